@@ -1,0 +1,196 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::{Parser, ValueEnum};
+
+/// Fits a linear classifier to a file, or without one to the Wisconsin breast-cancer data.
+#[derive(Parser)]
+#[command(allow_negative_numbers = true)]
+pub struct Options {
+    /// A delimited table (.csv, .tsv, .dat), or else LIBSVM text
+    pub file: Option<PathBuf>,
+    /// Overrides the format that the file's name suggests
+    #[arg(long)]
+    pub format: Option<Format>,
+    /// Also reports the error rate on this file
+    #[arg(long)]
+    pub test: Option<PathBuf>,
+
+    /// The column of labels [default: `label`, else the last]
+    #[arg(long, help_heading = "Tables")]
+    pub label: Option<String>,
+    /// The column of weights
+    #[arg(long, help_heading = "Tables")]
+    pub weight: Option<String>,
+    /// The columns of features [default: all others]
+    #[arg(long, value_delimiter = ',', help_heading = "Tables")]
+    pub columns: Vec<String>,
+    /// Columns of numbers to turn into indicators
+    #[arg(long, value_delimiter = ',', help_heading = "Tables")]
+    pub categorical: Vec<String>,
+    /// Leaves out rows with a missing cell
+    #[arg(long, help_heading = "Tables")]
+    pub drop_incomplete: bool,
+    /// The delimiter [default: detected]
+    #[arg(long, help_heading = "Tables")]
+    pub delimiter: Option<char>,
+    /// Whether the decimal mark is a comma [default: detected]
+    #[arg(long, help_heading = "Tables")]
+    pub decimal_comma: Option<bool>,
+    /// Whether the first row names the columns [default: detected]
+    #[arg(long, help_heading = "Tables")]
+    pub header: Option<bool>,
+    /// The rows of titles above the table [default: detected]
+    #[arg(long, help_heading = "Tables")]
+    pub skip_rows: Option<usize>,
+    /// Whether `Yes` and `yes` are two words
+    #[arg(long, help_heading = "Tables")]
+    pub case_sensitive: Option<bool>,
+    /// Passes over LIBSVM indices that the training file did not reach
+    #[arg(long)]
+    pub drop_unseen_features: bool,
+
+    #[arg(long, default_value = "logistic", help_heading = "Model")]
+    pub model: Kind,
+    /// For three or more classes [default: softmax for logistic, else ova]
+    #[arg(long, help_heading = "Model")]
+    pub strategy: Option<Strategy>,
+    /// The ridge penalty [default: 0, or 1e-3 for the built-in data]
+    #[arg(long, help_heading = "Model")]
+    pub l2: Option<f64>,
+    /// The lasso penalty; several falling values make a path
+    #[arg(long, value_delimiter = ',', default_value = "0", help_heading = "Model")]
+    pub l1: Vec<f64>,
+    /// Uses Firth's bias-reduced fit
+    #[arg(long, help_heading = "Model")]
+    pub firth: bool,
+    /// Adds the coefficient table
+    #[arg(long, help_heading = "Model")]
+    pub inference: bool,
+
+    #[arg(long, default_value = "auto", help_heading = "Optimizer")]
+    pub optimizer: Method,
+    /// The learning rate of gd and sgd [default: 0.1]
+    #[arg(long, help_heading = "Optimizer")]
+    pub rate: Option<f64>,
+    /// The most steps, or a perceptron's updates [default for sgd: 10 epochs]
+    #[arg(long, help_heading = "Optimizer")]
+    pub steps: Option<usize>,
+    /// Visits the rows in the file's order
+    #[arg(long, conflicts_with = "seed", help_heading = "Optimizer")]
+    pub cyclic: bool,
+    /// Seeds sgd's draws, or shuffles a perceptron's rows
+    #[arg(long, help_heading = "Optimizer")]
+    pub seed: Option<u64>,
+    /// The relative objective gap [default: 1e-10, or 1e-6 with --f32]
+    #[arg(long, help_heading = "Optimizer")]
+    pub tolerance: Option<f64>,
+
+    /// Stores the features in single precision
+    #[arg(long, help_heading = "Running")]
+    pub f32: bool,
+    /// How to store the features [default: as read]
+    #[arg(long, help_heading = "Running")]
+    pub layout: Option<Layout>,
+    /// Fits without holding the file in memory
+    #[arg(long, conflicts_with_all = ["f32", "layout"], requires = "file", help_heading = "Running")]
+    pub stream: bool,
+    /// Fits this many times, and reports the shortest time
+    #[arg(long, default_value = "1", help_heading = "Running")]
+    pub repeat: std::num::NonZeroUsize,
+    /// Prints one JSON object and nothing else
+    #[arg(long, help_heading = "Running")]
+    pub json: bool,
+    /// Saves the model, or a path's last, with the file's coding
+    #[arg(long, help_heading = "Running")]
+    pub save: Option<PathBuf>,
+    /// Prints a saved model's prediction for each row of the file, in place of fitting
+    #[arg(long, requires = "file", help_heading = "Running", conflicts_with_all = [
+        "test", "model", "strategy", "l2", "l1", "firth", "inference", "optimizer", "rate", "steps", "cyclic", "seed",
+        "tolerance", "f32", "layout", "stream", "repeat", "save",
+    ])]
+    pub load: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Format {
+    #[value(aliases = ["csv", "tsv", "dat"])]
+    Table,
+    Libsvm,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Kind {
+    Logistic,
+    Perceptron,
+    Pocket,
+    LeastSquares,
+    Svm,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Strategy {
+    Softmax,
+    Ova,
+    Ovo,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Method {
+    Auto,
+    Gd,
+    Sgd,
+    Newton,
+    NewtonCg,
+    Lbfgs,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Layout {
+    Rows,
+    Columns,
+    Csr,
+    Csc,
+}
+
+impl Options {
+    pub fn l2(&self) -> f64 {
+        let penalised = self.file.is_none() && !self.firth && !self.inference && !self.is_perceptron();
+        self.l2.unwrap_or(if penalised { 1e-3 } else { 0.0 })
+    }
+
+    pub fn is_perceptron(&self) -> bool {
+        matches!(self.model, Kind::Perceptron | Kind::Pocket)
+    }
+
+    /// Refuses a flag that would have no effect.
+    pub fn check(&self) -> Result<(), String> {
+        let (perceptron, logistic, method) = (self.is_perceptron(), self.model == Kind::Logistic, self.optimizer);
+        let penalised = self.l2() != 0.0 || self.l1 != [0.0];
+        let rules = [
+            (
+                perceptron && (penalised || method != Method::Auto || self.tolerance.is_some()),
+                "a perceptron takes no --l1, --l2, --optimizer or --tolerance",
+            ),
+            (self.rate.is_some() && !matches!(method, Method::Gd | Method::Sgd), "--rate needs --optimizer gd or sgd"),
+            (
+                (self.cyclic || self.seed.is_some()) && !perceptron && method != Method::Sgd,
+                "--cyclic and --seed need --optimizer sgd or a perceptron",
+            ),
+            (
+                self.steps.is_some() && !perceptron && method == Method::Auto,
+                "--steps needs an --optimizer other than auto",
+            ),
+            (
+                !logistic && (self.firth || self.inference || self.strategy == Some(Strategy::Softmax)),
+                "--firth, --inference and softmax need --model logistic",
+            ),
+            (
+                self.stream && (perceptron || self.l1.len() > 1),
+                "a perceptron or a path needs the rows in memory: leave out --stream",
+            ),
+        ];
+        rules.iter().find(|(broken, _)| *broken).map_or(Ok(()), |(_, rule)| Err((*rule).to_owned()))
+    }
+}

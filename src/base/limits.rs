@@ -1,0 +1,19 @@
+//! The sizes past which a request is refused, before any memory is set aside for it.
+
+/// The most classes that a target may have.
+pub const CLASSES: usize = 10_000;
+
+/// The most features that a matrix may have.
+pub const FEATURES: usize = 1 << 28;
+
+/// The most coefficients that a model may have: features times rows of coefficients. They take 2 GiB as `f64`.
+pub const COEFFICIENTS: usize = 1 << 28;
+
+/// The most unknowns for which a Hessian is stored as a matrix. It takes 512 MiB.
+pub const HESSIAN: usize = 8192;
+
+/// The most binary problems that a multiclass strategy may train: one-vs-one on 447 classes.
+pub const MEMBERS: usize = 100_000;
+
+/// The most cells in a table of scores or probabilities: rows times classes. They take 16 GiB as `f64`.
+pub const SCORES: usize = 1 << 31;

@@ -1,0 +1,17 @@
+//! What every other layer shares: the scalar types, errors, reports, limits and random numbers.
+
+mod error;
+pub mod limits;
+mod random;
+mod real;
+mod report;
+mod text;
+
+pub use error::{Error, ErrorKind, Result};
+pub(crate) use error::{ensure, fail, non_negative, positive};
+pub use random::Order;
+pub(crate) use random::{Random, Visits};
+pub use real::Real;
+pub(crate) use real::Slice;
+pub use report::{Gap, Progress, Report, Termination};
+pub(crate) use text::{listing, write_table};

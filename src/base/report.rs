@@ -1,0 +1,206 @@
+use std::fmt;
+use std::time::Duration;
+
+use super::listing;
+
+/// Why a fit stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Termination {
+    /// The tolerance was met.
+    Converged,
+    /// The number of steps that you asked for was taken.
+    StepsSpent,
+    /// The observer stopped the fit.
+    Stopped,
+    /// A perceptron classifies every training row correctly.
+    Separated,
+    /// A perceptron used up its epochs or updates, and still misclassifies some rows.
+    NotSeparated,
+    /// The iteration limit came before the tolerance. This is an error unless you opt in.
+    IterationLimit,
+    /// No step made progress, and the tolerance is not met. This is an error unless you opt in.
+    Stalled,
+    /// The fit ended in an error, which carries this report.
+    Failed,
+    /// The coefficients were given, not fitted here.
+    Given,
+}
+
+impl fmt::Display for Termination {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Converged => "converged",
+            Self::StepsSpent => "steps spent",
+            Self::Stopped => "stopped",
+            Self::Separated => "separated",
+            Self::NotSeparated => "not separated",
+            Self::IterationLimit => "iteration limit",
+            Self::Stalled => "stalled",
+            Self::Failed => "failed",
+            Self::Given => "given",
+        })
+    }
+}
+
+/// How far an objective `F` is above its minimum `F*`, as the ratio `(F − F*)/F`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Gap {
+    pub(crate) value: f64,
+    pub(crate) proved: bool,
+}
+
+impl Gap {
+    /// The ratio.
+    pub fn value(self) -> f64 {
+        self.value
+    }
+
+    /// Whether the ratio is a duality gap, which bounds the true one up to rounding. Otherwise it is an estimate.
+    pub fn is_proved(self) -> bool {
+        self.proved
+    }
+}
+
+impl fmt::Display for Gap {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:.1e} ({})", self.value, if self.proved { "proved" } else { "estimated" })
+    }
+}
+
+/// The state of a fit after one iteration, as an observer and the history see it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Progress {
+    pub(crate) iterations: usize,
+    pub(crate) passes: f64,
+    pub(crate) objective: f64,
+    pub(crate) gap: Option<Gap>,
+}
+
+impl Progress {
+    /// The steps taken so far.
+    pub fn iterations(&self) -> usize {
+        self.iterations
+    }
+
+    /// The passes over the data so far. A pass over a sample counts as its share.
+    pub fn passes(&self) -> f64 {
+        self.passes
+    }
+
+    /// The objective, penalty included.
+    pub fn objective(&self) -> f64 {
+        self.objective
+    }
+
+    /// The gap, if it was measured at this iteration.
+    pub fn gap(&self) -> Option<Gap> {
+        self.gap
+    }
+}
+
+/// What a fit did, and how close it came.
+///
+/// ```
+/// use logitron::{LogisticRegression, Termination};
+///
+/// let model = LogisticRegression::new().fit(&[[1.0], [2.0], [3.0], [4.0]], &[0, 1, 0, 1])?;
+/// let report = model.report();
+/// assert_eq!(report.termination(), Termination::Converged);
+/// assert!(report.gap().is_some_and(|gap| gap.is_proved() && gap.value() <= 1e-10));
+/// # Ok::<(), logitron::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct Report {
+    pub(crate) termination: Termination,
+    pub(crate) last: Progress,
+    pub(crate) elapsed: Duration,
+    pub(crate) history: Vec<Progress>,
+    pub(crate) aliased: Vec<usize>,
+}
+
+impl Report {
+    pub(crate) fn new(termination: Termination) -> Self {
+        let last = Progress { iterations: 0, passes: 0.0, objective: 0.0, gap: None };
+        Self { termination, last, elapsed: Duration::ZERO, history: Vec::new(), aliased: Vec::new() }
+    }
+
+    /// One report for several fits: counts and objectives add up, and the worst ending and gap stand for all.
+    pub(crate) fn total<'a>(reports: impl IntoIterator<Item = &'a Self>) -> Self {
+        let mut reports = reports.into_iter();
+        let Some(first) = reports.next() else { return Self::new(Termination::Given) };
+        let mut total = Self { history: Vec::new(), ..first.clone() };
+        for report in reports {
+            if matches!(total.termination, Termination::Converged | Termination::Separated) {
+                total.termination = report.termination;
+            }
+            total.last.iterations += report.last.iterations;
+            total.last.passes += report.last.passes;
+            total.last.objective += report.last.objective;
+            let gaps = total.last.gap.zip(report.last.gap);
+            total.last.gap = gaps.map(|(a, b)| Gap { value: a.value.max(b.value), proved: a.proved && b.proved });
+            total.elapsed += report.elapsed;
+            total.aliased.extend(&report.aliased);
+        }
+        total.aliased.sort_unstable();
+        total.aliased.dedup();
+        total
+    }
+
+    /// Why the fit stopped.
+    pub fn termination(&self) -> Termination {
+        self.termination
+    }
+
+    /// The steps taken. For a perceptron, these are its updates.
+    pub fn iterations(&self) -> usize {
+        self.last.iterations
+    }
+
+    /// The passes over the data, or the evaluations of your own objective. A pass over a sample counts as its share.
+    pub fn passes(&self) -> f64 {
+        self.last.passes
+    }
+
+    /// The final objective, penalty included. For a perceptron, this is the training error rate.
+    pub fn objective(&self) -> f64 {
+        self.last.objective
+    }
+
+    /// How far the objective is above its minimum. A converged fit always has a gap.
+    pub fn gap(&self) -> Option<Gap> {
+        self.last.gap
+    }
+
+    /// The time spent.
+    pub fn elapsed(&self) -> Duration {
+        self.elapsed
+    }
+
+    /// The progress at the start and after each iteration; for SGD, after each epoch.
+    pub fn history(&self) -> &[Progress] {
+        &self.history
+    }
+
+    /// The unpenalised columns that are linear combinations of earlier columns and the intercept.
+    ///
+    /// If there are any, the scores are unique but the coefficients are not.
+    pub fn aliased_columns(&self) -> &[usize] {
+        &self.aliased
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Progress { iterations, passes, objective, gap } = self.last;
+        write!(f, "{} after {iterations} iterations and {passes:.1} passes", self.termination)?;
+        write!(f, " in {:.1?}; objective {objective:.9}", self.elapsed)?;
+        if let Some(gap) = gap {
+            write!(f, ", gap {gap}")?;
+        }
+        if !self.aliased.is_empty() {
+            write!(f, "; rank-deficient, with aliased columns {}", listing(&self.aliased))?;
+        }
+        Ok(())
+    }
+}

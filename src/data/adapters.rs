@@ -1,0 +1,116 @@
+//! The matrix types that can be passed as features.
+
+use nalgebra::{Dim, Matrix, RawStorage};
+
+use super::Features;
+use crate::base::{Real, Result, fail};
+use crate::kernel::{Dense, Design};
+
+/// A matrix that can be viewed as [`Features`]: a row for each sample, a column for each feature.
+///
+/// Implement it for your own matrix type with one of the constructors of `Features`.
+///
+/// ```
+/// use logitron::{AsFeatures, Features, LogisticRegression, Result};
+///
+/// struct Points(Vec<f32>);
+///
+/// impl AsFeatures for Points {
+///     type Scalar = f32;
+///     fn as_features(&self) -> Result<Features<'_, f32>> {
+///         Features::row_major(&self.0, 2)
+///     }
+/// }
+///
+/// LogisticRegression::new().l2(0.1).fit(&Points(vec![0.0, 1.0, 1.0, 0.0]), &[false, true])?;
+/// # Ok::<(), logitron::Error>(())
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a matrix of features",
+    note = "pass a `DMatrix`, an array of arrays, a sparse matrix, or `Features::row_major(&values, columns)?`"
+)]
+pub trait AsFeatures {
+    /// `f32` or `f64`.
+    type Scalar: Real;
+
+    /// The view.
+    ///
+    /// # Errors
+    /// If the matrix is malformed, or past the [`limits`](crate::limits).
+    fn as_features(&self) -> Result<Features<'_, Self::Scalar>>;
+}
+
+impl<T: Real> AsFeatures for Features<'_, T> {
+    type Scalar = T;
+    fn as_features(&self) -> Result<Features<'_, T>> {
+        Ok(self.clone())
+    }
+}
+
+impl<X: AsFeatures + ?Sized> AsFeatures for &X {
+    type Scalar = X::Scalar;
+    fn as_features(&self) -> Result<Features<'_, X::Scalar>> {
+        (**self).as_features()
+    }
+}
+
+impl<T: Real, R: Dim, C: Dim, S: RawStorage<T, R, C>> AsFeatures for Matrix<T, R, C, S> {
+    type Scalar = T;
+    fn as_features(&self) -> Result<Features<'_, T>> {
+        let (down, across) = self.strides();
+        // SAFETY: nalgebra's storage addresses its elements by these strides, and stays borrowed.
+        let dense = unsafe { Dense::from_raw(self.as_ptr(), self.shape(), (down as isize, across as isize)) };
+        Features::checked(Design::dense(dense))
+    }
+}
+
+impl<T: Real, const COLUMNS: usize> AsFeatures for [[T; COLUMNS]] {
+    type Scalar = T;
+    fn as_features(&self) -> Result<Features<'_, T>> {
+        Features::checked(Design::dense(Dense::row_major(self.as_flattened(), self.len(), COLUMNS)))
+    }
+}
+
+impl<T: Real, const COLUMNS: usize, const ROWS: usize> AsFeatures for [[T; COLUMNS]; ROWS] {
+    type Scalar = T;
+    fn as_features(&self) -> Result<Features<'_, T>> {
+        self.as_slice().as_features()
+    }
+}
+
+impl<T: Real, const COLUMNS: usize> AsFeatures for Vec<[T; COLUMNS]> {
+    type Scalar = T;
+    fn as_features(&self) -> Result<Features<'_, T>> {
+        self.as_slice().as_features()
+    }
+}
+
+/// Rows that each have their own allocation are copied into one.
+impl<T: Real> AsFeatures for Vec<Vec<T>> {
+    type Scalar = T;
+    fn as_features(&self) -> Result<Features<'_, T>> {
+        let columns = self.first().map_or(0, Vec::len);
+        if let Some(row) = self.iter().position(|row| row.len() != columns) {
+            let error =
+                fail!(Shape, "row {row} has {} values, but row 0 has {columns}: make them equal", self[row].len());
+            return Err(error.at(Some(row), None));
+        }
+        Features::checked(Design::dense(Dense::owned(self.concat(), self.len(), columns)))
+    }
+}
+
+#[cfg(feature = "sparse")]
+impl<T: Real> AsFeatures for nalgebra_sparse::CsrMatrix<T> {
+    type Scalar = T;
+    fn as_features(&self) -> Result<Features<'_, T>> {
+        Features::csr(self.ncols(), self.row_offsets(), self.col_indices(), self.values())
+    }
+}
+
+#[cfg(feature = "sparse")]
+impl<T: Real> AsFeatures for nalgebra_sparse::CscMatrix<T> {
+    type Scalar = T;
+    fn as_features(&self) -> Result<Features<'_, T>> {
+        Features::csc(self.nrows(), self.col_offsets(), self.row_indices(), self.values())
+    }
+}

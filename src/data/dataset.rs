@@ -1,0 +1,317 @@
+use std::sync::Arc;
+
+use super::features::check_rows;
+use super::labels::{encode, spell};
+use super::{AsFeatures, Features, Label, Names, Observations, Targets};
+use crate::base::{Real, Result, ensure, fail};
+use crate::kernel::Buffer;
+
+/// Features and labels, with any weights, offsets and names. Give it to a learner's `fit_with`.
+///
+/// It borrows its parts, and is cheap to clone. Lengths and values are checked when it is used.
+///
+/// ```
+/// use logitron::{Dataset, LogisticRegression};
+///
+/// let (x, y) = ([[0.0], [0.0], [1.0], [1.0]], ["no", "yes", "no", "yes"]);
+/// let data = Dataset::new(&x, &y)?.weights(&[30.0, 10.0, 10.0, 30.0]).feature_names(["treated"]);
+/// let model = LogisticRegression::new().fit_with(&data)?;
+/// assert!((model.coefficients()[0] - 9.0_f64.ln()).abs() < 1e-4);
+/// # Ok::<(), logitron::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Dataset<'a, T, L> {
+    x: Features<'a, T>,
+    labels: Buffer<'a, L>,
+    /// Soft targets, and the two classes that they lie between.
+    soft: Option<(&'a [T], [L; 2])>,
+    weights: Option<&'a [T]>,
+    offsets: Option<&'a [T]>,
+    class_weights: Vec<(L, f64)>,
+    feature_names: Option<Arc<[String]>>,
+    spell: fn(&L) -> Option<String>,
+    /// The rows in view, if not all.
+    view: Option<Arc<Vec<usize>>>,
+}
+
+impl<'a, T: Real> Dataset<'a, T, bool> {
+    /// Features, and for each row the probability that its class is `true`.
+    ///
+    /// A target `t` counts as a `true` row of weight `t` and a `false` row of weight `1 − t`.
+    ///
+    /// # Errors
+    /// If there is not one target in `[0, 1]` for each row.
+    pub fn soft<X: AsFeatures<Scalar = T> + ?Sized>(x: &'a X, targets: &'a [T]) -> Result<Self> {
+        if let Some(row) = targets.iter().position(|target| !(0.0..=1.0).contains(&target.to_f64())) {
+            return Err(fail!(
+                InvalidValue,
+                "row {row}: the soft target is {}, but it must be in [0, 1]",
+                targets[row]
+            )
+            .at(Some(row), None));
+        }
+        let labels: Vec<bool> = targets.iter().map(|target| target.to_f64() > 0.5).collect();
+        Ok(Self { soft: Some((targets, [false, true])), ..Self::of(x.as_features()?, labels.into())? })
+    }
+}
+
+impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
+    /// Features, and a label for each row.
+    ///
+    /// # Errors
+    /// If the matrix is malformed, or the lengths differ.
+    pub fn new<X: AsFeatures<Scalar = T> + ?Sized>(x: &'a X, labels: &'a [L]) -> Result<Self> {
+        Self::of(x.as_features()?, Buffer::Borrowed(labels))
+    }
+
+    pub(crate) fn of(x: Features<'a, T>, labels: Buffer<'a, L>) -> Result<Self> {
+        ensure!(
+            x.rows() == labels.len(),
+            Shape,
+            "there are {} rows but {} labels: give one label for each row",
+            x.rows(),
+            labels.len()
+        );
+        let class_weights = Vec::new();
+        Ok(Self {
+            x,
+            labels,
+            soft: None,
+            weights: None,
+            offsets: None,
+            class_weights,
+            feature_names: None,
+            spell,
+            view: None,
+        })
+    }
+
+    /// Sets a weight for each row. A weight of 3 equals three copies of the row, and 0 equals no row.
+    #[must_use]
+    pub fn weights(self, weights: &'a [T]) -> Self {
+        Self { weights: Some(weights), ..self }
+    }
+
+    /// Multiplies the weights of whole classes. A class that is not listed keeps a factor of 1.
+    #[must_use]
+    pub fn class_weights(self, factors: impl IntoIterator<Item = (L, f64)>) -> Self {
+        Self { class_weights: factors.into_iter().collect(), ..self }
+    }
+
+    /// Sets a known term that is added to each row's score in training.
+    ///
+    /// Softmax needs one for each row and class, laid out like a `DMatrix` of scores: class after class.
+    #[must_use]
+    pub fn offsets(self, offsets: &'a [T]) -> Self {
+        Self { offsets: Some(offsets), ..self }
+    }
+
+    /// Names the columns, for messages and tables. The model keeps the names.
+    #[must_use]
+    pub fn feature_names(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { feature_names: Some(names.into_iter().map(Into::into).collect()), ..self }
+    }
+
+    /// Prints your own label type in messages and tables. Strings and primitives are printed without this.
+    #[must_use]
+    pub fn display_labels(self) -> Self
+    where
+        L: std::fmt::Display,
+    {
+        Self { spell: |label| Some(label.to_string()), ..self }
+    }
+
+    /// A view of some rows, with their labels, weights and offsets. No values are copied.
+    ///
+    /// Weights and offsets are always given for the whole matrix, and errors count its rows.
+    ///
+    /// # Errors
+    /// If a row does not exist.
+    pub fn select_rows(&self, rows: &[usize]) -> Result<Self> {
+        check_rows(rows, self.rows())?;
+        Ok(Self { view: Some(Arc::new(rows.iter().map(|&row| self.stored(row)).collect())), ..self.clone() })
+    }
+
+    /// The number of rows in view.
+    pub fn rows(&self) -> usize {
+        self.view.as_ref().map_or(self.labels.len(), |view| view.len())
+    }
+
+    /// The features of the rows in view.
+    pub fn features(&self) -> Features<'a, T> {
+        self.view.as_ref().map_or_else(|| self.x.clone(), |view| Features::of(self.x.design.select(view)))
+    }
+
+    /// The labels of the rows in view. A soft target gives its likelier class.
+    pub fn labels(&self) -> impl ExactSizeIterator<Item = &L> {
+        (0..self.rows()).map(|row| &self.labels[self.stored(row)])
+    }
+
+    fn stored(&self, row: usize) -> usize {
+        self.view.as_ref().map_or(row, |view| view[row])
+    }
+
+    pub(crate) fn is_soft(&self) -> bool {
+        self.soft.is_some()
+    }
+
+    pub(crate) fn has_offsets(&self) -> bool {
+        self.offsets.is_some()
+    }
+
+    /// The rows in view that have weight, which are those that a fit sees.
+    pub(crate) fn weighted_rows(&self) -> Result<Vec<usize>> {
+        let weights = self.row_weights()?;
+        Ok((0..self.rows()).filter(|&row| weights.as_ref().is_none_or(|weights| weights[row] > 0.0)).collect())
+    }
+
+    pub(crate) fn class_name(&self, label: &L) -> String {
+        let first_row = || self.labels.iter().position(|other| other == label);
+        let unspelled =
+            || first_row().map_or_else(|| "<a label in no row>".to_owned(), |row| format!("<the label of row {row}>"));
+        (self.spell)(label).map_or_else(unspelled, |text| format!("{text:?}"))
+    }
+
+    /// The sorted classes and the checked rows, of which a fit needs two classes.
+    pub(crate) fn observe(&self) -> Result<(Vec<L>, Observations<'a>)> {
+        ensure!(self.rows() > 0, Shape, "there are no rows to fit");
+        let (classes, data) = self.encode()?;
+        ensure!(data.rows() > 0, InvalidValue, "every weight is zero: give some rows a positive weight");
+        let only = match &data.targets {
+            Targets::Classes(_) => (classes.len() == 1).then_some(0),
+            Targets::Soft(_) => data.class_weights().iter().position(|&total| total == 0.0).map(|absent| 1 - absent),
+        };
+        match only {
+            Some(only) => Err(fail!(
+                Classes,
+                "every row has the class {}: a classifier needs rows of two classes or more",
+                data.names.classes[only]
+            )),
+            None => Ok((classes, data)),
+        }
+    }
+
+    /// The sorted classes and the checked rows, however few.
+    pub(crate) fn encode(&self) -> Result<(Vec<L>, Observations<'a>)> {
+        let weights = self.row_weights()?;
+        let kept = match &weights {
+            Some(weights) if weights.contains(&0.0) => {
+                Some(Arc::new((0..self.rows()).filter(|&row| weights[row] > 0.0).map(|row| self.stored(row)).collect()))
+            }
+            _ => self.view.clone(),
+        };
+        let rows = kept.as_ref().map_or(self.labels.len(), |kept| kept.len());
+        let (stored, labels) = (|row: usize| kept.as_ref().map_or(row, |kept| kept[row]), &*self.labels);
+        let (classes, targets) = if let Some((targets, classes)) = &self.soft {
+            let [negative, positive] = classes.each_ref().map(|class| self.class_factor(class));
+            let target = |row| targets[stored(row)].to_f64();
+            let mixed = |row| target(row) * positive / (target(row) * positive + (1.0 - target(row)) * negative);
+            (classes.to_vec(), Targets::Soft(Arc::new((0..rows).map(mixed).collect())))
+        } else {
+            let (firsts, codes) = match &kept {
+                Some(kept) => encode(rows, |row| &labels[kept[row]])?,
+                None => encode(rows, |row| &labels[row])?,
+            };
+            (firsts.iter().map(|&row| labels[stored(row)].clone()).collect(), Targets::Classes(Arc::new(codes)))
+        };
+        if let Some(names) = &self.feature_names {
+            let columns = self.x.columns();
+            ensure!(
+                names.len() == columns,
+                Shape,
+                "there are {columns} columns but {} feature names: give one for each",
+                names.len()
+            );
+        }
+        let data = Observations {
+            design: kept.as_ref().map_or_else(|| self.x.design.clone(), |kept| self.x.design.select(kept)),
+            targets,
+            weights: None,
+            weight_unit: 1.0,
+            offsets: self
+                .offsets
+                .map(|offsets| gather_offsets(offsets, labels.len(), (0..rows).map(stored)))
+                .transpose()?,
+            names: Names {
+                features: self.feature_names.clone(),
+                classes: classes.iter().map(|class| self.class_name(class)).collect(),
+            },
+        };
+        Ok(match weights {
+            Some(mut weights) if rows > 0 => {
+                weights.retain(|&weight| weight > 0.0);
+                (classes, data.weighted(weights))
+            }
+            _ => (classes, data),
+        })
+    }
+
+    fn class_factor(&self, label: &L) -> f64 {
+        self.class_weights.iter().find(|(class, _)| class == label).map_or(1.0, |(_, factor)| *factor)
+    }
+
+    /// The sample weight times the class weight, for each row in view.
+    pub(crate) fn row_weights(&self) -> Result<Option<Vec<f64>>> {
+        for (index, (class, factor)) in self.class_weights.iter().enumerate() {
+            let name = self.class_name(class);
+            crate::base::non_negative(&format!("the weight of class {name}"), *factor)?;
+            ensure!(
+                self.soft.is_some() || self.labels.contains(class),
+                InvalidSetting,
+                "`class_weights` lists {name}, which no row has: check its spelling"
+            );
+            ensure!(
+                self.class_weights[..index].iter().all(|(other, _)| other != class),
+                InvalidSetting,
+                "`class_weights` lists {name} twice"
+            );
+        }
+        if let Some(weights) = self.weights {
+            let rows = self.labels.len();
+            ensure!(
+                weights.len() == rows,
+                Shape,
+                "there are {rows} rows but {} weights: give one weight for each row",
+                weights.len()
+            );
+        } else if self.class_weights.is_empty() {
+            return Ok(None);
+        }
+        let weight = |row: usize| {
+            let weight = self.weights.map_or(1.0, |weights| weights[row].to_f64());
+            let factor = match &self.soft {
+                Some((targets, [no, yes])) => {
+                    self.class_factor(no) + targets[row].to_f64() * (self.class_factor(yes) - self.class_factor(no))
+                }
+                None => self.class_factor(&self.labels[row]),
+            };
+            check_weight(row, check_weight(row, weight)? * factor)
+        };
+        (0..self.rows()).map(|row| weight(self.stored(row))).collect::<Result<_>>().map(Some)
+    }
+}
+
+pub(crate) fn check_weight(row: usize, weight: f64) -> Result<f64> {
+    let error = match weight {
+        0.0..f64::INFINITY => return Ok(weight),
+        ..0.0 => fail!(InvalidValue, "row {row}: the weight {weight} is negative. Weights must be 0 or more"),
+        _ => fail!(InvalidValue, "row {row}: {weight} is not a usable weight. Weights must be finite"),
+    };
+    Err(error.at(Some(row), None))
+}
+
+fn gather_offsets<T: Real>(offsets: &[T], total: usize, rows: impl Iterator<Item = usize>) -> Result<Arc<Vec<f64>>> {
+    let count = offsets.len();
+    ensure!(
+        count >= total && count.is_multiple_of(total),
+        Shape,
+        "there are {total} rows but {count} offsets: give one for each score"
+    );
+    let cells = rows.flat_map(|row| offsets[row..].iter().step_by(total).map(move |offset| (row, offset.to_f64())));
+    let check = |(row, offset): (usize, f64)| match offset.is_finite() {
+        true => Ok(offset),
+        false => Err(fail!(InvalidValue, "row {row}: {offset} is not a usable offset. Offsets must be finite")
+            .at(Some(row), None)),
+    };
+    cells.map(check).collect::<Result<_>>().map(Arc::new)
+}

@@ -1,0 +1,220 @@
+use std::marker::PhantomData;
+
+use nalgebra::DMatrix;
+
+use crate::base::{Real, Result, ensure, fail, limits};
+use crate::kernel::{Buffer, Dense, Design, Pattern};
+
+/// A borrowed matrix with a row for each sample and a column for each feature, dense or sparse.
+///
+/// You need this type only for raw slices and for subsets of rows: nalgebra matrices and arrays of arrays can be
+/// passed as they are. It is cheap to clone.
+///
+/// ```
+/// use logitron::{Features, LogisticRegression};
+///
+/// let dense = Features::row_major(&[1.0, 0.0, 0.0, 2.0, 3.0, 0.0], 2)?;
+/// let sparse = Features::csr(2, &[0_u32, 1, 2, 3], &[0_u32, 1, 0], &[1.0, 2.0, 3.0])?;
+/// assert_eq!(dense.to_matrix(), sparse.to_matrix());
+///
+/// let model = LogisticRegression::new().l2(0.1).fit(&sparse, &["a", "b", "a"])?;
+/// assert_eq!(model.predict(&dense.select_rows(&[1])?)?, ["b"]);
+/// # Ok::<(), logitron::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Features<'a, T> {
+    pub(crate) design: Design<'a>,
+    scalar: PhantomData<T>,
+}
+
+impl<'a, T: Real> Features<'a, T> {
+    pub(crate) fn of(design: Design<'a>) -> Self {
+        Self { design, scalar: PhantomData }
+    }
+
+    pub(crate) fn checked(design: Design<'a>) -> Result<Self> {
+        check_size(design.rows(), design.features())?;
+        Ok(Self::of(design))
+    }
+
+    /// Views values that lie row after row.
+    ///
+    /// # Errors
+    /// If the values do not fill whole rows.
+    pub fn row_major(values: &'a [T], columns: usize) -> Result<Self> {
+        Self::checked(Design::dense(lines(values, columns, "columns")?))
+    }
+
+    /// Views values that lie column after column.
+    ///
+    /// # Errors
+    /// If the values do not fill whole columns.
+    pub fn column_major(values: &'a [T], rows: usize) -> Result<Self> {
+        Self::checked(Design::dense(lines(values, rows, "rows")?.transposed()))
+    }
+
+    /// Views compressed sparse rows: row `i` has the entries `offsets[i]..offsets[i + 1]`.
+    ///
+    /// Sorted `u32` indices are the fastest, because they need no copy.
+    ///
+    /// # Errors
+    /// If the offsets are not running totals, or an index is out of range or repeated within a row.
+    pub fn csr<O: SparseIndex, I: SparseIndex>(
+        columns: usize,
+        offsets: &'a [O],
+        indices: &'a [I],
+        values: &'a [T],
+    ) -> Result<Self> {
+        check_size(offsets.len().saturating_sub(1), columns)?;
+        let (pattern, values) =
+            compressed(columns, O::offsets(offsets), I::indices(indices)?, values, ["row", "column"])?;
+        Ok(Self::of(Design::sparse(pattern, values)))
+    }
+
+    /// Reads compressed sparse columns: column `j` has the entries `offsets[j]..offsets[j + 1]`.
+    ///
+    /// The entries are copied into rows.
+    ///
+    /// # Errors
+    /// If the offsets are not running totals, or an index is out of range or repeated within a column.
+    pub fn csc<O: SparseIndex, I: SparseIndex>(
+        rows: usize,
+        offsets: &'a [O],
+        indices: &'a [I],
+        values: &'a [T],
+    ) -> Result<Self> {
+        check_size(rows, offsets.len().saturating_sub(1))?;
+        let (pattern, values) = compressed(rows, O::offsets(offsets), I::indices(indices)?, values, ["column", "row"])?;
+        let (pattern, values) = pattern.transpose(&values);
+        Ok(Self::of(Design::sparse(pattern, values.into())))
+    }
+
+    /// The number of samples.
+    pub fn rows(&self) -> usize {
+        self.design.rows()
+    }
+
+    /// The number of features.
+    pub fn columns(&self) -> usize {
+        self.design.features()
+    }
+
+    /// A view of some rows, in the given order and with any repeats. No values are copied.
+    ///
+    /// An error about a value in the view gives its row in the whole matrix.
+    ///
+    /// # Errors
+    /// If a row does not exist.
+    pub fn select_rows(&self, rows: &[usize]) -> Result<Self> {
+        check_rows(rows, self.rows())?;
+        Self::checked(self.design.select(rows))
+    }
+
+    /// The column and value of each stored entry of a row, in order. A row that does not exist has none.
+    pub fn row(&self, row: usize) -> impl Iterator<Item = (usize, T)> + '_ {
+        let exists = row < self.rows();
+        (0..)
+            .map_while(move |n| if exists { self.design.entry(row, n) } else { None })
+            .map(|(j, value)| (j, T::of(value)))
+    }
+
+    /// A dense copy.
+    pub fn to_matrix(&self) -> DMatrix<T> {
+        let mut matrix = DMatrix::zeros(self.rows(), self.columns());
+        (0..self.rows()).for_each(|i| self.design.for_each(i, |j, value| matrix[(i, j)] = T::of(value)));
+        matrix
+    }
+}
+
+pub(super) fn check_rows(rows: &[usize], count: usize) -> Result<()> {
+    match rows.iter().find(|&&row| row >= count) {
+        Some(&row) => {
+            Err(fail!(Shape, "row {row} was selected, but there are {count} rows, counted from 0").at(Some(row), None))
+        }
+        None => Ok(()),
+    }
+}
+
+fn check_size(rows: usize, columns: usize) -> Result<()> {
+    ensure!(
+        columns <= limits::FEATURES,
+        TooLarge,
+        "{columns} features are past the limit of {}: hash or drop some",
+        limits::FEATURES
+    );
+    ensure!(
+        rows <= limits::SCORES,
+        TooLarge,
+        "{rows} rows are past the limit of {} in one matrix: fit them in shards",
+        limits::SCORES
+    );
+    Ok(())
+}
+
+fn lines<'a, T>(values: &'a [T], length: usize, unit: &str) -> Result<Dense<'a, T>> {
+    ensure!(
+        length > 0 && values.len().is_multiple_of(length),
+        Shape,
+        "{} values do not make a matrix of {length} {unit}: give a positive number that divides them",
+        values.len()
+    );
+    Ok(Dense::row_major(values, values.len() / length, length))
+}
+
+fn compressed<'a, T: Real>(
+    width: usize,
+    offsets: Buffer<'a, usize>,
+    indices: Buffer<'a, u32>,
+    values: &'a [T],
+    words: [&str; 2],
+) -> Result<(Pattern<'a>, Buffer<'a, T>)> {
+    ensure!(
+        indices.len() == values.len(),
+        Shape,
+        "there are {} sparse indices but {} values: give one of each for every entry",
+        indices.len(),
+        values.len()
+    );
+    let (pattern, origins) = Pattern::new(offsets, indices, width, words)?;
+    Ok((
+        pattern,
+        origins
+            .map_or(Buffer::Borrowed(values), |origins| origins.iter().map(|&n| values[n]).collect::<Vec<_>>().into()),
+    ))
+}
+
+/// The integer type of a sparse matrix's indices or offsets: `u32` or `usize`.
+pub trait SparseIndex: Sealed {}
+
+impl SparseIndex for u32 {}
+impl SparseIndex for usize {}
+
+pub trait Sealed: Sized {
+    fn offsets(offsets: &[Self]) -> Buffer<'_, usize>;
+    fn indices(indices: &[Self]) -> Result<Buffer<'_, u32>>;
+}
+
+impl Sealed for u32 {
+    fn offsets(offsets: &[Self]) -> Buffer<'_, usize> {
+        offsets.iter().map(|&offset| offset as usize).collect::<Vec<_>>().into()
+    }
+
+    fn indices(indices: &[Self]) -> Result<Buffer<'_, u32>> {
+        Ok(Buffer::Borrowed(indices))
+    }
+}
+
+impl Sealed for usize {
+    fn offsets(offsets: &[Self]) -> Buffer<'_, usize> {
+        Buffer::Borrowed(offsets)
+    }
+
+    fn indices(indices: &[Self]) -> Result<Buffer<'_, u32>> {
+        match indices.iter().position(|&index| u32::try_from(index).is_err()) {
+            Some(entry) => {
+                Err(fail!(Shape, "sparse entry {entry}: index {} is out of range for the matrix", indices[entry]))
+            }
+            None => Ok(indices.iter().map(|&index| index as u32).collect::<Vec<_>>().into()),
+        }
+    }
+}

@@ -1,0 +1,17 @@
+//! Borrowed matrices, and the labels, weights and names that go with their rows.
+
+mod adapters;
+mod dataset;
+mod features;
+mod labels;
+mod observations;
+mod samples;
+
+pub use adapters::AsFeatures;
+pub use dataset::Dataset;
+pub(crate) use dataset::check_weight;
+pub use features::{Features, SparseIndex};
+pub use labels::Label;
+pub(crate) use labels::spell;
+pub(crate) use observations::{Names, Observations, Targets};
+pub use samples::Samples;

@@ -1,0 +1,187 @@
+//! Checked training data, with nothing generic left in it.
+
+use std::sync::Arc;
+
+use crate::base::{Error, Result, ensure, fail};
+use crate::kernel::{Design, vector};
+
+#[derive(Clone, Debug)]
+pub(crate) enum Targets {
+    Classes(Arc<Vec<u16>>),
+    /// The probability of the positive class.
+    Soft(Arc<Vec<f64>>),
+}
+
+impl Targets {
+    /// The class, or the probability of the positive one. For two classes these agree.
+    #[inline]
+    pub fn get(&self, row: usize) -> f64 {
+        match self {
+            Self::Classes(classes) => f64::from(classes[row]),
+            Self::Soft(targets) => targets[row],
+        }
+    }
+
+    fn select(&self, rows: &[usize]) -> Self {
+        match self {
+            Self::Classes(classes) => Self::Classes(Arc::new(rows.iter().map(|&row| classes[row]).collect())),
+            Self::Soft(targets) => Self::Soft(Arc::new(rows.iter().map(|&row| targets[row]).collect())),
+        }
+    }
+}
+
+/// What messages call the columns and the classes.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Names {
+    pub features: Option<Arc<[String]>>,
+    /// Ready to print, with their quotes.
+    pub classes: Arc<[String]>,
+}
+
+impl Names {
+    pub fn column(&self, column: usize) -> String {
+        match self.features.as_ref().and_then(|names| names.get(column)) {
+            Some(name) => format!("column `{name}`"),
+            None => format!("column {column}"),
+        }
+    }
+
+    /// The error for the first entry that is NaN or infinite, if there is one.
+    pub fn non_finite(&self, design: &Design<'_>) -> Option<Error> {
+        let (row, column, value) = design.first_non_finite()?;
+        let row = design.stored_row(row);
+        let error = fail!(
+            InvalidValue,
+            "row {row}, {}: {value} is not a usable value. Fill it in, or leave the row out",
+            self.column(column)
+        );
+        Some(error.at(Some(row), Some(column)))
+    }
+}
+
+/// Rows of positive weight, with their targets. All lists follow the order of the design's view.
+#[derive(Clone, Debug)]
+pub(crate) struct Observations<'a> {
+    pub design: Design<'a>,
+    pub targets: Targets,
+    /// Scaled to a mean of 1. `None` means that all are 1.
+    pub weights: Option<Arc<Vec<f64>>>,
+    /// What a stored weight of 1 was in the user's units.
+    pub weight_unit: f64,
+    /// Row after row, with one value for each score.
+    pub offsets: Option<Arc<Vec<f64>>>,
+    pub names: Names,
+}
+
+impl Observations<'_> {
+    pub fn rows(&self) -> usize {
+        self.design.rows()
+    }
+
+    pub fn classes(&self) -> usize {
+        self.names.classes.len()
+    }
+
+    #[inline]
+    pub fn weight(&self, row: usize) -> f64 {
+        self.weights.as_ref().map_or(1.0, |weights| weights[row])
+    }
+
+    pub fn offsets_per_row(&self) -> usize {
+        self.offsets.as_ref().map_or(0, |offsets| offsets.len() / self.rows().max(1))
+    }
+
+    /// Replaces the weights by positive ones that are given in the current unit.
+    pub fn weighted(self, mut weights: Vec<f64>) -> Self {
+        // Dividing by the largest first keeps the sum in range.
+        let largest = weights.iter().copied().fold(0.0, f64::max);
+        weights.iter_mut().for_each(|weight| *weight /= largest);
+        let mean = vector::sum(&weights) / weights.len() as f64;
+        weights.iter_mut().for_each(|weight| *weight /= mean);
+        let weights = weights.iter().any(|&weight| weight != 1.0).then(|| Arc::new(weights));
+        Self { weights, weight_unit: self.weight_unit * largest * mean, ..self }
+    }
+
+    /// Some rows, with their weights as they are stored: the mean need not be 1.
+    pub fn select(&self, rows: &[usize]) -> Self {
+        let pick = |values: &[f64], width: usize| {
+            Arc::new(rows.iter().flat_map(|&row| &values[row * width..][..width]).copied().collect())
+        };
+        Self {
+            design: self.design.select(rows),
+            targets: self.targets.select(rows),
+            weights: self.weights.as_ref().map(|weights| pick(weights, 1)),
+            offsets: self.offsets.as_ref().map(|offsets| pick(offsets, self.offsets_per_row())),
+            ..self.clone()
+        }
+    }
+
+    /// Some rows, with their weights scaled to a mean of 1.
+    pub fn subset(&self, rows: &[usize]) -> Self {
+        let mut subset = self.select(rows);
+        match subset.weights.take() {
+            Some(weights) => subset.weighted(Arc::unwrap_or_clone(weights)),
+            None => subset,
+        }
+    }
+
+    /// The weight of each class. A soft target's is split between the two.
+    pub fn class_weights(&self) -> Vec<f64> {
+        let mut totals = vec![0.0; self.classes()];
+        match &self.targets {
+            Targets::Classes(classes) if self.weights.is_none() && totals.len() == 2 => {
+                let ones: usize = classes.chunks(1 << 15).map(|chunk| usize::from(chunk.iter().sum::<u16>())).sum();
+                totals = vec![(classes.len() - ones) as f64, ones as f64];
+            }
+            Targets::Classes(classes) => {
+                classes.iter().enumerate().for_each(|(row, &k)| totals[usize::from(k)] += self.weight(row))
+            }
+            Targets::Soft(targets) => targets.iter().enumerate().for_each(|(row, target)| {
+                totals[0] += self.weight(row) * (1.0 - target);
+                totals[1] += self.weight(row) * target;
+            }),
+        }
+        totals
+    }
+
+    /// Multiplies each row's weight by its class's factor.
+    pub fn with_class_factors(self, factors: &[f64]) -> Self {
+        let rows = 0..self.rows();
+        match &self.targets {
+            Targets::Classes(classes) => {
+                let weights = rows.map(|row| self.weight(row) * factors[usize::from(classes[row])]).collect();
+                self.weighted(weights)
+            }
+            // A soft row is a positive row and a negative one, so their mix changes along with their weight.
+            Targets::Soft(targets) => {
+                let factor = |row: usize| targets[row] * factors[1] + (1.0 - targets[row]) * factors[0];
+                let weights = rows.clone().map(|row| self.weight(row) * factor(row)).collect();
+                let targets =
+                    Targets::Soft(Arc::new(rows.map(|row| targets[row] * factors[1] / factor(row)).collect()));
+                Self { targets, ..self }.weighted(weights)
+            }
+        }
+    }
+
+    /// Gives every class the same total weight.
+    pub fn balanced(self) -> Self {
+        let share = self.rows() as f64 / self.classes() as f64;
+        let factors: Vec<f64> =
+            self.class_weights().iter().map(|total| share / total.max(f64::MIN_POSITIVE * share)).collect();
+        self.with_class_factors(&factors)
+    }
+
+    pub fn require_two_classes(&self, learner: &str) -> Result<()> {
+        ensure!(
+            self.classes() == 2,
+            Classes,
+            "{learner} takes two classes, but the labels have {}: use `SoftmaxRegression`, or wrap it in `OneVsAll` or `OneVsOne`",
+            self.classes()
+        );
+        Ok(())
+    }
+
+    pub fn require_finite(&self) -> Result<()> {
+        if self.design.is_finite() { Ok(()) } else { self.names.non_finite(&self.design).map_or(Ok(()), Err) }
+    }
+}

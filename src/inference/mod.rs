@@ -1,0 +1,258 @@
+//! Reading a fit as a statistician does: standard errors, tests, intervals, effects and influence.
+
+mod display;
+mod distribution;
+mod effects;
+mod influence;
+mod profile;
+mod robust;
+mod table;
+
+use std::fmt;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use nalgebra::{DMatrix, DVector};
+
+pub use effects::ProbabilityIntervals;
+pub use influence::Influence;
+pub use robust::Robust;
+pub use table::{Estimate, LikelihoodRatio, Term};
+
+use crate::base::{Real, Report, Result, Termination, ensure, fail};
+use crate::data::{Dataset, Label};
+use crate::learn::{Fitting, Likelihood, LinearClassifier, LogisticRegression, Settings, SoftmaxRegression};
+use crate::loss::{CrossEntropy, Loss, Softmax};
+use crate::model::{Linear, Model};
+use crate::optimize::{Auto, Penalty, Problem, Stopping};
+use crate::risk::{Risk, Shape};
+
+/// A maximum-likelihood or Firth fit, with all that can be read from it. Print it for the coefficient table.
+///
+/// It is computed in `f64` at a fully converged point, and borrows the data. Weights are read as frequencies: a weight
+/// of 3 is three observations. For sampling weights, use [`Robust::SamplingWeights`].
+///
+/// ```
+/// use logitron::{Dataset, LogisticRegression};
+///
+/// let (x, y) = ([[0.0], [0.0], [1.0], [1.0]], ["ill", "well", "ill", "well"]);
+/// let data = Dataset::new(&x, &y)?.weights(&[30.0, 10.0, 10.0, 30.0]).feature_names(["treated"]);
+/// let fit = LogisticRegression::new().infer(&data)?;
+/// println!("{fit}");
+///
+/// let treated = fit.terms()[1].estimate().unwrap();
+/// assert!((treated.odds_ratio() - 9.0).abs() < 1e-6 && treated.p_value() < 1e-4);
+/// assert!(fit.null_test().p_value < 1e-5);
+/// # Ok::<(), logitron::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Inference<'a, L> {
+    classes: Vec<L>,
+    fit: Fit<'a>,
+}
+
+/// All of an [`Inference`] that does not depend on the type of the labels. It is in centred coordinates.
+#[derive(Clone)]
+struct Fit<'a> {
+    risk: Arc<dyn Risk + 'a>,
+    /// For each row of the risk, its place among the user's rows; and how many those are.
+    places: (Vec<usize>, usize),
+    base: usize,
+    firth: bool,
+    free: Vec<usize>,
+    w: DVector<f64>,
+    report: Report,
+    log_likelihood: f64,
+    /// With Jeffreys' prior, in Firth's fit.
+    maximum: f64,
+    null_log_likelihood: f64,
+    whitener: DMatrix<f64>,
+    /// Of all unknowns, with zeros for those that are held.
+    covariance: DMatrix<f64>,
+    errors: &'static str,
+    level: f64,
+}
+
+impl LogisticRegression {
+    /// Fits, and works out standard errors and tests. See [`Inference`].
+    ///
+    /// # Errors
+    /// As for [`fit`](Self::fit). Also for a penalised, bounded, balanced or unconverged fit, for which Wald's
+    /// standard errors are not valid.
+    pub fn infer<'a, T: Real, L: Label>(&self, data: &Dataset<'a, T, L>) -> Result<Inference<'a, L>> {
+        self.infer_with(&CrossEntropy, data, None)
+    }
+}
+
+impl SoftmaxRegression {
+    /// Fits, and works out standard errors and tests for each class against the first. See [`Inference`].
+    ///
+    /// # Errors
+    /// As for [`LogisticRegression::infer`].
+    pub fn infer<'a, T: Real, L: Label>(&self, data: &Dataset<'a, T, L>) -> Result<Inference<'a, L>> {
+        self.infer_with(&Softmax, data, None)
+    }
+
+    /// The same as [`infer`](Self::infer), against another base class.
+    ///
+    /// # Errors
+    /// Also if no row has that class.
+    pub fn infer_against<'a, T: Real, L: Label>(&self, data: &Dataset<'a, T, L>, base: &L) -> Result<Inference<'a, L>> {
+        self.infer_with(&Softmax, data, Some(base))
+    }
+}
+
+impl<F: Loss> LinearClassifier<F> {
+    fn infer_with<'a, T: Real, L: Label>(
+        &self,
+        loss: &'static dyn Loss,
+        data: &Dataset<'a, T, L>,
+        base: Option<&L>,
+    ) -> Result<Inference<'a, L>> {
+        let (classes, observed) = data.observe()?;
+        let place = |base: &L| {
+            classes
+                .binary_search(base)
+                .map_err(|_| fail!(Classes, "the base class {} is not among the labels", data.class_name(base)))
+        };
+        let (base, places) = (base.map_or(Ok(0), place)?, (data.weighted_rows()?, data.rows()));
+        let fit = Fit::new(&self.settings, Arc::new(self.settings.shard(loss, observed)?), base, places)?;
+        Ok(Inference { classes, fit })
+    }
+}
+
+impl<'a, L> Inference<'a, L> {
+    /// For rows that are not in memory.
+    pub(crate) fn of_risk(classes: Vec<L>, settings: &Settings, risk: Arc<dyn Risk + 'a>) -> Result<Self> {
+        Ok(Self { classes, fit: Fit::new(settings, risk, 0, (Vec::new(), 0))? })
+    }
+}
+
+impl<'a> Fit<'a> {
+    fn new(settings: &Settings, risk: Arc<dyn Risk + 'a>, base: usize, places: (Vec<usize>, usize)) -> Result<Self> {
+        ensure!(
+            !settings.is_constrained(),
+            Unsupported,
+            "standard errors are not valid for a penalised or bounded fit, which is biased: leave out the penalty and the bounds, and use `.firth()` under separation"
+        );
+        ensure!(
+            !settings.balanced,
+            Unsupported,
+            "standard errors are not valid with balanced classes, whose weights are no frequencies: leave out `.balanced()`"
+        );
+        let unconverged = |why: Termination| {
+            fail!(
+                NotConverged,
+                "standard errors are valid only at the optimum, but the fit ended with \"{why}\": let it converge, with the default optimizer"
+            )
+        };
+        let (mut report, mut w) = Fitting::with(settings, &*risk, |mut fitting| Ok((fitting.solve()?, fitting.w)))?;
+        if report.termination != Termination::Converged {
+            return Err(unconverged(report.termination).with_report(report));
+        }
+        let (likelihood, hessian) = Likelihood::identify(&*risk, base, settings.firth, &mut w)?;
+        let start = likelihood.at(w, Some(hessian))?.ok_or_else(|| risk.blame(&[]))?;
+        let (best, exact) = likelihood.maximize(start, None, &mut |_, _| ControlFlow::Continue(()))?;
+        if !exact {
+            return Err(unconverged(Termination::Stalled));
+        }
+        report.last.objective = best.value / likelihood.observations;
+        let whitener = likelihood.whitener(&best.information);
+        Ok(Self {
+            null_log_likelihood: -null_loss(&*risk)? * likelihood.observations,
+            free: likelihood.free,
+            risk,
+            places,
+            base,
+            firth: settings.firth,
+            w: best.w,
+            report,
+            log_likelihood: best.plain,
+            maximum: -best.value,
+            covariance: whitener.transpose() * &whitener,
+            whitener,
+            errors: "model-based",
+            level: 0.95,
+        })
+    }
+
+    fn likelihood(&self) -> Likelihood<'_> {
+        Likelihood {
+            risk: &*self.risk,
+            free: self.free.clone(),
+            observations: self.risk.shape().observations,
+            firth: self.firth,
+        }
+    }
+
+    fn in_memory(&self, what: &str) -> Result<&crate::risk::Shard<'_>> {
+        self.risk
+            .in_memory()
+            .ok_or_else(|| fail!(Unsupported, "{what} need the rows in memory: use `infer` on a `Dataset`"))
+    }
+
+    /// Which of the model's classes a score belongs to. A single score is the second class's.
+    fn class_of(&self, output: usize) -> usize {
+        if self.risk.shape().outputs == 1 { 1 } else { output }
+    }
+}
+
+/// The least mean loss with only the intercepts and the offsets.
+fn null_loss(risk: &dyn Risk) -> Result<f64> {
+    let Shape { features, outputs, intercept, .. } = *risk.shape();
+    let mut sums =
+        risk.sum(&|shard| [shard.data.class_weights(), vec![f64::from(shard.data.offsets.is_some())]].concat())?;
+    if sums.pop() == Some(0.0) && intercept {
+        let total: f64 = sums.iter().sum();
+        return Ok(-sums.iter().map(|weight| weight / total * (weight / total).ln()).sum::<f64>());
+    }
+    let held = Penalty { bounds: Some(Arc::new(vec![[0.0; 2]; features])), features, outputs, ..Penalty::default() };
+    let mut problem = Problem::of_risk(risk, held, Stopping { tolerance: Some(1e-13), ..Stopping::default() });
+    Ok(problem.solve(&Auto::new(), &mut DVector::zeros(risk.shape().unknowns()))?.objective())
+}
+
+impl<L: Clone> Inference<'_, L> {
+    /// Sets the confidence level of all intervals. The default is 0.95.
+    ///
+    /// # Errors
+    /// If it is not between 0 and 1.
+    pub fn level(mut self, level: f64) -> Result<Self> {
+        ensure!(
+            level > 0.0 && level < 1.0,
+            InvalidSetting,
+            "the confidence level is {level}: give a share between 0 and 1, such as 0.95"
+        );
+        self.fit.level = level;
+        Ok(self)
+    }
+
+    /// The sorted classes.
+    pub fn classes(&self) -> &[L] {
+        &self.classes
+    }
+
+    /// The fitted model, for predicting. Aliased columns and a multinomial fit's base class have coefficients of 0.
+    pub fn model(&self) -> Model<L, Linear<f64, CrossEntropy>> {
+        let (shape, mut w) = (self.fit.risk.shape(), self.fit.w.as_slice().to_vec());
+        shape.shift_intercepts(&mut w, -1.0);
+        w.resize((shape.features + 1) * shape.outputs, 0.0);
+        let intercepts = w.split_off(shape.features * shape.outputs).into();
+        let scorer =
+            Linear::of(DMatrix::from_vec(shape.outputs, shape.features, w), intercepts, self.fit.report.clone());
+        Model {
+            classes: self.classes.clone(),
+            scorer,
+            features: shape.features,
+            feature_names: shape.names.features.clone(),
+        }
+    }
+}
+
+impl<L: fmt::Debug> fmt::Debug for Inference<'_, L> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Inference")
+            .field("classes", &self.classes)
+            .field("terms", &self.fit.terms())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,247 @@
+//! The coefficient table and the summaries of the likelihood.
+
+use nalgebra::{DMatrix, DVector};
+
+use super::distribution::{chi_squared_tail, critical_value, two_sided};
+use super::{Fit, Inference};
+use crate::base::{Result, ensure};
+
+/// A line of a table: a coefficient or a marginal effect. The example of [`Inference`] shows it in use.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Term {
+    pub(super) name: String,
+    pub(super) class: usize,
+    pub(super) estimate: Option<Estimate>,
+}
+
+impl Term {
+    /// `intercept`, the feature's name, or `x0`, `x1` and so on.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The place among the classes of the class that the term is for.
+    pub fn class(&self) -> usize {
+        self.class
+    }
+
+    /// `None` if the column is aliased: a combination of earlier ones, whose own effect the data cannot show.
+    pub fn estimate(&self) -> Option<Estimate> {
+        self.estimate
+    }
+}
+
+/// A value with its standard error, and Wald's test and interval.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Estimate {
+    value: f64,
+    error: f64,
+    critical: f64,
+}
+
+impl Estimate {
+    pub(super) fn new(value: f64, variance: f64, critical: f64) -> Self {
+        Self { value, error: variance.max(0.0).sqrt(), critical }
+    }
+
+    /// The estimate itself.
+    pub fn value(self) -> f64 {
+        self.value
+    }
+
+    /// Its standard error.
+    pub fn standard_error(self) -> f64 {
+        self.error
+    }
+
+    /// The value in standard errors.
+    pub fn z(self) -> f64 {
+        if self.value == 0.0 { 0.0 } else { self.value / self.error }
+    }
+
+    /// The two-sided probability of so large a `z` if the true value were 0. It is accurate down to `1e-300`.
+    pub fn p_value(self) -> f64 {
+        two_sided(self.z())
+    }
+
+    /// The confidence interval.
+    pub fn interval(self) -> [f64; 2] {
+        [self.value - self.critical * self.error, self.value + self.critical * self.error]
+    }
+
+    /// For a coefficient, the factor on the odds for one more unit of the feature: `e^value`.
+    pub fn odds_ratio(self) -> f64 {
+        self.value.exp()
+    }
+
+    /// The confidence interval of the odds ratio.
+    pub fn odds_ratio_interval(self) -> [f64; 2] {
+        self.interval().map(f64::exp)
+    }
+}
+
+/// A likelihood-ratio test of a smaller model within a larger one.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct LikelihoodRatio {
+    /// The fall in deviance.
+    pub statistic: f64,
+    /// The number of added coefficients.
+    pub degrees_of_freedom: usize,
+    /// The chi-squared probability of so large a fall if they were all 0.
+    pub p_value: f64,
+}
+
+impl LikelihoodRatio {
+    fn new(gain: f64, degrees_of_freedom: usize) -> Self {
+        let statistic = (2.0 * gain).max(0.0);
+        Self { statistic, degrees_of_freedom, p_value: chi_squared_tail(statistic, degrees_of_freedom) }
+    }
+}
+
+impl Fit<'_> {
+    /// The unknown behind each line of the table.
+    pub fn lines(&self) -> impl Iterator<Item = usize> {
+        let (shape, base) = (self.risk.shape(), self.base);
+        let (features, outputs, intercept) = (shape.features, shape.outputs, shape.intercept);
+        let columns = move || intercept.then_some(features).into_iter().chain(0..features);
+        (0..outputs)
+            .filter(move |&k| outputs == 1 || k != base)
+            .flat_map(move |k| columns().map(move |j| j * outputs + k))
+    }
+
+    /// The `a` for which `a·w` is an unknown in the user's own coordinates.
+    pub fn contrast(&self, unknown: usize) -> DVector<f64> {
+        let (shape, mut a) = (self.risk.shape(), DVector::zeros(self.w.len()));
+        if let Some(centre) = shape.centre.as_ref().filter(|_| unknown / shape.outputs == shape.features) {
+            centre.iter().enumerate().for_each(|(j, centre)| a[j * shape.outputs + unknown % shape.outputs] = -centre);
+        }
+        a[unknown] = 1.0;
+        a
+    }
+
+    pub fn name(&self, column: usize) -> String {
+        match &self.risk.shape().names.features {
+            _ if column == self.risk.shape().features => "intercept".to_owned(),
+            Some(names) => names[column].clone(),
+            None => format!("x{column}"),
+        }
+    }
+
+    pub fn terms(&self) -> Vec<Term> {
+        let (shape, critical) = (self.risk.shape(), critical_value(self.level));
+        let estimate = |unknown: usize| match unknown / shape.outputs == shape.features {
+            true => Some(self.contrast(unknown))
+                .map(|a| Estimate::new(a.dot(&self.w), a.dot(&(&self.covariance * &a)), critical)),
+            false => self
+                .free
+                .contains(&unknown)
+                .then(|| Estimate::new(self.w[unknown], self.covariance[(unknown, unknown)], critical)),
+        };
+        self.lines()
+            .map(|unknown| Term {
+                name: self.name(unknown / shape.outputs),
+                class: self.class_of(unknown % shape.outputs),
+                estimate: estimate(unknown),
+            })
+            .collect()
+    }
+}
+
+impl<L> Inference<'_, L> {
+    /// The table's lines: for each class but the base, its intercept and then the features.
+    pub fn terms(&self) -> Vec<Term> {
+        self.fit.terms()
+    }
+
+    /// The covariance of the [`terms`](Self::terms) that are not aliased, in their order.
+    pub fn covariance(&self) -> DMatrix<f64> {
+        let contrasts: Vec<f64> =
+            self.fit.free.iter().flat_map(|&unknown| Vec::from(self.fit.contrast(unknown).data)).collect();
+        let contrasts = DMatrix::from_vec(self.fit.w.len(), self.fit.free.len(), contrasts);
+        contrasts.transpose() * &self.fit.covariance * contrasts
+    }
+
+    /// The number of observations: the sum of the weights.
+    pub fn observations(&self) -> f64 {
+        self.fit.risk.shape().observations
+    }
+
+    /// The number of coefficients that are estimated.
+    pub fn parameters(&self) -> usize {
+        self.fit.free.len()
+    }
+
+    /// The log-likelihood, without Firth's penalty. A soft target counts as its two weighted rows.
+    pub fn log_likelihood(&self) -> f64 {
+        self.fit.log_likelihood
+    }
+
+    /// For Firth's fit, the log-likelihood plus half the log-determinant of the information.
+    pub fn penalized_log_likelihood(&self) -> Option<f64> {
+        self.fit.firth.then_some(self.fit.maximum)
+    }
+
+    /// The log-likelihood with only the intercepts and the offsets.
+    pub fn null_log_likelihood(&self) -> f64 {
+        self.fit.null_log_likelihood
+    }
+
+    /// The residual deviance, `−2·ln L`.
+    pub fn deviance(&self) -> f64 {
+        -2.0 * self.log_likelihood()
+    }
+
+    /// The deviance with only the intercepts and the offsets.
+    pub fn null_deviance(&self) -> f64 {
+        -2.0 * self.null_log_likelihood()
+    }
+
+    /// Akaike's criterion: the deviance plus 2 for each parameter.
+    pub fn aic(&self) -> f64 {
+        self.deviance() + 2.0 * self.parameters() as f64
+    }
+
+    /// Schwarz's criterion: the deviance plus `ln N` for each parameter.
+    pub fn bic(&self) -> f64 {
+        self.deviance() + self.observations().ln() * self.parameters() as f64
+    }
+
+    /// McFadden's pseudo-R², `1 − ln L / ln L₀`.
+    pub fn mcfadden_r2(&self) -> f64 {
+        1.0 - self.log_likelihood() / self.null_log_likelihood()
+    }
+
+    /// The likelihood-ratio test against the model with only the intercepts and the offsets.
+    pub fn null_test(&self) -> LikelihoodRatio {
+        let intercepts = if self.fit.risk.shape().intercept { self.classes.len() - 1 } else { 0 };
+        LikelihoodRatio::new(self.log_likelihood() - self.null_log_likelihood(), self.parameters() - intercepts)
+    }
+
+    /// The likelihood-ratio test against a smaller model of the same rows. That it is nested is up to you.
+    ///
+    /// # Errors
+    /// If the other model is not smaller, fits better or has other rows, or if either is Firth's.
+    pub fn test_against(&self, smaller: &Inference<'_, L>) -> Result<LikelihoodRatio> {
+        ensure!(
+            !self.fit.firth && !smaller.fit.firth,
+            Unsupported,
+            "Firth fits of two sizes have different priors, so their likelihoods do not compare: use `profile_interval`"
+        );
+        let totals = |fit: &Fit<'_>| {
+            fit.risk
+                .sum(&|shard| shard.data.class_weights().iter().map(|weight| weight * shard.data.weight_unit).collect())
+        };
+        let (own, other) = (totals(&self.fit)?, totals(&smaller.fit)?);
+        let same = own.len() == other.len() && own.iter().zip(&other).all(|(a, b)| (a - b).abs() <= 1e-9 * a);
+        ensure!(same, Shape, "the two models were fitted to different rows, so their likelihoods do not compare");
+        let gain = self.log_likelihood() - smaller.log_likelihood();
+        let nested = self.parameters() > smaller.parameters() && gain >= 1e-9 * self.log_likelihood();
+        ensure!(
+            nested,
+            Unsupported,
+            "the other model is not nested in this one: it must have fewer parameters, and cannot fit better"
+        );
+        Ok(LikelihoodRatio::new(gain, self.parameters() - smaller.parameters()))
+    }
+}

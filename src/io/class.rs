@@ -1,0 +1,108 @@
+use std::cmp::Ordering;
+use std::collections::BTreeSet;
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use crate::base::{Result, ensure};
+
+/// A label from a file: a number or a word. Numbers sort as numbers and come first, so `1`, `+1` and `1.0` are one class.
+///
+/// ```
+/// use logitron::io::Class;
+///
+/// assert!(Class::from("2") < Class::from("10") && Class::from("10") < Class::from("cat"));
+/// assert_eq!(Class::from("+1.0").to_string(), "1");
+/// ```
+#[derive(Clone)]
+pub struct Class {
+    /// A number's bits, arranged to sort as it does. Labels are compared once for each row, so this has to be quick.
+    key: u64,
+    word: Option<Arc<String>>,
+}
+
+const SIGN: u64 = 1 << 63;
+
+impl Class {
+    /// `None` unless the number is finite and small enough for distinct integers to stay distinct.
+    pub(super) fn of_number(number: f64) -> Option<Self> {
+        let bits = (number + 0.0).to_bits();
+        (number.abs() < 9e15).then_some(Self { key: if bits & SIGN == 0 { bits | SIGN } else { !bits }, word: None })
+    }
+
+    pub(super) fn of_word(word: &str) -> Self {
+        Self { key: u64::MAX, word: Some(Arc::new(word.to_owned())) }
+    }
+
+    /// The label as a number, if it is one.
+    pub fn as_number(&self) -> Option<f64> {
+        self.word.is_none().then(|| f64::from_bits(if self.key & SIGN == 0 { !self.key } else { self.key ^ SIGN }))
+    }
+}
+
+/// Refuses labels that are measurements.
+pub(super) fn check_discrete(labels: &[Class]) -> Result<()> {
+    let mut fractions = BTreeSet::new();
+    for label in labels.iter().filter(|label| label.as_number().is_some_and(|number| number.fract() != 0.0)) {
+        fractions.insert(label);
+        ensure!(
+            fractions.len() <= 20,
+            Classes,
+            "the labels, such as {label}, look continuous: name the column of classes as the label, or bin the target"
+        );
+    }
+    Ok(())
+}
+
+impl From<&str> for Class {
+    fn from(text: &str) -> Self {
+        super::cell::number(text.as_bytes(), false).and_then(Self::of_number).unwrap_or_else(|| Self::of_word(text))
+    }
+}
+
+impl PartialEq for Class {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        if other.word.is_none() { self.key == other.key } else { self.word == other.word }
+    }
+}
+
+impl Eq for Class {}
+
+impl Ord for Class {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        if other.word.is_none() { self.key.cmp(&other.key) } else { self.word.cmp(&other.word) }
+    }
+}
+
+impl PartialOrd for Class {
+    #[inline]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Hash for Class {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.key, &self.word).hash(state);
+    }
+}
+
+impl fmt::Display for Class {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.word, self.as_number()) {
+            (Some(word), _) => f.pad(word),
+            (None, number) => number.unwrap_or_default().fmt(f),
+        }
+    }
+}
+
+impl fmt::Debug for Class {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.word {
+            Some(word) => word.fmt(f),
+            None => fmt::Display::fmt(self, f),
+        }
+    }
+}

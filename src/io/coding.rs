@@ -1,0 +1,45 @@
+/// How a file became features. Give it to a reader, so that a test file is read exactly as the training file was.
+///
+/// For a table it holds the columns and the levels of those with text; for LIBSVM text, the first index and the width.
+/// The [module's example](super) shows it in use.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Coding(pub(crate) Scheme);
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Scheme {
+    Columns { label: String, weight: Option<String>, features: Vec<Feature> },
+    Indices { first: u32, width: usize },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Feature {
+    pub name: String,
+    /// The sorted levels of a column of text. Each but the first has an indicator.
+    pub levels: Option<Vec<String>>,
+}
+
+impl Feature {
+    pub(super) fn width(&self) -> usize {
+        self.levels.as_ref().map_or(1, |levels| levels.len().saturating_sub(1))
+    }
+}
+
+impl Coding {
+    /// The names of a table's features. An indicator is called `column=level`.
+    pub fn feature_names(&self) -> Option<Vec<String>> {
+        let Scheme::Columns { features, .. } = &self.0 else { return None };
+        let names = |Feature { name, levels }: &Feature| match levels {
+            Some(levels) => levels.iter().skip(1).map(|level| format!("{name}={level}")).collect(),
+            None => vec![name.clone()],
+        };
+        Some(features.iter().flat_map(names).collect())
+    }
+
+    /// The number of features.
+    pub fn features(&self) -> usize {
+        match &self.0 {
+            Scheme::Columns { features, .. } => features.iter().map(Feature::width).fold(0, usize::saturating_add),
+            Scheme::Indices { width, .. } => *width,
+        }
+    }
+}

@@ -1,0 +1,41 @@
+//! Reading delimited tables and LIBSVM text, as people really save them.
+//!
+//! ```
+//! use logitron::LogisticRegression;
+//! use logitron::io::TableReader;
+//!
+//! let train = TableReader::new().read("dose;sex;cured\n0,5;f;no\n1,5;m;no\n2,5;m;yes\n3,5;f;yes\n".as_bytes())?;
+//! assert_eq!(train.feature_names().unwrap(), ["dose", "sex=m"]);
+//! let model = LogisticRegression::new().l2(0.1).fit_with(&train.dataset()?)?;
+//!
+//! // The coding reads another file alike, whatever the order of its columns.
+//! let new = TableReader::new().coding(train.coding()).read("sex,dose\nm,4\n".as_bytes())?;
+//! assert_eq!(model.predict(&new)?[0].to_string(), "yes");
+//! # Ok::<(), logitron::Error>(())
+//! ```
+
+mod cell;
+mod class;
+mod coding;
+mod delimited;
+mod layout;
+mod libsvm;
+mod schema;
+mod table;
+
+pub use class::Class;
+pub use coding::Coding;
+pub use delimited::TableReader;
+pub use libsvm::{LibsvmReader, write_libsvm};
+pub use table::Table;
+
+/// The most bytes in one line of a file.
+const LONGEST_LINE: usize = 1 << 28;
+
+/// Opens a file for a reader, and puts its path in front of any error.
+fn from_path<R>(
+    path: &std::path::Path,
+    read: impl FnOnce(std::fs::File) -> crate::base::Result<R>,
+) -> crate::base::Result<R> {
+    std::fs::File::open(path).map_err(Into::into).and_then(read).map_err(|error| error.within(path.display()))
+}

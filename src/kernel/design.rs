@@ -1,0 +1,246 @@
+//! The design matrix: any storage, seen through a choice of rows, a centre and an intercept.
+
+use std::sync::Arc;
+
+use super::dense::Dense;
+use super::simd::Scalar;
+use super::sparse::{Buffer, Pattern, Sparse};
+use crate::base::{Real, Slice};
+
+#[derive(Clone, Debug)]
+pub(super) enum Storage<'a> {
+    Dense32(Dense<'a, f32>),
+    Dense64(Dense<'a, f64>),
+    Sparse32(Sparse<'a, f32>),
+    Sparse64(Sparse<'a, f64>),
+}
+
+/// Runs one of two expressions, each compiled for both scalar types.
+macro_rules! by_storage {
+    ($design:expr, $dense:pat => $on_dense:expr, $sparse:pat => $on_sparse:expr $(,)?) => {
+        match &$design.storage {
+            $crate::kernel::design::Storage::Dense32($dense) => $on_dense,
+            $crate::kernel::design::Storage::Dense64($dense) => $on_dense,
+            $crate::kernel::design::Storage::Sparse32($sparse) => $on_sparse,
+            $crate::kernel::design::Storage::Sparse64($sparse) => $on_sparse,
+        }
+    };
+}
+pub(super) use by_storage;
+
+/// Coefficients for a design with `K` outputs lie column after column: `w[j·K + k]`. The intercept is the last column.
+#[derive(Clone, Debug)]
+pub(crate) struct Design<'a> {
+    pub(super) storage: Storage<'a>,
+    /// The stored rows that are in view, if not all.
+    pub(super) view: Option<Arc<Vec<usize>>>,
+    /// Subtracted from dense rows as they are read. Each value is exact in the stored type.
+    pub(super) centre: Option<Arc<Vec<f64>>>,
+    pub(super) intercept: bool,
+}
+
+impl<'a> Design<'a> {
+    fn new(storage: Storage<'a>) -> Self {
+        Self { storage, view: None, centre: None, intercept: false }
+    }
+
+    pub fn dense<T: Real>(dense: Dense<'a, T>) -> Self {
+        let storage = dense.cast().map(Storage::Dense32).or_else(|| dense.cast().map(Storage::Dense64));
+        Self::new(storage.expect("`Real` is sealed to f32 and f64"))
+    }
+
+    pub fn sparse<T: Real>(pattern: Pattern<'a>, values: Buffer<'a, T>) -> Self {
+        assert_eq!(pattern.entries(), values.len());
+        Self::new(match values {
+            Buffer::Borrowed(values) => match T::erase(values) {
+                Slice::Single(values) => Storage::Sparse32(Sparse { pattern, values: Buffer::Borrowed(values) }),
+                Slice::Double(values) => Storage::Sparse64(Sparse { pattern, values: Buffer::Borrowed(values) }),
+            },
+            Buffer::Shared(values) => match (values as Arc<dyn std::any::Any + Send + Sync>).downcast() {
+                Ok(values) => Storage::Sparse32(Sparse { pattern, values: Buffer::Shared(values) }),
+                Err(values) => {
+                    let values = Buffer::Shared(values.downcast().expect("`Real` is sealed to f32 and f64"));
+                    Storage::Sparse64(Sparse { pattern, values })
+                }
+            },
+        })
+    }
+
+    pub fn rows(&self) -> usize {
+        self.view.as_ref().map_or_else(|| by_storage!(self, x => x.rows, x => x.pattern.lines()), |view| view.len())
+    }
+
+    pub fn features(&self) -> usize {
+        by_storage!(self, x => x.columns, x => x.pattern.width())
+    }
+
+    /// The features and the intercept.
+    pub fn columns(&self) -> usize {
+        self.features() + usize::from(self.intercept)
+    }
+
+    /// The mean number of stored entries in a row, rounded up.
+    pub fn row_length(&self) -> usize {
+        by_storage!(self, x => x.columns, x => x.pattern.entries().div_ceil(x.pattern.lines().max(1)))
+    }
+
+    pub fn is_sparse(&self) -> bool {
+        by_storage!(self, _ => false, _ => true)
+    }
+
+    pub fn is_single(&self) -> bool {
+        matches!(self.storage, Storage::Dense32(_) | Storage::Sparse32(_))
+    }
+
+    /// Whether a row's elements lie together, so that scattered rows are cheap to read.
+    pub fn is_by_rows(&self) -> bool {
+        by_storage!(self, x => x.column_stride == 1, _ => true)
+    }
+
+    /// The position in storage of a row of the view.
+    #[inline(always)]
+    pub fn stored_row(&self, row: usize) -> usize {
+        self.view.as_ref().map_or(row, |view| view[row])
+    }
+
+    pub fn with_intercept(self, intercept: bool) -> Self {
+        Self { intercept, ..self }
+    }
+
+    pub fn select(&self, rows: &[usize]) -> Self {
+        let count = self.rows();
+        assert!(rows.iter().all(|&row| row < count));
+        Self { view: Some(Arc::new(rows.iter().map(|&row| self.stored_row(row)).collect())), ..self.clone() }
+    }
+
+    /// Calls `visit` with the column and the centred value of each stored entry of a row, in order.
+    #[inline]
+    pub fn for_each(&self, row: usize, mut visit: impl FnMut(usize, f64)) {
+        let row = self.stored_row(row);
+        by_storage!(
+            self,
+            x => match &self.centre {
+                Some(centre) => (0..x.columns).zip(centre.iter()).for_each(|(j, c)| visit(j, x.get(row, j).wide() - c)),
+                None => (0..x.columns).for_each(|j| visit(j, x.get(row, j).wide())),
+            },
+            x => {
+                let (indices, values) = x.row(row);
+                indices.iter().zip(values).for_each(|(&j, value)| visit(j as usize, value.wide()));
+            }
+        )
+    }
+
+    /// The same, and then with the intercept's column and a 1.
+    pub fn for_each_with_intercept(&self, row: usize, mut visit: impl FnMut(usize, f64)) {
+        self.for_each(row, &mut visit);
+        if self.intercept {
+            visit(self.features(), 1.0);
+        }
+    }
+
+    /// A row before centring, with its zeros.
+    pub fn dense_row(&self, row: usize) -> Vec<f64> {
+        let stored = self.stored_row(row);
+        by_storage!(
+            self,
+            x => match x.row(stored) {
+                Some(row) => row.iter().map(|value| value.wide()).collect(),
+                None => (0..x.columns).map(|j| x.get(stored, j).wide()).collect(),
+            },
+            _ => {
+                let mut values = vec![0.0; self.features()];
+                self.for_each(row, |j, value| values[j] = value);
+                values
+            }
+        )
+    }
+
+    /// The `n`th stored entry of a row, before centring.
+    pub fn entry(&self, row: usize, n: usize) -> Option<(usize, f64)> {
+        let row = self.stored_row(row);
+        by_storage!(self, x => (n < x.columns).then(|| (n, x.get(row, n).wide())), x => {
+            let (indices, values) = x.row(row);
+            indices.get(n).map(|&j| (j as usize, values[n].wide()))
+        })
+    }
+
+    /// The row, column and value of the first entry that is NaN or infinite.
+    pub fn first_non_finite(&self) -> Option<(usize, usize, f64)> {
+        let raw = Self { centre: None, ..self.clone() };
+        (0..self.rows()).find_map(|row| {
+            let mut found = None;
+            raw.for_each(row, |column, value| {
+                if !value.is_finite() && found.is_none() {
+                    found = Some((row, column, value));
+                }
+            });
+            found
+        })
+    }
+
+    /// Subtracts `centre`, whose values must be exact in the stored type. A sparse matrix is copied to do it.
+    pub fn centred(&self, centre: Arc<Vec<f64>>) -> Self {
+        if !self.is_sparse() {
+            return Self { centre: Some(centre), ..self.clone() };
+        }
+        let filled: Vec<usize> = (0..centre.len()).filter(|&j| centre[j] != 0.0).collect();
+        self.rebuilt(centre.len(), |row, put| {
+            let mut filled = filled.iter().copied().peekable();
+            self.for_each(row, |j, value| {
+                while let Some(next) = filled.next_if(|&next| next <= j) {
+                    if next < j {
+                        put(next, -centre[next]);
+                    }
+                }
+                put(j, value - centre[j]);
+            });
+            filled.for_each(|j| put(j, -centre[j]));
+        })
+    }
+
+    /// A sparse copy of some columns, which are given in rising order.
+    pub fn select_columns(&self, columns: &[usize]) -> Self {
+        let mut position = vec![None; self.features()];
+        columns.iter().enumerate().for_each(|(new, &old)| position[old] = Some(new));
+        self.rebuilt(columns.len(), |row, put| self.for_each(row, |j, value| position[j].map_or((), |j| put(j, value))))
+    }
+
+    fn rebuilt(&self, width: usize, row: impl Fn(usize, &mut dyn FnMut(usize, f64))) -> Self {
+        let (mut starts, mut indices, mut values) = (vec![0], Vec::new(), Vec::new());
+        for index in 0..self.rows() {
+            row(index, &mut |j, value| {
+                if value != 0.0 {
+                    indices.push(j as u32);
+                    values.push(value);
+                }
+            });
+            starts.push(indices.len());
+        }
+        let (pattern, _) =
+            Pattern::new(starts.into(), indices.into(), width, ["row", "column"]).expect("rows are built in order");
+        Self::sparse(pattern, values.into()).with_intercept(self.intercept)
+    }
+
+    /// The same rows, copied together if they are dense and scattered, for a sample that is read many times.
+    pub fn compacted(self) -> Self {
+        fn copy<T: Scalar>(x: &Dense<'_, T>, view: &[usize]) -> Dense<'static, T> {
+            let mut values = vec![T::ZERO; view.len() * x.columns];
+            let parts = super::parallel::parts(8 * values.len(), 0);
+            super::parallel::fill(&mut values, x.columns, parts, &|rows, values| {
+                for (rows, values) in view[rows].chunks(64).zip(values.chunks_mut(64 * x.columns)) {
+                    for j in 0..x.columns {
+                        rows.iter().enumerate().for_each(|(i, &row)| values[i * x.columns + j] = x.get(row, j));
+                    }
+                }
+            });
+            Dense::owned(values, view.len(), x.columns)
+        }
+        let storage = match (&self.storage, &self.view) {
+            _ if self.is_by_rows() || self.features() == 0 => return self,
+            (Storage::Dense32(x), Some(view)) => Storage::Dense32(copy(x, view)),
+            (Storage::Dense64(x), Some(view)) => Storage::Dense64(copy(x, view)),
+            _ => return self,
+        };
+        Self { storage, view: None, ..self }
+    }
+}

@@ -1,0 +1,171 @@
+//! The cross-entropy of a block of rows, with one lane to a row.
+
+use fearless_simd::prelude::*;
+
+use super::math::{exp, ln_1p};
+use super::parallel;
+use super::simd::vectorized;
+
+/// Where a loss writes. With several scores to a row, each slice but `values` holds one class after the other.
+///
+/// A row's Hessian has `curvatures` on its diagonal, and `−couplings[a]·couplings[b]` off it.
+#[derive(Debug)]
+pub(crate) struct Outputs<'a> {
+    pub values: &'a mut [f64],
+    pub slopes: &'a mut [f64],
+    pub curvatures: &'a mut [f64],
+    pub couplings: &'a mut [f64],
+}
+
+/// Reads `count` lanes at `at`, and pads them with `pad`.
+#[inline(always)]
+fn read<S: Simd>(simd: S, from: &[f64], at: usize, count: usize, pad: f64) -> S::f64s {
+    if count == S::f64s::LEN {
+        S::f64s::from_slice(simd, &from[at..at + S::f64s::LEN])
+    } else {
+        S::f64s::from_fn(simd, |lane| if lane < count { from[at + lane] } else { pad })
+    }
+}
+
+#[inline(always)]
+fn write<S: Simd>(vector: S::f64s, to: &mut [f64], at: usize, count: usize) {
+    if count == S::f64s::LEN {
+        vector.store_slice(&mut to[at..at + S::f64s::LEN]);
+    } else {
+        for lane in 0..S::f64s::LEN {
+            if lane < count {
+                to[at + lane] = vector[lane];
+            }
+        }
+    }
+}
+
+/// Runs a block for each vector of `rows`. The whole vectors get their own copy, in which `count` is a constant.
+macro_rules! for_lanes {
+    ($rows:expr, $at:ident, $count:ident, $body:block) => {
+        let whole = $rows / S::f64s::LEN;
+        for index in 0..whole {
+            let ($at, $count) = (index * S::f64s::LEN, S::f64s::LEN);
+            $body
+        }
+        if $rows > whole * S::f64s::LEN {
+            let ($at, $count) = (whole * S::f64s::LEN, $rows % S::f64s::LEN);
+            $body
+        }
+    };
+}
+
+/// `t·ln(1 + e⁻ˢ) + (1 − t)·ln(1 + eˢ)` and its derivatives, for targets `t` in `[0, 1]`.
+pub(crate) fn cross_entropy(scores: &[f64], targets: &[f64], out: &mut Outputs<'_>) {
+    #[inline(always)]
+    fn run<S: Simd>(simd: S, scores: &[f64], targets: &[f64], out: &mut Outputs<'_>) {
+        let (values, slopes, curvatures) = (&mut *out.values, &mut *out.slopes, &mut *out.curvatures);
+        // Two short loops overlap more iterations in the processor than one long one. The first parks e^−|s|.
+        for_lanes!(scores.len(), at, count, {
+            write::<S>(exp(simd, -read(simd, scores, at, count, 0.0).abs()), values, at, count);
+        });
+        for_lanes!(scores.len(), at, count, {
+            let (s, t) = (read(simd, scores, at, count, 0.0), read(simd, targets, at, count, 0.0));
+            let e = read(simd, values, at, count, 0.0);
+            let likelier = (e + 1.0).recip();
+            let rarer = e * likelier;
+            // Working from the rarer class keeps full relative precision in both tails.
+            let positive = s.simd_ge(0.0);
+            let rarer_target = positive.select(-t + 1.0, t);
+            write::<S>(rarer_target.mul_add(s.abs(), ln_1p(simd, e)), values, at, count);
+            write::<S>(positive.select(rarer_target - rarer, rarer - rarer_target), slopes, at, count);
+            write::<S>(rarer * likelier, curvatures, at, count);
+        });
+    }
+    vectorized!(simd => run(simd, scores, targets, out))
+}
+
+/// `ln Σₖ e^sₖ − s_y` and its derivatives. `labels` holds each row's class `y`.
+pub(crate) fn softmax(scores: &[f64], labels: &[f64], out: &mut Outputs<'_>) {
+    #[inline(always)]
+    fn run<S: Simd>(simd: S, scores: &[f64], labels: &[f64], out: &mut Outputs<'_>) {
+        let (rows, zero) = (labels.len(), S::f64s::splat(simd, 0.0));
+        let classes = scores.len() / rows.max(1);
+        for_lanes!(rows, at, count, {
+            let label = read(simd, labels, at, count, 0.0);
+            let (mut top, mut winner, mut own) = (zero - f64::INFINITY, zero, zero);
+            for k in 0..classes {
+                let s = read(simd, scores, k * rows + at, count, 0.0);
+                winner = s.simd_gt(top).select(zero + k as f64, winner);
+                top = s.max(top);
+                own = label.simd_eq(k as f64).select(s, own);
+            }
+            // The winner's 1 is kept out of the sum, so that 1 − p stays exact where p is nearly 1.
+            let mut rest = zero;
+            for k in 0..classes {
+                let e = exp(simd, read(simd, scores, k * rows + at, count, 0.0) - top);
+                rest += winner.simd_eq(k as f64).select(zero, e);
+                write::<S>(e, out.couplings, k * rows + at, count);
+            }
+            let share = (rest + 1.0).recip();
+            write::<S>(top - own + ln_1p(simd, rest), out.values, at, count);
+            for k in 0..classes {
+                let p = read(simd, out.couplings, k * rows + at, count, 0.0) * share;
+                let complement = winner.simd_eq(k as f64).select(rest * share, -p + 1.0);
+                write::<S>(label.simd_eq(k as f64).select(-complement, p), out.slopes, k * rows + at, count);
+                write::<S>(p * complement, out.curvatures, k * rows + at, count);
+                write::<S>(p, out.couplings, k * rows + at, count);
+            }
+        });
+    }
+    vectorized!(simd => run(simd, scores, labels, out))
+}
+
+/// Replaces one row's scores by its probabilities, with one lane to a class. Returns `ln Σₖ e^sₖ`.
+pub(crate) fn softmax_row(scores: &mut [f64]) -> f64 {
+    #[inline(always)]
+    fn run<S: Simd>(simd: S, scores: &mut [f64]) -> f64 {
+        let top = scores.iter().fold(f64::NEG_INFINITY, |top, &s| if s > top { s } else { top });
+        let mut sum = S::f64s::splat(simd, 0.0);
+        for_lanes!(scores.len(), at, count, {
+            let e = exp(simd, read(simd, scores, at, count, f64::NEG_INFINITY) - top);
+            sum += e;
+            write::<S>(e, scores, at, count);
+        });
+        let sum = sum.reduce_sum();
+        let share = sum.recip();
+        scores.iter_mut().for_each(|e| *e *= share);
+        top + sum.ln()
+    }
+    vectorized!(simd => run(simd, scores))
+}
+
+/// Each class's probability or its logarithm, one class after the other. A single score is the log-odds of two classes.
+pub(crate) fn probabilities(scores: &[f64], rows: usize, logarithms: bool) -> Vec<f64> {
+    #[inline(always)]
+    fn run<S: Simd>(simd: S, scores: &[&[f64]], logarithms: bool, out: &mut [&mut [f64]]) {
+        let zero = S::f64s::splat(simd, 0.0);
+        for_lanes!(out[0].len(), at, count, {
+            let (mut top, mut winner, mut rest) = (zero - f64::INFINITY, zero, zero);
+            for (k, scores) in scores.iter().enumerate() {
+                let s = if scores.is_empty() { zero } else { read(simd, scores, at, count, 0.0) };
+                (top, winner) = (s.max(top), s.simd_gt(top).select(zero + k as f64, winner));
+            }
+            for (k, (scores, out)) in scores.iter().zip(&mut *out).enumerate() {
+                let s = if scores.is_empty() { zero } else { read(simd, scores, at, count, 0.0) } - top;
+                let e = exp(simd, s);
+                rest += winner.simd_eq(k as f64).select(zero, e);
+                write::<S>(if logarithms { s } else { e }, out, at, count);
+            }
+            let total = if logarithms { ln_1p(simd, rest) } else { rest + 1.0 };
+            for out in &mut *out {
+                let value = read(simd, out, at, count, 0.0);
+                write::<S>(if logarithms { value - total } else { value / total }, out, at, count);
+            }
+        });
+    }
+    let mut out = vec![0.0; scores.len().max(2 * rows)];
+    let parts = parallel::parts(16 * out.len(), 0);
+    parallel::fill_planes(&mut out, rows, parts, &|part, out| {
+        let first = (scores.len() == rows).then_some(&[][..]);
+        let scores: Vec<&[f64]> =
+            first.into_iter().chain(scores.chunks_exact(rows).map(|plane| &plane[part.clone()])).collect();
+        vectorized!(simd => run(simd, &scores, logarithms, out));
+    });
+    out
+}

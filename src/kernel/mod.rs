@@ -1,0 +1,26 @@
+//! The arithmetic that takes the time: vector lanes, cache blocks and threads. Nothing here knows of labels or losses.
+
+mod cholesky;
+mod columns;
+mod dense;
+mod design;
+mod gram;
+mod logistic;
+mod math;
+pub(crate) mod parallel;
+mod product;
+mod row;
+mod simd;
+mod sparse;
+mod sweep;
+#[cfg(test)]
+mod tests;
+pub(crate) mod vector;
+
+pub(crate) use cholesky::Cholesky;
+pub(crate) use columns::{Column, Columns};
+pub(crate) use dense::Dense;
+pub(crate) use design::Design;
+pub(crate) use logistic::{Outputs, cross_entropy, probabilities, softmax, softmax_row};
+pub(crate) use sparse::{Buffer, Pattern};
+pub(crate) use sweep::{Precision, Sweep};

@@ -1,0 +1,99 @@
+//! Threads. Work is cut by its shape alone and joined in a fixed order, so every thread count gives the same bits.
+
+use std::ops::Range;
+
+/// The multiply-adds that repay handing a task to another thread.
+const GRAIN: usize = 100_000;
+
+/// How many parts to cut `work` multiply-adds into, when each part fills and merges a result of `result` numbers.
+pub(crate) fn parts(work: usize, result: usize) -> usize {
+    // The bound by memory keeps all partial results under a gigabyte.
+    let most = ((1 << 27) / result.max(1)).clamp(2, 128);
+    1 << (work / GRAIN.max(12 * result)).clamp(1, most).ilog2()
+}
+
+pub(crate) fn join<A: Send, B: Send>(a: impl FnOnce() -> A + Send, b: impl FnOnce() -> B + Send) -> (A, B) {
+    #[cfg(feature = "parallel")]
+    return rayon::join(a, b);
+    #[cfg(not(feature = "parallel"))]
+    (a(), b())
+}
+
+/// Runs a job of many passes from inside the pool if they are `threaded`, so that no thread has to be woken for each.
+pub(crate) fn enter<R: Send>(threaded: bool, job: impl FnOnce() -> R + Send) -> R {
+    #[cfg(feature = "parallel")]
+    if threaded {
+        return rayon::scope(|_| job());
+    }
+    let _ = threaded;
+    job()
+}
+
+/// Maps `parts` pieces of `range`, and merges the results pairwise in order.
+pub(crate) fn reduce<R: Send>(
+    range: Range<usize>,
+    parts: usize,
+    map: &(dyn Fn(Range<usize>) -> R + Sync),
+    merge: fn(R, R) -> R,
+) -> R {
+    if parts < 2 || range.len() < 2 {
+        return map(range);
+    }
+    let half = range.len() / 2;
+    let middle = range.start + if half > 64 { half & !15 } else { half };
+    let (left, right) = join(
+        || reduce(range.start..middle, parts / 2, map, merge),
+        || reduce(middle..range.end, parts - parts / 2, map, merge),
+    );
+    merge(left, right)
+}
+
+/// Lets `fill` write `parts` pieces of `out`, which has `width` items to an index. It is told each piece's indices.
+pub(crate) fn fill<T: Send>(out: &mut [T], width: usize, parts: usize, fill: &(dyn Fn(Range<usize>, &mut [T]) + Sync)) {
+    type Fill<'a, T> = &'a (dyn Fn(Range<usize>, &mut [T]) + Sync);
+    fn split<T: Send>(first: usize, out: &mut [T], width: usize, parts: usize, fill: Fill<'_, T>) {
+        let count = out.len() / width;
+        if parts < 2 || count < 2 {
+            return fill(first..first + count, out);
+        }
+        let (left, right) = out.split_at_mut(count / 2 * width);
+        join(
+            || split(first, left, width, parts / 2, fill),
+            || split(first + count / 2, right, width, parts - parts / 2, fill),
+        );
+    }
+    split(0, out, width.max(1), parts, fill);
+}
+
+type PlaneFiller<'a> = &'a (dyn Fn(Range<usize>, &mut [&mut [f64]]) + Sync);
+
+/// The same for a column-major matrix: `fill` gets some rows, and those rows of each column.
+pub(crate) fn fill_planes(out: &mut [f64], rows: usize, parts: usize, fill_rows: PlaneFiller<'_>) {
+    let height = rows.div_ceil(parts).next_multiple_of(16).max(1);
+    let mut pieces: Vec<Vec<&mut [f64]>> = (0..rows.div_ceil(height)).map(|_| Vec::new()).collect();
+    for column in out.chunks_exact_mut(rows.max(1)) {
+        pieces.iter_mut().zip(column.chunks_mut(height)).for_each(|(piece, rows)| piece.push(rows));
+    }
+    fill(&mut pieces, 1, parts, &|indices, pieces| {
+        indices.zip(pieces).for_each(|(index, piece)| fill_rows(index * height..rows.min((index + 1) * height), piece));
+    });
+}
+
+/// Runs `count` independent jobs, and returns their results in order or the first error in that order.
+pub(crate) fn try_map<R: Send, E: Send>(
+    count: usize,
+    job: &(dyn Fn(usize) -> Result<R, E> + Sync),
+) -> Result<Vec<R>, E> {
+    use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+    // Jobs after a failed one are skipped. Those before it still run, so the error reported is always the same.
+    let failed = AtomicUsize::new(usize::MAX);
+    let run = |jobs: Range<usize>| {
+        let wanted = jobs.filter(|&index| index < failed.load(Relaxed));
+        wanted.map(|index| job(index).inspect_err(|_| _ = failed.fetch_min(index, Relaxed))).collect()
+    };
+    reduce(0..count, 2 * count, &run, |left: Result<Vec<R>, E>, right| {
+        let mut left = left?;
+        left.extend(right?);
+        Ok(left)
+    })
+}

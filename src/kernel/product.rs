@@ -1,0 +1,318 @@
+//! The two register-blocked products from which all dense arithmetic is built.
+//!
+//! Both work on [`Lines`]: the rows of a row-major tile, or the columns of a column-major one. Scores are [`dots`] with
+//! rows or a [`combine`] of columns, and a gradient is the other of the two, so both layouts run at the same speed.
+
+use std::ops::Range;
+
+use fearless_simd::prelude::*;
+
+use super::simd::{Scalar, Vector, last_lanes, load, prefetch, vectorized};
+
+/// What is subtracted from each element as it is loaded.
+#[derive(Clone, Copy)]
+pub(super) enum Centre<'a, T> {
+    /// One value for each position along a line.
+    Along(&'a [T]),
+    /// One value for each line.
+    Each(&'a [T]),
+}
+
+const NONE: u8 = 0;
+const ALONG: u8 = 1;
+const EACH: u8 = 2;
+
+/// Contiguous runs of equal length, anywhere in memory.
+#[derive(Clone, Copy)]
+pub(super) struct Lines<'a, T> {
+    starts: &'a [*const T],
+    len: usize,
+    mode: u8,
+    centre: &'a [T],
+    /// How many elements ahead of each load lies the data that will be wanted next.
+    ahead: isize,
+}
+
+impl<'a, T: Scalar> Lines<'a, T> {
+    /// # Safety
+    /// `len` elements must be readable at each start for as long as `'a`.
+    pub unsafe fn new(starts: &'a [*const T], len: usize, centre: Centre<'a, T>, ahead: isize) -> Self {
+        let (mode, centre) = match centre {
+            Centre::Along(centre) => (ALONG, &centre[..len]),
+            Centre::Each(centre) => (EACH, &centre[..starts.len()]),
+        };
+        Self { starts, len, mode, centre, ahead }
+    }
+
+    /// The first `count` lines of a buffer that has one every `stride` elements.
+    pub fn of(buffer: &'a [T], count: usize, len: usize, stride: usize, starts: &'a mut Vec<*const T>) -> Self {
+        assert!(count == 0 || (count - 1) * stride + len <= buffer.len());
+        starts.clear();
+        starts.extend((0..count).map(|line| buffer.as_ptr().wrapping_add(line * stride)));
+        Self { starts, len, mode: NONE, centre: &[], ahead: 0 }
+    }
+
+    pub fn count(&self) -> usize {
+        self.starts.len()
+    }
+
+    pub fn part(&self, lines: Range<usize>) -> Self {
+        let centre = if self.mode == EACH { &self.centre[lines.clone()] } else { self.centre };
+        Self { starts: &self.starts[lines], centre, ..*self }
+    }
+
+    #[inline(always)]
+    fn element(&self, line: usize, at: usize) -> T {
+        assert!(at < self.len);
+        // SAFETY: `at` is within the line.
+        let value = unsafe { *self.starts[line].add(at) };
+        match self.mode {
+            ALONG => value - self.centre[at],
+            EACH => value - self.centre[line],
+            _ => value,
+        }
+    }
+
+    /// # Safety
+    /// `line` must exist, a whole vector must lie at `at`, and `MODE` must be `self.mode`.
+    #[inline(always)]
+    unsafe fn vector<S: Simd, const MODE: u8>(&self, simd: S, line: usize, at: usize) -> Vector<T, S> {
+        // SAFETY: the caller's promise; the constructor checked the centre's length.
+        unsafe {
+            let address = self.starts.get_unchecked(line).add(at);
+            if MODE != NONE {
+                prefetch(address.wrapping_offset(self.ahead));
+            }
+            match MODE {
+                ALONG => load(simd, address) - load(simd, self.centre.as_ptr().add(at)),
+                EACH => load(simd, address) - *self.centre.get_unchecked(line),
+                _ => load(simd, address),
+            }
+        }
+    }
+}
+
+/// Calls a function that is generic over the centring mode.
+macro_rules! by_mode {
+    ($lines:expr, $function:ident($($argument:expr),*)) => {
+        match $lines.mode {
+            ALONG => vectorized!(simd => $function::<_, T, ALONG>(simd, $($argument),*)),
+            EACH => vectorized!(simd => $function::<_, T, EACH>(simd, $($argument),*)),
+            _ => vectorized!(simd => $function::<_, T, NONE>(simd, $($argument),*)),
+        }
+    };
+}
+
+/// `out[i][l] += a[i] · lines[l]`, for the `m` vectors that lie one after the other in `a`.
+pub(super) fn dots<T: Scalar>(a: &[T], m: usize, lines: &Lines<'_, T>, out: &mut [T]) {
+    assert!(a.len() >= m * lines.len && out.len() >= m * lines.count());
+    by_mode!(lines, dots_with(a, m, lines, out))
+}
+
+#[inline(always)]
+fn dots_with<S: Simd, T: Scalar, const MODE: u8>(simd: S, a: &[T], m: usize, lines: &Lines<'_, T>, out: &mut [T]) {
+    let (count, len) = (lines.count(), lines.len);
+    if len < Vector::<T, S>::LEN {
+        for (i, line, at) in (0..m).flat_map(|i| (0..count * len).map(move |n| (i, n / len, n % len))) {
+            out[i * count + line] += a[i * len + at] * lines.element(line, at);
+        }
+        return;
+    }
+    let mut line = 0;
+    macro_rules! blocks {
+        ($n:literal lines by $($m:literal),+) => {
+            while line + $n <= count {
+                let mut i = 0;
+                $(while i + $m <= m {
+                    // SAFETY: the loops keep both ranges in bounds, and a line holds a whole vector.
+                    let sums = unsafe { dot_block::<S, T, MODE, $m, $n>(simd, &a[i * len..], lines, line) };
+                    for (row, sums) in sums.iter().enumerate() {
+                        for (out, sum) in out[(i + row) * count + line..][..$n].iter_mut().zip(sums) {
+                            *out += sum.reduce_sum();
+                        }
+                    }
+                    i += $m;
+                })+
+                line += $n;
+            }
+        };
+    }
+    if m == 1 {
+        blocks!(4 lines by 1);
+    }
+    blocks!(3 lines by 4, 2, 1);
+    blocks!(1 lines by 4, 1);
+}
+
+/// # Safety
+/// `a` must hold `M` vectors, lines `first..first + N` must exist, and a line must hold a whole SIMD vector.
+#[inline(always)]
+unsafe fn dot_block<S: Simd, T: Scalar, const MODE: u8, const M: usize, const N: usize>(
+    simd: S,
+    a: &[T],
+    lines: &Lines<'_, T>,
+    first: usize,
+) -> [[Vector<T, S>; N]; M] {
+    let (lanes, len, zero) = (Vector::<T, S>::LEN, lines.len, Vector::<T, S>::splat(simd, T::ZERO));
+    let mut sums = [[zero; N]; M];
+    macro_rules! step {
+        ($at:expr, $mask:expr) => {{
+            let mut x = [zero; N];
+            for n in 0..N {
+                // SAFETY: a whole vector lies at `$at`, and the caller vouches for the lines.
+                x[n] = $mask(unsafe { lines.vector::<S, MODE>(simd, first + n, $at) });
+            }
+            for m in 0..M {
+                // SAFETY: likewise for `a`.
+                let a = unsafe { load(simd, a.as_ptr().add(m * len + $at)) };
+                for n in 0..N {
+                    sums[m][n] = a.mul_add(x[n], sums[m][n]);
+                }
+            }
+        }};
+    }
+    for index in 0..len / lanes {
+        step!(index * lanes, std::convert::identity);
+    }
+    if len % lanes > 0 {
+        step!(len - lanes, |x| last_lanes::<S, T>(simd, x, len % lanes));
+    }
+    sums
+}
+
+/// A matrix of factors, with a row for each output and a column for each line.
+#[derive(Clone, Copy)]
+pub(super) struct Factors<'a, T> {
+    pub values: &'a [T],
+    pub rows: usize,
+    pub row_stride: usize,
+    pub line_stride: usize,
+}
+
+/// `out[i][span] += Σₗ a[i][l] · lines[l][span]`, where the rows of `out` are `stride` apart.
+pub(super) fn combine<T: Scalar>(
+    a: Factors<'_, T>,
+    lines: &Lines<'_, T>,
+    span: Range<usize>,
+    out: &mut [T],
+    stride: usize,
+) {
+    if a.rows == 0 || lines.count() == 0 {
+        return;
+    }
+    assert!(
+        (a.rows - 1) * a.row_stride + (lines.count() - 1) * a.line_stride < a.values.len() && span.end <= lines.len
+    );
+    by_mode!(lines, combine_with(a, lines, span, out, stride))
+}
+
+#[inline(always)]
+fn combine_with<S: Simd, T: Scalar, const MODE: u8>(
+    simd: S,
+    a: Factors<'_, T>,
+    lines: &Lines<'_, T>,
+    span: Range<usize>,
+    out: &mut [T],
+    stride: usize,
+) {
+    let lanes = Vector::<T, S>::LEN;
+    if span.end < lanes {
+        for (i, at) in (0..a.rows).flat_map(|i| span.clone().map(move |at| (i, at))) {
+            for line in 0..lines.count() {
+                out[i * stride + at] += a.values[i * a.row_stride + line * a.line_stride] * lines.element(line, at);
+            }
+        }
+        return;
+    }
+    let mut at = span.start;
+    macro_rules! blocks {
+        ($n:literal vectors by $($m:literal),+) => {
+            while at + ($n - 1) * lanes < span.end {
+                // The block's last vector ends with the span at the latest.
+                let last = (at + ($n - 1) * lanes).min(span.end - lanes);
+                let fresh = last + lanes - (at + ($n - 1) * lanes);
+                let mut i = 0;
+                $(while i + $m <= a.rows {
+                    // SAFETY: `combine` checked the factors and the span, within which all the vectors end.
+                    let sums = unsafe { combine_block::<S, T, MODE, $m, $n>(simd, a, i, lines, at, last) };
+                    for (row, sums) in sums.iter().enumerate() {
+                        for (n, &sum) in sums.iter().enumerate() {
+                            let (to, sum) =
+                                if n + 1 < $n { (at + n * lanes, sum) } else { (last, last_lanes::<S, T>(simd, sum, fresh)) };
+                            let out = &mut out[(i + row) * stride + to..][..lanes];
+                            (Vector::<T, S>::from_slice(simd, out) + sum).store_slice(out);
+                        }
+                    }
+                    i += $m;
+                })+
+                at += $n * lanes;
+            }
+        };
+    }
+    if a.rows == 1 {
+        blocks!(8 vectors by 1);
+        blocks!(4 vectors by 1);
+    }
+    blocks!(3 vectors by 4, 2, 1);
+    blocks!(2 vectors by 4, 1);
+    blocks!(1 vectors by 4, 1);
+}
+
+/// # Safety
+/// Rows `first..first + M` of the factors must exist, and so must `N − 1` vectors from `at` and one at `last`.
+#[inline(always)]
+unsafe fn combine_block<S: Simd, T: Scalar, const MODE: u8, const M: usize, const N: usize>(
+    simd: S,
+    a: Factors<'_, T>,
+    first: usize,
+    lines: &Lines<'_, T>,
+    at: usize,
+    last: usize,
+) -> [[Vector<T, S>; N]; M] {
+    let (lanes, zero) = (Vector::<T, S>::LEN, Vector::<T, S>::splat(simd, T::ZERO));
+    let mut sums = [[zero; N]; M];
+    for line in 0..lines.count() {
+        let mut x = [zero; N];
+        for (n, x) in x.iter_mut().enumerate() {
+            // SAFETY: the caller's promise.
+            *x = unsafe { lines.vector::<S, MODE>(simd, line, if n + 1 < N { at + n * lanes } else { last }) };
+        }
+        for (m, sums) in sums.iter_mut().enumerate() {
+            // SAFETY: the caller's promise.
+            let factor = unsafe { *a.values.get_unchecked((first + m) * a.row_stride + line * a.line_stride) };
+            for (sum, x) in sums.iter_mut().zip(x) {
+                *sum = Vector::<T, S>::splat(simd, factor).mul_add(x, *sum);
+            }
+        }
+    }
+    sums
+}
+
+/// `out[i][j] += Σₗ a[i][l] · lines[l][j]` for `i` in `rows` and `i ≤ j`. `out` starts at the first of these rows.
+///
+/// Entries just below the diagonal are overwritten too.
+pub(super) fn upper_triangle<T: Scalar>(
+    a: &[T],
+    a_stride: usize,
+    lines: &Lines<'_, T>,
+    rows: Range<usize>,
+    out: &mut [T],
+    stride: usize,
+) {
+    #[inline(always)]
+    fn lanes<S: Simd, T: Scalar>(_: S) -> usize {
+        Vector::<T, S>::LEN
+    }
+    // A panel one register block wide stays in the first-level cache while all rows use it.
+    let panel = 3 * vectorized!(simd => lanes::<_, T>(simd));
+    for from in (rows.start..lines.len).step_by(panel) {
+        let to = (from + panel).min(lines.len);
+        let a = Factors {
+            values: &a[rows.start..],
+            rows: to.min(rows.end) - rows.start,
+            row_stride: 1,
+            line_stride: a_stride,
+        };
+        combine(a, lines, from..to, out, stride);
+    }
+}

@@ -1,0 +1,128 @@
+//! Run-time choice of the instruction set.
+
+use std::sync::LazyLock;
+
+use fearless_simd::{Level, SimdFloatElement, prelude::*};
+
+/// `f32` or `f64`, as the kernels see them.
+pub(crate) trait Scalar: SimdFloatElement + Send + Sync + 'static {
+    const ZERO: Self;
+    fn of(value: f64) -> Self;
+    fn wide(self) -> f64;
+}
+
+impl Scalar for f32 {
+    const ZERO: Self = 0.0;
+    #[inline(always)]
+    fn of(value: f64) -> Self {
+        value as f32
+    }
+    #[inline(always)]
+    fn wide(self) -> f64 {
+        f64::from(self)
+    }
+}
+
+impl Scalar for f64 {
+    const ZERO: Self = 0.0;
+    #[inline(always)]
+    fn of(value: f64) -> Self {
+        value
+    }
+    #[inline(always)]
+    fn wide(self) -> f64 {
+        self
+    }
+}
+
+/// The widest vector of `T` in the instruction set `S`.
+pub(super) type Vector<T, S> = <T as SimdFloatElement>::Native<S>;
+
+/// The levels that this processor can run, by name, widest first.
+pub(super) fn levels() -> Vec<(&'static str, Level)> {
+    let mut levels = Vec::new();
+    #[cfg(target_arch = "x86_64")]
+    {
+        levels.extend(Level::new().as_avx512().map(|simd| ("avx512", Level::Avx512(simd))));
+        levels.extend(Level::new().as_avx2().map(|simd| ("avx2", Level::Avx2(simd))));
+    }
+    levels.push(("baseline", Level::baseline()));
+    levels
+}
+
+#[cfg(test)]
+thread_local!(pub(super) static FORCED: std::cell::Cell<Option<Level>> = const { std::cell::Cell::new(None) });
+
+/// The widest level, or the narrower one that the environment variable `LOGITRON_SIMD` names.
+#[inline]
+pub(super) fn level() -> Level {
+    static LEVEL: LazyLock<Level> = LazyLock::new(|| {
+        let (levels, cap) = (levels(), std::env::var("LOGITRON_SIMD").unwrap_or_default());
+        levels.iter().find(|(name, _)| cap.eq_ignore_ascii_case(name)).unwrap_or(&levels[0]).1
+    });
+    #[cfg(test)]
+    if let Some(level) = FORCED.get() {
+        return level;
+    }
+    *LEVEL
+}
+
+/// Compiles an expression once for each level, and runs the current one. What it calls must be `#[inline(always)]`.
+macro_rules! vectorized {
+    ($simd:pat => $body:expr) => {{
+        #[cfg(target_arch = "x86_64")]
+        {
+            use fearless_simd::Level;
+            use $crate::kernel::simd::{level, vectorized};
+            match level() {
+                Level::Avx512(token) => vectorized!(@with token, $simd => $body),
+                Level::Avx2(token) => vectorized!(@with token, $simd => $body),
+                other => {
+                    let token = other.as_sse2().expect("SSE2 is part of x86-64");
+                    vectorized!(@with token, $simd => $body)
+                }
+            }
+        }
+        #[cfg(not(target_arch = "x86_64"))]
+        {
+            fearless_simd::dispatch!($crate::kernel::simd::level(), $simd => $body)
+        }
+    }};
+    (@with $token:ident, $simd:pat => $body:expr) => {
+        fearless_simd::Simd::vectorize($token, #[inline(always)] || {
+            let $simd = $token;
+            $body
+        })
+    };
+}
+pub(super) use vectorized;
+
+/// Loads one vector.
+///
+/// # Safety
+/// A whole vector must be readable at `from`.
+#[inline(always)]
+pub(super) unsafe fn load<S: Simd, T: Scalar>(simd: S, from: *const T) -> Vector<T, S> {
+    // SAFETY: the caller's promise.
+    Vector::<T, S>::from_slice(simd, unsafe { std::slice::from_raw_parts(from, Vector::<T, S>::LEN) })
+}
+
+/// Zeroes all lanes but the last `keep`. A ragged end is read as a whole vector that overlaps the one before it.
+#[inline(always)]
+pub(super) fn last_lanes<S: Simd, T: Scalar>(simd: S, vector: Vector<T, S>, keep: usize) -> Vector<T, S> {
+    let lanes = Vector::<T, S>::from_fn(simd, |lane| T::from(lane as u8));
+    let first = T::from((Vector::<T, S>::LEN - keep) as u8);
+    lanes.simd_ge(Vector::<T, S>::splat(simd, first)).select(vector, Vector::<T, S>::splat(simd, T::ZERO))
+}
+
+/// Asks for the cache line at `address`, which need not be valid.
+#[inline(always)]
+pub(super) fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, and SSE is part of x86-64.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}

@@ -1,0 +1,198 @@
+//! Compressed rows whose indices are known to be in range.
+
+use std::ops::{Deref, Range};
+use std::sync::Arc;
+
+use super::design::Design;
+use super::parallel;
+use super::simd::{Scalar, vectorized};
+use crate::base::{Result, ensure, fail};
+
+/// A slice that is borrowed or shared, and so cheap to clone.
+#[derive(Clone, Debug)]
+pub enum Buffer<'a, T> {
+    Borrowed(&'a [T]),
+    Shared(Arc<Vec<T>>),
+}
+
+impl<T> Deref for Buffer<'_, T> {
+    type Target = [T];
+    #[inline(always)]
+    fn deref(&self) -> &[T] {
+        match self {
+            Self::Borrowed(items) => items,
+            Self::Shared(items) => items,
+        }
+    }
+}
+
+impl<T> From<Vec<T>> for Buffer<'_, T> {
+    fn from(items: Vec<T>) -> Self {
+        Self::Shared(Arc::new(items))
+    }
+}
+
+/// Where the entries of a sparse matrix are. Each line's indices rise strictly, and stay below `width`.
+///
+/// The kernels read and write without bounds checks on the strength of this, so the fields are private.
+#[derive(Clone, Debug)]
+pub(crate) struct Pattern<'a> {
+    starts: Buffer<'a, usize>,
+    indices: Buffer<'a, u32>,
+    width: usize,
+}
+
+impl<'a> Pattern<'a> {
+    /// Checks a pattern. If it had to be sorted, also returns where each entry came from.
+    ///
+    /// `words` names a line and an index in messages: row and column, or the reverse.
+    pub fn new(
+        starts: Buffer<'a, usize>,
+        indices: Buffer<'a, u32>,
+        width: usize,
+        words: [&str; 2],
+    ) -> Result<(Self, Option<Vec<usize>>)> {
+        let ([line_word, index_word], entries) = (words, indices.len());
+        ensure!(
+            starts.first() == Some(&0) && starts.last() == Some(&entries),
+            Shape,
+            "sparse offsets must run from 0 to the number of entries, {entries}, with one for each {line_word} and one more"
+        );
+        if let Some(line) = starts.windows(2).position(|pair| pair[0] > pair[1]) {
+            return Err(fail!(
+                Shape,
+                "{line_word} {line}: its sparse offsets decrease, but they must be running totals"
+            ));
+        }
+        let mut pattern = Self { starts, indices, width };
+        if pattern.is_canonical() {
+            return Ok((pattern, None));
+        }
+        let mut origins: Vec<usize> = (0..entries).collect();
+        for line in 0..pattern.lines() {
+            let (origins, index) = (&mut origins[pattern.span(line)], |entry: usize| pattern.indices[entry] as usize);
+            origins.sort_unstable_by_key(|&entry| index(entry));
+            let place = |error: crate::base::Error, index| match line_word {
+                "row" => error.at(Some(line), Some(index)),
+                _ => error.at(Some(index), Some(line)),
+            };
+            if let Some(index) = origins.last().map(|&entry| index(entry)).filter(|&index| index >= width) {
+                let error = fail!(
+                    Shape,
+                    "{line_word} {line}: {index_word} index {index} is out of range for {width} {index_word}s, counted from 0"
+                );
+                return Err(place(error, index));
+            }
+            if let Some(pair) = origins.windows(2).find(|pair| index(pair[0]) == index(pair[1])) {
+                let index = index(pair[0]);
+                return Err(place(
+                    fail!(Shape, "{line_word} {line}: {index_word} {index} is stored twice; sum the two or drop one"),
+                    index,
+                ));
+            }
+        }
+        pattern.indices = origins.iter().map(|&entry| pattern.indices[entry]).collect::<Vec<_>>().into();
+        Ok((pattern, Some(origins)))
+    }
+
+    /// Counts the places where the indices do not rise. In a sorted pattern, all of them are between two lines.
+    fn is_canonical(&self) -> bool {
+        let indices = &*self.indices;
+        let count = |pairs: Range<usize>| {
+            let blocks = indices[pairs.clone()].chunks(1 << 16).zip(indices[pairs.start + 1..].chunks(1 << 16));
+            let falls = |(a, b): (&[u32], &[u32])| vectorized!(_ => a.iter().zip(b).map(|(a, b)| u32::from(a >= b)).sum::<u32>());
+            blocks.map(|block| falls(block) as usize).sum()
+        };
+        let Some(pairs) = indices.len().checked_sub(1) else { return true };
+        let falls: usize = parallel::reduce(0..pairs, parallel::parts(pairs / 8, 1), &count, |a, b| a + b);
+        let (mut between, mut top) = (0, 0);
+        for span in self.starts.windows(2).filter(|span| span[0] < span[1]) {
+            let last = indices[span[1] - 1];
+            between += usize::from(indices.get(span[1]).is_some_and(|&next| last >= next));
+            top = top.max(last);
+        }
+        falls == between && (top as usize) < self.width
+    }
+
+    pub fn lines(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    pub fn entries(&self) -> usize {
+        self.indices.len()
+    }
+
+    #[inline(always)]
+    pub fn span(&self, line: usize) -> Range<usize> {
+        self.starts[line]..self.starts[line + 1]
+    }
+
+    #[inline(always)]
+    pub fn indices(&self) -> &[u32] {
+        &self.indices
+    }
+
+    /// The transpose and its values. There must be fewer than 2³² lines.
+    pub fn transpose<T: Copy>(&self, values: &[T]) -> (Pattern<'static>, Vec<T>) {
+        let width = self.lines();
+        assert!(u32::try_from(width).is_ok());
+        let mut starts = vec![0; self.width + 2];
+        self.indices.iter().for_each(|&index| starts[index as usize + 2] += 1);
+        for index in 2..starts.len() {
+            starts[index] += starts[index - 1];
+        }
+        let (mut indices, mut moved) = (vec![0; values.len()], values.to_vec());
+        for line in 0..width {
+            let span = self.span(line);
+            for (&index, &value) in self.indices[span.clone()].iter().zip(&values[span]) {
+                let next = &mut starts[index as usize + 1];
+                (indices[*next], moved[*next]) = (line as u32, value);
+                *next += 1;
+            }
+        }
+        starts.pop();
+        (Pattern { starts: starts.into(), indices: indices.into(), width }, moved)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Sparse<'a, T> {
+    pub(super) pattern: Pattern<'a>,
+    pub(super) values: Buffer<'a, T>,
+}
+
+impl<T> Sparse<'_, T> {
+    #[inline(always)]
+    pub(super) fn row(&self, row: usize) -> (&[u32], &[T]) {
+        let span = self.pattern.span(row);
+        (&self.pattern.indices[span.clone()], &self.values[span])
+    }
+}
+
+impl<T: Scalar> Sparse<'_, T> {
+    /// Some columns of the design's rows, one line to a column. They are given in rising order.
+    pub(super) fn columns(&self, design: &Design<'_>, columns: &[usize]) -> (Pattern<'static>, Vec<f64>) {
+        let mut places = vec![u32::MAX; self.pattern.width];
+        columns.iter().enumerate().for_each(|(place, &j)| places[j] = place as u32);
+        let (mut starts, mut indices, mut values) = (vec![0], Vec::new(), Vec::new());
+        let mut kept = Vec::new();
+        for row in 0..design.rows() {
+            let (row_indices, row_values) = self.row(design.stored_row(row));
+            // Every entry is written and only the wanted ones are counted, because a branch here is a coin toss.
+            kept.resize(kept.len().max(row_indices.len()), 0);
+            let mut count = 0;
+            for (n, &j) in row_indices.iter().enumerate() {
+                kept[count] = n;
+                count += usize::from(places[j as usize] != u32::MAX);
+            }
+            indices.extend(kept[..count].iter().map(|&n| places[row_indices[n] as usize]));
+            values.extend(kept[..count].iter().map(|&n| row_values[n].wide()));
+            starts.push(indices.len());
+        }
+        Pattern { starts: starts.into(), indices: indices.into(), width: columns.len() }.transpose(&values)
+    }
+}

@@ -1,0 +1,298 @@
+//! The fused pass: scores, a caller's function of them, and the gradient, for one cached tile of rows after another.
+
+use std::ops::Range;
+
+use fearless_simd::prelude::*;
+
+use super::dense::Dense;
+use super::design::{Design, Storage};
+use super::product::{Centre, Factors, Lines, combine, dots};
+use super::simd::{Scalar, vectorized};
+use super::sparse::Sparse;
+use super::{parallel, row, vector};
+
+/// The type in which dense products are formed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Precision {
+    /// `f32` will do.
+    Fast,
+    /// `f64` throughout.
+    Full,
+}
+
+/// What a pass computes: `scores = X·w` for each given `w`, then `sum += Xᵀ·factors`.
+pub(crate) struct Sweep<'a> {
+    /// The number of scores to a row, `K`.
+    pub outputs: usize,
+    pub weights: &'a [&'a [f64]],
+    /// Empty if no sum is wanted.
+    pub sum: &'a mut [f64],
+    /// Whether the sum is over the squares of the entries. It needs a pass without weights.
+    pub squares: bool,
+    pub precision: Precision,
+    /// Gets a tile's rows and scores, one output after the other, and leaves the factors in place of the first `K`.
+    pub visit: &'a mut dyn FnMut(Range<usize>, &mut [f64]),
+}
+
+impl Sweep<'_> {
+    /// Adds the intercepts, calls the visitor, and sums the intercepts' factors.
+    fn turn(&mut self, design: &Design<'_>, rows: Range<usize>, scores: &mut [f64]) {
+        let (count, at) = (rows.len(), design.features() * self.outputs);
+        if design.intercept {
+            let intercepts = self.weights.iter().flat_map(|w| &w[at..]);
+            vectorized!(_ => for (plane, intercept) in scores.chunks_exact_mut(count).zip(intercepts) {
+                plane.iter_mut().for_each(|score| *score += intercept);
+            });
+        }
+        (self.visit)(rows, scores);
+        if design.intercept && !self.sum.is_empty() {
+            self.sum[at..]
+                .iter_mut()
+                .zip(scores.chunks_exact(count))
+                .for_each(|(sum, plane)| *sum += vector::sum(plane));
+        }
+    }
+
+    fn planes(&self) -> usize {
+        self.outputs * self.weights.len().max(1)
+    }
+}
+
+impl Design<'_> {
+    /// How many parts to cut a pass into, if it has `outputs` scores to a row and each part keeps `result` numbers.
+    pub fn parts(&self, outputs: usize, result: usize) -> usize {
+        // A row's loss takes as long as some tens of multiply-adds, and a scattered one as long as four.
+        let row = self.row_length() * if self.is_sparse() { 4 } else { 1 } + 32;
+        parallel::parts(self.rows().saturating_mul(row * outputs.div_ceil(2)), result)
+    }
+
+    /// Whether no entry is NaN or infinite.
+    pub fn is_finite(&self) -> bool {
+        // Zero times such an entry is NaN.
+        let zeros = vec![0.0; self.columns()];
+        let part = |rows| {
+            let mut finite = true;
+            let visit = &mut |_, scores: &mut [f64]| finite &= vector::all_finite(scores);
+            self.sweep(
+                rows,
+                Sweep {
+                    outputs: 1,
+                    weights: &[&zeros],
+                    sum: &mut [],
+                    squares: false,
+                    precision: Precision::Fast,
+                    visit,
+                },
+            );
+            finite
+        };
+        parallel::reduce(0..self.rows(), self.parts(1, 0), &part, |a, b| a && b)
+    }
+
+    /// `X·w` for all rows, one output after the other.
+    pub fn scores(&self, w: &[f64], outputs: usize, precision: Precision) -> Vec<f64> {
+        let mut scores = vec![0.0; self.rows() * outputs];
+        parallel::fill_planes(&mut scores, self.rows(), self.parts(outputs, w.len() / 8), &|part, planes| {
+            let visit = &mut |rows: Range<usize>, scores: &mut [f64]| {
+                for (plane, scores) in planes.iter_mut().zip(scores.chunks_exact(rows.len())) {
+                    plane[rows.start - part.start..][..rows.len()].copy_from_slice(scores);
+                }
+            };
+            self.sweep(part.clone(), Sweep { outputs, weights: &[w], sum: &mut [], squares: false, precision, visit });
+        });
+        scores
+    }
+
+    /// Runs a pass over some rows, on the calling thread.
+    pub fn sweep(&self, rows: Range<usize>, mut sweep: Sweep<'_>) {
+        let unknowns = self.columns() * sweep.outputs;
+        assert!(rows.end <= self.rows() && sweep.weights.iter().all(|w| w.len() == unknowns));
+        assert!(sweep.sum.is_empty() || sweep.sum.len() == unknowns);
+        match &self.storage {
+            Storage::Dense32(x) if sweep.precision == Precision::Fast => dense::<f32, f32>(self, x, rows, &mut sweep),
+            Storage::Dense32(x) => dense::<f32, f64>(self, x, rows, &mut sweep),
+            Storage::Dense64(x) => dense::<f64, f64>(self, x, rows, &mut sweep),
+            Storage::Sparse32(x) => vectorized!(simd => sparse(simd, self, x, rows, &mut sweep)),
+            Storage::Sparse64(x) => vectorized!(simd => sparse(simd, self, x, rows, &mut sweep)),
+        }
+    }
+}
+
+fn tiles(rows: Range<usize>, height: usize) -> impl Iterator<Item = Range<usize>> {
+    rows.clone().step_by(height).map(move |first| first..rows.end.min(first + height))
+}
+
+#[inline(always)]
+fn sparse<S: Simd, T: Scalar>(
+    simd: S,
+    design: &Design<'_>,
+    x: &Sparse<'_, T>,
+    rows: Range<usize>,
+    sweep: &mut Sweep<'_>,
+) {
+    let (outputs, height) = (sweep.outputs, (2048 / design.row_length().max(1)).clamp(8, 128) & !7);
+    let (mut scores, mut one) = (vec![0.0; sweep.planes() * height], vec![0.0; outputs]);
+    for tile in tiles(rows, height) {
+        let count = tile.len();
+        let scores = &mut scores[..sweep.planes() * count];
+        for (w, scores) in sweep.weights.iter().zip(scores.chunks_exact_mut(outputs * count)) {
+            for (i, row) in tile.clone().enumerate() {
+                let row = x.row(design.stored_row(row));
+                if outputs == 1 {
+                    // SAFETY: `sweep` checked the length of `w`.
+                    unsafe { row::dot(simd, &row, w, std::slice::from_mut(&mut scores[i])) };
+                } else {
+                    // SAFETY: likewise.
+                    unsafe { row::dot(simd, &row, w, &mut one) };
+                    one.iter().enumerate().for_each(|(k, &score)| scores[k * count + i] = score);
+                }
+            }
+        }
+        sweep.turn(design, tile.clone(), scores);
+        if sweep.sum.is_empty() {
+            continue;
+        }
+        for (i, row) in tile.enumerate() {
+            let row = x.row(design.stored_row(row));
+            if outputs == 1 && !sweep.squares {
+                // SAFETY: `sweep` checked the length of the sum.
+                unsafe { row::add(simd, &row, |x| x, &[scores[i]], sweep.sum) };
+            } else {
+                one.iter_mut().enumerate().for_each(|(k, factor)| *factor = scores[k * count + i]);
+                let squares = sweep.squares;
+                // SAFETY: likewise.
+                unsafe { row::add(simd, &row, |x| if squares { x * x } else { x }, &one, sweep.sum) };
+            }
+        }
+    }
+}
+
+/// How the kernels reach a tile of a dense matrix.
+#[derive(Clone, Copy, PartialEq)]
+enum Access {
+    Rows,
+    Columns,
+    /// Through a centred, column-major copy of the tile.
+    Packed,
+}
+
+/// A pass over elements of type `T`, with products in type `U`.
+fn dense<T: Scalar, U: Scalar>(design: &Design<'_>, x: &Dense<'_, T>, rows: Range<usize>, sweep: &mut Sweep<'_>) {
+    let (features, outputs, products) = (x.columns, sweep.outputs, sweep.outputs * sweep.weights.len());
+    let direct = x.cast::<U>().filter(|_| !sweep.squares);
+    // A short row spends its time adding lanes together, the more so for many outputs.
+    let access = match &direct {
+        Some(x) if x.column_stride == 1 && features >= if outputs == 1 { 12 } else { 64 } => Access::Rows,
+        Some(x) if x.row_stride == 1 && design.view.is_none() => Access::Columns,
+        _ => Access::Packed,
+    };
+    let fitting = |bytes: usize| bytes / (features.max(1) * size_of::<U>());
+    let height = match access {
+        Access::Rows if outputs == 1 => fitting(ROW_TILE).clamp(8, 256) & !7,
+        Access::Rows => fitting(160 << 10).clamp(24, 192) / 24 * 24,
+        Access::Columns => fitting(COLUMN_TILE).clamp(96, if outputs == 1 { 1024 } else { 192 }) / 96 * 96,
+        Access::Packed => fitting(128 << 10).clamp(16, 192) & !15,
+    };
+    let height = height.min(rows.len()).max(1);
+
+    let centre: Vec<U> =
+        design.centre.as_ref().map_or_else(|| vec![U::ZERO; features], |c| c.iter().map(|&c| U::of(c)).collect());
+    let mut weights = Vec::with_capacity(products * features);
+    for (w, k) in sweep.weights.iter().flat_map(|w| (0..outputs).map(move |k| (w, k))) {
+        weights.extend((0..features).map(|j| U::of(w[j * outputs + k])));
+    }
+    let mut sum = vec![U::ZERO; if sweep.sum.is_empty() { 0 } else { outputs * features }];
+    let (mut narrow, mut wide) = (vec![U::ZERO; sweep.planes() * height], vec![0.0; sweep.planes() * height]);
+    let mut packed = vec![U::ZERO; if access == Access::Packed { features * height } else { 0 }];
+    let (mut starts, mut pending) = (Vec::with_capacity(features.max(height)), 0);
+
+    for tile in tiles(rows.clone(), height) {
+        let count = tile.len();
+        starts.clear();
+        let lines = match (access, &direct) {
+            (Access::Rows, Some(x)) => {
+                starts.extend(tile.clone().map(|row| x.address(design.stored_row(row), 0)));
+                let next = design.stored_row((tile.start + height).min(rows.end - 1));
+                let ahead = (next as isize - design.stored_row(tile.start) as isize) * x.row_stride;
+                // SAFETY: the rows of a view exist, and their elements are adjacent.
+                unsafe { Lines::new(&starts, features, Centre::Along(&centre), ahead) }
+            }
+            (Access::Columns, Some(x)) => {
+                starts.extend((0..features).map(|j| x.address(tile.start, j)));
+                // SAFETY: `sweep` checked the rows, which are adjacent in each column.
+                unsafe { Lines::new(&starts, count, Centre::Each(&centre), COLUMN_AHEAD / size_of::<U>() as isize) }
+            }
+            _ => {
+                pack(design, x, tile.clone(), &centre, &mut packed);
+                if sweep.squares {
+                    packed.iter_mut().for_each(|x| *x *= *x);
+                }
+                Lines::of(&packed, features, count, count, &mut starts)
+            }
+        };
+
+        let (narrow, wide) = (&mut narrow[..sweep.planes() * count], &mut wide[..sweep.planes() * count]);
+        narrow.fill(U::ZERO);
+        if access == Access::Rows {
+            dots(&weights, products, &lines, narrow);
+        } else if products > 0 {
+            // A few columns at a time are as many streams as the processor's prefetcher follows.
+            for group in tiles(0..features, if access == Access::Columns && products == 1 { 8 } else { 64 }) {
+                let a =
+                    Factors { values: &weights[group.start..], rows: products, row_stride: features, line_stride: 1 };
+                combine(a, &lines.part(group), 0..count, narrow, count);
+            }
+        }
+        vectorized!(_ => wide.iter_mut().zip(&*narrow).for_each(|(wide, narrow)| *wide = narrow.wide()));
+        sweep.turn(design, tile.clone(), wide);
+        if sum.is_empty() {
+            continue;
+        }
+
+        vectorized!(_ => narrow.iter_mut().zip(&*wide).for_each(|(narrow, &wide)| *narrow = U::of(wide)));
+        if access == Access::Rows {
+            let a = Factors { values: narrow, rows: outputs, row_stride: count, line_stride: 1 };
+            combine(a, &lines, 0..features, &mut sum, features);
+        } else {
+            dots(narrow, outputs, &lines, &mut sum);
+        }
+        // Sums move to f64 before f32 rounding can build up.
+        pending += count;
+        if pending >= 1024 || tile.end == rows.end {
+            for (k, sum) in sum.chunks_exact_mut(features).enumerate() {
+                sum.iter_mut()
+                    .enumerate()
+                    .for_each(|(j, sum)| sweep.sum[j * outputs + k] += std::mem::take(sum).wide());
+            }
+            pending = 0;
+        }
+    }
+}
+
+const ROW_TILE: usize = 16 << 10;
+const COLUMN_TILE: usize = 256 << 10;
+const COLUMN_AHEAD: isize = 512;
+
+fn pack<T: Scalar, U: Scalar>(
+    design: &Design<'_>,
+    x: &Dense<'_, T>,
+    tile: Range<usize>,
+    centre: &[U],
+    packed: &mut [U],
+) {
+    let count = tile.len();
+    if x.column_stride == 1 {
+        for (i, row) in tile.enumerate() {
+            let row = x.row(design.stored_row(row)).unwrap_or_default();
+            for ((column, value), &centre) in packed.chunks_exact_mut(count).zip(row).zip(centre) {
+                column[i] = U::of(value.wide()) - centre;
+            }
+        }
+    } else {
+        for (j, (column, &centre)) in packed.chunks_exact_mut(count).zip(centre).enumerate() {
+            for (packed, row) in column.iter_mut().zip(tile.clone()) {
+                *packed = U::of(x.get(design.stored_row(row), j).wide()) - centre;
+            }
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! Operations on whole vectors.
+
+use fearless_simd::prelude::*;
+
+use super::simd::{Scalar, Vector, vectorized};
+use crate::base::Slice;
+
+#[inline(always)]
+pub(super) fn dot_with<S: Simd, T: Scalar>(simd: S, a: &[T], b: &[T]) -> T {
+    let lanes = Vector::<T, S>::LEN;
+    let b = &b[..a.len()];
+    let mut sums = [Vector::<T, S>::splat(simd, T::ZERO); 4];
+    let (a_wide, b_wide) = (a.chunks_exact(4 * lanes), b.chunks_exact(4 * lanes));
+    let (a_rest, b_rest) = (a_wide.remainder().chunks_exact(lanes), b_wide.remainder().chunks_exact(lanes));
+    for (a, b) in a_wide.zip(b_wide) {
+        for (i, sum) in sums.iter_mut().enumerate() {
+            let at = i * lanes..(i + 1) * lanes;
+            *sum = Vector::<T, S>::from_slice(simd, &a[at.clone()])
+                .mul_add(Vector::<T, S>::from_slice(simd, &b[at]), *sum);
+        }
+    }
+    let mut tail = T::ZERO;
+    for (&a, &b) in a_rest.remainder().iter().zip(b_rest.remainder()) {
+        tail += a * b;
+    }
+    for (a, b) in a_rest.zip(b_rest) {
+        sums[0] = Vector::<T, S>::from_slice(simd, a).mul_add(Vector::<T, S>::from_slice(simd, b), sums[0]);
+    }
+    ((sums[0] + sums[1]) + (sums[2] + sums[3])).reduce_sum() + tail
+}
+
+#[inline(always)]
+pub(super) fn axpy_with(factor: f64, x: &[f64], y: &mut [f64]) {
+    for (y, x) in y.iter_mut().zip(x) {
+        *y += factor * x;
+    }
+}
+
+pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
+    vectorized!(simd => dot_with(simd, a, b))
+}
+
+/// The dot product in the slices' own precision.
+pub(crate) fn dot_of(a: Slice<'_>, b: Slice<'_>) -> f64 {
+    match (a, b) {
+        (Slice::Single(a), Slice::Single(b)) => vectorized!(simd => dot_with(simd, a, b)).wide(),
+        (Slice::Double(a), Slice::Double(b)) => dot(a, b),
+        _ => dot(&a.widen(), &b.widen()),
+    }
+}
+
+/// `y ← y + factor·x`
+pub(crate) fn axpy(factor: f64, x: &[f64], y: &mut [f64]) {
+    vectorized!(_ => axpy_with(factor, x, y))
+}
+
+#[inline(always)]
+pub(super) fn sum_with<S: Simd>(simd: S, values: &[f64]) -> f64 {
+    let chunks = values.chunks_exact(S::f64s::LEN);
+    let (mut sum, tail) = (S::f64s::splat(simd, 0.0), chunks.remainder().iter().sum::<f64>());
+    for chunk in chunks {
+        sum += S::f64s::from_slice(simd, chunk);
+    }
+    sum.reduce_sum() + tail
+}
+
+pub(crate) fn sum(values: &[f64]) -> f64 {
+    vectorized!(simd => sum_with(simd, values))
+}
+
+/// Whether no value is NaN or infinite.
+pub(crate) fn all_finite(values: &[f64]) -> bool {
+    all_within(values, f64::MAX)
+}
+
+/// Whether no value is NaN or larger in size than `bound`.
+pub(crate) fn all_within(values: &[f64], bound: f64) -> bool {
+    vectorized!(_ => values.iter().map(|value| u64::from(value.abs() <= bound)).sum::<u64>()) == values.len() as u64
+}
+
+/// The sum of two vectors, in the storage of the first.
+pub(crate) fn added(mut a: Vec<f64>, b: Vec<f64>) -> Vec<f64> {
+    axpy(1.0, &b, &mut a);
+    a
+}
+
+/// The positions of the values that are not zero, where most are.
+pub(crate) fn non_zeros(values: &[f64]) -> Vec<usize> {
+    let mut found = Vec::new();
+    vectorized!(_ => for (block, values) in values.chunks(16).enumerate() {
+        if values.iter().fold(0, |bits, value| bits | value.to_bits()) != 0 {
+            found.extend((16 * block..).zip(values).filter(|(_, value)| **value != 0.0).map(|(position, _)| position));
+        }
+    });
+    found
+}

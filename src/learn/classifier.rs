@@ -1,0 +1,322 @@
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use super::{BinaryClassifier, Fitting, Settings};
+use crate::base::{Gap, Progress, Real, Result};
+use crate::data::{AsFeatures, Dataset, Label, Observations, Samples};
+use crate::loss::{CrossEntropy, Loss, Softmax, Squared, SquaredHinge};
+use crate::model::{Linear, Model};
+use crate::optimize::Optimizer;
+use crate::risk::Risk;
+
+/// Logistic regression for two classes. [`LinearClassifier`] has its settings.
+///
+/// ```
+/// use logitron::LogisticRegression;
+///
+/// let hours = [[0.5], [1.5], [2.0], [2.5], [3.5], [5.0]];
+/// let passed = [false, false, true, false, true, true];
+/// let model = LogisticRegression::new().l2(1e-3).fit(&hours, &passed)?;
+/// assert_eq!(model.predict(&[[1.0], [4.0]])?, [false, true]);
+/// # Ok::<(), logitron::Error>(())
+/// ```
+pub type LogisticRegression = LinearClassifier<CrossEntropy>;
+
+/// Multinomial logistic regression, with a row of coefficients for each class. [`LinearClassifier`] has its settings.
+///
+/// The intercepts sum to 0, and so does each column without an L1 penalty or bounds. With two classes it gives the
+/// probabilities of [`LogisticRegression`] at the same `l1` and half the `l2`.
+///
+/// ```
+/// let x = [[0.0, 0.0], [1.0, 0.0], [0.0, 1.0]];
+/// let model = logitron::SoftmaxRegression::new().l2(1e-3).fit(&x, &["a", "b", "c"])?;
+/// assert_eq!(model.predict(&x)?, ["a", "b", "c"]);
+/// # Ok::<(), logitron::Error>(())
+/// ```
+pub type SoftmaxRegression = LinearClassifier<Softmax>;
+
+/// Linear regression on labels of ±1, used as a classifier. [`LinearClassifier`] has its settings.
+///
+/// Where columns are aliased and there is no penalty, it returns the shortest coefficients.
+///
+/// ```
+/// use logitron::{LeastSquares, Perceptron};
+///
+/// let (x, y) = ([[1.0], [2.0], [3.0], [9.0]], [0, 0, 1, 1]);
+/// let rough = LeastSquares::new().fit(&x, &y)?;
+/// assert_eq!(Perceptron::new().start(&rough).fit(&x, &y)?.predict(&x)?, y);
+/// # Ok::<(), logitron::Error>(())
+/// ```
+pub type LeastSquares = LinearClassifier<Squared>;
+
+/// A linear support vector machine with the squared hinge. [`LinearClassifier`] has its settings.
+///
+/// It is the `l2` penalty that makes the margin wide, so set one.
+///
+/// ```
+/// let model = logitron::LinearSvm::new().l2(1e-2).fit(&[[-1.0], [1.0]], &[0, 1])?;
+/// assert_eq!(model.predict(&[[0.2]])?, [1]);
+/// # Ok::<(), logitron::Error>(())
+/// ```
+pub type LinearSvm = LinearClassifier<SquaredHinge>;
+
+/// A linear model that minimises a [`Loss`] `F`:
+///
+/// `Σ vᵢ·loss(wᵀxᵢ + b + offsetᵢ, yᵢ) / Σ vᵢ + l1·‖w‖₁ + (l2/2)·‖w‖²`
+///
+/// The penalty is zero by default, and never falls on the intercept. Columns need no scaling.
+///
+/// ```
+/// use logitron::LogisticRegression;
+///
+/// let x = [[1.0, 30.0], [2.0, 10.0], [3.0, 40.0], [4.0, 20.0]];
+/// let learner = LogisticRegression::new().l1(0.01).l2(0.01).standardize().lower_bounds([0.0, 0.0]);
+/// assert_eq!(learner.fit(&x, &[0, 1, 0, 1])?.coefficients()[1], 0.0);
+/// # Ok::<(), logitron::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct LinearClassifier<F> {
+    pub(crate) loss: F,
+    pub(crate) settings: Settings,
+}
+
+impl<F: Loss + Default> LinearClassifier<F> {
+    /// A learner with an intercept, no penalty and the default optimizer.
+    pub fn new() -> Self {
+        Self::default()
+    }
+}
+
+impl<F: Loss> LinearClassifier<F> {
+    /// The same for any loss. The example of [`Loss`] shows it in use.
+    pub fn with_loss(loss: F) -> Self {
+        Self { loss, settings: Settings::default() }
+    }
+
+    fn set(mut self, change: impl FnOnce(&mut Settings)) -> Self {
+        change(&mut self.settings);
+        self
+    }
+
+    /// Sets the ridge penalty, `(l2/2)·‖w‖²`. scikit-learn's `C` is `1/(l2·Σv)`.
+    pub fn l2(self, l2: f64) -> Self {
+        self.set(|settings| settings.l2 = l2)
+    }
+
+    /// Sets the lasso penalty, `l1·‖w‖₁`, which makes coefficients exactly zero. With `l2` it is the elastic net.
+    pub fn l1(self, l1: f64) -> Self {
+        self.set(|settings| settings.l1 = l1)
+    }
+
+    /// Multiplies both penalties by a factor for each feature. A factor of 0 leaves a feature free.
+    pub fn penalty_factors(self, factors: impl Into<Vec<f64>>) -> Self {
+        self.set(|settings| settings.factors = Some(factors.into()))
+    }
+
+    /// Penalises each coefficient times its column's standard deviation, so that units do not matter.
+    ///
+    /// The deviation is weighted and divides by `Σv`. Coefficients and bounds stay in your units.
+    pub fn standardize(self) -> Self {
+        self.set(|settings| settings.standardize = true)
+    }
+
+    /// Sets the least value of each feature's coefficients. Use `f64::NEG_INFINITY` for none.
+    pub fn lower_bounds(self, bounds: impl Into<Vec<f64>>) -> Self {
+        self.set(|settings| settings.lower = Some(bounds.into()))
+    }
+
+    /// Sets the greatest value of each feature's coefficients. Use `f64::INFINITY` for none.
+    pub fn upper_bounds(self, bounds: impl Into<Vec<f64>>) -> Self {
+        self.set(|settings| settings.upper = Some(bounds.into()))
+    }
+
+    /// Sets whether to fit an intercept. Without one, it is reported as 0.
+    pub fn intercept(self, intercept: bool) -> Self {
+        self.set(|settings| settings.intercept = intercept)
+    }
+
+    /// Gives every class the same total weight. Inside a multiclass strategy, this holds for each binary problem.
+    pub fn balanced(self) -> Self {
+        self.set(|settings| settings.balanced = true)
+    }
+
+    /// Starts from a fitted model or a [`Linear`], in place of zero.
+    pub fn start<T: Real, G>(self, start: &impl AsRef<Linear<T, G>>) -> Self {
+        let start = start.as_ref();
+        self.set(|settings| settings.start = Some((Arc::new(start.unknowns()), start.coefficients().shape())))
+    }
+
+    /// Replaces the default optimizer, [`Auto`](crate::Auto).
+    pub fn optimizer(self, optimizer: impl Optimizer + 'static) -> Self {
+        self.set(|settings| settings.optimizer = Arc::new(optimizer))
+    }
+
+    /// Sets the relative gap `(F − F*)/F` at which to stop. The default is `1e-10` for `f64` and `1e-6` for `f32`.
+    pub fn tolerance(self, tolerance: f64) -> Self {
+        self.set(|settings| settings.stopping.tolerance = Some(tolerance))
+    }
+
+    /// Sets the number of iterations, or epochs of SGD, after which to give up with an error. The default is 10,000.
+    pub fn max_iterations(self, iterations: usize) -> Self {
+        self.set(|settings| settings.stopping.max_iterations = Some(iterations))
+    }
+
+    /// Returns the last model in place of an error if the tolerance is not met, also under separation.
+    /// The report then says why the fit stopped.
+    pub fn allow_unconverged(self) -> Self {
+        self.set(|settings| settings.stopping.allow_unconverged = true)
+    }
+
+    /// Calls a function after each iteration, on any thread. It can stop the fit by returning `Break`.
+    ///
+    /// ```
+    /// use std::ops::ControlFlow;
+    /// use logitron::{LogisticRegression, Termination};
+    ///
+    /// let learner = LogisticRegression::new().observer(|at| match at.objective() < 0.65 {
+    ///     true => ControlFlow::Break(()),
+    ///     false => ControlFlow::Continue(()),
+    /// });
+    /// let model = learner.fit(&[[1.0], [2.0], [3.0], [4.0]], &[0, 1, 0, 1])?;
+    /// assert_eq!(model.report().termination(), Termination::Stopped);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    pub fn observer(self, observer: impl Fn(&Progress) -> ControlFlow<()> + Send + Sync + 'static) -> Self {
+        self.set(|settings| settings.stopping.observer = Some(Arc::new(observer)))
+    }
+
+    /// Fits a model to rows and their labels.
+    ///
+    /// # Errors
+    /// If the data or a setting is invalid, no finite optimum exists, or the optimizer stops short of the tolerance.
+    pub fn fit<X: AsFeatures + ?Sized, L: Label>(&self, x: &X, y: &[L]) -> Result<Model<L, Linear<X::Scalar, F>>> {
+        self.fit_with(&Dataset::new(x, y)?)
+    }
+
+    /// Fits a model to a [`Dataset`], which can carry weights, offsets and names.
+    ///
+    /// # Errors
+    /// As for [`fit`](Self::fit).
+    pub fn fit_with<T: Real, L: Label>(&self, data: &Dataset<'_, T, L>) -> Result<Model<L, Linear<T, F>>> {
+        let (classes, data) = data.observe()?;
+        Ok(Model::of(classes, self.fit_rows(data.clone())?, &data))
+    }
+
+    fn fit_rows<T: Real>(&self, data: Observations<'_>) -> Result<Linear<T, F>> {
+        self.fit_risk(&self.settings.shard(&self.loss, data)?)
+    }
+
+    pub(crate) fn fit_risk<T: Real>(&self, risk: &dyn Risk) -> Result<Linear<T, F>> {
+        Fitting::with(&self.settings, risk, |mut fitting| fitting.solve().and_then(|report| fitting.scorer(report)))
+    }
+
+    /// Measures how far any coefficients, also another library's, are from this learner's optimum on some data.
+    ///
+    /// It solves the problem from that point, and so costs at most one fit.
+    ///
+    /// ```
+    /// use logitron::nalgebra::{DMatrix, DVector};
+    /// use logitron::{Dataset, Linear, LogisticRegression};
+    ///
+    /// let data = Dataset::new(&[[1.0], [2.0], [3.0], [4.0]], &[0, 1, 0, 1])?;
+    /// let theirs: Linear<f64> = Linear::new(DMatrix::from_element(1, 1, 0.5), DVector::from_element(1, -1.0))?;
+    /// let gap = LogisticRegression::new().certify(&data, &theirs)?.gap();
+    /// assert!(gap.is_proved() && gap.value() > 0.04);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`fit`](Self::fit), or if the coefficients have the wrong shape or break the bounds.
+    pub fn certify<T: Real, L: Label, G>(
+        &self,
+        data: &Dataset<'_, T, L>,
+        coefficients: &impl AsRef<Linear<T, G>>,
+    ) -> Result<Certificate> {
+        let given = coefficients.as_ref();
+        let defaults =
+            Settings { start: Some((Arc::new(given.unknowns()), given.coefficients().shape())), ..Settings::default() };
+        let mut settings = Settings {
+            start: defaults.start,
+            optimizer: defaults.optimizer,
+            stopping: defaults.stopping,
+            ..self.settings.clone()
+        };
+        settings.stopping.tolerance = self.settings.stopping.tolerance.or(Some(1e-12));
+        certify(&settings, &settings.shard(&self.loss, data.observe()?.1)?)
+    }
+}
+
+fn certify(settings: &Settings, risk: &dyn Risk) -> Result<Certificate> {
+    use crate::base::ensure;
+    ensure!(
+        !settings.firth,
+        Unsupported,
+        "Firth's objective is not convex, so it has no certificate: leave out `.firth()`"
+    );
+    Fitting::with(settings, risk, |mut fitting| {
+        let mut inside = fitting.w.clone();
+        fitting.problem.penalty.clamp(inside.as_mut_slice());
+        let slack = if risk.shape().single { 1e-6 } else { 0.0 };
+        let within = inside.iter().zip(&fitting.w).all(|(inside, given)| (inside - given).abs() <= slack * given.abs());
+        ensure!(within, InvalidValue, "the given coefficients lie outside the bounds, so they are no solution");
+        let objective = fitting.problem.evaluate(&fitting.w, &mut inside)?;
+        let best = fitting.solve()?;
+        let gap = best.gap().unwrap_or(Gap { value: 1.0, proved: false });
+        let floor = best.objective() * (1.0 - gap.value);
+        let value = if objective.is_finite() { (1.0 - floor / objective).max(0.0) } else { 1.0 };
+        Ok(Certificate {
+            objective: if objective.is_nan() { f64::INFINITY } else { objective },
+            optimum: best.objective(),
+            gap: Gap { value, ..gap },
+        })
+    })
+}
+
+impl LogisticRegression {
+    /// Maximises the likelihood times Jeffreys' prior (Firth 1993), which reduces bias and is finite under separation.
+    ///
+    /// Weights count as frequencies. It has its own Newton iteration, and takes no penalty, bounds or optimizer.
+    ///
+    /// ```
+    /// let model = logitron::LogisticRegression::new().firth().fit(&[[0.0], [0.0], [1.0], [1.0]], &[0, 0, 1, 1])?;
+    /// assert!((model.coefficients()[0] - 25.0_f64.ln()).abs() < 1e-6);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    pub fn firth(self) -> Self {
+        self.set(|settings| settings.firth = true)
+    }
+}
+
+impl<T: Real, F: Loss> BinaryClassifier<T> for LinearClassifier<F> {
+    type Scorer = Linear<T, F>;
+
+    fn train(&self, samples: &Samples<'_, T>) -> Result<Linear<T, F>> {
+        self.fit_rows(samples.data.clone())
+    }
+}
+
+/// How good some coefficients are. See [`LinearClassifier::certify`].
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Certificate {
+    objective: f64,
+    optimum: f64,
+    gap: Gap,
+}
+
+impl Certificate {
+    /// The objective at the given coefficients.
+    pub fn objective(&self) -> f64 {
+        self.objective
+    }
+
+    /// The least objective that was found.
+    pub fn optimum(&self) -> f64 {
+        self.optimum
+    }
+
+    /// The given coefficients' relative gap.
+    pub fn gap(&self) -> Gap {
+        self.gap
+    }
+}

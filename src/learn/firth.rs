@@ -1,0 +1,54 @@
+//! Firth's fit, under the same settings and report as any other.
+
+use std::ops::ControlFlow;
+use std::time::Instant;
+
+use nalgebra::DVector;
+
+use super::{Likelihood, Settings};
+use crate::base::{Gap, Progress, Report, Result, Termination, ensure, fail};
+use crate::risk::Risk;
+
+pub(super) fn fit(settings: &Settings, risk: &dyn Risk, w: &mut DVector<f64>) -> Result<Report> {
+    ensure!(
+        !settings.is_constrained() && settings.optimizer.name() == "Auto",
+        Unsupported,
+        "Firth's fit takes no penalty, bounds or optimizer: leave those out, or `.firth()`"
+    );
+    let (clock, stopping) = (Instant::now(), &settings.stopping);
+    stopping.validate()?;
+    let (likelihood, hessian) = Likelihood::identify(risk, 0, true, w)?;
+    let start = likelihood.at(w.clone(), Some(hessian))?.ok_or_else(|| risk.blame(&[]))?;
+    let mut report = Report::new(Termination::Stalled);
+    let (end, exact) = likelihood.maximize(start, None, &mut |here, decrement| {
+        // The prior's level depends on the columns' units, so the gap is taken relative to the likelihood alone.
+        let gap = Gap { value: decrement.max(0.0) / here.plain.abs(), proved: false };
+        report.last = Progress {
+            iterations: report.history.len(),
+            passes: risk.shape().passes(),
+            objective: here.value / likelihood.observations,
+            gap: Some(gap),
+        };
+        report.history.push(report.last);
+        report.termination = match stopping.observer.as_ref().map(|observer| observer(&report.last)) {
+            _ if stopping.tolerance.is_some_and(|tolerance| gap.value <= tolerance) => Termination::Converged,
+            Some(ControlFlow::Break(())) => Termination::Stopped,
+            _ if stopping.max_iterations == Some(report.last.iterations) => Termination::IterationLimit,
+            _ => return ControlFlow::Continue(()),
+        };
+        ControlFlow::Break(())
+    })?;
+    *w = end.w;
+    report.aliased = (0..risk.shape().features).filter(|column| !likelihood.free.contains(column)).collect();
+    (report.termination, report.elapsed) =
+        (if exact { Termination::Converged } else { report.termination }, clock.elapsed());
+    match report.termination {
+        Termination::Stalled | Termination::IterationLimit if !stopping.allow_unconverged => Err(fail!(
+            NotConverged,
+            "Firth's fit did not converge in {} iterations: raise `max_iterations`, or look for extreme values",
+            report.iterations()
+        )
+        .with_report(report)),
+        _ => Ok(report),
+    }
+}

@@ -1,0 +1,116 @@
+//! Running the optimizer on a risk, once or along a path, and bringing the result back to the user's units.
+
+use nalgebra::{DMatrix, DVector};
+
+use super::{Settings, firth};
+use crate::base::{Real, Report, Result, Termination, ensure, fail, limits};
+use crate::kernel::{Cholesky, Precision, parallel};
+use crate::loss::Family;
+use crate::model::Linear;
+use crate::optimize::Problem;
+use crate::risk::Risk;
+
+/// A problem and its current point, which is in centred coordinates.
+pub(crate) struct Fitting<'a> {
+    settings: &'a Settings,
+    risk: &'a dyn Risk,
+    pub problem: Problem<'a>,
+    pub w: DVector<f64>,
+}
+
+impl<'a> Fitting<'a> {
+    /// Runs a job on a new fitting, inside the thread pool if the passes are large enough to be shared.
+    pub fn with<R: Send>(
+        settings: &Settings,
+        risk: &dyn Risk,
+        job: impl FnOnce(Fitting<'_>) -> Result<R> + Send,
+    ) -> Result<R> {
+        let threaded = risk.in_memory().is_some_and(|shard| shard.design.parts(shard.shape.outputs, 0) > 1);
+        parallel::enter(threaded, || job(Fitting::new(settings, risk)?))
+    }
+
+    fn new(settings: &'a Settings, risk: &'a dyn Risk) -> Result<Self> {
+        let problem = Problem::of_risk(risk, settings.penalty(risk)?, settings.stopping.clone());
+        Ok(Self { settings, risk, problem, w: settings.first_point(risk.shape())?.into() })
+    }
+
+    pub fn solve(&mut self) -> Result<Report> {
+        if self.settings.firth {
+            return firth::fit(self.settings, self.risk, &mut self.w);
+        }
+        let least_squares = self.risk.shape().family == Family::Squared
+            && self.problem.penalty.is_smooth()
+            && self.problem.penalty.l2 == 0.0;
+        let mut report = self.problem.solve(&*self.settings.optimizer, &mut self.w)?;
+        if least_squares && report.termination == Termination::Converged {
+            self.shorten(&mut report)?;
+        }
+        Ok(report)
+    }
+
+    /// Moves to the shortest coefficients among those with the same scores.
+    fn shorten(&mut self, report: &mut Report) -> Result<()> {
+        let (size, features) = (self.w.len(), self.risk.shape().features);
+        ensure!(
+            size <= limits::HESSIAN,
+            TooLarge,
+            "the minimum-norm solution for {size} unknowns is past the limit of {}: add a small `l2` penalty",
+            limits::HESSIAN
+        );
+        if report.aliased.is_empty() {
+            return Ok(());
+        }
+        let factor = Cholesky::new(self.risk.hessian(self.w.as_slice(), Precision::Full)?);
+        let mut nulls = Vec::new();
+        for z in factor.weak().iter().map(|&weak| factor.null_vector(weak)) {
+            nulls.extend(self.risk.reach(&z)?.is_none().then_some(z).into_iter().flatten());
+        }
+        let nulls = DMatrix::from_vec(size, nulls.len() / size, nulls);
+        let across = nulls.rows(0, features).transpose();
+        let mut amounts = &across * self.w.rows(0, features);
+        Cholesky::new(&across * nulls.rows(0, features)).solve(amounts.as_mut_slice());
+        self.w -= nulls * amounts;
+        Ok(())
+    }
+
+    /// The current point as a scorer.
+    pub fn scorer<T: Real, F>(&self, report: Report) -> Result<Linear<T, F>> {
+        let shape = self.risk.shape();
+        Linear::from_unknowns(self.in_user_units(&report)?, shape.features, shape.outputs, report)
+    }
+
+    fn in_user_units(&self, report: &Report) -> Result<Vec<f64>> {
+        let shape = self.risk.shape();
+        let mut w = self.w.as_slice().to_vec();
+        let (coefficients, outputs) = (shape.features * shape.outputs, shape.outputs);
+        if shape.single {
+            // Rounding these first lets the intercept make up for it.
+            w[..coefficients].iter_mut().for_each(|w| *w = f64::from(*w as f32));
+        }
+        shape.shift_intercepts(&mut w, -1.0);
+        let intercepts = &mut w[coefficients..];
+        if outputs > 1 {
+            let mean = intercepts.iter().sum::<f64>() / outputs as f64;
+            intercepts.iter_mut().for_each(|b| *b -= mean);
+        }
+
+        // A score is the small difference of the intercept and a far-off column's term, and has only their last digits.
+        let (epsilon, tolerated) = if shape.single { (f32::EPSILON.into(), 2e-2) } else { (f64::EPSILON, 2e-4) };
+        let shift = w[coefficients..]
+            .iter()
+            .zip(&self.w.as_slice()[coefficients..])
+            .fold(0.0_f64, |most, (b, centred)| most.max((b - centred).abs()));
+        if let Some(centre) = shape.centre.as_ref().filter(|_| shift * epsilon > tolerated) {
+            let term = |unknown: &usize| (w[*unknown] * centre[unknown / outputs]).abs();
+            let column = (0..coefficients).max_by(|a, b| term(a).total_cmp(&term(b))).unwrap_or(0) / outputs;
+            let (name, wider) = (shape.names.column(column), if shape.single { ", or use f64" } else { "" });
+            let error = fail!(
+                Numerical,
+                "{name}: its values lie so far from zero that the model's scores would be lost to rounding. Subtract about {:e} from it{wider}",
+                centre[column]
+            );
+            return Err(error.at(None, Some(column)).with_report(report.clone()));
+        }
+        Ok(w)
+    }
+}

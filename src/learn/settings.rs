@@ -1,0 +1,140 @@
+//! A linear classifier's settings, with nothing generic left in them.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::base::{Result, ensure, non_negative};
+use crate::data::Observations;
+use crate::loss::{Family, Loss};
+use crate::optimize::{Auto, Capability, Optimizer, Penalty, Stopping};
+use crate::risk::{Risk, Shape, Shard, choose_centre};
+
+#[derive(Clone)]
+pub(crate) struct Settings {
+    pub l1: f64,
+    pub l2: f64,
+    pub factors: Option<Vec<f64>>,
+    pub lower: Option<Vec<f64>>,
+    pub upper: Option<Vec<f64>>,
+    pub standardize: bool,
+    pub intercept: bool,
+    pub balanced: bool,
+    pub firth: bool,
+    /// Coefficients, then intercepts; and their rows and features.
+    pub start: Option<(Arc<Vec<f64>>, (usize, usize))>,
+    pub optimizer: Arc<dyn Optimizer>,
+    pub stopping: Stopping,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            l1: 0.0,
+            l2: 0.0,
+            factors: None,
+            lower: None,
+            upper: None,
+            standardize: false,
+            intercept: true,
+            balanced: false,
+            firth: false,
+            start: None,
+            optimizer: Arc::new(Auto::new()),
+            stopping: Stopping::default(),
+        }
+    }
+}
+
+impl fmt::Debug for Settings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("Settings");
+        fields.field("l1", &self.l1).field("l2", &self.l2).field("intercept", &self.intercept);
+        fields.field("optimizer", &self.optimizer.name()).field("stopping", &self.stopping).finish_non_exhaustive()
+    }
+}
+
+impl Settings {
+    pub fn centres(&self) -> bool {
+        self.intercept && self.optimizer.supports(Capability::Centring)
+    }
+
+    pub fn is_constrained(&self) -> bool {
+        self.l1 != 0.0 || self.l2 != 0.0 || self.lower.is_some() || self.upper.is_some()
+    }
+
+    /// The loss on the data, ready for an optimizer.
+    pub fn shard<'a>(&self, loss: &'a dyn Loss, data: Observations<'a>) -> Result<Shard<'a>> {
+        if loss.family() != Family::Softmax {
+            data.require_two_classes("this learner")?;
+        } else {
+            let soft = matches!(data.targets, crate::data::Targets::Soft(_));
+            ensure!(!soft, Unsupported, "`SoftmaxRegression` does not take soft targets: use `LogisticRegression`");
+        }
+        let data = if self.balanced { data.balanced() } else { data };
+        let mut shape = Shape::new(&data, loss, self.intercept)?;
+        shape.centre = if self.centres() { choose_centre(&data.design) } else { None };
+        Ok(Shard::new(shape, data))
+    }
+
+    pub fn penalty(&self, risk: &dyn Risk) -> Result<Penalty> {
+        let Shape { features, outputs, ref names, .. } = *risk.shape();
+        for (setting, list) in
+            [("penalty_factors", &self.factors), ("lower_bounds", &self.lower), ("upper_bounds", &self.upper)]
+        {
+            let count = list.as_ref().map_or(features, Vec::len);
+            ensure!(
+                count == features,
+                InvalidSetting,
+                "`{setting}` has {count} values for {features} features: give one for each"
+            );
+        }
+        let at = |list: &Option<Vec<f64>>, j: usize, default: f64| list.as_ref().map_or(default, |list| list[j]);
+        let mut penalty = Penalty { l1: self.l1, l2: self.l2, factors: None, bounds: None, features, outputs };
+        penalty.validate()?;
+        if self.factors.is_some() || self.standardize {
+            let spreads = self.standardize.then(|| risk.spreads()).transpose()?;
+            let factors = |j: usize| {
+                let (factor, spread) = (at(&self.factors, j, 1.0), at(&spreads, j, 1.0));
+                non_negative("penalty_factors", factor)
+                    .map_err(|error| error.within(names.column(j)).at(None, Some(j)))?;
+                Ok([factor * spread, factor * spread * spread])
+            };
+            penalty.factors = Some(Arc::new((0..features).map(factors).collect::<Result<_>>()?));
+        }
+        if self.lower.is_some() || self.upper.is_some() {
+            let bounds = |j: usize| {
+                let (lower, upper) = (at(&self.lower, j, f64::NEG_INFINITY), at(&self.upper, j, f64::INFINITY));
+                let sound = lower <= upper && lower < f64::INFINITY && upper > f64::NEG_INFINITY;
+                ensure!(
+                    sound,
+                    InvalidSetting,
+                    "{}: no number lies between its bounds, {lower} and {upper}",
+                    names.column(j)
+                );
+                Ok([lower, upper])
+            };
+            penalty.bounds = Some(Arc::new((0..features).map(bounds).collect::<Result<_>>()?));
+        }
+        Ok(penalty)
+    }
+
+    /// The first point, in the shape's coordinates.
+    pub fn first_point(&self, shape: &Shape<'_>) -> Result<Vec<f64>> {
+        let Some((start, given)) = &self.start else { return Ok(vec![0.0; shape.unknowns()]) };
+        let needed = (shape.outputs, shape.features);
+        ensure!(
+            *given == needed,
+            Shape,
+            "the given coefficients have shape {given:?}, but this model's have {needed:?}"
+        );
+        let (w, dropped) = start.split_at(shape.unknowns());
+        ensure!(
+            dropped.iter().all(|&b| b == 0.0),
+            Unsupported,
+            "the given coefficients have an intercept, but `intercept` is off"
+        );
+        let mut w = w.to_vec();
+        shape.shift_intercepts(&mut w, 1.0);
+        Ok(w)
+    }
+}

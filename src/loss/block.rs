@@ -1,0 +1,68 @@
+use crate::kernel::Outputs;
+
+/// Some rows' scores and targets, and the places where a [`Loss`](crate::Loss) writes its results.
+///
+/// Use [`fill`](Self::fill) with a formula for one row, or work on the slices to vectorise it yourself.
+#[derive(Debug)]
+pub struct Block<'a> {
+    pub(super) scores: &'a [f64],
+    pub(super) targets: &'a [f64],
+    pub(super) out: Outputs<'a>,
+}
+
+impl<'a> Block<'a> {
+    /// Fills the block from a function of a score and `y = ±1` that returns `(value, slope, curvature)`.
+    ///
+    /// A soft target gets the matching mix of both signs.
+    #[inline]
+    pub fn fill(&mut self, loss: impl Fn(f64, f64) -> (f64, f64, f64)) {
+        let outputs = self.out.values.iter_mut().zip(&mut *self.out.slopes).zip(&mut *self.out.curvatures);
+        for ((&score, &t), ((value, slope), curvature)) in self.scores.iter().zip(self.targets).zip(outputs) {
+            (*value, *slope, *curvature) = if t * (1.0 - t) == 0.0 {
+                loss(score, 2.0 * t - 1.0)
+            } else {
+                let (yes, no, mix) = (loss(score, 1.0), loss(score, -1.0), |yes, no| t * yes + (1.0 - t) * no);
+                (mix(yes.0, no.0), mix(yes.1, no.1), mix(yes.2, no.2))
+            };
+        }
+    }
+
+    /// Each row's score, offset included.
+    pub fn scores(&self) -> &'a [f64] {
+        self.scores
+    }
+
+    /// Each row's target: 1 for the positive class, 0 for the other, or between them if it is soft.
+    pub fn targets(&self) -> &'a [f64] {
+        self.targets
+    }
+
+    /// The values, slopes and curvatures, each with a place for every row. All must be written.
+    pub fn outputs(&mut self) -> [&mut [f64]; 3] {
+        [self.out.values, self.out.slopes, self.out.curvatures]
+    }
+}
+
+/// Storage for a loss's results, laid out as [`Outputs`] describes.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Derivatives {
+    pub targets: Vec<f64>,
+    pub values: Vec<f64>,
+    pub slopes: Vec<f64>,
+    pub curvatures: Vec<f64>,
+    /// Empty where a row has one score.
+    pub couplings: Vec<f64>,
+}
+
+impl Derivatives {
+    /// Evaluates a loss at some scores and `self.targets`.
+    pub fn evaluate(&mut self, loss: &dyn super::Loss, scores: &[f64]) {
+        let rows = self.targets.len();
+        self.values.resize(rows, 0.0);
+        self.slopes.resize(scores.len(), 0.0);
+        self.curvatures.resize(scores.len(), 0.0);
+        self.couplings.resize(if scores.len() > rows { scores.len() } else { 0 }, 0.0);
+        let Self { targets, values, slopes, curvatures, couplings } = self;
+        loss.evaluate(&mut Block { scores, targets, out: Outputs { values, slopes, curvatures, couplings } });
+    }
+}

@@ -1,0 +1,59 @@
+use std::f64::consts::LOG2_E;
+
+use super::{Block, Family, LogOdds, Loss};
+use crate::base::Real;
+use crate::kernel;
+
+/// The logistic function `θ(s) = 1/(1 + e⁻ˢ)`, which turns log-odds into a probability.
+///
+/// ```
+/// assert_eq!(logitron::logistic(0.0), 0.5);
+/// assert_eq!(logitron::logistic(-1e9), 0.0);
+/// ```
+pub fn logistic<T: Real>(score: T) -> T {
+    let e = (-score.abs()).exp();
+    (if score >= T::zero() { T::one() } else { e }) / (T::one() + e)
+}
+
+/// `ln(1 + e^(−y·s))`, the loss of [`LogisticRegression`](crate::LogisticRegression).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct CrossEntropy;
+
+impl Loss for CrossEntropy {
+    fn evaluate(&self, block: &mut Block<'_>) {
+        kernel::cross_entropy(block.scores, block.targets, &mut block.out);
+    }
+
+    fn family(&self) -> Family {
+        Family::Logistic(1.0)
+    }
+}
+
+impl LogOdds for CrossEntropy {}
+
+/// `log₂(1 + e^(−y·s))`: the cross-entropy in bits, which bounds the 0/1 error from above.
+///
+/// ```
+/// use logitron::{LinearClassifier, ScaledCrossEntropy};
+///
+/// let model = LinearClassifier::with_loss(ScaledCrossEntropy).fit(&[[1.0_f64], [1.0]], &[0, 1])?;
+/// assert!((model.report().objective() - 1.0).abs() < 1e-12);
+/// # Ok::<(), logitron::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ScaledCrossEntropy;
+
+impl Loss for ScaledCrossEntropy {
+    fn evaluate(&self, block: &mut Block<'_>) {
+        CrossEntropy.evaluate(block);
+        for output in block.outputs() {
+            output.iter_mut().for_each(|output| *output *= LOG2_E);
+        }
+    }
+
+    fn family(&self) -> Family {
+        Family::Logistic(LOG2_E)
+    }
+}
+
+impl LogOdds for ScaledCrossEntropy {}

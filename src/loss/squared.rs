@@ -1,0 +1,32 @@
+use super::{Block, Family, Loss};
+
+/// `(y·s − 1)²`, the loss of [`LeastSquares`](crate::LeastSquares).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Squared;
+
+impl Loss for Squared {
+    fn evaluate(&self, block: &mut Block<'_>) {
+        block.fill(|score, y| ((score - y).powi(2), 2.0 * (score - y), 2.0));
+    }
+
+    fn family(&self) -> Family {
+        Family::Squared
+    }
+}
+
+/// `max(0, 1 − y·s)²`, the loss of [`LinearSvm`](crate::LinearSvm).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct SquaredHinge;
+
+impl Loss for SquaredHinge {
+    fn evaluate(&self, block: &mut Block<'_>) {
+        block.fill(|score, y| {
+            let shortfall = 1.0 - y * score;
+            if shortfall <= 0.0 { (0.0, 0.0, 0.0) } else { (shortfall.powi(2), -2.0 * y * shortfall, 2.0) }
+        });
+    }
+
+    fn family(&self) -> Family {
+        Family::SquaredHinge
+    }
+}

@@ -1,0 +1,138 @@
+use super::Truth;
+use crate::base::{Real, Result, ensure};
+use crate::data::{Dataset, Features, Label};
+use crate::learn::LogisticRegression;
+use crate::loss::{CrossEntropy, logistic};
+use crate::model::{Decoder, Ensemble, Linear, Model, Scorer, pairs};
+
+/// Platt scaling: the probability of the positive class is `θ(slope·score + intercept)`, fitted on held-out scores.
+///
+/// [`Model::calibrated`] applies it to a linear model for you.
+///
+/// ```
+/// use logitron::{Platt, Truth};
+///
+/// let platt = Platt::fit(&Truth::new(&[0, 0, 1, 1]), &[-30.0, -10.0, 10.0, 30.0])?;
+/// assert!((platt.probability(0.0) - 0.5).abs() < 1e-6 && platt.probability(30.0) < 0.9);
+/// # Ok::<(), logitron::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Platt {
+    slope: f64,
+    intercept: f64,
+}
+
+impl Platt {
+    /// Fits the curve. Targets are drawn in from 0 and 1 as by Platt (1999), so separated scores give a finite slope.
+    ///
+    /// # Errors
+    /// If the lengths differ, a score is not finite, or the labels do not have two classes.
+    pub fn fit<T: Real, L: Label>(truth: &Truth<'_, L>, scores: &[T]) -> Result<Self> {
+        Self::of_rows(truth.binary(scores)?)
+    }
+
+    fn of_rows(rows: Vec<(f64, f64, f64)>) -> Result<Self> {
+        let total = |class: f64| rows.iter().filter(|row| row.1 == class).map(|row| row.2).sum::<f64>();
+        let (negative, positive) = (total(0.0), total(1.0));
+        ensure!(
+            negative > 0.0 && positive > 0.0,
+            Classes,
+            "calibration needs held-out rows on both sides of each binary problem"
+        );
+        let targets: Vec<f64> = rows
+            .iter()
+            .map(|row| if row.1 > 0.0 { (positive + 1.0) / (positive + 2.0) } else { 1.0 / (negative + 2.0) })
+            .collect();
+        let (scores, weights): (Vec<f64>, Vec<f64>) = rows.iter().map(|row| (row.0, row.2)).unzip();
+        let model = LogisticRegression::new()
+            .fit_with(&Dataset::soft(&Features::row_major(&scores, 1)?, &targets)?.weights(&weights))?;
+        Ok(Self { slope: model.coefficients()[0], intercept: model.intercepts()[0] })
+    }
+
+    /// The factor on the score.
+    pub fn slope(&self) -> f64 {
+        self.slope
+    }
+
+    /// The log-odds at a score of 0.
+    pub fn intercept(&self) -> f64 {
+        self.intercept
+    }
+
+    /// The probability of the positive class.
+    pub fn probability(&self, score: f64) -> f64 {
+        logistic(self.slope * score + self.intercept)
+    }
+}
+
+/// Calibrates each of some linear scorers on the held-out rows that `side` gives a side in its problem.
+fn calibrate<T: Real, L: Label, F>(
+    members: &[Linear<T, F>],
+    classes: &[L],
+    data: &Dataset<'_, T, L>,
+    side: impl Fn(usize, usize) -> Option<bool>,
+) -> Result<Vec<Linear<T, CrossEntropy>>> {
+    ensure!(
+        !data.has_offsets(),
+        Unsupported,
+        "calibration takes no offsets: add them to the scores, and use `Platt::fit`"
+    );
+    let truth = Truth::of(data)?.classes(classes);
+    let (places, weights, x) = (truth.places(classes.len())?, truth.checked_weights(data.rows())?, data.features());
+    let member = |(m, member): (usize, &Linear<T, F>)| {
+        ensure!(
+            member.intercepts().len() == 1,
+            Unsupported,
+            "Platt scaling needs one score to a row, but this model has one for each class"
+        );
+        let scores = member.scores(&x)?;
+        let rows = scores
+            .iter()
+            .zip(&places)
+            .zip(&weights)
+            .filter_map(|((score, &class), &weight)| Some((score.to_f64(), f64::from(side(m, class)?), weight)));
+        let Platt { slope, intercept } = Platt::of_rows(rows.collect())?;
+        let mut w: Vec<f64> = member.unknowns().iter().map(|w| slope * w).collect();
+        w[x.columns()] += intercept;
+        Linear::from_unknowns(w, x.columns(), 1, member.report.clone())
+    };
+    members.iter().enumerate().map(member).collect()
+}
+
+impl<T: Real, L: Label, F> Model<L, Linear<T, F>> {
+    /// The model with its scores turned into log-odds by [`Platt`] scaling, so that it gives probabilities.
+    ///
+    /// ```
+    /// use logitron::{Dataset, Perceptron};
+    ///
+    /// let model = Perceptron::new().fit(&[[-1.0], [1.0]], &[0, 1])?;
+    /// let model = model.calibrated(&Dataset::new(&[[-2.0], [-0.5], [0.5], [2.0]], &[0, 1, 0, 1])?)?;
+    /// assert!(model.probabilities(&[[3.0]])?[(0, 1)] > 0.6);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the held-out rows are invalid, lack a class or have an unknown one, or the model is a softmax.
+    pub fn calibrated(&self, held_out: &Dataset<'_, T, L>) -> Result<Model<L, Linear<T, CrossEntropy>>> {
+        let mut members =
+            calibrate(std::slice::from_ref(&self.scorer), &self.classes, held_out, |_, class| Some(class == 1))?;
+        Ok(self.with_scorer(members.remove(0)))
+    }
+}
+
+impl<T: Real, L: Label, F> Model<L, Ensemble<Linear<T, F>>> {
+    /// The model with each member's scores turned into log-odds by [`Platt`] scaling, so that it gives probabilities.
+    ///
+    /// # Errors
+    /// If the held-out rows are invalid, lack a class or have an unknown one.
+    pub fn calibrated(&self, held_out: &Dataset<'_, T, L>) -> Result<Model<L, Ensemble<Linear<T, CrossEntropy>>>> {
+        let (decoder, duels): (_, Vec<_>) =
+            (&self.scorer.decoder, pairs(self.classes.len()).take(self.scorer.members().len()).collect());
+        let members = calibrate(self.scorer.members(), &self.classes, held_out, |member, class| match decoder {
+            Decoder::Largest => Some(class == member),
+            Decoder::Votes => [duels[member].0, duels[member].1].contains(&class).then_some(class == duels[member].1),
+            Decoder::Codes(codes) => Some(codes[member][class]),
+        })?;
+        Ok(self.with_scorer(Ensemble::new(members, decoder.clone(), self.classes.len())?))
+    }
+}

@@ -1,0 +1,218 @@
+use nalgebra::DMatrix;
+
+use super::{Confusion, Measure, Ranking};
+use crate::base::{Real, Result, ensure, fail};
+use crate::data::{Dataset, Label, check_weight, spell};
+
+/// The true labels of some rows, with any weights, against which predictions are measured.
+///
+/// Every measure returns an error if a length is wrong, a value is not finite, or no row has weight.
+///
+/// ```
+/// use logitron::Truth;
+///
+/// let truth = Truth::new(&["no", "no", "yes", "yes"]);
+/// assert_eq!(truth.accuracy(&["no", "yes", "yes", "yes"])?, 0.75);
+/// assert_eq!(truth.ranking(&[0.1, 0.4, 0.4, 0.8])?.auc(), 0.875);
+/// assert_eq!(truth.weights(&[1.0, 5.0, 1.0, 1.0]).accuracy(&["no", "yes", "yes", "yes"])?, 0.375);
+/// # Ok::<(), logitron::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Truth<'a, L> {
+    labels: Vec<&'a L>,
+    weights: Option<Vec<f64>>,
+    classes: Option<&'a [L]>,
+}
+
+/// The rows whose predicted probabilities fall in one range. See [`Truth::calibration`].
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct CalibrationBin {
+    /// Their mean predicted probability.
+    pub predicted: f64,
+    /// The share of them that is positive.
+    pub observed: f64,
+    /// Their total weight.
+    pub weight: f64,
+}
+
+impl<'a, L: Label> Truth<'a, L> {
+    /// Labels of equal weight.
+    pub fn new(labels: &'a [L]) -> Self {
+        Self { labels: labels.iter().collect(), weights: None, classes: None }
+    }
+
+    /// The labels and weights of a dataset, class weights included.
+    ///
+    /// # Errors
+    /// If its weights are invalid, or its targets are soft.
+    pub fn of<T: Real>(data: &'a Dataset<'_, T, L>) -> Result<Self> {
+        ensure!(!data.is_soft(), Unsupported, "these measures need labels, not soft targets");
+        Ok(Self { labels: data.labels().collect(), weights: data.row_weights()?, classes: None })
+    }
+
+    /// Sets a weight for each row.
+    pub fn weights<T: Real>(self, weights: &[T]) -> Self {
+        Self { weights: Some(T::erase(weights).widen().into_owned()), ..self }
+    }
+
+    /// Gives the model's sorted classes, which scores and probabilities refer to. It is needed if the labels lack one.
+    pub fn classes(self, classes: &'a [L]) -> Self {
+        Self { classes: Some(classes), ..self }
+    }
+
+    /// The weighted share of predictions that are right.
+    pub fn accuracy(&self, predicted: &[L]) -> Result<f64> {
+        Ok(mean(self.checked_weights(predicted.len())?, |row| f64::from(*self.labels[row] == predicted[row])))
+    }
+
+    /// The confusion matrix, which gives balanced accuracy, precision, recall and F1.
+    pub fn confusion(&self, predicted: &[L]) -> Result<Confusion<L>> {
+        let weights = self.checked_weights(predicted.len())?;
+        let known = self.labels.iter().copied().chain(predicted).chain(self.classes.into_iter().flatten());
+        Confusion::new(
+            distinct(known),
+            self.labels
+                .iter()
+                .zip(predicted)
+                .zip(weights)
+                .map(|((&truth, predicted), weight)| (truth, predicted, weight)),
+        )
+    }
+
+    /// The mean of `−ln p` for the true class, from a column of probabilities for each class.
+    ///
+    /// A probability counts as at least the scalar's epsilon, so that one that rounded to 0 leaves the mean finite.
+    pub fn log_loss<T: Real>(&self, probabilities: &DMatrix<T>) -> Result<f64> {
+        let (classes, least) = (self.columns(probabilities)?, T::default_epsilon().to_f64());
+        Ok(mean(self.checked_weights(probabilities.nrows())?, |row| {
+            -probabilities[(row, classes[row])].to_f64().max(least).ln()
+        }))
+    }
+
+    /// The mean of `Σₖ (pₖ − [y = k])²`, halved for two classes as is the custom.
+    pub fn brier_score<T: Real>(&self, probabilities: &DMatrix<T>) -> Result<f64> {
+        let classes = self.columns(probabilities)?;
+        let squares = |row: usize| {
+            probabilities
+                .row(row)
+                .iter()
+                .enumerate()
+                .map(|(k, p)| (p.to_f64() - f64::from(k == classes[row])).powi(2))
+                .sum()
+        };
+        Ok(mean(self.checked_weights(probabilities.nrows())?, squares)
+            / if probabilities.ncols() == 2 { 2.0 } else { 1.0 })
+    }
+
+    /// The mean of a pointwise error, from a score for each row of two classes.
+    pub fn mean_error<T: Real>(&self, measure: Measure, scores: &[T]) -> Result<f64> {
+        let rows = self.binary(scores)?;
+        Ok(mean(rows.iter().map(|row| row.2).collect(), |row| measure.error(rows[row].0, rows[row].1 > 0.0)))
+    }
+
+    /// The ROC and precision-recall curves, from a score or a probability for each row of two classes.
+    pub fn ranking<T: Real>(&self, scores: &[T]) -> Result<Ranking> {
+        Ranking::new(self.binary(scores)?)
+    }
+
+    /// The calibration curve, from each row's probability of the positive class: equal ranges, without the empty ones.
+    pub fn calibration<T: Real>(&self, probabilities: &[T], bins: usize) -> Result<Vec<CalibrationBin>> {
+        ensure!((1..=1_000_000).contains(&bins), InvalidSetting, "`bins` is {bins}: give from 1 to 1000000");
+        let mut sums = vec![[0.0; 3]; bins];
+        for (row, (p, target, weight)) in self.binary(probabilities)?.into_iter().enumerate() {
+            ensure!((0.0..=1.0).contains(&p), InvalidValue, "row {row}: {p} is not a probability");
+            let sums = &mut sums[((p * bins as f64).ceil() as usize).clamp(1, bins) - 1];
+            *sums = [sums[0] + weight * p, sums[1] + weight * target, sums[2] + weight];
+        }
+        Ok(sums
+            .iter()
+            .filter(|sums| sums[2] > 0.0)
+            .map(|&[p, positive, weight]| CalibrationBin { predicted: p / weight, observed: positive / weight, weight })
+            .collect())
+    }
+
+    pub(super) fn checked_weights(&self, predictions: usize) -> Result<Vec<f64>> {
+        let (rows, weights) = (self.labels.len(), self.weights.clone().unwrap_or_else(|| vec![1.0; self.labels.len()]));
+        ensure!(predictions == rows, Shape, "there are {rows} labels but {predictions} predictions: give one for each");
+        ensure!(
+            weights.len() == rows,
+            Shape,
+            "there are {rows} labels but {} weights: give one for each",
+            weights.len()
+        );
+        weights.iter().enumerate().try_for_each(|(row, &weight)| check_weight(row, weight).map(drop))?;
+        ensure!(
+            weights.iter().sum::<f64>().is_normal(),
+            InvalidValue,
+            "there are no rows, or their weights add up to zero or overflow"
+        );
+        Ok(weights)
+    }
+
+    /// Each row's place among the classes, of which there must be `count`.
+    pub(super) fn places(&self, count: usize) -> Result<Vec<usize>> {
+        let classes: Vec<&L> =
+            self.classes.map_or_else(|| distinct(self.labels.iter().copied()), |classes| classes.iter().collect());
+        ensure!(
+            classes.is_sorted_by(|a, b| a < b),
+            Classes,
+            "`classes` must be distinct and in rising order, as a model gives them"
+        );
+        ensure!(
+            classes.len() == count,
+            Classes,
+            "the predictions are for {count} classes, but the labels have {}: pass the model's with `.classes(model.classes())`",
+            classes.len()
+        );
+        let unknown = |row: usize| {
+            let label = spell(self.labels[row]).map_or_else(String::new, |label| format!(" \"{label}\""));
+            fail!(Classes, "row {row}: its label{label} is not one of the model's classes. Train on rows that have it")
+                .at(Some(row), None)
+        };
+        self.labels
+            .iter()
+            .enumerate()
+            .map(|(row, label)| classes.binary_search(label).map_err(|_| unknown(row)))
+            .collect()
+    }
+
+    fn columns<T: Real>(&self, probabilities: &DMatrix<T>) -> Result<Vec<usize>> {
+        for (row, p) in probabilities.row_iter().enumerate() {
+            let sound = p.iter().all(|p| (0.0..=1.0).contains(&p.to_f64())) && (p.sum().to_f64() - 1.0).abs() < 1e-3;
+            ensure!(
+                sound,
+                InvalidValue,
+                "row {row}: these are not probabilities that sum to 1. Give a column for each class"
+            );
+        }
+        self.places(probabilities.ncols())
+    }
+
+    /// Each row's score, target and weight.
+    pub(super) fn binary<T: Real>(&self, scores: &[T]) -> Result<Vec<(f64, f64, f64)>> {
+        let weights = self.checked_weights(scores.len())?;
+        if let Some(row) = scores.iter().position(|score| !score.is_finite()) {
+            return Err(fail!(InvalidValue, "row {row}: {} is not a usable score", scores[row]).at(Some(row), None));
+        }
+        Ok(scores
+            .iter()
+            .zip(self.places(2)?)
+            .zip(weights)
+            .map(|((score, class), weight)| (score.to_f64(), class as f64, weight))
+            .collect())
+    }
+}
+
+fn distinct<'a, L: Ord>(labels: impl Iterator<Item = &'a L>) -> Vec<&'a L> {
+    let mut set = std::collections::BTreeSet::new();
+    labels.for_each(|label| _ = set.insert(label));
+    set.into_iter().collect()
+}
+
+fn mean(weights: Vec<f64>, value: impl Fn(usize) -> f64) -> f64 {
+    let weighted =
+        weights.iter().enumerate().filter(|(_, weight)| **weight > 0.0).map(|(row, weight)| weight * value(row));
+    weighted.sum::<f64>() / weights.iter().sum::<f64>()
+}

@@ -1,0 +1,288 @@
+use std::sync::Arc;
+
+use nalgebra::{DMatrix, DVector};
+
+use super::linear::wrong_width;
+use super::{Ensemble, Linear, Scorer};
+use crate::base::{Real, Report, Result, ensure, fail};
+use crate::data::{AsFeatures, Features, Label, Observations};
+use crate::kernel;
+use crate::loss::LogOdds;
+
+/// A fitted classifier: the class labels `L`, and a [`Scorer`] `S`.
+///
+/// Every method that takes rows returns an error if their width is wrong, or a value is NaN or infinite.
+///
+/// ```
+/// use logitron::LogisticRegression;
+///
+/// let model = LogisticRegression::new().l2(0.1).fit(&[[1.0], [2.0], [3.0], [4.0]], &["low", "low", "high", "high"])?;
+/// assert_eq!(model.classes(), ["high", "low"]);
+/// assert_eq!(model.predict(&[[0.0], [5.0]])?, ["low", "high"]);
+/// assert!(model.probabilities(&[[5.0]])?[(0, 0)] > 0.9);
+/// assert_eq!(model.predict_row(&[5.0])?, &"high");
+/// # Ok::<(), logitron::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Model<L, S> {
+    pub(crate) classes: Vec<L>,
+    pub(crate) scorer: S,
+    pub(crate) features: usize,
+    pub(crate) feature_names: Option<Arc<[String]>>,
+}
+
+impl<T: Real, L: Clone, S: Scorer<Scalar = T>> Model<L, S> {
+    pub(crate) fn of(classes: Vec<L>, scorer: S, data: &Observations<'_>) -> Self {
+        Self { classes, scorer, features: data.design.features(), feature_names: data.names.features.clone() }
+    }
+
+    pub(crate) fn with_scorer<R>(&self, scorer: R) -> Model<L, R> {
+        Model {
+            classes: self.classes.clone(),
+            scorer,
+            features: self.features,
+            feature_names: self.feature_names.clone(),
+        }
+    }
+
+    /// The sorted class labels. Of two, the second is the positive one.
+    pub fn classes(&self) -> &[L] {
+        &self.classes
+    }
+
+    /// The number of features.
+    pub fn features(&self) -> usize {
+        self.features
+    }
+
+    /// The names of the features, if they were given.
+    pub fn feature_names(&self) -> Option<&[String]> {
+        self.feature_names.as_deref()
+    }
+
+    /// The scorer.
+    pub fn scorer(&self) -> &S {
+        &self.scorer
+    }
+
+    /// A row of scores for each row: one column that is positive for the second class, or one for each class.
+    pub fn scores<X: AsFeatures<Scalar = T> + ?Sized>(&self, x: &X) -> Result<DMatrix<T>> {
+        self.checked(&x.as_features()?, S::scores)
+    }
+
+    /// Each row's class. A score of exactly 0, or a tie, goes to the first.
+    pub fn predict<X: AsFeatures<Scalar = T> + ?Sized>(&self, x: &X) -> Result<Vec<L>> {
+        Ok(self.winners(&self.scores(x)?))
+    }
+
+    /// Each row's class, given its scores. Use it to predict with offsets, after adding them to [`scores`](Self::scores).
+    pub fn predict_from_scores(&self, scores: &DMatrix<T>) -> Result<Vec<L>> {
+        self.check_scores(scores, scores.nrows())?;
+        Ok(self.winners(scores))
+    }
+
+    /// A row for each row and a column for each class. Each row sums to 1.
+    pub fn probabilities<X: AsFeatures<Scalar = T> + ?Sized>(&self, x: &X) -> Result<DMatrix<T>>
+    where
+        S: LogOdds,
+    {
+        Ok(normalize(&self.checked(&x.as_features()?, S::logits)?, false))
+    }
+
+    /// The logarithms of the [`probabilities`](Self::probabilities), which stay accurate where those round to 0 or 1.
+    pub fn log_probabilities<X: AsFeatures<Scalar = T> + ?Sized>(&self, x: &X) -> Result<DMatrix<T>>
+    where
+        S: LogOdds,
+    {
+        Ok(normalize(&self.checked(&x.as_features()?, S::logits)?, true))
+    }
+
+    /// The second of two classes where its probability is above `threshold`, and else the first.
+    ///
+    /// # Errors
+    /// Also if there are more than two classes, or the threshold is not in `[0, 1]`.
+    pub fn predict_at<X: AsFeatures<Scalar = T> + ?Sized>(&self, x: &X, threshold: f64) -> Result<Vec<L>>
+    where
+        S: LogOdds,
+    {
+        ensure!(
+            (0.0..=1.0).contains(&threshold),
+            InvalidSetting,
+            "the threshold is {threshold}: give a probability in [0, 1]"
+        );
+        ensure!(
+            self.classes.len() == 2,
+            Classes,
+            "a threshold needs two classes, but the model has {}: use `probabilities`",
+            self.classes.len()
+        );
+        let (logits, cut) = (self.checked(&x.as_features()?, S::logits)?, (threshold / (1.0 - threshold)).ln());
+        let odds = |i: usize| if logits.ncols() == 1 { logits[i] } else { logits[(i, 1)] - logits[(i, 0)] };
+        Ok((0..logits.nrows()).map(|i| self.classes[usize::from(odds(i).to_f64() > cut)].clone()).collect())
+    }
+
+    fn checked(
+        &self,
+        x: &Features<'_, T>,
+        score: fn(&S, &Features<'_, T>) -> Result<DMatrix<T>>,
+    ) -> Result<DMatrix<T>> {
+        if x.columns() != self.features {
+            return Err(wrong_width(x.columns(), self.features));
+        }
+        let names = crate::data::Names { features: self.feature_names.clone(), ..Default::default() };
+        let scores = score(&self.scorer, x).map_err(|error| names.non_finite(&x.design).unwrap_or(error))?;
+        self.check_scores(&scores, x.rows()).map_err(|error| names.non_finite(&x.design).unwrap_or(error))?;
+        Ok(scores)
+    }
+
+    fn check_scores(&self, scores: &DMatrix<T>, rows: usize) -> Result<()> {
+        let (classes, shape) = (self.classes.len(), scores.shape());
+        ensure!(
+            shape == (rows, classes) || (shape == (rows, 1) && classes == 2),
+            Shape,
+            "scores of shape {shape:?} do not fit {rows} rows and {classes} classes"
+        );
+        match kernel::vector::all_finite(&T::erase(scores.as_slice()).widen()) {
+            true => Ok(()),
+            false => {
+                let row = scores.iter().position(|score| !score.is_finite()).unwrap_or(0) % rows;
+                Err(fail!(InvalidValue, "row {row}: a score is NaN or infinite").at(Some(row), None))
+            }
+        }
+    }
+
+    fn winners(&self, scores: &DMatrix<T>) -> Vec<L> {
+        if scores.ncols() == 1 {
+            return scores
+                .as_slice()
+                .iter()
+                .map(|&score| self.classes[usize::from(score > T::zero())].clone())
+                .collect();
+        }
+        let (rows, all) = (scores.nrows(), scores.as_slice());
+        let mut best: Vec<(T, usize)> = all[..rows].iter().map(|&score| (score, 0)).collect();
+        for (k, column) in all.chunks_exact(rows.max(1)).enumerate().skip(1) {
+            best.iter_mut()
+                .zip(column)
+                .for_each(|(best, &score)| *best = if score > best.0 { (score, k) } else { *best });
+        }
+        best.iter().map(|&(_, k)| self.classes[k].clone()).collect()
+    }
+}
+
+fn normalize<T: Real>(logits: &DMatrix<T>, logarithms: bool) -> DMatrix<T> {
+    let values = kernel::probabilities(&T::erase(logits.as_slice()).widen(), logits.nrows(), logarithms);
+    let mut matrix = DMatrix::from_vec(logits.nrows(), logits.ncols().max(2), T::narrow(values));
+    if logarithms {
+        // The difference of two finite scores can overflow.
+        let least = T::of(if T::SINGLE { f32::MIN.into() } else { f64::MIN });
+        matrix.apply(|value| *value = value.max(least));
+    }
+    matrix
+}
+
+impl<T: Real, L: Clone, F> Model<L, Linear<T, F>> {
+    /// A model from sorted class labels and their scores. The example of [`Linear`] shows it in use.
+    ///
+    /// # Errors
+    /// If the classes are not sorted and distinct, or do not match the rows of coefficients.
+    pub fn from_linear(classes: Vec<L>, scorer: Linear<T, F>) -> Result<Self>
+    where
+        L: Label,
+    {
+        let (count, (outputs, features)) = (classes.len(), scorer.coefficients().shape());
+        ensure!(
+            count >= 2 && classes.is_sorted_by(|a, b| a < b),
+            Classes,
+            "give two or more distinct classes in rising order, with the rows of coefficients to match"
+        );
+        ensure!(
+            outputs == count || (outputs, count) == (1, 2),
+            Shape,
+            "{outputs} rows of coefficients do not fit {count} classes: give one for each class, or one for two"
+        );
+        Ok(Self { classes, scorer, features, feature_names: None })
+    }
+
+    /// One row of coefficients for two classes, or one for each class; and a column for each feature.
+    pub fn coefficients(&self) -> &DMatrix<T> {
+        self.scorer.coefficients()
+    }
+
+    /// One intercept for each row of coefficients.
+    pub fn intercepts(&self) -> &DVector<T> {
+        self.scorer.intercepts()
+    }
+
+    /// How the fit went.
+    pub fn report(&self) -> &Report {
+        &self.scorer.report
+    }
+
+    /// Writes one row's scores into `scores`, without allocating.
+    ///
+    /// # Errors
+    /// Also if `scores` does not have a place for each row of coefficients.
+    #[inline]
+    pub fn score_row(&self, row: &[T], scores: &mut [T]) -> Result<()> {
+        let outputs = self.intercepts().len();
+        ensure!(
+            scores.len() == outputs,
+            Shape,
+            "there is room for {} scores, but the model gives {outputs}",
+            scores.len()
+        );
+        scores.iter_mut().enumerate().try_for_each(|(k, out)| self.scorer.score(row, k).map(|score| *out = score))
+    }
+
+    /// One row's class, without allocating.
+    #[inline]
+    pub fn predict_row(&self, row: &[T]) -> Result<&L> {
+        let mut best = (self.scorer.score(row, 0)?, 0);
+        if self.intercepts().len() == 1 {
+            return Ok(&self.classes[usize::from(best.0 > T::zero())]);
+        }
+        for k in 1..self.classes.len() {
+            best = Some((self.scorer.score(row, k)?, k)).filter(|own| own.0 > best.0).unwrap_or(best);
+        }
+        Ok(&self.classes[best.1])
+    }
+
+    /// The probabilities for given scores. Use it with offsets, after adding them to [`scores`](Self::scores).
+    pub fn probabilities_from_scores(&self, scores: &DMatrix<T>) -> Result<DMatrix<T>>
+    where
+        F: LogOdds,
+    {
+        self.check_scores(scores, scores.nrows())?;
+        Ok(normalize(scores, false))
+    }
+}
+
+impl<T: Real, L: Clone, F> Model<L, Ensemble<Linear<T, F>>> {
+    /// A row of coefficients for each member, and a column for each feature.
+    pub fn coefficients(&self) -> &DMatrix<T> {
+        self.scorer.stacked().coefficients()
+    }
+
+    /// An intercept for each member.
+    pub fn intercepts(&self) -> &DVector<T> {
+        self.scorer.stacked().intercepts()
+    }
+
+    /// The members' reports in one: counts, times and objectives add up, and the worst ending and gap stand for all.
+    pub fn report(&self) -> &Report {
+        &self.scorer.stacked().report
+    }
+}
+
+impl<L, T, F> AsRef<Linear<T, F>> for Model<L, Linear<T, F>> {
+    fn as_ref(&self) -> &Linear<T, F> {
+        &self.scorer
+    }
+}
+
+impl<T, F> AsRef<Self> for Linear<T, F> {
+    fn as_ref(&self) -> &Self {
+        self
+    }
+}

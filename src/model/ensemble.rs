@@ -1,0 +1,182 @@
+use nalgebra::{DMatrix, DVector};
+
+use super::coupling::couple;
+use super::{Linear, Scorer, softplus};
+use crate::base::{Real, Report, Result, ensure, limits};
+use crate::data::Features;
+use crate::kernel::parallel;
+use crate::loss::LogOdds;
+
+/// Binary scorers joined into one for many classes: what the built-in multiclass strategies fit.
+///
+/// ```
+/// use logitron::{LogisticRegression, OneVsOne};
+///
+/// let model = OneVsOne::new(LogisticRegression::new().l2(0.1)).fit(&[[0.0], [1.0], [2.0]], &['a', 'b', 'c'])?;
+/// assert_eq!(model.scorer().members().len(), 3);
+/// # Ok::<(), logitron::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Ensemble<S: Scorer> {
+    members: Vec<S>,
+    pub(crate) decoder: Decoder,
+    pub(crate) classes: usize,
+    /// All members in one matrix, if they are linear.
+    stacked: Option<Linear<S::Scalar>>,
+}
+
+/// How the members' scores become the classes' scores.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Decoder {
+    /// Member `k` scores class `k`.
+    Largest,
+    /// The members follow [`pairs`], and are positive for the second class of their pair.
+    Votes,
+    /// For each member, whether each class is on its positive side.
+    Codes(Vec<Vec<bool>>),
+}
+
+/// `(0, 1), (0, 2), …, (1, 2), …`
+pub(crate) fn pairs(classes: usize) -> impl Iterator<Item = (usize, usize)> + Clone {
+    (0..classes).flat_map(move |a| (a + 1..classes).map(move |b| (a, b)))
+}
+
+impl<T: Real, S: Scorer<Scalar = T>> Ensemble<S> {
+    pub(crate) fn new(members: Vec<S>, decoder: Decoder, classes: usize) -> Result<Self> {
+        let linear: Option<Vec<_>> = members.iter().map(S::as_linear).collect();
+        let mut stacked = None;
+        if let Some(linear) = linear {
+            let features = linear[0].0.ncols();
+            ensure!(
+                linear.iter().all(|(w, b)| w.shape() == (1, features) && b.len() == 1),
+                Unsupported,
+                "each member must give one score: wrap `LogisticRegression`, since `SoftmaxRegression` handles all classes itself"
+            );
+            let coefficients = DMatrix::from_fn(linear.len(), features, |m, j| linear[m].0[j]);
+            let intercepts = DVector::from_fn(linear.len(), |m, _| linear[m].1[0]);
+            stacked = Some(Linear::of(coefficients, intercepts, Report::total(members.iter().filter_map(S::report))));
+        }
+        Ok(Self { members, decoder, classes, stacked })
+    }
+
+    /// The binary scorers. One-vs-one has them in the order `(0, 1), (0, 2), …, (1, 2), …`, each positive for the
+    /// second class of its pair.
+    pub fn members(&self) -> &[S] {
+        &self.members
+    }
+
+    /// A row for each row of `x`, and a column for each member.
+    fn member_scores(
+        &self,
+        x: &Features<'_, T>,
+        score: fn(&S, &Features<'_, T>) -> Result<DMatrix<T>>,
+    ) -> Result<DMatrix<T>> {
+        if let Some(stacked) = &self.stacked {
+            return stacked.scores(x);
+        }
+        let columns = parallel::try_map(self.members.len(), &|m| {
+            let scores = score(&self.members[m], x)?;
+            ensure!(
+                scores.shape() == (x.rows(), 1),
+                Shape,
+                "member {m} gave scores of shape {:?} for {} rows: it must give one column",
+                scores.shape(),
+                x.rows()
+            );
+            ensure!(
+                scores.iter().all(|score| score.is_finite()),
+                InvalidValue,
+                "member {m} gave a score that is NaN or infinite"
+            );
+            Ok(scores)
+        })?;
+        Ok(DMatrix::from_fn(x.rows(), columns.len(), |i, m| columns[m][i]))
+    }
+
+    /// Applies a rule to each row's member scores, in batches that bound the memory.
+    fn decode(
+        &self,
+        x: &Features<'_, T>,
+        score: fn(&S, &Features<'_, T>) -> Result<DMatrix<T>>,
+        rule: &(dyn Fn(&[f64], &mut [f64]) + Sync),
+    ) -> Result<DMatrix<T>> {
+        let (rows, members) = (x.rows(), self.members.len());
+        ensure!(
+            rows.saturating_mul(self.classes) <= limits::SCORES,
+            TooLarge,
+            "{rows} rows of {} scores are past the limit: predict in batches",
+            self.classes
+        );
+        let (mut decoded, batch) = (vec![0.0; rows * self.classes], ((1 << 20) / members).max(64));
+        for (first, decoded) in (0..rows).step_by(batch).zip(decoded.chunks_mut(batch * self.classes)) {
+            let part = if rows <= batch {
+                x.clone()
+            } else {
+                x.select_rows(&(first..rows.min(first + batch)).collect::<Vec<_>>())?
+            };
+            let scores = self.member_scores(&part, score)?.transpose();
+            let scores = T::erase(scores.as_slice()).widen();
+            parallel::fill(decoded, self.classes, parallel::parts(20 * scores.len(), 0), &|part, decoded| {
+                scores[part.start * members..]
+                    .chunks_exact(members)
+                    .zip(decoded.chunks_exact_mut(self.classes))
+                    .for_each(|(scores, out)| rule(scores, out));
+            });
+        }
+        Ok(DMatrix::from_row_slice(rows, self.classes, &T::narrow(decoded)))
+    }
+}
+
+impl<T: Real, F> Ensemble<Linear<T, F>> {
+    pub(crate) fn stacked(&self) -> &Linear<T> {
+        self.stacked.as_ref().expect("linear members are always stacked")
+    }
+}
+
+/// Each class's votes, plus less than a third of a vote that grows with its summed confidence.
+fn votes(scores: &[f64], out: &mut [f64]) {
+    let duels = || pairs(out.len()).zip(scores);
+    let (mut votes, mut confidence) = (vec![0.0; out.len()], vec![0.0_f64; out.len()]);
+    for ((a, b), &score) in duels() {
+        votes[if score > 0.0 { b } else { a }] += 1.0;
+        confidence[a] -= score;
+        confidence[b] += score;
+    }
+    // Scaling by the row's largest keeps the order of huge sums, which a fixed squashing would round together.
+    let largest = confidence.iter().fold(1.0_f64, |largest, sum| largest.max(sum.abs()));
+    out.iter_mut().zip(votes).zip(confidence).for_each(|((out, votes), sum)| *out = votes + sum / largest / 3.0);
+}
+
+/// The log-likelihood of each class's code word, were the members independent.
+fn likelihoods(codes: &[Vec<bool>], scores: &[f64], out: &mut [f64]) {
+    for (sides, &score) in codes.iter().zip(scores) {
+        let losses = [softplus(score), softplus(-score)];
+        out.iter_mut().zip(sides).for_each(|(out, &positive)| *out -= losses[usize::from(positive)]);
+    }
+}
+
+impl<T: Real, S: Scorer<Scalar = T>> Scorer for Ensemble<S> {
+    type Scalar = T;
+
+    fn scores(&self, x: &Features<'_, T>) -> Result<DMatrix<T>> {
+        match &self.decoder {
+            Decoder::Largest => self.member_scores(x, S::scores),
+            Decoder::Votes => self.decode(x, S::scores, &votes),
+            Decoder::Codes(codes) => self.decode(x, S::scores, &|scores, out| likelihoods(codes, scores, out)),
+        }
+    }
+
+    fn logits(&self, x: &Features<'_, T>) -> Result<DMatrix<T>> {
+        match &self.decoder {
+            Decoder::Largest => Ok(self.member_scores(x, S::logits)?.map(|score| T::of(-softplus(-score.to_f64())))),
+            Decoder::Votes => self.decode(x, S::logits, &couple),
+            Decoder::Codes(codes) => self.decode(x, S::logits, &|scores, out| likelihoods(codes, scores, out)),
+        }
+    }
+
+    fn report(&self) -> Option<&Report> {
+        self.stacked.as_ref().map(|stacked| &stacked.report)
+    }
+}
+
+impl<S: Scorer + LogOdds> LogOdds for Ensemble<S> {}

@@ -1,0 +1,185 @@
+use std::fmt;
+use std::marker::PhantomData;
+
+use nalgebra::{DMatrix, DVector};
+
+use super::Scorer;
+use crate::base::{Error, Real, Report, Result, Termination, ensure, fail, limits};
+use crate::data::{Features, Names};
+use crate::kernel::{Design, Precision, vector};
+use crate::loss::LogOdds;
+
+/// Linear scores, `s = W·x + b`, with one row of coefficients for two classes or one for each class.
+///
+/// `F` is the loss that they were fitted with, or `()` for none. It only decides whether they give probabilities.
+///
+/// ```
+/// use logitron::nalgebra::{DMatrix, DVector};
+/// use logitron::{CrossEntropy, Linear, Model};
+///
+/// // `coef_` and `intercept_` of a scikit-learn model
+/// let scorer = Linear::<f64, CrossEntropy>::new(DMatrix::from_row_slice(1, 2, &[0.5, -1.0]), DVector::from_element(1, 0.0))?;
+/// let model = Model::from_linear(vec!["ham", "spam"], scorer)?;
+/// assert_eq!(model.probabilities(&[[2.0, 1.0]])?[(0, 1)], 0.5);
+/// # Ok::<(), logitron::Error>(())
+/// ```
+pub struct Linear<T, F = ()> {
+    coefficients: DMatrix<T>,
+    intercepts: DVector<T>,
+    pub(crate) report: Report,
+    loss: PhantomData<fn() -> F>,
+}
+
+impl<T: Real, F> Linear<T, F> {
+    /// Scores from plain coefficients, with a row for each score and a column for each feature.
+    ///
+    /// # Errors
+    /// If there is not one intercept for each row, or a value is not finite.
+    pub fn new(coefficients: DMatrix<T>, intercepts: DVector<T>) -> Result<Self> {
+        let (rows, count) = (coefficients.nrows(), intercepts.len());
+        ensure!(
+            rows == count && rows > 0,
+            Shape,
+            "there are {rows} rows of coefficients and {count} intercepts: give one or more of each, in equal number"
+        );
+        let finite = |values: &[T]| vector::all_finite(&T::erase(values).widen());
+        ensure!(
+            finite(coefficients.as_slice()) && finite(intercepts.as_slice()),
+            InvalidValue,
+            "a coefficient or intercept is NaN or infinite"
+        );
+        Ok(Self::of(coefficients, intercepts, Report::new(Termination::Given)))
+    }
+
+    pub(crate) fn of(coefficients: DMatrix<T>, intercepts: DVector<T>, report: Report) -> Self {
+        Self { coefficients, intercepts, report, loss: PhantomData }
+    }
+
+    /// Takes the coefficients feature by feature, and then the intercepts if there are any.
+    pub(crate) fn from_unknowns(mut w: Vec<f64>, features: usize, outputs: usize, report: Report) -> Result<Self> {
+        let largest = if T::SINGLE { f64::from(f32::MAX) } else { f64::MAX };
+        if !vector::all_finite(&w) || (T::SINGLE && w.iter().any(|w| w.abs() > largest)) {
+            return Err(fail!(Numerical, "a coefficient is too large for the scalar type: rescale the columns")
+                .with_report(report));
+        }
+        let intercepts = DVector::from_fn(outputs, |k, _| T::of(w.get(features * outputs + k).copied().unwrap_or(0.0)));
+        w.truncate(features * outputs);
+        Ok(Self::of(DMatrix::from_vec(outputs, features, T::narrow(w)), intercepts, report))
+    }
+
+    /// The reverse of [`from_unknowns`](Self::from_unknowns), always with the intercepts.
+    pub(crate) fn unknowns(&self) -> Vec<f64> {
+        [T::erase(self.coefficients.as_slice()).widen(), T::erase(self.intercepts.as_slice()).widen()].concat()
+    }
+
+    /// `W`, with a row for each score and a column for each feature.
+    pub fn coefficients(&self) -> &DMatrix<T> {
+        &self.coefficients
+    }
+
+    /// `b`, with a value for each score.
+    pub fn intercepts(&self) -> &DVector<T> {
+        &self.intercepts
+    }
+
+    /// One row's `k`th score.
+    #[inline]
+    pub(super) fn score(&self, row: &[T], k: usize) -> Result<T> {
+        let (outputs, features) = self.coefficients.shape();
+        if row.len() != features {
+            return Err(wrong_width(row.len(), features));
+        }
+        let coefficients = self.coefficients.as_slice();
+        let score = self.intercepts[k]
+            + match outputs {
+                1 => T::of(vector::dot_of(T::erase(row), T::erase(coefficients))),
+                _ => row.iter().zip(coefficients.chunks_exact(outputs)).fold(T::zero(), |sum, (&x, w)| sum + x * w[k]),
+            };
+        if score.is_finite() { Ok(score) } else { Err(unusable(&Features::row_major(row, features)?.design, 0)) }
+    }
+}
+
+pub(crate) fn wrong_width(given: usize, features: usize) -> Error {
+    fail!(
+        Shape,
+        "the rows have {given} features, but the model was fitted on {features}: give the same columns, in the same order"
+    )
+}
+
+fn unusable(design: &Design<'_>, row: usize) -> Error {
+    Names::default().non_finite(design).unwrap_or_else(|| {
+        let row = design.stored_row(row);
+        fail!(Numerical, "row {row}: its score overflows. Check it for values far outside those in training")
+            .at(Some(row), None)
+    })
+}
+
+/// The scores of all rows, one output after the other.
+fn product(design: &Design<'_>, coefficients: &[f64], intercepts: &[f64]) -> Result<Vec<f64>> {
+    let (rows, outputs) = (design.rows(), intercepts.len());
+    ensure!(
+        rows.saturating_mul(outputs) <= limits::SCORES,
+        TooLarge,
+        "{rows} rows of {outputs} scores are past the limit of {}: predict in batches",
+        limits::SCORES
+    );
+    let mut scores = design.scores(coefficients, outputs, Precision::Fast);
+    for (plane, intercept) in scores.chunks_exact_mut(rows.max(1)).zip(intercepts) {
+        plane.iter_mut().for_each(|score| *score += intercept);
+    }
+    let largest = if design.is_single() { f64::from(f32::MAX) } else { f64::MAX };
+    match vector::all_within(&scores, largest) {
+        true => Ok(scores),
+        false => Err(unusable(
+            design,
+            scores.iter().position(|score| !vector::all_within(&[*score], largest)).unwrap_or(0) % rows,
+        )),
+    }
+}
+
+impl<T: Real, F> Scorer for Linear<T, F> {
+    type Scalar = T;
+
+    fn scores(&self, x: &Features<'_, T>) -> Result<DMatrix<T>> {
+        if x.columns() != self.coefficients.ncols() {
+            return Err(wrong_width(x.columns(), self.coefficients.ncols()));
+        }
+        let scores = product(
+            &x.design,
+            &T::erase(self.coefficients.as_slice()).widen(),
+            &T::erase(self.intercepts.as_slice()).widen(),
+        )?;
+        Ok(DMatrix::from_vec(x.rows(), self.intercepts.len(), T::narrow(scores)))
+    }
+
+    fn report(&self) -> Option<&Report> {
+        Some(&self.report)
+    }
+
+    fn as_linear(&self) -> Option<(&DMatrix<T>, &DVector<T>)> {
+        Some((&self.coefficients, &self.intercepts))
+    }
+}
+
+impl<T, F: LogOdds> LogOdds for Linear<T, F> {}
+
+// A derive would ask these of `F`, which is only a marker.
+impl<T: Real, F> Clone for Linear<T, F> {
+    fn clone(&self) -> Self {
+        Self::of(self.coefficients.clone(), self.intercepts.clone(), self.report.clone())
+    }
+}
+
+impl<T: Real, F> fmt::Debug for Linear<T, F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Linear")
+            .field("coefficients", &self.coefficients)
+            .field("intercepts", &self.intercepts.as_slice())
+            .finish_non_exhaustive()
+    }
+}
+
+/// `ln(1 + eˢ)`
+pub(crate) fn softplus(score: f64) -> f64 {
+    score.max(0.0) + (-score.abs()).exp().ln_1p()
+}

@@ -1,0 +1,124 @@
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use crate::base::{Real, Result, ensure, fail, limits, listing};
+use crate::data::{Observations, Samples, Targets};
+use crate::kernel::parallel;
+use crate::learn::BinaryClassifier;
+
+/// One binary problem: some classes against some others, by their places among the sorted classes.
+///
+/// The example of [`MulticlassStrategy`](crate::MulticlassStrategy) shows it in use.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Split {
+    positive: Vec<usize>,
+    /// `None` stands for all the other classes.
+    negative: Option<Vec<usize>>,
+}
+
+impl Split {
+    /// Rows of the classes on neither side are left out.
+    pub fn new(positive: impl IntoIterator<Item = usize>, negative: impl IntoIterator<Item = usize>) -> Self {
+        Self { positive: positive.into_iter().collect(), negative: Some(negative.into_iter().collect()) }
+    }
+
+    /// Some classes against all the others.
+    pub fn against_rest(positive: impl IntoIterator<Item = usize>) -> Self {
+        Self { positive: positive.into_iter().collect(), negative: None }
+    }
+}
+
+/// Solves a [`MulticlassStrategy`](crate::MulticlassStrategy)'s binary problems, in parallel, on views of one matrix.
+#[derive(Debug)]
+pub struct Trainer<'a, T> {
+    data: &'a Observations<'a>,
+    labels: &'a [u16],
+    rows_by_class: Vec<Vec<usize>>,
+    scalar: PhantomData<T>,
+}
+
+impl<'a, T: Real> Trainer<'a, T> {
+    pub(super) fn new(data: &'a Observations<'a>) -> Result<Self> {
+        let (Targets::Classes(labels), None) = (&data.targets, &data.offsets) else {
+            return Err(fail!(
+                Unsupported,
+                "a multiclass strategy takes no offsets or soft targets: use `SoftmaxRegression` or the binary learner itself"
+            ));
+        };
+        data.require_finite()?;
+        let mut rows_by_class = vec![Vec::new(); data.classes()];
+        labels.iter().enumerate().for_each(|(row, &class)| rows_by_class[usize::from(class)].push(row));
+        Ok(Self { data, labels, rows_by_class, scalar: PhantomData })
+    }
+
+    /// The number of classes, which is at least 2.
+    pub fn classes(&self) -> usize {
+        self.rows_by_class.len()
+    }
+
+    /// Trains a learner on each split, and returns the scorers in the same order on any number of threads.
+    ///
+    /// # Errors
+    /// If a split is malformed or there are too many, or with the first problem's error, under its classes' names.
+    pub fn train<B: BinaryClassifier<T>>(
+        &self,
+        learner: &B,
+        splits: impl IntoIterator<Item = Split>,
+    ) -> Result<Vec<B::Scorer>> {
+        let splits: Vec<Split> = splits.into_iter().take(limits::MEMBERS + 1).collect();
+        let features = self.data.design.features();
+        ensure!(
+            splits.len() <= limits::MEMBERS && splits.len().saturating_mul(features) <= limits::COEFFICIENTS,
+            TooLarge,
+            "the binary problems for {} classes and {features} features are past the limits of {} problems and {} coefficients: use `OneVsAll` or `SoftmaxRegression`, or merge classes",
+            self.classes(),
+            limits::MEMBERS,
+            limits::COEFFICIENTS
+        );
+        parallel::try_map(splits.len(), &|index| {
+            let data = self.pose(&splits[index])?;
+            let sides = data.names.classes.clone();
+            learner
+                .train(&Samples::new(data))
+                .map_err(|error| error.within(format_args!("class {} against {}", sides[1], sides[0])))
+        })
+    }
+
+    fn pose(&self, split: &Split) -> Result<Observations<'a>> {
+        let (classes, negative) = (self.classes(), split.negative.as_deref());
+        let mut sides = vec![None; classes];
+        for (&class, side) in
+            split.positive.iter().map(|class| (class, 1)).chain(negative.into_iter().flatten().map(|class| (class, 0)))
+        {
+            ensure!(
+                sides.get(class) == Some(&None),
+                InvalidSetting,
+                "a split lists class {class} twice, or it is not one of the {classes}, counted from 0"
+            );
+            sides[class] = Some(side);
+        }
+        sides.iter_mut().for_each(|side| *side = side.or(negative.is_none().then_some(0_u16)));
+        ensure!(
+            sides.contains(&Some(0)) && sides.contains(&Some(1)),
+            InvalidSetting,
+            "a split needs at least one class on each side"
+        );
+
+        let side = |row: usize| sides[usize::from(self.labels[row])].unwrap_or(0);
+        let (mut data, labels) = if sides.contains(&None) {
+            let mut rows: Vec<usize> = (0..classes)
+                .filter(|&class| sides[class].is_some())
+                .flat_map(|class| &self.rows_by_class[class])
+                .copied()
+                .collect();
+            // The stable sort merges sorted runs.
+            rows.sort();
+            (self.data.subset(&rows), rows.iter().map(|&row| side(row)).collect())
+        } else {
+            (self.data.clone(), (0..self.labels.len()).map(side).collect())
+        };
+        let name = |classes: &[usize]| listing(classes.iter().map(|&class| &self.data.names.classes[class]));
+        data.names.classes = [negative.map_or_else(|| "(the rest)".to_owned(), name), name(&split.positive)].into();
+        Ok(Observations { targets: Targets::Classes(Arc::new(labels)), ..data })
+    }
+}

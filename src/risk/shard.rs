@@ -1,0 +1,231 @@
+//! The sums over rows that are in memory.
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use super::curvature::Curvature;
+use super::{Risk, Shape, Term};
+use crate::base::Result;
+use crate::data::{Observations, Targets};
+use crate::kernel::{Design, Sweep, parallel, vector};
+use crate::loss::Derivatives;
+
+pub(crate) struct Shard<'a> {
+    pub shape: Shape<'a>,
+    /// The rows as the user gave them.
+    pub data: Observations<'a>,
+    /// The rows, centred and with the intercept.
+    pub design: Design<'a>,
+    /// In a sample, how many rows each stands for.
+    pub(super) inflation: Option<Vec<f64>>,
+    /// The last point at which curvature was wanted, since products come in runs.
+    pub(super) curvature: Mutex<Option<(Vec<f64>, Arc<Curvature>)>>,
+}
+
+/// What the visitor of a pass works with, on one thread.
+pub(crate) struct Tile<'a> {
+    pub rows: Range<usize>,
+    /// One output after the other. The factors for `Xᵀ` are left here.
+    pub scores: &'a mut [f64],
+    pub loss: &'a mut Derivatives,
+    /// Sums of the visitor's own.
+    pub extras: &'a mut [f64],
+}
+
+/// The sum over the columns of `X` that a pass returns before its extras.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Gather {
+    Nothing,
+    Entries,
+    Squares,
+}
+
+impl<'a> Shard<'a> {
+    pub fn new(shape: Shape<'a>, data: Observations<'a>) -> Self {
+        let design =
+            shape.centre.as_ref().map_or_else(|| data.design.clone(), |centre| data.design.centred(centre.clone()));
+        Self {
+            design: design.with_intercept(shape.intercept),
+            shape,
+            data,
+            inflation: None,
+            curvature: Mutex::new(None),
+        }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.design.rows()
+    }
+
+    /// One threaded pass: the scores of each of `weights` go to `visit`, and its factors are gathered over `X`.
+    pub fn pass(
+        &self,
+        weights: &[&[f64]],
+        gather: Gather,
+        extras: usize,
+        visit: &(dyn Fn(Tile<'_>) + Sync),
+    ) -> Vec<f64> {
+        let (outputs, precision) = (self.shape.outputs, self.shape.precision());
+        let gathered = if gather == Gather::Nothing { 0 } else { self.shape.unknowns() };
+        let part = |rows: Range<usize>| {
+            let (mut result, mut loss) = (vec![0.0; gathered + extras], Derivatives::default());
+            let (sum, extras) = result.split_at_mut(gathered);
+            let visit = &mut |rows, scores: &mut [f64]| visit(Tile { rows, scores, loss: &mut loss, extras });
+            self.design
+                .sweep(rows, Sweep { outputs, weights, sum, squares: gather == Gather::Squares, precision, visit });
+            result
+        };
+        self.shape.count_rows(self.rows());
+        parallel::reduce(0..self.rows(), self.design.parts(outputs, self.shape.unknowns()), &part, vector::added)
+    }
+
+    /// Adds the offsets to some rows' scores.
+    pub fn add_offsets(&self, rows: Range<usize>, scores: &mut [f64]) {
+        let Some(offsets) = &self.data.offsets else { return };
+        let outputs = self.shape.outputs;
+        for (k, plane) in scores.chunks_exact_mut(rows.len().max(1)).take(outputs).enumerate() {
+            plane.iter_mut().zip(rows.clone()).for_each(|(score, row)| *score += offsets[row * outputs + k]);
+        }
+    }
+
+    /// Evaluates the loss at some rows' scores, offsets included, without their weights.
+    pub fn loss_at(&self, rows: Range<usize>, scores: &[f64], loss: &mut Derivatives) {
+        loss.targets.clear();
+        match &self.data.targets {
+            Targets::Classes(classes) => loss.targets.extend(classes[rows].iter().map(|&class| f64::from(class))),
+            Targets::Soft(targets) => loss.targets.extend_from_slice(&targets[rows]),
+        }
+        loss.evaluate(self.shape.loss, scores);
+    }
+
+    /// The rows' part of the mean of `values`.
+    pub fn mean(&self, rows: Range<usize>, values: &[f64]) -> f64 {
+        self.shape.scale
+            * self
+                .data
+                .weights
+                .as_ref()
+                .map_or_else(|| vector::sum(values), |weights| vector::dot(&weights[rows], values))
+    }
+
+    /// Multiplies each plane of `values` by the rows' shares of the mean.
+    pub fn weigh(&self, rows: Range<usize>, values: &mut [f64]) {
+        let scale = self.shape.scale;
+        match &self.data.weights {
+            Some(weights) => values.chunks_exact_mut(rows.len().max(1)).for_each(|plane| {
+                plane.iter_mut().zip(&weights[rows.clone()]).for_each(|(value, weight)| *value *= weight * scale);
+            }),
+            None => values.iter_mut().for_each(|value| *value *= scale),
+        }
+    }
+
+    /// The gradient, then the value.
+    pub(super) fn evaluate(&self, w: &[f64]) -> Vec<f64> {
+        self.pass(&[w], Gather::Entries, 1, &|Tile { rows, scores, loss, extras }| {
+            self.add_offsets(rows.clone(), scores);
+            self.loss_at(rows.clone(), scores, loss);
+            extras[0] += self.mean(rows.clone(), &loss.values);
+            scores.copy_from_slice(&loss.slopes);
+            self.weigh(rows, scores);
+        })
+    }
+
+    /// `Xᵀ·factors`, where the factors are given for all rows, one output after the other.
+    pub fn correlate(&self, factors: &[f64]) -> Vec<f64> {
+        self.pass(&[], Gather::Entries, 0, &|Tile { rows, scores, .. }| {
+            for (plane, factors) in scores.chunks_exact_mut(rows.len()).zip(factors.chunks_exact(self.rows())) {
+                plane.copy_from_slice(&factors[rows.clone()]);
+            }
+        })
+    }
+
+    pub(super) fn unsteady_rows(&self, w: &[f64], step: &[f64]) -> Vec<f64> {
+        self.pass(&[w, step], Gather::Nothing, 1, &|Tile { rows, scores, loss, extras }| {
+            let (scores, changes) = scores.split_at_mut(self.shape.outputs * rows.len());
+            self.add_offsets(rows.clone(), scores);
+            // A sampled row's slope has to make the whole correction for all the rows that it stands for.
+            if let Some(inflation) = &self.inflation {
+                changes
+                    .iter_mut()
+                    .zip(inflation[rows.clone()].iter().cycle())
+                    .for_each(|(change, factor)| *change *= factor);
+            }
+            extras[0] += f64::from(!self.keeps_curvature(rows, scores, changes, loss));
+        })
+    }
+
+    /// Whether each score that has curvature moves little, and keeps half of it.
+    pub fn keeps_curvature(&self, rows: Range<usize>, scores: &[f64], changes: &[f64], loss: &mut Derivatives) -> bool {
+        use crate::loss::Family::{Logistic, Softmax};
+        if matches!(self.shape.family, Logistic(_) | Softmax)
+            && changes.iter().fold(true, |small, change| small & (change.abs() <= 0.3))
+        {
+            return true;
+        }
+        let moved: Vec<f64> = scores.iter().zip(changes).map(|(score, change)| score + change).collect();
+        self.loss_at(rows.clone(), &moved, loss);
+        let after = std::mem::take(&mut loss.curvatures);
+        self.loss_at(rows, scores, loss);
+        let steady = |((before, after), change): ((&f64, f64), &f64)| {
+            *before <= 0.0 || (change.abs() <= 0.5 && after >= 0.5 * before)
+        };
+        loss.curvatures.iter().zip(after).zip(changes).all(steady)
+    }
+
+    /// A row's scores along `z`, and how large rounding alone could make each.
+    pub(super) fn changes(&self, row: usize, z: &[f64], epsilon: f64, changes: &mut [f64], noise: &mut [f64]) {
+        let outputs = self.shape.outputs;
+        let mut add = |j: usize, x: f64, raw: f64| {
+            for ((change, noise), z) in changes.iter_mut().zip(&mut *noise).zip(&z[j * outputs..]) {
+                *change += x * z;
+                *noise += z.abs() * (1e-11 * x.abs() + 4.0 * epsilon * raw.abs());
+            }
+        };
+        let centre = self.shape.centre.as_deref();
+        self.design.for_each(row, |j, x| add(j, x, x + centre.map_or(0.0, |centre| centre[j])));
+        if self.shape.intercept {
+            add(self.shape.features, 1.0, 0.0);
+        }
+    }
+
+    /// The number of scores that truly move along `z`, and the sum of their moves.
+    pub(super) fn reach(&self, z: &[f64]) -> Vec<f64> {
+        // The rounding of stored values is no signal: a column of sums is aliased in `f32` too.
+        let epsilon = if self.shape.single { f32::EPSILON.into() } else { f64::EPSILON };
+        let part = |rows: Range<usize>| {
+            let (mut sums, mut changes, mut noise) =
+                (vec![0.0; 2], vec![0.0; self.shape.outputs], vec![0.0; self.shape.outputs]);
+            for row in rows {
+                self.changes(row, z, epsilon, &mut changes, &mut noise);
+                // Softmax sees only differences between scores.
+                let (base, base_noise) = if changes.len() > 1 { (changes[0], noise[0]) } else { (0.0, 0.0) };
+                for (change, noise) in changes.iter_mut().zip(&mut noise) {
+                    let (moved, noise) = ((std::mem::take(change) - base).abs(), std::mem::take(noise) + base_noise);
+                    sums[0] += f64::from(moved > noise);
+                    sums[1] += moved;
+                }
+            }
+            sums
+        };
+        self.shape.count_rows(self.rows());
+        parallel::reduce(0..self.rows(), self.design.parts(4 * self.shape.outputs, 2), &part, vector::added)
+    }
+}
+
+impl Risk for Shard<'_> {
+    fn shape(&self) -> &Shape<'_> {
+        &self.shape
+    }
+
+    fn sum(&self, term: Term<'_>) -> Result<Vec<f64>> {
+        Ok(term(self))
+    }
+
+    fn in_memory(&self) -> Option<&Shard<'_>> {
+        Some(self)
+    }
+
+    fn sample(&self, share: f64, w: Option<&[f64]>) -> Result<Box<dyn Risk + '_>> {
+        Ok(Box::new(self.draw(share, w)))
+    }
+}

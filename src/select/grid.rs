@@ -1,0 +1,162 @@
+use crate::base::{Result, ensure, non_negative};
+use crate::learn::{Fitting, Settings};
+use crate::optimize::{Auto, Penalty, Problem, Stopping};
+use crate::risk::Risk;
+
+/// The penalties of a path, from the strongest to the weakest: given, or spaced evenly in their logarithm.
+///
+/// The examples of [`Path`](crate::Path) and [`Tuned`](crate::Tuned) show it in use.
+#[derive(Clone, Debug, PartialEq)]
+#[must_use]
+pub struct Grid {
+    kind: Kind,
+    points: Option<usize>,
+    span: Option<f64>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum Kind {
+    L1(Vec<f64>),
+    L2(Vec<f64>),
+    /// The share of the penalty that is L1.
+    Automatic(f64),
+}
+
+impl Grid {
+    fn of(kind: Kind) -> Self {
+        Self { kind, points: None, span: None }
+    }
+
+    /// Values of `l1`, starting from the least at which every penalised coefficient is zero. `l2` is the learner's.
+    pub fn lasso() -> Self {
+        Self::elastic_net(1.0)
+    }
+
+    /// Values of `l2`, starting from one that leaves the scores nearly constant. `l1` is the learner's.
+    pub fn ridge() -> Self {
+        Self::elastic_net(0.0)
+    }
+
+    /// `l1 = λ·α` and `l2 = λ·(1 − α)` as in glmnet, starting from the least `λ` at which every coefficient is zero.
+    pub fn elastic_net(alpha: f64) -> Self {
+        Self::of(Kind::Automatic(alpha))
+    }
+
+    /// The given values of `l1`, in falling order. `l2` is the learner's.
+    pub fn l1(values: impl Into<Vec<f64>>) -> Self {
+        Self::of(Kind::L1(values.into()))
+    }
+
+    /// The given values of `l2`, in falling order. `l1` is the learner's.
+    pub fn l2(values: impl Into<Vec<f64>>) -> Self {
+        Self::of(Kind::L2(values.into()))
+    }
+
+    /// Sets the length of an automatic grid. The default is 50.
+    pub fn points(self, points: usize) -> Self {
+        Self { points: Some(points), ..self }
+    }
+
+    /// Sets the ratio of an automatic grid's last penalty to its first.
+    ///
+    /// The default is `1e-4`, or `1e-2` with more features than rows; for ridge it is `1e-8`.
+    pub fn span(self, ratio: f64) -> Self {
+        Self { span: Some(ratio), ..self }
+    }
+
+    /// Each point's `(l1, l2)`.
+    pub(super) fn penalties(&self, settings: &Settings, risk: &dyn Risk) -> Result<Vec<(f64, f64)>> {
+        ensure!(!settings.firth, Unsupported, "Firth's fit takes no penalty, so it has no path: leave out `.firth()`");
+        let (sets_l1, sets_l2) = match self.kind {
+            Kind::L1(_) => (true, false),
+            Kind::L2(_) => (false, true),
+            Kind::Automatic(alpha) => (alpha > 0.0, alpha < 1.0),
+        };
+        for (name, varied, own) in [("l1", sets_l1, settings.l1), ("l2", sets_l2, settings.l2)] {
+            ensure!(
+                !varied || own == 0.0,
+                Unsupported,
+                "the grid sets `{name}`, and so does the learner: leave it out of the learner"
+            );
+        }
+        let (alpha, strengths) = match &self.kind {
+            Kind::Automatic(alpha) => (*alpha, self.automatic(*alpha, settings, risk)?),
+            Kind::L1(values) | Kind::L2(values) => {
+                ensure!(
+                    self.points.is_none() && self.span.is_none(),
+                    Unsupported,
+                    "`points` and `span` shape an automatic grid, not a given one"
+                );
+                values.iter().try_for_each(|&value| non_negative("a value of the grid", value))?;
+                ensure!(
+                    !values.is_empty() && values.is_sorted_by(|a, b| a >= b),
+                    InvalidSetting,
+                    "give the grid one or more values, from the largest to the smallest"
+                );
+                (f64::from(sets_l1), values.clone())
+            }
+        };
+        Ok(strengths
+            .iter()
+            .map(|strength| (settings.l1 + alpha * strength, settings.l2 + (1.0 - alpha) * strength))
+            .collect())
+    }
+
+    fn automatic(&self, alpha: f64, settings: &Settings, risk: &dyn Risk) -> Result<Vec<f64>> {
+        let (shape, points) = (risk.shape(), self.points.unwrap_or(50));
+        let span = self.span.unwrap_or(if alpha == 0.0 {
+            1e-8
+        } else if shape.features > shape.rows {
+            1e-2
+        } else {
+            1e-4
+        });
+        ensure!(
+            (0.0..=1.0).contains(&alpha),
+            InvalidSetting,
+            "the elastic net's `alpha` is {alpha}: give a share in [0, 1]"
+        );
+        ensure!((1..=10_000).contains(&points), InvalidSetting, "`points` is {points}: give from 1 to 10000");
+        ensure!(
+            span > 0.0 && span < 1.0,
+            InvalidSetting,
+            "`span` is {span}: give a ratio between 0 and 1, such as 1e-3"
+        );
+        let first = Fitting::with(settings, risk, |fitting| strongest(&fitting.problem.penalty, alpha, risk))?;
+        Ok((0..points).map(|point| first * span.powf(point as f64 / (points - 1).max(1) as f64)).collect())
+    }
+}
+
+/// The strength at which a grid starts. It is read off the fit in which every penalised coefficient is held at zero.
+fn strongest(penalty: &Penalty, alpha: f64, risk: &dyn Risk) -> Result<f64> {
+    let unit = Penalty { l1: 1.0, l2: 1.0, ..penalty.clone() };
+    let held = (0..unit.features).map(|j| unit.column(j)).map(|term| match term.l1 > 0.0 {
+        true => [0.0_f64.max(term.lower).min(term.upper); 2],
+        false => [term.lower, term.upper],
+    });
+    let null = Penalty { l1: 0.0, l2: 0.0, bounds: Some(held.collect::<Vec<_>>().into()), ..penalty.clone() };
+    let mut problem = Problem::of_risk(risk, null, Stopping { tolerance: Some(1e-13), ..Stopping::default() });
+    let mut w = nalgebra::DVector::zeros(risk.shape().unknowns());
+    problem.solve(&Auto::new(), &mut w)?;
+    let measure = if alpha > 0.0 { risk.evaluate(w.as_slice())?.1 } else { risk.hessian_diagonal(w.as_slice())? };
+    let needed =
+        measure.iter().enumerate().map(|(j, measure)| (unit.term(j), measure)).filter(|(term, _)| term.l1 > 0.0).map(
+            |(term, &measure)| {
+                let blocked = if measure < 0.0 { term.upper <= 0.0 } else { term.lower >= 0.0 };
+                if alpha == 0.0 {
+                    100.0 * measure / term.l2
+                } else if blocked {
+                    0.0
+                } else {
+                    measure.abs() / (alpha * term.l1)
+                }
+            },
+        );
+    let first = needed.fold(0.0, f64::max) * (1.0 + 1e-6);
+    ensure!(
+        first.is_normal(),
+        Unsupported,
+        "no penalised feature can improve the fit, so an automatic grid has no scale: give its values with `Grid::l1` or `Grid::l2`"
+    );
+    Ok(first)
+}

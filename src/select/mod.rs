@@ -1,0 +1,12 @@
+//! Choosing a penalty: paths, splits, cross-validation and approximate leave-one-out.
+
+mod folds;
+mod grid;
+mod leave_one_out;
+mod path;
+mod tuning;
+
+pub use folds::{Folds, Scores};
+pub use grid::Grid;
+pub use path::Path;
+pub use tuning::{Criterion, Tuned};

@@ -1,0 +1,122 @@
+use nalgebra::DVector;
+
+use super::Grid;
+use crate::base::{Real, Report, Result, ensure, limits};
+use crate::data::{Dataset, Label};
+use crate::kernel::vector;
+use crate::learn::{Fitting, LinearClassifier, Settings};
+use crate::loss::Loss;
+use crate::model::{Linear, Model};
+use crate::risk::Risk;
+
+/// The models along a [`Grid`] of penalties.
+///
+/// ```
+/// use logitron::{Dataset, Grid, LogisticRegression};
+///
+/// let data = Dataset::new(&[[1.0, 3.0], [2.0, 1.0], [3.0, 2.0], [4.0, 4.0], [5.0, 1.0]], &[0, 1, 0, 1, 1])?;
+/// let path = LogisticRegression::new().path(&data, &Grid::lasso().points(10))?;
+/// assert_eq!(path.models()[0].coefficients().as_slice(), [0.0, 0.0]);
+/// assert!(path.models()[9].coefficients()[0] > 0.0);
+/// # Ok::<(), logitron::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Path<M> {
+    pub(super) penalties: Vec<(f64, f64)>,
+    pub(super) models: Vec<M>,
+}
+
+impl<M> Path<M> {
+    /// Each point's `(l1, l2)`.
+    pub fn penalties(&self) -> &[(f64, f64)] {
+        &self.penalties
+    }
+
+    /// Each point's model.
+    pub fn models(&self) -> &[M] {
+        &self.models
+    }
+
+    /// The models, by value.
+    pub fn into_models(self) -> Vec<M> {
+        self.models
+    }
+}
+
+impl<F: Loss> LinearClassifier<F> {
+    /// Fits a model for each penalty of a grid, each starting from the one before. See [`Path`].
+    ///
+    /// # Errors
+    /// As for [`fit`](Self::fit), with the penalty in front; or if the grid is invalid.
+    pub fn path<T: Real, L: Label>(
+        &self,
+        data: &Dataset<'_, T, L>,
+        grid: &Grid,
+    ) -> Result<Path<Model<L, Linear<T, F>>>> {
+        let (classes, data) = data.observe()?;
+        let shard = self.settings.shard(&self.loss, data)?;
+        let penalties = grid.penalties(&self.settings, &shard)?;
+        check_size(&shard, &penalties)?;
+        let scorers = walk(&self.settings, &shard, &penalties, &|fitting, report| fitting.scorer(report))?;
+        Ok(Path {
+            penalties,
+            models: scorers.into_iter().map(|scorer| Model::of(classes.clone(), scorer, &shard.data)).collect(),
+        })
+    }
+}
+
+pub(super) fn check_size(risk: &dyn Risk, penalties: &[(f64, f64)]) -> Result<()> {
+    let (points, each) = (penalties.len(), risk.shape().unknowns());
+    ensure!(
+        points.saturating_mul(each) <= limits::SCORES,
+        TooLarge,
+        "{points} models of {each} coefficients are past the limit of {} in all: use fewer points",
+        limits::SCORES
+    );
+    Ok(())
+}
+
+/// Solves for each penalty in turn, and keeps what `visit` makes of each solution.
+pub(super) fn walk<R: Send>(
+    settings: &Settings,
+    risk: &dyn Risk,
+    penalties: &[(f64, f64)],
+    visit: &(dyn Fn(&Fitting<'_>, Report) -> Result<R> + Sync),
+) -> Result<Vec<R>> {
+    Fitting::with(settings, risk, |mut fitting| {
+        let mut previous = DVector::zeros(0);
+        let mut point = |index: usize| {
+            let (l1, l2) = penalties[index];
+            (fitting.problem.penalty.l1, fitting.problem.penalty.l2) = (l1, l2);
+            if let [.., (first, _), (second, _), (third, _)] = penalties[..=index]
+                && third > 0.0
+                && first > second
+            {
+                let coefficients = fitting.problem.penalty.coefficients();
+                extrapolate(&mut fitting.w, &mut previous, (second / third).ln() / (first / second).ln(), coefficients);
+            } else {
+                previous.clone_from(&fitting.w);
+            }
+            let result = fitting.solve().and_then(|report| visit(&fitting, report));
+            result.map_err(|error| {
+                if penalties.len() > 1 {
+                    error.within(format_args!("at l1 = {l1:.3e} and l2 = {l2:.3e}"))
+                } else {
+                    error
+                }
+            })
+        };
+        (0..penalties.len()).map(&mut point).collect()
+    })
+}
+
+/// Continues the last move of the non-zero coefficients, which are nearly linear in `ln l1`, but not across zero.
+fn extrapolate(w: &mut DVector<f64>, previous: &mut DVector<f64>, ratio: f64, coefficients: usize) {
+    let support = vector::non_zeros(w.as_slice());
+    let moved: Vec<f64> = support.iter().map(|&j| w[j] + ratio.min(1.5) * (w[j] - previous[j])).collect();
+    previous.copy_from(w);
+    support
+        .iter()
+        .zip(moved)
+        .for_each(|(&j, moved)| w[j] = if j < coefficients && moved * w[j] < 0.0 { 0.0 } else { moved });
+}
