@@ -2,6 +2,7 @@
 
 mod base;
 mod data;
+mod export;
 mod inference;
 #[cfg(feature = "io")]
 pub mod io;
@@ -12,7 +13,10 @@ mod metrics;
 mod model;
 mod multiclass;
 mod optimize;
+#[cfg(feature = "serde")]
+mod persist;
 mod risk;
+mod scale;
 mod select;
 
 pub use nalgebra;
@@ -34,4 +38,9 @@ pub use optimize::{
     Auto, Capability, GradientDescent, Lbfgs, Newton, NewtonCg, Objective, Optimizer, Problem, ProximalNewton, Sgd,
     check_objective,
 };
+#[cfg(feature = "serde")]
+pub use persist::{load, save};
+#[cfg(feature = "cluster")]
+pub use scale::Cluster;
+pub use scale::{AllReduce, Online, Rule, Shards};
 pub use select::{Criterion, Folds, Grid, Path, Scores, Tuned};

@@ -126,12 +126,12 @@ macro_rules! fail {
 
 /// Returns an [`Error`] unless the condition holds. A comparison with NaN does not.
 macro_rules! ensure {
-    ($condition:expr, $kind:ident, $($message:tt)+) => {
+    ($condition:expr, $kind:ident, $($message:tt)+) => {{
         let holds: bool = $condition;
         if !holds {
             return Err($crate::base::fail!($kind, $($message)+));
         }
-    };
+    }};
 }
 
 pub(crate) use {ensure, fail};

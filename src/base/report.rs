@@ -134,12 +134,12 @@ impl Report {
             if matches!(total.termination, Termination::Converged | Termination::Separated) {
                 total.termination = report.termination;
             }
-            total.last.iterations += report.last.iterations;
+            total.last.iterations = total.last.iterations.saturating_add(report.last.iterations);
             total.last.passes += report.last.passes;
             total.last.objective += report.last.objective;
             let gaps = total.last.gap.zip(report.last.gap);
             total.last.gap = gaps.map(|(a, b)| Gap { value: a.value.max(b.value), proved: a.proved && b.proved });
-            total.elapsed += report.elapsed;
+            total.elapsed = total.elapsed.saturating_add(report.elapsed);
             total.aliased.extend(&report.aliased);
         }
         total.aliased.sort_unstable();

@@ -114,3 +114,21 @@ impl<T: Real> AsFeatures for nalgebra_sparse::CscMatrix<T> {
         Features::csc(self.nrows(), self.col_offsets(), self.row_indices(), self.values())
     }
 }
+
+#[cfg(feature = "ndarray")]
+impl<T: Real> AsFeatures for ndarray::ArrayRef2<T> {
+    type Scalar = T;
+    fn as_features(&self) -> Result<Features<'_, T>> {
+        // SAFETY: ndarray addresses its elements by these strides from this pointer, and stays borrowed.
+        let dense = unsafe { Dense::from_raw(self.as_ptr(), self.dim(), (self.strides()[0], self.strides()[1])) };
+        Features::checked(Design::dense(dense))
+    }
+}
+
+#[cfg(feature = "ndarray")]
+impl<T: Real, S: ndarray::Data<Elem = T>> AsFeatures for ndarray::ArrayBase<S, ndarray::Ix2, T> {
+    type Scalar = T;
+    fn as_features(&self) -> Result<Features<'_, T>> {
+        (**self).as_features()
+    }
+}

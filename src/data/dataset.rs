@@ -112,6 +112,12 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
         Self { feature_names: Some(names.into_iter().map(Into::into).collect()), ..self }
     }
 
+    /// The same as [`feature_names`](Self::feature_names) without a copy, for many datasets with the same columns.
+    #[must_use]
+    pub fn shared_feature_names(self, names: Arc<[String]>) -> Self {
+        Self { feature_names: Some(names), ..self }
+    }
+
     /// Prints your own label type in messages and tables. Strings and primitives are printed without this.
     #[must_use]
     pub fn display_labels(self) -> Self
@@ -177,6 +183,14 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
         ensure!(self.rows() > 0, Shape, "there are no rows to fit");
         let (classes, data) = self.encode()?;
         ensure!(data.rows() > 0, InvalidValue, "every weight is zero: give some rows a positive weight");
+        let (count, rows) = (classes.len(), data.rows());
+        // Weights may stand for many rows each, so that few are needed for a class.
+        let crowded = count > 50 && 2 * count > rows && 2.0 * count as f64 > rows as f64 * data.weight_unit;
+        ensure!(
+            !crowded,
+            Classes,
+            "{count} classes in {rows} rows look like a continuous target or an identifier: bin it, or use regression"
+        );
         let only = match &data.targets {
             Targets::Classes(_) => (classes.len() == 1).then_some(0),
             Targets::Soft(_) => data.class_weights().iter().position(|&total| total == 0.0).map(|absent| 1 - absent),

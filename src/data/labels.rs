@@ -58,12 +58,6 @@ pub(crate) fn encode<'a, L: Ord + 'a>(rows: usize, label: impl Fn(usize) -> &'a 
         };
         row += 1;
     }
-    ensure!(
-        seen.len() <= 50 || 2 * seen.len() <= rows,
-        Classes,
-        "{} classes in {rows} rows look like a continuous target or an identifier: bin it, or use regression",
-        seen.len()
-    );
     renumber(&mut codes, &seen.iter().map(|entry| entry.2).collect::<Vec<_>>());
     Ok((seen.iter().map(|entry| entry.1).collect(), codes))
 }

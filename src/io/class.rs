@@ -60,6 +60,13 @@ impl From<&str> for Class {
     }
 }
 
+impl std::str::FromStr for Class {
+    type Err = std::convert::Infallible;
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Ok(text.into())
+    }
+}
+
 impl PartialEq for Class {
     #[inline]
     fn eq(&self, other: &Self) -> bool {

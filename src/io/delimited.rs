@@ -53,6 +53,7 @@ pub(crate) struct Batch {
 }
 
 /// What is known once a whole table has been read.
+#[derive(Debug)]
 pub(crate) struct Summary {
     pub coding: Coding,
     pub weighted: bool,

@@ -23,11 +23,15 @@ mod libsvm;
 mod schema;
 mod table;
 
+pub use crate::scale::Spool;
 pub use class::Class;
 pub use coding::Coding;
+#[cfg(feature = "serde")]
+pub(crate) use coding::Feature;
 pub use delimited::TableReader;
 pub use libsvm::{LibsvmReader, write_libsvm};
 pub use table::Table;
+pub(crate) use {coding::Scheme, delimited::Summary, libsvm::Batch as LibsvmBatch};
 
 /// The most bytes in one line of a file.
 const LONGEST_LINE: usize = 1 << 28;

@@ -50,7 +50,7 @@ impl Cholesky {
             }
             let (panel, rest) = upper[first * size..].split_at_mut((end - first) * size);
             let parts = parallel::parts((size - end).pow(2) * PANEL / 16, 0).min(16);
-            parallel::fill(rest, size, parts, &|rows, rest| {
+            parallel::fill_bands(rest, size, parts, &|rows, rest| {
                 let mut starts = Vec::new();
                 let lines = Lines::of(panel, end - first, size, size, &mut starts);
                 upper_triangle(&negated, size, &lines, end + rows.start..end + rows.end, rest, size);

@@ -107,6 +107,18 @@ impl<'a> Design<'a> {
         Self { intercept, ..self }
     }
 
+    /// The same matrix with `features` columns, if it has them or is sparse and has fewer.
+    pub fn widened(&self, features: usize) -> Option<Self> {
+        let mut design = self.clone();
+        match &mut design.storage {
+            Storage::Sparse32(Sparse { pattern, .. }) | Storage::Sparse64(Sparse { pattern, .. }) => {
+                pattern.widen(features)
+            }
+            _ => {}
+        }
+        Some(design).filter(|design| design.features() == features)
+    }
+
     pub fn select(&self, rows: &[usize]) -> Self {
         let count = self.rows();
         assert!(rows.iter().all(|&row| row < count));

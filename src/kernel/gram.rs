@@ -11,6 +11,9 @@ use super::simd::{Scalar, vectorized};
 use super::sparse::Sparse;
 use super::{Precision, parallel, vector};
 
+/// The size from which a Gram matrix no longer stays in a core's cache.
+const WIDE: usize = 192;
+
 impl Design<'_> {
     /// `Σᵢ zᵢzᵢᵀ` for `zᵢ = xᵢ ⊗ uᵢ`. `roots` holds the `K = outputs` values of each `uᵢ`, row after row.
     pub fn gram(&self, roots: &[f64], outputs: usize, precision: Precision) -> DMatrix<f64> {
@@ -31,7 +34,8 @@ impl Design<'_> {
             );
             upper
         };
-        let parts = parallel::parts(work, 2 * size * size).min(32);
+        // Each part needs a matrix of its own, so the threads share the rows of a large one instead.
+        let parts = if size > WIDE && !self.is_sparse() { 1 } else { parallel::parts(work, 2 * size * size).min(32) };
         let mut gram = DMatrix::from_vec(size, size, parallel::reduce(0..self.rows(), parts, &part, vector::added));
         mirror(gram.as_mut_slice(), size);
         gram
@@ -57,45 +61,81 @@ fn dense<T: Scalar, U: Scalar>(
     outputs: usize,
     upper: &mut [f64],
 ) {
-    let (features, size) = (x.columns, design.columns() * outputs);
+    let size = design.columns() * outputs;
+    let rows: Vec<usize> =
+        rows.filter(|row| roots[row * outputs..][..outputs].iter().any(|&root| root != 0.0)).collect();
     // An odd number of cache lines between rows spreads a column over all cache sets.
     let line = 64 / size_of::<U>();
     let stride = (size.div_ceil(line) | 1) * line;
-    let height = ((24 << 10) / (stride * size_of::<U>())).clamp(if size > 128 { 128 } else { 64 }, 256).min(rows.len());
+    let depth = ((24 << 10) / (stride * size_of::<U>())).clamp(if size > 128 { 128 } else { 64 }, 256);
+    let height = if size > WIDE { 2 * depth } else { depth }.min(rows.len()).max(1);
+    let bands = if size > WIDE { (size / 48).min(64) } else { 1 };
     let (mut tile, mut sum) = (vec![U::ZERO; height * stride + line], vec![U::ZERO; size * stride]);
     let aligned = tile.as_ptr().align_offset(64).min(line);
-    let tile = &mut tile[aligned..];
-    let zeros = vec![0.0; features];
-    let centre = design.centre.as_deref().unwrap_or(&zeros);
-    let (mut starts, mut gathered, mut pending) = (Vec::new(), vec![T::ZERO; features], 0);
+    for stretch in rows.chunks(if size_of::<U>() == 4 { 16 * height } else { usize::MAX }) {
+        for rows in stretch.chunks(height) {
+            let tile = &mut tile[aligned..][..rows.len() * stride];
+            parallel::fill(
+                tile,
+                stride,
+                bands.min(8),
+                &|part, tile| vectorized!(_ => pack(design, x, &rows[part], roots, outputs, tile)),
+            );
+            parallel::fill_bands(&mut sum, stride, bands, &|band, sum| {
+                let mut starts = Vec::new();
+                for tile in tile.chunks(depth * stride) {
+                    upper_triangle(
+                        tile,
+                        stride,
+                        &Lines::of(tile, tile.len() / stride, size, stride, &mut starts),
+                        band.clone(),
+                        sum,
+                        stride,
+                    );
+                }
+            });
+        }
+        for (i, (upper, sum)) in upper.chunks_exact_mut(size).zip(sum.chunks_exact_mut(stride)).enumerate() {
+            upper[i..].iter_mut().zip(&mut sum[i..]).for_each(|(upper, sum)| *upper += std::mem::take(sum).wide());
+        }
+    }
+}
 
-    let mut rows = rows.filter(|row| roots[row * outputs..][..outputs].iter().any(|&root| root != 0.0)).peekable();
-    while rows.peek().is_some() {
-        let mut count = 0;
-        vectorized!(_ => for (z, row) in tile.chunks_exact_mut(stride).zip(rows.by_ref().take(height)) {
-            let (roots, row) = (&roots[row * outputs..][..outputs], design.stored_row(row));
-            let values = x.row(row).unwrap_or_else(|| {
+/// Writes each row's `z`.
+#[inline(always)]
+fn pack<T: Scalar, U: Scalar>(
+    design: &Design<'_>,
+    x: &Dense<'_, T>,
+    rows: &[usize],
+    roots: &[f64],
+    outputs: usize,
+    tile: &mut [U],
+) {
+    let (features, stride) = (x.columns, tile.len() / rows.len());
+    let (zeros, mut gathered) = (vec![0.0; features], vec![T::ZERO; features]);
+    let centre = design.centre.as_deref().unwrap_or(&zeros);
+    for (n, (z, &row)) in tile.chunks_exact_mut(stride).zip(rows).enumerate() {
+        if let Some(&later) = rows.get(n + 4).filter(|_| design.view.is_some()) {
+            design.prefetch_row(later);
+        }
+        let (roots, row) = (&roots[row * outputs..][..outputs], design.stored_row(row));
+        let values = match x.row(row) {
+            Some(values) => values,
+            None => {
                 gathered.iter_mut().enumerate().for_each(|(j, value)| *value = x.get(row, j));
                 &gathered
-            });
-            if let [root] = *roots {
-                z.iter_mut().zip(values).zip(centre).for_each(|((z, x), c)| *z = U::of((x.wide() - c) * root));
-            } else {
-                for ((z, x), c) in z.chunks_exact_mut(outputs).zip(values).zip(centre) {
-                    z.iter_mut().zip(roots).for_each(|(z, root)| *z = U::of((x.wide() - c) * root));
-                }
             }
-            z[features * outputs..size].iter_mut().zip(roots).for_each(|(z, &root)| *z = U::of(root));
-            count += 1;
-        });
-        upper_triangle(tile, stride, &Lines::of(tile, count, size, stride, &mut starts), 0..size, &mut sum, stride);
-        pending += count;
-        if pending >= 4096 || rows.peek().is_none() {
-            for (i, (upper, sum)) in upper.chunks_exact_mut(size).zip(sum.chunks_exact_mut(stride)).enumerate() {
-                upper[i..].iter_mut().zip(&mut sum[i..]).for_each(|(upper, sum)| *upper += std::mem::take(sum).wide());
+        };
+        if let [root] = *roots {
+            for ((z, x), c) in z.iter_mut().zip(values).zip(centre) {
+                *z = U::of((x.wide() - c) * root);
             }
-            pending = 0;
+        } else {
+            for ((z, x), c) in z.chunks_exact_mut(outputs).zip(values).zip(centre) {
+                z.iter_mut().zip(roots).for_each(|(z, root)| *z = U::of((x.wide() - c) * root));
+            }
         }
+        z[features * outputs..design.columns() * outputs].iter_mut().zip(roots).for_each(|(z, &root)| *z = U::of(root));
     }
 }
 

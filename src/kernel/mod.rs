@@ -22,5 +22,6 @@ pub(crate) use columns::{Column, Columns};
 pub(crate) use dense::Dense;
 pub(crate) use design::Design;
 pub(crate) use logistic::{Outputs, cross_entropy, probabilities, softmax, softmax_row};
+pub(crate) use simd::instructions;
 pub(crate) use sparse::{Buffer, Pattern};
 pub(crate) use sweep::{Precision, Sweep};

@@ -48,9 +48,10 @@ pub(crate) fn reduce<R: Send>(
     merge(left, right)
 }
 
+type Fill<'a, T> = &'a (dyn Fn(Range<usize>, &mut [T]) + Sync);
+
 /// Lets `fill` write `parts` pieces of `out`, which has `width` items to an index. It is told each piece's indices.
-pub(crate) fn fill<T: Send>(out: &mut [T], width: usize, parts: usize, fill: &(dyn Fn(Range<usize>, &mut [T]) + Sync)) {
-    type Fill<'a, T> = &'a (dyn Fn(Range<usize>, &mut [T]) + Sync);
+pub(crate) fn fill<T: Send>(out: &mut [T], width: usize, parts: usize, fill: Fill<'_, T>) {
     fn split<T: Send>(first: usize, out: &mut [T], width: usize, parts: usize, fill: Fill<'_, T>) {
         let count = out.len() / width;
         if parts < 2 || count < 2 {
@@ -63,6 +64,16 @@ pub(crate) fn fill<T: Send>(out: &mut [T], width: usize, parts: usize, fill: &(d
         );
     }
     split(0, out, width.max(1), parts, fill);
+}
+
+/// The same as [`fill`] in pieces that are whole register blocks of a matrix's rows.
+pub(crate) fn fill_bands<T: Send>(out: &mut [T], width: usize, parts: usize, fill_band: Fill<'_, T>) {
+    let height = (out.len() / width).div_ceil(parts).next_multiple_of(24).max(1);
+    fill(&mut out.chunks_mut(height * width).collect::<Vec<_>>(), 1, 2 * parts, &|indices, bands| {
+        indices
+            .zip(bands)
+            .for_each(|(index, band)| fill_band(index * height..index * height + band.len() / width, band));
+    });
 }
 
 type PlaneFiller<'a> = &'a (dyn Fn(Range<usize>, &mut [&mut [f64]]) + Sync);

@@ -7,11 +7,12 @@ use std::ops::Range;
 
 use fearless_simd::prelude::*;
 
-use super::simd::{Scalar, Vector, last_lanes, load, prefetch, vectorized};
+use super::simd::{Scalar, Vector, last_lanes, load, vectorized};
 
 /// What is subtracted from each element as it is loaded.
 #[derive(Clone, Copy)]
 pub(super) enum Centre<'a, T> {
+    None,
     /// One value for each position along a line.
     Along(&'a [T]),
     /// One value for each line.
@@ -29,19 +30,18 @@ pub(super) struct Lines<'a, T> {
     len: usize,
     mode: u8,
     centre: &'a [T],
-    /// How many elements ahead of each load lies the data that will be wanted next.
-    ahead: isize,
 }
 
 impl<'a, T: Scalar> Lines<'a, T> {
     /// # Safety
     /// `len` elements must be readable at each start for as long as `'a`.
-    pub unsafe fn new(starts: &'a [*const T], len: usize, centre: Centre<'a, T>, ahead: isize) -> Self {
+    pub unsafe fn new(starts: &'a [*const T], len: usize, centre: Centre<'a, T>) -> Self {
         let (mode, centre) = match centre {
+            Centre::None => (NONE, &[][..]),
             Centre::Along(centre) => (ALONG, &centre[..len]),
             Centre::Each(centre) => (EACH, &centre[..starts.len()]),
         };
-        Self { starts, len, mode, centre, ahead }
+        Self { starts, len, mode, centre }
     }
 
     /// The first `count` lines of a buffer that has one every `stride` elements.
@@ -49,7 +49,7 @@ impl<'a, T: Scalar> Lines<'a, T> {
         assert!(count == 0 || (count - 1) * stride + len <= buffer.len());
         starts.clear();
         starts.extend((0..count).map(|line| buffer.as_ptr().wrapping_add(line * stride)));
-        Self { starts, len, mode: NONE, centre: &[], ahead: 0 }
+        Self { starts, len, mode: NONE, centre: &[] }
     }
 
     pub fn count(&self) -> usize {
@@ -80,9 +80,6 @@ impl<'a, T: Scalar> Lines<'a, T> {
         // SAFETY: the caller's promise; the constructor checked the centre's length.
         unsafe {
             let address = self.starts.get_unchecked(line).add(at);
-            if MODE != NONE {
-                prefetch(address.wrapping_offset(self.ahead));
-            }
             match MODE {
                 ALONG => load(simd, address) - load(simd, self.centre.as_ptr().add(at)),
                 EACH => load(simd, address) - *self.centre.get_unchecked(line),
@@ -118,23 +115,25 @@ fn dots_with<S: Simd, T: Scalar, const MODE: u8>(simd: S, a: &[T], m: usize, lin
         }
         return;
     }
-    let mut line = 0;
+    let mut done = 0;
     macro_rules! blocks {
         ($n:literal lines by $($m:literal),+) => {
-            while line + $n <= count {
+            // A block's lines lie far apart, so that each continues a long run of memory, which the processor prefetches.
+            let apart = (count - done) / $n;
+            for line in done..done + apart {
                 let mut i = 0;
                 $(while i + $m <= m {
                     // SAFETY: the loops keep both ranges in bounds, and a line holds a whole vector.
-                    let sums = unsafe { dot_block::<S, T, MODE, $m, $n>(simd, &a[i * len..], lines, line) };
+                    let sums = unsafe { dot_block::<S, T, MODE, $m, $n>(simd, &a[i * len..], lines, line, apart) };
                     for (row, sums) in sums.iter().enumerate() {
-                        for (out, sum) in out[(i + row) * count + line..][..$n].iter_mut().zip(sums) {
-                            *out += sum.reduce_sum();
+                        for (n, sum) in sums.iter().enumerate() {
+                            out[(i + row) * count + line + n * apart] += sum.reduce_sum();
                         }
                     }
                     i += $m;
                 })+
-                line += $n;
             }
+            done += $n * apart;
         };
     }
     if m == 1 {
@@ -142,16 +141,18 @@ fn dots_with<S: Simd, T: Scalar, const MODE: u8>(simd: S, a: &[T], m: usize, lin
     }
     blocks!(3 lines by 4, 2, 1);
     blocks!(1 lines by 4, 1);
+    debug_assert_eq!(done, count);
 }
 
 /// # Safety
-/// `a` must hold `M` vectors, lines `first..first + N` must exist, and a line must hold a whole SIMD vector.
+/// `a` must hold `M` vectors, the `N` lines from `first` on must exist, and a line must hold a whole SIMD vector.
 #[inline(always)]
 unsafe fn dot_block<S: Simd, T: Scalar, const MODE: u8, const M: usize, const N: usize>(
     simd: S,
     a: &[T],
     lines: &Lines<'_, T>,
     first: usize,
+    apart: usize,
 ) -> [[Vector<T, S>; N]; M] {
     let (lanes, len, zero) = (Vector::<T, S>::LEN, lines.len, Vector::<T, S>::splat(simd, T::ZERO));
     let mut sums = [[zero; N]; M];
@@ -160,7 +161,7 @@ unsafe fn dot_block<S: Simd, T: Scalar, const MODE: u8, const M: usize, const N:
             let mut x = [zero; N];
             for n in 0..N {
                 // SAFETY: a whole vector lies at `$at`, and the caller vouches for the lines.
-                x[n] = $mask(unsafe { lines.vector::<S, MODE>(simd, first + n, $at) });
+                x[n] = $mask(unsafe { lines.vector::<S, MODE>(simd, first + n * apart, $at) });
             }
             for m in 0..M {
                 // SAFETY: likewise for `a`.

@@ -194,7 +194,7 @@ impl Design<'_> {
     /// Starts to fetch a row that will be wanted soon.
     pub fn prefetch_row(&self, row: usize) {
         fn fetch<T>(items: &[T]) {
-            items.iter().step_by(64 / size_of::<T>()).take(16).for_each(|item| prefetch(item));
+            items.iter().step_by(64 / size_of::<T>()).take(32).for_each(|item| prefetch(item));
         }
         let row = self.stored_row(row);
         by_storage!(self, x => x.row(row).map_or((), fetch), x => {

@@ -67,6 +67,11 @@ pub(super) fn level() -> Level {
     *LEVEL
 }
 
+/// The name of the level in use.
+pub(crate) fn instructions() -> String {
+    format!("{} {:?}", std::env::consts::ARCH, std::mem::discriminant(&level()))
+}
+
 /// Compiles an expression once for each level, and runs the current one. What it calls must be `#[inline(always)]`.
 macro_rules! vectorized {
     ($simd:pat => $body:expr) => {{

@@ -122,6 +122,10 @@ impl<'a> Pattern<'a> {
         self.width
     }
 
+    pub fn widen(&mut self, width: usize) {
+        self.width = self.width.max(width);
+    }
+
     pub fn entries(&self) -> usize {
         self.indices.len()
     }

@@ -63,7 +63,7 @@ impl Design<'_> {
     pub fn parts(&self, outputs: usize, result: usize) -> usize {
         // A row's loss takes as long as some tens of multiply-adds, and a scattered one as long as four.
         let row = self.row_length() * if self.is_sparse() { 4 } else { 1 } + 32;
-        parallel::parts(self.rows().saturating_mul(row * outputs.div_ceil(2)), result)
+        parallel::parts(self.rows().saturating_mul(row * outputs.div_ceil(2)), result * if outputs > 1 { 8 } else { 1 })
     }
 
     /// Whether no entry is NaN or infinite.
@@ -188,9 +188,11 @@ fn dense<T: Scalar, U: Scalar>(design: &Design<'_>, x: &Dense<'_, T>, rows: Rang
     };
     let fitting = |bytes: usize| bytes / (features.max(1) * size_of::<U>());
     let height = match access {
-        Access::Rows if outputs == 1 => fitting(ROW_TILE).clamp(8, 256) & !7,
+        Access::Rows if outputs == 1 => {
+            fitting(if design.view.is_some() { 16 << 10 } else { 96 << 10 }).clamp(8, 256) & !7
+        }
         Access::Rows => fitting(160 << 10).clamp(24, 192) / 24 * 24,
-        Access::Columns => fitting(COLUMN_TILE).clamp(96, if outputs == 1 { 1024 } else { 192 }) / 96 * 96,
+        Access::Columns => fitting(256 << 10).clamp(96, if outputs == 1 { 1024 } else { 192 }) / 96 * 96,
         Access::Packed => fitting(128 << 10).clamp(16, 192) & !15,
     };
     let height = height.min(rows.len()).max(1);
@@ -212,15 +214,28 @@ fn dense<T: Scalar, U: Scalar>(design: &Design<'_>, x: &Dense<'_, T>, rows: Rang
         let lines = match (access, &direct) {
             (Access::Rows, Some(x)) => {
                 starts.extend(tile.clone().map(|row| x.address(design.stored_row(row), 0)));
-                let next = design.stored_row((tile.start + height).min(rows.end - 1));
-                let ahead = (next as isize - design.stored_row(tile.start) as isize) * x.row_stride;
+                if design.view.is_some() {
+                    (tile.end..rows.end.min(tile.end + height)).for_each(|row| design.prefetch_row(row));
+                }
                 // SAFETY: the rows of a view exist, and their elements are adjacent.
-                unsafe { Lines::new(&starts, features, Centre::Along(&centre), ahead) }
+                unsafe {
+                    Lines::new(
+                        &starts,
+                        features,
+                        if design.centre.is_some() { Centre::Along(&centre) } else { Centre::None },
+                    )
+                }
             }
             (Access::Columns, Some(x)) => {
                 starts.extend((0..features).map(|j| x.address(tile.start, j)));
                 // SAFETY: `sweep` checked the rows, which are adjacent in each column.
-                unsafe { Lines::new(&starts, count, Centre::Each(&centre), COLUMN_AHEAD / size_of::<U>() as isize) }
+                unsafe {
+                    Lines::new(
+                        &starts,
+                        count,
+                        if design.centre.is_some() { Centre::Each(&centre) } else { Centre::None },
+                    )
+                }
             }
             _ => {
                 pack(design, x, tile.clone(), &centre, &mut packed);
@@ -258,7 +273,7 @@ fn dense<T: Scalar, U: Scalar>(design: &Design<'_>, x: &Dense<'_, T>, rows: Rang
         }
         // Sums move to f64 before f32 rounding can build up.
         pending += count;
-        if pending >= 1024 || tile.end == rows.end {
+        if (pending >= 1024 && size_of::<U>() == 4) || tile.end == rows.end {
             for (k, sum) in sum.chunks_exact_mut(features).enumerate() {
                 sum.iter_mut()
                     .enumerate()
@@ -268,10 +283,6 @@ fn dense<T: Scalar, U: Scalar>(design: &Design<'_>, x: &Dense<'_, T>, rows: Rang
         }
     }
 }
-
-const ROW_TILE: usize = 16 << 10;
-const COLUMN_TILE: usize = 256 << 10;
-const COLUMN_AHEAD: isize = 512;
 
 fn pack<T: Scalar, U: Scalar>(
     design: &Design<'_>,

@@ -186,6 +186,25 @@ impl<F: Loss> LinearClassifier<F> {
         self.set(|settings| settings.stopping.observer = Some(Arc::new(observer)))
     }
 
+    /// Calls a function with the current coefficients after each iteration, so that a long fit can be saved.
+    ///
+    /// To resume, give the last ones to [`start`](Self::start). An error from the function ends the fit.
+    ///
+    /// ```
+    /// use std::sync::{Arc, Mutex};
+    /// use logitron::LogisticRegression;
+    ///
+    /// let (x, y, kept) = ([[1.0], [2.0], [3.0], [4.0]], [0, 1, 0, 1], Arc::new(Mutex::new(Vec::new())));
+    /// let keep = kept.clone();
+    /// LogisticRegression::new().checkpoint(move |scorer| Ok(keep.lock().unwrap().push(scorer.clone()))).fit(&x, &y)?;
+    /// let resumed = LogisticRegression::new().start(kept.lock().unwrap().last().unwrap()).fit(&x, &y)?;
+    /// assert_eq!(resumed.report().iterations(), 0);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    pub fn checkpoint(self, save: impl Fn(&Linear<f64>) -> Result<()> + Send + Sync + 'static) -> Self {
+        self.set(|settings| settings.checkpoint = Some(Arc::new(save)))
+    }
+
     /// Fits a model to rows and their labels.
     ///
     /// # Errors
@@ -204,11 +223,11 @@ impl<F: Loss> LinearClassifier<F> {
     }
 
     fn fit_rows<T: Real>(&self, data: Observations<'_>) -> Result<Linear<T, F>> {
-        self.fit_risk(&self.settings.shard(&self.loss, data)?)
+        self.fit_risk(&self.settings, &self.settings.shard(&self.loss, data)?)
     }
 
-    pub(crate) fn fit_risk<T: Real>(&self, risk: &dyn Risk) -> Result<Linear<T, F>> {
-        Fitting::with(&self.settings, risk, |mut fitting| fitting.solve().and_then(|report| fitting.scorer(report)))
+    pub(crate) fn fit_risk<T: Real>(&self, settings: &Settings, risk: &dyn Risk) -> Result<Linear<T, F>> {
+        Fitting::with(settings, risk, |mut fitting| fitting.solve().and_then(|report| fitting.scorer(report)))
     }
 
     /// Measures how far any coefficients, also another library's, are from this learner's optimum on some data.

@@ -30,7 +30,15 @@ impl<'a> Fitting<'a> {
     }
 
     fn new(settings: &'a Settings, risk: &'a dyn Risk) -> Result<Self> {
-        let problem = Problem::of_risk(risk, settings.penalty(risk)?, settings.stopping.clone());
+        let mut problem = Problem::of_risk(risk, settings.penalty(risk)?, settings.stopping.clone());
+        if let Some(save) = &settings.checkpoint {
+            ensure!(!settings.firth, Unsupported, "Firth's fit takes no `checkpoint`");
+            problem.recorder = Some(Box::new(move |w| {
+                let (shape, mut w) = (risk.shape(), w.to_vec());
+                shape.shift_intercepts(&mut w, -1.0);
+                save(&Linear::from_unknowns(w, shape.features, shape.outputs, Report::new(Termination::Stopped))?)
+            }));
+        }
         Ok(Self { settings, risk, problem, w: settings.first_point(risk.shape())?.into() })
     }
 

@@ -4,8 +4,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::base::{Result, ensure, non_negative};
-use crate::data::Observations;
+use crate::data::{Observations, Targets};
 use crate::loss::{Family, Loss};
+use crate::model::Linear;
 use crate::optimize::{Auto, Capability, Optimizer, Penalty, Stopping};
 use crate::risk::{Risk, Shape, Shard, choose_centre};
 
@@ -24,7 +25,10 @@ pub(crate) struct Settings {
     pub start: Option<(Arc<Vec<f64>>, (usize, usize))>,
     pub optimizer: Arc<dyn Optimizer>,
     pub stopping: Stopping,
+    pub checkpoint: Option<Checkpoint>,
 }
+
+pub(crate) type Checkpoint = Arc<dyn Fn(&Linear<f64>) -> Result<()> + Send + Sync>;
 
 impl Default for Settings {
     fn default() -> Self {
@@ -41,6 +45,7 @@ impl Default for Settings {
             start: None,
             optimizer: Arc::new(Auto::new()),
             stopping: Stopping::default(),
+            checkpoint: None,
         }
     }
 }
@@ -62,14 +67,45 @@ impl Settings {
         self.l1 != 0.0 || self.l2 != 0.0 || self.lower.is_some() || self.upper.is_some()
     }
 
+    /// All that decides which steps a fit takes, as text.
+    pub fn fingerprint(&self) -> String {
+        let Self {
+            l1,
+            l2,
+            factors,
+            lower,
+            upper,
+            standardize,
+            intercept,
+            balanced,
+            firth,
+            start,
+            optimizer,
+            stopping,
+            checkpoint: _,
+        } = self;
+        let stopping = (stopping.tolerance, stopping.max_iterations, stopping.allow_unconverged);
+        format!(
+            "{:?}",
+            (l1, l2, factors, lower, upper, standardize, intercept, balanced, firth, start, optimizer.name(), stopping)
+        )
+    }
+
+    pub fn check_classes(&self, loss: &dyn Loss, data: &Observations<'_>) -> Result<()> {
+        if loss.family() != Family::Softmax {
+            return data.require_two_classes("this learner");
+        }
+        ensure!(
+            matches!(data.targets, Targets::Classes(_)),
+            Unsupported,
+            "`SoftmaxRegression` does not take soft targets: use `LogisticRegression`"
+        );
+        Ok(())
+    }
+
     /// The loss on the data, ready for an optimizer.
     pub fn shard<'a>(&self, loss: &'a dyn Loss, data: Observations<'a>) -> Result<Shard<'a>> {
-        if loss.family() != Family::Softmax {
-            data.require_two_classes("this learner")?;
-        } else {
-            let soft = matches!(data.targets, crate::data::Targets::Soft(_));
-            ensure!(!soft, Unsupported, "`SoftmaxRegression` does not take soft targets: use `LogisticRegression`");
-        }
+        self.check_classes(loss, &data)?;
         let data = if self.balanced { data.balanced() } else { data };
         let mut shape = Shape::new(&data, loss, self.intercept)?;
         shape.centre = if self.centres() { choose_centre(&data.design) } else { None };

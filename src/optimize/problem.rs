@@ -30,7 +30,11 @@ pub struct Problem<'a> {
     pub(super) monitor: Monitor,
     /// What coordinate descent keeps from one point of a path to the next.
     pub(super) workspace: Option<Workspace>,
+    /// Sees the point of each iteration.
+    pub(crate) recorder: Option<Recorder<'a>>,
 }
+
+type Recorder<'a> = Box<dyn Fn(&[f64]) -> Result<()> + 'a>;
 
 /// A point, with the objective and the gradient of its smooth part.
 #[derive(Clone)]
@@ -52,7 +56,7 @@ impl<'a> Problem<'a> {
     }
 
     pub(super) fn of(function: Function<'a>, penalty: Penalty, stopping: Stopping) -> Self {
-        Self { function, penalty, stopping, monitor: Monitor::new(0.0), workspace: None }
+        Self { function, penalty, stopping, monitor: Monitor::new(0.0), workspace: None, recorder: None }
     }
 
     /// Adds `l1·‖w‖₁`.

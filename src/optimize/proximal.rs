@@ -6,7 +6,7 @@ use super::problem::{Point, Problem};
 use super::sketch::Plan;
 use super::stopping::Excess;
 use super::{Capability, Optimizer, quadratic, steps_setter, working_set};
-use crate::base::{Result, Termination};
+use crate::base::{Result, Termination, ensure};
 use crate::kernel::{Precision, vector};
 use crate::loss::Family;
 
@@ -45,6 +45,11 @@ impl Optimizer for ProximalNewton {
         };
         let shape = risk.shape();
         shape.set_precision(Precision::Full);
+        ensure!(
+            risk.in_memory().is_some() || w.len() <= 2048,
+            Unsupported,
+            "an L1 penalty or bounds on more than 2048 coefficients need the rows in memory: use `fit`, or `Online` with FTRL"
+        );
         let few = w.len() <= 16
             || (w.len() <= 512 && shape.rows >= 8 * w.len() && shape.newton_cost() <= 60.0 * shape.pass_cost());
         match risk.in_memory() {

@@ -88,7 +88,7 @@ pub(super) fn warm_start<'r>(
     w: &mut DVector<f64>,
 ) -> Result<Option<Box<dyn Risk + 'r>>> {
     let rows = plan.share * risk.shape().rows as f64;
-    if plan.share > 0.26 || rows < 20.0 * w.len() as f64 || w.iter().any(|&w| w != 0.0) {
+    if risk.in_memory().is_none() || plan.share > 0.26 || rows < 20.0 * w.len() as f64 || w.iter().any(|&w| w != 0.0) {
         return Ok(None);
     }
     let sample = risk.sample(plan.share, None)?;
@@ -103,6 +103,7 @@ pub(super) fn warm_start<'r>(
     {
         *w = here.w;
     }
+    drop(rough);
     Ok(Some(sample))
 }
 
@@ -123,7 +124,8 @@ pub(super) fn descend<'r>(
         }
         let rows = sample.as_deref().unwrap_or(risk);
         let Some(factor) = plan.factor(problem, rows, here.w.as_slice())? else { break };
-        let (cost, built_at, mut first) = (plan.cost(shape), here.value, 0.0);
+        // Streamed rows all have to be read, even for a sample.
+        let (cost, built_at, mut first) = (plan.cost(shape) + f64::from(risk.in_memory().is_none()), here.value, 0.0);
         memory.clear();
         for age in 0_u32.. {
             let mut direction =

@@ -184,9 +184,13 @@ impl Problem<'_> {
             iterations: self.monitor.steps_taken.unwrap_or(self.monitor.iterations()),
             passes: self.passes(),
             objective: value,
-            gap: excess.map(|excess| Gap { value: excess.value.max(0.0) / self.scale(value), proved: excess.proved }),
+            gap: excess.map(|excess| Gap {
+                value: (excess.value.max(0.0) / self.scale(value)).min(f64::MAX),
+                proved: excess.proved,
+            }),
         };
         self.monitor.history.push(progress);
+        self.recorder.iter().try_for_each(|recorder| recorder(w.as_slice()))?;
         let stopped = self.stopping.observer.as_ref().is_some_and(|observer| observer(&progress).is_break());
         let limit =
             self.stopping.max_iterations.unwrap_or(if self.monitor.steps.is_some() { usize::MAX } else { 10_000 });
@@ -199,7 +203,8 @@ impl Problem<'_> {
         } else if self.monitor.iterations() > limit {
             Termination::IterationLimit
         } else {
-            if let Some(risk) = self.may_separate() {
+            // On streamed rows the check costs a whole pass, so it waits until the loss has all but vanished.
+            if let Some(risk) = self.may_separate().filter(|risk| risk.in_memory().is_some() || value < 1e-3) {
                 let penalty = &self.penalty;
                 risk.check_point(w.as_slice(), &|column| penalty.freedom(column))?;
                 if self.monitor.iterations() == 12 && !self.affords_matrix(w.len()) {

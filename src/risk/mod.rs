@@ -14,6 +14,7 @@ mod shard;
 use nalgebra::DMatrix;
 
 pub(crate) use centre::choose_centre;
+pub(crate) use sample::EVEN;
 pub(crate) use shape::Shape;
 pub(crate) use shard::{Gather, Shard, Tile};
 

@@ -8,7 +8,7 @@ use crate::data::{Observations, Targets};
 use crate::kernel::vector;
 
 /// The part of the sample that is spread evenly, whatever the rows' importance.
-const EVEN: f64 = 0.4;
+pub(crate) const EVEN: f64 = 0.4;
 
 impl<'a> Shard<'a> {
     /// See [`Risk::sample`](super::Risk::sample).

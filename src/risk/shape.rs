@@ -51,14 +51,8 @@ impl<'a> Shape<'a> {
             limits::COEFFICIENTS,
             limits::SCORES
         );
-        let offsets = data.offsets_per_row();
-        ensure!(
-            offsets == 0 || offsets == outputs,
-            Shape,
-            "each row has {offsets} offsets, but this model needs {outputs}: one for each score"
-        );
         ensure!(features > 0 || intercept, Shape, "there are no features and no intercept, so there is nothing to fit");
-        Ok(Self {
+        let shape = Self {
             loss,
             family,
             rows,
@@ -74,7 +68,18 @@ impl<'a> Shape<'a> {
             centre: None,
             names: data.names.clone(),
             state: Arc::default(),
-        })
+        };
+        shape.check_offsets(data.offsets_per_row()).map(|()| shape)
+    }
+
+    pub fn check_offsets(&self, offsets: usize) -> Result<()> {
+        ensure!(
+            offsets == 0 || offsets == self.outputs,
+            Shape,
+            "each row has {offsets} offsets, but this model needs {}: one for each score",
+            self.outputs
+        );
+        Ok(())
     }
 
     /// The features and the intercept.

@@ -7,7 +7,7 @@ use super::curvature::Curvature;
 use super::{Risk, Shape, Term};
 use crate::base::Result;
 use crate::data::{Observations, Targets};
-use crate::kernel::{Design, Sweep, parallel, vector};
+use crate::kernel::{Dense, Design, Sweep, parallel, vector};
 use crate::loss::Derivatives;
 
 pub(crate) struct Shard<'a> {
@@ -51,6 +51,21 @@ impl<'a> Shard<'a> {
             inflation: None,
             curvature: Mutex::new(None),
         }
+    }
+
+    /// A shard whose every sum is zeros.
+    pub fn without_rows(shape: Shape<'a>) -> Self {
+        let (design, targets) =
+            (Design::dense(Dense::<f64>::row_major(&[], 0, shape.features)), Targets::Classes(Arc::default()));
+        let data = Observations {
+            design,
+            targets,
+            weights: None,
+            weight_unit: 1.0,
+            offsets: None,
+            names: shape.names.clone(),
+        };
+        Self::new(shape, data)
     }
 
     pub fn rows(&self) -> usize {

@@ -1,0 +1,192 @@
+//! From the flags to a learner, and from the learner to timed fits.
+
+use std::io::IsTerminal;
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressStyle};
+use logitron::io::{Class, Coding, Spool};
+use logitron::nalgebra::{DMatrix, DVector};
+use logitron::{
+    BinaryClassifier, Dataset, Ensemble, Features, GradientDescent, Grid, Inference, Lbfgs, LeastSquares, Linear,
+    LinearClassifier, LinearSvm, LogisticRegression, Loss, Model, Newton, NewtonCg, OneVsAll, OneVsOne, Order,
+    Perceptron, Real, Report, Result, Sgd, SoftmaxRegression,
+};
+
+use crate::Outcome;
+use crate::options::{Kind, Method, Options, Strategy};
+
+/// What the output needs of a model of any kind.
+pub trait Fit<T> {
+    fn classes(&self) -> &[Class];
+    fn parts(&self) -> (&DMatrix<T>, &DVector<T>, &Report);
+    fn predict(&self, x: &Features<'_, T>) -> Result<Vec<Class>>;
+    fn save(&self, path: &Path, coding: &Coding) -> Result<()>;
+}
+
+macro_rules! fit_for {
+    ($($scorer:ty),+) => {$(
+        impl<T: Real, F> Fit<T> for Model<Class, $scorer> {
+            fn classes(&self) -> &[Class] {
+                self.classes()
+            }
+            fn parts(&self) -> (&DMatrix<T>, &DVector<T>, &Report) {
+                (self.coefficients(), self.intercepts(), self.report())
+            }
+            fn predict(&self, x: &Features<'_, T>) -> Result<Vec<Class>> {
+                self.predict(x)
+            }
+            fn save(&self, path: &Path, coding: &Coding) -> Result<()> {
+                logitron::save(path, &(coding, self))
+            }
+        }
+    )+};
+}
+fit_for!(Linear<T, F>, Ensemble<Linear<T, F>>);
+
+pub enum Rows<'a, T> {
+    InMemory(&'a dyn Fn() -> Result<Dataset<'a, T, Class>>),
+    Streamed(&'a Spool),
+}
+
+impl<'a, T: Real> Rows<'a, T> {
+    fn dataset(&self) -> Outcome<Dataset<'a, T, Class>> {
+        match self {
+            Self::InMemory(dataset) => Ok(dataset()?),
+            Self::Streamed(_) => Err("one-vs-all and one-vs-one need the rows in memory: leave out --stream".into()),
+        }
+    }
+}
+
+type Fits<T> = Vec<Box<dyn Fit<T>>>;
+
+pub struct Trained<'a, T> {
+    /// One for each value of `--l1`.
+    pub fits: Fits<T>,
+    pub seconds: f64,
+    pub inference: Option<Inference<'a, Class>>,
+}
+
+pub fn train<'a, T: Real>(options: &Options, classes: usize, rows: &Rows<'a, T>) -> Outcome<Trained<'a, T>> {
+    let default = if options.model == Kind::Logistic { Strategy::Softmax } else { Strategy::Ova };
+    let strategy = (classes > 2).then(|| options.strategy.unwrap_or(default));
+    if strategy.is_some() && (options.firth || options.inference && strategy != Some(Strategy::Softmax)) {
+        return Err("--firth needs two classes, and --inference two classes or softmax".into());
+    }
+    let bar = ProgressBar::hidden();
+    let logistic = configure(
+        options,
+        if options.firth { LogisticRegression::new().firth() } else { LogisticRegression::new() },
+        &bar,
+    );
+    let softmax = configure(options, SoftmaxRegression::new(), &bar);
+    let (mut fits, mut seconds) = (Vec::new(), f64::INFINITY);
+    for _ in 0..options.repeat.get() {
+        fits.clear();
+        let clock = Instant::now();
+        let result = match options.model {
+            Kind::Logistic if strategy == Some(Strategy::Softmax) => linear(options, &softmax, None, rows),
+            Kind::Logistic => linear(options, &logistic, strategy, rows),
+            Kind::LeastSquares => linear(options, &configure(options, LeastSquares::new(), &bar), strategy, rows),
+            Kind::Svm => linear(options, &configure(options, LinearSvm::new(), &bar), strategy, rows),
+            Kind::Perceptron | Kind::Pocket => binary(perceptron(options), strategy, rows).map(|fit| vec![fit]),
+        };
+        seconds = seconds.min(clock.elapsed().as_secs_f64());
+        bar.finish_and_clear();
+        fits = result?;
+    }
+    let (logistic, softmax) = (logistic.l1(options.l1[0]), softmax.l1(options.l1[0]));
+    let inference = match (rows, strategy) {
+        _ if !options.inference => None,
+        (Rows::Streamed(spool), None) => Some(logistic.infer_shards(*spool)?),
+        (Rows::Streamed(spool), Some(_)) => Some(softmax.infer_shards(*spool)?),
+        (_, None) => Some(logistic.infer(&rows.dataset()?)?),
+        (_, Some(_)) => Some(softmax.infer(&rows.dataset()?)?),
+    };
+    Ok(Trained { fits, seconds, inference })
+}
+
+fn linear<T: Real, F: Loss + Clone + 'static>(
+    options: &Options,
+    learner: &LinearClassifier<F>,
+    strategy: Option<Strategy>,
+    rows: &Rows<'_, T>,
+) -> Outcome<Fits<T>> {
+    let at = |l1: f64| learner.clone().l1(l1);
+    match (rows, strategy, &options.l1[..]) {
+        (Rows::Streamed(spool), None, &[l1]) => {
+            // A spool holds `f64`, and the flags allow nothing else with `--stream`.
+            let fit: Box<dyn std::any::Any> = Box::new(Box::new(at(l1).fit_shards(*spool)?) as Box<dyn Fit<f64>>);
+            Ok(vec![*fit.downcast().map_err(|_| "--stream needs f64")?])
+        }
+        (_, None, &[l1]) => Ok(vec![Box::new(at(l1).fit_with(&rows.dataset()?)?)]),
+        (_, None, path) => Ok(learner
+            .path(&rows.dataset()?, &Grid::l1(path))?
+            .into_models()
+            .into_iter()
+            .map(|model| Box::new(model) as _)
+            .collect()),
+        (_, Some(_), path) => path.iter().map(|&l1| binary(at(l1), strategy, rows)).collect(),
+    }
+}
+
+fn binary<T: Real, F: 'static>(
+    learner: impl BinaryClassifier<T, Scorer = Linear<T, F>>,
+    strategy: Option<Strategy>,
+    rows: &Rows<'_, T>,
+) -> Outcome<Box<dyn Fit<T>>> {
+    let data = rows.dataset()?;
+    Ok(match strategy {
+        None => Box::new(learner.fit_with(&data)?),
+        Some(Strategy::Ovo) => Box::new(OneVsOne::new(learner).fit_with(&data)?),
+        Some(_) => Box::new(OneVsAll::new(learner).fit_with(&data)?),
+    })
+}
+
+fn perceptron(options: &Options) -> Perceptron {
+    let perceptron = options.steps.into_iter().fold(Perceptron::new(), Perceptron::updates);
+    let perceptron =
+        options.seed.into_iter().fold(perceptron, |perceptron, seed| perceptron.order(Order::Shuffled).seed(seed));
+    if options.model == Kind::Pocket { perceptron.pocket() } else { perceptron }
+}
+
+fn configure<F: Loss>(options: &Options, learner: LinearClassifier<F>, bar: &ProgressBar) -> LinearClassifier<F> {
+    let (rate, steps) = (options.rate.unwrap_or(0.1), options.steps.into_iter());
+    let learner = options.tolerance.into_iter().fold(learner.l2(options.l2()), LinearClassifier::tolerance);
+    let learner = match options.optimizer {
+        Method::Auto => learner,
+        Method::Gd => learner.optimizer(steps.fold(GradientDescent::new(rate), GradientDescent::steps)),
+        Method::Newton => learner.optimizer(steps.fold(Newton::new(), Newton::steps)),
+        Method::NewtonCg => learner.optimizer(steps.fold(NewtonCg::new(), NewtonCg::steps)),
+        Method::Lbfgs => learner.optimizer(steps.fold(Lbfgs::new(), Lbfgs::steps)),
+        Method::Sgd => {
+            let sgd = Sgd::new(rate).seed(options.seed.unwrap_or(0)).order(if options.cyclic {
+                Order::Cyclic
+            } else {
+                Order::Random
+            });
+            learner.optimizer(steps.fold(sgd.epochs(10), Sgd::steps))
+        }
+    };
+    if options.json || !std::io::stderr().is_terminal() {
+        return learner;
+    }
+    // The bar stays hidden unless the fit is long.
+    let (bar, total) = (bar.clone(), options.steps);
+    let template = if total.is_some() {
+        "{bar:30} {pos}/{len} {msg} [{elapsed}]"
+    } else {
+        "{spinner} iteration {pos}, {msg} [{elapsed}]"
+    };
+    bar.set_style(ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner()));
+    bar.set_length(total.unwrap_or(0) as u64);
+    learner.observer(move |progress| {
+        if bar.is_hidden() && bar.elapsed() > Duration::from_millis(500) {
+            bar.set_draw_target(indicatif::ProgressDrawTarget::stderr());
+        }
+        bar.set_position(progress.iterations() as u64);
+        bar.set_message(format!("objective {:.8}", progress.objective()));
+        ControlFlow::Continue(())
+    })
+}

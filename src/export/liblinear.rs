@@ -1,0 +1,180 @@
+//! LIBLINEAR's model files.
+
+use std::fmt::Display;
+use std::io::{BufWriter, Read, Write};
+
+use nalgebra::{DMatrix, DVector};
+
+use super::{gives_probabilities, one_vs_all};
+use crate::base::{Real, Result, ensure, fail, limits};
+use crate::model::{Decoder, Ensemble, Linear, Model};
+
+const LOGISTIC: [&str; 3] = ["L2R_LR", "L1R_LR", "L2R_LR_DUAL"];
+const MARGIN: [&str; 5] =
+    ["L2R_L2LOSS_SVC", "L2R_L2LOSS_SVC_DUAL", "L2R_L1LOSS_SVC_DUAL", "L1R_L2LOSS_SVC", "MCSVM_CS"];
+
+impl<T: Real, F> Model<i32, Linear<T, F>> {
+    /// Reads a model that LIBLINEAR's `train` wrote. Its feature 1 is column 0.
+    ///
+    /// With the marker `CrossEntropy`, it must be a logistic model of two classes. With none, any classifier will do.
+    ///
+    /// ```
+    /// use logitron::{CrossEntropy, Linear, LogisticRegression, Model};
+    ///
+    /// let mut file = Vec::new();
+    /// LogisticRegression::new().l2(0.1).fit(&[[0.0], [1.0]], &[-1, 1])?.write_liblinear(&mut file)?;
+    /// let model = Model::<i32, Linear<f64, CrossEntropy>>::read_liblinear(&file[..])?;
+    /// assert!(model.probabilities(&[[1.0]])?[(0, 1)] > 0.5);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the file is malformed, is no classifier, or does not suit the marker.
+    pub fn read_liblinear(source: impl Read) -> Result<Self> {
+        let (classes, scorer) = read(source)?;
+        ensure!(
+            classes.len() == 2 || !gives_probabilities::<F>(),
+            Unsupported,
+            "LIBLINEAR's probabilities for many classes are one-vs-all: read the model as an `Ensemble`"
+        );
+        Self::from_linear(classes, scorer)
+    }
+}
+
+impl<T: Real, F> Model<i32, Ensemble<Linear<T, F>>> {
+    /// Reads a model that LIBLINEAR's `train` wrote as one-vs-all, which keeps its probabilities for many classes.
+    ///
+    /// # Errors
+    /// If the file is malformed, is no classifier, or does not suit the marker.
+    pub fn read_liblinear(source: impl Read) -> Result<Self> {
+        let (classes, all) = read::<T, F>(source)?;
+        let member = |k: usize| {
+            let (row, sign) =
+                if all.intercepts().len() == 1 { (0, T::of(2.0 * k as f64 - 1.0)) } else { (k, T::one()) };
+            Linear::new(all.coefficients().rows(row, 1) * sign, all.intercepts().rows(row, 1) * sign)
+        };
+        let scorer =
+            Ensemble::new((0..classes.len()).map(member).collect::<Result<_>>()?, Decoder::Largest, classes.len())?;
+        Ok(Self { classes, scorer, features: all.coefficients().ncols(), feature_names: None })
+    }
+}
+
+impl<T: Real, L: Display, F> Model<L, Linear<T, F>> {
+    /// Writes a model file for LIBLINEAR's `predict`. A softmax of three or more classes keeps its predictions, but
+    /// that format cannot give its probabilities.
+    ///
+    /// # Errors
+    /// If a label is not an integer, or writing fails.
+    pub fn write_liblinear(&self, out: impl Write) -> Result<()> {
+        write(out, &self.classes, &self.scorer, self.classes.len() == 2 && gives_probabilities::<F>())
+    }
+}
+
+impl<T: Real, L: Display, F> Model<L, Ensemble<Linear<T, F>>> {
+    /// Writes a one-vs-all model file for LIBLINEAR's `predict`.
+    ///
+    /// # Errors
+    /// For another strategy, if a label is not an integer, or if writing fails.
+    pub fn write_liblinear(&self, out: impl Write) -> Result<()> {
+        write(out, &self.classes, one_vs_all(&self.scorer)?, self.classes.len() > 2 && gives_probabilities::<F>())
+    }
+}
+
+fn write<T: Real, F>(out: impl Write, classes: &[impl Display], scorer: &Linear<T, F>, logistic: bool) -> Result<()> {
+    let integer = |text: String| {
+        text.parse::<i32>()
+            .map(|label| label.to_string())
+            .map_err(|_| fail!(Unsupported, "LIBLINEAR's labels are integers, but one is {text:?}: number the classes"))
+    };
+    let mut labels = classes.iter().map(|class| integer(class.to_string())).collect::<Result<Vec<_>>>()?;
+    if labels.len() == 2 {
+        // Its single score is positive for the label that comes first.
+        labels.reverse();
+    }
+    let (mut out, (outputs, features)) = (BufWriter::new(out), scorer.coefficients().shape());
+    writeln!(
+        out,
+        "solver_type {}\nnr_class {}\nlabel {}",
+        if logistic { LOGISTIC[0] } else { MARGIN[0] },
+        labels.len(),
+        labels.join(" ")
+    )?;
+    writeln!(out, "nr_feature {features}\nbias 1\nw")?;
+    for column in scorer.unknowns().chunks_exact(outputs) {
+        match column {
+            [first, second] => write!(out, "{:?} ", second - first)?,
+            _ => column.iter().try_for_each(|w| write!(out, "{w:?} "))?,
+        }
+        writeln!(out)?;
+    }
+    Ok(out.flush()?)
+}
+
+/// The sorted classes, and their scores.
+fn read<T: Real, F>(source: impl Read) -> Result<(Vec<i32>, Linear<T, F>)> {
+    let text = std::io::read_to_string(source)
+        .map_err(|error| crate::base::Error::from(error).within("reading a LIBLINEAR model"))?;
+    let mut words = text.trim_start_matches('\u{feff}').split_whitespace();
+    let (mut solver, mut count, mut labels, mut features, mut bias) = ("", 0, Vec::new(), None, None);
+    loop {
+        match words.next() {
+            Some("solver_type") => solver = words.next().unwrap_or_default(),
+            Some("nr_class") => count = parse(words.next(), "nr_class")?,
+            Some("label") => {
+                labels = (0..count).map(|_| parse::<i32>(words.next(), "a label")).collect::<Result<_>>()?
+            }
+            Some("nr_feature") => features = Some(parse::<usize>(words.next(), "nr_feature")?),
+            Some("bias") => bias = Some(parse::<f64>(words.next(), "bias")?),
+            Some("w") => break,
+            other => {
+                return Err(fail!(
+                    Format,
+                    "this is no LIBLINEAR classifier: its header has {:?}",
+                    other.map_or_else(|| "no `w`".into(), |word| word.chars().take(40).collect::<String>())
+                ));
+            }
+        }
+    }
+    ensure!(
+        LOGISTIC.contains(&solver) || MARGIN.contains(&solver),
+        Unsupported,
+        "the LIBLINEAR solver {solver:?} is not a known classifier"
+    );
+    ensure!(
+        LOGISTIC.contains(&solver) || !gives_probabilities::<F>(),
+        Unsupported,
+        "the solver {solver} gives no probabilities: read the model without a marker, as `Linear<f64>`"
+    );
+    let (Some(features), Some(bias), 2..=limits::CLASSES, true) = (features, bias, count, labels.len() == count) else {
+        return Err(fail!(
+            Format,
+            "the LIBLINEAR header needs `nr_feature`, `bias`, and a `label` for each of two or more classes"
+        ));
+    };
+    let w = words.map(|word| parse::<f64>(Some(word), "a weight")).collect::<Result<Vec<_>>>()?;
+    let (stored, columns) =
+        (if count == 2 && solver != "MCSVM_CS" { 1 } else { count }, features.saturating_add(usize::from(bias >= 0.0)));
+    ensure!(
+        columns.checked_mul(stored) == Some(w.len()),
+        Format,
+        "the LIBLINEAR model has {} weights for {columns} columns of {stored}: it is cut short or damaged",
+        w.len()
+    );
+
+    let mut order: Vec<usize> = (0..count).collect();
+    order.sort_by_key(|&k| labels[k]);
+    let classes: Vec<i32> = order.iter().map(|&k| labels[k]).collect();
+    ensure!(classes.is_sorted_by(|a, b| a < b), Format, "the LIBLINEAR model lists a label twice");
+    let at = |k: usize, j: usize| match w.get(j * stored..).filter(|column| !column.is_empty()) {
+        Some(column) if count == 2 => column[0] * if order[1] == 0 { 1.0 } else { -1.0 },
+        column => column.map_or(0.0, |column| column[order[k]]),
+    };
+    let outputs = if count == 2 { 1 } else { count };
+    let intercepts = DVector::from_fn(outputs, |k, _| T::of(bias * at(k, features) + 0.0));
+    Ok((classes, Linear::new(DMatrix::from_fn(outputs, features, |k, j| T::of(at(k, j))), intercepts)?))
+}
+
+fn parse<N: std::str::FromStr>(word: Option<&str>, what: &str) -> Result<N> {
+    word.and_then(|word| word.parse().ok())
+        .ok_or_else(|| fail!(Format, "in the LIBLINEAR model, {what} is missing or is not a number"))
+}

@@ -1,0 +1,160 @@
+use nalgebra::DMatrix;
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::report::WireReport;
+use super::{Version, check_scalar, loss_name, scalar_name};
+use crate::base::{Real, Result, ensure, fail, limits};
+use crate::data::Features;
+use crate::model::{Decoder, Ensemble, Linear, Model, Scorer};
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename = "Model")]
+struct WireModel<C, S> {
+    logitron_model: Version,
+    classes: C,
+    features: usize,
+    feature_names: Option<Vec<String>>,
+    scorer: S,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename = "Linear")]
+struct WireLinear {
+    linear: Version,
+    scalar: String,
+    loss: String,
+    /// One list for each score.
+    coefficients: Vec<Vec<f64>>,
+    intercepts: Vec<f64>,
+    report: WireReport,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename = "Ensemble")]
+struct WireEnsemble<M> {
+    ensemble: Version,
+    strategy: String,
+    classes: usize,
+    codes: Option<Vec<Vec<bool>>>,
+    members: M,
+}
+
+impl<L: Serialize, S: Serialize> Serialize for Model<L, S> {
+    fn serialize<W: Serializer>(&self, out: W) -> Result<W::Ok, W::Error> {
+        let feature_names = self.feature_names.as_deref().map(<[String]>::to_vec);
+        WireModel {
+            logitron_model: Version,
+            classes: &self.classes,
+            features: self.features,
+            feature_names,
+            scorer: &self.scorer,
+        }
+        .serialize(out)
+    }
+}
+
+impl<'de, L: Ord + Clone + Deserialize<'de>, S: Scorer + Deserialize<'de>> Deserialize<'de> for Model<L, S> {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let open = |WireModel { classes, features, feature_names, scorer, .. }: WireModel<Vec<L>, S>| {
+            ensure!(
+                classes.len() >= 2 && classes.is_sorted_by(|a, b| a < b),
+                Format,
+                "its classes are not two or more, distinct and sorted, in the type that they are loaded as"
+            );
+            ensure!(
+                feature_names.as_ref().is_none_or(|names| names.len() == features),
+                Format,
+                "it does not have a name for each of its {features} features"
+            );
+            let model = Self { classes, scorer, features, feature_names: feature_names.map(Into::into) };
+            // Scoring a row of zeros shows whether the scorer has the model's width and classes.
+            model
+                .scores(&Features::<S::Scalar>::csr::<u32, u32>(features, &[0, 0], &[], &[])?)
+                .map_err(|error| error.within("its parts do not agree"))?;
+            Ok(model)
+        };
+        open(WireModel::deserialize(input)?).map_err(D::Error::custom)
+    }
+}
+
+impl<T: Real, F> Serialize for Linear<T, F> {
+    fn serialize<W: Serializer>(&self, out: W) -> Result<W::Ok, W::Error> {
+        let wire = WireLinear {
+            linear: Version,
+            scalar: scalar_name::<T>().into(),
+            loss: loss_name::<F>().into(),
+            coefficients: self.coefficients().row_iter().map(|row| row.iter().map(|w| w.to_f64()).collect()).collect(),
+            intercepts: self.intercepts().iter().map(|b| b.to_f64()).collect(),
+            report: WireReport::new(&self.report),
+        };
+        wire.serialize(out)
+    }
+}
+
+/// With `F = ()`, scores of any loss load, and give no probabilities.
+impl<'de, T: Real, F> Deserialize<'de> for Linear<T, F> {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let open = |wire: WireLinear| {
+            check_scalar::<T>(&wire.scalar)?;
+            let (wanted, rows) = (loss_name::<F>(), &wire.coefficients);
+            ensure!(
+                wanted == "none" || wanted == wire.loss,
+                Format,
+                "it was fitted with the loss {:?}, not {wanted:?}: load it with that marker, or with none",
+                wire.loss
+            );
+            let features = rows.first().map_or(0, Vec::len);
+            ensure!(rows.iter().all(|row| row.len() == features), Format, "its rows of coefficients differ in length");
+            let intercepts = wire.intercepts.iter().map(|&b| T::of(b)).collect::<Vec<_>>().into();
+            let mut linear = Self::new(DMatrix::from_fn(rows.len(), features, |k, j| T::of(rows[k][j])), intercepts)?;
+            linear.report = wire.report.open()?;
+            Ok(linear)
+        };
+        open(WireLinear::deserialize(input)?).map_err(D::Error::custom)
+    }
+}
+
+impl<S: Scorer + Serialize> Serialize for Ensemble<S> {
+    fn serialize<W: Serializer>(&self, out: W) -> Result<W::Ok, W::Error> {
+        let (strategy, codes) = match &self.decoder {
+            Decoder::Largest => ("one-vs-all", None),
+            Decoder::Votes => ("one-vs-one", None),
+            Decoder::Codes(codes) => ("output-codes", Some(codes.clone())),
+        };
+        WireEnsemble {
+            ensemble: Version,
+            strategy: strategy.into(),
+            classes: self.classes,
+            codes,
+            members: self.members(),
+        }
+        .serialize(out)
+    }
+}
+
+impl<'de, S: Scorer + Deserialize<'de>> Deserialize<'de> for Ensemble<S> {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let open = |WireEnsemble { strategy, classes, codes, members, .. }: WireEnsemble<Vec<S>>| {
+            ensure!((2..=limits::CLASSES).contains(&classes), Format, "an ensemble cannot have {classes} classes");
+            let (needed, decoder) = match (strategy.as_str(), codes) {
+                ("one-vs-all", None) => (classes, Decoder::Largest),
+                ("one-vs-one", None) => (classes * (classes - 1) / 2, Decoder::Votes),
+                ("output-codes", Some(codes))
+                    if !codes.is_empty() && codes.iter().all(|sides| sides.len() == classes) =>
+                {
+                    (codes.len(), Decoder::Codes(codes))
+                }
+                _ => return Err(fail!(Format, "the strategy {strategy:?} is unknown, or its codes do not fit it")),
+            };
+            ensure!(
+                members.len() == needed,
+                Format,
+                "{strategy} on {classes} classes needs {needed} members, but there are {}",
+                members.len()
+            );
+            Self::new(members, decoder, classes)
+        };
+        open(WireEnsemble::deserialize(input)?).map_err(D::Error::custom)
+    }
+}

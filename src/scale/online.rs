@@ -1,0 +1,270 @@
+use std::fmt;
+use std::marker::PhantomData;
+
+use super::rule::{Rule, State};
+use crate::base::{Real, Report, Result, Termination, ensure, fail, limits};
+use crate::data::{AsFeatures, Dataset, Label, Observations, Targets};
+use crate::kernel::softmax_row;
+use crate::loss::{CrossEntropy, Softmax};
+use crate::model::{Linear, Model, softplus, wrong_width};
+
+/// Values up to this size cannot overflow any sum that the rules keep.
+const LARGEST: f64 = 1e50;
+
+/// A learner that takes rows as they come, in one pass, and gives a model at any time.
+///
+/// The result depends on the order of the rows, but not on how they are cut into batches. A class may first appear at
+/// any point. With the `serde` feature the state can be saved, and resuming gives the same bits as never stopping.
+///
+/// ```
+/// use logitron::Online;
+///
+/// let mut online = Online::softmax();
+/// for _ in 0..100 {
+///     online.learn(&[[1010.0], [1020.0]], &["rain", "cloud"])?;
+///     online.learn_row(&[1030.0], &"sun")?;
+/// }
+/// assert_eq!(online.model()?.predict(&[[1008.0], [1033.0]])?, ["rain", "sun"]);
+/// # Ok::<(), logitron::Error>(())
+/// ```
+pub struct Online<T, L, F = ()> {
+    pub(crate) task: Task,
+    pub(crate) rule: Rule,
+    /// In order of appearance. A single score is positive for the second.
+    pub(crate) classes: Vec<L>,
+    pub(crate) state: State,
+    /// The weighted sum of each row's loss before it was learnt.
+    pub(crate) loss: f64,
+    pub(crate) types: PhantomData<fn() -> (T, F)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Task {
+    Logistic,
+    Softmax,
+    Perceptron,
+}
+
+impl<T: Real, L: Label> Online<T, L, CrossEntropy> {
+    /// Logistic regression for two classes, with the adaptive [`Rule`].
+    pub fn logistic() -> Self {
+        Self::of(Task::Logistic, Rule::adaptive(0.2))
+    }
+}
+
+impl<T: Real, L: Label> Online<T, L, Softmax> {
+    /// Softmax regression, with the adaptive [`Rule`].
+    pub fn softmax() -> Self {
+        Self::of(Task::Softmax, Rule::adaptive(0.2))
+    }
+}
+
+impl<T: Real, L: Label> Online<T, L> {
+    /// The perceptron for two classes, with plain steps at a rate of 1. It learns from each row that is not strictly
+    /// on its own side.
+    pub fn perceptron() -> Self {
+        Self::of(Task::Perceptron, Rule::sgd(1.0))
+    }
+}
+
+impl<T: Real, L: Label, F> Online<T, L, F> {
+    fn of(task: Task, rule: Rule) -> Self {
+        Self { task, rule, classes: Vec::new(), state: State::default(), loss: 0.0, types: PhantomData }
+    }
+
+    /// Replaces the update rule.
+    ///
+    /// # Errors
+    /// If one of its numbers is out of range, or rows have been learnt already.
+    pub fn rule(self, rule: Rule) -> Result<Self> {
+        ensure!(
+            self.state.rows == 0,
+            Unsupported,
+            "the rule cannot change once rows have been learnt: start a new learner"
+        );
+        rule.validate().map(|()| Self { rule, ..self })
+    }
+
+    /// The number of rows learnt.
+    pub fn rows(&self) -> u64 {
+        self.state.rows
+    }
+
+    /// Learns from one row.
+    ///
+    /// # Errors
+    /// As for [`learn_with`](Self::learn_with).
+    pub fn learn_row(&mut self, row: &[T], label: &L) -> Result<()> {
+        self.learn(&crate::data::Features::row_major(row, row.len())?, std::slice::from_ref(label))
+    }
+
+    /// Learns from rows and their labels, in order.
+    ///
+    /// # Errors
+    /// As for [`learn_with`](Self::learn_with).
+    pub fn learn<X: AsFeatures<Scalar = T> + ?Sized>(&mut self, x: &X, y: &[L]) -> Result<()> {
+        self.learn_with(&Dataset::new(x, y)?)
+    }
+
+    /// Learns from a [`Dataset`], in order. A row's weight multiplies its gradient.
+    ///
+    /// # Errors
+    /// If the width has changed, a value is not finite or is beyond `1e50`, there are too many classes, or there are
+    /// offsets. The whole batch is then refused, and the learner stays as it was.
+    pub fn learn_with(&mut self, data: &Dataset<'_, T, L>) -> Result<()> {
+        let (classes, data) = data.encode()?;
+        let mut places: Vec<Option<usize>> =
+            classes.iter().map(|class| self.classes.iter().position(|known| known == class)).collect();
+        self.check(&data, self.classes.len() + places.iter().filter(|place| place.is_none()).count())?;
+        let (mut entries, mut slopes) = (Vec::new(), Vec::new());
+        for row in 0..data.rows() {
+            self.state.features = data.design.features();
+            let mut place = |class: usize| *places[class].get_or_insert_with(|| self.admit(&classes[class]));
+            let target = match &data.targets {
+                Targets::Classes(labels) => place(usize::from(labels[row])) as f64,
+                Targets::Soft(targets) => place(0) as f64 * (1.0 - targets[row]) + place(1) as f64 * targets[row],
+            };
+            entries.clear();
+            data.design.for_each(row, |feature, x| entries.extend((x != 0.0).then_some((feature, x))));
+            self.state.prepare(&self.rule, &mut entries);
+
+            let score = |output: usize| {
+                entries.iter().map(|&(column, x)| x * self.state.coefficient(&self.rule, output, column)).sum::<f64>()
+            };
+            slopes.clear();
+            slopes.extend((0..self.state.outputs.len()).map(score));
+            let (weight, loss) = (data.weight(row) * data.weight_unit, self.task.differentiate(&mut slopes, target));
+            slopes
+                .iter()
+                .enumerate()
+                .filter(|(_, slope)| **slope != 0.0)
+                .for_each(|(output, slope)| self.state.step(&self.rule, output, &entries, weight * slope));
+            (self.state.rows, self.state.weight, self.loss) =
+                (self.state.rows + 1, self.state.weight + weight, self.loss + weight * loss);
+        }
+        Ok(())
+    }
+
+    fn admit(&mut self, class: &L) -> usize {
+        if self.task == Task::Softmax || self.classes.is_empty() {
+            self.state.add_output();
+        }
+        self.classes.push(class.clone());
+        self.classes.len() - 1
+    }
+
+    /// Everything that could go wrong is found here, before anything changes.
+    fn check(&self, data: &Observations<'_>, classes: usize) -> Result<()> {
+        let features = data.design.features();
+        if self.state.rows > 0 && features != self.state.features {
+            return Err(wrong_width(features, self.state.features));
+        }
+        ensure!(data.offsets.is_none(), Unsupported, "an online learner takes no offsets: use a batch fit");
+        ensure!(
+            self.task == Task::Logistic || matches!(data.targets, Targets::Classes(_)),
+            Unsupported,
+            "only `Online::logistic` takes soft targets"
+        );
+        ensure!(
+            self.task == Task::Softmax || classes <= 2,
+            Classes,
+            "this batch brings the classes to {classes}, but this learner takes two: use `Online::softmax`"
+        );
+        let outputs = if self.task == Task::Softmax { classes } else { 1 };
+        ensure!(
+            classes <= limits::CLASSES && outputs * features <= limits::COEFFICIENTS,
+            TooLarge,
+            "{classes} classes with {features} features are past the limits: merge classes or drop features"
+        );
+        for row in 0..data.rows() {
+            let (mut found, stored) = (None, data.design.stored_row(row));
+            data.design
+                .for_each(row, |column, x| found = found.or((x.is_nan() || x.abs() > LARGEST).then_some((column, x))));
+            if let Some((column, x)) = found {
+                let error = fail!(
+                    InvalidValue,
+                    "row {stored}, {}: {x:e} is not a usable value. Values must be finite, and at most {LARGEST:e} in size",
+                    data.names.column(column)
+                );
+                return Err(error.at(Some(stored), Some(column)));
+            }
+            ensure!(
+                data.weight(row) * data.weight_unit <= LARGEST,
+                InvalidValue,
+                "row {stored}: its weight is beyond {LARGEST:e}"
+            );
+        }
+        Ok(())
+    }
+
+    /// The model so far. Its report's objective is the mean loss on each row before it was learnt, which estimates the
+    /// loss on new rows.
+    ///
+    /// # Errors
+    /// Until two classes have appeared, or if a coefficient is too large for the scalar type.
+    pub fn model(&self) -> Result<Model<L, Linear<T, F>>> {
+        ensure!(
+            self.classes.len() >= 2,
+            Classes,
+            "a model needs two classes, but {} has appeared so far: feed more rows",
+            self.classes.len()
+        );
+        let mut order: Vec<usize> = (0..self.classes.len()).collect();
+        order.sort_by_key(|&place| &self.classes[place]);
+        let (features, outputs) = (self.state.features, self.state.outputs.len());
+        let sign = if outputs == 1 && order[0] == 1 { -1.0 } else { 1.0 };
+        let rows: Vec<Vec<f64>> =
+            order.iter().take(outputs).map(|&place| self.state.unscaled(&self.rule, place.min(outputs - 1))).collect();
+        let w = (0..=features).flat_map(|column| rows.iter().map(move |row| sign * row[column] + 0.0)).collect();
+        let mut report = Report::new(Termination::StepsSpent);
+        (report.last.iterations, report.last.passes, report.last.objective) =
+            (self.state.rows as usize, 1.0, self.loss / self.state.weight);
+        let classes = order.iter().map(|&place| self.classes[place].clone()).collect();
+        Ok(Model {
+            classes,
+            scorer: Linear::from_unknowns(w, features, outputs, report)?,
+            features,
+            feature_names: None,
+        })
+    }
+}
+
+impl Task {
+    /// Replaces a row's scores by their slopes, and returns its loss.
+    fn differentiate(self, scores: &mut [f64], target: f64) -> f64 {
+        let own = scores[if self == Self::Softmax { target as usize } else { 0 }];
+        match self {
+            Self::Softmax => {
+                let loss = softmax_row(scores) - own;
+                scores[target as usize] -= 1.0;
+                loss
+            }
+            Self::Logistic => {
+                scores[0] = crate::loss::logistic(own) - target;
+                softplus(own) - target * own
+            }
+            Self::Perceptron => {
+                let y = 2.0 * target - 1.0;
+                scores[0] = if y * own > 0.0 { 0.0 } else { -y };
+                scores[0].abs()
+            }
+        }
+    }
+}
+
+impl<T, L: Clone, F> Clone for Online<T, L, F> {
+    fn clone(&self) -> Self {
+        Self { classes: self.classes.clone(), state: self.state.clone(), ..*self }
+    }
+}
+
+impl<T, L: fmt::Debug, F> fmt::Debug for Online<T, L, F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Online")
+            .field("task", &self.task)
+            .field("rule", &self.rule)
+            .field("classes", &self.classes)
+            .field("rows", &self.state.rows)
+            .finish_non_exhaustive()
+    }
+}
