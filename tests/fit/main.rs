@@ -1,0 +1,20 @@
+//! Learners, optimizers and fitted models, checked against published figures and naive implementations.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod bad_input;
+mod cases;
+mod course;
+mod extending;
+mod invariance;
+mod large;
+mod layers;
+mod multiclass;
+mod optimizers;
+mod penalties;
+mod predicting;
+mod sample;
+mod separation;
+mod stress;
+mod textbook;

@@ -1,0 +1,77 @@
+//! What a fitted model answers.
+
+use logitron::nalgebra::{DMatrix, DVector};
+use logitron::{CrossEntropy, ErrorKind, Linear, LogisticRegression, Model, SoftmaxRegression};
+
+use crate::common::assert_close;
+use crate::sample::{LAYOUTS, Sample, assert_fails};
+
+/// A model whose score is its one feature.
+fn identity() -> Model<&'static str, Linear<f64, CrossEntropy>> {
+    Model::from_linear(vec!["no", "yes"], Linear::new(DMatrix::identity(1, 1), DVector::zeros(1)).unwrap()).unwrap()
+}
+
+#[test]
+fn batches_and_single_rows_match_the_naive_product_in_every_storage() {
+    for (rows, columns, classes) in [(1, 1, 3), (37, 13, 3), (700, 70, 7), (3000, 9, 26)] {
+        let (train, test) = (Sample::draw(1, 200, columns, classes, 0.6), Sample::draw(2, rows, columns, classes, 0.6));
+        let model = SoftmaxRegression::new().l2(0.1).fit_with(&train.data()).unwrap();
+        let (scores, p) = (test.scores(&model), test.probabilities(&model));
+        for layout in LAYOUTS {
+            let answers = test
+                .stored(layout, |data| Ok([model.scores(&data.features())?, model.probabilities(&data.features())?]));
+            answers
+                .unwrap()
+                .iter()
+                .zip([&scores, &p])
+                .for_each(|(got, naive)| assert_close(got.as_slice(), naive.as_slice(), 1e-13));
+        }
+        let (labels, mut one) = (model.predict(&test.x).unwrap(), vec![0.0; classes]);
+        for (i, row) in test.x.transpose().column_iter().enumerate() {
+            model.score_row(row.as_slice(), &mut one).unwrap();
+            assert_close(&one, scores.row(i).transpose().as_slice(), 1e-13);
+            assert_eq!(
+                [labels[i], *model.predict_row(row.as_slice()).unwrap()],
+                [scores.row(i).transpose().argmax().0; 2]
+            );
+        }
+    }
+}
+
+#[test]
+fn log_probabilities_keep_their_digits_at_any_finite_score() {
+    let logs = identity().log_probabilities(&[[40.0], [-5000.0], [f64::MAX]]).unwrap();
+    approx::assert_relative_eq!(logs[(0, 1)], -(-40_f64).exp(), epsilon = 0.0, max_relative = 1e-14);
+    assert_eq!([logs[(1, 1)], logs[(1, 0)], logs[(2, 0)]], [-5000.0, 0.0, -f64::MAX]);
+}
+
+#[test]
+fn a_score_of_zero_predicts_the_lesser_class_and_a_threshold_moves_the_cut() {
+    let (model, x) = (identity(), [[-1.0], [0.0], [1e-300], [2.0]]);
+    assert_eq!(model.predict(&x).unwrap(), ["no", "no", "yes", "yes"]);
+    assert_eq!(model.predict_at(&x, 0.8).unwrap(), ["no", "no", "no", "yes"]);
+    assert_eq!(model.predict_at(&x, 0.3).unwrap(), ["no", "yes", "yes", "yes"]);
+    assert_fails(model.predict_at(&x, f64::NAN), ErrorKind::InvalidSetting, &["threshold"]);
+}
+
+#[test]
+fn no_rows_give_no_predictions() {
+    let none = DMatrix::zeros(0, 1);
+    assert!(
+        identity().predict(&none).unwrap().is_empty() && identity().probabilities(&none).unwrap().shape() == (0, 2)
+    );
+}
+
+#[test]
+fn the_greater_label_of_any_ordered_type_is_the_positive_class() {
+    #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+    enum Risk {
+        Low,
+        High,
+    }
+    let model = LogisticRegression::new()
+        .l2(0.1)
+        .fit(&[[3.0_f32], [2.0], [1.0]], &[Risk::High, Risk::High, Risk::Low])
+        .unwrap();
+    assert!(model.classes() == [Risk::Low, Risk::High] && model.coefficients()[0] > 0.0);
+}

@@ -1,0 +1,104 @@
+//! Data with no finite optimum, and data that only looks so.
+
+use logitron::{Dataset, ErrorKind, LinearSvm, LogisticRegression, OneVsOne, SoftmaxRegression, Termination};
+
+use crate::common::assert_close;
+use crate::sample::{LAYOUTS, Sample, assert_fails};
+
+/// Overlapping classes, and a last column that is 1 in a few rows of the last class only.
+fn marked(rows: usize, columns: usize, classes: usize) -> Sample {
+    let mut sample = Sample::draw(7, rows, columns, classes, 1.0);
+    sample.x.column_mut(columns - 1).fill(0.0);
+    (0..rows).filter(|&row| sample.y[row] == classes - 1).take(3).for_each(|row| sample.x[(row, columns - 1)] = 1.0);
+    sample
+}
+
+#[test]
+fn the_message_names_the_column_the_class_and_the_remedies() {
+    let (x, y) = ([[1.0, 0.0], [2.0, 0.0], [3.0, 0.0], [4.0, 0.0], [2.5, 1.0]], ["ill", "well", "ill", "well", "well"]);
+    let fit = LogisticRegression::new().fit_with(&Dataset::new(&x, &y).unwrap().feature_names(["age", "treated"]));
+    let error = assert_fails(fit, ErrorKind::Separation, &["`treated`", "\"well\"", ".l2(", ".firth()"]);
+    assert_eq!(error.column(), Some(1));
+}
+
+#[test]
+fn a_rare_marker_is_found_among_many_rows() {
+    for (rows, layout) in [100, 60_000].into_iter().flat_map(|rows| LAYOUTS.map(|layout| (rows, layout))) {
+        let binary = marked(rows, 8, 2);
+        assert_fails(
+            binary.fit::<f64, _>(&LogisticRegression::new(), layout),
+            ErrorKind::Separation,
+            &["column 7", "3 rows"],
+        );
+        assert_fails(binary.fit::<f32, _>(&LogisticRegression::new(), layout), ErrorKind::Separation, &["column 7"]);
+        assert_fails(
+            marked(rows, 8, 3).fit::<f64, _>(&SoftmaxRegression::new(), layout),
+            ErrorKind::Separation,
+            &["column 7"],
+        );
+    }
+}
+
+#[test]
+fn a_loose_tolerance_does_not_hide_separation() {
+    for rows in [100, 60_000] {
+        let fit = LogisticRegression::new().tolerance(1e-2).fit_with(&marked(rows, 8, 2).data());
+        assert_fails(fit, ErrorKind::Separation, &["column 7"]);
+    }
+}
+
+#[test]
+fn a_marker_hidden_in_a_difference_of_columns_is_found() {
+    let mut sample = marked(500, 5, 2);
+    sample.x.apply(|x| *x = (*x * 64.0).round() / 64.0);
+    let hidden = sample.x.column(4) + sample.x.column(0);
+    sample.x.set_column(4, &hidden);
+    assert_fails(LogisticRegression::new().fit_with(&sample.data()), ErrorKind::Separation, &["column 0", "column 4"]);
+}
+
+#[test]
+fn more_columns_than_rows_are_separable() {
+    let sample = Sample::draw(1, 200, 10_000, 2, 0.01);
+    for layout in LAYOUTS {
+        assert_fails(sample.fit::<f64, _>(&LogisticRegression::new(), layout), ErrorKind::Separation, &[".l2("]);
+    }
+}
+
+#[test]
+fn bounds_and_penalty_factors_decide_whether_a_direction_escapes() {
+    let (sample, learner, far) = (marked(100, 2, 2), LogisticRegression::new(), f64::INFINITY);
+    let fit = |learner: LogisticRegression| learner.fit_with(&sample.data());
+    assert_eq!(fit(learner.clone().upper_bounds([far, 5.0])).unwrap().coefficients()[1], 5.0);
+    assert_fails(fit(learner.clone().lower_bounds([-far, 0.0])), ErrorKind::Separation, &["column 1"]);
+    for penalised in [learner.clone().l2(0.01), learner.l1(0.001)] {
+        assert_fails(fit(penalised.clone().penalty_factors([1.0, 0.0])), ErrorKind::Separation, &["column 1"]);
+        assert_eq!(fit(penalised.penalty_factors([0.0, 1.0])).unwrap().report().termination(), Termination::Converged);
+    }
+}
+
+#[test]
+fn one_faint_row_on_the_wrong_side_makes_the_optimum_finite() {
+    // Each group's log-odds are those of its weights.
+    let (x, y) = ([[0.0], [0.0], [1.0], [1.0]], [0, 1, 0, 1]);
+    let model =
+        LogisticRegression::new().fit_with(&Dataset::new(&x, &y).unwrap().weights(&[1.0, 1e-9, 1e-9, 1.0])).unwrap();
+    assert_close(model.coefficients().as_slice(), &[2.0 * 1e9_f64.ln()], 1e-5);
+}
+
+#[test]
+fn separated_classes_are_no_error_for_the_hinge_or_when_opted_in() {
+    let (x, y) = ([[0.0], [1.0], [2.0], [3.0]], [0, 0, 1, 1]);
+    assert_eq!(LinearSvm::new().fit(&x, &y).unwrap().predict(&x).unwrap(), y);
+    let model = LogisticRegression::new().allow_unconverged().max_iterations(8).fit(&x, &y).unwrap();
+    assert!(model.report().termination() != Termination::Converged && model.predict(&x).unwrap() == y);
+}
+
+#[test]
+fn a_strategy_names_the_pair_that_is_separated() {
+    let (x, y) = ([[0.0], [1.0], [2.0], [3.0], [0.5], [9.0], [4.0]], ["a", "b", "a", "b", "a", "c", "b"]);
+    assert_fails(
+        OneVsOne::new(LogisticRegression::new()).fit(&x, &y),
+        ErrorKind::Separation,
+        &["class \"c\" against \"a\""],
+    );
+}
