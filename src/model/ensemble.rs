@@ -148,8 +148,8 @@ fn votes(scores: &[f64], out: &mut [f64]) {
 }
 
 /// The log-likelihood of each class's code word, were the members independent.
-fn likelihoods(codes: &[Vec<bool>], scores: &[f64], out: &mut [f64]) {
-    for (sides, &score) in codes.iter().zip(scores) {
+fn likelihoods(codes: &[Vec<bool>], scores: impl Iterator<Item = f64>, out: &mut [f64]) {
+    for (sides, score) in codes.iter().zip(scores) {
         let losses = [softplus(score), softplus(-score)];
         out.iter_mut().zip(sides).for_each(|(out, &positive)| *out -= losses[usize::from(positive)]);
     }
@@ -162,7 +162,10 @@ impl<T: Real, S: Scorer<Scalar = T>> Scorer for Ensemble<S> {
         match &self.decoder {
             Decoder::Largest => self.member_scores(x, S::scores),
             Decoder::Votes => self.decode(x, S::scores, &votes),
-            Decoder::Codes(codes) => self.decode(x, S::scores, &|scores, out| likelihoods(codes, scores, out)),
+            Decoder::Codes(codes) => self.decode(x, S::scores, &|scores, out| {
+                // A perceptron often scores exactly 0, and means its negative side by it.
+                likelihoods(codes, scores.iter().map(|&score| if score == 0.0 { -1e-4 } else { score }), out);
+            }),
         }
     }
 
@@ -170,7 +173,7 @@ impl<T: Real, S: Scorer<Scalar = T>> Scorer for Ensemble<S> {
         match &self.decoder {
             Decoder::Largest => Ok(self.member_scores(x, S::logits)?.map(|score| T::of(-softplus(-score.to_f64())))),
             Decoder::Votes => self.decode(x, S::logits, &couple),
-            Decoder::Codes(codes) => self.decode(x, S::logits, &|scores, out| likelihoods(codes, scores, out)),
+            Decoder::Codes(codes) => self.decode(x, S::logits, &|scores, out| likelihoods(codes, scores.iter().copied(), out)),
         }
     }
 

@@ -141,7 +141,7 @@ pub(super) fn descend<'r>(
                 } else if plan.pooled {
                     let step = conjugate::step(problem, here, Some(&factor))?;
                     (direction, excess) = (step.direction, step.excess);
-                } else if age > 0 && !is_current(rows, &memory, here)? {
+                } else if age > 0 {
                     redraw = false;
                     break;
                 } else if rows.is_steady(here.w.as_slice(), direction.as_slice())? {
@@ -170,8 +170,4 @@ pub(super) fn descend<'r>(
         }
     }
     Ok(None)
-}
-
-fn is_current(_: &dyn Risk, _: &Memory, _: &Point) -> Result<bool> {
-    Ok(false)
 }

@@ -8,7 +8,7 @@ use nalgebra::{DMatrix, DVector};
 use super::Factor;
 use super::line_search::dot;
 use super::problem::{Point, Problem};
-use crate::base::Result;
+use crate::base::{Result, fail};
 use crate::kernel::Cholesky;
 use crate::risk::Risk;
 
@@ -39,7 +39,13 @@ pub(super) fn extend(
             }
         }
         problem.penalty.centre_classes(z.as_mut_slice());
-        let (product, slope) = if let Some(reach) = reach.filter(|reach| reach.is_normal()) {
+        let (product, slope) = if let Some(reach) = reach {
+            if reach < 1e-300 {
+                let column = unknown / problem.penalty.outputs;
+                let name = risk.shape().names.column(column);
+                let error = fail!(Numerical, "{name}: its values are so small that they underflow. Rescale it");
+                return Err(error.at(None, Some(column)));
+            }
             z /= reach;
             let mut product = problem.hessian_product(&here.w, &z)?;
             faded |= dot(&z, &product) < 1e-9 * here.value;

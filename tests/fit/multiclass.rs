@@ -30,10 +30,11 @@ fn one_vs_all_is_a_binary_fit_for_each_class() {
 
 #[test]
 fn one_vs_one_counts_votes_and_breaks_ties_by_confidence() {
-    let (sample, fresh) = (Sample::draw(2, 200, 3, 6, 1.0), Sample::draw(3, 2000, 3, 6, 1.0).x);
+    // Each pair sees only a few rows, so the duels often go round in a circle.
+    let (sample, fresh) = (Sample::draw(2, 40, 5, 6, 1.0), Sample::draw(3, 2000, 5, 6, 1.0).x);
     let mut tallies = vec![[(0, 0.0); 6]; 2000];
     for (a, b) in pairs(6) {
-        let rows: Vec<usize> = (0..200).filter(|&row| [a, b].contains(&sample.y[row])).collect();
+        let rows: Vec<usize> = (0..40).filter(|&row| [a, b].contains(&sample.y[row])).collect();
         let scores = learner().fit_with(&sample.select(&rows).data()).unwrap().scores(&fresh).unwrap();
         for (tally, &score) in tallies.iter_mut().zip(&scores) {
             tally[if score > 0.0 { b } else { a }].0 += 1;
