@@ -131,7 +131,8 @@ impl Columns {
                 wanted.iter().zip(copies).for_each(|(&j, copy)| self.keep(j, Stored::Dense(copy)));
             },
             x => {
-                self.batches.push(x.columns(design, &wanted));
+                let (pattern, values, _) = x.narrowed(design, &wanted, false);
+                self.batches.push(pattern.transpose(&values));
                 let batch = self.batches.len() - 1;
                 wanted.iter().enumerate().for_each(|(line, &j)| self.keep(j, Stored::Sparse { batch, line }));
             }

@@ -7,6 +7,7 @@ mod design;
 mod gram;
 mod logistic;
 mod math;
+mod narrow;
 pub(crate) mod parallel;
 mod product;
 mod row;

@@ -3,9 +3,8 @@
 use std::ops::{Deref, Range};
 use std::sync::Arc;
 
-use super::design::Design;
 use super::parallel;
-use super::simd::{Scalar, vectorized};
+use super::simd::vectorized;
 use crate::base::{Result, ensure, fail};
 
 /// A slice that is borrowed or shared, and so cheap to clone.
@@ -95,6 +94,14 @@ impl<'a> Pattern<'a> {
         Ok((pattern, Some(origins)))
     }
 
+    /// # Safety
+    /// The parts must be such that [`new`](Self::new) would accept them as they are.
+    pub(super) unsafe fn trusted(starts: Vec<usize>, indices: Vec<u32>, width: usize) -> Self {
+        let pattern = Self { starts: starts.into(), indices: indices.into(), width };
+        debug_assert!(pattern.is_canonical());
+        pattern
+    }
+
     /// Counts the places where the indices do not rise. In a sorted pattern, all of them are between two lines.
     fn is_canonical(&self) -> bool {
         let indices = &*self.indices;
@@ -171,32 +178,29 @@ pub(crate) struct Sparse<'a, T> {
 
 impl<T> Sparse<'_, T> {
     #[inline(always)]
+    pub(super) fn rows(&self) -> Rows<'_, T> {
+        Rows { starts: &self.pattern.starts, indices: &self.pattern.indices, values: &self.values }
+    }
+
+    #[inline(always)]
     pub(super) fn row(&self, row: usize) -> (&[u32], &[T]) {
-        let span = self.pattern.span(row);
-        (&self.pattern.indices[span.clone()], &self.values[span])
+        self.rows().get(row)
     }
 }
 
-impl<T: Scalar> Sparse<'_, T> {
-    /// Some columns of the design's rows, one line to a column. They are given in rising order.
-    pub(super) fn columns(&self, design: &Design<'_>, columns: &[usize]) -> (Pattern<'static>, Vec<f64>) {
-        let mut places = vec![u32::MAX; self.pattern.width];
-        columns.iter().enumerate().for_each(|(place, &j)| places[j] = place as u32);
-        let (mut starts, mut indices, mut values) = (vec![0], Vec::new(), Vec::new());
-        let mut kept = Vec::new();
-        for row in 0..design.rows() {
-            let (row_indices, row_values) = self.row(design.stored_row(row));
-            // Every entry is written and only the wanted ones are counted, because a branch here is a coin toss.
-            kept.resize(kept.len().max(row_indices.len()), 0);
-            let mut count = 0;
-            for (n, &j) in row_indices.iter().enumerate() {
-                kept[count] = n;
-                count += usize::from(places[j as usize] != u32::MAX);
-            }
-            indices.extend(kept[..count].iter().map(|&n| places[row_indices[n] as usize]));
-            values.extend(kept[..count].iter().map(|&n| row_values[n].wide()));
-            starts.push(indices.len());
-        }
-        Pattern { starts: starts.into(), indices: indices.into(), width: columns.len() }.transpose(&values)
+/// The plain slices of a [`Sparse`], for a loop over many rows.
+#[derive(Clone, Copy)]
+pub(super) struct Rows<'a, T> {
+    starts: &'a [usize],
+    indices: &'a [u32],
+    values: &'a [T],
+}
+
+impl<'a, T> Rows<'a, T> {
+    #[inline(always)]
+    pub fn get(&self, row: usize) -> (&'a [u32], &'a [T]) {
+        let span = self.starts[row]..self.starts[row + 1];
+        // SAFETY: a pattern's starts rise to its number of entries, and `Design::sparse` has a value for each.
+        unsafe { (self.indices.get_unchecked(span.clone()), self.values.get_unchecked(span)) }
     }
 }

@@ -130,39 +130,53 @@ fn sparse<S: Simd, T: Scalar>(
     rows: Range<usize>,
     sweep: &mut Sweep<'_>,
 ) {
-    let (outputs, height) = (sweep.outputs, (2048 / design.row_length().max(1)).clamp(8, 128) & !7);
+    let (outputs, height) = (sweep.outputs, (4096 / design.row_length().max(1)).clamp(8, 256) & !7);
     let (mut scores, mut one) = (vec![0.0; sweep.planes() * height], vec![0.0; outputs]);
+    let (x, mut entries) = (x.rows(), Vec::with_capacity(height));
     for tile in tiles(rows, height) {
         let count = tile.len();
+        entries.clear();
+        match &design.view {
+            Some(view) => entries.extend(view[tile.clone()].iter().map(|&row| x.get(row))),
+            None => entries.extend(tile.clone().map(|row| x.get(row))),
+        }
         let scores = &mut scores[..sweep.planes() * count];
         for (w, scores) in sweep.weights.iter().zip(scores.chunks_exact_mut(outputs * count)) {
-            for (i, row) in tile.clone().enumerate() {
-                let row = x.row(design.stored_row(row));
-                if outputs == 1 {
+            if outputs == 1 {
+                for (row, score) in entries.iter().zip(scores) {
                     // SAFETY: `sweep` checked the length of `w`.
-                    unsafe { row::dot(simd, &row, w, std::slice::from_mut(&mut scores[i])) };
-                } else {
-                    // SAFETY: likewise.
-                    unsafe { row::dot(simd, &row, w, &mut one) };
-                    one.iter().enumerate().for_each(|(k, &score)| scores[k * count + i] = score);
+                    unsafe { row::dot(simd, row, w, std::slice::from_mut(score)) };
                 }
+                continue;
+            }
+            for (i, row) in entries.iter().enumerate() {
+                // SAFETY: likewise.
+                unsafe { row::dot(simd, row, w, &mut one) };
+                one.iter().enumerate().for_each(|(k, &score)| scores[k * count + i] = score);
             }
         }
-        sweep.turn(design, tile.clone(), scores);
-        if sweep.sum.is_empty() {
+        sweep.turn(design, tile, scores);
+        let (sum, squares) = (&mut *sweep.sum, sweep.squares);
+        if sum.is_empty() {
             continue;
         }
-        for (i, row) in tile.enumerate() {
-            let row = x.row(design.stored_row(row));
-            if outputs == 1 && !sweep.squares {
+        if outputs == 1 {
+            for (row, &factor) in entries.iter().zip(&*scores) {
                 // SAFETY: `sweep` checked the length of the sum.
-                unsafe { row::add(simd, &row, |x| x, &[scores[i]], sweep.sum) };
-            } else {
-                one.iter_mut().enumerate().for_each(|(k, factor)| *factor = scores[k * count + i]);
-                let squares = sweep.squares;
-                // SAFETY: likewise.
-                unsafe { row::add(simd, &row, |x| if squares { x * x } else { x }, &one, sweep.sum) };
+                unsafe {
+                    if squares {
+                        row::add(simd, row, |x| x * x, &[factor], sum)
+                    } else {
+                        row::add(simd, row, |x| x, &[factor], sum)
+                    }
+                };
             }
+            continue;
+        }
+        for (i, row) in entries.iter().enumerate() {
+            one.iter_mut().enumerate().for_each(|(k, factor)| *factor = scores[k * count + i]);
+            // SAFETY: likewise.
+            unsafe { row::add(simd, row, |x| if squares { x * x } else { x }, &one, sum) };
         }
     }
 }

@@ -86,11 +86,35 @@ pub(crate) fn added(mut a: Vec<f64>, b: Vec<f64>) -> Vec<f64> {
 
 /// The positions of the values that are not zero, where most are.
 pub(crate) fn non_zeros(values: &[f64]) -> Vec<usize> {
-    let mut found = Vec::new();
-    vectorized!(_ => for (block, values) in values.chunks(16).enumerate() {
-        if values.iter().fold(0, |bits, value| bits | value.to_bits()) != 0 {
-            found.extend((16 * block..).zip(values).filter(|(_, value)| **value != 0.0).map(|(position, _)| position));
+    beyond(values, 0.0, values, 0.0)
+}
+
+/// The positions at which `|values| + factor·margins` is above `floor`, or NaN, where few are.
+pub(crate) fn beyond(values: &[f64], factor: f64, margins: &[f64], floor: f64) -> Vec<usize> {
+    #[inline(always)]
+    fn run<S: Simd>(simd: S, values: &[f64], factor: f64, margins: &[f64], floor: f64) -> Vec<usize> {
+        let (lanes, mut found) = (S::f64s::LEN, Vec::new());
+        let within = |at: usize| values[at].abs() + factor * margins[at] <= floor;
+        for (block, (values, margins)) in
+            values.chunks_exact(4 * lanes).zip(margins.chunks_exact(4 * lanes)).enumerate()
+        {
+            let mut all = S::f64s::splat(simd, 0.0).simd_eq(0.0);
+            for at in (0..4).map(|vector| vector * lanes..(vector + 1) * lanes) {
+                let (values, margins) =
+                    (S::f64s::from_slice(simd, &values[at.clone()]), S::f64s::from_slice(simd, &margins[at]));
+                all &= (values.abs() + margins * factor).simd_le(floor);
+            }
+            if !all.all_true() {
+                let (mut places, mut count) = ([0; 33], 0);
+                for at in 4 * lanes * block..4 * lanes * (block + 1) {
+                    places[count] = at;
+                    count += usize::from(!within(at));
+                }
+                found.extend(&places[..count]);
+            }
         }
-    });
-    found
+        found.extend((values.len() / (4 * lanes) * 4 * lanes..values.len()).filter(|&at| !within(at)));
+        found
+    }
+    vectorized!(simd => run(simd, values, factor, margins, floor))
 }

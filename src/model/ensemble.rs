@@ -173,7 +173,9 @@ impl<T: Real, S: Scorer<Scalar = T>> Scorer for Ensemble<S> {
         match &self.decoder {
             Decoder::Largest => Ok(self.member_scores(x, S::logits)?.map(|score| T::of(-softplus(-score.to_f64())))),
             Decoder::Votes => self.decode(x, S::logits, &couple),
-            Decoder::Codes(codes) => self.decode(x, S::logits, &|scores, out| likelihoods(codes, scores.iter().copied(), out)),
+            Decoder::Codes(codes) => {
+                self.decode(x, S::logits, &|scores, out| likelihoods(codes, scores.iter().copied(), out))
+            }
         }
     }
 

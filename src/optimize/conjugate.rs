@@ -1,9 +1,10 @@
 use nalgebra::DVector;
 
 use super::line_search::dot;
+use super::pooled::Pooled;
 use super::problem::{Point, Problem};
 use super::stopping::{Excess, Step};
-use super::{Capability, Factor, Optimizer, duality, newton, steps_setter};
+use super::{Capability, Optimizer, duality, newton, steps_setter};
 use crate::base::{Result, Termination};
 use crate::kernel::vector;
 
@@ -74,7 +75,7 @@ pub(super) fn scaling(problem: &Problem<'_>, w: &DVector<f64>) -> Result<DVector
 }
 
 /// An inexact Newton step, preconditioned by `factor` or else by the diagonal.
-pub(super) fn step(problem: &mut Problem<'_>, here: &Point, factor: Option<&Factor>) -> Result<Step> {
+pub(super) fn step(problem: &mut Problem<'_>, here: &Point, factor: Option<&Pooled>) -> Result<Step> {
     let (target, size) = (problem.target(here.value), here.w.len());
     let (mut direction, mut residual, mut decrement) = (DVector::zeros(size), -&here.gradient, 0.0);
     if let Some(excess) = duality::ridge_gap(problem, here, &direction, &residual)? {

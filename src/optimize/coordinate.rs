@@ -4,7 +4,7 @@ use nalgebra::DMatrix;
 
 use super::duality::{self, Coordinate};
 use super::quadratic::{self, floored};
-use super::working_set::Member;
+use super::restricted::Member;
 use crate::kernel::{Cholesky, vector};
 use crate::loss::Derivatives;
 use crate::risk::Shard;
@@ -160,7 +160,8 @@ impl<'a> Quadratic<'a> {
             });
             if strain <= demand * enough {
                 let (coordinates, bend) = self.finish(w, &state);
-                if !close || duality::gap(self.value, bend, &coordinates).value <= target || demand < 0.1 {
+                if !close || duality::gap(self.value, bend, f64::INFINITY, &coordinates).value <= target || demand < 0.1
+                {
                     return Ok((coordinates, bend));
                 }
                 demand *= 0.3;

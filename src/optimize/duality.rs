@@ -24,8 +24,17 @@ pub(super) struct Coordinate {
     pub curvature: f64,
 }
 
+impl Coordinate {
+    /// An unknown that the step leaves alone, with its slope at the dual point.
+    pub fn at_rest(term: Term, w: f64, slope: f64) -> Self {
+        Self { term, from: w, to: w, pull: -slope, curvature: 0.0 }
+    }
+}
+
 /// The gap at the start of a step with `dᵀHd = bend`, for any penalty.
-pub(super) fn gap(value: f64, bend: f64, coordinates: &[Coordinate]) -> Excess {
+///
+/// `pearson` is that of a [`DualPoint`](crate::risk::DualPoint), or infinite if it is not known.
+pub(super) fn gap(value: f64, bend: f64, pearson: f64, coordinates: &[Coordinate]) -> Excess {
     let (mut unexplained, mut needed, mut helpful) = (0.0, 1.0_f64, 1.0_f64);
     let mut pulls = Vec::with_capacity(coordinates.len());
     for &Coordinate { term, to, pull, curvature, .. } in coordinates {
@@ -45,7 +54,7 @@ pub(super) fn gap(value: f64, bend: f64, coordinates: &[Coordinate]) -> Excess {
     let loss = (value - coordinates.iter().map(|at| at.term.value(at.from)).sum::<f64>()).abs();
     let scaled = |scale: f64| {
         let young = coordinates.iter().zip(&pulls).map(|(at, pull)| fenchel_young(at.term, at.from, scale * pull));
-        (1.0 - scale) * loss + young.sum::<f64>()
+        ((1.0 - scale) * loss).min(bend.abs() + 2.0 * (1.0 - scale).powi(2) * pearson) + young.sum::<f64>()
     };
     let penalty = if helpful < needed { scaled(needed).min(scaled(helpful)) } else { scaled(needed) };
     let value = bend.abs() + penalty + unexplained;

@@ -9,8 +9,6 @@ pub(crate) struct Factor {
     pub cholesky: Cholesky,
     /// Softmax cannot tell a column's coefficients from the same plus a constant, so one of each is held still.
     pinned: Vec<usize>,
-    /// The classes that share the matrix.
-    sharers: usize,
 }
 
 impl Factor {
@@ -33,13 +31,7 @@ impl Factor {
                 pinned.push(firmest);
             }
         }
-        Self { cholesky: Cholesky::new(hessian), pinned, sharers: 1 }
-    }
-
-    /// Takes one matrix that stands for every class's block.
-    pub fn pooled(mut hessian: DMatrix<f64>, penalty: &Penalty) -> Self {
-        (0..hessian.nrows()).for_each(|j| hessian[(j, j)] += penalty.column(j).l2);
-        Self { cholesky: Cholesky::new(hessian), pinned: Vec::new(), sharers: penalty.outputs }
+        Self { cholesky: Cholesky::new(hessian), pinned }
     }
 
     /// `H⁻¹v`, with the weak unknowns held at zero.
@@ -62,11 +54,6 @@ impl Factor {
     }
 
     pub fn solve_pinned(&self, v: &DVector<f64>) -> DVector<f64> {
-        if self.sharers > 1 {
-            let mut by_class = DMatrix::from_row_slice(self.cholesky.size(), self.sharers, v.as_slice());
-            self.cholesky.solve(by_class.as_mut_slice());
-            return DVector::from_vec(by_class.transpose().data.into());
-        }
         let mut solution = v.clone();
         self.pinned.iter().for_each(|&j| solution[j] = 0.0);
         self.cholesky.solve(solution.as_mut_slice());

@@ -31,6 +31,17 @@ impl Term {
         (above.max(0.0) + below.min(0.0)).max(self.lower).min(self.upper)
     }
 
+    /// The ends of the smooth piece that `w` is inside of, or that it enters by moving like `push`.
+    #[inline]
+    pub fn piece(self, w: f64, push: f64) -> Option<[f64; 2]> {
+        let piece = match self.l1 > 0.0 {
+            true if w > 0.0 || (w == 0.0 && push > 0.0) => [self.lower.max(0.0), self.upper],
+            true => [self.lower, self.upper.min(0.0)],
+            false => [self.lower, self.upper],
+        };
+        ((piece[0] < w || push > 0.0) && (w < piece[1] || push < 0.0)).then_some(piece)
+    }
+
     /// The subgradient at `w` that is nearest to `pull`. At an optimum the loss pulls with exactly that force.
     #[inline]
     pub fn nearest_subgradient(self, w: f64, pull: f64) -> f64 {

@@ -29,7 +29,7 @@ pub struct Problem<'a> {
     pub(super) stopping: Stopping,
     pub(super) monitor: Monitor,
     /// What coordinate descent keeps from one point of a path to the next.
-    pub(super) workspace: Option<Workspace>,
+    pub(super) workspace: Option<Workspace<'a>>,
     /// Sees the point of each iteration.
     pub(crate) recorder: Option<Recorder<'a>>,
 }

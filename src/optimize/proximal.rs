@@ -83,8 +83,12 @@ fn by_matrix(problem: &mut Problem<'_>, here: &mut Point, mut share: f64) -> Res
         let (coordinates, bend) = quadratic::solve(hessian, &gradient, w, &terms, here.value);
 
         let rows = sample.as_deref().or(problem.risk());
-        let mut excess =
-            Some(duality::gap(here.value, bend * rows.map_or(1.0, |rows| rows.shape().inflation), &coordinates));
+        let mut excess = Some(duality::gap(
+            here.value,
+            bend * rows.map_or(1.0, |rows| rows.shape().inflation),
+            f64::INFINITY,
+            &coordinates,
+        ));
         if bend <= problem.target(here.value).max(1e-6 * here.value.abs()) {
             let step: Vec<f64> = coordinates.iter().map(|at| at.to - at.from).collect();
             if !rows.map_or(Ok(true), |rows| rows.is_steady(w, &step))? {

@@ -63,15 +63,8 @@ impl Model<'_> {
         self.x[j] = to;
     }
 
-    /// The ends of the smooth piece of its term that an unknown is inside of, if it is in one.
     fn piece(&self, j: usize) -> Option<[f64; 2]> {
-        let (Term { l1, lower, upper, .. }, x) = (self.terms[j], self.x[j]);
-        let piece = match l1 > 0.0 {
-            true if x > 0.0 => [lower.max(0.0), upper],
-            true => [lower, upper.min(0.0)],
-            false => [lower, upper],
-        };
-        (piece[0] < x && x < piece[1]).then_some(piece)
+        self.terms[j].piece(self.x[j], 0.0)
     }
 
     /// Minimises along each coordinate in turn. Returns whether any changed its piece.

@@ -7,11 +7,12 @@ use nalgebra::DVector;
 use super::auto::EAGER;
 use super::lbfgs::Memory;
 use super::line_search::{dot, wolfe};
+use super::pooled::Pooled;
 use super::problem::{Point, Problem};
 use super::stopping::Excess;
-use super::{Factor, Stopping, conjugate};
+use super::{Factor, Penalty, Stopping, conjugate};
 use crate::base::{Result, Termination, limits};
-use crate::kernel::{Precision, vector};
+use crate::kernel::{Cholesky, Precision, vector};
 use crate::risk::{Risk, Shape};
 
 /// What to build the preconditioner from.
@@ -24,6 +25,26 @@ pub(super) struct Plan {
     precision: Precision,
     /// Whether only a rough start for another problem is wanted.
     preliminary: bool,
+}
+
+enum Preconditioner {
+    Whole(Factor),
+    Pooled(Pooled),
+}
+
+impl Preconditioner {
+    fn cholesky(&self) -> &Cholesky {
+        match self {
+            Self::Whole(Factor { cholesky, .. }) | Self::Pooled(Pooled { cholesky, .. }) => cholesky,
+        }
+    }
+
+    fn solve(&self, v: &DVector<f64>, penalty: &Penalty) -> DVector<f64> {
+        match self {
+            Self::Whole(factor) => factor.solve(v, penalty),
+            Self::Pooled(pooled) => pooled.solve(v, penalty),
+        }
+    }
 }
 
 impl Plan {
@@ -54,7 +75,10 @@ impl Plan {
     }
 
     fn row_cost(&self, shape: &Shape<'_>) -> f64 {
-        shape.hessian_row_cost(if self.pooled { 1 } else { shape.outputs }, self.precision)
+        match self.pooled {
+            true => 1.4 * shape.hessian_row_cost(1, self.precision),
+            false => shape.hessian_row_cost(shape.outputs, self.precision),
+        }
     }
 
     /// The price of a new preconditioner, in passes.
@@ -64,14 +88,19 @@ impl Plan {
     }
 
     /// The factor of the Hessian of `rows`, or `None` if it overflows.
-    fn factor(&mut self, problem: &Problem<'_>, rows: &dyn Risk, w: &[f64]) -> Result<Option<Factor>> {
+    fn factor(&mut self, problem: &Problem<'_>, rows: &dyn Risk, w: &[f64]) -> Result<Option<Preconditioner>> {
         loop {
             let hessian =
                 if self.pooled { rows.pooled_hessian(w, self.precision)? } else { rows.hessian(w, self.precision)? };
-            let build = if self.pooled { Factor::pooled } else { Factor::new };
-            let factor = vector::all_finite(hessian.as_slice()).then(|| build(hessian, &problem.penalty));
+            let factor = match vector::all_finite(hessian.as_slice()) {
+                false => None,
+                true if self.pooled => {
+                    Some(Preconditioner::Pooled(Pooled::new(hessian, rows, w, &problem.penalty, self.precision)?))
+                }
+                true => Some(Preconditioner::Whole(Factor::new(hessian, &problem.penalty))),
+            };
             // Single precision has seven digits, and small pivots are what is left after cancelling some.
-            let trusted = factor.as_ref().is_some_and(|factor| factor.cholesky.least_pivot() > 2e-5);
+            let trusted = factor.as_ref().is_some_and(|factor| factor.cholesky().least_pivot() > 2e-5);
             if trusted || self.precision == Precision::Full || rows.shape().sparse {
                 return Ok(factor);
             }
@@ -125,21 +154,22 @@ pub(super) fn descend<'r>(
         let rows = sample.as_deref().unwrap_or(risk);
         let Some(factor) = plan.factor(problem, rows, here.w.as_slice())? else { break };
         // Streamed rows all have to be read, even for a sample.
-        let (cost, built_at, mut first) = (plan.cost(shape) + f64::from(risk.in_memory().is_none()), here.value, 0.0);
+        let (cost, built_at) = (plan.cost(shape) + f64::from(risk.in_memory().is_none()), here.value);
+        let mut decrements = Vec::new();
         memory.clear();
         for age in 0_u32.. {
             let mut direction =
                 memory.direction(&here.w, &here.gradient, factor.solve(&here.gradient, &problem.penalty));
             let (decrement, target) = (-dot(&here.gradient, &direction), problem.target(here.value));
-            first = if age == 0 { decrement } else { first };
+            decrements.push(decrement);
             let mut excess = None;
             if decrement <= target {
                 if plan.preliminary {
                     return Ok(Some(Termination::Converged));
-                } else if shape.newton_cost() <= 1e6 || !factor.cholesky.weak().is_empty() || doubts > 4 {
+                } else if shape.newton_cost() <= 1e6 || !factor.cholesky().weak().is_empty() || doubts > 4 {
                     return Ok(None);
-                } else if plan.pooled {
-                    let step = conjugate::step(problem, here, Some(&factor))?;
+                } else if let Preconditioner::Pooled(pooled) = &factor {
+                    let step = conjugate::step(problem, here, Some(pooled))?;
                     (direction, excess) = (step.direction, step.excess);
                 } else if age > 0 {
                     redraw = false;
@@ -149,7 +179,9 @@ pub(super) fn descend<'r>(
                 }
                 doubts += 1;
             } else if age > 0 && f64::from(age) >= cost / 3.0 {
-                let remaining = f64::from(age) * (decrement / target).ln() / (first / decrement).ln();
+                // The first steps gain much with any preconditioner, so the pace is that of the later half.
+                let pace = (decrements[age as usize / 2] / decrement).ln() / f64::from(age - age / 2);
+                let remaining = (decrement / target).ln() / pace;
                 if !(0.0..cost + 2.5).contains(&remaining) {
                     // Where the point has hardly moved, the fault is the sample's.
                     let unmoved = here.value > 0.99 * built_at;

@@ -146,8 +146,9 @@ impl Curvature {
         })
     }
 
-    pub fn diagonal(&self, shard: &Shard<'_>) -> Vec<f64> {
-        shard.pass(&[], Gather::Squares, 0, &|Tile { rows, scores, .. }| {
+    /// Each unknown's `Σ h·x` or `Σ h·x²`.
+    pub fn gather(&self, shard: &Shard<'_>, gather: Gather) -> Vec<f64> {
+        shard.pass(&[], gather, 0, &|Tile { rows, scores, .. }| {
             let count = rows.len();
             self.rows(rows)
                 .enumerate()

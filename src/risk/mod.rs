@@ -6,6 +6,7 @@
 mod centre;
 mod curvature;
 mod leverage;
+mod narrow;
 mod sample;
 mod separation;
 mod shape;
@@ -14,12 +15,13 @@ mod shard;
 use nalgebra::DMatrix;
 
 pub(crate) use centre::choose_centre;
+pub(crate) use narrow::DualPoint;
 pub(crate) use sample::EVEN;
 pub(crate) use shape::Shape;
 pub(crate) use shard::{Gather, Shard, Tile};
 
 use crate::base::{Result, fail};
-use crate::kernel::{Precision, vector};
+use crate::kernel::{Dense, Design, Precision, vector};
 
 /// A function of a shard's rows. Its results add up across shards.
 pub(crate) type Term<'a> = &'a (dyn Fn(&Shard<'_>) -> Vec<f64> + Sync);
@@ -55,6 +57,18 @@ impl dyn Risk + '_ {
         self.matrix(self.shape().columns(), &|shard| shard.curvature(w).pooled(&shard.design, precision).data.into())
     }
 
+    /// The Hessian of a model whose features are the rows' products with each row of `basis`.
+    pub fn projected_hessian(&self, w: &[f64], basis: &DMatrix<f64>, precision: Precision) -> Result<DMatrix<f64>> {
+        if basis.is_empty() {
+            return Ok(DMatrix::zeros(0, 0));
+        }
+        self.matrix(basis.nrows() * self.shape().outputs, &|shard| {
+            let products = shard.design.scores(basis.as_slice(), basis.nrows(), self.shape().precision());
+            let projected = Design::dense(Dense::row_major(&products, basis.nrows(), shard.rows()).transposed());
+            shard.curvature(w).matrix(&projected, precision).data.into()
+        })
+    }
+
     /// The Hessian of the intercepts alone.
     pub fn intercept_hessian(&self, w: &[f64]) -> Result<DMatrix<f64>> {
         self.matrix(self.shape().outputs, &|shard| shard.curvature(w).intercepts())
@@ -69,7 +83,7 @@ impl dyn Risk + '_ {
     }
 
     pub fn hessian_diagonal(&self, w: &[f64]) -> Result<Vec<f64>> {
-        self.sum(&|shard| shard.curvature(w).diagonal(shard))
+        self.sum(&|shard| shard.curvature(w).gather(shard, Gather::Squares))
     }
 
     /// Whether every row keeps its curvature along a step, so that the quadratic model can be trusted.

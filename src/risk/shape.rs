@@ -3,8 +3,11 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use crate::base::{Result, ensure, limits};
 use crate::data::{Names, Observations};
-use crate::kernel::Precision;
+use crate::kernel::{Design, Precision};
 use crate::loss::{Family, Loss};
+
+/// The nanoseconds for each entry of a dense Gram matrix and each row, in `f32`.
+const PRODUCT: f64 = 0.016;
 
 /// What holds for a risk as a whole, and so for each of its shards.
 #[derive(Clone)]
@@ -30,6 +33,8 @@ pub(crate) struct Shape<'a> {
     /// Subtracted from the rows, so that the intercepts are the scores at this point.
     pub centre: Option<Arc<Vec<f64>>>,
     pub names: Names,
+    /// How much of a row is read: all, except in a copy of some columns.
+    breadth: f64,
     /// Shared with samples.
     state: Arc<State>,
 }
@@ -67,9 +72,17 @@ impl<'a> Shape<'a> {
             inflation: 1.0,
             centre: None,
             names: data.names.clone(),
+            breadth: 1.0,
             state: Arc::default(),
         };
         shape.check_offsets(data.offsets_per_row()).map(|()| shape)
+    }
+
+    /// The shape of a copy of some columns.
+    pub fn narrowed(&self, design: &Design<'_>) -> Self {
+        let (features, row_length) = (design.features(), design.row_length());
+        let breadth = (row_length + 1) as f64 / (self.row_length + 1) as f64;
+        Self { features, row_length, breadth, centre: None, ..self.clone() }
     }
 
     pub fn check_offsets(&self, offsets: usize) -> Result<()> {
@@ -101,7 +114,7 @@ impl<'a> Shape<'a> {
     }
 
     pub fn count_rows(&self, rows: usize) {
-        self.state.rows_read.fetch_add(rows as u64, Relaxed);
+        self.state.rows_read.fetch_add((rows as f64 * self.breadth) as u64, Relaxed);
     }
 
     pub fn passes(&self) -> f64 {
@@ -135,10 +148,15 @@ impl<'a> Shape<'a> {
         let length = ((self.row_length + 1) * outputs) as f64;
         let product = match precision {
             _ if self.sparse => 0.4 / (outputs as f64).sqrt().min(2.0),
-            Precision::Fast => 0.016,
-            Precision::Full => 0.032,
+            Precision::Fast => PRODUCT,
+            Precision::Full => 2.0 * PRODUCT,
         };
         length * (length * product + 1.0)
+    }
+
+    /// The size of the dense `f32` Hessian for which a row takes a given time.
+    pub fn dense_hessian_size(row_cost: f64) -> usize {
+        (row_cost / PRODUCT).sqrt() as usize
     }
 
     pub fn factor_cost(size: usize) -> f64 {

@@ -1,0 +1,123 @@
+//! Copies of some columns of a sparse matrix.
+
+use std::convert::Infallible;
+
+use super::design::{Design, by_storage};
+use super::parallel;
+use super::simd::Scalar;
+use super::sparse::{Pattern, Sparse};
+
+/// The rows that one task copies, and within which rows may change places.
+const BLOCK: usize = 512;
+
+/// What a block of rows keeps.
+struct Kept {
+    /// Each entry's position within its row, row after row.
+    positions: Vec<u32>,
+    /// Each row, and its stretch of `positions`.
+    rows: Vec<(usize, std::ops::Range<usize>)>,
+}
+
+impl Design<'_> {
+    /// Some columns of a sparse design, given in rising order, for many passes. Also returns where each row came from.
+    ///
+    /// Neighbouring rows are sorted by length, so that the processor foresees where the loop over each one ends.
+    pub fn narrowed(&self, columns: &[usize]) -> Option<(Design<'static>, Vec<usize>)> {
+        let (pattern, values, order) = by_storage!(self, _ => return None, x => x.narrowed(self, columns, true));
+        Some((Design::sparse(pattern, values.into()).with_intercept(self.intercept), order))
+    }
+}
+
+impl<T: Scalar> Sparse<'_, T> {
+    pub(super) fn narrowed(
+        &self,
+        design: &Design<'_>,
+        columns: &[usize],
+        by_length: bool,
+    ) -> (Pattern<'static>, Vec<f64>, Vec<usize>) {
+        let (mut places, mut wanted) = (vec![0; self.pattern.width()], vec![false; self.pattern.width()]);
+        columns.iter().enumerate().for_each(|(place, &j)| (places[j], wanted[j]) = (place as u32, true));
+        let (x, blocks) = (self.rows(), design.rows().div_ceil(BLOCK));
+        let Ok(kept) = parallel::try_map(blocks, &|block| {
+            let rows = block * BLOCK..design.rows().min((block + 1) * BLOCK);
+            let (mut positions, mut count) = (Vec::new(), 0);
+            let keep = |row| {
+                let (first, indices) = (count, x.get(design.stored_row(row)).0);
+                positions.resize(positions.len().max(first + indices.len()), 0);
+                // SAFETY: the pattern's indices are below its width, and there is room for all of them.
+                count += unsafe { find(indices, &wanted, &mut positions[first..]) };
+                (row, first..count)
+            };
+            let mut rows: Vec<_> = rows.map(keep).collect();
+            if by_length {
+                rows.sort_unstable_by_key(|(row, span)| (span.len(), *row));
+            }
+            positions.truncate(count);
+            Ok::<_, Infallible>(Kept { positions, rows })
+        });
+
+        let (mut starts, mut order) = (vec![0], Vec::with_capacity(design.rows()));
+        for (row, span) in kept.iter().flat_map(|block| &block.rows) {
+            starts.push(starts[order.len()] + span.len());
+            order.push(*row);
+        }
+        let (mut indices, mut values) = (vec![0; starts[order.len()]], vec![0.0; starts[order.len()]]);
+        let mut rest = (&mut indices[..], &mut values[..]);
+        let mut tasks: Vec<_> = kept
+            .iter()
+            .filter_map(|block| {
+                let own = ..block.positions.len();
+                Some((block, rest.0.split_off_mut(own)?, rest.1.split_off_mut(own)?))
+            })
+            .collect();
+        parallel::fill(&mut tasks, 1, blocks, &|_, tasks| {
+            for (block, indices, values) in tasks {
+                let mut at = 0;
+                for (row, span) in &block.rows {
+                    let (from, positions) = (x.get(design.stored_row(*row)), &block.positions[span.clone()]);
+                    // SAFETY: `find` gave these positions for this row, and there is a place for every index.
+                    unsafe { copy(from, positions, &places, &mut indices[at..], &mut values[at..]) };
+                    at += span.len();
+                }
+            }
+        });
+        // SAFETY: the starts are running totals, and every place is below the number of columns. Rising columns keep
+        // the order within a row.
+        (unsafe { Pattern::trusted(starts, indices, columns.len()) }, values, order)
+    }
+}
+
+/// Writes the positions of the wanted indices, and returns their number.
+///
+/// # Safety
+/// `wanted` must cover every index, and `positions` must be as long as `indices`.
+unsafe fn find(indices: &[u32], wanted: &[bool], positions: &mut [u32]) -> usize {
+    let mut count = 0;
+    // Every entry is written and only the wanted ones are counted, because a branch here is a coin toss.
+    for (n, &j) in indices.iter().enumerate() {
+        // SAFETY: the caller's promise, and `count` is at most `n`.
+        unsafe {
+            *positions.get_unchecked_mut(count) = n as u32;
+            count += usize::from(*wanted.get_unchecked(j as usize));
+        }
+    }
+    count
+}
+
+/// # Safety
+/// The positions must lie in the row, and `places` must cover its indices.
+unsafe fn copy<T: Scalar>(
+    row: (&[u32], &[T]),
+    positions: &[u32],
+    places: &[u32],
+    indices: &mut [u32],
+    values: &mut [f64],
+) {
+    for ((index, value), &n) in indices.iter_mut().zip(values).zip(positions) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            *index = *places.get_unchecked(*row.0.get_unchecked(n as usize) as usize);
+            *value = row.1.get_unchecked(n as usize).wide();
+        }
+    }
+}

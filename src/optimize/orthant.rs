@@ -1,0 +1,228 @@
+//! L-BFGS within an orthant (Andrew and Gao 2007), on a copy of the sparse columns that are in play.
+//!
+//! A step is one threaded pass over short rows, where a sweep of coordinate descent is serial and takes five times as
+//! long. It also needs no restart for each Newton step, and along a path it keeps what it has learnt.
+
+use std::collections::VecDeque;
+
+use super::Penalty;
+use super::duality::{self, Coordinate};
+use super::line_search::backtrack;
+use super::penalty::Term;
+use crate::base::Result;
+use crate::kernel::vector::{self, axpy, dot};
+use crate::risk::{DualPoint, Gather, Risk, Shard};
+
+/// The steps that are remembered.
+const MEMORY: usize = 24;
+
+/// The steps after which the problem counts as too ill-conditioned for the method.
+const PATIENCE: usize = 300;
+
+pub(super) struct Orthant<'a> {
+    shard: Shard<'a>,
+    /// The whole problem's number for each row and each unknown of the copy.
+    order: Vec<usize>,
+    unknowns: Vec<usize>,
+    /// The latest steps first, each with its change in the gradient and their product.
+    pairs: VecDeque<(Vec<f64>, Vec<f64>, f64)>,
+    metric: Metric,
+}
+
+/// The Hessian's diagonal, after each column is centred by the curvature.
+#[derive(Default)]
+struct Metric {
+    inverses: Vec<f64>,
+    /// Each coefficient's centre. Empty without an intercept.
+    centres: Vec<f64>,
+    /// The objective when it was formed.
+    value: f64,
+}
+
+impl<'a> Orthant<'a> {
+    /// Copies the columns of a set of unknowns, and takes over what an earlier copy knows of their curvature.
+    pub fn new(whole: &Shard<'a>, set: &[usize], earlier: Option<Self>) -> Option<Self> {
+        let (outputs, features) = (whole.shape.outputs, whole.shape.features);
+        let mut columns: Vec<usize> = set.iter().map(|unknown| unknown / outputs).collect();
+        columns.dedup();
+        let unknowns: Vec<usize> = columns.iter().flat_map(|j| j * outputs..(j + 1) * outputs).collect();
+        let mut pairs = VecDeque::new();
+        if let Some(earlier) = earlier {
+            let places: Vec<_> = unknowns.iter().map(|unknown| earlier.unknowns.binary_search(unknown).ok()).collect();
+            let moved = |v: &[f64]| places.iter().map(|place| place.map_or(0.0, |place| v[place])).collect();
+            pairs.extend(earlier.pairs.iter().map(|(s, y, _)| (moved(s), moved(y), 0.0)));
+        }
+        columns.pop_if(|j| *j == features);
+        let (shard, order) = whole.narrowed(&columns).filter(|_| !unknowns.is_empty())?;
+        Some(Self { shard, order, unknowns, pairs, metric: Metric::default() })
+    }
+
+    /// Whether the copy has all of a set, and not much more.
+    pub fn suits(&self, set: &[usize]) -> bool {
+        self.unknowns.len() <= (3 * set.len() / 2 + 20) * self.shard.shape.outputs
+            && set.iter().all(|unknown| self.unknowns.binary_search(unknown).is_ok())
+    }
+
+    /// Brings the copy's relative gap within `accuracy`, by a mere guess if that is `rough`. Returns the objective and a
+    /// dual point, unless it falters.
+    pub fn solve(
+        &mut self,
+        penalty: &Penalty,
+        all: &mut [f64],
+        accuracy: f64,
+        rough: bool,
+    ) -> Result<Option<(f64, DualPoint)>> {
+        let terms: Vec<Term> = self.unknowns.iter().map(|&unknown| penalty.term(unknown)).collect();
+        let mut w: Vec<f64> = self.unknowns.iter().map(|&unknown| all[unknown]).collect();
+        let (mut value, mut gradient) = self.evaluate(&terms, &w)?;
+        let (mut free, mut next_check, mut solved) = (Vec::new(), accuracy * value, false);
+        for _ in 0..PATIENCE {
+            if !(value.is_finite() && vector::all_finite(&gradient)) {
+                break;
+            }
+            if !(0.85..1.2).contains(&(value / self.metric.value)) {
+                self.metric = Metric::new(&self.shard, &terms, &w, value);
+            }
+            // The steepest slope that the kinks and bounds allow. An unknown that they hold still is left out.
+            let slope = |j: usize| gradient[j] + terms[j].nearest_subgradient(w[j], -gradient[j]);
+            let slopes: Vec<f64> = (0..w.len()).map(slope).collect();
+            let piece = |j: usize| terms[j].piece(w[j], -slopes[j]);
+            let was_free = std::mem::replace(&mut free, (0..w.len()).map(|j| f64::from(piece(j).is_some())).collect());
+            self.forget_held(&free, &was_free);
+            let direction = self.direction(&slopes, &free);
+
+            let (decrement, target) = (-dot(&slopes, &direction), accuracy * value);
+            if decrement <= next_check {
+                let gap = if rough { 0.0 } else { self.metric.gap(&terms, &w, &gradient, value) };
+                solved = gap <= 0.95 * target;
+                if solved || decrement <= 0.0 {
+                    break;
+                }
+                // Against an L1 term, the gap falls only like the root of the decrement.
+                next_check = decrement * (4.0 * (target / gap).powi(2)).clamp(1e-3, 1.0);
+            }
+            let next = backtrack(value, 0.01 * decrement, |length| {
+                let mut to = w.clone();
+                axpy(length, &direction, &mut to);
+                for j in 0..self.shard.shape.features * penalty.outputs {
+                    let [lower, upper] = piece(j).unwrap_or([w[j]; 2]);
+                    if !(lower..=upper).contains(&to[j]) {
+                        self.metric.set(&mut to, j, |value| value.max(lower).min(upper));
+                    }
+                }
+                self.evaluate(&terms, &to).map(|(value, gradient)| (value, (to, value, gradient)))
+            })?;
+            let Some(next) = next else { break };
+            let s: Vec<f64> = next.0.iter().zip(&w).map(|(to, from)| to - from).collect();
+            let y: Vec<f64> = (0..w.len()).map(|j| free[j] * (next.2[j] - gradient[j] + terms[j].l2 * s[j])).collect();
+            let bend = dot(&s, &y);
+            self.pairs.truncate(MEMORY - 1);
+            self.pairs.push_front((s, y, bend));
+            (w, value, gradient) = next;
+        }
+        self.unknowns.iter().zip(&w).for_each(|(&unknown, &w)| all[unknown] = w);
+        Ok(solved.then(|| (value, self.dual_point(&w))))
+    }
+
+    fn evaluate(&self, terms: &[Term], w: &[f64]) -> Result<(f64, Vec<f64>)> {
+        let (loss, gradient) = (&self.shard as &dyn Risk).evaluate(w)?;
+        Ok((loss + terms.iter().zip(w).map(|(term, &w)| term.value(w)).sum::<f64>(), gradient))
+    }
+
+    /// Takes the unknowns that have come to be held out of the remembered steps.
+    fn forget_held(&mut self, free: &[f64], was_free: &[f64]) {
+        let held: Vec<usize> = (0..free.len()).filter(|&j| free[j] < *was_free.get(j).unwrap_or(&1.0)).collect();
+        if !held.is_empty() || was_free.is_empty() {
+            for (s, y, bend) in &mut self.pairs {
+                held.iter().for_each(|&j| (s[j], y[j]) = (0.0, 0.0));
+                *bend = dot(s, y);
+            }
+        }
+        self.pairs.retain(|(.., bend)| *bend > 1e-290);
+    }
+
+    /// The two-loop recursion, started from the metric.
+    fn direction(&self, slopes: &[f64], free: &[f64]) -> Vec<f64> {
+        let mut q: Vec<f64> = slopes.iter().map(|slope| -slope).collect();
+        let mut alphas = Vec::with_capacity(MEMORY);
+        for (s, y, bend) in &self.pairs {
+            alphas.push(dot(s, &q) / bend);
+            axpy(-alphas[alphas.len() - 1], y, &mut q);
+        }
+        // Columns that overlap all pull the same way at once, so the diagonal alone would step too far.
+        let mut r = self.metric.solve(&q, free, if self.pairs.is_empty() { 0.4 } else { 0.7 });
+        for ((s, y, bend), alpha) in self.pairs.iter().zip(alphas).rev() {
+            axpy(alpha - dot(y, &r) / bend, s, &mut r);
+        }
+        r
+    }
+
+    /// With the rows in their first order.
+    fn dual_point(&self, w: &[f64]) -> DualPoint {
+        let point = self.shard.dual_point(w);
+        let mut slopes = vec![0.0; point.slopes.len()];
+        for (to, from) in slopes.chunks_exact_mut(self.order.len()).zip(point.slopes.chunks_exact(self.order.len())) {
+            self.order.iter().zip(from).for_each(|(&row, &slope)| to[row] = slope);
+        }
+        DualPoint { slopes, ..point }
+    }
+}
+
+impl Metric {
+    fn new(shard: &Shard<'_>, terms: &[Term], w: &[f64], value: f64) -> Self {
+        let (curvature, coefficients) = (shard.curvature(w), shard.shape.features * shard.shape.outputs);
+        let (mut diagonal, mut centres) = (curvature.gather(shard, Gather::Squares), Vec::new());
+        if shard.shape.intercept {
+            let (sums, (features, intercepts)) =
+                (curvature.gather(shard, Gather::Entries), diagonal.split_at_mut(coefficients));
+            for ((square, sum), total) in features.iter_mut().zip(sums).zip(intercepts.iter().cycle()) {
+                centres.push(sum / total.max(1e-300));
+                *square = (*square - sum * sum / total.max(1e-300)).max(1e-6 * *square);
+            }
+        }
+        // The floor keeps an unknown whose rows have lost their curvature from a step that costs more than all the objective.
+        let inverse =
+            |(h, term): (&f64, &Term)| (h + term.l2).max(10.0 * term.l1 * term.l1 / value).max(1e-300).recip();
+        Self { inverses: diagonal.iter().zip(terms).map(inverse).collect(), centres, value }
+    }
+
+    /// The slopes that are left once the intercepts have balanced theirs.
+    fn centred(&self, slopes: &[f64]) -> Vec<f64> {
+        let mut centred = slopes.to_vec();
+        let (own, intercepts) = centred.split_at_mut(self.centres.len());
+        own.iter_mut().zip(&self.centres).zip(intercepts.iter().cycle()).for_each(|((own, c), b)| *own -= c * b);
+        centred
+    }
+
+    fn solve(&self, q: &[f64], free: &[f64], scale: f64) -> Vec<f64> {
+        let mut r = self.centred(q);
+        r.iter_mut().zip(&self.inverses).zip(free).for_each(|((r, inverse), free)| *r *= scale * inverse * free);
+        let (own, intercepts) = r.split_at_mut(self.centres.len());
+        let outputs = intercepts.len().max(1);
+        for (k, intercept) in intercepts.iter_mut().enumerate() {
+            *intercept -= own.iter().zip(&self.centres).skip(k).step_by(outputs).map(|(r, c)| r * c).sum::<f64>();
+        }
+        r
+    }
+
+    /// Changes one coefficient, and lets its intercept follow.
+    fn set(&self, w: &mut [f64], j: usize, change: impl Fn(f64) -> f64) {
+        let (coefficients, from) = (self.centres.len(), w[j]);
+        w[j] = change(from);
+        if let Some(centre) = self.centres.get(j) {
+            w[coefficients + j % (w.len() - coefficients)] -= centre * (w[j] - from);
+        }
+    }
+
+    /// About what the duality gap will be found to be.
+    fn gap(&self, terms: &[Term], w: &[f64], gradient: &[f64], value: f64) -> f64 {
+        let (slopes, mut bend, mut coordinates) = (self.centred(gradient), 0.0, Vec::with_capacity(w.len()));
+        for (j, (&term, &slope)) in terms.iter().zip(&slopes).enumerate() {
+            match term.is_smooth() && term.l2 == 0.0 {
+                true => bend += slope * slope * self.inverses[j],
+                false => coordinates.push(Coordinate::at_rest(term, w[j], slope)),
+            }
+        }
+        duality::gap(value, bend, 2.0, &coordinates).value
+    }
+}
