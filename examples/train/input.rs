@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use logitron::io::{Coding, LibsvmReader, Table, TableReader};
-use logitron::{AsFeatures, Features, Real};
+use logitron::{AsFeatures, Features, Real, limits};
 
 use crate::Outcome;
 use crate::options::{Format, Layout, Options};
@@ -14,43 +14,27 @@ pub enum Reader {
 }
 
 impl Reader {
+    /// The reader of the training file, or with its coding, of a later one.
     pub fn new(options: &Options, coding: Option<&Coding>) -> Outcome<Self> {
         let ending = options.file.as_deref().map(|file| file.extension().unwrap_or_default().to_ascii_lowercase());
-        let tabular = ending.is_none_or(|ending| ["csv", "tsv", "dat"].iter().any(|known| ending == *known));
-        if !options.format.map_or(tabular, |format| format == Format::Table) {
-            let named = options.label.is_some()
-                || options.weight.is_some()
-                || !options.columns.is_empty()
-                || !options.categorical.is_empty();
-            let laid_out = options.delimiter.is_some()
-                || options.skip_rows.is_some()
-                || options.header.or(options.decimal_comma).or(options.case_sensitive).is_some();
-            if named || laid_out || options.drop_incomplete {
-                return Err(
-                    "the file is read as LIBSVM text, which takes no options for tables: add --format table".into()
-                );
+        let named = ending.is_none_or(|ending| ["csv", "tsv", "dat"].iter().any(|known| ending == *known));
+        let implied = coding.map_or(named, |coding| coding.feature_names().is_some());
+        match options.format.map_or(implied, |format| format == Format::Table) {
+            true if options.zero_based.is_some() || options.drop_unseen_features => {
+                Err("the file is read as a table, which takes no flags for LIBSVM text: add --format libsvm".into())
             }
-            let reader = coding.into_iter().fold(LibsvmReader::new(), LibsvmReader::coding);
-            return Ok(Self::Libsvm(if coding.is_some() && options.drop_unseen_features {
-                reader.drop_unseen_features()
-            } else {
-                reader
-            }));
+            true => Ok(Self::Table(Box::new(table_reader(options, coding)))),
+            false if options.describes_a_table() => {
+                Err("the file is read as LIBSVM text, which takes no flags for tables: add --format table".into())
+            }
+            false => Ok(Self::Libsvm(match coding {
+                Some(coding) if options.drop_unseen_features => {
+                    LibsvmReader::new().coding(coding).drop_unseen_features()
+                }
+                Some(coding) => LibsvmReader::new().coding(coding),
+                None => options.zero_based.into_iter().fold(LibsvmReader::new(), LibsvmReader::zero_based),
+            })),
         }
-        let mut reader = options.label.iter().fold(TableReader::new(), TableReader::label);
-        reader = options.delimiter.map(u8::try_from).transpose()?.into_iter().fold(reader, TableReader::delimiter);
-        reader = options.decimal_comma.into_iter().fold(reader, TableReader::decimal_comma);
-        reader = options.header.into_iter().fold(reader, TableReader::header);
-        reader = options.skip_rows.into_iter().fold(reader, TableReader::skip_rows);
-        reader = options.case_sensitive.into_iter().fold(reader, TableReader::case_sensitive);
-        reader = if options.drop_incomplete { reader.drop_incomplete() } else { reader };
-        Ok(Self::Table(Box::new(match coding {
-            Some(coding) => reader.coding(coding),
-            None => {
-                reader = options.weight.iter().fold(reader.categorical(&options.categorical), TableReader::weight);
-                if options.columns.is_empty() { reader } else { reader.columns(&options.columns) }
-            }
-        })))
     }
 
     pub fn read(&self, file: Option<&Path>) -> logitron::Result<Table> {
@@ -59,6 +43,28 @@ impl Reader {
             Self::Table(reader) => file.map_or_else(|| reader.read(embedded), |file| reader.read_path(file)),
             Self::Libsvm(reader) => file.map_or_else(|| reader.read(embedded), |file| reader.read_path(file)),
         }
+    }
+}
+
+fn table_reader(options: &Options, coding: Option<&Coding>) -> TableReader {
+    let mut reader = options.label.iter().fold(TableReader::new(), TableReader::label);
+    reader = options.delimiter.into_iter().fold(reader, TableReader::delimiter);
+    reader = options.decimal_comma.into_iter().fold(reader, TableReader::decimal_comma);
+    reader = options.header.into_iter().fold(reader, TableReader::header);
+    reader = options.skip_rows.into_iter().fold(reader, TableReader::skip_rows);
+    reader = options.case_sensitive.into_iter().fold(reader, TableReader::case_sensitive);
+    reader = options.missing.iter().fold(reader, TableReader::missing);
+    if options.drop_incomplete {
+        reader = reader.drop_incomplete();
+    }
+    // A test file may lack the weights of the training file, and the coding finds them if it has them.
+    if coding.is_none() || options.load.is_some() {
+        reader = options.weight.iter().fold(reader, TableReader::weight);
+    }
+    match coding {
+        Some(coding) => reader.coding(coding),
+        None if options.columns.is_empty() => reader.categorical(&options.categorical),
+        None => reader.categorical(&options.categorical).columns(&options.columns),
     }
 }
 
@@ -72,13 +78,22 @@ pub struct Stored<T> {
 }
 
 impl<T: Real> Stored<T> {
-    pub fn new(x: &Features<'_, f64>, layout: Layout) -> Outcome<Self> {
+    /// Without a `layout`, a table is stored by rows and LIBSVM text as CSR.
+    pub fn new(table: &Table, layout: Option<Layout>) -> Outcome<Self> {
+        let (x, own) = (table.features(), if table.feature_names().is_some() { Layout::Rows } else { Layout::Csr });
         let (rows, columns) = (x.rows(), x.columns());
+        // A dense slice without values cannot tell its shape.
+        let layout = if rows * columns == 0 { Layout::Csr } else { layout.unwrap_or(own) };
         let mut stored =
             Self { layout, shape: (rows, columns), offsets: Vec::new(), indices: Vec::new(), values: Vec::new() };
         let entries = (0..rows).flat_map(|i| x.row(i).map(move |(j, value)| (i, j, T::of(value))));
         if matches!(layout, Layout::Rows | Layout::Columns) {
-            stored.values.try_reserve_exact(rows * columns)?;
+            if rows * columns > limits::SCORES || stored.values.try_reserve_exact(rows * columns).is_err() {
+                return Err(format!(
+                    "{rows} rows of {columns} features are too many to store densely: use --layout csr"
+                )
+                .into());
+            }
             stored.values.resize(rows * columns, T::zero());
             entries.for_each(|(i, j, value)| {
                 stored.values[if layout == Layout::Rows { i * columns + j } else { j * rows + i }] = value
@@ -105,9 +120,6 @@ impl<T: Real> AsFeatures for Stored<T> {
     fn as_features(&self) -> logitron::Result<Features<'_, T>> {
         let (rows, columns) = self.shape;
         match self.layout {
-            _ if self.values.is_empty() && self.offsets.is_empty() => {
-                Features::csr::<u32, u32>(columns, &[0], &[], &[])
-            }
             Layout::Rows => Features::row_major(&self.values, columns),
             Layout::Columns => Features::column_major(&self.values, rows),
             Layout::Csr => Features::csr(columns, &self.offsets, &self.indices, &self.values),

@@ -5,13 +5,13 @@ use std::ops::ControlFlow;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use indicatif::{ProgressBar, ProgressStyle};
-use logitron::io::{Class, Coding, Spool};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use logitron::io::{Class, Coding};
 use logitron::nalgebra::{DMatrix, DVector};
 use logitron::{
     BinaryClassifier, Dataset, Ensemble, Features, GradientDescent, Grid, Inference, Lbfgs, LeastSquares, Linear,
     LinearClassifier, LinearSvm, LogisticRegression, Loss, Model, Newton, NewtonCg, OneVsAll, OneVsOne, Order,
-    Perceptron, Real, Report, Result, Sgd, SoftmaxRegression,
+    Perceptron, Real, Report, Result, Sgd, Shards, SoftmaxRegression,
 };
 
 use crate::Outcome;
@@ -47,7 +47,7 @@ fit_for!(Linear<T, F>, Ensemble<Linear<T, F>>);
 
 pub enum Rows<'a, T> {
     InMemory(&'a dyn Fn() -> Result<Dataset<'a, T, Class>>),
-    Streamed(&'a Spool),
+    Streamed(&'a dyn Shards<Scalar = T, Label = Class>),
 }
 
 impl<'a, T: Real> Rows<'a, T> {
@@ -74,7 +74,10 @@ pub fn train<'a, T: Real>(options: &Options, classes: usize, rows: &Rows<'a, T>)
     if strategy.is_some() && (options.firth || options.inference && strategy != Some(Strategy::Softmax)) {
         return Err("--firth needs two classes, and --inference two classes or softmax".into());
     }
-    let bar = ProgressBar::hidden();
+    if strategy.is_none() && options.strategy.is_some() {
+        eprintln!("--strategy is for three or more classes: two are fitted as one binary problem");
+    }
+    let bar = ProgressBar::hidden().with_finish(ProgressFinish::AndClear);
     let logistic = configure(
         options,
         if options.firth { LogisticRegression::new().firth() } else { LogisticRegression::new() },
@@ -93,9 +96,9 @@ pub fn train<'a, T: Real>(options: &Options, classes: usize, rows: &Rows<'a, T>)
             Kind::Perceptron | Kind::Pocket => binary(perceptron(options), strategy, rows).map(|fit| vec![fit]),
         };
         seconds = seconds.min(clock.elapsed().as_secs_f64());
-        bar.finish_and_clear();
         fits = result?;
     }
+    bar.finish_and_clear();
     let (logistic, softmax) = (logistic.l1(options.l1[0]), softmax.l1(options.l1[0]));
     let inference = match (rows, strategy) {
         _ if !options.inference => None,
@@ -115,11 +118,7 @@ fn linear<T: Real, F: Loss + Clone + 'static>(
 ) -> Outcome<Fits<T>> {
     let at = |l1: f64| learner.clone().l1(l1);
     match (rows, strategy, &options.l1[..]) {
-        (Rows::Streamed(spool), None, &[l1]) => {
-            // A spool holds `f64`, and the flags allow nothing else with `--stream`.
-            let fit: Box<dyn std::any::Any> = Box::new(Box::new(at(l1).fit_shards(*spool)?) as Box<dyn Fit<f64>>);
-            Ok(vec![*fit.downcast().map_err(|_| "--stream needs f64")?])
-        }
+        (Rows::Streamed(spool), None, &[l1]) => Ok(vec![Box::new(at(l1).fit_shards(*spool)?)]),
         (_, None, &[l1]) => Ok(vec![Box::new(at(l1).fit_with(&rows.dataset()?)?)]),
         (_, None, path) => Ok(learner
             .path(&rows.dataset()?, &Grid::l1(path))?

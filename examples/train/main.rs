@@ -5,18 +5,20 @@ mod learner;
 mod options;
 mod output;
 mod saved;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::process::ExitCode;
 
 use clap::Parser;
-use logitron::io::{Coding, Spool, Table};
-use logitron::{AsFeatures, Dataset, Real};
+use logitron::io::{Class, Coding, Spool, Table};
+use logitron::{AsFeatures, Dataset, Real, Truth};
 
 use input::{Reader, Stored};
 use learner::{Rows, Trained};
-use options::{Layout, Options};
+use options::Options;
 
 type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
 
@@ -28,41 +30,42 @@ struct Input {
 }
 
 fn main() -> ExitCode {
-    match run(&Options::parse()) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("{error}");
+    let outcome = match Options::try_parse() {
+        Ok(options) => run(&options).and_then(|text| output::print(&text)),
+        Err(help) if !help.use_stderr() => help.exit(),
+        Err(error) => Err(error.into()),
+    };
+    outcome.map_or_else(
+        |error| {
+            eprintln!("{}", error.to_string().trim_end());
             ExitCode::FAILURE
-        }
-    }
+        },
+        |()| ExitCode::SUCCESS,
+    )
 }
 
-fn run(options: &Options) -> Outcome<()> {
+/// Does what the flags ask, and returns the text to print.
+fn run(options: &Options) -> Outcome<String> {
     options.check()?;
     if let Some(path) = &options.load {
         return saved::predict(options, path);
     }
     let reader = Reader::new(options, None)?;
     if let Some(path) = options.file.as_ref().filter(|_| options.stream) {
-        let file = File::open(path).map_err(|error| format!("{}: {error}", path.display()))?;
-        let spool = match &reader {
-            Reader::Table(reader) => Spool::table(reader, file)?,
-            Reader::Libsvm(reader) => Spool::libsvm(reader, file)?,
-        };
+        let spool = File::open(path).map_err(Into::into).and_then(|file| match &reader {
+            Reader::Table(reader) => Spool::table(reader, file),
+            Reader::Libsvm(reader) => Spool::libsvm(reader, file),
+        });
+        let spool = spool.map_err(|error| format!("{}: {error}", path.display()))?;
         let input = Input { rows: spool.rows(), dropped: spool.dropped_rows(), coding: spool.coding().clone() };
-        return finish(
-            options,
-            &input,
-            &learner::train(options, spool.classes().len(), &Rows::<f64>::Streamed(&spool))?,
-        );
+        return finish(options, &input, &learner::train(options, spool.classes().len(), &Rows::Streamed(&spool))?);
     }
     let table = reader.read(options.file.as_deref())?;
-    let layout = options.layout.unwrap_or(if matches!(reader, Reader::Table(_)) { Layout::Rows } else { Layout::Csr });
-    if options.f32 { in_memory::<f32>(options, &table, layout) } else { in_memory::<f64>(options, &table, layout) }
+    if options.f32 { in_memory::<f32>(options, &table) } else { in_memory::<f64>(options, &table) }
 }
 
-fn in_memory<T: Real>(options: &Options, table: &Table, layout: Layout) -> Outcome<()> {
-    let x = Stored::<T>::new(table.features(), layout)?;
+fn in_memory<T: Real>(options: &Options, table: &Table) -> Outcome<String> {
+    let x = Stored::<T>::new(table, options.layout)?;
     let weights: Option<Vec<T>> = table.weights().map(|weights| weights.iter().map(|&weight| T::of(weight)).collect());
     let names = table.feature_names().map(std::sync::Arc::<[String]>::from);
     // The dataset is made anew for each fit, so that checking the matrix is timed too.
@@ -79,22 +82,30 @@ fn in_memory<T: Real>(options: &Options, table: &Table, layout: Layout) -> Outco
     finish(options, &input, &learner::train(options, classes, &Rows::InMemory(&dataset))?)
 }
 
-fn finish<T: Real>(options: &Options, input: &Input, trained: &Trained<'_, T>) -> Outcome<()> {
+fn finish<T: Real>(options: &Options, input: &Input, trained: &Trained<'_, T>) -> Outcome<String> {
     let last = &trained.fits[trained.fits.len() - 1];
-    let mut test_error = None;
-    if let Some(path) = &options.test {
-        let test = Reader::new(options, Some(&input.coding))?.read(Some(path))?;
-        let layout = if test.feature_names().is_some() { Layout::Rows } else { Layout::Csr };
-        let predicted = last.predict(&Stored::<T>::new(test.features(), layout)?.as_features()?)?;
-        test_error = Some(1.0 - logitron::Truth::of(&test.dataset()?)?.accuracy(&predicted)?);
-    }
+    // Saving comes first, so that a fault in the test file does not cost the fit.
     if let Some(path) = &options.save {
         last.save(path, &input.coding)?;
     }
-    let text = if options.json {
-        output::json(options, input, trained, test_error)
+    let mut test_error = None;
+    if let Some(path) = &options.test {
+        let test = Reader::new(options, Some(&input.coding))?.read(Some(path))?;
+        let error =
+            || error_rate(&test, last.classes(), &last.predict(&Stored::<T>::new(&test, None)?.as_features()?)?);
+        test_error = Some(error().map_err(|error| format!("{}: {error}", path.display()))?);
+    }
+    if options.json {
+        Ok(output::json(options, input, trained, test_error))
     } else {
-        output::summary(options, input, trained, test_error)?
-    };
-    output::print(&text)
+        output::summary(options, input, trained, test_error)
+    }
+}
+
+/// The weighted share of a file's rows that are predicted wrongly.
+fn error_rate(table: &Table, classes: &[Class], predicted: &[Class]) -> Outcome<f64> {
+    if let Some(unseen) = table.labels().iter().find(|label| classes.binary_search(label).is_err()) {
+        eprintln!("some labels, such as {unseen:?}, are no class of the model: their rows count as errors");
+    }
+    Ok(1.0 - Truth::of(&table.dataset()?)?.accuracy(predicted)?)
 }

@@ -29,12 +29,15 @@ pub struct Options {
     /// Columns of numbers to turn into indicators
     #[arg(long, value_delimiter = ',', help_heading = "Tables")]
     pub categorical: Vec<String>,
+    /// The words or numbers that mean a missing value [default: NA, N/A, #N/A, NaN, null, ?, .]
+    #[arg(long, value_delimiter = ',', allow_hyphen_values = true, help_heading = "Tables")]
+    pub missing: Option<Vec<String>>,
     /// Leaves out rows with a missing cell
     #[arg(long, help_heading = "Tables")]
     pub drop_incomplete: bool,
-    /// The delimiter [default: detected]
-    #[arg(long, help_heading = "Tables")]
-    pub delimiter: Option<char>,
+    /// The delimiter, or `tab` [default: detected]
+    #[arg(long, value_parser = delimiter, help_heading = "Tables")]
+    pub delimiter: Option<u8>,
     /// Whether the decimal mark is a comma [default: detected]
     #[arg(long, help_heading = "Tables")]
     pub decimal_comma: Option<bool>,
@@ -47,10 +50,15 @@ pub struct Options {
     /// Whether `Yes` and `yes` are two words
     #[arg(long, help_heading = "Tables")]
     pub case_sensitive: Option<bool>,
-    /// Passes over LIBSVM indices that the training file did not reach
-    #[arg(long)]
+
+    /// Whether the indices start at 0 [default: only if a 0 occurs]
+    #[arg(long, help_heading = "LIBSVM text")]
+    pub zero_based: Option<bool>,
+    /// With --test or --load, passes over indices that the training file did not reach
+    #[arg(long, help_heading = "LIBSVM text")]
     pub drop_unseen_features: bool,
 
+    /// The kind of classifier
     #[arg(long, default_value = "logistic", help_heading = "Model")]
     pub model: Kind,
     /// For three or more classes [default: softmax for logistic, else ova]
@@ -69,6 +77,7 @@ pub struct Options {
     #[arg(long, help_heading = "Model")]
     pub inference: bool,
 
+    /// The method that minimises the objective
     #[arg(long, default_value = "auto", help_heading = "Optimizer")]
     pub optimizer: Method,
     /// The learning rate of gd and sgd [default: 0.1]
@@ -108,7 +117,7 @@ pub struct Options {
     /// Prints a saved model's prediction for each row of the file, in place of fitting
     #[arg(long, requires = "file", help_heading = "Running", conflicts_with_all = [
         "test", "model", "strategy", "l2", "l1", "firth", "inference", "optimizer", "rate", "steps", "cyclic", "seed",
-        "tolerance", "f32", "layout", "stream", "repeat", "save",
+        "tolerance", "f32", "layout", "stream", "repeat", "save", "columns", "categorical", "zero_based",
     ])]
     pub load: Option<PathBuf>,
 }
@@ -154,7 +163,23 @@ pub enum Layout {
     Csc,
 }
 
+fn delimiter(text: &str) -> Result<u8, &'static str> {
+    match text.as_bytes() {
+        b"tab" | br"\t" => Ok(b'\t'),
+        [byte] => Ok(*byte),
+        _ => Err("give one ASCII character, or `tab`"),
+    }
+}
+
 impl Options {
+    /// Whether any flag for tables is given.
+    pub fn describes_a_table(&self) -> bool {
+        let named = [&self.label, &self.weight].iter().any(|name| name.is_some());
+        let listed = !self.columns.is_empty() || !self.categorical.is_empty() || self.missing.is_some();
+        let switched = self.header.or(self.decimal_comma).or(self.case_sensitive).is_some() || self.drop_incomplete;
+        named || listed || switched || self.delimiter.is_some() || self.skip_rows.is_some()
+    }
+
     pub fn l2(&self) -> f64 {
         let penalised = self.file.is_none() && !self.firth && !self.inference && !self.is_perceptron();
         self.l2.unwrap_or(if penalised { 1e-3 } else { 0.0 })
@@ -189,6 +214,12 @@ impl Options {
             (
                 self.stream && (perceptron || self.l1.len() > 1),
                 "a perceptron or a path needs the rows in memory: leave out --stream",
+            ),
+            (!self.l1.is_sorted_by(|a, b| a > b), "give the values of --l1 in falling order"),
+            (self.inference && self.l1.len() > 1, "--inference needs one fit: give no path of --l1 values"),
+            (
+                self.drop_unseen_features && self.test.is_none() && self.load.is_none(),
+                "--drop-unseen-features needs --test or --load",
             ),
         ];
         rules.iter().find(|(broken, _)| *broken).map_or(Ok(()), |(_, rule)| Err((*rule).to_owned()))

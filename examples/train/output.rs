@@ -65,9 +65,9 @@ pub fn summary<T: Real>(
     trained: &Trained<T>,
     test_error: Option<f64>,
 ) -> Outcome<String> {
-    let (mut text, names) = (String::new(), names(input));
+    let (mut text, features) = (String::new(), input.coding.features());
     let classes: Vec<String> = trained.fits[0].classes().iter().map(|class| format!("{class:?}")).collect();
-    writeln!(text, "{} rows, {} features, classes {}", input.rows, names.len(), classes.join(", "))?;
+    writeln!(text, "{} rows, {features} features, classes {}", input.rows, classes.join(", "))?;
     if options.drop_incomplete {
         writeln!(text, "left out {} incomplete rows", input.dropped)?;
     }
@@ -83,10 +83,10 @@ pub fn summary<T: Real>(
     let (coefficients, intercepts, _) = trained.fits[trained.fits.len() - 1].parts();
     if let Some(inference) = &trained.inference {
         write!(text, "\n{inference}")?;
-    } else if intercepts.len() <= 6 && names.len() <= 60 {
+    } else if intercepts.len() <= 6 && features <= 60 {
         let cells = |values: &[T]| values.iter().map(|value| format!("{:>14.5e}", value.to_f64())).collect::<String>();
         writeln!(text, "\n{:28}{}", "intercept", cells(intercepts.as_slice()))?;
-        for (name, column) in names.iter().zip(coefficients.as_slice().chunks(intercepts.len())) {
+        for (name, column) in names(input).iter().zip(coefficients.as_slice().chunks(intercepts.len())) {
             writeln!(text, "{:28}{}", name.escape_debug().to_string(), cells(column))?;
         }
     } else {

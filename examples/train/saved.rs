@@ -3,39 +3,47 @@
 use std::path::Path;
 
 use logitron::io::{Class, Coding, Table};
-use logitron::{Ensemble, Linear, Model, Real};
+use logitron::{Ensemble, Linear, Model, Scorer};
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::input::{Reader, Stored};
-use crate::options::{Layout, Options};
-use crate::{Outcome, output};
+use crate::options::Options;
+use crate::{Outcome, error_rate};
 
-pub fn predict(options: &Options, path: &Path) -> Outcome<()> {
+pub fn predict(options: &Options, path: &Path) -> Outcome<String> {
+    // The file says which type it loads as.
     let (coding, model): (Coding, Value) = logitron::load(path)?;
     let table = Reader::new(options, Some(&coding))?.read(options.file.as_deref())?;
-    let scorer = &model["scorer"];
-    let (single, joined) =
-        (scorer["members"].get(0).unwrap_or(scorer)["scalar"] == "f32", scorer.get("ensemble").is_some());
-    let predicted = if single { labels::<f32>(path, joined, &table)? } else { labels::<f64>(path, joined, &table)? };
-    let lines: Vec<String> = predicted.iter().map(ToString::to_string).collect();
-    if !options.json {
-        if options.drop_incomplete {
-            eprintln!("left out {} incomplete rows", table.dropped_rows());
-        }
-        return output::print(&lines.iter().map(|line| line.replace(['\n', '\r'], " ")).collect::<Vec<_>>().join("\n"));
+    let member = model["scorer"]["members"].get(0);
+    match (member.is_some(), member.unwrap_or(&model["scorer"])["scalar"] == "f32") {
+        (false, false) => predict_as::<Linear<f64>>(options, path, &table),
+        (false, true) => predict_as::<Linear<f32>>(options, path, &table),
+        (true, false) => predict_as::<Ensemble<Linear<f64>>>(options, path, &table),
+        (true, true) => predict_as::<Ensemble<Linear<f32>>>(options, path, &table),
     }
-    let mut object = json!({"rows": lines.len(), "dropped_rows": table.dropped_rows(), "predictions": lines});
-    if !table.labels().is_empty() {
-        object["test_error"] = (1.0 - logitron::Truth::of(&table.dataset()?)?.accuracy(&predicted)?).into();
-    }
-    output::print(&object.to_string())
 }
 
-fn labels<T: Real>(path: &Path, joined: bool, table: &Table) -> Outcome<Vec<Class>> {
-    let x =
-        Stored::<T>::new(table.features(), if table.feature_names().is_some() { Layout::Rows } else { Layout::Csr })?;
-    Ok(match joined {
-        true => logitron::load::<(Coding, Model<Class, Ensemble<Linear<T>>>)>(path)?.1.predict(&x)?,
-        false => logitron::load::<(Coding, Model<Class, Linear<T>>)>(path)?.1.predict(&x)?,
-    })
+fn predict_as<S: Scorer + DeserializeOwned>(options: &Options, path: &Path, table: &Table) -> Outcome<String> {
+    let (_, model): (Coding, Model<Class, S>) = logitron::load(path)?;
+    let predicted = model.predict(&Stored::new(table, None)?)?;
+    let error = (!table.labels().is_empty()).then(|| error_rate(table, model.classes(), &predicted)).transpose()?;
+    let lines = predicted.iter().map(ToString::to_string);
+    if options.json {
+        let mut object = json!({"rows": predicted.len(), "predictions": lines.collect::<Value>()});
+        if options.drop_incomplete {
+            object["dropped_rows"] = table.dropped_rows().into();
+        }
+        if let Some(error) = error {
+            object["test_error"] = error.into();
+        }
+        return Ok(object.to_string());
+    }
+    if options.drop_incomplete {
+        eprintln!("left out {} incomplete rows", table.dropped_rows());
+    }
+    if let Some(error) = error {
+        eprintln!("test error {error:.4}");
+    }
+    Ok(lines.map(|line| line.replace('\n', " ")).collect::<Vec<_>>().join("\n"))
 }

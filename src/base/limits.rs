@@ -17,3 +17,6 @@ pub const MEMBERS: usize = 100_000;
 
 /// The most cells in a table of scores or probabilities: rows times classes. They take 16 GiB as `f64`.
 pub const SCORES: usize = 1 << 31;
+
+/// The most bytes in one line of a table or of LIBSVM text.
+pub const LINE: usize = 1 << 28;

@@ -7,14 +7,16 @@ use nalgebra::{DMatrix, DVector};
 
 use super::{gives_probabilities, one_vs_all};
 use crate::base::{Real, Result, ensure, fail, limits};
+use crate::data::Label;
 use crate::model::{Decoder, Ensemble, Linear, Model};
 
 const LOGISTIC: [&str; 3] = ["L2R_LR", "L1R_LR", "L2R_LR_DUAL"];
 const MARGIN: [&str; 5] =
     ["L2R_L2LOSS_SVC", "L2R_L2LOSS_SVC_DUAL", "L2R_L1LOSS_SVC_DUAL", "L1R_L2LOSS_SVC", "MCSVM_CS"];
 
-impl<T: Real, F> Model<i32, Linear<T, F>> {
-    /// Reads a model that LIBLINEAR's `train` wrote. Its feature 1 is column 0.
+impl<T: Real, L: Label + From<i32>, F> Model<L, Linear<T, F>> {
+    /// Reads a model that LIBLINEAR's `train` wrote. Its feature 1 is column 0, and its labels become any type that
+    /// an `i32` converts to.
     ///
     /// With the marker `CrossEntropy`, it must be a logistic model of two classes. With none, any classifier will do.
     ///
@@ -41,13 +43,13 @@ impl<T: Real, F> Model<i32, Linear<T, F>> {
     }
 }
 
-impl<T: Real, F> Model<i32, Ensemble<Linear<T, F>>> {
+impl<T: Real, L: Label + From<i32>, F> Model<L, Ensemble<Linear<T, F>>> {
     /// Reads a model that LIBLINEAR's `train` wrote as one-vs-all, which keeps its probabilities for many classes.
     ///
     /// # Errors
     /// If the file is malformed, is no classifier, or does not suit the marker.
     pub fn read_liblinear(source: impl Read) -> Result<Self> {
-        let (classes, all) = read::<T, F>(source)?;
+        let (classes, all) = read::<T, L, F>(source)?;
         let member = |k: usize| {
             let (row, sign) =
                 if all.intercepts().len() == 1 { (0, T::of(2.0 * k as f64 - 1.0)) } else { (k, T::one()) };
@@ -87,6 +89,11 @@ fn write<T: Real, F>(out: impl Write, classes: &[impl Display], scorer: &Linear<
             .map_err(|_| fail!(Unsupported, "LIBLINEAR's labels are integers, but one is {text:?}: number the classes"))
     };
     let mut labels = classes.iter().map(|class| integer(class.to_string())).collect::<Result<Vec<_>>>()?;
+    ensure!(
+        labels.iter().collect::<std::collections::BTreeSet<_>>().len() == labels.len(),
+        Unsupported,
+        "two labels spell the same integer, so LIBLINEAR could not tell them apart: number the classes"
+    );
     if labels.len() == 2 {
         // Its single score is positive for the label that comes first.
         labels.reverse();
@@ -111,7 +118,7 @@ fn write<T: Real, F>(out: impl Write, classes: &[impl Display], scorer: &Linear<
 }
 
 /// The sorted classes, and their scores.
-fn read<T: Real, F>(source: impl Read) -> Result<(Vec<i32>, Linear<T, F>)> {
+fn read<T: Real, L: Label + From<i32>, F>(source: impl Read) -> Result<(Vec<L>, Linear<T, F>)> {
     let text = std::io::read_to_string(source)
         .map_err(|error| crate::base::Error::from(error).within("reading a LIBLINEAR model"))?;
     let mut words = text.trim_start_matches('\u{feff}').split_whitespace();
@@ -161,9 +168,12 @@ fn read<T: Real, F>(source: impl Read) -> Result<(Vec<i32>, Linear<T, F>)> {
         w.len()
     );
 
+    // Its writer ends each line, so the last number has lost digits if nothing follows it.
+    ensure!(text.ends_with(char::is_whitespace), Format, "the LIBLINEAR model ends inside a number: it is cut short");
+
     let mut order: Vec<usize> = (0..count).collect();
-    order.sort_by_key(|&k| labels[k]);
-    let classes: Vec<i32> = order.iter().map(|&k| labels[k]).collect();
+    order.sort_by_key(|&k| L::from(labels[k]));
+    let classes: Vec<L> = order.iter().map(|&k| labels[k].into()).collect();
     ensure!(classes.is_sorted_by(|a, b| a < b), Format, "the LIBLINEAR model lists a label twice");
     let at = |k: usize, j: usize| match w.get(j * stored..).filter(|column| !column.is_empty()) {
         Some(column) if count == 2 => column[0] * if order[1] == 0 { 1.0 } else { -1.0 },

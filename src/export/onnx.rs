@@ -37,8 +37,11 @@ impl<T: Real, L: Display, F> Model<L, Ensemble<Linear<T, F>>> {
     }
 }
 
+// The numbers of element types in `onnx.proto`.
+const FLOAT: i32 = 1;
 const INT64: i32 = 7;
 const STRING: i32 = 8;
+const DOUBLE: i32 = 11;
 
 fn encode<T: Real, F>(
     classes: &[impl Display],
@@ -46,20 +49,17 @@ fn encode<T: Real, F>(
     probabilities: bool,
     separate: bool,
 ) -> Result<Vec<u8>> {
-    let ((outputs, features), real) = (scorer.coefficients().shape(), if T::SINGLE { 1 } else { 11 });
+    let ((outputs, features), real) = (scorer.coefficients().shape(), if T::SINGLE { FLOAT } else { DOUBLE });
     let numbers = |name: &str, dims: &[usize], values: &[T]| {
-        let bytes = |value: &T| {
-            if T::SINGLE {
-                (value.to_f64() as f32).to_le_bytes().to_vec()
-            } else {
-                value.to_f64().to_le_bytes().to_vec()
-            }
+        let raw = match T::SINGLE {
+            true => values.iter().flat_map(|value| (value.to_f64() as f32).to_le_bytes()).collect(),
+            false => values.iter().flat_map(|value| value.to_f64().to_le_bytes()).collect(),
         };
         Tensor {
             dims: dims.iter().map(|&size| size as i64).collect(),
             kind: real,
             name: name.into(),
-            raw: values.iter().flat_map(bytes).collect(),
+            raw,
             strings: Vec::new(),
         }
     };

@@ -1,33 +1,116 @@
 //! What one cell of text can be.
 
-use crate::base::{Result, fail};
+use crate::base::{Error, Result, fail};
 
 /// The cell as a number. NaN and the infinities count, so that they can be refused by name.
 #[inline]
 pub(super) fn number(cell: &[u8], decimal_comma: bool) -> Option<f64> {
-    if let [digit @ b'0'..=b'9'] = cell {
-        return Some(f64::from(digit - b'0'));
+    match short_number(cell, if decimal_comma { b',' } else { b'.' }) {
+        Some((value, length)) if length == cell.len() => Some(value),
+        _ => any_number(cell, decimal_comma),
     }
+}
+
+/// The plain decimal at the start of `text` and its length, unless it has more than 15 digits.
+/// Both sides of the division are exact, so the quotient is correctly rounded.
+#[inline(always)]
+pub(super) fn short_number(text: &[u8], mark: u8) -> Option<(f64, usize)> {
+    const POWERS: [f64; 16] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
+    let sign = usize::from(text.first() == Some(&b'-'));
+    let (whole, point) = digits(text, sign, 0);
+    let (all, end, places) = match text.get(point) == Some(&mark) {
+        true => Some(digits(text, point + 1, whole)).map(|(all, end)| (all, end, end - point - 1))?,
+        false => (whole, point, 0),
+    };
+    (1..16).contains(&(point - sign + places)).then(|| {
+        let size = all as i64 as f64 / POWERS[places];
+        (f64::from_bits(size.to_bits() | (sign as u64) << 63), end)
+    })
+}
+
+/// Appends the digits from `text[at]` on to `value`, and returns where they end. More than 19 wrap around.
+#[inline(always)]
+pub(super) fn digits(text: &[u8], mut at: usize, mut value: u64) -> (u64, usize) {
+    while let Some(digit @ b'0'..=b'9') = text.get(at) {
+        value = value.wrapping_mul(10).wrapping_add(u64::from(digit - b'0'));
+        at += 1;
+    }
+    (value, at)
+}
+
+fn any_number(cell: &[u8], decimal_comma: bool) -> Option<f64> {
     if !decimal_comma {
         return fast_float2::parse(cell).ok();
     }
+    // A point may group thousands here, so it has to fail.
+    let swap = |byte: u8| if matches!(byte, b',' | b'.') { byte ^ b',' ^ b'.' } else { byte };
     let mut swapped = [0; 64];
     let swapped = swapped.get_mut(..cell.len())?;
-    // A point may group thousands here, so it has to fail.
-    swapped.iter_mut().zip(cell).for_each(|(to, &byte)| {
-        *to = if byte == b',' {
-            b'.'
-        } else if byte == b'.' {
-            b'?'
-        } else {
-            byte
-        }
-    });
+    swapped.iter_mut().zip(cell).for_each(|(to, &byte)| *to = swap(byte));
     fast_float2::parse(swapped).ok()
 }
 
+/// Whether the cell is empty, or one of the usual words for a missing value.
 pub(super) fn is_missing(cell: &[u8]) -> bool {
     ["", "na", "n/a", "#n/a", "nan", "null", "?", "."].iter().any(|word| cell.eq_ignore_ascii_case(word.as_bytes()))
+}
+
+/// How one table writes its numbers and its missing values.
+pub(super) struct Notation {
+    pub decimal_comma: bool,
+    /// The words that stand for a missing value, in place of the usual ones.
+    pub missing: Option<Vec<String>>,
+    /// Those of them that are numbers, such as −999.
+    sentinels: Vec<f64>,
+}
+
+impl Notation {
+    pub fn new(decimal_comma: bool, missing: Option<Vec<String>>) -> Self {
+        let sentinels = missing.iter().flatten().filter_map(|word| number(word.as_bytes(), false)).collect();
+        Self { decimal_comma, missing, sentinels }
+    }
+
+    /// The cell as a number, if it is a finite one that does not stand for a missing value.
+    #[inline]
+    pub fn value(&self, cell: &[u8]) -> Option<f64> {
+        // A long number has too many digits for the short way.
+        let value =
+            if cell.len() < 17 { number(cell, self.decimal_comma) } else { any_number(cell, self.decimal_comma) };
+        value.filter(|value| value.is_finite() && self.sentinels.iter().all(|sentinel| sentinel != value))
+    }
+
+    pub fn is_missing(&self, cell: &[u8]) -> bool {
+        let Some(words) = &self.missing else { return is_missing(cell) };
+        cell.is_empty()
+            || words.iter().any(|word| cell.eq_ignore_ascii_case(word.as_bytes()))
+            || number(cell, self.decimal_comma).is_some_and(|value| self.sentinels.contains(&value))
+    }
+
+    /// Says why a cell has no [`value`](Self::value).
+    #[cold]
+    pub fn refusal(&self, cell: &[u8]) -> Error {
+        let shown = quoted(cell);
+        match (text(cell), number(cell, self.decimal_comma)) {
+            (Err(error), _) => error,
+            _ if cell.is_empty() => fail!(InvalidValue, "the value is missing. Fill it in, or set `drop_incomplete`"),
+            _ if self.is_missing(cell) => fail!(
+                InvalidValue,
+                "the value is missing ({shown}). Fill it in, set `drop_incomplete`, or if it is a proper value, set `missing`"
+            ),
+            (_, Some(value)) => fail!(InvalidValue, "{shown} reads as {value}, which is not a usable value"),
+            _ if number(cell, !self.decimal_comma).is_some() => {
+                fail!(Format, "{shown} has another decimal mark than the rest: correct it, or set `decimal_comma`")
+            }
+            _ if is_dressed_number(cell) => fail!(
+                Format,
+                "{shown} is a date or a formatted number. Save it as a plain number, or list the column in `categorical`"
+            ),
+            _ => fail!(
+                Format,
+                "{shown} is not a number, unlike others in the column: correct it, list it in `missing`, or list the column in `categorical`"
+            ),
+        }
+    }
 }
 
 /// Whether the cell is a number or a date in a dress that this reader does not take off: `1,234.5`, `12%`, `$3`, `1/2/2024`.
@@ -43,14 +126,15 @@ pub(super) fn is_dressed_number(cell: &[u8]) -> bool {
 }
 
 /// The cell as text, without white space at its ends.
-pub(super) fn text(cell: &[u8], line: u64) -> Result<&str> {
+pub(super) fn text(cell: &[u8]) -> Result<&str> {
     match std::str::from_utf8(cell) {
         Ok(text) if !text.contains('\0') => Ok(text.trim()),
-        _ => Err(fail!(
-            Format,
-            "line {line}: this is not UTF-8 text. Save the file in the UTF-8 encoding, and uncompressed"
-        )),
+        _ => Err(not_text()),
     }
+}
+
+pub(super) fn not_text() -> Error {
+    fail!(Format, "this is not UTF-8 text. Save the file in the UTF-8 encoding, and uncompressed")
 }
 
 /// The start of a cell, safe to show in a message.

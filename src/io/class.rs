@@ -30,7 +30,7 @@ impl Class {
         (number.abs() < 9e15).then_some(Self { key: if bits & SIGN == 0 { bits | SIGN } else { !bits }, word: None })
     }
 
-    pub(super) fn of_word(word: &str) -> Self {
+    fn of_word(word: &str) -> Self {
         Self { key: u64::MAX, word: Some(Arc::new(word.to_owned())) }
     }
 
@@ -57,6 +57,12 @@ pub(super) fn check_discrete(labels: &[Class]) -> Result<()> {
 impl From<&str> for Class {
     fn from(text: &str) -> Self {
         super::cell::number(text.as_bytes(), false).and_then(Self::of_number).unwrap_or_else(|| Self::of_word(text))
+    }
+}
+
+impl From<i32> for Class {
+    fn from(number: i32) -> Self {
+        Self::of_number(number.into()).expect("every i32 is small enough")
     }
 }
 

@@ -7,7 +7,7 @@ pub struct Coding(pub(crate) Scheme);
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Scheme {
-    Columns { label: String, weight: Option<String>, features: Vec<Feature> },
+    Columns { label: String, weight: Option<String>, missing: Option<Vec<String>>, features: Vec<Feature> },
     Indices { first: u32, width: usize },
 }
 

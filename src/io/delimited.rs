@@ -1,11 +1,10 @@
 use std::io::Read;
 use std::path::Path;
 
-use csv::ByteRecord;
-
-use super::cell::{is_missing, number, quoted};
+use super::cell::{is_missing, number};
 use super::class::check_discrete;
-use super::layout::{Layout, Records};
+use super::layout::Layout;
+use super::records::{Record, Records};
 use super::schema::{Schema, Source};
 use super::{Class, Coding, Table, from_path};
 use crate::base::{Error, Result, ensure, fail, limits};
@@ -39,6 +38,7 @@ pub struct TableReader {
     pub(super) decimal_comma: Option<bool>,
     pub(super) header: Option<bool>,
     pub(super) skip: Option<usize>,
+    pub(super) missing: Option<Vec<String>>,
     case_sensitive: Option<bool>,
     drop_incomplete: bool,
 }
@@ -82,7 +82,7 @@ impl TableReader {
         Self { columns: Some(names.into_iter().map(Into::into).collect()), ..self }
     }
 
-    /// Names columns to turn into indicators even if they hold numbers.
+    /// Names columns whose values are levels, even if they are numbers, dates, or a mix of numbers and words.
     pub fn categorical(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { categorical: names.into_iter().map(Into::into).collect(), ..self }
     }
@@ -93,10 +93,15 @@ impl TableReader {
     }
 
     /// Leaves out and counts the rows with a missing cell in a column that is used, in place of an error.
-    ///
-    /// A cell is missing if it is empty or, in any letter case, `NA`, `N/A`, `#N/A`, `NaN`, `null`, `?` or `.`.
     pub fn drop_incomplete(self) -> Self {
         Self { drop_incomplete: true, ..self }
+    }
+
+    /// Lists the words or numbers that mean a missing value, in any letter case. An empty cell always does.
+    ///
+    /// They replace the default, which is `NA`, `N/A`, `#N/A`, `NaN`, `null`, `?` and `.`. The coding keeps them.
+    pub fn missing(self, words: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { missing: Some(words.into_iter().map(Into::into).collect()), ..self }
     }
 
     /// Sets the delimiter. A space stands for any run of white space.
@@ -131,7 +136,10 @@ impl TableReader {
     /// Also for an ambiguous layout, a column that looks like an identifier, and labels that look continuous.
     pub fn read(&self, mut source: impl Read) -> Result<Table> {
         let mut whole = Batch::default();
-        let summary = self.parse(&mut source, usize::MAX, &mut |batch| Ok(whole = batch))?;
+        let summary = self.parse(&mut source, usize::MAX, &mut |batch| {
+            whole = batch;
+            Ok(())
+        })?;
         let features = summary.expand(whole.cells, whole.rows)?;
         Ok(Table {
             features,
@@ -157,31 +165,46 @@ impl TableReader {
         cells: usize,
         sink: &mut dyn FnMut(Batch) -> Result<()>,
     ) -> Result<Summary> {
+        ensure!(
+            self.delimiter.is_none_or(|byte| byte.is_ascii() && !b"\"\r\n".contains(&byte)),
+            InvalidSetting,
+            "`delimiter` must be an ASCII character other than a quote or a line end"
+        );
         let (mut head, mut whole) = (Vec::new(), false);
-        while !whole && head.len() < 1 << 24 && head.iter().filter(|byte| b"\r\n".contains(byte)).count() < 100 {
+        let lines = |head: &[u8]| memchr::memchr2_iter(b'\n', b'\r', head).count();
+        while !whole
+            && head.len() < 1 << 24
+            && lines(&head) < self.skip.unwrap_or(0).saturating_add(50).saturating_mul(2)
+        {
             let wanted = head.len().max(1 << 15);
             whole = source.take(wanted as u64).read_to_end(&mut head)? < wanted;
         }
         let layout = Layout::detect(&head, whole, self)?;
-        let mut schema = Schema::new(&layout, self)?;
         let (mut records, mut record) =
-            (Records::new(head.as_slice().chain(source), layout.delimiter), ByteRecord::new());
+            (Records::new(head.as_slice().chain(source), layout.delimiter), Record::default());
         for _ in 0..layout.skipped {
             records.next(&mut record)?;
+            record.check_closed()?;
         }
+        let mut schema = Schema::new(&layout, self)?;
         let (mut batch, mut rows, mut dropped) = (Batch::default(), 0, 0);
         let mut flush = |batch: Batch| check_discrete(&batch.labels).and_then(|()| sink(batch));
-        while let Some(line) = records.next(&mut record)? {
-            check_width(&record, line, &layout, &schema)?;
-            let sources = || schema.features.iter().chain(&schema.label).chain(&schema.weight);
-            if self.drop_incomplete && sources().any(|source| is_missing(cell(&record, source))) {
+        while records.next(&mut record)? {
+            record.check_closed()?;
+            check_width(&record, &layout, &schema)?;
+            let mut sources = schema.features.iter().chain(&schema.label).chain(&schema.weight);
+            if self.drop_incomplete && sources.any(|source| schema.notation.is_missing(record.cell(source.position))) {
                 dropped += 1;
                 continue;
             }
-            self.parse_row(&record, line, layout.decimal_comma, &mut schema, &mut batch)
-                .map_err(|error| error.at(Some(rows), None))?;
+            self.parse_row(&record, &mut schema, &mut batch).map_err(|error| match rows + dropped {
+                0 if looks_like_header(&record, &layout) => {
+                    fail!(Format, "line {} looks like the header, with a title above it: set `skip_rows`", record.line)
+                }
+                _ => error.at(Some(rows), None),
+            })?;
             rows += 1;
-            if batch.cells.len() >= cells {
+            if batch.cells.len() + batch.rows >= cells {
                 flush(std::mem::take(&mut batch))?;
             }
         }
@@ -190,35 +213,31 @@ impl TableReader {
         Ok(Summary { coding, weighted: schema.weight.is_some(), dropped, ranks })
     }
 
-    fn parse_row(
-        &self,
-        record: &ByteRecord,
-        line: u64,
-        comma: bool,
-        schema: &mut Schema,
-        batch: &mut Batch,
-    ) -> Result<()> {
-        let value = |source: &mut Source| {
-            let cell = cell(record, source);
-            match &mut source.words {
-                None => number(cell, comma).filter(|value| value.is_finite()).ok_or_else(|| unusable(cell, comma)),
-                Some(_) if is_missing(cell) => Err(unusable(cell, comma)),
-                Some(words) => words.number(cell, line, self.case_sensitive).map(|number| number as f64),
-            }
-            .map_err(|error| error.within(format_args!("line {line}, column `{}`", source.name)))
-        };
-        for source in &mut schema.features {
-            batch.cells.push(value(source)?);
+    fn parse_row(&self, record: &Record, schema: &mut Schema, batch: &mut Batch) -> Result<()> {
+        let Schema { notation, features, label, weight, classes, .. } = schema;
+        let place = |error: Error, name: &str| error.within(format_args!("line {}, column `{name}`", record.line));
+        for Source { name, position, words } in features {
+            let cell = record.cell(*position);
+            batch.cells.push(match words {
+                None => notation.value(cell).ok_or_else(|| place(notation.refusal(cell), name))?,
+                Some(words) => words.number(cell, notation, self.case_sensitive).map_err(|e| place(e, name))? as f64,
+            });
         }
-        batch.weights.extend(schema.weight.as_mut().map(value).transpose()?);
-        if let Some(source) = &mut schema.label {
-            batch.labels.push(match number(cell(record, source), comma).and_then(Class::of_number) {
-                Some(class) => class,
-                None => {
-                    let number = value(source)? as usize;
-                    let words = source.words.iter().flat_map(|words| &words.words[schema.classes.len()..]);
-                    schema.classes.extend(words.map(|word| Class::of_word(word)).collect::<Vec<_>>());
-                    schema.classes[number].clone()
+        if let Some(Source { name, position, .. }) = weight {
+            let cell = record.cell(*position);
+            batch.weights.push(notation.value(cell).ok_or_else(|| place(notation.refusal(cell), name))?);
+        }
+        if let Some(Source { name, position, words }) = label {
+            let cell = record.cell(*position);
+            batch.labels.push(match (notation.value(cell).map(Class::of_number), words) {
+                (Some(Some(class)), _) => class,
+                // An integer that is too long for a float keeps its digits.
+                (Some(None), _) => Class::from(&*String::from_utf8_lossy(cell)),
+                (None, None) => return Err(place(notation.refusal(cell), name)),
+                (None, Some(words)) => {
+                    let number = words.number(cell, notation, self.case_sensitive).map_err(|e| place(e, name))?;
+                    classes.extend(words.words[classes.len()..].iter().map(|word| Class::from(word.as_str())));
+                    classes[number].clone()
                 }
             });
         }
@@ -227,34 +246,17 @@ impl TableReader {
     }
 }
 
-#[inline]
-fn cell<'r>(record: &'r ByteRecord, source: &Source) -> &'r [u8] {
-    record.get(source.position).unwrap_or_default().trim_ascii()
+/// Whether a row has nothing but words, below one that was taken for the header.
+fn looks_like_header(record: &Record, layout: &Layout) -> bool {
+    let is_word = |cell: &[u8]| cell.first().is_some_and(u8::is_ascii_alphabetic) && !is_missing(cell);
+    layout.skipped > 0 && record.len() > 1 && record.cells().all(|cell| is_word(cell) && number(cell, false).is_none())
 }
 
-#[cold]
-fn unusable(cell: &[u8], comma: bool) -> Error {
-    match number(cell, comma) {
-        _ if is_missing(cell) => {
-            fail!(InvalidValue, "the value is missing ({}). Fill it in, or set `drop_incomplete`", quoted(cell))
-        }
-        Some(value) => fail!(InvalidValue, "{value} is not a usable value"),
-        None if number(cell, !comma).is_some() => {
-            fail!(Format, "{} has another decimal mark than the rest: correct it, or set `decimal_comma`", quoted(cell))
-        }
-        None => fail!(
-            Format,
-            "{} is not a number, unlike the rest of the column: correct it, or list the column in `categorical`",
-            quoted(cell)
-        ),
-    }
-}
-
-fn check_width(record: &ByteRecord, line: u64, layout: &Layout, schema: &Schema) -> Result<()> {
-    let width = layout.names.len();
+fn check_width(record: &Record, layout: &Layout, schema: &Schema) -> Result<()> {
+    let (width, line) = (layout.names.len(), record.line);
     if record.len() != width || !schema.padding.is_empty() {
         let needed = layout.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
-        let filled = |j: &usize| record.get(*j).is_some_and(|cell| !cell.trim_ascii().is_empty());
+        let filled = |j: &usize| !record.cell(*j).is_empty();
         ensure!(
             record.len() >= needed && !(width..record.len()).any(|j| filled(&j)),
             Format,

@@ -1,69 +1,11 @@
 //! Working out a table's delimiter, decimal mark and header from its first lines.
 
-use std::io::Read;
+use std::collections::BTreeSet;
 
-use csv::ByteRecord;
-
-use super::cell::{is_missing, number, quoted, text};
-use super::{LONGEST_LINE, TableReader};
-use crate::base::{Error, ErrorKind, Result, ensure, fail};
-
-/// The rows of a table that are not blank. A delimiter of `b' '` stands for any run of white space.
-pub(super) struct Records<R> {
-    reader: csv::Reader<Guarded<R>>,
-    spaced: bool,
-    raw: ByteRecord,
-}
-
-/// Refuses an endless line, and turns tabs into spaces if those delimit.
-struct Guarded<R> {
-    source: R,
-    spaced: bool,
-    unbroken: usize,
-}
-
-impl<R: Read> Read for Guarded<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
-        let count = self.source.read(buffer)?;
-        if self.spaced {
-            buffer[..count].iter_mut().for_each(|byte| *byte = if *byte == b'\t' { b' ' } else { *byte });
-        }
-        self.unbroken += count;
-        match self.unbroken > LONGEST_LINE {
-            true => Err(std::io::Error::other(format!(
-                "a row is longer than the limit of {LONGEST_LINE} bytes: look for a quote that is not closed"
-            ))),
-            false => Ok(count),
-        }
-    }
-}
-
-impl<R: Read> Records<R> {
-    pub fn new(source: R, delimiter: u8) -> Self {
-        let (mut builder, spaced) = (csv::ReaderBuilder::new(), delimiter == b' ');
-        builder.has_headers(false).flexible(true).delimiter(delimiter).buffer_capacity(1 << 16);
-        Self { reader: builder.from_reader(Guarded { source, spaced, unbroken: 0 }), spaced, raw: ByteRecord::new() }
-    }
-
-    /// Reads the next row, and returns its line.
-    pub fn next(&mut self, record: &mut ByteRecord) -> Result<Option<u64>> {
-        loop {
-            self.reader.get_mut().unbroken = 0;
-            let target = if self.spaced { &mut self.raw } else { &mut *record };
-            if !self.reader.read_byte_record(target).map_err(|error| Error::new(ErrorKind::Io, error))? {
-                return Ok(None);
-            }
-            let line = target.position().map_or(0, csv::Position::line);
-            if self.spaced {
-                record.clear();
-                record.extend(self.raw.iter().filter(|cell| !cell.is_empty()));
-            }
-            if record.iter().any(|cell| !cell.trim_ascii().is_empty()) {
-                return Ok(Some(line));
-            }
-        }
-    }
-}
+use super::TableReader;
+use super::cell::{is_missing, not_text, number, quoted, text};
+use super::records::{Record, Records};
+use crate::base::{Result, ensure, fail};
 
 type Row = (u64, Vec<Vec<u8>>);
 
@@ -91,9 +33,9 @@ fn is_number(cell: &[u8]) -> bool {
 
 impl Reading {
     fn new(head: &[u8], whole: bool, delimiter: u8) -> Result<Self> {
-        let (mut records, mut record, mut rows) = (Records::new(head, delimiter), ByteRecord::new(), Vec::<Row>::new());
-        while let Some(line) = records.next(&mut record)?.filter(|_| rows.len() <= 1000) {
-            rows.push((line, record.iter().map(|cell| cell.trim_ascii().to_vec()).collect()));
+        let (mut records, mut record, mut rows) = (Records::new(head, delimiter), Record::default(), Vec::<Row>::new());
+        while rows.len() <= 1000 && records.next(&mut record)? {
+            rows.push((record.line, record.cells().map(<[u8]>::to_vec).collect()));
         }
         if !whole && rows.len() > 1 {
             rows.pop();
@@ -117,76 +59,83 @@ impl Reading {
         (self.width > 1, self.body().filter(|cell| is_number(cell)).count(), self.body().count())
     }
 
-    /// Whether a row is a title or a note: it starts with a word, and leaves much of the table's width unused.
-    fn is_title(&self, cells: &[Vec<u8>], used: usize) -> bool {
-        let filled = cells.iter().filter(|cell| !cell.is_empty()).count();
-        let note = cells[0].starts_with(b"#") && cells.len() != self.width
-            || cells[0].to_ascii_lowercase().starts_with(b"sep=");
-        note || !is_number(&cells[0]) && (filled + 1 < used || filled == 1 && used > 1 && !cells[0].is_empty())
+    /// The reading with the likeliest delimiter.
+    fn best(head: &[u8], whole: bool) -> Result<Self> {
+        let mut best = Self::new(head, whole, b',')?;
+        for delimiter in [b'|', b';', b'\t'].into_iter().filter(|delimiter| head.contains(delimiter)) {
+            let other = Self::new(head, whole, delimiter)?;
+            best = if other.merit() >= best.merit() { other } else { best };
+        }
+        // Spaces also occur inside cells, so they delimit only where nothing else does as well.
+        let spaced = Self::new(head, whole, b' ')?;
+        let alone = best.width < 2 && spaced.width > 1 && spaced.merit().1 > 0;
+        let finer = spaced.width > best.width && spaced.body().all(|cell| number(cell, false).is_some());
+        Ok(if alone || finer { spaced } else { best })
     }
+
+    /// Whether any row of the later half has a value in a column.
+    fn is_used(&self, j: usize) -> bool {
+        self.rows[self.rows.len() / 2..].iter().any(|(_, cells)| cells.get(j).is_some_and(|cell| !cell.is_empty()))
+    }
+
+    /// The number of titles and notes at the top. Each starts with a word, and leaves much of the table's width unused.
+    fn titles(&self) -> usize {
+        let used = (0..self.width).filter(|&j| self.is_used(j)).count();
+        let is_title = |cells: &[Vec<u8>]| {
+            let Some(first) = cells.first() else { return false };
+            let note =
+                first.starts_with(b"#") && cells.len() != self.width || first.to_ascii_lowercase().starts_with(b"sep=");
+            let short = filled(cells) + 1 < used || filled(cells) == 1 && used > 1 && !first.is_empty();
+            note || short && !is_number(first)
+        };
+        self.rows.iter().take_while(|(_, cells)| is_title(cells)).count()
+    }
+}
+
+fn filled(cells: &[Vec<u8>]) -> usize {
+    cells.iter().filter(|cell| !cell.is_empty()).count()
 }
 
 impl Layout {
     /// `whole` says whether `head` is the entire file.
     pub fn detect(head: &[u8], whole: bool, options: &TableReader) -> Result<Self> {
         if head.contains(&0) {
-            text(b"\0", 1)?;
+            return Err(not_text());
         }
         let reading = match options.delimiter {
             Some(delimiter) => Reading::new(head, whole, delimiter)?,
-            None => {
-                let readings = [b'|', b',', b';', b'\t']
-                    .map(|delimiter| Reading::new(head, whole, delimiter))
-                    .into_iter()
-                    .collect::<Result<Vec<_>>>()?;
-                let (best, spaced) =
-                    (readings.into_iter().max_by_key(Reading::merit), Reading::new(head, whole, b' ')?);
-                // Spaces also occur inside cells, so they delimit only where nothing else does as well.
-                match best.filter(|best| best.width > 1 || spaced.width < 2 || spaced.merit().1 == 0) {
-                    Some(best)
-                        if spaced.width <= best.width || !spaced.body().all(|cell| number(cell, false).is_some()) =>
-                    {
-                        best
-                    }
-                    _ => spaced,
-                }
-            }
+            None => Reading::best(head, whole)?,
         };
         ensure!(!reading.rows.is_empty(), Format, "the file is empty: it has no rows");
 
-        let later = &reading.rows[reading.rows.len() / 2..];
-        let used = (0..reading.width)
-            .filter(|&j| later.iter().any(|(_, cells)| cells.get(j).is_some_and(|cell| !cell.is_empty())))
-            .count();
-        let titles = options
-            .skip
-            .unwrap_or_else(|| reading.rows.iter().take_while(|(_, cells)| reading.is_title(cells, used)).count());
+        let titles = options.skip.unwrap_or_else(|| reading.titles());
         let Some(((line, first), rest)) = reading.rows.get(titles..).and_then(<[Row]>::split_first) else {
             return Err(fail!(
                 Format,
                 "no table was found below the first {titles} rows: check `skip_rows` and `delimiter`"
             ));
         };
-        let header = match options.header {
-            Some(header) => header,
-            None => has_header(*line, first, rest, options)?,
-        };
-        let mut names = match header {
-            true => first.iter().map(|cell| text(cell, *line).map(str::to_owned)).collect::<Result<Vec<_>>>()?,
-            false => (0..reading.width)
-                .map(|j| if j < used || used == 0 { format!("x{}", j + 1) } else { String::new() })
-                .collect(),
-        };
+        let header = options.header.map_or_else(|| has_header(*line, first, rest, options), Ok)?;
+        // Without a header below it, a supposed title may be a row of data with gaps.
+        let gappy =
+            |(_, cells): &&Row| !header && options.skip.is_none() && cells.len() == reading.width && filled(cells) > 1;
+        if let Some((line, _)) = reading.rows[..titles].iter().find(gappy) {
+            return Err(fail!(Format, "line {line} could be a title or a row with gaps: set `skip_rows` to say which"));
+        }
         let sample = reading.rows[titles + usize::from(header)..].to_vec();
+        let mut names = if header {
+            let names = first.iter().map(|cell| text(cell).map(str::to_owned)).collect::<Result<Vec<_>>>();
+            names.map_err(|error| error.within(format_args!("line {line}")))?
+        } else {
+            let last = (0..reading.width).rfind(|&j| reading.is_used(j));
+            (0..reading.width).map(|j| if Some(j) <= last { format!("x{}", j + 1) } else { String::new() }).collect()
+        };
         if names.len() + 1 == reading.width && !sample.is_empty() {
             // Either a delimiter ends each row of data, or R wrote row names without a heading.
-            let padded = sample.iter().all(|(_, cells)| cells.last().is_some_and(Vec::is_empty));
-            let mut firsts: Vec<_> = sample.iter().map(|(_, cells)| &cells[0]).collect();
-            firsts.sort_unstable();
-            let named = firsts.windows(2).all(|pair| pair[0] != pair[1])
-                && firsts.iter().all(|cell| number(cell, false).is_none_or(|n| n.fract() == 0.0));
-            if padded || named {
-                names.insert(if padded { names.len() } else { 0 }, String::new());
+            if sample.iter().all(|(_, cells)| cells.last().is_some_and(Vec::is_empty)) {
+                names.push(String::new());
+            } else if names.len() > 1 && has_row_names(&sample, reading.delimiter) {
+                names.insert(0, String::new());
             }
         }
         let decimal_comma = options.decimal_comma.map_or_else(|| has_decimal_commas(&sample), Ok)?;
@@ -194,37 +143,42 @@ impl Layout {
     }
 }
 
-fn has_header(line: u64, first: &[Vec<u8>], rest: &[Row], options: &TableReader) -> Result<bool> {
-    let below = |j: usize| rest.iter().filter_map(move |(_, cells)| cells.get(j)).filter(|cell| !is_missing(cell));
-    let numeric = |j: &usize| 2 * below(*j).filter(|cell| is_number(cell)).count() > below(*j).count();
-    let word = |cell: &Vec<u8>| !is_number(cell) && !is_missing(cell);
-    let label = options.label.as_deref().unwrap_or("label");
-    if first.iter().any(|cell| cell.eq_ignore_ascii_case(label.as_bytes()))
-        || (0..first.len()).filter(numeric).any(|j| word(&first[j]))
-    {
-        return Ok(true);
-    }
-    if !first.iter().any(|cell| is_number(cell)) {
-        return Ok(true);
-    }
-    let counts = first.len() > 3
-        && first
-            .iter()
-            .filter(|cell| !cell.is_empty())
-            .zip(0..)
-            .all(|(cell, n)| number(cell, false) == Some(f64::from(n)));
-    // A word that never comes back in a column of a few repeated ones is more likely a heading than a class.
-    let lone = |j: usize| {
-        word(&first[j])
-            && below(j).all(|cell| *cell != first[j])
-            && below(j).count() > 10 * below(j).collect::<std::collections::BTreeSet<_>>().len()
+/// Whether the first cells are distinct words or whole numbers. Before a comma, a number could instead be the whole part
+/// of a decimal, so there it has to count the rows.
+fn has_row_names(sample: &[Row], delimiter: u8) -> bool {
+    let firsts = || sample.iter().filter_map(|(_, cells)| cells.first());
+    let is_name = |(cell, row): (&Vec<u8>, u32)| {
+        number(cell, false).is_none_or(|n| if delimiter == b',' { n == f64::from(row) } else { n.fract() == 0.0 })
     };
-    ensure!(
-        !counts && !(0..first.len()).any(lone),
-        Format,
-        "line {line} could be a header or a row of data: set `header` to say which"
-    );
-    Ok(false)
+    firsts().collect::<BTreeSet<_>>().len() == sample.len() && firsts().zip(1..).all(is_name)
+}
+
+fn has_header(line: u64, first: &[Vec<u8>], rest: &[Row], options: &TableReader) -> Result<bool> {
+    let label = options.label.as_deref().unwrap_or("label");
+    let is_word = |cell: &Vec<u8>| !is_number(cell) && !is_missing(cell);
+    if first.iter().any(|cell| is_word(cell) && cell.eq_ignore_ascii_case(label.as_bytes())) {
+        return Ok(true);
+    }
+    let below = |j: usize| rest.iter().filter_map(move |(_, cells)| cells.get(j)).filter(|cell| !is_missing(cell));
+    let words = || (0..first.len()).filter(|&j| is_word(&first[j]));
+    let recurs = |j: usize| below(j).any(|cell| *cell == first[j]);
+    let numbers = first.iter().filter(|cell| is_number(cell)).count();
+    let over_numbers = words().any(|j| 2 * below(j).filter(|cell| is_number(cell)).count() > below(j).count());
+
+    let header = over_numbers || numbers == 0;
+    let doubtful = if over_numbers {
+        // A row of data with a stray word has as many numbers, and ends like the rows below.
+        numbers >= words().count() && first.last().is_some_and(|cell| is_number(cell) || recurs(first.len() - 1))
+    } else if header {
+        words().count() > 0 && 2 * words().filter(|&j| recurs(j)).count() > words().count()
+    } else {
+        // pandas numbers unnamed columns from 0. A word that never comes back among a few repeated ones is no class.
+        let counted = first.iter().filter(|cell| !cell.is_empty()).zip(0..);
+        let lone = |j: usize| !recurs(j) && below(j).count() > 10 * below(j).collect::<BTreeSet<_>>().len();
+        numbers > 2 && counted.into_iter().all(|(cell, n)| *cell == n.to_string().as_bytes()) || words().any(lone)
+    };
+    ensure!(!doubtful, Format, "line {line} could be a header or a row of data: set `header` to say which");
+    Ok(header)
 }
 
 fn has_decimal_commas(sample: &[Row]) -> Result<bool> {

@@ -1,17 +1,17 @@
-use std::collections::BTreeSet;
 use std::fmt::Display;
-use std::io::{BufRead, BufReader, BufWriter, Read, Write};
+use std::io::{BufWriter, Read, Write};
 use std::path::Path;
 
-use super::cell::{is_missing, number, quoted, text};
+use super::cell::{digits, is_missing, number, quoted, short_number, text};
 use super::class::check_discrete;
 use super::coding::Scheme;
-use super::{Class, Coding, LONGEST_LINE, Table, from_path};
-use crate::base::{Real, Result, ensure, fail, limits};
+use super::lines::Lines;
+use super::{Class, Coding, Table, from_path};
+use crate::base::{Error, Real, Result, ensure, fail, limits};
 use crate::data::{AsFeatures, Features};
 use crate::kernel::{Design, Pattern};
 
-/// Reads LIBSVM text: a label and then `index:value` pairs on each line.
+/// Reads LIBSVM text: a number as the label, and then `index:value` pairs on each line.
 ///
 /// Comments, blank lines and `qid` are passed over, and indices may be in any order. They are taken to start at 1
 /// unless a 0 occurs.
@@ -80,7 +80,10 @@ impl LibsvmReader {
     /// past the width or [`limits::FEATURES`].
     pub fn read(&self, mut source: impl Read) -> Result<Table> {
         let mut whole = Batch::default();
-        let coding = self.parse(&mut source, usize::MAX, &mut |batch| Ok(whole = batch))?;
+        let coding = self.parse(&mut source, usize::MAX, &mut |batch| {
+            whole = batch;
+            Ok(())
+        })?;
         let labels = std::mem::take(&mut whole.labels);
         Ok(Table { features: whole.into_features(&coding)?, labels, weights: None, coding, dropped: 0 })
     }
@@ -126,36 +129,21 @@ impl LibsvmReader {
         sink: &mut dyn FnMut(Batch) -> Result<()>,
     ) -> Result<Coding> {
         let (first, width) = self.range()?;
-        let end = width.unwrap_or(limits::FEATURES - 1) as u64 + u64::from(first.unwrap_or(1));
-        let (mut source, mut buffer, mut batch) =
-            (BufReader::with_capacity(1 << 16, source), Vec::new(), Batch::default());
-        let (mut line, mut least, mut most, mut words) = (0, u32::MAX, None, BTreeSet::new());
+        // Until the first index is known, either may hold.
+        let allowed =
+            u64::from(first.unwrap_or(0))..width.unwrap_or(limits::FEATURES) as u64 + u64::from(first.unwrap_or(1));
+        let (mut lines, mut batch, mut least, mut most) = (Lines::new(source), Batch::default(), u32::MAX, None);
         let mut flush = |batch: Batch| check_discrete(&batch.labels).and_then(|()| sink(batch));
-        while (&mut source).take(LONGEST_LINE as u64).read_until(b'\n', &mut buffer)? > 0 {
-            ensure!(
-                buffer.len() < LONGEST_LINE,
-                TooLarge,
-                "line {} is longer than the limit of {LONGEST_LINE} bytes",
-                line + 1
-            );
-            let mut rest =
-                if line == 0 { buffer.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&buffer) } else { &buffer };
-            // A lone carriage return ends a line too.
-            while !matches!(rest, [] | [b'\n']) || rest.len() == buffer.len() {
-                line += 1;
-                let start = batch.indices.len();
-                let label = parse_line(&mut rest, first.unwrap_or(0), end, self.drop_unseen, &mut batch)
-                    .and_then(|label| label.map(|label| class(label, line, &mut words)).transpose());
-                if let Some(label) = label.map_err(|error| {
-                    text(&buffer, line).err().unwrap_or_else(|| error.within(format_args!("line {line}")))
-                })? {
-                    least = batch.indices.get(start).map_or(least, |&index| index.min(least));
-                    most = most.max(batch.indices.last().copied());
-                    batch.labels.push(label);
-                    batch.starts.push(batch.indices.len());
-                }
+        while lines.advance()? {
+            let line = &lines.text[..memchr::memchr(b'#', &lines.text).unwrap_or(lines.text.len())];
+            let (line, start) = (line.trim_ascii(), batch.indices.len());
+            if line.is_empty() {
+                continue;
             }
-            buffer.clear();
+            self.parse_line(line, &allowed, &mut batch)
+                .map_err(|error| text(line).err().unwrap_or(error).within(format_args!("line {}", lines.number)))?;
+            least = batch.indices.get(start).map_or(least, |&index| index.min(least));
+            most = most.max(batch.indices.last().copied());
             if batch.indices.len() + batch.labels.len() >= entries {
                 flush(std::mem::take(&mut batch))?;
             }
@@ -168,111 +156,109 @@ impl LibsvmReader {
             Format,
             "the indices start at 0 and need {needed} features, more than `features` allows"
         );
+        ensure!(needed <= limits::FEATURES, TooLarge, "{needed} features are past the limit: hash or renumber them");
         Ok(Coding(Scheme::Indices { first, width: width.unwrap_or(needed) }))
     }
-}
 
-fn class(label: &[u8], line: u64, words: &mut BTreeSet<Class>) -> Result<Class> {
-    ensure!(
-        !label.contains(&b':'),
-        Format,
-        "the line starts with {} and has no label: multi-label and unlabelled data are not supported",
-        quoted(label)
-    );
-    ensure!(
-        !label.contains(&b','),
-        Format,
-        "{} is several labels: multi-label data is not supported. If this is a table, read it as one",
-        quoted(label)
-    );
-    if let Some(class) = number(label, false).and_then(Class::of_number) {
-        return Ok(class);
-    }
-    ensure!(!is_missing(label), InvalidValue, "the label is missing ({})", quoted(label));
-    ensure!(!label.contains(&b';'), Format, "{} is not a label. If this is a table, read it as one", quoted(label));
-    let class = Class::of_word(text(label, line)?);
-    words.insert(class.clone());
-    Ok(words.get(&class).cloned().unwrap_or(class))
-}
-
-/// Reads one line off `rest`: adds its entries in order of index, and returns its label unless it is blank.
-fn parse_line<'t>(
-    rest: &mut &'t [u8],
-    first: u32,
-    end: u64,
-    drop_unseen: bool,
-    batch: &mut Batch,
-) -> Result<Option<&'t [u8]>> {
-    let ends_word = |byte: &u8| byte.is_ascii_whitespace() || *byte == b'#';
-    let word = |text: &'t [u8]| &text[..text.iter().position(ends_word).unwrap_or(text.len())];
-    let (start, mut label, mut text) = (batch.indices.len(), None, *rest);
-    loop {
-        match text {
-            [b' ' | b'\t' | b'\x0c', after @ ..] => text = after,
-            [] | [b'\n' | b'\r' | b'#', ..] => break,
-            _ if label.is_none() || text.starts_with(b"qid:") => {
-                label = label.or(Some(word(text)));
-                text = &text[word(text).len()..];
-            }
-            _ => {
-                let digits = text.iter().take_while(|byte| byte.is_ascii_digit()).count();
-                let index = text[..digits]
-                    .iter()
-                    .fold(0_u64, |index, digit| (index * 10 + u64::from(digit - b'0')).min(1 << 40));
-                let parsed = text[digits..]
-                    .strip_prefix(b":")
-                    .and_then(|value| fast_float2::parse_partial::<f64, _>(value).ok());
-                let Some((value, length)) =
-                    parsed.filter(|(_, length)| digits > 0 && text.get(digits + 1 + length).is_none_or(ends_word))
-                else {
-                    return Err(fail!(
-                        Format,
-                        "{} is not `index:value`, with a whole number and a plain one. Notes need a `#` in front",
-                        quoted(word(text))
-                    ));
-                };
-                ensure!(value.is_finite(), InvalidValue, "index {index}: {value} is not a usable value");
+    /// Adds a line that has no comment and no white space at its ends.
+    fn parse_line(&self, line: &[u8], allowed: &std::ops::Range<u64>, batch: &mut Batch) -> Result<()> {
+        let (start, mut at) = (batch.indices.len(), word(line).len());
+        batch.labels.push(class(&line[..at])?);
+        while at < line.len() {
+            // Each word is followed by white space.
+            at += 1;
+            let rest = &line[at..];
+            let Some((index, value, length)) = entry(rest) else {
+                let word = word(rest);
+                let is_query = word.strip_prefix(b"qid:").is_some_and(|query| digits(query, 0, 0).1 == query.len());
                 ensure!(
-                    index >= u64::from(first),
+                    word.is_empty() || is_query,
                     Format,
-                    "index 0 occurs, but the indices were to start at 1: check `zero_based` or the coding"
+                    "{} is not `index:value`, with a whole index from 0 and a plain number with a decimal point. Notes need a `#` in front",
+                    quoted(word)
                 );
-                if index < end {
-                    batch.indices.push(index as u32);
-                    batch.values.push(value);
-                } else if !drop_unseen {
-                    ensure!(
-                        end < limits::FEATURES as u64 - 1,
-                        TooLarge,
-                        "{} has an index past the limit of {} features: hash or renumber them",
-                        quoted(word(text)),
-                        limits::FEATURES
-                    );
-                    return Err(fail!(
-                        Format,
-                        "index {index} is past the last feature, {}: set `drop_unseen_features` to pass over such entries",
-                        end.saturating_sub(1)
-                    ));
-                }
-                text = &text[digits + 1 + length..];
+                at += word.len();
+                continue;
+            };
+            ensure!(value.is_finite(), InvalidValue, "index {index}: {value} is not a usable value");
+            if allowed.contains(&index) {
+                batch.indices.push(index as u32);
+                batch.values.push(value);
+            } else if index < allowed.start || !self.drop_unseen {
+                return Err(out_of_range(index, word(rest), allowed));
             }
+            at += length;
         }
+        batch.starts.push(batch.indices.len());
+        batch.sort_from(start)
     }
-    *rest = text.iter().position(|byte| b"\r\n".contains(byte)).map_or(&[], |end| &text[end + 1..]);
+}
 
-    if !batch.indices[start..].is_sorted_by(|a, b| a < b) {
-        let mut entries: Vec<(u32, f64)> = batch.indices.drain(start..).zip(batch.values.drain(start..)).collect();
+fn word(text: &[u8]) -> &[u8] {
+    &text[..text.iter().position(u8::is_ascii_whitespace).unwrap_or(text.len())]
+}
+
+/// The `index:value` that is the first word of `text`, and its length.
+#[inline]
+fn entry(text: &[u8]) -> Option<(u64, f64, usize)> {
+    let (index, colon) = digits(text, 0, 0);
+    let rest = text[colon..].strip_prefix(b":").filter(|_| colon > 0)?;
+    let ends_word = |(_, length): &(f64, usize)| rest.get(*length).is_none_or(u8::is_ascii_whitespace);
+    // A space among the first few bytes shows a number that is short enough for the short way.
+    let short =
+        rest.first_chunk::<16>().is_none_or(|bytes| bytes.iter().fold(false, |any, &byte| any | (byte == b' ')));
+    let (value, length) = (if short { short_number(rest, b'.').filter(ends_word) } else { None })
+        .or_else(|| fast_float2::parse_partial(rest).ok().filter(ends_word))?;
+    Some((if colon > 18 { u64::MAX } else { index }, value, colon + 1 + length))
+}
+
+#[cold]
+fn out_of_range(index: u64, entry: &[u8], allowed: &std::ops::Range<u64>) -> Error {
+    let (entry, limit) = (quoted(entry), limits::FEATURES);
+    if index < allowed.start {
+        fail!(Format, "index 0 occurs, but the indices were to start at 1: set `zero_based` for the training file")
+    } else if allowed.end >= limit as u64 {
+        fail!(TooLarge, "{entry} has an index past the limit of {limit} features: hash or renumber them")
+    } else {
+        let last = allowed.end.saturating_sub(1);
+        fail!(Format, "{entry} is past the last index, {last}: set `drop_unseen_features` to pass over such entries")
+    }
+}
+
+fn class(label: &[u8]) -> Result<Class> {
+    number(label, false).and_then(Class::of_number).ok_or_else(|| {
+        let shown = quoted(label);
+        if label.contains(&b':') {
+            fail!(Format, "{shown} has no label before it: unlabelled and multi-label data are not supported")
+        } else if label.contains(&b',') && label.iter().all(|byte| b"0123456789+-,".contains(byte)) {
+            fail!(Format, "{shown} is several labels: multi-label data is not supported. If this is a table, read it as one")
+        } else if is_missing(label) {
+            fail!(InvalidValue, "the label is missing ({shown}): fill it in, or remove the line")
+        } else {
+            fail!(
+                Format,
+                "the label {shown} is not a number of up to 15 digits. Number the classes, put a `#` in front of a note, or if this is a table, read it as one"
+            )
+        }
+    })
+}
+
+impl Batch {
+    /// Puts the last line's entries in order of index.
+    fn sort_from(&mut self, start: usize) -> Result<()> {
+        if self.indices[start..].is_sorted_by(|a, b| a < b) {
+            return Ok(());
+        }
+        let mut entries: Vec<(u32, f64)> = self.indices.drain(start..).zip(self.values.drain(start..)).collect();
         entries.sort_unstable_by_key(|entry| entry.0);
         if let Some(pair) = entries.windows(2).find(|pair| pair[0].0 == pair[1].0) {
             return Err(fail!(Format, "index {} occurs twice: sum the two values or drop one", pair[0].0));
         }
-        batch.indices.extend(entries.iter().map(|entry| entry.0));
-        batch.values.extend(entries.iter().map(|entry| entry.1));
+        self.indices.extend(entries.iter().map(|entry| entry.0));
+        self.values.extend(entries.iter().map(|entry| entry.1));
+        Ok(())
     }
-    Ok(label)
-}
 
-impl Batch {
     pub fn into_features(mut self, coding: &Coding) -> Result<Features<'static, f64>> {
         if matches!(coding.0, Scheme::Indices { first: 1, .. }) {
             self.indices.iter_mut().for_each(|index| *index = index.wrapping_sub(1));
@@ -292,7 +278,7 @@ impl Batch {
 /// ```
 ///
 /// # Errors
-/// If the lengths differ, a value is not finite, a label would not read back as one word, or writing fails.
+/// If the lengths differ, a value is not finite, a label is not a number, or writing fails.
 pub fn write_libsvm<X: AsFeatures + ?Sized>(out: impl Write, x: &X, labels: &[impl Display]) -> Result<()> {
     let x = x.as_features()?;
     ensure!(
@@ -303,15 +289,14 @@ pub fn write_libsvm<X: AsFeatures + ?Sized>(out: impl Write, x: &X, labels: &[im
         labels.len()
     );
     crate::data::Names::default().non_finite(&x.design).map_or(Ok(()), Err)?;
+    if let Some(row) = labels.iter().position(|label| class(label.to_string().as_bytes()).is_err()) {
+        let label = labels[row].to_string();
+        let error =
+            fail!(InvalidValue, "row {row}: LIBSVM's labels are numbers, but this is {label:?}. Number the classes");
+        return Err(error.at(Some(row), None));
+    }
     let mut out = BufWriter::new(out);
-    for (row, label) in labels.iter().map(ToString::to_string).enumerate() {
-        let plain = !is_missing(label.as_bytes())
-            && !label.contains(|c: char| c.is_whitespace() || c.is_control() || ":,;#".contains(c));
-        ensure!(
-            plain,
-            InvalidValue,
-            "row {row}: the label {label:?} is not one plain word, so the format cannot hold it. Number the classes"
-        );
+    for (row, label) in labels.iter().enumerate() {
         write!(out, "{label}")?;
         for (column, value) in x.row(row).filter(|(_, value)| value.to_f64() != 0.0) {
             write!(out, " {}:{value:?}", column + 1)?;

@@ -20,6 +20,8 @@ mod coding;
 mod delimited;
 mod layout;
 mod libsvm;
+mod lines;
+mod records;
 mod schema;
 mod table;
 
@@ -32,9 +34,6 @@ pub use delimited::TableReader;
 pub use libsvm::{LibsvmReader, write_libsvm};
 pub use table::Table;
 pub(crate) use {coding::Scheme, delimited::Summary, libsvm::Batch as LibsvmBatch};
-
-/// The most bytes in one line of a file.
-const LONGEST_LINE: usize = 1 << 28;
 
 /// Opens a file for a reader, and puts its path in front of any error.
 fn from_path<R>(

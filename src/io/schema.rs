@@ -1,8 +1,8 @@
 //! What each column of a table is for, and the words that have been met in it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::cell::{is_dressed_number, is_missing, number, quoted, text};
+use super::cell::{Notation, is_dressed_number, number, quoted, text};
 use super::coding::{Feature, Scheme};
 use super::layout::Layout;
 use super::{Class, Coding, TableReader};
@@ -13,7 +13,7 @@ use crate::base::{Result, ensure, fail, limits, listing};
 pub(super) struct Words {
     pub words: Vec<String>,
     /// Every spelling that has been met, and every word in lower case.
-    spellings: HashMap<Vec<u8>, usize>,
+    spellings: BTreeMap<Vec<u8>, usize>,
     folded: HashMap<String, usize>,
     /// Whether the words came from a coding, so that no more may be added.
     closed: bool,
@@ -31,12 +31,15 @@ impl Words {
 
     /// The word's number. The caller adds the place to an error.
     #[inline]
-    pub fn number(&mut self, cell: &[u8], line: u64, case_matters: Option<bool>) -> Result<usize> {
-        self.spellings.get(cell).copied().map_or_else(|| self.learn(cell, line, case_matters), Ok)
+    pub fn number(&mut self, cell: &[u8], notation: &Notation, case_matters: Option<bool>) -> Result<usize> {
+        self.spellings.get(cell).copied().map_or_else(|| self.learn(cell, notation, case_matters), Ok)
     }
 
-    fn learn(&mut self, cell: &[u8], line: u64, case_matters: Option<bool>) -> Result<usize> {
-        let word = text(cell, line)?;
+    fn learn(&mut self, cell: &[u8], notation: &Notation, case_matters: Option<bool>) -> Result<usize> {
+        let word = text(cell)?;
+        if notation.is_missing(word.as_bytes()) {
+            return Err(notation.refusal(word.as_bytes()));
+        }
         let number = match self
             .spellings
             .get(word.as_bytes())
@@ -85,130 +88,157 @@ pub(super) struct Source {
 }
 
 pub(super) struct Schema {
+    pub notation: Notation,
     pub features: Vec<Source>,
     pub label: Option<Source>,
     pub weight: Option<Source>,
     /// The class of each of the label column's words.
     pub classes: Vec<Class>,
-    /// The columns without a name, after the first, which have to stay empty.
+    /// The columns without a name that have to stay empty: all but one of row names.
     pub padding: Vec<usize>,
+}
+
+/// A table's headings and first rows.
+struct Columns<'a> {
+    layout: &'a Layout,
+    notation: &'a Notation,
+    /// The positions of each heading, in lower case.
+    places: HashMap<String, Vec<usize>>,
+}
+
+/// The features, the label and the weight.
+type Roles = (Vec<Source>, Option<Source>, Option<Source>);
+
+impl Columns<'_> {
+    fn named(&self) -> impl DoubleEndedIterator<Item = usize> {
+        (0..self.layout.names.len()).filter(|&j| !self.layout.names[j].is_empty())
+    }
+
+    fn has(&self, name: &str) -> bool {
+        self.places.contains_key(&name.trim().to_lowercase())
+    }
+
+    fn find(&self, name: &str) -> Result<usize> {
+        let names = &self.layout.names;
+        let alike = self.places.get(&name.trim().to_lowercase()).map_or(&[][..], Vec::as_slice);
+        let exact: Vec<usize> = alike.iter().copied().filter(|&j| names[j] == name).collect();
+        match if exact.is_empty() { alike } else { &exact } {
+            [] => {
+                let names = listing(self.named().map(|j| format!("`{}`", names[j])));
+                Err(fail!(Format, "there is no column `{name}`: the table has {names}"))
+            }
+            [position] => Ok(*position),
+            _ => Err(fail!(Format, "two columns are named `{name}`: rename one")),
+        }
+    }
+
+    fn find_all(&self, names: &[String]) -> Result<Vec<usize>> {
+        names.iter().map(|name| self.find(name)).collect()
+    }
+
+    /// A column's first values.
+    fn cells(&self, j: usize) -> impl Iterator<Item = &[u8]> {
+        let cells = self.layout.sample.iter().filter_map(move |(_, cells)| cells.get(j).map(Vec::as_slice));
+        cells.filter(|cell| !self.notation.is_missing(cell))
+    }
+
+    /// Whether at least half of a column's first values, or more than half of the distinct ones, pass a test.
+    fn mostly(&self, j: usize, test: impl Fn(&[u8]) -> bool) -> bool {
+        let cells = || self.cells(j);
+        2 * cells().filter(|cell| test(cell)).count() >= cells().count() || {
+            let distinct: BTreeSet<_> = cells().collect();
+            2 * distinct.iter().filter(|cell| test(cell)).count() > distinct.len()
+        }
+    }
+
+    fn source(&self, position: usize, words: Option<Words>) -> Source {
+        Source { name: self.layout.names[position].clone(), position, words }
+    }
+
+    /// The roles that an earlier table's columns had.
+    fn coded(&self, Coding(scheme): &Coding, options: &TableReader) -> Result<Roles> {
+        let Scheme::Columns { label, weight, features, .. } = scheme else {
+            return Err(fail!(Unsupported, "this coding is for LIBSVM text, not for a table"));
+        };
+        let chosen = options.columns.is_some() || !options.categorical.is_empty();
+        ensure!(!chosen, Unsupported, "a coding already fixes the columns: leave out `columns` and `categorical`");
+        let feature = |Feature { name, levels }: &Feature| {
+            Ok(Source { name: name.clone(), position: self.find(name)?, words: levels.as_deref().map(Words::closed) })
+        };
+        let features: Vec<Source> = features.iter().map(feature).collect::<Result<_>>()?;
+        // In a file that is only to be predicted, the labels and weights are absent or all missing.
+        let optional = |given: &Option<String>, coded: Option<&String>| match (given, coded) {
+            (Some(name), _) => self.find(name).map(Some),
+            (None, Some(name)) if self.has(name) => {
+                let is_free = |j: &usize| features.iter().all(|feature| feature.position != *j);
+                Ok(Some(self.find(name)?).filter(|j| is_free(j) && self.cells(*j).next().is_some()))
+            }
+            _ => Ok(None),
+        };
+        let label = optional(&options.label, Some(label))?.map(|j| self.source(j, Some(Words::default())));
+        let weight = optional(&options.weight, weight.as_ref())?.map(|j| self.source(j, None));
+        Ok((features, label, weight))
+    }
+
+    /// The roles that the options and the first rows give.
+    fn chosen(&self, options: &TableReader) -> Result<Roles> {
+        let names = &self.layout.names;
+        ensure!(
+            self.named().count() > 1,
+            Format,
+            "only one column was found, but a table needs features and a label: check `delimiter` and `skip_rows`"
+        );
+        let weight = options.weight.as_deref().map(|name| self.find(name)).transpose()?;
+        let label = match &options.label {
+            Some(name) => self.find(name)?,
+            None if self.has("label") => self.find("label")?,
+            None => self.named().rfind(|&j| Some(j) != weight).unwrap_or(0),
+        };
+        let others = || self.named().filter(|&j| j != label && Some(j) != weight).map(|j| names[j].clone()).collect();
+        let positions = self.find_all(&options.columns.clone().unwrap_or_else(others))?;
+        ensure!(
+            !positions.contains(&label) && weight != Some(label),
+            InvalidSetting,
+            "`{}` is the label, so it cannot also be a feature or the weight: set `label` to another column",
+            names[label]
+        );
+        let mut used = BTreeSet::from([label]);
+        if let Some(&twice) = positions.iter().find(|&&j| !used.insert(j)) {
+            return Err(fail!(InvalidSetting, "`columns` lists `{}` twice: list it once", names[twice]));
+        }
+        let categorical = self.find_all(&options.categorical)?;
+        if let Some(&unused) = categorical.iter().find(|j| !used.contains(j)) {
+            return Err(fail!(InvalidSetting, "`categorical` lists `{}`, which is not in `columns`", names[unused]));
+        }
+        // A column of dates or prices counts as numbers too, so that it is refused and does not become indicators.
+        let typed = |j: usize| {
+            let is_number = |cell: &[u8]| number(cell, false).is_some() || j != label && is_dressed_number(cell);
+            let numeric = self.mostly(j, |cell| is_number(cell) || number(cell, true).is_some());
+            self.source(j, (categorical.contains(&j) || !numeric).then(Words::default))
+        };
+        Ok((positions.into_iter().map(typed).collect(), Some(typed(label)), weight.map(|j| self.source(j, None))))
+    }
 }
 
 impl Schema {
     pub fn new(layout: &Layout, options: &TableReader) -> Result<Self> {
-        let names = &layout.names;
-        let mut places: HashMap<String, Vec<usize>> = HashMap::new();
-        names
-            .iter()
-            .enumerate()
-            .filter(|(_, name)| !name.is_empty())
-            .for_each(|(j, name)| places.entry(name.to_lowercase()).or_default().push(j));
-        let find = |name: &str| {
-            let alike = places.get(&name.trim().to_lowercase()).map_or(&[][..], Vec::as_slice);
-            let exact: Vec<usize> = alike.iter().copied().filter(|&j| names[j] == name).collect();
-            match if exact.is_empty() { alike } else { &exact } {
-                [] => Err(fail!(
-                    Format,
-                    "there is no column `{name}`: the table has {}",
-                    listing(names.iter().map(|name| format!("`{name}`")))
-                )),
-                [position] => Ok(*position),
-                _ => Err(fail!(Format, "two columns are named `{name}`: rename one")),
-            }
-        };
-        let cells = |j: usize| {
-            layout
-                .sample
-                .iter()
-                .filter_map(move |(line, cells)| Some((line, cells.get(j).filter(|cell| !is_missing(cell))?)))
-        };
-        let mostly_numbers = |j: usize| {
-            2 * cells(j).filter(|(_, cell)| number(cell, layout.decimal_comma).is_some()).count() >= cells(j).count()
-        };
-        let source = |position: usize, words: Option<Words>| Source { name: names[position].clone(), position, words };
-        let label_source = |position: usize| source(position, Some(Words::default()));
-        let padding = (1..names.len()).filter(|&j| names[j].is_empty()).collect();
-
-        if let Some(Coding(scheme)) = &options.coding {
-            let Scheme::Columns { label, weight, features } = scheme else {
-                return Err(fail!(Unsupported, "this coding is for LIBSVM text, not for a table"));
-            };
-            let chosen = options.columns.is_some() || !options.categorical.is_empty();
-            ensure!(!chosen, Unsupported, "a coding already fixes the columns: leave out `columns` and `categorical`");
-            let feature = |Feature { name, levels }: &Feature| {
-                Ok(Source { name: name.clone(), ..source(find(name)?, levels.as_deref().map(Words::closed)) })
-            };
-            // A file that is only to be predicted has no labels or weights.
-            let optional = |given: &Option<String>, coded: Option<&String>| {
-                given.as_deref().map(find).transpose().map(|given| given.or(find(coded?).ok()))
-            };
-            let (label, weight) = (optional(&options.label, Some(label))?, optional(&options.weight, weight.as_ref())?);
-            let features = features.iter().map(feature).collect::<Result<_>>()?;
-            return Ok(Self {
-                features,
-                label: label.map(label_source),
-                weight: weight.map(|j| source(j, None)),
-                classes: Vec::new(),
-                padding,
-            });
+        let coded = options.coding.as_ref().and_then(|Coding(scheme)| match scheme {
+            Scheme::Columns { missing, .. } => missing.clone(),
+            Scheme::Indices { .. } => None,
+        });
+        let notation = Notation::new(layout.decimal_comma, options.missing.clone().or(coded));
+        let mut columns = Columns { layout, notation: &notation, places: HashMap::new() };
+        for (j, name) in layout.names.iter().enumerate().filter(|(_, name)| !name.is_empty()) {
+            columns.places.entry(name.to_lowercase()).or_default().push(j);
         }
-
-        let named = || (0..names.len()).filter(|&j| !names[j].is_empty());
-        ensure!(
-            named().count() > 1,
-            Format,
-            "only one column was found, but a table needs features and a label: check the `delimiter`"
-        );
-        let weight = options.weight.as_deref().map(find).transpose()?;
-        let label = match &options.label {
-            Some(name) => find(name)?,
-            None if places.contains_key("label") => find("label")?,
-            None => named().rfind(|&j| Some(j) != weight).unwrap_or(0),
+        let (features, label, weight) = match &options.coding {
+            Some(coding) => columns.coded(coding, options)?,
+            None => columns.chosen(options)?,
         };
-        let positions = match &options.columns {
-            Some(columns) => columns.iter().map(|name| find(name)).collect::<Result<Vec<_>>>()?,
-            None => {
-                named().filter(|&j| j != label && Some(j) != weight).map(|j| find(&names[j])).collect::<Result<_>>()?
-            }
-        };
-        ensure!(
-            !positions.contains(&label) && weight != Some(label),
-            InvalidSetting,
-            "`{}` is the label, so it cannot also be a feature or the weight",
-            names[label]
-        );
-        let categorical = options.categorical.iter().map(|name| find(name)).collect::<Result<Vec<_>>>()?;
-        if let Some(&unused) = categorical.iter().find(|j| !positions.contains(j)) {
-            return Err(fail!(
-                InvalidSetting,
-                "`categorical` lists `{}`, which is not among the features",
-                names[unused]
-            ));
-        }
-        let feature = |j: usize| {
-            if !categorical.contains(&j)
-                && !mostly_numbers(j)
-                && 2 * cells(j).filter(|(_, cell)| is_dressed_number(cell)).count() > cells(j).count()
-            {
-                let (line, cell) = cells(j)
-                    .find(|(_, cell)| number(cell, layout.decimal_comma).is_none())
-                    .unwrap_or((&0, &layout.sample[0].1[0]));
-                let (name, cell) = (&names[j], quoted(cell));
-                return Err(fail!(
-                    Format,
-                    "line {line}, column `{name}`: {cell} is a date or a formatted number. Save it as a plain number, set `decimal_comma`, or list the column in `categorical`"
-                ));
-            }
-            Ok(source(j, (categorical.contains(&j) || !mostly_numbers(j)).then(Words::default)))
-        };
-        let features = positions.into_iter().map(feature).collect::<Result<_>>()?;
-        Ok(Self {
-            features,
-            label: Some(label_source(label)),
-            weight: weight.map(|j| source(j, None)),
-            classes: Vec::new(),
-            padding,
-        })
+        // Row names are words or whole numbers. Fractions are a feature that has lost its heading.
+        let measured = columns.cells(0).any(|cell| notation.value(cell).is_some_and(|value| value.fract() != 0.0));
+        let padding = (usize::from(!measured)..layout.names.len()).filter(|&j| layout.names[j].is_empty()).collect();
+        Ok(Self { notation, features, label, weight, classes: Vec::new(), padding })
     }
 
     /// The coding, once all `rows` have been read; and for each column of text, the rank of each word among its levels.
@@ -217,15 +247,16 @@ impl Schema {
         for Source { name, words, .. } in &self.features {
             let mut levels = words.as_ref().map(|words| words.words.clone());
             if let Some(levels) = levels.as_mut().filter(|_| options.coding.is_none()) {
-                let declared = options.categorical.iter().any(|other| other.eq_ignore_ascii_case(name));
+                let declared =
+                    options.categorical.iter().any(|other| other.trim().to_lowercase() == name.to_lowercase());
                 let identifier = !declared && levels.len() > 8 && 3 * levels.len() > 2 * rows;
                 ensure!(
                     !identifier,
                     Format,
-                    "column `{name}` has {} distinct words in {rows} rows, and looks like an identifier: leave it out with `columns`",
+                    "column `{name}` has {} distinct words in {rows} rows, and looks like an identifier: leave it out with `columns`, or list it in `categorical`",
                     levels.len()
                 );
-                levels.sort_by_cached_key(|level| Class::from(level.as_str()));
+                levels.sort_by_cached_key(|level| (Class::from(level.as_str()), level.clone()));
             }
             ranks.push(words.as_ref().zip(levels.as_ref()).map(|(words, levels)| {
                 let rank: HashMap<&String, usize> = levels.iter().zip(0..).collect();
@@ -238,6 +269,7 @@ impl Schema {
             Coding(Scheme::Columns {
                 label: name(&self.label).unwrap_or_default(),
                 weight: name(&self.weight),
+                missing: self.notation.missing.clone(),
                 features,
             })
         };

@@ -4,7 +4,7 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::Version;
-use crate::base::limits;
+use crate::base::{Result, ensure, fail, limits};
 use crate::io::{Class, Coding, Feature, Scheme};
 
 #[derive(Serialize, Deserialize)]
@@ -17,18 +17,25 @@ struct WireCoding {
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename = "Scheme", rename_all = "lowercase")]
 enum WireScheme {
-    Table { label: String, weight: Option<String>, columns: Vec<(String, Option<Vec<String>>)> },
+    Table { label: String, weight: Option<String>, missing: Option<Vec<String>>, columns: Vec<WireColumn> },
     Libsvm { zero_based: bool, features: usize },
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename = "Column")]
+struct WireColumn {
+    name: String,
+    levels: Option<Vec<String>>,
 }
 
 impl Serialize for Coding {
     fn serialize<W: Serializer>(&self, out: W) -> Result<W::Ok, W::Error> {
         let scheme = match self.0.clone() {
-            Scheme::Columns { label, weight, features } => WireScheme::Table {
-                label,
-                weight,
-                columns: features.into_iter().map(|Feature { name, levels }| (name, levels)).collect(),
-            },
+            Scheme::Columns { label, weight, missing, features } => {
+                let columns =
+                    features.into_iter().map(|Feature { name, levels }| WireColumn { name, levels }).collect();
+                WireScheme::Table { label, weight, missing, columns }
+            }
             Scheme::Indices { first, width } => WireScheme::Libsvm { zero_based: first == 0, features: width },
         };
         WireCoding { logitron_coding: Version, scheme }.serialize(out)
@@ -37,23 +44,28 @@ impl Serialize for Coding {
 
 impl<'de> Deserialize<'de> for Coding {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        let distinct = |levels: &Vec<String>| levels.iter().collect::<BTreeSet<_>>().len() == levels.len();
-        match WireCoding::deserialize(input)?.scheme {
-            WireScheme::Table { label, weight, columns }
-                if columns.iter().flat_map(|(_, levels)| levels).all(distinct) =>
-            {
-                Ok(Self(Scheme::Columns {
-                    label,
-                    weight,
-                    features: columns.into_iter().map(|(name, levels)| Feature { name, levels }).collect(),
-                }))
-            }
-            WireScheme::Libsvm { zero_based, features } if features <= limits::FEATURES => {
-                Ok(Self(Scheme::Indices { first: u32::from(!zero_based), width: features }))
-            }
-            _ => Err(D::Error::custom("the coding repeats a level, or has too many features")),
+        open(WireCoding::deserialize(input)?.scheme).map(Self).map_err(D::Error::custom)
+    }
+}
+
+fn open(scheme: WireScheme) -> Result<Scheme> {
+    match scheme {
+        WireScheme::Table { label, weight, missing, columns } => {
+            check_distinct(columns.iter().map(|column| &column.name).chain([&label]))?;
+            columns.iter().try_for_each(|column| check_distinct(column.levels.iter().flatten()))?;
+            let features = columns.into_iter().map(|WireColumn { name, levels }| Feature { name, levels }).collect();
+            Ok(Scheme::Columns { label, weight, missing, features })
+        }
+        WireScheme::Libsvm { zero_based, features } => {
+            ensure!(features <= limits::FEATURES, Format, "its {features} features are past the limit");
+            Ok(Scheme::Indices { first: u32::from(!zero_based), width: features })
         }
     }
+}
+
+fn check_distinct<'a>(mut names: impl Iterator<Item = &'a String>) -> Result<()> {
+    let mut seen = BTreeSet::new();
+    names.find(|name| !seen.insert(*name)).map_or(Ok(()), |name| Err(fail!(Format, "the coding lists {name:?} twice")))
 }
 
 /// A class is saved as its text.

@@ -21,19 +21,19 @@ struct WireModel<C, S> {
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename = "Linear")]
 struct WireLinear {
-    linear: Version,
+    logitron_linear: Version,
     scalar: String,
     loss: String,
     /// One list for each score.
     coefficients: Vec<Vec<f64>>,
     intercepts: Vec<f64>,
-    report: WireReport,
+    report: Option<WireReport>,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename = "Ensemble")]
 struct WireEnsemble<M> {
-    ensemble: Version,
+    logitron_ensemble: Version,
     strategy: String,
     classes: usize,
     codes: Option<Vec<Vec<bool>>>,
@@ -81,12 +81,12 @@ impl<'de, L: Ord + Clone + Deserialize<'de>, S: Scorer + Deserialize<'de>> Deser
 impl<T: Real, F> Serialize for Linear<T, F> {
     fn serialize<W: Serializer>(&self, out: W) -> Result<W::Ok, W::Error> {
         let wire = WireLinear {
-            linear: Version,
+            logitron_linear: Version,
             scalar: scalar_name::<T>().into(),
             loss: loss_name::<F>().into(),
             coefficients: self.coefficients().row_iter().map(|row| row.iter().map(|w| w.to_f64()).collect()).collect(),
             intercepts: self.intercepts().iter().map(|b| b.to_f64()).collect(),
-            report: WireReport::new(&self.report),
+            report: Some(WireReport::new(&self.report)),
         };
         wire.serialize(out)
     }
@@ -108,7 +108,7 @@ impl<'de, T: Real, F> Deserialize<'de> for Linear<T, F> {
             ensure!(rows.iter().all(|row| row.len() == features), Format, "its rows of coefficients differ in length");
             let intercepts = wire.intercepts.iter().map(|&b| T::of(b)).collect::<Vec<_>>().into();
             let mut linear = Self::new(DMatrix::from_fn(rows.len(), features, |k, j| T::of(rows[k][j])), intercepts)?;
-            linear.report = wire.report.open()?;
+            linear.report = wire.report.map_or(Ok(linear.report), |report| report.open(features))?;
             Ok(linear)
         };
         open(WireLinear::deserialize(input)?).map_err(D::Error::custom)
@@ -123,7 +123,7 @@ impl<S: Scorer + Serialize> Serialize for Ensemble<S> {
             Decoder::Codes(codes) => ("output-codes", Some(codes.clone())),
         };
         WireEnsemble {
-            ensemble: Version,
+            logitron_ensemble: Version,
             strategy: strategy.into(),
             classes: self.classes,
             codes,

@@ -1,21 +1,54 @@
+//! A report never changes a prediction, so it may gain fields without a new version: unknown ones are passed over.
+
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::{Gap, Progress, Report, Result, Termination, fail};
+use crate::base::{Gap, Progress, Report, Result, Termination, ensure, fail};
 
 #[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(rename = "Report")]
 pub(super) struct WireReport {
     termination: String,
+    seconds: f64,
     last: WireProgress,
-    elapsed: Duration,
+    #[serde(default)]
     history: Vec<WireProgress>,
+    #[serde(default)]
     aliased_columns: Vec<usize>,
 }
 
-/// Iterations, passes, the objective, and the gap with whether it is proved.
-type WireProgress = (usize, f64, f64, Option<(f64, bool)>);
+#[derive(Serialize, Deserialize)]
+#[serde(rename = "Progress")]
+struct WireProgress {
+    iterations: usize,
+    passes: f64,
+    objective: Option<f64>,
+    gap: Option<WireGap>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename = "Gap")]
+struct WireGap {
+    value: Option<f64>,
+    proved: bool,
+}
+
+// JSON has no infinity, so `None` stands for it.
+impl From<&Progress> for WireProgress {
+    fn from(&Progress { iterations, passes, objective, gap }: &Progress) -> Self {
+        let finite = |value: f64| value.is_finite().then_some(value);
+        let gap = gap.map(|Gap { value, proved }| WireGap { value: finite(value), proved });
+        Self { iterations, passes: passes.min(f64::MAX), objective: finite(objective), gap }
+    }
+}
+
+impl From<WireProgress> for Progress {
+    fn from(WireProgress { iterations, passes, objective, gap }: WireProgress) -> Self {
+        let gap = gap.map(|WireGap { value, proved }| Gap { value: value.unwrap_or(f64::INFINITY), proved });
+        Self { iterations, passes, objective: objective.unwrap_or(f64::INFINITY), gap }
+    }
+}
 
 const ENDINGS: [(Termination, &str); 9] = [
     (Termination::Converged, "converged"),
@@ -31,37 +64,31 @@ const ENDINGS: [(Termination, &str); 9] = [
 
 impl WireReport {
     pub fn new(report: &Report) -> Self {
-        let progress =
-            |at: &Progress| (at.iterations, at.passes, at.objective, at.gap.map(|gap| (gap.value, gap.proved)));
+        let names = ENDINGS.iter().filter(|(ending, _)| *ending == report.termination).map(|(_, name)| *name);
         Self {
-            termination: ENDINGS
-                .iter()
-                .filter(|(ending, _)| *ending == report.termination)
-                .map(|(_, name)| *name)
-                .collect(),
-            last: progress(&report.last),
-            elapsed: report.elapsed,
-            history: report.history.iter().map(progress).collect(),
+            termination: names.collect(),
+            seconds: report.elapsed.as_secs_f64(),
+            last: (&report.last).into(),
+            history: report.history.iter().map(Into::into).collect(),
             aliased_columns: report.aliased.clone(),
         }
     }
 
-    pub fn open(self) -> Result<Report> {
-        let progress = |(iterations, passes, objective, gap): WireProgress| Progress {
-            iterations,
-            passes,
-            objective,
-            gap: gap.map(|(value, proved)| Gap { value, proved }),
-        };
-        let (termination, _) = *ENDINGS
-            .iter()
-            .find(|(_, name)| *name == self.termination)
-            .ok_or_else(|| fail!(Format, "{:?} is no known termination", self.termination))?;
+    pub fn open(self, features: usize) -> Result<Report> {
+        ensure!(
+            self.aliased_columns.iter().all(|&column| column < features),
+            Format,
+            "its report names a column that it does not have"
+        );
+        let elapsed = Duration::try_from_secs_f64(self.seconds)
+            .map_err(|_| fail!(Format, "its report gives a time of {} seconds", self.seconds))?;
+        // An ending that a newer release has added claims nothing here, and does not keep the model from being served.
+        let known = ENDINGS.iter().find(|(_, name)| *name == self.termination);
         Ok(Report {
-            termination,
-            last: progress(self.last),
-            elapsed: self.elapsed,
-            history: self.history.into_iter().map(progress).collect(),
+            termination: known.map_or(Termination::Given, |(ending, _)| *ending),
+            last: self.last.into(),
+            elapsed,
+            history: self.history.into_iter().map(Into::into).collect(),
             aliased: self.aliased_columns,
         })
     }

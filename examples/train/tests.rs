@@ -1,0 +1,137 @@
+//! The flags, as a user types them.
+
+use std::fs;
+
+use clap::Parser;
+use serde_json::{Value, json};
+
+use crate::options::Options;
+
+/// A dose is given to 40 rows and withheld from 40. The odds of a cure are 3 with it and 1/3 without.
+const TRIAL: &str = "dose,n,cured\n0,30,no\n0,10,yes\n1,10,no\n1,30,yes\n";
+
+struct Folder(tempfile::TempDir);
+
+impl Folder {
+    fn new() -> Self {
+        let folder = Self(tempfile::tempdir().unwrap());
+        folder.write("trial.csv", TRIAL);
+        folder.write("iris.csv", include_str!("../data/iris.csv"));
+        folder.write("small.txt", "1 1:1\n-1 2:1\n1 1:2\n-1 2:2\n");
+        folder
+    }
+
+    fn write(&self, name: &str, text: &str) {
+        fs::write(self.0.path().join(name), text).unwrap();
+    }
+
+    /// Runs with `--json`. A word that starts with `@` is a file in this folder.
+    fn run(&self, flags: &str) -> Result<Value, String> {
+        let word = |word: &str| word.strip_prefix('@').map_or(word.into(), |name| self.0.path().join(name));
+        let words = format!("train --json {flags}").split_whitespace().map(word).collect::<Vec<_>>();
+        let options = Options::try_parse_from(words).map_err(|error| error.to_string())?;
+        Ok(serde_json::from_str(&crate::run(&options).map_err(|error| error.to_string())?).unwrap())
+    }
+
+    fn coefficients(&self, flags: &str) -> Value {
+        self.run(flags).unwrap_or_else(|error| panic!("{flags}: {error}"))["fits"][0]["coefficients"].take()
+    }
+}
+
+#[track_caller]
+fn assert_near(value: &Value, expected: f64, tolerance: f64) {
+    assert!((value.as_f64().unwrap() - expected).abs() < tolerance, "{value} is not {expected}");
+}
+
+#[test]
+fn every_route_reaches_the_log_odds_ratio() {
+    let folder = Folder::new();
+    let layouts = ["rows", "columns", "csr", "csc"].map(|layout| format!("--layout {layout}"));
+    let optimizers = ["newton", "newton-cg", "lbfgs", "gd --rate 2"].map(|name| format!("--optimizer {name}"));
+    let others = ["--f32", "--stream", "--repeat 2", "--columns dose --label cured --format table"].map(String::from);
+    for flags in [layouts, optimizers, others].concat() {
+        assert_near(&folder.coefficients(&format!("@trial.csv --weight n {flags}"))[0][0], 9.0_f64.ln(), 1e-2);
+    }
+}
+
+#[test]
+fn inference_and_firth_match_their_closed_forms() {
+    let folder = Folder::new();
+    let out = folder.run("@trial.csv --weight n --inference --test @trial.csv").unwrap();
+    assert_eq!((&out["rows"], &out["features"], &out["classes"]), (&json!(4), &json!(["dose"]), &json!(["no", "yes"])));
+    assert_eq!(out["inference"]["terms"], json!(["intercept", "dose"]));
+    assert_near(&out["inference"]["standard_error"][1], (2.0 / 30.0 + 2.0 / 10.0_f64).sqrt(), 1e-5);
+    assert_near(&out["inference"]["log_likelihood"], 60.0 * 0.75_f64.ln() + 20.0 * 0.25_f64.ln(), 1e-6);
+    assert_near(&out["test_error"], 0.25, 1e-12);
+    // Firth's fit adds a half to each cell of a two-by-two table.
+    assert_near(&folder.coefficients("@trial.csv --weight n --firth")[0][0], 2.0 * (30.5 / 10.5_f64).ln(), 1e-4);
+}
+
+#[test]
+fn a_path_has_a_fit_for_each_penalty() {
+    let out = Folder::new().run("@trial.csv --weight n --l1 0.2,0.025").unwrap();
+    assert_eq!((&out["fits"][0]["l1"], &out["fits"][0]["coefficients"]), (&json!(0.2), &json!([[0.0]])));
+    // The penalty moves each group's share of cures by l1 over the group's share of the rows.
+    assert_near(&out["fits"][1]["coefficients"][0][0], 2.0 * (0.7 / 0.3_f64).ln(), 1e-4);
+}
+
+#[test]
+fn each_flag_changes_the_fit() {
+    let folder = Folder::new();
+    let flags = "--l2 0.1|--l2 0.2|--l2 0.1 --l1 0.01|--l2 0.1 --tolerance 0.1|--l2 0.1 --strategy ova|--l2 0.1 --strategy ovo|\
+        --l2 0.1 --model svm|--l2 0.1 --model least-squares|--model perceptron --steps 50|--model pocket --steps 50|\
+        --model perceptron --steps 9|--model perceptron --steps 50 --seed 1|--model perceptron --steps 50 --seed 2|\
+        --l2 0.1 --optimizer gd --steps 3|--l2 0.1 --optimizer gd --steps 4|--l2 0.1 --optimizer gd --steps 3 --rate 0.01|\
+        --l2 0.1 --optimizer newton --steps 2|--l2 0.1 --optimizer lbfgs --steps 2|--l2 0.1 --optimizer sgd --steps 99|\
+        --l2 0.1 --optimizer sgd --steps 99 --seed 1|--l2 0.1 --optimizer sgd --steps 99 --cyclic";
+    let mut seen = std::collections::BTreeMap::new();
+    for flags in flags.split('|') {
+        assert_eq!(seen.insert(folder.coefficients(&format!("@iris.csv {flags}")).to_string(), flags), None, "{flags}");
+    }
+}
+
+#[test]
+fn a_flag_that_cannot_be_honoured_is_refused() {
+    let folder = Folder::new();
+    for (flags, cause) in [
+        ("--rate 0.1", "--rate needs"),
+        ("--steps 5", "--steps needs"),
+        ("--seed 1", "--seed need"),
+        ("--model pocket --l2 1", "takes no"),
+        ("--model svm --inference", "need --model logistic"),
+        ("--l1 0.1,0.2", "falling"),
+        ("--stream", "required"),
+        ("@iris.csv --firth", "two classes"),
+        ("@iris.csv --stream --strategy ova", "in memory"),
+        ("@iris.csv --zero-based true", "read as a table"),
+        ("@small.txt --label y", "read as LIBSVM"),
+        ("@small.txt --drop-unseen-features", "needs --test"),
+        ("@small.txt --load @model.json --l2 1", "cannot be used"),
+        ("@absent.csv", "absent.csv"),
+    ] {
+        let error = folder.run(flags).expect_err(flags);
+        assert!(error.contains(cause), "{flags}: {error}");
+    }
+}
+
+#[test]
+fn a_saved_model_predicts_a_file_with_other_columns_and_no_labels() {
+    let folder = Folder::new();
+    folder
+        .write("shop.csv", "city,size,sold\nOslo,1,low\nOslo,2,low\nRome,1,mid\nRome,2,mid\nRome,9,top\nOslo,8,top\n");
+    folder.write("new.txt", "note;SIZE;city\nx;1,5;Rome\ny;8,5;Oslo\nz;1,5;Oslo\n");
+    for flags in ["", "--f32", "--strategy ovo", "--strategy ova --f32", "--stream"] {
+        folder.run(&format!("@shop.csv --l2 0.001 --save @model.json {flags}")).unwrap();
+        let predicted = folder.run("@new.txt --load @model.json").unwrap();
+        assert_eq!(predicted, json!({"rows": 3, "predictions": ["mid", "top", "low"]}), "{flags}");
+    }
+}
+
+#[test]
+fn a_libsvm_test_file_keeps_the_training_width() {
+    let folder = Folder::new();
+    folder.write("wide.txt", "1 1:1 7:1\n1 2:1\n");
+    assert!(folder.run("@small.txt --l2 0.1 --test @wide.txt").unwrap_err().contains("past the last index, 2"));
+    assert_eq!(folder.run("@small.txt --l2 0.1 --test @wide.txt --drop-unseen-features").unwrap()["test_error"], 0.5);
+    assert_eq!(folder.run("@small.txt --l2 0.1 --zero-based true").unwrap()["features"].as_array().unwrap().len(), 3);
+}

@@ -1,0 +1,26 @@
+//! Whatever reads as a table is finite, and reads the same with its own coding after that has been saved and loaded.
+
+#![no_main]
+
+use logitron::io::{Coding, TableReader};
+
+libfuzzer_sys::fuzz_target!(|text: &[u8]| {
+    // The length picks the options, so that any table is a seed.
+    let reader = match text.len() % 8 {
+        0 => TableReader::new().drop_incomplete(),
+        1 => TableReader::new().header(false).case_sensitive(false),
+        2 => TableReader::new().delimiter(b' ').skip_rows(1),
+        3 => TableReader::new().header(true).decimal_comma(true).case_sensitive(true),
+        4 => TableReader::new().weight("x1"),
+        _ => TableReader::new(),
+    };
+    let Ok(table) = reader.read(text) else { return };
+    let x = table.features().to_matrix();
+    assert!(x.iter().all(|value| value.is_finite()));
+    assert_eq!(x.shape(), (table.labels().len(), table.feature_names().unwrap().len()));
+
+    let coding: Coding = serde_json::from_str(&serde_json::to_string(table.coding()).unwrap()).unwrap();
+    assert_eq!(&coding, table.coding());
+    let again = reader.coding(&coding).read(text).unwrap();
+    assert_eq!((again.features().to_matrix(), again.labels()), (x, table.labels()));
+});

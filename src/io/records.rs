@@ -1,0 +1,147 @@
+//! Cutting lines into cells.
+
+use std::io::Read;
+
+use super::lines::Lines;
+use crate::base::{Error, ErrorKind, Result, ensure, limits};
+
+/// One row of a table.
+#[derive(Default)]
+pub(super) struct Record {
+    /// The line on which it starts.
+    pub line: u64,
+    /// The cells, each followed by one byte that is not part of it.
+    text: Vec<u8>,
+    /// Where each cell starts, and then where another would. Later entries are spare room.
+    starts: Vec<u32>,
+    count: usize,
+    unclosed: bool,
+}
+
+impl Record {
+    pub fn len(&self) -> usize {
+        self.count
+    }
+
+    /// A cell without white space at its ends. Cells past the last are empty.
+    #[inline]
+    pub fn cell(&self, j: usize) -> &[u8] {
+        if j >= self.count {
+            return &[];
+        }
+        self.text[self.starts[j] as usize..self.starts[j + 1] as usize - 1].trim_ascii()
+    }
+
+    pub fn cells(&self) -> impl Iterator<Item = &[u8]> {
+        (0..self.count).map(|j| self.cell(j))
+    }
+
+    /// Refuses a row that has swallowed the rest of the file.
+    pub fn check_closed(&self) -> Result<()> {
+        ensure!(!self.unclosed, Format, "line {}: a quote opens here and is not closed. Close or remove it", self.line);
+        Ok(())
+    }
+
+    /// Takes a line that has no quotes. No branch depends on the text, which makes this several times faster than `csv`.
+    fn split(&mut self, line: &mut Vec<u8>, delimiter: u8) {
+        std::mem::swap(&mut self.text, line);
+        self.text.push(delimiter);
+        self.starts.resize(self.starts.len().max(self.text.len() + 1), 0);
+        let (starts, mut count) = (&mut self.starts[1..], 0);
+        for (&byte, next) in self.text.iter().zip(1..) {
+            starts[count] = next;
+            count += usize::from(byte == delimiter);
+        }
+        self.count = count;
+    }
+
+    fn gather<'c>(&mut self, cells: impl Iterator<Item = &'c [u8]>) {
+        self.text.clear();
+        self.starts.clear();
+        self.starts.push(0);
+        for cell in cells {
+            self.text.extend_from_slice(cell);
+            self.text.push(0);
+            self.starts.push(self.text.len() as u32);
+        }
+        self.count = self.starts.len() - 1;
+    }
+}
+
+/// The rows of a table that are not blank. A delimiter of `b' '` stands for any run of white space.
+pub(super) struct Records<R> {
+    reader: csv::Reader<Feed<R>>,
+    quoted: csv::ByteRecord,
+    delimiter: u8,
+}
+
+/// Gives `csv` one line at a time, so that it never holds any of the next row.
+struct Feed<R> {
+    lines: Lines<R>,
+    spaced: bool,
+    /// The bytes that have been given of this line, and of this row.
+    given: (usize, usize),
+    /// Set when a row asks for more than there is, or than it may have.
+    end: Option<Result<()>>,
+}
+
+impl<R: Read> Feed<R> {
+    fn advance(&mut self) -> Result<bool> {
+        let found = self.lines.advance()?;
+        if self.spaced {
+            self.lines.text.iter_mut().for_each(|byte| *byte = if *byte == b'\t' { b' ' } else { *byte });
+        }
+        self.given.0 = 0;
+        Ok(found)
+    }
+}
+
+impl<R: Read> Read for Feed<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        if self.given.0 == self.lines.text.len() {
+            match self.advance() {
+                Ok(true) if self.given.1 <= limits::LINE => self.lines.text.push(b'\n'),
+                other => {
+                    self.lines.text.clear();
+                    self.end = Some(other.map(drop));
+                }
+            }
+        }
+        let count = (&self.lines.text[self.given.0..]).read(buffer)?;
+        self.given = (self.given.0 + count, self.given.1 + count);
+        Ok(count)
+    }
+}
+
+impl<R: Read> Records<R> {
+    pub fn new(source: R, delimiter: u8) -> Self {
+        let feed = Feed { lines: Lines::new(source), spaced: delimiter == b' ', given: (0, 0), end: None };
+        let reader = csv::ReaderBuilder::new().has_headers(false).flexible(true).delimiter(delimiter).from_reader(feed);
+        Self { reader, quoted: csv::ByteRecord::new(), delimiter }
+    }
+
+    /// Reads the next row, if there is one.
+    pub fn next(&mut self, record: &mut Record) -> Result<bool> {
+        while self.reader.get_mut().advance()? {
+            let feed = self.reader.get_mut();
+            let (spaced, text) = (feed.spaced, &mut feed.lines.text);
+            let counts = |cell: &&[u8]| !spaced || !cell.is_empty();
+            record.line = feed.lines.number;
+            if memchr::memchr(b'"', text).is_some() {
+                text.push(b'\n');
+                feed.given.1 = 0;
+                self.reader.read_byte_record(&mut self.quoted).map_err(|error| Error::new(ErrorKind::Io, error))?;
+                record.unclosed = self.reader.get_mut().end.take().transpose()?.is_some();
+                record.gather(self.quoted.iter().filter(counts));
+            } else if spaced {
+                record.gather(text.split(|&byte| byte == b' ').filter(counts));
+            } else {
+                record.split(text, self.delimiter);
+            }
+            if record.unclosed || record.cells().any(|cell| !cell.is_empty()) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}

@@ -1,0 +1,225 @@
+use std::fmt::Debug;
+use std::fs;
+
+use logitron::io::{Class, Coding, LibsvmReader, TableReader};
+use logitron::nalgebra::{DMatrix, DVector};
+use logitron::{
+    CrossEntropy, Ensemble, LeastSquares, Linear, LinearSvm, LogisticRegression, Model, OneVsAll, OneVsOne,
+    OutputCodes, Perceptron, Real, Scorer, Softmax, SoftmaxRegression, Termination, load, save,
+};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::{assert_refused, common, iris, rows};
+
+type Binary = Model<String, Linear<f64, CrossEntropy>>;
+type Joined = Model<String, Ensemble<Linear<f64, CrossEntropy>>>;
+
+fn fixture(name: &str) -> std::path::PathBuf {
+    common::local(&format!("tests/fixtures/v1/{name}.json"))
+}
+
+fn load_text<V: DeserializeOwned>(text: &str) -> logitron::Result<V> {
+    let file = tempfile::NamedTempFile::new()?;
+    fs::write(&file, text)?;
+    load(&file)
+}
+
+/// Loads a fixture with one field set. The fields come out sorted, so the version is no longer the first.
+fn load_changed<V: DeserializeOwned>(name: &str, place: &str, value: Value) -> logitron::Result<V> {
+    let (mut file, (parent, field)) = (common::json(fixture(name)), place.rsplit_once('/').unwrap());
+    file.pointer_mut(parent).unwrap()[field] = value;
+    load_text(&file.to_string())
+}
+
+fn assert_reloads<L, S>(model: Model<L, S>, x: &DMatrix<S::Scalar>)
+where
+    Model<L, S>: Send + Sync + Clone + Serialize + DeserializeOwned,
+    L: Clone + PartialEq + Debug,
+    S: Scorer,
+{
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("model.json");
+    save(&path, &model).unwrap();
+    let loaded: Model<L, S> = load(&path).unwrap();
+    let bits = |model: &Model<L, S>| model.scores(x).unwrap().map(|score| score.to_f64().to_bits());
+    assert_eq!(bits(&loaded), bits(&model));
+    assert_eq!((loaded.classes(), loaded.feature_names()), (model.classes(), model.feature_names()));
+    assert_eq!(loaded.scorer().report(), model.scorer().report());
+}
+
+#[test]
+fn every_kind_of_model_reloads_to_the_same_bits() {
+    let table = iris();
+    let (x, data) = (table.features().to_matrix(), table.dataset().unwrap());
+    let (single, two) = (x.clone().cast::<f32>(), (0..150).map(|i| i >= 100).collect::<Vec<_>>());
+    let logistic = LogisticRegression::new().l2(0.01);
+    assert_reloads(logistic.fit(&x, &two).unwrap(), &x);
+    assert_reloads(logistic.fit(&single, &two).unwrap(), &single);
+    assert_reloads(LeastSquares::new().fit(&x, &two).unwrap(), &x);
+    assert_reloads(LinearSvm::new().l2(0.01).fit(&x, &two).unwrap(), &x);
+    assert_reloads(Perceptron::new().pocket().epochs(3).fit(&x, &two).unwrap(), &x);
+    assert_reloads(SoftmaxRegression::new().l2(0.01).l1(0.01).fit_with(&data).unwrap(), &x);
+    assert_reloads(OneVsAll::new(logistic.clone()).fit_with(&data).unwrap(), &x);
+    assert_reloads(OneVsAll::new(logistic.clone()).fit(&x, &two).unwrap(), &x);
+    assert_reloads(OneVsOne::new(logistic.clone()).fit(&single, table.labels()).unwrap(), &single);
+    assert_reloads(OutputCodes::new(logistic).fit_with(&data).unwrap(), &x);
+}
+
+#[test]
+fn any_finite_coefficient_keeps_its_bits() {
+    let mut random = common::Random::new(2);
+    let mut w = DMatrix::from_fn(1, 2000, |_, j| random.normal() * 10.0_f64.powi(j as i32 % 600 - 300));
+    w.as_mut_slice()[..4].copy_from_slice(&[-0.0, 5e-324, f64::MAX, f64::MIN_POSITIVE]);
+    let text = serde_json::to_string(&Linear::<f64>::new(w.clone(), DVector::zeros(1)).unwrap()).unwrap();
+    assert_eq!(load_text::<Linear<f64>>(&text).unwrap().coefficients().map(f64::to_bits), w.map(f64::to_bits));
+}
+
+/// Loads a fixture, and checks that today's writer still gives the same file.
+fn load_fixture<V: Serialize + DeserializeOwned>(name: &str) -> V {
+    let value = load(fixture(name)).unwrap();
+    assert_eq!(serde_json::to_value(&value).unwrap(), common::json(fixture(name)), "{name}");
+    value
+}
+
+#[test]
+fn version_1_models_predict_their_closed_forms() {
+    let (x, logistic) = ([[2.0, 1.0]], |score: f64| 1.0 / (1.0 + (-score).exp()));
+    let shares = |weights: [f64; 3]| weights.map(|weight| weight / weights.iter().sum::<f64>());
+
+    let binary: Binary = load_fixture("logistic");
+    common::assert_close(binary.probabilities(&x).unwrap().as_slice(), &[logistic(-0.25), logistic(0.25)], 1e-15);
+    assert_eq!((binary.report().termination(), binary.report().iterations()), (Termination::Converged, 4));
+    assert_eq!(binary.feature_names().unwrap(), ["dose", "sex=m"]);
+
+    let softmax: Model<Class, Linear<f32, Softmax>> = load_fixture("softmax");
+    let p = softmax.probabilities(&[[2.0, 1.0]]).unwrap().cast::<f64>();
+    common::assert_close(p.as_slice(), &shares([2.0, 1.5, -3.0].map(f64::exp)), 1e-6);
+    assert_eq!(softmax.classes(), [2.into(), 10.into(), "other".into()]);
+
+    // The members of each ensemble score 2, 1 and −3.
+    let all: Joined = load_fixture("one_vs_all");
+    common::assert_close(all.probabilities(&x).unwrap().as_slice(), &shares([2.0, 1.0, -3.0].map(logistic)), 1e-14);
+    assert_eq!(load_fixture::<Joined>("one_vs_one").predict(&x).unwrap(), ["b"]);
+    let words = [[2.0, 1.0, 3.0], [-2.0, 1.0, -3.0], [2.0, -1.0, -3.0]].map(|word| word.map(logistic).iter().product());
+    let codes: Joined = load_fixture("output_codes");
+    common::assert_close(codes.probabilities(&x).unwrap().as_slice(), &shares(words), 1e-14);
+}
+
+#[test]
+fn version_1_codings_read_new_files() {
+    let table = TableReader::new().coding(&load_fixture("table_coding")).read(&b"sex,dose\nm,2\n"[..]).unwrap();
+    let libsvm = LibsvmReader::new().coding(&load_fixture("libsvm_coding")).read(&b"1 1:5\n"[..]).unwrap();
+    assert_eq!((rows(&table).concat(), rows(&libsvm).concat()), (vec![2.0, 1.0], vec![0.0, 5.0, 0.0]));
+}
+
+#[test]
+fn a_file_cut_anywhere_says_so() {
+    let text = fs::read_to_string(fixture("logistic")).unwrap();
+    for end in 0..text.trim_end().len() {
+        assert_refused(load_text::<Binary>(&text[..end]), "cut short");
+    }
+}
+
+#[test]
+fn an_inconsistent_file_is_refused_with_its_fault() {
+    for (place, value, parts) in [
+        ("/classes", json!(["no"]), "two or more"),
+        ("/classes", json!(["yes", "no"]), "sorted"),
+        ("/classes", json!(["a", "b", "c"]), "do not agree"),
+        ("/feature_names", json!(["dose"]), "a name for each"),
+        ("/scorer/coefficients", json!([[1.0]]), "do not agree"),
+        ("/scorer/coefficients", json!([[1.0, 2.0], [3.0]]), "differ in length"),
+        ("/scorer/coefficients", json!([[1.0, null]]), "null"),
+        ("/scorer/intercepts", json!([]), "intercepts"),
+        ("/scorer/scalar", json!("f32"), "\"f32\", not f64"),
+        ("/scorer/loss", json!("squared-hinge"), "squared-hinge"),
+        ("/scorer/offsets", json!([1.0]), "unknown field `offsets`"),
+        ("/scorer/report/seconds", json!(-1), "-1 seconds"),
+        ("/scorer/report/aliased_columns", json!([2]), "does not have"),
+    ] {
+        assert_refused(load_changed::<Binary>("logistic", place, value), parts);
+    }
+    for (place, value, parts) in [
+        ("/scorer/classes", json!(4), "needs 6 members"),
+        ("/scorer/members", json!([]), "there are 0"),
+        ("/scorer/strategy", json!("output-codes"), "codes do not fit"),
+    ] {
+        assert_refused(load_changed::<Joined>("one_vs_one", place, value), parts);
+    }
+    let twice = json!([{"name": "sex", "levels": ["f", "f"]}]);
+    assert_refused(load_changed::<Coding>("table_coding", "/scheme/table/columns", twice), "\"f\" twice");
+}
+
+#[test]
+fn a_file_of_another_kind_says_what_it_holds() {
+    assert_refused(load::<Binary>(fixture("one_vs_all")), "one_vs_all.json|holds a `Model`, an `Ensemble`");
+    assert_refused(load::<Binary>(fixture("table_coding")), "holds a `Coding`");
+    assert_refused(load_text::<Binary>("{\"coef\": [1]}"), "nothing that logitron saved");
+    assert_refused(load_text::<Binary>("solver_type L2R_LR"), "not JSON");
+}
+
+#[test]
+fn a_newer_file_asks_for_an_upgrade_unless_only_its_report_is_new() {
+    let changed = |place, value| load_changed::<Binary>("logistic", place, value);
+    assert_refused(changed("/logitron_model", json!(2)), "version 2|upgrade");
+    assert_refused(changed("/scorer", json!({"bias": 1, "logitron_linear": 2})), "version 2|upgrade");
+    assert_refused(changed("/scorer", json!({"logitron_forest": 1})), "\"forest\"|upgrade");
+    for (place, value) in [
+        ("/scorer/report/threads", json!(8)),
+        ("/scorer/report/last/step", json!(0.5)),
+        ("/scorer/report/termination", json!("out-of-time")),
+        ("/scorer/report", Value::Null),
+    ] {
+        assert_eq!(changed(place, value).unwrap().predict(&[[2.0, 1.0]]).unwrap(), ["yes"]);
+    }
+}
+
+#[test]
+fn a_failed_save_leaves_the_old_file_and_nothing_else() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("model.json");
+    save(&path, &"old").unwrap();
+    // JSON's keys are strings, so this fails after much has been written.
+    save(&path, &(vec![0; 100_000], std::collections::BTreeMap::from([((1, 2), 3)]))).unwrap_err();
+    assert_eq!(load::<String>(&path).unwrap(), "old");
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
+    assert_refused(save(&folder, &1), "a folder");
+    assert_refused(save(folder.path().join("absent/model.json"), &1), "model.json");
+}
+
+#[test]
+#[cfg(unix)]
+fn saving_keeps_a_link_and_a_private_file_private() {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+    let folder = tempfile::tempdir().unwrap();
+    let (path, link) = (folder.path().join("model.json"), folder.path().join("latest.json"));
+    save(&path, &"old").unwrap();
+    fs::set_permissions(&path, fs::Permissions::from_mode(0o600)).unwrap();
+    symlink(&path, &link).unwrap();
+    save(&link, &"new").unwrap();
+    assert_eq!(load::<String>(&path).unwrap(), "new");
+    assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+}
+
+#[test]
+#[ignore = "needs LOGITRON_PYTHON"]
+fn plain_coefficients_give_the_probabilities_of_scikit_learn() {
+    let script = "
+import json, sys, numpy as np
+from sklearn.linear_model import LogisticRegression
+x, y = map(np.array, json.loads(sys.argv[1]))
+fit = LogisticRegression(max_iter=1000).fit(x, y)
+print(json.dumps([v.tolist() for v in (fit.classes_, fit.coef_, fit.intercept_, fit.predict_proba(x).T)]))";
+    let table = iris();
+    for first in [0, 50] {
+        let (x, y) = (rows(&table).split_off(first), crate::labels(&table).split_off(first));
+        let out = common::python().args(["-c", script, &json!([x, y]).to_string()]).output().unwrap();
+        let (classes, w, b, p): (Vec<String>, Vec<Vec<f64>>, Vec<f64>, Value) =
+            serde_json::from_slice(&out.stdout).unwrap();
+        let scorer = Linear::<f64, Softmax>::new(DMatrix::from_row_slice(w.len(), 4, &w.concat()), b.into()).unwrap();
+        let model = Model::from_linear(classes, scorer).unwrap();
+        common::assert_close(model.probabilities(&x).unwrap().as_slice(), &common::numbers(&p), 1e-13);
+    }
+}
