@@ -52,7 +52,7 @@ fn table_reader(options: &Options, coding: Option<&Coding>) -> TableReader {
     reader = options.decimal_comma.into_iter().fold(reader, TableReader::decimal_comma);
     reader = options.header.into_iter().fold(reader, TableReader::header);
     reader = options.skip_rows.into_iter().fold(reader, TableReader::skip_rows);
-    reader = options.case_sensitive.into_iter().fold(reader, TableReader::case_sensitive);
+    reader = options.merge_spellings.into_iter().fold(reader, TableReader::merge_spellings);
     reader = options.missing.iter().fold(reader, TableReader::missing);
     if options.drop_incomplete {
         reader = reader.drop_incomplete();

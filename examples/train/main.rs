@@ -17,7 +17,7 @@ use logitron::io::{Class, Coding, Spool, Table};
 use logitron::{AsFeatures, Dataset, Real, Truth};
 
 use input::{Reader, Stored};
-use learner::{Rows, Trained};
+use learner::Rows;
 use options::Options;
 
 type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
@@ -27,6 +27,12 @@ struct Input {
     rows: usize,
     dropped: usize,
     coding: Coding,
+}
+
+/// The weighted shares of rows that are predicted wrongly.
+struct Errors {
+    training: Option<f64>,
+    test: Option<f64>,
 }
 
 fn main() -> ExitCode {
@@ -58,7 +64,7 @@ fn run(options: &Options) -> Outcome<String> {
         });
         let spool = spool.map_err(|error| format!("{}: {error}", path.display()))?;
         let input = Input { rows: spool.rows(), dropped: spool.dropped_rows(), coding: spool.coding().clone() };
-        return finish(options, &input, &learner::train(options, spool.classes().len(), &Rows::Streamed(&spool))?);
+        return fit(options, &input, spool.classes().len(), &Rows::Streamed(&spool));
     }
     let table = reader.read(options.file.as_deref())?;
     if options.f32 { in_memory::<f32>(options, &table) } else { in_memory::<f64>(options, &table) }
@@ -79,26 +85,34 @@ fn in_memory<T: Real>(options: &Options, table: &Table) -> Outcome<String> {
         table.labels().iter().enumerate().filter(|(row, _)| table.weights().is_none_or(|weights| weights[*row] != 0.0));
     let classes = weighted.map(|(_, label)| label).collect::<BTreeSet<_>>().len();
     let input = Input { rows: table.labels().len(), dropped: table.dropped_rows(), coding: table.coding().clone() };
-    finish(options, &input, &learner::train(options, classes, &Rows::InMemory(&dataset))?)
+    fit(options, &input, classes, &Rows::InMemory(&dataset))
 }
 
-fn finish<T: Real>(options: &Options, input: &Input, trained: &Trained<'_, T>) -> Outcome<String> {
+fn fit<T: Real>(options: &Options, input: &Input, classes: usize, rows: &Rows<'_, T>) -> Outcome<String> {
+    let trained = &learner::train(options, classes, rows).map_err(|error| match input.coding.label() {
+        Some(label) if classes == 1 => format!("{error}. The labels are the column `{label}`: see --label").into(),
+        _ => error,
+    })?;
     let last = &trained.fits[trained.fits.len() - 1];
     // Saving comes first, so that a fault in the test file does not cost the fit.
     if let Some(path) = &options.save {
         last.save(path, &input.coding)?;
     }
-    let mut test_error = None;
+    let mut errors = Errors { training: None, test: None };
+    if let (Rows::InMemory(dataset), false) = (rows, options.json) {
+        let data = dataset()?;
+        errors.training = Some(1.0 - Truth::of(&data)?.accuracy(&last.predict(&data.features())?)?);
+    }
     if let Some(path) = &options.test {
         let test = Reader::new(options, Some(&input.coding))?.read(Some(path))?;
         let error =
             || error_rate(&test, last.classes(), &last.predict(&Stored::<T>::new(&test, None)?.as_features()?)?);
-        test_error = Some(error().map_err(|error| format!("{}: {error}", path.display()))?);
+        errors.test = Some(error().map_err(|error| format!("{}: {error}", path.display()))?);
     }
     if options.json {
-        Ok(output::json(options, input, trained, test_error))
+        Ok(output::json(options, input, trained, errors.test))
     } else {
-        output::summary(options, input, trained, test_error)
+        output::summary(options, input, trained, &errors)
     }
 }
 

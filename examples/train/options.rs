@@ -6,7 +6,10 @@ use clap::{Parser, ValueEnum};
 
 /// Fits a linear classifier to a file, or without one to the Wisconsin breast-cancer data.
 #[derive(Parser)]
-#[command(allow_negative_numbers = true)]
+#[command(
+    allow_negative_numbers = true,
+    after_help = "Errors name the library's options: its `skip_rows` is --skip-rows here, and so on."
+)]
 pub struct Options {
     /// A delimited table (.csv, .tsv, .dat), or else LIBSVM text
     pub file: Option<PathBuf>,
@@ -47,9 +50,9 @@ pub struct Options {
     /// The rows of titles above the table [default: detected]
     #[arg(long, help_heading = "Tables")]
     pub skip_rows: Option<usize>,
-    /// Whether `Yes` and `yes` are two words
+    /// Whether `Yes` and `yes.` are one word
     #[arg(long, help_heading = "Tables")]
-    pub case_sensitive: Option<bool>,
+    pub merge_spellings: Option<bool>,
 
     /// Whether the indices start at 0 [default: only if a 0 occurs]
     #[arg(long, help_heading = "LIBSVM text")]
@@ -176,7 +179,7 @@ impl Options {
     pub fn describes_a_table(&self) -> bool {
         let named = [&self.label, &self.weight].iter().any(|name| name.is_some());
         let listed = !self.columns.is_empty() || !self.categorical.is_empty() || self.missing.is_some();
-        let switched = self.header.or(self.decimal_comma).or(self.case_sensitive).is_some() || self.drop_incomplete;
+        let switched = self.header.or(self.decimal_comma).or(self.merge_spellings).is_some() || self.drop_incomplete;
         named || listed || switched || self.delimiter.is_some() || self.skip_rows.is_some()
     }
 

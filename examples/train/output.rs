@@ -7,12 +7,12 @@ use logitron::{Estimate, Real, Term};
 use serde_json::{Value, json};
 
 use crate::learner::Trained;
-use crate::options::Options;
-use crate::{Input, Outcome};
+use crate::options::{Options, Strategy};
+use crate::{Errors, Input, Outcome};
 
 /// Prints, and takes a closed pipe as the reader having seen enough.
 pub fn print(text: &str) -> Outcome<()> {
-    match writeln!(std::io::stdout(), "{}", text.trim_end()) {
+    match std::io::stdout().write_all(text.as_bytes()) {
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(()),
     }
@@ -56,41 +56,64 @@ pub fn json<T: Real>(options: &Options, input: &Input, trained: &Trained<T>, tes
             "log_likelihood": inference.log_likelihood(),
         });
     }
-    object.to_string()
+    format!("{object}\n")
 }
 
-pub fn summary<T: Real>(
-    options: &Options,
-    input: &Input,
-    trained: &Trained<T>,
-    test_error: Option<f64>,
-) -> Outcome<String> {
+pub fn summary<T: Real>(options: &Options, input: &Input, trained: &Trained<T>, errors: &Errors) -> Outcome<String> {
     let (mut text, features) = (String::new(), input.coding.features());
     let classes: Vec<String> = trained.fits[0].classes().iter().map(|class| format!("{class:?}")).collect();
-    writeln!(text, "{} rows, {features} features, classes {}", input.rows, classes.join(", "))?;
+    if options.file.is_none() {
+        writeln!(text, "Wisconsin breast-cancer data (W. Wolberg, W. N. Street, O. Mangasarian)")?;
+    }
+    let column = input.coding.label().map(|label| format!(" in the column `{label}`")).unwrap_or_default();
+    writeln!(text, "{} rows, {features} features, classes {}{column}", input.rows, classes.join(", "))?;
     if options.drop_incomplete {
         writeln!(text, "left out {} incomplete rows", input.dropped)?;
     }
     for (fit, l1) in trained.fits.iter().zip(&options.l1) {
         let (coefficients, _, report) = fit.parts();
         let used = coefficients.iter().filter(|w| w.to_f64() != 0.0).count();
-        writeln!(text, "l1 = {l1}, l2 = {}, {used} non-zero coefficients: {report}", options.l2())?;
+        writeln!(text, "l1 = {l1}, l2 = {}: {used} non-zero coefficients\n  {report}", options.l2())?;
     }
     writeln!(text, "fitted in {:.3} ms", trained.seconds * 1e3)?;
-    if let Some(error) = test_error {
-        writeln!(text, "test error {error:.4}")?;
+    for (name, error) in [("training", errors.training), ("test", errors.test)] {
+        error.map_or(Ok(()), |error| writeln!(text, "{name} error {:.2}%", 100.0 * error))?;
     }
     let (coefficients, intercepts, _) = trained.fits[trained.fits.len() - 1].parts();
     if let Some(inference) = &trained.inference {
-        write!(text, "\n{inference}")?;
+        writeln!(text, "\n{}", inference.to_string().trim_end())?;
     } else if intercepts.len() <= 6 && features <= 60 {
-        let cells = |values: &[T]| values.iter().map(|value| format!("{:>14.5e}", value.to_f64())).collect::<String>();
-        writeln!(text, "\n{:28}{}", "intercept", cells(intercepts.as_slice()))?;
-        for (name, column) in names(input).iter().zip(coefficients.as_slice().chunks(intercepts.len())) {
-            writeln!(text, "{:28}{}", name.escape_debug().to_string(), cells(column))?;
-        }
+        let names = ["intercept".to_owned()].into_iter().chain(names(input));
+        let values = [intercepts.as_slice()].into_iter().chain(coefficients.as_slice().chunks(intercepts.len()));
+        let rows = names.zip(values).map(|(name, values)| (name, values.iter().map(decimal).collect()));
+        write!(text, "\n{}", grid(&headings(options, &classes), &rows.collect::<Vec<_>>()))?;
     } else {
         writeln!(text, "add --json for the coefficients")?;
     }
     Ok(text)
+}
+
+/// The class that each row of coefficients speaks for.
+fn headings(options: &Options, classes: &[String]) -> Vec<String> {
+    if classes.len() > 2 && options.strategy != Some(Strategy::Ovo) {
+        return classes.to_vec();
+    }
+    let later = |(a, first): (usize, _)| classes[a + 1..].iter().map(move |second| format!("{second} vs {first}"));
+    (0..).zip(classes).flat_map(later).collect()
+}
+
+fn decimal<T: Real>(value: &T) -> String {
+    let value = value.to_f64();
+    if value == 0.0 || (1e-3..1e6).contains(&value.abs()) { format!("{value:.6}") } else { format!("{value:.3e}") }
+}
+
+/// Named rows of cells, lined up under their headings.
+fn grid(headings: &[String], rows: &[(String, Vec<String>)]) -> String {
+    let left = rows.iter().map(|(name, _)| name.chars().count()).max().unwrap_or(0).min(60);
+    let width = headings.iter().map(|heading| heading.chars().count()).fold(14, usize::max).min(60);
+    let line = |name: &str, cells: &[String]| {
+        let cells: String = cells.iter().map(|cell| format!("  {cell:>width$}")).collect();
+        format!("{:left$}{cells}\n", name.replace(char::is_control, " "))
+    };
+    rows.iter().fold(line("", headings), |text, (name, cells)| text + &line(name, cells))
 }

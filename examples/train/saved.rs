@@ -28,7 +28,10 @@ fn predict_as<S: Scorer + DeserializeOwned>(options: &Options, path: &Path, tabl
     let (_, model): (Coding, Model<Class, S>) = logitron::load(path)?;
     let predicted = model.predict(&Stored::new(table, None)?)?;
     let error = (!table.labels().is_empty()).then(|| error_rate(table, model.classes(), &predicted)).transpose()?;
-    let lines = predicted.iter().map(ToString::to_string);
+    // A row that was left out keeps its place, so that the predictions line up with the file.
+    let (mut kept, dropped) = (predicted.iter().map(ToString::to_string), table.dropped_positions());
+    let lines = (0..predicted.len() + dropped.len())
+        .map(|row| if dropped.binary_search(&row).is_ok() { None } else { kept.next() });
     if options.json {
         let mut object = json!({"rows": predicted.len(), "predictions": lines.collect::<Value>()});
         if options.drop_incomplete {
@@ -37,13 +40,13 @@ fn predict_as<S: Scorer + DeserializeOwned>(options: &Options, path: &Path, tabl
         if let Some(error) = error {
             object["test_error"] = error.into();
         }
-        return Ok(object.to_string());
+        return Ok(format!("{object}\n"));
     }
     if options.drop_incomplete {
         eprintln!("left out {} incomplete rows", table.dropped_rows());
     }
     if let Some(error) = error {
-        eprintln!("test error {error:.4}");
+        eprintln!("test error {:.2}%", 100.0 * error);
     }
-    Ok(lines.map(|line| line.replace('\n', " ")).collect::<Vec<_>>().join("\n"))
+    Ok(lines.map(|line| line.unwrap_or_default().replace('\n', " ") + "\n").collect())
 }

@@ -82,8 +82,8 @@ fn each_flag_changes_the_fit() {
         --l2 0.1 --model svm|--l2 0.1 --model least-squares|--model perceptron --steps 50|--model pocket --steps 50|\
         --model perceptron --steps 9|--model perceptron --steps 50 --seed 1|--model perceptron --steps 50 --seed 2|\
         --l2 0.1 --optimizer gd --steps 3|--l2 0.1 --optimizer gd --steps 4|--l2 0.1 --optimizer gd --steps 3 --rate 0.01|\
-        --l2 0.1 --optimizer newton --steps 2|--l2 0.1 --optimizer lbfgs --steps 2|--l2 0.1 --optimizer sgd --steps 99|\
-        --l2 0.1 --optimizer sgd --steps 99 --seed 1|--l2 0.1 --optimizer sgd --steps 99 --cyclic";
+        --l2 0.1 --optimizer newton --steps 2|--l2 0.1 --optimizer lbfgs --steps 2|--l2 0.1 --optimizer sgd --rate 0.003 --steps 900|\
+        --l2 0.1 --optimizer sgd --rate 0.003 --steps 900 --seed 1|--l2 0.1 --optimizer sgd --rate 0.003 --steps 900 --cyclic";
     let mut seen = std::collections::BTreeMap::new();
     for flags in flags.split('|') {
         assert_eq!(seen.insert(folder.coefficients(&format!("@iris.csv {flags}")).to_string(), flags), None, "{flags}");
@@ -93,6 +93,7 @@ fn each_flag_changes_the_fit() {
 #[test]
 fn a_flag_that_cannot_be_honoured_is_refused() {
     let folder = Folder::new();
+    folder.write("noted.csv", "dose,cured,note\n0,no,seen\n1,yes,seen\n");
     for (flags, cause) in [
         ("--rate 0.1", "--rate needs"),
         ("--steps 5", "--steps needs"),
@@ -107,6 +108,8 @@ fn a_flag_that_cannot_be_honoured_is_refused() {
         ("@small.txt --label y", "read as LIBSVM"),
         ("@small.txt --drop-unseen-features", "needs --test"),
         ("@small.txt --load @model.json --l2 1", "cannot be used"),
+        ("@iris.csv --columns petal_width --label sepal_length", "continuous"),
+        ("@noted.csv", "the column `note`"),
         ("@absent.csv", "absent.csv"),
     ] {
         let error = folder.run(flags).expect_err(flags);
@@ -134,4 +137,40 @@ fn a_libsvm_test_file_keeps_the_training_width() {
     assert!(folder.run("@small.txt --l2 0.1 --test @wide.txt").unwrap_err().contains("past the last index, 2"));
     assert_eq!(folder.run("@small.txt --l2 0.1 --test @wide.txt --drop-unseen-features").unwrap()["test_error"], 0.5);
     assert_eq!(folder.run("@small.txt --l2 0.1 --zero-based true").unwrap()["features"].as_array().unwrap().len(), 3);
+}
+
+#[test]
+fn predictions_line_up_with_a_file_that_has_gaps() {
+    let folder = Folder::new();
+    folder.write("new.csv", "id,dose\na,1\nb,NA\nc,0\nd,\n");
+    folder.run("@trial.csv --weight n --save @model.json").unwrap();
+    let out = folder.run("@new.csv --load @model.json --drop-incomplete").unwrap();
+    assert_eq!(out, json!({"rows": 2, "dropped_rows": 2, "predictions": ["yes", null, "no", null]}));
+}
+
+#[test]
+fn the_flags_for_tables_reach_the_reader() {
+    let folder = Folder::new();
+    for (text, flags) in [
+        ("Trial: May: draft\ndose:n:cured\n0:30:no\n0:10:yes\n1:10:no\n1:30:yes\n", "--delimiter : --skip-rows 1"),
+        ("dose;n;cured\n0;3,000;no\n0;1,000;yes\n1;1,000;no\n1;3,000;yes\n", "--decimal-comma true"),
+        ("0,n,2\n0,30,0\n0,10,1\n1,10,0\n1,30,1\n", "--header true"),
+        ("dose,n,cured\n0,30,no\n0,10,yes\n1,10,No\n1,30,YES\n", "--merge-spellings true"),
+        ("dose,n,cured\n5,30,no\n5,10,yes\n50,10,no\n50,30,yes\n", "--categorical dose"),
+        (&format!("{TRIAL}-9,7,no\n"), "--missing -9 --drop-incomplete"),
+    ] {
+        folder.write("messy.csv", text);
+        assert_near(&folder.coefficients(&format!("@messy.csv --weight n {flags}"))[0][0], 9.0_f64.ln(), 1e-4);
+    }
+}
+
+#[test]
+fn the_summary_shows_the_error_rate_and_each_coefficient() {
+    let folder = Folder::new();
+    let path = folder.0.path().join("trial.csv");
+    let text = crate::run(&Options::parse_from(["train", path.to_str().unwrap(), "--weight", "n"])).unwrap();
+    for part in ["`cured`", "training error 25.00%", "-1.0986", "2.1972"] {
+        assert!(text.contains(part), "{text}");
+    }
+    assert!(crate::run(&Options::parse_from(["train"])).unwrap().contains("569 rows, 30 features"));
 }

@@ -8,9 +8,9 @@ libfuzzer_sys::fuzz_target!(|text: &[u8]| {
     // The length picks the options, so that any table is a seed.
     let reader = match text.len() % 8 {
         0 => TableReader::new().drop_incomplete(),
-        1 => TableReader::new().header(false).case_sensitive(false),
+        1 => TableReader::new().header(false).merge_spellings(true),
         2 => TableReader::new().delimiter(b' ').skip_rows(1),
-        3 => TableReader::new().header(true).decimal_comma(true).case_sensitive(true),
+        3 => TableReader::new().header(true).decimal_comma(true).merge_spellings(false),
         4 => TableReader::new().weight("x1"),
         _ => TableReader::new(),
     };

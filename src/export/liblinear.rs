@@ -78,7 +78,13 @@ impl<T: Real, L: Display, F> Model<L, Ensemble<Linear<T, F>>> {
     /// # Errors
     /// For another strategy, if a label is not an integer, or if writing fails.
     pub fn write_liblinear(&self, out: impl Write) -> Result<()> {
-        write(out, &self.classes, one_vs_all(&self.scorer)?, self.classes.len() > 2 && gives_probabilities::<F>())
+        let (all, logistic) = (one_vs_all(&self.scorer)?, gives_probabilities::<F>());
+        // The format has one score for two classes. That keeps the probabilities if the two members mirror each other.
+        let is_mirrored = |pair: &[f64]| (pair[0] + pair[1]).abs() <= 1e-9 * pair[1].abs();
+        match self.scorer.members() {
+            [_, second] if all.unknowns().chunks(2).all(is_mirrored) => write(out, &self.classes, second, logistic),
+            members => write(out, &self.classes, all, logistic && members.len() > 2),
+        }
     }
 }
 

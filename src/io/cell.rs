@@ -1,5 +1,7 @@
 //! What one cell of text can be.
 
+use unicode_normalization::UnicodeNormalization;
+
 use crate::base::{Error, Result, fail};
 
 /// The cell as a number. NaN and the infinities count, so that they can be refused by name.
@@ -39,6 +41,10 @@ pub(super) fn digits(text: &[u8], mut at: usize, mut value: u64) -> (u64, usize)
 }
 
 fn any_number(cell: &[u8], decimal_comma: bool) -> Option<f64> {
+    // Nordic locales write a typeset minus.
+    if let Some(size @ [b'0'..=b'9', ..]) = cell.strip_prefix("−".as_bytes()) {
+        return any_number(size, decimal_comma).map(|size| -size);
+    }
     if !decimal_comma {
         return fast_float2::parse(cell).ok();
     }
@@ -97,9 +103,15 @@ impl Notation {
                 InvalidValue,
                 "the value is missing ({shown}). Fill it in, set `drop_incomplete`, or if it is a proper value, set `missing`"
             ),
-            (_, Some(value)) => fail!(InvalidValue, "{shown} reads as {value}, which is not a usable value"),
+            (_, Some(value)) => fail!(
+                InvalidValue,
+                "{shown} reads as {value}, which is not a usable value: correct it, or list it in `missing`"
+            ),
             _ if number(cell, !self.decimal_comma).is_some() => {
-                fail!(Format, "{shown} has another decimal mark than the rest: correct it, or set `decimal_comma`")
+                fail!(
+                    Format,
+                    "{shown} groups thousands, or has another decimal mark than the rest: save it as a plain number, or set `decimal_comma`"
+                )
             }
             _ if is_dressed_number(cell) => fail!(
                 Format,
@@ -119,22 +131,29 @@ pub(super) fn is_dressed_number(cell: &[u8]) -> bool {
     let is_dress = |c: char| c.is_whitespace() || "$€£¥%()'’,.+−/:".contains(c);
     let dashes = text.trim_start_matches(['-', '$', '€', '£', '¥']).matches('-').count();
     // One dash makes a range, such as the age band 18-24, which is a proper level.
-    let band = dashes == 1 || text.ends_with('+');
+    let band = dashes == 1 && !text.ends_with('-') || text.ends_with('+');
     !band
         && text.chars().any(|c| c.is_ascii_digit())
         && text.chars().all(|c| c.is_ascii_digit() || c == '-' || is_dress(c))
 }
 
-/// The cell as text, without white space at its ends.
-pub(super) fn text(cell: &[u8]) -> Result<&str> {
-    match std::str::from_utf8(cell) {
-        Ok(text) if !text.contains('\0') => Ok(text.trim()),
-        _ => Err(not_text()),
-    }
+/// The cell as text, in one spelling for all that look the same: accents are composed, every space is plain, and there
+/// is nothing invisible inside it or blank at its ends.
+pub(super) fn text(cell: &[u8]) -> Result<String> {
+    let text = std::str::from_utf8(cell).ok().filter(|text| !text.contains('\0')).ok_or_else(not_text)?;
+    let visible = text.chars().filter(|c| !"\u{200b}\u{200e}\u{200f}\u{2060}\u{feff}".contains(*c));
+    let plain: String = visible.map(|c| if c.is_whitespace() && !c.is_ascii() { ' ' } else { c }).nfc().collect();
+    Ok(plain.trim().to_owned())
+}
+
+/// What is left of a word without its letter case, the width of its letters, its spacing and a final point.
+pub(super) fn fold(word: &str) -> String {
+    let lower = word.nfkc().collect::<String>().to_lowercase();
+    lower.trim_end().trim_end_matches('.').split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 pub(super) fn not_text() -> Error {
-    fail!(Format, "this is not UTF-8 text. Save the file in the UTF-8 encoding, and uncompressed")
+    fail!(Format, "this is not UTF-8 text, or has a NUL byte. Save the file in the UTF-8 encoding, and uncompressed")
 }
 
 /// The start of a cell, safe to show in a message.

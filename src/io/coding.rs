@@ -35,6 +35,11 @@ impl Coding {
         Some(features.iter().flat_map(names).collect())
     }
 
+    /// The name of a table's column of labels.
+    pub fn label(&self) -> Option<&str> {
+        if let Scheme::Columns { label, .. } = &self.0 { Some(label) } else { None }
+    }
+
     /// The number of features.
     pub fn features(&self) -> usize {
         match &self.0 {

@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::io::Read;
 use std::path::Path;
 
@@ -39,7 +40,7 @@ pub struct TableReader {
     pub(super) header: Option<bool>,
     pub(super) skip: Option<usize>,
     pub(super) missing: Option<Vec<String>>,
-    case_sensitive: Option<bool>,
+    merge_spellings: Option<bool>,
     drop_incomplete: bool,
 }
 
@@ -50,6 +51,8 @@ pub(crate) struct Batch {
     pub cells: Vec<f64>,
     pub labels: Vec<Class>,
     pub weights: Vec<f64>,
+    /// The places of the incomplete rows among all the file's rows of data.
+    dropped: Vec<usize>,
 }
 
 /// What is known once a whole table has been read.
@@ -124,9 +127,10 @@ impl TableReader {
         Self { skip: Some(rows), ..self }
     }
 
-    /// Says whether `Yes` and `yes` in one column are two words. Unless this is set, meeting both is an error.
-    pub fn case_sensitive(self, sensitive: bool) -> Self {
-        Self { case_sensitive: Some(sensitive), ..self }
+    /// Says whether words that differ only in letter case, width, spacing or a final point, such as `Yes` and `yes.`,
+    /// are one. Unless this is set, meeting both in a column is an error, and either matches a coding's level.
+    pub fn merge_spellings(self, merge: bool) -> Self {
+        Self { merge_spellings: Some(merge), ..self }
     }
 
     /// Reads a table from any source. It needs no buffering.
@@ -146,7 +150,7 @@ impl TableReader {
             labels: whole.labels,
             weights: summary.weighted.then_some(whole.weights),
             coding: summary.coding,
-            dropped: summary.dropped,
+            dropped: whole.dropped,
         })
     }
 
@@ -180,35 +184,53 @@ impl TableReader {
             whole = source.take(wanted as u64).read_to_end(&mut head)? < wanted;
         }
         let layout = Layout::detect(&head, whole, self)?;
-        let (mut records, mut record) =
-            (Records::new(head.as_slice().chain(source), layout.delimiter), Record::default());
-        for _ in 0..layout.skipped {
-            records.next(&mut record)?;
-            record.check_closed()?;
-        }
+        let mut records = Records::new(head.as_slice().chain(source), layout.delimiter);
+        let mut record = records.skip(layout.skipped)?;
+        record.check_closed()?;
         let mut schema = Schema::new(&layout, self)?;
         let (mut batch, mut rows, mut dropped) = (Batch::default(), 0, 0);
-        let mut flush = |batch: Batch| check_discrete(&batch.labels).and_then(|()| sink(batch));
+        let (guessed, mut classes) = (schema.guessed_label(self), BTreeSet::new());
+        let mut flush = |batch: Batch| {
+            for label in batch.labels.iter().filter(|_| guessed.is_some()) {
+                if classes.len() <= limits::CLASSES && !classes.contains(label) {
+                    classes.insert(label.clone());
+                }
+            }
+            check_discrete(&batch.labels).and_then(|()| sink(batch))
+        };
         while records.next(&mut record)? {
             record.check_closed()?;
             check_width(&record, &layout, &schema)?;
             let mut sources = schema.features.iter().chain(&schema.label).chain(&schema.weight);
             if self.drop_incomplete && sources.any(|source| schema.notation.is_missing(record.cell(source.position))) {
+                batch.dropped.push(rows + dropped);
                 dropped += 1;
-                continue;
+            } else {
+                self.parse_row(&record, &mut schema, &mut batch).map_err(|error| match rows + dropped {
+                    0 if looks_like_header(&record, &layout) => fail!(
+                        Format,
+                        "line {} looks like the header, with a title above it: set `skip_rows`",
+                        record.line
+                    ),
+                    _ => error.at(Some(rows), None),
+                })?;
+                rows += 1;
             }
-            self.parse_row(&record, &mut schema, &mut batch).map_err(|error| match rows + dropped {
-                0 if looks_like_header(&record, &layout) => {
-                    fail!(Format, "line {} looks like the header, with a title above it: set `skip_rows`", record.line)
-                }
-                _ => error.at(Some(rows), None),
-            })?;
-            rows += 1;
-            if batch.cells.len() + batch.rows >= cells {
+            if batch.cells.len() + batch.rows + batch.dropped.len() >= cells {
                 flush(std::mem::take(&mut batch))?;
             }
         }
+        if rows == 0 && dropped > 0 && self.coding.is_none() {
+            return Err(schema.all_dropped(&layout, dropped));
+        }
         flush(batch)?;
+        if let Some(name) = guessed.filter(|_| classes.len() > (rows / 3).max(20)) {
+            return Err(fail!(
+                Classes,
+                "the last column, `{name}`, has {} values in {rows} rows, and does not look like classes: set `label`",
+                classes.len()
+            ));
+        }
         let (coding, ranks) = schema.finish(rows, self)?;
         Ok(Summary { coding, weighted: schema.weight.is_some(), dropped, ranks })
     }
@@ -220,7 +242,7 @@ impl TableReader {
             let cell = record.cell(*position);
             batch.cells.push(match words {
                 None => notation.value(cell).ok_or_else(|| place(notation.refusal(cell), name))?,
-                Some(words) => words.number(cell, notation, self.case_sensitive).map_err(|e| place(e, name))? as f64,
+                Some(words) => words.number(cell, notation, self.merge_spellings).map_err(|e| place(e, name))? as f64,
             });
         }
         if let Some(Source { name, position, .. }) = weight {
@@ -235,7 +257,7 @@ impl TableReader {
                 (Some(None), _) => Class::from(&*String::from_utf8_lossy(cell)),
                 (None, None) => return Err(place(notation.refusal(cell), name)),
                 (None, Some(words)) => {
-                    let number = words.number(cell, notation, self.case_sensitive).map_err(|e| place(e, name))?;
+                    let number = words.number(cell, notation, self.merge_spellings).map_err(|e| place(e, name))?;
                     classes.extend(words.words[classes.len()..].iter().map(|word| Class::from(word.as_str())));
                     classes[number].clone()
                 }
@@ -266,7 +288,7 @@ fn check_width(record: &Record, layout: &Layout, schema: &Schema) -> Result<()> 
         if let Some(unnamed) = schema.padding.iter().find(|j| filled(j)) {
             return Err(fail!(
                 Format,
-                "line {line}: column number {} has a value but no name. Give it a heading, or set `skip_rows`",
+                "line {line}: column number {} has a value but no name. Give it a heading, set `skip_rows`, or if it holds row names, list the features in `columns`",
                 unnamed + 1
             ));
         }

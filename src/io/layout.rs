@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::TableReader;
 use super::cell::{is_missing, not_text, number, quoted, text};
 use super::records::{Record, Records};
+use super::{LibsvmReader, TableReader};
 use crate::base::{Result, ensure, fail};
 
 type Row = (u64, Vec<Vec<u8>>);
@@ -32,8 +32,9 @@ fn is_number(cell: &[u8]) -> bool {
 }
 
 impl Reading {
-    fn new(head: &[u8], whole: bool, delimiter: u8) -> Result<Self> {
+    fn new(head: &[u8], whole: bool, skip: usize, delimiter: u8) -> Result<Self> {
         let (mut records, mut record, mut rows) = (Records::new(head, delimiter), Record::default(), Vec::<Row>::new());
+        records.skip(skip)?;
         while rows.len() <= 1000 && records.next(&mut record)? {
             rows.push((record.line, record.cells().map(<[u8]>::to_vec).collect()));
         }
@@ -60,14 +61,14 @@ impl Reading {
     }
 
     /// The reading with the likeliest delimiter.
-    fn best(head: &[u8], whole: bool) -> Result<Self> {
-        let mut best = Self::new(head, whole, b',')?;
+    fn best(head: &[u8], whole: bool, skip: usize) -> Result<Self> {
+        let mut best = Self::new(head, whole, skip, b',')?;
         for delimiter in [b'|', b';', b'\t'].into_iter().filter(|delimiter| head.contains(delimiter)) {
-            let other = Self::new(head, whole, delimiter)?;
+            let other = Self::new(head, whole, skip, delimiter)?;
             best = if other.merit() >= best.merit() { other } else { best };
         }
         // Spaces also occur inside cells, so they delimit only where nothing else does as well.
-        let spaced = Self::new(head, whole, b' ')?;
+        let spaced = Self::new(head, whole, skip, b' ')?;
         let alone = best.width < 2 && spaced.width > 1 && spaced.merit().1 > 0;
         let finer = spaced.width > best.width && spaced.body().all(|cell| number(cell, false).is_some());
         Ok(if alone || finer { spaced } else { best })
@@ -102,29 +103,36 @@ impl Layout {
         if head.contains(&0) {
             return Err(not_text());
         }
+        let skip = options.skip.unwrap_or(0);
         let reading = match options.delimiter {
-            Some(delimiter) => Reading::new(head, whole, delimiter)?,
-            None => Reading::best(head, whole)?,
+            Some(delimiter) => Reading::new(head, whole, skip, delimiter)?,
+            None if is_libsvm(head) => {
+                return Err(fail!(
+                    Format,
+                    "this is LIBSVM text: read it as that, or if it is a table, set `delimiter`"
+                ));
+            }
+            None => Reading::best(head, whole, skip)?,
         };
-        ensure!(!reading.rows.is_empty(), Format, "the file is empty: it has no rows");
+        ensure!(!reading.rows.is_empty() || skip > 0, Format, "the file is empty: it has no rows");
 
-        let titles = options.skip.unwrap_or_else(|| reading.titles());
-        let Some(((line, first), rest)) = reading.rows.get(titles..).and_then(<[Row]>::split_first) else {
+        let titles = if options.skip.is_some() { 0 } else { reading.titles() };
+        let Some(((line, first), rest)) = reading.rows[titles..].split_first() else {
             return Err(fail!(
                 Format,
-                "no table was found below the first {titles} rows: check `skip_rows` and `delimiter`"
+                "no table was found below the first {} rows: check `skip_rows` and `delimiter`",
+                skip + titles
             ));
         };
         let header = options.header.map_or_else(|| has_header(*line, first, rest, options), Ok)?;
         // Without a header below it, a supposed title may be a row of data with gaps.
-        let gappy =
-            |(_, cells): &&Row| !header && options.skip.is_none() && cells.len() == reading.width && filled(cells) > 1;
+        let gappy = |(_, cells): &&Row| !header && cells.len() == reading.width && filled(cells) > 1;
         if let Some((line, _)) = reading.rows[..titles].iter().find(gappy) {
             return Err(fail!(Format, "line {line} could be a title or a row with gaps: set `skip_rows` to say which"));
         }
         let sample = reading.rows[titles + usize::from(header)..].to_vec();
         let mut names = if header {
-            let names = first.iter().map(|cell| text(cell).map(str::to_owned)).collect::<Result<Vec<_>>>();
+            let names = first.iter().map(|cell| heading(cell)).collect::<Result<Vec<_>>>();
             names.map_err(|error| error.within(format_args!("line {line}")))?
         } else {
             let last = (0..reading.width).rfind(|&j| reading.is_used(j));
@@ -138,9 +146,21 @@ impl Layout {
                 names.insert(0, String::new());
             }
         }
-        let decimal_comma = options.decimal_comma.map_or_else(|| has_decimal_commas(&sample), Ok)?;
-        Ok(Self { delimiter: reading.delimiter, decimal_comma, skipped: titles + usize::from(header), names, sample })
+        let (delimiter, skipped) = (reading.delimiter, skip + titles + usize::from(header));
+        let decimal_comma = options.decimal_comma.map_or_else(|| has_decimal_commas(&sample, delimiter), Ok)?;
+        Ok(Self { delimiter, decimal_comma, skipped, names, sample })
     }
+}
+
+/// A column's name. pandas makes one up for a column that had none.
+fn heading(cell: &[u8]) -> Result<String> {
+    if cell.strip_prefix(b"Unnamed: ").is_some_and(is_number) { Ok(String::new()) } else { text(cell) }
+}
+
+/// Whether the first whole lines are labels with `index:value` pairs.
+fn is_libsvm(head: &[u8]) -> bool {
+    let lines = &head[..memchr::memrchr2(b'\n', b'\r', head).unwrap_or(head.len())];
+    LibsvmReader::new().parse(&mut { lines }, usize::MAX, &mut |_| Ok(())).is_ok_and(|coding| coding.features() > 0)
 }
 
 /// Whether the first cells are distinct words or whole numbers. Before a comma, a number could instead be the whole part
@@ -150,7 +170,8 @@ fn has_row_names(sample: &[Row], delimiter: u8) -> bool {
     let is_name = |(cell, row): (&Vec<u8>, u32)| {
         number(cell, false).is_none_or(|n| if delimiter == b',' { n == f64::from(row) } else { n.fract() == 0.0 })
     };
-    firsts().collect::<BTreeSet<_>>().len() == sample.len() && firsts().zip(1..).all(is_name)
+    let distinct = firsts().collect::<BTreeSet<_>>().len() == sample.len();
+    distinct && [0, 1].into_iter().any(|start| firsts().zip(start..).all(is_name))
 }
 
 fn has_header(line: u64, first: &[Vec<u8>], rest: &[Row], options: &TableReader) -> Result<bool> {
@@ -175,30 +196,33 @@ fn has_header(line: u64, first: &[Vec<u8>], rest: &[Row], options: &TableReader)
         // pandas numbers unnamed columns from 0. A word that never comes back among a few repeated ones is no class.
         let counted = first.iter().filter(|cell| !cell.is_empty()).zip(0..);
         let lone = |j: usize| !recurs(j) && below(j).count() > 10 * below(j).collect::<BTreeSet<_>>().len();
-        numbers > 2 && counted.into_iter().all(|(cell, n)| *cell == n.to_string().as_bytes()) || words().any(lone)
+        // A mere `0,1` is a likely row too, unless it is the only one without a decimal point.
+        let pointed = |j: usize| below(j).count() > 10 && below(j).all(|cell| cell.contains(&b'.'));
+        let telling = numbers > 2 || numbers == 2 && (first[0].is_empty() || pointed(0) || pointed(1));
+        telling && counted.into_iter().all(|(cell, n)| *cell == n.to_string().as_bytes()) || words().any(lone)
     };
     ensure!(!doubtful, Format, "line {line} could be a header or a row of data: set `header` to say which");
     Ok(header)
 }
 
-fn has_decimal_commas(sample: &[Row]) -> Result<bool> {
+fn has_decimal_commas(sample: &[Row], delimiter: u8) -> Result<bool> {
     let cells = || sample.iter().flat_map(|(line, cells)| cells.iter().map(move |cell| (line, cell)));
     let with = |mark: u8| cells().filter(move |(_, cell)| cell.contains(&mark) && number(cell, mark == b',').is_some());
+    let comma = with(b',').count() > with(b'.').count();
+    let mark = if comma { b',' } else { b'.' };
     let groups_thousands = |cell: &[u8]| {
         let digits = cell.strip_prefix(b"-").unwrap_or(cell);
-        (5..=7).contains(&digits.len()) && digits[digits.len() - 4] == b',' && digits[0] != b'0'
+        (5..=7).contains(&digits.len()) && digits[digits.len() - 4] == mark && digits[0] != b'0'
     };
-    match with(b',').next() {
-        Some((line, cell)) if with(b',').count() > with(b'.').count() => {
-            let clear = with(b',').any(|(_, cell)| !groups_thousands(cell));
-            ensure!(
-                clear,
-                Format,
-                "line {line}: in {}, the comma could mark decimals or thousands. Set `decimal_comma`, or save without grouping",
-                quoted(cell)
-            );
-            Ok(true)
-        }
-        _ => Ok(false),
+    // Semicolons come from the countries that write a thousand as 1.000.
+    let doubtful = (comma || delimiter == b';') && with(mark).all(|(_, cell)| groups_thousands(cell));
+    match with(mark).next().filter(|_| doubtful) {
+        Some((line, cell)) => Err(fail!(
+            Format,
+            "line {line}: in {}, the `{}` could mark decimals or thousands. For decimals, set `decimal_comma` to {comma}; else save without grouping",
+            quoted(cell),
+            char::from(mark)
+        )),
+        None => Ok(comma),
     }
 }

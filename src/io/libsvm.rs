@@ -85,7 +85,7 @@ impl LibsvmReader {
             Ok(())
         })?;
         let labels = std::mem::take(&mut whole.labels);
-        Ok(Table { features: whole.into_features(&coding)?, labels, weights: None, coding, dropped: 0 })
+        Ok(Table { features: whole.into_features(&coding)?, labels, weights: None, coding, dropped: Vec::new() })
     }
 
     /// Reads from a file.

@@ -24,6 +24,7 @@ mod lines;
 mod records;
 mod schema;
 mod table;
+mod words;
 
 pub use crate::scale::Spool;
 pub use class::Class;

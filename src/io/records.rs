@@ -87,11 +87,11 @@ struct Feed<R> {
 
 impl<R: Read> Feed<R> {
     fn advance(&mut self) -> Result<bool> {
+        self.given.0 = 0;
         let found = self.lines.advance()?;
         if self.spaced {
             self.lines.text.iter_mut().for_each(|byte| *byte = if *byte == b'\t' { b' ' } else { *byte });
         }
-        self.given.0 = 0;
         Ok(found)
     }
 }
@@ -120,6 +120,15 @@ impl<R: Read> Records<R> {
         Self { reader, quoted: csv::ByteRecord::new(), delimiter }
     }
 
+    /// Passes over some rows, and returns the last of them.
+    pub fn skip(&mut self, rows: usize) -> Result<Record> {
+        let (mut last, mut left) = (Record::default(), rows);
+        while left > 0 && self.next(&mut last)? {
+            left -= 1;
+        }
+        Ok(last)
+    }
+
     /// Reads the next row, if there is one.
     pub fn next(&mut self, record: &mut Record) -> Result<bool> {
         while self.reader.get_mut().advance()? {
@@ -132,7 +141,7 @@ impl<R: Read> Records<R> {
                 feed.given.1 = 0;
                 self.reader.read_byte_record(&mut self.quoted).map_err(|error| Error::new(ErrorKind::Io, error))?;
                 record.unclosed = self.reader.get_mut().end.take().transpose()?.is_some();
-                record.gather(self.quoted.iter().filter(counts));
+                record.gather(self.quoted.iter().filter(counts).map(unquote));
             } else if spaced {
                 record.gather(text.split(|&byte| byte == b' ').filter(counts));
             } else {
@@ -143,5 +152,13 @@ impl<R: Read> Records<R> {
             }
         }
         Ok(false)
+    }
+}
+
+/// Takes the quotes off a cell that was typed after a space, as in `1, "Oslo"`. To `csv` they are text.
+fn unquote(cell: &[u8]) -> &[u8] {
+    match (cell.first(), cell.trim_ascii()) {
+        (Some(b' '), [b'"', inner @ .., b'"']) => inner,
+        _ => cell,
     }
 }

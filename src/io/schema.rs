@@ -1,83 +1,13 @@
-//! What each column of a table is for, and the words that have been met in it.
+//! What each column of a table is for.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 
-use super::cell::{Notation, is_dressed_number, number, quoted, text};
+use super::cell::{Notation, fold, is_dressed_number, number};
 use super::coding::{Feature, Scheme};
 use super::layout::Layout;
+use super::words::Words;
 use super::{Class, Coding, TableReader};
-use crate::base::{Result, ensure, fail, limits, listing};
-
-/// The distinct words of one column, numbered as they appear.
-#[derive(Default)]
-pub(super) struct Words {
-    pub words: Vec<String>,
-    /// Every spelling that has been met, and every word in lower case.
-    spellings: BTreeMap<Vec<u8>, usize>,
-    folded: HashMap<String, usize>,
-    /// Whether the words came from a coding, so that no more may be added.
-    closed: bool,
-}
-
-impl Words {
-    fn closed(words: &[String]) -> Self {
-        let numbered = || words.iter().cloned().zip(0..);
-        let (spellings, folded) = (
-            numbered().map(|(word, n)| (word.into_bytes(), n)).collect(),
-            numbered().map(|(word, n)| (word.to_lowercase(), n)).collect(),
-        );
-        Self { words: words.to_vec(), spellings, folded, closed: true }
-    }
-
-    /// The word's number. The caller adds the place to an error.
-    #[inline]
-    pub fn number(&mut self, cell: &[u8], notation: &Notation, case_matters: Option<bool>) -> Result<usize> {
-        self.spellings.get(cell).copied().map_or_else(|| self.learn(cell, notation, case_matters), Ok)
-    }
-
-    fn learn(&mut self, cell: &[u8], notation: &Notation, case_matters: Option<bool>) -> Result<usize> {
-        let word = text(cell)?;
-        if notation.is_missing(word.as_bytes()) {
-            return Err(notation.refusal(word.as_bytes()));
-        }
-        let number = match self
-            .spellings
-            .get(word.as_bytes())
-            .or(self.folded.get(&word.to_lowercase()).filter(|_| case_matters != Some(true)))
-        {
-            Some(&number) if self.words[number] == word || case_matters.is_some() || self.closed => number,
-            Some(&number) => {
-                return Err(fail!(
-                    Format,
-                    "{} and {:?} differ only in letter case: set `case_sensitive` to say whether they are the same",
-                    quoted(cell),
-                    self.words[number]
-                ));
-            }
-            None => {
-                ensure!(
-                    !self.closed,
-                    Format,
-                    "the level {} was not in the training data, which had {}: recode or drop the row",
-                    quoted(cell),
-                    listing(&self.words)
-                );
-                ensure!(
-                    self.words.len() < limits::CLASSES,
-                    TooLarge,
-                    "it has more than {} distinct words, and looks like an identifier: leave it out with `columns`",
-                    limits::CLASSES
-                );
-                self.folded.insert(word.to_lowercase(), self.words.len());
-                self.spellings.insert(word.into(), self.words.len());
-                self.words.push(word.to_owned());
-                self.words.len() - 1
-            }
-        };
-        self.spellings.insert(cell.to_vec(), number);
-        Ok(number)
-    }
-}
+use crate::base::{Error, Result, ensure, fail, listing};
 
 /// A column that is read.
 pub(super) struct Source {
@@ -94,7 +24,7 @@ pub(super) struct Schema {
     pub weight: Option<Source>,
     /// The class of each of the label column's words.
     pub classes: Vec<Class>,
-    /// The columns without a name that have to stay empty: all but one of row names.
+    /// The columns without a name that have to stay empty: all but those of row names.
     pub padding: Vec<usize>,
 }
 
@@ -102,7 +32,7 @@ pub(super) struct Schema {
 struct Columns<'a> {
     layout: &'a Layout,
     notation: &'a Notation,
-    /// The positions of each heading, in lower case.
+    /// The positions of each folded heading.
     places: HashMap<String, Vec<usize>>,
 }
 
@@ -115,12 +45,12 @@ impl Columns<'_> {
     }
 
     fn has(&self, name: &str) -> bool {
-        self.places.contains_key(&name.trim().to_lowercase())
+        self.places.contains_key(&fold(name))
     }
 
     fn find(&self, name: &str) -> Result<usize> {
         let names = &self.layout.names;
-        let alike = self.places.get(&name.trim().to_lowercase()).map_or(&[][..], Vec::as_slice);
+        let alike = self.places.get(&fold(name)).map_or(&[][..], Vec::as_slice);
         let exact: Vec<usize> = alike.iter().copied().filter(|&j| names[j] == name).collect();
         match if exact.is_empty() { alike } else { &exact } {
             [] => {
@@ -229,7 +159,7 @@ impl Schema {
         let notation = Notation::new(layout.decimal_comma, options.missing.clone().or(coded));
         let mut columns = Columns { layout, notation: &notation, places: HashMap::new() };
         for (j, name) in layout.names.iter().enumerate().filter(|(_, name)| !name.is_empty()) {
-            columns.places.entry(name.to_lowercase()).or_default().push(j);
+            columns.places.entry(fold(name)).or_default().push(j);
         }
         let (features, label, weight) = match &options.coding {
             Some(coding) => columns.coded(coding, options)?,
@@ -237,8 +167,31 @@ impl Schema {
         };
         // Row names are words or whole numbers. Fractions are a feature that has lost its heading.
         let measured = columns.cells(0).any(|cell| notation.value(cell).is_some_and(|value| value.fract() != 0.0));
-        let padding = (usize::from(!measured)..layout.names.len()).filter(|&j| layout.names[j].is_empty()).collect();
+        // Once the features are listed, none can be lost among several columns of row names.
+        let listed = options.columns.is_some() || options.coding.is_some();
+        let start = if listed { columns.named().next().unwrap_or(0) } else { usize::from(!measured) };
+        let padding = (start..layout.names.len()).filter(|&j| layout.names[j].is_empty()).collect();
         Ok(Self { notation, features, label, weight, classes: Vec::new(), padding })
+    }
+
+    /// The label's name, if it was chosen only for being the last column.
+    pub fn guessed_label(&self, options: &TableReader) -> Option<String> {
+        let name = &self.label.as_ref()?.name;
+        (options.label.is_none() && options.coding.is_none() && fold(name) != "label").then(|| name.clone())
+    }
+
+    /// The error for a table without one complete row. It names the column that has the most gaps.
+    pub fn all_dropped(&self, layout: &Layout, rows: usize) -> Error {
+        let gaps = |source: &&Source| {
+            let is_gap = |cells: &[Vec<u8>]| cells.get(source.position).is_none_or(|c| self.notation.is_missing(c));
+            layout.sample.iter().filter(|(_, cells)| is_gap(cells)).count()
+        };
+        let worst = self.features.iter().chain(&self.label).chain(&self.weight).max_by_key(gaps);
+        fail!(
+            InvalidValue,
+            "all {rows} rows have a missing cell, most often in column `{}`: fill it in, or leave it out with `columns`",
+            worst.map_or("", |source| &source.name)
+        )
     }
 
     /// The coding, once all `rows` have been read; and for each column of text, the rank of each word among its levels.
@@ -247,8 +200,13 @@ impl Schema {
         for Source { name, words, .. } in &self.features {
             let mut levels = words.as_ref().map(|words| words.words.clone());
             if let Some(levels) = levels.as_mut().filter(|_| options.coding.is_none()) {
-                let declared =
-                    options.categorical.iter().any(|other| other.trim().to_lowercase() == name.to_lowercase());
+                let declared = options.categorical.iter().any(|other| fold(other) == fold(name));
+                // The first rows chose the column's type, and later ones can belie it.
+                let (numbers, words): (Vec<_>, Vec<_>) =
+                    levels.iter().partition(|level| self.notation.value(level.as_bytes()).is_some());
+                if let Some(word) = words.first().filter(|_| !declared && numbers.len() > words.len()) {
+                    return Err(self.notation.refusal(word.as_bytes()).within(format_args!("column `{name}`")));
+                }
                 let identifier = !declared && levels.len() > 8 && 3 * levels.len() > 2 * rows;
                 ensure!(
                     !identifier,

@@ -11,7 +11,7 @@ pub struct Table {
     pub(crate) labels: Vec<Class>,
     pub(crate) weights: Option<Vec<f64>>,
     pub(crate) coding: Coding,
-    pub(crate) dropped: usize,
+    pub(crate) dropped: Vec<usize>,
 }
 
 impl Table {
@@ -59,7 +59,12 @@ impl Table {
 
     /// The number of incomplete rows that were left out.
     pub fn dropped_rows(&self) -> usize {
-        self.dropped
+        self.dropped.len()
+    }
+
+    /// The places of those rows among the file's rows of data, counted from 0, for lining predictions up with the file.
+    pub fn dropped_positions(&self) -> &[usize] {
+        &self.dropped
     }
 }
 

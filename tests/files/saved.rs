@@ -129,7 +129,7 @@ fn an_inconsistent_file_is_refused_with_its_fault() {
         ("/classes", json!(["yes", "no"]), "sorted"),
         ("/classes", json!(["a", "b", "c"]), "do not agree"),
         ("/feature_names", json!(["dose"]), "a name for each"),
-        ("/scorer/coefficients", json!([[1.0]]), "do not agree"),
+        ("/scorer/coefficients", json!([[1.0, 2.0, 3.0]]), "do not agree"),
         ("/scorer/coefficients", json!([[1.0, 2.0], [3.0]]), "differ in length"),
         ("/scorer/coefficients", json!([[1.0, null]]), "null"),
         ("/scorer/intercepts", json!([]), "intercepts"),

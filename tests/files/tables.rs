@@ -32,6 +32,8 @@ fn a_table_reads_the_same_however_it_was_saved() {
         CLEAN.to_owned(),
         CLEAN.trim_end().into(),
         CLEAN.replace(',', ";"),
+        CLEAN.replace('-', "−"),
+        CLEAN.replacen("Oslo", "Os\u{200b}lo\u{a0}", 1).replace("age", "age\u{a0}"),
         CLEAN.replace(',', "\t"),
         CLEAN.replace(',', "|"),
         CLEAN.replace(',', "  \t "),
@@ -47,7 +49,10 @@ fn a_table_reads_the_same_however_it_was_saved() {
         format!("# by hand, twice\n{CLEAN}"),
         format!("sep=;\n{}", CLEAN.replace(',', ";")),
         each_line(|_, line| format!("\"{}\"", line.replace(',', "\",\""))),
+        each_line(|_, line| format!("\"{}\"", line.replace(',', "\", \""))),
         each_line(|_, line| format!(",,{line}")),
+        each_line(|n, line| if n == 0 { line.into() } else { format!("{},{line}", n - 1) }),
+        each_line(|n, line| if n == 0 { format!("Unnamed: 0,{line},Unnamed: 5") } else { format!("{n},{line},") }),
         each_line(|n, line| format!("{},{line}", row_name(n))),
         each_line(|n, line| format!("{} {}", row_name(n), line.replace(',', " "))),
     ];
@@ -72,7 +77,10 @@ fn a_fault_is_named_with_its_line_and_column() {
         ("-2", "2,5", "line 4 has 5 cells"),
         (",-2", "", "line 4 has 3 cells"),
         ("-2,no", "-2,\"no", "line 4|quote|not closed"),
-        ("-2,no", "-2,NO", "line 4, column `won`|case_sensitive"),
+        ("-2,no", "-2,NO", "line 4, column `won`|merge_spellings"),
+        ("-2,no", "-2,no.", "line 4, column `won`|merge_spellings"),
+        ("-2,no", "-2,ｎｏ", "line 4, column `won`|merge_spellings"),
+        ("-2", "2-", "line 4, column `dose`|formatted number"),
         ("dose", "age", "two columns are named `age`"),
         ("dose", "", "line 2|no name"),
         ("dose", "\"dose", "line 1|quote"),
@@ -95,7 +103,13 @@ fn blank_lines_and_breaks_inside_quotes_count_as_lines() {
 fn what_could_be_read_two_ways_names_the_option() {
     for (text, parts) in [
         ("x;label\n1,250;a\n2,500;b\n", "line 2|thousands|decimal_comma"),
+        ("x;label\n1.250;a\n980;b\n", "line 2|thousands|`decimal_comma` to false"),
+        ("x;z;label\n1.250;0,5;a\n980;0,25;b\n", "line 2, column `x`|decimal mark"),
+        ("# SVMlight\n1 1:0.5 3:2\n-1 2:1\n", "LIBSVM text|`delimiter`"),
         ("0,1,2\n5,6,1\n7,8,0\n", "line 1|`header`"),
+        (",0,1\n0,6,1\n1,8,0\n", "line 1|`header`"),
+        (&format!("0,1\n{}", "0.5,1\n1.5,0\n".repeat(6)), "line 1|`header`"),
+        (",Unnamed: 0,x,y\n0,0,5,a\n1,1,7,b\n", "no name|`columns`"),
         ("red,big,yes\nblue,big,no\nred,small,yes\n", "line 1|`header`"),
         ("1.5,oops,0\n2.5,3,1\n3.5,4,0\n", "line 1|`header`"),
         ("a,,,1\nb,2,3,0\na,4,5,1\nb,6,7,0\n", "line 1|`skip_rows`"),
@@ -119,12 +133,15 @@ fn each_option_settles_its_doubt() {
     let reader = TableReader::new;
     for (reader, text, x, y) in [
         (reader().decimal_comma(true), "x;label\n1,250;a\n2,500;b\n", [1.25, 2.5], ["a", "b"]),
+        (reader().decimal_comma(false), "x;label\n1.250;a\n2.500;b\n", [1.25, 2.5], ["a", "b"]),
+        (reader().columns(["x"]), ",Unnamed: 0,x,y\n0,0,5,a\n1,1,7,b\n", [5.0, 7.0], ["a", "b"]),
+        (reader(), "0,1\n2,0\n", [0.0, 2.0], ["1", "0"]),
         (reader().header(false), "red,yes\nblue,no\n", [1.0, 0.0], ["yes", "no"]),
         (reader().header(true), "0,1\n5,1\n7,0\n", [5.0, 7.0], ["1", "0"]),
         (reader().skip_rows(1), "Report, May\nx,y\n1,0\n3,1\n", [1.0, 3.0], ["0", "1"]),
         (reader().delimiter(b':'), "x:y\n1:a,b\n2:c,d\n", [1.0, 2.0], ["a,b", "c,d"]),
-        (reader().case_sensitive(false), "x,y\n1,Yes\n2,YES\n", [1.0, 2.0], ["Yes", "Yes"]),
-        (reader().case_sensitive(true), "x,y\n1,Yes\n2,YES\n", [1.0, 2.0], ["Yes", "YES"]),
+        (reader().merge_spellings(true), "x,y\n1,Yes\n2,YES\n", [1.0, 2.0], ["Yes", "Yes"]),
+        (reader().merge_spellings(false), "x,y\n1,Yes\n2,YES\n", [1.0, 2.0], ["Yes", "YES"]),
         (reader().categorical(["x", "y"]), "x,y\n10,1\n9,3+\n", [1.0, 0.0], ["1", "3+"]),
         (reader().label("A").columns(["c"]), "a,b,c\n+1.0,?,5\n-1,x,6\n", [5.0, 6.0], ["1", "-1"]),
         (reader().missing(["-999"]).drop_incomplete(), "x,y\n1,NA\n-999.0,EU\n2,EU\n", [1.0, 2.0], ["NA", "EU"]),
@@ -175,6 +192,8 @@ fn dropped_rows_are_counted_and_leave_no_level_behind() {
     let table = TableReader::new().weight("w").drop_incomplete().read(text.as_bytes()).unwrap();
     assert_eq!((table.dropped_rows(), table.weights()), (3, Some(&[2.0, 4.0][..])));
     assert_eq!(rows(&table), [[1.0, 1.0], [3.0, 0.0]]);
+    assert_eq!(table.dropped_positions(), [1, 3, 4]);
+    assert_refused(TableReader::new().drop_incomplete().read(&b"x,note,y\n1,,a\n,,b\n"[..]), "all 2 rows|`note`");
 }
 
 #[test]
@@ -182,12 +201,34 @@ fn identifiers_and_continuous_labels_are_refused() {
     let table = |row: fn(usize) -> String| "a,b\n".to_owned() + &(0..50).map(row).collect::<String>();
     assert_refused(read(&table(|n| format!("guest{},{}\n", n.min(47), n % 2))), "`a`|identifier");
     assert_refused(read(&table(|n| format!("1,{n}.5\n"))), "continuous");
+    let ages = table(|n| format!("{},{}\n", n % 2, 20 + n / 2));
+    assert_refused(read(&ages), "last column, `b`|25 values|`label`");
+    assert_eq!(TableReader::new().label("b").read(ages.as_bytes()).unwrap().labels().len(), 50);
+}
+
+#[test]
+fn words_that_look_the_same_are_one_level() {
+    let table = read("città,y\nSão Paulo,a\nSa\u{303}o\u{a0}Paulo,b\nOslo,a\n").unwrap();
+    assert_eq!(table.feature_names().unwrap(), ["città=São Paulo"]);
+    let new = TableReader::new().coding(table.coding()).read("CITTA\u{300},y\nsão  paulo,a\nOslo,b\n".as_bytes());
+    assert_eq!((rows(&table).concat(), rows(&new.unwrap()).concat()), (vec![1.0, 1.0, 0.0], vec![1.0, 0.0]));
+
+    let genes = TableReader::new().merge_spellings(false).read(&b"gene,label\nAa,0\naa,1\n"[..]).unwrap();
+    assert_refused(TableReader::new().coding(genes.coding()).read(&b"gene,label\nAA,0\n"[..]), "\"AA\"|training data");
 }
 
 #[test]
 fn a_fault_far_below_the_first_lines_is_found() {
     let text = format!("x,label\n{}oops,1\n", "1.5,0\r\n".repeat(30_000));
     assert_refused(read(&text), "line 30002, column `x`");
+    let text = format!("x,label\n{}1.5,1\n2.5,0\n", "none,0\n".repeat(30_000));
+    assert_refused(read(&text), "column `x`|\"none\" is not a number");
+}
+
+#[test]
+fn a_preamble_longer_than_the_table_can_be_skipped() {
+    let text = "gain;1;2;3;4;5\n".repeat(3000) + CLEAN;
+    assert_clean(TableReader::new().skip_rows(3000).read(text.as_bytes()), "a long preamble");
 }
 
 #[test]
@@ -232,7 +273,8 @@ proptest! {
     #[test]
     fn quoted_text_stays_as_it_was_written(words in prop::collection::vec("w[a-c,;\"\n =é]{0,8}w", 1..8)) {
         let lines: String = words.iter().map(|word| format!("1,\"{}\"\n2,plain\n", word.replace('"', "\"\""))).collect();
-        let table = TableReader::new().delimiter(b',').read(format!("x,label\n{lines}").as_bytes()).unwrap();
+        let reader = TableReader::new().delimiter(b',').merge_spellings(false);
+        let table = reader.read(format!("x,label\n{lines}").as_bytes()).unwrap();
         prop_assert_eq!(labels(&table).into_iter().step_by(2).collect::<Vec<_>>(), words);
     }
 }
