@@ -42,5 +42,5 @@ pub use optimize::{
 pub use persist::{load, save};
 #[cfg(feature = "cluster")]
 pub use scale::Cluster;
-pub use scale::{AllReduce, Online, Rule, Shards};
+pub use scale::{AllReduce, Online, Shards, UpdateRule};
 pub use select::{Criterion, Folds, Grid, Path, Scores, Tuned};

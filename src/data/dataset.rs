@@ -183,14 +183,7 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
         ensure!(self.rows() > 0, Shape, "there are no rows to fit");
         let (classes, data) = self.encode()?;
         ensure!(data.rows() > 0, InvalidValue, "every weight is zero: give some rows a positive weight");
-        let (count, rows) = (classes.len(), data.rows());
-        // Weights may stand for many rows each, so that few are needed for a class.
-        let crowded = count > 50 && 2 * count > rows && 2.0 * count as f64 > rows as f64 * data.weight_unit;
-        ensure!(
-            !crowded,
-            Classes,
-            "{count} classes in {rows} rows look like a continuous target or an identifier: bin it, or use regression"
-        );
+        check_crowding(classes.len(), data.rows(), data.rows() as f64 * data.weight_unit)?;
         let only = match &data.targets {
             Targets::Classes(_) => (classes.len() == 1).then_some(0),
             Targets::Soft(_) => data.class_weights().iter().position(|&total| total == 0.0).map(|absent| 1 - absent),
@@ -260,6 +253,18 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
         })
     }
 
+    /// The classes that `class_weights` lists.
+    pub(crate) fn weighted_classes(&self) -> impl Iterator<Item = &L> {
+        self.class_weights.iter().map(|(class, _)| class)
+    }
+
+    /// The same rows as a shard or a batch, which may lack a class that `class_weights` lists.
+    pub(crate) fn as_part(&self) -> Self {
+        let mut part = self.clone();
+        part.class_weights.retain(|(class, _)| self.soft.is_some() || self.labels.contains(class));
+        part
+    }
+
     fn class_factor(&self, label: &L) -> f64 {
         self.class_weights.iter().find(|(class, _)| class == label).map_or(1.0, |(_, factor)| *factor)
     }
@@ -303,6 +308,16 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
         };
         (0..self.rows()).map(|row| weight(self.stored(row))).collect::<Result<_>>().map(Some)
     }
+}
+
+/// Refuses labels that are nearly all distinct. Weights may stand for many rows each, so that few are needed for a class.
+pub(crate) fn check_crowding(classes: usize, rows: usize, weight: f64) -> Result<()> {
+    ensure!(
+        classes <= 50 || 2 * classes <= rows || 2.0 * classes as f64 <= weight,
+        Classes,
+        "{classes} classes in {rows} rows look like a continuous target or an identifier: bin it, or use regression"
+    );
+    Ok(())
 }
 
 pub(crate) fn check_weight(row: usize, weight: f64) -> Result<f64> {

@@ -9,7 +9,7 @@ mod samples;
 
 pub use adapters::AsFeatures;
 pub use dataset::Dataset;
-pub(crate) use dataset::check_weight;
+pub(crate) use dataset::{check_crowding, check_weight};
 pub use features::{Features, SparseIndex};
 pub use labels::Label;
 pub(crate) use labels::spell;

@@ -1,131 +1,143 @@
+use std::collections::BTreeMap;
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{Version, check_scalar, loss_name, scalar_name};
-use crate::base::{Real, Result, ensure, fail};
-use crate::kernel::vector::all_within;
-use crate::scale::{Kind, Online, Rule, State, Task};
+use crate::base::{Real, Result, ensure, fail, limits};
+use crate::scale::{Method, Online, Scaler, State, Task, UpdateRule};
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename = "Online")]
-struct WireOnline<C> {
+struct WireOnline<L> {
     logitron_online: Version,
     scalar: String,
     loss: String,
-    rule: String,
+    rule: WireRule,
+    /// In order of appearance, like the outputs.
+    classes: Vec<L>,
+    features: usize,
+    feature_names: Option<Vec<String>>,
+    rows: u64,
+    weight_sum: f64,
+    loss_sum: f64,
+    outputs: Vec<Vec<[f64; 2]>>,
+    scaler: Option<WireScaler>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct WireRule {
+    name: String,
     rate: f64,
     l1: f64,
     l2: f64,
-    classes: C,
-    features: usize,
-    rows: u64,
-    weight: f64,
-    loss_sum: f64,
-    outputs: Vec<Vec<[f64; 2]>>,
-    moments: Vec<[f64; 3]>,
-    centred: Vec<usize>,
 }
 
-const RULES: [(Kind, &str); 3] = [(Kind::Sgd, "sgd"), (Kind::Adaptive, "adaptive"), (Kind::Ftrl, "ftrl")];
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct WireScaler {
+    moments: Vec<[f64; 2]>,
+    means: Vec<(usize, f64)>,
+}
+
+const METHODS: [(Method, &str); 3] = [(Method::Sgd, "sgd"), (Method::Adaptive, "adaptive"), (Method::Ftrl, "ftrl")];
+const TASKS: [(Task, &str); 3] =
+    [(Task::Logistic, "cross-entropy"), (Task::Softmax, "softmax"), (Task::Perceptron, "none")];
+
+fn named<V: Copy>(table: &[(V, &str)], name: &str, what: &str) -> Result<V> {
+    let entry = table.iter().find(|entry| entry.1 == name);
+    entry.map(|entry| entry.0).ok_or_else(|| fail!(Format, "{name:?} is no {what} of an online learner"))
+}
 
 impl<T: Real, L: Serialize, F> Serialize for Online<T, L, F> {
     fn serialize<W: Serializer>(&self, out: W) -> Result<W::Ok, W::Error> {
-        let (Rule { kind, rate, l1, l2 }, State { features, rows, weight, outputs, moments, centred }) =
-            (self.rule, self.state.clone());
-        let rule = RULES.iter().filter(|(known, _)| *known == kind).map(|(_, name)| *name).collect();
-        let (scalar, loss, classes) = (scalar_name::<T>().into(), loss_name::<F>().into(), &self.classes);
-        WireOnline {
+        let (UpdateRule { method, rate, l1, l2 }, state) = (self.rule, self.state.clone());
+        let name = METHODS.iter().filter(|entry| entry.0 == method).map(|entry| entry.1).collect();
+        let by_place: BTreeMap<usize, &L> = self.classes.iter().map(|(class, &place)| (place, class)).collect();
+        let wire = WireOnline {
             logitron_online: Version,
-            scalar,
-            loss,
-            rule,
-            rate,
-            l1,
-            l2,
-            classes,
-            features,
-            rows,
-            weight,
-            loss_sum: self.loss,
-            outputs,
-            moments,
-            centred,
-        }
-        .serialize(out)
+            scalar: scalar_name::<T>().into(),
+            loss: loss_name::<F>().into(),
+            rule: WireRule { name, rate, l1, l2 },
+            classes: by_place.into_values().collect(),
+            features: state.features,
+            feature_names: self.names.as_deref().map(<[String]>::to_vec),
+            rows: state.rows,
+            weight_sum: state.weight,
+            loss_sum: state.loss,
+            outputs: state.outputs,
+            scaler: state.scaler.map(|Scaler { moments, means, .. }| WireScaler { moments, means }),
+        };
+        wire.serialize(out)
     }
 }
 
 impl<'de, T: Real, L: Ord + Deserialize<'de>, F> Deserialize<'de> for Online<T, L, F> {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        let open = |wire: WireOnline<Vec<L>>| {
-            let WireOnline {
-                scalar,
-                loss,
-                rule,
-                rate,
-                l1,
-                l2,
-                classes,
-                features,
-                rows,
-                weight,
-                loss_sum,
-                outputs,
-                moments,
-                centred,
-                ..
-            } = wire;
-            check_scalar::<T>(&scalar)?;
-            let task = match loss.as_str() {
-                _ if loss != loss_name::<F>() => {
-                    return Err(fail!(
-                        Format,
-                        "it learns with the loss {loss:?}, not {:?}: load it with that marker",
-                        loss_name::<F>()
-                    ));
-                }
-                "cross-entropy" => Task::Logistic,
-                "softmax" => Task::Softmax,
-                _ => Task::Perceptron,
-            };
-            let (kind, _) = *RULES
-                .iter()
-                .find(|(_, name)| *name == rule)
-                .ok_or_else(|| fail!(Format, "{rule:?} is no known rule"))?;
-            let rule = Rule { kind, rate, l1, l2 };
-            rule.validate()?;
-            let (count, distinct) = (classes.len(), classes.iter().collect::<std::collections::BTreeSet<_>>().len());
-            let shaped = distinct == count
-                && (rows == 0) == (count == 0)
-                && if task == Task::Softmax {
-                    outputs.len() == count
-                } else {
-                    count <= 2 && outputs.len() == count.min(1)
-                }
-                && outputs.iter().all(|columns| columns.len().checked_sub(1) == Some(features))
-                && moments.len() == if kind == Kind::Adaptive && rows > 0 { features } else { 0 }
-                && centred.is_sorted_by(|a, b| a < b)
-                && centred.last().is_none_or(|&last| last < moments.len());
-            ensure!(shaped, Format, "its classes, coefficients and statistics do not agree");
-            let in_range = rows < 1 << 62
-                && all_within(&[weight, loss_sum], 1e290)
-                && (weight > 0.0) == (rows > 0)
-                && outputs.iter().flatten().all(|&[z, squares]| z.abs() <= 1e200 && (0.0..=1e290).contains(&squares))
-                && moments.iter().all(|&[count, mean, squares]| {
-                    mean.abs() <= 1e51 && (0.0..1e290).contains(&squares) && count >= f64::from(squares > 0.0)
-                });
-            ensure!(in_range, Format, "one of its numbers is out of range");
-            Ok(Self {
-                task,
-                rule,
-                classes,
-                state: State { features, rows, weight, outputs, moments, centred },
-                loss: loss_sum,
-                types: PhantomData,
-            })
+        WireOnline::deserialize(input)?.open().map_err(D::Error::custom)
+    }
+}
+
+impl<L: Ord> WireOnline<L> {
+    fn open<T: Real, F>(self) -> Result<Online<T, L, F>> {
+        check_scalar::<T>(&self.scalar)?;
+        let (saved, asked) = (&self.loss, loss_name::<F>());
+        ensure!(saved == asked, Format, "it learns with the loss {saved:?}, not {asked:?}: load it with that marker");
+        let WireRule { ref name, rate, l1, l2 } = self.rule;
+        let rule = UpdateRule { method: named(&METHODS, name, "rule")?, rate, l1, l2 };
+        let (task, count, rows) = (named(&TASKS, saved, "loss")?, self.classes.len(), self.rows);
+        rule.validate()?;
+        ensure!(self.is_shaped(task, rule.method), Format, "its classes, coefficients and statistics do not agree");
+        ensure!(self.is_in_range(), Format, "one of its numbers is out of range");
+
+        let classes: BTreeMap<L, usize> = self.classes.into_iter().zip(0..).collect();
+        ensure!(classes.len() == count, Format, "it lists a class twice");
+        let state = State {
+            features: self.features,
+            rows,
+            weight: self.weight_sum,
+            loss: self.loss_sum,
+            outputs: self.outputs,
+            scaler: self.scaler.map(|WireScaler { moments, means }| Scaler { moments, means, rows }),
         };
-        open(WireOnline::deserialize(input)?).map_err(D::Error::custom)
+        Ok(Online { task, rule, classes, names: self.feature_names.map(Arc::from), state, types: PhantomData })
+    }
+
+    fn is_shaped(&self, task: Task, method: Method) -> bool {
+        let (classes, features, started) = (self.classes.len(), self.features, self.rows > 0);
+        let (most, outputs) = if task == Task::Softmax { (limits::CLASSES, classes) } else { (2, classes.min(1)) };
+        let scaler_fits = |WireScaler { moments, means }: &WireScaler| {
+            moments.len() == features
+                && means.is_sorted_by(|a, b| a.0 < b.0)
+                && means.last().is_none_or(|last| last.0 < features)
+        };
+        classes <= most
+            && started == (classes > 0)
+            && self.outputs.len() == outputs
+            && self.outputs.iter().all(|columns| columns.len().checked_sub(1) == Some(features))
+            && self.feature_names.as_ref().is_none_or(|names| started && names.len() == features)
+            && self.scaler.is_some() == (started && method == Method::Adaptive)
+            && self.scaler.as_ref().is_none_or(scaler_fits)
+    }
+
+    /// Whether no row can make a sum overflow.
+    fn is_in_range(&self) -> bool {
+        let is_sum = |sum: f64| (0.0..=1e290).contains(&sum);
+        // Each sum bounds the other: by the largest value, and by Hölder's inequality.
+        let agree = |&[squares, cubes]: &[f64; 2]| {
+            let most = 2.0 * (self.rows as f64).cbrt() * (cubes + 1e-290).cbrt().powi(2);
+            is_sum(squares) && is_sum(cubes) && (cubes / 1e51..=most).contains(&squares)
+        };
+        let scaler_fits = |WireScaler { moments, means }: &WireScaler| {
+            moments.iter().all(agree) && means.iter().all(|(_, mean)| mean.abs() <= 1e51)
+        };
+        self.rows < 1 << 62
+            && (is_sum(self.weight_sum) && is_sum(self.loss_sum.abs()))
+            && (self.weight_sum > 0.0) == (self.rows > 0)
+            && self.outputs.iter().flatten().all(|&[z, squares]| z.abs() <= 1e150 && is_sum(squares))
+            && self.scaler.as_ref().is_none_or(scaler_fits)
     }
 }

@@ -1,14 +1,16 @@
 //! Workers that keep in step through nothing but sums.
 
 use std::fmt::Display;
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::ops::ControlFlow;
 use std::str::FromStr;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
-use super::streamed::{ColumnFacts, Survey};
-use crate::base::{Error, ErrorKind, Result, ensure, fail};
+use super::Shards;
+use super::message::{Message, out_of_step};
+use super::survey::{Columns, Survey};
+use crate::base::{Error, Result, ensure};
 use crate::learn::Settings;
 use crate::loss::Loss;
 
@@ -33,8 +35,8 @@ use crate::loss::Loss;
 ///     }
 /// }
 ///
-/// let mine = [Dataset::new(&[[1.0], [2.0], [3.0], [4.0]], &[0, 1, 0, 1])?];
-/// LogisticRegression::new().fit_across(&mine[..], &Alone)?;
+/// let mine = Dataset::new(&[[1.0], [2.0], [3.0], [4.0]], &[0, 1, 0, 1])?;
+/// LogisticRegression::new().fit_across(&mine, &Alone)?;
 /// # Ok::<(), logitron::Error>(())
 /// ```
 pub trait AllReduce: Sync {
@@ -55,205 +57,181 @@ pub trait AllReduce: Sync {
 
 pub(super) struct Crew<'a> {
     workers: &'a dyn AllReduce,
-    /// Whether this worker's observer wants to stop, and whether all know that one does.
-    stop: Arc<[AtomicBool; 2]>,
-    /// A failure between two sums, which the next one reports.
-    setback: Arc<std::sync::Mutex<Option<Error>>>,
+    signals: Arc<Signals>,
+}
+
+/// What happens between two sums. The next one tells all workers.
+#[derive(Default)]
+struct Signals {
+    stop_wanted: AtomicBool,
+    stop_agreed: AtomicBool,
+    failure: OnceLock<Error>,
+}
+
+/// A hash that is small enough for a million of them to add up exactly.
+fn digest(value: impl Hash) -> f64 {
+    (BuildHasherDefault::<DefaultHasher>::default().hash_one(value) >> 32) as f64
 }
 
 impl<'a> Crew<'a> {
-    pub fn new(workers: &'a dyn AllReduce) -> Self {
-        Self { workers, stop: Arc::default(), setback: Arc::default() }
+    pub fn new(workers: &'a dyn AllReduce) -> Result<Self> {
+        check_worker(workers.worker(), workers.workers()).map(|()| Self { workers, signals: Arc::default() })
     }
 
-    /// The sum of all workers' `local`, or the error of the first that has one.
+    /// The sum of all workers' `local`, padded with zeros; or the error of the first that has one.
     pub fn sum(&self, local: Result<Vec<f64>>, length: usize) -> Result<Vec<f64>> {
-        let setback = self.setback.lock().ok().and_then(|mut setback| setback.take());
-        let (mut values, error) = match setback.map_or(local, Err) {
-            Ok(values) => (values, None),
-            Err(error) => (Vec::new(), Some(error)),
-        };
+        let error = self.signals.failure.get().or(local.as_ref().err()).cloned();
+        let mut values = local.unwrap_or_default();
         values.resize(length, 0.0);
-        values.extend([f64::from(error.is_some()), f64::from(self.stop[0].load(Relaxed))]);
+        values.extend([error.is_some(), self.signals.stop_wanted.load(Relaxed)].map(f64::from));
         self.workers.sum(&mut values)?;
         let flags = values.split_off(length);
-        self.stop[1].store(flags[1] > 0.0, Relaxed);
-        if flags[0] == 0.0 {
-            return Ok(values);
+        self.signals.stop_agreed.store(flags[1] > 0.0, Relaxed);
+        if flags[0] != 0.0 {
+            self.gather(error.map_or_else(|| Ok(Message::default()), Err))?;
+            return Err(out_of_step());
         }
-        let mut message = Message::default();
-        if let Some(error) = &error {
-            message.numbers(&[KINDS.iter().position(|&kind| kind == error.kind()).unwrap_or(0) as f64]);
-            message.texts(&[error.to_string()]);
-        }
-        let (worker, mut message) = self
-            .gather(&message)?
-            .into_iter()
-            .enumerate()
-            .find(|(_, message)| !message.0.is_empty())
-            .ok_or_else(garbled)?;
-        let kind =
-            message.read_numbers()?.first().and_then(|&kind| KINDS.get(kind as usize)).copied().ok_or_else(garbled)?;
-        Err(Error::new(kind, message.read_texts()?.concat()).within(format_args!("worker {worker}")))
+        Ok(values)
     }
 
-    /// Every worker's message. Each writes into a stretch of its own, where the others add zeros.
-    fn gather(&self, own: &Message) -> Result<Vec<Message>> {
-        let (worker, mut lengths) = (self.workers.worker(), vec![0.0; self.workers.workers()]);
-        *lengths.get_mut(worker).ok_or_else(|| {
-            fail!(InvalidSetting, "worker {worker} is not among the {} workers", self.workers.workers())
-        })? = own.0.len() as f64;
+    /// Every worker's message, or the error of the first that has one.
+    ///
+    /// Each writes into a stretch of its own, where the others add zeros.
+    fn gather(&self, own: Result<Message>) -> Result<Vec<Message>> {
+        let (worker, own) = (self.workers.worker(), Message::of_outcome(own).0);
+        let mut lengths = vec![0.0; self.workers.workers()];
+        lengths[worker] = own.len() as f64;
         self.workers.sum(&mut lengths)?;
-        let mut all = vec![0.0; lengths.iter().sum::<f64>() as usize];
-        let start = lengths[..worker].iter().sum::<f64>() as usize;
-        all.get_mut(start..start + own.0.len())
-            .ok_or_else(garbled)?
-            .iter_mut()
-            .zip(&own.0)
-            .for_each(|(all, own)| *all = *own);
+        if lengths[worker] != own.len() as f64 || !lengths.iter().all(|length| (1.0..1e10).contains(length)) {
+            return Err(out_of_step());
+        }
+        let zeros = |lengths: &[f64]| std::iter::repeat_n(0.0, lengths.iter().sum::<f64>() as usize);
+        let mut all: Vec<f64> = zeros(&lengths[..worker]).chain(own).chain(zeros(&lengths[worker + 1..])).collect();
         self.workers.sum(&mut all)?;
         let mut all = all.into_iter();
-        Ok(lengths.iter().map(|&length| Message(all.by_ref().take(length as usize).collect())).collect())
+        let read = |(worker, &length): (usize, &f64)| {
+            let message = Message(all.by_ref().take(length as usize).collect());
+            message.into_outcome().map_err(|error| error.within(format_args!("worker {worker}")))
+        };
+        lengths.iter().enumerate().map(read).collect()
     }
 
-    /// Joins all workers' surveys, and makes sure that they will take the same steps.
-    pub fn agree<L: Ord + Clone + Send + Display + FromStr>(
+    /// Surveys the shards of all workers, and makes sure that they will take the same steps.
+    pub fn survey<S: Shards + ?Sized>(
         &self,
-        own: Result<Survey<L>>,
+        shards: &S,
         settings: &Settings,
         loss: &dyn Loss,
-    ) -> Result<Survey<L>> {
-        let own = own.and_then(|own| {
-            match own.classes.keys().find(|&class| class.to_string().parse().ok().as_ref() != Some(class)) {
-                Some(class) => {
-                    Err(fail!(Unsupported, "the label \"{class}\" does not parse back to itself, so it cannot be sent"))
-                }
-                None => Ok(own),
-            }
-        });
-        self.sum(own.as_ref().map(|_| Vec::new()).map_err(Clone::clone), 0)?;
-        let (own, mut message, mut hasher) = (own?, Message::default(), DefaultHasher::new());
+    ) -> Result<Survey<S::Label>>
+    where
+        S::Label: Display + FromStr,
+    {
         // Vector lanes set the order of rounding, so other instructions would take other steps.
-        (
-            settings.fingerprint(),
-            format!("{:?}", loss.family()),
-            crate::kernel::instructions(),
-            env!("CARGO_PKG_VERSION"),
-        )
-            .hash(&mut hasher);
-        message.numbers(&[(hasher.finish() >> 12) as f64, own.rows as f64, own.entries as f64]);
-        message.texts(&own.classes.keys().map(L::to_string).collect::<Vec<_>>());
-        message.numbers(&own.classes.values().map(|(_, total)| *total).collect::<Vec<_>>());
-        message.texts(own.convention.as_slice());
-        if let Some(columns) = &own.columns {
-            message.numbers(&[columns.width as f64, f64::from(columns.sparse), columns.offsets as f64]);
-            message.texts(columns.names.as_deref().unwrap_or_default());
+        let program = (env!("CARGO_PKG_VERSION"), crate::kernel::instructions(), size_of::<S::Scalar>());
+        let learner =
+            (settings.fingerprint(), format!("{:?}", loss.family()), settings.firth && settings.checkpoint.is_some());
+        let (identity, own) = ([digest(program), digest(learner)], Survey::new(shards));
+        let messages = self.gather(own.as_ref().map_err(Clone::clone).and_then(|own| write(own, identity)))?;
+
+        let (own, mut all, mut largest) = (own?, Survey::empty(), (0, 0));
+        for (worker, mut message) in messages.into_iter().enumerate() {
+            let theirs = message.read_numbers()?;
+            ensure!(
+                theirs.first() == identity.first(),
+                InvalidSetting,
+                "worker {worker} has another version, scalar type or vector instructions: run one build on all, and on mixed processors set the same `LOGITRON_SIMD`"
+            );
+            ensure!(
+                theirs == identity,
+                InvalidSetting,
+                "worker {worker} has other settings: give all the same learner, and the same `start` if any"
+            );
+            let survey = read(message)?;
+            largest = largest.max((survey.rows, worker));
+            all = all.merge(survey).map_err(|error| error.within(format_args!("worker {worker}")))?;
         }
 
-        let (mut all, mut first_with_rows) = (Survey::empty(), None);
-        for (worker, mut message) in self.gather(&message)?.into_iter().enumerate() {
-            let [fingerprint, rows, entries] = message.read_numbers()?[..] else { return Err(garbled()) };
-            ensure!(
-                fingerprint == (hasher.finish() >> 12) as f64,
-                InvalidSetting,
-                "worker {worker} has other settings, another version or other vector instructions: give all the same learner, and on mixed processors the same `LOGITRON_SIMD`"
-            );
-            let class =
-                |(text, total): (String, f64)| Ok((text.parse().map_err(|_| garbled())?, (format!("{text:?}"), total)));
-            let classes =
-                message.read_texts()?.into_iter().zip(message.read_numbers()?).map(class).collect::<Result<_>>()?;
-            let mut survey = Survey {
-                classes,
-                rows: rows as usize,
-                entries: entries as usize,
-                convention: message.read_texts()?.pop(),
-                ..Survey::empty()
+        // The worker with the most rows speaks for all on the centre and the names.
+        (all.listed, all.sizes) = (own.listed, own.sizes);
+        let offer = all.check_listed().and_then(|()| {
+            let Some(columns) = own.columns.filter(|_| self.workers.worker() == largest.1) else {
+                return Ok(Message::default().numbers([]).numbers([]));
             };
-            if rows > 0.0 {
-                let [width, sparse, offsets] = message.read_numbers()?[..] else { return Err(garbled()) };
-                let names = Some(message.read_texts()?).filter(|names| !names.is_empty()).map(Arc::from);
-                survey.columns = Some(ColumnFacts {
-                    width: width as usize,
-                    sparse: sparse > 0.0,
-                    offsets: offsets as usize,
-                    names,
-                    centre: None,
-                });
-                first_with_rows.get_or_insert(worker);
-            }
-            all = all.merge(survey)?;
-        }
+            let centre = all.find_centre(shards, settings)?.unwrap_or_default();
+            Ok(Message::default().numbers(centre.iter().copied()).texts(columns.names.unwrap_or_default().iter()))
+        });
+        let mut message = self.gather(offer)?.swap_remove(largest.1);
+        all.centre = Some(Arc::new(message.read_numbers()?)).filter(|centre| !centre.is_empty());
         if let Some(columns) = &mut all.columns {
-            let centre =
-                own.columns.and_then(|own| own.centre).filter(|_| first_with_rows == Some(self.workers.worker()));
-            let centre = self.sum(Ok(centre.map(Arc::unwrap_or_clone).unwrap_or_default()), columns.width)?;
-            columns.centre = centre.iter().any(|&centre| centre != 0.0).then(|| Arc::new(centre));
+            columns.names = Some(message.read_texts()?).filter(|names| !names.is_empty()).map(Arc::from);
         }
-        Ok(Survey { sizes: own.sizes, ..all })
+        Ok(all)
     }
 
     /// The settings, with the callbacks made to act on all workers at once, from the next sum on.
     pub fn synchronize(&self, settings: &Settings) -> Settings {
-        let (mut shared, stop, observer) = (settings.clone(), self.stop.clone(), settings.stopping.observer.clone());
+        let (mut shared, signals, observer) =
+            (settings.clone(), self.signals.clone(), settings.stopping.observer.clone());
         shared.stopping.observer = Some(Arc::new(move |progress| {
-            stop[0].fetch_or(observer.as_ref().is_some_and(|observer| observer(progress).is_break()), Relaxed);
-            if stop[1].load(Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            let wanted = observer.as_ref().is_some_and(|observer| observer(progress).is_break());
+            signals.stop_wanted.fetch_or(wanted, Relaxed);
+            if signals.stop_agreed.load(Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         }));
-        if let Some((save, setback)) = settings.checkpoint.clone().zip(Some(self.setback.clone())) {
+        if let Some(save) = settings.checkpoint.clone() {
+            let signals = self.signals.clone();
             shared.checkpoint = Some(Arc::new(move |scorer| {
-                if let (Err(error), Ok(mut setback)) = (save(scorer), setback.lock()) {
-                    *setback = Some(error);
-                }
+                _ = save(scorer).map_err(|error| signals.failure.set(error));
                 Ok(())
             }));
         }
         shared
     }
 
-    /// One last sum, which reports a checkpoint that failed after the one before.
-    pub fn finish<R>(&self, result: Result<R>) -> Result<R> {
-        let result = result?;
-        self.sum(Ok(Vec::new()), 0).map(|_| result)
+    /// One last sum, which reports a checkpoint that failed after the one before, and compares the results.
+    ///
+    /// An optimizer's own settings cannot be compared beforehand. Where they differ, the sums are of no one point.
+    pub fn finish(&self, w: &[f64]) -> Result<()> {
+        let own = digest(w.iter().map(|w| w.to_bits()).collect::<Vec<_>>());
+        let agreed = self.sum(Ok(vec![own]), 1)?[0] == own * self.workers.workers() as f64;
+        if agreed { Ok(()) } else { Err(out_of_step()) }
     }
 }
 
-const KINDS: [ErrorKind; 9] = {
-    use ErrorKind::{Classes, Format, InvalidValue, Io, Numerical, Other, Shape, TooLarge, Unsupported};
-    [Other, InvalidValue, Shape, Classes, Unsupported, TooLarge, Numerical, Format, Io]
-};
-
-fn garbled() -> Error {
-    fail!(Io, "the workers are out of step: run the same program on all, and check the `AllReduce`")
+pub(super) fn check_worker(worker: usize, workers: usize) -> Result<()> {
+    ensure!(worker < workers, InvalidSetting, "worker {worker} is not among the {workers} workers, which count from 0");
+    Ok(())
 }
 
-/// Lists of numbers and of texts, as numbers.
-#[derive(Default)]
-struct Message(std::collections::VecDeque<f64>);
-
-impl Message {
-    fn numbers(&mut self, numbers: &[f64]) {
-        self.0.push_back(numbers.len() as f64);
-        self.0.extend(numbers);
+/// All of a survey that other workers need. The features' names may be long, so a digest stands for them.
+fn write<L: Ord + Display + FromStr>(survey: &Survey<L>, identity: [f64; 2]) -> Result<Message> {
+    for class in survey.classes.keys() {
+        ensure!(
+            class.to_string().parse().ok().as_ref() == Some(class),
+            Unsupported,
+            "the label \"{class}\" does not parse back to itself, so it cannot be sent: make `Display` and `FromStr` agree"
+        );
     }
+    let message = Message::default()
+        .numbers(identity)
+        .texts(survey.classes.keys().map(L::to_string))
+        .numbers(survey.classes.values().map(|(_, total)| *total));
+    let Some(Columns { width, sparse, offsets, names, convention }) = &survey.columns else {
+        return Ok(message.numbers([]));
+    };
+    let counts = [survey.rows, survey.entries, *width, usize::from(*sparse), *offsets];
+    Ok(message.numbers(counts.map(|count| count as f64)).texts([digest(names).to_string()]).texts(convention))
+}
 
-    fn texts(&mut self, texts: &[String]) {
-        self.0.push_back(texts.len() as f64);
-        texts.iter().for_each(|text| self.numbers(&text.bytes().map(f64::from).collect::<Vec<_>>()));
+fn read<L: Ord + Clone + Send + FromStr>(mut message: Message) -> Result<Survey<L>> {
+    let class =
+        |(text, total): (String, f64)| Ok((text.parse().map_err(|_| out_of_step())?, (format!("{text:?}"), total)));
+    let classes = message.read_texts()?.into_iter().zip(message.read_numbers()?).map(class).collect::<Result<_>>()?;
+    let mut survey = Survey { classes, ..Survey::empty() };
+    if let Some(counts) = message.read_numbers()?.first_chunk() {
+        let [rows, entries, width, sparse, offsets] = counts.map(|count| count as usize);
+        let (names, convention) = (Some(message.read_texts()?.into()), message.read_texts()?.pop());
+        (survey.rows, survey.entries) = (rows, entries);
+        survey.columns = Some(Columns { width, sparse: sparse > 0, offsets, names, convention });
     }
-
-    fn read_count(&mut self) -> Result<usize> {
-        self.0.pop_front().map(|count| count as usize).filter(|&count| count <= self.0.len()).ok_or_else(garbled)
-    }
-
-    fn read_numbers(&mut self) -> Result<Vec<f64>> {
-        self.read_count().map(|count| self.0.drain(..count).collect())
-    }
-
-    fn read_texts(&mut self) -> Result<Vec<String>> {
-        (0..self.read_count()?)
-            .map(|_| {
-                String::from_utf8(self.read_numbers()?.iter().map(|&byte| byte as u8).collect()).map_err(|_| garbled())
-            })
-            .collect()
-    }
+    Ok(survey)
 }

@@ -4,24 +4,33 @@
 mod cluster;
 mod crew;
 #[cfg(feature = "cluster")]
+mod exchange;
+mod fit;
+#[cfg(feature = "cluster")]
 mod link;
+mod message;
 mod online;
 mod rule;
+mod scaler;
 mod shards;
 #[cfg(feature = "io")]
 mod spool;
 mod streamed;
+mod survey;
+#[cfg(feature = "io")]
+mod tape;
 
 #[cfg(feature = "cluster")]
 pub use cluster::Cluster;
 pub use crew::AllReduce;
 pub use online::Online;
-pub use rule::Rule;
+pub use rule::UpdateRule;
 pub use shards::Shards;
 #[cfg(feature = "io")]
 pub use spool::Spool;
 #[cfg(feature = "serde")]
 pub(crate) use {
     online::Task,
-    rule::{Kind, State},
+    rule::{Method, State},
+    scaler::Scaler,
 };

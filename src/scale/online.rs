@@ -1,7 +1,9 @@
+use std::collections::BTreeMap;
 use std::fmt;
 use std::marker::PhantomData;
+use std::sync::Arc;
 
-use super::rule::{Rule, State};
+use super::rule::{State, UpdateRule};
 use crate::base::{Real, Report, Result, Termination, ensure, fail, limits};
 use crate::data::{AsFeatures, Dataset, Label, Observations, Targets};
 use crate::kernel::softmax_row;
@@ -29,12 +31,11 @@ const LARGEST: f64 = 1e50;
 /// ```
 pub struct Online<T, L, F = ()> {
     pub(crate) task: Task,
-    pub(crate) rule: Rule,
-    /// In order of appearance. A single score is positive for the second.
-    pub(crate) classes: Vec<L>,
+    pub(crate) rule: UpdateRule,
+    /// Each class's place in order of appearance. A single score is positive for the second.
+    pub(crate) classes: BTreeMap<L, usize>,
+    pub(crate) names: Option<Arc<[String]>>,
     pub(crate) state: State,
-    /// The weighted sum of each row's loss before it was learnt.
-    pub(crate) loss: f64,
     pub(crate) types: PhantomData<fn() -> (T, F)>,
 }
 
@@ -46,16 +47,16 @@ pub(crate) enum Task {
 }
 
 impl<T: Real, L: Label> Online<T, L, CrossEntropy> {
-    /// Logistic regression for two classes, with the adaptive [`Rule`].
+    /// Logistic regression for two classes, with [`UpdateRule::adaptive`] at a rate of 0.2.
     pub fn logistic() -> Self {
-        Self::of(Task::Logistic, Rule::adaptive(0.2))
+        Self::of(Task::Logistic, UpdateRule::adaptive(0.2))
     }
 }
 
 impl<T: Real, L: Label> Online<T, L, Softmax> {
-    /// Softmax regression, with the adaptive [`Rule`].
+    /// Softmax regression, with [`UpdateRule::adaptive`] at a rate of 0.2.
     pub fn softmax() -> Self {
-        Self::of(Task::Softmax, Rule::adaptive(0.2))
+        Self::of(Task::Softmax, UpdateRule::adaptive(0.2))
     }
 }
 
@@ -63,20 +64,20 @@ impl<T: Real, L: Label> Online<T, L> {
     /// The perceptron for two classes, with plain steps at a rate of 1. It learns from each row that is not strictly
     /// on its own side.
     pub fn perceptron() -> Self {
-        Self::of(Task::Perceptron, Rule::sgd(1.0))
+        Self::of(Task::Perceptron, UpdateRule::sgd(1.0))
     }
 }
 
 impl<T: Real, L: Label, F> Online<T, L, F> {
-    fn of(task: Task, rule: Rule) -> Self {
-        Self { task, rule, classes: Vec::new(), state: State::default(), loss: 0.0, types: PhantomData }
+    fn of(task: Task, rule: UpdateRule) -> Self {
+        Self { task, rule, classes: BTreeMap::new(), names: None, state: State::default(), types: PhantomData }
     }
 
     /// Replaces the update rule.
     ///
     /// # Errors
     /// If one of its numbers is out of range, or rows have been learnt already.
-    pub fn rule(self, rule: Rule) -> Result<Self> {
+    pub fn rule(self, rule: UpdateRule) -> Result<Self> {
         ensure!(
             self.state.rows == 0,
             Unsupported,
@@ -85,7 +86,7 @@ impl<T: Real, L: Label, F> Online<T, L, F> {
         rule.validate().map(|()| Self { rule, ..self })
     }
 
-    /// The number of rows learnt.
+    /// The number of rows learnt. Those of weight zero do not count.
     pub fn rows(&self) -> u64 {
         self.state.rows
     }
@@ -109,55 +110,65 @@ impl<T: Real, L: Label, F> Online<T, L, F> {
     /// Learns from a [`Dataset`], in order. A row's weight multiplies its gradient.
     ///
     /// # Errors
-    /// If the width has changed, a value is not finite or is beyond `1e50`, there are too many classes, or there are
-    /// offsets. The whole batch is then refused, and the learner stays as it was.
+    /// If the width or the names have changed, a value or a weight is not finite or is beyond `1e50`, there are too many
+    /// classes, or there are offsets. The whole batch is then refused, and the learner stays as it was.
     pub fn learn_with(&mut self, data: &Dataset<'_, T, L>) -> Result<()> {
-        let (classes, data) = data.encode()?;
-        let mut places: Vec<Option<usize>> =
-            classes.iter().map(|class| self.classes.iter().position(|known| known == class)).collect();
-        self.check(&data, self.classes.len() + places.iter().filter(|place| place.is_none()).count())?;
+        let batch = data.as_part();
+        let (classes, data) = batch.encode()?;
+        // Encoded weights are rounded to the batch's own mean, which would make the result depend on the cuts.
+        let mut weights = batch.row_weights()?.unwrap_or_else(|| vec![1.0; data.rows()]);
+        weights.retain(|&weight| weight > 0.0);
+        let mut places: Vec<Option<usize>> = classes.iter().map(|class| self.classes.get(class).copied()).collect();
+        self.check(&data, &weights, self.classes.len() + places.iter().filter(|place| place.is_none()).count())?;
+        if data.rows() > 0 {
+            (self.state.features, self.names) = (data.design.features(), self.names.take().or(data.names.features));
+        }
+
         let (mut entries, mut slopes) = (Vec::new(), Vec::new());
-        for row in 0..data.rows() {
-            self.state.features = data.design.features();
+        for (row, weight) in weights.into_iter().enumerate() {
             let mut place = |class: usize| *places[class].get_or_insert_with(|| self.admit(&classes[class]));
             let target = match &data.targets {
                 Targets::Classes(labels) => place(usize::from(labels[row])) as f64,
                 Targets::Soft(targets) => place(0) as f64 * (1.0 - targets[row]) + place(1) as f64 * targets[row],
             };
+            let Self { task, rule, state, .. } = self;
             entries.clear();
             data.design.for_each(row, |feature, x| entries.extend((x != 0.0).then_some((feature, x))));
-            self.state.prepare(&self.rule, &mut entries);
-
-            let score = |output: usize| {
-                entries.iter().map(|&(column, x)| x * self.state.coefficient(&self.rule, output, column)).sum::<f64>()
-            };
+            state.prepare(rule, &mut entries);
             slopes.clear();
-            slopes.extend((0..self.state.outputs.len()).map(score));
-            let (weight, loss) = (data.weight(row) * data.weight_unit, self.task.differentiate(&mut slopes, target));
-            slopes
-                .iter()
-                .enumerate()
-                .filter(|(_, slope)| **slope != 0.0)
-                .for_each(|(output, slope)| self.state.step(&self.rule, output, &entries, weight * slope));
-            (self.state.rows, self.state.weight, self.loss) =
-                (self.state.rows + 1, self.state.weight + weight, self.loss + weight * loss);
+            slopes.extend((0..state.outputs.len()).map(|output| state.score(rule, output, &entries)));
+            let loss = task.differentiate(&mut slopes, target);
+            for (output, slope) in slopes.iter().enumerate().filter(|(_, slope)| **slope != 0.0) {
+                state.step(rule, output, &entries, weight * slope);
+            }
+            (state.rows, state.weight, state.loss) =
+                (state.rows + 1, state.weight + weight, state.loss + weight * loss);
         }
         Ok(())
     }
 
     fn admit(&mut self, class: &L) -> usize {
-        if self.task == Task::Softmax || self.classes.is_empty() {
+        let place = self.classes.len();
+        if self.task == Task::Softmax || place == 0 {
             self.state.add_output();
         }
-        self.classes.push(class.clone());
-        self.classes.len() - 1
+        self.classes.insert(class.clone(), place);
+        place
     }
 
     /// Everything that could go wrong is found here, before anything changes.
-    fn check(&self, data: &Observations<'_>, classes: usize) -> Result<()> {
+    fn check(&self, data: &Observations<'_>, weights: &[f64], classes: usize) -> Result<()> {
         let features = data.design.features();
         if self.state.rows > 0 && features != self.state.features {
             return Err(wrong_width(features, self.state.features));
+        }
+        if let Some((known, given)) = self.names.as_ref().zip(data.names.features.as_ref())
+            && let Some(column) = known.iter().zip(given.iter()).position(|(known, given)| known != given)
+        {
+            let (known, given) = (&known[column], &given[column]);
+            let error =
+                fail!(Shape, "column {column} is `{given}`, but was `{known}`: keep the columns in their order");
+            return Err(error.at(None, Some(column)));
         }
         ensure!(data.offsets.is_none(), Unsupported, "an online learner takes no offsets: use a batch fit");
         ensure!(
@@ -172,11 +183,11 @@ impl<T: Real, L: Label, F> Online<T, L, F> {
         );
         let outputs = if self.task == Task::Softmax { classes } else { 1 };
         ensure!(
-            classes <= limits::CLASSES && outputs * features <= limits::COEFFICIENTS,
+            classes <= limits::CLASSES && outputs.saturating_mul(features) <= limits::COEFFICIENTS,
             TooLarge,
             "{classes} classes with {features} features are past the limits: merge classes or drop features"
         );
-        for row in 0..data.rows() {
+        for (row, &weight) in weights.iter().enumerate() {
             let (mut found, stored) = (None, data.design.stored_row(row));
             data.design
                 .for_each(row, |column, x| found = found.or((x.is_nan() || x.abs() > LARGEST).then_some((column, x))));
@@ -188,43 +199,50 @@ impl<T: Real, L: Label, F> Online<T, L, F> {
                 );
                 return Err(error.at(Some(stored), Some(column)));
             }
-            ensure!(
-                data.weight(row) * data.weight_unit <= LARGEST,
-                InvalidValue,
-                "row {stored}: its weight is beyond {LARGEST:e}"
-            );
+            if weight > LARGEST {
+                let error = fail!(
+                    InvalidValue,
+                    "row {stored}: the weight {weight:e} is beyond {LARGEST:e}. Rescale the weights"
+                );
+                return Err(error.at(Some(stored), None));
+            }
         }
         Ok(())
     }
 
     /// The model so far. Its report's objective is the mean loss on each row before it was learnt, which estimates the
-    /// loss on new rows.
+    /// loss on new rows. For a perceptron it is the share of rows that it learnt from.
     ///
     /// # Errors
     /// Until two classes have appeared, or if a coefficient is too large for the scalar type.
     pub fn model(&self) -> Result<Model<L, Linear<T, F>>> {
+        let State { features, rows, weight, loss, .. } = self.state;
         ensure!(
             self.classes.len() >= 2,
             Classes,
-            "a model needs two classes, but {} has appeared so far: feed more rows",
+            "a model needs two classes, but the {rows} rows so far have {}: feed more rows",
             self.classes.len()
         );
-        let mut order: Vec<usize> = (0..self.classes.len()).collect();
-        order.sort_by_key(|&place| &self.classes[place]);
-        let (features, outputs) = (self.state.features, self.state.outputs.len());
-        let sign = if outputs == 1 && order[0] == 1 { -1.0 } else { 1.0 };
-        let rows: Vec<Vec<f64>> =
-            order.iter().take(outputs).map(|&place| self.state.unscaled(&self.rule, place.min(outputs - 1))).collect();
-        let w = (0..=features).flat_map(|column| rows.iter().map(move |row| sign * row[column] + 0.0)).collect();
+        let (outputs, mut places) = (self.state.outputs.len(), self.classes.values().copied());
+        let unscaled = |output: usize| self.state.unscaled(&self.rule, output);
+        let scores: Vec<Vec<f64>> = if self.task == Task::Softmax {
+            let mut scores: Vec<_> = places.map(unscaled).collect();
+            let mean = scores.iter().map(|w| w[features]).sum::<f64>() / outputs as f64;
+            scores.iter_mut().for_each(|w| w[features] -= mean);
+            scores
+        } else {
+            let sign = if places.next() == Some(0) { 1.0 } else { -1.0 };
+            vec![unscaled(0).iter().map(|w| sign * w).collect()]
+        };
+        // Adding 0 takes the sign off a zero.
+        let w = (0..=features).flat_map(|column| scores.iter().map(move |w| w[column] + 0.0)).collect();
         let mut report = Report::new(Termination::StepsSpent);
-        (report.last.iterations, report.last.passes, report.last.objective) =
-            (self.state.rows as usize, 1.0, self.loss / self.state.weight);
-        let classes = order.iter().map(|&place| self.classes[place].clone()).collect();
+        (report.last.iterations, report.last.passes, report.last.objective) = (rows as usize, 1.0, loss / weight);
         Ok(Model {
-            classes,
+            classes: self.classes.keys().cloned().collect(),
             scorer: Linear::from_unknowns(w, features, outputs, report)?,
             features,
-            feature_names: None,
+            feature_names: self.names.clone(),
         })
     }
 }
@@ -254,7 +272,7 @@ impl Task {
 
 impl<T, L: Clone, F> Clone for Online<T, L, F> {
     fn clone(&self) -> Self {
-        Self { classes: self.classes.clone(), state: self.state.clone(), ..*self }
+        Self { classes: self.classes.clone(), names: self.names.clone(), state: self.state.clone(), ..*self }
     }
 }
 
@@ -263,7 +281,7 @@ impl<T, L: fmt::Debug, F> fmt::Debug for Online<T, L, F> {
         f.debug_struct("Online")
             .field("task", &self.task)
             .field("rule", &self.rule)
-            .field("classes", &self.classes)
+            .field("classes", &self.classes.keys())
             .field("rows", &self.state.rows)
             .finish_non_exhaustive()
     }

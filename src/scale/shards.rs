@@ -1,21 +1,13 @@
-use std::fmt::Display;
-use std::str::FromStr;
-use std::sync::Arc;
-
-use super::AllReduce;
-use super::crew::Crew;
-use super::streamed::{Streamed, Survey};
-use crate::base::{Real, Result, fail};
+use crate::base::{Error, Real, Result, fail};
 use crate::data::{Dataset, Label};
-use crate::inference::Inference;
-use crate::learn::{LinearClassifier, LogisticRegression, SoftmaxRegression};
-use crate::loss::{CrossEntropy, Loss, Softmax};
-use crate::model::{Linear, Model};
 
 /// Rows in pieces that can be loaded again and again, so that only a few are in memory at a time.
 ///
-/// A shard may be empty or lack a class. Shards are loaded from several threads, and must not change during a fit.
-/// [`Spool`](crate::io::Spool) implements it for files, and a slice of datasets does too.
+/// A shard may be empty or lack a class, and a sparse one may be narrower than the rest. Shards are loaded from several
+/// threads, and must not change during a fit. About a megabyte is a good size.
+///
+/// It is implemented for a [`Dataset`], for a file's `io::Spool`, for a slice, array or `Vec` of either, and for a
+/// `Result` that holds any of these.
 ///
 /// ```
 /// use logitron::{Dataset, LogisticRegression, Result, Shards};
@@ -57,10 +49,32 @@ pub trait Shards: Sync {
         visit: &mut dyn FnMut(&Dataset<'_, Self::Scalar, Self::Label>) -> Result<()>,
     ) -> Result<()>;
 
-    /// Says what the columns mean, beyond their names. A cluster refuses to fit if two workers say different things.
-    fn convention(&self) -> Option<String> {
+    /// Says what a shard's columns mean beyond their names, such as their units. A fit refuses two different answers.
+    fn convention(&self, index: usize) -> Option<String> {
+        let _ = index;
         None
     }
+}
+
+pub(crate) fn no_such_shard(index: usize) -> Error {
+    fail!(Shape, "there is no shard {index}")
+}
+
+/// Loads a shard, and returns what `work` makes of it.
+pub(super) fn with_shard<S: Shards + ?Sized, R>(
+    shards: &S,
+    index: usize,
+    work: impl FnOnce(&Dataset<'_, S::Scalar, S::Label>) -> Result<R>,
+) -> Result<R> {
+    let (mut work, mut result) = (Some(work), None);
+    let misuse = || fail!(Other, "`Shards::load` must lend its shard exactly once");
+    // The outcome goes around `load`, which therefore cannot lose an error.
+    let loaded = shards.load(index, &mut |data| {
+        result = Some(work.take().ok_or_else(misuse).and_then(|work| work(data)));
+        Ok(())
+    });
+    let place = |error: Error| if shards.count() > 1 { error.within(format_args!("shard {index}")) } else { error };
+    loaded.and_then(|()| result.unwrap_or_else(|| Err(misuse()))).map_err(place)
 }
 
 impl<T: Real, L: Label + Send + Sync> Shards for [Dataset<'_, T, L>] {
@@ -72,67 +86,58 @@ impl<T: Real, L: Label + Send + Sync> Shards for [Dataset<'_, T, L>] {
     }
 
     fn load(&self, index: usize, visit: &mut dyn FnMut(&Dataset<'_, T, L>) -> Result<()>) -> Result<()> {
-        visit(self.get(index).ok_or_else(|| fail!(Shape, "there is no shard {index}"))?)
+        visit(self.get(index).ok_or_else(|| no_such_shard(index))?)
     }
 }
 
-type Fitted<S, F> = Model<<S as Shards>::Label, Linear<<S as Shards>::Scalar, F>>;
+/// Shards that may have failed to open. In [`fit_across`](crate::LinearClassifier::fit_across), all workers then
+/// fail with this one's cause.
+impl<S: Shards> Shards for Result<S> {
+    type Scalar = S::Scalar;
+    type Label = S::Label;
 
-impl<F: Loss> LinearClassifier<F> {
-    /// Fits to rows that need not fit in memory, and reaches the same optimum as [`fit`](Self::fit). See [`Shards`].
-    ///
-    /// # Errors
-    /// As for `fit`, or if a shard cannot be loaded. [`Sgd`](crate::Sgd) needs the rows in memory, and so do an L1
-    /// penalty or bounds with more than 2,048 coefficients.
-    pub fn fit_shards<S: Shards + ?Sized>(&self, shards: &S) -> Result<Fitted<S, F>> {
-        let risk = Streamed::new(shards, Survey::new(shards)?, &self.settings, &self.loss, None)?;
-        Ok(risk.model(self.fit_risk(&self.settings, &risk)?))
+    fn count(&self) -> usize {
+        self.as_ref().map_or(1, S::count)
     }
 
-    /// Fits to the shards of all workers together. Every worker calls it with the same learner, and gets the same model.
-    ///
-    /// Only sums cross the network, apart from the labels as text, the names, and one typical value for each column.
-    /// If one worker's observer stops the fit, all stop. The example of [`AllReduce`] shows it in use.
-    ///
-    /// # Errors
-    /// As for [`fit_shards`](Self::fit_shards). A failure on any worker is returned by all, with that worker's cause.
-    pub fn fit_across<S: Shards + ?Sized>(&self, shards: &S, workers: &dyn AllReduce) -> Result<Fitted<S, F>>
-    where
-        S::Label: Display + FromStr,
-    {
-        let crew = Crew::new(workers);
-        let survey = crew.agree(Survey::new(shards), &self.settings, &self.loss)?;
-        let risk = Streamed::new(shards, survey, &self.settings, &self.loss, Some(&crew))?;
-        let scorer = self.fit_risk(&crew.synchronize(&self.settings), &risk);
-        crew.finish(scorer).map(|scorer| risk.model(scorer))
+    fn load(&self, index: usize, visit: &mut dyn FnMut(&Dataset<'_, S::Scalar, S::Label>) -> Result<()>) -> Result<()> {
+        self.as_ref().map_err(Error::clone)?.load(index, visit)
     }
 
-    fn infer_streamed<'a, S: Shards + ?Sized>(
-        &self,
-        loss: &'static dyn Loss,
-        shards: &'a S,
-    ) -> Result<Inference<'a, S::Label>> {
-        let risk = Streamed::new(shards, Survey::new(shards)?, &self.settings, loss, None)?;
-        Inference::of_risk(risk.classes().to_vec(), &self.settings, Arc::new(risk))
+    fn convention(&self, index: usize) -> Option<String> {
+        self.as_ref().ok()?.convention(index)
     }
 }
 
-impl LogisticRegression {
-    /// The same as [`infer`](Self::infer), for rows that need not fit in memory.
-    ///
-    /// # Errors
-    /// As for `infer` and [`fit_shards`](Self::fit_shards).
-    pub fn infer_shards<'a, S: Shards + ?Sized>(&self, shards: &'a S) -> Result<Inference<'a, S::Label>> {
-        self.infer_streamed(&CrossEntropy, shards)
-    }
+/// Implements the trait for a type that can be seen as a slice.
+macro_rules! as_slice {
+    ([$($generics:tt)*] $type:ty => $slice:ty, $view:expr) => {
+        impl<$($generics)*> Shards for $type
+        where
+            $slice: Shards,
+        {
+            type Scalar = <$slice as Shards>::Scalar;
+            type Label = <$slice as Shards>::Label;
+
+            fn count(&self) -> usize {
+                $view(self).count()
+            }
+
+            fn load(
+                &self,
+                index: usize,
+                visit: &mut dyn FnMut(&Dataset<'_, Self::Scalar, Self::Label>) -> Result<()>,
+            ) -> Result<()> {
+                $view(self).load(index, visit)
+            }
+
+            fn convention(&self, index: usize) -> Option<String> {
+                $view(self).convention(index)
+            }
+        }
+    };
 }
 
-impl SoftmaxRegression {
-    /// The same as [`infer`](Self::infer), for rows that need not fit in memory.
-    ///
-    /// # Errors
-    /// As for `infer` and [`fit_shards`](Self::fit_shards).
-    pub fn infer_shards<'a, S: Shards + ?Sized>(&self, shards: &'a S) -> Result<Inference<'a, S::Label>> {
-        self.infer_streamed(&Softmax, shards)
-    }
-}
+as_slice!([S: Sync] Vec<S> => [S], Vec::as_slice);
+as_slice!([S: Sync, const N: usize] [S; N] => [S], <[S; N]>::as_slice);
+as_slice!(['a, T: Real, L: Sync + Send] Dataset<'a, T, L> => [Dataset<'a, T, L>], std::slice::from_ref);

@@ -1,20 +1,22 @@
-use std::fs::File;
-use std::io::{self, Read, Write};
-
-use bytemuck::Pod;
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::ops::Range;
+use std::sync::Arc;
 
 use super::Shards;
-use crate::base::{Error, Result, fail};
-use crate::data::Dataset;
+use super::shards::no_such_shard;
+use super::tape::Tape;
+use crate::base::{Result, ensure, limits};
+use crate::data::{Dataset, Features, check_weight};
 use crate::io::{Class, Coding, LibsvmBatch, LibsvmReader, Scheme, Summary, TableReader};
 
-/// The numbers in a shard. It should stay in cache between being read and being used.
+/// The numbers in a table's shard, which should stay in cache between being read and being used.
 const SHARD: usize = 1 << 17;
 
-/// A file that has been parsed once into a temporary binary one, for [`fit_shards`](crate::LinearClassifier::fit_shards).
+/// A file that has been parsed once into temporary binary ones, for [`fit_shards`](crate::LinearClassifier::fit_shards).
 ///
-/// The temporary file takes 8 bytes for each cell of a table, or 12 for each sparse entry. It lies in the system's
-/// temporary folder (`TMPDIR`) and has no name, so it goes when this is dropped or the process ends.
+/// They take 8 bytes for each cell of a table, or 12 for each sparse entry. They lie in the system's temporary folder
+/// (`TMPDIR`) and have no names, so they go when this is dropped or the process ends, however it ends.
 ///
 /// ```
 /// use logitron::LogisticRegression;
@@ -27,90 +29,19 @@ const SHARD: usize = 1 << 17;
 /// ```
 #[derive(Debug)]
 pub struct Spool {
-    store: Store,
+    labels: Labels,
+    values: Tape<f64>,
+    layout: Layout,
     coding: Coding,
-    /// `None` for LIBSVM text.
-    summary: Option<Summary>,
-    names: Option<std::sync::Arc<[String]>>,
+    names: Option<Arc<[String]>>,
 }
 
 #[derive(Debug)]
-struct Store {
-    file: File,
-    length: u64,
-    /// For each shard, where each of its arrays starts and how many items it has.
-    shards: Vec<Vec<(u64, usize)>>,
-    classes: Vec<Class>,
-    numbers: std::collections::BTreeMap<Class, u32>,
-}
-
-fn disk(error: io::Error) -> Error {
-    fail!(
-        Io,
-        "the temporary spool in {} failed: {error}. Free some space there, or point TMPDIR elsewhere",
-        std::env::temp_dir().display()
-    )
-}
-
-impl Store {
-    fn new() -> Result<Self> {
-        Ok(Self {
-            file: tempfile::tempfile().map_err(disk)?,
-            length: 0,
-            shards: Vec::new(),
-            classes: Vec::new(),
-            numbers: Default::default(),
-        })
-    }
-
-    /// Starts a shard with its labels.
-    fn begin(&mut self, labels: &[Class]) -> Result<()> {
-        let mut number = |label: &Class| match self.numbers.get(label) {
-            Some(&number) => Ok(number),
-            None if self.classes.len() == crate::base::limits::CLASSES => Err(fail!(
-                Classes,
-                "the labels have more than {} classes, the limit: if the target is continuous, bin it",
-                self.classes.len()
-            )),
-            None => {
-                self.classes.push(label.clone());
-                Ok(*self.numbers.entry(label.clone()).or_insert(self.classes.len() as u32 - 1))
-            }
-        };
-        let numbers = labels.iter().map(&mut number).collect::<Result<Vec<u32>>>()?;
-        self.shards.push(Vec::new());
-        self.put(&numbers)
-    }
-
-    fn put<T: Pod>(&mut self, items: &[T]) -> Result<()> {
-        self.file.write_all(bytemuck::cast_slice(items)).map_err(disk)?;
-        self.shards.last_mut().into_iter().for_each(|arrays| arrays.push((self.length, items.len())));
-        self.length += size_of_val(items) as u64;
-        Ok(())
-    }
-
-    fn get<T: Pod>(&self, shard: usize, array: usize) -> Result<Vec<T>> {
-        let (start, count) = self.shards.get(shard).ok_or_else(|| fail!(Shape, "there is no shard {shard}"))?[array];
-        let mut items = vec![T::zeroed(); count];
-        At(&self.file, start).read_exact(bytemuck::cast_slice_mut(&mut items)).map_err(disk)?;
-        Ok(items)
-    }
-}
-
-/// Reads at a position of its own, so that threads can share the file.
-struct At<'a>(&'a File, u64);
-
-impl Read for At<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        #[cfg(unix)]
-        let count = std::os::unix::fs::FileExt::read_at(self.0, buffer, self.1)?;
-        #[cfg(windows)]
-        let count = std::os::windows::fs::FileExt::seek_read(self.0, buffer, self.1)?;
-        #[cfg(not(any(unix, windows)))]
-        let count = Err::<usize, _>(io::Error::from(io::ErrorKind::Unsupported))?;
-        self.1 += count as u64;
-        Ok(count)
-    }
+enum Layout {
+    /// Each shard has `height` rows.
+    Table { summary: Summary, weights: Tape<f64>, height: usize },
+    /// `ends` has the entry at which each row ends, and `cuts` the row and the entry before and after each shard.
+    Libsvm { indices: Tape<u32>, ends: Tape<usize>, cuts: Vec<(usize, usize)> },
 }
 
 impl Spool {
@@ -119,21 +50,22 @@ impl Spool {
     /// # Errors
     /// As for [`TableReader::read`], or if the disk is full.
     pub fn table(reader: &TableReader, mut source: impl Read) -> Result<Self> {
-        let mut store = Store::new()?;
+        let (mut labels, mut values, mut weights) = (Labels::new()?, Tape::new()?, Tape::new()?);
         let summary = reader.parse(&mut source, SHARD, &mut |batch| {
-            crate::base::ensure!(
-                batch.labels.len() == batch.rows,
-                Shape,
-                "the file has no column of labels, so it cannot be fitted"
-            );
-            store.begin(&batch.labels).and(store.put(&batch.cells)).and(store.put(&batch.weights))
+            let labelled = batch.labels.len() == batch.rows;
+            ensure!(labelled, Shape, "the file has no column of labels, so it cannot be fitted: name one with `label`");
+            (weights.length..)
+                .zip(&batch.weights)
+                .try_for_each(|(row, &weight)| check_weight(row, weight).map(drop))?;
+            labels.append(&batch.labels)?;
+            values.append(&batch.cells)?;
+            weights.append(&batch.weights)
         })?;
-        Ok(Self {
-            store,
-            names: summary.coding.feature_names().map(Into::into),
-            coding: summary.coding.clone(),
-            summary: Some(summary),
-        })
+        // Indicators count, so the height is known only now. Each shard of a wide table has to repay a large Hessian.
+        let (coding, width) = (summary.coding.clone(), summary.coding.features().max(1));
+        let height = (SHARD / width).max(width.min(16 * SHARD / width)).max(1);
+        let (names, layout) = (coding.feature_names().map(Arc::from), Layout::Table { summary, weights, height });
+        Ok(Self { labels, values, layout, coding, names })
     }
 
     /// Parses LIBSVM text.
@@ -141,25 +73,31 @@ impl Spool {
     /// # Errors
     /// As for [`LibsvmReader::read`], or if the disk is full.
     pub fn libsvm(reader: &LibsvmReader, mut source: impl Read) -> Result<Self> {
-        let mut store = Store::new()?;
+        let (mut labels, mut values, mut indices, mut ends) =
+            (Labels::new()?, Tape::new()?, Tape::new()?, Tape::new()?);
+        let mut cuts = vec![(0, 0)];
         let coding = reader.parse(&mut source, 4 * SHARD, &mut |batch| {
-            store
-                .begin(&batch.labels)
-                .and(store.put(&batch.values))
-                .and(store.put(&batch.indices))
-                .and(store.put(&batch.starts))
+            labels.append(&batch.labels)?;
+            ends.append(&batch.starts[1..].iter().map(|end| values.length + end).collect::<Vec<_>>())?;
+            values.append(&batch.values)?;
+            indices.append(&batch.indices)?;
+            cuts.push((ends.length, values.length));
+            Ok(())
         })?;
-        Ok(Self { store, coding, summary: None, names: None })
+        // Each shard has to repay a gradient over all features, so those of a wide file are joined.
+        let end = (ends.length, values.length);
+        cuts.dedup_by(|next, kept| *next != end && next.1 - kept.1 < coding.features());
+        Ok(Self { labels, values, layout: Layout::Libsvm { indices, ends, cuts }, coding, names: None })
     }
 
     /// The number of rows.
     pub fn rows(&self) -> usize {
-        self.store.shards.iter().map(|arrays| arrays[0].1).sum()
+        self.labels.codes.length
     }
 
-    /// The sorted classes.
+    /// The sorted distinct labels.
     pub fn classes(&self) -> Vec<Class> {
-        self.store.numbers.keys().cloned().collect()
+        self.labels.by_class.keys().cloned().collect()
     }
 
     /// How to read another file alike.
@@ -169,7 +107,27 @@ impl Spool {
 
     /// The number of incomplete rows that were left out.
     pub fn dropped_rows(&self) -> usize {
-        self.summary.as_ref().map_or(0, |summary| summary.dropped)
+        if let Layout::Table { summary, .. } = &self.layout { summary.dropped } else { 0 }
+    }
+
+    /// A shard's rows, their features, and their weights if they have any.
+    fn read(&self, index: usize) -> Result<(Range<usize>, Features<'static, f64>, Option<Vec<f64>>)> {
+        match &self.layout {
+            Layout::Table { summary, weights, height } => {
+                let (rows, cells) =
+                    (index * height..self.rows().min((index + 1) * height), self.values.length / self.rows());
+                let x = summary.expand(self.values.read(rows.start * cells..rows.end * cells)?, rows.len())?;
+                Ok((rows.clone(), x, (weights.length > 0).then(|| weights.read(rows)).transpose()?))
+            }
+            Layout::Libsvm { indices, ends, cuts } => {
+                let (rows, entries) = (cuts[index].0..cuts[index + 1].0, cuts[index].1..cuts[index + 1].1);
+                let ends = ends.read(rows.clone())?.into_iter().map(|end| end - entries.start);
+                let starts = std::iter::once(0).chain(ends).collect();
+                let (values, indices) = (self.values.read(entries.clone())?, indices.read(entries)?);
+                let batch = LibsvmBatch { values, indices, starts, labels: Vec::new() };
+                Ok((rows, batch.into_features(&self.coding)?, None))
+            }
+        }
     }
 }
 
@@ -178,36 +136,97 @@ impl Shards for Spool {
     type Label = Class;
 
     fn count(&self) -> usize {
-        self.store.shards.len()
+        match &self.layout {
+            Layout::Table { height, .. } => self.rows().div_ceil(*height),
+            Layout::Libsvm { cuts, .. } => cuts.len() - 1,
+        }
     }
 
     fn load(&self, index: usize, visit: &mut dyn FnMut(&Dataset<'_, f64, Class>) -> Result<()>) -> Result<()> {
-        let store = &self.store;
-        let labels: Vec<Class> =
-            store.get::<u32>(index, 0)?.iter().map(|&number| store.classes[number as usize].clone()).collect();
-        let (values, mut weights) = (store.get(index, 1)?, Vec::new());
-        let x = match &self.summary {
-            Some(summary) => {
-                weights = store.get(index, 2)?;
-                summary.expand(values, labels.len())?
-            }
-            None => {
-                LibsvmBatch { values, indices: store.get(index, 2)?, starts: store.get(index, 3)?, labels: Vec::new() }
-                    .into_features(&self.coding)?
-            }
-        };
-        let data =
-            self.names.iter().cloned().fold(Dataset::new(&x, &labels)?.display_labels(), Dataset::shared_feature_names);
-        visit(&if weights.is_empty() { data } else { data.weights(&weights) })
+        let (rows, x, weights) =
+            if index < self.count() { self.read(index)? } else { return Err(no_such_shard(index)) };
+        let labels = self.labels.read(rows)?;
+        let data = Dataset::new(&x, &labels)?.display_labels();
+        let data = self.names.iter().cloned().fold(data, Dataset::shared_feature_names);
+        visit(&weights.as_deref().into_iter().fold(data, Dataset::weights))
     }
 
-    fn convention(&self) -> Option<String> {
+    fn convention(&self, _: usize) -> Option<String> {
         Some(match &self.coding.0 {
+            Scheme::Indices { width: 0, .. } => return None,
             Scheme::Indices { first, .. } => format!("indices from {first}"),
-            Scheme::Columns { features, .. } => format!(
-                "base levels {:?}",
-                features.iter().filter_map(|feature| feature.levels.as_ref()?.first()).collect::<Vec<_>>()
-            ),
+            Scheme::Columns { features, .. } => {
+                let bases: Vec<_> = features.iter().filter_map(|feature| feature.levels.as_ref()?.first()).collect();
+                format!("the base levels {bases:?}")
+            }
         })
+    }
+}
+
+/// The shards of several files, one file after the other.
+impl Shards for [Spool] {
+    type Scalar = f64;
+    type Label = Class;
+
+    fn count(&self) -> usize {
+        self.iter().map(Spool::count).sum()
+    }
+
+    fn load(&self, index: usize, visit: &mut dyn FnMut(&Dataset<'_, f64, Class>) -> Result<()>) -> Result<()> {
+        let (spool, index) = locate(self, index).ok_or_else(|| no_such_shard(index))?;
+        spool.load(index, visit)
+    }
+
+    fn convention(&self, index: usize) -> Option<String> {
+        locate(self, index).and_then(|(spool, index)| spool.convention(index))
+    }
+}
+
+fn locate(spools: &[Spool], mut index: usize) -> Option<(&Spool, usize)> {
+    for spool in spools {
+        match index.checked_sub(spool.count()) {
+            Some(beyond) => index = beyond,
+            None => return Some((spool, index)),
+        }
+    }
+    None
+}
+
+/// Each row's class, as its number in order of appearance.
+#[derive(Debug)]
+struct Labels {
+    codes: Tape<u16>,
+    by_code: Vec<Class>,
+    by_class: BTreeMap<Class, u16>,
+}
+
+impl Labels {
+    fn new() -> Result<Self> {
+        Ok(Self { codes: Tape::new()?, by_code: Vec::new(), by_class: BTreeMap::new() })
+    }
+
+    fn append(&mut self, labels: &[Class]) -> Result<()> {
+        let code = |label: &Class| {
+            if let Some(&code) = self.by_class.get(label) {
+                return Ok(code);
+            }
+            let count = self.by_code.len();
+            ensure!(
+                count < limits::CLASSES,
+                Classes,
+                "the labels have more than {count} classes, the limit: name the column of classes as the label, or bin it"
+            );
+            self.by_code.push(label.clone());
+            Ok(*self.by_class.entry(label.clone()).or_insert(count as u16))
+        };
+        self.codes.append(&labels.iter().map(code).collect::<Result<Vec<_>>>()?)
+    }
+
+    fn read(&self, rows: Range<usize>) -> Result<Vec<Class>> {
+        // Each shard spells its words anew: threads that cloned the same ones would fight over their counts.
+        let mut own = vec![None; self.by_code.len()];
+        let spell = |code: usize| Class::from(self.by_code[code].to_string().as_str());
+        let label = |code: usize| own[code].get_or_insert_with(|| spell(code)).clone();
+        Ok(self.codes.read(rows)?.into_iter().map(usize::from).map(label).collect())
     }
 }

@@ -1,0 +1,309 @@
+//! Fits across three real processes on loopback. Each test starts its own executable three times, to be the workers.
+
+mod common;
+#[path = "scale/sample.rs"]
+mod sample;
+
+use std::io::{BufRead, BufReader, Lines, Write};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::process::{Child, ChildStdout, Command, Stdio};
+use std::time::Duration;
+
+use common::{assert_close, numbers};
+use logitron::ErrorKind::{InvalidSetting, Io};
+use logitron::io::{Spool, TableReader};
+use logitron::{
+    AllReduce, Cluster, Dataset, Features, GradientDescent, Lbfgs, Linear, LinearClassifier, LogisticRegression, Loss,
+    Model, Result, SoftmaxRegression,
+};
+use sample::{Sample, assert_refused, datasets, unknowns};
+use serde_json::{Value, json};
+
+const PATIENCE: Duration = Duration::from_secs(60);
+
+fn listen() -> (TcpListener, SocketAddr) {
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
+    let address = listener.local_addr().unwrap();
+    (listener, address)
+}
+
+/// Sends a value from a worker to its test.
+fn tell(value: Value) {
+    println!("\nworker says {value}");
+}
+
+fn tell_fit<L: Clone, F>(outcome: Result<Model<L, Linear<f64, F>>>) {
+    tell(match outcome {
+        Ok(model) => {
+            let report = model.report();
+            json!({"w": unknowns(&model), "objective": report.objective(), "iterations": report.iterations()})
+        }
+        Err(error) => json!({"error": format!("{error:?}")}),
+    });
+}
+
+/// If this process is a worker, joins the others, does the job and exits. It is given the test's folder.
+fn if_worker(job: impl FnOnce(&Cluster, &Path)) {
+    let Ok(worker) = std::env::var("LOGITRON_WORKER") else { return };
+    // A worker that hangs fails its test by going silent.
+    std::thread::spawn(|| {
+        std::thread::sleep(3 * PATIENCE);
+        std::process::exit(1)
+    });
+    let (listener, address) = listen();
+    tell(json!(address));
+    let addresses: Vec<SocketAddr> = serde_json::from_reader(std::io::stdin()).unwrap();
+    let cluster = Cluster::join_with(listener, worker.parse().unwrap(), &addresses, PATIENCE).unwrap();
+    job(&cluster, Path::new(&std::env::var_os("LOGITRON_FOLDER").unwrap()));
+    drop(cluster);
+    std::process::exit(0);
+}
+
+struct Worker(Child, Lines<BufReader<ChildStdout>>);
+
+impl Worker {
+    fn hear(&mut self) -> Value {
+        let said = self.1.find_map(|line| Some(line.unwrap().strip_prefix("worker says ")?.parse().unwrap()));
+        said.unwrap_or_else(|| panic!("the worker is silent: {}", self.complaints()))
+    }
+
+    fn complaints(&mut self) -> String {
+        std::io::read_to_string(self.0.stderr.as_mut().unwrap()).unwrap()
+    }
+
+    /// Asserts that it ends in good order, and that no thread has panicked or printed a warning.
+    fn finish(mut self) {
+        assert_eq!((self.complaints().as_str(), self.0.wait().unwrap().success()), ("", true));
+    }
+
+    #[track_caller]
+    fn assert_fails(&mut self, parts: &str) {
+        let error = self.hear()["error"].to_string();
+        assert!(parts.split('|').all(|part| error.contains(part)), "{error}");
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        _ = (self.0.kill(), self.0.wait());
+    }
+}
+
+/// Starts the named test as three workers. The system chooses their ports.
+fn start(test: &str, folder: impl AsRef<Path>) -> [Worker; 3] {
+    let mut workers = ["0", "1", "2"].map(|worker| {
+        let mut command = Command::new(std::env::current_exe().unwrap());
+        command.args([test, "--exact", "--nocapture", "--include-ignored"]);
+        command.env("LOGITRON_WORKER", worker).env("LOGITRON_FOLDER", folder.as_ref());
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let lines = BufReader::new(child.stdout.take().unwrap()).lines();
+        Worker(child, lines)
+    });
+    let addresses = json!(workers.each_mut().map(Worker::hear));
+    workers.iter_mut().for_each(|worker| write!(worker.0.stdin.take().unwrap(), "{addresses}").unwrap());
+    workers
+}
+
+/// The next value, which has to be the same on all workers.
+#[track_caller]
+fn agreed(workers: &mut [Worker; 3]) -> Value {
+    let [a, b, c] = workers.each_mut().map(Worker::hear);
+    assert!(a == b && b == c, "{a}\n{b}\n{c}");
+    a
+}
+
+#[track_caller]
+fn assert_optimum<F: Loss>(found: &Value, learner: &LinearClassifier<F>, sample: &Sample) {
+    let whole = learner.fit_with(&sample.data()).unwrap();
+    assert_eq!(found["error"], Value::Null);
+    assert_close(&numbers(&found["objective"]), &[whole.report().objective()], 1e-9);
+    assert_close(&numbers(&found["w"]), &unknowns(&whole), 1e-3);
+}
+
+/// Fits binary and softmax models, dense and sparse, to rows that are sorted by class and cut at the given places.
+fn check_cuts(test: &str, cuts: [usize; 4]) {
+    let sample = |classes, sparse| Sample::new(3000, 20, classes).sorted_by_class().sparse(sparse);
+    let (binary, softmax) = (LogisticRegression::new(), SoftmaxRegression::new().l2(1e-3));
+    if_worker(|cluster, _| {
+        let own = |sample: Sample| sample.select(cuts[cluster.worker()]..cuts[cluster.worker() + 1]);
+        for sparse in [false, true] {
+            tell_fit(binary.fit_across(&own(sample(2, sparse)).data(), cluster));
+            tell_fit(softmax.fit_across(&datasets(&own(sample(4, sparse)).cut(400)), cluster));
+        }
+    });
+    let mut workers = start(test, ".");
+    for sparse in [false, true] {
+        assert_optimum(&agreed(&mut workers), &binary, &sample(2, sparse));
+        assert_optimum(&agreed(&mut workers), &softmax, &sample(4, sparse));
+    }
+    workers.into_iter().for_each(Worker::finish);
+}
+
+#[test]
+fn workers_that_each_lack_a_class_reach_the_single_process_optimum() {
+    check_cuts("workers_that_each_lack_a_class_reach_the_single_process_optimum", [0, 1000, 2000, 3000]);
+}
+
+#[test]
+fn a_worker_with_an_empty_shard_gets_the_optimum_too() {
+    check_cuts("a_worker_with_an_empty_shard_gets_the_optimum_too", [0, 0, 2999, 3000]);
+}
+
+#[test]
+fn a_bad_shard_fails_all_workers_with_its_cause_and_they_can_fit_again() {
+    let (sample, learner) = (Sample::new(300, 3, 2), LogisticRegression::new());
+    if_worker(|cluster, _| {
+        let good = sample.cut(100).swap_remove(cluster.worker());
+        let mut bad = good.clone();
+        bad.x[(7, 2)] = if cluster.worker() == 1 { f64::NAN } else { 0.0 };
+        tell_fit(learner.fit_across(&bad.data(), cluster));
+        let text = good.csv() + if cluster.worker() == 2 { "1,oops,3,0\n" } else { "" };
+        tell_fit(learner.fit_across(&Spool::table(&TableReader::new(), text.as_bytes()), cluster));
+        tell_fit(learner.fit_across(&Spool::table(&TableReader::new(), good.csv().as_bytes()), cluster));
+    });
+    let mut workers = start("a_bad_shard_fails_all_workers_with_its_cause_and_they_can_fit_again", ".");
+    for worker in &mut workers {
+        worker.assert_fails("InvalidValue: worker 1: row 7, column 2: NaN");
+        worker.assert_fails("worker 2: line 102|`x1`|oops");
+    }
+    assert_optimum(&agreed(&mut workers), &learner, &sample);
+    workers.into_iter().for_each(Worker::finish);
+}
+
+#[test]
+fn a_killed_worker_fails_the_others_and_the_fit_resumes_from_its_checkpoint() {
+    let (sample, learner) = (Sample::new(900, 10, 2), LogisticRegression::new().optimizer(Lbfgs::new()));
+    if_worker(|cluster, folder| {
+        let (own, path) = (sample.cut(300).swap_remove(cluster.worker()), folder.join("checkpoint.json"));
+        let learner = match (std::fs::read_to_string(folder.join("victim")), learner.clone()) {
+            (Err(_), learner) => learner.start(&logitron::load::<Linear<f64>>(&path).unwrap()),
+            (Ok(victim), learner) if victim == cluster.worker().to_string() => {
+                learner.checkpoint(move |scorer| logitron::save(&path, scorer)).observer(|at| {
+                    if at.iterations() == 4 {
+                        tell(json!("ready to be killed"));
+                        std::thread::sleep(PATIENCE);
+                    }
+                    ControlFlow::Continue(())
+                })
+            }
+            (Ok(_), learner) => learner,
+        };
+        tell_fit(learner.fit_across(&own.data(), cluster));
+    });
+    let (test, folder) =
+        ("a_killed_worker_fails_the_others_and_the_fit_resumes_from_its_checkpoint", tempfile::tempdir().unwrap());
+    for victim in [0, 2] {
+        std::fs::write(folder.path().join("victim"), victim.to_string()).unwrap();
+        let mut workers = Vec::from(start(test, &folder));
+        assert_eq!(workers[victim].hear(), "ready to be killed");
+        drop(workers.remove(victim));
+        let killed = std::time::Instant::now();
+        workers.iter_mut().for_each(|worker| worker.assert_fails(&format!("Io: worker {victim} was lost")));
+        assert!(killed.elapsed() < Duration::from_secs(9), "it was the silence that was noticed, not the kill");
+        workers.into_iter().for_each(Worker::finish);
+    }
+    std::fs::remove_file(folder.path().join("victim")).unwrap();
+    let resumed = agreed(&mut start(test, &folder));
+    assert_optimum(&resumed, &learner, &sample);
+    let cold = learner.fit_with(&sample.data()).unwrap().report().iterations();
+    assert!(numbers(&resumed["iterations"])[0] < cold as f64, "{resumed} against {cold} iterations");
+}
+
+#[test]
+#[cfg(unix)]
+fn a_frozen_worker_is_given_up() {
+    if_worker(|cluster, _| {
+        cluster.sum(&mut [0.0]).unwrap();
+        tell(json!("joined"));
+        // The vector is too long for the sockets' buffers, so some thread is left waiting to write.
+        let error = std::iter::repeat_with(|| cluster.sum(&mut vec![0.0; 1 << 21])).find_map(Result::err);
+        tell(json!({"error": error.unwrap().to_string()}));
+    });
+    let mut workers = start("a_frozen_worker_is_given_up", ".");
+    agreed(&mut workers);
+    let [frozen, mut others @ ..] = workers;
+    assert!(Command::new("sh").args(["-c", &format!("kill -STOP {}", frozen.0.id())]).status().unwrap().success());
+    others.iter_mut().for_each(|worker| worker.assert_fails("worker 0 was lost"));
+    others.into_iter().for_each(Worker::finish);
+}
+
+#[test]
+fn a_slow_worker_is_waited_for() {
+    if_worker(|cluster, _| {
+        std::thread::sleep(Duration::from_secs(if cluster.worker() == 1 { 12 } else { 0 }));
+        let mut values = [1.0, cluster.worker() as f64];
+        cluster.sum(&mut values).unwrap();
+        tell(json!([values, cluster.rounds(), cluster.bytes()]));
+    });
+    assert_eq!(agreed(&mut start("a_slow_worker_is_waited_for", ".")), json!([[3.0, 3.0], 1, 16]));
+}
+
+#[test]
+fn workers_that_fall_out_of_step_fail() {
+    if_worker(|cluster, _| {
+        let optimizer = GradientDescent::new(0.1).steps(if cluster.worker() == 1 { 3 } else { 9 });
+        tell_fit(LogisticRegression::new().optimizer(optimizer).fit_across(&Sample::new(50, 3, 2).data(), cluster));
+    });
+    let [mut first, others @ ..] = start("workers_that_fall_out_of_step_fail", ".");
+    first.assert_fails("out of step");
+    others.into_iter().for_each(|mut worker| worker.assert_fails("worker 0 left"));
+}
+
+#[test]
+fn joining_fails_with_the_cause() {
+    let ((listener, own), (_idle, other)) = (listen(), listen());
+    let brief = Duration::from_millis(50);
+    assert_refused(Cluster::join(0, &[own], brief), Io, "cannot listen");
+    assert_refused(Cluster::local(0, 1, own.port()), Io, &format!("cannot listen at {own}"));
+    assert_refused(Cluster::join(1, &[own], brief), InvalidSetting, "count from 0");
+    assert_refused(Cluster::local(0, 3, u16::MAX), InvalidSetting, "ports");
+    let join = |worker, addresses| Cluster::join_with(listener.try_clone().unwrap(), worker, addresses, brief);
+    let (twice, first, second) = ([own, own], [own, other], [other, own]);
+    assert_refused(join(0, &twice), InvalidSetting, "of its own");
+    assert_refused(join(0, &first), Io, "worker 1|did not join");
+    assert_refused(join(1, &second), Io, "worker 0|did not join");
+}
+
+#[test]
+fn sums_are_exact_over_a_deeper_tree() {
+    let (listeners, addresses): (Vec<_>, Vec<_>) = (0..8).map(|_| listen()).unzip();
+    let work = &|worker: usize, listener| {
+        let cluster = Cluster::join_with(listener, worker, &addresses, PATIENCE).unwrap();
+        for length in [0, 1, 200_000] {
+            let mut values: Vec<f64> = (0..length).map(|i| (i << worker) as f64).collect();
+            cluster.sum(&mut values).unwrap();
+            assert!(values.into_iter().eq((0..length).map(|i| (255 * i) as f64)));
+        }
+    };
+    std::thread::scope(|scope| {
+        listeners.into_iter().enumerate().for_each(|(worker, listener)| _ = scope.spawn(move || work(worker, listener)))
+    });
+}
+
+#[test]
+#[ignore = "needs the reference data and Python"]
+fn tall_over_three_processes_takes_at_most_25_rounds() {
+    if_worker(|cluster, folder| {
+        let read = |name: &str| std::fs::read(folder.join(format!("{name}{}", cluster.worker()))).unwrap();
+        let (x, y) = (Vec::from_iter(read("x").as_chunks().0.iter().copied().map(f64::from_ne_bytes)), read("y"));
+        let x = Features::row_major(&x, 64).unwrap();
+        tell_fit(LogisticRegression::new().l2(1.0 / 500_000.0).fit_across(&Dataset::new(&x, &y), cluster));
+        tell(json!([cluster.rounds(), cluster.bytes()]));
+    });
+    let script = "import sys, workloads
+x, y = workloads.tall()
+for n in range(3):
+    x[n::3].copy().tofile(f'{sys.argv[1]}/x{n}')
+    y[n::3].astype('u1').tofile(f'{sys.argv[1]}/y{n}')";
+    let (folder, race) = (tempfile::tempdir().unwrap(), common::shared("race"));
+    let made = common::python().args(["-B", "-c", script]).arg(folder.path()).env("PYTHONPATH", &race).status();
+    assert!(made.unwrap().success());
+    let mut workers = start("tall_over_three_processes_takes_at_most_25_rounds", &folder);
+    let optimum = numbers(&common::json(race.join("tuned.json"))["tall"]["optimum"]);
+    assert_close(&numbers(&agreed(&mut workers)["objective"]), &optimum, 1e-10);
+    let counts = numbers(&agreed(&mut workers));
+    println!("{} rounds, {} bytes", counts[0], counts[1]);
+    assert!(counts[0] <= 25.0);
+}

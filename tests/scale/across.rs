@@ -1,0 +1,117 @@
+//! `fit_across` on an all-reduce from outside the crate, whose workers are threads.
+
+use std::ops::ControlFlow;
+use std::sync::{Barrier, Mutex};
+
+use logitron::ErrorKind::{InvalidSetting, InvalidValue, Io, Separation, Shape};
+use logitron::{AllReduce, Error, GradientDescent, LogisticRegression, Result, SoftmaxRegression, Termination};
+
+use crate::common::assert_close;
+use crate::sample::{Sample, assert_refused, datasets, unknowns};
+
+const WORKERS: usize = 4;
+
+struct Thread<'a>(usize, &'a Barrier, &'a Mutex<[Vec<f64>; WORKERS]>);
+
+impl AllReduce for Thread<'_> {
+    fn worker(&self) -> usize {
+        self.0
+    }
+
+    fn workers(&self) -> usize {
+        WORKERS
+    }
+
+    fn sum(&self, values: &mut [f64]) -> Result<()> {
+        self.2.lock().unwrap()[self.0] = values.to_vec();
+        self.1.wait();
+        let all = self.2.lock().unwrap().clone();
+        self.1.wait();
+        assert!(all.iter().all(|theirs| theirs.len() == values.len()), "the lengths differ");
+        values.iter_mut().enumerate().for_each(|(i, value)| *value = all.iter().map(|theirs| theirs[i]).sum());
+        Ok(())
+    }
+}
+
+fn on_all<R: Send>(job: impl Fn(usize, &dyn AllReduce) -> R + Sync) -> [R; WORKERS] {
+    let (barrier, slots) = (Barrier::new(WORKERS), Mutex::default());
+    let work = &|worker| job(worker, &Thread(worker, &barrier, &slots));
+    std::thread::scope(|scope| {
+        std::array::from_fn(|worker| scope.spawn(move || work(worker))).map(|thread| thread.join().unwrap())
+    })
+}
+
+#[test]
+fn all_workers_get_the_same_bits_of_the_optimum_under_every_setting() {
+    let (sample, new) = (Sample::new(3000, 12, 3).sorted_by_class(), SoftmaxRegression::new);
+    let parts = [0..0, 0..10, 10..2000, 2000..3000].map(|rows| sample.select(rows).cut(300));
+    for learner in [new(), new().l1(0.01).l2(1e-3).standardize(), new().l2(1e-3).balanced().lower_bounds([-0.1; 12])] {
+        let whole = learner.fit_with(&sample.data()).unwrap();
+        let models = on_all(|worker, all| learner.fit_across(&datasets(&parts[worker]), all).unwrap());
+        assert!(models.iter().all(|model| unknowns(model) == unknowns(&models[0])));
+        assert_close(&[models[0].report().objective()], &[whole.report().objective()], 1e-9);
+    }
+}
+
+#[test]
+fn a_worker_without_rows_learns_the_names_and_the_classes() {
+    let (sample, learner) = (Sample::new(100, 2, 2), LogisticRegression::new().firth());
+    let labels: Vec<String> = sample.y.iter().map(|&y| ["nej, tack", "självklart"][y].into()).collect();
+    let data = [logitron::Dataset::new(&sample, &labels).unwrap().feature_names(["längd", "vikt"])];
+    let whole = learner.fit_with(&data[0]).unwrap();
+    for model in on_all(|worker, all| learner.fit_across(&data[..usize::from(worker == 2)], all).unwrap()) {
+        assert_eq!((model.classes(), model.feature_names()), (whole.classes(), whole.feature_names()));
+        assert_close(&unknowns(&model), &unknowns(&whole), 1e-7);
+    }
+}
+
+#[test]
+fn what_is_wrong_on_one_worker_fails_all() {
+    let (good, learner) = (Sample::new(100, 3, 2), LogisticRegression::new());
+    let check = |odd: &LogisticRegression, theirs: &Sample, kind, cause: &str| {
+        let fit = |worker, all: &dyn AllReduce| match worker {
+            2 => odd.fit_across(&theirs.data(), all),
+            _ => learner.fit_across(&good.data(), all),
+        };
+        on_all(fit).into_iter().for_each(|outcome| assert_refused(outcome, kind, cause));
+    };
+    let mut bad = good.clone();
+    bad.x[(7, 1)] = f64::NAN;
+    check(&learner, &bad, InvalidValue, "worker 2: row 7, column 1: NaN");
+    check(&learner, &Sample::new(100, 4, 2), Shape, "worker 2|3 features|another 4");
+    check(&learner.clone().l2(0.1), &good, InvalidSetting, "other settings");
+    check(&learner.clone().checkpoint(|_| Err(Error::new(Io, "no room"))), &good, Io, "worker 2: no room");
+}
+
+#[test]
+fn optimizers_that_differ_only_inside_are_caught() {
+    let sample = Sample::new(100, 3, 2);
+    let learner =
+        |worker| LogisticRegression::new().optimizer(GradientDescent::new(0.1 + worker as f64 / 100.0).steps(3));
+    for outcome in on_all(|worker, all| learner(worker).fit_across(&sample.data(), all)) {
+        assert_refused(outcome, InvalidSetting, "out of step");
+    }
+}
+
+#[test]
+fn separation_is_reported_by_all() {
+    let mut sample = Sample::new(200, 3, 2);
+    (0..200).for_each(|row| sample.x[(row, 1)] = f64::from(sample.y[row] == 1 && row < 20));
+    let parts = sample.cut(50);
+    for outcome in on_all(|worker, all| LogisticRegression::new().fit_across(&parts[worker].data(), all)) {
+        assert_refused(outcome, Separation, "column 1");
+    }
+}
+
+#[test]
+fn one_observer_stops_all() {
+    let sample = Sample::new(100, 3, 2);
+    let learner = LogisticRegression::new().optimizer(GradientDescent::new(0.1).steps(100));
+    let stopper = learner.clone().observer(|at| match at.iterations() {
+        5 => ControlFlow::Break(()),
+        _ => ControlFlow::Continue(()),
+    });
+    for model in on_all(|worker, all| [&stopper, &learner][worker.min(1)].fit_across(&sample.data(), all).unwrap()) {
+        assert_eq!((model.report().termination(), model.report().iterations()), (Termination::Stopped, 6));
+    }
+}
