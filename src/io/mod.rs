@@ -23,18 +23,21 @@ mod libsvm;
 mod lines;
 mod records;
 mod schema;
+mod spool;
 mod table;
+mod tape;
 mod words;
 
-pub use crate::scale::Spool;
 pub use class::Class;
 pub use coding::Coding;
 #[cfg(feature = "serde")]
 pub(crate) use coding::Feature;
+#[cfg(feature = "serde")]
+pub(crate) use coding::Scheme;
 pub use delimited::TableReader;
 pub use libsvm::{LibsvmReader, write_libsvm};
+pub use spool::Spool;
 pub use table::Table;
-pub(crate) use {coding::Scheme, delimited::Summary, libsvm::Batch as LibsvmBatch};
 
 /// Opens a file for a reader, and puts its path in front of any error.
 fn from_path<R>(

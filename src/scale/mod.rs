@@ -13,12 +13,8 @@ mod online;
 mod rule;
 mod scaler;
 mod shards;
-#[cfg(feature = "io")]
-mod spool;
 mod streamed;
 mod survey;
-#[cfg(feature = "io")]
-mod tape;
 
 #[cfg(feature = "cluster")]
 pub use cluster::Cluster;
@@ -27,7 +23,7 @@ pub use online::Online;
 pub use rule::UpdateRule;
 pub use shards::Shards;
 #[cfg(feature = "io")]
-pub use spool::Spool;
+pub(crate) use shards::no_such_shard;
 #[cfg(feature = "serde")]
 pub(crate) use {
     online::Task,

@@ -3,12 +3,14 @@ use std::io::Read;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::Shards;
-use super::shards::no_such_shard;
+use super::coding::Scheme;
+use super::delimited::Summary;
+use super::libsvm::Batch;
 use super::tape::Tape;
+use super::{Class, Coding, LibsvmReader, TableReader};
 use crate::base::{Result, ensure, limits};
 use crate::data::{Dataset, Features, check_weight};
-use crate::io::{Class, Coding, LibsvmBatch, LibsvmReader, Scheme, Summary, TableReader};
+use crate::scale::{Shards, no_such_shard};
 
 /// The numbers in a table's shard, which should stay in cache between being read and being used.
 const SHARD: usize = 1 << 17;
@@ -124,7 +126,7 @@ impl Spool {
                 let ends = ends.read(rows.clone())?.into_iter().map(|end| end - entries.start);
                 let starts = std::iter::once(0).chain(ends).collect();
                 let (values, indices) = (self.values.read(entries.clone())?, indices.read(entries)?);
-                let batch = LibsvmBatch { values, indices, starts, labels: Vec::new() };
+                let batch = Batch { values, indices, starts, labels: Vec::new() };
                 Ok((rows, batch.into_features(&self.coding)?, None))
             }
         }
