@@ -43,4 +43,4 @@ pub use persist::{load, save};
 #[cfg(feature = "cluster")]
 pub use scale::Cluster;
 pub use scale::{AllReduce, Online, Shards, UpdateRule};
-pub use select::{Criterion, Folds, Grid, Path, Scores, Tuned};
+pub use select::{Criterion, Folds, Grid, Path, Tuned, Validation};

@@ -20,3 +20,10 @@ pub const SCORES: usize = 1 << 31;
 
 /// The most bytes in one line of a table or of LIBSVM text.
 pub const LINE: usize = 1 << 28;
+
+/// The most rows times scores-to-a-row squared for leverages and leave-one-out, which keep a block for each row. They
+/// take 2 GiB.
+pub const ROW_BLOCKS: usize = 1 << 28;
+
+/// The most rows times folds that [`Folds::split`](crate::Folds::split) lists at once. They take 1 GiB.
+pub const SPLIT_ROWS: usize = 1 << 27;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Estimate, Inference};
+use super::{Errors, Estimate, Inference, Robust};
 use crate::base::write_table;
 
 /// Five significant digits.
@@ -14,7 +14,7 @@ fn number(value: f64) -> String {
     }
 }
 
-fn p_value(p: f64) -> String {
+pub(super) fn p_value(p: f64) -> String {
     match p {
         ..1e-300 => "<1e-300".to_owned(),
         ..1e-4 => format!("{p:.1e}"),
@@ -27,17 +27,26 @@ fn cells(estimate: Estimate) -> Vec<String> {
     vec![number(estimate.value()), number(estimate.standard_error()), z, p_value(estimate.p_value()), low, high]
 }
 
+impl fmt::Display for Errors {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::ModelBased => write!(f, "model-based standard errors"),
+            Self::Robust(Robust::Hc0) => write!(f, "HC0 standard errors"),
+            Self::Robust(Robust::Hc1) => write!(f, "HC1 standard errors"),
+            Self::Robust(Robust::SamplingWeights) => write!(f, "standard errors for sampling weights"),
+            Self::Clustered(groups) => write!(f, "standard errors clustered in {groups} groups"),
+        }
+    }
+}
+
 impl<L> fmt::Display for Inference<'_, L> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (fit, terms) = (&self.fit, self.terms());
         let names = &fit.risk.shape().names.classes;
         let method = if fit.firth { "Firth's penalised likelihood" } else { "maximum likelihood" };
-        writeln!(
-            f,
-            "Logistic regression by {method}: {} observations, {} standard errors",
-            rounded(self.observations()),
-            fit.errors
-        )?;
+        let sampled = fit.errors == Errors::Robust(Robust::SamplingWeights);
+        let count = if sampled { fit.risk.shape().rows as f64 } else { rounded(self.observations()) };
+        writeln!(f, "Logistic regression by {method}: {count} observations, {}", fit.errors)?;
         for terms in terms.chunk_by(|a, b| a.class == b.class) {
             writeln!(f, "\nLog-odds of {} against {}", names[terms[0].class], names[fit.base])?;
             let [low, high] = [-50.0, 50.0].map(|side| format!("{}%", rounded(50.0 + side * fit.level)));
@@ -47,7 +56,10 @@ impl<L> fmt::Display for Inference<'_, L> {
             }));
             write_table(f, &rows)?;
         }
-        let test = self.null_test();
+        if sampled {
+            // Their likelihood changes with the weights' scale, which means nothing.
+            return Ok(());
+        }
         writeln!(
             f,
             "\nLog-likelihood {:.4}, deviance {:.4}, null deviance {:.4}",
@@ -56,13 +68,8 @@ impl<L> fmt::Display for Inference<'_, L> {
             self.null_deviance()
         )?;
         writeln!(f, "AIC {:.4}, BIC {:.4}, McFadden's R² {:.4}", self.aic(), self.bic(), self.mcfadden_r2())?;
-        writeln!(
-            f,
-            "Likelihood ratio {:.4} on {} degrees of freedom, p {}",
-            test.statistic,
-            test.degrees_of_freedom,
-            p_value(test.p_value)
-        )
+        let kind = if fit.firth { "Penalised likelihood" } else { "Likelihood" };
+        self.null_test().map_or(Ok(()), |test| writeln!(f, "{kind} ratio against the null model: {test}"))
     }
 }
 

@@ -1,18 +1,41 @@
-use super::Inference;
-use crate::base::{Result, ensure};
+//! How each row fits, and how much it sways the fit.
 
-/// How one row fits, and how much it sways the fit. A row counts with its whole weight. See [`Inference::influence`].
+use super::Inference;
+use crate::base::Result;
+
+/// How one row fits, and how much it sways the fit. See [`Inference::influence`].
+///
+/// A row counts with its whole weight `v`. Residuals have the sign of `y − p`; in a multinomial fit they have none.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct Influence {
-    /// The signed root of its part of the deviance.
-    pub deviance_residual: f64,
-    /// `(y − p)·√(v/(p·(1 − p)))`
-    pub pearson_residual: f64,
-    /// Its entry on the diagonal of the hat matrix. These sum to the number of parameters.
-    pub leverage: f64,
-    /// `r²·h/(k·(1 − h)²)`, for the Pearson residual `r`, the leverage `h` and `k` parameters.
-    pub cooks_distance: f64,
+    deviance_residual: f64,
+    pearson_residual: f64,
+    leverage: f64,
+    cooks_distance: f64,
+}
+
+impl Influence {
+    /// The root of twice the log-likelihood that the row loses against a perfect fit of its target.
+    pub fn deviance_residual(self) -> f64 {
+        self.deviance_residual
+    }
+
+    /// The root of `v·Σₖ (yₖ − pₖ)²/pₖ`. For two classes it is `(y − p)·√(v/(p·(1 − p)))`.
+    pub fn pearson_residual(self) -> f64 {
+        self.pearson_residual
+    }
+
+    /// The row's part of the trace of the hat matrix. These sum to the number of parameters.
+    pub fn leverage(self) -> f64 {
+        self.leverage
+    }
+
+    /// `ΔᵀIΔ/k` for the information `I` and `k` parameters, where `Δ` is one Newton step of the fit without the row.
+    ///
+    /// For two classes it is `r²·h/(k·(1 − h)²)`, with the Pearson residual `r` and the leverage `h`.
+    pub fn cooks_distance(self) -> f64 {
+        self.cooks_distance
+    }
 }
 
 impl<L> Inference<'_, L> {
@@ -23,34 +46,32 @@ impl<L> Inference<'_, L> {
     ///
     /// let data = Dataset::new(&[[1.0], [2.0], [3.0], [4.0], [5.0], [6.0]], &[0, 1, 0, 0, 1, 1])?;
     /// let rows = LogisticRegression::new().infer(&data)?.influence()?;
-    /// assert!((rows.iter().map(|row| row.leverage).sum::<f64>() - 2.0).abs() < 1e-9);
+    /// assert!((rows.iter().map(|row| row.leverage()).sum::<f64>() - 2.0).abs() < 1e-9);
     /// # Ok::<(), logitron::Error>(())
     /// ```
     ///
     /// # Errors
-    /// For a multinomial fit, or streamed rows.
+    /// For streamed rows, or if rows times classes squared is past [`limits::ROW_BLOCKS`](crate::limits::ROW_BLOCKS).
     pub fn influence(&self) -> Result<Vec<Influence>> {
         let (fit, shard) = (&self.fit, self.fit.in_memory("residuals and leverages")?);
-        ensure!(
-            shard.shape.outputs == 1,
-            Unsupported,
-            "residuals and leverages are defined here for `LogisticRegression` only"
-        );
+        shard.check_row_blocks()?;
         let (loss, forms) = (shard.derivatives(fit.w.as_slice()), shard.quadratic_forms(&fit.whitener));
+        let without = shard.deletions(&loss, &forms, self.observations());
         let mut all = vec![Influence::default(); fit.places.1];
         for (row, &place) in fit.places.0.iter().enumerate() {
-            let (weight, residual, variance) =
-                (shard.data.weight(row) * shard.data.weight_unit, -loss.slopes[row], loss.curvatures[row]);
-            let entropy: f64 =
-                [loss.targets[row], 1.0 - loss.targets[row]].iter().filter(|&&t| t > 0.0).map(|t| -t * t.ln()).sum();
-            let (pearson_residual, leverage) =
-                (residual * (weight / variance.max(1e-250)).sqrt(), (weight * variance * forms[row]).min(1.0));
+            let (weight, value) = (shard.share(row) * self.observations(), loss.values[row]);
+            let (lost, pearson) = if shard.shape.outputs == 1 {
+                let shares = [loss.targets[row], 1.0 - loss.targets[row]];
+                let entropy: f64 = shares.iter().filter(|&&t| t > 0.0).map(|t| -t * t.ln()).sum();
+                (value - entropy, -loss.slopes[row] / loss.curvatures[row].max(1e-250).sqrt())
+            } else {
+                (value, value.min(575.0).exp_m1().sqrt())
+            };
             all[place] = Influence {
-                deviance_residual: (2.0 * weight * (loss.values[row] - entropy)).max(0.0).sqrt().copysign(residual),
-                pearson_residual,
-                leverage,
-                cooks_distance: residual * residual * weight * weight * forms[row]
-                    / (self.parameters().max(1) as f64 * (1.0 - leverage).max(1e-12).powi(2)),
+                deviance_residual: (2.0 * weight * lost).max(0.0).sqrt().copysign(pearson),
+                pearson_residual: pearson * weight.sqrt(),
+                leverage: without.leverages[row],
+                cooks_distance: without.distances[row] / self.parameters().max(1) as f64,
             };
         }
         Ok(all)

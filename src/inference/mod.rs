@@ -4,7 +4,9 @@ mod display;
 mod distribution;
 mod effects;
 mod influence;
+mod prediction;
 mod profile;
+mod ratio;
 mod robust;
 mod table;
 
@@ -14,14 +16,17 @@ use std::sync::Arc;
 
 use nalgebra::{DMatrix, DVector};
 
-pub use effects::ProbabilityIntervals;
 pub use influence::Influence;
+pub use prediction::ProbabilityIntervals;
+pub use ratio::LikelihoodRatio;
 pub use robust::Robust;
-pub use table::{Estimate, LikelihoodRatio, Term};
+pub use table::{Estimate, Term};
 
 use crate::base::{Real, Report, Result, Termination, ensure, fail};
 use crate::data::{Dataset, Label};
-use crate::learn::{Fitting, Likelihood, LinearClassifier, LogisticRegression, Settings, SoftmaxRegression};
+use crate::learn::{
+    Alias, Fitting, Likelihood, LinearClassifier, LogisticRegression, Moves, Settings, SoftmaxRegression,
+};
 use crate::loss::{CrossEntropy, Loss, Softmax};
 use crate::model::{Linear, Model};
 use crate::optimize::{Auto, Penalty, Problem, Stopping};
@@ -42,7 +47,7 @@ use crate::risk::{Risk, Shape};
 ///
 /// let treated = fit.terms()[1].estimate().unwrap();
 /// assert!((treated.odds_ratio() - 9.0).abs() < 1e-6 && treated.p_value() < 1e-4);
-/// assert!(fit.null_test().p_value < 1e-5);
+/// assert!(fit.null_test()?.p_value() < 1e-5);
 /// # Ok::<(), logitron::Error>(())
 /// ```
 #[derive(Clone)]
@@ -60,17 +65,29 @@ struct Fit<'a> {
     base: usize,
     firth: bool,
     free: Vec<usize>,
+    aliases: Vec<Alias>,
     w: DVector<f64>,
     report: Report,
     log_likelihood: f64,
     /// With Jeffreys' prior, in Firth's fit.
     maximum: f64,
     null_log_likelihood: f64,
+    /// The counterpart of `maximum` with every coefficient held at zero.
+    null_maximum: Result<f64>,
     whitener: DMatrix<f64>,
     /// Of all unknowns, with zeros for those that are held.
     covariance: DMatrix<f64>,
-    errors: &'static str,
+    errors: Errors,
     level: f64,
+}
+
+/// Where the covariance comes from.
+#[derive(Clone, Copy, PartialEq)]
+enum Errors {
+    ModelBased,
+    Robust(Robust),
+    /// In this many groups.
+    Clustered(usize),
 }
 
 impl LogisticRegression {
@@ -140,6 +157,7 @@ impl<'a> Fit<'a> {
             Unsupported,
             "standard errors are not valid with balanced classes, whose weights are no frequencies: leave out `.balanced()`"
         );
+        Likelihood::check(risk.shape())?;
         let unconverged = |why: Termination| {
             fail!(
                 NotConverged,
@@ -150,17 +168,20 @@ impl<'a> Fit<'a> {
         if report.termination != Termination::Converged {
             return Err(unconverged(report.termination).with_report(report));
         }
-        let (likelihood, hessian) = Likelihood::identify(&*risk, base, settings.firth, &mut w)?;
+        let (likelihood, hessian, aliases) = Likelihood::identify(&*risk, base, settings.firth, &mut w)?;
         let start = likelihood.at(w, Some(hessian))?.ok_or_else(|| risk.blame(&[]))?;
-        let (best, exact) = likelihood.maximize(start, None, &mut |_, _| ControlFlow::Continue(()))?;
+        let (best, exact) = likelihood.maximize(start, Moves::Anywhere, &mut |_, _| ControlFlow::Continue(()))?;
         if !exact {
             return Err(unconverged(Termination::Stalled));
         }
         report.last.objective = best.value / likelihood.observations;
         let whitener = likelihood.whitener(&best.information);
-        Ok(Self {
-            null_log_likelihood: -null_loss(&*risk)? * likelihood.observations,
+        let null_log_likelihood = -null_loss(&*risk)? * likelihood.observations;
+        let fit = Self {
+            null_log_likelihood,
+            null_maximum: if settings.firth { penalised_null(&likelihood) } else { Ok(null_log_likelihood) },
             free: likelihood.free,
+            aliases,
             risk,
             places,
             base,
@@ -171,9 +192,29 @@ impl<'a> Fit<'a> {
             maximum: -best.value,
             covariance: whitener.transpose() * &whitener,
             whitener,
-            errors: "model-based",
+            errors: Errors::ModelBased,
             level: 0.95,
+        };
+        fit.check_covariance().map(|()| fit)
+    }
+
+    fn check_covariance(&self) -> Result<()> {
+        let shape = self.risk.shape();
+        self.free.iter().find(|&&j| !self.covariance[(j, j)].is_finite()).map_or(Ok(()), |unknown| {
+            let column = unknown / shape.outputs;
+            let error = fail!(Numerical, "the variance of `{}` overflows: rescale the columns", self.name(column));
+            Err(error.at(None, Some(column).filter(|&column| column < shape.features)))
         })
+    }
+
+    fn trust_likelihood(&self, what: &str) -> Result<()> {
+        ensure!(
+            self.errors == Errors::ModelBased,
+            Unsupported,
+            "{what} trusts the likelihood, so it cannot reflect {}: use Wald's tests and intervals, in `terms`",
+            self.errors
+        );
+        Ok(())
     }
 
     fn likelihood(&self) -> Likelihood<'_> {
@@ -200,15 +241,32 @@ impl<'a> Fit<'a> {
 /// The least mean loss with only the intercepts and the offsets.
 fn null_loss(risk: &dyn Risk) -> Result<f64> {
     let Shape { features, outputs, intercept, .. } = *risk.shape();
-    let mut sums =
-        risk.sum(&|shard| [shard.data.class_weights(), vec![f64::from(shard.data.offsets.is_some())]].concat())?;
-    if sums.pop() == Some(0.0) && intercept {
+    if !intercept {
+        return Ok(risk.evaluate(&vec![0.0; features * outputs])?.0);
+    }
+    let mut sums = risk.sum(&|shard| {
+        let shares = shard.data.class_weights().into_iter().map(|weight| weight * shard.shape.scale);
+        shares.chain([f64::from(shard.data.offsets.is_some())]).collect()
+    })?;
+    if sums.pop() == Some(0.0) {
         let total: f64 = sums.iter().sum();
         return Ok(-sums.iter().map(|weight| weight / total * (weight / total).ln()).sum::<f64>());
     }
     let held = Penalty { bounds: Some(Arc::new(vec![[0.0; 2]; features])), features, outputs, ..Penalty::default() };
     let mut problem = Problem::of_risk(risk, held, Stopping { tolerance: Some(1e-13), ..Stopping::default() });
     Ok(problem.solve(&Auto::new(), &mut DVector::zeros(risk.shape().unknowns()))?.objective())
+}
+
+/// The greatest penalised log-likelihood with every coefficient at zero, under the full model's prior.
+fn penalised_null(likelihood: &Likelihood<'_>) -> Result<f64> {
+    let shape = likelihood.risk.shape();
+    let lost = || fail!(NotConverged, "the null model's penalised likelihood has no digits left: check the offsets");
+    let start = likelihood.at(DVector::zeros(shape.unknowns()), None)?.ok_or_else(lost)?;
+    if !shape.intercept {
+        return Ok(-start.value);
+    }
+    let (best, exact) = likelihood.maximize(start, Moves::Intercept, &mut |_, _| ControlFlow::Continue(()))?;
+    exact.then_some(-best.value).ok_or_else(lost)
 }
 
 impl<L: Clone> Inference<'_, L> {
@@ -231,20 +289,21 @@ impl<L: Clone> Inference<'_, L> {
         &self.classes
     }
 
-    /// The fitted model, for predicting. Aliased columns and a multinomial fit's base class have coefficients of 0.
-    pub fn model(&self) -> Model<L, Linear<f64, CrossEntropy>> {
-        let (shape, mut w) = (self.fit.risk.shape(), self.fit.w.as_slice().to_vec());
-        shape.shift_intercepts(&mut w, -1.0);
-        w.resize((shape.features + 1) * shape.outputs, 0.0);
-        let intercepts = w.split_off(shape.features * shape.outputs).into();
-        let scorer =
-            Linear::of(DMatrix::from_vec(shape.outputs, shape.features, w), intercepts, self.fit.report.clone());
-        Model {
-            classes: self.classes.clone(),
-            scorer,
-            features: shape.features,
-            feature_names: shape.names.features.clone(),
-        }
+    /// The fitted model, for predicting. Aliased columns have coefficients of 0.
+    ///
+    /// A multinomial fit's sum to 0 over the classes, as from `fit`: the table has their differences from the base.
+    ///
+    /// # Errors
+    /// If a column lies so far from zero that the model's scores would be lost to rounding.
+    pub fn model(&self) -> Result<Model<L, Linear<f64, CrossEntropy>>> {
+        let (fit, shape) = (&self.fit, self.fit.risk.shape());
+        let scorer = Fitting::with(&Settings::default(), &*fit.risk, |mut fitting| {
+            fitting.w.copy_from(&fit.w);
+            fitting.problem.penalty.centre_classes(fitting.w.as_mut_slice());
+            fitting.scorer(fit.report.clone())
+        })?;
+        let (classes, feature_names) = (self.classes.clone(), shape.names.features.clone());
+        Ok(Model { classes, scorer, features: shape.features, feature_names })
     }
 }
 

@@ -7,6 +7,7 @@ use nalgebra::DVector;
 use super::Inference;
 use super::distribution::critical_value;
 use crate::base::{Result, ensure, fail};
+use crate::learn::Moves;
 
 impl<L> Inference<'_, L> {
     /// The values of a coefficient that a likelihood-ratio test would not reject, with all others refitted.
@@ -24,15 +25,10 @@ impl<L> Inference<'_, L> {
     /// ```
     ///
     /// # Errors
-    /// If the term does not exist or is aliased, the errors are robust ones, or a limit is too far out to be found.
+    /// If the term does not exist or is aliased, the errors are sandwich ones, or a limit is too far out to be found.
     pub fn profile_interval(&self, term: usize) -> Result<[f64; 2]> {
         let fit = &self.fit;
-        ensure!(
-            fit.errors == "model-based",
-            Unsupported,
-            "a profile interval trusts the likelihood, so it cannot reflect {} errors",
-            fit.errors
-        );
+        fit.trust_likelihood("a profile interval")?;
         let unknown = fit.lines().nth(term).ok_or_else(|| {
             fail!(Shape, "there is no term {term}: the table has {}, counted from 0", fit.lines().count())
         })?;
@@ -58,14 +54,16 @@ impl<L> Inference<'_, L> {
                 let start =
                     likelihood.at(likelihood.moved(&here.w, sign * (next - distance) / a.dot(&along), &along), None)?;
                 let best = start
-                    .map(|start| likelihood.maximize(start, Some(&a), &mut |_, _| ControlFlow::Continue(())))
+                    .map(|start| likelihood.maximize(start, Moves::Level(&a), &mut |_, _| ControlFlow::Continue(())))
                     .transpose()?;
                 let Some((best, true)) = best else {
                     next = (distance + next) / 2.0;
                     continue;
                 };
-                let (root, slope) =
-                    ((2.0 * (best.value + fit.maximum)).max(0.0).sqrt(), sign * likelihood.step(&best, Some(&a)).1);
+                let (root, slope) = (
+                    (2.0 * (best.value + fit.maximum)).max(0.0).sqrt(),
+                    sign * likelihood.step(&best, Moves::Level(&a)).2,
+                );
                 (here, distance) = (best, next);
                 bracket[usize::from(root > critical)] = distance;
                 next += (critical - root) * root / slope;

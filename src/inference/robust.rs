@@ -1,21 +1,21 @@
 //! Sandwich standard errors, `I⁻¹·(Σ ggᵀ)·I⁻¹`, which stay valid when the model is wrong.
 
-use nalgebra::DMatrix;
+use nalgebra::{DMatrix, DVector};
 
-use super::{Fit, Inference};
+use super::{Errors, Fit, Inference};
 use crate::base::{Result, ensure};
-use crate::kernel::Precision;
+use crate::kernel::{Precision, vector};
 
 /// A kind of sandwich standard error for independent rows. See [`Inference::robust`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Robust {
-    /// White's estimator, with weights as frequencies.
+    /// White's estimator, with weights as frequencies. A soft target counts as its two weighted rows.
     Hc0,
     /// The same times `N/(N − k)`, for `N` observations and `k` parameters.
     Hc1,
     /// For weights that are inverse chances of being sampled. Each row is one observation, the weights' scale does not
-    /// matter, and the variance is multiplied by `n/(n − 1)` for `n` rows.
+    /// matter, and the variance is multiplied by `n/(n − 1)` for `n` rows. A soft target is one fractional response.
     SamplingWeights,
 }
 
@@ -35,32 +35,38 @@ impl<L> Inference<'_, L> {
     /// # Errors
     /// For Firth's fit, or if there are no more observations than parameters.
     pub fn robust(mut self, kind: Robust) -> Result<Self> {
-        let (fit, rows) = (&self.fit, self.fit.risk.shape().rows as f64);
+        let (fit, rows, count) = (&self.fit, self.fit.risk.shape().rows as f64, self.observations());
+        let factor = match kind {
+            Robust::Hc0 => 1.0,
+            Robust::Hc1 => count / (count - self.parameters() as f64),
+            Robust::SamplingWeights => rows / (rows - 1.0),
+        };
+        fit.check_sandwich(factor, Errors::Robust(kind))?;
         let meat = fit.risk.matrix(fit.w.len(), &|shard| {
-            let (slopes, rows, outputs) =
-                (shard.derivatives(fit.w.as_slice()).slopes, shard.rows(), shard.shape.outputs);
-            let weight = |row: usize| shard.data.weight(row) * shard.data.weight_unit;
-            let root = |row: usize| if kind == Robust::SamplingWeights { weight(row) } else { weight(row).sqrt() };
-            let roots: Vec<f64> =
-                (0..rows * outputs).map(|n| slopes[n % outputs * rows + n / outputs] * root(n / outputs)).collect();
+            let (loss, rows, outputs) = (shard.derivatives(fit.w.as_slice()), shard.rows(), shard.shape.outputs);
+            let root = |row: usize, k: usize| {
+                let (weight, slope, t) = (shard.share(row) * count, loss.slopes[k * rows + row], loss.targets[row]);
+                match kind {
+                    Robust::SamplingWeights => weight * slope,
+                    // The squared slopes of a soft target's two rows add up to more than its own.
+                    _ if outputs == 1 => (weight * (slope * slope + t * (1.0 - t))).sqrt(),
+                    _ => weight.sqrt() * slope,
+                }
+            };
+            let roots: Vec<f64> = (0..rows * outputs).map(|n| root(n / outputs, n % outputs)).collect();
             shard.design.gram(&roots, outputs, Precision::Full).data.into()
         })?;
-        let (name, factor) = match kind {
-            Robust::Hc0 => ("HC0", 1.0),
-            Robust::Hc1 => ("HC1", self.observations() / (self.observations() - self.parameters() as f64)),
-            Robust::SamplingWeights => ("sampling-weight", rows / (rows - 1.0)),
-        };
-        self.fit.sandwich(&meat, factor, name)?;
+        self.fit.sandwich(&(meat * factor), Errors::Robust(kind))?;
         Ok(self)
     }
 
     /// The same as [`robust`](Self::robust) for rows that are correlated within groups. Give a group for each row.
     ///
     /// The variance is multiplied by `G/(G − 1)·(N − 1)/(N − k)` for `G` groups, as in statsmodels. It needs some
-    /// dozens of groups to be reliable.
+    /// dozens of groups to be reliable. `N` is the sum of the weights, so scale sampling weights to a mean of 1.
     ///
     /// # Errors
-    /// Also if the length is wrong or there are fewer than two groups.
+    /// As for `robust`; or if the length is wrong, there are fewer than two groups, or the rows are streamed.
     pub fn clustered<G: Ord>(mut self, groups: &[G]) -> Result<Self> {
         let (fit, shard) = (&self.fit, self.fit.in_memory("clustered errors")?);
         let (places, rows) = &fit.places;
@@ -72,41 +78,51 @@ impl<L> Inference<'_, L> {
         );
         let mut order: Vec<usize> = (0..places.len()).collect();
         order.sort_by_key(|&row| &groups[places[row]]);
-        let (slopes, outputs) = (shard.derivatives(fit.w.as_slice()).slopes, shard.shape.outputs);
-        let (mut meat, mut count) = (DMatrix::zeros(fit.w.len(), fit.w.len()), 0.0);
-        for group in order.chunk_by(|&a, &b| groups[places[a]] == groups[places[b]]) {
-            let mut score = nalgebra::DVector::zeros(fit.w.len());
+        let members = || order.chunk_by(|&a, &b| groups[places[a]] == groups[places[b]]);
+        let (count, total) = (members().count(), self.observations());
+        ensure!(count > 1, InvalidValue, "all rows are in one group, but clustered errors need several");
+        let factor = count as f64 / (count - 1) as f64 * (total - 1.0) / (total - self.parameters() as f64);
+        fit.check_sandwich(factor, Errors::Clustered(count))?;
+        let (slopes, outputs, size) = (shard.derivatives(fit.w.as_slice()).slopes, shard.shape.outputs, fit.w.len());
+        let (mut meat, mut score) = (DMatrix::zeros(size, size), DVector::zeros(size));
+        for group in members() {
+            score.fill(0.0);
             for &row in group {
-                let weight = shard.data.weight(row) * shard.data.weight_unit;
+                let weight = shard.share(row) * total;
                 shard.design.for_each_with_intercept(row, |j, x| {
                     (0..outputs).for_each(|k| score[j * outputs + k] += weight * slopes[k * places.len() + row] * x)
                 });
             }
-            meat.ger(1.0, &score, &score, 1.0);
-            count += 1.0;
+            for (column, &own) in meat.as_mut_slice().chunks_exact_mut(size).zip(&score).filter(|(_, own)| **own != 0.0)
+            {
+                vector::axpy(factor * own, score.as_slice(), column);
+            }
         }
-        ensure!(count > 1.0, InvalidValue, "all rows are in one group, but clustered errors need several");
-        let factor =
-            count / (count - 1.0) * (self.observations() - 1.0) / (self.observations() - self.parameters() as f64);
-        self.fit.sandwich(&meat, factor, "clustered")?;
+        self.fit.sandwich(&meat, Errors::Clustered(count))?;
         Ok(self)
     }
 }
 
 impl Fit<'_> {
-    fn sandwich(&mut self, meat: &DMatrix<f64>, factor: f64, name: &'static str) -> Result<()> {
+    fn check_sandwich(&self, factor: f64, errors: Errors) -> Result<()> {
         ensure!(
             !self.firth,
             Unsupported,
             "sandwich errors need a maximum-likelihood fit, not Firth's: use `profile_interval`"
         );
+        let corrected = matches!(errors, Errors::Robust(Robust::Hc1) | Errors::Clustered(_));
+        let spare = self.risk.shape().observations - self.free.len() as f64;
         ensure!(
-            factor >= 1.0 && factor.is_finite(),
+            factor >= 1.0 && factor.is_finite() && (spare > 0.0 || !corrected),
             InvalidValue,
-            "{name} errors need more observations than parameters: check that the weights are frequencies"
+            "{errors} need more observations than parameters: check that the weights are frequencies"
         );
-        let bread = self.whitener.transpose() * &self.whitener;
-        (self.covariance, self.errors) = (&bread * meat * &bread * factor, name);
         Ok(())
+    }
+
+    fn sandwich(&mut self, meat: &DMatrix<f64>, errors: Errors) -> Result<()> {
+        let bread = self.whitener.transpose() * &self.whitener;
+        (self.covariance, self.errors) = (&bread * meat * &bread, errors);
+        self.check_covariance()
     }
 }

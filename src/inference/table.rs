@@ -2,9 +2,8 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use super::distribution::{chi_squared_tail, critical_value, two_sided};
+use super::distribution::{critical_value, two_sided};
 use super::{Fit, Inference};
-use crate::base::{Result, ensure};
 
 /// A line of a table: a coefficient or a marginal effect. The example of [`Inference`] shows it in use.
 #[derive(Clone, Debug, PartialEq)]
@@ -20,7 +19,7 @@ impl Term {
         &self.name
     }
 
-    /// The place among the classes of the class that the term is for.
+    /// The class that the term is for, as a place in [`Inference::classes`].
     pub fn class(&self) -> usize {
         self.class
     }
@@ -31,7 +30,7 @@ impl Term {
     }
 }
 
-/// A value with its standard error, and Wald's test and interval.
+/// A value with its standard error, and Wald's test and interval. The example of [`Inference`] shows it in use.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Estimate {
     value: f64,
@@ -80,25 +79,6 @@ impl Estimate {
     }
 }
 
-/// A likelihood-ratio test of a smaller model within a larger one.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct LikelihoodRatio {
-    /// The fall in deviance.
-    pub statistic: f64,
-    /// The number of added coefficients.
-    pub degrees_of_freedom: usize,
-    /// The chi-squared probability of so large a fall if they were all 0.
-    pub p_value: f64,
-}
-
-impl LikelihoodRatio {
-    fn new(gain: f64, degrees_of_freedom: usize) -> Self {
-        let statistic = (2.0 * gain).max(0.0);
-        Self { statistic, degrees_of_freedom, p_value: chi_squared_tail(statistic, degrees_of_freedom) }
-    }
-}
-
 impl Fit<'_> {
     /// The unknown behind each line of the table.
     pub fn lines(&self) -> impl Iterator<Item = usize> {
@@ -130,19 +110,18 @@ impl Fit<'_> {
 
     pub fn terms(&self) -> Vec<Term> {
         let (shape, critical) = (self.risk.shape(), critical_value(self.level));
-        let estimate = |unknown: usize| match unknown / shape.outputs == shape.features {
-            true => Some(self.contrast(unknown))
-                .map(|a| Estimate::new(a.dot(&self.w), a.dot(&(&self.covariance * &a)), critical)),
-            false => self
-                .free
-                .contains(&unknown)
-                .then(|| Estimate::new(self.w[unknown], self.covariance[(unknown, unknown)], critical)),
+        let estimate = |unknown: usize| {
+            if unknown / shape.outputs == shape.features {
+                let a = self.contrast(unknown);
+                return Estimate::new(a.dot(&self.w), a.dot(&(&self.covariance * &a)), critical);
+            }
+            Estimate::new(self.w[unknown], self.covariance[(unknown, unknown)], critical)
         };
         self.lines()
             .map(|unknown| Term {
                 name: self.name(unknown / shape.outputs),
                 class: self.class_of(unknown % shape.outputs),
-                estimate: estimate(unknown),
+                estimate: self.free.contains(&unknown).then(|| estimate(unknown)),
             })
             .collect()
     }
@@ -210,38 +189,5 @@ impl<L> Inference<'_, L> {
     /// McFadden's pseudo-R², `1 − ln L / ln L₀`.
     pub fn mcfadden_r2(&self) -> f64 {
         1.0 - self.log_likelihood() / self.null_log_likelihood()
-    }
-
-    /// The likelihood-ratio test against the model with only the intercepts and the offsets.
-    pub fn null_test(&self) -> LikelihoodRatio {
-        let intercepts = if self.fit.risk.shape().intercept { self.classes.len() - 1 } else { 0 };
-        LikelihoodRatio::new(self.log_likelihood() - self.null_log_likelihood(), self.parameters() - intercepts)
-    }
-
-    /// The likelihood-ratio test against a smaller model of the same rows. That it is nested is up to you.
-    ///
-    /// # Errors
-    /// If the other model is not smaller, fits better or has other rows, or if either is Firth's.
-    pub fn test_against(&self, smaller: &Inference<'_, L>) -> Result<LikelihoodRatio> {
-        ensure!(
-            !self.fit.firth && !smaller.fit.firth,
-            Unsupported,
-            "Firth fits of two sizes have different priors, so their likelihoods do not compare: use `profile_interval`"
-        );
-        let totals = |fit: &Fit<'_>| {
-            fit.risk
-                .sum(&|shard| shard.data.class_weights().iter().map(|weight| weight * shard.data.weight_unit).collect())
-        };
-        let (own, other) = (totals(&self.fit)?, totals(&smaller.fit)?);
-        let same = own.len() == other.len() && own.iter().zip(&other).all(|(a, b)| (a - b).abs() <= 1e-9 * a);
-        ensure!(same, Shape, "the two models were fitted to different rows, so their likelihoods do not compare");
-        let gain = self.log_likelihood() - smaller.log_likelihood();
-        let nested = self.parameters() > smaller.parameters() && gain >= 1e-9 * self.log_likelihood();
-        ensure!(
-            nested,
-            Unsupported,
-            "the other model is not nested in this one: it must have fewer parameters, and cannot fit better"
-        );
-        Ok(LikelihoodRatio::new(gain, self.parameters() - smaller.parameters()))
     }
 }

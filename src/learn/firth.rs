@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use nalgebra::DVector;
 
-use super::{Likelihood, Settings};
+use super::{Likelihood, Moves, Settings};
 use crate::base::{Gap, Progress, Report, Result, Termination, ensure, fail};
 use crate::risk::Risk;
 
@@ -17,10 +17,10 @@ pub(super) fn fit(settings: &Settings, risk: &dyn Risk, w: &mut DVector<f64>) ->
     );
     let (clock, stopping) = (Instant::now(), &settings.stopping);
     stopping.validate()?;
-    let (likelihood, hessian) = Likelihood::identify(risk, 0, true, w)?;
+    let (likelihood, hessian, aliases) = Likelihood::identify(risk, 0, true, w)?;
     let start = likelihood.at(w.clone(), Some(hessian))?.ok_or_else(|| risk.blame(&[]))?;
     let mut report = Report::new(Termination::Stalled);
-    let (end, exact) = likelihood.maximize(start, None, &mut |here, decrement| {
+    let (end, exact) = likelihood.maximize(start, Moves::Anywhere, &mut |here, decrement| {
         // The prior's level depends on the columns' units, so the gap is taken relative to the likelihood alone.
         let gap = Gap { value: decrement.max(0.0) / here.plain.abs(), proved: false };
         report.last = Progress {
@@ -39,7 +39,7 @@ pub(super) fn fit(settings: &Settings, risk: &dyn Risk, w: &mut DVector<f64>) ->
         ControlFlow::Break(())
     })?;
     *w = end.w;
-    report.aliased = (0..risk.shape().features).filter(|column| !likelihood.free.contains(column)).collect();
+    report.aliased = aliases.iter().map(|alias| alias.column).collect();
     (report.termination, report.elapsed) =
         (if exact { Termination::Converged } else { report.termination }, clock.elapsed());
     match report.termination {

@@ -1,13 +1,13 @@
 //! The likelihood as statisticians use it: with enough unknowns held at zero for the others to be identified, with or
-//! without Jeffreys' prior, and maximised to full precision, also under one linear constraint.
+//! without Jeffreys' prior, and maximised to full precision, also under a constraint.
 
 use std::ops::ControlFlow;
 
 use nalgebra::{DMatrix, DVector};
 
 use crate::base::{Result, ensure, fail, limits};
-use crate::kernel::{Cholesky, Precision, vector};
-use crate::risk::Risk;
+use crate::kernel::{Cholesky, Precision, parallel, vector};
+use crate::risk::{Risk, Shape};
 
 pub(crate) struct Likelihood<'a> {
     pub risk: &'a dyn Risk,
@@ -18,8 +18,28 @@ pub(crate) struct Likelihood<'a> {
     pub firth: bool,
 }
 
+/// A column that is a combination of earlier ones.
+#[derive(Clone)]
+pub(crate) struct Alias {
+    pub column: usize,
+    /// The centred columns involved, with the factors by which they sum to zero in every row.
+    pub relation: Vec<(usize, f64)>,
+    /// About the size of the column's values.
+    pub scale: f64,
+}
+
+/// Where a maximisation may move.
+#[derive(Clone, Copy)]
+pub(crate) enum Moves<'a> {
+    Anywhere,
+    /// Within `a·w = constant`, for an `a` over the free unknowns.
+    Level(&'a DVector<f64>),
+    /// The first free unknown alone.
+    Intercept,
+}
+
 /// A point. `value` is minus the log-likelihood, with the prior if there is one, and all is in totals over the rows.
-pub(crate) struct Estimate {
+pub(crate) struct Point {
     pub w: DVector<f64>,
     pub value: f64,
     /// The log-likelihood alone.
@@ -32,21 +52,35 @@ pub(crate) struct Estimate {
 }
 
 impl<'a> Likelihood<'a> {
+    /// Refuses what can be refused before any fit.
+    pub fn check(shape: &Shape<'_>) -> Result<()> {
+        ensure!(
+            shape.unknowns() <= limits::HESSIAN,
+            TooLarge,
+            "{} coefficients are past the limit of {} for a covariance matrix or Firth's fit: use fewer features",
+            shape.unknowns(),
+            limits::HESSIAN
+        );
+        ensure!(
+            (1e-100..1e100).contains(&shape.observations),
+            InvalidValue,
+            "the weights count as frequencies here, but they add up to {:e}: rescale them",
+            shape.observations
+        );
+        Ok(())
+    }
+
     /// Finds the aliased unknowns, and moves `w` so that they and the `base` class's are zero with the same fit.
+    /// Also returns the Hessian there.
     pub fn identify(
         risk: &'a dyn Risk,
         base: usize,
         firth: bool,
         w: &mut DVector<f64>,
-    ) -> Result<(Self, DMatrix<f64>)> {
+    ) -> Result<(Self, DMatrix<f64>, Vec<Alias>)> {
         let shape = risk.shape();
         let (outputs, size) = (shape.outputs, w.len());
-        ensure!(
-            size <= limits::HESSIAN,
-            TooLarge,
-            "{size} coefficients are past the limit of {} for a covariance matrix or Firth's fit: use fewer features",
-            limits::HESSIAN
-        );
+        Self::check(shape)?;
         shape.set_precision(Precision::Full);
         for column in w.as_mut_slice().chunks_exact_mut(outputs).filter(|_| outputs > 1) {
             let zero = column[base];
@@ -62,24 +96,25 @@ impl<'a> Likelihood<'a> {
             return Err(risk.blame(hessian.diagonal().as_slice()));
         }
         let factor = Cholesky::new(hessian.select_rows(&free).select_columns(&free));
+        let mut aliases: Vec<Alias> = Vec::new();
         for &weak in factor.weak() {
+            let column = free[weak] / outputs;
             let mut z = DVector::zeros(size);
             free.iter().zip(factor.null_vector(weak)).for_each(|(&unknown, value)| z[unknown] = value);
             if risk.reach(z.as_slice())?.is_some() {
-                let column = free[weak] / outputs;
                 let name =
                     if column < shape.features { shape.names.column(column) } else { "the intercept".to_owned() };
                 return Err(fail!(Numerical, "{name} is so nearly a combination of earlier columns, or so extreme, that its variance has no reliable digits: drop or rescale it").at(None, Some(column)));
             }
             w.axpy(-w[free[weak]], &z, 1.0);
+            if aliases.iter().all(|alias| alias.column != column) {
+                let factors = z.iter().copied().skip(free[weak] % outputs).step_by(outputs);
+                let relation = factors.enumerate().filter(|&(_, factor)| factor != 0.0).collect();
+                aliases.push(Alias { column, relation, scale: factor.diagonal()[weak].sqrt() });
+            }
         }
         factor.weak().iter().rev().for_each(|&weak| _ = free.remove(weak));
-        ensure!(
-            shape.observations.is_finite(),
-            InvalidValue,
-            "the weights count as frequencies here, and their sum overflows"
-        );
-        Ok((Self { risk, free, observations: shape.observations, firth }, hessian))
+        Ok((Self { risk, free, observations: shape.observations, firth }, hessian, aliases))
     }
 
     fn factor(&self, hessian: &DMatrix<f64>) -> Cholesky {
@@ -88,17 +123,19 @@ impl<'a> Likelihood<'a> {
 
     /// The rows `Z` for which `ZᵀZ` is the inverse of the information, with a column for every unknown.
     pub fn whitener(&self, information: &Cholesky) -> DMatrix<f64> {
-        let (mut whitener, mut root) = (
-            DMatrix::zeros(self.free.len(), self.risk.shape().unknowns()),
-            DMatrix::identity(self.free.len(), self.free.len()),
-        );
-        information.forward(root.as_mut_slice());
+        let rank = self.free.len();
+        let mut whitener = DMatrix::zeros(rank, self.risk.shape().unknowns());
+        let mut root = DMatrix::identity(rank, rank);
+        // A few columns at a time stay in cache while the factor streams past.
+        parallel::fill(root.as_mut_slice(), rank, parallel::parts(rank.pow(3) / 8, 0), &|_, columns| {
+            columns.chunks_mut(16 * rank.max(1)).for_each(|columns| information.forward(columns));
+        });
         self.free.iter().zip(root.column_iter()).for_each(|(&unknown, column)| whitener.set_column(unknown, &column));
         whitener
     }
 
     /// `None` where the scores have saturated. The Hessian there may be given if it is known.
-    pub fn at(&self, w: DVector<f64>, hessian: Option<DMatrix<f64>>) -> Result<Option<Estimate>> {
+    pub fn at(&self, w: DVector<f64>, hessian: Option<DMatrix<f64>>) -> Result<Option<Point>> {
         let (mean, mut gradient) = self.risk.evaluate(w.as_slice())?;
         let hessian = hessian.map_or_else(|| self.risk.hessian(w.as_slice(), Precision::Full), Ok)?;
         let (information, plain) = (self.factor(&hessian), -mean * self.observations);
@@ -117,20 +154,28 @@ impl<'a> Likelihood<'a> {
             self.free.len(),
             self.free.iter().map(|&unknown| gradient[unknown] * self.observations),
         );
-        Ok(Some(Estimate { w, value, plain, gradient, information, metric }))
+        Ok(Some(Point { w, value, plain, gradient, information, metric }))
     }
 
-    /// Newton's step, kept within `a·w = constant` if `a` is given. Also returns the slope of the maximum by that constant.
-    pub fn step(&self, here: &Estimate, a: Option<&DVector<f64>>) -> (DVector<f64>, f64) {
+    /// Newton's step and its decrement. On a level, also how fast the least `value` rises with that level.
+    pub fn step(&self, here: &Point, moves: Moves<'_>) -> (DVector<f64>, f64, f64) {
+        let metric = here.metric.as_ref().unwrap_or(&here.information);
         let solve = |mut v: DVector<f64>| {
-            here.metric.as_ref().unwrap_or(&here.information).solve(v.as_mut_slice());
+            metric.solve(v.as_mut_slice());
             v
         };
-        let step = solve(-&here.gradient);
-        let Some(a) = a else { return (step, 0.0) };
-        let along = solve(a.clone());
-        let multiplier = -a.dot(&step) / a.dot(&along);
-        (step + multiplier * along, multiplier)
+        let (mut pull, mut multiplier) = (-&here.gradient, 0.0);
+        if let Moves::Level(a) = moves {
+            let along = solve(a.clone());
+            multiplier = along.dot(&here.gradient) / along.dot(a);
+            pull.axpy(multiplier, a, 1.0);
+        }
+        let step = match moves {
+            Moves::Intercept => pull.map_with_location(|j, _, pull| f64::from(j == 0) * pull / metric.diagonal()[0]),
+            _ => solve(pull.clone()),
+        };
+        let decrement = pull.dot(&step);
+        (step, decrement, multiplier)
     }
 
     pub fn moved(&self, w: &DVector<f64>, length: f64, step: &DVector<f64>) -> DVector<f64> {
@@ -143,14 +188,13 @@ impl<'a> Likelihood<'a> {
     /// its decrement. Returns the last point, and whether it is the maximum.
     pub fn maximize(
         &self,
-        mut here: Estimate,
-        a: Option<&DVector<f64>>,
-        watch: &mut dyn FnMut(&Estimate, f64) -> ControlFlow<()>,
-    ) -> Result<(Estimate, bool)> {
+        mut here: Point,
+        moves: Moves<'_>,
+        watch: &mut dyn FnMut(&Point, f64) -> ControlFlow<()>,
+    ) -> Result<(Point, bool)> {
         let mut last = f64::INFINITY;
         for _ in 0..2000 {
-            let (step, multiplier) = self.step(&here, a);
-            let decrement = -a.map_or_else(|| here.gradient.clone(), |a| &here.gradient - multiplier * a).dot(&step);
+            let (step, decrement, _) = self.step(&here, moves);
             let stopped = watch(&here, decrement).is_break();
             // Rounding grows with the total, and shows as a decrement that has stopped falling.
             let done = decrement <= 1e-16 * here.value.abs().min(1.0)

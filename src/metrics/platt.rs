@@ -1,5 +1,5 @@
 use super::Truth;
-use crate::base::{Real, Result, ensure};
+use crate::base::{Real, Result, ensure, fail};
 use crate::data::{Dataset, Features, Label};
 use crate::learn::LogisticRegression;
 use crate::loss::{CrossEntropy, logistic};
@@ -25,6 +25,8 @@ pub struct Platt {
 impl Platt {
     /// Fits the curve. Targets are drawn in from 0 and 1 as by Platt (1999), so separated scores give a finite slope.
     ///
+    /// They are `(N₊ + 1)/(N₊ + 2)` and `1/(N₋ + 2)` for the classes' total weights, so weights count as frequencies.
+    ///
     /// # Errors
     /// If the lengths differ, a score is not finite, or the labels do not have two classes.
     pub fn fit<T: Real, L: Label>(truth: &Truth<'_, L>, scores: &[T]) -> Result<Self> {
@@ -37,7 +39,7 @@ impl Platt {
         ensure!(
             negative > 0.0 && positive > 0.0,
             Classes,
-            "calibration needs held-out rows on both sides of each binary problem"
+            "calibration needs held-out rows of both classes, but these have one"
         );
         let targets: Vec<f64> = rows
             .iter()
@@ -45,6 +47,7 @@ impl Platt {
             .collect();
         let (scores, weights): (Vec<f64>, Vec<f64>) = rows.iter().map(|row| (row.0, row.2)).unzip();
         let model = LogisticRegression::new()
+            .tolerance(1e-13)
             .fit_with(&Dataset::soft(&Features::row_major(&scores, 1)?, &targets)?.weights(&weights))?;
         Ok(Self { slope: model.coefficients()[0], intercept: model.intercepts()[0] })
     }
@@ -78,7 +81,14 @@ fn calibrate<T: Real, L: Label, F>(
         "calibration takes no offsets: add them to the scores, and use `Platt::fit`"
     );
     let truth = Truth::of(data)?.classes(classes);
-    let (places, weights, x) = (truth.places(classes.len())?, truth.checked_weights(data.rows())?, data.features());
+    let (weights, x) = (truth.checked_weights(data.rows())?, data.features());
+    let places = truth.places(classes.len(), &weights)?;
+    let mut present = vec![false; classes.len()];
+    places.iter().zip(&weights).for_each(|(&class, &weight)| present[class] |= weight > 0.0);
+    if let Some(class) = present.iter().position(|present| !present) {
+        let name = data.class_name(&classes[class]);
+        return Err(fail!(Classes, "the held-out rows lack class {name}: calibrate on rows of every class"));
+    }
     let member = |(m, member): (usize, &Linear<T, F>)| {
         ensure!(
             member.intercepts().len() == 1,

@@ -4,7 +4,7 @@ use crate::base::{Result, ensure};
 ///
 /// ```
 /// let ranking = logitron::Truth::new(&[0, 0, 1, 1]).ranking(&[0.1, 0.4, 0.35, 0.8])?;
-/// let roc: Vec<_> = ranking.thresholds().iter().map(|at| (at.false_positive_rate, at.recall)).collect();
+/// let roc: Vec<_> = ranking.thresholds().iter().map(|at| (at.false_positive_rate(), at.recall())).collect();
 /// assert_eq!(roc, [(0.0, 0.0), (0.0, 0.5), (0.5, 0.5), (0.5, 1.0), (1.0, 1.0)]);
 /// assert_eq!(ranking.auc(), 0.75);
 /// # Ok::<(), logitron::Error>(())
@@ -14,18 +14,35 @@ pub struct Ranking {
     thresholds: Vec<Threshold>,
 }
 
-/// What follows from calling every row positive whose score is at least some value.
+/// What follows from calling every row positive whose score is at least some value. See [`Ranking`].
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Threshold {
+    score: f64,
+    false_positive_rate: f64,
+    recall: f64,
+    precision: f64,
+}
+
+impl Threshold {
     /// That value. It is infinite at the start of the curves.
-    pub score: f64,
+    pub fn score(self) -> f64 {
+        self.score
+    }
+
     /// The share of the negative rows that is called positive.
-    pub false_positive_rate: f64,
+    pub fn false_positive_rate(self) -> f64 {
+        self.false_positive_rate
+    }
+
     /// The share of the positive rows that is called positive: the true positive rate.
-    pub recall: f64,
+    pub fn recall(self) -> f64 {
+        self.recall
+    }
+
     /// The share of the rows called positive that are, or 1 if none is.
-    pub precision: f64,
+    pub fn precision(self) -> f64 {
+        self.precision
+    }
 }
 
 impl Ranking {
@@ -47,7 +64,11 @@ impl Ranking {
                 precision: positive / (positive + negative),
             });
         }
-        ensure!(positive > 0.0 && negative > 0.0, Classes, "a ranking needs rows of both classes, but these have one");
+        ensure!(
+            positive > 0.0 && negative > 0.0,
+            Classes,
+            "a ranking needs rows of both classes, but these have one: measure on more rows"
+        );
         thresholds.iter_mut().for_each(|at| {
             (at.false_positive_rate, at.recall) = (at.false_positive_rate / negative, at.recall / positive)
         });

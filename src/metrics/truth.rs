@@ -6,7 +6,8 @@ use crate::data::{Dataset, Label, check_weight, spell};
 
 /// The true labels of some rows, with any weights, against which predictions are measured.
 ///
-/// Every measure returns an error if a length is wrong, a value is not finite, or no row has weight.
+/// A weight of 3 equals three copies of a row, and 0 equals no row. Every measure returns an error if a length is wrong,
+/// a value is not finite, no row has weight, or the labels do not match the classes that the predictions are for.
 ///
 /// ```
 /// use logitron::Truth;
@@ -27,14 +28,27 @@ pub struct Truth<'a, L> {
 
 /// The rows whose predicted probabilities fall in one range. See [`Truth::calibration`].
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct CalibrationBin {
+    predicted: f64,
+    observed: f64,
+    weight: f64,
+}
+
+impl CalibrationBin {
     /// Their mean predicted probability.
-    pub predicted: f64,
+    pub fn predicted(self) -> f64 {
+        self.predicted
+    }
+
     /// The share of them that is positive.
-    pub observed: f64,
+    pub fn observed(self) -> f64 {
+        self.observed
+    }
+
     /// Their total weight.
-    pub weight: f64,
+    pub fn weight(self) -> f64 {
+        self.weight
+    }
 }
 
 impl<'a, L: Label> Truth<'a, L> {
@@ -70,30 +84,23 @@ impl<'a, L: Label> Truth<'a, L> {
     /// The confusion matrix, which gives balanced accuracy, precision, recall and F1.
     pub fn confusion(&self, predicted: &[L]) -> Result<Confusion<L>> {
         let weights = self.checked_weights(predicted.len())?;
-        let known = self.labels.iter().copied().chain(predicted).chain(self.classes.into_iter().flatten());
-        Confusion::new(
-            distinct(known),
-            self.labels
-                .iter()
-                .zip(predicted)
-                .zip(weights)
-                .map(|((&truth, predicted), weight)| (truth, predicted, weight)),
-        )
+        let kept = || (0..weights.len()).filter(|&row| weights[row] > 0.0);
+        let seen = kept().flat_map(|row| [self.labels[row], &predicted[row]]);
+        let classes = distinct(seen.chain(self.classes.into_iter().flatten()));
+        Confusion::new(classes, kept().map(|row| (self.labels[row], &predicted[row], weights[row])))
     }
 
     /// The mean of `−ln p` for the true class, from a column of probabilities for each class.
     ///
-    /// A probability counts as at least the scalar's epsilon, so that one that rounded to 0 leaves the mean finite.
+    /// A probability counts as at least the scalar's epsilon, as in scikit-learn, so the mean stays finite.
     pub fn log_loss<T: Real>(&self, probabilities: &DMatrix<T>) -> Result<f64> {
-        let (classes, least) = (self.columns(probabilities)?, T::default_epsilon().to_f64());
-        Ok(mean(self.checked_weights(probabilities.nrows())?, |row| {
-            -probabilities[(row, classes[row])].to_f64().max(least).ln()
-        }))
+        let ((classes, weights), least) = (self.columns(probabilities)?, T::default_epsilon().to_f64());
+        Ok(mean(weights, |row| -probabilities[(row, classes[row])].to_f64().max(least).ln()))
     }
 
     /// The mean of `Σₖ (pₖ − [y = k])²`, halved for two classes as is the custom.
     pub fn brier_score<T: Real>(&self, probabilities: &DMatrix<T>) -> Result<f64> {
-        let classes = self.columns(probabilities)?;
+        let (classes, weights) = self.columns(probabilities)?;
         let squares = |row: usize| {
             probabilities
                 .row(row)
@@ -102,8 +109,7 @@ impl<'a, L: Label> Truth<'a, L> {
                 .map(|(k, p)| (p.to_f64() - f64::from(k == classes[row])).powi(2))
                 .sum()
         };
-        Ok(mean(self.checked_weights(probabilities.nrows())?, squares)
-            / if probabilities.ncols() == 2 { 2.0 } else { 1.0 })
+        Ok(mean(weights, squares) / if probabilities.ncols() == 2 { 2.0 } else { 1.0 })
     }
 
     /// The mean of a pointwise error, from a score for each row of two classes.
@@ -118,12 +124,19 @@ impl<'a, L: Label> Truth<'a, L> {
     }
 
     /// The calibration curve, from each row's probability of the positive class: equal ranges, without the empty ones.
+    ///
+    /// A range includes its upper end. There may be from 1 to 1,000,000.
     pub fn calibration<T: Real>(&self, probabilities: &[T], bins: usize) -> Result<Vec<CalibrationBin>> {
         ensure!((1..=1_000_000).contains(&bins), InvalidSetting, "`bins` is {bins}: give from 1 to 1000000");
         let mut sums = vec![[0.0; 3]; bins];
         for (row, (p, target, weight)) in self.binary(probabilities)?.into_iter().enumerate() {
-            ensure!((0.0..=1.0).contains(&p), InvalidValue, "row {row}: {p} is not a probability");
-            let sums = &mut sums[((p * bins as f64).ceil() as usize).clamp(1, bins) - 1];
+            if !(0.0..=1.0).contains(&p) {
+                let error = fail!(InvalidValue, "row {row}: {p} is not a probability. Give probabilities, not scores");
+                return Err(error.at(Some(row), None));
+            }
+            // The product can round across an end, as 0.07 × 100 does, so the nearest end itself is compared.
+            let end = (p * bins as f64).round();
+            let sums = &mut sums[(end as usize + usize::from(p > T::of(end / bins as f64).to_f64())).max(1) - 1];
             *sums = [sums[0] + weight * p, sums[1] + weight * target, sums[2] + weight];
         }
         Ok(sums
@@ -143,18 +156,16 @@ impl<'a, L: Label> Truth<'a, L> {
             weights.len()
         );
         weights.iter().enumerate().try_for_each(|(row, &weight)| check_weight(row, weight).map(drop))?;
-        ensure!(
-            weights.iter().sum::<f64>().is_normal(),
-            InvalidValue,
-            "there are no rows, or their weights add up to zero or overflow"
-        );
+        ensure!(rows > 0, Shape, "there are no rows to measure");
+        let total: f64 = weights.iter().sum();
+        ensure!(total.is_normal(), InvalidValue, "the weights add up to {total:e}: give some of an ordinary size");
         Ok(weights)
     }
 
-    /// Each row's place among the classes, of which there must be `count`.
-    pub(super) fn places(&self, count: usize) -> Result<Vec<usize>> {
-        let classes: Vec<&L> =
-            self.classes.map_or_else(|| distinct(self.labels.iter().copied()), |classes| classes.iter().collect());
+    /// Each row's place among the classes, of which there must be `count`. A row without weight may have any label.
+    pub(super) fn places(&self, count: usize, weights: &[f64]) -> Result<Vec<usize>> {
+        let present = self.labels.iter().zip(weights).filter(|(_, weight)| **weight > 0.0).map(|(&label, _)| label);
+        let classes: Vec<&L> = self.classes.map_or_else(|| distinct(present), |classes| classes.iter().collect());
         ensure!(
             classes.is_sorted_by(|a, b| a < b),
             Classes,
@@ -163,8 +174,13 @@ impl<'a, L: Label> Truth<'a, L> {
         ensure!(
             classes.len() == count,
             Classes,
-            "the predictions are for {count} classes, but the labels have {}: pass the model's with `.classes(model.classes())`",
-            classes.len()
+            "the predictions are for {count} classes, but there are {}: {}",
+            classes.len(),
+            match self.classes {
+                None if classes.len() < count => "pass the model's with `.classes(model.classes())`",
+                _ if count == 2 => "to measure one class against the rest, give labels that say whether a row has it",
+                _ => "give a column for each class",
+            }
         );
         let unknown = |row: usize| {
             let label = spell(self.labels[row]).map_or_else(String::new, |label| format!(" \"{label}\""));
@@ -174,20 +190,22 @@ impl<'a, L: Label> Truth<'a, L> {
         self.labels
             .iter()
             .enumerate()
-            .map(|(row, label)| classes.binary_search(label).map_err(|_| unknown(row)))
+            .map(|(row, label)| {
+                classes.binary_search(label).or_else(|_| if weights[row] > 0.0 { Err(unknown(row)) } else { Ok(0) })
+            })
             .collect()
     }
 
-    fn columns<T: Real>(&self, probabilities: &DMatrix<T>) -> Result<Vec<usize>> {
+    /// Each row's column and weight.
+    fn columns<T: Real>(&self, probabilities: &DMatrix<T>) -> Result<(Vec<usize>, Vec<f64>)> {
+        let weights = self.checked_weights(probabilities.nrows())?;
         for (row, p) in probabilities.row_iter().enumerate() {
-            let sound = p.iter().all(|p| (0.0..=1.0).contains(&p.to_f64())) && (p.sum().to_f64() - 1.0).abs() < 1e-3;
-            ensure!(
-                sound,
-                InvalidValue,
-                "row {row}: these are not probabilities that sum to 1. Give a column for each class"
-            );
+            if !(p.iter().all(|p| (0.0..=1.0).contains(&p.to_f64())) && (p.sum().to_f64() - 1.0).abs() < 1e-3) {
+                let cause = "these are not probabilities that sum to 1. Give a column for each class";
+                return Err(fail!(InvalidValue, "row {row}: {cause}").at(Some(row), None));
+            }
         }
-        self.places(probabilities.ncols())
+        Ok((self.places(probabilities.ncols(), &weights)?, weights))
     }
 
     /// Each row's score, target and weight.
@@ -198,7 +216,7 @@ impl<'a, L: Label> Truth<'a, L> {
         }
         Ok(scores
             .iter()
-            .zip(self.places(2)?)
+            .zip(self.places(2, &weights)?)
             .zip(weights)
             .map(|((score, class), weight)| (score.to_f64(), class as f64, weight))
             .collect())
@@ -212,7 +230,9 @@ fn distinct<'a, L: Ord>(labels: impl Iterator<Item = &'a L>) -> Vec<&'a L> {
 }
 
 fn mean(weights: Vec<f64>, value: impl Fn(usize) -> f64) -> f64 {
-    let weighted =
-        weights.iter().enumerate().filter(|(_, weight)| **weight > 0.0).map(|(row, weight)| weight * value(row));
-    weighted.sum::<f64>() / weights.iter().sum::<f64>()
+    let total: f64 = weights.iter().sum();
+    // Dividing by a power of two is exact, and keeps the products in range.
+    let unit = total.log2().floor().min(1023.0).exp2();
+    let kept = weights.iter().enumerate().filter(|(_, weight)| **weight > 0.0);
+    kept.map(|(row, weight)| weight / unit * value(row)).sum::<f64>() / (total / unit)
 }

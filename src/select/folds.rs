@@ -1,22 +1,25 @@
-use std::collections::BTreeMap;
-use std::fmt;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
 
-use crate::base::{Random, Real, Result, ensure, fail};
-use crate::data::{Dataset, Label};
+use super::Validation;
+use crate::base::{Random, Real, Result, ensure, fail, limits};
+use crate::data::{Dataset, Label, Observations, Targets};
 use crate::kernel::parallel;
 
 /// A seeded way to split rows into a part for training and a part for testing, once or several times.
+///
+/// A row stays whole whatever its weight, and rows of weight zero are left out.
 ///
 /// ```
 /// use logitron::{Dataset, Folds, Perceptron, Truth};
 ///
 /// let x: Vec<[f64; 1]> = (0..20).map(|i| [f64::from(i / 10 * 10 + i)]).collect();
 /// let y: Vec<bool> = (0..20).map(|i| i >= 10).collect();
-/// let scores = Folds::stratified(5).seed(1).cross_validate(&Dataset::new(&x, &y)?, |train, test| {
+/// let accuracy = Folds::stratified(5).seed(1).cross_validate(&Dataset::new(&x, &y)?, |train, test| {
 ///     let model = Perceptron::new().fit_with(train)?;
 ///     Truth::of(test)?.accuracy(&model.predict(&test.features())?)
 /// })?;
-/// assert!(scores.mean() > 0.8);
+/// assert!(accuracy.mean() > 0.8);
 /// # Ok::<(), logitron::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq)]
@@ -33,8 +36,40 @@ enum Kind {
     HoldOut(f64),
 }
 
-/// The rows for training, and those for testing.
-pub(super) type Rows = [Vec<usize>; 2];
+/// Which fold tests each row of positive weight.
+pub(super) struct Assignment {
+    /// For a row that is never tested, the number of folds.
+    homes: Vec<usize>,
+    /// Each fold's share of the tested weight.
+    pub shares: Vec<f64>,
+}
+
+impl Assignment {
+    /// A fold's rows for training, and those for testing.
+    pub fn rows(&self, fold: usize) -> [Vec<usize>; 2] {
+        let (train, test) = (0..self.homes.len()).partition(|&row| self.homes[row] != fold);
+        [train, test]
+    }
+
+    /// Runs a job for each fold, in parallel.
+    pub fn map<R: Send>(&self, job: &(dyn Fn(usize) -> Result<R> + Sync)) -> Result<Vec<R>> {
+        parallel::try_map(self.shares.len(), &|fold| {
+            job(fold).map_err(|error| error.within(format_args!("fold {fold}")))
+        })
+    }
+
+    /// The same rows as views. `kept` has the rows of positive weight.
+    fn views<'a, T: Real, L: Label>(
+        &self,
+        fold: usize,
+        data: &Dataset<'a, T, L>,
+        kept: &[usize],
+    ) -> Result<[Dataset<'a, T, L>; 2]> {
+        let [train, test] =
+            self.rows(fold).map(|rows| data.select_rows(&rows.iter().map(|&row| kept[row]).collect::<Vec<_>>()));
+        Ok([train?, test?])
+    }
+}
 
 impl Folds {
     /// `k` folds, each with its share of every class.
@@ -62,105 +97,127 @@ impl Folds {
         Self { seed, ..self }
     }
 
-    /// Each split as `[train, test]`. They are views, and leave out rows of weight zero.
+    /// Each split as `[train, test]`. They are views, so no values are copied.
+    ///
+    /// ```
+    /// use logitron::{Dataset, Folds};
+    ///
+    /// let data = Dataset::new(&[[1.0]; 8], &[0, 0, 0, 0, 1, 1, 1, 1])?;
+    /// let [train, test] = Folds::hold_out(0.25).split(&data)?.remove(0);
+    /// assert!(train.rows() == 6 && test.labels().eq(&[0, 1]));
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
     ///
     /// # Errors
-    /// If there are too few rows or groups, or a class would be missing from a training part. It names the class.
+    /// If there are too few rows or groups, or a class would be missing from a training part, which it names; or past
+    /// [`limits::SPLIT_ROWS`].
     pub fn split<'a, T: Real, L: Label>(&self, data: &Dataset<'a, T, L>) -> Result<Vec<[Dataset<'a, T, L>; 2]>> {
         let kept = data.weighted_rows()?;
-        let view = |rows: &[usize]| data.select_rows(&rows.iter().map(|&row| kept[row]).collect::<Vec<_>>());
-        self.rows(data)?.iter().map(|[train, test]| Ok([view(train)?, view(test)?])).collect()
+        let assignment = self.assign(&data.observe()?.1, &kept, data.rows())?;
+        let count = assignment.shares.len();
+        ensure!(
+            count == 1 || count.saturating_mul(kept.len()) <= limits::SPLIT_ROWS,
+            TooLarge,
+            "{count} folds of {} rows are past the limit of {} in all: use fewer, or `cross_validate`",
+            kept.len(),
+            limits::SPLIT_ROWS
+        );
+        (0..count).map(|fold| assignment.views(fold, data, &kept)).collect()
     }
 
-    /// Scores any learner on each split, in parallel. `score` gets the training part and the test part.
+    /// Measures any learner on each split, in parallel. `measure` gets the training part and the test part.
     ///
     /// # Errors
-    /// As for [`split`](Self::split), or the first from `score`, with its fold in front.
+    /// As for [`split`](Self::split), but with no limit; or the first from `measure`, with its fold in front.
     pub fn cross_validate<'a, T: Real, L: Label + Send + Sync>(
         &self,
         data: &Dataset<'a, T, L>,
-        score: impl Fn(&Dataset<'a, T, L>, &Dataset<'a, T, L>) -> Result<f64> + Sync,
-    ) -> Result<Scores> {
-        let splits = self.split(data)?;
-        let fold = |fold: usize| {
-            let score = score(&splits[fold][0], &splits[fold][1])?;
-            ensure!(score.is_finite(), InvalidValue, "its score is {score}, which cannot be averaged");
-            Ok(score)
-        };
-        parallel::try_map(splits.len(), &|index| {
-            fold(index).map_err(|error| error.within(format_args!("fold {index}")))
-        })
-        .map(Scores::new)
+        measure: impl Fn(&Dataset<'a, T, L>, &Dataset<'a, T, L>) -> Result<f64> + Sync,
+    ) -> Result<Validation> {
+        let kept = data.weighted_rows()?;
+        let assignment = self.assign(&data.observe()?.1, &kept, data.rows())?;
+        let values = assignment.map(&|fold| {
+            let [train, test] = assignment.views(fold, data, &kept)?;
+            let value = measure(&train, &test)?;
+            ensure!(value.is_finite(), InvalidValue, "its measure is {value}, which cannot be averaged");
+            Ok(value)
+        })?;
+        Ok(Validation::of_folds(values, &assignment.shares))
     }
 
-    /// The splits, as positions among the rows of positive weight.
-    pub(super) fn rows<T: Real, L: Label>(&self, data: &Dataset<'_, T, L>) -> Result<Vec<Rows>> {
-        let (observed, mut random) = (data.observe()?.1, Random::new(self.seed));
-        let (rows, class) = (observed.rows(), |row: usize| observed.targets.get(row).round() as usize);
-        let mut by_class: Vec<usize> = (0..rows).collect();
-        random.shuffle(&mut by_class);
-        by_class.sort_by_key(|&row| class(row));
-        let mut fold = vec![usize::MAX; rows];
-        let count = match &self.kind {
+    /// Deals out the observations, which are the rows `kept` of a dataset of `given` rows.
+    pub(super) fn assign(&self, data: &Observations<'_>, kept: &[usize], given: usize) -> Result<Assignment> {
+        let mut random = Random::new(self.seed);
+        let (count, homes) = match &self.kind {
             Kind::Stratified(k) => {
-                check_count(*k, rows, rows, "rows")?;
-                by_class.iter().enumerate().for_each(|(place, &row)| fold[row] = place % k);
-                *k
+                check_count(*k, data.rows(), "rows")?;
+                (*k, deal_classes(data, &mut random, |place| place % k))
             }
             Kind::Grouped(k, groups) => {
                 ensure!(
-                    groups.len() == data.rows(),
+                    groups.len() == given,
                     Shape,
-                    "there are {} rows but {} groups: give one group for each row",
-                    data.rows(),
+                    "there are {given} rows but {} groups: give one group for each row",
                     groups.len()
                 );
-                fold = deal_groups(
-                    *k,
-                    &data.weighted_rows()?.iter().map(|&row| groups[row]).collect::<Vec<_>>(),
-                    &mut random,
-                )?;
-                *k
+                (*k, deal_groups(*k, &kept.iter().map(|&row| groups[row]).collect::<Vec<_>>(), &mut random)?)
             }
             Kind::HoldOut(share) => {
-                let tested =
-                    |place: usize| ((place + 1) as f64 * share + 0.5).floor() > (place as f64 * share + 0.5).floor();
-                by_class.iter().enumerate().filter(|(place, _)| tested(*place)).for_each(|(_, &row)| fold[row] = 0);
+                let due = |places: usize| (places as f64 * share).round();
                 ensure!(
-                    *share < 1.0 && fold.contains(&0),
+                    due(data.rows()) >= 1.0 && due(data.rows()) < data.rows() as f64,
                     InvalidSetting,
-                    "a hold-out share of {share} leaves no rows to test or to train on: give one between 0 and 1"
+                    "a hold-out share of {share} leaves none of the {} rows to test or to train on: give one well between 0 and 1",
+                    data.rows()
                 );
-                1
+                (1, deal_classes(data, &mut random, |place| usize::from(due(place + 1) == due(place))))
             }
         };
-        let split = |index: usize| {
-            let (train, test): (Vec<usize>, Vec<usize>) = (0..rows).partition(|&row| fold[row] != index);
-            match observed.select(&train).class_weights().iter().position(|&weight| weight == 0.0) {
-                Some(class) => Err(fail!(
-                    Classes,
-                    "fold {index}: class {} has no rows to train on. Merge or drop that class, or get more rows or groups of it",
-                    observed.names.classes[class]
-                )),
-                None => Ok([train, test]),
-            }
-        };
-        (0..count).map(split).collect()
+        check_classes(data, &homes, count)?;
+        let mut shares = vec![0.0; count + 1];
+        homes.iter().enumerate().for_each(|(row, &home)| shares[home] += data.weight(row));
+        shares.pop();
+        let tested = shares.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+        Ok(Assignment { homes, shares: shares.iter().map(|weight| weight / tested).collect() })
     }
 }
 
-fn check_count(k: usize, units: usize, rows: usize, unit: &str) -> Result<()> {
+fn check_count(k: usize, units: usize, unit: &str) -> Result<()> {
     ensure!(
         (2..=units).contains(&k),
         InvalidSetting,
         "{k} folds cannot be made of {units} {unit}: give from 2 to that many"
     );
-    ensure!(
-        k.saturating_mul(rows) <= 1 << 30,
-        TooLarge,
-        "{k} folds of {rows} rows are past the limit of 2³⁰ rows in all: use fewer, or `leave_one_out`"
-    );
     Ok(())
+}
+
+/// A class is missing from a training part if one fold tests all its rows.
+fn check_classes(data: &Observations<'_>, homes: &[usize], count: usize) -> Result<()> {
+    let mut ranges = vec![(usize::MAX, 0); data.classes()];
+    for (row, &home) in homes.iter().enumerate() {
+        let classes = match &data.targets {
+            Targets::Classes(classes) => [usize::from(classes[row]); 2],
+            Targets::Soft(targets) => [targets[row].floor() as usize, targets[row].ceil() as usize],
+        };
+        classes.iter().for_each(|&class| ranges[class] = (home.min(ranges[class].0), home.max(ranges[class].1)));
+    }
+    ranges.iter().position(|&(first, last)| first == last && first < count).map_or(Ok(()), |class| {
+        Err(fail!(
+            Classes,
+            "fold {}: class {} has no rows to train on. Merge or drop that class, or get more rows or groups of it",
+            ranges[class].0,
+            data.names.classes[class]
+        ))
+    })
+}
+
+/// Each row's fold, which `home` gives for its place in a line of the rows, shuffled and then sorted by class.
+fn deal_classes(data: &Observations<'_>, random: &mut Random, home: impl Fn(usize) -> usize) -> Vec<usize> {
+    let (mut line, mut homes): (Vec<usize>, _) = ((0..data.rows()).collect(), vec![0; data.rows()]);
+    random.shuffle(&mut line);
+    line.sort_by_cached_key(|&row| data.targets.get(row).round() as usize);
+    line.iter().enumerate().for_each(|(place, &row)| homes[row] = home(place));
+    homes
 }
 
 /// Each row's fold. The largest group goes first, and each to the fold that has the fewest rows.
@@ -168,57 +225,15 @@ fn deal_groups(k: usize, groups: &[usize], random: &mut Random) -> Result<Vec<us
     let mut sizes = vec![0_usize; groups.iter().max().map_or(0, |last| last + 1)];
     groups.iter().for_each(|&group| sizes[group] += 1);
     let mut order: Vec<usize> = (0..sizes.len()).filter(|&group| sizes[group] > 0).collect();
-    check_count(k, order.len(), groups.len(), "groups")?;
+    check_count(k, order.len(), "groups")?;
     random.shuffle(&mut order);
-    order.sort_by_key(|&group| std::cmp::Reverse(sizes[group]));
-    let (mut loads, mut folds) = (vec![0; k], vec![0; sizes.len()]);
+    order.sort_by_key(|&group| Reverse(sizes[group]));
+    let mut loads: BinaryHeap<_> = (0..k).map(|fold| Reverse((0, fold))).collect();
+    let mut homes = vec![0; sizes.len()];
     for group in order {
-        folds[group] = (0..k).min_by_key(|&fold| loads[fold]).unwrap_or(0);
-        loads[folds[group]] += sizes[group];
+        let Reverse((load, fold)) = loads.pop().unwrap_or_default();
+        homes[group] = fold;
+        loads.push(Reverse((load + sizes[group], fold)));
     }
-    Ok(groups.iter().map(|&group| folds[group]).collect())
-}
-
-/// A held-out score, and how much it varies. The example of [`Folds`] shows it in use.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Scores {
-    folds: Vec<f64>,
-    mean: f64,
-    standard_error: f64,
-}
-
-impl Scores {
-    pub(super) fn new(folds: Vec<f64>) -> Self {
-        Self { folds: folds.clone(), ..Self::of_rows(&folds, |_| 1.0) }
-    }
-
-    /// The mean over rows whose weights average 1.
-    pub(super) fn of_rows(values: &[f64], weight: impl Fn(usize) -> f64) -> Self {
-        let count = values.len() as f64;
-        let mean = values.iter().enumerate().map(|(row, value)| weight(row) * value).sum::<f64>() / count;
-        let squares: f64 = values.iter().enumerate().map(|(row, value)| (weight(row) * (value - mean)).powi(2)).sum();
-        Self { folds: Vec::new(), mean, standard_error: (squares / (count * (count - 1.0).max(1.0))).sqrt() }
-    }
-
-    /// Each fold's score. Leave-one-out keeps none.
-    pub fn folds(&self) -> &[f64] {
-        &self.folds
-    }
-
-    /// The mean.
-    pub fn mean(&self) -> f64 {
-        self.mean
-    }
-
-    /// The standard error of the mean, or 0 for a single split.
-    pub fn standard_error(&self) -> f64 {
-        self.standard_error
-    }
-}
-
-impl fmt::Display for Scores {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let digits = f.precision().unwrap_or(4);
-        write!(f, "{:.digits$} ± {:.digits$}", self.mean, self.standard_error)
-    }
+    Ok(groups.iter().map(|&group| homes[group]).collect())
 }

@@ -4,9 +4,12 @@ mod folds;
 mod grid;
 mod leave_one_out;
 mod path;
+mod row_space;
 mod tuning;
+mod validation;
 
-pub use folds::{Folds, Scores};
+pub use folds::Folds;
 pub use grid::Grid;
 pub use path::Path;
 pub use tuning::{Criterion, Tuned};
+pub use validation::Validation;

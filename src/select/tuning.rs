@@ -1,6 +1,8 @@
+use std::fmt;
+
 use super::path::{check_size, walk};
-use super::{Folds, Grid, Path, Scores};
-use crate::base::{Real, Result, ensure};
+use super::{Folds, Grid, Path, Validation};
+use crate::base::{Real, Result, ensure, write_table};
 use crate::data::{Dataset, Features, Label, Observations};
 use crate::kernel::parallel;
 use crate::learn::{LinearClassifier, Settings};
@@ -19,10 +21,10 @@ pub enum Criterion {
     /// The share of rows that are misclassified.
     ErrorRate,
     /// 1 minus the area under the ROC curve, for two classes.
-    Misranking,
+    OneMinusAuc,
 }
 
-/// A path fitted on all rows, with each penalty's held-out score.
+/// A path fitted on all rows, with each penalty's held-out [`Criterion`].
 ///
 /// ```
 /// use logitron::{Dataset, Folds, Grid, LogisticRegression};
@@ -36,30 +38,30 @@ pub enum Criterion {
 /// ```
 #[derive(Clone, Debug)]
 pub struct Tuned<M> {
-    pub(super) path: Path<M>,
-    pub(super) scores: Vec<Scores>,
+    path: Path<M>,
+    curve: Vec<Validation>,
 }
 
 impl<M> Tuned<M> {
-    /// The model with the least held-out score.
+    /// The model with the least held-out [`Criterion`].
     pub fn best(&self) -> &M {
         &self.path.models[self.best_index()]
     }
 
-    /// The most penalised model whose score is within one standard error of the least.
+    /// The most penalised model whose mean is within one standard error of the least.
     pub fn one_standard_error(&self) -> &M {
         &self.path.models[self.one_standard_error_index()]
     }
 
     /// The place of [`best`](Self::best) on the path. If it is the last, a grid with a smaller `span` may do better.
     pub fn best_index(&self) -> usize {
-        (0..self.scores.len()).min_by(|&a, &b| self.scores[a].mean().total_cmp(&self.scores[b].mean())).unwrap_or(0)
+        (0..self.curve.len()).min_by(|&a, &b| self.curve[a].mean().total_cmp(&self.curve[b].mean())).unwrap_or(0)
     }
 
     /// The place of [`one_standard_error`](Self::one_standard_error) on the path.
     pub fn one_standard_error_index(&self) -> usize {
-        let best = &self.scores[self.best_index()];
-        self.scores.iter().position(|scores| scores.mean() <= best.mean() + best.standard_error()).unwrap_or(0)
+        let best = &self.curve[self.best_index()];
+        self.curve.iter().position(|point| point.mean() <= best.mean() + best.standard_error()).unwrap_or(0)
     }
 
     /// The penalties, and their models on all rows.
@@ -67,14 +69,44 @@ impl<M> Tuned<M> {
         &self.path
     }
 
-    /// Each penalty's held-out score.
-    pub fn scores(&self) -> &[Scores] {
-        &self.scores
+    /// Each penalty's held-out [`Criterion`].
+    pub fn curve(&self) -> &[Validation] {
+        &self.curve
+    }
+}
+
+impl<T: Real, L: Clone, F> Tuned<Model<L, Linear<T, F>>> {
+    pub(super) fn new(
+        classes: &[L],
+        data: &Observations<'_>,
+        penalties: Vec<(f64, f64)>,
+        scorers: Vec<Linear<T, F>>,
+        curve: Vec<Validation>,
+    ) -> Self {
+        let models = scorers.into_iter().map(|scorer| Model::of(classes.to_vec(), scorer, data)).collect();
+        Self { path: Path { penalties, models }, curve }
+    }
+}
+
+/// A line for each penalty, with the two choices marked.
+impl<T: Real, L: Clone, F> fmt::Display for Tuned<Model<L, Linear<T, F>>> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let choices = [(self.best_index(), "best"), (self.one_standard_error_index(), "1 s.e.")];
+        let mut rows = vec![["", "l1", "l2", "non-zero", "held out"].map(str::to_owned).to_vec()];
+        for (point, (&(l1, l2), model)) in self.path.penalties.iter().zip(&self.path.models).enumerate() {
+            let marks: Vec<&str> = choices.iter().filter(|choice| choice.0 == point).map(|choice| choice.1).collect();
+            let used = model.coefficients().iter().filter(|w| w.to_f64() != 0.0).count();
+            let [l1, l2] = [l1, l2].map(|value| if value == 0.0 { "0".to_owned() } else { format!("{value:.3e}") });
+            rows.push(vec![marks.join(", "), l1, l2, used.to_string(), self.curve[point].to_string()]);
+        }
+        write_table(f, &rows)
     }
 }
 
 impl<F: Loss> LinearClassifier<F> {
     /// Chooses the penalty by the cross-validated loss, with the folds in parallel. See [`Tuned`].
+    ///
+    /// The grid is made from all rows. Unless you set a `tolerance`, the folds' own fits stop at a gap of `1e-6`.
     ///
     /// # Errors
     /// As for [`path`](Self::path) and [`Folds::split`].
@@ -90,7 +122,7 @@ impl<F: Loss> LinearClassifier<F> {
     /// The same as [`tune`](Self::tune), by another criterion.
     ///
     /// # Errors
-    /// Also if the criterion does not suit the classes.
+    /// Also for [`Criterion::OneMinusAuc`] unless each fold tests rows of both of two classes.
     pub fn tune_by<T: Real, L: Label>(
         &self,
         data: &Dataset<'_, T, L>,
@@ -98,11 +130,12 @@ impl<F: Loss> LinearClassifier<F> {
         folds: &Folds,
         criterion: Criterion,
     ) -> Result<Tuned<Model<L, Linear<T, F>>>> {
-        let (splits, (classes, data)) = (folds.rows(data)?, data.observe()?);
+        let (kept, given, (classes, data)) = (data.weighted_rows()?, data.rows(), data.observe()?);
+        let assignment = folds.assign(&data, &kept, given)?;
         ensure!(
-            criterion != Criterion::Misranking || classes.len() == 2,
+            criterion != Criterion::OneMinusAuc || classes.len() == 2,
             Classes,
-            "`Misranking` needs two classes, but the labels have {}",
+            "`OneMinusAuc` needs two classes, but the labels have {}",
             classes.len()
         );
         let shard = self.settings.shard(&self.loss, data.clone())?;
@@ -111,18 +144,17 @@ impl<F: Loss> LinearClassifier<F> {
         // A fold's models only have to rank the penalties.
         let mut rough = self.settings.clone();
         rough.stopping.tolerance = rough.stopping.tolerance.or(Some(1e-6));
-        let fold = |index: usize| {
-            let [train, test] = &splits[index];
-            score_fold::<T>(&rough, &self.loss, [data.subset(train), shard.data.subset(test)], &penalties, criterion)
-                .map_err(|error| error.within(format_args!("fold {index}")))
+        let fold = |fold: usize| {
+            let [train, test] = assignment.rows(fold);
+            score_fold::<T>(&rough, &self.loss, [data.subset(&train), shard.data.subset(&test)], &penalties, criterion)
         };
         let whole = || walk(&self.settings, &shard, &penalties, &|fitting, report| fitting.scorer(report));
-        let (scorers, by_fold) = parallel::join(whole, || parallel::try_map(splits.len(), &fold));
-        let (models, by_fold) =
-            (scorers?.into_iter().map(|scorer| Model::of(classes.clone(), scorer, &data)).collect(), by_fold?);
-        let scores =
-            (0..penalties.len()).map(|point| Scores::new(by_fold.iter().map(|fold| fold[point]).collect())).collect();
-        Ok(Tuned { path: Path { penalties, models }, scores })
+        let (scorers, by_fold) = parallel::join(whole, || assignment.map(&fold));
+        let (scorers, by_fold) = (scorers?, by_fold?);
+        let at =
+            |point: usize| Validation::of_folds(by_fold.iter().map(|fold| fold[point]).collect(), &assignment.shares);
+        let curve = (0..penalties.len()).map(at).collect();
+        Ok(Tuned::new(&classes, &data, penalties, scorers, curve))
     }
 }
 
@@ -134,7 +166,12 @@ fn score_fold<T: Real>(
     criterion: Criterion,
 ) -> Result<Vec<f64>> {
     let (rows, x) = (0..test.rows(), Features::<T>::of(test.design.clone()));
-    let test = Shard::new(Shape::new(&test, loss, false)?, test);
+    ensure!(
+        criterion != Criterion::OneMinusAuc || !test.class_weights().contains(&0.0),
+        Classes,
+        "its test rows have one class, so they have no AUC: use fewer folds, or another criterion"
+    );
+    let test = Shard::new(Shape::new(&test, loss, settings.intercept)?, test);
     walk(settings, &settings.shard(loss, train)?, penalties, &|fitting, report| {
         let mut scores = T::erase(fitting.scorer::<T, ()>(report)?.scores(&x)?.as_slice()).widen().into_owned();
         test.add_offsets(rows.clone(), &mut scores);
@@ -158,7 +195,7 @@ fn score_fold<T: Real>(
                 };
                 test.mean(rows.clone(), &rows.clone().map(wrong).collect::<Vec<_>>())
             }
-            Criterion::Misranking => {
+            Criterion::OneMinusAuc => {
                 let odds = |row| if outputs == 1 { score(row, 0) } else { score(row, 1) - score(row, 0) };
                 1.0 - Ranking::new(rows.clone().map(|row| (odds(row), target(row), test.data.weight(row))))?.auc()
             }

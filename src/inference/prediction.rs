@@ -1,0 +1,137 @@
+//! Confidence intervals for predicted probabilities, by the delta method.
+
+use nalgebra::{DMatrix, DVector};
+
+use super::distribution::critical_value;
+use super::{Estimate, Fit, Inference};
+use crate::base::{Result, ensure, fail, limits};
+use crate::data::AsFeatures;
+use crate::kernel::Design;
+use crate::loss::logistic;
+use crate::model::wrong_width;
+
+/// Predicted probabilities with their confidence limits. Each has a row for each row and a column for each class.
+///
+/// The example of [`Inference::probability_intervals`] shows it in use.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ProbabilityIntervals {
+    probabilities: DMatrix<f64>,
+    lower: DMatrix<f64>,
+    upper: DMatrix<f64>,
+}
+
+impl ProbabilityIntervals {
+    /// The probabilities.
+    pub fn probabilities(&self) -> &DMatrix<f64> {
+        &self.probabilities
+    }
+
+    /// The lower limits.
+    pub fn lower(&self) -> &DMatrix<f64> {
+        &self.lower
+    }
+
+    /// The upper limits.
+    pub fn upper(&self) -> &DMatrix<f64> {
+        &self.upper
+    }
+}
+
+impl<L> Inference<'_, L> {
+    /// Each class's probability for new rows, at an offset of 0. Wald's interval is formed on the class's log-odds, so
+    /// it stays within 0 and 1.
+    ///
+    /// ```
+    /// use logitron::{Dataset, LogisticRegression};
+    ///
+    /// let data = Dataset::new(&[[1.0], [2.0], [3.0], [4.0], [5.0], [6.0]], &[0, 1, 0, 0, 1, 1])?;
+    /// let at = LogisticRegression::new().infer(&data)?.probability_intervals(&[[3.5]])?;
+    /// assert!(at.lower()[(0, 1)] < 0.5 && 0.5 < at.upper()[(0, 1)]);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the rows have the wrong width or an unusable value, or one breaks the relation that made a column aliased:
+    /// the data says nothing about such a row.
+    pub fn probability_intervals<X: AsFeatures + ?Sized>(&self, x: &X) -> Result<ProbabilityIntervals> {
+        self.fit.probability_intervals(&x.as_features()?.design, self.classes.len())
+    }
+}
+
+impl Fit<'_> {
+    fn probability_intervals(&self, x: &Design<'_>, classes: usize) -> Result<ProbabilityIntervals> {
+        let (shape, critical) = (self.risk.shape(), critical_value(self.level));
+        if x.features() != shape.features {
+            return Err(wrong_width(x.features(), shape.features));
+        }
+        ensure!(
+            x.rows().saturating_mul(3 * classes) <= limits::SCORES,
+            TooLarge,
+            "{} rows of {classes} intervals are past the limit of {} numbers: predict in batches",
+            x.rows(),
+            limits::SCORES
+        );
+        shape.names.non_finite(x).map_or(Ok(()), Err)?;
+        let [mut probabilities, mut lower, mut upper] = [(); 3].map(|()| DMatrix::zeros(x.rows(), classes));
+        for row in 0..x.rows() {
+            let (scores, spread) = self.score_moments(&self.centred_row(x, row)?, classes);
+            for k in 0..classes {
+                // A class's log-odds rise with its own score, and fall with the others' in proportion to their chances.
+                let mut rivals = scores.clone();
+                rivals[k] = f64::NEG_INFINITY;
+                let top = rivals.max();
+                rivals.apply(|score| *score = (*score - top).exp());
+                let (odds, mut gradient) = (scores[k] - top - rivals.sum().ln(), -&rivals / rivals.sum());
+                gradient[k] = 1.0;
+                let variance = gradient.dot(&(&spread * &gradient));
+                if !(odds.is_finite() && variance.is_finite()) {
+                    let cause = "its score overflows. Check it for values far outside those in training";
+                    return Err(fail!(Numerical, "row {row}: {cause}").at(Some(row), None));
+                }
+                probabilities[(row, k)] = logistic(odds);
+                [lower[(row, k)], upper[(row, k)]] = Estimate::new(odds, variance, critical).interval().map(logistic);
+            }
+        }
+        Ok(ProbabilityIntervals { probabilities, lower, upper })
+    }
+
+    /// A row's non-zero entries, each with its column's first unknown. The centre is subtracted here, in `f64`, since
+    /// the rows' own type may not hold it.
+    fn centred_row(&self, x: &Design<'_>, row: usize) -> Result<Vec<(usize, f64)>> {
+        let (shape, mut raw) = (self.risk.shape(), x.dense_row(row));
+        raw.extend(shape.intercept.then_some(1.0));
+        let centred = |j: usize| raw[j] - shape.centre.as_ref().and_then(|centre| centre.get(j)).unwrap_or(&0.0);
+        let epsilon = if shape.single || x.is_single() { f32::EPSILON.into() } else { f64::EPSILON };
+        for alias in &self.aliases {
+            let (mut sum, mut noise) = (0.0, 1e-6 * alias.scale);
+            for &(j, factor) in &alias.relation {
+                sum += factor * centred(j);
+                noise += factor.abs() * (1e-6 * centred(j).abs() + 4.0 * epsilon * raw[j].abs());
+            }
+            if sum.abs() > noise {
+                let name = shape.names.column(alias.column);
+                return Err(fail!(
+                    Unsupported,
+                    "row {row}: {name} was aliased in training, but here it is not the same combination of the others, so the data cannot predict this row. Leave out the row, or fit without that column"
+                )
+                .at(Some(row), Some(alias.column)));
+            }
+        }
+        Ok((0..raw.len()).map(|j| (j * shape.outputs, centred(j))).filter(|&(_, x)| x != 0.0).collect())
+    }
+
+    /// Each class's score for a row, and their covariance.
+    fn score_moments(&self, entries: &[(usize, f64)], classes: usize) -> (DVector<f64>, DMatrix<f64>) {
+        let (outputs, size) = (self.risk.shape().outputs, self.w.len());
+        let dot = |values: &[f64]| entries.iter().map(|&(first, x)| x * values[first]).sum::<f64>();
+        let (mut scores, mut spread) = (DVector::zeros(classes), DMatrix::zeros(classes, classes));
+        for a in 0..outputs {
+            scores[self.class_of(a)] = dot(&self.w.as_slice()[a..]);
+            for b in 0..outputs {
+                let part = |&(first, x): &(usize, f64)| x * dot(&self.covariance.as_slice()[(first + b) * size + a..]);
+                spread[(self.class_of(a), self.class_of(b))] = entries.iter().map(part).sum();
+            }
+        }
+        (scores, spread)
+    }
+}

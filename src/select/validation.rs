@@ -1,0 +1,48 @@
+use std::fmt;
+
+/// A measure on held-out rows, and how much it varies. The example of [`Folds`](crate::Folds) shows it in use.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Validation {
+    folds: Vec<f64>,
+    mean: f64,
+    standard_error: f64,
+}
+
+impl Validation {
+    /// Takes each fold's value, and its share of the tested weight.
+    pub(super) fn of_folds(folds: Vec<f64>, shares: &[f64]) -> Self {
+        let mean: f64 = folds.iter().zip(shares).map(|(value, share)| share * value).sum();
+        let variance: f64 = folds.iter().zip(shares).map(|(value, share)| share * (value - mean).powi(2)).sum();
+        Self { mean, standard_error: (variance / (folds.len() - 1).max(1) as f64).sqrt(), folds }
+    }
+
+    /// Takes the values of two or more rows, and each one's share of the weight.
+    pub(super) fn of_rows(values: &[f64], share: impl Fn(usize) -> f64) -> Self {
+        let (count, rows) = (values.len() as f64, || values.iter().enumerate());
+        let mean: f64 = rows().map(|(row, value)| share(row) * value).sum();
+        let squares: f64 = rows().map(|(row, value)| (share(row) * (value - mean)).powi(2)).sum();
+        Self { folds: Vec::new(), mean, standard_error: (squares * count / (count - 1.0).max(1.0)).sqrt() }
+    }
+
+    /// Each fold's value. Leave-one-out keeps none.
+    pub fn folds(&self) -> &[f64] {
+        &self.folds
+    }
+
+    /// The mean, in which a fold counts by the weight of its test rows.
+    pub fn mean(&self) -> f64 {
+        self.mean
+    }
+
+    /// The standard error of the mean: `√(variance/(k − 1))` over `k` folds, and so 0 for a single split.
+    pub fn standard_error(&self) -> f64 {
+        self.standard_error
+    }
+}
+
+impl fmt::Display for Validation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let digits = f.precision().unwrap_or(4);
+        write!(f, "{:.digits$} ± {:.digits$}", self.mean, self.standard_error)
+    }
+}

@@ -1,0 +1,119 @@
+//! Splits and cross-validation.
+
+use logitron::ErrorKind::*;
+use logitron::nalgebra::DMatrix;
+use logitron::{Dataset, Folds, OneVsOne, Perceptron, Truth};
+use proptest::prelude::*;
+
+use crate::common::{assert_close, seeded};
+use crate::{SAMPLE, assert_refused};
+
+/// A column that holds each row's number.
+fn numbered(rows: usize) -> DMatrix<f64> {
+    DMatrix::from_fn(rows, 1, |row, _| row as f64)
+}
+
+/// The numbers of each split's rows.
+fn splits<L: logitron::Label>(folds: &Folds, data: &Dataset<'_, f64, L>) -> Vec<[Vec<usize>; 2]> {
+    let numbers = |part: Dataset<'_, f64, L>| part.features().to_matrix().iter().map(|&row| row as usize).collect();
+    folds.split(data).unwrap().into_iter().map(|parts| parts.map(numbers)).collect()
+}
+
+proptest! {
+    #![proptest_config(seeded(100))]
+
+    #[test]
+    fn folds_divide_the_weighted_rows_and_each_class_evenly(
+        sizes in prop::collection::vec(3..25_usize, 2..5), k in 2..6_usize, share in 0.2..0.6, seed: u64,
+    ) {
+        // Each class's first row has no weight.
+        let rows = || sizes.iter().enumerate().flat_map(|(class, &size)| (0..=size).map(move |n| (class, f64::from(n > 0))));
+        let (y, weights): (Vec<usize>, Vec<f64>) = rows().unzip();
+        let (x, kept): (_, Vec<usize>) = (numbered(y.len()), (0..y.len()).filter(|&row| weights[row] > 0.0).collect());
+        let data = Dataset::new(&x, &y).unwrap().weights(&weights);
+        for (folds, count, share) in [(Folds::stratified(k), k, 1.0 / k as f64), (Folds::hold_out(share), 1, share)] {
+            let (splits, mut tested) = (splits(&folds.seed(seed), &data), vec![0; y.len()]);
+            prop_assert_eq!(splits.len(), count);
+            for [train, test] in splits {
+                prop_assert!(train.len() + test.len() == kept.len());
+                prop_assert!(kept.iter().all(|row| train.contains(row) != test.contains(row)));
+                for (class, &size) in sizes.iter().enumerate() {
+                    let own = test.iter().filter(|&&row| y[row] == class).count();
+                    prop_assert!((own as f64 - share * size as f64).abs() < 1.0);
+                }
+                test.iter().for_each(|&row| tested[row] += 1);
+            }
+            prop_assert!(count == 1 || kept.iter().all(|&row| tested[row] == 1));
+        }
+    }
+}
+
+#[test]
+fn grouped_folds_keep_groups_whole_in_a_view_with_zero_weights() {
+    let (x, view) = (numbered(90), (5..90).rev().collect::<Vec<_>>());
+    let data = Dataset::new(&x, &SAMPLE.y).unwrap().weights(&SAMPLE.weights).select_rows(&view).unwrap();
+    let groups: Vec<usize> = view.iter().map(|&row| SAMPLE.groups[row]).collect();
+    let splits = splits(&Folds::grouped(4, &groups), &data);
+    for [train, test] in &splits {
+        assert!(train.iter().all(|&a| test.iter().all(|&b| SAMPLE.groups[a] != SAMPLE.groups[b])));
+        assert!(test.len().abs_diff(splits[0][1].len()) <= 1);
+    }
+    let tested: usize = splits.iter().map(|[_, test]| test.len()).sum();
+    assert_eq!(tested, SAMPLE.weights[5..].iter().filter(|&&weight| weight > 0.0).count());
+}
+
+#[test]
+fn the_seed_alone_decides_the_split() {
+    let x = numbered(90);
+    let data = Dataset::new(&x, &SAMPLE.y).unwrap();
+    for folds in [Folds::stratified(3), Folds::hold_out(0.3), Folds::grouped(3, &SAMPLE.groups)] {
+        let [first, again, other] = [1, 1, 2].map(|seed| splits(&folds.clone().seed(seed), &data));
+        assert!(first == again && first != other);
+    }
+}
+
+#[test]
+fn the_mean_over_unequal_folds_is_that_of_the_pooled_rows() {
+    let data = SAMPLE.binary().weights(&SAMPLE.weights);
+    let positive = |part: &Dataset<'_, f64, usize>| Truth::of(part)?.accuracy(&vec![1; part.rows()]);
+    let share = Folds::grouped(7, &SAMPLE.groups).cross_validate(&data, |_, test| positive(test)).unwrap();
+    let pooled = SAMPLE.weights.iter().zip(&SAMPLE.y).map(|(v, &y)| v * y as f64).sum::<f64>();
+    assert_close(&[share.mean()], &[pooled / SAMPLE.weights.iter().sum::<f64>()], 1e-12);
+
+    let (x, folds) = (numbered(4), Folds::stratified(4));
+    let data = Dataset::new(&x, &[0, 0, 1, 1]).unwrap();
+    let row = folds.cross_validate(&data, |_, test| Ok(test.features().to_matrix()[0])).unwrap();
+    assert_close(&[row.mean(), row.standard_error()], &[1.5, (5.0_f64 / 3.0 / 4.0).sqrt()], 1e-12);
+    assert_eq!(format!("{row:.2}"), "1.50 ± 0.65");
+}
+
+#[test]
+fn any_learner_is_cross_validated_as_by_a_plain_loop() {
+    let accuracy = |train: &Dataset<'_, f64, usize>, test: &Dataset<'_, f64, usize>| {
+        Truth::of(test)?.accuracy(&OneVsOne::new(Perceptron::new()).fit_with(train)?.predict(&test.features())?)
+    };
+    let (folds, data) = (Folds::stratified(3), SAMPLE.multinomial());
+    let expected: Vec<f64> = folds.split(&data).unwrap().iter().map(|[a, b]| accuracy(a, b).unwrap()).collect();
+    assert_eq!(folds.cross_validate(&data, accuracy).unwrap().folds(), expected);
+}
+
+#[test]
+fn impossible_splits_are_refused_with_the_cause() {
+    let x = numbered(6);
+    let data = Dataset::new(&x, &["a", "a", "a", "b", "b", "rare"]).unwrap();
+    assert_refused(Folds::stratified(2).split(&data), Classes, "class \"rare\" has no rows to train on");
+    assert_refused(Folds::grouped(3, &[0, 1, 2, 1, 1, 0]).split(&data), Classes, "class \"b\"");
+    assert_refused(Folds::grouped(3, &[0, 1, 0, 1, 0, 1]).split(&data), InvalidSetting, "2 groups");
+    assert_refused(Folds::grouped(2, &[0, 1]).split(&data), Shape, "one group for each row");
+    for k in [0, 1, 7, usize::MAX] {
+        assert_refused(Folds::stratified(k).split(&data), InvalidSetting, "6 rows");
+    }
+    for share in [0.0, 0.01, 0.99, 1.0, 25.0, -0.5, f64::NAN, f64::INFINITY] {
+        assert_refused(Folds::hold_out(share).split(&data), InvalidSetting, "share");
+    }
+    assert_refused(Folds::stratified(2).split(&data.select_rows(&[]).unwrap()), Shape, "no rows");
+    assert_refused(Folds::stratified(2).cross_validate(&SAMPLE.binary(), |_, _| Ok(f64::NAN)), InvalidValue, "fold 0");
+
+    let (x, y) = (numbered(20_000), (0..20_000).map(|row| row % 2).collect::<Vec<_>>());
+    assert_refused(Folds::stratified(20_000).split(&Dataset::new(&x, &y).unwrap()), TooLarge, "cross_validate");
+}
