@@ -23,7 +23,7 @@ pub use nalgebra;
 
 pub use base::{Error, ErrorKind, Gap, Order, Progress, Real, Report, Result, Termination, limits};
 pub use data::{AsFeatures, Dataset, Features, Label, Samples, SparseIndex};
-pub use inference::{Estimate, Inference, Influence, LikelihoodRatio, ProbabilityIntervals, Robust, Term};
+pub use inference::{ChiSquaredTest, Estimate, Inference, Influence, ProbabilityIntervals, Robust, Term, Terms};
 pub use learn::{
     BinaryClassifier, Certificate, LeastSquares, LinearClassifier, LinearSvm, LogisticRegression, Perceptron,
     SoftmaxRegression,

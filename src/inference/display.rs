@@ -1,8 +1,8 @@
-//! The printed table.
+//! The printed tables.
 
 use std::fmt;
 
-use super::{Errors, Estimate, Inference, Robust};
+use super::{Errors, Estimate, Inference, Robust, Terms};
 use crate::base::write_table;
 
 /// Five significant digits.
@@ -22,9 +22,58 @@ pub(super) fn p_value(p: f64) -> String {
     }
 }
 
-fn cells(estimate: Estimate) -> Vec<String> {
-    let ([low, high], z) = (estimate.interval().map(number), format!("{:.3}", estimate.z()));
-    vec![number(estimate.value()), number(estimate.standard_error()), z, p_value(estimate.p_value()), low, high]
+impl Terms {
+    /// A table for each class. `cells` gives a term's columns up to its interval, and that interval.
+    fn write(
+        &self,
+        f: &mut fmt::Formatter<'_>,
+        title: &str,
+        header: &[&str],
+        cells: fn(Estimate) -> (Vec<String>, [f64; 2]),
+    ) -> fmt::Result {
+        for (n, terms) in self.chunk_by(|a, b| a.class == b.class).enumerate() {
+            write!(f, "{}{title} {}", if n > 0 { "\n" } else { "" }, self.classes[terms[0].class])?;
+            self.base.iter().try_for_each(|&base| write!(f, " against {}", self.classes[base]))?;
+            writeln!(f)?;
+            let limits = [-50.0, 50.0].map(|side| format!("{}%", rounded(50.0 + side * self.level)));
+            let mut rows = vec![[""].iter().chain(header).map(|&name| name.to_owned()).chain(limits).collect()];
+            for term in terms {
+                let rest = term.estimate.map(cells).map(|(cells, limits)| [cells, limits.map(number).into()].concat());
+                rows.push([vec![term.name.clone()], rest.unwrap_or_else(|| vec!["aliased".to_owned()])].concat());
+            }
+            write_table(f, &rows)?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Terms {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let title = if self.base.is_some() { "Log-odds of" } else { "Average marginal effects on the probability of" };
+        self.write(f, title, &["estimate", "std. error", "z", "P>|z|"], |at| {
+            let z = format!("{:.3}", at.z());
+            (vec![number(at.value()), number(at.standard_error()), z, p_value(at.p_value())], at.interval())
+        })
+    }
+}
+
+struct OddsRatios(Terms);
+
+impl fmt::Display for OddsRatios {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let cells = |at: Estimate| (vec![number(at.odds_ratio())], at.odds_ratio_interval());
+        self.0.write(f, "Odds of", &["odds ratio"], cells)
+    }
+}
+
+impl<L> Inference<'_, L> {
+    /// A table to print, of each feature's odds ratio with Wald's interval. [`Estimate::odds_ratio`] has the numbers.
+    pub fn odds_ratios(&self) -> impl fmt::Display + use<L> {
+        let (mut terms, shape) = (self.terms(), self.fit.risk.shape());
+        let mut is_feature = self.fit.lines().map(|unknown| unknown / shape.outputs < shape.features);
+        terms.lines.retain(|_| is_feature.next() == Some(true));
+        OddsRatios(terms)
+    }
 }
 
 impl fmt::Display for Errors {
@@ -41,21 +90,12 @@ impl fmt::Display for Errors {
 
 impl<L> fmt::Display for Inference<'_, L> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (fit, terms) = (&self.fit, self.terms());
-        let names = &fit.risk.shape().names.classes;
+        let fit = &self.fit;
         let method = if fit.firth { "Firth's penalised likelihood" } else { "maximum likelihood" };
         let sampled = fit.errors == Errors::Robust(Robust::SamplingWeights);
         let count = if sampled { fit.risk.shape().rows as f64 } else { rounded(self.observations()) };
         writeln!(f, "Logistic regression by {method}: {count} observations, {}", fit.errors)?;
-        for terms in terms.chunk_by(|a, b| a.class == b.class) {
-            writeln!(f, "\nLog-odds of {} against {}", names[terms[0].class], names[fit.base])?;
-            let [low, high] = [-50.0, 50.0].map(|side| format!("{}%", rounded(50.0 + side * fit.level)));
-            let mut rows = vec![["", "estimate", "std. error", "z", "P>|z|", &low, &high].map(str::to_owned).to_vec()];
-            rows.extend(terms.iter().map(|term| {
-                [vec![term.name.clone()], term.estimate.map_or_else(|| vec!["aliased".to_owned()], cells)].concat()
-            }));
-            write_table(f, &rows)?;
-        }
+        write!(f, "\n{}", self.terms())?;
         if sampled {
             // Their likelihood changes with the weights' scale, which means nothing.
             return Ok(());

@@ -3,7 +3,7 @@
 use nalgebra::DVector;
 
 use super::distribution::critical_value;
-use super::{Estimate, Inference, Term};
+use super::{Estimate, Inference, Term, Terms};
 use crate::base::Result;
 use crate::kernel::{probabilities, vector};
 
@@ -18,13 +18,13 @@ impl<L> Inference<'_, L> {
     ///
     /// let data = Dataset::new(&[[1.0], [2.0], [3.0], [4.0], [5.0], [6.0]], &[0, 1, 0, 0, 1, 1])?;
     /// let fit = LogisticRegression::new().infer(&data)?;
-    /// assert!(fit.marginal_effects()?[0].estimate().unwrap().value() > 0.1);
+    /// assert!(fit.marginal_effects()?.estimate("x0")?.value() > 0.1);
     /// # Ok::<(), logitron::Error>(())
     /// ```
     ///
     /// # Errors
     /// If streamed rows cannot be read again.
-    pub fn marginal_effects(&self) -> Result<Vec<Term>> {
+    pub fn marginal_effects(&self) -> Result<Terms> {
         let (fit, mut terms) = (&self.fit, Vec::new());
         let (features, outputs, size, critical) =
             (fit.risk.shape().features, fit.risk.shape().outputs, fit.w.len(), critical_value(fit.level));
@@ -62,6 +62,6 @@ impl<L> Inference<'_, L> {
                 terms.push(Term { name: fit.name(j), class: fit.class_of(k), estimate });
             }
         }
-        Ok(terms)
+        Ok(fit.table(terms, None))
     }
 }

@@ -1,6 +1,6 @@
 //! How each row fits, and how much it sways the fit.
 
-use super::Inference;
+use super::{Inference, entropy};
 use crate::base::Result;
 
 /// How one row fits, and how much it sways the fit. See [`Inference::influence`].
@@ -32,7 +32,8 @@ impl Influence {
 
     /// `ΔᵀIΔ/k` for the information `I` and `k` parameters, where `Δ` is one Newton step of the fit without the row.
     ///
-    /// For two classes it is `r²·h/(k·(1 − h)²)`, with the Pearson residual `r` and the leverage `h`.
+    /// For two classes it is `r²·h/(k·(1 − h)²)`, with the Pearson residual `r` and the leverage `h`. It is infinite
+    /// for a row of leverage 1, without which a coefficient would be unknown.
     pub fn cooks_distance(self) -> f64 {
         self.cooks_distance
     }
@@ -61,17 +62,18 @@ impl<L> Inference<'_, L> {
         for (row, &place) in fit.places.0.iter().enumerate() {
             let (weight, value) = (shard.share(row) * self.observations(), loss.values[row]);
             let (lost, pearson) = if shard.shape.outputs == 1 {
-                let shares = [loss.targets[row], 1.0 - loss.targets[row]];
-                let entropy: f64 = shares.iter().filter(|&&t| t > 0.0).map(|t| -t * t.ln()).sum();
-                (value - entropy, -loss.slopes[row] / loss.curvatures[row].max(1e-250).sqrt())
+                let least = entropy([loss.targets[row], 1.0 - loss.targets[row]]);
+                (value - least, -loss.slopes[row] / loss.curvatures[row].max(1e-250).sqrt())
             } else {
                 (value, value.min(575.0).exp_m1().sqrt())
             };
+            let indispensable = without.leverages[row] > 1.0 - 1e-9 && shard.shape.outputs == 1;
+            let distance = if indispensable { f64::INFINITY } else { without.distances[row] };
             all[place] = Influence {
                 deviance_residual: (2.0 * weight * lost).max(0.0).sqrt().copysign(pearson),
                 pearson_residual: pearson * weight.sqrt(),
                 leverage: without.leverages[row],
-                cooks_distance: without.distances[row] / self.parameters().max(1) as f64,
+                cooks_distance: distance / self.parameters().max(1) as f64,
             };
         }
         Ok(all)

@@ -3,10 +3,10 @@
 mod display;
 mod distribution;
 mod effects;
+mod hypothesis;
 mod influence;
 mod prediction;
 mod profile;
-mod ratio;
 mod robust;
 mod table;
 
@@ -16,14 +16,14 @@ use std::sync::Arc;
 
 use nalgebra::{DMatrix, DVector};
 
+pub use hypothesis::ChiSquaredTest;
 pub use influence::Influence;
 pub use prediction::ProbabilityIntervals;
-pub use ratio::LikelihoodRatio;
 pub use robust::Robust;
-pub use table::{Estimate, Term};
+pub use table::{Estimate, Term, Terms};
 
 use crate::base::{Real, Report, Result, Termination, ensure, fail};
-use crate::data::{Dataset, Label};
+use crate::data::{Dataset, Label, Targets};
 use crate::learn::{
     Alias, Fitting, Likelihood, LinearClassifier, LogisticRegression, Moves, Settings, SoftmaxRegression,
 };
@@ -45,7 +45,7 @@ use crate::risk::{Risk, Shape};
 /// let fit = LogisticRegression::new().infer(&data)?;
 /// println!("{fit}");
 ///
-/// let treated = fit.terms()[1].estimate().unwrap();
+/// let treated = fit.terms().estimate("treated")?;
 /// assert!((treated.odds_ratio() - 9.0).abs() < 1e-6 && treated.p_value() < 1e-4);
 /// assert!(fit.null_test()?.p_value() < 1e-5);
 /// # Ok::<(), logitron::Error>(())
@@ -72,8 +72,8 @@ struct Fit<'a> {
     /// With Jeffreys' prior, in Firth's fit.
     maximum: f64,
     null_log_likelihood: f64,
-    /// The counterpart of `maximum` with every coefficient held at zero.
-    null_maximum: Result<f64>,
+    /// Of a perfect fit, which is below 0 only with soft targets.
+    saturated_log_likelihood: f64,
     whitener: DMatrix<f64>,
     /// Of all unknowns, with zeros for those that are held.
     covariance: DMatrix<f64>,
@@ -176,10 +176,11 @@ impl<'a> Fit<'a> {
         }
         report.last.objective = best.value / likelihood.observations;
         let whitener = likelihood.whitener(&best.information);
-        let null_log_likelihood = -null_loss(&*risk)? * likelihood.observations;
+        let [null_log_likelihood, saturated_log_likelihood] =
+            extreme_losses(&*risk)?.map(|loss| -loss * likelihood.observations);
         let fit = Self {
             null_log_likelihood,
-            null_maximum: if settings.firth { penalised_null(&likelihood) } else { Ok(null_log_likelihood) },
+            saturated_log_likelihood,
             free: likelihood.free,
             aliases,
             risk,
@@ -211,7 +212,7 @@ impl<'a> Fit<'a> {
         ensure!(
             self.errors == Errors::ModelBased,
             Unsupported,
-            "{what} trusts the likelihood, so it cannot reflect {}: use Wald's tests and intervals, in `terms`",
+            "{what} trusts the likelihood, so it cannot reflect {}: use Wald's, from `terms` and `wald_test`",
             self.errors
         );
         Ok(())
@@ -238,35 +239,36 @@ impl<'a> Fit<'a> {
     }
 }
 
-/// The least mean loss with only the intercepts and the offsets.
-fn null_loss(risk: &dyn Risk) -> Result<f64> {
-    let Shape { features, outputs, intercept, .. } = *risk.shape();
-    if !intercept {
-        return Ok(risk.evaluate(&vec![0.0; features * outputs])?.0);
-    }
-    let mut sums = risk.sum(&|shard| {
-        let shares = shard.data.class_weights().into_iter().map(|weight| weight * shard.shape.scale);
-        shares.chain([f64::from(shard.data.offsets.is_some())]).collect()
-    })?;
-    if sums.pop() == Some(0.0) {
-        let total: f64 = sums.iter().sum();
-        return Ok(-sums.iter().map(|weight| weight / total * (weight / total).ln()).sum::<f64>());
-    }
-    let held = Penalty { bounds: Some(Arc::new(vec![[0.0; 2]; features])), features, outputs, ..Penalty::default() };
-    let mut problem = Problem::of_risk(risk, held, Stopping { tolerance: Some(1e-13), ..Stopping::default() });
-    Ok(problem.solve(&Auto::new(), &mut DVector::zeros(risk.shape().unknowns()))?.objective())
+/// `−Σ p·ln p`
+fn entropy(shares: impl IntoIterator<Item = f64>) -> f64 {
+    shares.into_iter().filter(|&share| share > 0.0).map(|share| -share * share.ln()).sum()
 }
 
-/// The greatest penalised log-likelihood with every coefficient at zero, under the full model's prior.
-fn penalised_null(likelihood: &Likelihood<'_>) -> Result<f64> {
-    let shape = likelihood.risk.shape();
-    let lost = || fail!(NotConverged, "the null model's penalised likelihood has no digits left: check the offsets");
-    let start = likelihood.at(DVector::zeros(shape.unknowns()), None)?.ok_or_else(lost)?;
-    if !shape.intercept {
-        return Ok(-start.value);
-    }
-    let (best, exact) = likelihood.maximize(start, Moves::Intercept, &mut |_, _| ControlFlow::Continue(()))?;
-    exact.then_some(-best.value).ok_or_else(lost)
+/// The least mean loss with only the intercepts and the offsets, and with a free score for every row.
+fn extreme_losses(risk: &dyn Risk) -> Result<[f64; 2]> {
+    let Shape { features, outputs, intercept, .. } = *risk.shape();
+    let sums = risk.sum(&|shard| {
+        let saturated = match &shard.data.targets {
+            Targets::Soft(soft) => soft.iter().zip(0..).map(|(&t, row)| shard.share(row) * entropy([t, 1.0 - t])).sum(),
+            Targets::Classes(_) => 0.0,
+        };
+        let shares = shard.data.class_weights().into_iter().map(|weight| weight * shard.shape.scale);
+        [saturated, f64::from(shard.data.offsets.is_some())].into_iter().chain(shares).collect()
+    })?;
+    let (saturated, offsets, shares) = (sums[0], sums[1] > 0.0, &sums[2..]);
+    let mut w = DVector::zeros(risk.shape().unknowns());
+    let null = if !intercept {
+        risk.evaluate(w.as_slice())?.0
+    } else if offsets {
+        let bounds = Some(Arc::new(vec![[0.0; 2]; features]));
+        let held = Penalty { bounds, features, outputs, ..Penalty::default() };
+        let mut problem = Problem::of_risk(risk, held, Stopping { tolerance: Some(1e-13), ..Stopping::default() });
+        problem.solve(&Auto::new(), &mut w)?.objective()
+    } else {
+        let total: f64 = shares.iter().sum();
+        entropy(shares.iter().map(|share| share / total))
+    };
+    Ok([null, saturated])
 }
 
 impl<L: Clone> Inference<'_, L> {
@@ -311,7 +313,7 @@ impl<L: fmt::Debug> fmt::Debug for Inference<'_, L> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Inference")
             .field("classes", &self.classes)
-            .field("terms", &self.fit.terms())
+            .field("terms", &&*self.fit.terms())
             .finish_non_exhaustive()
     }
 }

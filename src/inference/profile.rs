@@ -67,7 +67,7 @@ impl<L> Inference<'_, L> {
                 (here, distance) = (best, next);
                 bracket[usize::from(root > critical)] = distance;
                 next += (critical - root) * root / slope;
-                if (root - critical).abs() <= 1e-6 * critical + 1e-14 * fit.maximum.abs() && slope > 0.0 {
+                if (root - critical).abs() <= 1e-6 * critical + 1e-14 * fit.maximum.abs() + here.noise && slope > 0.0 {
                     return Ok(contrast.dot(&fit.w) + sign * next);
                 }
                 if !(bracket[0] < next && next < bracket[1].min(4.0 * distance)) {

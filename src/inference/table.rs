@@ -1,9 +1,71 @@
 //! The coefficient table and the summaries of the likelihood.
 
+use std::ops::Deref;
+use std::sync::Arc;
+
 use nalgebra::{DMatrix, DVector};
 
 use super::distribution::{critical_value, two_sided};
 use super::{Fit, Inference};
+use crate::base::{Result, ensure, fail, listing};
+
+/// The lines of a table of coefficients or of marginal effects. It prints as that table, and is a slice of [`Term`]s.
+///
+/// The example of [`Inference`] shows it in use.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Terms {
+    pub(super) lines: Vec<Term>,
+    /// Ready to print.
+    pub(super) classes: Arc<[String]>,
+    /// What coefficients are against. Marginal effects have no base.
+    pub(super) base: Option<usize>,
+    pub(super) level: f64,
+}
+
+impl Terms {
+    /// The estimate of the term with this name.
+    ///
+    /// # Errors
+    /// If there is no such term, it is aliased, or there are several, as in a multinomial fit.
+    pub fn estimate(&self, name: &str) -> Result<Estimate> {
+        let mut named = self.iter().filter(|term| term.name == name);
+        let term = named.next().ok_or_else(|| {
+            fail!(InvalidSetting, "there is no term `{name}`: the table has {}", listing(self.iter().map(Term::name)))
+        })?;
+        ensure!(
+            named.next().is_none(),
+            InvalidSetting,
+            "several terms are named `{name}`: go through the terms, and pick by `Term::class` or by place"
+        );
+        term.estimate.ok_or_else(|| fail!(Unsupported, "`{name}` is aliased, so the data cannot show its own effect"))
+    }
+}
+
+impl Deref for Terms {
+    type Target = [Term];
+
+    fn deref(&self) -> &[Term] {
+        &self.lines
+    }
+}
+
+impl IntoIterator for Terms {
+    type Item = Term;
+    type IntoIter = std::vec::IntoIter<Term>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.lines.into_iter()
+    }
+}
+
+impl<'a> IntoIterator for &'a Terms {
+    type Item = &'a Term;
+    type IntoIter = std::slice::Iter<'a, Term>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.lines.iter()
+    }
+}
 
 /// A line of a table: a coefficient or a marginal effect. The example of [`Inference`] shows it in use.
 #[derive(Clone, Debug, PartialEq)]
@@ -108,7 +170,11 @@ impl Fit<'_> {
         }
     }
 
-    pub fn terms(&self) -> Vec<Term> {
+    pub fn table(&self, lines: Vec<Term>, base: Option<usize>) -> Terms {
+        Terms { lines, classes: self.risk.shape().names.classes.clone(), base, level: self.level }
+    }
+
+    pub fn terms(&self) -> Terms {
         let (shape, critical) = (self.risk.shape(), critical_value(self.level));
         let estimate = |unknown: usize| {
             if unknown / shape.outputs == shape.features {
@@ -117,19 +183,18 @@ impl Fit<'_> {
             }
             Estimate::new(self.w[unknown], self.covariance[(unknown, unknown)], critical)
         };
-        self.lines()
-            .map(|unknown| Term {
-                name: self.name(unknown / shape.outputs),
-                class: self.class_of(unknown % shape.outputs),
-                estimate: self.free.contains(&unknown).then(|| estimate(unknown)),
-            })
-            .collect()
+        let term = |unknown: usize| Term {
+            name: self.name(unknown / shape.outputs),
+            class: self.class_of(unknown % shape.outputs),
+            estimate: self.free.contains(&unknown).then(|| estimate(unknown)),
+        };
+        self.table(self.lines().map(term).collect(), Some(self.base))
     }
 }
 
 impl<L> Inference<'_, L> {
     /// The table's lines: for each class but the base, its intercept and then the features.
-    pub fn terms(&self) -> Vec<Term> {
+    pub fn terms(&self) -> Terms {
         self.fit.terms()
     }
 
@@ -166,24 +231,26 @@ impl<L> Inference<'_, L> {
         self.fit.null_log_likelihood
     }
 
-    /// The residual deviance, `−2·ln L`.
+    /// The residual deviance: twice the log-likelihood that is lost against a perfect fit of every row's target.
+    ///
+    /// With labels it is `−2·ln L`. With soft targets it is that of grouped binomial data.
     pub fn deviance(&self) -> f64 {
-        -2.0 * self.log_likelihood()
+        (2.0 * (self.fit.saturated_log_likelihood - self.log_likelihood())).max(0.0)
     }
 
     /// The deviance with only the intercepts and the offsets.
     pub fn null_deviance(&self) -> f64 {
-        -2.0 * self.null_log_likelihood()
+        (2.0 * (self.fit.saturated_log_likelihood - self.null_log_likelihood())).max(0.0)
     }
 
-    /// Akaike's criterion: the deviance plus 2 for each parameter.
+    /// Akaike's criterion: `−2·ln L`, plus 2 for each parameter.
     pub fn aic(&self) -> f64 {
-        self.deviance() + 2.0 * self.parameters() as f64
+        2.0 * (self.parameters() as f64 - self.log_likelihood())
     }
 
-    /// Schwarz's criterion: the deviance plus `ln N` for each parameter.
+    /// Schwarz's criterion: `−2·ln L`, plus `ln N` for each parameter.
     pub fn bic(&self) -> f64 {
-        self.deviance() + self.observations().ln() * self.parameters() as f64
+        self.observations().ln() * self.parameters() as f64 - 2.0 * self.log_likelihood()
     }
 
     /// McFadden's pseudo-R², `1 − ln L / ln L₀`.

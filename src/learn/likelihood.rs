@@ -34,8 +34,8 @@ pub(crate) enum Moves<'a> {
     Anywhere,
     /// Within `a·w = constant`, for an `a` over the free unknowns.
     Level(&'a DVector<f64>),
-    /// The first free unknown alone.
-    Intercept,
+    /// Some of the free unknowns, given by their places among them.
+    Only(&'a [usize]),
 }
 
 /// A point. `value` is minus the log-likelihood, with the prior if there is one, and all is in totals over the rows.
@@ -44,10 +44,13 @@ pub(crate) struct Point {
     pub value: f64,
     /// The log-likelihood alone.
     pub plain: f64,
-    /// Of the free unknowns, like the two factors.
+    /// The rounding that correlated columns bring into the prior: into its value, and its pull in standard errors.
+    pub noise: f64,
+    /// Of the free unknowns, like the matrices.
     gradient: DVector<f64>,
     pub information: Cholesky,
-    /// What steps are solved with, if not the information.
+    /// What steps are solved with, and its factor if that is not the information's.
+    curvature: DMatrix<f64>,
     metric: Option<Cholesky>,
 }
 
@@ -79,7 +82,7 @@ impl<'a> Likelihood<'a> {
         w: &mut DVector<f64>,
     ) -> Result<(Self, DMatrix<f64>, Vec<Alias>)> {
         let shape = risk.shape();
-        let (outputs, size) = (shape.outputs, w.len());
+        let outputs = shape.outputs;
         Self::check(shape)?;
         shape.set_precision(Precision::Full);
         for column in w.as_mut_slice().chunks_exact_mut(outputs).filter(|_| outputs > 1) {
@@ -95,41 +98,35 @@ impl<'a> Likelihood<'a> {
         if !vector::all_finite(hessian.as_slice()) {
             return Err(risk.blame(hessian.diagonal().as_slice()));
         }
-        let factor = Cholesky::new(hessian.select_rows(&free).select_columns(&free));
+        let factor = strict_factor(hessian.select_rows(&free).select_columns(&free));
         let mut aliases: Vec<Alias> = Vec::new();
         for &weak in factor.weak() {
             let column = free[weak] / outputs;
-            let mut z = DVector::zeros(size);
-            free.iter().zip(factor.null_vector(weak)).for_each(|(&unknown, value)| z[unknown] = value);
-            if risk.reach(z.as_slice())?.is_some() {
+            let Some(z) = alias_direction(risk, w, &factor, &free, weak)? else {
                 let name =
                     if column < shape.features { shape.names.column(column) } else { "the intercept".to_owned() };
                 return Err(fail!(Numerical, "{name} is so nearly a combination of earlier columns, or so extreme, that its variance has no reliable digits: drop or rescale it").at(None, Some(column)));
-            }
+            };
             w.axpy(-w[free[weak]], &z, 1.0);
             if aliases.iter().all(|alias| alias.column != column) {
                 let factors = z.iter().copied().skip(free[weak] % outputs).step_by(outputs);
                 let relation = factors.enumerate().filter(|&(_, factor)| factor != 0.0).collect();
-                aliases.push(Alias { column, relation, scale: factor.diagonal()[weak].sqrt() });
+                aliases.push(Alias { column, relation, scale: hessian[(free[weak], free[weak])].sqrt() });
             }
         }
         factor.weak().iter().rev().for_each(|&weak| _ = free.remove(weak));
         Ok((Self { risk, free, observations: shape.observations, firth }, hessian, aliases))
     }
 
-    fn factor(&self, hessian: &DMatrix<f64>) -> Cholesky {
-        Cholesky::new(hessian.select_rows(&self.free).select_columns(&self.free) * self.observations)
+    /// The free unknowns' part of a mean over the rows, as a total.
+    fn total(&self, hessian: &DMatrix<f64>) -> DMatrix<f64> {
+        hessian.select_rows(&self.free).select_columns(&self.free) * self.observations
     }
 
     /// The rows `Z` for which `ZᵀZ` is the inverse of the information, with a column for every unknown.
     pub fn whitener(&self, information: &Cholesky) -> DMatrix<f64> {
-        let rank = self.free.len();
-        let mut whitener = DMatrix::zeros(rank, self.risk.shape().unknowns());
-        let mut root = DMatrix::identity(rank, rank);
-        // A few columns at a time stay in cache while the factor streams past.
-        parallel::fill(root.as_mut_slice(), rank, parallel::parts(rank.pow(3) / 8, 0), &|_, columns| {
-            columns.chunks_mut(16 * rank.max(1)).for_each(|columns| information.forward(columns));
-        });
+        let (mut whitener, root) =
+            (DMatrix::zeros(self.free.len(), self.risk.shape().unknowns()), inverse_root(information));
         self.free.iter().zip(root.column_iter()).for_each(|(&unknown, column)| whitener.set_column(unknown, &column));
         whitener
     }
@@ -138,23 +135,27 @@ impl<'a> Likelihood<'a> {
     pub fn at(&self, w: DVector<f64>, hessian: Option<DMatrix<f64>>) -> Result<Option<Point>> {
         let (mean, mut gradient) = self.risk.evaluate(w.as_slice())?;
         let hessian = hessian.map_or_else(|| self.risk.hessian(w.as_slice(), Precision::Full), Ok)?;
-        let (information, plain) = (self.factor(&hessian), -mean * self.observations);
+        let mut curvature = self.total(&hessian);
+        let (information, plain) = (Cholesky::new(curvature.clone()), -mean * self.observations);
         if !(information.weak().is_empty() && plain.is_finite()) {
             return Ok(None);
         }
-        let (mut value, mut metric) = (-plain, None);
+        let (mut value, mut metric, mut noise) = (-plain, None, 0.0);
         if self.firth {
             let (whitener, size) = (self.whitener(&information), w.len());
             let sums = self.risk.sum(&|shard| shard.prior_derivatives(w.as_slice(), &whitener))?;
             vector::axpy(1.0, &sums[..size], &mut gradient);
-            metric = Some(self.factor(&(hessian + DMatrix::from_column_slice(size, size, &sums[size..]))));
+            curvature += self.total(&DMatrix::from_column_slice(size, size, &sums[size..]));
+            metric = Some(Cholesky::new(curvature.clone()));
             value -= 0.5 * information.log_determinant();
+            let inflation = |(&j, own): (&usize, &f64)| (whitener.column(j) * own.sqrt()).norm_squared();
+            noise = f64::EPSILON * self.free.iter().zip(information.diagonal()).map(inflation).sum::<f64>();
         }
         let gradient = DVector::from_iterator(
             self.free.len(),
             self.free.iter().map(|&unknown| gradient[unknown] * self.observations),
         );
-        Ok(Some(Point { w, value, plain, gradient, information, metric }))
+        Ok(Some(Point { w, value, plain, noise, gradient, information, curvature, metric }))
     }
 
     /// Newton's step and its decrement. On a level, also how fast the least `value` rises with that level.
@@ -171,7 +172,12 @@ impl<'a> Likelihood<'a> {
             pull.axpy(multiplier, a, 1.0);
         }
         let step = match moves {
-            Moves::Intercept => pull.map_with_location(|j, _, pull| f64::from(j == 0) * pull / metric.diagonal()[0]),
+            Moves::Only(places) => {
+                let (mut part, mut step) = (pull.select_rows(places), DVector::zeros(pull.len()));
+                Cholesky::new(here.curvature.select_rows(places).select_columns(places)).solve(part.as_mut_slice());
+                places.iter().zip(&part).for_each(|(&place, &part)| step[place] = part);
+                step
+            }
             _ => solve(pull.clone()),
         };
         let decrement = pull.dot(&step);
@@ -198,20 +204,14 @@ impl<'a> Likelihood<'a> {
             let stopped = watch(&here, decrement).is_break();
             // Rounding grows with the total, and shows as a decrement that has stopped falling.
             let done = decrement <= 1e-16 * here.value.abs().min(1.0)
-                || (decrement >= last && decrement <= 1e-14 * here.value.abs());
+                || (decrement >= last && decrement <= 1e-14 * here.value.abs() + here.noise.powi(2));
             if done || stopped {
                 return Ok((here, done));
             }
-            let mut length = 1.0;
+            let (mut length, slack) = (1.0, 1e-11 * (here.value.abs() + here.plain.abs()) + 8.0 * here.noise);
             here = loop {
                 match self.at(self.moved(&here.w, length, &step), None)? {
-                    Some(next)
-                        if next.value
-                            <= here.value - 1e-4 * length * decrement
-                                + 1e-11 * (here.value.abs() + here.plain.abs()) =>
-                    {
-                        break next;
-                    }
+                    Some(next) if next.value <= here.value - 1e-4 * length * decrement + slack => break next,
                     _ if length < 1e-12 => return Ok((here, false)),
                     _ => length *= 0.4,
                 }
@@ -220,4 +220,59 @@ impl<'a> Likelihood<'a> {
         }
         Ok((here, false))
     }
+}
+
+/// `U⁻ᵀ`
+fn inverse_root(factor: &Cholesky) -> DMatrix<f64> {
+    let size = factor.size();
+    let mut root = DMatrix::identity(size, size);
+    // A few columns at a time stay in cache while the factor streams past.
+    parallel::fill(root.as_mut_slice(), size, parallel::parts(size.pow(3) / 8, 0), &|_, columns| {
+        columns.chunks_mut(16 * size.max(1)).for_each(|columns| factor.forward(columns));
+    });
+    root
+}
+
+/// A factor in which every unknown whose pivot is mostly rounding is weak.
+///
+/// The pivot of a small difference of large columns, such as a duration beside its start and its end, has the rounding
+/// of those columns. Against its own diagonal it can then look strong.
+fn strict_factor(mut matrix: DMatrix<f64>) -> Cholesky {
+    loop {
+        let (factor, mut magnified) = (Cholesky::new(matrix.clone()), DVector::zeros(matrix.nrows()));
+        for (column, diagonal) in inverse_root(&factor).column_iter().zip(factor.diagonal()) {
+            magnified.zip_apply(&column, |sum: &mut f64, entry| *sum += (entry * diagonal.sqrt()).powi(2));
+        }
+        let Some(lost) = magnified.iter().position(|&times| times > 10.0 / Cholesky::WEAK) else { return factor };
+        matrix[(lost, lost)] = 0.0;
+    }
+}
+
+/// The move of a weak unknown by 1 that changes no score, if there is one. `factor` is of the Hessian at `w`.
+fn alias_direction(
+    risk: &dyn Risk,
+    w: &DVector<f64>,
+    factor: &Cholesky,
+    free: &[usize],
+    weak: usize,
+) -> Result<Option<DVector<f64>>> {
+    let (outputs, mut null) = (risk.shape().outputs, factor.null_vector(weak));
+    for refine in [true, false] {
+        // A relation between columns holds within each class, so the other classes' parts are only rounding.
+        let mut z = DVector::zeros(w.len());
+        let own = free.iter().zip(&null).filter(|(unknown, _)| *unknown % outputs == free[weak] % outputs);
+        own.for_each(|(&unknown, &value)| z[unknown] = value);
+        if risk.reach(z.as_slice())?.is_none() {
+            return Ok(Some(z));
+        }
+        if refine {
+            // Among correlated columns, the factor's own rounding may be all that moves the scores.
+            let product = risk.hessian_product(w.as_slice(), z.as_slice())?;
+            let mut error: Vec<f64> = free.iter().map(|&unknown| product[unknown]).collect();
+            factor.solve(&mut error);
+            null = free.iter().zip(error).map(|(&unknown, error)| z[unknown] - error).collect();
+            factor.tidy(&mut null);
+        }
+    }
+    Ok(None)
 }

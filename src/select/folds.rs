@@ -78,6 +78,8 @@ impl Folds {
     }
 
     /// `k` folds of about equal size that keep each group's rows together. Give a group for each row.
+    ///
+    /// With exactly `k` groups, each is a fold: that is how to give folds of your own.
     pub fn grouped<G: Ord>(k: usize, groups: &[G]) -> Self {
         let mut numbers = BTreeMap::new();
         let mut number = |group| {
@@ -99,15 +101,6 @@ impl Folds {
 
     /// Each split as `[train, test]`. They are views, so no values are copied.
     ///
-    /// ```
-    /// use logitron::{Dataset, Folds};
-    ///
-    /// let data = Dataset::new(&[[1.0]; 8], &[0, 0, 0, 0, 1, 1, 1, 1])?;
-    /// let [train, test] = Folds::hold_out(0.25).split(&data)?.remove(0);
-    /// assert!(train.rows() == 6 && test.labels().eq(&[0, 1]));
-    /// # Ok::<(), logitron::Error>(())
-    /// ```
-    ///
     /// # Errors
     /// If there are too few rows or groups, or a class would be missing from a training part, which it names; or past
     /// [`limits::SPLIT_ROWS`].
@@ -123,6 +116,24 @@ impl Folds {
             limits::SPLIT_ROWS
         );
         (0..count).map(|fold| assignment.views(fold, data, &kept)).collect()
+    }
+
+    /// The first split alone, as `[train, test]`: all that a hold-out has, or one `k`-th of the groups for testing.
+    ///
+    /// ```
+    /// use logitron::{Dataset, Folds};
+    ///
+    /// let data = Dataset::new(&[[1.0]; 8], &[0, 0, 0, 0, 1, 1, 1, 1])?;
+    /// let [train, test] = Folds::hold_out(0.25).split_once(&data)?;
+    /// assert!(train.rows() == 6 && test.labels().eq(&[0, 1]));
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`split`](Self::split), but with no limit.
+    pub fn split_once<'a, T: Real, L: Label>(&self, data: &Dataset<'a, T, L>) -> Result<[Dataset<'a, T, L>; 2]> {
+        let kept = data.weighted_rows()?;
+        self.assign(&data.observe()?.1, &kept, data.rows())?.views(0, data, &kept)
     }
 
     /// Measures any learner on each split, in parallel. `measure` gets the training part and the test part.

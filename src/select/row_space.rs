@@ -39,7 +39,7 @@ impl<'a> RowSpace<'a> {
         }
         cholesky.forward(root.as_mut_slice());
 
-        let (width, mut values) = (Self::width(shard, penalty), Vec::new());
+        let (width, mut values) = (Self::width(shard, penalty), Vec::<f64>::new());
         let free: Vec<usize> = (0..shard.shape.features).filter(|&j| factor(penalty, j) == 0.0).collect();
         for (row, root) in root.as_slice().chunks_exact(rows).enumerate() {
             let mut own = vec![0.0; free.len()];

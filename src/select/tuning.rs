@@ -53,6 +53,16 @@ impl<M> Tuned<M> {
         &self.path.models[self.one_standard_error_index()]
     }
 
+    /// The `(l1, l2)` of [`best`](Self::best).
+    pub fn best_penalty(&self) -> (f64, f64) {
+        self.path.penalties[self.best_index()]
+    }
+
+    /// The `(l1, l2)` of [`one_standard_error`](Self::one_standard_error).
+    pub fn one_standard_error_penalty(&self) -> (f64, f64) {
+        self.path.penalties[self.one_standard_error_index()]
+    }
+
     /// The place of [`best`](Self::best) on the path. If it is the last, a grid with a smaller `span` may do better.
     pub fn best_index(&self) -> usize {
         (0..self.curve.len()).min_by(|&a, &b| self.curve[a].mean().total_cmp(&self.curve[b].mean())).unwrap_or(0)

@@ -69,6 +69,11 @@ fn the_seed_alone_decides_the_split() {
     for folds in [Folds::stratified(3), Folds::hold_out(0.3), Folds::grouped(3, &SAMPLE.groups)] {
         let [first, again, other] = [1, 1, 2].map(|seed| splits(&folds.clone().seed(seed), &data));
         assert!(first == again && first != other);
+        let once = folds.seed(1).split_once(&data).unwrap();
+        assert_eq!(
+            once.map(|part| part.features().to_matrix().iter().map(|&x| x as usize).collect::<Vec<_>>()),
+            first[0]
+        );
     }
 }
 

@@ -10,11 +10,12 @@ use crate::{REFERENCE, SAMPLE, assert_refused, assert_relative, column, compress
 fn slopes(fit: &Inference<'_, usize>) -> Vec<f64> {
     let of = |fit: &Inference<'_, usize>| {
         let terms: Vec<_> = fit.terms().into_iter().filter(|term| term.name() != "intercept").collect();
-        [terms, fit.marginal_effects().unwrap()]
+        [terms, fit.marginal_effects().unwrap().to_vec()]
             .map(|terms| [column(&terms, Estimate::value), column(&terms, Estimate::standard_error)].concat())
             .concat()
     };
     let mut all = [of(fit), fit.profile_interval(2).unwrap().to_vec(), vec![fit.aic()]].concat();
+    all.extend([fit.likelihood_ratio_test(["x0"]), fit.wald_test(["x1", "x2"])].map(|test| test.unwrap().statistic()));
     all.extend(fit.influence().unwrap().iter().map(|row| row.cooks_distance()));
     if fit.penalized_log_likelihood().is_none() {
         all.extend(of(&fit.clone().robust(Robust::Hc1).unwrap()));
@@ -97,11 +98,50 @@ fn aliased_columns_are_marked_and_change_nothing_else() {
             assert_relative(own.unwrap().lower().as_slice(), other.lower().as_slice(), 1e-6);
             let predicted = fit.model().unwrap().probabilities(&x).unwrap();
             assert_relative(predicted.as_slice(), other.probabilities().as_slice(), 1e-6);
+            assert_refused(fit.wald_test(["x3"]), ErrorKind::InvalidSetting, "aliased");
+            assert_eq!(fit.wald_test(["x2", "x3"]).unwrap().degrees_of_freedom(), fit.classes().len() - 1);
             assert_refused(fit.profile_interval(4), ErrorKind::Unsupported, "`x3` is aliased");
         }
     }
     let single = x.clone().cast::<f32>();
     assert!(fits(&single).iter().all(|fit| fit.parameters() % 4 == 0 && fit.probability_intervals(&single).is_ok()));
+}
+
+#[test]
+fn an_alias_is_found_beside_highly_correlated_columns() {
+    // A year with its square, two columns that agree to three digits, and then a small difference of those.
+    let columns = |i: usize| {
+        let (year, x) = (1970.0 + SAMPLE.x[(i, 1)], SAMPLE.x[(i, 0)]);
+        let near = x + SAMPLE.offsets[i] / 1024.0;
+        [year, year * year, x, near, SAMPLE.x[(i, 2)], near - x, 1.0 - SAMPLE.x[(i, 2)]]
+    };
+    let [x, fewer] = [7, 5].map(|count| DMatrix::from_fn(90, count, |i, j| columns(i)[j]));
+    for (fit, expected) in fits(&x).iter().zip(fits(&fewer)) {
+        assert!(fit.terms().iter().enumerate().all(|(n, term)| term.estimate().is_none() == (n % 8 > 5)));
+        assert_close(&column(&fit.terms(), Estimate::z), &column(&expected.terms(), Estimate::z), 1e-6);
+    }
+}
+
+#[test]
+fn a_duration_beside_its_start_and_its_end_is_aliased() {
+    for spread in [1e3, 1e4, 1e5, 1e6, 3e6] {
+        let columns = |i: usize| {
+            let (start, duration) = ((1.7e9 + spread * SAMPLE.x[(i, 0)]).round(), 10.0 * SAMPLE.x[(i, 1)]);
+            [start, start + duration, duration]
+        };
+        let x = DMatrix::from_fn(90, 3, |i, j| columns(i)[j]);
+        // The start and the duration span the same model, in which the duration has the end's coefficient.
+        for (fit, expected) in fits(&x).iter().zip(fits(&x.clone().remove_column(1))) {
+            assert_refused(fit.profile_interval(3), ErrorKind::Unsupported, "`x2` is aliased");
+            let [own, other] = [fit, &expected].map(|fit| {
+                let [low, high] = fit.profile_interval(2).unwrap();
+                [column(&fit.terms(), Estimate::standard_error)[2], high - low]
+            });
+            // Rounding in the information is magnified by the squared ratio of the two spreads, which is up to 1e9.
+            assert_relative(&own, &other, 1e-6 + 8.0 * f64::EPSILON * (spread / 80.0).powi(2));
+            assert!(fit.parameters() == expected.parameters() && fit.probability_intervals(&x).is_ok());
+        }
+    }
 }
 
 #[test]
@@ -141,12 +181,32 @@ fn a_share_of_trials_equals_its_two_weighted_rows() {
     let figures = |data: Dataset<'_, f64, bool>| {
         let fit = LogisticRegression::new().infer(&data).unwrap();
         let firth = LogisticRegression::new().firth().infer(&data).unwrap();
-        let summary = vec![fit.bic(), fit.null_deviance()];
-        let tables = [fit.terms(), firth.terms(), fit.robust(Robust::Hc1).unwrap().terms()].concat();
+        let summary = vec![fit.bic(), fit.null_deviance() - fit.deviance()];
+        let tables =
+            [fit.terms(), firth.terms(), fit.robust(Robust::Hc1).unwrap().terms()].map(|terms| terms.to_vec()).concat();
         [summary, column(&tables, Estimate::z)].concat()
     };
     let expected = figures(Dataset::new(&twice[..], &y).unwrap().weights(&counts));
     assert_relative(&figures(Dataset::soft(&x, &shares).unwrap().weights(&trials)), &expected, 1e-7);
+}
+
+#[test]
+fn the_deviance_of_shares_is_measured_from_the_saturated_model() {
+    let (x, shares, trials) = ([[1.0], [2.0], [3.0], [4.0]], [0.1, 0.5, 0.25, 1.0], [10.0, 4.0, 8.0, 5.0]);
+    let data = Dataset::soft(&x, &shares).unwrap().weights(&trials);
+    let fit = LogisticRegression::new().infer(&data).unwrap();
+    let deviance = |p: &[f64]| {
+        let part = |seen: f64, expected: f64| if seen > 0.0 { seen * (seen / expected).ln() } else { 0.0 };
+        (0..4).map(|i| 2.0 * trials[i] * (part(shares[i], p[i]) + part(1.0 - shares[i], 1.0 - p[i]))).sum::<f64>()
+    };
+    let own = deviance(fit.model().unwrap().probabilities(&x).unwrap().column(1).as_slice());
+    let squares = fit.influence().unwrap().iter().map(|row| row.deviance_residual().powi(2)).sum();
+    assert_relative(&[fit.deviance(), squares, fit.null_deviance()], &[own, own, deviance(&[10.0 / 27.0; 4])], 1e-9);
+
+    // A line through two shares fits both, and cannot do without either.
+    let saturated = LogisticRegression::new().infer(&data.select_rows(&[0, 2]).unwrap()).unwrap();
+    assert_close(&[saturated.deviance()], &[0.0], 1e-12);
+    assert!(saturated.influence().unwrap().iter().all(|row| row.cooks_distance() == f64::INFINITY));
 }
 
 #[test]
@@ -192,11 +252,14 @@ fn p_values_are_accurate_far_into_the_tail() {
 fn nested_tests_follow_the_chi_squared_tail() {
     let (first, none) = (SAMPLE.x.columns(0, 1), SAMPLE.x.columns(0, 0));
     let ([plain, _, multinomial], [small, _, small_multinomial]) = (fits(&SAMPLE.x), fits(&first));
-    let half = |test: logitron::LikelihoodRatio| test.statistic() / 2.0;
+    let half = |test: logitron::ChiSquaredTest| test.statistic() / 2.0;
     let (two, four) = (plain.test_against(&small).unwrap(), multinomial.test_against(&small_multinomial).unwrap());
     assert_eq!((two.degrees_of_freedom(), four.degrees_of_freedom()), (2, 4));
     let expected = [(-half(two)).exp(), (-half(four)).exp() * (1.0 + half(four))];
     assert_relative(&[two.p_value(), four.p_value()], &expected, 1e-12);
+
+    let by_name = [&plain, &multinomial].map(|fit| fit.likelihood_ratio_test(["x2", "x1", "x2"]).unwrap().p_value());
+    assert_relative(&by_name, &expected, 1e-8);
 
     // With three degrees of freedom, the tail is integrated by the midpoint rule.
     let three = plain.test_against(&fits(&none)[0]).unwrap();
@@ -219,6 +282,12 @@ treated\nlate    2.1972     0.51640   4.255  2.1e-5   1.1851    3.2093
     let words = |text: &str| text.split_whitespace().map(str::to_owned).collect::<Vec<_>>();
     assert!(words(&fit.to_string()).starts_with(&words(expected)), "{fit}");
     assert!(fit.to_string().contains("chi-squared 20.9299 on 1 df, p 4.8e-6"), "{fit}");
+    let odds = r#"Odds of "well" against "ill" odds ratio 2.5% 97.5% treated\nlate 9.0000 3.2710 24.763"#;
+    assert_eq!(words(&fit.odds_ratios().to_string()), words(odds));
+    // Every row has p·(1 − p) = 3/16, which times ln 9 is the effect.
+    let effects = r#"Average marginal effects on the probability of "well"
+        estimate std. error z P>|z| 2.5% 97.5% treated\nlate 0.41198"#;
+    assert!(words(&fit.marginal_effects().unwrap().to_string()).starts_with(&words(effects)));
     let sampled = fit.robust(Robust::SamplingWeights).unwrap().to_string();
     assert!(sampled.contains("4 observations") && !sampled.contains("AIC"), "{sampled}");
 }

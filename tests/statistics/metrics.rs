@@ -80,16 +80,32 @@ fn calibrated_models_come_close_to_the_true_models_log_loss() {
         let odds = test.0.columns(0, classes).map(|x| (1.5 * x).exp());
         let best = truth.log_loss(&odds.map_with_location(|row, _, own| own / odds.row(row).sum())).unwrap();
         let svm = LinearSvm::new().l2(0.3);
-        let all = OneVsAll::new(svm.clone()).fit(&train.0, &train.1).unwrap().calibrated(&data).unwrap();
         let pairs = OneVsOne::new(svm.clone()).fit(&train.0, &train.1).unwrap().calibrated(&data).unwrap();
-        let mut predictions = vec![all.probabilities(&test.0), pairs.probabilities(&test.0)];
+        let mut predictions = vec![pairs.probabilities(&test.0)];
+        // With more classes, one against the rest is not logistic under a softmax, so it cannot reach the true loss.
         if classes == 2 {
+            let all = OneVsAll::new(svm.clone()).fit(&train.0, &train.1).unwrap().calibrated(&data).unwrap();
+            predictions.push(all.probabilities(&test.0));
             predictions.push(svm.fit(&train.0, &train.1).unwrap().calibrated(&data).unwrap().probabilities(&test.0));
         }
         for probabilities in predictions {
             assert_close(&[truth.log_loss(&probabilities.unwrap()).unwrap()], &[best], 0.015);
         }
     }
+}
+
+#[test]
+fn calibrated_one_vs_all_normalises_platts_curve_for_each_class() {
+    let [(x, y), (held, labels)] = [1, 2].map(|seed| generate(seed, 300, 3, 3));
+    let model = OneVsAll::new(LinearSvm::new().l2(0.3)).fit(&x, &y).unwrap();
+    let curves = [0, 1, 2].map(|class| {
+        let sides: Vec<bool> = labels.iter().map(|&label| label == class).collect();
+        Platt::fit(&Truth::new(&sides), model.scores(&held).unwrap().column(class).as_slice()).unwrap()
+    });
+    let each = model.scores(&x).unwrap().map_with_location(|_, class, score| curves[class].probability(score));
+    let expected = each.map_with_location(|row, _, own| own / each.row(row).sum());
+    let calibrated = model.calibrated(&Dataset::new(&held, &labels).unwrap()).unwrap();
+    assert_close(calibrated.probabilities(&x).unwrap().as_slice(), expected.as_slice(), 1e-9);
 }
 
 #[test]

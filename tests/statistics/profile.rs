@@ -59,6 +59,8 @@ fn under_separation_firths_profiles_and_null_test_match_brute_force() {
     let (best, null) = (naive.value(&estimates(&fit)), naive.value(&naive.maximize(DVector::zeros(3), &[1, 2])));
     let actual = [fit.penalized_log_likelihood().unwrap(), fit.null_test().unwrap().statistic()];
     assert_relative(&actual, &[best, 2.0 * (best - null)], 1e-8);
+    let without = naive.value(&naive.maximize(DVector::zeros(3), &[1]));
+    assert_relative(&[fit.likelihood_ratio_test(["x0"]).unwrap().statistic()], &[2.0 * (best - without)], 1e-8);
 }
 
 #[test]

@@ -42,11 +42,18 @@ def flat(values: Any) -> Any:
     return np.asarray(values).ravel(order="F")
 
 
+def wald(fit: Any) -> list[float]:
+    """The test that the last two features have no effect on any class."""
+    size, width = np.size(fit.params), len(fit.params)
+    test = fit.wald_test(np.eye(size)[np.arange(size) % width >= width - 2], scalar=True)
+    return [float(test.statistic), float(test.pvalue)]
+
+
 def table(model: Any, groups: Any) -> Figures:
     def fit(**options: Any) -> Any:
         return model.fit(method="newton", tol=1e-13, disp=0, **options)
 
-    plain = fit()
+    plain, clustered = fit(), fit(cov_type="cluster", cov_kwds={"groups": groups})
     return {
         "coef": flat(plain.params),
         "se": flat(plain.bse),
@@ -55,7 +62,8 @@ def table(model: Any, groups: Any) -> Figures:
         "summary": [plain.llf, plain.aic, plain.bic],
         "hc1": np.sqrt(np.diag(cov_white_simple(plain, use_correction=True))),
         "hc0": flat(fit(cov_type="HC0").bse),
-        "clustered": flat(fit(cov_type="cluster", cov_kwds={"groups": groups}).bse),
+        "clustered": flat(clustered.bse),
+        "wald": [wald(plain), wald(clustered)],
     }
 
 

@@ -69,12 +69,23 @@ fn questions_that_a_fit_cannot_answer_are_refused() {
     assert_refused(fit.probability_intervals(&[[1.0, f64::NAN, 0.0]]), InvalidValue, "row 0, column 1");
     assert_refused(fit.probability_intervals(&[[1e300, 0.0, 0.0]]), Numerical, "overflows");
     assert_eq!(fit.probability_intervals(&DMatrix::<f64>::zeros(0, 3)).unwrap().lower().shape(), (0, 2));
+    assert_refused(fit.terms().estimate("age"), InvalidSetting, "intercept, x0, x1, x2");
+    assert_refused(fit.likelihood_ratio_test(["x0", "age"]), InvalidSetting, "no feature `age`");
+    assert_refused(fit.wald_test([""; 0]), InvalidSetting, "nothing to test");
+    assert_refused(
+        fit.clone().clustered(&SAMPLE.classes).unwrap().wald_test(["x0", "x1", "x2"]),
+        Numerical,
+        "3 groups",
+    );
+    let multinomial = SoftmaxRegression::new().infer(&SAMPLE.multinomial()).unwrap();
+    assert_refused(multinomial.terms().estimate("x0"), InvalidSetting, "several");
     assert_refused(fit.test_against(&fit), Unsupported, "not nested");
     let fewer = SAMPLE.binary().select_rows(&(0..80).collect::<Vec<_>>()).unwrap();
     assert_refused(fit.test_against(&LogisticRegression::new().infer(&fewer).unwrap()), Shape, "different rows");
 
     let robust = fit.clone().robust(Robust::Hc0).unwrap();
     assert_refused(robust.profile_interval(1), Unsupported, "HC0");
+    assert_refused(robust.likelihood_ratio_test(["x0"]), Unsupported, "wald_test");
     assert_refused(robust.null_test(), Unsupported, "HC0");
     assert_refused(robust.test_against(&fit), Unsupported, "HC0");
     let firth = LogisticRegression::new().firth().infer(&SAMPLE.binary()).unwrap();

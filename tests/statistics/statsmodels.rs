@@ -28,6 +28,9 @@ fn check_table(fit: &Inference<'_, usize>, case: &str) {
 #[track_caller]
 fn check_groups_and_effects(fit: &Inference<'_, usize>, case: &str) {
     assert_relative(&errors(fit.clone().clustered(&SAMPLE.groups)), &expected(case, "clustered"), 1e-6);
+    let tests = [fit.clone(), fit.clone().clustered(&SAMPLE.groups).unwrap()].map(|fit| fit.wald_test(["x1", "x2"]));
+    let figures = tests.map(Result::unwrap).map(|test| [test.statistic(), test.p_value()]);
+    assert_relative(figures.as_flattened(), &expected(case, "wald"), 1e-6);
     if REFERENCE[case].get("effects").is_some() {
         let effects = fit.marginal_effects().unwrap();
         assert_relative(&column(&effects, Estimate::value), &expected(case, "effects"), 1e-6);
@@ -55,6 +58,7 @@ fn a_binary_fit_matches_statsmodels_dense_or_sparse() {
         check_table(&fit, "plain");
         check_groups_and_effects(&fit, "plain");
         check_influence(&fit.influence().unwrap(), "plain");
+        assert_relative(&[fit.terms().estimate("x1").unwrap().value()], &expected("plain", "coef")[2..3], 1e-6);
         let (own, null) = (expected("plain", "summary")[0], expected("plain", "null")[0]);
         let actual = [fit.null_deviance(), fit.mcfadden_r2(), fit.null_test().unwrap().statistic()];
         assert_relative(&actual, &[-2.0 * null, 1.0 - own / null, 2.0 * (own - null)], 1e-9);

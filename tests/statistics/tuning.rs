@@ -88,6 +88,9 @@ fn the_one_standard_error_choice_is_sparser_and_keeps_the_true_features() {
     assert!(simple < best && curve[simple] <= bar && curve[..simple].iter().all(|&mean| mean > bar));
     let w = tuned.one_standard_error().coefficients();
     assert!(w[0] < 0.0 && w[1] > 0.0 && w.iter().filter(|&&w| w != 0.0).count() < 10, "{w}");
+    let refit = |(l1, _)| LogisticRegression::new().l1(l1).fit(&x, &y).unwrap();
+    assert_close(refit(tuned.one_standard_error_penalty()).coefficients().as_slice(), w.as_slice(), 1e-4);
+    assert_close(refit(tuned.best_penalty()).coefficients().as_slice(), tuned.best().coefficients().as_slice(), 1e-4);
     let text = tuned.to_string();
     assert_eq!(
         ["best", "1 s.e."].map(|mark| text.lines().position(|line| line.starts_with(mark))),
