@@ -168,8 +168,22 @@ impl Fit<'_> {
         };
         let rest: Vec<usize> = (0..self.free.len()).filter(|&place| !held.contains(&self.free[place])).collect();
         let likelihood = self.likelihood();
-        let start = likelihood.at(DVector::zeros(self.w.len()), None)?.ok_or_else(lost)?;
-        let (best, exact) = likelihood.maximize(start, Moves::Only(&rest), &mut |_, _| ControlFlow::Continue(()))?;
-        exact.then_some(-best.value).ok_or_else(lost)
+        let mut starts = vec![DVector::zeros(self.w.len())];
+        if self.firth {
+            // Its likelihood can have several peaks, so the one nearest to the full fit is tried too.
+            let mut pull = self.w.select_rows(held);
+            Cholesky::new(self.covariance.select_rows(held).select_columns(held)).solve(pull.as_mut_slice());
+            let mut nearest = &self.w - self.covariance.select_columns(held) * pull;
+            held.iter().for_each(|&unknown| nearest[unknown] = 0.0);
+            starts.push(nearest);
+        }
+        let mut peaks = Vec::new();
+        for start in starts {
+            let Some(start) = likelihood.at(start, None)? else { continue };
+            let (best, exact) =
+                likelihood.maximize(start, Moves::Only(&rest), &mut |_, _| ControlFlow::Continue(()))?;
+            peaks.extend(exact.then_some(-best.value));
+        }
+        peaks.into_iter().reduce(f64::max).ok_or_else(lost)
     }
 }

@@ -7,7 +7,7 @@ use nalgebra::DVector;
 use super::Inference;
 use super::distribution::critical_value;
 use crate::base::{Result, ensure, fail};
-use crate::learn::Moves;
+use crate::learn::{Moves, Point};
 
 impl<L> Inference<'_, L> {
     /// The values of a coefficient that a likelihood-ratio test would not reject, with all others refitted.
@@ -39,36 +39,58 @@ impl<L> Inference<'_, L> {
         let lost = || {
             fail!(
                 NotConverged,
-                "a limit for `{name}` lies where the likelihood has no digits left: the data is close to separated, so use `.firth()`"
+                "a limit for `{name}` lies where the likelihood has no digits left: {}",
+                if fit.firth { "look for extreme values" } else { "the data is close to separated, so use `.firth()`" }
             )
         };
 
+        // The best point that can be reached from another, once the coefficient has a given value.
+        let refit = |from: &Point, value: f64| -> Result<Option<Point>> {
+            let mut along = a.clone();
+            from.information.solve(along.as_mut_slice());
+            let start = likelihood.moved(&from.w, (value - contrast.dot(&from.w)) / a.dot(&along), &along);
+            let Some(start) = likelihood.at(start, None)? else { return Ok(None) };
+            let (best, exact) = likelihood.maximize(start, Moves::Level(&a), &mut |_, _| ControlFlow::Continue(()))?;
+            Ok(exact.then_some(best))
+        };
+        let origin = if fit.firth { likelihood.at(DVector::zeros(fit.w.len()), None)? } else { None };
+
         // The root of twice the lost log-likelihood is nearly linear in the distance, so Newton's method is quick on it.
         let limit = |sign: f64| {
-            let mut here = likelihood.at(fit.w.clone(), None)?.ok_or_else(lost)?;
-            let (mut distance, mut bracket) = (0.0, [0.0, f64::INFINITY]);
-            let mut next = critical * contrast.dot(&(&fit.covariance * &contrast)).sqrt();
+            let value = |distance: f64| contrast.dot(&fit.w) + sign * distance;
+            let root_of = |point: &Point| (2.0 * (point.value + fit.maximum)).max(0.0).sqrt();
+            let (mut inside, mut bracket) =
+                (likelihood.at(fit.w.clone(), None)?.ok_or_else(lost)?, [0.0, f64::INFINITY]);
+            let (mut outside, mut next) = (None, critical * contrast.dot(&(&fit.covariance * &contrast)).sqrt());
             for _ in 0..200 {
-                let mut along = a.clone();
-                here.information.solve(along.as_mut_slice());
-                let start =
-                    likelihood.at(likelihood.moved(&here.w, sign * (next - distance) / a.dot(&along), &along), None)?;
-                let best = start
-                    .map(|start| likelihood.maximize(start, Moves::Level(&a), &mut |_, _| ControlFlow::Continue(())))
-                    .transpose()?;
-                let Some((best, true)) = best else {
-                    next = (distance + next) / 2.0;
+                let nearer = outside.as_ref().filter(|_| bracket[1] - next < next - bracket[0]);
+                let mut best = refit(nearer.unwrap_or(&inside), value(next))?;
+                // Firth's likelihood can have several peaks, so a value is rejected only if other starts agree.
+                for start in origin.iter().chain(nearer.filter(|_| fit.firth).map(|_| &inside)) {
+                    if best.as_ref().is_none_or(|best| root_of(best) > 0.99 * critical) {
+                        best = best
+                            .into_iter()
+                            .chain(refit(start, value(next))?)
+                            .min_by(|a, b| a.value.total_cmp(&b.value));
+                    }
+                }
+                let Some(best) = best else {
+                    next = (bracket[0] + next) / 2.0;
                     continue;
                 };
-                let (root, slope) = (
-                    (2.0 * (best.value + fit.maximum)).max(0.0).sqrt(),
-                    sign * likelihood.step(&best, Moves::Level(&a)).2,
-                );
-                (here, distance) = (best, next);
-                bracket[usize::from(root > critical)] = distance;
+                let (distance, root, slope) = (next, root_of(&best), sign * likelihood.step(&best, Moves::Level(&a)).2);
                 next += (critical - root) * root / slope;
-                if (root - critical).abs() <= 1e-6 * critical + 1e-14 * fit.maximum.abs() + here.noise && slope > 0.0 {
-                    return Ok(contrast.dot(&fit.w) + sign * next);
+                if (root - critical).abs() <= 1e-6 * critical + 1e-14 * fit.maximum.abs() + best.noise && slope > 0.0 {
+                    return Ok(value(next));
+                }
+                if root > critical {
+                    (outside, bracket[1]) = (Some(best), distance);
+                } else {
+                    (inside, bracket[0]) = (best, distance);
+                }
+                // A bracket closes on no root if its far end was judged from a lower peak.
+                if bracket[0] > (1.0 - 1e-9) * bracket[1] {
+                    (outside, bracket[1]) = (None, f64::INFINITY);
                 }
                 if !(bracket[0] < next && next < bracket[1].min(4.0 * distance)) {
                     next = ((bracket[0] + bracket[1]) / 2.0).min(4.0 * distance);

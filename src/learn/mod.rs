@@ -9,7 +9,7 @@ mod settings;
 
 pub use classifier::{Certificate, LeastSquares, LinearClassifier, LinearSvm, LogisticRegression, SoftmaxRegression};
 pub(crate) use fitting::Fitting;
-pub(crate) use likelihood::{Alias, Likelihood, Moves};
+pub(crate) use likelihood::{Alias, Likelihood, Moves, Point};
 pub use perceptron::Perceptron;
 pub(crate) use settings::Settings;
 

@@ -59,7 +59,7 @@ impl Grid {
 
     /// Sets the ratio of an automatic grid's last penalty to its first.
     ///
-    /// The default is `1e-4`, or `1e-2` with more features than rows; for ridge it is `1e-8`.
+    /// The default is `1e-4`, or `1e-3` with more features than rows; for ridge it is `1e-8`.
     pub fn span(self, ratio: f64) -> Self {
         Self { span: Some(ratio), ..self }
     }
@@ -107,7 +107,8 @@ impl Grid {
         let span = self.span.unwrap_or(if alpha == 0.0 {
             1e-8
         } else if shape.features > shape.rows {
-            1e-2
+            // glmnet's 1e-2 ends before the best penalty on text.
+            1e-3
         } else {
             1e-4
         });

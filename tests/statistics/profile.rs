@@ -1,9 +1,9 @@
 //! Firth's fit, profile intervals and the multinomial diagnostics, against brute force and closed forms.
 
 use logitron::nalgebra::{DMatrix, DVector};
-use logitron::{Dataset, Estimate, Inference, LogisticRegression, SoftmaxRegression, logistic};
+use logitron::{Dataset, ErrorKind, Estimate, Inference, LogisticRegression, SoftmaxRegression, logistic};
 
-use crate::common::assert_close;
+use crate::common::{Random, assert_close};
 use crate::naive::{Naive, gradient, probabilities};
 use crate::{assert_relative, breast_cancer, column, generate};
 
@@ -127,4 +127,39 @@ fn a_multinomial_cooks_distance_is_one_newton_step_without_the_row() {
     let sums =
         [rows.iter().map(|row| row.leverage()).sum(), rows.iter().map(|row| row.deviance_residual().powi(2)).sum()];
     assert_relative(&sums, &[6.0, fit.deviance()], 1e-9);
+}
+
+#[test]
+fn small_skewed_samples_have_intervals_and_tests_that_agree_on_zero() {
+    for seed in 0..600 {
+        let mut random = Random::new(seed);
+        let (rows, features) = (8 + random.below(30), 1 + random.below(4));
+        let x = DMatrix::from_fn(rows, features, |_, column| match (seed as usize + column) % 3 {
+            0 => f64::from(random.uniform() < 0.25),
+            1 => (1.5 * random.normal()).exp(),
+            _ => 50.0 + 10.0 * random.normal(),
+        });
+        let strength = 4.0 * random.uniform() / x.column(0).variance().sqrt().max(0.1);
+        let mut y: Vec<bool> =
+            (0..rows).map(|row| random.uniform() < logistic(strength * (x[row] - x.column(0).mean()))).collect();
+        y[..2].copy_from_slice(&[false, true]);
+        let data = Dataset::new(&x, &y).unwrap();
+        let plain = LogisticRegression::new().infer(&data).map(Some);
+        let plain = plain.or_else(|error| if error.kind() == ErrorKind::Separation { Ok(None) } else { Err(error) });
+        for fit in [plain, LogisticRegression::new().firth().infer(&data).map(Some)] {
+            let Some(fit) = fit.unwrap_or_else(|error| panic!("seed {seed}: {error}")) else { continue };
+            for (place, term) in fit.terms().iter().enumerate().skip(1) {
+                let Some(estimate) = term.estimate() else { continue };
+                let both =
+                    fit.profile_interval(place).and_then(|at| Ok((at, fit.likelihood_ratio_test([term.name()])?)));
+                let ([low, high], test) = both.unwrap_or_else(|error| panic!("seed {seed}: {error}\n{fit}"));
+                assert!(low < estimate.value() && estimate.value() < high, "seed {seed}");
+                assert_eq!(
+                    low < 0.0 && 0.0 < high,
+                    test.p_value() > 0.05,
+                    "seed {seed}, {place}: {low} {high} {test}\n{fit}"
+                );
+            }
+        }
+    }
 }
