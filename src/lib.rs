@@ -1,4 +1,38 @@
-//! Linear classification.
+//! Linear classification that returns the optimum, or an error that names the cause. Columns need no scaling.
+//!
+//! ```
+//! use logitron::LogisticRegression;
+//!
+//! let hours = [[0.5], [1.5], [2.0], [2.5], [3.5], [5.0]];
+//! let result = ["fail", "fail", "pass", "fail", "pass", "pass"];
+//! let model = LogisticRegression::new().l2(1e-3).fit(&hours, &result)?;
+//! assert_eq!(model.predict(&[[1.0], [4.0]])?, ["fail", "pass"]);
+//! # Ok::<(), logitron::Error>(())
+//! ```
+//!
+//! | to | see |
+//! |---|---|
+//! | fit two classes | [`LogisticRegression`], [`LinearSvm`], [`LeastSquares`], [`Perceptron`] |
+//! | fit more | [`SoftmaxRegression`], [`OneVsAll`], [`OneVsOne`], [`OutputCodes`] |
+//! | set penalties, bounds and the optimizer | [`LinearClassifier`], [`Auto`] |
+//! | pass slices, sparse rows, weights or offsets | [`Features`], [`Dataset`] |
+//! | predict, and see how a fit went | [`Model`], [`Report`], [`Error`] |
+//! | choose a penalty, and measure a model | [`Tuned`], [`Path`], [`Folds`], [`Truth`] |
+//! | get standard errors, tests and odds ratios | [`Inference`] |
+//! | go beyond memory | [`Online`], [`Shards`], [`AllReduce`] |
+//! | add your own parts | [`Loss`], [`Optimizer`], [`BinaryClassifier`], [`MulticlassStrategy`] |
+//!
+//! # Cargo features
+//!
+//! | feature | default | adds |
+//! |---|---|---|
+//! | `parallel` | yes | threads, on the current rayon pool |
+//! | `sparse` | yes | nalgebra-sparse matrices as input |
+//! | `io` | yes | the `io` module, which reads tables and LIBSVM text |
+//! | `serde` | yes | `save`, `load`, and serde for models |
+//! | `ndarray` | no | ndarray arrays as input |
+//! | `onnx` | no | `Model::to_onnx` |
+//! | `cluster` | no | `Cluster`, which fits across machines |
 
 mod base;
 mod data;
@@ -44,3 +78,16 @@ pub use persist::{load, save};
 pub use scale::Cluster;
 pub use scale::{AllReduce, Online, Shards, UpdateRule};
 pub use select::{Criterion, Folds, Grid, Path, Tuned, Validation};
+
+/// Runs the code of the README and the manual as tests.
+#[cfg(all(doctest, feature = "io", feature = "serde"))]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/guide.md")]
+#[doc = include_str!("../docs/choosing.md")]
+#[doc = include_str!("../docs/tuning.md")]
+#[doc = include_str!("../docs/inference.md")]
+#[doc = include_str!("../docs/formats.md")]
+#[doc = include_str!("../docs/scale.md")]
+#[doc = include_str!("../docs/extending.md")]
+#[doc = include_str!("../docs/guarantees.md")]
+struct Manual;
