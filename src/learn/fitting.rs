@@ -4,7 +4,7 @@ use nalgebra::{DMatrix, DVector};
 
 use super::{Settings, firth};
 use crate::base::{Real, Report, Result, Termination, ensure, fail, limits};
-use crate::kernel::{Cholesky, Precision, parallel};
+use crate::kernel::{Cholesky, Precision, parallel, vector};
 use crate::loss::Family;
 use crate::model::Linear;
 use crate::optimize::Problem;
@@ -102,15 +102,16 @@ impl<'a> Fitting<'a> {
             intercepts.iter_mut().for_each(|b| *b -= mean);
         }
 
-        // A score is the small difference of the intercept and a far-off column's term, and has only their last digits.
-        let (epsilon, tolerated) = if shape.single { (f32::EPSILON.into(), 2e-2) } else { (f64::EPSILON, 2e-4) };
-        let shift = w[coefficients..]
-            .iter()
-            .zip(&self.w.as_slice()[coefficients..])
-            .fold(0.0_f64, |most, (b, centred)| most.max((b - centred).abs()));
-        if let Some(centre) = shape.centre.as_ref().filter(|_| shift * epsilon > tolerated) {
-            let term = |unknown: &usize| (w[*unknown] * centre[unknown / outputs]).abs();
-            let column = (0..coefficients).max_by(|a, b| term(a).total_cmp(&term(b))).unwrap_or(0) / outputs;
+        // A score is the small difference of the intercept and far-off columns' terms, and has only their last digits.
+        let largest = if shape.single { 2e-2 / f64::from(f32::EPSILON) } else { 2e-4 / f64::EPSILON };
+        let own = &w[..coefficients];
+        let term = |unknown: usize, centre: &[f64]| (w[unknown] * centre[unknown / outputs]).abs();
+        if let Some(centre) = &shape.centre
+            && vector::dot(own, own) * vector::dot(centre, centre) > largest * largest
+            && (0..outputs).any(|k| (k..coefficients).step_by(outputs).map(|j| term(j, centre)).sum::<f64>() > largest)
+        {
+            let column =
+                (0..coefficients).max_by(|&a, &b| term(a, centre).total_cmp(&term(b, centre))).unwrap_or(0) / outputs;
             let (name, wider) = (shape.names.column(column), if shape.single { ", or use f64" } else { "" });
             let error = fail!(
                 Numerical,

@@ -19,6 +19,8 @@ pub(super) struct Quadratic<'a> {
     slopes: Vec<f64>,
     /// `D`
     weights: Vec<f64>,
+    /// `D − u²`, which would cancel where a class is nearly certain. Empty with one class.
+    curvatures: Vec<f64>,
     /// `u`
     couplings: Vec<f64>,
     pub gradient: Vec<f64>,
@@ -56,11 +58,12 @@ impl<'a> Quadratic<'a> {
         if !(shard.shape.intercept && couplings.is_empty() && ties.last().is_some_and(|&own| own > 1e-200)) {
             ties.clear();
         }
+        let curvatures = if couplings.is_empty() { Vec::new() } else { weights.clone() };
         for (n, (u, h)) in couplings.iter_mut().zip(&mut weights).enumerate() {
             *u *= (shard.data.weight(n % rows.len()) * shard.shape.scale).sqrt();
             *h += *u * *u;
         }
-        Self { shard, members, slopes, weights, couplings, gradient, diagonal, ties, value }
+        Self { shard, members, slopes, weights, curvatures, couplings, gradient, diagonal, ties, value }
     }
 
     /// The slopes that the model predicts after the scores have changed.
@@ -123,9 +126,14 @@ impl<'a> Quadratic<'a> {
         let mut matrix = DMatrix::from_diagonal(&self.diagonal.clone().into());
         for (j, member) in self.members.iter().enumerate().skip(1) {
             images.fill(0.0);
-            self.push(member, 1.0, &mut images);
+            let (own, plane) = (if self.couplings.is_empty() { &self.weights } else { &self.curvatures }, member.plane);
+            member.column.add_weighted(1.0, &own[plane..], &mut images[plane..]);
+            if !self.couplings.is_empty() {
+                member.column.add_weighted(1.0, &self.couplings[plane..], &mut images[own.len()..]);
+            }
             for (i, other) in self.members[..j].iter().enumerate() {
-                let entry = self.bent(other, &images);
+                let entry =
+                    if other.plane == plane { other.column.dot(&images[plane..]) } else { self.bent(other, &images) };
                 (matrix[(i, j)], matrix[(j, i)]) = (entry, entry);
             }
         }

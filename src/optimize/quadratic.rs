@@ -20,17 +20,19 @@ pub(super) fn solve(
     for (j, &slope) in gradient.iter().enumerate() {
         hessian[(j, j)] = floored(hessian[(j, j)], slope, value);
     }
-    let mut model =
-        Model { hessian: &hessian, terms, x: w.to_vec(), slopes: gradient.to_vec(), noise: 1e-14 * value.abs().sqrt() };
-    let mut solved = false;
-    for _ in 0..20 + 2 * w.len() {
-        if !model.sweep() && solved {
-            break;
+    let (mut damping, noise) = (0.0_f64, 1e-14 * value.abs().sqrt());
+    let (model, bend) = loop {
+        let mut model = Model { hessian: &hessian, terms, x: w.to_vec(), slopes: gradient.to_vec(), noise };
+        model.minimize();
+        let bend: f64 = (0..w.len()).map(|j| (model.x[j] - w[j]) * (model.slopes[j] - gradient[j])).sum();
+        if (bend.is_finite() && bend >= -1e-12 * value.abs()) || damping >= 1.0 {
+            // A damped step says nothing of how far the minimum is.
+            break (model, if damping > 0.0 { f64::INFINITY } else { bend });
         }
-        (0..8).take_while(|_| model.sweep()).for_each(drop);
-        solved = (0..=w.len()).any(|_| model.newton());
-    }
-    let bend = (0..w.len()).map(|j| (model.x[j] - w[j]) * (model.slopes[j] - gradient[j])).sum();
+        // Rounding has left the matrix indefinite, so that the model has no minimum.
+        damping = (1e4 * damping).max(1e-12);
+        hessian.set_diagonal(&(hessian.diagonal() * (1.0 + damping)));
+    };
     let coordinate = |j: usize| Coordinate {
         term: terms[j],
         from: w[j],
@@ -57,6 +59,17 @@ struct Model<'a> {
 }
 
 impl Model<'_> {
+    fn minimize(&mut self) {
+        let mut solved = false;
+        for _ in 0..20 + 2 * self.x.len() {
+            if !self.sweep() && solved {
+                break;
+            }
+            (0..8).take_while(|_| self.sweep()).for_each(drop);
+            solved = (0..=self.x.len()).any(|_| self.newton());
+        }
+    }
+
     fn set(&mut self, j: usize, to: f64) {
         let size = self.x.len();
         vector::axpy(to - self.x[j], &self.hessian.as_slice()[j * size..][..size], &mut self.slopes);

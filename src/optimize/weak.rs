@@ -50,7 +50,8 @@ pub(super) fn extend(
             let mut product = problem.hessian_product(&here.w, &z)?;
             faded |= dot(&z, &product) < 1e-9 * here.value;
             // A floor on the curvature keeps rounding in the slope from looking like a long way to go.
-            product.axpy(1e-20 * here.value / z.norm().powi(2).clamp(1e-300, 1e300), &z, 1.0);
+            let unit = &z / z.amax();
+            product.axpy(1e-20 * here.value / z.dot(&unit), &unit, 1.0);
             moves = true;
             (product, dot(&z, &here.gradient))
         } else {

@@ -5,7 +5,7 @@
 use super::{Risk, Shard};
 use crate::base::{Error, Result, fail, limits, listing};
 use crate::data::Targets;
-use crate::kernel::{Cholesky, Precision};
+use crate::kernel::{Cholesky, Precision, vector};
 use crate::loss::{Derivatives, Family};
 
 /// Whether the coefficients of a column can fall, and whether they can rise, without limit and at no cost.
@@ -52,20 +52,28 @@ impl dyn Risk + '_ {
         }
         // The rows that stay near the boundary pin down part of `w`. What they leave free is the candidate.
         for margin in [4.0, 10.0, 20.0] {
-            let gram =
-                self.matrix(columns.len() * outputs, &|shard| shard.near_gram(w, margin, &columns[..features]))?;
-            let factor = Cholesky::new(gram);
-            let unknown = |n: usize| columns[n / outputs] * outputs + n % outputs;
-            let spread = |weak: usize, amount: f64, direction: &mut [f64]| {
-                factor.null_vector(weak).iter().enumerate().for_each(|(n, z)| direction[unknown(n)] += amount * z);
-            };
-            let mut direction = vec![0.0; w.len()];
-            factor.weak().iter().for_each(|&weak| spread(weak, w[unknown(weak)], &mut direction));
-            self.verify(&direction, freedom)?;
-            for (&weak, sign) in factor.weak().iter().take(32).flat_map(|weak| [(weak, 1.0), (weak, -1.0)]) {
-                direction.fill(0.0);
-                spread(weak, sign, &mut direction);
+            let (mut far, mut open) = (w.to_vec(), usize::MAX);
+            for stride in [30.0, 1e3, 3e4, 1e6, 0.0] {
+                let size = columns.len() * outputs;
+                let factor =
+                    Cholesky::new(self.matrix(size, &|shard| shard.near_gram(&far, margin, &columns[..features]))?);
+                if std::mem::replace(&mut open, factor.weak().len()) == open {
+                    break;
+                }
+                let unknown = |n: usize| columns[n / outputs] * outputs + n % outputs;
+                let spread = |weak: usize, amount: f64, direction: &mut [f64]| {
+                    factor.null_vector(weak).iter().enumerate().for_each(|(n, z)| direction[unknown(n)] += amount * z);
+                };
+                let mut direction = vec![0.0; w.len()];
+                factor.weak().iter().for_each(|&weak| spread(weak, w[unknown(weak)], &mut direction));
                 self.verify(&direction, freedom)?;
+                // Further along it, the rows that it harms come to the boundary, and so pin down the next candidate.
+                vector::axpy(stride, &direction, &mut far);
+                for (&weak, sign) in factor.weak().iter().take(32).flat_map(|weak| [(weak, 1.0), (weak, -1.0)]) {
+                    direction.fill(0.0);
+                    spread(weak, sign, &mut direction);
+                    self.verify(&direction, freedom)?;
+                }
             }
         }
         Ok(())
@@ -78,6 +86,14 @@ impl dyn Risk + '_ {
         };
         if !direction.iter().enumerate().all(allowed) || direction.iter().all(|&d| d == 0.0) {
             return Ok(());
+        }
+        // What all classes share moves no margin, and would only add to the allowance for rounding.
+        let direction = &mut direction.to_vec();
+        for column in direction.chunks_exact_mut(shape.outputs).filter(|column| column.len() > 1) {
+            let median = *column.to_vec().select_nth_unstable_by(column.len() / 2, f64::total_cmp).1;
+            column
+                .iter_mut()
+                .for_each(|d| *d = if (*d - median).abs() > 1e-10 * median.abs() { *d - median } else { 0.0 });
         }
         let counts = self.sum(&|shard| shard.count_gains(direction))?;
         let (gains, rest) = counts.split_at(3 * classes);
@@ -103,9 +119,9 @@ impl dyn Risk + '_ {
             [one] => format!("class {one} from the rest"),
             [_, ..] => format!("each of the classes {} from the rest", listing(whole)),
             [] => {
-                let parts = classes()
-                    .filter(|(counts, _)| counts[1] > 0.0)
-                    .map(|(counts, name)| format!("{} rows of class {name}", counts[1]));
+                let parts = classes().filter(|(counts, _)| counts[1] > 0.0).map(|(counts, name)| {
+                    format!("{} row{} of class {name}", counts[1], if counts[1] > 1.0 { "s" } else { "" })
+                });
                 format!("{} from the other classes", listing(parts))
             }
         };

@@ -80,17 +80,26 @@ class Problem:
             return False
         # Neither the length of a row nor a change of basis matters, and evening both out helps the solver.
         x = self.x / np.array([np.median(np.abs(column[column != 0])) if column.any() else 1 for column in self.x.T])
-        for _ in range(3):
+        for _ in range(4):
             x /= np.sqrt((x**2).sum(axis=1, keepdims=True))
+            if self.has_direction(x):
+                return True
             _, values, vectors = np.linalg.svd(x.astype(float), full_matrices=False)
             x = x @ (vectors[values > 1e-13].T / values[values > 1e-13])
+        return False
+
+    def has_direction(self, x: Array) -> bool:
+        """The linear program in one basis. It can overlook a direction, but one that it finds is checked."""
         unit = np.eye(self.classes)
         rivals = [(i, k) for i in range(len(x)) for k in range(self.classes) if k != self.y[i]]
         margins = np.array([np.kron(unit[self.y[i]] - unit[k], x[i]) for i, k in rivals], float)
         limits = np.r_[np.zeros(len(margins)), np.ones(len(margins))]
         tight = {"primal_feasibility_tolerance": 1e-10}
         found = linprog(-margins.sum(axis=0), np.r_[-margins, margins], limits, bounds=(None, None), options=tight)
-        return bool(found.status == 0 and found.fun < -0.5)
+        if found.status != 0 or found.fun > -0.5:
+            return False
+        rounding = 1e-11 * np.abs(margins) @ np.abs(found.x)
+        return bool((margins @ found.x >= -np.minimum(rounding + 1e-14, 1e-9)).all())
 
 
 def judge(case: dict[str, Any]) -> tuple[str, str]:

@@ -112,10 +112,26 @@ fn by_rows(matrix: &DMatrix<f64>) -> Vec<Vec<f64>> {
 #[test]
 #[ignore = "needs LOGITRON_PYTHON"]
 fn mixed_troubles_cause_no_silent_miss() {
-    let count = std::env::var("LOGITRON_STRESS").map_or(300, |count| count.parse().unwrap());
+    let seeds = std::env::var("LOGITRON_STRESS").unwrap_or("0..300".into());
+    let (first, end) = seeds.split_once("..").expect("LOGITRON_STRESS is a range of seeds, such as 0..2000");
     let mut judge = python().arg(local("tests/fit/reference.py")).stdin(std::process::Stdio::piped()).spawn().unwrap();
     let mut input = judge.stdin.take().unwrap();
-    (0..count).for_each(|seed| writeln!(input, "{}", problem(seed)).unwrap());
+    (first.parse().unwrap()..end.parse().unwrap()).for_each(|seed| writeln!(input, "{}", problem(seed)).unwrap());
     drop(input);
     assert!(judge.wait().unwrap().success());
+}
+
+/// `reference.py` gave these verdicts.
+#[test]
+fn the_hardest_mixes_get_the_verdict_of_the_reference() {
+    let verdicts: [(Value, &[u64]); 3] = [
+        // A softmax lasso on wide, unscaled data; and directions that separate only to within rounding.
+        (Value::Null, &[289, 569, 2929, 6539, 1015, 3782, 3895]),
+        (json!("Separation"), &[61, 85, 2244, 4258, 4843, 9012]),
+        // Two far-off columns whose terms cancel.
+        (json!("Numerical"), &[1320]),
+    ];
+    for (kind, seeds) in verdicts {
+        seeds.iter().for_each(|&seed| assert_eq!(problem(seed)["answer"]["kind"], kind, "seed {seed}"));
+    }
 }

@@ -98,7 +98,7 @@ fn a_shard_may_be_empty_or_narrower_or_lack_a_weighted_class() {
 
 #[track_caller]
 fn assert_same_table(streamed: &Inference<'_, usize>, whole: &Inference<'_, usize>) {
-    let numbers = |terms: Vec<Term>| {
+    let numbers = |terms: logitron::Terms| {
         terms.iter().filter_map(Term::estimate).flat_map(|at| [at.value(), at.standard_error()]).collect::<Vec<_>>()
     };
     let summary = |fit: &Inference<'_, usize>| [fit.log_likelihood(), fit.null_deviance(), fit.bic()];
