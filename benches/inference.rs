@@ -2,21 +2,18 @@
 //!
 //! It uses the table that `LOGITRON_TABLE` names, or else generated rows. `inference.py` times statsmodels beside it.
 
-#[path = "../tests/common/mod.rs"]
 mod common;
 
 use criterion::{Criterion, SamplingMode, criterion_group, criterion_main};
 use logitron::io::TableReader;
-use logitron::{Dataset, Features, Grid, Label, LogisticRegression, Robust, logistic};
+use logitron::{Dataset, Features, Grid, Label, LogisticRegression, Robust};
 
 fn inference(criterion: &mut Criterion) {
     if let Some(path) = std::env::var_os("LOGITRON_TABLE") {
         return measure(criterion, &TableReader::new().read_path(path).unwrap().dataset().unwrap());
     }
-    let (mut random, columns) = (common::Random::new(1), 50);
-    let values: Vec<f64> = (0..100_000 * columns).map(|_| random.normal()).collect();
-    let y: Vec<bool> = values.chunks(columns).map(|row| random.uniform() < logistic(row[0] - row[1])).collect();
-    measure(criterion, &Dataset::new(&Features::row_major(&values, columns).unwrap(), &y).unwrap());
+    let (values, y) = common::tall(100_000, 50);
+    measure(criterion, &Dataset::new(&Features::row_major(&values, 50).unwrap(), &y).unwrap());
 }
 
 fn measure<L: Label>(criterion: &mut Criterion, data: &Dataset<'_, f64, L>) {

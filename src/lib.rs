@@ -66,7 +66,7 @@ pub use loss::{
     Block, CrossEntropy, LogOdds, Loss, ScaledCrossEntropy, Softmax, Squared, SquaredHinge, check_loss, logistic,
 };
 pub use metrics::{CalibrationBin, Confusion, Measure, Platt, Ranking, Threshold, Truth, generalization_bound};
-pub use model::{Ensemble, Linear, Model, Scorer};
+pub use model::{Ensemble, Linear, LogisticModel, Model, Scorer, SoftmaxModel};
 pub use multiclass::{MulticlassStrategy, OneVsAll, OneVsOne, OutputCodes, Split, Trainer};
 pub use optimize::{
     Auto, Capability, GradientDescent, Lbfgs, Newton, NewtonCg, Objective, Optimizer, Problem, ProximalNewton, Sgd,

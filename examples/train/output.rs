@@ -22,7 +22,7 @@ fn names(input: &Input) -> Vec<String> {
     input
         .coding
         .feature_names()
-        .unwrap_or_else(|| (0..input.coding.features()).map(|column| format!("x{column}")).collect())
+        .unwrap_or_else(|| (0..input.coding.feature_count()).map(|column| format!("x{column}")).collect())
 }
 
 pub fn json<T: Real>(options: &Options, input: &Input, trained: &Trained<T>, test_error: Option<f64>) -> String {
@@ -60,7 +60,7 @@ pub fn json<T: Real>(options: &Options, input: &Input, trained: &Trained<T>, tes
 }
 
 pub fn summary<T: Real>(options: &Options, input: &Input, trained: &Trained<T>, errors: &Errors) -> Outcome<String> {
-    let (mut text, features) = (String::new(), input.coding.features());
+    let (mut text, features) = (String::new(), input.coding.feature_count());
     let classes: Vec<String> = trained.fits[0].classes().iter().map(|class| format!("{class:?}")).collect();
     if options.file.is_none() {
         writeln!(text, "Wisconsin breast-cancer data (W. Wolberg, W. N. Street, O. Mangasarian)")?;

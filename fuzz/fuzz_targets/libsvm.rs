@@ -10,7 +10,7 @@ fn entries(table: &Table) -> Vec<(usize, usize, f64)> {
 }
 
 libfuzzer_sys::fuzz_target!(|text: &[u8]| {
-    let narrow = LibsvmReader::new().zero_based(text.len().is_multiple_of(2)).features(text.len() % 7);
+    let narrow = LibsvmReader::new().zero_based(text.len().is_multiple_of(2)).feature_count(text.len() % 7);
     let _ = (narrow.read(text), narrow.drop_unseen_features().read(text));
 
     let Ok(table) = LibsvmReader::new().read(text) else { return };

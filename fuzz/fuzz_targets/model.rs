@@ -15,13 +15,13 @@ fn ones<T: Real>(features: usize) -> DMatrix<T> {
 fn saved<S: Scorer + Serialize + DeserializeOwned>(text: &[u8]) -> Option<Model<Class, S>> {
     let model: Model<Class, S> = serde_json::from_slice(text).ok()?;
     let again: Model<Class, S> = serde_json::from_slice(&serde_json::to_vec(&model).unwrap()).unwrap();
-    let x = ones(model.features());
+    let x = ones(model.feature_count());
     assert_eq!(model.predict(&x).ok(), again.predict(&x).ok());
     Some(model)
 }
 
 fn check_probabilities<L: Clone, S: Scorer + LogOdds>(model: Option<Model<L, S>>) {
-    if let Some(Ok(p)) = model.map(|model| model.probabilities(&ones(model.features()))) {
+    if let Some(Ok(p)) = model.map(|model| model.probabilities(&ones(model.feature_count()))) {
         assert!(p.row_iter().all(|row| (row.sum().to_f64() - 1.0).abs() < 1e-3), "{p}");
     }
 }

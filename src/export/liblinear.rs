@@ -21,11 +21,11 @@ impl<T: Real, L: Label + From<i32>, F> Model<L, Linear<T, F>> {
     /// With the marker `CrossEntropy`, it must be a logistic model of two classes. With none, any classifier will do.
     ///
     /// ```
-    /// use logitron::{CrossEntropy, Linear, LogisticRegression, Model};
+    /// use logitron::{LogisticModel, LogisticRegression};
     ///
     /// let mut file = Vec::new();
     /// LogisticRegression::new().l2(0.1).fit(&[[0.0], [1.0]], &[-1, 1])?.write_liblinear(&mut file)?;
-    /// let model = Model::<i32, Linear<f64, CrossEntropy>>::read_liblinear(&file[..])?;
+    /// let model = LogisticModel::<i32>::read_liblinear(&file[..])?;
     /// assert!(model.probabilities(&[[1.0]])?[(0, 1)] > 0.5);
     /// # Ok::<(), logitron::Error>(())
     /// ```

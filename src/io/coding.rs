@@ -41,7 +41,7 @@ impl Coding {
     }
 
     /// The number of features.
-    pub fn features(&self) -> usize {
+    pub fn feature_count(&self) -> usize {
         match &self.0 {
             Scheme::Columns { features, .. } => features.iter().map(Feature::width).fold(0, usize::saturating_add),
             Scheme::Indices { width, .. } => *width,

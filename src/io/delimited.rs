@@ -299,7 +299,7 @@ fn check_width(record: &Record, layout: &Layout, schema: &Schema) -> Result<()> 
 impl Summary {
     /// Turns the words' numbers into indicators.
     pub fn expand(&self, cells: Vec<f64>, rows: usize) -> Result<Features<'static, f64>> {
-        let width = self.coding.features();
+        let width = self.coding.feature_count();
         if self.ranks.iter().all(Option::is_none) {
             return Features::checked(Design::dense(Dense::owned(cells, rows, width)));
         }

@@ -160,7 +160,9 @@ fn heading(cell: &[u8]) -> Result<String> {
 /// Whether the first whole lines are labels with `index:value` pairs.
 fn is_libsvm(head: &[u8]) -> bool {
     let lines = &head[..memchr::memrchr2(b'\n', b'\r', head).unwrap_or(head.len())];
-    LibsvmReader::new().parse(&mut { lines }, usize::MAX, &mut |_| Ok(())).is_ok_and(|coding| coding.features() > 0)
+    LibsvmReader::new()
+        .parse(&mut { lines }, usize::MAX, &mut |_| Ok(()))
+        .is_ok_and(|coding| coding.feature_count() > 0)
 }
 
 /// Whether the first cells are distinct words or whole numbers. Before a comma, a number could instead be the whole part

@@ -59,7 +59,7 @@ impl LibsvmReader {
     }
 
     /// Sets the number of features.
-    pub fn features(self, features: usize) -> Self {
+    pub fn feature_count(self, features: usize) -> Self {
         Self { width: Some(features), ..self }
     }
 
@@ -103,20 +103,23 @@ impl LibsvmReader {
                 (Some(*first), Some(*width))
             }
             Some(Coding(Scheme::Indices { .. })) => {
-                return Err(fail!(Unsupported, "a coding already fixes `zero_based` and `features`: leave those out"));
+                return Err(fail!(
+                    Unsupported,
+                    "a coding already fixes `zero_based` and `feature_count`: leave those out"
+                ));
             }
             Some(_) => return Err(fail!(Unsupported, "this coding is for a delimited table, not for LIBSVM text")),
         };
         ensure!(
             width.is_none_or(|width| width <= limits::FEATURES),
             TooLarge,
-            "`features` is past the limit of {}",
+            "`feature_count` is past the limit of {}",
             limits::FEATURES
         );
         ensure!(
             !self.drop_unseen || (first.is_some() && width.is_some()),
             Unsupported,
-            "`drop_unseen_features` needs a coding, or both `zero_based` and `features`"
+            "`drop_unseen_features` needs a coding, or both `zero_based` and `feature_count`"
         );
         Ok((first, width))
     }
@@ -154,7 +157,7 @@ impl LibsvmReader {
         ensure!(
             width.is_none_or(|width| needed <= width),
             Format,
-            "the indices start at 0 and need {needed} features, more than `features` allows"
+            "the indices start at 0 and need {needed} features, more than `feature_count` allows"
         );
         ensure!(needed <= limits::FEATURES, TooLarge, "{needed} features are past the limit: hash or renumber them");
         Ok(Coding(Scheme::Indices { first, width: width.unwrap_or(needed) }))
@@ -263,7 +266,8 @@ impl Batch {
         if matches!(coding.0, Scheme::Indices { first: 1, .. }) {
             self.indices.iter_mut().for_each(|index| *index = index.wrapping_sub(1));
         }
-        let (pattern, _) = Pattern::new(self.starts.into(), self.indices.into(), coding.features(), ["row", "column"])?;
+        let (pattern, _) =
+            Pattern::new(self.starts.into(), self.indices.into(), coding.feature_count(), ["row", "column"])?;
         Features::checked(Design::sparse(pattern, self.values.into()))
     }
 }

@@ -46,6 +46,9 @@ enum Layout {
     Libsvm { indices: Tape<u32>, ends: Tape<usize>, cuts: Vec<(usize, usize)> },
 }
 
+/// A shard's rows, their features, and their weights if they have any.
+type Piece = (Range<usize>, Features<'static, f64>, Option<Vec<f64>>);
+
 impl Spool {
     /// Parses a delimited table.
     ///
@@ -64,7 +67,7 @@ impl Spool {
             weights.append(&batch.weights)
         })?;
         // Indicators count, so the height is known only now. Each shard of a wide table has to repay a large Hessian.
-        let (coding, width) = (summary.coding.clone(), summary.coding.features().max(1));
+        let (coding, width) = (summary.coding.clone(), summary.coding.feature_count().max(1));
         let height = (SHARD / width).max(width.min(16 * SHARD / width)).max(1);
         let (names, layout) = (coding.feature_names().map(Arc::from), Layout::Table { summary, weights, height });
         Ok(Self { labels, values, layout, coding, names })
@@ -88,7 +91,7 @@ impl Spool {
         })?;
         // Each shard has to repay a gradient over all features, so those of a wide file are joined.
         let end = (ends.length, values.length);
-        cuts.dedup_by(|next, kept| *next != end && next.1 - kept.1 < coding.features());
+        cuts.dedup_by(|next, kept| *next != end && next.1 - kept.1 < coding.feature_count());
         Ok(Self { labels, values, layout: Layout::Libsvm { indices, ends, cuts }, coding, names: None })
     }
 
@@ -112,8 +115,7 @@ impl Spool {
         if let Layout::Table { summary, .. } = &self.layout { summary.dropped } else { 0 }
     }
 
-    /// A shard's rows, their features, and their weights if they have any.
-    fn read(&self, index: usize) -> Result<(Range<usize>, Features<'static, f64>, Option<Vec<f64>>)> {
+    fn read(&self, index: usize) -> Result<Piece> {
         match &self.layout {
             Layout::Table { summary, weights, height } => {
                 let (rows, cells) =

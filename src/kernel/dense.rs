@@ -55,10 +55,10 @@ impl<'a, T> Dense<'a, T> {
     }
 
     /// The same matrix under another name for its scalar type, if that type is `U`.
-    pub fn cast<U: 'static>(&self) -> Option<Dense<'a, U>>
+    pub fn cast<U>(&self) -> Option<Dense<'a, U>>
     where
         T: Send + Sync + 'static,
-        U: Send + Sync,
+        U: Send + Sync + 'static,
     {
         (std::any::TypeId::of::<T>() == std::any::TypeId::of::<U>()).then(|| Dense {
             start: self.start.cast(),

@@ -122,7 +122,7 @@ fn dots_with<S: Simd, T: Scalar, const MODE: u8>(simd: S, a: &[T], m: usize, lin
             let apart = (count - done) / $n;
             for line in done..done + apart {
                 let mut i = 0;
-                $(while i + $m <= m {
+                $(while m - i >= $m {
                     // SAFETY: the loops keep both ranges in bounds, and a line holds a whole vector.
                     let sums = unsafe { dot_block::<S, T, MODE, $m, $n>(simd, &a[i * len..], lines, line, apart) };
                     for (row, sums) in sums.iter().enumerate() {
@@ -233,7 +233,7 @@ fn combine_with<S: Simd, T: Scalar, const MODE: u8>(
                 let last = (at + ($n - 1) * lanes).min(span.end - lanes);
                 let fresh = last + lanes - (at + ($n - 1) * lanes);
                 let mut i = 0;
-                $(while i + $m <= a.rows {
+                $(while a.rows - i >= $m {
                     // SAFETY: `combine` checked the factors and the span, within which all the vectors end.
                     let sums = unsafe { combine_block::<S, T, MODE, $m, $n>(simd, a, i, lines, at, last) };
                     for (row, sums) in sums.iter().enumerate() {

@@ -2,7 +2,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use super::{BinaryClassifier, Fitting, Settings};
-use crate::base::{Gap, Progress, Real, Result};
+use crate::base::{Gap, Progress, Real, Result, ensure};
 use crate::data::{AsFeatures, Dataset, Label, Observations, Samples};
 use crate::loss::{CrossEntropy, Loss, Softmax, Squared, SquaredHinge};
 use crate::model::{Linear, Model};
@@ -143,8 +143,7 @@ impl<F: Loss> LinearClassifier<F> {
 
     /// Starts from a fitted model or a [`Linear`], in place of zero.
     pub fn start<T: Real, G>(self, start: &impl AsRef<Linear<T, G>>) -> Self {
-        let start = start.as_ref();
-        self.set(|settings| settings.start = Some((Arc::new(start.unknowns()), start.coefficients().shape())))
+        self.set(|settings| settings.start = Some(Arc::new(start.as_ref().widened())))
     }
 
     /// Replaces the default optimizer, [`Auto`](crate::Auto).
@@ -252,22 +251,14 @@ impl<F: Loss> LinearClassifier<F> {
         data: &Dataset<'_, T, L>,
         coefficients: &impl AsRef<Linear<T, G>>,
     ) -> Result<Certificate> {
-        let given = coefficients.as_ref();
-        let defaults =
-            Settings { start: Some((Arc::new(given.unknowns()), given.coefficients().shape())), ..Settings::default() };
-        let mut settings = Settings {
-            start: defaults.start,
-            optimizer: defaults.optimizer,
-            stopping: defaults.stopping,
-            ..self.settings.clone()
-        };
+        let (Settings { optimizer, stopping, .. }, start) = (Settings::default(), coefficients.as_ref().widened());
+        let mut settings = Settings { start: Some(Arc::new(start)), optimizer, stopping, ..self.settings.clone() };
         settings.stopping.tolerance = self.settings.stopping.tolerance.or(Some(1e-12));
         certify(&settings, &settings.shard(&self.loss, data.observe()?.1)?)
     }
 }
 
 fn certify(settings: &Settings, risk: &dyn Risk) -> Result<Certificate> {
-    use crate::base::ensure;
     ensure!(
         !settings.firth,
         Unsupported,

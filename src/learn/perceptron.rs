@@ -102,7 +102,7 @@ impl Perceptron {
 
     /// Starts from a fitted model or a [`Linear`], in place of zero.
     pub fn start<T: Real, G>(mut self, start: &impl AsRef<Linear<T, G>>) -> Self {
-        self.settings.start = Some((Arc::new(start.as_ref().unknowns()), start.as_ref().coefficients().shape()));
+        self.settings.start = Some(Arc::new(start.as_ref().widened()));
         self
     }
 

@@ -21,8 +21,7 @@ pub(crate) struct Settings {
     pub intercept: bool,
     pub balanced: bool,
     pub firth: bool,
-    /// Coefficients, then intercepts; and their rows and features.
-    pub start: Option<(Arc<Vec<f64>>, (usize, usize))>,
+    pub start: Option<Arc<Linear<f64>>>,
     pub optimizer: Arc<dyn Optimizer>,
     pub stopping: Stopping,
     pub checkpoint: Option<Checkpoint>,
@@ -60,7 +59,7 @@ impl fmt::Debug for Settings {
 
 impl Settings {
     pub fn centres(&self) -> bool {
-        self.intercept && self.optimizer.supports(Capability::Centring)
+        self.intercept && self.optimizer.supports(Capability::Centering)
     }
 
     pub fn is_constrained(&self) -> bool {
@@ -84,6 +83,7 @@ impl Settings {
             stopping,
             checkpoint: _,
         } = self;
+        let start = start.as_ref().map(|start| start.unknowns());
         let stopping = (stopping.tolerance, stopping.max_iterations, stopping.allow_unconverged);
         format!(
             "{:?}",
@@ -156,10 +156,10 @@ impl Settings {
 
     /// The first point, in the shape's coordinates.
     pub fn first_point(&self, shape: &Shape<'_>) -> Result<Vec<f64>> {
-        let Some((start, given)) = &self.start else { return Ok(vec![0.0; shape.unknowns()]) };
-        let needed = (shape.outputs, shape.features);
+        let Some(start) = &self.start else { return Ok(vec![0.0; shape.unknowns()]) };
+        let (given, needed, start) = (start.coefficients().shape(), (shape.outputs, shape.features), start.unknowns());
         ensure!(
-            *given == needed,
+            given == needed,
             Shape,
             "the given coefficients have shape {given:?}, but this model's have {needed:?}"
         );

@@ -7,7 +7,7 @@ use super::{Ensemble, Linear, Scorer};
 use crate::base::{Real, Report, Result, ensure, fail};
 use crate::data::{AsFeatures, Features, Label, Observations};
 use crate::kernel;
-use crate::loss::LogOdds;
+use crate::loss::{CrossEntropy, LogOdds, Softmax};
 
 /// A fitted classifier: the class labels `L`, and a [`Scorer`] `S`.
 ///
@@ -31,6 +31,12 @@ pub struct Model<L, S> {
     pub(crate) feature_names: Option<Arc<[String]>>,
 }
 
+/// What [`LogisticRegression`](crate::LogisticRegression) fits, for labels `L`.
+pub type LogisticModel<L, T = f64> = Model<L, Linear<T, CrossEntropy>>;
+
+/// What [`SoftmaxRegression`](crate::SoftmaxRegression) fits, for labels `L`.
+pub type SoftmaxModel<L, T = f64> = Model<L, Linear<T, Softmax>>;
+
 impl<T: Real, L: Clone, S: Scorer<Scalar = T>> Model<L, S> {
     pub(crate) fn of(classes: Vec<L>, scorer: S, data: &Observations<'_>) -> Self {
         Self { classes, scorer, features: data.design.features(), feature_names: data.names.features.clone() }
@@ -51,7 +57,7 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T>> Model<L, S> {
     }
 
     /// The number of features.
-    pub fn features(&self) -> usize {
+    pub fn feature_count(&self) -> usize {
         self.features
     }
 

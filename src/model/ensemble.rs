@@ -43,17 +43,17 @@ pub(crate) fn pairs(classes: usize) -> impl Iterator<Item = (usize, usize)> + Cl
 
 impl<T: Real, S: Scorer<Scalar = T>> Ensemble<S> {
     pub(crate) fn new(members: Vec<S>, decoder: Decoder, classes: usize) -> Result<Self> {
-        let linear: Option<Vec<_>> = members.iter().map(S::as_linear).collect();
+        let linear: Option<Vec<_>> = members.iter().map(S::to_linear).collect();
         let mut stacked = None;
         if let Some(linear) = linear {
-            let features = linear[0].0.ncols();
+            let features = linear[0].coefficients().ncols();
             ensure!(
-                linear.iter().all(|(w, b)| w.shape() == (1, features) && b.len() == 1),
+                linear.iter().all(|member| member.coefficients().shape() == (1, features)),
                 Unsupported,
                 "each member must give one score: wrap `LogisticRegression`, since `SoftmaxRegression` handles all classes itself"
             );
-            let coefficients = DMatrix::from_fn(linear.len(), features, |m, j| linear[m].0[j]);
-            let intercepts = DVector::from_fn(linear.len(), |m, _| linear[m].1[0]);
+            let coefficients = DMatrix::from_fn(linear.len(), features, |m, j| linear[m].coefficients()[j]);
+            let intercepts = DVector::from_fn(linear.len(), |m, _| linear[m].intercepts()[0]);
             stacked = Some(Linear::of(coefficients, intercepts, Report::total(members.iter().filter_map(S::report))));
         }
         Ok(Self { members, decoder, classes, stacked })

@@ -67,6 +67,11 @@ impl<T: Real, F> Linear<T, F> {
         Ok(Self::of(DMatrix::from_vec(outputs, features, T::narrow(w)), intercepts, report))
     }
 
+    /// The same scores in `f64`.
+    pub(crate) fn widened(&self) -> Linear<f64> {
+        Linear::of(self.coefficients.map(T::to_f64), self.intercepts.map(T::to_f64), Report::new(Termination::Given))
+    }
+
     /// The reverse of [`from_unknowns`](Self::from_unknowns), always with the intercepts.
     pub(crate) fn unknowns(&self) -> Vec<f64> {
         [T::erase(self.coefficients.as_slice()).widen(), T::erase(self.intercepts.as_slice()).widen()].concat()
@@ -156,8 +161,8 @@ impl<T: Real, F> Scorer for Linear<T, F> {
         Some(&self.report)
     }
 
-    fn as_linear(&self) -> Option<(&DMatrix<T>, &DVector<T>)> {
-        Some((&self.coefficients, &self.intercepts))
+    fn to_linear(&self) -> Option<Linear<T>> {
+        Some(Linear::of(self.coefficients.clone(), self.intercepts.clone(), Report::new(Termination::Given)))
     }
 }
 

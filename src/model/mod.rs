@@ -7,7 +7,7 @@ mod linear;
 
 use nalgebra::DMatrix;
 
-pub use classifier::Model;
+pub use classifier::{LogisticModel, Model, SoftmaxModel};
 pub use ensemble::Ensemble;
 pub(crate) use ensemble::{Decoder, pairs};
 pub use linear::Linear;
@@ -44,8 +44,8 @@ pub trait Scorer: Send + Sync {
         None
     }
 
-    /// The coefficients and intercepts, if the scores are linear. An [`Ensemble`] then scores all members in one product.
-    fn as_linear(&self) -> Option<(&DMatrix<Self::Scalar>, &nalgebra::DVector<Self::Scalar>)> {
+    /// The same scores as a [`Linear`], if they are linear. An [`Ensemble`] then scores all members in one product.
+    fn to_linear(&self) -> Option<Linear<Self::Scalar>> {
         None
     }
 }

@@ -49,9 +49,9 @@ impl<T: Real, B: BinaryClassifier<T>> MulticlassStrategy<T> for OutputCodes<B> {
     type Scorer = Ensemble<B::Scorer>;
 
     fn train(&self, trainer: &Trainer<'_, T>) -> Result<Self::Scorer> {
-        let codes = design(trainer.classes(), self.length, self.seed)?;
+        let codes = design(trainer.class_count(), self.length, self.seed)?;
         let splits = codes.iter().map(|sides| Split::against_rest((0..sides.len()).filter(|&class| sides[class])));
-        Ensemble::new(trainer.train(&self.learner, splits)?, Decoder::Codes(codes), trainer.classes())
+        Ensemble::new(trainer.train(&self.learner, splits)?, Decoder::Codes(codes), trainer.class_count())
     }
 }
 

@@ -27,7 +27,7 @@ use crate::model::{Model, Scorer};
 /// impl<B: BinaryClassifier<f64>> MulticlassStrategy<f64> for Ordinal<B> {
 ///     type Scorer = Steps<B::Scorer>;
 ///     fn train(&self, trainer: &Trainer<'_, f64>) -> Result<Self::Scorer> {
-///         let splits = (1..trainer.classes()).map(|k| Split::new(k..trainer.classes(), 0..k));
+///         let splits = (1..trainer.class_count()).map(|k| Split::new(k..trainer.class_count(), 0..k));
 ///         trainer.train(&self.0, splits).map(Steps)
 ///     }
 /// }

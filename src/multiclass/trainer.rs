@@ -52,7 +52,7 @@ impl<'a, T: Real> Trainer<'a, T> {
     }
 
     /// The number of classes, which is at least 2.
-    pub fn classes(&self) -> usize {
+    pub fn class_count(&self) -> usize {
         self.rows_by_class.len()
     }
 
@@ -71,7 +71,7 @@ impl<'a, T: Real> Trainer<'a, T> {
             splits.len() <= limits::MEMBERS && splits.len().saturating_mul(features) <= limits::COEFFICIENTS,
             TooLarge,
             "the binary problems for {} classes and {features} features are past the limits of {} problems and {} coefficients: use `OneVsAll` or `SoftmaxRegression`, or merge classes",
-            self.classes(),
+            self.class_count(),
             limits::MEMBERS,
             limits::COEFFICIENTS
         );
@@ -85,7 +85,7 @@ impl<'a, T: Real> Trainer<'a, T> {
     }
 
     fn pose(&self, split: &Split) -> Result<Observations<'a>> {
-        let (classes, negative) = (self.classes(), split.negative.as_deref());
+        let (classes, negative) = (self.class_count(), split.negative.as_deref());
         let mut sides = vec![None; classes];
         for (&class, side) in
             split.positive.iter().map(|class| (class, 1)).chain(negative.into_iter().flatten().map(|class| (class, 0)))

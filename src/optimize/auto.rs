@@ -61,7 +61,7 @@ impl Optimizer for Auto {
     }
 
     fn supports(&self, capability: Capability) -> bool {
-        matches!(capability, Capability::L1 | Capability::Bounds | Capability::Centring)
+        matches!(capability, Capability::L1 | Capability::Bounds | Capability::Centering)
     }
 }
 

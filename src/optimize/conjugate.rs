@@ -51,7 +51,7 @@ impl Optimizer for NewtonCg {
     }
 
     fn supports(&self, capability: Capability) -> bool {
-        capability == Capability::Centring
+        capability == Capability::Centering
     }
 }
 

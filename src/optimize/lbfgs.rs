@@ -74,7 +74,7 @@ impl Optimizer for Lbfgs {
     }
 
     fn supports(&self, capability: Capability) -> bool {
-        capability == Capability::Centring
+        capability == Capability::Centering
     }
 }
 

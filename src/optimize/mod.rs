@@ -117,7 +117,7 @@ pub enum Capability {
     /// Bounds on coefficients. [`Problem::proximal`] applies them.
     Bounds,
     /// Working on centred columns, which are better conditioned, in place of the user's own coordinates.
-    Centring,
+    Centering,
 }
 
 /// Gives an optimizer with a `steps` field its setter.

@@ -40,7 +40,7 @@ impl Optimizer for Newton {
     }
 
     fn supports(&self, capability: Capability) -> bool {
-        capability == Capability::Centring
+        capability == Capability::Centering
     }
 }
 

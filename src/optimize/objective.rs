@@ -59,7 +59,7 @@ pub trait Objective {
     }
 
     /// If the function is a mean, the number of its terms. [`Sgd`](crate::Sgd) draws from them.
-    fn terms(&self) -> usize {
+    fn term_count(&self) -> usize {
         1
     }
 

@@ -92,7 +92,7 @@ impl Optimizer for Sgd {
         positive("rate", self.rate).and(non_negative("decay", self.decay))?;
         ensure!(self.batch > 0, InvalidSetting, "`batch` is 0: a step needs at least one row");
         let terms = match problem.function {
-            Function::Own(objective) => objective.terms().max(1),
+            Function::Own(objective) => objective.term_count().max(1),
             Function::Risk(risk) => risk.shape().rows,
         };
         let mut batch = vec![0; self.batch.min(terms)];
@@ -174,7 +174,7 @@ impl Iterate {
                 let mut gradient = DVector::zeros(self.direction.len());
                 objective.batch_gradient(&self.direction, batch, &mut gradient)?;
                 self.direction.axpy(-rate, &sized(gradient, self.rest.len())?, 1.0 - rate * problem.penalty.l2);
-                problem.monitor.evaluations += batch.len() as f64 / objective.terms().max(1) as f64;
+                problem.monitor.evaluations += batch.len() as f64 / objective.term_count().max(1) as f64;
                 return Ok(());
             }
         };

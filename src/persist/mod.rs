@@ -26,13 +26,13 @@ use crate::loss::{CrossEntropy, ScaledCrossEntropy, Softmax, Squared, SquaredHin
 /// permissions, and a link to it stays a link.
 ///
 /// ```
-/// use logitron::{CrossEntropy, Linear, LogisticRegression, Model};
+/// use logitron::{LogisticModel, LogisticRegression};
 ///
 /// # let folder = tempfile::tempdir()?;
 /// # let path = folder.path().join("model.json");
 /// let model = LogisticRegression::new().l2(0.1).fit(&[[0.0], [1.0]], &["no", "yes"])?;
 /// logitron::save(&path, &model)?;
-/// let loaded: Model<String, Linear<f64, CrossEntropy>> = logitron::load(&path)?;
+/// let loaded: LogisticModel<String> = logitron::load(&path)?;
 /// assert_eq!(loaded.probabilities(&[[0.3]])?, model.probabilities(&[[0.3]])?);
 /// # Ok::<(), logitron::Error>(())
 /// ```

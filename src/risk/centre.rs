@@ -9,7 +9,7 @@ const ROWS: usize = 27;
 
 /// Each column's median of medians over a few spread rows, which outliers cannot move. `None` stands for zero.
 ///
-/// Centring fills a sparse column in, so there it is kept for columns that are nearly full and far from zero.
+/// Centering fills a sparse column in, so there it is kept for columns that are nearly full and far from zero.
 pub(crate) fn choose_centre(design: &Design<'_>) -> Option<Arc<Vec<f64>>> {
     if design.rows() == 0 {
         return None;

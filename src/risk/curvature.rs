@@ -23,7 +23,7 @@ impl Shard<'_> {
             return known.clone();
         }
         *cache() = None;
-        let curvature = Arc::new(self.curvature_by(w, &|rows, scores, loss| {
+        let curvature = Arc::new(self.curvature_by(w, |rows, scores, loss| {
             self.loss_at(rows.clone(), scores, loss);
             // A loss that is not convex is modelled as flat where it bends down.
             loss.curvatures.iter_mut().for_each(|h| *h = if *h < 0.0 { 0.0 } else { *h });
@@ -43,7 +43,7 @@ impl Shard<'_> {
     pub(super) fn curvature_by(
         &self,
         w: &[f64],
-        rule: &(dyn Fn(Range<usize>, &[f64], &mut Derivatives) + Sync),
+        rule: impl Fn(Range<usize>, &[f64], &mut Derivatives) + Sync,
     ) -> Curvature {
         let (outputs, precision) = (self.shape.outputs, self.shape.precision());
         let width = if outputs == 1 { 1 } else { 2 * outputs };

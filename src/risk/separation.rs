@@ -166,7 +166,7 @@ impl Shard<'_> {
     /// A Gram matrix that sees each margin which is below `limit` at `w`, for some columns and the intercept.
     fn near_gram(&self, w: &[f64], limit: f64, columns: &[usize]) -> Vec<f64> {
         let outputs = self.shape.outputs;
-        let curvature = self.curvature_by(w, &|rows, scores, out| {
+        let curvature = self.curvature_by(w, |rows, scores, out| {
             let count = rows.len();
             out.curvatures.resize(scores.len(), 0.0);
             out.couplings.resize(if outputs > 1 { scores.len() } else { 0 }, 0.0);

@@ -43,6 +43,7 @@ pub trait Shards: Sync {
     ///
     /// # Errors
     /// The one that `visit` returns, or your own.
+    #[expect(clippy::type_complexity, reason = "an implementor has to write this type out")]
     fn load(
         &self,
         index: usize,

@@ -67,11 +67,11 @@ fn a_test_file_takes_the_base_and_width_of_the_training_file() {
     assert_eq!(row(coded("1 0:1 2:1"), "1 1:7").unwrap(), [0.0, 7.0, 0.0]);
     assert_eq!(row(coded("1 1:1 3:1"), "1 1:7").unwrap(), [7.0, 0.0, 0.0]);
     assert_eq!(row(coded("1 2:1").drop_unseen_features(), "1 9:1 2:7").unwrap(), [0.0, 7.0]);
-    assert_eq!(row(LibsvmReader::new().zero_based(true).features(3), "1 1:7").unwrap(), [0.0, 7.0, 0.0]);
+    assert_eq!(row(LibsvmReader::new().zero_based(true).feature_count(3), "1 1:7").unwrap(), [0.0, 7.0, 0.0]);
     assert_refused(row(coded("1 2:1"), "1 3:7"), "line 1|last index, 2|drop_unseen_features");
     assert_refused(row(coded("1 2:1").drop_unseen_features(), "1 0:7"), "line 1|index 0");
-    assert_refused(row(coded("1 2:1").features(5), "1 1:7"), "already fixes");
-    assert_refused(row(LibsvmReader::new().features(2), "1 0:1 2:1"), "need 3 features");
+    assert_refused(row(coded("1 2:1").feature_count(5), "1 1:7"), "already fixes");
+    assert_refused(row(LibsvmReader::new().feature_count(2), "1 0:1 2:1"), "need 3 features");
     assert_refused(row(LibsvmReader::new().drop_unseen_features(), "1 1:1"), "needs a coding");
     assert_refused(row(LibsvmReader::new().coding(crate::iris().coding()), "1 1:1"), "for a delimited table");
 }
@@ -95,7 +95,7 @@ proptest! {
     ) {
         let (mut text, y) = (Vec::new(), (0..x.len()).map(|n| n.to_string()).collect::<Vec<_>>());
         write_libsvm(&mut text, &x, &y).unwrap();
-        let table = LibsvmReader::new().features(4).read(&text[..]).unwrap();
+        let table = LibsvmReader::new().feature_count(4).read(&text[..]).unwrap();
         prop_assert_eq!((rows(&table).concat(), labels(&table)), (x.concat(), y));
     }
 }

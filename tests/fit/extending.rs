@@ -149,7 +149,7 @@ struct Odds<S>(Vec<S>);
 impl<B: BinaryClassifier<f64>> MulticlassStrategy<f64> for AgainstFirst<B> {
     type Scorer = Odds<B::Scorer>;
     fn train(&self, trainer: &Trainer<'_, f64>) -> Result<Self::Scorer> {
-        trainer.train(&self.0, (1..trainer.classes()).map(|class| Split::new([class], [0]))).map(Odds)
+        trainer.train(&self.0, (1..trainer.class_count()).map(|class| Split::new([class], [0]))).map(Odds)
     }
 }
 

@@ -217,7 +217,7 @@ impl Objective for Scatter {
         Ok(self.0.iter().map(|point| 0.5 * (w[0] - point).powi(2)).sum::<f64>() / self.0.len() as f64)
     }
 
-    fn terms(&self) -> usize {
+    fn term_count(&self) -> usize {
         self.0.len()
     }
 

@@ -1,0 +1,73 @@
+//! The most memory that a fit holds beyond its data, as counted by the allocator on all threads.
+
+mod common;
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use logitron::nalgebra::DMatrix;
+use logitron::{AsFeatures, Features, LogisticRegression};
+
+static LIVE: AtomicUsize = AtomicUsize::new(0);
+static PEAK: AtomicUsize = AtomicUsize::new(0);
+
+struct Counting;
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+// SAFETY: every call goes to the system's allocator unchanged.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        PEAK.fetch_max(LIVE.fetch_add(layout.size(), Relaxed) + layout.size(), Relaxed);
+        // SAFETY: the caller's promises are passed on.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        LIVE.fetch_sub(layout.size(), Relaxed);
+        // SAFETY: the caller's promises are passed on.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+fn measure(name: &str, learner: &LogisticRegression, x: &impl AsFeatures, y: &[bool], data: usize) {
+    let before = LIVE.load(Relaxed);
+    PEAK.store(before, Relaxed);
+    let time = learner.fit(x, y).unwrap().report().elapsed();
+    let extra = (PEAK.load(Relaxed) - before) as f64;
+    println!("{name:48} {:8.1} MB, {:6.1}% of the data, in {time:.1?}", extra / 1e6, 100.0 * extra / data as f64);
+}
+
+fn main() {
+    let ridge = LogisticRegression::new().l2(1e-6);
+    for rows in [50_000, 500_000, 5_000_000] {
+        let (values, y) = common::tall(rows, 64);
+        let x = Features::row_major(&values, 64).unwrap();
+        measure(&format!("{rows} × 64, by rows"), &ridge, &x, &y, size_of_val(&values[..]));
+        let x = DMatrix::from_row_slice(rows, 64, &values);
+        measure(&format!("{rows} × 64, by columns"), &ridge, &x, &y, size_of_val(&values[..]));
+    }
+
+    let (rows, length, mut random) = (100_000, 50, common::Random::new(1));
+    for columns in [1_000_000, 10_000_000] {
+        // Each row has an entry in each band of the columns. The first band is narrow, and decides the label.
+        let band = columns / length;
+        let index =
+            |n: usize| (n % length * band + random.below(if n.is_multiple_of(length) { 20 } else { band })) as u32;
+        let indices: Vec<u32> = (0..rows * length).map(index).collect();
+        let y: Vec<bool> = indices.chunks(length).map(|row| random.below(20) < row[0] as usize).collect();
+        let (offsets, values): (Vec<usize>, _) =
+            ((0..=rows).map(|row| row * length).collect(), vec![0.2; indices.len()]);
+        let x = Features::csr(columns, &offsets, &indices, &values).unwrap();
+        for (name, learner) in [("ridge", ridge.clone().l2(1e-5)), ("lasso", LogisticRegression::new().l1(1e-5))] {
+            measure(
+                &format!("{} entries in {columns} columns, {name}", values.len()),
+                &learner,
+                &x,
+                &y,
+                12 * values.len(),
+            );
+        }
+    }
+}
