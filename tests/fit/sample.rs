@@ -122,7 +122,7 @@ impl Sample {
     pub fn objective<T: Real, F>(&self, model: &Fitted<F, T>, l1: f64, l2: f64) -> f64 {
         let (p, w) = (self.probabilities(model), model.coefficients().map(T::to_f64));
         let loss: f64 = (0..self.y.len()).map(|i| -self.weights[i] * p[(i, self.y[i])].ln()).sum();
-        loss / self.weights.iter().sum::<f64>() + l1 * w.abs().sum() + 0.5 * l2 * w.norm_squared()
+        loss / self.weights.iter().sum::<f64>() + l1 * w.abs().sum() + 0.5 * (l2 * &w).dot(&w)
     }
 
     /// The mean cross-entropy's gradient by the last `outputs` classes' coefficients, and by their intercepts.
