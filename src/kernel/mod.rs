@@ -10,6 +10,7 @@ mod math;
 mod narrow;
 pub(crate) mod parallel;
 mod product;
+mod rare;
 mod row;
 mod simd;
 mod sparse;

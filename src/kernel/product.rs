@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use fearless_simd::prelude::*;
 
-use super::simd::{Scalar, Vector, last_lanes, load, vectorized};
+use super::simd::{Cache, Scalar, Vector, last_lanes, load, prefetch, vectorized};
 
 /// What is subtracted from each element as it is loaded.
 #[derive(Clone, Copy)]
@@ -30,6 +30,8 @@ pub(super) struct Lines<'a, T> {
     len: usize,
     mode: u8,
     centre: &'a [T],
+    /// For each line, the start of the memory to ask for while it is read. These need not be valid.
+    ahead: &'a [*const T],
 }
 
 impl<'a, T: Scalar> Lines<'a, T> {
@@ -41,7 +43,7 @@ impl<'a, T: Scalar> Lines<'a, T> {
             Centre::Along(centre) => (ALONG, &centre[..len]),
             Centre::Each(centre) => (EACH, &centre[..starts.len()]),
         };
-        Self { starts, len, mode, centre }
+        Self { starts, len, mode, centre, ahead: starts }
     }
 
     /// The first `count` lines of a buffer that has one every `stride` elements.
@@ -49,7 +51,12 @@ impl<'a, T: Scalar> Lines<'a, T> {
         assert!(count == 0 || (count - 1) * stride + len <= buffer.len());
         starts.clear();
         starts.extend((0..count).map(|line| buffer.as_ptr().wrapping_add(line * stride)));
-        Self { starts, len, mode: NONE, centre: &[] }
+        Self { starts, len, mode: NONE, centre: &[], ahead: starts }
+    }
+
+    /// Has a product ask for half a line from each of these places, if any, so that memory is busy while it calculates.
+    pub fn fetching(self, ahead: &'a [*const T]) -> Self {
+        Self { ahead: ahead.get(..self.count()).unwrap_or(self.ahead), ..self }
     }
 
     pub fn count(&self) -> usize {
@@ -58,7 +65,7 @@ impl<'a, T: Scalar> Lines<'a, T> {
 
     pub fn part(&self, lines: Range<usize>) -> Self {
         let centre = if self.mode == EACH { &self.centre[lines.clone()] } else { self.centre };
-        Self { starts: &self.starts[lines], centre, ..*self }
+        Self { starts: &self.starts[lines.clone()], ahead: &self.ahead[lines], centre, ..*self }
     }
 
     #[inline(always)]
@@ -71,6 +78,14 @@ impl<'a, T: Scalar> Lines<'a, T> {
             EACH => value - self.centre[line],
             _ => value,
         }
+    }
+
+    /// # Safety
+    /// `line` must exist.
+    #[inline(always)]
+    unsafe fn fetch(&self, line: usize, at: usize) {
+        // SAFETY: there is a place for each line.
+        prefetch(unsafe { self.ahead.get_unchecked(line) }.wrapping_add(at / 2), Cache::Second);
     }
 
     /// # Safety
@@ -173,6 +188,10 @@ unsafe fn dot_block<S: Simd, T: Scalar, const MODE: u8, const M: usize, const N:
         }};
     }
     for index in 0..len / lanes {
+        if (index * lanes * size_of::<T>()).is_multiple_of(128) {
+            // SAFETY: the caller vouches for the lines.
+            (0..N).for_each(|n| unsafe { lines.fetch(first + n * apart, index * lanes) });
+        }
         step!(index * lanes, std::convert::identity);
     }
     if len % lanes > 0 {
@@ -273,6 +292,10 @@ unsafe fn combine_block<S: Simd, T: Scalar, const MODE: u8, const M: usize, cons
     let (lanes, zero) = (Vector::<T, S>::LEN, Vector::<T, S>::splat(simd, T::ZERO));
     let mut sums = [[zero; N]; M];
     for line in 0..lines.count() {
+        for n in (0..N * lanes).step_by(128 / size_of::<T>()) {
+            // SAFETY: the line exists.
+            unsafe { lines.fetch(line, at + n) };
+        }
         let mut x = [zero; N];
         for (n, x) in x.iter_mut().enumerate() {
             // SAFETY: the caller's promise.

@@ -5,7 +5,7 @@ use fearless_simd::prelude::*;
 use super::dense::Dense;
 use super::design::{Design, by_storage};
 use super::parallel;
-use super::simd::{Scalar, load, prefetch, vectorized};
+use super::simd::{Cache, Scalar, load, prefetch, vectorized};
 use super::vector::dot_with;
 
 /// The stored entries of a row.
@@ -139,12 +139,21 @@ pub(super) unsafe fn add<S: Simd>(simd: S, row: &impl Entries, f: impl Fn(f64) -
         blocks!(6, 5, 4, 3, 2, 1);
     }
     for (k, &factor) in factors.iter().enumerate().skip(at) {
-        for n in 0..row.len() {
-            // SAFETY: `n` is less than the length, and the caller vouches for `w`.
-            unsafe {
-                let (j, value) = row.get(n);
-                *w.get_unchecked_mut(j * outputs + k) += f(value) * factor;
+        // SAFETY: every `n` below is less than the length, and the caller vouches for `w`.
+        let sum = |w: &[f64], n| unsafe {
+            let (j, value) = row.get(n);
+            (j * outputs + k, w.get_unchecked(j * outputs + k) + f(value) * factor)
+        };
+        // SAFETY: `sum` has read this place.
+        let put = |w: &mut [f64], (place, sum): (usize, f64)| *unsafe { w.get_unchecked_mut(place) } = sum;
+        // A row has no column twice, so four sums can be read before any is written.
+        for n in 0..row.len() / 4 {
+            for sum in [sum(w, 4 * n), sum(w, 4 * n + 1), sum(w, 4 * n + 2), sum(w, 4 * n + 3)] {
+                put(w, sum);
             }
+        }
+        for n in row.len() / 4 * 4..row.len() {
+            put(w, sum(w, n));
         }
     }
 }
@@ -194,7 +203,7 @@ impl Design<'_> {
     /// Starts to fetch a row that will be wanted soon.
     pub fn prefetch_row(&self, row: usize) {
         fn fetch<T>(items: &[T]) {
-            items.iter().step_by(64 / size_of::<T>()).take(32).for_each(|item| prefetch(item));
+            items.iter().step_by(64 / size_of::<T>()).take(32).for_each(|item| prefetch(item, Cache::First));
         }
         let row = self.stored_row(row);
         by_storage!(self, x => x.row(row).map_or((), fetch), x => {

@@ -120,14 +120,24 @@ pub(super) fn last_lanes<S: Simd, T: Scalar>(simd: S, vector: Vector<T, S>, keep
     lanes.simd_ge(Vector::<T, S>::splat(simd, first)).select(vector, Vector::<T, S>::splat(simd, T::ZERO))
 }
 
+/// The cache that a prefetch fills.
+pub(super) enum Cache {
+    First,
+    Second,
+}
+
 /// Asks for the cache line at `address`, which need not be valid.
 #[inline(always)]
-pub(super) fn prefetch<T>(address: *const T) {
+pub(super) fn prefetch<T>(address: *const T, cache: Cache) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch never faults, and SSE is part of x86-64.
     unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+        use std::arch::x86_64::{_MM_HINT_T0, _MM_HINT_T1, _mm_prefetch};
+        match cache {
+            Cache::First => _mm_prefetch::<_MM_HINT_T0>(address.cast()),
+            Cache::Second => _mm_prefetch::<_MM_HINT_T1>(address.cast()),
+        }
     }
     #[cfg(not(target_arch = "x86_64"))]
-    let _ = address;
+    let _ = (address, cache);
 }

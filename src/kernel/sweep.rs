@@ -161,7 +161,8 @@ fn sparse<S: Simd, T: Scalar>(
             continue;
         }
         if outputs == 1 {
-            for (row, &factor) in entries.iter().zip(&*scores) {
+            // A copy of the row's slices stays in registers while the sum is written.
+            for (ref row, &factor) in entries.iter().copied().zip(&*scores) {
                 // SAFETY: `sweep` checked the length of the sum.
                 unsafe {
                     if squares {
@@ -202,9 +203,7 @@ fn dense<T: Scalar, U: Scalar>(design: &Design<'_>, x: &Dense<'_, T>, rows: Rang
     };
     let fitting = |bytes: usize| bytes / (features.max(1) * size_of::<U>());
     let height = match access {
-        Access::Rows if outputs == 1 => {
-            fitting(if design.view.is_some() { 16 << 10 } else { 96 << 10 }).clamp(8, 256) & !7
-        }
+        Access::Rows if outputs == 1 => fitting(40 << 10).clamp(8, 256) & !7,
         Access::Rows => fitting(160 << 10).clamp(24, 192) / 24 * 24,
         Access::Columns => fitting(256 << 10).clamp(96, if outputs == 1 { 1024 } else { 192 }) / 96 * 96,
         Access::Packed => fitting(128 << 10).clamp(16, 192) & !15,
@@ -220,17 +219,17 @@ fn dense<T: Scalar, U: Scalar>(design: &Design<'_>, x: &Dense<'_, T>, rows: Rang
     let mut sum = vec![U::ZERO; if sweep.sum.is_empty() { 0 } else { outputs * features }];
     let (mut narrow, mut wide) = (vec![U::ZERO; sweep.planes() * height], vec![0.0; sweep.planes() * height]);
     let mut packed = vec![U::ZERO; if access == Access::Packed { features * height } else { 0 }];
-    let (mut starts, mut pending) = (Vec::with_capacity(features.max(height)), 0);
+    let (mut starts, mut ahead, mut pending) = (Vec::new(), Vec::new(), 0);
 
     for tile in tiles(rows.clone(), height) {
         let count = tile.len();
         starts.clear();
+        ahead.clear();
         let lines = match (access, &direct) {
             (Access::Rows, Some(x)) => {
                 starts.extend(tile.clone().map(|row| x.address(design.stored_row(row), 0)));
-                if design.view.is_some() {
-                    (tile.end..rows.end.min(tile.end + height)).for_each(|row| design.prefetch_row(row));
-                }
+                let later = |row: usize| x.address(design.stored_row((row + height).min(rows.end - 1)), 0);
+                ahead.extend(tile.clone().map(later));
                 // SAFETY: the rows of a view exist, and their elements are adjacent.
                 unsafe {
                     Lines::new(
@@ -242,6 +241,7 @@ fn dense<T: Scalar, U: Scalar>(design: &Design<'_>, x: &Dense<'_, T>, rows: Rang
             }
             (Access::Columns, Some(x)) => {
                 starts.extend((0..features).map(|j| x.address(tile.start, j)));
+                ahead.extend((0..features).map(|j| x.address(tile.end, j)));
                 // SAFETY: `sweep` checked the rows, which are adjacent in each column.
                 unsafe {
                     Lines::new(
@@ -260,16 +260,18 @@ fn dense<T: Scalar, U: Scalar>(design: &Design<'_>, x: &Dense<'_, T>, rows: Rang
             }
         };
 
+        // Each of the two products fetches half of the next tile.
+        let first = lines.fetching(&ahead);
         let (narrow, wide) = (&mut narrow[..sweep.planes() * count], &mut wide[..sweep.planes() * count]);
         narrow.fill(U::ZERO);
         if access == Access::Rows {
-            dots(&weights, products, &lines, narrow);
+            dots(&weights, products, &first, narrow);
         } else if products > 0 {
             // A few columns at a time are as many streams as the processor's prefetcher follows.
             for group in tiles(0..features, if access == Access::Columns && products == 1 { 8 } else { 64 }) {
                 let a =
                     Factors { values: &weights[group.start..], rows: products, row_stride: features, line_stride: 1 };
-                combine(a, &lines.part(group), 0..count, narrow, count);
+                combine(a, &first.part(group), 0..count, narrow, count);
             }
         }
         vectorized!(_ => wide.iter_mut().zip(&*narrow).for_each(|(wide, narrow)| *wide = narrow.wide()));
@@ -279,6 +281,9 @@ fn dense<T: Scalar, U: Scalar>(design: &Design<'_>, x: &Dense<'_, T>, rows: Rang
         }
 
         vectorized!(_ => narrow.iter_mut().zip(&*wide).for_each(|(narrow, &wide)| *narrow = U::of(wide)));
+        let half = if access == Access::Rows { features } else { count } / 2;
+        ahead.iter_mut().for_each(|start| *start = start.wrapping_add(half));
+        let lines = lines.fetching(&ahead);
         if access == Access::Rows {
             let a = Factors { values: narrow, rows: outputs, row_stride: count, line_stride: 1 };
             combine(a, &lines, 0..features, &mut sum, features);

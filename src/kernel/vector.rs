@@ -78,6 +78,11 @@ pub(crate) fn all_within(values: &[f64], bound: f64) -> bool {
     vectorized!(_ => values.iter().map(|value| u64::from(value.abs() <= bound)).sum::<u64>()) == values.len() as u64
 }
 
+/// Compares all values, which is quicker than stopping at the first difference when there is none.
+pub(crate) fn equal(a: &[f64], b: &[f64]) -> bool {
+    a.len() == b.len() && vectorized!(_ => a.iter().zip(b).map(|(a, b)| u64::from(a != b)).sum::<u64>()) == 0
+}
+
 /// The sum of two vectors, in the storage of the first.
 pub(crate) fn added(mut a: Vec<f64>, b: Vec<f64>) -> Vec<f64> {
     axpy(1.0, &b, &mut a);

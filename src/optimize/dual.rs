@@ -14,8 +14,8 @@ use crate::risk::{Risk, Shard};
 
 /// Improves a cold start, if the problem suits the method. Returns an ending if there is no more to do.
 pub(super) fn ascend(problem: &mut Problem<'_>, risk: &dyn Risk, w: &mut DVector<f64>) -> Result<Option<Termination>> {
-    let suitable =
-        problem.penalty.is_uniform() && problem.penalty.l2 > 0.0 && risk.shape().sparse && w.iter().all(|&w| w == 0.0);
+    let wide = risk.shape().sparse && risk.shape().rows <= 4 * risk.shape().features;
+    let suitable = wide && problem.penalty.is_uniform() && problem.penalty.l2 > 0.0 && w.iter().all(|&w| w == 0.0);
     let Some(mut dual) = risk.in_memory().filter(|_| suitable).and_then(|shard| Dual::new(shard, problem.penalty.l2))
     else {
         return Ok(None);

@@ -13,9 +13,6 @@ use crate::base::Result;
 use crate::kernel::vector::{self, axpy, dot};
 use crate::risk::{DualPoint, Gather, Risk, Shard};
 
-/// The steps that are remembered.
-const MEMORY: usize = 24;
-
 /// The steps after which the problem counts as too ill-conditioned for the method.
 const PATIENCE: usize = 300;
 
@@ -76,11 +73,15 @@ impl<'a> Orthant<'a> {
         let mut w: Vec<f64> = self.unknowns.iter().map(|&unknown| all[unknown]).collect();
         let (mut value, mut gradient) = self.evaluate(&terms, &w)?;
         let (mut free, mut next_check, mut solved) = (Vec::new(), accuracy * value, false);
+        // As many steps are remembered as cost a fraction of a pass to go through.
+        let memory = ((self.shard.shape.pass_cost() / (5 * w.len()) as f64) as usize).clamp(16, 100);
+        // A step that had to be shortened is usually followed by another.
+        let mut reach = 1.0_f64;
         for _ in 0..PATIENCE {
             if !(value.is_finite() && vector::all_finite(&gradient)) {
                 break;
             }
-            if !(0.85..1.2).contains(&(value / self.metric.value)) {
+            if !(0.95..1.2).contains(&(value / self.metric.value)) {
                 self.metric = Metric::new(&self.shard, &terms, &w, value);
             }
             // The steepest slope that the kinks and bounds allow. An unknown that they hold still is left out.
@@ -101,7 +102,8 @@ impl<'a> Orthant<'a> {
                 // Against an L1 term, the gap falls only like the root of the decrement.
                 next_check = decrement * (4.0 * (target / gap).powi(2)).clamp(1e-3, 1.0);
             }
-            let next = backtrack(value, 0.01 * decrement, |length| {
+            let next = backtrack(value, 0.01 * reach * decrement, |share| {
+                let length = share * reach;
                 let mut to = w.clone();
                 axpy(length, &direction, &mut to);
                 for j in 0..self.shard.shape.features * penalty.outputs {
@@ -110,15 +112,15 @@ impl<'a> Orthant<'a> {
                         self.metric.set(&mut to, j, |value| value.max(lower).min(upper));
                     }
                 }
-                self.evaluate(&terms, &to).map(|(value, gradient)| (value, (to, value, gradient)))
+                self.evaluate(&terms, &to).map(|(value, gradient)| (value, (to, value, gradient, length)))
             })?;
             let Some(next) = next else { break };
             let s: Vec<f64> = next.0.iter().zip(&w).map(|(to, from)| to - from).collect();
             let y: Vec<f64> = (0..w.len()).map(|j| free[j] * (next.2[j] - gradient[j] + terms[j].l2 * s[j])).collect();
             let bend = dot(&s, &y);
-            self.pairs.truncate(MEMORY - 1);
+            self.pairs.truncate(memory - 1);
             self.pairs.push_front((s, y, bend));
-            (w, value, gradient) = next;
+            (w, value, gradient, reach) = (next.0, next.1, next.2, (1.5 * next.3).min(1.0));
         }
         self.unknowns.iter().zip(&w).for_each(|(&unknown, &w)| all[unknown] = w);
         Ok(solved.then(|| (value, self.dual_point(&w))))
@@ -144,7 +146,7 @@ impl<'a> Orthant<'a> {
     /// The two-loop recursion, started from the metric.
     fn direction(&self, slopes: &[f64], free: &[f64]) -> Vec<f64> {
         let mut q: Vec<f64> = slopes.iter().map(|slope| -slope).collect();
-        let mut alphas = Vec::with_capacity(MEMORY);
+        let mut alphas = Vec::with_capacity(self.pairs.len());
         for (s, y, bend) in &self.pairs {
             alphas.push(dot(s, &q) / bend);
             axpy(-alphas[alphas.len() - 1], y, &mut q);
@@ -182,7 +184,7 @@ impl Metric {
         }
         // The floor keeps an unknown whose rows have lost their curvature from a step that costs more than all the objective.
         let inverse =
-            |(h, term): (&f64, &Term)| (h + term.l2).max(10.0 * term.l1 * term.l1 / value).max(1e-300).recip();
+            |(h, term): (&f64, &Term)| (h + term.l2).max(50.0 * term.l1 * term.l1 / value).max(1e-300).recip();
         Self { inverses: diagonal.iter().zip(terms).map(inverse).collect(), centres, value }
     }
 

@@ -12,8 +12,8 @@ use crate::loss::Family;
 
 /// Proximal Newton (Lee, Sun and Saunders 2014): each step minimises the loss's quadratic model plus the exact penalty.
 ///
-/// It handles L1 penalties and bounds, gives exact zeros, and stops on a duality gap. With many features it runs
-/// coordinate descent on a working set of them, whose columns it copies.
+/// It handles L1 penalties and bounds, gives exact zeros, and stops on a duality gap. With many features it works on
+/// copies of the columns that are in play: by coordinate descent, or first by L-BFGS within an orthant if they are sparse.
 ///
 /// ```
 /// use logitron::{LogisticRegression, ProximalNewton};

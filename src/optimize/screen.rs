@@ -5,7 +5,7 @@
 
 use super::Penalty;
 use crate::kernel::{Columns, vector};
-use crate::risk::{Gather, Shard, Tile};
+use crate::risk::Shard;
 
 #[derive(Default)]
 pub(super) struct Screen {
@@ -40,9 +40,11 @@ impl Screen {
             return None;
         }
         if self.norms.is_empty() {
-            self.norms = shard.pass(&[], Gather::Squares, 0, &|Tile { scores, .. }| scores.fill(1.0));
+            let mut squares = vec![0.0; shard.design.columns()];
+            (0..shard.rows()).for_each(|row| shard.design.for_each_with_intercept(row, |j, x| squares[j] += x * x));
             // The floor stands in for squares that underflow.
-            self.norms.iter_mut().for_each(|norm| *norm = norm.sqrt().max(1e-140));
+            let norms = squares.iter().map(|square| square.sqrt().max(1e-140));
+            self.norms = norms.flat_map(|norm| std::iter::repeat_n(norm, penalty.outputs)).collect();
         }
         let (share, mut rest) = (vector::dot(dual, &self.dual) / vector::dot(&self.dual, &self.dual), dual.to_vec());
         vector::axpy(-share, &self.dual, &mut rest);

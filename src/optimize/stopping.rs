@@ -9,6 +9,7 @@ use nalgebra::DVector;
 use super::problem::{Point, Problem};
 use super::{Optimizer, ProximalNewton, conjugate, newton};
 use crate::base::{Error, Gap, Progress, Report, Result, Termination, ensure, fail, limits};
+use crate::kernel::vector;
 
 pub(crate) type Observer = Arc<dyn Fn(&Progress) -> ControlFlow<()> + Send + Sync>;
 
@@ -120,7 +121,7 @@ impl Problem<'_> {
     pub fn check(&mut self, w: &DVector<f64>, value: f64, gradient: &DVector<f64>) -> Result<Option<Termination>> {
         let here = || Point { w: w.clone(), value, gradient: gradient.clone() };
         let (first, last) = (self.monitor.history.first(), self.monitor.history.last());
-        if !(value.is_finite() && crate::kernel::vector::all_finite(gradient.as_slice())) {
+        if !(value.is_finite() && vector::all_finite(gradient.as_slice())) {
             return Err(if first.is_some() { diverged(value) } else { self.blame(gradient.as_slice()) });
         }
         if first.is_some_and(|first| value > 1e12 * first.objective.abs().max(1.0)) {
@@ -266,7 +267,12 @@ impl Problem<'_> {
     /// Makes sure that the report describes the point returned, and that a claim of convergence is true.
     pub(super) fn confirm(&mut self, end: Termination, w: &mut DVector<f64>) -> Result<Termination> {
         let mut end = end;
-        if self.monitor.ended_at.take().is_none_or(|(at, verdict)| verdict != end || at != *w) {
+        if self
+            .monitor
+            .ended_at
+            .take()
+            .is_none_or(|(at, verdict)| verdict != end || !vector::equal(at.as_slice(), w.as_slice()))
+        {
             let here = self.point(w.clone())?;
             if !here.is_finite() {
                 return Err(self

@@ -156,7 +156,8 @@ impl<'a> Workspace<'a> {
     /// The next set, in order; and by how much the strongest candidate's slope is too large.
     fn choose(&self, shard: &Shard<'_>, penalty: &Penalty, w: &[f64], nearness: f64) -> (Vec<usize>, f64) {
         let mut set = vector::non_zeros(&w[..penalty.coefficients()]);
-        let room = (2 * set.len()).max(shard.rows() / if self.quick { 24 } else { 64 }).clamp(8, 1 << 20);
+        let (growth, rows_each) = if self.quick { (1, 24) } else { (2, 64) };
+        let room = (growth * set.len()).max(shard.rows() / rows_each).clamp(8, 1 << 20);
         let joining = strongest(self.candidates(penalty, w, nearness), room);
         let worst = joining.iter().fold(0.0, |worst, (urge, _)| (urge - 1.0).max(worst));
         set.extend(joining.iter().map(|(_, unknown)| unknown).copied().chain(penalty.coefficients()..w.len()));

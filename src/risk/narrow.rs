@@ -1,7 +1,5 @@
 //! What a sparse fit needs of a shard: a copy of the columns in play, and a dual point to test on all the others.
 
-use std::sync::Mutex;
-
 use nalgebra::DMatrix;
 
 use super::Shard;
@@ -22,7 +20,7 @@ impl<'a> Shard<'a> {
     pub fn narrowed(&self, columns: &[usize]) -> Option<(Shard<'a>, Vec<usize>)> {
         let (design, order) = self.design.narrowed(columns)?;
         let (shape, data) = (self.shape.narrowed(&design), self.data.select(&order));
-        Some((Shard { shape, data, design, inflation: None, curvature: Mutex::new(None) }, order))
+        Some((Shard::of(design, shape, data), order))
     }
 
     /// The slopes after Newton's step on the intercepts alone. If that step is not steady, `bend` is infinite.

@@ -1,6 +1,6 @@
 //! Samples of rows whose weighted sums estimate those of all rows.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use super::{Shape, Shard};
 use crate::base::Random;
@@ -13,36 +13,45 @@ pub(crate) const EVEN: f64 = 0.4;
 impl<'a> Shard<'a> {
     /// See [`Risk::sample`](super::Risk::sample).
     pub fn draw(&self, share: f64, w: Option<&[f64]>) -> Shard<'a> {
+        let (mut rows, mut inflation) = self.pick(share, w, None);
+        if let Some(boosts) = self.boosts.get_or_init(|| self.boosts(&rows)) {
+            (rows, inflation) = self.pick(share, w, Some(boosts));
+        }
+        let weights = rows.iter().zip(&inflation).map(|(&row, inflation)| self.data.weight(row) * inflation).collect();
+        let shape = self.shape.sampled(rows.len(), inflation.iter().copied().fold(1.0, f64::max));
+        let data = Observations { weights: Some(Arc::new(weights)), ..self.data.select(&rows) };
+        Shard { inflation: Some(inflation), ..Shard::of(self.design.select(&rows).compacted(), shape, data) }
+    }
+
+    /// Rows drawn partly by their curvature at `w`, or else so that the classes are even, and their inverse chances.
+    fn pick(&self, share: f64, w: Option<&[f64]>, boosts: Option<&[f64]>) -> (Vec<usize>, Vec<f64>) {
         let (even, rest) = (EVEN * share, (1.0 - EVEN) * share * self.rows() as f64);
-        let (rows, inflation) = match (w, &self.data.targets) {
+        let least = |row: usize| even + boosts.map_or(0.0, |boosts| boosts[row]);
+        match (w, &self.data.targets) {
             (Some(w), _) => {
                 let traces = self.curvature(w).traces();
                 let factor = rest / vector::sum(&traces).max(1e-300);
-                stratified(traces.iter().map(|trace| even + factor * trace))
+                stratified(traces.iter().enumerate().map(|(row, trace)| least(row) + factor * trace))
             }
             (None, Targets::Classes(classes)) => {
                 let totals = self.data.class_weights();
                 let factors: Vec<f64> = totals.iter().map(|total| rest / (total * totals.len() as f64)).collect();
-                let by_class = classes.iter().map(|&class| factors[usize::from(class)]);
-                match &self.data.weights {
-                    Some(weights) => {
-                        stratified(by_class.zip(weights.iter()).map(|(factor, weight)| even + factor * weight))
-                    }
-                    None => stratified(by_class.map(|factor| even + factor)),
-                }
+                let chance = |(row, &class)| least(row) + factors[usize::from(class)] * self.data.weight(row);
+                stratified(classes.iter().enumerate().map(chance))
             }
             (None, Targets::Soft(_)) => {
-                stratified((0..self.rows()).map(|row| even + (1.0 - EVEN) * share * self.data.weight(row)))
+                stratified((0..self.rows()).map(|row| least(row) + (1.0 - EVEN) * share * self.data.weight(row)))
             }
-        };
-        let weights = rows.iter().zip(&inflation).map(|(&row, inflation)| self.data.weight(row) * inflation).collect();
-        Shard {
-            shape: self.shape.sampled(rows.len(), inflation.iter().copied().fold(1.0, f64::max)),
-            data: Observations { weights: Some(Arc::new(weights)), ..self.data.select(&rows) },
-            design: self.design.select(&rows).compacted(),
-            inflation: Some(inflation),
-            curvature: Mutex::new(None),
         }
+    }
+
+    /// What to add to each row's chance, if a trial sample has seen too little of some columns.
+    fn boosts(&self, trial: &[usize]) -> Option<Vec<f64>> {
+        let (design, share) = (&self.data.design, trial.len() as f64 / self.rows().max(1) as f64);
+        let enough = (trial.len() / self.shape.columns()).min(30);
+        let boost = |(column, seen): (usize, usize)| (column, share * (enough as f64 / (seen as f64 + 0.5) - 1.0));
+        let rare: Vec<_> = design.rare_columns(trial, enough).into_iter().map(boost).collect();
+        (!rare.is_empty()).then(|| design.tally(&rare))
     }
 }
 

@@ -1,7 +1,7 @@
 //! The sums over rows that are in memory.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use super::curvature::Curvature;
 use super::{Risk, Shape, Term};
@@ -20,6 +20,8 @@ pub(crate) struct Shard<'a> {
     pub(super) inflation: Option<Vec<f64>>,
     /// The last point at which curvature was wanted, since products come in runs.
     pub(super) curvature: Mutex<Option<(Vec<f64>, Arc<Curvature>)>>,
+    /// What a sample adds to the chances of the rows that have rare columns.
+    pub(super) boosts: OnceLock<Option<Vec<f64>>>,
 }
 
 /// What the visitor of a pass works with, on one thread.
@@ -44,13 +46,11 @@ impl<'a> Shard<'a> {
     pub fn new(shape: Shape<'a>, data: Observations<'a>) -> Self {
         let design =
             shape.centre.as_ref().map_or_else(|| data.design.clone(), |centre| data.design.centred(centre.clone()));
-        Self {
-            design: design.with_intercept(shape.intercept),
-            shape,
-            data,
-            inflation: None,
-            curvature: Mutex::new(None),
-        }
+        Self::of(design.with_intercept(shape.intercept), shape, data)
+    }
+
+    pub(super) fn of(design: Design<'a>, shape: Shape<'a>, data: Observations<'a>) -> Self {
+        Self { design, shape, data, inflation: None, curvature: Mutex::new(None), boosts: OnceLock::new() }
     }
 
     /// A shard whose every sum is zeros.
