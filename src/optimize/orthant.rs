@@ -90,7 +90,7 @@ impl<'a> Orthant<'a> {
             let piece = |j: usize| terms[j].piece(w[j], -slopes[j]);
             let was_free = std::mem::replace(&mut free, (0..w.len()).map(|j| f64::from(piece(j).is_some())).collect());
             self.forget_held(&free, &was_free);
-            let direction = self.direction(&slopes, &free);
+            let direction = self.direction_within(&w, &slopes, &free, piece);
 
             let (decrement, target) = (-dot(&slopes, &direction), accuracy * value);
             if decrement <= next_check {
@@ -141,6 +141,33 @@ impl<'a> Orthant<'a> {
             }
         }
         self.pairs.retain(|(.., bend)| *bend > 1e-290);
+    }
+
+    /// A direction that mostly stays on each unknown's piece. Where one would leave it, its slope is pushed back and the
+    /// others make up for that, which merely cutting the step short there would not do.
+    fn direction_within(
+        &self,
+        w: &[f64],
+        slopes: &[f64],
+        free: &[f64],
+        piece: impl Fn(usize) -> Option<[f64; 2]>,
+    ) -> Vec<f64> {
+        let (mut direction, mut pushed) = (self.direction(slopes, free), slopes.to_vec());
+        for _ in 0..3 {
+            let mut change = 0.0;
+            for (j, [lower, upper]) in (0..w.len()).filter_map(|j| Some((j, piece(j)?))) {
+                let inverse = self.metric.inverses[j];
+                let to = w[j] + direction[j] + inverse * (pushed[j] - slopes[j]);
+                let slope = slopes[j] + (to - to.max(lower).min(upper)) / inverse;
+                change += inverse * (slope - std::mem::replace(&mut pushed[j], slope)).powi(2);
+            }
+            let next = (change > -0.01 * dot(slopes, &direction)).then(|| self.direction(&pushed, free));
+            match next.filter(|next| dot(slopes, next) < 0.0) {
+                Some(next) => direction = next,
+                None => break,
+            }
+        }
+        direction
     }
 
     /// The two-loop recursion, started from the metric.

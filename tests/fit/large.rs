@@ -8,7 +8,7 @@ use crate::penalties::{assert_optimal, uniform};
 use crate::sample::{Layout, Sample};
 
 /// A problem for each method that the default optimizer can pick, with its storage, `l1` and `l2`.
-fn problems() -> [(Sample, Layout, f64, f64); 11] {
+fn problems() -> [(Sample, Layout, f64, f64); 14] {
     let mut sorted = Sample::draw(3, 50_000, 16, 2, 1.0);
     sorted.x.column_mut(15).iter_mut().enumerate().for_each(|(row, x)| *x = f64::from(row % 2500 == 7));
     let mut rows: Vec<usize> = (0..50_000).collect();
@@ -25,6 +25,9 @@ fn problems() -> [(Sample, Layout, f64, f64); 11] {
         (Sample::draw(9, 3000, 3000, 2, 0.03), Layout::Csr, 5e-4, 0.0),
         (Sample::draw(10, 600, 900, 4, 0.05), Layout::Csr, 1e-3, 1e-4),
         (Sample::draw(11, 40_000, 30, 2, 1.0), Layout::Rows, 1e-3, 0.0),
+        (Sample::draw(12, 60, 3000, 2, 1.0), Layout::Rows, 0.02, 0.0),
+        (Sample::draw(13, 60, 1500, 3, 1.0), Layout::Columns, 0.02, 0.0),
+        (Sample::draw(14, 8000, 1500, 2, 0.004), Layout::Csr, 0.0, 1e-4),
     ]
 }
 
@@ -50,6 +53,19 @@ fn every_method_reaches_the_optimum_with_the_same_bits_on_any_number_of_threads(
             2 => check(LogisticRegression::new(), problem),
             _ => check(SoftmaxRegression::new(), problem),
         }
+    }
+}
+
+#[test]
+fn rare_columns_cost_few_more_passes() {
+    let plain = Sample::draw(12, 100_000, 24, 2, 1.0);
+    let (mut rare, mut random) = (plain.clone(), Random::new(1));
+    rare.x.columns_mut(16, 8).apply(|x| *x = f64::from(random.uniform() < 3e-4));
+    for layout in [Layout::Rows, Layout::Columns, Layout::Csr] {
+        let learner = LogisticRegression::new().l2(1e-6).tolerance(1e-6);
+        let [plain, rare] =
+            [&plain, &rare].map(|sample| sample.fit::<f64, _>(&learner, layout).unwrap().report().passes());
+        assert!(rare <= plain + 2.5, "{layout:?}: {rare} passes against {plain}");
     }
 }
 
