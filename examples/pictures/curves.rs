@@ -23,7 +23,7 @@ pub fn losses(area: &Area<'_>) -> Outcome {
         ("scaled cross-entropy", COLOURS[2], curve(Measure::ScaledCrossEntropy)),
     ];
     let chart = frame(area).build_cartesian_2d(-3.0..3.0, -0.05..4.0)?;
-    plot(chart, ["margin y·s", "loss"], &|loss| format!("{loss:.0}"), SeriesLabelPosition::UpperMiddle, lines)
+    plot(chart, ["margin y·s", "loss"], &|loss| format!("{loss:.0}"), SeriesLabelPosition::Coordinate(290, 10), lines)
 }
 
 pub fn convergence(area: &Area<'_>) -> Outcome {

@@ -35,10 +35,11 @@ pub fn draw(area: &Area<'_>) -> Outcome {
             // A class holds one run of each row of cells, so its region is the outline of those runs' ends.
             let ends = classes.chunks(CELLS).enumerate().filter_map(|(row, cells)| {
                 let (first, last) = (cells.iter().position(|&k| k == class)?, cells.iter().rposition(|&k| k == class)?);
-                let height = row as f64 / (CELLS - 1) as f64;
-                Some(((edge(first), height), (edge(last + 1), height)))
+                Some([edge(row), edge(row + 1)].map(|height| ((edge(first), height), (edge(last + 1), height))))
             });
-            let (left, right): (Vec<_>, Vec<_>) = ends.unzip();
+            let (mut left, mut right): (Vec<_>, Vec<_>) = ends.flatten().unzip();
+            left.dedup();
+            right.dedup();
             let outline: Vec<_> = left.into_iter().chain(right.into_iter().rev()).collect();
             chart.draw_series([Polygon::new(outline, colour.mix(0.22))])?;
         }
