@@ -97,6 +97,11 @@ impl<'a> Design<'a> {
         by_storage!(self, x => x.column_stride == 1, _ => true)
     }
 
+    /// Whether the rows in view are few enough to stay in a core's own caches.
+    pub fn is_cached(&self) -> bool {
+        self.rows().saturating_mul(self.row_length()) <= 1 << 16
+    }
+
     /// The position in storage of a row of the view.
     #[inline(always)]
     pub fn stored_row(&self, row: usize) -> usize {

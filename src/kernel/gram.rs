@@ -113,9 +113,10 @@ fn pack<T: Scalar, U: Scalar>(
 ) {
     let (features, stride) = (x.columns, tile.len() / rows.len());
     let (zeros, mut gathered) = (vec![0.0; features], vec![T::ZERO; features]);
-    let centre = design.centre.as_deref().unwrap_or(&zeros);
+    let (centre, scattered) =
+        (design.centre.as_deref().unwrap_or(&zeros), design.view.is_some() && !design.is_cached());
     for (n, (z, &row)) in tile.chunks_exact_mut(stride).zip(rows).enumerate() {
-        if let Some(&later) = rows.get(n + 4).filter(|_| design.view.is_some()) {
+        if let Some(&later) = rows.get(n + 4).filter(|_| scattered) {
             design.prefetch_row(later);
         }
         let (roots, row) = (&roots[row * outputs..][..outputs], design.stored_row(row));

@@ -208,7 +208,7 @@ fn dense<T: Scalar, U: Scalar>(design: &Design<'_>, x: &Dense<'_, T>, rows: Rang
         Access::Columns => fitting(256 << 10).clamp(96, if outputs == 1 { 1024 } else { 192 }) / 96 * 96,
         Access::Packed => fitting(128 << 10).clamp(16, 192) & !15,
     };
-    let height = height.min(rows.len()).max(1);
+    let (height, cached) = (height.min(rows.len()).max(1), design.is_cached());
 
     let centre: Vec<U> =
         design.centre.as_ref().map_or_else(|| vec![U::ZERO; features], |c| c.iter().map(|&c| U::of(c)).collect());
@@ -229,7 +229,9 @@ fn dense<T: Scalar, U: Scalar>(design: &Design<'_>, x: &Dense<'_, T>, rows: Rang
             (Access::Rows, Some(x)) => {
                 starts.extend(tile.clone().map(|row| x.address(design.stored_row(row), 0)));
                 let later = |row: usize| x.address(design.stored_row((row + height).min(rows.end - 1)), 0);
-                ahead.extend(tile.clone().map(later));
+                if !cached {
+                    ahead.extend(tile.clone().map(later));
+                }
                 // SAFETY: the rows of a view exist, and their elements are adjacent.
                 unsafe {
                     Lines::new(
