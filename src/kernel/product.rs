@@ -115,6 +115,14 @@ macro_rules! by_mode {
     };
 }
 
+/// Whether to take a block of `height` of the outputs that are `left`. The tall ones need the 32 registers of AVX-512.
+#[inline(always)]
+fn repays<S: Simd>(height: usize, left: usize) -> bool {
+    let fits = height <= 4 || S::f64s::LEN == 8;
+    // Ten outputs are two fives, and eight are not a five and a rest.
+    fits && left >= height && (height, left) != (8, 10) && (height, left % 4) != (5, 0)
+}
+
 /// `out[i][l] += a[i] · lines[l]`, for the `m` vectors that lie one after the other in `a`.
 pub(super) fn dots<T: Scalar>(a: &[T], m: usize, lines: &Lines<'_, T>, out: &mut [T]) {
     assert!(a.len() >= m * lines.len && out.len() >= m * lines.count());
@@ -135,9 +143,9 @@ fn dots_with<S: Simd, T: Scalar, const MODE: u8>(simd: S, a: &[T], m: usize, lin
         ($n:literal lines by $($m:literal),+) => {
             // A block's lines lie far apart, so that each continues a long run of memory, which the processor prefetches.
             let apart = (count - done) / $n;
-            for line in done..done + apart {
-                let mut i = 0;
-                $(while m - i >= $m {
+            let mut i = 0;
+            $(while repays::<S>($m, m - i) {
+                for line in done..done + apart {
                     // SAFETY: the loops keep both ranges in bounds, and a line holds a whole vector.
                     let sums = unsafe { dot_block::<S, T, MODE, $m, $n>(simd, &a[i * len..], lines, line, apart) };
                     for (row, sums) in sums.iter().enumerate() {
@@ -145,16 +153,19 @@ fn dots_with<S: Simd, T: Scalar, const MODE: u8>(simd: S, a: &[T], m: usize, lin
                             out[(i + row) * count + line + n * apart] += sum.reduce_sum();
                         }
                     }
-                    i += $m;
-                })+
-            }
+                }
+                i += $m;
+            })+
             done += $n * apart;
         };
     }
-    if m == 1 {
+    if S::f64s::LEN == 8 {
+        blocks!(4 lines by 5, 4, 2, 1);
+    } else if m == 1 {
         blocks!(4 lines by 1);
+    } else {
+        blocks!(3 lines by 4, 2, 1);
     }
-    blocks!(3 lines by 4, 2, 1);
     blocks!(1 lines by 4, 1);
     debug_assert_eq!(done, count);
 }
@@ -252,7 +263,7 @@ fn combine_with<S: Simd, T: Scalar, const MODE: u8>(
                 let last = (at + ($n - 1) * lanes).min(span.end - lanes);
                 let fresh = last + lanes - (at + ($n - 1) * lanes);
                 let mut i = 0;
-                $(while a.rows - i >= $m {
+                $(while repays::<S>($m, a.rows - i) {
                     // SAFETY: `combine` checked the factors and the span, within which all the vectors end.
                     let sums = unsafe { combine_block::<S, T, MODE, $m, $n>(simd, a, i, lines, at, last) };
                     for (row, sums) in sums.iter().enumerate() {
@@ -273,7 +284,7 @@ fn combine_with<S: Simd, T: Scalar, const MODE: u8>(
         blocks!(8 vectors by 1);
         blocks!(4 vectors by 1);
     }
-    blocks!(3 vectors by 4, 2, 1);
+    blocks!(3 vectors by 8, 5, 4, 2, 1);
     blocks!(2 vectors by 4, 1);
     blocks!(1 vectors by 4, 1);
 }

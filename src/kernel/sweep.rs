@@ -212,10 +212,13 @@ fn dense<T: Scalar, U: Scalar>(design: &Design<'_>, x: &Dense<'_, T>, rows: Rang
 
     let centre: Vec<U> =
         design.centre.as_ref().map_or_else(|| vec![U::ZERO; features], |c| c.iter().map(|&c| U::of(c)).collect());
-    let mut weights = Vec::with_capacity(products * features);
+    let mut weights = Vec::<U>::with_capacity(products * features + 16);
+    let padding = weights.as_ptr().align_offset(64).min(16);
+    weights.resize(padding, U::ZERO);
     for (w, k) in sweep.weights.iter().flat_map(|w| (0..outputs).map(move |k| (w, k))) {
         weights.extend((0..features).map(|j| U::of(w[j * outputs + k])));
     }
+    let weights = &weights[padding..];
     let mut sum = vec![U::ZERO; if sweep.sum.is_empty() { 0 } else { outputs * features }];
     let (mut narrow, mut wide) = (vec![U::ZERO; sweep.planes() * height], vec![0.0; sweep.planes() * height]);
     let mut packed = vec![U::ZERO; if access == Access::Packed { features * height } else { 0 }];
@@ -267,7 +270,7 @@ fn dense<T: Scalar, U: Scalar>(design: &Design<'_>, x: &Dense<'_, T>, rows: Rang
         let (narrow, wide) = (&mut narrow[..sweep.planes() * count], &mut wide[..sweep.planes() * count]);
         narrow.fill(U::ZERO);
         if access == Access::Rows {
-            dots(&weights, products, &first, narrow);
+            dots(weights, products, &first, narrow);
         } else if products > 0 {
             // A few columns at a time are as many streams as the processor's prefetcher follows.
             for group in tiles(0..features, if access == Access::Columns && products == 1 { 8 } else { 64 }) {
