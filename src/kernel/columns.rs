@@ -1,9 +1,11 @@
 //! Access by columns, for coordinate descent.
 
+use nalgebra::DMatrix;
+
 use super::design::{Design, by_storage};
 use super::simd::Scalar;
 use super::sparse::Pattern;
-use super::vector;
+use super::{Dense, Precision, parallel, vector};
 
 /// One centred column, over all the rows of a design.
 #[derive(Clone, Copy)]
@@ -80,6 +82,26 @@ impl Column<'_> {
         // SAFETY: the rows are below `height`.
         self.for_each(|row, value| unsafe { *v.get_unchecked_mut(row) += factor * value * weights.get_unchecked(row) });
     }
+}
+
+/// `ZᵀZ`, where each column of `Z` is a dense column times its own factor for each row.
+pub(crate) fn gram_of(columns: &[(Column<'_>, &[f64])]) -> DMatrix<f64> {
+    let (size, rows) = (columns.len(), columns.first().map_or(0, |(column, _)| column.height));
+    let (mut gram, height) = (DMatrix::zeros(size, size), ((1 << 23) / size.max(1)).max(1));
+    for first in (0..rows).step_by(height) {
+        let count = height.min(rows - first);
+        let mut z = vec![0.0; count * size];
+        parallel::fill(&mut z, size, parallel::parts(8 * count * size, 0), &|rows, z| {
+            for (start, z) in rows.step_by(16).zip(z.chunks_mut(16 * size)) {
+                for (j, (column, factors)) in columns.iter().enumerate() {
+                    let products = column.values[first + start..].iter().zip(&factors[first + start..]);
+                    z.chunks_exact_mut(size).zip(products).for_each(|(row, (x, factor))| row[j] = x * factor);
+                }
+            }
+        });
+        gram += Design::dense(Dense::row_major(&z, count, size)).gram(&vec![1.0; count], 1, Precision::Full);
+    }
+    gram
 }
 
 enum Stored {

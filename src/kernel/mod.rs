@@ -20,7 +20,7 @@ mod tests;
 pub(crate) mod vector;
 
 pub(crate) use cholesky::Cholesky;
-pub(crate) use columns::{Column, Columns};
+pub(crate) use columns::{Column, Columns, gram_of};
 pub(crate) use dense::Dense;
 pub(crate) use design::Design;
 pub(crate) use logistic::{Outputs, cross_entropy, probabilities, softmax, softmax_row};

@@ -5,9 +5,12 @@ use nalgebra::DMatrix;
 use super::duality::{self, Coordinate};
 use super::quadratic::{self, floored};
 use super::restricted::Member;
-use crate::kernel::{Cholesky, vector};
+use crate::kernel::{Cholesky, gram_of, vector};
 use crate::loss::Derivatives;
 use crate::risk::Shard;
+
+/// The most members for which the Hessian is formed.
+pub(super) const MATRIX: usize = 3000;
 
 /// The sweeps between two extrapolations.
 const WINDOW: usize = 5;
@@ -86,15 +89,23 @@ impl<'a> Quadratic<'a> {
     /// Minimises the model plus the penalty, as closely as is useful for reaching a gap of `target`.
     pub fn minimize(&self, w: &[f64], target: f64, stubborn: &mut bool) -> (Vec<Coordinate>, f64) {
         let size = self.members.len();
-        if size > 64 && !(*stubborn && size <= 3000) {
-            match self.descend(w, target, if size <= 3000 { 100 + size / 4 } else { 5000 }) {
+        if size > 64 && !(*stubborn && size <= MATRIX) {
+            // About as many sweeps as a few steps with the matrix would cost.
+            let sweeps = match self.shard.shape.sparse {
+                _ if size > MATRIX => 5000,
+                true => 100 + size / 4,
+                false => 10 + size / 30 + size * size / (20 * self.shard.rows()),
+            };
+            match self.descend(w, target, sweeps) {
                 Ok(step) => return step,
-                Err(step) if size > 3000 => return step,
+                Err(step) if size > MATRIX => return step,
                 Err(_) => *stubborn = true,
             }
         }
         let terms: Vec<_> = self.members.iter().map(|member| member.term).collect();
-        quadratic::solve(self.matrix(), &self.gradient, w, &terms, self.value)
+        self.count(self.members.iter().map(|member| member.column.entries()).sum::<usize>() * size.min(8) / 4);
+        let matrix = if self.shard.shape.sparse || size <= 32 { self.matrix() } else { self.dense_matrix() };
+        quadratic::solve(matrix, &self.gradient, w, &terms, self.value)
     }
 
     fn images(&self) -> Vec<f64> {
@@ -122,7 +133,7 @@ impl<'a> Quadratic<'a> {
     }
 
     fn matrix(&self) -> DMatrix<f64> {
-        let (size, mut images) = (self.members.len(), self.images());
+        let mut images = self.images();
         let mut matrix = DMatrix::from_diagonal(&self.diagonal.clone().into());
         for (j, member) in self.members.iter().enumerate().skip(1) {
             images.fill(0.0);
@@ -137,7 +148,28 @@ impl<'a> Quadratic<'a> {
                 (matrix[(i, j)], matrix[(j, i)]) = (entry, entry);
             }
         }
-        self.count(self.members.iter().map(|member| member.column.entries()).sum::<usize>() * size.min(8) / 4);
+        matrix
+    }
+
+    /// The same from the blocked and threaded kernel.
+    fn dense_matrix(&self) -> DMatrix<f64> {
+        let gram = |members: &[usize], factors: &[f64]| {
+            let members = members.iter().map(|&j| &self.members[j]);
+            gram_of(&members.map(|member| (member.column, &factors[member.plane..])).collect::<Vec<_>>())
+        };
+        let (mut order, size): (Vec<usize>, _) = ((0..self.members.len()).collect(), self.members.len());
+        let (mut matrix, own) = match self.couplings.is_empty() {
+            true => (DMatrix::zeros(size, size), &self.weights),
+            false => (-gram(&order, &self.couplings), &self.curvatures),
+        };
+        let roots: Vec<f64> = own.iter().map(|h| h.sqrt()).collect();
+        order.sort_by_key(|&j| self.members[j].plane);
+        for class in order.chunk_by(|&a, &b| self.members[a].plane == self.members[b].plane) {
+            for (column, &j) in gram(class, &roots).column_iter().zip(class) {
+                column.iter().zip(class).for_each(|(&entry, &i)| matrix[(i, j)] = entry);
+            }
+        }
+        matrix.set_diagonal(&self.diagonal.clone().into());
         matrix
     }
 

@@ -9,6 +9,7 @@ mod factor;
 mod gradient_descent;
 mod lbfgs;
 mod line_search;
+mod metric;
 mod newton;
 mod objective;
 mod orthant;

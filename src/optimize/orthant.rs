@@ -6,43 +6,35 @@
 use std::collections::VecDeque;
 
 use super::Penalty;
-use super::duality::{self, Coordinate};
+use super::coordinate::MATRIX;
 use super::line_search::backtrack;
+use super::metric::Metric;
 use super::penalty::Term;
 use crate::base::Result;
 use crate::kernel::vector::{self, axpy, dot};
-use crate::risk::{DualPoint, Gather, Risk, Shard};
-
-/// The steps after which the problem counts as too ill-conditioned for the method.
-const PATIENCE: usize = 300;
+use crate::risk::{DualPoint, Risk, Shard};
 
 pub(super) struct Orthant<'a> {
     shard: Shard<'a>,
-    /// The whole problem's number for each row and each unknown of the copy.
+    /// The whole problem's number for each row of the copy, and for each unknown that may move.
     order: Vec<usize>,
     unknowns: Vec<usize>,
+    /// The copy's number for each of those unknowns. Of softmax's, it has many more, which stay zero.
+    places: Vec<usize>,
     /// The latest steps first, each with its change in the gradient and their product.
     pairs: VecDeque<(Vec<f64>, Vec<f64>, f64)>,
     metric: Metric,
-}
-
-/// The Hessian's diagonal, after each column is centred by the curvature.
-#[derive(Default)]
-struct Metric {
-    inverses: Vec<f64>,
-    /// Each coefficient's centre. Empty without an intercept.
-    centres: Vec<f64>,
-    /// The objective when it was formed.
-    value: f64,
 }
 
 impl<'a> Orthant<'a> {
     /// Copies the columns of a set of unknowns, and takes over what an earlier copy knows of their curvature.
     pub fn new(whole: &Shard<'a>, set: &[usize], earlier: Option<Self>) -> Option<Self> {
         let (outputs, features) = (whole.shape.outputs, whole.shape.features);
-        let mut columns: Vec<usize> = set.iter().map(|unknown| unknown / outputs).collect();
-        columns.dedup();
-        let unknowns: Vec<usize> = columns.iter().flat_map(|j| j * outputs..(j + 1) * outputs).collect();
+        let (mut columns, mut places, unknowns) = (Vec::new(), Vec::with_capacity(set.len()), set.to_vec());
+        for (place, column) in set.chunk_by(|a, b| a / outputs == b / outputs).enumerate() {
+            columns.push(column[0] / outputs);
+            places.extend(column.iter().map(|unknown| place * outputs + unknown % outputs));
+        }
         let mut pairs = VecDeque::new();
         if let Some(earlier) = earlier {
             let places: Vec<_> = unknowns.iter().map(|unknown| earlier.unknowns.binary_search(unknown).ok()).collect();
@@ -51,12 +43,12 @@ impl<'a> Orthant<'a> {
         }
         columns.pop_if(|j| *j == features);
         let (shard, order) = whole.narrowed(&columns).filter(|_| !unknowns.is_empty())?;
-        Some(Self { shard, order, unknowns, pairs, metric: Metric::default() })
+        Some(Self { shard, order, unknowns, places, pairs, metric: Metric::default() })
     }
 
     /// Whether the copy has all of a set, and not much more.
     pub fn suits(&self, set: &[usize]) -> bool {
-        self.unknowns.len() <= (3 * set.len() / 2 + 20) * self.shard.shape.outputs
+        self.unknowns.len() <= 3 * set.len() / 2 + 20
             && set.iter().all(|unknown| self.unknowns.binary_search(unknown).is_ok())
     }
 
@@ -77,12 +69,16 @@ impl<'a> Orthant<'a> {
         let memory = ((self.shard.shape.pass_cost() / (5 * w.len()) as f64) as usize).clamp(16, 100);
         // A step that had to be shortened is usually followed by another.
         let mut reach = 1.0_f64;
-        for _ in 0..PATIENCE {
+        let coefficients = self.unknowns.partition_point(|&unknown| unknown < penalty.coefficients());
+        // The steps allowed for a digit. Where a Hessian is out of reach, nothing else would do better.
+        let patience = if w.len() <= MATRIX { 150 } else { 1500 };
+        let (mut mark, mut waited) = (f64::INFINITY, 0);
+        loop {
             if !(value.is_finite() && vector::all_finite(&gradient)) {
                 break;
             }
             if !(0.95..1.2).contains(&(value / self.metric.value)) {
-                self.metric = Metric::new(&self.shard, &terms, &w, value);
+                self.metric = Metric::new(&self.shard, &self.spread(&w), &self.places, &terms, value);
             }
             // The steepest slope that the kinks and bounds allow. An unknown that they hold still is left out.
             let slope = |j: usize| gradient[j] + terms[j].nearest_subgradient(w[j], -gradient[j]);
@@ -93,6 +89,10 @@ impl<'a> Orthant<'a> {
             let direction = self.direction_within(&w, &slopes, &free, piece);
 
             let (decrement, target) = (-dot(&slopes, &direction), accuracy * value);
+            (mark, waited) = if decrement < 0.1 * mark { (decrement, 0) } else { (mark, waited + 1) };
+            if waited > patience {
+                break;
+            }
             if decrement <= next_check {
                 let gap = if rough { 0.0 } else { self.metric.gap(&terms, &w, &gradient, value) };
                 solved = gap <= 0.95 * target;
@@ -106,10 +106,11 @@ impl<'a> Orthant<'a> {
                 let length = share * reach;
                 let mut to = w.clone();
                 axpy(length, &direction, &mut to);
-                for j in 0..self.shard.shape.features * penalty.outputs {
+                for j in 0..coefficients {
                     let [lower, upper] = piece(j).unwrap_or([w[j]; 2]);
                     if !(lower..=upper).contains(&to[j]) {
-                        self.metric.set(&mut to, j, |value| value.max(lower).min(upper));
+                        let within = to[j].max(lower).min(upper);
+                        self.metric.set(&mut to, j, within);
                     }
                 }
                 self.evaluate(&terms, &to).map(|(value, gradient)| (value, (to, value, gradient, length)))
@@ -120,15 +121,23 @@ impl<'a> Orthant<'a> {
             let bend = dot(&s, &y);
             self.pairs.truncate(memory - 1);
             self.pairs.push_front((s, y, bend));
-            (w, value, gradient, reach) = (next.0, next.1, next.2, (1.5 * next.3).min(1.0));
+            (w, value, gradient, reach) = (next.0, next.1, next.2, (1.5 * next.3).clamp(0.1, 1.0));
         }
         self.unknowns.iter().zip(&w).for_each(|(&unknown, &w)| all[unknown] = w);
         Ok(solved.then(|| (value, self.dual_point(&w))))
     }
 
     fn evaluate(&self, terms: &[Term], w: &[f64]) -> Result<(f64, Vec<f64>)> {
-        let (loss, gradient) = (&self.shard as &dyn Risk).evaluate(w)?;
+        let (loss, gradient) = (&self.shard as &dyn Risk).evaluate(&self.spread(w))?;
+        let gradient = self.places.iter().map(|&place| gradient[place]).collect();
         Ok((loss + terms.iter().zip(w).map(|(term, &w)| term.value(w)).sum::<f64>(), gradient))
+    }
+
+    /// All the copy's unknowns.
+    fn spread(&self, w: &[f64]) -> Vec<f64> {
+        let mut all = vec![0.0; self.shard.shape.unknowns()];
+        self.places.iter().zip(w).for_each(|(&place, &w)| all[place] = w);
+        all
     }
 
     /// Takes the unknowns that have come to be held out of the remembered steps.
@@ -188,70 +197,11 @@ impl<'a> Orthant<'a> {
 
     /// With the rows in their first order.
     fn dual_point(&self, w: &[f64]) -> DualPoint {
-        let point = self.shard.dual_point(w);
+        let point = self.shard.dual_point(&self.spread(w));
         let mut slopes = vec![0.0; point.slopes.len()];
         for (to, from) in slopes.chunks_exact_mut(self.order.len()).zip(point.slopes.chunks_exact(self.order.len())) {
             self.order.iter().zip(from).for_each(|(&row, &slope)| to[row] = slope);
         }
         DualPoint { slopes, ..point }
-    }
-}
-
-impl Metric {
-    fn new(shard: &Shard<'_>, terms: &[Term], w: &[f64], value: f64) -> Self {
-        let (curvature, coefficients) = (shard.curvature(w), shard.shape.features * shard.shape.outputs);
-        let (mut diagonal, mut centres) = (curvature.gather(shard, Gather::Squares), Vec::new());
-        if shard.shape.intercept {
-            let (sums, (features, intercepts)) =
-                (curvature.gather(shard, Gather::Entries), diagonal.split_at_mut(coefficients));
-            for ((square, sum), total) in features.iter_mut().zip(sums).zip(intercepts.iter().cycle()) {
-                centres.push(sum / total.max(1e-300));
-                *square = (*square - sum * sum / total.max(1e-300)).max(1e-6 * *square);
-            }
-        }
-        // The floor keeps an unknown whose rows have lost their curvature from a step that costs more than all the objective.
-        let inverse =
-            |(h, term): (&f64, &Term)| (h + term.l2).max(50.0 * term.l1 * term.l1 / value).max(1e-300).recip();
-        Self { inverses: diagonal.iter().zip(terms).map(inverse).collect(), centres, value }
-    }
-
-    /// The slopes that are left once the intercepts have balanced theirs.
-    fn centred(&self, slopes: &[f64]) -> Vec<f64> {
-        let mut centred = slopes.to_vec();
-        let (own, intercepts) = centred.split_at_mut(self.centres.len());
-        own.iter_mut().zip(&self.centres).zip(intercepts.iter().cycle()).for_each(|((own, c), b)| *own -= c * b);
-        centred
-    }
-
-    fn solve(&self, q: &[f64], free: &[f64], scale: f64) -> Vec<f64> {
-        let mut r = self.centred(q);
-        r.iter_mut().zip(&self.inverses).zip(free).for_each(|((r, inverse), free)| *r *= scale * inverse * free);
-        let (own, intercepts) = r.split_at_mut(self.centres.len());
-        let outputs = intercepts.len().max(1);
-        for (k, intercept) in intercepts.iter_mut().enumerate() {
-            *intercept -= own.iter().zip(&self.centres).skip(k).step_by(outputs).map(|(r, c)| r * c).sum::<f64>();
-        }
-        r
-    }
-
-    /// Changes one coefficient, and lets its intercept follow.
-    fn set(&self, w: &mut [f64], j: usize, change: impl Fn(f64) -> f64) {
-        let (coefficients, from) = (self.centres.len(), w[j]);
-        w[j] = change(from);
-        if let Some(centre) = self.centres.get(j) {
-            w[coefficients + j % (w.len() - coefficients)] -= centre * (w[j] - from);
-        }
-    }
-
-    /// About what the duality gap will be found to be.
-    fn gap(&self, terms: &[Term], w: &[f64], gradient: &[f64], value: f64) -> f64 {
-        let (slopes, mut bend, mut coordinates) = (self.centred(gradient), 0.0, Vec::with_capacity(w.len()));
-        for (j, (&term, &slope)) in terms.iter().zip(&slopes).enumerate() {
-            match term.is_smooth() && term.l2 == 0.0 {
-                true => bend += slope * slope * self.inverses[j],
-                false => coordinates.push(Coordinate::at_rest(term, w[j], slope)),
-            }
-        }
-        duality::gap(value, bend, 2.0, &coordinates).value
     }
 }

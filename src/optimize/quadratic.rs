@@ -101,18 +101,16 @@ impl Model<'_> {
         let entry =
             |a: usize, b: usize| self.hessian[(free[a], free[b])] + if a == b { self.terms[free[a]].l2 } else { 0.0 };
         let factor = Cholesky::new(DMatrix::from_fn(free.len(), free.len(), entry));
-        let downhill = |model: &Self| -> Vec<f64> {
-            free.iter().map(|&j| -model.slopes[j] - model.terms[j].nearest_subgradient(model.x[j], 0.0)).collect()
-        };
-        let mut step = downhill(self);
+        let mut step = self.downhill(&free);
         factor.solve(&mut step);
         if !self.advance(&free, &step, 1.0) {
+            self.slide(&free, step);
             return false;
         }
         // Along a null direction only the L1 term changes, and it falls until some unknown reaches a kink.
         for &weak in factor.weak() {
             let mut z = factor.null_vector(weak);
-            let slope = vector::dot(&z, &downhill(self));
+            let slope = vector::dot(&z, &self.downhill(&free));
             if slope.abs() > 4.0 * self.noise * factor.diagonal()[weak].sqrt() {
                 z.iter_mut().for_each(|z| *z *= slope.signum());
                 if !self.advance(&free, &z, slope.abs() / (Cholesky::WEAK * factor.diagonal()[weak]).max(1e-200)) {
@@ -123,8 +121,50 @@ impl Model<'_> {
         true
     }
 
+    fn downhill(&self, free: &[usize]) -> Vec<f64> {
+        free.iter().map(|&j| -self.slopes[j] - self.terms[j].nearest_subgradient(self.x[j], 0.0)).collect()
+    }
+
+    /// Goes on with a step that was blocked, without the unknowns that have stopped, for as long as that leads down.
+    ///
+    /// Each further unknown that stops on the way saves a factorisation.
+    fn slide(&mut self, free: &[usize], mut step: Vec<f64>) {
+        let (size, hessian) = (self.x.len(), self.hessian);
+        let (column, mut bent) = (|j: usize| &hessian.as_slice()[j * size..][..size], vec![0.0; size]);
+        free.iter().zip(&step).for_each(|(&j, &step)| vector::axpy(step, column(j), &mut bent));
+        for _ in 0..free.len() {
+            for (&j, step) in free.iter().zip(&mut step).filter(|(_, step)| **step != 0.0) {
+                if self.piece(j).is_none() {
+                    vector::axpy(-std::mem::take(step), column(j), &mut bent);
+                }
+            }
+            let (mut curvature, mut scale) = (0.0, 0.0);
+            for (&j, step) in free.iter().zip(&step) {
+                curvature += step * (bent[j] + self.terms[j].l2 * step);
+                scale += step * step * hessian[(j, j)];
+            }
+            let best = vector::dot(&step, &self.downhill(free)) / curvature;
+            if !(best > 0.0 && curvature > 1e-8 * scale) {
+                return;
+            }
+            let (length, blocked) = self.room(free, &step, best.min(1.0));
+            free.iter().zip(&step).for_each(|(&j, step)| self.x[j] = self.within(j, length * step, blocked));
+            vector::axpy(length, &bent, &mut self.slopes);
+            if blocked.is_none() {
+                return;
+            }
+        }
+    }
+
     /// Moves by `length·step`, or to the first end of a piece on the way. Returns whether it went the whole way.
-    fn advance(&mut self, free: &[usize], step: &[f64], mut length: f64) -> bool {
+    fn advance(&mut self, free: &[usize], step: &[f64], length: f64) -> bool {
+        let (length, blocked) = self.room(free, step, length);
+        free.iter().zip(step).for_each(|(&j, step)| self.set(j, self.within(j, length * step, blocked)));
+        blocked.is_none()
+    }
+
+    /// How much of `length·step` stays within the pieces, and which unknown then stops where.
+    fn room(&self, free: &[usize], step: &[f64], mut length: f64) -> (f64, Option<(usize, f64)>) {
         let mut blocked = None;
         for (&j, &step) in free.iter().zip(step).filter(|(_, step)| **step != 0.0) {
             let end = self.piece(j).map_or(self.x[j], |piece| piece[usize::from(step > 0.0)]);
@@ -132,10 +172,12 @@ impl Model<'_> {
                 (length, blocked) = ((end - self.x[j]) / step, Some((j, end)));
             }
         }
-        for (&j, step) in free.iter().zip(step) {
-            let to = blocked.filter(|(first, _)| *first == j).map_or(self.x[j] + length * step, |(_, end)| end);
-            self.set(j, to.max(self.terms[j].lower).min(self.terms[j].upper));
-        }
-        blocked.is_none()
+        (length, blocked)
+    }
+
+    /// An unknown after a move, which lands exactly on the end that blocked it.
+    fn within(&self, j: usize, change: f64, blocked: Option<(usize, f64)>) -> f64 {
+        let to = blocked.filter(|(first, _)| *first == j).map_or(self.x[j] + change, |(_, end)| end);
+        to.max(self.terms[j].lower).min(self.terms[j].upper)
     }
 }

@@ -58,12 +58,14 @@ pub(super) fn minimize<'a>(problem: &mut Problem<'a>, shard: &Shard<'a>, w: &mut
             problem.workspace = Some(space);
             return Ok(end);
         }
-        space.quick &= !problem.is_stuck(1) || round.outsiders > 0;
+        space.quick &= !problem.is_stuck(1) || round.outsiders > 0 || accuracy > tolerance;
         // While many are still to join, a close solution would be wasted.
         let many = round.outsiders > 4 + set.len() / 30;
         nearness = 0.9;
         (set, worst) = space.choose(shard, &penalty, w.as_slice(), nearness);
-        accuracy = if many { (0.03 * worst).min(0.03) } else { tolerance };
+        // L-BFGS pays for every digit again after a late joiner, so it looks for those before the last ones.
+        let close = if space.quick && accuracy > 1e-5 && tolerance < 1e-7 { 1e-5 } else { tolerance };
+        accuracy = if many { (0.03 * worst).min(0.03) } else { close };
     }
 }
 

@@ -7,8 +7,17 @@ use crate::common::Random;
 use crate::penalties::{assert_optimal, uniform};
 use crate::sample::{Layout, Sample};
 
+/// Blends each column into the next, as with the pixels of a picture, so that coordinate descent crawls.
+fn correlated(mut sample: Sample) -> Sample {
+    for j in 1..sample.x.ncols() {
+        let previous = sample.x.column(j - 1).clone_owned();
+        sample.x.column_mut(j).axpy(0.98, &previous, 1.0);
+    }
+    sample
+}
+
 /// A problem for each method that the default optimizer can pick, with its storage, `l1` and `l2`.
-fn problems() -> [(Sample, Layout, f64, f64); 14] {
+fn problems() -> [(Sample, Layout, f64, f64); 17] {
     let mut sorted = Sample::draw(3, 50_000, 16, 2, 1.0);
     sorted.x.column_mut(15).iter_mut().enumerate().for_each(|(row, x)| *x = f64::from(row % 2500 == 7));
     let mut rows: Vec<usize> = (0..50_000).collect();
@@ -28,6 +37,9 @@ fn problems() -> [(Sample, Layout, f64, f64); 14] {
         (Sample::draw(12, 60, 3000, 2, 1.0), Layout::Rows, 0.02, 0.0),
         (Sample::draw(13, 60, 1500, 3, 1.0), Layout::Columns, 0.02, 0.0),
         (Sample::draw(14, 8000, 1500, 2, 0.004), Layout::Csr, 0.0, 1e-4),
+        (Sample::draw(15, 1500, 1500, 6, 0.02), Layout::Csr, 2e-4, 0.0),
+        (correlated(Sample::draw(16, 900, 200, 4, 1.0)), Layout::Rows, 2e-3, 0.0),
+        (correlated(Sample::draw(17, 1500, 600, 2, 1.0)), Layout::Columns, 1e-3, 0.0),
     ]
 }
 
