@@ -208,7 +208,7 @@ impl Problem<'_> {
             if let Some(risk) = self.may_separate().filter(|risk| risk.in_memory().is_some() || value < 1e-3) {
                 let penalty = &self.penalty;
                 risk.check_point(w.as_slice(), &|column| penalty.freedom(column))?;
-                if self.monitor.iterations() == 12 && !self.affords_matrix(w.len()) {
+                if self.monitor.iterations() == 1 && !self.affords_matrix(w.len()) {
                     risk.check_columns(&|column| penalty.freedom(column))?;
                 }
             }

@@ -2,6 +2,8 @@
 //!
 //! Candidates come from heuristics. Each is then checked on every row, so a report of separation is never a guess.
 
+use std::cmp::Ordering;
+
 use super::{Risk, Shard};
 use crate::base::{Error, Result, fail, limits, listing};
 use crate::data::Targets;
@@ -122,7 +124,11 @@ impl dyn Risk + '_ {
                 let parts = classes().filter(|(counts, _)| counts[1] > 0.0).map(|(counts, name)| {
                     format!("{} row{} of class {name}", counts[1], if counts[1] > 1.0 { "s" } else { "" })
                 });
-                format!("{} from the other classes", listing(parts))
+                let mut spared = classes().filter(|(counts, _)| counts[1] == 0.0).map(|(_, name)| name);
+                match (spared.next(), spared.next()) {
+                    (Some(only), None) => format!("{} from class {only}", listing(parts)),
+                    _ => format!("{} from the other classes", listing(parts)),
+                }
             }
         };
         let firth = if matches!(shape.family, Family::Logistic(_)) { ", use `.firth()`" } else { "" };
@@ -216,9 +222,11 @@ impl Shard<'_> {
                 let (ends, count) = ranges[j * classes + k];
                 if count < sizes[k] { ends[end].min(0.0) } else { ends[end] }
             };
-            let own = (classes - outputs..classes)
-                .max_by(|&a, &b| least(a, 1 - side).total_cmp(&least(b, 1 - side)))
-                .unwrap_or(0);
+            // Of classes that tie, as at the zeros of a sparse column, only the one that reaches furthest can lie apart.
+            let order = |&a: &usize, &b: &usize| {
+                (least(a, 1 - side), -least(a, side)).partial_cmp(&(least(b, 1 - side), -least(b, side)))
+            };
+            let own = (classes - outputs..classes).max_by(|a, b| order(a, b).unwrap_or(Ordering::Equal)).unwrap_or(0);
             let (floor, ceiling) = (
                 least(own, 1 - side),
                 (0..classes).filter(|&k| k != own).map(|k| -least(k, side)).fold(f64::MIN, f64::max),

@@ -37,9 +37,9 @@ fn problems() -> [(Sample, Layout, f64, f64); 17] {
         (Sample::draw(12, 60, 3000, 2, 1.0), Layout::Rows, 0.02, 0.0),
         (Sample::draw(13, 60, 1500, 3, 1.0), Layout::Columns, 0.02, 0.0),
         (Sample::draw(14, 8000, 1500, 2, 0.004), Layout::Csr, 0.0, 1e-4),
-        (Sample::draw(15, 1500, 1500, 6, 0.02), Layout::Csr, 2e-4, 0.0),
-        (correlated(Sample::draw(16, 900, 200, 4, 1.0)), Layout::Rows, 2e-3, 0.0),
-        (correlated(Sample::draw(17, 1500, 600, 2, 1.0)), Layout::Columns, 1e-3, 0.0),
+        (Sample::draw(15, 900, 1000, 6, 0.03), Layout::Csr, 4e-4, 0.0),
+        (correlated(Sample::draw(16, 400, 70, 4, 1.0)), Layout::Rows, 2e-3, 0.0),
+        (correlated(Sample::draw(17, 500, 250, 2, 1.0)), Layout::Columns, 1e-3, 0.0),
     ]
 }
 

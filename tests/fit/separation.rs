@@ -3,7 +3,7 @@
 use logitron::{Dataset, ErrorKind, LinearSvm, LogisticRegression, OneVsOne, SoftmaxRegression, Termination};
 
 use crate::common::assert_close;
-use crate::sample::{LAYOUTS, Sample, assert_fails};
+use crate::sample::{LAYOUTS, Layout, Sample, assert_fails};
 
 /// Overlapping classes, and a last column that is 1 in a few rows of the last class only.
 fn marked(rows: usize, columns: usize, classes: usize) -> Sample {
@@ -101,4 +101,25 @@ fn a_strategy_names_the_pair_that_is_separated() {
         ErrorKind::Separation,
         &["class \"c\" against \"a\""],
     );
+}
+
+#[test]
+fn a_word_of_one_class_is_named_at_once_where_no_hessian_fits() {
+    for class in 0..4 {
+        let mut sample = Sample::draw(1, 400, 2500, 4, 0.1);
+        sample.x.column_mut(7).fill(0.0);
+        sample.x[(class, 7)] = 1.0;
+        let result = sample.fit::<f64, _>(&SoftmaxRegression::new(), Layout::Csr);
+        let error = assert_fails(result, ErrorKind::Separation, &["column 7 ", &format!("1 row of class \"{class}\"")]);
+        assert!(error.report().unwrap().iterations() <= 1);
+    }
+}
+
+#[test]
+fn a_word_that_one_class_never_uses_names_that_class() {
+    let mut sample = Sample::draw(2, 200, 3, 4, 1.0);
+    let uses = |row: usize| row < 4 && row != 2;
+    sample.x.column_mut(1).iter_mut().enumerate().for_each(|(row, x)| *x = f64::from(uses(row)));
+    let result = SoftmaxRegression::new().fit_with(&sample.data());
+    assert_fails(result, ErrorKind::Separation, &["column 1 ", "1 row of class \"3\" from class \"2\"."]);
 }
