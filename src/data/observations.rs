@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::base::{Error, Result, ensure, fail};
+use crate::base::{Error, Result, ensure, fail, listing};
 use crate::kernel::{Design, vector};
 
 #[derive(Clone, Debug)]
@@ -175,8 +175,9 @@ impl Observations<'_> {
         ensure!(
             self.classes() == 2,
             Classes,
-            "{learner} takes two classes, but the labels have {}: use `SoftmaxRegression`, or wrap it in `OneVsAll` or `OneVsOne`",
-            self.classes()
+            "{learner} takes two classes, but the labels have {}: {}. If those are the right labels, use `SoftmaxRegression`, or wrap it in `OneVsAll` or `OneVsOne`",
+            self.classes(),
+            listing(self.names.classes.iter())
         );
         Ok(())
     }
