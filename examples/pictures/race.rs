@@ -23,7 +23,7 @@ pub fn draw(area: &Area<'_>, page: &str) -> Outcome {
         _ => String::new(),
     };
     let mut axes = chart.configure_mesh();
-    axes.max_light_lines(0).bold_line_style(BLACK.mix(0.08)).disable_y_mesh().label_style(FONT);
+    axes.light_line_style(TRANSPARENT).bold_line_style(BLACK.mix(0.08)).disable_y_mesh().label_style(FONT);
     axes.x_desc("times as fast as the fastest peer").x_label_formatter(&|ratio| format!("{ratio:.0}"));
     axes.y_labels(bars.len()).y_label_formatter(&name).draw()?;
     let ratios = || bars.iter().map(|bar| bar.1).enumerate();
