@@ -3,7 +3,7 @@
 use std::fmt::Write as _;
 use std::io::Write as _;
 
-use logitron::{Estimate, Real, Term};
+use logitron::{Estimate, Gap, Real, Term};
 use serde_json::{Value, json};
 
 use crate::learner::Trained;
@@ -36,6 +36,9 @@ pub fn json<T: Real>(options: &Options, input: &Input, trained: &Trained<T>, tes
             "objective": report.objective(),
             "termination": report.termination().to_string(),
             "passes": report.passes(),
+            "methods": report.methods(),
+            "gap": report.gap().map(Gap::value),
+            "gap_proved": report.gap().is_some_and(Gap::is_proved),
         })
     });
     let classes: Vec<String> = trained.fits[0].classes().iter().map(ToString::to_string).collect();

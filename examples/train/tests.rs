@@ -55,6 +55,17 @@ fn every_route_reaches_the_log_odds_ratio() {
 }
 
 #[test]
+fn each_fit_says_what_ran_and_whether_its_gap_is_proved() {
+    let folder = Folder::new();
+    let newton = folder.run("@trial.csv --weight n --optimizer newton").unwrap()["fits"][0].take();
+    assert_eq!((&newton["methods"], &newton["gap_proved"]), (&json!(["newton"]), &json!(true)));
+    assert_near(&newton["gap"], 0.0, 1e-10);
+    let perceptron = folder.run("@small.txt --model perceptron").unwrap()["fits"][0].take();
+    assert_eq!(perceptron["methods"], json!(["perceptron"]));
+    assert_eq!((&perceptron["gap"], &perceptron["gap_proved"]), (&Value::Null, &json!(false)));
+}
+
+#[test]
 fn inference_and_firth_match_their_closed_forms() {
     let folder = Folder::new();
     let out = folder.run("@trial.csv --weight n --inference --test @trial.csv").unwrap();

@@ -2,6 +2,7 @@
 
 mod error;
 pub mod limits;
+mod method;
 mod random;
 mod real;
 mod report;
@@ -9,6 +10,7 @@ mod text;
 
 pub use error::{Error, ErrorKind, Result};
 pub(crate) use error::{ensure, fail, non_negative, positive};
+pub(crate) use method::Method;
 pub use random::Order;
 pub(crate) use random::{Random, Visits};
 pub use real::Real;

@@ -1,3 +1,4 @@
+use std::borrow::Cow;
 use std::fmt;
 use std::time::Duration;
 
@@ -117,12 +118,28 @@ pub struct Report {
     pub(crate) elapsed: Duration,
     pub(crate) history: Vec<Progress>,
     pub(crate) aliased: Vec<usize>,
+    pub(crate) methods: Vec<Cow<'static, str>>,
 }
 
 impl Report {
     pub(crate) fn new(termination: Termination) -> Self {
         let last = Progress { iterations: 0, passes: 0.0, objective: 0.0, gap: None };
-        Self { termination, last, elapsed: Duration::ZERO, history: Vec::new(), aliased: Vec::new() }
+        Self {
+            termination,
+            last,
+            elapsed: Duration::ZERO,
+            history: Vec::new(),
+            aliased: Vec::new(),
+            methods: Vec::new(),
+        }
+    }
+
+    /// Adds a method to the list, unless it is there.
+    pub(crate) fn list_method(&mut self, name: impl Into<Cow<'static, str>>) {
+        let name = name.into();
+        if !self.methods.contains(&name) {
+            self.methods.push(name);
+        }
     }
 
     /// One report for several fits: counts and objectives add up, and the worst ending and gap stand for all.
@@ -141,6 +158,7 @@ impl Report {
             total.last.gap = gaps.map(|(a, b)| Gap { value: a.value.max(b.value), proved: a.proved && b.proved });
             total.elapsed = total.elapsed.saturating_add(report.elapsed);
             total.aliased.extend(&report.aliased);
+            report.methods.iter().for_each(|name| total.list_method(name.clone()));
         }
         total.aliased.sort_unstable();
         total.aliased.dedup();
@@ -172,6 +190,22 @@ impl Report {
         self.last.gap
     }
 
+    /// The names of the methods that ran, in the order in which they first did. Your own optimizer goes by its
+    /// [`name`](crate::Optimizer::name).
+    ///
+    /// The default optimizer's choice, and so this list, may change between versions.
+    ///
+    /// ```
+    /// use logitron::{LogisticRegression, Newton};
+    ///
+    /// let model = LogisticRegression::new().optimizer(Newton::new()).fit(&[[1.0], [2.0], [3.0], [4.0]], &[0, 1, 0, 1])?;
+    /// assert_eq!(model.report().methods(), ["newton"]);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    pub fn methods(&self) -> Vec<&str> {
+        self.methods.iter().map(AsRef::as_ref).collect()
+    }
+
     /// The time spent.
     pub fn elapsed(&self) -> Duration {
         self.elapsed
@@ -197,6 +231,9 @@ impl fmt::Display for Report {
         write!(f, " in {:.1?}; objective {objective:.9}", self.elapsed)?;
         if let Some(gap) = gap {
             write!(f, ", gap {gap}")?;
+        }
+        if !self.methods.is_empty() {
+            write!(f, "; by {}", self.methods.join(", "))?;
         }
         if !self.aliased.is_empty() {
             write!(f, "; rank-deficient, with aliased columns {}", listing(&self.aliased))?;

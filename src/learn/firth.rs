@@ -6,7 +6,7 @@ use std::time::Instant;
 use nalgebra::DVector;
 
 use super::{Likelihood, Moves, Settings};
-use crate::base::{Gap, Progress, Report, Result, Termination, ensure, fail};
+use crate::base::{Gap, Method, Progress, Report, Result, Termination, ensure, fail};
 use crate::risk::Risk;
 
 pub(super) fn fit(settings: &Settings, risk: &dyn Risk, w: &mut DVector<f64>) -> Result<Report> {
@@ -20,6 +20,7 @@ pub(super) fn fit(settings: &Settings, risk: &dyn Risk, w: &mut DVector<f64>) ->
     let (likelihood, hessian, aliases) = Likelihood::identify(risk, 0, true, w)?;
     let start = likelihood.at(w.clone(), Some(hessian))?.ok_or_else(|| risk.blame(&[]))?;
     let mut report = Report::new(Termination::Stalled);
+    report.list_method(Method::Firth.name());
     let (end, exact) = likelihood.maximize(start, Moves::Anywhere, &mut |here, decrement| {
         // The prior's level depends on the columns' units, so the gap is taken relative to the likelihood alone.
         let gap = Gap { value: decrement.max(0.0) / here.plain.abs(), proved: false };

@@ -2,7 +2,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::{BinaryClassifier, Settings};
-use crate::base::{Order, Progress, Real, Report, Result, Termination, Visits, ensure};
+use crate::base::{Method, Order, Progress, Real, Report, Result, Termination, Visits, ensure};
 use crate::data::{AsFeatures, Dataset, Label, Observations, Samples, Targets};
 use crate::loss::Squared;
 use crate::model::{Linear, Model};
@@ -189,6 +189,7 @@ impl Perceptron {
         let (objective, w) = pocket.unwrap_or_else(|| (error_rate(&shard, &w), w));
 
         let mut report = Report::new(if objective == 0.0 { Termination::Separated } else { Termination::NotSeparated });
+        report.list_method(Method::Perceptron.name());
         report.last = Progress {
             iterations: updates,
             passes: shard.shape.passes() + visits as f64 / rows as f64,

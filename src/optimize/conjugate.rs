@@ -5,7 +5,7 @@ use super::pooled::Pooled;
 use super::problem::{Point, Problem};
 use super::stopping::{Excess, Step};
 use super::{Capability, Optimizer, duality, newton, steps_setter};
-use crate::base::{Result, Termination};
+use crate::base::{Method, Result, Termination};
 use crate::kernel::vector;
 
 /// Truncated Newton: `H·d = −∇F` is solved roughly by conjugate gradients, from products with the Hessian.
@@ -76,6 +76,9 @@ pub(super) fn scaling(problem: &Problem<'_>, w: &DVector<f64>) -> Result<DVector
 
 /// An inexact Newton step, preconditioned by `factor` or else by the diagonal.
 pub(super) fn step(problem: &mut Problem<'_>, here: &Point, factor: Option<&Pooled>) -> Result<Step> {
+    if factor.is_none() {
+        problem.monitor.ran(Method::NewtonCg);
+    }
     let (target, size) = (problem.target(here.value), here.w.len());
     let (mut direction, mut residual, mut decrement) = (DVector::zeros(size), -&here.gradient, 0.0);
     if let Some(excess) = duality::ridge_gap(problem, here, &direction, &residual)? {

@@ -7,7 +7,7 @@ use nalgebra::DVector;
 
 use super::duality;
 use super::problem::Problem;
-use crate::base::{Order, Result, Termination, Visits};
+use crate::base::{Method, Order, Result, Termination, Visits};
 use crate::kernel::softmax_row;
 use crate::loss::{Family, logistic};
 use crate::risk::{Risk, Shard};
@@ -20,6 +20,7 @@ pub(super) fn ascend(problem: &mut Problem<'_>, risk: &dyn Risk, w: &mut DVector
     else {
         return Ok(None);
     };
+    problem.monitor.ran(Method::Sdca);
     let (mut point, mut gaps, mut caution) = (w.clone(), Vec::new(), 1.0);
     loop {
         let (loss, gap) = dual.epoch(point.as_mut_slice());

@@ -2,7 +2,7 @@ use nalgebra::DVector;
 
 use super::stopping::diverged;
 use super::{Optimizer, Problem, steps_setter};
-use crate::base::{Result, Termination, positive};
+use crate::base::{Method, Result, Termination, positive};
 
 /// Steepest descent at a fixed learning rate, `w ← w − η·∇F`, in your own coordinates.
 ///
@@ -42,6 +42,7 @@ impl Optimizer for GradientDescent {
     fn minimize(&self, problem: &mut Problem<'_>, w: &mut DVector<f64>) -> Result<Termination> {
         positive("rate", self.rate)?;
         problem.monitor.steps = self.steps;
+        problem.monitor.ran(Method::GradientDescent);
         let (mut gradient, mut start) = (DVector::zeros(w.len()), None);
         loop {
             let value = problem.evaluate(w, &mut gradient)?;

@@ -5,7 +5,7 @@ use nalgebra::DVector;
 use super::line_search::{dot, wolfe};
 use super::problem::Problem;
 use super::{Capability, Optimizer, conjugate, steps_setter};
-use crate::base::{Result, Termination, ensure};
+use crate::base::{Method, Result, Termination, ensure};
 use crate::kernel::vector::axpy;
 
 /// Limited-memory BFGS (Nocedal 1980): Newton's step, with the curvature inferred from the last few gradients.
@@ -47,6 +47,7 @@ impl Optimizer for Lbfgs {
     fn minimize(&self, problem: &mut Problem<'_>, w: &mut DVector<f64>) -> Result<Termination> {
         ensure!(self.memory > 0, InvalidSetting, "`memory` is 0: L-BFGS needs to keep at least one step");
         problem.monitor.steps = self.steps;
+        problem.monitor.ran(Method::Lbfgs);
         problem.descend(w, |problem, here| {
             let (mut memory, mut scaling) = (Memory::new(self.memory), DVector::zeros(0));
             let (mut next_scaling, mut next_audit) = (0, 0);

@@ -4,7 +4,7 @@ use super::line_search::{dot, wolfe};
 use super::problem::{Point, Problem};
 use super::stopping::{Excess, Step};
 use super::{Capability, Factor, Optimizer, steps_setter, weak};
-use crate::base::{Result, Termination};
+use crate::base::{Method, Result, Termination};
 use crate::loss::Family;
 
 /// Damped Newton: `w ← w − t·H⁻¹∇F`, with `t = 1` whenever that is good enough.
@@ -65,6 +65,7 @@ pub(super) fn iterate(
 
 /// The exact Newton step. Its decrement `∇Fᵀ·H⁻¹·∇F` bounds `F − F*` if the curvature holds up along it.
 pub(super) fn step(problem: &mut Problem<'_>, here: &mut Point) -> Result<Step> {
+    problem.monitor.ran(Method::Newton);
     problem.sharpen(here)?;
     let hessian = problem.bare_hessian(&here.w)?;
     let Some(risk) = problem.risk() else { return Ok(shifted_step(problem, here, &hessian)) };

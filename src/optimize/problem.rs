@@ -105,6 +105,9 @@ impl<'a> Problem<'a> {
         let ending = optimizer.minimize(self, w).and_then(|end| self.confirm(end, w));
         let mut report = self.monitor.take_report(*ending.as_ref().unwrap_or(&Termination::Failed), self.passes());
         report.elapsed = clock.elapsed();
+        if report.methods.is_empty() {
+            report.list_method(optimizer.name().to_owned());
+        }
         match ending {
             Ok(Termination::Stalled | Termination::IterationLimit) if !self.stopping.allow_unconverged => {
                 Err(self.explain_unconverged(optimizer.name(), w, &report).with_report(report))

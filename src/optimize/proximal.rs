@@ -6,7 +6,7 @@ use super::problem::{Point, Problem};
 use super::sketch::Plan;
 use super::stopping::Excess;
 use super::{Capability, Optimizer, quadratic, steps_setter, working_set};
-use crate::base::{Result, Termination, ensure};
+use crate::base::{Method, Result, Termination, ensure};
 use crate::kernel::{Precision, vector};
 use crate::loss::Family;
 
@@ -67,6 +67,7 @@ impl Optimizer for ProximalNewton {
 
 /// Steps with the whole Hessian as a matrix, formed from a `share` of the rows for as long as that converges quickly.
 fn by_matrix(problem: &mut Problem<'_>, here: &mut Point, mut share: f64) -> Result<Termination> {
+    problem.monitor.ran(Method::ProximalNewton);
     let terms: Vec<_> = (0..here.w.len()).map(|unknown| problem.penalty.term(unknown)).collect();
     let mut last = f64::INFINITY;
     loop {

@@ -3,7 +3,7 @@ use nalgebra::DVector;
 use super::objective::sized;
 use super::problem::{Function, Problem};
 use super::{Optimizer, Penalty};
-use crate::base::{Order, Result, Termination, Visits, ensure, fail, non_negative, positive};
+use crate::base::{Method, Order, Result, Termination, Visits, ensure, fail, non_negative, positive};
 use crate::kernel::{Design, vector};
 use crate::loss::Derivatives;
 
@@ -102,6 +102,7 @@ impl Optimizer for Sgd {
             Length::Epochs(epochs) => epochs.saturating_mul(epoch),
         });
         problem.monitor.steps = steps;
+        problem.monitor.ran(Method::Sgd);
         let first_averaged = if self.averaged { steps.unwrap_or(0) / 2 } else { usize::MAX };
 
         let (mut visits, mut iterate) = (Visits::new(self.order, terms, self.seed), Iterate::new(w, &problem.penalty));

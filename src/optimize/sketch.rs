@@ -11,7 +11,7 @@ use super::pooled::Pooled;
 use super::problem::{Point, Problem};
 use super::stopping::Excess;
 use super::{Factor, Penalty, Stopping, conjugate};
-use crate::base::{Result, Termination, limits};
+use crate::base::{Method, Result, Termination, limits};
 use crate::kernel::{Cholesky, Precision, vector};
 use crate::risk::{Risk, Shape};
 
@@ -111,7 +111,7 @@ impl Plan {
 
 /// Moves a cold start to the optimum of a sample, if that is much cheaper than the whole. Returns the sample.
 pub(super) fn warm_start<'r>(
-    problem: &Problem<'_>,
+    problem: &mut Problem<'_>,
     risk: &'r dyn Risk,
     plan: Plan,
     w: &mut DVector<f64>,
@@ -130,6 +130,7 @@ pub(super) fn warm_start<'r>(
     if let Ok(mut here) = rough.finite_point(w.clone())
         && let Ok(Some(Termination::Converged)) = descend(&mut rough, &*sample, plan, None, &mut here)
     {
+        problem.monitor.ran(Method::SubsampledStart);
         *w = here.w;
     }
     drop(rough);
@@ -145,6 +146,7 @@ pub(super) fn descend<'r>(
     here: &mut Point,
 ) -> Result<Option<Termination>> {
     let (shape, mut memory) = (risk.shape(), Memory::new(30));
+    problem.monitor.ran(if plan.pooled { Method::KroneckerLbfgs } else { Method::SubsampledLbfgs });
     let (mut redraw, mut doubts) = (sample.is_none(), 0);
     // Each round builds a preconditioner, and steps with it until a new one promises to be quicker.
     for _ in 0..40 {

@@ -8,7 +8,7 @@ use nalgebra::DVector;
 
 use super::problem::{Point, Problem};
 use super::{Optimizer, ProximalNewton, conjugate, newton};
-use crate::base::{Error, Gap, Progress, Report, Result, Termination, ensure, fail, limits};
+use crate::base::{Error, Gap, Method, Progress, Report, Result, Termination, ensure, fail, limits};
 use crate::kernel::vector;
 
 pub(crate) type Observer = Arc<dyn Fn(&Progress) -> ControlFlow<()> + Send + Sync>;
@@ -59,6 +59,7 @@ pub(super) struct Step {
 /// The state of one minimisation.
 pub(super) struct Monitor {
     history: Vec<Progress>,
+    methods: Vec<Method>,
     /// The optimizer's own limit, which the user asked for.
     pub steps: Option<usize>,
     /// The steps so far, where one iteration has many.
@@ -81,6 +82,7 @@ impl Monitor {
     pub fn new(earlier_passes: f64) -> Self {
         Self {
             history: Vec::new(),
+            methods: Vec::new(),
             steps: None,
             steps_taken: None,
             evaluations: 0.0,
@@ -95,6 +97,12 @@ impl Monitor {
         }
     }
 
+    pub fn ran(&mut self, method: Method) {
+        if !self.methods.contains(&method) {
+            self.methods.push(method);
+        }
+    }
+
     pub fn iterations(&self) -> usize {
         self.history.len()
     }
@@ -104,6 +112,7 @@ impl Monitor {
         report.last = Progress { passes, ..self.history.last().copied().unwrap_or(report.last) };
         report.history = std::mem::take(&mut self.history);
         report.aliased = self.aliased.iter().filter_map(|(_, column)| *column).collect();
+        self.methods.iter().for_each(|method| report.list_method(method.name()));
         report.aliased.sort_unstable();
         report.aliased.dedup();
         report
@@ -247,11 +256,13 @@ impl Problem<'_> {
     /// Measures how far a point is from the optimum. `None` means: further than the tolerance.
     pub(super) fn audit(&mut self, mut here: Point) -> Result<Option<Excess>> {
         if self.penalty.is_smooth() {
+            let methods = self.monitor.methods.clone();
             let step = if self.affords_matrix(here.w.len()) {
                 newton::step(self, &mut here)
             } else {
                 conjugate::step(self, &here, None)
             };
+            self.monitor.methods = methods;
             return Ok(step?.excess);
         }
         let stopping = Stopping { tolerance: Some(self.goal() / 2.0), ..Stopping::default() };

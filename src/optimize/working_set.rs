@@ -11,7 +11,7 @@ use super::problem::Problem;
 use super::restricted::Restricted;
 use super::screen::Screen;
 use super::stopping::Excess;
-use crate::base::{Result, Termination};
+use crate::base::{Method, Result, Termination};
 use crate::kernel::{Columns, vector};
 use crate::loss::Family;
 use crate::risk::Shard;
@@ -39,6 +39,7 @@ struct Round {
 }
 
 pub(super) fn minimize<'a>(problem: &mut Problem<'a>, shard: &Shard<'a>, w: &mut DVector<f64>) -> Result<Termination> {
+    problem.monitor.ran(Method::WorkingSet);
     let (penalty, tolerance) = (problem.penalty.clone(), problem.goal());
     let mut space = problem.workspace.take().unwrap_or_else(|| Workspace::new(shard, &penalty));
     // After a step down a path, the slopes move about as far as the penalty did (Tibshirani et al. 2012).
@@ -47,7 +48,10 @@ pub(super) fn minimize<'a>(problem: &mut Problem<'a>, shard: &Shard<'a>, w: &mut
     let mut accuracy = if space.slopes.is_empty() || worst > 1.0 { 0.01 } else { tolerance };
     loop {
         let round = match space.by_orthant(problem, shard, &set, w.as_mut_slice(), accuracy.max(tolerance))? {
-            Some(round) => round,
+            Some(round) => {
+                problem.monitor.ran(Method::Owlqn);
+                round
+            }
             None => space.by_newton(problem, shard, &set, w.as_mut_slice(), accuracy.max(tolerance))?,
         };
         if round.excess.is_none() && round.outsiders == 0 {

@@ -16,6 +16,8 @@ pub(super) struct WireReport {
     history: Vec<WireProgress>,
     #[serde(default)]
     aliased_columns: Vec<usize>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    methods: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -71,6 +73,7 @@ impl WireReport {
             last: (&report.last).into(),
             history: report.history.iter().map(Into::into).collect(),
             aliased_columns: report.aliased.clone(),
+            methods: report.methods.iter().map(ToString::to_string).collect(),
         }
     }
 
@@ -90,6 +93,7 @@ impl WireReport {
             elapsed,
             history: self.history.into_iter().map(Into::into).collect(),
             aliased: self.aliased_columns,
+            methods: self.methods.into_iter().map(Into::into).collect(),
         })
     }
 }

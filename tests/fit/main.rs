@@ -10,6 +10,7 @@ mod extending;
 mod invariance;
 mod large;
 mod layers;
+mod methods;
 mod multiclass;
 mod optimizers;
 mod penalties;

@@ -1,0 +1,41 @@
+/// A built-in method that a [`Report`](crate::Report) can list.
+///
+/// Users see only the names, so a method can give way to a better one without breaking a program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Method {
+    GradientDescent,
+    Sgd,
+    Lbfgs,
+    Newton,
+    NewtonCg,
+    SubsampledStart,
+    SubsampledLbfgs,
+    KroneckerLbfgs,
+    Sdca,
+    ProximalNewton,
+    WorkingSet,
+    Owlqn,
+    Firth,
+    Perceptron,
+}
+
+impl Method {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::GradientDescent => "gradient-descent",
+            Self::Sgd => "sgd",
+            Self::Lbfgs => "lbfgs",
+            Self::Newton => "newton",
+            Self::NewtonCg => "newton-cg",
+            Self::SubsampledStart => "subsampled-start",
+            Self::SubsampledLbfgs => "subsampled-lbfgs",
+            Self::KroneckerLbfgs => "kronecker-lbfgs",
+            Self::Sdca => "sdca",
+            Self::ProximalNewton => "proximal-newton",
+            Self::WorkingSet => "working-set",
+            Self::Owlqn => "owlqn",
+            Self::Firth => "firth",
+            Self::Perceptron => "perceptron",
+        }
+    }
+}
