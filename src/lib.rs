@@ -35,6 +35,8 @@
 //! | `cluster` | no | `Cluster`, which fits across machines |
 
 mod base;
+#[cfg(feature = "cluster")]
+mod cluster;
 mod data;
 mod export;
 mod inference;
@@ -46,16 +48,19 @@ mod loss;
 mod metrics;
 mod model;
 mod multiclass;
+mod online;
 mod optimize;
 #[cfg(feature = "serde")]
 mod persist;
 mod risk;
-mod scale;
 mod select;
+mod stream;
 
 pub use nalgebra;
 
 pub use base::{Error, ErrorKind, Gap, Order, Progress, Real, Report, Result, Termination, limits};
+#[cfg(feature = "cluster")]
+pub use cluster::Cluster;
 pub use data::{AsFeatures, Dataset, Features, Label, Samples, SparseIndex};
 pub use inference::{ChiSquaredTest, Estimate, Inference, Influence, ProbabilityIntervals, Robust, Term, Terms};
 pub use learn::{
@@ -68,16 +73,15 @@ pub use loss::{
 pub use metrics::{CalibrationBin, Confusion, Measure, Platt, Ranking, Threshold, Truth, generalization_bound};
 pub use model::{Ensemble, Linear, LogisticModel, Model, Scorer, SoftmaxModel};
 pub use multiclass::{MulticlassStrategy, OneVsAll, OneVsOne, OutputCodes, Split, Trainer};
+pub use online::{Online, UpdateRule};
 pub use optimize::{
     Auto, Capability, GradientDescent, Lbfgs, Newton, NewtonCg, Objective, Optimizer, Problem, ProximalNewton, Sgd,
     check_objective,
 };
 #[cfg(feature = "serde")]
 pub use persist::{load, save};
-#[cfg(feature = "cluster")]
-pub use scale::Cluster;
-pub use scale::{AllReduce, Online, Shards, UpdateRule};
 pub use select::{Criterion, Folds, Grid, Path, Tuned, Validation};
+pub use stream::{AllReduce, Shards};
 
 /// Runs the code of the README and the manual as tests.
 #[cfg(all(doctest, feature = "io", feature = "serde"))]

@@ -10,7 +10,7 @@ use super::tape::Tape;
 use super::{Class, Coding, LibsvmReader, TableReader};
 use crate::base::{Result, ensure, limits};
 use crate::data::{Dataset, Features, check_weight};
-use crate::scale::{Shards, no_such_shard};
+use crate::stream::{Shards, no_such_shard};
 
 /// The numbers in a table's shard, which should stay in cache between being read and being used.
 const SHARD: usize = 1 << 17;

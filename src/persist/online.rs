@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{Version, check_scalar, loss_name, scalar_name};
 use crate::base::{Real, Result, ensure, fail, limits};
-use crate::scale::{Method, Online, Scaler, State, Task, UpdateRule};
+use crate::online::{Method, Online, Scaler, State, Task, UpdateRule};
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename = "Online")]

@@ -2,7 +2,7 @@
 
 use crate::common::local;
 
-const LAYERS: [&str; 16] = [
+const LAYERS: [&str; 18] = [
     "base",
     "kernel",
     "data",
@@ -15,7 +15,9 @@ const LAYERS: [&str; 16] = [
     "metrics",
     "select",
     "inference",
-    "scale",
+    "online",
+    "stream",
+    "cluster",
     "io",
     "export",
     "persist",

@@ -1,5 +1,6 @@
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Mutex, PoisonError};
 use std::thread::JoinHandle;
@@ -9,10 +10,10 @@ use timely::communication::allocator::ProcessBuilder;
 use timely::communication::allocator::zero_copy::initialize::initialize_networking_from_sockets;
 use timely::communication::{Allocator, Hooks};
 
-use super::crew::check_worker;
 use super::exchange::{Exchange, lost};
-use super::{AllReduce, link};
+use super::link;
 use crate::base::{Result, ensure, fail};
+use crate::stream::{AllReduce, check_worker};
 
 /// Processes that add up vectors over TCP, on timely dataflow's transport. Give it to
 /// [`fit_across`](crate::LinearClassifier::fit_across), for any number of fits.

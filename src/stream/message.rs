@@ -23,7 +23,7 @@ const KINDS: [ErrorKind; 13] = {
     ]
 };
 
-pub(super) fn out_of_step() -> Error {
+pub(crate) fn out_of_step() -> Error {
     fail!(
         InvalidSetting,
         "the workers are out of step: run the same program on all, with the same settings and optimizer"

@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use timely::communication::{Allocator, Bytesable, Pull, Push};
 
 use super::link::{End, Fate};
-use super::message::out_of_step;
 use crate::base::{Error, Result, fail};
 use crate::kernel::vector;
+use crate::stream::out_of_step;
 
 /// A vector from a worker, or without one, a sign of life.
 struct Packet {

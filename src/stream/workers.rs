@@ -197,7 +197,7 @@ impl<'a> Crew<'a> {
     }
 }
 
-pub(super) fn check_worker(worker: usize, workers: usize) -> Result<()> {
+pub(crate) fn check_worker(worker: usize, workers: usize) -> Result<()> {
     ensure!(worker < workers, InvalidSetting, "worker {worker} is not among the {workers} workers, which count from 0");
     Ok(())
 }

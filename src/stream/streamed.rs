@@ -4,9 +4,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::Shards;
-use super::crew::Crew;
 use super::shards::with_shard;
 use super::survey::Survey;
+use super::workers::Crew;
 use crate::base::{Error, Result, ensure, fail};
 use crate::data::{Dataset, Names, Observations, Targets, check_crowding};
 use crate::kernel::{Dense, Design, parallel, vector};

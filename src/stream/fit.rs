@@ -4,9 +4,9 @@ use std::fmt::Display;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use super::crew::Crew;
 use super::streamed::Streamed;
 use super::survey::Survey;
+use super::workers::Crew;
 use super::{AllReduce, Shards};
 use crate::base::Result;
 use crate::inference::Inference;

@@ -1,0 +1,14 @@
+//! Learners that see each row once.
+
+mod learner;
+mod rule;
+mod scaler;
+
+pub use learner::Online;
+pub use rule::UpdateRule;
+#[cfg(feature = "serde")]
+pub(crate) use {
+    learner::Task,
+    rule::{Method, State},
+    scaler::Scaler,
+};

@@ -1,0 +1,15 @@
+//! Exact fits to rows in shards, which one process or several workers load again for each sum.
+
+mod fit;
+mod message;
+mod shards;
+mod streamed;
+mod survey;
+mod workers;
+
+pub use shards::Shards;
+#[cfg(feature = "io")]
+pub(crate) use shards::no_such_shard;
+pub use workers::AllReduce;
+#[cfg(feature = "cluster")]
+pub(crate) use {message::out_of_step, workers::check_worker};
