@@ -5,7 +5,7 @@ use std::io::{BufWriter, Read, Write};
 
 use nalgebra::{DMatrix, DVector};
 
-use super::{gives_probabilities, one_vs_all};
+use super::support::{gives_probabilities, one_vs_all};
 use crate::base::{Real, Result, ensure, fail, limits};
 use crate::data::Label;
 use crate::model::{Decoder, Ensemble, Linear, Model};

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use prost::Message;
 
-use super::{gives_probabilities, one_vs_all};
+use super::support::{gives_probabilities, one_vs_all};
 use crate::base::{Real, Result, ensure};
 use crate::model::{Ensemble, Linear, Model};
 

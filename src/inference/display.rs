@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use super::{Errors, Estimate, Inference, Robust, Terms};
+use super::errors::Errors;
+use super::{Estimate, Inference, Robust, Terms};
 use crate::base::write_table;
 
 /// Five significant digits.

@@ -5,9 +5,11 @@ use std::ops::ControlFlow;
 
 use nalgebra::DVector;
 
+use super::Inference;
 use super::display::p_value;
 use super::distribution::chi_squared_tail;
-use super::{Errors, Fit, Inference};
+use super::errors::Errors;
+use super::fit::Fit;
 use crate::base::{Result, ensure, fail, listing};
 use crate::kernel::Cholesky;
 use crate::learn::Moves;

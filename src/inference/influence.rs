@@ -1,6 +1,7 @@
 //! How each row fits, and how much it sways the fit.
 
-use super::{Inference, entropy};
+use super::Inference;
+use super::fit::entropy;
 use crate::base::Result;
 
 /// How one row fits, and how much it sways the fit. See [`Inference::influence`].

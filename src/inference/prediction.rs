@@ -3,7 +3,8 @@
 use nalgebra::{DMatrix, DVector};
 
 use super::distribution::critical_value;
-use super::{Estimate, Fit, Inference};
+use super::fit::Fit;
+use super::{Estimate, Inference};
 use crate::base::{Result, ensure, fail, limits};
 use crate::data::AsFeatures;
 use crate::kernel::Design;

@@ -2,22 +2,11 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use super::{Errors, Fit, Inference};
+use super::Inference;
+use super::errors::{Errors, Robust};
+use super::fit::Fit;
 use crate::base::{Result, ensure};
 use crate::kernel::{Precision, vector};
-
-/// A kind of sandwich standard error for independent rows. See [`Inference::robust`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Robust {
-    /// White's estimator, with weights as frequencies. A soft target counts as its two weighted rows.
-    Hc0,
-    /// The same times `N/(N − k)`, for `N` observations and `k` parameters.
-    Hc1,
-    /// For weights that are inverse chances of being sampled. Each row is one observation, the weights' scale does not
-    /// matter, and the variance is multiplied by `n/(n − 1)` for `n` rows. A soft target is one fractional response.
-    SamplingWeights,
-}
 
 impl<L> Inference<'_, L> {
     /// Switches all standard errors, Wald tests and Wald intervals to a sandwich estimator.

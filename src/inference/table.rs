@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use nalgebra::{DMatrix, DVector};
 
+use super::Inference;
 use super::distribution::{critical_value, two_sided};
-use super::{Fit, Inference};
+use super::fit::Fit;
 use crate::base::{Result, ensure, fail, listing};
 
 /// The lines of a table of coefficients or of marginal effects. It prints as that table, and is a slice of [`Term`]s.

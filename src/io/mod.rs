@@ -21,6 +21,7 @@ mod delimited;
 mod layout;
 mod libsvm;
 mod lines;
+mod options;
 mod records;
 mod schema;
 mod spool;
@@ -34,15 +35,7 @@ pub use coding::Coding;
 pub(crate) use coding::Feature;
 #[cfg(feature = "serde")]
 pub(crate) use coding::Scheme;
-pub use delimited::TableReader;
 pub use libsvm::{LibsvmReader, write_libsvm};
+pub use options::TableReader;
 pub use spool::Spool;
 pub use table::Table;
-
-/// Opens a file for a reader, and puts its path in front of any error.
-fn from_path<R>(
-    path: &std::path::Path,
-    read: impl FnOnce(std::fs::File) -> crate::base::Result<R>,
-) -> crate::base::Result<R> {
-    std::fs::File::open(path).map_err(Into::into).and_then(read).map_err(|error| error.within(path.display()))
-}

@@ -1,5 +1,6 @@
 //! Learners: from labelled rows to a fitted model.
 
+mod binary;
 mod classifier;
 mod firth;
 mod fitting;
@@ -7,81 +8,9 @@ mod likelihood;
 mod perceptron;
 mod settings;
 
+pub use binary::BinaryClassifier;
 pub use classifier::{Certificate, LeastSquares, LinearClassifier, LinearSvm, LogisticRegression, SoftmaxRegression};
 pub(crate) use fitting::Fitting;
 pub(crate) use likelihood::{Alias, Likelihood, Moves, Point};
 pub use perceptron::Perceptron;
 pub(crate) use settings::Settings;
-
-use crate::base::{Real, Result};
-use crate::data::{AsFeatures, Dataset, Label, Samples};
-use crate::model::{Model, Scorer};
-
-/// A learner for two classes. Any [`MulticlassStrategy`](crate::MulticlassStrategy) extends it to more.
-///
-/// ```
-/// use logitron::nalgebra::DMatrix;
-/// use logitron::{BinaryClassifier, Features, OneVsOne, Result, Samples, Scorer};
-///
-/// /// Cuts the first feature halfway between the two classes' means.
-/// struct Midpoint;
-/// struct Cut([f64; 2]);
-///
-/// impl BinaryClassifier<f64> for Midpoint {
-///     type Scorer = Cut;
-///     fn train(&self, samples: &Samples<'_, f64>) -> Result<Cut> {
-///         let (x, mut sums, mut totals) = (samples.features().to_matrix(), [0.0; 2], [0.0; 2]);
-///         for (row, (target, weight)) in samples.targets().zip(samples.weights()).enumerate() {
-///             sums[target as usize] += weight * x[(row, 0)];
-///             totals[target as usize] += weight;
-///         }
-///         Ok(Cut([sums[0] / totals[0], sums[1] / totals[1]]))
-///     }
-/// }
-///
-/// impl Scorer for Cut {
-///     type Scalar = f64;
-///     fn scores(&self, x: &Features<'_, f64>) -> Result<DMatrix<f64>> {
-///         Ok(x.to_matrix().columns(0, 1).map(|x| (x - self.0[0]).abs() - (x - self.0[1]).abs()))
-///     }
-/// }
-///
-/// let model = OneVsOne::new(Midpoint).fit(&[[0.0], [5.0], [9.0]], &['a', 'b', 'c'])?;
-/// assert_eq!(model.predict(&[[6.0]])?, ['b']);
-/// # Ok::<(), logitron::Error>(())
-/// ```
-pub trait BinaryClassifier<T: Real>: Sync {
-    /// What training gives. It has one score to a row, which is positive for the positive class.
-    type Scorer: Scorer<Scalar = T>;
-
-    /// Learns from checked samples.
-    ///
-    /// # Errors
-    /// The learner's own.
-    fn train(&self, samples: &Samples<'_, T>) -> Result<Self::Scorer>;
-
-    /// Fits a model to rows and their labels.
-    ///
-    /// # Errors
-    /// If the data is invalid or does not have two classes, or training fails.
-    fn fit<X: AsFeatures<Scalar = T> + ?Sized, L: Label>(&self, x: &X, y: &[L]) -> Result<Model<L, Self::Scorer>>
-    where
-        Self: Sized,
-    {
-        self.fit_with(&Dataset::new(x, y)?)
-    }
-
-    /// Fits a model to a [`Dataset`], which can carry weights, offsets and names.
-    ///
-    /// # Errors
-    /// As for [`fit`](Self::fit).
-    fn fit_with<L: Label>(&self, data: &Dataset<'_, T, L>) -> Result<Model<L, Self::Scorer>>
-    where
-        Self: Sized,
-    {
-        let (classes, data) = data.observe()?;
-        data.require_two_classes("this learner").and(data.require_finite())?;
-        let samples = Samples::new(data);
-        Ok(Model::of(classes, self.train(&samples)?, &samples.data))
-    }
-}

@@ -2,7 +2,7 @@ use std::f64::consts::LOG2_E;
 
 use super::{Block, Family, LogOdds, Loss};
 use crate::base::Real;
-use crate::kernel;
+use crate::kernel::cross_entropy;
 
 /// The logistic function `θ(s) = 1/(1 + e⁻ˢ)`, which turns log-odds into a probability.
 ///
@@ -21,7 +21,7 @@ pub struct CrossEntropy;
 
 impl Loss for CrossEntropy {
     fn evaluate(&self, block: &mut Block<'_>) {
-        kernel::cross_entropy(block.scores, block.targets, &mut block.out);
+        cross_entropy(block.scores, block.targets, &mut block.out);
     }
 
     fn family(&self) -> Family {

@@ -3,87 +3,18 @@
 mod block;
 mod check;
 mod cross_entropy;
+mod derivatives;
+mod family;
 mod softmax;
 mod squared;
+mod traits;
 
 pub use block::Block;
-pub(crate) use block::Derivatives;
 pub use check::check_loss;
 pub(crate) use check::compare_derivative;
 pub use cross_entropy::{CrossEntropy, ScaledCrossEntropy, logistic};
+pub(crate) use derivatives::Derivatives;
+pub(crate) use family::Family;
 pub use softmax::Softmax;
 pub use squared::{Squared, SquaredHinge};
-
-/// What a wrong score costs. A loss sees a block of scores and targets at a time, and never the features.
-///
-/// It should be convex, never negative, and have a continuous slope. [`check_loss`] tests its derivatives.
-/// Scores are `f64` for data of either scalar type.
-///
-/// ```
-/// use logitron::{Block, LinearClassifier, Loss, check_loss};
-///
-/// /// AdaBoost's loss, `e^(−y·s)`.
-/// struct Exponential;
-///
-/// impl Loss for Exponential {
-///     fn evaluate(&self, block: &mut Block<'_>) {
-///         block.fill(|score, y| {
-///             let e = (-y * score).exp();
-///             (e, -y * e, e)
-///         });
-///     }
-/// }
-///
-/// check_loss(&Exponential)?;
-/// let model = LinearClassifier::with_loss(Exponential).fit(&[[1.0], [2.0], [3.0], [4.0]], &[0, 1, 0, 1])?;
-/// assert_eq!(model.predict(&[[9.0]])?, [1]);
-/// # Ok::<(), logitron::Error>(())
-/// ```
-pub trait Loss: Send + Sync {
-    /// Writes each row's loss, and its first and second derivatives by the score.
-    fn evaluate(&self, block: &mut Block<'_>);
-
-    #[doc(hidden)]
-    fn family(&self) -> Family {
-        Family::Unknown
-    }
-}
-
-impl<F: Loss + ?Sized> Loss for Box<F> {
-    fn evaluate(&self, block: &mut Block<'_>) {
-        (**self).evaluate(block);
-    }
-
-    fn family(&self) -> Family {
-        (**self).family()
-    }
-}
-
-/// A loss whose fitted scores are log-odds, so that its models give probabilities.
-///
-/// ```compile_fail
-/// let model = logitron::Perceptron::new().fit(&[[0.0], [1.0]], &[0, 1]).unwrap();
-/// model.probabilities(&[[0.5]]);
-/// ```
-#[diagnostic::on_unimplemented(
-    message = "this model's scores are not log-odds, so it has no probabilities",
-    note = "use `LogisticRegression`, or calibrate the scores on held-out rows with `model.calibrated(&held_out)`"
-)]
-pub trait LogOdds {}
-
-/// What this crate knows of one of its own losses. Nobody outside can name the type, and so claim the same.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Family {
-    Unknown,
-    /// The cross-entropy times a factor.
-    Logistic(f64),
-    Softmax,
-    Squared,
-    SquaredHinge,
-}
-
-impl Family {
-    pub(crate) fn outputs(self, classes: usize) -> usize {
-        if self == Self::Softmax { classes } else { 1 }
-    }
-}
+pub use traits::{LogOdds, Loss};

@@ -1,5 +1,5 @@
 use super::{Block, CrossEntropy, Family, LogOdds, Loss};
-use crate::kernel;
+use crate::kernel::softmax;
 
 /// `ln Σₖ e^sₖ − s_y`, the loss of [`SoftmaxRegression`](crate::SoftmaxRegression). It has a score for each class.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -11,7 +11,7 @@ impl Loss for Softmax {
             // Inside someone else's loss there is one score to a row: the log-odds of two classes.
             CrossEntropy.evaluate(block);
         } else {
-            kernel::softmax(block.scores, block.targets, &mut block.out);
+            softmax(block.scores, block.targets, &mut block.out);
         }
     }
 

@@ -6,7 +6,7 @@ use super::linear::wrong_width;
 use super::{Ensemble, Linear, Scorer};
 use crate::base::{Real, Report, Result, ensure, fail};
 use crate::data::{AsFeatures, Features, Label, Observations};
-use crate::kernel;
+use crate::kernel::{probabilities, vector};
 use crate::loss::{CrossEntropy, LogOdds, Softmax};
 
 /// A fitted classifier: the class labels `L`, and a [`Scorer`] `S`.
@@ -148,7 +148,7 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T>> Model<L, S> {
             Shape,
             "scores of shape {shape:?} do not fit {rows} rows and {classes} classes"
         );
-        match kernel::vector::all_finite(&T::erase(scores.as_slice()).widen()) {
+        match vector::all_finite(&T::erase(scores.as_slice()).widen()) {
             true => Ok(()),
             false => {
                 let row = scores.iter().position(|score| !score.is_finite()).unwrap_or(0) % rows;
@@ -177,7 +177,7 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T>> Model<L, S> {
 }
 
 fn normalize<T: Real>(logits: &DMatrix<T>, logarithms: bool) -> DMatrix<T> {
-    let values = kernel::probabilities(&T::erase(logits.as_slice()).widen(), logits.nrows(), logarithms);
+    let values = probabilities(&T::erase(logits.as_slice()).widen(), logits.nrows(), logarithms);
     let mut matrix = DMatrix::from_vec(logits.nrows(), logits.ncols().max(2), T::narrow(values));
     if logarithms {
         // The difference of two finite scores can overflow.

@@ -2,7 +2,6 @@
 
 use nalgebra::DMatrix;
 
-use super::pairs;
 use crate::kernel::Cholesky;
 use crate::loss::logistic;
 
@@ -22,4 +21,9 @@ pub(super) fn couple(log_odds: &[f64], out: &mut [f64]) {
     Cholesky::new(q).solve(out);
     // Below this the solution is rounding.
     out.iter_mut().for_each(|p| *p = p.max(1e-16).ln());
+}
+
+/// `(0, 1), (0, 2), …, (1, 2), …`
+pub(crate) fn pairs(classes: usize) -> impl Iterator<Item = (usize, usize)> + Clone {
+    (0..classes).flat_map(move |a| (a + 1..classes).map(move |b| (a, b)))
 }

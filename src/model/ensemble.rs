@@ -1,6 +1,6 @@
 use nalgebra::{DMatrix, DVector};
 
-use super::coupling::couple;
+use super::coupling::{couple, pairs};
 use super::{Linear, Scorer, softplus};
 use crate::base::{Real, Report, Result, ensure, limits};
 use crate::data::Features;
@@ -34,11 +34,6 @@ pub(crate) enum Decoder {
     Votes,
     /// For each member, whether each class is on its positive side.
     Codes(Vec<Vec<bool>>),
-}
-
-/// `(0, 1), (0, 2), …, (1, 2), …`
-pub(crate) fn pairs(classes: usize) -> impl Iterator<Item = (usize, usize)> + Clone {
-    (0..classes).flat_map(move |a| (a + 1..classes).map(move |b| (a, b)))
 }
 
 impl<T: Real, S: Scorer<Scalar = T>> Ensemble<S> {

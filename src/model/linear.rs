@@ -3,10 +3,9 @@ use std::marker::PhantomData;
 
 use nalgebra::{DMatrix, DVector};
 
-use super::Scorer;
-use crate::base::{Error, Real, Report, Result, Termination, ensure, fail, limits};
+use crate::base::{Error, Real, Report, Result, Termination, ensure, fail};
 use crate::data::{Features, Names};
-use crate::kernel::{Design, Precision, vector};
+use crate::kernel::{Design, vector};
 use crate::loss::LogOdds;
 
 /// Linear scores, `s = W·x + b`, with one row of coefficients for two classes or one for each class.
@@ -24,8 +23,8 @@ use crate::loss::LogOdds;
 /// # Ok::<(), logitron::Error>(())
 /// ```
 pub struct Linear<T, F = ()> {
-    coefficients: DMatrix<T>,
-    intercepts: DVector<T>,
+    pub(super) coefficients: DMatrix<T>,
+    pub(super) intercepts: DVector<T>,
     pub(crate) report: Report,
     loss: PhantomData<fn() -> F>,
 }
@@ -111,59 +110,12 @@ pub(crate) fn wrong_width(given: usize, features: usize) -> Error {
     )
 }
 
-fn unusable(design: &Design<'_>, row: usize) -> Error {
+pub(super) fn unusable(design: &Design<'_>, row: usize) -> Error {
     Names::default().non_finite(design).unwrap_or_else(|| {
         let row = design.stored_row(row);
         fail!(Numerical, "row {row}: its score overflows. Check it for values far outside those in training")
             .at(Some(row), None)
     })
-}
-
-/// The scores of all rows, one output after the other.
-fn product(design: &Design<'_>, coefficients: &[f64], intercepts: &[f64]) -> Result<Vec<f64>> {
-    let (rows, outputs) = (design.rows(), intercepts.len());
-    ensure!(
-        rows.saturating_mul(outputs) <= limits::SCORES,
-        TooLarge,
-        "{rows} rows of {outputs} scores are past the limit of {}: predict in batches",
-        limits::SCORES
-    );
-    let mut scores = design.scores(coefficients, outputs, Precision::Fast);
-    for (plane, intercept) in scores.chunks_exact_mut(rows.max(1)).zip(intercepts) {
-        plane.iter_mut().for_each(|score| *score += intercept);
-    }
-    let largest = if design.is_single() { f64::from(f32::MAX) } else { f64::MAX };
-    match vector::all_within(&scores, largest) {
-        true => Ok(scores),
-        false => Err(unusable(
-            design,
-            scores.iter().position(|score| !vector::all_within(&[*score], largest)).unwrap_or(0) % rows,
-        )),
-    }
-}
-
-impl<T: Real, F> Scorer for Linear<T, F> {
-    type Scalar = T;
-
-    fn scores(&self, x: &Features<'_, T>) -> Result<DMatrix<T>> {
-        if x.columns() != self.coefficients.ncols() {
-            return Err(wrong_width(x.columns(), self.coefficients.ncols()));
-        }
-        let scores = product(
-            &x.design,
-            &T::erase(self.coefficients.as_slice()).widen(),
-            &T::erase(self.intercepts.as_slice()).widen(),
-        )?;
-        Ok(DMatrix::from_vec(x.rows(), self.intercepts.len(), T::narrow(scores)))
-    }
-
-    fn report(&self) -> Option<&Report> {
-        Some(&self.report)
-    }
-
-    fn to_linear(&self) -> Option<Linear<T>> {
-        Some(Linear::of(self.coefficients.clone(), self.intercepts.clone(), Report::new(Termination::Given)))
-    }
 }
 
 impl<T, F: LogOdds> LogOdds for Linear<T, F> {}

@@ -1,6 +1,7 @@
 use std::collections::BTreeSet;
 
-use super::{MulticlassStrategy, Split, Trainer, inherent_fit};
+use super::strategy::inherent_fit;
+use super::{MulticlassStrategy, Split, Trainer};
 use crate::base::{Random, Real, Result, ensure, limits};
 use crate::learn::BinaryClassifier;
 use crate::model::{Decoder, Ensemble};

@@ -3,116 +3,11 @@
 mod codes;
 mod one_vs_all;
 mod one_vs_one;
+mod strategy;
 mod trainer;
 
 pub use codes::OutputCodes;
 pub use one_vs_all::OneVsAll;
 pub use one_vs_one::OneVsOne;
+pub use strategy::MulticlassStrategy;
 pub use trainer::{Split, Trainer};
-
-use crate::base::{Real, Result};
-use crate::data::{AsFeatures, Dataset, Label};
-use crate::model::{Model, Scorer};
-
-/// A way to choose binary problems and to join their scorers. The [`Trainer`] owns the rows and the threads.
-///
-/// ```
-/// use logitron::nalgebra::DMatrix;
-/// use logitron::{BinaryClassifier, Features, LogisticRegression, MulticlassStrategy, Result, Scorer, Split, Trainer};
-///
-/// /// For ordered classes: learns "above class k?" for each k.
-/// struct Ordinal<B>(B);
-/// struct Steps<S>(Vec<S>);
-///
-/// impl<B: BinaryClassifier<f64>> MulticlassStrategy<f64> for Ordinal<B> {
-///     type Scorer = Steps<B::Scorer>;
-///     fn train(&self, trainer: &Trainer<'_, f64>) -> Result<Self::Scorer> {
-///         let splits = (1..trainer.class_count()).map(|k| Split::new(k..trainer.class_count(), 0..k));
-///         trainer.train(&self.0, splits).map(Steps)
-///     }
-/// }
-///
-/// impl<S: Scorer<Scalar = f64>> Scorer for Steps<S> {
-///     type Scalar = f64;
-///     fn scores(&self, x: &Features<'_, f64>) -> Result<DMatrix<f64>> {
-///         let mut scores = DMatrix::zeros(x.rows(), self.0.len() + 1);
-///         for (k, step) in self.0.iter().enumerate() {
-///             let next = scores.column(k) + step.scores(x)?.column(0);
-///             scores.set_column(k + 1, &next);
-///         }
-///         Ok(scores)
-///     }
-/// }
-///
-/// let model = Ordinal(LogisticRegression::new().l2(1e-3)).fit(&[[0.0], [1.0], [2.0]], &[1, 2, 3])?;
-/// assert_eq!(model.predict(&[[1.1]])?, [2]);
-/// # Ok::<(), logitron::Error>(())
-/// ```
-pub trait MulticlassStrategy<T: Real> {
-    /// What training gives. It has a score for each class.
-    type Scorer: Scorer<Scalar = T>;
-
-    /// Has the trainer solve some binary problems, and joins the results.
-    ///
-    /// # Errors
-    /// Any from the trainer, or the strategy's own.
-    fn train(&self, trainer: &Trainer<'_, T>) -> Result<Self::Scorer>;
-
-    /// Fits a model to rows and their labels.
-    ///
-    /// # Errors
-    /// If the data is invalid, or a binary problem fails. The error then names its classes.
-    fn fit<X: AsFeatures<Scalar = T> + ?Sized, L: Label>(&self, x: &X, y: &[L]) -> Result<Model<L, Self::Scorer>>
-    where
-        Self: Sized,
-    {
-        self.fit_with(&Dataset::new(x, y)?)
-    }
-
-    /// Fits a model to a [`Dataset`], which can carry weights and names.
-    ///
-    /// # Errors
-    /// As for [`fit`](Self::fit), or if there are offsets or soft targets, which have no meaning across problems.
-    fn fit_with<L: Label>(&self, data: &Dataset<'_, T, L>) -> Result<Model<L, Self::Scorer>>
-    where
-        Self: Sized,
-    {
-        let (classes, data) = data.observe()?;
-        Ok(Model::of(classes, self.train(&Trainer::new(&data)?)?, &data))
-    }
-}
-
-/// Gives a strategy over a learner `B` the trait's two methods as its own, so that callers need no import.
-macro_rules! inherent_fit {
-    () => {
-        /// Fits a model to rows and their labels.
-        ///
-        /// # Errors
-        /// If the data is invalid, or a binary problem fails. The error then names its classes.
-        pub fn fit<X: $crate::data::AsFeatures + ?Sized, L: $crate::data::Label>(
-            &self,
-            x: &X,
-            y: &[L],
-        ) -> Result<$crate::model::Model<L, Ensemble<B::Scorer>>>
-        where
-            B: BinaryClassifier<X::Scalar>,
-        {
-            MulticlassStrategy::fit(self, x, y)
-        }
-
-        /// Fits a model to a [`Dataset`](crate::Dataset), which can carry weights and names.
-        ///
-        /// # Errors
-        /// As for [`fit`](Self::fit), or if there are offsets or soft targets.
-        pub fn fit_with<T: Real, L: $crate::data::Label>(
-            &self,
-            data: &$crate::data::Dataset<'_, T, L>,
-        ) -> Result<$crate::model::Model<L, Ensemble<B::Scorer>>>
-        where
-            B: BinaryClassifier<T>,
-        {
-            MulticlassStrategy::fit_with(self, data)
-        }
-    };
-}
-use inherent_fit;

@@ -1,4 +1,5 @@
-use super::{MulticlassStrategy, Split, Trainer, inherent_fit};
+use super::strategy::inherent_fit;
+use super::{MulticlassStrategy, Split, Trainer};
 use crate::base::{Real, Result};
 use crate::learn::BinaryClassifier;
 use crate::model::{Decoder, Ensemble, pairs};

@@ -3,7 +3,7 @@ use std::collections::BTreeSet;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::Version;
+use super::tags::Version;
 use crate::base::{Result, ensure, fail, limits};
 use crate::io::{Class, Coding, Feature, Scheme};
 

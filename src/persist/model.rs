@@ -3,7 +3,7 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::report::WireReport;
-use super::{Version, check_scalar, loss_name, scalar_name};
+use super::tags::{Version, check_scalar, loss_name, scalar_name};
 use crate::base::{Real, Result, ensure, fail, limits};
 use crate::data::Features;
 use crate::model::{Decoder, Ensemble, Linear, Model, Scorer};

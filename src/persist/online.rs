@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Version, check_scalar, loss_name, scalar_name};
+use super::tags::{Version, check_scalar, loss_name, scalar_name};
 use crate::base::{Real, Result, ensure, fail, limits};
 use crate::online::{Method, Online, Scaler, State, Task, UpdateRule};
 

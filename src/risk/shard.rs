@@ -3,9 +3,8 @@
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
 
+use super::Shape;
 use super::curvature::Curvature;
-use super::{Risk, Shape, Term};
-use crate::base::Result;
 use crate::data::{Observations, Targets};
 use crate::kernel::{Dense, Design, Sweep, parallel, vector};
 use crate::loss::Derivatives;
@@ -224,23 +223,5 @@ impl<'a> Shard<'a> {
         };
         self.shape.count_rows(self.rows());
         parallel::reduce(0..self.rows(), self.design.parts(4 * self.shape.outputs, 2), &part, vector::added)
-    }
-}
-
-impl Risk for Shard<'_> {
-    fn shape(&self) -> &Shape<'_> {
-        &self.shape
-    }
-
-    fn sum(&self, term: Term<'_>) -> Result<Vec<f64>> {
-        Ok(term(self))
-    }
-
-    fn in_memory(&self) -> Option<&Shard<'_>> {
-        Some(self)
-    }
-
-    fn sample(&self, share: f64, w: Option<&[f64]>) -> Result<Box<dyn Risk + '_>> {
-        Ok(Box::new(self.draw(share, w)))
     }
 }

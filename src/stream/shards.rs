@@ -142,3 +142,11 @@ macro_rules! as_slice {
 as_slice!([S: Sync] Vec<S> => [S], Vec::as_slice);
 as_slice!([S: Sync, const N: usize] [S; N] => [S], <[S; N]>::as_slice);
 as_slice!(['a, T: Real, L: Sync + Send] Dataset<'a, T, L> => [Dataset<'a, T, L>], std::slice::from_ref);
+
+pub(super) fn check_unchanged(unchanged: bool) -> Result<()> {
+    if unchanged { Ok(()) } else { Err(changed()) }
+}
+
+pub(super) fn changed() -> Error {
+    fail!(Shape, "its rows have changed since the fit began: shards must stay the same")
+}

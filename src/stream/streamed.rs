@@ -4,24 +4,16 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::Shards;
-use super::shards::with_shard;
+use super::shards::{changed, with_shard};
 use super::survey::Survey;
 use super::workers::Crew;
-use crate::base::{Error, Result, ensure, fail};
+use crate::base::{Result, ensure, fail};
 use crate::data::{Dataset, Names, Observations, Targets, check_crowding};
 use crate::kernel::{Dense, Design, parallel, vector};
 use crate::learn::Settings;
 use crate::loss::Loss;
 use crate::model::{Linear, Model};
-use crate::risk::{EVEN, Risk, Shape, Shard, Term};
-
-pub(super) fn check_unchanged(unchanged: bool) -> Result<()> {
-    if unchanged { Ok(()) } else { Err(changed()) }
-}
-
-fn changed() -> Error {
-    fail!(Shape, "its rows have changed since the fit began: shards must stay the same")
-}
+use crate::risk::{EVEN, Risk, Shape, Shard, Summand};
 
 pub(super) struct Streamed<'a, S: Shards + ?Sized> {
     shards: &'a S,
@@ -132,7 +124,7 @@ impl<S: Shards + ?Sized> Risk for Streamed<'_, S> {
         &self.shape
     }
 
-    fn sum(&self, term: Term<'_>) -> Result<Vec<f64>> {
+    fn sum(&self, term: Summand<'_>) -> Result<Vec<f64>> {
         let one = |index: usize| {
             with_shard(self.shards, index, |data| Ok(term(&Shard::new(self.shape.clone(), self.align(index, data)?))))
         };
@@ -180,7 +172,7 @@ impl Risk for Thinned<'_> {
         &self.shape
     }
 
-    fn sum(&self, term: Term<'_>) -> Result<Vec<f64>> {
+    fn sum(&self, term: Summand<'_>) -> Result<Vec<f64>> {
         // A small share of a small shard would round to no row at all, and the rows have been read anyway.
         let share = |shard: &Shard<'_>| self.share.max(FEWEST / shard.rows().max(1) as f64);
         self.whole.sum(&|shard| term(&shard.draw(share(shard), self.w.as_deref())))

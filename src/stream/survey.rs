@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::Shards;
-use super::shards::with_shard;
+use super::shards::{check_unchanged, with_shard};
 use crate::base::{Real, Result, ensure, limits};
 use crate::data::{Dataset, Features};
 use crate::kernel::parallel;
@@ -117,7 +117,7 @@ impl<L: Ord + Clone + Send> Survey<L> {
             if probes.peek().is_some_and(|&row| row < first + size) {
                 with_shard(shards, index, |data| {
                     let design = data.as_part().encode()?.1.design;
-                    super::streamed::check_unchanged(design.rows() == size && design.features() <= columns.width)?;
+                    check_unchanged(design.rows() == size && design.features() <= columns.width)?;
                     while let Some(row) = probes.next_if(|&row| row < first + size) {
                         design.for_each(row - first, |column, value| {
                             indices.push(column);

@@ -1,0 +1,295 @@
+//! The fit that all inference starts from.
+
+use std::fmt;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use nalgebra::{DMatrix, DVector};
+
+use super::errors::Errors;
+use crate::base::{Real, Report, Result, Termination, ensure, fail};
+use crate::data::{Dataset, Label, Targets};
+use crate::learn::{
+    Alias, Fitting, Likelihood, LinearClassifier, LogisticRegression, Moves, Settings, SoftmaxRegression,
+};
+use crate::loss::{CrossEntropy, Loss, Softmax};
+use crate::model::{Linear, Model};
+use crate::optimize::{Auto, Penalty, Problem, Stopping};
+use crate::risk::{Risk, Shape};
+
+/// A maximum-likelihood or Firth fit, with all that can be read from it. Print it for the coefficient table.
+///
+/// It is computed in `f64` at a fully converged point, and borrows the data. Weights are read as frequencies: a weight
+/// of 3 is three observations. For sampling weights, use [`Robust::SamplingWeights`].
+///
+/// ```
+/// use logitron::{Dataset, LogisticRegression};
+///
+/// let (x, y) = ([[0.0], [0.0], [1.0], [1.0]], ["ill", "well", "ill", "well"]);
+/// let data = Dataset::new(&x, &y)?.weights(&[30.0, 10.0, 10.0, 30.0]).feature_names(["treated"]);
+/// let fit = LogisticRegression::new().infer(&data)?;
+/// println!("{fit}");
+///
+/// let treated = fit.terms().estimate("treated")?;
+/// assert!((treated.odds_ratio() - 9.0).abs() < 1e-6 && treated.p_value() < 1e-4);
+/// assert!(fit.null_test()?.p_value() < 1e-5);
+/// # Ok::<(), logitron::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Inference<'a, L> {
+    pub(super) classes: Vec<L>,
+    pub(super) fit: Fit<'a>,
+}
+
+/// All of an [`Inference`] that does not depend on the type of the labels. It is in centred coordinates.
+#[derive(Clone)]
+pub(super) struct Fit<'a> {
+    pub(super) risk: Arc<dyn Risk + 'a>,
+    /// For each row of the risk, its place among the user's rows; and how many those are.
+    pub(super) places: (Vec<usize>, usize),
+    pub(super) base: usize,
+    pub(super) firth: bool,
+    pub(super) free: Vec<usize>,
+    pub(super) aliases: Vec<Alias>,
+    pub(super) w: DVector<f64>,
+    pub(super) report: Report,
+    pub(super) log_likelihood: f64,
+    /// With Jeffreys' prior, in Firth's fit.
+    pub(super) maximum: f64,
+    pub(super) null_log_likelihood: f64,
+    /// Of a perfect fit, which is below 0 only with soft targets.
+    pub(super) saturated_log_likelihood: f64,
+    pub(super) whitener: DMatrix<f64>,
+    /// Of all unknowns, with zeros for those that are held.
+    pub(super) covariance: DMatrix<f64>,
+    pub(super) errors: Errors,
+    pub(super) level: f64,
+}
+
+impl LogisticRegression {
+    /// Fits, and works out standard errors and tests. See [`Inference`].
+    ///
+    /// # Errors
+    /// As for [`fit`](Self::fit). Also for a penalised, bounded, balanced or unconverged fit, for which Wald's
+    /// standard errors are not valid.
+    pub fn infer<'a, T: Real, L: Label>(&self, data: &Dataset<'a, T, L>) -> Result<Inference<'a, L>> {
+        self.infer_with(&CrossEntropy, data, None)
+    }
+}
+
+impl SoftmaxRegression {
+    /// Fits, and works out standard errors and tests for each class against the first. See [`Inference`].
+    ///
+    /// # Errors
+    /// As for [`LogisticRegression::infer`].
+    pub fn infer<'a, T: Real, L: Label>(&self, data: &Dataset<'a, T, L>) -> Result<Inference<'a, L>> {
+        self.infer_with(&Softmax, data, None)
+    }
+
+    /// The same as [`infer`](Self::infer), against another base class.
+    ///
+    /// # Errors
+    /// Also if no row has that class.
+    pub fn infer_against<'a, T: Real, L: Label>(&self, data: &Dataset<'a, T, L>, base: &L) -> Result<Inference<'a, L>> {
+        self.infer_with(&Softmax, data, Some(base))
+    }
+}
+
+impl<F: Loss> LinearClassifier<F> {
+    fn infer_with<'a, T: Real, L: Label>(
+        &self,
+        loss: &'static dyn Loss,
+        data: &Dataset<'a, T, L>,
+        base: Option<&L>,
+    ) -> Result<Inference<'a, L>> {
+        let (classes, observed) = data.observe()?;
+        let place = |base: &L| {
+            classes
+                .binary_search(base)
+                .map_err(|_| fail!(Classes, "the base class {} is not among the labels", data.class_name(base)))
+        };
+        let (base, places) = (base.map_or(Ok(0), place)?, (data.weighted_rows()?, data.rows()));
+        let fit = Fit::new(&self.settings, Arc::new(self.settings.shard(loss, observed)?), base, places)?;
+        Ok(Inference { classes, fit })
+    }
+}
+
+impl<'a, L> Inference<'a, L> {
+    /// For rows that are not in memory.
+    pub(crate) fn of_risk(classes: Vec<L>, settings: &Settings, risk: Arc<dyn Risk + 'a>) -> Result<Self> {
+        Ok(Self { classes, fit: Fit::new(settings, risk, 0, (Vec::new(), 0))? })
+    }
+}
+
+impl<'a> Fit<'a> {
+    fn new(settings: &Settings, risk: Arc<dyn Risk + 'a>, base: usize, places: (Vec<usize>, usize)) -> Result<Self> {
+        ensure!(
+            !settings.is_constrained(),
+            Unsupported,
+            "standard errors are not valid for a penalised or bounded fit, which is biased: leave out the penalty and the bounds, and use `.firth()` under separation"
+        );
+        ensure!(
+            !settings.balanced,
+            Unsupported,
+            "standard errors are not valid with balanced classes, whose weights are no frequencies: leave out `.balanced()`"
+        );
+        Likelihood::check(risk.shape())?;
+        let unconverged = |why: Termination| {
+            fail!(
+                NotConverged,
+                "standard errors are valid only at the optimum, but the fit ended with \"{why}\": let it converge, with the default optimizer"
+            )
+        };
+        let (mut report, mut w) = Fitting::with(settings, &*risk, |mut fitting| Ok((fitting.solve()?, fitting.w)))?;
+        if report.termination != Termination::Converged {
+            return Err(unconverged(report.termination).with_report(report));
+        }
+        let (likelihood, hessian, aliases) = Likelihood::identify(&*risk, base, settings.firth, &mut w)?;
+        let start = likelihood.at(w, Some(hessian))?.ok_or_else(|| risk.blame(&[]))?;
+        let (best, exact) = likelihood.maximize(start, Moves::Anywhere, &mut |_, _| ControlFlow::Continue(()))?;
+        if !exact {
+            return Err(unconverged(Termination::Stalled));
+        }
+        report.last.objective = best.value / likelihood.observations;
+        let whitener = likelihood.whitener(&best.information);
+        let [null_log_likelihood, saturated_log_likelihood] =
+            extreme_losses(&*risk)?.map(|loss| -loss * likelihood.observations);
+        let fit = Self {
+            null_log_likelihood,
+            saturated_log_likelihood,
+            free: likelihood.free,
+            aliases,
+            risk,
+            places,
+            base,
+            firth: settings.firth,
+            w: best.w,
+            report,
+            log_likelihood: best.plain,
+            maximum: -best.value,
+            covariance: whitener.transpose() * &whitener,
+            whitener,
+            errors: Errors::ModelBased,
+            level: 0.95,
+        };
+        fit.check_covariance().map(|()| fit)
+    }
+
+    pub(super) fn check_covariance(&self) -> Result<()> {
+        let shape = self.risk.shape();
+        self.free.iter().find(|&&j| !self.covariance[(j, j)].is_finite()).map_or(Ok(()), |unknown| {
+            let column = unknown / shape.outputs;
+            let error = fail!(Numerical, "the variance of `{}` overflows: rescale the columns", self.name(column));
+            Err(error.at(None, Some(column).filter(|&column| column < shape.features)))
+        })
+    }
+
+    pub(super) fn trust_likelihood(&self, what: &str) -> Result<()> {
+        ensure!(
+            self.errors == Errors::ModelBased,
+            Unsupported,
+            "{what} trusts the likelihood, so it cannot reflect {}: use Wald's, from `terms` and `wald_test`",
+            self.errors
+        );
+        Ok(())
+    }
+
+    pub(super) fn likelihood(&self) -> Likelihood<'_> {
+        Likelihood {
+            risk: &*self.risk,
+            free: self.free.clone(),
+            observations: self.risk.shape().observations,
+            firth: self.firth,
+        }
+    }
+
+    pub(super) fn in_memory(&self, what: &str) -> Result<&crate::risk::Shard<'_>> {
+        self.risk
+            .in_memory()
+            .ok_or_else(|| fail!(Unsupported, "{what} need the rows in memory: use `infer` on a `Dataset`"))
+    }
+
+    /// Which of the model's classes a score belongs to. A single score is the second class's.
+    pub(super) fn class_of(&self, output: usize) -> usize {
+        if self.risk.shape().outputs == 1 { 1 } else { output }
+    }
+}
+
+/// `−Σ p·ln p`
+pub(super) fn entropy(shares: impl IntoIterator<Item = f64>) -> f64 {
+    shares.into_iter().filter(|&share| share > 0.0).map(|share| -share * share.ln()).sum()
+}
+
+/// The least mean loss with only the intercepts and the offsets, and with a free score for every row.
+pub(super) fn extreme_losses(risk: &dyn Risk) -> Result<[f64; 2]> {
+    let Shape { features, outputs, intercept, .. } = *risk.shape();
+    let sums = risk.sum(&|shard| {
+        let saturated = match &shard.data.targets {
+            Targets::Soft(soft) => soft.iter().zip(0..).map(|(&t, row)| shard.share(row) * entropy([t, 1.0 - t])).sum(),
+            Targets::Classes(_) => 0.0,
+        };
+        let shares = shard.data.class_weights().into_iter().map(|weight| weight * shard.shape.scale);
+        [saturated, f64::from(shard.data.offsets.is_some())].into_iter().chain(shares).collect()
+    })?;
+    let (saturated, offsets, shares) = (sums[0], sums[1] > 0.0, &sums[2..]);
+    let mut w = DVector::zeros(risk.shape().unknowns());
+    let null = if !intercept {
+        risk.evaluate(w.as_slice())?.0
+    } else if offsets {
+        let bounds = Some(Arc::new(vec![[0.0; 2]; features]));
+        let held = Penalty { bounds, features, outputs, ..Penalty::default() };
+        let mut problem = Problem::of_risk(risk, held, Stopping { tolerance: Some(1e-13), ..Stopping::default() });
+        problem.solve(&Auto::new(), &mut w)?.objective()
+    } else {
+        let total: f64 = shares.iter().sum();
+        entropy(shares.iter().map(|share| share / total))
+    };
+    Ok([null, saturated])
+}
+
+impl<L: Clone> Inference<'_, L> {
+    /// Sets the confidence level of all intervals. The default is 0.95.
+    ///
+    /// # Errors
+    /// If it is not between 0 and 1.
+    pub fn level(mut self, level: f64) -> Result<Self> {
+        ensure!(
+            level > 0.0 && level < 1.0,
+            InvalidSetting,
+            "the confidence level is {level}: give a share between 0 and 1, such as 0.95"
+        );
+        self.fit.level = level;
+        Ok(self)
+    }
+
+    /// The sorted classes.
+    pub fn classes(&self) -> &[L] {
+        &self.classes
+    }
+
+    /// The fitted model, for predicting. Aliased columns have coefficients of 0.
+    ///
+    /// A multinomial fit's sum to 0 over the classes, as from `fit`: the table has their differences from the base.
+    ///
+    /// # Errors
+    /// If a column lies so far from zero that the model's scores would be lost to rounding.
+    pub fn model(&self) -> Result<Model<L, Linear<f64, CrossEntropy>>> {
+        let (fit, shape) = (&self.fit, self.fit.risk.shape());
+        let scorer = Fitting::with(&Settings::default(), &*fit.risk, |mut fitting| {
+            fitting.w.copy_from(&fit.w);
+            fitting.problem.penalty.centre_classes(fitting.w.as_mut_slice());
+            fitting.scorer(fit.report.clone())
+        })?;
+        let (classes, feature_names) = (self.classes.clone(), shape.names.features.clone());
+        Ok(Model { classes, scorer, features: shape.features, feature_names })
+    }
+}
+
+impl<L: fmt::Debug> fmt::Debug for Inference<'_, L> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Inference")
+            .field("classes", &self.classes)
+            .field("terms", &&*self.fit.terms())
+            .finish_non_exhaustive()
+    }
+}

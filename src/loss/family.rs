@@ -1,0 +1,16 @@
+/// What this crate knows of one of its own losses. Nobody outside can name the type, and so claim the same.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Family {
+    Unknown,
+    /// The cross-entropy times a factor.
+    Logistic(f64),
+    Softmax,
+    Squared,
+    SquaredHinge,
+}
+
+impl Family {
+    pub(crate) fn outputs(self, classes: usize) -> usize {
+        if self == Self::Softmax { classes } else { 1 }
+    }
+}

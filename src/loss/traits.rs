@@ -1,0 +1,59 @@
+use super::block::Block;
+use super::family::Family;
+
+/// What a wrong score costs. A loss sees a block of scores and targets at a time, and never the features.
+///
+/// It should be convex, never negative, and have a continuous slope. [`check_loss`](crate::check_loss) tests its derivatives.
+/// Scores are `f64` for data of either scalar type.
+///
+/// ```
+/// use logitron::{Block, LinearClassifier, Loss, check_loss};
+///
+/// /// AdaBoost's loss, `e^(−y·s)`.
+/// struct Exponential;
+///
+/// impl Loss for Exponential {
+///     fn evaluate(&self, block: &mut Block<'_>) {
+///         block.fill(|score, y| {
+///             let e = (-y * score).exp();
+///             (e, -y * e, e)
+///         });
+///     }
+/// }
+///
+/// check_loss(&Exponential)?;
+/// let model = LinearClassifier::with_loss(Exponential).fit(&[[1.0], [2.0], [3.0], [4.0]], &[0, 1, 0, 1])?;
+/// assert_eq!(model.predict(&[[9.0]])?, [1]);
+/// # Ok::<(), logitron::Error>(())
+/// ```
+pub trait Loss: Send + Sync {
+    /// Writes each row's loss, and its first and second derivatives by the score.
+    fn evaluate(&self, block: &mut Block<'_>);
+
+    #[doc(hidden)]
+    fn family(&self) -> Family {
+        Family::Unknown
+    }
+}
+
+impl<F: Loss + ?Sized> Loss for Box<F> {
+    fn evaluate(&self, block: &mut Block<'_>) {
+        (**self).evaluate(block);
+    }
+
+    fn family(&self) -> Family {
+        (**self).family()
+    }
+}
+
+/// A loss whose fitted scores are log-odds, so that its models give probabilities.
+///
+/// ```compile_fail
+/// let model = logitron::Perceptron::new().fit(&[[0.0], [1.0]], &[0, 1]).unwrap();
+/// model.probabilities(&[[0.5]]);
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "this model's scores are not log-odds, so it has no probabilities",
+    note = "use `LogisticRegression`, or calibrate the scores on held-out rows with `model.calibrated(&held_out)`"
+)]
+pub trait LogOdds {}

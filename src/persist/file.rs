@@ -1,0 +1,113 @@
+use std::fs::{File, Metadata};
+use std::io::{BufWriter, Write};
+use std::path::Path;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::tags::Version;
+use crate::base::{Error, Result, ensure, fail};
+
+/// Saves a model, a scorer, an [`Online`](crate::Online) learner, a coding, or any mix of them as JSON.
+///
+/// The file is replaced in one step, so a reader or a crash sees the old one or the new one, whole. It keeps its
+/// permissions, and a link to it stays a link.
+///
+/// ```
+/// use logitron::{LogisticModel, LogisticRegression};
+///
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("model.json");
+/// let model = LogisticRegression::new().l2(0.1).fit(&[[0.0], [1.0]], &["no", "yes"])?;
+/// logitron::save(&path, &model)?;
+/// let loaded: LogisticModel<String> = logitron::load(&path)?;
+/// assert_eq!(loaded.probabilities(&[[0.3]])?, model.probabilities(&[[0.3]])?);
+/// # Ok::<(), logitron::Error>(())
+/// ```
+///
+/// # Errors
+/// If the file cannot be written.
+pub fn save(path: impl AsRef<Path>, value: &impl Serialize) -> Result<()> {
+    let path = path.as_ref();
+    let write = || -> Result<()> {
+        let (target, old) = (std::fs::canonicalize(path).unwrap_or_else(|_| path.into()), path.metadata().ok());
+        ensure!(
+            old.as_ref().is_none_or(Metadata::is_file),
+            Io,
+            "this is a folder or a device: give the name of a file, or write to a stream with serde"
+        );
+        let folder = target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        // A plain new file gets the user's usual permissions, where a temporary one would be private.
+        let file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+        old.map_or(Ok(()), |old| file.as_file().set_permissions(old.permissions()))?;
+        let mut out = BufWriter::new(file.as_file());
+        serde_json::to_writer(&mut out, value).map_err(std::io::Error::from)?;
+        out.write_all(b"\n")?;
+        out.into_inner().map_err(std::io::Error::from)?.sync_all()?;
+        Ok(file.persist(&target).map(drop).map_err(std::io::Error::from)?)
+    };
+    write().map_err(|error| error.within(path.display()))
+}
+
+/// Loads what [`save`] wrote, and checks it. A loaded model predicts the same bits.
+///
+/// # Errors
+/// If the file cannot be read, is cut short or inconsistent, holds another type, or is from a newer version.
+pub fn load<V: DeserializeOwned>(path: impl AsRef<Path>) -> Result<V> {
+    let parse = |bytes: Vec<u8>| serde_json::from_slice(&bytes).map_err(|error| diagnose(&bytes, &error));
+    std::fs::read(&path).map_err(Error::from).and_then(parse).map_err(|error| error.within(path.as_ref().display()))
+}
+
+/// Says what a file holds, once it has failed to load.
+fn diagnose(bytes: &[u8], error: &serde_json::Error) -> Error {
+    let mut found = Vec::new();
+    match serde_json::from_slice(bytes) {
+        Ok(value) => parts(&value, &mut found),
+        Err(error) if error.is_eof() => return fail!(Format, "the file is cut short: copy or save it again"),
+        Err(error) => return fail!(Format, "this is not JSON, so it is damaged or no saved model: {error}"),
+    }
+    let mut names = Vec::new();
+    for (kind, version) in found {
+        let Some((_, name)) = KINDS.iter().find(|(known, _)| *known == kind) else {
+            return fail!(
+                Format,
+                "it holds the kind {kind:?}, which this logitron does not know: upgrade to a newer one"
+            );
+        };
+        match Version::try_from(version) {
+            Ok(_) if names.contains(name) => {}
+            Ok(_) => names.push(*name),
+            Err(error) => return error,
+        }
+    }
+    match names.is_empty() {
+        true => fail!(Format, "this JSON holds nothing that logitron saved: {error}"),
+        false => {
+            fail!(Format, "{error}. The file holds {}: load it as that, or if you do, it is damaged", names.join(", "))
+        }
+    }
+}
+
+/// Each kind of part, and the type that it loads as.
+const KINDS: [(&str, &str); 5] = [
+    ("model", "a `Model`"),
+    ("linear", "`Linear` scores"),
+    ("ensemble", "an `Ensemble`"),
+    ("coding", "a `Coding`"),
+    ("online", "an `Online` learner"),
+];
+
+/// Lists the kind and version of each part, in whatever order a tool has put the fields.
+fn parts(value: &Value, found: &mut Vec<(String, u32)>) {
+    match value {
+        Value::Array(items) => items.iter().for_each(|item| parts(item, found)),
+        Value::Object(fields) => {
+            found.extend(fields.iter().filter_map(|(key, version)| {
+                Some((key.strip_prefix("logitron_")?.to_owned(), version.as_u64()?.try_into().ok()?))
+            }));
+            fields.values().for_each(|field| parts(field, found));
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,146 @@
+//! A risk is a sum over shards, so memory, a spool and a cluster share every formula.
+
+use nalgebra::DMatrix;
+
+use super::shape::Shape;
+use super::shard::{Gather, Shard, Tile};
+use crate::base::{Result, fail};
+use crate::kernel::{Dense, Design, Precision, vector};
+
+/// A function of a shard's rows. Its results add up across shards.
+pub(crate) type Summand<'a> = &'a (dyn Fn(&Shard<'_>) -> Vec<f64> + Sync);
+
+pub(crate) trait Risk: Send + Sync {
+    fn shape(&self) -> &Shape<'_>;
+
+    /// Adds a term over all shards.
+    fn sum(&self, term: Summand<'_>) -> Result<Vec<f64>>;
+
+    /// All the rows as one shard, if they are in memory.
+    fn in_memory(&self) -> Option<&Shard<'_>>;
+
+    /// The same risk, estimated from about `share` of the rows: those that matter most to the curvature at `w`, or
+    /// without a point, to each class.
+    fn sample(&self, share: f64, w: Option<&[f64]>) -> Result<Box<dyn Risk + '_>>;
+}
+
+/// Coefficients are in the shape's centred coordinates throughout.
+impl dyn Risk + '_ {
+    /// The mean loss and its gradient. Either may be infinite or NaN.
+    pub fn evaluate(&self, w: &[f64]) -> Result<(f64, Vec<f64>)> {
+        let mut gradient = self.sum(&|shard| shard.evaluate(w))?;
+        Ok((gradient.pop().unwrap_or(f64::NAN), gradient))
+    }
+
+    pub fn hessian(&self, w: &[f64], precision: Precision) -> Result<DMatrix<f64>> {
+        self.matrix(w.len(), &|shard| shard.curvature(w).matrix(&shard.design, precision).data.into())
+    }
+
+    /// One matrix for all classes, which stands in for the Hessian of a softmax with too many unknowns.
+    pub fn pooled_hessian(&self, w: &[f64], precision: Precision) -> Result<DMatrix<f64>> {
+        self.matrix(self.shape().columns(), &|shard| shard.curvature(w).pooled(&shard.design, precision).data.into())
+    }
+
+    /// The Hessian of a model whose features are the rows' products with each row of `basis`.
+    pub fn projected_hessian(&self, w: &[f64], basis: &DMatrix<f64>, precision: Precision) -> Result<DMatrix<f64>> {
+        if basis.is_empty() {
+            return Ok(DMatrix::zeros(0, 0));
+        }
+        self.matrix(basis.nrows() * self.shape().outputs, &|shard| {
+            let products = shard.design.scores(basis.as_slice(), basis.nrows(), self.shape().precision());
+            let projected = Design::dense(Dense::row_major(&products, basis.nrows(), shard.rows()).transposed());
+            shard.curvature(w).matrix(&projected, precision).data.into()
+        })
+    }
+
+    /// The Hessian of the intercepts alone.
+    pub fn intercept_hessian(&self, w: &[f64]) -> Result<DMatrix<f64>> {
+        self.matrix(self.shape().outputs, &|shard| shard.curvature(w).intercepts())
+    }
+
+    pub fn matrix(&self, size: usize, term: Summand<'_>) -> Result<DMatrix<f64>> {
+        Ok(DMatrix::from_vec(size, size, self.sum(term)?))
+    }
+
+    pub fn hessian_product(&self, w: &[f64], v: &[f64]) -> Result<Vec<f64>> {
+        self.sum(&|shard| shard.curvature(w).product(shard, v))
+    }
+
+    pub fn hessian_diagonal(&self, w: &[f64]) -> Result<Vec<f64>> {
+        self.sum(&|shard| shard.curvature(w).gather(shard, Gather::Squares))
+    }
+
+    /// Whether every row keeps its curvature along a step, so that the quadratic model can be trusted.
+    ///
+    /// For a Newton step and a built-in loss, the slopes that the model predicts are then a feasible dual point.
+    /// Separation and huge outliers both make the decrement tiny far from the optimum, and both fail this test.
+    pub fn is_steady(&self, w: &[f64], step: &[f64]) -> Result<bool> {
+        Ok(self.sum(&|shard| shard.unsteady_rows(w, step))?[0] == 0.0)
+    }
+
+    /// The mean change in a score along `z`, or `None` if no score changes by more than rounding.
+    pub fn reach(&self, z: &[f64]) -> Result<Option<f64>> {
+        let sums = self.sum(&|shard| shard.reach(z))?;
+        Ok((sums[0] > 0.0).then(|| sums[1] / self.shape().rows as f64))
+    }
+
+    /// Each feature's weighted standard deviation, or 1 if it is constant.
+    pub fn spreads(&self) -> Result<Vec<f64>> {
+        let moment = |gather: Gather| {
+            self.sum(&|shard| {
+                shard.pass(&[], gather, 0, &|Tile { rows, scores, .. }| {
+                    scores.fill(1.0);
+                    shard.weigh(rows, scores);
+                })
+            })
+        };
+        let (means, squares) = (moment(Gather::Entries)?, moment(Gather::Squares)?);
+        if !vector::all_finite(&squares) {
+            return Err(self.blame(&squares));
+        }
+        let spread = |(mean, square): (&f64, &f64)| {
+            Some(square - mean * mean).filter(|variance| *variance > 1e-13 * square).map_or(1.0, f64::sqrt)
+        };
+        Ok(means.iter().zip(&squares).step_by(self.shape().outputs).take(self.shape().features).map(spread).collect())
+    }
+
+    /// Explains why a gradient or a Hessian's diagonal is not finite.
+    pub fn blame(&self, values: &[f64]) -> crate::base::Error {
+        let shape = self.shape();
+        if let Some(error) = self.in_memory().and_then(|shard| shape.names.non_finite(&shard.data.design)) {
+            return error;
+        }
+        let column = values.iter().position(|value| !value.is_finite()).map(|unknown| unknown / shape.outputs);
+        match column
+            .filter(|&column| column < shape.features && vector::all_finite(&values[shape.features * shape.outputs..]))
+        {
+            Some(column) => {
+                let name = shape.names.column(column);
+                fail!(Numerical, "{name}: its values are so large that their products overflow. Rescale it")
+                    .at(None, Some(column))
+            }
+            None => fail!(
+                Numerical,
+                "the loss or its derivatives are not finite at these scores: check the loss, the offsets, the start and the size of the values"
+            ),
+        }
+    }
+}
+
+impl Risk for Shard<'_> {
+    fn shape(&self) -> &Shape<'_> {
+        &self.shape
+    }
+
+    fn sum(&self, term: Summand<'_>) -> Result<Vec<f64>> {
+        Ok(term(self))
+    }
+
+    fn in_memory(&self) -> Option<&Shard<'_>> {
+        Some(self)
+    }
+
+    fn sample(&self, share: f64, w: Option<&[f64]>) -> Result<Box<dyn Risk + '_>> {
+        Ok(Box::new(self.draw(share, w)))
+    }
+}
