@@ -70,8 +70,8 @@ impl fmt::Display for OddsRatios {
 impl<L> Inference<'_, L> {
     /// A table to print, of each feature's odds ratio with Wald's interval. [`Estimate::odds_ratio`] has the numbers.
     pub fn odds_ratios(&self) -> impl fmt::Display + use<L> {
-        let (mut terms, shape) = (self.terms(), self.fit.risk.shape());
-        let mut is_feature = self.fit.lines().map(|unknown| unknown / shape.outputs < shape.features);
+        let (mut terms, layout) = (self.terms(), self.fit.risk.layout());
+        let mut is_feature = self.fit.lines().map(|unknown| layout.feature(unknown).is_some());
         terms.lines.retain(|_| is_feature.next() == Some(true));
         OddsRatios(terms)
     }

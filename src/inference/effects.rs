@@ -6,6 +6,7 @@ use super::distribution::critical_value;
 use super::{Estimate, Inference, Term, Terms};
 use crate::base::Result;
 use crate::kernel::{probabilities, vector};
+use crate::risk::Layout;
 
 impl<L> Inference<'_, L> {
     /// Average marginal effects: the slope of a class's probability by each feature, averaged over the rows.
@@ -26,8 +27,8 @@ impl<L> Inference<'_, L> {
     /// If streamed rows cannot be read again.
     pub fn marginal_effects(&self) -> Result<Terms> {
         let (fit, mut terms) = (&self.fit, Vec::new());
-        let (features, outputs, size, critical) =
-            (fit.risk.shape().features, fit.risk.shape().outputs, fit.w.len(), critical_value(fit.level));
+        let (layout, size, critical) = (fit.risk.layout(), fit.w.len(), critical_value(fit.level));
+        let Layout { features, outputs, .. } = layout;
         for k in 0..outputs {
             // The effect is Σₐ D[k][a]·w[j][a], where D = diag(p) − ppᵀ. For each `a`: the gradient of its mean, then the mean.
             let sums = fit.risk.sum(&|shard| {
@@ -51,7 +52,7 @@ impl<L> Inference<'_, L> {
             })?;
             for j in 0..features {
                 let (mut effect, mut gradient) = (0.0, DVector::zeros(size));
-                for (unknown, moments) in (j * outputs..).zip(sums.chunks_exact(size + 1)) {
+                for (unknown, moments) in layout.span(j).zip(sums.chunks_exact(size + 1)) {
                     effect += moments[size] * fit.w[unknown];
                     vector::axpy(fit.w[unknown], &moments[..size], gradient.as_mut_slice());
                     gradient[unknown] += moments[size];

@@ -15,7 +15,7 @@ use crate::learn::{
 use crate::loss::{CrossEntropy, Loss, Softmax};
 use crate::model::{Linear, Model};
 use crate::optimize::{Auto, Penalty, Problem, Stopping};
-use crate::risk::{Risk, Shape};
+use crate::risk::{Layout, Risk};
 
 /// A maximum-likelihood or Firth fit, with all that can be read from it. Print it for the coefficient table.
 ///
@@ -133,7 +133,7 @@ impl<'a> Fit<'a> {
             Unsupported,
             "standard errors are not valid with balanced classes, whose weights are no frequencies: leave out `.balanced()`"
         );
-        Likelihood::check(risk.shape())?;
+        Likelihood::check(risk.outline())?;
         let unconverged = |why: Termination| {
             fail!(
                 NotConverged,
@@ -176,11 +176,11 @@ impl<'a> Fit<'a> {
     }
 
     pub(super) fn check_covariance(&self) -> Result<()> {
-        let shape = self.risk.shape();
-        self.free.iter().find(|&&j| !self.covariance[(j, j)].is_finite()).map_or(Ok(()), |unknown| {
-            let column = unknown / shape.outputs;
+        let layout = self.risk.layout();
+        self.free.iter().find(|&&j| !self.covariance[(j, j)].is_finite()).map_or(Ok(()), |&unknown| {
+            let column = layout.column(unknown);
             let error = fail!(Numerical, "the variance of `{}` overflows: rescale the columns", self.name(column));
-            Err(error.at(None, Some(column).filter(|&column| column < shape.features)))
+            Err(error.at(None, layout.feature(unknown)))
         })
     }
 
@@ -198,7 +198,7 @@ impl<'a> Fit<'a> {
         Likelihood {
             risk: &*self.risk,
             free: self.free.clone(),
-            observations: self.risk.shape().observations,
+            observations: self.risk.outline().observations,
             firth: self.firth,
         }
     }
@@ -211,7 +211,7 @@ impl<'a> Fit<'a> {
 
     /// Which of the model's classes a score belongs to. A single score is the second class's.
     pub(super) fn class_of(&self, output: usize) -> usize {
-        if self.risk.shape().outputs == 1 { 1 } else { output }
+        if self.risk.layout().is_multinomial() { output } else { 1 }
     }
 }
 
@@ -221,18 +221,18 @@ pub(super) fn entropy(shares: impl IntoIterator<Item = f64>) -> f64 {
 }
 
 /// The least mean loss with only the intercepts and the offsets, and with a free score for every row.
-pub(super) fn extreme_losses(risk: &dyn Risk) -> Result<[f64; 2]> {
-    let Shape { features, outputs, intercept, .. } = *risk.shape();
+fn extreme_losses(risk: &dyn Risk) -> Result<[f64; 2]> {
+    let Layout { features, outputs, intercept } = risk.layout();
     let sums = risk.sum(&|shard| {
         let saturated = match &shard.data.targets {
             Targets::Soft(soft) => soft.iter().zip(0..).map(|(&t, row)| shard.share(row) * entropy([t, 1.0 - t])).sum(),
             Targets::Classes(_) => 0.0,
         };
-        let shares = shard.data.class_weights().into_iter().map(|weight| weight * shard.shape.scale);
+        let shares = shard.data.class_weights().into_iter().map(|weight| weight * shard.outline.scale);
         [saturated, f64::from(shard.data.offsets.is_some())].into_iter().chain(shares).collect()
     })?;
     let (saturated, offsets, shares) = (sums[0], sums[1] > 0.0, &sums[2..]);
-    let mut w = DVector::zeros(risk.shape().unknowns());
+    let mut w = DVector::zeros(risk.layout().unknowns());
     let null = if !intercept {
         risk.evaluate(w.as_slice())?.0
     } else if offsets {
@@ -274,14 +274,14 @@ impl<L: Clone> Inference<'_, L> {
     /// # Errors
     /// If a column lies so far from zero that the model's scores would be lost to rounding.
     pub fn model(&self) -> Result<Model<L, Linear<f64, CrossEntropy>>> {
-        let (fit, shape) = (&self.fit, self.fit.risk.shape());
+        let (fit, outline) = (&self.fit, self.fit.risk.outline());
         let scorer = Fitting::with(&Settings::default(), &*fit.risk, |mut fitting| {
             fitting.w.copy_from(&fit.w);
             fitting.problem.penalty.centre_classes(fitting.w.as_mut_slice());
             fitting.scorer(fit.report.clone())
         })?;
-        let (classes, feature_names) = (self.classes.clone(), shape.names.features.clone());
-        Ok(Model { classes, scorer, features: shape.features, feature_names })
+        let (classes, feature_names) = (self.classes.clone(), outline.names.features.clone());
+        Ok(Model { classes, scorer, features: outline.layout().features, feature_names })
     }
 }
 

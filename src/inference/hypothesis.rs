@@ -68,9 +68,9 @@ impl<L> Inference<'_, L> {
     /// # Errors
     /// If the standard errors are sandwich ones, which say that the likelihood is not to be trusted.
     pub fn null_test(&self) -> Result<ChiSquaredTest> {
-        let (fit, shape) = (&self.fit, self.fit.risk.shape());
+        let (fit, layout) = (&self.fit, self.fit.risk.layout());
         fit.trust_likelihood(RATIO)?;
-        let tested: Vec<usize> = fit.free.iter().copied().filter(|j| j / shape.outputs < shape.features).collect();
+        let tested: Vec<usize> = fit.free.iter().copied().filter(|&j| layout.feature(j).is_some()).collect();
         let null = if fit.firth { fit.maximum_without(&tested)? } else { fit.null_log_likelihood };
         Ok(ChiSquaredTest::of_gain(fit.maximum - null, tested.len()))
     }
@@ -122,8 +122,8 @@ impl<L> Inference<'_, L> {
                 Unsupported,
                 "Firth fits of two sizes have different priors, so their likelihoods do not compare: use `likelihood_ratio_test` on the larger"
             );
-            let unit = fit.risk.shape().observations;
-            fit.risk.sum(&|shard| shard.data.class_weights().iter().map(|v| v * shard.shape.scale * unit).collect())
+            let unit = fit.risk.outline().observations;
+            fit.risk.sum(&|shard| shard.data.class_weights().iter().map(|v| v * shard.outline.scale * unit).collect())
         };
         let (own, other) = (totals(&self.fit)?, totals(&smaller.fit)?);
         ensure!(
@@ -144,9 +144,9 @@ impl<L> Inference<'_, L> {
 impl Fit<'_> {
     /// The estimated coefficients of some features, for all classes.
     fn unknowns_of(&self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Vec<usize>> {
-        let shape = self.risk.shape();
-        let known: Vec<String> = (0..shape.features).map(|column| self.name(column)).collect();
-        let mut chosen = vec![false; shape.columns()];
+        let layout = self.risk.layout();
+        let known: Vec<String> = (0..layout.features).map(|column| self.name(column)).collect();
+        let mut chosen = vec![false; layout.columns()];
         for name in names {
             let name = name.as_ref();
             ensure!(
@@ -158,7 +158,7 @@ impl Fit<'_> {
             chosen.iter_mut().zip(&known).for_each(|(chosen, known)| *chosen |= known == name);
         }
         let unknowns: Vec<usize> =
-            self.free.iter().copied().filter(|unknown| chosen[unknown / shape.outputs]).collect();
+            self.free.iter().copied().filter(|&unknown| chosen[layout.column(unknown)]).collect();
         ensure!(!unknowns.is_empty(), InvalidSetting, "there is nothing to test: name a feature that is not aliased");
         Ok(unknowns)
     }

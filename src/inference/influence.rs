@@ -62,13 +62,13 @@ impl<L> Inference<'_, L> {
         let mut all = vec![Influence::default(); fit.places.1];
         for (row, &place) in fit.places.0.iter().enumerate() {
             let (weight, value) = (shard.share(row) * self.observations(), loss.values[row]);
-            let (lost, pearson) = if shard.shape.outputs == 1 {
+            let (lost, pearson) = if !shard.layout().is_multinomial() {
                 let least = entropy([loss.targets[row], 1.0 - loss.targets[row]]);
-                (value - least, -loss.slopes[row] / loss.curvatures[row].max(1e-250).sqrt())
+                (value - least, -loss.slopes[row] / loss.hessians.diagonal[row].max(1e-250).sqrt())
             } else {
                 (value, value.min(575.0).exp_m1().sqrt())
             };
-            let indispensable = without.leverages[row] > 1.0 - 1e-9 && shard.shape.outputs == 1;
+            let indispensable = without.leverages[row] > 1.0 - 1e-9 && !shard.layout().is_multinomial();
             let distance = if indispensable { f64::INFINITY } else { without.distances[row] };
             all[place] = Influence {
                 deviance_residual: (2.0 * weight * lost).max(0.0).sqrt().copysign(pearson),

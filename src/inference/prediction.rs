@@ -61,9 +61,9 @@ impl<L> Inference<'_, L> {
 
 impl Fit<'_> {
     fn probability_intervals(&self, x: &Design<'_>, classes: usize) -> Result<ProbabilityIntervals> {
-        let (shape, critical) = (self.risk.shape(), critical_value(self.level));
-        if x.features() != shape.features {
-            return Err(wrong_width(x.features(), shape.features));
+        let (outline, critical) = (self.risk.outline(), critical_value(self.level));
+        if x.features() != outline.layout().features {
+            return Err(wrong_width(x.features(), outline.layout().features));
         }
         ensure!(
             x.rows().saturating_mul(3 * classes) <= limits::SCORES,
@@ -72,7 +72,7 @@ impl Fit<'_> {
             x.rows(),
             limits::SCORES
         );
-        shape.names.non_finite(x).map_or(Ok(()), Err)?;
+        outline.names.non_finite(x).map_or(Ok(()), Err)?;
         let [mut probabilities, mut lower, mut upper] = [(); 3].map(|()| DMatrix::zeros(x.rows(), classes));
         for row in 0..x.rows() {
             let (scores, spread) = self.score_moments(&self.centred_row(x, row)?, classes);
@@ -99,10 +99,10 @@ impl Fit<'_> {
     /// A row's non-zero entries, each with its column's first unknown. The centre is subtracted here, in `f64`, since
     /// the rows' own type may not hold it.
     fn centred_row(&self, x: &Design<'_>, row: usize) -> Result<Vec<(usize, f64)>> {
-        let (shape, mut raw) = (self.risk.shape(), x.dense_row(row));
-        raw.extend(shape.intercept.then_some(1.0));
-        let centred = |j: usize| raw[j] - shape.centre.as_ref().and_then(|centre| centre.get(j)).unwrap_or(&0.0);
-        let epsilon = if shape.single || x.is_single() { f32::EPSILON.into() } else { f64::EPSILON };
+        let (outline, mut raw) = (self.risk.outline(), x.dense_row(row));
+        raw.extend(outline.layout().intercept.then_some(1.0));
+        let centred = |j: usize| raw[j] - outline.centre.as_ref().and_then(|centre| centre.get(j)).unwrap_or(&0.0);
+        let epsilon = if outline.single || x.is_single() { f32::EPSILON.into() } else { f64::EPSILON };
         for alias in &self.aliases {
             let (mut sum, mut noise) = (0.0, 1e-6 * alias.scale);
             for &(j, factor) in &alias.relation {
@@ -110,7 +110,7 @@ impl Fit<'_> {
                 noise += factor.abs() * (1e-6 * centred(j).abs() + 4.0 * epsilon * raw[j].abs());
             }
             if sum.abs() > noise {
-                let name = shape.names.column(alias.column);
+                let name = outline.names.column(alias.column);
                 return Err(fail!(
                     Unsupported,
                     "row {row}: {name} was aliased in training, but here it is not the same combination of the others, so the data cannot predict this row. Leave out the row, or fit without that column"
@@ -118,12 +118,12 @@ impl Fit<'_> {
                 .at(Some(row), Some(alias.column)));
             }
         }
-        Ok((0..raw.len()).map(|j| (j * shape.outputs, centred(j))).filter(|&(_, x)| x != 0.0).collect())
+        Ok((0..raw.len()).map(|j| (outline.layout().unknown(j, 0), centred(j))).filter(|&(_, x)| x != 0.0).collect())
     }
 
     /// Each class's score for a row, and their covariance.
     fn score_moments(&self, entries: &[(usize, f64)], classes: usize) -> (DVector<f64>, DMatrix<f64>) {
-        let (outputs, size) = (self.risk.shape().outputs, self.w.len());
+        let (outputs, size) = (self.risk.layout().outputs, self.w.len());
         let dot = |values: &[f64]| entries.iter().map(|&(first, x)| x * values[first]).sum::<f64>();
         let (mut scores, mut spread) = (DVector::zeros(classes), DMatrix::zeros(classes, classes));
         for a in 0..outputs {

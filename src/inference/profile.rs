@@ -32,7 +32,7 @@ impl<L> Inference<'_, L> {
         let unknown = fit.lines().nth(term).ok_or_else(|| {
             fail!(Shape, "there is no term {term}: the table has {}, counted from 0", fit.lines().count())
         })?;
-        let name = fit.name(unknown / fit.risk.shape().outputs);
+        let name = fit.name(fit.risk.layout().column(unknown));
         ensure!(fit.free.contains(&unknown), Unsupported, "`{name}` is aliased, so it has no interval");
         let (likelihood, contrast, critical) = (fit.likelihood(), fit.contrast(unknown), critical_value(fit.level));
         let a = DVector::from_iterator(fit.free.len(), fit.free.iter().map(|&unknown| contrast[unknown]));

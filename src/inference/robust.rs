@@ -32,13 +32,13 @@ impl<L> Inference<'_, L> {
         };
         fit.check_sandwich(factor, Errors::Robust(kind))?;
         let meat = fit.risk.matrix(fit.w.len(), &|shard| {
-            let (loss, rows, outputs) = (shard.derivatives(fit.w.as_slice()), shard.rows(), shard.shape.outputs);
+            let (loss, rows, outputs) = (shard.derivatives(fit.w.as_slice()), shard.rows(), shard.layout().outputs);
             let root = |row: usize, k: usize| {
                 let (weight, slope, t) = (shard.share(row) * count, loss.slopes[k * rows + row], loss.targets[row]);
                 match kind {
                     Robust::SamplingWeights => weight * slope,
                     // The squared slopes of a soft target's two rows add up to more than its own.
-                    _ if outputs == 1 => (weight * (slope * slope + t * (1.0 - t))).sqrt(),
+                    _ if !shard.layout().is_multinomial() => (weight * (slope * slope + t * (1.0 - t))).sqrt(),
                     _ => weight.sqrt() * slope,
                 }
             };
@@ -72,14 +72,17 @@ impl<L> Inference<'_, L> {
         ensure!(count > 1, InvalidValue, "all rows are in one group, but clustered errors need several");
         let factor = count as f64 / (count - 1) as f64 * (total - 1.0) / (total - self.parameters() as f64);
         fit.check_sandwich(factor, Errors::Clustered(count))?;
-        let (slopes, outputs, size) = (shard.derivatives(fit.w.as_slice()).slopes, shard.shape.outputs, fit.w.len());
+        let (slopes, layout, size) = (shard.derivatives(fit.w.as_slice()).slopes, shard.layout(), fit.w.len());
         let (mut meat, mut score) = (DMatrix::zeros(size, size), DVector::zeros(size));
         for group in members() {
             score.fill(0.0);
             for &row in group {
                 let weight = shard.share(row) * total;
                 shard.design.for_each_with_intercept(row, |j, x| {
-                    (0..outputs).for_each(|k| score[j * outputs + k] += weight * slopes[k * places.len() + row] * x)
+                    layout
+                        .span(j)
+                        .enumerate()
+                        .for_each(|(k, unknown)| score[unknown] += weight * slopes[k * places.len() + row] * x)
                 });
             }
             for (column, &own) in meat.as_mut_slice().chunks_exact_mut(size).zip(&score).filter(|(_, own)| **own != 0.0)
@@ -100,7 +103,7 @@ impl Fit<'_> {
             "sandwich errors need a maximum-likelihood fit, not Firth's: use `profile_interval`"
         );
         let corrected = matches!(errors, Errors::Robust(Robust::Hc1) | Errors::Clustered(_));
-        let spare = self.risk.shape().observations - self.free.len() as f64;
+        let spare = self.risk.outline().observations - self.free.len() as f64;
         ensure!(
             factor >= 1.0 && factor.is_finite() && (spare > 0.0 || !corrected),
             InvalidValue,

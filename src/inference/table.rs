@@ -145,48 +145,43 @@ impl Estimate {
 impl Fit<'_> {
     /// The unknown behind each line of the table.
     pub fn lines(&self) -> impl Iterator<Item = usize> {
-        let (shape, base) = (self.risk.shape(), self.base);
-        let (features, outputs, intercept) = (shape.features, shape.outputs, shape.intercept);
-        let columns = move || intercept.then_some(features).into_iter().chain(0..features);
-        (0..outputs)
-            .filter(move |&k| outputs == 1 || k != base)
-            .flat_map(move |k| columns().map(move |j| j * outputs + k))
+        self.risk.layout().identifiable(self.base)
     }
 
     /// The `a` for which `a·w` is an unknown in the user's own coordinates.
     pub fn contrast(&self, unknown: usize) -> DVector<f64> {
-        let (shape, mut a) = (self.risk.shape(), DVector::zeros(self.w.len()));
-        if let Some(centre) = shape.centre.as_ref().filter(|_| unknown / shape.outputs == shape.features) {
-            centre.iter().enumerate().for_each(|(j, centre)| a[j * shape.outputs + unknown % shape.outputs] = -centre);
+        let (layout, mut a) = (self.risk.layout(), DVector::zeros(self.w.len()));
+        if let Some(centre) = self.risk.outline().centre.as_ref().filter(|_| layout.feature(unknown).is_none()) {
+            centre.iter().enumerate().for_each(|(j, centre)| a[layout.unknown(j, layout.output(unknown))] = -centre);
         }
         a[unknown] = 1.0;
         a
     }
 
     pub fn name(&self, column: usize) -> String {
-        match &self.risk.shape().names.features {
-            _ if column == self.risk.shape().features => "intercept".to_owned(),
+        match &self.risk.outline().names.features {
+            _ if column == self.risk.layout().features => "intercept".to_owned(),
             Some(names) => names[column].clone(),
             None => format!("x{column}"),
         }
     }
 
     pub fn table(&self, lines: Vec<Term>, base: Option<usize>) -> Terms {
-        Terms { lines, classes: self.risk.shape().names.classes.clone(), base, level: self.level }
+        Terms { lines, classes: self.risk.outline().names.classes.clone(), base, level: self.level }
     }
 
     pub fn terms(&self) -> Terms {
-        let (shape, critical) = (self.risk.shape(), critical_value(self.level));
+        let (layout, critical) = (self.risk.layout(), critical_value(self.level));
         let estimate = |unknown: usize| {
-            if unknown / shape.outputs == shape.features {
+            if layout.feature(unknown).is_none() {
                 let a = self.contrast(unknown);
                 return Estimate::new(a.dot(&self.w), a.dot(&(&self.covariance * &a)), critical);
             }
             Estimate::new(self.w[unknown], self.covariance[(unknown, unknown)], critical)
         };
         let term = |unknown: usize| Term {
-            name: self.name(unknown / shape.outputs),
-            class: self.class_of(unknown % shape.outputs),
+            name: self.name(layout.column(unknown)),
+            class: self.class_of(layout.output(unknown)),
             estimate: self.free.contains(&unknown).then(|| estimate(unknown)),
         };
         self.table(self.lines().map(term).collect(), Some(self.base))
@@ -209,7 +204,7 @@ impl<L> Inference<'_, L> {
 
     /// The number of observations: the sum of the weights.
     pub fn observations(&self) -> f64 {
-        self.fit.risk.shape().observations
+        self.fit.risk.outline().observations
     }
 
     /// The number of coefficients that are estimated.

@@ -161,7 +161,7 @@ pub(crate) fn probabilities(scores: &[f64], rows: usize, logarithms: bool) -> Ve
     }
     let mut out = vec![0.0; scores.len().max(2 * rows)];
     let parts = parallel::parts(16 * out.len(), 0);
-    parallel::fill_planes(&mut out, rows, parts, &|part, out| {
+    parallel::fill_planes([&mut out], rows, parts, &|part, out| {
         let first = (scores.len() == rows).then_some(&[][..]);
         let scores: Vec<&[f64]> =
             first.into_iter().chain(scores.chunks_exact(rows).map(|plane| &plane[part.clone()])).collect();

@@ -78,11 +78,11 @@ pub(crate) fn fill_bands<T: Send>(out: &mut [T], width: usize, parts: usize, fil
 
 type PlaneFiller<'a> = &'a (dyn Fn(Range<usize>, &mut [&mut [f64]]) + Sync);
 
-/// The same for a column-major matrix: `fill` gets some rows, and those rows of each column.
-pub(crate) fn fill_planes(out: &mut [f64], rows: usize, parts: usize, fill_rows: PlaneFiller<'_>) {
+/// The same for column-major matrices: `fill` gets some rows, and those rows of each column.
+pub(crate) fn fill_planes<const N: usize>(out: [&mut [f64]; N], rows: usize, parts: usize, fill_rows: PlaneFiller<'_>) {
     let height = rows.div_ceil(parts).next_multiple_of(16).max(1);
     let mut pieces: Vec<Vec<&mut [f64]>> = (0..rows.div_ceil(height)).map(|_| Vec::new()).collect();
-    for column in out.chunks_exact_mut(rows.max(1)) {
+    for column in out.into_iter().flat_map(|matrix| matrix.chunks_exact_mut(rows.max(1))) {
         pieces.iter_mut().zip(column.chunks_mut(height)).for_each(|(piece, rows)| piece.push(rows));
     }
     fill(&mut pieces, 1, parts, &|indices, pieces| {

@@ -92,7 +92,7 @@ impl Design<'_> {
     /// `X·w` for all rows, one output after the other.
     pub fn scores(&self, w: &[f64], outputs: usize, precision: Precision) -> Vec<f64> {
         let mut scores = vec![0.0; self.rows() * outputs];
-        parallel::fill_planes(&mut scores, self.rows(), self.parts(outputs, w.len() / 8), &|part, planes| {
+        parallel::fill_planes([&mut scores], self.rows(), self.parts(outputs, w.len() / 8), &|part, planes| {
             let visit = &mut |rows: Range<usize>, scores: &mut [f64]| {
                 for (plane, scores) in planes.iter_mut().zip(scores.chunks_exact(rows.len())) {
                     plane[rows.start - part.start..][..rows.len()].copy_from_slice(scores);

@@ -26,7 +26,7 @@ pub(super) fn fit(settings: &Settings, risk: &dyn Risk, w: &mut DVector<f64>) ->
         let gap = Gap { value: decrement.max(0.0) / here.plain.abs(), proved: false };
         report.last = Progress {
             iterations: report.history.len(),
-            passes: risk.shape().passes(),
+            passes: risk.outline().passes(),
             objective: here.value / likelihood.observations,
             gap: Some(gap),
         };

@@ -8,7 +8,7 @@ use crate::kernel::{Cholesky, Precision, parallel, vector};
 use crate::loss::Family;
 use crate::model::Linear;
 use crate::optimize::Problem;
-use crate::risk::Risk;
+use crate::risk::{Layout, Risk};
 
 /// A problem and its current point, which is in centred coordinates.
 pub(crate) struct Fitting<'a> {
@@ -25,7 +25,7 @@ impl<'a> Fitting<'a> {
         risk: &dyn Risk,
         job: impl FnOnce(Fitting<'_>) -> Result<R> + Send,
     ) -> Result<R> {
-        let threaded = risk.in_memory().is_some_and(|shard| shard.design.parts(shard.shape.outputs, 0) > 1);
+        let threaded = risk.in_memory().is_some_and(|shard| shard.design.parts(shard.layout().outputs, 0) > 1);
         parallel::enter(threaded, || job(Fitting::new(settings, risk)?))
     }
 
@@ -34,19 +34,19 @@ impl<'a> Fitting<'a> {
         if let Some(save) = &settings.checkpoint {
             ensure!(!settings.firth, Unsupported, "Firth's fit takes no `checkpoint`");
             problem.recorder = Some(Box::new(move |w| {
-                let (shape, mut w) = (risk.shape(), w.to_vec());
-                shape.shift_intercepts(&mut w, -1.0);
-                save(&Linear::from_unknowns(w, shape.features, shape.outputs, Report::new(Termination::Stopped))?)
+                let (Layout { features, outputs, .. }, mut w) = (risk.layout(), w.to_vec());
+                risk.outline().shift_intercepts(&mut w, -1.0);
+                save(&Linear::from_unknowns(w, features, outputs, Report::new(Termination::Stopped))?)
             }));
         }
-        Ok(Self { settings, risk, problem, w: settings.first_point(risk.shape())?.into() })
+        Ok(Self { settings, risk, problem, w: settings.first_point(risk.outline())?.into() })
     }
 
     pub fn solve(&mut self) -> Result<Report> {
         if self.settings.firth {
             return firth::fit(self.settings, self.risk, &mut self.w);
         }
-        let least_squares = self.risk.shape().family == Family::Squared
+        let least_squares = self.risk.outline().family == Family::Squared
             && self.problem.penalty.is_smooth()
             && self.problem.penalty.l2 == 0.0;
         let mut report = self.problem.solve(&*self.settings.optimizer, &mut self.w)?;
@@ -58,7 +58,7 @@ impl<'a> Fitting<'a> {
 
     /// Moves to the shortest coefficients among those with the same scores.
     fn shorten(&mut self, report: &mut Report) -> Result<()> {
-        let (size, features) = (self.w.len(), self.risk.shape().features);
+        let (size, features) = (self.w.len(), self.risk.layout().features);
         ensure!(
             size <= limits::HESSIAN,
             TooLarge,
@@ -83,36 +83,36 @@ impl<'a> Fitting<'a> {
 
     /// The current point as a scorer.
     pub fn scorer<T: Real, F>(&self, report: Report) -> Result<Linear<T, F>> {
-        let shape = self.risk.shape();
-        Linear::from_unknowns(self.in_user_units(&report)?, shape.features, shape.outputs, report)
+        let Layout { features, outputs, .. } = self.risk.layout();
+        Linear::from_unknowns(self.in_user_units(&report)?, features, outputs, report)
     }
 
     fn in_user_units(&self, report: &Report) -> Result<Vec<f64>> {
-        let shape = self.risk.shape();
+        let (outline, layout) = (self.risk.outline(), self.risk.layout());
         let mut w = self.w.as_slice().to_vec();
-        let (coefficients, outputs) = (shape.features * shape.outputs, shape.outputs);
-        if shape.single {
+        let (coefficients, outputs) = (layout.coefficients(), layout.outputs);
+        if outline.single {
             // Rounding these first lets the intercept make up for it.
             w[..coefficients].iter_mut().for_each(|w| *w = f64::from(*w as f32));
         }
-        shape.shift_intercepts(&mut w, -1.0);
+        outline.shift_intercepts(&mut w, -1.0);
         let intercepts = &mut w[coefficients..];
-        if outputs > 1 {
+        if layout.is_multinomial() {
             let mean = intercepts.iter().sum::<f64>() / outputs as f64;
             intercepts.iter_mut().for_each(|b| *b -= mean);
         }
 
         // A score is the small difference of the intercept and far-off columns' terms, and has only their last digits.
-        let largest = if shape.single { 2e-2 / f64::from(f32::EPSILON) } else { 2e-4 / f64::EPSILON };
+        let largest = if outline.single { 2e-2 / f64::from(f32::EPSILON) } else { 2e-4 / f64::EPSILON };
         let own = &w[..coefficients];
-        let term = |unknown: usize, centre: &[f64]| (w[unknown] * centre[unknown / outputs]).abs();
-        if let Some(centre) = &shape.centre
+        let term = |unknown: usize, centre: &[f64]| (w[unknown] * centre[layout.column(unknown)]).abs();
+        if let Some(centre) = &outline.centre
             && vector::dot(own, own) * vector::dot(centre, centre) > largest * largest
             && (0..outputs).any(|k| (k..coefficients).step_by(outputs).map(|j| term(j, centre)).sum::<f64>() > largest)
         {
-            let column =
-                (0..coefficients).max_by(|&a, &b| term(a, centre).total_cmp(&term(b, centre))).unwrap_or(0) / outputs;
-            let (name, wider) = (shape.names.column(column), if shape.single { ", or use f64" } else { "" });
+            let worst = (0..coefficients).max_by(|&a, &b| term(a, centre).total_cmp(&term(b, centre)));
+            let column = layout.column(worst.unwrap_or(0));
+            let (name, wider) = (outline.names.column(column), if outline.single { ", or use f64" } else { "" });
             let error = fail!(
                 Numerical,
                 "{name}: its values lie so far from zero that the model's scores would be lost to rounding. Subtract about {:e} from it{wider}",

@@ -7,7 +7,7 @@ use nalgebra::{DMatrix, DVector};
 
 use crate::base::{Result, ensure, fail, limits};
 use crate::kernel::{Cholesky, Precision, parallel, vector};
-use crate::risk::{Risk, Shape};
+use crate::risk::{Outline, Risk};
 
 pub(crate) struct Likelihood<'a> {
     pub risk: &'a dyn Risk,
@@ -56,19 +56,19 @@ pub(crate) struct Point {
 
 impl<'a> Likelihood<'a> {
     /// Refuses what can be refused before any fit.
-    pub fn check(shape: &Shape<'_>) -> Result<()> {
+    pub fn check(outline: &Outline<'_>) -> Result<()> {
         ensure!(
-            shape.unknowns() <= limits::HESSIAN,
+            outline.layout().unknowns() <= limits::HESSIAN,
             TooLarge,
             "{} coefficients are past the limit of {} for a covariance matrix or Firth's fit: use fewer features",
-            shape.unknowns(),
+            outline.layout().unknowns(),
             limits::HESSIAN
         );
         ensure!(
-            (1e-100..1e100).contains(&shape.observations),
+            (1e-100..1e100).contains(&outline.observations),
             InvalidValue,
             "the weights count as frequencies here, but they add up to {:e}: rescale them",
-            shape.observations
+            outline.observations
         );
         Ok(())
     }
@@ -81,19 +81,14 @@ impl<'a> Likelihood<'a> {
         firth: bool,
         w: &mut DVector<f64>,
     ) -> Result<(Self, DMatrix<f64>, Vec<Alias>)> {
-        let shape = risk.shape();
-        let outputs = shape.outputs;
-        Self::check(shape)?;
-        shape.set_precision(Precision::Full);
-        for column in w.as_mut_slice().chunks_exact_mut(outputs).filter(|_| outputs > 1) {
+        let (outline, layout) = (risk.outline(), risk.layout());
+        Self::check(outline)?;
+        outline.set_precision(Precision::Full);
+        for column in w.as_mut_slice().chunks_exact_mut(layout.outputs).filter(|_| layout.is_multinomial()) {
             let zero = column[base];
             column.iter_mut().for_each(|w| *w -= zero);
         }
-        let columns = || shape.intercept.then_some(shape.features).into_iter().chain(0..shape.features);
-        let mut free: Vec<usize> = (0..outputs)
-            .filter(|&k| outputs == 1 || k != base)
-            .flat_map(|k| columns().map(move |j| j * outputs + k))
-            .collect();
+        let mut free: Vec<usize> = layout.identifiable(base).collect();
         let hessian = risk.hessian(w.as_slice(), Precision::Full)?;
         if !vector::all_finite(hessian.as_slice()) {
             return Err(risk.blame(hessian.diagonal().as_slice()));
@@ -101,21 +96,21 @@ impl<'a> Likelihood<'a> {
         let factor = strict_factor(hessian.select_rows(&free).select_columns(&free));
         let mut aliases: Vec<Alias> = Vec::new();
         for &weak in factor.weak() {
-            let column = free[weak] / outputs;
+            let column = layout.column(free[weak]);
             let Some(z) = alias_direction(risk, w, &factor, &free, weak)? else {
                 let name =
-                    if column < shape.features { shape.names.column(column) } else { "the intercept".to_owned() };
+                    if column < layout.features { outline.names.column(column) } else { "the intercept".to_owned() };
                 return Err(fail!(Numerical, "{name} is so nearly a combination of earlier columns, or so extreme, that its variance has no reliable digits: drop or rescale it").at(None, Some(column)));
             };
             w.axpy(-w[free[weak]], &z, 1.0);
             if aliases.iter().all(|alias| alias.column != column) {
-                let factors = z.iter().copied().skip(free[weak] % outputs).step_by(outputs);
+                let factors = z.iter().copied().skip(layout.output(free[weak])).step_by(layout.outputs);
                 let relation = factors.enumerate().filter(|&(_, factor)| factor != 0.0).collect();
                 aliases.push(Alias { column, relation, scale: hessian[(free[weak], free[weak])].sqrt() });
             }
         }
         factor.weak().iter().rev().for_each(|&weak| _ = free.remove(weak));
-        Ok((Self { risk, free, observations: shape.observations, firth }, hessian, aliases))
+        Ok((Self { risk, free, observations: outline.observations, firth }, hessian, aliases))
     }
 
     /// The free unknowns' part of a mean over the rows, as a total.
@@ -126,7 +121,7 @@ impl<'a> Likelihood<'a> {
     /// The rows `Z` for which `ZᵀZ` is the inverse of the information, with a column for every unknown.
     pub fn whitener(&self, information: &Cholesky) -> DMatrix<f64> {
         let (mut whitener, root) =
-            (DMatrix::zeros(self.free.len(), self.risk.shape().unknowns()), inverse_root(information));
+            (DMatrix::zeros(self.free.len(), self.risk.layout().unknowns()), inverse_root(information));
         self.free.iter().zip(root.column_iter()).for_each(|(&unknown, column)| whitener.set_column(unknown, &column));
         whitener
     }
@@ -256,11 +251,11 @@ fn alias_direction(
     free: &[usize],
     weak: usize,
 ) -> Result<Option<DVector<f64>>> {
-    let (outputs, mut null) = (risk.shape().outputs, factor.null_vector(weak));
+    let (layout, mut null) = (risk.layout(), factor.null_vector(weak));
     for refine in [true, false] {
         // A relation between columns holds within each class, so the other classes' parts are only rounding.
         let mut z = DVector::zeros(w.len());
-        let own = free.iter().zip(&null).filter(|(unknown, _)| *unknown % outputs == free[weak] % outputs);
+        let own = free.iter().zip(&null).filter(|(unknown, _)| layout.output(**unknown) == layout.output(free[weak]));
         own.for_each(|(&unknown, &value)| z[unknown] = value);
         if risk.reach(z.as_slice())?.is_none() {
             return Ok(Some(z));

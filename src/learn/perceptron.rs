@@ -6,7 +6,7 @@ use crate::base::{Method, Order, Progress, Real, Report, Result, Termination, Vi
 use crate::data::{AsFeatures, Dataset, Label, Observations, Samples, Targets};
 use crate::loss::Squared;
 use crate::model::{Linear, Model};
-use crate::risk::{Gather, Shape, Shard, Tile};
+use crate::risk::{Gather, Outline, Shard, Tile};
 
 /// The perceptron learning algorithm: on a misclassified row, `w ← w + y·x`, times the row's weight.
 ///
@@ -134,12 +134,12 @@ impl Perceptron {
             "a perceptron needs labels, not soft targets: use `LogisticRegression`"
         );
         let (clock, data) = (Instant::now(), if self.settings.balanced { data.balanced() } else { data });
-        let shard = Shard::new(Shape::new(&data, &Squared, self.settings.intercept)?, data);
-        let (rows, features) = (shard.rows(), shard.shape.features);
+        let shard = Shard::new(Outline::new(&data, &Squared, self.settings.intercept)?, data);
+        let (rows, features) = (shard.rows(), shard.layout().features);
         let most_updates = self.updates.unwrap_or(if self.pocket && self.epochs.is_none() { 1000 } else { usize::MAX });
         let epochs = self.epochs.unwrap_or(self.updates.map_or(1000, |updates| updates.max(1000)));
 
-        let mut w = self.settings.first_point(&shard.shape)?;
+        let mut w = self.settings.first_point(&shard.outline)?;
         let mut pocket = self.pocket.then(|| (error_rate(&shard, &w), w.clone()));
         // The mean over t visits is w − Σ (visits before an update)·update / t.
         let mut lag = vec![0.0; if self.averaged { w.len() } else { 0 }];
@@ -192,7 +192,7 @@ impl Perceptron {
         report.list_method(Method::Perceptron.name());
         report.last = Progress {
             iterations: updates,
-            passes: shard.shape.passes() + visits as f64 / rows as f64,
+            passes: shard.outline.passes() + visits as f64 / rows as f64,
             objective,
             gap: None,
         };

@@ -8,7 +8,7 @@ use crate::data::{Observations, Targets};
 use crate::loss::{Family, Loss};
 use crate::model::Linear;
 use crate::optimize::{Auto, Capability, Optimizer, Penalty, Stopping};
-use crate::risk::{Risk, Shape, Shard, choose_centre};
+use crate::risk::{Layout, Outline, Risk, Shard, choose_centre};
 
 #[derive(Clone)]
 pub(crate) struct Settings {
@@ -107,13 +107,13 @@ impl Settings {
     pub fn shard<'a>(&self, loss: &'a dyn Loss, data: Observations<'a>) -> Result<Shard<'a>> {
         self.check_classes(loss, &data)?;
         let data = if self.balanced { data.balanced() } else { data };
-        let mut shape = Shape::new(&data, loss, self.intercept)?;
-        shape.centre = if self.centres() { choose_centre(&data.design) } else { None };
-        Ok(Shard::new(shape, data))
+        let mut outline = Outline::new(&data, loss, self.intercept)?;
+        outline.centre = if self.centres() { choose_centre(&data.design) } else { None };
+        Ok(Shard::new(outline, data))
     }
 
     pub fn penalty(&self, risk: &dyn Risk) -> Result<Penalty> {
-        let Shape { features, outputs, ref names, .. } = *risk.shape();
+        let (Layout { features, outputs, .. }, names) = (risk.layout(), &risk.outline().names);
         for (setting, list) in
             [("penalty_factors", &self.factors), ("lower_bounds", &self.lower), ("upper_bounds", &self.upper)]
         {
@@ -155,22 +155,23 @@ impl Settings {
     }
 
     /// The first point, in the shape's coordinates.
-    pub fn first_point(&self, shape: &Shape<'_>) -> Result<Vec<f64>> {
-        let Some(start) = &self.start else { return Ok(vec![0.0; shape.unknowns()]) };
-        let (given, needed, start) = (start.coefficients().shape(), (shape.outputs, shape.features), start.unknowns());
+    pub fn first_point(&self, outline: &Outline<'_>) -> Result<Vec<f64>> {
+        let Some(start) = &self.start else { return Ok(vec![0.0; outline.layout().unknowns()]) };
+        let (layout, given, start) = (outline.layout(), start.coefficients().shape(), start.unknowns());
+        let needed = (layout.outputs, layout.features);
         ensure!(
             given == needed,
             Shape,
             "the given coefficients have shape {given:?}, but this model's have {needed:?}"
         );
-        let (w, dropped) = start.split_at(shape.unknowns());
+        let (w, dropped) = start.split_at(layout.unknowns());
         ensure!(
             dropped.iter().all(|&b| b == 0.0),
             Unsupported,
             "the given coefficients have an intercept, but `intercept` is off"
         );
         let mut w = w.to_vec();
-        shape.shift_intercepts(&mut w, 1.0);
+        outline.shift_intercepts(&mut w, 1.0);
         Ok(w)
     }
 }

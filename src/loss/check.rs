@@ -15,7 +15,12 @@ pub fn check_loss(loss: &dyn Loss) -> Result<()> {
         at.evaluate(loss, &[score - STEP, score, score + STEP]);
         let place = format!("at score {score:.4} and y = {}", 2.0 * target - 1.0);
         compare_derivative(&format!("{place}, the slope"), at.slopes[1], [at.values[0], at.values[2]], STEP)?;
-        compare_derivative(&format!("{place}, the curvature"), at.curvatures[1], [at.slopes[0], at.slopes[2]], STEP)?;
+        compare_derivative(
+            &format!("{place}, the curvature"),
+            at.hessians.diagonal[1],
+            [at.slopes[0], at.slopes[2]],
+            STEP,
+        )?;
     }
     Ok(())
 }

@@ -1,16 +1,15 @@
 use super::block::Block;
+use super::hessians::RowHessians;
 use super::traits::Loss;
 use crate::kernel::Outputs;
 
-/// Storage for a loss's results, laid out as [`Outputs`] describes.
+/// Storage for a loss's results, laid out as `Outputs` describes.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Derivatives {
     pub targets: Vec<f64>,
     pub values: Vec<f64>,
     pub slopes: Vec<f64>,
-    pub curvatures: Vec<f64>,
-    /// Empty where a row has one score.
-    pub couplings: Vec<f64>,
+    pub hessians: RowHessians,
 }
 
 impl Derivatives {
@@ -19,9 +18,8 @@ impl Derivatives {
         let rows = self.targets.len();
         self.values.resize(rows, 0.0);
         self.slopes.resize(scores.len(), 0.0);
-        self.curvatures.resize(scores.len(), 0.0);
-        self.couplings.resize(if scores.len() > rows { scores.len() } else { 0 }, 0.0);
-        let Self { targets, values, slopes, curvatures, couplings } = self;
+        self.hessians.resize(rows, scores.len() / rows.max(1));
+        let Self { targets, values, slopes, hessians: RowHessians { diagonal: curvatures, couplings, .. } } = self;
         loss.evaluate(&mut Block { scores, targets, out: Outputs { values, slopes, curvatures, couplings } });
     }
 }

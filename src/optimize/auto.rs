@@ -46,7 +46,7 @@ impl Optimizer for Auto {
             None if w.len() <= 50 => return Newton::new().minimize(problem, w),
             None => return Lbfgs::new().minimize(problem, w),
         };
-        let Some(plan) = Plan::new(risk.shape()) else {
+        let Some(plan) = Plan::new(risk.outline()) else {
             return match dual::ascend(problem, risk, w)? {
                 Some(end) => Ok(end),
                 None => problem.descend(w, |problem, here| matrix_free(problem, risk, here)),
@@ -67,8 +67,8 @@ impl Optimizer for Auto {
 
 /// Newton-CG, until it has cost as much as a few exact steps would.
 fn matrix_free(problem: &mut Problem<'_>, risk: &dyn Risk, here: &mut Point) -> Result<Termination> {
-    let (shape, fits) = (risk.shape(), here.w.len() <= limits::HESSIAN);
-    let budget = problem.passes() + 4.0 * shape.newton_cost() / shape.pass_cost();
+    let (outline, fits) = (risk.outline(), here.w.len() <= limits::HESSIAN);
+    let budget = problem.passes() + 4.0 * outline.shape.newton_cost() / outline.shape.pass_cost();
     newton::iterate(problem, here, 0.9, |problem, here| {
         if fits && (problem.passes() > budget || problem.is_stuck(3)) {
             return newton::step(problem, here);

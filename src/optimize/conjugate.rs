@@ -65,7 +65,7 @@ pub(super) fn scaling(problem: &Problem<'_>, w: &DVector<f64>) -> Result<DVector
     if !vector::all_finite(&diagonal) {
         return Err(risk.blame(&diagonal));
     }
-    let blend = if risk.shape().rows < risk.shape().features { 0.01 } else { 1.0 };
+    let blend = if risk.shape().rows < risk.layout().features { 0.01 } else { 1.0 };
     for (j, column) in diagonal.chunks_exact_mut(problem.penalty.outputs).enumerate() {
         // One value for all classes keeps a column's sum at zero.
         let curvature = blend * column.iter().sum::<f64>() / column.len() as f64 + problem.penalty.column(j).l2;

@@ -46,7 +46,7 @@ impl<'a> Quadratic<'a> {
     pub fn new(shard: &'a Shard<'a>, members: &'a [Member<'a>], loss: &mut Derivatives, value: f64) -> Self {
         let rows = 0..shard.rows();
         let [mut slopes, mut weights, mut couplings] =
-            [&mut loss.slopes, &mut loss.curvatures, &mut loss.couplings].map(std::mem::take);
+            [&mut loss.slopes, &mut loss.hessians.diagonal, &mut loss.hessians.couplings].map(std::mem::take);
         shard.weigh(rows.clone(), &mut slopes);
         shard.weigh(rows.clone(), &mut weights);
         weights.iter_mut().for_each(|h| *h = h.max(0.0));
@@ -58,12 +58,12 @@ impl<'a> Quadratic<'a> {
             ties.push(tie);
             diagonal.push(floored(curvature, slope, value));
         }
-        if !(shard.shape.intercept && couplings.is_empty() && ties.last().is_some_and(|&own| own > 1e-200)) {
+        if !(shard.layout().intercept && couplings.is_empty() && ties.last().is_some_and(|&own| own > 1e-200)) {
             ties.clear();
         }
         let curvatures = if couplings.is_empty() { Vec::new() } else { weights.clone() };
         for (n, (u, h)) in couplings.iter_mut().zip(&mut weights).enumerate() {
-            *u *= (shard.data.weight(n % rows.len()) * shard.shape.scale).sqrt();
+            *u *= (shard.data.weight(n % rows.len()) * shard.outline.scale).sqrt();
             *h += *u * *u;
         }
         Self { shard, members, slopes, weights, curvatures, couplings, gradient, diagonal, ties, value }
@@ -91,7 +91,7 @@ impl<'a> Quadratic<'a> {
         let size = self.members.len();
         if size > 64 && !(*stubborn && size <= MATRIX) {
             // About as many sweeps as a few steps with the matrix would cost.
-            let sweeps = match self.shard.shape.sparse {
+            let sweeps = match self.shard.shape().sparse {
                 _ if size > MATRIX => 5000,
                 true => 100 + size / 4,
                 false => 10 + size / 30 + size * size / (20 * self.shard.rows()),
@@ -104,7 +104,7 @@ impl<'a> Quadratic<'a> {
         }
         let terms: Vec<_> = self.members.iter().map(|member| member.term).collect();
         self.count(self.members.iter().map(|member| member.column.entries()).sum::<usize>() * size.min(8) / 4);
-        let matrix = if self.shard.shape.sparse || size <= 32 { self.matrix() } else { self.dense_matrix() };
+        let matrix = if self.shard.shape().sparse || size <= 32 { self.matrix() } else { self.dense_matrix() };
         quadratic::solve(matrix, &self.gradient, w, &terms, self.value)
     }
 
@@ -174,7 +174,7 @@ impl<'a> Quadratic<'a> {
     }
 
     fn count(&self, entries: usize) {
-        self.shard.shape.count_rows(entries / ((self.shard.shape.row_length + 1) * self.shard.shape.outputs));
+        self.shard.outline.rows_read.add(entries / ((self.shard.shape().row_length + 1) * self.shard.layout().outputs));
     }
 
     /// Where a following intercept goes when the other members are at `x`.

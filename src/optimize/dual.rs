@@ -14,7 +14,7 @@ use crate::risk::{Risk, Shard};
 
 /// Improves a cold start, if the problem suits the method. Returns an ending if there is no more to do.
 pub(super) fn ascend(problem: &mut Problem<'_>, risk: &dyn Risk, w: &mut DVector<f64>) -> Result<Option<Termination>> {
-    let wide = risk.shape().sparse && risk.shape().rows <= 4 * risk.shape().features;
+    let wide = risk.shape().sparse && risk.shape().rows <= 4 * risk.layout().features;
     let suitable = wide && problem.penalty.is_uniform() && problem.penalty.l2 > 0.0 && w.iter().all(|&w| w == 0.0);
     let Some(mut dual) = risk.in_memory().filter(|_| suitable).and_then(|shard| Dual::new(shard, problem.penalty.l2))
     else {
@@ -64,36 +64,36 @@ struct Dual<'a> {
 
 impl<'a> Dual<'a> {
     fn new(shard: &'a Shard<'a>, l2: f64) -> Option<Self> {
-        let (shape, rows) = (&shard.shape, shard.rows());
-        let units = match shape.family {
+        let (outline, rows) = (&shard.outline, shard.rows());
+        let units = match outline.family {
             Family::Logistic(units) => units,
             Family::Softmax => 1.0,
             _ => return None,
         };
-        let (norms, rate) = (shard.design.row_norms(), units * shape.scale / l2);
+        let (norms, rate) = (shard.design.row_norms(), units * outline.scale / l2);
         let mean = norms.iter().enumerate().map(|(row, norm)| norm * shard.data.weight(row)).sum::<f64>() / rows as f64;
         // The epochs needed grow with how far one row can move its own score.
         let suits = rate * mean <= 200.0;
-        let target = |n: usize| match shape.outputs {
+        let target = |n: usize| match outline.layout().outputs {
             1 => shard.data.targets.get(n),
             outputs => f64::from(shard.data.targets.get(n / outputs) == (n % outputs) as f64),
         };
         suits.then(|| Self {
             shard,
             visits: Visits::new(Order::Shuffled, rows, 0),
-            probabilities: (0..rows * shape.outputs).map(target).collect(),
+            probabilities: (0..rows * outline.layout().outputs).map(target).collect(),
             rate,
             norms,
-            intercept_norm: if shape.intercept { 0.05 * mean } else { 0.0 },
-            drift: vec![0.0; shape.outputs],
+            intercept_norm: if outline.layout().intercept { 0.05 * mean } else { 0.0 },
+            drift: vec![0.0; outline.layout().outputs],
             units,
         })
     }
 
     /// Visits every row once. Returns the mean loss and the duality gap, each as it stood when its row was visited.
     fn epoch(&mut self, w: &mut [f64]) -> (f64, f64) {
-        let (shard, outputs) = (self.shard, self.shard.shape.outputs);
-        let (coefficients, intercepts) = w.split_at_mut(shard.shape.features * outputs);
+        let (shard, outputs) = (self.shard, self.shard.layout().outputs);
+        let (coefficients, intercepts) = w.split_at_mut(shard.layout().features * outputs);
         intercepts.iter_mut().zip(&self.drift).for_each(|(b, drift)| *b += drift);
         let (mut change, mut loss, mut gap) = (vec![0.0; outputs], 0.0, 0.0);
         for _ in 0..shard.rows() {
@@ -117,8 +117,8 @@ impl<'a> Dual<'a> {
                 *drift += self.intercept_norm * change;
             }
         }
-        shard.shape.count_rows(shard.rows());
-        (self.units * shard.shape.scale * loss, self.units * shard.shape.scale * gap)
+        shard.outline.rows_read.add(shard.rows());
+        (self.units * shard.outline.scale * loss, self.units * shard.outline.scale * gap)
     }
 }
 

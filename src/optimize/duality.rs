@@ -79,7 +79,7 @@ pub(super) fn ridge_gap(
     direction: &DVector<f64>,
     residual: &DVector<f64>,
 ) -> Result<Option<Excess>> {
-    let Some(risk) = problem.risk().filter(|risk| risk.shape().family != Family::Unknown) else { return Ok(None) };
+    let Some(risk) = problem.risk().filter(|risk| risk.outline().family != Family::Unknown) else { return Ok(None) };
     let (target, coefficients) = (problem.target(here.value), problem.penalty.coefficients());
     let bound = |problem: &Problem<'_>, direction: &DVector<f64>, residual: &DVector<f64>| {
         let (d, r) = (&direction.as_slice()[..coefficients], &residual.as_slice()[..coefficients]);
@@ -95,13 +95,13 @@ pub(super) fn ridge_gap(
         return Ok(None);
     }
     let (mut direction, mut residual) = (direction.clone(), residual.clone());
-    if risk.shape().intercept {
+    if risk.layout().intercept {
         let factor = Cholesky::new(risk.intercept_hessian(here.w.as_slice())?);
-        if factor.weak().len() > usize::from(risk.shape().outputs > 1) {
+        if factor.weak().len() > usize::from(risk.layout().is_multinomial()) {
             return Ok(None);
         }
         let mut correction = DVector::zeros(direction.len());
-        let intercepts = &mut correction.as_mut_slice()[coefficients..];
+        let intercepts = &mut correction.as_mut_slice()[risk.layout().intercepts()];
         intercepts.copy_from_slice(&residual.as_slice()[coefficients..]);
         factor.solve(intercepts);
         residual -= problem.hessian_product(&here.w, &correction)?;
@@ -109,7 +109,7 @@ pub(super) fn ridge_gap(
     }
     let value = bound(problem, &direction, &residual);
     let (moved, shifted) = direction.as_slice().split_at(coefficients);
-    let logistic = matches!(risk.shape().family, Family::Logistic(_) | Family::Softmax);
+    let logistic = matches!(risk.outline().family, Family::Logistic(_) | Family::Softmax);
     let plainly_steady = logistic && shifted.iter().all(|d| d.abs() <= 0.3) && moved.iter().all(|&d| d == 0.0);
     let holds = within(value) && (plainly_steady || risk.is_steady(here.w.as_slice(), direction.as_slice())?);
     Ok(holds.then_some(Excess { value, proved: true }))

@@ -16,13 +16,13 @@ pub(super) struct Metric {
 impl Metric {
     /// The metric at `w` for the unknowns at some rising `places`, among which are all the intercepts.
     pub fn new(shard: &Shard<'_>, w: &[f64], places: &[usize], terms: &[Term], value: f64) -> Self {
-        let (curvature, outputs) = (shard.curvature(w), shard.shape.outputs);
+        let outputs = shard.layout().outputs;
         let gather = |gather| {
-            let all = curvature.gather(shard, gather);
+            let all = shard.gather_curvature(w, gather);
             places.iter().map(|&place| all[place]).collect::<Vec<f64>>()
         };
         let (mut diagonal, mut centres) = (gather(Gather::Squares), Vec::new());
-        if shard.shape.intercept {
+        if shard.layout().intercept {
             let coefficients = places.len() - outputs;
             for (j, sum) in gather(Gather::Entries).into_iter().enumerate().take(coefficients) {
                 let intercept = coefficients + places[j] % outputs;

@@ -71,7 +71,7 @@ pub(super) fn step(problem: &mut Problem<'_>, here: &mut Point) -> Result<Step> 
     let Some(risk) = problem.risk() else { return Ok(shifted_step(problem, here, &hessian)) };
     let factor = Factor::new(hessian, &problem.penalty);
     let mut direction = -factor.solve(&here.gradient, &problem.penalty);
-    let mut proved = risk.shape().family != Family::Unknown;
+    let mut proved = risk.outline().family != Family::Unknown;
 
     let close = problem.target(here.value).max(1e-6 * here.value.abs());
     if !factor.cholesky.weak().is_empty() && (problem.monitor.weak_matters || -dot(&here.gradient, &direction) <= close)

@@ -29,7 +29,7 @@ pub(super) struct Orthant<'a> {
 impl<'a> Orthant<'a> {
     /// Copies the columns of a set of unknowns, and takes over what an earlier copy knows of their curvature.
     pub fn new(whole: &Shard<'a>, set: &[usize], earlier: Option<Self>) -> Option<Self> {
-        let (outputs, features) = (whole.shape.outputs, whole.shape.features);
+        let (outputs, features) = (whole.layout().outputs, whole.layout().features);
         let (mut columns, mut places, unknowns) = (Vec::new(), Vec::with_capacity(set.len()), set.to_vec());
         for (place, column) in set.chunk_by(|a, b| a / outputs == b / outputs).enumerate() {
             columns.push(column[0] / outputs);
@@ -66,7 +66,7 @@ impl<'a> Orthant<'a> {
         let (mut value, mut gradient) = self.evaluate(&terms, &w)?;
         let (mut free, mut next_check, mut solved) = (Vec::new(), accuracy * value, false);
         // As many steps are remembered as cost a fraction of a pass to go through.
-        let memory = ((self.shard.shape.pass_cost() / (5 * w.len()) as f64) as usize).clamp(16, 100);
+        let memory = ((self.shard.shape().pass_cost() / (5 * w.len()) as f64) as usize).clamp(16, 100);
         // A step that had to be shortened is usually followed by another.
         let mut reach = 1.0_f64;
         let coefficients = self.unknowns.partition_point(|&unknown| unknown < penalty.coefficients());
@@ -135,7 +135,7 @@ impl<'a> Orthant<'a> {
 
     /// All the copy's unknowns.
     fn spread(&self, w: &[f64]) -> Vec<f64> {
-        let mut all = vec![0.0; self.shard.shape.unknowns()];
+        let mut all = vec![0.0; self.shard.layout().unknowns()];
         self.places.iter().zip(w).for_each(|(&place, &w)| all[place] = w);
         all
     }

@@ -9,7 +9,7 @@ use nalgebra::{DMatrix, DVector};
 use super::Penalty;
 use crate::base::{Random, Result};
 use crate::kernel::{Cholesky, Precision};
-use crate::risk::{Risk, Shape};
+use crate::risk::{Outline, Risk, Shape};
 
 pub(super) struct Pooled {
     pub cholesky: Cholesky,
@@ -21,10 +21,11 @@ pub(super) struct Pooled {
 
 impl Pooled {
     /// As many directions as cost less than `G` itself, or than a few passes.
-    pub fn directions(shape: &Shape<'_>) -> usize {
-        let budget =
-            (0.3 * shape.hessian_row_cost(1, Precision::Fast)).max(2.5 * shape.pass_cost() / shape.rows as f64);
-        ((Shape::dense_hessian_size(budget).min(800) / shape.outputs).min(shape.columns() / 2)).min(shape.rows / 20)
+    pub fn directions(outline: &Outline<'_>) -> usize {
+        let budget = (0.3 * outline.shape.hessian_row_cost(1, Precision::Fast))
+            .max(2.5 * outline.shape.pass_cost() / outline.shape.rows as f64);
+        ((Shape::dense_hessian_size(budget).min(800) / outline.layout().outputs).min(outline.layout().columns() / 2))
+            .min(outline.shape.rows / 20)
     }
 
     /// Takes `G` without the penalty.
@@ -37,7 +38,7 @@ impl Pooled {
     ) -> Result<Self> {
         let (outputs, ridge) = (penalty.outputs, DVector::from_fn(g.nrows(), |j, _| penalty.column(j).l2));
         g.set_diagonal(&(g.diagonal() + &ridge));
-        let basis = strongest(&g, Self::directions(rows.shape()));
+        let basis = strongest(&g, Self::directions(rows.outline()));
         let mut strong = rows.projected_hessian(w, &basis, precision)?;
         let mut ridged = basis.transpose();
         ridged.column_iter_mut().for_each(|mut direction| direction.component_mul_assign(&ridge));

@@ -11,7 +11,7 @@ use super::working_set::Workspace;
 use super::{Capability, Objective, Optimizer, Penalty};
 use crate::base::{Error, Progress, Report, Result, Termination, ensure, fail};
 use crate::kernel::{Precision, vector};
-use crate::risk::Risk;
+use crate::risk::{Layout, Risk};
 
 #[derive(Clone, Copy)]
 pub(super) enum Function<'a> {
@@ -138,13 +138,15 @@ impl<'a> Problem<'a> {
             );
         }
         match self.function {
-            Function::Own(_) => (self.penalty.features, self.penalty.outputs) = (w.len(), 1),
+            Function::Own(_) => {
+                Layout { features: self.penalty.features, outputs: self.penalty.outputs, .. } = Layout::plain(w.len())
+            }
             Function::Risk(risk) => {
                 let fast = self.goal() >= 1e-8 && risk.shape().pass_cost() > 2e4;
-                risk.shape().set_precision(if fast { Precision::Fast } else { Precision::Full });
+                risk.outline().set_precision(if fast { Precision::Fast } else { Precision::Full });
             }
         }
-        self.monitor = Monitor::new(self.risk().map_or(0.0, |risk| risk.shape().passes()));
+        self.monitor = Monitor::new(self.risk().map_or(0.0, |risk| risk.outline().passes()));
         self.penalty.clamp(w.as_mut_slice());
         self.penalty.centre_classes(w.as_mut_slice());
         Ok(())
@@ -210,7 +212,7 @@ impl<'a> Problem<'a> {
     }
 
     fn check_length(&self, w: &DVector<f64>) -> Result<()> {
-        let size = self.risk().map_or(self.penalty.features, |risk| risk.shape().unknowns());
+        let size = self.risk().map_or(self.penalty.features, |risk| risk.layout().unknowns());
         ensure!(
             w.len() == size,
             Shape,
@@ -228,7 +230,7 @@ impl<'a> Problem<'a> {
     }
 
     pub(super) fn passes(&self) -> f64 {
-        self.risk().map_or(self.monitor.evaluations, |risk| risk.shape().passes() - self.monitor.earlier_passes)
+        self.risk().map_or(self.monitor.evaluations, |risk| risk.outline().passes() - self.monitor.earlier_passes)
     }
 
     /// The Hessian without the penalty.
@@ -262,8 +264,8 @@ impl<'a> Problem<'a> {
 
     /// Makes all later passes multiply in `f64`.
     pub(super) fn sharpen(&mut self, here: &mut Point) -> Result<()> {
-        if let Some(risk) = self.risk().filter(|risk| risk.shape().precision() == Precision::Fast) {
-            risk.shape().set_precision(Precision::Full);
+        if let Some(risk) = self.risk().filter(|risk| risk.outline().precision() == Precision::Fast) {
+            risk.outline().set_precision(Precision::Full);
             here.value = self.evaluate(&here.w, &mut here.gradient)?;
         }
         Ok(())

@@ -43,19 +43,21 @@ impl Optimizer for ProximalNewton {
         let Some(risk) = problem.risk() else {
             return problem.descend(w, |problem, here| by_matrix(problem, here, 1.0));
         };
-        let shape = risk.shape();
-        shape.set_precision(Precision::Full);
+        let outline = risk.outline();
+        outline.set_precision(Precision::Full);
         ensure!(
-            risk.in_memory().is_some() || w.len() <= 2048,
+            risk.shape().in_memory || w.len() <= 2048,
             Unsupported,
             "an L1 penalty or bounds on more than 2048 coefficients need the rows in memory: use `fit`, or `Online` with FTRL"
         );
         let few = w.len() <= 16
-            || (w.len() <= 512 && shape.rows >= 8 * w.len() && shape.newton_cost() <= 60.0 * shape.pass_cost());
+            || (w.len() <= 512
+                && outline.shape.rows >= 8 * w.len()
+                && outline.shape.newton_cost() <= 60.0 * outline.shape.pass_cost());
         match risk.in_memory() {
             Some(shard) if !few => working_set::minimize(problem, shard, w),
             _ => problem.descend(w, |problem, here| {
-                by_matrix(problem, here, Plan::new(shape).map_or(1.0, |plan| 2.0 * plan.share))
+                by_matrix(problem, here, Plan::new(outline).map_or(1.0, |plan| 2.0 * plan.share))
             }),
         }
     }
@@ -86,7 +88,7 @@ fn by_matrix(problem: &mut Problem<'_>, here: &mut Point, mut share: f64) -> Res
         let rows = sample.as_deref().or(problem.risk());
         let mut excess = Some(duality::gap(
             here.value,
-            bend * rows.map_or(1.0, |rows| rows.shape().inflation),
+            bend * rows.map_or(1.0, |rows| rows.outline().inflation),
             f64::INFINITY,
             &coordinates,
         ));
@@ -99,7 +101,7 @@ fn by_matrix(problem: &mut Problem<'_>, here: &mut Point, mut share: f64) -> Res
         } else {
             excess = None;
         }
-        let known = rows.is_some_and(|rows| rows.shape().family != Family::Unknown);
+        let known = rows.is_some_and(|rows| rows.outline().family != Family::Unknown);
         if let Some(end) = problem.conclude(
             &here.w,
             here.value,

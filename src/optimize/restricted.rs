@@ -48,7 +48,7 @@ impl<'a> Restricted<'a> {
 
     /// `X·v`
     fn product(&self, v: impl Iterator<Item = f64>) -> Vec<f64> {
-        let mut product = vec![0.0; self.shard.rows() * self.shard.shape.outputs];
+        let mut product = vec![0.0; self.shard.rows() * self.shard.layout().outputs];
         self.members
             .iter()
             .zip(v)
@@ -86,7 +86,7 @@ impl<'a> Restricted<'a> {
             }
             let (coordinates, bend) = quadratic.minimize(&self.w, target, stubborn);
             let mut excess = duality::gap(self.value, bend, f64::INFINITY, &coordinates);
-            excess.proved &= shard.shape.family != Family::Unknown;
+            excess.proved &= shard.outline.family != Family::Unknown;
             let changes = self.product(coordinates.iter().map(|at| at.to - at.from));
             let near = excess.value <= target;
             let steady =

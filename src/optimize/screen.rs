@@ -19,7 +19,7 @@ pub(super) struct Screen {
 impl Screen {
     /// `Xᵀ·dual`. A slope that is proved to be smaller than its `l1` may be only an estimate.
     pub fn correlate(&mut self, shard: &Shard<'_>, columns: &mut Columns, penalty: &Penalty, dual: &[f64]) -> Vec<f64> {
-        let wide = !shard.shape.sparse && shard.rows() <= 1000 && 8 * shard.rows() <= shard.shape.features;
+        let wide = !shard.shape().sparse && shard.rows() <= 1000 && 8 * shard.rows() <= shard.layout().features;
         if !(wide && penalty.l1 > 0.0) {
             return shard.correlate(dual);
         }

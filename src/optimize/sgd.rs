@@ -193,7 +193,7 @@ impl Iterate {
         }
         self.shrink(&problem.penalty, rate);
         (0..batch.len()).for_each(|n| self.add(&shard.design, batch[n], n));
-        shard.shape.count_rows(batch.len());
+        shard.outline.rows_read.add(batch.len());
         Ok(())
     }
 

@@ -13,7 +13,7 @@ use super::stopping::Excess;
 use super::{Factor, Penalty, Stopping, conjugate};
 use crate::base::{Method, Result, Termination, limits};
 use crate::kernel::{Cholesky, Precision, vector};
-use crate::risk::{Risk, Shape};
+use crate::risk::{Outline, Risk, Shape};
 
 /// What to build the preconditioner from.
 #[derive(Clone, Copy, Debug)]
@@ -49,20 +49,20 @@ impl Preconditioner {
 
 impl Plan {
     /// `None` if no matrix would repay its cost.
-    pub fn new(shape: &Shape<'_>) -> Option<Self> {
-        let small = shape.newton_cost() <= 3e5;
-        [false, true].into_iter().filter(|&pooled| !pooled || shape.outputs > 1).find_map(|pooled| {
+    pub fn new(outline: &Outline<'_>) -> Option<Self> {
+        let small = outline.shape.newton_cost() <= 3e5;
+        [false, true].into_iter().filter(|&pooled| !pooled || outline.layout().is_multinomial()).find_map(|pooled| {
             let precision = if small { Precision::Full } else { Precision::Fast };
             let mut plan = Self { pooled, share: 1.0, precision, preliminary: false };
-            let size = plan.size(shape) as f64;
-            let affordable = 0.6 * shape.pass_cost() / plan.row_cost(shape);
+            let size = plan.size(outline) as f64;
+            let affordable = 0.6 * outline.shape.pass_cost() / plan.row_cost(outline);
             plan.resize(if small {
                 1.0
             } else {
-                affordable.clamp(8.0 * size, 400.0 * size).max(1000.0) / shape.rows as f64
+                affordable.clamp(8.0 * size, 400.0 * size).max(1000.0) / outline.shape.rows as f64
             });
-            let worthwhile = plan.cost(shape) <= 40.0 || plan.cost(shape) * shape.pass_cost() <= 2e6;
-            (plan.size(shape) <= limits::HESSIAN && worthwhile).then_some(plan)
+            let worthwhile = plan.cost(outline) <= 40.0 || plan.cost(outline) * outline.shape.pass_cost() <= 2e6;
+            (plan.size(outline) <= limits::HESSIAN && worthwhile).then_some(plan)
         })
     }
 
@@ -70,21 +70,21 @@ impl Plan {
         self.share = if share > 0.6 { 1.0 } else { share };
     }
 
-    fn size(&self, shape: &Shape<'_>) -> usize {
-        if self.pooled { shape.columns() } else { shape.unknowns() }
+    fn size(&self, outline: &Outline<'_>) -> usize {
+        if self.pooled { outline.layout().columns() } else { outline.layout().unknowns() }
     }
 
-    fn row_cost(&self, shape: &Shape<'_>) -> f64 {
+    fn row_cost(&self, outline: &Outline<'_>) -> f64 {
         match self.pooled {
-            true => 1.4 * shape.hessian_row_cost(1, self.precision),
-            false => shape.hessian_row_cost(shape.outputs, self.precision),
+            true => 1.4 * outline.shape.hessian_row_cost(1, self.precision),
+            false => outline.shape.hessian_row_cost(outline.layout().outputs, self.precision),
         }
     }
 
     /// The price of a new preconditioner, in passes.
-    fn cost(&self, shape: &Shape<'_>) -> f64 {
-        (self.share * shape.rows as f64 * self.row_cost(shape) + Shape::factor_cost(self.size(shape)))
-            / shape.pass_cost()
+    fn cost(&self, outline: &Outline<'_>) -> f64 {
+        (self.share * outline.shape.rows as f64 * self.row_cost(outline) + Shape::factor_cost(self.size(outline)))
+            / outline.shape.pass_cost()
     }
 
     /// The factor of the Hessian of `rows`, or `None` if it overflows.
@@ -125,7 +125,7 @@ pub(super) fn warm_start<'r>(
     let tolerance = Some((0.5 * w.len() as f64 / rows).min(0.01));
     let stopping = Stopping { tolerance, max_iterations: Some(25), allow_unconverged: true, observer: None };
     let mut rough = Problem::of_risk(&*sample, problem.penalty.clone(), stopping);
-    let plan = Plan { preliminary: true, ..Plan::new(sample.shape()).unwrap_or(plan) };
+    let plan = Plan { preliminary: true, ..Plan::new(sample.outline()).unwrap_or(plan) };
     // A sample may be separable, or hold a bad value. The full problem finds out what that means.
     if let Ok(mut here) = rough.finite_point(w.clone())
         && let Ok(Some(Termination::Converged)) = descend(&mut rough, &*sample, plan, None, &mut here)
@@ -145,7 +145,7 @@ pub(super) fn descend<'r>(
     mut sample: Option<Box<dyn Risk + 'r>>,
     here: &mut Point,
 ) -> Result<Option<Termination>> {
-    let (shape, mut memory) = (risk.shape(), Memory::new(30));
+    let (outline, mut memory) = (risk.outline(), Memory::new(30));
     problem.monitor.ran(if plan.pooled { Method::KroneckerLbfgs } else { Method::SubsampledLbfgs });
     let (mut redraw, mut doubts) = (sample.is_none(), 0);
     // Each round builds a preconditioner, and steps with it until a new one promises to be quicker.
@@ -156,7 +156,7 @@ pub(super) fn descend<'r>(
         let rows = sample.as_deref().unwrap_or(risk);
         let Some(factor) = plan.factor(problem, rows, here.w.as_slice())? else { break };
         // Streamed rows all have to be read, even for a sample.
-        let (cost, built_at) = (plan.cost(shape) + f64::from(risk.in_memory().is_none()), here.value);
+        let (cost, built_at) = (plan.cost(outline) + f64::from(risk.in_memory().is_none()), here.value);
         let mut decrements = Vec::new();
         memory.clear();
         for age in 0_u32.. {
@@ -168,7 +168,7 @@ pub(super) fn descend<'r>(
             if decrement <= target {
                 if plan.preliminary {
                     return Ok(Some(Termination::Converged));
-                } else if shape.newton_cost() <= 1e6 || !factor.cholesky().weak().is_empty() || doubts > 4 {
+                } else if outline.shape.newton_cost() <= 1e6 || !factor.cholesky().weak().is_empty() || doubts > 4 {
                     return Ok(None);
                 } else if let Preconditioner::Pooled(pooled) = &factor {
                     let step = conjugate::step(problem, here, Some(pooled))?;

@@ -8,7 +8,7 @@ use nalgebra::DVector;
 
 use super::problem::{Point, Problem};
 use super::{Optimizer, ProximalNewton, conjugate, newton};
-use crate::base::{Error, Gap, Method, Progress, Report, Result, Termination, ensure, fail, limits};
+use crate::base::{Error, Gap, Method, Progress, Report, Result, Termination, ensure, fail};
 use crate::kernel::vector;
 
 pub(crate) type Observer = Arc<dyn Fn(&Progress) -> ControlFlow<()> + Send + Sync>;
@@ -148,7 +148,7 @@ impl Problem<'_> {
 
     /// The tolerance.
     pub(super) fn goal(&self) -> f64 {
-        self.stopping.tolerance.unwrap_or(if self.risk().is_some_and(|risk| risk.shape().single) {
+        self.stopping.tolerance.unwrap_or(if self.risk().is_some_and(|risk| risk.outline().single) {
             1e-6
         } else {
             1e-10
@@ -158,7 +158,7 @@ impl Problem<'_> {
     /// What the gap is relative to. The floor gives a meaning to the tolerance where the minimum is 0.
     fn scale(&self, value: f64) -> f64 {
         let first = self.monitor.history.first().map_or(0.0, |first| first.objective.abs());
-        let floor = match self.risk().map(|risk| risk.shape().family) {
+        let floor = match self.risk().map(|risk| risk.outline().family) {
             Some(crate::loss::Family::Logistic(_) | crate::loss::Family::Softmax) => 0.0,
             Some(_) => 1e-12,
             None => 1e-14 * first,
@@ -248,9 +248,7 @@ impl Problem<'_> {
 
     /// Whether an exact Hessian is cheap enough to be the judge of convergence.
     pub(super) fn affords_matrix(&self, unknowns: usize) -> bool {
-        self.risk().map(|risk| risk.shape()).map_or(unknowns <= 200, |shape| {
-            unknowns <= limits::HESSIAN && shape.newton_cost() <= (100.0 * shape.pass_cost()).max(2e7)
-        })
+        self.risk().map_or(unknowns <= 200, |risk| risk.shape().affords_hessian())
     }
 
     /// Measures how far a point is from the optimum. `None` means: further than the tolerance.

@@ -42,7 +42,7 @@ pub(super) fn extend(
         let (product, slope) = if let Some(reach) = reach {
             if reach < 1e-300 {
                 let column = unknown / problem.penalty.outputs;
-                let name = risk.shape().names.column(column);
+                let name = risk.outline().names.column(column);
                 let error = fail!(Numerical, "{name}: its values are so small that they underflow. Rescale it");
                 return Err(error.at(None, Some(column)));
             }

@@ -75,16 +75,16 @@ pub(super) fn minimize<'a>(problem: &mut Problem<'a>, shard: &Shard<'a>, w: &mut
 
 impl<'a> Workspace<'a> {
     fn new(shard: &Shard<'_>, penalty: &Penalty) -> Self {
-        let shape = &shard.shape;
+        let outline = &shard.outline;
         Self {
             columns: Columns::new(&shard.design),
             screen: Screen::default(),
             orthant: None,
             slopes: Vec::new(),
             l1: 0.0,
-            quick: shape.sparse
-                && shape.pass_cost() > 5e4
-                && shape.family != Family::Unknown
+            quick: outline.shape.sparse
+                && outline.shape.pass_cost() > 5e4
+                && outline.family != Family::Unknown
                 && !penalty.leaves_any_free(),
             stubborn: false,
         }
@@ -176,7 +176,7 @@ impl<'a> Workspace<'a> {
             return;
         }
         let mut wanted = set.to_vec();
-        if shard.shape.sparse {
+        if shard.shape().sparse {
             // A fetch reads every row, so it also takes the columns that are likely to be wanted later.
             let likely = strongest(self.candidates(penalty, w, 0.0), 4 * set.len() + 1000);
             wanted.extend(likely.iter().map(|(_, unknown)| unknown));

@@ -19,13 +19,8 @@ pub(crate) struct Deletions {
 }
 
 impl Shard<'_> {
-    /// A row's share of the total weight.
-    pub fn share(&self, row: usize) -> f64 {
-        self.data.weight(row) * self.shape.scale
-    }
-
     pub fn check_row_blocks(&self) -> Result<()> {
-        let (rows, outputs) = (self.rows(), self.shape.outputs);
+        let (rows, outputs) = (self.rows(), self.layout().outputs);
         ensure!(
             rows.saturating_mul(outputs * outputs) <= limits::ROW_BLOCKS,
             TooLarge,
@@ -40,20 +35,18 @@ impl Shard<'_> {
     pub fn deletions(&self, loss: &Derivatives, forms: &[f64], total: f64) -> Deletions {
         // A row that alone fixes a coefficient has a leverage of 1.
         const SLACK: f64 = 1e-12;
-        let (rows, outputs) = (self.rows(), self.shape.outputs);
+        let (rows, outputs) = (self.rows(), self.layout().outputs);
         let [mut shifts, mut leverages, mut distances] = [outputs, 1, 1].map(|count| vec![0.0; count * rows]);
         for (row, form) in forms.chunks_exact(outputs * outputs).enumerate() {
             let (weight, at) = (self.share(row) * total, |k: usize| k * rows + row);
             if let [form] = form {
-                leverages[row] = (weight * loss.curvatures[row] * form).min(1.0);
+                leverages[row] = (weight * loss.hessians.diagonal[row] * form).min(1.0);
                 let pull = weight * loss.slopes[row] / (1.0 - leverages[row]).max(SLACK);
                 (shifts[row], distances[row]) = (pull * form, pull * form * pull);
                 continue;
             }
             let q = DMatrix::from_column_slice(outputs, outputs, form);
-            let hat = DMatrix::from_fn(outputs, outputs, |a, b| {
-                weight * if a == b { loss.curvatures[at(a)] } else { -loss.couplings[at(a)] * loss.couplings[at(b)] }
-            }) * &q;
+            let hat = DMatrix::from_fn(outputs, outputs, |a, b| weight * loss.hessians.entry(row, a, b)) * &q;
             leverages[row] = hat.trace();
             let slopes = DVector::from_fn(outputs, |k, _| weight * loss.slopes[at(k)]);
             let rest = DMatrix::identity(outputs, outputs) * (1.0 + SLACK) - hat;
@@ -67,7 +60,7 @@ impl Shard<'_> {
 
     /// All rows' scores with their offsets, one output after the other.
     pub fn scores(&self, w: &[f64]) -> Vec<f64> {
-        let mut scores = self.design.scores(w, self.shape.outputs, Precision::Full);
+        let mut scores = self.design.scores(w, self.layout().outputs, Precision::Full);
         self.add_offsets(0..self.rows(), &mut scores);
         scores
     }
@@ -81,7 +74,7 @@ impl Shard<'_> {
 
     /// For each row, the `K × K` matrix `(x ⊗ I)ᵀ·ZᵀZ·(x ⊗ I)`, where `Z` is the whitener.
     pub fn quadratic_forms(&self, whitener: &DMatrix<f64>) -> Vec<f64> {
-        let (classes, rank) = (self.shape.outputs, whitener.nrows());
+        let (classes, rank) = (self.layout().outputs, whitener.nrows());
         let mut forms = vec![0.0; self.rows() * classes * classes];
         if rank == 0 {
             return forms;
@@ -115,7 +108,7 @@ impl Shard<'_> {
                 },
             );
         });
-        self.shape.count_rows(self.rows());
+        self.outline.rows_read.add(self.rows());
         forms
     }
 
@@ -123,11 +116,11 @@ impl Shard<'_> {
     /// observations of each class, where `h` is its leverage. The whitener is that of the total information.
     pub fn prior_derivatives(&self, w: &[f64], whitener: &DMatrix<f64>) -> Vec<f64> {
         let (loss, mut shares) = (self.derivatives(w), self.quadratic_forms(whitener));
-        shares.iter_mut().zip(&loss.curvatures).for_each(|(form, h)| *form *= h);
+        shares.iter_mut().zip(&loss.hessians.diagonal).for_each(|(form, h)| *form *= h);
         self.weigh(0..self.rows(), &mut shares);
         let slopes: Vec<f64> =
             (0..self.rows()).map(|row| shares[row] * (loss.slopes[row] + loss.targets[row] - 0.5)).collect();
-        let roots: Vec<f64> = shares.iter().zip(&loss.curvatures).map(|(share, h)| (share * h).sqrt()).collect();
+        let roots: Vec<f64> = shares.iter().zip(&loss.hessians.diagonal).map(|(share, h)| (share * h).sqrt()).collect();
         [self.correlate(&slopes), self.design.gram(&roots, 1, Precision::Full).data.into()].concat()
     }
 }

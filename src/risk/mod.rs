@@ -5,8 +5,11 @@
 
 mod centre;
 mod curvature;
+mod layout;
 mod leverage;
+mod meter;
 mod narrow;
+mod outline;
 mod sample;
 mod separation;
 mod shape;
@@ -14,7 +17,9 @@ mod shard;
 mod sum;
 
 pub(crate) use centre::choose_centre;
+pub(crate) use layout::Layout;
 pub(crate) use narrow::DualPoint;
+pub(crate) use outline::Outline;
 pub(crate) use sample::EVEN;
 pub(crate) use shape::Shape;
 pub(crate) use shard::{Gather, Shard, Tile};

@@ -19,23 +19,23 @@ impl<'a> Shard<'a> {
     /// The risk on some columns of sparse rows, given in rising order. Also returns where each row came from.
     pub fn narrowed(&self, columns: &[usize]) -> Option<(Shard<'a>, Vec<usize>)> {
         let (design, order) = self.design.narrowed(columns)?;
-        let (shape, data) = (self.shape.narrowed(&design), self.data.select(&order));
-        Some((Shard::of(design, shape, data), order))
+        let (outline, data) = (self.outline.narrowed(&design), self.data.select(&order));
+        Some((Shard::of(design, outline, data), order))
     }
 
     /// The slopes after Newton's step on the intercepts alone. If that step is not steady, `bend` is infinite.
     pub fn dual_point(&self, w: &[f64]) -> DualPoint {
-        let (rows, outputs, mut loss) = (self.rows(), self.shape.outputs, Derivatives::default());
+        let (rows, outputs, mut loss) = (self.rows(), self.layout().outputs, Derivatives::default());
         let mut scores = self.design.scores(w, outputs, Precision::Full);
         self.add_offsets(0..rows, &mut scores);
         self.loss_at(0..rows, &scores, &mut loss);
-        let (p, mut shares) = (loss.couplings.clone(), loss.couplings);
-        let (mut slopes, mut curvatures) = (loss.slopes, loss.curvatures);
+        let (p, mut shares) = (loss.hessians.couplings.clone(), loss.hessians.couplings);
+        let (mut slopes, mut curvatures) = (loss.slopes, loss.hessians.diagonal);
         [&mut slopes, &mut curvatures, &mut shares].into_iter().for_each(|values| self.weigh(0..rows, values));
         let plane = |k: usize| k * rows..(k + 1) * rows;
 
         let mut bend = 0.0;
-        if self.shape.intercept {
+        if self.layout().intercept {
             let factor = Cholesky::new(DMatrix::from_fn(outputs, outputs, |a, b| match a == b {
                 true => vector::sum(&curvatures[plane(a)]),
                 false => -vector::dot(&shares[plane(a)], &p[plane(b)]),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Shape, Shard};
+use super::Shard;
 use crate::base::Random;
 use crate::data::{Observations, Targets};
 use crate::kernel::vector;
@@ -18,9 +18,9 @@ impl<'a> Shard<'a> {
             (rows, inflation) = self.pick(share, w, Some(boosts));
         }
         let weights = rows.iter().zip(&inflation).map(|(&row, inflation)| self.data.weight(row) * inflation).collect();
-        let shape = self.shape.sampled(rows.len(), inflation.iter().copied().fold(1.0, f64::max));
+        let outline = self.outline.sampled(rows.len(), inflation.iter().copied().fold(1.0, f64::max));
         let data = Observations { weights: Some(Arc::new(weights)), ..self.data.select(&rows) };
-        Shard { inflation: Some(inflation), ..Shard::of(self.design.select(&rows).compacted(), shape, data) }
+        Shard { inflation: Some(inflation), ..Shard::of(self.design.select(&rows).compacted(), outline, data) }
     }
 
     /// Rows drawn partly by their curvature at `w`, or else so that the classes are even, and their inverse chances.
@@ -29,7 +29,7 @@ impl<'a> Shard<'a> {
         let least = |row: usize| even + boosts.map_or(0.0, |boosts| boosts[row]);
         match (w, &self.data.targets) {
             (Some(w), _) => {
-                let traces = self.curvature(w).traces();
+                let traces = self.row_hessians(w).traces();
                 let factor = rest / vector::sum(&traces).max(1e-300);
                 stratified(traces.iter().enumerate().map(|(row, trace)| least(row) + factor * trace))
             }
@@ -48,18 +48,10 @@ impl<'a> Shard<'a> {
     /// What to add to each row's chance, if a trial sample has seen too little of some columns.
     fn boosts(&self, trial: &[usize]) -> Option<Vec<f64>> {
         let (design, share) = (&self.data.design, trial.len() as f64 / self.rows().max(1) as f64);
-        let enough = (trial.len() / self.shape.columns()).min(30);
+        let enough = (trial.len() / self.layout().columns()).min(30);
         let boost = |(column, seen): (usize, usize)| (column, share * (enough as f64 / (seen as f64 + 0.5) - 1.0));
         let rare: Vec<_> = design.rare_columns(trial, enough).into_iter().map(boost).collect();
         (!rare.is_empty()).then(|| design.tally(&rare))
-    }
-}
-
-impl Shape<'_> {
-    pub fn sampled(&self, rows: usize, inflation: f64) -> Self {
-        let mut shape = self.clone();
-        (shape.rows, shape.inflation) = (rows, inflation);
-        shape
     }
 }
 

@@ -17,13 +17,13 @@ impl dyn Risk + '_ {
     /// Whether the loss keeps falling as a margin grows. Otherwise separated classes still have a finite optimum.
     fn rewards_margins(&self) -> bool {
         let mut far = Derivatives { targets: vec![1.0], ..Derivatives::default() };
-        far.evaluate(self.shape().loss, &[20.0]);
+        far.evaluate(self.outline().loss, &[20.0]);
         far.slopes[0] < 0.0
     }
 
     /// Returns an error if the point `w` itself separates the classes. On other data this stops within a few rows.
     pub fn check_point(&self, w: &[f64], freedom: Freedom<'_>) -> Result<()> {
-        let outputs = self.shape().outputs;
+        let outputs = self.layout().outputs;
         let free =
             |(unknown, &w): (usize, &f64)| if freedom(unknown / outputs)[usize::from(w > 0.0)] { w } else { 0.0 };
         match self.rewards_margins() {
@@ -44,11 +44,11 @@ impl dyn Risk + '_ {
     pub fn check_separation(&self, w: &[f64], freedom: Freedom<'_>) -> Result<()> {
         self.check_columns(freedom)?;
         self.check_point(w, freedom)?;
-        let (shape, outputs) = (self.shape(), self.shape().outputs);
+        let (outline, outputs) = (self.outline(), self.layout().outputs);
         let escapes = |j: &usize| w[j * outputs..][..outputs].iter().any(|&w| freedom(*j)[usize::from(w > 0.0)]);
-        let mut columns: Vec<usize> = (0..shape.features).filter(escapes).collect();
+        let mut columns: Vec<usize> = (0..outline.layout().features).filter(escapes).collect();
         let features = columns.len();
-        columns.extend(shape.intercept.then_some(shape.features));
+        columns.extend(outline.layout().intercept.then_some(outline.layout().features));
         if !self.rewards_margins() || features == 0 || columns.len() * outputs > limits::HESSIAN {
             return Ok(());
         }
@@ -82,16 +82,16 @@ impl dyn Risk + '_ {
     }
 
     fn verify(&self, direction: &[f64], freedom: Freedom<'_>) -> Result<()> {
-        let (shape, classes) = (self.shape(), self.shape().names.classes.len());
+        let (outline, classes) = (self.outline(), self.outline().names.classes.len());
         let allowed = |(unknown, &d): (usize, &f64)| {
-            d == 0.0 || (d.is_finite() && freedom(unknown / shape.outputs)[usize::from(d > 0.0)])
+            d == 0.0 || (d.is_finite() && freedom(outline.layout().column(unknown))[usize::from(d > 0.0)])
         };
         if !direction.iter().enumerate().all(allowed) || direction.iter().all(|&d| d == 0.0) {
             return Ok(());
         }
         // What all classes share moves no margin, and would only add to the allowance for rounding.
         let direction = &mut direction.to_vec();
-        for column in direction.chunks_exact_mut(shape.outputs).filter(|column| column.len() > 1) {
+        for column in direction.chunks_exact_mut(outline.layout().outputs).filter(|column| column.len() > 1) {
             let median = *column.to_vec().select_nth_unstable_by(column.len() / 2, f64::total_cmp).1;
             column
                 .iter_mut()
@@ -106,10 +106,11 @@ impl dyn Risk + '_ {
     }
 
     fn describe(&self, direction: &[f64], gains: &[f64]) -> Error {
-        let (shape, names) = (self.shape(), &self.shape().names);
+        let (outline, names) = (self.outline(), &self.outline().names);
         let matters = |column: &[f64]| column.iter().any(|&d| d != if column.len() > 1 { column[0] } else { 0.0 });
-        let columns: Vec<usize> =
-            (0..shape.features).filter(|j| matters(&direction[j * shape.outputs..][..shape.outputs])).collect();
+        let columns: Vec<usize> = (0..outline.layout().features)
+            .filter(|j| matters(&direction[j * outline.layout().outputs..][..outline.layout().outputs]))
+            .collect();
         let subject = match columns[..] {
             [column] => names.column(column),
             _ => format!("a combination of {}", listing(columns.iter().map(|&column| names.column(column)))),
@@ -131,7 +132,7 @@ impl dyn Risk + '_ {
                 }
             }
         };
-        let firth = if matches!(shape.family, Family::Logistic(_)) { ", use `.firth()`" } else { "" };
+        let firth = if matches!(outline.family, Family::Logistic(_)) { ", use `.firth()`" } else { "" };
         fail!(Separation, "no finite fit exists: {subject} separates {object}. Add a penalty on it, such as `.l2(1e-3)`{firth}, or drop the column")
             .at(None, columns.first().copied().filter(|_| columns.len() == 1))
     }
@@ -149,7 +150,7 @@ impl Shard<'_> {
         let classes = self.data.classes();
         let (mut counts, mut changes, mut noise) = (vec![0.0; 3 * classes + 1], vec![0.0; classes], vec![0.0; classes]);
         // A single score is the second class's, against 0 for the first.
-        let scored = classes - self.shape.outputs..;
+        let scored = classes - self.layout().outputs..;
         for row in 0..self.rows() {
             changes.fill(0.0);
             noise.fill(0.0);
@@ -171,11 +172,10 @@ impl Shard<'_> {
 
     /// A Gram matrix that sees each margin which is below `limit` at `w`, for some columns and the intercept.
     fn near_gram(&self, w: &[f64], limit: f64, columns: &[usize]) -> Vec<f64> {
-        let outputs = self.shape.outputs;
-        let curvature = self.curvature_by(w, |rows, scores, out| {
+        let outputs = self.layout().outputs;
+        let hessians = self.collect_hessians(w, |rows, scores, out| {
             let count = rows.len();
-            out.curvatures.resize(scores.len(), 0.0);
-            out.couplings.resize(if outputs > 1 { scores.len() } else { 0 }, 0.0);
+            out.hessians.resize(count, outputs);
             for (i, class) in rows.map(|row| self.class(row)).enumerate() {
                 match class {
                     Some(own) if outputs > 1 => {
@@ -183,25 +183,26 @@ impl Shard<'_> {
                         let near = |k: usize| scores[own * count + i] - scores[k * count + i] < limit;
                         let share = 1.0 / (0..outputs).filter(|&k| near(k)).count() as f64;
                         for (k, p) in (0..outputs).map(|k| (k, if near(k) { share } else { 0.0 })) {
-                            (out.curvatures[k * count + i], out.couplings[k * count + i]) = (p * (1.0 - p), p);
+                            (out.hessians.diagonal[k * count + i], out.hessians.couplings[k * count + i]) =
+                                (p * (1.0 - p), p);
                         }
                     }
-                    Some(own) => out.curvatures[i] = f64::from(scores[i] * (2.0 * own as f64 - 1.0) < limit),
-                    None => out.curvatures[i] = 1.0,
+                    Some(own) => out.hessians.diagonal[i] = f64::from(scores[i] * (2.0 * own as f64 - 1.0) < limit),
+                    None => out.hessians.diagonal[i] = 1.0,
                 }
             }
         });
-        let design = if columns.len() == self.shape.features {
+        let design = if columns.len() == self.layout().features {
             self.design.clone()
         } else {
             self.design.select_columns(columns)
         };
-        curvature.matrix(&design, Precision::Full).data.into()
+        self.hessian(&hessians, &design, Precision::Full).data.into()
     }
 
     /// Directions for the first few columns in which one class lies wholly to one side of the others.
     fn column_candidates(&self, freedom: Freedom<'_>) -> Vec<Vec<f64>> {
-        let (features, outputs, classes) = (self.shape.features, self.shape.outputs, self.data.classes());
+        let (features, outputs, classes) = (self.layout().features, self.layout().outputs, self.data.classes());
         let Targets::Classes(labels) = &self.data.targets else { return Vec::new() };
         // For each column and class: the least value, minus the greatest, and the number of entries.
         let (mut ranges, mut sizes) = (vec![([f64::INFINITY; 2], 0_usize); features * classes], vec![0; classes]);
@@ -212,7 +213,7 @@ impl Shard<'_> {
                 (*low, *high, *count) = (low.min(x), high.min(-x), *count + 1);
             });
         }
-        self.shape.count_rows(self.rows());
+        self.outline.rows_read.add(self.rows());
         let mut candidates = Vec::new();
         for (j, side, sign) in
             (0..features).flat_map(|j| [(j, 1, 1.0), (j, 0, -1.0)]).filter(|&(j, ..)| freedom(j) != [false; 2])
@@ -233,7 +234,7 @@ impl Shard<'_> {
             );
             let varies = (0..classes).any(|k| least(k, 1 - side) != floor || -least(k, side) != floor);
             if floor >= ceiling && varies && candidates.len() < 8 {
-                let (mut direction, k) = (vec![0.0; self.shape.unknowns()], own + outputs - classes);
+                let (mut direction, k) = (vec![0.0; self.layout().unknowns()], own + outputs - classes);
                 if freedom(j)[side] {
                     direction[j * outputs + k] = sign;
                 } else if outputs > 1 {
@@ -242,7 +243,7 @@ impl Shard<'_> {
                 } else {
                     continue;
                 }
-                if self.shape.intercept {
+                if self.layout().intercept {
                     direction[features * outputs + k] = -(floor / 2.0 + ceiling / 2.0);
                 } else if floor < 0.0 || ceiling > 0.0 {
                     continue;

@@ -4,13 +4,14 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::Shape;
-use super::curvature::Curvature;
+use super::layout::Layout;
+use super::outline::Outline;
 use crate::data::{Observations, Targets};
 use crate::kernel::{Dense, Design, Sweep, parallel, vector};
-use crate::loss::Derivatives;
+use crate::loss::{Derivatives, RowHessians};
 
 pub(crate) struct Shard<'a> {
-    pub shape: Shape<'a>,
+    pub outline: Outline<'a>,
     /// The rows as the user gave them.
     pub data: Observations<'a>,
     /// The rows, centred and with the intercept.
@@ -18,7 +19,7 @@ pub(crate) struct Shard<'a> {
     /// In a sample, how many rows each stands for.
     pub(super) inflation: Option<Vec<f64>>,
     /// The last point at which curvature was wanted, since products come in runs.
-    pub(super) curvature: Mutex<Option<(Vec<f64>, Arc<Curvature>)>>,
+    pub(super) hessians: Mutex<Option<(Vec<f64>, Arc<RowHessians>)>>,
     /// What a sample adds to the chances of the rows that have rare columns.
     pub(super) boosts: OnceLock<Option<Vec<f64>>>,
 }
@@ -42,29 +43,44 @@ pub(crate) enum Gather {
 }
 
 impl<'a> Shard<'a> {
-    pub fn new(shape: Shape<'a>, data: Observations<'a>) -> Self {
+    pub fn new(outline: Outline<'a>, data: Observations<'a>) -> Self {
         let design =
-            shape.centre.as_ref().map_or_else(|| data.design.clone(), |centre| data.design.centred(centre.clone()));
-        Self::of(design.with_intercept(shape.intercept), shape, data)
+            outline.centre.as_ref().map_or_else(|| data.design.clone(), |centre| data.design.centred(centre.clone()));
+        Self::of(design.with_intercept(outline.layout().intercept), outline, data)
     }
 
-    pub(super) fn of(design: Design<'a>, shape: Shape<'a>, data: Observations<'a>) -> Self {
-        Self { design, shape, data, inflation: None, curvature: Mutex::new(None), boosts: OnceLock::new() }
+    pub(super) fn of(design: Design<'a>, outline: Outline<'a>, data: Observations<'a>) -> Self {
+        Self { design, outline, data, inflation: None, hessians: Mutex::new(None), boosts: OnceLock::new() }
     }
 
     /// A shard whose every sum is zeros.
-    pub fn without_rows(shape: Shape<'a>) -> Self {
-        let (design, targets) =
-            (Design::dense(Dense::<f64>::row_major(&[], 0, shape.features)), Targets::Classes(Arc::default()));
+    pub fn without_rows(outline: Outline<'a>) -> Self {
+        let (design, targets) = (
+            Design::dense(Dense::<f64>::row_major(&[], 0, outline.layout().features)),
+            Targets::Classes(Arc::default()),
+        );
         let data = Observations {
             design,
             targets,
             weights: None,
             weight_unit: 1.0,
             offsets: None,
-            names: shape.names.clone(),
+            names: outline.names.clone(),
         };
-        Self::new(shape, data)
+        Self::new(outline, data)
+    }
+
+    pub fn shape(&self) -> Shape {
+        self.outline.shape
+    }
+
+    pub fn layout(&self) -> Layout {
+        self.outline.layout()
+    }
+
+    /// A row's share of the total weight.
+    pub fn share(&self, row: usize) -> f64 {
+        self.data.weight(row) * self.outline.scale
     }
 
     pub fn rows(&self) -> usize {
@@ -79,8 +95,8 @@ impl<'a> Shard<'a> {
         extras: usize,
         visit: &(dyn Fn(Tile<'_>) + Sync),
     ) -> Vec<f64> {
-        let (outputs, precision) = (self.shape.outputs, self.shape.precision());
-        let gathered = if gather == Gather::Nothing { 0 } else { self.shape.unknowns() };
+        let (outputs, precision) = (self.layout().outputs, self.outline.precision());
+        let gathered = if gather == Gather::Nothing { 0 } else { self.layout().unknowns() };
         let part = |rows: Range<usize>| {
             let (mut result, mut loss) = (vec![0.0; gathered + extras], Derivatives::default());
             let (sum, extras) = result.split_at_mut(gathered);
@@ -89,14 +105,14 @@ impl<'a> Shard<'a> {
                 .sweep(rows, Sweep { outputs, weights, sum, squares: gather == Gather::Squares, precision, visit });
             result
         };
-        self.shape.count_rows(self.rows());
-        parallel::reduce(0..self.rows(), self.design.parts(outputs, self.shape.unknowns()), &part, vector::added)
+        self.outline.rows_read.add(self.rows());
+        parallel::reduce(0..self.rows(), self.design.parts(outputs, self.layout().unknowns()), &part, vector::added)
     }
 
     /// Adds the offsets to some rows' scores.
     pub fn add_offsets(&self, rows: Range<usize>, scores: &mut [f64]) {
         let Some(offsets) = &self.data.offsets else { return };
-        let outputs = self.shape.outputs;
+        let outputs = self.layout().outputs;
         for (k, plane) in scores.chunks_exact_mut(rows.len().max(1)).take(outputs).enumerate() {
             plane.iter_mut().zip(rows.clone()).for_each(|(score, row)| *score += offsets[row * outputs + k]);
         }
@@ -109,12 +125,12 @@ impl<'a> Shard<'a> {
             Targets::Classes(classes) => loss.targets.extend(classes[rows].iter().map(|&class| f64::from(class))),
             Targets::Soft(targets) => loss.targets.extend_from_slice(&targets[rows]),
         }
-        loss.evaluate(self.shape.loss, scores);
+        loss.evaluate(self.outline.loss, scores);
     }
 
     /// The rows' part of the mean of `values`.
     pub fn mean(&self, rows: Range<usize>, values: &[f64]) -> f64 {
-        self.shape.scale
+        self.outline.scale
             * self
                 .data
                 .weights
@@ -124,7 +140,7 @@ impl<'a> Shard<'a> {
 
     /// Multiplies each plane of `values` by the rows' shares of the mean.
     pub fn weigh(&self, rows: Range<usize>, values: &mut [f64]) {
-        let scale = self.shape.scale;
+        let scale = self.outline.scale;
         match &self.data.weights {
             Some(weights) => values.chunks_exact_mut(rows.len().max(1)).for_each(|plane| {
                 plane.iter_mut().zip(&weights[rows.clone()]).for_each(|(value, weight)| *value *= weight * scale);
@@ -155,7 +171,7 @@ impl<'a> Shard<'a> {
 
     pub(super) fn unsteady_rows(&self, w: &[f64], step: &[f64]) -> Vec<f64> {
         self.pass(&[w, step], Gather::Nothing, 1, &|Tile { rows, scores, loss, extras }| {
-            let (scores, changes) = scores.split_at_mut(self.shape.outputs * rows.len());
+            let (scores, changes) = scores.split_at_mut(self.layout().outputs * rows.len());
             self.add_offsets(rows.clone(), scores);
             // A sampled row's slope has to make the whole correction for all the rows that it stands for.
             if let Some(inflation) = &self.inflation {
@@ -171,44 +187,44 @@ impl<'a> Shard<'a> {
     /// Whether each score that has curvature moves little, and keeps half of it.
     pub fn keeps_curvature(&self, rows: Range<usize>, scores: &[f64], changes: &[f64], loss: &mut Derivatives) -> bool {
         use crate::loss::Family::{Logistic, Softmax};
-        if matches!(self.shape.family, Logistic(_) | Softmax)
+        if matches!(self.outline.family, Logistic(_) | Softmax)
             && changes.iter().fold(true, |small, change| small & (change.abs() <= 0.3))
         {
             return true;
         }
         let moved: Vec<f64> = scores.iter().zip(changes).map(|(score, change)| score + change).collect();
         self.loss_at(rows.clone(), &moved, loss);
-        let after = std::mem::take(&mut loss.curvatures);
+        let after = std::mem::take(&mut loss.hessians.diagonal);
         self.loss_at(rows, scores, loss);
         let steady = |((before, after), change): ((&f64, f64), &f64)| {
             *before <= 0.0 || (change.abs() <= 0.5 && after >= 0.5 * before)
         };
-        loss.curvatures.iter().zip(after).zip(changes).all(steady)
+        loss.hessians.diagonal.iter().zip(after).zip(changes).all(steady)
     }
 
     /// A row's scores along `z`, and how large rounding alone could make each.
     pub(super) fn changes(&self, row: usize, z: &[f64], epsilon: f64, changes: &mut [f64], noise: &mut [f64]) {
-        let outputs = self.shape.outputs;
+        let layout = self.layout();
         let mut add = |j: usize, x: f64, raw: f64| {
-            for ((change, noise), z) in changes.iter_mut().zip(&mut *noise).zip(&z[j * outputs..]) {
+            for ((change, noise), z) in changes.iter_mut().zip(&mut *noise).zip(&z[layout.span(j)]) {
                 *change += x * z;
                 *noise += z.abs() * (1e-11 * x.abs() + 4.0 * epsilon * raw.abs());
             }
         };
-        let centre = self.shape.centre.as_deref();
+        let centre = self.outline.centre.as_deref();
         self.design.for_each(row, |j, x| add(j, x, x + centre.map_or(0.0, |centre| centre[j])));
-        if self.shape.intercept {
-            add(self.shape.features, 1.0, 0.0);
+        if self.layout().intercept {
+            add(self.layout().features, 1.0, 0.0);
         }
     }
 
     /// The number of scores that truly move along `z`, and the sum of their moves.
     pub(super) fn reach(&self, z: &[f64]) -> Vec<f64> {
         // The rounding of stored values is no signal: a column of sums is aliased in `f32` too.
-        let epsilon = if self.shape.single { f32::EPSILON.into() } else { f64::EPSILON };
+        let epsilon = if self.outline.single { f32::EPSILON.into() } else { f64::EPSILON };
         let part = |rows: Range<usize>| {
             let (mut sums, mut changes, mut noise) =
-                (vec![0.0; 2], vec![0.0; self.shape.outputs], vec![0.0; self.shape.outputs]);
+                (vec![0.0; 2], vec![0.0; self.layout().outputs], vec![0.0; self.layout().outputs]);
             for row in rows {
                 self.changes(row, z, epsilon, &mut changes, &mut noise);
                 // Softmax sees only differences between scores.
@@ -221,7 +237,7 @@ impl<'a> Shard<'a> {
             }
             sums
         };
-        self.shape.count_rows(self.rows());
-        parallel::reduce(0..self.rows(), self.design.parts(4 * self.shape.outputs, 2), &part, vector::added)
+        self.outline.rows_read.add(self.rows());
+        parallel::reduce(0..self.rows(), self.design.parts(4 * self.layout().outputs, 2), &part, vector::added)
     }
 }

@@ -2,6 +2,8 @@
 
 use nalgebra::DMatrix;
 
+use super::layout::Layout;
+use super::outline::Outline;
 use super::shape::Shape;
 use super::shard::{Gather, Shard, Tile};
 use crate::base::{Result, fail};
@@ -11,7 +13,15 @@ use crate::kernel::{Dense, Design, Precision, vector};
 pub(crate) type Summand<'a> = &'a (dyn Fn(&Shard<'_>) -> Vec<f64> + Sync);
 
 pub(crate) trait Risk: Send + Sync {
-    fn shape(&self) -> &Shape<'_>;
+    fn outline(&self) -> &Outline<'_>;
+
+    fn shape(&self) -> Shape {
+        self.outline().shape
+    }
+
+    fn layout(&self) -> Layout {
+        self.outline().layout()
+    }
 
     /// Adds a term over all shards.
     fn sum(&self, term: Summand<'_>) -> Result<Vec<f64>>;
@@ -24,7 +34,7 @@ pub(crate) trait Risk: Send + Sync {
     fn sample(&self, share: f64, w: Option<&[f64]>) -> Result<Box<dyn Risk + '_>>;
 }
 
-/// Coefficients are in the shape's centred coordinates throughout.
+/// Coefficients are in the outline's centred coordinates throughout.
 impl dyn Risk + '_ {
     /// The mean loss and its gradient. Either may be infinite or NaN.
     pub fn evaluate(&self, w: &[f64]) -> Result<(f64, Vec<f64>)> {
@@ -33,12 +43,12 @@ impl dyn Risk + '_ {
     }
 
     pub fn hessian(&self, w: &[f64], precision: Precision) -> Result<DMatrix<f64>> {
-        self.matrix(w.len(), &|shard| shard.curvature(w).matrix(&shard.design, precision).data.into())
+        self.matrix(w.len(), &|shard| shard.hessian(&shard.row_hessians(w), &shard.design, precision).data.into())
     }
 
     /// One matrix for all classes, which stands in for the Hessian of a softmax with too many unknowns.
     pub fn pooled_hessian(&self, w: &[f64], precision: Precision) -> Result<DMatrix<f64>> {
-        self.matrix(self.shape().columns(), &|shard| shard.curvature(w).pooled(&shard.design, precision).data.into())
+        self.matrix(self.layout().columns(), &|shard| shard.pooled_hessian(w, precision).data.into())
     }
 
     /// The Hessian of a model whose features are the rows' products with each row of `basis`.
@@ -46,16 +56,16 @@ impl dyn Risk + '_ {
         if basis.is_empty() {
             return Ok(DMatrix::zeros(0, 0));
         }
-        self.matrix(basis.nrows() * self.shape().outputs, &|shard| {
-            let products = shard.design.scores(basis.as_slice(), basis.nrows(), self.shape().precision());
+        self.matrix(basis.nrows() * self.layout().outputs, &|shard| {
+            let products = shard.design.scores(basis.as_slice(), basis.nrows(), self.outline().precision());
             let projected = Design::dense(Dense::row_major(&products, basis.nrows(), shard.rows()).transposed());
-            shard.curvature(w).matrix(&projected, precision).data.into()
+            shard.hessian(&shard.row_hessians(w), &projected, precision).data.into()
         })
     }
 
     /// The Hessian of the intercepts alone.
     pub fn intercept_hessian(&self, w: &[f64]) -> Result<DMatrix<f64>> {
-        self.matrix(self.shape().outputs, &|shard| shard.curvature(w).intercepts())
+        self.matrix(self.layout().outputs, &|shard| shard.row_hessians(w).total(self.layout().outputs).data.into())
     }
 
     pub fn matrix(&self, size: usize, term: Summand<'_>) -> Result<DMatrix<f64>> {
@@ -63,11 +73,11 @@ impl dyn Risk + '_ {
     }
 
     pub fn hessian_product(&self, w: &[f64], v: &[f64]) -> Result<Vec<f64>> {
-        self.sum(&|shard| shard.curvature(w).product(shard, v))
+        self.sum(&|shard| shard.hessian_product(w, v))
     }
 
     pub fn hessian_diagonal(&self, w: &[f64]) -> Result<Vec<f64>> {
-        self.sum(&|shard| shard.curvature(w).gather(shard, Gather::Squares))
+        self.sum(&|shard| shard.gather_curvature(w, Gather::Squares))
     }
 
     /// Whether every row keeps its curvature along a step, so that the quadratic model can be trusted.
@@ -101,21 +111,20 @@ impl dyn Risk + '_ {
         let spread = |(mean, square): (&f64, &f64)| {
             Some(square - mean * mean).filter(|variance| *variance > 1e-13 * square).map_or(1.0, f64::sqrt)
         };
-        Ok(means.iter().zip(&squares).step_by(self.shape().outputs).take(self.shape().features).map(spread).collect())
+        Ok(means.iter().zip(&squares).step_by(self.layout().outputs).take(self.layout().features).map(spread).collect())
     }
 
     /// Explains why a gradient or a Hessian's diagonal is not finite.
     pub fn blame(&self, values: &[f64]) -> crate::base::Error {
-        let shape = self.shape();
-        if let Some(error) = self.in_memory().and_then(|shard| shape.names.non_finite(&shard.data.design)) {
+        let outline = self.outline();
+        if let Some(error) = self.in_memory().and_then(|shard| outline.names.non_finite(&shard.data.design)) {
             return error;
         }
-        let column = values.iter().position(|value| !value.is_finite()).map(|unknown| unknown / shape.outputs);
-        match column
-            .filter(|&column| column < shape.features && vector::all_finite(&values[shape.features * shape.outputs..]))
-        {
+        let layout = outline.layout();
+        let column = values.iter().position(|value| !value.is_finite()).and_then(|unknown| layout.feature(unknown));
+        match column.filter(|_| vector::all_finite(&values[layout.coefficients()..])) {
             Some(column) => {
-                let name = shape.names.column(column);
+                let name = outline.names.column(column);
                 fail!(Numerical, "{name}: its values are so large that their products overflow. Rescale it")
                     .at(None, Some(column))
             }
@@ -128,8 +137,8 @@ impl dyn Risk + '_ {
 }
 
 impl Risk for Shard<'_> {
-    fn shape(&self) -> &Shape<'_> {
-        &self.shape
+    fn outline(&self) -> &Outline<'_> {
+        &self.outline
     }
 
     fn sum(&self, term: Summand<'_>) -> Result<Vec<f64>> {

@@ -103,10 +103,10 @@ impl Grid {
     }
 
     fn automatic(&self, alpha: f64, settings: &Settings, risk: &dyn Risk) -> Result<Vec<f64>> {
-        let (shape, points) = (risk.shape(), self.points.unwrap_or(50));
+        let (outline, points) = (risk.outline(), self.points.unwrap_or(50));
         let span = self.span.unwrap_or(if alpha == 0.0 {
             1e-8
-        } else if shape.features > shape.rows {
+        } else if outline.layout().features > outline.shape.rows {
             // glmnet's 1e-2 ends before the best penalty on text.
             1e-3
         } else {
@@ -137,7 +137,7 @@ fn strongest(penalty: &Penalty, alpha: f64, risk: &dyn Risk) -> Result<f64> {
     });
     let null = Penalty { l1: 0.0, l2: 0.0, bounds: Some(held.collect::<Vec<_>>().into()), ..penalty.clone() };
     let mut problem = Problem::of_risk(risk, null, Stopping { tolerance: Some(1e-13), ..Stopping::default() });
-    let mut w = nalgebra::DVector::zeros(risk.shape().unknowns());
+    let mut w = nalgebra::DVector::zeros(risk.layout().unknowns());
     problem.solve(&Auto::new(), &mut w)?;
     let measure = if alpha > 0.0 { risk.evaluate(w.as_slice())?.1 } else { risk.hessian_diagonal(w.as_slice())? };
     let needed =

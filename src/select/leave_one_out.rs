@@ -10,7 +10,7 @@ use crate::learn::{Fitting, LinearClassifier};
 use crate::loss::{Derivatives, Loss};
 use crate::model::{Linear, Model};
 use crate::optimize::{Factor, Penalty};
-use crate::risk::Shard;
+use crate::risk::{Layout, Shard};
 
 impl<F: Loss> LinearClassifier<F> {
     /// Chooses an L2 penalty by the approximate leave-one-out loss, with no refits: it costs one path, and a Hessian at
@@ -56,14 +56,14 @@ impl<F: Loss> LinearClassifier<F> {
 
 /// The rows in fewer columns, if that can be done. Fails if neither form's Hessian is within the limit.
 fn narrowed<'a>(shard: &Shard<'a>, penalty: &Penalty, least_l2: f64) -> Result<Option<RowSpace<'a>>> {
-    let (shape, width) = (&shard.shape, RowSpace::width(shard, penalty));
-    let fits = |features: usize| (features + usize::from(shape.intercept)) * shape.outputs <= limits::HESSIAN;
-    let narrow = (width < shape.features && fits(width)).then(|| RowSpace::new(shard, penalty, least_l2)).flatten();
+    let (layout, width) = (shard.layout(), RowSpace::width(shard, penalty));
+    let fits = |features: usize| Layout { features, ..layout }.unknowns() <= limits::HESSIAN;
+    let narrow = (width < layout.features && fits(width)).then(|| RowSpace::new(shard, penalty, least_l2)).flatten();
     ensure!(
-        narrow.is_some() || fits(shape.features),
+        narrow.is_some() || fits(layout.features),
         TooLarge,
         "leave-one-out needs a Hessian of {} unknowns, past the limit of {}: use `tune`{}",
-        shape.unknowns(),
+        layout.unknowns(),
         limits::HESSIAN,
         if fits(width) { ", or `standardize`, or a grid that ends at a larger `l2`" } else { "" }
     );
@@ -73,11 +73,11 @@ fn narrowed<'a>(shard: &Shard<'a>, penalty: &Penalty, least_l2: f64) -> Result<O
 fn left_out_loss(shard: &Shard<'_>, narrow: Option<&RowSpace<'_>>, fitting: &Fitting<'_>) -> Result<Validation> {
     let (w, rows, mut penalty) = (fitting.w.as_slice(), 0..shard.rows(), fitting.problem.penalty.clone());
     let columns = narrow.map_or(shard, |narrow| {
-        (penalty.factors, penalty.features) = (Some(narrow.factors.clone()), narrow.shard.shape.features);
+        (penalty.factors, penalty.features) = (Some(narrow.factors.clone()), narrow.shard.layout().features);
         &narrow.shard
     });
-    shard.shape.set_precision(Precision::Full);
-    let factor = Factor::new(shard.curvature(w).matrix(&columns.design, Precision::Full), &penalty);
+    shard.outline.set_precision(Precision::Full);
+    let factor = Factor::new(shard.hessian(&shard.row_hessians(w), &columns.design, Precision::Full), &penalty);
     let forms = columns.quadratic_forms(&factor.whitener(&penalty));
     let (mut scores, mut loss) = (shard.scores(w), Derivatives::default());
     shard.loss_at(rows.clone(), &scores, &mut loss);

@@ -66,7 +66,7 @@ impl<F: Loss> LinearClassifier<F> {
 }
 
 pub(super) fn check_size(risk: &dyn Risk, penalties: &[(f64, f64)]) -> Result<()> {
-    let (points, each) = (penalties.len(), risk.shape().unknowns());
+    let (points, each) = (penalties.len(), risk.layout().unknowns());
     ensure!(
         points.saturating_mul(each) <= limits::SCORES,
         TooLarge,

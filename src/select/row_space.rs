@@ -10,7 +10,7 @@ use nalgebra::DMatrix;
 use crate::data::Observations;
 use crate::kernel::{Cholesky, Dense, Design, Precision};
 use crate::optimize::Penalty;
-use crate::risk::{Shape, Shard};
+use crate::risk::{Layout, Outline, Shard};
 
 /// The rows whose inner products with all others are formed in one pass.
 const BATCH: usize = 16;
@@ -24,7 +24,7 @@ pub(super) struct RowSpace<'a> {
 impl<'a> RowSpace<'a> {
     /// The number of features that the stand-in has at most.
     pub fn width(shard: &Shard<'_>, penalty: &Penalty) -> usize {
-        shard.rows() + (0..shard.shape.features).filter(|&j| factor(penalty, j) == 0.0).count()
+        shard.rows() + (0..shard.layout().features).filter(|&j| factor(penalty, j) == 0.0).count()
     }
 
     /// `None` if rounding `K` could matter at the least `l2`, as it does beside a column far larger than the rest.
@@ -40,16 +40,16 @@ impl<'a> RowSpace<'a> {
         cholesky.forward(root.as_mut_slice());
 
         let (width, mut values) = (Self::width(shard, penalty), Vec::<f64>::new());
-        let free: Vec<usize> = (0..shard.shape.features).filter(|&j| factor(penalty, j) == 0.0).collect();
+        let free: Vec<usize> = (0..shard.layout().features).filter(|&j| factor(penalty, j) == 0.0).collect();
         for (row, root) in root.as_slice().chunks_exact(rows).enumerate() {
             let mut own = vec![0.0; free.len()];
             shard.design.for_each(row, |j, x| free.binary_search(&j).map_or((), |place| own[place] = x));
             values.extend(root.iter().chain(&own));
         }
         let data = Observations { design: Design::dense(Dense::owned(values, rows, width)), ..shard.data.clone() };
-        let shape = Shape::new(&data, shard.shape.loss, shard.shape.intercept).ok()?;
+        let outline = Outline::new(&data, shard.outline.loss, shard.layout().intercept).ok()?;
         let factors = (0..width).map(|j| [f64::from(j < rows); 2]).collect();
-        Some(Self { shard: Shard::new(shape, data), factors: Arc::new(factors) })
+        Some(Self { shard: Shard::new(outline, data), factors: Arc::new(factors) })
     }
 }
 
@@ -61,10 +61,11 @@ fn inner_products(shard: &Shard<'_>, penalty: &Penalty) -> DMatrix<f64> {
     let (rows, mut products) = (shard.rows(), Vec::new());
     for first in (0..rows).step_by(BATCH) {
         let count = BATCH.min(rows - first);
-        let mut w = vec![0.0; shard.shape.columns() * count];
+        let batch = Layout { outputs: count, ..shard.layout() };
+        let mut w = vec![0.0; batch.unknowns()];
         for k in 0..count {
             shard.design.for_each(first + k, |j, x| {
-                w[j * count + k] = Some(factor(penalty, j)).filter(|&factor| factor > 0.0).map_or(0.0, |f| x / f);
+                w[batch.unknown(j, k)] = Some(factor(penalty, j)).filter(|&factor| factor > 0.0).map_or(0.0, |f| x / f);
             });
         }
         products.extend(shard.design.scores(&w, count, Precision::Full));

@@ -9,7 +9,7 @@ use crate::learn::{LinearClassifier, Settings};
 use crate::loss::{Derivatives, Loss};
 use crate::metrics::Ranking;
 use crate::model::{Linear, Model, Scorer};
-use crate::risk::{Shape, Shard};
+use crate::risk::{Outline, Shard};
 
 /// What cross-validation minimises on the held-out rows, with their weights and offsets.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -181,11 +181,12 @@ fn score_fold<T: Real>(
         Classes,
         "its test rows have one class, so they have no AUC: use fewer folds, or another criterion"
     );
-    let test = Shard::new(Shape::new(&test, loss, settings.intercept)?, test);
+    let test = Shard::new(Outline::new(&test, loss, settings.intercept)?, test);
     walk(settings, &settings.shard(loss, train)?, penalties, &|fitting, report| {
         let mut scores = T::erase(fitting.scorer::<T, ()>(report)?.scores(&x)?.as_slice()).widen().into_owned();
         test.add_offsets(rows.clone(), &mut scores);
-        let (outputs, target) = (test.shape.outputs, |row| test.data.targets.get(row));
+        let (outputs, target) = (test.layout().outputs, |row| test.data.targets.get(row));
+        let binary = !test.layout().is_multinomial();
         let score = |row: usize, k: usize| scores[k * rows.len() + row];
         Ok(match criterion {
             Criterion::Loss => {
@@ -197,7 +198,7 @@ fn score_fold<T: Real>(
                 let winner =
                     |row| (1..outputs).fold(0, |best, k| if score(row, k) > score(row, best) { k } else { best });
                 let wrong = |row| {
-                    if outputs == 1 {
+                    if binary {
                         (target(row) - f64::from(score(row, 0) > 0.0)).abs()
                     } else {
                         f64::from(winner(row) as f64 != target(row))
@@ -206,7 +207,7 @@ fn score_fold<T: Real>(
                 test.mean(rows.clone(), &rows.clone().map(wrong).collect::<Vec<_>>())
             }
             Criterion::OneMinusAuc => {
-                let odds = |row| if outputs == 1 { score(row, 0) } else { score(row, 1) - score(row, 0) };
+                let odds = |row| if binary { score(row, 0) } else { score(row, 1) - score(row, 0) };
                 1.0 - Ranking::new(rows.clone().map(|row| (odds(row), target(row), test.data.weight(row))))?.auc()
             }
         })

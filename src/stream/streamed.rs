@@ -13,12 +13,12 @@ use crate::kernel::{Dense, Design, parallel, vector};
 use crate::learn::Settings;
 use crate::loss::Loss;
 use crate::model::{Linear, Model};
-use crate::risk::{EVEN, Risk, Shape, Shard, Summand};
+use crate::risk::{EVEN, Outline, Risk, Shape, Shard, Summand};
 
 pub(super) struct Streamed<'a, S: Shards + ?Sized> {
     shards: &'a S,
     crew: Option<&'a Crew<'a>>,
-    shape: Shape<'a>,
+    outline: Outline<'a>,
     classes: Vec<S::Label>,
     sizes: Vec<usize>,
     /// Each class's factor, if the classes are to be balanced.
@@ -48,7 +48,7 @@ impl<'a, S: Shards + ?Sized> Streamed<'a, S> {
         );
 
         // No row of this stand-in is read. It carries the names and the width through the usual checks.
-        let outline = Observations {
+        let no_rows = Observations {
             design: Design::dense(Dense::<S::Scalar>::row_major(&[], 0, columns.width)),
             targets: Targets::Classes(Arc::default()),
             weights: None,
@@ -56,15 +56,15 @@ impl<'a, S: Shards + ?Sized> Streamed<'a, S> {
             offsets: None,
             names: Names { features: columns.names, classes: class_names.into() },
         };
-        settings.check_classes(loss, &outline)?;
-        let mut shape = Shape::new(&outline, loss, settings.intercept)?;
-        shape.check_offsets(columns.offsets)?;
-        (shape.rows, shape.row_length, shape.sparse) =
-            (survey.rows, survey.entries.div_ceil(survey.rows), columns.sparse);
-        (shape.scale, shape.observations) = (1.0 / survey.rows as f64, total);
-        shape.centre = survey.centre;
+        settings.check_classes(loss, &no_rows)?;
+        let mut outline = Outline::new(&no_rows, loss, settings.intercept)?;
+        outline.check_offsets(columns.offsets)?;
+        let (rows, row_length) = (survey.rows, survey.entries.div_ceil(survey.rows));
+        outline.shape = Shape { rows, row_length, sparse: columns.sparse, in_memory: false, ..outline.shape };
+        (outline.scale, outline.observations) = (1.0 / survey.rows as f64, total);
+        outline.centre = survey.centre;
         let balance = settings.balanced.then(|| totals.iter().map(|own| total / (own * totals.len() as f64)).collect());
-        Ok(Self { shards, crew, shape, classes, sizes: survey.sizes, balance })
+        Ok(Self { shards, crew, outline, classes, sizes: survey.sizes, balance })
     }
 
     pub fn classes(&self) -> &[S::Label] {
@@ -75,8 +75,8 @@ impl<'a, S: Shards + ?Sized> Streamed<'a, S> {
         Model {
             classes: self.classes.clone(),
             scorer,
-            features: self.shape.features,
-            feature_names: self.shape.names.features.clone(),
+            features: self.outline.layout().features,
+            feature_names: self.outline.names.features.clone(),
         }
     }
 
@@ -87,10 +87,10 @@ impl<'a, S: Shards + ?Sized> Streamed<'a, S> {
             .iter()
             .map(|class| self.classes.binary_search(class).map(|place| place as u16).map_err(|_| changed()))
             .collect::<Result<Vec<_>>>()?;
-        let offsets_fit = self.shape.check_offsets(data.offsets_per_row()).is_ok();
+        let offsets_fit = self.outline.check_offsets(data.offsets_per_row()).is_ok();
         data.design = data
             .design
-            .widened(self.shape.features)
+            .widened(self.outline.layout().features)
             .filter(|_| data.rows() == self.sizes[index] && offsets_fit)
             .ok_or_else(changed)?;
         match &mut data.targets {
@@ -99,14 +99,14 @@ impl<'a, S: Shards + ?Sized> Streamed<'a, S> {
             }
             Targets::Classes(_) => {}
             Targets::Soft(_) => ensure!(
-                self.shape.outputs == 1,
+                !self.outline.layout().is_multinomial(),
                 Unsupported,
                 "`SoftmaxRegression` does not take soft targets: use `LogisticRegression`"
             ),
         }
-        data.names = self.shape.names.clone();
+        data.names = self.outline.names.clone();
         let mut data = self.balance.iter().fold(data, |data, factors| data.with_class_factors(factors));
-        let (unit, rows) = (self.shape.observations / self.shape.rows as f64, data.rows());
+        let (unit, rows) = (self.outline.observations / self.outline.shape.rows as f64, data.rows());
         if data.weight_unit != unit {
             data.weights = Some(Arc::new((0..rows).map(|row| data.weight(row) * (data.weight_unit / unit)).collect()));
         }
@@ -120,29 +120,29 @@ fn add(left: Result<Vec<f64>>, right: Result<Vec<f64>>) -> Result<Vec<f64>> {
 }
 
 impl<S: Shards + ?Sized> Risk for Streamed<'_, S> {
-    fn shape(&self) -> &Shape<'_> {
-        &self.shape
+    fn outline(&self) -> &Outline<'_> {
+        &self.outline
     }
 
     fn sum(&self, term: Summand<'_>) -> Result<Vec<f64>> {
         let one = |index: usize| {
-            with_shard(self.shards, index, |data| Ok(term(&Shard::new(self.shape.clone(), self.align(index, data)?))))
+            with_shard(self.shards, index, |data| Ok(term(&Shard::new(self.outline.clone(), self.align(index, data)?))))
         };
         let part = |indices: Range<usize>| {
             indices.filter(|&index| self.sizes[index] > 0).try_fold(Vec::new(), |sum, index| add(Ok(sum), one(index)))
         };
-        let earlier = self.shape.passes();
+        let earlier = self.outline.passes();
         let local = parallel::reduce(0..self.sizes.len(), 16, &part, add);
         let Some(crew) = self.crew else { return local };
         // A worker without rows, or one that has failed, still has to know how many zeros to send.
         let length = match &local {
             Ok(sum) if !sum.is_empty() => sum.len(),
-            _ => term(&Shard::without_rows(self.shape.clone())).len(),
+            _ => term(&Shard::without_rows(self.outline.clone())).len(),
         };
         // The passes so far steer the optimizer, so every worker has to count the rows of all.
-        let read = ((self.shape.passes() - earlier) * self.shape.rows as f64).round();
+        let read = ((self.outline.passes() - earlier) * self.outline.shape.rows as f64).round();
         let mut sum = crew.sum(local.map(|sum| [&[read], &sum[..]].concat()), length + 1)?;
-        self.shape.count_rows((sum.remove(0) - read) as usize);
+        self.outline.rows_read.add((sum.remove(0) - read) as usize);
         Ok(sum)
     }
 
@@ -151,8 +151,8 @@ impl<S: Shards + ?Sized> Risk for Streamed<'_, S> {
     }
 
     fn sample(&self, share: f64, w: Option<&[f64]>) -> Result<Box<dyn Risk + '_>> {
-        let shape = self.shape.sampled((share * self.shape.rows as f64) as usize + 1, 1.0 / (EVEN * share));
-        Ok(Box::new(Thinned { whole: self, shape, share, w: w.map(<[f64]>::to_vec) }))
+        let outline = self.outline.sampled((share * self.outline.shape.rows as f64) as usize + 1, 1.0 / (EVEN * share));
+        Ok(Box::new(Thinned { whole: self, outline, share, w: w.map(<[f64]>::to_vec) }))
     }
 }
 
@@ -162,14 +162,14 @@ const FEWEST: f64 = 16.0;
 /// A sample that is drawn again from each shard as it passes, and so takes no memory.
 struct Thinned<'a> {
     whole: &'a dyn Risk,
-    shape: Shape<'a>,
+    outline: Outline<'a>,
     share: f64,
     w: Option<Vec<f64>>,
 }
 
 impl Risk for Thinned<'_> {
-    fn shape(&self) -> &Shape<'_> {
-        &self.shape
+    fn outline(&self) -> &Outline<'_> {
+        &self.outline
     }
 
     fn sum(&self, term: Summand<'_>) -> Result<Vec<f64>> {

@@ -1,0 +1,115 @@
+//! A risk without its rows.
+
+use std::sync::Arc;
+
+use super::layout::Layout;
+use super::meter::{PrecisionSwitch, RowCounter};
+use super::shape::Shape;
+use crate::base::{Result, ensure, limits};
+use crate::data::{Names, Observations};
+use crate::kernel::{Design, Precision, vector};
+use crate::loss::{Family, Loss};
+
+/// What holds for a risk as a whole, and so for each of its shards.
+#[derive(Clone)]
+pub(crate) struct Outline<'a> {
+    pub loss: &'a dyn Loss,
+    pub family: Family,
+    pub shape: Shape,
+    /// Whether the data is `f32`.
+    pub single: bool,
+    /// What a row of weight 1 counts for in the mean.
+    pub scale: f64,
+    /// The sum of the weights, in the user's units.
+    pub observations: f64,
+    /// The most rows that one row stands for: 1, except in a sample.
+    pub inflation: f64,
+    /// Subtracted from the rows, so that the intercepts are the scores at this point.
+    pub centre: Option<Arc<Vec<f64>>>,
+    pub names: Names,
+    pub rows_read: RowCounter,
+    precision: PrecisionSwitch,
+}
+
+impl<'a> Outline<'a> {
+    pub fn new(data: &Observations<'_>, loss: &'a dyn Loss, intercept: bool) -> Result<Self> {
+        let (design, family) = (&data.design, loss.family());
+        let (rows, features, outputs) = (design.rows(), design.features(), family.outputs(data.classes()));
+        ensure!(
+            features.saturating_mul(outputs) <= limits::COEFFICIENTS && rows.saturating_mul(outputs) <= limits::SCORES,
+            TooLarge,
+            "{outputs} classes with {features} features and {rows} rows are past the limits of {} coefficients and {} scores: merge classes or drop features",
+            limits::COEFFICIENTS,
+            limits::SCORES
+        );
+        ensure!(features > 0 || intercept, Shape, "there are no features and no intercept, so there is nothing to fit");
+        let layout = Layout { features, outputs, intercept };
+        let outline = Self {
+            loss,
+            family,
+            shape: Shape { layout, rows, row_length: design.row_length(), sparse: design.is_sparse(), in_memory: true },
+            single: design.is_single(),
+            scale: 1.0 / rows as f64,
+            observations: rows as f64 * data.weight_unit,
+            inflation: 1.0,
+            centre: None,
+            names: data.names.clone(),
+            rows_read: RowCounter::new(),
+            precision: PrecisionSwitch::default(),
+        };
+        outline.check_offsets(data.offsets_per_row()).map(|()| outline)
+    }
+
+    pub fn layout(&self) -> Layout {
+        self.shape.layout
+    }
+
+    /// The outline of a copy of some columns.
+    pub fn narrowed(&self, design: &Design<'_>) -> Self {
+        let layout = Layout { features: design.features(), ..self.layout() };
+        let shape = Shape { layout, row_length: design.row_length(), ..self.shape };
+        let rows_read = self.rows_read.of_share((shape.row_length + 1) as f64 / (self.shape.row_length + 1) as f64);
+        Self { shape, rows_read, centre: None, ..self.clone() }
+    }
+
+    /// The outline of a sample of the rows.
+    pub fn sampled(&self, rows: usize, inflation: f64) -> Self {
+        Self { shape: Shape { rows, ..self.shape }, inflation, ..self.clone() }
+    }
+
+    pub fn check_offsets(&self, offsets: usize) -> Result<()> {
+        let outputs = self.layout().outputs;
+        ensure!(
+            offsets == 0 || offsets == outputs,
+            Shape,
+            "each row has {offsets} offsets, but this model needs {outputs}: one for each score"
+        );
+        Ok(())
+    }
+
+    pub fn precision(&self) -> Precision {
+        if self.single && !self.shape.sparse && self.precision.is_fast() { Precision::Fast } else { Precision::Full }
+    }
+
+    pub fn set_precision(&self, precision: Precision) {
+        self.precision.set_fast(precision == Precision::Fast);
+    }
+
+    pub fn passes(&self) -> f64 {
+        self.rows_read.total() / self.shape.rows as f64
+    }
+
+    /// Moves the intercepts between the user's coordinates and the centred ones: `sign` is 1 going in, −1 coming out.
+    pub fn shift_intercepts(&self, w: &mut [f64], sign: f64) {
+        let Some(centre) = &self.centre else { return };
+        let layout = self.layout();
+        let (coefficients, intercepts) = w.split_at_mut(layout.coefficients());
+        for (k, intercept) in intercepts.iter_mut().enumerate() {
+            let shift = match layout.is_multinomial() {
+                true => centre.iter().enumerate().map(|(j, c)| coefficients[layout.unknown(j, k)] * c).sum(),
+                false => vector::dot(coefficients, centre),
+            };
+            *intercept += sign * shift;
+        }
+    }
+}
