@@ -34,7 +34,9 @@
 //! | `onnx` | no | `Model::to_onnx` |
 //! | `cluster` | no | `Cluster`, which fits across machines |
 
+mod auto;
 mod base;
+mod certify;
 #[cfg(feature = "cluster")]
 mod cluster;
 mod data;
@@ -43,6 +45,7 @@ mod inference;
 #[cfg(feature = "io")]
 pub mod io;
 mod kernel;
+mod lasso;
 mod learn;
 mod loss;
 mod metrics;
@@ -50,10 +53,13 @@ mod model;
 mod multiclass;
 mod online;
 mod optimize;
+mod penalty;
 #[cfg(feature = "serde")]
 mod persist;
+mod problem;
 mod risk;
 mod select;
+mod step;
 mod stream;
 
 pub use nalgebra;
@@ -74,12 +80,11 @@ pub use metrics::{CalibrationBin, Confusion, Measure, Platt, Ranking, Threshold,
 pub use model::{Ensemble, Linear, LogisticModel, Model, Scorer, SoftmaxModel};
 pub use multiclass::{MulticlassStrategy, OneVsAll, OneVsOne, OutputCodes, Split, Trainer};
 pub use online::{Online, UpdateRule};
-pub use optimize::{
-    Auto, Capability, GradientDescent, Lbfgs, Newton, NewtonCg, Objective, Optimizer, Problem, ProximalNewton, Sgd,
-    check_objective,
-};
+pub use optimize::{Auto, GradientDescent, Lbfgs, Newton, NewtonCg, ProximalNewton, Sgd};
 #[cfg(feature = "serde")]
 pub use persist::{load, save};
+pub use problem::{Capability, Optimizer, Problem};
+pub use risk::{Objective, check_objective};
 pub use select::{Criterion, Folds, Grid, Path, Tuned, Validation};
 pub use stream::{AllReduce, Shards};
 

@@ -14,7 +14,9 @@ use crate::learn::{
 };
 use crate::loss::{CrossEntropy, Loss, Softmax};
 use crate::model::{Linear, Model};
-use crate::optimize::{Auto, Penalty, Problem, Stopping};
+use crate::optimize::Auto;
+use crate::penalty::Penalty;
+use crate::problem::{Problem, Stopping};
 use crate::risk::{Layout, Risk};
 
 /// A maximum-likelihood or Firth fit, with all that can be read from it. Print it for the coefficient table.

@@ -7,7 +7,7 @@ use nalgebra::DVector;
 use super::Inference;
 use super::distribution::critical_value;
 use crate::base::{Result, ensure, fail};
-use crate::learn::{Moves, Point};
+use crate::learn::{LikelihoodPoint, Moves};
 
 impl<L> Inference<'_, L> {
     /// The values of a coefficient that a likelihood-ratio test would not reject, with all others refitted.
@@ -45,7 +45,7 @@ impl<L> Inference<'_, L> {
         };
 
         // The best point that can be reached from another, once the coefficient has a given value.
-        let refit = |from: &Point, value: f64| -> Result<Option<Point>> {
+        let refit = |from: &LikelihoodPoint, value: f64| -> Result<Option<LikelihoodPoint>> {
             let mut along = a.clone();
             from.information.solve(along.as_mut_slice());
             let start = likelihood.moved(&from.w, (value - contrast.dot(&from.w)) / a.dot(&along), &along);
@@ -58,7 +58,7 @@ impl<L> Inference<'_, L> {
         // The root of twice the lost log-likelihood is nearly linear in the distance, so Newton's method is quick on it.
         let limit = |sign: f64| {
             let value = |distance: f64| contrast.dot(&fit.w) + sign * distance;
-            let root_of = |point: &Point| (2.0 * (point.value + fit.maximum)).max(0.0).sqrt();
+            let root_of = |point: &LikelihoodPoint| (2.0 * (point.value + fit.maximum)).max(0.0).sqrt();
             let (mut inside, mut bracket) =
                 (likelihood.at(fit.w.clone(), None)?.ok_or_else(lost)?, [0.0, f64::INFINITY]);
             let (mut outside, mut next) = (None, critical * contrast.dot(&(&fit.covariance * &contrast)).sqrt());

@@ -6,7 +6,7 @@ use crate::base::{Gap, Progress, Real, Result, ensure};
 use crate::data::{AsFeatures, Dataset, Label, Observations, Samples};
 use crate::loss::{CrossEntropy, Loss, Softmax, Squared, SquaredHinge};
 use crate::model::{Linear, Model};
-use crate::optimize::Optimizer;
+use crate::problem::Optimizer;
 use crate::risk::Risk;
 
 /// Logistic regression for two classes. [`LinearClassifier`] has its settings.

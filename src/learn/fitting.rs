@@ -7,7 +7,7 @@ use crate::base::{Real, Report, Result, Termination, ensure, fail, limits};
 use crate::kernel::{Cholesky, Precision, parallel, vector};
 use crate::loss::Family;
 use crate::model::Linear;
-use crate::optimize::Problem;
+use crate::problem::Problem;
 use crate::risk::{Layout, Risk};
 
 /// A problem and its current point, which is in centred coordinates.

@@ -39,7 +39,7 @@ pub(crate) enum Moves<'a> {
 }
 
 /// A point. `value` is minus the log-likelihood, with the prior if there is one, and all is in totals over the rows.
-pub(crate) struct Point {
+pub(crate) struct LikelihoodPoint {
     pub w: DVector<f64>,
     pub value: f64,
     /// The log-likelihood alone.
@@ -127,7 +127,7 @@ impl<'a> Likelihood<'a> {
     }
 
     /// `None` where the scores have saturated. The Hessian there may be given if it is known.
-    pub fn at(&self, w: DVector<f64>, hessian: Option<DMatrix<f64>>) -> Result<Option<Point>> {
+    pub fn at(&self, w: DVector<f64>, hessian: Option<DMatrix<f64>>) -> Result<Option<LikelihoodPoint>> {
         let (mean, mut gradient) = self.risk.evaluate(w.as_slice())?;
         let hessian = hessian.map_or_else(|| self.risk.hessian(w.as_slice(), Precision::Full), Ok)?;
         let mut curvature = self.total(&hessian);
@@ -150,11 +150,11 @@ impl<'a> Likelihood<'a> {
             self.free.len(),
             self.free.iter().map(|&unknown| gradient[unknown] * self.observations),
         );
-        Ok(Some(Point { w, value, plain, noise, gradient, information, curvature, metric }))
+        Ok(Some(LikelihoodPoint { w, value, plain, noise, gradient, information, curvature, metric }))
     }
 
     /// Newton's step and its decrement. On a level, also how fast the least `value` rises with that level.
-    pub fn step(&self, here: &Point, moves: Moves<'_>) -> (DVector<f64>, f64, f64) {
+    pub fn step(&self, here: &LikelihoodPoint, moves: Moves<'_>) -> (DVector<f64>, f64, f64) {
         let metric = here.metric.as_ref().unwrap_or(&here.information);
         let solve = |mut v: DVector<f64>| {
             metric.solve(v.as_mut_slice());
@@ -189,10 +189,10 @@ impl<'a> Likelihood<'a> {
     /// its decrement. Returns the last point, and whether it is the maximum.
     pub fn maximize(
         &self,
-        mut here: Point,
+        mut here: LikelihoodPoint,
         moves: Moves<'_>,
-        watch: &mut dyn FnMut(&Point, f64) -> ControlFlow<()>,
-    ) -> Result<(Point, bool)> {
+        watch: &mut dyn FnMut(&LikelihoodPoint, f64) -> ControlFlow<()>,
+    ) -> Result<(LikelihoodPoint, bool)> {
         let mut last = f64::INFINITY;
         for _ in 0..2000 {
             let (step, decrement, _) = self.step(&here, moves);

@@ -7,7 +7,9 @@ use crate::base::{Result, ensure, non_negative};
 use crate::data::{Observations, Targets};
 use crate::loss::{Family, Loss};
 use crate::model::Linear;
-use crate::optimize::{Auto, Capability, Optimizer, Penalty, Stopping};
+use crate::optimize::Auto;
+use crate::penalty::Penalty;
+use crate::problem::{Capability, Optimizer, Stopping};
 use crate::risk::{Layout, Outline, Risk, Shard, choose_centre};
 
 #[derive(Clone)]

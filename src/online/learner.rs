@@ -3,7 +3,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use super::rule::{State, UpdateRule};
+use super::rule::{RuleState, UpdateRule};
 use crate::base::{Real, Report, Result, Termination, ensure, fail, limits};
 use crate::data::{AsFeatures, Dataset, Label, Observations, Targets};
 use crate::kernel::softmax_row;
@@ -35,7 +35,7 @@ pub struct Online<T, L, F = ()> {
     /// Each class's place in order of appearance. A single score is positive for the second.
     pub(crate) classes: BTreeMap<L, usize>,
     pub(crate) names: Option<Arc<[String]>>,
-    pub(crate) state: State,
+    pub(crate) state: RuleState,
     pub(crate) types: PhantomData<fn() -> (T, F)>,
 }
 
@@ -70,7 +70,7 @@ impl<T: Real, L: Label> Online<T, L> {
 
 impl<T: Real, L: Label, F> Online<T, L, F> {
     fn of(task: Task, rule: UpdateRule) -> Self {
-        Self { task, rule, classes: BTreeMap::new(), names: None, state: State::default(), types: PhantomData }
+        Self { task, rule, classes: BTreeMap::new(), names: None, state: RuleState::default(), types: PhantomData }
     }
 
     /// Replaces the update rule.
@@ -216,7 +216,7 @@ impl<T: Real, L: Label, F> Online<T, L, F> {
     /// # Errors
     /// Until two classes have appeared, or if a coefficient is too large for the scalar type.
     pub fn model(&self) -> Result<Model<L, Linear<T, F>>> {
-        let State { features, rows, weight, loss, .. } = self.state;
+        let RuleState { features, rows, weight, loss, .. } = self.state;
         ensure!(
             self.classes.len() >= 2,
             Classes,

@@ -9,6 +9,6 @@ pub use rule::UpdateRule;
 #[cfg(feature = "serde")]
 pub(crate) use {
     learner::Task,
-    rule::{Method, State},
+    rule::{RuleKind, RuleState},
     scaler::Scaler,
 };

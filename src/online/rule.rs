@@ -19,14 +19,14 @@ use crate::base::{Result, ensure, non_negative};
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[must_use]
 pub struct UpdateRule {
-    pub(crate) method: Method,
+    pub(crate) method: RuleKind,
     pub(crate) rate: f64,
     pub(crate) l1: f64,
     pub(crate) l2: f64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Method {
+pub(crate) enum RuleKind {
     Sgd,
     Adaptive,
     Ftrl,
@@ -35,7 +35,7 @@ pub(crate) enum Method {
 impl UpdateRule {
     /// `w ← w − rate·g`, in your own coordinates. It needs scaled columns.
     pub fn sgd(rate: f64) -> Self {
-        Self { method: Method::Sgd, rate, l1: 0.0, l2: 0.0 }
+        Self { method: RuleKind::Sgd, rate, l1: 0.0, l2: 0.0 }
     }
 
     /// AdaGrad (Duchi, Hazan and Singer 2011), `wⱼ ← wⱼ − rate·gⱼ/√Σgⱼ²`, on columns that are scaled as they stream by.
@@ -43,12 +43,12 @@ impl UpdateRule {
     /// Units do not matter, from `1e-90` to `1e50`. Nor does the origin of a column that is not zero in the first row:
     /// such a column is centred too, and is stepped on in every row.
     pub fn adaptive(rate: f64) -> Self {
-        Self { method: Method::Adaptive, ..Self::sgd(rate) }
+        Self { method: RuleKind::Adaptive, ..Self::sgd(rate) }
     }
 
     /// FTRL-Proximal (McMahan et al. 2013), at the rates `rate/(1 + √Σgⱼ²)`. It suits sparse features of size about 1.
     pub fn ftrl(rate: f64) -> Self {
-        Self { method: Method::Ftrl, ..Self::sgd(rate) }
+        Self { method: RuleKind::Ftrl, ..Self::sgd(rate) }
     }
 
     /// Sets FTRL's lasso penalty, which makes coefficients exactly zero. As in a batch fit, it is added to the mean loss.
@@ -66,7 +66,7 @@ impl UpdateRule {
         ensure!((1e-50..=1e6).contains(&rate), InvalidSetting, "`rate` is {rate}: give a number from 1e-50 to 1e6");
         non_negative("l1", l1).and(non_negative("l2", l2))?;
         ensure!(
-            method == Method::Ftrl || l1 + l2 == 0.0,
+            method == RuleKind::Ftrl || l1 + l2 == 0.0,
             Unsupported,
             "only `UpdateRule::ftrl` takes a penalty: use it, or leave out `l1` and `l2`"
         );
@@ -76,7 +76,7 @@ impl UpdateRule {
 
 /// Everything that has been learnt. The intercept is the column after the last.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct State {
+pub(crate) struct RuleState {
     pub features: usize,
     pub rows: u64,
     pub weight: f64,
@@ -88,14 +88,14 @@ pub(crate) struct State {
     pub scaler: Option<Scaler>,
 }
 
-impl State {
+impl RuleState {
     pub fn add_output(&mut self) {
         self.outputs.push(vec![[0.0; 2]; self.features + 1]);
     }
 
     /// Rewrites a row's non-zeros as the entries that the rule steps on, with the intercept's last.
     pub fn prepare(&mut self, rule: &UpdateRule, entries: &mut Vec<(usize, f64)>) {
-        if rule.method == Method::Adaptive {
+        if rule.method == RuleKind::Adaptive {
             self.scaler.get_or_insert_with(|| Scaler::new(self.features, entries)).scale(entries);
         }
         entries.push((self.features, 1.0));
@@ -108,7 +108,7 @@ impl State {
     /// The coefficient of a prepared entry.
     fn coefficient(&self, rule: &UpdateRule, output: usize, column: usize) -> f64 {
         let [z, squares] = self.outputs[output][column];
-        if rule.method != Method::Ftrl {
+        if rule.method != RuleKind::Ftrl {
             return z;
         }
         // `z` sums the gradients of all rows, so the penalty has to count once for each too.
@@ -122,9 +122,9 @@ impl State {
             let [z, squares] = &mut self.outputs[output][column];
             let before = std::mem::replace(squares, *squares + gradient * gradient);
             *z += match rule.method {
-                Method::Sgd => -rule.rate * gradient,
-                Method::Adaptive => -rule.rate * gradient / (*squares + f64::MIN_POSITIVE).sqrt(),
-                Method::Ftrl => gradient - (squares.sqrt() - before.sqrt()) / rule.rate * coefficient,
+                RuleKind::Sgd => -rule.rate * gradient,
+                RuleKind::Adaptive => -rule.rate * gradient / (*squares + f64::MIN_POSITIVE).sqrt(),
+                RuleKind::Ftrl => gradient - (squares.sqrt() - before.sqrt()) / rule.rate * coefficient,
             };
         }
     }

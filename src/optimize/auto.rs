@@ -1,9 +1,12 @@
 use nalgebra::DVector;
 
-use super::problem::{Point, Problem};
-use super::sketch::{self, Plan};
-use super::{Capability, Lbfgs, Newton, Optimizer, ProximalNewton, conjugate, dual, newton};
+use super::lbfgs::Lbfgs;
+use super::newton::Newton;
+use super::proximal_newton::ProximalNewton;
+use super::{newton, newton_cg};
+use crate::auto::{Plan, sdca, subsampled_lbfgs};
 use crate::base::{Result, Termination, limits};
+use crate::problem::{Capability, Optimizer, Point, Problem};
 use crate::risk::Risk;
 
 /// The default optimizer. It picks and combines methods from the problem's shape and the progress that it sees.
@@ -36,7 +39,7 @@ impl Auto {
 }
 
 /// A line search that asks for a much flatter slope lengthens the early steps, which Newton's method keeps too short.
-pub(super) const EAGER: f64 = 0.3;
+pub(crate) const EAGER: f64 = 0.3;
 
 impl Optimizer for Auto {
     fn minimize(&self, problem: &mut Problem<'_>, w: &mut DVector<f64>) -> Result<Termination> {
@@ -47,13 +50,13 @@ impl Optimizer for Auto {
             None => return Lbfgs::new().minimize(problem, w),
         };
         let Some(plan) = Plan::new(risk.outline()) else {
-            return match dual::ascend(problem, risk, w)? {
+            return match sdca::ascend(problem, risk, w)? {
                 Some(end) => Ok(end),
                 None => problem.descend(w, |problem, here| matrix_free(problem, risk, here)),
             };
         };
-        let sample = sketch::warm_start(problem, risk, plan, w)?;
-        problem.descend(w, |problem, here| match sketch::descend(problem, risk, plan, sample, here)? {
+        let sample = subsampled_lbfgs::warm_start(problem, risk, plan, w)?;
+        problem.descend(w, |problem, here| match subsampled_lbfgs::descend(problem, risk, plan, sample, here)? {
             Some(end) => Ok(end),
             None if problem.affords_matrix(here.w.len()) => newton::iterate(problem, here, EAGER, newton::step),
             None => matrix_free(problem, risk, here),
@@ -73,7 +76,7 @@ fn matrix_free(problem: &mut Problem<'_>, risk: &dyn Risk, here: &mut Point) -> 
         if fits && (problem.passes() > budget || problem.is_stuck(3)) {
             return newton::step(problem, here);
         }
-        let step = conjugate::step(problem, here, None)?;
+        let step = newton_cg::step(problem, here, None)?;
         // Only the matrix can tell which unpenalised columns are aliased, or nearly so.
         let unproved = step.excess.is_some_and(|excess| !excess.proved);
         if fits && unproved && problem.penalty.leaves_any_free() { newton::step(problem, here) } else { Ok(step) }

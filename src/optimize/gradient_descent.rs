@@ -1,8 +1,7 @@
 use nalgebra::DVector;
 
-use super::stopping::diverged;
-use super::{Optimizer, Problem, steps_setter};
 use crate::base::{Method, Result, Termination, positive};
+use crate::problem::{Optimizer, Problem, diverged, steps_setter};
 
 /// Steepest descent at a fixed learning rate, `w ← w − η·∇F`, in your own coordinates.
 ///

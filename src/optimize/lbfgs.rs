@@ -2,11 +2,11 @@ use std::collections::VecDeque;
 
 use nalgebra::DVector;
 
-use super::line_search::{dot, wolfe};
-use super::problem::Problem;
-use super::{Capability, Optimizer, conjugate, steps_setter};
+use super::newton_cg;
 use crate::base::{Method, Result, Termination, ensure};
 use crate::kernel::vector::axpy;
+use crate::problem::{Capability, Optimizer, Problem, steps_setter};
+use crate::step::{dot, wolfe};
 
 /// Limited-memory BFGS (Nocedal 1980): Newton's step, with the curvature inferred from the last few gradients.
 ///
@@ -54,7 +54,7 @@ impl Optimizer for Lbfgs {
             loop {
                 let iteration = problem.monitor.iterations();
                 if iteration >= next_scaling {
-                    (scaling, next_scaling) = (conjugate::scaling(problem, &here.w)?, 4 * iteration + 16);
+                    (scaling, next_scaling) = (newton_cg::scaling(problem, &here.w)?, 4 * iteration + 16);
                     memory.clear();
                 }
                 let direction = memory.direction(&here.w, &here.gradient, here.gradient.component_mul(&scaling));
@@ -83,7 +83,7 @@ impl Optimizer for Lbfgs {
 type Triple = [DVector<f64>; 3];
 
 /// The last few steps, and how the gradient changed over each.
-pub(super) struct Memory {
+pub(crate) struct Memory {
     capacity: usize,
     pairs: VecDeque<(Triple, f64)>,
     last: Option<Triple>,

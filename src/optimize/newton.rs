@@ -1,11 +1,10 @@
 use nalgebra::DVector;
 
-use super::line_search::{dot, wolfe};
-use super::problem::{Point, Problem};
-use super::stopping::{Excess, Step};
-use super::{Capability, Factor, Optimizer, steps_setter, weak};
 use crate::base::{Method, Result, Termination};
 use crate::loss::Family;
+use crate::problem::{Capability, Excess, Optimizer, Point, Problem, Step, steps_setter};
+use crate::risk::check_hessian_size;
+use crate::step::{Factor, dot, null_space, wolfe};
 
 /// Damped Newton: `w ← w − t·H⁻¹∇F`, with `t = 1` whenever that is good enough.
 ///
@@ -34,7 +33,7 @@ impl Newton {
 
 impl Optimizer for Newton {
     fn minimize(&self, problem: &mut Problem<'_>, w: &mut DVector<f64>) -> Result<Termination> {
-        super::objective::check_hessian_size(w.len())?;
+        check_hessian_size(w.len())?;
         problem.monitor.steps = self.steps;
         problem.descend(w, |problem, here| iterate(problem, here, 0.9, step))
     }
@@ -45,7 +44,7 @@ impl Optimizer for Newton {
 }
 
 /// The loop of every Newton-like method: find a step, see if it shows convergence, and search along it.
-pub(super) fn iterate(
+pub(crate) fn iterate(
     problem: &mut Problem<'_>,
     here: &mut Point,
     flatness: f64,
@@ -64,7 +63,7 @@ pub(super) fn iterate(
 }
 
 /// The exact Newton step. Its decrement `∇Fᵀ·H⁻¹·∇F` bounds `F − F*` if the curvature holds up along it.
-pub(super) fn step(problem: &mut Problem<'_>, here: &mut Point) -> Result<Step> {
+pub(crate) fn step(problem: &mut Problem<'_>, here: &mut Point) -> Result<Step> {
     problem.monitor.ran(Method::Newton);
     problem.sharpen(here)?;
     let hessian = problem.bare_hessian(&here.w)?;
@@ -76,7 +75,7 @@ pub(super) fn step(problem: &mut Problem<'_>, here: &mut Point) -> Result<Step> 
     let close = problem.target(here.value).max(1e-6 * here.value.abs());
     if !factor.cholesky.weak().is_empty() && (problem.monitor.weak_matters || -dot(&here.gradient, &direction) <= close)
     {
-        proved &= !weak::extend(problem, risk, here, &factor, &mut direction)?;
+        proved &= !null_space::extend(problem, risk, here, &factor, &mut direction)?;
     }
     let decrement = -dot(&here.gradient, &direction);
     let mut excess = None;

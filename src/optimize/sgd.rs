@@ -1,11 +1,11 @@
 use nalgebra::DVector;
 
-use super::objective::sized;
-use super::problem::{Function, Problem};
-use super::{Optimizer, Penalty};
 use crate::base::{Method, Order, Result, Termination, Visits, ensure, fail, non_negative, positive};
 use crate::kernel::{Design, vector};
 use crate::loss::Derivatives;
+use crate::penalty::Penalty;
+use crate::problem::{Function, Optimizer, Problem};
+use crate::risk::sized;
 
 /// Stochastic gradient descent: `w ← w − η·∇Fᵢ` for one row `i` at a time, in your own coordinates.
 ///

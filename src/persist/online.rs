@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::tags::{Version, check_scalar, loss_name, scalar_name};
 use crate::base::{Real, Result, ensure, fail, limits};
-use crate::online::{Method, Online, Scaler, State, Task, UpdateRule};
+use crate::online::{Online, RuleKind, RuleState, Scaler, Task, UpdateRule};
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename = "Online")]
@@ -43,7 +43,8 @@ struct WireScaler {
     means: Vec<(usize, f64)>,
 }
 
-const METHODS: [(Method, &str); 3] = [(Method::Sgd, "sgd"), (Method::Adaptive, "adaptive"), (Method::Ftrl, "ftrl")];
+const METHODS: [(RuleKind, &str); 3] =
+    [(RuleKind::Sgd, "sgd"), (RuleKind::Adaptive, "adaptive"), (RuleKind::Ftrl, "ftrl")];
 const TASKS: [(Task, &str); 3] =
     [(Task::Logistic, "cross-entropy"), (Task::Softmax, "softmax"), (Task::Perceptron, "none")];
 
@@ -95,7 +96,7 @@ impl<L: Ord> WireOnline<L> {
 
         let classes: BTreeMap<L, usize> = self.classes.into_iter().zip(0..).collect();
         ensure!(classes.len() == count, Format, "it lists a class twice");
-        let state = State {
+        let state = RuleState {
             features: self.features,
             rows,
             weight: self.weight_sum,
@@ -106,7 +107,7 @@ impl<L: Ord> WireOnline<L> {
         Ok(Online { task, rule, classes, names: self.feature_names.map(Arc::from), state, types: PhantomData })
     }
 
-    fn is_shaped(&self, task: Task, method: Method) -> bool {
+    fn is_shaped(&self, task: Task, method: RuleKind) -> bool {
         let (classes, features, started) = (self.classes.len(), self.features, self.rows > 0);
         let (most, outputs) = if task == Task::Softmax { (limits::CLASSES, classes) } else { (2, classes.min(1)) };
         let scaler_fits = |WireScaler { moments, means }: &WireScaler| {
@@ -119,7 +120,7 @@ impl<L: Ord> WireOnline<L> {
             && self.outputs.len() == outputs
             && self.outputs.iter().all(|columns| columns.len().checked_sub(1) == Some(features))
             && self.feature_names.as_ref().is_none_or(|names| started && names.len() == features)
-            && self.scaler.is_some() == (started && method == Method::Adaptive)
+            && self.scaler.is_some() == (started && method == RuleKind::Adaptive)
             && self.scaler.as_ref().is_none_or(scaler_fits)
     }
 

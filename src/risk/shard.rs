@@ -203,7 +203,7 @@ impl<'a> Shard<'a> {
     }
 
     /// A row's scores along `z`, and how large rounding alone could make each.
-    pub(super) fn changes(&self, row: usize, z: &[f64], epsilon: f64, changes: &mut [f64], noise: &mut [f64]) {
+    pub fn changes(&self, row: usize, z: &[f64], epsilon: f64, changes: &mut [f64], noise: &mut [f64]) {
         let layout = self.layout();
         let mut add = |j: usize, x: f64, raw: f64| {
             for ((change, noise), z) in changes.iter_mut().zip(&mut *noise).zip(&z[layout.span(j)]) {

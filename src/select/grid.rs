@@ -1,6 +1,8 @@
 use crate::base::{Result, ensure, non_negative};
 use crate::learn::{Fitting, Settings};
-use crate::optimize::{Auto, Penalty, Problem, Stopping};
+use crate::optimize::Auto;
+use crate::penalty::Penalty;
+use crate::problem::{Problem, Stopping};
 use crate::risk::Risk;
 
 /// The penalties of a path, from the strongest to the weakest: given, or spaced evenly in their logarithm.

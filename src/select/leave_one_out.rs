@@ -9,8 +9,9 @@ use crate::kernel::{Precision, vector};
 use crate::learn::{Fitting, LinearClassifier};
 use crate::loss::{Derivatives, Loss};
 use crate::model::{Linear, Model};
-use crate::optimize::{Factor, Penalty};
+use crate::penalty::Penalty;
 use crate::risk::{Layout, Shard};
+use crate::step::Factor;
 
 impl<F: Loss> LinearClassifier<F> {
     /// Chooses an L2 penalty by the approximate leave-one-out loss, with no refits: it costs one path, and a Hessian at

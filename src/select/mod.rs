@@ -1,5 +1,6 @@
 //! Choosing a penalty: paths, splits, cross-validation and approximate leave-one-out.
 
+mod deletions;
 mod folds;
 mod grid;
 mod leave_one_out;

@@ -9,7 +9,7 @@ use nalgebra::DMatrix;
 
 use crate::data::Observations;
 use crate::kernel::{Cholesky, Dense, Design, Precision};
-use crate::optimize::Penalty;
+use crate::penalty::Penalty;
 use crate::risk::{Layout, Outline, Shard};
 
 /// The rows whose inner products with all others are formed in one pass.

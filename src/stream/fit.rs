@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::streamed::Streamed;
 use super::survey::Survey;
-use super::workers::Crew;
+use super::workers::Workers;
 use super::{AllReduce, Shards};
 use crate::base::Result;
 use crate::inference::Inference;
@@ -40,11 +40,11 @@ impl<F: Loss> LinearClassifier<F> {
     where
         S::Label: Display + FromStr,
     {
-        let crew = Crew::new(workers)?;
-        let survey = crew.survey(shards, &self.settings, &self.loss)?;
-        let risk = Streamed::new(shards, survey, &self.settings, &self.loss, Some(&crew))?;
-        let scorer: Linear<S::Scalar, F> = self.fit_risk(&crew.synchronize(&self.settings), &risk)?;
-        crew.finish(&scorer.unknowns())?;
+        let workers = Workers::new(workers)?;
+        let survey = workers.survey(shards, &self.settings, &self.loss)?;
+        let risk = Streamed::new(shards, survey, &self.settings, &self.loss, Some(&workers))?;
+        let scorer: Linear<S::Scalar, F> = self.fit_risk(&workers.synchronize(&self.settings), &risk)?;
+        workers.finish(&scorer.unknowns())?;
         Ok(risk.model(scorer))
     }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::Shards;
 use super::shards::{changed, with_shard};
 use super::survey::Survey;
-use super::workers::Crew;
+use super::workers::Workers;
 use crate::base::{Result, ensure, fail};
 use crate::data::{Dataset, Names, Observations, Targets, check_crowding};
 use crate::kernel::{Dense, Design, parallel, vector};
@@ -17,7 +17,7 @@ use crate::risk::{EVEN, Outline, Risk, Shape, Shard, Summand};
 
 pub(super) struct Streamed<'a, S: Shards + ?Sized> {
     shards: &'a S,
-    crew: Option<&'a Crew<'a>>,
+    workers: Option<&'a Workers<'a>>,
     outline: Outline<'a>,
     classes: Vec<S::Label>,
     sizes: Vec<usize>,
@@ -31,7 +31,7 @@ impl<'a, S: Shards + ?Sized> Streamed<'a, S> {
         survey: Survey<S::Label>,
         settings: &Settings,
         loss: &'a dyn Loss,
-        crew: Option<&'a Crew<'a>>,
+        workers: Option<&'a Workers<'a>>,
     ) -> Result<Self> {
         let columns =
             survey.columns.ok_or_else(|| fail!(Shape, "there are no rows to fit, or every weight is zero"))?;
@@ -64,7 +64,7 @@ impl<'a, S: Shards + ?Sized> Streamed<'a, S> {
         (outline.scale, outline.observations) = (1.0 / survey.rows as f64, total);
         outline.centre = survey.centre;
         let balance = settings.balanced.then(|| totals.iter().map(|own| total / (own * totals.len() as f64)).collect());
-        Ok(Self { shards, crew, outline, classes, sizes: survey.sizes, balance })
+        Ok(Self { shards, workers, outline, classes, sizes: survey.sizes, balance })
     }
 
     pub fn classes(&self) -> &[S::Label] {
@@ -133,7 +133,7 @@ impl<S: Shards + ?Sized> Risk for Streamed<'_, S> {
         };
         let earlier = self.outline.passes();
         let local = parallel::reduce(0..self.sizes.len(), 16, &part, add);
-        let Some(crew) = self.crew else { return local };
+        let Some(workers) = self.workers else { return local };
         // A worker without rows, or one that has failed, still has to know how many zeros to send.
         let length = match &local {
             Ok(sum) if !sum.is_empty() => sum.len(),
@@ -141,7 +141,7 @@ impl<S: Shards + ?Sized> Risk for Streamed<'_, S> {
         };
         // The passes so far steer the optimizer, so every worker has to count the rows of all.
         let read = ((self.outline.passes() - earlier) * self.outline.shape.rows as f64).round();
-        let mut sum = crew.sum(local.map(|sum| [&[read], &sum[..]].concat()), length + 1)?;
+        let mut sum = workers.sum(local.map(|sum| [&[read], &sum[..]].concat()), length + 1)?;
         self.outline.rows_read.add((sum.remove(0) - read) as usize);
         Ok(sum)
     }

@@ -19,7 +19,7 @@ pub(super) struct Survey<L> {
     pub rows: usize,
     pub entries: usize,
     /// `None` until a shard has rows.
-    pub columns: Option<Columns>,
+    pub columns: Option<ShardColumns>,
     pub centre: Option<Arc<Vec<f64>>>,
     /// The names of the classes that a local shard's `class_weights` lists.
     pub listed: BTreeMap<L, String>,
@@ -27,7 +27,7 @@ pub(super) struct Survey<L> {
     pub sizes: Vec<usize>,
 }
 
-pub(super) struct Columns {
+pub(super) struct ShardColumns {
     pub width: usize,
     /// Whether all shards are sparse, and so may be narrower than the widest.
     pub sparse: bool,
@@ -57,7 +57,7 @@ impl<L: Ord + Clone + Send> Survey<L> {
             part.weighted_classes().map(|class| (class.clone(), (part.class_name(class), 0.0))).collect();
         let totals = data.class_weights().into_iter().map(|total| total * data.weight_unit);
         classes.extend(labels.into_iter().zip(data.names.classes.iter().cloned().zip(totals)));
-        let columns = (rows > 0).then(|| Columns {
+        let columns = (rows > 0).then(|| ShardColumns {
             width: design.features(),
             sparse: design.is_sparse(),
             offsets: data.offsets_per_row(),
@@ -138,7 +138,7 @@ impl<L: Ord + Clone + Send> Survey<L> {
     }
 }
 
-impl Columns {
+impl ShardColumns {
     fn merge(self, other: &Self) -> Result<Self> {
         if let (Some(a), Some(b)) = (&self.convention, &other.convention) {
             ensure!(

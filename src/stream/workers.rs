@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::Shards;
 use super::message::{Message, out_of_step};
-use super::survey::{Columns, Survey};
+use super::survey::{ShardColumns, Survey};
 use crate::base::{Error, Result, ensure};
 use crate::learn::Settings;
 use crate::loss::Loss;
@@ -55,8 +55,8 @@ pub trait AllReduce: Sync {
     fn sum(&self, values: &mut [f64]) -> Result<()>;
 }
 
-pub(super) struct Crew<'a> {
-    workers: &'a dyn AllReduce,
+pub(super) struct Workers<'a> {
+    group: &'a dyn AllReduce,
     signals: Arc<Signals>,
 }
 
@@ -73,9 +73,9 @@ fn digest(value: impl Hash) -> f64 {
     (BuildHasherDefault::<DefaultHasher>::default().hash_one(value) >> 32) as f64
 }
 
-impl<'a> Crew<'a> {
+impl<'a> Workers<'a> {
     pub fn new(workers: &'a dyn AllReduce) -> Result<Self> {
-        check_worker(workers.worker(), workers.workers()).map(|()| Self { workers, signals: Arc::default() })
+        check_worker(workers.worker(), workers.workers()).map(|()| Self { group: workers, signals: Arc::default() })
     }
 
     /// The sum of all workers' `local`, padded with zeros; or the error of the first that has one.
@@ -84,7 +84,7 @@ impl<'a> Crew<'a> {
         let mut values = local.unwrap_or_default();
         values.resize(length, 0.0);
         values.extend([error.is_some(), self.signals.stop_wanted.load(Relaxed)].map(f64::from));
-        self.workers.sum(&mut values)?;
+        self.group.sum(&mut values)?;
         let flags = values.split_off(length);
         self.signals.stop_agreed.store(flags[1] > 0.0, Relaxed);
         if flags[0] != 0.0 {
@@ -98,16 +98,16 @@ impl<'a> Crew<'a> {
     ///
     /// Each writes into a stretch of its own, where the others add zeros.
     fn gather(&self, own: Result<Message>) -> Result<Vec<Message>> {
-        let (worker, own) = (self.workers.worker(), Message::of_outcome(own).0);
-        let mut lengths = vec![0.0; self.workers.workers()];
+        let (worker, own) = (self.group.worker(), Message::of_outcome(own).0);
+        let mut lengths = vec![0.0; self.group.workers()];
         lengths[worker] = own.len() as f64;
-        self.workers.sum(&mut lengths)?;
+        self.group.sum(&mut lengths)?;
         if lengths[worker] != own.len() as f64 || !lengths.iter().all(|length| (1.0..1e10).contains(length)) {
             return Err(out_of_step());
         }
         let zeros = |lengths: &[f64]| std::iter::repeat_n(0.0, lengths.iter().sum::<f64>() as usize);
         let mut all: Vec<f64> = zeros(&lengths[..worker]).chain(own).chain(zeros(&lengths[worker + 1..])).collect();
-        self.workers.sum(&mut all)?;
+        self.group.sum(&mut all)?;
         let mut all = all.into_iter();
         let read = |(worker, &length): (usize, &f64)| {
             let message = Message(all.by_ref().take(length as usize).collect());
@@ -154,7 +154,7 @@ impl<'a> Crew<'a> {
         // The worker with the most rows speaks for all on the centre and the names.
         (all.listed, all.sizes) = (own.listed, own.sizes);
         let offer = all.check_listed().and_then(|()| {
-            let Some(columns) = own.columns.filter(|_| self.workers.worker() == largest.1) else {
+            let Some(columns) = own.columns.filter(|_| self.group.worker() == largest.1) else {
                 return Ok(Message::default().numbers([]).numbers([]));
             };
             let centre = all.find_centre(shards, settings)?.unwrap_or_default();
@@ -192,7 +192,7 @@ impl<'a> Crew<'a> {
     /// An optimizer's own settings cannot be compared beforehand. Where they differ, the sums are of no one point.
     pub fn finish(&self, w: &[f64]) -> Result<()> {
         let own = digest(w.iter().map(|w| w.to_bits()).collect::<Vec<_>>());
-        let agreed = self.sum(Ok(vec![own]), 1)?[0] == own * self.workers.workers() as f64;
+        let agreed = self.sum(Ok(vec![own]), 1)?[0] == own * self.group.workers() as f64;
         if agreed { Ok(()) } else { Err(out_of_step()) }
     }
 }
@@ -215,7 +215,7 @@ fn write<L: Ord + Display + FromStr>(survey: &Survey<L>, identity: [f64; 2]) -> 
         .numbers(identity)
         .texts(survey.classes.keys().map(L::to_string))
         .numbers(survey.classes.values().map(|(_, total)| *total));
-    let Some(Columns { width, sparse, offsets, names, convention }) = &survey.columns else {
+    let Some(ShardColumns { width, sparse, offsets, names, convention }) = &survey.columns else {
         return Ok(message.numbers([]));
     };
     let counts = [survey.rows, survey.entries, *width, usize::from(*sparse), *offsets];
@@ -231,7 +231,7 @@ fn read<L: Ord + Clone + Send + FromStr>(mut message: Message) -> Result<Survey<
         let [rows, entries, width, sparse, offsets] = counts.map(|count| count as usize);
         let (names, convention) = (Some(message.read_texts()?.into()), message.read_texts()?.pop());
         (survey.rows, survey.entries) = (rows, entries);
-        survey.columns = Some(Columns { width, sparse: sparse > 0, offsets, names, convention });
+        survey.columns = Some(ShardColumns { width, sparse: sparse > 0, offsets, names, convention });
     }
     Ok(survey)
 }

@@ -2,6 +2,8 @@
 
 use crate::common::local;
 
+const SOLVER: [&str; 6] = ["penalty", "step", "certify", "lasso", "problem", "auto"];
+
 const LAYERS: [&str; 18] = [
     "base",
     "kernel",
@@ -28,7 +30,8 @@ fn sources() -> Vec<(usize, String, String)> {
     let entries = |folder| std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     let mut sources = Vec::new();
     for folder in entries(local("src")).filter(|path| path.is_dir()) {
-        let layer = LAYERS.iter().position(|layer| folder.ends_with(layer)).expect("every folder is a layer");
+        let home = if SOLVER.iter().any(|name| folder.ends_with(name)) { "optimize".into() } else { folder.clone() };
+        let layer = LAYERS.iter().position(|layer| home.ends_with(layer)).expect("every folder is a layer");
         for file in entries(folder) {
             let text = std::fs::read_to_string(&file).unwrap();
             let code = text.lines().filter(|line| !line.trim_start().starts_with("//")).collect::<Vec<_>>().join("\n");
@@ -44,6 +47,7 @@ fn a_folder_imports_only_from_those_before_it() {
         assert!(!code.contains("super::super"), "{name} leaves its folder by `super`");
         for path in code.split("crate::").skip(1) {
             let target = path.split(|c: char| !c.is_alphanumeric()).next().unwrap();
+            let target = if SOLVER.contains(&target) { "optimize" } else { target };
             assert!(LAYERS[..=layer].contains(&target), "{name} uses `crate::{target}`");
         }
     }

@@ -4,20 +4,19 @@
 
 use nalgebra::DVector;
 
-use super::Penalty;
-use super::duality::{self, Coordinate};
-use super::orthant::Orthant;
-use super::problem::Problem;
+use super::owlqn::Orthant;
 use super::restricted::Restricted;
-use super::screen::Screen;
-use super::stopping::Excess;
+use super::screening::Screen;
 use crate::base::{Method, Result, Termination};
+use crate::certify::{Coordinate, duality};
 use crate::kernel::{Columns, vector};
 use crate::loss::Family;
+use crate::penalty::Penalty;
+use crate::problem::{Excess, Problem};
 use crate::risk::Shard;
 
 /// What carries over from one point of a path to the next.
-pub(super) struct Workspace<'a> {
+pub(crate) struct Workspace<'a> {
     columns: Columns,
     screen: Screen,
     orthant: Option<Orthant<'a>>,
@@ -38,7 +37,7 @@ struct Round {
     outsiders: usize,
 }
 
-pub(super) fn minimize<'a>(problem: &mut Problem<'a>, shard: &Shard<'a>, w: &mut DVector<f64>) -> Result<Termination> {
+pub(crate) fn minimize<'a>(problem: &mut Problem<'a>, shard: &Shard<'a>, w: &mut DVector<f64>) -> Result<Termination> {
     problem.monitor.ran(Method::WorkingSet);
     let (penalty, tolerance) = (problem.penalty.clone(), problem.goal());
     let mut space = problem.workspace.take().unwrap_or_else(|| Workspace::new(shard, &penalty));

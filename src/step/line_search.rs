@@ -2,14 +2,14 @@
 
 use nalgebra::DVector;
 
-use super::problem::{Point, Problem};
 use crate::base::Result;
 use crate::kernel::vector;
+use crate::problem::{Point, Problem};
 
 /// The share of the predicted decrease that a step has to deliver.
 const SUFFICIENT: f64 = 1e-4;
 
-pub(super) fn dot(a: &DVector<f64>, b: &DVector<f64>) -> f64 {
+pub(crate) fn dot(a: &DVector<f64>, b: &DVector<f64>) -> f64 {
     vector::dot(a.as_slice(), b.as_slice())
 }
 
@@ -22,7 +22,7 @@ struct Trial {
 
 /// A point that is lower than `here`, and where the slope has eased to `flatness` times what it was (Wolfe's
 /// conditions). The full step is tried first.
-pub(super) fn wolfe(
+pub(crate) fn wolfe(
     problem: &mut Problem<'_>,
     here: &Point,
     direction: &DVector<f64>,
@@ -75,7 +75,7 @@ fn between(short: Trial, long: Trial) -> f64 {
 /// Shortens a step until it delivers part of the `predicted` decrease, for objectives with kinks.
 ///
 /// `attempt` returns the value at a length, and whatever else the caller wants of that point.
-pub(super) fn backtrack<P>(
+pub(crate) fn backtrack<P>(
     value: f64,
     predicted: f64,
     mut attempt: impl FnMut(f64) -> Result<(f64, P)>,

@@ -1,28 +1,27 @@
 //! Proximal Newton on a working set, from copies of its columns.
 
-use super::coordinate::Quadratic;
-use super::line_search::backtrack;
-use super::penalty::Term;
-use super::problem::Problem;
-use super::proximal::predicted_decrease;
-use super::stopping::Excess;
-use super::{Penalty, duality};
+use super::coordinate_descent::Quadratic;
 use crate::base::Result;
+use crate::certify::duality;
 use crate::kernel::{Column, Columns, vector};
 use crate::loss::{Derivatives, Family};
+use crate::optimize::predicted_decrease;
+use crate::penalty::{Penalty, PenaltyTerm};
+use crate::problem::{Excess, Problem};
 use crate::risk::{Risk, Shard};
+use crate::step::backtrack;
 
 /// One unknown of a working set.
 #[derive(Clone, Copy)]
-pub(super) struct Member<'a> {
+pub(crate) struct Member<'a> {
     pub column: Column<'a>,
     /// Where its class begins in a vector that has a value for each score.
     pub plane: usize,
-    pub term: Term,
+    pub term: PenaltyTerm,
 }
 
 /// The problem on a working set. It keeps the scores, so that a line search needs no product.
-pub(super) struct Restricted<'a> {
+pub(crate) struct Restricted<'a> {
     shard: &'a Shard<'a>,
     members: Vec<Member<'a>>,
     pub w: Vec<f64>,

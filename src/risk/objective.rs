@@ -83,7 +83,7 @@ fn difference_step(w: &DVector<f64>, v: &DVector<f64>) -> f64 {
     6e-6 * (w.component_mul(v).amax() / largest).max(1.0) / largest
 }
 
-pub(super) fn sized(vector: DVector<f64>, size: usize) -> Result<DVector<f64>> {
+pub(crate) fn sized(vector: DVector<f64>, size: usize) -> Result<DVector<f64>> {
     ensure!(
         vector.len() == size,
         Shape,
@@ -93,7 +93,7 @@ pub(super) fn sized(vector: DVector<f64>, size: usize) -> Result<DVector<f64>> {
     Ok(vector)
 }
 
-pub(super) fn check_hessian_size(size: usize) -> Result<()> {
+pub(crate) fn check_hessian_size(size: usize) -> Result<()> {
     ensure!(
         size <= limits::HESSIAN,
         TooLarge,
@@ -103,7 +103,7 @@ pub(super) fn check_hessian_size(size: usize) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn checked_hessian(objective: &dyn Objective, w: &DVector<f64>) -> Result<DMatrix<f64>> {
+pub(crate) fn checked_hessian(objective: &dyn Objective, w: &DVector<f64>) -> Result<DMatrix<f64>> {
     check_hessian_size(w.len())?;
     let hessian = objective.hessian(w)?;
     ensure!(

@@ -5,16 +5,15 @@
 
 use std::collections::VecDeque;
 
-use super::Penalty;
-use super::coordinate::MATRIX;
-use super::line_search::backtrack;
-use super::metric::Metric;
-use super::penalty::Term;
+use super::centred_jacobi::Metric;
+use super::coordinate_descent::MATRIX;
 use crate::base::Result;
 use crate::kernel::vector::{self, axpy, dot};
+use crate::penalty::{Penalty, PenaltyTerm};
 use crate::risk::{DualPoint, Risk, Shard};
+use crate::step::backtrack;
 
-pub(super) struct Orthant<'a> {
+pub(crate) struct Orthant<'a> {
     shard: Shard<'a>,
     /// The whole problem's number for each row of the copy, and for each unknown that may move.
     order: Vec<usize>,
@@ -61,7 +60,7 @@ impl<'a> Orthant<'a> {
         accuracy: f64,
         rough: bool,
     ) -> Result<Option<(f64, DualPoint)>> {
-        let terms: Vec<Term> = self.unknowns.iter().map(|&unknown| penalty.term(unknown)).collect();
+        let terms: Vec<PenaltyTerm> = self.unknowns.iter().map(|&unknown| penalty.term(unknown)).collect();
         let mut w: Vec<f64> = self.unknowns.iter().map(|&unknown| all[unknown]).collect();
         let (mut value, mut gradient) = self.evaluate(&terms, &w)?;
         let (mut free, mut next_check, mut solved) = (Vec::new(), accuracy * value, false);
@@ -127,7 +126,7 @@ impl<'a> Orthant<'a> {
         Ok(solved.then(|| (value, self.dual_point(&w))))
     }
 
-    fn evaluate(&self, terms: &[Term], w: &[f64]) -> Result<(f64, Vec<f64>)> {
+    fn evaluate(&self, terms: &[PenaltyTerm], w: &[f64]) -> Result<(f64, Vec<f64>)> {
         let (loss, gradient) = (&self.shard as &dyn Risk).evaluate(&self.spread(w))?;
         let gradient = self.places.iter().map(|&place| gradient[place]).collect();
         Ok((loss + terms.iter().zip(w).map(|(term, &w)| term.value(w)).sum::<f64>(), gradient))

@@ -1,11 +1,11 @@
 //! The Hessian's diagonal, after each column is centred by the curvature: a preconditioner for sparse columns.
 
-use super::duality::{self, Coordinate};
-use super::penalty::Term;
+use crate::certify::{Coordinate, duality};
+use crate::penalty::PenaltyTerm;
 use crate::risk::{Gather, Shard};
 
 #[derive(Default)]
-pub(super) struct Metric {
+pub(crate) struct Metric {
     pub inverses: Vec<f64>,
     /// For each coefficient, which unknown is its intercept, and its centre. Empty without intercepts.
     centres: Vec<(usize, f64)>,
@@ -15,7 +15,7 @@ pub(super) struct Metric {
 
 impl Metric {
     /// The metric at `w` for the unknowns at some rising `places`, among which are all the intercepts.
-    pub fn new(shard: &Shard<'_>, w: &[f64], places: &[usize], terms: &[Term], value: f64) -> Self {
+    pub fn new(shard: &Shard<'_>, w: &[f64], places: &[usize], terms: &[PenaltyTerm], value: f64) -> Self {
         let outputs = shard.layout().outputs;
         let gather = |gather| {
             let all = shard.gather_curvature(w, gather);
@@ -33,7 +33,7 @@ impl Metric {
         }
         // The floor keeps an unknown whose rows have lost their curvature from a step that costs more than all the objective.
         let inverse =
-            |(h, term): (&f64, &Term)| (h + term.l2).max(50.0 * term.l1 * term.l1 / value).max(1e-300).recip();
+            |(h, term): (&f64, &PenaltyTerm)| (h + term.l2).max(50.0 * term.l1 * term.l1 / value).max(1e-300).recip();
         Self { inverses: diagonal.iter().zip(terms).map(inverse).collect(), centres, value }
     }
 
@@ -64,7 +64,7 @@ impl Metric {
     }
 
     /// About what the duality gap will be found to be.
-    pub fn gap(&self, terms: &[Term], w: &[f64], gradient: &[f64], value: f64) -> f64 {
+    pub fn gap(&self, terms: &[PenaltyTerm], w: &[f64], gradient: &[f64], value: f64) -> f64 {
         let (slopes, mut bend, mut coordinates) = (self.centred(gradient), 0.0, Vec::with_capacity(w.len()));
         for (j, (&term, &slope)) in terms.iter().zip(&slopes).enumerate() {
             match term.is_smooth() && term.l2 == 0.0 {

@@ -2,19 +2,19 @@
 
 use nalgebra::DMatrix;
 
-use super::duality::Coordinate;
-use super::penalty::Term;
+use crate::certify::Coordinate;
 use crate::kernel::{Cholesky, vector};
+use crate::penalty::PenaltyTerm;
 
 /// Minimises `gᵀ(x − w) + ½·(x − w)ᵀH(x − w) + Σ termⱼ(xⱼ)`. Returns the coordinates and `(x − w)ᵀH(x − w)`.
 ///
 /// Coordinate sweeps find which unknowns sit at a kink or a bound, and Newton steps solve for the rest. Sweeps alone
 /// would crawl where columns are correlated.
-pub(super) fn solve(
+pub(crate) fn solve(
     mut hessian: DMatrix<f64>,
     gradient: &[f64],
     w: &[f64],
-    terms: &[Term],
+    terms: &[PenaltyTerm],
     value: f64,
 ) -> (Vec<Coordinate>, f64) {
     for (j, &slope) in gradient.iter().enumerate() {
@@ -44,13 +44,13 @@ pub(super) fn solve(
 }
 
 /// Keeps a coordinate whose rows have lost their curvature from promising a decrease far beyond the objective.
-pub(super) fn floored(curvature: f64, slope: f64, value: f64) -> f64 {
+pub(crate) fn floored(curvature: f64, slope: f64, value: f64) -> f64 {
     curvature.max(slope * slope / (1e4 * value.abs()).max(1e-100))
 }
 
 struct Model<'a> {
     hessian: &'a DMatrix<f64>,
-    terms: &'a [Term],
+    terms: &'a [PenaltyTerm],
     x: Vec<f64>,
     /// The quadratic's gradient at `x`.
     slopes: Vec<f64>,

@@ -5,15 +5,15 @@
 
 use nalgebra::DVector;
 
-use super::duality;
-use super::problem::Problem;
 use crate::base::{Method, Order, Result, Termination, Visits};
+use crate::certify::duality;
 use crate::kernel::softmax_row;
 use crate::loss::{Family, logistic};
+use crate::problem::Problem;
 use crate::risk::{Risk, Shard};
 
 /// Improves a cold start, if the problem suits the method. Returns an ending if there is no more to do.
-pub(super) fn ascend(problem: &mut Problem<'_>, risk: &dyn Risk, w: &mut DVector<f64>) -> Result<Option<Termination>> {
+pub(crate) fn ascend(problem: &mut Problem<'_>, risk: &dyn Risk, w: &mut DVector<f64>) -> Result<Option<Termination>> {
     let wide = risk.shape().sparse && risk.shape().rows <= 4 * risk.layout().features;
     let suitable = wide && problem.penalty.is_uniform() && problem.penalty.l2 > 0.0 && w.iter().all(|&w| w == 0.0);
     let Some(mut dual) = risk.in_memory().filter(|_| suitable).and_then(|shard| Dual::new(shard, problem.penalty.l2))

@@ -4,20 +4,17 @@
 
 use nalgebra::DVector;
 
-use super::auto::EAGER;
-use super::lbfgs::Memory;
-use super::line_search::{dot, wolfe};
-use super::pooled::Pooled;
-use super::problem::{Point, Problem};
-use super::stopping::Excess;
-use super::{Factor, Penalty, Stopping, conjugate};
 use crate::base::{Method, Result, Termination, limits};
 use crate::kernel::{Cholesky, Precision, vector};
+use crate::optimize::{EAGER, Memory, newton_cg};
+use crate::penalty::Penalty;
+use crate::problem::{Excess, Point, Problem, Stopping};
 use crate::risk::{Outline, Risk, Shape};
+use crate::step::{Factor, Pooled, dot, wolfe};
 
 /// What to build the preconditioner from.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Plan {
+pub(crate) struct Plan {
     /// Whether one matrix serves all classes.
     pooled: bool,
     /// The share of the rows. At 1, there is no sample.
@@ -110,7 +107,7 @@ impl Plan {
 }
 
 /// Moves a cold start to the optimum of a sample, if that is much cheaper than the whole. Returns the sample.
-pub(super) fn warm_start<'r>(
+pub(crate) fn warm_start<'r>(
     problem: &mut Problem<'_>,
     risk: &'r dyn Risk,
     plan: Plan,
@@ -138,7 +135,7 @@ pub(super) fn warm_start<'r>(
 }
 
 /// Returns `None` when exact steps should take over: because they are cheap, or because this method has faltered.
-pub(super) fn descend<'r>(
+pub(crate) fn descend<'r>(
     problem: &mut Problem<'_>,
     risk: &'r dyn Risk,
     mut plan: Plan,
@@ -171,7 +168,7 @@ pub(super) fn descend<'r>(
                 } else if outline.shape.newton_cost() <= 1e6 || !factor.cholesky().weak().is_empty() || doubts > 4 {
                     return Ok(None);
                 } else if let Preconditioner::Pooled(pooled) = &factor {
-                    let step = conjugate::step(problem, here, Some(pooled))?;
+                    let step = newton_cg::step(problem, here, Some(pooled))?;
                     (direction, excess) = (step.direction, step.excess);
                 } else if age > 0 {
                     redraw = false;

@@ -1,12 +1,11 @@
 use nalgebra::DVector;
 
-use super::line_search::dot;
-use super::pooled::Pooled;
-use super::problem::{Point, Problem};
-use super::stopping::{Excess, Step};
-use super::{Capability, Optimizer, duality, newton, steps_setter};
+use super::newton;
 use crate::base::{Method, Result, Termination};
+use crate::certify::duality;
 use crate::kernel::vector;
+use crate::problem::{Capability, Excess, Optimizer, Point, Problem, Step, steps_setter};
+use crate::step::{Pooled, dot};
 
 /// Truncated Newton: `H·d = −∇F` is solved roughly by conjugate gradients, from products with the Hessian.
 ///
@@ -59,7 +58,7 @@ impl Optimizer for NewtonCg {
 ///
 /// Under a ridge most eigenvalues sit at `l2`, and the plain diagonal would scatter them, so it is blended in lightly
 /// (Hsia, Chiang and Lin 2018).
-pub(super) fn scaling(problem: &Problem<'_>, w: &DVector<f64>) -> Result<DVector<f64>> {
+pub(crate) fn scaling(problem: &Problem<'_>, w: &DVector<f64>) -> Result<DVector<f64>> {
     let Some(risk) = problem.risk() else { return Ok(DVector::from_element(w.len(), 1.0)) };
     let mut diagonal = risk.hessian_diagonal(w.as_slice())?;
     if !vector::all_finite(&diagonal) {
@@ -75,7 +74,7 @@ pub(super) fn scaling(problem: &Problem<'_>, w: &DVector<f64>) -> Result<DVector
 }
 
 /// An inexact Newton step, preconditioned by `factor` or else by the diagonal.
-pub(super) fn step(problem: &mut Problem<'_>, here: &Point, factor: Option<&Pooled>) -> Result<Step> {
+pub(crate) fn step(problem: &mut Problem<'_>, here: &Point, factor: Option<&Pooled>) -> Result<Step> {
     if factor.is_none() {
         problem.monitor.ran(Method::NewtonCg);
     }

@@ -5,14 +5,14 @@ use crate::kernel::vector;
 
 /// `l1·|w| + (l2/2)·w²` on one coefficient, which must lie between two bounds.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Term {
+pub(crate) struct PenaltyTerm {
     pub l1: f64,
     pub l2: f64,
     pub lower: f64,
     pub upper: f64,
 }
 
-impl Term {
+impl PenaltyTerm {
     const FREE: Self = Self { l1: 0.0, l2: 0.0, lower: f64::NEG_INFINITY, upper: f64::INFINITY };
 
     pub fn value(self, w: f64) -> f64 {
@@ -71,17 +71,18 @@ impl Penalty {
     }
 
     #[inline]
-    pub fn column(&self, column: usize) -> Term {
+    pub fn column(&self, column: usize) -> PenaltyTerm {
         if column >= self.features {
-            return Term::FREE;
+            return PenaltyTerm::FREE;
         }
         let [l1, l2] = self.factors.as_ref().map_or([1.0; 2], |factors| factors[column]);
-        let [lower, upper] = self.bounds.as_ref().map_or([Term::FREE.lower, Term::FREE.upper], |bounds| bounds[column]);
-        Term { l1: self.l1 * l1, l2: self.l2 * l2, lower, upper }
+        let [lower, upper] =
+            self.bounds.as_ref().map_or([PenaltyTerm::FREE.lower, PenaltyTerm::FREE.upper], |bounds| bounds[column]);
+        PenaltyTerm { l1: self.l1 * l1, l2: self.l2 * l2, lower, upper }
     }
 
     #[inline]
-    pub fn term(&self, unknown: usize) -> Term {
+    pub fn term(&self, unknown: usize) -> PenaltyTerm {
         self.column(if self.outputs == 1 { unknown } else { unknown / self.outputs })
     }
 

@@ -1,14 +1,13 @@
 use nalgebra::{DMatrix, DVector};
 
-use super::duality::{self, Coordinate};
-use super::line_search::backtrack;
-use super::problem::{Point, Problem};
-use super::sketch::Plan;
-use super::stopping::Excess;
-use super::{Capability, Optimizer, quadratic, steps_setter, working_set};
+use crate::auto::Plan;
 use crate::base::{Method, Result, Termination, ensure};
+use crate::certify::{Coordinate, duality};
 use crate::kernel::{Precision, vector};
+use crate::lasso::{active_set, working_set};
 use crate::loss::Family;
+use crate::problem::{Capability, Excess, Optimizer, Point, Problem, steps_setter};
+use crate::step::backtrack;
 
 /// Proximal Newton (Lee, Sun and Saunders 2014): each step minimises the loss's quadratic model plus the exact penalty.
 ///
@@ -83,7 +82,7 @@ fn by_matrix(problem: &mut Problem<'_>, here: &mut Point, mut share: f64) -> Res
         };
         let mut gradient = here.gradient.as_slice().to_vec();
         problem.penalty.add_ridge(-1.0, w, &mut gradient);
-        let (coordinates, bend) = quadratic::solve(hessian, &gradient, w, &terms, here.value);
+        let (coordinates, bend) = active_set::solve(hessian, &gradient, w, &terms, here.value);
 
         let rows = sample.as_deref().or(problem.risk());
         let mut excess = Some(duality::gap(
@@ -127,7 +126,7 @@ fn by_matrix(problem: &mut Problem<'_>, here: &mut Point, mut share: f64) -> Res
 }
 
 /// What the step would gain if the loss were linear.
-pub(super) fn predicted_decrease(coordinates: &[Coordinate], gradient: &[f64]) -> f64 {
+pub(crate) fn predicted_decrease(coordinates: &[Coordinate], gradient: &[f64]) -> f64 {
     coordinates
         .iter()
         .zip(gradient)
@@ -137,7 +136,7 @@ pub(super) fn predicted_decrease(coordinates: &[Coordinate], gradient: &[f64]) -
 
 impl Coordinate {
     /// The value after part of the step. The whole step lands exactly on a kink or a bound.
-    pub(super) fn at(&self, length: f64) -> f64 {
+    pub(crate) fn at(&self, length: f64) -> f64 {
         if length == 1.0 { self.to } else { self.from + length * (self.to - self.from) }
     }
 }

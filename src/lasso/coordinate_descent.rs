@@ -2,21 +2,22 @@
 
 use nalgebra::DMatrix;
 
-use super::duality::{self, Coordinate};
-use super::quadratic::{self, floored};
+use super::active_set;
+use super::active_set::floored;
 use super::restricted::Member;
+use crate::certify::{Coordinate, duality};
 use crate::kernel::{Cholesky, gram_of, vector};
 use crate::loss::Derivatives;
 use crate::risk::Shard;
 
 /// The most members for which the Hessian is formed.
-pub(super) const MATRIX: usize = 3000;
+pub(crate) const MATRIX: usize = 3000;
 
 /// The sweeps between two extrapolations.
 const WINDOW: usize = 5;
 
 /// `gᵀd + ½·dᵀXᵀ(D − uuᵀ)Xd`. Vectors over the scores hold one class after the other; with one class there is no `u`.
-pub(super) struct Quadratic<'a> {
+pub(crate) struct Quadratic<'a> {
     shard: &'a Shard<'a>,
     members: &'a [Member<'a>],
     slopes: Vec<f64>,
@@ -105,7 +106,7 @@ impl<'a> Quadratic<'a> {
         let terms: Vec<_> = self.members.iter().map(|member| member.term).collect();
         self.count(self.members.iter().map(|member| member.column.entries()).sum::<usize>() * size.min(8) / 4);
         let matrix = if self.shard.shape().sparse || size <= 32 { self.matrix() } else { self.dense_matrix() };
-        quadratic::solve(matrix, &self.gradient, w, &terms, self.value)
+        active_set::solve(matrix, &self.gradient, w, &terms, self.value)
     }
 
     fn images(&self) -> Vec<f64> {

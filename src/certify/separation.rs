@@ -4,11 +4,11 @@
 
 use std::cmp::Ordering;
 
-use super::{Risk, Shard};
 use crate::base::{Error, Result, fail, limits, listing};
 use crate::data::Targets;
 use crate::kernel::{Cholesky, Precision, vector};
 use crate::loss::{Derivatives, Family};
+use crate::risk::{Risk, Shard};
 
 /// Whether the coefficients of a column can fall, and whether they can rise, without limit and at no cost.
 pub(crate) type Freedom<'a> = &'a (dyn Fn(usize) -> [bool; 2] + Sync);

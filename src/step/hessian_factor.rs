@@ -2,8 +2,8 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use super::Penalty;
 use crate::kernel::Cholesky;
+use crate::penalty::Penalty;
 
 pub(crate) struct Factor {
     pub cholesky: Cholesky,

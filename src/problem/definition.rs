@@ -5,16 +5,16 @@ use std::time::Instant;
 
 use nalgebra::{DMatrix, DVector};
 
-use super::objective::{check_hessian_size, checked_hessian, sized};
+use super::optimizer::{Capability, Optimizer};
 use super::stopping::{Monitor, Stopping};
-use super::working_set::Workspace;
-use super::{Capability, Objective, Optimizer, Penalty};
 use crate::base::{Error, Progress, Report, Result, Termination, ensure, fail};
 use crate::kernel::{Precision, vector};
-use crate::risk::{Layout, Risk};
+use crate::lasso::Workspace;
+use crate::penalty::{Penalty, PenaltyTerm};
+use crate::risk::{Layout, Objective, Risk, check_hessian_size, checked_hessian, sized};
 
 #[derive(Clone, Copy)]
-pub(super) enum Function<'a> {
+pub(crate) enum Function<'a> {
     Own(&'a dyn Objective),
     Risk(&'a dyn Risk),
 }
@@ -24,12 +24,12 @@ pub(super) enum Function<'a> {
 /// A learner builds one for its [`Optimizer`]. To minimise an [`Objective`] of your own, build one yourself.
 /// Those two traits have the examples.
 pub struct Problem<'a> {
-    pub(super) function: Function<'a>,
+    pub(crate) function: Function<'a>,
     pub(crate) penalty: Penalty,
-    pub(super) stopping: Stopping,
-    pub(super) monitor: Monitor,
+    pub(crate) stopping: Stopping,
+    pub(crate) monitor: Monitor,
     /// What coordinate descent keeps from one point of a path to the next.
-    pub(super) workspace: Option<Workspace<'a>>,
+    pub(crate) workspace: Option<Workspace<'a>>,
     /// Sees the point of each iteration.
     pub(crate) recorder: Option<Recorder<'a>>,
 }
@@ -38,7 +38,7 @@ type Recorder<'a> = Box<dyn Fn(&[f64]) -> Result<()> + 'a>;
 
 /// A point, with the objective and the gradient of its smooth part.
 #[derive(Clone)]
-pub(super) struct Point {
+pub(crate) struct Point {
     pub w: DVector<f64>,
     pub value: f64,
     pub gradient: DVector<f64>,
@@ -55,7 +55,7 @@ impl<'a> Problem<'a> {
         Self::of(Function::Risk(risk), penalty, stopping)
     }
 
-    pub(super) fn of(function: Function<'a>, penalty: Penalty, stopping: Stopping) -> Self {
+    pub(crate) fn of(function: Function<'a>, penalty: Penalty, stopping: Stopping) -> Self {
         Self { function, penalty, stopping, monitor: Monitor::new(0.0), workspace: None, recorder: None }
     }
 
@@ -207,7 +207,7 @@ impl<'a> Problem<'a> {
     /// Applies the proximal map of the L1 penalty and the bounds, for a gradient step of the given rate.
     pub fn proximal(&self, w: &mut DVector<f64>, rate: f64) {
         for (unknown, w) in w.iter_mut().enumerate().take(self.penalty.coefficients()) {
-            *w = super::penalty::Term { l2: 0.0, ..self.penalty.term(unknown) }.minimizer(*w, 0.0, rate.recip());
+            *w = PenaltyTerm { l2: 0.0, ..self.penalty.term(unknown) }.minimizer(*w, 0.0, rate.recip());
         }
     }
 
@@ -222,19 +222,19 @@ impl<'a> Problem<'a> {
         Ok(())
     }
 
-    pub(super) fn risk(&self) -> Option<&'a dyn Risk> {
+    pub(crate) fn risk(&self) -> Option<&'a dyn Risk> {
         match self.function {
             Function::Risk(risk) => Some(risk),
             Function::Own(_) => None,
         }
     }
 
-    pub(super) fn passes(&self) -> f64 {
+    pub(crate) fn passes(&self) -> f64 {
         self.risk().map_or(self.monitor.evaluations, |risk| risk.outline().passes() - self.monitor.earlier_passes)
     }
 
     /// The Hessian without the penalty.
-    pub(super) fn bare_hessian(&mut self, w: &DVector<f64>) -> Result<DMatrix<f64>> {
+    pub(crate) fn bare_hessian(&mut self, w: &DVector<f64>) -> Result<DMatrix<f64>> {
         self.check_length(w).and(check_hessian_size(w.len()))?;
         let hessian = match self.function {
             Function::Own(objective) => checked_hessian(objective, w)?,
@@ -247,14 +247,14 @@ impl<'a> Problem<'a> {
         }
     }
 
-    pub(super) fn point(&mut self, w: DVector<f64>) -> Result<Point> {
+    pub(crate) fn point(&mut self, w: DVector<f64>) -> Result<Point> {
         let mut gradient = DVector::zeros(0);
         let value = self.evaluate(&w, &mut gradient)?;
         Ok(Point { w, value, gradient })
     }
 
     /// A point that has to be finite, such as the first.
-    pub(super) fn finite_point(&mut self, w: DVector<f64>) -> Result<Point> {
+    pub(crate) fn finite_point(&mut self, w: DVector<f64>) -> Result<Point> {
         let mut point = self.point(w)?;
         if !point.is_finite() {
             self.sharpen(&mut point)?;
@@ -263,7 +263,7 @@ impl<'a> Problem<'a> {
     }
 
     /// Makes all later passes multiply in `f64`.
-    pub(super) fn sharpen(&mut self, here: &mut Point) -> Result<()> {
+    pub(crate) fn sharpen(&mut self, here: &mut Point) -> Result<()> {
         if let Some(risk) = self.risk().filter(|risk| risk.outline().precision() == Precision::Fast) {
             risk.outline().set_precision(Precision::Full);
             here.value = self.evaluate(&here.w, &mut here.gradient)?;
@@ -271,7 +271,7 @@ impl<'a> Problem<'a> {
         Ok(())
     }
 
-    pub(super) fn blame(&self, values: &[f64]) -> Error {
+    pub(crate) fn blame(&self, values: &[f64]) -> Error {
         let own = || {
             fail!(
                 Numerical,
@@ -282,7 +282,7 @@ impl<'a> Problem<'a> {
     }
 
     /// Runs a method that improves a [`Point`], and leaves its last point in `w` however it ends.
-    pub(super) fn descend(
+    pub(crate) fn descend(
         &mut self,
         w: &mut DVector<f64>,
         method: impl FnOnce(&mut Self, &mut Point) -> Result<Termination>,

@@ -6,10 +6,11 @@ use std::sync::Arc;
 
 use nalgebra::DVector;
 
-use super::problem::{Point, Problem};
-use super::{Optimizer, ProximalNewton, conjugate, newton};
+use super::definition::{Point, Problem};
+use super::optimizer::Optimizer;
 use crate::base::{Error, Gap, Method, Progress, Report, Result, Termination, ensure, fail};
 use crate::kernel::vector;
+use crate::optimize::{ProximalNewton, newton, newton_cg};
 
 pub(crate) type Observer = Arc<dyn Fn(&Progress) -> ControlFlow<()> + Send + Sync>;
 
@@ -45,19 +46,19 @@ impl fmt::Debug for Stopping {
 
 /// A bound on `F − F*`, or an estimate of it.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Excess {
+pub(crate) struct Excess {
     pub value: f64,
     pub proved: bool,
 }
 
 /// A direction, and what working it out showed of the point that it starts from.
-pub(super) struct Step {
+pub(crate) struct Step {
     pub direction: DVector<f64>,
     pub excess: Option<Excess>,
 }
 
 /// The state of one minimisation.
-pub(super) struct Monitor {
+pub(crate) struct Monitor {
     history: Vec<Progress>,
     methods: Vec<Method>,
     /// The optimizer's own limit, which the user asked for.
@@ -147,7 +148,7 @@ impl Problem<'_> {
     }
 
     /// The tolerance.
-    pub(super) fn goal(&self) -> f64 {
+    pub(crate) fn goal(&self) -> f64 {
         self.stopping.tolerance.unwrap_or(if self.risk().is_some_and(|risk| risk.outline().single) {
             1e-6
         } else {
@@ -167,12 +168,12 @@ impl Problem<'_> {
     }
 
     /// The `F − F*` that is small enough.
-    pub(super) fn target(&self, value: f64) -> f64 {
+    pub(crate) fn target(&self, value: f64) -> f64 {
         self.goal() * self.scale(value)
     }
 
     /// Records an iteration of an optimizer that measures its own gap and never goes uphill.
-    pub(super) fn conclude(
+    pub(crate) fn conclude(
         &mut self,
         w: &DVector<f64>,
         value: f64,
@@ -185,7 +186,7 @@ impl Problem<'_> {
     }
 
     /// Whether the objective has not fallen for some iterations.
-    pub(super) fn is_stuck(&self, iterations: usize) -> bool {
+    pub(crate) fn is_stuck(&self, iterations: usize) -> bool {
         self.monitor.since_best >= iterations
     }
 
@@ -235,30 +236,30 @@ impl Problem<'_> {
     }
 
     /// Notes that the curvature is fading. The search for separation is costly, so it runs ever more seldom.
-    pub(super) fn suspect(&mut self, w: &DVector<f64>) -> Result<()> {
+    pub(crate) fn suspect(&mut self, w: &DVector<f64>) -> Result<()> {
         self.monitor.suspicions += 1;
         if self.monitor.suspicions.is_power_of_two() { self.check_separation(w) } else { Ok(()) }
     }
 
-    pub(super) fn check_separation(&self, w: &DVector<f64>) -> Result<()> {
+    pub(crate) fn check_separation(&self, w: &DVector<f64>) -> Result<()> {
         let penalty = &self.penalty;
         self.may_separate()
             .map_or(Ok(()), |risk| risk.check_separation(w.as_slice(), &|column| penalty.freedom(column)))
     }
 
     /// Whether an exact Hessian is cheap enough to be the judge of convergence.
-    pub(super) fn affords_matrix(&self, unknowns: usize) -> bool {
+    pub(crate) fn affords_matrix(&self, unknowns: usize) -> bool {
         self.risk().map_or(unknowns <= 200, |risk| risk.shape().affords_hessian())
     }
 
     /// Measures how far a point is from the optimum. `None` means: further than the tolerance.
-    pub(super) fn audit(&mut self, mut here: Point) -> Result<Option<Excess>> {
+    pub(crate) fn audit(&mut self, mut here: Point) -> Result<Option<Excess>> {
         if self.penalty.is_smooth() {
             let methods = self.monitor.methods.clone();
             let step = if self.affords_matrix(here.w.len()) {
                 newton::step(self, &mut here)
             } else {
-                conjugate::step(self, &here, None)
+                newton_cg::step(self, &here, None)
             };
             self.monitor.methods = methods;
             return Ok(step?.excess);
@@ -274,7 +275,7 @@ impl Problem<'_> {
     }
 
     /// Makes sure that the report describes the point returned, and that a claim of convergence is true.
-    pub(super) fn confirm(&mut self, end: Termination, w: &mut DVector<f64>) -> Result<Termination> {
+    pub(crate) fn confirm(&mut self, end: Termination, w: &mut DVector<f64>) -> Result<Termination> {
         let mut end = end;
         if self
             .monitor
@@ -312,7 +313,7 @@ impl Problem<'_> {
         Ok(end)
     }
 
-    pub(super) fn explain_unconverged(&self, optimizer: &str, w: &DVector<f64>, report: &Report) -> Error {
+    pub(crate) fn explain_unconverged(&self, optimizer: &str, w: &DVector<f64>, report: &Report) -> Error {
         if let Err(error) = self.check_separation(w) {
             return error;
         }
@@ -332,7 +333,7 @@ impl Problem<'_> {
     }
 }
 
-pub(super) fn diverged(value: f64) -> Error {
+pub(crate) fn diverged(value: f64) -> Error {
     fail!(
         Diverged,
         "the objective rose to {value:.3e} instead of falling: use a smaller rate, scale the columns, or use the default optimizer"

@@ -5,15 +5,15 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use super::Factor;
-use super::line_search::dot;
-use super::problem::{Point, Problem};
+use super::hessian_factor::Factor;
 use crate::base::{Result, fail};
 use crate::kernel::Cholesky;
+use crate::problem::{Point, Problem};
 use crate::risk::Risk;
+use crate::step::dot;
 
 /// Adds Newton's step within the weak directions to `direction`. Returns whether any of them moves a score.
-pub(super) fn extend(
+pub(crate) fn extend(
     problem: &mut Problem<'_>,
     risk: &dyn Risk,
     here: &Point,

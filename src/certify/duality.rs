@@ -6,18 +6,17 @@
 
 use nalgebra::DVector;
 
-use super::line_search::dot;
-use super::penalty::Term;
-use super::problem::{Point, Problem};
-use super::stopping::Excess;
 use crate::base::Result;
 use crate::kernel::{Cholesky, vector};
 use crate::loss::Family;
+use crate::penalty::PenaltyTerm;
+use crate::problem::{Excess, Point, Problem};
+use crate::step::dot;
 
 /// One unknown's part in a step.
 #[derive(Clone, Copy)]
-pub(super) struct Coordinate {
-    pub term: Term,
+pub(crate) struct Coordinate {
+    pub term: PenaltyTerm,
     pub from: f64,
     pub to: f64,
     pub pull: f64,
@@ -26,7 +25,7 @@ pub(super) struct Coordinate {
 
 impl Coordinate {
     /// An unknown that the step leaves alone, with its slope at the dual point.
-    pub fn at_rest(term: Term, w: f64, slope: f64) -> Self {
+    pub fn at_rest(term: PenaltyTerm, w: f64, slope: f64) -> Self {
         Self { term, from: w, to: w, pull: -slope, curvature: 0.0 }
     }
 }
@@ -34,7 +33,7 @@ impl Coordinate {
 /// The gap at the start of a step with `dᵀHd = bend`, for any penalty.
 ///
 /// `pearson` is that of a [`DualPoint`](crate::risk::DualPoint), or infinite if it is not known.
-pub(super) fn gap(value: f64, bend: f64, pearson: f64, coordinates: &[Coordinate]) -> Excess {
+pub(crate) fn gap(value: f64, bend: f64, pearson: f64, coordinates: &[Coordinate]) -> Excess {
     let (mut unexplained, mut needed, mut helpful) = (0.0, 1.0_f64, 1.0_f64);
     let mut pulls = Vec::with_capacity(coordinates.len());
     for &Coordinate { term, to, pull, curvature, .. } in coordinates {
@@ -62,7 +61,7 @@ pub(super) fn gap(value: f64, bend: f64, pearson: f64, coordinates: &[Coordinate
 }
 
 /// `g(w) + g*(pull) − pull·w`, which is 0 where the pull is a subgradient of the term `g` at `w`.
-fn fenchel_young(term: Term, w: f64, pull: f64) -> f64 {
+fn fenchel_young(term: PenaltyTerm, w: f64, pull: f64) -> f64 {
     let beyond = (pull.abs() - term.l1).max(0.0).copysign(pull);
     let best = if beyond == 0.0 { 0.0 } else { beyond / term.l2 }.max(term.lower).min(term.upper);
     // Scaling has brought an infinite case to within rounding of `l1`.
@@ -73,7 +72,7 @@ fn fenchel_young(term: Term, w: f64, pull: f64) -> f64 {
 /// The gap under a ridge on every feature, if it is within the tolerance. `residual` is `−(∇F + H·direction)`.
 ///
 /// It needs no solved step, only that the intercepts balance, and it sees to that itself.
-pub(super) fn ridge_gap(
+pub(crate) fn ridge_gap(
     problem: &mut Problem<'_>,
     here: &Point,
     direction: &DVector<f64>,

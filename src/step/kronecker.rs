@@ -6,12 +6,12 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use super::Penalty;
 use crate::base::{Random, Result};
 use crate::kernel::{Cholesky, Precision};
+use crate::penalty::Penalty;
 use crate::risk::{Outline, Risk, Shape};
 
-pub(super) struct Pooled {
+pub(crate) struct Pooled {
     pub cholesky: Cholesky,
     /// `Vᵀ`
     basis: DMatrix<f64>,

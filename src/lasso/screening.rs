@@ -3,12 +3,12 @@
 //! With `a = c·a₀ + e`, a column's slope `xᵀa` is within `‖x‖·‖e‖` of `c·xᵀa₀`. With few rows that bound is tight, so
 //! most points of a path on wide data need no pass.
 
-use super::Penalty;
 use crate::kernel::{Columns, vector};
+use crate::penalty::Penalty;
 use crate::risk::Shard;
 
 #[derive(Default)]
-pub(super) struct Screen {
+pub(crate) struct Screen {
     /// The dual point of the last pass, and its slopes.
     dual: Vec<f64>,
     slopes: Vec<f64>,

@@ -1,0 +1,5 @@
+//! What is added to a risk: the L1 and L2 penalties, and bounds.
+
+mod separable;
+
+pub(crate) use separable::{Penalty, PenaltyTerm};
