@@ -50,6 +50,7 @@ mod learn;
 mod loss;
 mod metrics;
 mod model;
+mod monitor;
 mod multiclass;
 mod online;
 mod optimize;

@@ -1,6 +1,14 @@
-//! The choice of method, and the loops that run each on a [`Problem`](crate::Problem).
+//! The choice of method, and the loops that run each method under a monitor.
 
-pub(crate) mod sdca;
-pub(crate) mod subsampled_lbfgs;
+mod lasso;
+mod newton;
+mod plan;
+mod route;
+mod sdca;
+mod subsampled_lbfgs;
 
-pub(crate) use subsampled_lbfgs::Plan;
+pub(crate) use lasso::{run_proximal_newton, run_working_sets};
+pub(crate) use newton::{run_newton, run_newton_cg};
+pub(crate) use route::Route;
+pub(crate) use sdca::run_sdca;
+pub(crate) use subsampled_lbfgs::run_subsampled_lbfgs;

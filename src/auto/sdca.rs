@@ -1,43 +1,47 @@
-//! Dual coordinate ascent (Shalev-Shwartz and Zhang 2013), for a ridge on wide, sparse rows.
-//!
-//! At the optimum `w = −Σᵢ vᵢ·aᵢ·xᵢ / l2`, where `aᵢ` is row `i`'s slope. Each step moves one `aᵢ` towards the slope at
-//! the row's current score. Sparse rows barely overlap, so an epoch gains as much as many gradient passes.
+//! Epochs of SDCA, until its point is proved or Newton-CG would be quicker.
 
 use nalgebra::DVector;
 
-use crate::base::{Method, Order, Result, Termination, Visits};
-use crate::certify::duality;
-use crate::kernel::softmax_row;
-use crate::loss::{Family, logistic};
-use crate::problem::Problem;
-use crate::risk::{Risk, Shard};
+use crate::base::{Method, Result, Termination};
+use crate::certify::{Findings, ridge_gap};
+use crate::monitor::Monitor;
+use crate::risk::Risk;
+use crate::step::{Composite, Sdca};
 
-/// Improves a cold start, if the problem suits the method. Returns an ending if there is no more to do.
-pub(crate) fn ascend(problem: &mut Problem<'_>, risk: &dyn Risk, w: &mut DVector<f64>) -> Result<Option<Termination>> {
-    let wide = risk.shape().sparse && risk.shape().rows <= 4 * risk.layout().features;
-    let suitable = wide && problem.penalty.is_uniform() && problem.penalty.l2 > 0.0 && w.iter().all(|&w| w == 0.0);
-    let Some(mut dual) = risk.in_memory().filter(|_| suitable).and_then(|shard| Dual::new(shard, problem.penalty.l2))
-    else {
-        return Ok(None);
-    };
-    problem.monitor.ran(Method::Sdca);
+/// SDCA is too slow once this many epochs leave more than `SLOW` of its gap. The first such stretch is not judged.
+const STRETCH: usize = 4;
+const SLOW: f64 = 0.3;
+
+/// Improves a cold start, if the data suits the method. Returns an ending if there is no more to do.
+pub(crate) fn run_sdca(
+    function: &Composite<'_>,
+    monitor: &mut Monitor<'_>,
+    w: &mut DVector<f64>,
+) -> Result<Option<Termination>> {
+    let shard = function.risk().and_then(Risk::in_memory);
+    let Some(mut sdca) = shard.and_then(|shard| Sdca::new(shard, function.penalty.l2)) else { return Ok(None) };
+    monitor.ran(Method::Sdca);
+    // An iteration takes a pass to record, so that is done only for someone who counts or watches them.
+    let watched = monitor.stopping.observer.is_some() || monitor.stopping.max_iterations.is_some();
     let (mut point, mut gaps, mut caution) = (w.clone(), Vec::new(), 1.0);
     loop {
-        let (loss, gap) = dual.epoch(point.as_mut_slice());
+        let (loss, gap) = sdca.epoch(point.as_mut_slice());
+        let slow = gaps.len() >= 2 * STRETCH && gap > SLOW * gaps[gaps.len() - STRETCH];
         gaps.push(gap);
-        let slow = gaps.len() > 8 && gap > 0.3 * gaps[gaps.len() - 5];
-        let near = gap * caution <= problem.target(loss + problem.penalty.value(point.as_slice()));
         if !gap.is_finite() || gap > 10.0 * gaps[0] {
             return Ok(None);
         }
-        if near || slow || problem.stopping.observer.is_some() || problem.stopping.max_iterations.is_some() {
-            let here = problem.finite_point(point.clone())?;
+        // The epoch's gap was summed while the point moved, so it only says when a proof is worth trying.
+        let goal = monitor.goal(function);
+        let near = gap * caution <= goal.target(loss + function.penalty.value(point.as_slice()));
+        if near || slow || watched {
+            let here = function.finite_point(point.clone())?;
             let excess = if near {
-                duality::ridge_gap(problem, &here, &DVector::zeros(w.len()), &-&here.gradient)?
+                ridge_gap(function, goal.target(here.value), &here, &DVector::zeros(w.len()), &-&here.gradient)?
             } else {
                 None
             };
-            let end = problem.conclude(&here.w, here.value, excess)?;
+            let end = monitor.conclude(function, &here.w, here.value, Findings::of(excess))?;
             *w = here.w;
             if end.is_some() || slow {
                 return Ok(end);
@@ -45,110 +49,4 @@ pub(crate) fn ascend(problem: &mut Problem<'_>, risk: &dyn Risk, w: &mut DVector
             caution *= if near { 4.0 } else { 1.0 };
         }
     }
-}
-
-struct Dual<'a> {
-    shard: &'a Shard<'a>,
-    visits: Visits,
-    /// Each row's slopes plus its targets: the probabilities that the dual point stands for.
-    probabilities: Vec<f64>,
-    /// How far `w` moves for a unit of slope in a row of weight 1.
-    rate: f64,
-    norms: Vec<f64>,
-    /// The intercept is a feature of this squared size, penalised for leaving where the last epoch put it.
-    intercept_norm: f64,
-    /// The intercepts' moves since then.
-    drift: Vec<f64>,
-    units: f64,
-}
-
-impl<'a> Dual<'a> {
-    fn new(shard: &'a Shard<'a>, l2: f64) -> Option<Self> {
-        let (outline, rows) = (&shard.outline, shard.rows());
-        let units = match outline.family {
-            Family::Logistic(units) => units,
-            Family::Softmax => 1.0,
-            _ => return None,
-        };
-        let (norms, rate) = (shard.design.row_norms(), units * outline.scale / l2);
-        let mean = norms.iter().enumerate().map(|(row, norm)| norm * shard.data.weight(row)).sum::<f64>() / rows as f64;
-        // The epochs needed grow with how far one row can move its own score.
-        let suits = rate * mean <= 200.0;
-        let target = |n: usize| match outline.layout().outputs {
-            1 => shard.data.targets.get(n),
-            outputs => f64::from(shard.data.targets.get(n / outputs) == (n % outputs) as f64),
-        };
-        suits.then(|| Self {
-            shard,
-            visits: Visits::new(Order::Shuffled, rows, 0),
-            probabilities: (0..rows * outline.layout().outputs).map(target).collect(),
-            rate,
-            norms,
-            intercept_norm: if outline.layout().intercept { 0.05 * mean } else { 0.0 },
-            drift: vec![0.0; outline.layout().outputs],
-            units,
-        })
-    }
-
-    /// Visits every row once. Returns the mean loss and the duality gap, each as it stood when its row was visited.
-    fn epoch(&mut self, w: &mut [f64]) -> (f64, f64) {
-        let (shard, outputs) = (self.shard, self.shard.layout().outputs);
-        let (coefficients, intercepts) = w.split_at_mut(shard.layout().features * outputs);
-        intercepts.iter_mut().zip(&self.drift).for_each(|(b, drift)| *b += drift);
-        let (mut change, mut loss, mut gap) = (vec![0.0; outputs], 0.0, 0.0);
-        for _ in 0..shard.rows() {
-            let row = self.visits.next();
-            self.visits.upcoming().into_iter().for_each(|row| shard.design.prefetch_row(row));
-            shard.design.row_dot(row, coefficients, &mut change);
-            change.iter_mut().zip(&*intercepts).for_each(|(score, b)| *score += b);
-            shard.add_offsets(row..row + 1, &mut change);
-
-            let (weight, target) = (shard.data.weight(row), shard.data.targets.get(row));
-            let leverage = weight * self.rate * (self.norms[row] + self.intercept_norm);
-            let held = &mut self.probabilities[row * outputs..][..outputs];
-            let step = if outputs == 1 { binary_step } else { softmax_step };
-            let (row_loss, row_gap) = step(&mut change, held, target, leverage);
-            (loss, gap) = (loss + weight * row_loss, gap + weight * row_gap);
-
-            change.iter_mut().for_each(|change| *change *= -weight * self.rate);
-            shard.design.row_add(row, &change, coefficients);
-            for ((b, drift), change) in intercepts.iter_mut().zip(&mut self.drift).zip(&change) {
-                *b += self.intercept_norm * change;
-                *drift += self.intercept_norm * change;
-            }
-        }
-        shard.outline.rows_read.add(shard.rows());
-        (self.units * shard.outline.scale * loss, self.units * shard.outline.scale * gap)
-    }
-}
-
-/// Moves `held` towards the probability at the score, and leaves the move in place of the score.
-///
-/// It is Newton's step with the largest curvature between the two, so it never overshoots. Returns the loss and gap.
-fn binary_step(score: &mut [f64], held: &mut [f64], target: f64, leverage: f64) -> (f64, f64) {
-    let (s, p) = (score[0], logistic(score[0]));
-    let nearest_half = 0.5_f64.max(p.min(held[0])).min(p.max(held[0]));
-    let (curvature, distance) = (nearest_half * (1.0 - nearest_half), p - held[0]);
-    score[0] = distance / (1.0 + leverage * curvature);
-    held[0] += score[0];
-    (s.max(0.0) - target * s - p.max(1.0 - p).ln(), 0.5 * distance * distance / curvature.max(1e-300))
-}
-
-/// The same for softmax, where the moves also have to add up to zero.
-fn softmax_step(scores: &mut [f64], held: &mut [f64], class: f64, leverage: f64) -> (f64, f64) {
-    let own = scores[class as usize];
-    let loss = softmax_row(scores) - own;
-    let (mut surplus, mut room, mut gap) = (0.0, 0.0, 0.0);
-    for (p, held) in scores.iter().zip(&*held) {
-        let (curvature, distance) = (p.max(*held) + 1e-300, p - held);
-        let damping = (1.0 + leverage * curvature).recip();
-        (surplus, room, gap) =
-            (surplus + damping * distance, room + damping * curvature, gap + distance * distance / curvature);
-    }
-    for (p, held) in scores.iter_mut().zip(held) {
-        let curvature = p.max(*held);
-        *p = (*p - *held - surplus / room * curvature) / (1.0 + leverage * curvature);
-        *held += *p;
-    }
-    (loss, 0.5 * gap)
 }

@@ -1,204 +1,216 @@
-//! L-BFGS on all rows, preconditioned by the Hessian of a sample.
+//! L-BFGS on all rows, preconditioned by the Hessian of a sample (after Byrd, Chin, Neveitt and Nocedal 2011).
 //!
 //! With some hundred sampled rows to an unknown, each pass gains two digits, and the Hessian costs less than a pass.
 
 use nalgebra::DVector;
 
-use crate::base::{Method, Result, Termination, limits};
+use super::newton::{run_newton, run_newton_cg};
+use super::plan::Plan;
+use crate::base::{Method, Result, Termination};
+use crate::certify::{Excess, Findings, Step, truncated_newton};
 use crate::kernel::{Cholesky, Precision, vector};
-use crate::optimize::{EAGER, Memory, newton_cg};
-use crate::penalty::Penalty;
-use crate::problem::{Excess, Point, Problem, Stopping};
-use crate::risk::{Outline, Risk, Shape};
-use crate::step::{Factor, Pooled, dot, wolfe};
+use crate::monitor::{Monitor, Stopping};
+use crate::risk::Risk;
+use crate::step::{
+    Composite, HessianFactor, Kronecker, LOOSE, Point, PreconditionedLbfgs, Preconditioner, STRICT, wolfe,
+};
 
-/// What to build the preconditioner from.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Plan {
-    /// Whether one matrix serves all classes.
-    pooled: bool,
-    /// The share of the rows. At 1, there is no sample.
-    pub share: f64,
-    precision: Precision,
-    /// Whether only a rough start for another problem is wanted.
-    preliminary: bool,
+/// A sample gives the start if it is at most this share of the rows, and has this many rows to an unknown.
+const START_SHARE: f64 = 0.26;
+const START_ROWS_TO_AN_UNKNOWN: f64 = 20.0;
+
+/// A sample that needs more iterations is nearly separable, and its optimum is no good start.
+const START_ITERATIONS: usize = 25;
+
+/// Secant pairs are cheap beside a pass over many rows.
+const MEMORY: usize = 30;
+
+/// Exact steps take over after this many preconditioners, failed attempts to stop, or iterations without a fall.
+const PRECONDITIONERS: usize = 40;
+const ATTEMPTS: usize = 5;
+const STUCK: usize = 4;
+
+/// An exact Newton step that takes less than this, in nanoseconds, ends the fit.
+const QUICK_NEWTON: f64 = 1e6;
+
+/// The passes that a fresh preconditioner still needs, on top of its own price.
+const PASSES_WHEN_FRESH: f64 = 2.5;
+
+/// A new Kronecker form at the same point is no better than the old one, so that is kept for this many steps.
+const KRONECKER_STEPS: usize = 200;
+
+/// Single precision has seven digits, and small pivots are what is left after cancelling some.
+const LEAST_PIVOT_IN_F32: f64 = 2e-5;
+
+/// How the steps with one preconditioner ended.
+enum Outcome {
+    Ended(Termination),
+    /// Exact steps should take over: because they are cheap, or because this method has faltered.
+    HandOver,
+    Rebuild {
+        redraw: bool,
+    },
 }
 
-enum Preconditioner {
-    Whole(Factor),
-    Pooled(Pooled),
+struct Subsampled<'a> {
+    function: &'a Composite<'a>,
+    risk: &'a dyn Risk,
+    plan: Plan,
+    sample: Option<Box<dyn Risk + 'a>>,
+    /// Whether only a start for another problem is wanted, and so no proof.
+    rough: bool,
+    attempts: usize,
 }
 
-impl Preconditioner {
-    fn cholesky(&self) -> &Cholesky {
-        match self {
-            Self::Whole(Factor { cholesky, .. }) | Self::Pooled(Pooled { cholesky, .. }) => cholesky,
-        }
-    }
-
-    fn solve(&self, v: &DVector<f64>, penalty: &Penalty) -> DVector<f64> {
-        match self {
-            Self::Whole(factor) => factor.solve(v, penalty),
-            Self::Pooled(pooled) => pooled.solve(v, penalty),
-        }
-    }
-}
-
-impl Plan {
-    /// `None` if no matrix would repay its cost.
-    pub fn new(outline: &Outline<'_>) -> Option<Self> {
-        let small = outline.shape.newton_cost() <= 3e5;
-        [false, true].into_iter().filter(|&pooled| !pooled || outline.layout().is_multinomial()).find_map(|pooled| {
-            let precision = if small { Precision::Full } else { Precision::Fast };
-            let mut plan = Self { pooled, share: 1.0, precision, preliminary: false };
-            let size = plan.size(outline) as f64;
-            let affordable = 0.6 * outline.shape.pass_cost() / plan.row_cost(outline);
-            plan.resize(if small {
-                1.0
-            } else {
-                affordable.clamp(8.0 * size, 400.0 * size).max(1000.0) / outline.shape.rows as f64
-            });
-            let worthwhile = plan.cost(outline) <= 40.0 || plan.cost(outline) * outline.shape.pass_cost() <= 2e6;
-            (plan.size(outline) <= limits::HESSIAN && worthwhile).then_some(plan)
-        })
-    }
-
-    fn resize(&mut self, share: f64) {
-        self.share = if share > 0.6 { 1.0 } else { share };
-    }
-
-    fn size(&self, outline: &Outline<'_>) -> usize {
-        if self.pooled { outline.layout().columns() } else { outline.layout().unknowns() }
-    }
-
-    fn row_cost(&self, outline: &Outline<'_>) -> f64 {
-        match self.pooled {
-            true => 1.4 * outline.shape.hessian_row_cost(1, self.precision),
-            false => outline.shape.hessian_row_cost(outline.layout().outputs, self.precision),
-        }
-    }
-
-    /// The price of a new preconditioner, in passes.
-    fn cost(&self, outline: &Outline<'_>) -> f64 {
-        (self.share * outline.shape.rows as f64 * self.row_cost(outline) + Shape::factor_cost(self.size(outline)))
-            / outline.shape.pass_cost()
-    }
-
-    /// The factor of the Hessian of `rows`, or `None` if it overflows.
-    fn factor(&mut self, problem: &Problem<'_>, rows: &dyn Risk, w: &[f64]) -> Result<Option<Preconditioner>> {
-        loop {
-            let hessian =
-                if self.pooled { rows.pooled_hessian(w, self.precision)? } else { rows.hessian(w, self.precision)? };
-            let factor = match vector::all_finite(hessian.as_slice()) {
-                false => None,
-                true if self.pooled => {
-                    Some(Preconditioner::Pooled(Pooled::new(hessian, rows, w, &problem.penalty, self.precision)?))
-                }
-                true => Some(Preconditioner::Whole(Factor::new(hessian, &problem.penalty))),
-            };
-            // Single precision has seven digits, and small pivots are what is left after cancelling some.
-            let trusted = factor.as_ref().is_some_and(|factor| factor.cholesky().least_pivot() > 2e-5);
-            if trusted || self.precision == Precision::Full || rows.shape().sparse {
-                return Ok(factor);
-            }
-            self.precision = Precision::Full;
-        }
-    }
-}
-
-/// Moves a cold start to the optimum of a sample, if that is much cheaper than the whole. Returns the sample.
-pub(crate) fn warm_start<'r>(
-    problem: &mut Problem<'_>,
-    risk: &'r dyn Risk,
+/// Runs the method, and finishes with Newton's if it hands over.
+pub(crate) fn run_subsampled_lbfgs(
+    function: &Composite<'_>,
+    monitor: &mut Monitor<'_>,
+    risk: &dyn Risk,
     plan: Plan,
     w: &mut DVector<f64>,
-) -> Result<Option<Box<dyn Risk + 'r>>> {
-    let rows = plan.share * risk.shape().rows as f64;
-    if risk.in_memory().is_none() || plan.share > 0.26 || rows < 20.0 * w.len() as f64 || w.iter().any(|&w| w != 0.0) {
-        return Ok(None);
-    }
-    let sample = risk.sample(plan.share, None)?;
-    // Solving the sample more closely than it resembles the whole would be wasted.
-    let tolerance = Some((0.5 * w.len() as f64 / rows).min(0.01));
-    let stopping = Stopping { tolerance, max_iterations: Some(25), allow_unconverged: true, observer: None };
-    let mut rough = Problem::of_risk(&*sample, problem.penalty.clone(), stopping);
-    let plan = Plan { preliminary: true, ..Plan::new(sample.outline()).unwrap_or(plan) };
-    // A sample may be separable, or hold a bad value. The full problem finds out what that means.
-    if let Ok(mut here) = rough.finite_point(w.clone())
-        && let Ok(Some(Termination::Converged)) = descend(&mut rough, &*sample, plan, None, &mut here)
-    {
-        problem.monitor.ran(Method::SubsampledStart);
-        *w = here.w;
-    }
-    drop(rough);
-    Ok(Some(sample))
+) -> Result<Termination> {
+    let mut method = Subsampled { function, risk, plan, sample: None, rough: false, attempts: 0 };
+    method.start_from_sample(monitor, w)?;
+    function.descend(w, |here| match method.descend(monitor, here)? {
+        Some(end) => Ok(end),
+        None if function.affords_hessian() => run_newton(function, monitor, here, STRICT),
+        None => run_newton_cg(function, monitor, here, true),
+    })
 }
 
-/// Returns `None` when exact steps should take over: because they are cheap, or because this method has faltered.
-pub(crate) fn descend<'r>(
-    problem: &mut Problem<'_>,
-    risk: &'r dyn Risk,
-    mut plan: Plan,
-    mut sample: Option<Box<dyn Risk + 'r>>,
-    here: &mut Point,
-) -> Result<Option<Termination>> {
-    let (outline, mut memory) = (risk.outline(), Memory::new(30));
-    problem.monitor.ran(if plan.pooled { Method::KroneckerLbfgs } else { Method::SubsampledLbfgs });
-    let (mut redraw, mut doubts) = (sample.is_none(), 0);
-    // Each round builds a preconditioner, and steps with it until a new one promises to be quicker.
-    for _ in 0..40 {
-        if redraw {
-            sample = if plan.share < 1.0 { Some(risk.sample(plan.share, Some(here.w.as_slice()))?) } else { None };
+impl Subsampled<'_> {
+    /// Moves a cold start to the optimum of a sample, if that is much cheaper than the whole.
+    fn start_from_sample(&mut self, monitor: &mut Monitor<'_>, w: &mut DVector<f64>) -> Result<()> {
+        let (shape, unknowns) = (self.risk.shape(), w.len() as f64);
+        let rows = self.plan.share * shape.rows as f64;
+        let repays = shape.in_memory && self.plan.share <= START_SHARE && rows >= START_ROWS_TO_AN_UNKNOWN * unknowns;
+        if !repays || w.iter().any(|&w| w != 0.0) {
+            return Ok(());
         }
-        let rows = sample.as_deref().unwrap_or(risk);
-        let Some(factor) = plan.factor(problem, rows, here.w.as_slice())? else { break };
-        // Streamed rows all have to be read, even for a sample.
-        let (cost, built_at) = (plan.cost(outline) + f64::from(risk.in_memory().is_none()), here.value);
-        let mut decrements = Vec::new();
-        memory.clear();
-        for age in 0_u32.. {
-            let mut direction =
-                memory.direction(&here.w, &here.gradient, factor.solve(&here.gradient, &problem.penalty));
-            let (decrement, target) = (-dot(&here.gradient, &direction), problem.target(here.value));
+        let risk = &**self.sample.insert(self.risk.sample(self.plan.share, None)?);
+        // Solving the sample more closely than it resembles the whole would be wasted.
+        let tolerance = Some((0.5 * unknowns / rows).min(0.01));
+        let stopping =
+            Stopping { tolerance, max_iterations: Some(START_ITERATIONS), allow_unconverged: true, observer: None };
+        let (function, plan) = (&self.function.on_sample(risk), Plan::choose(risk.shape()).unwrap_or(self.plan));
+        let method = Subsampled { function, risk, plan, sample: None, rough: true, attempts: 0 };
+        // A sample may be separable, or hold a bad value. The full problem finds out what that means.
+        if let Ok(mut here) = function.finite_point(w.clone())
+            && let Ok(Some(Termination::Converged)) = method.descend(&mut Monitor::new(stopping), &mut here)
+        {
+            monitor.ran(Method::SubsampledStart);
+            *w = here.w;
+        }
+        Ok(())
+    }
+
+    /// Builds one preconditioner after another. Returns `None` to hand over.
+    fn descend(mut self, monitor: &mut Monitor<'_>, here: &mut Point) -> Result<Option<Termination>> {
+        monitor.ran(if self.plan.kronecker { Method::KroneckerLbfgs } else { Method::SubsampledLbfgs });
+        let mut redraw = self.sample.is_none();
+        for _ in 0..PRECONDITIONERS {
+            if redraw {
+                let share = self.plan.share;
+                self.sample = (share < 1.0).then(|| self.risk.sample(share, Some(here.w.as_slice()))).transpose()?;
+            }
+            let Some((preconditioner, full_rank)) = self.preconditioner(here.w.as_slice())? else { break };
+            match self.steps_with(monitor, here, &*preconditioner, full_rank)? {
+                Outcome::Ended(end) => return Ok(Some(end)),
+                Outcome::HandOver => break,
+                Outcome::Rebuild { redraw: wanted } => redraw = wanted,
+            }
+        }
+        Ok(None)
+    }
+
+    /// The factor of the sample's Hessian, and whether it has no weak pivot. `None` if it overflows.
+    fn preconditioner(&mut self, w: &[f64]) -> Result<Option<(Box<dyn Preconditioner>, bool)>> {
+        let (rows, penalty) = (self.sample.as_deref().unwrap_or(self.risk), &self.function.penalty);
+        let Plan { kronecker, precision, .. } = self.plan;
+        let hessian = if kronecker { rows.pooled_hessian(w, precision)? } else { rows.hessian(w, precision)? };
+        let pivots = |cholesky: &Cholesky| (cholesky.least_pivot(), cholesky.weak().is_empty());
+        let built: Option<(_, Box<dyn Preconditioner>)> = if !vector::all_finite(hessian.as_slice()) {
+            None
+        } else if kronecker {
+            let factor = Kronecker::new(hessian, rows, w, penalty, precision)?;
+            Some((pivots(&factor.cholesky), Box::new(factor)))
+        } else {
+            let factor = HessianFactor::new(hessian, penalty);
+            Some((pivots(&factor.cholesky), Box::new(factor)))
+        };
+        let in_f32 = precision == Precision::Fast && !rows.shape().sparse;
+        if in_f32 && built.as_ref().is_none_or(|((least, _), _)| *least <= LEAST_PIVOT_IN_F32) {
+            self.plan.precision = Precision::Full;
+            return self.preconditioner(w);
+        }
+        Ok(built.map(|((_, full_rank), preconditioner)| (preconditioner, full_rank)))
+    }
+
+    /// Steps until the fit ends, or a new preconditioner promises to be quicker.
+    fn steps_with(
+        &mut self,
+        monitor: &mut Monitor<'_>,
+        here: &mut Point,
+        preconditioner: &dyn Preconditioner,
+        full_rank: bool,
+    ) -> Result<Outcome> {
+        let (function, built_at) = (self.function, here.value);
+        let (mut lbfgs, mut decrements) = (PreconditionedLbfgs::new(preconditioner, MEMORY), Vec::new());
+        loop {
+            let mut step = Step { direction: lbfgs.direction(here), findings: Findings::default() };
+            let (decrement, goal) = (here.decrement(&step.direction), monitor.goal(function));
+            let (target, fresh) = (goal.target(here.value), decrements.is_empty());
             decrements.push(decrement);
-            let mut excess = None;
             if decrement <= target {
-                if plan.preliminary {
-                    return Ok(Some(Termination::Converged));
-                } else if outline.shape.newton_cost() <= 1e6 || !factor.cholesky().weak().is_empty() || doubts > 4 {
-                    return Ok(None);
-                } else if let Preconditioner::Pooled(pooled) = &factor {
-                    let step = newton_cg::step(problem, here, Some(pooled))?;
-                    (direction, excess) = (step.direction, step.excess);
-                } else if age > 0 {
-                    redraw = false;
-                    break;
-                } else if rows.is_steady(here.w.as_slice(), direction.as_slice())? {
-                    excess = Some(Excess { value: decrement, proved: false });
+                if self.rough {
+                    return Ok(Outcome::Ended(Termination::Converged));
+                } else if self.risk.shape().newton_cost() <= QUICK_NEWTON || !full_rank || self.attempts == ATTEMPTS {
+                    return Ok(Outcome::HandOver);
+                } else if self.plan.kronecker {
+                    step = truncated_newton(function, here, Some(preconditioner), goal)?;
+                } else if !fresh {
+                    return Ok(Outcome::Rebuild { redraw: false });
+                } else if self
+                    .sample
+                    .as_deref()
+                    .unwrap_or(self.risk)
+                    .is_steady(here.w.as_slice(), step.direction.as_slice())?
+                {
+                    step.findings.excess = Some(Excess { value: decrement, proved: false });
                 }
-                doubts += 1;
-            } else if age > 0 && f64::from(age) >= cost / 3.0 {
-                // The first steps gain much with any preconditioner, so the pace is that of the later half.
-                let pace = (decrements[age as usize / 2] / decrement).ln() / f64::from(age - age / 2);
-                let remaining = (decrement / target).ln() / pace;
-                if !(0.0..cost + 2.5).contains(&remaining) {
-                    // Where the point has hardly moved, the fault is the sample's.
-                    let unmoved = here.value > 0.99 * built_at;
-                    if !(unmoved && plan.pooled && age < 200) {
-                        plan.resize(plan.share * if unmoved { 2.0 } else { 1.0 });
-                        redraw = unmoved || cost > 1.5;
-                        break;
-                    }
-                }
+                self.attempts += 1;
+            } else if let Some(rebuild) = self.judge_pace(&decrements, target, here.value > 0.99 * built_at) {
+                return Ok(rebuild);
             }
-            if let Some(end) = problem.conclude(&here.w, here.value, excess)? {
-                return Ok(Some(end).filter(|&end| end != Termination::Stalled));
+            match monitor.conclude(function, &here.w, here.value, step.findings)? {
+                Some(Termination::Stalled) => return Ok(Outcome::HandOver),
+                Some(end) => return Ok(Outcome::Ended(end)),
+                None => {}
             }
-            match wolfe(problem, here, &direction, if age == 0 { EAGER } else { 0.9 })? {
-                Some(next) if !problem.is_stuck(4) => *here = next,
-                _ => return Ok(None),
+            match wolfe(function, here, &step.direction, if fresh { STRICT } else { LOOSE })? {
+                Some(next) if !monitor.is_stuck(STUCK) => *here = next,
+                _ => return Ok(Outcome::HandOver),
             }
         }
     }
-    Ok(None)
+
+    /// Asks for a new preconditioner if, at the pace so far, that would reach the target sooner.
+    fn judge_pace(&mut self, decrements: &[f64], target: f64, unmoved: bool) -> Option<Outcome> {
+        let (age, shape) = (decrements.len() - 1, self.risk.shape());
+        // Streamed rows all have to be read, even for a sample.
+        let price = self.plan.passes(shape) + f64::from(!shape.in_memory);
+        if age == 0 || (age as f64) < price / 3.0 || (unmoved && self.plan.kronecker && age < KRONECKER_STEPS) {
+            return None;
+        }
+        // The first steps gain much with any preconditioner, so the pace is that of the later half.
+        let pace = (decrements[age / 2] / decrements[age]).ln() / (age - age / 2) as f64;
+        let remaining = (decrements[age] / target).ln() / pace;
+        if (0.0..price + PASSES_WHEN_FRESH).contains(&remaining) {
+            return None;
+        }
+        // Where the point has hardly moved, the fault is the sample's. A new draw takes a pass, so a cheap one is kept.
+        self.plan.resize(self.plan.share * if unmoved { 2.0 } else { 1.0 });
+        Some(Outcome::Rebuild { redraw: unmoved || price > 1.5 })
+    }
 }

@@ -15,6 +15,8 @@ pub(crate) enum Method {
     ProximalNewton,
     WorkingSet,
     Owlqn,
+    CoordinateDescent,
+    ActiveSet,
     Firth,
     Perceptron,
 }
@@ -34,6 +36,8 @@ impl Method {
             Self::ProximalNewton => "proximal-newton",
             Self::WorkingSet => "working-set",
             Self::Owlqn => "owlqn",
+            Self::CoordinateDescent => "coordinate-descent",
+            Self::ActiveSet => "active-set",
             Self::Firth => "firth",
             Self::Perceptron => "perceptron",
         }

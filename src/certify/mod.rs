@@ -1,6 +1,16 @@
 //! From a point and a step to a bound on the gap, or to a direction of separation.
 
-pub(crate) mod duality;
+mod dual_point;
+mod duality;
+mod exact_newton;
+mod findings;
 mod separation;
+mod thresholds;
+mod truncated_newton;
 
-pub(crate) use duality::Coordinate;
+pub(crate) use dual_point::DualPoint;
+pub(crate) use duality::{Coordinate, duality_gap};
+pub(crate) use exact_newton::ExactNewton;
+pub(crate) use findings::{Curvature, Excess, Findings, Goal, Step};
+pub(crate) use separation::Separation;
+pub(crate) use truncated_newton::{ridge_gap, truncated_newton};

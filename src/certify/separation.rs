@@ -2,130 +2,145 @@
 //!
 //! Candidates come from heuristics. Each is then checked on every row, so a report of separation is never a guess.
 
-use std::cmp::Ordering;
-
+use super::thresholds::threshold_directions;
 use crate::base::{Error, Result, fail, limits, listing};
-use crate::data::Targets;
 use crate::kernel::{Cholesky, Precision, vector};
 use crate::loss::{Derivatives, Family};
+use crate::penalty::Penalty;
 use crate::risk::{Risk, Shard};
 
-/// Whether the coefficients of a column can fall, and whether they can rise, without limit and at no cost.
-pub(crate) type Freedom<'a> = &'a (dyn Fn(usize) -> [bool; 2] + Sync);
+/// The margins below which a row counts as near the boundary. Which one works depends on how far the fit has run.
+const NEAR_MARGINS: [f64; 3] = [4.0, 10.0, 20.0];
 
-impl dyn Risk + '_ {
+/// How far each candidate is followed before the next is drawn up.
+const STRIDES: [f64; 5] = [30.0, 1e3, 3e4, 1e6, 0.0];
+
+/// The null vectors that are tried by themselves. Each can take a pass.
+const SINGLE_CANDIDATES: usize = 32;
+
+/// Each test returns an error that describes the separation, if it finds one.
+pub(crate) struct Separation<'a> {
+    pub risk: &'a dyn Risk,
+    pub penalty: &'a Penalty,
+}
+
+impl Separation<'_> {
     /// Whether the loss keeps falling as a margin grows. Otherwise separated classes still have a finite optimum.
     fn rewards_margins(&self) -> bool {
         let mut far = Derivatives { targets: vec![1.0], ..Derivatives::default() };
-        far.evaluate(self.outline().loss, &[20.0]);
+        far.evaluate(self.risk.outline().loss, &[20.0]);
         far.slopes[0] < 0.0
     }
 
-    /// Returns an error if the point `w` itself separates the classes. On other data this stops within a few rows.
-    pub fn check_point(&self, w: &[f64], freedom: Freedom<'_>) -> Result<()> {
-        let outputs = self.layout().outputs;
-        let free =
-            |(unknown, &w): (usize, &f64)| if freedom(unknown / outputs)[usize::from(w > 0.0)] { w } else { 0.0 };
-        match self.rewards_margins() {
-            true => self.verify(&w.iter().enumerate().map(free).collect::<Vec<_>>(), freedom),
-            false => Ok(()),
-        }
-        // One column makes a better message than all of them.
-        .map_err(|error| self.check_columns(freedom).err().unwrap_or(error))
+    /// Whether an unknown can move with the sign of `direction` without limit and at no cost.
+    fn is_free(&self, unknown: usize, direction: f64) -> bool {
+        self.penalty.freedom(self.penalty.layout.column(unknown))[usize::from(direction > 0.0)]
     }
 
-    /// Returns an error if a threshold on one column separates a class.
-    pub fn check_columns(&self, freedom: Freedom<'_>) -> Result<()> {
-        let Some(shard) = self.in_memory().filter(|_| self.rewards_margins()) else { return Ok(()) };
-        shard.column_candidates(freedom).into_iter().try_for_each(|direction| self.verify(&direction, freedom))
-    }
-
-    /// Returns an error if an optimizer that has reached `w` is on its way to infinity.
-    pub fn check_separation(&self, w: &[f64], freedom: Freedom<'_>) -> Result<()> {
-        self.check_columns(freedom)?;
-        self.check_point(w, freedom)?;
-        let (outline, outputs) = (self.outline(), self.layout().outputs);
-        let escapes = |j: &usize| w[j * outputs..][..outputs].iter().any(|&w| freedom(*j)[usize::from(w > 0.0)]);
-        let mut columns: Vec<usize> = (0..outline.layout().features).filter(escapes).collect();
-        let features = columns.len();
-        columns.extend(outline.layout().intercept.then_some(outline.layout().features));
-        if !self.rewards_margins() || features == 0 || columns.len() * outputs > limits::HESSIAN {
+    /// Tries the point `w` itself. On data that it does not separate, this stops within a few rows.
+    pub fn check_point(&self, w: &[f64]) -> Result<()> {
+        if !self.rewards_margins() {
             return Ok(());
         }
-        // The rows that stay near the boundary pin down part of `w`. What they leave free is the candidate.
-        for margin in [4.0, 10.0, 20.0] {
-            let (mut far, mut open) = (w.to_vec(), usize::MAX);
-            for stride in [30.0, 1e3, 3e4, 1e6, 0.0] {
-                let size = columns.len() * outputs;
-                let factor =
-                    Cholesky::new(self.matrix(size, &|shard| shard.near_gram(&far, margin, &columns[..features]))?);
-                if std::mem::replace(&mut open, factor.weak().len()) == open {
-                    break;
-                }
-                let unknown = |n: usize| columns[n / outputs] * outputs + n % outputs;
-                let spread = |weak: usize, amount: f64, direction: &mut [f64]| {
-                    factor.null_vector(weak).iter().enumerate().for_each(|(n, z)| direction[unknown(n)] += amount * z);
-                };
-                let mut direction = vec![0.0; w.len()];
-                factor.weak().iter().for_each(|&weak| spread(weak, w[unknown(weak)], &mut direction));
-                self.verify(&direction, freedom)?;
-                // Further along it, the rows that it harms come to the boundary, and so pin down the next candidate.
-                vector::axpy(stride, &direction, &mut far);
-                for (&weak, sign) in factor.weak().iter().take(32).flat_map(|weak| [(weak, 1.0), (weak, -1.0)]) {
-                    direction.fill(0.0);
-                    spread(weak, sign, &mut direction);
-                    self.verify(&direction, freedom)?;
-                }
+        let free = |(unknown, &w): (usize, &f64)| if self.is_free(unknown, w) { w } else { 0.0 };
+        // One column makes a better message than all of them.
+        self.verify(&w.iter().enumerate().map(free).collect::<Vec<_>>())
+            .map_err(|error| self.check_columns().err().unwrap_or(error))
+    }
+
+    /// Tries a threshold on each column.
+    pub fn check_columns(&self) -> Result<()> {
+        let Some(shard) = self.risk.in_memory().filter(|_| self.rewards_margins()) else { return Ok(()) };
+        threshold_directions(shard, self.penalty).iter().try_for_each(|direction| self.verify(direction))
+    }
+
+    /// Tries all that would show that an optimizer which has reached `w` is on its way to infinity.
+    pub fn search(&self, w: &[f64]) -> Result<()> {
+        self.check_columns()?;
+        self.check_point(w)?;
+        let layout = self.penalty.layout;
+        let escapes = |&column: &usize| layout.span(column).any(|unknown| self.is_free(unknown, w[unknown]));
+        let features: Vec<usize> = (0..layout.features).filter(escapes).collect();
+        let unknowns: Vec<usize> = features.iter().flat_map(|&j| layout.span(j)).chain(layout.intercepts()).collect();
+        if !self.rewards_margins() || features.is_empty() || unknowns.len() > limits::HESSIAN {
+            return Ok(());
+        }
+        NEAR_MARGINS.iter().try_for_each(|&margin| self.check_null_space(w, margin, &features, &unknowns))
+    }
+
+    /// The rows that stay near the boundary pin down part of `w`. What they leave free is the candidate.
+    fn check_null_space(&self, w: &[f64], margin: f64, features: &[usize], unknowns: &[usize]) -> Result<()> {
+        let (mut far, mut open) = (w.to_vec(), usize::MAX);
+        for stride in STRIDES {
+            let factor =
+                Cholesky::new(self.risk.matrix(unknowns.len(), &|shard| shard.near_gram(&far, margin, features))?);
+            if std::mem::replace(&mut open, factor.weak().len()) == open {
+                break;
+            }
+            let add_null_vector = |weak: usize, amount: f64, direction: &mut [f64]| {
+                factor
+                    .null_vector(weak)
+                    .iter()
+                    .zip(unknowns)
+                    .for_each(|(z, &unknown)| direction[unknown] += amount * z);
+            };
+            let mut direction = vec![0.0; w.len()];
+            factor.weak().iter().for_each(|&weak| add_null_vector(weak, w[unknowns[weak]], &mut direction));
+            self.verify(&direction)?;
+            // Further along it, the rows that it harms come to the boundary, and so pin down the next candidate.
+            vector::axpy(stride, &direction, &mut far);
+            for (&weak, sign) in
+                factor.weak().iter().take(SINGLE_CANDIDATES).flat_map(|weak| [(weak, 1.0), (weak, -1.0)])
+            {
+                direction.fill(0.0);
+                add_null_vector(weak, sign, &mut direction);
+                self.verify(&direction)?;
             }
         }
         Ok(())
     }
 
-    fn verify(&self, direction: &[f64], freedom: Freedom<'_>) -> Result<()> {
-        let (outline, classes) = (self.outline(), self.outline().names.classes.len());
-        let allowed = |(unknown, &d): (usize, &f64)| {
-            d == 0.0 || (d.is_finite() && freedom(outline.layout().column(unknown))[usize::from(d > 0.0)])
-        };
+    fn verify(&self, direction: &[f64]) -> Result<()> {
+        let allowed = |(unknown, &d): (usize, &f64)| d == 0.0 || (d.is_finite() && self.is_free(unknown, d));
         if !direction.iter().enumerate().all(allowed) || direction.iter().all(|&d| d == 0.0) {
             return Ok(());
         }
         // What all classes share moves no margin, and would only add to the allowance for rounding.
         let direction = &mut direction.to_vec();
-        for column in direction.chunks_exact_mut(outline.layout().outputs).filter(|column| column.len() > 1) {
+        for column in direction.chunks_exact_mut(self.penalty.layout.outputs).filter(|column| column.len() > 1) {
             let median = *column.to_vec().select_nth_unstable_by(column.len() / 2, f64::total_cmp).1;
             column
                 .iter_mut()
                 .for_each(|d| *d = if (*d - median).abs() > 1e-10 * median.abs() { *d - median } else { 0.0 });
         }
-        let counts = self.sum(&|shard| shard.count_gains(direction))?;
-        let (gains, rest) = counts.split_at(3 * classes);
-        if rest[0] > 0.0 || gains.iter().skip(1).step_by(3).all(|&gaining| gaining == 0.0) {
+        let counts = self.risk.sum(&|shard| shard.count_gains(direction))?;
+        let (gains, losing) = counts.as_chunks::<3>();
+        if losing[0] > 0.0 || gains.iter().all(|&[_, gaining, _]| gaining == 0.0) {
             return Ok(());
         }
         Err(self.describe(direction, gains))
     }
 
-    fn describe(&self, direction: &[f64], gains: &[f64]) -> Error {
-        let (outline, names) = (self.outline(), &self.outline().names);
+    fn describe(&self, direction: &[f64], gains: &[[f64; 3]]) -> Error {
+        let (outline, names) = (self.risk.outline(), &self.risk.outline().names);
         let matters = |column: &[f64]| column.iter().any(|&d| d != if column.len() > 1 { column[0] } else { 0.0 });
-        let columns: Vec<usize> = (0..outline.layout().features)
-            .filter(|j| matters(&direction[j * outline.layout().outputs..][..outline.layout().outputs]))
-            .collect();
+        let columns: Vec<usize> =
+            (0..outline.layout().features).filter(|j| matters(&direction[outline.layout().span(*j)])).collect();
         let subject = match columns[..] {
             [column] => names.column(column),
             _ => format!("a combination of {}", listing(columns.iter().map(|&column| names.column(column)))),
         };
-        let classes = || gains.chunks_exact(3).zip(names.classes.iter());
-        let whole: Vec<_> = classes().filter(|(counts, _)| counts[2] == counts[0]).map(|(_, name)| name).collect();
+        let classes = || gains.iter().zip(names.classes.iter());
+        let whole: Vec<_> = classes().filter(|([rows, _, on_all], _)| on_all == rows).map(|(_, name)| name).collect();
         let object = match whole[..] {
             [a, b] if names.classes.len() == 2 => format!("class {a} from class {b} completely"),
             [one] => format!("class {one} from the rest"),
             [_, ..] => format!("each of the classes {} from the rest", listing(whole)),
             [] => {
-                let parts = classes().filter(|(counts, _)| counts[1] > 0.0).map(|(counts, name)| {
-                    format!("{} row{} of class {name}", counts[1], if counts[1] > 1.0 { "s" } else { "" })
+                let parts = classes().filter(|([_, gaining, _], _)| *gaining > 0.0).map(|(&[_, gaining, _], name)| {
+                    format!("{gaining} row{} of class {name}", if gaining > 1.0 { "s" } else { "" })
                 });
-                let mut spared = classes().filter(|(counts, _)| counts[1] == 0.0).map(|(_, name)| name);
+                let mut spared = classes().filter(|([_, gaining, _], _)| *gaining == 0.0).map(|(_, name)| name);
                 match (spared.next(), spared.next()) {
                     (Some(only), None) => format!("{} from class {only}", listing(parts)),
                     _ => format!("{} from the other classes", listing(parts)),
@@ -198,59 +213,5 @@ impl Shard<'_> {
             self.design.select_columns(columns)
         };
         self.hessian(&hessians, &design, Precision::Full).data.into()
-    }
-
-    /// Directions for the first few columns in which one class lies wholly to one side of the others.
-    fn column_candidates(&self, freedom: Freedom<'_>) -> Vec<Vec<f64>> {
-        let (features, outputs, classes) = (self.layout().features, self.layout().outputs, self.data.classes());
-        let Targets::Classes(labels) = &self.data.targets else { return Vec::new() };
-        // For each column and class: the least value, minus the greatest, and the number of entries.
-        let (mut ranges, mut sizes) = (vec![([f64::INFINITY; 2], 0_usize); features * classes], vec![0; classes]);
-        for (row, class) in labels.iter().map(|&class| usize::from(class)).enumerate() {
-            sizes[class] += 1;
-            self.design.for_each(row, |j, x| {
-                let ([low, high], count) = &mut ranges[j * classes + class];
-                (*low, *high, *count) = (low.min(x), high.min(-x), *count + 1);
-            });
-        }
-        self.outline.rows_read.add(self.rows());
-        let mut candidates = Vec::new();
-        for (j, side, sign) in
-            (0..features).flat_map(|j| [(j, 1, 1.0), (j, 0, -1.0)]).filter(|&(j, ..)| freedom(j) != [false; 2])
-        {
-            // The least of `sign·x` in a class, or with `end` flipped, of `−sign·x`. Absent entries are zeros.
-            let least = |k: usize, end: usize| {
-                let (ends, count) = ranges[j * classes + k];
-                if count < sizes[k] { ends[end].min(0.0) } else { ends[end] }
-            };
-            // Of classes that tie, as at the zeros of a sparse column, only the one that reaches furthest can lie apart.
-            let order = |&a: &usize, &b: &usize| {
-                (least(a, 1 - side), -least(a, side)).partial_cmp(&(least(b, 1 - side), -least(b, side)))
-            };
-            let own = (classes - outputs..classes).max_by(|a, b| order(a, b).unwrap_or(Ordering::Equal)).unwrap_or(0);
-            let (floor, ceiling) = (
-                least(own, 1 - side),
-                (0..classes).filter(|&k| k != own).map(|k| -least(k, side)).fold(f64::MIN, f64::max),
-            );
-            let varies = (0..classes).any(|k| least(k, 1 - side) != floor || -least(k, side) != floor);
-            if floor >= ceiling && varies && candidates.len() < 8 {
-                let (mut direction, k) = (vec![0.0; self.layout().unknowns()], own + outputs - classes);
-                if freedom(j)[side] {
-                    direction[j * outputs + k] = sign;
-                } else if outputs > 1 {
-                    // Moving all the other classes the other way does the same.
-                    (0..outputs).filter(|&other| other != k).for_each(|other| direction[j * outputs + other] = -sign);
-                } else {
-                    continue;
-                }
-                if self.layout().intercept {
-                    direction[features * outputs + k] = -(floor / 2.0 + ceiling / 2.0);
-                } else if floor < 0.0 || ceiling > 0.0 {
-                    continue;
-                }
-                candidates.push(direction);
-            }
-        }
-        candidates
     }
 }

@@ -14,9 +14,10 @@ use crate::learn::{
 };
 use crate::loss::{CrossEntropy, Loss, Softmax};
 use crate::model::{Linear, Model};
+use crate::monitor::Stopping;
 use crate::optimize::Auto;
 use crate::penalty::Penalty;
-use crate::problem::{Problem, Stopping};
+use crate::problem::Problem;
 use crate::risk::{Layout, Risk};
 
 /// A maximum-likelihood or Firth fit, with all that can be read from it. Print it for the coefficient table.
@@ -224,7 +225,7 @@ pub(super) fn entropy(shares: impl IntoIterator<Item = f64>) -> f64 {
 
 /// The least mean loss with only the intercepts and the offsets, and with a free score for every row.
 fn extreme_losses(risk: &dyn Risk) -> Result<[f64; 2]> {
-    let Layout { features, outputs, intercept } = risk.layout();
+    let Layout { features, intercept, .. } = risk.layout();
     let sums = risk.sum(&|shard| {
         let saturated = match &shard.data.targets {
             Targets::Soft(soft) => soft.iter().zip(0..).map(|(&t, row)| shard.share(row) * entropy([t, 1.0 - t])).sum(),
@@ -239,7 +240,7 @@ fn extreme_losses(risk: &dyn Risk) -> Result<[f64; 2]> {
         risk.evaluate(w.as_slice())?.0
     } else if offsets {
         let bounds = Some(Arc::new(vec![[0.0; 2]; features]));
-        let held = Penalty { bounds, features, outputs, ..Penalty::default() };
+        let held = Penalty { bounds, ..Penalty::none(risk.layout()) };
         let mut problem = Problem::of_risk(risk, held, Stopping { tolerance: Some(1e-13), ..Stopping::default() });
         problem.solve(&Auto::new(), &mut w)?.objective()
     } else {
@@ -279,7 +280,7 @@ impl<L: Clone> Inference<'_, L> {
         let (fit, outline) = (&self.fit, self.fit.risk.outline());
         let scorer = Fitting::with(&Settings::default(), &*fit.risk, |mut fitting| {
             fitting.w.copy_from(&fit.w);
-            fitting.problem.penalty.centre_classes(fitting.w.as_mut_slice());
+            fitting.problem.function.penalty.centre_classes(fitting.w.as_mut_slice());
             fitting.scorer(fit.report.clone())
         })?;
         let (classes, feature_names) = (self.classes.clone(), outline.names.features.clone());

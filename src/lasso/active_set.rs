@@ -2,32 +2,37 @@
 
 use nalgebra::DMatrix;
 
+use super::model_step::{ModelStep, VALUE_ROUNDING, floored};
+use super::sweep::{Axes, Axis, SLOPE_ROUNDING, sweep};
 use crate::certify::Coordinate;
 use crate::kernel::{Cholesky, vector};
 use crate::penalty::PenaltyTerm;
 
-/// Minimises `gᵀ(x − w) + ½·(x − w)ᵀH(x − w) + Σ termⱼ(xⱼ)`. Returns the coordinates and `(x − w)ᵀH(x − w)`.
+/// The sweeps in a row that may change pieces before a Newton step is tried. Together they cost less than it does.
+const SWEEPS: usize = 8;
+
+/// Minimises `gᵀ(x − w) + ½·(x − w)ᵀH(x − w) + Σ termⱼ(xⱼ)` by an active-set method (Nocedal and Wright 2006, 16.5).
 ///
 /// Coordinate sweeps find which unknowns sit at a kink or a bound, and Newton steps solve for the rest. Sweeps alone
 /// would crawl where columns are correlated.
-pub(crate) fn solve(
+pub(super) fn solve_active_set(
     mut hessian: DMatrix<f64>,
     gradient: &[f64],
     w: &[f64],
     terms: &[PenaltyTerm],
     value: f64,
-) -> (Vec<Coordinate>, f64) {
+) -> ModelStep {
     for (j, &slope) in gradient.iter().enumerate() {
         hessian[(j, j)] = floored(hessian[(j, j)], slope, value);
     }
-    let (mut damping, noise) = (0.0_f64, 1e-14 * value.abs().sqrt());
-    let (model, bend) = loop {
-        let mut model = Model { hessian: &hessian, terms, x: w.to_vec(), slopes: gradient.to_vec(), noise };
+    let mut damping = 0.0_f64;
+    let (model, curvature) = loop {
+        let mut model = ActiveSet { hessian: &hessian, terms, x: w.to_vec(), slopes: gradient.to_vec(), value };
         model.minimize();
-        let bend: f64 = (0..w.len()).map(|j| (model.x[j] - w[j]) * (model.slopes[j] - gradient[j])).sum();
-        if (bend.is_finite() && bend >= -1e-12 * value.abs()) || damping >= 1.0 {
+        let curvature: f64 = (0..w.len()).map(|j| (model.x[j] - w[j]) * (model.slopes[j] - gradient[j])).sum();
+        if (curvature.is_finite() && curvature >= -VALUE_ROUNDING * value.abs()) || damping >= 1.0 {
             // A damped step says nothing of how far the minimum is.
-            break (model, if damping > 0.0 { f64::INFINITY } else { bend });
+            break (model, if damping > 0.0 { f64::INFINITY } else { curvature });
         }
         // Rounding has left the matrix indefinite, so that the model has no minimum.
         damping = (1e4 * damping).max(1e-12);
@@ -37,37 +42,25 @@ pub(crate) fn solve(
         term: terms[j],
         from: w[j],
         to: model.x[j],
-        pull: -model.slopes[j],
+        negative_gradient: -model.slopes[j],
         curvature: hessian[(j, j)],
     };
-    ((0..w.len()).map(coordinate).collect(), bend)
+    ModelStep { coordinates: (0..w.len()).map(coordinate).collect(), curvature }
 }
 
-/// Keeps a coordinate whose rows have lost their curvature from promising a decrease far beyond the objective.
-pub(crate) fn floored(curvature: f64, slope: f64, value: f64) -> f64 {
-    curvature.max(slope * slope / (1e4 * value.abs()).max(1e-100))
-}
-
-struct Model<'a> {
+struct ActiveSet<'a> {
     hessian: &'a DMatrix<f64>,
     terms: &'a [PenaltyTerm],
     x: Vec<f64>,
     /// The quadratic's gradient at `x`.
     slopes: Vec<f64>,
-    /// The rounding in the slope of a coordinate with curvature 1.
-    noise: f64,
+    value: f64,
 }
 
-impl Model<'_> {
-    fn minimize(&mut self) {
-        let mut solved = false;
-        for _ in 0..20 + 2 * self.x.len() {
-            if !self.sweep() && solved {
-                break;
-            }
-            (0..8).take_while(|_| self.sweep()).for_each(drop);
-            solved = (0..=self.x.len()).any(|_| self.newton());
-        }
+impl Axes for ActiveSet<'_> {
+    fn axis(&mut self, j: usize) -> Axis {
+        let diagonal = self.hessian[(j, j)];
+        Axis { term: self.terms[j], x: self.x[j], slope: self.slopes[j], curvature: diagonal, diagonal }
     }
 
     fn set(&mut self, j: usize, to: f64) {
@@ -75,24 +68,27 @@ impl Model<'_> {
         vector::axpy(to - self.x[j], &self.hessian.as_slice()[j * size..][..size], &mut self.slopes);
         self.x[j] = to;
     }
+}
+
+impl ActiveSet<'_> {
+    fn minimize(&mut self) {
+        let mut solved = false;
+        for _ in 0..20 + 2 * self.x.len() {
+            if !self.sweep() && solved {
+                break;
+            }
+            (0..SWEEPS).take_while(|_| self.sweep()).for_each(drop);
+            solved = (0..=self.x.len()).any(|_| self.newton());
+        }
+    }
 
     fn piece(&self, j: usize) -> Option<[f64; 2]> {
         self.terms[j].piece(self.x[j], 0.0)
     }
 
-    /// Minimises along each coordinate in turn. Returns whether any changed its piece.
+    /// Returns whether any coordinate changed its piece.
     fn sweep(&mut self) -> bool {
-        let mut changed = false;
-        for j in 0..self.x.len() {
-            let (term, pull, curvature) = (self.terms[j], -self.slopes[j], self.hessian[(j, j)]);
-            let imbalance = pull - term.nearest_subgradient(self.x[j], pull);
-            if imbalance * imbalance > self.noise * self.noise * curvature {
-                let before = self.piece(j);
-                self.set(j, term.minimizer(self.x[j], -pull, curvature));
-                changed |= self.piece(j) != before;
-            }
-        }
-        changed
+        sweep(self, self.x.len(), self.value).changed_piece
     }
 
     /// Heads for the minimum within the current pieces. Returns whether it got there.
@@ -101,7 +97,7 @@ impl Model<'_> {
         let entry =
             |a: usize, b: usize| self.hessian[(free[a], free[b])] + if a == b { self.terms[free[a]].l2 } else { 0.0 };
         let factor = Cholesky::new(DMatrix::from_fn(free.len(), free.len(), entry));
-        let mut step = self.downhill(&free);
+        let mut step = self.negative_gradient(&free);
         factor.solve(&mut step);
         if !self.advance(&free, &step, 1.0) {
             self.slide(&free, step);
@@ -110,8 +106,8 @@ impl Model<'_> {
         // Along a null direction only the L1 term changes, and it falls until some unknown reaches a kink.
         for &weak in factor.weak() {
             let mut z = factor.null_vector(weak);
-            let slope = vector::dot(&z, &self.downhill(&free));
-            if slope.abs() > 4.0 * self.noise * factor.diagonal()[weak].sqrt() {
+            let slope = vector::dot(&z, &self.negative_gradient(&free));
+            if slope.abs() > 4.0 * SLOPE_ROUNDING * (self.value.abs() * factor.diagonal()[weak]).sqrt() {
                 z.iter_mut().for_each(|z| *z *= slope.signum());
                 if !self.advance(&free, &z, slope.abs() / (Cholesky::WEAK * factor.diagonal()[weak]).max(1e-200)) {
                     return false;
@@ -121,7 +117,7 @@ impl Model<'_> {
         true
     }
 
-    fn downhill(&self, free: &[usize]) -> Vec<f64> {
+    fn negative_gradient(&self, free: &[usize]) -> Vec<f64> {
         free.iter().map(|&j| -self.slopes[j] - self.terms[j].nearest_subgradient(self.x[j], 0.0)).collect()
     }
 
@@ -130,26 +126,26 @@ impl Model<'_> {
     /// Each further unknown that stops on the way saves a factorisation.
     fn slide(&mut self, free: &[usize], mut step: Vec<f64>) {
         let (size, hessian) = (self.x.len(), self.hessian);
-        let (column, mut bent) = (|j: usize| &hessian.as_slice()[j * size..][..size], vec![0.0; size]);
-        free.iter().zip(&step).for_each(|(&j, &step)| vector::axpy(step, column(j), &mut bent));
+        let (column, mut product) = (|j: usize| &hessian.as_slice()[j * size..][..size], vec![0.0; size]);
+        free.iter().zip(&step).for_each(|(&j, &step)| vector::axpy(step, column(j), &mut product));
         for _ in 0..free.len() {
             for (&j, step) in free.iter().zip(&mut step).filter(|(_, step)| **step != 0.0) {
                 if self.piece(j).is_none() {
-                    vector::axpy(-std::mem::take(step), column(j), &mut bent);
+                    vector::axpy(-std::mem::take(step), column(j), &mut product);
                 }
             }
             let (mut curvature, mut scale) = (0.0, 0.0);
             for (&j, step) in free.iter().zip(&step) {
-                curvature += step * (bent[j] + self.terms[j].l2 * step);
+                curvature += step * (product[j] + self.terms[j].l2 * step);
                 scale += step * step * hessian[(j, j)];
             }
-            let best = vector::dot(&step, &self.downhill(free)) / curvature;
+            let best = vector::dot(&step, &self.negative_gradient(free)) / curvature;
             if !(best > 0.0 && curvature > 1e-8 * scale) {
                 return;
             }
             let (length, blocked) = self.room(free, &step, best.min(1.0));
             free.iter().zip(&step).for_each(|(&j, step)| self.x[j] = self.within(j, length * step, blocked));
-            vector::axpy(length, &bent, &mut self.slopes);
+            vector::axpy(length, &product, &mut self.slopes);
             if blocked.is_none() {
                 return;
             }

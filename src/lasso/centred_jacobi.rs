@@ -1,20 +1,25 @@
 //! The Hessian's diagonal, after each column is centred by the curvature: a preconditioner for sparse columns.
 
-use crate::certify::{Coordinate, duality};
+use nalgebra::DVector;
+
+use crate::certify::{Coordinate, duality_gap};
 use crate::penalty::PenaltyTerm;
 use crate::risk::{Gather, Shard};
+use crate::step::Preconditioner;
 
 #[derive(Default)]
-pub(crate) struct Metric {
+pub(super) struct CentredJacobi {
     pub inverses: Vec<f64>,
     /// For each coefficient, which unknown is its intercept, and its centre. Empty without intercepts.
     centres: Vec<(usize, f64)>,
     /// The objective when it was formed.
     pub value: f64,
+    /// 1 for each unknown that may move, and 0 for each that a kink or a bound holds.
+    pub free: Vec<f64>,
 }
 
-impl Metric {
-    /// The metric at `w` for the unknowns at some rising `places`, among which are all the intercepts.
+impl CentredJacobi {
+    /// The diagonal at `w` for the unknowns at some rising `places`, among which are all the intercepts.
     pub fn new(shard: &Shard<'_>, w: &[f64], places: &[usize], terms: &[PenaltyTerm], value: f64) -> Self {
         let outputs = shard.layout().outputs;
         let gather = |gather| {
@@ -25,7 +30,7 @@ impl Metric {
         if shard.layout().intercept {
             let coefficients = places.len() - outputs;
             for (j, sum) in gather(Gather::Entries).into_iter().enumerate().take(coefficients) {
-                let intercept = coefficients + places[j] % outputs;
+                let intercept = coefficients + shard.layout().output(places[j]);
                 let centre = sum / diagonal[intercept].max(1e-300);
                 diagonal[j] = (diagonal[j] - sum * centre).max(1e-6 * diagonal[j]);
                 centres.push((intercept, centre));
@@ -34,7 +39,7 @@ impl Metric {
         // The floor keeps an unknown whose rows have lost their curvature from a step that costs more than all the objective.
         let inverse =
             |(h, term): (&f64, &PenaltyTerm)| (h + term.l2).max(50.0 * term.l1 * term.l1 / value).max(1e-300).recip();
-        Self { inverses: diagonal.iter().zip(terms).map(inverse).collect(), centres, value }
+        Self { inverses: diagonal.iter().zip(terms).map(inverse).collect(), centres, value, free: Vec::new() }
     }
 
     /// The slopes that are left once the intercepts have balanced theirs.
@@ -47,14 +52,6 @@ impl Metric {
         centred
     }
 
-    /// `scale` times the step for some slopes, among the unknowns at which `free` is 1.
-    pub fn solve(&self, slopes: &[f64], free: &[f64], scale: f64) -> Vec<f64> {
-        let mut r = self.centred(slopes);
-        r.iter_mut().zip(&self.inverses).zip(free).for_each(|((r, inverse), free)| *r *= scale * inverse * free);
-        self.centres.iter().enumerate().for_each(|(j, &(intercept, centre))| r[intercept] -= centre * r[j]);
-        r
-    }
-
     /// Changes one coefficient, and lets its intercept follow.
     pub fn set(&self, w: &mut [f64], j: usize, to: f64) {
         let from = std::mem::replace(&mut w[j], to);
@@ -65,13 +62,22 @@ impl Metric {
 
     /// About what the duality gap will be found to be.
     pub fn gap(&self, terms: &[PenaltyTerm], w: &[f64], gradient: &[f64], value: f64) -> f64 {
-        let (slopes, mut bend, mut coordinates) = (self.centred(gradient), 0.0, Vec::with_capacity(w.len()));
+        let (slopes, mut curvature, mut coordinates) = (self.centred(gradient), 0.0, Vec::with_capacity(w.len()));
         for (j, (&term, &slope)) in terms.iter().zip(&slopes).enumerate() {
             match term.is_smooth() && term.l2 == 0.0 {
-                true => bend += slope * slope * self.inverses[j],
+                true => curvature += slope * slope * self.inverses[j],
                 false => coordinates.push(Coordinate::at_rest(term, w[j], slope)),
             }
         }
-        duality::gap(value, bend, 2.0, &coordinates).value
+        duality_gap(value, curvature, 2.0, &coordinates).value
+    }
+}
+
+impl Preconditioner for CentredJacobi {
+    fn solve(&self, v: DVector<f64>) -> DVector<f64> {
+        let mut r = self.centred(v.as_slice());
+        r.iter_mut().zip(&self.inverses).zip(&self.free).for_each(|((r, inverse), free)| *r *= inverse * free);
+        self.centres.iter().enumerate().for_each(|(j, &(intercept, centre))| r[intercept] -= centre * r[j]);
+        r.into()
     }
 }

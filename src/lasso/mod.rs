@@ -1,11 +1,18 @@
 //! L1 penalties and bounds: working sets, screening, and the solvers on a set.
 
-pub(crate) mod active_set;
+mod active_set;
 mod centred_jacobi;
 mod coordinate_descent;
+mod model_step;
 mod owlqn;
+mod quadratic;
 mod restricted;
 mod screening;
-pub(crate) mod working_set;
+mod set_solver;
+mod sweep;
+mod whole_hessian;
+mod working_set;
 
-pub(crate) use working_set::Workspace;
+pub(crate) use set_solver::SetSolver;
+pub(crate) use whole_hessian::ProximalStep;
+pub(crate) use working_set::WorkingSet;

@@ -1,48 +1,68 @@
-//! L-BFGS within an orthant (Andrew and Gao 2007), on a copy of the sparse columns that are in play.
+//! OWL-QN, or L-BFGS within an orthant (Andrew and Gao 2007), on a copy of the sparse columns that are in play.
 //!
 //! A step is one threaded pass over short rows, where a sweep of coordinate descent is serial and takes five times as
 //! long. It also needs no restart for each Newton step, and along a path it keeps what it has learnt.
 
-use std::collections::VecDeque;
+use std::ops::Range;
 
-use super::centred_jacobi::Metric;
-use super::coordinate_descent::MATRIX;
+use nalgebra::DVector;
+
+use super::centred_jacobi::CentredJacobi;
+use super::model_step::VALUE_ROUNDING;
+use super::set_solver::LARGEST_MATRIX;
 use crate::base::Result;
-use crate::kernel::vector::{self, axpy, dot};
+use crate::certify::{DualPoint, Goal};
 use crate::penalty::{Penalty, PenaltyTerm};
-use crate::risk::{DualPoint, Risk, Shard};
-use crate::step::backtrack;
+use crate::risk::{Risk, Shard};
+use crate::step::{HALVE, Point, Preconditioner, SecantPairs, axpy, backtrack, dot};
 
-pub(crate) struct Orthant<'a> {
+/// The steps allowed for each digit: where a Hessian could take over, and where nothing else would do better.
+const PATIENCE: [usize; 2] = [150, 1500];
+
+/// The diagonal is formed again when the objective has left this range of its ratio to what it was.
+const FRESH_DIAGONAL: Range<f64> = 0.95..1.2;
+
+/// Columns that overlap all pull the same way at once, so the diagonal's step is cut: without secant pairs, and with.
+const DIAGONAL_SHARE: [f64; 2] = [0.4, 0.7];
+
+pub(super) struct Owlqn<'a> {
     shard: Shard<'a>,
     /// The whole problem's number for each row of the copy, and for each unknown that may move.
     order: Vec<usize>,
     unknowns: Vec<usize>,
     /// The copy's number for each of those unknowns. Of softmax's, it has many more, which stay zero.
     places: Vec<usize>,
-    /// The latest steps first, each with its change in the gradient and their product.
-    pairs: VecDeque<(Vec<f64>, Vec<f64>, f64)>,
-    metric: Metric,
+    terms: Vec<PenaltyTerm>,
+    pairs: SecantPairs,
+    jacobi: CentredJacobi,
 }
 
-impl<'a> Orthant<'a> {
+impl<'a> Owlqn<'a> {
     /// Copies the columns of a set of unknowns, and takes over what an earlier copy knows of their curvature.
     pub fn new(whole: &Shard<'a>, set: &[usize], earlier: Option<Self>) -> Option<Self> {
-        let (outputs, features) = (whole.layout().outputs, whole.layout().features);
-        let (mut columns, mut places, unknowns) = (Vec::new(), Vec::with_capacity(set.len()), set.to_vec());
-        for (place, column) in set.chunk_by(|a, b| a / outputs == b / outputs).enumerate() {
-            columns.push(column[0] / outputs);
-            places.extend(column.iter().map(|unknown| place * outputs + unknown % outputs));
+        let (layout, mut columns, mut places) = (whole.layout(), Vec::new(), Vec::with_capacity(set.len()));
+        for (place, column) in set.chunk_by(|&a, &b| layout.column(a) == layout.column(b)).enumerate() {
+            columns.push(layout.column(column[0]));
+            places.extend(column.iter().map(|&unknown| layout.unknown(place, layout.output(unknown))));
         }
-        let mut pairs = VecDeque::new();
-        if let Some(earlier) = earlier {
-            let places: Vec<_> = unknowns.iter().map(|unknown| earlier.unknowns.binary_search(unknown).ok()).collect();
-            let moved = |v: &[f64]| places.iter().map(|place| place.map_or(0.0, |place| v[place])).collect();
-            pairs.extend(earlier.pairs.iter().map(|(s, y, _)| (moved(s), moved(y), 0.0)));
-        }
-        columns.pop_if(|j| *j == features);
-        let (shard, order) = whole.narrowed(&columns).filter(|_| !unknowns.is_empty())?;
-        Some(Self { shard, order, unknowns, places, pairs, metric: Metric::default() })
+        let pairs = earlier.map_or_else(SecantPairs::default, |Self { mut pairs, unknowns, .. }| {
+            let places: Vec<_> = set.iter().map(|unknown| unknowns.binary_search(unknown).ok()).collect();
+            pairs.edit(|v| {
+                *v = DVector::from_iterator(set.len(), places.iter().map(|place| place.map_or(0.0, |place| v[place])))
+            });
+            pairs
+        });
+        columns.pop_if(|j| *j == layout.features);
+        let (shard, order) = whole.narrowed(&columns).filter(|_| !set.is_empty())?;
+        Some(Self {
+            shard,
+            order,
+            unknowns: set.to_vec(),
+            places,
+            terms: Vec::new(),
+            pairs,
+            jacobi: CentredJacobi::default(),
+        })
     }
 
     /// Whether the copy has all of a set, and not much more.
@@ -51,125 +71,125 @@ impl<'a> Orthant<'a> {
             && set.iter().all(|unknown| self.unknowns.binary_search(unknown).is_ok())
     }
 
-    /// Brings the copy's relative gap within `accuracy`, by a mere guess if that is `rough`. Returns the objective and a
+    /// Brings the copy's relative gap within the goal, by a mere guess if that is `rough`. Returns the objective and a
     /// dual point, unless it falters.
     pub fn solve(
         &mut self,
         penalty: &Penalty,
-        all: &mut [f64],
-        accuracy: f64,
+        w: &mut [f64],
+        goal: Goal,
         rough: bool,
     ) -> Result<Option<(f64, DualPoint)>> {
-        let terms: Vec<PenaltyTerm> = self.unknowns.iter().map(|&unknown| penalty.term(unknown)).collect();
-        let mut w: Vec<f64> = self.unknowns.iter().map(|&unknown| all[unknown]).collect();
-        let (mut value, mut gradient) = self.evaluate(&terms, &w)?;
-        let (mut free, mut next_check, mut solved) = (Vec::new(), accuracy * value, false);
-        // As many steps are remembered as cost a fraction of a pass to go through.
-        let memory = ((self.shard.shape().pass_cost() / (5 * w.len()) as f64) as usize).clamp(16, 100);
-        // A step that had to be shortened is usually followed by another.
-        let mut reach = 1.0_f64;
-        let coefficients = self.unknowns.partition_point(|&unknown| unknown < penalty.coefficients());
-        // The steps allowed for a digit. Where a Hessian is out of reach, nothing else would do better.
-        let patience = if w.len() <= MATRIX { 150 } else { 1500 };
-        let (mut mark, mut waited) = (f64::INFINITY, 0);
-        loop {
-            if !(value.is_finite() && vector::all_finite(&gradient)) {
-                break;
-            }
-            if !(0.95..1.2).contains(&(value / self.metric.value)) {
-                self.metric = Metric::new(&self.shard, &self.spread(&w), &self.places, &terms, value);
-            }
-            // The steepest slope that the kinks and bounds allow. An unknown that they hold still is left out.
-            let slope = |j: usize| gradient[j] + terms[j].nearest_subgradient(w[j], -gradient[j]);
-            let slopes: Vec<f64> = (0..w.len()).map(slope).collect();
-            let piece = |j: usize| terms[j].piece(w[j], -slopes[j]);
-            let was_free = std::mem::replace(&mut free, (0..w.len()).map(|j| f64::from(piece(j).is_some())).collect());
-            self.forget_held(&free, &was_free);
-            let direction = self.direction_within(&w, &slopes, &free, piece);
+        self.terms = self.unknowns.iter().map(|&unknown| penalty.term(unknown)).collect();
+        let mut here =
+            self.point(DVector::from_iterator(self.terms.len(), self.unknowns.iter().map(|&unknown| w[unknown])))?;
+        let solved = self.descend(&mut here, goal, rough)?;
+        self.unknowns.iter().zip(&here.w).for_each(|(&unknown, &value)| w[unknown] = value);
+        Ok(solved.then(|| (here.value, self.dual_point(&here.w))))
+    }
 
-            let (decrement, target) = (-dot(&slopes, &direction), accuracy * value);
-            (mark, waited) = if decrement < 0.1 * mark { (decrement, 0) } else { (mark, waited + 1) };
-            if waited > patience {
-                break;
-            }
+    /// Returns whether it reached the goal.
+    fn descend(&mut self, here: &mut Point, goal: Goal, rough: bool) -> Result<bool> {
+        let size = here.w.len();
+        // As many steps are remembered as cost a fraction of a pass to go through.
+        let memory = ((self.shard.shape().pass_cost() / (5 * size) as f64) as usize).clamp(16, 100);
+        let (mut next_check, mut first_length) = (goal.tolerance * here.value, 1.0);
+        let (mut last_digit, mut waited) = (f64::INFINITY, 0);
+        while here.is_finite() && waited <= PATIENCE[usize::from(size > LARGEST_MATRIX)] {
+            let slopes = self.enter_orthant(here);
+            let direction = self.direction_within(here, &slopes);
+            let (decrement, target) = (-dot(&slopes, &direction), goal.tolerance * here.value);
+            (last_digit, waited) = if decrement < 0.1 * last_digit { (decrement, 0) } else { (last_digit, waited + 1) };
             if decrement <= next_check {
-                let gap = if rough { 0.0 } else { self.metric.gap(&terms, &w, &gradient, value) };
-                solved = gap <= 0.95 * target;
+                let gap = if rough {
+                    0.0
+                } else {
+                    self.jacobi.gap(&self.terms, here.w.as_slice(), here.gradient.as_slice(), here.value)
+                };
+                let solved = gap <= 0.95 * target;
                 if solved || decrement <= 0.0 {
-                    break;
+                    return Ok(solved);
                 }
                 // Against an L1 term, the gap falls only like the root of the decrement.
                 next_check = decrement * (4.0 * (target / gap).powi(2)).clamp(1e-3, 1.0);
             }
-            let next = backtrack(value, 0.01 * reach * decrement, |share| {
-                let length = share * reach;
-                let mut to = w.clone();
-                axpy(length, &direction, &mut to);
-                for j in 0..coefficients {
-                    let [lower, upper] = piece(j).unwrap_or([w[j]; 2]);
-                    if !(lower..=upper).contains(&to[j]) {
-                        let within = to[j].max(lower).min(upper);
-                        self.metric.set(&mut to, j, within);
-                    }
-                }
-                self.evaluate(&terms, &to).map(|(value, gradient)| (value, (to, value, gradient, length)))
-            })?;
-            let Some(next) = next else { break };
-            let s: Vec<f64> = next.0.iter().zip(&w).map(|(to, from)| to - from).collect();
-            let y: Vec<f64> = (0..w.len()).map(|j| free[j] * (next.2[j] - gradient[j] + terms[j].l2 * s[j])).collect();
-            let bend = dot(&s, &y);
-            self.pairs.truncate(memory - 1);
-            self.pairs.push_front((s, y, bend));
-            (w, value, gradient, reach) = (next.0, next.1, next.2, (1.5 * next.3).clamp(0.1, 1.0));
+            // The projection may cut off most of the predicted decrease.
+            let next = backtrack(
+                here.value,
+                0.01 * first_length * decrement,
+                VALUE_ROUNDING * here.value.abs(),
+                HALVE,
+                |share| {
+                    let point = self.point(self.projected(here, &slopes, share * first_length, &direction))?;
+                    Ok((point.value, (point, share * first_length)))
+                },
+            )?;
+            let Some((next, length)) = next else { break };
+            let s = &next.w - &here.w;
+            let change =
+                |j: usize| self.jacobi.free[j] * (next.gradient[j] - here.gradient[j] + self.terms[j].l2 * s[j]);
+            let y = DVector::from_vec((0..size).map(change).collect());
+            self.pairs.push(s, y, memory);
+            // A step that had to be shortened is usually followed by another.
+            (*here, first_length) = (next, (1.5 * length).clamp(0.1, 1.0));
         }
-        self.unknowns.iter().zip(&w).for_each(|(&unknown, &w)| all[unknown] = w);
-        Ok(solved.then(|| (value, self.dual_point(&w))))
+        Ok(false)
     }
 
-    fn evaluate(&self, terms: &[PenaltyTerm], w: &[f64]) -> Result<(f64, Vec<f64>)> {
-        let (loss, gradient) = (&self.shard as &dyn Risk).evaluate(&self.spread(w))?;
-        let gradient = self.places.iter().map(|&place| gradient[place]).collect();
-        Ok((loss + terms.iter().zip(w).map(|(term, &w)| term.value(w)).sum::<f64>(), gradient))
+    /// Its gradient is the loss's alone.
+    fn point(&self, w: DVector<f64>) -> Result<Point> {
+        let (loss, gradient) = (&self.shard as &dyn Risk).evaluate(&self.spread(&w))?;
+        let gradient = DVector::from_vec(self.places.iter().map(|&place| gradient[place]).collect());
+        let penalty: f64 = self.terms.iter().zip(w.as_slice()).map(|(term, &w)| term.value(w)).sum();
+        Ok(Point { w, value: loss + penalty, gradient })
     }
 
     /// All the copy's unknowns.
-    fn spread(&self, w: &[f64]) -> Vec<f64> {
+    fn spread(&self, w: &DVector<f64>) -> Vec<f64> {
         let mut all = vec![0.0; self.shard.layout().unknowns()];
-        self.places.iter().zip(w).for_each(|(&place, &w)| all[place] = w);
+        self.places.iter().zip(w.as_slice()).for_each(|(&place, &w)| all[place] = w);
         all
     }
 
-    /// Takes the unknowns that have come to be held out of the remembered steps.
-    fn forget_held(&mut self, free: &[f64], was_free: &[f64]) {
-        let held: Vec<usize> = (0..free.len()).filter(|&j| free[j] < *was_free.get(j).unwrap_or(&1.0)).collect();
-        if !held.is_empty() || was_free.is_empty() {
-            for (s, y, bend) in &mut self.pairs {
-                held.iter().for_each(|&j| (s[j], y[j]) = (0.0, 0.0));
-                *bend = dot(s, y);
-            }
+    /// The ends between which an unknown may move, unless a kink or a bound holds it.
+    #[inline]
+    fn piece(&self, here: &Point, slopes: &DVector<f64>, j: usize) -> Option<[f64; 2]> {
+        self.terms[j].piece(here.w[j], -slopes[j])
+    }
+
+    /// Returns the pseudo-gradient, and fits the diagonal and the secant pairs to the unknowns that it leaves free.
+    fn enter_orthant(&mut self, here: &Point) -> DVector<f64> {
+        let (unknowns, was_free) = (0..here.w.len(), std::mem::take(&mut self.jacobi.free));
+        if !FRESH_DIAGONAL.contains(&(here.value / self.jacobi.value)) {
+            self.jacobi = CentredJacobi::new(&self.shard, &self.spread(&here.w), &self.places, &self.terms, here.value);
         }
-        self.pairs.retain(|(.., bend)| *bend > 1e-290);
+        let slopes = DVector::from_vec(
+            unknowns.clone().map(|j| self.terms[j].pseudo_gradient(here.w[j], here.gradient[j])).collect(),
+        );
+        self.jacobi.free = unknowns.clone().map(|j| f64::from(self.piece(here, &slopes, j).is_some())).collect();
+        let held: Vec<usize> = unknowns.filter(|&j| self.jacobi.free[j] < *was_free.get(j).unwrap_or(&1.0)).collect();
+        if !held.is_empty() {
+            self.pairs.edit(|v| held.iter().for_each(|&j| v[j] = 0.0));
+        }
+        self.pairs.discard_flat();
+        slopes
     }
 
     /// A direction that mostly stays on each unknown's piece. Where one would leave it, its slope is pushed back and the
     /// others make up for that, which merely cutting the step short there would not do.
-    fn direction_within(
-        &self,
-        w: &[f64],
-        slopes: &[f64],
-        free: &[f64],
-        piece: impl Fn(usize) -> Option<[f64; 2]>,
-    ) -> Vec<f64> {
-        let (mut direction, mut pushed) = (self.direction(slopes, free), slopes.to_vec());
+    fn direction_within(&self, here: &Point, slopes: &DVector<f64>) -> DVector<f64> {
+        let share = DIAGONAL_SHARE[usize::from(!self.pairs.is_empty())];
+        let quasi_newton = |slopes: &DVector<f64>| self.pairs.two_loop(slopes, |q, _| self.jacobi.solve(q) * share);
+        let (mut direction, mut pushed) = (quasi_newton(slopes), slopes.clone());
         for _ in 0..3 {
             let mut change = 0.0;
-            for (j, [lower, upper]) in (0..w.len()).filter_map(|j| Some((j, piece(j)?))) {
-                let inverse = self.metric.inverses[j];
-                let to = w[j] + direction[j] + inverse * (pushed[j] - slopes[j]);
+            for (j, [lower, upper]) in (0..slopes.len()).filter_map(|j| Some((j, self.piece(here, slopes, j)?))) {
+                let inverse = self.jacobi.inverses[j];
+                let to = here.w[j] + direction[j] + inverse * (pushed[j] - slopes[j]);
                 let slope = slopes[j] + (to - to.max(lower).min(upper)) / inverse;
                 change += inverse * (slope - std::mem::replace(&mut pushed[j], slope)).powi(2);
             }
-            let next = (change > -0.01 * dot(slopes, &direction)).then(|| self.direction(&pushed, free));
+            let next = (change > -0.01 * dot(slopes, &direction)).then(|| quasi_newton(&pushed));
             match next.filter(|next| dot(slopes, next) < 0.0) {
                 Some(next) => direction = next,
                 None => break,
@@ -178,25 +198,23 @@ impl<'a> Orthant<'a> {
         direction
     }
 
-    /// The two-loop recursion, started from the metric.
-    fn direction(&self, slopes: &[f64], free: &[f64]) -> Vec<f64> {
-        let mut q: Vec<f64> = slopes.iter().map(|slope| -slope).collect();
-        let mut alphas = Vec::with_capacity(self.pairs.len());
-        for (s, y, bend) in &self.pairs {
-            alphas.push(dot(s, &q) / bend);
-            axpy(-alphas[alphas.len() - 1], y, &mut q);
+    /// The point at some length along a direction, with each unknown brought back to its piece.
+    fn projected(&self, here: &Point, slopes: &DVector<f64>, length: f64, direction: &DVector<f64>) -> DVector<f64> {
+        let mut to = here.w.clone();
+        axpy(length, direction, &mut to);
+        for j in 0..to.len() {
+            let [lower, upper] = self.piece(here, slopes, j).unwrap_or([here.w[j]; 2]);
+            if !(lower..=upper).contains(&to[j]) {
+                let within = to[j].max(lower).min(upper);
+                self.jacobi.set(to.as_mut_slice(), j, within);
+            }
         }
-        // Columns that overlap all pull the same way at once, so the diagonal alone would step too far.
-        let mut r = self.metric.solve(&q, free, if self.pairs.is_empty() { 0.4 } else { 0.7 });
-        for ((s, y, bend), alpha) in self.pairs.iter().zip(alphas).rev() {
-            axpy(alpha - dot(y, &r) / bend, s, &mut r);
-        }
-        r
+        to
     }
 
     /// With the rows in their first order.
-    fn dual_point(&self, w: &[f64]) -> DualPoint {
-        let point = self.shard.dual_point(&self.spread(w));
+    fn dual_point(&self, w: &DVector<f64>) -> DualPoint {
+        let point = DualPoint::new(&self.shard, &self.spread(w));
         let mut slopes = vec![0.0; point.slopes.len()];
         for (to, from) in slopes.chunks_exact_mut(self.order.len()).zip(point.slopes.chunks_exact(self.order.len())) {
             self.order.iter().zip(from).for_each(|(&row, &slope)| to[row] = slope);

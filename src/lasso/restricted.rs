@@ -1,111 +1,103 @@
 //! Proximal Newton on a working set, from copies of its columns.
 
-use super::coordinate_descent::Quadratic;
-use crate::base::Result;
-use crate::certify::duality;
-use crate::kernel::{Column, Columns, vector};
+use std::ops::ControlFlow;
+
+use super::model_step::{ModelStep, VALUE_ROUNDING};
+use super::quadratic::{Member, Quadratic};
+use super::set_solver::SetSolver;
+use crate::base::{Method, Result};
+use crate::certify::{Excess, Goal};
+use crate::kernel::{Columns, vector};
 use crate::loss::{Derivatives, Family};
-use crate::optimize::predicted_decrease;
-use crate::penalty::{Penalty, PenaltyTerm};
-use crate::problem::{Excess, Problem};
+use crate::penalty::Penalty;
 use crate::risk::{Risk, Shard};
-use crate::step::backtrack;
+use crate::step::{HALVE, backtrack, damped_newton};
 
-/// One unknown of a working set.
-#[derive(Clone, Copy)]
-pub(crate) struct Member<'a> {
-    pub column: Column<'a>,
-    /// Where its class begins in a vector that has a value for each score.
-    pub plane: usize,
-    pub term: PenaltyTerm,
-}
+/// The steps on one set. One that needs more is probably missing a member.
+const STEPS: usize = 40;
 
-/// The problem on a working set. It keeps the scores, so that a line search needs no product.
-pub(crate) struct Restricted<'a> {
+/// The problem on a working set.
+pub(super) struct Restricted<'a> {
     shard: &'a Shard<'a>,
     members: Vec<Member<'a>>,
-    pub w: Vec<f64>,
+}
+
+/// A point keeps its scores, so that a line search needs no product.
+struct SetPoint {
+    w: Vec<f64>,
     scores: Vec<f64>,
     loss: Derivatives,
+    value: f64,
+}
+
+pub(super) struct SetSolution {
+    pub w: Vec<f64>,
     pub value: f64,
+    /// The slopes that the last model predicts.
+    pub dual: Vec<f64>,
+    /// On the set alone, if it is within the goal.
+    pub excess: Option<Excess>,
+    pub methods: Vec<Method>,
 }
 
 impl<'a> Restricted<'a> {
-    pub fn new(shard: &'a Shard<'a>, columns: &'a Columns, penalty: &Penalty, set: &[usize], w: &[f64]) -> Self {
-        let (outputs, rows) = (penalty.outputs, shard.rows());
+    pub fn new(shard: &'a Shard<'a>, columns: &'a Columns, penalty: &Penalty, set: &[usize]) -> Self {
         let member = |&unknown: &usize| Member {
-            column: columns.get(unknown / outputs),
-            plane: unknown % outputs * rows,
+            column: columns.get(penalty.layout.column(unknown)),
+            plane: penalty.layout.output(unknown) * shard.rows(),
             term: penalty.term(unknown),
         };
-        let (members, w) = (set.iter().map(member).collect(), set.iter().map(|&unknown| w[unknown]).collect());
-        let mut restricted = Self { shard, members, w, scores: Vec::new(), loss: Derivatives::default(), value: 0.0 };
-        restricted.scores = restricted.product(restricted.w.iter().copied());
-        shard.add_offsets(0..rows, &mut restricted.scores);
-        restricted
+        Self { shard, members: set.iter().map(member).collect() }
     }
 
     /// `X·v`
-    fn product(&self, v: impl Iterator<Item = f64>) -> Vec<f64> {
-        let mut product = vec![0.0; self.shard.rows() * self.shard.layout().outputs];
-        self.members
-            .iter()
-            .zip(v)
-            .filter(|(_, v)| *v != 0.0)
-            .for_each(|(member, v)| member.column.add(v, &mut product[member.plane..]));
-        product
-    }
-
-    /// The objective at some coefficients and their scores. It leaves the loss's derivatives there in `self.loss`.
-    fn evaluate(&mut self, w: &[f64], scores: &[f64]) -> f64 {
-        self.shard.loss_at(0..self.shard.rows(), scores, &mut self.loss);
-        self.shard.mean(0..self.shard.rows(), &self.loss.values)
-            + self.members.iter().zip(w).map(|(member, &w)| member.term.value(w)).sum::<f64>()
-    }
-
-    /// Takes steps until the relative gap is within `accuracy`. Returns the last dual point, and the gap if it holds.
-    pub fn solve(
-        &mut self,
-        problem: &Problem<'_>,
-        accuracy: f64,
-        stubborn: &mut bool,
-    ) -> Result<(Vec<f64>, Option<Excess>)> {
-        let (shard, rows) = (self.shard, 0..self.shard.rows());
-        self.value = self.evaluate(&self.w.clone(), &self.scores.clone());
-        if !self.value.is_finite() {
-            return Err((shard as &dyn Risk).blame(&[]));
+    fn scores(&self, v: &[f64]) -> Vec<f64> {
+        let mut scores = vec![0.0; self.shard.rows() * self.shard.layout().outputs];
+        for (member, &v) in self.members.iter().zip(v).filter(|(_, v)| **v != 0.0) {
+            member.column.add(v, &mut scores[member.plane..]);
         }
-        let mut remaining = 40;
-        loop {
-            remaining -= 1;
-            let target = problem.target(self.value) * accuracy / problem.goal();
-            let quadratic = Quadratic::new(shard, &self.members, &mut self.loss, self.value);
-            if !vector::all_finite(&quadratic.diagonal) {
+        scores
+    }
+
+    fn point(&self, w: Vec<f64>, scores: Vec<f64>) -> SetPoint {
+        let (rows, mut loss) = (0..self.shard.rows(), Derivatives::default());
+        self.shard.loss_at(rows.clone(), &scores, &mut loss);
+        let penalty: f64 = self.members.iter().zip(&w).map(|(member, &w)| member.term.value(w)).sum();
+        SetPoint { value: self.shard.mean(rows, &loss.values) + penalty, w, scores, loss }
+    }
+
+    /// Takes steps from `w` until the gap on the set is within the goal.
+    pub fn solve(&self, w: Vec<f64>, goal: Goal, solver: &mut SetSolver) -> Result<SetSolution> {
+        let (shard, rows, mut scores) = (self.shard, 0..self.shard.rows(), self.scores(&w));
+        shard.add_offsets(rows.clone(), &mut scores);
+        let (mut here, mut dual, mut methods) = (self.point(w, scores), Vec::new(), Vec::new());
+        let step = |here: &mut SetPoint| {
+            let model = Quadratic::new(shard, &self.members, std::mem::take(&mut here.loss), here.value);
+            if !(here.value.is_finite() && vector::all_finite(&model.diagonal)) {
                 return Err((shard as &dyn Risk).blame(&[]));
             }
-            let (coordinates, bend) = quadratic.minimize(&self.w, target, stubborn);
-            let mut excess = duality::gap(self.value, bend, f64::INFINITY, &coordinates);
+            let target = goal.target(here.value);
+            let (step, method) = solver.step(&model, &here.w, target);
+            let (mut excess, changes) = (step.gap(here.value), self.scores(&step.direction()));
             excess.proved &= shard.outline.family != Family::Unknown;
-            let changes = self.product(coordinates.iter().map(|at| at.to - at.from));
-            let near = excess.value <= target;
-            let steady =
-                near && shard.keeps_curvature(rows.clone(), &self.scores, &changes, &mut Derivatives::default());
-            let dual = quadratic.predicted_slopes(&changes);
-            let predicted = predicted_decrease(&coordinates, &quadratic.gradient);
-            if steady || remaining == 0 {
-                return Ok((dual, steady.then_some(excess)));
+            dual = model.predicted_slopes(&changes);
+            methods.push(method);
+            let solved = excess.value <= target
+                && shard.keeps_curvature(rows.clone(), &here.scores, &changes, &mut Derivatives::default());
+            if solved || methods.len() == STEPS {
+                return Ok(ControlFlow::Break(solved.then_some(excess)));
             }
-            let next = backtrack(self.value, predicted, |length| {
-                let (w, mut scores): (Vec<f64>, _) =
-                    (coordinates.iter().map(|at| at.at(length)).collect(), self.scores.clone());
+            Ok(ControlFlow::Continue((step.predicted_decrease(&model.gradient), step, changes)))
+        };
+        let search = |here: &SetPoint, (predicted, step, changes): (f64, ModelStep, Vec<f64>)| {
+            backtrack(here.value, predicted, VALUE_ROUNDING * here.value.abs(), HALVE, |length| {
+                let mut scores = here.scores.clone();
                 vector::axpy(length, &changes, &mut scores);
-                let value = self.evaluate(&w, &scores);
-                Ok((value, (w, scores, value)))
-            })?;
-            match next {
-                Some(next) => (self.w, self.scores, self.value) = next,
-                None => return Ok((dual, None)),
-            }
-        }
+                let point = self.point(step.point(length), scores);
+                Ok((point.value, point))
+            })
+        };
+        let excess = damped_newton(&mut here, step, search)?.flatten();
+        Ok(SetSolution { w: here.w, value: here.value, dual, excess, methods })
     }
 }

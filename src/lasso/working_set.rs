@@ -1,199 +1,176 @@
-//! L1 penalties and bounds on many features, of which few are, or may become, non-zero.
+//! Working sets (Johnson and Guestrin 2015), for many features of which few are, or may become, non-zero.
 //!
 //! Each round solves the problem on a set of them, and then tests the dual point on all the others in one pass.
 
-use nalgebra::DVector;
-
-use super::owlqn::Orthant;
+use super::owlqn::Owlqn;
 use super::restricted::Restricted;
 use super::screening::Screen;
-use crate::base::{Method, Result, Termination};
-use crate::certify::{Coordinate, duality};
+use super::set_solver::SetSolver;
+use crate::base::{Method, Result};
+use crate::certify::{Coordinate, Excess, Goal, duality_gap};
 use crate::kernel::{Columns, vector};
-use crate::loss::Family;
 use crate::penalty::Penalty;
-use crate::problem::{Excess, Problem};
-use crate::risk::Shard;
+use crate::risk::{Risk, Shard};
 
-/// What carries over from one point of a path to the next.
-pub(crate) struct Workspace<'a> {
+/// The state that carries over from round to round, and from one point of a path to the next.
+pub(crate) struct WorkingSet<'a> {
+    pub solver: SetSolver,
+    /// The unknowns in the set, in order.
+    pub set: Vec<usize>,
+    /// The `l1` of the last round, or 0 before the first.
+    pub last_l1: f64,
+    /// `Xᵀa` at that round's dual point `a`.
+    slopes: Vec<f64>,
     columns: Columns,
     screen: Screen,
-    orthant: Option<Orthant<'a>>,
-    /// `Xᵀa` at the last dual point `a`, and the `l1` that it was for.
-    slopes: Vec<f64>,
-    l1: f64,
-    /// Whether to try L-BFGS before Newton's method.
-    quick: bool,
-    /// Whether coordinate descent has been too slow for this data.
-    stubborn: bool,
+    owlqn: Option<Owlqn<'a>>,
 }
 
 /// What solving on a set gave.
-struct Round {
-    value: f64,
-    excess: Option<Excess>,
-    /// The unknowns outside the set that the dual point pulls too hard.
-    outsiders: usize,
+pub(crate) struct Round {
+    pub value: f64,
+    pub excess: Option<Excess>,
+    /// The number of unknowns outside the set that violate the KKT conditions.
+    pub violators: usize,
+    pub methods: Vec<Method>,
 }
 
-pub(crate) fn minimize<'a>(problem: &mut Problem<'a>, shard: &Shard<'a>, w: &mut DVector<f64>) -> Result<Termination> {
-    problem.monitor.ran(Method::WorkingSet);
-    let (penalty, tolerance) = (problem.penalty.clone(), problem.goal());
-    let mut space = problem.workspace.take().unwrap_or_else(|| Workspace::new(shard, &penalty));
-    // After a step down a path, the slopes move about as far as the penalty did (Tibshirani et al. 2012).
-    let mut nearness = if space.l1 > penalty.l1 { (2.0 - space.l1 / penalty.l1).clamp(0.5, 0.95) } else { 0.95 };
-    let (mut set, mut worst) = space.choose(shard, &penalty, w.as_slice(), nearness);
-    let mut accuracy = if space.slopes.is_empty() || worst > 1.0 { 0.01 } else { tolerance };
-    loop {
-        let round = match space.by_orthant(problem, shard, &set, w.as_mut_slice(), accuracy.max(tolerance))? {
-            Some(round) => {
-                problem.monitor.ran(Method::Owlqn);
-                round
-            }
-            None => space.by_newton(problem, shard, &set, w.as_mut_slice(), accuracy.max(tolerance))?,
-        };
-        if round.excess.is_none() && round.outsiders == 0 {
-            problem.suspect(w)?;
-        }
-        let end = problem.conclude(w, round.value, round.excess)?;
-        if let Some(end) = end.or(problem.is_stuck(5).then_some(Termination::Stalled)) {
-            problem.workspace = Some(space);
-            return Ok(end);
-        }
-        space.quick &= !problem.is_stuck(1) || round.outsiders > 0 || accuracy > tolerance;
-        // While many are still to join, a close solution would be wasted.
-        let many = round.outsiders > 4 + set.len() / 30;
-        nearness = 0.9;
-        (set, worst) = space.choose(shard, &penalty, w.as_slice(), nearness);
-        // L-BFGS pays for every digit again after a late joiner, so it looks for those before the last ones.
-        let close = if space.quick && accuracy > 1e-5 && tolerance < 1e-7 { 1e-5 } else { tolerance };
-        accuracy = if many { (0.03 * worst).min(0.03) } else { close };
-    }
+/// An unknown at zero, with the ratio of its slope to its `l1`.
+struct Candidate {
+    unknown: usize,
+    ratio: f64,
 }
 
-impl<'a> Workspace<'a> {
-    fn new(shard: &Shard<'_>, penalty: &Penalty) -> Self {
-        let outline = &shard.outline;
+impl<'a> WorkingSet<'a> {
+    pub fn new(shard: &Shard<'_>, penalty: &Penalty) -> Self {
+        let (solver, columns) = (SetSolver::first(&shard.outline, penalty), Columns::new(&shard.design));
         Self {
-            columns: Columns::new(&shard.design),
-            screen: Screen::default(),
-            orthant: None,
+            solver,
+            set: Vec::new(),
+            last_l1: 0.0,
             slopes: Vec::new(),
-            l1: 0.0,
-            quick: outline.shape.sparse
-                && outline.shape.pass_cost() > 5e4
-                && outline.family != Family::Unknown
-                && !penalty.leaves_any_free(),
-            stubborn: false,
+            columns,
+            screen: Screen::default(),
+            owlqn: None,
         }
     }
 
-    /// A round of L-BFGS, if that suits the problem and does not falter.
-    fn by_orthant(
+    /// Makes the set the non-zero unknowns, and the strongest of those whose slope is above `nearness` times their `l1`.
+    /// Returns the worst relative violation, or `None` if no slopes are known yet.
+    pub fn choose(&mut self, shard: &Shard<'_>, penalty: &Penalty, w: &[f64], nearness: f64) -> Option<f64> {
+        self.set = vector::non_zeros(&w[..penalty.layout.coefficients()]);
+        // A round of OWL-QN copies its set anew, so it starts with a larger one, which then grows more slowly.
+        let (growth, rows_to_a_member) = if self.solver == SetSolver::Owlqn { (1, 24) } else { (2, 64) };
+        let room = (growth * self.set.len()).max(shard.rows() / rows_to_a_member).clamp(8, 1 << 20);
+        let joining = strongest(self.candidates(penalty, w, nearness), room);
+        self.set.extend(joining.iter().map(|candidate| candidate.unknown).chain(penalty.layout.intercepts()));
+        self.set.sort_unstable();
+        (!self.slopes.is_empty())
+            .then(|| joining.iter().fold(0.0, |worst, candidate| (candidate.ratio - 1.0).max(worst)))
+    }
+
+    /// Moves `w` until the relative gap on the set is within `accuracy`, which is the goal's tolerance or more.
+    pub fn round(
         &mut self,
-        problem: &Problem<'_>,
         shard: &Shard<'a>,
-        set: &[usize],
+        penalty: &Penalty,
         w: &mut [f64],
-        accuracy: f64,
-    ) -> Result<Option<Round>> {
-        let penalty = &problem.penalty;
-        if self.quick && !self.orthant.as_ref().is_some_and(|orthant| orthant.suits(set)) {
-            self.orthant = Orthant::new(shard, set, self.orthant.take());
-        }
-        let Some(orthant) = self.orthant.as_mut().filter(|_| self.quick) else { return Ok(None) };
-        let rough = accuracy > problem.goal();
-        let Some((value, dual)) = orthant.solve(penalty, w, if rough { 0.1 * accuracy } else { accuracy }, rough)?
-        else {
-            (self.quick, self.orthant) = (false, None);
-            return Ok(None);
-        };
-        let pulled = self.test(problem, shard, &dual.slopes, w)?;
-        let at_rest = |&unknown: &usize| Coordinate::at_rest(penalty.term(unknown), w[unknown], self.slopes[unknown]);
-        let coordinates: Vec<_> =
-            vector::non_zeros(&w[..penalty.coefficients()]).iter().chain(&pulled).map(at_rest).collect();
-        let excess = Some(duality::gap(value, dual.bend, dual.pearson, &coordinates)).filter(|gap| gap.value < value);
-        Ok(Some(Round { value, excess, outsiders: outside(set, &pulled) }))
-    }
-
-    fn by_newton(
-        &mut self,
-        problem: &Problem<'_>,
-        shard: &Shard<'_>,
-        set: &[usize],
-        w: &mut [f64],
+        goal: Goal,
         accuracy: f64,
     ) -> Result<Round> {
-        self.fetch(shard, &problem.penalty, set, w);
-        let mut restricted = Restricted::new(shard, &self.columns, &problem.penalty, set, w);
-        let (dual, excess) = restricted.solve(problem, accuracy, &mut self.stubborn)?;
-        set.iter().zip(&restricted.w).for_each(|(&unknown, &value)| w[unknown] = value);
-        let value = restricted.value;
-        // The set's own gap has dealt with its members, so only an outsider can still spoil the dual point.
-        let outsiders = outside(set, &self.test(problem, shard, &dual, w)?);
-        Ok(Round { value, excess: excess.filter(|_| outsiders == 0), outsiders })
-    }
-
-    /// Finds the slopes at a dual point. Returns the zero unknowns that it pulls harder than their penalty holds.
-    fn test(&mut self, problem: &Problem<'_>, shard: &Shard<'_>, dual: &[f64], w: &[f64]) -> Result<Vec<usize>> {
-        let penalty = &problem.penalty;
-        (self.slopes, self.l1) = (self.screen.correlate(shard, &mut self.columns, penalty, dual), penalty.l1);
-        if !vector::all_finite(&self.slopes) {
-            return Err(problem.blame(&self.slopes));
+        if self.solver == SetSolver::Owlqn {
+            let rough = accuracy > goal.tolerance;
+            // OWL-QN only guesses a rough gap, so it aims lower.
+            let goal = Goal { tolerance: if rough { 0.1 * accuracy } else { accuracy }, ..goal };
+            match self.by_owlqn(shard, penalty, w, goal, rough)? {
+                Some(round) => return Ok(round),
+                None => (self.solver, self.owlqn) = (SetSolver::CoordinateDescent, None),
+            }
         }
-        Ok(self.candidates(penalty, w, 1.0).into_iter().map(|(_, unknown)| unknown).collect())
+        self.fetch(shard, penalty, w);
+        let restricted = Restricted::new(shard, &self.columns, penalty, &self.set);
+        let start = self.set.iter().map(|&unknown| w[unknown]).collect();
+        let solution = restricted.solve(start, Goal { tolerance: accuracy, ..goal }, &mut self.solver)?;
+        self.set.iter().zip(&solution.w).for_each(|(&unknown, &value)| w[unknown] = value);
+        // The set's own gap has dealt with its members, so only an outsider can still spoil the dual point.
+        let violators = self.test(shard, penalty, &solution.dual, w).map(|violators| self.count_outside(&violators))?;
+        Ok(Round {
+            value: solution.value,
+            excess: solution.excess.filter(|_| violators == 0),
+            violators,
+            methods: solution.methods,
+        })
     }
 
-    /// The zero unknowns whose slope is above `nearness` of what would move them, with that ratio.
-    fn candidates(&self, penalty: &Penalty, w: &[f64], nearness: f64) -> Vec<(f64, usize)> {
+    /// `None` if it falters.
+    fn by_owlqn(
+        &mut self,
+        shard: &Shard<'a>,
+        penalty: &Penalty,
+        w: &mut [f64],
+        goal: Goal,
+        rough: bool,
+    ) -> Result<Option<Round>> {
+        if !self.owlqn.as_ref().is_some_and(|owlqn| owlqn.suits(&self.set)) {
+            self.owlqn = Owlqn::new(shard, &self.set, self.owlqn.take());
+        }
+        let Some(owlqn) = &mut self.owlqn else { return Ok(None) };
+        let Some((value, dual)) = owlqn.solve(penalty, w, goal, rough)? else { return Ok(None) };
+        let violators = self.test(shard, penalty, &dual.slopes, w)?;
+        let at_rest = |&unknown: &usize| Coordinate::at_rest(penalty.term(unknown), w[unknown], self.slopes[unknown]);
+        let support = vector::non_zeros(&w[..penalty.layout.coefficients()]);
+        let coordinates: Vec<_> = support.iter().chain(&violators).map(at_rest).collect();
+        let excess =
+            Some(duality_gap(value, dual.curvature, dual.pearson, &coordinates)).filter(|gap| gap.value < value);
+        Ok(Some(Round { value, excess, violators: self.count_outside(&violators), methods: vec![Method::Owlqn] }))
+    }
+
+    /// Finds the slopes at a dual point. Returns the zero unknowns whose slope is larger than their `l1`.
+    fn test(&mut self, shard: &Shard<'_>, penalty: &Penalty, dual: &[f64], w: &[f64]) -> Result<Vec<usize>> {
+        (self.slopes, self.last_l1) = (self.screen.correlate(shard, &mut self.columns, penalty, dual), penalty.l1);
+        if !vector::all_finite(&self.slopes) {
+            return Err((shard as &dyn Risk).blame(&self.slopes));
+        }
+        Ok(self.candidates(penalty, w, 1.0).iter().map(|candidate| candidate.unknown).collect())
+    }
+
+    fn count_outside(&self, unknowns: &[usize]) -> usize {
+        unknowns.iter().filter(|unknown| self.set.binary_search(unknown).is_err()).count()
+    }
+
+    /// Those whose ratio is above `nearness`.
+    fn candidates(&self, penalty: &Penalty, w: &[f64], nearness: f64) -> Vec<Candidate> {
         let floor = if penalty.factors.is_none() { nearness * penalty.l1 } else { 0.0 };
-        let slopes = &self.slopes[..penalty.coefficients().min(self.slopes.len())];
+        let slopes = &self.slopes[..penalty.layout.coefficients().min(self.slopes.len())];
         let candidate = |unknown: usize| {
             let (term, slope) = (penalty.term(unknown), slopes[unknown]);
             let room = if slope < 0.0 { term.upper > 0.0 } else { term.lower < 0.0 };
             (w[unknown] == 0.0 && room && slope.abs() > nearness * term.l1)
-                .then(|| ((slope.abs() / term.l1).min(1e300), unknown))
+                .then(|| Candidate { unknown, ratio: (slope.abs() / term.l1).min(1e300) })
         };
         vector::beyond(slopes, 0.0, slopes, floor).into_iter().filter_map(candidate).collect()
     }
 
-    /// The next set, in order; and by how much the strongest candidate's slope is too large.
-    fn choose(&self, shard: &Shard<'_>, penalty: &Penalty, w: &[f64], nearness: f64) -> (Vec<usize>, f64) {
-        let mut set = vector::non_zeros(&w[..penalty.coefficients()]);
-        let (growth, rows_each) = if self.quick { (1, 24) } else { (2, 64) };
-        let room = (growth * set.len()).max(shard.rows() / rows_each).clamp(8, 1 << 20);
-        let joining = strongest(self.candidates(penalty, w, nearness), room);
-        let worst = joining.iter().fold(0.0, |worst, (urge, _)| (urge - 1.0).max(worst));
-        set.extend(joining.iter().map(|(_, unknown)| unknown).copied().chain(penalty.coefficients()..w.len()));
-        set.sort_unstable();
-        (set, worst)
-    }
-
-    fn fetch(&mut self, shard: &Shard<'_>, penalty: &Penalty, set: &[usize], w: &[f64]) {
-        if set.iter().all(|unknown| self.columns.holds(unknown / penalty.outputs)) {
+    fn fetch(&mut self, shard: &Shard<'_>, penalty: &Penalty, w: &[f64]) {
+        if self.set.iter().all(|&unknown| self.columns.holds(penalty.layout.column(unknown))) {
             return;
         }
-        let mut wanted = set.to_vec();
+        let mut wanted = self.set.clone();
         if shard.shape().sparse {
             // A fetch reads every row, so it also takes the columns that are likely to be wanted later.
-            let likely = strongest(self.candidates(penalty, w, 0.0), 4 * set.len() + 1000);
-            wanted.extend(likely.iter().map(|(_, unknown)| unknown));
+            let likely = strongest(self.candidates(penalty, w, 0.0), 4 * self.set.len() + 1000);
+            wanted.extend(likely.iter().map(|candidate| candidate.unknown));
             wanted.sort_unstable();
         }
-        wanted.iter_mut().for_each(|unknown| *unknown /= penalty.outputs);
+        wanted.iter_mut().for_each(|unknown| *unknown = penalty.layout.column(*unknown));
         wanted.dedup();
         self.columns.fetch(&shard.design, &wanted);
     }
 }
 
-fn outside(set: &[usize], unknowns: &[usize]) -> usize {
-    unknowns.iter().filter(|unknown| set.binary_search(unknown).is_err()).count()
-}
-
-fn strongest(mut candidates: Vec<(f64, usize)>, count: usize) -> Vec<(f64, usize)> {
+fn strongest(mut candidates: Vec<Candidate>, count: usize) -> Vec<Candidate> {
     if candidates.len() > count {
-        candidates.select_nth_unstable_by(count, |a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
+        candidates.select_nth_unstable_by(count, |a, b| b.ratio.total_cmp(&a.ratio).then(a.unknown.cmp(&b.unknown)));
         candidates.truncate(count);
     }
     candidates

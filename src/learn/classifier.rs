@@ -266,7 +266,7 @@ fn certify(settings: &Settings, risk: &dyn Risk) -> Result<Certificate> {
     );
     Fitting::with(settings, risk, |mut fitting| {
         let mut inside = fitting.w.clone();
-        fitting.problem.penalty.clamp(inside.as_mut_slice());
+        fitting.problem.function.penalty.clamp(inside.as_mut_slice());
         let slack = if risk.outline().single { 1e-6 } else { 0.0 };
         let within = inside.iter().zip(&fitting.w).all(|(inside, given)| (inside - given).abs() <= slack * given.abs());
         ensure!(within, InvalidValue, "the given coefficients lie outside the bounds, so they are no solution");

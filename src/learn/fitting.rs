@@ -33,7 +33,7 @@ impl<'a> Fitting<'a> {
         let mut problem = Problem::of_risk(risk, settings.penalty(risk)?, settings.stopping.clone());
         if let Some(save) = &settings.checkpoint {
             ensure!(!settings.firth, Unsupported, "Firth's fit takes no `checkpoint`");
-            problem.recorder = Some(Box::new(move |w| {
+            problem.monitor.recorder = Some(Box::new(move |w| {
                 let (Layout { features, outputs, .. }, mut w) = (risk.layout(), w.to_vec());
                 risk.outline().shift_intercepts(&mut w, -1.0);
                 save(&Linear::from_unknowns(w, features, outputs, Report::new(Termination::Stopped))?)
@@ -47,8 +47,8 @@ impl<'a> Fitting<'a> {
             return firth::fit(self.settings, self.risk, &mut self.w);
         }
         let least_squares = self.risk.outline().family == Family::Squared
-            && self.problem.penalty.is_smooth()
-            && self.problem.penalty.l2 == 0.0;
+            && self.problem.function.penalty.is_smooth()
+            && self.problem.function.penalty.l2 == 0.0;
         let mut report = self.problem.solve(&*self.settings.optimizer, &mut self.w)?;
         if least_squares && report.termination == Termination::Converged {
             self.shorten(&mut report)?;

@@ -8,6 +8,7 @@ use nalgebra::{DMatrix, DVector};
 use crate::base::{Result, ensure, fail, limits};
 use crate::kernel::{Cholesky, Precision, parallel, vector};
 use crate::risk::{Outline, Risk};
+use crate::step::{backtrack, damped_newton};
 
 pub(crate) struct Likelihood<'a> {
     pub risk: &'a dyn Risk,
@@ -44,7 +45,7 @@ pub(crate) struct LikelihoodPoint {
     pub value: f64,
     /// The log-likelihood alone.
     pub plain: f64,
-    /// The rounding that correlated columns bring into the prior: into its value, and its pull in standard errors.
+    /// The rounding that correlated columns bring into the prior: into its value, and its negative_gradient in standard errors.
     pub noise: f64,
     /// Of the free unknowns, like the matrices.
     gradient: DVector<f64>,
@@ -160,22 +161,23 @@ impl<'a> Likelihood<'a> {
             metric.solve(v.as_mut_slice());
             v
         };
-        let (mut pull, mut multiplier) = (-&here.gradient, 0.0);
+        let (mut negative_gradient, mut multiplier) = (-&here.gradient, 0.0);
         if let Moves::Level(a) = moves {
             let along = solve(a.clone());
             multiplier = along.dot(&here.gradient) / along.dot(a);
-            pull.axpy(multiplier, a, 1.0);
+            negative_gradient.axpy(multiplier, a, 1.0);
         }
         let step = match moves {
             Moves::Only(places) => {
-                let (mut part, mut step) = (pull.select_rows(places), DVector::zeros(pull.len()));
+                let (mut part, mut step) =
+                    (negative_gradient.select_rows(places), DVector::zeros(negative_gradient.len()));
                 Cholesky::new(here.curvature.select_rows(places).select_columns(places)).solve(part.as_mut_slice());
                 places.iter().zip(&part).for_each(|(&place, &part)| step[place] = part);
                 step
             }
-            _ => solve(pull.clone()),
+            _ => solve(negative_gradient.clone()),
         };
-        let decrement = pull.dot(&step);
+        let decrement = negative_gradient.dot(&step);
         (step, decrement, multiplier)
     }
 
@@ -193,27 +195,34 @@ impl<'a> Likelihood<'a> {
         moves: Moves<'_>,
         watch: &mut dyn FnMut(&LikelihoodPoint, f64) -> ControlFlow<()>,
     ) -> Result<(LikelihoodPoint, bool)> {
-        let mut last = f64::INFINITY;
-        for _ in 0..2000 {
-            let (step, decrement, _) = self.step(&here, moves);
-            let stopped = watch(&here, decrement).is_break();
+        /// Firth's steps leave out part of the prior's curvature, and so can converge slowly.
+        const STEPS: usize = 2000;
+        /// They are then often twice or four times too long, and halving would land as far beyond the maximum.
+        const CUTS: [f64; 2] = [0.4; 2];
+        let (mut last, mut steps) = (f64::INFINITY, 0);
+        let step = |here: &mut LikelihoodPoint| {
+            let (step, decrement, _) = self.step(here, moves);
+            let stopped = watch(here, decrement).is_break();
             // Rounding grows with the total, and shows as a decrement that has stopped falling.
             let done = decrement <= 1e-16 * here.value.abs().min(1.0)
                 || (decrement >= last && decrement <= 1e-14 * here.value.abs() + here.noise.powi(2));
-            if done || stopped {
-                return Ok((here, done));
-            }
-            let (mut length, slack) = (1.0, 1e-11 * (here.value.abs() + here.plain.abs()) + 8.0 * here.noise);
-            here = loop {
-                match self.at(self.moved(&here.w, length, &step), None)? {
-                    Some(next) if next.value <= here.value - 1e-4 * length * decrement + slack => break next,
-                    _ if length < 1e-12 => return Ok((here, false)),
-                    _ => length *= 0.4,
-                }
-            };
-            last = decrement;
-        }
-        Ok((here, false))
+            (last, steps) = (decrement, steps + 1);
+            Ok(if done || stopped || steps == STEPS {
+                ControlFlow::Break(done)
+            } else {
+                ControlFlow::Continue((step, decrement))
+            })
+        };
+        let search = |here: &LikelihoodPoint, (step, decrement): (DVector<f64>, f64)| {
+            let noise = 1e-11 * (here.value.abs() + here.plain.abs()) + 8.0 * here.noise;
+            let next = backtrack(here.value, decrement, noise, CUTS, |length| {
+                let next = self.at(self.moved(&here.w, length, &step), None)?;
+                Ok((next.as_ref().map_or(f64::INFINITY, |next| next.value), next))
+            });
+            next.map(Option::flatten)
+        };
+        let done = damped_newton(&mut here, step, search)?;
+        Ok((here, done == Some(true)))
     }
 }
 

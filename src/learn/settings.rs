@@ -7,10 +7,11 @@ use crate::base::{Result, ensure, non_negative};
 use crate::data::{Observations, Targets};
 use crate::loss::{Family, Loss};
 use crate::model::Linear;
+use crate::monitor::Stopping;
 use crate::optimize::Auto;
 use crate::penalty::Penalty;
-use crate::problem::{Capability, Optimizer, Stopping};
-use crate::risk::{Layout, Outline, Risk, Shard, choose_centre};
+use crate::problem::{Capability, Optimizer};
+use crate::risk::{Outline, Risk, Shard, choose_centre};
 
 #[derive(Clone)]
 pub(crate) struct Settings {
@@ -115,7 +116,7 @@ impl Settings {
     }
 
     pub fn penalty(&self, risk: &dyn Risk) -> Result<Penalty> {
-        let (Layout { features, outputs, .. }, names) = (risk.layout(), &risk.outline().names);
+        let (features, names) = (risk.layout().features, &risk.outline().names);
         for (setting, list) in
             [("penalty_factors", &self.factors), ("lower_bounds", &self.lower), ("upper_bounds", &self.upper)]
         {
@@ -127,7 +128,7 @@ impl Settings {
             );
         }
         let at = |list: &Option<Vec<f64>>, j: usize, default: f64| list.as_ref().map_or(default, |list| list[j]);
-        let mut penalty = Penalty { l1: self.l1, l2: self.l2, factors: None, bounds: None, features, outputs };
+        let mut penalty = Penalty { l1: self.l1, l2: self.l2, ..Penalty::none(risk.layout()) };
         penalty.validate()?;
         if self.factors.is_some() || self.standardize {
             let spreads = self.standardize.then(|| risk.spreads()).transpose()?;

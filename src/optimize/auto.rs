@@ -1,13 +1,10 @@
 use nalgebra::DVector;
 
 use super::lbfgs::Lbfgs;
-use super::newton::Newton;
-use super::proximal_newton::ProximalNewton;
-use super::{newton, newton_cg};
-use crate::auto::{Plan, sdca, subsampled_lbfgs};
-use crate::base::{Result, Termination, limits};
-use crate::problem::{Capability, Optimizer, Point, Problem};
-use crate::risk::Risk;
+use crate::auto::{Route, run_newton, run_newton_cg, run_sdca, run_subsampled_lbfgs};
+use crate::base::{Result, Termination};
+use crate::problem::{Capability, Optimizer, Problem};
+use crate::step::LOOSE;
 
 /// The default optimizer. It picks and combines methods from the problem's shape and the progress that it sees.
 ///
@@ -38,29 +35,10 @@ impl Auto {
     }
 }
 
-/// A line search that asks for a much flatter slope lengthens the early steps, which Newton's method keeps too short.
-pub(crate) const EAGER: f64 = 0.3;
-
 impl Optimizer for Auto {
     fn minimize(&self, problem: &mut Problem<'_>, w: &mut DVector<f64>) -> Result<Termination> {
-        let risk = match problem.risk() {
-            _ if !problem.penalty.is_smooth() => return ProximalNewton::new().minimize(problem, w),
-            Some(risk) => risk,
-            None if w.len() <= 50 => return Newton::new().minimize(problem, w),
-            None => return Lbfgs::new().minimize(problem, w),
-        };
-        let Some(plan) = Plan::new(risk.outline()) else {
-            return match sdca::ascend(problem, risk, w)? {
-                Some(end) => Ok(end),
-                None => problem.descend(w, |problem, here| matrix_free(problem, risk, here)),
-            };
-        };
-        let sample = subsampled_lbfgs::warm_start(problem, risk, plan, w)?;
-        problem.descend(w, |problem, here| match subsampled_lbfgs::descend(problem, risk, plan, sample, here)? {
-            Some(end) => Ok(end),
-            None if problem.affords_matrix(here.w.len()) => newton::iterate(problem, here, EAGER, newton::step),
-            None => matrix_free(problem, risk, here),
-        })
+        let cold = w.iter().all(|&w| w == 0.0);
+        follow(Route::choose(problem.function.shape(), &problem.function.penalty, cold), problem, w)
     }
 
     fn supports(&self, capability: Capability) -> bool {
@@ -68,17 +46,16 @@ impl Optimizer for Auto {
     }
 }
 
-/// Newton-CG, until it has cost as much as a few exact steps would.
-fn matrix_free(problem: &mut Problem<'_>, risk: &dyn Risk, here: &mut Point) -> Result<Termination> {
-    let (outline, fits) = (risk.outline(), here.w.len() <= limits::HESSIAN);
-    let budget = problem.passes() + 4.0 * outline.shape.newton_cost() / outline.shape.pass_cost();
-    newton::iterate(problem, here, 0.9, |problem, here| {
-        if fits && (problem.passes() > budget || problem.is_stuck(3)) {
-            return newton::step(problem, here);
+pub(crate) fn follow(route: Route, problem: &mut Problem<'_>, w: &mut DVector<f64>) -> Result<Termination> {
+    let Problem { function, monitor, .. } = problem;
+    match (route, function.risk()) {
+        (Route::ProximalNewton | Route::WorkingSet, _) => problem.run_proximal(route, w),
+        (Route::Lbfgs, _) => Lbfgs::new().minimize(problem, w),
+        (Route::SubsampledLbfgs(plan), Some(risk)) => run_subsampled_lbfgs(function, monitor, risk, plan, w),
+        (Route::Newton | Route::SubsampledLbfgs(_), _) => {
+            function.descend(w, |here| run_newton(function, monitor, here, LOOSE))
         }
-        let step = newton_cg::step(problem, here, None)?;
-        // Only the matrix can tell which unpenalised columns are aliased, or nearly so.
-        let unproved = step.excess.is_some_and(|excess| !excess.proved);
-        if fits && unproved && problem.penalty.leaves_any_free() { newton::step(problem, here) } else { Ok(step) }
-    })
+        (Route::NewtonCg, _) => function.descend(w, |here| run_newton_cg(function, monitor, here, true)),
+        (Route::Sdca, _) => run_sdca(function, monitor, w)?.map_or_else(|| follow(Route::NewtonCg, problem, w), Ok),
+    }
 }

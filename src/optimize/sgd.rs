@@ -1,11 +1,8 @@
 use nalgebra::DVector;
 
-use crate::base::{Method, Order, Result, Termination, Visits, ensure, fail, non_negative, positive};
-use crate::kernel::{Design, vector};
-use crate::loss::Derivatives;
-use crate::penalty::Penalty;
-use crate::problem::{Function, Optimizer, Problem};
-use crate::risk::sized;
+use crate::base::{Method, Order, Result, Termination, Visits, ensure, non_negative, positive};
+use crate::problem::{Optimizer, Problem};
+use crate::step::{LazyIterate, Smooth};
 
 /// Stochastic gradient descent: `w ← w − η·∇Fᵢ` for one row `i` at a time, in your own coordinates.
 ///
@@ -91,9 +88,9 @@ impl Optimizer for Sgd {
     fn minimize(&self, problem: &mut Problem<'_>, w: &mut DVector<f64>) -> Result<Termination> {
         positive("rate", self.rate).and(non_negative("decay", self.decay))?;
         ensure!(self.batch > 0, InvalidSetting, "`batch` is 0: a step needs at least one row");
-        let terms = match problem.function {
-            Function::Own(objective) => objective.term_count().max(1),
-            Function::Risk(risk) => risk.shape().rows,
+        let terms = match problem.function.smooth {
+            Smooth::Own(objective) => objective.term_count().max(1),
+            Smooth::Risk(risk) => risk.shape().rows,
         };
         let mut batch = vec![0; self.batch.min(terms)];
         let epoch = terms.div_ceil(batch.len());
@@ -105,7 +102,8 @@ impl Optimizer for Sgd {
         problem.monitor.ran(Method::Sgd);
         let first_averaged = if self.averaged { steps.unwrap_or(0) / 2 } else { usize::MAX };
 
-        let (mut visits, mut iterate) = (Visits::new(self.order, terms, self.seed), Iterate::new(w, &problem.penalty));
+        let (mut visits, mut iterate) =
+            (Visits::new(self.order, terms, self.seed), LazyIterate::new(w, &problem.function.penalty));
         let (mut gradient, mut step) = (DVector::zeros(w.len()), 0);
         loop {
             problem.monitor.steps_taken = Some(step);
@@ -116,7 +114,7 @@ impl Optimizer for Sgd {
             for _ in 0..epoch.min(steps.unwrap_or(usize::MAX) - step) {
                 batch.fill_with(|| visits.next());
                 let rate = self.rate / (1.0 + self.decay * step as f64);
-                iterate.descend(problem, &batch, visits.upcoming(), rate)?;
+                iterate.descend(&problem.function, &batch, visits.upcoming(), rate)?;
                 if step >= first_averaged {
                     iterate.count();
                 }
@@ -124,122 +122,5 @@ impl Optimizer for Sgd {
             }
             *w = iterate.result();
         }
-    }
-}
-
-/// The point and the sum of past points, kept so that shrinking and averaging touch no coefficient (Bottou 2012).
-///
-/// The point is `scale·direction`, and the sum is `rest + weight·direction`. Intercepts are stored as they are.
-struct Iterate {
-    direction: DVector<f64>,
-    scale: f64,
-    rest: DVector<f64>,
-    weight: f64,
-    counted: usize,
-    coefficients: usize,
-    /// Scratch space, with a batch's scores or factors.
-    scores: Vec<f64>,
-    one: Vec<f64>,
-    loss: Derivatives,
-}
-
-impl Iterate {
-    fn new(w: &DVector<f64>, penalty: &Penalty) -> Self {
-        let (rest, coefficients, one) = (DVector::zeros(w.len()), penalty.coefficients(), vec![0.0; penalty.outputs]);
-        Self {
-            direction: w.clone(),
-            scale: 1.0,
-            rest,
-            weight: 0.0,
-            counted: 0,
-            coefficients,
-            scores: Vec::new(),
-            one,
-            loss: Derivatives::default(),
-        }
-    }
-
-    fn descend(
-        &mut self,
-        problem: &mut Problem<'_>,
-        batch: &[usize],
-        upcoming: Option<usize>,
-        rate: f64,
-    ) -> Result<()> {
-        let shard = match problem.function {
-            Function::Risk(risk) => risk.in_memory().ok_or_else(|| {
-                fail!(Unsupported, "`Sgd` needs the rows in memory: use the default optimizer, or an `Online` learner")
-            })?,
-            Function::Own(objective) => {
-                self.settle();
-                let mut gradient = DVector::zeros(self.direction.len());
-                objective.batch_gradient(&self.direction, batch, &mut gradient)?;
-                self.direction.axpy(-rate, &sized(gradient, self.rest.len())?, 1.0 - rate * problem.penalty.l2);
-                problem.monitor.evaluations += batch.len() as f64 / objective.term_count().max(1) as f64;
-                return Ok(());
-            }
-        };
-        upcoming.into_iter().for_each(|row| shard.design.prefetch_row(row));
-        self.scores.clear();
-        for &row in batch {
-            shard.design.row_dot(row, self.direction.as_slice(), &mut self.one);
-            self.one.iter_mut().for_each(|score| *score *= self.scale);
-            self.one.iter_mut().zip(&self.direction.as_slice()[self.coefficients..]).for_each(|(score, b)| *score += b);
-            shard.add_offsets(row..row + 1, &mut self.one);
-            shard.loss_at(row..row + 1, &self.one, &mut self.loss);
-            self.scores.extend(
-                self.loss.slopes.iter().map(|slope| -rate * slope * shard.data.weight(row) / batch.len() as f64),
-            );
-        }
-        self.shrink(&problem.penalty, rate);
-        (0..batch.len()).for_each(|n| self.add(&shard.design, batch[n], n));
-        shard.outline.rows_read.add(batch.len());
-        Ok(())
-    }
-
-    /// `w ← (1 − rate·l2)·w`
-    fn shrink(&mut self, penalty: &Penalty, rate: f64) {
-        if penalty.factors.is_some() {
-            self.settle();
-            self.direction.iter_mut().enumerate().for_each(|(j, w)| *w *= 1.0 - rate * penalty.term(j).l2);
-        } else {
-            self.scale *= 1.0 - rate * penalty.l2;
-            if !(1e-4..=1.0).contains(&self.scale) {
-                self.settle();
-            }
-        }
-    }
-
-    /// Adds a row times the `n`th factors of the batch.
-    fn add(&mut self, design: &Design<'_>, row: usize, n: usize) {
-        let factors = &self.scores[n * self.one.len()..][..self.one.len()];
-        self.direction.as_mut_slice()[self.coefficients..].iter_mut().zip(factors).for_each(|(b, factor)| *b += factor);
-        self.one.iter_mut().zip(factors).for_each(|(scaled, factor)| *scaled = factor / self.scale);
-        design.row_add(row, &self.one, self.direction.as_mut_slice());
-        if self.weight != 0.0 {
-            self.one.iter_mut().for_each(|scaled| *scaled *= -self.weight);
-            design.row_add(row, &self.one, self.rest.as_mut_slice());
-        }
-    }
-
-    /// Adds the current point to the sum.
-    fn count(&mut self) {
-        self.weight += self.scale;
-        self.counted += 1;
-        let intercepts = &self.direction.as_slice()[self.coefficients..];
-        self.rest.as_mut_slice()[self.coefficients..].iter_mut().zip(intercepts).for_each(|(sum, b)| *sum += b);
-    }
-
-    /// Multiplies everything out.
-    fn settle(&mut self) {
-        let direction = &mut self.direction.as_mut_slice()[..self.coefficients];
-        vector::axpy(std::mem::take(&mut self.weight), direction, self.rest.as_mut_slice());
-        direction.iter_mut().for_each(|w| *w *= self.scale);
-        self.scale = 1.0;
-    }
-
-    fn result(&mut self) -> DVector<f64> {
-        self.settle();
-        if self.counted > 0 { &self.rest / self.counted as f64 } else { self.direction.clone() }
     }
 }

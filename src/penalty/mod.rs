@@ -1,5 +1,7 @@
 //! What is added to a risk: the L1 and L2 penalties, and bounds.
 
 mod separable;
+mod term;
 
-pub(crate) use separable::{Penalty, PenaltyTerm};
+pub(crate) use separable::Penalty;
+pub(crate) use term::PenaltyTerm;

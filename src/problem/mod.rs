@@ -1,11 +1,11 @@
-//! What an optimizer is given: the function, the stopping rule, and the record of what has happened.
+//! What an optimizer is given: the function and its monitor, behind one public type.
 
+mod check;
 mod definition;
 mod optimizer;
-mod stopping;
+mod solve;
 
+pub(crate) use check::diverged;
 pub use definition::Problem;
-pub(crate) use definition::{Function, Point};
 pub(crate) use optimizer::steps_setter;
 pub use optimizer::{Capability, Optimizer};
-pub(crate) use stopping::{Excess, Step, Stopping, diverged};

@@ -8,7 +8,6 @@ mod curvature;
 mod layout;
 mod leverage;
 mod meter;
-mod narrow;
 mod objective;
 mod outline;
 mod sample;
@@ -18,9 +17,8 @@ mod sum;
 
 pub(crate) use centre::choose_centre;
 pub(crate) use layout::Layout;
-pub(crate) use narrow::DualPoint;
 pub use objective::{Objective, check_objective};
-pub(crate) use objective::{check_hessian_size, checked_hessian, sized};
+pub(crate) use objective::{check_hessian_size, checked_gradient, checked_hessian, sized};
 pub(crate) use outline::Outline;
 pub(crate) use sample::EVEN;
 pub(crate) use shape::Shape;

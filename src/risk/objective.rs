@@ -103,6 +103,12 @@ pub(crate) fn check_hessian_size(size: usize) -> Result<()> {
     Ok(())
 }
 
+pub(crate) fn checked_gradient(objective: &dyn Objective, w: &DVector<f64>) -> Result<(f64, DVector<f64>)> {
+    let mut gradient = DVector::zeros(w.len());
+    let value = objective.evaluate(w, &mut gradient)?;
+    sized(gradient, w.len()).map(|gradient| (value, gradient))
+}
+
 pub(crate) fn checked_hessian(objective: &dyn Objective, w: &DVector<f64>) -> Result<DMatrix<f64>> {
     check_hessian_size(w.len())?;
     let hessian = objective.hessian(w)?;
@@ -123,11 +129,7 @@ pub(crate) fn checked_hessian(objective: &dyn Objective, w: &DVector<f64>) -> Re
 /// # Errors
 /// Names the first derivative that is wrong.
 pub fn check_objective(objective: &dyn Objective, w: &DVector<f64>) -> Result<()> {
-    let at = |w: &DVector<f64>| {
-        let mut gradient = DVector::zeros(w.len());
-        let value = objective.evaluate(w, &mut gradient)?;
-        sized(gradient, w.len()).map(|gradient| (value, gradient))
-    };
+    let at = |w: &DVector<f64>| checked_gradient(objective, w);
     let ((_, gradient), hessian) = (at(w)?, checked_hessian(objective, w)?);
     for (j, axis) in (0..w.len()).map(|j| (j, unit(w.len(), j))) {
         let step = difference_step(w, &axis);

@@ -70,6 +70,13 @@ impl<'a> Shard<'a> {
         Self::new(outline, data)
     }
 
+    /// The risk on some columns of sparse rows, given in rising order. Also returns where each row came from.
+    pub fn narrowed(&self, columns: &[usize]) -> Option<(Shard<'a>, Vec<usize>)> {
+        let (design, order) = self.design.narrowed(columns)?;
+        let (outline, data) = (self.outline.narrowed(&design), self.data.select(&order));
+        Some((Shard::of(design, outline, data), order))
+    }
+
     pub fn shape(&self) -> Shape {
         self.outline.shape
     }

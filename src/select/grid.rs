@@ -1,8 +1,9 @@
 use crate::base::{Result, ensure, non_negative};
 use crate::learn::{Fitting, Settings};
+use crate::monitor::Stopping;
 use crate::optimize::Auto;
 use crate::penalty::Penalty;
-use crate::problem::{Problem, Stopping};
+use crate::problem::Problem;
 use crate::risk::Risk;
 
 /// The penalties of a path, from the strongest to the weakest: given, or spaced evenly in their logarithm.
@@ -125,7 +126,7 @@ impl Grid {
             InvalidSetting,
             "`span` is {span}: give a ratio between 0 and 1, such as 1e-3"
         );
-        let first = Fitting::with(settings, risk, |fitting| strongest(&fitting.problem.penalty, alpha, risk))?;
+        let first = Fitting::with(settings, risk, |fitting| strongest(&fitting.problem.function.penalty, alpha, risk))?;
         Ok((0..points).map(|point| first * span.powf(point as f64 / (points - 1).max(1) as f64)).collect())
     }
 }
@@ -133,7 +134,7 @@ impl Grid {
 /// The strength at which a grid starts. It is read off the fit in which every penalised coefficient is held at zero.
 fn strongest(penalty: &Penalty, alpha: f64, risk: &dyn Risk) -> Result<f64> {
     let unit = Penalty { l1: 1.0, l2: 1.0, ..penalty.clone() };
-    let held = (0..unit.features).map(|j| unit.column(j)).map(|term| match term.l1 > 0.0 {
+    let held = (0..unit.layout.features).map(|j| unit.column(j)).map(|term| match term.l1 > 0.0 {
         true => [0.0_f64.max(term.lower).min(term.upper); 2],
         false => [term.lower, term.upper],
     });

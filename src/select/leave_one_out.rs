@@ -11,7 +11,7 @@ use crate::loss::{Derivatives, Loss};
 use crate::model::{Linear, Model};
 use crate::penalty::Penalty;
 use crate::risk::{Layout, Shard};
-use crate::step::Factor;
+use crate::step::HessianFactor;
 
 impl<F: Loss> LinearClassifier<F> {
     /// Chooses an L2 penalty by the approximate leave-one-out loss, with no refits: it costs one path, and a Hessian at
@@ -72,14 +72,14 @@ fn narrowed<'a>(shard: &Shard<'a>, penalty: &Penalty, least_l2: f64) -> Result<O
 }
 
 fn left_out_loss(shard: &Shard<'_>, narrow: Option<&RowSpace<'_>>, fitting: &Fitting<'_>) -> Result<Validation> {
-    let (w, rows, mut penalty) = (fitting.w.as_slice(), 0..shard.rows(), fitting.problem.penalty.clone());
+    let (w, rows, mut penalty) = (fitting.w.as_slice(), 0..shard.rows(), fitting.problem.function.penalty.clone());
     let columns = narrow.map_or(shard, |narrow| {
-        (penalty.factors, penalty.features) = (Some(narrow.factors.clone()), narrow.shard.layout().features);
+        (penalty.factors, penalty.layout) = (Some(narrow.factors.clone()), narrow.shard.layout());
         &narrow.shard
     });
     shard.outline.set_precision(Precision::Full);
-    let factor = Factor::new(shard.hessian(&shard.row_hessians(w), &columns.design, Precision::Full), &penalty);
-    let forms = columns.quadratic_forms(&factor.whitener(&penalty));
+    let factor = HessianFactor::new(shard.hessian(&shard.row_hessians(w), &columns.design, Precision::Full), &penalty);
+    let forms = columns.quadratic_forms(&factor.whitener());
     let (mut scores, mut loss) = (shard.scores(w), Derivatives::default());
     shard.loss_at(rows.clone(), &scores, &mut loss);
     vector::axpy(1.0, &shard.deletions(&loss, &forms, 1.0).shifts, &mut scores);

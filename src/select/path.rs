@@ -87,12 +87,12 @@ pub(super) fn walk<R: Send>(
         let mut previous = DVector::zeros(0);
         let mut point = |index: usize| {
             let (l1, l2) = penalties[index];
-            (fitting.problem.penalty.l1, fitting.problem.penalty.l2) = (l1, l2);
+            (fitting.problem.function.penalty.l1, fitting.problem.function.penalty.l2) = (l1, l2);
             if let [.., (first, _), (second, _), (third, _)] = penalties[..=index]
                 && third > 0.0
                 && first > second
             {
-                let coefficients = fitting.problem.penalty.coefficients();
+                let coefficients = fitting.problem.function.penalty.layout.coefficients();
                 extrapolate(&mut fitting.w, &mut previous, (second / third).ln() / (first / second).ln(), coefficients);
             } else {
                 previous.clone_from(&fitting.w);

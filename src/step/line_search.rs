@@ -1,17 +1,21 @@
-//! How far to go along a direction.
+//! How far to go along a direction (Nocedal and Wright 2006, chapter 3).
 
 use nalgebra::DVector;
 
+use super::composite::{Composite, Point, axpy, dot};
 use crate::base::Result;
-use crate::kernel::vector;
-use crate::problem::{Point, Problem};
 
-/// The share of the predicted decrease that a step has to deliver.
+/// The share of the predicted decrease that a step has to deliver: Armijo's condition.
 const SUFFICIENT: f64 = 1e-4;
 
-pub(crate) fn dot(a: &DVector<f64>, b: &DVector<f64>) -> f64 {
-    vector::dot(a.as_slice(), b.as_slice())
-}
+/// The usual bound on the slope that is left after a step, as a share of the first. Nearly any full step meets it.
+pub(crate) const LOOSE: f64 = 0.9;
+
+/// A bound that lengthens the first steps, which Newton's method keeps too short.
+pub(crate) const STRICT: f64 = 0.3;
+
+/// The relative change in a value that may be mere rounding, in the worst case of `f32` products.
+const VALUE_NOISE: f64 = 1e-6;
 
 #[derive(Clone, Copy)]
 struct Trial {
@@ -23,7 +27,7 @@ struct Trial {
 /// A point that is lower than `here`, and where the slope has eased to `flatness` times what it was (Wolfe's
 /// conditions). The full step is tried first.
 pub(crate) fn wolfe(
-    problem: &mut Problem<'_>,
+    function: &Composite<'_>,
     here: &Point,
     direction: &DVector<f64>,
     flatness: f64,
@@ -32,12 +36,14 @@ pub(crate) fn wolfe(
     if !(start.slope < 0.0 && start.slope.is_finite()) {
         return Ok(None);
     }
-    let noise = 1e-6 * here.value.abs();
-    let (mut short, mut long, mut best, mut length, mut refinements) = (start, None, None, 1.0, 0);
+    let noise = VALUE_NOISE * here.value.abs();
+    // The bracket: the longest trial that went down, and the shortest that did not.
+    let (mut short, mut long) = (start, None);
+    let (mut best, mut length, mut refinements) = (None, 1.0, 0);
     for _ in 0..60 {
         let mut w = here.w.clone();
-        vector::axpy(length, direction.as_slice(), w.as_mut_slice());
-        let point = problem.point(w)?;
+        axpy(length, direction, &mut w);
+        let point = function.point(w)?;
         let trial = Trial { length, value: point.value, slope: dot(&point.gradient, direction) };
         let predicted = -length * start.slope;
         // Once a decrease is lost in the rounding of the value, the slope is the better witness (Hager and Zhang 2005).
@@ -58,6 +64,7 @@ pub(crate) fn wolfe(
     Ok(best)
 }
 
+/// The next length within a bracket, kept away from its ends.
 fn between(short: Trial, long: Trial) -> f64 {
     let width = long.length - short.length;
     let rise = long.value - short.value - short.slope * width;
@@ -72,21 +79,27 @@ fn between(short: Trial, long: Trial) -> f64 {
     short.length + share * width
 }
 
-/// Shortens a step until it delivers part of the `predicted` decrease, for objectives with kinks.
+/// What is kept of a step that was too long, and of one that multiplied the objective.
+pub(crate) const HALVE: [f64; 2] = [0.5, 0.1];
+
+/// Shortens a step by one of two `cuts` until it delivers part of the `predicted` decrease. It needs no slopes.
 ///
-/// `attempt` returns the value at a length, and whatever else the caller wants of that point.
+/// `attempt` returns the value at a length, and whatever else the caller wants of that point. A rise within `noise`
+/// counts as none.
 pub(crate) fn backtrack<P>(
     value: f64,
     predicted: f64,
+    noise: f64,
+    cuts: [f64; 2],
     mut attempt: impl FnMut(f64) -> Result<(f64, P)>,
 ) -> Result<Option<P>> {
     let mut length = 1.0;
     for _ in 0..80 {
         let (reached, point) = attempt(length)?;
-        if reached <= value - SUFFICIENT * length * predicted.max(0.0) + 1e-12 * value.abs() {
+        if reached <= value - SUFFICIENT * length * predicted.max(0.0) + noise {
             return Ok(Some(point));
         }
-        length *= if reached - value < 4.0 * value.abs() { 0.5 } else { 0.1 };
+        length *= if reached - value < 4.0 * value.abs() { cuts[0] } else { cuts[1] };
     }
     Ok(None)
 }

@@ -1,10 +1,25 @@
-//! Directions and step lengths for smooth functions. Each function here returns what it found, and decides nothing.
+//! Directions and step lengths for smooth functions. Each returns what it found, and decides nothing.
 
+mod composite;
+mod conjugate_gradients;
+mod damped_newton;
 mod hessian_factor;
 mod kronecker;
+mod lazy_sgd;
 mod line_search;
-pub(crate) mod null_space;
+mod null_space;
+mod preconditioner;
+mod sdca;
+mod secant;
 
-pub(crate) use hessian_factor::Factor;
-pub(crate) use kronecker::Pooled;
-pub(crate) use line_search::{backtrack, dot, wolfe};
+pub(crate) use composite::{Composite, Point, Smooth, axpy, dot};
+pub(crate) use conjugate_gradients::ConjugateGradients;
+pub(crate) use damped_newton::damped_newton;
+pub(crate) use hessian_factor::HessianFactor;
+pub(crate) use kronecker::Kronecker;
+pub(crate) use lazy_sgd::LazyIterate;
+pub(crate) use line_search::{HALVE, LOOSE, STRICT, backtrack, wolfe};
+pub(crate) use null_space::{Aliases, NullSpace};
+pub(crate) use preconditioner::{Jacobi, Preconditioner};
+pub(crate) use sdca::Sdca;
+pub(crate) use secant::{PreconditionedLbfgs, SecantPairs};

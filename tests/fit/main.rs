@@ -9,7 +9,6 @@ mod course;
 mod extending;
 mod invariance;
 mod large;
-mod layers;
 mod methods;
 mod multiclass;
 mod optimizers;

@@ -58,7 +58,13 @@ fn a_lasso_on_few_columns_gets_proximal_newton() {
 
 #[test]
 fn a_lasso_on_many_columns_gets_working_sets() {
-    assert_lasso_runs(Sample::draw(8, 60, 3000, 2, 1.0), Layout::Rows, 0.02, &["working-set"]);
+    assert_lasso_runs(Sample::draw(8, 60, 3000, 2, 1.0), Layout::Rows, 0.1, &["working-set", "active-set"]);
+    assert_lasso_runs(
+        Sample::draw(14, 500, 1000, 2, 1.0),
+        Layout::Rows,
+        0.02,
+        &["working-set", "active-set", "coordinate-descent"],
+    );
     assert_lasso_runs(Sample::draw(9, 3000, 3000, 2, 0.03), Layout::Csr, 5e-4, &["working-set", "owlqn"]);
 }
 

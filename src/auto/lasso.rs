@@ -1,0 +1,113 @@
+//! The two loops for an L1 penalty or bounds.
+
+use std::cell::Cell;
+use std::ops::ControlFlow;
+
+use nalgebra::DVector;
+
+use super::plan::Plan;
+use crate::base::{Method, Result, Termination, ensure};
+use crate::certify::Findings;
+use crate::lasso::{ProximalStep, SetSolver, WorkingSet};
+use crate::monitor::Monitor;
+use crate::risk::Shard;
+use crate::step::{Composite, Point, damped_newton};
+
+/// The most unknowns of a streamed fit, where every step forms the whole Hessian.
+const STREAMED_UNKNOWNS: usize = 2048;
+
+/// A larger share of the rows saves less than drawing it costs.
+const LARGEST_SHARE: f64 = 0.3;
+
+/// A sample is tripled after each step from this iteration on, and after a late step that gains this share of the last.
+const SAMPLED_ITERATIONS: usize = 15;
+const SLOW: f64 = 0.2;
+
+/// The relative gain below which a step is late, so that Newton's method should be converging quadratically.
+const LATE: f64 = 1e-3;
+
+/// The accuracy on a set that is far from complete, and the most that the violations may loosen it to.
+const FIRST_ACCURACY: f64 = 0.01;
+const ROUGHEST_ACCURACY: f64 = 0.03;
+
+/// A new member sets OWL-QN back by all the digits that it has gained. So on the way to a much finer tolerance it stops
+/// at this one, to look for members once more.
+const OWLQN_PAUSE: f64 = 1e-5;
+
+/// The rounds without a fall after which the working sets have stalled.
+const STALLED_ROUNDS: usize = 5;
+
+/// Proximal Newton with the whole Hessian, formed from a sample of the rows for as long as that converges quickly.
+pub(crate) fn run_proximal_newton(
+    function: &Composite<'_>,
+    monitor: &mut Monitor<'_>,
+    here: &mut Point,
+) -> Result<Termination> {
+    ensure!(
+        function.shape().is_none_or(|shape| shape.in_memory || here.w.len() <= STREAMED_UNKNOWNS),
+        Unsupported,
+        "an L1 penalty or bounds on more than {STREAMED_UNKNOWNS} coefficients need the rows in memory: use `fit`, or `Online` with FTRL"
+    );
+    monitor.ran(Method::ProximalNewton);
+    // No secant pairs make up for the sample here, so it is twice as large as for a smooth fit.
+    let share = Cell::new(function.shape().and_then(Plan::choose).map_or(1.0, |plan| 2.0 * plan.share));
+    let mut last_gain = f64::INFINITY;
+    let step = |here: &mut Point| {
+        let risk = function.risk().filter(|_| share.get() < LARGEST_SHARE);
+        let sample = risk.map(|risk| risk.sample(share.get(), Some(here.w.as_slice()))).transpose()?;
+        let (step, findings) = ProximalStep::new(function, sample.as_deref(), here, monitor.goal(function))?;
+        let end = monitor.conclude(function, &here.w, here.value, findings)?;
+        let slow = step.predicted > SLOW * last_gain && step.predicted < LATE * here.value.abs();
+        if slow || monitor.iterations() > SAMPLED_ITERATIONS {
+            share.set(3.0 * share.get());
+        }
+        last_gain = step.predicted;
+        Ok(end.map_or(ControlFlow::Continue((step, sample.is_some())), ControlFlow::Break))
+    };
+    let search = |here: &Point, (step, sampled): (ProximalStep, bool)| match step.search(function, here)? {
+        None if sampled => {
+            share.set(1.0);
+            Ok(Some(here.clone()))
+        }
+        next => Ok(next),
+    };
+    Ok(damped_newton(here, step, search)?.unwrap_or(Termination::Stalled))
+}
+
+/// Rounds on growing sets, each solved only as closely as the violations outside it warrant.
+pub(crate) fn run_working_sets<'a>(
+    function: &Composite<'_>,
+    monitor: &mut Monitor<'_>,
+    shard: &Shard<'a>,
+    sets: &mut WorkingSet<'a>,
+    w: &mut DVector<f64>,
+) -> Result<Termination> {
+    monitor.ran(Method::WorkingSet);
+    let (penalty, tolerance) = (&function.penalty, monitor.goal(function).tolerance);
+    // The strong rule: after a step down a path, the slopes move about as far as the penalty did (Tibshirani et al. 2012).
+    let nearness = if sets.last_l1 > penalty.l1 { (2.0 - sets.last_l1 / penalty.l1).clamp(0.5, 0.95) } else { 0.95 };
+    let worst = sets.choose(shard, penalty, w.as_slice(), nearness);
+    let mut accuracy = if worst.is_none_or(|worst| worst > 1.0) { FIRST_ACCURACY } else { tolerance };
+    loop {
+        let round = sets.round(shard, penalty, w.as_mut_slice(), monitor.goal(function), accuracy.max(tolerance))?;
+        round.methods.iter().for_each(|&method| monitor.ran(method));
+        let findings =
+            if round.violators == 0 { Findings::of_small_step(round.excess) } else { Findings::of(round.excess) };
+        let end = monitor.conclude(function, w, round.value, findings)?;
+        if let Some(end) = end.or(monitor.is_stuck(STALLED_ROUNDS).then_some(Termination::Stalled)) {
+            return Ok(end);
+        }
+        if sets.solver == SetSolver::Owlqn && monitor.is_stuck(1) && round.violators == 0 && accuracy <= tolerance {
+            sets.solver = SetSolver::CoordinateDescent;
+        }
+        let many_will_join = round.violators > 4 + sets.set.len() / 30;
+        let worst = sets.choose(shard, penalty, w.as_slice(), 0.9).unwrap_or(1.0);
+        accuracy = if many_will_join {
+            ROUGHEST_ACCURACY * worst.min(1.0)
+        } else if sets.solver == SetSolver::Owlqn && accuracy > OWLQN_PAUSE && tolerance < 0.01 * OWLQN_PAUSE {
+            OWLQN_PAUSE
+        } else {
+            tolerance
+        };
+    }
+}

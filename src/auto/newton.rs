@@ -1,0 +1,69 @@
+//! Damped Newton on a smooth function, with exact or truncated steps.
+
+use std::ops::ControlFlow;
+
+use crate::base::{Method, Result, Termination, limits};
+use crate::certify::{ExactNewton, Step, truncated_newton};
+use crate::monitor::Monitor;
+use crate::step::{Composite, LOOSE, Point, damped_newton, wolfe};
+
+/// Newton-CG gives way to exact steps once it has cost as much as this many of them.
+const EXACT_STEPS: f64 = 4.0;
+
+/// Or once it has not lowered the objective for this many iterations.
+const STUCK: usize = 3;
+
+/// Takes the steps that `step` gives, with a line search of some `flatness`, until the monitor ends the fit.
+fn iterate(
+    function: &Composite<'_>,
+    monitor: &mut Monitor<'_>,
+    here: &mut Point,
+    flatness: f64,
+    mut step: impl FnMut(&mut Monitor<'_>, &mut Point) -> Result<Step>,
+) -> Result<Termination> {
+    let judged = |here: &mut Point| {
+        let Step { direction, findings } = step(monitor, here)?;
+        let end = monitor.conclude(function, &here.w, here.value, findings)?;
+        Ok(end.map_or(ControlFlow::Continue(direction), ControlFlow::Break))
+    };
+    let end = damped_newton(here, judged, |here, direction| wolfe(function, here, &direction, flatness))?;
+    Ok(end.unwrap_or(Termination::Stalled))
+}
+
+pub(crate) fn run_newton(
+    function: &Composite<'_>,
+    monitor: &mut Monitor<'_>,
+    here: &mut Point,
+    flatness: f64,
+) -> Result<Termination> {
+    monitor.ran(Method::Newton);
+    let mut exact = ExactNewton::default();
+    iterate(function, monitor, here, flatness, |monitor, here| exact.step(function, here, monitor.goal(function)))
+}
+
+/// Newton-CG. If it `may_switch`, exact steps take over where it is slow.
+pub(crate) fn run_newton_cg(
+    function: &Composite<'_>,
+    monitor: &mut Monitor<'_>,
+    here: &mut Point,
+    may_switch: bool,
+) -> Result<Termination> {
+    let (mut exact, fits) = (ExactNewton::default(), here.w.len() <= limits::HESSIAN);
+    let exact_passes = function.shape().map_or(f64::INFINITY, |shape| shape.newton_cost() / shape.pass_cost());
+    let budget = function.passes() + EXACT_STEPS * exact_passes;
+    iterate(function, monitor, here, LOOSE, |monitor, here| {
+        if !(may_switch && fits && (function.passes() > budget || monitor.is_stuck(STUCK))) {
+            monitor.ran(Method::NewtonCg);
+            let step = truncated_newton(function, here, None, monitor.goal(function))?;
+            // Conjugate gradients can overlook a very flat direction, so the matrix has the last word.
+            let unproved = step.findings.excess.is_some_and(|excess| !excess.proved);
+            let worthwhile =
+                if may_switch { fits && function.penalty.leaves_any_free() } else { function.affords_hessian() };
+            if !(unproved && worthwhile) {
+                return Ok(step);
+            }
+        }
+        monitor.ran(Method::Newton);
+        exact.step(function, here, monitor.goal(function))
+    })
+}

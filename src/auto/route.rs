@@ -1,0 +1,67 @@
+//! Which method serves which shape. The choice reads no data, and only steers speed: every route ends on the same test.
+
+use super::plan::Plan;
+use crate::penalty::Penalty;
+use crate::risk::Shape;
+
+/// A user's Hessian may take two gradients for each unknown. Beyond this many, L-BFGS needs fewer in all.
+const OWN_NEWTON_UNKNOWNS: usize = 50;
+
+/// With more rows to a feature, rows overlap so much that SDCA gains no more from a pass than Newton-CG.
+const SDCA_ROWS_TO_A_FEATURE: usize = 4;
+
+/// A working set of so few unknowns would hold them all.
+const FEW_UNKNOWNS: usize = 16;
+
+/// A lasso on tall data keeps most of its columns. It gets the whole Hessian within these three limits, past which the
+/// active-set solver or the matrix takes longer than copying columns.
+const TALL_LASSO_UNKNOWNS: usize = 512;
+const TALL_LASSO_ROWS_TO_AN_UNKNOWN: usize = 8;
+const TALL_LASSO_PASSES: f64 = 60.0;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Route {
+    /// A user's own smooth objective, with few unknowns.
+    Newton,
+    /// The same, with many.
+    Lbfgs,
+    /// A smooth fit for which a Hessian of some rows repays its cost.
+    SubsampledLbfgs(Plan),
+    /// A ridge on wide, sparse rows, from a cold start.
+    Sdca,
+    /// Any other smooth fit.
+    NewtonCg,
+    /// An L1 penalty or bounds, with few unknowns or with streamed rows.
+    ProximalNewton,
+    /// The same, with many unknowns and the rows in memory.
+    WorkingSet,
+}
+
+impl Route {
+    /// A user's own objective has no shape. A start is `cold` if it is all zeros.
+    pub fn choose(shape: Option<Shape>, penalty: &Penalty, cold: bool) -> Self {
+        if !penalty.is_smooth() {
+            return Self::proximal(shape);
+        }
+        let Some(shape) = shape else {
+            return if penalty.layout.unknowns() <= OWN_NEWTON_UNKNOWNS { Self::Newton } else { Self::Lbfgs };
+        };
+        let wide = shape.sparse && shape.rows <= SDCA_ROWS_TO_A_FEATURE * shape.layout.features;
+        let plain_ridge = penalty.is_uniform() && penalty.l2 > 0.0;
+        match Plan::choose(shape) {
+            Some(plan) => Self::SubsampledLbfgs(plan),
+            None if wide && plain_ridge && cold && shape.in_memory => Self::Sdca,
+            None => Self::NewtonCg,
+        }
+    }
+
+    /// Among the routes that handle kinks and bounds.
+    pub fn proximal(shape: Option<Shape>) -> Self {
+        let Some(shape) = shape.filter(|shape| shape.in_memory) else { return Self::ProximalNewton };
+        let unknowns = shape.layout.unknowns();
+        let tall = unknowns <= TALL_LASSO_UNKNOWNS
+            && shape.rows >= TALL_LASSO_ROWS_TO_AN_UNKNOWN * unknowns
+            && shape.newton_cost() <= TALL_LASSO_PASSES * shape.pass_cost();
+        if unknowns <= FEW_UNKNOWNS || tall { Self::ProximalNewton } else { Self::WorkingSet }
+    }
+}

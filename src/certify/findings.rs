@@ -1,0 +1,74 @@
+//! What a method is asked to reach, and what it reports of a point.
+
+use nalgebra::DVector;
+
+/// The gap at which to stop.
+#[derive(Clone, Copy)]
+pub(crate) struct Goal {
+    /// Relative to the objective.
+    pub tolerance: f64,
+    /// The least that the objective counts for. It gives the tolerance a meaning where the minimum is 0.
+    pub floor: f64,
+}
+
+impl Goal {
+    pub fn scale(self, value: f64) -> f64 {
+        value.abs().max(self.floor)
+    }
+
+    /// The `F − F*` that is small enough.
+    pub fn target(self, value: f64) -> f64 {
+        self.tolerance * self.scale(value)
+    }
+
+    /// Whether a Newton step gains so little that it is worth a pass to see what it proves, or whether it runs away.
+    pub fn is_near(self, decrement: f64, value: f64) -> bool {
+        /// Separation shows by this relative gain. Waiting for a finer tolerance would only waste steps.
+        const NEAR: f64 = 1e-6;
+        decrement <= self.target(value).max(NEAR * value.abs())
+    }
+}
+
+/// A bound on `F − F*`, or an estimate of it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Excess {
+    pub value: f64,
+    pub proved: bool,
+}
+
+/// What working out a step showed of the point that it starts from.
+#[derive(Default)]
+pub(crate) struct Findings {
+    /// `None` if the point is too far away to be worth measuring, or cannot be measured.
+    pub excess: Option<Excess>,
+    pub curvature: Curvature,
+    /// The columns that were found to be combinations of others.
+    pub aliased: Vec<usize>,
+}
+
+/// Whether the rows keep their curvature. They lose it when a fit is on its way to infinity.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum Curvature {
+    #[default]
+    Holds,
+    /// The step gains little, and yet takes some row far out.
+    Fading,
+    /// A direction that moves the scores has none left.
+    Faded,
+}
+
+impl Findings {
+    pub fn of(excess: Option<Excess>) -> Self {
+        Self { excess, ..Self::default() }
+    }
+
+    /// For a step that gains little. `None` means that it is not steady, and so shows nothing of the gap.
+    pub fn of_small_step(excess: Option<Excess>) -> Self {
+        Self { curvature: if excess.is_some() { Curvature::Holds } else { Curvature::Fading }, ..Self::of(excess) }
+    }
+}
+
+pub(crate) struct Step {
+    pub direction: DVector<f64>,
+    pub findings: Findings,
+}

@@ -1,0 +1,45 @@
+//! The step of proximal Newton (Lee, Sun and Saunders 2014), to the minimum of the loss's quadratic model plus the penalty.
+
+use crate::certify::{Coordinate, Excess, duality_gap};
+
+/// The relative rounding in an objective that is a sum over rows. A line search overlooks a rise of this much.
+pub(super) const VALUE_ROUNDING: f64 = 1e-12;
+
+pub(crate) struct ModelStep {
+    pub coordinates: Vec<Coordinate>,
+    /// `dᵀHd`
+    pub curvature: f64,
+}
+
+impl ModelStep {
+    /// `d`
+    pub fn direction(&self) -> Vec<f64> {
+        self.coordinates.iter().map(|at| at.to - at.from).collect()
+    }
+
+    /// The gap at the start, if the step is steady.
+    pub fn gap(&self, value: f64) -> Excess {
+        duality_gap(value, self.curvature, f64::INFINITY, &self.coordinates)
+    }
+
+    /// What the step would gain if the loss were linear.
+    pub fn predicted_decrease(&self, gradient: &[f64]) -> f64 {
+        let gain = |(at, slope): (&Coordinate, &f64)| {
+            at.term.value(at.from) - at.term.value(at.to) - slope * (at.to - at.from)
+        };
+        self.coordinates.iter().zip(gradient).map(gain).sum()
+    }
+
+    /// The point after part of the step. The whole step lands exactly on the kinks and bounds.
+    pub fn point(&self, length: f64) -> Vec<f64> {
+        self.coordinates
+            .iter()
+            .map(|at| if length == 1.0 { at.to } else { at.from + length * (at.to - at.from) })
+            .collect()
+    }
+}
+
+/// Keeps a coordinate whose rows have lost their curvature from promising a decrease far beyond the objective.
+pub(super) fn floored(curvature: f64, slope: f64, value: f64) -> f64 {
+    curvature.max(slope * slope / (1e4 * value.abs()).max(1e-100))
+}

@@ -1,0 +1,162 @@
+//! The loss's quadratic model on a working set, straight from copies of its columns.
+
+use nalgebra::DMatrix;
+
+use super::model_step::floored;
+use crate::kernel::{Column, gram_of, vector};
+use crate::loss::{Derivatives, RowHessians};
+use crate::penalty::PenaltyTerm;
+use crate::risk::Shard;
+
+/// One unknown of a working set.
+#[derive(Clone, Copy)]
+pub(super) struct Member<'a> {
+    pub column: Column<'a>,
+    /// Where its class begins in a vector that has a value for each score.
+    pub plane: usize,
+    pub term: PenaltyTerm,
+}
+
+/// `gᵀd + ½·dᵀXᵀ(D − uuᵀ)Xd`, with the `u` of [`RowHessians`].
+pub(super) struct Quadratic<'a> {
+    pub shard: &'a Shard<'a>,
+    pub members: &'a [Member<'a>],
+    pub gradient: Vec<f64>,
+    pub diagonal: Vec<f64>,
+    /// Each member's entry of the Hessian with a lone intercept, which is the last. Empty if there is none.
+    pub intercept_entries: Vec<f64>,
+    /// The objective where `d` is 0.
+    pub value: f64,
+    slopes: Vec<f64>,
+    hessians: RowHessians,
+    /// `D`
+    weights: Vec<f64>,
+}
+
+impl<'a> Quadratic<'a> {
+    pub fn new(shard: &'a Shard<'a>, members: &'a [Member<'a>], loss: Derivatives, value: f64) -> Self {
+        let Derivatives { mut slopes, mut hessians, .. } = loss;
+        shard.weigh(0..shard.rows(), &mut slopes);
+        shard.weigh_hessians(0..shard.rows(), &mut hessians);
+        let [mut gradient, mut diagonal, mut intercept_entries] = [(); 3].map(|()| Vec::with_capacity(members.len()));
+        for &Member { column, plane, .. } in members {
+            let [slope, entry, curvature] = column.moments(&slopes[plane..], &hessians.diagonal[plane..]);
+            gradient.push(slope);
+            intercept_entries.push(entry);
+            diagonal.push(floored(curvature, slope, value));
+        }
+        if !shard.layout().intercept
+            || hessians.is_coupled()
+            || intercept_entries.last().is_none_or(|&own| own <= 1e-200)
+        {
+            intercept_entries.clear();
+        }
+        let mut weights = hessians.diagonal.clone();
+        weights.iter_mut().zip(&hessians.couplings).for_each(|(h, u)| *h += u * u);
+        Self { shard, members, gradient, diagonal, intercept_entries, value, slopes, hessians, weights }
+    }
+
+    /// The slopes that the model predicts after the scores have changed.
+    pub fn predicted_slopes(&self, changes: &[f64]) -> Vec<f64> {
+        let mut slopes = changes.to_vec();
+        self.hessians.multiply(0..self.shard.rows(), &mut slopes);
+        vector::axpy(1.0, &self.slopes, &mut slopes);
+        slopes
+    }
+
+    /// The image of `d = 0`. An image is `D·X·d` and then each row's `uᵀ·X·d`, from which one column gives its entry of `H·d`.
+    pub fn zero_image(&self) -> Vec<f64> {
+        vec![0.0; self.weights.len() + self.hessians.couplings.len().min(self.shard.rows())]
+    }
+
+    /// Adds a move of one member to an image.
+    #[inline]
+    pub fn push(&self, member: &Member<'_>, change: f64, image: &mut [f64]) {
+        self.push_weighted(member, change, &self.weights, image);
+    }
+
+    #[inline]
+    fn push_weighted(&self, member: &Member<'_>, change: f64, weights: &[f64], image: &mut [f64]) {
+        member.column.add_weighted(change, &weights[member.plane..], &mut image[member.plane..]);
+        if self.hessians.is_coupled() {
+            member.column.add_weighted(change, &self.hessians.couplings[member.plane..], &mut image[weights.len()..]);
+        }
+    }
+
+    /// A member's entry of `H·d`.
+    #[inline]
+    pub fn product(&self, member: &Member<'_>, image: &[f64]) -> f64 {
+        let own = member.column.dot(&image[member.plane..]);
+        if !self.hessians.is_coupled() {
+            return own;
+        }
+        let (couplings, means) = (&self.hessians.couplings[member.plane..], &image[self.weights.len()..]);
+        own - member.column.sum(|row, x| x * couplings[row] * means[row])
+    }
+
+    /// `dᵀHd`
+    pub fn curvature(&self, image: &[f64]) -> f64 {
+        let (own, means) = image.split_at(self.weights.len());
+        own.iter().zip(&self.weights).map(|(image, h)| image * image / h.max(1e-300)).sum::<f64>()
+            - vector::dot(means, means)
+    }
+
+    /// Counts entries that were read towards the passes.
+    pub fn count(&self, entries: usize) {
+        self.shard.outline.rows_read.add(entries / ((self.shard.shape().row_length + 1) * self.shard.layout().outputs));
+    }
+
+    pub fn matrix(&self) -> DMatrix<f64> {
+        /// With fewer members, copying them into blocks costs more than the blocked kernel saves.
+        const BLOCKED: usize = 32;
+        let size = self.members.len();
+        self.count(self.members.iter().map(|member| member.column.entries()).sum::<usize>() * size.min(8) / 4);
+        let mut matrix = if self.shard.shape().sparse || size <= BLOCKED {
+            self.matrix_by_columns()
+        } else {
+            self.matrix_by_blocks()
+        };
+        matrix.set_diagonal(&self.diagonal.clone().into());
+        matrix
+    }
+
+    fn matrix_by_columns(&self) -> DMatrix<f64> {
+        let (mut image, mut matrix) = (self.zero_image(), DMatrix::zeros(self.members.len(), self.members.len()));
+        for (j, member) in self.members.iter().enumerate().skip(1) {
+            image.fill(0.0);
+            // Within one class, `D − u²` would cancel where the class is nearly certain.
+            self.push_weighted(member, 1.0, &self.hessians.diagonal, &mut image);
+            for (i, other) in self.members[..j].iter().enumerate() {
+                let entry = if other.plane == member.plane {
+                    other.column.dot(&image[other.plane..])
+                } else {
+                    self.product(other, &image)
+                };
+                (matrix[(i, j)], matrix[(j, i)]) = (entry, entry);
+            }
+        }
+        matrix
+    }
+
+    fn matrix_by_blocks(&self) -> DMatrix<f64> {
+        let gram = |members: &[usize], factors: &[f64]| {
+            let members = members.iter().map(|&j| &self.members[j]);
+            gram_of(&members.map(|member| (member.column, &factors[member.plane..])).collect::<Vec<_>>())
+        };
+        let size = self.members.len();
+        let mut order: Vec<usize> = (0..size).collect();
+        let mut matrix = if self.hessians.is_coupled() {
+            -gram(&order, &self.hessians.couplings)
+        } else {
+            DMatrix::zeros(size, size)
+        };
+        let roots: Vec<f64> = self.hessians.diagonal.iter().map(|h| h.sqrt()).collect();
+        order.sort_by_key(|&j| self.members[j].plane);
+        for class in order.chunk_by(|&a, &b| self.members[a].plane == self.members[b].plane) {
+            for (column, &j) in gram(class, &roots).column_iter().zip(class) {
+                column.iter().zip(class).for_each(|(&entry, &i)| matrix[(i, j)] = entry);
+            }
+        }
+        matrix
+    }
+}

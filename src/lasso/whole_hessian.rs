@@ -1,0 +1,58 @@
+//! Proximal Newton's step on all the unknowns at once, with the Hessian as a matrix.
+
+use super::active_set::solve_active_set;
+use super::model_step::{ModelStep, VALUE_ROUNDING};
+use crate::base::Result;
+use crate::certify::{Curvature, Findings, Goal, duality_gap};
+use crate::kernel::{Precision, vector};
+use crate::loss::Family;
+use crate::risk::Risk;
+use crate::step::{Composite, HALVE, Point, backtrack};
+
+pub(crate) struct ProximalStep {
+    step: ModelStep,
+    /// What it would gain if the loss were linear.
+    pub predicted: f64,
+}
+
+impl ProximalStep {
+    /// The step and what it shows, from the Hessian of a `sample` or else of all rows.
+    pub fn new(
+        function: &Composite<'_>,
+        sample: Option<&dyn Risk>,
+        here: &Point,
+        goal: Goal,
+    ) -> Result<(Self, Findings)> {
+        let w = here.w.as_slice();
+        let sampled = sample.map(|sample| sample.hessian(w, Precision::Full)).transpose()?;
+        let (hessian, rows) = match sampled {
+            Some(hessian) if vector::all_finite(hessian.as_slice()) => (hessian, sample),
+            _ => (function.smooth_hessian(&here.w)?, function.risk()),
+        };
+        let terms: Vec<_> = (0..w.len()).map(|unknown| function.penalty.term(unknown)).collect();
+        let mut gradient = here.gradient.as_slice().to_vec();
+        function.penalty.add_ridge(-1.0, w, &mut gradient);
+        let step = solve_active_set(hessian, &gradient, w, &terms, here.value);
+
+        let mut findings = Findings::default();
+        if goal.is_near(step.curvature, here.value) {
+            if rows.map_or(Ok(true), |rows| rows.is_steady(w, &step.direction()))? {
+                let inflation = rows.map_or(1.0, |rows| rows.outline().inflation);
+                let mut excess = duality_gap(here.value, inflation * step.curvature, f64::INFINITY, &step.coordinates);
+                excess.proved &= rows.is_some_and(|rows| rows.outline().family != Family::Unknown);
+                findings.excess = Some(excess);
+            } else if sample.is_none() {
+                findings.curvature = Curvature::Fading;
+            }
+        }
+        Ok((Self { predicted: step.predicted_decrease(&gradient), step }, findings))
+    }
+
+    /// A lower point along the step.
+    pub fn search(&self, function: &Composite<'_>, here: &Point) -> Result<Option<Point>> {
+        backtrack(here.value, self.predicted, VALUE_ROUNDING * here.value.abs(), HALVE, |length| {
+            let point = function.point(self.step.point(length).into())?;
+            Ok((if point.is_finite() { point.value } else { f64::INFINITY }, point))
+        })
+    }
+}

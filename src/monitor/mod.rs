@@ -1,0 +1,7 @@
+//! The one stopping rule of all optimizers, and the record of what has happened.
+
+mod record;
+mod stopping;
+
+pub(crate) use record::Monitor;
+pub(crate) use stopping::Stopping;

@@ -1,0 +1,183 @@
+//! A fit ends when the relative gap `(F − F*)/F` has been measured, and is within the tolerance.
+
+use nalgebra::DVector;
+
+use super::stopping::Stopping;
+use crate::base::{Gap, Method, Progress, Report, Result, Termination};
+use crate::certify::{Curvature, Excess, Findings, Goal, Separation};
+use crate::loss::Family;
+use crate::risk::Risk;
+use crate::step::Composite;
+
+/// Sees the point of each iteration.
+pub(crate) type Recorder<'a> = Box<dyn Fn(&[f64]) -> Result<()> + 'a>;
+
+const DEFAULT_ITERATIONS: usize = 10_000;
+
+/// A relative fall in the objective below this may be rounding.
+const LEAST_FALL: f64 = 1e-14;
+
+/// The iterations without a fall after which a method has stalled. A row with a huge value can take dozens to settle.
+const STALLED: usize = 60;
+
+/// The state of one minimisation. Methods hand it their findings, and it says when to stop.
+#[derive(Default)]
+pub(crate) struct Monitor<'a> {
+    pub stopping: Stopping,
+    pub recorder: Option<Recorder<'a>>,
+    /// The optimizer's own limit, which the user asked for.
+    pub steps: Option<usize>,
+    /// The steps so far, where one iteration has many.
+    pub steps_taken: Option<usize>,
+    /// The iteration before which no optimizer's point is worth measuring again.
+    pub next_audit: usize,
+    /// The point of the last entry in the history, if the optimizer was told to stop there.
+    pub ended_at: Option<(DVector<f64>, Termination)>,
+    history: Vec<Progress>,
+    methods: Vec<Method>,
+    aliased: Vec<usize>,
+    earlier_passes: f64,
+    best: Option<f64>,
+    since_best: usize,
+    fading_steps: u32,
+}
+
+impl Monitor<'_> {
+    pub fn new(stopping: Stopping) -> Self {
+        Self { stopping, ..Self::default() }
+    }
+
+    pub fn restart(&mut self, function: &Composite<'_>) {
+        let (recorder, earlier_passes) = (self.recorder.take(), function.passes());
+        *self = Self { recorder, earlier_passes, ..Self::new(self.stopping.clone()) };
+    }
+
+    pub fn ran(&mut self, method: Method) {
+        if !self.methods.contains(&method) {
+            self.methods.push(method);
+        }
+    }
+
+    pub fn history(&self) -> &[Progress] {
+        &self.history
+    }
+
+    pub fn iterations(&self) -> usize {
+        self.history.len()
+    }
+
+    pub fn goal(&self, function: &Composite<'_>) -> Goal {
+        let outline = function.risk().map(Risk::outline);
+        let default = if outline.is_some_and(|outline| outline.single) { 1e-6 } else { 1e-10 };
+        let floor: f64 = match outline.map(|outline| outline.family) {
+            // These losses are never 0.
+            Some(Family::Logistic(_) | Family::Softmax) => 0.0,
+            Some(_) => 1e-12,
+            None => LEAST_FALL * self.history.first().map_or(0.0, |first| first.objective.abs()),
+        };
+        Goal { tolerance: self.stopping.tolerance.unwrap_or(default), floor: floor.max(1e-280) }
+    }
+
+    /// Records an iteration of a method that never goes uphill, and says whether to stop.
+    pub fn conclude(
+        &mut self,
+        function: &Composite<'_>,
+        w: &DVector<f64>,
+        value: f64,
+        findings: Findings,
+    ) -> Result<Option<Termination>> {
+        if self.best.is_none_or(|best| value < best - LEAST_FALL * value.abs()) {
+            (self.best, self.since_best) = (Some(value), 0);
+        } else {
+            self.since_best += 1;
+        }
+        Ok(self.record(function, w, value, findings)?.or(self.is_stuck(STALLED).then_some(Termination::Stalled)))
+    }
+
+    /// Whether the objective has not fallen for some iterations.
+    pub fn is_stuck(&self, iterations: usize) -> bool {
+        self.since_best >= iterations
+    }
+
+    /// Records an iteration of any method, and says whether to stop.
+    pub fn record(
+        &mut self,
+        function: &Composite<'_>,
+        w: &DVector<f64>,
+        value: f64,
+        findings: Findings,
+    ) -> Result<Option<Termination>> {
+        let Findings { excess, curvature, aliased } = findings;
+        self.aliased.extend(aliased);
+        self.fading_steps += u32::from(curvature == Curvature::Fading);
+        // The search for separation is costly, so mere fading calls for it ever more seldom.
+        if curvature == Curvature::Faded || (curvature == Curvature::Fading && self.fading_steps.is_power_of_two()) {
+            self.check_separation(function, w)?;
+        }
+
+        let goal = self.goal(function);
+        let gap = |excess: Excess| Gap {
+            value: (excess.value.max(0.0) / goal.scale(value)).min(f64::MAX),
+            proved: excess.proved,
+        };
+        let progress = Progress {
+            iterations: self.steps_taken.unwrap_or(self.iterations()),
+            passes: function.passes() - self.earlier_passes,
+            objective: value,
+            gap: excess.map(gap),
+        };
+        self.history.push(progress);
+        self.recorder.iter().try_for_each(|recorder| recorder(w.as_slice()))?;
+        let stopped = self.stopping.observer.as_ref().is_some_and(|observer| observer(&progress).is_break());
+        let limit =
+            self.stopping.max_iterations.unwrap_or(if self.steps.is_some() { usize::MAX } else { DEFAULT_ITERATIONS });
+        let end = if excess.is_some_and(|excess| excess.value <= goal.target(value)) {
+            Termination::Converged
+        } else if stopped {
+            Termination::Stopped
+        } else if self.steps.is_some_and(|steps| progress.iterations >= steps) {
+            Termination::StepsSpent
+        } else if self.iterations() > limit {
+            Termination::IterationLimit
+        } else {
+            return self.check_plain_separation(function, w, value).map(|()| None);
+        };
+        self.ended_at = Some((w.clone(), end));
+        Ok(Some(end))
+    }
+
+    /// The risk, if separation would be an error. It is none for someone who asked for a number of steps.
+    fn may_separate<'r>(&self, function: &Composite<'r>) -> Option<&'r dyn Risk> {
+        let wants_optimum = self.steps.is_none() && !self.stopping.allow_unconverged;
+        function.risk().filter(|_| wants_optimum && function.penalty.leaves_any_free())
+    }
+
+    /// The tests that are cheap enough for every iteration.
+    fn check_plain_separation(&self, function: &Composite<'_>, w: &DVector<f64>, value: f64) -> Result<()> {
+        /// On streamed rows a test costs a whole pass, so it waits until the loss has all but vanished.
+        const VANISHED: f64 = 1e-3;
+        let Some(risk) = self.may_separate(function).filter(|risk| risk.shape().in_memory || value < VANISHED) else {
+            return Ok(());
+        };
+        let separation = Separation { risk, penalty: &function.penalty };
+        separation.check_point(w.as_slice())?;
+        if self.iterations() == 1 && !function.affords_hessian() { separation.check_columns() } else { Ok(()) }
+    }
+
+    pub fn check_separation(&self, function: &Composite<'_>, w: &DVector<f64>) -> Result<()> {
+        self.may_separate(function)
+            .map_or(Ok(()), |risk| Separation { risk, penalty: &function.penalty }.search(w.as_slice()))
+    }
+
+    pub fn take_report(&mut self, function: &Composite<'_>, termination: Termination) -> Report {
+        let mut report = Report::new(termination);
+        report.last = self.history.last().copied().unwrap_or(report.last);
+        report.last.passes = function.passes() - self.earlier_passes;
+        report.history = std::mem::take(&mut self.history);
+        self.methods.iter().for_each(|method| report.list_method(method.name()));
+        report.aliased = std::mem::take(&mut self.aliased);
+        report.aliased.sort_unstable();
+        report.aliased.dedup();
+        report
+    }
+}

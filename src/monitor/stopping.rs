@@ -1,0 +1,37 @@
+use std::fmt;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use crate::base::{Progress, Result, ensure};
+
+pub(crate) type Observer = Arc<dyn Fn(&Progress) -> ControlFlow<()> + Send + Sync>;
+
+/// The user's say in when to stop.
+#[derive(Clone, Default)]
+pub(crate) struct Stopping {
+    pub tolerance: Option<f64>,
+    pub max_iterations: Option<usize>,
+    pub allow_unconverged: bool,
+    pub observer: Option<Observer>,
+}
+
+impl Stopping {
+    pub fn validate(&self) -> Result<()> {
+        let tolerance = self.tolerance.unwrap_or(0.5);
+        ensure!(
+            tolerance > 0.0 && tolerance < 1.0,
+            InvalidSetting,
+            "`tolerance` is {tolerance}: give a relative gap between 0 and 1, such as 1e-6"
+        );
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Stopping {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { tolerance, max_iterations, allow_unconverged, observer } = self;
+        let mut fields = f.debug_struct("Stopping");
+        fields.field("tolerance", tolerance).field("max_iterations", max_iterations);
+        fields.field("allow_unconverged", allow_unconverged).field("observed", &observer.is_some()).finish()
+    }
+}

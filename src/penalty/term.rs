@@ -1,0 +1,63 @@
+/// `l1·|w| + (l2/2)·w²` on one coefficient, which must lie between two bounds.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct PenaltyTerm {
+    pub l1: f64,
+    pub l2: f64,
+    pub lower: f64,
+    pub upper: f64,
+}
+
+impl PenaltyTerm {
+    pub(super) const FREE: Self = Self { l1: 0.0, l2: 0.0, lower: f64::NEG_INFINITY, upper: f64::INFINITY };
+
+    pub fn value(self, w: f64) -> f64 {
+        self.l1 * w.abs() + 0.5 * self.l2 * w * w
+    }
+
+    pub fn is_smooth(self) -> bool {
+        self.l1 == 0.0 && self.lower == f64::NEG_INFINITY && self.upper == f64::INFINITY
+    }
+
+    /// The `u` that minimises this term plus `slope·(u − w) + (curvature/2)·(u − w)²`.
+    #[inline]
+    pub fn minimizer(self, w: f64, slope: f64, curvature: f64) -> f64 {
+        let (slope, curvature) = (slope + self.l2 * w, (curvature + self.l2).max(1e-300));
+        let (above, below) = (w - (slope + self.l1) / curvature, w - (slope - self.l1) / curvature);
+        (above.max(0.0) + below.min(0.0)).max(self.lower).min(self.upper)
+    }
+
+    /// The ends of the smooth piece that `w` is inside of, or that it enters by moving like `direction`.
+    #[inline]
+    pub fn piece(self, w: f64, direction: f64) -> Option<[f64; 2]> {
+        let piece = match self.l1 > 0.0 {
+            true if w > 0.0 || (w == 0.0 && direction > 0.0) => [self.lower.max(0.0), self.upper],
+            true => [self.lower, self.upper.min(0.0)],
+            false => [self.lower, self.upper],
+        };
+        ((piece[0] < w || direction > 0.0) && (w < piece[1] || direction < 0.0)).then_some(piece)
+    }
+
+    /// The subgradient at `w` that is nearest to `to`. At an optimum, the loss's negative gradient is a subgradient.
+    #[inline]
+    pub fn nearest_subgradient(self, w: f64, to: f64) -> f64 {
+        let least =
+            if w <= self.lower { f64::NEG_INFINITY } else { self.l2 * w + if w > 0.0 { self.l1 } else { -self.l1 } };
+        let most = if w >= self.upper { f64::INFINITY } else { self.l2 * w + if w < 0.0 { -self.l1 } else { self.l1 } };
+        to.max(least).min(most)
+    }
+
+    /// The slope of the loss plus this term that is nearest to 0. Its size is the violation of the KKT conditions.
+    #[inline]
+    pub fn pseudo_gradient(self, w: f64, slope: f64) -> f64 {
+        slope + self.nearest_subgradient(w, -slope)
+    }
+
+    /// `g(w) + g*(c) − c·w` for this term `g`, which is 0 where `c` is a subgradient at `w`.
+    pub fn fenchel_young(self, w: f64, c: f64) -> f64 {
+        let beyond = (c.abs() - self.l1).max(0.0).copysign(c);
+        let best = if beyond == 0.0 { 0.0 } else { beyond / self.l2 }.max(self.lower).min(self.upper);
+        // The caller's scaling has brought an infinite case to within rounding of `l1`.
+        let best = if best.is_finite() { best } else { w };
+        (self.l1 * (w.abs() - best.abs()) + (0.5 * self.l2 * (w + best) - c) * (w - best)).max(0.0)
+    }
+}

@@ -1,0 +1,98 @@
+//! Judging the points of an optimizer that does not measure its own gap.
+
+use nalgebra::DVector;
+
+use super::definition::Problem;
+use crate::auto::{Route, run_proximal_newton, run_working_sets};
+use crate::base::{Error, Gap, Result, Termination, fail};
+use crate::certify::{ExactNewton, Excess, Findings, truncated_newton};
+use crate::kernel::{Precision, vector};
+use crate::lasso::WorkingSet;
+use crate::monitor::Stopping;
+use crate::risk::Risk;
+use crate::step::Point;
+
+/// An objective that has grown this many times over will not come back.
+const EXPLOSION: f64 = 1e12;
+
+impl Problem<'_> {
+    /// Records an iteration, and says whether to stop. Call it once for each step, with the results of
+    /// [`evaluate`](Self::evaluate).
+    ///
+    /// When progress has become small, it measures the gap, which costs about one Newton step.
+    ///
+    /// # Errors
+    /// If the objective has diverged, the data is bad, or no finite optimum exists.
+    pub fn check(&mut self, w: &DVector<f64>, value: f64, gradient: &DVector<f64>) -> Result<Option<Termination>> {
+        let history = self.monitor.history();
+        if !(value.is_finite() && vector::all_finite(gradient.as_slice())) {
+            return Err(if history.is_empty() { self.function.blame(gradient.as_slice()) } else { diverged(value) });
+        }
+        if history.first().is_some_and(|first| value > EXPLOSION * first.objective.abs().max(1.0)) {
+            return Err(diverged(value));
+        }
+        let slow = history.last().is_some_and(|last| (last.objective - value).abs() <= self.target(value));
+        let findings = if slow {
+            self.audit_if_due(|| Point { w: w.clone(), value, gradient: gradient.clone() })?
+        } else {
+            Findings::default()
+        };
+        self.monitor.record(&self.function, w, value, findings)
+    }
+
+    /// The `F − F*` that is small enough.
+    pub(crate) fn target(&self, value: f64) -> f64 {
+        self.monitor.goal(&self.function).target(value)
+    }
+
+    /// Audits ever more seldom, so that a slow method spends its time on steps, and overshoots by an eighth at most.
+    pub(crate) fn audit_if_due(&mut self, here: impl FnOnce() -> Point) -> Result<Findings> {
+        let iterations = self.monitor.iterations();
+        if iterations < self.monitor.next_audit {
+            return Ok(Findings::default());
+        }
+        self.monitor.next_audit = iterations + 1 + iterations / 8;
+        self.audit(here())
+    }
+
+    /// Measures how far a point is from the optimum, by a Newton step or, with kinks, by solving from there.
+    pub(super) fn audit(&self, mut here: Point) -> Result<Findings> {
+        let (function, goal) = (&self.function, self.monitor.goal(&self.function));
+        if function.penalty.is_smooth() {
+            let step = match function.affords_hessian() {
+                true => ExactNewton::default().step(function, &mut here, goal)?,
+                false => truncated_newton(function, &here, None, goal)?,
+            };
+            return Ok(step.findings);
+        }
+        let stopping = Stopping { tolerance: Some(goal.tolerance / 2.0), ..Stopping::default() };
+        let mut inner = Problem::of(function.smooth, function.penalty.clone(), stopping);
+        inner.run_proximal(Route::proximal(function.shape()), &mut here.w)?;
+        let Some(best) = inner.monitor.history().last() else { return Ok(Findings::default()) };
+        let excess = |gap: Gap| Excess {
+            value: here.value - best.objective + gap.value * best.objective.abs(),
+            proved: gap.proved,
+        };
+        Ok(Findings::of(best.gap.map(excess)))
+    }
+
+    /// Minimises by one of the two routes for an L1 penalty or bounds.
+    pub(crate) fn run_proximal(&mut self, route: Route, w: &mut DVector<f64>) -> Result<Termination> {
+        let Self { function, monitor, working_set } = self;
+        function.risk().inspect(|risk| risk.outline().set_precision(Precision::Full));
+        match (route, function.risk().and_then(Risk::in_memory)) {
+            (Route::WorkingSet, Some(shard)) => {
+                let sets = working_set.get_or_insert_with(|| WorkingSet::new(shard, &function.penalty));
+                run_working_sets(function, monitor, shard, sets, w)
+            }
+            _ => function.descend(w, |here| run_proximal_newton(function, monitor, here)),
+        }
+    }
+}
+
+pub(crate) fn diverged(value: f64) -> Error {
+    fail!(
+        Diverged,
+        "the objective rose to {value:.3e} instead of falling: use a smaller rate, scale the columns, or use the default optimizer"
+    )
+}

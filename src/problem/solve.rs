@@ -1,0 +1,139 @@
+//! Running an optimizer on a problem, and making sure of what it claims.
+
+use std::time::Instant;
+
+use nalgebra::DVector;
+
+use super::check::diverged;
+use super::definition::Problem;
+use super::optimizer::{Capability, Optimizer};
+use crate::base::{Error, Report, Result, Termination, ensure, fail};
+use crate::certify::Findings;
+use crate::kernel::{Precision, vector};
+use crate::risk::Layout;
+
+/// Products in `f32` serve down to this tolerance, and repay their conversions above this cost of a pass in nanoseconds.
+const F32_TOLERANCE: f64 = 1e-8;
+const F32_PASS: f64 = 2e4;
+
+/// Solving.
+impl Problem<'_> {
+    /// Moves `w` to the minimum.
+    ///
+    /// # Errors
+    /// If a setting is invalid or unsupported, the objective fails, or the optimizer diverges or stops short of the
+    /// tolerance. `w` is then the last point reached, and the error carries the report.
+    pub fn solve(&mut self, optimizer: &dyn Optimizer, w: &mut DVector<f64>) -> Result<Report> {
+        let clock = Instant::now();
+        self.prepare(optimizer, w)?;
+        let ending = optimizer.minimize(self, w).and_then(|end| self.confirm(end, w));
+        let mut report = self.monitor.take_report(&self.function, *ending.as_ref().unwrap_or(&Termination::Failed));
+        report.elapsed = clock.elapsed();
+        if report.methods.is_empty() {
+            report.list_method(optimizer.name().to_owned());
+        }
+        match ending {
+            Ok(Termination::Stalled | Termination::IterationLimit) if !self.monitor.stopping.allow_unconverged => {
+                Err(self.explain_unconverged(optimizer.name(), w, &report).with_report(report))
+            }
+            Ok(_) => Ok(report),
+            Err(error) => Err(error.with_report(report)),
+        }
+    }
+
+    fn prepare(&mut self, optimizer: &dyn Optimizer, w: &mut DVector<f64>) -> Result<()> {
+        self.function.penalty.validate()?;
+        self.monitor.stopping.validate()?;
+        ensure!(
+            !w.is_empty() && vector::all_finite(w.as_slice()),
+            InvalidValue,
+            "the starting point must have one or more values, all finite"
+        );
+        let needs = [
+            (Capability::L1, self.function.penalty.l1 > 0.0, "an L1 penalty"),
+            (Capability::Bounds, self.function.penalty.bounds.is_some(), "bounds"),
+        ];
+        for (capability, needed, what) in needs {
+            ensure!(
+                !needed || optimizer.supports(capability),
+                Unsupported,
+                "`{}` cannot handle {what}: use the default optimizer or `ProximalNewton`",
+                optimizer.name()
+            );
+        }
+        match self.function.risk() {
+            Some(risk) => {
+                let fast =
+                    self.monitor.goal(&self.function).tolerance >= F32_TOLERANCE && risk.shape().pass_cost() > F32_PASS;
+                risk.outline().set_precision(if fast { Precision::Fast } else { Precision::Full });
+            }
+            None => self.function.penalty.layout = Layout::plain(w.len()),
+        }
+        self.monitor.restart(&self.function);
+        self.function.penalty.clamp(w.as_mut_slice());
+        self.function.penalty.centre_classes(w.as_mut_slice());
+        Ok(())
+    }
+
+    /// Makes sure that the report describes the point returned, and that a claim of convergence is true.
+    fn confirm(&mut self, claim: Termination, w: &mut DVector<f64>) -> Result<Termination> {
+        let judged = self
+            .monitor
+            .ended_at
+            .take()
+            .is_some_and(|(at, end)| end == claim && vector::equal(at.as_slice(), w.as_slice()));
+        let end = if judged { claim } else { self.judge(claim, w)? };
+        if let (Termination::StepsSpent | Termination::IterationLimit, [first, .., last]) =
+            (end, self.monitor.history())
+        {
+            // Noise may lift a good start somewhat, but not to twice the loss of having no model.
+            let no_model = self.function.shape().map_or(f64::MIN, |shape| (shape.layout.outputs.max(2) as f64).ln());
+            let reference = first.objective.max(no_model);
+            if last.objective - reference > reference.abs() {
+                return Err(diverged(last.objective));
+            }
+        }
+        self.function.penalty.centre_classes(w.as_mut_slice());
+        Ok(end)
+    }
+
+    /// Records a last point that the monitor has not seen. An optimizer that went as far as it could has its gap measured.
+    fn judge(&mut self, claim: Termination, w: &DVector<f64>) -> Result<Termination> {
+        self.check_length(w)?;
+        let here = self.function.point(w.clone())?;
+        if !here.is_finite() {
+            let bad_data = self.function.risk().and_then(|risk| risk.in_memory()?.data.require_finite().err());
+            return Err(bad_data.unwrap_or(diverged(here.value)));
+        }
+        let (value, audited) = (here.value, matches!(claim, Termination::Converged | Termination::Stalled));
+        let findings = if audited { self.audit(here)? } else { Findings::default() };
+        self.monitor.steps = self.monitor.steps.or((!audited).then_some(usize::MAX));
+        Ok(match self.monitor.record(&self.function, w, value, findings)? {
+            Some(Termination::Converged) => Termination::Converged,
+            _ if audited => Termination::Stalled,
+            _ => claim,
+        })
+    }
+
+    fn explain_unconverged(&self, optimizer: &str, w: &DVector<f64>, report: &Report) -> Error {
+        if let Err(error) = self.monitor.check_separation(&self.function, w) {
+            return error;
+        }
+        let (iterations, tolerance) = (report.iterations(), self.monitor.goal(&self.function).tolerance);
+        let advice = match report.termination {
+            Termination::IterationLimit => "Raise `max_iterations`, loosen `tolerance`, or use the default optimizer",
+            _ if self.function.risk().is_none() => {
+                "No step makes progress: run `check_objective`, or loosen `tolerance`"
+            }
+            _ => {
+                "No step makes progress, as happens with extreme values or nearly equal columns: rescale or drop those, add an `l2` penalty, or loosen `tolerance`"
+            }
+        };
+        let opt_in =
+            if self.function.risk().is_some() { ". `allow_unconverged()` returns the model as it is" } else { "" };
+        fail!(
+            NotConverged,
+            "`{optimizer}` did not reach a gap of {tolerance:e} in {iterations} iterations. {advice}{opt_in}"
+        )
+    }
+}
