@@ -41,7 +41,7 @@ pub(crate) fn run_newton(
     iterate(function, monitor, here, flatness, |monitor, here| exact.step(function, here, monitor.goal(function)))
 }
 
-/// Newton-CG. If it `may_switch`, exact steps take over where it is slow.
+/// Newton-CG. An exact step stands in where that finds no proof, and, if it `may_switch`, where it is slow.
 pub(crate) fn run_newton_cg(
     function: &Composite<'_>,
     monitor: &mut Monitor<'_>,
@@ -54,12 +54,8 @@ pub(crate) fn run_newton_cg(
     iterate(function, monitor, here, LOOSE, |monitor, here| {
         if !(may_switch && fits && (function.passes() > budget || monitor.is_stuck(STUCK))) {
             monitor.ran(Method::NewtonCg);
-            let step = truncated_newton(function, here, None, monitor.goal(function))?;
-            // Conjugate gradients can overlook a very flat direction, so the matrix has the last word.
-            let unproved = step.findings.excess.is_some_and(|excess| !excess.proved);
-            let worthwhile =
-                if may_switch { fits && function.penalty.leaves_any_free() } else { function.affords_hessian() };
-            if !(unproved && worthwhile) {
+            let step = truncated_newton(function, here, monitor.goal(function))?;
+            if !(fits && step.findings.is_partial()) {
                 return Ok(step);
             }
         }

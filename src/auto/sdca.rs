@@ -3,7 +3,7 @@
 use nalgebra::DVector;
 
 use crate::base::{Method, Result, Termination};
-use crate::certify::{Findings, ridge_gap};
+use crate::certify::prove_by_gradient;
 use crate::monitor::Monitor;
 use crate::risk::Risk;
 use crate::step::{Composite, Sdca};
@@ -36,12 +36,9 @@ pub(crate) fn run_sdca(
         let near = gap * caution <= goal.target(loss + function.penalty.value(point.as_slice()));
         if near || slow || watched {
             let here = function.finite_point(point.clone())?;
-            let excess = if near {
-                ridge_gap(function, goal.target(here.value), &here, &DVector::zeros(w.len()), &-&here.gradient)?
-            } else {
-                None
-            };
-            let end = monitor.conclude(function, &here.w, here.value, Findings::of(excess))?;
+            let proof = if near { prove_by_gradient(function, &here, goal)? } else { None };
+            let end =
+                monitor.conclude(function, &here.w, here.value, proof.map(|step| step.findings).unwrap_or_default())?;
             *w = here.w;
             if end.is_some() || slow {
                 return Ok(end);

@@ -7,7 +7,7 @@ use nalgebra::DVector;
 use super::newton::{run_newton, run_newton_cg};
 use super::plan::Plan;
 use crate::base::{Method, Result, Termination};
-use crate::certify::{Excess, Findings, Step, truncated_newton};
+use crate::certify::{Evidence, ExactNewton, Findings, Goal, Step, preconditioned_newton};
 use crate::kernel::{Cholesky, Precision, vector};
 use crate::monitor::{Monitor, Stopping};
 use crate::risk::Risk;
@@ -160,26 +160,16 @@ impl Subsampled<'_> {
         loop {
             let mut step = Step { direction: lbfgs.direction(here), findings: Findings::default() };
             let (decrement, goal) = (here.decrement(&step.direction), monitor.goal(function));
-            let (target, fresh) = (goal.target(here.value), decrements.is_empty());
+            let (target, fresh) = (goal.target(here.value) / self.proof_inflation(), decrements.is_empty());
             decrements.push(decrement);
             if decrement <= target {
                 if self.rough {
                     return Ok(Outcome::Ended(Termination::Converged));
                 } else if self.risk.shape().newton_cost() <= QUICK_NEWTON || !full_rank || self.attempts == ATTEMPTS {
                     return Ok(Outcome::HandOver);
-                } else if self.plan.kronecker {
-                    step = truncated_newton(function, here, Some(preconditioner), goal)?;
-                } else if !fresh {
-                    return Ok(Outcome::Rebuild { redraw: false });
-                } else if self
-                    .sample
-                    .as_deref()
-                    .unwrap_or(self.risk)
-                    .is_steady(here.w.as_slice(), step.direction.as_slice())?
-                {
-                    step.findings.excess = Some(Excess { value: decrement, proved: false });
                 }
                 self.attempts += 1;
+                self.attempt_proof(here, preconditioner, goal, &mut step)?;
             } else if let Some(rebuild) = self.judge_pace(&decrements, target, here.value > 0.99 * built_at) {
                 return Ok(rebuild);
             }
@@ -193,6 +183,47 @@ impl Subsampled<'_> {
                 _ => return Ok(Outcome::HandOver),
             }
         }
+    }
+
+    /// The sample, if the proof is to come from it. The Kronecker form needs many products, and they must be of all rows.
+    fn proof_sample(&self) -> Option<&dyn Risk> {
+        self.sample
+            .as_deref()
+            .filter(|_| !self.rough && !self.plan.kronecker && self.risk.shape().newton_cost() > QUICK_NEWTON)
+    }
+
+    /// A proof from a sample is looser than the decrement by about the rows that each of its own stands for.
+    fn proof_inflation(&self) -> f64 {
+        self.proof_sample().map_or(1.0, |sample| sample.outline().mean_inflation)
+    }
+
+    /// Solves Newton's equation for the gradient of all rows and the Hessian of the sample, and sees what that proves.
+    fn attempt_proof(
+        &self,
+        here: &mut Point,
+        preconditioner: &dyn Preconditioner,
+        goal: Goal,
+        step: &mut Step,
+    ) -> Result<()> {
+        // Each product with streamed rows is a whole pass, and without a ridge only the matrix gives a proof.
+        let by_matrix =
+            !self.plan.kronecker && (!self.risk.shape().in_memory || self.function.penalty.leaves_any_free());
+        if by_matrix || self.plan.precision == Precision::Full || self.function.penalty.leaves_any_free() {
+            self.function.use_full_precision(here)?;
+        }
+        let rows = self.function.on_sample(self.proof_sample().unwrap_or(self.risk));
+        let newton = if by_matrix {
+            ExactNewton::default().step(&rows, here, goal)?
+        } else {
+            preconditioned_newton(&rows, here, preconditioner, goal)?
+        };
+        // Anything short of a proof is left for the exact steps to judge.
+        let excess = newton.findings.excess.filter(|excess| excess.evidence != Evidence::PartialStep);
+        match self.proof_sample() {
+            Some(_) => step.findings = Findings::of(excess),
+            None => *step = Step { direction: newton.direction, findings: Findings { excess, ..newton.findings } },
+        }
+        Ok(())
     }
 
     /// Asks for a new preconditioner if, at the pace so far, that would reach the target sooner.

@@ -8,7 +8,7 @@ use super::listing;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Termination {
-    /// The tolerance was met.
+    /// The gap is within the tolerance. For a built-in loss, that is proved.
     Converged,
     /// The number of steps that you asked for was taken.
     StepsSpent,
@@ -26,6 +26,9 @@ pub enum Termination {
     Failed,
     /// The coefficients were given, not fitted here.
     Given,
+    /// An estimate of the gap is within the tolerance, but it rests on no proof and no exactly solved Newton step, and
+    /// may be far too small. An `l2` penalty on every column makes a proof possible.
+    Unproved,
 }
 
 impl fmt::Display for Termination {
@@ -40,6 +43,7 @@ impl fmt::Display for Termination {
             Self::Stalled => "stalled",
             Self::Failed => "failed",
             Self::Given => "given",
+            Self::Unproved => "unproved",
         })
     }
 }
@@ -148,9 +152,11 @@ impl Report {
         let Some(first) = reports.next() else { return Self::new(Termination::Given) };
         let mut total = Self { history: Vec::new(), ..first.clone() };
         for report in reports {
-            if matches!(total.termination, Termination::Converged | Termination::Separated) {
-                total.termination = report.termination;
-            }
+            total.termination = match (total.termination, report.termination) {
+                (Termination::Unproved, Termination::Converged) => Termination::Unproved,
+                (Termination::Converged | Termination::Separated | Termination::Unproved, next) => next,
+                (first, _) => first,
+            };
             total.last.iterations = total.last.iterations.saturating_add(report.last.iterations);
             total.last.passes += report.last.passes;
             total.last.objective += report.last.objective;

@@ -31,7 +31,7 @@ impl DualPoint {
             let mut changes = Vec::with_capacity(scores.len());
             step.iter().for_each(|&step| changes.resize(changes.len() + rows, step));
             let steady = factor.weak().len() <= usize::from(layout.is_multinomial())
-                && shard.keeps_curvature(0..rows, &scores, &changes, &mut Derivatives::default());
+                && shard.is_steady(0..rows, &scores, &changes, &mut Derivatives::default());
             curvature = if steady { vector::dot(&negative_gradient, &step).abs() } else { f64::INFINITY };
             hessians.multiply(0..rows, &mut changes);
             vector::axpy(1.0, &changes, &mut slopes);

@@ -4,7 +4,7 @@
 //! steady, `a` is a dual point. The loss's part of its gap is at most `dᵀHd`, and the penalty's part depends only on
 //! the negative gradient `c = −Xᵀa = −(∇f + H·d)`. docs/architecture.md has the derivation.
 
-use super::findings::Excess;
+use super::findings::{Evidence, Excess};
 use crate::penalty::PenaltyTerm;
 
 /// The rounding in a gradient's entry, relative to the size of its terms.
@@ -57,5 +57,6 @@ pub(crate) fn duality_gap(value: f64, curvature: f64, pearson: f64, coordinates:
     };
     let penalty = if optional < needed { scaled(needed).min(scaled(optional)) } else { scaled(needed) };
     let value = curvature.abs() + penalty + unexplained;
-    Excess { value: if value.is_nan() { f64::INFINITY } else { value }, proved: unexplained == 0.0 }
+    let evidence = if unexplained == 0.0 { Evidence::Proof } else { Evidence::PartialStep };
+    Excess { value: if value.is_nan() { f64::INFINITY } else { value }, evidence }
 }

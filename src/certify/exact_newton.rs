@@ -1,52 +1,39 @@
 //! Newton's step from the whole Hessian, and what it proves.
 
-use nalgebra::DMatrix;
+use nalgebra::{DMatrix, DVector};
 
-use super::findings::{Curvature, Excess, Findings, Goal, Step};
+use super::findings::{Evidence, Excess, Findings, Goal, Step};
+use super::smooth::prove;
 use crate::base::Result;
-use crate::kernel::vector;
-use crate::loss::Family;
 use crate::penalty::Penalty;
-use crate::step::{Aliases, Composite, HessianFactor, NullSpace, Point, Preconditioner};
+use crate::step::{ColumnBlock, Composite, ExactBlock, HessianFactor, Point, Preconditioner};
 
 /// What one exact step passes on to the next.
 #[derive(Default)]
 pub(crate) struct ExactNewton {
-    aliases: Aliases,
     /// Whether the factor's null space has turned out to hold more than the tolerance, and so belongs in every step.
     null_space_matters: bool,
 }
 
 impl ExactNewton {
-    /// The decrement `∇Fᵀ·H⁻¹·∇F` bounds `F − F*` if the curvature holds up along the step.
+    /// Every column is heavy here, so the gap is about the squared decrement `∇Fᵀ·H⁻¹·∇F`.
     pub fn step(&mut self, function: &Composite<'_>, here: &mut Point, goal: Goal) -> Result<Step> {
         function.use_full_precision(here)?;
-        let hessian = function.smooth_hessian(&here.w)?;
-        let Some(risk) = function.risk() else { return Ok(shifted_step(&function.penalty, here, &hessian)) };
-        let factor = HessianFactor::new(hessian, &function.penalty);
-        let mut direction = -factor.solve(here.gradient.clone());
-        let (mut proved, mut faded) = (risk.outline().family != Family::Unknown, false);
-
-        let without = here.decrement(&direction);
-        if !factor.cholesky.weak().is_empty() && (self.null_space_matters || goal.is_near(without, here.value)) {
-            let null_space = NullSpace::new(function, risk, here, &factor, &mut self.aliases)?;
-            null_space.extend(&here.w, &here.gradient, &mut direction);
-            self.null_space_matters |= here.decrement(&direction) - without > goal.target(here.value);
-            (proved, faded) = (proved && !null_space.moves_scores(), null_space.faded);
-            if !vector::all_finite(direction.as_slice()) {
-                return Err(risk.blame(&[]));
-            }
+        let penalty = &function.penalty;
+        let Some(risk) = function.risk() else {
+            return Ok(shifted_step(penalty, here, &function.smooth_hessian(&here.w)?));
+        };
+        let whole = ExactBlock::new(ColumnBlock::new(risk, penalty, &here.w, (0..penalty.layout.columns()).collect()))?;
+        let residual = -&here.gradient;
+        let direction = whole.solve(&residual);
+        let strong_part = here.decrement(&direction);
+        if !(self.null_space_matters || goal.is_near(strong_part, here.value)) {
+            return Ok(Step { direction, findings: Findings::default() });
         }
-        let (decrement, mut findings) = (here.decrement(&direction), Findings::default());
-        if goal.is_near(decrement, here.value) {
-            let steady = risk.is_steady(here.w.as_slice(), direction.as_slice())?;
-            findings = Findings::of_small_step(steady.then_some(Excess { value: decrement, proved }));
-        }
-        findings.aliased = self.aliases.columns();
-        if faded {
-            findings.curvature = Curvature::Faded;
-        }
-        Ok(Step { direction, findings })
+        let whole = whole.examine_null_space(here.value)?;
+        let step = prove(function, here, &whole, DVector::zeros(here.w.len()), residual, goal)?;
+        self.null_space_matters |= here.decrement(&step.direction) - strong_part > goal.target(here.value);
+        Ok(step)
     }
 }
 
@@ -67,6 +54,7 @@ fn shifted_step(penalty: &Penalty, here: &Point, hessian: &DMatrix<f64>) -> Step
         (factor, shift) = (HessianFactor::new(shifted, penalty), 10.0 * shift);
     }
     let direction = -factor.solve(here.gradient.clone());
-    let findings = Findings::of(convex.then(|| Excess { value: here.decrement(&direction), proved: false }));
+    let findings =
+        Findings::of(convex.then(|| Excess { value: here.decrement(&direction), evidence: Evidence::SolvedStep }));
     Step { direction, findings }
 }

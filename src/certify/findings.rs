@@ -2,6 +2,9 @@
 
 use nalgebra::DVector;
 
+use crate::loss::Family;
+use crate::risk::Risk;
+
 /// The gap at which to stop.
 #[derive(Clone, Copy)]
 pub(crate) struct Goal {
@@ -21,6 +24,10 @@ impl Goal {
         self.tolerance * self.scale(value)
     }
 
+    pub fn is_met(self, excess: Excess, value: f64) -> bool {
+        excess.evidence != Evidence::PartialStep && excess.value <= self.target(value)
+    }
+
     /// Whether a Newton step gains so little that it is worth a pass to see what it proves, or whether it runs away.
     pub fn is_near(self, decrement: f64, value: f64) -> bool {
         /// Separation shows by this relative gain. Waiting for a finer tolerance would only waste steps.
@@ -33,7 +40,25 @@ impl Goal {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Excess {
     pub value: f64,
-    pub proved: bool,
+    pub evidence: Evidence,
+}
+
+/// What an [`Excess`] rests on, from the weakest to the strongest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Evidence {
+    /// A Newton step that could not be solved exactly, and so may have missed a direction.
+    PartialStep,
+    /// A solved Newton step, of a function that is not known to be convex.
+    SolvedStep,
+    /// A dual point.
+    Proof,
+}
+
+impl Evidence {
+    /// The most that can be had for a risk, or for a user's own objective.
+    pub fn best_for(risk: Option<&dyn Risk>) -> Self {
+        if risk.is_some_and(|risk| risk.outline().family != Family::Unknown) { Self::Proof } else { Self::SolvedStep }
+    }
 }
 
 /// What working out a step showed of the point that it starts from.
@@ -44,6 +69,8 @@ pub(crate) struct Findings {
     pub curvature: Curvature,
     /// The columns that were found to be combinations of others.
     pub aliased: Vec<usize>,
+    /// Whether stiff columns were solved as a block.
+    pub stiff_block: bool,
 }
 
 /// Whether the rows keep their curvature. They lose it when a fit is on its way to infinity.
@@ -60,6 +87,10 @@ pub(crate) enum Curvature {
 impl Findings {
     pub fn of(excess: Option<Excess>) -> Self {
         Self { excess, ..Self::default() }
+    }
+
+    pub fn is_partial(&self) -> bool {
+        self.excess.is_some_and(|excess| excess.evidence == Evidence::PartialStep)
     }
 
     /// For a step that gains little. `None` means that it is not steady, and so shows nothing of the gap.

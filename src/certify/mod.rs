@@ -5,12 +5,16 @@ mod duality;
 mod exact_newton;
 mod findings;
 mod separation;
+mod smooth;
+mod steady;
 mod thresholds;
 mod truncated_newton;
 
 pub(crate) use dual_point::DualPoint;
 pub(crate) use duality::{Coordinate, duality_gap};
 pub(crate) use exact_newton::ExactNewton;
-pub(crate) use findings::{Curvature, Excess, Findings, Goal, Step};
+pub(crate) use findings::{Curvature, Evidence, Excess, Findings, Goal, Step};
 pub(crate) use separation::Separation;
-pub(crate) use truncated_newton::{ridge_gap, truncated_newton};
+pub(crate) use smooth::prove_by_gradient;
+pub(crate) use steady::Prediction;
+pub(crate) use truncated_newton::{preconditioned_newton, truncated_newton};

@@ -1,99 +1,105 @@
 //! Newton's step by conjugate gradients, and what it proves.
+//!
+//! They cannot see a direction that they never explored, so their own estimate of the gap never shows convergence. It only
+//! says when a proof is worth trying.
 
-use nalgebra::DVector;
-
-use super::findings::{Excess, Findings, Goal, Step};
+use super::findings::{Evidence, Excess, Findings, Goal, Step};
+use super::smooth::{prove, prove_by_gradient, ridge_gap};
+use super::steady::Prediction;
 use crate::base::Result;
-use crate::kernel::{Cholesky, vector};
-use crate::loss::Family;
-use crate::step::{Composite, ConjugateGradients, Jacobi, Point, Preconditioner, dot};
+use crate::step::{
+    BlockJacobi, ColumnBlock, Composite, ConjugateGradients, ExactBlock, Point, Preconditioner, heavy_columns,
+};
 
-/// An inexact Newton step, preconditioned by `factor` or else by the diagonal.
-pub(crate) fn truncated_newton(
+/// The most products for one step. In exact arithmetic, as many as there are unknowns would do.
+const PRODUCTS: usize = 2000;
+
+/// The share of the first `rᵀM⁻¹r` below which the residual is mostly rounding.
+const SOLVED: f64 = 1e-20;
+
+/// An estimate takes the residual to lie in directions this much flatter than the first one.
+const FLATNESS: f64 = 1e6;
+
+/// The correction on the heavy block disturbs the light columns' residual, so a proof waits for this much room.
+const LIGHT_MARGIN: f64 = 1.5;
+
+/// An inexact Newton step, preconditioned by the diagonal and the exact block of the stiff columns.
+pub(crate) fn truncated_newton(function: &Composite<'_>, here: &mut Point, goal: Goal) -> Result<Step> {
+    if let Some(step) = prove_by_gradient(function, here, goal)? {
+        return Ok(step);
+    }
+    let preconditioner = BlockJacobi::new(function, here)?;
+    let mut step = solve(function, here, &preconditioner, &preconditioner.stiff, goal)?;
+    step.findings.stiff_block = preconditioner.exact.is_some();
+    Ok(step)
+}
+
+/// The same with a preconditioner that has no weak pivot, and so needs no help with stiff columns.
+pub(crate) fn preconditioned_newton(
     function: &Composite<'_>,
-    here: &Point,
-    factor: Option<&dyn Preconditioner>,
+    here: &mut Point,
+    preconditioner: &dyn Preconditioner,
     goal: Goal,
 ) -> Result<Step> {
-    let (target, zero) = (goal.target(here.value), DVector::zeros(here.w.len()));
-    if let Some(excess) = ridge_gap(function, target, here, &zero, &-&here.gradient)? {
-        return Ok(Step { direction: zero, findings: Findings::of(Some(excess)) });
+    prove_by_gradient(function, here, goal)?.map_or_else(|| solve(function, here, preconditioner, &[], goal), Ok)
+}
+
+fn solve(
+    function: &Composite<'_>,
+    here: &mut Point,
+    preconditioner: &dyn Preconditioner,
+    stiff: &[usize],
+    goal: Goal,
+) -> Result<Step> {
+    let penalty = &function.penalty;
+    // Without these, no proof can be had.
+    let provable = function.risk().and_then(|risk| Some((risk, heavy_columns(stiff, penalty)?)));
+    if provable.as_ref().is_some_and(|(_, heavy)| heavy.first().is_some_and(|&column| column < penalty.layout.features))
+    {
+        function.use_full_precision(here)?;
     }
-    let jacobi;
-    let preconditioner = match factor {
-        Some(factor) => factor,
-        None => {
-            jacobi = Jacobi::new(function, &here.w)?;
-            &jacobi
+    let (target, inflation) =
+        (goal.target(here.value), function.risk().map_or(1.0, |risk| risk.outline().mean_inflation));
+    let mut cg = ConjugateGradients::new(function, here, preconditioner);
+    for _ in 0..(2 * here.w.len() + 20).min(PRODUCTS) {
+        let solved = cg.residual_size <= SOLVED * cg.first_size;
+        if !solved && !cg.advance()? {
+            return Ok(Step { direction: cg.direction, findings: Findings::default() });
         }
-    };
-    // What the residual still hides is judged as if it all lay in directions this much flatter than the first one.
-    let flatness = if factor.is_some() { 100.0 } else { 1e6 };
-    let (mut cg, mut findings) = (ConjugateGradients::new(function, here, preconditioner), Findings::default());
-    for _ in 0..(2 * here.w.len() + 20).min(2000) {
-        if cg.residual_size > 0.0 && (!cg.advance()? || (cg.decrement > target && cg.meets_forcing_term(target))) {
+        let loss_gap = inflation * cg.decrement;
+        if loss_gap > target {
+            if solved || cg.meets_forcing_term(target / inflation) {
+                break;
+            }
+        } else if let Some((risk, heavy)) = &provable {
+            // Until the step has settled, the matrix for unpenalised columns would be formed too early.
+            let settled = !penalty.leaves_any_free() || cg.meets_forcing_term(target);
+            if settled && loss_gap + LIGHT_MARGIN * ridge_gap(penalty, heavy, cg.residual.clone()) <= target {
+                let heavy = ExactBlock::new(ColumnBlock::new(*risk, penalty, &here.w, heavy.clone()))?
+                    .examine_null_space(here.value)?;
+                return prove(function, here, &heavy, cg.direction, cg.residual, goal);
+            }
+        } else if function.risk().is_some() && estimate(&cg) <= target {
             break;
         }
-        if cg.decrement <= target {
-            if let Some(excess) = ridge_gap(function, target, here, &cg.direction, &cg.residual)? {
-                findings = Findings::of(Some(excess));
-                break;
-            }
-            let value = cg.decrement + flatness * cg.first_length.unwrap_or(0.0) * cg.residual_size;
-            if value <= target {
-                let steady = function
-                    .risk()
-                    .map_or(Ok(true), |risk| risk.is_steady(here.w.as_slice(), cg.direction.as_slice()))?;
-                findings = Findings::of_small_step(steady.then_some(Excess { value, proved: false }));
-                break;
-            }
+        if solved {
+            break;
         }
     }
+    let value = estimate(&cg);
+    let findings = match function.risk() {
+        _ if value > target => Findings::default(),
+        None if cg.residual_size <= SOLVED * cg.first_size => {
+            Findings::of(Some(Excess { value, evidence: Evidence::SolvedStep }))
+        }
+        Some(risk) if Prediction::new(risk, here.w.as_slice(), cg.direction.as_slice())?.is_none() => {
+            Findings::of_small_step(None)
+        }
+        _ => Findings::of(Some(Excess { value, evidence: Evidence::PartialStep })),
+    };
     Ok(Step { direction: cg.direction, findings })
 }
 
-/// The gap under a ridge on every feature, if it is within the tolerance. `residual` is `−(∇F + H·direction)`.
-///
-/// It needs no solved step, only that the intercepts balance, and it sees to that itself.
-pub(crate) fn ridge_gap(
-    function: &Composite<'_>,
-    target: f64,
-    here: &Point,
-    direction: &DVector<f64>,
-    residual: &DVector<f64>,
-) -> Result<Option<Excess>> {
-    let Some(risk) = function.risk().filter(|risk| risk.outline().family != Family::Unknown) else { return Ok(None) };
-    let coefficients = function.penalty.layout.coefficients();
-    let bound = |direction: &DVector<f64>, residual: &DVector<f64>| {
-        let (d, r) = (&direction.as_slice()[..coefficients], &residual.as_slice()[..coefficients]);
-        let unbalanced = match function.penalty.factors {
-            None => vector::dot(r, r) / function.penalty.l2,
-            Some(_) => r.iter().enumerate().map(|(j, r)| r * r / function.penalty.term(j).l2).sum(),
-        };
-        // This is dᵀHd + Σ (l2·d + r)²/(2·l2), with half of the ridge's own bend to spare.
-        -dot(direction, &here.gradient) - dot(direction, residual) + vector::dot(d, r) + 0.5 * unbalanced
-    };
-    let within = |bound: f64| bound <= target;
-    if !within(bound(direction, residual)) {
-        return Ok(None);
-    }
-    let (mut direction, mut residual) = (direction.clone(), residual.clone());
-    if risk.layout().intercept {
-        let factor = Cholesky::new(risk.intercept_hessian(here.w.as_slice())?);
-        if factor.weak().len() > usize::from(risk.layout().is_multinomial()) {
-            return Ok(None);
-        }
-        let mut correction = DVector::zeros(direction.len());
-        let intercepts = &mut correction.as_mut_slice()[risk.layout().intercepts()];
-        intercepts.copy_from_slice(&residual.as_slice()[coefficients..]);
-        factor.solve(intercepts);
-        residual -= function.hessian_product(&here.w, &correction)?;
-        direction += correction;
-    }
-    let value = bound(&direction, &residual);
-    let (moved, shifted) = direction.as_slice().split_at(coefficients);
-    let logistic = matches!(risk.outline().family, Family::Logistic(_) | Family::Softmax);
-    let plainly_steady = logistic && shifted.iter().all(|d| d.abs() <= 0.3) && moved.iter().all(|&d| d == 0.0);
-    let holds = within(value) && (plainly_steady || risk.is_steady(here.w.as_slice(), direction.as_slice())?);
-    Ok(holds.then_some(Excess { value, proved: true }))
+fn estimate(cg: &ConjugateGradients<'_>) -> f64 {
+    cg.decrement + FLATNESS * cg.first_length.unwrap_or(0.0) * cg.residual_size
 }

@@ -144,7 +144,7 @@ impl<'a> Fit<'a> {
             )
         };
         let (mut report, mut w) = Fitting::with(settings, &*risk, |mut fitting| Ok((fitting.solve()?, fitting.w)))?;
-        if report.termination != Termination::Converged {
+        if !matches!(report.termination, Termination::Converged | Termination::Unproved) {
             return Err(unconverged(report.termination).with_report(report));
         }
         let (likelihood, hessian, aliases) = Likelihood::identify(&*risk, base, settings.firth, &mut w)?;

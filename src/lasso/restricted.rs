@@ -6,9 +6,9 @@ use super::model_step::{ModelStep, VALUE_ROUNDING};
 use super::quadratic::{Member, Quadratic};
 use super::set_solver::SetSolver;
 use crate::base::{Method, Result};
-use crate::certify::{Excess, Goal};
+use crate::certify::{Evidence, Excess, Goal};
 use crate::kernel::{Columns, vector};
-use crate::loss::{Derivatives, Family};
+use crate::loss::Derivatives;
 use crate::penalty::Penalty;
 use crate::risk::{Risk, Shard};
 use crate::step::{HALVE, backtrack, damped_newton};
@@ -79,11 +79,11 @@ impl<'a> Restricted<'a> {
             let target = goal.target(here.value);
             let (step, method) = solver.step(&model, &here.w, target);
             let (mut excess, changes) = (step.gap(here.value), self.scores(&step.direction()));
-            excess.proved &= shard.outline.family != Family::Unknown;
+            excess.evidence = excess.evidence.min(Evidence::best_for(Some(shard)));
             dual = model.predicted_slopes(&changes);
             methods.push(method);
             let solved = excess.value <= target
-                && shard.keeps_curvature(rows.clone(), &here.scores, &changes, &mut Derivatives::default());
+                && shard.is_steady(rows.clone(), &here.scores, &changes, &mut Derivatives::default());
             if solved || methods.len() == STEPS {
                 return Ok(ControlFlow::Break(solved.then_some(excess)));
             }

@@ -3,9 +3,8 @@
 use super::active_set::solve_active_set;
 use super::model_step::{ModelStep, VALUE_ROUNDING};
 use crate::base::Result;
-use crate::certify::{Curvature, Findings, Goal, duality_gap};
+use crate::certify::{Curvature, Evidence, Excess, Findings, Goal, Prediction, duality_gap};
 use crate::kernel::{Precision, vector};
-use crate::loss::Family;
 use crate::risk::Risk;
 use crate::step::{Composite, HALVE, Point, backtrack};
 
@@ -36,11 +35,13 @@ impl ProximalStep {
 
         let mut findings = Findings::default();
         if goal.is_near(step.curvature, here.value) {
-            if rows.map_or(Ok(true), |rows| rows.is_steady(w, &step.direction()))? {
-                let inflation = rows.map_or(1.0, |rows| rows.outline().inflation);
-                let mut excess = duality_gap(here.value, inflation * step.curvature, f64::INFINITY, &step.coordinates);
-                excess.proved &= rows.is_some_and(|rows| rows.outline().family != Family::Unknown);
-                findings.excess = Some(excess);
+            let loss_gap = match rows {
+                Some(rows) => Prediction::new(rows, w, &step.direction())?.map(|prediction| prediction.loss_gap),
+                None => Some(0.0),
+            };
+            if let Some(loss_gap) = loss_gap {
+                let excess = duality_gap(here.value, loss_gap.max(step.curvature), f64::INFINITY, &step.coordinates);
+                findings.excess = Some(Excess { evidence: excess.evidence.min(Evidence::best_for(rows)), ..excess });
             } else if sample.is_none() {
                 findings.curvature = Curvature::Fading;
             }

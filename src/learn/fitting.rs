@@ -50,7 +50,7 @@ impl<'a> Fitting<'a> {
             && self.problem.function.penalty.is_smooth()
             && self.problem.function.penalty.l2 == 0.0;
         let mut report = self.problem.solve(&*self.settings.optimizer, &mut self.w)?;
-        if least_squares && report.termination == Termination::Converged {
+        if least_squares && matches!(report.termination, Termination::Converged | Termination::Unproved) {
             self.shorten(&mut report)?;
         }
         Ok(report)

@@ -4,7 +4,7 @@ use nalgebra::DVector;
 
 use super::stopping::Stopping;
 use crate::base::{Gap, Method, Progress, Report, Result, Termination};
-use crate::certify::{Curvature, Excess, Findings, Goal, Separation};
+use crate::certify::{Curvature, Evidence, Excess, Findings, Goal, Separation};
 use crate::loss::Family;
 use crate::risk::Risk;
 use crate::step::Composite;
@@ -19,6 +19,9 @@ const LEAST_FALL: f64 = 1e-14;
 
 /// The iterations without a fall after which a method has stalled. A row with a huge value can take dozens to settle.
 const STALLED: usize = 60;
+
+/// The small gaps without a proof after which a fit gives up on one. Each further step makes a proof easier.
+const UNPROVED: usize = 3;
 
 /// The state of one minimisation. Methods hand it their findings, and it says when to stop.
 #[derive(Default)]
@@ -40,6 +43,7 @@ pub(crate) struct Monitor<'a> {
     best: Option<f64>,
     since_best: usize,
     fading_steps: u32,
+    small_gaps: usize,
 }
 
 impl Monitor<'_> {
@@ -107,7 +111,10 @@ impl Monitor<'_> {
         value: f64,
         findings: Findings,
     ) -> Result<Option<Termination>> {
-        let Findings { excess, curvature, aliased } = findings;
+        let Findings { excess, curvature, aliased, stiff_block } = findings;
+        if stiff_block {
+            self.ran(Method::StiffBlock);
+        }
         self.aliased.extend(aliased);
         self.fading_steps += u32::from(curvature == Curvature::Fading);
         // The search for separation is costly, so mere fading calls for it ever more seldom.
@@ -118,7 +125,7 @@ impl Monitor<'_> {
         let goal = self.goal(function);
         let gap = |excess: Excess| Gap {
             value: (excess.value.max(0.0) / goal.scale(value)).min(f64::MAX),
-            proved: excess.proved,
+            proved: excess.evidence == Evidence::Proof,
         };
         let progress = Progress {
             iterations: self.steps_taken.unwrap_or(self.iterations()),
@@ -131,8 +138,11 @@ impl Monitor<'_> {
         let stopped = self.stopping.observer.as_ref().is_some_and(|observer| observer(&progress).is_break());
         let limit =
             self.stopping.max_iterations.unwrap_or(if self.steps.is_some() { usize::MAX } else { DEFAULT_ITERATIONS });
-        let end = if excess.is_some_and(|excess| excess.value <= goal.target(value)) {
+        self.small_gaps += usize::from(excess.is_some_and(|excess| excess.value <= goal.target(value)));
+        let end = if excess.is_some_and(|excess| goal.is_met(excess, value)) {
             Termination::Converged
+        } else if self.small_gaps >= UNPROVED && excess.is_some_and(|excess| excess.value <= goal.target(value)) {
+            Termination::Unproved
         } else if stopped {
             Termination::Stopped
         } else if self.steps.is_some_and(|steps| progress.iterations >= steps) {

@@ -42,6 +42,14 @@ impl Penalty {
         self.column(self.layout.column(unknown))
     }
 
+    /// The penalty on some columns, given in rising order. The intercept, if there is one, must be the last.
+    pub fn on_columns(&self, columns: &[usize]) -> Self {
+        let features = &columns[..columns.len() - usize::from(self.layout.intercept)];
+        let select = |list: &Arc<Vec<[f64; 2]>>| Arc::new(features.iter().map(|&j| list[j]).collect());
+        let (factors, bounds) = (self.factors.as_ref().map(select), self.bounds.as_ref().map(select));
+        Self { factors, bounds, layout: Layout { features: features.len(), ..self.layout }, ..*self }
+    }
+
     pub fn is_uniform(&self) -> bool {
         self.factors.is_none() && self.bounds.is_none()
     }

@@ -52,7 +52,7 @@ impl From<WireProgress> for Progress {
     }
 }
 
-const ENDINGS: [(Termination, &str); 9] = [
+const ENDINGS: [(Termination, &str); 10] = [
     (Termination::Converged, "converged"),
     (Termination::StepsSpent, "steps-spent"),
     (Termination::Stopped, "stopped"),
@@ -62,6 +62,7 @@ const ENDINGS: [(Termination, &str); 9] = [
     (Termination::Stalled, "stalled"),
     (Termination::Failed, "failed"),
     (Termination::Given, "given"),
+    (Termination::Unproved, "unproved"),
 ];
 
 impl WireReport {

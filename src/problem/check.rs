@@ -4,8 +4,8 @@ use nalgebra::DVector;
 
 use super::definition::Problem;
 use crate::auto::{Route, run_proximal_newton, run_working_sets};
-use crate::base::{Error, Gap, Result, Termination, fail};
-use crate::certify::{ExactNewton, Excess, Findings, truncated_newton};
+use crate::base::{Error, Progress, Result, Termination, fail, limits};
+use crate::certify::{Evidence, ExactNewton, Excess, Findings, truncated_newton};
 use crate::kernel::{Precision, vector};
 use crate::lasso::WorkingSet;
 use crate::monitor::Stopping;
@@ -59,21 +59,35 @@ impl Problem<'_> {
     pub(super) fn audit(&self, mut here: Point) -> Result<Findings> {
         let (function, goal) = (&self.function, self.monitor.goal(&self.function));
         if function.penalty.is_smooth() {
-            let step = match function.affords_hessian() {
-                true => ExactNewton::default().step(function, &mut here, goal)?,
-                false => truncated_newton(function, &here, None, goal)?,
-            };
-            return Ok(step.findings);
+            return self.audit_smooth(here);
         }
         let stopping = Stopping { tolerance: Some(goal.tolerance / 2.0), ..Stopping::default() };
         let mut inner = Problem::of(function.smooth, function.penalty.clone(), stopping);
-        inner.run_proximal(Route::proximal(function.shape()), &mut here.w)?;
-        let Some(best) = inner.monitor.history().last() else { return Ok(Findings::default()) };
-        let excess = |gap: Gap| Excess {
-            value: here.value - best.objective + gap.value * best.objective.abs(),
-            proved: gap.proved,
+        let end = inner.run_proximal(Route::proximal(function.shape()), &mut here.w)?;
+        let Some(&Progress { objective, gap: Some(gap), .. }) = inner.monitor.history().last() else {
+            return Ok(Findings::default());
         };
-        Ok(Findings::of(best.gap.map(excess)))
+        let sound = gap.proved || end == Termination::Converged;
+        let evidence = if sound { Evidence::best_for(function.risk()) } else { Evidence::PartialStep };
+        Ok(Findings::of(Some(Excess { value: here.value - objective + gap.value * objective.abs(), evidence })))
+    }
+
+    fn audit_smooth(&self, mut here: Point) -> Result<Findings> {
+        let (function, goal, given) = (&self.function, self.monitor.goal(&self.function), here.value);
+        // The steps take a softmax's columns to sum to zero, as they do in the model that is returned.
+        if function.penalty.layout.is_multinomial() {
+            function.penalty.centre_classes(here.w.as_mut_slice());
+            here = function.point(here.w)?;
+        }
+        let (centring, mut findings) = ((given - here.value).max(0.0), None);
+        if !function.affords_hessian() {
+            let truncated = truncated_newton(function, &mut here, goal)?.findings;
+            findings = (!truncated.is_partial() || here.w.len() > limits::HESSIAN).then_some(truncated);
+        }
+        let mut findings = findings
+            .map_or_else(|| ExactNewton::default().step(function, &mut here, goal).map(|step| step.findings), Ok)?;
+        findings.excess.iter_mut().for_each(|excess| excess.value += centring);
+        Ok(findings)
     }
 
     /// Minimises by one of the two routes for an L1 penalty or bounds.

@@ -105,11 +105,14 @@ impl Problem<'_> {
             let bad_data = self.function.risk().and_then(|risk| risk.in_memory()?.data.require_finite().err());
             return Err(bad_data.unwrap_or(diverged(here.value)));
         }
-        let (value, audited) = (here.value, matches!(claim, Termination::Converged | Termination::Stalled));
+        let (value, audited) =
+            (here.value, matches!(claim, Termination::Converged | Termination::Unproved | Termination::Stalled));
         let findings = if audited { self.audit(here)? } else { Findings::default() };
+        let small = findings.excess.is_some_and(|excess| excess.value <= self.target(value));
         self.monitor.steps = self.monitor.steps.or((!audited).then_some(usize::MAX));
         Ok(match self.monitor.record(&self.function, w, value, findings)? {
             Some(Termination::Converged) => Termination::Converged,
+            _ if small => Termination::Unproved,
             _ if audited => Termination::Stalled,
             _ => claim,
         })

@@ -24,6 +24,7 @@ pub(crate) struct Outline<'a> {
     pub observations: f64,
     /// The most rows that one row stands for: 1, except in a sample.
     pub inflation: f64,
+    pub mean_inflation: f64,
     /// Subtracted from the rows, so that the intercepts are the scores at this point.
     pub centre: Option<Arc<Vec<f64>>>,
     pub names: Names,
@@ -52,6 +53,7 @@ impl<'a> Outline<'a> {
             scale: 1.0 / rows as f64,
             observations: rows as f64 * data.weight_unit,
             inflation: 1.0,
+            mean_inflation: 1.0,
             centre: None,
             names: data.names.clone(),
             rows_read: RowCounter::new(),
@@ -74,7 +76,12 @@ impl<'a> Outline<'a> {
 
     /// The outline of a sample of the rows.
     pub fn sampled(&self, rows: usize, inflation: f64) -> Self {
-        Self { shape: Shape { rows, ..self.shape }, inflation, ..self.clone() }
+        let mean_inflation = self.mean_inflation * self.shape.rows as f64 / rows.max(1) as f64;
+        Self { shape: Shape { rows, ..self.shape }, inflation, mean_inflation, ..self.clone() }
+    }
+
+    pub fn is_sample(&self) -> bool {
+        self.inflation > 1.0
     }
 
     pub fn check_offsets(&self, offsets: usize) -> Result<()> {

@@ -17,7 +17,7 @@ pub(crate) struct Shard<'a> {
     /// The rows, centred and with the intercept.
     pub design: Design<'a>,
     /// In a sample, how many rows each stands for.
-    pub(super) inflation: Option<Vec<f64>>,
+    pub inflation: Option<Vec<f64>>,
     /// The last point at which curvature was wanted, since products come in runs.
     pub(super) hessians: Mutex<Option<(Vec<f64>, Arc<RowHessians>)>>,
     /// What a sample adds to the chances of the rows that have rare columns.
@@ -174,39 +174,6 @@ impl<'a> Shard<'a> {
                 plane.copy_from_slice(&factors[rows.clone()]);
             }
         })
-    }
-
-    pub(super) fn unsteady_rows(&self, w: &[f64], step: &[f64]) -> Vec<f64> {
-        self.pass(&[w, step], Gather::Nothing, 1, &|Tile { rows, scores, loss, extras }| {
-            let (scores, changes) = scores.split_at_mut(self.layout().outputs * rows.len());
-            self.add_offsets(rows.clone(), scores);
-            // A sampled row's slope has to make the whole correction for all the rows that it stands for.
-            if let Some(inflation) = &self.inflation {
-                changes
-                    .iter_mut()
-                    .zip(inflation[rows.clone()].iter().cycle())
-                    .for_each(|(change, factor)| *change *= factor);
-            }
-            extras[0] += f64::from(!self.keeps_curvature(rows, scores, changes, loss));
-        })
-    }
-
-    /// Whether each score that has curvature moves little, and keeps half of it.
-    pub fn keeps_curvature(&self, rows: Range<usize>, scores: &[f64], changes: &[f64], loss: &mut Derivatives) -> bool {
-        use crate::loss::Family::{Logistic, Softmax};
-        if matches!(self.outline.family, Logistic(_) | Softmax)
-            && changes.iter().fold(true, |small, change| small & (change.abs() <= 0.3))
-        {
-            return true;
-        }
-        let moved: Vec<f64> = scores.iter().zip(changes).map(|(score, change)| score + change).collect();
-        self.loss_at(rows.clone(), &moved, loss);
-        let after = std::mem::take(&mut loss.hessians.diagonal);
-        self.loss_at(rows, scores, loss);
-        let steady = |((before, after), change): ((&f64, f64), &f64)| {
-            *before <= 0.0 || (change.abs() <= 0.5 && after >= 0.5 * before)
-        };
-        loss.hessians.diagonal.iter().zip(after).zip(changes).all(steady)
     }
 
     /// A row's scores along `z`, and how large rounding alone could make each.

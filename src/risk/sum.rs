@@ -80,14 +80,6 @@ impl dyn Risk + '_ {
         self.sum(&|shard| shard.gather_curvature(w, Gather::Squares))
     }
 
-    /// Whether every row keeps its curvature along a step, so that the quadratic model can be trusted.
-    ///
-    /// For a Newton step and a built-in loss, the slopes that the model predicts are then a feasible dual point.
-    /// Separation and huge outliers both make the decrement tiny far from the optimum, and both fail this test.
-    pub fn is_steady(&self, w: &[f64], step: &[f64]) -> Result<bool> {
-        Ok(self.sum(&|shard| shard.unsteady_rows(w, step))?[0] == 0.0)
-    }
-
     /// The mean change in a score along `z`, or `None` if no score changes by more than rounding.
     pub fn reach(&self, z: &[f64]) -> Result<Option<f64>> {
         let sums = self.sum(&|shard| shard.reach(z))?;

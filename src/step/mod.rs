@@ -1,8 +1,12 @@
 //! Directions and step lengths for smooth functions. Each returns what it found, and decides nothing.
 
+mod block_jacobi;
+mod column_block;
 mod composite;
 mod conjugate_gradients;
 mod damped_newton;
+mod exact_block;
+mod heavy;
 mod hessian_factor;
 mod kronecker;
 mod lazy_sgd;
@@ -12,14 +16,17 @@ mod preconditioner;
 mod sdca;
 mod secant;
 
+pub(crate) use block_jacobi::BlockJacobi;
+pub(crate) use column_block::ColumnBlock;
 pub(crate) use composite::{Composite, Point, Smooth, axpy, dot};
 pub(crate) use conjugate_gradients::ConjugateGradients;
 pub(crate) use damped_newton::damped_newton;
+pub(crate) use exact_block::ExactBlock;
+pub(crate) use heavy::heavy_columns;
 pub(crate) use hessian_factor::HessianFactor;
 pub(crate) use kronecker::Kronecker;
 pub(crate) use lazy_sgd::LazyIterate;
 pub(crate) use line_search::{HALVE, LOOSE, STRICT, backtrack, wolfe};
-pub(crate) use null_space::{Aliases, NullSpace};
 pub(crate) use preconditioner::{Jacobi, Preconditioner};
 pub(crate) use sdca::Sdca;
 pub(crate) use secant::{PreconditionedLbfgs, SecantPairs};

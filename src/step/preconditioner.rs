@@ -15,6 +15,8 @@ pub(crate) trait Preconditioner {
 
 /// The Hessian's diagonal. For a user's own objective, whose diagonal is not known, it is the identity.
 pub(crate) struct Jacobi {
+    /// Each column's entry on the loss's diagonal, as a mean over the classes.
+    pub curvatures: Vec<f64>,
     inverses: DVector<f64>,
     penalty: Penalty,
 }
@@ -27,19 +29,21 @@ impl Jacobi {
     pub fn new(function: &Composite<'_>, w: &DVector<f64>) -> Result<Self> {
         let penalty = function.penalty.clone();
         let Some(risk) = function.risk() else {
-            return Ok(Self { inverses: DVector::from_element(w.len(), 1.0), penalty });
+            return Ok(Self { curvatures: Vec::new(), inverses: DVector::from_element(w.len(), 1.0), penalty });
         };
         let mut diagonal = risk.hessian_diagonal(w.as_slice())?;
         if !vector::all_finite(&diagonal) {
             return Err(risk.blame(&diagonal));
         }
         let blend = if risk.shape().rows < risk.layout().features { WIDE_BLEND } else { 1.0 };
+        let mut curvatures = Vec::with_capacity(penalty.layout.columns());
         for (j, column) in diagonal.chunks_exact_mut(penalty.layout.outputs).enumerate() {
             // One value for all classes keeps a column's sum at zero.
-            let curvature = blend * column.iter().sum::<f64>() / column.len() as f64 + penalty.column(j).l2;
+            curvatures.push(column.iter().sum::<f64>() / column.len() as f64);
+            let curvature = blend * curvatures[j] + penalty.column(j).l2;
             column.fill(if curvature > 1e-290 { curvature.recip() } else { 1.0 });
         }
-        Ok(Self { inverses: diagonal.into(), penalty })
+        Ok(Self { curvatures, inverses: diagonal.into(), penalty })
     }
 }
 

@@ -1,0 +1,91 @@
+//! The proof that ends every smooth fit.
+//!
+//! Take any steady step `d`, whose residual in Newton's equation is `r = −∇F − (H + l2)·d`. If `r` is zero on the heavy
+//! columns, then `F − F* ≤ dᵀHd + Σⱼ (l2ⱼ·dⱼ + rⱼ)²/(2·l2ⱼ)`. docs/architecture.md has the derivation.
+
+use nalgebra::DVector;
+
+use super::duality::GRADIENT_ROUNDING;
+use super::findings::{Curvature, Evidence, Excess, Findings, Goal, Step};
+use super::steady::Prediction;
+use crate::base::Result;
+use crate::kernel::{Precision, vector};
+use crate::penalty::Penalty;
+use crate::risk::Risk;
+use crate::step::{ColumnBlock, Composite, ExactBlock, Point, dot};
+
+/// Rounds of iterative refinement on the heavy block. Each gains six digits or more, unless the factor has none.
+const REFINEMENTS: usize = 3;
+
+/// The rounding in a gradient whose products are in `f32`, relative to the size of its terms.
+const F32_GRADIENT_ROUNDING: f64 = 1e-6;
+
+/// `Σ vⱼ²/(2·l2ⱼ)` over the light columns.
+pub(super) fn ridge_gap(penalty: &Penalty, heavy: &[usize], mut v: DVector<f64>) -> f64 {
+    heavy.iter().for_each(|&column| v.as_mut_slice()[penalty.layout.span(column)].fill(0.0));
+    if penalty.factors.is_none() && penalty.l2 > 0.0 {
+        return 0.5 * dot(&v, &v) / penalty.l2;
+    }
+    v.iter().enumerate().filter(|(_, v)| **v != 0.0).map(|(unknown, v)| 0.5 * v * v / penalty.term(unknown).l2).sum()
+}
+
+/// Corrects a step until it is exact on the heavy block, and measures the gap with it.
+pub(super) fn prove(
+    function: &Composite<'_>,
+    here: &Point,
+    heavy: &ExactBlock<'_>,
+    mut direction: DVector<f64>,
+    mut residual: DVector<f64>,
+    goal: Goal,
+) -> Result<Step> {
+    let (risk, penalty) = (heavy.block.risk, &function.penalty);
+    let rounding =
+        if risk.outline().precision() == Precision::Fast { F32_GRADIENT_ROUNDING } else { GRADIENT_ROUNDING };
+    let mut excess = None;
+    for _ in 0..REFINEMENTS {
+        direction += heavy.correction(&(&here.w + &direction), &residual);
+        if !vector::all_finite(direction.as_slice()) {
+            return Err(risk.blame(&[]));
+        }
+        let Some(Prediction { product, loss_gap }) = Prediction::new(risk, here.w.as_slice(), direction.as_slice())?
+        else {
+            excess = None;
+            break;
+        };
+        // This is l2·d + r.
+        let imbalance = -(product + &here.gradient);
+        residual.copy_from(&imbalance);
+        penalty.add_ridge(-1.0, direction.as_slice(), residual.as_mut_slice());
+
+        // What is left on the heavy columns is rounding, and counts for what one more correction would gain.
+        let leftover = dot(&heavy.block.restrict(residual.as_slice()), &heavy.solve(&residual)).abs();
+        let heavy_gap = heavy.block.penalty.value(heavy.block.restrict(direction.as_slice()).as_slice()) + leftover;
+        let value = loss_gap + heavy_gap + ridge_gap(penalty, &heavy.block.columns, imbalance);
+        let balanced = heavy.is_balanced(&residual, rounding * goal.scale(here.value).sqrt());
+        let evidence = if balanced { Evidence::best_for(Some(risk)) } else { Evidence::PartialStep };
+        excess = Some(Excess { value: if value.is_nan() { f64::INFINITY } else { value }, evidence });
+        if balanced || value > goal.target(here.value) {
+            break;
+        }
+    }
+    let curvature = match excess {
+        _ if heavy.null_space.faded => Curvature::Faded,
+        None if goal.is_near(here.decrement(&direction), here.value) => Curvature::Fading,
+        _ => Curvature::Holds,
+    };
+    let findings = Findings { curvature, aliased: heavy.null_space.unidentified.clone(), ..Findings::of(excess) };
+    Ok(Step { direction, findings })
+}
+
+/// The proof that needs no step but the intercepts': under a ridge on every feature, a small gradient is enough.
+pub(crate) fn prove_by_gradient(function: &Composite<'_>, here: &Point, goal: Goal) -> Result<Option<Step>> {
+    let (penalty, layout) = (&function.penalty, function.penalty.layout);
+    let intercept: Vec<usize> = (layout.features..layout.columns()).collect();
+    let promising = |_: &&dyn Risk| {
+        penalty.l2 > 0.0 && ridge_gap(penalty, &intercept, here.gradient.clone()) <= goal.target(here.value)
+    };
+    let Some(risk) = function.risk().filter(promising) else { return Ok(None) };
+    let heavy = ExactBlock::new(ColumnBlock::new(risk, penalty, &here.w, intercept))?.examine_null_space(here.value)?;
+    let step = prove(function, here, &heavy, DVector::zeros(here.w.len()), -&here.gradient, goal)?;
+    Ok(step.findings.excess.is_some_and(|excess| goal.is_met(excess, here.value)).then_some(step))
+}

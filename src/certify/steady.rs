@@ -1,0 +1,82 @@
+//! When the slopes that the quadratic model predicts after a step, `a = ℓ′ + ℓ″·X·d`, are a dual point.
+//!
+//! They are if the step is *steady*: no row with curvature moves far or loses half of it. The loss's part of the gap is
+//! then at most `dᵀHd`. Separation and huge outliers both make `dᵀHd` tiny far from the optimum, and both fail this test.
+
+use std::ops::Range;
+
+use nalgebra::DVector;
+
+use crate::base::Result;
+use crate::kernel::vector;
+use crate::loss::{Derivatives, Family};
+use crate::risk::{Gather, Risk, Shard, Tile};
+
+/// Within this change of a score, a predicted probability stays positive, also for softmax, where two scores move.
+const STEADY: f64 = 0.5;
+
+/// The logarithm of a softmax's curvature changes at most twice as fast as its scores, and `e^(−0.6)` is above a half.
+const PLAINLY_STEADY: f64 = 0.3;
+
+/// What the model predicts of a steady step `d`.
+pub(crate) struct Prediction {
+    /// `H·d`, for the loss alone.
+    pub product: DVector<f64>,
+    /// The bound on the loss's part of the gap.
+    pub loss_gap: f64,
+}
+
+impl Prediction {
+    /// Takes one pass. `None` if the step is not steady.
+    pub fn new(risk: &dyn Risk, w: &[f64], step: &[f64]) -> Result<Option<Self>> {
+        let mut product = risk.sum(&|shard| shard.predict(w, step))?;
+        let sums = product.split_off(w.len());
+        Ok((sums[1] == 0.0).then(|| Self { product: product.into(), loss_gap: sums[0].abs() }))
+    }
+}
+
+impl Shard<'_> {
+    /// `H·d`, the loss's part of the gap, and the number of tiles that are not steady.
+    fn predict(&self, w: &[f64], step: &[f64]) -> Vec<f64> {
+        self.pass(&[w, step], Gather::Entries, 2, &|Tile { rows, scores, loss, extras }| {
+            let (scores, changes) = scores.split_at_mut(self.layout().outputs * rows.len());
+            self.add_offsets(rows.clone(), scores);
+            self.loss_at(rows.clone(), scores, loss);
+            self.weigh_hessians(rows.clone(), &mut loss.hessians);
+            let mut slope_changes = changes.to_vec();
+            loss.hessians.multiply(0..rows.len(), &mut slope_changes);
+            // A sampled row's slope has to make the whole change for all the rows that it stands for.
+            if let Some(inflation) = &self.inflation {
+                changes
+                    .iter_mut()
+                    .zip(inflation[rows.clone()].iter().cycle())
+                    .for_each(|(change, factor)| *change *= factor);
+            }
+            extras[0] += vector::dot(changes, &slope_changes);
+            extras[1] += f64::from(!self.is_steady(rows, scores, changes, loss));
+            scores.copy_from_slice(&slope_changes);
+        })
+    }
+
+    /// Whether the changes in some rows' scores are steady. `loss` is scratch space.
+    pub(crate) fn is_steady(
+        &self,
+        rows: Range<usize>,
+        scores: &[f64],
+        changes: &[f64],
+        loss: &mut Derivatives,
+    ) -> bool {
+        let logistic = matches!(self.outline.family, Family::Logistic(_) | Family::Softmax);
+        if logistic && changes.iter().fold(true, |small, change| small & (change.abs() <= PLAINLY_STEADY)) {
+            return true;
+        }
+        let moved: Vec<f64> = scores.iter().zip(changes).map(|(score, change)| score + change).collect();
+        self.loss_at(rows.clone(), &moved, loss);
+        let after = std::mem::take(&mut loss.hessians.diagonal);
+        self.loss_at(rows, scores, loss);
+        let steady = |((before, after), change): ((&f64, f64), &f64)| {
+            *before <= 0.0 || (change.abs() <= STEADY && after >= 0.5 * before)
+        };
+        loss.hessians.diagonal.iter().zip(after).zip(changes).all(steady)
+    }
+}

@@ -1,0 +1,61 @@
+//! Newton's equation on a block of columns, solved exactly: by a Cholesky factor, and through the data where that is weak.
+
+use nalgebra::DVector;
+
+use super::column_block::ColumnBlock;
+use super::hessian_factor::HessianFactor;
+use super::null_space::NullSpace;
+use super::preconditioner::Preconditioner;
+use crate::base::Result;
+use crate::kernel::vector;
+
+pub(crate) struct ExactBlock<'a> {
+    pub block: ColumnBlock<'a>,
+    /// Empty until it has been examined.
+    pub null_space: NullSpace,
+    factor: HessianFactor,
+    /// Of the loss's Hessian.
+    diagonal: DVector<f64>,
+}
+
+impl<'a> ExactBlock<'a> {
+    pub fn new(block: ColumnBlock<'a>) -> Result<Self> {
+        let hessian = block.hessian()?;
+        let (diagonal, factor) = (hessian.diagonal(), HessianFactor::new(hessian, &block.penalty));
+        Ok(Self { block, null_space: NullSpace::default(), factor, diagonal })
+    }
+
+    /// Takes a few passes for each weak pivot. A sample cannot tell what is aliased in all the rows, so it is left out.
+    pub fn examine_null_space(mut self, value: f64) -> Result<Self> {
+        if !self.block.risk.outline().is_sample() {
+            self.null_space = NullSpace::new(&self.block, &self.factor, value)?;
+        }
+        Ok(self)
+    }
+
+    /// The inverse of the block of `H`, times the block's part of `v`.
+    pub fn solve(&self, v: &DVector<f64>) -> DVector<f64> {
+        let v = self.block.restrict(v.as_slice());
+        let mut solution = self.factor.solve(v.clone());
+        self.null_space.add_solution(&v, &mut solution);
+        solution
+    }
+
+    /// The move within the block that cancels a residual of Newton's equation, whose step has led to `w`.
+    pub fn correction(&self, w: &DVector<f64>, residual: &DVector<f64>) -> DVector<f64> {
+        let mut correction = self.solve(residual);
+        self.null_space.add_aliased_step(&self.block.restrict(w.as_slice()), &mut correction);
+        self.block.embed(&correction)
+    }
+
+    /// Whether each of the block's residuals is within `allowance` times the root of its column's curvature. That of a
+    /// redundant column follows from the others.
+    pub fn is_balanced(&self, residual: &DVector<f64>, allowance: f64) -> bool {
+        let (residual, penalty) = (self.block.restrict(residual.as_slice()), &self.block.penalty);
+        (0..penalty.layout.columns()).filter(|column| !self.null_space.redundant.contains(column)).all(|column| {
+            let curvature =
+                vector::sum(&self.diagonal.as_slice()[penalty.layout.span(column)]) + penalty.column(column).l2;
+            penalty.layout.span(column).all(|unknown| residual[unknown].abs() <= allowance * curvature.sqrt())
+        })
+    }
+}

@@ -1,0 +1,40 @@
+//! The *heavy* columns, which the penalty holds hardly or not at all. The others are *light*.
+//!
+//! A ridge bounds the gap along any direction among light columns, explored or not. The heavy ones are few, and are
+//! solved exactly.
+
+use crate::base::limits;
+use crate::penalty::Penalty;
+
+/// A column is stiff if its curvature is this many times both its ridge and the median column's, as a Unix time's or a
+/// price's is beside words. Below that, conjugate gradients still reach the residual that a proof needs.
+pub(crate) const STIFF: f64 = 1e6;
+
+/// The most unknowns of stiff columns that are solved exactly in every step.
+const STIFF_UNKNOWNS: usize = 1024;
+
+/// The stiffest features, in rising order. `curvatures` has each column's entry on the Hessian's diagonal.
+pub(crate) fn stiff_columns(curvatures: &[f64], penalty: &Penalty) -> Vec<usize> {
+    let curvatures = &curvatures[..penalty.layout.features];
+    let mut stiff: Vec<usize> =
+        (0..curvatures.len()).filter(|&j| curvatures[j] > STIFF * penalty.column(j).l2).collect();
+    if !stiff.is_empty() {
+        let median = *curvatures.to_vec().select_nth_unstable_by((curvatures.len() - 1) / 2, f64::total_cmp).1;
+        stiff.retain(|&j| curvatures[j] > STIFF * median);
+    }
+    stiff.sort_by(|&a, &b| curvatures[b].total_cmp(&curvatures[a]));
+    stiff.truncate(STIFF_UNKNOWNS / penalty.layout.outputs);
+    stiff.sort_unstable();
+    stiff
+}
+
+/// Some stiff features, and every column without a ridge, in rising order. `None` if no Hessian can hold them.
+pub(crate) fn heavy_columns(stiff: &[usize], penalty: &Penalty) -> Option<Vec<usize>> {
+    let layout = penalty.layout;
+    let first_free = if penalty.factors.is_none() && penalty.l2 > 0.0 { layout.features } else { 0 };
+    let mut heavy: Vec<usize> = (first_free..layout.columns()).filter(|&j| penalty.column(j).l2 == 0.0).collect();
+    heavy.extend(stiff);
+    heavy.sort_unstable();
+    heavy.dedup();
+    (heavy.len() == 1 || heavy.len() * layout.outputs <= limits::HESSIAN).then_some(heavy)
+}
