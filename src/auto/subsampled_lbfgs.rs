@@ -91,8 +91,12 @@ impl Subsampled<'_> {
         let risk = &**self.sample.insert(self.risk.sample(self.plan.share, None)?);
         // Solving the sample more closely than it resembles the whole would be wasted.
         let tolerance = Some((0.5 * unknowns / rows).min(0.01));
-        let stopping =
-            Stopping { tolerance, max_iterations: Some(START_ITERATIONS), allow_unconverged: true, observer: None };
+        let stopping = Stopping {
+            tolerance,
+            max_iterations: Some(START_ITERATIONS),
+            allow_unconverged: true,
+            ..Stopping::default()
+        };
         let (function, plan) = (&self.function.on_sample(risk), Plan::choose(risk.shape()).unwrap_or(self.plan));
         let method = Subsampled { function, risk, plan, sample: None, rough: true, attempts: 0 };
         // A sample may be separable, or hold a bad value. The full problem finds out what that means.

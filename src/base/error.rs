@@ -59,6 +59,8 @@ pub enum ErrorKind {
     Io,
     /// A failure in code outside this crate, such as your own objective.
     Other,
+    /// Your observer stopped a job of many fits, such as tuning, whose result needs them all.
+    Stopped,
 }
 
 impl Error {

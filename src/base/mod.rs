@@ -6,6 +6,7 @@ mod method;
 mod random;
 mod real;
 mod report;
+mod stop;
 mod text;
 
 pub use error::{Error, ErrorKind, Result};
@@ -16,4 +17,5 @@ pub(crate) use random::{Random, Visits};
 pub use real::Real;
 pub(crate) use real::Slice;
 pub use report::{Gap, Progress, Report, Termination};
+pub(crate) use stop::StopFlag;
 pub(crate) use text::{listing, write_table};

@@ -1,7 +1,7 @@
 use std::marker::PhantomData;
 
 use super::{Features, Observations};
-use crate::base::Real;
+use crate::base::{Real, StopFlag};
 
 /// Checked training data, as a [`BinaryClassifier`](crate::BinaryClassifier) receives it.
 ///
@@ -10,12 +10,13 @@ use crate::base::Real;
 #[derive(Clone, Debug)]
 pub struct Samples<'a, T> {
     pub(crate) data: Observations<'a>,
+    pub(crate) job: StopFlag,
     scalar: PhantomData<T>,
 }
 
 impl<'a, T: Real> Samples<'a, T> {
-    pub(crate) fn new(data: Observations<'a>) -> Self {
-        Self { data, scalar: PhantomData }
+    pub(crate) fn new(data: Observations<'a>, job: StopFlag) -> Self {
+        Self { data, job, scalar: PhantomData }
     }
 
     /// The rows.

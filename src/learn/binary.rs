@@ -1,4 +1,4 @@
-use crate::base::{Real, Result};
+use crate::base::{Real, Result, StopFlag};
 use crate::data::{AsFeatures, Dataset, Label, Samples};
 use crate::model::{Model, Scorer};
 
@@ -66,7 +66,7 @@ pub trait BinaryClassifier<T: Real>: Sync {
     {
         let (classes, data) = data.observe()?;
         data.require_two_classes("this learner").and(data.require_finite())?;
-        let samples = Samples::new(data);
+        let samples = Samples::new(data, StopFlag::default());
         Ok(Model::of(classes, self.train(&samples)?, &samples.data))
     }
 }

@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use super::{BinaryClassifier, Fitting, Settings};
 use crate::base::{Gap, Progress, Real, Result, ensure};
-use crate::data::{AsFeatures, Dataset, Label, Observations, Samples};
+use crate::data::{AsFeatures, Dataset, Label, Samples};
 use crate::loss::{CrossEntropy, Loss, Softmax, Squared, SquaredHinge};
 use crate::model::{Linear, Model};
 use crate::problem::Optimizer;
@@ -169,6 +169,9 @@ impl<F: Loss> LinearClassifier<F> {
 
     /// Calls a function after each iteration, on any thread. It can stop the fit by returning `Break`.
     ///
+    /// That also ends a job of many fits. A path then has the models so far, while tuning and multiclass strategies fail
+    /// with [`ErrorKind::Stopped`](crate::ErrorKind::Stopped).
+    ///
     /// ```
     /// use std::ops::ControlFlow;
     /// use logitron::{LogisticRegression, Termination};
@@ -218,11 +221,8 @@ impl<F: Loss> LinearClassifier<F> {
     /// As for [`fit`](Self::fit).
     pub fn fit_with<T: Real, L: Label>(&self, data: &Dataset<'_, T, L>) -> Result<Model<L, Linear<T, F>>> {
         let (classes, data) = data.observe()?;
-        Ok(Model::of(classes, self.fit_rows(data.clone())?, &data))
-    }
-
-    fn fit_rows<T: Real>(&self, data: Observations<'_>) -> Result<Linear<T, F>> {
-        self.fit_risk(&self.settings, &self.settings.shard(&self.loss, data)?)
+        let shard = self.settings.shard(&self.loss, data.clone())?;
+        Ok(Model::of(classes, self.fit_risk(&self.settings, &shard)?, &data))
     }
 
     pub(crate) fn fit_risk<T: Real>(&self, settings: &Settings, risk: &dyn Risk) -> Result<Linear<T, F>> {
@@ -302,7 +302,7 @@ impl<T: Real, F: Loss> BinaryClassifier<T> for LinearClassifier<F> {
     type Scorer = Linear<T, F>;
 
     fn train(&self, samples: &Samples<'_, T>) -> Result<Linear<T, F>> {
-        self.fit_rows(samples.data.clone())
+        self.fit_risk(&self.settings.in_job(&samples.job), &self.settings.shard(&self.loss, samples.data.clone())?)
     }
 }
 

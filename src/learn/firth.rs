@@ -17,6 +17,7 @@ pub(super) fn fit(settings: &Settings, risk: &dyn Risk, w: &mut DVector<f64>) ->
     );
     let (clock, stopping) = (Instant::now(), &settings.stopping);
     stopping.validate()?;
+    let stop = stopping.job.clone().unwrap_or_default();
     let (likelihood, hessian, aliases) = Likelihood::identify(risk, 0, true, w)?;
     let start = likelihood.at(w.clone(), Some(hessian))?.ok_or_else(|| risk.blame(&[]))?;
     let mut report = Report::new(Termination::Stalled);
@@ -31,11 +32,15 @@ pub(super) fn fit(settings: &Settings, risk: &dyn Risk, w: &mut DVector<f64>) ->
             gap: Some(gap),
         };
         report.history.push(report.last);
-        report.termination = match stopping.observer.as_ref().map(|observer| observer(&report.last)) {
-            _ if stopping.tolerance.is_some_and(|tolerance| gap.value <= tolerance) => Termination::Converged,
-            Some(ControlFlow::Break(())) => Termination::Stopped,
-            _ if stopping.max_iterations == Some(report.last.iterations) => Termination::IterationLimit,
-            _ => return ControlFlow::Continue(()),
+        let stopped = stopping.observe(&report.last, &stop);
+        report.termination = if stopping.tolerance.is_some_and(|tolerance| gap.value <= tolerance) {
+            Termination::Converged
+        } else if stopped {
+            Termination::Stopped
+        } else if stopping.max_iterations == Some(report.last.iterations) {
+            Termination::IterationLimit
+        } else {
+            return ControlFlow::Continue(());
         };
         ControlFlow::Break(())
     })?;

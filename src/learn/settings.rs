@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::base::{Result, ensure, non_negative};
+use crate::base::{Result, StopFlag, ensure, non_negative};
 use crate::data::{Observations, Targets};
 use crate::loss::{Family, Loss};
 use crate::model::Linear;
@@ -61,6 +61,11 @@ impl fmt::Debug for Settings {
 }
 
 impl Settings {
+    /// The same settings, for one of the fits of a job.
+    pub fn in_job(&self, job: &StopFlag) -> Self {
+        Self { stopping: Stopping { job: Some(job.clone()), ..self.stopping.clone() }, ..self.clone() }
+    }
+
     pub fn centres(&self) -> bool {
         self.intercept && self.optimizer.supports(Capability::Centering)
     }

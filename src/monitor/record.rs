@@ -3,7 +3,7 @@
 use nalgebra::DVector;
 
 use super::stopping::Stopping;
-use crate::base::{Gap, Method, Progress, Report, Result, Termination};
+use crate::base::{Gap, Method, Progress, Report, Result, StopFlag, Termination};
 use crate::certify::{Curvature, Evidence, Excess, Findings, Goal, Separation};
 use crate::loss::Family;
 use crate::risk::Risk;
@@ -44,11 +44,12 @@ pub(crate) struct Monitor<'a> {
     since_best: usize,
     fading_steps: u32,
     small_gaps: usize,
+    stop: StopFlag,
 }
 
 impl Monitor<'_> {
     pub fn new(stopping: Stopping) -> Self {
-        Self { stopping, ..Self::default() }
+        Self { stop: stopping.job.clone().unwrap_or_default(), stopping, ..Self::default() }
     }
 
     pub fn restart(&mut self, function: &Composite<'_>) {
@@ -135,7 +136,7 @@ impl Monitor<'_> {
         };
         self.history.push(progress);
         self.recorder.iter().try_for_each(|recorder| recorder(w.as_slice()))?;
-        let stopped = self.stopping.observer.as_ref().is_some_and(|observer| observer(&progress).is_break());
+        let stopped = self.stopping.observe(&progress, &self.stop);
         let limit =
             self.stopping.max_iterations.unwrap_or(if self.steps.is_some() { usize::MAX } else { DEFAULT_ITERATIONS });
         self.small_gaps += usize::from(excess.is_some_and(|excess| excess.value <= goal.target(value)));

@@ -2,7 +2,7 @@ use std::fmt;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use crate::base::{Progress, Result, ensure};
+use crate::base::{Progress, Result, StopFlag, ensure};
 
 pub(crate) type Observer = Arc<dyn Fn(&Progress) -> ControlFlow<()> + Send + Sync>;
 
@@ -13,9 +13,19 @@ pub(crate) struct Stopping {
     pub max_iterations: Option<usize>,
     pub allow_unconverged: bool,
     pub observer: Option<Observer>,
+    /// Of the job that this fit is part of, if any.
+    pub job: Option<StopFlag>,
 }
 
 impl Stopping {
+    /// Tells the observer, unless it has asked to `stop`. Returns whether it has.
+    pub fn observe(&self, progress: &Progress, stop: &StopFlag) -> bool {
+        if !stop.is_raised() && self.observer.as_ref().is_some_and(|observer| observer(progress).is_break()) {
+            stop.raise();
+        }
+        stop.is_raised()
+    }
+
     pub fn validate(&self) -> Result<()> {
         let tolerance = self.tolerance.unwrap_or(0.5);
         ensure!(
@@ -29,7 +39,7 @@ impl Stopping {
 
 impl fmt::Debug for Stopping {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { tolerance, max_iterations, allow_unconverged, observer } = self;
+        let Self { tolerance, max_iterations, allow_unconverged, observer, job: _ } = self;
         let mut fields = f.debug_struct("Stopping");
         fields.field("tolerance", tolerance).field("max_iterations", max_iterations);
         fields.field("allow_unconverged", allow_unconverged).field("observed", &observer.is_some()).finish()

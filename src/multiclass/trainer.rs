@@ -1,7 +1,7 @@
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use crate::base::{Real, Result, ensure, fail, limits, listing};
+use crate::base::{Real, Result, StopFlag, ensure, fail, limits, listing};
 use crate::data::{Observations, Samples, Targets};
 use crate::kernel::parallel;
 use crate::learn::BinaryClassifier;
@@ -60,6 +60,7 @@ impl<'a, T: Real> Trainer<'a, T> {
     ///
     /// # Errors
     /// If a split is malformed or there are too many, or with the first problem's error, under its classes' names.
+    /// Also if the learner's observer stops it.
     pub fn train<B: BinaryClassifier<T>>(
         &self,
         learner: &B,
@@ -75,13 +76,16 @@ impl<'a, T: Real> Trainer<'a, T> {
             limits::MEMBERS,
             limits::COEFFICIENTS
         );
-        parallel::try_map(splits.len(), &|index| {
+        let job = StopFlag::default();
+        let scorers = parallel::try_map(splits.len(), &|index| {
+            job.check()?;
             let data = self.pose(&splits[index])?;
             let sides = data.names.classes.clone();
             learner
-                .train(&Samples::new(data))
+                .train(&Samples::new(data, job.clone()))
                 .map_err(|error| error.within(format_args!("class {} against {}", sides[1], sides[0])))
-        })
+        });
+        job.check().and(scorers)
     }
 
     fn pose(&self, split: &Split) -> Result<Observations<'a>> {

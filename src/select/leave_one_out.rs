@@ -3,7 +3,7 @@
 use super::path::{check_size, walk};
 use super::row_space::RowSpace;
 use super::{Grid, Tuned, Validation};
-use crate::base::{Real, Result, ensure, limits};
+use crate::base::{Real, Result, StopFlag, ensure, limits};
 use crate::data::{Dataset, Label};
 use crate::kernel::{Precision, vector};
 use crate::learn::{Fitting, LinearClassifier};
@@ -30,13 +30,14 @@ impl<F: Loss> LinearClassifier<F> {
     /// ```
     ///
     /// # Errors
-    /// As for [`path`](Self::path); with an L1 penalty or bounds; or past [`limits::HESSIAN`] or [`limits::ROW_BLOCKS`].
+    /// As for [`path`](Self::path); if an observer stops it; with an L1 penalty or bounds; or past [`limits::HESSIAN`] or [`limits::ROW_BLOCKS`].
     pub fn tune_leave_one_out<T: Real, L: Label>(
         &self,
         data: &Dataset<'_, T, L>,
         grid: &Grid,
     ) -> Result<Tuned<Model<L, Linear<T, F>>>> {
-        let (settings, (classes, data)) = (&self.settings, data.observe()?);
+        let job = StopFlag::default();
+        let (settings, (classes, data)) = (&self.settings.in_job(&job), data.observe()?);
         let shard = settings.shard(&self.loss, data)?;
         shard.check_row_blocks()?;
         let penalties = grid.penalties(settings, &shard)?;
@@ -48,6 +49,7 @@ impl<F: Loss> LinearClassifier<F> {
         check_size(&shard, &penalties)?;
         let narrow = narrowed(&shard, &settings.penalty(&shard)?, penalties[penalties.len() - 1].1)?;
         let points = walk(settings, &shard, &penalties, &|fitting, report| {
+            job.check()?;
             Ok((fitting.scorer(report)?, left_out_loss(&shard, narrow.as_ref(), fitting)?))
         })?;
         let (scorers, curve): (Vec<_>, _) = points.into_iter().unzip();

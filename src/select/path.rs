@@ -1,7 +1,7 @@
 use nalgebra::DVector;
 
 use super::Grid;
-use crate::base::{Real, Report, Result, ensure, limits};
+use crate::base::{Real, Report, Result, StopFlag, ensure, limits};
 use crate::data::{Dataset, Label};
 use crate::kernel::vector;
 use crate::learn::{Fitting, LinearClassifier, Settings};
@@ -46,6 +46,8 @@ impl<M> Path<M> {
 impl<F: Loss> LinearClassifier<F> {
     /// Fits a model for each penalty of a grid, each starting from the one before. See [`Path`].
     ///
+    /// If an observer stops it, the path ends with the model that was being fitted, whose report says how far it came.
+    ///
     /// # Errors
     /// As for [`fit`](Self::fit), with the penalty in front; or if the grid is invalid.
     pub fn path<T: Real, L: Label>(
@@ -55,9 +57,11 @@ impl<F: Loss> LinearClassifier<F> {
     ) -> Result<Path<Model<L, Linear<T, F>>>> {
         let (classes, data) = data.observe()?;
         let shard = self.settings.shard(&self.loss, data)?;
-        let penalties = grid.penalties(&self.settings, &shard)?;
+        let mut penalties = grid.penalties(&self.settings, &shard)?;
         check_size(&shard, &penalties)?;
-        let scorers = walk(&self.settings, &shard, &penalties, &|fitting, report| fitting.scorer(report))?;
+        let settings = self.settings.in_job(&StopFlag::default());
+        let scorers = walk(&settings, &shard, &penalties, &|fitting, report| fitting.scorer(report))?;
+        penalties.truncate(scorers.len());
         Ok(Path {
             penalties,
             models: scorers.into_iter().map(|scorer| Model::of(classes.clone(), scorer, &shard.data)).collect(),
@@ -76,7 +80,7 @@ pub(super) fn check_size(risk: &dyn Risk, penalties: &[(f64, f64)]) -> Result<()
     Ok(())
 }
 
-/// Solves for each penalty in turn, and keeps what `visit` makes of each solution.
+/// Solves for each penalty in turn, and keeps what `visit` makes of each solution. It ends early if the job is stopped.
 pub(super) fn walk<R: Send>(
     settings: &Settings,
     risk: &dyn Risk,
@@ -106,7 +110,8 @@ pub(super) fn walk<R: Send>(
                 }
             })
         };
-        (0..penalties.len()).map(&mut point).collect()
+        let goes_on = |&index: &usize| index == 0 || !settings.stopping.job.as_ref().is_some_and(StopFlag::is_raised);
+        (0..penalties.len()).take_while(goes_on).map(&mut point).collect()
     })
 }
 

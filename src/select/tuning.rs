@@ -2,7 +2,7 @@ use std::fmt;
 
 use super::path::{check_size, walk};
 use super::{Folds, Grid, Path, Validation};
-use crate::base::{Real, Result, ensure, write_table};
+use crate::base::{Real, Result, StopFlag, ensure, write_table};
 use crate::data::{Dataset, Features, Label, Observations};
 use crate::kernel::parallel;
 use crate::learn::{LinearClassifier, Settings};
@@ -119,7 +119,7 @@ impl<F: Loss> LinearClassifier<F> {
     /// The grid is made from all rows. Unless you set a `tolerance`, the folds' own fits stop at a gap of `1e-6`.
     ///
     /// # Errors
-    /// As for [`path`](Self::path) and [`Folds::split`].
+    /// As for [`path`](Self::path) and [`Folds::split`], or if an observer stops it.
     pub fn tune<T: Real, L: Label>(
         &self,
         data: &Dataset<'_, T, L>,
@@ -151,15 +151,19 @@ impl<F: Loss> LinearClassifier<F> {
         let shard = self.settings.shard(&self.loss, data.clone())?;
         let penalties = grid.penalties(&self.settings, &shard)?;
         check_size(&shard, &penalties)?;
+        let job = StopFlag::default();
+        let settings = self.settings.in_job(&job);
         // A fold's models only have to rank the penalties.
-        let mut rough = self.settings.clone();
+        let mut rough = settings.clone();
         rough.stopping.tolerance = rough.stopping.tolerance.or(Some(1e-6));
         let fold = |fold: usize| {
+            job.check()?;
             let [train, test] = assignment.rows(fold);
             score_fold::<T>(&rough, &self.loss, [data.subset(&train), shard.data.subset(&test)], &penalties, criterion)
         };
-        let whole = || walk(&self.settings, &shard, &penalties, &|fitting, report| fitting.scorer(report));
+        let whole = || walk(&settings, &shard, &penalties, &|fitting, report| fitting.scorer(report));
         let (scorers, by_fold) = parallel::join(whole, || assignment.map(&fold));
+        job.check()?;
         let (scorers, by_fold) = (scorers?, by_fold?);
         let at =
             |point: usize| Validation::of_folds(by_fold.iter().map(|fold| fold[point]).collect(), &assignment.shares);
