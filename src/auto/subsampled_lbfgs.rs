@@ -206,7 +206,7 @@ impl Subsampled<'_> {
         &self,
         here: &mut Point,
         preconditioner: &dyn Preconditioner,
-        goal: Goal,
+        goal: Goal<'_>,
         step: &mut Step,
     ) -> Result<()> {
         // Each product with streamed rows is a whole pass, and without a ridge only the matrix gives a proof.

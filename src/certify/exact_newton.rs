@@ -17,7 +17,7 @@ pub(crate) struct ExactNewton {
 
 impl ExactNewton {
     /// Every column is heavy here, so the gap is about the squared decrement `∇Fᵀ·H⁻¹·∇F`.
-    pub fn step(&mut self, function: &Composite<'_>, here: &mut Point, goal: Goal) -> Result<Step> {
+    pub fn step(&mut self, function: &Composite<'_>, here: &mut Point, goal: Goal<'_>) -> Result<Step> {
         function.use_full_precision(here)?;
         let penalty = &function.penalty;
         let Some(risk) = function.risk() else {

@@ -4,17 +4,31 @@ use nalgebra::DVector;
 
 use crate::loss::Family;
 use crate::risk::Risk;
+use crate::step::Composite;
 
-/// The gap at which to stop.
+/// Whoever may want a long step to end early.
+pub(crate) trait Watcher {
+    fn interrupts(&self, function: &Composite<'_>, value: f64) -> bool;
+}
+
+/// When to stop.
 #[derive(Clone, Copy)]
-pub(crate) struct Goal {
+pub(crate) struct Goal<'a> {
     /// Relative to the objective.
     pub tolerance: f64,
     /// The least that the objective counts for. It gives the tolerance a meaning where the minimum is 0.
     pub floor: f64,
+    pub watcher: &'a dyn Watcher,
+    /// The whole problem, of which a step may see only a sample or some columns.
+    pub whole: &'a Composite<'a>,
 }
 
-impl Goal {
+impl Goal<'_> {
+    /// A step of many passes asks this after each, and then returns what it has. `value` is the objective.
+    pub fn is_interrupted(self, value: f64) -> bool {
+        self.watcher.interrupts(self.whole, value)
+    }
+
     pub fn scale(self, value: f64) -> f64 {
         value.abs().max(self.floor)
     }

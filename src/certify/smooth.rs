@@ -36,7 +36,7 @@ pub(super) fn prove(
     heavy: &ExactBlock<'_>,
     mut direction: DVector<f64>,
     mut residual: DVector<f64>,
-    goal: Goal,
+    goal: Goal<'_>,
 ) -> Result<Step> {
     let (risk, penalty) = (heavy.block.risk, &function.penalty);
     let rounding =
@@ -78,7 +78,7 @@ pub(super) fn prove(
 }
 
 /// The proof that needs no step but the intercepts': under a ridge on every feature, a small gradient is enough.
-pub(crate) fn prove_by_gradient(function: &Composite<'_>, here: &Point, goal: Goal) -> Result<Option<Step>> {
+pub(crate) fn prove_by_gradient(function: &Composite<'_>, here: &Point, goal: Goal<'_>) -> Result<Option<Step>> {
     let (penalty, layout) = (&function.penalty, function.penalty.layout);
     let intercept: Vec<usize> = (layout.features..layout.columns()).collect();
     let promising = |_: &&dyn Risk| {

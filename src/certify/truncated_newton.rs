@@ -24,7 +24,7 @@ const FLATNESS: f64 = 1e6;
 const LIGHT_MARGIN: f64 = 1.5;
 
 /// An inexact Newton step, preconditioned by the diagonal and the exact block of the stiff columns.
-pub(crate) fn truncated_newton(function: &Composite<'_>, here: &mut Point, goal: Goal) -> Result<Step> {
+pub(crate) fn truncated_newton(function: &Composite<'_>, here: &mut Point, goal: Goal<'_>) -> Result<Step> {
     if let Some(step) = prove_by_gradient(function, here, goal)? {
         return Ok(step);
     }
@@ -39,7 +39,7 @@ pub(crate) fn preconditioned_newton(
     function: &Composite<'_>,
     here: &mut Point,
     preconditioner: &dyn Preconditioner,
-    goal: Goal,
+    goal: Goal<'_>,
 ) -> Result<Step> {
     prove_by_gradient(function, here, goal)?.map_or_else(|| solve(function, here, preconditioner, &[], goal), Ok)
 }
@@ -49,7 +49,7 @@ fn solve(
     here: &mut Point,
     preconditioner: &dyn Preconditioner,
     stiff: &[usize],
-    goal: Goal,
+    goal: Goal<'_>,
 ) -> Result<Step> {
     let penalty = &function.penalty;
     // Without these, no proof can be had.
@@ -63,7 +63,7 @@ fn solve(
     let mut cg = ConjugateGradients::new(function, here, preconditioner);
     for _ in 0..(2 * here.w.len() + 20).min(PRODUCTS) {
         let solved = cg.residual_size <= SOLVED * cg.first_size;
-        if !solved && !cg.advance()? {
+        if goal.is_interrupted(here.value) || (!solved && !cg.advance()?) {
             return Ok(Step { direction: cg.direction, findings: Findings::default() });
         }
         let loss_gap = inflation * cg.decrement;

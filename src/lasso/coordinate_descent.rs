@@ -8,7 +8,7 @@ use super::model_step::ModelStep;
 use super::quadratic::Quadratic;
 use super::sweep::{Axes, Axis, Swept, sweep};
 use crate::base::Result;
-use crate::certify::Coordinate;
+use crate::certify::{Coordinate, Goal};
 use crate::kernel::{Cholesky, vector};
 
 /// The sweeps between two extrapolations.
@@ -33,20 +33,23 @@ struct Descent<'a> {
     entries_read: usize,
 }
 
-/// Minimises the model plus the penalty from `w`, as closely as is useful for reaching a gap of `target`. `Err` has the
+/// Minimises the model plus the penalty from `w`, as closely as is useful for reaching the goal. `Err` has the
 /// step so far, if the sweeps ran out.
 pub(super) fn coordinate_descent(
     model: &Quadratic<'_>,
     w: &[f64],
-    target: f64,
+    goal: Goal<'_>,
     sweeps: usize,
 ) -> Result<ModelStep, ModelStep> {
     let at = Iterate { x: w.to_vec(), image: model.zero_image() };
     let mut past = vec![at.clone()];
     let mut descent = Descent { model, start: w, at, intercept: 0.0, entries_read: 0 };
-    let (mut first, mut strictness) = (None, 1.0);
+    let (target, mut first, mut strictness) = (goal.target(model.value), None, 1.0);
     for _ in 0..sweeps {
         let swept = descent.sweep();
+        if goal.is_interrupted(model.value) {
+            return Ok(descent.step());
+        }
         let first: Swept = *first.get_or_insert(swept);
         let is_last_step = first.gain <= target;
         let forcing = if is_last_step { 0.0 } else { first.violation.clamp(FORCING[0], FORCING[1]) };

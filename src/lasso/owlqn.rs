@@ -77,7 +77,7 @@ impl<'a> Owlqn<'a> {
         &mut self,
         penalty: &Penalty,
         w: &mut [f64],
-        goal: Goal,
+        goal: Goal<'_>,
         rough: bool,
     ) -> Result<Option<(f64, DualPoint)>> {
         self.terms = self.unknowns.iter().map(|&unknown| penalty.term(unknown)).collect();
@@ -88,14 +88,17 @@ impl<'a> Owlqn<'a> {
         Ok(solved.then(|| (here.value, self.dual_point(&here.w))))
     }
 
-    /// Returns whether it reached the goal.
-    fn descend(&mut self, here: &mut Point, goal: Goal, rough: bool) -> Result<bool> {
+    /// Returns `false` if it falters.
+    fn descend(&mut self, here: &mut Point, goal: Goal<'_>, rough: bool) -> Result<bool> {
         let size = here.w.len();
         // As many steps are remembered as cost a fraction of a pass to go through.
         let memory = ((self.shard.shape().pass_cost() / (5 * size) as f64) as usize).clamp(16, 100);
         let (mut next_check, mut first_length) = (goal.tolerance * here.value, 1.0);
         let (mut last_digit, mut waited) = (f64::INFINITY, 0);
         while here.is_finite() && waited <= PATIENCE[usize::from(size > LARGEST_MATRIX)] {
+            if goal.is_interrupted(here.value) {
+                return Ok(true);
+            }
             let slopes = self.enter_orthant(here);
             let direction = self.direction_within(here, &slopes);
             let (decrement, target) = (-dot(&slopes, &direction), goal.tolerance * here.value);

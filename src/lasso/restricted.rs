@@ -67,7 +67,7 @@ impl<'a> Restricted<'a> {
     }
 
     /// Takes steps from `w` until the gap on the set is within the goal.
-    pub fn solve(&self, w: Vec<f64>, goal: Goal, solver: &mut SetSolver) -> Result<SetSolution> {
+    pub fn solve(&self, w: Vec<f64>, goal: Goal<'_>, solver: &mut SetSolver) -> Result<SetSolution> {
         let (shard, rows, mut scores) = (self.shard, 0..self.shard.rows(), self.scores(&w));
         shard.add_offsets(rows.clone(), &mut scores);
         let (mut here, mut dual, mut methods) = (self.point(w, scores), Vec::new(), Vec::new());
@@ -77,14 +77,14 @@ impl<'a> Restricted<'a> {
                 return Err((shard as &dyn Risk).blame(&[]));
             }
             let target = goal.target(here.value);
-            let (step, method) = solver.step(&model, &here.w, target);
+            let (step, method) = solver.step(&model, &here.w, goal);
             let (mut excess, changes) = (step.gap(here.value), self.scores(&step.direction()));
             excess.evidence = excess.evidence.min(Evidence::best_for(Some(shard)));
             dual = model.predicted_slopes(&changes);
             methods.push(method);
             let solved = excess.value <= target
                 && shard.is_steady(rows.clone(), &here.scores, &changes, &mut Derivatives::default());
-            if solved || methods.len() == STEPS {
+            if solved || methods.len() == STEPS || goal.is_interrupted(here.value) {
                 return Ok(ControlFlow::Break(solved.then_some(excess)));
             }
             Ok(ControlFlow::Continue((step.predicted_decrease(&model.gradient), step, changes)))

@@ -5,6 +5,7 @@ use super::coordinate_descent::coordinate_descent;
 use super::model_step::ModelStep;
 use super::quadratic::Quadratic;
 use crate::base::Method;
+use crate::certify::Goal;
 use crate::loss::Family;
 use crate::penalty::Penalty;
 use crate::risk::{Outline, Shape};
@@ -41,10 +42,10 @@ impl SetSolver {
     }
 
     /// Minimises a quadratic model plus the penalty from `w`. Also returns the method that did.
-    pub(super) fn step(&mut self, model: &Quadratic<'_>, w: &[f64], target: f64) -> (ModelStep, Method) {
+    pub(super) fn step(&mut self, model: &Quadratic<'_>, w: &[f64], goal: Goal<'_>) -> (ModelStep, Method) {
         let size = w.len();
         if size > LARGEST_MATRIX || (size > SMALL_MATRIX && *self != Self::ActiveSet) {
-            match coordinate_descent(model, w, target, sweeps_allowed(model.shard.shape(), size)) {
+            match coordinate_descent(model, w, goal, sweeps_allowed(model.shard.shape(), size)) {
                 Err(_) if size <= LARGEST_MATRIX => *self = Self::ActiveSet,
                 Ok(step) | Err(step) => return (step, Method::CoordinateDescent),
             }

@@ -20,7 +20,7 @@ impl ProximalStep {
         function: &Composite<'_>,
         sample: Option<&dyn Risk>,
         here: &Point,
-        goal: Goal,
+        goal: Goal<'_>,
     ) -> Result<(Self, Findings)> {
         let w = here.w.as_slice();
         let sampled = sample.map(|sample| sample.hessian(w, Precision::Full)).transpose()?;

@@ -75,7 +75,7 @@ impl<'a> WorkingSet<'a> {
         shard: &Shard<'a>,
         penalty: &Penalty,
         w: &mut [f64],
-        goal: Goal,
+        goal: Goal<'_>,
         accuracy: f64,
     ) -> Result<Round> {
         if self.solver == SetSolver::Owlqn {
@@ -108,7 +108,7 @@ impl<'a> WorkingSet<'a> {
         shard: &Shard<'a>,
         penalty: &Penalty,
         w: &mut [f64],
-        goal: Goal,
+        goal: Goal<'_>,
         rough: bool,
     ) -> Result<Option<Round>> {
         if !self.owlqn.as_ref().is_some_and(|owlqn| owlqn.suits(&self.set)) {

@@ -167,7 +167,8 @@ impl<F: Loss> LinearClassifier<F> {
         self.set(|settings| settings.stopping.allow_unconverged = true)
     }
 
-    /// Calls a function after each iteration, on any thread. It can stop the fit by returning `Break`.
+    /// Calls a function after each iteration and every few passes within a long one, on any thread. It can stop the fit
+    /// by returning `Break`.
     ///
     /// That also ends a job of many fits. A path then has the models so far, while tuning and multiclass strategies fail
     /// with [`ErrorKind::Stopped`](crate::ErrorKind::Stopped).

@@ -1,10 +1,12 @@
 //! A fit ends when the relative gap `(F − F*)/F` has been measured, and is within the tolerance.
 
+use std::cell::Cell;
+
 use nalgebra::DVector;
 
 use super::stopping::Stopping;
 use crate::base::{Gap, Method, Progress, Report, Result, StopFlag, Termination};
-use crate::certify::{Curvature, Evidence, Excess, Findings, Goal, Separation};
+use crate::certify::{Curvature, Evidence, Excess, Findings, Goal, Separation, Watcher};
 use crate::loss::Family;
 use crate::risk::Risk;
 use crate::step::Composite;
@@ -22,6 +24,9 @@ const STALLED: usize = 60;
 
 /// The small gaps without a proof after which a fit gives up on one. Each further step makes a proof easier.
 const UNPROVED: usize = 3;
+
+/// Within a long iteration, the observer is called after each so many passes.
+const PASSES_TO_A_CALL: f64 = 8.0;
 
 /// The state of one minimisation. Methods hand it their findings, and it says when to stop.
 #[derive(Default)]
@@ -45,6 +50,8 @@ pub(crate) struct Monitor<'a> {
     fading_steps: u32,
     small_gaps: usize,
     stop: StopFlag,
+    /// The passes when the observer was last called.
+    observed_at: Cell<f64>,
 }
 
 impl Monitor<'_> {
@@ -71,7 +78,7 @@ impl Monitor<'_> {
         self.history.len()
     }
 
-    pub fn goal(&self, function: &Composite<'_>) -> Goal {
+    pub fn goal<'g>(&'g self, function: &'g Composite<'g>) -> Goal<'g> {
         let outline = function.risk().map(Risk::outline);
         let default = if outline.is_some_and(|outline| outline.single) { 1e-6 } else { 1e-10 };
         let floor: f64 = match outline.map(|outline| outline.family) {
@@ -80,7 +87,12 @@ impl Monitor<'_> {
             Some(_) => 1e-12,
             None => LEAST_FALL * self.history.first().map_or(0.0, |first| first.objective.abs()),
         };
-        Goal { tolerance: self.stopping.tolerance.unwrap_or(default), floor: floor.max(1e-280) }
+        Goal {
+            tolerance: self.stopping.tolerance.unwrap_or(default),
+            floor: floor.max(1e-280),
+            watcher: self,
+            whole: function,
+        }
     }
 
     /// Records an iteration of a method that never goes uphill, and says whether to stop.
@@ -124,6 +136,8 @@ impl Monitor<'_> {
         }
 
         let goal = self.goal(function);
+        let small = excess.is_some_and(|excess| excess.value <= goal.target(value));
+        let met = excess.is_some_and(|excess| goal.is_met(excess, value));
         let gap = |excess: Excess| Gap {
             value: (excess.value.max(0.0) / goal.scale(value)).min(f64::MAX),
             proved: excess.evidence == Evidence::Proof,
@@ -136,13 +150,14 @@ impl Monitor<'_> {
         };
         self.history.push(progress);
         self.recorder.iter().try_for_each(|recorder| recorder(w.as_slice()))?;
+        self.observed_at.set(progress.passes);
         let stopped = self.stopping.observe(&progress, &self.stop);
         let limit =
             self.stopping.max_iterations.unwrap_or(if self.steps.is_some() { usize::MAX } else { DEFAULT_ITERATIONS });
-        self.small_gaps += usize::from(excess.is_some_and(|excess| excess.value <= goal.target(value)));
-        let end = if excess.is_some_and(|excess| goal.is_met(excess, value)) {
+        self.small_gaps += usize::from(small);
+        let end = if met {
             Termination::Converged
-        } else if self.small_gaps >= UNPROVED && excess.is_some_and(|excess| excess.value <= goal.target(value)) {
+        } else if small && self.small_gaps >= UNPROVED {
             Termination::Unproved
         } else if stopped {
             Termination::Stopped
@@ -190,5 +205,17 @@ impl Monitor<'_> {
         report.aliased.sort_unstable();
         report.aliased.dedup();
         report
+    }
+}
+
+impl Watcher for Monitor<'_> {
+    fn interrupts(&self, function: &Composite<'_>, value: f64) -> bool {
+        let passes = function.passes() - self.earlier_passes;
+        if passes < self.observed_at.get() + PASSES_TO_A_CALL {
+            return self.stop.is_raised();
+        }
+        self.observed_at.set(passes);
+        let iterations = self.history.last().map_or(0, |last| last.iterations);
+        self.stopping.observe(&Progress { iterations, passes, objective: value, gap: None }, &self.stop)
     }
 }
