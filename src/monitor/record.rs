@@ -33,15 +33,16 @@ const PASSES_TO_A_CALL: f64 = 8.0;
 pub(crate) struct Monitor<'a> {
     pub stopping: Stopping,
     pub recorder: Option<Recorder<'a>>,
-    /// The optimizer's own limit, which the user asked for.
-    pub steps: Option<usize>,
-    /// The steps so far, where one iteration has many.
-    pub steps_taken: Option<usize>,
+    /// The count of steps at which the running optimizer was asked to stop.
+    pub step_limit: Option<usize>,
+    /// The steps that the next iteration stands for.
+    pub pending_steps: usize,
     /// The iteration before which no optimizer's point is worth measuring again.
     pub next_audit: usize,
     /// The point of the last entry in the history, if the optimizer was told to stop there.
     pub ended_at: Option<(DVector<f64>, Termination)>,
     history: Vec<Progress>,
+    steps: usize,
     methods: Vec<Method>,
     aliased: Vec<usize>,
     earlier_passes: f64,
@@ -62,6 +63,12 @@ impl Monitor<'_> {
     pub fn restart(&mut self, function: &Composite<'_>) {
         let (recorder, earlier_passes) = (self.recorder.take(), function.passes());
         *self = Self { recorder, earlier_passes, ..Self::new(self.stopping.clone()) };
+    }
+
+    /// Starts one optimizer's turn, of at most some steps. Returns the limit that held before.
+    pub fn begin_turn(&mut self, steps: Option<usize>) -> Option<usize> {
+        (self.pending_steps, self.best, self.small_gaps, self.next_audit) = (0, None, 0, 0);
+        std::mem::replace(&mut self.step_limit, steps.map(|steps| steps.saturating_add(self.steps)))
     }
 
     pub fn ran(&mut self, method: Method) {
@@ -129,6 +136,7 @@ impl Monitor<'_> {
             self.ran(Method::StiffBlock);
         }
         self.aliased.extend(aliased);
+        self.steps = self.steps.saturating_add(std::mem::replace(&mut self.pending_steps, 1));
         self.fading_steps += u32::from(curvature == Curvature::Fading);
         // The search for separation is costly, so mere fading calls for it ever more seldom.
         if curvature == Curvature::Faded || (curvature == Curvature::Fading && self.fading_steps.is_power_of_two()) {
@@ -143,7 +151,7 @@ impl Monitor<'_> {
             proved: excess.evidence == Evidence::Proof,
         };
         let progress = Progress {
-            iterations: self.steps_taken.unwrap_or(self.iterations()),
+            iterations: self.steps,
             passes: function.passes() - self.earlier_passes,
             objective: value,
             gap: excess.map(gap),
@@ -152,8 +160,11 @@ impl Monitor<'_> {
         self.recorder.iter().try_for_each(|recorder| recorder(w.as_slice()))?;
         self.observed_at.set(progress.passes);
         let stopped = self.stopping.observe(&progress, &self.stop);
-        let limit =
-            self.stopping.max_iterations.unwrap_or(if self.steps.is_some() { usize::MAX } else { DEFAULT_ITERATIONS });
+        let limit = self.stopping.max_iterations.unwrap_or(if self.step_limit.is_some() {
+            usize::MAX
+        } else {
+            DEFAULT_ITERATIONS
+        });
         self.small_gaps += usize::from(small);
         let end = if met {
             Termination::Converged
@@ -161,7 +172,7 @@ impl Monitor<'_> {
             Termination::Unproved
         } else if stopped {
             Termination::Stopped
-        } else if self.steps.is_some_and(|steps| progress.iterations >= steps) {
+        } else if self.step_limit.is_some_and(|steps| progress.iterations >= steps) {
             Termination::StepsSpent
         } else if self.iterations() > limit {
             Termination::IterationLimit
@@ -174,7 +185,7 @@ impl Monitor<'_> {
 
     /// The risk, if separation would be an error. It is none for someone who asked for a number of steps.
     fn may_separate<'r>(&self, function: &Composite<'r>) -> Option<&'r dyn Risk> {
-        let wants_optimum = self.steps.is_none() && !self.stopping.allow_unconverged;
+        let wants_optimum = self.step_limit.is_none() && !self.stopping.allow_unconverged;
         function.risk().filter(|_| wants_optimum && function.penalty.leaves_any_free())
     }
 
@@ -215,7 +226,7 @@ impl Watcher for Monitor<'_> {
             return self.stop.is_raised();
         }
         self.observed_at.set(passes);
-        let iterations = self.history.last().map_or(0, |last| last.iterations);
-        self.stopping.observe(&Progress { iterations, passes, objective: value, gap: None }, &self.stop)
+
+        self.stopping.observe(&Progress { iterations: self.steps, passes, objective: value, gap: None }, &self.stop)
     }
 }

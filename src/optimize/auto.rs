@@ -37,8 +37,10 @@ impl Auto {
 
 impl Optimizer for Auto {
     fn minimize(&self, problem: &mut Problem<'_>, w: &mut DVector<f64>) -> Result<Termination> {
-        let cold = w.iter().all(|&w| w == 0.0);
-        follow(Route::choose(problem.function.shape(), &problem.function.penalty, cold), problem, w)
+        problem.run(self, None, w, |problem, w| {
+            let cold = w.iter().all(|&w| w == 0.0);
+            follow(Route::choose(problem.function.shape(), &problem.function.penalty, cold), problem, w)
+        })
     }
 
     fn supports(&self, capability: Capability) -> bool {

@@ -40,19 +40,20 @@ impl GradientDescent {
 impl Optimizer for GradientDescent {
     fn minimize(&self, problem: &mut Problem<'_>, w: &mut DVector<f64>) -> Result<Termination> {
         positive("rate", self.rate)?;
-        problem.monitor.steps = self.steps;
-        problem.monitor.ran(Method::GradientDescent);
-        let (mut gradient, mut start) = (DVector::zeros(w.len()), None);
-        loop {
-            let value = problem.evaluate(w, &mut gradient)?;
-            let start = *start.get_or_insert(value);
-            if let Some(end) = problem.check(w, value, &gradient)? {
-                // At a rate that is small enough, every plain step goes down.
-                let rose = !self.normalized && value - start > 1e-6 * start.abs();
-                return if rose { Err(diverged(value)) } else { Ok(end) };
+        problem.run(self, self.steps, w, |problem, w| {
+            problem.monitor.ran(Method::GradientDescent);
+            let (mut gradient, mut start) = (DVector::zeros(w.len()), None);
+            loop {
+                let value = problem.evaluate(w, &mut gradient)?;
+                let start = *start.get_or_insert(value);
+                if let Some(end) = problem.check(w, value, &gradient)? {
+                    // At a rate that is small enough, every plain step goes down.
+                    let rose = !self.normalized && value - start > 1e-6 * start.abs();
+                    return if rose { Err(diverged(value)) } else { Ok(end) };
+                }
+                let length = if self.normalized { gradient.norm().max(1e-300) } else { 1.0 };
+                w.axpy(-self.rate / length, &gradient, 1.0);
             }
-            let length = if self.normalized { gradient.norm().max(1e-300) } else { 1.0 };
-            w.axpy(-self.rate / length, &gradient, 1.0);
-        }
+        })
     }
 }

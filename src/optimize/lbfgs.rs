@@ -64,12 +64,13 @@ impl Lbfgs {
 impl Optimizer for Lbfgs {
     fn minimize(&self, problem: &mut Problem<'_>, w: &mut DVector<f64>) -> Result<Termination> {
         ensure!(self.memory > 0, InvalidSetting, "`memory` is 0: L-BFGS needs to keep at least one step");
-        problem.monitor.steps = self.steps;
-        problem.monitor.ran(Method::Lbfgs);
-        let mut here = problem.function.start(w)?;
-        let end = self.descend(problem, &mut here);
-        *w = here.w;
-        end
+        problem.run(self, self.steps, w, |problem, w| {
+            problem.monitor.ran(Method::Lbfgs);
+            let mut here = problem.function.start(w)?;
+            let end = self.descend(problem, &mut here);
+            *w = here.w;
+            end
+        })
     }
 
     fn supports(&self, capability: Capability) -> bool {

@@ -34,9 +34,9 @@ impl Newton {
 impl Optimizer for Newton {
     fn minimize(&self, problem: &mut Problem<'_>, w: &mut DVector<f64>) -> Result<Termination> {
         check_hessian_size(w.len())?;
-        problem.monitor.steps = self.steps;
-        let Problem { function, monitor, .. } = problem;
-        function.descend(w, |here| run_newton(function, monitor, here, LOOSE))
+        problem.run(self, self.steps, w, |Problem { function, monitor, .. }, w| {
+            function.descend(w, |here| run_newton(function, monitor, here, LOOSE))
+        })
     }
 
     fn supports(&self, capability: Capability) -> bool {

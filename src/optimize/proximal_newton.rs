@@ -33,8 +33,8 @@ impl ProximalNewton {
 
 impl Optimizer for ProximalNewton {
     fn minimize(&self, problem: &mut Problem<'_>, w: &mut DVector<f64>) -> Result<Termination> {
-        problem.monitor.steps = self.steps;
-        problem.run_proximal(Route::proximal(problem.function.shape()), w)
+        problem
+            .run(self, self.steps, w, |problem, w| problem.run_proximal(Route::proximal(problem.function.shape()), w))
     }
 
     fn supports(&self, capability: Capability) -> bool {

@@ -98,29 +98,30 @@ impl Optimizer for Sgd {
             Length::Steps(steps) => steps,
             Length::Epochs(epochs) => epochs.saturating_mul(epoch),
         });
-        problem.monitor.steps = steps;
-        problem.monitor.ran(Method::Sgd);
-        let first_averaged = if self.averaged { steps.unwrap_or(0) / 2 } else { usize::MAX };
+        problem.run(self, steps, w, |problem, w| {
+            problem.monitor.ran(Method::Sgd);
+            let first_averaged = if self.averaged { steps.unwrap_or(0) / 2 } else { usize::MAX };
 
-        let (mut visits, mut iterate) =
-            (Visits::new(self.order, terms, self.seed), LazyIterate::new(w, &problem.function.penalty));
-        let (mut gradient, mut step) = (DVector::zeros(w.len()), 0);
-        loop {
-            problem.monitor.steps_taken = Some(step);
-            let value = problem.evaluate(w, &mut gradient)?;
-            if let Some(end) = problem.check(w, value, &gradient)? {
-                return Ok(end);
-            }
-            for _ in 0..epoch.min(steps.unwrap_or(usize::MAX) - step) {
-                batch.fill_with(|| visits.next());
-                let rate = self.rate / (1.0 + self.decay * step as f64);
-                iterate.descend(&problem.function, &batch, visits.upcoming(), rate)?;
-                if step >= first_averaged {
-                    iterate.count();
+            let (mut visits, mut iterate) =
+                (Visits::new(self.order, terms, self.seed), LazyIterate::new(w, &problem.function.penalty));
+            let (mut gradient, mut step) = (DVector::zeros(w.len()), 0);
+            loop {
+                let value = problem.evaluate(w, &mut gradient)?;
+                if let Some(end) = problem.check(w, value, &gradient)? {
+                    return Ok(end);
                 }
-                step += 1;
+                problem.monitor.pending_steps = epoch.min(steps.unwrap_or(usize::MAX) - step);
+                for _ in 0..problem.monitor.pending_steps {
+                    batch.fill_with(|| visits.next());
+                    let rate = self.rate / (1.0 + self.decay * step as f64);
+                    iterate.descend(&problem.function, &batch, visits.upcoming(), rate)?;
+                    if step >= first_averaged {
+                        iterate.count();
+                    }
+                    step += 1;
+                }
+                *w = iterate.result();
             }
-            *w = iterate.result();
-        }
+        })
     }
 }

@@ -24,6 +24,7 @@ impl Problem<'_> {
     /// # Errors
     /// If the objective has diverged, the data is bad, or no finite optimum exists.
     pub fn check(&mut self, w: &DVector<f64>, value: f64, gradient: &DVector<f64>) -> Result<Option<Termination>> {
+        self.check_length(w).and(self.check_length(gradient))?;
         let history = self.monitor.history();
         if !(value.is_finite() && vector::all_finite(gradient.as_slice())) {
             return Err(if history.is_empty() { self.function.blame(gradient.as_slice()) } else { diverged(value) });

@@ -114,7 +114,12 @@ impl<'a> Problem<'a> {
         }
     }
 
-    pub(super) fn check_length(&self, w: &DVector<f64>) -> Result<()> {
+    /// An objective does not say how many unknowns it has, so the first vector does.
+    pub(super) fn check_length(&mut self, w: &DVector<f64>) -> Result<()> {
+        if self.function.penalty.layout.unknowns() == 0 {
+            ensure!(!w.is_empty(), Shape, "a point must have one or more values");
+            self.function.penalty.layout = Layout::plain(w.len());
+        }
         let size = self.function.penalty.layout.unknowns();
         ensure!(
             w.len() == size,

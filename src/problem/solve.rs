@@ -25,7 +25,16 @@ impl Problem<'_> {
     /// tolerance. `w` is then the last point reached, and the error carries the report.
     pub fn solve(&mut self, optimizer: &dyn Optimizer, w: &mut DVector<f64>) -> Result<Report> {
         let clock = Instant::now();
-        self.prepare(optimizer, w)?;
+        if self.function.risk().is_none() {
+            self.function.penalty.layout = Layout::plain(w.len());
+        }
+        self.admit(optimizer, w)?;
+        self.monitor.restart(&self.function);
+        if let Some(risk) = self.function.risk() {
+            let fast =
+                self.monitor.goal(&self.function).tolerance >= F32_TOLERANCE && risk.shape().pass_cost() > F32_PASS;
+            risk.outline().set_precision(if fast { Precision::Fast } else { Precision::Full });
+        }
         let ending = optimizer.minimize(self, w).and_then(|end| self.confirm(end, w));
         let mut report = self.monitor.take_report(&self.function, *ending.as_ref().unwrap_or(&Termination::Failed));
         report.elapsed = clock.elapsed();
@@ -41,7 +50,53 @@ impl Problem<'_> {
         }
     }
 
-    fn prepare(&mut self, optimizer: &dyn Optimizer, w: &mut DVector<f64>) -> Result<()> {
+    /// Runs the body of an optimizer's [`minimize`](Optimizer::minimize), with a limit of some `steps` that lasts for this
+    /// call alone. At the limit, [`check`](Self::check) returns [`Termination::StepsSpent`].
+    ///
+    /// ```
+    /// use logitron::nalgebra::DVector;
+    /// use logitron::{LogisticRegression, Optimizer, Problem, Result, Termination};
+    ///
+    /// struct ThreeSteps;
+    ///
+    /// impl Optimizer for ThreeSteps {
+    ///     fn minimize(&self, problem: &mut Problem<'_>, w: &mut DVector<f64>) -> Result<Termination> {
+    ///         problem.run(self, Some(3), w, |problem, w| {
+    ///             let mut gradient = DVector::zeros(w.len());
+    ///             loop {
+    ///                 let value = problem.evaluate(w, &mut gradient)?;
+    ///                 if let Some(end) = problem.check(w, value, &gradient)? {
+    ///                     return Ok(end);
+    ///                 }
+    ///                 *w -= 0.1 * &gradient;
+    ///             }
+    ///         })
+    ///     }
+    /// }
+    ///
+    /// let model = LogisticRegression::new().optimizer(ThreeSteps).fit(&[[1.0], [2.0], [3.0], [4.0]], &[0, 1, 0, 1])?;
+    /// assert_eq!(model.report().iterations(), 3);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If a setting or `w` is invalid, the problem needs a [`Capability`] that the optimizer lacks, or the body fails.
+    pub fn run(
+        &mut self,
+        optimizer: &dyn Optimizer,
+        steps: Option<usize>,
+        w: &mut DVector<f64>,
+        body: impl FnOnce(&mut Self, &mut DVector<f64>) -> Result<Termination>,
+    ) -> Result<Termination> {
+        self.admit(optimizer, w)?;
+        let outer_limit = self.monitor.begin_turn(steps);
+        let end = body(self, w);
+        self.monitor.step_limit = outer_limit;
+        end
+    }
+
+    /// Refuses what the optimizer cannot solve, and brings the start within the bounds.
+    fn admit(&mut self, optimizer: &dyn Optimizer, w: &mut DVector<f64>) -> Result<()> {
         self.function.penalty.validate()?;
         self.monitor.stopping.validate()?;
         ensure!(
@@ -61,15 +116,7 @@ impl Problem<'_> {
                 optimizer.name()
             );
         }
-        match self.function.risk() {
-            Some(risk) => {
-                let fast =
-                    self.monitor.goal(&self.function).tolerance >= F32_TOLERANCE && risk.shape().pass_cost() > F32_PASS;
-                risk.outline().set_precision(if fast { Precision::Fast } else { Precision::Full });
-            }
-            None => self.function.penalty.layout = Layout::plain(w.len()),
-        }
-        self.monitor.restart(&self.function);
+        self.check_length(w)?;
         self.function.penalty.clamp(w.as_mut_slice());
         self.function.penalty.centre_classes(w.as_mut_slice());
         Ok(())
@@ -109,7 +156,8 @@ impl Problem<'_> {
             (here.value, matches!(claim, Termination::Converged | Termination::Unproved | Termination::Stalled));
         let findings = if audited { self.audit(here)? } else { Findings::default() };
         let small = findings.excess.is_some_and(|excess| excess.value <= self.target(value));
-        self.monitor.steps = self.monitor.steps.or((!audited).then_some(usize::MAX));
+        // Whoever stops early does not ask for the optimum, and so not whether there is one.
+        self.monitor.step_limit = (!audited).then_some(usize::MAX);
         Ok(match self.monitor.record(&self.function, w, value, findings)? {
             Some(Termination::Converged) => Termination::Converged,
             _ if small => Termination::Unproved,
