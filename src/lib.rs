@@ -82,6 +82,7 @@ pub use model::{Ensemble, Linear, LogisticModel, Model, Scorer, SoftmaxModel};
 pub use multiclass::{MulticlassStrategy, OneVsAll, OneVsOne, OutputCodes, Split, Trainer};
 pub use online::{Online, UpdateRule};
 pub use optimize::{Auto, GradientDescent, Lbfgs, Newton, NewtonCg, ProximalNewton, Sgd};
+pub use penalty::PenaltyTerm;
 #[cfg(feature = "serde")]
 pub use persist::{load, save};
 pub use problem::{Capability, Optimizer, Problem};

@@ -38,7 +38,21 @@ pub enum Order {
     Cyclic,
 }
 
+impl Order {
+    /// The endless sequence of the numbers below `count` in this order. It is the same on every platform.
+    ///
+    /// ```
+    /// let rows: Vec<usize> = logitron::Order::Cyclic.sequence(3, 0).take(5).collect();
+    /// assert_eq!(rows, [0, 1, 2, 0, 1]);
+    /// ```
+    pub fn sequence(self, count: usize, seed: u64) -> impl Iterator<Item = usize> + Clone + Send + Sync {
+        let mut visits = Visits::new(self, count, seed);
+        std::iter::from_fn(move || (count > 0).then(|| visits.next()))
+    }
+}
+
 /// The endless sequence of rows that an [`Order`] gives.
+#[derive(Clone)]
 pub(crate) struct Visits {
     order: Order,
     random: Random,

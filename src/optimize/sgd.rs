@@ -1,8 +1,8 @@
 use nalgebra::DVector;
 
-use crate::base::{Method, Order, Result, Termination, Visits, ensure, non_negative, positive};
+use crate::base::{Method, Order, Result, Termination, ensure, non_negative, positive};
 use crate::problem::{Optimizer, Problem};
-use crate::step::{LazyIterate, Smooth};
+use crate::step::LazyIterate;
 
 /// Stochastic gradient descent: `w ← w − η·∇Fᵢ` for one row `i` at a time, in your own coordinates.
 ///
@@ -32,6 +32,56 @@ pub struct Sgd {
 enum Length {
     Steps(usize),
     Epochs(usize),
+}
+
+impl Optimizer for Sgd {
+    fn minimize(&self, problem: &mut Problem<'_>, w: &mut DVector<f64>) -> Result<Termination> {
+        positive("rate", self.rate).and(non_negative("decay", self.decay))?;
+        ensure!(self.batch > 0, InvalidSetting, "`batch` is 0: a step needs at least one row");
+        problem.monitor.ran(Method::Sgd);
+        let terms = problem.term_count();
+        let (mut batch, mut rows) = (vec![0; self.batch.min(terms)], self.order.sequence(terms, self.seed).peekable());
+        let epoch = terms.div_ceil(batch.len());
+        let steps = self.length.map(|length| length.steps(epoch));
+        let first_averaged = if self.averaged { steps.unwrap_or(0) / 2 } else { usize::MAX };
+        problem.run(self, steps, w, |problem, w| {
+            let (mut point, mut mean, mut gradient, mut t) = (w.clone(), w.clone(), w.clone(), 0);
+            let mut lazy = LazyIterate::new(&problem.function, w);
+            loop {
+                let value = problem.evaluate(w, &mut gradient)?;
+                if let Some(end) = problem.check(w, value, &gradient)? {
+                    return Ok(end);
+                }
+                let count = epoch.min(steps.unwrap_or(usize::MAX) - t);
+                for _ in 0..count {
+                    batch.iter_mut().zip(&mut rows).for_each(|(term, row)| *term = row);
+                    let rate = self.rate / (1.0 + self.decay * t as f64);
+                    match &mut lazy {
+                        None => {
+                            problem.batch_gradient(&point, &batch, &mut gradient)?;
+                            point.axpy(-rate, &gradient, 1.0);
+                            let share = 1.0 / (1 + t.saturating_sub(first_averaged)) as f64;
+                            mean.axpy(share, &point, 1.0 - share);
+                        }
+                        // The same step, at the cost of the batch's non-zeros alone.
+                        Some(lazy) => lazy.step(&batch, rows.peek().copied(), rate, t >= first_averaged),
+                    }
+                    t += 1;
+                }
+                problem.count_steps(count);
+                *w = lazy.as_mut().map_or_else(|| mean.clone(), LazyIterate::result);
+            }
+        })
+    }
+}
+
+impl Length {
+    fn steps(self, steps_to_an_epoch: usize) -> usize {
+        match self {
+            Self::Steps(steps) => steps,
+            Self::Epochs(epochs) => epochs.saturating_mul(steps_to_an_epoch),
+        }
+    }
 }
 
 impl Sgd {
@@ -81,47 +131,5 @@ impl Sgd {
     #[must_use]
     pub fn seed(self, seed: u64) -> Self {
         Self { seed, ..self }
-    }
-}
-
-impl Optimizer for Sgd {
-    fn minimize(&self, problem: &mut Problem<'_>, w: &mut DVector<f64>) -> Result<Termination> {
-        positive("rate", self.rate).and(non_negative("decay", self.decay))?;
-        ensure!(self.batch > 0, InvalidSetting, "`batch` is 0: a step needs at least one row");
-        let terms = match problem.function.smooth {
-            Smooth::Own(objective) => objective.term_count().max(1),
-            Smooth::Risk(risk) => risk.shape().rows,
-        };
-        let mut batch = vec![0; self.batch.min(terms)];
-        let epoch = terms.div_ceil(batch.len());
-        let steps = self.length.map(|length| match length {
-            Length::Steps(steps) => steps,
-            Length::Epochs(epochs) => epochs.saturating_mul(epoch),
-        });
-        problem.run(self, steps, w, |problem, w| {
-            problem.monitor.ran(Method::Sgd);
-            let first_averaged = if self.averaged { steps.unwrap_or(0) / 2 } else { usize::MAX };
-
-            let (mut visits, mut iterate) =
-                (Visits::new(self.order, terms, self.seed), LazyIterate::new(w, &problem.function.penalty));
-            let (mut gradient, mut step) = (DVector::zeros(w.len()), 0);
-            loop {
-                let value = problem.evaluate(w, &mut gradient)?;
-                if let Some(end) = problem.check(w, value, &gradient)? {
-                    return Ok(end);
-                }
-                problem.monitor.pending_steps = epoch.min(steps.unwrap_or(usize::MAX) - step);
-                for _ in 0..problem.monitor.pending_steps {
-                    batch.fill_with(|| visits.next());
-                    let rate = self.rate / (1.0 + self.decay * step as f64);
-                    iterate.descend(&problem.function, &batch, visits.upcoming(), rate)?;
-                    if step >= first_averaged {
-                        iterate.count();
-                    }
-                    step += 1;
-                }
-                *w = iterate.result();
-            }
-        })
     }
 }

@@ -4,4 +4,4 @@ mod separable;
 mod term;
 
 pub(crate) use separable::Penalty;
-pub(crate) use term::PenaltyTerm;
+pub use term::PenaltyTerm;

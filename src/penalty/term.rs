@@ -1,26 +1,48 @@
 /// `l1·|w| + (l2/2)·w²` on one coefficient, which must lie between two bounds.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct PenaltyTerm {
-    pub l1: f64,
-    pub l2: f64,
-    pub lower: f64,
-    pub upper: f64,
+///
+/// The example of [`Problem::penalty`](crate::Problem::penalty) shows it in use.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct PenaltyTerm {
+    pub(crate) l1: f64,
+    pub(crate) l2: f64,
+    pub(crate) lower: f64,
+    pub(crate) upper: f64,
 }
 
 impl PenaltyTerm {
-    pub(super) const FREE: Self = Self { l1: 0.0, l2: 0.0, lower: f64::NEG_INFINITY, upper: f64::INFINITY };
+    /// The weight on `|w|`, with the column's own factor and scale.
+    pub fn l1(self) -> f64 {
+        self.l1
+    }
 
-    pub fn value(self, w: f64) -> f64 {
+    /// The weight on `w²/2`, likewise.
+    pub fn l2(self) -> f64 {
+        self.l2
+    }
+
+    /// The least value allowed, or minus infinity.
+    pub fn lower(self) -> f64 {
+        self.lower
+    }
+
+    /// The greatest value allowed, or infinity.
+    pub fn upper(self) -> f64 {
+        self.upper
+    }
+
+    pub(crate) const FREE: Self = Self { l1: 0.0, l2: 0.0, lower: f64::NEG_INFINITY, upper: f64::INFINITY };
+
+    pub(crate) fn value(self, w: f64) -> f64 {
         self.l1 * w.abs() + 0.5 * self.l2 * w * w
     }
 
-    pub fn is_smooth(self) -> bool {
+    pub(crate) fn is_smooth(self) -> bool {
         self.l1 == 0.0 && self.lower == f64::NEG_INFINITY && self.upper == f64::INFINITY
     }
 
     /// The `u` that minimises this term plus `slope·(u − w) + (curvature/2)·(u − w)²`.
     #[inline]
-    pub fn minimizer(self, w: f64, slope: f64, curvature: f64) -> f64 {
+    pub(crate) fn minimizer(self, w: f64, slope: f64, curvature: f64) -> f64 {
         let (slope, curvature) = (slope + self.l2 * w, (curvature + self.l2).max(1e-300));
         let (above, below) = (w - (slope + self.l1) / curvature, w - (slope - self.l1) / curvature);
         (above.max(0.0) + below.min(0.0)).max(self.lower).min(self.upper)
@@ -28,7 +50,7 @@ impl PenaltyTerm {
 
     /// The ends of the smooth piece that `w` is inside of, or that it enters by moving like `direction`.
     #[inline]
-    pub fn piece(self, w: f64, direction: f64) -> Option<[f64; 2]> {
+    pub(crate) fn piece(self, w: f64, direction: f64) -> Option<[f64; 2]> {
         let piece = match self.l1 > 0.0 {
             true if w > 0.0 || (w == 0.0 && direction > 0.0) => [self.lower.max(0.0), self.upper],
             true => [self.lower, self.upper.min(0.0)],
@@ -39,7 +61,7 @@ impl PenaltyTerm {
 
     /// The subgradient at `w` that is nearest to `to`. At an optimum, the loss's negative gradient is a subgradient.
     #[inline]
-    pub fn nearest_subgradient(self, w: f64, to: f64) -> f64 {
+    pub(crate) fn nearest_subgradient(self, w: f64, to: f64) -> f64 {
         let least =
             if w <= self.lower { f64::NEG_INFINITY } else { self.l2 * w + if w > 0.0 { self.l1 } else { -self.l1 } };
         let most = if w >= self.upper { f64::INFINITY } else { self.l2 * w + if w < 0.0 { -self.l1 } else { self.l1 } };
@@ -48,12 +70,12 @@ impl PenaltyTerm {
 
     /// The slope of the loss plus this term that is nearest to 0. Its size is the violation of the KKT conditions.
     #[inline]
-    pub fn pseudo_gradient(self, w: f64, slope: f64) -> f64 {
+    pub(crate) fn pseudo_gradient(self, w: f64, slope: f64) -> f64 {
         slope + self.nearest_subgradient(w, -slope)
     }
 
     /// `g(w) + g*(c) − c·w` for this term `g`, which is 0 where `c` is a subgradient at `w`.
-    pub fn fenchel_young(self, w: f64, c: f64) -> f64 {
+    pub(crate) fn fenchel_young(self, w: f64, c: f64) -> f64 {
         let beyond = (c.abs() - self.l1).max(0.0).copysign(c);
         let best = if beyond == 0.0 { 0.0 } else { beyond / self.l2 }.max(self.lower).min(self.upper);
         // The caller's scaling has brought an infinite case to within rounding of `l1`.

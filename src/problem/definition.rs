@@ -107,10 +107,103 @@ impl<'a> Problem<'a> {
         self.function.hessian_product(w, v)
     }
 
+    /// The number of terms of which `f` is the mean: a learner's rows, or an objective's
+    /// [`term_count`](Objective::term_count).
+    ///
+    /// The example of [`batch_gradient`](Self::batch_gradient) shows it in use.
+    pub fn term_count(&self) -> usize {
+        match self.function.smooth {
+            Smooth::Own(objective) => objective.term_count().max(1),
+            Smooth::Risk(risk) => risk.shape().rows,
+        }
+    }
+
+    /// Overwrites `gradient` with that of the mean of some terms, plus the L2 penalty's. A row's term carries its weight,
+    /// so over terms that are drawn evenly this averages to the gradient of [`evaluate`](Self::evaluate).
+    ///
+    /// ```
+    /// use logitron::nalgebra::DVector;
+    /// use logitron::{LogisticRegression, Optimizer, Order, Problem, Result, Termination};
+    ///
+    /// /// One epoch of stochastic gradient descent.
+    /// struct OneEpoch;
+    ///
+    /// impl Optimizer for OneEpoch {
+    ///     fn minimize(&self, problem: &mut Problem<'_>, w: &mut DVector<f64>) -> Result<Termination> {
+    ///         let (terms, mut gradient) = (problem.term_count(), DVector::zeros(w.len()));
+    ///         for term in Order::Shuffled.sequence(terms, 7).take(terms) {
+    ///             problem.batch_gradient(w, &[term], &mut gradient)?;
+    ///             *w -= 0.5 * &gradient;
+    ///         }
+    ///         problem.count_steps(terms);
+    ///         Ok(Termination::StepsSpent)
+    ///     }
+    /// }
+    ///
+    /// let model = LogisticRegression::new().optimizer(OneEpoch).fit(&[[-2.0], [-1.0], [1.0], [2.0]], &[0, 0, 1, 1])?;
+    /// assert_eq!((model.predict(&[[3.0]])?, model.report().iterations()), (vec![1], 4));
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for `evaluate`; if there are no terms, or one is out of range; or if the rows are not in memory.
+    pub fn batch_gradient(&mut self, w: &DVector<f64>, terms: &[usize], gradient: &mut DVector<f64>) -> Result<()> {
+        self.check_length(w)?;
+        let count = self.term_count();
+        ensure!(
+            !terms.is_empty() && terms.iter().all(|&term| term < count),
+            InvalidValue,
+            "a batch needs one or more terms, each from 0 to {}",
+            count - 1
+        );
+        *gradient = self.function.batch_gradient(w, terms)?;
+        Ok(())
+    }
+
+    /// The penalty and the bounds on one entry of `w`. An intercept has none.
+    ///
+    /// ```
+    /// # use logitron::nalgebra::DVector;
+    /// # use logitron::{Objective, Problem, Result};
+    /// # struct Bowl;
+    /// # impl Objective for Bowl {
+    /// #     fn evaluate(&self, w: &DVector<f64>, gradient: &mut DVector<f64>) -> Result<f64> {
+    /// #         gradient.copy_from(w);
+    /// #         Ok(w.norm_squared() / 2.0)
+    /// #     }
+    /// # }
+    /// let problem = Problem::new(&Bowl).l1(0.1).tolerance(1e-4);
+    /// let term = problem.penalty(0);
+    /// assert_eq!([term.l1(), term.l2(), term.lower(), term.upper()], [0.1, 0.0, f64::NEG_INFINITY, f64::INFINITY]);
+    /// assert_eq!(problem.target_gap(), 1e-4);
+    /// ```
+    pub fn penalty(&self, unknown: usize) -> PenaltyTerm {
+        let penalty = &self.function.penalty;
+        match self.function.smooth {
+            Smooth::Own(_) => PenaltyTerm { l1: penalty.l1, l2: penalty.l2, ..PenaltyTerm::FREE },
+            Smooth::Risk(_) => penalty.term(unknown),
+        }
+    }
+
+    /// The tolerance in force: the relative gap at which [`check`](Self::check) ends the minimisation.
+    ///
+    /// The example of [`penalty`](Self::penalty) shows it in use.
+    pub fn target_gap(&self) -> f64 {
+        self.monitor.goal(&self.function).tolerance
+    }
+
+    /// Says how many steps were taken since the last [`check`](Self::check), which otherwise counts one. They go into
+    /// the report, and towards the limit of [`run`](Self::run).
+    ///
+    /// The example of [`batch_gradient`](Self::batch_gradient) shows it in use.
+    pub fn count_steps(&mut self, steps: usize) {
+        self.monitor.pending_steps = steps;
+    }
+
     /// Applies the proximal map of the L1 penalty and the bounds, for a gradient step of the given rate.
     pub fn proximal(&self, w: &mut DVector<f64>, rate: f64) {
-        for (unknown, w) in w.iter_mut().enumerate().take(self.function.penalty.layout.coefficients()) {
-            *w = PenaltyTerm { l2: 0.0, ..self.function.penalty.term(unknown) }.minimizer(*w, 0.0, rate.recip());
+        for (unknown, w) in w.iter_mut().enumerate() {
+            *w = PenaltyTerm { l2: 0.0, ..self.penalty(unknown) }.minimizer(*w, 0.0, rate.recip());
         }
     }
 

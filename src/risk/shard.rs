@@ -167,6 +167,24 @@ impl<'a> Shard<'a> {
         })
     }
 
+    /// Adds the gradient of the mean of some rows' weighted losses.
+    pub fn add_batch_gradient(&self, w: &[f64], rows: &[usize], gradient: &mut [f64]) {
+        let (layout, mut loss) = (self.layout(), Derivatives::default());
+        let add = |factor: f64, from: &[f64], to: &mut [f64]| {
+            to.iter_mut().zip(from).for_each(|(to, from)| *to += factor * from)
+        };
+        for &row in rows {
+            let mut scores = vec![0.0; layout.outputs];
+            self.design.for_each_with_intercept(row, |j, x| add(x, &w[layout.span(j)], &mut scores));
+            self.add_offsets(row..row + 1, &mut scores);
+            self.loss_at(row..row + 1, &scores, &mut loss);
+            let share = self.data.weight(row) / rows.len() as f64;
+            self.design
+                .for_each_with_intercept(row, |j, x| add(share * x, &loss.slopes, &mut gradient[layout.span(j)]));
+        }
+        self.outline.rows_read.add(rows.len());
+    }
+
     /// `Xᵀ·factors`, where the factors are given for all rows, one output after the other.
     pub fn correlate(&self, factors: &[f64]) -> Vec<f64> {
         self.pass(&[], Gather::Entries, 0, &|Tile { rows, scores, .. }| {

@@ -95,6 +95,27 @@ impl<'a> Composite<'a> {
         Ok((value + self.penalty.value(w.as_slice()), gradient))
     }
 
+    /// The gradient of the mean of some terms of `f`, plus the ridge's.
+    pub fn batch_gradient(&self, w: &DVector<f64>, terms: &[usize]) -> Result<DVector<f64>> {
+        let mut gradient = DVector::zeros(w.len());
+        match self.smooth {
+            Smooth::Own(objective) => {
+                self.evaluations
+                    .set(self.evaluations.get() + terms.len() as f64 / objective.term_count().max(1) as f64);
+                objective.batch_gradient(w, terms, &mut gradient)?;
+                gradient = sized(gradient, w.len())?;
+            }
+            Smooth::Risk(risk) => {
+                let shard = risk.in_memory().ok_or_else(|| {
+                    fail!(Unsupported, "`Sgd` and other steps on a batch need the rows in memory: use the default optimizer, or an `Online` learner")
+                })?;
+                shard.add_batch_gradient(w.as_slice(), terms, gradient.as_mut_slice());
+            }
+        }
+        self.penalty.add_ridge(1.0, w.as_slice(), gradient.as_mut_slice());
+        Ok(gradient)
+    }
+
     pub fn point(&self, w: DVector<f64>) -> Result<Point> {
         self.evaluate(&w).map(|(value, gradient)| Point { w, value, gradient })
     }

@@ -2,17 +2,18 @@
 
 use nalgebra::DVector;
 
-use super::composite::{Composite, Smooth};
-use crate::base::{Result, fail};
+use super::composite::Composite;
 use crate::kernel::{Design, vector};
 use crate::loss::Derivatives;
 use crate::penalty::Penalty;
-use crate::risk::sized;
+use crate::risk::Shard;
 
 /// The point and the sum of past points, kept so that shrinking and averaging touch no coefficient.
 ///
 /// The point is `scale·direction`, and the sum is `rest + weight·direction`. Intercepts are stored as they are.
-pub(crate) struct LazyIterate {
+pub(crate) struct LazyIterate<'a> {
+    shard: &'a Shard<'a>,
+    penalty: Penalty,
     direction: DVector<f64>,
     scale: f64,
     rest: DVector<f64>,
@@ -25,45 +26,28 @@ pub(crate) struct LazyIterate {
     loss: Derivatives,
 }
 
-impl LazyIterate {
-    pub fn new(w: &DVector<f64>, penalty: &Penalty) -> Self {
-        let (rest, coefficients, one) =
-            (DVector::zeros(w.len()), penalty.layout.coefficients(), vec![0.0; penalty.layout.outputs]);
-        Self {
+impl<'a> LazyIterate<'a> {
+    /// `None` unless the function is a risk on uncentred rows in memory.
+    pub fn new(function: &Composite<'a>, w: &DVector<f64>) -> Option<Self> {
+        let shard = function.risk()?.in_memory().filter(|shard| shard.outline.centre.is_none())?;
+        Some(Self {
+            shard,
+            penalty: function.penalty.clone(),
             direction: w.clone(),
             scale: 1.0,
-            rest,
+            rest: DVector::zeros(w.len()),
             weight: 0.0,
             counted: 0,
-            coefficients,
+            coefficients: shard.layout().coefficients(),
             scores: Vec::new(),
-            one,
+            one: vec![0.0; shard.layout().outputs],
             loss: Derivatives::default(),
-        }
+        })
     }
 
-    pub fn descend(
-        &mut self,
-        function: &Composite<'_>,
-        batch: &[usize],
-        upcoming: Option<usize>,
-        rate: f64,
-    ) -> Result<()> {
-        let shard = match function.smooth {
-            Smooth::Risk(risk) => risk.in_memory().ok_or_else(|| {
-                fail!(Unsupported, "`Sgd` needs the rows in memory: use the default optimizer, or an `Online` learner")
-            })?,
-            Smooth::Own(objective) => {
-                self.settle();
-                let mut gradient = DVector::zeros(self.direction.len());
-                objective.batch_gradient(&self.direction, batch, &mut gradient)?;
-                self.direction.axpy(-rate, &sized(gradient, self.rest.len())?, 1.0 - rate * function.penalty.l2);
-                function
-                    .evaluations
-                    .set(function.evaluations.get() + batch.len() as f64 / objective.term_count().max(1) as f64);
-                return Ok(());
-            }
-        };
+    /// `w ← w − rate·∇F_batch(w)`. The point then joins the sum if it is to be `averaged`.
+    pub fn step(&mut self, batch: &[usize], upcoming: Option<usize>, rate: f64, averaged: bool) {
+        let shard = self.shard;
         upcoming.into_iter().for_each(|row| shard.design.prefetch_row(row));
         self.scores.clear();
         for &row in batch {
@@ -76,19 +60,21 @@ impl LazyIterate {
                 self.loss.slopes.iter().map(|slope| -rate * slope * shard.data.weight(row) / batch.len() as f64),
             );
         }
-        self.shrink(&function.penalty, rate);
+        self.shrink(rate);
         (0..batch.len()).for_each(|n| self.add(&shard.design, batch[n], n));
         shard.outline.rows_read.add(batch.len());
-        Ok(())
+        if averaged {
+            self.count();
+        }
     }
 
     /// `w ← (1 − rate·l2)·w`
-    fn shrink(&mut self, penalty: &Penalty, rate: f64) {
-        if penalty.factors.is_some() {
+    fn shrink(&mut self, rate: f64) {
+        if self.penalty.factors.is_some() {
             self.settle();
-            self.direction.iter_mut().enumerate().for_each(|(j, w)| *w *= 1.0 - rate * penalty.term(j).l2);
+            self.direction.iter_mut().enumerate().for_each(|(j, w)| *w *= 1.0 - rate * self.penalty.term(j).l2);
         } else {
-            self.scale *= 1.0 - rate * penalty.l2;
+            self.scale *= 1.0 - rate * self.penalty.l2;
             if !(1e-4..=1.0).contains(&self.scale) {
                 self.settle();
             }
@@ -108,7 +94,7 @@ impl LazyIterate {
     }
 
     /// Adds the current point to the sum.
-    pub fn count(&mut self) {
+    fn count(&mut self) {
         self.weight += self.scale;
         self.counted += 1;
         let intercepts = &self.direction.as_slice()[self.coefficients..];
