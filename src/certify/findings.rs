@@ -2,7 +2,6 @@
 
 use nalgebra::DVector;
 
-use crate::loss::Family;
 use crate::risk::Risk;
 use crate::step::Composite;
 
@@ -71,7 +70,7 @@ pub(crate) enum Evidence {
 impl Evidence {
     /// The most that can be had for a risk, or for a user's own objective.
     pub fn best_for(risk: Option<&dyn Risk>) -> Self {
-        if risk.is_some_and(|risk| risk.outline().family != Family::Unknown) { Self::Proof } else { Self::SolvedStep }
+        if risk.is_some_and(|risk| risk.outline().convex) { Self::Proof } else { Self::SolvedStep }
     }
 }
 

@@ -70,6 +70,12 @@ impl Shard<'_> {
         if logistic && changes.iter().fold(true, |small, change| small & (change.abs() <= PLAINLY_STEADY)) {
             return true;
         }
+        if self.outline.family == Family::Unknown
+            && self.outline.convex
+            && !self.conjugate_agrees(rows.clone(), scores, changes, loss)
+        {
+            return false;
+        }
         let moved: Vec<f64> = scores.iter().zip(changes).map(|(score, change)| score + change).collect();
         self.loss_at(rows.clone(), &moved, loss);
         let after = std::mem::take(&mut loss.hessians.diagonal);
@@ -78,5 +84,23 @@ impl Shard<'_> {
             *before <= 0.0 || (change.abs() <= STEADY && after >= 0.5 * before)
         };
         loss.hessians.diagonal.iter().zip(after).zip(changes).all(steady)
+    }
+
+    /// Whether an outside loss's conjugate confirms each row's bound, `ℓ(s) + ℓ*(a) − a·s ≤ ℓ″·δ²`.
+    fn conjugate_agrees(&self, rows: Range<usize>, scores: &[f64], changes: &[f64], loss: &mut Derivatives) -> bool {
+        /// Relative to the terms of that sum.
+        const ROUNDING: f64 = 1e-14;
+        // A soft target is a row of each class.
+        [0.0, 1.0].into_iter().all(|class| {
+            loss.targets = vec![class; scores.len()];
+            loss.evaluate(self.outline.loss, scores);
+            rows.clone().enumerate().filter(|&(_, row)| self.data.targets.get(row) != 1.0 - class).all(|(n, _)| {
+                let (value, shift) = (loss.values[n], loss.hessians.diagonal[n].max(0.0) * changes[n]);
+                let slope = loss.slopes[n] + shift;
+                let conjugate = self.outline.loss.conjugate(slope, 2.0 * class - 1.0).unwrap_or(f64::INFINITY);
+                let rounding = ROUNDING * (1.0 + value.abs() + (slope * scores[n]).abs());
+                shift == 0.0 || value + conjugate - slope * scores[n] <= shift * changes[n] + rounding
+            })
+        })
     }
 }

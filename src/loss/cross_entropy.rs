@@ -24,6 +24,15 @@ impl Loss for CrossEntropy {
         cross_entropy(block.scores, block.targets, &mut block.out);
     }
 
+    fn conjugate(&self, slope: f64, y: f64) -> Option<f64> {
+        // The probability of the wrong class.
+        let p = -y * slope;
+        if !(p > 0.0 && p < 1.0) {
+            return Some(if p == 0.0 || p == 1.0 { 0.0 } else { f64::INFINITY });
+        }
+        Some(p * p.ln() + (1.0 - p) * (-p).ln_1p())
+    }
+
     fn family(&self) -> Family {
         Family::Logistic(1.0)
     }
@@ -49,6 +58,10 @@ impl Loss for ScaledCrossEntropy {
         for output in block.outputs() {
             output.iter_mut().for_each(|output| *output *= LOG2_E);
         }
+    }
+
+    fn conjugate(&self, slope: f64, y: f64) -> Option<f64> {
+        CrossEntropy.conjugate(slope / LOG2_E, y).map(|nats| LOG2_E * nats)
     }
 
     fn family(&self) -> Family {

@@ -12,7 +12,7 @@ mod traits;
 
 pub use block::Block;
 pub use check::check_loss;
-pub(crate) use check::compare_derivative;
+pub(crate) use check::{compare_derivative, has_conjugate};
 pub use cross_entropy::{CrossEntropy, ScaledCrossEntropy, logistic};
 pub(crate) use derivatives::Derivatives;
 pub(crate) use family::Family;

@@ -15,6 +15,10 @@ impl Loss for Softmax {
         }
     }
 
+    fn conjugate(&self, slope: f64, y: f64) -> Option<f64> {
+        CrossEntropy.conjugate(slope, y)
+    }
+
     fn family(&self) -> Family {
         Family::Softmax
     }

@@ -9,6 +9,10 @@ impl Loss for Squared {
         block.fill(|score, y| ((score - y).powi(2), 2.0 * (score - y), 2.0));
     }
 
+    fn conjugate(&self, slope: f64, y: f64) -> Option<f64> {
+        Some(slope * (y + slope / 4.0))
+    }
+
     fn family(&self) -> Family {
         Family::Squared
     }
@@ -24,6 +28,10 @@ impl Loss for SquaredHinge {
             let shortfall = 1.0 - y * score;
             if shortfall <= 0.0 { (0.0, 0.0, 0.0) } else { (shortfall.powi(2), -2.0 * y * shortfall, 2.0) }
         });
+    }
+
+    fn conjugate(&self, slope: f64, y: f64) -> Option<f64> {
+        if y * slope <= 0.0 { Squared.conjugate(slope, y) } else { Some(f64::INFINITY) }
     }
 
     fn family(&self) -> Family {

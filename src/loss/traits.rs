@@ -30,6 +30,40 @@ pub trait Loss: Send + Sync {
     /// Writes each row's loss, and its first and second derivatives by the score.
     fn evaluate(&self, block: &mut Block<'_>);
 
+    /// The convex conjugate `ℓ*(a) = supₛ a·s − ℓ(s)` at a slope `a`, for `y = ±1`. It is infinite at a slope that the
+    /// loss never approaches.
+    ///
+    /// Giving it declares that the loss is convex, and that a soft target mixes both signs as in [`Block::fill`]. Fits
+    /// then end on a proved gap, and wide sparse ones use dual coordinate ascent. By default there is none.
+    ///
+    /// ```
+    /// use logitron::{Block, LinearClassifier, Loss};
+    ///
+    /// struct Exponential;
+    ///
+    /// impl Loss for Exponential {
+    ///     fn evaluate(&self, block: &mut Block<'_>) {
+    ///         block.fill(|score, y| {
+    ///             let e = (-y * score).exp();
+    ///             (e, -y * e, e)
+    ///         });
+    ///     }
+    ///
+    ///     fn conjugate(&self, slope: f64, y: f64) -> Option<f64> {
+    ///         let e = -y * slope;
+    ///         Some(if e > 0.0 { e * e.ln() - e } else if e == 0.0 { 0.0 } else { f64::INFINITY })
+    ///     }
+    /// }
+    ///
+    /// let model = LinearClassifier::with_loss(Exponential).fit(&[[1.0], [2.0], [3.0], [4.0]], &[0, 1, 0, 1])?;
+    /// assert!(model.report().gap().is_some_and(|gap| gap.is_proved()));
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    fn conjugate(&self, slope: f64, y: f64) -> Option<f64> {
+        let _ = (slope, y);
+        None
+    }
+
     #[doc(hidden)]
     fn family(&self) -> Family {
         Family::Unknown
@@ -39,6 +73,10 @@ pub trait Loss: Send + Sync {
 impl<F: Loss + ?Sized> Loss for Box<F> {
     fn evaluate(&self, block: &mut Block<'_>) {
         (**self).evaluate(block);
+    }
+
+    fn conjugate(&self, slope: f64, y: f64) -> Option<f64> {
+        (**self).conjugate(slope, y)
     }
 
     fn family(&self) -> Family {

@@ -8,13 +8,15 @@ use super::shape::Shape;
 use crate::base::{Result, ensure, limits};
 use crate::data::{Names, Observations};
 use crate::kernel::{Design, Precision, vector};
-use crate::loss::{Family, Loss};
+use crate::loss::{Family, Loss, has_conjugate};
 
 /// What holds for a risk as a whole, and so for each of its shards.
 #[derive(Clone)]
 pub(crate) struct Outline<'a> {
     pub loss: &'a dyn Loss,
     pub family: Family,
+    /// Whether the loss is known to be convex: because it is built in, or has a conjugate.
+    pub convex: bool,
     pub shape: Shape,
     /// Whether the data is `f32`.
     pub single: bool,
@@ -48,6 +50,7 @@ impl<'a> Outline<'a> {
         let outline = Self {
             loss,
             family,
+            convex: family != Family::Unknown || has_conjugate(loss)?,
             shape: Shape { layout, rows, row_length: design.row_length(), sparse: design.is_sparse(), in_memory: true },
             single: design.is_single(),
             scale: 1.0 / rows as f64,

@@ -4,12 +4,13 @@
 //! the row's current score. Sparse rows barely overlap, so an epoch gains as much as many gradient passes.
 
 use crate::base::{Order, Visits};
+use crate::data::Targets;
 use crate::kernel::softmax_row;
-use crate::loss::{Family, logistic};
+use crate::loss::{Derivatives, Family, Loss, logistic};
 use crate::risk::Shard;
 
-/// The epochs needed grow with how far a row can move its own score. Beyond this, Newton-CG is quicker.
-const LARGEST_MEAN_LEVERAGE: f64 = 200.0;
+/// The epochs needed grow with how far a row can move its own slope. Beyond this, Newton-CG is quicker.
+const LARGEST_MEAN_LEVERAGE: f64 = 50.0;
 
 /// The intercept's squared size, against a mean row's. A larger one couples the rows, and a smaller one moves slowly.
 const INTERCEPT_SHARE: f64 = 0.05;
@@ -17,8 +18,8 @@ const INTERCEPT_SHARE: f64 = 0.05;
 pub(crate) struct Sdca<'a> {
     shard: &'a Shard<'a>,
     visits: Visits,
-    /// Each row's slopes plus its targets: the probabilities that the dual point stands for.
-    probabilities: Vec<f64>,
+    /// Each row's slopes. For a logistic loss its targets are added, which makes them probabilities.
+    dual: Vec<f64>,
     /// How far `w` moves for a unit of slope in a row of weight 1.
     rate: f64,
     norms: Vec<f64>,
@@ -33,22 +34,28 @@ impl<'a> Sdca<'a> {
     /// `None` if the method does not suit the loss, or the penalty is too weak for it.
     pub fn new(shard: &'a Shard<'a>, l2: f64) -> Option<Self> {
         let (outline, layout, rows) = (&shard.outline, shard.layout(), shard.rows());
-        let units = match outline.family {
-            Family::Logistic(units) => units,
-            Family::Softmax => 1.0,
+        let (units, curvature) = match outline.family {
+            Family::Logistic(units) => (units, 0.25),
+            Family::Softmax => (1.0, 0.25),
+            _ if outline.convex && matches!(shard.data.targets, Targets::Classes(_)) => {
+                let mut at_zero = Derivatives { targets: vec![0.0, 1.0], ..Derivatives::default() };
+                at_zero.evaluate(outline.loss, &[0.0; 2]);
+                (1.0, at_zero.hessians.diagonal[0].max(at_zero.hessians.diagonal[1]))
+            }
             _ => return None,
         };
         let (norms, rate) = (shard.design.row_norms(), units * outline.scale / l2);
         let mean = norms.iter().enumerate().map(|(row, norm)| norm * shard.data.weight(row)).sum::<f64>() / rows as f64;
-        let suits = rate * mean <= LARGEST_MEAN_LEVERAGE;
-        let target = |n: usize| match layout.outputs {
-            1 => shard.data.targets.get(n),
-            outputs => f64::from(shard.data.targets.get(n / outputs) == (n % outputs) as f64),
+        let suits = curvature * rate * mean <= LARGEST_MEAN_LEVERAGE;
+        let target = |n: usize| match outline.family {
+            Family::Logistic(_) => shard.data.targets.get(n),
+            Family::Softmax => f64::from(shard.data.targets.get(layout.column(n)) == layout.output(n) as f64),
+            _ => 0.0,
         };
         suits.then(|| Self {
             shard,
             visits: Visits::new(Order::Shuffled, rows, 0),
-            probabilities: (0..rows * layout.outputs).map(target).collect(),
+            dual: (0..rows * layout.outputs).map(target).collect(),
             rate,
             norms,
             intercept_norm: if layout.intercept { INTERCEPT_SHARE * mean } else { 0.0 },
@@ -63,6 +70,7 @@ impl<'a> Sdca<'a> {
         let (coefficients, intercepts) = w.split_at_mut(shard.layout().coefficients());
         intercepts.iter_mut().zip(&self.drift).for_each(|(b, drift)| *b += drift);
         let (mut change, mut loss, mut gap) = (vec![0.0; outputs], 0.0, 0.0);
+        let mut scratch = Derivatives::default();
         for _ in 0..shard.rows() {
             let row = self.visits.next();
             self.visits.upcoming().into_iter().for_each(|row| shard.design.prefetch_row(row));
@@ -72,9 +80,12 @@ impl<'a> Sdca<'a> {
 
             let (weight, target) = (shard.data.weight(row), shard.data.targets.get(row));
             let leverage = weight * self.rate * (self.norms[row] + self.intercept_norm);
-            let held = &mut self.probabilities[row * outputs..][..outputs];
-            let step = if shard.layout().is_multinomial() { softmax_step } else { binary_step };
-            let (row_loss, row_gap) = step(&mut change, held, target, leverage);
+            let held = &mut self.dual[row * outputs..][..outputs];
+            let (row_loss, row_gap) = match shard.outline.family {
+                Family::Logistic(_) => binary_step(&mut change, held, target, leverage),
+                Family::Softmax => softmax_step(&mut change, held, target, leverage),
+                _ => conjugate_step(shard.outline.loss, &mut scratch, &mut change[0], &mut held[0], target, leverage),
+            };
             (loss, gap) = (loss + weight * row_loss, gap + weight * row_gap);
 
             change.iter_mut().for_each(|change| *change *= -weight * self.rate);
@@ -118,4 +129,40 @@ fn softmax_step(scores: &mut [f64], held: &mut [f64], class: f64, leverage: f64)
         *held += *p;
     }
     (loss, 0.5 * gap)
+}
+
+/// The same for any loss with a conjugate. The best slope is `ℓ′(z)` at the score `z = s − leverage·(ℓ′(z) − held)` that it
+/// leads to, which Newton's method finds within a bracket.
+fn conjugate_step(
+    loss: &dyn Loss,
+    at: &mut Derivatives,
+    score: &mut f64,
+    held: &mut f64,
+    target: f64,
+    leverage: f64,
+) -> (f64, f64) {
+    /// The share of the first mismatch that may remain. The next epoch moves the score by more than that.
+    const CLOSE: f64 = 0.01;
+    /// Enough bisections to come back from an overflow.
+    const TRIALS: usize = 60;
+    let (s, mut z) = (*score, *score);
+    at.targets.clear();
+    at.targets.push(target);
+    at.evaluate(loss, &[s]);
+    let (value, first) = (at.values[0], leverage * (at.slopes[0] - *held));
+    let gap = value + loss.conjugate(*held, 2.0 * target - 1.0).unwrap_or(f64::INFINITY) - *held * s;
+    let (mut low, mut high) = (s.min(s - first), s.max(s - first));
+    *score = 0.0;
+    for _ in 0..TRIALS {
+        let mismatch = z - s + leverage * (at.slopes[0] - *held);
+        if mismatch.abs() <= CLOSE * first.abs() + 4.0 * f64::EPSILON * (s.abs() + leverage * held.abs()) {
+            *score = at.slopes[0] - std::mem::replace(held, at.slopes[0]);
+            break;
+        }
+        *(if mismatch > 0.0 { &mut high } else { &mut low }) = z;
+        let newton = z - mismatch / (1.0 + leverage * at.hessians.diagonal[0]);
+        z = if (low..=high).contains(&newton) { newton } else { low.midpoint(high) };
+        at.evaluate(loss, &[z]);
+    }
+    (value, gap.max(0.0))
 }
