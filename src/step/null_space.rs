@@ -55,8 +55,11 @@ impl NullSpace {
             if reach.is_some() {
                 // The factor's own rounding may be all that moves the scores.
                 z -= factor.solve_pinned(block.product(&z)?);
-                factor.cholesky.tidy(z.as_mut_slice());
-                reach = block.reach(&z)?;
+                let mut tidy = z.clone();
+                factor.cholesky.tidy(tidy.as_mut_slice());
+                reach = block.reach(&tidy)?;
+                // A direction that does move them needs its small parts, to stay conjugate to the strong unknowns.
+                z = if reach.is_some() { z } else { tidy };
             }
             match reach {
                 None => space.add_aliased(block, column, z),
