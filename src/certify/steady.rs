@@ -1,7 +1,8 @@
 //! When the slopes that the quadratic model predicts after a step, `a = ℓ′ + ℓ″·X·d`, are a dual point.
 //!
-//! They are if the step is *steady*: no row with curvature moves far or loses half of it. The loss's part of the gap is
-//! then at most `dᵀHd`. Separation and huge outliers both make `dᵀHd` tiny far from the optimum, and both fail this test.
+//! They are if the step is *steady*: it takes no row's slope more than halfway to the edge of those that the loss can have.
+//! The loss's part of the gap is then at most `dᵀHd`. Separation and huge outliers both make `dᵀHd` tiny far from the
+//! optimum, and both fail this test.
 
 use std::ops::Range;
 
@@ -9,14 +10,18 @@ use nalgebra::DVector;
 
 use crate::base::Result;
 use crate::kernel::vector;
-use crate::loss::{Derivatives, Family};
+use crate::loss::{Derivatives, Family, logistic};
 use crate::risk::{Gather, Risk, Shard, Tile};
 
-/// Within this change of a score, a predicted probability stays positive, also for softmax, where two scores move.
-const STEADY: f64 = 0.5;
+/// The share of a probability, or of another loss's curvature, that a steady step may take away. Leaving the rest means
+/// that a residual of mere rounding could be cancelled as well.
+const HALF: f64 = 0.5;
 
-/// The logarithm of a softmax's curvature changes at most twice as fast as its scores, and `e^(−0.6)` is above a half.
-const PLAINLY_STEADY: f64 = 0.3;
+/// No probability loses a larger share than twice the largest change in a score.
+const PLAINLY_STEADY: f64 = HALF / 2.0;
+
+/// For a loss whose edge is not known, the change in a score over which the curvature at both ends is trusted.
+const SHORT: f64 = 0.5;
 
 /// What the model predicts of a steady step `d`.
 pub(crate) struct Prediction {
@@ -66,9 +71,9 @@ impl Shard<'_> {
         changes: &[f64],
         loss: &mut Derivatives,
     ) -> bool {
-        let logistic = matches!(self.outline.family, Family::Logistic(_) | Family::Softmax);
-        if logistic && changes.iter().fold(true, |small, change| small & (change.abs() <= PLAINLY_STEADY)) {
-            return true;
+        if matches!(self.outline.family, Family::Logistic(_) | Family::Softmax) {
+            let plainly = changes.iter().fold(true, |small, change| small & (change.abs() <= PLAINLY_STEADY));
+            return plainly || self.keeps_probabilities(rows, scores, changes, loss);
         }
         if self.outline.family == Family::Unknown
             && self.outline.convex
@@ -81,9 +86,26 @@ impl Shard<'_> {
         let after = std::mem::take(&mut loss.hessians.diagonal);
         self.loss_at(rows, scores, loss);
         let steady = |((before, after), change): ((&f64, f64), &f64)| {
-            *before <= 0.0 || (change.abs() <= STEADY && after >= 0.5 * before)
+            *before <= 0.0 || (change.abs() <= SHORT && after >= HALF * before)
         };
         loss.hessians.diagonal.iter().zip(after).zip(changes).all(steady)
+    }
+
+    /// The model multiplies each class's probability by `1 + δₖ − Σ p·δ`. Those that grow can do so without limit.
+    fn keeps_probabilities(&self, rows: Range<usize>, scores: &[f64], changes: &[f64], loss: &mut Derivatives) -> bool {
+        if !self.layout().is_multinomial() {
+            let keeps = |(&score, &change): (&f64, &f64)| {
+                let (falling, rising) = (logistic(-change.signum() * score), logistic(change.signum() * score));
+                falling == 0.0 || rising * change.abs() <= HALF
+            };
+            return scores.iter().zip(changes).all(keeps);
+        }
+        self.loss_at(rows.clone(), scores, loss);
+        (0..rows.len()).all(|row| {
+            let classes = || loss.hessians.couplings.iter().zip(changes).skip(row).step_by(rows.len());
+            let mean: f64 = classes().map(|(p, change)| p * change).sum();
+            classes().all(|(&p, change)| p == 0.0 || mean - change <= HALF)
+        })
     }
 
     /// Whether an outside loss's conjugate confirms each row's bound, `ℓ(s) + ℓ*(a) − a·s ≤ ℓ″·δ²`.
