@@ -16,6 +16,8 @@ pub(crate) struct Coordinate {
     pub term: PenaltyTerm,
     pub from: f64,
     pub to: f64,
+    /// `d`. On a stiff column, `to − from` would have too few of its digits.
+    pub step: f64,
     /// `c`
     pub negative_gradient: f64,
     /// The entry on the Hessian's diagonal, or 0 to allow for no rounding in `c`.
@@ -25,7 +27,7 @@ pub(crate) struct Coordinate {
 impl Coordinate {
     /// An unknown that the step leaves alone, with its slope at the dual point.
     pub fn at_rest(term: PenaltyTerm, w: f64, slope: f64) -> Self {
-        Self { term, from: w, to: w, negative_gradient: -slope, curvature: 0.0 }
+        Self { term, from: w, to: w, step: 0.0, negative_gradient: -slope, curvature: 0.0 }
     }
 }
 

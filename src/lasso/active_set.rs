@@ -11,12 +11,19 @@ use crate::penalty::PenaltyTerm;
 /// The sweeps in a row that may change pieces before a Newton step is tried. Together they cost less than it does.
 const SWEEPS: usize = 8;
 
+/// The curvature, against the matrix's diagonal, below which even a product through the data is rounding.
+const ALIASED: f64 = 1e-22;
+
+/// `H·z` through the data, if there is any. It has twice the digits of the matrix where columns nearly cancel.
+pub(super) type Product<'a> = &'a dyn Fn(&[f64]) -> Option<Vec<f64>>;
+
 /// Minimises `gᵀ(x − w) + ½·(x − w)ᵀH(x − w) + Σ termⱼ(xⱼ)` by an active-set method (Nocedal and Wright 2006, 16.5).
 ///
 /// Coordinate sweeps find which unknowns sit at a kink or a bound, and Newton steps solve for the rest. Sweeps alone
 /// would crawl where columns are correlated.
 pub(super) fn solve_active_set(
     mut hessian: DMatrix<f64>,
+    product: Product<'_>,
     gradient: &[f64],
     w: &[f64],
     terms: &[PenaltyTerm],
@@ -27,9 +34,17 @@ pub(super) fn solve_active_set(
     }
     let mut damping = 0.0_f64;
     let (model, curvature) = loop {
-        let mut model = ActiveSet { hessian: &hessian, terms, x: w.to_vec(), slopes: gradient.to_vec(), value };
+        let mut model = ActiveSet {
+            hessian: &hessian,
+            product,
+            terms,
+            x: w.to_vec(),
+            step: vec![0.0; w.len()],
+            slopes: gradient.to_vec(),
+            value,
+        };
         model.minimize();
-        let curvature: f64 = (0..w.len()).map(|j| (model.x[j] - w[j]) * (model.slopes[j] - gradient[j])).sum();
+        let curvature: f64 = (0..w.len()).map(|j| model.step[j] * (model.slopes[j] - gradient[j])).sum();
         if (curvature.is_finite() && curvature >= -VALUE_ROUNDING * value.abs()) || damping >= 1.0 {
             // A damped step says nothing of how far the minimum is.
             break (model, if damping > 0.0 { f64::INFINITY } else { curvature });
@@ -42,6 +57,7 @@ pub(super) fn solve_active_set(
         term: terms[j],
         from: w[j],
         to: model.x[j],
+        step: model.step[j],
         negative_gradient: -model.slopes[j],
         curvature: hessian[(j, j)],
     };
@@ -50,11 +66,20 @@ pub(super) fn solve_active_set(
 
 struct ActiveSet<'a> {
     hessian: &'a DMatrix<f64>,
+    product: Product<'a>,
     terms: &'a [PenaltyTerm],
     x: Vec<f64>,
+    /// `x − w`, with the digits that `x` has no room for.
+    step: Vec<f64>,
     /// The quadratic's gradient at `x`.
     slopes: Vec<f64>,
     value: f64,
+}
+
+/// A direction `z` among the free unknowns, with `H·z` for all unknowns.
+struct Direction {
+    z: Vec<f64>,
+    product: Vec<f64>,
 }
 
 impl Axes for ActiveSet<'_> {
@@ -64,13 +89,13 @@ impl Axes for ActiveSet<'_> {
     }
 
     fn set(&mut self, j: usize, to: f64) {
-        let size = self.x.len();
-        vector::axpy(to - self.x[j], &self.hessian.as_slice()[j * size..][..size], &mut self.slopes);
-        self.x[j] = to;
+        let change = to - std::mem::replace(&mut self.x[j], to);
+        self.step[j] += change;
+        vector::axpy(change, self.column(j), &mut self.slopes);
     }
 }
 
-impl ActiveSet<'_> {
+impl<'a> ActiveSet<'a> {
     fn minimize(&mut self) {
         let mut solved = false;
         for _ in 0..20 + 2 * self.x.len() {
@@ -80,10 +105,6 @@ impl ActiveSet<'_> {
             (0..SWEEPS).take_while(|_| self.sweep()).for_each(drop);
             solved = (0..=self.x.len()).any(|_| self.newton());
         }
-    }
-
-    fn piece(&self, j: usize) -> Option<[f64; 2]> {
-        self.terms[j].piece(self.x[j], 0.0)
     }
 
     /// Returns whether any coordinate changed its piece.
@@ -97,83 +118,143 @@ impl ActiveSet<'_> {
         let entry =
             |a: usize, b: usize| self.hessian[(free[a], free[b])] + if a == b { self.terms[free[a]].l2 } else { 0.0 };
         let factor = Cholesky::new(DMatrix::from_fn(free.len(), free.len(), entry));
-        let mut step = self.negative_gradient(&free);
-        factor.solve(&mut step);
-        if !self.advance(&free, &step, 1.0) {
-            self.slide(&free, step);
+        if !self.solve_strong(&free, &factor) {
             return false;
         }
-        // Along a null direction only the L1 term changes, and it falls until some unknown reaches a kink.
+        let mut curved: Vec<Direction> = Vec::new();
         for &weak in factor.weak() {
-            let mut z = factor.null_vector(weak);
-            let slope = vector::dot(&z, &self.negative_gradient(&free));
-            if slope.abs() > 4.0 * SLOPE_ROUNDING * (self.value.abs() * factor.diagonal()[weak]).sqrt() {
-                z.iter_mut().for_each(|z| *z *= slope.signum());
-                if !self.advance(&free, &z, slope.abs() / (Cholesky::WEAK * factor.diagonal()[weak]).max(1e-200)) {
-                    return false;
-                }
+            let (z, diagonal) = (factor.null_vector(weak), factor.diagonal()[weak]);
+            let slope = self.fall_along(&free, &z);
+            if slope.abs() <= 4.0 * SLOPE_ROUNDING * (self.value.abs() * diagonal).sqrt() {
+                continue;
+            }
+            // Mostly only the L1 term changes along such a direction, and it falls until some unknown reaches a kink.
+            let safe_length = slope / (Cholesky::WEAK * diagonal).max(1e-200);
+            let unblocked = self.room(&free, &z, safe_length).1.is_none();
+            let Some(direction) = unblocked.then(|| self.through_data(&free, &factor, &z, &curved)).flatten() else {
+                if self.advance(&free, &self.by_matrix(&free, z), safe_length) { continue } else { return false }
+            };
+            if self.curvature(&free, &direction, &direction) > ALIASED * diagonal {
+                curved.push(direction);
+                continue;
+            }
+            let to_a_kink = self.fall_along(&free, &direction.z) / (ALIASED * diagonal).max(1e-200);
+            if self.room(&free, &direction.z, to_a_kink).1.is_some() {
+                return self.advance(&free, &direction, to_a_kink);
             }
         }
-        true
+        // The directions are conjugate only to some digits, so a second round takes out what the first has left.
+        curved.is_empty()
+            || (0..2).all(|_| {
+                curved.iter().all(|direction| self.minimize_along(&free, direction))
+                    && self.solve_strong(&free, &factor)
+            })
+    }
+
+    /// Newton's step on the unknowns with a strong pivot. Returns whether it went the whole way.
+    fn solve_strong(&mut self, free: &[usize], factor: &Cholesky) -> bool {
+        let mut step = self.negative_gradient(free);
+        factor.solve(&mut step);
+        let step = self.by_matrix(free, step);
+        self.advance(free, &step, 1.0) || {
+            self.slide(free, step);
+            false
+        }
+    }
+
+    /// A null vector of the matrix, made conjugate to the strong unknowns and to the `earlier` directions.
+    fn through_data(&self, free: &[usize], factor: &Cholesky, z: &[f64], earlier: &[Direction]) -> Option<Direction> {
+        let multiplied = |z: Vec<f64>| {
+            let mut whole = vec![0.0; self.x.len()];
+            free.iter().zip(&z).for_each(|(&j, &z)| whole[j] = z);
+            (self.product)(&whole).map(|product| Direction { z, product })
+        };
+        let rough = multiplied(z.to_vec())?;
+        let mut error: Vec<f64> = free.iter().zip(z).map(|(&j, z)| rough.product[j] + self.terms[j].l2 * z).collect();
+        factor.solve(&mut error);
+        let mut z = z.to_vec();
+        vector::axpy(-1.0, &error, &mut z);
+        for other in earlier {
+            vector::axpy(-self.curvature(free, &rough, other) / self.curvature(free, other, other), &other.z, &mut z);
+        }
+        multiplied(z)
+    }
+
+    fn minimize_along(&mut self, free: &[usize], direction: &Direction) -> bool {
+        let slope = self.fall_along(free, &direction.z);
+        self.advance(free, direction, slope / floored(self.curvature(free, direction, direction), slope, self.value))
+    }
+
+    /// Goes on with a step that was blocked, without the unknowns that have stopped, for as long as that leads down.
+    ///
+    /// Each further unknown that stops on the way saves a factorisation.
+    fn slide(&mut self, free: &[usize], mut step: Direction) {
+        /// Below this share of the diagonal's, what is left of the step's curvature is mostly rounding.
+        const CANCELLED: f64 = 1e-8;
+        for _ in 0..free.len() {
+            for (&j, z) in free.iter().zip(&mut step.z).filter(|(j, z)| **z != 0.0 && self.piece(**j).is_none()) {
+                vector::axpy(-std::mem::take(z), self.column(j), &mut step.product);
+            }
+            let curvature = self.curvature(free, &step, &step);
+            let uncancelled: f64 = free.iter().zip(&step.z).map(|(&j, z)| z * z * self.hessian[(j, j)]).sum();
+            let best = self.fall_along(free, &step.z) / curvature;
+            if !(best > 0.0 && curvature > CANCELLED * uncancelled) || self.advance(free, &step, best.min(1.0)) {
+                return;
+            }
+        }
+    }
+
+    /// Moves by `length·z`, or exactly to the first end of a piece on the way. Returns whether it went the whole way.
+    fn advance(&mut self, free: &[usize], direction: &Direction, length: f64) -> bool {
+        let (length, blocked) = self.room(free, &direction.z, length);
+        for (&j, z) in free.iter().zip(&direction.z) {
+            self.step[j] += length * z;
+            self.x[j] = (self.x[j] + length * z).max(self.terms[j].lower).min(self.terms[j].upper);
+        }
+        if let Some((j, end)) = blocked {
+            self.x[j] = end;
+        }
+        vector::axpy(length, &direction.product, &mut self.slopes);
+        blocked.is_none()
+    }
+
+    /// How much of `length·z` stays within the pieces, and which unknown then stops where.
+    fn room(&self, free: &[usize], z: &[f64], length: f64) -> (f64, Option<(usize, f64)>) {
+        let (sign, mut length, mut blocked) = (length.signum(), length.abs(), None);
+        for (&j, z) in free.iter().zip(z).filter(|(_, z)| **z != 0.0) {
+            let end = self.piece(j).map_or(self.x[j], |piece| piece[usize::from(sign * z > 0.0)]);
+            let distance = (end - self.x[j]) / (sign * z);
+            if distance <= length {
+                (length, blocked) = (distance, Some((j, end)));
+            }
+        }
+        (sign * length, blocked)
+    }
+
+    fn column(&self, j: usize) -> &'a [f64] {
+        &self.hessian.as_slice()[j * self.x.len()..][..self.x.len()]
+    }
+
+    fn piece(&self, j: usize) -> Option<[f64; 2]> {
+        self.terms[j].piece(self.x[j], 0.0)
+    }
+
+    fn by_matrix(&self, free: &[usize], z: Vec<f64>) -> Direction {
+        let mut product = vec![0.0; self.x.len()];
+        free.iter().zip(&z).for_each(|(&j, &z)| vector::axpy(z, self.column(j), &mut product));
+        Direction { z, product }
     }
 
     fn negative_gradient(&self, free: &[usize]) -> Vec<f64> {
         free.iter().map(|&j| -self.slopes[j] - self.terms[j].nearest_subgradient(self.x[j], 0.0)).collect()
     }
 
-    /// Goes on with a step that was blocked, without the unknowns that have stopped, for as long as that leads down.
-    ///
-    /// Each further unknown that stops on the way saves a factorisation.
-    fn slide(&mut self, free: &[usize], mut step: Vec<f64>) {
-        let (size, hessian) = (self.x.len(), self.hessian);
-        let (column, mut product) = (|j: usize| &hessian.as_slice()[j * size..][..size], vec![0.0; size]);
-        free.iter().zip(&step).for_each(|(&j, &step)| vector::axpy(step, column(j), &mut product));
-        for _ in 0..free.len() {
-            for (&j, step) in free.iter().zip(&mut step).filter(|(_, step)| **step != 0.0) {
-                if self.piece(j).is_none() {
-                    vector::axpy(-std::mem::take(step), column(j), &mut product);
-                }
-            }
-            let (mut curvature, mut scale) = (0.0, 0.0);
-            for (&j, step) in free.iter().zip(&step) {
-                curvature += step * (product[j] + self.terms[j].l2 * step);
-                scale += step * step * hessian[(j, j)];
-            }
-            let best = vector::dot(&step, &self.negative_gradient(free)) / curvature;
-            if !(best > 0.0 && curvature > 1e-8 * scale) {
-                return;
-            }
-            let (length, blocked) = self.room(free, &step, best.min(1.0));
-            free.iter().zip(&step).for_each(|(&j, step)| self.x[j] = self.within(j, length * step, blocked));
-            vector::axpy(length, &product, &mut self.slopes);
-            if blocked.is_none() {
-                return;
-            }
-        }
+    fn fall_along(&self, free: &[usize], z: &[f64]) -> f64 {
+        vector::dot(z, &self.negative_gradient(free))
     }
 
-    /// Moves by `length·step`, or to the first end of a piece on the way. Returns whether it went the whole way.
-    fn advance(&mut self, free: &[usize], step: &[f64], length: f64) -> bool {
-        let (length, blocked) = self.room(free, step, length);
-        free.iter().zip(step).for_each(|(&j, step)| self.set(j, self.within(j, length * step, blocked)));
-        blocked.is_none()
-    }
-
-    /// How much of `length·step` stays within the pieces, and which unknown then stops where.
-    fn room(&self, free: &[usize], step: &[f64], mut length: f64) -> (f64, Option<(usize, f64)>) {
-        let mut blocked = None;
-        for (&j, &step) in free.iter().zip(step).filter(|(_, step)| **step != 0.0) {
-            let end = self.piece(j).map_or(self.x[j], |piece| piece[usize::from(step > 0.0)]);
-            if (end - self.x[j]) / step <= length {
-                (length, blocked) = ((end - self.x[j]) / step, Some((j, end)));
-            }
-        }
-        (length, blocked)
-    }
-
-    /// An unknown after a move, which lands exactly on the end that blocked it.
-    fn within(&self, j: usize, change: f64, blocked: Option<(usize, f64)>) -> f64 {
-        let to = blocked.filter(|(first, _)| *first == j).map_or(self.x[j] + change, |(_, end)| end);
-        to.max(self.terms[j].lower).min(self.terms[j].upper)
+    /// `aᵀ(H + l2)b`
+    fn curvature(&self, free: &[usize], a: &Direction, b: &Direction) -> f64 {
+        free.iter().zip(&a.z).zip(&b.z).map(|((&j, a), z)| a * (b.product[j] + self.terms[j].l2 * z)).sum()
     }
 }

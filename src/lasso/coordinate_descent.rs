@@ -1,15 +1,18 @@
 //! Coordinate descent with Anderson's extrapolation (Bertrand and Massias 2021), on a working set's quadratic model.
 //!
 //! A lone intercept follows every move at no cost, which does for sparse columns what centring does for dense ones.
+//! Stiff members can be so nearly equal that single moves would never part them, so each sweep ends by solving their block.
 
 use nalgebra::DMatrix;
 
+use super::active_set::solve_active_set;
 use super::model_step::ModelStep;
-use super::quadratic::Quadratic;
+use super::quadratic::{Member, Quadratic};
 use super::sweep::{Axes, Axis, Swept, sweep};
 use crate::base::Result;
 use crate::certify::{Coordinate, Goal};
 use crate::kernel::{Cholesky, vector};
+use crate::step::stiffest;
 
 /// The sweeps between two extrapolations.
 const WINDOW: usize = 5;
@@ -21,6 +24,8 @@ const FORCING: [f64; 2] = [0.003, 0.1];
 #[derive(Clone)]
 struct Iterate {
     x: Vec<f64>,
+    /// With the digits that `x` has no room for.
+    step: Vec<f64>,
     image: Vec<f64>,
 }
 
@@ -31,6 +36,14 @@ struct Descent<'a> {
     /// The following intercept's move.
     intercept: f64,
     entries_read: usize,
+    stiff: Option<StiffBlock<'a>>,
+}
+
+/// The stiff members and the intercepts: their places, their own model, and its matrix.
+struct StiffBlock<'a> {
+    places: &'a [usize],
+    model: Quadratic<'a>,
+    matrix: DMatrix<f64>,
 }
 
 /// Minimises the model plus the penalty from `w`, as closely as is useful for reaching the goal. `Err` has the
@@ -41,9 +54,13 @@ pub(super) fn coordinate_descent(
     goal: Goal<'_>,
     sweeps: usize,
 ) -> Result<ModelStep, ModelStep> {
-    let at = Iterate { x: w.to_vec(), image: model.zero_image() };
+    let at = Iterate { x: w.to_vec(), step: vec![0.0; w.len()], image: model.zero_image() };
     let mut past = vec![at.clone()];
-    let mut descent = Descent { model, start: w, at, intercept: 0.0, entries_read: 0 };
+    let places = stiff_members(model);
+    let members: Vec<Member<'_>> = places.iter().map(|&j| model.members[j]).collect();
+    let stiff = (!places.is_empty()).then(|| model.with_members(&members, &places));
+    let stiff = stiff.map(|model| StiffBlock { places: &places, matrix: model.matrix(), model });
+    let mut descent = Descent { model, start: w, at, intercept: 0.0, entries_read: 0, stiff };
     let (target, mut first, mut strictness) = (goal.target(model.value), None, 1.0);
     for _ in 0..sweeps {
         let swept = descent.sweep();
@@ -63,7 +80,7 @@ pub(super) fn coordinate_descent(
         }
         past.push(descent.at.clone());
         if past.len() > WINDOW {
-            let jump = descent.extrapolate(&past[..]);
+            let jump = descent.extrapolate(&past);
             if descent.value(&jump) < descent.value(&descent.at) {
                 descent.at = jump;
             }
@@ -71,6 +88,18 @@ pub(super) fn coordinate_descent(
         }
     }
     Err(descent.step())
+}
+
+/// Their places, and then the intercepts'. It is empty if no member is stiff.
+fn stiff_members(model: &Quadratic<'_>) -> Vec<usize> {
+    /// With more, their block would take longer than the rest of a sweep.
+    const MOST: usize = 128;
+    let coefficients = model.members.len() - model.shard.layout().intercepts().len();
+    let mut places = stiffest(&model.diagonal[..coefficients], |j| model.members[j].term.l2, MOST);
+    if !places.is_empty() {
+        places.extend(coefficients..model.members.len());
+    }
+    places
 }
 
 impl Axes for Descent<'_> {
@@ -88,30 +117,65 @@ impl Axes for Descent<'_> {
     #[inline]
     fn set(&mut self, j: usize, to: f64) {
         let change = to - std::mem::replace(&mut self.at.x[j], to);
-        self.model.push(&self.model.members[j], change, &mut self.at.image);
-        let (entry, own) = self.with_intercept(j);
-        self.intercept -= entry * change / own;
+        self.record_move(j, change);
     }
 }
 
 impl Descent<'_> {
+    #[inline]
+    fn record_move(&mut self, j: usize, change: f64) {
+        self.at.step[j] += change;
+        self.model.push(&self.model.members[j], change, &mut self.at.image);
+        let (entry, own) = self.with_intercept(j);
+        self.intercept -= entry * change / own;
+    }
+
+    /// The members that move by themselves: all but a following intercept.
+    fn movers(&self) -> usize {
+        self.model.members.len() - self.model.intercept_entries.len().min(1)
+    }
+
+    /// Returns the gain.
+    fn solve_block(&mut self, block: &StiffBlock<'_>) -> f64 {
+        let axes: Vec<Axis> = block.places.iter().map(|&j| self.axis(j)).collect();
+        let (slopes, x): (Vec<f64>, Vec<f64>) = axes.iter().map(|axis| (axis.slope, axis.x)).unzip();
+        let terms: Vec<_> = axes.iter().map(|axis| axis.term).collect();
+        let step = solve_active_set(
+            block.matrix.clone(),
+            &|z| Some(block.model.times(z)),
+            &slopes,
+            &x,
+            &terms,
+            self.model.value,
+        );
+        let movers = self.movers();
+        for (&j, at) in block.places.iter().zip(&step.coordinates).filter(|(j, _)| **j < movers) {
+            self.at.x[j] = at.to;
+            self.record_move(j, at.step);
+        }
+        step.curvature
+    }
+
     /// The Hessian's entry between a member and a following intercept, and the intercept's own.
     #[inline]
     fn with_intercept(&self, j: usize) -> (f64, f64) {
         self.model.intercept_entries.last().map_or((0.0, 1.0), |&own| (self.model.intercept_entries[j], own))
     }
 
-    /// The move of a following intercept when the other members are at `x`.
-    fn intercept_move(&self, x: &[f64]) -> f64 {
+    /// The move of a following intercept after a step of the other members.
+    fn intercept_move(&self, step: &[f64]) -> f64 {
         let Some((own, entries)) = self.model.intercept_entries.split_last() else { return 0.0 };
-        let coupled: f64 = entries.iter().zip(x.iter().zip(self.start)).map(|(entry, (x, w))| entry * (x - w)).sum();
-        -(self.model.gradient[entries.len()] + coupled) / own
+        -(self.model.gradient[entries.len()] + vector::dot(entries, &step[..entries.len()])) / own
     }
 
     fn sweep(&mut self) -> Swept {
         let model = self.model;
-        self.intercept = self.intercept_move(&self.at.x);
-        let swept = sweep(self, model.members.len() - model.intercept_entries.len().min(1), model.value);
+        self.intercept = self.intercept_move(&self.at.step);
+        let mut swept = sweep(self, self.movers(), model.value);
+        if let Some(block) = self.stiff.take() {
+            swept.gain += self.solve_block(&block);
+            self.stiff = Some(block);
+        }
         model.count(std::mem::take(&mut self.entries_read));
         swept
     }
@@ -121,9 +185,10 @@ impl Descent<'_> {
         let own_part = |j: usize| {
             let (term, x) = (self.model.members[j].term, at.x[j]);
             let allowed = (term.lower..=term.upper).contains(&x);
-            if allowed { self.model.gradient[j] * (x - self.start[j]) + term.value(x) } else { f64::INFINITY }
+            if allowed { self.model.gradient[j] * at.step[j] + term.value(x) } else { f64::INFINITY }
         };
-        let intercept = self.model.intercept_entries.last().map_or(0.0, |own| own * self.intercept_move(&at.x).powi(2));
+        let intercept =
+            self.model.intercept_entries.last().map_or(0.0, |own| own * self.intercept_move(&at.step).powi(2));
         (0..at.x.len()).map(own_part).sum::<f64>() + 0.5 * (self.model.curvature(&at.image) - intercept)
     }
 
@@ -143,24 +208,27 @@ impl Descent<'_> {
                 mix.iter_mut().zip(own).zip(last).for_each(|((mix, own), last)| *mix += share / total * (own - last));
             };
             add(&mut mix.x, &iterate.x, &self.at.x);
+            add(&mut mix.step, &iterate.step, &self.at.step);
             add(&mut mix.image, &iterate.image, &self.at.image);
         }
         mix
     }
 
     fn step(&self) -> ModelStep {
-        let (model, intercept) = (self.model, self.intercept_move(&self.at.x));
+        let (model, intercept) = (self.model, self.intercept_move(&self.at.step));
         let mut step = ModelStep { coordinates: Vec::with_capacity(model.members.len()), curvature: 0.0 };
         for (j, member) in model.members.iter().enumerate() {
             let (from, (entry, _)) = (self.start[j], self.with_intercept(j));
-            let to = self.at.x[j] + if j + 1 == model.intercept_entries.len() { intercept } else { 0.0 };
+            let (to, change) =
+                if j < self.movers() { (self.at.x[j], self.at.step[j]) } else { (from + intercept, intercept) };
             let product = model.product(member, &self.at.image) + entry * intercept;
             let negative_gradient = -(model.gradient[j] + product);
-            step.curvature += (to - from) * product;
+            step.curvature += change * product;
             step.coordinates.push(Coordinate {
                 term: member.term,
                 from,
                 to,
+                step: change,
                 negative_gradient,
                 curvature: model.diagonal[j],
             });

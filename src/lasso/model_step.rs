@@ -14,7 +14,7 @@ pub(crate) struct ModelStep {
 impl ModelStep {
     /// `d`
     pub fn direction(&self) -> Vec<f64> {
-        self.coordinates.iter().map(|at| at.to - at.from).collect()
+        self.coordinates.iter().map(|at| at.step).collect()
     }
 
     /// The gap at the start, if the step is steady.
@@ -22,20 +22,21 @@ impl ModelStep {
         duality_gap(value, self.curvature, f64::INFINITY, &self.coordinates)
     }
 
+    /// The rounding in the objective near the start. It is large where large terms of the scores cancel.
+    pub fn rounding(&self, value: f64) -> f64 {
+        let terms: f64 = self.coordinates.iter().map(|at| at.from.abs() * (at.curvature * value.abs()).sqrt()).sum();
+        VALUE_ROUNDING * value.abs() + f64::EPSILON * terms
+    }
+
     /// What the step would gain if the loss were linear.
     pub fn predicted_decrease(&self, gradient: &[f64]) -> f64 {
-        let gain = |(at, slope): (&Coordinate, &f64)| {
-            at.term.value(at.from) - at.term.value(at.to) - slope * (at.to - at.from)
-        };
+        let gain = |(at, slope): (&Coordinate, &f64)| at.term.value(at.from) - at.term.value(at.to) - slope * at.step;
         self.coordinates.iter().zip(gradient).map(gain).sum()
     }
 
     /// The point after part of the step. The whole step lands exactly on the kinks and bounds.
     pub fn point(&self, length: f64) -> Vec<f64> {
-        self.coordinates
-            .iter()
-            .map(|at| if length == 1.0 { at.to } else { at.from + length * (at.to - at.from) })
-            .collect()
+        self.coordinates.iter().map(|at| if length == 1.0 { at.to } else { at.from + length * at.step }).collect()
     }
 }
 

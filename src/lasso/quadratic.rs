@@ -94,6 +94,36 @@ impl<'a> Quadratic<'a> {
         own - member.column.sum(|row, x| x * couplings[row] * means[row])
     }
 
+    /// `H·z`, through the columns.
+    pub fn times(&self, z: &[f64]) -> Vec<f64> {
+        let mut image = self.zero_image();
+        self.members
+            .iter()
+            .zip(z)
+            .filter(|(_, z)| **z != 0.0)
+            .for_each(|(member, &z)| self.push(member, z, &mut image));
+        self.count(self.members.iter().map(|member| member.column.entries()).sum());
+        self.members.iter().map(|member| self.product(member, &image)).collect()
+    }
+
+    /// The model on some of the members, given by their places.
+    pub fn with_members<'m>(&self, members: &'m [Member<'m>], places: &[usize]) -> Quadratic<'m>
+    where
+        'a: 'm,
+    {
+        let select = |values: &[f64]| places.iter().filter_map(|&j| values.get(j).copied()).collect();
+        Quadratic {
+            members,
+            gradient: select(&self.gradient),
+            diagonal: select(&self.diagonal),
+            intercept_entries: select(&self.intercept_entries),
+            slopes: Vec::new(),
+            hessians: self.hessians.clone(),
+            weights: self.weights.clone(),
+            ..*self
+        }
+    }
+
     /// `dᵀHd`
     pub fn curvature(&self, image: &[f64]) -> f64 {
         let (own, means) = image.split_at(self.weights.len());

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use super::model_step::{ModelStep, VALUE_ROUNDING};
+use super::model_step::ModelStep;
 use super::quadratic::{Member, Quadratic};
 use super::set_solver::SetSolver;
 use crate::base::{Method, Result};
@@ -90,7 +90,7 @@ impl<'a> Restricted<'a> {
             Ok(ControlFlow::Continue((step.predicted_decrease(&model.gradient), step, changes)))
         };
         let search = |here: &SetPoint, (predicted, step, changes): (f64, ModelStep, Vec<f64>)| {
-            backtrack(here.value, predicted, VALUE_ROUNDING * here.value.abs(), HALVE, |length| {
+            backtrack(here.value, predicted, step.rounding(here.value), HALVE, |length| {
                 let mut scores = here.scores.clone();
                 vector::axpy(length, &changes, &mut scores);
                 let point = self.point(step.point(length), scores);

@@ -51,7 +51,10 @@ impl SetSolver {
             }
         }
         let terms: Vec<_> = model.members.iter().map(|member| member.term).collect();
-        (solve_active_set(model.matrix(), &model.gradient, w, &terms, model.value), Method::ActiveSet)
+        (
+            solve_active_set(model.matrix(), &|z| Some(model.times(z)), &model.gradient, w, &terms, model.value),
+            Method::ActiveSet,
+        )
     }
 }
 

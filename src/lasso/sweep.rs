@@ -41,6 +41,10 @@ pub(super) fn sweep(model: &mut impl Axes, count: usize, value: f64) -> Swept {
         let violation = term.pseudo_gradient(x, slope).abs();
         if violation * violation > SLOPE_ROUNDING * SLOPE_ROUNDING * diagonal * value.abs() {
             let to = term.minimizer(x, slope, curvature);
+            if to == x {
+                // The move is below the last digit of `x`.
+                continue;
+            }
             model.set(j, to);
             let unit = if term.l1 > 0.0 { term.l1 } else { ((diagonal + term.l2) * value).sqrt() };
             swept.violation = swept.violation.max(violation / unit);

@@ -1,7 +1,9 @@
 //! Proximal Newton's step on all the unknowns at once, with the Hessian as a matrix.
 
+use std::sync::OnceLock;
+
 use super::active_set::solve_active_set;
-use super::model_step::{ModelStep, VALUE_ROUNDING};
+use super::model_step::ModelStep;
 use crate::base::Result;
 use crate::certify::{Curvature, Evidence, Excess, Findings, Goal, Prediction, duality_gap};
 use crate::kernel::{Precision, vector};
@@ -31,7 +33,13 @@ impl ProximalStep {
         let terms: Vec<_> = (0..w.len()).map(|unknown| function.penalty.term(unknown)).collect();
         let mut gradient = here.gradient.as_slice().to_vec();
         function.penalty.add_ridge(-1.0, w, &mut gradient);
-        let step = solve_active_set(hessian, &gradient, w, &terms, here.value);
+        let failure = OnceLock::new();
+        let product = |z: &[f64]| {
+            let rows = rows.filter(|_| failure.get().is_none())?;
+            rows.hessian_product(w, z).map_err(|error| failure.set(error)).ok()
+        };
+        let step = solve_active_set(hessian, &product, &gradient, w, &terms, here.value);
+        failure.into_inner().map_or(Ok(()), Err)?;
 
         let mut findings = Findings::default();
         if goal.is_near(step.curvature, here.value) {
@@ -51,7 +59,7 @@ impl ProximalStep {
 
     /// A lower point along the step.
     pub fn search(&self, function: &Composite<'_>, here: &Point) -> Result<Option<Point>> {
-        backtrack(here.value, self.predicted, VALUE_ROUNDING * here.value.abs(), HALVE, |length| {
+        backtrack(here.value, self.predicted, self.step.rounding(here.value), HALVE, |length| {
             let point = function.point(self.step.point(length).into())?;
             Ok((if point.is_finite() { point.value } else { f64::INFINITY }, point))
         })

@@ -8,24 +8,27 @@ use crate::penalty::Penalty;
 
 /// A column is stiff if its curvature is this many times both its ridge and the median column's, as a Unix time's or a
 /// price's is beside words. Below that, conjugate gradients still reach the residual that a proof needs.
-pub(crate) const STIFF: f64 = 1e6;
+const STIFF: f64 = 1e6;
 
 /// The most unknowns of stiff columns that are solved exactly in every step.
 const STIFF_UNKNOWNS: usize = 1024;
 
-/// The stiffest features, in rising order. `curvatures` has each column's entry on the Hessian's diagonal.
-pub(crate) fn stiff_columns(curvatures: &[f64], penalty: &Penalty) -> Vec<usize> {
-    let curvatures = &curvatures[..penalty.layout.features];
-    let mut stiff: Vec<usize> =
-        (0..curvatures.len()).filter(|&j| curvatures[j] > STIFF * penalty.column(j).l2).collect();
+/// The places of the `most` stiffest of some entries of the Hessian's diagonal, in rising order.
+pub(crate) fn stiffest(curvatures: &[f64], ridge: impl Fn(usize) -> f64, most: usize) -> Vec<usize> {
+    let mut stiff: Vec<usize> = (0..curvatures.len()).filter(|&j| curvatures[j] > STIFF * ridge(j)).collect();
     if !stiff.is_empty() {
         let median = *curvatures.to_vec().select_nth_unstable_by((curvatures.len() - 1) / 2, f64::total_cmp).1;
         stiff.retain(|&j| curvatures[j] > STIFF * median);
     }
     stiff.sort_by(|&a, &b| curvatures[b].total_cmp(&curvatures[a]));
-    stiff.truncate(STIFF_UNKNOWNS / penalty.layout.outputs);
+    stiff.truncate(most);
     stiff.sort_unstable();
     stiff
+}
+
+/// The stiff features, from each column's curvature.
+pub(super) fn stiff_columns(curvatures: &[f64], penalty: &Penalty) -> Vec<usize> {
+    stiffest(&curvatures[..penalty.layout.features], |j| penalty.column(j).l2, STIFF_UNKNOWNS / penalty.layout.outputs)
 }
 
 /// Some stiff features, and every column without a ridge, in rising order. `None` if no Hessian can hold them.

@@ -22,7 +22,7 @@ pub(crate) use composite::{Composite, Point, Smooth, axpy, dot};
 pub(crate) use conjugate_gradients::ConjugateGradients;
 pub(crate) use damped_newton::damped_newton;
 pub(crate) use exact_block::ExactBlock;
-pub(crate) use heavy::heavy_columns;
+pub(crate) use heavy::{heavy_columns, stiffest};
 pub(crate) use hessian_factor::HessianFactor;
 pub(crate) use kronecker::Kronecker;
 pub(crate) use lazy_sgd::LazyIterate;
