@@ -10,13 +10,13 @@ use crate::step::LOOSE;
 ///
 /// | problem | method |
 /// |---|---|
-/// | L1 or bounds | [`ProximalNewton`] |
-/// | few rows and features | [`Newton`] |
-/// | many rows | a start from a sample, then L-BFGS preconditioned by a sampled Hessian |
+/// | L1 or bounds | [`ProximalNewton`](crate::ProximalNewton), on working sets if there are many features |
+/// | up to some thousands of unknowns | L-BFGS, preconditioned by the Hessian of a sample of the rows |
 /// | softmax with many unknowns | the same, with one matrix for all classes |
 /// | very many features | dual coordinate ascent if the rows are sparse, then [`NewtonCg`](crate::NewtonCg) |
 ///
-/// Whenever a quick method falters, exact Newton steps take over, if the Hessian fits in memory.
+/// Exact [`Newton`](crate::Newton) steps take over where they are cheap, or a quick method falters.
+/// [`Report::methods`](crate::Report::methods) says what ran.
 ///
 /// ```
 /// use logitron::{Auto, LogisticRegression};

@@ -8,7 +8,7 @@ use crate::step::LOOSE;
 
 /// Damped Newton: `w ← w − t·H⁻¹∇F`, with `t = 1` whenever that is good enough.
 ///
-/// It is the most robust method and proves its gap, but each step forms and factorises the whole Hessian.
+/// It is the most robust method, but each step forms and factorises the whole Hessian.
 ///
 /// ```
 /// use logitron::{LogisticRegression, Newton};

@@ -6,7 +6,8 @@ use crate::problem::{Capability, Optimizer, Problem, steps_setter};
 
 /// Truncated Newton: `H·d = −∇F` is solved roughly by conjugate gradients, from products with the Hessian.
 ///
-/// It needs memory for a few vectors only, so it suits problems with very many features.
+/// It suits problems with very many features. It forms the Hessian only of the columns that a ridge holds hardly or not at
+/// all, which the proof of its gap needs.
 ///
 /// ```
 /// use logitron::{LogisticRegression, NewtonCg};
