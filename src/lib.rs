@@ -59,6 +59,8 @@ mod penalty;
 mod persist;
 mod problem;
 mod risk;
+#[cfg(test)]
+mod route_tests;
 mod select;
 mod step;
 mod stream;

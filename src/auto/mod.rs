@@ -9,6 +9,8 @@ mod subsampled_lbfgs;
 
 pub(crate) use lasso::{run_proximal_newton, run_working_sets};
 pub(crate) use newton::{run_newton, run_newton_cg};
+#[cfg(test)]
+pub(crate) use plan::Plan;
 pub(crate) use route::Route;
 pub(crate) use sdca::run_sdca;
 pub(crate) use subsampled_lbfgs::run_subsampled_lbfgs;

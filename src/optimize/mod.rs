@@ -9,6 +9,8 @@ mod proximal_newton;
 mod sgd;
 
 pub use auto::Auto;
+#[cfg(test)]
+pub(crate) use auto::follow;
 pub use gradient_descent::GradientDescent;
 pub use lbfgs::Lbfgs;
 pub use newton::Newton;

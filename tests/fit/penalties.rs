@@ -90,11 +90,8 @@ fn check_gap<F: Loss + Default>(sample: &Sample, learner: LinearClassifier<F>, [
     let model = learner.l1(l1).l2(l2).tolerance(tolerance).fit_with(&sample.data()).unwrap();
     let (gap, truth) =
         (model.report().gap().unwrap(), 1.0 - sample.objective(&best, l1, l2) / sample.objective(&model, l1, l2));
-    assert!(gap.value() <= tolerance);
-    assert!(
-        gap.value() + 1e-14 >= if gap.is_proved() { truth } else { truth / 10.0 },
-        "the gap is {truth:e}, not {gap}"
-    );
+    assert!(gap.is_proved() && gap.value() <= tolerance, "{gap}");
+    assert!(truth <= gap.value() + 1e-14, "the gap is {truth:e}, not {gap}");
 }
 
 proptest! {
@@ -110,7 +107,7 @@ proptest! {
     }
 
     #[test]
-    fn a_proved_gap_is_never_below_the_true_one_nor_an_estimate_below_a_tenth(
+    fn the_gap_is_proved_and_never_below_the_true_one(
         seed: u64, rows in prop_oneof![100..300_usize, 5000..9000_usize], columns in 1..30_usize, classes in 2..4_usize,
         method in 0..6_usize, digits in 2..9,
     ) {
