@@ -119,7 +119,8 @@ impl Case {
         /// A start and an end near 3e8 cancel in each score, and leave it this uncertain.
         const ROUNDING: [f64; 2] = [1e-13, 2e-9];
         let tolerance = 10_f64.powf(-2.0 - 6.0 * random.unit());
-        let sparse = forced.1 == Some(SetSolver::Owlqn) || self.x.nrows() > 1000 || random.below(2) == 0;
+        let needs_sparse = forced.0 == Route::Sdca || forced.1 == Some(SetSolver::Owlqn);
+        let sparse = needs_sparse || self.x.nrows() > 1000 || random.below(2) == 0;
         let what = format!(
             "{forced:?} on {:?} of {}, stiff {}, sparse {sparse}, l1 {:e}, l2 {:e}, factors {}, tolerance {tolerance:e}",
             self.x.shape(),
@@ -165,16 +166,22 @@ fn check_every_route<F: Loss + Copy>(seed: u64, loss: F, classes: usize, formula
     let (mut random, mut last_methods) = (Random::new(seed), BTreeSet::new());
     for (size, stiff) in [[300, 120], [12_000, 16]].into_iter().flat_map(|size| [(size, false), (size, true)]) {
         let mut case = Case::draw(&mut random, [size[0], size[1], classes], stiff);
-        let one_free =
+        let one_free: Vec<f64> =
             (0..size[1]).map(|j| if j == 0 { 0.0 } else { 1.0 + f64::from(j % 3 == 0 && j + 2 < size[1]) }).collect();
         let ridge = 10_f64.powf(-1.5 - random.unit());
-        for (l1, l2, factors) in
-            [(0.0, ridge, None), (0.0, 1e-3 * ridge, Some(one_free)), (2e-3, 0.0, None), (1e-3, ridge, None)]
-        {
+        for (l1, l2, factors) in [
+            (0.0, ridge, None),
+            (0.0, 1e-3 * ridge, Some(one_free.clone())),
+            (2e-3, 0.0, None),
+            (3e-3, 0.0, Some(one_free)),
+            (1e-3, ridge, None),
+        ] {
             (case.l1, case.l2, case.factors) = (l1, l2, factors);
             let optimum = case.optimum(loss, formula);
-            // SDCA is written for a ridge without factors.
-            let applies = |forced: &&Forced| forced.0 != Route::Sdca || case.factors.is_none();
+            // SDCA and OWL-QN are written for a penalty on every column.
+            let applies = |forced: &&Forced| {
+                case.factors.is_none() || (forced.0 != Route::Sdca && forced.1 != Some(SetSolver::Owlqn))
+            };
             for &forced in (if l1 > 0.0 { &kinked } else { &smooth }).iter().filter(applies) {
                 last_methods.insert(case.check(loss, formula, optimum, forced, &mut random));
             }

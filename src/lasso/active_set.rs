@@ -8,6 +8,9 @@ use crate::certify::Coordinate;
 use crate::kernel::{Cholesky, vector};
 use crate::penalty::PenaltyTerm;
 
+/// The most members whose Hessian is formed: 72 MB, and half a second to factorise.
+pub(super) const LARGEST_MATRIX: usize = 3000;
+
 /// The sweeps in a row that may change pieces before a Newton step is tried. Together they cost less than it does.
 const SWEEPS: usize = 8;
 

@@ -2,15 +2,16 @@
 //!
 //! A lone intercept follows every move at no cost, which does for sparse columns what centring does for dense ones.
 //! Stiff members can be so nearly equal that single moves would never part them, so each sweep ends by solving their block.
+//! A proof needs the slopes of unpenalised members to vanish, so the last step solves them with it.
 
 use nalgebra::DMatrix;
 
-use super::active_set::solve_active_set;
+use super::active_set::{LARGEST_MATRIX, solve_active_set};
 use super::model_step::ModelStep;
-use super::quadratic::{Member, Quadratic};
+use super::quadratic::Quadratic;
 use super::sweep::{Axes, Axis, Swept, sweep};
 use crate::base::Result;
-use crate::certify::{Coordinate, Goal};
+use crate::certify::{Coordinate, Evidence, Goal};
 use crate::kernel::{Cholesky, vector};
 use crate::step::stiffest;
 
@@ -36,14 +37,20 @@ struct Descent<'a> {
     /// The following intercept's move.
     intercept: f64,
     entries_read: usize,
-    stiff: Option<StiffBlock<'a>>,
 }
 
-/// The stiff members and the intercepts: their places, their own model, and its matrix.
-struct StiffBlock<'a> {
-    places: &'a [usize],
+/// Some members and the intercepts, which are solved together: their places, their own model, and its matrix.
+struct MemberBlock<'a> {
+    places: Vec<usize>,
     model: Quadratic<'a>,
     matrix: DMatrix<f64>,
+}
+
+impl<'a> MemberBlock<'a> {
+    fn new(whole: &Quadratic<'a>, places: Vec<usize>) -> Self {
+        let model = whole.select(&places);
+        Self { places, matrix: model.matrix(), model }
+    }
 }
 
 /// Minimises the model plus the penalty from `w`, as closely as is useful for reaching the goal. `Err` has the
@@ -56,14 +63,12 @@ pub(super) fn coordinate_descent(
 ) -> Result<ModelStep, ModelStep> {
     let at = Iterate { x: w.to_vec(), step: vec![0.0; w.len()], image: model.zero_image() };
     let mut past = vec![at.clone()];
-    let places = stiff_members(model);
-    let members: Vec<Member<'_>> = places.iter().map(|&j| model.members[j]).collect();
-    let stiff = (!places.is_empty()).then(|| model.with_members(&members, &places));
-    let stiff = stiff.map(|model| StiffBlock { places: &places, matrix: model.matrix(), model });
-    let mut descent = Descent { model, start: w, at, intercept: 0.0, entries_read: 0, stiff };
+    let stiff = stiff_members(model);
+    let stiff_block = (!stiff.is_empty()).then(|| MemberBlock::new(model, stiff.clone()));
+    let mut descent = Descent { model, start: w, at, intercept: 0.0, entries_read: 0 };
     let (target, mut first, mut strictness) = (goal.target(model.value), None, 1.0);
     for _ in 0..sweeps {
-        let swept = descent.sweep();
+        let swept = descent.sweep(stiff_block.as_ref());
         if goal.is_interrupted(model.value) {
             return Ok(descent.step());
         }
@@ -72,7 +77,7 @@ pub(super) fn coordinate_descent(
         let forcing = if is_last_step { 0.0 } else { first.violation.clamp(FORCING[0], FORCING[1]) };
         // The relative gap that is left after this step is of the order of the violation left now.
         if swept.violation <= strictness * (0.5 * target / model.value).max(forcing * first.violation) {
-            let step = descent.step();
+            let step = descent.provable_step(&stiff, target);
             if !is_last_step || step.gap(model.value).value <= target || strictness < 0.1 {
                 return Ok(step);
             }
@@ -136,7 +141,7 @@ impl Descent<'_> {
     }
 
     /// Returns the gain.
-    fn solve_block(&mut self, block: &StiffBlock<'_>) -> f64 {
+    fn solve_block(&mut self, block: &MemberBlock<'_>) -> f64 {
         let axes: Vec<Axis> = block.places.iter().map(|&j| self.axis(j)).collect();
         let (slopes, x): (Vec<f64>, Vec<f64>) = axes.iter().map(|axis| (axis.slope, axis.x)).unzip();
         let terms: Vec<_> = axes.iter().map(|axis| axis.term).collect();
@@ -168,14 +173,11 @@ impl Descent<'_> {
         -(self.model.gradient[entries.len()] + vector::dot(entries, &step[..entries.len()])) / own
     }
 
-    fn sweep(&mut self) -> Swept {
+    fn sweep(&mut self, stiff: Option<&MemberBlock<'_>>) -> Swept {
         let model = self.model;
         self.intercept = self.intercept_move(&self.at.step);
         let mut swept = sweep(self, self.movers(), model.value);
-        if let Some(block) = self.stiff.take() {
-            swept.gain += self.solve_block(&block);
-            self.stiff = Some(block);
-        }
+        swept.gain += stiff.map_or(0.0, |block| self.solve_block(block));
         model.count(std::mem::take(&mut self.entries_read));
         swept
     }
@@ -212,6 +214,20 @@ impl Descent<'_> {
             add(&mut mix.image, &iterate.image, &self.at.image);
         }
         mix
+    }
+
+    /// The step so far. If it is small enough to end the fit, it is first made exact on the heavy members.
+    fn provable_step(&mut self, stiff: &[usize], target: f64) -> ModelStep {
+        let (model, step) = (self.model, self.step());
+        if step.curvature > target || step.gap(model.value).evidence == Evidence::Proof {
+            return step;
+        }
+        let is_heavy = |j: &usize| model.members[*j].term.is_unpenalised() || stiff.contains(j);
+        let heavy: Vec<usize> = (0..model.members.len()).filter(is_heavy).collect();
+        if heavy.len() <= LARGEST_MATRIX {
+            self.solve_block(&MemberBlock::new(model, heavy));
+        }
+        self.step()
     }
 
     fn step(&self) -> ModelStep {

@@ -7,9 +7,9 @@ use std::ops::Range;
 
 use nalgebra::DVector;
 
+use super::active_set::LARGEST_MATRIX;
 use super::centred_jacobi::CentredJacobi;
 use super::model_step::VALUE_ROUNDING;
-use super::set_solver::LARGEST_MATRIX;
 use crate::base::Result;
 use crate::certify::{DualPoint, Goal};
 use crate::penalty::{Penalty, PenaltyTerm};

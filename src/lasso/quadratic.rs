@@ -20,7 +20,7 @@ pub(super) struct Member<'a> {
 /// `gᵀd + ½·dᵀXᵀ(D − uuᵀ)Xd`, with the `u` of [`RowHessians`].
 pub(super) struct Quadratic<'a> {
     pub shard: &'a Shard<'a>,
-    pub members: &'a [Member<'a>],
+    pub members: Vec<Member<'a>>,
     pub gradient: Vec<f64>,
     pub diagonal: Vec<f64>,
     /// Each member's entry of the Hessian with a lone intercept, which is the last. Empty if there is none.
@@ -34,7 +34,7 @@ pub(super) struct Quadratic<'a> {
 }
 
 impl<'a> Quadratic<'a> {
-    pub fn new(shard: &'a Shard<'a>, members: &'a [Member<'a>], loss: Derivatives, value: f64) -> Self {
+    pub fn new(shard: &'a Shard<'a>, members: &[Member<'a>], loss: Derivatives, value: f64) -> Self {
         let Derivatives { mut slopes, mut hessians, .. } = loss;
         shard.weigh(0..shard.rows(), &mut slopes);
         shard.weigh_hessians(0..shard.rows(), &mut hessians);
@@ -53,7 +53,7 @@ impl<'a> Quadratic<'a> {
         }
         let mut weights = hessians.diagonal.clone();
         weights.iter_mut().zip(&hessians.couplings).for_each(|(h, u)| *h += u * u);
-        Self { shard, members, gradient, diagonal, intercept_entries, value, slopes, hessians, weights }
+        Self { shard, members: members.to_vec(), gradient, diagonal, intercept_entries, value, slopes, hessians, weights }
     }
 
     /// The slopes that the model predicts after the scores have changed.
@@ -107,13 +107,10 @@ impl<'a> Quadratic<'a> {
     }
 
     /// The model on some of the members, given by their places.
-    pub fn with_members<'m>(&self, members: &'m [Member<'m>], places: &[usize]) -> Quadratic<'m>
-    where
-        'a: 'm,
-    {
+    pub fn select(&self, places: &[usize]) -> Self {
         let select = |values: &[f64]| places.iter().filter_map(|&j| values.get(j).copied()).collect();
-        Quadratic {
-            members,
+        Self {
+            members: places.iter().map(|&j| self.members[j]).collect(),
             gradient: select(&self.gradient),
             diagonal: select(&self.diagonal),
             intercept_entries: select(&self.intercept_entries),

@@ -1,6 +1,6 @@
 //! The choice of solver on a working set.
 
-use super::active_set::solve_active_set;
+use super::active_set::{LARGEST_MATRIX, solve_active_set};
 use super::coordinate_descent::coordinate_descent;
 use super::model_step::ModelStep;
 use super::quadratic::Quadratic;
@@ -9,9 +9,6 @@ use crate::certify::Goal;
 use crate::loss::Family;
 use crate::penalty::Penalty;
 use crate::risk::{Outline, Shape};
-
-/// The most members whose Hessian is formed: 72 MB, and half a second to factorise.
-pub(super) const LARGEST_MATRIX: usize = 3000;
 
 /// With this few members, the matrix costs no more than some sweeps.
 const SMALL_MATRIX: usize = 64;

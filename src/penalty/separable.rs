@@ -61,7 +61,7 @@ impl Penalty {
     /// Whether a feature's coefficients can fall, and whether they can rise, without limit and at no cost.
     pub fn freedom(&self, column: usize) -> [bool; 2] {
         let term = self.column(column);
-        [term.lower, term.upper].map(|bound| bound.is_infinite() && term.l1 == 0.0 && term.l2 == 0.0)
+        [term.lower, term.upper].map(|bound| bound.is_infinite() && term.is_unpenalised())
     }
 
     pub fn leaves_any_free(&self) -> bool {

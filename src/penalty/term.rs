@@ -36,6 +36,10 @@ impl PenaltyTerm {
         self.l1 * w.abs() + 0.5 * self.l2 * w * w
     }
 
+    pub(crate) fn is_unpenalised(self) -> bool {
+        self.l1 == 0.0 && self.l2 == 0.0
+    }
+
     pub(crate) fn is_smooth(self) -> bool {
         self.l1 == 0.0 && self.lower == f64::NEG_INFINITY && self.upper == f64::INFINITY
     }

@@ -49,7 +49,9 @@ fn every_method_reaches_the_optimum_with_the_same_bits_on_any_number_of_threads(
         let learner = learner.l1(l1).l2(l2);
         let [one, three, eight] = [1, 3, 8].map(|threads| {
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-            pool.install(|| sample.fit::<f64, F>(&learner, layout).unwrap())
+            pool.install(|| {
+                sample.fit::<f64, F>(&learner, layout).unwrap_or_else(|error| panic!("{:?}: {error}", sample.x.shape()))
+            })
         });
         assert_optimal(&sample, &one, None, &uniform(&sample, l1, l2), 1e-5);
         assert!(
