@@ -3,9 +3,9 @@
 use std::ops::ControlFlow;
 
 use crate::base::{Method, Result, Termination, limits};
-use crate::certify::{ExactNewton, Step, truncated_newton};
+use crate::certify::{Curvature, ExactNewton, Step, truncated_newton};
 use crate::monitor::Monitor;
-use crate::step::{Composite, LOOSE, Point, damped_newton, wolfe};
+use crate::step::{Composite, LOOSE, Point, damped_newton, level_step, wolfe};
 
 /// Newton-CG gives way to exact steps once it has cost as much as this many of them.
 const EXACT_STEPS: f64 = 4.0;
@@ -23,11 +23,15 @@ fn iterate(
 ) -> Result<Termination> {
     let judged = |here: &mut Point| {
         let Step { direction, findings } = step(monitor, here)?;
+        let fading = findings.curvature != Curvature::Holds;
         let end = monitor.conclude(function, &here.w, here.value, findings)?;
-        Ok(end.map_or(ControlFlow::Continue(direction), ControlFlow::Break))
+        Ok(end.map_or(ControlFlow::Continue((direction, fading)), ControlFlow::Break))
     };
-    let end = damped_newton(here, judged, |here, direction| wolfe(function, here, &direction, flatness))?;
-    Ok(end.unwrap_or(Termination::Stalled))
+    let search = |here: &Point, (direction, fading)| match wolfe(function, here, &direction, flatness)? {
+        None if fading => level_step(function, here, &direction),
+        lower => Ok(lower),
+    };
+    Ok(damped_newton(here, judged, search)?.unwrap_or(Termination::Stalled))
 }
 
 pub(crate) fn run_newton(

@@ -64,6 +64,16 @@ pub(crate) fn wolfe(
     Ok(best)
 }
 
+/// The full step, unless it raises the value by more than the last digits.
+///
+/// A row with a huge value has to be taken on to its optimum before a step is steady, long after the value and even the
+/// slope have stopped showing any gain.
+pub(crate) fn level_step(function: &Composite<'_>, here: &Point, direction: &DVector<f64>) -> Result<Option<Point>> {
+    const LAST_DIGITS: f64 = 1e-14;
+    let point = function.point(&here.w + direction)?;
+    Ok((point.is_finite() && point.value <= here.value + LAST_DIGITS * here.value.abs()).then_some(point))
+}
+
 /// The next length within a bracket, kept away from its ends.
 fn between(short: Trial, long: Trial) -> f64 {
     let width = long.length - short.length;
