@@ -86,6 +86,10 @@ impl<'a> WorkingSet<'a> {
                 Some(round) => return Ok(round),
                 None => (self.solver, self.owlqn) = (SetSolver::CoordinateDescent, None),
             }
+            // The restricted problem takes `w` to be zero outside the set, and OWL-QN's copy may have held more than that.
+            self.set.extend(vector::non_zeros(&w[..penalty.layout.coefficients()]));
+            self.set.sort_unstable();
+            self.set.dedup();
         }
         self.fetch(shard, penalty, w);
         let restricted = Restricted::new(shard, &self.columns, penalty, &self.set);
