@@ -23,10 +23,12 @@ const F32_GRADIENT_ROUNDING: f64 = 1e-6;
 /// `Σ vⱼ²/(2·l2ⱼ)` over the light columns.
 pub(super) fn ridge_gap(penalty: &Penalty, heavy: &[usize], mut v: DVector<f64>) -> f64 {
     heavy.iter().for_each(|&column| v.as_mut_slice()[penalty.layout.span(column)].fill(0.0));
+    // Dividing first keeps a tiny `v` under a tiny ridge from underflowing to a gap of zero.
     if penalty.factors.is_none() && penalty.l2 > 0.0 {
-        return 0.5 * dot(&v, &v) / penalty.l2;
+        v *= penalty.l2.sqrt().recip();
+        return 0.5 * dot(&v, &v);
     }
-    v.iter().enumerate().filter(|(_, v)| **v != 0.0).map(|(unknown, v)| 0.5 * v * v / penalty.term(unknown).l2).sum()
+    v.iter().enumerate().filter(|(_, v)| **v != 0.0).map(|(unknown, v)| 0.5 * v * (v / penalty.term(unknown).l2)).sum()
 }
 
 /// Corrects a step until it is exact on the heavy block, and measures the gap with it.

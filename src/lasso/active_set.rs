@@ -32,6 +32,7 @@ pub(super) fn solve_active_set(
     terms: &[PenaltyTerm],
     value: f64,
 ) -> ModelStep {
+    let true_diagonal = hessian.diagonal();
     for (j, &slope) in gradient.iter().enumerate() {
         hessian[(j, j)] = floored(hessian[(j, j)], slope, value);
     }
@@ -61,7 +62,8 @@ pub(super) fn solve_active_set(
         from: w[j],
         to: model.x[j],
         step: model.step[j],
-        negative_gradient: -model.slopes[j],
+        // What was added to the diagonal is no part of the dual point.
+        negative_gradient: (hessian[(j, j)] - true_diagonal[j]) * model.step[j] - model.slopes[j],
         curvature: hessian[(j, j)],
     };
     ModelStep { coordinates: (0..w.len()).map(coordinate).collect(), curvature }

@@ -22,6 +22,7 @@ pub(super) struct Quadratic<'a> {
     pub shard: &'a Shard<'a>,
     pub members: Vec<Member<'a>>,
     pub gradient: Vec<f64>,
+    /// The Hessian's, [`floored`].
     pub diagonal: Vec<f64>,
     /// Each member's entry of the Hessian with a lone intercept, which is the last. Empty if there is none.
     pub intercept_entries: Vec<f64>,
@@ -138,22 +139,16 @@ impl<'a> Quadratic<'a> {
         const BLOCKED: usize = 32;
         let size = self.members.len();
         self.count(self.members.iter().map(|member| member.column.entries()).sum::<usize>() * size.min(8) / 4);
-        let mut matrix = if self.shard.shape().sparse || size <= BLOCKED {
-            self.matrix_by_columns()
-        } else {
-            self.matrix_by_blocks()
-        };
-        matrix.set_diagonal(&self.diagonal.clone().into());
-        matrix
+        if self.shard.shape().sparse || size <= BLOCKED { self.matrix_by_columns() } else { self.matrix_by_blocks() }
     }
 
     fn matrix_by_columns(&self) -> DMatrix<f64> {
         let (mut image, mut matrix) = (self.zero_image(), DMatrix::zeros(self.members.len(), self.members.len()));
-        for (j, member) in self.members.iter().enumerate().skip(1) {
+        for (j, member) in self.members.iter().enumerate() {
             image.fill(0.0);
             // Within one class, `D − u²` would cancel where the class is nearly certain.
             self.push_weighted(member, 1.0, &self.hessians.diagonal, &mut image);
-            for (i, other) in self.members[..j].iter().enumerate() {
+            for (i, other) in self.members[..=j].iter().enumerate() {
                 let entry = if other.plane == member.plane {
                     other.column.dot(&image[other.plane..])
                 } else {

@@ -84,6 +84,7 @@ impl PenaltyTerm {
         let best = if beyond == 0.0 { 0.0 } else { beyond / self.l2 }.max(self.lower).min(self.upper);
         // The caller's scaling has brought an infinite case to within rounding of `l1`.
         let best = if best.is_finite() { best } else { w };
-        (self.l1 * (w.abs() - best.abs()) + (0.5 * self.l2 * (w + best) - c) * (w - best)).max(0.0)
+        let gap = self.l1 * (w.abs() - best.abs()) + (0.5 * self.l2 * (w + best) - c) * (w - best);
+        if gap.is_finite() { gap.max(0.0) } else { f64::INFINITY }
     }
 }
