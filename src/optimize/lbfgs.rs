@@ -47,7 +47,8 @@ impl Lbfgs {
             for _ in 0..steps {
                 let direction = lbfgs.direction(here);
                 let near = here.decrement(&direction) <= problem.target(here.value);
-                let findings = if near { problem.audit_if_due(|| here.clone())? } else { Findings::default() };
+                let findings =
+                    if near && problem.is_audit_due() { problem.audit(here.clone())? } else { Findings::default() };
                 if let Some(end) = problem.monitor.conclude(&problem.function, &here.w, here.value, findings)? {
                     return Ok(end);
                 }

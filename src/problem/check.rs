@@ -33,11 +33,12 @@ impl Problem<'_> {
             return Err(diverged(value));
         }
         let slow = history.last().is_some_and(|last| (last.objective - value).abs() <= self.target(value));
-        let findings = if slow {
-            self.audit_if_due(|| Point { w: w.clone(), value, gradient: gradient.clone() })?
-        } else {
-            Findings::default()
-        };
+        if !(slow && self.is_audit_due()) {
+            return self.monitor.record(&self.function, w, value, Findings::default());
+        }
+        // A proof must not rest on the caller's word: the gradient may be that of a look-ahead point.
+        let here = self.function.finite_point(w.clone())?;
+        let (value, findings) = (here.value, self.audit(here)?);
         self.monitor.record(&self.function, w, value, findings)
     }
 
@@ -47,17 +48,17 @@ impl Problem<'_> {
     }
 
     /// Audits ever more seldom, so that a slow method spends its time on steps, and overshoots by an eighth at most.
-    pub(crate) fn audit_if_due(&mut self, here: impl FnOnce() -> Point) -> Result<Findings> {
+    pub(crate) fn is_audit_due(&mut self) -> bool {
         let iterations = self.monitor.iterations();
-        if iterations < self.monitor.next_audit {
-            return Ok(Findings::default());
+        let due = iterations >= self.monitor.next_audit;
+        if due {
+            self.monitor.next_audit = iterations + 1 + iterations / 8;
         }
-        self.monitor.next_audit = iterations + 1 + iterations / 8;
-        self.audit(here())
+        due
     }
 
     /// Measures how far a point is from the optimum, by a Newton step or, with kinks, by solving from there.
-    pub(super) fn audit(&self, mut here: Point) -> Result<Findings> {
+    pub(crate) fn audit(&self, mut here: Point) -> Result<Findings> {
         let (function, goal) = (&self.function, self.monitor.goal(&self.function));
         if function.penalty.is_smooth() {
             return self.audit_smooth(here);
