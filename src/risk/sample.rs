@@ -66,8 +66,10 @@ fn stratified(chances: impl Iterator<Item = f64>) -> (Vec<usize>, Vec<f64>) {
         if chance < 1.0 {
             total += chance;
             while total > mark {
+                // A row on the border of two stretches may be drawn for both. A proof has to see it as one row.
+                let earlier = rows.pop_if(|last| *last == row).and_then(|_| inflation.pop());
                 rows.push(row);
-                inflation.push(chance.recip());
+                inflation.push(earlier.unwrap_or(0.0) + chance.recip());
                 stretch += 1.0;
                 mark = stretch + random.unit();
             }
