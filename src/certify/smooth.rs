@@ -43,6 +43,7 @@ pub(super) fn prove(
     let (risk, penalty) = (heavy.block.risk, &function.penalty);
     let rounding =
         if risk.outline().precision() == Precision::Fast { F32_GRADIENT_ROUNDING } else { GRADIENT_ROUNDING };
+    let allowance = rounding * goal.scale(here.value).sqrt();
     let mut excess = None;
     for _ in 0..REFINEMENTS {
         direction += heavy.correction(&(&here.w + &direction), &residual);
@@ -60,10 +61,11 @@ pub(super) fn prove(
         penalty.add_ridge(-1.0, direction.as_slice(), residual.as_mut_slice());
 
         // What is left on the heavy columns is rounding, and counts for what one more correction would gain.
-        let leftover = dot(&heavy.block.restrict(residual.as_slice()), &heavy.solve(&residual)).abs();
+        let leftover = dot(&heavy.block.restrict(residual.as_slice()), &heavy.solve(&residual)).abs()
+            + heavy.aliased_gap(&residual, allowance);
         let heavy_gap = heavy.block.penalty.value(heavy.block.restrict(direction.as_slice()).as_slice()) + leftover;
         let value = loss_gap + heavy_gap + ridge_gap(penalty, &heavy.block.columns, imbalance);
-        let balanced = heavy.is_balanced(&residual, rounding * goal.scale(here.value).sqrt());
+        let balanced = heavy.is_balanced(&residual, allowance);
         let evidence = if balanced { Evidence::best_for(Some(risk)) } else { Evidence::PartialStep };
         excess = Some(Excess { value: if value.is_nan() { f64::INFINITY } else { value }, evidence });
         if balanced || value > goal.target(here.value) {

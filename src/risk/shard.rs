@@ -196,11 +196,15 @@ impl<'a> Shard<'a> {
 
     /// A row's scores along `z`, and how large rounding alone could make each.
     pub fn changes(&self, row: usize, z: &[f64], epsilon: f64, changes: &mut [f64], noise: &mut [f64]) {
+        /// A direction that comes from a factor of the Hessian is only this accurate.
+        const DIRECTION_ERROR: f64 = 1e-11;
+        /// A stored value may be the result of a few operations, each rounded by `epsilon`.
+        const ROUNDINGS: f64 = 4.0;
         let layout = self.layout();
         let mut add = |j: usize, x: f64, raw: f64| {
             for ((change, noise), z) in changes.iter_mut().zip(&mut *noise).zip(&z[layout.span(j)]) {
                 *change += x * z;
-                *noise += z.abs() * (1e-11 * x.abs() + 4.0 * epsilon * raw.abs());
+                *noise += z.abs() * (DIRECTION_ERROR * x.abs() + ROUNDINGS * epsilon * raw.abs());
             }
         };
         let centre = self.outline.centre.as_deref();

@@ -48,14 +48,35 @@ impl<'a> ExactBlock<'a> {
         self.block.embed(&correction)
     }
 
-    /// Whether each of the block's residuals is within `allowance` times the root of its column's curvature. That of a
-    /// redundant column follows from the others.
+    /// Whether each of the block's residuals is within `allowance` times its column's size. That of a redundant column
+    /// follows from the others.
     pub fn is_balanced(&self, residual: &DVector<f64>, allowance: f64) -> bool {
-        let (residual, penalty) = (self.block.restrict(residual.as_slice()), &self.block.penalty);
-        (0..penalty.layout.columns()).filter(|column| !self.null_space.redundant.contains(column)).all(|column| {
-            let curvature =
-                vector::sum(&self.diagonal.as_slice()[penalty.layout.span(column)]) + penalty.column(column).l2;
-            penalty.layout.span(column).all(|unknown| residual[unknown].abs() <= allowance * curvature.sqrt())
+        let (residual, layout) = (self.block.restrict(residual.as_slice()), self.block.penalty.layout);
+        (0..layout.columns()).filter(|column| !self.null_space.redundant.contains(column)).all(|column| {
+            let rounding = allowance * self.size(column);
+            layout.span(column).all(|unknown| residual[unknown].abs() <= rounding)
         })
+    }
+
+    /// See [`NullSpace::aliased_gap`]. In `f32` data, no slope along such a direction is more than the values' rounding.
+    pub fn aliased_gap(&self, residual: &DVector<f64>, allowance: f64) -> f64 {
+        /// The rounding of a stored value, which includes its centre, as a share of the allowance.
+        const STORED: f64 = 0.01;
+        let (outline, layout) = (self.block.risk.outline(), self.block.penalty.layout);
+        if outline.single {
+            return 0.0;
+        }
+        let rounding = DVector::from_fn(layout.unknowns(), |unknown, _| {
+            let column = layout.column(unknown);
+            let centre = outline.centre.as_ref().and_then(|centre| centre.get(self.block.columns[column]));
+            allowance * (self.size(column) + STORED * centre.map_or(0.0, |centre| centre.abs()))
+        });
+        self.null_space.aliased_gap(&self.block.restrict(residual.as_slice()), &rounding)
+    }
+
+    /// The root of a column's curvature.
+    fn size(&self, column: usize) -> f64 {
+        let penalty = &self.block.penalty;
+        (vector::sum(&self.diagonal.as_slice()[penalty.layout.span(column)]) + penalty.column(column).l2).sqrt()
     }
 }

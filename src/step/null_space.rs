@@ -113,6 +113,17 @@ impl NullSpace {
         self.moving.newton_step(|[z, _]| -dot(z, v), solution);
     }
 
+    /// What the ridge lets the aliased directions gain, from the part of each one's slope that is above `rounding`.
+    ///
+    /// That is nothing if they are truly aliased, but columns that part only in their twelfth digit look the same.
+    pub fn aliased_gap(&self, residual: &DVector<f64>, rounding: &DVector<f64>) -> f64 {
+        let gain = |[z, ridged]: &[DVector<f64>; 2]| {
+            let slope = (dot(z, residual).abs() - dot(&z.abs(), rounding)).max(0.0);
+            0.5 * slope * (slope / dot(z, ridged))
+        };
+        self.aliased.0.iter().map(gain).sum()
+    }
+
     /// Adds the step from `w` to the least penalty along the aliased directions, where the loss's slope is only rounding.
     pub fn add_aliased_step(&self, w: &DVector<f64>, step: &mut DVector<f64>) {
         self.aliased.newton_step(|[_, ridged]| dot(ridged, w), step);
