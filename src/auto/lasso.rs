@@ -16,8 +16,8 @@ use crate::step::{Composite, Point, damped_newton};
 /// The most unknowns of a streamed fit, where every step forms the whole Hessian.
 const STREAMED_UNKNOWNS: usize = 2048;
 
-/// A larger share of the rows saves less than drawing it costs.
-const LARGEST_SHARE: f64 = 0.3;
+/// Each step draws a new sample, and a larger share of the rows saves less than that costs.
+const LARGEST_LASSO_SHARE: f64 = 0.3;
 
 /// A sample is tripled after each step from this iteration on, and after a late step that gains this share of the last.
 const SAMPLED_ITERATIONS: usize = 15;
@@ -33,6 +33,16 @@ const ROUGHEST_ACCURACY: f64 = 0.03;
 /// A new member sets OWL-QN back by all the digits that it has gained. So on the way to a much finer tolerance it stops
 /// at this one, to look for members once more.
 const OWLQN_PAUSE: f64 = 1e-5;
+
+/// An unknown joins the set once its slope is this share of its `l1`, since the round may well raise it the rest of the way.
+const ENTRY_RATIO: f64 = 0.9;
+
+/// The same for the first round, where the strong rule sets it within this range.
+const FIRST_ENTRY_RATIOS: [f64; 2] = [0.5, 0.95];
+
+/// A few violators, and one more to so many members, hardly move the others. More leave a close solution wasted.
+const FEW_VIOLATORS: usize = 4;
+const MEMBERS_TO_A_VIOLATOR: usize = 30;
 
 /// The rounds without a fall after which the working sets have stalled.
 const STALLED_ROUNDS: usize = 5;
@@ -53,7 +63,7 @@ pub(crate) fn run_proximal_newton(
     let share = Cell::new(function.shape().and_then(Plan::choose).map_or(1.0, |plan| 2.0 * plan.share));
     let mut last_gain = f64::INFINITY;
     let step = |here: &mut Point| {
-        let risk = function.risk().filter(|_| share.get() < LARGEST_SHARE);
+        let risk = function.risk().filter(|_| share.get() < LARGEST_LASSO_SHARE);
         let sample = risk.map(|risk| risk.sample(share.get(), Some(here.w.as_slice()))).transpose()?;
         let (step, findings) = ProximalStep::new(function, sample.as_deref(), here, monitor.goal(function))?;
         let end = monitor.conclude(function, &here.w, here.value, findings)?;
@@ -85,8 +95,9 @@ pub(crate) fn run_working_sets<'a>(
     monitor.ran(Method::WorkingSet);
     let (penalty, tolerance) = (&function.penalty, monitor.goal(function).tolerance);
     // The strong rule: after a step down a path, the slopes move about as far as the penalty did (Tibshirani et al. 2012).
-    let nearness = if sets.last_l1 > penalty.l1 { (2.0 - sets.last_l1 / penalty.l1).clamp(0.5, 0.95) } else { 0.95 };
-    let worst = sets.choose(shard, penalty, w.as_slice(), nearness);
+    let strong_rule = if sets.last_l1 > penalty.l1 { 2.0 - sets.last_l1 / penalty.l1 } else { 1.0 };
+    let worst =
+        sets.choose(shard, penalty, w.as_slice(), strong_rule.clamp(FIRST_ENTRY_RATIOS[0], FIRST_ENTRY_RATIOS[1]));
     let mut accuracy = if worst.is_none_or(|worst| worst > 1.0) { FIRST_ACCURACY } else { tolerance };
     loop {
         let round = sets.round(shard, penalty, w.as_mut_slice(), monitor.goal(function), accuracy.max(tolerance))?;
@@ -100,8 +111,8 @@ pub(crate) fn run_working_sets<'a>(
         if sets.solver == SetSolver::Owlqn && monitor.is_stuck(1) && round.violators == 0 && accuracy <= tolerance {
             sets.solver = SetSolver::CoordinateDescent;
         }
-        let many_will_join = round.violators > 4 + sets.set.len() / 30;
-        let worst = sets.choose(shard, penalty, w.as_slice(), 0.9).unwrap_or(1.0);
+        let many_will_join = round.violators > FEW_VIOLATORS + sets.set.len() / MEMBERS_TO_A_VIOLATOR;
+        let worst = sets.choose(shard, penalty, w.as_slice(), ENTRY_RATIO).unwrap_or(1.0);
         accuracy = if many_will_join {
             ROUGHEST_ACCURACY * worst.min(1.0)
         } else if sets.solver == SetSolver::Owlqn && accuracy > OWLQN_PAUSE && tolerance < 0.01 * OWLQN_PAUSE {

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use crate::base::{Method, Result, Termination, limits};
-use crate::certify::{Curvature, ExactNewton, Step, truncated_newton};
+use crate::certify::{ExactNewton, Fading, Step, truncated_newton};
 use crate::monitor::Monitor;
 use crate::step::{Composite, LOOSE, Point, damped_newton, level_step, wolfe};
 
@@ -23,7 +23,7 @@ fn iterate(
 ) -> Result<Termination> {
     let judged = |here: &mut Point| {
         let Step { direction, findings } = step(monitor, here)?;
-        let fading = findings.curvature != Curvature::Holds;
+        let fading = findings.fading != Fading::No;
         let end = monitor.conclude(function, &here.w, here.value, findings)?;
         Ok(end.map_or(ControlFlow::Continue((direction, fading)), ControlFlow::Break))
     };

@@ -5,7 +5,7 @@ use crate::kernel::Precision;
 use crate::risk::Shape;
 
 /// A Newton step that takes less than this, in nanoseconds, is too quick to be worth sampling or `f32`.
-const QUICK_NEWTON: f64 = 3e5;
+const WORTH_SAMPLING: f64 = 3e5;
 
 /// The sample's Hessian should cost about this many passes.
 const SAMPLE_PASSES: f64 = 0.6;
@@ -42,7 +42,7 @@ impl Plan {
 
     fn of_kind(shape: Shape, kronecker: bool) -> Option<Self> {
         let mut plan = Self { kronecker, share: 1.0, precision: Precision::Full };
-        if shape.newton_cost() > QUICK_NEWTON {
+        if shape.newton_cost() > WORTH_SAMPLING {
             plan.precision = Precision::Fast;
             let [fewest, most] = ROWS_TO_AN_UNKNOWN.map(|rows| rows * plan.size(shape) as f64);
             let affordable = SAMPLE_PASSES * shape.pass_cost() / plan.row_cost(shape);

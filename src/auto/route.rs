@@ -1,4 +1,7 @@
-//! Which method serves which shape. The choice reads no data, and only steers speed: every route ends on the same test.
+//! Which method serves which shape. The choice reads no data, and only steers speed.
+//!
+//! Every route ends on a duality gap: that of `certify/smooth.rs`, or with an L1 penalty or bounds, of
+//! `certify/duality.rs`. Only more unpenalised unknowns than a Hessian can hold leave none, and end as `Unproved`.
 
 use super::plan::Plan;
 use crate::penalty::Penalty;
@@ -27,7 +30,7 @@ pub(crate) enum Route {
     Lbfgs,
     /// A smooth fit for which a Hessian of some rows repays its cost.
     SubsampledLbfgs(Plan),
-    /// A ridge on wide, sparse rows, from a cold start.
+    /// A ridge on wide, sparse rows, from a cold start. Newton-CG follows if the ridge is too weak for the rows' lengths.
     Sdca,
     /// Any other smooth fit.
     NewtonCg,

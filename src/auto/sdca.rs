@@ -12,6 +12,12 @@ use crate::step::{Composite, Sdca};
 const STRETCH: usize = 4;
 const SLOW: f64 = 0.3;
 
+/// A gap that has grown this many times over shows that the intercept's steps are unstable.
+const UNSTABLE: f64 = 10.0;
+
+/// After a failed proof, the next waits for a gap that is this many times smaller.
+const BACKOFF: f64 = 4.0;
+
 /// Improves a cold start, if the data suits the method. Returns an ending if there is no more to do.
 pub(crate) fn run_sdca(
     function: &Composite<'_>,
@@ -23,17 +29,17 @@ pub(crate) fn run_sdca(
     monitor.ran(Method::Sdca);
     // An iteration takes a pass to record, so that is done only for someone who counts or watches them.
     let watched = monitor.stopping.observer.is_some() || monitor.stopping.max_iterations.is_some();
-    let (mut point, mut gaps, mut caution) = (w.clone(), Vec::new(), 1.0);
+    let (mut point, mut gaps, mut margin) = (w.clone(), Vec::new(), 1.0);
     loop {
         let (loss, gap) = sdca.epoch(point.as_mut_slice());
         let slow = gaps.len() >= 2 * STRETCH && gap > SLOW * gaps[gaps.len() - STRETCH];
         gaps.push(gap);
-        if !gap.is_finite() || gap > 10.0 * gaps[0] {
+        if !gap.is_finite() || gap > UNSTABLE * gaps[0] {
             return Ok(None);
         }
         // The epoch's gap was summed while the point moved, so it only says when a proof is worth trying.
         let goal = monitor.goal(function);
-        let near = gap * caution <= goal.target(loss + function.penalty.value(point.as_slice()));
+        let near = gap * margin <= goal.target(loss + function.penalty.value(point.as_slice()));
         if near || slow || watched {
             let here = function.finite_point(point.clone())?;
             let proof = if near { prove_by_gradient(function, &here, goal)? } else { None };
@@ -43,7 +49,7 @@ pub(crate) fn run_sdca(
             if end.is_some() || slow {
                 return Ok(end);
             }
-            caution *= if near { 4.0 } else { 1.0 };
+            margin *= if near { BACKOFF } else { 1.0 };
         }
     }
 }

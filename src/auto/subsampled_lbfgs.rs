@@ -39,6 +39,15 @@ const PASSES_WHEN_FRESH: f64 = 2.5;
 /// A new Kronecker form at the same point is no better than the old one, so that is kept for this many steps.
 const KRONECKER_STEPS: usize = 200;
 
+/// The point has hardly moved if this share of the objective is left since the preconditioner was built.
+const UNMOVED: f64 = 0.99;
+
+/// A preconditioner is not judged before its steps have cost this share of its price.
+const TRIAL_SHARE: f64 = 1.0 / 3.0;
+
+/// A new draw takes a pass, so a sample whose Hessian costs less than this many is kept.
+const PASSES_WORTH_A_DRAW: f64 = 1.5;
+
 /// Single precision has seven digits, and small pivots are what is left after cancelling some.
 const LEAST_PIVOT_IN_F32: f64 = 2e-5;
 
@@ -174,7 +183,7 @@ impl Subsampled<'_> {
                 }
                 self.attempts += 1;
                 self.attempt_proof(here, preconditioner, goal, &mut step)?;
-            } else if let Some(rebuild) = self.judge_pace(&decrements, target, here.value > 0.99 * built_at) {
+            } else if let Some(rebuild) = self.judge_pace(&decrements, target, here.value > UNMOVED * built_at) {
                 return Ok(rebuild);
             }
             match monitor.conclude(function, &here.w, here.value, step.findings)? {
@@ -202,6 +211,8 @@ impl Subsampled<'_> {
     }
 
     /// Solves Newton's equation for the gradient of all rows and the Hessian of the sample, and sees what that proves.
+    ///
+    /// It is a proof for all rows: each keeps its own slope in the dual point, and only those of the sample move.
     fn attempt_proof(
         &self,
         here: &mut Point,
@@ -235,17 +246,18 @@ impl Subsampled<'_> {
         let (age, shape) = (decrements.len() - 1, self.risk.shape());
         // Streamed rows all have to be read, even for a sample.
         let price = self.plan.passes(shape) + f64::from(!shape.in_memory);
-        if age == 0 || (age as f64) < price / 3.0 || (unmoved && self.plan.kronecker && age < KRONECKER_STEPS) {
+        if age == 0 || (age as f64) < TRIAL_SHARE * price || (unmoved && self.plan.kronecker && age < KRONECKER_STEPS) {
             return None;
         }
         // The first steps gain much with any preconditioner, so the pace is that of the later half.
         let pace = (decrements[age / 2] / decrements[age]).ln() / (age - age / 2) as f64;
         let remaining = (decrements[age] / target).ln() / pace;
+        // Without progress, this is negative or NaN, and out of the range too.
         if (0.0..price + PASSES_WHEN_FRESH).contains(&remaining) {
             return None;
         }
-        // Where the point has hardly moved, the fault is the sample's. A new draw takes a pass, so a cheap one is kept.
+        // Where the point has hardly moved, the fault is the sample's.
         self.plan.resize(self.plan.share * if unmoved { 2.0 } else { 1.0 });
-        Some(Outcome::Rebuild { redraw: unmoved || price > 1.5 })
+        Some(Outcome::Rebuild { redraw: unmoved || price > PASSES_WORTH_A_DRAW })
     }
 }

@@ -29,36 +29,55 @@ impl Coordinate {
     pub fn at_rest(term: PenaltyTerm, w: f64, slope: f64) -> Self {
         Self { term, from: w, to: w, step: 0.0, negative_gradient: -slope, curvature: 0.0 }
     }
+
+    /// `c`, or the subgradient from which only rounding parts it. `unit` is the size of the terms that it is a sum of.
+    fn without_rounding(&self, unit: f64) -> f64 {
+        let c = self.negative_gradient;
+        let subgradient = self.term.nearest_subgradient(self.to, c);
+        if (c - subgradient).abs() <= GRADIENT_ROUNDING * (unit + c.abs()) { subgradient } else { c }
+    }
 }
 
-/// The gap at the start of a step whose `dᵀHd` is `curvature`.
+/// The gap at the start of a step. `loss_gap` is its `dᵀHd`, and `objective` is `F`.
 ///
-/// `pearson` is `Σ a²/ℓ″`, or infinite if it is not known. It bounds what scaling the dual point down costs.
-pub(crate) fn duality_gap(value: f64, curvature: f64, pearson: f64, coordinates: &[Coordinate]) -> Excess {
+/// `pearson` is `Σ a²/ℓ″`, or infinite if it is not known.
+pub(crate) fn duality_gap(objective: f64, loss_gap: f64, pearson: f64, coordinates: &[Coordinate]) -> Excess {
     // Against an L1 term alone, `|c|` may be at most `l1`, so the dual point must be scaled down until it is. With a
     // ridge or a bound as well, doing so is optional and may still give less.
-    let (mut needed, mut optional, mut unexplained) = (1.0_f64, 1.0_f64, 0.0);
+    let (mut needed_scale, mut optional_scale) = (1.0_f64, 1.0_f64);
+    // An unpenalised unknown with a slope leaves no dual point. This is a guess at what it has to gain.
+    let mut unbalanced = 0.0;
     let mut gradients = Vec::with_capacity(coordinates.len());
-    for &Coordinate { term, to, negative_gradient: c, curvature, .. } in coordinates {
-        let (balanced, unit) = (term.nearest_subgradient(to, c), (curvature * value.abs()).sqrt());
-        let mut c = if (c - balanced).abs() <= GRADIENT_ROUNDING * (unit + c.abs()) { balanced } else { c };
-        let open = if c > 0.0 { term.upper } else { term.lower }.is_infinite() && term.l2 == 0.0;
-        if open && term.l1 == 0.0 && c != 0.0 {
-            unexplained += c.abs() * value.abs() / unit;
+    for at in coordinates {
+        let (term, unit) = (at.term, (at.curvature * objective.abs()).sqrt());
+        let mut c = at.without_rounding(unit);
+        let unbounded = if c > 0.0 { term.upper } else { term.lower }.is_infinite() && term.l2 == 0.0;
+        if unbounded && term.l1 == 0.0 && c != 0.0 {
+            unbalanced += c.abs() * objective.abs() / unit;
             c = 0.0;
         } else if term.l1 > 0.0 && c.abs() > term.l1 {
-            optional = optional.min(term.l1 / c.abs());
-            needed = if open { needed.min(term.l1 / c.abs()) } else { needed };
+            optional_scale = optional_scale.min(term.l1 / c.abs());
+            if unbounded {
+                needed_scale = needed_scale.min(term.l1 / c.abs());
+            }
         }
         gradients.push(c);
     }
-    let loss = (value - coordinates.iter().map(|at| at.term.value(at.from)).sum::<f64>()).abs();
-    let scaled = |scale: f64| {
+
+    let loss = (objective - coordinates.iter().map(|at| at.term.value(at.from)).sum::<f64>()).abs();
+    let gap_at = |scale: f64| {
+        // What scaling adds to the loss's part has two bounds: by the conjugate's convexity, and by `KL ≤ χ²`.
+        let (by_convexity, by_chi_square) =
+            ((1.0 - scale) * loss, loss_gap.abs() + 2.0 * (1.0 - scale).powi(2) * pearson);
+        let scaling = if scale == 1.0 { 0.0 } else { by_convexity.min(by_chi_square) };
         let terms = coordinates.iter().zip(&gradients).map(|(at, c)| at.term.fenchel_young(at.from, scale * c));
-        ((1.0 - scale) * loss).min(curvature.abs() + 2.0 * (1.0 - scale).powi(2) * pearson) + terms.sum::<f64>()
+        loss_gap.abs() + scaling + terms.sum::<f64>()
     };
-    let penalty = if optional < needed { scaled(needed).min(scaled(optional)) } else { scaled(needed) };
-    let value = curvature.abs() + penalty + unexplained;
-    let evidence = if unexplained == 0.0 { Evidence::Proof } else { Evidence::PartialStep };
+    let mut gap = gap_at(needed_scale);
+    if optional_scale < needed_scale {
+        gap = gap.min(gap_at(optional_scale));
+    }
+    let evidence = if unbalanced == 0.0 { Evidence::Proof } else { Evidence::PartialStep };
+    let value = gap + unbalanced;
     Excess { value: if value.is_nan() { f64::INFINITY } else { value }, evidence }
 }

@@ -79,22 +79,22 @@ impl Evidence {
 pub(crate) struct Findings {
     /// `None` if the point is too far away to be worth measuring, or cannot be measured.
     pub excess: Option<Excess>,
-    pub curvature: Curvature,
+    pub fading: Fading,
     /// The columns that were found to be combinations of others.
     pub aliased: Vec<usize>,
     /// Whether stiff columns were solved as a block.
     pub stiff_block: bool,
 }
 
-/// Whether the rows keep their curvature. They lose it when a fit is on its way to infinity.
+/// Whether rows are losing their curvature, which is the sign of separation.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub(crate) enum Curvature {
+pub(crate) enum Fading {
     #[default]
-    Holds,
+    No,
     /// The step gains little, and yet takes some row far out.
-    Fading,
+    Suspected,
     /// A direction that moves the scores has none left.
-    Faded,
+    Found,
 }
 
 impl Findings {
@@ -108,7 +108,7 @@ impl Findings {
 
     /// For a step that gains little. `None` means that it is not steady, and so shows nothing of the gap.
     pub fn of_small_step(excess: Option<Excess>) -> Self {
-        Self { curvature: if excess.is_some() { Curvature::Holds } else { Curvature::Fading }, ..Self::of(excess) }
+        Self { fading: if excess.is_some() { Fading::No } else { Fading::Suspected }, ..Self::of(excess) }
     }
 }
 

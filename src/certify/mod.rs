@@ -13,7 +13,7 @@ mod truncated_newton;
 pub(crate) use dual_point::DualPoint;
 pub(crate) use duality::{Coordinate, duality_gap};
 pub(crate) use exact_newton::ExactNewton;
-pub(crate) use findings::{Curvature, Evidence, Excess, Findings, Goal, Step, Watcher};
+pub(crate) use findings::{Evidence, Excess, Fading, Findings, Goal, Step, Watcher};
 pub(crate) use separation::Separation;
 pub(crate) use smooth::prove_by_gradient;
 pub(crate) use steady::Prediction;

@@ -1,12 +1,13 @@
 //! The proof that ends every smooth fit.
 //!
 //! Take any steady step `d`, whose residual in Newton's equation is `r = −∇F − (H + l2)·d`. If `r` is zero on the heavy
-//! columns, then `F − F* ≤ dᵀHd + Σⱼ (l2ⱼ·dⱼ + rⱼ)²/(2·l2ⱼ)`. docs/architecture.md has the derivation.
+//! columns of `step/heavy.rs`, then `F − F* ≤ dᵀHd + Σⱼ (l2ⱼ·dⱼ + rⱼ)²/(2·l2ⱼ)`. These are the loss's and the ridge's
+//! Fenchel–Young gaps at the step's predicted slopes. docs/architecture.md has the derivation.
 
 use nalgebra::DVector;
 
 use super::duality::GRADIENT_ROUNDING;
-use super::findings::{Curvature, Evidence, Excess, Findings, Goal, Step};
+use super::findings::{Evidence, Excess, Fading, Findings, Goal, Step};
 use super::steady::Prediction;
 use crate::base::Result;
 use crate::kernel::{Precision, vector};
@@ -72,12 +73,12 @@ pub(super) fn prove(
             break;
         }
     }
-    let curvature = match excess {
-        _ if heavy.null_space.faded => Curvature::Faded,
-        None if goal.is_near(here.decrement(&direction), here.value) => Curvature::Fading,
-        _ => Curvature::Holds,
+    let fading = match excess {
+        _ if heavy.null_space.faded => Fading::Found,
+        None if goal.is_near(here.decrement(&direction), here.value) => Fading::Suspected,
+        _ => Fading::No,
     };
-    let findings = Findings { curvature, aliased: heavy.null_space.unidentified.clone(), ..Findings::of(excess) };
+    let findings = Findings { fading, aliased: heavy.null_space.unidentified.clone(), ..Findings::of(excess) };
     Ok(Step { direction, findings })
 }
 

@@ -1,8 +1,9 @@
 //! When the slopes that the quadratic model predicts after a step, `a = ℓ′ + ℓ″·X·d`, are a dual point.
 //!
 //! They are if the step is *steady*: it takes no row's slope more than halfway to the edge of those that the loss can have.
-//! The loss's part of the gap is then at most `dᵀHd`. Separation and huge outliers both make `dᵀHd` tiny far from the
-//! optimum, and both fail this test.
+//! The loss's part of the gap is then at most `dᵀHd`: for a log-loss it is `KL(q‖p)` between the predicted and the present
+//! probabilities, and `KL ≤ χ² = dᵀHd`. Separation and huge outliers both make `dᵀHd` tiny far from the optimum, and both
+//! fail this test.
 
 use std::ops::Range;
 

@@ -44,6 +44,7 @@ pub(crate) fn preconditioned_newton(
     prove_by_gradient(function, here, goal)?.map_or_else(|| solve(function, here, preconditioner, &[], goal), Ok)
 }
 
+/// Iterates until the step is good enough: for the line search if it gains much, or else for a proof or an estimate.
 fn solve(
     function: &Composite<'_>,
     here: &mut Point,
@@ -52,7 +53,7 @@ fn solve(
     goal: Goal<'_>,
 ) -> Result<Step> {
     let penalty = &function.penalty;
-    // Without these, no proof can be had.
+    // A proof needs a risk, and heavy columns that are few enough for a Hessian.
     let provable = function.risk().and_then(|risk| Some((risk, heavy_columns(stiff, penalty)?)));
     if provable.as_ref().is_some_and(|(_, heavy)| heavy.first().is_some_and(|&column| column < penalty.layout.features))
     {
@@ -62,13 +63,14 @@ fn solve(
         (goal.target(here.value), function.risk().map_or(1.0, |risk| risk.outline().mean_inflation));
     let mut cg = ConjugateGradients::new(function, here, preconditioner);
     for _ in 0..(2 * here.w.len() + 20).min(PRODUCTS) {
-        let solved = cg.residual_size <= SOLVED * cg.first_size;
+        let solved = is_solved(&cg);
         if goal.is_interrupted(here.value) || (!solved && !cg.advance()?) {
             return Ok(Step { direction: cg.direction, findings: Findings::default() });
         }
         let loss_gap = inflation * cg.decrement;
         if loss_gap > target {
-            if solved || cg.meets_forcing_term(target / inflation) {
+            // The optimum is still far away.
+            if cg.meets_forcing_term(target / inflation) {
                 break;
             }
         } else if let Some((risk, heavy)) = &provable {
@@ -86,18 +88,33 @@ fn solve(
             break;
         }
     }
-    let value = estimate(&cg);
-    let findings = match function.risk() {
-        _ if value > target => Findings::default(),
-        None if cg.residual_size <= SOLVED * cg.first_size => {
-            Findings::of(Some(Excess { value, evidence: Evidence::SolvedStep }))
-        }
-        Some(risk) if Prediction::new(risk, here.w.as_slice(), cg.direction.as_slice())?.is_none() => {
-            Findings::of_small_step(None)
-        }
-        _ => Findings::of(Some(Excess { value, evidence: Evidence::PartialStep })),
-    };
+    let findings = judge_by_estimate(function, here, &cg, target)?;
     Ok(Step { direction: cg.direction, findings })
+}
+
+/// What a step shows that has led to no proof.
+fn judge_by_estimate(
+    function: &Composite<'_>,
+    here: &Point,
+    cg: &ConjugateGradients<'_>,
+    target: f64,
+) -> Result<Findings> {
+    let value = estimate(cg);
+    if value > target {
+        return Ok(Findings::default());
+    }
+    let evidence = match function.risk() {
+        Some(risk) if Prediction::new(risk, here.w.as_slice(), cg.direction.as_slice())?.is_none() => {
+            return Ok(Findings::of_small_step(None));
+        }
+        None if is_solved(cg) => Evidence::SolvedStep,
+        _ => Evidence::PartialStep,
+    };
+    Ok(Findings::of(Some(Excess { value, evidence })))
+}
+
+fn is_solved(cg: &ConjugateGradients<'_>) -> bool {
+    cg.residual_size <= SOLVED * cg.first_size
 }
 
 fn estimate(cg: &ConjugateGradients<'_>) -> f64 {

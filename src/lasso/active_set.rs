@@ -107,7 +107,12 @@ impl<'a> ActiveSet<'a> {
             if !self.sweep() && solved {
                 break;
             }
-            (0..SWEEPS).take_while(|_| self.sweep()).for_each(drop);
+            for _ in 0..SWEEPS {
+                if !self.sweep() {
+                    break;
+                }
+            }
+            // Each step that falls short has pinned one more unknown.
             solved = (0..=self.x.len()).any(|_| self.newton());
         }
     }

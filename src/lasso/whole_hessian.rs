@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use super::active_set::solve_active_set;
 use super::model_step::ModelStep;
 use crate::base::Result;
-use crate::certify::{Curvature, Evidence, Excess, Findings, Goal, Prediction, duality_gap};
+use crate::certify::{Evidence, Excess, Fading, Findings, Goal, Prediction, duality_gap};
 use crate::kernel::{Precision, vector};
 use crate::risk::Risk;
 use crate::step::{Composite, HALVE, Point, backtrack};
@@ -51,7 +51,7 @@ impl ProximalStep {
                 let excess = duality_gap(here.value, loss_gap.max(step.curvature), f64::INFINITY, &step.coordinates);
                 findings.excess = Some(Excess { evidence: excess.evidence.min(Evidence::best_for(rows)), ..excess });
             } else if sample.is_none() {
-                findings.curvature = Curvature::Fading;
+                findings.fading = Fading::Suspected;
             }
         }
         Ok((Self { predicted: step.predicted_decrease(&gradient), step }, findings))

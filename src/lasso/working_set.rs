@@ -55,14 +55,14 @@ impl<'a> WorkingSet<'a> {
         }
     }
 
-    /// Makes the set the non-zero unknowns, and the strongest of those whose slope is above `nearness` times their `l1`.
+    /// Makes the set the non-zero unknowns, and the strongest of those whose slope is above `entry_ratio` times their `l1`.
     /// Returns the worst relative violation, or `None` if no slopes are known yet.
-    pub fn choose(&mut self, shard: &Shard<'_>, penalty: &Penalty, w: &[f64], nearness: f64) -> Option<f64> {
+    pub fn choose(&mut self, shard: &Shard<'_>, penalty: &Penalty, w: &[f64], entry_ratio: f64) -> Option<f64> {
         self.set = vector::non_zeros(&w[..penalty.layout.coefficients()]);
         // A round of OWL-QN copies its set anew, so it starts with a larger one, which then grows more slowly.
         let (growth, rows_to_a_member) = if self.solver == SetSolver::Owlqn { (1, 24) } else { (2, 64) };
         let room = (growth * self.set.len()).max(shard.rows() / rows_to_a_member).clamp(8, 1 << 20);
-        let joining = strongest(self.candidates(penalty, w, nearness), room);
+        let joining = strongest(self.candidates(penalty, w, entry_ratio), room);
         self.set.extend(joining.iter().map(|candidate| candidate.unknown).chain(penalty.layout.intercepts()));
         self.set.sort_unstable();
         (!self.slopes.is_empty())
@@ -121,6 +121,7 @@ impl<'a> WorkingSet<'a> {
         let Some(owlqn) = &mut self.owlqn else { return Ok(None) };
         let Some((value, dual)) = owlqn.solve(penalty, w, goal, rough)? else { return Ok(None) };
         let violators = self.test(shard, penalty, &dual.slopes, w)?;
+        // These slopes are exact: only dense data is screened, and OWL-QN runs only on sparse.
         let at_rest = |&unknown: &usize| Coordinate::at_rest(penalty.term(unknown), w[unknown], self.slopes[unknown]);
         let support = vector::non_zeros(&w[..penalty.layout.coefficients()]);
         let coordinates: Vec<_> = support.iter().chain(&violators).map(at_rest).collect();
@@ -142,14 +143,14 @@ impl<'a> WorkingSet<'a> {
         unknowns.iter().filter(|unknown| self.set.binary_search(unknown).is_err()).count()
     }
 
-    /// Those whose ratio is above `nearness`.
-    fn candidates(&self, penalty: &Penalty, w: &[f64], nearness: f64) -> Vec<Candidate> {
-        let floor = if penalty.factors.is_none() { nearness * penalty.l1 } else { 0.0 };
+    /// Those whose ratio is above `entry_ratio`.
+    fn candidates(&self, penalty: &Penalty, w: &[f64], entry_ratio: f64) -> Vec<Candidate> {
+        let floor = if penalty.factors.is_none() { entry_ratio * penalty.l1 } else { 0.0 };
         let slopes = &self.slopes[..penalty.layout.coefficients().min(self.slopes.len())];
         let candidate = |unknown: usize| {
             let (term, slope) = (penalty.term(unknown), slopes[unknown]);
             let room = if slope < 0.0 { term.upper > 0.0 } else { term.lower < 0.0 };
-            (w[unknown] == 0.0 && room && slope.abs() > nearness * term.l1)
+            (w[unknown] == 0.0 && room && slope.abs() > entry_ratio * term.l1)
                 .then(|| Candidate { unknown, ratio: (slope.abs() / term.l1).min(1e300) })
         };
         vector::beyond(slopes, 0.0, slopes, floor).into_iter().filter_map(candidate).collect()

@@ -6,7 +6,7 @@ use nalgebra::DVector;
 
 use super::stopping::Stopping;
 use crate::base::{Gap, Method, Progress, Report, Result, StopFlag, Termination};
-use crate::certify::{Curvature, Evidence, Excess, Findings, Goal, Separation, Watcher};
+use crate::certify::{Evidence, Excess, Fading, Findings, Goal, Separation, Watcher};
 use crate::loss::Family;
 use crate::risk::Risk;
 use crate::step::Composite;
@@ -33,7 +33,7 @@ const PASSES_TO_A_CALL: f64 = 8.0;
 pub(crate) struct Monitor<'a> {
     pub stopping: Stopping,
     pub recorder: Option<Recorder<'a>>,
-    /// The count of steps at which the running optimizer was asked to stop.
+    /// The count of steps at which the running optimizer was asked to stop. With one, separation is no error.
     pub step_limit: Option<usize>,
     /// The steps that the next iteration stands for.
     pub pending_steps: usize,
@@ -131,15 +131,15 @@ impl Monitor<'_> {
         value: f64,
         findings: Findings,
     ) -> Result<Option<Termination>> {
-        let Findings { excess, curvature, aliased, stiff_block } = findings;
+        let Findings { excess, fading, aliased, stiff_block } = findings;
         if stiff_block {
             self.ran(Method::StiffBlock);
         }
         self.aliased.extend(aliased);
         self.steps = self.steps.saturating_add(std::mem::replace(&mut self.pending_steps, 1));
-        self.fading_steps += u32::from(curvature == Curvature::Fading);
+        self.fading_steps += u32::from(fading == Fading::Suspected);
         // The search for separation is costly, so mere fading calls for it ever more seldom.
-        if curvature == Curvature::Faded || (curvature == Curvature::Fading && self.fading_steps.is_power_of_two()) {
+        if fading == Fading::Found || (fading == Fading::Suspected && self.fading_steps.is_power_of_two()) {
             self.check_separation(function, w)?;
         }
 

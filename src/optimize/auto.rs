@@ -13,7 +13,8 @@ use crate::step::LOOSE;
 /// | L1 or bounds | [`ProximalNewton`](crate::ProximalNewton), on working sets if there are many features |
 /// | up to some thousands of unknowns | L-BFGS, preconditioned by the Hessian of a sample of the rows |
 /// | softmax with many unknowns | the same, with one matrix for all classes |
-/// | very many features | dual coordinate ascent if the rows are sparse, then [`NewtonCg`](crate::NewtonCg) |
+/// | wide sparse rows in memory, one firm ridge for all columns, and no `start` | dual coordinate ascent |
+/// | all else | [`NewtonCg`](crate::NewtonCg) |
 ///
 /// Exact [`Newton`](crate::Newton) steps take over where they are cheap, or a quick method falters.
 /// [`Report::methods`](crate::Report::methods) says what ran.

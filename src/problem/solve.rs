@@ -156,7 +156,7 @@ impl Problem<'_> {
             (here.value, matches!(claim, Termination::Converged | Termination::Unproved | Termination::Stalled));
         let findings = if audited { self.audit(here)? } else { Findings::default() };
         let small = findings.excess.is_some_and(|excess| excess.value <= self.target(value));
-        // Whoever stops early does not ask for the optimum, and so not whether there is one.
+        // An optimizer that stopped early counts as having had a step limit, so that separation is no error.
         self.monitor.step_limit = (!audited).then_some(usize::MAX);
         Ok(match self.monitor.record(&self.function, w, value, findings)? {
             Some(Termination::Converged) => Termination::Converged,

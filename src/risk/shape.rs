@@ -1,6 +1,6 @@
 //! The size of a risk, and what each operation on it costs.
 //!
-//! Costs are rough times in nanoseconds on one core. They steer the choice of method, and only their ratios matter.
+//! Costs are rough times in nanoseconds on one core. They only steer the choice of method, and are the same on every machine.
 
 use super::layout::Layout;
 use crate::base::limits;
