@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex};
 
 use logitron::nalgebra::{DMatrix, DVector};
 use logitron::{
-    Auto, ErrorKind, Features, Folds, GradientDescent, Grid, Lbfgs, LogisticRegression, Objective, OneVsAll, OneVsOne,
-    Optimizer, Problem, Progress, Result, SoftmaxRegression, Termination, limits,
+    Auto, ErrorKind, Features, Folds, GradientDescent, Grid, Lbfgs, LogisticRegression, NewtonCg, Objective, OneVsAll,
+    OneVsOne, Optimizer, Problem, Progress, Result, SoftmaxRegression, Termination, limits,
 };
 
 use crate::common::{Random, assert_close};
@@ -42,6 +42,74 @@ fn too_many_unpenalised_columns_for_a_hessian_end_as_unproved() {
     assert!(!free.report().gap().unwrap().is_proved());
     assert_close(&[free.report().objective()], &[3_f64.ln() - 2.0 / 3.0 * 2_f64.ln()], 1e-10);
     assert!(LogisticRegression::new().l2(1e-9).fit(&x, &y).unwrap().report().gap().unwrap().is_proved());
+}
+
+#[test]
+fn huge_values_of_any_size_are_solved() {
+    let mut sample = Sample::draw(6, 12, 3, 3, 1.0);
+    (sample.y[11], sample.x) = (3, sample.x.insert_column(3, 0.0));
+    let rest = SoftmaxRegression::new().l2(0.1 * 12.0 / 11.0).fit_with(&sample.select(&Vec::from_iter(0..11)).data());
+    for power in 12..32 {
+        sample.x[(11, 3)] = 3_f64.powi(power);
+        let model = SoftmaxRegression::new().l2(0.1).tolerance(1e-5).fit_with(&sample.data()).unwrap();
+        assert_close(&[model.report().objective()], &[rest.as_ref().unwrap().report().objective() * 11.0 / 12.0], 1e-5);
+    }
+}
+
+#[test]
+fn underflow_and_overflow_prove_nothing() {
+    let tiny_ridge = LogisticRegression::new().intercept(false).l2(1e-200).optimizer(NewtonCg::new());
+    let fit = tiny_ridge.allow_unconverged().fit(&[[-1.0], [1.0]], &[0, 1]).unwrap();
+    // The optimum solves `e^(−w) = l2·w`.
+    assert!(fit.report().termination() != Termination::Converged || (fit.coefficients()[0] - 454.398_f64).abs() < 1e-3);
+
+    let mut sample = Sample::draw(7, 3000, 3000, 2, 0.03);
+    sample.x *= 2000.0;
+    let lasso = LogisticRegression::new().l1(2.0).tolerance(1e-6);
+    let boxed = lasso.clone().lower_bounds([f64::MIN; 3000]).upper_bounds([f64::MAX; 3000]);
+    let [free, boxed] = [lasso, boxed].map(|learner| sample.fit::<f64, _>(&learner, Layout::Csr).unwrap());
+    assert_close(&[boxed.report().objective()], &[free.report().objective()], 2e-6);
+}
+
+/// The first row's loss is a straight line for a thousand units, and falls a little faster than the penalty rises.
+#[test]
+fn a_row_without_curvature_hides_no_gap() {
+    let (mut sample, mut offsets) =
+        (Sample::new(DMatrix::zeros(100, 1), (1..=100).map(|i| i % 2).collect()), [0.0; 100]);
+    (sample.x[0], offsets[0]) = (1.0, -1000.0);
+    let learner = LogisticRegression::new().intercept(false).l1(0.01 * (1.0 - 5e-8)).allow_unconverged();
+    let model = learner.fit_with(&sample.data().offsets(&offsets)).unwrap();
+    assert!(model.report().termination() != Termination::Converged || model.coefficients()[0] > 970.0);
+}
+
+/// The two columns agree to twelve digits, and their difference decides the label.
+#[test]
+fn columns_that_only_look_aliased_are_not_accepted_as_such() {
+    let (mut sample, mut random) = (Sample::draw(8, 500, 2, 2, 1.0), Random::new(1));
+    for (row, &class) in sample.y.iter().enumerate() {
+        let start = (3e12 * random.uniform()).round();
+        sample.x.row_mut(row).copy_from_slice(&[start, start + (4.0 * random.uniform()).round() + 2.0 * class as f64]);
+    }
+    match LogisticRegression::new().l2(1e-3).fit_with(&sample.data()) {
+        Ok(model) => assert!(model.report().objective() < 0.5, "{}", model.report()),
+        Err(error) => assert!(error.to_string().contains("nearly equal columns"), "{error}"),
+    }
+}
+
+#[test]
+fn a_wrong_gradient_given_to_check_proves_nothing() {
+    struct Idle;
+    impl Optimizer for Idle {
+        fn minimize(&self, problem: &mut Problem<'_>, w: &mut DVector<f64>) -> Result<Termination> {
+            loop {
+                if let Some(end) = problem.check(w, 2_f64.ln(), &DVector::zeros(w.len()))? {
+                    return Ok(end);
+                }
+            }
+        }
+    }
+    let learner = LogisticRegression::new().l2(0.1).optimizer(Idle).max_iterations(9);
+    assert_fails(learner.fit_with(&Sample::draw(9, 50, 2, 2, 1.0).data()), ErrorKind::NotConverged, &["Idle"]);
 }
 
 struct InTurn(Box<dyn Optimizer>, Box<dyn Optimizer>);
