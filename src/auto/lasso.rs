@@ -111,7 +111,9 @@ pub(crate) fn run_working_sets<'a>(
         if sets.solver == SetSolver::Owlqn && monitor.is_stuck(1) && round.violators == 0 && accuracy <= tolerance {
             sets.solver = SetSolver::CoordinateDescent;
         }
-        let many_will_join = round.violators > FEW_VIOLATORS + sets.set.len() / MEMBERS_TO_A_VIOLATOR;
+        // A rough round may find its start good enough, and would then do so for ever.
+        let many_will_join =
+            round.violators > FEW_VIOLATORS + sets.set.len() / MEMBERS_TO_A_VIOLATOR && !monitor.is_stuck(1);
         let worst = sets.choose(shard, penalty, w.as_slice(), ENTRY_RATIO).unwrap_or(1.0);
         accuracy = if many_will_join {
             ROUGHEST_ACCURACY * worst.min(1.0)

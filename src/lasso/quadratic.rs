@@ -54,7 +54,17 @@ impl<'a> Quadratic<'a> {
         }
         let mut weights = hessians.diagonal.clone();
         weights.iter_mut().zip(&hessians.couplings).for_each(|(h, u)| *h += u * u);
-        Self { shard, members: members.to_vec(), gradient, diagonal, intercept_entries, value, slopes, hessians, weights }
+        Self {
+            shard,
+            members: members.to_vec(),
+            gradient,
+            diagonal,
+            intercept_entries,
+            value,
+            slopes,
+            hessians,
+            weights,
+        }
     }
 
     /// The slopes that the model predicts after the scores have changed.
