@@ -54,12 +54,19 @@ impl NullSpace {
             let mut reach = block.reach(&z)?;
             if reach.is_some() {
                 // The factor's own rounding may be all that moves the scores.
-                z -= factor.solve_pinned(block.product(&z)?);
-                let mut tidy = z.clone();
+                let mut product = block.product(&z)?;
+                let mut tidy = &z - factor.solve_pinned(product.clone());
                 factor.cholesky.tidy(tidy.as_mut_slice());
                 reach = block.reach(&tidy)?;
-                // A direction that does move them needs its small parts, to stay conjugate to the strong unknowns.
-                z = if reach.is_some() { z } else { tidy };
+                if reach.is_none() {
+                    z = tidy;
+                } else {
+                    // A direction that does move them has to be conjugate to the strong unknowns, under the ridge too.
+                    let mut centred = z.clone();
+                    block.penalty.centre_classes(centred.as_mut_slice());
+                    block.penalty.add_ridge(1.0, centred.as_slice(), product.as_mut_slice());
+                    z -= factor.solve_pinned(product);
+                }
             }
             match reach {
                 None => space.add_aliased(block, column, z),
