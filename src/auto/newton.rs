@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use crate::base::{Method, Result, Termination, limits};
 use crate::certify::{ExactNewton, Fading, Step, truncated_newton};
 use crate::monitor::Monitor;
-use crate::step::{Composite, LOOSE, Point, damped_newton, level_step, wolfe};
+use crate::step::{Composite, LAST_DIGITS, LOOSE, Point, damped_newton, level_step, wolfe};
 
 /// Newton-CG gives way to exact steps once it has cost as much as this many of them.
 const EXACT_STEPS: f64 = 4.0;
@@ -27,9 +27,12 @@ fn iterate(
         let end = monitor.conclude(function, &here.w, here.value, findings)?;
         Ok(end.map_or(ControlFlow::Continue((direction, fading)), ControlFlow::Break))
     };
-    let search = |here: &Point, (direction, fading)| match wolfe(function, here, &direction, flatness)? {
-        None if fading => level_step(function, here, &direction),
-        lower => Ok(lower),
+    let search = |here: &Point, (direction, fading)| {
+        if fading && here.decrement(&direction) <= LAST_DIGITS * here.value.abs() {
+            level_step(function, here, &direction)
+        } else {
+            wolfe(function, here, &direction, flatness)
+        }
     };
     Ok(damped_newton(here, judged, search)?.unwrap_or(Termination::Stalled))
 }

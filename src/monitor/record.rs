@@ -9,15 +9,12 @@ use crate::base::{Gap, Method, Progress, Report, Result, StopFlag, Termination};
 use crate::certify::{Evidence, Excess, Fading, Findings, Goal, Separation, Watcher};
 use crate::loss::Family;
 use crate::risk::Risk;
-use crate::step::Composite;
+use crate::step::{Composite, LAST_DIGITS};
 
 /// Sees the point of each iteration.
 pub(crate) type Recorder<'a> = Box<dyn Fn(&[f64]) -> Result<()> + 'a>;
 
 const DEFAULT_ITERATIONS: usize = 10_000;
-
-/// A relative fall in the objective below this may be rounding.
-const LEAST_FALL: f64 = 1e-14;
 
 /// The iterations without a fall after which a method has stalled. A row with a huge value can take dozens to settle.
 const STALLED: usize = 60;
@@ -92,7 +89,7 @@ impl Monitor<'_> {
             // These losses are never 0.
             Some(Family::Logistic(_) | Family::Softmax) => 0.0,
             Some(_) => 1e-12,
-            None => LEAST_FALL * self.history.first().map_or(0.0, |first| first.objective.abs()),
+            None => LAST_DIGITS * self.history.first().map_or(0.0, |first| first.objective.abs()),
         };
         Goal {
             tolerance: self.stopping.tolerance.unwrap_or(default),
@@ -110,7 +107,7 @@ impl Monitor<'_> {
         value: f64,
         findings: Findings,
     ) -> Result<Option<Termination>> {
-        if self.best.is_none_or(|best| value < best - LEAST_FALL * value.abs()) {
+        if self.best.is_none_or(|best| value < best - LAST_DIGITS * value.abs()) {
             (self.best, self.since_best) = (Some(value), 0);
         } else {
             self.since_best += 1;

@@ -64,14 +64,18 @@ pub(crate) fn wolfe(
     Ok(best)
 }
 
-/// The full step, unless it raises the value by more than the last digits.
+/// The relative change in a value in `f64` that may be mere rounding.
+pub(crate) const LAST_DIGITS: f64 = 1e-14;
+
+/// As much of a step as raises the value by no more than its last digits.
 ///
 /// A row with a huge value has to be taken on to its optimum before a step is steady, long after the value and even the
 /// slope have stopped showing any gain.
 pub(crate) fn level_step(function: &Composite<'_>, here: &Point, direction: &DVector<f64>) -> Result<Option<Point>> {
-    const LAST_DIGITS: f64 = 1e-14;
-    let point = function.point(&here.w + direction)?;
-    Ok((point.is_finite() && point.value <= here.value + LAST_DIGITS * here.value.abs()).then_some(point))
+    backtrack(here.value, 0.0, LAST_DIGITS * here.value.abs(), HALVE, |length| {
+        let point = function.point(&here.w + length * direction)?;
+        Ok((if point.is_finite() { point.value } else { f64::INFINITY }, point))
+    })
 }
 
 /// The next length within a bracket, kept away from its ends.
