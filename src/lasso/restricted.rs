@@ -82,7 +82,9 @@ impl<'a> Restricted<'a> {
             excess.evidence = excess.evidence.min(Evidence::best_for(Some(shard)));
             dual = model.predicted_slopes(&changes);
             methods.push(method);
+            // A small step that proves nothing is taken once, since the next may.
             let solved = excess.value <= target
+                && (excess.evidence != Evidence::PartialStep || methods.len() > 1)
                 && shard.is_steady(rows.clone(), &here.scores, &changes, &mut Derivatives::default());
             if solved || methods.len() == STEPS || goal.is_interrupted(here.value) {
                 return Ok(ControlFlow::Break(solved.then_some(excess)));
