@@ -1,5 +1,7 @@
 //! The exact minimum of a small quadratic plus a penalty with kinks and bounds.
 
+use std::ops::Range;
+
 use nalgebra::DMatrix;
 
 use super::model_step::{ModelStep, VALUE_ROUNDING, floored};
@@ -24,12 +26,15 @@ pub(super) type Product<'a> = &'a dyn Fn(&[f64]) -> Option<Vec<f64>>;
 ///
 /// Coordinate sweeps find which unknowns sit at a kink or a bound, and Newton steps solve for the rest. Sweeps alone
 /// would crawl where columns are correlated.
+///
+/// `whole_columns` are the places of a softmax's columns that have an unknown here for every class.
 pub(super) fn solve_active_set(
     mut hessian: DMatrix<f64>,
     product: Product<'_>,
     gradient: &[f64],
     w: &[f64],
     terms: &[PenaltyTerm],
+    whole_columns: &[Range<usize>],
     value: f64,
 ) -> ModelStep {
     let true_diagonal = hessian.diagonal();
@@ -42,6 +47,7 @@ pub(super) fn solve_active_set(
             hessian: &hessian,
             product,
             terms,
+            whole_columns,
             x: w.to_vec(),
             step: vec![0.0; w.len()],
             slopes: gradient.to_vec(),
@@ -73,6 +79,7 @@ struct ActiveSet<'a> {
     hessian: &'a DMatrix<f64>,
     product: Product<'a>,
     terms: &'a [PenaltyTerm],
+    whole_columns: &'a [Range<usize>],
     x: Vec<f64>,
     /// `x − w`, with the digits that `x` has no room for.
     step: Vec<f64>,
@@ -124,10 +131,9 @@ impl<'a> ActiveSet<'a> {
 
     /// Heads for the minimum within the current pieces. Returns whether it got there.
     fn newton(&mut self) -> bool {
+        self.whole_columns.iter().for_each(|column| self.shift_classes(column));
         let free: Vec<usize> = (0..self.x.len()).filter(|&j| self.piece(j).is_some()).collect();
-        let entry =
-            |a: usize, b: usize| self.hessian[(free[a], free[b])] + if a == b { self.terms[free[a]].l2 } else { 0.0 };
-        let factor = Cholesky::new(DMatrix::from_fn(free.len(), free.len(), entry));
+        let factor = self.factor(&free);
         if !self.solve_strong(&free, &factor) {
             return false;
         }
@@ -159,6 +165,36 @@ impl<'a> ActiveSet<'a> {
                 curved.iter().all(|direction| self.minimize_along(&free, direction))
                     && self.solve_strong(&free, &factor)
             })
+    }
+
+    /// Adds the constant to a column's classes that lowers the penalty most within their pieces. Softmax ignores it.
+    fn shift_classes(&mut self, column: &Range<usize>) {
+        let (classes, term): (Vec<usize>, _) = (column.clone().collect(), self.terms[column.start]);
+        let (signs, sum) =
+            (classes.iter().map(|&j| self.x[j].signum()).sum::<f64>(), vector::sum(&self.x[column.clone()]));
+        let slope = term.l1 * signs + term.l2 * sum;
+        if self.is_free(column) && slope != 0.0 {
+            let shift = Direction { z: vec![1.0; classes.len()], product: vec![0.0; self.x.len()] };
+            self.advance(&classes, &shift, -slope / (classes.len() as f64 * term.l2));
+        }
+    }
+
+    fn is_free(&self, column: &Range<usize>) -> bool {
+        column.clone().all(|j| self.piece(j).is_some())
+    }
+
+    /// Of `H + l2` on the free unknowns.
+    fn factor(&self, free: &[usize]) -> Cholesky {
+        let entry =
+            |a: usize, b: usize| self.hessian[(free[a], free[b])] + if a == b { self.terms[free[a]].l2 } else { 0.0 };
+        let mut matrix = DMatrix::from_fn(free.len(), free.len(), entry);
+        // No slope is left along a shift of the classes. So curvature there changes no step, and prevents a weak pivot.
+        for column in self.whole_columns.iter().filter(|column| self.is_free(column)) {
+            let first = free.partition_point(|&j| j < column.start);
+            let mut block = matrix.view_mut((first, first), (column.len(), column.len()));
+            block.add_scalar_mut(block.diagonal().min());
+        }
+        Cholesky::new(matrix)
     }
 
     /// Newton's step on the unknowns with a strong pivot. Returns whether it went the whole way.

@@ -151,6 +151,7 @@ impl Descent<'_> {
             &slopes,
             &x,
             &terms,
+            &block.model.whole_columns(),
             self.model.value,
         );
         let movers = self.movers();

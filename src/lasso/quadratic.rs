@@ -1,5 +1,7 @@
 //! The loss's quadratic model on a working set, straight from copies of its columns.
 
+use std::ops::Range;
+
 use nalgebra::DMatrix;
 
 use super::model_step::floored;
@@ -11,6 +13,7 @@ use crate::risk::Shard;
 /// One unknown of a working set.
 #[derive(Clone, Copy)]
 pub(super) struct Member<'a> {
+    pub unknown: usize,
     pub column: Column<'a>,
     /// Where its class begins in a vector that has a value for each score.
     pub plane: usize,
@@ -115,6 +118,11 @@ impl<'a> Quadratic<'a> {
             .for_each(|(member, &z)| self.push(member, z, &mut image));
         self.count(self.members.iter().map(|member| member.column.entries()).sum());
         self.members.iter().map(|member| self.product(member, &image)).collect()
+    }
+
+    /// See [`Layout::whole_columns`](crate::risk::Layout::whole_columns).
+    pub fn whole_columns(&self) -> Vec<Range<usize>> {
+        self.shard.layout().whole_columns(&self.members.iter().map(|member| member.unknown).collect::<Vec<_>>())
     }
 
     /// The model on some of the members, given by their places.

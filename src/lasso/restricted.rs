@@ -43,6 +43,7 @@ pub(super) struct SetSolution {
 impl<'a> Restricted<'a> {
     pub fn new(shard: &'a Shard<'a>, columns: &'a Columns, penalty: &Penalty, set: &[usize]) -> Self {
         let member = |&unknown: &usize| Member {
+            unknown,
             column: columns.get(penalty.layout.column(unknown)),
             plane: penalty.layout.output(unknown) * shard.rows(),
             term: penalty.term(unknown),

@@ -49,7 +49,15 @@ impl SetSolver {
         }
         let terms: Vec<_> = model.members.iter().map(|member| member.term).collect();
         (
-            solve_active_set(model.matrix(), &|z| Some(model.times(z)), &model.gradient, w, &terms, model.value),
+            solve_active_set(
+                model.matrix(),
+                &|z| Some(model.times(z)),
+                &model.gradient,
+                w,
+                &terms,
+                &model.whole_columns(),
+                model.value,
+            ),
             Method::ActiveSet,
         )
     }

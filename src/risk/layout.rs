@@ -77,4 +77,14 @@ impl Layout {
     pub fn feature(self, unknown: usize) -> Option<usize> {
         (unknown < self.coefficients()).then(|| self.column(unknown))
     }
+
+    /// The places, among some rising unknowns, of each column of a softmax that has all its classes there.
+    pub fn whole_columns(self, unknowns: &[usize]) -> Vec<Range<usize>> {
+        let run = |first: usize| first..first + self.outputs;
+        let is_whole = |run: &Range<usize>| {
+            self.output(unknowns[run.start]) == 0
+                && unknowns.get(run.end - 1) == Some(&(unknowns[run.start] + self.outputs - 1))
+        };
+        (0..unknowns.len()).map(run).filter(|run| self.is_multinomial() && is_whole(run)).collect()
+    }
 }

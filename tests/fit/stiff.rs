@@ -86,7 +86,8 @@ fn opened_and_closed_times_reach_the_known_optimum() {
     let table =
         logitron::io::LibsvmReader::new().read_path(crate::common::local("tests/data/opened_closed.libsvm")).unwrap();
     let model = ridge().fit_with(&table.dataset().unwrap()).unwrap();
-    assert_close(&[model.report().objective()], &[0.384_582_320_41], 1e-10);
+    // Each score is the difference of two terms near 1e8, which leaves the objective nine digits.
+    assert_close(&[model.report().objective()], &[0.384_582_320_41], 5e-10);
     assert!(model.report().gap().unwrap().is_proved());
 }
 
