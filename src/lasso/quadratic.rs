@@ -122,7 +122,7 @@ impl<'a> Quadratic<'a> {
 
     /// See [`Layout::whole_columns`](crate::risk::Layout::whole_columns).
     pub fn whole_columns(&self) -> Vec<Range<usize>> {
-        self.shard.layout().whole_columns(&self.members.iter().map(|member| member.unknown).collect::<Vec<_>>())
+        self.shard.layout().whole_columns(self.members.iter().map(|member| member.unknown))
     }
 
     /// The model on some of the members, given by their places.

@@ -38,7 +38,7 @@ impl ProximalStep {
             let rows = rows.filter(|_| failure.get().is_none())?;
             rows.hessian_product(w, z).map_err(|error| failure.set(error)).ok()
         };
-        let whole_columns = function.penalty.layout.whole_columns(&Vec::from_iter(0..w.len()));
+        let whole_columns = function.penalty.layout.whole_columns(0..w.len());
         let step = solve_active_set(hessian, &product, &gradient, w, &terms, &whole_columns, here.value);
         failure.into_inner().map_or(Ok(()), Err)?;
 

@@ -79,12 +79,12 @@ impl Layout {
     }
 
     /// The places, among some rising unknowns, of each column of a softmax that has all its classes there.
-    pub fn whole_columns(self, unknowns: &[usize]) -> Vec<Range<usize>> {
-        let run = |first: usize| first..first + self.outputs;
-        let is_whole = |run: &Range<usize>| {
-            self.output(unknowns[run.start]) == 0
-                && unknowns.get(run.end - 1) == Some(&(unknowns[run.start] + self.outputs - 1))
-        };
-        (0..unknowns.len()).map(run).filter(|run| self.is_multinomial() && is_whole(run)).collect()
+    pub fn whole_columns(self, unknowns: impl Iterator<Item = usize>) -> Vec<Range<usize>> {
+        if !self.is_multinomial() {
+            return Vec::new();
+        }
+        let columns: Vec<usize> = unknowns.map(|unknown| self.column(unknown)).collect();
+        let is_whole = |run: &Range<usize>| columns.get(run.end - 1) == Some(&columns[run.start]);
+        (0..columns.len()).map(|first| first..first + self.outputs).filter(is_whole).collect()
     }
 }
