@@ -7,7 +7,7 @@ use nalgebra::DVector;
 use super::newton::{run_newton, run_newton_cg};
 use super::plan::Plan;
 use crate::base::{Method, Result, Termination};
-use crate::certify::{Evidence, ExactNewton, Findings, Goal, Step, preconditioned_newton};
+use crate::certify::{Evidence, ExactNewton, Findings, Goal, Step, looseness, preconditioned_newton};
 use crate::kernel::{Cholesky, Precision, vector};
 use crate::monitor::{Monitor, Stopping};
 use crate::risk::Risk;
@@ -173,7 +173,7 @@ impl Subsampled<'_> {
         loop {
             let mut step = Step { direction: lbfgs.direction(here), findings: Findings::default() };
             let (decrement, goal) = (here.decrement(&step.direction), monitor.goal(function));
-            let (target, fresh) = (goal.target(here.value) / self.proof_inflation(), decrements.is_empty());
+            let (target, fresh) = (goal.target(here.value) / self.proof_looseness(), decrements.is_empty());
             decrements.push(decrement);
             if decrement <= target {
                 if self.rough {
@@ -205,9 +205,9 @@ impl Subsampled<'_> {
             .filter(|_| !self.rough && !self.plan.kronecker && self.risk.shape().newton_cost() > QUICK_NEWTON)
     }
 
-    /// A proof from a sample is looser than the decrement by about the rows that each of its own stands for.
-    fn proof_inflation(&self) -> f64 {
-        self.proof_sample().map_or(1.0, |sample| sample.outline().mean_inflation)
+    /// A proof from a sample is looser than the decrement by about half the rows that each of its own stands for.
+    fn proof_looseness(&self) -> f64 {
+        self.proof_sample().map_or(1.0, |sample| looseness(sample.outline()))
     }
 
     /// Solves Newton's equation for the gradient of all rows and the Hessian of the sample, and sees what that proves.

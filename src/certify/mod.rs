@@ -16,5 +16,5 @@ pub(crate) use exact_newton::ExactNewton;
 pub(crate) use findings::{Evidence, Excess, Fading, Findings, Goal, Step, Watcher};
 pub(crate) use separation::Separation;
 pub(crate) use smooth::prove_by_gradient;
-pub(crate) use steady::Prediction;
+pub(crate) use steady::{Prediction, looseness};
 pub(crate) use truncated_newton::{preconditioned_newton, truncated_newton};

@@ -12,7 +12,7 @@ use nalgebra::DVector;
 use crate::base::Result;
 use crate::kernel::vector;
 use crate::loss::{Derivatives, Family, logistic};
-use crate::risk::{Gather, Risk, Shard, Tile};
+use crate::risk::{Gather, Outline, Risk, Shard, Tile};
 
 /// The share of a probability, or of another loss's curvature, that a steady step may take away. Leaving the rest means
 /// that a residual of mere rounding could be cancelled as well.
@@ -41,6 +41,14 @@ impl Prediction {
     }
 }
 
+/// About how many times a step's decrement the loss's part of the gap will be found to be.
+pub(crate) fn looseness(outline: &Outline<'_>) -> f64 {
+    /// What `share_of_chi_square` comes to near the optimum.
+    const SHARE: f64 = 0.53;
+    let tightened = outline.is_sample() && outline.family != Family::Unknown;
+    outline.mean_inflation * if tightened { SHARE } else { 1.0 }
+}
+
 impl Shard<'_> {
     /// `H·d`, the loss's part of the gap, and the number of tiles that are not steady.
     fn predict(&self, w: &[f64], step: &[f64]) -> Vec<f64> {
@@ -58,10 +66,21 @@ impl Shard<'_> {
                     .zip(inflation[rows.clone()].iter().cycle())
                     .for_each(|(change, factor)| *change *= factor);
             }
-            extras[0] += vector::dot(changes, &slope_changes);
+            extras[0] += self.share_of_chi_square(changes) * vector::dot(changes, &slope_changes);
             extras[1] += f64::from(!self.is_steady(rows, scores, changes, loss));
             scores.copy_from_slice(&slope_changes);
         })
+    }
+
+    /// If no probability loses more than a share `u`, then `KL ≤ χ²/(2·(1 − u))`, and a square's term is `χ²/2` anyway.
+    /// Only a sample's loose bound is worth tightening so.
+    fn share_of_chi_square(&self, changes: &[f64]) -> f64 {
+        if self.inflation.is_none() || self.outline.family == Family::Unknown {
+            return 1.0;
+        }
+        let largest = changes.iter().fold(0.0, |largest, change| change.abs().max(largest));
+        let lost = if self.layout().is_multinomial() { 2.0 * largest } else { largest };
+        0.5 / (1.0 - lost.min(HALF))
     }
 
     /// Whether the changes in some rows' scores are steady. `loss` is scratch space.

@@ -5,7 +5,7 @@
 
 use super::findings::{Evidence, Excess, Findings, Goal, Step};
 use super::smooth::{prove, prove_by_gradient, ridge_gap};
-use super::steady::Prediction;
+use super::steady::{Prediction, looseness};
 use crate::base::Result;
 use crate::step::{
     BlockJacobi, ColumnBlock, Composite, ConjugateGradients, ExactBlock, Point, Preconditioner, heavy_columns,
@@ -59,18 +59,18 @@ fn solve(
     {
         function.use_full_precision(here)?;
     }
-    let (target, inflation) =
-        (goal.target(here.value), function.risk().map_or(1.0, |risk| risk.outline().mean_inflation));
+    let target = goal.target(here.value);
+    let looseness = function.risk().map_or(1.0, |risk| looseness(risk.outline()));
     let mut cg = ConjugateGradients::new(function, here, preconditioner);
     for _ in 0..(2 * here.w.len() + 20).min(PRODUCTS) {
         let solved = is_solved(&cg);
         if goal.is_interrupted(here.value) || (!solved && !cg.advance()?) {
             return Ok(Step { direction: cg.direction, findings: Findings::default() });
         }
-        let loss_gap = inflation * cg.decrement;
+        let loss_gap = looseness * cg.decrement;
         if loss_gap > target {
             // The optimum is still far away.
-            if cg.meets_forcing_term(target / inflation) {
+            if cg.meets_forcing_term(target / looseness) {
                 break;
             }
         } else if let Some((risk, heavy)) = &provable {
