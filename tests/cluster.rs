@@ -152,6 +152,28 @@ fn a_worker_with_an_empty_shard_gets_the_optimum_too() {
 }
 
 #[test]
+fn two_unix_times_reach_the_optimum_of_their_difference() {
+    let mut direct = Sample::new(1500, 1500, 2);
+    direct.x.iter_mut().enumerate().for_each(|(n, x)| *x *= f64::from(n % 97 == 0));
+    for (row, &class) in direct.y.iter().enumerate() {
+        direct.x[(row, 0)] = 1.7e9 + (row * 7_919_113 % 300_000_000) as f64;
+        direct.x[(row, 1)] = (row * 613 % 3600 + 1800 * class) as f64;
+    }
+    let mut stiff = direct.clone();
+    stiff.x.set_column(1, &(direct.x.column(0) + direct.x.column(1)));
+    let learner = LogisticRegression::new().l2(1e-3);
+    if_worker(|cluster, _| {
+        tell_fit(learner.fit_across(&stiff.clone().sparse(true).cut(500)[cluster.worker()].data(), cluster));
+    });
+    let mut workers = start("two_unix_times_reach_the_optimum_of_their_difference", ".");
+    // The difference's coefficient stands for the two times', which are opposite.
+    let factors = Vec::from_iter((0..1500).map(|j| if j == 1 { 2.0 } else { 1.0 }));
+    let best = learner.penalty_factors(factors).fit_with(&direct.sparse(true).data()).unwrap();
+    assert_close(&numbers(&agreed(&mut workers)["objective"]), &[best.report().objective()], 1e-9);
+    workers.into_iter().for_each(Worker::finish);
+}
+
+#[test]
 fn a_bad_shard_fails_all_workers_with_its_cause_and_they_can_fit_again() {
     let (sample, learner) = (Sample::new(300, 3, 2), LogisticRegression::new());
     if_worker(|cluster, _| {

@@ -28,7 +28,8 @@ fn each_built_in_conjugate_is_the_supremum_that_defines_it() {
     let supremum = |loss: &dyn Fn(f64) -> f64, slope: f64| {
         (-20_000..20_000).map(|n| f64::from(n) / 1e3).map(|s| slope * s - loss(s)).fold(f64::MIN, f64::max)
     };
-    let losses: [(Box<dyn Loss>, &dyn Fn(f64) -> f64); 5] = [
+    type Formula<'a> = &'a dyn Fn(f64) -> f64;
+    let losses: [(Box<dyn Loss>, Formula); 5] = [
         (Box::new(CrossEntropy), &softplus),
         (Box::new(Softmax), &softplus),
         (Box::new(ScaledCrossEntropy), &|s| softplus(s) / 2_f64.ln()),
