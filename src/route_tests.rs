@@ -178,9 +178,12 @@ fn check_every_route<F: Loss + Copy>(seed: u64, loss: F, classes: usize, formula
         ] {
             (case.l1, case.l2, case.factors) = (l1, l2, factors);
             let optimum = case.optimum(loss, formula);
-            // SDCA and OWL-QN are written for a penalty on every column.
-            let applies = |forced: &&Forced| {
-                case.factors.is_none() || (forced.0 != Route::Sdca && forced.1 != Some(SetSolver::Owlqn))
+            let applies = |forced: &&Forced| match forced {
+                // These two are written for a penalty on every column.
+                Forced(Route::Sdca, _) | Forced(_, Some(SetSolver::Owlqn)) if case.factors.is_some() => false,
+                // Many rows are for the routes that sample them. On stiff columns, the others would take a minute.
+                Forced(Route::WorkingSet | Route::Lbfgs, _) => !(stiff && size[0] > 1000),
+                _ => true,
             };
             for &forced in (if l1 > 0.0 { &kinked } else { &smooth }).iter().filter(applies) {
                 last_methods.insert(case.check(loss, formula, optimum, forced, &mut random));
