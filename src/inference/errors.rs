@@ -1,6 +1,6 @@
 //! The kinds of standard error.
 
-/// A kind of sandwich standard error for independent rows. See [`Inference::robust`].
+/// A kind of sandwich standard error for independent rows. See [`Inference::robust`](crate::Inference::robust).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Robust {

@@ -23,7 +23,7 @@ use crate::risk::{Layout, Risk};
 /// A maximum-likelihood or Firth fit, with all that can be read from it. Print it for the coefficient table.
 ///
 /// It is computed in `f64` at a fully converged point, and borrows the data. Weights are read as frequencies: a weight
-/// of 3 is three observations. For sampling weights, use [`Robust::SamplingWeights`].
+/// of 3 is three observations. For sampling weights, use [`Robust::SamplingWeights`](crate::Robust::SamplingWeights).
 ///
 /// ```
 /// use logitron::{Dataset, LogisticRegression};

@@ -13,8 +13,8 @@ use crate::step::{Composite, Smooth};
 
 /// A function to minimise, with its penalty and its stopping rule: `F(w) = f(w) + l1·‖w‖₁ + (l2/2)·‖w‖²`.
 ///
-/// A learner builds one for its [`Optimizer`]. To minimise an [`Objective`] of your own, build one yourself.
-/// Those two traits have the examples.
+/// A learner builds one for its [`Optimizer`](crate::Optimizer). To minimise an [`Objective`] of your own, build one
+/// yourself. Those two traits have the examples.
 pub struct Problem<'a> {
     pub(crate) function: Composite<'a>,
     pub(crate) monitor: Monitor<'a>,
