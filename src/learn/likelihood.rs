@@ -8,7 +8,7 @@ use nalgebra::{DMatrix, DVector};
 use crate::base::{Result, ensure, fail, limits};
 use crate::kernel::{Cholesky, Precision, parallel, vector};
 use crate::risk::{Outline, Risk};
-use crate::step::{backtrack, damped_newton};
+use crate::step::{Cuts, backtrack, damped_newton};
 
 pub(crate) struct Likelihood<'a> {
     pub risk: &'a dyn Risk,
@@ -45,7 +45,7 @@ pub(crate) struct LikelihoodPoint {
     pub value: f64,
     /// The log-likelihood alone.
     pub plain: f64,
-    /// The rounding that correlated columns bring into the prior: into its value, and its negative_gradient in standard errors.
+    /// The rounding that correlated columns bring into the prior: into its value, and its gradient in standard errors.
     pub noise: f64,
     /// Of the free unknowns, like the matrices.
     gradient: DVector<f64>,
@@ -198,7 +198,8 @@ impl<'a> Likelihood<'a> {
         /// Firth's steps leave out part of the prior's curvature, and so can converge slowly.
         const STEPS: usize = 2000;
         /// They are then often twice or four times too long, and halving would land as far beyond the maximum.
-        const CUTS: [f64; 2] = [0.4; 2];
+        /// A step that twelve digits of cuts do not mend has come from saturated scores, and leads nowhere.
+        const CUTS: Cuts = Cuts { kept: [0.4; 2], trials: 32 };
         let (mut last, mut steps) = (f64::INFINITY, 0);
         let step = |here: &mut LikelihoodPoint| {
             let (step, decrement, _) = self.step(here, moves);

@@ -93,10 +93,18 @@ fn between(short: Trial, long: Trial) -> f64 {
     short.length + share * width
 }
 
-/// What is kept of a step that was too long, and of one that multiplied the objective.
-pub(crate) const HALVE: [f64; 2] = [0.5, 0.1];
+/// How a step is shortened.
+#[derive(Clone, Copy)]
+pub(crate) struct Cuts {
+    /// What is kept of a step that was too long, and of one that multiplied the objective.
+    pub kept: [f64; 2],
+    pub trials: usize,
+}
 
-/// Shortens a step by one of two `cuts` until it delivers part of the `predicted` decrease. It needs no slopes.
+/// Enough trials for a step that is too long by all the digits of `f64`, and more.
+pub(crate) const HALVE: Cuts = Cuts { kept: [0.5, 0.1], trials: 80 };
+
+/// Shortens a step until it delivers part of the `predicted` decrease. It needs no slopes.
 ///
 /// `attempt` returns the value at a length, and whatever else the caller wants of that point. A rise within `noise`
 /// counts as none.
@@ -104,16 +112,16 @@ pub(crate) fn backtrack<P>(
     value: f64,
     predicted: f64,
     noise: f64,
-    cuts: [f64; 2],
+    cuts: Cuts,
     mut attempt: impl FnMut(f64) -> Result<(f64, P)>,
 ) -> Result<Option<P>> {
     let mut length = 1.0;
-    for _ in 0..80 {
+    for _ in 0..cuts.trials {
         let (reached, point) = attempt(length)?;
         if reached <= value - SUFFICIENT * length * predicted.max(0.0) + noise {
             return Ok(Some(point));
         }
-        length *= if reached - value < 4.0 * value.abs() { cuts[0] } else { cuts[1] };
+        length *= if reached - value < 4.0 * value.abs() { cuts.kept[0] } else { cuts.kept[1] };
     }
     Ok(None)
 }

@@ -26,7 +26,7 @@ pub(crate) use heavy::{heavy_columns, stiffest};
 pub(crate) use hessian_factor::HessianFactor;
 pub(crate) use kronecker::Kronecker;
 pub(crate) use lazy_sgd::LazyIterate;
-pub(crate) use line_search::{HALVE, LAST_DIGITS, LOOSE, STRICT, backtrack, level_step, wolfe};
+pub(crate) use line_search::{Cuts, HALVE, LAST_DIGITS, LOOSE, STRICT, backtrack, level_step, wolfe};
 pub(crate) use preconditioner::{Jacobi, Preconditioner};
 pub(crate) use sdca::Sdca;
 pub(crate) use secant::{PreconditionedLbfgs, SecantPairs};
