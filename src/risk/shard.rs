@@ -223,10 +223,11 @@ impl<'a> Shard<'a> {
                 (vec![0.0; 2], vec![0.0; self.layout().outputs], vec![0.0; self.layout().outputs]);
             for row in rows {
                 self.changes(row, z, epsilon, &mut changes, &mut noise);
-                // Softmax sees only differences between scores.
-                let (base, base_noise) = if changes.len() > 1 { (changes[0], noise[0]) } else { (0.0, 0.0) };
-                for (change, noise) in changes.iter_mut().zip(&mut noise) {
-                    let (moved, noise) = ((std::mem::take(change) - base).abs(), std::mem::take(noise) + base_noise);
+                // Softmax sees only differences between scores, and spreads the rounding of one over all of them.
+                let base = if changes.len() > 1 { changes[0] } else { 0.0 };
+                let noise: f64 = noise.iter_mut().map(std::mem::take).sum();
+                for change in &mut changes {
+                    let moved = (std::mem::take(change) - base).abs();
                     sums[0] += f64::from(moved > noise);
                     sums[1] += moved;
                 }

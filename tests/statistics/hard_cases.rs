@@ -124,7 +124,7 @@ fn an_alias_is_found_beside_highly_correlated_columns() {
 
 #[test]
 fn a_duration_beside_its_start_and_its_end_is_aliased() {
-    for spread in [1e3, 1e4, 1e5, 1e6, 3e6] {
+    for spread in [1e3, 3e3, 1e4, 3e4, 1e5, 2e5, 5e5, 1e6, 2e6, 3e6] {
         let columns = |i: usize| {
             let (start, duration) = ((1.7e9 + spread * SAMPLE.x[(i, 0)]).round(), 10.0 * SAMPLE.x[(i, 1)]);
             [start, start + duration, duration]
