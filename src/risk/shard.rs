@@ -214,13 +214,14 @@ impl<'a> Shard<'a> {
         }
     }
 
-    /// The number of scores that truly move along `z`, and the sum of their moves.
+    /// Five sums along `z`: of the scores' moves; of the number that are beyond rounding, and of the squares by which they
+    /// are; and of the number of rows that have any rounding, and of its logarithm.
     pub(super) fn reach(&self, z: &[f64]) -> Vec<f64> {
         // The rounding of stored values is no signal: a column of sums is aliased in `f32` too.
         let epsilon = if self.outline.single { f32::EPSILON.into() } else { f64::EPSILON };
         let part = |rows: Range<usize>| {
             let (mut sums, mut changes, mut noise) =
-                (vec![0.0; 2], vec![0.0; self.layout().outputs], vec![0.0; self.layout().outputs]);
+                (vec![0.0; 5], vec![0.0; self.layout().outputs], vec![0.0; self.layout().outputs]);
             for row in rows {
                 self.changes(row, z, epsilon, &mut changes, &mut noise);
                 // Softmax sees only differences between scores, and spreads the rounding of one over all of them.
@@ -228,8 +229,13 @@ impl<'a> Shard<'a> {
                 let noise: f64 = noise.iter_mut().map(std::mem::take).sum();
                 for change in &mut changes {
                     let moved = (std::mem::take(change) - base).abs();
-                    sums[0] += f64::from(moved > noise);
-                    sums[1] += moved;
+                    sums[0] += moved;
+                    sums[1] += f64::from(moved > noise);
+                    sums[2] += (moved - noise).max(0.0).powi(2);
+                }
+                if noise > 0.0 {
+                    sums[3] += 1.0;
+                    sums[4] += noise.ln();
                 }
             }
             sums

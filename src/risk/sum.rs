@@ -83,7 +83,12 @@ impl dyn Risk + '_ {
     /// The mean change in a score along `z`, or `None` if no score changes by more than rounding.
     pub fn reach(&self, z: &[f64]) -> Result<Option<f64>> {
         let sums = self.sum(&|shard| shard.reach(z))?;
-        Ok((sums[0] > 0.0).then(|| sums[1] / self.shape().rows as f64))
+        let (moves, beyond, excess, noisy_rows) = (sums[0], sums[1], sums[2].sqrt(), sums[3]);
+        // The error in `z` also reaches rows whose own values are next to zero, so a typical row's rounding is allowed for
+        // as well. That is the geometric mean, which a few huge rows do not move.
+        let allowed = noisy_rows.sqrt() * (sums[4] / noisy_rows).exp();
+        let is_rounding = beyond == 0.0 || (excess > 0.0 && excess <= allowed);
+        Ok((!is_rounding).then(|| moves / self.shape().rows as f64))
     }
 
     /// Each feature's weighted standard deviation, or 1 if it is constant.

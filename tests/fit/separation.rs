@@ -1,8 +1,9 @@
 //! Data with no finite optimum, and data that only looks so.
 
+use logitron::nalgebra::DMatrix;
 use logitron::{Dataset, ErrorKind, LinearSvm, LogisticRegression, OneVsOne, SoftmaxRegression, Termination};
 
-use crate::common::assert_close;
+use crate::common::{Random, assert_close};
 use crate::sample::{LAYOUTS, Layout, Sample, assert_fails};
 
 /// Overlapping classes, and a last column that is 1 in a few rows of the last class only.
@@ -122,4 +123,21 @@ fn a_word_that_one_class_never_uses_names_that_class() {
     sample.x.column_mut(1).iter_mut().enumerate().for_each(|(row, x)| *x = f64::from(uses(row)));
     let result = SoftmaxRegression::new().fit_with(&sample.data());
     assert_fails(result, ErrorKind::Separation, &["column 1 ", "1 row of class \"3\" from class \"2\"."]);
+}
+
+#[test]
+fn columns_that_mix_others_at_another_scale_are_aliased_and_not_separated() {
+    for seed in 0..300 {
+        let (plain, mut random) = (Sample::draw(seed, 120, 4, 2 + seed as usize % 2, 1.0), Random::new(seed));
+        let factor = |i, j| if j < 4 { f64::from(i == j) } else { [0.0, 0.0, 1.0, -300.0][random.below(4)] };
+        let x = (&plain.x * DMatrix::from_fn(4, 7, factor)).add_scalar(3.0);
+        let mut order: Vec<usize> = (0..7).collect();
+        order.sort_by_cached_key(|_| random.below(1000));
+        let mixed = Sample::new(x.select_columns(&order), plain.y.clone());
+        let objective = |sample: &Sample| {
+            let model = SoftmaxRegression::new().fit_with(&sample.data());
+            model.unwrap_or_else(|error| panic!("seed {seed}: {error}")).report().objective()
+        };
+        assert!((objective(&mixed) - objective(&plain)).abs() < 1e-9, "seed {seed}");
+    }
 }
