@@ -10,9 +10,10 @@ use super::display::p_value;
 use super::distribution::chi_squared_tail;
 use super::errors::Errors;
 use super::fit::Fit;
-use crate::base::{Result, ensure, fail, listing};
+use super::restriction::Restriction;
+use crate::base::{Result, ensure, fail};
 use crate::kernel::Cholesky;
-use crate::learn::Moves;
+use crate::learn::{Likelihood, Moves};
 
 const RATIO: &str = "a likelihood-ratio test";
 
@@ -43,7 +44,7 @@ impl ChiSquaredTest {
         self.statistic
     }
 
-    /// The number of tested coefficients.
+    /// The number of coefficients that the smaller model lacks. At 0, the other columns stand in for all that were named.
     pub fn degrees_of_freedom(self) -> usize {
         self.degrees_of_freedom
     }
@@ -56,6 +57,9 @@ impl ChiSquaredTest {
 
 impl fmt::Display for ChiSquaredTest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.degrees_of_freedom == 0 {
+            return write!(f, "chi-squared 0 on 0 df: not testable");
+        }
         write!(f, "chi-squared {:.4} on {} df, p {}", self.statistic, self.degrees_of_freedom, p_value(self.p_value()))
     }
 }
@@ -70,31 +74,34 @@ impl<L> Inference<'_, L> {
     pub fn null_test(&self) -> Result<ChiSquaredTest> {
         let (fit, layout) = (&self.fit, self.fit.risk.layout());
         fit.trust_likelihood(RATIO)?;
-        let tested: Vec<usize> = fit.free.iter().copied().filter(|&j| layout.feature(j).is_some()).collect();
-        let null = if fit.firth { fit.maximum_without(&tested)? } else { fit.null_log_likelihood };
-        Ok(ChiSquaredTest::of_gain(fit.maximum - null, tested.len()))
+        let null = fit.without(&Vec::from_iter((0..layout.columns()).map(|j| j < layout.features)))?;
+        let gain = if fit.firth { fit.gain_over(&null)? } else { fit.maximum - fit.null_log_likelihood };
+        Ok(ChiSquaredTest::of_gain(gain, null.tested.len()))
     }
 
     /// The likelihood-ratio test that the named features, such as the levels of a factor, have no effect on any class.
     ///
     /// It refits with their coefficients held at zero. Firth's fit keeps the full model's prior in that refit, and under
-    /// separation this test is far better than the table's.
+    /// separation this test is far better than Wald's.
+    ///
+    /// What the other columns can stand in for is not tested, and has no degree of freedom.
     ///
     /// # Errors
-    /// If a name is no feature's, all are aliased, or the standard errors are sandwich ones.
+    /// If a name is no feature's, or the standard errors are sandwich ones.
     pub fn likelihood_ratio_test(&self, features: impl IntoIterator<Item = impl AsRef<str>>) -> Result<ChiSquaredTest> {
         self.fit.trust_likelihood(RATIO)?;
-        let tested = self.fit.unknowns_of(features)?;
-        Ok(ChiSquaredTest::of_gain(self.fit.maximum - self.fit.maximum_without(&tested)?, tested.len()))
+        let smaller = self.fit.without_names(features)?;
+        let gain = if smaller.tested.is_empty() { 0.0 } else { self.fit.gain_over(&smaller)? };
+        Ok(ChiSquaredTest::of_gain(gain, smaller.tested.len()))
     }
 
     /// Wald's test of the same hypothesis. It needs no refit, and follows robust and clustered errors.
     ///
     /// # Errors
-    /// If a name is no feature's, all are aliased, or their covariance is singular, as with too few clusters.
+    /// If a name is no feature's, or their covariance is singular, as with too few clusters.
     pub fn wald_test(&self, features: impl IntoIterator<Item = impl AsRef<str>>) -> Result<ChiSquaredTest> {
-        let (fit, tested) = (&self.fit, self.fit.unknowns_of(features)?);
-        let factor = Cholesky::new(fit.covariance.select_rows(&tested).select_columns(&tested));
+        let (fit, Restriction { tested, w, covariance, .. }) = (&self.fit, self.fit.without_names(features)?);
+        let factor = Cholesky::new(covariance.select_rows(&tested).select_columns(&tested));
         // The groups' scores sum to zero, so their covariance has a rank below their number, whatever rounding shows.
         let few_groups = matches!(fit.errors, Errors::Clustered(groups) if groups <= tested.len());
         ensure!(
@@ -104,7 +111,7 @@ impl<L> Inference<'_, L> {
             tested.len(),
             fit.errors
         );
-        let mut w = fit.w.select_rows(&tested);
+        let mut w = w.select_rows(&tested);
         factor.forward(w.as_mut_slice());
         Ok(ChiSquaredTest { statistic: w.norm_squared(), degrees_of_freedom: tested.len() })
     }
@@ -142,40 +149,22 @@ impl<L> Inference<'_, L> {
 }
 
 impl Fit<'_> {
-    /// The estimated coefficients of some features, for all classes.
-    fn unknowns_of(&self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Vec<usize>> {
-        let layout = self.risk.layout();
-        let known: Vec<String> = (0..layout.features).map(|column| self.name(column)).collect();
-        let mut chosen = vec![false; layout.columns()];
-        for name in names {
-            let name = name.as_ref();
-            ensure!(
-                known.iter().any(|known| known == name),
-                InvalidSetting,
-                "there is no feature `{name}`: the fit has {}",
-                listing(&known)
-            );
-            chosen.iter_mut().zip(&known).for_each(|(chosen, known)| *chosen |= known == name);
-        }
-        let unknowns: Vec<usize> =
-            self.free.iter().copied().filter(|&unknown| chosen[layout.column(unknown)]).collect();
-        ensure!(!unknowns.is_empty(), InvalidSetting, "there is nothing to test: name a feature that is not aliased");
-        Ok(unknowns)
-    }
-
-    /// The greatest log-likelihood, with any prior, among the points at which some coefficients are zero.
-    fn maximum_without(&self, held: &[usize]) -> Result<f64> {
+    /// How far the greatest log-likelihood, with any prior, is above the smaller model's.
+    fn gain_over(&self, smaller: &Restriction) -> Result<f64> {
+        let Restriction { free, tested: held, w, covariance } = smaller;
         let lost = || {
             fail!(NotConverged, "the smaller model's likelihood has no digits left: look for extreme values or offsets")
         };
-        let rest: Vec<usize> = (0..self.free.len()).filter(|&place| !held.contains(&self.free[place])).collect();
-        let likelihood = self.likelihood();
-        let mut starts = vec![DVector::zeros(self.w.len())];
+        let rest: Vec<usize> = (0..free.len()).filter(|&place| !held.contains(&free[place])).collect();
+        let likelihood = Likelihood { free: free.clone(), ..self.likelihood() };
+        let (mut starts, mut maximum) = (vec![DVector::zeros(w.len())], self.maximum);
         if self.firth {
-            // Its likelihood can have several peaks, so the one nearest to the full fit is tried too.
-            let mut pull = self.w.select_rows(held);
-            Cholesky::new(self.covariance.select_rows(held).select_columns(held)).solve(pull.as_mut_slice());
-            let mut nearest = &self.w - self.covariance.select_columns(held) * pull;
+            // The prior's level depends on which of some aliased columns are estimated.
+            maximum = -likelihood.at(w.clone(), None)?.ok_or_else(lost)?.value;
+            // The likelihood can have several peaks, so the one nearest to the full fit is tried too.
+            let mut multipliers = w.select_rows(held);
+            Cholesky::new(covariance.select_rows(held).select_columns(held)).solve(multipliers.as_mut_slice());
+            let mut nearest = w - covariance.select_columns(held) * multipliers;
             held.iter().for_each(|&unknown| nearest[unknown] = 0.0);
             starts.push(nearest);
         }
@@ -186,6 +175,6 @@ impl Fit<'_> {
                 likelihood.maximize(start, Moves::Only(&rest), &mut |_, _| ControlFlow::Continue(()))?;
             peaks.extend(exact.then_some(-best.value));
         }
-        peaks.into_iter().reduce(f64::max).ok_or_else(lost)
+        peaks.into_iter().reduce(f64::max).map(|peak| maximum - peak).ok_or_else(lost)
     }
 }

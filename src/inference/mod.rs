@@ -9,6 +9,7 @@ mod hypothesis;
 mod influence;
 mod prediction;
 mod profile;
+mod restriction;
 mod robust;
 mod table;
 

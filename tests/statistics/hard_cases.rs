@@ -15,7 +15,12 @@ fn slopes(fit: &Inference<'_, usize>) -> Vec<f64> {
             .concat()
     };
     let mut all = [of(fit), fit.profile_interval(2).unwrap().to_vec(), vec![fit.aic()]].concat();
-    all.extend([fit.likelihood_ratio_test(["x0"]), fit.wald_test(["x1", "x2"])].map(|test| test.unwrap().statistic()));
+    // Any aliased columns could stand in for the tested ones, and so are left out with them.
+    let aliased =
+        || fit.terms().into_iter().filter(|term| term.estimate().is_none()).map(|term| term.name().to_owned());
+    let with_aliased = |names: &[&str]| Vec::from_iter(names.iter().map(|&name| name.to_owned()).chain(aliased()));
+    let tests = [fit.likelihood_ratio_test(with_aliased(&["x0"])), fit.wald_test(with_aliased(&["x1", "x2"]))];
+    all.extend(tests.map(|test| test.unwrap().statistic()));
     all.extend(fit.influence().unwrap().iter().map(|row| row.cooks_distance()));
     if fit.penalized_log_likelihood().is_none() {
         all.extend(of(&fit.clone().robust(Robust::Hc1).unwrap()));
@@ -98,8 +103,8 @@ fn aliased_columns_are_marked_and_change_nothing_else() {
             assert_relative(own.unwrap().lower().as_slice(), other.lower().as_slice(), 1e-6);
             let predicted = fit.model().unwrap().probabilities(&x).unwrap();
             assert_relative(predicted.as_slice(), other.probabilities().as_slice(), 1e-6);
-            assert_refused(fit.wald_test(["x3"]), ErrorKind::InvalidSetting, "aliased");
-            assert_eq!(fit.wald_test(["x2", "x3"]).unwrap().degrees_of_freedom(), fit.classes().len() - 1);
+            assert_eq!(fit.wald_test(["x3"]).unwrap().degrees_of_freedom(), 0);
+            assert_eq!(fit.wald_test(["x2", "x3", "x4"]).unwrap().degrees_of_freedom(), fit.classes().len() - 1);
             assert_refused(fit.profile_interval(4), ErrorKind::Unsupported, "`x3` is aliased");
         }
     }

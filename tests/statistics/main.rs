@@ -2,6 +2,7 @@
 //!
 //! `reference.py` writes `reference.json`.
 
+mod aliased_tests;
 #[path = "../common/mod.rs"]
 mod common;
 mod folds;
