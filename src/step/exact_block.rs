@@ -48,13 +48,14 @@ impl<'a> ExactBlock<'a> {
         self.block.embed(&correction)
     }
 
-    /// Whether each of the block's residuals is within `allowance` times its column's size. That of a redundant column
-    /// follows from the others.
+    /// Whether each of the block's residuals is within `allowance` times its column's size. That of a redundant column, or
+    /// of a softmax's pinned class, follows from the others.
     pub fn is_balanced(&self, residual: &DVector<f64>, allowance: f64) -> bool {
         let (residual, layout) = (self.block.restrict(residual.as_slice()), self.block.penalty.layout);
         (0..layout.columns()).filter(|column| !self.null_space.redundant.contains(column)).all(|column| {
             let rounding = allowance * self.size(column);
-            layout.span(column).all(|unknown| residual[unknown].abs() <= rounding)
+            let mut solved = layout.span(column).filter(|unknown| self.factor.pinned.binary_search(unknown).is_err());
+            solved.all(|unknown| residual[unknown].abs() <= rounding)
         })
     }
 

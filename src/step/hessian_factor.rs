@@ -9,7 +9,8 @@ use crate::penalty::Penalty;
 pub(crate) struct HessianFactor {
     pub cholesky: Cholesky,
     /// Softmax cannot tell a column's coefficients from the same plus a constant, so one of each is held still.
-    pinned: Vec<usize>,
+    /// They are in rising order.
+    pub pinned: Vec<usize>,
     penalty: Penalty,
 }
 
