@@ -44,7 +44,8 @@ impl<'a> ExactBlock<'a> {
     /// The move within the block that cancels a residual of Newton's equation, whose step has led to `w`.
     pub fn correction(&self, w: &DVector<f64>, residual: &DVector<f64>) -> DVector<f64> {
         let mut correction = self.solve(residual);
-        self.null_space.add_aliased_step(&self.block.restrict(w.as_slice()), &mut correction);
+        let residual = self.block.risk.outline().single.then(|| self.block.restrict(residual.as_slice()));
+        self.null_space.add_aliased_step(&self.block.restrict(w.as_slice()), residual.as_ref(), &mut correction);
         self.block.embed(&correction)
     }
 

@@ -132,7 +132,13 @@ impl NullSpace {
     }
 
     /// Adds the step from `w` to the least penalty along the aliased directions, where the loss's slope is only rounding.
-    pub fn add_aliased_step(&self, w: &DVector<f64>, step: &mut DVector<f64>) {
-        self.aliased.newton_step(|[_, ridged]| dot(ridged, w), step);
+    ///
+    /// In `f32` data that rounding can outweigh a weak ridge. The step then goes only as far as the `residual` agrees.
+    pub fn add_aliased_step(&self, w: &DVector<f64>, residual: Option<&DVector<f64>>, step: &mut DVector<f64>) {
+        let slope = |[z, ridged]: &[DVector<f64>; 2]| {
+            let of_ridge = dot(ridged, w);
+            residual.map_or(of_ridge, |residual| (-dot(z, residual)).max(of_ridge.min(0.0)).min(of_ridge.max(0.0)))
+        };
+        self.aliased.newton_step(slope, step);
     }
 }
