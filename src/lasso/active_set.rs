@@ -50,12 +50,13 @@ pub(super) fn solve_active_set(
             whole_columns,
             x: w.to_vec(),
             step: vec![0.0; w.len()],
+            gradient,
             slopes: gradient.to_vec(),
             value,
         };
         model.minimize();
-        let curvature: f64 = (0..w.len()).map(|j| model.step[j] * (model.slopes[j] - gradient[j])).sum();
-        if (curvature.is_finite() && curvature >= -VALUE_ROUNDING * value.abs()) || damping >= 1.0 {
+        if model.is_convex() || damping >= 1.0 {
+            let curvature = model.step_curvature();
             // A damped step says nothing of how far the minimum is.
             break (model, if damping > 0.0 { f64::INFINITY } else { curvature });
         }
@@ -83,7 +84,8 @@ struct ActiveSet<'a> {
     x: Vec<f64>,
     /// `x − w`, with the digits that `x` has no room for.
     step: Vec<f64>,
-    /// The quadratic's gradient at `x`.
+    /// The quadratic's gradient at `w`, and at `x`.
+    gradient: &'a [f64],
     slopes: Vec<f64>,
     value: f64,
 }
@@ -111,7 +113,7 @@ impl<'a> ActiveSet<'a> {
     fn minimize(&mut self) {
         let mut solved = false;
         for _ in 0..20 + 2 * self.x.len() {
-            if !self.sweep() && solved {
+            if (!self.sweep() && solved) || !self.is_convex() {
                 break;
             }
             for _ in 0..SWEEPS {
@@ -122,6 +124,16 @@ impl<'a> ActiveSet<'a> {
             // Each step that falls short has pinned one more unknown.
             solved = (0..=self.x.len()).any(|_| self.newton());
         }
+    }
+
+    /// `dᵀHd`
+    fn step_curvature(&self) -> f64 {
+        (0..self.x.len()).map(|j| self.step[j] * (self.slopes[j] - self.gradient[j])).sum()
+    }
+
+    /// As far as the step shows.
+    fn is_convex(&self) -> bool {
+        (-VALUE_ROUNDING * self.value.abs()..f64::INFINITY).contains(&self.step_curvature())
     }
 
     /// Returns whether any coordinate changed its piece.
