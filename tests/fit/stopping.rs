@@ -97,6 +97,18 @@ fn columns_that_only_look_aliased_are_not_accepted_as_such() {
 }
 
 #[test]
+fn a_softmax_with_a_wild_row_or_a_faint_ridge_is_proved() {
+    for seed in 0..20 {
+        let mut sample = Sample::draw(seed, 60, 40, 4, 1.0);
+        sample.x[(5, 0)] *= 1e6;
+        for l2 in [1e-3, 1e-9] {
+            let model = SoftmaxRegression::new().l2(l2).fit_shards(&sample.data()).unwrap();
+            assert!(model.report().gap().unwrap().is_proved(), "seed {seed}: {}", model.report());
+        }
+    }
+}
+
+#[test]
 fn a_wrong_gradient_given_to_check_proves_nothing() {
     struct Idle;
     impl Optimizer for Idle {
