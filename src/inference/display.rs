@@ -81,8 +81,10 @@ impl fmt::Display for Errors {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::ModelBased => write!(f, "model-based standard errors"),
-            Self::Robust(Robust::Hc0) => write!(f, "HC0 standard errors"),
-            Self::Robust(Robust::Hc1) => write!(f, "HC1 standard errors"),
+            Self::Robust(Robust::Hc0) => write!(f, "HC0 standard errors by observation"),
+            Self::Robust(Robust::Hc1) => write!(f, "HC1 standard errors by observation"),
+            Self::Robust(Robust::Hc0ByRow) => write!(f, "HC0 standard errors by row"),
+            Self::Robust(Robust::Hc1ByRow) => write!(f, "HC1 standard errors by row"),
             Self::Robust(Robust::SamplingWeights) => write!(f, "standard errors for sampling weights"),
             Self::Clustered(groups) => write!(f, "standard errors clustered in {groups} groups"),
         }
@@ -94,11 +96,11 @@ impl<L> fmt::Display for Inference<'_, L> {
         let fit = &self.fit;
         let method = if fit.firth { "Firth's penalised likelihood" } else { "maximum likelihood" };
         let sampled = fit.errors == Errors::Robust(Robust::SamplingWeights);
-        let count = if sampled { fit.risk.shape().rows as f64 } else { rounded(self.observations()) };
+        let count = rounded(self.observations());
         writeln!(f, "Logistic regression by {method}: {count} observations, {}", fit.errors)?;
         write!(f, "\n{}", self.terms())?;
         if sampled {
-            // Their likelihood changes with the weights' scale, which means nothing.
+            // A survey's weighted likelihood is no true one, and its criteria are no basis for tests.
             return Ok(());
         }
         writeln!(

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use nalgebra::{DMatrix, DVector};
 
-use super::errors::Errors;
+use super::errors::{Errors, Robust};
 use crate::base::{Real, Report, Result, Termination, ensure, fail};
 use crate::data::{Dataset, Label, Targets};
 use crate::learn::{
@@ -23,7 +23,7 @@ use crate::risk::{Layout, Risk};
 /// A maximum-likelihood or Firth fit, with all that can be read from it. Print it for the coefficient table.
 ///
 /// It is computed in `f64` at a fully converged point, and borrows the data. Weights are read as frequencies: a weight
-/// of 3 is three observations. For sampling weights, use [`Robust::SamplingWeights`](crate::Robust::SamplingWeights).
+/// of 3 is three observations. For sampling weights, use [`Robust::SamplingWeights`].
 ///
 /// ```
 /// use logitron::{Dataset, LogisticRegression};
@@ -185,6 +185,18 @@ impl<'a> Fit<'a> {
             let error = fail!(Numerical, "the variance of `{}` overflows: rescale the columns", self.name(column));
             Err(error.at(None, layout.feature(unknown)))
         })
+    }
+
+    /// The sum of the weights, as they were given.
+    pub(super) fn total_weight(&self) -> f64 {
+        self.risk.outline().observations
+    }
+
+    /// What turns a total over the given weights into one over observations. The scale of sampling weights means nothing,
+    /// so they count as having a mean of 1.
+    pub(super) fn weight_scale(&self) -> f64 {
+        let sampled = self.errors == Errors::Robust(Robust::SamplingWeights);
+        if sampled { self.risk.shape().rows as f64 / self.total_weight() } else { 1.0 }
     }
 
     pub(super) fn trust_likelihood(&self, what: &str) -> Result<()> {

@@ -58,7 +58,7 @@ impl<L> Inference<'_, L> {
         let (fit, shard) = (&self.fit, self.fit.in_memory("residuals and leverages")?);
         shard.check_row_blocks()?;
         let (loss, forms) = (shard.derivatives(fit.w.as_slice()), shard.quadratic_forms(&fit.whitener));
-        let without = shard.deletions(&loss, &forms, self.observations());
+        let without = shard.deletions(&loss, &forms, fit.total_weight());
         let mut all = vec![Influence::default(); fit.places.1];
         for (row, &place) in fit.places.0.iter().enumerate() {
             let (weight, value) = (shard.share(row) * self.observations(), loss.values[row]);
@@ -74,7 +74,7 @@ impl<L> Inference<'_, L> {
                 deviance_residual: (2.0 * weight * lost).max(0.0).sqrt().copysign(pearson),
                 pearson_residual: pearson * weight.sqrt(),
                 leverage: without.leverages[row],
-                cooks_distance: distance / self.parameters().max(1) as f64,
+                cooks_distance: fit.weight_scale() * distance / self.parameters().max(1) as f64,
             };
         }
         Ok(all)

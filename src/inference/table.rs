@@ -158,6 +158,10 @@ impl Fit<'_> {
         a
     }
 
+    fn deviance_of(&self, log_likelihood: f64) -> f64 {
+        (2.0 * self.weight_scale() * (self.saturated_log_likelihood - log_likelihood)).max(0.0)
+    }
+
     pub fn name(&self, column: usize) -> String {
         match &self.risk.outline().names.features {
             _ if column == self.risk.layout().features => "intercept".to_owned(),
@@ -202,9 +206,10 @@ impl<L> Inference<'_, L> {
         contrasts.transpose() * &self.fit.covariance * contrasts
     }
 
-    /// The number of observations: the sum of the weights.
+    /// The number of observations: the sum of the weights. Sampling weights are first scaled to a mean of 1, for this and
+    /// for every figure that comes from the likelihood.
     pub fn observations(&self) -> f64 {
-        self.fit.risk.outline().observations
+        self.fit.weight_scale() * self.fit.total_weight()
     }
 
     /// The number of coefficients that are estimated.
@@ -214,7 +219,7 @@ impl<L> Inference<'_, L> {
 
     /// The log-likelihood, without Firth's penalty. A soft target counts as its two weighted rows.
     pub fn log_likelihood(&self) -> f64 {
-        self.fit.log_likelihood
+        self.fit.weight_scale() * self.fit.log_likelihood
     }
 
     /// For Firth's fit, the log-likelihood plus half the log-determinant of the information.
@@ -224,19 +229,19 @@ impl<L> Inference<'_, L> {
 
     /// The log-likelihood with only the intercepts and the offsets.
     pub fn null_log_likelihood(&self) -> f64 {
-        self.fit.null_log_likelihood
+        self.fit.weight_scale() * self.fit.null_log_likelihood
     }
 
     /// The residual deviance: twice the log-likelihood that is lost against a perfect fit of every row's target.
     ///
     /// With labels it is `−2·ln L`. With soft targets it is that of grouped binomial data.
     pub fn deviance(&self) -> f64 {
-        (2.0 * (self.fit.saturated_log_likelihood - self.log_likelihood())).max(0.0)
+        self.fit.deviance_of(self.fit.log_likelihood)
     }
 
     /// The deviance with only the intercepts and the offsets.
     pub fn null_deviance(&self) -> f64 {
-        (2.0 * (self.fit.saturated_log_likelihood - self.null_log_likelihood())).max(0.0)
+        self.fit.deviance_of(self.fit.null_log_likelihood)
     }
 
     /// Akaike's criterion: `−2·ln L`, plus 2 for each parameter.

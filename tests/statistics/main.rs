@@ -12,6 +12,7 @@ mod metrics;
 mod naive;
 mod profile;
 mod refusals;
+mod sandwich;
 mod simulation;
 mod statsmodels;
 #[cfg(feature = "io")]
