@@ -1,5 +1,5 @@
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap};
+use std::collections::BTreeMap;
 
 use super::Validation;
 use crate::base::{Random, Real, Result, ensure, fail, limits};
@@ -77,7 +77,8 @@ impl Folds {
         Self { kind: Kind::Stratified(k), seed: 0 }
     }
 
-    /// `k` folds of about equal size that keep each group's rows together. Give a group for each row.
+    /// `k` folds that keep each group's rows together, and share out every class as evenly as that allows. Give a group for
+    /// each row.
     ///
     /// With exactly `k` groups, each is a fold: that is how to give folds of your own.
     pub fn grouped<G: Ord>(k: usize, groups: &[G]) -> Self {
@@ -171,7 +172,7 @@ impl Folds {
                     "there are {given} rows but {} groups: give one group for each row",
                     groups.len()
                 );
-                (*k, deal_groups(*k, &kept.iter().map(|&row| groups[row]).collect::<Vec<_>>(), &mut random)?)
+                (*k, deal_groups(*k, data, &kept.iter().map(|&row| groups[row]).collect::<Vec<_>>(), &mut random)?)
             }
             Kind::HoldOut(share) => {
                 let due = |places: usize| (places as f64 * share).round();
@@ -231,20 +232,33 @@ fn deal_classes(data: &Observations<'_>, random: &mut Random, home: impl Fn(usiz
     homes
 }
 
-/// Each row's fold. The largest group goes first, and each to the fold that has the fewest rows.
-fn deal_groups(k: usize, groups: &[usize], random: &mut Random) -> Result<Vec<usize>> {
-    let mut sizes = vec![0_usize; groups.iter().max().map_or(0, |last| last + 1)];
-    groups.iter().for_each(|&group| sizes[group] += 1);
-    let mut order: Vec<usize> = (0..sizes.len()).filter(|&group| sizes[group] > 0).collect();
+/// Each row's fold. The group with the largest share of a class goes first, and each to the fold that has the least of
+/// the classes which it brings, or among those, the fewest rows.
+fn deal_groups(k: usize, data: &Observations<'_>, groups: &[usize], random: &mut Random) -> Result<Vec<usize>> {
+    let class = |row: usize| data.targets.get(row).round() as usize;
+    let (mut totals, mut members) =
+        (vec![0.0; data.classes()], vec![BTreeMap::new(); groups.iter().max().map_or(0, |last| last + 1)]);
+    for (row, &group) in groups.iter().enumerate() {
+        totals[class(row)] += 1.0;
+        *members[group].entry(class(row)).or_insert(0.0) += 1.0;
+    }
+    let shares = |group: usize| members[group].iter().map(|(&class, rows)| (class, rows / totals[class]));
+    let mut order: Vec<usize> = (0..members.len()).filter(|&group| !members[group].is_empty()).collect();
     check_count(k, order.len(), "groups")?;
     random.shuffle(&mut order);
-    order.sort_by_key(|&group| Reverse(sizes[group]));
-    let mut loads: BinaryHeap<_> = (0..k).map(|fold| Reverse((0, fold))).collect();
-    let mut homes = vec![0; sizes.len()];
-    for group in order {
-        let Reverse((load, fold)) = loads.pop().unwrap_or_default();
+    // Positive floats sort as their bits do.
+    order.sort_by_cached_key(|&group| Reverse(shares(group).map(|(_, share): (_, f64)| share.to_bits()).max()));
+
+    let (mut held, mut sizes, mut homes) = (vec![BTreeMap::new(); k], vec![0.0; k], vec![0; members.len()]);
+    for (place, group) in order.into_iter().enumerate() {
+        let load = |fold: usize| {
+            let overlap: f64 = shares(group).map(|(class, share)| share * held[fold].get(&class).unwrap_or(&0.0)).sum();
+            (overlap.to_bits(), f64::to_bits(sizes[fold]))
+        };
+        let fold = if place < k { place } else { (0..k).min_by_key(|&fold| load(fold)).unwrap_or(0) };
+        shares(group).for_each(|(class, share)| *held[fold].entry(class).or_insert(0.0) += share);
+        sizes[fold] += members[group].values().sum::<f64>();
         homes[group] = fold;
-        loads.push(Reverse((load + sizes[group], fold)));
     }
     Ok(groups.iter().map(|&group| homes[group]).collect())
 }

@@ -122,3 +122,16 @@ fn impossible_splits_are_refused_with_the_cause() {
     let (x, y) = (numbered(20_000), (0..20_000).map(|row| row % 2).collect::<Vec<_>>());
     assert_refused(Folds::stratified(20_000).split(&Dataset::new(&x, &y).unwrap()), TooLarge, "cross_validate");
 }
+
+/// Five rows to a patient, of whom the first 6 of 40 are ill.
+#[test]
+fn grouped_folds_share_out_a_rare_class() {
+    let (x, patients) = ([[1.0]; 200], Vec::from_iter((0..200).map(|row| row / 5)));
+    let ill: Vec<bool> = patients.iter().map(|&patient| patient < 6).collect();
+    for seed in 0..100 {
+        for [_, test] in Folds::grouped(5, &patients).seed(seed).split(&Dataset::new(&x, &ill).unwrap()).unwrap() {
+            let cases = test.labels().filter(|&&ill| ill).count();
+            assert!([5, 10].contains(&cases) && (35..=45).contains(&test.rows()), "seed {seed}");
+        }
+    }
+}
