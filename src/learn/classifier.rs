@@ -191,7 +191,8 @@ impl<F: Loss> LinearClassifier<F> {
 
     /// Calls a function with the current coefficients after each iteration, so that a long fit can be saved.
     ///
-    /// To resume, give the last ones to [`start`](Self::start). An error from the function ends the fit.
+    /// To resume, give the last ones to [`start`](Self::start). An error from the function ends the fit. Tuning
+    /// and [`certify`](Self::certify) do not call it.
     ///
     /// ```
     /// use std::sync::{Arc, Mutex};
@@ -253,7 +254,8 @@ impl<F: Loss> LinearClassifier<F> {
         coefficients: &impl AsRef<Linear<T, G>>,
     ) -> Result<Certificate> {
         let (Settings { optimizer, stopping, .. }, start) = (Settings::default(), coefficients.as_ref().widened());
-        let mut settings = Settings { start: Some(Arc::new(start)), optimizer, stopping, ..self.settings.clone() };
+        let mut settings =
+            Settings { start: Some(Arc::new(start)), optimizer, stopping, checkpoint: None, ..self.settings.clone() };
         settings.stopping.tolerance = self.settings.stopping.tolerance.or(Some(1e-12));
         certify(&settings, &settings.shard(&self.loss, data.observe()?.1)?)
     }

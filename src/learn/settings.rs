@@ -66,6 +66,11 @@ impl Settings {
         Self { stopping: Stopping { job: Some(job.clone()), ..self.stopping.clone() }, ..self.clone() }
     }
 
+    /// The same for fits that only serve to choose or to measure, and so are nothing to resume from.
+    pub fn for_trials(&self, job: &StopFlag) -> Self {
+        Self { checkpoint: None, ..self.in_job(job) }
+    }
+
     pub fn centres(&self) -> bool {
         self.intercept && self.optimizer.supports(Capability::Centering)
     }

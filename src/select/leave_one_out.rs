@@ -37,7 +37,7 @@ impl<F: Loss> LinearClassifier<F> {
         grid: &Grid,
     ) -> Result<Tuned<Model<L, Linear<T, F>>>> {
         let job = StopFlag::default();
-        let (settings, (classes, data)) = (&self.settings.in_job(&job), data.observe()?);
+        let (settings, (classes, data)) = (&self.settings.for_trials(&job), data.observe()?);
         let shard = settings.shard(&self.loss, data)?;
         shard.check_row_blocks()?;
         let penalties = grid.penalties(settings, &shard)?;

@@ -172,3 +172,14 @@ fn grids_that_make_no_sense_are_refused() {
         );
     }
 }
+
+#[test]
+fn tuning_and_certifying_leave_a_checkpoint_alone() {
+    let (data, grid) = (crate::SAMPLE.binary(), Grid::ridge().points(3));
+    let learner =
+        LogisticRegression::new().checkpoint(|_| Err(logitron::Error::new(logitron::ErrorKind::Other, "called")));
+    let tuned = learner.tune(&data, &grid, &Folds::stratified(3)).unwrap();
+    learner.tune_leave_one_out(&data, &grid).unwrap();
+    learner.certify(&data, tuned.best()).unwrap();
+    crate::assert_refused(learner.fit_with(&data), logitron::ErrorKind::Other, "called");
+}
