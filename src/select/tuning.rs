@@ -63,7 +63,22 @@ impl<M> Tuned<M> {
         self.path.penalties[self.one_standard_error_index()]
     }
 
-    /// The place of [`best`](Self::best) on the path. If it is the last, a grid with a smaller `span` may do better.
+    /// Whether the best penalty is the weakest of several, so that a grid which goes further may do better.
+    ///
+    /// ```
+    /// use logitron::{Dataset, Folds, Grid, LogisticRegression};
+    ///
+    /// let x: Vec<[f64; 1]> = (0..60).map(|i| [f64::from(i)]).collect();
+    /// let y: Vec<bool> = (0..60).map(|i| i + i * i % 23 > 40).collect();
+    /// let tuned = LogisticRegression::new().tune(&Dataset::new(&x, &y)?, &Grid::l2([1e4, 1e3]), &Folds::stratified(5))?;
+    /// assert!(tuned.is_best_at_end() && tuned.to_string().contains("end of the grid"));
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    pub fn is_best_at_end(&self) -> bool {
+        self.curve.len() > 1 && self.best_index() == self.curve.len() - 1
+    }
+
+    /// The place of [`best`](Self::best) on the path.
     pub fn best_index(&self) -> usize {
         (0..self.curve.len()).min_by(|&a, &b| self.curve[a].mean().total_cmp(&self.curve[b].mean())).unwrap_or(0)
     }
@@ -109,7 +124,14 @@ impl<T: Real, L: Clone, F> fmt::Display for Tuned<Model<L, Linear<T, F>>> {
             let [l1, l2] = [l1, l2].map(|value| if value == 0.0 { "0".to_owned() } else { format!("{value:.3e}") });
             rows.push(vec![marks.join(", "), l1, l2, used.to_string(), self.curve[point].to_string()]);
         }
-        write_table(f, &rows)
+        write_table(f, &rows)?;
+        if self.is_best_at_end() {
+            writeln!(
+                f,
+                "The best penalty is at the end of the grid: try a smaller `span` or values, or `standardize()`"
+            )?;
+        }
+        Ok(())
     }
 }
 
@@ -152,7 +174,7 @@ impl<F: Loss> LinearClassifier<F> {
         let penalties = grid.penalties(&self.settings, &shard)?;
         check_size(&shard, &penalties)?;
         let job = StopFlag::default();
-        let settings = self.settings.in_job(&job);
+        let settings = self.settings.for_trials(&job);
         // A fold's models only have to rank the penalties.
         let mut rough = settings.clone();
         rough.stopping.tolerance = rough.stopping.tolerance.or(Some(1e-6));
