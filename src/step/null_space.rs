@@ -49,25 +49,8 @@ impl NullSpace {
     pub fn new(block: &ColumnBlock<'_>, factor: &HessianFactor, value: f64) -> Result<Self> {
         let mut space = Self::default();
         for &unknown in factor.cholesky.weak() {
-            let (mut z, column) =
-                (DVector::from_vec(factor.cholesky.null_vector(unknown)), block.penalty.layout.column(unknown));
-            let mut reach = block.reach(&z)?;
-            if reach.is_some() {
-                // The factor's own rounding may be all that moves the scores.
-                let mut product = block.product(&z)?;
-                let mut tidy = &z - factor.solve_pinned(product.clone());
-                factor.cholesky.tidy(tidy.as_mut_slice());
-                reach = block.reach(&tidy)?;
-                if reach.is_none() {
-                    z = tidy;
-                } else {
-                    // A direction that does move them has to be conjugate to the strong unknowns, under the ridge too.
-                    let mut centred = z.clone();
-                    block.penalty.centre_classes(centred.as_mut_slice());
-                    block.penalty.add_ridge(1.0, centred.as_slice(), product.as_mut_slice());
-                    z -= factor.solve_pinned(product);
-                }
-            }
+            let column = block.penalty.layout.column(unknown);
+            let (z, reach) = refine(block, factor, factor.cholesky.null_vector(unknown).into())?;
             match reach {
                 None => space.add_aliased(block, column, z),
                 Some(reach) if reach >= 1e-300 => space.add_moving(block, z / reach, value)?,
@@ -141,4 +124,30 @@ impl NullSpace {
         };
         self.aliased.newton_step(slope, step);
     }
+}
+
+/// Takes the factor's own rounding out of a null vector. Also returns its [`reach`](ColumnBlock::reach).
+fn refine(block: &ColumnBlock<'_>, factor: &HessianFactor, mut z: DVector<f64>) -> Result<(DVector<f64>, Option<f64>)> {
+    /// Each round gains digits, but only a few where the strong unknowns are nearly weak themselves.
+    const ROUNDS: usize = 4;
+    let Some(mut reach) = block.reach(&z)? else { return Ok((z, None)) };
+    let mut conjugate = z.clone();
+    for _ in 0..ROUNDS {
+        let mut product = block.product(&z)?;
+        let refined = &z - factor.solve_pinned(product.clone());
+        let mut tidy = refined.clone();
+        factor.cholesky.tidy(tidy.as_mut_slice());
+        let Some(left) = block.reach(&tidy)? else { return Ok((tidy, None)) };
+
+        // A direction that does move the scores has to be conjugate to the strong unknowns, under the ridge too.
+        let mut centred = z.clone();
+        block.penalty.centre_classes(centred.as_mut_slice());
+        block.penalty.add_ridge(1.0, centred.as_slice(), product.as_mut_slice());
+        conjugate = z - factor.solve_pinned(product);
+        z = refined;
+        if left > 0.5 * std::mem::replace(&mut reach, left) {
+            break;
+        }
+    }
+    Ok((conjugate, Some(reach)))
 }
