@@ -194,6 +194,20 @@ impl<'a> Shard<'a> {
         })
     }
 
+    /// Four sums over each feature's stored values: of 1, and weighted, of 1, `x − mean` and its square.
+    pub(super) fn deviations(&self, means: &[f64]) -> Vec<f64> {
+        let mut sums = vec![[0.0; 4]; means.len()];
+        for (row, share) in (0..self.rows()).map(|row| (row, self.share(row))) {
+            self.design.for_each(row, |j, x| {
+                let deviation = x - means[j];
+                let terms = [1.0, share, share * deviation, share * deviation * deviation];
+                sums[j].iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
+            });
+        }
+        self.outline.rows_read.add(self.rows());
+        sums.into_flattened()
+    }
+
     /// A row's scores along `z`, and how large rounding alone could make each.
     pub fn changes(&self, row: usize, z: &[f64], epsilon: f64, changes: &mut [f64], noise: &mut [f64]) {
         /// A direction that comes from a factor of the Hessian is only this accurate.

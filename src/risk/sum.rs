@@ -93,6 +93,10 @@ impl dyn Risk + '_ {
 
     /// Each feature's weighted standard deviation, or 1 if it is constant.
     pub fn spreads(&self) -> Result<Vec<f64>> {
+        /// Below this share of the mean square, a variance has lost too many digits, and is summed about its mean instead.
+        const CANCELLED: f64 = 1e-6;
+        /// Below this share, the values differ only in their last digit.
+        const CONSTANT: f64 = 1e-30;
         let moment = |gather: Gather| {
             self.sum(&|shard| {
                 shard.pass(&[], gather, 0, &|Tile { rows, scores, .. }| {
@@ -105,10 +109,23 @@ impl dyn Risk + '_ {
         if !vector::all_finite(&squares) {
             return Err(self.blame(&squares));
         }
-        let spread = |(mean, square): (&f64, &f64)| {
-            Some(square - mean * mean).filter(|variance| *variance > 1e-13 * square).map_or(1.0, f64::sqrt)
-        };
-        Ok(means.iter().zip(&squares).step_by(self.layout().outputs).take(self.layout().features).map(spread).collect())
+        let layout = self.layout();
+        let of_features = |sums: &[f64]| Vec::from_iter((0..layout.features).map(|j| sums[layout.unknown(j, 0)]));
+        let (means, squares) = (of_features(&means), of_features(&squares));
+        let mut variances: Vec<f64> = means.iter().zip(&squares).map(|(mean, square)| square - mean * mean).collect();
+        if variances.iter().zip(&squares).any(|(variance, square)| *variance < CANCELLED * square) {
+            let sums = self.sum(&|shard| shard.deviations(&means))?;
+            for ((variance, mean), &[rows, weight, first, second]) in
+                variances.iter_mut().zip(&means).zip(sums.as_chunks().0)
+            {
+                // The rows that store no value have a 0.
+                let rest = if rows < self.shape().rows as f64 { (1.0 - weight).max(0.0) } else { 0.0 };
+                *variance = second + rest * mean * mean - (first - rest * mean).powi(2);
+            }
+        }
+        let spread =
+            |(variance, square): (&f64, &f64)| if *variance > CONSTANT * square { variance.sqrt() } else { 1.0 };
+        Ok(variances.iter().zip(&squares).map(spread).collect())
     }
 
     /// Explains why a gradient or a Hessian's diagonal is not finite.

@@ -8,6 +8,7 @@ mod cases;
 mod conjugates;
 mod course;
 mod extending;
+mod factors;
 mod invariance;
 mod large;
 mod methods;
