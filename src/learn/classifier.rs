@@ -109,7 +109,8 @@ impl<F: Loss> LinearClassifier<F> {
         self.set(|settings| settings.l1 = l1)
     }
 
-    /// Multiplies both penalties by a factor for each feature. A factor of 0 leaves a feature free.
+    /// Multiplies both penalties by a factor for each feature. A factor of 0 leaves a feature free. One of infinity leaves
+    /// it out, as bounds of 0 would.
     pub fn penalty_factors(self, factors: impl Into<Vec<f64>>) -> Self {
         self.set(|settings| settings.factors = Some(factors.into()))
     }

@@ -76,7 +76,17 @@ impl Settings {
     }
 
     pub fn is_constrained(&self) -> bool {
-        self.l1 != 0.0 || self.l2 != 0.0 || self.lower.is_some() || self.upper.is_some()
+        self.l1 != 0.0 || self.l2 != 0.0 || self.is_bounded()
+    }
+
+    fn is_bounded(&self) -> bool {
+        self.lower.is_some()
+            || self.upper.is_some()
+            || self.factors.iter().any(|factors| factors.contains(&f64::INFINITY))
+    }
+
+    fn leaves_out(&self, feature: usize) -> bool {
+        self.factors.as_ref().is_some_and(|factors| factors[feature] == f64::INFINITY)
     }
 
     /// All that decides which steps a fit takes, as text.
@@ -143,14 +153,17 @@ impl Settings {
         if self.factors.is_some() || self.standardize {
             let spreads = self.standardize.then(|| risk.spreads()).transpose()?;
             let factors = |j: usize| {
-                let (factor, spread) = (at(&self.factors, j, 1.0), at(&spreads, j, 1.0));
+                // Bounds keep a column out. This factor only makes its curvature say the same.
+                const LEFT_OUT: f64 = 1e30;
+                let factor = if self.leaves_out(j) { LEFT_OUT } else { at(&self.factors, j, 1.0) };
+                let spread = at(&spreads, j, 1.0);
                 non_negative("penalty_factors", factor)
                     .map_err(|error| error.within(names.column(j)).at(None, Some(j)))?;
                 Ok([factor * spread, factor * spread * spread])
             };
             penalty.factors = Some(Arc::new((0..features).map(factors).collect::<Result<_>>()?));
         }
-        if self.lower.is_some() || self.upper.is_some() {
+        if self.is_bounded() {
             let bounds = |j: usize| {
                 let (lower, upper) = (at(&self.lower, j, f64::NEG_INFINITY), at(&self.upper, j, f64::INFINITY));
                 let sound = lower <= upper && lower < f64::INFINITY && upper > f64::NEG_INFINITY;
@@ -160,7 +173,13 @@ impl Settings {
                     "{}: no number lies between its bounds, {lower} and {upper}",
                     names.column(j)
                 );
-                Ok([lower, upper])
+                ensure!(
+                    !self.leaves_out(j) || (lower..=upper).contains(&0.0),
+                    InvalidSetting,
+                    "{}: a penalty factor of infinity holds it at 0, which its bounds forbid. Change one of them",
+                    names.column(j)
+                );
+                Ok(if self.leaves_out(j) { [0.0; 2] } else { [lower, upper] })
             };
             penalty.bounds = Some(Arc::new((0..features).map(bounds).collect::<Result<_>>()?));
         }

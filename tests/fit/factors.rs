@@ -20,3 +20,29 @@ fn a_far_off_column_has_its_deviation_without_an_intercept_too() {
         assert_close(&[own.report().objective()], &[expected.report().objective()], 1e-9);
     }
 }
+
+#[test]
+fn a_factor_of_infinity_leaves_its_column_out() {
+    let sample = Sample::draw(2, 200, 3, 2, 1.0);
+    let rest = Sample::new(sample.x.clone().remove_column(1), sample.y.clone());
+    let (with, without) = (
+        LogisticRegression::new().penalty_factors([1.0, f64::INFINITY, 2.0]),
+        LogisticRegression::new().penalty_factors([1.0, 2.0]),
+    );
+    for (l1, l2) in [(0.0, 0.0), (0.01, 0.0), (0.0, 0.1)] {
+        let own = with.clone().l1(l1).l2(l2).fit_with(&sample.data()).unwrap();
+        let expected = without.clone().l1(l1).l2(l2).fit_with(&rest.data()).unwrap();
+        assert_close(
+            own.coefficients().as_slice(),
+            expected.coefficients().clone().insert_column(1, 0.0).as_slice(),
+            1e-4,
+        );
+        assert_eq!(own.coefficients()[1], 0.0);
+    }
+    let [own, expected] = [(&with, &sample), (&without, &rest)].map(|(learner, sample)| {
+        let lasso = learner.path(&sample.data(), &Grid::lasso().points(3)).unwrap();
+        let ridge = learner.tune_leave_one_out(&sample.data(), &Grid::ridge().points(3)).unwrap();
+        [lasso.penalties()[0].0, ridge.curve()[1].mean()]
+    });
+    assert_close(&own, &expected, 1e-6);
+}
