@@ -148,7 +148,16 @@ impl Separation<'_> {
             }
         };
         let firth = if matches!(outline.family, Family::Logistic(_)) { ", use `.firth()`" } else { "" };
-        fail!(Separation, "no finite fit exists: {subject} separates {object}. Add a penalty on it, such as `.l2(1e-3)`{firth}, or drop the column")
+        let has_factor_zero =
+            |&column: &usize| self.penalty.factors.as_ref().is_some_and(|factors| factors[column][0] == 0.0);
+        let remedy = match columns.iter().any(has_factor_zero) {
+            true => {
+                "A factor of 0 in `penalty_factors` keeps every penalty off it: give it a positive factor and a penalty"
+                    .to_owned()
+            }
+            false => format!("Add a penalty on it, such as `.l2(1e-3)`{firth}"),
+        };
+        fail!(Separation, "no finite fit exists: {subject} separates {object}. {remedy}, or drop the column")
             .at(None, columns.first().copied().filter(|_| columns.len() == 1))
     }
 }

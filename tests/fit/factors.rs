@@ -46,3 +46,18 @@ fn a_factor_of_infinity_leaves_its_column_out() {
     });
     assert_close(&own, &expected, 1e-6);
 }
+
+#[test]
+fn separation_by_a_column_with_a_factor_of_zero_names_the_factor() {
+    let mut sample = Sample::draw(3, 120, 3, 2, 1.0);
+    sample.x.column_mut(2).iter_mut().enumerate().for_each(|(row, x)| *x = f64::from(row == 1));
+    let tune = |factor: f64| {
+        LogisticRegression::new().penalty_factors([1.0, 1.0, factor]).tune(
+            &sample.data(),
+            &Grid::lasso(),
+            &Folds::stratified(4),
+        )
+    };
+    assert_fails(tune(0.0), ErrorKind::Separation, &["column 2", "factor of 0", "positive factor"]);
+    tune(0.1).unwrap();
+}
