@@ -1,3 +1,5 @@
+use nalgebra::DVector;
+
 use crate::base::{Result, ensure, non_negative};
 use crate::learn::{Fitting, Settings};
 use crate::monitor::Stopping;
@@ -23,6 +25,14 @@ enum Kind {
     L2(Vec<f64>),
     /// The share of the penalty that is L1.
     Automatic(f64),
+}
+
+/// A grid, for some data.
+pub(super) struct Points {
+    /// Each point's `(l1, l2)`.
+    pub penalties: Vec<(f64, f64)>,
+    /// The solution at the first, if it is known. From any other start, a fit could stop beside its exact zeros.
+    pub null_fit: Option<DVector<f64>>,
 }
 
 impl Grid {
@@ -67,8 +77,7 @@ impl Grid {
         Self { span: Some(ratio), ..self }
     }
 
-    /// Each point's `(l1, l2)`.
-    pub(super) fn penalties(&self, settings: &Settings, risk: &dyn Risk) -> Result<Vec<(f64, f64)>> {
+    pub(super) fn lay_out(&self, settings: &Settings, risk: &dyn Risk) -> Result<Points> {
         ensure!(!settings.firth, Unsupported, "Firth's fit takes no penalty, so it has no path: leave out `.firth()`");
         let (sets_l1, sets_l2) = match self.kind {
             Kind::L1(_) => (true, false),
@@ -82,7 +91,7 @@ impl Grid {
                 "the grid sets `{name}`, and so does the learner: leave it out of the learner"
             );
         }
-        let (alpha, strengths) = match &self.kind {
+        let (alpha, (strengths, null_fit)) = match &self.kind {
             Kind::Automatic(alpha) => (*alpha, self.automatic(*alpha, settings, risk)?),
             Kind::L1(values) | Kind::L2(values) => {
                 ensure!(
@@ -96,16 +105,14 @@ impl Grid {
                     InvalidSetting,
                     "give the grid one or more values, from the largest to the smallest"
                 );
-                (f64::from(sets_l1), values.clone())
+                (f64::from(sets_l1), (values.clone(), None))
             }
         };
-        Ok(strengths
-            .iter()
-            .map(|strength| (settings.l1 + alpha * strength, settings.l2 + (1.0 - alpha) * strength))
-            .collect())
+        let penalty = |strength: &f64| (settings.l1 + alpha * strength, settings.l2 + (1.0 - alpha) * strength);
+        Ok(Points { penalties: strengths.iter().map(penalty).collect(), null_fit })
     }
 
-    fn automatic(&self, alpha: f64, settings: &Settings, risk: &dyn Risk) -> Result<Vec<f64>> {
+    fn automatic(&self, alpha: f64, settings: &Settings, risk: &dyn Risk) -> Result<(Vec<f64>, Option<DVector<f64>>)> {
         let (outline, points) = (risk.outline(), self.points.unwrap_or(50));
         let span = self.span.unwrap_or(if alpha == 0.0 {
             1e-8
@@ -126,13 +133,15 @@ impl Grid {
             InvalidSetting,
             "`span` is {span}: give a ratio between 0 and 1, such as 1e-3"
         );
-        let first = Fitting::with(settings, risk, |fitting| strongest(&fitting.problem.function.penalty, alpha, risk))?;
-        Ok((0..points).map(|point| first * span.powf(point as f64 / (points - 1).max(1) as f64)).collect())
+        let (first, null_fit) =
+            Fitting::with(settings, risk, |fitting| strongest(&fitting.problem.function.penalty, alpha, risk))?;
+        let strengths = (0..points).map(|point| first * span.powf(point as f64 / (points - 1).max(1) as f64));
+        Ok((strengths.collect(), (alpha > 0.0).then_some(null_fit)))
     }
 }
 
-/// The strength at which a grid starts. It is read off the fit in which every penalised coefficient is held at zero.
-fn strongest(penalty: &Penalty, alpha: f64, risk: &dyn Risk) -> Result<f64> {
+/// The strength at which a grid starts, and the fit that it is read off: with every penalised coefficient held at zero.
+fn strongest(penalty: &Penalty, alpha: f64, risk: &dyn Risk) -> Result<(f64, DVector<f64>)> {
     let unit = Penalty { l1: 1.0, l2: 1.0, ..penalty.clone() };
     let held = (0..unit.layout.features).map(|j| unit.column(j)).map(|term| match term.l1 > 0.0 {
         true => [0.0_f64.max(term.lower).min(term.upper); 2],
@@ -140,7 +149,7 @@ fn strongest(penalty: &Penalty, alpha: f64, risk: &dyn Risk) -> Result<f64> {
     });
     let null = Penalty { l1: 0.0, l2: 0.0, bounds: Some(held.collect::<Vec<_>>().into()), ..penalty.clone() };
     let mut problem = Problem::of_risk(risk, null, Stopping { tolerance: Some(1e-13), ..Stopping::default() });
-    let mut w = nalgebra::DVector::zeros(risk.layout().unknowns());
+    let mut w = DVector::zeros(risk.layout().unknowns());
     problem.solve(&Auto::new(), &mut w)?;
     let measure = if alpha > 0.0 { risk.evaluate(w.as_slice())?.1 } else { risk.hessian_diagonal(w.as_slice())? };
     let needed =
@@ -162,5 +171,5 @@ fn strongest(penalty: &Penalty, alpha: f64, risk: &dyn Risk) -> Result<f64> {
         Unsupported,
         "no penalised feature can improve the fit, so an automatic grid has no scale: give its values with `Grid::l1` or `Grid::l2`"
     );
-    Ok(first)
+    Ok((first, w))
 }

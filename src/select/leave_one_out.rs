@@ -40,7 +40,7 @@ impl<F: Loss> LinearClassifier<F> {
         let (settings, (classes, data)) = (&self.settings.for_trials(&job), data.observe()?);
         let shard = settings.shard(&self.loss, data)?;
         shard.check_row_blocks()?;
-        let penalties = grid.penalties(settings, &shard)?;
+        let penalties = grid.lay_out(settings, &shard)?.penalties;
         ensure!(
             penalties.iter().all(|&(l1, _)| l1 == 0.0) && settings.lower.is_none() && settings.upper.is_none(),
             Unsupported,
@@ -48,7 +48,7 @@ impl<F: Loss> LinearClassifier<F> {
         );
         check_size(&shard, &penalties)?;
         let narrow = narrowed(&shard, &settings.penalty(&shard)?, penalties[penalties.len() - 1].1)?;
-        let points = walk(settings, &shard, &penalties, &|fitting, report| {
+        let points = walk(settings, &shard, &penalties, None, &|fitting, report| {
             job.check()?;
             Ok((fitting.scorer(report)?, left_out_loss(&shard, narrow.as_ref(), fitting)?))
         })?;

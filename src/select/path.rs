@@ -1,6 +1,6 @@
 use nalgebra::DVector;
 
-use super::Grid;
+use super::grid::{Grid, Points};
 use crate::base::{Real, Report, Result, StopFlag, ensure, limits};
 use crate::data::{Dataset, Label};
 use crate::kernel::vector;
@@ -57,10 +57,11 @@ impl<F: Loss> LinearClassifier<F> {
     ) -> Result<Path<Model<L, Linear<T, F>>>> {
         let (classes, data) = data.observe()?;
         let shard = self.settings.shard(&self.loss, data)?;
-        let mut penalties = grid.penalties(&self.settings, &shard)?;
+        let Points { mut penalties, null_fit } = grid.lay_out(&self.settings, &shard)?;
         check_size(&shard, &penalties)?;
         let settings = self.settings.in_job(&StopFlag::default());
-        let scorers = walk(&settings, &shard, &penalties, &|fitting, report| fitting.scorer(report))?;
+        let scorers =
+            walk(&settings, &shard, &penalties, null_fit.as_ref(), &|fitting, report| fitting.scorer(report))?;
         penalties.truncate(scorers.len());
         Ok(Path {
             penalties,
@@ -85,9 +86,11 @@ pub(super) fn walk<R: Send>(
     settings: &Settings,
     risk: &dyn Risk,
     penalties: &[(f64, f64)],
+    start: Option<&DVector<f64>>,
     visit: &(dyn Fn(&Fitting<'_>, Report) -> Result<R> + Sync),
 ) -> Result<Vec<R>> {
     Fitting::with(settings, risk, |mut fitting| {
+        start.inspect(|start| fitting.w.copy_from(start));
         let mut previous = DVector::zeros(0);
         let mut point = |index: usize| {
             let (l1, l2) = penalties[index];

@@ -1,5 +1,6 @@
 use std::fmt;
 
+use super::grid::Points;
 use super::path::{check_size, walk};
 use super::{Folds, Grid, Path, Validation};
 use crate::base::{Real, Result, StopFlag, ensure, write_table};
@@ -171,7 +172,7 @@ impl<F: Loss> LinearClassifier<F> {
             classes.len()
         );
         let shard = self.settings.shard(&self.loss, data.clone())?;
-        let penalties = grid.penalties(&self.settings, &shard)?;
+        let Points { penalties, null_fit } = grid.lay_out(&self.settings, &shard)?;
         check_size(&shard, &penalties)?;
         let job = StopFlag::default();
         let settings = self.settings.for_trials(&job);
@@ -183,7 +184,8 @@ impl<F: Loss> LinearClassifier<F> {
             let [train, test] = assignment.rows(fold);
             score_fold::<T>(&rough, &self.loss, [data.subset(&train), shard.data.subset(&test)], &penalties, criterion)
         };
-        let whole = || walk(&settings, &shard, &penalties, &|fitting, report| fitting.scorer(report));
+        let whole =
+            || walk(&settings, &shard, &penalties, null_fit.as_ref(), &|fitting, report| fitting.scorer(report));
         let (scorers, by_fold) = parallel::join(whole, || assignment.map(&fold));
         job.check()?;
         let (scorers, by_fold) = (scorers?, by_fold?);
@@ -208,7 +210,7 @@ fn score_fold<T: Real>(
         "its test rows have one class, so they have no AUC: use fewer folds, or another criterion"
     );
     let test = Shard::new(Outline::new(&test, loss, settings.intercept)?, test);
-    walk(settings, &settings.shard(loss, train)?, penalties, &|fitting, report| {
+    walk(settings, &settings.shard(loss, train)?, penalties, None, &|fitting, report| {
         let mut scores = T::erase(fitting.scorer::<T, ()>(report)?.scores(&x)?.as_slice()).widen().into_owned();
         test.add_offsets(rows.clone(), &mut scores);
         let (outputs, target) = (test.layout().outputs, |row| test.data.targets.get(row));

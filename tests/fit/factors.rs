@@ -61,3 +61,19 @@ fn separation_by_a_column_with_a_factor_of_zero_names_the_factor() {
     assert_fails(tune(0.0), ErrorKind::Separation, &["column 2", "factor of 0", "positive factor"]);
     tune(0.1).unwrap();
 }
+
+#[test]
+fn a_lasso_path_starts_at_exact_zeros_beside_free_columns_and_offsets() {
+    let (x, y) = ([[2.0, 0.0], [2.0, 0.0], [3.0, 1.0], [0.0, 1.0], [1.0, 0.0], [1.0, 3.0]], [0, 1, 0, 0, 1, 1]);
+    let first = |learner: LogisticRegression, data: &Dataset<'_, f64, usize>| {
+        learner.path(data, &Grid::lasso().points(2).span(0.5)).unwrap().models()[0].coefficients().clone()
+    };
+    assert_eq!(first(LogisticRegression::new().penalty_factors([0.0, 1.0]), &Dataset::new(&x, &y).unwrap())[1], 0.0);
+    for seed in 0..40 {
+        let sample = Sample::draw(seed, 60, [3, 30][seed as usize % 2], 2, 1.0);
+        let offsets: Vec<f64> = sample.x.column(1).iter().map(|x| x.sin()).collect();
+        let learner =
+            LogisticRegression::new().penalty_factors(Vec::from_iter((0..sample.x.ncols()).map(|j| f64::from(j > 0))));
+        assert!(first(learner, &sample.data().offsets(&offsets)).iter().skip(1).all(|&w| w == 0.0), "seed {seed}");
+    }
+}
