@@ -40,7 +40,7 @@ pub trait Scorer: Send + Sync {
 }
 
 /// The scores of all rows, one output after the other.
-fn product(design: &Design<'_>, coefficients: &[f64], intercepts: &[f64]) -> Result<Vec<f64>> {
+fn product<T: Real>(design: &Design<'_>, coefficients: &[T], intercepts: &[f64]) -> Result<Vec<f64>> {
     let (rows, outputs) = (design.rows(), intercepts.len());
     ensure!(
         rows.saturating_mul(outputs) <= limits::SCORES,
@@ -48,7 +48,12 @@ fn product(design: &Design<'_>, coefficients: &[f64], intercepts: &[f64]) -> Res
         "{rows} rows of {outputs} scores are past the limit of {}: predict in batches",
         limits::SCORES
     );
-    let mut scores = design.scores(coefficients, outputs, Precision::Fast);
+    // The kernels take `f64` coefficients, and converting them all may cost far more than a few sparse rows do.
+    let mut scores = if T::SINGLE && design.is_sparse() && rows * (design.row_length() + 1) < design.features() {
+        entry_by_entry(design, coefficients, outputs)
+    } else {
+        design.scores(&T::erase(coefficients).widen(), outputs, Precision::Fast)
+    };
     for (plane, intercept) in scores.chunks_exact_mut(rows.max(1)).zip(intercepts) {
         plane.iter_mut().for_each(|score| *score += intercept);
     }
@@ -62,6 +67,17 @@ fn product(design: &Design<'_>, coefficients: &[f64], intercepts: &[f64]) -> Res
     }
 }
 
+fn entry_by_entry<T: Real>(design: &Design<'_>, coefficients: &[T], outputs: usize) -> Vec<f64> {
+    let mut scores = vec![0.0; design.rows() * outputs];
+    for row in 0..design.rows() {
+        design.for_each(row, |j, x| {
+            let own = scores[row..].iter_mut().step_by(design.rows());
+            own.zip(&coefficients[j * outputs..]).for_each(|(score, &w)| *score += x * w.to_f64());
+        });
+    }
+    scores
+}
+
 impl<T: Real, F> Scorer for Linear<T, F> {
     type Scalar = T;
 
@@ -69,11 +85,7 @@ impl<T: Real, F> Scorer for Linear<T, F> {
         if x.columns() != self.coefficients.ncols() {
             return Err(wrong_width(x.columns(), self.coefficients.ncols()));
         }
-        let scores = product(
-            &x.design,
-            &T::erase(self.coefficients.as_slice()).widen(),
-            &T::erase(self.intercepts.as_slice()).widen(),
-        )?;
+        let scores = product(&x.design, self.coefficients.as_slice(), &T::erase(self.intercepts.as_slice()).widen())?;
         Ok(DMatrix::from_vec(x.rows(), self.intercepts.len(), T::narrow(scores)))
     }
 

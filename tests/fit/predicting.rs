@@ -75,3 +75,12 @@ fn the_greater_label_of_any_ordered_type_is_the_positive_class() {
         .unwrap();
     assert!(model.classes() == [Risk::Low, Risk::High] && model.coefficients()[0] > 0.0);
 }
+
+#[test]
+fn a_few_sparse_rows_are_scored_from_their_entries_in_f32() {
+    let weights = DMatrix::from_fn(3, 1000, |k, j| (k * 1000 + j) as f32);
+    let model =
+        Model::from_linear(vec![0, 1, 2], Linear::<f32>::new(weights, DVector::repeat(3, 0.5)).unwrap()).unwrap();
+    let x = logitron::Features::csr(1000, &[0_u32, 2, 3], &[7_u32, 999, 0], &[2.0_f32, 1.0, -1.0]).unwrap();
+    assert_eq!(model.scores(&x).unwrap().as_slice(), [1013.5, 0.5, 4013.5, -999.5, 7013.5, -1999.5]);
+}
