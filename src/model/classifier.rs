@@ -132,6 +132,10 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T>> Model<L, S> {
         x: &Features<'_, T>,
         score: fn(&S, &Features<'_, T>) -> Result<DMatrix<T>>,
     ) -> Result<DMatrix<T>> {
+        // An empty list of rows has no width of its own.
+        if x.rows() == 0 && x.columns() == 0 && self.features > 0 {
+            return self.checked(&Features::row_major(&[], self.features)?, score);
+        }
         if x.columns() != self.features {
             return Err(wrong_width(x.columns(), self.features));
         }

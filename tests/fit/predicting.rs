@@ -84,3 +84,10 @@ fn a_few_sparse_rows_are_scored_from_their_entries_in_f32() {
     let x = logitron::Features::csr(1000, &[0_u32, 2, 3], &[7_u32, 999, 0], &[2.0_f32, 1.0, -1.0]).unwrap();
     assert_eq!(model.scores(&x).unwrap().as_slice(), [1013.5, 0.5, 4013.5, -999.5, 7013.5, -1999.5]);
 }
+
+#[test]
+fn no_rows_get_no_predictions() {
+    let none: Vec<Vec<f64>> = Vec::new();
+    assert!(identity().predict(&none).unwrap().is_empty());
+    assert_eq!(identity().probabilities(&none).unwrap().shape(), (0, 2));
+}
