@@ -72,7 +72,7 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
             x.rows(),
             labels.len()
         );
-        let class_weights = Vec::new();
+        let (class_weights, feature_names) = (Vec::new(), x.names.clone());
         Ok(Self {
             x,
             labels,
@@ -80,7 +80,7 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
             weights: None,
             offsets: None,
             class_weights,
-            feature_names: None,
+            feature_names,
             spell,
             view: None,
         })
@@ -145,7 +145,8 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
 
     /// The features of the rows in view.
     pub fn features(&self) -> Features<'a, T> {
-        self.view.as_ref().map_or_else(|| self.x.clone(), |view| Features::of(self.x.design.select(view)))
+        let design = self.view.as_ref().map_or_else(|| self.x.design.clone(), |view| self.x.design.select(view));
+        Features::of(design).named(self.feature_names.clone())
     }
 
     /// The labels of the rows in view. A soft target gives its likelier class.

@@ -1,4 +1,5 @@
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 use nalgebra::DMatrix;
 
@@ -24,17 +25,23 @@ use crate::kernel::{Buffer, Dense, Design, Pattern};
 #[derive(Clone, Debug)]
 pub struct Features<'a, T> {
     pub(crate) design: Design<'a>,
+    /// The columns' names, where a model can check them against its own.
+    pub(crate) names: Option<Arc<[String]>>,
     scalar: PhantomData<T>,
 }
 
 impl<'a, T: Real> Features<'a, T> {
     pub(crate) fn of(design: Design<'a>) -> Self {
-        Self { design, scalar: PhantomData }
+        Self { design, names: None, scalar: PhantomData }
     }
 
     pub(crate) fn checked(design: Design<'a>) -> Result<Self> {
         check_size(design.rows(), design.features())?;
         Ok(Self::of(design))
+    }
+
+    pub(crate) fn named(self, names: Option<Arc<[String]>>) -> Self {
+        Self { names, ..self }
     }
 
     /// Views values that lie row after row.
@@ -107,7 +114,7 @@ impl<'a, T: Real> Features<'a, T> {
     /// If a row does not exist.
     pub fn select_rows(&self, rows: &[usize]) -> Result<Self> {
         check_rows(rows, self.rows())?;
-        Self::checked(self.design.select(rows))
+        Ok(Self::checked(self.design.select(rows))?.named(self.names.clone()))
     }
 
     /// The column and value of each stored entry of a row, in order. A row that does not exist has none.

@@ -2,7 +2,8 @@ use super::{Class, Coding};
 use crate::base::{Result, ensure};
 use crate::data::{AsFeatures, Dataset, Features};
 
-/// The contents of a file: features, and any labels and weights. It can be passed wherever features can.
+/// The contents of a file: features, and any labels and weights. It can be passed wherever features can, and a model
+/// that has names for its features then checks them.
 ///
 /// The [module's example](super) shows it in use.
 #[derive(Clone, Debug)]
@@ -71,6 +72,6 @@ impl Table {
 impl AsFeatures for Table {
     type Scalar = f64;
     fn as_features(&self) -> Result<Features<'_, f64>> {
-        Ok(self.features.clone())
+        Ok(self.features.clone().named(self.feature_names().map(Into::into)))
     }
 }

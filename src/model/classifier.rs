@@ -11,7 +11,8 @@ use crate::loss::{CrossEntropy, LogOdds, Softmax};
 
 /// A fitted classifier: the class labels `L`, and a [`Scorer`] `S`.
 ///
-/// Every method that takes rows returns an error if their width is wrong, or a value is NaN or infinite.
+/// Every method that takes rows returns an error if their width or their columns' names are wrong, or a value is
+/// NaN or infinite.
 ///
 /// ```
 /// use logitron::LogisticRegression;
@@ -139,6 +140,9 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T>> Model<L, S> {
         if x.columns() != self.features {
             return Err(wrong_width(x.columns(), self.features));
         }
+        if let (Some(fitted), Some(given)) = (&self.feature_names, &x.names) {
+            check_names(fitted, given)?;
+        }
         let names = crate::data::Names { features: self.feature_names.clone(), ..Default::default() };
         let scores = score(&self.scorer, x).map_err(|error| names.non_finite(&x.design).unwrap_or(error))?;
         self.check_scores(&scores, x.rows()).map_err(|error| names.non_finite(&x.design).unwrap_or(error))?;
@@ -177,6 +181,26 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T>> Model<L, S> {
                 .for_each(|(best, &score)| *best = if score > best.0 { (score, k) } else { *best });
         }
         best.iter().map(|&(_, k)| self.classes[k].clone()).collect()
+    }
+}
+
+/// Refuses columns that are not the model's. The names that are made up for a file without a header say nothing.
+fn check_names(fitted: &[String], given: &[String]) -> Result<()> {
+    let differs =
+        |(fitted, given): (&String, &String)| fitted != given && fitted.to_lowercase() != given.to_lowercase();
+    let made_up = |names: &[String]| {
+        let number = |name: &String| name.split('=').next()?.strip_prefix('x')?.parse::<usize>().ok();
+        names.iter().map(number).collect::<Option<Vec<_>>>().is_some_and(|numbers| numbers.is_sorted())
+    };
+    match fitted.iter().zip(given).position(differs) {
+        Some(column) if made_up(fitted) == made_up(given) => Err(fail!(
+            Shape,
+            "column {column} is `{}`, but the model was fitted with `{}` there: read the rows with the training table's `coding`, or pass the table's `features()` to go by position",
+            given[column],
+            fitted[column]
+        )
+        .at(None, Some(column))),
+        _ => Ok(()),
     }
 }
 

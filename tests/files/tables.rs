@@ -278,3 +278,23 @@ proptest! {
         prop_assert_eq!(labels(&table).into_iter().step_by(2).collect::<Vec<_>>(), words);
     }
 }
+
+#[test]
+fn a_model_refuses_a_table_whose_columns_are_swapped() {
+    let read = |reader: TableReader, text: &str| reader.read(text.as_bytes()).unwrap();
+    let train = read(TableReader::new(), "age,dose,y\n30,1,0\n40,4,1\n50,2,0\n60,3,1\n");
+    let model = logitron::LogisticRegression::new().l2(0.1).fit_with(&train.dataset().unwrap()).unwrap();
+    let text = "dose,age,y\n4,40,1\n1,30,0\n";
+    let swapped = read(TableReader::new(), text);
+    for error in
+        [model.predict(&swapped).unwrap_err(), model.predict(&swapped.dataset().unwrap().features()).unwrap_err()]
+    {
+        assert!(error.column() == Some(0) && error.to_string().contains("`dose`"), "{error}");
+    }
+    // Both ways out work, and so do another letter case and no header.
+    model.predict(swapped.features()).unwrap();
+    let others = ["AGE,Dose,y\n40,4,1\n30,1,0\n", "40,4,1\n30,1,0\n"].map(|text| read(TableReader::new(), text));
+    for table in others.iter().chain([&read(TableReader::new().coding(train.coding()), text)]) {
+        assert_eq!(model.predict(table).unwrap(), table.labels());
+    }
+}
