@@ -11,7 +11,7 @@ use crate::risk::Risk;
 
 pub(super) fn fit(settings: &Settings, risk: &dyn Risk, w: &mut DVector<f64>) -> Result<Report> {
     ensure!(
-        !settings.is_constrained() && settings.optimizer.name() == "Auto",
+        !settings.is_constrained() && settings.optimizer.is_default(),
         Unsupported,
         "Firth's fit takes no penalty, bounds or optimizer: leave those out, or `.firth()`"
     );

@@ -70,19 +70,25 @@ pub trait Loss: Send + Sync {
     }
 }
 
-impl<F: Loss + ?Sized> Loss for Box<F> {
-    fn evaluate(&self, block: &mut Block<'_>) {
-        (**self).evaluate(block);
-    }
+macro_rules! forward {
+    ($($pointer:ty),*) => {$(
+        impl<F: Loss + ?Sized> Loss for $pointer {
+            fn evaluate(&self, block: &mut Block<'_>) {
+                (**self).evaluate(block);
+            }
 
-    fn conjugate(&self, slope: f64, y: f64) -> Option<f64> {
-        (**self).conjugate(slope, y)
-    }
+            fn conjugate(&self, slope: f64, y: f64) -> Option<f64> {
+                (**self).conjugate(slope, y)
+            }
 
-    fn family(&self) -> Family {
-        (**self).family()
-    }
+            fn family(&self) -> Family {
+                (**self).family()
+            }
+        }
+    )*};
 }
+
+forward!(Box<F>, std::sync::Arc<F>, &F);
 
 /// A loss whose fitted scores are log-odds, so that its models give probabilities.
 ///

@@ -47,6 +47,10 @@ impl Optimizer for Auto {
     fn supports(&self, capability: Capability) -> bool {
         matches!(capability, Capability::L1 | Capability::Bounds | Capability::Centering)
     }
+
+    fn is_default(&self) -> bool {
+        true
+    }
 }
 
 pub(crate) fn follow(route: Route, problem: &mut Problem<'_>, w: &mut DVector<f64>) -> Result<Termination> {

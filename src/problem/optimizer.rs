@@ -53,21 +53,37 @@ pub trait Optimizer: Send + Sync {
         let path = std::any::type_name::<Self>().split('<').next().unwrap_or_default();
         path.rsplit("::").next().unwrap_or_default()
     }
-}
 
-impl<O: Optimizer + ?Sized> Optimizer for Box<O> {
-    fn minimize(&self, problem: &mut Problem<'_>, w: &mut DVector<f64>) -> Result<Termination> {
-        (**self).minimize(problem, w)
-    }
-
-    fn supports(&self, capability: Capability) -> bool {
-        (**self).supports(capability)
-    }
-
-    fn name(&self) -> &str {
-        (**self).name()
+    /// Whether this is the crate's own default, which a fit with a method of its own may replace.
+    #[doc(hidden)]
+    fn is_default(&self) -> bool {
+        false
     }
 }
+
+macro_rules! forward {
+    ($($pointer:ty),*) => {$(
+        impl<O: Optimizer + ?Sized> Optimizer for $pointer {
+            fn minimize(&self, problem: &mut Problem<'_>, w: &mut DVector<f64>) -> Result<Termination> {
+                (**self).minimize(problem, w)
+            }
+
+            fn supports(&self, capability: Capability) -> bool {
+                (**self).supports(capability)
+            }
+
+            fn name(&self) -> &str {
+                (**self).name()
+            }
+
+            fn is_default(&self) -> bool {
+                (**self).is_default()
+            }
+        }
+    )*};
+}
+
+forward!(Box<O>, std::sync::Arc<O>, &O);
 
 /// Something that only some optimizers can do. See [`Optimizer::supports`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

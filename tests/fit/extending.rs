@@ -171,3 +171,30 @@ fn a_built_in_learner_plugs_into_an_own_strategy() {
     assert_close(model.probabilities(&[[0.0], [1.0]]).unwrap().as_slice(), &[0.5, 0.25, 0.25, 0.25, 0.25, 0.5], 1e-5);
     assert_eq!(model.predict(&[[0.0], [1.0]]).unwrap(), ['a', 'c']);
 }
+
+#[test]
+fn firth_tells_the_default_optimizer_from_its_namesake() {
+    struct Auto;
+    impl logitron::Optimizer for Auto {
+        fn minimize(
+            &self,
+            _: &mut logitron::Problem<'_>,
+            _: &mut DVector<f64>,
+        ) -> logitron::Result<logitron::Termination> {
+            Ok(logitron::Termination::StepsSpent)
+        }
+    }
+    let (x, y, firth) = ([[0.0], [1.0]], [0, 1], logitron::LogisticRegression::new().firth());
+    assert_eq!(firth.clone().optimizer(Auto).fit(&x, &y).unwrap_err().kind(), logitron::ErrorKind::Unsupported);
+    firth.optimizer(Box::new(logitron::Auto::new())).fit(&x, &y).unwrap();
+}
+
+#[test]
+fn losses_and_optimizers_can_be_borrowed_and_shared() {
+    let (x, y) = ([[1.0], [2.0], [3.0], [4.0]], [0, 1, 0, 1]);
+    let (loss, newton) = (logitron::CrossEntropy, std::sync::Arc::new(logitron::Newton::new()));
+    let borrowed = logitron::LinearClassifier::with_loss(&loss).optimizer(newton).fit(&x, &y).unwrap();
+    let shared = logitron::LinearClassifier::with_loss(std::sync::Arc::new(loss)).fit(&x, &y).unwrap();
+    assert_eq!(borrowed.report().methods(), ["newton"]);
+    assert!((borrowed.coefficients() - shared.coefficients()).amax() < 1e-4);
+}
