@@ -1,4 +1,7 @@
 use std::fmt::{self, Display};
+use std::ops::Deref;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::Arc;
 
 use super::Report;
 
@@ -17,17 +20,34 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// assert_eq!((error.row(), error.column()), (Some(1), Some(0)));
 /// ```
 #[derive(Clone, thiserror::Error)]
-#[error("{}", .0.message)]
+#[error(transparent)]
 pub struct Error(Box<Details>);
 
-#[derive(Clone)]
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
 struct Details {
     kind: ErrorKind,
     message: String,
     row: Option<usize>,
     column: Option<usize>,
     report: Option<Report>,
+    source: Option<Cause>,
 }
+
+/// It is no error itself, so that `source` gives what it holds, which can be downcast.
+#[derive(Clone, Debug)]
+struct Cause(Arc<dyn std::error::Error + Send + Sync>);
+
+impl Deref for Cause {
+    type Target = dyn std::error::Error + Send + Sync;
+    fn deref(&self) -> &Self::Target {
+        &*self.0
+    }
+}
+
+// A cause is only ever read, so a panic cannot leave it half changed.
+impl UnwindSafe for Cause {}
+impl RefUnwindSafe for Cause {}
 
 /// The sort of an [`Error`], for a program to act on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -66,7 +86,30 @@ pub enum ErrorKind {
 impl Error {
     /// An error of your own, for use in an implementation of one of the traits.
     pub fn new(kind: ErrorKind, message: impl Display) -> Self {
-        Self(Box::new(Details { kind, message: message.to_string(), row: None, column: None, report: None }))
+        Self(Box::new(Details {
+            kind,
+            message: message.to_string(),
+            row: None,
+            column: None,
+            report: None,
+            source: None,
+        }))
+    }
+
+    /// Attaches the error that led to this one. [`source`](std::error::Error::source) gives it back, also after this
+    /// error has passed through a fit.
+    ///
+    /// ```
+    /// use std::error::Error as _;
+    /// use logitron::{Error, ErrorKind};
+    ///
+    /// let error = Error::new(ErrorKind::Other, "shard 3 has a bad count").with_source("x".parse::<u32>().unwrap_err());
+    /// assert!(error.source().is_some_and(|cause| cause.is::<std::num::ParseIntError>()));
+    /// ```
+    #[must_use]
+    pub fn with_source(mut self, source: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        self.0.source = Some(Cause(source.into().into()));
+        self
     }
 
     /// The sort of failure.
@@ -115,7 +158,7 @@ impl fmt::Debug for Error {
 
 impl From<std::io::Error> for Error {
     fn from(error: std::io::Error) -> Self {
-        Self::new(ErrorKind::Io, error)
+        Self::new(ErrorKind::Io, &error).with_source(error)
     }
 }
 

@@ -42,6 +42,7 @@ fn disk(error: io::Error) -> Error {
         "the temporary spool in {} failed: {error}. Free some space there, or point TMPDIR elsewhere",
         folder.display()
     )
+    .with_source(error)
 }
 
 /// Reads at a position of its own, so that threads can share the file.

@@ -223,3 +223,13 @@ print(json.dumps([v.tolist() for v in (fit.classes_, fit.coef_, fit.intercept_, 
         common::assert_close(model.probabilities(&x).unwrap().as_slice(), &common::numbers(&p), 1e-13);
     }
 }
+
+#[test]
+fn an_error_keeps_the_io_error_behind_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let missing = folder.path().join("missing");
+    for error in [load::<Binary>(&missing).unwrap_err(), TableReader::new().read_path(&missing).unwrap_err()] {
+        let cause = std::error::Error::source(&error).and_then(|cause| cause.downcast_ref::<std::io::Error>());
+        assert_eq!(cause.map(std::io::Error::kind), Some(std::io::ErrorKind::NotFound));
+    }
+}
