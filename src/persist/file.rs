@@ -55,7 +55,10 @@ pub fn save(path: impl AsRef<Path>, value: &impl Serialize) -> Result<()> {
 /// # Errors
 /// If the file cannot be read, is cut short or inconsistent, holds another type, or is from a newer version.
 pub fn load<V: DeserializeOwned>(path: impl AsRef<Path>) -> Result<V> {
-    let parse = |bytes: Vec<u8>| serde_json::from_slice(&bytes).map_err(|error| diagnose(&bytes, &error));
+    let parse = |bytes: Vec<u8>| {
+        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+        serde_json::from_slice(bytes).map_err(|error| diagnose(bytes, &error))
+    };
     std::fs::read(&path).map_err(Error::from).and_then(parse).map_err(|error| error.within(path.as_ref().display()))
 }
 
@@ -80,6 +83,11 @@ fn diagnose(bytes: &[u8], error: &serde_json::Error) -> Error {
             Ok(_) => names.push(*name),
             Err(error) => return error,
         }
+    }
+    // A part that was asked for as the wrong type has said all that there is to say.
+    let message = error.to_string();
+    if let Some((advice, _)) = message.rsplit_once(" at line ").filter(|(advice, _)| advice.contains(": load it ")) {
+        return fail!(Format, "{advice}");
     }
     match names.is_empty() {
         true => fail!(Format, "this JSON holds nothing that logitron saved: {error}"),

@@ -233,3 +233,17 @@ fn an_error_keeps_the_io_error_behind_it() {
         assert_eq!(cause.map(std::io::Error::kind), Some(std::io::ErrorKind::NotFound));
     }
 }
+
+#[test]
+fn a_byte_order_mark_is_passed_over_and_the_wrong_scalar_gets_one_sentence() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("model.json");
+    let model = LogisticRegression::new().l2(0.1).fit(&[[0.0], [1.0]], &["no", "yes"]).unwrap();
+    fs::write(&path, format!("\u{feff}{}", serde_json::to_string(&model).unwrap())).unwrap();
+    assert_eq!(load::<Binary>(&path).unwrap().coefficients(), model.coefficients());
+    let error = load::<Model<String, Linear<f32, CrossEntropy>>>(&path).unwrap_err().to_string();
+    assert!(
+        error.ends_with(r#"model.json: it was saved with the scalar type "f64", not f32: load it as that"#),
+        "{error}"
+    );
+}
