@@ -1,3 +1,4 @@
+use std::fmt::Display;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
@@ -74,7 +75,7 @@ impl<'a, T: Real> Features<'a, T> {
     ) -> Result<Self> {
         check_size(offsets.len().saturating_sub(1), columns)?;
         let (pattern, values) =
-            compressed(columns, O::offsets(offsets), I::indices(indices)?, values, ["row", "column"])?;
+            compressed(columns, O::offsets(offsets)?, I::indices(indices)?, values, ["row", "column"])?;
         Ok(Self::of(Design::sparse(pattern, values)))
     }
 
@@ -91,7 +92,8 @@ impl<'a, T: Real> Features<'a, T> {
         values: &'a [T],
     ) -> Result<Self> {
         check_size(rows, offsets.len().saturating_sub(1))?;
-        let (pattern, values) = compressed(rows, O::offsets(offsets), I::indices(indices)?, values, ["column", "row"])?;
+        let (pattern, values) =
+            compressed(rows, O::offsets(offsets)?, I::indices(indices)?, values, ["column", "row"])?;
         let (pattern, values) = pattern.transpose(&values);
         Ok(Self::of(Design::sparse(pattern, values.into())))
     }
@@ -190,38 +192,45 @@ fn compressed<'a, T: Real>(
     ))
 }
 
-/// The integer type of a sparse matrix's indices or offsets: `u32` or `usize`.
+/// The integer type of a sparse matrix's indices or offsets: `u32` or `usize`, or as SciPy and Arrow have them, `i32` or
+/// `i64`.
 pub trait SparseIndex: Sealed {}
 
 impl SparseIndex for u32 {}
 impl SparseIndex for usize {}
+impl SparseIndex for i32 {}
+impl SparseIndex for i64 {}
 
-pub trait Sealed: Sized {
-    fn offsets(offsets: &[Self]) -> Buffer<'_, usize>;
-    fn indices(indices: &[Self]) -> Result<Buffer<'_, u32>>;
+pub trait Sealed: Copy + Display + TryInto<usize> + TryInto<u32> {
+    fn offsets(offsets: &[Self]) -> Result<Buffer<'_, usize>> {
+        converted(offsets, "offset")
+    }
+
+    fn indices(indices: &[Self]) -> Result<Buffer<'_, u32>> {
+        converted(indices, "index")
+    }
+}
+
+fn converted<I: Copy + Display + TryInto<J>, J: Default>(items: &[I], what: &str) -> Result<Buffer<'static, J>> {
+    match items.iter().position(|&item| item.try_into().is_err()) {
+        Some(entry) => {
+            Err(fail!(Shape, "sparse entry {entry}: {what} {} is out of range for the matrix", items[entry]))
+        }
+        None => Ok(items.iter().map(|&item| item.try_into().unwrap_or_default()).collect::<Vec<_>>().into()),
+    }
 }
 
 impl Sealed for u32 {
-    fn offsets(offsets: &[Self]) -> Buffer<'_, usize> {
-        offsets.iter().map(|&offset| offset as usize).collect::<Vec<_>>().into()
-    }
-
     fn indices(indices: &[Self]) -> Result<Buffer<'_, u32>> {
         Ok(Buffer::Borrowed(indices))
     }
 }
 
 impl Sealed for usize {
-    fn offsets(offsets: &[Self]) -> Buffer<'_, usize> {
-        Buffer::Borrowed(offsets)
-    }
-
-    fn indices(indices: &[Self]) -> Result<Buffer<'_, u32>> {
-        match indices.iter().position(|&index| u32::try_from(index).is_err()) {
-            Some(entry) => {
-                Err(fail!(Shape, "sparse entry {entry}: index {} is out of range for the matrix", indices[entry]))
-            }
-            None => Ok(indices.iter().map(|&index| index as u32).collect::<Vec<_>>().into()),
-        }
+    fn offsets(offsets: &[Self]) -> Result<Buffer<'_, usize>> {
+        Ok(Buffer::Borrowed(offsets))
     }
 }
+
+impl Sealed for i32 {}
+impl Sealed for i64 {}

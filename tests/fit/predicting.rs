@@ -91,3 +91,12 @@ fn no_rows_get_no_predictions() {
     assert!(identity().predict(&none).unwrap().is_empty());
     assert_eq!(identity().probabilities(&none).unwrap().shape(), (0, 2));
 }
+
+#[test]
+fn signed_sparse_indices_are_read_and_negative_ones_refused() {
+    use logitron::Features;
+    let x = Features::csr(2, &[0_i64, 1, 2], &[1_i32, 0], &[3.0, 4.0]).unwrap();
+    assert_eq!(x.to_matrix().as_slice(), [0.0, 4.0, 3.0, 0.0]);
+    assert_fails(Features::csr(2, &[0_i32, 1], &[-1_i64], &[3.0]), ErrorKind::Shape, &["index -1"]);
+    assert_fails(Features::csc(2, &[0_i32, -1], &[1_i32], &[3.0]), ErrorKind::Shape, &["offset -1"]);
+}
