@@ -1,5 +1,6 @@
 //! What every other layer shares: the scalar types, errors, reports, limits and random numbers.
 
+mod clock;
 mod error;
 pub mod limits;
 mod method;
@@ -9,6 +10,7 @@ mod report;
 mod stop;
 mod text;
 
+pub(crate) use clock::Stopwatch;
 pub use error::{Error, ErrorKind, Result};
 pub(crate) use error::{ensure, fail, non_negative, positive};
 pub(crate) use method::Method;

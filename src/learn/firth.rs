@@ -1,12 +1,11 @@
 //! Firth's fit, under the same settings and report as any other.
 
 use std::ops::ControlFlow;
-use std::time::Instant;
 
 use nalgebra::DVector;
 
 use super::{Likelihood, Moves, Settings};
-use crate::base::{Gap, Method, Progress, Report, Result, Termination, ensure, fail};
+use crate::base::{Gap, Method, Progress, Report, Result, Stopwatch, Termination, ensure, fail};
 use crate::risk::Risk;
 
 pub(super) fn fit(settings: &Settings, risk: &dyn Risk, w: &mut DVector<f64>) -> Result<Report> {
@@ -15,7 +14,7 @@ pub(super) fn fit(settings: &Settings, risk: &dyn Risk, w: &mut DVector<f64>) ->
         Unsupported,
         "Firth's fit takes no penalty, bounds or optimizer: leave those out, or `.firth()`"
     );
-    let (clock, stopping) = (Instant::now(), &settings.stopping);
+    let (clock, stopping) = (Stopwatch::start(), &settings.stopping);
     stopping.validate()?;
     let stop = stopping.job.clone().unwrap_or_default();
     let (likelihood, hessian, aliases) = Likelihood::identify(risk, 0, true, w)?;

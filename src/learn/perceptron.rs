@@ -1,8 +1,7 @@
 use std::sync::Arc;
-use std::time::Instant;
 
 use super::{BinaryClassifier, Settings};
-use crate::base::{Method, Order, Progress, Real, Report, Result, Termination, Visits, ensure};
+use crate::base::{Method, Order, Progress, Real, Report, Result, Stopwatch, Termination, Visits, ensure};
 use crate::data::{AsFeatures, Dataset, Label, Observations, Samples, Targets};
 use crate::loss::Squared;
 use crate::model::{Linear, Model};
@@ -133,7 +132,7 @@ impl Perceptron {
             Unsupported,
             "a perceptron needs labels, not soft targets: use `LogisticRegression`"
         );
-        let (clock, data) = (Instant::now(), if self.settings.balanced { data.balanced() } else { data });
+        let (clock, data) = (Stopwatch::start(), if self.settings.balanced { data.balanced() } else { data });
         let shard = Shard::new(Outline::new(&data, &Squared, self.settings.intercept)?, data);
         let (rows, features) = (shard.rows(), shard.layout().features);
         let most_updates = self.updates.unwrap_or(if self.pocket && self.epochs.is_none() { 1000 } else { usize::MAX });

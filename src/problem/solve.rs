@@ -1,13 +1,11 @@
 //! Running an optimizer on a problem, and making sure of what it claims.
 
-use std::time::Instant;
-
 use nalgebra::DVector;
 
 use super::check::diverged;
 use super::definition::Problem;
 use super::optimizer::{Capability, Optimizer};
-use crate::base::{Error, Report, Result, Termination, ensure, fail};
+use crate::base::{Error, Report, Result, Stopwatch, Termination, ensure, fail};
 use crate::certify::Findings;
 use crate::kernel::{Precision, vector};
 use crate::risk::Layout;
@@ -24,7 +22,7 @@ impl Problem<'_> {
     /// If a setting is invalid or unsupported, the objective fails, or the optimizer diverges or stops short of the
     /// tolerance. `w` is then the last point reached, and the error carries the report.
     pub fn solve(&mut self, optimizer: &dyn Optimizer, w: &mut DVector<f64>) -> Result<Report> {
-        let clock = Instant::now();
+        let clock = Stopwatch::start();
         if self.function.risk().is_none() {
             self.function.penalty.layout = Layout::plain(w.len());
         }
