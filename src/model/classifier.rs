@@ -24,7 +24,7 @@ use crate::loss::{CrossEntropy, LogOdds, Softmax};
 /// assert_eq!(model.predict_row(&[5.0])?, &"high");
 /// # Ok::<(), logitron::Error>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Model<L, S> {
     pub(crate) classes: Vec<L>,
     pub(crate) scorer: S,

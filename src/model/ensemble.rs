@@ -122,6 +122,12 @@ impl<T: Real, S: Scorer<Scalar = T>> Ensemble<S> {
     }
 }
 
+impl<S: Scorer + PartialEq> PartialEq for Ensemble<S> {
+    fn eq(&self, other: &Self) -> bool {
+        self.members == other.members && self.decoder == other.decoder
+    }
+}
+
 impl<T: Real, F> Ensemble<Linear<T, F>> {
     pub(crate) fn stacked(&self) -> &Linear<T> {
         self.stacked.as_ref().expect("linear members are always stacked")

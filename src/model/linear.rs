@@ -127,6 +127,13 @@ impl<T: Real, F> Clone for Linear<T, F> {
     }
 }
 
+/// Equal scorers have the same coefficients and intercepts. How each was fitted does not count.
+impl<T: Real, F> PartialEq for Linear<T, F> {
+    fn eq(&self, other: &Self) -> bool {
+        self.coefficients == other.coefficients && self.intercepts == other.intercepts
+    }
+}
+
 impl<T: Real, F> fmt::Debug for Linear<T, F> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Linear")

@@ -100,3 +100,13 @@ fn signed_sparse_indices_are_read_and_negative_ones_refused() {
     assert_fails(Features::csr(2, &[0_i32, 1], &[-1_i64], &[3.0]), ErrorKind::Shape, &["index -1"]);
     assert_fails(Features::csc(2, &[0_i32, -1], &[1_i32], &[3.0]), ErrorKind::Shape, &["offset -1"]);
 }
+
+#[test]
+fn models_are_equal_if_their_classes_and_coefficients_are() {
+    let sample = Sample::draw(1, 60, 2, 3, 1.0);
+    let softmax = |l2| SoftmaxRegression::new().l2(l2).fit_with(&sample.data()).unwrap();
+    let pairs = |l2| logitron::OneVsOne::new(LogisticRegression::new().l2(l2)).fit_with(&sample.data()).unwrap();
+    assert!(softmax(0.1) == softmax(0.1) && softmax(0.1) != softmax(0.2));
+    assert!(pairs(0.1) == pairs(0.1) && pairs(0.1) != pairs(0.2));
+    assert!(identity() != Model::from_linear(vec!["a", "b"], identity().scorer().clone()).unwrap());
+}
