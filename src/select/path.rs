@@ -1,3 +1,6 @@
+use std::iter::{Copied, Zip};
+use std::{slice, vec};
+
 use nalgebra::DVector;
 
 use super::grid::{Grid, Points};
@@ -40,6 +43,40 @@ impl<M> Path<M> {
     /// The models, by value.
     pub fn into_models(self) -> Vec<M> {
         self.models
+    }
+
+    /// Each point's `(l1, l2)` and model, from the strongest penalty on. A `for` loop gives the same.
+    ///
+    /// ```
+    /// use logitron::{Dataset, Grid, LogisticRegression};
+    ///
+    /// let data = Dataset::new(&[[1.0], [2.0], [3.0], [4.0]], &[0, 1, 0, 1])?;
+    /// let path = LogisticRegression::new().path(&data, &Grid::l1([1.0, 0.01]))?;
+    /// let used: Vec<_> = path.iter().map(|((l1, _), model)| (l1, model.coefficients()[0] != 0.0)).collect();
+    /// assert_eq!(used, [(1.0, false), (0.01, true)]);
+    /// assert_eq!(path.into_iter().next_back().map(|(penalty, _)| penalty), Some((0.01, 0.0)));
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    pub fn iter(&self) -> <&Self as IntoIterator>::IntoIter {
+        self.penalties.iter().copied().zip(&self.models)
+    }
+}
+
+impl<M> IntoIterator for Path<M> {
+    type Item = ((f64, f64), M);
+    type IntoIter = Zip<vec::IntoIter<(f64, f64)>, vec::IntoIter<M>>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.penalties.into_iter().zip(self.models)
+    }
+}
+
+impl<'a, M> IntoIterator for &'a Path<M> {
+    type Item = ((f64, f64), &'a M);
+    type IntoIter = Zip<Copied<slice::Iter<'a, (f64, f64)>>, slice::Iter<'a, M>>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.iter()
     }
 }
 
