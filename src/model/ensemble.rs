@@ -25,6 +25,13 @@ pub struct Ensemble<S: Scorer> {
     stacked: Option<Linear<S::Scalar>>,
 }
 
+/// What the members are asked for.
+#[derive(Clone, Copy, PartialEq)]
+enum Wanted {
+    Scores,
+    Logits,
+}
+
 /// How the members' scores become the classes' scores.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Decoder {
@@ -61,14 +68,13 @@ impl<T: Real, S: Scorer<Scalar = T>> Ensemble<S> {
     }
 
     /// A row for each row of `x`, and a column for each member.
-    fn member_scores(
-        &self,
-        x: &Features<'_, T>,
-        score: fn(&S, &Features<'_, T>) -> Result<DMatrix<T>>,
-    ) -> Result<DMatrix<T>> {
-        if let Some(stacked) = &self.stacked {
+    fn member_scores(&self, x: &Features<'_, T>, wanted: Wanted) -> Result<DMatrix<T>> {
+        if let Some(stacked) = &self.stacked
+            && (wanted == Wanted::Scores || self.members.iter().all(S::logits_are_scores))
+        {
             return stacked.scores(x);
         }
+        let score = if wanted == Wanted::Scores { S::scores } else { S::logits };
         let columns = parallel::try_map(self.members.len(), &|m| {
             let scores = score(&self.members[m], x)?;
             ensure!(
@@ -92,7 +98,7 @@ impl<T: Real, S: Scorer<Scalar = T>> Ensemble<S> {
     fn decode(
         &self,
         x: &Features<'_, T>,
-        score: fn(&S, &Features<'_, T>) -> Result<DMatrix<T>>,
+        wanted: Wanted,
         rule: &(dyn Fn(&[f64], &mut [f64]) + Sync),
     ) -> Result<DMatrix<T>> {
         let (rows, members) = (x.rows(), self.members.len());
@@ -109,7 +115,7 @@ impl<T: Real, S: Scorer<Scalar = T>> Ensemble<S> {
             } else {
                 x.select_rows(&(first..rows.min(first + batch)).collect::<Vec<_>>())?
             };
-            let scores = self.member_scores(&part, score)?.transpose();
+            let scores = self.member_scores(&part, wanted)?.transpose();
             let scores = T::erase(scores.as_slice()).widen();
             parallel::fill(decoded, self.classes, parallel::parts(20 * scores.len(), 0), &|part, decoded| {
                 scores[part.start * members..]
@@ -161,9 +167,9 @@ impl<T: Real, S: Scorer<Scalar = T>> Scorer for Ensemble<S> {
 
     fn scores(&self, x: &Features<'_, T>) -> Result<DMatrix<T>> {
         match &self.decoder {
-            Decoder::Largest => self.member_scores(x, S::scores),
-            Decoder::Votes => self.decode(x, S::scores, &votes),
-            Decoder::Codes(codes) => self.decode(x, S::scores, &|scores, out| {
+            Decoder::Largest => self.member_scores(x, Wanted::Scores),
+            Decoder::Votes => self.decode(x, Wanted::Scores, &votes),
+            Decoder::Codes(codes) => self.decode(x, Wanted::Scores, &|scores, out| {
                 // A perceptron often scores exactly 0, and means its negative side by it.
                 likelihoods(codes, scores.iter().map(|&score| if score == 0.0 { -1e-4 } else { score }), out);
             }),
@@ -172,10 +178,12 @@ impl<T: Real, S: Scorer<Scalar = T>> Scorer for Ensemble<S> {
 
     fn logits(&self, x: &Features<'_, T>) -> Result<DMatrix<T>> {
         match &self.decoder {
-            Decoder::Largest => Ok(self.member_scores(x, S::logits)?.map(|score| T::of(-softplus(-score.to_f64())))),
-            Decoder::Votes => self.decode(x, S::logits, &couple),
+            Decoder::Largest => {
+                Ok(self.member_scores(x, Wanted::Logits)?.map(|score| T::of(-softplus(-score.to_f64()))))
+            }
+            Decoder::Votes => self.decode(x, Wanted::Logits, &couple),
             Decoder::Codes(codes) => {
-                self.decode(x, S::logits, &|scores, out| likelihoods(codes, scores.iter().copied(), out))
+                self.decode(x, Wanted::Logits, &|scores, out| likelihoods(codes, scores.iter().copied(), out))
             }
         }
     }

@@ -37,6 +37,12 @@ pub trait Scorer: Send + Sync {
     fn to_linear(&self) -> Option<Linear<Self::Scalar>> {
         None
     }
+
+    /// Whether `logits` is known to be the default, so that the linear scores can stand for it too.
+    #[doc(hidden)]
+    fn logits_are_scores(&self) -> bool {
+        false
+    }
 }
 
 /// The scores of all rows, one output after the other.
@@ -87,6 +93,10 @@ impl<T: Real, F> Scorer for Linear<T, F> {
         }
         let scores = product(&x.design, self.coefficients.as_slice(), &T::erase(self.intercepts.as_slice()).widen())?;
         Ok(DMatrix::from_vec(x.rows(), self.intercepts.len(), T::narrow(scores)))
+    }
+
+    fn logits_are_scores(&self) -> bool {
+        true
     }
 
     fn report(&self) -> Option<&Report> {

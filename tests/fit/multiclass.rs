@@ -102,3 +102,36 @@ fn a_strategy_refuses_offsets() {
     let data = Dataset::new(&[[0.0], [1.0], [2.0]], &[0, 1, 2]).unwrap().offsets(&[0.0; 3]);
     assert_fails(OneVsAll::new(learner()).fit_with(&data), ErrorKind::Unsupported, &["offsets"]);
 }
+
+#[test]
+fn a_linear_member_keeps_its_own_logits() {
+    use logitron::nalgebra::DMatrix;
+    use logitron::{BinaryClassifier, Features, Linear, LogOdds, Result, Samples, Scorer};
+
+    /// Linear scores that claim no confidence at all.
+    struct Humble(Linear<f64>);
+    impl LogOdds for Humble {}
+    impl Scorer for Humble {
+        type Scalar = f64;
+        fn scores(&self, x: &Features<'_, f64>) -> Result<DMatrix<f64>> {
+            self.0.scores(x)
+        }
+        fn logits(&self, x: &Features<'_, f64>) -> Result<DMatrix<f64>> {
+            Ok(DMatrix::zeros(x.rows(), 1))
+        }
+        fn to_linear(&self) -> Option<Linear<f64>> {
+            Some(self.0.clone())
+        }
+    }
+    struct Learner;
+    impl BinaryClassifier<f64> for Learner {
+        type Scorer = Humble;
+        fn train(&self, samples: &Samples<'_, f64>) -> Result<Humble> {
+            Ok(Humble(LogisticRegression::new().l2(0.01).train(samples)?.to_linear().unwrap()))
+        }
+    }
+    let (x, y) = ([[0.0, 0.0], [1.0, 0.0], [0.0, 1.0]], [0, 1, 2]);
+    let model = OneVsAll::new(Learner).fit(&x, &y).unwrap();
+    assert_eq!(model.predict(&x).unwrap(), y);
+    assert!(model.probabilities(&x).unwrap().iter().all(|p| (p - 1.0 / 3.0).abs() < 1e-12));
+}
