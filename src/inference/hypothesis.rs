@@ -166,7 +166,7 @@ impl Fit<'_> {
             Cholesky::new(covariance.select_rows(held).select_columns(held)).solve(multipliers.as_mut_slice());
             let mut nearest = w - covariance.select_columns(held) * multipliers;
             held.iter().for_each(|&unknown| nearest[unknown] = 0.0);
-            starts.push(nearest);
+            starts = self.other_multiples().iter().chain(&[1.0]).map(|&multiple| multiple * &nearest).collect();
         }
         let mut peaks = Vec::new();
         for start in starts {

@@ -5,6 +5,8 @@
 mod aliased_tests;
 #[path = "../common/mod.rs"]
 mod common;
+#[cfg(feature = "io")]
+mod firth;
 mod folds;
 mod hard_cases;
 mod leave_one_out;
