@@ -3,8 +3,9 @@
 use std::fmt;
 
 use super::errors::Errors;
-use super::{Estimate, Inference, Robust, Terms};
-use crate::base::write_table;
+use super::fit::Fit;
+use super::{Estimate, Inference, Robust, Term, Terms};
+use crate::base::{Result, write_table};
 
 /// Five significant digits.
 fn number(value: f64) -> String {
@@ -24,6 +25,10 @@ pub(super) fn p_value(p: f64) -> String {
 }
 
 impl Terms {
+    fn is_profiled(&self) -> bool {
+        self.iter().filter_map(Term::estimate).any(|estimate| estimate.profile.is_some())
+    }
+
     /// A table for each class. `cells` gives a term's columns up to its interval, and that interval.
     fn write(
         &self,
@@ -51,29 +56,62 @@ impl Terms {
 impl fmt::Display for Terms {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let title = if self.base.is_some() { "Log-odds of" } else { "Average marginal effects on the probability of" };
-        self.write(f, title, &["estimate", "std. error", "z", "P>|z|"], |at| {
+        let p_heading = if self.is_profiled() { "P>chi²" } else { "P>|z|" };
+        self.write(f, title, &["estimate", "std. error", "z", p_heading], |at| {
             let z = format!("{:.3}", at.z());
             (vec![number(at.value()), number(at.standard_error()), z, p_value(at.p_value())], at.interval())
         })
     }
 }
 
-struct OddsRatios(Terms);
+impl Fit<'_> {
+    /// The table to print, and a line to put below it. Wald's limits mislead where Firth's fit is needed, so that gets the
+    /// profile's.
+    fn printed_terms(&self) -> (Terms, String) {
+        /// Each term takes some tens of refits, so printing more would keep the user waiting.
+        const MOST_PROFILED: usize = 50;
+        let profiled = || -> Result<Terms> {
+            let mut terms = self.terms();
+            for (place, term) in terms.lines.iter_mut().enumerate() {
+                let Some(estimate) = &mut term.estimate else { continue };
+                let profile = self.profile(place)?;
+                estimate.profile = Some(([profile.limit(-1.0)?, profile.limit(1.0)?], profile.p_value()?));
+            }
+            Ok(terms)
+        };
+        let wald =
+            |why: &dyn fmt::Display| (self.terms(), format!("These are Wald's limits, which can mislead: {why}\n"));
+        if !self.firth {
+            (self.terms(), String::new())
+        } else if self.free.len() > MOST_PROFILED {
+            wald(&"use `profile_interval` for the terms that matter")
+        } else {
+            profiled().map_or_else(
+                |error| wald(&error),
+                |terms| (terms, "Limits and p-values are from the profile penalised likelihood\n".to_owned()),
+            )
+        }
+    }
+}
+
+struct OddsRatios(Terms, String);
 
 impl fmt::Display for OddsRatios {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let cells = |at: Estimate| (vec![number(at.odds_ratio())], at.odds_ratio_interval());
-        self.0.write(f, "Odds of", &["odds ratio"], cells)
+        self.0.write(f, "Odds of", &["odds ratio"], cells)?;
+        f.write_str(&self.1)
     }
 }
 
 impl<L> Inference<'_, L> {
-    /// A table to print, of each feature's odds ratio with Wald's interval. [`Estimate::odds_ratio`] has the numbers.
+    /// A table to print, of each feature's odds ratio with Wald's interval, or for Firth's fit the profile's.
+    /// [`Estimate::odds_ratio`] and [`profile_interval`](Self::profile_interval) have the numbers.
     pub fn odds_ratios(&self) -> impl fmt::Display + use<L> {
-        let (mut terms, layout) = (self.terms(), self.fit.risk.layout());
+        let ((mut terms, note), layout) = (self.fit.printed_terms(), self.fit.risk.layout());
         let mut is_feature = self.fit.lines().map(|unknown| layout.feature(unknown).is_some());
         terms.lines.retain(|_| is_feature.next() == Some(true));
-        OddsRatios(terms)
+        OddsRatios(terms, note)
     }
 }
 
@@ -98,7 +136,8 @@ impl<L> fmt::Display for Inference<'_, L> {
         let sampled = fit.errors == Errors::Robust(Robust::SamplingWeights);
         let count = rounded(self.observations());
         writeln!(f, "Logistic regression by {method}: {count} observations, {}", fit.errors)?;
-        write!(f, "\n{}", self.terms())?;
+        let (terms, note) = fit.printed_terms();
+        write!(f, "\n{terms}{note}")?;
         if sampled {
             // A survey's weighted likelihood is no true one, and its criteria are no basis for tests.
             return Ok(());

@@ -99,11 +99,13 @@ pub struct Estimate {
     value: f64,
     error: f64,
     critical: f64,
+    /// In a table that is to be printed, what takes the place of Wald's limits and p-value.
+    pub(super) profile: Option<([f64; 2], f64)>,
 }
 
 impl Estimate {
     pub(super) fn new(value: f64, variance: f64, critical: f64) -> Self {
-        Self { value, error: variance.max(0.0).sqrt(), critical }
+        Self { value, error: variance.max(0.0).sqrt(), critical, profile: None }
     }
 
     /// The estimate itself.
@@ -123,12 +125,13 @@ impl Estimate {
 
     /// The two-sided probability of so large a `z` if the true value were 0. It is accurate down to `1e-300`.
     pub fn p_value(self) -> f64 {
-        two_sided(self.z())
+        self.profile.map_or_else(|| two_sided(self.z()), |(_, p_value)| p_value)
     }
 
     /// The confidence interval.
     pub fn interval(self) -> [f64; 2] {
-        [self.value - self.critical * self.error, self.value + self.critical * self.error]
+        let wald = [self.value - self.critical * self.error, self.value + self.critical * self.error];
+        self.profile.map_or(wald, |(limits, _)| limits)
     }
 
     /// For a coefficient, the factor on the odds for one more unit of the feature: `e^value`.

@@ -13,3 +13,29 @@ fn a_profile_interval_takes_in_a_second_peak() {
     let [_, high] = fit.profile_interval(2).unwrap();
     assert!((1.7717..2.5).contains(&high), "{high}");
 }
+
+#[test]
+fn the_printed_tables_have_the_profile_and_its_test() {
+    let data = Dataset::new(&[[0.0], [0.0], [1.0]], &[false, true, true]).unwrap().weights(&[12.0, 3.0, 6.0]);
+    let fit = LogisticRegression::new().firth().infer(&data).unwrap();
+    let ([low, high], test) = (fit.profile_interval(1).unwrap(), fit.likelihood_ratio_test(["x0"]).unwrap());
+    let line = fit.to_string().lines().find(|line| line.starts_with("x0")).unwrap().to_owned();
+    let expected = [test.p_value(), low, high].map(|figure| format!("{figure:.4}"));
+    assert_eq!(line.split_whitespace().skip(4).collect::<Vec<_>>(), expected);
+    assert!(
+        fit.odds_ratios().to_string().contains(&format!("{:.4}", low.exp())) && fit.to_string().contains("profile")
+    );
+}
+
+#[test]
+#[ignore = "needs LOGITRON_SHARED"]
+fn the_endometrial_odds_ratio_is_printed_with_its_profile_limits() {
+    let table = TableReader::new().read_path(shared("data/textbook/endometrial.csv")).unwrap();
+    let fit = LogisticRegression::new().firth().infer(&table.dataset().unwrap()).unwrap();
+    let figures = |text: String| -> Vec<f64> {
+        let line = text.lines().find(|line| line.starts_with("NV")).unwrap();
+        line.split_whitespace().skip(1).map(|figure| figure.parse().unwrap()).collect()
+    };
+    crate::assert_relative(&figures(fit.odds_ratios().to_string())[1..], &[1.84, 2578.0], 1e-3);
+    crate::assert_relative(&figures(fit.to_string())[3..4], &[0.009], 0.05);
+}
