@@ -89,7 +89,8 @@ fn a_setting_out_of_range_is_refused_by_name() {
             (new().l1(bad), "l1"),
             (new().l2(bad), "l2"),
             (new().tolerance(bad), "tolerance"),
-            (new().penalty_factors([bad]), "penalty_factors"),
+            // Infinity is a proper factor.
+            (new().penalty_factors([if bad > 0.0 { -bad } else { bad }]), "penalty_factors"),
             (new().lower_bounds([bad]).upper_bounds([-2.0]), "bounds"),
             (new().optimizer(GradientDescent::new(bad)), "rate"),
             (new().optimizer(Sgd::new(0.1).decay(bad)), "decay"),
