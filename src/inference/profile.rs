@@ -33,6 +33,12 @@ impl<L> Inference<'_, L> {
     }
 }
 
+/// A refit holds its term if that has moved by less than this share of its size.
+const ON_LEVEL: f64 = 1e-9;
+
+/// The refits in a row that may be spent on holding it.
+const TRIES: usize = 3;
+
 /// The likelihood as a function of one term, with all the others at their best.
 pub(super) struct Profile<'a> {
     fit: &'a Fit<'a>,
@@ -88,7 +94,7 @@ impl Fit<'_> {
 
 impl Profile<'_> {
     /// The best point that can be reached from another, once the term has a given value.
-    fn refit(&self, from: &LikelihoodPoint, value: f64) -> Result<Option<LikelihoodPoint>> {
+    fn refit(&self, from: &LikelihoodPoint, value: f64, tries: usize) -> Result<Option<LikelihoodPoint>> {
         let mut along = self.level.clone();
         from.information.solve(along.as_mut_slice());
         let start =
@@ -96,7 +102,18 @@ impl Profile<'_> {
         let Some(start) = self.likelihood.at(start, None)? else { return Ok(None) };
         let (best, exact) =
             self.likelihood.maximize(start, Moves::Level(&self.level), &mut |_, _| ControlFlow::Continue(()))?;
-        Ok(exact.then_some(best))
+        if !exact {
+            return Ok(None);
+        }
+        // A step from saturated scores is solved so poorly that it can leave the level. The next start is then a better one.
+        let drift = (self.contrast.dot(&best.w) - value).abs();
+        if drift <= ON_LEVEL * self.contrast.abs().dot(&(best.w.abs() + self.fit.w.abs())) {
+            Ok(Some(best))
+        } else if tries > 1 {
+            self.refit(&best, value, tries - 1)
+        } else {
+            Ok(None)
+        }
     }
 
     /// The best refit from some starts, and then the others. It looks no further once its root is below `enough`.
@@ -104,7 +121,8 @@ impl Profile<'_> {
         let mut best: Option<LikelihoodPoint> = None;
         for start in starts.iter().copied().chain(&self.other_starts) {
             if best.as_ref().is_none_or(|best| self.root(best) > enough) {
-                best = best.into_iter().chain(self.refit(start, value)?).min_by(|a, b| a.value.total_cmp(&b.value));
+                best =
+                    best.into_iter().chain(self.refit(start, value, TRIES)?).min_by(|a, b| a.value.total_cmp(&b.value));
             }
         }
         Ok(best)
