@@ -1,4 +1,4 @@
-//! Linear classification that returns the optimum, or an error that names the cause. Columns need no scaling.
+//! Linear classification that returns the optimum, or an error that names the cause. The solver needs no scaled columns.
 //!
 //! ```
 //! use logitron::LogisticRegression;
