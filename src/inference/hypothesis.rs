@@ -74,9 +74,12 @@ impl<L> Inference<'_, L> {
     pub fn null_test(&self) -> Result<ChiSquaredTest> {
         let (fit, layout) = (&self.fit, self.fit.risk.layout());
         fit.trust_likelihood(RATIO)?;
-        let null = fit.without(&Vec::from_iter((0..layout.columns()).map(|j| j < layout.features)))?;
-        let gain = if fit.firth { fit.gain_over(&null)? } else { fit.maximum - fit.null_log_likelihood };
-        Ok(ChiSquaredTest::of_gain(gain, null.tested.len()))
+        let gain = if fit.firth {
+            fit.gain_over(&fit.without(&Vec::from_iter((0..layout.columns()).map(|j| j < layout.features)))?)?
+        } else {
+            fit.maximum - fit.null_log_likelihood
+        };
+        Ok(ChiSquaredTest::of_gain(gain, fit.free.iter().filter(|&&j| layout.feature(j).is_some()).count()))
     }
 
     /// The likelihood-ratio test that the named features, such as the levels of a factor, have no effect on any class.

@@ -63,7 +63,7 @@ impl Fit<'_> {
     /// Gaussian elimination on the relations of the aliased columns that stay, with pivots among the chosen ones.
     fn stand_ins(&self, chosen: &[bool]) -> Result<Vec<StandIn>> {
         let (layout, mut found) = (self.risk.layout(), Vec::<StandIn>::new());
-        if self.aliases.is_empty() {
+        if self.aliases.iter().all(|alias| chosen[alias.column]) {
             return Ok(found);
         }
         let diagonal = self.risk.hessian_diagonal(self.w.as_slice())?;
