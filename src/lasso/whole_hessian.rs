@@ -62,7 +62,7 @@ impl ProximalStep {
     pub fn search(&self, function: &Composite<'_>, here: &Point) -> Result<Option<Point>> {
         backtrack(here.value, self.predicted, self.step.rounding(here.value), HALVE, |length| {
             let point = function.point(self.step.point(length).into())?;
-            Ok((if point.is_finite() { point.value } else { f64::INFINITY }, point))
+            Ok((point.height(), point))
         })
     }
 }

@@ -35,6 +35,11 @@ impl Point {
         self.value.is_finite() && vector::all_finite(self.gradient.as_slice())
     }
 
+    /// The value for a line search to compare. A point that is not finite is higher than any other.
+    pub fn height(&self) -> f64 {
+        if self.is_finite() { self.value } else { f64::INFINITY }
+    }
+
     /// How fast `F` falls along a direction. For Newton's, this is the squared decrement `∇Fᵀ·H⁻¹·∇F`.
     pub fn decrement(&self, direction: &DVector<f64>) -> f64 {
         -dot(&self.gradient, direction)

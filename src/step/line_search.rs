@@ -74,7 +74,7 @@ pub(crate) const LAST_DIGITS: f64 = 1e-14;
 pub(crate) fn level_step(function: &Composite<'_>, here: &Point, direction: &DVector<f64>) -> Result<Option<Point>> {
     backtrack(here.value, 0.0, LAST_DIGITS * here.value.abs(), HALVE, |length| {
         let point = function.point(&here.w + length * direction)?;
-        Ok((if point.is_finite() { point.value } else { f64::INFINITY }, point))
+        Ok((point.height(), point))
     })
 }
 
