@@ -48,7 +48,7 @@ impl Lbfgs {
                 let direction = lbfgs.direction(here);
                 let near = here.decrement(&direction) <= problem.target(here.value);
                 let findings =
-                    if near && problem.is_audit_due() { problem.audit(here.clone())? } else { Findings::default() };
+                    if near && problem.claim_audit() { problem.audit(here.clone())? } else { Findings::default() };
                 if let Some(end) = problem.monitor.conclude(&problem.function, &here.w, here.value, findings)? {
                     return Ok(end);
                 }

@@ -33,7 +33,7 @@ impl Problem<'_> {
             return Err(diverged(value));
         }
         let slow = history.last().is_some_and(|last| (last.objective - value).abs() <= self.target(value));
-        if !(slow && self.is_audit_due()) {
+        if !(slow && self.claim_audit()) {
             return self.monitor.record(&self.function, w, value, Findings::default());
         }
         // A proof must not rest on the caller's word: the gradient may be that of a look-ahead point.
@@ -47,8 +47,9 @@ impl Problem<'_> {
         self.monitor.goal(&self.function).target(value)
     }
 
-    /// Audits ever more seldom, so that a slow method spends its time on steps, and overshoots by an eighth at most.
-    pub(crate) fn is_audit_due(&mut self) -> bool {
+    /// Whether an audit is due, which then counts as done. They come ever more seldom, so that a slow method spends its
+    /// time on steps, and overshoots by an eighth at most.
+    pub(crate) fn claim_audit(&mut self) -> bool {
         let iterations = self.monitor.iterations();
         let due = iterations >= self.monitor.next_audit;
         if due {
