@@ -20,6 +20,8 @@ impl<L> Inference<'_, L> {
     /// let data = Dataset::new(&[[1.0], [2.0], [3.0], [4.0], [5.0], [6.0]], &[0, 1, 0, 0, 1, 1])?;
     /// let fit = LogisticRegression::new().infer(&data)?;
     /// println!("{}", fit.clone().robust(Robust::Hc1)?);
+    /// println!("{}", fit.clone().robust(Robust::Hc0ByRow)?);
+    /// println!("{}", fit.clone().robust(Robust::Hc1ByRow)?);
     /// println!("{}", fit.clustered(&["a", "a", "b", "b", "c", "c"])?);
     /// # Ok::<(), logitron::Error>(())
     /// ```

@@ -65,7 +65,7 @@ pub type LinearSvm = LinearClassifier<SquaredHinge>;
 /// `Σ vᵢ·loss(wᵀxᵢ + b + offsetᵢ, yᵢ) / Σ vᵢ + l1·‖w‖₁ + (l2/2)·‖w‖²`
 ///
 /// The penalty is zero by default, and never falls on the intercept. It depends on the columns' units unless you call
-/// [`standardize`](Self::standardize); nothing else does.
+/// [`standardize`](Self::standardize). The default optimizer needs no scaled columns.
 ///
 /// ```
 /// use logitron::LogisticRegression;

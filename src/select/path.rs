@@ -83,6 +83,8 @@ impl<'a, M> IntoIterator for &'a Path<M> {
 impl<F: Loss> LinearClassifier<F> {
     /// Fits a model for each penalty of a grid, each starting from the one before. See [`Path`].
     ///
+    /// An automatic grid with an L1 part knows its first solution, and starts there in place of any `start`.
+    ///
     /// If an observer stops it, the path ends with the model that was being fitted, whose report says how far it came.
     ///
     /// # Errors
