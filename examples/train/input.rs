@@ -54,17 +54,23 @@ fn table_reader(options: &Options, coding: Option<&Coding>) -> TableReader {
     reader = options.skip_rows.into_iter().fold(reader, TableReader::skip_rows);
     reader = options.merge_spellings.into_iter().fold(reader, TableReader::merge_spellings);
     reader = options.missing.iter().fold(reader, TableReader::missing);
+    reader = options.thousands.into_iter().fold(reader, TableReader::thousands);
+    reader = options.quote.into_iter().fold(reader, TableReader::quote);
+    reader = options.skip_last_rows.into_iter().fold(reader, TableReader::skip_last_rows);
+    if options.fill_short_rows {
+        reader = reader.fill_short_rows();
+    }
     if options.drop_incomplete {
         reader = reader.drop_incomplete();
     }
     // A test file may lack the weights of the training file, and the coding finds them if it has them.
     if coding.is_none() || options.load.is_some() {
-        reader = options.weight.iter().fold(reader, TableReader::weight);
+        reader = options.weight.iter().fold(reader, TableReader::weight).amounts(&options.amounts);
     }
     match coding {
         Some(coding) => reader.coding(coding),
-        None if options.columns.is_empty() => reader.categorical(&options.categorical),
-        None => reader.categorical(&options.categorical).columns(&options.columns),
+        None if options.columns.is_empty() => reader.categorical(&options.categorical).exclude(&options.exclude),
+        None => reader.categorical(&options.categorical).exclude(&options.exclude).columns(&options.columns),
     }
 }
 

@@ -29,6 +29,12 @@ pub struct Options {
     /// The columns of features [default: all others]
     #[arg(long, value_delimiter = ',', help_heading = "Tables")]
     pub columns: Vec<String>,
+    /// Columns to leave out
+    #[arg(long, value_delimiter = ',', help_heading = "Tables")]
+    pub exclude: Vec<String>,
+    /// Columns of prices, percentages or other numbers with a unit
+    #[arg(long, value_delimiter = ',', help_heading = "Tables")]
+    pub amounts: Vec<String>,
     /// Columns of numbers to turn into indicators
     #[arg(long, value_delimiter = ',', help_heading = "Tables")]
     pub categorical: Vec<String>,
@@ -44,12 +50,24 @@ pub struct Options {
     /// Whether the decimal mark is a comma [default: detected]
     #[arg(long, help_heading = "Tables")]
     pub decimal_comma: Option<bool>,
+    /// The mark between groups of digits
+    #[arg(long, help_heading = "Tables")]
+    pub thousands: Option<char>,
+    /// The quotation mark [default: "]
+    #[arg(long, value_parser = delimiter, help_heading = "Tables")]
+    pub quote: Option<u8>,
     /// Whether the first row names the columns [default: detected]
     #[arg(long, help_heading = "Tables")]
     pub header: Option<bool>,
     /// The rows of titles above the table [default: detected]
     #[arg(long, help_heading = "Tables")]
     pub skip_rows: Option<usize>,
+    /// The rows of totals or notes below the table
+    #[arg(long, help_heading = "Tables")]
+    pub skip_last_rows: Option<usize>,
+    /// Takes the last cells of a row that ends early as empty
+    #[arg(long, help_heading = "Tables")]
+    pub fill_short_rows: bool,
     /// Whether `Yes` and `yes.` are one word
     #[arg(long, help_heading = "Tables")]
     pub merge_spellings: Option<bool>,
@@ -120,7 +138,7 @@ pub struct Options {
     /// Prints a saved model's prediction for each row of the file, in place of fitting
     #[arg(long, requires = "file", help_heading = "Running", conflicts_with_all = [
         "test", "model", "strategy", "l2", "l1", "firth", "inference", "optimizer", "rate", "steps", "cyclic", "seed",
-        "tolerance", "f32", "layout", "stream", "repeat", "save", "columns", "categorical", "zero_based",
+        "tolerance", "f32", "layout", "stream", "repeat", "save", "columns", "exclude", "categorical", "zero_based",
     ])]
     pub load: Option<PathBuf>,
 }
@@ -178,9 +196,12 @@ impl Options {
     /// Whether any flag for tables is given.
     pub fn describes_a_table(&self) -> bool {
         let named = [&self.label, &self.weight].iter().any(|name| name.is_some());
-        let listed = !self.columns.is_empty() || !self.categorical.is_empty() || self.missing.is_some();
-        let switched = self.header.or(self.decimal_comma).or(self.merge_spellings).is_some() || self.drop_incomplete;
-        named || listed || switched || self.delimiter.is_some() || self.skip_rows.is_some()
+        let listed =
+            [&self.columns, &self.exclude, &self.amounts, &self.categorical].iter().any(|list| !list.is_empty());
+        let switched = self.header.or(self.decimal_comma).or(self.merge_spellings).is_some();
+        let marked = self.delimiter.or(self.quote).is_some() || self.thousands.is_some() || self.missing.is_some();
+        let skipped = self.skip_rows.or(self.skip_last_rows).is_some() || self.drop_incomplete || self.fill_short_rows;
+        named || listed || switched || marked || skipped
     }
 
     pub fn l2(&self) -> f64 {

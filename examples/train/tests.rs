@@ -169,6 +169,11 @@ fn the_flags_for_tables_reach_the_reader() {
         ("dose,n,cured\n0,30,no\n0,10,yes\n1,10,No\n1,30,YES\n", "--merge-spellings true"),
         ("dose,n,cured\n5,30,no\n5,10,yes\n50,10,no\n50,30,yes\n", "--categorical dose"),
         (&format!("{TRIAL}-9,7,no\n"), "--missing -9 --drop-incomplete"),
+        (&format!("{TRIAL}(4 rows)\n"), "--skip-last-rows 1"),
+        (&TRIAL.replace("cured", "cured,note"), "--exclude note --fill-short-rows"),
+        (&TRIAL.replace("1,", "'1',"), "--quote '"),
+        (&TRIAL.replace("1,", "100%,"), "--amounts dose"),
+        ("dose;n;cured\n0;3.000;no\n0;1.000;yes\n1;1.000;no\n1;3.000;yes\n", "--thousands ."),
     ] {
         folder.write("messy.csv", text);
         assert_near(&folder.coefficients(&format!("@messy.csv --weight n {flags}"))[0][0], 9.0_f64.ln(), 1e-4);

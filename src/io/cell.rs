@@ -7,7 +7,8 @@ use crate::base::{Error, Result, fail};
 /// The cell as a number. NaN and the infinities count, so that they can be refused by name.
 #[inline]
 pub(super) fn number(cell: &[u8], decimal_comma: bool) -> Option<f64> {
-    match short_number(cell, if decimal_comma { b',' } else { b'.' }) {
+    // A long number has too many digits for the short way.
+    match (cell.len() < 17).then(|| short_number(cell, if decimal_comma { b',' } else { b'.' })).flatten() {
         Some((value, length)) if length == cell.len() => Some(value),
         _ => any_number(cell, decimal_comma),
     }
@@ -61,89 +62,28 @@ pub(super) fn is_missing(cell: &[u8]) -> bool {
     ["", "na", "n/a", "#n/a", "nan", "null", "?", "."].iter().any(|word| cell.eq_ignore_ascii_case(word.as_bytes()))
 }
 
-/// How one table writes its numbers and its missing values.
-pub(super) struct Notation {
-    pub decimal_comma: bool,
-    /// The words that stand for a missing value, in place of the usual ones.
-    pub missing: Option<Vec<String>>,
-    /// Those of them that are numbers, such as −999.
-    sentinels: Vec<f64>,
-}
-
-impl Notation {
-    pub fn new(decimal_comma: bool, missing: Option<Vec<String>>) -> Self {
-        let sentinels = missing.iter().flatten().filter_map(|word| number(word.as_bytes(), false)).collect();
-        Self { decimal_comma, missing, sentinels }
-    }
-
-    /// The cell as a number, if it is a finite one that does not stand for a missing value.
-    #[inline]
-    pub fn value(&self, cell: &[u8]) -> Option<f64> {
-        // A long number has too many digits for the short way.
-        let value =
-            if cell.len() < 17 { number(cell, self.decimal_comma) } else { any_number(cell, self.decimal_comma) };
-        value.filter(|value| value.is_finite() && self.sentinels.iter().all(|sentinel| sentinel != value))
-    }
-
-    pub fn is_missing(&self, cell: &[u8]) -> bool {
-        let Some(words) = &self.missing else { return is_missing(cell) };
-        cell.is_empty()
-            || words.iter().any(|word| cell.eq_ignore_ascii_case(word.as_bytes()))
-            || number(cell, self.decimal_comma).is_some_and(|value| self.sentinels.contains(&value))
-    }
-
-    /// Says why a cell has no [`value`](Self::value).
-    #[cold]
-    pub fn refusal(&self, cell: &[u8]) -> Error {
-        let shown = quoted(cell);
-        match (text(cell), number(cell, self.decimal_comma)) {
-            (Err(error), _) => error,
-            _ if cell.is_empty() => fail!(InvalidValue, "the value is missing. Fill it in, or set `drop_incomplete`"),
-            _ if self.is_missing(cell) => fail!(
-                InvalidValue,
-                "the value is missing ({shown}). Fill it in, set `drop_incomplete`, or if it is a proper value, set `missing`"
-            ),
-            (_, Some(value)) => fail!(
-                InvalidValue,
-                "{shown} reads as {value}, which is not a usable value: correct it, or list it in `missing`"
-            ),
-            _ if number(cell, !self.decimal_comma).is_some() => {
-                fail!(
-                    Format,
-                    "{shown} groups thousands, or has another decimal mark than the rest: save it as a plain number, or set `decimal_comma`"
-                )
-            }
-            _ if is_dressed_number(cell) => fail!(
-                Format,
-                "{shown} is a date or a formatted number. Save it as a plain number, or list the column in `categorical`"
-            ),
-            _ => fail!(
-                Format,
-                "{shown} is not a number, unlike others in the column: correct it, list it in `missing`, or list the column in `categorical`"
-            ),
-        }
-    }
-}
-
-/// Whether the cell is a number or a date in a dress that this reader does not take off: `1,234.5`, `12%`, `$3`, `1/2/2024`.
-pub(super) fn is_dressed_number(cell: &[u8]) -> bool {
-    let text = String::from_utf8_lossy(cell);
-    let is_dress = |c: char| c.is_whitespace() || "$€£¥%()'’,.+−/:".contains(c);
-    let dashes = text.trim_start_matches(['-', '$', '€', '£', '¥']).matches('-').count();
-    // One dash makes a range, such as the age band 18-24, which is a proper level.
-    let band = dashes == 1 && !text.ends_with('-') || text.ends_with('+');
-    !band
-        && text.chars().any(|c| c.is_ascii_digit())
-        && text.chars().all(|c| c.is_ascii_digit() || c == '-' || is_dress(c))
-}
-
 /// The cell as text, in one spelling for all that look the same: accents are composed, every space is plain, and there
 /// is nothing invisible inside it or blank at its ends.
 pub(super) fn text(cell: &[u8]) -> Result<String> {
-    let text = std::str::from_utf8(cell).ok().filter(|text| !text.contains('\0')).ok_or_else(not_text)?;
-    let visible = text.chars().filter(|c| !"\u{200b}\u{200e}\u{200f}\u{2060}\u{feff}".contains(*c));
+    let text = std::str::from_utf8(cell).ok().filter(|text| !text.contains('\0')).ok_or_else(|| not_text(cell))?;
+    let visible = text.chars().filter(|&c| !is_invisible(c));
     let plain: String = visible.map(|c| if c.is_whitespace() && !c.is_ascii() { ' ' } else { c }).nfc().collect();
     Ok(plain.trim().to_owned())
+}
+
+fn is_invisible(c: char) -> bool {
+    "\u{200b}\u{200e}\u{200f}\u{2060}\u{feff}".contains(c)
+}
+
+/// The cell without white space or invisible characters at its ends.
+#[inline]
+pub(super) fn trimmed(cell: &[u8]) -> &[u8] {
+    match cell {
+        [b'!'..=b'~'] | [b'!'..=b'~', .., b'!'..=b'~'] => cell,
+        _ => std::str::from_utf8(cell).map_or(cell.trim_ascii(), |text| {
+            text.trim_matches(|c: char| c.is_whitespace() || is_invisible(c)).as_bytes()
+        }),
+    }
 }
 
 /// What is left of a word without its letter case, the width of its letters, its spacing and a final point.
@@ -152,8 +92,15 @@ pub(super) fn fold(word: &str) -> String {
     lower.trim_end().trim_end_matches('.').split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-pub(super) fn not_text() -> Error {
-    fail!(Format, "this is not UTF-8 text, or has a NUL byte. Save the file in the UTF-8 encoding, and uncompressed")
+pub(super) fn not_text(bytes: &[u8]) -> Error {
+    if bytes.iter().any(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace()) {
+        fail!(
+            Format,
+            "this is binary data, such as Parquet, NumPy's .npy, a workbook, a compressed file or UTF-16: export it as plain UTF-8 text"
+        )
+    } else {
+        fail!(Format, "this is not UTF-8 text: save the file in the UTF-8 encoding")
+    }
 }
 
 /// The start of a cell, safe to show in a message.

@@ -1,9 +1,35 @@
+use std::collections::BTreeMap;
+
 /// How a file became features. Give it to a reader, so that a test file is read exactly as the training file was.
 ///
-/// For a table it holds the columns and the levels of those with text; for LIBSVM text, the first index and the width.
+/// For a table it holds the columns, the levels of those with text, and how numbers and labels were written; for LIBSVM
+/// text, the first index and the width. Two codings are equal if they have the same columns and levels.
 /// The [module's example](super) shows it in use.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Coding(pub(crate) Scheme);
+#[derive(Clone, Debug)]
+pub struct Coding {
+    pub(crate) scheme: Scheme,
+    /// `None` for LIBSVM text, and for a coding that was saved in format 1.
+    pub(crate) style: Option<Style>,
+}
+
+impl PartialEq for Coding {
+    fn eq(&self, other: &Self) -> bool {
+        self.scheme == other.scheme
+    }
+}
+
+/// How a table was written, which settles what a later file leaves in doubt.
+#[derive(Clone, Debug)]
+pub(crate) struct Style {
+    pub delimiter: u8,
+    /// `None` if no number had decimals.
+    pub decimal_comma: Option<bool>,
+    pub thousands: Option<char>,
+    /// The unit of each column of amounts.
+    pub units: BTreeMap<String, String>,
+    /// The classes that are words.
+    pub classes: Vec<String>,
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Scheme {
@@ -27,7 +53,7 @@ impl Feature {
 impl Coding {
     /// The names of a table's features. An indicator is called `column=level`.
     pub fn feature_names(&self) -> Option<Vec<String>> {
-        let Scheme::Columns { features, .. } = &self.0 else { return None };
+        let Scheme::Columns { features, .. } = &self.scheme else { return None };
         let names = |Feature { name, levels }: &Feature| match levels {
             Some(levels) => levels.iter().skip(1).map(|level| format!("{name}={level}")).collect(),
             None => vec![name.clone()],
@@ -37,12 +63,12 @@ impl Coding {
 
     /// The name of a table's column of labels.
     pub fn label(&self) -> Option<&str> {
-        if let Scheme::Columns { label, .. } = &self.0 { Some(label) } else { None }
+        if let Scheme::Columns { label, .. } = &self.scheme { Some(label) } else { None }
     }
 
     /// The number of features.
     pub fn feature_count(&self) -> usize {
-        match &self.0 {
+        match &self.scheme {
             Scheme::Columns { features, .. } => features.iter().map(Feature::width).fold(0, usize::saturating_add),
             Scheme::Indices { width, .. } => *width,
         }

@@ -1,37 +1,49 @@
-use std::collections::BTreeSet;
+//! Reading a table's rows, from the first to the last.
+
+use std::collections::VecDeque;
 use std::io::Read;
 use std::path::Path;
 
+use super::Table;
 use super::cell::{is_missing, number};
-use super::class::check_discrete;
+use super::column::Column;
 use super::layout::Layout;
+use super::levels::Place;
 use super::lines::from_path;
+use super::notation::Marks;
 use super::options::TableReader;
 use super::records::{Record, Records};
-use super::schema::{Schema, Source};
-use super::{Class, Coding, Table};
-use crate::base::{Error, Result, ensure, fail, limits};
-use crate::data::Features;
-use crate::kernel::{Dense, Design};
+use super::schema::Schema;
+use super::width::Width;
+use crate::base::{Error, Result, ensure, fail};
 
-/// Some rows as they were read: a word stands as its number, because the levels are known only at the end.
+/// Some rows as they were read. Words stand as their spellings, because types and levels are known only at the end.
 #[derive(Default)]
-pub(crate) struct Batch {
-    pub rows: usize,
+pub(super) struct Batch {
     pub cells: Vec<f64>,
-    pub labels: Vec<Class>,
+    pub labels: Vec<usize>,
     pub weights: Vec<f64>,
     /// The places of the incomplete rows among all the file's rows of data.
     dropped: Vec<usize>,
 }
 
-/// What is known once a whole table has been read.
-#[derive(Debug)]
-pub(crate) struct Summary {
-    pub coding: Coding,
-    pub weighted: bool,
+/// Takes a batch whenever it has this many numbers.
+pub(super) type Sink<'a> = (usize, &'a mut dyn FnMut(&Batch) -> Result<()>);
+
+/// What the rows so far have shown.
+pub(super) struct Scan<'a> {
+    pub reader: &'a TableReader,
+    pub layout: Layout,
+    pub schema: Schema,
+    width: Width,
+    pub batch: Batch,
+    pub rows: usize,
     pub dropped: usize,
-    ranks: Vec<Option<Vec<usize>>>,
+    /// The decimal marks of the cells that are not read as numbers.
+    pub other_marks: Marks,
+    /// The first row's line, and whether it has nothing but words.
+    first: Option<(u64, bool)>,
+    is_streamed: bool,
 }
 
 impl TableReader {
@@ -41,18 +53,16 @@ impl TableReader {
     /// With the line and the column: a missing cell, a word among numbers, an unseen level, or a row of another width.
     /// Also for an ambiguous layout, a column that looks like an identifier, and labels that look continuous.
     pub fn read(&self, mut source: impl Read) -> Result<Table> {
-        let mut whole = Batch::default();
-        let summary = self.parse(&mut source, usize::MAX, &mut |batch| {
-            whole = batch;
-            Ok(())
-        })?;
-        let features = summary.expand(whole.cells, whole.rows)?;
+        let mut scan = self.scan(&mut source, None)?;
+        let Batch { cells, labels, weights, dropped } = std::mem::take(&mut scan.batch);
+        let (rows, width) = (scan.rows, scan.schema.features.len());
+        let summary = scan.settle(&|rows| Ok(cells[rows.start * width..rows.end * width].to_vec()))?;
         Ok(Table {
-            features,
-            labels: whole.labels,
-            weights: summary.weighted.then_some(whole.weights),
+            features: summary.expand(cells, rows)?,
+            labels: labels.into_iter().map(|spelling| summary.classes[spelling].clone()).collect(),
+            weights: summary.weighted.then_some(weights),
             coding: summary.coding,
-            dropped: whole.dropped,
+            dropped,
         })
     }
 
@@ -64,162 +74,146 @@ impl TableReader {
         from_path(path.as_ref(), |file| self.read(file))
     }
 
-    /// Hands the rows to `sink` in batches of about `cells` numbers.
-    pub(crate) fn parse(
-        &self,
-        source: &mut dyn Read,
-        cells: usize,
-        sink: &mut dyn FnMut(Batch) -> Result<()>,
-    ) -> Result<Summary> {
-        ensure!(
-            self.delimiter.is_none_or(|byte| byte.is_ascii() && !b"\"\r\n".contains(&byte)),
-            InvalidSetting,
-            "`delimiter` must be an ASCII character other than a quote or a line end"
-        );
-        let (mut head, mut whole) = (Vec::new(), false);
-        let lines = |head: &[u8]| memchr::memchr2_iter(b'\n', b'\r', head).count();
-        while !whole
-            && head.len() < 1 << 24
-            && lines(&head) < self.skip.unwrap_or(0).saturating_add(50).saturating_mul(2)
-        {
-            let wanted = head.len().max(1 << 15);
-            whole = source.take(wanted as u64).read_to_end(&mut head)? < wanted;
-        }
-        let layout = Layout::detect(&head, whole, self)?;
-        let mut records = Records::new(head.as_slice().chain(source), layout.delimiter);
-        let mut record = records.skip(layout.skipped)?;
-        record.check_closed()?;
-        let mut schema = Schema::new(&layout, self)?;
-        let (mut batch, mut rows, mut dropped) = (Batch::default(), 0, 0);
-        let (guessed, mut classes) = (schema.guessed_label(self), BTreeSet::new());
-        let mut flush = |batch: Batch| {
-            for label in batch.labels.iter().filter(|_| guessed.is_some()) {
-                if classes.len() <= limits::CLASSES && !classes.contains(label) {
-                    classes.insert(label.clone());
-                }
-            }
-            check_discrete(&batch.labels).and_then(|()| sink(batch))
+    /// Reads every row, into the scan's batch or else into `sink`.
+    pub(super) fn scan(&self, source: &mut dyn Read, sink: Option<Sink>) -> Result<Scan<'_>> {
+        self.validate()?;
+        let (layout, head) = Layout::detect(source, self)?;
+        let mut records = Records::new(head.as_slice().chain(source), layout.delimiter, self.quotation_mark());
+        records.skip(layout.skipped)?.check_closed()?;
+        records.width = layout.names.len();
+        let schema = Schema::new(&layout, self, sink.is_some()).map_err(|error| layout.explain(error))?;
+        let mut scan = Scan {
+            reader: self,
+            width: Width::new(&layout, &schema, self),
+            layout,
+            schema,
+            batch: Batch::default(),
+            rows: 0,
+            dropped: 0,
+            other_marks: Marks::default(),
+            first: None,
+            is_streamed: sink.is_some(),
         };
+        scan.read_all(&mut records, sink).map_err(|error| scan.layout.explain(error))?;
+        Ok(scan)
+    }
+}
+
+impl Scan<'_> {
+    fn read_all(&mut self, records: &mut Records<impl Read>, mut sink: Option<Sink>) -> Result<()> {
+        // A row is read only once those that are to be skipped at the end could follow it.
+        let (mut record, mut waiting) = (Record::default(), VecDeque::new());
+        let skip_last = self.reader.skip_last.unwrap_or(0);
         while records.next(&mut record)? {
             record.check_closed()?;
-            check_width(&record, &layout, &schema)?;
-            let mut sources = schema.features.iter().chain(&schema.label).chain(&schema.weight);
-            if self.drop_incomplete && sources.any(|source| schema.notation.is_missing(record.cell(source.position))) {
-                batch.dropped.push(rows + dropped);
-                dropped += 1;
-            } else {
-                self.parse_row(&record, &mut schema, &mut batch).map_err(|error| match rows + dropped {
-                    0 if looks_like_header(&record, &layout) => fail!(
-                        Format,
-                        "line {} looks like the header, with a title above it: set `skip_rows`",
-                        record.line
-                    ),
-                    _ => error.at(Some(rows), None),
-                })?;
-                rows += 1;
+            if skip_last > 0 {
+                waiting.push_back(std::mem::take(&mut record));
+                let Some(oldest) = (waiting.len() > skip_last).then(|| waiting.pop_front()).flatten() else { continue };
+                record = oldest;
             }
-            if batch.cells.len() + batch.rows + batch.dropped.len() >= cells {
-                flush(std::mem::take(&mut batch))?;
+            self.read(&record)?;
+            let Batch { cells, labels, dropped, .. } = &self.batch;
+            if let Some((_, take)) =
+                sink.as_mut().filter(|(size, _)| cells.len() + labels.len() + dropped.len() >= *size)
+            {
+                take(&std::mem::take(&mut self.batch))?;
             }
         }
-        if rows == 0 && dropped > 0 && self.coding.is_none() {
-            return Err(schema.all_dropped(&layout, dropped));
+        ensure!(
+            skip_last == 0 || self.first.is_some(),
+            Format,
+            "the table has only {} rows: set `skip_last_rows` to fewer",
+            waiting.len()
+        );
+        self.width.check_row_names()?;
+        if self.rows == 0 && self.dropped > 0 && self.reader.coding.is_none() {
+            return Err(self.schema.all_dropped(&self.layout, self.dropped));
         }
-        flush(batch)?;
-        if let Some(name) = guessed.filter(|_| classes.len() > (rows / 3).max(20)) {
-            return Err(fail!(
-                Classes,
-                "the last column, `{name}`, has {} values in {rows} rows, and does not look like classes: set `label`",
-                classes.len()
-            ));
-        }
-        let (coding, ranks) = schema.finish(rows, self)?;
-        Ok(Summary { coding, weighted: schema.weight.is_some(), dropped, ranks })
+        sink.map_or(Ok(()), |(_, take)| take(&std::mem::take(&mut self.batch)))
     }
 
-    fn parse_row(&self, record: &Record, schema: &mut Schema, batch: &mut Batch) -> Result<()> {
-        let Schema { notation, features, label, weight, classes, .. } = schema;
-        let place = |error: Error, name: &str| error.within(format_args!("line {}, column `{name}`", record.line));
-        for Source { name, position, words } in features {
-            let cell = record.cell(*position);
-            batch.cells.push(match words {
-                None => notation.value(cell).ok_or_else(|| place(notation.refusal(cell), name))?,
-                Some(words) => words.number(cell, notation, self.merge_spellings).map_err(|e| place(e, name))? as f64,
-            });
+    fn read(&mut self, record: &Record) -> Result<()> {
+        self.width.check(record, self.first.is_none(), &self.schema.notation)?;
+        let is_word = |cell: &[u8]| {
+            cell.first().is_some_and(u8::is_ascii_alphabetic) && !is_missing(cell) && number(cell, false).is_none()
+        };
+        self.first.get_or_insert_with(|| (record.line, record.len() > 1 && record.cells().all(is_word)));
+        if self.reader.drop_incomplete {
+            (0..record.empty_above).for_each(|_| self.drop_row());
         }
-        if let Some(Source { name, position, .. }) = weight {
-            let cell = record.cell(*position);
-            batch.weights.push(notation.value(cell).ok_or_else(|| place(notation.refusal(cell), name))?);
+        self.find_awaited(record)?;
+
+        let Schema { notation, unread, .. } = &self.schema;
+        if notation.decimal_comma.is_none() {
+            unread.iter().for_each(|&j| self.other_marks.glance(record.cell(j), record.line, notation));
         }
-        if let Some(Source { name, position, words }) = label {
-            let cell = record.cell(*position);
-            batch.labels.push(match (notation.value(cell).map(Class::of_number), words) {
-                (Some(Some(class)), _) => class,
-                // An integer that is too long for a float keeps its digits.
-                (Some(None), _) => Class::from(&*String::from_utf8_lossy(cell)),
-                (None, None) => return Err(place(notation.refusal(cell), name)),
-                (None, Some(words)) => {
-                    let number = words.number(cell, notation, self.merge_spellings).map_err(|e| place(e, name))?;
-                    classes.extend(words.words[classes.len()..].iter().map(|word| Class::from(word.as_str())));
-                    classes[number].clone()
-                }
-            });
+        let is_missing = |column: &Column| notation.is_missing(record.cell(column.position));
+        if self.reader.drop_incomplete && self.schema.columns().any(is_missing) {
+            let Schema { notation, features, label, .. } = &mut self.schema;
+            for column in features.iter_mut().chain(label) {
+                column.dropped_sum +=
+                    self.other_marks.read(record.cell(column.position), record.line, notation).unwrap_or(0.0);
+            }
+            self.drop_row();
+            return Ok(());
         }
-        batch.rows += 1;
+
+        let (Schema { notation, features, label, weight, .. }, batch) = (&mut self.schema, &mut self.batch);
+        let place = Place { line: record.line, row: self.rows };
+        for column in features {
+            batch.cells.push(column.read(record.cell(column.position), place, notation)?);
+        }
+        if let Some(column) = weight {
+            batch.weights.push(column.read(record.cell(column.position), place, notation)?);
+        }
+        if let Some(column) = label {
+            batch.labels.push(column.read_label(record.cell(column.position), place, notation, self.is_streamed)?);
+        }
+        self.rows += 1;
         Ok(())
     }
-}
 
-/// Whether a row has nothing but words, below one that was taken for the header.
-fn looks_like_header(record: &Record, layout: &Layout) -> bool {
-    let is_word = |cell: &[u8]| cell.first().is_some_and(u8::is_ascii_alphabetic) && !is_missing(cell);
-    layout.skipped > 0 && record.len() > 1 && record.cells().all(|cell| is_word(cell) && number(cell, false).is_none())
-}
-
-fn check_width(record: &Record, layout: &Layout, schema: &Schema) -> Result<()> {
-    let (width, line) = (layout.names.len(), record.line);
-    if record.len() != width || !schema.padding.is_empty() {
-        let needed = layout.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
-        let filled = |j: &usize| !record.cell(*j).is_empty();
-        ensure!(
-            record.len() >= needed && !(width..record.len()).any(|j| filled(&j)),
-            Format,
-            "line {line} has {} cells, but the table has {needed} columns: look for a stray delimiter or quote, a note or an unquoted decimal comma, or set `skip_rows`",
-            record.len()
-        );
-        if let Some(unnamed) = schema.padding.iter().find(|j| filled(j)) {
-            return Err(fail!(
-                Format,
-                "line {line}: column number {} has a value but no name. Give it a heading, set `skip_rows`, or if it holds row names, list the features in `columns`",
-                unnamed + 1
-            ));
-        }
+    fn drop_row(&mut self) {
+        self.batch.dropped.push(self.rows + self.dropped);
+        self.dropped += 1;
     }
-    Ok(())
-}
 
-impl Summary {
-    /// Turns the words' numbers into indicators.
-    pub fn expand(&self, cells: Vec<f64>, rows: usize) -> Result<Features<'static, f64>> {
-        let width = self.coding.feature_count();
-        if self.ranks.iter().all(Option::is_none) {
-            return Features::checked(Design::dense(Dense::owned(cells, rows, width)));
-        }
-        ensure!(
-            rows.saturating_mul(width) <= limits::SCORES,
-            TooLarge,
-            "{rows} rows of {width} features, indicators included, are past the limit of {} cells: leave out the columns with the most levels",
-            limits::SCORES
-        );
-        let (mut values, mut at) = (vec![0.0; rows * width], 0);
-        for (cell, ranks) in cells.into_iter().zip(self.ranks.iter().cycle()) {
-            match ranks.as_ref().map(|ranks| ranks[cell as usize]) {
-                None => values[at] = cell,
-                Some(0) => {}
-                Some(rank) => values[at + rank - 1] = 1.0,
+    /// A file that is only to be predicted may have its labels or weights all missing. Once it has one, the rows before
+    /// that one are incomplete.
+    fn find_awaited(&mut self, record: &Record) -> Result<()> {
+        let Schema { notation, features, label, weight, awaited, .. } = &mut self.schema;
+        let mut is_found = false;
+        for (awaited, role) in awaited.iter_mut().zip([&mut *label, &mut *weight]) {
+            let Some(column) = awaited.take_if(|column| !notation.is_missing(record.cell(column.position))) else {
+                continue;
+            };
+            if let Some((line, _)) = self.first.filter(|_| self.rows > 0 && !self.reader.drop_incomplete) {
+                return Err(column.at(notation.refusal(b""), Place { line, row: 0 }));
             }
-            at += ranks.as_ref().map_or(1, |ranks| ranks.len() - 1);
+            *role = Some(column);
+            is_found = true;
         }
-        Features::checked(Design::dense(Dense::owned(values, rows, width)))
+        if is_found {
+            self.dropped += std::mem::take(&mut self.rows);
+            self.batch = Batch { dropped: (0..self.dropped).collect(), ..Batch::default() };
+            features.iter_mut().chain(label).chain(weight).for_each(Column::restart);
+        }
+        Ok(())
+    }
+
+    /// Gives the likelier cause of a fault in the first row or the last.
+    pub fn explain(&self, error: Error) -> Error {
+        match (error.row(), self.first) {
+            (Some(0), Some((line, true)))
+                if self.layout.skipped > 0 && self.reader.coding.is_none() && self.rows > 1 =>
+            {
+                fail!(Format, "line {line} looks like the header, with a title above it: set `skip_rows`")
+            }
+            (Some(row @ 1..), _) if row + 1 == self.rows => self.layout.explain(
+                Error::new(error.kind(), format_args!("{error}. If this last row is a note, set `skip_last_rows`"))
+                    .at(Some(row), None),
+            ),
+            _ => self.layout.explain(error),
+        }
     }
 }

@@ -1,23 +1,66 @@
-//! Working out a table's delimiter, decimal mark and header from its first lines.
+//! Working out a table's delimiter, titles and header from its first lines.
 
 use std::collections::BTreeSet;
+use std::io::Read;
 
-use super::cell::{is_missing, not_text, number, quoted, text};
-use super::records::{Record, Records};
+use super::cell::{fold, is_missing, not_text, number, quoted, text};
+use super::coding::Scheme;
+use super::records::Records;
 use super::{LibsvmReader, TableReader};
-use crate::base::{Result, ensure, fail};
+use crate::base::{Error, ErrorKind, Result, ensure, fail};
 
 type Row = (u64, Vec<Vec<u8>>);
 
 pub(super) struct Layout {
     pub delimiter: u8,
-    pub decimal_comma: bool,
     /// The rows before the data: titles and the header.
     pub skipped: usize,
     /// Each column's name. An empty one marks row names or padding.
     pub names: Vec<String>,
+    /// Whether the header is one short, and the first column is taken for R's row names.
+    pub has_row_names: bool,
     /// The first rows of data.
     pub sample: Vec<Row>,
+    /// The error for a cell in single quotes, if the first rows have one.
+    single_quotes: Option<Error>,
+}
+
+/// The start of a file.
+struct Head<'a> {
+    bytes: Vec<u8>,
+    is_whole: bool,
+    options: &'a TableReader,
+    /// The keys of the headings that the options or the coding ask for.
+    wanted: Vec<String>,
+}
+
+/// The layout shows in this many rows, if it does at all.
+const SAMPLE_ROWS: usize = 1000;
+
+impl<'a> Head<'a> {
+    fn read(source: &mut dyn Read, options: &'a TableReader) -> Result<Self> {
+        let (mut bytes, mut is_whole) = (Vec::new(), false);
+        let lines = |bytes: &[u8]| memchr::memchr2_iter(b'\n', b'\r', bytes).count();
+        // Fifty rows, of which each may end in two bytes.
+        let enough = options.skip.unwrap_or(0).saturating_add(50).saturating_mul(2);
+        while !is_whole && bytes.len() < 1 << 24 && lines(&bytes) < enough {
+            let more = bytes.len().max(1 << 15);
+            is_whole = source.take(more as u64).read_to_end(&mut bytes)? < more;
+        }
+        let coded = match options.coding.as_ref().map(|coding| &coding.scheme) {
+            Some(Scheme::Columns { features, .. }) => &features[..],
+            _ => &[],
+        };
+        let named = options.label.iter().chain(&options.weight).chain(options.columns.iter().flatten());
+        let wanted = named.chain(coded.iter().map(|feature| &feature.name)).map(|name| heading_key(name)).collect();
+        Ok(Self { bytes, is_whole, options, wanted })
+    }
+
+    /// Whether a row has every heading that is asked for.
+    fn is_wanted(&self, cells: &[Vec<u8>]) -> bool {
+        let keys: BTreeSet<String> = cells.iter().map(|cell| heading_key(&heading(cell))).collect();
+        self.wanted.iter().all(|key| keys.contains(key))
+    }
 }
 
 /// The table's first lines, split one way.
@@ -27,32 +70,41 @@ struct Reading {
     width: usize,
 }
 
+/// The rows that show the table's shape, since comments and titles come first.
+fn later_half(rows: &[Row]) -> &[Row] {
+    let is_comment = |(_, cells): &&Row| cells.first().is_some_and(|cell| cell == b"#" || cell.starts_with(b"# "));
+    let comments = rows.iter().take_while(is_comment).count().min(rows.len().saturating_sub(1));
+    &rows[comments.max(rows.len() / 2)..]
+}
+
 fn is_number(cell: &[u8]) -> bool {
     number(cell, false).or_else(|| number(cell, true)).is_some()
 }
 
 impl Reading {
-    fn new(head: &[u8], whole: bool, skip: usize, delimiter: u8) -> Result<Self> {
-        let (mut records, mut record, mut rows) = (Records::new(head, delimiter), Record::default(), Vec::<Row>::new());
-        records.skip(skip)?;
-        while rows.len() <= 1000 && records.next(&mut record)? {
+    fn new(head: &Head, delimiter: u8) -> Result<Self> {
+        let mut records = Records::new(&head.bytes[..], delimiter, head.options.quotation_mark());
+        let (mut record, mut rows) = (records.skip(head.options.skip.unwrap_or(0))?, Vec::<Row>::new());
+        while rows.len() <= SAMPLE_ROWS && records.next(&mut record)? {
             rows.push((record.line, record.cells().map(<[u8]>::to_vec).collect()));
         }
-        if !whole && rows.len() > 1 {
-            rows.pop();
-        }
-        // Titles come first, so the later half shows the width.
-        let mut widths: Vec<usize> = rows[rows.len() / 2..].iter().map(|(_, cells)| cells.len()).collect();
+        // The last row may have been cut short, or be a note.
+        let notes = head.options.skip_last.filter(|_| rows.len() <= SAMPLE_ROWS).unwrap_or(0);
+        rows.truncate(rows.len().saturating_sub(if head.is_whole { notes } else { 1 }).max(1));
+        let mut widths: Vec<usize> = later_half(&rows).iter().map(|(_, cells)| cells.len()).collect();
         widths.sort_unstable();
         let width = widths.chunk_by(|a, b| a == b).max_by_key(|run| run.len()).map_or(0, |run| run[0]);
+        // The `#` that NumPy writes before a header is no column.
+        let is_marked = |cells: &&mut Vec<Vec<u8>>| delimiter == b' ' && cells.len() == width + 1 && cells[0] == b"#";
+        for cells in rows.iter_mut().map(|(_, cells)| cells).filter(is_marked).filter(|_| width > 0) {
+            cells.remove(0);
+            cells[0].splice(..0, *b"# ");
+        }
         Ok(Self { delimiter, rows, width })
     }
 
     fn body(&self) -> impl Iterator<Item = &Vec<u8>> {
-        self.rows[self.rows.len() / 2..]
-            .iter()
-            .filter(|(_, cells)| cells.len() == self.width)
-            .flat_map(|(_, cells)| cells)
+        later_half(&self.rows).iter().filter(|(_, cells)| cells.len() == self.width).flat_map(|(_, cells)| cells)
     }
 
     /// The right delimiter leaves the most whole numbers, and after that the most cells.
@@ -61,14 +113,20 @@ impl Reading {
     }
 
     /// The reading with the likeliest delimiter.
-    fn best(head: &[u8], whole: bool, skip: usize) -> Result<Self> {
-        let mut best = Self::new(head, whole, skip, b',')?;
-        for delimiter in [b'|', b';', b'\t'].into_iter().filter(|delimiter| head.contains(delimiter)) {
-            let other = Self::new(head, whole, skip, delimiter)?;
+    fn best(head: &Head) -> Result<Self> {
+        if let Some(style) = head.options.coding.as_ref().and_then(|coding| coding.style.as_ref()) {
+            let same = Self::new(head, style.delimiter)?;
+            if !head.wanted.is_empty() && same.rows.first().is_some_and(|(_, cells)| head.is_wanted(cells)) {
+                return Ok(same);
+            }
+        }
+        let mut best = Self::new(head, b',')?;
+        for delimiter in [b'|', b';', b'\t'].into_iter().filter(|delimiter| head.bytes.contains(delimiter)) {
+            let other = Self::new(head, delimiter)?;
             best = if other.merit() >= best.merit() { other } else { best };
         }
         // Spaces also occur inside cells, so they delimit only where nothing else does as well.
-        let spaced = Self::new(head, whole, skip, b' ')?;
+        let spaced = Self::new(head, b' ')?;
         let alone = best.width < 2 && spaced.width > 1 && spaced.merit().1 > 0;
         let finer = spaced.width > best.width && spaced.body().all(|cell| number(cell, false).is_some());
         Ok(if alone || finer { spaced } else { best })
@@ -76,20 +134,38 @@ impl Reading {
 
     /// Whether any row of the later half has a value in a column.
     fn is_used(&self, j: usize) -> bool {
-        self.rows[self.rows.len() / 2..].iter().any(|(_, cells)| cells.get(j).is_some_and(|cell| !cell.is_empty()))
+        later_half(&self.rows).iter().any(|(_, cells)| cells.get(j).is_some_and(|cell| !cell.is_empty()))
     }
 
     /// The number of titles and notes at the top. Each starts with a word, and leaves much of the table's width unused.
-    fn titles(&self) -> usize {
+    fn titles(&self, head: &Head) -> usize {
         let used = (0..self.width).filter(|&j| self.is_used(j)).count();
-        let is_title = |cells: &[Vec<u8>]| {
+        let is_title = |row: usize| {
+            let cells = &self.rows[row].1;
             let Some(first) = cells.first() else { return false };
-            let note =
-                first.starts_with(b"#") && cells.len() != self.width || first.to_ascii_lowercase().starts_with(b"sep=");
+            if first.starts_with(b"#") && (cells.len() != self.width || self.is_comment(row, head)) {
+                return true;
+            }
             let short = filled(cells) + 1 < used || filled(cells) == 1 && used > 1 && !first.is_empty();
-            note || short && !is_number(first)
+            let is_header = || head.wanted.len() > 1 && head.is_wanted(cells);
+            first.to_ascii_lowercase().starts_with(b"sep=") || short && !is_number(first) && !is_header()
         };
-        self.rows.iter().take_while(|(_, cells)| is_title(cells)).count()
+        (0..self.rows.len()).take_while(|&row| is_title(row)).count()
+    }
+
+    /// Whether a row of the table's width that starts with `# ` is a comment, and not the header as NumPy writes it.
+    fn is_comment(&self, row: usize, head: &Head) -> bool {
+        let first = &self.rows[row].1[0];
+        let lone = (self.delimiter == b' ' && first == b"#").then_some(&[][..]);
+        let Some(first) = first.strip_prefix(b"# ").or(lone) else { return false };
+        let has_number = |row: usize| self.rows.get(row).is_some_and(|(_, cells)| cells.iter().any(|it| is_number(it)));
+        let is_above_header = !has_number(row + 1) && has_number(self.rows.len() - 1);
+        let is_above_comment =
+            self.rows.get(row + 1).is_some_and(|(_, cells)| cells.first().is_some_and(|cell| cell.starts_with(b"# ")));
+        let is_unwanted = head.options.header == Some(false) || !head.is_wanted(&self.rows[row].1);
+        is_above_header
+            || is_above_comment
+            || self.delimiter == b' ' && (is_number(first) || has_number(row) || is_unwanted)
     }
 }
 
@@ -98,25 +174,32 @@ fn filled(cells: &[Vec<u8>]) -> usize {
 }
 
 impl Layout {
-    /// `whole` says whether `head` is the entire file.
-    pub fn detect(head: &[u8], whole: bool, options: &TableReader) -> Result<Self> {
-        if head.contains(&0) {
-            return Err(not_text());
+    /// The layout, and the bytes that were read to find it.
+    pub fn detect(source: &mut dyn Read, options: &TableReader) -> Result<(Self, Vec<u8>)> {
+        let head = Head::read(source, options)?;
+        if head.bytes.contains(&0) {
+            return Err(not_text(&head.bytes));
         }
-        let skip = options.skip.unwrap_or(0);
         let reading = match options.delimiter {
-            Some(delimiter) => Reading::new(head, whole, skip, delimiter)?,
-            None if is_libsvm(head) => {
+            Some(delimiter) => Reading::new(&head, delimiter)?,
+            None if is_libsvm(&head.bytes) => {
                 return Err(fail!(
                     Format,
                     "this is LIBSVM text: read it as that, or if it is a table, set `delimiter`"
                 ));
             }
-            None => Reading::best(head, whole, skip)?,
+            None => Reading::best(&head)?,
         };
+        let single_quotes = single_quotes(&reading.rows).filter(|_| options.quote.is_none());
+        let layout = Self::new(&reading, &head).map_err(|error| single_quotes.clone().unwrap_or(error))?;
+        Ok((Self { single_quotes, ..layout }, head.bytes))
+    }
+
+    fn new(reading: &Reading, head: &Head) -> Result<Self> {
+        let (options, skip) = (head.options, head.options.skip.unwrap_or(0));
         ensure!(!reading.rows.is_empty() || skip > 0, Format, "the file is empty: it has no rows");
 
-        let titles = if options.skip.is_some() { 0 } else { reading.titles() };
+        let titles = if options.skip.is_some() { 0 } else { reading.titles(head) };
         let Some(((line, first), rest)) = reading.rows[titles..].split_first() else {
             return Err(fail!(
                 Format,
@@ -126,35 +209,62 @@ impl Layout {
         };
         let header = options.header.map_or_else(|| has_header(*line, first, rest, options), Ok)?;
         // Without a header below it, a supposed title may be a row of data with gaps.
-        let gappy = |(_, cells): &&Row| !header && cells.len() == reading.width && filled(cells) > 1;
+        let gappy = |(_, cells): &&Row| {
+            !header && cells.len() == reading.width && filled(cells) > 1 && !cells[0].starts_with(b"# ")
+        };
         if let Some((line, _)) = reading.rows[..titles].iter().find(gappy) {
             return Err(fail!(Format, "line {line} could be a title or a row with gaps: set `skip_rows` to say which"));
         }
         let sample = reading.rows[titles + usize::from(header)..].to_vec();
         let mut names = if header {
-            let names = first.iter().map(|cell| heading(cell)).collect::<Result<Vec<_>>>();
-            names.map_err(|error| error.within(format_args!("line {line}")))?
+            headings(first)
         } else {
             let last = (0..reading.width).rfind(|&j| reading.is_used(j));
             (0..reading.width).map(|j| if Some(j) <= last { format!("x{}", j + 1) } else { String::new() }).collect()
         };
-        if names.len() + 1 == reading.width && !sample.is_empty() {
-            // Either a delimiter ends each row of data, or R wrote row names without a heading.
-            if sample.iter().all(|(_, cells)| cells.last().is_some_and(Vec::is_empty)) {
-                names.push(String::new());
-            } else if names.len() > 1 && has_row_names(&sample, reading.delimiter) {
-                names.insert(0, String::new());
-            }
+        // With a header that is one short, either a delimiter ends each row of data, or R wrote row names.
+        let is_padded = sample.iter().all(|(_, cells)| cells.last().is_some_and(Vec::is_empty));
+        let has_row_names = names.len() + 1 == reading.width && names.len() > 1 && !is_padded;
+        if has_row_names {
+            names.insert(0, String::new());
         }
         let (delimiter, skipped) = (reading.delimiter, skip + titles + usize::from(header));
-        let decimal_comma = options.decimal_comma.map_or_else(|| has_decimal_commas(&sample, delimiter), Ok)?;
-        Ok(Self { delimiter, decimal_comma, skipped, names, sample })
+        Ok(Self { delimiter, skipped, names, has_row_names, sample, single_quotes: None })
+    }
+
+    /// Blames a fault of format on single quotes, if there are any: they hide numbers, headings and delimiters alike.
+    pub fn explain(&self, error: Error) -> Error {
+        self.single_quotes.clone().filter(|_| error.kind() == ErrorKind::Format).unwrap_or(error)
     }
 }
 
-/// A column's name. pandas makes one up for a column that had none.
-fn heading(cell: &[u8]) -> Result<String> {
-    if cell.strip_prefix(b"Unnamed: ").is_some_and(is_number) { Ok(String::new()) } else { text(cell) }
+fn single_quotes(rows: &[Row]) -> Option<Error> {
+    rows.iter().find_map(|(line, cells)| {
+        let opening = cells.iter().position(|cell| cell.len() > 1 && cell.starts_with(b"'"))?;
+        let shown = quoted(&cells[opening]);
+        let is_closed = cells[opening..].iter().any(|cell| cell.ends_with(b"'"));
+        is_closed.then(|| fail!(Format, "line {line}: {shown} is in single quotes: set `quote` to \"'\""))
+    })
+}
+
+/// A column's name. pandas makes one up for a column that had none. Bytes that are no UTF-8 matter only if it is used.
+fn heading(cell: &[u8]) -> String {
+    let is_made_up = cell.strip_prefix(b"Unnamed: ").is_some_and(is_number);
+    text(String::from_utf8_lossy(cell).as_bytes()).ok().filter(|_| !is_made_up).unwrap_or_default()
+}
+
+/// The names in a header, without the `# ` that marks it as a comment. That of `# of rooms` is part of the name.
+fn headings(cells: &[Vec<u8>]) -> Vec<String> {
+    let mut names: Vec<String> = cells.iter().map(|cell| heading(cell)).collect();
+    if names.iter().rposition(|name| name.starts_with("# ")) == Some(0) && !fold(&names[0]).starts_with("# of ") {
+        names[0] = names[0][2..].trim_start().to_owned();
+    }
+    names
+}
+
+/// What a heading is found by.
+pub(super) fn heading_key(name: &str) -> String {
+    fold(name.strip_prefix('#').unwrap_or(name))
 }
 
 /// Whether the first whole lines are labels with `index:value` pairs.
@@ -163,17 +273,6 @@ fn is_libsvm(head: &[u8]) -> bool {
     LibsvmReader::new()
         .parse(&mut { lines }, usize::MAX, &mut |_| Ok(()))
         .is_ok_and(|coding| coding.feature_count() > 0)
-}
-
-/// Whether the first cells are distinct words or whole numbers. Before a comma, a number could instead be the whole part
-/// of a decimal, so there it has to count the rows.
-fn has_row_names(sample: &[Row], delimiter: u8) -> bool {
-    let firsts = || sample.iter().filter_map(|(_, cells)| cells.first());
-    let is_name = |(cell, row): (&Vec<u8>, u32)| {
-        number(cell, false).is_none_or(|n| if delimiter == b',' { n == f64::from(row) } else { n.fract() == 0.0 })
-    };
-    let distinct = firsts().collect::<BTreeSet<_>>().len() == sample.len();
-    distinct && [0, 1].into_iter().any(|start| firsts().zip(start..).all(is_name))
 }
 
 fn has_header(line: u64, first: &[Vec<u8>], rest: &[Row], options: &TableReader) -> Result<bool> {
@@ -188,6 +287,12 @@ fn has_header(line: u64, first: &[Vec<u8>], rest: &[Row], options: &TableReader)
     let numbers = first.iter().filter(|cell| is_number(cell)).count();
     let over_numbers = words().any(|j| 2 * below(j).filter(|cell| is_number(cell)).count() > below(j).count());
 
+    // pandas numbers unnamed columns from 0, and people from 1 or by the year.
+    let figures: Vec<f64> =
+        first.iter().filter_map(|cell| number(cell, false).filter(|_| !cell.contains(&b'.'))).collect();
+    let counts = figures.len() == numbers && figures.windows(2).all(|pair| pair[1] == pair[0] + 1.0);
+    let from_zero = counts && figures.first() == Some(&0.0);
+
     let header = over_numbers || numbers == 0;
     let doubtful = if over_numbers {
         // A row of data with a stray word has as many numbers, and ends like the rows below.
@@ -195,36 +300,16 @@ fn has_header(line: u64, first: &[Vec<u8>], rest: &[Row], options: &TableReader)
     } else if header {
         words().count() > 0 && 2 * words().filter(|&j| recurs(j)).count() > words().count()
     } else {
-        // pandas numbers unnamed columns from 0. A word that never comes back among a few repeated ones is no class.
-        let counted = first.iter().filter(|cell| !cell.is_empty()).zip(0..);
+        // A word that never comes back among a few repeated ones is no class.
         let lone = |j: usize| !recurs(j) && below(j).count() > 10 * below(j).collect::<BTreeSet<_>>().len();
         // A mere `0,1` is a likely row too, unless it is the only one without a decimal point.
         let pointed = |j: usize| below(j).count() > 10 && below(j).all(|cell| cell.contains(&b'.'));
-        let telling = numbers > 2 || numbers == 2 && (first[0].is_empty() || pointed(0) || pointed(1));
-        telling && counted.into_iter().all(|(cell, n)| *cell == n.to_string().as_bytes()) || words().any(lone)
+        let numbered = match words().next() {
+            None => from_zero && (numbers > 2 || numbers == 2 && (first[0].is_empty() || pointed(0) || pointed(1))),
+            Some(_) => !words().any(recurs) && (from_zero && numbers >= 2 || counts && numbers >= 3),
+        };
+        numbered || words().any(lone)
     };
     ensure!(!doubtful, Format, "line {line} could be a header or a row of data: set `header` to say which");
     Ok(header)
-}
-
-fn has_decimal_commas(sample: &[Row], delimiter: u8) -> Result<bool> {
-    let cells = || sample.iter().flat_map(|(line, cells)| cells.iter().map(move |cell| (line, cell)));
-    let with = |mark: u8| cells().filter(move |(_, cell)| cell.contains(&mark) && number(cell, mark == b',').is_some());
-    let comma = with(b',').count() > with(b'.').count();
-    let mark = if comma { b',' } else { b'.' };
-    let groups_thousands = |cell: &[u8]| {
-        let digits = cell.strip_prefix(b"-").unwrap_or(cell);
-        (5..=7).contains(&digits.len()) && digits[digits.len() - 4] == mark && digits[0] != b'0'
-    };
-    // Semicolons come from the countries that write a thousand as 1.000.
-    let doubtful = (comma || delimiter == b';') && with(mark).all(|(_, cell)| groups_thousands(cell));
-    match with(mark).next().filter(|_| doubtful) {
-        Some((line, cell)) => Err(fail!(
-            Format,
-            "line {line}: in {}, the `{}` could mark decimals or thousands. For decimals, set `decimal_comma` to {comma}; else save without grouping",
-            quoted(cell),
-            char::from(mark)
-        )),
-        None => Ok(comma),
-    }
 }

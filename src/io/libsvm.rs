@@ -97,12 +97,12 @@ impl LibsvmReader {
     }
 
     fn range(&self) -> Result<(Option<u32>, Option<usize>)> {
-        let (first, width) = match &self.coding {
+        let (first, width) = match self.coding.as_ref().map(|coding| &coding.scheme) {
             None => (self.first, self.width),
-            Some(Coding(Scheme::Indices { first, width })) if self.first.is_none() && self.width.is_none() => {
+            Some(Scheme::Indices { first, width }) if self.first.is_none() && self.width.is_none() => {
                 (Some(*first), Some(*width))
             }
-            Some(Coding(Scheme::Indices { .. })) => {
+            Some(Scheme::Indices { .. }) => {
                 return Err(fail!(
                     Unsupported,
                     "a coding already fixes `zero_based` and `feature_count`: leave those out"
@@ -160,7 +160,7 @@ impl LibsvmReader {
             "the indices start at 0 and need {needed} features, more than `feature_count` allows"
         );
         ensure!(needed <= limits::FEATURES, TooLarge, "{needed} features are past the limit: hash or renumber them");
-        Ok(Coding(Scheme::Indices { first, width: width.unwrap_or(needed) }))
+        Ok(Coding { scheme: Scheme::Indices { first, width: width.unwrap_or(needed) }, style: None })
     }
 
     /// Adds a line that has no comment and no white space at its ends.
@@ -232,7 +232,7 @@ fn class(label: &[u8]) -> Result<Class> {
     number(label, false).and_then(Class::of_number).ok_or_else(|| {
         let shown = quoted(label);
         if label.contains(&b':') {
-            fail!(Format, "{shown} has no label before it: unlabelled and multi-label data are not supported")
+            fail!(Format, "{shown} is XGBoost's `label:weight`, or an entry with no label before it. Weighted, unlabelled and multi-label lines are not read: start each with one plain label, and give any weights to `Dataset::weights`")
         } else if label.contains(&b',') && label.iter().all(|byte| b"0123456789+-,".contains(byte)) {
             fail!(Format, "{shown} is several labels: multi-label data is not supported. If this is a table, read it as one")
         } else if is_missing(label) {
@@ -263,7 +263,7 @@ impl Batch {
     }
 
     pub fn into_features(mut self, coding: &Coding) -> Result<Features<'static, f64>> {
-        if matches!(coding.0, Scheme::Indices { first: 1, .. }) {
+        if matches!(coding.scheme, Scheme::Indices { first: 1, .. }) {
             self.indices.iter_mut().for_each(|index| *index = index.wrapping_sub(1));
         }
         let (pattern, _) =

@@ -17,24 +17,28 @@
 mod cell;
 mod class;
 mod coding;
+mod column;
 mod delimited;
+mod formatted;
 mod layout;
+mod levels;
 mod libsvm;
 mod lines;
+mod notation;
 mod options;
 mod records;
 mod schema;
+mod settle;
 mod spool;
 mod table;
 mod tape;
-mod words;
+mod totals;
+mod width;
 
 pub use class::Class;
 pub use coding::Coding;
 #[cfg(feature = "serde")]
-pub(crate) use coding::Feature;
-#[cfg(feature = "serde")]
-pub(crate) use coding::Scheme;
+pub(crate) use coding::{Feature, Scheme, Style};
 pub use libsvm::{LibsvmReader, write_libsvm};
 pub use options::TableReader;
 pub use spool::Spool;

@@ -1,12 +1,13 @@
 //! The settings of the table reader.
 
 use super::coding::Coding;
+use crate::base::{Result, ensure};
 
 /// Reads a table of UTF-8 text that is delimited by commas, semicolons, tabs, bars or white space.
 ///
-/// It works out the delimiter, the decimal mark, and any title, header or row names from the first lines. Where those
-/// are ambiguous, the error names the option to set. Columns of text become indicators, with the first sorted level as
-/// the base. Column names are matched in any letter case.
+/// It works out the delimiter and any title or header from the first lines, and the decimal mark and each column's type
+/// from all the cells. Where those are ambiguous, the error names the option to set. Columns of text become indicators,
+/// with the first sorted level as the base. Column names are matched in any letter case.
 ///
 /// ```
 /// use logitron::io::TableReader;
@@ -23,12 +24,18 @@ pub struct TableReader {
     pub(super) label: Option<String>,
     pub(super) weight: Option<String>,
     pub(super) columns: Option<Vec<String>>,
+    pub(super) excluded: Vec<String>,
     pub(super) categorical: Vec<String>,
+    pub(super) amounts: Vec<String>,
     pub(super) coding: Option<Coding>,
     pub(super) delimiter: Option<u8>,
     pub(super) decimal_comma: Option<bool>,
+    pub(super) thousands: Option<char>,
+    pub(super) quote: Option<u8>,
     pub(super) header: Option<bool>,
     pub(super) skip: Option<usize>,
+    pub(super) skip_last: Option<usize>,
+    pub(super) fill_short_rows: bool,
     pub(super) missing: Option<Vec<String>>,
     pub(super) merge_spellings: Option<bool>,
     pub(super) drop_incomplete: bool,
@@ -53,6 +60,30 @@ impl TableReader {
     /// Names the columns of features, in the order wanted.
     pub fn columns(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { columns: Some(names.into_iter().map(Into::into).collect()), ..self }
+    }
+
+    /// Names columns that are not to be used.
+    ///
+    /// ```
+    /// let table = logitron::io::TableReader::new().exclude(["id"]).read("id,age,won\n7,31,1\n8,45,0\n".as_bytes())?;
+    /// assert_eq!(table.feature_names().unwrap(), ["age"]);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    pub fn exclude(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { excluded: names.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// Names columns of prices, percentages or other numbers with a unit, to be read without it. `12%` is 0.12, and
+    /// `($5)` is −5. A column has one unit, which the coding keeps.
+    ///
+    /// ```
+    /// let reader = logitron::io::TableReader::new().amounts(["price", "rate"]);
+    /// let table = reader.read("price,rate,sold\n$49.90,12%,1\n".as_bytes())?;
+    /// assert_eq!(table.features().to_matrix().as_slice(), [49.9, 0.12]);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    pub fn amounts(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { amounts: names.into_iter().map(Into::into).collect(), ..self }
     }
 
     /// Names columns whose values are levels, even if they are numbers, dates, or a mix of numbers and words.
@@ -87,6 +118,28 @@ impl TableReader {
         Self { decimal_comma: Some(comma), ..self }
     }
 
+    /// Sets the mark between groups of digits: a comma, a point, an apostrophe or a space. The coding keeps it.
+    ///
+    /// ```
+    /// let table = logitron::io::TableReader::new().thousands('.').read("sum;won\n1.250;1\n1.000,5;0\n".as_bytes())?;
+    /// assert_eq!(table.features().to_matrix().as_slice(), [1250.0, 1000.5]);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    pub fn thousands(self, mark: char) -> Self {
+        Self { thousands: Some(mark), ..self }
+    }
+
+    /// Sets the quotation mark, in place of the double one.
+    ///
+    /// ```
+    /// let table = logitron::io::TableReader::new().quote(b'\'').read("'age','city'\n'31','Oslo, NO'\n".as_bytes())?;
+    /// assert_eq!(table.labels()[0].to_string(), "Oslo, NO");
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    pub fn quote(self, quote: u8) -> Self {
+        Self { quote: Some(quote), ..self }
+    }
+
     /// Says whether the table's first row names its columns.
     pub fn header(self, header: bool) -> Self {
         Self { header: Some(header), ..self }
@@ -97,9 +150,59 @@ impl TableReader {
         Self { skip: Some(rows), ..self }
     }
 
+    /// Says how many rows of totals or notes come after the table, not counting blank ones. With 0, no row is refused
+    /// for looking like the totals.
+    ///
+    /// ```
+    /// let text = "age,won\n31,1\n45,0\n\n(2 rows affected)\n";
+    /// assert_eq!(logitron::io::TableReader::new().skip_last_rows(1).read(text.as_bytes())?.labels().len(), 2);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    pub fn skip_last_rows(self, rows: usize) -> Self {
+        Self { skip_last: Some(rows), ..self }
+    }
+
+    /// Takes the last cells of a row that ends early as empty, in place of an error.
+    ///
+    /// ```
+    /// let reader = logitron::io::TableReader::new().label("won").exclude(["remark"]).fill_short_rows();
+    /// assert_eq!(reader.read("won,age,remark\n1,31,called back\n0,45\n".as_bytes())?.labels().len(), 2);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    pub fn fill_short_rows(self) -> Self {
+        Self { fill_short_rows: true, ..self }
+    }
+
     /// Says whether words that differ only in letter case, width, spacing or a final point, such as `Yes` and `yes.`,
-    /// are one. Unless this is set, meeting both in a column is an error, and either matches a coding's level.
+    /// are one. Unless this is set, meeting both in a column is an error, and either matches a coding's level or class.
+    ///
+    /// Equal numbers, such as `1` and `1.0`, are one level. In a `categorical` column, `false` keeps them apart too.
     pub fn merge_spellings(self, merge: bool) -> Self {
         Self { merge_spellings: Some(merge), ..self }
+    }
+
+    pub(super) fn quotation_mark(&self) -> u8 {
+        self.quote.unwrap_or(b'"')
+    }
+
+    pub(super) fn validate(&self) -> Result<()> {
+        ensure!(b"\"'`".contains(&self.quotation_mark()), InvalidSetting, "`quote` must be \", ' or `");
+        ensure!(
+            self.delimiter.is_none_or(|byte| byte.is_ascii() && ![self.quotation_mark(), b'\r', b'\n'].contains(&byte)),
+            InvalidSetting,
+            "`delimiter` must be an ASCII character other than a quote or a line end"
+        );
+        let decimal = self.decimal_comma.map(|comma| if comma { ',' } else { '.' });
+        ensure!(
+            self.thousands.is_none_or(|mark| ",.' ".contains(mark) && Some(mark) != decimal),
+            InvalidSetting,
+            "`thousands` must be a comma, a point, an apostrophe or a space, and not the mark that `decimal_comma` sets"
+        );
+        ensure!(
+            self.coding.is_none() || self.columns.is_none() && self.excluded.is_empty() && self.categorical.is_empty(),
+            Unsupported,
+            "a coding already fixes the columns: leave out `columns`, `exclude` and `categorical`"
+        );
+        Ok(())
     }
 }

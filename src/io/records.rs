@@ -2,6 +2,7 @@
 
 use std::io::Read;
 
+use super::cell::trimmed;
 use super::lines::Lines;
 use crate::base::{Error, ErrorKind, Result, ensure, limits};
 
@@ -10,6 +11,8 @@ use crate::base::{Error, ErrorKind, Result, ensure, limits};
 pub(super) struct Record {
     /// The line on which it starts.
     pub line: u64,
+    /// The rows of empty cells between it and the row before.
+    pub empty_above: usize,
     /// The cells, each followed by one byte that is not part of it.
     text: Vec<u8>,
     /// Where each cell starts, and then where another would. Later entries are spare room.
@@ -29,7 +32,7 @@ impl Record {
         if j >= self.count {
             return &[];
         }
-        self.text[self.starts[j] as usize..self.starts[j + 1] as usize - 1].trim_ascii()
+        trimmed(&self.text[self.starts[j] as usize..self.starts[j + 1] as usize - 1])
     }
 
     pub fn cells(&self) -> impl Iterator<Item = &[u8]> {
@@ -73,6 +76,9 @@ pub(super) struct Records<R> {
     reader: csv::Reader<Feed<R>>,
     quoted: csv::ByteRecord,
     delimiter: u8,
+    quote: u8,
+    /// A line with nothing in it is a row if it has this many cells, and else a blank line.
+    pub width: usize,
 }
 
 /// Gives `csv` one line at a time, so that it never holds any of the next row.
@@ -114,10 +120,15 @@ impl<R: Read> Read for Feed<R> {
 }
 
 impl<R: Read> Records<R> {
-    pub fn new(source: R, delimiter: u8) -> Self {
+    pub fn new(source: R, delimiter: u8, quote: u8) -> Self {
         let feed = Feed { lines: Lines::new(source), spaced: delimiter == b' ', given: (0, 0), end: None };
-        let reader = csv::ReaderBuilder::new().has_headers(false).flexible(true).delimiter(delimiter).from_reader(feed);
-        Self { reader, quoted: csv::ByteRecord::new(), delimiter }
+        let reader = csv::ReaderBuilder::new()
+            .has_headers(false)
+            .flexible(true)
+            .delimiter(delimiter)
+            .quote(quote)
+            .from_reader(feed);
+        Self { reader, quoted: csv::ByteRecord::new(), delimiter, quote, width: usize::MAX }
     }
 
     /// Passes over some rows, and returns the last of them.
@@ -131,17 +142,18 @@ impl<R: Read> Records<R> {
 
     /// Reads the next row, if there is one.
     pub fn next(&mut self, record: &mut Record) -> Result<bool> {
+        record.empty_above = 0;
         while self.reader.get_mut().advance()? {
             let feed = self.reader.get_mut();
             let (spaced, text) = (feed.spaced, &mut feed.lines.text);
             let counts = |cell: &&[u8]| !spaced || !cell.is_empty();
             record.line = feed.lines.number;
-            if memchr::memchr(b'"', text).is_some() {
+            if memchr::memchr(self.quote, text).is_some() {
                 text.push(b'\n');
                 feed.given.1 = 0;
                 self.reader.read_byte_record(&mut self.quoted).map_err(|error| Error::new(ErrorKind::Io, error))?;
                 record.unclosed = self.reader.get_mut().end.take().transpose()?.is_some();
-                record.gather(self.quoted.iter().filter(counts).map(unquote));
+                record.gather(self.quoted.iter().filter(counts).map(|cell| unquote(cell, self.quote)));
             } else if spaced {
                 record.gather(text.split(|&byte| byte == b' ').filter(counts));
             } else {
@@ -150,15 +162,16 @@ impl<R: Read> Records<R> {
             if record.unclosed || record.cells().any(|cell| !cell.is_empty()) {
                 return Ok(true);
             }
+            record.empty_above += usize::from(record.len() >= self.width);
         }
         Ok(false)
     }
 }
 
 /// Takes the quotes off a cell that was typed after a space, as in `1, "Oslo"`. To `csv` they are text.
-fn unquote(cell: &[u8]) -> &[u8] {
+fn unquote(cell: &[u8], quote: u8) -> &[u8] {
     match (cell.first(), cell.trim_ascii()) {
-        (Some(b' '), [b'"', inner @ .., b'"']) => inner,
+        (Some(b' '), [open, inner @ .., close]) if [*open, *close] == [quote; 2] => inner,
         _ => cell,
     }
 }

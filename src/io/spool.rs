@@ -4,10 +4,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::coding::Scheme;
-use super::delimited::Summary;
 use super::libsvm::Batch;
+use super::settle::Summary;
 use super::tape::Tape;
-use super::{Class, Coding, LibsvmReader, TableReader};
+use super::{Class, Coding, LibsvmReader, TableReader, delimited};
 use crate::base::{Result, ensure, limits};
 use crate::data::{Dataset, Features, check_weight};
 use crate::stream::{Shards, no_such_shard};
@@ -41,7 +41,7 @@ pub struct Spool {
 #[derive(Debug)]
 enum Layout {
     /// Each shard has `height` rows.
-    Table { summary: Summary, weights: Tape<f64>, height: usize },
+    Table { summary: Box<Summary>, weights: Tape<f64>, height: usize },
     /// `ends` has the entry at which each row ends, and `cuts` the row and the entry before and after each shard.
     Libsvm { indices: Tape<u32>, ends: Tape<usize>, cuts: Vec<(usize, usize)> },
 }
@@ -55,21 +55,30 @@ impl Spool {
     /// # Errors
     /// As for [`TableReader::read`], or if the disk is full.
     pub fn table(reader: &TableReader, mut source: impl Read) -> Result<Self> {
-        let (mut labels, mut values, mut weights) = (Labels::new()?, Tape::new()?, Tape::new()?);
-        let summary = reader.parse(&mut source, SHARD, &mut |batch| {
-            let labelled = batch.labels.len() == batch.rows;
-            ensure!(labelled, Shape, "the file has no column of labels, so it cannot be fitted: name one with `label`");
-            (weights.length..)
-                .zip(&batch.weights)
-                .try_for_each(|(row, &weight)| check_weight(row, weight).map(drop))?;
-            labels.append(&batch.labels)?;
+        let (mut codes, mut values, mut weights) = (Tape::new()?, Tape::new()?, Tape::new()?);
+        let mut take = |batch: &delimited::Batch| {
+            ensure!(
+                !batch.labels.is_empty() || batch.cells.is_empty(),
+                Shape,
+                "the file has no column of labels, so it cannot be fitted: name one with `label`"
+            );
+            // A weight that is no number is refused by name once the columns are settled.
+            let mut numbers = (weights.length..).zip(&batch.weights).filter(|(_, weight)| !weight.is_nan());
+            numbers.try_for_each(|(row, &weight)| check_weight(row, weight).map(drop))?;
+            codes.append(&batch.labels.iter().map(|&spelling| spelling as u16).collect::<Vec<_>>())?;
             values.append(&batch.cells)?;
             weights.append(&batch.weights)
-        })?;
+        };
+        let scan = reader.scan(&mut source, Some((SHARD, &mut take)))?;
+        let cells = scan.schema.features.len();
+        let summary = scan.settle(&|rows| values.read(rows.start * cells..rows.end * cells))?;
+        let by_code = summary.classes.clone();
+        let labels = Labels { codes, by_class: by_code.iter().cloned().zip(0..).collect(), by_code };
         // Indicators count, so the height is known only now. Each shard of a wide table has to repay a large Hessian.
         let (coding, width) = (summary.coding.clone(), summary.coding.feature_count().max(1));
         let height = (SHARD / width).max(width.min(16 * SHARD / width)).max(1);
-        let (names, layout) = (coding.feature_names().map(Arc::from), Layout::Table { summary, weights, height });
+        let (names, layout) =
+            (coding.feature_names().map(Arc::from), Layout::Table { summary: Box::new(summary), weights, height });
         Ok(Self { labels, values, layout, coding, names })
     }
 
@@ -156,7 +165,7 @@ impl Shards for Spool {
     }
 
     fn convention(&self, _: usize) -> Option<String> {
-        Some(match &self.coding.0 {
+        Some(match &self.coding.scheme {
             Scheme::Indices { width: 0, .. } => return None,
             Scheme::Indices { first, .. } => format!("indices from {first}"),
             Scheme::Columns { features, .. } => {

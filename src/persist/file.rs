@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::tags::Version;
+use super::tags::check_version;
 use crate::base::{Error, Result, ensure, fail};
 
 /// Saves a model, a scorer, an [`Online`](crate::Online) learner, a coding, or any mix of them as JSON.
@@ -72,15 +72,15 @@ fn diagnose(bytes: &[u8], error: &serde_json::Error) -> Error {
     }
     let mut names = Vec::new();
     for (kind, version) in found {
-        let Some((_, name)) = KINDS.iter().find(|(known, _)| *known == kind) else {
+        let Some((_, newest, name)) = KINDS.iter().find(|(known, ..)| *known == kind) else {
             return fail!(
                 Format,
                 "it holds the kind {kind:?}, which this logitron does not know: upgrade to a newer one"
             );
         };
-        match Version::try_from(version) {
-            Ok(_) if names.contains(name) => {}
-            Ok(_) => names.push(*name),
+        match check_version(version, *newest) {
+            Ok(()) if names.contains(name) => {}
+            Ok(()) => names.push(*name),
             Err(error) => return error,
         }
     }
@@ -97,13 +97,13 @@ fn diagnose(bytes: &[u8], error: &serde_json::Error) -> Error {
     }
 }
 
-/// Each kind of part, and the type that it loads as.
-const KINDS: [(&str, &str); 5] = [
-    ("model", "a `Model`"),
-    ("linear", "`Linear` scores"),
-    ("ensemble", "an `Ensemble`"),
-    ("coding", "a `Coding`"),
-    ("online", "an `Online` learner"),
+/// Each kind of part, its newest version, and the type that it loads as.
+const KINDS: [(&str, u32, &str); 5] = [
+    ("model", 1, "a `Model`"),
+    ("linear", 1, "`Linear` scores"),
+    ("ensemble", 1, "an `Ensemble`"),
+    ("coding", 2, "a `Coding`"),
+    ("online", 1, "an `Online` learner"),
 ];
 
 /// Lists the kind and version of each part, in whatever order a tool has put the fields.

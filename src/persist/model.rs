@@ -44,7 +44,7 @@ impl<L: Serialize, S: Serialize> Serialize for Model<L, S> {
     fn serialize<W: Serializer>(&self, out: W) -> Result<W::Ok, W::Error> {
         let feature_names = self.feature_names.as_deref().map(<[String]>::to_vec);
         WireModel {
-            logitron_model: Version,
+            logitron_model: Version(1),
             classes: &self.classes,
             features: self.features,
             feature_names,
@@ -81,7 +81,7 @@ impl<'de, L: Ord + Clone + Deserialize<'de>, S: Scorer + Deserialize<'de>> Deser
 impl<T: Real, F> Serialize for Linear<T, F> {
     fn serialize<W: Serializer>(&self, out: W) -> Result<W::Ok, W::Error> {
         let wire = WireLinear {
-            logitron_linear: Version,
+            logitron_linear: Version(1),
             scalar: scalar_name::<T>().into(),
             loss: loss_name::<F>().into(),
             coefficients: self.coefficients().row_iter().map(|row| row.iter().map(|w| w.to_f64()).collect()).collect(),
@@ -123,7 +123,7 @@ impl<S: Scorer + Serialize> Serialize for Ensemble<S> {
             Decoder::Codes(codes) => ("output-codes", Some(codes.clone())),
         };
         WireEnsemble {
-            logitron_ensemble: Version,
+            logitron_ensemble: Version(1),
             strategy: strategy.into(),
             classes: self.classes,
             codes,

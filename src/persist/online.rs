@@ -59,7 +59,7 @@ impl<T: Real, L: Serialize, F> Serialize for Online<T, L, F> {
         let name = METHODS.iter().filter(|entry| entry.0 == method).map(|entry| entry.1).collect();
         let by_place: BTreeMap<usize, &L> = self.classes.iter().map(|(class, &place)| (place, class)).collect();
         let wire = WireOnline {
-            logitron_online: Version,
+            logitron_online: Version(1),
             scalar: scalar_name::<T>().into(),
             loss: loss_name::<F>().into(),
             rule: WireRule { name, rate, l1, l2 },

@@ -6,26 +6,31 @@ use crate::base::{Error, Real, Result, ensure};
 use crate::loss::{CrossEntropy, ScaledCrossEntropy, Softmax, Squared, SquaredHinge};
 
 /// The first field of everything that is saved. It fails to load before the fields that a newer version has changed.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+/// A part is written in the oldest version that holds it, and `NEWEST` is the last in which its kind changed.
+#[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(into = "u32", try_from = "u32")]
-pub(super) struct Version;
+pub(super) struct Version<const NEWEST: u32 = 1>(pub u32);
 
-impl From<Version> for u32 {
-    fn from(_: Version) -> Self {
-        1
+impl<const NEWEST: u32> From<Version<NEWEST>> for u32 {
+    fn from(Version(version): Version<NEWEST>) -> Self {
+        version
     }
 }
 
-impl TryFrom<u32> for Version {
+impl<const NEWEST: u32> TryFrom<u32> for Version<NEWEST> {
     type Error = Error;
     fn try_from(version: u32) -> Result<Self> {
-        ensure!(
-            version == 1,
-            Format,
-            "it has format version {version}, but this logitron reads version 1: upgrade to a newer one"
-        );
-        Ok(Self)
+        check_version(version, NEWEST).map(|()| Self(version))
     }
+}
+
+pub(super) fn check_version(version: u32, newest: u32) -> Result<()> {
+    ensure!(
+        (1..=newest).contains(&version),
+        Format,
+        "it has format version {version}, but this logitron reads up to version {newest} of that kind: upgrade to a newer one"
+    );
+    Ok(())
 }
 
 pub(super) fn scalar_name<T: Real>() -> &'static str {

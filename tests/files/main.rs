@@ -5,6 +5,8 @@ mod common;
 
 #[cfg(feature = "ndarray")]
 mod arrays;
+mod columns;
+mod layouts;
 mod liblinear;
 mod libsvm;
 #[cfg(feature = "onnx")]
@@ -17,6 +19,10 @@ use logitron::io::{Table, TableReader};
 
 fn iris() -> Table {
     TableReader::new().read_path(common::local("examples/data/iris.csv")).unwrap()
+}
+
+fn data(name: &str) -> std::path::PathBuf {
+    common::local(&format!("tests/data/{name}"))
 }
 
 fn rows(table: &Table) -> Vec<Vec<f64>> {

@@ -115,6 +115,15 @@ fn version_1_codings_read_new_files() {
 }
 
 #[test]
+fn a_version_2_coding_reads_numbers_and_labels_as_they_were_written() {
+    let path = common::local("tests/fixtures/v2/table_coding.json");
+    let coding: Coding = load(&path).unwrap();
+    assert_eq!(serde_json::to_value(&coding).unwrap(), common::json(path));
+    let table = TableReader::new().coding(&coding).read("sex;cost;cured\nm;1.250 €;yes\n".as_bytes()).unwrap();
+    assert_eq!((rows(&table).concat(), table.labels()), (vec![1250.0, 1.0], &["Yes".into()][..]));
+}
+
+#[test]
 fn a_file_cut_anywhere_says_so() {
     let text = fs::read_to_string(fixture("logistic")).unwrap();
     for end in 0..text.trim_end().len() {

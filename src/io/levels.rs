@@ -1,0 +1,90 @@
+//! The ways in which the cells of one column are spelled, and which of them are one level.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use super::Class;
+use super::cell::{fold, quoted};
+use super::notation::Notation;
+use crate::base::{Error, fail};
+
+/// Where a cell is: on which line of the file, and in which of the rows that are kept.
+#[derive(Clone, Copy)]
+pub(super) struct Place {
+    pub line: u64,
+    pub row: usize,
+}
+
+pub(super) struct Spelling {
+    /// Without its invisible characters, and with its accents composed.
+    pub text: String,
+    pub count: usize,
+    pub first: Place,
+}
+
+/// Which spellings are one level: equal numbers, and words that differ only as [`fold`] allows.
+pub(super) struct Matching<'a> {
+    pub notation: &'a Notation,
+    pub decimal_comma: bool,
+    /// The reader's `merge_spellings`.
+    pub merge: Option<bool>,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Key {
+    Number(Class),
+    Word(String),
+}
+
+impl Matching<'_> {
+    /// The text as a number, if it is one that keeps all its digits.
+    pub fn number(&self, text: &str) -> Option<Class> {
+        let value = |comma| self.notation.value(text.as_bytes(), comma);
+        value(self.decimal_comma).or_else(|| value(false)).and_then(Class::of_number)
+    }
+
+    fn key(&self, text: &str) -> Key {
+        match self.merge {
+            Some(false) => Key::Word(text.to_owned()),
+            _ => self.number(text).map_or_else(|| Key::Word(fold(text)), Key::Number),
+        }
+    }
+
+    /// The name of each spelling's level, whatever their order: the shortest spelling, and of those the most common.
+    /// An error comes with the spelling at fault.
+    pub fn names<'s>(&self, spellings: &[&'s Spelling]) -> Result<Vec<&'s str>, (Error, Place)> {
+        let mut levels: BTreeMap<Key, BTreeMap<&str, usize>> = BTreeMap::new();
+        for Spelling { text, count, first } in spellings {
+            let key = self.key(text);
+            let in_doubt = self.merge.is_none() && matches!(key, Key::Word(_));
+            let level = levels.entry(key).or_default();
+            if let Some(other) = level.keys().find(|other| in_doubt && *other != text) {
+                let error = fail!(
+                    Format,
+                    "{} and {} differ only in letter case, width, spacing or a final point: set `merge_spellings` to say whether they are the same",
+                    quoted(text.as_bytes()),
+                    quoted(other.as_bytes())
+                );
+                return Err((error, *first));
+            }
+            *level.entry(text).or_default() += count;
+        }
+        let mut names = BTreeMap::new();
+        for level in levels.values() {
+            let best = level.iter().max_by_key(|(text, count)| (Reverse(text.chars().count()), **count, **text));
+            names.extend(best.into_iter().flat_map(|(name, _)| level.keys().map(|text| (*text, *name))));
+        }
+        Ok(spellings.iter().map(|spelling| names[spelling.text.as_str()]).collect())
+    }
+
+    /// The place of each spelling among a coding's levels: that of the same text, or else of the only one that matches.
+    pub fn among(&self, spellings: &[Spelling], levels: &[String]) -> Vec<Option<usize>> {
+        let exact: BTreeMap<&String, usize> = levels.iter().zip(0..).collect();
+        let mut alike = BTreeMap::new();
+        for (place, level) in levels.iter().enumerate() {
+            alike.entry(self.key(level)).and_modify(|only| *only = None).or_insert(Some(place));
+        }
+        let place = |text: &String| exact.get(text).copied().or_else(|| *alike.get(&self.key(text))?);
+        spellings.iter().map(|spelling| place(&spelling.text)).collect()
+    }
+}

@@ -1,0 +1,60 @@
+//! Finding a spreadsheet's row of totals or means, which would otherwise be fitted as a class of its own.
+
+use std::collections::BTreeMap;
+
+use super::Class;
+use super::delimited::Scan;
+use super::settle::Stored;
+use crate::base::{Result, fail};
+
+/// A sheet shows its totals rounded, to two digits at the least.
+const ROUNDING: f64 = 0.02;
+
+/// Fewer cells than this can add up by chance, as 1, 2 and 3 do.
+const TELLING_CELLS: usize = 10;
+
+/// Refuses a row that is alone in its class, and that in most columns of numbers is the sum or the mean of the rest.
+/// `classes` has the class of each of the label's spellings.
+pub(super) fn check_totals(scan: &Scan, classes: &[Class], stored: Stored) -> Result<()> {
+    let Some(label) = &scan.schema.label else { return Ok(()) };
+    let mut sizes: BTreeMap<&Class, usize> = BTreeMap::new();
+    label
+        .spellings
+        .iter()
+        .zip(classes)
+        .for_each(|(spelling, class)| *sizes.entry(class).or_default() += spelling.count);
+    let (lone, common): (Vec<_>, Vec<_>) =
+        label.spellings.iter().zip(classes).partition(|(_, class)| sizes[class] == 1);
+    if lone.is_empty() || common.len() < 2 {
+        return Ok(());
+    }
+    // The label is the last column here. A column with words sums to NaN.
+    let number = |class: &Class| class.as_number().unwrap_or(f64::NAN);
+    let mut sums: Vec<f64> = scan.schema.features.iter().chain([label]).map(|column| column.dropped_sum).collect();
+    sums[scan.schema.features.len()] += common.iter().map(|(it, class)| it.count as f64 * number(class)).sum::<f64>();
+    scan.replay(stored, |row, cells| {
+        if lone.binary_search_by_key(&row, |(spelling, _)| spelling.first.row).is_err() {
+            sums.iter_mut().zip(cells).for_each(|(sum, cell)| *sum += cell);
+        }
+    })?;
+    let others = scan.rows + scan.dropped - lone.len();
+    let is_telling = |sum: &f64| sum.is_finite() && *sum != 0.0;
+    let columns = sums.iter().copied().filter(is_telling).count();
+    for (spelling, class) in lone {
+        let mut cells = stored(spelling.first.row..spelling.first.row + 1)?;
+        cells.push(number(class));
+        // A row can lie near the mean by chance, but then its label is no fraction.
+        let count = if number(class).fract().abs() > 0.0 { others as f64 } else { 1.0 };
+        let agrees =
+            |(sum, cell): &(&f64, &f64)| is_telling(sum) && (*cell * count - *sum).abs() <= ROUNDING * sum.abs();
+        let agreeing = sums.iter().zip(&cells).filter(agrees).count();
+        if 2 * agreeing > columns && agreeing * others >= TELLING_CELLS {
+            return Err(fail!(
+                Format,
+                "line {} holds the totals or means of the other rows, and its label {class:?} is no class: remove it, or set `skip_last_rows`, to 0 if it is data",
+                spelling.first.line
+            ));
+        }
+    }
+    Ok(())
+}
