@@ -42,7 +42,7 @@ impl<T: Scalar> Sparse<'_, T> {
             let rows = block * BLOCK..design.rows().min((block + 1) * BLOCK);
             let (mut positions, mut count) = (Vec::new(), 0);
             let keep = |row| {
-                let (first, indices) = (count, x.get(design.stored_row(row)).0);
+                let (first, indices) = (count, x.get(design.stored_row(row)).parts().0);
                 positions.resize(positions.len().max(first + indices.len()), 0);
                 // SAFETY: the pattern's indices are below its width, and there is room for all of them.
                 count += unsafe { find(indices, &wanted, &mut positions[first..]) };
@@ -74,7 +74,7 @@ impl<T: Scalar> Sparse<'_, T> {
             for (block, indices, values) in tasks {
                 let mut at = 0;
                 for (row, span) in &block.rows {
-                    let (from, positions) = (x.get(design.stored_row(*row)), &block.positions[span.clone()]);
+                    let (from, positions) = (x.get(design.stored_row(*row)).parts(), &block.positions[span.clone()]);
                     // SAFETY: `find` gave these positions for this row, and there is a place for every index.
                     unsafe { copy(from, positions, &places, &mut indices[at..], &mut values[at..]) };
                     at += span.len();

@@ -19,19 +19,6 @@ pub(super) unsafe trait Entries {
     unsafe fn get(&self, n: usize) -> (usize, f64);
 }
 
-// SAFETY: these pairs come from `Sparse::row`, whose pattern is checked.
-unsafe impl<T: Scalar> Entries for (&[u32], &[T]) {
-    #[inline(always)]
-    fn len(&self) -> usize {
-        self.0.len().min(self.1.len())
-    }
-    #[inline(always)]
-    unsafe fn get(&self, n: usize) -> (usize, f64) {
-        // SAFETY: the caller's promise.
-        unsafe { (*self.0.get_unchecked(n) as usize, self.1.get_unchecked(n).wide()) }
-    }
-}
-
 struct DenseRow<'a, T> {
     x: &'a Dense<'a, T>,
     row: usize,
@@ -167,8 +154,8 @@ impl Design<'_> {
         // SAFETY: `w` was just checked.
         unsafe {
             by_storage!(self, x => vectorized!(simd => dot(simd, &DenseRow::new(x, row), w, out)), x => match out {
-                [_] => vectorized!(simd => dot(simd, &x.row(row), w, &mut out[..1])),
-                _ => vectorized!(simd => dot(simd, &x.row(row), w, out)),
+                [_] => vectorized!(simd => dot(simd, &x.rows().get(row), w, &mut out[..1])),
+                _ => vectorized!(simd => dot(simd, &x.rows().get(row), w, out)),
             })
         }
     }
@@ -180,8 +167,8 @@ impl Design<'_> {
         // SAFETY: `w` was just checked.
         unsafe {
             by_storage!(self, x => vectorized!(simd => add(simd, &DenseRow::new(x, row), |x| x, factors, w)), x => match factors {
-                [_] => vectorized!(simd => add(simd, &x.row(row), |x| x, &factors[..1], w)),
-                _ => vectorized!(simd => add(simd, &x.row(row), |x| x, factors, w)),
+                [_] => vectorized!(simd => add(simd, &x.rows().get(row), |x| x, &factors[..1], w)),
+                _ => vectorized!(simd => add(simd, &x.rows().get(row), |x| x, factors, w)),
             })
         }
     }

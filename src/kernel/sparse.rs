@@ -4,7 +4,8 @@ use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 use super::parallel;
-use super::simd::vectorized;
+use super::row::Entries;
+use super::simd::{Scalar, vectorized};
 use crate::base::{Result, ensure, fail};
 
 /// A slice that is borrowed or shared, and so cheap to clone.
@@ -184,7 +185,7 @@ impl<T> Sparse<'_, T> {
 
     #[inline(always)]
     pub(super) fn row(&self, row: usize) -> (&[u32], &[T]) {
-        self.rows().get(row)
+        self.rows().get(row).parts()
     }
 }
 
@@ -198,9 +199,38 @@ pub(super) struct Rows<'a, T> {
 
 impl<'a, T> Rows<'a, T> {
     #[inline(always)]
-    pub fn get(&self, row: usize) -> (&'a [u32], &'a [T]) {
+    pub fn get(&self, row: usize) -> SparseRow<'a, T> {
         let span = self.starts[row]..self.starts[row + 1];
         // SAFETY: a pattern's starts rise to its number of entries, and `Design::sparse` has a value for each.
-        unsafe { (self.indices.get_unchecked(span.clone()), self.values.get_unchecked(span)) }
+        unsafe {
+            SparseRow { indices: self.indices.get_unchecked(span.clone()), values: self.values.get_unchecked(span) }
+        }
+    }
+}
+
+/// A row of a checked pattern. Only [`Rows::get`] makes one.
+#[derive(Clone, Copy)]
+pub(super) struct SparseRow<'a, T> {
+    indices: &'a [u32],
+    values: &'a [T],
+}
+
+impl<'a, T> SparseRow<'a, T> {
+    #[inline(always)]
+    pub fn parts(self) -> (&'a [u32], &'a [T]) {
+        (self.indices, self.values)
+    }
+}
+
+// SAFETY: a pattern's indices are below its width.
+unsafe impl<T: Scalar> Entries for SparseRow<'_, T> {
+    #[inline(always)]
+    fn len(&self) -> usize {
+        self.indices.len()
+    }
+    #[inline(always)]
+    unsafe fn get(&self, n: usize) -> (usize, f64) {
+        // SAFETY: the caller's promise, and both slices have the length of one span.
+        unsafe { (*self.indices.get_unchecked(n) as usize, self.values.get_unchecked(n).wide()) }
     }
 }
