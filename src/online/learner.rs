@@ -3,12 +3,12 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+use super::row::{Row, Scratch, Task};
 use super::rule::{RuleState, UpdateRule};
 use crate::base::{Real, Report, Result, Termination, ensure, fail, limits};
 use crate::data::{AsFeatures, Dataset, Label, Observations, Targets};
-use crate::kernel::softmax_row;
 use crate::loss::{CrossEntropy, Softmax};
-use crate::model::{Linear, Model, softplus, wrong_width};
+use crate::model::{Linear, Model, wrong_width};
 
 /// Values up to this size cannot overflow any sum that the rules keep.
 const LARGEST: f64 = 1e50;
@@ -37,13 +37,6 @@ pub struct Online<T, L, F = ()> {
     pub(crate) names: Option<Arc<[String]>>,
     pub(crate) state: RuleState,
     pub(crate) types: PhantomData<fn() -> (T, F)>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Task {
-    Logistic,
-    Softmax,
-    Perceptron,
 }
 
 impl<T: Real, L: Label> Online<T, L, CrossEntropy> {
@@ -107,7 +100,8 @@ impl<T: Real, L: Label, F> Online<T, L, F> {
         self.learn_with(&Dataset::new(x, y)?)
     }
 
-    /// Learns from a [`Dataset`], in order. A row's weight multiplies its gradient.
+    /// Learns from a [`Dataset`], in order. A weight of 3 acts much as three copies of the row in a run, and one below
+    /// 1 shortens its step. So scale the weights until the lightest common one is about 1.
     ///
     /// # Errors
     /// If the width or the names have changed, a value or a weight is not finite or is beyond `1e50`, there are too many
@@ -124,25 +118,16 @@ impl<T: Real, L: Label, F> Online<T, L, F> {
             (self.state.features, self.names) = (data.design.features(), self.names.take().or(data.names.features));
         }
 
-        let (mut entries, mut slopes) = (Vec::new(), Vec::new());
+        let (mut stored, mut scratch) = (Vec::new(), Scratch::default());
         for (row, weight) in weights.into_iter().enumerate() {
             let mut place = |class: usize| *places[class].get_or_insert_with(|| self.admit(&classes[class]));
             let target = match &data.targets {
                 Targets::Classes(labels) => place(usize::from(labels[row])) as f64,
                 Targets::Soft(targets) => place(0) as f64 * (1.0 - targets[row]) + place(1) as f64 * targets[row],
             };
-            let Self { task, rule, state, .. } = self;
-            entries.clear();
-            data.design.for_each(row, |feature, x| entries.extend((x != 0.0).then_some((feature, x))));
-            state.prepare(rule, &mut entries);
-            slopes.clear();
-            slopes.extend((0..state.outputs.len()).map(|output| state.score(rule, output, &entries)));
-            let loss = task.differentiate(&mut slopes, target);
-            for (output, slope) in slopes.iter().enumerate().filter(|(_, slope)| **slope != 0.0) {
-                state.step(rule, output, &entries, weight * slope);
-            }
-            (state.rows, state.weight, state.loss) =
-                (state.rows + 1, state.weight + weight, state.loss + weight * loss);
+            stored.clear();
+            data.design.for_each(row, |feature, x| stored.extend((x != 0.0).then_some((feature, x))));
+            self.state.learn(self.task, &self.rule, Row { entries: &stored, target, weight }, &mut scratch);
         }
         Ok(())
     }
@@ -244,29 +229,6 @@ impl<T: Real, L: Label, F> Online<T, L, F> {
             features,
             feature_names: self.names.clone(),
         })
-    }
-}
-
-impl Task {
-    /// Replaces a row's scores by their slopes, and returns its loss.
-    fn differentiate(self, scores: &mut [f64], target: f64) -> f64 {
-        let own = scores[if self == Self::Softmax { target as usize } else { 0 }];
-        match self {
-            Self::Softmax => {
-                let loss = softmax_row(scores) - own;
-                scores[target as usize] -= 1.0;
-                loss
-            }
-            Self::Logistic => {
-                scores[0] = crate::loss::logistic(own) - target;
-                softplus(own) - target * own
-            }
-            Self::Perceptron => {
-                let y = 2.0 * target - 1.0;
-                scores[0] = if y * own > 0.0 { 0.0 } else { -y };
-                scores[0].abs()
-            }
-        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Learners that see each row once.
 
 mod learner;
+mod row;
 mod rule;
 mod scaler;
 
@@ -8,7 +9,7 @@ pub use learner::Online;
 pub use rule::UpdateRule;
 #[cfg(feature = "serde")]
 pub(crate) use {
-    learner::Task,
+    row::Task,
     rule::{RuleKind, RuleState},
     scaler::Scaler,
 };

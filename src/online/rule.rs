@@ -94,9 +94,13 @@ impl RuleState {
     }
 
     /// Rewrites a row's non-zeros as the entries that the rule steps on, with the intercept's last.
-    pub fn prepare(&mut self, rule: &UpdateRule, entries: &mut Vec<(usize, f64)>) {
+    pub fn prepare(&mut self, rule: &UpdateRule, entries: &mut Vec<(usize, f64)>, weight: f64) {
         if rule.method == RuleKind::Adaptive {
-            self.scaler.get_or_insert_with(|| Scaler::new(self.features, entries)).scale(entries);
+            self.scaler.get_or_insert_with(|| Scaler::new(self.features, entries)).scale(
+                entries,
+                weight,
+                self.weight + weight,
+            );
         }
         entries.push((self.features, 1.0));
     }
@@ -116,11 +120,13 @@ impl RuleState {
         (z.abs() - rule.l1 * rows).max(0.0).copysign(-z) / ((1.0 + squares.sqrt()) / rule.rate + rule.l2 * rows)
     }
 
-    pub fn step(&mut self, rule: &UpdateRule, output: usize, entries: &[(usize, f64)], slope: f64) {
+    pub fn step(&mut self, rule: &UpdateRule, output: usize, entries: &[(usize, f64)], slope: f64, weight: f64) {
+        // k copies add k·g² to the squares, not (k·g)².
+        let per_copy = 1.0 / weight.max(1.0);
         for &(column, x) in entries {
-            let (gradient, coefficient) = (slope * x, self.coefficient(rule, output, column));
+            let (gradient, coefficient) = (weight * slope * x, self.coefficient(rule, output, column));
             let [z, squares] = &mut self.outputs[output][column];
-            let before = std::mem::replace(squares, *squares + gradient * gradient);
+            let before = std::mem::replace(squares, *squares + gradient * gradient * per_copy);
             *z += match rule.method {
                 RuleKind::Sgd => -rule.rate * gradient,
                 RuleKind::Adaptive => -rule.rate * gradient / (*squares + f64::MIN_POSITIVE).sqrt(),

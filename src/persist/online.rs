@@ -70,7 +70,7 @@ impl<T: Real, L: Serialize, F> Serialize for Online<T, L, F> {
             weight_sum: state.weight,
             loss_sum: state.loss,
             outputs: state.outputs,
-            scaler: state.scaler.map(|Scaler { moments, means, .. }| WireScaler { moments, means }),
+            scaler: state.scaler.map(|Scaler { moments, means }| WireScaler { moments, means }),
         };
         wire.serialize(out)
     }
@@ -102,7 +102,7 @@ impl<L: Ord> WireOnline<L> {
             weight: self.weight_sum,
             loss: self.loss_sum,
             outputs: self.outputs,
-            scaler: self.scaler.map(|WireScaler { moments, means }| Scaler { moments, means, rows }),
+            scaler: self.scaler.map(|WireScaler { moments, means }| Scaler { moments, means }),
         };
         Ok(Online { task, rule, classes, names: self.feature_names.map(Arc::from), state, types: PhantomData })
     }
@@ -129,7 +129,7 @@ impl<L: Ord> WireOnline<L> {
         let is_sum = |sum: f64| (0.0..=1e290).contains(&sum);
         // Each sum bounds the other: by the largest value, and by Hölder's inequality.
         let agree = |&[squares, cubes]: &[f64; 2]| {
-            let most = 2.0 * (self.rows as f64).cbrt() * (cubes + 1e-290).cbrt().powi(2);
+            let most = 2.0 * (2.0 * self.rows as f64 + self.weight_sum).cbrt() * (cubes + 1e-290).cbrt().powi(2);
             is_sum(squares) && is_sum(cubes) && (cubes / 1e51..=most).contains(&squares)
         };
         let scaler_fits = |WireScaler { moments, means }: &WireScaler| {

@@ -217,3 +217,38 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_weight_acts_as_that_many_copies() {
+    let (sample, mut random) = (Sample::new(400, 3, 3), Random::new(4));
+    let weights: Vec<f64> = (0..400).map(|_| [0.0, 1.0, 2.0, 3.0, 40.0][random.below(5)]).collect();
+    let rows: Vec<usize> = (0..400).flat_map(|row| vec![row; weights[row] as usize]).collect();
+    let binary: Vec<usize> = sample.y.iter().map(|class| class % 2).collect();
+    fn check<F>(online: Online<f64, usize, F>, data: Dataset<'_, f64, usize>, weights: &[f64], rows: &[usize]) {
+        let [weighted, copied] = [data.clone().weights(weights), data.select_rows(rows).unwrap()].map(|data| {
+            let mut online = online.clone();
+            online.learn_with(&data).unwrap();
+            unknowns(&online.model().unwrap())
+        });
+        assert_close(&weighted, &copied, 0.02);
+    }
+    let two = Dataset::new(&sample, &binary).unwrap();
+    for rule in rules() {
+        check(Online::softmax().rule(rule).unwrap(), sample.data(), &weights, &rows);
+        check(Online::logistic().rule(rule).unwrap(), two.clone(), &weights, &rows);
+    }
+    check(Online::perceptron(), two, &weights, &rows);
+}
+
+#[test]
+fn weights_undo_the_sampling_of_negatives() {
+    let (mut random, mut online) = (Random::new(1), Online::logistic());
+    for _ in 0..3_000_000 {
+        let x = [[random.normal(), random.normal()]];
+        let y = [random.uniform() < logitron::logistic(-7.0 + x[0][0] - x[0][1] / 2.0)];
+        if y[0] || random.below(100) == 0 {
+            online.learn_with(&Dataset::new(&x, &y).unwrap().weights(&[if y[0] { 1.0 } else { 100.0 }])).unwrap();
+        }
+    }
+    assert_close(online.model().unwrap().coefficients().as_slice(), &[1.0, -0.5], 0.08);
+}

@@ -1,0 +1,85 @@
+//! Learning from one row, in as many steps as its weight needs.
+
+use super::rule::{RuleState, UpdateRule};
+use crate::kernel::softmax_row;
+use crate::model::softplus;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Task {
+    Logistic,
+    Softmax,
+    Perceptron,
+}
+
+impl Task {
+    /// Replaces a row's scores by their slopes, and returns its loss.
+    fn differentiate(self, scores: &mut [f64], target: f64) -> f64 {
+        let own = scores[if self == Self::Softmax { target as usize } else { 0 }];
+        match self {
+            Self::Softmax => {
+                let loss = softmax_row(scores) - own;
+                scores[target as usize] -= 1.0;
+                loss
+            }
+            Self::Logistic => {
+                scores[0] = crate::loss::logistic(own) - target;
+                softplus(own) - target * own
+            }
+            Self::Perceptron => {
+                let y = 2.0 * target - 1.0;
+                scores[0] = if y * own > 0.0 { 0.0 } else { -y };
+                scores[0].abs()
+            }
+        }
+    }
+}
+
+pub(super) struct Row<'a> {
+    /// The non-zeros, in order.
+    pub entries: &'a [(usize, f64)],
+    pub target: f64,
+    pub weight: f64,
+}
+
+#[derive(Default)]
+pub(super) struct Scratch {
+    entries: Vec<(usize, f64)>,
+    scores: Vec<f64>,
+    slopes: Vec<f64>,
+}
+
+/// A step may stand for several copies as long as it moves no score further than this, which changes a slope by 5%.
+const STRIDE: f64 = 0.05;
+
+/// By now the row is fitted, since its scores have moved by 50, and further copies would change nothing.
+const MOST_STEPS: usize = 1000;
+
+impl RuleState {
+    /// Steps on copies of the row: first on one, and then on as many at a time as hardly move its scores.
+    pub(super) fn learn(&mut self, task: Task, rule: &UpdateRule, row: Row<'_>, scratch: &mut Scratch) {
+        let Scratch { entries, scores, slopes } = scratch;
+        let (total, mut left, mut copies) = (self.weight + row.weight, row.weight, 1.0_f64);
+        for step in 0..MOST_STEPS {
+            copies = copies.min(left);
+            entries.clear();
+            entries.extend_from_slice(row.entries);
+            self.prepare(rule, entries, copies);
+            slopes.clear();
+            slopes.extend((0..self.outputs.len()).map(|output| self.score(rule, output, entries)));
+            scores.clone_from(slopes);
+            let loss = task.differentiate(slopes, row.target);
+            self.loss += if step == 0 { row.weight * loss } else { 0.0 };
+            for (output, &slope) in slopes.iter().enumerate().filter(|(_, slope)| **slope != 0.0) {
+                self.step(rule, output, entries, slope, copies);
+            }
+            self.weight += copies;
+            left -= copies;
+            if left <= 0.0 {
+                break;
+            }
+            let moves = scores.iter().enumerate().map(|(output, old)| (self.score(rule, output, entries) - old).abs());
+            copies = (copies * (STRIDE / moves.fold(0.0, f64::max)).min(2.0)).max(1.0);
+        }
+        (self.rows, self.weight) = (self.rows + 1, total);
+    }
+}
