@@ -2,13 +2,15 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::base::{Gap, Progress, Report, Result, Termination, ensure, fail};
 
-#[derive(Serialize, Deserialize)]
+pub(super) struct WireReport(Named);
+
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(rename = "Report")]
-pub(super) struct WireReport {
+struct Named {
     termination: String,
     seconds: f64,
     last: WireProgress,
@@ -20,7 +22,38 @@ pub(super) struct WireReport {
     methods: Vec<String>,
 }
 
+/// All that a binary format holds. It need not name its fields, so their number can never change.
 #[derive(Serialize, Deserialize)]
+#[serde(rename = "Report")]
+struct Fixed {
+    termination: String,
+    seconds: f64,
+    last: WireProgress,
+    history: Vec<WireProgress>,
+    aliased_columns: Vec<usize>,
+}
+
+impl Serialize for WireReport {
+    fn serialize<W: Serializer>(&self, out: W) -> Result<W::Ok, W::Error> {
+        if out.is_human_readable() {
+            return self.0.serialize(out);
+        }
+        let Named { termination, seconds, last, history, aliased_columns, .. } = self.0.clone();
+        Fixed { termination, seconds, last, history, aliased_columns }.serialize(out)
+    }
+}
+
+impl<'de> Deserialize<'de> for WireReport {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        if input.is_human_readable() {
+            return Named::deserialize(input).map(Self);
+        }
+        let Fixed { termination, seconds, last, history, aliased_columns } = Fixed::deserialize(input)?;
+        Ok(Self(Named { termination, seconds, last, history, aliased_columns, methods: Vec::new() }))
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(rename = "Progress")]
 struct WireProgress {
     iterations: usize,
@@ -29,7 +62,7 @@ struct WireProgress {
     gap: Option<WireGap>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(rename = "Gap")]
 struct WireGap {
     value: Option<f64>,
@@ -68,33 +101,34 @@ const ENDINGS: [(Termination, &str); 10] = [
 impl WireReport {
     pub fn new(report: &Report) -> Self {
         let names = ENDINGS.iter().filter(|(ending, _)| *ending == report.termination).map(|(_, name)| *name);
-        Self {
+        Self(Named {
             termination: names.collect(),
             seconds: report.elapsed.as_secs_f64(),
             last: (&report.last).into(),
             history: report.history.iter().map(Into::into).collect(),
             aliased_columns: report.aliased.clone(),
             methods: report.methods.iter().map(ToString::to_string).collect(),
-        }
+        })
     }
 
     pub fn open(self, features: usize) -> Result<Report> {
+        let wire = self.0;
         ensure!(
-            self.aliased_columns.iter().all(|&column| column < features),
+            wire.aliased_columns.iter().all(|&column| column < features),
             Format,
             "its report names a column that it does not have"
         );
-        let elapsed = Duration::try_from_secs_f64(self.seconds)
-            .map_err(|_| fail!(Format, "its report gives a time of {} seconds", self.seconds))?;
+        let elapsed = Duration::try_from_secs_f64(wire.seconds)
+            .map_err(|_| fail!(Format, "its report gives a time of {} seconds", wire.seconds))?;
         // An ending that a newer release has added claims nothing here, and does not keep the model from being served.
-        let known = ENDINGS.iter().find(|(_, name)| *name == self.termination);
+        let known = ENDINGS.iter().find(|(_, name)| *name == wire.termination);
         Ok(Report {
             termination: known.map_or(Termination::Given, |(ending, _)| *ending),
-            last: self.last.into(),
+            last: wire.last.into(),
             elapsed,
-            history: self.history.into_iter().map(Into::into).collect(),
-            aliased: self.aliased_columns,
-            methods: self.methods.into_iter().map(Into::into).collect(),
+            history: wire.history.into_iter().map(Into::into).collect(),
+            aliased: wire.aliased_columns,
+            methods: wire.methods.into_iter().map(Into::into).collect(),
         })
     }
 }

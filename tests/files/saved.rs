@@ -256,3 +256,17 @@ fn a_byte_order_mark_is_passed_over_and_the_wrong_scalar_gets_one_sentence() {
         "{error}"
     );
 }
+
+/// Bytes in a format that does not name its fields, so that it cannot tell when one is added.
+#[test]
+fn binary_files_of_release_0_1_open_and_new_ones_reload() {
+    let bytes = fs::read(common::local("tests/data/release_0_1.postcard")).unwrap();
+    let (coding, model): (Coding, Binary) = postcard::from_bytes(&bytes).unwrap();
+    assert_eq!((coding, &model), (load(fixture("table_coding")).unwrap(), &load(fixture("logistic")).unwrap()));
+    assert_eq!(model.report().iterations(), 4);
+
+    let table = iris();
+    let fitted = SoftmaxRegression::new().l2(0.1).fit_with(&table.dataset().unwrap()).unwrap();
+    let pair = (fitted, table.coding().clone());
+    assert_eq!(postcard::from_bytes::<(_, _)>(&postcard::to_stdvec(&pair).unwrap()), Ok(pair));
+}
