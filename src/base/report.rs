@@ -115,14 +115,24 @@ impl Progress {
 /// assert!(report.gap().is_some_and(|gap| gap.is_proved() && gap.value() <= 1e-10));
 /// # Ok::<(), logitron::Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Report {
     pub(crate) termination: Termination,
     pub(crate) last: Progress,
     pub(crate) elapsed: Duration,
+    /// The time that a file gave, which alone is saved again.
+    pub(crate) saved_elapsed: Duration,
     pub(crate) history: Vec<Progress>,
     pub(crate) aliased: Vec<usize>,
     pub(crate) methods: Vec<Cow<'static, str>>,
+}
+
+/// Equal reports tell of the same steps, however long those took.
+impl PartialEq for Report {
+    fn eq(&self, other: &Self) -> bool {
+        let Self { termination, last, elapsed: _, saved_elapsed: _, history, aliased, methods: _ } = self;
+        (termination, last, history, aliased) == (&other.termination, &other.last, &other.history, &other.aliased)
+    }
 }
 
 impl Report {
@@ -132,6 +142,7 @@ impl Report {
             termination,
             last,
             elapsed: Duration::ZERO,
+            saved_elapsed: Duration::ZERO,
             history: Vec::new(),
             aliased: Vec::new(),
             methods: Vec::new(),
@@ -212,7 +223,7 @@ impl Report {
         self.methods.iter().map(AsRef::as_ref).collect()
     }
 
-    /// The time spent.
+    /// The time spent. It is not saved with a model, so that the same fit always saves to the same bytes.
     pub fn elapsed(&self) -> Duration {
         self.elapsed
     }

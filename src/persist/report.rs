@@ -103,7 +103,7 @@ impl WireReport {
         let names = ENDINGS.iter().filter(|(ending, _)| *ending == report.termination).map(|(_, name)| *name);
         Self(Named {
             termination: names.collect(),
-            seconds: report.elapsed.as_secs_f64(),
+            seconds: report.saved_elapsed.as_secs_f64(),
             last: (&report.last).into(),
             history: report.history.iter().map(Into::into).collect(),
             aliased_columns: report.aliased.clone(),
@@ -126,6 +126,7 @@ impl WireReport {
             termination: known.map_or(Termination::Given, |(ending, _)| *ending),
             last: wire.last.into(),
             elapsed,
+            saved_elapsed: elapsed,
             history: wire.history.into_iter().map(Into::into).collect(),
             aliased: wire.aliased_columns,
             methods: wire.methods.into_iter().map(Into::into).collect(),

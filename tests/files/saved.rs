@@ -270,3 +270,15 @@ fn binary_files_of_release_0_1_open_and_new_ones_reload() {
     let pair = (fitted, table.coding().clone());
     assert_eq!(postcard::from_bytes::<(_, _)>(&postcard::to_stdvec(&pair).unwrap()), Ok(pair));
 }
+
+#[test]
+fn the_same_fit_saves_to_the_same_bytes() {
+    let table = iris();
+    let (data, learner) = (table.dataset().unwrap(), LogisticRegression::new().l2(0.1));
+    let [first, second] = [1, 3].map(|threads| {
+        let fit = || (SoftmaxRegression::new().l1(0.1).fit_with(&data), OneVsOne::new(learner.clone()).fit_with(&data));
+        let (softmax, pairs) = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(fit);
+        serde_json::to_string(&(softmax.unwrap(), pairs.unwrap(), table.coding())).unwrap()
+    });
+    assert_eq!(first, second);
+}
