@@ -98,8 +98,9 @@ impl<'de, T: Real, F> Deserialize<'de> for Linear<T, F> {
         let open = |wire: WireLinear| {
             check_scalar::<T>(&wire.scalar)?;
             let (wanted, rows) = (loss_name::<F>(), &wire.coefficients);
+            // `Inference::model` marks a multinomial fit as cross-entropy, which gives the same probabilities.
             ensure!(
-                wanted == "none" || wanted == wire.loss,
+                wanted == "none" || wanted == wire.loss || (wanted, &*wire.loss) == ("softmax", "cross-entropy"),
                 Format,
                 "it was fitted with the loss {:?}, not {wanted:?}: load it with that marker, or with none",
                 wire.loss

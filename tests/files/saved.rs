@@ -282,3 +282,14 @@ fn the_same_fit_saves_to_the_same_bytes() {
     });
     assert_eq!(first, second);
 }
+
+#[test]
+fn the_model_of_a_multinomial_inference_loads_as_softmax() {
+    let table = TableReader::new().columns(["sepal_width"]).read_path(common::local("examples/data/iris.csv")).unwrap();
+    let data = table.dataset().unwrap();
+    let text = serde_json::to_string(&SoftmaxRegression::new().infer(&data).unwrap().model().unwrap()).unwrap();
+    let expected = SoftmaxRegression::new().fit_with(&data).unwrap().probabilities(&table).unwrap();
+    let loaded: logitron::SoftmaxModel<Class> = load_text(&text).unwrap();
+    common::assert_close(loaded.probabilities(&table).unwrap().as_slice(), expected.as_slice(), 1e-5);
+    load_text::<logitron::LogisticModel<Class>>(&text).unwrap();
+}
