@@ -33,13 +33,13 @@ impl<T: Real, L: Label + From<i32>, F> Model<L, Linear<T, F>> {
     /// # Errors
     /// If the file is malformed, is no classifier, or does not suit the marker.
     pub fn read_liblinear(source: impl Read) -> Result<Self> {
-        let (classes, scorer) = read(source)?;
+        let model = read(source)?;
         ensure!(
-            classes.len() == 2 || !gives_probabilities::<F>(),
+            model.classes.len() == 2 || !gives_probabilities::<F>(),
             Unsupported,
             "LIBLINEAR's probabilities for many classes are one-vs-all: read the model as an `Ensemble`"
         );
-        Self::from_linear(classes, scorer)
+        Ok(model)
     }
 }
 
@@ -49,7 +49,7 @@ impl<T: Real, L: Label + From<i32>, F> Model<L, Ensemble<Linear<T, F>>> {
     /// # Errors
     /// If the file is malformed, is no classifier, or does not suit the marker.
     pub fn read_liblinear(source: impl Read) -> Result<Self> {
-        let (classes, all) = read::<T, L, F>(source)?;
+        let Model { classes, scorer: all, features, feature_names, tie_order } = read::<T, L, F>(source)?;
         let member = |k: usize| {
             let (row, sign) =
                 if all.intercepts().len() == 1 { (0, T::of(2.0 * k as f64 - 1.0)) } else { (k, T::one()) };
@@ -57,7 +57,7 @@ impl<T: Real, L: Label + From<i32>, F> Model<L, Ensemble<Linear<T, F>>> {
         };
         let scorer =
             Ensemble::new((0..classes.len()).map(member).collect::<Result<_>>()?, Decoder::Largest, classes.len())?;
-        Ok(Self { classes, scorer, features: all.coefficients().ncols(), feature_names: None })
+        Ok(Self { classes, scorer, features, feature_names, tie_order })
     }
 }
 
@@ -68,7 +68,7 @@ impl<T: Real, L: Display, F> Model<L, Linear<T, F>> {
     /// # Errors
     /// If a label is not an integer, or writing fails.
     pub fn write_liblinear(&self, out: impl Write) -> Result<()> {
-        write(out, &self.classes, &self.scorer, self.classes.len() == 2 && gives_probabilities::<F>())
+        write(out, self, &self.scorer, self.classes.len() == 2 && gives_probabilities::<F>())
     }
 }
 
@@ -82,28 +82,34 @@ impl<T: Real, L: Display, F> Model<L, Ensemble<Linear<T, F>>> {
         // The format has one score for two classes. That keeps the probabilities if the two members mirror each other.
         let is_mirrored = |pair: &[f64]| (pair[0] + pair[1]).abs() <= 1e-9 * pair[1].abs();
         match self.scorer.members() {
-            [_, second] if all.unknowns().chunks(2).all(is_mirrored) => write(out, &self.classes, second, logistic),
-            members => write(out, &self.classes, all, logistic && members.len() > 2),
+            [_, second] if all.unknowns().chunks(2).all(is_mirrored) => write(out, self, second, logistic),
+            members => write(out, self, all, logistic && members.len() > 2),
         }
     }
 }
 
-fn write<T: Real, F>(out: impl Write, classes: &[impl Display], scorer: &Linear<T, F>, logistic: bool) -> Result<()> {
+fn write<T: Real, F, S>(
+    out: impl Write,
+    model: &Model<impl Display, S>,
+    scorer: &Linear<T, F>,
+    logistic: bool,
+) -> Result<()> {
+    let mut order: Vec<usize> = (0..model.classes.len()).map(|place| model.in_tie_order(place)).collect();
+    if order.len() == 2 {
+        // Its single score is positive for the label that comes first, and 0 goes to the other.
+        order.reverse();
+    }
     let integer = |text: String| {
         text.parse::<i32>()
             .map(|label| label.to_string())
             .map_err(|_| fail!(Unsupported, "LIBLINEAR's labels are integers, but one is {text:?}: number the classes"))
     };
-    let mut labels = classes.iter().map(|class| integer(class.to_string())).collect::<Result<Vec<_>>>()?;
+    let labels = order.iter().map(|&k| integer(model.classes[k].to_string())).collect::<Result<Vec<_>>>()?;
     ensure!(
         labels.iter().collect::<std::collections::BTreeSet<_>>().len() == labels.len(),
         Unsupported,
         "two labels spell the same integer, so LIBLINEAR could not tell them apart: number the classes"
     );
-    if labels.len() == 2 {
-        // Its single score is positive for the label that comes first.
-        labels.reverse();
-    }
     let (mut out, (outputs, features)) = (BufWriter::new(out), scorer.coefficients().shape());
     writeln!(
         out,
@@ -115,16 +121,16 @@ fn write<T: Real, F>(out: impl Write, classes: &[impl Display], scorer: &Linear<
     writeln!(out, "nr_feature {features}\nbias 1\nw")?;
     for column in scorer.unknowns().chunks_exact(outputs) {
         match column {
-            [first, second] => write!(out, "{:?} ", second - first)?,
-            _ => column.iter().try_for_each(|w| write!(out, "{w:?} "))?,
+            [w] => write!(out, "{:?} ", if order[0] == 1 { *w } else { -w })?,
+            [_, _] => write!(out, "{:?} ", column[order[0]] - column[order[1]])?,
+            _ => order.iter().try_for_each(|&k| write!(out, "{:?} ", column[k]))?,
         }
         writeln!(out)?;
     }
     Ok(out.flush()?)
 }
 
-/// The sorted classes, and their scores.
-fn read<T: Real, L: Label + From<i32>, F>(source: impl Read) -> Result<(Vec<L>, Linear<T, F>)> {
+fn read<T: Real, L: Label + From<i32>, F>(source: impl Read) -> Result<Model<L, Linear<T, F>>> {
     let text = std::io::read_to_string(source)
         .map_err(|error| crate::base::Error::from(error).within("reading a LIBLINEAR model"))?;
     let mut words = text.trim_start_matches('\u{feff}').split_whitespace();
@@ -187,7 +193,13 @@ fn read<T: Real, L: Label + From<i32>, F>(source: impl Read) -> Result<(Vec<L>, 
     };
     let outputs = if count == 2 { 1 } else { count };
     let intercepts = DVector::from_fn(outputs, |k, _| T::of(bias * at(k, features) + 0.0));
-    Ok((classes, Linear::new(DMatrix::from_fn(outputs, features, |k, j| T::of(at(k, j))), intercepts)?))
+    let scorer = Linear::new(DMatrix::from_fn(outputs, features, |k, j| T::of(at(k, j))), intercepts)?;
+
+    // A tie goes to the label listed first, but a single score of 0 to the second.
+    let mut tie_order: Vec<usize> = (0..count).collect();
+    tie_order.sort_by_key(|&k| if count == 2 { 1 - order[k] } else { order[k] });
+    let tie_order = Some(tie_order).filter(|order| !order.is_sorted());
+    Ok(Model { tie_order, ..Model::from_linear(classes, scorer)? })
 }
 
 fn parse<N: std::str::FromStr>(word: Option<&str>, what: &str) -> Result<N> {

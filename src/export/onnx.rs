@@ -23,7 +23,7 @@ impl<T: Real, L: Display, F> Model<L, Linear<T, F>> {
     /// # Errors
     /// If it is larger than the format's 2 GiB.
     pub fn to_onnx(&self) -> Result<Vec<u8>> {
-        encode(&self.classes, &self.scorer, gives_probabilities::<F>(), false)
+        encode(self, &self.scorer, gives_probabilities::<F>(), false)
     }
 }
 
@@ -33,7 +33,7 @@ impl<T: Real, L: Display, F> Model<L, Ensemble<Linear<T, F>>> {
     /// # Errors
     /// For another strategy, or if it is larger than the format's 2 GiB.
     pub fn to_onnx(&self) -> Result<Vec<u8>> {
-        encode(&self.classes, one_vs_all(&self.scorer)?, gives_probabilities::<F>(), true)
+        encode(self, one_vs_all(&self.scorer)?, gives_probabilities::<F>(), true)
     }
 }
 
@@ -43,8 +43,8 @@ const INT64: i32 = 7;
 const STRING: i32 = 8;
 const DOUBLE: i32 = 11;
 
-fn encode<T: Real, F>(
-    classes: &[impl Display],
+fn encode<T: Real, F, S>(
+    Model { classes, tie_order, .. }: &Model<impl Display, S>,
     scorer: &Linear<T, F>,
     probabilities: bool,
     separate: bool,
@@ -86,7 +86,17 @@ fn encode<T: Real, F>(
         graph.constants.push(numbers("sides", &[1, 2], &[T::zero(), T::one()]));
         logits = graph.add("Mul", &["scores", "sides"], "logits", &[]);
     }
-    graph.add("ArgMax", &[logits], "class", &[("axis", 1), ("keepdims", 0)]);
+    let first_largest = [("axis", 1), ("keepdims", 0)];
+    if let Some(order) = tie_order {
+        let raw = order.iter().flat_map(|&k| (k as i64).to_le_bytes()).collect();
+        let dims = vec![order.len() as i64];
+        graph.constants.push(Tensor { dims, kind: INT64, name: "order".into(), raw, strings: Vec::new() });
+        graph.add("Gather", &[logits, "order"], "ordered", &[("axis", 1)]);
+        graph.add("ArgMax", &["ordered"], "place", &first_largest);
+        graph.add("Gather", &["order", "place"], "class", &[]);
+    } else {
+        graph.add("ArgMax", &[logits], "class", &first_largest);
+    }
     graph.add("Gather", &["classes", "class"], "label", &[]);
     if probabilities {
         if separate {

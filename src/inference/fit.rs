@@ -296,7 +296,7 @@ impl<L: Clone> Inference<'_, L> {
             fitting.scorer(fit.report.clone())
         })?;
         let (classes, feature_names) = (self.classes.clone(), outline.names.features.clone());
-        Ok(Model { classes, scorer, features: outline.layout().features, feature_names })
+        Ok(Model::new(classes, scorer, outline.layout().features, feature_names))
     }
 }
 

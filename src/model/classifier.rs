@@ -30,6 +30,26 @@ pub struct Model<L, S> {
     pub(crate) scorer: S,
     pub(crate) features: usize,
     pub(crate) feature_names: Option<Arc<[String]>>,
+    /// The classes in the order in which they win a tie, if another program's model has an order of its own.
+    pub(crate) tie_order: Option<Vec<usize>>,
+}
+
+impl<L, S> Model<L, S> {
+    pub(crate) fn new(classes: Vec<L>, scorer: S, features: usize, feature_names: Option<Arc<[String]>>) -> Self {
+        Self { classes, scorer, features, feature_names, tie_order: None }
+    }
+
+    /// The class that comes at some place in the order of ties.
+    #[inline]
+    pub(crate) fn in_tie_order(&self, place: usize) -> usize {
+        self.tie_order.as_ref().map_or(place, |order| order[place])
+    }
+
+    /// The class that a single score stands for.
+    #[inline]
+    fn side<T: Real>(&self, score: T) -> &L {
+        &self.classes[usize::from(if self.tie_order.is_some() { score >= T::zero() } else { score > T::zero() })]
+    }
 }
 
 /// What [`LogisticRegression`](crate::LogisticRegression) fits, for labels `L`.
@@ -40,16 +60,11 @@ pub type SoftmaxModel<L, T = f64> = Model<L, Linear<T, Softmax>>;
 
 impl<T: Real, L: Clone, S: Scorer<Scalar = T>> Model<L, S> {
     pub(crate) fn of(classes: Vec<L>, scorer: S, data: &Observations<'_>) -> Self {
-        Self { classes, scorer, features: data.design.features(), feature_names: data.names.features.clone() }
+        Self::new(classes, scorer, data.design.features(), data.names.features.clone())
     }
 
     pub(crate) fn with_scorer<R>(&self, scorer: R) -> Model<L, R> {
-        Model {
-            classes: self.classes.clone(),
-            scorer,
-            features: self.features,
-            feature_names: self.feature_names.clone(),
-        }
+        Model::new(self.classes.clone(), scorer, self.features, self.feature_names.clone())
     }
 
     /// The sorted class labels. Of two, the second is the positive one.
@@ -77,7 +92,8 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T>> Model<L, S> {
         self.checked(&x.as_features()?, S::scores)
     }
 
-    /// Each row's class. A score of exactly 0, or a tie, goes to the first.
+    /// Each row's class. A score of exactly 0, or a tie, goes to the first; in a model read from LIBLINEAR, where its
+    /// own `predict` sends it.
     pub fn predict<X: AsFeatures<Scalar = T> + ?Sized>(&self, x: &X) -> Result<Vec<L>> {
         Ok(self.winners(&self.scores(x)?))
     }
@@ -167,17 +183,14 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T>> Model<L, S> {
 
     fn winners(&self, scores: &DMatrix<T>) -> Vec<L> {
         if scores.ncols() == 1 {
-            return scores
-                .as_slice()
-                .iter()
-                .map(|&score| self.classes[usize::from(score > T::zero())].clone())
-                .collect();
+            return scores.as_slice().iter().map(|&score| self.side(score).clone()).collect();
         }
-        let (rows, all) = (scores.nrows(), scores.as_slice());
-        let mut best: Vec<(T, usize)> = all[..rows].iter().map(|&score| (score, 0)).collect();
-        for (k, column) in all.chunks_exact(rows.max(1)).enumerate().skip(1) {
+        let (rows, first) = (scores.nrows(), self.in_tie_order(0));
+        let column = |k: usize| &scores.as_slice()[k * rows..][..rows];
+        let mut best: Vec<(T, usize)> = column(first).iter().map(|&score| (score, first)).collect();
+        for k in (1..scores.ncols()).map(|place| self.in_tie_order(place)) {
             best.iter_mut()
-                .zip(column)
+                .zip(column(k))
                 .for_each(|(best, &score)| *best = if score > best.0 { (score, k) } else { *best });
         }
         best.iter().map(|&(_, k)| self.classes[k].clone()).collect()
@@ -235,7 +248,7 @@ impl<T: Real, L: Clone, F> Model<L, Linear<T, F>> {
             Shape,
             "{outputs} rows of coefficients do not fit {count} classes: give one for each class, or one for two"
         );
-        Ok(Self { classes, scorer, features, feature_names: None })
+        Ok(Self::new(classes, scorer, features, None))
     }
 
     /// One row of coefficients for two classes, or one for each class; and a column for each feature.
@@ -272,11 +285,11 @@ impl<T: Real, L: Clone, F> Model<L, Linear<T, F>> {
     /// One row's class, without allocating.
     #[inline]
     pub fn predict_row(&self, row: &[T]) -> Result<&L> {
-        let mut best = (self.scorer.score(row, 0)?, 0);
         if self.intercepts().len() == 1 {
-            return Ok(&self.classes[usize::from(best.0 > T::zero())]);
+            return Ok(self.side(self.scorer.score(row, 0)?));
         }
-        for k in 1..self.classes.len() {
+        let mut best = (self.scorer.score(row, self.in_tie_order(0))?, self.in_tie_order(0));
+        for k in (1..self.classes.len()).map(|place| self.in_tie_order(place)) {
             best = Some((self.scorer.score(row, k)?, k)).filter(|own| own.0 > best.0).unwrap_or(best);
         }
         Ok(&self.classes[best.1])

@@ -223,12 +223,8 @@ impl<T: Real, L: Label, F> Online<T, L, F> {
         let w = (0..=features).flat_map(|column| scores.iter().map(move |w| w[column] + 0.0)).collect();
         let mut report = Report::new(Termination::StepsSpent);
         (report.last.iterations, report.last.passes, report.last.objective) = (rows as usize, 1.0, loss / weight);
-        Ok(Model {
-            classes: self.classes.keys().cloned().collect(),
-            scorer: Linear::from_unknowns(w, features, outputs, report)?,
-            features,
-            feature_names: self.names.clone(),
-        })
+        let scorer = Linear::from_unknowns(w, features, outputs, report)?;
+        Ok(Model::new(self.classes.keys().cloned().collect(), scorer, features, self.names.clone()))
     }
 }
 

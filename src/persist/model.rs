@@ -1,5 +1,10 @@
+use std::collections::BTreeSet;
+use std::fmt;
+use std::marker::PhantomData;
+
 use nalgebra::DMatrix;
-use serde::de::Error as _;
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{Error as _, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::report::WireReport;
@@ -11,11 +16,44 @@ use crate::model::{Decoder, Ensemble, Linear, Model, Scorer};
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename = "Model")]
 struct WireModel<C, S> {
-    logitron_model: Version,
+    logitron_model: Version<2>,
     classes: C,
     features: usize,
     feature_names: Option<Vec<String>>,
     scorer: S,
+    /// In version 2.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    tie_order: Option<Vec<usize>>,
+}
+
+/// Reads a model's fields. Where a format does not name them, the version says how many there are.
+struct Fields<C, S>(PhantomData<(C, S)>);
+
+impl<'de, C: Deserialize<'de>, S: Deserialize<'de>> Visitor<'de> for Fields<C, S> {
+    type Value = WireModel<C, S>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a model")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Self::Value, A::Error> {
+        WireModel::deserialize(MapAccessDeserializer::new(map))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self::Value, A::Error> {
+        fn next<'de, V: Deserialize<'de>, A: SeqAccess<'de>>(items: &mut A) -> Result<V, A::Error> {
+            items.next_element()?.ok_or_else(|| A::Error::custom("the model lacks a field"))
+        }
+        let logitron_model: Version<2> = next(&mut items)?;
+        Ok(WireModel {
+            logitron_model,
+            classes: next(&mut items)?,
+            features: next(&mut items)?,
+            feature_names: next(&mut items)?,
+            scorer: next(&mut items)?,
+            tie_order: if logitron_model.0 >= 2 { next(&mut items)? } else { None },
+        })
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -44,11 +82,12 @@ impl<L: Serialize, S: Serialize> Serialize for Model<L, S> {
     fn serialize<W: Serializer>(&self, out: W) -> Result<W::Ok, W::Error> {
         let feature_names = self.feature_names.as_deref().map(<[String]>::to_vec);
         WireModel {
-            logitron_model: Version(1),
+            logitron_model: Version(if self.tie_order.is_some() { 2 } else { 1 }),
             classes: &self.classes,
             features: self.features,
             feature_names,
             scorer: &self.scorer,
+            tie_order: self.tie_order.clone(),
         }
         .serialize(out)
     }
@@ -56,7 +95,7 @@ impl<L: Serialize, S: Serialize> Serialize for Model<L, S> {
 
 impl<'de, L: Ord + Clone + Deserialize<'de>, S: Scorer + Deserialize<'de>> Deserialize<'de> for Model<L, S> {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        let open = |WireModel { classes, features, feature_names, scorer, .. }: WireModel<Vec<L>, S>| {
+        let open = |WireModel { classes, features, feature_names, scorer, tie_order, .. }: WireModel<Vec<L>, S>| {
             ensure!(
                 classes.len() >= 2 && classes.is_sorted_by(|a, b| a < b),
                 Format,
@@ -67,14 +106,25 @@ impl<'de, L: Ord + Clone + Deserialize<'de>, S: Scorer + Deserialize<'de>> Deser
                 Format,
                 "it does not have a name for each of its {features} features"
             );
-            let model = Self { classes, scorer, features, feature_names: feature_names.map(Into::into) };
+            let tie_order = tie_order.filter(|order| !order.iter().copied().eq(0..classes.len()));
+            let lists_each_class = |order: &Vec<usize>| {
+                order.len() == classes.len()
+                    && order.iter().copied().collect::<BTreeSet<_>>().into_iter().eq(0..order.len())
+            };
+            ensure!(
+                tie_order.as_ref().is_none_or(lists_each_class),
+                Format,
+                "its `tie_order` does not list each class once"
+            );
+            let model = Self { classes, scorer, features, feature_names: feature_names.map(Into::into), tie_order };
             // Scoring a row of zeros shows whether the scorer has the model's width and classes.
             model
                 .scores(&Features::<S::Scalar>::csr::<u32, u32>(features, &[0, 0], &[], &[])?)
                 .map_err(|error| error.within("its parts do not agree"))?;
             Ok(model)
         };
-        open(WireModel::deserialize(input)?).map_err(D::Error::custom)
+        const NAMES: &[&str] = &["logitron_model", "classes", "features", "feature_names", "scorer", "tie_order"];
+        open(input.deserialize_struct("Model", NAMES, Fields(PhantomData))?).map_err(D::Error::custom)
     }
 }
 

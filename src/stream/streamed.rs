@@ -72,12 +72,7 @@ impl<'a, S: Shards + ?Sized> Streamed<'a, S> {
     }
 
     pub fn model<F>(&self, scorer: Linear<S::Scalar, F>) -> Model<S::Label, Linear<S::Scalar, F>> {
-        Model {
-            classes: self.classes.clone(),
-            scorer,
-            features: self.outline.layout().features,
-            feature_names: self.outline.names.features.clone(),
-        }
+        Model::new(self.classes.clone(), scorer, self.outline.layout().features, self.outline.names.features.clone())
     }
 
     /// A shard's rows, with the classes, the width and the unit of weight of the whole.

@@ -142,3 +142,37 @@ fn what_liblinear_cannot_hold_is_refused() {
     assert_refused(logistic.fit(&x, &["1", "+1", "1"]).unwrap().write_liblinear(Vec::new()), "the same integer");
     assert_refused(OneVsOne::new(logistic).fit(&x, &[1, 2, 3]).unwrap().write_liblinear(Vec::new()), "one-vs-one");
 }
+
+/// Three classes, whose labels are not in order. On a row of zeros all tie, and on a 1 the last two.
+pub const TIED: &str = "solver_type L1R_LR\nnr_class 3\nlabel 5 9 2\nnr_feature 1\nbias -1\nw\n0 1 1\n";
+
+#[test]
+fn a_tie_goes_where_liblinear_sends_it() {
+    let rows = logitron::io::LibsvmReader::new().read_path(crate::data("tie.txt")).unwrap().features().to_matrix();
+    let binary = fs::read(crate::data("tie.model")).unwrap();
+    let column = DMatrix::from_column_slice(3, 1, &[0.0, 1.0, -1.0]);
+    for (file, x, expected) in [(&binary[..], &rows, [1, 1, 0]), (TIED.as_bytes(), &column, [5, 9, 5])] {
+        let (model, mut written) = (Plain::read_liblinear(file).unwrap(), Vec::new());
+        model.write_liblinear(&mut written).unwrap();
+        let json: Plain = serde_json::from_str(&serde_json::to_string(&model).unwrap()).unwrap();
+        let bytes: Plain = postcard::from_bytes(&postcard::to_stdvec(&model).unwrap()).unwrap();
+        for model in [Plain::read_liblinear(&written[..]).unwrap(), json, bytes, model] {
+            assert_eq!(model.predict(x).unwrap(), expected);
+            assert_eq!(model.predict_row(x.row(0).transpose().as_slice()).unwrap(), &expected[0]);
+        }
+        assert_eq!(Joined::read_liblinear(file).unwrap().predict(x).unwrap(), expected);
+    }
+    let saved: Binary = logitron::load(common::local("tests/fixtures/v2/tie_order.json")).unwrap();
+    assert_eq!(saved.predict(&rows).unwrap(), [1, 1, 0]);
+}
+
+#[test]
+#[ignore = "needs LOGITRON_LIBLINEAR"]
+fn liblinear_breaks_those_ties_alike() {
+    let bench = Bench::new(LABELS[0]);
+    let binary = [crate::data("tie.model"), crate::data("tie.txt")].map(|path| fs::read_to_string(path).unwrap());
+    for ([model, data], expected) in [(binary, [1, 1, 0]), ([TIED.into(), "0\n0 1:1\n0 1:-1\n".into()], [5, 9, 5])] {
+        fs::write(bench.model(), model).and(fs::write(bench.folder.path().join("data"), data)).unwrap();
+        bench.assert_labels(Ok(expected.into()));
+    }
+}
