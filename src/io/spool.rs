@@ -164,6 +164,10 @@ impl Shards for Spool {
         visit(&weights.as_deref().into_iter().fold(data, Dataset::weights))
     }
 
+    fn is_reentrant(&self) -> bool {
+        true
+    }
+
     fn convention(&self, _: usize) -> Option<String> {
         Some(match &self.coding.scheme {
             Scheme::Indices { width: 0, .. } => return None,
@@ -188,6 +192,10 @@ impl Shards for [Spool] {
     fn load(&self, index: usize, visit: &mut dyn FnMut(&Dataset<'_, f64, Class>) -> Result<()>) -> Result<()> {
         let (spool, index) = locate(self, index).ok_or_else(|| no_such_shard(index))?;
         spool.load(index, visit)
+    }
+
+    fn is_reentrant(&self) -> bool {
+        true
     }
 
     fn convention(&self, index: usize) -> Option<String> {

@@ -1,5 +1,6 @@
 //! Threads. Work is cut by its shape alone and joined in a fixed order, so every thread count gives the same bits.
 
+use std::cell::Cell;
 use std::ops::Range;
 
 /// The multiply-adds that repay handing a task to another thread.
@@ -14,15 +15,31 @@ pub(crate) fn parts(work: usize, result: usize) -> usize {
 
 pub(crate) fn join<A: Send, B: Send>(a: impl FnOnce() -> A + Send, b: impl FnOnce() -> B + Send) -> (A, B) {
     #[cfg(feature = "parallel")]
-    return rayon::join(a, b);
-    #[cfg(not(feature = "parallel"))]
+    if !ALONE.get() {
+        return rayon::join(a, b);
+    }
     (a(), b())
+}
+
+thread_local!(static ALONE: Cell<bool> = const { Cell::new(false) });
+
+/// Runs a job on this thread alone. A thread that waits for another takes up any other task meanwhile, which could
+/// enter a user's function a second time while the first call holds a lock.
+pub(crate) fn alone<R>(job: impl FnOnce() -> R) -> R {
+    struct Restore(bool);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            ALONE.set(self.0);
+        }
+    }
+    let _restore = Restore(ALONE.replace(true));
+    job()
 }
 
 /// Runs a job of many passes from inside the pool if they are `threaded`, so that no thread has to be woken for each.
 pub(crate) fn enter<R: Send>(threaded: bool, job: impl FnOnce() -> R + Send) -> R {
     #[cfg(feature = "parallel")]
-    if threaded {
+    if threaded && !ALONE.get() {
         return rayon::scope(|_| job());
     }
     let _ = threaded;

@@ -1,5 +1,6 @@
 use crate::base::{Error, Real, Result, fail};
 use crate::data::{Dataset, Label};
+use crate::kernel::parallel;
 
 /// Rows in pieces that can be loaded again and again, so that only a few are in memory at a time.
 ///
@@ -55,6 +56,20 @@ pub trait Shards: Sync {
         let _ = index;
         None
     }
+
+    /// Whether `load` may be called again on a thread that is still inside it. By default it is not, so it may hold a
+    /// lock or a thread-local buffer over `visit`, and each shard is worked on by one thread. Say `true` to let all
+    /// threads share the work on a few large shards.
+    ///
+    /// ```
+    /// use logitron::{Dataset, Shards};
+    ///
+    /// assert!(Dataset::new(&[[1.0], [2.0]], &[0, 1])?.is_reentrant());
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    fn is_reentrant(&self) -> bool {
+        false
+    }
 }
 
 pub(crate) fn no_such_shard(index: usize) -> Error {
@@ -70,10 +85,13 @@ pub(super) fn with_shard<S: Shards + ?Sized, R>(
     let (mut work, mut result) = (Some(work), None);
     let misuse = || fail!(Other, "`Shards::load` must lend its shard exactly once");
     // The outcome goes around `load`, which therefore cannot lose an error.
-    let loaded = shards.load(index, &mut |data| {
-        result = Some(work.take().ok_or_else(misuse).and_then(|work| work(data)));
-        Ok(())
-    });
+    let mut load = || {
+        shards.load(index, &mut |data| {
+            result = Some(work.take().ok_or_else(misuse).and_then(|work| work(data)));
+            Ok(())
+        })
+    };
+    let loaded = if shards.is_reentrant() { load() } else { parallel::alone(load) };
     let place = |error: Error| if shards.count() > 1 { error.within(format_args!("shard {index}")) } else { error };
     loaded.and_then(|()| result.unwrap_or_else(|| Err(misuse()))).map_err(place)
 }
@@ -88,6 +106,10 @@ impl<T: Real, L: Label + Send + Sync> Shards for [Dataset<'_, T, L>] {
 
     fn load(&self, index: usize, visit: &mut dyn FnMut(&Dataset<'_, T, L>) -> Result<()>) -> Result<()> {
         visit(self.get(index).ok_or_else(|| no_such_shard(index))?)
+    }
+
+    fn is_reentrant(&self) -> bool {
+        true
     }
 }
 
@@ -107,6 +129,10 @@ impl<S: Shards> Shards for Result<S> {
 
     fn convention(&self, index: usize) -> Option<String> {
         self.as_ref().ok()?.convention(index)
+    }
+
+    fn is_reentrant(&self) -> bool {
+        self.as_ref().is_ok_and(S::is_reentrant)
     }
 }
 
@@ -134,6 +160,10 @@ macro_rules! as_slice {
 
             fn convention(&self, index: usize) -> Option<String> {
                 $view(self).convention(index)
+            }
+
+            fn is_reentrant(&self) -> bool {
+                $view(self).is_reentrant()
             }
         }
     };

@@ -227,3 +227,24 @@ fn every_thread_count_gives_the_same_bits() {
     };
     assert_eq!(fit(1), fit(3));
 }
+
+#[test]
+fn load_is_never_entered_twice_on_one_thread() {
+    thread_local!(static BUFFER: std::cell::RefCell<Option<Sample>> = const { std::cell::RefCell::new(None) });
+    struct Buffered(Vec<Sample>);
+    impl logitron::Shards for Buffered {
+        type Scalar = f64;
+        type Label = usize;
+        fn count(&self) -> usize {
+            self.0.len()
+        }
+        fn load(&self, index: usize, visit: &mut dyn FnMut(&Dataset<'_, f64, usize>) -> Result<()>) -> Result<()> {
+            BUFFER.with_borrow_mut(|buffer| visit(&buffer.insert(self.0[index].clone()).data()))
+        }
+    }
+    // Each shard is large enough to be split between threads.
+    let (shards, learner) = (Buffered(Sample::new(160_000, 40, 2).cut(10_000)), LogisticRegression::new().l2(1e-3));
+    let expected = unknowns(&learner.fit_shards(&datasets(&shards.0)).unwrap());
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(8).build().unwrap();
+    (0..3).for_each(|_| assert_eq!(unknowns(&pool.install(|| learner.fit_shards(&shards)).unwrap()), expected));
+}
