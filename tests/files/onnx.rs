@@ -74,3 +74,13 @@ fn one_vs_one_is_refused() {
     let model = OneVsOne::new(LogisticRegression::new().l2(0.1)).fit(&[[0.0], [1.0], [2.0]], &[1, 2, 3]).unwrap();
     assert_refused(model.to_onnx(), "one-vs-one|`OneVsAll`");
 }
+
+#[test]
+#[ignore = "needs LOGITRON_PYTHON"]
+fn onnxruntime_breaks_ties_as_the_model_does() {
+    let binary = "solver_type L2R_L2LOSS_SVC\nnr_class 2\nlabel 0 1\nnr_feature 1\nbias -1\nw\n1\n";
+    for file in [binary, &crate::liblinear::TIED.replace("L1R_LR", "L1R_L2LOSS_SVC")] {
+        let model = Model::<i32, logitron::Linear<f64>>::read_liblinear(file.as_bytes()).unwrap();
+        assert_runs_alike(&model, model.to_onnx(), &DMatrix::from_column_slice(3, 1, &[0.0, 1.0, -1.0]), None);
+    }
+}
