@@ -235,7 +235,8 @@ impl Report {
 
     /// The unpenalised columns that are linear combinations of earlier columns and the intercept.
     ///
-    /// If there are any, the scores are unique but the coefficients are not.
+    /// If there are any, the scores are unique but the coefficients are not. Of a wide sparse matrix in which most columns
+    /// are empty, those are not listed.
     pub fn aliased_columns(&self) -> &[usize] {
         &self.aliased
     }

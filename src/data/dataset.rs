@@ -243,6 +243,7 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
             names: Names {
                 features: self.feature_names.clone(),
                 classes: classes.iter().map(|class| self.class_name(class)).collect(),
+                kept: None,
             },
         };
         Ok(match weights {

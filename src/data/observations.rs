@@ -36,10 +36,26 @@ pub(crate) struct Names {
     pub features: Option<Arc<[String]>>,
     /// Ready to print, with their quotes.
     pub classes: Arc<[String]>,
+    /// Set if the empty columns have been left out.
+    pub kept: Option<Arc<Kept>>,
+}
+
+/// Some of the user's columns.
+#[derive(Debug)]
+pub(crate) struct Kept {
+    pub columns: Vec<u32>,
+    /// The number of all.
+    pub width: usize,
 }
 
 impl Names {
+    /// A column's place among the user's.
+    pub fn given_column(&self, column: usize) -> usize {
+        self.kept.as_ref().and_then(|kept| kept.columns.get(column)).map_or(column, |&given| given as usize)
+    }
+
     pub fn column(&self, column: usize) -> String {
+        let column = self.given_column(column);
         match self.features.as_ref().and_then(|names| names.get(column)) {
             Some(name) => format!("column `{name}`"),
             None => format!("column {column}"),
@@ -180,6 +196,14 @@ impl Observations<'_> {
             listing(self.names.classes.iter())
         );
         Ok(())
+    }
+
+    /// The same rows without their empty columns, if those are most of many.
+    pub fn without_empty_columns(self) -> Result<Self> {
+        let Some((columns, design)) = self.design.occupied() else { return Ok(self) };
+        self.require_finite()?;
+        let kept = Some(Arc::new(Kept { columns, width: self.design.features() }));
+        Ok(Self { design, names: Names { kept, ..self.names }, ..self })
     }
 
     pub fn require_finite(&self) -> Result<()> {

@@ -124,6 +124,23 @@ impl<'a> Design<'a> {
         Some(design).filter(|design| design.features() == features)
     }
 
+    /// The columns that have entries, and the matrix of those alone, if it is wide and sparse and most have none.
+    pub fn occupied(&self) -> Option<(Vec<u32>, Self)> {
+        /// Fewer columns cost a fit little, however empty.
+        const WIDE: usize = 1 << 16;
+        let mut design = self.clone();
+        let (Storage::Sparse32(Sparse { pattern, .. }) | Storage::Sparse64(Sparse { pattern, .. })) =
+            &mut design.storage
+        else {
+            return None;
+        };
+        // With many entries to a column, looking would cost more than the empty ones do.
+        (pattern.width() >= WIDE && pattern.entries() < 2 * pattern.width()).then_some(())?;
+        let (columns, narrow) = pattern.without_gaps(pattern.width() / 2).filter(|(columns, _)| !columns.is_empty())?;
+        *pattern = narrow;
+        Some((columns, design))
+    }
+
     pub fn select(&self, rows: &[usize]) -> Self {
         let count = self.rows();
         assert!(rows.iter().all(|&row| row < count));

@@ -148,6 +148,27 @@ impl<'a> Pattern<'a> {
         &self.indices
     }
 
+    /// The indices that occur, in order, and the pattern with those alone; or `None` if more than `most` occur.
+    pub fn without_gaps(&self, most: usize) -> Option<(Vec<u32>, Self)> {
+        let (mut seen, mut used) = (vec![0_u64; self.width.div_ceil(64)], Vec::new());
+        let place = |index: u32| (index as usize / 64, 1 << (index % 64));
+        for &index in self.indices.iter() {
+            let (word, bit) = place(index);
+            if seen[word] & bit == 0 {
+                seen[word] |= bit;
+                used.push(index);
+                (used.len() <= most).then_some(())?;
+            }
+        }
+        used.sort_unstable();
+        let running = |count: &mut u32, word: &u64| Some(std::mem::replace(count, *count + word.count_ones()));
+        let before: Vec<u32> = seen.iter().scan(0, running).collect();
+        let rank = |(word, bit): (usize, u64)| before[word] + (seen[word] & (bit - 1)).count_ones();
+        let indices = self.indices.iter().map(|&index| rank(place(index))).collect::<Vec<_>>().into();
+        let width = used.len();
+        Some((used, Self { starts: self.starts.clone(), indices, width }))
+    }
+
     /// The transpose and its values. There must be fewer than 2³² lines.
     pub fn transpose<T: Copy>(&self, values: &[T]) -> (Pattern<'static>, Vec<T>) {
         let width = self.lines();

@@ -225,7 +225,7 @@ impl<F: Loss> LinearClassifier<F> {
     /// As for [`fit`](Self::fit).
     pub fn fit_with<T: Real, L: Label>(&self, data: &Dataset<'_, T, L>) -> Result<Model<L, Linear<T, F>>> {
         let (classes, data) = data.observe()?;
-        let shard = self.settings.shard(&self.loss, data.clone())?;
+        let shard = self.settings.narrow_shard(&self.loss, data.clone())?;
         Ok(Model::of(classes, self.fit_risk(&self.settings, &shard)?, &data))
     }
 
@@ -307,7 +307,10 @@ impl<T: Real, F: Loss> BinaryClassifier<T> for LinearClassifier<F> {
     type Scorer = Linear<T, F>;
 
     fn train(&self, samples: &Samples<'_, T>) -> Result<Linear<T, F>> {
-        self.fit_risk(&self.settings.in_job(&samples.job), &self.settings.shard(&self.loss, samples.data.clone())?)
+        self.fit_risk(
+            &self.settings.in_job(&samples.job),
+            &self.settings.narrow_shard(&self.loss, samples.data.clone())?,
+        )
     }
 }
 

@@ -3,7 +3,7 @@
 use nalgebra::{DMatrix, DVector};
 
 use super::{Settings, firth};
-use crate::base::{Real, Report, Result, Termination, ensure, fail, limits};
+use crate::base::{Real, Report, Result, Termination, check_memory, ensure, fail, limits};
 use crate::kernel::{Cholesky, Precision, parallel, vector};
 use crate::loss::Family;
 use crate::model::Linear;
@@ -26,17 +26,27 @@ impl<'a> Fitting<'a> {
         job: impl FnOnce(Fitting<'_>) -> Result<R> + Send,
     ) -> Result<R> {
         let threaded = risk.in_memory().is_some_and(|shard| shard.design.parts(shard.layout().outputs, 0) > 1);
-        parallel::enter(threaded, || job(Fitting::new(settings, risk)?))
+        let result = parallel::enter(threaded, || job(Fitting::new(settings, risk)?));
+        result.map_err(|error| {
+            let (row, column) = (error.row(), error.column().map(|column| risk.outline().names.given_column(column)));
+            error.at(row, column)
+        })
     }
 
     fn new(settings: &'a Settings, risk: &'a dyn Risk) -> Result<Self> {
+        /// No optimizer gets by with fewer vectors than this, the certificate's included.
+        const VECTORS: usize = 8;
+        /// The default one also keeps pairs of them for L-BFGS.
+        const DEFAULT_VECTORS: usize = 24;
+        let vectors = if settings.optimizer.is_default() { DEFAULT_VECTORS } else { VECTORS };
+        check_memory(risk.layout().unknowns().saturating_mul(vectors), "the fit")?;
         let mut problem = Problem::of_risk(risk, settings.penalty(risk)?, settings.stopping.clone());
         if let Some(save) = &settings.checkpoint {
             ensure!(!settings.firth, Unsupported, "Firth's fit takes no `checkpoint`");
             problem.monitor.recorder = Some(Box::new(move |w| {
-                let (Layout { features, outputs, .. }, mut w) = (risk.layout(), w.to_vec());
+                let mut w = w.to_vec();
                 risk.outline().shift_intercepts(&mut w, -1.0);
-                save(&Linear::from_unknowns(w, features, outputs, Report::new(Termination::Stopped))?)
+                save(&in_given_columns(risk, w, Report::new(Termination::Stopped))?)
             }));
         }
         Ok(Self { settings, risk, problem, w: settings.first_point(risk.outline())?.into() })
@@ -83,8 +93,7 @@ impl<'a> Fitting<'a> {
 
     /// The current point as a scorer.
     pub fn scorer<T: Real, F>(&self, report: Report) -> Result<Linear<T, F>> {
-        let Layout { features, outputs, .. } = self.risk.layout();
-        Linear::from_unknowns(self.in_user_units(&report)?, features, outputs, report)
+        in_given_columns(self.risk, self.in_user_units(&report)?, report)
     }
 
     fn in_user_units(&self, report: &Report) -> Result<Vec<f64>> {
@@ -122,4 +131,26 @@ impl<'a> Fitting<'a> {
         }
         Ok(w)
     }
+}
+
+/// A scorer of all the user's columns, with zeros for those that were left out as empty.
+fn in_given_columns<T: Real, F>(risk: &dyn Risk, w: Vec<f64>, mut report: Report) -> Result<Linear<T, F>> {
+    let (Layout { features, outputs, .. }, names) = (risk.layout(), &risk.outline().names);
+    report.aliased.iter_mut().for_each(|column| *column = names.given_column(*column));
+    let scorer = Linear::from_unknowns(w, features, outputs, report)?;
+    let Some(kept) = &names.kept else { return Ok(scorer) };
+    let count = kept.width.saturating_mul(outputs);
+    ensure!(
+        count <= limits::COEFFICIENTS,
+        TooLarge,
+        "{outputs} classes with {} features are past the limit of {} coefficients: renumber the features",
+        kept.width,
+        limits::COEFFICIENTS
+    );
+    check_memory(count, "the model")?;
+    let mut all = vec![T::zero(); count];
+    for (&column, own) in kept.columns.iter().zip(scorer.coefficients().as_slice().chunks_exact(outputs)) {
+        all[column as usize * outputs..][..outputs].copy_from_slice(own);
+    }
+    Ok(Linear::of(DMatrix::from_vec(outputs, kept.width, all), scorer.intercepts().clone(), scorer.report))
 }

@@ -1,7 +1,9 @@
 use std::sync::Arc;
 
 use super::{BinaryClassifier, Settings};
-use crate::base::{Method, Order, Progress, Real, Report, Result, Stopwatch, Termination, Visits, ensure};
+use crate::base::{
+    Method, Order, Progress, Real, Report, Result, Stopwatch, Termination, Visits, check_memory, ensure,
+};
 use crate::data::{AsFeatures, Dataset, Label, Observations, Samples, Targets};
 use crate::loss::Squared;
 use crate::model::{Linear, Model};
@@ -138,6 +140,7 @@ impl Perceptron {
         let most_updates = self.updates.unwrap_or(if self.pocket && self.epochs.is_none() { 1000 } else { usize::MAX });
         let epochs = self.epochs.unwrap_or(self.updates.map_or(1000, |updates| updates.max(1000)));
 
+        check_memory(features * (1 + 2 * usize::from(self.pocket || self.averaged)), "the perceptron")?;
         let mut w = self.settings.first_point(&shard.outline)?;
         let mut pocket = self.pocket.then(|| (error_rate(&shard, &w), w.clone()));
         // The mean over t visits is w − Σ (visits before an update)·update / t.

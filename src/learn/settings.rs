@@ -135,6 +135,14 @@ impl Settings {
         Ok(Shard::new(outline, data))
     }
 
+    /// The same for a fit whose result is only its scorers. An empty column's coefficient is 0, so it is left out unless a
+    /// setting or an optimizer of the user's goes by the column.
+    pub fn narrow_shard<'a>(&self, loss: &'a dyn Loss, data: Observations<'a>) -> Result<Shard<'a>> {
+        let goes_by_column = self.factors.is_some() || self.is_bounded() || self.start.is_some() || self.firth;
+        let may_narrow = !goes_by_column && self.optimizer.is_default();
+        self.shard(loss, if may_narrow { data.without_empty_columns()? } else { data })
+    }
+
     pub fn penalty(&self, risk: &dyn Risk) -> Result<Penalty> {
         let (features, names) = (risk.layout().features, &risk.outline().names);
         for (setting, list) in

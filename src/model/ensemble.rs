@@ -2,7 +2,7 @@ use nalgebra::{DMatrix, DVector};
 
 use super::coupling::{couple, pairs};
 use super::{Linear, Scorer, softplus};
-use crate::base::{Real, Report, Result, ensure, limits};
+use crate::base::{Real, Report, Result, check_memory, ensure, limits};
 use crate::data::Features;
 use crate::kernel::parallel;
 use crate::loss::LogOdds;
@@ -45,6 +45,9 @@ pub(crate) enum Decoder {
 
 impl<T: Real, S: Scorer<Scalar = T>> Ensemble<S> {
     pub(crate) fn new(members: Vec<S>, decoder: Decoder, classes: usize) -> Result<Self> {
+        // Each member is copied, and the copies are stacked.
+        let each = members.first().and_then(S::to_linear).map_or(0, |first| first.coefficients().len());
+        check_memory(each.saturating_mul(2 * members.len()), "the ensemble")?;
         let linear: Option<Vec<_>> = members.iter().map(S::to_linear).collect();
         let mut stacked = None;
         if let Some(linear) = linear {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::row::{Row, Scratch, Task};
 use super::rule::{RuleState, UpdateRule};
-use crate::base::{Real, Report, Result, Termination, ensure, fail, limits};
+use crate::base::{Real, Report, Result, Termination, check_memory, ensure, fail, limits};
 use crate::data::{AsFeatures, Dataset, Label, Observations, Targets};
 use crate::loss::{CrossEntropy, Softmax};
 use crate::model::{Linear, Model, wrong_width};
@@ -172,6 +172,9 @@ impl<T: Real, L: Label, F> Online<T, L, F> {
             TooLarge,
             "{classes} classes with {features} features are past the limits: merge classes or drop features"
         );
+        // Two numbers for each column of each new score, and of the scaler.
+        let new = outputs.saturating_sub(self.state.outputs.len()) + usize::from(self.state.rows == 0);
+        check_memory(2 * new * features, "the learner")?;
         for (row, &weight) in weights.iter().enumerate() {
             let (mut found, stored) = (None, data.design.stored_row(row));
             data.design

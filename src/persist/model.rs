@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::report::WireReport;
 use super::tags::{Version, check_scalar, loss_name, scalar_name};
-use crate::base::{Real, Result, ensure, fail, limits};
+use crate::base::{Real, Result, check_memory, ensure, fail, limits};
 use crate::data::Features;
 use crate::model::{Decoder, Ensemble, Linear, Model, Scorer};
 
@@ -130,6 +130,7 @@ impl<'de, L: Ord + Clone + Deserialize<'de>, S: Scorer + Deserialize<'de>> Deser
 
 impl<T: Real, F> Serialize for Linear<T, F> {
     fn serialize<W: Serializer>(&self, out: W) -> Result<W::Ok, W::Error> {
+        check_memory(self.coefficients().len(), "saving it").map_err(serde::ser::Error::custom)?;
         let wire = WireLinear {
             logitron_linear: Version(1),
             scalar: scalar_name::<T>().into(),

@@ -95,7 +95,7 @@ impl<F: Loss> LinearClassifier<F> {
         grid: &Grid,
     ) -> Result<Path<Model<L, Linear<T, F>>>> {
         let (classes, data) = data.observe()?;
-        let shard = self.settings.shard(&self.loss, data)?;
+        let shard = self.settings.narrow_shard(&self.loss, data.clone())?;
         let Points { mut penalties, null_fit } = grid.lay_out(&self.settings, &shard)?;
         check_size(&shard, &penalties)?;
         let settings = self.settings.in_job(&StopFlag::default());
@@ -104,13 +104,14 @@ impl<F: Loss> LinearClassifier<F> {
         penalties.truncate(scorers.len());
         Ok(Path {
             penalties,
-            models: scorers.into_iter().map(|scorer| Model::of(classes.clone(), scorer, &shard.data)).collect(),
+            models: scorers.into_iter().map(|scorer| Model::of(classes.clone(), scorer, &data)).collect(),
         })
     }
 }
 
 pub(super) fn check_size(risk: &dyn Risk, penalties: &[(f64, f64)]) -> Result<()> {
     let (points, each) = (penalties.len(), risk.layout().unknowns());
+    let each = risk.outline().names.kept.as_ref().map_or(each, |kept| kept.width.saturating_mul(risk.layout().outputs));
     ensure!(
         points.saturating_mul(each) <= limits::SCORES,
         TooLarge,

@@ -171,7 +171,7 @@ impl<F: Loss> LinearClassifier<F> {
             "`OneMinusAuc` needs two classes, but the labels have {}",
             classes.len()
         );
-        let shard = self.settings.shard(&self.loss, data.clone())?;
+        let shard = self.settings.narrow_shard(&self.loss, data.clone())?;
         let Points { penalties, null_fit } = grid.lay_out(&self.settings, &shard)?;
         check_size(&shard, &penalties)?;
         let job = StopFlag::default();
@@ -179,10 +179,11 @@ impl<F: Loss> LinearClassifier<F> {
         // A fold's models only have to rank the penalties.
         let mut rough = settings.clone();
         rough.stopping.tolerance = rough.stopping.tolerance.or(Some(1e-6));
+        let tested = Observations { design: data.design.clone(), names: data.names.clone(), ..shard.data.clone() };
         let fold = |fold: usize| {
             job.check()?;
             let [train, test] = assignment.rows(fold);
-            score_fold::<T>(&rough, &self.loss, [data.subset(&train), shard.data.subset(&test)], &penalties, criterion)
+            score_fold::<T>(&rough, &self.loss, [data.subset(&train), tested.subset(&test)], &penalties, criterion)
         };
         let whole =
             || walk(&settings, &shard, &penalties, null_fit.as_ref(), &|fitting, report| fitting.scorer(report));
@@ -210,7 +211,7 @@ fn score_fold<T: Real>(
         "its test rows have one class, so they have no AUC: use fewer folds, or another criterion"
     );
     let test = Shard::new(Outline::new(&test, loss, settings.intercept)?, test);
-    walk(settings, &settings.shard(loss, train)?, penalties, None, &|fitting, report| {
+    walk(settings, &settings.narrow_shard(loss, train)?, penalties, None, &|fitting, report| {
         let mut scores = T::erase(fitting.scorer::<T, ()>(report)?.scores(&x)?.as_slice()).widen().into_owned();
         test.add_offsets(rows.clone(), &mut scores);
         let (outputs, target) = (test.layout().outputs, |row| test.data.targets.get(row));

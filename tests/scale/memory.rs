@@ -12,6 +12,8 @@ use crate::sample::Sample;
 
 thread_local!(static LIVE_AND_PEAK: Cell<(isize, isize)> = const { Cell::new((0, 0)) });
 
+thread_local!(static CAP: Cell<usize> = const { Cell::new(usize::MAX) });
+
 struct Counting;
 
 #[global_allocator]
@@ -22,9 +24,12 @@ fn count(bytes: isize) {
     LIVE_AND_PEAK.set((live + bytes, peak.max(live + bytes)));
 }
 
-// SAFETY: every call goes to the system's allocator unchanged, and counting allocates nothing.
+// SAFETY: every call fails or goes to the system's allocator unchanged, and counting allocates nothing.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        if layout.size() > CAP.get() {
+            return std::ptr::null_mut();
+        }
         count(layout.size() as isize);
         // SAFETY: the caller's promises are passed on.
         unsafe { System.alloc(layout) }
@@ -78,4 +83,57 @@ fn twenty_copies_of_weather_give_the_objective_of_one_in_little_memory() {
     let (twenty, bytes) = peak(|| learner.fit_shards(&Spool::table(&reader, copies(&text, 20))).unwrap());
     assert_close(&[twenty.report().objective() / one.report().objective()], &[1.0], 1e-9);
     assert!(bytes < 20_000_000, "{bytes} bytes");
+}
+
+#[test]
+fn an_empty_column_costs_only_its_coefficient() {
+    const LAST: usize = 10_000_000;
+    let text = |last: usize| format!("1 1:1 {last}:2\n0 2:1\n1 2:0.5 {last}:1\n0 1:0.5\n");
+    let [narrow, wide] = [3, LAST].map(|last| LibsvmReader::new().read(text(last).as_bytes()).unwrap());
+    for learner in [LogisticRegression::new().l2(0.1), LogisticRegression::new().l1(0.01).standardize()] {
+        let expected = learner.fit_with(&narrow.dataset().unwrap()).unwrap();
+        let (model, bytes) = peak(|| learner.fit_with(&wide.dataset().unwrap()).unwrap());
+        assert!((bytes as usize) < 9 * LAST, "{bytes}");
+        assert_close(&[0, 1, LAST - 1].map(|j| model.coefficients()[j]), expected.coefficients().as_slice(), 1e-4);
+        assert_close(model.scores(&wide).unwrap().as_slice(), expected.scores(&narrow).unwrap().as_slice(), 1e-4);
+    }
+    let (grid, folds) = (logitron::Grid::l2([1.0, 0.1]), logitron::Folds::stratified(2));
+    let [expected, found] = [&narrow, &wide].map(|table| {
+        let tuned = LogisticRegression::new().tune(&table.dataset().unwrap(), &grid, &folds).unwrap();
+        assert_eq!(tuned.best().feature_count(), table.features().columns());
+        tuned.curve()[1].mean()
+    });
+    assert_close(&[found], &[expected], 1e-3);
+}
+
+#[test]
+fn an_error_names_a_column_by_its_place_among_the_empty_ones() {
+    let (offsets, indices) = ([0_u32, 1, 2, 3, 4], [5_u32, 5, 99_999, 99_999]);
+    let fit = |values: &[f64], y: &[u8]| {
+        LogisticRegression::new()
+            .fit(&logitron::Features::csr(100_000, &offsets, &indices, values).unwrap(), y)
+            .unwrap_err()
+    };
+    for error in [fit(&[1.0, 1.0, f64::NAN, 1.0], &[0, 1, 0, 1]), fit(&[1.0, 1.0, -1.0, 1.0], &[0, 1, 0, 1])] {
+        assert!(error.to_string().contains("column 99999") && error.column() == Some(99_999), "{error:?}");
+    }
+}
+
+#[test]
+fn memory_that_the_system_refuses_is_an_error() {
+    let table = LibsvmReader::new().read(&b"1 1:1 100000000:2\n0 2:1\n"[..]).unwrap();
+    let (data, learner) = (table.dataset().unwrap(), LogisticRegression::new().l2(0.1));
+    peak(|| {
+        CAP.set(1 << 28);
+        let results = [
+            learner.fit_with(&data).map(drop),
+            learner.clone().optimizer(logitron::Lbfgs::new()).fit_with(&data).map(drop),
+            learner.fit_shards(&data).map(drop),
+            logitron::Perceptron::new().fit_with(&data).map(drop),
+            Online::logistic().learn_with(&data),
+        ];
+        results
+            .into_iter()
+            .for_each(|result| crate::sample::assert_refused(result, logitron::ErrorKind::TooLarge, "GB"));
+    });
 }
