@@ -27,6 +27,7 @@ impl<'a> Fitting<'a> {
     ) -> Result<R> {
         let threaded = risk.in_memory().is_some_and(|shard| shard.design.parts(shard.layout().outputs, 0) > 1);
         let result = parallel::enter(threaded, || job(Fitting::new(settings, risk)?));
+        risk.outline().check_failure()?;
         result.map_err(|error| {
             let (row, column) = (error.row(), error.column().map(|column| risk.outline().names.given_column(column)));
             error.at(row, column)

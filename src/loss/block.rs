@@ -1,3 +1,4 @@
+use crate::base::Error;
 use crate::kernel::Outputs;
 
 /// Some rows' scores and targets, and the places where a [`Loss`](crate::Loss) writes its results.
@@ -8,6 +9,7 @@ pub struct Block<'a> {
     pub(super) scores: &'a [f64],
     pub(super) targets: &'a [f64],
     pub(super) out: Outputs<'a>,
+    pub(super) failure: &'a mut Option<Error>,
 }
 
 impl<'a> Block<'a> {
@@ -25,6 +27,28 @@ impl<'a> Block<'a> {
                 (mix(yes.0, no.0), mix(yes.1, no.1), mix(yes.2, no.2))
             };
         }
+    }
+
+    /// Says that the loss cannot be evaluated, in place of filling the block. The fit ends with this error.
+    ///
+    /// ```
+    /// use logitron::{Block, Error, ErrorKind, LinearClassifier, Loss};
+    ///
+    /// struct Tabulated;
+    ///
+    /// impl Loss for Tabulated {
+    ///     fn evaluate(&self, block: &mut Block<'_>) {
+    ///         let cause = std::io::Error::other("the table is gone");
+    ///         block.fail(Error::new(ErrorKind::Other, "no loss can be looked up").with_source(cause));
+    ///     }
+    /// }
+    ///
+    /// let error = LinearClassifier::with_loss(Tabulated).fit(&[[1.0], [2.0]], &[0, 1]).unwrap_err();
+    /// assert!(std::error::Error::source(&error).is_some_and(|cause| cause.is::<std::io::Error>()));
+    /// ```
+    pub fn fail(&mut self, error: Error) {
+        self.outputs().into_iter().for_each(|output| output.fill(f64::NAN));
+        *self.failure = Some(error);
     }
 
     /// Each row's score, offset included.

@@ -13,6 +13,7 @@ pub fn check_loss(loss: &dyn Loss) -> Result<()> {
     for (score, target) in probes() {
         let mut at = Derivatives { targets: vec![target; 3], ..Derivatives::default() };
         at.evaluate(loss, &[score - STEP, score, score + STEP]);
+        at.failure.take().map_or(Ok(()), Err)?;
         let place = format!("at score {score:.4} and y = {}", 2.0 * target - 1.0);
         compare_derivative(&format!("{place}, the slope"), at.slopes[1], [at.values[0], at.values[2]], STEP)?;
         compare_derivative(
@@ -38,6 +39,7 @@ pub(crate) fn has_conjugate(loss: &dyn Loss) -> Result<bool> {
     let (scores, targets): (Vec<f64>, _) = probes().unzip();
     let mut at = Derivatives { targets, ..Derivatives::default() };
     at.evaluate(loss, &scores);
+    at.failure.take().map_or(Ok(()), Err)?;
     for (n, &score) in scores.iter().enumerate() {
         let (slope, y) = (at.slopes[n], 2.0 * at.targets[n] - 1.0);
         let (claimed, right) = (loss.conjugate(slope, y).unwrap_or(f64::NAN), slope * score - at.values[n]);

@@ -1,6 +1,7 @@
 use super::block::Block;
 use super::hessians::RowHessians;
 use super::traits::Loss;
+use crate::base::Error;
 use crate::kernel::Outputs;
 
 /// Storage for a loss's results, laid out as `Outputs` describes.
@@ -10,6 +11,8 @@ pub(crate) struct Derivatives {
     pub values: Vec<f64>,
     pub slopes: Vec<f64>,
     pub hessians: RowHessians,
+    /// What the loss has given in place of results.
+    pub failure: Option<Error>,
 }
 
 impl Derivatives {
@@ -19,7 +22,8 @@ impl Derivatives {
         self.values.resize(rows, 0.0);
         self.slopes.resize(scores.len(), 0.0);
         self.hessians.resize(rows, scores.len() / rows.max(1));
-        let Self { targets, values, slopes, hessians: RowHessians { diagonal: curvatures, couplings, .. } } = self;
-        loss.evaluate(&mut Block { scores, targets, out: Outputs { values, slopes, curvatures, couplings } });
+        let Self { targets, values, slopes, hessians: RowHessians { diagonal: curvatures, couplings, .. }, failure } =
+            self;
+        loss.evaluate(&mut Block { scores, targets, out: Outputs { values, slopes, curvatures, couplings }, failure });
     }
 }

@@ -1,11 +1,11 @@
 //! A risk without its rows.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::layout::Layout;
 use super::meter::{PrecisionSwitch, RowCounter};
 use super::shape::Shape;
-use crate::base::{Result, ensure, limits};
+use crate::base::{Error, Result, ensure, limits};
 use crate::data::{Names, Observations};
 use crate::kernel::{Design, Precision, vector};
 use crate::loss::{Family, Loss, has_conjugate};
@@ -31,6 +31,8 @@ pub(crate) struct Outline<'a> {
     pub centre: Option<Arc<Vec<f64>>>,
     pub names: Names,
     pub rows_read: RowCounter,
+    /// The first error that the loss has given.
+    pub failure: Arc<OnceLock<Error>>,
     precision: PrecisionSwitch,
 }
 
@@ -60,9 +62,15 @@ impl<'a> Outline<'a> {
             centre: None,
             names: data.names.clone(),
             rows_read: RowCounter::new(),
+            failure: Arc::default(),
             precision: PrecisionSwitch::default(),
         };
         outline.check_offsets(data.offsets_per_row()).map(|()| outline)
+    }
+
+    /// Fails if the loss has.
+    pub fn check_failure(&self) -> Result<()> {
+        self.failure.get().cloned().map_or(Ok(()), Err)
     }
 
     pub fn layout(&self) -> Layout {

@@ -133,6 +133,9 @@ impl<'a> Shard<'a> {
             Targets::Soft(targets) => loss.targets.extend_from_slice(&targets[rows]),
         }
         loss.evaluate(self.outline.loss, scores);
+        if let Some(error) = loss.failure.take() {
+            self.outline.failure.get_or_init(|| error);
+        }
     }
 
     /// The rows' part of the mean of `values`.

@@ -221,6 +221,7 @@ fn score_fold<T: Real>(
             Criterion::Loss => {
                 let mut at = Derivatives::default();
                 test.loss_at(rows.clone(), &scores, &mut at);
+                test.outline.check_failure()?;
                 test.mean(rows.clone(), &at.values)
             }
             Criterion::ErrorRate => {

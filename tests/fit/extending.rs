@@ -198,3 +198,29 @@ fn losses_and_optimizers_can_be_borrowed_and_shared() {
     assert_eq!(borrowed.report().methods(), ["newton"]);
     assert!((borrowed.coefficients() - shared.coefficients()).amax() < 1e-4);
 }
+
+#[test]
+fn a_loss_that_fails_in_the_course_of_a_fit_ends_it_with_its_cause() {
+    struct Bounded;
+    impl logitron::Loss for Bounded {
+        fn evaluate(&self, block: &mut logitron::Block<'_>) {
+            block.fill(|score, y| ((score - y).powi(2), 2.0 * (score - y), 2.0));
+            if block.scores().iter().any(|score| score.abs() > 0.5) {
+                block.fail(
+                    logitron::Error::new(logitron::ErrorKind::Other, "off the table").with_source(std::fmt::Error),
+                );
+            }
+        }
+    }
+    let (x, y) = ([[1.0], [2.0], [3.0], [4.0]], [0, 0, 1, 1]);
+    let (learner, data) = (logitron::LinearClassifier::with_loss(&Bounded), logitron::Dataset::new(&x, &y).unwrap());
+    for result in [
+        learner.fit_with(&data).map(drop),
+        learner.clone().allow_unconverged().fit_shards(&data).map(drop),
+        learner.path(&data, &logitron::Grid::l1([0.1, 0.01])).map(drop),
+        logitron::check_loss(&Bounded),
+    ] {
+        let error = result.unwrap_err();
+        assert!(std::error::Error::source(&error).is_some_and(|cause| cause.is::<std::fmt::Error>()), "{error}");
+    }
+}
