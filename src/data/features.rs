@@ -7,7 +7,7 @@ use nalgebra::DMatrix;
 use crate::base::{Real, Result, ensure, fail, limits};
 use crate::kernel::{Buffer, Dense, Design, Pattern};
 
-/// A borrowed matrix with a row for each sample and a column for each feature, dense or sparse.
+/// A borrowed or owned matrix with a row for each sample and a column for each feature, dense or sparse.
 ///
 /// You need this type only for raw slices and for subsets of rows: nalgebra matrices and arrays of arrays can be
 /// passed as they are. It is cheap to clone.
@@ -74,8 +74,13 @@ impl<'a, T: Real> Features<'a, T> {
         values: &'a [T],
     ) -> Result<Self> {
         check_size(offsets.len().saturating_sub(1), columns)?;
-        let (pattern, values) =
-            compressed(columns, O::offsets(offsets)?, I::indices(indices)?, values, ["row", "column"])?;
+        let (pattern, values) = compressed(
+            columns,
+            O::offsets(offsets)?,
+            I::indices(indices)?,
+            Buffer::Borrowed(values),
+            ["row", "column"],
+        )?;
         Ok(Self::of(Design::sparse(pattern, values)))
     }
 
@@ -93,9 +98,62 @@ impl<'a, T: Real> Features<'a, T> {
     ) -> Result<Self> {
         check_size(rows, offsets.len().saturating_sub(1))?;
         let (pattern, values) =
-            compressed(rows, O::offsets(offsets)?, I::indices(indices)?, values, ["column", "row"])?;
+            compressed(rows, O::offsets(offsets)?, I::indices(indices)?, Buffer::Borrowed(values), ["column", "row"])?;
         let (pattern, values) = pattern.transpose(&values);
         Ok(Self::of(Design::sparse(pattern, values.into())))
+    }
+
+    /// Takes over values that lie row after row, so that [`AsFeatures`](crate::AsFeatures) can convert on the fly.
+    ///
+    /// ```
+    /// use logitron::{AsFeatures, Features, Result};
+    ///
+    /// struct Pixels(Vec<u8>);
+    ///
+    /// impl AsFeatures for Pixels {
+    ///     type Scalar = f32;
+    ///     fn as_features(&self) -> Result<Features<'_, f32>> {
+    ///         Features::owned_row_major(self.0.iter().map(|&pixel| f32::from(pixel) / 255.0).collect(), 2)
+    ///     }
+    /// }
+    ///
+    /// assert_eq!(Pixels(vec![0, 255, 51, 0]).as_features()?.to_matrix().as_slice(), [0.0, 0.2, 1.0, 0.0]);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the values do not fill whole rows.
+    pub fn owned_row_major(values: Vec<T>, columns: usize) -> Result<Self> {
+        lines(&values, columns, "columns")?;
+        let rows = values.len() / columns;
+        Self::checked(Design::dense(Dense::owned(values, rows, columns)))
+    }
+
+    /// Takes over compressed sparse rows.
+    ///
+    /// ```
+    /// let x = logitron::Features::owned_csr(3, vec![0, 2], vec![2, 0], vec![5.0, 1.0])?;
+    /// assert_eq!(x.to_matrix().as_slice(), [1.0, 0.0, 5.0]);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`csr`](Self::csr).
+    pub fn owned_csr(columns: usize, offsets: Vec<usize>, indices: Vec<u32>, values: Vec<T>) -> Result<Self> {
+        check_size(offsets.len().saturating_sub(1), columns)?;
+        let (pattern, values) = compressed(columns, offsets.into(), indices.into(), values.into(), ["row", "column"])?;
+        Ok(Self::of(Design::sparse(pattern, values)))
+    }
+
+    /// A copy that borrows nothing, in either scalar type. It stays dense or sparse.
+    ///
+    /// ```
+    /// let single = logitron::Features::row_major(&[0.5_f64, 2.0], 2)?.cast::<f32>();
+    /// assert_eq!(single.to_matrix().as_slice(), [0.5_f32, 2.0]);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    pub fn cast<U: Real>(&self) -> Features<'static, U> {
+        Features::of(self.design.copied::<U>()).named(self.names.clone())
     }
 
     /// The number of samples.
@@ -174,7 +232,7 @@ fn compressed<'a, T: Real>(
     width: usize,
     offsets: Buffer<'a, usize>,
     indices: Buffer<'a, u32>,
-    values: &'a [T],
+    values: Buffer<'a, T>,
     words: [&str; 2],
 ) -> Result<(Pattern<'a>, Buffer<'a, T>)> {
     ensure!(
@@ -185,11 +243,8 @@ fn compressed<'a, T: Real>(
         values.len()
     );
     let (pattern, origins) = Pattern::new(offsets, indices, width, words)?;
-    Ok((
-        pattern,
-        origins
-            .map_or(Buffer::Borrowed(values), |origins| origins.iter().map(|&n| values[n]).collect::<Vec<_>>().into()),
-    ))
+    let sorted = origins.map(|origins| origins.iter().map(|&n| values[n]).collect::<Vec<_>>().into());
+    Ok((pattern, sorted.unwrap_or(values)))
 }
 
 /// The integer type of a sparse matrix's indices or offsets: `u32` or `usize`, or as SciPy and Arrow have them, `i32` or

@@ -218,7 +218,7 @@ impl<'a> Design<'a> {
             return Self { centre: Some(centre), ..self.clone() };
         }
         let filled: Vec<usize> = (0..centre.len()).filter(|&j| centre[j] != 0.0).collect();
-        self.rebuilt(centre.len(), |row, put| {
+        self.rebuilt::<f64>(centre.len(), |row, put| {
             let mut filled = filled.iter().copied().peekable();
             self.for_each(row, |j, value| {
                 while let Some(next) = filled.next_if(|&next| next <= j) {
@@ -236,23 +236,35 @@ impl<'a> Design<'a> {
     pub fn select_columns(&self, columns: &[usize]) -> Self {
         let mut position = vec![None; self.features()];
         columns.iter().enumerate().for_each(|(new, &old)| position[old] = Some(new));
-        self.rebuilt(columns.len(), |row, put| self.for_each(row, |j, value| position[j].map_or((), |j| put(j, value))))
+        self.rebuilt::<f64>(columns.len(), |row, put| {
+            self.for_each(row, |j, value| position[j].map_or((), |j| put(j, value)))
+        })
     }
 
-    fn rebuilt(&self, width: usize, row: impl Fn(usize, &mut dyn FnMut(usize, f64))) -> Self {
+    /// The rows in view, in storage of their own.
+    pub fn copied<T: Real>(&self) -> Design<'static> {
+        if self.is_sparse() {
+            return self.rebuilt::<T>(self.features(), |row, put| self.for_each(row, put));
+        }
+        let mut values = Vec::with_capacity(self.rows() * self.features());
+        (0..self.rows()).for_each(|row| self.for_each(row, |_, value| values.push(T::of(value))));
+        Design::dense(Dense::owned(values, self.rows(), self.features())).with_intercept(self.intercept)
+    }
+
+    fn rebuilt<T: Real>(&self, width: usize, row: impl Fn(usize, &mut dyn FnMut(usize, f64))) -> Design<'static> {
         let (mut starts, mut indices, mut values) = (vec![0], Vec::new(), Vec::new());
         for index in 0..self.rows() {
             row(index, &mut |j, value| {
                 if value != 0.0 {
                     indices.push(j as u32);
-                    values.push(value);
+                    values.push(T::of(value));
                 }
             });
             starts.push(indices.len());
         }
         let (pattern, _) =
             Pattern::new(starts.into(), indices.into(), width, ["row", "column"]).expect("rows are built in order");
-        Self::sparse(pattern, values.into()).with_intercept(self.intercept)
+        Design::sparse(pattern, values.into()).with_intercept(self.intercept)
     }
 
     /// The same rows, copied together if they are dense and scattered, for a sample that is read many times.
