@@ -3,6 +3,7 @@ use nalgebra::DMatrix;
 use super::{Confusion, Measure, Ranking};
 use crate::base::{Real, Result, ensure, fail};
 use crate::data::{Dataset, Label, check_weight, spell};
+use crate::model::class_score;
 
 /// The true labels of some rows, with any weights, against which predictions are measured.
 ///
@@ -79,6 +80,28 @@ impl<'a, L: Label> Truth<'a, L> {
     /// The weighted share of predictions that are right.
     pub fn accuracy(&self, predicted: &[L]) -> Result<f64> {
         Ok(mean(self.checked_weights(predicted.len())?, |row| f64::from(*self.labels[row] == predicted[row])))
+    }
+
+    /// The weighted share of rows whose class is among the `k` with the highest scores or probabilities. A tie goes to
+    /// the first class, as in [`Model::top_classes`](crate::Model::top_classes).
+    ///
+    /// ```
+    /// use logitron::{Truth, nalgebra::DMatrix};
+    ///
+    /// let scores = DMatrix::from_row_slice(3, 3, &[0.5, 0.3, 0.2, 0.5, 0.3, 0.2, 0.5, 0.3, 0.2]);
+    /// assert_eq!(Truth::new(&["a", "b", "c"]).weights(&[1.0, 2.0, 1.0]).top_k_accuracy(&scores, 2)?, 0.75);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    pub fn top_k_accuracy<T: Real>(&self, scores: &DMatrix<T>, k: usize) -> Result<f64> {
+        ensure!(k > 0, InvalidSetting, "`k` is 0: give 1 or more");
+        let (weights, count) =
+            (self.checked_weights(scores.nrows())?, scores.ncols() + usize::from(scores.ncols() == 1));
+        check_finite(scores.as_slice(), scores.nrows())?;
+        let classes = self.places(count, &weights)?;
+        Ok(mean(weights, |row| {
+            let rank = |class: usize| (-class_score(scores, row, class), class);
+            f64::from((0..count).filter(|&other| rank(other) < rank(classes[row])).count() < k)
+        }))
     }
 
     /// The confusion matrix, which gives balanced accuracy, precision, recall and F1.
@@ -211,9 +234,7 @@ impl<'a, L: Label> Truth<'a, L> {
     /// Each row's score, target and weight.
     pub(super) fn binary<T: Real>(&self, scores: &[T]) -> Result<Vec<(f64, f64, f64)>> {
         let weights = self.checked_weights(scores.len())?;
-        if let Some(row) = scores.iter().position(|score| !score.is_finite()) {
-            return Err(fail!(InvalidValue, "row {row}: {} is not a usable score", scores[row]).at(Some(row), None));
-        }
+        check_finite(scores, scores.len())?;
         Ok(scores
             .iter()
             .zip(self.places(2, &weights)?)
@@ -221,6 +242,13 @@ impl<'a, L: Label> Truth<'a, L> {
             .map(|((score, class), weight)| (score.to_f64(), class as f64, weight))
             .collect())
     }
+}
+
+/// Checks scores that lie column after column.
+fn check_finite<T: Real>(scores: &[T], rows: usize) -> Result<()> {
+    let Some(place) = scores.iter().position(|score| !score.is_finite()) else { return Ok(()) };
+    let row = place % rows;
+    Err(fail!(InvalidValue, "row {row}: {} is not a usable score", scores[place]).at(Some(row), None))
 }
 
 fn distinct<'a, L: Ord>(labels: impl Iterator<Item = &'a L>) -> Vec<&'a L> {

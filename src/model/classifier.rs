@@ -98,6 +98,24 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T>> Model<L, S> {
         Ok(self.winners(&self.scores(x)?))
     }
 
+    /// Each row's `k` classes with the highest scores, from the predicted one down; or all, if there are fewer.
+    ///
+    /// ```
+    /// let model = logitron::SoftmaxRegression::new().l2(0.1).fit(&[[0.0], [1.0], [2.0]], &["a", "b", "c"])?;
+    /// assert_eq!(model.top_classes(&[[-1.0], [3.0]], 2)?, [["a", "b"], ["c", "b"]]);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    pub fn top_classes<X: AsFeatures<Scalar = T> + ?Sized>(&self, x: &X, k: usize) -> Result<Vec<Vec<L>>> {
+        let scores = self.scores(x)?;
+        let top = |row: usize| {
+            let score = |class| class_score(&scores, row, class);
+            let mut order: Vec<usize> = (0..self.classes.len()).map(|place| self.in_tie_order(place)).collect();
+            order.sort_by(|&a, &b| score(b).total_cmp(&score(a)));
+            order.into_iter().take(k).map(|class| self.classes[class].clone()).collect()
+        };
+        Ok((0..scores.nrows()).map(top).collect())
+    }
+
     /// Each row's class, given its scores. Use it to predict with offsets, after adding them to [`scores`](Self::scores).
     pub fn predict_from_scores(&self, scores: &DMatrix<T>) -> Result<Vec<L>> {
         self.check_scores(scores, scores.nrows())?;
@@ -195,6 +213,11 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T>> Model<L, S> {
         }
         best.iter().map(|&(_, k)| self.classes[k].clone()).collect()
     }
+}
+
+/// A class's score, where a single column is the second's and the first has 0. Zeros lose their sign.
+pub(crate) fn class_score<T: Real>(scores: &DMatrix<T>, row: usize, class: usize) -> f64 {
+    0.0 + if scores.ncols() == 1 { class as f64 * scores[row].to_f64() } else { scores[(row, class)].to_f64() }
 }
 
 /// Refuses columns that are not the model's. The names that are made up for a file without a header say nothing.

@@ -6,6 +6,7 @@ mod ensemble;
 mod linear;
 mod scorer;
 
+pub(crate) use classifier::class_score;
 pub use classifier::{LogisticModel, Model, SoftmaxModel};
 pub(crate) use coupling::pairs;
 pub(crate) use ensemble::Decoder;

@@ -215,3 +215,20 @@ proptest! {
         assert_close(&[Truth::new(&labels).weights(&weights).ranking(&scores).unwrap().auc()], &[right / all], 1e-12);
     }
 }
+
+#[test]
+fn top_k_accuracy_counts_the_rows_whose_class_is_among_the_top_classes() {
+    let x: Vec<[f64; 1]> = (0..40).map(|i| [f64::from(i / 2)]).collect();
+    for classes in [2, 4] {
+        let y: Vec<i32> = (0..40).map(|i| (i / 10 + i % 3) % classes).collect();
+        let model = logitron::OneVsAll::new(logitron::LogisticRegression::new()).fit(&x, &y).unwrap();
+        for k in 1..6 {
+            let top = model.top_classes(&x, k).unwrap();
+            assert!(top.iter().map(|top| top[0]).eq(model.predict(&x).unwrap()));
+            let hits = top.iter().zip(&y).filter(|(top, y)| top.contains(y)).count();
+            assert_eq!(Truth::new(&y).top_k_accuracy(&model.scores(&x).unwrap(), k).unwrap(), hits as f64 / 40.0);
+        }
+    }
+    let single = logitron::nalgebra::DMatrix::from_column_slice(4, 1, &[-1.0, 0.0, 0.0, 2.0]);
+    assert_eq!(Truth::new(&[0, 0, 1, 1]).top_k_accuracy(&single, 1).unwrap(), 0.75);
+}
