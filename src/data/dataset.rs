@@ -32,6 +32,8 @@ pub struct Dataset<'a, T, L> {
     spell: fn(&L) -> Option<String>,
     /// The rows in view, if not all.
     view: Option<Arc<Vec<usize>>>,
+    /// The share of its weight that each row in view has, if not all of it.
+    portions: Option<Arc<Vec<f64>>>,
 }
 
 impl<'a, T: Real> Dataset<'a, T, bool> {
@@ -83,10 +85,13 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
             feature_names,
             spell,
             view: None,
+            portions: None,
         })
     }
 
     /// Sets a weight for each row. A weight of 3 equals three copies of the row, and 0 equals no row.
+    ///
+    /// Folds keep a row whole. If the weights are counts, split them with [`Folds::counts`](crate::Folds::counts).
     #[must_use]
     pub fn weights(self, weights: &'a [T]) -> Self {
         Self { weights: Some(weights), ..self }
@@ -135,7 +140,23 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
     /// If a row does not exist.
     pub fn select_rows(&self, rows: &[usize]) -> Result<Self> {
         check_rows(rows, self.rows())?;
-        Ok(Self { view: Some(Arc::new(rows.iter().map(|&row| self.stored(row)).collect())), ..self.clone() })
+        let portions = self.portions.as_ref().map(|portions| Arc::new(rows.iter().map(|&row| portions[row]).collect()));
+        Ok(Self { view: Some(Arc::new(rows.iter().map(|&row| self.stored(row)).collect())), portions, ..self.clone() })
+    }
+
+    /// The same rows, each with a share of its weight.
+    pub(crate) fn portioned(self, portions: Vec<f64>) -> Self {
+        let portions = portions.iter().enumerate().map(|(row, portion)| portion * self.portion(row)).collect();
+        Self { portions: Some(Arc::new(portions)), ..self }
+    }
+
+    fn portion(&self, row: usize) -> f64 {
+        self.portions.as_ref().map_or(1.0, |portions| portions[row])
+    }
+
+    /// The copies that a row in view stands for: its weight without its class's. The weights must have been checked.
+    pub(crate) fn count(&self, row: usize) -> f64 {
+        self.weights.map_or(1.0, |weights| weights[self.stored(row)].to_f64()) * self.portion(row)
     }
 
     /// The number of rows in view.
@@ -308,7 +329,7 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
             };
             check_weight(row, check_weight(row, weight)? * factor)
         };
-        (0..self.rows()).map(|row| weight(self.stored(row))).collect::<Result<_>>().map(Some)
+        (0..self.rows()).map(|row| Ok(weight(self.stored(row))? * self.portion(row))).collect::<Result<_>>().map(Some)
     }
 }
 

@@ -193,7 +193,7 @@ impl<'a, T: Real> Features<'a, T> {
     }
 }
 
-pub(super) fn check_rows(rows: &[usize], count: usize) -> Result<()> {
+pub(crate) fn check_rows(rows: &[usize], count: usize) -> Result<()> {
     match rows.iter().find(|&&row| row >= count) {
         Some(&row) => {
             Err(fail!(Shape, "row {row} was selected, but there are {count} rows, counted from 0").at(Some(row), None))

@@ -10,6 +10,7 @@ mod samples;
 pub use adapters::AsFeatures;
 pub use dataset::Dataset;
 pub(crate) use dataset::{check_crowding, check_weight};
+pub(crate) use features::check_rows;
 pub use features::{Features, SparseIndex};
 pub use labels::Label;
 pub(crate) use labels::spell;

@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use crate::base::{Random, Result, ensure, fail};
-use crate::data::{Observations, Targets};
+use crate::base::{Random, Result, ensure};
+use crate::data::Observations;
 
 pub(super) fn check_count(k: usize, units: usize, unit: &str) -> Result<()> {
     ensure!(
@@ -15,33 +15,52 @@ pub(super) fn check_count(k: usize, units: usize, unit: &str) -> Result<()> {
     Ok(())
 }
 
-/// A class is missing from a training part if one fold tests all its rows.
-pub(super) fn check_classes(data: &Observations<'_>, homes: &[usize], count: usize) -> Result<()> {
-    let mut ranges = vec![(usize::MAX, 0); data.classes()];
-    for (row, &home) in homes.iter().enumerate() {
-        let classes = match &data.targets {
-            Targets::Classes(classes) => [usize::from(classes[row]); 2],
-            Targets::Soft(targets) => [targets[row].floor() as usize, targets[row].ceil() as usize],
-        };
-        classes.iter().for_each(|&class| ranges[class] = (home.min(ranges[class].0), home.max(ranges[class].1)));
-    }
-    ranges.iter().position(|&(first, last)| first == last && first < count).map_or(Ok(()), |class| {
-        Err(fail!(
-            Classes,
-            "fold {}: class {} has no rows to train on. Merge or drop that class, or get more rows or groups of it",
-            ranges[class].0,
-            data.names.classes[class]
-        ))
-    })
+/// Each unit's fold, which `home` gives for its place in a line of the units, shuffled and then sorted by class.
+/// `owners` has each unit's row.
+pub(super) fn deal_classes(
+    data: &Observations<'_>,
+    owners: &[usize],
+    random: &mut Random,
+    home: impl Fn(usize) -> usize,
+) -> Vec<usize> {
+    let (mut line, mut homes): (Vec<usize>, _) = ((0..owners.len()).collect(), vec![0; owners.len()]);
+    random.shuffle(&mut line);
+    line.sort_by_cached_key(|&unit| data.targets.get(owners[unit]).round() as usize);
+    line.iter().enumerate().for_each(|(place, &unit)| homes[unit] = home(place));
+    homes
 }
 
-/// Each row's fold, which `home` gives for its place in a line of the rows, shuffled and then sorted by class.
-pub(super) fn deal_classes(data: &Observations<'_>, random: &mut Random, home: impl Fn(usize) -> usize) -> Vec<usize> {
-    let (mut line, mut homes): (Vec<usize>, _) = ((0..data.rows()).collect(), vec![0; data.rows()]);
-    random.shuffle(&mut line);
-    line.sort_by_cached_key(|&row| data.targets.get(row).round() as usize);
-    line.iter().enumerate().for_each(|(place, &row)| homes[row] = home(place));
-    homes
+/// The row of each unit that the counts stand for.
+pub(super) fn units(counts: &[f64]) -> Vec<usize> {
+    /// Past this many, a unit is a bundle of several, and folds are then as alike as matters.
+    const MOST_UNITS: f64 = (1 << 22) as f64;
+    let bundle = counts.iter().map(|count| count / MOST_UNITS).sum::<f64>().max(1.0);
+    (0..counts.len())
+        .flat_map(|row| std::iter::repeat_n(row, ((counts[row] / bundle).round() as usize).max(1)))
+        .collect()
+}
+
+/// Each row's block of time, out of `blocks` that have about as many rows each. Rows of one time stay together.
+pub(super) fn cut_times(blocks: usize, times: &[usize]) -> Result<Vec<usize>> {
+    let mut line: Vec<usize> = (0..times.len()).collect();
+    line.sort_by_key(|&row| times[row]);
+    let moments: Vec<&[usize]> = line.chunk_by(|&a, &b| times[a] == times[b]).collect();
+    ensure!(
+        (2..=moments.len()).contains(&blocks),
+        InvalidSetting,
+        "{} folds cannot be made of {} distinct times: give from 1 to one fewer than those",
+        blocks - 1,
+        moments.len()
+    );
+    let (mut homes, mut block, mut dealt) = (vec![0; times.len()], 0, 0);
+    for (moment, rows) in moments.iter().enumerate() {
+        let is_full = dealt as f64 >= (block + 1) as f64 * times.len() as f64 / blocks as f64;
+        let is_needed_later = moments.len() - moment < blocks - block;
+        block += usize::from(moment > 0 && (is_full || is_needed_later));
+        rows.iter().for_each(|&row| homes[row] = block);
+        dealt += rows.len();
+    }
+    Ok(homes)
 }
 
 /// Each row's fold. The group with the largest share of a class goes first, and each to the fold that has the least of

@@ -1,14 +1,14 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::Validation;
-use super::dealing::{check_classes, check_count, deal_classes, deal_groups};
-use crate::base::{Random, Real, Result, ensure, limits};
-use crate::data::{Dataset, Label, Observations};
-use crate::kernel::parallel;
+use super::assignment::{Assignment, Part, Plan};
+use super::dealing::{check_count, cut_times, deal_classes, deal_groups, units};
+use crate::base::{Random, Real, Result, ensure, fail, limits};
+use crate::data::{Dataset, Label, Observations, check_rows};
 
 /// A seeded way to split rows into a part for training and a part for testing, once or several times.
 ///
-/// A row stays whole whatever its weight, and rows of weight zero are left out.
+/// A row stays whole whatever its weight, except in [`counts`](Self::counts), and rows of weight zero are left out.
 ///
 /// ```
 /// use logitron::{Dataset, Folds, Perceptron, Truth};
@@ -34,41 +34,10 @@ enum Kind {
     Stratified(usize),
     Grouped(usize, Vec<usize>),
     HoldOut(f64),
-}
-
-/// Which fold tests each row of positive weight.
-pub(super) struct Assignment {
-    /// For a row that is never tested, the number of folds.
-    homes: Vec<usize>,
-    /// Each fold's share of the tested weight.
-    pub shares: Vec<f64>,
-}
-
-impl Assignment {
-    /// A fold's rows for training, and those for testing.
-    pub fn rows(&self, fold: usize) -> [Vec<usize>; 2] {
-        let (train, test) = (0..self.homes.len()).partition(|&row| self.homes[row] != fold);
-        [train, test]
-    }
-
-    /// Runs a job for each fold, in parallel.
-    pub fn map<R: Send>(&self, job: &(dyn Fn(usize) -> Result<R> + Sync)) -> Result<Vec<R>> {
-        parallel::try_map(self.shares.len(), &|fold| {
-            job(fold).map_err(|error| error.within(format_args!("fold {fold}")))
-        })
-    }
-
-    /// The same rows as views. `kept` has the rows of positive weight.
-    fn views<'a, T: Real, L: Label>(
-        &self,
-        fold: usize,
-        data: &Dataset<'a, T, L>,
-        kept: &[usize],
-    ) -> Result<[Dataset<'a, T, L>; 2]> {
-        let [train, test] =
-            self.rows(fold).map(|rows| data.select_rows(&rows.iter().map(|&row| kept[row]).collect::<Vec<_>>()));
-        Ok([train?, test?])
-    }
+    Counts(usize),
+    /// With the rank of each row's time.
+    ByTime(usize, Vec<usize>),
+    Given(Vec<[Vec<usize>; 2]>),
 }
 
 impl Folds {
@@ -78,9 +47,7 @@ impl Folds {
     }
 
     /// `k` folds that keep each group's rows together, and share out every class as evenly as that allows. Give a group for
-    /// each row.
-    ///
-    /// With exactly `k` groups, each is a fold: that is how to give folds of your own.
+    /// each row. With exactly `k` groups, each is a fold.
     pub fn grouped<G: Ord>(k: usize, groups: &[G]) -> Self {
         let mut numbers = BTreeMap::new();
         let mut number = |group| {
@@ -95,7 +62,54 @@ impl Folds {
         Self { kind: Kind::HoldOut(share), seed: 0 }
     }
 
-    /// Seeds the shuffle. The default is 0.
+    /// `k` stratified folds for rows whose weights are counts. Each count is split between the folds, as that many copies
+    /// of its row would be.
+    ///
+    /// ```
+    /// use logitron::{Dataset, Folds, Grid, LogisticRegression};
+    ///
+    /// let (x, y) = ([[0.0], [0.0], [1.0], [1.0]], ["no", "yes", "no", "yes"]);
+    /// let people = Dataset::new(&x, &y)?.weights(&[300.0, 100.0, 100.0, 300.0]);
+    /// let tuned = LogisticRegression::new().tune(&people, &Grid::lasso(), &Folds::counts(5))?;
+    /// assert!(tuned.best().coefficients()[0] > 2.0);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    pub fn counts(k: usize) -> Self {
+        Self { kind: Kind::Counts(k), seed: 0 }
+    }
+
+    /// `k` folds that train on the past and test on what comes next. Give a time for each row, in any order.
+    ///
+    /// The rows are cut into `k + 1` spans of about equal size, and those of one time stay together.
+    ///
+    /// ```
+    /// use logitron::{Dataset, Folds};
+    ///
+    /// let data = Dataset::new(&[[1.0]; 6], &[0, 1, 0, 1, 0, 1])?;
+    /// let splits = Folds::by_time(2, &[2023, 2023, 2021, 2021, 2022, 2022]).row_numbers(&data)?;
+    /// assert_eq!(splits, [[vec![2, 3], vec![4, 5]], [vec![2, 3, 4, 5], vec![0, 1]]]);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    pub fn by_time<G: Ord>(k: usize, times: &[G]) -> Self {
+        let ranks: BTreeMap<&G, usize> = times.iter().collect::<BTreeSet<_>>().into_iter().zip(0..).collect();
+        Self { kind: Kind::ByTime(k, times.iter().map(|time| ranks[time]).collect()), seed: 0 }
+    }
+
+    /// Splits of your own, each as the numbers of its rows: `[train, test]`.
+    ///
+    /// ```
+    /// use logitron::{Dataset, Folds};
+    ///
+    /// let data = Dataset::new(&[[1.0]; 4], &[0, 1, 0, 1])?;
+    /// let [train, test] = Folds::given([[vec![0, 1], vec![3]]]).split_once(&data)?;
+    /// assert!(train.rows() == 2 && test.labels().eq(&[1]));
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    pub fn given(splits: impl IntoIterator<Item = [Vec<usize>; 2]>) -> Self {
+        Self { kind: Kind::Given(splits.into_iter().collect()), seed: 0 }
+    }
+
+    /// Seeds the shuffle. The default is 0. Folds by time and given ones have no shuffle, and refuse another seed.
     pub fn seed(self, seed: u64) -> Self {
         Self { seed, ..self }
     }
@@ -106,17 +120,19 @@ impl Folds {
     /// If there are too few rows or groups, or a class would be missing from a training part, which it names; or past
     /// [`limits::SPLIT_ROWS`].
     pub fn split<'a, T: Real, L: Label>(&self, data: &Dataset<'a, T, L>) -> Result<Vec<[Dataset<'a, T, L>; 2]>> {
-        let kept = data.weighted_rows()?;
-        let assignment = self.assign(&data.observe()?.1, &kept, data.rows())?;
-        let count = assignment.shares.len();
-        ensure!(
-            count == 1 || count.saturating_mul(kept.len()) <= limits::SPLIT_ROWS,
-            TooLarge,
-            "{count} folds of {} rows are past the limit of {} in all: use fewer, or `cross_validate`",
-            kept.len(),
-            limits::SPLIT_ROWS
-        );
-        (0..count).map(|fold| assignment.views(fold, data, &kept)).collect()
+        let assignment = self.assign_all(data)?;
+        (0..assignment.shares.len()).map(|fold| views(&assignment, fold, data)).collect()
+    }
+
+    /// Each split as the numbers of its rows in the dataset: `[train, test]`. The example of [`by_time`](Self::by_time)
+    /// shows it in use. With [`counts`](Self::counts), a row can be in both.
+    ///
+    /// # Errors
+    /// As for [`split`](Self::split).
+    pub fn row_numbers<T: Real, L: Label>(&self, data: &Dataset<'_, T, L>) -> Result<Vec<[Vec<usize>; 2]>> {
+        let assignment = self.assign_all(data)?;
+        let numbers = |part: Part| part.rows.iter().map(|&row| assignment.kept[row]).collect();
+        Ok((0..assignment.shares.len()).map(|fold| assignment.parts(fold).map(numbers)).collect())
     }
 
     /// The first split alone, as `[train, test]`: all that a hold-out has, or one `k`-th of the groups for testing.
@@ -133,8 +149,7 @@ impl Folds {
     /// # Errors
     /// As for [`split`](Self::split), but with no limit.
     pub fn split_once<'a, T: Real, L: Label>(&self, data: &Dataset<'a, T, L>) -> Result<[Dataset<'a, T, L>; 2]> {
-        let kept = data.weighted_rows()?;
-        self.assign(&data.observe()?.1, &kept, data.rows())?.views(0, data, &kept)
+        views(&self.assign(data, &data.observe()?.1)?, 0, data)
     }
 
     /// Measures any learner on each split, in parallel. `measure` gets the training part and the test part.
@@ -146,10 +161,9 @@ impl Folds {
         data: &Dataset<'a, T, L>,
         measure: impl Fn(&Dataset<'a, T, L>, &Dataset<'a, T, L>) -> Result<f64> + Sync,
     ) -> Result<Validation> {
-        let kept = data.weighted_rows()?;
-        let assignment = self.assign(&data.observe()?.1, &kept, data.rows())?;
+        let assignment = self.assign(data, &data.observe()?.1)?;
         let values = assignment.map(&|fold| {
-            let [train, test] = assignment.views(fold, data, &kept)?;
+            let [train, test] = views(&assignment, fold, data)?;
             let value = measure(&train, &test)?;
             ensure!(value.is_finite(), InvalidValue, "its measure is {value}, which cannot be averaged");
             Ok(value)
@@ -157,23 +171,66 @@ impl Folds {
         Ok(Validation::of_folds(values, &assignment.shares))
     }
 
-    /// Deals out the observations, which are the rows `kept` of a dataset of `given` rows.
-    pub(super) fn assign(&self, data: &Observations<'_>, kept: &[usize], given: usize) -> Result<Assignment> {
-        let mut random = Random::new(self.seed);
-        let (count, homes) = match &self.kind {
-            Kind::Stratified(k) => {
-                check_count(*k, data.rows(), "rows")?;
-                (*k, deal_classes(data, &mut random, |place| place % k))
+    /// The assignment, if the rows of all its folds can be listed at once.
+    fn assign_all<T: Real, L: Label>(&self, data: &Dataset<'_, T, L>) -> Result<Assignment> {
+        let assignment = self.assign(data, &data.observe()?.1)?;
+        let (count, rows) = (assignment.shares.len(), assignment.kept.len());
+        ensure!(
+            count == 1 || count.saturating_mul(rows) <= limits::SPLIT_ROWS,
+            TooLarge,
+            "{count} folds of {rows} rows are past the limit of {} in all: use fewer, or `cross_validate`",
+            limits::SPLIT_ROWS
+        );
+        Ok(assignment)
+    }
+
+    /// Deals out a dataset's observations.
+    pub(super) fn assign<T: Real, L: Label>(
+        &self,
+        dataset: &Dataset<'_, T, L>,
+        data: &Observations<'_>,
+    ) -> Result<Assignment> {
+        let kept = dataset.weighted_rows()?;
+        let (count, plan) = self.plan(data, &kept, dataset.rows(), &|row| dataset.count(row))?;
+        Assignment::new(plan, count, data, kept)
+    }
+
+    /// The number of folds and their rows. The observations are the rows `kept` of a dataset of `given` rows.
+    fn plan(
+        &self,
+        data: &Observations<'_>,
+        kept: &[usize],
+        given: usize,
+        count: &dyn Fn(usize) -> f64,
+    ) -> Result<(usize, Plan)> {
+        let (mut random, rows) = (Random::new(self.seed), || (0..data.rows()).collect::<Vec<_>>());
+        let of_kept = |list: &[usize], what: &str| -> Result<Vec<usize>> {
+            let length = list.len();
+            ensure!(
+                length == given,
+                Shape,
+                "there are {given} rows but {length} {what}s: give one {what} for each row"
+            );
+            Ok(kept.iter().map(|&row| list[row]).collect())
+        };
+        ensure!(
+            self.seed == 0 || !matches!(self.kind, Kind::ByTime(..) | Kind::Given(_)),
+            Unsupported,
+            "these folds have no shuffle: leave out `seed`"
+        );
+        Ok(match &self.kind {
+            Kind::Stratified(k) | Kind::Counts(k) => {
+                let (owners, unit) = match self.kind {
+                    Kind::Counts(_) => (units(&kept.iter().map(|&row| count(row)).collect::<Vec<_>>()), "counted rows"),
+                    _ => (rows(), "rows"),
+                };
+                check_count(*k, owners.len(), unit)?;
+                (*k, Plan::Dealt { homes: deal_classes(data, &owners, &mut random, |place| place % k), owners })
             }
-            Kind::Grouped(k, groups) => {
-                ensure!(
-                    groups.len() == given,
-                    Shape,
-                    "there are {given} rows but {} groups: give one group for each row",
-                    groups.len()
-                );
-                (*k, deal_groups(*k, data, &kept.iter().map(|&row| groups[row]).collect::<Vec<_>>(), &mut random)?)
-            }
+            Kind::Grouped(k, groups) => (
+                *k,
+                Plan::Dealt { homes: deal_groups(*k, data, &of_kept(groups, "group")?, &mut random)?, owners: rows() },
+            ),
             Kind::HoldOut(share) => {
                 let due = |places: usize| (places as f64 * share).round();
                 ensure!(
@@ -182,14 +239,45 @@ impl Folds {
                     "a hold-out share of {share} leaves none of the {} rows to test or to train on: give one well between 0 and 1",
                     data.rows()
                 );
-                (1, deal_classes(data, &mut random, |place| usize::from(due(place + 1) == due(place))))
+                let homes = deal_classes(data, &rows(), &mut random, |place| usize::from(due(place + 1) == due(place)));
+                (1, Plan::Dealt { homes, owners: rows() })
             }
-        };
-        check_classes(data, &homes, count)?;
-        let mut shares = vec![0.0; count + 1];
-        homes.iter().enumerate().for_each(|(row, &home)| shares[home] += data.weight(row));
-        shares.pop();
-        let tested = shares.iter().sum::<f64>().max(f64::MIN_POSITIVE);
-        Ok(Assignment { homes, shares: shares.iter().map(|weight| weight / tested).collect() })
+            Kind::ByTime(k, times) => (*k, Plan::Forward(cut_times(k.saturating_add(1), &of_kept(times, "time")?)?)),
+            Kind::Given(splits) => {
+                check_given(splits, given)?;
+                let observed = |rows: &Vec<usize>| rows.iter().filter_map(|row| kept.binary_search(row).ok()).collect();
+                (splits.len(), Plan::Given(splits.iter().map(|parts| parts.each_ref().map(observed)).collect()))
+            }
+        })
     }
+}
+
+fn check_given(splits: &[[Vec<usize>; 2]], rows: usize) -> Result<()> {
+    ensure!(!splits.is_empty(), InvalidSetting, "there are no folds: give one or more");
+    for (fold, [train, test]) in splits.iter().enumerate() {
+        check_rows(train, rows)
+            .and(check_rows(test, rows))
+            .map_err(|error| error.within(format_args!("fold {fold}")))?;
+        let trained: BTreeSet<&usize> = train.iter().collect();
+        if let Some(row) = test.iter().find(|row| trained.contains(row)) {
+            return Err(fail!(
+                InvalidSetting,
+                "fold {fold} tests row {row}, which it trains on: leave it out of one part"
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// A fold's two parts as views of the dataset.
+fn views<'a, T: Real, L: Label>(
+    assignment: &Assignment,
+    fold: usize,
+    data: &Dataset<'a, T, L>,
+) -> Result<[Dataset<'a, T, L>; 2]> {
+    let [train, test] = assignment.parts(fold).map(|Part { rows, portions }| {
+        let view = data.select_rows(&rows.iter().map(|&row| assignment.kept[row]).collect::<Vec<_>>());
+        view.map(|view| portions.into_iter().fold(view, Dataset::portioned))
+    });
+    Ok([train?, test?])
 }

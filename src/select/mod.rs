@@ -1,5 +1,6 @@
 //! Choosing a penalty: paths, splits, cross-validation and approximate leave-one-out.
 
+mod assignment;
 mod dealing;
 mod deletions;
 mod folds;

@@ -163,8 +163,8 @@ impl<F: Loss> LinearClassifier<F> {
         folds: &Folds,
         criterion: Criterion,
     ) -> Result<Tuned<Model<L, Linear<T, F>>>> {
-        let (kept, given, (classes, data)) = (data.weighted_rows()?, data.rows(), data.observe()?);
-        let assignment = folds.assign(&data, &kept, given)?;
+        let (dataset, (classes, data)) = (data, data.observe()?);
+        let assignment = folds.assign(dataset, &data)?;
         ensure!(
             criterion != Criterion::OneMinusAuc || classes.len() == 2,
             Classes,
@@ -182,8 +182,8 @@ impl<F: Loss> LinearClassifier<F> {
         let tested = Observations { design: data.design.clone(), names: data.names.clone(), ..shard.data.clone() };
         let fold = |fold: usize| {
             job.check()?;
-            let [train, test] = assignment.rows(fold);
-            score_fold::<T>(&rough, &self.loss, [data.subset(&train), tested.subset(&test)], &penalties, criterion)
+            let [train, test] = assignment.parts(fold);
+            score_fold::<T>(&rough, &self.loss, [train.of(&data), test.of(&tested)], &penalties, criterion)
         };
         let whole =
             || walk(&settings, &shard, &penalties, null_fit.as_ref(), &|fitting, report| fitting.scorer(report));

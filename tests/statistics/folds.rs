@@ -135,3 +135,104 @@ fn grouped_folds_share_out_a_rare_class() {
         }
     }
 }
+
+#[test]
+fn counts_are_split_as_copies_of_their_rows_are() {
+    // Admissions by sex and department: 24 rows for 4,526 applicants (Bickel, Hammel and O'Connell 1975).
+    let counts =
+        [512, 313, 89, 19, 353, 207, 17, 8, 120, 205, 202, 391, 138, 279, 131, 244, 53, 138, 94, 299, 22, 351, 24, 317];
+    let x = DMatrix::from_fn(24, 6, |row, j| f64::from(if j == 0 { row / 2 % 2 == 1 } else { row / 4 == j }));
+    let (y, weights): (Vec<bool>, Vec<f64>) = (0..24).map(|row| (row % 2 == 0, counts[row] as f64)).unzip();
+    let rows = Dataset::new(&x, &y).unwrap();
+    let copies = rows.select_rows(&(0..24).flat_map(|row| vec![row; counts[row]]).collect::<Vec<_>>()).unwrap();
+    let (table, learner) = (rows.weights(&weights), logitron::LogisticRegression::new());
+    let [split, copied] = [(&table, Folds::counts(5)), (&copies, Folds::stratified(5))]
+        .map(|(data, folds)| learner.tune(data, &logitron::Grid::lasso(), &folds.seed(3)).unwrap());
+    for (split, copied) in split.curve().iter().zip(copied.curve()) {
+        assert_close(split.folds(), copied.folds(), 1e-3);
+    }
+    assert!(split.best().coefficients()[5] < -3.0);
+
+    // The views carry their shares, also into folds of their own.
+    let accuracy = |train: &Dataset<'_, f64, bool>, test: &Dataset<'_, f64, bool>| {
+        Truth::of(test)?.accuracy(&learner.fit_with(train)?.predict(&test.features())?)
+    };
+    let [split, copied] = [(&table, Folds::counts(5)), (&copies, Folds::stratified(5))]
+        .map(|(data, folds)| folds.cross_validate(&folds.split_once(data).unwrap()[0], accuracy).unwrap());
+    assert_close(split.folds(), copied.folds(), 1e-12);
+    assert_eq!(Folds::counts(3).split(&table.weights(&[1e300; 24])).unwrap().len(), 3);
+}
+
+proptest! {
+    #![proptest_config(seeded(100))]
+
+    #[test]
+    fn folds_by_time_train_on_all_of_the_past_and_nothing_else(times in prop::collection::vec(0..9_u8, 1..30), k in 1..6_usize) {
+        // Each time has both classes.
+        let (times, y): (Vec<u8>, Vec<bool>) = times.iter().flat_map(|&time| [(time, false), (time, true)]).unzip();
+        let x = numbered(y.len());
+        let (data, folds) = (Dataset::new(&x, &y).unwrap(), Folds::by_time(k, &times));
+        if times.iter().collect::<std::collections::BTreeSet<_>>().len() <= k {
+            assert_refused(folds.split(&data), InvalidSetting, "distinct times");
+            return Ok(());
+        }
+        let numbers = folds.row_numbers(&data).unwrap();
+        prop_assert_eq!((numbers.len(), &splits(&folds, &data)), (k, &numbers));
+        for [train, test] in &numbers {
+            let start = test.iter().map(|&row| times[row]).min().unwrap();
+            prop_assert!((0..y.len()).filter(|&row| times[row] < start).eq(train.iter().copied()));
+        }
+        prop_assert_eq!(numbers[0][0].len() + numbers.iter().map(|[_, test]| test.len()).sum::<usize>(), y.len());
+    }
+}
+
+#[test]
+fn folds_rebuilt_from_their_row_numbers_tune_alike() {
+    let (data, folds) = (SAMPLE.binary().weights(&SAMPLE.weights), Folds::stratified(4).seed(2));
+    let given = Folds::given(folds.row_numbers(&data).unwrap());
+    let tune = |folds| logitron::LogisticRegression::new().tune(&data, &logitron::Grid::l2([1.0, 0.1]), folds).unwrap();
+    assert_eq!(tune(&given).curve(), tune(&folds).curve());
+
+    let data = Dataset::new(&[[1.0]; 4], &[0, 1, 0, 1]).unwrap();
+    for (splits, kind, words) in [
+        (vec![], InvalidSetting, "no folds"),
+        (vec![[vec![0, 1], vec![1]]], InvalidSetting, "tests row 1"),
+        (vec![[vec![0, 1], vec![]]], InvalidSetting, "tests no row"),
+        (vec![[vec![0, 1], vec![4]]], Shape, "row 4"),
+        (vec![[vec![0, 2], vec![1]]], Classes, "fold 0: class"),
+    ] {
+        assert_refused(Folds::given(splits).split(&data), kind, words);
+    }
+    assert_refused(Folds::by_time(1, &[0, 0, 1, 1]).seed(1).split(&data), Unsupported, "`seed`");
+}
+
+#[test]
+#[cfg(feature = "io")]
+fn six_ill_patients_of_forty_give_every_fold_an_auc() {
+    use logitron::io::TableReader;
+    let read = |reader: TableReader| reader.read_path(crate::common::local("tests/data/groups.csv")).unwrap();
+    let (table, patients) = (read(TableReader::new().exclude(["g"])), read(TableReader::new().label("g")));
+    for seed in 0..100 {
+        let (folds, grid) = (Folds::grouped(5, patients.labels()).seed(seed), logitron::Grid::l2([0.1]));
+        let tuned = logitron::LogisticRegression::new().tune_by(
+            &table.dataset().unwrap(),
+            &grid,
+            &folds,
+            logitron::Criterion::OneMinusAuc,
+        );
+        assert_eq!(tuned.unwrap().curve()[0].folds().len(), 5);
+    }
+}
+
+#[test]
+#[cfg(feature = "io")]
+fn a_free_column_that_separates_a_fold_is_blamed_on_its_factor() {
+    let reader = logitron::io::TableReader::new().columns(["x0", "x1", "x2", "rare"]);
+    let table = reader.read_path(crate::common::local("tests/data/cv.csv")).unwrap();
+    let tune = |factor: f64| {
+        let learner = logitron::LogisticRegression::new().penalty_factors([1.0, 1.0, 1.0, factor]);
+        learner.tune(&table.dataset().unwrap(), &logitron::Grid::lasso(), &Folds::stratified(5))
+    };
+    assert_refused(tune(0.0), Separation, "factor");
+    tune(0.1).unwrap();
+}
