@@ -73,8 +73,8 @@ pub use cluster::Cluster;
 pub use data::{AsFeatures, Dataset, Features, Label, Samples, SparseIndex};
 pub use inference::{ChiSquaredTest, Estimate, Inference, Influence, ProbabilityIntervals, Robust, Term, Terms};
 pub use learn::{
-    BinaryClassifier, Certificate, LeastSquares, LinearClassifier, LinearSvm, LogisticRegression, Perceptron,
-    SoftmaxRegression,
+    BinaryClassifier, Certificate, LeastSquares, LinearClassifier, LinearSettings, LinearSvm, LogisticRegression,
+    Perceptron, PerceptronSettings, SoftmaxRegression,
 };
 pub use loss::{
     Block, CrossEntropy, LogOdds, Loss, ScaledCrossEntropy, Softmax, Squared, SquaredHinge, check_loss, logistic,

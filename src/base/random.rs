@@ -28,6 +28,7 @@ impl Random {
 
 /// The order in which [`Sgd`](crate::Sgd) or a [`Perceptron`](crate::Perceptron) visits the rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(rename_all = "lowercase"))]
 #[non_exhaustive]
 pub enum Order {
     /// Each row is drawn at random, with replacement.

@@ -8,6 +8,7 @@ mod jeffreys;
 mod likelihood;
 mod perceptron;
 mod settings;
+mod values;
 
 pub use binary::BinaryClassifier;
 pub use classifier::{Certificate, LeastSquares, LinearClassifier, LinearSvm, LogisticRegression, SoftmaxRegression};
@@ -15,3 +16,4 @@ pub(crate) use fitting::Fitting;
 pub(crate) use likelihood::{Alias, Likelihood, LikelihoodPoint, Moves};
 pub use perceptron::Perceptron;
 pub(crate) use settings::Settings;
+pub use values::{LinearSettings, PerceptronSettings};

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use super::{BinaryClassifier, Settings};
+use super::{BinaryClassifier, PerceptronSettings, Settings};
 use crate::base::{
     Method, Order, Progress, Real, Report, Result, Stopwatch, Termination, Visits, check_memory, ensure,
 };
@@ -25,30 +25,11 @@ use crate::risk::{Gather, Outline, Shard, Tile};
 /// assert_eq!(model.report().termination(), Termination::NotSeparated);
 /// # Ok::<(), logitron::Error>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Perceptron {
-    order: Order,
-    seed: u64,
-    pocket: bool,
-    averaged: bool,
-    epochs: Option<usize>,
-    updates: Option<usize>,
-    settings: Settings,
-}
-
-impl Default for Perceptron {
-    fn default() -> Self {
-        Self {
-            order: Order::Cyclic,
-            seed: 0,
-            pocket: false,
-            averaged: false,
-            epochs: None,
-            updates: None,
-            settings: Settings::default(),
-        }
-    }
+    pub(super) settings: PerceptronSettings,
+    pub(super) start: Option<Arc<Linear<f64>>>,
 }
 
 impl Perceptron {
@@ -60,33 +41,39 @@ impl Perceptron {
     /// Keeps the weights with the fewest training errors seen.
     ///
     /// Each update then costs a pass, so it makes at most 1,000 unless you set `epochs` or `updates`.
-    pub fn pocket(self) -> Self {
-        Self { pocket: true, ..self }
+    pub fn pocket(mut self) -> Self {
+        self.settings.pocket = true;
+        self
     }
 
     /// Returns the mean of the weights after each visit (Freund and Schapire 1999), which generalises better.
-    pub fn averaged(self) -> Self {
-        Self { averaged: true, ..self }
+    pub fn averaged(mut self) -> Self {
+        self.settings.averaged = true;
+        self
     }
 
     /// Sets the order of the rows.
-    pub fn order(self, order: Order) -> Self {
-        Self { order, ..self }
+    pub fn order(mut self, order: Order) -> Self {
+        self.settings.order = order;
+        self
     }
 
     /// Seeds the random order. The default is 0.
-    pub fn seed(self, seed: u64) -> Self {
-        Self { seed, ..self }
+    pub fn seed(mut self, seed: u64) -> Self {
+        self.settings.seed = seed;
+        self
     }
 
     /// Stops after this many passes over the rows.
-    pub fn epochs(self, epochs: usize) -> Self {
-        Self { epochs: Some(epochs), ..self }
+    pub fn epochs(mut self, epochs: usize) -> Self {
+        self.settings.epochs = Some(epochs);
+        self
     }
 
     /// Stops after this many updates.
-    pub fn updates(self, updates: usize) -> Self {
-        Self { updates: Some(updates), ..self }
+    pub fn updates(mut self, updates: usize) -> Self {
+        self.settings.updates = Some(updates);
+        self
     }
 
     /// Sets whether to fit an intercept, as the weight of a constant feature of 1.
@@ -103,7 +90,7 @@ impl Perceptron {
 
     /// Starts from a fitted model or a [`Linear`], in place of zero.
     pub fn start<T: Real, G>(mut self, start: &impl AsRef<Linear<T, G>>) -> Self {
-        self.settings.start = Some(Arc::new(start.as_ref().widened()));
+        self.start = Some(Arc::new(start.as_ref().widened()));
         self
     }
 
@@ -124,8 +111,9 @@ impl Perceptron {
     }
 
     fn learn(&self, data: Observations<'_>) -> Result<(Vec<f64>, Report)> {
+        let settings = &self.settings;
         ensure!(
-            !(self.pocket && self.averaged),
+            !(settings.pocket && settings.averaged),
             Unsupported,
             "a perceptron cannot be both `pocket` and `averaged`: choose one"
         );
@@ -134,18 +122,19 @@ impl Perceptron {
             Unsupported,
             "a perceptron needs labels, not soft targets: use `LogisticRegression`"
         );
-        let (clock, data) = (Stopwatch::start(), if self.settings.balanced { data.balanced() } else { data });
-        let shard = Shard::new(Outline::new(&data, &Squared, self.settings.intercept)?, data);
+        let (clock, data) = (Stopwatch::start(), if settings.balanced { data.balanced() } else { data });
+        let shard = Shard::new(Outline::new(&data, &Squared, settings.intercept)?, data);
         let (rows, features) = (shard.rows(), shard.layout().features);
-        let most_updates = self.updates.unwrap_or(if self.pocket && self.epochs.is_none() { 1000 } else { usize::MAX });
-        let epochs = self.epochs.unwrap_or(self.updates.map_or(1000, |updates| updates.max(1000)));
+        let most_updates =
+            settings.updates.unwrap_or(if settings.pocket && settings.epochs.is_none() { 1000 } else { usize::MAX });
+        let epochs = settings.epochs.unwrap_or(settings.updates.map_or(1000, |updates| updates.max(1000)));
 
-        check_memory(features * (1 + 2 * usize::from(self.pocket || self.averaged)), "the perceptron")?;
-        let mut w = self.settings.first_point(&shard.outline)?;
-        let mut pocket = self.pocket.then(|| (error_rate(&shard, &w), w.clone()));
+        check_memory(features * (1 + 2 * usize::from(settings.pocket || settings.averaged)), "the perceptron")?;
+        let mut w = Settings { start: self.start.clone(), ..Settings::default() }.first_point(&shard.outline)?;
+        let mut pocket = settings.pocket.then(|| (error_rate(&shard, &w), w.clone()));
         // The mean over t visits is w − Σ (visits before an update)·update / t.
-        let mut lag = vec![0.0; if self.averaged { w.len() } else { 0 }];
-        let (mut order, mut updates, mut visits) = (Visits::new(self.order, rows, self.seed), 0, 0_usize);
+        let mut lag = vec![0.0; if settings.averaged { w.len() } else { 0 }];
+        let (mut order, mut updates, mut visits) = (Visits::new(settings.order, rows, settings.seed), 0, 0_usize);
         let add = |row: usize, factor: f64, w: &mut [f64]| {
             shard.design.row_add(row, &[factor], w);
             w[features..].iter_mut().for_each(|b| *b += factor);
@@ -170,7 +159,7 @@ impl Perceptron {
                 if step != 0.0 {
                     add(row, step, &mut w);
                     updates += 1;
-                    if self.averaged {
+                    if settings.averaged {
                         add(row, visits as f64 * step, &mut lag);
                     }
                     if let Some(best) = &mut pocket {
@@ -183,7 +172,7 @@ impl Perceptron {
                 visits += 1;
             }
             // Random draws can miss the rows that are still wrong.
-            if updates == before && (self.order != Order::Random || error_rate(&shard, &w) == 0.0) {
+            if updates == before && (settings.order != Order::Random || error_rate(&shard, &w) == 0.0) {
                 break;
             }
         }

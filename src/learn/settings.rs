@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::base::{Result, StopFlag, ensure, non_negative};
 use crate::data::{Observations, Targets};
-use crate::loss::{Family, Loss};
+use crate::loss::{CrossEntropy, Family, Loss};
 use crate::model::Linear;
 use crate::monitor::Stopping;
 use crate::optimize::Auto;
@@ -115,6 +115,11 @@ impl Settings {
     }
 
     pub fn check_classes(&self, loss: &dyn Loss, data: &Observations<'_>) -> Result<()> {
+        ensure!(
+            !self.firth || loss.family() == CrossEntropy.family(),
+            Unsupported,
+            "only `LogisticRegression` has Firth's fit: leave out `firth`"
+        );
         if loss.family() != Family::Softmax {
             return data.require_two_classes("this learner");
         }

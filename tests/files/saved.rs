@@ -293,3 +293,26 @@ fn the_model_of_a_multinomial_inference_loads_as_softmax() {
     common::assert_close(loaded.probabilities(&table).unwrap().as_slice(), expected.as_slice(), 1e-5);
     load_text::<logitron::LogisticModel<Class>>(&text).unwrap();
 }
+
+#[test]
+fn settings_reload_with_their_infinities_and_refuse_a_misspelt_field() {
+    let (low, high) = (f64::NEG_INFINITY, f64::INFINITY);
+    let learner = LogisticRegression::new().l1(0.1).l2(0.2).standardize().intercept(false).balanced().firth();
+    let learner = learner.penalty_factors([1.0, high]).lower_bounds([low, 0.0]).upper_bounds([2.0, high]);
+    let settings = learner.tolerance(1e-3).max_iterations(7).allow_unconverged().settings();
+    let expected = json!({
+        "l1": 0.1, "l2": 0.2, "penalty_factors": [1.0, null], "lower_bounds": [null, 0.0], "upper_bounds": [2.0, null],
+        "standardize": true, "intercept": false, "balanced": true, "firth": true,
+        "tolerance": 1e-3, "max_iterations": 7, "allow_unconverged": true,
+    });
+    assert_eq!(serde_json::to_value(&settings).unwrap(), expected);
+    let svm = LinearSvm::new().with_settings(serde_json::from_value(expected).unwrap());
+    assert_eq!(svm.settings(), settings);
+    assert_refused(svm.fit(&[[0.0, 1.0], [1.0, 0.0]], &[0, 1]), "Firth");
+
+    let parse = |text| serde_json::from_str::<logitron::LinearSettings>(text);
+    assert_eq!(parse(r#"{"l2": 0.5}"#).unwrap(), LogisticRegression::new().l2(0.5).settings());
+    assert!(parse(r#"{"lambda": 0.5}"#).unwrap_err().to_string().contains("unknown field `lambda`"));
+    let settings: logitron::PerceptronSettings = serde_json::from_str(r#"{"order": "shuffled", "seed": 3}"#).unwrap();
+    assert_eq!(settings, Perceptron::new().order(logitron::Order::Shuffled).seed(3).settings());
+}
