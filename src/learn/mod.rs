@@ -7,6 +7,7 @@ mod fitting;
 mod jeffreys;
 mod likelihood;
 mod perceptron;
+mod scoped;
 mod settings;
 mod values;
 

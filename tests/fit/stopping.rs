@@ -222,3 +222,21 @@ fn the_observer_is_called_every_few_passes_and_changes_no_bit() {
         assert!(stopped.report().passes() < seen[call - 1].passes() + 5.0);
     }
 }
+
+#[test]
+fn a_borrowed_observer_hears_every_member_and_is_not_called_after_its_job() {
+    let (x, y) = ([[0.0], [1.0], [2.0], [3.0]], [0, 1, 2, 0]);
+    let mut starts = 0;
+    let escaped = LogisticRegression::new().l2(0.1).observing(
+        |at| {
+            starts += usize::from(at.iterations() == 0);
+            std::ops::ControlFlow::Continue(())
+        },
+        |learner| {
+            let strategy = logitron::OneVsAll::new(learner);
+            strategy.fit(&x, &y).map(|_| strategy).unwrap()
+        },
+    );
+    escaped.fit(&x, &y).unwrap();
+    assert_eq!(starts, 3);
+}
