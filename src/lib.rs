@@ -86,7 +86,7 @@ pub use online::{Online, UpdateRule};
 pub use optimize::{Auto, GradientDescent, Lbfgs, Newton, NewtonCg, ProximalNewton, Sgd};
 pub use penalty::PenaltyTerm;
 #[cfg(feature = "serde")]
-pub use persist::{load, save};
+pub use persist::{AnyModel, AnyScorer, load, save};
 pub use problem::{Capability, Optimizer, Problem};
 pub use risk::{Objective, check_objective};
 pub use select::{Criterion, Folds, Grid, Path, Tuned, Validation};

@@ -138,6 +138,13 @@ impl<S: Scorer + PartialEq> PartialEq for Ensemble<S> {
 }
 
 impl<T: Real, F> Ensemble<Linear<T, F>> {
+    /// The same scores without their marker.
+    #[cfg(feature = "serde")]
+    pub(crate) fn unmarked(self) -> Ensemble<Linear<T>> {
+        let Self { members, decoder, classes, stacked } = self;
+        Ensemble { members: members.into_iter().map(Linear::unmarked).collect(), decoder, classes, stacked }
+    }
+
     pub(crate) fn stacked(&self) -> &Linear<T> {
         self.stacked.as_ref().expect("linear members are always stacked")
     }

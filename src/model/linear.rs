@@ -66,6 +66,12 @@ impl<T: Real, F> Linear<T, F> {
         Ok(Self::of(DMatrix::from_vec(outputs, features, T::narrow(w)), intercepts, report))
     }
 
+    /// The same scores without their marker.
+    #[cfg(feature = "serde")]
+    pub(crate) fn unmarked(self) -> Linear<T> {
+        Linear::of(self.coefficients, self.intercepts, self.report)
+    }
+
     /// The same scores in `f64`.
     pub(crate) fn widened(&self) -> Linear<f64> {
         Linear::of(self.coefficients.map(T::to_f64), self.intercepts.map(T::to_f64), Report::new(Termination::Given))

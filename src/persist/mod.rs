@@ -1,8 +1,9 @@
 //! Saving and loading. The structs here are the file format, and are apart from the private fields that they fill.
 //!
-//! Each part starts with the field `logitron_KIND`, which holds its version. A released version's structs never change,
-//! save for the report: a new layout gets new structs, and the old ones convert to it. docs/formats.md has the rules.
+//! Each part starts with the field `logitron_KIND`, which holds its version. What a released version wrote must
+//! still be read, also from a format that does not name its fields. docs/formats.md has the rules.
 
+mod any;
 #[cfg(feature = "io")]
 mod coding;
 mod file;
@@ -11,4 +12,5 @@ mod online;
 mod report;
 mod tags;
 
+pub use any::{AnyModel, AnyScorer};
 pub use file::{load, save};

@@ -128,16 +128,30 @@ impl<'de, L: Ord + Clone + Deserialize<'de>, S: Scorer + Deserialize<'de>> Deser
     }
 }
 
+/// A scorer, with the name of the loss to save it under.
+pub(super) struct Marked<'a, S>(pub &'a S, pub &'a str);
+
 impl<T: Real, F> Serialize for Linear<T, F> {
     fn serialize<W: Serializer>(&self, out: W) -> Result<W::Ok, W::Error> {
-        check_memory(self.coefficients().len(), "saving it").map_err(serde::ser::Error::custom)?;
+        Marked(self, loss_name::<F>()).serialize(out)
+    }
+}
+
+impl<T: Real, F> Serialize for Marked<'_, Linear<T, F>> {
+    fn serialize<W: Serializer>(&self, out: W) -> Result<W::Ok, W::Error> {
+        let Self(linear, loss) = *self;
+        check_memory(linear.coefficients().len(), "saving it").map_err(serde::ser::Error::custom)?;
         let wire = WireLinear {
             logitron_linear: Version(1),
             scalar: scalar_name::<T>().into(),
-            loss: loss_name::<F>().into(),
-            coefficients: self.coefficients().row_iter().map(|row| row.iter().map(|w| w.to_f64()).collect()).collect(),
-            intercepts: self.intercepts().iter().map(|b| b.to_f64()).collect(),
-            report: Some(WireReport::new(&self.report)),
+            loss: loss.into(),
+            coefficients: linear
+                .coefficients()
+                .row_iter()
+                .map(|row| row.iter().map(|w| w.to_f64()).collect())
+                .collect(),
+            intercepts: linear.intercepts().iter().map(|b| b.to_f64()).collect(),
+            report: Some(WireReport::new(&linear.report)),
         };
         wire.serialize(out)
     }
@@ -167,21 +181,27 @@ impl<'de, T: Real, F> Deserialize<'de> for Linear<T, F> {
     }
 }
 
-impl<S: Scorer + Serialize> Serialize for Ensemble<S> {
-    fn serialize<W: Serializer>(&self, out: W) -> Result<W::Ok, W::Error> {
-        let (strategy, codes) = match &self.decoder {
+impl<M> WireEnsemble<M> {
+    fn new<S: Scorer>(ensemble: &Ensemble<S>, members: M) -> Self {
+        let (strategy, codes) = match &ensemble.decoder {
             Decoder::Largest => ("one-vs-all", None),
             Decoder::Votes => ("one-vs-one", None),
             Decoder::Codes(codes) => ("output-codes", Some(codes.clone())),
         };
-        WireEnsemble {
-            logitron_ensemble: Version(1),
-            strategy: strategy.into(),
-            classes: self.classes,
-            codes,
-            members: self.members(),
-        }
-        .serialize(out)
+        Self { logitron_ensemble: Version(1), strategy: strategy.into(), classes: ensemble.classes, codes, members }
+    }
+}
+
+impl<S: Scorer + Serialize> Serialize for Ensemble<S> {
+    fn serialize<W: Serializer>(&self, out: W) -> Result<W::Ok, W::Error> {
+        WireEnsemble::new(self, self.members()).serialize(out)
+    }
+}
+
+impl<T: Real> Serialize for Marked<'_, Ensemble<Linear<T>>> {
+    fn serialize<W: Serializer>(&self, out: W) -> Result<W::Ok, W::Error> {
+        let members: Vec<_> = self.0.members().iter().map(|member| Marked(member, self.1)).collect();
+        WireEnsemble::new(self.0, members).serialize(out)
     }
 }
 

@@ -59,3 +59,7 @@ pub(super) fn loss_name<F>() -> &'static str {
     ];
     known.iter().find(|(id, _)| *id == typeid::of::<F>()).map_or("custom", |(_, name)| name)
 }
+
+pub(super) fn is_log_odds(loss: &str) -> bool {
+    [loss_name::<CrossEntropy>(), loss_name::<ScaledCrossEntropy>(), loss_name::<Softmax>()].contains(&loss)
+}

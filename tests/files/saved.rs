@@ -47,6 +47,14 @@ where
     assert_eq!(bits(&loaded), bits(&model));
     assert_eq!((loaded.classes(), loaded.feature_names()), (model.classes(), model.feature_names()));
     assert_eq!(loaded.scorer().report(), model.scorer().report());
+
+    let (any, wide): (logitron::AnyModel<Class>, _) = (load(&path).unwrap(), x.map(Real::to_f64));
+    assert_eq!(any.scores(&wide).unwrap().map(f64::to_bits), bits(&model));
+    assert_eq!(serde_json::to_value(any.scorer()).unwrap(), common::json(path)["scorer"]);
+    match any.probabilities(&wide) {
+        Ok(p) => assert!(p.row_iter().all(|row| (row.sum() - 1.0).abs() < 1e-12)),
+        error => assert_refused(error, "log-odds|`calibrated`"),
+    }
 }
 
 #[test]
@@ -105,6 +113,12 @@ fn version_1_models_predict_their_closed_forms() {
     let words = [[2.0, 1.0, 3.0], [-2.0, 1.0, -3.0], [2.0, -1.0, -3.0]].map(|word| word.map(logistic).iter().product());
     let codes: Joined = load_fixture("output_codes");
     common::assert_close(codes.probabilities(&x).unwrap().as_slice(), &shares(words), 1e-14);
+
+    let any = |name| load_fixture::<logitron::AnyModel<Class>>(name).probabilities(&x).unwrap();
+    assert_eq!(any("logistic"), binary.probabilities(&x).unwrap());
+    assert_eq!(any("output_codes"), codes.probabilities(&x).unwrap());
+    common::assert_close(any("softmax").as_slice(), p.as_slice(), 1e-6);
+    assert_eq!(logitron::AnyModel::from(all), load(fixture("one_vs_all")).unwrap());
 }
 
 #[test]

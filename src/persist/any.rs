@@ -1,0 +1,201 @@
+//! One type for a saved model of any kind.
+
+use std::any::Any;
+use std::borrow::Cow;
+
+use nalgebra::{DMatrix, DVector};
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::Value;
+
+use super::model::Marked;
+use super::tags::{is_log_odds, loss_name};
+use crate::base::{Real, Report, Result, ensure};
+use crate::data::Features;
+use crate::loss::LogOdds;
+use crate::model::{Ensemble, Linear, Model, Scorer};
+
+/// A model of any learner, strategy and scalar type. Every saved model loads as this, and a fitted one converts with
+/// `into`.
+///
+/// It takes `f64` rows, and predicts the same bits as the model that was saved: one of `f32` rounds them first. Asking for
+/// probabilities is an error unless it has a built-in logistic loss. The label type `io::Class` opens labels that are
+/// numbers, words or Booleans.
+///
+/// ```
+/// use logitron::{AnyModel, LinearSvm, OneVsOne};
+///
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("model.json");
+/// logitron::save(&path, &OneVsOne::new(LinearSvm::new().l2(0.01)).fit(&[[0.0_f32], [1.0], [2.0]], &["a", "b", "c"])?)?;
+/// let model: AnyModel<String> = logitron::load(&path)?;
+/// assert_eq!(model.predict(&[[1.9]])?, ["c"]);
+/// assert!(model.probabilities(&[[1.9]]).is_err() && model.coefficients().nrows() == 3);
+/// # Ok::<(), logitron::Error>(())
+/// ```
+pub type AnyModel<L> = Model<L, AnyScorer>;
+
+/// The scorer of an [`AnyModel`], whose example shows it in use. It loads only from a format that names its fields.
+#[derive(Clone, Debug, PartialEq)]
+pub struct AnyScorer {
+    scores: ByScalar,
+    /// As it is saved.
+    loss: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum ByScalar {
+    Single(Kind<f32>),
+    Double(Kind<f64>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum Kind<T: Real> {
+    Linear(Linear<T>),
+    Ensemble(Ensemble<Linear<T>>),
+}
+
+impl<T: Real> Kind<T> {
+    fn scorer(&self) -> &dyn Scorer<Scalar = T> {
+        match self {
+            Self::Linear(linear) => linear,
+            Self::Ensemble(ensemble) => ensemble,
+        }
+    }
+
+    fn stacked(&self) -> &Linear<T> {
+        match self {
+            Self::Linear(linear) => linear,
+            Self::Ensemble(ensemble) => ensemble.stacked(),
+        }
+    }
+
+    fn open(value: Value) -> serde_json::Result<Self> {
+        match value.get("members") {
+            Some(_) => serde_json::from_value(value).map(Self::Ensemble),
+            None => serde_json::from_value(value).map(Self::Linear),
+        }
+    }
+
+    fn save<W: Serializer>(&self, loss: &str, out: W) -> Result<W::Ok, W::Error> {
+        match self {
+            Self::Linear(linear) => Marked(linear, loss).serialize(out),
+            Self::Ensemble(ensemble) => Marked(ensemble, loss).serialize(out),
+        }
+    }
+}
+
+impl AnyScorer {
+    fn new<T: Real>(kind: Kind<T>, loss: &str) -> Self {
+        let scores = match (Box::new(kind) as Box<dyn Any>).downcast() {
+            Ok(single) => ByScalar::Single(*single),
+            Err(double) => ByScalar::Double(*double.downcast().expect("`Real` is sealed to f32 and f64")),
+        };
+        Self { scores, loss: loss.into() }
+    }
+}
+
+impl Scorer for AnyScorer {
+    type Scalar = f64;
+
+    fn scores(&self, x: &Features<'_, f64>) -> Result<DMatrix<f64>> {
+        match &self.scores {
+            ByScalar::Single(kind) => kind.scorer().scores(&x.cast()).map(DMatrix::cast),
+            ByScalar::Double(kind) => kind.scorer().scores(x),
+        }
+    }
+
+    fn logits(&self, x: &Features<'_, f64>) -> Result<DMatrix<f64>> {
+        ensure!(
+            is_log_odds(&self.loss),
+            Unsupported,
+            "this model has the loss {:?}, so its scores are not known to be log-odds: use `scores`, or save a `calibrated` model",
+            self.loss
+        );
+        match &self.scores {
+            ByScalar::Single(kind) => kind.scorer().logits(&x.cast()).map(DMatrix::cast),
+            ByScalar::Double(kind) => kind.scorer().logits(x),
+        }
+    }
+
+    fn report(&self) -> Option<&Report> {
+        Some(self.scores.report())
+    }
+}
+
+impl ByScalar {
+    fn report(&self) -> &Report {
+        match self {
+            Self::Single(kind) => &kind.stacked().report,
+            Self::Double(kind) => &kind.stacked().report,
+        }
+    }
+}
+
+impl LogOdds for AnyScorer {}
+
+impl<L> AnyModel<L> {
+    /// A row of coefficients for each score or member, and a column for each feature.
+    pub fn coefficients(&self) -> Cow<'_, DMatrix<f64>> {
+        match &self.scorer.scores {
+            ByScalar::Single(kind) => Cow::Owned(kind.stacked().coefficients().map(f64::from)),
+            ByScalar::Double(kind) => Cow::Borrowed(kind.stacked().coefficients()),
+        }
+    }
+
+    /// An intercept for each row of coefficients.
+    pub fn intercepts(&self) -> DVector<f64> {
+        match &self.scorer.scores {
+            ByScalar::Single(kind) => kind.stacked().intercepts().map(f64::from),
+            ByScalar::Double(kind) => kind.stacked().intercepts().clone(),
+        }
+    }
+
+    /// How the fit went, or those of an ensemble's members together.
+    pub fn report(&self) -> &Report {
+        self.scorer.scores.report()
+    }
+}
+
+impl<L, T: Real, F> From<Model<L, Linear<T, F>>> for AnyModel<L> {
+    fn from(model: Model<L, Linear<T, F>>) -> Self {
+        erased(model, |linear| AnyScorer::new(Kind::Linear(linear.unmarked()), loss_name::<F>()))
+    }
+}
+
+impl<L, T: Real, F> From<Model<L, Ensemble<Linear<T, F>>>> for AnyModel<L> {
+    fn from(model: Model<L, Ensemble<Linear<T, F>>>) -> Self {
+        erased(model, |ensemble| AnyScorer::new(Kind::Ensemble(ensemble.unmarked()), loss_name::<F>()))
+    }
+}
+
+fn erased<L, S>(model: Model<L, S>, erase: impl FnOnce(S) -> AnyScorer) -> AnyModel<L> {
+    let Model { classes, scorer, features, feature_names, tie_order } = model;
+    Model { classes, scorer: erase(scorer), features, feature_names, tie_order }
+}
+
+impl Serialize for AnyScorer {
+    fn serialize<W: Serializer>(&self, out: W) -> Result<W::Ok, W::Error> {
+        match &self.scores {
+            ByScalar::Single(kind) => kind.save(&self.loss, out),
+            ByScalar::Double(kind) => kind.save(&self.loss, out),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for AnyScorer {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let value = Value::deserialize(input)?;
+        let members = value["members"].as_array().map_or(std::slice::from_ref(&value), Vec::as_slice);
+        let shared = |field: &str| {
+            let first = members.first()?[field].as_str();
+            first.filter(|_| members.iter().all(|member| member[field].as_str() == first))
+        };
+        let loss = shared("loss").unwrap_or(loss_name::<()>()).to_owned();
+        let scores = match shared("scalar") {
+            Some("f32") => Kind::open(value).map(ByScalar::Single),
+            _ => Kind::open(value).map(ByScalar::Double),
+        };
+        Ok(Self { scores: scores.map_err(D::Error::custom)?, loss })
+    }
+}
