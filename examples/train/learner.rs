@@ -2,48 +2,18 @@
 
 use std::io::IsTerminal;
 use std::ops::ControlFlow;
-use std::path::Path;
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use logitron::io::{Class, Coding};
-use logitron::nalgebra::{DMatrix, DVector};
+use logitron::io::Class;
 use logitron::{
-    BinaryClassifier, Dataset, Ensemble, Features, GradientDescent, Grid, Inference, Lbfgs, LeastSquares, Linear,
-    LinearClassifier, LinearSvm, LogisticRegression, Loss, Model, Newton, NewtonCg, OneVsAll, OneVsOne, Order,
-    Perceptron, Real, Report, Result, Sgd, Shards, SoftmaxRegression,
+    AnyModel, BinaryClassifier, Dataset, GradientDescent, Grid, Inference, Lbfgs, LeastSquares, Linear,
+    LinearClassifier, LinearSvm, LogisticRegression, Loss, Newton, NewtonCg, OneVsAll, OneVsOne, Order, Perceptron,
+    Real, Result, Sgd, Shards, SoftmaxRegression,
 };
 
 use crate::Outcome;
 use crate::options::{Kind, Method, Options, Strategy};
-
-/// What the output needs of a model of any kind.
-pub trait Fit<T> {
-    fn classes(&self) -> &[Class];
-    fn parts(&self) -> (&DMatrix<T>, &DVector<T>, &Report);
-    fn predict(&self, x: &Features<'_, T>) -> Result<Vec<Class>>;
-    fn save(&self, path: &Path, coding: &Coding) -> Result<()>;
-}
-
-macro_rules! fit_for {
-    ($($scorer:ty),+) => {$(
-        impl<T: Real, F> Fit<T> for Model<Class, $scorer> {
-            fn classes(&self) -> &[Class] {
-                self.classes()
-            }
-            fn parts(&self) -> (&DMatrix<T>, &DVector<T>, &Report) {
-                (self.coefficients(), self.intercepts(), self.report())
-            }
-            fn predict(&self, x: &Features<'_, T>) -> Result<Vec<Class>> {
-                self.predict(x)
-            }
-            fn save(&self, path: &Path, coding: &Coding) -> Result<()> {
-                logitron::save(path, &(coding, self))
-            }
-        }
-    )+};
-}
-fit_for!(Linear<T, F>, Ensemble<Linear<T, F>>);
 
 pub enum Rows<'a, T> {
     InMemory(&'a dyn Fn() -> Result<Dataset<'a, T, Class>>),
@@ -59,16 +29,14 @@ impl<'a, T: Real> Rows<'a, T> {
     }
 }
 
-type Fits<T> = Vec<Box<dyn Fit<T>>>;
-
-pub struct Trained<'a, T> {
+pub struct Trained<'a> {
     /// One for each value of `--l1`.
-    pub fits: Fits<T>,
+    pub fits: Vec<AnyModel<Class>>,
     pub seconds: f64,
     pub inference: Option<Inference<'a, Class>>,
 }
 
-pub fn train<'a, T: Real>(options: &Options, classes: usize, rows: &Rows<'a, T>) -> Outcome<Trained<'a, T>> {
+pub fn train<'a, T: Real>(options: &Options, classes: usize, rows: &Rows<'a, T>) -> Outcome<Trained<'a>> {
     let default = if options.model == Kind::Logistic { Strategy::Softmax } else { Strategy::Ova };
     let strategy = (classes > 2).then(|| options.strategy.unwrap_or(default));
     if strategy.is_some() && (options.firth || options.inference && strategy != Some(Strategy::Softmax)) {
@@ -110,36 +78,33 @@ pub fn train<'a, T: Real>(options: &Options, classes: usize, rows: &Rows<'a, T>)
     Ok(Trained { fits, seconds, inference })
 }
 
-fn linear<T: Real, F: Loss + Clone + 'static>(
+fn linear<T: Real, F: Loss + Clone>(
     options: &Options,
     learner: &LinearClassifier<F>,
     strategy: Option<Strategy>,
     rows: &Rows<'_, T>,
-) -> Outcome<Fits<T>> {
+) -> Outcome<Vec<AnyModel<Class>>> {
     let at = |l1: f64| learner.clone().l1(l1);
     match (rows, strategy, &options.l1[..]) {
-        (Rows::Streamed(spool), None, &[l1]) => Ok(vec![Box::new(at(l1).fit_shards(*spool)?)]),
-        (_, None, &[l1]) => Ok(vec![Box::new(at(l1).fit_with(&rows.dataset()?)?)]),
-        (_, None, path) => Ok(learner
-            .path(&rows.dataset()?, &Grid::l1(path))?
-            .into_models()
-            .into_iter()
-            .map(|model| Box::new(model) as _)
-            .collect()),
+        (Rows::Streamed(spool), None, &[l1]) => Ok(vec![at(l1).fit_shards(*spool)?.into()]),
+        (_, None, &[l1]) => Ok(vec![at(l1).fit_with(&rows.dataset()?)?.into()]),
+        (_, None, path) => {
+            Ok(learner.path(&rows.dataset()?, &Grid::l1(path))?.into_models().into_iter().map(Into::into).collect())
+        }
         (_, Some(_), path) => path.iter().map(|&l1| binary(at(l1), strategy, rows)).collect(),
     }
 }
 
-fn binary<T: Real, F: 'static>(
+fn binary<T: Real, F>(
     learner: impl BinaryClassifier<T, Scorer = Linear<T, F>>,
     strategy: Option<Strategy>,
     rows: &Rows<'_, T>,
-) -> Outcome<Box<dyn Fit<T>>> {
+) -> Outcome<AnyModel<Class>> {
     let data = rows.dataset()?;
     Ok(match strategy {
-        None => Box::new(learner.fit_with(&data)?),
-        Some(Strategy::Ovo) => Box::new(OneVsOne::new(learner).fit_with(&data)?),
-        Some(_) => Box::new(OneVsAll::new(learner).fit_with(&data)?),
+        None => learner.fit_with(&data)?.into(),
+        Some(Strategy::Ovo) => OneVsOne::new(learner).fit_with(&data)?.into(),
+        Some(_) => OneVsAll::new(learner).fit_with(&data)?.into(),
     })
 }
 

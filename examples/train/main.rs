@@ -14,7 +14,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use logitron::io::{Class, Coding, Spool, Table};
-use logitron::{AsFeatures, Dataset, Real, Truth};
+use logitron::{Dataset, Real, Truth};
 
 use input::{Reader, Stored};
 use learner::Rows;
@@ -23,7 +23,9 @@ use options::Options;
 type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
 
 /// What was read.
-struct Input {
+struct Input<'a> {
+    /// Unless it is streamed.
+    table: Option<&'a Table>,
     rows: usize,
     dropped: usize,
     coding: Coding,
@@ -63,7 +65,8 @@ fn run(options: &Options) -> Outcome<String> {
             Reader::Libsvm(reader) => Spool::libsvm(reader, file),
         });
         let spool = spool.map_err(|error| format!("{}: {error}", path.display()))?;
-        let input = Input { rows: spool.rows(), dropped: spool.dropped_rows(), coding: spool.coding().clone() };
+        let input =
+            Input { table: None, rows: spool.rows(), dropped: spool.dropped_rows(), coding: spool.coding().clone() };
         return fit(options, &input, spool.classes().len(), &Rows::Streamed(&spool));
     }
     let table = reader.read(options.file.as_deref())?;
@@ -84,7 +87,12 @@ fn in_memory<T: Real>(options: &Options, table: &Table) -> Outcome<String> {
     let weighted =
         table.labels().iter().enumerate().filter(|(row, _)| table.weights().is_none_or(|weights| weights[*row] != 0.0));
     let classes = weighted.map(|(_, label)| label).collect::<BTreeSet<_>>().len();
-    let input = Input { rows: table.labels().len(), dropped: table.dropped_rows(), coding: table.coding().clone() };
+    let input = Input {
+        table: Some(table),
+        rows: table.labels().len(),
+        dropped: table.dropped_rows(),
+        coding: table.coding().clone(),
+    };
     fit(options, &input, classes, &Rows::InMemory(&dataset))
 }
 
@@ -96,21 +104,19 @@ fn fit<T: Real>(options: &Options, input: &Input, classes: usize, rows: &Rows<'_
     let last = &trained.fits[trained.fits.len() - 1];
     // Saving comes first, so that a fault in the test file does not cost the fit.
     if let Some(path) = &options.save {
-        last.save(path, &input.coding)?;
+        logitron::save(path, &(&input.coding, last))?;
     }
     let mut errors = Errors { training: None, test: None };
-    if let (Rows::InMemory(dataset), false) = (rows, options.json) {
-        let data = dataset()?;
-        errors.training = Some(1.0 - Truth::of(&data)?.accuracy(&last.predict(&data.features())?)?);
+    if let Some(table) = input.table.filter(|_| !options.json) {
+        errors.training = Some(1.0 - Truth::of(&table.dataset()?)?.accuracy(&last.predict(table)?)?);
     }
     if let Some(path) = &options.test {
         let test = Reader::new(options, Some(&input.coding))?.read(Some(path))?;
-        let error =
-            || error_rate(&test, last.classes(), &last.predict(&Stored::<T>::new(&test, None)?.as_features()?)?);
+        let error = || error_rate(&test, last.classes(), &last.predict(&test)?);
         errors.test = Some(error().map_err(|error| format!("{}: {error}", path.display()))?);
     }
     if options.json {
-        Ok(output::json(options, input, trained, errors.test))
+        output::json(options, input, trained, errors.test)
     } else {
         output::summary(options, input, trained, &errors)
     }

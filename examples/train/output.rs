@@ -3,7 +3,7 @@
 use std::fmt::Write as _;
 use std::io::Write as _;
 
-use logitron::{Estimate, Gap, Real, Term};
+use logitron::{Estimate, Gap, Term};
 use serde_json::{Value, json};
 
 use crate::learner::Trained;
@@ -25,14 +25,22 @@ fn names(input: &Input) -> Vec<String> {
         .unwrap_or_else(|| (0..input.coding.feature_count()).map(|column| format!("x{column}")).collect())
 }
 
-pub fn json<T: Real>(options: &Options, input: &Input, trained: &Trained<T>, test_error: Option<f64>) -> String {
+pub fn json(options: &Options, input: &Input, trained: &Trained, test_error: Option<f64>) -> Outcome<String> {
+    /// A JSON value takes 32 bytes until it is printed, so this many take 2 GB.
+    const MANY: usize = 1 << 26;
+    let numbers = input.coding.feature_count() * (2 + trained.fits.len() * trained.fits[0].intercepts().len());
+    let mut room = Vec::<Value>::new();
+    if numbers > MANY && room.try_reserve_exact(2 * numbers).is_err() {
+        return Err("the system refuses the memory to list every coefficient: leave out --json, and use --save".into());
+    }
+    drop(std::hint::black_box(room));
     let fits = trained.fits.iter().zip(&options.l1).map(|(fit, l1)| {
-        let (coefficients, intercepts, report) = fit.parts();
+        let report = fit.report();
         json!({
             "l1": l1,
             "l2": options.l2(),
-            "intercept": intercepts.iter().map(|b| b.to_f64()).collect::<Value>(),
-            "coefficients": coefficients.row_iter().map(|row| row.iter().map(|w| w.to_f64()).collect::<Value>()).collect::<Value>(),
+            "intercept": fit.intercepts().as_slice(),
+            "coefficients": fit.coefficients().row_iter().map(|row| row.iter().copied().collect::<Value>()).collect::<Value>(),
             "objective": report.objective(),
             "termination": report.termination().to_string(),
             "passes": report.passes(),
@@ -59,10 +67,10 @@ pub fn json<T: Real>(options: &Options, input: &Input, trained: &Trained<T>, tes
             "log_likelihood": inference.log_likelihood(),
         });
     }
-    format!("{object}\n")
+    Ok(format!("{object}\n"))
 }
 
-pub fn summary<T: Real>(options: &Options, input: &Input, trained: &Trained<T>, errors: &Errors) -> Outcome<String> {
+pub fn summary(options: &Options, input: &Input, trained: &Trained, errors: &Errors) -> Outcome<String> {
     let (mut text, features) = (String::new(), input.coding.feature_count());
     let classes: Vec<String> = trained.fits[0].classes().iter().map(|class| format!("{class:?}")).collect();
     if options.file.is_none() {
@@ -74,15 +82,15 @@ pub fn summary<T: Real>(options: &Options, input: &Input, trained: &Trained<T>, 
         writeln!(text, "left out {} incomplete rows", input.dropped)?;
     }
     for (fit, l1) in trained.fits.iter().zip(&options.l1) {
-        let (coefficients, _, report) = fit.parts();
-        let used = coefficients.iter().filter(|w| w.to_f64() != 0.0).count();
+        let (used, report) = (fit.coefficients().iter().filter(|&&w| w != 0.0).count(), fit.report());
         writeln!(text, "l1 = {l1}, l2 = {}: {used} non-zero coefficients\n  {report}", options.l2())?;
     }
     writeln!(text, "fitted in {:.3} ms", trained.seconds * 1e3)?;
     for (name, error) in [("training", errors.training), ("test", errors.test)] {
         error.map_or(Ok(()), |error| writeln!(text, "{name} error {:.2}%", 100.0 * error))?;
     }
-    let (coefficients, intercepts, _) = trained.fits[trained.fits.len() - 1].parts();
+    let last = &trained.fits[trained.fits.len() - 1];
+    let (coefficients, intercepts) = (last.coefficients(), last.intercepts());
     if let Some(inference) = &trained.inference {
         writeln!(text, "\n{}", inference.to_string().trim_end())?;
     } else if intercepts.len() <= 6 && features <= 60 {
@@ -105,8 +113,7 @@ fn headings(options: &Options, classes: &[String]) -> Vec<String> {
     (0..).zip(classes).flat_map(later).collect()
 }
 
-fn decimal<T: Real>(value: &T) -> String {
-    let value = value.to_f64();
+fn decimal(&value: &f64) -> String {
     if value == 0.0 || (1e-3..1e6).contains(&value.abs()) { format!("{value:.6}") } else { format!("{value:.3e}") }
 }
 

@@ -2,31 +2,18 @@
 
 use std::path::Path;
 
-use logitron::io::{Class, Coding, Table};
-use logitron::{Ensemble, Linear, Model, Scorer};
-use serde::de::DeserializeOwned;
+use logitron::AnyModel;
+use logitron::io::{Class, Coding};
 use serde_json::{Value, json};
 
-use crate::input::{Reader, Stored};
+use crate::input::Reader;
 use crate::options::Options;
 use crate::{Outcome, error_rate};
 
 pub fn predict(options: &Options, path: &Path) -> Outcome<String> {
-    // The file says which type it loads as.
-    let (coding, model): (Coding, Value) = logitron::load(path)?;
-    let table = Reader::new(options, Some(&coding))?.read(options.file.as_deref())?;
-    let member = model["scorer"]["members"].get(0);
-    match (member.is_some(), member.unwrap_or(&model["scorer"])["scalar"] == "f32") {
-        (false, false) => predict_as::<Linear<f64>>(options, path, &table),
-        (false, true) => predict_as::<Linear<f32>>(options, path, &table),
-        (true, false) => predict_as::<Ensemble<Linear<f64>>>(options, path, &table),
-        (true, true) => predict_as::<Ensemble<Linear<f32>>>(options, path, &table),
-    }
-}
-
-fn predict_as<S: Scorer + DeserializeOwned>(options: &Options, path: &Path, table: &Table) -> Outcome<String> {
-    let (_, model): (Coding, Model<Class, S>) = logitron::load(path)?;
-    let predicted = model.predict(&Stored::new(table, None)?)?;
+    let (coding, model): (Coding, AnyModel<Class>) = logitron::load(path)?;
+    let table = &Reader::new(options, Some(&coding))?.read(options.file.as_deref())?;
+    let predicted = model.predict(table)?;
     let error = (!table.labels().is_empty()).then(|| error_rate(table, model.classes(), &predicted)).transpose()?;
     // A row that was left out keeps its place, so that the predictions line up with the file.
     let (mut kept, dropped) = (predicted.iter().map(ToString::to_string), table.dropped_positions());
