@@ -140,14 +140,7 @@ fn in_given_columns<T: Real, F>(risk: &dyn Risk, w: Vec<f64>, mut report: Report
     report.aliased.iter_mut().for_each(|column| *column = names.given_column(*column));
     let scorer = Linear::from_unknowns(w, features, outputs, report)?;
     let Some(kept) = &names.kept else { return Ok(scorer) };
-    let count = kept.width.saturating_mul(outputs);
-    ensure!(
-        count <= limits::COEFFICIENTS,
-        TooLarge,
-        "{outputs} classes with {} features are past the limit of {} coefficients: renumber the features",
-        kept.width,
-        limits::COEFFICIENTS
-    );
+    let count = kept.width * outputs;
     check_memory(count, "the model")?;
     let mut all = vec![T::zero(); count];
     for (&column, own) in kept.columns.iter().zip(scorer.coefficients().as_slice().chunks_exact(outputs)) {

@@ -40,10 +40,11 @@ impl<'a> Outline<'a> {
     pub fn new(data: &Observations<'_>, loss: &'a dyn Loss, intercept: bool) -> Result<Self> {
         let (design, family) = (&data.design, loss.family());
         let (rows, features, outputs) = (design.rows(), design.features(), family.outputs(data.classes()));
+        let given = data.names.kept.as_ref().map_or(features, |kept| kept.width);
         ensure!(
-            features.saturating_mul(outputs) <= limits::COEFFICIENTS && rows.saturating_mul(outputs) <= limits::SCORES,
+            given.saturating_mul(outputs) <= limits::COEFFICIENTS && rows.saturating_mul(outputs) <= limits::SCORES,
             TooLarge,
-            "{outputs} classes with {features} features and {rows} rows are past the limits of {} coefficients and {} scores: merge classes or drop features",
+            "{outputs} classes with {given} features and {rows} rows are past the limits of {} coefficients and {} scores: merge classes or drop features",
             limits::COEFFICIENTS,
             limits::SCORES
         );
