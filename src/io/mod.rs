@@ -27,6 +27,7 @@ mod lines;
 mod notation;
 mod options;
 mod records;
+mod scan;
 mod schema;
 mod settle;
 mod spool;

@@ -1,23 +1,19 @@
 //! Settling each column's type and levels, once all of a table's cells have been read.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
 
 use super::cell::quoted;
 use super::class::check_discrete;
 use super::coding::{Feature, Scheme, Style};
 use super::column::{Column, Declared, spelling_of};
-use super::delimited::Scan;
 use super::levels::{Matching, Place, Spelling};
 use super::notation::decimal_comma;
+use super::scan::{Scan, Stored};
 use super::totals::check_totals;
 use super::{Class, Coding};
 use crate::base::{Result, ensure, fail, limits, listing};
 use crate::data::Features;
 use crate::kernel::{Dense, Design};
-
-/// Gives back the features' cells in a range of rows, as they were stored.
-pub(super) type Stored<'a> = &'a dyn Fn(Range<usize>) -> Result<Vec<f64>>;
 
 /// What is known once a whole table has been read.
 #[derive(Debug)]
@@ -95,19 +91,6 @@ impl Scan<'_> {
         let found = || Scheme::Columns { label, weight, missing: missing.clone(), features };
         let coding = self.reader.coding.clone().unwrap_or_else(|| Coding { scheme: found(), style: Some(style) });
         Ok(Summary { coding, weighted: schema.weight.is_some(), dropped: self.dropped, classes, ranks })
-    }
-
-    /// Visits the stored cells of each row.
-    pub fn replay(&self, stored: Stored, mut visit: impl FnMut(usize, &[f64])) -> Result<()> {
-        /// Few enough cells to stay in cache.
-        const CELLS: usize = 1 << 16;
-        let width = self.schema.features.len();
-        let height = (CELLS / width.max(1)).max(1);
-        for start in (0..self.rows).step_by(height) {
-            let cells = stored(start..self.rows.min(start + height))?;
-            (start..).zip(cells.chunks(width.max(1))).for_each(|(row, cells)| visit(row, cells));
-        }
-        Ok(())
     }
 
     /// The bits of the distinct numbers in each column that has words too, until they outnumber the words.

@@ -7,7 +7,7 @@ use super::coding::Scheme;
 use super::libsvm::Batch;
 use super::settle::Summary;
 use super::tape::Tape;
-use super::{Class, Coding, LibsvmReader, TableReader, delimited};
+use super::{Class, Coding, LibsvmReader, TableReader, scan};
 use crate::base::{Result, ensure, limits};
 use crate::data::{Dataset, Features, check_weight};
 use crate::stream::{Shards, no_such_shard};
@@ -56,7 +56,7 @@ impl Spool {
     /// As for [`TableReader::read`], or if the disk is full.
     pub fn table(reader: &TableReader, mut source: impl Read) -> Result<Self> {
         let (mut codes, mut values, mut weights) = (Tape::new()?, Tape::new()?, Tape::new()?);
-        let mut take = |batch: &delimited::Batch| {
+        let mut take = |batch: &scan::Batch| {
             ensure!(
                 !batch.labels.is_empty() || batch.cells.is_empty(),
                 Shape,

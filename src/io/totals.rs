@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Class;
-use super::delimited::Scan;
-use super::settle::Stored;
+use super::scan::{Scan, Stored};
 use crate::base::{Result, fail};
 
 /// A sheet shows its totals rounded, to two digits at the least.

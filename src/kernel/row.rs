@@ -6,6 +6,7 @@ use super::dense::Dense;
 use super::design::{Design, by_storage};
 use super::parallel;
 use super::simd::{Cache, Scalar, load, prefetch, vectorized};
+use super::sparse::SparseRow;
 use super::vector::dot_with;
 
 /// The stored entries of a row.
@@ -17,6 +18,19 @@ pub(super) unsafe trait Entries {
     /// # Safety
     /// `n` must be below `len()`.
     unsafe fn get(&self, n: usize) -> (usize, f64);
+}
+
+// SAFETY: a pattern's indices are below its width.
+unsafe impl<T: Scalar> Entries for SparseRow<'_, T> {
+    #[inline(always)]
+    fn len(&self) -> usize {
+        self.parts().0.len()
+    }
+    #[inline(always)]
+    unsafe fn get(&self, n: usize) -> (usize, f64) {
+        // SAFETY: the caller's promise, and both slices have the length of one span.
+        unsafe { (*self.parts().0.get_unchecked(n) as usize, self.parts().1.get_unchecked(n).wide()) }
+    }
 }
 
 struct DenseRow<'a, T> {

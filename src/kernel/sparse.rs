@@ -4,8 +4,7 @@ use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 use super::parallel;
-use super::row::Entries;
-use super::simd::{Scalar, vectorized};
+use super::simd::vectorized;
 use crate::base::{Result, ensure, fail};
 
 /// A slice that is borrowed or shared, and so cheap to clone.
@@ -240,18 +239,5 @@ impl<'a, T> SparseRow<'a, T> {
     #[inline(always)]
     pub fn parts(self) -> (&'a [u32], &'a [T]) {
         (self.indices, self.values)
-    }
-}
-
-// SAFETY: a pattern's indices are below its width.
-unsafe impl<T: Scalar> Entries for SparseRow<'_, T> {
-    #[inline(always)]
-    fn len(&self) -> usize {
-        self.indices.len()
-    }
-    #[inline(always)]
-    unsafe fn get(&self, n: usize) -> (usize, f64) {
-        // SAFETY: the caller's promise, and both slices have the length of one span.
-        unsafe { (*self.indices.get_unchecked(n) as usize, self.values.get_unchecked(n).wide()) }
     }
 }

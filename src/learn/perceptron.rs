@@ -28,8 +28,8 @@ use crate::risk::{Gather, Outline, Shard, Tile};
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Perceptron {
-    pub(super) settings: PerceptronSettings,
-    pub(super) start: Option<Arc<Linear<f64>>>,
+    settings: PerceptronSettings,
+    start: Option<Arc<Linear<f64>>>,
 }
 
 impl Perceptron {
@@ -92,6 +92,16 @@ impl Perceptron {
     pub fn start<T: Real, G>(mut self, start: &impl AsRef<Linear<T, G>>) -> Self {
         self.start = Some(Arc::new(start.as_ref().widened()));
         self
+    }
+
+    /// Its settings. The example of [`PerceptronSettings`] shows it in use.
+    pub fn settings(&self) -> PerceptronSettings {
+        self.settings.clone()
+    }
+
+    /// Replaces all of those, and keeps the start.
+    pub fn with_settings(self, settings: PerceptronSettings) -> Self {
+        Self { settings, ..self }
     }
 
     /// Fits a model to rows and their labels.

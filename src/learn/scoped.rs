@@ -1,11 +1,10 @@
 //! Callbacks that borrow from the caller, for the length of one job.
 
 use std::ops::ControlFlow;
-use std::sync::{Arc, Mutex, PoisonError};
 
 use super::LinearClassifier;
 use crate::base::{Progress, Result};
-use crate::kernel::parallel;
+use crate::kernel::lend;
 use crate::loss::Loss;
 use crate::model::Linear;
 
@@ -51,30 +50,4 @@ impl<F: Loss> LinearClassifier<F> {
     ) -> R {
         lend(&mut save, |loan| job(self.checkpoint(move |scorer| loan.call(scorer).unwrap_or(Ok(())))))
     }
-}
-
-type Callback<'a, A, B> = &'a mut (dyn FnMut(&A) -> B + Send + 'a);
-
-/// A callback that can be kept anywhere, and is gone once its lender takes it back.
-struct Loan<A: 'static, B: 'static>(Mutex<Option<Callback<'static, A, B>>>);
-
-impl<A, B> Loan<A, B> {
-    fn call(&self, argument: &A) -> Option<B> {
-        let mut callback = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        parallel::alone(|| callback.as_mut().map(|callback| callback(argument)))
-    }
-}
-
-fn lend<A: 'static, B: 'static, R>(callback: Callback<'_, A, B>, job: impl FnOnce(Arc<Loan<A, B>>) -> R) -> R {
-    struct TakeBack<A: 'static, B: 'static>(Arc<Loan<A, B>>);
-    impl<A, B> Drop for TakeBack<A, B> {
-        fn drop(&mut self) {
-            *self.0.0.lock().unwrap_or_else(PoisonError::into_inner) = None;
-        }
-    }
-    // SAFETY: only the lifetime changes. The reference is used only under the lock, and `TakeBack` removes it under
-    // that lock before this function returns or unwinds.
-    let callback = unsafe { std::mem::transmute::<Callback<'_, A, B>, Callback<'static, A, B>>(callback) };
-    let guard = TakeBack(Arc::new(Loan(Mutex::new(Some(callback)))));
-    job(guard.0.clone())
 }

@@ -1,6 +1,6 @@
 //! The learners' settings as plain values, to read, compare and keep in a file.
 
-use super::{LinearClassifier, Perceptron, Settings};
+use super::{LinearClassifier, Settings};
 use crate::base::Order;
 use crate::loss::Loss;
 use crate::monitor::Stopping;
@@ -116,7 +116,7 @@ impl<F: Loss> LinearClassifier<F> {
     }
 }
 
-/// The settings of a [`Perceptron`], but for its start. Each is named for the method that sets it.
+/// The settings of a [`Perceptron`](crate::Perceptron), but for its start. Each is named for the method that sets it.
 ///
 /// With the `serde` feature it can be read from a file, in which any field may be absent.
 ///
@@ -161,18 +161,6 @@ impl Default for PerceptronSettings {
             intercept: true,
             balanced: false,
         }
-    }
-}
-
-impl Perceptron {
-    /// Its settings. The example of [`PerceptronSettings`] shows it in use.
-    pub fn settings(&self) -> PerceptronSettings {
-        self.settings.clone()
-    }
-
-    /// Replaces all of those, and keeps the start.
-    pub fn with_settings(self, settings: PerceptronSettings) -> Self {
-        Self { settings, ..self }
     }
 }
 
