@@ -201,9 +201,7 @@ impl Observations<'_> {
     /// The same rows without their empty columns, if those are most of many.
     pub fn without_empty_columns(self) -> Result<Self> {
         let Some((columns, design)) = self.design.occupied() else { return Ok(self) };
-        if !design.is_finite() {
- self.names.non_finite(&self.design).map_or(Ok(()), Err)?;
-}
+        self.require_finite()?;
         let kept = Some(Arc::new(Kept { columns, width: self.design.features() }));
         Ok(Self { design, names: Names { kept, ..self.names }, ..self })
     }

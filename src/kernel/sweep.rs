@@ -68,6 +68,10 @@ impl Design<'_> {
 
     /// Whether no entry is NaN or infinite.
     pub fn is_finite(&self) -> bool {
+        // A sweep takes a vector as wide as the matrix, which can be far larger than its entries.
+        if self.features() > self.rows().saturating_mul(self.row_length()) {
+            return self.first_non_finite().is_none();
+        }
         // Zero times such an entry is NaN.
         let zeros = vec![0.0; self.columns()];
         let part = |rows| {
