@@ -175,7 +175,7 @@ pub(super) fn decimal_comma(columns: &[(&str, &Marks)], presumed: Option<bool>) 
             other.cell,
             other.line,
             if *sure {
-                "correct the one that `decimal_comma` would refuse, or list its column in `categorical`".to_owned()
+                "correct one, or list its column in `categorical`".to_owned()
             } else {
                 format!("if it groups digits, set `thousands` to \"{mark}\"")
             }
