@@ -6,12 +6,14 @@ use logitron::io::{Coding, TableReader};
 
 libfuzzer_sys::fuzz_target!(|text: &[u8]| {
     // The length picks the options, so that any table is a seed.
-    let reader = match text.len() % 8 {
+    let reader = match text.len() % 12 {
         0 => TableReader::new().drop_incomplete(),
         1 => TableReader::new().header(false).merge_spellings(true),
         2 => TableReader::new().delimiter(b' ').skip_rows(1),
         3 => TableReader::new().header(true).decimal_comma(true).merge_spellings(false),
         4 => TableReader::new().weight("x1"),
+        5 => TableReader::new().thousands('.').amounts(["x1"]),
+        6 => TableReader::new().skip_last_rows(1).fill_short_rows().quote(b'\''),
         _ => TableReader::new(),
     };
     let Ok(table) = reader.read(text) else { return };
