@@ -6,6 +6,8 @@ mod features;
 mod labels;
 mod observations;
 mod samples;
+#[cfg(test)]
+mod tests;
 
 pub use adapters::AsFeatures;
 pub use dataset::Dataset;
