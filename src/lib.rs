@@ -10,17 +10,22 @@
 //! # Ok::<(), logitron::Error>(())
 //! ```
 //!
-//! | to | see |
+//! # Where to start
+//!
+//! Most programs need only these ten names.
+//!
+//! | to | use |
 //! |---|---|
-//! | fit two classes | [`LogisticRegression`], [`LinearSvm`], [`LeastSquares`], [`Perceptron`] |
-//! | fit more | [`SoftmaxRegression`], [`OneVsAll`], [`OneVsOne`], [`OutputCodes`] |
-//! | set penalties, bounds and the optimizer | [`LinearClassifier`], [`Auto`] |
-//! | pass slices, sparse rows, weights or offsets | [`Features`], [`Dataset`] |
-//! | predict, and see how a fit went | [`Model`], [`Report`], [`Error`] |
-//! | choose a penalty, and measure a model | [`Tuned`], [`Path`], [`Folds`], [`Truth`] |
+//! | fit two classes, or more | [`LogisticRegression`], [`SoftmaxRegression`] |
+//! | set penalties, bounds and the optimizer | [`LinearClassifier`] |
+//! | add weights, offsets or names | [`Dataset`] |
+//! | predict | [`Model`] |
+//! | choose a penalty | [`Grid`], [`Folds`] |
+//! | measure a model | [`Truth`] |
 //! | get standard errors, tests and odds ratios | [`Inference`] |
-//! | go beyond memory | [`Online`], [`Shards`], [`AllReduce`] |
-//! | add your own parts | [`Loss`], [`Optimizer`], [`BinaryClassifier`], [`MulticlassStrategy`] |
+//! | learn what went wrong | [`Error`] |
+//!
+//! The [modules](#modules) group all names by topic. Each name, but for those in `io`, can also be imported from the root.
 //!
 //! # Cargo features
 //!
@@ -29,7 +34,7 @@
 //! | `parallel` | yes | threads, on the current rayon pool |
 //! | `sparse` | yes | nalgebra-sparse matrices as input |
 //! | `io` | yes | the `io` module, which reads tables and LIBSVM text |
-//! | `serde` | yes | `save`, `load`, and serde for models |
+//! | `serde` | yes | `save`, `load`, and serde for models and settings |
 //! | `ndarray` | no | ndarray arrays as input |
 //! | `onnx` | no | `Model::to_onnx` |
 //! | `cluster` | no | `Cluster`, which fits across machines |
@@ -67,30 +72,94 @@ mod stream;
 
 pub use nalgebra;
 
-pub use base::{Error, ErrorKind, Gap, Order, Progress, Real, Report, Result, Termination, limits};
-#[cfg(feature = "cluster")]
-pub use cluster::Cluster;
-pub use data::{AsFeatures, Dataset, Features, Label, Samples, SparseIndex};
-pub use inference::{ChiSquaredTest, Estimate, Inference, Influence, ProbabilityIntervals, Robust, Term, Terms};
-pub use learn::{
-    BinaryClassifier, Certificate, LeastSquares, LinearClassifier, LinearSettings, LinearSvm, LogisticRegression,
-    Perceptron, PerceptronSettings, SoftmaxRegression,
+pub use base::limits;
+#[doc(inline)]
+pub use {
+    base::Error,
+    data::Dataset,
+    inference::Inference,
+    learn::{LinearClassifier, LogisticRegression, SoftmaxRegression},
+    metrics::Truth,
+    model::Model,
+    select::{Folds, Grid},
 };
-pub use loss::{
-    Block, CrossEntropy, LogOdds, Loss, ScaledCrossEntropy, Softmax, Squared, SquaredHinge, check_loss, logistic,
+#[doc(no_inline)]
+pub use {
+    inputs::*, learners::*, losses::*, measures::*, models::*, optimizers::*, outcomes::*, scale::*, statistics::*,
+    tuning::*,
 };
-pub use metrics::{CalibrationBin, Confusion, Measure, Platt, Ranking, Threshold, Truth, generalization_bound};
-pub use model::{Ensemble, Linear, LogisticModel, Model, Scorer, SoftmaxModel};
-pub use multiclass::{MulticlassStrategy, OneVsAll, OneVsOne, OutputCodes, Split, Trainer};
-pub use online::{Online, UpdateRule};
-pub use optimize::{Auto, GradientDescent, Lbfgs, Newton, NewtonCg, ProximalNewton, Sgd};
-pub use penalty::PenaltyTerm;
-#[cfg(feature = "serde")]
-pub use persist::{AnyModel, AnyScorer, load, save};
-pub use problem::{Capability, Optimizer, Problem};
-pub use risk::{Objective, check_objective};
-pub use select::{Criterion, Folds, Grid, Path, Tuned, Validation};
-pub use stream::{AllReduce, Shards};
+
+/// Matrices, dense or sparse, and the labels and weights that go with their rows.
+pub mod inputs {
+    pub use crate::base::Real;
+    pub use crate::data::{AsFeatures, Dataset, Features, Label, SparseIndex};
+}
+
+/// What fits a model: binary learners, softmax, and strategies for many classes around any binary learner.
+pub mod learners {
+    pub use crate::data::Samples;
+    pub use crate::learn::{
+        BinaryClassifier, LeastSquares, LinearClassifier, LinearSettings, LinearSvm, LogisticRegression, Perceptron,
+        PerceptronSettings, SoftmaxRegression,
+    };
+    pub use crate::multiclass::{MulticlassStrategy, OneVsAll, OneVsOne, OutputCodes, Split, Trainer};
+}
+
+/// The built-in losses, and what you need to write your own.
+pub mod losses {
+    pub use crate::loss::{
+        Block, CrossEntropy, LogOdds, Loss, ScaledCrossEntropy, Softmax, Squared, SquaredHinge, check_loss, logistic,
+    };
+}
+
+/// Measuring predictions against true labels, and calibrating scores.
+pub mod measures {
+    pub use crate::metrics::{
+        CalibrationBin, Confusion, Measure, Platt, Ranking, Threshold, Truth, generalization_bound,
+    };
+}
+
+/// Fitted models: predicting, saving and loading.
+pub mod models {
+    pub use crate::model::{Ensemble, Linear, LogisticModel, Model, Scorer, SoftmaxModel};
+    #[cfg(feature = "serde")]
+    pub use crate::persist::{AnyModel, AnyScorer, load, save};
+}
+
+/// The built-in optimizers, and what you need to write your own or to minimise your own function.
+pub mod optimizers {
+    pub use crate::base::Order;
+    pub use crate::optimize::{Auto, GradientDescent, Lbfgs, Newton, NewtonCg, ProximalNewton, Sgd};
+    pub use crate::penalty::PenaltyTerm;
+    pub use crate::problem::{Capability, Optimizer, Problem};
+    pub use crate::risk::{Objective, check_objective};
+}
+
+/// How a fit went: its report and its gap, or its error.
+pub mod outcomes {
+    pub use crate::base::{Error, ErrorKind, Gap, Progress, Report, Result, Termination};
+    pub use crate::learn::Certificate;
+}
+
+/// Beyond one machine's memory: online learners, shards and clusters.
+pub mod scale {
+    #[cfg(feature = "cluster")]
+    pub use crate::cluster::Cluster;
+    pub use crate::online::{Online, UpdateRule};
+    pub use crate::stream::{AllReduce, Shards};
+}
+
+/// Standard errors, tests, intervals and influence.
+pub mod statistics {
+    pub use crate::inference::{
+        ChiSquaredTest, Estimate, Inference, Influence, ProbabilityIntervals, Robust, Term, Terms,
+    };
+}
+
+/// Choosing a penalty: grids, paths, folds and cross-validation.
+pub mod tuning {
+    pub use crate::select::{Criterion, Folds, Grid, Path, Tuned, Validation};
+}
 
 /// Runs the code of the README and the manual as tests.
 #[cfg(all(doctest, feature = "io", feature = "serde"))]
