@@ -137,3 +137,13 @@ fn memory_that_the_system_refuses_is_an_error() {
             .for_each(|result| crate::sample::assert_refused(result, logitron::ErrorKind::TooLarge, "GB"));
     });
 }
+
+#[test]
+fn scoring_a_sparse_row_converts_no_more_coefficients_than_it_has_entries() {
+    use logitron::nalgebra::{DMatrix, DVector};
+    let scorer = logitron::Linear::<f32>::new(DMatrix::from_element(1, 1 << 22, 0.5), DVector::zeros(1)).unwrap();
+    let model = logitron::Model::from_linear(vec![0, 1], scorer).unwrap();
+    let row = logitron::Features::owned_csr(1 << 22, vec![0, 12], (0..12).map(|n| n << 18).collect(), vec![1.0; 12]);
+    let (scores, bytes) = peak(|| model.scores(&row.unwrap()).unwrap());
+    assert!(scores[0] == 6.0 && bytes < 100_000, "{scores} in {bytes} bytes");
+}
