@@ -3,14 +3,17 @@
 use std::ops::ControlFlow;
 
 use super::LinearClassifier;
-use crate::base::{Progress, Result};
+use crate::base::{Progress, Result, fail};
 use crate::kernel::lend;
 use crate::loss::Loss;
 use crate::model::Linear;
 
 impl<F: Loss> LinearClassifier<F> {
     /// Runs a job with an [`observer`](Self::observer) that may borrow and change your variables. The job gets this
-    /// learner, to fit, tune or wrap. The observer is called by one thread at a time, and never after the job.
+    /// learner, to fit, tune or wrap. The observer is never called after the job.
+    ///
+    /// Where fits run in parallel, their calls are made one at a time, and a `Break` stops the fit that makes it, with any
+    /// tuning or strategy that it is part of.
     ///
     /// ```
     /// use std::ops::ControlFlow;
@@ -29,10 +32,16 @@ impl<F: Loss> LinearClassifier<F> {
         mut observer: impl FnMut(&Progress) -> ControlFlow<()> + Send,
         job: impl FnOnce(Self) -> R,
     ) -> R {
-        lend(&mut observer, |loan| job(self.observer(move |at| loan.call(at).unwrap_or(ControlFlow::Continue(())))))
+        let mut go_on = |at: &Progress| observer(at).continue_value().ok_or(());
+        lend(&mut go_on, |loan| {
+            job(self.observer(move |at| match loan.call(*at) {
+                Some(Err(())) => ControlFlow::Break(()),
+                _ => ControlFlow::Continue(()),
+            }))
+        })
     }
 
-    /// The same as [`observing`](Self::observing), for a [`checkpoint`](Self::checkpoint).
+    /// The same as [`observing`](Self::observing), for a [`checkpoint`](Self::checkpoint). A fit after the job is an error.
     ///
     /// ```
     /// let mut last = None;
@@ -48,6 +57,8 @@ impl<F: Loss> LinearClassifier<F> {
         mut save: impl FnMut(&Linear<f64>) -> Result<()> + Send,
         job: impl FnOnce(Self) -> R,
     ) -> R {
-        lend(&mut save, |loan| job(self.checkpoint(move |scorer| loan.call(scorer).unwrap_or(Ok(())))))
+        let ended =
+            || Err(fail!(Unsupported, "the job of `checkpointing` has ended, so nothing can be saved: fit inside it"));
+        lend(&mut save, |loan| job(self.checkpoint(move |scorer| loan.call(scorer.clone()).unwrap_or_else(ended))))
     }
 }

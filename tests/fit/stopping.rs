@@ -240,3 +240,26 @@ fn a_borrowed_observer_hears_every_member_and_is_not_called_after_its_job() {
     escaped.fit(&x, &y).unwrap();
     assert_eq!(starts, 3);
 }
+
+#[test]
+fn a_borrowed_observer_may_use_the_thread_pool() {
+    use rayon::prelude::*;
+    let x: Vec<[f64; 1]> = (0..200).map(|i| [f64::from(i)]).collect();
+    let y: Vec<bool> = (0..200).map(|i| i + i * i % 97 > 140).collect();
+    let (data, mut starts) = (logitron::Dataset::new(&x, &y).unwrap(), 0);
+    let mut observer = |at: &logitron::Progress| {
+        starts += (0..64)
+            .into_par_iter()
+            .inspect(|_| std::thread::yield_now())
+            .filter(|&n| n == 0 && at.iterations() == 0)
+            .count();
+        std::ops::ControlFlow::Continue(())
+    };
+    let tune =
+        |learner: LogisticRegression| learner.tune(&data, &logitron::Grid::l2([0.1]), &logitron::Folds::stratified(20));
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(4).build().unwrap();
+    pool.install(|| (0..20).for_each(|_| drop(LogisticRegression::new().observing(&mut observer, tune).unwrap())));
+    assert_eq!(starts, 20 * 21);
+    let escaped = LogisticRegression::new().checkpointing(|_| Ok(()), |learner| learner);
+    assert!(escaped.fit_with(&data).unwrap_err().to_string().contains("has ended"));
+}
