@@ -101,7 +101,7 @@ impl<T: Real, L: Label, F> Online<T, L, F> {
     }
 
     /// Learns from a [`Dataset`], in order. A weight of 3 acts much as three copies of the row in a run, and one below
-    /// 1 shortens its step. So scale the weights until the lightest common one is about 1.
+    /// 1 multiplies its gradient. So scale the weights until the lightest common one is about 1.
     ///
     /// # Errors
     /// If the width or the names have changed, a value or a weight is not finite or is beyond `1e50`, there are too many

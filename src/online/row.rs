@@ -51,15 +51,19 @@ pub(super) struct Scratch {
 /// A step may stand for several copies as long as it moves no score further than this, which changes a slope by 5%.
 const STRIDE: f64 = 0.05;
 
-/// By now the row is fitted, since its scores have moved by 50, and further copies would change nothing.
-const MOST_STEPS: usize = 1000;
+/// A slope is all but constant while the row's loss is above this, so there a step may cover a quarter of the rest.
+const SATURATED: f64 = 4.0;
+
+/// Enough for any weight to fit a label from any start. Only a row whose scores keep swinging takes more, as a soft
+/// target with a huge weight does, and its further copies are not counted.
+const MOST_STEPS: usize = 4000;
 
 impl RuleState {
     /// Steps on copies of the row: first on one, and then on as many at a time as hardly move its scores.
     pub(super) fn learn(&mut self, task: Task, rule: &UpdateRule, row: Row<'_>, scratch: &mut Scratch) {
         let Scratch { entries, scores, slopes } = scratch;
-        let (total, mut left, mut copies) = (self.weight + row.weight, row.weight, 1.0_f64);
-        for step in 0..MOST_STEPS {
+        let (before, mut left, mut copies, mut first_loss) = (self.weight, row.weight, 1.0_f64, None);
+        for _ in 0..MOST_STEPS {
             copies = copies.min(left);
             entries.clear();
             entries.extend_from_slice(row.entries);
@@ -68,7 +72,7 @@ impl RuleState {
             slopes.extend((0..self.outputs.len()).map(|output| self.score(rule, output, entries)));
             scores.clone_from(slopes);
             let loss = task.differentiate(slopes, row.target);
-            self.loss += if step == 0 { row.weight * loss } else { 0.0 };
+            first_loss.get_or_insert(loss);
             for (output, &slope) in slopes.iter().enumerate().filter(|(_, slope)| **slope != 0.0) {
                 self.step(rule, output, entries, slope, copies);
             }
@@ -78,8 +82,11 @@ impl RuleState {
                 break;
             }
             let moves = scores.iter().enumerate().map(|(output, old)| (self.score(rule, output, entries) - old).abs());
-            copies = (copies * (STRIDE / moves.fold(0.0, f64::max)).min(2.0)).max(1.0);
+            let shortfall = if task == Task::Perceptron { loss * scores[0].abs() } else { loss - SATURATED };
+            copies = (copies * (STRIDE.max(shortfall / 4.0) / moves.fold(0.0, f64::max)).min(2.0)).max(1.0);
         }
-        (self.rows, self.weight) = (self.rows + 1, total);
+        let learnt = if left > 0.0 { self.weight - before } else { row.weight };
+        (self.rows, self.weight) = (self.rows + 1, before + learnt);
+        self.loss += learnt * first_loss.unwrap_or(0.0);
     }
 }

@@ -252,3 +252,15 @@ fn weights_undo_the_sampling_of_negatives() {
     }
     assert_close(online.model().unwrap().coefficients().as_slice(), &[1.0, -0.5], 0.08);
 }
+
+#[test]
+fn a_heavy_row_that_starts_far_on_the_wrong_side_is_learnt_as_its_copies_are() {
+    let data = Dataset::new(&[[1e4], [1.0]], &[false, true]).unwrap();
+    let copies = data.select_rows(&(0..=10_000).map(|row| row.min(1)).collect::<Vec<_>>()).unwrap();
+    let [weighted, copied] = [data.weights(&[1.0, 1e4]), copies].map(|data| {
+        let mut online = Online::logistic().rule(UpdateRule::sgd(0.1)).unwrap();
+        online.learn_with(&data).unwrap();
+        online.model().unwrap().scores(&[[1.0]]).unwrap()[0]
+    });
+    assert_close(&[weighted], &[copied], 0.02);
+}
