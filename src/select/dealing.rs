@@ -32,12 +32,13 @@ pub(super) fn deal_classes(
 
 /// The row of each unit that the counts stand for.
 pub(super) fn units(counts: &[f64]) -> Vec<usize> {
-    /// Past this many, a unit is a bundle of several, and folds are then as alike as matters.
-    const MOST_UNITS: f64 = (1 << 22) as f64;
-    let bundle = counts.iter().map(|count| count / MOST_UNITS).sum::<f64>().max(1.0);
-    (0..counts.len())
-        .flat_map(|row| std::iter::repeat_n(row, ((counts[row] / bundle).round() as usize).max(1)))
-        .collect()
+    /// Past this many, the units of a heavy row are bundles of several copies.
+    const MOST_UNITS: usize = 1 << 22;
+    /// But a row is still cut finely enough to reach each of the usual ten folds.
+    const FEWEST_BUNDLES: usize = 16;
+    let is_small = counts.iter().sum::<f64>() <= MOST_UNITS as f64;
+    let most = if is_small { MOST_UNITS } else { (MOST_UNITS / counts.len()).max(FEWEST_BUNDLES) };
+    (0..counts.len()).flat_map(|row| std::iter::repeat_n(row, (counts[row].round() as usize).clamp(1, most))).collect()
 }
 
 /// Each row's block of time, out of `blocks` that have about as many rows each. Rows of one time stay together.

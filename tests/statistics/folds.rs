@@ -160,6 +160,8 @@ fn counts_are_split_as_copies_of_their_rows_are() {
     let [split, copied] = [(&table, Folds::counts(5)), (&copies, Folds::stratified(5))]
         .map(|(data, folds)| folds.cross_validate(&folds.split_once(data).unwrap()[0], accuracy).unwrap());
     assert_close(split.folds(), copied.folds(), 1e-12);
+    let rare = Dataset::new(&[[0.0]; 3], &[0, 0, 1]).unwrap().weights(&[1e9, 1e9, 500.0]);
+    assert!(Folds::counts(5).row_numbers(&rare).unwrap().iter().flatten().all(|rows| *rows == [0, 1, 2]));
     assert_eq!(Folds::counts(3).split(&table.weights(&[1e300; 24])).unwrap().len(), 3);
 }
 
