@@ -15,12 +15,12 @@ use crate::data::Features;
 use crate::loss::LogOdds;
 use crate::model::{Ensemble, Linear, Model, Scorer};
 
-/// A model of any learner, strategy and scalar type. Every saved model loads as this, and a fitted one converts with
-/// `into`.
+/// A model of any learner, strategy and scalar type. Every model that was saved as JSON loads as this, and a fitted one
+/// converts with `into`.
 ///
-/// It takes `f64` rows, and predicts the same bits as the model that was saved: one of `f32` rounds them first. Asking for
-/// probabilities is an error unless it has a built-in logistic loss. The label type `io::Class` opens labels that are
-/// numbers, words or Booleans.
+/// It takes `f64` rows, which a model of `f32` rounds first. Asking for probabilities is an error unless it has a
+/// built-in logistic loss. With [`load`](crate::load), the label type `io::Class` opens labels that are numbers, words or
+/// Booleans. Strings of digits, which sort otherwise, need `String`.
 ///
 /// ```
 /// use logitron::{AnyModel, LinearSvm, OneVsOne};

@@ -2,7 +2,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use serde_json::Value;
 
 use super::tags::Version;
 use crate::base::{Result, ensure, fail, limits};
@@ -119,14 +118,6 @@ impl Serialize for Class {
 
 impl<'de> Deserialize<'de> for Class {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        if !input.is_human_readable() {
-            return String::deserialize(input).map(|text| text.as_str().into());
-        }
-        // The model may have been fitted on labels of another type.
-        match Value::deserialize(input)? {
-            Value::String(text) => Ok(text.as_str().into()),
-            plain @ (Value::Number(_) | Value::Bool(_)) => Ok(plain.to_string().as_str().into()),
-            _ => Err(D::Error::custom("a class is no word, number or Boolean: load the model with its own label type")),
-        }
+        String::deserialize(input).map(|text| text.as_str().into())
     }
 }

@@ -57,9 +57,29 @@ pub fn save(path: impl AsRef<Path>, value: &impl Serialize) -> Result<()> {
 pub fn load<V: DeserializeOwned>(path: impl AsRef<Path>) -> Result<V> {
     let parse = |bytes: Vec<u8>| {
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-        serde_json::from_slice(bytes).map_err(|error| diagnose(bytes, &error))
+        serde_json::from_slice(bytes)
+            .or_else(|error| with_spelled_classes(bytes).ok_or_else(|| diagnose(bytes, &error)))
     };
     std::fs::read(&path).map_err(Error::from).and_then(parse).map_err(|error| error.within(path.as_ref().display()))
+}
+
+/// Loads models whose labels were numbers or Booleans with a label type that is saved as text.
+fn with_spelled_classes<V: DeserializeOwned>(bytes: &[u8]) -> Option<V> {
+    fn spell(value: &mut Value) {
+        if value.get("logitron_model").is_some() {
+            let classes = value["classes"].as_array_mut().into_iter().flatten();
+            classes
+                .filter(|class| class.is_number() || class.is_boolean())
+                .for_each(|class| *class = class.to_string().into());
+        } else if let Value::Array(items) = value {
+            items.iter_mut().for_each(spell);
+        } else if let Value::Object(fields) = value {
+            fields.values_mut().for_each(spell);
+        }
+    }
+    let mut value = serde_json::from_slice(bytes).ok()?;
+    spell(&mut value);
+    serde_json::from_value(value).ok()
 }
 
 /// Says what a file holds, once it has failed to load.
