@@ -8,8 +8,8 @@ use crate::monitor::Stopping;
 /// Those settings of a [`LinearClassifier`] that are plain values, each named for the method that sets it. The optimizer,
 /// the start and the callbacks are not among them.
 ///
-/// With the `serde` feature it can be read from a file. Any field may be absent, and `null` stands for an infinite
-/// bound or factor.
+/// With the `serde` feature it can be kept in a format that names its fields. Any may be absent, and `null` stands for an
+/// infinite bound or factor.
 ///
 /// ```
 /// use logitron::{LinearSettings, LogisticRegression};
@@ -118,7 +118,7 @@ impl<F: Loss> LinearClassifier<F> {
 
 /// The settings of a [`Perceptron`](crate::Perceptron), but for its start. Each is named for the method that sets it.
 ///
-/// With the `serde` feature it can be read from a file, in which any field may be absent.
+/// With the `serde` feature it can be kept in a format that names its fields. Any may be absent.
 ///
 /// ```
 /// use logitron::Perceptron;

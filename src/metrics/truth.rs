@@ -83,7 +83,7 @@ impl<'a, L: Label> Truth<'a, L> {
     }
 
     /// The weighted share of rows whose class is among the `k` with the highest scores or probabilities. A tie goes to
-    /// the first class, as in [`Model::top_classes`](crate::Model::top_classes).
+    /// the first class.
     ///
     /// ```
     /// use logitron::{Truth, nalgebra::DMatrix};

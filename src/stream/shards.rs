@@ -61,6 +61,8 @@ pub trait Shards: Sync {
     /// lock or a thread-local buffer over `visit`, and each shard is worked on by one thread. Say `true` to let all
     /// threads share the work on a few large shards.
     ///
+    /// If `load` itself waits on rayon, as `par_iter` does, rayon may enter it again there: hold no lock over that call.
+    ///
     /// ```
     /// use logitron::{Dataset, Shards};
     ///
