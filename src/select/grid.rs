@@ -116,7 +116,8 @@ impl Grid {
         let (outline, points) = (risk.outline(), self.points.unwrap_or(50));
         let span = self.span.unwrap_or(if alpha == 0.0 {
             1e-8
-        } else if outline.layout().features > outline.shape.rows {
+        } else if outline.names.kept.as_ref().map_or(outline.layout().features, |kept| kept.width) > outline.shape.rows
+        {
             // glmnet's 1e-2 ends before the best penalty on text.
             1e-3
         } else {

@@ -147,3 +147,14 @@ fn scoring_a_sparse_row_converts_no_more_coefficients_than_it_has_entries() {
     let (scores, bytes) = peak(|| model.scores(&row.unwrap()).unwrap());
     assert!(scores[0] == 6.0 && bytes < 100_000, "{scores} in {bytes} bytes");
 }
+
+#[test]
+fn leaving_empty_columns_out_does_not_change_an_automatic_grid() {
+    let [kept, narrowed] = [65_535, 65_536].map(|width| {
+        let x = logitron::Features::csr(width, &[0_u32, 1, 2, 3, 4], &[0_u32; 4], &[1.0, 2.0, 3.0, 4.0]).unwrap();
+        let path = LogisticRegression::new()
+            .path(&logitron::Dataset::new(&x, &[0, 1, 0, 1]).unwrap(), &logitron::Grid::lasso());
+        path.unwrap().penalties().iter().map(|(l1, _)| l1.ln()).collect::<Vec<_>>()
+    });
+    assert_close(&narrowed, &kept, 1e-9);
+}
