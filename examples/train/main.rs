@@ -112,7 +112,12 @@ fn fit<T: Real>(options: &Options, input: &Input, classes: usize, rows: &Rows<'_
     }
     if let Some(path) = &options.test {
         let test = Reader::new(options, Some(&input.coding))?.read(Some(path))?;
-        let error = || error_rate(&test, last.classes(), &last.predict(&test)?);
+        let error = || match test.labels().first().filter(|_| !shares_a_class(&test, last.classes())) {
+            Some(label) => {
+                Err(format!("none of its labels, such as {label:?}, is a class of the model: recode them").into())
+            }
+            None => error_rate(&test, last.classes(), &last.predict(&test)?),
+        };
         errors.test = Some(error().map_err(|error| format!("{}: {error}", path.display()))?);
     }
     if options.json {
@@ -120,6 +125,11 @@ fn fit<T: Real>(options: &Options, input: &Input, classes: usize, rows: &Rows<'_
     } else {
         output::summary(options, input, trained, &errors)
     }
+}
+
+/// Whether any of a file's labels is a class of the model. If none is, they are written in another way.
+fn shares_a_class(table: &Table, classes: &[Class]) -> bool {
+    table.labels().iter().any(|label| classes.binary_search(label).is_ok())
 }
 
 /// The weighted share of a file's rows that are predicted wrongly.

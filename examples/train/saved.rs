@@ -8,13 +8,14 @@ use serde_json::{Value, json};
 
 use crate::input::Reader;
 use crate::options::Options;
-use crate::{Outcome, error_rate};
+use crate::{Outcome, error_rate, shares_a_class};
 
 pub fn predict(options: &Options, path: &Path) -> Outcome<String> {
     let (coding, model): (Coding, AnyModel<Class>) = logitron::load(path)?;
     let table = &Reader::new(options, Some(&coding))?.read(options.file.as_deref())?;
     let predicted = model.predict(table)?;
-    let error = (!table.labels().is_empty()).then(|| error_rate(table, model.classes(), &predicted)).transpose()?;
+    let error =
+        shares_a_class(table, model.classes()).then(|| error_rate(table, model.classes(), &predicted)).transpose()?;
     // A row that was left out keeps its place, so that the predictions line up with the file.
     let (mut kept, dropped) = (predicted.iter().map(ToString::to_string), table.dropped_positions());
     let lines = (0..predicted.len() + dropped.len())

@@ -105,7 +105,9 @@ fn each_flag_changes_the_fit() {
 fn a_flag_that_cannot_be_honoured_is_refused() {
     let folder = Folder::new();
     folder.write("noted.csv", "dose,cured,note\n0,no,seen\n1,yes,seen\n");
+    folder.write("numbered.csv", "dose,cured\n0,0\n1,1\n");
     for (flags, cause) in [
+        ("@trial.csv --weight n --test @numbered.csv", "none of its labels"),
         ("--rate 0.1", "--rate needs"),
         ("--steps 5", "--steps needs"),
         ("--seed 1", "--seed need"),

@@ -130,6 +130,10 @@ impl Column {
     }
 
     fn amount(&mut self, text: &str, place: Place, notation: &Notation) -> Result<Option<f64>> {
+        // A ledger writes nothing as a dash.
+        if text.split_once('-').is_some_and(|(before, after)| is_currency([before, after].concat().trim())) {
+            return Ok(Some(0.0));
+        }
         let (Some(amount), Declared::Amounts(unit)) = (Amount::new(text), &mut self.declared) else { return Ok(None) };
         let figure = amount.figure.as_bytes();
         let size = self.marks.read(figure, place.line, notation).ok_or_else(|| notation.refusal(figure))?;
@@ -176,7 +180,7 @@ impl Column {
             Some(Spelling { text, first, .. }) if !is_label && self.has_one_unit() => Err(self.at(
                 fail!(
                     Format,
-                    "{} is a number with a unit, like the rest: list the column in `amounts`, or in `categorical`",
+                    "{} is among numbers with a unit: list the column in `amounts`, or in `categorical`",
                     quoted(text.as_bytes())
                 ),
                 *first,
@@ -185,13 +189,16 @@ impl Column {
         }
     }
 
-    /// Whether there are many spellings, and all are a number before the same unit. After a word, a number is a code.
+    /// Whether most spellings, and many, are a number before the same unit. After a word a number is a code, and so it is
+    /// in `4th` or `10A`.
     fn has_one_unit(&self) -> bool {
-        let unit = |spelling: &Spelling| {
-            Amount::new(&spelling.text).filter(|it| !it.has_prefix && !it.unit.contains('+')).map(|it| it.unit)
-        };
-        let first = self.spellings.get(FEW_LEVELS).and_then(unit);
-        first.is_some() && self.spellings.iter().all(|spelling| unit(spelling) == first)
+        let is_code = |unit: &str| unit == "th" || unit.len() == 1 && unit != unit.to_lowercase() || unit.contains('+');
+        let amounts = self.spellings.iter().filter_map(|spelling| Amount::new(&spelling.text));
+        let mut units: Vec<String> =
+            amounts.filter(|it| !it.has_prefix && !is_code(&it.unit)).map(|it| it.unit).collect();
+        units.sort_unstable();
+        let most = units.chunk_by(|a, b| a == b).map(<[String]>::len).max().unwrap_or(0);
+        most > FEW_LEVELS && 2 * most > self.spellings.len()
     }
 
     /// Whether the words are too many for `rows` rows to learn from.

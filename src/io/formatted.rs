@@ -15,7 +15,9 @@ const MINUS: [char; 2] = ['-', '−'];
 impl<'a> Amount<'a> {
     pub fn new(text: &'a str) -> Option<Self> {
         // Accountants put a loss in brackets or its sign last, and write a whole price as `12.-`.
-        let bracketed = text.strip_prefix('(').and_then(|text| text.strip_suffix(')'));
+        let bracketed = text
+            .strip_suffix(')')
+            .filter(|text| text.split_once('(').is_some_and(|(_, inner)| inner.contains(|c: char| c.is_ascii_digit())));
         let text = bracketed.unwrap_or(text);
         let (mut start, end) =
             (text.find(|c: char| c.is_ascii_digit())?, text.rfind(|c: char| c.is_ascii_digit())? + 1);
@@ -26,7 +28,7 @@ impl<'a> Amount<'a> {
         let (before, figure, after) = (text[..start].trim(), &text[start..end], &text[end..]);
         let after = [".-", ",-"].iter().find_map(|cents| after.strip_prefix(cents)).unwrap_or(after).trim();
         let is_negative = bracketed.is_some() || before.starts_with(MINUS) || before.ends_with(MINUS) || after == "-";
-        let before = before.trim_matches(['-', '−', '+', ' ']);
+        let before = before.trim_matches(['-', '−', '+', ' ', '(']);
         let unit = format!("{before}{}", if after == "-" { "" } else { after });
         let is_figure = figure.chars().all(|c| c.is_ascii_digit() || ".,'’ ".contains(c));
         is_figure.then_some(Self { figure, is_negative, unit, has_prefix: !before.is_empty() })
@@ -36,7 +38,7 @@ impl<'a> Amount<'a> {
 /// The most traded currencies' codes, and those that are written in letters at home.
 const CURRENCIES: &str = "AED ARS AUD BDT BRL CAD CHF CLP CNY COP CZK DKK EGP EUR GBP HKD HUF IDR ILS INR JPY KES KRW MXN \
     MYR NGN NOK NZD PEN PHP PKR PLN RMB RON RUB SAR SEK SGD THB TRY TWD UAH USD VND ZAR \
-    Fr Ft Kč lei kr Rp Rs RM zł грн руб 円 元 원";
+    Fr Ft Kč lei kr Rp Rs RM TL zł грн руб 円 元 원";
 
 pub(super) fn is_currency(unit: &str) -> bool {
     let is_sign = |c: char| matches!(c, '$' | '¢'..='¥' | '֏' | '৳' | '฿' | '₠'..='\u{20cf}' | '﷼' | '＄' | '￥');
@@ -51,10 +53,15 @@ pub(super) fn is_formatted(text: &str) -> bool {
     let dashes = text.trim_start_matches(['-', '$', '€', '£', '¥']).matches('-').count();
     let is_band = dashes == 1 && !text.ends_with('-') || text.ends_with('+');
     let is_figures = text.chars().all(|c| c.is_ascii_digit() || " $€£¥%()'’,.+-−/:".contains(c));
-    text.contains(|c: char| c.is_ascii_digit())
-        && (is_figures && !is_band
-            || Amount::new(text).is_some_and(|amount| is_currency(&amount.unit))
-            || is_date(text))
+    text.contains(|c: char| c.is_ascii_digit()) && (is_figures && !is_band || is_price(text) || is_date(text))
+}
+
+fn is_price(text: &str) -> bool {
+    let Some(Amount { figure, unit, has_prefix, .. }) = Amount::new(text) else { return false };
+    // `CAD1` is a code, and `$40k` or `$9/mo` a price.
+    let is_code = figure.len() == 1 && text.strip_suffix(figure) == Some(&unit) && unit.is_ascii() && unit != "$";
+    let sign = unit.split(|c: char| c == '/' || "kKM".contains(c)).next().unwrap_or_default();
+    !is_code && (is_currency(&unit) || has_prefix && is_currency(sign))
 }
 
 const MONTHS: &str = "january february march april may june july august september october november december";
@@ -85,6 +92,7 @@ fn is_date(text: &str) -> bool {
         (['9', a @ ('-' | '/' | '.'), '9', b, '9', ..], _) if a == b => true,
         (['9', a @ ('-' | '/' | '.'), 'a', b, '9', ..], [1..=31, ..]) if a == b => words[0].len() >= 3,
         (['9', 'a', '9', 'a', '9', 'a', ..], [year, 1..=12, 1..=31, ..]) => is_year(year),
+        (['9', 'a', '9', 'a'], [year, 1..=12]) => is_year(year),
         (['9', ':', '9', ..], _) => !text.contains(['-', '–']) && words.len() <= 1,
         (['9', ..], [1..=31, year, ..]) => is_year(year) && !words.is_empty(),
         _ => false,

@@ -72,9 +72,16 @@ struct Reading {
 
 /// The rows that show the table's shape, since comments and titles come first.
 fn later_half(rows: &[Row]) -> &[Row] {
-    let is_comment = |(_, cells): &&Row| cells.first().is_some_and(|cell| cell == b"#" || cell.starts_with(b"# "));
-    let comments = rows.iter().take_while(is_comment).count().min(rows.len().saturating_sub(1));
+    let comments = rows.iter().take_while(|(_, cells)| is_commented(cells)).count().min(rows.len().saturating_sub(1));
     &rows[comments.max(rows.len() / 2)..]
+}
+
+fn is_commented(cells: &[Vec<u8>]) -> bool {
+    cells.first().is_some_and(|cell| cell == b"#" || cell.starts_with(b"# "))
+}
+
+fn is_word(cell: &[u8]) -> bool {
+    !is_number(cell) && !is_missing(cell)
 }
 
 fn is_number(cell: &[u8]) -> bool {
@@ -94,12 +101,6 @@ impl Reading {
         let mut widths: Vec<usize> = later_half(&rows).iter().map(|(_, cells)| cells.len()).collect();
         widths.sort_unstable();
         let width = widths.chunk_by(|a, b| a == b).max_by_key(|run| run.len()).map_or(0, |run| run[0]);
-        // The `#` that NumPy writes before a header is no column.
-        let is_marked = |cells: &&mut Vec<Vec<u8>>| delimiter == b' ' && cells.len() == width + 1 && cells[0] == b"#";
-        for cells in rows.iter_mut().map(|(_, cells)| cells).filter(is_marked).filter(|_| width > 0) {
-            cells.remove(0);
-            cells[0].splice(..0, *b"# ");
-        }
         Ok(Self { delimiter, rows, width })
     }
 
@@ -107,9 +108,17 @@ impl Reading {
         later_half(&self.rows).iter().filter(|(_, cells)| cells.len() == self.width).flat_map(|(_, cells)| cells)
     }
 
-    /// The right delimiter leaves the most whole numbers, and after that the most cells.
-    fn merit(&self) -> (bool, usize, usize) {
-        (self.width > 1, self.body().filter(|cell| is_number(cell)).count(), self.body().count())
+    fn numbers(&self) -> usize {
+        self.body().filter(|cell| is_number(cell)).count()
+    }
+
+    fn is_even(&self) -> bool {
+        self.rows.iter().all(|(_, cells)| cells.len() == self.width)
+    }
+
+    /// The right delimiter cuts all rows alike. After that it leaves the most numbers whole, and then the most cells.
+    fn merit(&self) -> (bool, bool, usize, usize) {
+        (self.width > 1, self.is_even(), self.numbers(), self.body().count())
     }
 
     /// The reading with the likeliest delimiter.
@@ -127,7 +136,9 @@ impl Reading {
         }
         // Spaces also occur inside cells, so they delimit only where nothing else does as well.
         let spaced = Self::new(head, b' ')?;
-        let alone = best.width < 2 && spaced.width > 1 && spaced.merit().1 > 0;
+        let has_no_other =
+            best.width < 2 || spaced.is_even() && best.rows.first().is_some_and(|(_, cells)| cells.len() == 1);
+        let alone = has_no_other && spaced.width > 1 && spaced.numbers() > 0;
         let finer = spaced.width > best.width && spaced.body().all(|cell| number(cell, false).is_some());
         Ok(if alone || finer { spaced } else { best })
     }
@@ -153,19 +164,32 @@ impl Reading {
         (0..self.rows.len()).take_while(|&row| is_title(row)).count()
     }
 
-    /// Whether a row of the table's width that starts with `# ` is a comment, and not the header as NumPy writes it.
+    /// Whether a row of the table's width that starts with `# ` is a comment, and not the header.
     fn is_comment(&self, row: usize, head: &Head) -> bool {
-        let first = &self.rows[row].1[0];
-        let lone = (self.delimiter == b' ' && first == b"#").then_some(&[][..]);
-        let Some(first) = first.strip_prefix(b"# ").or(lone) else { return false };
-        let has_number = |row: usize| self.rows.get(row).is_some_and(|(_, cells)| cells.iter().any(|it| is_number(it)));
-        let is_above_header = !has_number(row + 1) && has_number(self.rows.len() - 1);
-        let is_above_comment =
-            self.rows.get(row + 1).is_some_and(|(_, cells)| cells.first().is_some_and(|cell| cell.starts_with(b"# ")));
-        let is_unwanted = head.options.header == Some(false) || !head.is_wanted(&self.rows[row].1);
-        is_above_header
-            || is_above_comment
-            || self.delimiter == b' ' && (is_number(first) || has_number(row) || is_unwanted)
+        let (cells, below) = (&self.rows[row].1, self.rows.get(row + 1).map_or(&[][..], |(_, cells)| cells));
+        let last = &self.rows[self.rows.len() - 1].1;
+        let is_above_header = below.iter().zip(last).any(|(cell, last)| is_word(cell) && is_number(last));
+        let is_prose = self.delimiter == b' ' && (cells.iter().any(|cell| is_number(cell)) || !head.is_wanted(cells));
+        is_commented(cells) && (is_above_header || is_commented(below) || is_prose)
+    }
+
+    /// The names in a comment above rows without a header, as NumPy writes them with whatever separator the user typed.
+    fn commented_header(&self, titles: usize, head: &Head) -> Option<Vec<Vec<u8>>> {
+        let words = |(_, cells): &Row| {
+            let line = cells.join(&b' ');
+            let words = line[1..].split(|byte| b" \t,;|".contains(byte)).filter(|word| !word.is_empty());
+            words.map(<[u8]>::to_vec).collect::<Vec<_>>()
+        };
+        let comments = self.rows[..titles].iter().filter(|(_, cells)| is_commented(cells)).map(words);
+        let fits = |words: &Vec<Vec<u8>>| words.len() == self.width && !words.iter().any(|word| is_number(word));
+        let candidates: Vec<_> = comments.filter(fits).filter(|words| head.is_wanted(words)).collect();
+        let is_named = |words: &&Vec<Vec<u8>>| {
+            !head.wanted.is_empty() || words.iter().any(|word| heading_key(&heading(word)) == "label")
+        };
+        // A sentence has a capital at its start alone.
+        let is_capital = |word: &Vec<u8>| word[0].is_ascii_uppercase();
+        let is_list = |words: &&Vec<Vec<u8>>| titles == 1 && (!is_capital(&words[0]) || words.iter().all(is_capital));
+        candidates.iter().rfind(is_named).or(candidates.iter().find(is_list)).cloned()
     }
 }
 
@@ -207,24 +231,30 @@ impl Layout {
                 skip + titles
             ));
         };
-        let header = options.header.map_or_else(|| has_header(*line, first, rest, options), Ok)?;
+        let commented = reading.commented_header(titles, head).filter(|_| options.header != Some(false));
+        // Below a header in a comment, a row with numbers is data.
+        let is_data = commented.is_some() && first.iter().any(|cell| is_number(cell));
+        let header = !is_data && options.header.map_or_else(|| has_header(*line, first, rest, options), Ok)?;
         // Without a header below it, a supposed title may be a row of data with gaps.
-        let gappy = |(_, cells): &&Row| {
-            !header && cells.len() == reading.width && filled(cells) > 1 && !cells[0].starts_with(b"# ")
-        };
+        let gappy =
+            |(_, cells): &&Row| !header && cells.len() == reading.width && filled(cells) > 1 && !is_commented(cells);
         if let Some((line, _)) = reading.rows[..titles].iter().find(gappy) {
             return Err(fail!(Format, "line {line} could be a title or a row with gaps: set `skip_rows` to say which"));
         }
         let sample = reading.rows[titles + usize::from(header)..].to_vec();
         let mut names = if header {
             headings(first)
+        } else if let Some(words) = commented {
+            headings(&words)
         } else {
-            let last = (0..reading.width).rfind(|&j| reading.is_used(j));
-            (0..reading.width).map(|j| if Some(j) <= last { format!("x{}", j + 1) } else { String::new() }).collect()
+            let rows = || sample.iter().map(|(_, cells)| cells);
+            let width = rows().map(Vec::len).max().filter(|_| options.fill_short_rows).unwrap_or(reading.width);
+            let last = (0..width).rfind(|&j| rows().any(|cells| cells.get(j).is_some_and(|cell| !cell.is_empty())));
+            (0..width).map(|j| if Some(j) <= last { format!("x{}", j + 1) } else { String::new() }).collect()
         };
         // With a header that is one short, either a delimiter ends each row of data, or R wrote row names.
         let is_padded = sample.iter().all(|(_, cells)| cells.last().is_some_and(Vec::is_empty));
-        let has_row_names = names.len() + 1 == reading.width && names.len() > 1 && !is_padded;
+        let has_row_names = header && names.len() + 1 == reading.width && names.len() > 1 && !is_padded;
         if has_row_names {
             names.insert(0, String::new());
         }
@@ -277,7 +307,6 @@ fn is_libsvm(head: &[u8]) -> bool {
 
 fn has_header(line: u64, first: &[Vec<u8>], rest: &[Row], options: &TableReader) -> Result<bool> {
     let label = options.label.as_deref().unwrap_or("label");
-    let is_word = |cell: &Vec<u8>| !is_number(cell) && !is_missing(cell);
     if first.iter().any(|cell| is_word(cell) && cell.eq_ignore_ascii_case(label.as_bytes())) {
         return Ok(true);
     }
@@ -308,7 +337,11 @@ fn has_header(line: u64, first: &[Vec<u8>], rest: &[Row], options: &TableReader)
             None => from_zero && (numbers > 2 || numbers == 2 && (first[0].is_empty() || pointed(0) || pointed(1))),
             Some(_) => !words().any(recurs) && (from_zero && numbers >= 2 || counts && numbers >= 3),
         };
-        numbered || words().any(lone)
+        // Any distinct whole numbers stand out above columns that all have decimals.
+        let is_whole = |j: &usize| is_number(&first[*j]) && !first[*j].contains(&b'.');
+        let above_decimals: BTreeSet<_> =
+            (0..first.len()).filter(is_whole).filter(|&j| pointed(j)).map(|j| &first[j]).collect();
+        numbered || above_decimals.len() >= 2 || words().any(lone)
     };
     ensure!(!doubtful, Format, "line {line} could be a header or a row of data: set `header` to say which");
     Ok(header)

@@ -36,6 +36,13 @@ enum Key {
     Word(String),
 }
 
+/// A number without a plus sign, or the zeros that a program adds when it stores a whole number as a float. Other zeros
+/// may tell codes apart, as in `01` and `1`, or `1.1` and `1.10`.
+fn whole(number: &str) -> &str {
+    let number = number.trim_start_matches('+');
+    number.trim_end_matches('0').strip_suffix(['.', ',']).unwrap_or(number)
+}
+
 impl Matching<'_> {
     /// The text as a number, if it is one that keeps all its digits.
     pub fn number(&self, text: &str) -> Option<Class> {
@@ -56,12 +63,13 @@ impl Matching<'_> {
         let mut levels: BTreeMap<Key, BTreeMap<&str, usize>> = BTreeMap::new();
         for Spelling { text, count, first } in spellings {
             let key = self.key(text);
-            let in_doubt = self.merge.is_none() && matches!(key, Key::Word(_));
+            let is_number = matches!(key, Key::Number(_));
+            let differs = |other: &str| if is_number { whole(other) != whole(text) } else { other != text };
             let level = levels.entry(key).or_default();
-            if let Some(other) = level.keys().find(|other| in_doubt && *other != text) {
+            if let Some(other) = level.keys().take(1).find(|other| self.merge.is_none() && differs(other)) {
                 let error = fail!(
                     Format,
-                    "{} and {} differ only in letter case, width, spacing or a final point: set `merge_spellings` to say whether they are the same",
+                    "{} and {} differ only in letter case, width, spacing, zeros or a final point: set `merge_spellings` to say whether they are the same",
                     quoted(text.as_bytes()),
                     quoted(other.as_bytes())
                 );

@@ -176,7 +176,8 @@ impl TableReader {
     /// Says whether words that differ only in letter case, width, spacing or a final point, such as `Yes` and `yes.`,
     /// are one. Unless this is set, meeting both in a column is an error, and either matches a coding's level or class.
     ///
-    /// Equal numbers, such as `1` and `1.0`, are one level. In a `categorical` column, `false` keeps them apart too.
+    /// The same goes for `01` and `1`, or `1.1` and `1.10`, in a `categorical` feature. There `1` and `1.0` are one level
+    /// unless this is `false`.
     pub fn merge_spellings(self, merge: bool) -> Self {
         Self { merge_spellings: Some(merge), ..self }
     }

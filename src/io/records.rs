@@ -13,6 +13,7 @@ pub(super) struct Record {
     pub line: u64,
     /// The rows of empty cells between it and the row before.
     pub empty_above: usize,
+    pub starts_quoted: bool,
     /// The cells, each followed by one byte that is not part of it.
     text: Vec<u8>,
     /// Where each cell starts, and then where another would. Later entries are spare room.
@@ -147,7 +148,7 @@ impl<R: Read> Records<R> {
             let feed = self.reader.get_mut();
             let (spaced, text) = (feed.spaced, &mut feed.lines.text);
             let counts = |cell: &&[u8]| !spaced || !cell.is_empty();
-            record.line = feed.lines.number;
+            (record.line, record.starts_quoted) = (feed.lines.number, text.first() == Some(&self.quote));
             if memchr::memchr(self.quote, text).is_some() {
                 text.push(b'\n');
                 feed.given.1 = 0;

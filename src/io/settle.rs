@@ -58,9 +58,7 @@ impl Scan<'_> {
         typed_label.map_or(Ok(()), |label| label.check_words(rows, 0, true, notation))?;
 
         let found = self.decimal_comma(typed_label)?;
-        // Between commas, a level such as "1,10" is likelier a list than a number.
-        let presumed = if self.layout.delimiter == b',' { Some(false) } else { self.presumed_mark() };
-        let decimal_comma = found.or(schema.coded_mark).or(presumed).unwrap_or(true);
+        let decimal_comma = found.or(self.presumed_mark()).unwrap_or(true);
         let matching = Matching { notation, decimal_comma, merge: self.reader.merge_spellings };
         let (mut features, mut ranks) = (Vec::new(), Vec::new());
         for (column, numbers) in schema.features.iter().zip(&numbers) {
@@ -129,7 +127,12 @@ impl Scan<'_> {
     /// a thousand as 1.000, so there the point is not presumed.
     fn presumed_mark(&self) -> Option<bool> {
         let usual = (self.layout.delimiter != b';').then_some(false);
-        self.other_marks.verdict().or(self.schema.coded_mark).or(usual)
+        // Between commas, a cell such as "1,10" is likelier a list than a number.
+        self.other_marks
+            .verdict()
+            .filter(|&comma| !comma || self.layout.delimiter != b',')
+            .or(self.schema.coded_mark)
+            .or(usual)
     }
 
     /// The class of each of the label's spellings. Words are matched as levels are, first of all to the coding's.

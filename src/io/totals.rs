@@ -42,10 +42,11 @@ pub(super) fn check_totals(scan: &Scan, classes: &[Class], stored: Stored) -> Re
     for (spelling, class) in lone {
         let mut cells = stored(spelling.first.row..spelling.first.row + 1)?;
         cells.push(number(class));
-        // A row can lie near the mean by chance, but then its label is no fraction.
-        let count = if number(class).fract().abs() > 0.0 { others as f64 } else { 1.0 };
+        // A row can lie near the mean by chance, but then its label is neither a fraction nor the sum.
+        let is_near = |value: f64, sum: f64| is_telling(&sum) && (value - sum).abs() <= ROUNDING * sum.abs();
+        let may_be_mean = number(class).fract().abs() > 0.0 || is_near(number(class), sums[sums.len() - 1]);
         let agrees =
-            |(sum, cell): &(&f64, &f64)| is_telling(sum) && (*cell * count - *sum).abs() <= ROUNDING * sum.abs();
+            |&(&sum, &cell): &(&f64, &f64)| is_near(cell, sum) || may_be_mean && is_near(cell * others as f64, sum);
         let agreeing = sums.iter().zip(&cells).filter(agrees).count();
         if 2 * agreeing > columns && agreeing * others >= TELLING_CELLS {
             return Err(fail!(

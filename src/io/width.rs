@@ -27,7 +27,7 @@ pub(super) struct Width {
 struct RowNames {
     /// Their hashes, which have to be distinct.
     seen: HashSet<u64>,
-    /// Before a comma, a number could instead be the whole part of a decimal, so there the numbers have to count the rows.
+    /// Before a comma, a bare number could instead be the whole part of a decimal, so there those have to count the rows.
     has_to_count: bool,
     /// The largest number, and its line.
     largest: (f64, u64),
@@ -73,7 +73,9 @@ impl Width {
         if let Some(RowNames { seen, has_to_count, largest }) = &mut self.row_names {
             let is_new = seen.insert(seen.hasher().hash_one(record.cell(0)));
             ensure!(is_new && !is_measured(), Format, "line {line} has {cells} cells, {NO_ROW_NAME}");
-            if let Some(number) = number().filter(|number| *has_to_count && number.abs() > largest.0) {
+            if let Some(number) =
+                number().filter(|number| *has_to_count && !record.starts_quoted && number.abs() > largest.0)
+            {
                 *largest = (number.abs(), line);
             }
         }

@@ -61,7 +61,7 @@ fn a_cell_that_is_no_plain_number() {
     let t = &b"z;x;y\n0,5;1.2;a\n2;3;b\n"[..];
     follow!("correct one, or list its column", reader().read(t) => levels().read(t));
     let t = &lines("x,y", 40, |row| format!("{} kg,{}", row % 10, row % 2))[..];
-    follow!("a number with a unit", reader().read(t) => reader().amounts(["x"]).read(t), levels().read(t));
+    follow!("numbers with a unit", reader().read(t) => reader().amounts(["x"]).read(t), levels().read(t));
     let t = &b"x,y\na,0\nb,1\nc,0\n12345678901234567,1\n"[..];
     follow!("numbers of over 15 digits", reader().read(t) => levels().read(t));
 }

@@ -45,7 +45,7 @@ fn prices_and_dates_that_repeat_do_not_become_indicators() {
     for name in ["money_chf", "money_real", "money_rupee", "date_ampm", "date_isoT", "date_mon"] {
         assert_refused(reader().read_path(data(&format!("{name}.csv"))), "line 2|date or a formatted number");
     }
-    let forms = "# EUR|USD #.50|Rs. #|#,50 zł|US$#|(€#)|#.5 %|#円|# kg|#.5km|Jul #, 2024|# July 2024|Fri, # Jul 2024 10:00 GMT|\
+    let forms = "$#0k|$#/mo|#,50 TL|2024年#月|# EUR|USD #.50|Rs. #|#,50 zł|US$#|(€#)|#.5 %|#円|# kg|#.5km|Jul #, 2024|# July 2024|Fri, # Jul 2024 10:00 GMT|\
         0#JUL2024|#-Okt-24|# de mayo de 2024|2024年7月#日|2024-0#|Jul-2#|#:30 PM|2024-07-0# 10:00:00+02:00";
     for form in forms.split('|') {
         let text = column(&(1..=9).map(|n| form.replace('#', &n.to_string())).collect::<Vec<_>>());
@@ -55,9 +55,17 @@ fn prices_and_dates_that_repeat_do_not_become_indicators() {
 }
 
 #[test]
+fn numbers_with_a_unit_are_found_among_a_few_other_words() {
+    let cells: Vec<String> =
+        ["1 day".into(), "unknown".into()].into_iter().chain((2..12).map(|n| format!("{n} days"))).collect();
+    assert_refused(reader().read(column(&cells).as_bytes()), "with a unit");
+}
+
+#[test]
 fn codes_and_bands_stay_levels() {
     for form in
-        "Q#|Type #|ASA #|E11.#|v1.#|H#N1|#0-#9|#0 to #9|#0+|$#0,000-$#9,999|<=#0K|2024 Q#|202#-2#|#:00-#:59".split('|')
+        "CAD#|#th|#A|Q#|Type #|ASA #|E11.#|v1.#|H#N1|#0-#9|#0 to #9|#0+|$#0,000-$#9,999|<=#0K|2024 Q#|202#-2#|#:00-#:59"
+            .split('|')
     {
         let text = column(&(1..=9).map(|n| form.replace('#', &n.to_string())).collect::<Vec<_>>());
         assert_eq!(reader().read(text.as_bytes()).expect(form).features().columns(), 8, "{form}");
@@ -73,6 +81,7 @@ fn amounts_are_read_without_their_one_unit() {
     for (cells, expected) in [
         (["$1,200.50", "-$3", "$-.5", "7"], [1200.5, -3.0, -0.5, 7.0]),
         (["(2 CHF)", "CHF 12.-", "3CHF", "4-"], [-2.0, 12.0, 3.0, -4.0]),
+        (["$(3.00)", "$ -", "$ (1)", "- $"], [-3.0, 0.0, -1.0, 0.0]),
         (["12%", "+50 %", "−25%", "0"], [0.12, 0.5, -0.25, 0.0]),
     ] {
         assert_eq!(rows(&amounts().read(column(&cells).as_bytes()).unwrap()).concat()[..4], expected);
@@ -103,6 +112,10 @@ fn equal_numbers_are_one_level() {
     assert_eq!(names(reader().categorical(["x"]), "x;y\n1,0;a\n2;b\n1;a\n2,00;b\n"), ["x=2"]);
     assert_eq!(names(reader(), &column(&["1", "1.0", "none", "some", "all"])), ["x=all", "x=none", "x=some"]);
     assert_eq!(names(reader().categorical(["x"]), &column(&["01", "02134"])), ["x=02134"]);
+    for cells in [["01", "1"], ["1.1", "1.10"]] {
+        assert_refused(reader().categorical(["x"]).read(column(&cells).as_bytes()), "zeros|`merge_spellings`");
+        assert!(names(reader().categorical(["x"]).merge_spellings(true), &column(&cells)).is_empty());
+    }
     assert_eq!(names(reader().categorical(["x"]), &column(&["1,1", "1,10"])), ["x=1,10"]);
     assert_eq!(names(reader().categorical(["x"]).merge_spellings(false), &column(&["1.1", "1.10"])), ["x=1.10"]);
 }

@@ -34,6 +34,12 @@ fn a_header_behind_a_comment_mark_is_the_header() {
     }
     for (reader, text, expected) in [
         (reader(), "# run 5\n# made by hand\n# a label b\n1 0 3\n2 1 4\n", "label ~ a + b in 2"),
+        (reader(), "# label, a, b\n# made by sim.py\n0 1 3\n1 2 4\n", "label ~ a + b in 2"),
+        (reader(), "# label a b\n0,1,3\n1,2,4\n", "label ~ a + b in 2"),
+        (reader().label("y").header(true), "# y a b\n0\t1\t3\n1\t2\t4\n", "y ~ a + b in 2"),
+        (reader(), "# a b y\n1 3 0\n2 4 1\n", "y ~ a + b in 2"),
+        (reader(), "# Simulated trial data\n1 3 0\n2 4 1\n", "x3 ~ x1 + x2 in 2"),
+        (reader().drop_incomplete(), "# of kids,sex,y\nNA,m,yes\n1,m,no\n2,f,yes\n", "y ~ # of kids + sex=m in 2"),
         (reader(), "#label a b\n0 1 3\n1 2 4\n", "#label ~ a + b in 2"),
         (reader(), "# made by hand\na b c\n1 3 0\n2 4 1\n", "c ~ a + b in 2"),
         (reader(), "# run number 5\n1 3 0\n2 4 1\n", "x3 ~ x1 + x2 in 2"),
@@ -57,6 +63,30 @@ fn numbered_headings_are_not_read_as_data() {
 }
 
 #[test]
+fn whole_numbers_above_decimals_are_not_read_as_data() {
+    for header in ["0,1,2,0", "400,410,420,0"] {
+        let text = format!("{header}\n{}", "0.5,1.5,2.5,1\n".repeat(12));
+        assert_refused(reader().read(text.as_bytes()), "line 1|`header`");
+    }
+}
+
+#[test]
+fn the_layout_rests_on_all_the_first_rows_in_either_order() {
+    for (reader, header, some, others, expected) in [
+        (reader().columns(["age"]), "age,codes,y\n", "20,1;2;3;4;5,0\n", "20,7,1\n", "y ~ age in 22"),
+        (reader().drop_incomplete(), "", "1,5,0\n", "2,6,\n", "x3 ~ x1 + x2 in 10"),
+        (reader().drop_incomplete().fill_short_rows(), "", "1,5,0\n", "2,6\n", "x3 ~ x1 + x2 in 10"),
+        (reader(), "a y\n", "1,5 ja\n", "3,5 nein\n", "y ~ a in 22"),
+    ] {
+        let (some, others) = (some.repeat(10), others.repeat(12));
+        for text in [format!("{header}{some}{others}"), format!("{header}{others}{some}")] {
+            assert_eq!(names(reader.clone(), &text), expected);
+        }
+    }
+    assert_eq!(names(reader(), "\"a\",\"y\"\n\"17\",1,0\n\"4\",2,1\n"), "y ~ a in 2");
+}
+
+#[test]
 fn totals_and_notes_at_the_end_are_named_and_can_be_skipped() {
     let age = || reader().columns(["age"]);
     assert_refused(age().read_path(data("total.csv")), "line 62|totals|`skip_last_rows`");
@@ -68,7 +98,9 @@ fn totals_and_notes_at_the_end_are_named_and_can_be_skipped() {
 
     let text = std::fs::read_to_string(data("total.csv")).unwrap();
     let with = |last: &str| text.replace("Total,2563,31", last);
-    for last in ["Mean,42.7,0.52", "Summe,2563,31\nMittel,42.72,0.517", "c60,,1\nc61,900,\nTotal,3463,32"] {
+    for last in
+        ["Total,42.7,31", "Mean,42.7,0.52", "Summe,2563,31\nMittel,42.72,0.517", "c60,,1\nc61,900,\nTotal,3463,32"]
+    {
         assert_refused(age().drop_incomplete().read(with(last).as_bytes()), "totals or means");
     }
     let worded = with(",2563,All").replace(",1\r", ",yes\r").replace(",0\r", ",no\r");
