@@ -59,7 +59,9 @@ pub(super) fn is_formatted(text: &str) -> bool {
 fn is_price(text: &str) -> bool {
     let Some(Amount { figure, unit, has_prefix, .. }) = Amount::new(text) else { return false };
     // `CAD1` is a code, and `$40k` or `$9/mo` a price.
-    let is_code = figure.len() == 1 && text.strip_suffix(figure) == Some(&unit) && unit.is_ascii() && unit != "$";
+    let is_code = figure.len() == 1
+        && text.strip_suffix(figure) == Some(&unit)
+        && unit.bytes().all(|byte| byte.is_ascii_alphabetic());
     let sign = unit.split(|c: char| c == '/' || "kKM".contains(c)).next().unwrap_or_default();
     !is_code && (is_currency(&unit) || has_prefix && is_currency(sign))
 }

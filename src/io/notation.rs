@@ -175,7 +175,8 @@ pub(super) fn decimal_comma(columns: &[(&str, &Marks)], presumed: Option<bool>) 
             other.cell,
             other.line,
             if *sure {
-                "correct one, or list its column in `categorical`".to_owned()
+                "correct one, or list its column in `categorical`, since `decimal_comma` holds for the whole table"
+                    .to_owned()
             } else {
                 format!("if it groups digits, set `thousands` to \"{mark}\"")
             }
