@@ -5,7 +5,7 @@ use unicode_normalization::UnicodeNormalization;
 use crate::base::{Error, Result, fail};
 
 /// The cell as a number. NaN and the infinities count, so that they can be refused by name.
-#[inline]
+#[inline(always)]
 pub(super) fn number(cell: &[u8], decimal_comma: bool) -> Option<f64> {
     // A long number has too many digits for the short way.
     match (cell.len() < 17).then(|| short_number(cell, if decimal_comma { b',' } else { b'.' })).flatten() {
@@ -76,13 +76,20 @@ fn is_invisible(c: char) -> bool {
 }
 
 /// The cell without white space or invisible characters at its ends.
-#[inline]
+#[inline(always)]
 pub(super) fn trimmed(cell: &[u8]) -> &[u8] {
-    match cell {
-        [b'!'..=b'~'] | [b'!'..=b'~', .., b'!'..=b'~'] => cell,
-        _ => std::str::from_utf8(cell).map_or(cell.trim_ascii(), |text| {
-            text.trim_matches(|c: char| c.is_whitespace() || is_invisible(c)).as_bytes()
-        }),
+    #[inline(never)]
+    fn trim(cell: &[u8]) -> &[u8] {
+        let is_blank = |c: char| c.is_whitespace() || is_invisible(c);
+        if cell.is_ascii() {
+            cell.trim_ascii()
+        } else {
+            std::str::from_utf8(cell).map_or(cell.trim_ascii(), |text| text.trim_matches(is_blank).as_bytes())
+        }
+    }
+    match (cell.first(), cell.last()) {
+        (Some(b'!'..=b'~'), Some(b'!'..=b'~')) => cell,
+        _ => trim(cell),
     }
 }
 

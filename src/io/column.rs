@@ -59,7 +59,7 @@ impl Column {
     }
 
     /// The cell as it is stored.
-    #[inline]
+    #[inline(always)]
     pub fn read(&mut self, cell: &[u8], place: Place, notation: &Notation) -> Result<f64> {
         if self.spellings.is_empty()
             && matches!(self.declared, Declared::Nothing | Declared::Numbers)

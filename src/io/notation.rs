@@ -31,7 +31,12 @@ impl Notation {
     /// The cell as a number, if it is a finite one that does not stand for a missing value.
     #[inline]
     pub fn value(&self, cell: &[u8], comma: bool) -> Option<f64> {
-        self.number(cell, comma).filter(|value| value.is_finite() && self.sentinels.iter().all(|other| other != value))
+        self.number(cell, comma).filter(|&value| self.is_usable(value))
+    }
+
+    #[inline(always)]
+    fn is_usable(&self, value: f64) -> bool {
+        value.is_finite() && self.sentinels.iter().all(|&sentinel| sentinel != value)
     }
 
     /// The cell as any number, with either decimal mark.
@@ -108,9 +113,17 @@ const MARKS: [u8; 2] = *b".,";
 
 impl Marks {
     /// Reads a number with whichever decimal mark it has, and notes that mark.
-    #[inline]
+    #[inline(always)]
     pub fn read(&mut self, cell: &[u8], line: u64, notation: &Notation) -> Option<f64> {
         let likely = notation.decimal_comma.unwrap_or(self.has(true));
+        match number(cell, likely) {
+            Some(value) if notation.is_usable(value) && !self.is_news(cell, likely) => Some(value),
+            _ => self.read_unusual(cell, likely, line, notation),
+        }
+    }
+
+    #[inline(never)]
+    fn read_unusual(&mut self, cell: &[u8], likely: bool, line: u64, notation: &Notation) -> Option<f64> {
         let (value, comma) = match notation.value(cell, likely) {
             Some(value) => (value, likely),
             None if notation.decimal_comma.is_none() => (notation.value(cell, !likely)?, !likely),
@@ -140,10 +153,9 @@ impl Marks {
 
     #[inline]
     fn is_news(&self, cell: &[u8], comma: bool) -> bool {
-        !self.is_sure(comma) && cell.iter().any(|&byte| byte == MARKS[usize::from(comma)])
+        cell.len() > 1 && !self.is_sure(comma) && cell.iter().any(|&byte| byte == MARKS[usize::from(comma)])
     }
 
-    #[inline(never)]
     fn note(&mut self, cell: &[u8], comma: bool, line: u64, notation: &Notation) {
         let sure = notation.thousands.is_some() || ungrouped(cell, MARKS[usize::from(comma)].into()).is_none();
         if sure || !self.has(comma) {

@@ -28,7 +28,7 @@ impl Record {
     }
 
     /// A cell without white space at its ends. Cells past the last are empty.
-    #[inline]
+    #[inline(always)]
     pub fn cell(&self, j: usize) -> &[u8] {
         if j >= self.count {
             return &[];
