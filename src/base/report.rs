@@ -121,6 +121,7 @@ pub struct Report {
     pub(crate) last: Progress,
     pub(crate) elapsed: Duration,
     /// The time that a file gave, which alone is saved again.
+    #[cfg(feature = "serde")]
     pub(crate) saved_elapsed: Duration,
     pub(crate) history: Vec<Progress>,
     pub(crate) aliased: Vec<usize>,
@@ -130,7 +131,7 @@ pub struct Report {
 /// Equal reports tell of the same steps, however long those took.
 impl PartialEq for Report {
     fn eq(&self, other: &Self) -> bool {
-        let Self { termination, last, elapsed: _, saved_elapsed: _, history, aliased, methods: _ } = self;
+        let Self { termination, last, history, aliased, .. } = self;
         (termination, last, history, aliased) == (&other.termination, &other.last, &other.history, &other.aliased)
     }
 }
@@ -142,6 +143,7 @@ impl Report {
             termination,
             last,
             elapsed: Duration::ZERO,
+            #[cfg(feature = "serde")]
             saved_elapsed: Duration::ZERO,
             history: Vec::new(),
             aliased: Vec::new(),

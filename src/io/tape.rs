@@ -49,14 +49,19 @@ fn disk(error: io::Error) -> Error {
 struct At<'a>(&'a File, u64);
 
 impl Read for At<'_> {
+    #[cfg(any(unix, windows))]
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         #[cfg(unix)]
         let count = std::os::unix::fs::FileExt::read_at(self.0, buffer, self.1)?;
         #[cfg(windows)]
         let count = std::os::windows::fs::FileExt::seek_read(self.0, buffer, self.1)?;
-        #[cfg(not(any(unix, windows)))]
-        let count = Err::<usize, _>(io::Error::from(io::ErrorKind::Unsupported))?;
         self.1 += count as u64;
         Ok(count)
+    }
+
+    #[cfg(not(any(unix, windows)))]
+    fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+        let _ = (self.0, self.1);
+        Err(io::ErrorKind::Unsupported.into())
     }
 }
