@@ -5,6 +5,7 @@ mod columns;
 mod dense;
 mod design;
 mod gram;
+mod lanes;
 mod loan;
 mod logistic;
 mod math;

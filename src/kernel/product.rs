@@ -5,9 +5,8 @@
 
 use std::ops::Range;
 
-use fearless_simd::prelude::*;
-
-use super::simd::{Cache, Scalar, Vector, last_lanes, load, prefetch, vectorized};
+use super::lanes::{Lanes, widest};
+use super::simd::{Cache, Scalar, prefetch};
 
 /// What is subtracted from each element as it is loaded.
 #[derive(Clone, Copy)]
@@ -91,14 +90,14 @@ impl<'a, T: Scalar> Lines<'a, T> {
     /// # Safety
     /// `line` must exist, a whole vector must lie at `at`, and `MODE` must be `self.mode`.
     #[inline(always)]
-    unsafe fn vector<S: Simd, const MODE: u8>(&self, simd: S, line: usize, at: usize) -> Vector<T, S> {
+    unsafe fn vector<S: Lanes<T>, const MODE: u8>(&self, simd: S, line: usize, at: usize) -> S::Vector {
         // SAFETY: the caller's promise; the constructor checked the centre's length.
         unsafe {
             let address = self.starts.get_unchecked(line).add(at);
             match MODE {
-                ALONG => load(simd, address) - load(simd, self.centre.as_ptr().add(at)),
-                EACH => load(simd, address) - *self.centre.get_unchecked(line),
-                _ => load(simd, address),
+                ALONG => simd.sub(simd.load(address), simd.load(self.centre.as_ptr().add(at))),
+                EACH => simd.sub(simd.load(address), simd.splat(*self.centre.get_unchecked(line))),
+                _ => simd.load(address),
             }
         }
     }
@@ -108,17 +107,17 @@ impl<'a, T: Scalar> Lines<'a, T> {
 macro_rules! by_mode {
     ($lines:expr, $function:ident($($argument:expr),*)) => {
         match $lines.mode {
-            ALONG => vectorized!(simd => $function::<_, T, ALONG>(simd, $($argument),*)),
-            EACH => vectorized!(simd => $function::<_, T, EACH>(simd, $($argument),*)),
-            _ => vectorized!(simd => $function::<_, T, NONE>(simd, $($argument),*)),
+            ALONG => widest!(simd => $function::<_, T, ALONG>(simd, $($argument),*)),
+            EACH => widest!(simd => $function::<_, T, EACH>(simd, $($argument),*)),
+            _ => widest!(simd => $function::<_, T, NONE>(simd, $($argument),*)),
         }
     };
 }
 
-/// Whether to take a block of `height` of the outputs that are `left`. The tall ones need the 32 registers of AVX-512.
+/// Whether to take a block of `height` of the outputs that are `left`. The tall ones need 32 registers.
 #[inline(always)]
-fn repays<S: Simd>(height: usize, left: usize) -> bool {
-    let fits = height <= 4 || S::f64s::LEN == 8;
+fn repays(registers: usize, height: usize, left: usize) -> bool {
+    let fits = height <= 4 || registers == 32;
     // Ten outputs are two fives, and eight are not a five and a rest.
     fits && left >= height && (height, left) != (8, 10) && (height, left % 4) != (5, 0)
 }
@@ -130,9 +129,9 @@ pub(super) fn dots<T: Scalar>(a: &[T], m: usize, lines: &Lines<'_, T>, out: &mut
 }
 
 #[inline(always)]
-fn dots_with<S: Simd, T: Scalar, const MODE: u8>(simd: S, a: &[T], m: usize, lines: &Lines<'_, T>, out: &mut [T]) {
+fn dots_with<S: Lanes<T>, T: Scalar, const MODE: u8>(simd: S, a: &[T], m: usize, lines: &Lines<'_, T>, out: &mut [T]) {
     let (count, len) = (lines.count(), lines.len);
-    if len < Vector::<T, S>::LEN {
+    if len < S::LEN {
         for (i, line, at) in (0..m).flat_map(|i| (0..count * len).map(move |n| (i, n / len, n % len))) {
             out[i * count + line] += a[i * len + at] * lines.element(line, at);
         }
@@ -144,13 +143,13 @@ fn dots_with<S: Simd, T: Scalar, const MODE: u8>(simd: S, a: &[T], m: usize, lin
             // A block's lines lie far apart, so that each continues a long run of memory, which the processor prefetches.
             let apart = (count - done) / $n;
             let mut i = 0;
-            $(while repays::<S>($m, m - i) {
+            $(while repays(S::REGISTERS, $m, m - i) {
                 for line in done..done + apart {
                     // SAFETY: the loops keep both ranges in bounds, and a line holds a whole vector.
                     let sums = unsafe { dot_block::<S, T, MODE, $m, $n>(simd, &a[i * len..], lines, line, apart) };
                     for (row, sums) in sums.iter().enumerate() {
                         for (n, sum) in sums.iter().enumerate() {
-                            out[(i + row) * count + line + n * apart] += sum.reduce_sum();
+                            out[(i + row) * count + line + n * apart] += simd.sum(*sum);
                         }
                     }
                 }
@@ -159,7 +158,7 @@ fn dots_with<S: Simd, T: Scalar, const MODE: u8>(simd: S, a: &[T], m: usize, lin
             done += $n * apart;
         };
     }
-    if S::f64s::LEN == 8 {
+    if S::REGISTERS == 32 {
         blocks!(4 lines by 5, 4, 2, 1);
     } else if m == 1 {
         blocks!(4 lines by 1);
@@ -173,14 +172,14 @@ fn dots_with<S: Simd, T: Scalar, const MODE: u8>(simd: S, a: &[T], m: usize, lin
 /// # Safety
 /// `a` must hold `M` vectors, the `N` lines from `first` on must exist, and a line must hold a whole SIMD vector.
 #[inline(always)]
-unsafe fn dot_block<S: Simd, T: Scalar, const MODE: u8, const M: usize, const N: usize>(
+unsafe fn dot_block<S: Lanes<T>, T: Scalar, const MODE: u8, const M: usize, const N: usize>(
     simd: S,
     a: &[T],
     lines: &Lines<'_, T>,
     first: usize,
     apart: usize,
-) -> [[Vector<T, S>; N]; M] {
-    let (lanes, len, zero) = (Vector::<T, S>::LEN, lines.len, Vector::<T, S>::splat(simd, T::ZERO));
+) -> [[S::Vector; N]; M] {
+    let (lanes, len, zero) = (S::LEN, lines.len, simd.splat(T::ZERO));
     let mut sums = [[zero; N]; M];
     macro_rules! step {
         ($at:expr, $mask:expr) => {{
@@ -191,9 +190,9 @@ unsafe fn dot_block<S: Simd, T: Scalar, const MODE: u8, const M: usize, const N:
             }
             for m in 0..M {
                 // SAFETY: likewise for `a`.
-                let a = unsafe { load(simd, a.as_ptr().add(m * len + $at)) };
+                let a = unsafe { simd.load(a.as_ptr().add(m * len + $at)) };
                 for n in 0..N {
-                    sums[m][n] = a.mul_add(x[n], sums[m][n]);
+                    sums[m][n] = simd.mul_add(a, x[n], sums[m][n]);
                 }
             }
         }};
@@ -206,7 +205,7 @@ unsafe fn dot_block<S: Simd, T: Scalar, const MODE: u8, const M: usize, const N:
         step!(index * lanes, std::convert::identity);
     }
     if len % lanes > 0 {
-        step!(len - lanes, |x| last_lanes::<S, T>(simd, x, len % lanes));
+        step!(len - lanes, |x| simd.last(x, len % lanes));
     }
     sums
 }
@@ -238,7 +237,7 @@ pub(super) fn combine<T: Scalar>(
 }
 
 #[inline(always)]
-fn combine_with<S: Simd, T: Scalar, const MODE: u8>(
+fn combine_with<S: Lanes<T>, T: Scalar, const MODE: u8>(
     simd: S,
     a: Factors<'_, T>,
     lines: &Lines<'_, T>,
@@ -246,7 +245,7 @@ fn combine_with<S: Simd, T: Scalar, const MODE: u8>(
     out: &mut [T],
     stride: usize,
 ) {
-    let lanes = Vector::<T, S>::LEN;
+    let lanes = S::LEN;
     if span.end < lanes {
         for (i, at) in (0..a.rows).flat_map(|i| span.clone().map(move |at| (i, at))) {
             for line in 0..lines.count() {
@@ -263,15 +262,14 @@ fn combine_with<S: Simd, T: Scalar, const MODE: u8>(
                 let last = (at + ($n - 1) * lanes).min(span.end - lanes);
                 let fresh = last + lanes - (at + ($n - 1) * lanes);
                 let mut i = 0;
-                $(while repays::<S>($m, a.rows - i) {
+                $(while repays(S::REGISTERS, $m, a.rows - i) {
                     // SAFETY: `combine` checked the factors and the span, within which all the vectors end.
                     let sums = unsafe { combine_block::<S, T, MODE, $m, $n>(simd, a, i, lines, at, last) };
                     for (row, sums) in sums.iter().enumerate() {
                         for (n, &sum) in sums.iter().enumerate() {
                             let (to, sum) =
-                                if n + 1 < $n { (at + n * lanes, sum) } else { (last, last_lanes::<S, T>(simd, sum, fresh)) };
-                            let out = &mut out[(i + row) * stride + to..][..lanes];
-                            (Vector::<T, S>::from_slice(simd, out) + sum).store_slice(out);
+                                if n + 1 < $n { (at + n * lanes, sum) } else { (last, simd.last(sum, fresh)) };
+                            simd.add_to(sum, &mut out[(i + row) * stride + to..]);
                         }
                     }
                     i += $m;
@@ -292,15 +290,15 @@ fn combine_with<S: Simd, T: Scalar, const MODE: u8>(
 /// # Safety
 /// Rows `first..first + M` of the factors must exist, and so must `N − 1` vectors from `at` and one at `last`.
 #[inline(always)]
-unsafe fn combine_block<S: Simd, T: Scalar, const MODE: u8, const M: usize, const N: usize>(
+unsafe fn combine_block<S: Lanes<T>, T: Scalar, const MODE: u8, const M: usize, const N: usize>(
     simd: S,
     a: Factors<'_, T>,
     first: usize,
     lines: &Lines<'_, T>,
     at: usize,
     last: usize,
-) -> [[Vector<T, S>; N]; M] {
-    let (lanes, zero) = (Vector::<T, S>::LEN, Vector::<T, S>::splat(simd, T::ZERO));
+) -> [[S::Vector; N]; M] {
+    let (lanes, zero) = (S::LEN, simd.splat(T::ZERO));
     let mut sums = [[zero; N]; M];
     for line in 0..lines.count() {
         for n in (0..N * lanes).step_by(128 / size_of::<T>()) {
@@ -316,7 +314,7 @@ unsafe fn combine_block<S: Simd, T: Scalar, const MODE: u8, const M: usize, cons
             // SAFETY: the caller's promise.
             let factor = unsafe { *a.values.get_unchecked((first + m) * a.row_stride + line * a.line_stride) };
             for (sum, x) in sums.iter_mut().zip(x) {
-                *sum = Vector::<T, S>::splat(simd, factor).mul_add(x, *sum);
+                *sum = simd.mul_add(simd.splat(factor), x, *sum);
             }
         }
     }
@@ -335,11 +333,11 @@ pub(super) fn upper_triangle<T: Scalar>(
     stride: usize,
 ) {
     #[inline(always)]
-    fn lanes<S: Simd, T: Scalar>(_: S) -> usize {
-        Vector::<T, S>::LEN
+    fn lanes<S: Lanes<T>, T: Scalar>(_: S) -> usize {
+        S::LEN
     }
     // A panel one register block wide stays in the first-level cache while all rows use it.
-    let panel = 3 * vectorized!(simd => lanes::<_, T>(simd));
+    let panel = 3 * widest!(simd => lanes::<_, T>(simd));
     for from in (rows.start..lines.len).step_by(panel) {
         let to = (from + panel).min(lines.len);
         let a = Factors {

@@ -2,13 +2,17 @@
 
 use std::sync::LazyLock;
 
-use fearless_simd::{Level, SimdFloatElement, prelude::*};
+use fearless_simd::{SimdFloatElement, prelude::*};
 
 /// `f32` or `f64`, as the kernels see them.
 pub(crate) trait Scalar: SimdFloatElement + Send + Sync + 'static {
     const ZERO: Self;
     fn of(value: f64) -> Self;
     fn wide(self) -> f64;
+    #[inline(always)]
+    fn single(self) -> f32 {
+        self.wide() as f32
+    }
 }
 
 impl Scalar for f32 {
@@ -38,16 +42,38 @@ impl Scalar for f64 {
 /// The widest vector of `T` in the instruction set `S`.
 pub(super) type Vector<T, S> = <T as SimdFloatElement>::Native<S>;
 
-/// The levels that this processor can run, by name, widest first.
-pub(super) fn levels() -> Vec<(&'static str, Level)> {
-    let mut levels = Vec::new();
+/// Proves that the processor has the foundation of AVX-512.
+#[derive(Clone, Copy)]
+#[cfg(target_arch = "x86_64")]
+pub(super) struct Avx512F(());
+
+/// The instructions that the kernels use.
+#[derive(Clone, Copy)]
+pub(super) struct Level {
+    name: &'static str,
+    pub simd: fearless_simd::Level,
+    /// Matrix products use this in place of `simd`.
     #[cfg(target_arch = "x86_64")]
-    {
-        levels.extend(Level::new().as_avx512().map(|simd| ("avx512", Level::Avx512(simd))));
-        levels.extend(Level::new().as_avx2().map(|simd| ("avx2", Level::Avx2(simd))));
-    }
-    levels.push(("baseline", Level::baseline()));
-    levels
+    pub products: Option<Avx512F>,
+}
+
+/// The levels that this processor can run, widest first.
+#[cfg(target_arch = "x86_64")]
+pub(super) fn levels() -> Vec<Level> {
+    use fearless_simd::Level::{Avx2, Avx512};
+    let (best, products) = (fearless_simd::Level::new(), is_x86_feature_detected!("avx512f").then_some(Avx512F(())));
+    let levels = [
+        best.as_avx512().map(|simd| Level { name: "avx512", simd: Avx512(simd), products }),
+        products.and(best.as_avx2()).map(|simd| Level { name: "skylake", simd: Avx2(simd), products }),
+        best.as_avx2().map(|simd| Level { name: "avx2", simd: Avx2(simd), products: None }),
+        Some(Level { name: "baseline", simd: fearless_simd::Level::baseline(), products: None }),
+    ];
+    levels.into_iter().flatten().collect()
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+pub(super) fn levels() -> Vec<Level> {
+    vec![Level { name: "baseline", simd: fearless_simd::Level::baseline() }]
 }
 
 #[cfg(test)]
@@ -58,7 +84,7 @@ thread_local!(pub(super) static FORCED: std::cell::Cell<Option<Level>> = const {
 pub(super) fn level() -> Level {
     static LEVEL: LazyLock<Level> = LazyLock::new(|| {
         let (levels, cap) = (levels(), std::env::var("LOGITRON_SIMD").unwrap_or_default());
-        levels.iter().find(|(name, _)| cap.eq_ignore_ascii_case(name)).unwrap_or(&levels[0]).1
+        *levels.iter().find(|level| cap.eq_ignore_ascii_case(level.name)).unwrap_or(&levels[0])
     });
     #[cfg(test)]
     if let Some(level) = FORCED.get() {
@@ -69,7 +95,7 @@ pub(super) fn level() -> Level {
 
 /// The name of the level in use.
 pub(crate) fn instructions() -> String {
-    format!("{} {:?}", std::env::consts::ARCH, std::mem::discriminant(&level()))
+    format!("{} {}", std::env::consts::ARCH, level().name)
 }
 
 /// Compiles an expression once for each level, and runs the current one. What it calls must be `#[inline(always)]`.
@@ -79,7 +105,7 @@ macro_rules! vectorized {
         {
             use fearless_simd::Level;
             use $crate::kernel::simd::{level, vectorized};
-            match level() {
+            match level().simd {
                 Level::Avx512(token) => vectorized!(@with token, $simd => $body),
                 Level::Avx2(token) => vectorized!(@with token, $simd => $body),
                 other => {
@@ -90,7 +116,7 @@ macro_rules! vectorized {
         }
         #[cfg(not(target_arch = "x86_64"))]
         {
-            fearless_simd::dispatch!($crate::kernel::simd::level(), $simd => $body)
+            fearless_simd::dispatch!($crate::kernel::simd::level().simd, $simd => $body)
         }
     }};
     (@with $token:ident, $simd:pat => $body:expr) => {
@@ -110,14 +136,6 @@ pub(super) use vectorized;
 pub(super) unsafe fn load<S: Simd, T: Scalar>(simd: S, from: *const T) -> Vector<T, S> {
     // SAFETY: the caller's promise.
     Vector::<T, S>::from_slice(simd, unsafe { std::slice::from_raw_parts(from, Vector::<T, S>::LEN) })
-}
-
-/// Zeroes all lanes but the last `keep`. A ragged end is read as a whole vector that overlaps the one before it.
-#[inline(always)]
-pub(super) fn last_lanes<S: Simd, T: Scalar>(simd: S, vector: Vector<T, S>, keep: usize) -> Vector<T, S> {
-    let lanes = Vector::<T, S>::from_fn(simd, |lane| T::from(lane as u8));
-    let first = T::from((Vector::<T, S>::LEN - keep) as u8);
-    lanes.simd_ge(Vector::<T, S>::splat(simd, first)).select(vector, Vector::<T, S>::splat(simd, T::ZERO))
 }
 
 /// The cache that a prefetch fills.

@@ -11,7 +11,7 @@ use super::*;
 use crate::base::{Random, Real};
 
 fn at_every_level(test: impl Fn() + Sync) {
-    for (_, level) in levels() {
+    for level in levels() {
         // The level is forced for one thread, so all the work has to stay on it.
         rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap().install(|| {
             FORCED.set(Some(level));
