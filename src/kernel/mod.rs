@@ -1,5 +1,7 @@
 //! The arithmetic that takes the time: vector lanes, cache blocks and threads. Nothing here knows of labels or losses.
 
+#[cfg(target_arch = "x86_64")]
+mod avx512;
 mod cholesky;
 mod columns;
 mod dense;
