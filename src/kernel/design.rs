@@ -50,17 +50,16 @@ impl<'a> Design<'a> {
     }
 
     pub fn sparse<T: Real>(pattern: Pattern<'a>, values: Buffer<'a, T>) -> Self {
-        assert_eq!(pattern.entries(), values.len());
         Self::new(match values {
             Buffer::Borrowed(values) => match T::erase(values) {
-                Slice::Single(values) => Storage::Sparse32(Sparse { pattern, values: Buffer::Borrowed(values) }),
-                Slice::Double(values) => Storage::Sparse64(Sparse { pattern, values: Buffer::Borrowed(values) }),
+                Slice::Single(values) => Storage::Sparse32(Sparse::new(pattern, Buffer::Borrowed(values))),
+                Slice::Double(values) => Storage::Sparse64(Sparse::new(pattern, Buffer::Borrowed(values))),
             },
             Buffer::Shared(values) => match (values as Arc<dyn std::any::Any + Send + Sync>).downcast() {
-                Ok(values) => Storage::Sparse32(Sparse { pattern, values: Buffer::Shared(values) }),
+                Ok(values) => Storage::Sparse32(Sparse::new(pattern, Buffer::Shared(values))),
                 Err(values) => {
                     let values = Buffer::Shared(values.downcast().expect("`Real` is sealed to f32 and f64"));
-                    Storage::Sparse64(Sparse { pattern, values })
+                    Storage::Sparse64(Sparse::new(pattern, values))
                 }
             },
         })

@@ -6,7 +6,7 @@ use super::dense::Dense;
 use super::design::{Design, by_storage};
 use super::parallel;
 use super::simd::{Cache, Scalar, load, prefetch, vectorized};
-use super::sparse::SparseRow;
+use super::sparse::{Ones, SparseRow};
 use super::vector::dot_with;
 
 /// The stored entries of a row.
@@ -31,6 +31,42 @@ unsafe impl<T: Scalar> Entries for SparseRow<'_, T> {
         // SAFETY: the caller's promise, and both slices have the length of one span.
         unsafe { (*self.parts().0.get_unchecked(n) as usize, self.parts().1.get_unchecked(n).wide()) }
     }
+}
+
+// SAFETY: likewise.
+unsafe impl Entries for Ones<'_> {
+    #[inline(always)]
+    fn len(&self) -> usize {
+        self.indices().len()
+    }
+    #[inline(always)]
+    unsafe fn get(&self, n: usize) -> (usize, f64) {
+        // SAFETY: the caller's promise.
+        (*unsafe { self.indices().get_unchecked(n) } as usize, 1.0)
+    }
+}
+
+/// Runs an expression on a row's [`Entries`], compiled for each kind of storage.
+macro_rules! with_row {
+    ($design:expr, $row:expr, $entries:ident => $body:expr) => {{
+        let row = $design.stored_row($row);
+        by_storage!(
+            $design,
+            x => {
+                let $entries = DenseRow::new(x, row);
+                $body
+            },
+            x => {
+                let $entries = x.rows().get(row);
+                if x.is_ones {
+                    let $entries = Ones::of($entries);
+                    $body
+                } else {
+                    $body
+                }
+            }
+        )
+    }};
 }
 
 struct DenseRow<'a, T> {
@@ -164,27 +200,25 @@ impl Design<'_> {
     /// `out[k] = Σⱼ xⱼ·w[j·K + k]`
     pub fn row_dot(&self, row: usize, w: &[f64], out: &mut [f64]) {
         assert!(w.len() >= self.features() * out.len() && self.centre.is_none());
-        let row = self.stored_row(row);
         // SAFETY: `w` was just checked.
-        unsafe {
-            by_storage!(self, x => vectorized!(simd => dot(simd, &DenseRow::new(x, row), w, out)), x => match out {
-                [_] => vectorized!(simd => dot(simd, &x.rows().get(row), w, &mut out[..1])),
-                _ => vectorized!(simd => dot(simd, &x.rows().get(row), w, out)),
-            })
-        }
+        with_row!(self, row, row => unsafe {
+            match out {
+                [_] => vectorized!(simd => dot(simd, &row, w, &mut out[..1])),
+                _ => vectorized!(simd => dot(simd, &row, w, out)),
+            }
+        })
     }
 
     /// `w[j·K + k] += xⱼ·factors[k]`
     pub fn row_add(&self, row: usize, factors: &[f64], w: &mut [f64]) {
         assert!(w.len() >= self.features() * factors.len() && self.centre.is_none());
-        let row = self.stored_row(row);
         // SAFETY: `w` was just checked.
-        unsafe {
-            by_storage!(self, x => vectorized!(simd => add(simd, &DenseRow::new(x, row), |x| x, factors, w)), x => match factors {
-                [_] => vectorized!(simd => add(simd, &x.rows().get(row), |x| x, &factors[..1], w)),
-                _ => vectorized!(simd => add(simd, &x.rows().get(row), |x| x, factors, w)),
-            })
-        }
+        with_row!(self, row, row => unsafe {
+            match factors {
+                [_] => vectorized!(simd => add(simd, &row, |x| x, &factors[..1], w)),
+                _ => vectorized!(simd => add(simd, &row, |x| x, factors, w)),
+            }
+        })
     }
 
     /// Each row's `Σⱼ xⱼ²`.
@@ -210,7 +244,9 @@ impl Design<'_> {
         by_storage!(self, x => x.row(row).map_or((), fetch), x => {
             let (indices, values) = x.row(row);
             fetch(indices);
-            fetch(values);
+            if !x.is_ones {
+                fetch(values);
+            }
         })
     }
 }

@@ -4,7 +4,7 @@ use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 use super::parallel;
-use super::simd::vectorized;
+use super::simd::{Scalar, vectorized};
 use crate::base::{Result, ensure, fail};
 
 /// A slice that is borrowed or shared, and so cheap to clone.
@@ -195,9 +195,17 @@ impl<'a> Pattern<'a> {
 pub(crate) struct Sparse<'a, T> {
     pub(super) pattern: Pattern<'a>,
     pub(super) values: Buffer<'a, T>,
+    /// Whether every value is 1, as in one-hot data. Products then read only the pattern.
+    pub(super) is_ones: bool,
 }
 
-impl<T> Sparse<'_, T> {
+impl<'a, T: Scalar> Sparse<'a, T> {
+    pub(super) fn new(pattern: Pattern<'a>, values: Buffer<'a, T>) -> Self {
+        assert_eq!(pattern.entries(), values.len());
+        let ones = |values: &[T]| vectorized!(_ => values.iter().fold(true, |all, value| all & (value.wide() == 1.0)));
+        Self { is_ones: values.chunks(1024).all(ones), pattern, values }
+    }
+
     #[inline(always)]
     pub(super) fn rows(&self) -> Rows<'_, T> {
         Rows { starts: &self.pattern.starts, indices: &self.pattern.indices, values: &self.values }
@@ -221,7 +229,7 @@ impl<'a, T> Rows<'a, T> {
     #[inline(always)]
     pub fn get(&self, row: usize) -> SparseRow<'a, T> {
         let span = self.starts[row]..self.starts[row + 1];
-        // SAFETY: a pattern's starts rise to its number of entries, and `Design::sparse` has a value for each.
+        // SAFETY: a pattern's starts rise to its number of entries, and `Sparse::new` has a value for each.
         unsafe {
             SparseRow { indices: self.indices.get_unchecked(span.clone()), values: self.values.get_unchecked(span) }
         }
@@ -239,5 +247,21 @@ impl<'a, T> SparseRow<'a, T> {
     #[inline(always)]
     pub fn parts(self) -> (&'a [u32], &'a [T]) {
         (self.indices, self.values)
+    }
+}
+
+/// A row of a checked pattern, whose values are all 1.
+#[derive(Clone, Copy)]
+pub(super) struct Ones<'a>(&'a [u32]);
+
+impl<'a> Ones<'a> {
+    #[inline(always)]
+    pub fn of<T>(row: SparseRow<'a, T>) -> Self {
+        Self(row.indices)
+    }
+
+    #[inline(always)]
+    pub fn indices(self) -> &'a [u32] {
+        self.0
     }
 }

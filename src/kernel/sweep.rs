@@ -8,7 +8,7 @@ use super::dense::Dense;
 use super::design::{Design, Storage};
 use super::product::{Centre, Factors, Lines, combine, dots};
 use super::simd::{Scalar, vectorized};
-use super::sparse::Sparse;
+use super::sparse::{Ones, Sparse};
 use super::{parallel, row, vector};
 
 /// The type in which dense products are formed.
@@ -116,8 +116,8 @@ impl Design<'_> {
             Storage::Dense32(x) if sweep.precision == Precision::Fast => dense::<f32, f32>(self, x, rows, &mut sweep),
             Storage::Dense32(x) => dense::<f32, f64>(self, x, rows, &mut sweep),
             Storage::Dense64(x) => dense::<f64, f64>(self, x, rows, &mut sweep),
-            Storage::Sparse32(x) => vectorized!(simd => sparse(simd, self, x, rows, &mut sweep)),
-            Storage::Sparse64(x) => vectorized!(simd => sparse(simd, self, x, rows, &mut sweep)),
+            Storage::Sparse32(x) => sparse(self, x, rows, &mut sweep),
+            Storage::Sparse64(x) => sparse(self, x, rows, &mut sweep),
         }
     }
 }
@@ -126,23 +126,32 @@ fn tiles(rows: Range<usize>, height: usize) -> impl Iterator<Item = Range<usize>
     rows.clone().step_by(height).map(move |first| first..rows.end.min(first + height))
 }
 
+fn sparse<T: Scalar>(design: &Design<'_>, x: &Sparse<'_, T>, rows: Range<usize>, sweep: &mut Sweep<'_>) {
+    let stored = x.rows();
+    if x.is_ones {
+        vectorized!(simd => scattered(simd, design, |row| Ones::of(stored.get(row)), rows, sweep))
+    } else {
+        vectorized!(simd => scattered(simd, design, |row| stored.get(row), rows, sweep))
+    }
+}
+
 #[inline(always)]
-fn sparse<S: Simd, T: Scalar>(
+fn scattered<S: Simd, R: row::Entries + Copy>(
     simd: S,
     design: &Design<'_>,
-    x: &Sparse<'_, T>,
+    stored: impl Fn(usize) -> R,
     rows: Range<usize>,
     sweep: &mut Sweep<'_>,
 ) {
     let (outputs, height) = (sweep.outputs, (4096 / design.row_length().max(1)).clamp(8, 256) & !7);
     let (mut scores, mut one) = (vec![0.0; sweep.planes() * height], vec![0.0; outputs]);
-    let (x, mut entries) = (x.rows(), Vec::with_capacity(height));
+    let mut entries = Vec::with_capacity(height);
     for tile in tiles(rows, height) {
         let count = tile.len();
         entries.clear();
         match &design.view {
-            Some(view) => entries.extend(view[tile.clone()].iter().map(|&row| x.get(row))),
-            None => entries.extend(tile.clone().map(|row| x.get(row))),
+            Some(view) => entries.extend(view[tile.clone()].iter().map(|&row| stored(row))),
+            None => entries.extend(tile.clone().map(&stored)),
         }
         let scores = &mut scores[..sweep.planes() * count];
         for (w, scores) in sweep.weights.iter().zip(scores.chunks_exact_mut(outputs * count)) {

@@ -163,6 +163,7 @@ fn products_match_the_naive_ones_at_ragged_sizes() {
             let x = draw(&mut Random::new(3), rows, columns);
             in_every_storage::<f32>(&x, |design, x| check_products(design, x, outputs));
             in_every_storage::<f64>(&x, |design, x| check_products(design, x, outputs));
+            in_every_storage::<f64>(&x.map(|x| f64::from(x > 0.0)), |design, x| check_products(design, x, outputs));
         }
     });
 }
