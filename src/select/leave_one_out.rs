@@ -1,7 +1,6 @@
 //! Approximate leave-one-out (Rad and Maleki 2020): one Newton step away from the full fit for each row.
 
 use super::path::{check_size, walk};
-use super::row_space::RowSpace;
 use super::{Grid, Tuned, Validation};
 use crate::base::{Real, Result, StopFlag, ensure, limits};
 use crate::data::{Dataset, Label};
@@ -11,7 +10,7 @@ use crate::loss::{Derivatives, Loss};
 use crate::model::{Linear, Model};
 use crate::penalty::Penalty;
 use crate::risk::{Layout, Shard};
-use crate::step::HessianFactor;
+use crate::step::{HessianFactor, RowSpace};
 
 impl<F: Loss> LinearClassifier<F> {
     /// Chooses an L2 penalty by the approximate leave-one-out loss, with no refits: it costs one path, and a Hessian at

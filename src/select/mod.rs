@@ -7,7 +7,6 @@ mod folds;
 mod grid;
 mod leave_one_out;
 mod path;
-mod row_space;
 mod tuning;
 mod validation;
 

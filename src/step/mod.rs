@@ -13,6 +13,7 @@ mod lazy_sgd;
 mod line_search;
 mod null_space;
 mod preconditioner;
+mod row_space;
 mod sdca;
 mod secant;
 
@@ -28,5 +29,6 @@ pub(crate) use kronecker::Kronecker;
 pub(crate) use lazy_sgd::LazyIterate;
 pub(crate) use line_search::{Cuts, HALVE, LAST_DIGITS, LOOSE, STRICT, backtrack, level_step, wolfe};
 pub(crate) use preconditioner::{Jacobi, Preconditioner};
+pub(crate) use row_space::RowSpace;
 pub(crate) use sdca::Sdca;
 pub(crate) use secant::{PreconditionedLbfgs, SecantPairs};

@@ -16,7 +16,7 @@ use crate::risk::{Layout, Outline, Shard};
 const BATCH: usize = 16;
 
 /// The stand-in, and the factors of its penalty.
-pub(super) struct RowSpace<'a> {
+pub(crate) struct RowSpace<'a> {
     pub shard: Shard<'a>,
     pub factors: Arc<Vec<[f64; 2]>>,
 }
