@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use nalgebra::{DMatrix, DVector};
 
-use crate::auto::{Plan, Route};
+use crate::auto::{Form, Plan, Route};
 use crate::base::Random;
 use crate::kernel::Precision;
 use crate::lasso::{SetSolver, WorkingSet};
@@ -119,7 +119,7 @@ impl Case {
         /// A start and an end near 3e8 cancel in each score, and leave it this uncertain.
         const ROUNDING: [f64; 2] = [1e-13, 2e-9];
         let tolerance = 10_f64.powf(-2.0 - 6.0 * random.unit());
-        let needs_sparse = forced.0 == Route::Sdca || forced.1 == Some(SetSolver::Owlqn);
+        let needs_sparse = forced.1 == Some(SetSolver::Owlqn);
         let sparse = needs_sparse || self.x.nrows() > 1000 || random.below(2) == 0;
         let what = format!(
             "{forced:?} on {:?} of {}, stiff {}, sparse {sparse}, l1 {:e}, l2 {:e}, factors {}, tolerance {tolerance:e}",
@@ -154,10 +154,10 @@ impl Case {
 }
 
 fn check_every_route<F: Loss + Copy>(seed: u64, loss: F, classes: usize, formula: Formula) {
-    let sampled = |kronecker, share| Route::SubsampledLbfgs(Plan { kronecker, share, precision: Precision::Full });
-    let mut smooth =
-        vec![Route::Newton, Route::Lbfgs, Route::NewtonCg, Route::Sdca, sampled(false, 1.0), sampled(false, 0.2)];
-    smooth.extend((classes > 2).then_some(sampled(true, 0.5)));
+    let lbfgs = |form, share| Route::PreconditionedLbfgs(Plan { form, share, precision: Precision::Full });
+    let mut smooth = vec![Route::Newton, Route::Lbfgs, Route::NewtonCg];
+    smooth.extend([lbfgs(Form::Jacobi, 1.0), lbfgs(Form::Hessian, 1.0), lbfgs(Form::Hessian, 0.2)]);
+    smooth.extend((classes > 2).then_some(lbfgs(Form::Kronecker, 0.5)));
     let smooth: Vec<_> = smooth.into_iter().map(|route| Forced(route, None)).collect();
     let solvers = [SetSolver::Owlqn, SetSolver::CoordinateDescent, SetSolver::ActiveSet];
     let mut kinked = solvers.map(|solver| Forced(Route::WorkingSet, Some(solver))).to_vec();
@@ -179,8 +179,8 @@ fn check_every_route<F: Loss + Copy>(seed: u64, loss: F, classes: usize, formula
             (case.l1, case.l2, case.factors) = (l1, l2, factors);
             let optimum = case.optimum(loss, formula);
             let applies = |forced: &&Forced| match forced {
-                // These two are written for a penalty on every column.
-                Forced(Route::Sdca, _) | Forced(_, Some(SetSolver::Owlqn)) if case.factors.is_some() => false,
+                // This is written for a penalty on every column.
+                Forced(_, Some(SetSolver::Owlqn)) if case.factors.is_some() => false,
                 // Many rows are for the routes that sample them. On stiff columns, the others would take a minute.
                 Forced(Route::WorkingSet | Route::Lbfgs, _) => !(stiff && size[0] > 1000),
                 _ => true,
@@ -196,7 +196,7 @@ fn check_every_route<F: Loss + Copy>(seed: u64, loss: F, classes: usize, formula
         "lbfgs",
         "newton-cg",
         "stiff-block",
-        "sdca",
+        "jacobi-lbfgs",
         "subsampled-lbfgs",
         "proximal-newton",
         "owlqn",

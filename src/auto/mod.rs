@@ -4,13 +4,12 @@ mod lasso;
 mod lbfgs;
 mod newton;
 mod plan;
+mod preconditioners;
 mod route;
-mod sdca;
 
 pub(crate) use lasso::{run_proximal_newton, run_working_sets};
-pub(crate) use lbfgs::run_subsampled_lbfgs;
+pub(crate) use lbfgs::run_preconditioned_lbfgs;
 pub(crate) use newton::{run_newton, run_newton_cg};
 #[cfg(test)]
-pub(crate) use plan::Plan;
+pub(crate) use plan::{Form, Plan};
 pub(crate) use route::Route;
-pub(crate) use sdca::run_sdca;

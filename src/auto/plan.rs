@@ -1,8 +1,9 @@
-//! What the preconditioner of subsampled L-BFGS is built from.
+//! What the preconditioner of L-BFGS is built from.
 
 use crate::base::limits;
 use crate::kernel::Precision;
 use crate::risk::Shape;
+use crate::step::Kronecker;
 
 /// A Newton step that takes less than this, in nanoseconds, is too quick to be worth sampling or `f32`.
 const WORTH_SAMPLING: f64 = 3e5;
@@ -25,28 +26,54 @@ const PASSES_WITHOUT_PRECONDITIONER: f64 = 40.0;
 /// A preconditioner that takes less than this, in nanoseconds, is worth having on any data.
 const QUICK_PRECONDITIONER: f64 = 2e6;
 
+/// A softmax gets its whole Hessian up to this price in passes. The Kronecker form takes about this many more.
+const PASSES_SAVED_BY_HESSIAN: f64 = 5.0;
+
+/// What stands in for the Hessian.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Form {
+    Hessian,
+    /// One matrix for all the classes of a softmax, and a small block for each.
+    Kronecker,
+    /// The diagonal, and a block of the frequent columns.
+    Jacobi,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Plan {
-    /// Whether one matrix serves all the classes of a softmax.
-    pub kronecker: bool,
+    pub form: Form,
     /// The share of the rows. At 1, there is no sample.
     pub share: f64,
     pub precision: Precision,
 }
 
 impl Plan {
+    pub const JACOBI: Self = Self { form: Form::Jacobi, share: 1.0, precision: Precision::Full };
+
     /// `None` if no matrix would repay its cost.
     pub fn choose(shape: Shape) -> Option<Self> {
-        Self::of_kind(shape, false).or_else(|| Self::of_kind(shape, true).filter(|_| shape.layout.is_multinomial()))
+        let whole = Self::of_form(shape, Form::Hessian);
+        // Streamed rows make each pass dear.
+        let is_cheap = |plan: Self| {
+            plan.passes(shape) <= PASSES_SAVED_BY_HESSIAN || shape.newton_cost() <= WORTH_SAMPLING || !shape.in_memory
+        };
+        if !shape.layout.is_multinomial() || whole.is_some_and(is_cheap) {
+            return whole;
+        }
+        Self::of_form(shape, Form::Kronecker)
     }
 
-    fn of_kind(shape: Shape, kronecker: bool) -> Option<Self> {
-        let mut plan = Self { kronecker, share: 1.0, precision: Precision::Full };
+    pub fn of_form(shape: Shape, form: Form) -> Option<Self> {
+        let mut plan = Self { form, share: 1.0, precision: Precision::Full };
         if shape.newton_cost() > WORTH_SAMPLING {
             plan.precision = Precision::Fast;
             let [fewest, most] = ROWS_TO_AN_UNKNOWN.map(|rows| rows * plan.size(shape) as f64);
             let affordable = SAMPLE_PASSES * shape.pass_cost() / plan.row_cost(shape);
-            plan.resize(affordable.clamp(fewest, most).max(FEWEST_ROWS) / shape.rows as f64);
+            let blocks = if form == Form::Kronecker { Kronecker::directions(shape) * shape.layout.outputs } else { 0 };
+            plan.resize(
+                affordable.clamp(fewest, most).max(FEWEST_ROWS).max(ROWS_TO_AN_UNKNOWN[0] * blocks as f64)
+                    / shape.rows as f64,
+            );
         }
         let passes = plan.passes(shape);
         let repays = passes <= PASSES_WITHOUT_PRECONDITIONER || passes * shape.pass_cost() <= QUICK_PRECONDITIONER;
@@ -58,16 +85,27 @@ impl Plan {
     }
 
     fn size(self, shape: Shape) -> usize {
-        if self.kronecker { shape.layout.columns() } else { shape.layout.unknowns() }
+        if self.form == Form::Kronecker { shape.layout.columns() } else { shape.layout.unknowns() }
     }
 
     fn row_cost(self, shape: Shape) -> f64 {
-        /// The Kronecker form's strong directions add this much.
-        const KRONECKER: f64 = 1.4;
-        match self.kronecker {
-            true => KRONECKER * shape.hessian_row_cost(1, self.precision),
-            false => shape.hessian_row_cost(shape.layout.outputs, self.precision),
-        }
+        shape.hessian_row_cost(if self.form == Form::Kronecker { 1 } else { shape.layout.outputs }, self.precision)
+    }
+
+    /// Whether the fit will take so many passes that a copy of the rows in fewer bytes repays itself.
+    pub fn repays_copy(self, shape: Shape) -> bool {
+        /// A Hessian that costs more than this many passes has so few rows to an unknown that a fit takes twenty.
+        const DEAR_HESSIAN: f64 = 3.0;
+        let many_passes = self.form != Form::Hessian || (!shape.sparse && self.passes(shape) > DEAR_HESSIAN);
+        many_passes && shape.pass_cost() > WORTH_SAMPLING
+    }
+
+    /// The secant pairs to keep: as many as cost half a pass, within the range in which they save steps.
+    pub fn memory(self, shape: Shape) -> usize {
+        /// The time for each unknown of one pair in the two loops.
+        const PAIR: f64 = 1.0;
+        const RANGE: [usize; 2] = [4, 30];
+        ((0.5 * shape.pass_cost() / (PAIR * shape.layout.unknowns() as f64)) as usize).clamp(RANGE[0], RANGE[1])
     }
 
     /// The price of a new preconditioner.

@@ -10,9 +10,6 @@ use crate::risk::Shape;
 /// A user's Hessian may take two gradients for each unknown. Beyond this many, L-BFGS needs fewer in all.
 const OWN_NEWTON_UNKNOWNS: usize = 50;
 
-/// With more rows to a feature, rows overlap so much that SDCA gains no more from a pass than Newton-CG.
-const SDCA_ROWS_TO_A_FEATURE: usize = 4;
-
 /// A working set of so few unknowns would hold them all.
 const FEW_UNKNOWNS: usize = 16;
 
@@ -28,10 +25,8 @@ pub(crate) enum Route {
     Newton,
     /// The same, with many.
     Lbfgs,
-    /// A smooth fit for which a Hessian of some rows repays its cost.
-    SubsampledLbfgs(Plan),
-    /// A ridge on wide, sparse rows, from a cold start. Newton-CG follows if the ridge is too weak for the rows' lengths.
-    Sdca,
+    /// A smooth fit for which some stand-in for the Hessian repays its cost.
+    PreconditionedLbfgs(Plan),
     /// Any other smooth fit.
     NewtonCg,
     /// An L1 penalty or bounds, with few unknowns or with streamed rows.
@@ -41,21 +36,16 @@ pub(crate) enum Route {
 }
 
 impl Route {
-    /// A user's own objective has no shape. A start is `cold` if it is all zeros.
-    pub fn choose(shape: Option<Shape>, penalty: &Penalty, cold: bool) -> Self {
+    /// A user's own objective has no shape.
+    pub fn choose(shape: Option<Shape>, penalty: &Penalty) -> Self {
         if !penalty.is_smooth() {
             return Self::proximal(shape);
         }
         let Some(shape) = shape else {
             return if penalty.layout.unknowns() <= OWN_NEWTON_UNKNOWNS { Self::Newton } else { Self::Lbfgs };
         };
-        let wide = shape.sparse && shape.rows <= SDCA_ROWS_TO_A_FEATURE * shape.layout.features;
-        let plain_ridge = penalty.is_uniform() && penalty.l2 > 0.0;
-        match Plan::choose(shape) {
-            Some(plan) => Self::SubsampledLbfgs(plan),
-            None if wide && plain_ridge && cold && shape.in_memory => Self::Sdca,
-            None => Self::NewtonCg,
-        }
+        let diagonal = (shape.in_memory && penalty.l2 > 0.0).then_some(Plan::JACOBI);
+        Plan::choose(shape).or(diagonal).map_or(Self::NewtonCg, Self::PreconditionedLbfgs)
     }
 
     /// Among the routes that handle kinks and bounds.

@@ -79,9 +79,4 @@ impl Visits {
         self.position += 1;
         self.epoch[self.position - 1]
     }
-
-    /// The row after the one last visited, unless an epoch ends there. It is worth prefetching.
-    pub fn upcoming(&self) -> Option<usize> {
-        self.epoch.get(self.position).copied()
-    }
 }

@@ -4,13 +4,15 @@
 //! columns of `step/heavy.rs`, then `F − F* ≤ dᵀHd + Σⱼ (l2ⱼ·dⱼ + rⱼ)²/(2·l2ⱼ)`. These are the loss's and the ridge's
 //! Fenchel–Young gaps at the step's predicted slopes. docs/architecture.md has the derivation.
 
+use std::ops::Range;
+
 use nalgebra::DVector;
 
 use super::duality::GRADIENT_ROUNDING;
 use super::findings::{Evidence, Excess, Fading, Findings, Goal, Step};
 use super::steady::Prediction;
 use crate::base::Result;
-use crate::kernel::{Precision, vector};
+use crate::kernel::{Precision, long, parallel, vector};
 use crate::penalty::Penalty;
 use crate::risk::Risk;
 use crate::step::{ColumnBlock, Composite, ExactBlock, Point, dot};
@@ -21,15 +23,21 @@ const REFINEMENTS: usize = 3;
 /// The rounding in a gradient whose products are in `f32`, relative to the size of its terms.
 const F32_GRADIENT_ROUNDING: f64 = 1e-6;
 
-/// `Σ vⱼ²/(2·l2ⱼ)` over the light columns.
-pub(super) fn ridge_gap(penalty: &Penalty, heavy: &[usize], mut v: DVector<f64>) -> f64 {
-    heavy.iter().for_each(|&column| v.as_mut_slice()[penalty.layout.span(column)].fill(0.0));
-    // Dividing first keeps a tiny `v` under a tiny ridge from underflowing to a gap of zero.
-    if penalty.factors.is_none() && penalty.l2 > 0.0 {
-        v *= penalty.l2.sqrt().recip();
-        return 0.5 * dot(&v, &v);
-    }
-    v.iter().enumerate().filter(|(_, v)| **v != 0.0).map(|(unknown, v)| 0.5 * v * (v / penalty.term(unknown).l2)).sum()
+/// `Σ vⱼ²/(2·l2ⱼ)` over the light columns. The `heavy` ones are in rising order.
+pub(crate) fn ridge_gap(penalty: &Penalty, heavy: &[usize], v: &DVector<f64>) -> f64 {
+    /// Under a fainter ridge, a square could underflow to a gap of zero unless it is divided first.
+    const FAINT_RIDGE: f64 = 1e-20;
+    let (layout, v) = (penalty.layout, v.as_slice());
+    let ends = heavy.iter().copied().chain([layout.columns()]);
+    let light_runs = [0].into_iter().chain(heavy.iter().map(|j| j + 1)).zip(ends);
+    let gap = |run: Range<usize>| {
+        if penalty.factors.is_none() && penalty.l2 > FAINT_RIDGE && run.end <= layout.coefficients() {
+            return 0.5 * long::dot(&v[run.clone()], &v[run]) / penalty.l2;
+        }
+        let term = |j: usize| if v[j] == 0.0 { 0.0 } else { 0.5 * v[j] * (v[j] / penalty.term(j).l2) };
+        parallel::reduce(run.clone(), long::parts(run.len()), &|part| part.map(term).sum::<f64>(), |a, b| a + b)
+    };
+    light_runs.map(|(first, end)| gap(layout.unknown(first, 0)..layout.unknown(end, 0))).sum()
 }
 
 /// Corrects a step until it is exact on the heavy block, and measures the gap with it.
@@ -65,7 +73,7 @@ pub(super) fn prove(
         let leftover = dot(&heavy.block.restrict(residual.as_slice()), &heavy.solve(&residual)).abs()
             + heavy.aliased_gap(&residual, allowance);
         let heavy_gap = heavy.block.penalty.value(heavy.block.restrict(direction.as_slice()).as_slice()) + leftover;
-        let value = loss_gap + heavy_gap + ridge_gap(penalty, &heavy.block.columns, imbalance);
+        let value = loss_gap + heavy_gap + ridge_gap(penalty, &heavy.block.columns, &imbalance);
         let balanced = heavy.is_balanced(&residual, allowance);
         let evidence = if balanced { Evidence::best_for(Some(risk)) } else { Evidence::PartialStep };
         excess = Some(Excess { value: if value.is_nan() { f64::INFINITY } else { value }, evidence });
@@ -86,9 +94,8 @@ pub(super) fn prove(
 pub(crate) fn prove_by_gradient(function: &Composite<'_>, here: &Point, goal: Goal<'_>) -> Result<Option<Step>> {
     let (penalty, layout) = (&function.penalty, function.penalty.layout);
     let intercept: Vec<usize> = (layout.features..layout.columns()).collect();
-    let promising = |_: &&dyn Risk| {
-        penalty.l2 > 0.0 && ridge_gap(penalty, &intercept, here.gradient.clone()) <= goal.target(here.value)
-    };
+    let promising =
+        |_: &&dyn Risk| penalty.l2 > 0.0 && ridge_gap(penalty, &intercept, &here.gradient) <= goal.target(here.value);
     let Some(risk) = function.risk().filter(promising) else { return Ok(None) };
     let heavy = ExactBlock::new(ColumnBlock::new(risk, penalty, &here.w, intercept))?.examine_null_space(here.value)?;
     let step = prove(function, here, &heavy, DVector::zeros(here.w.len()), -&here.gradient, goal)?;

@@ -34,14 +34,15 @@ pub(crate) fn truncated_newton(function: &Composite<'_>, here: &mut Point, goal:
     Ok(step)
 }
 
-/// The same with a preconditioner that has no weak pivot, and so needs no help with stiff columns.
+/// The same with a preconditioner that has no weak pivot. The proof solves any `stiff` features exactly.
 pub(crate) fn preconditioned_newton(
     function: &Composite<'_>,
     here: &mut Point,
     preconditioner: &dyn Preconditioner,
+    stiff: &[usize],
     goal: Goal<'_>,
 ) -> Result<Step> {
-    prove_by_gradient(function, here, goal)?.map_or_else(|| solve(function, here, preconditioner, &[], goal), Ok)
+    prove_by_gradient(function, here, goal)?.map_or_else(|| solve(function, here, preconditioner, stiff, goal), Ok)
 }
 
 /// Iterates until the step is good enough: for the line search if it gains much, or else for a proof or an estimate.
@@ -76,7 +77,7 @@ fn solve(
         } else if let Some((risk, heavy)) = &provable {
             // Until the step has settled, the matrix for unpenalised columns would be formed too early.
             let settled = !penalty.leaves_any_free() || cg.meets_forcing_term(target);
-            if settled && loss_gap + LIGHT_MARGIN * ridge_gap(penalty, heavy, cg.residual.clone()) <= target {
+            if settled && loss_gap + LIGHT_MARGIN * ridge_gap(penalty, heavy, &cg.residual) <= target {
                 let heavy = ExactBlock::new(ColumnBlock::new(*risk, penalty, &here.w, heavy.clone()))?
                     .examine_null_space(here.value)?;
                 return prove(function, here, &heavy, cg.direction, cg.residual, goal);

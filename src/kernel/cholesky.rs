@@ -63,6 +63,11 @@ impl Cholesky {
         self.diagonal.len()
     }
 
+    /// `Uᵀ`, whose rows have the inner products that the matrix holds.
+    pub fn lower(&self) -> DMatrix<f64> {
+        DMatrix::from_column_slice(self.size(), self.size(), &self.upper).lower_triangle()
+    }
+
     /// The diagonal of the matrix that was factorised.
     pub fn diagonal(&self) -> &[f64] {
         &self.diagonal
@@ -92,7 +97,8 @@ impl Cholesky {
         })
     }
 
-    fn backward(&self, b: &mut [f64]) {
+    /// `b ← U⁻¹b`, likewise.
+    pub fn backward(&self, b: &mut [f64]) {
         let size = self.size().max(1);
         vectorized!(simd => for (i, row) in self.upper.chunks_exact(size).enumerate().rev() {
             for b in b.chunks_exact_mut(size) {

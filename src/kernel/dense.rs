@@ -38,10 +38,14 @@ impl<'a, T> Dense<'a, T> {
 
     /// Takes over row-major values.
     pub fn owned(values: Vec<T>, rows: usize, columns: usize) -> Self {
+        Self::shared(Arc::new(values), rows, columns)
+    }
+
+    pub(super) fn shared(values: Arc<Vec<T>>, rows: usize, columns: usize) -> Self {
         let start = Dense::row_major(&values, rows, columns).start;
         // SAFETY: the length was just checked, and `owner` keeps the elements where they are.
         let view = unsafe { Self::from_raw(start, (rows, columns), (columns as isize, 1)) };
-        Self { owner: Some(Arc::new(values)), ..view }
+        Self { owner: Some(values), ..view }
     }
 
     pub fn transposed(self) -> Self {
@@ -84,6 +88,15 @@ impl<T: Scalar> Dense<'_, T> {
         assert!(row < self.rows && column < self.columns);
         // SAFETY: the element is inside the shape.
         unsafe { *self.address(row, column) }
+    }
+
+    /// A column, if its elements are adjacent.
+    #[inline(always)]
+    pub(super) fn column(&self, column: usize) -> Option<&[T]> {
+        assert!(column < self.columns);
+        // SAFETY: with a stride of 1, the slice covers the column and nothing else.
+        (self.row_stride == 1 && self.rows > 0)
+            .then(|| unsafe { std::slice::from_raw_parts(self.address(0, column), self.rows) })
     }
 
     /// A row, if its elements are adjacent.

@@ -231,15 +231,6 @@ impl<'a> Design<'a> {
         })
     }
 
-    /// A sparse copy of some columns, which are given in rising order.
-    pub fn select_columns(&self, columns: &[usize]) -> Self {
-        let mut position = vec![None; self.features()];
-        columns.iter().enumerate().for_each(|(new, &old)| position[old] = Some(new));
-        self.rebuilt::<f64>(columns.len(), |row, put| {
-            self.for_each(row, |j, value| position[j].map_or((), |j| put(j, value)))
-        })
-    }
-
     /// The rows in view, in storage of their own.
     pub fn copied<T: Real>(&self) -> Design<'static> {
         if self.is_sparse() {

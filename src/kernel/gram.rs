@@ -5,14 +5,14 @@ use std::ops::Range;
 use nalgebra::DMatrix;
 
 use super::dense::Dense;
-use super::design::{Design, by_storage};
+use super::design::{Design, Storage, by_storage};
 use super::product::{Lines, upper_triangle};
 use super::simd::{Scalar, vectorized};
-use super::sparse::Sparse;
+use super::sparse::{Pattern, Sparse};
 use super::{Precision, parallel, vector};
 
 /// The size from which a Gram matrix no longer stays in a core's cache.
-const WIDE: usize = 192;
+const WIDE: usize = 288;
 
 impl Design<'_> {
     /// `Σᵢ zᵢzᵢᵀ` for `zᵢ = xᵢ ⊗ uᵢ`. `roots` holds the `K = outputs` values of each `uᵢ`, row after row.
@@ -34,12 +34,46 @@ impl Design<'_> {
             );
             upper
         };
-        // Each part needs a matrix of its own, so the threads share the rows of a large one instead.
-        let parts = if size > WIDE && !self.is_sparse() { 1 } else { parallel::parts(work, 2 * size * size).min(32) };
-        let mut gram = DMatrix::from_vec(size, size, parallel::reduce(0..self.rows(), parts, &part, vector::added));
-        mirror(gram.as_mut_slice(), size);
-        gram
+        symmetric_sum(self.rows(), size, work, self.is_sparse(), &part)
     }
+
+    /// The rows' inner products `Σⱼ rootⱼ²·xᵢⱼ·xₖⱼ`, without the intercept.
+    pub fn inner_products(&self, roots: &[f64]) -> DMatrix<f64> {
+        assert_eq!(roots.len(), self.features());
+        let rows = self.rows();
+        by_storage!(
+            self,
+            x => symmetric_sum(x.columns, rows, x.columns.saturating_mul(rows * rows) / 8, false, &|columns| {
+                let (mut upper, columns) = (vec![0.0; rows * rows], Vec::from_iter(columns));
+                outer_products(&columns, rows, &|columns, tile| pack_columns(self, x, columns, roots, tile), &mut upper);
+                upper
+            }),
+            _ => {
+                let (pattern, values) = self.by_columns();
+                Design::sparse(pattern, values.into()).gram(roots, 1, Precision::Full)
+            }
+        )
+    }
+
+    fn by_columns(&self) -> (Pattern<'static>, Vec<f64>) {
+        let Storage::Sparse64(x) = self.copied::<f64>().storage else { unreachable!("only sparse rows get here") };
+        x.pattern.transpose(&x.values)
+    }
+}
+
+/// Adds up the upper triangles that `part` gives for the pieces of `0..count`, which take `work` in all.
+fn symmetric_sum(
+    count: usize,
+    size: usize,
+    work: usize,
+    sparse: bool,
+    part: &(dyn Fn(Range<usize>) -> Vec<f64> + Sync),
+) -> DMatrix<f64> {
+    // Each part needs a matrix of its own, so the threads share the rows of a large one instead.
+    let parts = if size > WIDE && !sparse { 1 } else { parallel::parts(work, 2 * size * size).min(32) };
+    let mut sum = DMatrix::from_vec(size, size, parallel::reduce(0..count, parts, part, vector::added));
+    mirror(sum.as_mut_slice(), size);
+    sum
 }
 
 /// Copies one triangle onto the other, in blocks that stay in cache.
@@ -61,9 +95,16 @@ fn dense<T: Scalar, U: Scalar>(
     outputs: usize,
     upper: &mut [f64],
 ) {
-    let size = design.columns() * outputs;
     let rows: Vec<usize> =
         rows.filter(|row| roots[row * outputs..][..outputs].iter().any(|&root| root != 0.0)).collect();
+    let pack = |rows: &[usize], tile: &mut [U]| vectorized!(_ => pack(design, x, rows, roots, outputs, tile));
+    outer_products(&rows, design.columns() * outputs, &pack, upper);
+}
+
+type Pack<'a, U> = &'a (dyn Fn(&[usize], &mut [U]) + Sync);
+
+/// Adds the `zzᵀ` of some rows, whose `z` of a given `size` are written by `pack`.
+fn outer_products<U: Scalar>(rows: &[usize], size: usize, pack: Pack<'_, U>, upper: &mut [f64]) {
     // An odd number of cache lines between rows spreads a column over all cache sets.
     let line = 64 / size_of::<U>();
     let stride = (size.div_ceil(line) | 1) * line;
@@ -75,12 +116,7 @@ fn dense<T: Scalar, U: Scalar>(
     for stretch in rows.chunks(if size_of::<U>() == 4 { 16 * height } else { usize::MAX }) {
         for rows in stretch.chunks(height) {
             let tile = &mut tile[aligned..][..rows.len() * stride];
-            parallel::fill(
-                tile,
-                stride,
-                bands.min(8),
-                &|part, tile| vectorized!(_ => pack(design, x, &rows[part], roots, outputs, tile)),
-            );
+            parallel::fill(tile, stride, bands.min(8), &|part, tile| pack(&rows[part], tile));
             parallel::fill_bands(&mut sum, stride, bands, &|band, sum| {
                 let mut starts = Vec::new();
                 for tile in tile.chunks(depth * stride) {
@@ -97,6 +133,25 @@ fn dense<T: Scalar, U: Scalar>(
         }
         for (i, (upper, sum)) in upper.chunks_exact_mut(size).zip(sum.chunks_exact_mut(stride)).enumerate() {
             upper[i..].iter_mut().zip(&mut sum[i..]).for_each(|(upper, sum)| *upper += std::mem::take(sum).wide());
+        }
+    }
+}
+
+/// Writes some neighbouring columns, each as one line.
+fn pack_columns<T: Scalar>(design: &Design<'_>, x: &Dense<'_, T>, columns: &[usize], roots: &[f64], tile: &mut [f64]) {
+    /// So many values fill a cache line. They are moved in squares, so that whole lines are read and written.
+    const SIDE: usize = 8;
+    let (rows, stride, first_column) = (design.rows(), tile.len() / columns.len(), columns[0]);
+    assert!(first_column + columns.len() <= x.columns);
+    for first in (0..rows).step_by(SIDE) {
+        let stored: [usize; SIDE] = std::array::from_fn(|n| design.stored_row((first + n).min(rows - 1)));
+        for (line, j) in tile.chunks_exact_mut(stride).zip(first_column..) {
+            let (centre, root) = (design.centre.as_ref().map_or(0.0, |centre| centre[j]), roots[j]);
+            // A line is a whole number of cache lines long, and what lies past the rows is never read.
+            for (packed, &row) in line[first..first + SIDE].iter_mut().zip(&stored) {
+                // SAFETY: the rows of a view exist, and the columns were checked.
+                *packed = (unsafe { *x.address(row, j) }.wide() - centre) * root;
+            }
         }
     }
 }

@@ -1,7 +1,8 @@
-//! Copies of some columns of a sparse matrix.
+//! Copies of some columns.
 
 use std::convert::Infallible;
 
+use super::dense::Dense;
 use super::design::{Design, by_storage};
 use super::parallel;
 use super::simd::Scalar;
@@ -19,6 +20,27 @@ struct Kept {
 }
 
 impl Design<'_> {
+    /// A copy of some columns, which are given in rising order.
+    pub fn select_columns(&self, columns: &[usize]) -> Design<'static> {
+        let copy = by_storage!(self, x => self.dense_columns(x, columns), x => {
+            let (pattern, values, _) = x.narrowed(self, columns, false);
+            Design::sparse(pattern, values.into())
+        });
+        copy.with_intercept(self.intercept)
+    }
+
+    fn dense_columns<T: Scalar>(&self, x: &Dense<'_, T>, columns: &[usize]) -> Design<'static> {
+        let mut values = vec![0.0; self.rows() * columns.len()];
+        let parts = parallel::parts(8 * values.len(), 0);
+        parallel::fill(&mut values, columns.len(), parts, &|rows, values| {
+            for (row, values) in rows.zip(values.chunks_exact_mut(columns.len().max(1))) {
+                let centred = |j| x.get(self.stored_row(row), j).wide() - self.centre.as_ref().map_or(0.0, |c| c[j]);
+                values.iter_mut().zip(columns).for_each(|(value, &j)| *value = centred(j));
+            }
+        });
+        Design::dense(Dense::owned(values, self.rows(), columns.len()))
+    }
+
     /// Some columns of a sparse design, given in rising order, for many passes. Also returns where each row came from.
     ///
     /// Neighbouring rows are sorted by length, so that the processor foresees where the loop over each one ends.

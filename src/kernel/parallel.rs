@@ -65,22 +65,40 @@ pub(crate) fn reduce<R: Send>(
     merge(left, right)
 }
 
-type Fill<'a, T> = &'a (dyn Fn(Range<usize>, &mut [T]) + Sync);
+type Fill<'a, T, R = ()> = &'a (dyn Fn(Range<usize>, &mut [T]) -> R + Sync);
 
 /// Lets `fill` write `parts` pieces of `out`, which has `width` items to an index. It is told each piece's indices.
 pub(crate) fn fill<T: Send>(out: &mut [T], width: usize, parts: usize, fill: Fill<'_, T>) {
-    fn split<T: Send>(first: usize, out: &mut [T], width: usize, parts: usize, fill: Fill<'_, T>) {
+    fill_and_reduce(out, width, parts, fill, |(), ()| ());
+}
+
+/// The same, where each piece also gives a result. They are merged pairwise in order.
+pub(crate) fn fill_and_reduce<T: Send, R: Send>(
+    out: &mut [T],
+    width: usize,
+    parts: usize,
+    fill: Fill<'_, T, R>,
+    merge: fn(R, R) -> R,
+) -> R {
+    fn split<T: Send, R: Send>(
+        first: usize,
+        out: &mut [T],
+        [width, parts]: [usize; 2],
+        fill: Fill<'_, T, R>,
+        merge: fn(R, R) -> R,
+    ) -> R {
         let count = out.len() / width;
         if parts < 2 || count < 2 {
             return fill(first..first + count, out);
         }
         let (left, right) = out.split_at_mut(count / 2 * width);
-        join(
-            || split(first, left, width, parts / 2, fill),
-            || split(first + count / 2, right, width, parts - parts / 2, fill),
+        let (left, right) = join(
+            || split(first, left, [width, parts / 2], fill, merge),
+            || split(first + count / 2, right, [width, parts - parts / 2], fill, merge),
         );
+        merge(left, right)
     }
-    split(0, out, width.max(1), parts, fill);
+    split(0, out, [width.max(1), parts], fill, merge)
 }
 
 /// The same as [`fill`] in pieces that are whole register blocks of a matrix's rows.
@@ -105,6 +123,15 @@ pub(crate) fn fill_planes<const N: usize>(out: [&mut [f64]; N], rows: usize, par
     fill(&mut pieces, 1, parts, &|indices, pieces| {
         indices.zip(pieces).for_each(|(index, piece)| fill_rows(index * height..rows.min((index + 1) * height), piece));
     });
+}
+
+/// Runs `count` independent jobs of about `work` multiply-adds each, and returns their results in order.
+pub(crate) fn map<R: Send>(count: usize, work: usize, job: &(dyn Fn(usize) -> R + Sync)) -> Vec<R> {
+    let joined = |mut left: Vec<R>, right| {
+        left.extend(right);
+        left
+    };
+    reduce(0..count, parts(count.saturating_mul(work), 0), &|jobs| jobs.map(job).collect(), joined)
 }
 
 /// Runs `count` independent jobs, and returns their results in order or the first error in that order.

@@ -284,7 +284,7 @@ fn combine_with<S: Lanes<T>, T: Scalar, const MODE: u8>(
     }
     blocks!(3 vectors by 8, 5, 4, 2, 1);
     blocks!(2 vectors by 4, 1);
-    blocks!(1 vectors by 4, 1);
+    blocks!(1 vectors by 8, 4, 1);
 }
 
 /// # Safety

@@ -1,13 +1,9 @@
 //! Products with one row at a time, for sparse passes and for the methods that step row by row.
 
-use fearless_simd::prelude::*;
-
 use super::dense::Dense;
 use super::design::{Design, by_storage};
-use super::parallel;
-use super::simd::{Cache, Scalar, load, prefetch, vectorized};
+use super::simd::{Cache, Scalar, prefetch, vectorized};
 use super::sparse::{Ones, SparseRow};
-use super::vector::dot_with;
 
 /// The stored entries of a row.
 ///
@@ -21,7 +17,7 @@ pub(super) unsafe trait Entries {
 }
 
 // SAFETY: a pattern's indices are below its width.
-unsafe impl<T: Scalar> Entries for SparseRow<'_, T> {
+unsafe impl<T: Scalar, I: Copy + Into<u32>> Entries for SparseRow<'_, T, I> {
     #[inline(always)]
     fn len(&self) -> usize {
         self.parts().0.len()
@@ -29,12 +25,12 @@ unsafe impl<T: Scalar> Entries for SparseRow<'_, T> {
     #[inline(always)]
     unsafe fn get(&self, n: usize) -> (usize, f64) {
         // SAFETY: the caller's promise, and both slices have the length of one span.
-        unsafe { (*self.parts().0.get_unchecked(n) as usize, self.parts().1.get_unchecked(n).wide()) }
+        unsafe { ((*self.parts().0.get_unchecked(n)).into() as usize, self.parts().1.get_unchecked(n).wide()) }
     }
 }
 
 // SAFETY: likewise.
-unsafe impl Entries for Ones<'_> {
+unsafe impl<I: Copy + Into<u32>> Entries for Ones<'_, I> {
     #[inline(always)]
     fn len(&self) -> usize {
         self.indices().len()
@@ -42,7 +38,7 @@ unsafe impl Entries for Ones<'_> {
     #[inline(always)]
     unsafe fn get(&self, n: usize) -> (usize, f64) {
         // SAFETY: the caller's promise.
-        (*unsafe { self.indices().get_unchecked(n) } as usize, 1.0)
+        (unsafe { *self.indices().get_unchecked(n) }.into() as usize, 1.0)
     }
 }
 
@@ -95,51 +91,72 @@ unsafe impl<T: Scalar> Entries for DenseRow<'_, T> {
     }
 }
 
+/// Runs `$block::<LANES, VECTORS>(…, at)` on as many outputs at a time as fit in the registers, until none is left.
+macro_rules! by_blocks {
+    ($outputs:expr, $block:ident($($argument:expr),*)) => {
+        match $outputs {
+            2 => $block::<2, 1>($($argument,)* 0),
+            3 => $block::<2, 2>($($argument,)* 0),
+            4 => $block::<4, 1>($($argument,)* 0),
+            5..8 => $block::<4, 2>($($argument,)* 0),
+            outputs => for at in (0..outputs).step_by(32) {
+                match (outputs - at).div_ceil(8) {
+                    1 => $block::<8, 1>($($argument,)* at),
+                    2 => $block::<8, 2>($($argument,)* at),
+                    3 => $block::<8, 3>($($argument,)* at),
+                    _ => $block::<8, 4>($($argument,)* at),
+                }
+            },
+        }
+    };
+}
+
+/// Where each vector of a block starts. The last one may overlap the one before, so that it ends with the outputs.
+#[inline(always)]
+fn starts<const LANES: usize, const VECTORS: usize>(at: usize, outputs: usize) -> [usize; VECTORS] {
+    std::array::from_fn(|v| (at + v * LANES).min(outputs - LANES))
+}
+
 /// `out[k] = Σⱼ xⱼ·w[j·K + k]`, where `K` is the length of `out`.
 ///
 /// # Safety
 /// `w` must hold `K` values for each feature.
 #[inline(always)]
-pub(super) unsafe fn dot<S: Simd>(simd: S, row: &impl Entries, w: &[f64], out: &mut [f64]) {
-    let (outputs, lanes, len) = (out.len(), S::f64s::LEN, row.len());
-    if outputs < lanes {
-        for (k, out) in out.iter_mut().enumerate() {
-            // SAFETY: every `n` below is less than `len`, and the caller vouches for `w`.
-            let term = |n| unsafe {
-                let (j, value) = row.get(n);
-                value * w.get_unchecked(j * outputs + k)
-            };
-            let mut sums = [0.0; 4];
-            for n in 0..len / 4 {
-                sums.iter_mut().enumerate().for_each(|(lane, sum)| *sum += term(4 * n + lane));
-            }
-            *out = (len / 4 * 4..len).fold((sums[0] + sums[1]) + (sums[2] + sums[3]), |sum, n| sum + term(n));
+pub(super) unsafe fn dot(row: &impl Entries, w: &[f64], out: &mut [f64]) {
+    let [out] = out else {
+        // SAFETY: the caller's promise.
+        return unsafe { by_blocks!(out.len(), dot_block(row, w, out)) };
+    };
+    // SAFETY: every `n` below is less than the length, and the caller vouches for `w`.
+    let term = |n| unsafe {
+        let (j, value) = row.get(n);
+        value * w.get_unchecked(j)
+    };
+    let (mut sums, len) = ([0.0; 4], row.len());
+    for n in 0..len / 4 {
+        sums.iter_mut().enumerate().for_each(|(lane, sum)| *sum += term(4 * n + lane));
+    }
+    *out = (len / 4 * 4..len).fold((sums[0] + sums[1]) + (sums[2] + sums[3]), |sum, n| sum + term(n));
+}
+
+#[inline(always)]
+unsafe fn dot_block<const LANES: usize, const VECTORS: usize>(
+    row: &impl Entries,
+    w: &[f64],
+    out: &mut [f64],
+    at: usize,
+) {
+    let (outputs, starts, mut sums) = (out.len(), starts::<LANES, VECTORS>(at, out.len()), [[0.0; LANES]; VECTORS]);
+    for n in 0..row.len() {
+        // SAFETY: `n` is less than the length.
+        let (j, value) = unsafe { row.get(n) };
+        for v in 0..VECTORS {
+            // SAFETY: each vector ends within the feature's `K` values.
+            let w = unsafe { *w.as_ptr().add(j * outputs + starts[v]).cast::<[f64; LANES]>() };
+            (0..LANES).for_each(|lane| sums[v][lane] += value * w[lane]);
         }
-        return;
     }
-    let mut at = 0;
-    macro_rules! blocks {
-        ($($n:literal),+) => {$(
-            while at + ($n - 1) * lanes < outputs {
-                let starts: [usize; $n] = std::array::from_fn(|v| (at + v * lanes).min(outputs - lanes));
-                let mut sums = [S::f64s::splat(simd, 0.0); $n];
-                for n in 0..len {
-                    // SAFETY: `n` is less than `len`, and each vector ends within the feature's `K` values.
-                    unsafe {
-                        let (j, value) = row.get(n);
-                        for v in 0..$n {
-                            sums[v] = load::<S, f64>(simd, w.as_ptr().add(j * outputs + starts[v])).mul_add(value, sums[v]);
-                        }
-                    }
-                }
-                for v in 0..$n {
-                    sums[v].store_slice(&mut out[starts[v]..][..lanes]);
-                }
-                at += $n * lanes;
-            }
-        )+};
-    }
-    blocks!(6, 5, 4, 3, 2, 1);
+    (0..VECTORS).for_each(|v| out[starts[v]..][..LANES].copy_from_slice(&sums[v]));
 }
 
 /// `w[j·K + k] += f(xⱼ)·factors[k]`, where `K` is the length of `factors`.
@@ -147,50 +164,53 @@ pub(super) unsafe fn dot<S: Simd>(simd: S, row: &impl Entries, w: &[f64], out: &
 /// # Safety
 /// `w` must hold `K` values for each feature.
 #[inline(always)]
-pub(super) unsafe fn add<S: Simd>(simd: S, row: &impl Entries, f: impl Fn(f64) -> f64, factors: &[f64], w: &mut [f64]) {
-    let (outputs, lanes) = (factors.len(), S::f64s::LEN);
-    let mut at = 0;
-    macro_rules! blocks {
-        ($($n:literal),+) => {$(
-            while at + $n * lanes <= outputs {
-                let mut held = [S::f64s::splat(simd, 0.0); $n];
-                for v in 0..$n {
-                    held[v] = S::f64s::from_slice(simd, &factors[at + v * lanes..][..lanes]);
-                }
-                for n in 0..row.len() {
-                    // SAFETY: `n` is less than the length, and each vector ends within the feature's `K` values.
-                    unsafe {
-                        let (j, value) = row.get(n);
-                        for v in 0..$n {
-                            let from = j * outputs + at + v * lanes;
-                            let w = w.get_unchecked_mut(from..from + lanes);
-                            held[v].mul_add(f(value), S::f64s::from_slice(simd, w)).store_slice(w);
-                        }
-                    }
-                }
-                at += $n * lanes;
-            }
-        )+};
-    }
-    if outputs >= lanes {
-        blocks!(6, 5, 4, 3, 2, 1);
-    }
-    for (k, &factor) in factors.iter().enumerate().skip(at) {
-        // SAFETY: every `n` below is less than the length, and the caller vouches for `w`.
-        let sum = |w: &[f64], n| unsafe {
-            let (j, value) = row.get(n);
-            (j * outputs + k, w.get_unchecked(j * outputs + k) + f(value) * factor)
-        };
-        // SAFETY: `sum` has read this place.
-        let put = |w: &mut [f64], (place, sum): (usize, f64)| *unsafe { w.get_unchecked_mut(place) } = sum;
-        // A row has no column twice, so four sums can be read before any is written.
-        for n in 0..row.len() / 4 {
-            for sum in [sum(w, 4 * n), sum(w, 4 * n + 1), sum(w, 4 * n + 2), sum(w, 4 * n + 3)] {
-                put(w, sum);
-            }
+pub(super) unsafe fn add(row: &impl Entries, f: impl Fn(f64) -> f64, factors: &[f64], w: &mut [f64]) {
+    let &[factor] = factors else {
+        // SAFETY: the caller's promise.
+        return unsafe { by_blocks!(factors.len(), add_block(row, &f, factors, w)) };
+    };
+    // SAFETY: every `n` below is less than the length, and the caller vouches for `w`.
+    let sum = |w: &[f64], n| unsafe {
+        let (j, value) = row.get(n);
+        (j, w.get_unchecked(j) + f(value) * factor)
+    };
+    // SAFETY: `sum` has read this place.
+    let put = |w: &mut [f64], (place, sum): (usize, f64)| *unsafe { w.get_unchecked_mut(place) } = sum;
+    // A row has no column twice, so four sums can be read before any is written.
+    for n in 0..row.len() / 4 {
+        for sum in [sum(w, 4 * n), sum(w, 4 * n + 1), sum(w, 4 * n + 2), sum(w, 4 * n + 3)] {
+            put(w, sum);
         }
-        for n in row.len() / 4 * 4..row.len() {
-            put(w, sum(w, n));
+    }
+    for n in row.len() / 4 * 4..row.len() {
+        put(w, sum(w, n));
+    }
+}
+
+#[inline(always)]
+unsafe fn add_block<const LANES: usize, const VECTORS: usize>(
+    row: &impl Entries,
+    f: &impl Fn(f64) -> f64,
+    factors: &[f64],
+    w: &mut [f64],
+    at: usize,
+) {
+    let (outputs, starts) = (factors.len(), starts::<LANES, VECTORS>(at, factors.len()));
+    // An earlier block has added the outputs before `at`.
+    let factor = |k: usize| if k < at { 0.0 } else { factors[k] };
+    let held: [[f64; LANES]; VECTORS] = starts.map(|start| std::array::from_fn(|lane| factor(start + lane)));
+    for n in 0..row.len() {
+        // SAFETY: `n` is less than the length, and each vector ends within the feature's `K` values.
+        unsafe {
+            let (j, value) = row.get(n);
+            let (column, value) = (w.as_mut_ptr().add(j * outputs), f(value));
+            // All are read before any is written, so the lanes that two vectors share get the same sum.
+            let mut sums = [[0.0; LANES]; VECTORS];
+            for v in 0..VECTORS {
+                let old = *column.add(starts[v]).cast::<[f64; LANES]>();
+                (0..LANES).for_each(|lane| sums[v][lane] = old[lane] + value * held[v][lane]);
+            }
+            (0..VECTORS).for_each(|v| *column.add(starts[v]).cast() = sums[v]);
         }
     }
 }
@@ -203,8 +223,8 @@ impl Design<'_> {
         // SAFETY: `w` was just checked.
         with_row!(self, row, row => unsafe {
             match out {
-                [_] => vectorized!(simd => dot(simd, &row, w, &mut out[..1])),
-                _ => vectorized!(simd => dot(simd, &row, w, out)),
+                [_] => vectorized!(_ => dot(&row, w, &mut out[..1])),
+                _ => vectorized!(_ => dot(&row, w, out)),
             }
         })
     }
@@ -215,24 +235,10 @@ impl Design<'_> {
         // SAFETY: `w` was just checked.
         with_row!(self, row, row => unsafe {
             match factors {
-                [_] => vectorized!(simd => add(simd, &row, |x| x, &factors[..1], w)),
-                _ => vectorized!(simd => add(simd, &row, |x| x, factors, w)),
+                [_] => vectorized!(_ => add(&row, |x| x, &factors[..1], w)),
+                _ => vectorized!(_ => add(&row, |x| x, factors, w)),
             }
         })
-    }
-
-    /// Each row's `Σⱼ xⱼ²`.
-    pub fn row_norms(&self) -> Vec<f64> {
-        let mut norms = vec![0.0; self.rows()];
-        parallel::fill(&mut norms, 1, self.parts(1, 0), &|rows, norms| {
-            for (row, norm) in rows.zip(norms) {
-                *norm = by_storage!(self, _ => self.dense_row(row).iter().map(|x| x * x).sum(), x => {
-                    let values = x.row(self.stored_row(row)).1;
-                    vectorized!(simd => dot_with(simd, values, values)).wide()
-                });
-            }
-        });
-        norms
     }
 
     /// Starts to fetch a row that will be wanted soon.

@@ -197,13 +197,26 @@ pub(crate) struct Sparse<'a, T> {
     pub(super) values: Buffer<'a, T>,
     /// Whether every value is 1, as in one-hot data. Products then read only the pattern.
     pub(super) is_ones: bool,
+    /// The indices once more, in half the bytes, for passes to read.
+    short_indices: Option<Arc<Vec<u16>>>,
 }
 
 impl<'a, T: Scalar> Sparse<'a, T> {
     pub(super) fn new(pattern: Pattern<'a>, values: Buffer<'a, T>) -> Self {
         assert_eq!(pattern.entries(), values.len());
         let ones = |values: &[T]| vectorized!(_ => values.iter().fold(true, |all, value| all & (value.wide() == 1.0)));
-        Self { is_ones: values.chunks(1024).all(ones), pattern, values }
+        Self { is_ones: values.chunks(1024).all(ones), pattern, values, short_indices: None }
+    }
+
+    pub(super) fn with_short_indices(self, short_indices: Option<Arc<Vec<u16>>>) -> Self {
+        let (entries, width) = (self.pattern.entries(), self.pattern.width());
+        let largest = |indices: &[u16]| vectorized!(_ => indices.iter().fold(0, |largest, &j| j.max(largest)));
+        assert!(short_indices.iter().all(|short| short.len() == entries && usize::from(largest(short)) < width.max(1)));
+        Self { short_indices, ..self }
+    }
+
+    pub(super) fn short_rows(&self) -> Option<Rows<'_, T, u16>> {
+        Some(Rows { starts: &self.pattern.starts, indices: self.short_indices.as_ref()?, values: &self.values })
     }
 
     #[inline(always)]
@@ -219,15 +232,15 @@ impl<'a, T: Scalar> Sparse<'a, T> {
 
 /// The plain slices of a [`Sparse`], for a loop over many rows.
 #[derive(Clone, Copy)]
-pub(super) struct Rows<'a, T> {
+pub(super) struct Rows<'a, T, I = u32> {
     starts: &'a [usize],
-    indices: &'a [u32],
+    indices: &'a [I],
     values: &'a [T],
 }
 
-impl<'a, T> Rows<'a, T> {
+impl<'a, T, I> Rows<'a, T, I> {
     #[inline(always)]
-    pub fn get(&self, row: usize) -> SparseRow<'a, T> {
+    pub fn get(&self, row: usize) -> SparseRow<'a, T, I> {
         let span = self.starts[row]..self.starts[row + 1];
         // SAFETY: a pattern's starts rise to its number of entries, and `Sparse::new` has a value for each.
         unsafe {
@@ -238,30 +251,30 @@ impl<'a, T> Rows<'a, T> {
 
 /// A row of a checked pattern. Only [`Rows::get`] makes one.
 #[derive(Clone, Copy)]
-pub(super) struct SparseRow<'a, T> {
-    indices: &'a [u32],
+pub(super) struct SparseRow<'a, T, I = u32> {
+    indices: &'a [I],
     values: &'a [T],
 }
 
-impl<'a, T> SparseRow<'a, T> {
+impl<'a, T, I> SparseRow<'a, T, I> {
     #[inline(always)]
-    pub fn parts(self) -> (&'a [u32], &'a [T]) {
+    pub fn parts(self) -> (&'a [I], &'a [T]) {
         (self.indices, self.values)
     }
 }
 
 /// A row of a checked pattern, whose values are all 1.
 #[derive(Clone, Copy)]
-pub(super) struct Ones<'a>(&'a [u32]);
+pub(super) struct Ones<'a, I>(&'a [I]);
 
-impl<'a> Ones<'a> {
+impl<'a, I> Ones<'a, I> {
     #[inline(always)]
-    pub fn of<T>(row: SparseRow<'a, T>) -> Self {
+    pub fn of<T>(row: SparseRow<'a, T, I>) -> Self {
         Self(row.indices)
     }
 
     #[inline(always)]
-    pub fn indices(self) -> &'a [u32] {
+    pub fn indices(self) -> &'a [I] {
         self.0
     }
 }

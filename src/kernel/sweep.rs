@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use fearless_simd::prelude::*;
-
 use super::dense::Dense;
 use super::design::{Design, Storage};
-use super::product::{Centre, Factors, Lines, combine, dots};
+use super::pages::zeros;
+use super::product::{Factors, combine, dots};
 use super::simd::{Scalar, vectorized};
 use super::sparse::{Ones, Sparse};
+use super::tile::DenseTile;
 use super::{parallel, row, vector};
 
 /// The type in which dense products are formed.
@@ -63,7 +63,10 @@ impl Design<'_> {
     pub fn parts(&self, outputs: usize, result: usize) -> usize {
         // A row's loss takes as long as some tens of multiply-adds, and a scattered one as long as four.
         let row = self.row_length() * if self.is_sparse() { 4 } else { 1 } + 32;
-        parallel::parts(self.rows().saturating_mul(row * outputs.div_ceil(2)), result * if outputs > 1 { 8 } else { 1 })
+        // A part clears, fills and adds its result. With several outputs, it also transposes that, and sets up wide tiles.
+        let overhead =
+            if outputs > 1 { 8 * (result + 64 * outputs) } else { if self.is_sparse() { result } else { 3 * result } };
+        parallel::parts(self.rows().saturating_mul(row * outputs.div_ceil(2)), overhead)
     }
 
     /// Whether no entry is NaN or infinite.
@@ -73,7 +76,7 @@ impl Design<'_> {
             return self.first_non_finite().is_none();
         }
         // Zero times such an entry is NaN.
-        let zeros = vec![0.0; self.columns()];
+        let zeros = zeros(self.columns());
         let part = |rows| {
             let mut finite = true;
             let visit = &mut |_, scores: &mut [f64]| finite &= vector::all_finite(scores);
@@ -95,15 +98,23 @@ impl Design<'_> {
 
     /// `X·w` for all rows, one output after the other.
     pub fn scores(&self, w: &[f64], outputs: usize, precision: Precision) -> Vec<f64> {
-        let mut scores = vec![0.0; self.rows() * outputs];
-        parallel::fill_planes([&mut scores], self.rows(), self.parts(outputs, w.len() / 8), &|part, planes| {
-            let visit = &mut |rows: Range<usize>, scores: &mut [f64]| {
-                for (plane, scores) in planes.iter_mut().zip(scores.chunks_exact(rows.len())) {
-                    plane[rows.start - part.start..][..rows.len()].copy_from_slice(scores);
-                }
-            };
-            self.sweep(part.clone(), Sweep { outputs, weights: &[w], sum: &mut [], squares: false, precision, visit });
-        });
+        let mut scores = zeros(self.rows() * outputs);
+        parallel::fill_planes(
+            [&mut scores],
+            self.rows(),
+            self.parts(outputs, if self.is_sparse() { 0 } else { w.len() / 2 }),
+            &|part, planes| {
+                let visit = &mut |rows: Range<usize>, scores: &mut [f64]| {
+                    for (plane, scores) in planes.iter_mut().zip(scores.chunks_exact(rows.len())) {
+                        plane[rows.start - part.start..][..rows.len()].copy_from_slice(scores);
+                    }
+                };
+                self.sweep(
+                    part.clone(),
+                    Sweep { outputs, weights: &[w], sum: &mut [], squares: false, precision, visit },
+                );
+            },
+        );
         scores
     }
 
@@ -128,16 +139,16 @@ fn tiles(rows: Range<usize>, height: usize) -> impl Iterator<Item = Range<usize>
 
 fn sparse<T: Scalar>(design: &Design<'_>, x: &Sparse<'_, T>, rows: Range<usize>, sweep: &mut Sweep<'_>) {
     let stored = x.rows();
-    if x.is_ones {
-        vectorized!(simd => scattered(simd, design, |row| Ones::of(stored.get(row)), rows, sweep))
-    } else {
-        vectorized!(simd => scattered(simd, design, |row| stored.get(row), rows, sweep))
+    match (x.short_rows(), x.is_ones) {
+        (Some(short), true) => vectorized!(_ => scattered(design, |row| Ones::of(short.get(row)), rows, sweep)),
+        (Some(short), false) => vectorized!(_ => scattered(design, |row| short.get(row), rows, sweep)),
+        (None, true) => vectorized!(_ => scattered(design, |row| Ones::of(stored.get(row)), rows, sweep)),
+        (None, false) => vectorized!(_ => scattered(design, |row| stored.get(row), rows, sweep)),
     }
 }
 
 #[inline(always)]
-fn scattered<S: Simd, R: row::Entries + Copy>(
-    simd: S,
+fn scattered<R: row::Entries + Copy>(
     design: &Design<'_>,
     stored: impl Fn(usize) -> R,
     rows: Range<usize>,
@@ -158,13 +169,13 @@ fn scattered<S: Simd, R: row::Entries + Copy>(
             if outputs == 1 {
                 for (row, score) in entries.iter().zip(scores) {
                     // SAFETY: `sweep` checked the length of `w`.
-                    unsafe { row::dot(simd, row, w, std::slice::from_mut(score)) };
+                    unsafe { row::dot(row, w, std::slice::from_mut(score)) };
                 }
                 continue;
             }
             for (i, row) in entries.iter().enumerate() {
                 // SAFETY: likewise.
-                unsafe { row::dot(simd, row, w, &mut one) };
+                unsafe { row::dot(row, w, &mut one) };
                 one.iter().enumerate().for_each(|(k, &score)| scores[k * count + i] = score);
             }
         }
@@ -179,9 +190,9 @@ fn scattered<S: Simd, R: row::Entries + Copy>(
                 // SAFETY: `sweep` checked the length of the sum.
                 unsafe {
                     if squares {
-                        row::add(simd, row, |x| x * x, &[factor], sum)
+                        row::add(row, |x| x * x, &[factor], sum)
                     } else {
-                        row::add(simd, row, |x| x, &[factor], sum)
+                        row::add(row, |x| x, &[factor], sum)
                     }
                 };
             }
@@ -190,106 +201,59 @@ fn scattered<S: Simd, R: row::Entries + Copy>(
         for (i, row) in entries.iter().enumerate() {
             one.iter_mut().enumerate().for_each(|(k, factor)| *factor = scores[k * count + i]);
             // SAFETY: likewise.
-            unsafe { row::add(simd, row, |x| if squares { x * x } else { x }, &one, sum) };
+            unsafe { row::add(row, |x| if squares { x * x } else { x }, &one, sum) };
         }
     }
-}
-
-/// How the kernels reach a tile of a dense matrix.
-#[derive(Clone, Copy, PartialEq)]
-enum Access {
-    Rows,
-    Columns,
-    /// Through a centred, column-major copy of the tile.
-    Packed,
 }
 
 /// A pass over elements of type `T`, with products in type `U`.
 fn dense<T: Scalar, U: Scalar>(design: &Design<'_>, x: &Dense<'_, T>, rows: Range<usize>, sweep: &mut Sweep<'_>) {
     let (features, outputs, products) = (x.columns, sweep.outputs, sweep.outputs * sweep.weights.len());
-    let direct = x.cast::<U>().filter(|_| !sweep.squares);
-    // A short row spends its time adding lanes together, the more so for many outputs.
-    let access = match &direct {
-        Some(x) if x.column_stride == 1 && features >= if outputs == 1 { 12 } else { 64 } => Access::Rows,
-        Some(x) if x.row_stride == 1 && design.view.is_none() => Access::Columns,
-        _ => Access::Packed,
-    };
+    let mut lines = DenseTile::<T, U>::new(design, x, sweep.squares);
+    // The scores of a short row spend their time adding lanes together, the more so for many outputs.
+    let has_rows = |least: usize| x.column_stride == 1 && features >= least;
+    let (scores_by_rows, sum_by_rows) = (has_rows(if outputs == 1 { 12 } else { 64 }), has_rows(12));
     let fitting = |bytes: usize| bytes / (features.max(1) * size_of::<U>());
-    let height = match access {
-        Access::Rows if outputs == 1 => fitting(40 << 10).clamp(8, 256) & !7,
-        Access::Rows => fitting(160 << 10).clamp(24, 192) / 24 * 24,
-        Access::Columns => fitting(256 << 10).clamp(96, if outputs == 1 { 1024 } else { 192 }) / 96 * 96,
-        Access::Packed => fitting(128 << 10).clamp(16, 192) & !15,
+    let height = match outputs {
+        1 if scores_by_rows => fitting(40 << 10).clamp(8, 256) & !7,
+        _ if scores_by_rows => fitting(160 << 10).clamp(24, 192) / 24 * 24,
+        1 if lines.has_columns() => fitting(256 << 10).clamp(96, 1024) / 96 * 96,
+        _ if lines.has_columns() => fitting(256 << 10).clamp(96, 192) / 96 * 96,
+        _ => fitting(128 << 10).clamp(16, 192) & !15,
     };
-    let (height, cached) = (height.min(rows.len()).max(1), design.is_cached());
+    // The visitor has several numbers for each score, which should stay in the second-level cache.
+    let for_visitor = (4800 / outputs).max(48) / 48 * 48;
+    let (height, cached) = (height.min(for_visitor).min(rows.len()).max(1), design.is_cached());
 
-    let centre: Vec<U> =
-        design.centre.as_ref().map_or_else(|| vec![U::ZERO; features], |c| c.iter().map(|&c| U::of(c)).collect());
     let mut weights = Vec::<U>::with_capacity(products * features + 16);
     let padding = weights.as_ptr().align_offset(64).min(16);
     weights.resize(padding, U::ZERO);
     for (w, k) in sweep.weights.iter().flat_map(|w| (0..outputs).map(move |k| (w, k))) {
-        weights.extend((0..features).map(|j| U::of(w[j * outputs + k])));
+        match outputs {
+            1 => weights.extend(w[..features].iter().map(|&w| U::of(w))),
+            _ => weights.extend((0..features).map(|j| U::of(w[j * outputs + k]))),
+        }
     }
     let weights = &weights[padding..];
     let mut sum = vec![U::ZERO; if sweep.sum.is_empty() { 0 } else { outputs * features }];
     let (mut narrow, mut wide) = (vec![U::ZERO; sweep.planes() * height], vec![0.0; sweep.planes() * height]);
-    let mut packed = vec![U::ZERO; if access == Access::Packed { features * height } else { 0 }];
-    let (mut starts, mut ahead, mut pending) = (Vec::new(), Vec::new(), 0);
+    let mut pending = 0;
 
     for tile in tiles(rows.clone(), height) {
-        let count = tile.len();
-        starts.clear();
-        ahead.clear();
-        let lines = match (access, &direct) {
-            (Access::Rows, Some(x)) => {
-                starts.extend(tile.clone().map(|row| x.address(design.stored_row(row), 0)));
-                let later = |row: usize| x.address(design.stored_row((row + height).min(rows.end - 1)), 0);
-                if !cached {
-                    ahead.extend(tile.clone().map(later));
-                }
-                // SAFETY: the rows of a view exist, and their elements are adjacent.
-                unsafe {
-                    Lines::new(
-                        &starts,
-                        features,
-                        if design.centre.is_some() { Centre::Along(&centre) } else { Centre::None },
-                    )
-                }
-            }
-            (Access::Columns, Some(x)) => {
-                starts.extend((0..features).map(|j| x.address(tile.start, j)));
-                ahead.extend((0..features).map(|j| x.address(tile.end, j)));
-                // SAFETY: `sweep` checked the rows, which are adjacent in each column.
-                unsafe {
-                    Lines::new(
-                        &starts,
-                        count,
-                        if design.centre.is_some() { Centre::Each(&centre) } else { Centre::None },
-                    )
-                }
-            }
-            _ => {
-                pack(design, x, tile.clone(), &centre, &mut packed);
-                if sweep.squares {
-                    packed.iter_mut().for_each(|x| *x *= *x);
-                }
-                Lines::of(&packed, features, count, count, &mut starts)
-            }
-        };
-
         // Each of the two products fetches half of the next tile.
-        let first = lines.fetching(&ahead);
+        let (count, next) = (tile.len(), |column| (!cached).then_some((tile.end, column)));
         let (narrow, wide) = (&mut narrow[..sweep.planes() * count], &mut wide[..sweep.planes() * count]);
         narrow.fill(U::ZERO);
-        if access == Access::Rows {
-            dots(weights, products, &first, narrow);
+        if products > 0 && scores_by_rows {
+            dots(weights, products, &lines.rows(tile.clone(), next(0), false), narrow);
         } else if products > 0 {
             // A few columns at a time are as many streams as the processor's prefetcher follows.
-            for group in tiles(0..features, if access == Access::Columns && products == 1 { 8 } else { 64 }) {
+            let width = if lines.has_columns() && products == 1 { 8 } else { 64 };
+            let columns = lines.columns(tile.clone(), tile.end, false);
+            for group in tiles(0..features, width) {
                 let a =
                     Factors { values: &weights[group.start..], rows: products, row_stride: features, line_stride: 1 };
-                combine(a, &first.part(group), 0..count, narrow, count);
+                combine(a, &columns.part(group), 0..count, narrow, count);
             }
         }
         vectorized!(_ => wide.iter_mut().zip(&*narrow).for_each(|(wide, narrow)| *wide = narrow.wide()));
@@ -299,14 +263,17 @@ fn dense<T: Scalar, U: Scalar>(design: &Design<'_>, x: &Dense<'_, T>, rows: Rang
         }
 
         vectorized!(_ => narrow.iter_mut().zip(&*wide).for_each(|(narrow, &wide)| *narrow = U::of(wide)));
-        let half = if access == Access::Rows { features } else { count } / 2;
-        ahead.iter_mut().for_each(|start| *start = start.wrapping_add(half));
-        let lines = lines.fetching(&ahead);
-        if access == Access::Rows {
+        if sum_by_rows {
             let a = Factors { values: narrow, rows: outputs, row_stride: count, line_stride: 1 };
-            combine(a, &lines, 0..features, &mut sum, features);
+            combine(
+                a,
+                &lines.rows(tile.clone(), next(features / 2), products > 0 && scores_by_rows),
+                0..features,
+                &mut sum,
+                features,
+            );
         } else {
-            dots(narrow, outputs, &lines, &mut sum);
+            dots(narrow, outputs, &lines.columns(tile.clone(), tile.end + count / 2, products > 0), &mut sum);
         }
         // Sums move to f64 before f32 rounding can build up.
         pending += count;
@@ -317,30 +284,6 @@ fn dense<T: Scalar, U: Scalar>(design: &Design<'_>, x: &Dense<'_, T>, rows: Rang
                     .for_each(|(j, sum)| sweep.sum[j * outputs + k] += std::mem::take(sum).wide());
             }
             pending = 0;
-        }
-    }
-}
-
-fn pack<T: Scalar, U: Scalar>(
-    design: &Design<'_>,
-    x: &Dense<'_, T>,
-    tile: Range<usize>,
-    centre: &[U],
-    packed: &mut [U],
-) {
-    let count = tile.len();
-    if x.column_stride == 1 {
-        for (i, row) in tile.enumerate() {
-            let row = x.row(design.stored_row(row)).unwrap_or_default();
-            for ((column, value), &centre) in packed.chunks_exact_mut(count).zip(row).zip(centre) {
-                column[i] = U::of(value.wide()) - centre;
-            }
-        }
-    } else {
-        for (j, (column, &centre)) in packed.chunks_exact_mut(count).zip(centre).enumerate() {
-            for (packed, row) in column.iter_mut().zip(tile.clone()) {
-                *packed = U::of(x.get(design.stored_row(row), j).wide()) - centre;
-            }
         }
     }
 }

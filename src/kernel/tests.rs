@@ -108,6 +108,7 @@ fn in_every_storage<T: Real>(x: &DMatrix<f64>, test: impl Fn(&Design<'_>, &DMatr
         test(&centred, &plain);
         test(&centred.select(&view), &plain.select_rows(&view));
         test(&centred.select(&view).compacted(), &plain.select_rows(&view));
+        test(&centred.rounded(centred.round()), &plain);
     }
 }
 
@@ -133,6 +134,10 @@ fn check_products(design: &Design<'_>, x: &DMatrix<f64>, outputs: usize) {
             );
         }
     }
+    let features = x.columns(0, design.features());
+    let roots = DMatrix::from_fn(design.features(), 1, |j, _| (j % 3) as f64);
+    let scaled = features * DMatrix::from_diagonal(&roots.column(0));
+    assert_near(design.inner_products(roots.as_slice()).as_slice(), &(&scaled * scaled.transpose()), 1e-14);
     let mut columns = Columns::new(design);
     columns.fetch(design, &(0..x.ncols()).collect::<Vec<_>>());
     let dots: Vec<f64> = (0..x.ncols()).map(|j| columns.get(j).dot(factors.as_slice())).collect();
@@ -158,6 +163,7 @@ fn products_match_the_naive_ones_at_ragged_sizes() {
             (19, 9, 27),
             (130, 211, 1),
             (29, 65, 10),
+            (11, 14, 35),
         ];
         for (rows, columns, outputs) in shapes {
             let x = draw(&mut Random::new(3), rows, columns);

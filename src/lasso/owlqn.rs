@@ -182,7 +182,7 @@ impl<'a> Owlqn<'a> {
     /// others make up for that, which merely cutting the step short there would not do.
     fn direction_within(&self, here: &Point, slopes: &DVector<f64>) -> DVector<f64> {
         let share = DIAGONAL_SHARE[usize::from(!self.pairs.is_empty())];
-        let quasi_newton = |slopes: &DVector<f64>| self.pairs.two_loop(slopes, |q, _| self.jacobi.solve(q) * share);
+        let quasi_newton = |slopes: &DVector<f64>| self.pairs.two_loop(slopes, |q| self.jacobi.solve(q) * share);
         let (mut direction, mut pushed) = (quasi_newton(slopes), slopes.clone());
         for _ in 0..3 {
             let mut change = 0.0;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use nalgebra::DMatrix;
 
-use crate::kernel::vector;
+use crate::kernel::{Dense, Design, Precision, vector, zeros};
 
 /// For each row, the matrix with `hₖ` on its diagonal and `−uₐ·u_b` off it. For softmax, `u` is the probabilities.
 ///
@@ -20,6 +20,10 @@ pub(crate) struct RowHessians {
 }
 
 impl RowHessians {
+    pub fn zeros(rows: usize, outputs: usize) -> Self {
+        Self { rows, diagonal: zeros(rows * outputs), couplings: zeros(if outputs > 1 { rows * outputs } else { 0 }) }
+    }
+
     /// Makes room for some rows, with unspecified values.
     pub fn resize(&mut self, rows: usize, outputs: usize) {
         self.rows = rows;
@@ -55,11 +59,13 @@ impl RowHessians {
 
     /// The sum over all rows, which is the Hessian of the intercepts.
     pub fn total(&self, outputs: usize) -> DMatrix<f64> {
-        let plane = |output: usize| self.plane(output, &(0..self.rows));
-        DMatrix::from_fn(outputs, outputs, |a, b| match a == b {
-            true => vector::sum(&self.diagonal[plane(a)]),
-            false => -vector::dot(&self.couplings[plane(a)], &self.couplings[plane(b)]),
-        })
+        let mut total = DMatrix::zeros(outputs, outputs);
+        if self.is_coupled() {
+            let couplings = Design::dense(Dense::row_major(&self.couplings, outputs, self.rows).transposed());
+            total -= couplings.gram(&vec![1.0; self.rows], 1, Precision::Full);
+        }
+        (0..outputs).for_each(|k| total[(k, k)] = vector::sum(self.diagonal_of(k, 0..self.rows)));
+        total
     }
 
     /// Multiplies the changes in some rows' scores by their Hessians, which gives the changes in their slopes.

@@ -34,7 +34,7 @@ pub trait Loss: Send + Sync {
     /// loss never approaches.
     ///
     /// Giving it declares that the loss is convex, and that a soft target mixes both signs as in [`Block::fill`]. Fits
-    /// then end on a proved gap, and wide sparse ones use dual coordinate ascent. By default there is none.
+    /// then end on a proved gap. By default there is none.
     ///
     /// ```
     /// use logitron::{Block, LinearClassifier, Loss};

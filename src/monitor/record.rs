@@ -115,6 +115,15 @@ impl Monitor<'_> {
         Ok(self.record(function, w, value, findings)?.or(self.is_stuck(STALLED).then_some(Termination::Stalled)))
     }
 
+    /// Forgets the values so far, which were of rounded data, and may lie below any true one. If the fit has ended at
+    /// `w`, its last value becomes the true one.
+    pub fn correct(&mut self, w: &DVector<f64>, value: f64) {
+        (self.best, self.since_best) = (None, 0);
+        if let Some(last) = self.history.last_mut().filter(|_| self.ended_at.as_ref().is_some_and(|(at, _)| at == w)) {
+            last.objective = value;
+        }
+    }
+
     /// Whether the objective has not fallen for some iterations.
     pub fn is_stuck(&self, iterations: usize) -> bool {
         self.since_best >= iterations

@@ -1,7 +1,7 @@
 use nalgebra::DVector;
 
 use super::lbfgs::Lbfgs;
-use crate::auto::{Route, run_newton, run_newton_cg, run_sdca, run_subsampled_lbfgs};
+use crate::auto::{Route, run_newton, run_newton_cg, run_preconditioned_lbfgs};
 use crate::base::{Result, Termination};
 use crate::problem::{Capability, Optimizer, Problem};
 use crate::step::LOOSE;
@@ -13,7 +13,7 @@ use crate::step::LOOSE;
 /// | L1 or bounds | [`ProximalNewton`](crate::ProximalNewton), on working sets if there are many features |
 /// | up to some thousands of unknowns | L-BFGS, preconditioned by the Hessian of a sample of the rows |
 /// | softmax with many unknowns | the same, with one matrix for all classes |
-/// | wide sparse rows in memory, one firm ridge for all columns, and no `start` | dual coordinate ascent |
+/// | a ridge on other wide rows in memory | the same, with the diagonal and a block of the frequent columns |
 /// | all else | [`NewtonCg`](crate::NewtonCg) |
 ///
 /// Exact [`Newton`](crate::Newton) steps take over where they are cheap, or a quick method falters.
@@ -39,8 +39,7 @@ impl Auto {
 impl Optimizer for Auto {
     fn minimize(&self, problem: &mut Problem<'_>, w: &mut DVector<f64>) -> Result<Termination> {
         problem.run(self, None, w, |problem, w| {
-            let cold = w.iter().all(|&w| w == 0.0);
-            follow(Route::choose(problem.function.shape(), &problem.function.penalty, cold), problem, w)
+            follow(Route::choose(problem.function.shape(), &problem.function.penalty), problem, w)
         })
     }
 
@@ -58,11 +57,10 @@ pub(crate) fn follow(route: Route, problem: &mut Problem<'_>, w: &mut DVector<f6
     match (route, function.risk()) {
         (Route::ProximalNewton | Route::WorkingSet, _) => problem.run_proximal(route, w),
         (Route::Lbfgs, _) => Lbfgs::new().minimize(problem, w),
-        (Route::SubsampledLbfgs(plan), Some(risk)) => run_subsampled_lbfgs(function, monitor, risk, plan, w),
-        (Route::Newton | Route::SubsampledLbfgs(_), _) => {
+        (Route::PreconditionedLbfgs(plan), Some(risk)) => run_preconditioned_lbfgs(function, monitor, risk, plan, w),
+        (Route::Newton | Route::PreconditionedLbfgs(_), _) => {
             function.descend(w, |here| run_newton(function, monitor, here, LOOSE))
         }
         (Route::NewtonCg, _) => function.descend(w, |here| run_newton_cg(function, monitor, here, true)),
-        (Route::Sdca, _) => run_sdca(function, monitor, w)?.map_or_else(|| follow(Route::NewtonCg, problem, w), Ok),
     }
 }

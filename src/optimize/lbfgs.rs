@@ -3,7 +3,7 @@ use nalgebra::DVector;
 use crate::base::{Method, Result, Termination, ensure};
 use crate::certify::Findings;
 use crate::problem::{Capability, Optimizer, Problem, steps_setter};
-use crate::step::{Jacobi, LOOSE, Point, PreconditionedLbfgs, wolfe};
+use crate::step::{Jacobi, LOOSE, Point, SecantPairs, wolfe};
 
 /// Limited-memory BFGS (Nocedal 1980): Newton's step, with the curvature inferred from the last few gradients.
 ///
@@ -43,9 +43,9 @@ impl Lbfgs {
         loop {
             // The diagonal changes most in the first steps, so each one is kept longer than the last.
             let (diagonal, steps) = (Jacobi::new(&problem.function, &here.w)?, 3 * problem.monitor.iterations() + 16);
-            let mut lbfgs = PreconditionedLbfgs::new(&diagonal, self.memory);
+            let mut pairs = SecantPairs::default();
             for _ in 0..steps {
-                let direction = lbfgs.direction(here);
+                let direction = pairs.direction(&here.gradient, &diagonal);
                 let near = here.decrement(&direction) <= problem.target(here.value);
                 let findings =
                     if near && problem.claim_audit() { problem.audit(here.clone())? } else { Findings::default() };
@@ -53,8 +53,8 @@ impl Lbfgs {
                     return Ok(end);
                 }
                 match wolfe(&problem.function, here, &direction, LOOSE)? {
-                    Some(next) => *here = next,
-                    None if lbfgs.pairs.is_empty() => return Ok(Termination::Stalled),
+                    Some(next) => pairs.remember(std::mem::replace(here, next), here, self.memory),
+                    None if pairs.is_empty() => return Ok(Termination::Stalled),
                     None => break,
                 }
             }

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use super::term::PenaltyTerm;
 use crate::base::{Result, non_negative};
-use crate::kernel::vector;
+use crate::kernel::{long, parallel, vector};
 use crate::risk::Layout;
 
 /// The penalty on all the unknowns of a problem: a term for each, which is the same within a column.
@@ -69,29 +69,50 @@ impl Penalty {
             .any(|column| self.freedom(column) != [false; 2])
     }
 
+    pub fn features_without_ridge(&self) -> usize {
+        match self.factors {
+            None if self.l2 > 0.0 => 0,
+            _ => (0..self.layout.features).filter(|&j| self.column(j).l2 == 0.0).count(),
+        }
+    }
+
     pub fn value(&self, w: &[f64]) -> f64 {
         let w = &w[..self.layout.coefficients()];
         match self.factors {
             None if self.l1 == 0.0 && self.l2 == 0.0 => 0.0,
-            None if self.l1 == 0.0 => 0.5 * self.l2 * vector::dot(w, w),
+            _ if self.l1 == 0.0 => 0.5 * self.ridge_product(w, w),
             _ => {
                 w.iter().enumerate().filter(|(_, w)| **w != 0.0).map(|(unknown, &w)| self.term(unknown).value(w)).sum()
             }
         }
     }
 
-    /// `out += factor·l2·v`, with each unknown's own `l2`.
+    /// `Σ l2·a·b`, with each unknown's own `l2`.
+    pub fn ridge_product(&self, a: &[f64], b: &[f64]) -> f64 {
+        let count = self.layout.coefficients();
+        if self.factors.is_none() {
+            return self.l2 * long::dot(&a[..count], &b[..count]);
+        }
+        let term = |unknown| self.ridge(unknown) * a[unknown] * b[unknown];
+        parallel::reduce(0..count, long::parts(count), &|unknowns| unknowns.map(term).sum::<f64>(), |a, b| a + b)
+    }
+
+    /// `out += factor·l2·v`, likewise.
     pub fn add_ridge(&self, factor: f64, v: &[f64], out: &mut [f64]) {
         let v = &v[..self.layout.coefficients()];
         match self.factors {
             _ if self.l2 == 0.0 => {}
-            None => vector::axpy(factor * self.l2, v, out),
-            Some(_) => out
-                .iter_mut()
-                .zip(v)
-                .enumerate()
-                .for_each(|(unknown, (out, v))| *out += factor * self.term(unknown).l2 * v),
+            None => long::axpy(factor * self.l2, v, out),
+            Some(_) => parallel::fill(&mut out[..v.len()], 1, long::parts(v.len()), &|unknowns, out| {
+                unknowns.zip(out).for_each(|(unknown, out)| *out += factor * self.ridge(unknown) * v[unknown]);
+            }),
         }
+    }
+
+    /// A coefficient's `l2`.
+    #[inline]
+    fn ridge(&self, unknown: usize) -> f64 {
+        self.l2 * self.factors.as_ref().map_or(1.0, |factors| factors[self.layout.column(unknown)][1])
     }
 
     pub fn clamp(&self, w: &mut [f64]) {
@@ -104,12 +125,15 @@ impl Penalty {
 
     /// Makes each smooth column of a softmax sum to zero. That changes no probability, and never raises the penalty.
     pub fn centre_classes(&self, w: &mut [f64]) {
-        if self.layout.is_multinomial() {
-            let columns = w.chunks_exact_mut(self.layout.outputs).enumerate();
-            for (_, column) in columns.filter(|(j, _)| self.column(*j).is_smooth()) {
-                let mean = column.iter().sum::<f64>() / column.len() as f64;
+        if !self.layout.is_multinomial() {
+            return;
+        }
+        let classes = self.layout.outputs;
+        parallel::fill(w, classes, long::parts(w.len()), &|columns, w| {
+            for (_, column) in columns.zip(w.chunks_exact_mut(classes)).filter(|(j, _)| self.column(*j).is_smooth()) {
+                let mean = vector::sum(column) / classes as f64;
                 column.iter_mut().for_each(|w| *w -= mean);
             }
-        }
+        });
     }
 }

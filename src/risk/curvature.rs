@@ -5,8 +5,9 @@ use std::sync::{Arc, PoisonError};
 
 use nalgebra::DMatrix;
 
+use super::sample::stratified;
 use super::shard::{Gather, Shard, Tile};
-use crate::kernel::{Design, Precision, Sweep, parallel};
+use crate::kernel::{Design, Precision, Sweep, long, parallel, vector};
 use crate::loss::{Derivatives, RowHessians};
 
 /// Single precision is slow on subnormal numbers, and rows whose roots are this faint change nothing in it.
@@ -15,16 +16,21 @@ const FAINT_IN_F32: f64 = 1e-13;
 impl Shard<'_> {
     /// Each row's Hessian at `w`, times its share of the mean.
     pub fn row_hessians(&self, w: &[f64]) -> Arc<RowHessians> {
+        self.hessians_from(w, None)
+    }
+
+    /// The same, which takes no pass if all rows' `scores` are given.
+    pub(super) fn hessians_from(&self, w: &[f64], scores: Option<&[f64]>) -> Arc<RowHessians> {
         let cache = || self.hessians.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, known)) = cache().as_ref().filter(|(at, _)| at == w) {
+        if let Some((_, known)) = cache().as_ref().filter(|(at, _)| vector::equal(at, w)) {
             return known.clone();
         }
         *cache() = None;
-        let hessians = Arc::new(self.collect_hessians(w, |rows, scores, loss| {
+        let hessians = Arc::new(self.collect_hessians(w, scores, |rows, scores, loss| {
             self.loss_at(rows.clone(), scores, loss);
             self.weigh_hessians(rows, &mut loss.hessians);
         }));
-        *cache() = Some((w.to_vec(), hessians.clone()));
+        *cache() = Some((long::scaled(1.0, w), hessians.clone()));
         hessians
     }
 
@@ -40,20 +46,23 @@ impl Shard<'_> {
         }
     }
 
-    /// Collects the Hessians that `rule` gives for the scores at `w`.
+    /// Collects the Hessians that `rule` gives for the scores at `w`, which may be `known`.
     pub fn collect_hessians(
         &self,
         w: &[f64],
+        known: Option<&[f64]>,
         rule: impl Fn(Range<usize>, &[f64], &mut Derivatives) + Sync,
     ) -> RowHessians {
         let (layout, precision) = (self.layout(), self.outline.precision());
-        let mut all = RowHessians::default();
-        all.resize(self.rows(), layout.outputs);
+        let mut all = RowHessians::zeros(self.rows(), layout.outputs);
         let parts = self.design.parts(layout.outputs, layout.unknowns() / 8);
         parallel::fill_planes([&mut all.diagonal, &mut all.couplings], self.rows(), parts, &|part, planes| {
             let mut loss = Derivatives::default();
             let visit = &mut |rows: Range<usize>, scores: &mut [f64]| {
-                self.add_offsets(rows.clone(), scores);
+                match known {
+                    Some(known) => self.copy_rows(known, rows.clone(), scores),
+                    None => self.add_offsets(rows.clone(), scores),
+                }
                 rule(rows.clone(), scores, &mut loss);
                 let RowHessians { diagonal, couplings, .. } = &loss.hessians;
                 let tiles = diagonal.chunks_exact(rows.len()).chain(couplings.chunks_exact(rows.len()));
@@ -61,11 +70,11 @@ impl Shard<'_> {
                     plane[rows.start - part.start..][..rows.len()].copy_from_slice(tile);
                 }
             };
-            let sweep =
-                Sweep { outputs: layout.outputs, weights: &[w], sum: &mut [], squares: false, precision, visit };
+            let weights = if known.is_some() { &[][..] } else { &[w] };
+            let sweep = Sweep { outputs: layout.outputs, weights, sum: &mut [], squares: false, precision, visit };
             self.design.sweep(part.clone(), sweep);
         });
-        self.outline.rows_read.add(self.rows());
+        self.outline.rows_read.add(if known.is_some() { 0 } else { self.rows() });
         all
     }
 
@@ -92,11 +101,31 @@ impl Shard<'_> {
         matrix
     }
 
-    /// The Hessian for one class, as if every direction that softmax can see had a row's mean curvature.
-    pub(super) fn pooled_hessian(&self, w: &[f64], precision: Precision) -> DMatrix<f64> {
+    /// Each row's mean curvature over the directions that softmax can see.
+    pub(super) fn pooled_curvatures(&self, w: &[f64]) -> Vec<f64> {
         let directions = (self.layout().outputs - 1).max(1) as f64;
-        let means: Vec<f64> = self.row_hessians(w).traces().iter().map(|trace| trace / directions).collect();
-        weighted_gram(&self.design, &means, precision)
+        self.row_hessians(w).traces().iter().map(|trace| trace / directions).collect()
+    }
+
+    /// The Hessian for one class, as if it had that curvature.
+    pub(super) fn pooled_hessian(&self, w: &[f64], precision: Precision) -> DMatrix<f64> {
+        weighted_gram(&self.design, &self.pooled_curvatures(w), precision)
+    }
+
+    /// Each output's own block of the Hessian for a design that stands in for this shard's, one after the other.
+    ///
+    /// Each comes from about `wanted` rows, which are drawn by their curvature in that output.
+    pub fn output_hessians(&self, w: &[f64], design: &Design<'_>, wanted: f64, precision: Precision) -> Vec<f64> {
+        let hessians = self.row_hessians(w);
+        let block = |output: usize| {
+            let own = hessians.diagonal_of(output, 0..self.rows());
+            let factor = wanted / vector::sum(own).max(1e-300);
+            let (rows, inflation) = stratified(own.len(), |row| factor * own[row]);
+            let curvatures: Vec<f64> = rows.iter().zip(inflation).map(|(&row, times)| times * own[row]).collect();
+            Vec::from(weighted_gram(&design.select(&rows), &curvatures, precision).data)
+        };
+        let work = 4 * self.rows() + wanted as usize * design.row_length().pow(2) / 8;
+        parallel::map(self.layout().outputs, work, &block).concat()
     }
 
     pub(super) fn hessian_product(&self, w: &[f64], v: &[f64]) -> Vec<f64> {
@@ -104,13 +133,12 @@ impl Shard<'_> {
         self.pass(&[v], Gather::Entries, 0, &|Tile { rows, scores, .. }| hessians.multiply(rows, scores))
     }
 
-    /// Each unknown's `Σ h·x` or `Σ h·x²`, where `h` is its output's entry on a row's diagonal.
+    /// Each unknown's `Σ h·x` or `Σ h·x²`, where `h` is its output's entry on a row's diagonal. `Σ h²` follows.
     pub fn gather_curvature(&self, w: &[f64], gather: Gather) -> Vec<f64> {
         let hessians = self.row_hessians(w);
-        self.pass(&[], gather, 0, &|Tile { rows, scores, .. }| {
-            for (k, plane) in scores.chunks_exact_mut(rows.len()).enumerate() {
-                plane.copy_from_slice(hessians.diagonal_of(k, rows.clone()));
-            }
+        self.pass(&[], gather, 1, &|Tile { rows, scores, extras, .. }| {
+            self.copy_rows(&hessians.diagonal, rows, scores);
+            extras[0] += vector::dot(scores, scores);
         })
     }
 }

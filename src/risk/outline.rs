@@ -92,6 +92,13 @@ impl<'a> Outline<'a> {
         Self { shape: Shape { rows, ..self.shape }, inflation, mean_inflation, ..self.clone() }
     }
 
+    /// The outline of a copy in `f32`.
+    pub fn rounded(&self) -> Self {
+        let rounded = Self { single: true, precision: PrecisionSwitch::default(), ..self.clone() };
+        rounded.set_precision(Precision::Fast);
+        rounded
+    }
+
     pub fn is_sample(&self) -> bool {
         self.inflation > 1.0
     }

@@ -1,11 +1,12 @@
 //! Samples of rows whose weighted sums estimate those of all rows.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::Shard;
 use crate::base::Random;
 use crate::data::{Observations, Targets};
-use crate::kernel::vector;
+use crate::kernel::{parallel, vector};
 
 /// The part of the sample that is spread evenly, whatever the rows' importance.
 pub(crate) const EVEN: f64 = 0.4;
@@ -31,16 +32,15 @@ impl<'a> Shard<'a> {
             (Some(w), _) => {
                 let traces = self.row_hessians(w).traces();
                 let factor = rest / vector::sum(&traces).max(1e-300);
-                stratified(traces.iter().enumerate().map(|(row, trace)| least(row) + factor * trace))
+                stratified(self.rows(), |row| least(row) + factor * traces[row])
             }
             (None, Targets::Classes(classes)) => {
                 let totals = self.data.class_weights();
                 let factors: Vec<f64> = totals.iter().map(|total| rest / (total * totals.len() as f64)).collect();
-                let chance = |(row, &class)| least(row) + factors[usize::from(class)] * self.data.weight(row);
-                stratified(classes.iter().enumerate().map(chance))
+                stratified(self.rows(), |row| least(row) + factors[usize::from(classes[row])] * self.data.weight(row))
             }
             (None, Targets::Soft(_)) => {
-                stratified((0..self.rows()).map(|row| least(row) + (1.0 - EVEN) * share * self.data.weight(row)))
+                stratified(self.rows(), |row| least(row) + (1.0 - EVEN) * share * self.data.weight(row))
             }
         }
     }
@@ -59,24 +59,29 @@ impl<'a> Shard<'a> {
 ///
 /// One row is drawn from each stretch whose chances add up to 1. So the sample covers sorted data evenly, and unlike
 /// a fixed stride it cannot fall in step with a pattern in the rows.
-fn stratified(chances: impl Iterator<Item = f64>) -> (Vec<usize>, Vec<f64>) {
-    let (mut random, mut rows, mut inflation) = (Random::new(0), Vec::new(), Vec::new());
-    let (mut total, mut stretch, mut mark) = (0.0, 0.0, 0.5);
-    for (row, chance) in chances.enumerate() {
-        if chance < 1.0 {
-            total += chance;
+pub(super) fn stratified(rows: usize, chance: impl Fn(usize) -> f64 + Sync) -> (Vec<usize>, Vec<f64>) {
+    let part = |part: Range<usize>| {
+        let (mut random, mut rows, mut inflation) = (Random::new(part.start as u64), Vec::new(), Vec::new());
+        let (mut total, mut stretch, mut mark) = (0.0, 0.0, 0.5);
+        for (row, chance) in part.map(|row| (row, chance(row))) {
+            total += if chance < 1.0 { chance } else { 0.0 };
+            if total <= mark && chance < 1.0 {
+                continue;
+            }
+            // A row on the border of two stretches may be drawn for both. A proof has to see it as one row.
+            let mut times = 0.0;
             while total > mark {
-                // A row on the border of two stretches may be drawn for both. A proof has to see it as one row.
-                let earlier = rows.pop_if(|last| *last == row).and_then(|_| inflation.pop());
-                rows.push(row);
-                inflation.push(earlier.unwrap_or(0.0) + chance.recip());
-                stretch += 1.0;
+                (times, stretch) = (times + 1.0, stretch + 1.0);
                 mark = stretch + random.unit();
             }
-        } else {
             rows.push(row);
-            inflation.push(1.0);
+            inflation.push(if chance < 1.0 { times / chance } else { 1.0 });
         }
-    }
-    (rows, inflation)
+        (rows, inflation)
+    };
+    parallel::reduce(0..rows, parallel::parts(8 * rows, 0), &part, |mut left, right| {
+        left.0.extend(right.0);
+        left.1.extend(right.1);
+        left
+    })
 }

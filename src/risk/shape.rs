@@ -45,11 +45,6 @@ impl Shape {
         length * (length * product + 1.0)
     }
 
-    /// The size of the dense `f32` Hessian for which a row takes a given time.
-    pub fn dense_hessian_size(row_cost: f64) -> usize {
-        (row_cost / GRAM_ENTRY).sqrt() as usize
-    }
-
     /// The time for a Cholesky factorisation.
     pub fn factor_cost(size: usize) -> f64 {
         (size as f64).powi(2) * (0.014 * size as f64 + 4.0)
@@ -59,6 +54,17 @@ impl Shape {
     pub fn newton_cost(self) -> f64 {
         let hessian = self.rows as f64 * self.hessian_row_cost(self.layout.outputs, Precision::Full);
         hessian + Self::factor_cost(self.layout.unknowns())
+    }
+
+    /// Whether an exact Newton step takes so little time that it may as well end any fit.
+    pub fn has_quick_newton(self) -> bool {
+        self.newton_cost() <= 1e6
+    }
+
+    /// The time to form and factorise the inner products of dense rows.
+    pub fn row_space_cost(self) -> f64 {
+        let column = Self { row_length: self.rows, ..self }.hessian_row_cost(1, Precision::Full);
+        self.layout.features as f64 * column + Self::factor_cost(self.rows)
     }
 
     /// Whether an exact Newton step is to be preferred to one by conjugate gradients.

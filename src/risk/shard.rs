@@ -7,7 +7,7 @@ use super::Shape;
 use super::layout::Layout;
 use super::outline::Outline;
 use crate::data::{Observations, Targets};
-use crate::kernel::{Dense, Design, Sweep, parallel, vector};
+use crate::kernel::{Dense, Design, Rounded, Sweep, long, parallel, vector, zeros};
 use crate::loss::{Derivatives, RowHessians};
 
 pub(crate) struct Shard<'a> {
@@ -22,6 +22,8 @@ pub(crate) struct Shard<'a> {
     pub(super) hessians: Mutex<Option<(Vec<f64>, Arc<RowHessians>)>>,
     /// What a sample adds to the chances of the rows that have rare columns.
     pub(super) boosts: OnceLock<Option<Vec<f64>>>,
+    /// Kept for the next fit of a path.
+    pub(super) rounded: OnceLock<Rounded>,
 }
 
 /// What the visitor of a pass works with, on one thread.
@@ -50,7 +52,15 @@ impl<'a> Shard<'a> {
     }
 
     pub(super) fn of(design: Design<'a>, outline: Outline<'a>, data: Observations<'a>) -> Self {
-        Self { design, outline, data, inflation: None, hessians: Mutex::new(None), boosts: OnceLock::new() }
+        Self {
+            design,
+            outline,
+            data,
+            inflation: None,
+            hessians: Mutex::new(None),
+            boosts: OnceLock::new(),
+            rounded: OnceLock::new(),
+        }
     }
 
     /// A shard whose every sum is zeros.
@@ -75,6 +85,13 @@ impl<'a> Shard<'a> {
         let (design, order) = self.design.narrowed(columns)?;
         let (outline, data) = (self.outline.narrowed(&design), self.data.select(&order));
         Some((Shard::of(design, outline, data), order))
+    }
+
+    /// Nearly the same risk, on a copy of the rows in fewer bytes. It can prove nothing of this one.
+    pub fn rounded(&self) -> Self {
+        let copy = self.rounded.get().cloned().unwrap_or_else(|| self.design.round());
+        self.rounded.get_or_init(|| copy.clone());
+        Self::of(self.design.rounded(copy), self.outline.rounded(), self.data.clone())
     }
 
     pub fn shape(&self) -> Shape {
@@ -105,7 +122,7 @@ impl<'a> Shard<'a> {
         let (outputs, precision) = (self.layout().outputs, self.outline.precision());
         let gathered = if gather == Gather::Nothing { 0 } else { self.layout().unknowns() };
         let part = |rows: Range<usize>| {
-            let (mut result, mut loss) = (vec![0.0; gathered + extras], Derivatives::default());
+            let (mut result, mut loss) = (zeros(gathered + extras), Derivatives::default());
             let (sum, extras) = result.split_at_mut(gathered);
             let visit = &mut |rows, scores: &mut [f64]| visit(Tile { rows, scores, loss: &mut loss, extras });
             self.design
@@ -113,7 +130,7 @@ impl<'a> Shard<'a> {
             result
         };
         self.outline.rows_read.add(self.rows());
-        parallel::reduce(0..self.rows(), self.design.parts(outputs, self.layout().unknowns()), &part, vector::added)
+        parallel::reduce(0..self.rows(), self.design.parts(outputs, self.layout().unknowns()), &part, long::added)
     }
 
     /// Adds the offsets to some rows' scores.
@@ -161,13 +178,18 @@ impl<'a> Shard<'a> {
 
     /// The gradient, then the value.
     pub(super) fn evaluate(&self, w: &[f64]) -> Vec<f64> {
-        self.pass(&[w], Gather::Entries, 1, &|Tile { rows, scores, loss, extras }| {
-            self.add_offsets(rows.clone(), scores);
-            self.loss_at(rows.clone(), scores, loss);
-            extras[0] += self.mean(rows.clone(), &loss.values);
-            scores.copy_from_slice(&loss.slopes);
-            self.weigh(rows, scores);
+        self.pass(&[w], Gather::Entries, 1, &|tile| {
+            self.add_offsets(tile.rows.clone(), tile.scores);
+            self.differentiate(tile);
         })
+    }
+
+    /// Replaces a tile's scores by their weighted slopes, and adds its part of the value to the first extra.
+    pub(super) fn differentiate(&self, Tile { rows, scores, loss, extras }: Tile<'_>) {
+        self.loss_at(rows.clone(), scores, loss);
+        extras[0] += self.mean(rows.clone(), &loss.values);
+        scores.copy_from_slice(&loss.slopes);
+        self.weigh(rows, scores);
     }
 
     /// Adds the gradient of the mean of some rows' weighted losses.
@@ -190,11 +212,14 @@ impl<'a> Shard<'a> {
 
     /// `Xᵀ·factors`, where the factors are given for all rows, one output after the other.
     pub fn correlate(&self, factors: &[f64]) -> Vec<f64> {
-        self.pass(&[], Gather::Entries, 0, &|Tile { rows, scores, .. }| {
-            for (plane, factors) in scores.chunks_exact_mut(rows.len()).zip(factors.chunks_exact(self.rows())) {
-                plane.copy_from_slice(&factors[rows.clone()]);
-            }
-        })
+        self.pass(&[], Gather::Entries, 0, &|Tile { rows, scores, .. }| self.copy_rows(factors, rows, scores))
+    }
+
+    /// Copies some rows' values from among those of all rows, for one output after the other.
+    pub(super) fn copy_rows(&self, all: &[f64], rows: Range<usize>, tile: &mut [f64]) {
+        for (plane, all) in tile.chunks_exact_mut(rows.len()).zip(all.chunks_exact(self.rows())) {
+            plane.copy_from_slice(&all[rows.clone()]);
+        }
     }
 
     /// Four sums over each feature's stored values: of 1, and weighted, of 1, `x − mean` and its square.

@@ -7,7 +7,7 @@ use super::outline::Outline;
 use super::shape::Shape;
 use super::shard::{Gather, Shard, Tile};
 use crate::base::{Result, fail};
-use crate::kernel::{Dense, Design, Precision, vector};
+use crate::kernel::{Precision, vector};
 
 /// A function of a shard's rows. Its results add up across shards.
 pub(crate) type Summand<'a> = &'a (dyn Fn(&Shard<'_>) -> Vec<f64> + Sync);
@@ -51,15 +51,18 @@ impl dyn Risk + '_ {
         self.matrix(self.layout().columns(), &|shard| shard.pooled_hessian(w, precision).data.into())
     }
 
-    /// The Hessian of a model whose features are the rows' products with each row of `basis`.
-    pub fn projected_hessian(&self, w: &[f64], basis: &DMatrix<f64>, precision: Precision) -> Result<DMatrix<f64>> {
-        if basis.is_empty() {
-            return Ok(DMatrix::zeros(0, 0));
-        }
-        self.matrix(basis.nrows() * self.layout().outputs, &|shard| {
-            let products = shard.design.scores(basis.as_slice(), basis.nrows(), self.outline().precision());
-            let projected = Design::dense(Dense::row_major(&products, basis.nrows(), shard.rows()).transposed());
-            shard.hessian(&shard.row_hessians(w), &projected, precision).data.into()
+    /// The sum of the curvatures that go into [`pooled_hessian`](Self::pooled_hessian).
+    pub fn pooled_curvature(&self, w: &[f64]) -> Result<f64> {
+        Ok(self.sum(&|shard| vec![vector::sum(&shard.pooled_curvatures(w))])?[0])
+    }
+
+    /// Each class's own block of the Hessian along the rows of `basis`, one after the other, from about `wanted` rows each.
+    pub fn class_hessians(&self, w: &[f64], basis: &DMatrix<f64>, wanted: f64) -> Result<Vec<f64>> {
+        self.sum(&|shard| {
+            let projected = shard.design.projected(basis.as_slice(), basis.nrows(), shard.outline.precision());
+            shard.outline.rows_read.add(shard.rows());
+            let share = shard.rows() as f64 / self.shape().rows as f64;
+            shard.output_hessians(w, &projected, share * wanted, Precision::Fast)
         })
     }
 
@@ -77,7 +80,14 @@ impl dyn Risk + '_ {
     }
 
     pub fn hessian_diagonal(&self, w: &[f64]) -> Result<Vec<f64>> {
-        self.sum(&|shard| shard.gather_curvature(w, Gather::Squares))
+        Ok(self.curvature_moments(w, Gather::Squares)?.0)
+    }
+
+    /// Each unknown's `Σ h·x` or `Σ h·x²`, and `Σ h²` over all the scores.
+    pub fn curvature_moments(&self, w: &[f64], gather: Gather) -> Result<(Vec<f64>, f64)> {
+        let mut moments = self.sum(&|shard| shard.gather_curvature(w, gather))?;
+        let squares = moments.pop().unwrap_or(f64::NAN);
+        Ok((moments, squares))
     }
 
     /// The mean change in a score along `z`, or `None` if no score changes by more than rounding.

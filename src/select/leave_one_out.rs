@@ -60,7 +60,10 @@ impl<F: Loss> LinearClassifier<F> {
 fn narrowed<'a>(shard: &Shard<'a>, penalty: &Penalty, least_l2: f64) -> Result<Option<RowSpace<'a>>> {
     let (layout, width) = (shard.layout(), RowSpace::width(shard, penalty));
     let fits = |features: usize| Layout { features, ..layout }.unknowns() <= limits::HESSIAN;
-    let narrow = (width < layout.features && fits(width)).then(|| RowSpace::new(shard, penalty, least_l2)).flatten();
+    let narrow = (width < layout.features && fits(width))
+        .then(|| RowSpace::new(shard, penalty))
+        .flatten()
+        .filter(|narrow| narrow.resolves(least_l2));
     ensure!(
         narrow.is_some() || fits(layout.features),
         TooLarge,
@@ -75,7 +78,7 @@ fn narrowed<'a>(shard: &Shard<'a>, penalty: &Penalty, least_l2: f64) -> Result<O
 fn left_out_loss(shard: &Shard<'_>, narrow: Option<&RowSpace<'_>>, fitting: &Fitting<'_>) -> Result<Validation> {
     let (w, rows, mut penalty) = (fitting.w.as_slice(), 0..shard.rows(), fitting.problem.function.penalty.clone());
     let columns = narrow.map_or(shard, |narrow| {
-        (penalty.factors, penalty.layout) = (Some(narrow.factors.clone()), narrow.shard.layout());
+        penalty = narrow.penalty(&penalty);
         &narrow.shard
     });
     shard.outline.set_precision(Precision::Full);

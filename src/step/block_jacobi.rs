@@ -6,7 +6,8 @@ use super::column_block::ColumnBlock;
 use super::composite::{Composite, Point};
 use super::exact_block::ExactBlock;
 use super::heavy::stiff_columns;
-use super::preconditioner::{Jacobi, Preconditioner};
+use super::jacobi::Jacobi;
+use super::preconditioner::Preconditioner;
 use crate::base::Result;
 
 pub(crate) struct BlockJacobi<'a> {
@@ -19,12 +20,13 @@ pub(crate) struct BlockJacobi<'a> {
 
 impl<'a> BlockJacobi<'a> {
     pub fn new(function: &Composite<'a>, here: &mut Point) -> Result<Self> {
-        let (jacobi, penalty) = (Jacobi::new(function, &here.w)?, &function.penalty);
+        let (mut jacobi, penalty) = (Jacobi::new(function, &here.w)?, &function.penalty);
         let stiff = function.risk().map_or_else(Vec::new, |_| stiff_columns(&jacobi.curvatures, penalty));
         let Some(risk) = function.risk().filter(|_| !stiff.is_empty()) else {
             return Ok(Self { stiff, exact: None, jacobi });
         };
         function.use_full_precision(here)?;
+        jacobi.set_aside(&stiff);
         let columns = stiff.iter().copied().chain(penalty.layout.features..penalty.layout.columns()).collect();
         let exact =
             ExactBlock::new(ColumnBlock::new(risk, penalty, &here.w, columns))?.examine_null_space(here.value)?;
@@ -35,6 +37,7 @@ impl<'a> BlockJacobi<'a> {
 impl Preconditioner for BlockJacobi<'_> {
     fn solve(&self, v: DVector<f64>) -> DVector<f64> {
         let Some(exact) = &self.exact else { return self.jacobi.solve(v) };
-        exact.block.place(&exact.solve(&v), self.jacobi.solve(v))
+        let own = exact.solve(&v);
+        self.jacobi.solve_around(v, |rest| exact.block.place(&own, rest))
     }
 }

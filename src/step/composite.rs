@@ -5,7 +5,7 @@ use std::cell::Cell;
 use nalgebra::{DMatrix, DVector};
 
 use crate::base::{Error, Result, fail};
-use crate::kernel::{Precision, vector};
+use crate::kernel::{Precision, long, vector};
 use crate::penalty::Penalty;
 use crate::risk::{Objective, Risk, Shape, check_hessian_size, checked_gradient, checked_hessian, sized};
 
@@ -47,12 +47,17 @@ impl Point {
 }
 
 pub(crate) fn dot(a: &DVector<f64>, b: &DVector<f64>) -> f64 {
-    vector::dot(a.as_slice(), b.as_slice())
+    long::dot(a.as_slice(), b.as_slice())
 }
 
 /// `y ← y + factor·x`
 pub(crate) fn axpy(factor: f64, x: &DVector<f64>, y: &mut DVector<f64>) {
-    vector::axpy(factor, x.as_slice(), y.as_mut_slice());
+    long::axpy(factor, x.as_slice(), y.as_mut_slice());
+}
+
+/// `factor·x`
+pub(crate) fn scaled(factor: f64, x: &DVector<f64>) -> DVector<f64> {
+    long::scaled(factor, x.as_slice()).into()
 }
 
 impl<'a> Composite<'a> {
@@ -89,15 +94,20 @@ impl<'a> Composite<'a> {
 
     /// `F(w)`, and the gradient of all but the L1 penalty. Far away, they may not be finite.
     pub fn evaluate(&self, w: &DVector<f64>) -> Result<(f64, DVector<f64>)> {
-        let (value, mut gradient) = match self.smooth {
+        let smooth = match self.smooth {
             Smooth::Own(objective) => {
                 self.evaluations.set(self.evaluations.get() + 1.0);
-                checked_gradient(objective, w)?
+                checked_gradient(objective, w).map(|(value, gradient)| (value, gradient.data.into()))?
             }
-            Smooth::Risk(risk) => risk.evaluate(w.as_slice()).map(|(value, gradient)| (value, gradient.into()))?,
+            Smooth::Risk(risk) => risk.evaluate(w.as_slice())?,
         };
-        self.penalty.add_ridge(1.0, w.as_slice(), gradient.as_mut_slice());
-        Ok((value + self.penalty.value(w.as_slice()), gradient))
+        Ok(self.with_penalty(w, smooth))
+    }
+
+    /// The same, from the value and the gradient of `f`.
+    pub fn with_penalty(&self, w: &DVector<f64>, (value, mut gradient): (f64, Vec<f64>)) -> (f64, DVector<f64>) {
+        self.penalty.add_ridge(1.0, w.as_slice(), &mut gradient);
+        (value + self.penalty.value(w.as_slice()), gradient.into())
     }
 
     /// The gradient of the mean of some terms of `f`, plus the ridge's.

@@ -1,69 +1,123 @@
-//! A Kronecker preconditioner, `G ⊗ I` (after Böhning 1992), for a softmax whose Hessian is too large to form.
+//! A preconditioner for softmax whose cost is linear in the classes.
 //!
-//! One matrix `G` stands for every class's block. That is poor where the data outweighs the penalty, since classes
-//! differ there by orders of magnitude. So along `G`'s strongest directions `V`, scaled to `VᵀGV = I`, the true
-//! Hessian is used: `M⁻¹ = G⁻¹ + V·((VᵀHV)⁻¹ − I)·Vᵀ`.
+//! One pooled matrix `G` stands for every class's block of the Hessian, as `G ⊗ I` (after Böhning 1992). That is poor where
+//! the data outweighs the penalty, since classes differ there by orders of magnitude. So along `G`'s strongest directions
+//! `V`, scaled to `VᵀGV = I`, each class has its own block: `Mₖ⁻¹ = G⁻¹ + V·((VᵀHₖV)⁻¹ − I)·Vᵀ`.
+
+use std::rc::Rc;
 
 use nalgebra::{DMatrix, DVector};
 
+use super::frequent_block::ROWS_TO_A_COLUMN;
 use super::preconditioner::Preconditioner;
 use crate::base::{Random, Result};
-use crate::kernel::{Cholesky, Precision};
+use crate::kernel::{Cholesky, parallel, times_transposed};
 use crate::penalty::Penalty;
 use crate::risk::{Risk, Shape};
 
-pub(crate) struct Kronecker {
+/// The factor of `G` is kept until the rows' mean curvature has changed this many times over.
+const STALE: f64 = 2.0;
+
+/// `G` and its strongest directions. These hardly change during a fit, but for a factor.
+pub(crate) struct Pooled {
+    /// Without the penalty, and for rows of a total curvature of 1.
+    shape: Rc<DMatrix<f64>>,
+    curvature: f64,
     pub cholesky: Cholesky,
     /// `Vᵀ`
     basis: DMatrix<f64>,
-    /// Of `VᵀHV`, with the classes of each direction together.
-    strong: Cholesky,
+    /// The penalty's part of `VᵀHₖV`.
+    ridge: DMatrix<f64>,
+}
+
+impl Pooled {
+    /// Takes `G` without the penalty, and the rows' total curvature that went into it.
+    pub fn new(g: DMatrix<f64>, curvature: f64, directions: usize, penalty: &Penalty) -> Self {
+        let curvature = curvature.max(1e-300);
+        let shape = Rc::new(g / curvature);
+        let basis = strongest(&penalised(&shape, curvature, penalty), directions);
+        Self::of(shape, curvature, basis, penalty)
+    }
+
+    /// The same for rows of another total curvature.
+    pub fn rescaled(self: Rc<Self>, curvature: f64, penalty: &Penalty) -> Rc<Self> {
+        if (1.0 / STALE..STALE).contains(&(curvature / self.curvature)) {
+            return self;
+        }
+        Rc::new(Self::of(self.shape.clone(), curvature, self.basis.clone(), penalty))
+    }
+
+    fn of(shape: Rc<DMatrix<f64>>, curvature: f64, mut basis: DMatrix<f64>, penalty: &Penalty) -> Self {
+        let g = penalised(&shape, curvature, penalty);
+        orthonormalise(&mut basis, &g);
+        let mut ridged = basis.clone();
+        ridged.column_iter_mut().enumerate().for_each(|(j, mut column)| column *= penalty.column(j).l2);
+        Self { shape, curvature, cholesky: Cholesky::new(g), ridge: times_transposed(&ridged, &basis), basis }
+    }
+}
+
+fn penalised(shape: &DMatrix<f64>, curvature: f64, penalty: &Penalty) -> DMatrix<f64> {
+    let mut g = shape * curvature;
+    (0..g.nrows()).for_each(|j| g[(j, j)] += penalty.column(j).l2);
+    g
+}
+
+pub(crate) struct Kronecker {
+    pub pooled: Rc<Pooled>,
+    /// Of each `VᵀHₖV`. There are none where all classes are still alike.
+    blocks: Vec<Cholesky>,
     penalty: Penalty,
 }
 
 impl Kronecker {
-    /// As many directions as cost less than `G` itself, or than a few passes, and as the rows can determine.
-    fn directions(shape: Shape) -> usize {
-        /// Beyond this, factorising `VᵀHV` takes longer than forming it.
-        const LARGEST_BLOCK: usize = 800;
-        let row_budget =
-            (0.3 * shape.hessian_row_cost(1, Precision::Fast)).max(2.5 * shape.pass_cost() / shape.rows as f64);
-        let affordable = Shape::dense_hessian_size(row_budget).min(LARGEST_BLOCK) / shape.layout.outputs;
-        affordable.min(shape.layout.columns() / 2).min(shape.rows / 20)
+    /// As many directions as let the classes' blocks cost a few passes.
+    pub fn directions(shape: Shape) -> usize {
+        /// Projecting the rows on this many directions to a class takes as long as three passes.
+        const TO_A_CLASS: usize = 6;
+        /// Fewer would save no time.
+        const FEWEST: usize = 24;
+        // A class's block takes the cube of its size, and its share of a pass takes the entries.
+        let affordable = (0.75 * shape.rows as f64 * shape.row_length as f64).cbrt() as usize;
+        affordable.min(TO_A_CLASS * shape.layout.outputs).max(FEWEST).min(shape.layout.columns())
     }
 
-    /// Takes `G` without the penalty.
-    pub fn new(
-        mut g: DMatrix<f64>,
-        rows: &dyn Risk,
-        w: &[f64],
-        penalty: &Penalty,
-        precision: Precision,
-    ) -> Result<Self> {
-        let (outputs, ridge) = (penalty.layout.outputs, DVector::from_fn(g.nrows(), |j, _| penalty.column(j).l2));
-        g.set_diagonal(&(g.diagonal() + &ridge));
-        let basis = strongest(&g, Self::directions(rows.shape()));
-        let mut strong = rows.projected_hessian(w, &basis, precision)?;
-        let mut ridged = basis.transpose();
-        ridged.column_iter_mut().for_each(|mut direction| direction.component_mul_assign(&ridge));
-        // Softmax has no curvature along the sum of the classes, so an unpenalised direction is given a little.
-        let penalties = &basis * ridged + DMatrix::identity(basis.nrows(), basis.nrows()) * 1e-3;
-        for k in 0..outputs.min(strong.nrows()) {
-            let mut block = strong.view_with_steps_mut((k, k), penalties.shape(), (outputs - 1, outputs - 1));
-            block += &penalties;
-        }
-        Ok(Self { cholesky: Cholesky::new(g), basis, strong: Cholesky::new(strong), penalty: penalty.clone() })
+    pub fn new(pooled: Rc<Pooled>, rows: &dyn Risk, w: &[f64], penalty: &Penalty) -> Result<Self> {
+        /// A class with no penalty may have too few rows to span the directions. It is given this share of its mean.
+        const FLOOR: f64 = 1e-3;
+        let (size, ridge) = (pooled.basis.nrows(), &pooled.ridge);
+        // Where all classes are alike, the curvature that softmax sees is this much more than the diagonal.
+        let seen = 1.0 + 1.0 / (penalty.layout.outputs - 1) as f64;
+        let cold = w.iter().all(|&w| w == 0.0);
+        let hessians =
+            if cold { Vec::new() } else { rows.class_hessians(w, &pooled.basis, ROWS_TO_A_COLUMN * size as f64)? };
+        let blocks = parallel::map(hessians.len() / (size * size), size * size * size, &|k| {
+            let mut block = DMatrix::from_column_slice(size, size, &hessians[k * size * size..][..size * size]);
+            block *= seen;
+            let floor = FLOOR * (block.trace() / size as f64 + FLOOR);
+            block += ridge;
+            block.set_diagonal(&block.diagonal().map(|entry| entry * (1.0 + FLOOR * FLOOR) + FLOOR * floor));
+            Cholesky::new(block)
+        });
+        Ok(Self { pooled, blocks, penalty: penalty.clone() })
     }
 }
 
 impl Preconditioner for Kronecker {
     fn solve(&self, v: DVector<f64>) -> DVector<f64> {
-        let mut by_class = DMatrix::from_row_slice(self.cholesky.size(), self.penalty.layout.outputs, v.as_slice());
-        let along = (&self.basis * &by_class).transpose();
-        let mut solved = along.clone();
-        self.strong.solve(solved.as_mut_slice());
-        self.cholesky.solve(by_class.as_mut_slice());
-        let mut solution = DVector::from_vec((by_class.transpose() + (solved - along) * &self.basis).data.into());
+        let Pooled { cholesky, basis, .. } = &*self.pooled;
+        let v = DMatrix::from_vec(self.penalty.layout.outputs, cholesky.size(), v.data.into());
+        let mut by_class = v.transpose();
+        cholesky.solve(by_class.as_mut_slice());
+        let mut solution = by_class.transpose();
+        if !self.blocks.is_empty() {
+            let along = times_transposed(basis, &v);
+            let mut solved = along.clone();
+            for (block, own) in self.blocks.iter().zip(solved.as_mut_slice().chunks_exact_mut(basis.nrows())) {
+                block.solve(own);
+            }
+            solution += (solved - along).transpose() * basis;
+        }
+        let mut solution = DVector::from_vec(solution.data.into());
         self.penalty.centre_classes(solution.as_mut_slice());
         solution
     }
@@ -71,16 +125,23 @@ impl Preconditioner for Kronecker {
 
 /// Rows that nearly span the top eigenvectors of `G` with its diagonal scaled to 1, found by subspace iteration.
 fn strongest(g: &DMatrix<f64>, count: usize) -> DMatrix<f64> {
+    const ITERATIONS: usize = 2;
+    if count == g.nrows() {
+        return DMatrix::identity(count, count);
+    }
     let (mut random, scales) = (Random::new(0), g.diagonal().map(|entry| entry.max(1e-300).recip()));
     let mut basis = DMatrix::from_fn(count, g.nrows(), |_, j| (random.unit() - 0.5) * scales[j].sqrt());
-    for remaining in (0..3).rev() {
-        let mut image = &basis * g;
-        let factor = Cholesky::new(&image * basis.transpose());
-        if remaining > 0 {
-            image.column_iter_mut().zip(&scales).for_each(|(mut column, &scale)| column *= scale);
-            basis = image;
-        }
+    for _ in 0..ITERATIONS {
+        let mut image = times_transposed(&basis, g);
+        let factor = Cholesky::new(times_transposed(&image, &basis));
+        image.column_iter_mut().zip(&scales).for_each(|(mut column, &scale)| column *= scale);
+        basis = image;
         factor.forward(basis.as_mut_slice());
     }
     basis
+}
+
+/// Makes `VᵀGV = I`, where the rows of `basis` are `V`'s columns.
+fn orthonormalise(basis: &mut DMatrix<f64>, g: &DMatrix<f64>) {
+    Cholesky::new(times_transposed(&times_transposed(basis, g), basis)).forward(basis.as_mut_slice());
 }

@@ -2,8 +2,10 @@
 
 use nalgebra::DVector;
 
-use super::composite::{Composite, Point, axpy, dot};
+use super::composite::{Composite, Point, axpy, dot, scaled};
 use crate::base::Result;
+use crate::kernel::long;
+use crate::risk::Ray;
 
 /// The share of the predicted decrease that a step has to deliver: Armijo's condition.
 const SUFFICIENT: f64 = 1e-4;
@@ -32,29 +34,70 @@ pub(crate) fn wolfe(
     direction: &DVector<f64>,
     flatness: f64,
 ) -> Result<Option<Point>> {
+    search(here, direction, [flatness, f64::INFINITY], |length| {
+        let mut w = scaled(1.0, &here.w);
+        axpy(length, direction, &mut w);
+        let point = function.point(w)?;
+        Ok((Trial { length, value: point.value, slope: dot(&point.gradient, direction) }, point))
+    })
+}
+
+/// The lowest point along a direction, for the price of one pass. The `ray` must start at `here`, and moves with it.
+///
+/// With such steps, L-BFGS needs as few as conjugate gradients would on a quadratic (Nazareth 1979).
+pub(crate) fn exact_step(
+    function: &Composite<'_>,
+    ray: &mut Ray<'_>,
+    here: &Point,
+    mut direction: DVector<f64>,
+) -> Result<Option<Point>> {
+    /// The share of the slope that may be left. A closer search saves no more steps.
+    const EXACT: f64 = 0.05;
+    let (penalty, w, d) = (&function.penalty, here.w.as_slice(), direction.as_slice());
+    let [ww, wd, dd] = [(w, w), (w, d), (d, d)].map(|(a, b)| penalty.ridge_product(a, b));
+    let ridge = |t: f64| 0.5 * ww + t * (wd + 0.5 * t * dd);
+    ray.aim(d);
+    let found = search(here, &direction, [EXACT; 2], |length| {
+        let [value, slope] = ray.at(length);
+        Ok((Trial { length, value: value + ridge(length), slope: slope + wd + length * dd }, length))
+    })?;
+    let Some(length) = found else { return Ok(None) };
+    let (value, mut gradient) = ray.advance(length);
+    long::mix(1.0, w, length, direction.as_mut_slice());
+    penalty.add_ridge(1.0, direction.as_slice(), &mut gradient);
+    Ok(Some(Point { w: direction, value: value + ridge(length), gradient: gradient.into() }).filter(Point::is_finite))
+}
+
+/// Narrows a bracket until a trial is lower than `here`, and its slope falls and rises by no more than given shares of
+/// the first. `attempt` also returns what the caller wants of that trial.
+fn search<P>(
+    here: &Point,
+    direction: &DVector<f64>,
+    [falling, rising]: [f64; 2],
+    mut attempt: impl FnMut(f64) -> Result<(Trial, P)>,
+) -> Result<Option<P>> {
     let start = Trial { length: 0.0, value: here.value, slope: dot(&here.gradient, direction) };
     if !(start.slope < 0.0 && start.slope.is_finite()) {
         return Ok(None);
     }
     let noise = VALUE_NOISE * here.value.abs();
-    // The bracket: the longest trial that went down, and the shortest that did not.
+    // The bracket: the longest trial that still goes down, and the shortest that does not.
     let (mut short, mut long) = (start, None);
     let (mut best, mut length, mut refinements) = (None, 1.0, 0);
     for _ in 0..60 {
-        let mut w = here.w.clone();
-        axpy(length, direction, &mut w);
-        let point = function.point(w)?;
-        let trial = Trial { length, value: point.value, slope: dot(&point.gradient, direction) };
+        let (trial, point) = attempt(length)?;
         let predicted = -length * start.slope;
         // Once a decrease is lost in the rounding of the value, the slope is the better witness (Hager and Zhang 2005).
         let lower = trial.value <= start.value - SUFFICIENT * predicted && trial.value < start.value
             || predicted <= noise && trial.value <= start.value + noise && trial.slope <= -0.8 * start.slope;
+        let flat = (falling * start.slope..=-rising * start.slope).contains(&trial.slope);
         if !(lower && trial.slope.is_finite()) {
             long = Some(trial);
-        } else if trial.slope >= flatness * start.slope || refinements >= if long.is_some() { 8 } else { 20 } {
+        } else if flat || refinements >= if long.is_some() { 8 } else { 20 } {
             return Ok(Some(point));
         } else {
-            (short, best, refinements) = (trial, Some(point), refinements + 1);
+            (best, refinements) = (Some(point), refinements + 1);
+            if trial.slope < 0.0 { short = trial } else { long = Some(trial) }
         }
         length = match long {
             Some(long) => between(short, long),

@@ -4,8 +4,9 @@ use std::collections::VecDeque;
 
 use nalgebra::DVector;
 
-use super::composite::{Point, axpy, dot};
+use super::composite::{Point, axpy, dot, scaled};
 use super::preconditioner::Preconditioner;
+use crate::kernel::long;
 
 /// A product `sᵀy` at or below this says nothing of the curvature, and dividing by it would overflow.
 const FLAT: f64 = 1e-290;
@@ -44,63 +45,37 @@ impl SecantPairs {
         self.0.retain(|pair| pair.curvature > FLAT);
     }
 
-    /// `−B⁻¹·gradient`, by the two-loop recursion. Between the loops, `initial` gets `q = −gradient − Σ αᵢ·yᵢ` and the
-    /// `αᵢ`, and returns `B₀⁻¹·q`.
+    /// `−B⁻¹·gradient`, by the two-loop recursion. Between the loops, `initial` multiplies by `B₀⁻¹`.
     pub fn two_loop(
         &self,
         gradient: &DVector<f64>,
-        initial: impl FnOnce(DVector<f64>, &[f64]) -> DVector<f64>,
+        initial: impl FnOnce(DVector<f64>) -> DVector<f64>,
     ) -> DVector<f64> {
-        let (mut q, mut alphas) = (-gradient, Vec::with_capacity(self.0.len()));
+        let (mut q, mut alphas) = (scaled(-1.0, gradient), Vec::with_capacity(self.0.len()));
         for Pair { s, y, curvature } in &self.0 {
             let alpha = dot(s, &q) / curvature;
             axpy(-alpha, y, &mut q);
             alphas.push(alpha);
         }
-        let mut r = initial(q, &alphas);
+        let mut r = initial(q);
         for (Pair { s, y, curvature }, alpha) in self.0.iter().zip(alphas).rev() {
             axpy(alpha - dot(y, &r) / curvature, s, &mut r);
         }
         r
     }
-}
 
-/// L-BFGS whose `B₀` is a multiple of a fixed preconditioner `M`.
-pub(crate) struct PreconditionedLbfgs<'a> {
-    preconditioner: &'a dyn Preconditioner,
-    pub pairs: SecantPairs,
-    capacity: usize,
-    /// `M⁻¹y` for each pair. They follow from the `M⁻¹∇F`, so a step needs only one solve.
-    solved: VecDeque<DVector<f64>>,
-    /// The last point, and `M⁻¹∇F` there.
-    last: Option<(Point, DVector<f64>)>,
-}
-
-impl<'a> PreconditionedLbfgs<'a> {
-    pub fn new(preconditioner: &'a dyn Preconditioner, capacity: usize) -> Self {
-        Self { preconditioner, pairs: SecantPairs::default(), capacity, solved: VecDeque::new(), last: None }
+    /// Remembers the step from one point to the next, in the storage of the first.
+    pub fn remember(&mut self, Point { w: mut s, gradient: mut y, .. }: Point, next: &Point, capacity: usize) {
+        long::mix(1.0, next.w.as_slice(), -1.0, s.as_mut_slice());
+        long::mix(1.0, next.gradient.as_slice(), -1.0, y.as_mut_slice());
+        self.push(s, y, capacity);
+        self.discard_flat();
     }
 
-    /// Remembers a point, and returns `−B⁻¹·∇F` there.
-    pub fn direction(&mut self, here: &Point) -> DVector<f64> {
-        let solved = self.preconditioner.solve(here.gradient.clone());
-        if let Some((last, last_solved)) = self.last.take() {
-            let (s, y) = (&here.w - last.w, &here.gradient - last.gradient);
-            if dot(&s, &y) > FLAT {
-                self.pairs.push(s, y, self.capacity);
-                self.solved.truncate(self.capacity - 1);
-                self.solved.push_front(&solved - last_solved);
-            }
-        }
-        let direction = self.pairs.two_loop(&here.gradient, |_, alphas| {
-            let mut r = -&solved;
-            alphas.iter().zip(&self.solved).for_each(|(alpha, solved_y)| axpy(-alpha, solved_y, &mut r));
-            match self.pairs.0.front() {
-                Some(latest) => r * (latest.curvature / dot(&latest.y, &self.solved[0])),
-                None => r,
-            }
-        });
-        self.last = Some((here.clone(), solved));
-        direction
+    /// `−B⁻¹·gradient`, where `B₀` is the multiple of a preconditioner that agrees with the latest pair.
+    pub fn direction(&self, gradient: &DVector<f64>, preconditioner: &dyn Preconditioner) -> DVector<f64> {
+        let scale = |Pair { y, curvature, .. }: &Pair| curvature / dot(y, &preconditioner.solve(scaled(1.0, y)));
+        let scale = self.0.front().map_or(1.0, scale);
+        self.two_loop(gradient, |q| preconditioner.solve(q) * scale)
     }
 }

@@ -51,7 +51,7 @@ fn an_outside_conjugate_gets_the_proof_on_every_shape() {
     let cases = [
         (Sample::draw(1, 200, 5, 2, 1.0), 0.0, 0.0, "newton"),
         (Sample::draw(2, 60_000, 24, 2, 1.0), 0.0, 1e-3, "subsampled-lbfgs"),
-        (Sample::draw(3, 1500, 6000, 2, 0.005), 0.0, 1e-3, "sdca"),
+        (Sample::draw(3, 1500, 6000, 2, 0.005), 0.0, 1e-3, "jacobi-lbfgs"),
         (Sample::draw(4, 300, 1000, 2, 0.1), 3e-3, 0.0, "coordinate-descent"),
     ];
     for (sample, l1, l2, method) in cases {
@@ -79,12 +79,12 @@ fn soft_targets_are_proved_as_a_mix_of_both_classes() {
 }
 
 #[test]
-fn a_wide_sparse_svm_gets_dual_coordinate_ascent() {
+fn a_wide_sparse_svm_gets_the_same_route_as_a_log_loss() {
     let (sample, learner) = (Sample::draw(5, 1500, 6000, 2, 0.005), LinearSvm::new().l2(1e-2));
-    let [dual, primal] = [learner.clone(), learner.optimizer(NewtonCg::new())]
+    let [default, newton] = [learner.clone(), learner.optimizer(NewtonCg::new())]
         .map(|learner| sample.fit::<f64, _>(&learner, Layout::Csr).unwrap());
-    assert_eq!(dual.report().methods(), ["sdca"]);
-    assert_close(&[dual.report().objective()], &[primal.report().objective()], 1e-10);
+    assert_eq!(default.report().methods(), ["jacobi-lbfgs"]);
+    assert_close(&[default.report().objective()], &[newton.report().objective()], 1e-10);
 }
 
 #[test]

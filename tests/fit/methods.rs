@@ -41,14 +41,10 @@ fn a_large_softmax_gets_one_matrix_for_all_classes() {
 }
 
 #[test]
-fn wide_sparse_data_gets_dual_coordinate_ascent() {
-    assert_ridge_runs(Sample::draw(4, 1500, 6000, 2, 0.005), Layout::Csr, &["sdca"]);
-    assert_ridge_runs(Sample::draw(5, 1000, 4000, 5, 0.005), Layout::Csr, &["sdca"]);
-}
-
-#[test]
-fn wide_dense_data_gets_conjugate_gradients() {
-    assert_ridge_runs(Sample::draw(6, 100, 3000, 2, 1.0), Layout::Rows, &["newton-cg"]);
+fn wide_and_square_data_gets_the_diagonal() {
+    assert_ridge_runs(Sample::draw(4, 1500, 6000, 2, 0.005), Layout::Csr, &["jacobi-lbfgs"]);
+    assert_ridge_runs(Sample::draw(5, 1000, 4000, 5, 0.005), Layout::Csr, &["jacobi-lbfgs"]);
+    assert_ridge_runs(Sample::draw(15, 900, 1000, 2, 1.0), Layout::Rows, &["jacobi-lbfgs"]);
 }
 
 #[test]

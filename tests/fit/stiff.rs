@@ -94,7 +94,8 @@ fn opened_and_closed_times_reach_the_known_optimum() {
 #[test]
 fn wide_data_is_solved_with_an_exact_block_in_seconds_and_milliseconds() {
     for (unit, wait) in [(1.0, 3.0), (1.0, 3600.0), (1e3, 3.0), (1e3, 3600.0)] {
-        assert_eq!(Tickets { unit, wait, ..WIDE }.assert_solved(ridge()).methods(), ["newton-cg", "stiff-block"]);
+        let report = Tickets { unit, wait, ..WIDE }.assert_solved(ridge());
+        assert_eq!(report.methods(), ["jacobi-lbfgs", "newton-cg", "stiff-block"]);
     }
 }
 

@@ -208,12 +208,16 @@ fn a_break_ends_a_path_with_the_models_so_far() {
 #[test]
 fn the_observer_is_called_every_few_passes_and_changes_no_bit() {
     let sample = Sample::draw(5, 3000, 2500, 2, 0.01);
-    for (l1, l2) in [(0.0, 1e-7), (1e-4, 0.0)] {
-        let fit = |learner: LogisticRegression| sample.fit::<f64, _>(&learner.l1(l1).l2(l2), Layout::Csr).unwrap();
+    for (l1, l2, by_newton) in [(0.0, 1e-7, true), (0.0, 1e-7, false), (1e-4, 0.0, false)] {
+        let fit = |learner: LogisticRegression| {
+            let learner = if by_newton { learner.optimizer(logitron::NewtonCg::new()) } else { learner };
+            sample.fit::<f64, _>(&learner.l1(l1).l2(l2), Layout::Csr).unwrap()
+        };
         let (learner, seen) = breaking_at(usize::MAX);
         let (watched, seen) = (fit(learner), seen.lock().unwrap().clone());
         assert_eq!(watched.coefficients(), fit(LogisticRegression::new()).coefficients());
-        assert!(seen.len() > watched.report().history().len());
+        // An iteration of the default ridge is one pass. Those of the others are long.
+        assert!(seen.len() >= watched.report().history().len() + usize::from(by_newton || l1 > 0.0));
         assert!(seen.windows(2).all(|pair| pair[1].passes() - pair[0].passes() < 20.0), "{seen:?}");
 
         let call = seen.len() * 2 / 3;
