@@ -155,7 +155,7 @@ impl Case {
 
 fn check_every_route<F: Loss + Copy>(seed: u64, loss: F, classes: usize, formula: Formula) {
     let lbfgs = |form, share| Route::PreconditionedLbfgs(Plan { form, share, precision: Precision::Full });
-    let mut smooth = vec![Route::Newton, Route::Lbfgs, Route::NewtonCg];
+    let mut smooth = vec![Route::Newton, Route::Lbfgs, Route::NewtonCg, Route::RowSpace];
     smooth.extend([lbfgs(Form::Jacobi, 1.0), lbfgs(Form::Hessian, 1.0), lbfgs(Form::Hessian, 0.2)]);
     smooth.extend((classes > 2).then_some(lbfgs(Form::Kronecker, 0.5)));
     let smooth: Vec<_> = smooth.into_iter().map(|route| Forced(route, None)).collect();
@@ -181,6 +181,7 @@ fn check_every_route<F: Loss + Copy>(seed: u64, loss: F, classes: usize, formula
             let applies = |forced: &&Forced| match forced {
                 // This is written for a penalty on every column.
                 Forced(_, Some(SetSolver::Owlqn)) if case.factors.is_some() => false,
+                Forced(Route::RowSpace, _) => size[0] <= 1000,
                 // Many rows are for the routes that sample them. On stiff columns, the others would take a minute.
                 Forced(Route::WorkingSet | Route::Lbfgs, _) => !(stiff && size[0] > 1000),
                 _ => true,
@@ -197,6 +198,7 @@ fn check_every_route<F: Loss + Copy>(seed: u64, loss: F, classes: usize, formula
         "newton-cg",
         "stiff-block",
         "jacobi-lbfgs",
+        "row-space",
         "subsampled-lbfgs",
         "proximal-newton",
         "owlqn",

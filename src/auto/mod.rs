@@ -6,6 +6,7 @@ mod newton;
 mod plan;
 mod preconditioners;
 mod route;
+mod row_space;
 
 pub(crate) use lasso::{run_proximal_newton, run_working_sets};
 pub(crate) use lbfgs::run_preconditioned_lbfgs;
@@ -13,3 +14,4 @@ pub(crate) use newton::{run_newton, run_newton_cg};
 #[cfg(test)]
 pub(crate) use plan::{Form, Plan};
 pub(crate) use route::Route;
+pub(crate) use row_space::run_in_row_space;

@@ -4,11 +4,19 @@
 //! `certify/duality.rs`. Only more unpenalised unknowns than a Hessian can hold leave none, and end as `Unproved`.
 
 use super::plan::Plan;
+use crate::base::limits;
 use crate::penalty::Penalty;
 use crate::risk::Shape;
 
 /// A user's Hessian may take two gradients for each unknown. Beyond this many, L-BFGS needs fewer in all.
 const OWN_NEWTON_UNKNOWNS: usize = 50;
+
+/// The rows' inner products repay this price in passes, which is what an easy fit takes without them. They also repay as
+/// many passes as a path has taken so far.
+const ROW_SPACE_PASSES: f64 = 30.0;
+
+/// With fewer features to a row, a pass in the rows' space saves too little.
+const ROW_SPACE_FEATURES_TO_A_ROW: usize = 2;
 
 /// A working set of so few unknowns would hold them all.
 const FEW_UNKNOWNS: usize = 16;
@@ -27,6 +35,8 @@ pub(crate) enum Route {
     Lbfgs,
     /// A smooth fit for which some stand-in for the Hessian repays its cost.
     PreconditionedLbfgs(Plan),
+    /// A ridge on dense rows that are far fewer than the features.
+    RowSpace,
     /// Any other smooth fit.
     NewtonCg,
     /// An L1 penalty or bounds, with few unknowns or with streamed rows.
@@ -36,14 +46,23 @@ pub(crate) enum Route {
 }
 
 impl Route {
-    /// A user's own objective has no shape.
-    pub fn choose(shape: Option<Shape>, penalty: &Penalty) -> Self {
+    /// A user's own objective has no shape. Earlier fits of the same rows have `spent` some passes.
+    pub fn choose(shape: Option<Shape>, penalty: &Penalty, spent: f64) -> Self {
         if !penalty.is_smooth() {
             return Self::proximal(shape);
         }
         let Some(shape) = shape else {
             return if penalty.layout.unknowns() <= OWN_NEWTON_UNKNOWNS { Self::Newton } else { Self::Lbfgs };
         };
+        let few_rows = shape.rows <= limits::HESSIAN
+            && ROW_SPACE_FEATURES_TO_A_ROW * (shape.rows + penalty.features_without_ridge()) <= shape.layout.features
+            && shape.row_space_cost() <= ROW_SPACE_PASSES.max(spent) * shape.pass_cost();
+        let repays = shape.in_memory && !shape.sparse && few_rows && !shape.has_quick_newton();
+        if repays { Self::RowSpace } else { Self::on_all_columns(shape, penalty) }
+    }
+
+    /// Among the smooth routes that work on the data itself.
+    pub fn on_all_columns(shape: Shape, penalty: &Penalty) -> Self {
         let diagonal = (shape.in_memory && penalty.l2 > 0.0).then_some(Plan::JACOBI);
         Plan::choose(shape).or(diagonal).map_or(Self::NewtonCg, Self::PreconditionedLbfgs)
     }

@@ -1,10 +1,10 @@
 use nalgebra::DVector;
 
 use super::lbfgs::Lbfgs;
-use crate::auto::{Route, run_newton, run_newton_cg, run_preconditioned_lbfgs};
+use crate::auto::{Route, run_in_row_space, run_newton, run_newton_cg, run_preconditioned_lbfgs};
 use crate::base::{Result, Termination};
 use crate::problem::{Capability, Optimizer, Problem};
-use crate::step::LOOSE;
+use crate::step::{LOOSE, RowSpace};
 
 /// The default optimizer. It picks and combines methods from the problem's shape and the progress that it sees.
 ///
@@ -13,6 +13,7 @@ use crate::step::LOOSE;
 /// | L1 or bounds | [`ProximalNewton`](crate::ProximalNewton), on working sets if there are many features |
 /// | up to some thousands of unknowns | L-BFGS, preconditioned by the Hessian of a sample of the rows |
 /// | softmax with many unknowns | the same, with one matrix for all classes |
+/// | a ridge on few dense rows | the same, on their inner products |
 /// | a ridge on other wide rows in memory | the same, with the diagonal and a block of the frequent columns |
 /// | all else | [`NewtonCg`](crate::NewtonCg) |
 ///
@@ -39,7 +40,11 @@ impl Auto {
 impl Optimizer for Auto {
     fn minimize(&self, problem: &mut Problem<'_>, w: &mut DVector<f64>) -> Result<Termination> {
         problem.run(self, None, w, |problem, w| {
-            follow(Route::choose(problem.function.shape(), &problem.function.penalty), problem, w)
+            follow(
+                Route::choose(problem.function.shape(), &problem.function.penalty, problem.function.passes()),
+                problem,
+                w,
+            )
         })
     }
 
@@ -53,12 +58,23 @@ impl Optimizer for Auto {
 }
 
 pub(crate) fn follow(route: Route, problem: &mut Problem<'_>, w: &mut DVector<f64>) -> Result<Termination> {
-    let Problem { function, monitor, .. } = problem;
+    let Problem { function, monitor, row_space, .. } = problem;
     match (route, function.risk()) {
         (Route::ProximalNewton | Route::WorkingSet, _) => problem.run_proximal(route, w),
         (Route::Lbfgs, _) => Lbfgs::new().minimize(problem, w),
         (Route::PreconditionedLbfgs(plan), Some(risk)) => run_preconditioned_lbfgs(function, monitor, risk, plan, w),
-        (Route::Newton | Route::PreconditionedLbfgs(_), _) => {
+        (Route::RowSpace, Some(risk)) => {
+            if let Some(shard) = risk.in_memory() {
+                *row_space = row_space.take().or_else(|| RowSpace::new(shard, &function.penalty));
+                if let Some(space) = row_space.as_ref().filter(|space| space.resolves(function.penalty.l2))
+                    && let Some(end) = run_in_row_space(function, monitor, shard, space, w)?
+                {
+                    return Ok(end);
+                }
+            }
+            follow(Route::on_all_columns(risk.shape(), &function.penalty), problem, w)
+        }
+        (Route::Newton | Route::PreconditionedLbfgs(_) | Route::RowSpace, _) => {
             function.descend(w, |here| run_newton(function, monitor, here, LOOSE))
         }
         (Route::NewtonCg, _) => function.descend(w, |here| run_newton_cg(function, monitor, here, true)),

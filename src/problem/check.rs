@@ -95,7 +95,7 @@ impl Problem<'_> {
 
     /// Minimises by one of the two routes for an L1 penalty or bounds.
     pub(crate) fn run_proximal(&mut self, route: Route, w: &mut DVector<f64>) -> Result<Termination> {
-        let Self { function, monitor, working_set } = self;
+        let Self { function, monitor, working_set, .. } = self;
         function.risk().inspect(|risk| risk.outline().set_precision(Precision::Full));
         match (route, function.risk().and_then(Risk::in_memory)) {
             (Route::WorkingSet, Some(shard)) => {

@@ -9,7 +9,7 @@ use crate::lasso::WorkingSet;
 use crate::monitor::{Monitor, Stopping};
 use crate::penalty::{Penalty, PenaltyTerm};
 use crate::risk::{Layout, Objective, Risk};
-use crate::step::{Composite, Smooth};
+use crate::step::{Composite, RowSpace, Smooth};
 
 /// A function to minimise, with its penalty and its stopping rule: `F(w) = f(w) + l1·‖w‖₁ + (l2/2)·‖w‖²`.
 ///
@@ -20,6 +20,8 @@ pub struct Problem<'a> {
     pub(crate) monitor: Monitor<'a>,
     /// What a lasso keeps from one point of a path to the next.
     pub(crate) working_set: Option<WorkingSet<'a>>,
+    /// Likewise.
+    pub(crate) row_space: Option<RowSpace<'a>>,
 }
 
 /// Posing.
@@ -34,7 +36,12 @@ impl<'a> Problem<'a> {
     }
 
     pub(super) fn of(smooth: Smooth<'a>, penalty: Penalty, stopping: Stopping) -> Self {
-        Self { function: Composite::new(smooth, penalty), monitor: Monitor::new(stopping), working_set: None }
+        Self {
+            function: Composite::new(smooth, penalty),
+            monitor: Monitor::new(stopping),
+            working_set: None,
+            row_space: None,
+        }
     }
 
     /// Adds `l1·‖w‖₁`.

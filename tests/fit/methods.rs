@@ -48,6 +48,12 @@ fn wide_and_square_data_gets_the_diagonal() {
 }
 
 #[test]
+fn few_dense_rows_are_solved_in_their_own_space() {
+    assert_ridge_runs(Sample::draw(6, 100, 3000, 2, 1.0), Layout::Rows, &["row-space"]);
+    assert_ridge_runs(Sample::draw(16, 100, 3000, 4, 1.0), Layout::Columns, &["row-space"]);
+}
+
+#[test]
 fn a_lasso_on_few_columns_gets_proximal_newton() {
     assert_lasso_runs(Sample::draw(7, 300, 10, 2, 1.0), Layout::Rows, 1e-2, &["proximal-newton"]);
 }
