@@ -8,6 +8,7 @@ use nalgebra::DVector;
 use super::newton::{run_newton, run_newton_cg};
 use super::plan::{Form, Plan};
 use super::preconditioners::{Built, Preconditioners};
+use super::wild::settle_wild_rows;
 use crate::base::{Method, Result, Termination};
 use crate::certify::{Evidence, ExactNewton, Findings, Step, looseness, preconditioned_newton, ridge_gap};
 use crate::kernel::Precision;
@@ -27,6 +28,10 @@ const PRECONDITIONERS: usize = 40;
 const ATTEMPTS: usize = 5;
 const STUCK: usize = 4;
 
+/// Few fits without wild rows need more preconditioners, or more passes in one line search.
+const USUAL_PRECONDITIONERS: usize = 4;
+const USUAL_TRIALS: f64 = 3.5;
+
 /// The intercepts' step in a proof disturbs the other columns' gradient, which needs this much room.
 const LIGHT_MARGIN: f64 = 1.2;
 
@@ -36,6 +41,8 @@ enum Outcome {
     /// Exact steps should take over: because they are cheap, or because this method has faltered.
     HandOver,
     Rebuild,
+    /// A line search has met an edge, as wild rows make.
+    Edge,
 }
 
 struct Descent<'a> {
@@ -49,6 +56,8 @@ struct Descent<'a> {
     ray: Option<Ray<'a>>,
     /// Whether only a start for another problem is wanted, and so no proof.
     rough: bool,
+    /// Whether wild rows are yet to be looked for.
+    may_be_wild: bool,
     steps: usize,
     attempts: usize,
 }
@@ -94,7 +103,7 @@ fn start_from_sample<'a>(
     let stopping =
         Stopping { tolerance, max_iterations: Some(START_ITERATIONS), allow_unconverged: true, ..Stopping::default() };
     let (function, plan) = (&function.on_sample(&*sample), Plan::choose(sample.shape()).unwrap_or(plan));
-    let descent = Descent { rough: true, ..Descent::new(function, &*sample, plan, None) };
+    let descent = Descent { rough: true, may_be_wild: false, ..Descent::new(function, &*sample, plan, None) };
     // A sample may be separable, or hold a bad value. The full problem finds out what that means.
     let start = function.finite_point(w.clone());
     if let Ok((Some(Termination::Converged), reached)) =
@@ -109,7 +118,19 @@ fn start_from_sample<'a>(
 impl<'a> Descent<'a> {
     fn new(function: &'a Composite<'a>, risk: &'a dyn Risk, plan: Plan, sample: Option<Box<dyn Risk + 'a>>) -> Self {
         let (preconditioners, pairs) = (Preconditioners::new(function, risk, plan, sample), SecantPairs::default());
-        Self { function, risk, preconditioners, on_copy: false, pairs, ray: None, rough: false, steps: 0, attempts: 0 }
+        let may_be_wild = risk.in_memory().is_some() && !risk.shape().has_quick_newton();
+        Self {
+            function,
+            risk,
+            preconditioners,
+            on_copy: false,
+            pairs,
+            ray: None,
+            rough: false,
+            may_be_wild,
+            steps: 0,
+            attempts: 0,
+        }
     }
 
     fn form(&self) -> Form {
@@ -123,19 +144,27 @@ impl<'a> Descent<'a> {
             Form::Kronecker => Method::KroneckerLbfgs,
             Form::Jacobi => Method::JacobiLbfgs,
         });
-        for _ in 0..PRECONDITIONERS {
+        // A sample that gave no start, or one that was worse than none, is the first sign of wild rows.
+        let mut suspect = self.preconditioners.sample.is_some() && here.w.iter().all(|&w| w == 0.0);
+        for count in 0..PRECONDITIONERS {
+            if (suspect || count == USUAL_PRECONDITIONERS)
+                && let Some(end) = self.settle_wild_rows(monitor, here)?
+            {
+                return Ok(Some(end));
+            }
             self.ray(here).inspect(|ray| ray.note_hessians(here.w.as_slice()));
             let built = self.preconditioners.build(here, self.steps)?;
             let outcome = match built {
                 Some(built) if self.suits(&built) => self.steps_with(monitor, here, &built)?,
                 _ => Outcome::HandOver,
             };
+            suspect = matches!(outcome, Outcome::Edge);
             match outcome {
                 Outcome::Ended(end) if self.on_copy => return self.refresh(monitor, here).map(|()| Some(end)),
                 Outcome::Ended(end) => return Ok(Some(end)),
                 Outcome::HandOver if self.on_copy => self.refresh(monitor, here)?,
                 Outcome::HandOver => break,
-                Outcome::Rebuild => {}
+                Outcome::Rebuild | Outcome::Edge => {}
             }
             // The pairs know what a diagonal misses, and nothing that a new Hessian does not know better.
             if self.form() == Form::Hessian {
@@ -143,6 +172,19 @@ impl<'a> Descent<'a> {
             }
         }
         self.refresh(monitor, here).map(|()| None)
+    }
+
+    /// Looks for wild rows, once. If there are any, the descent starts anew from where they have settled.
+    fn settle_wild_rows(&mut self, monitor: &mut Monitor<'_>, here: &mut Point) -> Result<Option<Termination>> {
+        let shard = self.risk.in_memory().filter(|_| std::mem::take(&mut self.may_be_wild));
+        let plan = Plan::of_form(self.risk.shape(), Form::Hessian);
+        let Some((shard, plan)) = shard.zip(plan).filter(|(shard, _)| !shard.wild_rows().is_empty()) else {
+            return Ok(None);
+        };
+        self.refresh(monitor, here)?;
+        (self.preconditioners, self.pairs) =
+            (Preconditioners::new(self.function, shard, plan, None), SecantPairs::default());
+        settle_wild_rows(self.function, monitor, shard, plan, here)
     }
 
     /// Nearly equal columns need the data itself, and beside a diagonal they need Newton's exact block.
@@ -178,6 +220,7 @@ impl<'a> Descent<'a> {
                 Some(end) => return Ok(Outcome::Ended(end)),
                 None => {}
             }
+            let passes = function.passes();
             match self.search(here, step.direction)? {
                 Some(next) if !monitor.is_stuck(STUCK) => {
                     let memory = self.preconditioners.plan.memory(self.risk.shape());
@@ -186,6 +229,9 @@ impl<'a> Descent<'a> {
                 _ => return Ok(Outcome::HandOver),
             }
             self.steps += 1;
+            if self.may_be_wild && function.passes() > passes + USUAL_TRIALS {
+                return Ok(Outcome::Edge);
+            }
         }
     }
 

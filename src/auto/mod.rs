@@ -7,6 +7,7 @@ mod plan;
 mod preconditioners;
 mod route;
 mod row_space;
+mod wild;
 
 pub(crate) use lasso::{run_proximal_newton, run_working_sets};
 pub(crate) use lbfgs::run_preconditioned_lbfgs;

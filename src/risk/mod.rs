@@ -15,6 +15,7 @@ mod sample;
 mod shape;
 mod shard;
 mod sum;
+mod wild;
 
 pub(crate) use centre::choose_centre;
 pub(crate) use layout::Layout;

@@ -18,6 +18,15 @@ impl<'a> Shard<'a> {
         if let Some(boosts) = self.boosts.get_or_init(|| self.boosts(&rows)) {
             (rows, inflation) = self.pick(share, w, Some(boosts));
         }
+        for &row in self.wild.get().into_iter().flatten() {
+            match rows.binary_search(&row) {
+                Ok(place) => inflation[place] = 1.0,
+                Err(place) => {
+                    rows.insert(place, row);
+                    inflation.insert(place, 1.0);
+                }
+            }
+        }
         let weights = rows.iter().zip(&inflation).map(|(&row, inflation)| self.data.weight(row) * inflation).collect();
         let outline = self.outline.sampled(rows.len(), inflation.iter().copied().fold(1.0, f64::max));
         let data = Observations { weights: Some(Arc::new(weights)), ..self.data.select(&rows) };

@@ -22,6 +22,7 @@ pub(crate) struct Shard<'a> {
     pub(super) hessians: Mutex<Option<(Vec<f64>, Arc<RowHessians>)>>,
     /// What a sample adds to the chances of the rows that have rare columns.
     pub(super) boosts: OnceLock<Option<Vec<f64>>>,
+    pub(super) wild: OnceLock<Vec<usize>>,
     /// Kept for the next fit of a path.
     pub(super) rounded: OnceLock<Rounded>,
 }
@@ -59,6 +60,7 @@ impl<'a> Shard<'a> {
             inflation: None,
             hessians: Mutex::new(None),
             boosts: OnceLock::new(),
+            wild: OnceLock::new(),
             rounded: OnceLock::new(),
         }
     }

@@ -17,6 +17,7 @@ mod null_space;
 mod preconditioner;
 mod row_space;
 mod secant;
+mod wild_model;
 
 pub(crate) use block_jacobi::BlockJacobi;
 pub(crate) use column_block::ColumnBlock;
@@ -34,3 +35,4 @@ pub(crate) use line_search::{Cuts, HALVE, LAST_DIGITS, LOOSE, STRICT, backtrack,
 pub(crate) use preconditioner::Preconditioner;
 pub(crate) use row_space::RowSpace;
 pub(crate) use secant::SecantPairs;
+pub(crate) use wild_model::WildModel;

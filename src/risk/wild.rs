@@ -1,0 +1,59 @@
+//! *Wild* rows, whose values dwarf those of the others, as after a mistake in units.
+
+use super::Shard;
+use crate::base::Random;
+use crate::kernel::Precision;
+
+/// The rows from which each column's usual size is taken, and the scores from which their own is.
+const PROBED_ROWS: usize = 32;
+const PROBED_SCORES: usize = 256;
+
+/// A row is wild if its score is this many times that of nine rows in ten. Its loss then bends within a hundredth of a step.
+const WILD: f64 = 100.0;
+
+/// More rows are a heavy tail, and no longer much cheaper than a pass.
+const MOST_ROWS: usize = 2000;
+const LARGEST_SHARE: f64 = 0.05;
+
+impl<'a> Shard<'a> {
+    /// In rising order. The first call takes a pass, and from then on they are in every sample.
+    pub fn wild_rows(&self) -> &[usize] {
+        let rows = self.wild.get().cloned().unwrap_or_else(|| self.find_wild_rows());
+        self.wild.get_or_init(|| rows)
+    }
+
+    /// A row that is far out in any column has a large score along a random direction, in units of the columns' sizes.
+    fn find_wild_rows(&self) -> Vec<usize> {
+        // The largest value may be a wild one, so a column's size is the second largest.
+        let (mut largest, mut random) = (vec![[0.0_f64; 2]; self.design.columns()], Random::new(0));
+        for row in (0..PROBED_ROWS).map(|n| (2 * n + 1) * self.rows() / (2 * PROBED_ROWS)) {
+            self.design.for_each(row, |j, x| {
+                let [first, second] = largest[j];
+                largest[j] = [first.max(x.abs()), second.max(first.min(x.abs()))];
+            });
+        }
+        let component = |&[_, size]: &[f64; 2]| {
+            let sign = if random.below(2) == 0 { 1.0 } else { -1.0 };
+            if size > 0.0 { sign * (1.0 + random.unit()) / size } else { 0.0 }
+        };
+        let scores = self.design.scores(&Vec::from_iter(largest.iter().map(component)), 1, Precision::Full);
+        self.outline.rows_read.add(self.rows());
+
+        let mut probed: Vec<f64> =
+            scores.iter().step_by(self.rows().div_ceil(PROBED_SCORES)).map(|s| s.abs()).collect();
+        probed.sort_unstable_by(f64::total_cmp);
+        let limit = WILD * probed[probed.len() * 9 / 10].max(1.0);
+        let mut rows: Vec<usize> = (0..self.rows()).filter(|&row| scores[row].abs() > limit).collect();
+        rows.sort_by(|&a, &b| scores[b].abs().total_cmp(&scores[a].abs()));
+        rows.truncate(MOST_ROWS.min((LARGEST_SHARE * self.rows() as f64).ceil() as usize));
+        rows.sort_unstable();
+        rows
+    }
+
+    /// The part of the risk that comes from some rows.
+    pub fn part(&self, rows: &[usize]) -> Shard<'a> {
+        let mut outline = self.outline.clone();
+        outline.shape.rows = rows.len();
+        Shard::of(self.design.select(rows), outline, self.data.select(rows))
+    }
+}
