@@ -14,6 +14,12 @@ use super::{Precision, parallel, vector};
 /// The size from which a Gram matrix no longer stays in a core's cache.
 const WIDE: usize = 288;
 
+/// Whether sparse rows are so full that dense tiles are quicker for their Gram matrix. A scattered product takes as long as
+/// sixteen in a tile.
+pub(crate) fn fills_tiles(row_length: usize, features: usize) -> bool {
+    4 * (row_length + 1) > features
+}
+
 impl Design<'_> {
     /// `Σᵢ zᵢzᵢᵀ` for `zᵢ = xᵢ ⊗ uᵢ`. `roots` holds the `K = outputs` values of each `uᵢ`, row after row.
     pub fn gram(&self, roots: &[f64], outputs: usize, precision: Precision) -> DMatrix<f64> {
@@ -22,6 +28,7 @@ impl Design<'_> {
         let length = (self.row_length() + 1) * outputs;
         // Dense multiply-adds on cached tiles cost a fraction of those in a pass.
         let work = self.rows().saturating_mul(length * length) / if self.is_sparse() { 2 } else { 8 };
+        let scattered = self.is_sparse() && !fills_tiles(self.row_length(), self.features());
         let part = |rows: Range<usize>| {
             let mut upper = vec![0.0; size * size];
             by_storage!(
@@ -30,11 +37,16 @@ impl Design<'_> {
                     Precision::Fast => dense::<_, f32>(self, x, rows, roots, outputs, &mut upper),
                     Precision::Full => dense::<_, f64>(self, x, rows, roots, outputs, &mut upper),
                 },
-                x => vectorized!(_ => sparse(self, x, rows, roots, outputs, &mut upper)),
+                x => if scattered {
+                    vectorized!(_ => sparse(self, x, rows, roots, outputs, &mut upper))
+                } else {
+                    let pack = |rows: &[usize], tile: &mut [f64]| pack_sparse(self, rows, roots, outputs, tile);
+                    outer_products(&Vec::from_iter(rows), size, &pack, &mut upper)
+                },
             );
             upper
         };
-        symmetric_sum(self.rows(), size, work, self.is_sparse(), &part)
+        symmetric_sum(self.rows(), size, work, scattered, &part)
     }
 
     /// The rows' inner products `Σⱼ rootⱼ²·xᵢⱼ·xₖⱼ`, without the intercept.
@@ -118,12 +130,13 @@ fn outer_products<U: Scalar>(rows: &[usize], size: usize, pack: Pack<'_, U>, upp
             let tile = &mut tile[aligned..][..rows.len() * stride];
             parallel::fill(tile, stride, bands.min(8), &|part, tile| pack(&rows[part], tile));
             parallel::fill_bands(&mut sum, stride, bands, &|band, sum| {
+                // Lines of whole vectors are quicker, and what lies past the size is never read from the sum.
                 let mut starts = Vec::new();
                 for tile in tile.chunks(depth * stride) {
                     upper_triangle(
                         tile,
                         stride,
-                        &Lines::of(tile, tile.len() / stride, size, stride, &mut starts),
+                        &Lines::of(tile, tile.len() / stride, size.next_multiple_of(line), stride, &mut starts),
                         band.clone(),
                         sum,
                         stride,
@@ -192,6 +205,18 @@ fn pack<T: Scalar, U: Scalar>(
             }
         }
         z[features * outputs..design.columns() * outputs].iter_mut().zip(roots).for_each(|(z, &root)| *z = U::of(root));
+    }
+}
+
+/// The same for sparse rows, with their zeros.
+fn pack_sparse(design: &Design<'_>, rows: &[usize], roots: &[f64], outputs: usize, tile: &mut [f64]) {
+    let stride = tile.len() / rows.len();
+    tile.fill(0.0);
+    for (z, &row) in tile.chunks_exact_mut(stride).zip(rows) {
+        let roots = &roots[row * outputs..][..outputs];
+        design.for_each_with_intercept(row, |j, x| {
+            z[j * outputs..].iter_mut().zip(roots).for_each(|(z, root)| *z = x * root)
+        });
     }
 }
 

@@ -32,6 +32,7 @@ pub(crate) use cholesky::Cholesky;
 pub(crate) use columns::{Column, Columns, gram_of};
 pub(crate) use dense::Dense;
 pub(crate) use design::Design;
+pub(crate) use gram::fills_tiles;
 pub(crate) use loan::lend;
 pub(crate) use logistic::{Outputs, cross_entropy, probabilities, softmax, softmax_row};
 pub(crate) use matrix::times_transposed;

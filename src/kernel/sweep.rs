@@ -211,7 +211,7 @@ fn dense<T: Scalar, U: Scalar>(design: &Design<'_>, x: &Dense<'_, T>, rows: Rang
     let (features, outputs, products) = (x.columns, sweep.outputs, sweep.outputs * sweep.weights.len());
     let mut lines = DenseTile::<T, U>::new(design, x, sweep.squares);
     // The scores of a short row spend their time adding lanes together, the more so for many outputs.
-    let has_rows = |least: usize| x.column_stride == 1 && features >= least;
+    let has_rows = |least: usize| x.column_stride == 1 && features >= least.max(64 / size_of::<U>());
     let (scores_by_rows, sum_by_rows) = (has_rows(if outputs == 1 { 12 } else { 64 }), has_rows(12));
     let fitting = |bytes: usize| bytes / (features.max(1) * size_of::<U>());
     let height = match outputs {

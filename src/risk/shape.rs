@@ -4,7 +4,7 @@
 
 use super::layout::Layout;
 use crate::base::limits;
-use crate::kernel::Precision;
+use crate::kernel::{Precision, fills_tiles};
 
 /// The time for each entry of a dense Gram matrix and each row, in `f32`.
 const GRAM_ENTRY: f64 = 0.016;
@@ -36,6 +36,10 @@ impl Shape {
 
     /// The time for one row's part of a Hessian with `outputs` scores to a row.
     pub fn hessian_row_cost(self, outputs: usize, precision: Precision) -> f64 {
+        if self.sparse && fills_tiles(self.row_length, self.layout.features) {
+            return Self { row_length: self.layout.features, sparse: false, ..self }
+                .hessian_row_cost(outputs, Precision::Full);
+        }
         let length = ((self.row_length + 1) * outputs) as f64;
         let product = match precision {
             _ if self.sparse => 0.4 / (outputs as f64).sqrt().min(2.0),

@@ -109,7 +109,8 @@ fn affordable(shard: &Shard<'_>, penalty: &Penalty, curvatures: &[f64], budget: 
     }
     let within_budget = |&(size, &(_, j)): &(usize, &(f64, usize))| {
         row_length += density[j];
-        let row = Shape { row_length: row_length as usize, ..shape }.hessian_row_cost(1, Precision::Full);
+        let layout = Layout { features: size, ..shape.layout };
+        let row = Shape { layout, row_length: row_length as usize, ..shape }.hessian_row_cost(1, Precision::Full);
         let rows = rows_wanted(shape, size).min(shape.rows as f64);
         outputs * (rows * row + Shape::factor_cost(size)) <= budget * shape.pass_cost()
     };
