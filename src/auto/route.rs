@@ -3,7 +3,7 @@
 //! Every route ends on a duality gap: that of `certify/smooth.rs`, or with an L1 penalty or bounds, of
 //! `certify/duality.rs`. Only more unpenalised unknowns than a Hessian can hold leave none, and end as `Unproved`.
 
-use super::plan::Plan;
+use super::plan::{Form, Plan};
 use crate::base::limits;
 use crate::penalty::Penalty;
 use crate::risk::Shape;
@@ -17,6 +17,9 @@ const ROW_SPACE_PASSES: f64 = 30.0;
 
 /// With fewer features to a row, a pass in the rows' space saves too little.
 const ROW_SPACE_FEATURES_TO_A_ROW: usize = 2;
+
+/// With fewer, the diagonal is as good as the Kronecker form, and far cheaper.
+const KRONECKER_ROWS_TO_A_COLUMN: usize = 2;
 
 /// A working set of so few unknowns would hold them all.
 const FEW_UNKNOWNS: usize = 16;
@@ -64,7 +67,12 @@ impl Route {
     /// Among the smooth routes that work on the data itself.
     pub fn on_all_columns(shape: Shape, penalty: &Penalty) -> Self {
         let diagonal = (shape.in_memory && penalty.l2 > 0.0).then_some(Plan::JACOBI);
-        Plan::choose(shape).or(diagonal).map_or(Self::NewtonCg, Self::PreconditionedLbfgs)
+        // One matrix for all classes says little of sparse columns, or of rows that are too few to determine it.
+        let is_weak = |plan: &Plan| {
+            let few_rows = shape.rows < KRONECKER_ROWS_TO_A_COLUMN * shape.layout.features;
+            plan.form == Form::Kronecker && diagonal.is_some() && (shape.sparse || few_rows)
+        };
+        Plan::choose(shape).filter(|plan| !is_weak(plan)).or(diagonal).map_or(Self::NewtonCg, Self::PreconditionedLbfgs)
     }
 
     /// Among the routes that handle kinks and bounds.

@@ -3,7 +3,7 @@
 use nalgebra::DVector;
 
 use super::lbfgs::run_preconditioned_lbfgs;
-use super::plan::Plan;
+use super::route::Route;
 use crate::base::{Method, Result, Termination};
 use crate::certify::prove_by_gradient;
 use crate::monitor::{Monitor, Stopping};
@@ -32,7 +32,9 @@ pub(crate) fn run_in_row_space(
         ..Stopping::default()
     };
     let narrow = Composite::new(Smooth::Risk(&space.shard), space.penalty(&function.penalty));
-    let plan = Plan::choose(space.shard.shape()).unwrap_or(Plan::JACOBI);
+    let Route::PreconditionedLbfgs(plan) = Route::on_all_columns(space.shard.shape(), &narrow.penalty) else {
+        return Ok(None);
+    };
     let mut v = DVector::from(space.narrow(whole, w.as_slice()));
     if run_preconditioned_lbfgs(&narrow, &mut Monitor::new(stopping), &space.shard, plan, &mut v).is_err() {
         return Ok(None);
