@@ -52,7 +52,7 @@ pub(crate) fn exact_step(
     mut direction: DVector<f64>,
 ) -> Result<Option<Point>> {
     /// The share of the slope that may be left. A closer search saves no more steps.
-    const EXACT: f64 = 0.05;
+    const EXACT: f64 = 0.1;
     let (penalty, w, d) = (&function.penalty, here.w.as_slice(), direction.as_slice());
     let [ww, wd, dd] = [(w, w), (w, d), (d, d)].map(|(a, b)| penalty.ridge_product(a, b));
     let ridge = |t: f64| 0.5 * ww + t * (wd + 0.5 * t * dd);
@@ -99,9 +99,15 @@ fn search<P>(
             (best, refinements) = (Some(point), refinements + 1);
             if trial.slope < 0.0 { short = trial } else { long = Some(trial) }
         }
+        // Where the slope is linear, its zero is found at once. A rough search prefers steps that are sure to make progress.
+        let secant = |a: Trial, b: Trial| a.length + (b.length - a.length) * a.slope / (a.slope - b.slope);
+        let first_correction = rising.is_finite() && refinements == 1 && lower;
         length = match long {
+            Some(long) if first_correction && long.length == 1.0 => secant(short, long),
             Some(long) => between(short, long),
-            None => length * (start.slope / (start.slope - trial.slope)).abs().clamp(2.0, 16.0),
+            None => {
+                length * (secant(start, trial) / length).abs().clamp(if first_correction { 1.0 } else { 2.0 }, 16.0)
+            }
         };
     }
     Ok(best)
