@@ -28,8 +28,8 @@ const PRECONDITIONERS: usize = 40;
 const ATTEMPTS: usize = 5;
 const STUCK: usize = 4;
 
-/// Few fits without wild rows need more preconditioners, or more passes in one line search.
-const USUAL_PRECONDITIONERS: usize = 4;
+/// Few fits without wild rows need more preconditioners (diagonals, or Hessians), or more passes in one line search.
+const USUAL_PRECONDITIONERS: [usize; 2] = [2, 4];
 const USUAL_TRIALS: f64 = 3.5;
 
 /// The intercepts' step in a proof disturbs the other columns' gradient, which needs this much room.
@@ -51,6 +51,8 @@ struct Descent<'a> {
     /// They hold the rows that the steps are taken on, which at first may be a rounded copy.
     preconditioners: Preconditioners<'a>,
     on_copy: bool,
+    /// As it was at first.
+    plan: Plan,
     pairs: SecantPairs,
     /// The scores at the present point, if the steps are exact ones.
     ray: Option<Ray<'a>>,
@@ -124,6 +126,7 @@ impl<'a> Descent<'a> {
             risk,
             preconditioners,
             on_copy: false,
+            plan,
             pairs,
             ray: None,
             rough: false,
@@ -134,7 +137,7 @@ impl<'a> Descent<'a> {
     }
 
     fn form(&self) -> Form {
-        self.preconditioners.plan.form
+        self.plan.form
     }
 
     /// Builds one preconditioner after another. Returns `None` to hand over.
@@ -146,8 +149,9 @@ impl<'a> Descent<'a> {
         });
         // A sample that gave no start, or one that was worse than none, is the first sign of wild rows.
         let mut suspect = self.preconditioners.sample.is_some() && here.w.iter().all(|&w| w == 0.0);
+        let usual = USUAL_PRECONDITIONERS[usize::from(self.form() == Form::Hessian)];
         for count in 0..PRECONDITIONERS {
-            if (suspect || count == USUAL_PRECONDITIONERS)
+            if (suspect || count == usual)
                 && let Some(end) = self.settle_wild_rows(monitor, here)?
             {
                 return Ok(Some(end));
@@ -158,11 +162,12 @@ impl<'a> Descent<'a> {
                 Some(built) if self.suits(&built) => self.steps_with(monitor, here, &built)?,
                 _ => Outcome::HandOver,
             };
-            suspect = matches!(outcome, Outcome::Edge);
+            suspect = matches!(outcome, Outcome::Edge | Outcome::HandOver);
             match outcome {
                 Outcome::Ended(end) if self.on_copy => return self.refresh(monitor, here).map(|()| Some(end)),
                 Outcome::Ended(end) => return Ok(Some(end)),
                 Outcome::HandOver if self.on_copy => self.refresh(monitor, here)?,
+                Outcome::HandOver if self.may_be_wild && self.has_wild_rows() => {}
                 Outcome::HandOver => break,
                 Outcome::Rebuild | Outcome::Edge => {}
             }
@@ -174,13 +179,15 @@ impl<'a> Descent<'a> {
         self.refresh(monitor, here).map(|()| None)
     }
 
+    fn has_wild_rows(&self) -> bool {
+        self.risk.in_memory().is_some_and(|shard| !shard.wild_rows().is_empty())
+    }
+
     /// Looks for wild rows, once. If there are any, the descent starts anew from where they have settled.
     fn settle_wild_rows(&mut self, monitor: &mut Monitor<'_>, here: &mut Point) -> Result<Option<Termination>> {
-        let shard = self.risk.in_memory().filter(|_| std::mem::take(&mut self.may_be_wild));
-        let plan = Plan::of_form(self.risk.shape(), Form::Hessian);
-        let Some((shard, plan)) = shard.zip(plan).filter(|(shard, _)| !shard.wild_rows().is_empty()) else {
-            return Ok(None);
-        };
+        let found = std::mem::take(&mut self.may_be_wild) && self.has_wild_rows();
+        let Some(shard) = self.risk.in_memory().filter(|_| found) else { return Ok(None) };
+        let plan = self.plan;
         self.refresh(monitor, here)?;
         (self.preconditioners, self.pairs) =
             (Preconditioners::new(self.function, shard, plan, None), SecantPairs::default());

@@ -24,6 +24,10 @@ pub(crate) fn run_in_row_space(
     space: &RowSpace<'_>,
     w: &mut DVector<f64>,
 ) -> Result<Option<Termination>> {
+    // A start can bear a few wild rows.
+    if !space.resolves(function.penalty.l2, 0.5) {
+        return Ok(None);
+    }
     let tolerance = Some((monitor.goal(function).tolerance / CLOSER).max(LAST_DIGITS));
     let stopping = Stopping {
         tolerance,

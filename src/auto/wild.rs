@@ -1,55 +1,72 @@
-//! Proximal Newton steps (Lee, Sun and Saunders 2014), in which the wild rows take the place of the penalty.
+//! Proximal L-BFGS (Lee, Sun and Saunders 2014), in which the wild rows take the place of the penalty.
 
-use super::plan::Plan;
+use nalgebra::DVector;
+
+use super::plan::{Form, Plan};
+use super::preconditioners::Preconditioners;
 use crate::base::{Method, Result, Termination};
-use crate::certify::Findings;
-use crate::kernel::Precision;
+use crate::certify::prove_by_gradient;
 use crate::monitor::Monitor;
 use crate::risk::{Risk, Shard};
-use crate::step::{Composite, HALVE, Point, WildModel, backtrack};
+use crate::step::{Composite, HALVE, LAST_DIGITS, Point, SecantPairs, WildModel, backtrack, dot};
 
-/// No secant pairs correct this Hessian, so it gets so many rows to an unknown, up to a few times what L-BFGS gives it.
-const ROWS_TO_AN_UNKNOWN: f64 = 100.0;
-const MORE_ROWS: f64 = 3.0;
+/// Each pair takes a solve in every step.
+const MEMORY: usize = 8;
 
-/// After a step that gains less than this share of the objective, the Hessian is kept.
-const SETTLED: f64 = 1e-3;
+/// The method gives up after this many iterations without a fall.
+const STUCK: usize = 10;
 
-/// By then the wild rows have found their places, and L-BFGS is quicker.
-const STEPS: usize = 15;
-
-/// Moves near the optimum. The `plan` is for a Hessian. Returns an ending if the monitor gives one.
+/// Moves to the optimum, or near it. Returns an ending if the monitor gives one.
 pub(super) fn settle_wild_rows(
     function: &Composite<'_>,
     monitor: &mut Monitor<'_>,
     shard: &Shard<'_>,
-    mut plan: Plan,
+    plan: Plan,
     here: &mut Point,
 ) -> Result<Option<Termination>> {
     monitor.ran(Method::WildRows);
     function.use_full_precision(here)?;
-    let wanted = ROWS_TO_AN_UNKNOWN * here.w.len() as f64 / shard.rows() as f64;
-    plan.resize(wanted.clamp(plan.share, MORE_ROWS * plan.share));
-    let (rows, wild) = (shard.wild_rows(), shard.part(shard.wild_rows()));
-    let mut left_out = rows.iter().peekable();
-    let tame = shard.part(&Vec::from_iter((0..shard.rows()).filter(|row| left_out.next_if_eq(&row).is_none())));
-    let sample: &dyn Risk = &if plan.share < 1.0 { tame.draw(plan.share, None) } else { tame };
-    let hessian = |here: &Point| sample.hessian(here.w.as_slice(), Precision::Full);
-    let mut model = WildModel { wild: function.on_sample(&wild), shard: &wild, hessian: hessian(here)? };
-    for step in 0..STEPS {
-        let Some((direction, gain)) = model.step(here, step == 0)?.filter(|(_, gain)| *gain > 0.0) else { break };
-        let next = backtrack(here.value, gain, 0.0, HALVE, |length| {
-            function.point(&here.w + length * &direction).map(|point| (point.height(), point))
-        });
-        let Some(next) = next? else { break };
-        if let Some(end) = monitor.conclude(function, &here.w, here.value, Findings::default())? {
-            return Ok(Some(end));
-        }
-        *here = next;
-        if gain <= monitor.goal(function).target(here.value) {
-            break;
-        } else if gain > SETTLED * here.value.abs() {
-            model.hessian = hessian(here)?;
+    let mut left_out = shard.wild_rows().iter().peekable();
+    let rest = shard.part(&Vec::from_iter((0..shard.rows()).filter(|row| left_out.next_if_eq(&row).is_none())));
+    let (wild, on_rest) = (shard.part(shard.wild_rows()), function.on_sample(&rest));
+    let wild_risk = |w: &[f64]| <dyn Risk>::evaluate(&wild, w);
+
+    let (mut preconditioners, mut pairs) = (Preconditioners::new(&on_rest, &rest, plan, None), SecantPairs::default());
+    let (mut tame, mut steps) = (on_rest.point(here.w.clone())?, 0);
+    while let Some(built) = preconditioners.build(&tame, steps)? {
+        let (model, mut gains) = (WildModel::new(&wild, &*built.preconditioner, &function.penalty), Vec::new());
+        loop {
+            let direction = model.step(&tame, &pairs, steps == 0, here.value);
+            let wild_change = wild_risk((&here.w + &direction).as_slice())?.0 - (here.value - tame.value);
+            let gain = -dot(&tame.gradient, &direction) - wild_change;
+            let (goal, noise) = (monitor.goal(function), LAST_DIGITS * here.value.abs());
+            let (target, proof) = (goal.target(here.value), prove_by_gradient(function, here, goal)?);
+            // A Hessian that holds the wild rows gives a proof sooner than the gradient does.
+            let near = gain <= target && (plan.form == Form::Hessian || function.penalty.leaves_any_free());
+            if proof.is_none() && (near || gain.is_nan() || gain < -noise || monitor.is_stuck(STUCK)) {
+                return Ok(None);
+            }
+            let findings = proof.map(|step| step.findings).unwrap_or_default();
+            if let Some(end) = monitor.conclude(function, &here.w, here.value, findings)? {
+                return Ok(Some(end));
+            }
+            let found = backtrack(here.value, gain, noise, HALVE, |length| {
+                let tame = on_rest.point(&here.w + length * &direction)?;
+                let (value, gradient) = wild_risk(tame.w.as_slice())?;
+                let whole = Point {
+                    w: tame.w.clone(),
+                    value: tame.value + value,
+                    gradient: &tame.gradient + DVector::from(gradient),
+                };
+                Ok((whole.height(), (tame, whole)))
+            });
+            let Some((next, whole)) = found? else { return Ok(None) };
+            (*here, steps) = (whole, steps + 1);
+            pairs.remember(std::mem::replace(&mut tame, next), &tame, plan.memory(shard.shape()).min(MEMORY));
+            gains.push(gain);
+            if gain > target && preconditioners.is_due(&gains, target, tame.value) {
+                break;
+            }
         }
     }
     Ok(None)

@@ -66,7 +66,7 @@ pub(crate) fn follow(route: Route, problem: &mut Problem<'_>, w: &mut DVector<f6
         (Route::RowSpace, Some(risk)) => {
             if let Some(shard) = risk.in_memory() {
                 *row_space = row_space.take().or_else(|| RowSpace::new(shard, &function.penalty));
-                if let Some(space) = row_space.as_ref().filter(|space| space.resolves(function.penalty.l2))
+                if let Some(space) = row_space
                     && let Some(end) = run_in_row_space(function, monitor, shard, space, w)?
                 {
                     return Ok(end);

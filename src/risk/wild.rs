@@ -11,8 +11,8 @@ const PROBED_SCORES: usize = 256;
 /// A row is wild if its score is this many times that of nine rows in ten. Its loss then bends within a hundredth of a step.
 const WILD: f64 = 100.0;
 
-/// More rows are a heavy tail, and no longer much cheaper than a pass.
-const MOST_ROWS: usize = 2000;
+/// More of their scores are a heavy tail, and a matrix with an entry for each pair would cost more than it saves.
+const MOST_SCORES: usize = 1200;
 const LARGEST_SHARE: f64 = 0.05;
 
 impl<'a> Shard<'a> {
@@ -45,7 +45,7 @@ impl<'a> Shard<'a> {
         let limit = WILD * probed[probed.len() * 9 / 10].max(1.0);
         let mut rows: Vec<usize> = (0..self.rows()).filter(|&row| scores[row].abs() > limit).collect();
         rows.sort_by(|&a, &b| scores[b].abs().total_cmp(&scores[a].abs()));
-        rows.truncate(MOST_ROWS.min((LARGEST_SHARE * self.rows() as f64).ceil() as usize));
+        rows.truncate((MOST_SCORES / self.layout().outputs).min((LARGEST_SHARE * self.rows() as f64).ceil() as usize));
         rows.sort_unstable();
         rows
     }

@@ -63,7 +63,7 @@ fn narrowed<'a>(shard: &Shard<'a>, penalty: &Penalty, least_l2: f64) -> Result<O
     let narrow = (width < layout.features && fits(width))
         .then(|| RowSpace::new(shard, penalty))
         .flatten()
-        .filter(|narrow| narrow.resolves(least_l2));
+        .filter(|narrow| narrow.resolves(least_l2, 1.0));
     ensure!(
         narrow.is_some() || fits(layout.features),
         TooLarge,

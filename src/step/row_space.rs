@@ -18,8 +18,8 @@ pub(crate) struct RowSpace<'a> {
     inverses: Vec<f64>,
     free: Vec<usize>,
     cholesky: Cholesky,
-    /// The curvature that rounding `K` may have added or lost.
-    rounding: f64,
+    /// The curvature that rounding `K` may have added to each row or lost, in rising order.
+    rounding: Vec<f64>,
 }
 
 impl<'a> RowSpace<'a> {
@@ -36,9 +36,11 @@ impl<'a> RowSpace<'a> {
         let products = shard.design.inner_products(&Vec::from_iter(inverses.iter().map(|inverse| inverse.sqrt())));
         shard.outline.rows_read.add(rows);
         vector::all_finite(products.as_slice()).then_some(())?;
-        let curvature = (0..rows).map(|row| products[(row, row)] * shard.share(row)).fold(0.0, f64::max);
+        let mut rounding: Vec<f64> = (0..rows).map(|row| products[(row, row)] * shard.share(row)).collect();
         let cholesky = Cholesky::new(products);
-        let rounding = curvature * if cholesky.weak().is_empty() { f64::EPSILON } else { Cholesky::WEAK };
+        let lost = if cholesky.weak().is_empty() { f64::EPSILON } else { Cholesky::WEAK };
+        rounding.iter_mut().for_each(|curvature| *curvature *= lost);
+        rounding.sort_unstable_by(f64::total_cmp);
 
         let free: Vec<usize> = (0..features).filter(|&j| inverses[j] == 0.0).collect();
         let mut columns = cholesky.lower().resize_horizontally(rows + free.len(), 0.0);
@@ -52,9 +54,10 @@ impl<'a> RowSpace<'a> {
         Some(Self { shard: Shard::new(outline, data), inverses, free, cholesky, rounding })
     }
 
-    /// Whether the rounding of `K` is small against a ridge. It is not beside a column far larger than the rest.
-    pub fn resolves(&self, l2: f64) -> bool {
-        self.rounding < 1e-2 * l2
+    /// Whether the rounding of `K` is small against a ridge for a `share` of the rows. It is not beside a column far larger
+    /// than the rest.
+    pub fn resolves(&self, l2: f64, share: f64) -> bool {
+        self.rounding.partition_point(|&rounding| rounding < 1e-2 * l2) as f64 >= share * self.rounding.len() as f64
     }
 
     /// The stand-in for the whole matrix's penalty.

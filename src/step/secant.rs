@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use nalgebra::DVector;
+use nalgebra::{DMatrix, DVector};
 
 use super::composite::{Point, axpy, dot, scaled};
 use super::preconditioner::Preconditioner;
@@ -77,5 +77,31 @@ impl SecantPairs {
         let scale = |Pair { y, curvature, .. }: &Pair| curvature / dot(y, &preconditioner.solve(scaled(1.0, y)));
         let scale = self.0.front().map_or(1.0, scale);
         self.two_loop(gradient, |q| preconditioner.solve(q) * scale)
+    }
+
+    /// `XB⁻¹Xᵀ` for the `B` of [`direction`](Self::direction), from the `base` `XM⁻¹Xᵀ` and a function that multiplies by `X`
+    /// (after Byrd, Nocedal and Schnabel 1994).
+    pub fn quadratic_form(
+        &self,
+        preconditioner: &dyn Preconditioner,
+        base: &DMatrix<f64>,
+        times_x: impl Fn(&DVector<f64>) -> DVector<f64>,
+    ) -> DMatrix<f64> {
+        let (pairs, count) = (&self.0, self.0.len());
+        let (mut ymy, mut xmy) = (DMatrix::zeros(count, count), DMatrix::zeros(base.nrows(), count));
+        // The first loop's `α`s, for each row of `X` in place of the gradient.
+        let mut alphas = xmy.clone();
+        for (i, Pair { s, y, curvature }) in pairs.iter().enumerate() {
+            let solved = preconditioner.solve(y.clone());
+            (0..=i).for_each(|j| ymy[(i, j)] = dot(&solved, &pairs[j].y));
+            xmy.set_column(i, &times_x(&solved));
+            let alpha = (0..i).fold(times_x(s), |alpha, j| alpha - dot(s, &pairs[j].y) * alphas.column(j));
+            alphas.set_column(i, &(alpha / *curvature));
+        }
+        ymy.fill_upper_triangle_with_lower_triangle();
+        let scale = pairs.front().map_or(1.0, |latest| latest.curvature / ymy[(0, 0)]);
+        let middle = scale * ymy + DMatrix::from_diagonal(&DVector::from_fn(count, |i, _| pairs[i].curvature));
+        let half = (0.5 * &alphas * middle - scale * xmy) * alphas.transpose();
+        scale * base + half.transpose() + half
     }
 }

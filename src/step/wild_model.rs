@@ -1,20 +1,29 @@
-//! A model of the objective that is quadratic for most rows, and exact for the wild ones.
+//! A model of the objective that is L-BFGS's quadratic for most rows, and exact for the wild ones.
 //!
 //! A wild row's loss is flat on one side of a thin edge and steep on the other, so no quadratic describes it, and each
-//! Newton step stops at the next edge. On this model those steps cost no pass.
+//! Newton step stops at the next edge. On this model those steps cost no pass. If the wild rows `X` have the weighted
+//! slopes `β`, its minimum is at `d = −B⁻¹(g + Xᵀβ)`. So a change in `β` moves their scores by `−Q` times that, where
+//! `Q = XB⁻¹Xᵀ`, and what is left to solve is `β = ℓ′(scores)`.
 
 use nalgebra::{DMatrix, DVector};
 
-use super::composite::{Composite, Point, dot};
-use super::hessian_factor::HessianFactor;
-use super::line_search::LAST_DIGITS;
+use super::composite::{Point, dot};
 use super::preconditioner::Preconditioner;
-use crate::base::Result;
-use crate::kernel::{Precision, vector};
-use crate::risk::{Ray, Risk, Shard};
+use super::secant::SecantPairs;
+use crate::kernel::Precision;
+use crate::loss::Derivatives;
+use crate::penalty::Penalty;
+use crate::risk::Shard;
 
-/// Each step brings about one more row to its edge, and no more rows than unknowns can be there.
-const STEPS: usize = 300;
+/// Each step brings about one more score to its edge.
+const STEPS_TO_A_SCORE: usize = 4;
+const MORE_STEPS: usize = 50;
+
+/// The gain, relative to the objective, of a step that leaves the slopes as exact as a proof needs them.
+const SOLVED: f64 = 1e-18;
+
+/// A score whose own curvature is below this share of the quadratic's is not on an edge.
+const FLAT: f64 = 1e-3;
 
 /// The share of the slope that a step may leave. A rougher one would miss the edge.
 const EXACT: f64 = 0.01;
@@ -23,47 +32,99 @@ const EXACT: f64 = 0.01;
 const TRIALS: usize = 120;
 
 pub(crate) struct WildModel<'a> {
-    /// The wild rows' risk, and the whole penalty.
-    pub wild: Composite<'a>,
-    pub shard: &'a Shard<'a>,
-    /// Of the other rows' risk.
-    pub hessian: DMatrix<f64>,
+    wild: &'a Shard<'a>,
+    preconditioner: &'a dyn Preconditioner,
+    /// `XM⁻¹Xᵀ`
+    base: DMatrix<f64>,
 }
 
-impl WildModel<'_> {
-    /// The step to the model's minimum, and what it gains. The search is `fresh` if it ignores where `here` has put the
-    /// wild rows: at a cold start all are on their edges, and most do not belong there.
-    pub fn step(&self, here: &Point, fresh: bool) -> Result<Option<(DVector<f64>, f64)>> {
-        let (penalty, risk): (_, &dyn Risk) = (&self.wild.penalty, self.shard);
-        let first = self.wild.point(here.w.clone())?;
-        let tame_gradient = &here.gradient - &first.gradient;
-        let mut d = DVector::zeros(here.w.len());
-        if fresh {
-            let (_, gradient) = self.wild.with_penalty(&here.w, (0.0, tame_gradient.as_slice().to_vec()));
-            d -= HessianFactor::new(self.hessian.clone(), penalty).solve(gradient);
+impl<'a> WildModel<'a> {
+    pub fn new(wild: &'a Shard<'a>, preconditioner: &'a dyn Preconditioner, penalty: &Penalty) -> Self {
+        let count = wild.rows() * wild.layout().outputs;
+        let mut model = Self { wild, preconditioner, base: DMatrix::zeros(count, count) };
+        for score in 0..count {
+            let mut row = wild.correlate(DVector::from_fn(count, |n, _| f64::from(n == score)).as_slice());
+            penalty.centre_classes(&mut row);
+            model.base.set_column(score, &model.changes(&preconditioner.solve(row.into())));
         }
-        for _ in 0..STEPS {
-            let (at, tame) = (self.wild.point(&here.w + &d)?, &tame_gradient + &self.hessian * &d);
-            let hessian = risk.hessian(at.w.as_slice(), Precision::Full)? + &self.hessian;
-            if !(at.is_finite() && vector::all_finite(hessian.as_slice())) {
-                return Ok(None);
-            }
-            let gradient = &tame + &at.gradient;
-            let newton = -HessianFactor::new(hessian, penalty).solve(gradient.clone());
-            let decrement = -dot(&gradient, &newton);
-            if decrement.is_nan() || decrement <= LAST_DIGITS * here.value.abs() {
+        model
+    }
+
+    /// `X·v`
+    fn changes(&self, v: &DVector<f64>) -> DVector<f64> {
+        self.wild.design.scores(v.as_slice(), self.wild.layout().outputs, Precision::Full).into()
+    }
+
+    /// The step to the minimum from a point of the `tame` rows' objective.
+    ///
+    /// The search is `fresh` if it ignores where the wild rows are: at a cold start all are on edges, and few belong there.
+    pub fn step(&self, tame: &Point, pairs: &SecantPairs, fresh: bool, value: f64) -> DVector<f64> {
+        let q = pairs.quadratic_form(self.preconditioner, &self.base, |v| self.changes(v));
+        let direction = |slopes: &DVector<f64>| {
+            pairs.direction(
+                &(DVector::from(self.wild.correlate(slopes.as_slice())) + &tame.gradient),
+                self.preconditioner,
+            )
+        };
+        let present = DVector::from(self.wild.scores(tame.w.as_slice()));
+        let here = self.loss_at(&present);
+        let mut slopes = if fresh { DVector::zeros(present.len()) } else { here.slopes.clone().into() };
+        let mut changes = self.changes(&direction(&slopes));
+        let mut scores = &present + &changes;
+        if !fresh {
+            // Newton's step from the present scores keeps the rows on their edges.
+            here.hessians.multiply(0..self.wild.rows(), changes.as_mut_slice());
+            let step = self.newton(&q, &here, changes);
+            (scores, slopes) = (scores - &q * &step, slopes + step);
+        }
+        for _ in 0..STEPS_TO_A_SCORE * scores.len() + MORE_STEPS {
+            let loss = self.loss_at(&scores);
+            let residual = DVector::from_column_slice(&loss.slopes) - &slopes;
+            let step = self.newton(&q, &loss, residual.clone());
+            let falls = &q * &step;
+            let decrement = dot(&falls, &residual);
+            if decrement.is_nan() || decrement <= SOLVED * value.abs() {
                 break;
             }
-            let (w, u) = (at.w.as_slice(), newton.as_slice());
-            let slope = dot(&tame, &newton) + penalty.ridge_product(w, u);
-            let curvature = dot(&(&self.hessian * &newton), &newton) + penalty.ridge_product(u, u);
-            let mut ray = Ray::new(self.shard, w);
-            ray.aim(u);
-            d += bisect(|length| ray.at(length)[1] + slope + length * curvature, EXACT * decrement) * &newton;
+            let slope = |t: f64| {
+                dot(&falls, &(&slopes + t * &step - DVector::from(self.loss_at(&(&scores - t * &falls)).slopes)))
+            };
+            let length = bisect(slope, EXACT * decrement);
+            if length == 0.0 {
+                break;
+            }
+            (scores, slopes) = (scores - length * falls, slopes + length * step);
         }
-        let tame_change = dot(&tame_gradient, &d) + 0.5 * dot(&(&self.hessian * &d), &d);
-        let gain = first.value - self.wild.point(&here.w + &d)?.value - tame_change;
-        Ok(gain.is_finite().then_some((d, gain)))
+        direction(&slopes)
+    }
+
+    /// With the rows' weights.
+    fn loss_at(&self, scores: &DVector<f64>) -> Derivatives {
+        let (rows, mut loss) = (0..self.wild.rows(), Derivatives::default());
+        self.wild.loss_at(rows.clone(), scores.as_slice(), &mut loss);
+        self.wild.weigh(rows.clone(), &mut loss.slopes);
+        self.wild.weigh_hessians(rows, &mut loss.hessians);
+        loss
+    }
+
+    /// `(I + H·Q)⁻¹·residual`, which takes a solve only for the scores that are on edges.
+    fn newton(&self, q: &DMatrix<f64>, loss: &Derivatives, mut residual: DVector<f64>) -> DVector<f64> {
+        let rows = self.wild.rows();
+        let edges: Vec<usize> = (0..q.nrows()).filter(|&n| loss.hessians.diagonal[n] * q[(n, n)] > FLAT).collect();
+        if edges.is_empty() {
+            return residual;
+        }
+        let hessian = DMatrix::from_fn(edges.len(), edges.len(), |a, b| match (edges[a] % rows, edges[b] % rows) {
+            (row, other) if row == other => loss.hessians.entry(row, edges[a] / rows, edges[b] / rows),
+            _ => 0.0,
+        });
+        let own = residual.select_rows(&edges);
+        edges.iter().for_each(|&n| residual[n] = 0.0);
+        let across = q.select_rows(&edges);
+        let matrix = DMatrix::identity(edges.len(), edges.len()) + &hessian * across.select_columns(&edges);
+        let solved = matrix.lu().solve(&(own - hessian * (across * &residual)));
+        edges.iter().zip(solved.iter().flatten()).for_each(|(&n, &step)| residual[n] = step);
+        residual
     }
 }
 
