@@ -1,41 +1,15 @@
 //! The most memory that a fit holds beyond its data, as counted by the allocator on all threads.
 
+#[path = "../tests/common/allocator.rs"]
+mod allocator;
 mod common;
-
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use logitron::nalgebra::DMatrix;
 use logitron::{AsFeatures, Features, LogisticRegression};
 
-static LIVE: AtomicUsize = AtomicUsize::new(0);
-static PEAK: AtomicUsize = AtomicUsize::new(0);
-
-struct Counting;
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
-
-// SAFETY: every call goes to the system's allocator unchanged.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        PEAK.fetch_max(LIVE.fetch_add(layout.size(), Relaxed) + layout.size(), Relaxed);
-        // SAFETY: the caller's promises are passed on.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        LIVE.fetch_sub(layout.size(), Relaxed);
-        // SAFETY: the caller's promises are passed on.
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
-
 fn measure(name: &str, learner: &LogisticRegression, x: &impl AsFeatures, y: &[bool], data: usize) {
-    let before = LIVE.load(Relaxed);
-    PEAK.store(before, Relaxed);
-    let time = learner.fit(x, y).unwrap().report().elapsed();
-    let extra = (PEAK.load(Relaxed) - before) as f64;
+    let (time, extra) = allocator::peak(|| learner.fit(x, y).unwrap().report().elapsed());
+    let extra = extra as f64;
     println!("{name:48} {:8.1} MB, {:6.1}% of the data, in {time:.1?}", extra / 1e6, 100.0 * extra / data as f64);
 }
 

@@ -6,11 +6,13 @@
 use nalgebra::DVector;
 
 use super::newton::{run_newton, run_newton_cg};
-use super::plan::{Form, Plan};
+use super::plan::{Extras, Form, Plan};
 use super::preconditioners::{Built, Preconditioners};
 use super::wild::settle_wild_rows;
 use crate::base::{Method, Result, Termination};
-use crate::certify::{Evidence, ExactNewton, Findings, Step, looseness, preconditioned_newton, ridge_gap};
+use crate::certify::{
+    Evidence, ExactNewton, Findings, Step, looseness, preconditioned_newton, prove_by_gradient, ridge_gap,
+};
 use crate::kernel::Precision;
 use crate::monitor::{Monitor, Stopping};
 use crate::risk::{Ray, Risk, Shard};
@@ -53,6 +55,7 @@ struct Descent<'a> {
     on_copy: bool,
     /// As it was at first.
     plan: Plan,
+    extras: Extras,
     pairs: SecantPairs,
     /// The scores at the present point, if the steps are exact ones.
     ray: Option<Ray<'a>>,
@@ -72,16 +75,29 @@ pub(crate) fn run_preconditioned_lbfgs(
     plan: Plan,
     w: &mut DVector<f64>,
 ) -> Result<Termination> {
-    let repays = |shard: &&Shard<'_>| plan.repays_copy(shard.shape()) && shard.design.rounded_bytes() > 0;
-    let copy = risk.in_memory().filter(repays).map(Shard::rounded);
-    let rows = copy.as_ref().map_or(risk, |copy| copy);
-    let steering = function.on_sample(rows);
-    let sample = start_from_sample(function, monitor, rows, plan, w)?;
-    let descent = Descent { function, risk, on_copy: copy.is_some(), ..Descent::new(&steering, rows, plan, sample) };
-    function.descend(w, |here| match descent.run(monitor, here)? {
-        Some(end) => Ok(end),
-        None if function.affords_hessian() => run_newton(function, monitor, here, STRICT),
-        None => run_newton_cg(function, monitor, here, true),
+    let cold = w.iter().all(|&w| w == 0.0);
+    let sample = if cold { start_from_sample(function, monitor, risk, plan, w)? } else { None };
+    function.descend(w, |here| {
+        // A start that was worked out for this very problem needs no preconditioner and no copy.
+        if !cold
+            && let Some(step) = prove_by_gradient(function, here, monitor.goal(function))?
+            && let Some(end) = monitor.conclude(function, &here.w, here.value, step.findings)?
+        {
+            monitor.ran_if_first(plan.method());
+            return Ok(end);
+        }
+        let copy_bytes = risk.in_memory().filter(|_| sample.is_none()).map_or(0, |shard| shard.design.rounded_bytes());
+        let extras = plan.extras(risk.shape(), copy_bytes);
+        let copy = risk.in_memory().filter(|_| extras.copy).map(Shard::rounded);
+        let rows = copy.as_ref().map_or(risk, |copy| copy);
+        let steering = function.on_sample(rows);
+        let descent =
+            Descent { function, risk, on_copy: extras.copy, ..Descent::new(&steering, rows, plan, extras, sample) };
+        match descent.run(monitor, here)? {
+            Some(end) => Ok(end),
+            None if function.affords_hessian() => run_newton(function, monitor, here, STRICT),
+            None => run_newton_cg(function, monitor, here, true),
+        }
     })
 }
 
@@ -96,7 +112,7 @@ fn start_from_sample<'a>(
     let (shape, unknowns) = (risk.shape(), w.len() as f64);
     let rows = plan.share * shape.rows as f64;
     let repays = shape.in_memory && plan.share <= START_SHARE && rows >= START_ROWS_TO_AN_UNKNOWN * unknowns;
-    if !repays || w.iter().any(|&w| w != 0.0) {
+    if !repays {
         return Ok(None);
     }
     let sample = risk.sample(plan.share, None)?;
@@ -105,7 +121,11 @@ fn start_from_sample<'a>(
     let stopping =
         Stopping { tolerance, max_iterations: Some(START_ITERATIONS), allow_unconverged: true, ..Stopping::default() };
     let (function, plan) = (&function.on_sample(&*sample), Plan::choose(sample.shape()).unwrap_or(plan));
-    let descent = Descent { rough: true, may_be_wild: false, ..Descent::new(function, &*sample, plan, None) };
+    let descent = Descent {
+        rough: true,
+        may_be_wild: false,
+        ..Descent::new(function, &*sample, plan, plan.extras(sample.shape(), 0), None)
+    };
     // A sample may be separable, or hold a bad value. The full problem finds out what that means.
     let start = function.finite_point(w.clone());
     if let Ok((Some(Termination::Converged), reached)) =
@@ -118,7 +138,13 @@ fn start_from_sample<'a>(
 }
 
 impl<'a> Descent<'a> {
-    fn new(function: &'a Composite<'a>, risk: &'a dyn Risk, plan: Plan, sample: Option<Box<dyn Risk + 'a>>) -> Self {
+    fn new(
+        function: &'a Composite<'a>,
+        risk: &'a dyn Risk,
+        plan: Plan,
+        extras: Extras,
+        sample: Option<Box<dyn Risk + 'a>>,
+    ) -> Self {
         let (preconditioners, pairs) = (Preconditioners::new(function, risk, plan, sample), SecantPairs::default());
         let may_be_wild = risk.in_memory().is_some() && !risk.shape().has_quick_newton();
         Self {
@@ -127,6 +153,7 @@ impl<'a> Descent<'a> {
             preconditioners,
             on_copy: false,
             plan,
+            extras,
             pairs,
             ray: None,
             rough: false,
@@ -142,11 +169,7 @@ impl<'a> Descent<'a> {
 
     /// Builds one preconditioner after another. Returns `None` to hand over.
     fn run(mut self, monitor: &mut Monitor<'_>, here: &mut Point) -> Result<Option<Termination>> {
-        monitor.ran(match self.form() {
-            Form::Hessian => Method::SubsampledLbfgs,
-            Form::Kronecker => Method::KroneckerLbfgs,
-            Form::Jacobi => Method::JacobiLbfgs,
-        });
+        monitor.ran(self.plan.method());
         // A sample that gave no start, or one that was worse than none, is the first sign of wild rows.
         let mut suspect = self.preconditioners.sample.is_some() && here.w.iter().all(|&w| w == 0.0);
         let usual = USUAL_PRECONDITIONERS[usize::from(self.form() == Form::Hessian)];
@@ -230,8 +253,7 @@ impl<'a> Descent<'a> {
             let passes = function.passes();
             match self.search(here, step.direction)? {
                 Some(next) if !monitor.is_stuck(STUCK) => {
-                    let memory = self.preconditioners.plan.memory(self.risk.shape());
-                    self.pairs.remember(std::mem::replace(here, next), here, memory);
+                    self.pairs.remember(std::mem::replace(here, next), here, self.extras.pairs);
                 }
                 _ => return Ok(Outcome::HandOver),
             }
@@ -242,9 +264,8 @@ impl<'a> Descent<'a> {
         }
     }
 
-    /// A matrix makes the full step nearly the best. A diagonal does not, and there an exact step costs no more.
     fn ray(&mut self, here: &Point) -> Option<&mut Ray<'a>> {
-        let shard = self.preconditioners.risk.in_memory().filter(|_| self.form() == Form::Jacobi)?;
+        let shard = self.preconditioners.risk.in_memory().filter(|_| self.extras.ray)?;
         Some(self.ray.get_or_insert_with(|| Ray::new(shard, here.w.as_slice())))
     }
 
@@ -263,11 +284,15 @@ impl<'a> Descent<'a> {
             self.preconditioners.move_to(self.function, self.risk);
         }
         if self.ray.take().is_some() || on_copy {
-            let Some(shard) = self.risk.in_memory() else { return Ok(()) };
-            // A proof also needs the rows' Hessians, which follow from the same scores.
-            let ray = Ray::new(shard, here.w.as_slice());
-            ray.note_hessians(here.w.as_slice());
-            (here.value, here.gradient) = self.function.with_penalty(&here.w, ray.evaluate());
+            (here.value, here.gradient) = match self.risk.in_memory().filter(|shard| shard.holds_hessians()) {
+                // A proof also needs the rows' Hessians, which follow from the same scores.
+                Some(shard) => {
+                    let ray = Ray::new(shard, here.w.as_slice());
+                    ray.note_hessians(here.w.as_slice());
+                    self.function.with_penalty(&here.w, ray.evaluate())
+                }
+                None => self.function.evaluate(&here.w)?,
+            };
             monitor.correct(&here.w, here.value);
         }
         Ok(())
@@ -294,6 +319,10 @@ impl<'a> Descent<'a> {
         built: &Built,
         step: &mut Step,
     ) -> Result<()> {
+        if self.extras.pairs == 1 {
+            // Where memory is short, the proof needs theirs.
+            self.pairs = SecantPairs::default();
+        }
         self.refresh(monitor, here)?;
         if self.form() == Form::Hessian {
             self.preconditioners.draw(here)?;

@@ -15,4 +15,4 @@ pub(crate) use newton::{run_newton, run_newton_cg};
 #[cfg(test)]
 pub(crate) use plan::{Form, Plan};
 pub(crate) use route::Route;
-pub(crate) use row_space::run_in_row_space;
+pub(crate) use row_space::start_in_row_space;

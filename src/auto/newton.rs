@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use crate::base::{Method, Result, Termination, limits};
+use crate::base::{Method, Result, Termination};
 use crate::certify::{ExactNewton, Fading, Step, truncated_newton};
 use crate::monitor::Monitor;
 use crate::step::{Composite, LAST_DIGITS, LOOSE, Point, damped_newton, level_step, wolfe};
@@ -55,8 +55,9 @@ pub(crate) fn run_newton_cg(
     here: &mut Point,
     may_switch: bool,
 ) -> Result<Termination> {
-    let (mut exact, fits) = (ExactNewton::default(), here.w.len() <= limits::HESSIAN);
-    let exact_passes = function.shape().map_or(f64::INFINITY, |shape| shape.newton_cost() / shape.pass_cost());
+    let (mut exact, fits) = (ExactNewton::default(), function.permits_hessian());
+    let roomy = function.shape().filter(|shape| shape.room.holds_matrix(here.w.len()));
+    let exact_passes = roomy.map_or(f64::INFINITY, |shape| shape.newton_cost() / shape.pass_cost());
     let budget = function.passes() + EXACT_STEPS * exact_passes;
     iterate(function, monitor, here, LOOSE, |monitor, here| {
         if !(may_switch && fits && (function.passes() > budget || monitor.is_stuck(STUCK))) {

@@ -1,8 +1,8 @@
 //! What the preconditioner of L-BFGS is built from.
 
-use crate::base::limits;
+use crate::base::{Method, has_memory};
 use crate::kernel::Precision;
-use crate::risk::Shape;
+use crate::risk::{Room, Shape};
 use crate::step::Kronecker;
 
 /// A Newton step that takes less than this, in nanoseconds, is too quick to be worth sampling or `f32`.
@@ -47,6 +47,16 @@ pub(crate) struct Plan {
     pub precision: Precision,
 }
 
+/// What makes a plan quicker, as far as there is room for it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Extras {
+    /// Whether the scores are kept, for exact steps.
+    pub ray: bool,
+    /// Whether the steps are taken on a rounded copy of the rows.
+    pub copy: bool,
+    pub pairs: usize,
+}
+
 impl Plan {
     pub const JACOBI: Self = Self { form: Form::Jacobi, share: 1.0, precision: Precision::Full };
 
@@ -77,7 +87,15 @@ impl Plan {
         }
         let passes = plan.passes(shape);
         let repays = passes <= PASSES_WITHOUT_PRECONDITIONER || passes * shape.pass_cost() <= QUICK_PRECONDITIONER;
-        (plan.size(shape) <= limits::HESSIAN && repays).then_some(plan)
+        (shape.room.holds_matrix(plan.size(shape)) && repays).then_some(plan)
+    }
+
+    pub fn method(self) -> Method {
+        match self.form {
+            Form::Hessian => Method::SubsampledLbfgs,
+            Form::Kronecker => Method::KroneckerLbfgs,
+            Form::Jacobi => Method::JacobiLbfgs,
+        }
     }
 
     pub fn resize(&mut self, share: f64) {
@@ -92,8 +110,30 @@ impl Plan {
         shape.hessian_row_cost(if self.form == Form::Kronecker { 1 } else { shape.layout.outputs }, self.precision)
     }
 
+    /// Shares out the memory, first to what saves the most time. A rounded copy would take some `copy_bytes`.
+    pub fn extras(self, shape: Shape, copy_bytes: usize) -> Extras {
+        let (unknowns, room) = (shape.layout.unknowns(), shape.room.for_method());
+        let matrices = match self.form {
+            Form::Hessian => Room::matrix(unknowns),
+            Form::Kronecker => {
+                Room::matrix(self.size(shape)) + shape.layout.outputs * Room::matrix(Kronecker::directions(shape))
+            }
+            Form::Jacobi => 0,
+        };
+        let (mut taken, pair) = (matrices, 2 * unknowns * size_of::<f64>());
+        let mut grant = |bytes: usize| {
+            let fits = taken + bytes <= room && has_memory(Room::vectors(unknowns) + taken + bytes);
+            taken += if fits { bytes } else { 0 };
+            fits
+        };
+        // A matrix makes the full step nearly the best. A diagonal does not, and there an exact step costs no more.
+        let ray = self.form == Form::Jacobi && grant(2 * shape.score_bytes());
+        let copy = copy_bytes > 0 && self.repays_copy(shape) && grant(copy_bytes);
+        Extras { ray, copy, pairs: 1 + (1..Self::pairs(shape)).take_while(|_| grant(pair)).count() }
+    }
+
     /// Whether the fit will take so many passes that a copy of the rows in fewer bytes repays itself.
-    pub fn repays_copy(self, shape: Shape) -> bool {
+    fn repays_copy(self, shape: Shape) -> bool {
         /// A Hessian that costs more than this many passes has so few rows to an unknown that a fit takes twenty.
         const DEAR_HESSIAN: f64 = 3.0;
         let many_passes = self.form != Form::Hessian || (!shape.sparse && self.passes(shape) > DEAR_HESSIAN);
@@ -101,7 +141,7 @@ impl Plan {
     }
 
     /// The secant pairs to keep: as many as cost half a pass, within the range in which they save steps.
-    pub fn memory(self, shape: Shape) -> usize {
+    fn pairs(shape: Shape) -> usize {
         /// The time for each unknown of one pair in the two loops.
         const PAIR: f64 = 1.0;
         const RANGE: [usize; 2] = [4, 30];

@@ -4,9 +4,8 @@
 //! `certify/duality.rs`. Only more unpenalised unknowns than a Hessian can hold leave none, and end as `Unproved`.
 
 use super::plan::{Form, Plan};
-use crate::base::limits;
 use crate::penalty::Penalty;
-use crate::risk::Shape;
+use crate::risk::{COPIED_ENTRY, Shape};
 
 /// A user's Hessian may take two gradients for each unknown. Beyond this many, L-BFGS needs fewer in all.
 const OWN_NEWTON_UNKNOWNS: usize = 50;
@@ -23,6 +22,9 @@ const KRONECKER_ROWS_TO_A_COLUMN: usize = 2;
 
 /// A working set of so few unknowns would hold them all.
 const FEW_UNKNOWNS: usize = 16;
+
+/// Working sets keep this many numbers for each score, beside their copy of the columns.
+const SCORE_VECTORS: usize = 10;
 
 /// A lasso on tall data keeps most of its columns. It gets the whole Hessian within these three limits, past which the
 /// active-set solver or the matrix takes longer than copying columns.
@@ -57,7 +59,8 @@ impl Route {
         let Some(shape) = shape else {
             return if penalty.layout.unknowns() <= OWN_NEWTON_UNKNOWNS { Self::Newton } else { Self::Lbfgs };
         };
-        let few_rows = shape.rows <= limits::HESSIAN
+        // The inner products and the matrices of a fit on them take as much as one matrix of half as many rows again.
+        let few_rows = shape.room.holds_matrix(shape.rows * 3 / 2)
             && ROW_SPACE_FEATURES_TO_A_ROW * (shape.rows + penalty.features_without_ridge()) <= shape.layout.features
             && shape.row_space_cost() <= ROW_SPACE_PASSES.max(spent) * shape.pass_cost();
         let repays = shape.in_memory && !shape.sparse && few_rows && !shape.has_quick_newton();
@@ -82,6 +85,11 @@ impl Route {
         let tall = unknowns <= TALL_LASSO_UNKNOWNS
             && shape.rows >= TALL_LASSO_ROWS_TO_AN_UNKNOWN * unknowns
             && shape.newton_cost() <= TALL_LASSO_PASSES * shape.pass_cost();
-        if unknowns <= FEW_UNKNOWNS || tall { Self::ProximalNewton } else { Self::WorkingSet }
+        let copy = COPIED_ENTRY * shape.rows * shape.row_length + SCORE_VECTORS * shape.score_bytes();
+        if unknowns <= FEW_UNKNOWNS || tall || !shape.room.permits(copy) {
+            Self::ProximalNewton
+        } else {
+            Self::WorkingSet
+        }
     }
 }

@@ -4,8 +4,7 @@ use nalgebra::DVector;
 
 use super::lbfgs::run_preconditioned_lbfgs;
 use super::route::Route;
-use crate::base::{Method, Result, Termination};
-use crate::certify::prove_by_gradient;
+use crate::base::Method;
 use crate::monitor::{Monitor, Stopping};
 use crate::risk::Shard;
 use crate::step::{Composite, LAST_DIGITS, RowSpace, Smooth};
@@ -16,17 +15,17 @@ const CLOSER: f64 = 1e4;
 /// A stand-in that needs more iterations has a fault, such as separation, which the data itself has to explain.
 const ITERATIONS: usize = 1000;
 
-/// Moves `w` to the stand-in's optimum. Returns an ending if there is no more to do.
-pub(crate) fn run_in_row_space(
+/// Moves `w` to the stand-in's optimum. The route that follows proves it, or goes on from there.
+pub(crate) fn start_in_row_space(
     function: &Composite<'_>,
     monitor: &mut Monitor<'_>,
     whole: &Shard<'_>,
     space: &RowSpace<'_>,
     w: &mut DVector<f64>,
-) -> Result<Option<Termination>> {
+) {
     // A start can bear a few wild rows.
     if !space.resolves(function.penalty.l2, 0.5) {
-        return Ok(None);
+        return;
     }
     let tolerance = Some((monitor.goal(function).tolerance / CLOSER).max(LAST_DIGITS));
     let stopping = Stopping {
@@ -37,16 +36,12 @@ pub(crate) fn run_in_row_space(
     };
     let narrow = Composite::new(Smooth::Risk(&space.shard), space.penalty(&function.penalty));
     let Route::PreconditionedLbfgs(plan) = Route::on_all_columns(space.shard.shape(), &narrow.penalty) else {
-        return Ok(None);
+        return;
     };
     let mut v = DVector::from(space.narrow(whole, w.as_slice()));
     if run_preconditioned_lbfgs(&narrow, &mut Monitor::new(stopping), &space.shard, plan, &mut v).is_err() {
-        return Ok(None);
+        return;
     }
     monitor.ran(Method::RowSpace);
     *w = space.widen(whole, v.as_slice()).into();
-    function.descend(w, |here| {
-        let findings = prove_by_gradient(function, here, monitor.goal(function))?.map(|step| step.findings);
-        monitor.conclude(function, &here.w, here.value, findings.unwrap_or_default())
-    })
 }

@@ -32,6 +32,7 @@ pub(super) fn settle_wild_rows(
     let wild_risk = |w: &[f64]| <dyn Risk>::evaluate(&wild, w);
 
     let (mut preconditioners, mut pairs) = (Preconditioners::new(&on_rest, &rest, plan, None), SecantPairs::default());
+    let memory = plan.extras(shard.shape(), 0).pairs.min(MEMORY);
     let (mut tame, mut steps) = (on_rest.point(here.w.clone())?, 0);
     while let Some(built) = preconditioners.build(&tame, steps)? {
         let (model, mut gains) = (WildModel::new(&wild, &*built.preconditioner, &function.penalty), Vec::new());
@@ -62,7 +63,7 @@ pub(super) fn settle_wild_rows(
             });
             let Some((next, whole)) = found? else { return Ok(None) };
             (*here, steps) = (whole, steps + 1);
-            pairs.remember(std::mem::replace(&mut tame, next), &tame, plan.memory(shard.shape()).min(MEMORY));
+            pairs.remember(std::mem::replace(&mut tame, next), &tame, memory);
             gains.push(gain);
             if gain > target && preconditioners.is_due(&gains, target, tame.value) {
                 break;

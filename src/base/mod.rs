@@ -14,7 +14,7 @@ mod text;
 pub(crate) use clock::Stopwatch;
 pub use error::{Error, ErrorKind, Result};
 pub(crate) use error::{ensure, fail, non_negative, positive};
-pub(crate) use memory::check_memory;
+pub(crate) use memory::{check_memory, has_memory};
 pub(crate) use method::Method;
 pub use random::Order;
 pub(crate) use random::{Random, Visits};

@@ -37,11 +37,13 @@ pub(crate) struct Design<'a> {
     /// Subtracted from dense rows as they are read. Each value is exact in the stored type.
     pub(super) centre: Option<Arc<Vec<f64>>>,
     pub(super) intercept: bool,
+    /// The bytes that the partial results of a product may take.
+    pub(super) scratch: usize,
 }
 
 impl<'a> Design<'a> {
     fn new(storage: Storage<'a>) -> Self {
-        Self { storage, view: None, centre: None, intercept: false }
+        Self { storage, view: None, centre: None, intercept: false, scratch: usize::MAX }
     }
 
     pub fn dense<T: Real>(dense: Dense<'a, T>) -> Self {
@@ -83,6 +85,12 @@ impl<'a> Design<'a> {
         by_storage!(self, x => x.columns, x => x.pattern.entries().div_ceil(x.pattern.lines().max(1)))
     }
 
+    /// Of the rows in view.
+    pub fn bytes(&self) -> usize {
+        let entry = if self.is_single() { 4 } else { 8 } + if self.is_sparse() { 4 } else { 0 };
+        self.rows().saturating_mul(self.row_length() * entry)
+    }
+
     pub fn is_sparse(&self) -> bool {
         by_storage!(self, _ => false, _ => true)
     }
@@ -109,6 +117,15 @@ impl<'a> Design<'a> {
 
     pub fn with_intercept(self, intercept: bool) -> Self {
         Self { intercept, ..self }
+    }
+
+    pub fn with_scratch(self, scratch: usize) -> Self {
+        Self { scratch, ..self }
+    }
+
+    /// As many of some `parts` as can each keep a result of some numbers.
+    pub(super) fn within_scratch(&self, parts: usize, result: usize) -> usize {
+        parts.min(1 << (self.scratch / size_of::<f64>() / result.max(1)).max(1).ilog2())
     }
 
     /// The same matrix with `features` columns, if it has them or is sparse and has fewer.
@@ -217,7 +234,7 @@ impl<'a> Design<'a> {
             return Self { centre: Some(centre), ..self.clone() };
         }
         let filled: Vec<usize> = (0..centre.len()).filter(|&j| centre[j] != 0.0).collect();
-        self.rebuilt::<f64>(centre.len(), |row, put| {
+        self.rebuilt::<f64>(filled.len(), |row, put| {
             let mut filled = filled.iter().copied().peekable();
             self.for_each(row, |j, value| {
                 while let Some(next) = filled.next_if(|&next| next <= j) {
@@ -234,15 +251,17 @@ impl<'a> Design<'a> {
     /// The rows in view, in storage of their own.
     pub fn copied<T: Real>(&self) -> Design<'static> {
         if self.is_sparse() {
-            return self.rebuilt::<T>(self.features(), |row, put| self.for_each(row, put));
+            return self.rebuilt::<T>(0, |row, put| self.for_each(row, put));
         }
         let mut values = Vec::with_capacity(self.rows() * self.features());
         (0..self.rows()).for_each(|row| self.for_each(row, |_, value| values.push(T::of(value))));
         Design::dense(Dense::owned(values, self.rows(), self.features())).with_intercept(self.intercept)
     }
 
-    fn rebuilt<T: Real>(&self, width: usize, row: impl Fn(usize, &mut dyn FnMut(usize, f64))) -> Design<'static> {
-        let (mut starts, mut indices, mut values) = (vec![0], Vec::new(), Vec::new());
+    /// A sparse matrix of the same shape, with up to `added` more entries in each row.
+    fn rebuilt<T: Real>(&self, added: usize, row: impl Fn(usize, &mut dyn FnMut(usize, f64))) -> Design<'static> {
+        let (width, entries) = (self.features(), self.rows() * (self.row_length() + added));
+        let (mut starts, mut indices, mut values) = (vec![0], Vec::with_capacity(entries), Vec::with_capacity(entries));
         for index in 0..self.rows() {
             row(index, &mut |j, value| {
                 if value != 0.0 {

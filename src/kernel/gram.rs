@@ -46,7 +46,7 @@ impl Design<'_> {
             );
             upper
         };
-        symmetric_sum(self.rows(), size, work, scattered, &part)
+        self.symmetric_sum(self.rows(), size, work, scattered, &part)
     }
 
     /// The rows' inner products `Σⱼ rootⱼ²·xᵢⱼ·xₖⱼ`, without the intercept.
@@ -55,7 +55,7 @@ impl Design<'_> {
         let rows = self.rows();
         by_storage!(
             self,
-            x => symmetric_sum(x.columns, rows, x.columns.saturating_mul(rows * rows) / 8, false, &|columns| {
+            x => self.symmetric_sum(x.columns, rows, x.columns.saturating_mul(rows * rows) / 8, false, &|columns| {
                 let (mut upper, columns) = (vec![0.0; rows * rows], Vec::from_iter(columns));
                 outer_products(&columns, rows, &|columns, tile| pack_columns(self, x, columns, roots, tile), &mut upper);
                 upper
@@ -71,21 +71,23 @@ impl Design<'_> {
         let Storage::Sparse64(x) = self.copied::<f64>().storage else { unreachable!("only sparse rows get here") };
         x.pattern.transpose(&x.values)
     }
-}
 
-/// Adds up the upper triangles that `part` gives for the pieces of `0..count`, which take `work` in all.
-fn symmetric_sum(
-    count: usize,
-    size: usize,
-    work: usize,
-    sparse: bool,
-    part: &(dyn Fn(Range<usize>) -> Vec<f64> + Sync),
-) -> DMatrix<f64> {
-    // Each part needs a matrix of its own, so the threads share the rows of a large one instead.
-    let parts = if size > WIDE && !sparse { 1 } else { parallel::parts(work, 2 * size * size).min(32) };
-    let mut sum = DMatrix::from_vec(size, size, parallel::reduce(0..count, parts, part, vector::added));
-    mirror(sum.as_mut_slice(), size);
-    sum
+    /// Adds up the upper triangles that `part` gives for the pieces of `0..count`, which take `work` in all.
+    fn symmetric_sum(
+        &self,
+        count: usize,
+        size: usize,
+        work: usize,
+        sparse: bool,
+        part: &(dyn Fn(Range<usize>) -> Vec<f64> + Sync),
+    ) -> DMatrix<f64> {
+        // Each part needs a matrix of its own, so the threads share the rows of a large one instead.
+        let parts = if size > WIDE && !sparse { 1 } else { parallel::parts(work, 2 * size * size).min(32) };
+        let parts = self.within_scratch(parts, 2 * size * size);
+        let mut sum = DMatrix::from_vec(size, size, parallel::reduce(0..count, parts, part, vector::added));
+        mirror(sum.as_mut_slice(), size);
+        sum
+    }
 }
 
 /// Copies one triangle onto the other, in blocks that stay in cache.

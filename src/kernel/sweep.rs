@@ -66,7 +66,8 @@ impl Design<'_> {
         // A part clears, fills and adds its result. With several outputs, it also transposes that, and sets up wide tiles.
         let overhead =
             if outputs > 1 { 8 * (result + 64 * outputs) } else { if self.is_sparse() { result } else { 3 * result } };
-        parallel::parts(self.rows().saturating_mul(row * outputs.div_ceil(2)), overhead)
+        let parts = parallel::parts(self.rows().saturating_mul(row * outputs.div_ceil(2)), overhead);
+        self.within_scratch(parts, if self.is_sparse() { result } else { 4 * result })
     }
 
     /// Whether no entry is NaN or infinite.

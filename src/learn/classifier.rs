@@ -163,6 +163,21 @@ impl<F: Loss> LinearClassifier<F> {
         self.set(|settings| settings.stopping.max_iterations = Some(iterations))
     }
 
+    /// Sets the bytes that a fit may take beyond its data, not counting about 2 MB for each thread.
+    ///
+    /// A fit needs a dozen copies of the coefficients. The default adds the size of the data and 100 MB, for copies and
+    /// matrices that make it quicker. Those that would pass the limit are not made, and if the fit cannot do without one,
+    /// it fails. Where members or folds are fitted side by side, each has this limit.
+    ///
+    /// ```
+    /// let learner = logitron::LogisticRegression::new().l2(0.1).memory_limit(50_000_000);
+    /// learner.fit(&[[1.0], [2.0], [3.0], [4.0]], &[0, 1, 0, 1])?;
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    pub fn memory_limit(self, bytes: usize) -> Self {
+        self.set(|settings| settings.memory_limit = Some(bytes))
+    }
+
     /// Returns the last model in place of an error if the tolerance is not met, also under separation.
     /// The report then says why the fit stopped.
     pub fn allow_unconverged(self) -> Self {
@@ -307,10 +322,8 @@ impl<T: Real, F: Loss> BinaryClassifier<T> for LinearClassifier<F> {
     type Scorer = Linear<T, F>;
 
     fn train(&self, samples: &Samples<'_, T>) -> Result<Linear<T, F>> {
-        self.fit_risk(
-            &self.settings.in_job(&samples.job),
-            &self.settings.narrow_shard(&self.loss, samples.data.clone())?,
-        )
+        let settings = self.settings.in_job(&samples.job);
+        self.fit_risk(&settings, &settings.narrow_shard(&self.loss, samples.data.clone())?)
     }
 }
 

@@ -35,12 +35,9 @@ impl<'a> Fitting<'a> {
     }
 
     fn new(settings: &'a Settings, risk: &'a dyn Risk) -> Result<Self> {
-        /// No optimizer gets by with fewer vectors than this, the certificate's included.
-        const VECTORS: usize = 8;
-        /// The default one also keeps pairs of them for L-BFGS.
-        const DEFAULT_VECTORS: usize = 24;
-        let vectors = if settings.optimizer.is_default() { DEFAULT_VECTORS } else { VECTORS };
-        check_memory(risk.layout().unknowns().saturating_mul(vectors), "the fit")?;
+        /// About what an optimizer needs, with the certificate. The default one asks by itself for any more.
+        const VECTORS: usize = 10;
+        check_memory(risk.layout().unknowns().saturating_mul(VECTORS), "the fit")?;
         let mut problem = Problem::of_risk(risk, settings.penalty(risk)?, settings.stopping.clone());
         if let Some(save) = &settings.checkpoint {
             ensure!(!settings.firth, Unsupported, "Firth's fit takes no `checkpoint`");

@@ -11,7 +11,7 @@ use crate::monitor::Stopping;
 use crate::optimize::Auto;
 use crate::penalty::Penalty;
 use crate::problem::{Capability, Optimizer};
-use crate::risk::{Outline, Risk, Shard, choose_centre};
+use crate::risk::{Outline, Risk, Room, Shard, choose_centre};
 
 #[derive(Clone)]
 pub(crate) struct Settings {
@@ -24,6 +24,7 @@ pub(crate) struct Settings {
     pub intercept: bool,
     pub balanced: bool,
     pub firth: bool,
+    pub memory_limit: Option<usize>,
     pub start: Option<Arc<Linear<f64>>>,
     pub optimizer: Arc<dyn Optimizer>,
     pub stopping: Stopping,
@@ -44,6 +45,7 @@ impl Default for Settings {
             intercept: true,
             balanced: false,
             firth: false,
+            memory_limit: None,
             start: None,
             optimizer: Arc::new(Auto::new()),
             stopping: Stopping::default(),
@@ -101,13 +103,14 @@ impl Settings {
             intercept,
             balanced,
             firth,
+            memory_limit,
             start,
             optimizer,
             stopping,
             checkpoint: _,
         } = self;
         let start = start.as_ref().map(|start| start.unknowns());
-        let stopping = (stopping.tolerance, stopping.max_iterations, stopping.allow_unconverged);
+        let stopping = (stopping.tolerance, stopping.max_iterations, stopping.allow_unconverged, memory_limit);
         format!(
             "{:?}",
             (l1, l2, factors, lower, upper, standardize, intercept, balanced, firth, start, optimizer.name(), stopping)
@@ -137,7 +140,20 @@ impl Settings {
         let data = if self.balanced { data.balanced() } else { data };
         let mut outline = Outline::new(&data, loss, self.intercept)?;
         outline.centre = if self.centres() { choose_centre(&data.design) } else { None };
+        // The labels and the weights are the fit's own, and so is a sparse matrix that is centred or has fewer columns.
+        let copied = data.design.is_sparse() && (outline.centre.is_some() || data.names.kept.is_some());
+        let row = size_of::<u16>() + size_of::<f64>() * (usize::from(data.weights.is_some()) + data.offsets_per_row());
+        outline.shape.room =
+            self.room(&outline, data.design.bytes(), data.rows() * row + usize::from(copied) * data.design.bytes())?;
         Ok(Shard::new(outline, data))
+    }
+
+    /// For a fit of some bytes of `data`, which has already `taken` some.
+    pub fn room(&self, outline: &Outline<'_>, data: usize, taken: usize) -> Result<Room> {
+        match self.memory_limit {
+            Some(limit) => Room::within(limit, outline.layout().unknowns(), taken),
+            None => Ok(Room::for_data(data.saturating_sub(taken), self.stopping.job.is_some())),
+        }
     }
 
     /// The same for a fit whose result is only its scorers. An empty column's coefficient is 0, so it is left out unless a

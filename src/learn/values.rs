@@ -52,6 +52,8 @@ pub struct LinearSettings {
     pub max_iterations: Option<usize>,
     /// Whether a fit that misses the tolerance still gives its model.
     pub allow_unconverged: bool,
+    /// The bytes that a fit may take beyond its data, if not the default.
+    pub memory_limit: Option<usize>,
 }
 
 impl Default for LinearSettings {
@@ -79,6 +81,7 @@ impl<F: Loss> LinearClassifier<F> {
             tolerance,
             max_iterations,
             allow_unconverged,
+            memory_limit: self.settings.memory_limit,
         }
     }
 
@@ -97,6 +100,7 @@ impl<F: Loss> LinearClassifier<F> {
             tolerance,
             max_iterations,
             allow_unconverged,
+            memory_limit,
         } = settings;
         let stopping = Stopping { tolerance, max_iterations, allow_unconverged, ..self.settings.stopping };
         let settings = Settings {
@@ -109,6 +113,7 @@ impl<F: Loss> LinearClassifier<F> {
             intercept,
             balanced,
             firth,
+            memory_limit,
             stopping,
             ..self.settings
         };

@@ -74,6 +74,11 @@ impl Monitor<'_> {
         }
     }
 
+    /// For a method that found no more to do.
+    pub fn ran_if_first(&mut self, method: Method) {
+        self.methods.extend(self.methods.is_empty().then_some(method));
+    }
+
     pub fn history(&self) -> &[Progress] {
         &self.history
     }

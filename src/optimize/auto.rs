@@ -1,7 +1,7 @@
 use nalgebra::DVector;
 
 use super::lbfgs::Lbfgs;
-use crate::auto::{Route, run_in_row_space, run_newton, run_newton_cg, run_preconditioned_lbfgs};
+use crate::auto::{Route, run_newton, run_newton_cg, run_preconditioned_lbfgs, start_in_row_space};
 use crate::base::{Result, Termination};
 use crate::problem::{Capability, Optimizer, Problem};
 use crate::step::{LOOSE, RowSpace};
@@ -66,11 +66,7 @@ pub(crate) fn follow(route: Route, problem: &mut Problem<'_>, w: &mut DVector<f6
         (Route::RowSpace, Some(risk)) => {
             if let Some(shard) = risk.in_memory() {
                 *row_space = row_space.take().or_else(|| RowSpace::new(shard, &function.penalty));
-                if let Some(space) = row_space
-                    && let Some(end) = run_in_row_space(function, monitor, shard, space, w)?
-                {
-                    return Ok(end);
-                }
+                row_space.iter().for_each(|space| start_in_row_space(function, monitor, shard, space, w));
             }
             follow(Route::on_all_columns(risk.shape(), &function.penalty), problem, w)
         }

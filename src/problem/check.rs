@@ -4,7 +4,7 @@ use nalgebra::DVector;
 
 use super::definition::Problem;
 use crate::auto::{Route, run_proximal_newton, run_working_sets};
-use crate::base::{Error, Progress, Result, Termination, fail, limits};
+use crate::base::{Error, Progress, Result, Termination, fail};
 use crate::certify::{Evidence, ExactNewton, Excess, Findings, truncated_newton};
 use crate::kernel::{Precision, vector};
 use crate::lasso::WorkingSet;
@@ -85,7 +85,7 @@ impl Problem<'_> {
         let (centring, mut findings) = ((given - here.value).max(0.0), None);
         if !function.affords_hessian() {
             let truncated = truncated_newton(function, &mut here, goal)?.findings;
-            findings = (!truncated.is_partial() || here.w.len() > limits::HESSIAN).then_some(truncated);
+            findings = (!truncated.is_partial() || !function.permits_hessian()).then_some(truncated);
         }
         let mut findings = findings
             .map_or_else(|| ExactNewton::default().step(function, &mut here, goal).map(|step| step.findings), Ok)?;

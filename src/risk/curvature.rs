@@ -14,6 +14,29 @@ use crate::loss::{Derivatives, RowHessians};
 const FAINT_IN_F32: f64 = 1e-13;
 
 impl Shard<'_> {
+    /// The rows whose Hessians fit in memory together, with `extra` bytes for each.
+    fn rows_to_a_piece(&self, extra: usize) -> usize {
+        /// Fewer rows would spend all their time on setting up.
+        const FEWEST: usize = 256;
+        // The diagonal and the couplings, and a Gram matrix's copy of either and list of the rows.
+        let bytes = size_of::<f64>() * (3 * self.layout().outputs + 1) + extra;
+        (self.shape().room.for_rows() / bytes).max(FEWEST)
+    }
+
+    pub fn holds_hessians(&self) -> bool {
+        self.rows() <= self.rows_to_a_piece(0)
+    }
+
+    /// Adds a term that needs the rows' Hessians, and `extra` bytes for each row, over pieces for which those fit.
+    pub(super) fn in_pieces(&self, extra: usize, term: &dyn Fn(&Shard<'_>) -> Vec<f64>) -> Vec<f64> {
+        let height = self.rows_to_a_piece(extra);
+        if self.rows() <= height {
+            return term(self);
+        }
+        let piece = |first: usize| term(&self.part(&Vec::from_iter(first..self.rows().min(first + height))));
+        (0..self.rows()).step_by(height).map(piece).reduce(long::added).unwrap_or_default()
+    }
+
     /// Each row's Hessian at `w`, times its share of the mean.
     pub fn row_hessians(&self, w: &[f64]) -> Arc<RowHessians> {
         self.hessians_from(w, None)
@@ -115,7 +138,8 @@ impl Shard<'_> {
     /// Each output's own block of the Hessian for a design that stands in for this shard's, one after the other.
     ///
     /// Each comes from about `wanted` rows, which are drawn by their curvature in that output.
-    pub fn output_hessians(&self, w: &[f64], design: &Design<'_>, wanted: f64, precision: Precision) -> Vec<f64> {
+    pub(super) fn output_hessians(&self, w: &[f64], design: &Design<'_>, wanted: f64) -> Vec<f64> {
+        let precision = if design.is_single() { Precision::Fast } else { Precision::Full };
         let hessians = self.row_hessians(w);
         let block = |output: usize| {
             let own = hessians.diagonal_of(output, 0..self.rows());

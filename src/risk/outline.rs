@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::layout::Layout;
 use super::meter::{PrecisionSwitch, RowCounter};
+use super::room::Room;
 use super::shape::Shape;
 use crate::base::{Error, Result, ensure, limits};
 use crate::data::{Names, Observations};
@@ -50,11 +51,12 @@ impl<'a> Outline<'a> {
         );
         ensure!(features > 0 || intercept, Shape, "there are no features and no intercept, so there is nothing to fit");
         let layout = Layout { features, outputs, intercept };
+        let (row_length, room) = (design.row_length(), Room::for_data(design.bytes(), false));
         let outline = Self {
             loss,
             family,
             convex: family != Family::Unknown || has_conjugate(loss)?,
-            shape: Shape { layout, rows, row_length: design.row_length(), sparse: design.is_sparse(), in_memory: true },
+            shape: Shape { layout, rows, row_length, sparse: design.is_sparse(), in_memory: true, room },
             single: design.is_single(),
             scale: 1.0 / rows as f64,
             observations: rows as f64 * data.weight_unit,

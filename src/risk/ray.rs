@@ -31,9 +31,11 @@ impl<'a> Ray<'a> {
         Self { shard, scores, changes: Vec::new() }
     }
 
-    /// Leaves the rows' Hessians at the start, which is `w`, for the shard to find.
+    /// Leaves the rows' Hessians at the start, which is `w`, for the shard to find, if it has room for them.
     pub fn note_hessians(&self, w: &[f64]) {
-        self.shard.hessians_from(w, Some(&self.scores));
+        if self.shard.holds_hessians() {
+            self.shard.hessians_from(w, Some(&self.scores));
+        }
     }
 
     /// With [`advance`](Self::advance), this makes one pass.

@@ -14,8 +14,11 @@ pub(crate) const EVEN: f64 = 0.4;
 impl<'a> Shard<'a> {
     /// See [`Risk::sample`](super::Risk::sample).
     pub fn draw(&self, share: f64, w: Option<&[f64]>) -> Shard<'a> {
+        // Drawing by curvature or by rare columns takes some numbers for each row.
+        let has_room = self.holds_hessians();
+        let w = w.filter(|_| has_room);
         let (mut rows, mut inflation) = self.pick(share, w, None);
-        if let Some(boosts) = self.boosts.get_or_init(|| self.boosts(&rows)) {
+        if let Some(boosts) = self.boosts.get_or_init(|| has_room.then(|| self.boosts(&rows)).flatten()) {
             (rows, inflation) = self.pick(share, w, Some(boosts));
         }
         for &row in self.wild.get().into_iter().flatten() {
@@ -30,7 +33,9 @@ impl<'a> Shard<'a> {
         let weights = rows.iter().zip(&inflation).map(|(&row, inflation)| self.data.weight(row) * inflation).collect();
         let outline = self.outline.sampled(rows.len(), inflation.iter().copied().fold(1.0, f64::max));
         let data = Observations { weights: Some(Arc::new(weights)), ..self.data.select(&rows) };
-        Shard { inflation: Some(inflation), ..Shard::of(self.design.select(&rows).compacted(), outline, data) }
+        let view = self.design.select(&rows);
+        let design = if view.bytes() <= self.shape().room.for_method() / 2 { view.compacted() } else { view };
+        Shard { inflation: Some(inflation), ..Shard::of(design, outline, data) }
     }
 
     /// Rows drawn partly by their curvature at `w`, or else so that the classes are even, and their inverse chances.

@@ -3,7 +3,7 @@
 //! Costs are rough times in nanoseconds on one core. They only steer the choice of method, and are the same on every machine.
 
 use super::layout::Layout;
-use crate::base::limits;
+use super::room::Room;
 use crate::kernel::{Precision, fills_tiles};
 
 /// The time for each entry of a dense Gram matrix and each row, in `f32`.
@@ -24,9 +24,15 @@ pub(crate) struct Shape {
     pub row_length: usize,
     pub sparse: bool,
     pub in_memory: bool,
+    pub room: Room,
 }
 
 impl Shape {
+    /// The bytes of one number for each score.
+    pub fn score_bytes(self) -> usize {
+        self.rows * self.layout.outputs * size_of::<f64>()
+    }
+
     /// The time for a value and a gradient: two products with each entry, and the loss of each score.
     pub fn pass_cost(self) -> f64 {
         let (entries, outputs) = (self.row_length as f64, self.layout.outputs as f64);
@@ -62,7 +68,7 @@ impl Shape {
 
     /// Whether an exact Newton step takes so little time that it may as well end any fit.
     pub fn has_quick_newton(self) -> bool {
-        self.newton_cost() <= 1e6
+        self.newton_cost() <= 1e6 && self.room.holds_matrix(self.layout.unknowns())
     }
 
     /// The time to form and factorise the inner products of dense rows.
@@ -74,6 +80,6 @@ impl Shape {
     /// Whether an exact Newton step is to be preferred to one by conjugate gradients.
     pub fn affords_hessian(self) -> bool {
         let budget = (PASSES_OF_A_FIT * self.pass_cost()).max(MOMENT);
-        self.layout.unknowns() <= limits::HESSIAN && self.newton_cost() <= budget
+        self.room.holds_matrix(self.layout.unknowns()) && self.newton_cost() <= budget
     }
 }

@@ -53,6 +53,7 @@ impl<'a> Shard<'a> {
     }
 
     pub(super) fn of(design: Design<'a>, outline: Outline<'a>, data: Observations<'a>) -> Self {
+        let design = design.with_scratch(outline.shape.room.for_partial_sums());
         Self {
             design,
             outline,
@@ -87,6 +88,13 @@ impl<'a> Shard<'a> {
         let (design, order) = self.design.narrowed(columns)?;
         let (outline, data) = (self.outline.narrowed(&design), self.data.select(&order));
         Some((Shard::of(design, outline, data), order))
+    }
+
+    /// The part of the risk that comes from some rows.
+    pub fn part(&self, rows: &[usize]) -> Shard<'a> {
+        let mut outline = self.outline.clone();
+        outline.shape.rows = rows.len();
+        Shard::of(self.design.select(rows), outline, self.data.select(rows))
     }
 
     /// Nearly the same risk, on a copy of the rows in fewer bytes. It can prove nothing of this one.

@@ -7,7 +7,10 @@ use super::outline::Outline;
 use super::shape::Shape;
 use super::shard::{Gather, Shard, Tile};
 use crate::base::{Result, fail};
-use crate::kernel::{Precision, vector};
+use crate::kernel::{Design, Precision, vector};
+
+/// The bytes of an entry in a copy of some columns, while that is made.
+pub(crate) const COPIED_ENTRY: usize = 16;
 
 /// A function of a shard's rows. Its results add up across shards.
 pub(crate) type Summand<'a> = &'a (dyn Fn(&Shard<'_>) -> Vec<f64> + Sync);
@@ -42,6 +45,11 @@ impl dyn Risk + '_ {
         Ok((gradient.pop().unwrap_or(f64::NAN), gradient))
     }
 
+    /// Adds a term that needs the rows' Hessians, and `extra` bytes for each row.
+    fn sum_curvature(&self, extra: usize, term: Summand<'_>) -> Result<Vec<f64>> {
+        self.sum(&|shard| shard.in_pieces(extra, term))
+    }
+
     pub fn hessian(&self, w: &[f64], precision: Precision) -> Result<DMatrix<f64>> {
         self.matrix(w.len(), &|shard| shard.hessian(&shard.row_hessians(w), &shard.design, precision).data.into())
     }
@@ -53,16 +61,22 @@ impl dyn Risk + '_ {
 
     /// The sum of the curvatures that go into [`pooled_hessian`](Self::pooled_hessian).
     pub fn pooled_curvature(&self, w: &[f64]) -> Result<f64> {
-        Ok(self.sum(&|shard| vec![vector::sum(&shard.pooled_curvatures(w))])?[0])
+        Ok(self.sum_curvature(0, &|shard| vec![vector::sum(&shard.pooled_curvatures(w))])?[0])
     }
 
-    /// Each class's own block of the Hessian along the rows of `basis`, one after the other, from about `wanted` rows each.
-    pub fn class_hessians(&self, w: &[f64], basis: &DMatrix<f64>, wanted: f64) -> Result<Vec<f64>> {
-        self.sum(&|shard| {
-            let projected = shard.design.projected(basis.as_slice(), basis.nrows(), shard.outline.precision());
+    /// Each output's own block of the Hessian, one after the other, from about `wanted` rows each.
+    ///
+    /// The blocks are of the design that `narrow` makes of a shard's, which takes some `bytes` for each row.
+    pub fn output_hessians(
+        &self,
+        w: &[f64],
+        wanted: f64,
+        bytes: usize,
+        narrow: &(dyn Fn(&Design<'_>) -> Design<'static> + Sync),
+    ) -> Result<Vec<f64>> {
+        self.sum_curvature(bytes, &|shard| {
             shard.outline.rows_read.add(shard.rows());
-            let share = shard.rows() as f64 / self.shape().rows as f64;
-            shard.output_hessians(w, &projected, share * wanted, Precision::Fast)
+            shard.output_hessians(w, &narrow(&shard.design), wanted * shard.rows() as f64 / self.shape().rows as f64)
         })
     }
 
@@ -71,12 +85,16 @@ impl dyn Risk + '_ {
         self.matrix(self.layout().outputs, &|shard| shard.row_hessians(w).total(self.layout().outputs).data.into())
     }
 
+    /// The term may keep the rows' Hessians, and a copy of fewer columns than the risk has.
     pub fn matrix(&self, size: usize, term: Summand<'_>) -> Result<DMatrix<f64>> {
-        Ok(DMatrix::from_vec(size, size, self.sum(term)?))
+        let Shape { layout, row_length, room, .. } = self.shape();
+        room.require_matrix(size)?;
+        let copied = if size < layout.columns() { (size / layout.outputs).min(row_length) } else { 0 };
+        Ok(DMatrix::from_vec(size, size, self.sum_curvature(COPIED_ENTRY * copied, term)?))
     }
 
     pub fn hessian_product(&self, w: &[f64], v: &[f64]) -> Result<Vec<f64>> {
-        self.sum(&|shard| shard.hessian_product(w, v))
+        self.sum_curvature(0, &|shard| shard.hessian_product(w, v))
     }
 
     pub fn hessian_diagonal(&self, w: &[f64]) -> Result<Vec<f64>> {
@@ -85,7 +103,7 @@ impl dyn Risk + '_ {
 
     /// Each unknown's `Σ h·x` or `Σ h·x²`, and `Σ h²` over all the scores.
     pub fn curvature_moments(&self, w: &[f64], gather: Gather) -> Result<(Vec<f64>, f64)> {
-        let mut moments = self.sum(&|shard| shard.gather_curvature(w, gather))?;
+        let mut moments = self.sum_curvature(0, &|shard| shard.gather_curvature(w, gather))?;
         let squares = moments.pop().unwrap_or(f64::NAN);
         Ok((moments, squares))
     }

@@ -1,6 +1,6 @@
 //! *Wild* rows, whose values dwarf those of the others, as after a mistake in units.
 
-use super::Shard;
+use super::{Room, Shard};
 use crate::base::Random;
 use crate::kernel::Precision;
 
@@ -24,6 +24,14 @@ impl<'a> Shard<'a> {
 
     /// A row that is far out in any column has a large score along a random direction, in units of the columns' sizes.
     fn find_wild_rows(&self) -> Vec<usize> {
+        /// Of a row's score, and of its place in a view of the others.
+        const ROW_BYTES: usize = 32;
+        /// The matrices over the scores that a step keeps.
+        const MATRICES: usize = 2;
+        let room = self.shape().room;
+        if self.rows() * ROW_BYTES > room.for_method() {
+            return Vec::new();
+        }
         // The largest value may be a wild one, so a column's size is the second largest.
         let (mut largest, mut random) = (vec![[0.0_f64; 2]; self.design.columns()], Random::new(0));
         for row in (0..PROBED_ROWS).map(|n| (2 * n + 1) * self.rows() / (2 * PROBED_ROWS)) {
@@ -44,16 +52,10 @@ impl<'a> Shard<'a> {
         probed.sort_unstable_by(f64::total_cmp);
         let limit = WILD * probed[probed.len() * 9 / 10].max(1.0);
         let mut rows: Vec<usize> = (0..self.rows()).filter(|&row| scores[row].abs() > limit).collect();
+        let most = MOST_SCORES.min((room.for_rows() / MATRICES / Room::matrix(1)).isqrt());
         rows.sort_by(|&a, &b| scores[b].abs().total_cmp(&scores[a].abs()));
-        rows.truncate((MOST_SCORES / self.layout().outputs).min((LARGEST_SHARE * self.rows() as f64).ceil() as usize));
+        rows.truncate((most / self.layout().outputs).min((LARGEST_SHARE * self.rows() as f64).ceil() as usize));
         rows.sort_unstable();
         rows
-    }
-
-    /// The part of the risk that comes from some rows.
-    pub fn part(&self, rows: &[usize]) -> Shard<'a> {
-        let mut outline = self.outline.clone();
-        outline.shape.rows = rows.len();
-        Shard::of(self.design.select(rows), outline, self.data.select(rows))
     }
 }

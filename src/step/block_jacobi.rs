@@ -21,7 +21,8 @@ pub(crate) struct BlockJacobi<'a> {
 impl<'a> BlockJacobi<'a> {
     pub fn new(function: &Composite<'a>, here: &mut Point) -> Result<Self> {
         let (mut jacobi, penalty) = (Jacobi::new(function, &here.w)?, &function.penalty);
-        let stiff = function.risk().map_or_else(Vec::new, |_| stiff_columns(&jacobi.curvatures, penalty));
+        let stiff =
+            function.shape().map_or_else(Vec::new, |shape| stiff_columns(&jacobi.curvatures, penalty, shape.room));
         let Some(risk) = function.risk().filter(|_| !stiff.is_empty()) else {
             return Ok(Self { stiff, exact: None, jacobi });
         };

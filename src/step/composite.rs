@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use nalgebra::{DMatrix, DVector};
 
-use crate::base::{Error, Result, fail};
+use crate::base::{Error, Result, fail, limits};
 use crate::kernel::{Precision, long, vector};
 use crate::penalty::Penalty;
 use crate::risk::{Objective, Risk, Shape, check_hessian_size, checked_gradient, checked_hessian, sized};
@@ -92,6 +92,12 @@ impl<'a> Composite<'a> {
         self.risk().map_or(self.penalty.layout.unknowns() <= OWN_UNKNOWNS, |risk| risk.shape().affords_hessian())
     }
 
+    /// Whether the Hessian may be formed at all.
+    pub fn permits_hessian(&self) -> bool {
+        let unknowns = self.penalty.layout.unknowns();
+        self.shape().map_or(unknowns <= limits::HESSIAN, |shape| shape.room.permits_matrix(unknowns))
+    }
+
     /// `F(w)`, and the gradient of all but the L1 penalty. Far away, they may not be finite.
     pub fn evaluate(&self, w: &DVector<f64>) -> Result<(f64, DVector<f64>)> {
         let smooth = match self.smooth {
@@ -163,6 +169,7 @@ impl<'a> Composite<'a> {
     /// Runs a method that improves a [`Point`], and leaves its last point in `w` however it ends.
     pub fn descend<E>(&self, w: &mut DVector<f64>, method: impl FnOnce(&mut Point) -> Result<E>) -> Result<E> {
         let mut here = self.start(w)?;
+        *w = DVector::zeros(0);
         let end = method(&mut here);
         *w = here.w;
         end

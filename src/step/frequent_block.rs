@@ -8,10 +8,10 @@ use super::composite::Composite;
 use super::heavy::stiff_columns;
 use super::jacobi::Jacobi;
 use super::preconditioner::Preconditioner;
-use crate::base::{Result, limits};
-use crate::kernel::{Cholesky, Precision, parallel, vector};
+use crate::base::Result;
+use crate::kernel::{Cholesky, Design, Precision, parallel, vector};
 use crate::penalty::Penalty;
-use crate::risk::{Layout, Shape, Shard};
+use crate::risk::{COPIED_ENTRY, Layout, Risk, Room, Shape, Shard};
 
 /// The rows from which the columns' densities are estimated.
 const PROBED_ROWS: usize = 64;
@@ -36,8 +36,9 @@ impl FrequentBlock {
     /// The blocks may cost a `budget` of passes. `None` if they overflow.
     pub fn new(function: &Composite<'_>, shard: &Shard<'_>, w: &DVector<f64>, budget: f64) -> Result<Option<Self>> {
         let (mut jacobi, penalty, layout) = (Jacobi::new(function, w)?, &function.penalty, shard.layout());
-        let stiff = stiff_columns(&jacobi.curvatures, penalty);
-        let mut columns = affordable(shard, penalty, &jacobi.curvatures, budget);
+        let stiff = stiff_columns(&jacobi.curvatures, penalty, shard.shape().room);
+        let (mut columns, row_length) = affordable(shard, penalty, &jacobi.curvatures, budget);
+        jacobi.curvatures = Vec::new();
         // Two stiff columns may be nearly the same, as the start and the end of an event are.
         columns.extend(stiff.iter().filter(|_| stiff.len() > 1));
         columns.sort_unstable();
@@ -46,10 +47,14 @@ impl FrequentBlock {
             return Ok(Some(Self { stiff, columns, factors: Vec::new(), jacobi, layout }));
         }
         jacobi.set_aside(&columns);
-        let design = shard.design.select_columns(&columns);
+        let (size, bytes) = (
+            columns.len() + usize::from(layout.intercept),
+            COPIED_ENTRY * (row_length + stiff.len()).min(shard.shape().row_length),
+        );
+        let select = |design: &Design<'_>| design.select_columns(&columns);
+        let blocks =
+            <dyn Risk>::output_hessians(shard, w.as_slice(), rows_wanted(shard.shape(), size), bytes, &select)?;
         columns.extend(layout.features..layout.columns());
-        let size = columns.len();
-        let blocks = shard.output_hessians(w.as_slice(), &design, rows_wanted(shard.shape(), size), Precision::Full);
         let factor = |k: usize| {
             let mut block =
                 DMatrix::from_column_slice(size, size, &blocks[k * size * size..][..size * size]) * jacobi.blend;
@@ -83,15 +88,16 @@ fn rows_wanted(shape: Shape, size: usize) -> f64 {
     (2.0 * shape.rows as f64 / shape.layout.outputs as f64).max(ROWS_TO_A_COLUMN * size as f64)
 }
 
-/// The columns that are most curved against their ridge: as many as the `budget` pays for.
-fn affordable(shard: &Shard<'_>, penalty: &Penalty, curvatures: &[f64], budget: f64) -> Vec<usize> {
+/// The columns that are most curved against their ridge: as many as the `budget` pays for. Also returns their entries
+/// in a row.
+fn affordable(shard: &Shard<'_>, penalty: &Penalty, curvatures: &[f64], budget: f64) -> (Vec<usize>, usize) {
     /// A step solves twice, and reads each factor's entries once in each. That should take less than half a pass.
     const SOLVE_ENTRY: f64 = 1.0;
     let (shape, outputs) = (shard.shape(), shard.layout().outputs as f64);
-    let most =
-        ((shape.pass_cost() / SOLVE_ENTRY / outputs).sqrt() as usize).min(limits::HESSIAN).min(shape.layout.features);
+    let held = shape.room.for_rows() as f64 / Room::matrix(1) as f64;
+    let most = ((shape.pass_cost() / SOLVE_ENTRY).min(held) / outputs).sqrt() as usize;
     if budget <= 0.0 || most < FEWEST_COLUMNS {
-        return Vec::new();
+        return (Vec::new(), 0);
     }
     let ratio = |j: usize| (curvatures[j] / penalty.column(j).l2.max(1e-300), j);
     let mut ranked: Vec<(f64, usize)> =
@@ -115,5 +121,5 @@ fn affordable(shard: &Shard<'_>, penalty: &Penalty, curvatures: &[f64], budget: 
         outputs * (rows * row + Shape::factor_cost(size)) <= budget * shape.pass_cost()
     };
     let columns: Vec<usize> = ranked.iter().enumerate().take_while(within_budget).map(|(_, &(_, j))| j).collect();
-    if columns.len() < FEWEST_COLUMNS { Vec::new() } else { columns }
+    if columns.len() < FEWEST_COLUMNS { (Vec::new(), 0) } else { (columns, row_length as usize) }
 }

@@ -5,6 +5,7 @@
 
 use crate::base::limits;
 use crate::penalty::Penalty;
+use crate::risk::Room;
 
 /// A column is stiff if its curvature is this many times both its ridge and the median column's, as a Unix time's or a
 /// price's is beside words. Below that, conjugate gradients still reach the residual that a proof needs.
@@ -27,8 +28,9 @@ pub(crate) fn stiffest(curvatures: &[f64], ridge: impl Fn(usize) -> f64, most: u
 }
 
 /// The stiff features, from each column's curvature.
-pub(super) fn stiff_columns(curvatures: &[f64], penalty: &Penalty) -> Vec<usize> {
-    stiffest(&curvatures[..penalty.layout.features], |j| penalty.column(j).l2, STIFF_UNKNOWNS / penalty.layout.outputs)
+pub(super) fn stiff_columns(curvatures: &[f64], penalty: &Penalty, room: Room) -> Vec<usize> {
+    let unknowns = STIFF_UNKNOWNS.min((room.for_rows() / Room::matrix(1)).isqrt());
+    stiffest(&curvatures[..penalty.layout.features], |j| penalty.column(j).l2, unknowns / penalty.layout.outputs)
 }
 
 /// Some stiff features, and every column without a ridge, in rising order. `None` if no Hessian can hold them.

@@ -11,9 +11,9 @@ use nalgebra::{DMatrix, DVector};
 use super::frequent_block::ROWS_TO_A_COLUMN;
 use super::preconditioner::Preconditioner;
 use crate::base::{Random, Result};
-use crate::kernel::{Cholesky, parallel, times_transposed};
+use crate::kernel::{Cholesky, Design, parallel, times_transposed};
 use crate::penalty::Penalty;
-use crate::risk::{Risk, Shape};
+use crate::risk::{Risk, Room, Shape};
 
 /// The factor of `G` is kept until the rows' mean curvature has changed this many times over.
 const STALE: f64 = 2.0;
@@ -78,7 +78,8 @@ impl Kronecker {
         const FEWEST: usize = 24;
         // A class's block takes the cube of its size, and its share of a pass takes the entries.
         let affordable = (0.75 * shape.rows as f64 * shape.row_length as f64).cbrt() as usize;
-        affordable.min(TO_A_CLASS * shape.layout.outputs).max(FEWEST).min(shape.layout.columns())
+        let held = (shape.room.for_method() / 2 / Room::matrix(1) / shape.layout.outputs).isqrt().max(1);
+        affordable.min(TO_A_CLASS * shape.layout.outputs).max(FEWEST).min(held).min(shape.layout.columns())
     }
 
     pub fn new(pooled: Rc<Pooled>, rows: &dyn Risk, w: &[f64], penalty: &Penalty) -> Result<Self> {
@@ -88,8 +89,10 @@ impl Kronecker {
         // Where all classes are alike, the curvature that softmax sees is this much more than the diagonal.
         let seen = 1.0 + 1.0 / (penalty.layout.outputs - 1) as f64;
         let cold = w.iter().all(|&w| w == 0.0);
-        let hessians =
-            if cold { Vec::new() } else { rows.class_hessians(w, &pooled.basis, ROWS_TO_A_COLUMN * size as f64)? };
+        let basis = pooled.basis.as_slice();
+        let project = |design: &Design<'_>| design.projected(basis, size, rows.outline().precision());
+        let (wanted, bytes) = (ROWS_TO_A_COLUMN * size as f64, size * size_of::<f32>());
+        let hessians = if cold { Vec::new() } else { rows.output_hessians(w, wanted, bytes, &project)? };
         let blocks = parallel::map(hessians.len() / (size * size), size * size * size, &|k| {
             let mut block = DMatrix::from_column_slice(size, size, &hessians[k * size * size..][..size * size]);
             block *= seen;

@@ -50,7 +50,8 @@ impl<'a> RowSpace<'a> {
         }
         let design = Design::dense(Dense::owned(columns.transpose().data.into(), rows, columns.ncols()));
         let data = Observations { design, ..shard.data.clone() };
-        let outline = Outline::new(&data, shard.outline.loss, shard.layout().intercept).ok()?;
+        let mut outline = Outline::new(&data, shard.outline.loss, shard.layout().intercept).ok()?;
+        outline.shape.room = shard.shape().room.halved();
         Some(Self { shard: Shard::new(outline, data), inverses, free, cholesky, rounding })
     }
 

@@ -60,7 +60,8 @@ impl<'a, S: Shards + ?Sized> Streamed<'a, S> {
         let mut outline = Outline::new(&no_rows, loss, settings.intercept)?;
         outline.check_offsets(columns.offsets)?;
         let (rows, row_length) = (survey.rows, survey.entries.div_ceil(survey.rows));
-        outline.shape = Shape { rows, row_length, sparse: columns.sparse, in_memory: false, ..outline.shape };
+        let room = settings.room(&outline, survey.entries.saturating_mul(size_of::<f64>()), 0)?;
+        outline.shape = Shape { rows, row_length, sparse: columns.sparse, in_memory: false, room, ..outline.shape };
         (outline.scale, outline.observations) = (1.0 / survey.rows as f64, total);
         outline.centre = survey.centre;
         let balance = settings.balanced.then(|| totals.iter().map(|own| total / (own * totals.len() as f64)).collect());

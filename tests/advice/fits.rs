@@ -32,6 +32,7 @@ fn wide(columns: usize) -> Features<'static, f64> {
 
 #[test]
 fn the_wrong_learner() {
+    follow!("allowed: raise `memory_limit`", lr().memory_limit(10).fit(&X, &TWO) => lr().memory_limit(10_000).fit(&X, &TWO));
     follow!("takes two classes, but the labels", lr().fit_with(&three()) => softmax().fit_with(&three()), OneVsAll::new(lr()).fit_with(&three()), OneVsOne::new(lr()).fit_with(&three()));
     let soft = Dataset::soft(&X, &[0.3; 12]).unwrap();
     follow!("does not take soft targets", softmax().fit_with(&soft) => lr().fit_with(&soft), lr().fit_shards(&soft));
