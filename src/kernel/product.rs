@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::lanes::{Lanes, widest};
-use super::simd::{Cache, Scalar, prefetch};
+use super::simd::{Scalar, prefetch};
 
 /// What is subtracted from each element as it is loaded.
 #[derive(Clone, Copy)]
@@ -84,7 +84,7 @@ impl<'a, T: Scalar> Lines<'a, T> {
     #[inline(always)]
     unsafe fn fetch(&self, line: usize, at: usize) {
         // SAFETY: there is a place for each line.
-        prefetch(unsafe { self.ahead.get_unchecked(line) }.wrapping_add(at / 2), Cache::Second);
+        prefetch(unsafe { self.ahead.get_unchecked(line) }.wrapping_add(at / 2));
     }
 
     /// # Safety

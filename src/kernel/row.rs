@@ -2,7 +2,7 @@
 
 use super::dense::Dense;
 use super::design::{Design, by_storage};
-use super::simd::{Cache, Scalar, prefetch, vectorized};
+use super::simd::{Scalar, prefetch, vectorized};
 use super::sparse::{Ones, SparseRow};
 
 /// The stored entries of a row.
@@ -215,6 +215,9 @@ unsafe fn add_block<const LANES: usize, const VECTORS: usize>(
     }
 }
 
+/// How many rows before its turn a row is asked for.
+const AHEAD: usize = 2;
+
 /// These leave out the intercept, and need a design whose centre is stored in its entries or absent.
 impl Design<'_> {
     /// `out[k] = Σⱼ xⱼ·w[j·K + k]`
@@ -241,18 +244,47 @@ impl Design<'_> {
         })
     }
 
-    /// Starts to fetch a row that will be wanted soon.
-    pub fn prefetch_row(&self, row: usize) {
-        fn fetch<T>(items: &[T]) {
-            items.iter().step_by(64 / size_of::<T>()).take(32).for_each(|item| prefetch(item, Cache::First));
+    /// For each of some rows in turn, adds to `w` the multiple of the row that `factor` asks for. That gets the row's turn, its
+    /// product with `w`, and `w` itself.
+    pub fn step_by_rows(&self, rows: &[usize], w: &mut [f64], factor: &mut dyn FnMut(usize, f64, &mut [f64]) -> f64) {
+        assert!(w.len() >= self.features() && self.centre.is_none());
+        for (n, &row) in rows.iter().enumerate() {
+            let upcoming = rows.get(n + AHEAD).map(|&row| self.stored_row(row));
+            with_row!(self, row, entries => {
+                let mut product = [0.0];
+                // SAFETY: the length of `w` was checked, and `factor` cannot change it.
+                unsafe { dot(&entries, w, &mut product) };
+                upcoming.into_iter().for_each(|row| self.fetch(row, 0));
+                let factor = factor(n, product[0], w);
+                if factor != 0.0 {
+                    // SAFETY: likewise.
+                    unsafe { add(&entries, |x| x, &[factor], w) };
+                }
+                upcoming.into_iter().for_each(|row| self.fetch(row, 1));
+            });
         }
-        let row = self.stored_row(row);
-        by_storage!(self, x => x.row(row).map_or((), fetch), x => {
+    }
+
+    /// Asks for one half of a stored row.
+    #[inline(always)]
+    fn fetch(&self, row: usize, half: usize) {
+        #[inline(always)]
+        fn lines<T>(items: &[T], half: usize) {
+            let count = (size_of_val(items).div_ceil(128) + 1).min(32);
+            let first = items.as_ptr().wrapping_byte_add(64 * half * count);
+            (0..count).for_each(|line| prefetch(first.wrapping_byte_add(64 * line)));
+        }
+        by_storage!(self, x => lines(x.row(row).unwrap_or_default(), half), x => {
             let (indices, values) = x.row(row);
-            fetch(indices);
+            lines(indices, half);
             if !x.is_ones {
-                fetch(values);
+                lines(values, half);
             }
         })
+    }
+
+    /// Starts to fetch a row that will be wanted soon.
+    pub fn prefetch_row(&self, row: usize) {
+        (0..2).for_each(|half| self.fetch(self.stored_row(row), half));
     }
 }

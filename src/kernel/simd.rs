@@ -138,24 +138,14 @@ pub(super) unsafe fn load<S: Simd, T: Scalar>(simd: S, from: *const T) -> Vector
     Vector::<T, S>::from_slice(simd, unsafe { std::slice::from_raw_parts(from, Vector::<T, S>::LEN) })
 }
 
-/// The cache that a prefetch fills.
-pub(super) enum Cache {
-    First,
-    Second,
-}
-
-/// Asks for the cache line at `address`, which need not be valid.
+/// Asks for the cache line at `address` to be brought to the second-level cache. The address need not be valid.
 #[inline(always)]
-pub(super) fn prefetch<T>(address: *const T, cache: Cache) {
+pub(super) fn prefetch<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch never faults, and SSE is part of x86-64.
     unsafe {
-        use std::arch::x86_64::{_MM_HINT_T0, _MM_HINT_T1, _mm_prefetch};
-        match cache {
-            Cache::First => _mm_prefetch::<_MM_HINT_T0>(address.cast()),
-            Cache::Second => _mm_prefetch::<_MM_HINT_T1>(address.cast()),
-        }
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast());
     }
     #[cfg(not(target_arch = "x86_64"))]
-    let _ = (address, cache);
+    let _ = address;
 }

@@ -40,34 +40,33 @@ impl Optimizer for Sgd {
         ensure!(self.batch > 0, InvalidSetting, "`batch` is 0: a step needs at least one row");
         problem.monitor.ran(Method::Sgd);
         let terms = problem.term_count();
-        let (mut batch, mut rows) = (vec![0; self.batch.min(terms)], self.order.sequence(terms, self.seed).peekable());
-        let epoch = terms.div_ceil(batch.len());
+        let (batch, mut order) = (self.batch.min(terms), self.order.sequence(terms, self.seed));
+        let epoch = terms.div_ceil(batch);
         let steps = self.length.map(|length| length.steps(epoch));
         let first_averaged = if self.averaged { steps.unwrap_or(0) / 2 } else { usize::MAX };
         problem.run(self, steps, w, |problem, w| {
             let (mut point, mut mean, mut gradient, mut t) = (w.clone(), w.clone(), w.clone(), 0);
             let mut lazy = LazyIterate::new(&problem.function, w);
             loop {
-                let value = problem.evaluate(w, &mut gradient)?;
+                let count = epoch.min(steps.unwrap_or(usize::MAX) - t);
+                let rows = Vec::from_iter(order.by_ref().take(count * batch));
+                let schedule = |step: usize| (self.rate_at(t + step), t + step >= first_averaged);
+                // These are the steps below, at the cost of the batches' non-zeros alone.
+                let value = lazy.as_mut().map(|lazy| lazy.steps_from(w.as_slice(), &rows, batch, schedule));
+                let value =
+                    value.filter(|value| value.is_finite()).map_or_else(|| problem.evaluate(w, &mut gradient), Ok)?;
                 if let Some(end) = problem.check(w, value, &gradient)? {
                     return Ok(end);
                 }
-                let count = epoch.min(steps.unwrap_or(usize::MAX) - t);
-                for _ in 0..count {
-                    batch.iter_mut().zip(&mut rows).for_each(|(term, row)| *term = row);
-                    let rate = self.rate / (1.0 + self.decay * t as f64);
-                    match &mut lazy {
-                        None => {
-                            problem.batch_gradient(&point, &batch, &mut gradient)?;
-                            point.axpy(-rate, &gradient, 1.0);
-                            let share = 1.0 / (1 + t.saturating_sub(first_averaged)) as f64;
-                            mean.axpy(share, &point, 1.0 - share);
-                        }
-                        // The same step, at the cost of the batch's non-zeros alone.
-                        Some(lazy) => lazy.step(&batch, rows.peek().copied(), rate, t >= first_averaged),
+                if lazy.is_none() {
+                    for (t, batch) in (t..).zip(rows.chunks(batch)) {
+                        problem.batch_gradient(&point, batch, &mut gradient)?;
+                        point.axpy(-self.rate_at(t), &gradient, 1.0);
+                        let share = 1.0 / (1 + t.saturating_sub(first_averaged)) as f64;
+                        mean.axpy(share, &point, 1.0 - share);
                     }
-                    t += 1;
                 }
+                t += count;
                 problem.count_steps(count);
                 *w = lazy.as_mut().map_or_else(|| mean.clone(), LazyIterate::result);
             }
@@ -88,6 +87,10 @@ impl Sgd {
     /// Descent at the learning rate `η`, on single rows drawn at random. For scaled columns, 0.1 is the usual start.
     pub fn new(rate: f64) -> Self {
         Self { rate, decay: 0.0, batch: 1, order: Order::Random, averaged: false, seed: 0, length: None }
+    }
+
+    fn rate_at(&self, step: usize) -> f64 {
+        self.rate / (1.0 + self.decay * step as f64)
     }
 
     /// Stops after this many steps at the latest, in place of a number of epochs.

@@ -7,8 +7,8 @@ use super::Shape;
 use super::layout::Layout;
 use super::outline::Outline;
 use crate::data::{Observations, Targets};
-use crate::kernel::{Dense, Design, Rounded, Sweep, long, parallel, vector, zeros};
-use crate::loss::{Derivatives, RowHessians};
+use crate::kernel::{Dense, Design, Rounded, Sweep, long, parallel, softmax_row, vector, zeros};
+use crate::loss::{Derivatives, Family, RowHessians};
 
 pub(crate) struct Shard<'a> {
     pub outline: Outline<'a>,
@@ -163,6 +163,41 @@ impl<'a> Shard<'a> {
         if let Some(error) = loss.failure.take() {
             self.outline.failure.get_or_init(|| error);
         }
+    }
+
+    /// Replaces one row's scores, which have no offsets yet, by its slopes. `loss` is scratch space.
+    #[inline(always)]
+    pub fn slopes_of(&self, row: usize, scores: &mut [f64], loss: &mut Derivatives) {
+        if self.data.offsets.is_some() {
+            self.add_offsets(row..row + 1, scores);
+        }
+        let target = self.data.targets.get(row);
+        // Vector lanes would hold only this row, and wait for a value that nobody wants.
+        match (self.outline.family, &mut *scores) {
+            (Family::Logistic(units), [score]) => {
+                let nearer = f64::from(target > 0.5);
+                let sign = 1.0 - 2.0 * nearer;
+                *score = units * (sign / (1.0 + (-sign * *score).exp()) + (nearer - target));
+            }
+            (Family::Softmax, _) => {
+                softmax_row(scores);
+                scores[target as usize] -= 1.0;
+            }
+            _ => {
+                self.loss_at(row..row + 1, scores, loss);
+                scores.copy_from_slice(&loss.slopes);
+            }
+        }
+    }
+
+    /// The mean loss, for half the products that its gradient would take.
+    pub fn value(&self, w: &[f64]) -> f64 {
+        let visit = |Tile { rows, scores, loss, extras }: Tile<'_>| {
+            self.add_offsets(rows.clone(), scores);
+            self.loss_at(rows.clone(), scores, loss);
+            extras[0] += self.mean(rows, &loss.values);
+        };
+        self.pass(&[w], Gather::Nothing, 1, &visit)[0]
     }
 
     /// The rows' part of the mean of `values`.

@@ -3,7 +3,7 @@
 use nalgebra::DVector;
 
 use super::composite::Composite;
-use crate::kernel::{Design, vector};
+use crate::kernel::{parallel, vector};
 use crate::loss::Derivatives;
 use crate::penalty::Penalty;
 use crate::risk::Shard;
@@ -12,17 +12,21 @@ use crate::risk::Shard;
 ///
 /// The point is `scale·direction`, and the sum is `rest + weight·direction`. Intercepts are stored as they are.
 pub(crate) struct LazyIterate<'a> {
+    direction: Vec<f64>,
+    state: State<'a>,
+    /// By steps whose result has not been asked for.
+    rows_read: usize,
+}
+
+/// All but the direction, which a kernel holds while it steps.
+struct State<'a> {
     shard: &'a Shard<'a>,
     penalty: Penalty,
-    direction: DVector<f64>,
     scale: f64,
-    rest: DVector<f64>,
+    rest: Vec<f64>,
     weight: f64,
     counted: usize,
     coefficients: usize,
-    /// Scratch space, with a batch's scores or factors.
-    scores: Vec<f64>,
-    one: Vec<f64>,
     loss: Derivatives,
 }
 
@@ -30,87 +34,134 @@ impl<'a> LazyIterate<'a> {
     /// `None` unless the function is a risk on uncentred rows in memory.
     pub fn new(function: &Composite<'a>, w: &DVector<f64>) -> Option<Self> {
         let shard = function.risk()?.in_memory().filter(|shard| shard.outline.centre.is_none())?;
-        Some(Self {
+        let (penalty, rest, coefficients) =
+            (function.penalty.clone(), vec![0.0; w.len()], shard.layout().coefficients());
+        let state = State {
             shard,
-            penalty: function.penalty.clone(),
-            direction: w.clone(),
+            penalty,
             scale: 1.0,
-            rest: DVector::zeros(w.len()),
+            rest,
             weight: 0.0,
             counted: 0,
-            coefficients: shard.layout().coefficients(),
-            scores: Vec::new(),
-            one: vec![0.0; shard.layout().outputs],
+            coefficients,
             loss: Derivatives::default(),
-        })
+        };
+        Some(Self { direction: w.as_slice().to_vec(), state, rows_read: 0 })
     }
 
-    /// `w ← w − rate·∇F_batch(w)`. The point then joins the sum if it is to be `averaged`.
-    pub fn step(&mut self, batch: &[usize], upcoming: Option<usize>, rate: f64, averaged: bool) {
-        let shard = self.shard;
-        upcoming.into_iter().for_each(|row| shard.design.prefetch_row(row));
-        self.scores.clear();
-        for &row in batch {
-            shard.design.row_dot(row, self.direction.as_slice(), &mut self.one);
-            self.one.iter_mut().for_each(|score| *score *= self.scale);
-            self.one.iter_mut().zip(&self.direction.as_slice()[self.coefficients..]).for_each(|(score, b)| *score += b);
-            shard.add_offsets(row..row + 1, &mut self.one);
-            shard.loss_at(row..row + 1, &self.one, &mut self.loss);
-            self.scores.extend(
-                self.loss.slopes.iter().map(|slope| -rate * slope * shard.data.weight(row) / batch.len() as f64),
-            );
+    /// `w ← w − rate·∇F_batch(w)` for each `batch` of the rows in turn. For each, `schedule` gives the rate, and whether the
+    /// point then joins the sum.
+    ///
+    /// The steps keep one thread busy. Meanwhile the others work out the objective at `w`, which is returned.
+    pub fn steps_from(
+        &mut self,
+        w: &[f64],
+        rows: &[usize],
+        batch: usize,
+        schedule: impl Fn(usize) -> (f64, bool) + Send,
+    ) -> f64 {
+        let (shard, penalty) = (self.state.shard, self.state.penalty.value(w));
+        self.rows_read = rows.len();
+        parallel::join(|| self.steps(rows, batch, schedule), || shard.value(w)).1 + penalty
+    }
+
+    fn steps(&mut self, rows: &[usize], batch: usize, schedule: impl Fn(usize) -> (f64, bool)) {
+        let Self { direction, state, .. } = self;
+        let (design, outputs) = (&state.shard.design, state.shard.layout().outputs);
+        if batch * outputs == 1 {
+            return design.step_by_rows(rows, direction, &mut |step, product, direction| {
+                let (row, (rate, averaged), mut factors) = (rows[step], schedule(step), [product]);
+                state.find_move(row, direction, rate, &mut factors);
+                state.shrink(direction, rate);
+                state.book(row, direction, &mut factors);
+                state.count(direction, averaged);
+                factors[0]
+            });
         }
-        self.shrink(rate);
-        (0..batch.len()).for_each(|n| self.add(&shard.design, batch[n], n));
-        shard.outline.rows_read.add(batch.len());
-        if averaged {
-            self.count();
+        let mut factors = vec![0.0; batch * outputs];
+        for (step, rows_of_step) in rows.chunks(batch).enumerate() {
+            let (rate, averaged) = schedule(step);
+            for ((n, &row), factors) in (step * batch..).zip(rows_of_step).zip(factors.chunks_exact_mut(outputs)) {
+                rows.get(n + 1).into_iter().for_each(|&next| design.prefetch_row(next));
+                design.row_dot(row, direction, factors);
+                state.find_move(row, direction, rate / batch as f64, factors);
+            }
+            state.shrink(direction, rate);
+            for (&row, factors) in rows_of_step.iter().zip(factors.chunks_exact_mut(outputs)) {
+                state.book(row, direction, factors);
+                design.row_add(row, factors, direction);
+            }
+            state.count(direction, averaged);
         }
+    }
+
+    pub fn result(&mut self) -> DVector<f64> {
+        let Self { direction, state, rows_read } = self;
+        state.shard.outline.rows_read.add(std::mem::take(rows_read));
+        state.settle(direction);
+        match state.counted {
+            0 => direction.clone().into(),
+            counted => DVector::from_column_slice(&state.rest) / counted as f64,
+        }
+    }
+}
+
+impl State<'_> {
+    /// Replaces a row's products with the direction by the multiples of the row that the point is to move by.
+    #[inline(always)]
+    fn find_move(&mut self, row: usize, direction: &[f64], rate: f64, products: &mut [f64]) {
+        products.iter_mut().for_each(|score| *score *= self.scale);
+        products.iter_mut().zip(&direction[self.coefficients..]).for_each(|(score, b)| *score += b);
+        self.shard.slopes_of(row, products, &mut self.loss);
+        let factor = -rate * self.shard.data.weight(row);
+        products.iter_mut().for_each(|slope| *slope *= factor);
     }
 
     /// `w ← (1 − rate·l2)·w`
-    fn shrink(&mut self, rate: f64) {
+    #[inline(always)]
+    fn shrink(&mut self, direction: &mut [f64], rate: f64) {
         if self.penalty.factors.is_some() {
-            self.settle();
-            self.direction.iter_mut().enumerate().for_each(|(j, w)| *w *= 1.0 - rate * self.penalty.term(j).l2);
+            self.settle(direction);
+            direction.iter_mut().enumerate().for_each(|(j, w)| *w *= 1.0 - rate * self.penalty.term(j).l2);
         } else {
             self.scale *= 1.0 - rate * self.penalty.l2;
             if !(1e-4..=1.0).contains(&self.scale) {
-                self.settle();
+                self.settle(direction);
             }
         }
     }
 
-    /// Adds a row times the `n`th factors of the batch.
-    fn add(&mut self, design: &Design<'_>, row: usize, n: usize) {
-        let factors = &self.scores[n * self.one.len()..][..self.one.len()];
-        self.direction.as_mut_slice()[self.coefficients..].iter_mut().zip(factors).for_each(|(b, factor)| *b += factor);
-        self.one.iter_mut().zip(factors).for_each(|(scaled, factor)| *scaled = factor / self.scale);
-        design.row_add(row, &self.one, self.direction.as_mut_slice());
+    /// Moves the intercepts, and leaves in `factors` the multiples of the row that the direction has to move by.
+    #[inline(always)]
+    fn book(&mut self, row: usize, direction: &mut [f64], factors: &mut [f64]) {
+        direction[self.coefficients..].iter_mut().zip(&*factors).for_each(|(b, factor)| *b += factor);
+        let inverse = self.scale.recip();
+        factors.iter_mut().for_each(|factor| *factor *= inverse);
         if self.weight != 0.0 {
-            self.one.iter_mut().for_each(|scaled| *scaled *= -self.weight);
-            design.row_add(row, &self.one, self.rest.as_mut_slice());
+            // The sum must not move with the direction. The loss's slopes are free to hold its factors.
+            self.loss.slopes.clear();
+            self.loss.slopes.extend(factors.iter().map(|factor| -self.weight * factor));
+            self.shard.design.row_add(row, &self.loss.slopes, &mut self.rest);
         }
     }
 
-    /// Adds the current point to the sum.
-    fn count(&mut self) {
-        self.weight += self.scale;
-        self.counted += 1;
-        let intercepts = &self.direction.as_slice()[self.coefficients..];
-        self.rest.as_mut_slice()[self.coefficients..].iter_mut().zip(intercepts).for_each(|(sum, b)| *sum += b);
+    /// Adds the current point to the sum, if it is to be `averaged`.
+    #[inline(always)]
+    fn count(&mut self, direction: &[f64], averaged: bool) {
+        if averaged {
+            (self.weight, self.counted) = (self.weight + self.scale, self.counted + 1);
+            self.rest[self.coefficients..]
+                .iter_mut()
+                .zip(&direction[self.coefficients..])
+                .for_each(|(sum, b)| *sum += b);
+        }
     }
 
     /// Multiplies everything out.
-    fn settle(&mut self) {
-        let direction = &mut self.direction.as_mut_slice()[..self.coefficients];
-        vector::axpy(std::mem::take(&mut self.weight), direction, self.rest.as_mut_slice());
+    fn settle(&mut self, direction: &mut [f64]) {
+        let direction = &mut direction[..self.coefficients];
+        vector::axpy(std::mem::take(&mut self.weight), direction, &mut self.rest);
         direction.iter_mut().for_each(|w| *w *= self.scale);
         self.scale = 1.0;
-    }
-
-    pub fn result(&mut self) -> DVector<f64> {
-        self.settle();
-        if self.counted > 0 { &self.rest / self.counted as f64 } else { self.direction.clone() }
     }
 }
