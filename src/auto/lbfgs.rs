@@ -8,6 +8,7 @@ use nalgebra::DVector;
 use super::newton::{run_newton, run_newton_cg};
 use super::plan::{Extras, Form, Plan};
 use super::preconditioners::{Built, Preconditioners};
+use super::route::Route;
 use super::wild::settle_wild_rows;
 use crate::base::{Method, Result, Termination};
 use crate::certify::{
@@ -99,6 +100,21 @@ pub(crate) fn run_preconditioned_lbfgs(
             None => run_newton_cg(function, monitor, here, true),
         }
     })
+}
+
+/// The optimum of separate problems on the same rows, whose passes they share, if that is quicker than each alone.
+///
+/// Each is near enough for its own gradient to prove it, unless the method falters.
+pub(crate) fn shared_start(function: &Composite<'_>, shard: &Shard<'_>, stopping: Stopping) -> Option<DVector<f64>> {
+    let (shape, penalty) = (shard.shape(), &function.penalty);
+    let plan = Route::for_separate_problems(shape, penalty).filter(|_| shard.wild_rows().is_empty())?;
+    let extras = plan.extras(shape, shard.design.rounded_bytes());
+    let copy = extras.copy.then(|| shard.rounded());
+    let rows = copy.as_ref().unwrap_or(shard);
+    let steering = function.on_sample(rows);
+    let mut here = steering.finite_point(DVector::zeros(shape.layout.unknowns())).ok()?;
+    let descent = Descent { rough: true, may_be_wild: false, ..Descent::new(&steering, rows, plan, extras, None) };
+    descent.run(&mut Monitor::new(stopping), &mut here).ok().map(|_| here.w)
 }
 
 /// Moves a cold start to the optimum of a sample, if that is much cheaper than the whole. Returns the sample.

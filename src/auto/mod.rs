@@ -10,7 +10,7 @@ mod row_space;
 mod wild;
 
 pub(crate) use lasso::{run_proximal_newton, run_working_sets};
-pub(crate) use lbfgs::run_preconditioned_lbfgs;
+pub(crate) use lbfgs::{run_preconditioned_lbfgs, shared_start};
 pub(crate) use newton::{run_newton, run_newton_cg};
 #[cfg(test)]
 pub(crate) use plan::{Form, Plan};

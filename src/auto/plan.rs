@@ -73,7 +73,7 @@ impl Plan {
         Self::of_form(shape, Form::Kronecker)
     }
 
-    fn of_form(shape: Shape, form: Form) -> Option<Self> {
+    pub fn of_form(shape: Shape, form: Form) -> Option<Self> {
         let mut plan = Self { form, share: 1.0, precision: Precision::Full };
         if shape.newton_cost() > WORTH_SAMPLING {
             plan.precision = Precision::Fast;

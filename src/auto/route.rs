@@ -5,7 +5,7 @@
 
 use super::plan::{Form, Plan};
 use crate::penalty::Penalty;
-use crate::risk::{COPIED_ENTRY, Shape};
+use crate::risk::{COPIED_ENTRY, Layout, Shape};
 
 /// A user's Hessian may take two gradients for each unknown. Beyond this many, L-BFGS needs fewer in all.
 const OWN_NEWTON_UNKNOWNS: usize = 50;
@@ -19,6 +19,12 @@ const ROW_SPACE_FEATURES_TO_A_ROW: usize = 2;
 
 /// With fewer, the diagonal is as good as the Kronecker form, and far cheaper.
 const KRONECKER_ROWS_TO_A_COLUMN: usize = 2;
+
+/// A fit whose Hessian needs a smaller share of the rows takes so few passes that a shared start would only add to them.
+const SHARE_OF_A_QUICK_FIT: f64 = 0.1;
+
+/// So would it if a pass takes less than this, in nanoseconds.
+const SHARED_PASS: f64 = 1e5;
 
 /// A working set of so few unknowns would hold them all.
 const FEW_UNKNOWNS: usize = 16;
@@ -70,12 +76,26 @@ impl Route {
     /// Among the smooth routes that work on the data itself.
     pub fn on_all_columns(shape: Shape, penalty: &Penalty) -> Self {
         let diagonal = (shape.in_memory && penalty.l2 > 0.0).then_some(Plan::JACOBI);
-        // One matrix for all classes says little of sparse columns, or of rows that are too few to determine it.
-        let is_weak = |plan: &Plan| {
-            let few_rows = shape.rows < KRONECKER_ROWS_TO_A_COLUMN * shape.layout.features;
-            plan.form == Form::Kronecker && diagonal.is_some() && (shape.sparse || few_rows)
-        };
+        let is_weak = |plan: &Plan| plan.form == Form::Kronecker && diagonal.is_some() && !Self::suits_kronecker(shape);
         Plan::choose(shape).filter(|plan| !is_weak(plan)).or(diagonal).map_or(Self::NewtonCg, Self::PreconditionedLbfgs)
+    }
+
+    /// For a problem on each output, if their passes are quicker together.
+    pub fn for_separate_problems(shape: Shape, penalty: &Penalty) -> Option<Plan> {
+        let alone = Shape { layout: Layout { outputs: 1, ..shape.layout }, ..shape };
+        let (alone, pass) =
+            (Self::choose(Some(alone), &Penalty { layout: alone.layout, ..penalty.clone() }, 0.0), alone.pass_cost());
+        let repays = match alone {
+            Self::PreconditionedLbfgs(plan) => plan.share > SHARE_OF_A_QUICK_FIT && pass > SHARED_PASS,
+            _ => false,
+        };
+        let kronecker = Plan::of_form(shape, Form::Kronecker).filter(|_| Self::suits_kronecker(shape));
+        (repays && penalty.features_without_ridge() == 0).then(|| kronecker.unwrap_or(Plan::JACOBI))
+    }
+
+    /// One matrix for all classes says little of sparse columns, or of rows that are too few to determine it.
+    fn suits_kronecker(shape: Shape) -> bool {
+        !shape.sparse && shape.rows >= KRONECKER_ROWS_TO_A_COLUMN * shape.layout.features
     }
 
     /// Among the routes that handle kinks and bounds.

@@ -11,12 +11,14 @@ use crate::base::{Real, StopFlag};
 pub struct Samples<'a, T> {
     pub(crate) data: Observations<'a>,
     pub(crate) job: StopFlag,
+    /// What the learner's `shared_starts` has found for this problem.
+    pub(crate) start: Option<&'a [f64]>,
     scalar: PhantomData<T>,
 }
 
 impl<'a, T: Real> Samples<'a, T> {
     pub(crate) fn new(data: Observations<'a>, job: StopFlag) -> Self {
-        Self { data, job, scalar: PhantomData }
+        Self { data, job, start: None, scalar: PhantomData }
     }
 
     /// The rows.

@@ -45,6 +45,12 @@ pub trait BinaryClassifier<T: Real>: Sync {
     /// The learner's own.
     fn train(&self, samples: &Samples<'_, T>) -> Result<Self::Scorer>;
 
+    /// A start for each class against the rest, from samples with all the classes, if the members can share their passes.
+    #[doc(hidden)]
+    fn shared_starts(&self, _: &Samples<'_, T>) -> Option<Vec<Vec<f64>>> {
+        None
+    }
+
     /// Fits a model to rows and their labels.
     ///
     /// # Errors

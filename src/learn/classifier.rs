@@ -1,8 +1,9 @@
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
+use super::shared::shared_starts;
 use super::{BinaryClassifier, Fitting, Settings};
-use crate::base::{Gap, Progress, Real, Result, ensure};
+use crate::base::{Gap, Method, Progress, Real, Result, ensure};
 use crate::data::{AsFeatures, Dataset, Label, Samples};
 use crate::loss::{CrossEntropy, Loss, Softmax, Squared, SquaredHinge};
 use crate::model::{Linear, Model};
@@ -323,7 +324,18 @@ impl<T: Real, F: Loss> BinaryClassifier<T> for LinearClassifier<F> {
 
     fn train(&self, samples: &Samples<'_, T>) -> Result<Linear<T, F>> {
         let settings = self.settings.in_job(&samples.job);
-        self.fit_risk(&settings, &settings.narrow_shard(&self.loss, samples.data.clone())?)
+        let shard = settings.narrow_shard(&self.loss, samples.data.clone())?;
+        Fitting::with(&settings, &shard, |mut fitting| {
+            let start = samples.start.filter(|start| start.len() == fitting.w.len());
+            start.inspect(|start| fitting.w.copy_from_slice(start));
+            let mut report = fitting.solve()?;
+            start.inspect(|_| report.methods.insert(0, Method::SharedStart.name().into()));
+            fitting.scorer(report)
+        })
+    }
+
+    fn shared_starts(&self, samples: &Samples<'_, T>) -> Option<Vec<Vec<f64>>> {
+        shared_starts(&self.settings, &self.loss, samples)
     }
 }
 

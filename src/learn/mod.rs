@@ -9,6 +9,7 @@ mod likelihood;
 mod perceptron;
 mod scoped;
 mod settings;
+mod shared;
 mod values;
 
 pub use binary::BinaryClassifier;

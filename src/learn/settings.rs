@@ -123,7 +123,7 @@ impl Settings {
             Unsupported,
             "only `LogisticRegression` has Firth's fit: leave out `firth`"
         );
-        if loss.family() != Family::Softmax {
+        if !matches!(loss.family(), Family::Softmax | Family::AgainstRest) {
             return data.require_two_classes("this learner");
         }
         ensure!(

@@ -7,10 +7,12 @@ pub enum Family {
     Softmax,
     Squared,
     SquaredHinge,
+    /// The members of one-vs-all, side by side. It only ever gives them a start.
+    AgainstRest,
 }
 
 impl Family {
     pub(crate) fn outputs(self, classes: usize) -> usize {
-        if self == Self::Softmax { classes } else { 1 }
+        if matches!(self, Self::Softmax | Self::AgainstRest) { classes } else { 1 }
     }
 }

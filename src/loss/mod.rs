@@ -1,5 +1,6 @@
 //! Losses: from a block of scores to their values, slopes and curvatures.
 
+mod against_rest;
 mod block;
 mod check;
 mod cross_entropy;
@@ -10,6 +11,7 @@ mod softmax;
 mod squared;
 mod traits;
 
+pub(crate) use against_rest::AgainstRest;
 pub use block::Block;
 pub use check::check_loss;
 pub(crate) use check::{compare_derivative, has_conjugate};

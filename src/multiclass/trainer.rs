@@ -77,12 +77,17 @@ impl<'a, T: Real> Trainer<'a, T> {
             limits::COEFFICIENTS
         );
         let job = StopFlag::default();
+        let is_own = |(class, split): (usize, &Split)| *split == Split::against_rest([class]);
+        let one_vs_all = splits.len() == self.class_count() && splits.iter().enumerate().all(is_own);
+        let starts = one_vs_all.then(|| learner.shared_starts(&Samples::new(self.data.clone(), job.clone()))).flatten();
         let scorers = parallel::try_map(splits.len(), &|index| {
             job.check()?;
             let data = self.pose(&splits[index])?;
             let sides = data.names.classes.clone();
+            let mut samples = Samples::new(data, job.clone());
+            samples.start = starts.as_ref().and_then(|starts| starts.get(index)).map(Vec::as_slice);
             learner
-                .train(&Samples::new(data, job.clone()))
+                .train(&samples)
                 .map_err(|error| error.within(format_args!("class {} against {}", sides[1], sides[0])))
         });
         job.check().and(scorers)

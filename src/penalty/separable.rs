@@ -15,11 +15,13 @@ pub(crate) struct Penalty {
     /// For each feature, the lower and the upper bound.
     pub bounds: Option<Arc<Vec<[f64; 2]>>>,
     pub layout: Layout,
+    /// Whether several outputs are separate problems, and not the classes of a softmax.
+    pub separate: bool,
 }
 
 impl Penalty {
     pub fn none(layout: Layout) -> Self {
-        Self { l1: 0.0, l2: 0.0, factors: None, bounds: None, layout }
+        Self { l1: 0.0, l2: 0.0, factors: None, bounds: None, layout, separate: false }
     }
 
     pub fn validate(&self) -> Result<()> {
@@ -125,7 +127,7 @@ impl Penalty {
 
     /// Makes each smooth column of a softmax sum to zero. That changes no probability, and never raises the penalty.
     pub fn centre_classes(&self, w: &mut [f64]) {
-        if !self.layout.is_multinomial() {
+        if !self.layout.is_multinomial() || self.separate {
             return;
         }
         let classes = self.layout.outputs;

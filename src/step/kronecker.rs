@@ -87,7 +87,7 @@ impl Kronecker {
         const FLOOR: f64 = 1e-3;
         let (size, ridge) = (pooled.basis.nrows(), &pooled.ridge);
         // Where all classes are alike, the curvature that softmax sees is this much more than the diagonal.
-        let seen = 1.0 + 1.0 / (penalty.layout.outputs - 1) as f64;
+        let seen = if penalty.separate { 1.0 } else { 1.0 + 1.0 / (penalty.layout.outputs - 1) as f64 };
         let cold = w.iter().all(|&w| w == 0.0);
         let basis = pooled.basis.as_slice();
         let project = |design: &Design<'_>| design.projected(basis, size, rows.outline().precision());

@@ -52,7 +52,7 @@ pub(crate) fn exact_step(
     mut direction: DVector<f64>,
 ) -> Result<Option<Point>> {
     /// The share of the slope that may be left. A closer search saves no more steps.
-    const EXACT: f64 = 0.1;
+    const EXACT: f64 = 0.03;
     let (penalty, w, d) = (&function.penalty, here.w.as_slice(), direction.as_slice());
     let [ww, wd, dd] = [(w, w), (w, d), (d, d)].map(|(a, b)| penalty.ridge_product(a, b));
     let ridge = |t: f64| 0.5 * ww + t * (wd + 0.5 * t * dd);

@@ -1,0 +1,45 @@
+//! One-vs-all's members as the outputs of one problem, so that each pass over the rows serves them all.
+//!
+//! That only gives each a start. Its own fit proves it, and goes on from there if it has to.
+
+use super::Settings;
+use crate::auto::shared_start;
+use crate::data::Samples;
+use crate::kernel::parallel;
+use crate::loss::{AgainstRest, Family, Loss};
+use crate::monitor::{Monitor, Stopping};
+use crate::risk::Shard;
+use crate::step::{Composite, Smooth};
+
+/// The sum's gap has to be within the tolerance of its least member, which may be this many times below the mean.
+const LEAST_MEMBER: f64 = 3.0;
+
+/// The members do better alone than after more.
+const ITERATIONS: usize = 500;
+
+/// Each member's unknowns, in the coordinates of its own fit.
+pub(super) fn shared_starts<T>(
+    settings: &Settings,
+    loss: &dyn Loss,
+    samples: &Samples<'_, T>,
+) -> Option<Vec<Vec<f64>>> {
+    // Someone who counts or watches a member's iterations is to see all of them.
+    let Stopping { observer, max_iterations, .. } = &settings.stopping;
+    let watched = observer.is_some() || max_iterations.is_some() || settings.checkpoint.is_some();
+    let own_way = settings.balanced || settings.firth || settings.start.is_some() || !settings.optimizer.is_default();
+    let plain_loss = !matches!(loss.family(), Family::Softmax | Family::Unknown);
+    (!watched && !own_way && plain_loss && settings.l1 == 0.0 && settings.l2 > 0.0).then_some(())?;
+
+    let (classes, loss) = (samples.data.classes(), AgainstRest(loss));
+    let shard: Shard<'_> = settings.narrow_shard(&loss, samples.data.clone()).ok()?;
+    let solve = || {
+        let mut function = Composite::new(Smooth::Risk(&shard), settings.penalty(&shard).ok()?);
+        function.penalty.separate = true;
+        let tolerance =
+            Monitor::new(settings.stopping.clone()).goal(&function).tolerance / (LEAST_MEMBER * classes as f64);
+        let stopping = Stopping { tolerance: Some(tolerance), max_iterations: Some(ITERATIONS), ..Stopping::default() };
+        shared_start(&function, &shard, stopping)
+    };
+    let w = parallel::enter(true, solve)?;
+    Some((0..classes).map(|class| w.iter().skip(class).step_by(classes).copied().collect()).collect())
+}
