@@ -41,7 +41,9 @@ const LIGHT_MARGIN: f64 = 1.2;
 /// How the steps with one preconditioner ended.
 enum Outcome {
     Ended(Termination),
-    /// Exact steps should take over: because they are cheap, or because this method has faltered.
+    /// The optimum is near, and exact steps are cheap.
+    Near,
+    /// This method has faltered, so exact steps should take over.
     HandOver,
     Rebuild,
     /// A line search has met an edge, as wild rows make.
@@ -162,7 +164,7 @@ impl<'a> Descent<'a> {
         sample: Option<Box<dyn Risk + 'a>>,
     ) -> Self {
         let (preconditioners, pairs) = (Preconditioners::new(function, risk, plan, sample), SecantPairs::default());
-        let may_be_wild = risk.in_memory().is_some() && !risk.shape().has_quick_newton();
+        let may_be_wild = risk.in_memory().is_some();
         Self {
             function,
             risk,
@@ -196,7 +198,12 @@ impl<'a> Descent<'a> {
                 return Ok(Some(end));
             }
             self.ray(here).inspect(|ray| ray.note_hessians(here.w.as_slice()));
-            let built = self.preconditioners.build(here, self.steps)?;
+            // What overflows in a rounded copy may not in the data.
+            let built = self
+                .preconditioners
+                .build(here, self.steps)
+                .or_else(|error| if self.on_copy { Ok(None) } else { Err(error) })?;
+            built.iter().filter(|built| built.stiff.len() > 1).for_each(|_| monitor.ran(Method::StiffBlock));
             let outcome = match built {
                 Some(built) if self.suits(&built) => self.steps_with(monitor, here, &built)?,
                 _ => Outcome::HandOver,
@@ -207,7 +214,7 @@ impl<'a> Descent<'a> {
                 Outcome::Ended(end) => return Ok(Some(end)),
                 Outcome::HandOver if self.on_copy => self.refresh(monitor, here)?,
                 Outcome::HandOver if self.may_be_wild && self.has_wild_rows() => {}
-                Outcome::HandOver => break,
+                Outcome::HandOver | Outcome::Near => break,
                 Outcome::Rebuild | Outcome::Edge => {}
             }
             // The pairs know what a diagonal misses, and nothing that a new Hessian does not know better.
@@ -253,7 +260,9 @@ impl<'a> Descent<'a> {
             if distance <= target {
                 if self.rough {
                     return Ok(Outcome::Ended(Termination::Converged));
-                } else if self.risk.shape().has_quick_newton() || !built.full_rank || self.attempts == ATTEMPTS {
+                } else if self.risk.shape().has_quick_newton() {
+                    return Ok(Outcome::Near);
+                } else if !built.full_rank || self.attempts == ATTEMPTS {
                     return Ok(Outcome::HandOver);
                 }
                 self.attempts += 1;

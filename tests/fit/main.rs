@@ -20,6 +20,7 @@ mod predicting;
 mod sample;
 mod scikit_learn;
 mod separation;
+mod shapes;
 mod stiff;
 mod stopping;
 mod stress;

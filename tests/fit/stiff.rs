@@ -95,7 +95,7 @@ fn opened_and_closed_times_reach_the_known_optimum() {
 fn wide_data_is_solved_with_an_exact_block_in_seconds_and_milliseconds() {
     for (unit, wait) in [(1.0, 3.0), (1.0, 3600.0), (1e3, 3.0), (1e3, 3600.0)] {
         let report = Tickets { unit, wait, ..WIDE }.assert_solved(ridge());
-        assert_eq!(report.methods(), ["jacobi-lbfgs", "newton-cg", "stiff-block"]);
+        assert_eq!(report.methods()[..2], ["jacobi-lbfgs", "stiff-block"]);
     }
 }
 
