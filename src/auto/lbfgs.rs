@@ -291,7 +291,8 @@ impl<'a> Descent<'a> {
 
     fn ray(&mut self, here: &Point) -> Option<&mut Ray<'a>> {
         let shard = self.preconditioners.risk.in_memory().filter(|_| self.extras.ray)?;
-        Some(self.ray.get_or_insert_with(|| Ray::new(shard, here.w.as_slice())))
+        let new = || Ray::new(shard, here.w.as_slice());
+        Some(self.ray.get_or_insert_with(|| if self.extras.columns { new().by_columns() } else { new() }))
     }
 
     fn search(&mut self, here: &Point, direction: DVector<f64>) -> Result<Option<Point>> {

@@ -2,7 +2,7 @@
 
 use crate::base::{Method, has_memory};
 use crate::kernel::Precision;
-use crate::risk::{Room, Shape};
+use crate::risk::{COPIED_ENTRY, Layout, Room, Shape};
 use crate::step::Kronecker;
 
 /// A Newton step that takes less than this, in nanoseconds, is too quick to be worth sampling or `f32`.
@@ -54,6 +54,8 @@ pub(crate) struct Extras {
     pub ray: bool,
     /// Whether the steps are taken on a rounded copy of the rows.
     pub copy: bool,
+    /// Whether the exact steps are taken on a copy by columns.
+    pub columns: bool,
     pub pairs: usize,
 }
 
@@ -128,8 +130,19 @@ impl Plan {
         };
         // A matrix makes the full step nearly the best. A diagonal does not, and there an exact step costs no more.
         let ray = self.form == Form::Jacobi && grant(2 * shape.score_bytes());
-        let copy = copy_bytes > 0 && self.repays_copy(shape) && grant(copy_bytes);
-        Extras { ray, copy, pairs: 1 + (1..Self::pairs(shape)).take_while(|_| grant(pair)).count() }
+        let by_columns = COPIED_ENTRY * shape.rows * shape.row_length + 2 * shape.score_bytes();
+        let columns = ray && Self::repays_columns(shape) && grant(by_columns);
+        let copy = !columns && copy_bytes > 0 && self.repays_copy(shape) && grant(copy_bytes);
+        Extras { ray, copy, columns, pairs: 1 + (1..Self::pairs(shape)).take_while(|_| grant(pair)).count() }
+    }
+
+    /// Whether sparse rows have coefficients that outgrow a core's cache, and far fewer scores.
+    fn repays_columns(shape: Shape) -> bool {
+        /// With fewer, short columns cost more than the cache saves.
+        const OUTPUTS: usize = 5;
+        const CACHED_UNKNOWNS: usize = 1 << 17;
+        let Layout { features, outputs, .. } = shape.layout;
+        shape.sparse && outputs >= OUTPUTS && features * outputs > CACHED_UNKNOWNS && features >= 2 * shape.rows
     }
 
     /// Whether the fit will take so many passes that a copy of the rows in fewer bytes repays itself.

@@ -5,10 +5,10 @@ use std::ops::Range;
 use nalgebra::DMatrix;
 
 use super::dense::Dense;
-use super::design::{Design, Storage, by_storage};
+use super::design::{Design, by_storage};
 use super::product::{Lines, upper_triangle};
 use super::simd::{Scalar, vectorized};
-use super::sparse::{Pattern, Sparse};
+use super::sparse::Sparse;
 use super::{Precision, parallel, vector};
 
 /// The size from which a Gram matrix no longer stays in a core's cache.
@@ -60,16 +60,8 @@ impl Design<'_> {
                 outer_products(&columns, rows, &|columns, tile| pack_columns(self, x, columns, roots, tile), &mut upper);
                 upper
             }),
-            _ => {
-                let (pattern, values) = self.by_columns();
-                Design::sparse(pattern, values.into()).gram(roots, 1, Precision::Full)
-            }
+            _ => self.transposed().map(|columns| columns.design().gram(roots, 1, Precision::Full)).unwrap_or_default(),
         )
-    }
-
-    fn by_columns(&self) -> (Pattern<'static>, Vec<f64>) {
-        let Storage::Sparse64(x) = self.copied::<f64>().storage else { unreachable!("only sparse rows get here") };
-        x.pattern.transpose(&x.values)
     }
 
     /// Adds up the upper triangles that `part` gives for the pieces of `0..count`, which take `work` in all.

@@ -26,6 +26,7 @@ mod sweep;
 #[cfg(test)]
 mod tests;
 mod tile;
+mod transposed;
 pub(crate) mod vector;
 
 pub(crate) use cholesky::Cholesky;
@@ -41,3 +42,4 @@ pub(crate) use rounded::Rounded;
 pub(crate) use simd::instructions;
 pub(crate) use sparse::{Buffer, Pattern};
 pub(crate) use sweep::{Precision, Sweep};
+pub(crate) use transposed::Transposed;

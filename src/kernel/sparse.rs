@@ -3,6 +3,7 @@
 use std::ops::{Deref, Range};
 use std::sync::Arc;
 
+use super::pages::zeros;
 use super::parallel;
 use super::simd::{Scalar, vectorized};
 use crate::base::{Result, ensure, fail};
@@ -133,6 +134,10 @@ impl<'a> Pattern<'a> {
         self.width = self.width.max(width);
     }
 
+    pub(super) fn starts(&self) -> &[usize] {
+        &self.starts
+    }
+
     pub fn entries(&self) -> usize {
         self.indices.len()
     }
@@ -177,7 +182,7 @@ impl<'a> Pattern<'a> {
         for index in 2..starts.len() {
             starts[index] += starts[index - 1];
         }
-        let (mut indices, mut moved) = (vec![0; values.len()], values.to_vec());
+        let (mut indices, mut moved) = (zeros(values.len()), values.to_vec());
         for line in 0..width {
             let span = self.span(line);
             for (&index, &value) in self.indices[span.clone()].iter().zip(&values[span]) {

@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
+use nalgebra::DMatrix;
+
 use super::shard::{Gather, Shard, Tile};
-use crate::kernel::{long, parallel, vector};
+use crate::kernel::{Transposed, long, parallel, vector, zeros};
 use crate::loss::Derivatives;
 
 /// The scores whose derivatives are worked out together, and so stay in the first-level cache.
@@ -15,6 +17,8 @@ const LOSS: usize = 16;
 /// Both vectors hold one output after the other.
 pub(crate) struct Ray<'a> {
     shard: &'a Shard<'a>,
+    /// If the products are to go by columns.
+    columns: Option<Transposed>,
     scores: Vec<f64>,
     changes: Vec<f64>,
 }
@@ -28,7 +32,12 @@ impl<'a> Ray<'a> {
             false => shard.design.scores(w, outputs, shard.outline.precision()),
         };
         shard.add_offsets(0..shard.rows(), &mut scores);
-        Self { shard, scores, changes: Vec::new() }
+        Self { shard, columns: None, scores, changes: Vec::new() }
+    }
+
+    /// Makes a copy of sparse rows, by columns, for the products.
+    pub fn by_columns(self) -> Self {
+        Self { columns: self.shard.design.transposed(), ..self }
     }
 
     /// Leaves the rows' Hessians at the start, which is `w`, for the shard to find, if it has room for them.
@@ -40,8 +49,20 @@ impl<'a> Ray<'a> {
 
     /// With [`advance`](Self::advance), this makes one pass.
     pub fn aim(&mut self, direction: &[f64]) {
+        let (shard, layout) = (self.shard, self.shard.layout());
         self.changes = Vec::new();
-        self.changes = self.shard.design.scores(direction, self.shard.layout().outputs, self.shard.outline.precision());
+        self.changes = match &self.columns {
+            None => shard.design.scores(direction, layout.outputs, shard.outline.precision()),
+            Some(columns) => {
+                let by_rows = columns.times(direction, layout.outputs);
+                let mut changes = DMatrix::from_vec(layout.outputs, shard.rows(), by_rows).transpose();
+                changes
+                    .column_iter_mut()
+                    .zip(&direction[layout.intercepts()])
+                    .for_each(|(mut plane, &b)| plane.add_scalar_mut(b));
+                changes.data.into()
+            }
+        };
     }
 
     /// The risk and its slope at some length along the direction.
@@ -49,8 +70,8 @@ impl<'a> Ray<'a> {
         let (shard, outputs) = (self.shard, self.shard.layout().outputs);
         let part = |part: Range<usize>| {
             let (mut scores, mut changes, mut loss) = (Vec::new(), Vec::new(), Derivatives::default());
-            let (mut value, mut slope, height) = (0.0, 0.0, (TILE / outputs).max(32));
-            for rows in part.clone().step_by(height).map(|first| first..part.end.min(first + height)) {
+            let (mut value, mut slope) = (0.0, 0.0);
+            for rows in self.tiles(part) {
                 scores.resize(rows.len() * outputs, 0.0);
                 changes.resize(scores.len(), 0.0);
                 shard.copy_rows(&self.scores, rows.clone(), &mut scores);
@@ -62,8 +83,7 @@ impl<'a> Ray<'a> {
             }
             [value, slope]
         };
-        let parts = parallel::parts(LOSS * self.scores.len(), 0);
-        parallel::reduce(0..shard.rows(), parts, &part, |a, b| [a[0] + b[0], a[1] + b[1]])
+        parallel::reduce(0..shard.rows(), self.parts(), &part, |a, b| [a[0] + b[0], a[1] + b[1]])
     }
 
     /// Moves the start along the direction, and returns the risk and its gradient there.
@@ -74,10 +94,45 @@ impl<'a> Ray<'a> {
 
     /// The risk and its gradient at the start.
     pub fn evaluate(&self) -> (f64, Vec<f64>) {
-        let mut gradient = self.shard.pass(&[], Gather::Entries, 1, &|tile| {
-            self.shard.copy_rows(&self.scores, tile.rows.clone(), tile.scores);
-            self.shard.differentiate(tile);
-        });
-        (gradient.pop().unwrap_or(f64::NAN), gradient)
+        let (shard, layout) = (self.shard, self.shard.layout());
+        let Some(columns) = &self.columns else {
+            let mut gradient = shard.pass(&[], Gather::Entries, 1, &|tile| {
+                shard.copy_rows(&self.scores, tile.rows.clone(), tile.scores);
+                shard.differentiate(tile);
+            });
+            return (gradient.pop().unwrap_or(f64::NAN), gradient);
+        };
+        let (mut slopes, mut gradient) = (zeros(self.scores.len()), zeros(layout.unknowns()));
+        // The sums of the intercepts' slopes, and then the value.
+        let part = |part: Range<usize>, slopes: &mut [f64]| {
+            let (mut sums, mut scores, mut loss) = (vec![0.0; layout.outputs + 1], Vec::new(), Derivatives::default());
+            for rows in self.tiles(part.clone()) {
+                scores.resize(rows.len() * layout.outputs, 0.0);
+                shard.copy_rows(&self.scores, rows.clone(), &mut scores);
+                let extras = &mut sums[layout.outputs..];
+                shard.differentiate(Tile { rows: rows.clone(), scores: &mut scores, loss: &mut loss, extras });
+                let tile = &mut slopes[(rows.start - part.start) * layout.outputs..];
+                for (k, plane) in scores.chunks_exact(rows.len()).enumerate() {
+                    tile[k..].iter_mut().step_by(layout.outputs).zip(plane).for_each(|(to, &slope)| *to = slope);
+                    sums[k] += vector::sum(plane);
+                }
+            }
+            sums
+        };
+        let sums = parallel::fill_and_reduce(&mut slopes, layout.outputs, self.parts(), &part, vector::added);
+        let (coefficients, intercepts) = gradient.split_at_mut(layout.coefficients());
+        columns.correlate(&slopes, layout.outputs, coefficients);
+        intercepts.copy_from_slice(&sums[..intercepts.len()]);
+        shard.outline.rows_read.add(shard.rows());
+        (sums[layout.outputs], gradient)
+    }
+
+    fn parts(&self) -> usize {
+        parallel::parts(LOSS * self.scores.len(), 0)
+    }
+
+    fn tiles(&self, rows: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+        let height = (TILE / self.shard.layout().outputs).max(32);
+        rows.clone().step_by(height).map(move |first| first..rows.end.min(first + height))
     }
 }

@@ -17,7 +17,7 @@ fn correlated(mut sample: Sample) -> Sample {
 }
 
 /// A problem for each method that the default optimizer can pick, with its storage, `l1` and `l2`.
-fn problems() -> [(Sample, Layout, f64, f64); 20] {
+fn problems() -> [(Sample, Layout, f64, f64); 21] {
     let mut sorted = Sample::draw(3, 50_000, 16, 2, 1.0);
     sorted.x.column_mut(15).iter_mut().enumerate().for_each(|(row, x)| *x = f64::from(row % 2500 == 7));
     let mut rows: Vec<usize> = (0..50_000).collect();
@@ -41,6 +41,7 @@ fn problems() -> [(Sample, Layout, f64, f64); 20] {
         (Sample::draw(18, 80, 4000, 3, 1.0), Layout::Rows, 0.0, 1e-2),
         (Sample::draw(19, 900, 1100, 2, 1.0), Layout::Columns, 0.0, 1e-2),
         (Sample::draw(20, 4000, 20, 40, 1.0), Layout::Rows, 0.0, 1e-3),
+        (Sample::draw(21, 400, 12_000, 12, 0.01), Layout::Csr, 0.0, 1e-2),
         (correlated(Sample::draw(16, 400, 70, 4, 1.0)), Layout::Rows, 2e-3, 0.0),
         (correlated(Sample::draw(17, 500, 250, 2, 1.0)), Layout::Columns, 1e-3, 0.0),
     ]
