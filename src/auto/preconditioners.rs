@@ -92,7 +92,9 @@ impl<'a> Preconditioners<'a> {
     pub fn draw(&mut self, here: &Point) -> Result<()> {
         if std::mem::take(&mut self.redraw) {
             let share = self.plan.share;
-            self.sample = (share < 1.0).then(|| self.risk.sample(share, Some(here.w.as_slice()))).transpose()?;
+            // At a cold start all rows are equally curved, and it takes no pass to know that.
+            let w = Some(here.w.as_slice()).filter(|w| w.iter().any(|&w| w != 0.0));
+            self.sample = (share < 1.0).then(|| self.risk.sample(share, w)).transpose()?;
         }
         Ok(())
     }

@@ -5,7 +5,7 @@ use nalgebra::DVector;
 use super::plan::{Form, Plan};
 use super::preconditioners::Preconditioners;
 use crate::base::{Method, Result, Termination};
-use crate::certify::prove_by_gradient;
+use crate::certify::{prove_by_gradient, ridge_gap};
 use crate::monitor::Monitor;
 use crate::risk::{Risk, Shard};
 use crate::step::{Composite, HALVE, LAST_DIGITS, Point, SecantPairs, WildModel, backtrack, dot};
@@ -15,6 +15,9 @@ const MEMORY: usize = 8;
 
 /// The method gives up after this many iterations without a fall.
 const STUCK: usize = 10;
+
+/// What two or three passes gain with a Hessian.
+const MORE_DIGITS: f64 = 1e5;
 
 /// Moves to the optimum, or near it. Returns an ending if the monitor gives one.
 pub(super) fn settle_wild_rows(
@@ -32,6 +35,7 @@ pub(super) fn settle_wild_rows(
     let wild_risk = |w: &[f64]| <dyn Risk>::evaluate(&wild, w);
 
     let (mut preconditioners, mut pairs) = (Preconditioners::new(&on_rest, &rest, plan, None), SecantPairs::default());
+    let intercept = Vec::from_iter(shard.layout().features..shard.layout().columns());
     let memory = plan.extras(shard.shape(), 0).pairs.min(MEMORY);
     let (mut tame, mut steps) = (on_rest.point(here.w.clone())?, 0);
     while let Some(built) = preconditioners.build(&tame, steps)? {
@@ -42,8 +46,10 @@ pub(super) fn settle_wild_rows(
             let gain = -dot(&tame.gradient, &direction) - wild_change;
             let (goal, noise) = (monitor.goal(function), LAST_DIGITS * here.value.abs());
             let (target, proof) = (goal.target(here.value), prove_by_gradient(function, here, goal)?);
-            // A Hessian that holds the wild rows gives a proof sooner than the gradient does.
-            let near = gain <= target && (plan.form == Form::Hessian || function.penalty.leaves_any_free());
+            // A Hessian that holds the wild rows gives a proof, but takes as long as the steps that gain a few more digits.
+            let far_from_proof = || ridge_gap(&function.penalty, &intercept, &here.gradient) > MORE_DIGITS * target;
+            let near = gain <= target
+                && (function.penalty.leaves_any_free() || plan.form == Form::Hessian && far_from_proof());
             if proof.is_none() && (near || gain.is_nan() || gain < -noise || monitor.is_stuck(STUCK)) {
                 return Ok(None);
             }

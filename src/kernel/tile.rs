@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::dense::Dense;
 use super::design::Design;
 use super::product::{Centre, Lines};
-use super::simd::{Scalar, vectorized};
+use super::simd::{Scalar, prefetch, vectorized};
 
 /// Of a matrix of `T`s, for products in type `U`.
 pub(super) struct DenseTile<'a, T, U> {
@@ -18,6 +18,7 @@ pub(super) struct DenseTile<'a, T, U> {
     packed: Vec<U>,
     starts: Vec<*const U>,
     ahead: Vec<*const U>,
+    row_starts: Vec<*const T>,
 }
 
 impl<'a, T: Scalar, U: Scalar> DenseTile<'a, T, U> {
@@ -25,7 +26,17 @@ impl<'a, T: Scalar, U: Scalar> DenseTile<'a, T, U> {
         let centre =
             design.centre.as_ref().map_or_else(|| vec![U::ZERO; x.columns], |c| c.iter().map(|&c| U::of(c)).collect());
         let direct = x.cast::<U>().filter(|_| !squares);
-        Self { design, x, direct, squares, centre, packed: Vec::new(), starts: Vec::new(), ahead: Vec::new() }
+        Self {
+            design,
+            x,
+            direct,
+            squares,
+            centre,
+            packed: Vec::new(),
+            starts: Vec::new(),
+            ahead: Vec::new(),
+            row_starts: Vec::new(),
+        }
     }
 
     /// Some rows, whose elements must be adjacent. They are not packed `again` if they were the last to be. A product with
@@ -90,14 +101,26 @@ impl<'a, T: Scalar, U: Scalar> DenseTile<'a, T, U> {
         let (design, x, count) = (self.design, self.x, tile.len());
         self.packed.resize(count * x.columns, U::ZERO);
         assert!(tile.end <= design.rows());
-        let rows: Vec<*const T> = tile.clone().map(|row| x.address(design.stored_row(row), 0)).collect();
-        for (j, (column, &centre)) in self.packed.chunks_exact_mut(count).zip(&self.centre).enumerate() {
-            let put = |(packed, value): (&mut U, T)| *packed = U::of(value.wide()) - centre;
-            // SAFETY: the rows of a view exist, and there is a centre for each column.
-            let scattered = |row: &*const T| unsafe { *row.offset(j as isize * x.column_stride) };
-            match x.column(j).filter(|_| design.view.is_none()) {
-                Some(all) => vectorized!(_ => column.iter_mut().zip(all[tile.clone()].iter().copied()).for_each(put)),
-                None => column.iter_mut().zip(rows.iter().map(scattered)).for_each(put),
+        let columns = self.packed.chunks_exact_mut(count).zip(&self.centre).enumerate();
+        if x.row_stride == 1 && design.view.is_none() {
+            vectorized!(_ => for (j, (packed, &centre)) in columns {
+                let values = &x.column(j).unwrap_or_default()[tile.clone()];
+                packed.iter_mut().zip(values).for_each(|(packed, value)| *packed = U::of(value.wide()) - centre);
+            });
+        } else {
+            let (stride, start) = (x.column_stride, |row: usize| x.address(design.stored_row(row), 0));
+            self.row_starts.clear();
+            self.row_starts.extend(tile.clone().map(start));
+            for (j, (packed, &centre)) in columns {
+                for (packed, row) in packed.iter_mut().zip(&self.row_starts) {
+                    // SAFETY: the rows of a view exist, and there is a centre for each column.
+                    *packed = U::of(unsafe { *row.offset(j as isize * stride) }.wide()) - centre;
+                }
+            }
+            // The products that follow read only the copy, so memory is free for the next tile.
+            let lines = (x.columns * size_of::<T>()).div_ceil(64) * usize::from(stride == 1);
+            for next in (tile.end..design.rows().min(tile.end + count)).map(start) {
+                (0..lines).for_each(|line| prefetch(next.wrapping_byte_add(64 * line)));
             }
         }
         if self.squares {
