@@ -16,7 +16,7 @@ use crate::certify::{
 };
 use crate::kernel::Precision;
 use crate::monitor::{Monitor, Stopping};
-use crate::risk::{Ray, Risk, Shard};
+use crate::risk::{Ray, Risk, Shard, is_cold};
 use crate::step::{Composite, LOOSE, Point, STRICT, SecantPairs, exact_step, heavy_columns, wolfe};
 
 /// A sample gives the start if it is at most this share of the rows, and has this many rows to an unknown.
@@ -36,7 +36,7 @@ const USUAL_PRECONDITIONERS: [usize; 2] = [2, 4];
 const USUAL_TRIALS: f64 = 3.5;
 
 /// The intercepts' step in a proof disturbs the other columns' gradient, which needs this much room.
-const LIGHT_MARGIN: f64 = 1.2;
+const LIGHT_MARGIN: f64 = 1.1;
 
 /// How the steps with one preconditioner ended.
 enum Outcome {
@@ -78,7 +78,7 @@ pub(crate) fn run_preconditioned_lbfgs(
     plan: Plan,
     w: &mut DVector<f64>,
 ) -> Result<Termination> {
-    let cold = w.iter().all(|&w| w == 0.0);
+    let cold = is_cold(w.as_slice());
     let sample = if cold { start_from_sample(function, monitor, risk, plan, w)? } else { None };
     function.descend(w, |here| {
         // A start that was worked out for this very problem needs no preconditioner and no copy.
@@ -189,7 +189,7 @@ impl<'a> Descent<'a> {
     fn run(mut self, monitor: &mut Monitor<'_>, here: &mut Point) -> Result<Option<Termination>> {
         monitor.ran(self.plan.method());
         // A sample that gave no start, or one that was worse than none, is the first sign of wild rows.
-        let mut suspect = self.preconditioners.sample.is_some() && here.w.iter().all(|&w| w == 0.0);
+        let mut suspect = self.preconditioners.sample.is_some() && is_cold(here.w.as_slice());
         let usual = USUAL_PRECONDITIONERS[usize::from(self.form() == Form::Hessian)];
         for count in 0..PRECONDITIONERS {
             if (suspect || count == usual)
@@ -254,7 +254,10 @@ impl<'a> Descent<'a> {
             let mut step = Step { direction, findings: Findings::default() };
             // Without a Hessian, a proof has to wait until the ridge alone bounds the gap along the light columns.
             let light_gap = heavy.as_ref().map_or(0.0, |heavy| ridge_gap(&function.penalty, heavy, &here.gradient));
-            let distance = here.decrement(&step.direction).max(LIGHT_MARGIN * light_gap);
+            let distance = match here.decrement(&step.direction) {
+                decrement if light_gap > 0.0 => (0.5 * decrement).max(LIGHT_MARGIN * light_gap),
+                decrement => decrement,
+            };
             let target = monitor.goal(function).target(here.value) / self.proof_looseness();
             distances.push(distance);
             if distance <= target {

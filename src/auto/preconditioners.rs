@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::plan::{Form, Plan};
 use crate::base::Result;
 use crate::kernel::{Cholesky, Precision, vector};
-use crate::risk::Risk;
+use crate::risk::{Risk, is_cold};
 use crate::step::{Composite, FrequentBlock, HessianFactor, Kronecker, Point, Pooled, Preconditioner};
 
 /// The passes that a fresh Hessian still needs, on top of its own price.
@@ -93,7 +93,7 @@ impl<'a> Preconditioners<'a> {
         if std::mem::take(&mut self.redraw) {
             let share = self.plan.share;
             // At a cold start all rows are equally curved, and it takes no pass to know that.
-            let w = Some(here.w.as_slice()).filter(|w| w.iter().any(|&w| w != 0.0));
+            let w = Some(here.w.as_slice()).filter(|w| !is_cold(w));
             self.sample = (share < 1.0).then(|| self.risk.sample(share, w)).transpose()?;
         }
         Ok(())

@@ -12,7 +12,7 @@ use nalgebra::DVector;
 use crate::base::Result;
 use crate::kernel::vector;
 use crate::loss::{Derivatives, Family, logistic};
-use crate::risk::{Gather, Outline, Risk, Shard, Tile};
+use crate::risk::{Gather, Outline, Risk, Shard, Tile, is_cold};
 
 /// The share of a probability, or of another loss's curvature, that a steady step may take away. Leaving the rest means
 /// that a residual of mere rounding could be cancelled as well.
@@ -52,8 +52,16 @@ pub(crate) fn looseness(outline: &Outline<'_>) -> f64 {
 impl Shard<'_> {
     /// `H·d`, the loss's part of the gap, and the number of tiles that are not steady.
     fn predict(&self, w: &[f64], step: &[f64]) -> Vec<f64> {
-        self.pass(&[w, step], Gather::Entries, 2, &|Tile { rows, scores, loss, extras }| {
-            let (scores, changes) = scores.split_at_mut(self.layout().outputs * rows.len());
+        // A step of the intercepts alone takes no product.
+        let (coefficients, intercepts) = step.split_at(self.layout().coefficients());
+        let weights = if is_cold(coefficients) { &[w][..] } else { &[w, step] };
+        self.pass(weights, Gather::Entries, 2, &|Tile { rows, scores, loss, extras }| {
+            let (scores, products) = scores.split_at_mut(self.layout().outputs * rows.len());
+            let changes = &mut products.to_vec();
+            if products.is_empty() {
+                (0..self.layout().outputs)
+                    .for_each(|k| changes.resize((k + 1) * rows.len(), *intercepts.get(k).unwrap_or(&0.0)));
+            }
             self.add_offsets(rows.clone(), scores);
             self.loss_at(rows.clone(), scores, loss);
             self.weigh_hessians(rows.clone(), &mut loss.hessians);

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::dense::Dense;
-use super::simd::Scalar;
+use super::pages::zeros;
+use super::simd::{Scalar, prefetch};
 use super::sparse::{Buffer, Pattern, Sparse};
 use crate::base::{Real, Slice};
 
@@ -278,11 +279,20 @@ impl<'a> Design<'a> {
 
     /// The same rows, copied together if they are dense and scattered, for a sample that is read many times.
     pub fn compacted(self) -> Self {
-        fn copy<T: Scalar>(x: &Dense<'_, T>, view: &[usize]) -> Dense<'static, T> {
-            let mut values = vec![T::ZERO; view.len() * x.columns];
+        fn copy<T: Scalar + Default>(x: &Dense<'_, T>, view: &[usize]) -> Dense<'static, T> {
+            let mut values = zeros(view.len() * x.columns);
             let parts = super::parallel::parts(8 * values.len(), 0);
-            super::parallel::fill(&mut values, x.columns, parts, &|rows, values| {
+            super::parallel::fill(&mut values, x.columns, parts, &|rows, values: &mut [T]| {
                 for (rows, values) in view[rows].chunks(64).zip(values.chunks_mut(64 * x.columns)) {
+                    if x.column_stride == 1 {
+                        let lines = (x.columns * size_of::<T>()).div_ceil(64).min(16);
+                        rows.iter().for_each(|&row| {
+                            (0..=lines).for_each(|line| prefetch(x.address(row, 0).wrapping_byte_add(64 * line)))
+                        });
+                        let pairs = rows.iter().zip(values.chunks_exact_mut(x.columns));
+                        pairs.for_each(|(&row, copy)| copy.copy_from_slice(x.row(row).unwrap_or_default()));
+                        continue;
+                    }
                     for j in 0..x.columns {
                         rows.iter().enumerate().for_each(|(i, &row)| values[i * x.columns + j] = x.get(row, j));
                     }
@@ -291,7 +301,7 @@ impl<'a> Design<'a> {
             Dense::owned(values, view.len(), x.columns)
         }
         let storage = match (&self.storage, &self.view) {
-            _ if self.is_by_rows() || self.features() == 0 => return self,
+            _ if self.features() == 0 => return self,
             (Storage::Dense32(x), Some(view)) => Storage::Dense32(copy(x, view)),
             (Storage::Dense64(x), Some(view)) => Storage::Dense64(copy(x, view)),
             _ => return self,

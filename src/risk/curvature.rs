@@ -6,7 +6,7 @@ use std::sync::{Arc, PoisonError};
 use nalgebra::DMatrix;
 
 use super::sample::stratified;
-use super::shard::{Gather, Shard, Tile};
+use super::shard::{Gather, Shard, Tile, is_cold};
 use crate::kernel::{Design, Precision, Sweep, long, parallel, vector};
 use crate::loss::{Derivatives, RowHessians};
 
@@ -76,7 +76,7 @@ impl Shard<'_> {
         known: Option<&[f64]>,
         rule: impl Fn(Range<usize>, &[f64], &mut Derivatives) + Sync,
     ) -> RowHessians {
-        let (layout, precision) = (self.layout(), self.outline.precision());
+        let (layout, precision, cold) = (self.layout(), self.outline.precision(), is_cold(w));
         let mut all = RowHessians::zeros(self.rows(), layout.outputs);
         let parts = self.design.parts(layout.outputs, layout.unknowns() / 8);
         parallel::fill_planes([&mut all.diagonal, &mut all.couplings], self.rows(), parts, &|part, planes| {
@@ -84,7 +84,12 @@ impl Shard<'_> {
             let visit = &mut |rows: Range<usize>, scores: &mut [f64]| {
                 match known {
                     Some(known) => self.copy_rows(known, rows.clone(), scores),
-                    None => self.add_offsets(rows.clone(), scores),
+                    None => {
+                        if cold {
+                            scores.fill(0.0);
+                        }
+                        self.add_offsets(rows.clone(), scores);
+                    }
                 }
                 rule(rows.clone(), scores, &mut loss);
                 let RowHessians { diagonal, couplings, .. } = &loss.hessians;
@@ -93,11 +98,11 @@ impl Shard<'_> {
                     plane[rows.start - part.start..][..rows.len()].copy_from_slice(tile);
                 }
             };
-            let weights = if known.is_some() { &[][..] } else { &[w] };
+            let weights = if known.is_some() || cold { &[][..] } else { &[w] };
             let sweep = Sweep { outputs: layout.outputs, weights, sum: &mut [], squares: false, precision, visit };
             self.design.sweep(part.clone(), sweep);
         });
-        self.outline.rows_read.add(if known.is_some() { 0 } else { self.rows() });
+        self.outline.rows_read.add(if known.is_some() || cold { 0 } else { self.rows() });
         all
     }
 

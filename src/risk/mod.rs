@@ -27,5 +27,5 @@ pub(crate) use ray::Ray;
 pub(crate) use room::Room;
 pub(crate) use sample::EVEN;
 pub(crate) use shape::Shape;
-pub(crate) use shard::{Gather, Shard, Tile};
+pub(crate) use shard::{Gather, Shard, Tile, is_cold};
 pub(crate) use sum::{COPIED_ENTRY, Risk, Summand};

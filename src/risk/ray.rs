@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use nalgebra::DMatrix;
 
-use super::shard::{Gather, Shard, Tile};
+use super::shard::{Gather, Shard, Tile, is_cold};
 use crate::kernel::{Transposed, long, parallel, vector, zeros};
 use crate::loss::Derivatives;
 
@@ -27,7 +27,7 @@ impl<'a> Ray<'a> {
     /// It starts at `w`, and has no direction yet.
     pub fn new(shard: &'a Shard<'a>, w: &[f64]) -> Self {
         let outputs = shard.layout().outputs;
-        let mut scores = match w.iter().all(|&w| w == 0.0) {
+        let mut scores = match is_cold(w) {
             true => vec![0.0; shard.rows() * outputs],
             false => shard.design.scores(w, outputs, shard.outline.precision()),
         };

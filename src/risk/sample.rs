@@ -11,6 +11,9 @@ use crate::kernel::{parallel, vector};
 /// The part of the sample that is spread evenly, whatever the rows' importance.
 pub(crate) const EVEN: f64 = 0.4;
 
+/// About the bytes of a processor's last cache.
+const CACHED: usize = 32 << 20;
+
 impl<'a> Shard<'a> {
     /// See [`Risk::sample`](super::Risk::sample).
     pub fn draw(&self, share: f64, w: Option<&[f64]>) -> Shard<'a> {
@@ -34,7 +37,9 @@ impl<'a> Shard<'a> {
         let outline = self.outline.sampled(rows.len(), inflation.iter().copied().fold(1.0, f64::max));
         let data = Observations { weights: Some(Arc::new(weights)), ..self.data.select(&rows) };
         let view = self.design.select(&rows);
-        let design = if view.bytes() <= self.shape().room.for_method() / 2 { view.compacted() } else { view };
+        // Rows that lie together by themselves are only worth a copy if it stays in the last cache.
+        let most = if view.is_by_rows() { CACHED } else { usize::MAX };
+        let design = if view.bytes() <= most.min(self.shape().room.for_method() / 2) { view.compacted() } else { view };
         Shard { inflation: Some(inflation), ..Shard::of(design, outline, data) }
     }
 

@@ -45,6 +45,11 @@ pub(crate) enum Gather {
     Squares,
 }
 
+/// Whether a point is all zeros, so that its scores take no product.
+pub(crate) fn is_cold(w: &[f64]) -> bool {
+    w.iter().all(|&w| w == 0.0)
+}
+
 impl<'a> Shard<'a> {
     pub fn new(outline: Outline<'a>, data: Observations<'a>) -> Self {
         let design =
@@ -223,7 +228,11 @@ impl<'a> Shard<'a> {
 
     /// The gradient, then the value.
     pub(super) fn evaluate(&self, w: &[f64]) -> Vec<f64> {
-        self.pass(&[w], Gather::Entries, 1, &|tile| {
+        let cold = is_cold(w);
+        self.pass(&[w][usize::from(cold)..], Gather::Entries, 1, &|tile| {
+            if cold {
+                tile.scores.fill(0.0);
+            }
             self.add_offsets(tile.rows.clone(), tile.scores);
             self.differentiate(tile);
         })

@@ -38,16 +38,23 @@ impl Jacobi {
         if !vector::all_finite(&diagonal) {
             return Err(risk.blame(&diagonal));
         }
-        let mean = |column: &[f64]| column.iter().sum::<f64>() / column.len() as f64;
-        let curvatures = diagonal.chunks_exact(layout.outputs).map(mean).collect();
+        let mut curvatures = vec![0.0; layout.columns()];
+        parallel::fill(&mut curvatures, 1, long::parts(w.len()), &|columns, means| {
+            let columns = diagonal[layout.unknown(columns.start, 0)..].chunks_exact(layout.outputs);
+            means
+                .iter_mut()
+                .zip(columns)
+                .for_each(|(mean, column)| *mean = column.iter().sum::<f64>() / column.len() as f64);
+        });
         let totals = diagonal[layout.intercepts()].to_vec();
         let mut means = match layout.intercept {
             true => risk.curvature_moments(w.as_slice(), Gather::Entries)?.0,
             false => vec![0.0; w.len()],
         };
         means.truncate(layout.coefficients());
-        for ((mean, diagonal), total) in means.iter_mut().zip(&mut diagonal).zip(totals.iter().cycle()) {
-            let sum = std::mem::replace(mean, *mean / total.max(1e-300));
+        let inverses: Vec<f64> = totals.iter().map(|total| total.max(1e-300).recip()).collect();
+        for ((mean, diagonal), inverse) in means.iter_mut().zip(&mut diagonal).zip(inverses.iter().cycle()) {
+            let sum = std::mem::replace(mean, *mean * inverse);
             *diagonal = (*diagonal - sum * *mean).max(CANCELLED * *diagonal);
         }
 

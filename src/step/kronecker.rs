@@ -13,7 +13,7 @@ use super::preconditioner::Preconditioner;
 use crate::base::{Random, Result};
 use crate::kernel::{Cholesky, Design, parallel, times_transposed};
 use crate::penalty::Penalty;
-use crate::risk::{Risk, Room, Shape};
+use crate::risk::{Risk, Room, Shape, is_cold};
 
 /// The factor of `G` is kept until the rows' mean curvature has changed this many times over.
 const STALE: f64 = 2.0;
@@ -88,11 +88,10 @@ impl Kronecker {
         let (size, ridge) = (pooled.basis.nrows(), &pooled.ridge);
         // Where all classes are alike, the curvature that softmax sees is this much more than the diagonal.
         let seen = if penalty.separate { 1.0 } else { 1.0 + 1.0 / (penalty.layout.outputs - 1) as f64 };
-        let cold = w.iter().all(|&w| w == 0.0);
         let basis = pooled.basis.as_slice();
         let project = |design: &Design<'_>| design.projected(basis, size, rows.outline().precision());
         let (wanted, bytes) = (ROWS_TO_A_COLUMN * size as f64, size * size_of::<f32>());
-        let hessians = if cold { Vec::new() } else { rows.output_hessians(w, wanted, bytes, &project)? };
+        let hessians = if is_cold(w) { Vec::new() } else { rows.output_hessians(w, wanted, bytes, &project)? };
         let blocks = parallel::map(hessians.len() / (size * size), size * size * size, &|k| {
             let mut block = DMatrix::from_column_slice(size, size, &hessians[k * size * size..][..size * size]);
             block *= seen;

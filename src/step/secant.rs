@@ -51,15 +51,34 @@ impl SecantPairs {
         gradient: &DVector<f64>,
         initial: impl FnOnce(DVector<f64>) -> DVector<f64>,
     ) -> DVector<f64> {
-        let (mut q, mut alphas) = (scaled(-1.0, gradient), Vec::with_capacity(self.0.len()));
-        for Pair { s, y, curvature } in &self.0 {
-            let alpha = dot(s, &q) / curvature;
-            axpy(-alpha, y, &mut q);
-            alphas.push(alpha);
+        self.scaled_two_loop(gradient, 1.0, initial)
+    }
+
+    /// The same where `B₀⁻¹` has a further `scale`. Each update also forms the product that the next one needs.
+    fn scaled_two_loop(
+        &self,
+        gradient: &DVector<f64>,
+        scale: f64,
+        initial: impl FnOnce(DVector<f64>) -> DVector<f64>,
+    ) -> DVector<f64> {
+        let (pairs, mut q) = (&self.0, scaled(-scale, gradient));
+        let update = |factor: f64, by: &DVector<f64>, q: &mut DVector<f64>, next: Option<&DVector<f64>>| match next {
+            Some(next) => long::axpy_and_dot(factor, by.as_slice(), q.as_mut_slice(), next.as_slice()),
+            None => {
+                axpy(factor, by, q);
+                0.0
+            }
+        };
+        let (mut alphas, mut sq) =
+            (Vec::with_capacity(pairs.len()), pairs.front().map_or(0.0, |first| dot(&first.s, &q)));
+        for (i, Pair { y, curvature, .. }) in pairs.iter().enumerate() {
+            alphas.push(sq / curvature);
+            sq = update(-alphas[i], y, &mut q, pairs.get(i + 1).map(|next| &next.s));
         }
         let mut r = initial(q);
-        for (Pair { s, y, curvature }, alpha) in self.0.iter().zip(alphas).rev() {
-            axpy(alpha - dot(y, &r) / curvature, s, &mut r);
+        let mut yr = pairs.back().map_or(0.0, |last| dot(&last.y, &r));
+        for (i, Pair { s, curvature, .. }) in pairs.iter().enumerate().rev() {
+            yr = update(alphas[i] / scale - yr / curvature, s, &mut r, i.checked_sub(1).map(|next| &pairs[next].y));
         }
         r
     }
@@ -76,7 +95,7 @@ impl SecantPairs {
     pub fn direction(&self, gradient: &DVector<f64>, preconditioner: &dyn Preconditioner) -> DVector<f64> {
         let scale = |Pair { y, curvature, .. }: &Pair| curvature / dot(y, &preconditioner.solve(scaled(1.0, y)));
         let scale = self.0.front().map_or(1.0, scale);
-        self.two_loop(gradient, |q| preconditioner.solve(q) * scale)
+        self.scaled_two_loop(gradient, scale, |q| preconditioner.solve(q))
     }
 
     /// `XB⁻¹Xᵀ` for the `B` of [`direction`](Self::direction), from the `base` `XM⁻¹Xᵀ` and a function that multiplies by `X`
