@@ -5,6 +5,9 @@ use super::design::{Design, by_storage};
 use super::simd::{Scalar, prefetch, vectorized};
 use super::sparse::{Ones, SparseRow};
 
+/// The scattered loads keep the processor from running this far ahead by itself.
+const ENTRIES_AHEAD: usize = 512;
+
 /// The stored entries of a row.
 ///
 /// # Safety
@@ -14,6 +17,9 @@ pub(super) unsafe trait Entries {
     /// # Safety
     /// `n` must be below `len()`.
     unsafe fn get(&self, n: usize) -> (usize, f64);
+    /// Asks for what is stored some way after an entry, which in a pass is the rows that follow.
+    #[inline(always)]
+    fn fetch_after(&self, _: usize) {}
 }
 
 // SAFETY: a pattern's indices are below its width.
@@ -27,6 +33,11 @@ unsafe impl<T: Scalar, I: Copy + Into<u32>> Entries for SparseRow<'_, T, I> {
         // SAFETY: the caller's promise, and both slices have the length of one span.
         unsafe { ((*self.parts().0.get_unchecked(n)).into() as usize, self.parts().1.get_unchecked(n).wide()) }
     }
+    #[inline(always)]
+    fn fetch_after(&self, n: usize) {
+        prefetch(self.parts().0.as_ptr().wrapping_add(n + ENTRIES_AHEAD));
+        prefetch(self.parts().1.as_ptr().wrapping_add(n + ENTRIES_AHEAD));
+    }
 }
 
 // SAFETY: likewise.
@@ -39,6 +50,10 @@ unsafe impl<I: Copy + Into<u32>> Entries for Ones<'_, I> {
     unsafe fn get(&self, n: usize) -> (usize, f64) {
         // SAFETY: the caller's promise.
         (unsafe { *self.indices().get_unchecked(n) }.into() as usize, 1.0)
+    }
+    #[inline(always)]
+    fn fetch_after(&self, n: usize) {
+        prefetch(self.indices().as_ptr().wrapping_add(n + ENTRIES_AHEAD));
     }
 }
 
@@ -132,11 +147,28 @@ pub(super) unsafe fn dot(row: &impl Entries, w: &[f64], out: &mut [f64]) {
         let (j, value) = row.get(n);
         value * w.get_unchecked(j)
     };
-    let (mut sums, len) = ([0.0; 4], row.len());
-    for n in 0..len / 4 {
-        sums.iter_mut().enumerate().for_each(|(lane, sum)| *sum += term(4 * n + lane));
+    let mut sums = [0.0; 4];
+    let rest = by_fours(
+        row,
+        #[inline(always)]
+        |first| sums.iter_mut().enumerate().for_each(|(lane, sum)| *sum += term(first + lane)),
+    );
+    *out = rest.fold((sums[0] + sums[1]) + (sums[2] + sums[3]), |sum, n| sum + term(n));
+}
+
+/// Calls `four` with the first of each four entries, and returns those that are left.
+#[inline(always)]
+fn by_fours(row: &impl Entries, mut four: impl FnMut(usize)) -> std::ops::Range<usize> {
+    let (len, eights) = (row.len(), row.len() / 8);
+    for first in (0..eights).map(|n| 8 * n) {
+        row.fetch_after(first);
+        four(first);
+        four(first + 4);
     }
-    *out = (len / 4 * 4..len).fold((sums[0] + sums[1]) + (sums[2] + sums[3]), |sum, n| sum + term(n));
+    if len % 8 >= 4 {
+        four(8 * eights);
+    }
+    len / 4 * 4..len
 }
 
 #[inline(always)]
@@ -177,12 +209,16 @@ pub(super) unsafe fn add(row: &impl Entries, f: impl Fn(f64) -> f64, factors: &[
     // SAFETY: `sum` has read this place.
     let put = |w: &mut [f64], (place, sum): (usize, f64)| *unsafe { w.get_unchecked_mut(place) } = sum;
     // A row has no column twice, so four sums can be read before any is written.
-    for n in 0..row.len() / 4 {
-        for sum in [sum(w, 4 * n), sum(w, 4 * n + 1), sum(w, 4 * n + 2), sum(w, 4 * n + 3)] {
-            put(w, sum);
-        }
-    }
-    for n in row.len() / 4 * 4..row.len() {
+    let rest = by_fours(
+        row,
+        #[inline(always)]
+        |n| {
+            for sum in [sum(w, n), sum(w, n + 1), sum(w, n + 2), sum(w, n + 3)] {
+                put(w, sum);
+            }
+        },
+    );
+    for n in rest {
         put(w, sum(w, n));
     }
 }

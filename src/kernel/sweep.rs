@@ -224,7 +224,7 @@ fn dense<T: Scalar, U: Scalar>(design: &Design<'_>, x: &Dense<'_, T>, rows: Rang
     };
     // The visitor has several numbers for each score, which should stay in the second-level cache.
     let for_visitor = (4800 / outputs).max(48) / 48 * 48;
-    let (height, cached) = (height.min(for_visitor).min(rows.len()).max(1), design.is_cached());
+    let height = height.min(for_visitor).min(rows.len()).max(1);
 
     let mut weights = Vec::<U>::with_capacity(products * features + 16);
     let padding = weights.as_ptr().align_offset(64).min(16);
@@ -242,11 +242,11 @@ fn dense<T: Scalar, U: Scalar>(design: &Design<'_>, x: &Dense<'_, T>, rows: Rang
 
     for tile in tiles(rows.clone(), height) {
         // Each of the two products fetches half of the next tile.
-        let (count, next) = (tile.len(), |column| (!cached).then_some((tile.end, column)));
+        let count = tile.len();
         let (narrow, wide) = (&mut narrow[..sweep.planes() * count], &mut wide[..sweep.planes() * count]);
         narrow.fill(U::ZERO);
         if products > 0 && scores_by_rows {
-            dots(weights, products, &lines.rows(tile.clone(), next(0), false), narrow);
+            dots(weights, products, &lines.rows(tile.clone(), false), narrow);
         } else if products > 0 {
             // A few columns at a time are as many streams as the processor's prefetcher follows.
             let width = if lines.has_columns() && products == 1 { 8 } else { 64 };
@@ -266,13 +266,7 @@ fn dense<T: Scalar, U: Scalar>(design: &Design<'_>, x: &Dense<'_, T>, rows: Rang
         vectorized!(_ => narrow.iter_mut().zip(&*wide).for_each(|(narrow, &wide)| *narrow = U::of(wide)));
         if sum_by_rows {
             let a = Factors { values: narrow, rows: outputs, row_stride: count, line_stride: 1 };
-            combine(
-                a,
-                &lines.rows(tile.clone(), next(features / 2), products > 0 && scores_by_rows),
-                0..features,
-                &mut sum,
-                features,
-            );
+            combine(a, &lines.rows(tile.clone(), products > 0), 0..features, &mut sum, features);
         } else {
             dots(narrow, outputs, &lines.columns(tile.clone(), tile.end + count / 2, products > 0), &mut sum);
         }

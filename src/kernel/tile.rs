@@ -19,6 +19,8 @@ pub(super) struct DenseTile<'a, T, U> {
     starts: Vec<*const U>,
     ahead: Vec<*const U>,
     row_starts: Vec<*const T>,
+    /// Whether the last lines were rows.
+    holds_rows: bool,
 }
 
 impl<'a, T: Scalar, U: Scalar> DenseTile<'a, T, U> {
@@ -36,27 +38,41 @@ impl<'a, T: Scalar, U: Scalar> DenseTile<'a, T, U> {
             starts: Vec::new(),
             ahead: Vec::new(),
             row_starts: Vec::new(),
+            holds_rows: false,
         }
     }
 
-    /// Some rows, whose elements must be adjacent. They are not packed `again` if they were the last to be. A product with
-    /// them fetches from `next` on, at that row and column.
-    pub fn rows(&mut self, tile: Range<usize>, next: Option<(usize, usize)>, again: bool) -> Lines<'_, U> {
+    /// Some rows, whose elements must be adjacent. A product with them fetches the first half of the rows that follow, or
+    /// the second if the last call was for the same rows, and so these are wanted `again`.
+    pub fn rows(&mut self, tile: Range<usize>, again: bool) -> Lines<'_, U> {
         let (design, features) = (self.design, self.x.columns);
+        let again = again && self.holds_rows;
+        self.holds_rows = true;
         let Some(x) = &self.direct else {
             if !again {
                 self.pack_rows(tile.clone());
             }
             return Lines::of(&self.packed, tile.len(), features, features, &mut self.starts);
         };
-        assert!(x.column_stride == 1);
-        self.starts.clear();
-        self.starts.extend(tile.clone().map(|row| x.address(design.stored_row(row), 0)));
-        self.ahead.clear();
-        if let Some((first, column)) = next {
-            let later = |row: usize| x.address(design.stored_row(row.min(design.rows() - 1)), column);
-            self.ahead.extend((first..first + tile.len()).map(later));
+        assert!(x.column_stride == 1 && tile.end <= design.rows());
+        let addresses = |list: &mut Vec<*const U>, rows: Range<usize>| {
+            list.clear();
+            let (origin, stride) = (x.address(0, 0), x.row_stride);
+            match &design.view {
+                Some(view) => list.extend(view[rows].iter().map(|&row| origin.wrapping_offset(row as isize * stride))),
+                None => list.extend(rows.map(|row| origin.wrapping_offset(row as isize * stride))),
+            }
+        };
+        if again {
+            self.ahead.iter_mut().for_each(|start| *start = start.wrapping_add(features / 2));
+        } else {
+            addresses(&mut self.starts, tile.clone());
+            addresses(
+                &mut self.ahead,
+                tile.end..if design.is_cached() { tile.end } else { design.rows().min(tile.end + tile.len()) },
+            );
         }
+        assert_eq!(self.starts.len(), tile.len());
         let centre = if design.centre.is_some() { Centre::Along(&self.centre) } else { Centre::None };
         // SAFETY: the rows of a view exist, and their elements are adjacent.
         unsafe { Lines::new(&self.starts, features, centre) }.fetching(&self.ahead)
@@ -69,6 +85,7 @@ impl<'a, T: Scalar, U: Scalar> DenseTile<'a, T, U> {
     /// The columns of some rows, likewise. A product with them fetches from the row `next` on.
     pub fn columns(&mut self, tile: Range<usize>, next: usize, again: bool) -> Lines<'_, U> {
         let (features, count) = (self.x.columns, tile.len());
+        self.holds_rows = false;
         let Some(x) = self.direct.as_ref().filter(|_| self.has_columns()) else {
             if !again {
                 self.pack_columns(tile);
