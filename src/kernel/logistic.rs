@@ -80,40 +80,87 @@ pub(crate) fn cross_entropy(scores: &[f64], targets: &[f64], out: &mut Outputs<'
     vectorized!(simd => run(simd, scores, targets, out))
 }
 
+/// What softmax needs of some rows, with one lane to a row.
+struct Exponentials<S: Simd> {
+    label: S::f64s,
+    /// The class with the highest score.
+    winner: S::f64s,
+    /// `Σ e^(sₖ − top)` without the winner's 1, so that `1 − p` stays exact where `p` is nearly 1.
+    rest: S::f64s,
+    value: S::f64s,
+}
+
+impl<S: Simd> Exponentials<S> {
+    /// Replaces the scores of `count` rows by `e^(sₖ − top)`.
+    #[inline(always)]
+    fn new(simd: S, scores: &mut [f64], labels: &[f64], at: usize, count: usize) -> Self {
+        let (label, zero) = (read(simd, labels, at, count, 0.0), S::f64s::splat(simd, 0.0));
+        let (mut top, mut winner, mut own, mut rest, mut class) = (zero - f64::INFINITY, zero, zero, zero, zero);
+        for plane in scores.chunks_exact(labels.len()) {
+            let s = read(simd, plane, at, count, 0.0);
+            winner = s.simd_gt(top).select(class, winner);
+            (top, own, class) = (s.max(top), label.simd_eq(class).select(s, own), class + 1.0);
+        }
+        class = zero;
+        for plane in scores.chunks_exact_mut(labels.len()) {
+            let e = exp(simd, read(simd, plane, at, count, 0.0) - top);
+            (rest, class) = (rest + winner.simd_eq(class).select(zero, e), class + 1.0);
+            write::<S>(e, plane, at, count);
+        }
+        Self { label, winner, rest, value: top - own + ln_1p(simd, rest) }
+    }
+
+    /// A class's probability, 1 minus that, and its slope. `share` is the winner's probability.
+    #[inline(always)]
+    fn of_class(&self, class: S::f64s, e: S::f64s, share: S::f64s) -> [S::f64s; 3] {
+        let p = e * share;
+        let complement = self.winner.simd_eq(class).select(self.rest * share, -p + 1.0);
+        [p, complement, self.label.simd_eq(class).select(-complement, p)]
+    }
+}
+
 /// `ln Σₖ e^sₖ − s_y` and its derivatives. `labels` holds each row's class `y`.
 pub(crate) fn softmax(scores: &[f64], labels: &[f64], out: &mut Outputs<'_>) {
     #[inline(always)]
-    fn run<S: Simd>(simd: S, scores: &[f64], labels: &[f64], out: &mut Outputs<'_>) {
-        let (rows, zero) = (labels.len(), S::f64s::splat(simd, 0.0));
-        let classes = scores.len() / rows.max(1);
+    fn run<S: Simd>(simd: S, labels: &[f64], out: &mut Outputs<'_>) {
+        let rows = labels.len();
         for_lanes!(rows, at, count, {
-            let label = read(simd, labels, at, count, 0.0);
-            let (mut top, mut winner, mut own) = (zero - f64::INFINITY, zero, zero);
-            for k in 0..classes {
-                let s = read(simd, scores, k * rows + at, count, 0.0);
-                winner = s.simd_gt(top).select(zero + k as f64, winner);
-                top = s.max(top);
-                own = label.simd_eq(k as f64).select(s, own);
-            }
-            // The winner's 1 is kept out of the sum, so that 1 − p stays exact where p is nearly 1.
-            let mut rest = zero;
-            for k in 0..classes {
-                let e = exp(simd, read(simd, scores, k * rows + at, count, 0.0) - top);
-                rest += winner.simd_eq(k as f64).select(zero, e);
-                write::<S>(e, out.couplings, k * rows + at, count);
-            }
-            let share = (rest + 1.0).recip();
-            write::<S>(top - own + ln_1p(simd, rest), out.values, at, count);
-            for k in 0..classes {
-                let p = read(simd, out.couplings, k * rows + at, count, 0.0) * share;
-                let complement = winner.simd_eq(k as f64).select(rest * share, -p + 1.0);
-                write::<S>(label.simd_eq(k as f64).select(-complement, p), out.slopes, k * rows + at, count);
-                write::<S>(p * complement, out.curvatures, k * rows + at, count);
-                write::<S>(p, out.couplings, k * rows + at, count);
+            let row = Exponentials::new(simd, out.couplings, labels, at, count);
+            let (share, mut class) = ((row.rest + 1.0).recip(), S::f64s::splat(simd, 0.0));
+            write::<S>(row.value, out.values, at, count);
+            for place in (at..out.couplings.len()).step_by(rows) {
+                let [p, complement, slope] = row.of_class(class, read(simd, out.couplings, place, count, 0.0), share);
+                write::<S>(slope, out.slopes, place, count);
+                write::<S>(p * complement, out.curvatures, place, count);
+                write::<S>(p, out.couplings, place, count);
+                class += 1.0;
             }
         });
     }
-    vectorized!(simd => run(simd, scores, labels, out))
+    out.couplings.copy_from_slice(scores);
+    vectorized!(simd => run(simd, labels, out))
+}
+
+/// The same for a gradient alone. It replaces the scores by their slopes times the rows' weights, and returns the
+/// weighted sum of the values.
+pub(crate) fn softmax_slopes(scores: &mut [f64], labels: &[f64], weights: &[f64]) -> f64 {
+    #[inline(always)]
+    fn run<S: Simd>(simd: S, scores: &mut [f64], labels: &[f64], weights: &[f64]) -> f64 {
+        let mut sum = S::f64s::splat(simd, 0.0);
+        for_lanes!(labels.len(), at, count, {
+            let (row, weight) =
+                (Exponentials::new(simd, scores, labels, at, count), read(simd, weights, at, count, 0.0));
+            let (share, mut class) = ((row.rest + 1.0).recip(), S::f64s::splat(simd, 0.0));
+            sum = row.value.mul_add(weight, sum);
+            for plane in scores.chunks_exact_mut(labels.len()) {
+                let [.., slope] = row.of_class(class, read(simd, plane, at, count, 0.0), share);
+                write::<S>(slope * weight, plane, at, count);
+                class += 1.0;
+            }
+        });
+        sum.reduce_sum()
+    }
+    vectorized!(simd => run(simd, scores, labels, weights))
 }
 
 /// Replaces one row's scores by its probabilities, with one lane to a class. Returns `ln Σₖ e^sₖ`.

@@ -35,7 +35,7 @@ pub(crate) use dense::Dense;
 pub(crate) use design::Design;
 pub(crate) use gram::fills_tiles;
 pub(crate) use loan::lend;
-pub(crate) use logistic::{Outputs, cross_entropy, probabilities, softmax, softmax_row};
+pub(crate) use logistic::{Outputs, cross_entropy, probabilities, softmax, softmax_row, softmax_slopes};
 pub(crate) use matrix::times_transposed;
 pub(crate) use pages::zeros;
 pub(crate) use rounded::Rounded;

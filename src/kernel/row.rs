@@ -233,8 +233,11 @@ unsafe fn add_block<const LANES: usize, const VECTORS: usize>(
 ) {
     let (outputs, starts) = (factors.len(), starts::<LANES, VECTORS>(at, factors.len()));
     // An earlier block has added the outputs before `at`.
-    let factor = |k: usize| if k < at { 0.0 } else { factors[k] };
-    let held: [[f64; LANES]; VECTORS] = starts.map(|start| std::array::from_fn(|lane| factor(start + lane)));
+    let mut held = [[0.0; LANES]; VECTORS];
+    (0..VECTORS).for_each(|v| held[v].copy_from_slice(&factors[starts[v]..][..LANES]));
+    if starts[0] < at {
+        held[0][..at - starts[0]].fill(0.0);
+    }
     for n in 0..row.len() {
         // SAFETY: `n` is less than the length, and each vector ends within the feature's `K` values.
         unsafe {

@@ -46,10 +46,9 @@ impl Sweep<'_> {
         }
         (self.visit)(rows, scores);
         if design.intercept && !self.sum.is_empty() {
-            self.sum[at..]
-                .iter_mut()
-                .zip(scores.chunks_exact(count))
-                .for_each(|(sum, plane)| *sum += vector::sum(plane));
+            vectorized!(simd => for (sum, plane) in self.sum[at..].iter_mut().zip(scores.chunks_exact(count)) {
+                *sum += vector::sum_with(simd, plane);
+            });
         }
     }
 

@@ -75,6 +75,12 @@ fn the_losses_keep_their_relative_precision_at_any_score() {
                         couplings: &mut couplings,
                     },
                 );
+                if scores.len() > rows {
+                    let mut alone = scores.to_vec();
+                    let sum = softmax_slopes(&mut alone, &ones, &ones);
+                    assert_eq!(alone, slopes);
+                    approx::assert_relative_eq!(sum, values.iter().sum(), max_relative = 1e-15);
+                }
                 for (i, &s) in binary.iter().enumerate() {
                     let (at, miss) = (scores.len() - rows + i, 1.0 / (1.0 + s.exp()));
                     let expected = [(-s).max(0.0) + (-s.abs()).exp().ln_1p(), -miss, miss / (1.0 + (-s).exp())];

@@ -7,7 +7,7 @@ use super::Shape;
 use super::layout::Layout;
 use super::outline::Outline;
 use crate::data::{Observations, Targets};
-use crate::kernel::{Dense, Design, Rounded, Sweep, long, parallel, softmax_row, vector, zeros};
+use crate::kernel::{Dense, Design, Rounded, Sweep, long, parallel, softmax_row, softmax_slopes, vector, zeros};
 use crate::loss::{Derivatives, Family, RowHessians};
 
 pub(crate) struct Shard<'a> {
@@ -159,14 +159,18 @@ impl<'a> Shard<'a> {
 
     /// Evaluates the loss at some rows' scores, offsets included, without their weights.
     pub fn loss_at(&self, rows: Range<usize>, scores: &[f64], loss: &mut Derivatives) {
+        self.load_targets(rows, loss);
+        loss.evaluate(self.outline.loss, scores);
+        if let Some(error) = loss.failure.take() {
+            self.outline.failure.get_or_init(|| error);
+        }
+    }
+
+    fn load_targets(&self, rows: Range<usize>, loss: &mut Derivatives) {
         loss.targets.clear();
         match &self.data.targets {
             Targets::Classes(classes) => loss.targets.extend(classes[rows].iter().map(|&class| f64::from(class))),
             Targets::Soft(targets) => loss.targets.extend_from_slice(&targets[rows]),
-        }
-        loss.evaluate(self.outline.loss, scores);
-        if let Some(error) = loss.failure.take() {
-            self.outline.failure.get_or_init(|| error);
         }
     }
 
@@ -240,6 +244,14 @@ impl<'a> Shard<'a> {
 
     /// Replaces a tile's scores by their weighted slopes, and adds its part of the value to the first extra.
     pub(super) fn differentiate(&self, Tile { rows, scores, loss, extras }: Tile<'_>) {
+        if self.outline.family == Family::Softmax {
+            // Many classes would spend as long on storing their curvatures as on the products.
+            self.load_targets(rows.clone(), loss);
+            loss.values.clear();
+            loss.values.extend(rows.map(|row| self.share(row)));
+            extras[0] += softmax_slopes(scores, &loss.targets, &loss.values);
+            return;
+        }
         self.loss_at(rows.clone(), scores, loss);
         extras[0] += self.mean(rows.clone(), &loss.values);
         scores.copy_from_slice(&loss.slopes);
