@@ -1,6 +1,6 @@
 //! The preconditioners of one run of L-BFGS: how each is built, and when the next one repays its price.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::plan::{Form, Plan};
 use crate::base::Result;
@@ -58,7 +58,7 @@ pub(super) struct Preconditioners<'a> {
     pub risk: &'a dyn Risk,
     pub plan: Plan,
     pub sample: Option<Box<dyn Risk + 'a>>,
-    pooled: Option<Rc<Pooled>>,
+    pooled: Option<Arc<Pooled>>,
     /// Whether the next one needs a new sample.
     redraw: bool,
     /// The objective and the number of steps taken when the last one was built.

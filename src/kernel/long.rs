@@ -15,6 +15,10 @@ pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
     parallel::reduce(0..a.len(), parts(a.len()), &|part| vector::dot(&a[part.clone()], &b[part]), |a, b| a + b)
 }
 
+pub(crate) fn sum(values: &[f64]) -> f64 {
+    parallel::reduce(0..values.len(), parts(values.len()), &|part| vector::sum(&values[part]), |a, b| a + b)
+}
+
 /// `y ← y + factor·x`, as far as `x` goes.
 pub(crate) fn axpy(factor: f64, x: &[f64], y: &mut [f64]) {
     parallel::fill(&mut y[..x.len()], 1, parts(x.len()), &|part, y| vector::axpy(factor, &x[part], y));

@@ -129,15 +129,18 @@ impl Shard<'_> {
         matrix
     }
 
-    /// Each row's mean curvature over the directions that softmax can see.
-    pub(super) fn pooled_curvatures(&self, w: &[f64]) -> Vec<f64> {
-        let directions = (self.layout().outputs - 1).max(1) as f64;
-        self.row_hessians(w).traces().iter().map(|trace| trace / directions).collect()
+    /// The sum of the rows' mean curvatures over the directions that softmax can see.
+    pub(super) fn pooled_curvature(&self, w: &[f64]) -> f64 {
+        long::sum(&self.row_hessians(w).diagonal) / self.seen_directions()
     }
 
-    /// The Hessian for one class, as if it had that curvature.
+    /// The Hessian for one class, as if each row had its mean curvature.
     pub(super) fn pooled_hessian(&self, w: &[f64], precision: Precision) -> DMatrix<f64> {
-        weighted_gram(&self.design, &self.pooled_curvatures(w), precision)
+        weighted_gram(&self.design, &self.row_hessians(w).traces(), precision) / self.seen_directions()
+    }
+
+    fn seen_directions(&self) -> f64 {
+        (self.layout().outputs - 1).max(1) as f64
     }
 
     /// Each output's own block of the Hessian for a design that stands in for this shard's, one after the other.

@@ -61,7 +61,7 @@ impl dyn Risk + '_ {
 
     /// The sum of the curvatures that go into [`pooled_hessian`](Self::pooled_hessian).
     pub fn pooled_curvature(&self, w: &[f64]) -> Result<f64> {
-        Ok(self.sum_curvature(0, &|shard| vec![vector::sum(&shard.pooled_curvatures(w))])?[0])
+        Ok(self.sum_curvature(0, &|shard| vec![shard.pooled_curvature(w)])?[0])
     }
 
     /// Each output's own block of the Hessian, one after the other, from about `wanted` rows each.

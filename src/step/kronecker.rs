@@ -4,7 +4,7 @@
 //! the data outweighs the penalty, since classes differ there by orders of magnitude. So along `G`'s strongest directions
 //! `V`, scaled to `VᵀGV = I`, each class has its own block: `Mₖ⁻¹ = G⁻¹ + V·((VᵀHₖV)⁻¹ − I)·Vᵀ`.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use nalgebra::{DMatrix, DVector};
 
@@ -21,7 +21,7 @@ const STALE: f64 = 2.0;
 /// `G` and its strongest directions. These hardly change during a fit, but for a factor.
 pub(crate) struct Pooled {
     /// Without the penalty, and for rows of a total curvature of 1.
-    shape: Rc<DMatrix<f64>>,
+    shape: Arc<DMatrix<f64>>,
     curvature: f64,
     pub cholesky: Cholesky,
     /// `Vᵀ`
@@ -34,20 +34,20 @@ impl Pooled {
     /// Takes `G` without the penalty, and the rows' total curvature that went into it.
     pub fn new(g: DMatrix<f64>, curvature: f64, directions: usize, penalty: &Penalty) -> Self {
         let curvature = curvature.max(1e-300);
-        let shape = Rc::new(g / curvature);
+        let shape = Arc::new(g / curvature);
         let basis = strongest(&penalised(&shape, curvature, penalty), directions);
         Self::of(shape, curvature, basis, penalty)
     }
 
     /// The same for rows of another total curvature.
-    pub fn rescaled(self: Rc<Self>, curvature: f64, penalty: &Penalty) -> Rc<Self> {
+    pub fn rescaled(self: Arc<Self>, curvature: f64, penalty: &Penalty) -> Arc<Self> {
         if (1.0 / STALE..STALE).contains(&(curvature / self.curvature)) {
             return self;
         }
-        Rc::new(Self::of(self.shape.clone(), curvature, self.basis.clone(), penalty))
+        Arc::new(Self::of(self.shape.clone(), curvature, self.basis.clone(), penalty))
     }
 
-    fn of(shape: Rc<DMatrix<f64>>, curvature: f64, mut basis: DMatrix<f64>, penalty: &Penalty) -> Self {
+    fn of(shape: Arc<DMatrix<f64>>, curvature: f64, mut basis: DMatrix<f64>, penalty: &Penalty) -> Self {
         let g = penalised(&shape, curvature, penalty);
         orthonormalise(&mut basis, &g);
         let mut ridged = basis.clone();
@@ -63,7 +63,7 @@ fn penalised(shape: &DMatrix<f64>, curvature: f64, penalty: &Penalty) -> DMatrix
 }
 
 pub(crate) struct Kronecker {
-    pub pooled: Rc<Pooled>,
+    pub pooled: Arc<Pooled>,
     /// Of each `VᵀHₖV`. There are none where all classes are still alike.
     blocks: Vec<Cholesky>,
     penalty: Penalty,
@@ -82,7 +82,7 @@ impl Kronecker {
         affordable.min(TO_A_CLASS * shape.layout.outputs).max(FEWEST).min(held).min(shape.layout.columns())
     }
 
-    pub fn new(pooled: Rc<Pooled>, rows: &dyn Risk, w: &[f64], penalty: &Penalty) -> Result<Self> {
+    pub fn new(pooled: Arc<Pooled>, rows: &dyn Risk, w: &[f64], penalty: &Penalty) -> Result<Self> {
         /// A class with no penalty may have too few rows to span the directions. It is given this share of its mean.
         const FLOOR: f64 = 1e-3;
         let (size, ridge) = (pooled.basis.nrows(), &pooled.ridge);
@@ -108,16 +108,21 @@ impl Preconditioner for Kronecker {
     fn solve(&self, v: DVector<f64>) -> DVector<f64> {
         let Pooled { cholesky, basis, .. } = &*self.pooled;
         let v = DMatrix::from_vec(self.penalty.layout.outputs, cholesky.size(), v.data.into());
-        let mut by_class = v.transpose();
-        cholesky.solve(by_class.as_mut_slice());
-        let mut solution = by_class.transpose();
+        // Where `V` spans everything, `G⁻¹` is `VVᵀ`.
+        let partial = self.blocks.is_empty() || !basis.is_square();
+        let mut solution = DMatrix::zeros(v.nrows(), v.ncols());
+        if partial {
+            let mut by_class = v.transpose();
+            cholesky.solve(by_class.as_mut_slice());
+            by_class.transpose_to(&mut solution);
+        }
         if !self.blocks.is_empty() {
-            let along = times_transposed(basis, &v);
+            let (along, size) = (times_transposed(basis, &v), basis.nrows());
             let mut solved = along.clone();
-            for (block, own) in self.blocks.iter().zip(solved.as_mut_slice().chunks_exact_mut(basis.nrows())) {
-                block.solve(own);
-            }
-            solution += (solved - along).transpose() * basis;
+            parallel::fill(solved.as_mut_slice(), size, parallel::parts(8 * size * along.len(), 0), &|classes, own| {
+                self.blocks[classes].iter().zip(own.chunks_exact_mut(size)).for_each(|(block, own)| block.solve(own));
+            });
+            solution += times_transposed(&(solved - f64::from(partial) * along).transpose(), &basis.transpose());
         }
         let mut solution = DVector::from_vec(solution.data.into());
         self.penalty.centre_classes(solution.as_mut_slice());
