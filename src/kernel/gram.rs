@@ -26,9 +26,16 @@ impl Design<'_> {
         assert_eq!(roots.len(), self.rows() * outputs);
         let size = self.columns() * outputs;
         let length = (self.row_length() + 1) * outputs;
-        // Dense multiply-adds on cached tiles cost a fraction of those in a pass.
-        let work = self.rows().saturating_mul(length * length) / if self.is_sparse() { 2 } else { 8 };
         let scattered = self.is_sparse() && !fills_tiles(self.row_length(), self.features());
+        // Dense multiply-adds on cached tiles cost a fraction of those in a pass, and scattered ones several times more.
+        let work = self.rows().saturating_mul(length * length * 16)
+            / if scattered {
+                8
+            } else if self.is_sparse() {
+                32
+            } else {
+                128
+            };
         let part = |rows: Range<usize>| {
             let mut upper = vec![0.0; size * size];
             by_storage!(
