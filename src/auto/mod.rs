@@ -1,5 +1,6 @@
 //! The choice of method, and the loops that run each method under a monitor.
 
+mod descent;
 mod lasso;
 mod lbfgs;
 mod newton;
