@@ -124,9 +124,9 @@ impl<'a> Design<'a> {
         Self { scratch, ..self }
     }
 
-    /// As many of some `parts` as can each keep a result of some numbers.
+    /// As many of some `parts` as can each keep a result of some numbers. The first is the sum itself.
     pub(super) fn within_scratch(&self, parts: usize, result: usize) -> usize {
-        parts.min(1 << (self.scratch / size_of::<f64>() / result.max(1)).max(1).ilog2())
+        parts.min(1 << (1 + self.scratch / size_of::<f64>() / result.max(1)).ilog2())
     }
 
     /// The same matrix with `features` columns, if it has them or is sparse and has fewer.

@@ -11,6 +11,9 @@ use super::sparse::{Ones, Sparse};
 use super::tile::DenseTile;
 use super::{parallel, row, vector};
 
+/// Tiles that are read by columns have a multiple of this many rows, which fill whole blocks of registers.
+const COLUMN_TILE: usize = 96;
+
 /// The type in which dense products are formed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Precision {
@@ -63,10 +66,16 @@ impl Design<'_> {
         // A row's loss takes as long as some tens of multiply-adds, and a scattered one as long as four.
         let row = self.row_length() * if self.is_sparse() { 4 } else { 1 } + 32;
         // A part clears, fills and adds its result. With several outputs, it also transposes that, and sets up wide tiles.
-        let overhead =
-            if outputs > 1 { 8 * (result + 64 * outputs) } else { if self.is_sparse() { result } else { 3 * result } };
+        let overhead = match (outputs, self.is_sparse()) {
+            (1, true) => result,
+            (1, false) => 3 * result,
+            (_, true) => 2 * (result + 256 * outputs),
+            (_, false) => 8 * (result + 64 * outputs),
+        };
         let parts = parallel::parts(self.rows().saturating_mul(row * outputs.div_ceil(2)), overhead);
-        self.within_scratch(parts, if self.is_sparse() { result } else { 4 * result })
+        // A short piece of a column wastes the cache lines at its ends.
+        let most = if self.is_by_rows() { parts } else { 2 << (self.rows() / (2 * COLUMN_TILE)).max(1).ilog2() };
+        self.within_scratch(parts.min(most), if self.is_sparse() { result } else { 4 * result })
     }
 
     /// Whether no entry is NaN or infinite.
@@ -217,13 +226,15 @@ fn dense<T: Scalar, U: Scalar>(design: &Design<'_>, x: &Dense<'_, T>, rows: Rang
     let height = match outputs {
         1 if scores_by_rows => fitting(40 << 10).clamp(8, 256) & !7,
         _ if scores_by_rows => fitting(160 << 10).clamp(24, 192) / 24 * 24,
-        1 if lines.has_columns() => fitting(256 << 10).clamp(96, 1024) / 96 * 96,
-        _ if lines.has_columns() => fitting(256 << 10).clamp(96, 192) / 96 * 96,
+        1 if lines.has_columns() => fitting(256 << 10).clamp(COLUMN_TILE, 1024) / COLUMN_TILE * COLUMN_TILE,
+        _ if lines.has_columns() => fitting(256 << 10).clamp(COLUMN_TILE, 192) / COLUMN_TILE * COLUMN_TILE,
         _ => fitting(128 << 10).clamp(16, 192) & !15,
     };
     // The visitor has several numbers for each score, which should stay in the second-level cache.
     let for_visitor = (4800 / outputs).max(48) / 48 * 48;
-    let height = height.min(for_visitor).min(rows.len()).max(1);
+    let height = height.min(for_visitor);
+    // A last tile of a few rows would take as long as a whole one.
+    let height = if 2 * rows.len() < 3 * height { rows.len().max(1) } else { height };
 
     let mut weights = Vec::<U>::with_capacity(products * features + 16);
     let padding = weights.as_ptr().align_offset(64).min(16);

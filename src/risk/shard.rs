@@ -136,6 +136,8 @@ impl<'a> Shard<'a> {
     ) -> Vec<f64> {
         let (outputs, precision) = (self.layout().outputs, self.outline.precision());
         let gathered = if gather == Gather::Nothing { 0 } else { self.layout().unknowns() };
+        // A part of a dense pass also has a copy of the weights.
+        let kept = if self.design.is_sparse() { gathered } else { self.layout().unknowns() };
         let part = |rows: Range<usize>| {
             let (mut result, mut loss) = (zeros(gathered + extras), Derivatives::default());
             let (sum, extras) = result.split_at_mut(gathered);
@@ -145,7 +147,7 @@ impl<'a> Shard<'a> {
             result
         };
         self.outline.rows_read.add(self.rows());
-        parallel::reduce(0..self.rows(), self.design.parts(outputs, self.layout().unknowns()), &part, long::added)
+        parallel::reduce(0..self.rows(), self.design.parts(outputs, kept), &part, long::added)
     }
 
     /// Adds the offsets to some rows' scores.
