@@ -1,11 +1,13 @@
 //! A ridge on few rows: solved in the rows' space, and proved on the data itself.
 
+use std::cell::Cell;
+
 use nalgebra::DVector;
 
 use super::lbfgs::run_preconditioned_lbfgs;
 use super::route::Route;
-use crate::base::Method;
-use crate::monitor::{Monitor, Stopping};
+use crate::base::{Method, Result};
+use crate::monitor::Monitor;
 use crate::risk::Shard;
 use crate::step::{Composite, LAST_DIGITS, RowSpace, Smooth};
 
@@ -22,26 +24,31 @@ pub(crate) fn start_in_row_space(
     whole: &Shard<'_>,
     space: &RowSpace<'_>,
     w: &mut DVector<f64>,
-) {
+) -> Result<()> {
     // A start can bear a few wild rows.
     if !space.resolves(function.penalty.l2, 0.5) {
-        return;
+        return Ok(());
     }
-    let tolerance = Some((monitor.goal(function).tolerance / CLOSER).max(LAST_DIGITS));
-    let stopping = Stopping {
-        tolerance,
-        max_iterations: Some(ITERATIONS),
-        job: monitor.stopping.job.clone(),
-        ..Stopping::default()
-    };
     let narrow = Composite::new(Smooth::Risk(&space.shard), space.penalty(&function.penalty));
     let Route::PreconditionedLbfgs(plan) = Route::on_all_columns(space.shard.shape(), &narrow.penalty) else {
-        return;
+        return Ok(());
     };
     let mut v = DVector::from(space.narrow(whole, w.as_slice()));
-    if run_preconditioned_lbfgs(&narrow, &mut Monitor::new(stopping), &space.shard, plan, &mut v).is_err() {
-        return;
+    let tolerance = (monitor.goal(function).tolerance / CLOSER).max(LAST_DIGITS);
+    let failure = Cell::new(None);
+    let mut nested = monitor.nested(function, tolerance, ITERATIONS);
+    if let Some(record) = &monitor.recorder {
+        let record = |v: &[f64]| record(&space.widen(whole, v)).inspect_err(|error| failure.set(Some(error.clone())));
+        nested.recorder = Some(Box::new(record));
     }
-    monitor.ran(Method::RowSpace);
-    *w = space.widen(whole, v.as_slice()).into();
+    // An error that is not the recorder's own is left for the data itself to explain.
+    let end = run_preconditioned_lbfgs(&narrow, &mut nested, &space.shard, plan, &mut v);
+    let history = nested.history().to_vec();
+    drop(nested);
+    if end.is_ok() {
+        monitor.ran(Method::RowSpace);
+        monitor.absorb(function, &history);
+        *w = space.widen(whole, v.as_slice()).into();
+    }
+    failure.take().map_or(Ok(()), Err)
 }

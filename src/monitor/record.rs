@@ -1,10 +1,11 @@
 //! A fit ends when the relative gap `(F − F*)/F` has been measured, and is within the tolerance.
 
 use std::cell::Cell;
+use std::sync::Arc;
 
 use nalgebra::DVector;
 
-use super::stopping::Stopping;
+use super::stopping::{Observer, Stopping};
 use crate::base::{Gap, Method, Progress, Report, Result, StopFlag, Termination};
 use crate::certify::{Evidence, Excess, Fading, Findings, Goal, Separation, Watcher};
 use crate::loss::Family;
@@ -60,6 +61,34 @@ impl Monitor<'_> {
     pub fn restart(&mut self, function: &Composite<'_>) {
         let (recorder, earlier_passes) = (self.recorder.take(), function.passes());
         *self = Self { recorder, earlier_passes, ..Self::new(self.stopping.clone()) };
+    }
+
+    /// For a stand-in with the same objective, whose iterations count as this fit's own but prove nothing of it.
+    pub fn nested<'n>(&self, function: &Composite<'_>, tolerance: f64, iterations: usize) -> Monitor<'n> {
+        let passes = function.passes() - self.earlier_passes;
+        let unproved =
+            |observer: Observer| -> Observer { Arc::new(move |at| observer(&Progress { passes, gap: None, ..*at })) };
+        let left = self.stopping.max_iterations.map(|most| most.saturating_sub(self.iterations()));
+        let stopping = Stopping {
+            tolerance: Some(tolerance),
+            max_iterations: Some(left.map_or(iterations, |left| left.min(iterations))),
+            allow_unconverged: self.stopping.allow_unconverged,
+            observer: self.stopping.observer.clone().map(unproved),
+            job: Some(self.stop.clone()),
+        };
+        let Self { step_limit, steps, pending_steps, .. } = *self;
+        Monitor { step_limit, steps, pending_steps, ..Monitor::new(stopping) }
+    }
+
+    /// Takes over the history of a [`nested`](Self::nested) monitor. Its last point is left to be judged on the data itself.
+    pub fn absorb(&mut self, function: &Composite<'_>, history: &[Progress]) {
+        let passes = function.passes() - self.earlier_passes;
+        if let [earlier @ .., _] = history
+            && let Some(last) = earlier.last()
+        {
+            (self.steps, self.pending_steps) = (last.iterations, 1);
+            self.history.extend(earlier.iter().map(|&at| Progress { passes, gap: None, ..at }));
+        }
     }
 
     /// Starts one optimizer's turn, of at most some steps. Returns the limit that held before.

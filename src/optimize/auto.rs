@@ -66,7 +66,7 @@ pub(crate) fn follow(route: Route, problem: &mut Problem<'_>, w: &mut DVector<f6
         (Route::RowSpace, Some(risk)) => {
             if let Some(shard) = risk.in_memory() {
                 *row_space = row_space.take().or_else(|| RowSpace::new(shard, &function.penalty));
-                row_space.iter().for_each(|space| start_in_row_space(function, monitor, shard, space, w));
+                row_space.iter().try_for_each(|space| start_in_row_space(function, monitor, shard, space, w))?;
             }
             follow(Route::on_all_columns(risk.shape(), &function.penalty), problem, w)
         }

@@ -1,7 +1,10 @@
 //! The quick routes for wide data, many classes and wild rows, against exact Newton steps or the optimum's conditions.
 
+use std::ops::ControlFlow;
+
 use logitron::{
-    Grid, LinearClassifier, LinearSvm, LogisticRegression, Loss, NewtonCg, OneVsAll, Report, SoftmaxRegression,
+    Grid, Linear, LinearClassifier, LinearSvm, LogisticRegression, Loss, NewtonCg, OneVsAll, Progress, Report,
+    SoftmaxRegression, Termination,
 };
 
 use crate::common::assert_close;
@@ -64,6 +67,28 @@ fn the_rows_space_keeps_free_columns_and_serves_a_whole_path() {
     let last = solved(&sample, &SoftmaxRegression::new().l2(0.1), Layout::Columns);
     assert_close(&[path.models()[2].report().objective() / last.objective()], &[1.0], 3e-10);
     assert!(path.models().iter().all(|model| model.report().methods() == ["row-space"]));
+}
+
+#[test]
+fn iterations_in_the_rows_space_are_counted_watched_and_saved() {
+    let (sample, learner) = (Sample::draw(12, 100, 3000, 2, 1.0), LogisticRegression::new().l2(1e-3));
+    let fit = |learner: LogisticRegression| sample.fit::<f64, _>(&learner, Layout::Rows);
+    let short = fit(learner.clone().max_iterations(2).allow_unconverged()).unwrap();
+    assert_eq!((short.report().termination(), short.report().iterations()), (Termination::IterationLimit, 2));
+    assert_close(&[short.report().objective()], &[sample.objective(&short, 0.0, 1e-3)], 1e-12);
+
+    let at_second =
+        |at: &Progress| if at.iterations() < 2 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) };
+    let stopped = fit(learner.clone().observer(at_second)).unwrap();
+    assert_eq!((stopped.report().termination(), stopped.coefficients()), (Termination::Stopped, short.coefficients()));
+
+    let mut saved = Vec::new();
+    let save = |scorer: &Linear<f64>| {
+        saved.push(scorer.coefficients().clone());
+        Ok(())
+    };
+    let model = learner.checkpointing(save, fit).unwrap();
+    assert_eq!((model.report().methods(), &saved[2]), (vec!["row-space"], short.coefficients()));
 }
 
 #[test]
