@@ -100,6 +100,11 @@ pub(crate) fn run_working_sets<'a>(
         sets.choose(shard, penalty, w.as_slice(), strong_rule.clamp(FIRST_ENTRY_RATIOS[0], FIRST_ENTRY_RATIOS[1]));
     let mut accuracy = if worst.is_none_or(|worst| worst > 1.0) { FIRST_ACCURACY } else { tolerance };
     loop {
+        let (shape, members) = (shard.shape(), sets.set.len());
+        shape.room.require_for_method(
+            shape.working_set_bytes(members),
+            format_args!("a working set of {members} unknowns"),
+        )?;
         let round = sets.round(shard, penalty, w.as_mut_slice(), monitor.goal(function), accuracy.max(tolerance))?;
         round.methods.iter().for_each(|&method| monitor.ran(method));
         let findings =

@@ -47,10 +47,16 @@ pub(crate) fn run_preconditioned_lbfgs(
         let rows = copy.as_ref().map_or(risk, |copy| copy);
         let steering = function.on_sample(rows);
         let descent = Descent::new(&steering, rows, plan, extras, sample).proving(function, risk);
-        match descent.run(monitor, here)? {
-            Some(end) => Ok(end),
-            None if function.affords_hessian() => run_newton(function, monitor, here, STRICT),
-            None => run_newton_cg(function, monitor, here, true),
+        if let Some(end) = descent.run(monitor, here)? {
+            return Ok(end);
+        }
+        // Newton's method may need the copy's memory.
+        drop(copy);
+        risk.in_memory().inspect(|shard| shard.keep_rounded(None));
+        if function.affords_hessian() {
+            run_newton(function, monitor, here, STRICT)
+        } else {
+            run_newton_cg(function, monitor, here, true)
         }
     })
 }

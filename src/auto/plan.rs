@@ -2,7 +2,7 @@
 
 use crate::base::{Method, has_memory};
 use crate::kernel::Precision;
-use crate::risk::{COPIED_ENTRY, Layout, Room, Shape};
+use crate::risk::{Layout, Room, Shape};
 use crate::step::Kronecker;
 
 /// A Newton step that takes less than this, in nanoseconds, is too quick to be worth sampling or `f32`.
@@ -122,15 +122,18 @@ impl Plan {
             }
             Form::Jacobi => 0,
         };
-        let (mut taken, pair) = (matrices, 2 * unknowns * size_of::<f64>());
+        let (mut taken, pair) = (matrices, unknowns.saturating_mul(2 * size_of::<f64>()));
         let mut grant = |bytes: usize| {
-            let fits = taken + bytes <= room && has_memory(Room::vectors(unknowns) + taken + bytes);
+            // The workers of a cluster all have to choose alike, so only a fit in memory asks the system.
+            let fits = bytes <= room.saturating_sub(taken)
+                && (!shape.in_memory || has_memory(Room::vectors(unknowns).saturating_add(taken + bytes)));
             taken += if fits { bytes } else { 0 };
             fits
         };
+        let scores = shape.score_bytes().saturating_mul(2);
         // A matrix makes the full step nearly the best. A diagonal does not, and there an exact step costs no more.
-        let ray = self.form == Form::Jacobi && grant(2 * shape.score_bytes());
-        let by_columns = COPIED_ENTRY * shape.rows * shape.row_length + 2 * shape.score_bytes();
+        let ray = self.form == Form::Jacobi && grant(scores);
+        let by_columns = shape.copy_bytes(shape.row_length).saturating_add(scores);
         let columns = ray && Self::repays_columns(shape) && grant(by_columns);
         let copy = !columns && copy_bytes > 0 && self.repays_copy(shape) && grant(copy_bytes);
         Extras { ray, copy, columns, pairs: 1 + (1..Self::pairs(shape)).take_while(|_| grant(pair)).count() }

@@ -5,7 +5,7 @@
 
 use super::plan::{Form, Plan};
 use crate::penalty::Penalty;
-use crate::risk::{COPIED_ENTRY, Layout, Shape};
+use crate::risk::{Layout, Shape};
 
 /// A user's Hessian may take two gradients for each unknown. Beyond this many, L-BFGS needs fewer in all.
 const OWN_NEWTON_UNKNOWNS: usize = 50;
@@ -28,9 +28,6 @@ const SHARED_PASS: f64 = 1e5;
 
 /// A working set of so few unknowns would hold them all.
 const FEW_UNKNOWNS: usize = 16;
-
-/// Working sets keep this many numbers for each score, beside their copy of the columns.
-const SCORE_VECTORS: usize = 10;
 
 /// A lasso on tall data keeps most of its columns. It gets the whole Hessian within these three limits, past which the
 /// active-set solver or the matrix takes longer than copying columns.
@@ -105,11 +102,8 @@ impl Route {
         let tall = unknowns <= TALL_LASSO_UNKNOWNS
             && shape.rows >= TALL_LASSO_ROWS_TO_AN_UNKNOWN * unknowns
             && shape.newton_cost() <= TALL_LASSO_PASSES * shape.pass_cost();
-        let copy = COPIED_ENTRY * shape.rows * shape.row_length + SCORE_VECTORS * shape.score_bytes();
-        if unknowns <= FEW_UNKNOWNS || tall || !shape.room.permits(copy) {
-            Self::ProximalNewton
-        } else {
-            Self::WorkingSet
-        }
+        let short_of_room =
+            !shape.room.permits(shape.working_set_bytes(shape.layout.features)) && shape.room.permits_matrix(unknowns);
+        if unknowns <= FEW_UNKNOWNS || tall || short_of_room { Self::ProximalNewton } else { Self::WorkingSet }
     }
 }

@@ -156,7 +156,7 @@ impl Shard<'_> {
             let curvatures: Vec<f64> = rows.iter().zip(inflation).map(|(&row, times)| times * own[row]).collect();
             Vec::from(weighted_gram(&design.select(&rows), &curvatures, precision).data)
         };
-        let work = 4 * self.rows() + wanted as usize * design.row_length().pow(2) / 8;
+        let work = (4.0 * self.rows() as f64 + wanted * (design.row_length() as f64).powi(2) / 8.0) as usize;
         parallel::map(self.layout().outputs, work, &block).concat()
     }
 

@@ -26,6 +26,6 @@ pub(crate) use outline::Outline;
 pub(crate) use ray::Ray;
 pub(crate) use room::Room;
 pub(crate) use sample::EVEN;
-pub(crate) use shape::Shape;
+pub(crate) use shape::{COPIED_ENTRY, Shape};
 pub(crate) use shard::{Gather, Shard, Tile, is_cold};
-pub(crate) use sum::{COPIED_ENTRY, Risk, Summand};
+pub(crate) use sum::{Risk, Summand};

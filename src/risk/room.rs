@@ -2,6 +2,8 @@
 //!
 //! A fit needs a dozen vectors over the unknowns. All else only makes it quicker, and is left out where it does not fit.
 
+use std::fmt::Arguments;
+
 use crate::base::{Result, fail, limits};
 
 /// The point, the gradient, the step, the diagonal, one secant pair and what a proof adds.
@@ -46,7 +48,7 @@ impl Room {
         unknowns.saturating_mul(VECTORS * size_of::<f64>())
     }
 
-    fn require(self, needed: usize, purpose: std::fmt::Arguments<'_>) -> Result<()> {
+    fn require(self, needed: usize, purpose: Arguments<'_>) -> Result<()> {
         let Some(limit) = self.limit.filter(|_| needed > self.spare) else { return Ok(()) };
         let least = (limit - self.spare).saturating_add(needed);
         Err(fail!(
@@ -90,6 +92,11 @@ impl Room {
 
     /// Fails if the user's limit forbids a matrix.
     pub fn require_matrix(self, size: usize) -> Result<()> {
-        self.require(Self::matrix(size).div_ceil(5).saturating_mul(8), format_args!("a Hessian of {size} unknowns"))
+        self.require_for_method(Self::matrix(size), format_args!("a Hessian of {size} unknowns"))
+    }
+
+    /// Fails unless it [`permits`](Self::permits) some bytes.
+    pub fn require_for_method(self, bytes: usize, purpose: Arguments<'_>) -> Result<()> {
+        self.require(bytes.div_ceil(5).saturating_mul(8), purpose)
     }
 }

@@ -15,6 +15,9 @@ const PASSES_OF_A_FIT: f64 = 100.0;
 /// Nobody waits for this long, however many passes it would buy.
 const MOMENT: f64 = 2e7;
 
+/// The bytes of an entry in a copy of some columns, while that is made.
+pub(crate) const COPIED_ENTRY: usize = 16;
+
 /// All that the cost of a method depends on.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Shape {
@@ -30,7 +33,19 @@ pub(crate) struct Shape {
 impl Shape {
     /// The bytes of one number for each score.
     pub fn score_bytes(self) -> usize {
-        self.rows * self.layout.outputs * size_of::<f64>()
+        (self.rows * self.layout.outputs).saturating_mul(size_of::<f64>())
+    }
+
+    /// The bytes of a copy of some entries of each row, while it is made.
+    pub fn copy_bytes(self, row_length: usize) -> usize {
+        self.rows.saturating_mul(row_length.min(self.row_length)).saturating_mul(COPIED_ENTRY)
+    }
+
+    /// The most bytes that a lasso takes for a set of some columns.
+    pub fn working_set_bytes(self, columns: usize) -> usize {
+        /// The numbers that it keeps for each score.
+        const FOR_A_SCORE: usize = 10;
+        self.copy_bytes(columns).saturating_add(self.score_bytes().saturating_mul(FOR_A_SCORE))
     }
 
     /// The time for a value and a gradient: two products with each entry, and the loss of each score.

@@ -1,7 +1,7 @@
 //! The sums over rows that are in memory.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use super::Shape;
 use super::layout::Layout;
@@ -24,7 +24,7 @@ pub(crate) struct Shard<'a> {
     pub(super) boosts: OnceLock<Option<Vec<f64>>>,
     pub(super) wild: OnceLock<Vec<usize>>,
     /// Kept for the next fit of a path.
-    pub(super) rounded: OnceLock<Rounded>,
+    pub(super) rounded: Mutex<Option<Rounded>>,
 }
 
 /// What the visitor of a pass works with, on one thread.
@@ -67,7 +67,7 @@ impl<'a> Shard<'a> {
             hessians: Mutex::new(None),
             boosts: OnceLock::new(),
             wild: OnceLock::new(),
-            rounded: OnceLock::new(),
+            rounded: Mutex::new(None),
         }
     }
 
@@ -104,9 +104,14 @@ impl<'a> Shard<'a> {
 
     /// Nearly the same risk, on a copy of the rows in fewer bytes. It can prove nothing of this one.
     pub fn rounded(&self) -> Self {
-        let copy = self.rounded.get().cloned().unwrap_or_else(|| self.design.round());
-        self.rounded.get_or_init(|| copy.clone());
+        let kept = self.rounded.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let copy = kept.unwrap_or_else(|| self.design.round());
+        self.keep_rounded(Some(copy.clone()));
         Self::of(self.design.rounded(copy), self.outline.rounded(), self.data.clone())
+    }
+
+    pub fn keep_rounded(&self, copy: Option<Rounded>) {
+        *self.rounded.lock().unwrap_or_else(PoisonError::into_inner) = copy;
     }
 
     pub fn shape(&self) -> Shape {

@@ -4,13 +4,10 @@ use nalgebra::DMatrix;
 
 use super::layout::Layout;
 use super::outline::Outline;
-use super::shape::Shape;
+use super::shape::{COPIED_ENTRY, Shape};
 use super::shard::{Gather, Shard, Tile};
 use crate::base::{Result, fail};
 use crate::kernel::{Design, Precision, vector};
-
-/// The bytes of an entry in a copy of some columns, while that is made.
-pub(crate) const COPIED_ENTRY: usize = 16;
 
 /// A function of a shard's rows. Its results add up across shards.
 pub(crate) type Summand<'a> = &'a (dyn Fn(&Shard<'_>) -> Vec<f64> + Sync);

@@ -60,6 +60,7 @@ impl<F: Loss> LinearClassifier<F> {
 fn narrowed<'a>(shard: &Shard<'a>, penalty: &Penalty, least_l2: f64) -> Result<Option<RowSpace<'a>>> {
     let (layout, width) = (shard.layout(), RowSpace::width(shard, penalty));
     let fits = |features: usize| Layout { features, ..layout }.unknowns() <= limits::HESSIAN;
+    shard.shape().room.require_matrix(Layout { features: width.min(layout.features), ..layout }.unknowns())?;
     let narrow = (width < layout.features && fits(width))
         .then(|| RowSpace::new(shard, penalty))
         .flatten()

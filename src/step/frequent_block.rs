@@ -61,7 +61,8 @@ impl FrequentBlock {
             columns.iter().enumerate().for_each(|(n, &j)| block[(n, n)] += penalty.column(j).l2);
             Cholesky::new(block)
         };
-        let factors = vector::all_finite(&blocks).then(|| parallel::map(layout.outputs, size.pow(3) / 8, &factor));
+        let factors =
+            vector::all_finite(&blocks).then(|| parallel::map(layout.outputs, size.saturating_pow(3) / 8, &factor));
         Ok(factors.map(|factors| Self { stiff, columns, factors, jacobi, layout }))
     }
 }
