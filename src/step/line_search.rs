@@ -103,7 +103,9 @@ fn search<P>(
         let secant = |a: Trial, b: Trial| a.length + (b.length - a.length) * a.slope / (a.slope - b.slope);
         let first_correction = rising.is_finite() && refinements == 1 && lower;
         length = match long {
-            Some(long) if first_correction && long.length == 1.0 => secant(short, long),
+            Some(long) if first_correction && long.length == 1.0 && long.slope > 0.0 && long.slope.is_finite() => {
+                secant(short, long)
+            }
             Some(long) => between(short, long),
             None => {
                 length * (secant(start, trial) / length).abs().clamp(if first_correction { 1.0 } else { 2.0 }, 16.0)

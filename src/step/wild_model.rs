@@ -19,6 +19,9 @@ use crate::risk::Shard;
 const STEPS_TO_A_SCORE: usize = 4;
 const MORE_STEPS: usize = 50;
 
+/// The multiply-adds of one search, which take a second or two. With more scores on edges, the model saves no time.
+const MOST_WORK: f64 = 5e9;
+
 /// The gain, relative to the objective, of a step that leaves the slopes as exact as a proof needs them.
 const SOLVED: f64 = 1e-18;
 
@@ -77,13 +80,15 @@ impl<'a> WildModel<'a> {
             let step = self.newton(&q, &here, changes);
             (scores, slopes) = (scores - &q * &step, slopes + step);
         }
+        let mut work = 0.0;
         for _ in 0..STEPS_TO_A_SCORE * scores.len() + MORE_STEPS {
             let loss = self.loss_at(&scores);
+            work += (self.edges(&q, &loss).len() as f64).powi(3);
             let residual = DVector::from_column_slice(&loss.slopes) - &slopes;
             let step = self.newton(&q, &loss, residual.clone());
             let falls = &q * &step;
             let decrement = dot(&falls, &residual);
-            if decrement.is_nan() || decrement <= SOLVED * value.abs() {
+            if decrement.is_nan() || decrement <= SOLVED * value.abs() || work > MOST_WORK {
                 break;
             }
             let slope = |t: f64| {
@@ -107,10 +112,14 @@ impl<'a> WildModel<'a> {
         loss
     }
 
+    fn edges(&self, q: &DMatrix<f64>, loss: &Derivatives) -> Vec<usize> {
+        (0..self.base.nrows()).filter(|&n| loss.hessians.diagonal[n] * q[(n, n)] > FLAT).collect()
+    }
+
     /// `(I + H·Q)⁻¹·residual`, which takes a solve only for the scores that are on edges.
     fn newton(&self, q: &DMatrix<f64>, loss: &Derivatives, mut residual: DVector<f64>) -> DVector<f64> {
         let rows = self.wild.rows();
-        let edges: Vec<usize> = (0..q.nrows()).filter(|&n| loss.hessians.diagonal[n] * q[(n, n)] > FLAT).collect();
+        let edges = self.edges(q, loss);
         if edges.is_empty() {
             return residual;
         }
