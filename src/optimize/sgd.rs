@@ -51,20 +51,25 @@ impl Optimizer for Sgd {
                 let count = epoch.min(steps.unwrap_or(usize::MAX) - t);
                 let rows = Vec::from_iter(order.by_ref().take(count * batch));
                 let schedule = |step: usize| (self.rate_at(t + step), t + step >= first_averaged);
-                // These are the steps below, at the cost of the batches' non-zeros alone.
-                let value = lazy.as_mut().map(|lazy| lazy.steps_from(w.as_slice(), &rows, batch, schedule));
+                let known =
+                    lazy.as_mut().and_then(|lazy| lazy.steps_beside_value(w.as_slice(), &rows, batch, schedule));
                 let value =
-                    value.filter(|value| value.is_finite()).map_or_else(|| problem.evaluate(w, &mut gradient), Ok)?;
+                    known.filter(|value| value.is_finite()).map_or_else(|| problem.evaluate(w, &mut gradient), Ok)?;
                 if let Some(end) = problem.check(w, value, &gradient)? {
                     return Ok(end);
                 }
-                if lazy.is_none() {
-                    for (t, batch) in (t..).zip(rows.chunks(batch)) {
-                        problem.batch_gradient(&point, batch, &mut gradient)?;
-                        point.axpy(-self.rate_at(t), &gradient, 1.0);
-                        let share = 1.0 / (1 + t.saturating_sub(first_averaged)) as f64;
-                        mean.axpy(share, &point, 1.0 - share);
+                match &mut lazy {
+                    None => {
+                        for (t, batch) in (t..).zip(rows.chunks(batch)) {
+                            problem.batch_gradient(&point, batch, &mut gradient)?;
+                            point.axpy(-self.rate_at(t), &gradient, 1.0);
+                            let share = 1.0 / (1 + t.saturating_sub(first_averaged)) as f64;
+                            mean.axpy(share, &point, 1.0 - share);
+                        }
                     }
+                    // The same steps, at the cost of the batches' non-zeros alone.
+                    Some(lazy) if known.is_none() => lazy.steps(&rows, batch, schedule),
+                    Some(_) => {}
                 }
                 t += count;
                 problem.count_steps(count);

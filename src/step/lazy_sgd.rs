@@ -4,7 +4,7 @@ use nalgebra::DVector;
 
 use super::composite::Composite;
 use crate::kernel::{parallel, vector};
-use crate::loss::Derivatives;
+use crate::loss::{Derivatives, Family};
 use crate::penalty::Penalty;
 use crate::risk::Shard;
 
@@ -51,21 +51,8 @@ impl<'a> LazyIterate<'a> {
 
     /// `w ← w − rate·∇F_batch(w)` for each `batch` of the rows in turn. For each, `schedule` gives the rate, and whether the
     /// point then joins the sum.
-    ///
-    /// The steps keep one thread busy. Meanwhile the others work out the objective at `w`, which is returned.
-    pub fn steps_from(
-        &mut self,
-        w: &[f64],
-        rows: &[usize],
-        batch: usize,
-        schedule: impl Fn(usize) -> (f64, bool) + Send,
-    ) -> f64 {
-        let (shard, penalty) = (self.state.shard, self.state.penalty.value(w));
+    pub fn steps(&mut self, rows: &[usize], batch: usize, schedule: impl Fn(usize) -> (f64, bool)) {
         self.rows_read = rows.len();
-        parallel::join(|| self.steps(rows, batch, schedule), || shard.value(w)).1 + penalty
-    }
-
-    fn steps(&mut self, rows: &[usize], batch: usize, schedule: impl Fn(usize) -> (f64, bool)) {
         let Self { direction, state, .. } = self;
         let (design, outputs) = (&state.shard.design, state.shard.layout().outputs);
         if batch * outputs == 1 {
@@ -93,6 +80,21 @@ impl<'a> LazyIterate<'a> {
             }
             state.count(direction, averaged);
         }
+    }
+
+    /// The same steps, which keep one thread busy, while the others work out the objective at `w`.
+    ///
+    /// A user's loss may fail on steps that turn out not to be wanted, so for that there are none, and no objective.
+    pub fn steps_beside_value(
+        &mut self,
+        w: &[f64],
+        rows: &[usize],
+        batch: usize,
+        schedule: impl Fn(usize) -> (f64, bool) + Send,
+    ) -> Option<f64> {
+        let (shard, penalty) = (self.state.shard, self.state.penalty.value(w));
+        let both = || parallel::join(|| self.steps(rows, batch, schedule), || shard.value(w)).1 + penalty;
+        (shard.outline.family != Family::Unknown).then(both)
     }
 
     pub fn result(&mut self) -> DVector<f64> {
