@@ -109,7 +109,7 @@ impl Cholesky {
 
     /// `b ← A⁻¹b` with the weak unknowns held at zero, for each of the vectors in `b`.
     pub fn solve(&self, b: &mut [f64]) {
-        let parts = parallel::parts(b.len() * self.size() / 16, 0).min(b.len() / (4 * self.size().max(1)));
+        let parts = parallel::parts(b.len() * self.size() / 2, 0).min(b.len() / (4 * self.size().max(1)));
         if !b.is_empty() {
             parallel::fill(b, self.size(), parts, &|_, b| {
                 self.forward(b);
