@@ -164,7 +164,7 @@ fn check_every_route<F: Loss + Copy>(seed: u64, loss: F, classes: usize, formula
     kinked.push(Forced(Route::ProximalNewton, None));
 
     let (mut random, mut last_methods) = (Random::new(seed), BTreeSet::new());
-    for (size, stiff) in [[300, 120], [20_000, 16]].into_iter().flat_map(|size| [(size, false), (size, true)]) {
+    for (size, stiff) in [[300, 120], [20_000, 28]].into_iter().flat_map(|size| [(size, false), (size, true)]) {
         let mut case = Case::draw(&mut random, [size[0], size[1], classes], stiff);
         let one_free: Vec<f64> =
             (0..size[1]).map(|j| if j == 0 { 0.0 } else { 1.0 + f64::from(j % 3 == 0 && j + 2 < size[1]) }).collect();
