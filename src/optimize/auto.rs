@@ -11,10 +11,10 @@ use crate::step::{LOOSE, RowSpace};
 /// | problem | method |
 /// |---|---|
 /// | L1 or bounds | [`ProximalNewton`](crate::ProximalNewton), on working sets if there are many features |
+/// | a ridge on few dense rows | the methods below, on the rows' inner products |
 /// | up to some thousands of unknowns | L-BFGS, preconditioned by the Hessian of a sample of the rows |
-/// | softmax with many unknowns | the same, with one matrix for all classes |
-/// | a ridge on few dense rows | the same, on their inner products |
-/// | a ridge on other wide rows in memory | the same, with the diagonal and a block of the frequent columns |
+/// | softmax with many unknowns, on tall dense rows | the same, with one matrix for all classes and a block for each |
+/// | any other ridge in memory | the same, with the diagonal and a block of the frequent columns |
 /// | all else | [`NewtonCg`](crate::NewtonCg) |
 ///
 /// Exact [`Newton`](crate::Newton) steps take over where they are cheap, or a quick method falters.
