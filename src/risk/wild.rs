@@ -8,8 +8,8 @@ use crate::kernel::Precision;
 const PROBED_ROWS: usize = 32;
 const PROBED_SCORES: usize = 256;
 
-/// A row is wild if its score is this many times that of nine rows in ten. Its loss then bends within a hundredth of a step.
-const WILD: f64 = 100.0;
+/// A row is wild if its score is this many times that of nine rows in ten. Its loss then bends within a fiftieth of a step.
+const WILD: f64 = 50.0;
 
 /// More of their scores are a heavy tail, and a matrix with an entry for each pair would cost more than it saves.
 const MOST_SCORES: usize = 1200;
@@ -23,8 +23,9 @@ impl<'a> Shard<'a> {
     }
 
     /// A row that is far out in any column has a large score along a random direction, in units of the columns' sizes.
+    /// Its terms may cancel along one, but hardly along two.
     fn find_wild_rows(&self) -> Vec<usize> {
-        /// Of a row's score, and of its place in a view of the others.
+        /// Of a row's scores, and of its place in a view of the others.
         const ROW_BYTES: usize = 32;
         /// The matrices over the scores that a step keeps.
         const MATRICES: usize = 2;
@@ -40,20 +41,28 @@ impl<'a> Shard<'a> {
                 largest[j] = [first.max(x.abs()), second.max(first.min(x.abs()))];
             });
         }
-        let component = |&[_, size]: &[f64; 2]| {
+        // A rare column is taken to be like the others.
+        let mut seen: Vec<f64> = largest.iter().map(|&[first, _]| first).filter(|&size| size > 0.0).collect();
+        seen.sort_unstable_by(f64::total_cmp);
+        let usual = seen.get(seen.len() / 2).copied().unwrap_or(1.0);
+        let mut component = |size: f64| {
             let sign = if random.below(2) == 0 { 1.0 } else { -1.0 };
-            if size > 0.0 { sign * (1.0 + random.unit()) / size } else { 0.0 }
+            sign * (1.0 + random.unit()) / if size > 0.0 { size } else { usual }
         };
-        let scores = self.design.scores(&Vec::from_iter(largest.iter().map(component)), 1, Precision::Full);
+        let mut directions = Vec::from_iter(largest.iter().flat_map(|&[_, size]| [component(size), component(size)]));
+        directions[2 * self.layout().features..].fill(0.0);
+        let mut scores = self.design.scores(&directions, 2, Precision::Full);
+        let (first, second) = scores.split_at_mut(self.rows());
+        first.iter_mut().zip(second).for_each(|(first, second)| *first = first.abs().max(second.abs()));
+        scores.truncate(self.rows());
         self.outline.rows_read.add(self.rows());
 
-        let mut probed: Vec<f64> =
-            scores.iter().step_by(self.rows().div_ceil(PROBED_SCORES)).map(|s| s.abs()).collect();
+        let mut probed: Vec<f64> = scores.iter().step_by(self.rows().div_ceil(PROBED_SCORES)).copied().collect();
         probed.sort_unstable_by(f64::total_cmp);
         let limit = WILD * probed[probed.len() * 9 / 10].max(1.0);
-        let mut rows: Vec<usize> = (0..self.rows()).filter(|&row| scores[row].abs() > limit).collect();
+        let mut rows: Vec<usize> = (0..self.rows()).filter(|&row| scores[row] > limit).collect();
         let most = MOST_SCORES.min((room.for_rows() / MATRICES / Room::matrix(1)).isqrt());
-        rows.sort_by(|&a, &b| scores[b].abs().total_cmp(&scores[a].abs()));
+        rows.sort_by(|&a, &b| scores[b].total_cmp(&scores[a]));
         rows.truncate((most / self.layout().outputs).min((LARGEST_SHARE * self.rows() as f64).ceil() as usize));
         rows.sort_unstable();
         rows
