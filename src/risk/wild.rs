@@ -8,6 +8,9 @@ use crate::kernel::Precision;
 const PROBED_ROWS: usize = 32;
 const PROBED_SCORES: usize = 256;
 
+/// A row's terms may cancel along one random direction, but hardly along so many.
+const DIRECTIONS: usize = 4;
+
 /// A row is wild if its score is this many times that of nine rows in ten. Its loss then bends within a fiftieth of a step.
 const WILD: f64 = 50.0;
 
@@ -23,14 +26,12 @@ impl<'a> Shard<'a> {
     }
 
     /// A row that is far out in any column has a large score along a random direction, in units of the columns' sizes.
-    /// Its terms may cancel along one, but hardly along two.
     fn find_wild_rows(&self) -> Vec<usize> {
-        /// Of a row's scores, and of its place in a view of the others.
-        const ROW_BYTES: usize = 32;
         /// The matrices over the scores that a step keeps.
         const MATRICES: usize = 2;
         let room = self.shape().room;
-        if self.rows() * ROW_BYTES > room.for_method() {
+        if (self.rows() + self.design.columns()).saturating_mul((DIRECTIONS + 2) * size_of::<f64>()) > room.for_method()
+        {
             return Vec::new();
         }
         // The largest value may be a wild one, so a column's size is the second largest.
@@ -49,12 +50,13 @@ impl<'a> Shard<'a> {
             let sign = if random.below(2) == 0 { 1.0 } else { -1.0 };
             sign * (1.0 + random.unit()) / if size > 0.0 { size } else { usual }
         };
-        let mut directions = Vec::from_iter(largest.iter().flat_map(|&[_, size]| [component(size), component(size)]));
-        directions[2 * self.layout().features..].fill(0.0);
-        let mut scores = self.design.scores(&directions, 2, Precision::Full);
-        let (first, second) = scores.split_at_mut(self.rows());
-        first.iter_mut().zip(second).for_each(|(first, second)| *first = first.abs().max(second.abs()));
-        scores.truncate(self.rows());
+        let mut directions =
+            Vec::from_iter(largest.iter().flat_map(|&[_, size]| [size; DIRECTIONS].map(&mut component)));
+        directions[DIRECTIONS * self.layout().features..].fill(0.0);
+        let all = self.design.scores(&directions, DIRECTIONS, Precision::Full);
+        let farthest =
+            |row: usize| all[row..].iter().step_by(self.rows()).fold(0.0, |most, score| score.abs().max(most));
+        let scores: Vec<f64> = (0..self.rows()).map(farthest).collect();
         self.outline.rows_read.add(self.rows());
 
         let mut probed: Vec<f64> = scores.iter().step_by(self.rows().div_ceil(PROBED_SCORES)).copied().collect();
