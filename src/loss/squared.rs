@@ -25,8 +25,9 @@ pub struct SquaredHinge;
 impl Loss for SquaredHinge {
     fn evaluate(&self, block: &mut Block<'_>) {
         block.fill(|score, y| {
-            let shortfall = 1.0 - y * score;
-            if shortfall <= 0.0 { (0.0, 0.0, 0.0) } else { (shortfall.powi(2), -2.0 * y * shortfall, 2.0) }
+            // Which side a row is on is a coin toss, so this has no branch. A NaN stays one.
+            let shortfall = (1.0 - y * score).clamp(0.0, f64::INFINITY);
+            (shortfall.powi(2), -2.0 * y * shortfall, 2.0 * f64::from(shortfall > 0.0))
         });
     }
 
