@@ -2,10 +2,11 @@
 
 use nalgebra::DMatrix;
 
+use super::pages::zeros;
 use super::parallel;
 use super::product::{Factors, Lines, combine, upper_triangle};
 use super::simd::vectorized;
-use super::vector::{axpy_with, dot_with};
+use super::vector::{self, axpy_with, dot_with};
 
 const PANEL: usize = 48;
 
@@ -14,6 +15,8 @@ const PANEL: usize = 48;
 pub(crate) struct Cholesky {
     /// `U`, row after row. The row of a weak unknown is zero.
     upper: Vec<f64>,
+    /// From one row to the next. It leaves room for more unknowns once some have been added.
+    stride: usize,
     diagonal: Vec<f64>,
     weak: Vec<usize>,
     /// The least ratio of a pivot to its diagonal entry. It is negative if the matrix is indefinite.
@@ -24,20 +27,28 @@ impl Cholesky {
     /// The ratio of pivot to diagonal below which rounding in `f64` leaves too few digits of the pivot.
     pub const WEAK: f64 = 1e-10;
 
+    /// It reads only the lower triangle.
     pub fn new(matrix: DMatrix<f64>) -> Self {
-        let size = matrix.nrows();
-        let diagonal: Vec<f64> = (0..size).map(|i| matrix[(i, i)]).collect();
-        let mut upper: Vec<f64> = matrix.data.into();
-        let (mut weak, mut least) = (Vec::new(), 1.0_f64);
-        let (mut negated, mut starts) = (vec![0.0; PANEL.min(size) * size], Vec::new());
-        for first in (0..size).step_by(PANEL) {
+        let (size, diagonal) = (matrix.nrows(), Vec::from_iter((0..matrix.nrows()).map(|i| matrix[(i, i)])));
+        let mut factor =
+            Self { upper: matrix.data.into(), stride: size.max(1), diagonal, weak: Vec::new(), least: 1.0 };
+        factor.factorise(0);
+        factor
+    }
+
+    /// Factorises the rows from `start` on, which hold what the earlier unknowns have left of the matrix.
+    fn factorise(&mut self, start: usize) {
+        let (size, stride) = (self.size(), self.stride);
+        let Self { upper, diagonal, weak, least, .. } = self;
+        let (mut negated, mut starts) = (vec![0.0; PANEL.min(size - start) * size], Vec::new());
+        for first in (start..size).step_by(PANEL) {
             let end = size.min(first + PANEL);
             for i in first..end {
-                let (done, row) = upper[first * size..].split_at_mut((i - first) * size);
+                let (done, row) = upper[first * stride..].split_at_mut((i - first) * stride);
                 let a = Factors { values: &negated[i..], rows: 1, row_stride: 0, line_stride: size };
-                combine(a, &Lines::of(done, i - first, size, size, &mut starts), i..size, row, size);
+                combine(a, &Lines::of(done, i - first, size, stride, &mut starts), i..size, row, stride);
                 let pivot = row[i];
-                least = least.min(if diagonal[i] == 0.0 { 0.0 } else { pivot / diagonal[i].abs() });
+                *least = least.min(if diagonal[i] == 0.0 { 0.0 } else { pivot / diagonal[i].abs() });
                 let strong = pivot > Self::WEAK * diagonal[i] && pivot > 1e-290 && pivot.is_finite();
                 if !strong {
                     weak.push(i);
@@ -48,15 +59,61 @@ impl Cholesky {
                     *negated = -*u;
                 }
             }
-            let (panel, rest) = upper[first * size..].split_at_mut((end - first) * size);
+            let (panel, rest) = upper[first * stride..size * stride].split_at_mut((end - first) * stride);
             let parts = parallel::parts((size - end).pow(2) * PANEL / 16, 0).min(16);
-            parallel::fill_bands(rest, size, parts, &|rows, rest| {
+            parallel::fill_bands(rest, stride, parts, &|rows, rest| {
                 let mut starts = Vec::new();
-                let lines = Lines::of(panel, end - first, size, size, &mut starts);
-                upper_triangle(&negated, size, &lines, end + rows.start..end + rows.end, rest, size);
+                let lines = Lines::of(panel, end - first, size, stride, &mut starts);
+                upper_triangle(&negated, size, &lines, end + rows.start..end + rows.end, rest, stride);
             });
         }
-        Self { upper, diagonal, weak, least }
+    }
+
+    /// Adds some last unknowns. Each column of `added` has one's entries against all, in order.
+    pub fn extend(&mut self, added: &DMatrix<f64>) {
+        let (old, size) = (self.size(), added.nrows());
+        let mut solved = added.rows(0, old).clone_owned();
+        self.each_on_threads(solved.as_mut_slice(), &|b| self.forward(b));
+        if size * size > self.upper.len() {
+            let stride = size + size / 4;
+            let mut upper = zeros(stride * stride);
+            upper.chunks_exact_mut(stride).zip(self.rows()).for_each(|(to, from)| to[..old].copy_from_slice(from));
+            (self.upper, self.stride) = (upper, stride);
+        }
+        for (i, row) in self.upper.chunks_exact_mut(self.stride).take(old).enumerate() {
+            row[old..size].iter_mut().zip(&solved.row(i)).for_each(|(u, &solved)| *u = solved);
+        }
+        let solved = |j: usize| &solved.as_slice()[(j - old) * old..][..old];
+        for i in old..size {
+            let row = &mut self.upper[i * self.stride..][i..size];
+            row.iter_mut().zip(i..).for_each(|(u, j)| *u = added[(i, j - old)] - vector::dot(solved(i), solved(j)));
+            self.diagonal.push(added[(i, i - old)]);
+        }
+        self.factorise(old);
+    }
+
+    /// Takes an unknown out, by Givens rotations (Golub and Van Loan 2013, 6.5.4). No later one may be weak.
+    pub fn remove(&mut self, unknown: usize) {
+        self.weak.pop_if(|weak| *weak == unknown);
+        assert!(self.weak.last().is_none_or(|&weak| weak < unknown));
+        let (size, stride) = (self.size(), self.stride);
+        let mut rest = self.upper[unknown * stride..][..size].to_vec();
+        self.upper.chunks_exact_mut(stride).take(unknown).for_each(|row| row.copy_within(unknown + 1..size, unknown));
+        vectorized!(_ => for i in unknown + 1..size {
+            let (above, row) = self.upper[(i - 1) * stride..].split_at_mut(stride);
+            let length = row[i].hypot(rest[i]);
+            let (cosine, sine) = (row[i] / length, rest[i] / length);
+            for ((moved, u), rest) in above[i - 1..].iter_mut().zip(&row[i..size]).zip(&mut rest[i..]) {
+                (*moved, *rest) = (cosine * u + sine * *rest, cosine * *rest - sine * u);
+            }
+        });
+        self.diagonal.remove(unknown);
+    }
+
+    /// Of `U`. What lies before the diagonal has no meaning.
+    #[inline(always)]
+    fn rows(&self) -> impl DoubleEndedIterator<Item = &[f64]> + ExactSizeIterator {
+        self.upper.chunks_exact(self.stride).take(self.size()).map(|row| &row[..self.size()])
     }
 
     pub fn size(&self) -> usize {
@@ -65,7 +122,7 @@ impl Cholesky {
 
     /// `Uᵀ`, whose rows have the inner products that the matrix holds.
     pub fn lower(&self) -> DMatrix<f64> {
-        DMatrix::from_column_slice(self.size(), self.size(), &self.upper).lower_triangle()
+        DMatrix::from_iterator(self.size(), self.size(), self.rows().flatten().copied()).lower_triangle()
     }
 
     /// The diagonal of the matrix that was factorised.
@@ -83,13 +140,13 @@ impl Cholesky {
 
     /// Of the strong unknowns' part of the matrix.
     pub fn log_determinant(&self) -> f64 {
-        2.0 * self.upper.iter().step_by(self.size() + 1).filter(|&&root| root > 0.0).map(|root| root.ln()).sum::<f64>()
+        2.0 * self.rows().enumerate().map(|(i, row)| row[i]).filter(|&root| root > 0.0).map(f64::ln).sum::<f64>()
     }
 
     /// `b ← U⁻ᵀb`, for each of the vectors that lie one after the other in `b`. Then `‖b‖²` is `bᵀA⁻¹b`.
     pub fn forward(&self, b: &mut [f64]) {
         let size = self.size().max(1);
-        vectorized!(_ => for (i, row) in self.upper.chunks_exact(size).enumerate() {
+        vectorized!(_ => for (i, row) in self.rows().enumerate() {
             for b in b.chunks_exact_mut(size) {
                 b[i] = if row[i] == 0.0 { 0.0 } else { b[i] / row[i] };
                 axpy_with(-b[i], &row[i + 1..], &mut b[i + 1..]);
@@ -100,7 +157,7 @@ impl Cholesky {
     /// `b ← U⁻¹b`, likewise.
     pub fn backward(&self, b: &mut [f64]) {
         let size = self.size().max(1);
-        vectorized!(simd => for (i, row) in self.upper.chunks_exact(size).enumerate().rev() {
+        vectorized!(simd => for (i, row) in self.rows().enumerate().rev() {
             for b in b.chunks_exact_mut(size) {
                 b[i] = if row[i] == 0.0 { 0.0 } else { (b[i] - dot_with(simd, &row[i + 1..], &b[i + 1..])) / row[i] };
             }
@@ -109,19 +166,25 @@ impl Cholesky {
 
     /// `b ← A⁻¹b` with the weak unknowns held at zero, for each of the vectors in `b`.
     pub fn solve(&self, b: &mut [f64]) {
+        self.each_on_threads(b, &|b| {
+            self.forward(b);
+            self.backward(b);
+        });
+    }
+
+    /// Runs a solve on pieces of the vectors in `b`.
+    fn each_on_threads(&self, b: &mut [f64], solve: &(dyn Fn(&mut [f64]) + Sync)) {
         let parts = parallel::parts(b.len() * self.size() / 2, 0).min(b.len() / (4 * self.size().max(1)));
         if !b.is_empty() {
-            parallel::fill(b, self.size(), parts, &|_, b| {
-                self.forward(b);
-                self.backward(b);
-            });
+            parallel::fill(b, self.size(), parts, &|_, b| solve(b));
         }
     }
 
     /// The direction that moves a weak unknown by 1, and earlier ones so that `A` sees almost no change.
     pub fn null_vector(&self, weak: usize) -> Vec<f64> {
         let size = self.size();
-        let mut z: Vec<f64> = (0..size).map(|i| if i < weak { -self.upper[i * size + weak] } else { 0.0 }).collect();
+        let mut z: Vec<f64> =
+            (0..size).map(|i| if i < weak { -self.upper[i * self.stride + weak] } else { 0.0 }).collect();
         self.backward(&mut z);
         z[weak] = 1.0;
         self.tidy(&mut z);
