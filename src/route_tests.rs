@@ -20,7 +20,8 @@ struct Forced(Route, Option<SetSolver>);
 impl Optimizer for Forced {
     fn minimize(&self, problem: &mut Problem<'_>, w: &mut DVector<f64>) -> Result<Termination> {
         if let (Some(solver), Some(shard)) = (self.1, problem.function.risk().and_then(|risk| risk.in_memory())) {
-            problem.working_set.insert(WorkingSet::new(shard, &problem.function.penalty)).solver = solver;
+            let sets = problem.working_set.insert(WorkingSet::new(shard, &problem.function.penalty));
+            (sets.solver, sets.prefers_matrix) = (solver, false);
         }
         follow(self.0, problem, w)
     }

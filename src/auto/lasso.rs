@@ -1,17 +1,14 @@
 //! The two loops for an L1 penalty or bounds.
 
-use std::cell::Cell;
-use std::ops::ControlFlow;
-
 use nalgebra::DVector;
 
 use super::plan::Plan;
 use crate::base::{Method, Result, Termination, ensure};
 use crate::certify::Findings;
-use crate::lasso::{ProximalStep, SetSolver, WorkingSet};
+use crate::lasso::{KeptHessian, Proof, SetSolver, WorkingSet};
 use crate::monitor::Monitor;
 use crate::risk::Shard;
-use crate::step::{Composite, Point, damped_newton};
+use crate::step::{Composite, Point};
 
 /// The most unknowns of a streamed fit, where every step forms the whole Hessian.
 const STREAMED_UNKNOWNS: usize = 2048;
@@ -30,6 +27,9 @@ const LATE: f64 = 1e-3;
 const FIRST_ACCURACY: f64 = 0.01;
 const ROUGHEST_ACCURACY: f64 = 0.03;
 
+/// After a penalty that was this many times as strong, a set is far from complete.
+const FAR: f64 = 2.0;
+
 /// A new member sets OWL-QN back by all the digits that it has gained. So on the way to a much finer tolerance it stops
 /// at this one, to look for members once more.
 const OWLQN_PAUSE: f64 = 1e-5;
@@ -47,10 +47,12 @@ const MEMBERS_TO_A_VIOLATOR: usize = 30;
 /// The rounds without a fall after which the working sets have stalled.
 const STALLED_ROUNDS: usize = 5;
 
-/// Proximal Newton with the whole Hessian, formed from a sample of the rows for as long as that converges quickly.
+/// Proximal Newton with the whole Hessian, which an earlier penalty may have `kept`. A first fit forms it from a sample of
+/// the rows for as long as that converges quickly.
 pub(crate) fn run_proximal_newton(
     function: &Composite<'_>,
     monitor: &mut Monitor<'_>,
+    kept: &mut Option<KeptHessian>,
     here: &mut Point,
 ) -> Result<Termination> {
     ensure!(
@@ -60,28 +62,38 @@ pub(crate) fn run_proximal_newton(
     );
     monitor.ran(Method::ProximalNewton);
     // No secant pairs make up for the sample here, so it is twice as large as for a smooth fit.
-    let share = Cell::new(function.shape().and_then(Plan::choose).map_or(1.0, |plan| 2.0 * plan.share));
+    let mut share =
+        function.shape().filter(|_| kept.is_none()).and_then(Plan::choose).map_or(1.0, |plan| 2.0 * plan.share);
+    // For streamed rows and a user's objective, a pass costs about as much as a matrix.
+    let price =
+        function.shape().filter(|shape| shape.in_memory).map_or(0.0, |shape| shape.newton_cost() / shape.pass_cost());
+    let hessian = kept.get_or_insert_with(|| KeptHessian::new((0..here.w.len()).collect(), price));
+    hessian.restart();
     let mut last_gain = f64::INFINITY;
-    let step = |here: &mut Point| {
-        let risk = function.risk().filter(|_| share.get() < LARGEST_LASSO_SHARE);
-        let sample = risk.map(|risk| risk.sample(share.get(), Some(here.w.as_slice()))).transpose()?;
-        let (step, findings) = ProximalStep::new(function, sample.as_deref(), here, monitor.goal(function))?;
-        let end = monitor.conclude(function, &here.w, here.value, findings)?;
+    loop {
+        let risk = function.risk().filter(|_| share < LARGEST_LASSO_SHARE);
+        let sample = risk.map(|risk| risk.sample(share, Some(here.w.as_slice()))).transpose()?;
+        let step = hessian.step(function, sample.as_deref(), here, monitor.goal(function))?;
+        let findings = KeptHessian::findings(function, sample.as_deref(), here, &step, monitor.goal(function))?;
+        if let Some(end) = monitor.conclude(function, &here.w, here.value, findings)? {
+            return Ok(end);
+        }
+        let Some(next) = hessian.search(function, here, &step, monitor.goal(function), Proof::Gap)? else {
+            return Ok(Termination::Stalled);
+        };
         let slow = step.predicted > SLOW * last_gain && step.predicted < LATE * here.value.abs();
-        if slow || monitor.iterations() > SAMPLED_ITERATIONS {
-            share.set(3.0 * share.get());
+        if next.point.w == here.w {
+            share = 1.0;
+        } else if slow || monitor.iterations() > SAMPLED_ITERATIONS {
+            share *= 3.0;
         }
-        last_gain = step.predicted;
-        Ok(end.map_or(ControlFlow::Continue((step, sample.is_some())), ControlFlow::Break))
-    };
-    let search = |here: &Point, (step, sampled): (ProximalStep, bool)| match step.search(function, here)? {
-        None if sampled => {
-            share.set(1.0);
-            Ok(Some(here.clone()))
+        (*here, last_gain) = (next.point, step.predicted);
+        if next.excess.is_some_and(|excess| monitor.goal(function).is_met(excess, here.value))
+            && let Some(end) = monitor.conclude(function, &here.w, here.value, Findings::of(next.excess))?
+        {
+            return Ok(end);
         }
-        next => Ok(next),
-    };
-    Ok(damped_newton(here, step, search)?.unwrap_or(Termination::Stalled))
+    }
 }
 
 /// Rounds on growing sets, each solved only as closely as the violations outside it warrant.
@@ -90,27 +102,40 @@ pub(crate) fn run_working_sets<'a>(
     monitor: &mut Monitor<'_>,
     shard: &Shard<'a>,
     sets: &mut WorkingSet<'a>,
+    upcoming: &[(f64, f64)],
     w: &mut DVector<f64>,
 ) -> Result<Termination> {
     monitor.ran(Method::WorkingSet);
     let (penalty, tolerance) = (&function.penalty, monitor.goal(function).tolerance);
-    // The strong rule: after a step down a path, the slopes move about as far as the penalty did (Tibshirani et al. 2012).
-    let strong_rule = if sets.last_l1 > penalty.l1 { 2.0 - sets.last_l1 / penalty.l1 } else { 1.0 };
-    let worst =
+    let mut solved = sets.take_solved(penalty, w.as_mut_slice());
+    if solved.is_none() {
+        // The strong rule: after a step down a path, the slopes move about as far as the penalty did (Tibshirani et al. 2012).
+        let strong_rule = if sets.last_l1 > penalty.l1 { 2.0 - sets.last_l1 / penalty.l1 } else { 1.0 };
         sets.choose(shard, penalty, w.as_slice(), strong_rule.clamp(FIRST_ENTRY_RATIOS[0], FIRST_ENTRY_RATIOS[1]));
-    let mut accuracy = if worst.is_none_or(|worst| worst > 1.0) { FIRST_ACCURACY } else { tolerance };
+    }
+    let is_near = sets.has_slopes() && sets.last_l1 <= FAR * penalty.l1;
+    let mut accuracy = if is_near { tolerance } else { FIRST_ACCURACY };
     loop {
         let (shape, members) = (shard.shape(), sets.set.len());
         shape.room.require_for_method(
             shape.working_set_bytes(members),
             format_args!("a working set of {members} unknowns"),
         )?;
-        let round = sets.round(shard, penalty, w.as_mut_slice(), monitor.goal(function), accuracy.max(tolerance))?;
-        round.methods.iter().for_each(|&method| monitor.ran(method));
-        let findings =
-            if round.violators == 0 { Findings::of_small_step(round.excess) } else { Findings::of(round.excess) };
+        let round = match solved.take() {
+            Some(round) => round,
+            None => {
+                sets.round(shard, penalty, w.as_mut_slice(), monitor.goal(function), accuracy.max(tolerance), upcoming)?
+            }
+        };
+        monitor.ran(round.method);
+        let findings = if round.violators == 0 && accuracy <= tolerance {
+            Findings::of_small_step(round.excess)
+        } else {
+            Findings::of(round.excess)
+        };
         let end = monitor.conclude(function, w, round.value, findings)?;
         if let Some(end) = end.or(monitor.is_stuck(STALLED_ROUNDS).then_some(Termination::Stalled)) {
+            sets.finish(penalty, w.as_slice());
             return Ok(end);
         }
         if sets.solver == SetSolver::Owlqn && monitor.is_stuck(1) && round.violators == 0 && accuracy <= tolerance {
@@ -119,9 +144,9 @@ pub(crate) fn run_working_sets<'a>(
         // A rough round may find its start good enough, and would then do so for ever.
         let many_will_join =
             round.violators > FEW_VIOLATORS + sets.set.len() / MEMBERS_TO_A_VIOLATOR && !monitor.is_stuck(1);
-        let worst = sets.choose(shard, penalty, w.as_slice(), ENTRY_RATIO).unwrap_or(1.0);
+        sets.choose(shard, penalty, w.as_slice(), ENTRY_RATIO);
         accuracy = if many_will_join {
-            ROUGHEST_ACCURACY * worst.min(1.0)
+            ROUGHEST_ACCURACY * round.worst.min(1.0)
         } else if sets.solver == SetSolver::Owlqn && accuracy > OWLQN_PAUSE && tolerance < 0.01 * OWLQN_PAUSE {
             OWLQN_PAUSE
         } else {

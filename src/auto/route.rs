@@ -33,7 +33,7 @@ const FEW_UNKNOWNS: usize = 16;
 /// active-set solver or the matrix takes longer than copying columns.
 const TALL_LASSO_UNKNOWNS: usize = 512;
 const TALL_LASSO_ROWS_TO_AN_UNKNOWN: usize = 8;
-const TALL_LASSO_PASSES: f64 = 60.0;
+const TALL_LASSO_PASSES: f64 = 12.0;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Route {

@@ -5,7 +5,7 @@
 //! the negative gradient `c = −Xᵀa = −(∇f + H·d)`. docs/architecture.md has the derivation.
 
 use super::findings::{Evidence, Excess};
-use crate::penalty::PenaltyTerm;
+use crate::penalty::{PenaltyTerm, group_norm, groups, norm, total};
 
 /// The rounding in a gradient's entry, relative to the size of its terms.
 pub(crate) const GRADIENT_ROUNDING: f64 = 1e-13;
@@ -38,6 +38,43 @@ impl Coordinate {
     }
 }
 
+/// A group's `c`, split into what the members' own terms hold, and the rest, which the norm has to.
+///
+/// The conjugate of a sum is at most the sum of the conjugates, however `c` is split. That of the norm is zero within the
+/// ball `‖c/weight‖ ≤ 1`.
+struct GroupSplit {
+    members: Vec<Coordinate>,
+    own: Vec<f64>,
+    rest: Vec<f64>,
+    /// The largest factor, up to 1, that brings the rest within the ball.
+    scale: f64,
+}
+
+impl GroupSplit {
+    fn new(members: Vec<Coordinate>, objective: f64) -> Self {
+        let size = group_norm(members.iter().map(|at| (at.term, at.to)));
+        let split = |at: &Coordinate| {
+            let term = if size > 0.0 { at.term.at_norm(size) } else { at.term };
+            let c = Coordinate { term, ..*at }.without_rounding((at.curvature * objective.abs()).sqrt());
+            let own = at.term.nearest_subgradient(at.to, c);
+            (own, c - own)
+        };
+        let (own, rest): (Vec<f64>, Vec<f64>) = members.iter().map(split).unzip();
+        let scale = norm(members.iter().zip(&rest).map(|(at, rest)| rest / at.term.weight)).recip().min(1.0);
+        Self { members, own, rest, scale }
+    }
+
+    /// The group's part of the gap, once the dual point is scaled. What the norm cannot hold goes to the ridge.
+    fn gap(&self, scale: f64) -> f64 {
+        let held = scale.min(self.scale);
+        let member = |((at, own), rest): ((&Coordinate, &f64), &f64)| {
+            at.term.fenchel_young(at.from, scale * own + (scale - held) * rest) - held * rest * at.from
+        };
+        let size = group_norm(self.members.iter().map(|at| (at.term, at.from)));
+        (size + self.members.iter().zip(&self.own).zip(&self.rest).map(member).sum::<f64>()).abs()
+    }
+}
+
 /// The gap at the start of a step. `loss_gap` is its `dᵀHd`, and `objective` is `F`.
 ///
 /// `pearson` is `Σ a²/ℓ″`, or infinite if it is not known.
@@ -48,7 +85,8 @@ pub(crate) fn duality_gap(objective: f64, loss_gap: f64, pearson: f64, coordinat
     // An unpenalised unknown with a slope leaves no dual point. This is a guess at what it has to gain.
     let mut unbalanced = 0.0;
     let mut gradients = Vec::with_capacity(coordinates.len());
-    for at in coordinates {
+    let singles = || coordinates.iter().filter(|at| !at.term.is_grouped());
+    for at in singles() {
         let (term, unit) = (at.term, (at.curvature * objective.abs()).sqrt());
         let mut c = at.without_rounding(unit);
         let unbounded = if c > 0.0 { term.upper } else { term.lower }.is_infinite() && term.l2 == 0.0;
@@ -64,14 +102,23 @@ pub(crate) fn duality_gap(objective: f64, loss_gap: f64, pearson: f64, coordinat
         gradients.push(c);
     }
 
-    let loss = (objective - coordinates.iter().map(|at| at.term.value(at.from)).sum::<f64>()).abs();
+    let split = |places: Vec<usize>| GroupSplit::new(places.iter().map(|&j| coordinates[j]).collect(), objective);
+    let groups: Vec<_> = groups(coordinates.iter().map(|at| at.term)).into_iter().map(split).collect();
+    for group in &groups {
+        optional_scale = optional_scale.min(group.scale);
+        if group.members.iter().any(|at| at.term.l2 == 0.0) {
+            needed_scale = needed_scale.min(group.scale);
+        }
+    }
+
+    let loss = (objective - total(coordinates.iter().map(|at| (at.term, at.from)))).abs();
     let gap_at = |scale: f64| {
         // What scaling adds to the loss's part has two bounds: by the conjugate's convexity, and by `KL ≤ χ²`.
         let (by_convexity, by_chi_square) =
             ((1.0 - scale) * loss, loss_gap.abs() + 2.0 * (1.0 - scale).powi(2) * pearson);
         let scaling = if scale == 1.0 { 0.0 } else { by_convexity.min(by_chi_square) };
-        let terms = coordinates.iter().zip(&gradients).map(|(at, c)| at.term.fenchel_young(at.from, scale * c));
-        loss_gap.abs() + scaling + terms.sum::<f64>()
+        let terms = singles().zip(&gradients).map(|(at, c)| at.term.fenchel_young(at.from, scale * c));
+        loss_gap.abs() + scaling + terms.sum::<f64>() + groups.iter().map(|group| group.gap(scale)).sum::<f64>()
     };
     let mut gap = gap_at(needed_scale);
     if optional_scale < needed_scale {

@@ -1,5 +1,6 @@
 //! From a point and a step to a bound on the gap, or to a direction of separation.
 
+mod arrival;
 mod dual_point;
 mod duality;
 mod exact_newton;
@@ -10,6 +11,7 @@ mod steady;
 mod thresholds;
 mod truncated_newton;
 
+pub(crate) use arrival::{Arrival, Departure};
 pub(crate) use dual_point::DualPoint;
 pub(crate) use duality::{Coordinate, duality_gap};
 pub(crate) use exact_newton::ExactNewton;

@@ -149,7 +149,7 @@ impl Separation<'_> {
         };
         let firth = if matches!(outline.family, Family::Logistic(_)) { ", use `.firth()`" } else { "" };
         let has_factor_zero =
-            |&column: &usize| self.penalty.factors.as_ref().is_some_and(|factors| factors[column][0] == 0.0);
+            |&column: &usize| self.penalty.factors.as_ref().is_some_and(|factors| factors[column][1] == 0.0);
         let remedy = match columns.iter().any(has_factor_zero) {
             true => {
                 "A factor of 0 in `penalty_factors` keeps every penalty off it: give it a positive factor and a penalty"

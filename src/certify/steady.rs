@@ -74,16 +74,17 @@ impl Shard<'_> {
                     .zip(inflation[rows.clone()].iter().cycle())
                     .for_each(|(change, factor)| *change *= factor);
             }
-            extras[0] += self.share_of_chi_square(changes) * vector::dot(changes, &slope_changes);
+            // Only a sample's loose bound is worth tightening.
+            let share = if self.inflation.is_some() { self.share_of_chi_square(changes) } else { 1.0 };
+            extras[0] += share * vector::dot(changes, &slope_changes);
             extras[1] += f64::from(!self.is_steady(rows, scores, changes, loss));
             scores.copy_from_slice(&slope_changes);
         })
     }
 
     /// If no probability loses more than a share `u`, then `KL ≤ χ²/(2·(1 − u))`, and a square's term is `χ²/2` anyway.
-    /// Only a sample's loose bound is worth tightening so.
-    fn share_of_chi_square(&self, changes: &[f64]) -> f64 {
-        if self.inflation.is_none() || self.outline.family == Family::Unknown {
+    pub(super) fn share_of_chi_square(&self, changes: &[f64]) -> f64 {
+        if self.outline.family == Family::Unknown {
             return 1.0;
         }
         let largest = changes.iter().fold(0.0, |largest, change| change.abs().max(largest));

@@ -1,11 +1,9 @@
 //! Access by columns, for coordinate descent.
 
-use nalgebra::DMatrix;
-
 use super::design::{Design, by_storage};
 use super::simd::Scalar;
 use super::sparse::Pattern;
-use super::{Dense, Precision, parallel, vector};
+use super::vector;
 
 /// One centred column, over all the rows of a design.
 #[derive(Clone, Copy)]
@@ -84,24 +82,21 @@ impl Column<'_> {
     }
 }
 
-/// `ZᵀZ`, where each column of `Z` is a dense column times its own factor for each row.
-pub(crate) fn gram_of(columns: &[(Column<'_>, &[f64])]) -> DMatrix<f64> {
-    let (size, rows) = (columns.len(), columns.first().map_or(0, |(column, _)| column.height));
-    let (mut gram, height) = (DMatrix::zeros(size, size), ((1 << 23) / size.max(1)).max(1));
-    for first in (0..rows).step_by(height) {
-        let count = height.min(rows - first);
-        let mut z = vec![0.0; count * size];
-        parallel::fill(&mut z, size, parallel::parts(8 * count * size, 0), &|rows, z| {
-            for (start, z) in rows.step_by(16).zip(z.chunks_mut(16 * size)) {
-                for (j, (column, factors)) in columns.iter().enumerate() {
-                    let products = column.values[first + start..].iter().zip(&factors[first + start..]);
-                    z.chunks_exact_mut(size).zip(products).for_each(|(row, (x, factor))| row[j] = x * factor);
-                }
-            }
-        });
-        gram += Design::dense(Dense::row_major(&z, count, size)).gram(&vec![1.0; count], 1, Precision::Full);
+impl Design<'_> {
+    /// `Σᵢ xᵢ·v[i]` for one feature, without a copy. It is quick only for a few dense rows.
+    pub fn column_dot(&self, feature: usize, v: &[f64]) -> f64 {
+        let (v, centre) = (&v[..self.rows()], self.centre.as_ref().map_or(0.0, |centre| centre[feature]));
+        by_storage!(
+            self,
+            x => {
+                assert!(feature < x.columns);
+                // SAFETY: the rows of a view exist, and the column was checked.
+                let value = |row: usize| unsafe { *x.address(self.stored_row(row), feature) }.wide() - centre;
+                Column { rows: None, values: v, height: v.len() }.sum(|row, v| value(row) * v)
+            },
+            _ => self.correlations(&[v])[feature],
+        )
     }
-    gram
 }
 
 enum Stored {

@@ -86,6 +86,19 @@ impl<'a> Design<'a> {
         by_storage!(self, x => x.columns, x => x.pattern.entries().div_ceil(x.pattern.lines().max(1)))
     }
 
+    /// The root mean square, in some rows, of the sum over their stored entries of a `count` for each column.
+    pub fn probed_row_length(&self, count: impl Fn(usize) -> usize) -> usize {
+        const PROBES: usize = 128;
+        let step = if self.is_sparse() { self.rows().div_ceil(PROBES) } else { self.rows() }.max(1);
+        let square = |row| {
+            let mut length = 0;
+            self.for_each(row, |j, _| length += count(j));
+            (length as f64).powi(2)
+        };
+        let squares: f64 = (0..self.rows()).step_by(step).map(square).sum();
+        (squares / self.rows().div_ceil(step).max(1) as f64).sqrt().ceil() as usize
+    }
+
     /// Of the rows in view.
     pub fn bytes(&self) -> usize {
         let entry = if self.is_single() { 4 } else { 8 } + if self.is_sparse() { 4 } else { 0 };

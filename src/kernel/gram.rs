@@ -11,8 +11,10 @@ use super::simd::{Scalar, vectorized};
 use super::sparse::Sparse;
 use super::{Precision, parallel, vector};
 
-/// The size from which a Gram matrix no longer stays in a core's cache.
-const WIDE: usize = 288;
+/// Whether some leading rows of a Gram matrix are too many to stay in a core's cache.
+fn is_wide(leading: usize, size: usize) -> bool {
+    leading * size > 288 * 288
+}
 
 /// Whether sparse rows are so full that dense tiles are quicker for their Gram matrix. A scattered product takes as long as
 /// sixteen in a tile.
@@ -53,7 +55,7 @@ impl Design<'_> {
             );
             upper
         };
-        self.symmetric_sum(self.rows(), size, work, scattered, &part)
+        self.symmetric_sum(self.rows(), [size; 2], work, scattered, &part)
     }
 
     /// The rows' inner products `Σⱼ rootⱼ²·xᵢⱼ·xₖⱼ`, without the intercept.
@@ -62,7 +64,7 @@ impl Design<'_> {
         let rows = self.rows();
         by_storage!(
             self,
-            x => self.symmetric_sum(x.columns, rows, x.columns.saturating_mul(rows * rows) / 8, false, &|columns| {
+            x => self.symmetric_sum(x.columns, [rows; 2], x.columns.saturating_mul(rows * rows) / 8, false, &|columns| {
                 let (mut upper, columns) = (vec![0.0; rows * rows], Vec::from_iter(columns));
                 outer_products(&columns, rows, &|columns, tile| pack_columns(self, x, columns, roots, tile), &mut upper);
                 upper
@@ -72,27 +74,30 @@ impl Design<'_> {
     }
 
     /// Adds up the upper triangles that `part` gives for the pieces of `0..count`, which take `work` in all.
-    fn symmetric_sum(
+    ///
+    /// Only the `leading` rows of a triangle are formed, and they become the columns of the result.
+    pub(super) fn symmetric_sum(
         &self,
         count: usize,
-        size: usize,
+        [leading, size]: [usize; 2],
         work: usize,
         sparse: bool,
         part: &(dyn Fn(Range<usize>) -> Vec<f64> + Sync),
     ) -> DMatrix<f64> {
         // Each part needs a matrix of its own, so the threads share the rows of a large one instead.
-        let parts = if size > WIDE && !sparse { 1 } else { parallel::parts(work, 2 * size * size).min(32) };
-        let parts = self.within_scratch(parts, 2 * size * size);
-        let mut sum = DMatrix::from_vec(size, size, parallel::reduce(0..count, parts, part, vector::added));
-        mirror(sum.as_mut_slice(), size);
+        let result = 2 * leading * size;
+        let parts = if is_wide(leading, size) && !sparse { 1 } else { parallel::parts(work, result).min(32) };
+        let parts = self.within_scratch(parts, result);
+        let mut sum = DMatrix::from_vec(size, leading, parallel::reduce(0..count, parts, part, vector::added));
+        mirror(sum.as_mut_slice(), leading, size);
         sum
     }
 }
 
 /// Copies one triangle onto the other, in blocks that stay in cache.
-fn mirror(matrix: &mut [f64], size: usize) {
-    for first in (0..size).step_by(8) {
-        for j in first..size {
+fn mirror(matrix: &mut [f64], leading: usize, size: usize) {
+    for first in (0..leading).step_by(8) {
+        for j in first..leading {
             for i in first..j.min(first + 8) {
                 matrix[j * size + i] = matrix[i * size + j];
             }
@@ -116,15 +121,17 @@ fn dense<T: Scalar, U: Scalar>(
 
 type Pack<'a, U> = &'a (dyn Fn(&[usize], &mut [U]) + Sync);
 
-/// Adds the `zzᵀ` of some rows, whose `z` of a given `size` are written by `pack`.
-fn outer_products<U: Scalar>(rows: &[usize], size: usize, pack: Pack<'_, U>, upper: &mut [f64]) {
+/// Adds the `zzᵀ` of some rows, whose `z` of a given `size` are written by `pack`. `upper` has room for the
+/// leading rows that are wanted.
+pub(super) fn outer_products<U: Scalar>(rows: &[usize], size: usize, pack: Pack<'_, U>, upper: &mut [f64]) {
     // An odd number of cache lines between rows spreads a column over all cache sets.
     let line = 64 / size_of::<U>();
     let stride = (size.div_ceil(line) | 1) * line;
     let depth = ((24 << 10) / (stride * size_of::<U>())).clamp(if size > 128 { 128 } else { 64 }, 256);
-    let height = if size > WIDE { 2 * depth } else { depth }.min(rows.len()).max(1);
-    let bands = if size > WIDE { (size / 48).min(64) } else { 1 };
-    let (mut tile, mut sum) = (vec![U::ZERO; height * stride + line], vec![U::ZERO; size * stride]);
+    let leading = upper.len() / size.max(1);
+    let height = if is_wide(leading, size) { 2 * depth } else { depth }.min(rows.len()).max(1);
+    let bands = if is_wide(leading, size) { (leading / 48).clamp(2, 64) } else { 1 };
+    let (mut tile, mut sum) = (vec![U::ZERO; height * stride + line], vec![U::ZERO; leading * stride]);
     let aligned = tile.as_ptr().align_offset(64).min(line);
     for stretch in rows.chunks(if size_of::<U>() == 4 { 16 * height } else { usize::MAX }) {
         for rows in stretch.chunks(height) {
@@ -241,13 +248,7 @@ fn sparse<T: Scalar>(
         if let [root] = *roots {
             z.extend(values.iter().map(|value| value.wide() * root));
             z.push(root);
-            for (n, (&i, &a)) in places.iter().zip(&z).enumerate() {
-                let upper = &mut upper[i * size..][..size];
-                for (&j, b) in places[n..].iter().zip(&z[n..]) {
-                    // SAFETY: the pattern's indices and the intercept's are all below `size`.
-                    *unsafe { upper.get_unchecked_mut(j) } += a * b;
-                }
-            }
+            add_outer_product(&places, &z, size, upper);
             continue;
         }
         z.extend(values.iter().flat_map(|value| roots.iter().map(|root| value.wide() * root)));
@@ -259,6 +260,19 @@ fn sparse<T: Scalar>(
                     vector::axpy_with(a, b, &mut upper[j..]);
                 }
             }
+        }
+    }
+}
+
+/// Adds `zzᵀ`, where `z` is zero but at some rising places.
+#[inline(always)]
+pub(super) fn add_outer_product(places: &[usize], z: &[f64], size: usize, upper: &mut [f64]) {
+    assert!(places.iter().all(|&place| place < size));
+    for (n, (&i, &a)) in places.iter().zip(z).enumerate() {
+        let upper = &mut upper[i * size..][..size];
+        for (&j, b) in places[n..].iter().zip(&z[n..]) {
+            // SAFETY: the places were checked.
+            *unsafe { upper.get_unchecked_mut(j) } += a * b;
         }
     }
 }

@@ -4,6 +4,7 @@ use std::convert::Infallible;
 
 use super::dense::Dense;
 use super::design::{Design, by_storage};
+use super::pages::zeros;
 use super::parallel;
 use super::simd::Scalar;
 use super::sparse::{Pattern, Sparse};
@@ -30,7 +31,7 @@ impl Design<'_> {
     }
 
     fn dense_columns<T: Scalar>(&self, x: &Dense<'_, T>, columns: &[usize]) -> Design<'static> {
-        let mut values = vec![0.0; self.rows() * columns.len()];
+        let mut values = zeros(self.rows() * columns.len());
         let parts = parallel::parts(8 * values.len(), 0);
         parallel::fill(&mut values, columns.len(), parts, &|rows, values| {
             for (row, values) in rows.zip(values.chunks_exact_mut(columns.len().max(1))) {
@@ -41,12 +42,14 @@ impl Design<'_> {
         Design::dense(Dense::owned(values, self.rows(), columns.len()))
     }
 
-    /// Some columns of a sparse design, given in rising order, for many passes. Also returns where each row came from.
+    /// The same for many passes. Also returns where each row came from, if they have moved.
     ///
-    /// Neighbouring rows are sorted by length, so that the processor foresees where the loop over each one ends.
-    pub fn narrowed(&self, columns: &[usize]) -> Option<(Design<'static>, Vec<usize>)> {
-        let (pattern, values, order) = by_storage!(self, _ => return None, x => x.narrowed(self, columns, true));
-        Some((Design::sparse(pattern, values.into()).with_intercept(self.intercept), order))
+    /// Neighbouring sparse rows are sorted by length, so that the processor foresees where the loop over each one ends.
+    pub fn narrowed(&self, columns: &[usize]) -> (Design<'static>, Option<Vec<usize>>) {
+        by_storage!(self, _ => (self.select_columns(columns), None), x => {
+            let (pattern, values, order) = x.narrowed(self, columns, true);
+            (Design::sparse(pattern, values.into()).with_intercept(self.intercept), Some(order))
+        })
     }
 }
 

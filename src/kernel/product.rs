@@ -53,6 +53,13 @@ impl<'a, T: Scalar> Lines<'a, T> {
         Self { starts, len, mode: NONE, centre: &[], ahead: starts }
     }
 
+    /// Some lines of a buffer that has one every `len` elements.
+    pub fn chosen(buffer: &'a [T], lines: &[usize], len: usize, starts: &'a mut Vec<*const T>) -> Self {
+        starts.clear();
+        starts.extend(lines.iter().map(|line| buffer[line * len..][..len].as_ptr()));
+        Self { starts, len, mode: NONE, centre: &[], ahead: starts }
+    }
+
     /// Has a product ask for half a line from each of these places, if any, so that memory is busy while it calculates.
     pub fn fetching(self, ahead: &'a [*const T]) -> Self {
         Self { ahead: ahead.get(..self.count()).unwrap_or(self.ahead), ..self }

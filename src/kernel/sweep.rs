@@ -9,7 +9,7 @@ use super::product::{Factors, combine, dots};
 use super::simd::{Scalar, vectorized};
 use super::sparse::{Ones, Sparse};
 use super::tile::DenseTile;
-use super::{parallel, row, vector};
+use super::{long, parallel, row, vector};
 
 /// Tiles that are read by columns have a multiple of this many rows, which fill whole blocks of registers.
 const COLUMN_TILE: usize = 96;
@@ -125,6 +125,21 @@ impl Design<'_> {
             },
         );
         scores
+    }
+
+    /// `Xᵀ·factors` for several sets of factors in one pass. Each set has a value for every row.
+    pub fn correlations(&self, factors: &[&[f64]]) -> Vec<f64> {
+        let (outputs, unknowns) = (factors.len(), self.columns() * factors.len());
+        let part = |rows| {
+            let visit = &mut |rows: Range<usize>, tile: &mut [f64]| {
+                let planes = tile.chunks_exact_mut(rows.len()).zip(factors);
+                planes.for_each(|(plane, factors)| plane.copy_from_slice(&factors[rows.clone()]));
+            };
+            let (mut sum, precision) = (zeros(unknowns), Precision::Full);
+            self.sweep(rows, Sweep { outputs, weights: &[], sum: &mut sum, squares: false, precision, visit });
+            sum
+        };
+        parallel::reduce(0..self.rows(), self.parts(outputs, unknowns), &part, long::added)
     }
 
     /// Runs a pass over some rows, on the calling thread.

@@ -138,6 +138,12 @@ fn check_products(design: &Design<'_>, x: &DMatrix<f64>, outputs: usize) {
                 &(z.transpose() * &z),
                 1e-5,
             );
+            let (rising, mixed) = (Vec::from_iter((0..w.len()).step_by(2)), Vec::from_iter((0..w.len()).rev()));
+            for (unknowns, leading) in [(&rising, rising.len()), (&mixed, mixed.len().div_ceil(3))] {
+                let part = design.gram_on(unknowns, leading, factors.transpose().as_slice(), outputs);
+                let own = z.select_columns(unknowns);
+                assert_near(part.as_slice(), &own.tr_mul(&own.columns(0, leading)), 1e-13);
+            }
         }
     }
     let features = x.columns(0, design.features());
@@ -148,6 +154,10 @@ fn check_products(design: &Design<'_>, x: &DMatrix<f64>, outputs: usize) {
     columns.fetch(design, &(0..x.ncols()).collect::<Vec<_>>());
     let dots: Vec<f64> = (0..x.ncols()).map(|j| columns.get(j).dot(factors.as_slice())).collect();
     assert_near(&dots, &(x.transpose() * factors.columns(0, 1)), 1e-14);
+    let planes: Vec<&[f64]> = factors.as_slice().chunks(x.nrows()).collect();
+    assert_near(&design.correlations(&planes), &factors.tr_mul(x), 1e-14);
+    let dots: Vec<f64> = (0..design.features()).map(|j| design.column_dot(j, planes[0])).collect();
+    assert_near(&dots, &features.tr_mul(&factors.columns(0, 1)), 1e-14);
     if design.centre.is_none() && !design.intercept {
         let (mut scores, mut sum) = (vec![0.0; outputs], vec![0.0; w.len()]);
         design.row_dot(0, w.as_slice(), &mut scores);
@@ -194,6 +204,28 @@ fn cholesky_solves_and_finds_the_dependent_unknown() {
             let factor = Cholesky::new(x.tr_mul(&x));
             assert_eq!(factor.weak(), [size - 1]);
             assert!((x * DVector::from_vec(factor.null_vector(size - 1))).amax() < 1e-11);
+        }
+    });
+}
+
+#[test]
+fn an_updated_factor_solves_like_a_new_one() {
+    at_every_level(|| {
+        for size in [4, 50, 130] {
+            let mut x = draw(&mut Random::new(5), 3 * size + 9, size);
+            x.set_column(size - 1, &(x.column(0) - x.column(size - 2)));
+            let gram = x.tr_mul(&x);
+            let mut factor = Cholesky::new(gram.view((0, 0), (1, 1)).clone_owned());
+            factor.extend(&gram.view((0, 1), (size / 2, size / 2 - 1)).clone_owned());
+            factor.extend(&gram.columns(size / 2, size - size / 2).clone_owned());
+            assert_eq!(factor.weak(), [size - 1]);
+
+            [size - 1, size / 2, 0].into_iter().for_each(|unknown| factor.remove(unknown));
+            let left = x.remove_columns_at(&[size - 1, size / 2, 0]);
+            let solution = DMatrix::from_fn(size - 3, 1, |i, _| i as f64 + 1.0);
+            let mut b = left.tr_mul(&left) * &solution;
+            factor.solve(b.as_mut_slice());
+            assert_near(b.as_slice(), &solution, 1e-11);
         }
     });
 }

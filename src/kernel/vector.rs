@@ -103,19 +103,16 @@ pub(crate) fn beyond(values: &[f64], factor: f64, margins: &[f64], floor: f64) -
         for (block, (values, margins)) in
             values.chunks_exact(4 * lanes).zip(margins.chunks_exact(4 * lanes)).enumerate()
         {
-            let mut all = S::f64s::splat(simd, 0.0).simd_eq(0.0);
-            for at in (0..4).map(|vector| vector * lanes..(vector + 1) * lanes) {
+            let mut outside = 0_u64;
+            for first in (0..4).map(|vector| vector * lanes) {
+                let at = first..first + lanes;
                 let (values, margins) =
                     (S::f64s::from_slice(simd, &values[at.clone()]), S::f64s::from_slice(simd, &margins[at]));
-                all &= (values.abs() + margins * factor).simd_le(floor);
+                outside |= (!(values.abs() + margins * factor).simd_le(floor)).to_bitmask() << first;
             }
-            if !all.all_true() {
-                let (mut places, mut count) = ([0; 33], 0);
-                for at in 4 * lanes * block..4 * lanes * (block + 1) {
-                    places[count] = at;
-                    count += usize::from(!within(at));
-                }
-                found.extend(&places[..count]);
+            while outside != 0 {
+                found.push(4 * lanes * block + outside.trailing_zeros() as usize);
+                outside &= outside - 1;
             }
         }
         found.extend((values.len() / (4 * lanes) * 4 * lanes..values.len()).filter(|&at| !within(at)));

@@ -6,13 +6,15 @@
 
 use nalgebra::DMatrix;
 
-use super::active_set::{LARGEST_MATRIX, solve_active_set};
+use super::matrix_model::MatrixModel;
+use super::matrix_step::{KeptFactors, LARGEST_MATRIX, matrix_step};
 use super::model_step::ModelStep;
 use super::quadratic::Quadratic;
-use super::sweep::{Axes, Axis, Swept, sweep};
+use super::sweep::{Axes, Axis, Block, Swept, sweep};
 use crate::base::Result;
 use crate::certify::{Coordinate, Evidence, Goal};
 use crate::kernel::{Cholesky, vector};
+use crate::penalty::total;
 use crate::step::stiffest;
 
 /// The sweeps between two extrapolations.
@@ -65,10 +67,11 @@ pub(super) fn coordinate_descent(
     let mut past = vec![at.clone()];
     let stiff = stiff_members(model);
     let stiff_block = (!stiff.is_empty()).then(|| MemberBlock::new(model, stiff.clone()));
+    let mut groups = Block::all(model.members.iter().map(|member| member.term));
     let mut descent = Descent { model, start: w, at, intercept: 0.0, entries_read: 0 };
     let (target, mut first, mut strictness) = (goal.target(model.value), None, 1.0);
     for _ in 0..sweeps {
-        let swept = descent.sweep(stiff_block.as_ref());
+        let swept = descent.sweep(&mut groups, stiff_block.as_ref());
         if goal.is_interrupted(model.value) {
             return Ok(descent.step());
         }
@@ -101,6 +104,7 @@ fn stiff_members(model: &Quadratic<'_>) -> Vec<usize> {
     const MOST: usize = 128;
     let coefficients = model.members.len() - model.shard.layout().intercepts().len();
     let mut places = stiffest(&model.diagonal[..coefficients], |j| model.members[j].term.l2, MOST);
+    places.retain(|&j| !model.members[j].term.is_grouped());
     if !places.is_empty() {
         places.extend(coefficients..model.members.len());
     }
@@ -145,15 +149,16 @@ impl Descent<'_> {
         let axes: Vec<Axis> = block.places.iter().map(|&j| self.axis(j)).collect();
         let (slopes, x): (Vec<f64>, Vec<f64>) = axes.iter().map(|axis| (axis.slope, axis.x)).unzip();
         let terms: Vec<_> = axes.iter().map(|axis| axis.term).collect();
-        let step = solve_active_set(
-            block.matrix.clone(),
-            &|z| Some(block.model.times(z)),
-            &slopes,
-            &x,
-            &terms,
-            &block.model.whole_columns(),
-            self.model.value,
-        );
+        let model = MatrixModel {
+            hessian: &block.matrix,
+            product: &|z| Some(block.model.times(z)),
+            gradient: &slopes,
+            w: &x,
+            terms: &terms,
+            whole_columns: &block.model.whole_columns(),
+            value: self.model.value,
+        };
+        let step = matrix_step(model, 0.0, &mut KeptFactors::default());
         let movers = self.movers();
         for (&j, at) in block.places.iter().zip(&step.coordinates).filter(|(j, _)| **j < movers) {
             self.at.x[j] = at.to;
@@ -174,10 +179,11 @@ impl Descent<'_> {
         -(self.model.gradient[entries.len()] + vector::dot(entries, &step[..entries.len()])) / own
     }
 
-    fn sweep(&mut self, stiff: Option<&MemberBlock<'_>>) -> Swept {
+    fn sweep(&mut self, groups: &mut [Block], stiff: Option<&MemberBlock<'_>>) -> Swept {
         let model = self.model;
         self.intercept = self.intercept_move(&self.at.step);
-        let mut swept = sweep(self, self.movers(), model.value);
+        let mut swept = sweep(self, (0..self.movers()).filter(|&j| !model.members[j].term.is_grouped()), model.value);
+        groups.iter_mut().for_each(|group| group.step(self, model.value, &mut swept));
         swept.gain += stiff.map_or(0.0, |block| self.solve_block(block));
         model.count(std::mem::take(&mut self.entries_read));
         swept
@@ -188,11 +194,12 @@ impl Descent<'_> {
         let own_part = |j: usize| {
             let (term, x) = (self.model.members[j].term, at.x[j]);
             let allowed = (term.lower..=term.upper).contains(&x);
-            if allowed { self.model.gradient[j] * at.step[j] + term.value(x) } else { f64::INFINITY }
+            if allowed { self.model.gradient[j] * at.step[j] } else { f64::INFINITY }
         };
         let intercept =
             self.model.intercept_entries.last().map_or(0.0, |own| own * self.intercept_move(&at.step).powi(2));
-        (0..at.x.len()).map(own_part).sum::<f64>() + 0.5 * (self.model.curvature(&at.image) - intercept)
+        let penalty = total(self.model.members.iter().zip(&at.x).map(|(member, &x)| (member.term, x)));
+        (0..at.x.len()).map(own_part).sum::<f64>() + penalty + 0.5 * (self.model.curvature(&at.image) - intercept)
     }
 
     /// The mix of the past iterates whose mix of moves is shortest.
@@ -204,11 +211,11 @@ impl Descent<'_> {
         let mut shares = vec![1.0; moves.len()];
         Cholesky::new(DMatrix::from_fn(moves.len(), moves.len(), |a, b| vector::dot(&moves[a], &moves[b])))
             .solve(&mut shares);
-        let (total, mut mix) = (shares.iter().sum::<f64>(), self.at.clone());
+        let (sum, mut mix) = (shares.iter().sum::<f64>(), self.at.clone());
         // Mixing differences from the last iterate leaves exactly where it is an unknown that has not moved.
         for (iterate, share) in past[1..].iter().zip(shares) {
             let add = |mix: &mut [f64], own: &[f64], last: &[f64]| {
-                mix.iter_mut().zip(own).zip(last).for_each(|((mix, own), last)| *mix += share / total * (own - last));
+                mix.iter_mut().zip(own).zip(last).for_each(|((mix, own), last)| *mix += share / sum * (own - last));
             };
             add(&mut mix.x, &iterate.x, &self.at.x);
             add(&mut mix.step, &iterate.step, &self.at.step);

@@ -3,16 +3,25 @@
 mod active_set;
 mod centred_jacobi;
 mod coordinate_descent;
+mod free_factor;
+mod group_newton;
+mod kept_hessian;
+mod matrix_model;
+mod matrix_step;
 mod model_step;
+mod narrow;
 mod owlqn;
+mod predictor;
 mod quadratic;
 mod restricted;
 mod screening;
+mod set_newton;
 mod set_solver;
+mod slopes;
 mod sweep;
-mod whole_hessian;
 mod working_set;
 
+pub(crate) use kept_hessian::{KeptHessian, Proof};
+pub(crate) use predictor::{extrapolate, pace};
 pub(crate) use set_solver::SetSolver;
-pub(crate) use whole_hessian::ProximalStep;
 pub(crate) use working_set::WorkingSet;

@@ -7,9 +7,10 @@ use std::ops::Range;
 
 use nalgebra::DVector;
 
-use super::active_set::LARGEST_MATRIX;
 use super::centred_jacobi::CentredJacobi;
+use super::matrix_step::LARGEST_MATRIX;
 use super::model_step::VALUE_ROUNDING;
+use super::narrow::Narrow;
 use crate::base::Result;
 use crate::certify::{DualPoint, Goal};
 use crate::penalty::{Penalty, PenaltyTerm};
@@ -26,49 +27,23 @@ const FRESH_DIAGONAL: Range<f64> = 0.95..1.2;
 const DIAGONAL_SHARE: [f64; 2] = [0.4, 0.7];
 
 pub(super) struct Owlqn<'a> {
-    shard: Shard<'a>,
-    /// The whole problem's number for each row of the copy, and for each unknown that may move.
-    order: Vec<usize>,
-    unknowns: Vec<usize>,
-    /// The copy's number for each of those unknowns. Of softmax's, it has many more, which stay zero.
-    places: Vec<usize>,
+    pub narrow: Narrow<'a>,
     terms: Vec<PenaltyTerm>,
     pairs: SecantPairs,
     jacobi: CentredJacobi,
 }
 
 impl<'a> Owlqn<'a> {
-    /// Copies the columns of a set of unknowns, and takes over what an earlier copy knows of their curvature.
-    pub fn new(whole: &Shard<'a>, set: &[usize], earlier: Option<Self>) -> Option<Self> {
-        let (layout, mut columns, mut places) = (whole.layout(), Vec::new(), Vec::with_capacity(set.len()));
-        for (place, column) in set.chunk_by(|&a, &b| layout.column(a) == layout.column(b)).enumerate() {
-            columns.push(layout.column(column[0]));
-            places.extend(column.iter().map(|&unknown| layout.unknown(place, layout.output(unknown))));
-        }
-        let pairs = earlier.map_or_else(SecantPairs::default, |Self { mut pairs, unknowns, .. }| {
-            let places: Vec<_> = set.iter().map(|unknown| unknowns.binary_search(unknown).ok()).collect();
+    /// It takes over what an `earlier` set knows of the curvature.
+    pub fn new(whole: &Shard<'a>, set: &[usize], earlier: Option<Self>) -> Self {
+        let pairs = earlier.map_or_else(SecantPairs::default, |Self { mut pairs, narrow, .. }| {
+            let places: Vec<_> = set.iter().map(|unknown| narrow.unknowns.binary_search(unknown).ok()).collect();
             pairs.edit(|v| {
                 *v = DVector::from_iterator(set.len(), places.iter().map(|place| place.map_or(0.0, |place| v[place])))
             });
             pairs
         });
-        columns.pop_if(|j| *j == layout.features);
-        let (shard, order) = whole.narrowed(&columns).filter(|_| !set.is_empty())?;
-        Some(Self {
-            shard,
-            order,
-            unknowns: set.to_vec(),
-            places,
-            terms: Vec::new(),
-            pairs,
-            jacobi: CentredJacobi::default(),
-        })
-    }
-
-    /// Whether the copy has all of a set, and not much more.
-    pub fn suits(&self, set: &[usize]) -> bool {
-        self.unknowns.len() <= 3 * set.len() / 2 + 20
-            && set.iter().all(|unknown| self.unknowns.binary_search(unknown).is_ok())
+        Self { narrow: Narrow::new(whole, set, set), terms: Vec::new(), pairs, jacobi: CentredJacobi::default() }
     }
 
     /// Brings the copy's relative gap within the goal, by a mere guess if that is `rough`. Returns the objective and a
@@ -80,11 +55,10 @@ impl<'a> Owlqn<'a> {
         goal: Goal<'_>,
         rough: bool,
     ) -> Result<Option<(f64, DualPoint)>> {
-        self.terms = self.unknowns.iter().map(|&unknown| penalty.term(unknown)).collect();
-        let mut here =
-            self.point(DVector::from_iterator(self.terms.len(), self.unknowns.iter().map(|&unknown| w[unknown])))?;
+        self.terms = self.narrow.unknowns.iter().map(|&unknown| penalty.term(unknown)).collect();
+        let mut here = self.point(self.narrow.select(w))?;
         let solved = self.descend(&mut here, goal, rough)?;
-        self.unknowns.iter().zip(&here.w).for_each(|(&unknown, &value)| w[unknown] = value);
+        self.narrow.unknowns.iter().zip(&here.w).for_each(|(&unknown, &value)| w[unknown] = value);
         Ok(solved.then(|| (here.value, self.dual_point(&here.w))))
     }
 
@@ -92,7 +66,7 @@ impl<'a> Owlqn<'a> {
     fn descend(&mut self, here: &mut Point, goal: Goal<'_>, rough: bool) -> Result<bool> {
         let size = here.w.len();
         // As many steps are remembered as cost a fraction of a pass to go through.
-        let memory = ((self.shard.shape().pass_cost() / (5 * size) as f64) as usize).clamp(16, 100);
+        let memory = ((self.narrow.shard.shape().pass_cost() / (5 * size) as f64) as usize).clamp(16, 100);
         let (mut next_check, mut first_length) = (goal.tolerance * here.value, 1.0);
         let (mut last_digit, mut waited) = (f64::INFINITY, 0);
         while here.is_finite() && waited <= PATIENCE[usize::from(size > LARGEST_MATRIX)] {
@@ -141,17 +115,10 @@ impl<'a> Owlqn<'a> {
 
     /// Its gradient is the loss's alone.
     fn point(&self, w: DVector<f64>) -> Result<Point> {
-        let (loss, gradient) = (&self.shard as &dyn Risk).evaluate(&self.spread(&w))?;
-        let gradient = DVector::from_vec(self.places.iter().map(|&place| gradient[place]).collect());
+        let (loss, gradient) = (&self.narrow.shard as &dyn Risk).evaluate(&self.narrow.spread(&w))?;
+        let gradient = DVector::from_vec(self.narrow.places.iter().map(|&place| gradient[place]).collect());
         let penalty: f64 = self.terms.iter().zip(w.as_slice()).map(|(term, &w)| term.value(w)).sum();
         Ok(Point { w, value: loss + penalty, gradient })
-    }
-
-    /// All the copy's unknowns.
-    fn spread(&self, w: &DVector<f64>) -> Vec<f64> {
-        let mut all = vec![0.0; self.shard.layout().unknowns()];
-        self.places.iter().zip(w.as_slice()).for_each(|(&place, &w)| all[place] = w);
-        all
     }
 
     /// The ends between which an unknown may move, unless a kink or a bound holds it.
@@ -164,7 +131,13 @@ impl<'a> Owlqn<'a> {
     fn enter_orthant(&mut self, here: &Point) -> DVector<f64> {
         let (unknowns, was_free) = (0..here.w.len(), std::mem::take(&mut self.jacobi.free));
         if !FRESH_DIAGONAL.contains(&(here.value / self.jacobi.value)) {
-            self.jacobi = CentredJacobi::new(&self.shard, &self.spread(&here.w), &self.places, &self.terms, here.value);
+            self.jacobi = CentredJacobi::new(
+                &self.narrow.shard,
+                &self.narrow.spread(&here.w),
+                &self.narrow.places,
+                &self.terms,
+                here.value,
+            );
         }
         let slopes = DVector::from_vec(
             unknowns.clone().map(|j| self.terms[j].pseudo_gradient(here.w[j], here.gradient[j])).collect(),
@@ -217,11 +190,7 @@ impl<'a> Owlqn<'a> {
 
     /// With the rows in their first order.
     fn dual_point(&self, w: &DVector<f64>) -> DualPoint {
-        let point = DualPoint::new(&self.shard, &self.spread(w));
-        let mut slopes = vec![0.0; point.slopes.len()];
-        for (to, from) in slopes.chunks_exact_mut(self.order.len()).zip(point.slopes.chunks_exact(self.order.len())) {
-            self.order.iter().zip(from).for_each(|(&row, &slope)| to[row] = slope);
-        }
-        DualPoint { slopes, ..point }
+        let point = DualPoint::new(&self.narrow.shard, &self.narrow.spread(w));
+        DualPoint { slopes: self.narrow.in_first_order(point.slopes), ..point }
     }
 }

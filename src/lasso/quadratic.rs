@@ -5,7 +5,7 @@ use std::ops::Range;
 use nalgebra::DMatrix;
 
 use super::model_step::floored;
-use crate::kernel::{Column, gram_of, vector};
+use crate::kernel::{Column, vector};
 use crate::loss::{Derivatives, RowHessians};
 use crate::penalty::PenaltyTerm;
 use crate::risk::Shard;
@@ -153,14 +153,7 @@ impl<'a> Quadratic<'a> {
     }
 
     pub fn matrix(&self) -> DMatrix<f64> {
-        /// With fewer members, copying them into blocks costs more than the blocked kernel saves.
-        const BLOCKED: usize = 32;
-        let size = self.members.len();
-        self.count(self.members.iter().map(|member| member.column.entries()).sum::<usize>() * size.min(8) / 4);
-        if self.shard.shape().sparse || size <= BLOCKED { self.matrix_by_columns() } else { self.matrix_by_blocks() }
-    }
-
-    fn matrix_by_columns(&self) -> DMatrix<f64> {
+        self.count(self.members.iter().map(|member| member.column.entries()).sum::<usize>() * self.members.len() / 4);
         let (mut image, mut matrix) = (self.zero_image(), DMatrix::zeros(self.members.len(), self.members.len()));
         for (j, member) in self.members.iter().enumerate() {
             image.fill(0.0);
@@ -173,28 +166,6 @@ impl<'a> Quadratic<'a> {
                     self.product(other, &image)
                 };
                 (matrix[(i, j)], matrix[(j, i)]) = (entry, entry);
-            }
-        }
-        matrix
-    }
-
-    fn matrix_by_blocks(&self) -> DMatrix<f64> {
-        let gram = |members: &[usize], factors: &[f64]| {
-            let members = members.iter().map(|&j| &self.members[j]);
-            gram_of(&members.map(|member| (member.column, &factors[member.plane..])).collect::<Vec<_>>())
-        };
-        let size = self.members.len();
-        let mut order: Vec<usize> = (0..size).collect();
-        let mut matrix = if self.hessians.is_coupled() {
-            -gram(&order, &self.hessians.couplings)
-        } else {
-            DMatrix::zeros(size, size)
-        };
-        let roots: Vec<f64> = self.hessians.diagonal.iter().map(|h| h.sqrt()).collect();
-        order.sort_by_key(|&j| self.members[j].plane);
-        for class in order.chunk_by(|&a, &b| self.members[a].plane == self.members[b].plane) {
-            for (column, &j) in gram(class, &roots).column_iter().zip(class) {
-                column.iter().zip(class).for_each(|(&entry, &i)| matrix[(i, j)] = entry);
             }
         }
         matrix

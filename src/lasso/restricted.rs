@@ -1,20 +1,23 @@
-//! Proximal Newton on a working set, from copies of its columns.
+//! Proximal Newton on a working set, by coordinate descent on copies of its columns.
 
 use std::ops::ControlFlow;
 
+use super::coordinate_descent::coordinate_descent;
 use super::model_step::ModelStep;
 use super::quadratic::{Member, Quadratic};
-use super::set_solver::SetSolver;
-use crate::base::{Method, Result};
+use crate::base::Result;
 use crate::certify::{Evidence, Excess, Goal};
 use crate::kernel::{Columns, vector};
 use crate::loss::Derivatives;
-use crate::penalty::Penalty;
+use crate::penalty::{Penalty, total};
 use crate::risk::{Risk, Shard};
 use crate::step::{HALVE, backtrack, damped_newton};
 
 /// The steps on one set. One that needs more is probably missing a member.
-const STEPS: usize = 40;
+pub(super) const STEPS: usize = 40;
+
+/// The sweeps for one step where there is no matrix to fall back on.
+const MOST_SWEEPS: usize = 5000;
 
 /// The problem on a working set.
 pub(super) struct Restricted<'a> {
@@ -37,7 +40,6 @@ pub(super) struct SetSolution {
     pub dual: Vec<f64>,
     /// On the set alone, if it is within the goal.
     pub excess: Option<Excess>,
-    pub methods: Vec<Method>,
 }
 
 impl<'a> Restricted<'a> {
@@ -63,31 +65,37 @@ impl<'a> Restricted<'a> {
     fn point(&self, w: Vec<f64>, scores: Vec<f64>) -> SetPoint {
         let (rows, mut loss) = (0..self.shard.rows(), Derivatives::default());
         self.shard.loss_at(rows.clone(), &scores, &mut loss);
-        let penalty: f64 = self.members.iter().zip(&w).map(|(member, &w)| member.term.value(w)).sum();
+        let penalty = total(self.members.iter().zip(&w).map(|(member, &w)| (member.term, w)));
         SetPoint { value: self.shard.mean(rows, &loss.values) + penalty, w, scores, loss }
     }
 
-    /// Takes steps from `w` until the gap on the set is within the goal.
-    pub fn solve(&self, w: Vec<f64>, goal: Goal<'_>, solver: &mut SetSolver) -> Result<SetSolution> {
+    /// Takes steps from `w` until the gap on the set is within the goal. Each step may take some `sweeps`, and if they run
+    /// out while there is a matrix to fall back on, so does this. Also returns whether it has.
+    pub fn solve(&self, w: Vec<f64>, goal: Goal<'_>, sweeps: Option<usize>) -> Result<(SetSolution, bool)> {
         let (shard, rows, mut scores) = (self.shard, 0..self.shard.rows(), self.scores(&w));
         shard.add_offsets(rows.clone(), &mut scores);
-        let (mut here, mut dual, mut methods) = (self.point(w, scores), Vec::new(), Vec::new());
+        let (mut here, mut dual, mut steps) = (self.point(w, scores), Vec::new(), 0);
+        let mut crawled = false;
         let step = |here: &mut SetPoint| {
             let model = Quadratic::new(shard, &self.members, std::mem::take(&mut here.loss), here.value);
             if !(here.value.is_finite() && vector::all_finite(&model.diagonal)) {
                 return Err((shard as &dyn Risk).blame(&[]));
             }
             let target = goal.target(here.value);
-            let (step, method) = solver.step(&model, &here.w, goal);
+            let step =
+                coordinate_descent(&model, &here.w, goal, sweeps.unwrap_or(MOST_SWEEPS)).unwrap_or_else(|step| {
+                    crawled = sweeps.is_some();
+                    step
+                });
             let (mut excess, changes) = (step.gap(here.value), self.scores(&step.direction()));
             excess.evidence = excess.evidence.min(Evidence::best_for(Some(shard)));
             dual = model.predicted_slopes(&changes);
-            methods.push(method);
+            steps += 1;
             // A small step that proves nothing is taken once, since the next may.
             let solved = excess.value <= target
-                && (excess.evidence != Evidence::PartialStep || methods.len() > 1)
+                && (excess.evidence != Evidence::PartialStep || steps > 1)
                 && shard.is_steady(rows.clone(), &here.scores, &changes, &mut Derivatives::default());
-            if solved || methods.len() == STEPS || goal.is_interrupted(here.value) {
+            if solved || crawled || steps == STEPS || goal.is_interrupted(here.value) {
                 return Ok(ControlFlow::Break(solved.then_some(excess)));
             }
             Ok(ControlFlow::Continue((step.predicted_decrease(&model.gradient), step, changes)))
@@ -101,6 +109,6 @@ impl<'a> Restricted<'a> {
             })
         };
         let excess = damped_newton(&mut here, step, search)?.flatten();
-        Ok(SetSolution { w: here.w, value: here.value, dual, excess, methods })
+        Ok((SetSolution { w: here.w, value: here.value, dual, excess }, crawled && excess.is_none()))
     }
 }

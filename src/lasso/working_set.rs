@@ -1,75 +1,124 @@
 //! Working sets (Johnson and Guestrin 2015), for many features of which few are, or may become, non-zero.
 //!
-//! Each round solves the problem on a set of them, and then tests the dual point on all the others in one pass.
+//! Each round solves the problem on a set of them, and then tests the dual point on all the others in one pass. On a path,
+//! that pass also tests the next few penalties, if the same set is likely to serve them.
 
+use std::collections::VecDeque;
+
+use super::narrow::SetShape;
 use super::owlqn::Owlqn;
-use super::restricted::Restricted;
-use super::screening::Screen;
-use super::set_solver::SetSolver;
-use crate::base::{Method, Result};
+use super::restricted::{Restricted, SetSolution};
+use super::set_newton::{Previous, SetNewton};
+use super::set_solver::{SetSolver, Task, permits_matrix, repays_matrix, sweeps_allowed};
+use super::slopes::{Batch, Slopes};
+use crate::base::{Error, ErrorKind, Method, Result};
 use crate::certify::{Coordinate, Excess, Goal, duality_gap};
 use crate::kernel::{Columns, vector};
 use crate::penalty::Penalty;
 use crate::risk::{Risk, Shard};
 
+/// The most scores to a row in a pass that tests several penalties. Beyond that, it is no longer memory that it waits for.
+const BATCHED_SCORES: usize = 8;
+
+/// Each change of members takes a pass, and each new copy of columns several. So on a path, both take in some unknowns before
+/// their time: a few, and a share of those that they have, from among those whose slope is this share of their `l1`.
+const FEWEST_AHEAD: usize = 8;
+const MEMBERS_AHEAD: f64 = 0.2;
+const COLUMNS_AHEAD: f64 = 0.3;
+const LIKELY_RATIO: f64 = 0.6;
+
 /// The state that carries over from round to round, and from one point of a path to the next.
 pub(crate) struct WorkingSet<'a> {
     pub solver: SetSolver,
+    /// Whether a set whose matrix is cheap gets that in its place.
+    pub prefers_matrix: bool,
     /// The unknowns in the set, in order.
     pub set: Vec<usize>,
     /// The `l1` of the last round, or 0 before the first.
     pub last_l1: f64,
-    /// `Xᵀa` at that round's dual point `a`.
-    slopes: Vec<f64>,
-    columns: Columns,
-    screen: Screen,
+    previous: Option<Previous>,
+    /// Solutions for the penalties that follow.
+    ahead: VecDeque<Solved>,
+    /// At the last round's dual point.
+    slopes: Slopes,
+    columns: Option<Columns>,
     owlqn: Option<Owlqn<'a>>,
+    newton: Option<SetNewton<'a>>,
 }
 
 /// What solving on a set gave.
 pub(crate) struct Round {
     pub value: f64,
     pub excess: Option<Excess>,
-    /// The number of unknowns outside the set that violate the KKT conditions.
+    /// The number of unknowns outside the set that violate the KKT conditions, and the worst relative violation.
     pub violators: usize,
-    pub methods: Vec<Method>,
+    pub worst: f64,
+    pub method: Method,
 }
 
-/// An unknown at zero, with the ratio of its slope to its `l1`.
-struct Candidate {
-    unknown: usize,
-    ratio: f64,
+/// The set's values for an `(l1, l2)`.
+struct Solved {
+    strengths: (f64, f64),
+    w: Vec<f64>,
+    round: Round,
 }
 
 impl<'a> WorkingSet<'a> {
     pub fn new(shard: &Shard<'_>, penalty: &Penalty) -> Self {
-        let (solver, columns) = (SetSolver::first(&shard.outline, penalty), Columns::new(&shard.design));
         Self {
-            solver,
+            solver: SetSolver::first(&shard.outline, penalty),
+            prefers_matrix: true,
             set: Vec::new(),
             last_l1: 0.0,
-            slopes: Vec::new(),
-            columns,
-            screen: Screen::default(),
+            previous: None,
+            ahead: VecDeque::new(),
+            slopes: Slopes::new(shard, penalty),
+            columns: None,
             owlqn: None,
+            newton: None,
         }
     }
 
-    /// Makes the set the non-zero unknowns, and the strongest of those whose slope is above `entry_ratio` times their `l1`.
-    /// Returns the worst relative violation, or `None` if no slopes are known yet.
-    pub fn choose(&mut self, shard: &Shard<'_>, penalty: &Penalty, w: &[f64], entry_ratio: f64) -> Option<f64> {
-        self.set = vector::non_zeros(&w[..penalty.layout.coefficients()]);
-        // A round of OWL-QN copies its set anew, so it starts with a larger one, which then grows more slowly.
-        let (growth, rows_to_a_member) = if self.solver == SetSolver::Owlqn { (1, 24) } else { (2, 64) };
-        let room = (growth * self.set.len()).max(shard.rows() / rows_to_a_member).clamp(8, 1 << 20);
-        let joining = strongest(self.candidates(penalty, w, entry_ratio), room);
-        self.set.extend(joining.iter().map(|candidate| candidate.unknown).chain(penalty.layout.intercepts()));
-        self.set.sort_unstable();
-        (!self.slopes.is_empty())
-            .then(|| joining.iter().fold(0.0, |worst, candidate| (candidate.ratio - 1.0).max(worst)))
+    /// Moves `w` to the solution for a penalty, if an earlier round has found it.
+    pub fn take_solved(&mut self, penalty: &Penalty, w: &mut [f64]) -> Option<Round> {
+        let next = self.ahead.pop_front().filter(|next| next.strengths == (penalty.l1, penalty.l2));
+        let Some(Solved { w: own, round, .. }) = next else {
+            self.ahead.clear();
+            return None;
+        };
+        w.fill(0.0);
+        self.place(&own, w);
+        Some(round)
     }
 
-    /// Moves `w` until the relative gap on the set is within `accuracy`, which is the goal's tolerance or more.
+    /// Notes that `w` is the solution for a penalty.
+    pub fn finish(&mut self, penalty: &Penalty, w: &[f64]) {
+        self.previous =
+            Some(Previous { l1: penalty.l1, w: self.set.iter().map(|&unknown| (unknown, w[unknown])).collect() });
+    }
+
+    /// Makes the set the non-zero unknowns, and the strongest of those whose slope is above `entry_ratio` times their `l1`.
+    pub fn choose(&mut self, shard: &Shard<'_>, penalty: &Penalty, w: &[f64], entry_ratio: f64) {
+        let support = self.support(penalty, w);
+        // A round of OWL-QN copies its set anew, so it starts with a larger one, which then grows more slowly.
+        let (growth, rows_to_a_member) = if self.solver == SetSolver::Owlqn { (1, 24) } else { (2, 64) };
+        let room = (growth * support.len()).max(shard.rows() / rows_to_a_member).clamp(8, 1 << 20);
+        self.set = self.slopes.widen(penalty, &support, entry_ratio, room);
+    }
+
+    /// With whole groups and the intercepts.
+    fn support(&self, penalty: &Penalty, w: &[f64]) -> Vec<usize> {
+        let mut support = vector::non_zeros(&w[..penalty.layout.coefficients()]);
+        support.extend(penalty.layout.intercepts());
+        self.slopes.with_whole_groups(penalty, support)
+    }
+
+    pub fn has_slopes(&self) -> bool {
+        !self.slopes.values.is_empty()
+    }
+
+    /// Moves `w` until the relative gap on the set is within `accuracy`, which is the goal's tolerance or more. The
+    /// `(l1, l2)` that will be asked for next are `upcoming`.
     pub fn round(
         &mut self,
         shard: &Shard<'a>,
@@ -77,33 +126,122 @@ impl<'a> WorkingSet<'a> {
         w: &mut [f64],
         goal: Goal<'_>,
         accuracy: f64,
+        upcoming: &[(f64, f64)],
     ) -> Result<Round> {
-        if self.solver == SetSolver::Owlqn {
-            let rough = accuracy > goal.tolerance;
+        let task = match self.previous {
+            _ if accuracy > goal.tolerance => Task::Rough,
+            Some(_) => Task::OnAPath,
+            None => Task::Final,
+        };
+        let close = Goal { tolerance: accuracy, ..goal };
+        // A copy numbers its columns anew, so only the whole data can say which one is at fault.
+        let by_matrix = self.by_matrix(shard, penalty, w, close, task, upcoming);
+        if let Some(round) =
+            by_matrix.map_err(|error| if error.kind() == ErrorKind::Numerical { blame(shard, w) } else { error })?
+        {
+            return Ok(round);
+        }
+        if self.solver == SetSolver::Owlqn && !self.set.is_empty() {
             // OWL-QN only guesses a rough gap, so it aims lower.
-            let goal = Goal { tolerance: if rough { 0.1 * accuracy } else { accuracy }, ..goal };
-            match self.by_owlqn(shard, penalty, w, goal, rough)? {
+            let goal = Goal { tolerance: if task == Task::Rough { 0.1 * accuracy } else { accuracy }, ..goal };
+            match self.by_owlqn(shard, penalty, w, goal, task == Task::Rough)? {
                 Some(round) => return Ok(round),
                 None => (self.solver, self.owlqn) = (SetSolver::CoordinateDescent, None),
             }
-            // The restricted problem takes `w` to be zero outside the set, and OWL-QN's copy may have held more than that.
-            self.set.extend(vector::non_zeros(&w[..penalty.layout.coefficients()]));
-            self.set.sort_unstable();
-            self.set.dedup();
         }
-        self.fetch(shard, penalty, w);
-        let restricted = Restricted::new(shard, &self.columns, penalty, &self.set);
+        self.fetch(shard, penalty);
+        let columns = self.columns.get_or_insert_with(|| Columns::new(&shard.design));
         let start = self.set.iter().map(|&unknown| w[unknown]).collect();
-        let solution = restricted.solve(start, Goal { tolerance: accuracy, ..goal }, &mut self.solver)?;
-        self.set.iter().zip(&solution.w).for_each(|(&unknown, &value)| w[unknown] = value);
-        // The set's own gap has dealt with its members, so only an outsider can still spoil the dual point.
-        let violators = self.test(shard, penalty, &solution.dual, w).map(|violators| self.count_outside(&violators))?;
-        Ok(Round {
-            value: solution.value,
-            excess: solution.excess.filter(|_| violators == 0),
-            violators,
-            methods: solution.methods,
-        })
+        let sweeps = sweeps_allowed(shard.shape(), self.set.len());
+        let (solution, crawled) = Restricted::new(shard, columns, penalty, &self.set).solve(start, close, sweeps)?;
+        self.place(&solution.w, w);
+        if crawled {
+            self.solver = SetSolver::ActiveSet;
+            return self.round(shard, penalty, w, goal, accuracy, upcoming);
+        }
+        self.slopes.update(shard, penalty, &mut Batch::new([&solution.dual[..]]), 0)?;
+        Ok(self.judge(penalty, &solution, Method::CoordinateDescent))
+    }
+
+    fn place(&self, own: &[f64], w: &mut [f64]) {
+        self.set.iter().zip(own).for_each(|(&unknown, &value)| w[unknown] = value);
+    }
+
+    /// The set's own gap has dealt with its members, so only an outsider's slope can still spoil the dual point.
+    fn judge(&mut self, penalty: &Penalty, solution: &SetSolution, method: Method) -> Round {
+        let violators = self.slopes.candidates(penalty, &self.set, 1.0);
+        let worst = violators.iter().fold(0.0, |worst, violator| (violator.ratio - 1.0).max(worst));
+        self.last_l1 = penalty.l1;
+        let excess = solution.excess.filter(|_| violators.is_empty());
+        Round { value: solution.value, excess, violators: violators.len(), worst, method }
+    }
+
+    /// `None` if the set is not to have a matrix.
+    fn by_matrix(
+        &mut self,
+        shard: &Shard<'a>,
+        penalty: &Penalty,
+        w: &mut [f64],
+        goal: Goal<'_>,
+        task: Task,
+        upcoming: &[(f64, f64)],
+    ) -> Result<Option<Round>> {
+        let Some(mut newton) = self.newton(shard, penalty, task)? else { return Ok(None) };
+        self.set.clone_from(&newton.narrow.unknowns);
+        let mut solutions = vec![newton.solve(penalty, newton.narrow.select(w), goal, task == Task::Rough)?];
+        let count = if task == Task::OnAPath { self.penalties_ahead(shard, penalty, upcoming) } else { 0 };
+        let later = upcoming[..count].iter().map(|&(l1, l2)| penalty.with_strengths(l1, l2));
+        let penalties: Vec<Penalty> = std::iter::once(penalty.clone()).chain(later).collect();
+        self.previous.iter().for_each(|previous| newton.solve_ahead(previous, &penalties, goal, &mut solutions));
+        self.newton = Some(newton);
+        let mut batch = Batch::new(solutions.iter().map(|solution| &solution.dual[..]));
+        for (index, (penalty, solution)) in penalties.iter().zip(&solutions).enumerate() {
+            self.slopes.update(shard, penalty, &mut batch, index)?;
+            let round = self.judge(penalty, solution, Method::ActiveSet);
+            let is_proved = round.excess.is_some_and(|excess| goal.is_met(excess, round.value));
+            if is_proved || index == 0 {
+                self.ahead.push_back(Solved { strengths: (penalty.l1, penalty.l2), w: solution.w.clone(), round });
+            }
+            if !is_proved {
+                break;
+            }
+        }
+        Ok(self.take_solved(penalty, w))
+    }
+
+    /// How many upcoming penalties the set is likely to serve too, and one pass can test.
+    fn penalties_ahead(&self, shard: &Shard<'_>, penalty: &Penalty, upcoming: &[(f64, f64)]) -> usize {
+        let shape = shard.shape();
+        let most = (BATCHED_SCORES / shape.layout.outputs).min(shape.room.for_rows() / shape.score_bytes());
+        let upcoming = &upcoming[..upcoming.len().min(most.saturating_sub(1))];
+        let Some(&(weakest, _)) = upcoming.last().filter(|_| !shape.sparse) else { return 0 };
+        // Outsiders' slopes mostly fall with the penalty, so one that is below it now will seldom pass it.
+        let outsiders = self.slopes.candidates(penalty, &self.set, weakest / penalty.l1);
+        let strongest = outsiders.iter().fold(0.0, |strongest, outsider| outsider.ratio.max(strongest));
+        upcoming.iter().take_while(|(l1, _)| *l1 >= strongest * penalty.l1).count()
+    }
+
+    /// The solver with a matrix, if the set is to have one. The last one serves for as long as it has all the set.
+    fn newton(&mut self, shard: &Shard<'a>, penalty: &Penalty, task: Task) -> Result<Option<SetNewton<'a>>> {
+        let (earlier, members) = (self.newton.take(), self.set.len());
+        if earlier.as_ref().is_some_and(|newton| newton.narrow.suits(&self.set)) {
+            return Ok(earlier);
+        }
+        let is_quicker = || self.prefers_matrix && repays_matrix(SetShape::of(shard, &self.set), task, self.solver);
+        if !(members > 0
+            && permits_matrix(shard.shape(), members)
+            && (self.solver == SetSolver::ActiveSet || is_quicker()))
+        {
+            return Ok(None);
+        }
+        (self.owlqn, self.columns) = (None, None);
+        let ahead = |set: &[usize], share: f64| {
+            let count = if task == Task::OnAPath { FEWEST_AHEAD + (share * set.len() as f64) as usize } else { 0 };
+            self.slopes.widen(penalty, set, LIKELY_RATIO, count)
+        };
+        let set = Some(ahead(&self.set, MEMBERS_AHEAD)).filter(|set| permits_matrix(shard.shape(), set.len()));
+        let set = set.unwrap_or_else(|| self.set.clone());
+        SetNewton::new(shard, set, |set| ahead(set, COLUMNS_AHEAD), earlier).map(Some)
     }
 
     /// `None` if it falters.
@@ -115,68 +253,36 @@ impl<'a> WorkingSet<'a> {
         goal: Goal<'_>,
         rough: bool,
     ) -> Result<Option<Round>> {
-        if !self.owlqn.as_ref().is_some_and(|owlqn| owlqn.suits(&self.set)) {
-            self.owlqn = Owlqn::new(shard, &self.set, self.owlqn.take());
-        }
-        let Some(owlqn) = &mut self.owlqn else { return Ok(None) };
-        let Some((value, dual)) = owlqn.solve(penalty, w, goal, rough)? else { return Ok(None) };
-        let violators = self.test(shard, penalty, &dual.slopes, w)?;
-        // These slopes are exact: only dense data is screened, and OWL-QN runs only on sparse.
-        let at_rest = |&unknown: &usize| Coordinate::at_rest(penalty.term(unknown), w[unknown], self.slopes[unknown]);
-        let support = vector::non_zeros(&w[..penalty.layout.coefficients()]);
-        let coordinates: Vec<_> = support.iter().chain(&violators).map(at_rest).collect();
-        let excess =
-            Some(duality_gap(value, dual.curvature, dual.pearson, &coordinates)).filter(|gap| gap.value < value);
-        Ok(Some(Round { value, excess, violators: self.count_outside(&violators), methods: vec![Method::Owlqn] }))
-    }
-
-    /// Finds the slopes at a dual point. Returns the zero unknowns whose slope is larger than their `l1`.
-    fn test(&mut self, shard: &Shard<'_>, penalty: &Penalty, dual: &[f64], w: &[f64]) -> Result<Vec<usize>> {
-        (self.slopes, self.last_l1) = (self.screen.correlate(shard, &mut self.columns, penalty, dual), penalty.l1);
-        if !vector::all_finite(&self.slopes) {
-            return Err((shard as &dyn Risk).blame(&self.slopes));
-        }
-        Ok(self.candidates(penalty, w, 1.0).iter().map(|candidate| candidate.unknown).collect())
-    }
-
-    fn count_outside(&self, unknowns: &[usize]) -> usize {
-        unknowns.iter().filter(|unknown| self.set.binary_search(unknown).is_err()).count()
-    }
-
-    /// Those whose ratio is above `entry_ratio`.
-    fn candidates(&self, penalty: &Penalty, w: &[f64], entry_ratio: f64) -> Vec<Candidate> {
-        let floor = if penalty.factors.is_none() { entry_ratio * penalty.l1 } else { 0.0 };
-        let slopes = &self.slopes[..penalty.layout.coefficients().min(self.slopes.len())];
-        let candidate = |unknown: usize| {
-            let (term, slope) = (penalty.term(unknown), slopes[unknown]);
-            let room = if slope < 0.0 { term.upper > 0.0 } else { term.lower < 0.0 };
-            (w[unknown] == 0.0 && room && slope.abs() > entry_ratio * term.l1)
-                .then(|| Candidate { unknown, ratio: (slope.abs() / term.l1).min(1e300) })
+        let owlqn = match self.owlqn.take() {
+            Some(owlqn) if owlqn.narrow.suits(&self.set) => self.owlqn.insert(owlqn),
+            earlier => self.owlqn.insert(Owlqn::new(shard, &self.set, earlier)),
         };
-        vector::beyond(slopes, 0.0, slopes, floor).into_iter().filter_map(candidate).collect()
+        self.set.clone_from(&owlqn.narrow.unknowns);
+        let Some((value, dual)) = owlqn.solve(penalty, w, goal, rough)? else { return Ok(None) };
+        self.slopes.update(shard, penalty, &mut Batch::new([&dual.slopes[..]]), 0)?;
+        let at_rest =
+            |&unknown: &usize| Coordinate::at_rest(penalty.term(unknown), w[unknown], self.slopes.values[unknown]);
+        let members: Vec<_> =
+            self.set[..self.set.len() - penalty.layout.intercepts().len()].iter().map(at_rest).collect();
+        let excess = Some(duality_gap(value, dual.curvature, dual.pearson, &members)).filter(|gap| gap.value < value);
+        Ok(Some(self.judge(penalty, &SetSolution { w: Vec::new(), value, dual: dual.slopes, excess }, Method::Owlqn)))
     }
 
-    fn fetch(&mut self, shard: &Shard<'_>, penalty: &Penalty, w: &[f64]) {
-        if self.set.iter().all(|&unknown| self.columns.holds(penalty.layout.column(unknown))) {
+    fn fetch(&mut self, shard: &Shard<'_>, penalty: &Penalty) {
+        let columns = self.columns.get_or_insert_with(|| Columns::new(&shard.design));
+        if self.set.iter().all(|&unknown| columns.holds(penalty.layout.column(unknown))) {
             return;
         }
-        let mut wanted = self.set.clone();
-        if shard.shape().sparse {
-            // A fetch reads every row, so it also takes the columns that are likely to be wanted later.
-            let likely = strongest(self.candidates(penalty, w, 0.0), 4 * self.set.len() + 1000);
-            wanted.extend(likely.iter().map(|candidate| candidate.unknown));
-            wanted.sort_unstable();
-        }
+        // A fetch reads every sparse row, so it also takes the columns that are likely to be wanted later.
+        let likely = if shard.shape().sparse { 4 * self.set.len() + 1000 } else { 0 };
+        let mut wanted = self.slopes.widen(penalty, &self.set, 0.0, likely);
         wanted.iter_mut().for_each(|unknown| *unknown = penalty.layout.column(*unknown));
         wanted.dedup();
-        self.columns.fetch(&shard.design, &wanted);
+        columns.fetch(&shard.design, &wanted);
     }
 }
 
-fn strongest(mut candidates: Vec<Candidate>, count: usize) -> Vec<Candidate> {
-    if candidates.len() > count {
-        candidates.select_nth_unstable_by(count, |a, b| b.ratio.total_cmp(&a.ratio).then(a.unknown.cmp(&b.unknown)));
-        candidates.truncate(count);
-    }
-    candidates
+/// Explains why the loss or its derivatives are not finite at `w`.
+fn blame(risk: &dyn Risk, w: &[f64]) -> Error {
+    risk.hessian_diagonal(w).map_or_else(|error| error, |diagonal| risk.blame(&diagonal))
 }

@@ -50,6 +50,13 @@ impl RowHessians {
         if a == b { self.diagonal[at(a)] } else { -self.couplings[at(a)] * self.couplings[at(b)] }
     }
 
+    /// `u`, row after row.
+    pub fn couplings_by_rows(&self) -> Vec<f64> {
+        let mut couplings = Vec::with_capacity(self.couplings.len());
+        (0..self.rows).for_each(|row| couplings.extend(self.couplings[row..].iter().step_by(self.rows)));
+        couplings
+    }
+
     /// Each row's trace.
     pub fn traces(&self) -> Vec<f64> {
         let mut traces = self.diagonal[..self.rows].to_vec();
@@ -66,6 +73,17 @@ impl RowHessians {
         }
         (0..outputs).for_each(|k| total[(k, k)] = vector::sum(self.diagonal_of(k, 0..self.rows)));
         total
+    }
+
+    /// The inverse of [`multiply`](Self::multiply) for all rows. A change is infinite if its score has no curvature.
+    pub fn divide(&self, slope_changes: &[f64]) -> Vec<f64> {
+        let quotient = |change: f64, h: f64| if change == 0.0 { 0.0 } else { change / h };
+        let own = slope_changes.iter().zip(&self.diagonal);
+        if !self.is_coupled() {
+            return own.map(|(&change, &h)| quotient(change, h)).collect();
+        }
+        // A row's slopes sum to zero, and so do their changes. That cancels the couplings.
+        own.zip(&self.couplings).map(|((&change, h), u)| quotient(change, h + u * u)).collect()
     }
 
     /// Multiplies the changes in some rows' scores by their Hessians, which gives the changes in their slopes.

@@ -1,7 +1,9 @@
-//! What is added to a risk: the L1 and L2 penalties, and bounds.
+//! What is added to a risk: the L1 and L2 penalties, groups and bounds.
 
+mod group;
 mod separable;
 mod term;
 
+pub(crate) use group::{Parabola, dual_norm, group_minimizer, group_norm, groups, norm, total};
 pub(crate) use separable::Penalty;
 pub use term::PenaltyTerm;

@@ -1,5 +1,6 @@
 use std::sync::Arc;
 
+use super::group::total;
 use super::term::PenaltyTerm;
 use crate::base::{Result, non_negative};
 use crate::kernel::{long, parallel, vector};
@@ -14,6 +15,9 @@ pub(crate) struct Penalty {
     pub factors: Option<Arc<Vec<[f64; 2]>>>,
     /// For each feature, the lower and the upper bound.
     pub bounds: Option<Arc<Vec<[f64; 2]>>>,
+    /// For each feature, the number of its group and what multiplies `l1` within that group's norm, or 0 if it has none.
+    /// With groups there are always `factors`.
+    pub groups: Option<Arc<Vec<(u32, f64)>>>,
     pub layout: Layout,
     /// Whether several outputs are separate problems, and not the classes of a softmax.
     pub separate: bool,
@@ -21,7 +25,7 @@ pub(crate) struct Penalty {
 
 impl Penalty {
     pub fn none(layout: Layout) -> Self {
-        Self { l1: 0.0, l2: 0.0, factors: None, bounds: None, layout, separate: false }
+        Self { l1: 0.0, l2: 0.0, factors: None, bounds: None, groups: None, layout, separate: false }
     }
 
     pub fn validate(&self) -> Result<()> {
@@ -36,7 +40,8 @@ impl Penalty {
         let [l1, l2] = self.factors.as_ref().map_or([1.0; 2], |factors| factors[column]);
         let [lower, upper] =
             self.bounds.as_ref().map_or([PenaltyTerm::FREE.lower, PenaltyTerm::FREE.upper], |bounds| bounds[column]);
-        PenaltyTerm { l1: self.l1 * l1, l2: self.l2 * l2, lower, upper }
+        let (group, weight) = self.groups.as_ref().map_or((0, 0.0), |groups| groups[column]);
+        PenaltyTerm { l1: self.l1 * l1, l2: self.l2 * l2, lower, upper, weight: self.l1 * weight, group }
     }
 
     #[inline]
@@ -44,12 +49,23 @@ impl Penalty {
         self.column(self.layout.column(unknown))
     }
 
+    /// The number of an unknown's group, whatever the strength of the penalty.
+    pub fn group_of(&self, unknown: usize) -> Option<usize> {
+        let &(group, weight) = self.groups.as_ref()?.get(self.layout.column(unknown))?;
+        (weight > 0.0).then_some(group as usize)
+    }
+
+    pub fn with_strengths(&self, l1: f64, l2: f64) -> Self {
+        Self { l1, l2, ..self.clone() }
+    }
+
     /// The penalty on some columns, given in rising order. The intercept, if there is one, must be the last.
     pub fn on_columns(&self, columns: &[usize]) -> Self {
         let features = &columns[..columns.len() - usize::from(self.layout.intercept)];
         let select = |list: &Arc<Vec<[f64; 2]>>| Arc::new(features.iter().map(|&j| list[j]).collect());
         let (factors, bounds) = (self.factors.as_ref().map(select), self.bounds.as_ref().map(select));
-        Self { factors, bounds, layout: Layout { features: features.len(), ..self.layout }, ..*self }
+        let groups = self.groups.as_ref().map(|groups| Arc::new(features.iter().map(|&j| groups[j]).collect()));
+        Self { factors, bounds, groups, layout: Layout { features: features.len(), ..self.layout }, ..*self }
     }
 
     pub fn is_uniform(&self) -> bool {
@@ -83,9 +99,7 @@ impl Penalty {
         match self.factors {
             None if self.l1 == 0.0 && self.l2 == 0.0 => 0.0,
             _ if self.l1 == 0.0 => 0.5 * self.ridge_product(w, w),
-            _ => {
-                w.iter().enumerate().filter(|(_, w)| **w != 0.0).map(|(unknown, &w)| self.term(unknown).value(w)).sum()
-            }
+            _ => total(vector::non_zeros(w).into_iter().map(|unknown| (self.term(unknown), w[unknown]))),
         }
     }
 

@@ -7,6 +7,9 @@ pub struct PenaltyTerm {
     pub(crate) l2: f64,
     pub(crate) lower: f64,
     pub(crate) upper: f64,
+    /// The coefficient's factor within its group's norm, or 0 if it is in none. A member of a group has no bounds.
+    pub(crate) weight: f64,
+    pub(crate) group: u32,
 }
 
 impl PenaltyTerm {
@@ -30,18 +33,30 @@ impl PenaltyTerm {
         self.upper
     }
 
-    pub(crate) const FREE: Self = Self { l1: 0.0, l2: 0.0, lower: f64::NEG_INFINITY, upper: f64::INFINITY };
+    pub(crate) const FREE: Self =
+        Self { l1: 0.0, l2: 0.0, lower: f64::NEG_INFINITY, upper: f64::INFINITY, weight: 0.0, group: 0 };
 
+    #[inline]
+    pub(crate) fn is_grouped(self) -> bool {
+        self.weight > 0.0
+    }
+
+    /// The term with the same slope as this one and its group together, where the group's norm is not zero.
+    pub(crate) fn at_norm(self, norm: f64) -> Self {
+        Self { l2: (self.l2 + self.weight / norm * self.weight).min(1e300), weight: 0.0, ..self }
+    }
+
+    /// This and the other formulas here leave out the group's part.
     pub(crate) fn value(self, w: f64) -> f64 {
         self.l1 * w.abs() + 0.5 * self.l2 * w * w
     }
 
     pub(crate) fn is_unpenalised(self) -> bool {
-        self.l1 == 0.0 && self.l2 == 0.0
+        self.l1 == 0.0 && self.l2 == 0.0 && !self.is_grouped()
     }
 
     pub(crate) fn is_smooth(self) -> bool {
-        self.l1 == 0.0 && self.lower == f64::NEG_INFINITY && self.upper == f64::INFINITY
+        self.l1 == 0.0 && !self.is_grouped() && self.lower == f64::NEG_INFINITY && self.upper == f64::INFINITY
     }
 
     /// The `u` that minimises this term plus `slope·(u − w) + (curvature/2)·(u − w)²`.

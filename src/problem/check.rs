@@ -95,14 +95,14 @@ impl Problem<'_> {
 
     /// Minimises by one of the two routes for an L1 penalty or bounds.
     pub(crate) fn run_proximal(&mut self, route: Route, w: &mut DVector<f64>) -> Result<Termination> {
-        let Self { function, monitor, working_set, .. } = self;
+        let Self { function, monitor, working_set, hessian, upcoming, .. } = self;
         function.risk().inspect(|risk| risk.outline().set_precision(Precision::Full));
         match (route, function.risk().and_then(Risk::in_memory)) {
             (Route::WorkingSet, Some(shard)) => {
                 let sets = working_set.get_or_insert_with(|| WorkingSet::new(shard, &function.penalty));
-                run_working_sets(function, monitor, shard, sets, w)
+                run_working_sets(function, monitor, shard, sets, upcoming, w)
             }
-            _ => function.descend(w, |here| run_proximal_newton(function, monitor, here)),
+            _ => function.descend(w, |here| run_proximal_newton(function, monitor, hessian, here)),
         }
     }
 }

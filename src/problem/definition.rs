@@ -5,9 +5,9 @@ use std::sync::Arc;
 use nalgebra::{DMatrix, DVector};
 
 use crate::base::{Progress, Result, ensure};
-use crate::lasso::WorkingSet;
+use crate::lasso::{KeptHessian, WorkingSet};
 use crate::monitor::{Monitor, Stopping};
-use crate::penalty::{Penalty, PenaltyTerm};
+use crate::penalty::{Parabola, Penalty, PenaltyTerm, group_minimizer, groups};
 use crate::risk::{Layout, Objective, Risk};
 use crate::step::{Composite, RowSpace, Smooth};
 
@@ -18,9 +18,12 @@ use crate::step::{Composite, RowSpace, Smooth};
 pub struct Problem<'a> {
     pub(crate) function: Composite<'a>,
     pub(crate) monitor: Monitor<'a>,
+    /// The `(l1, l2)` that a path will ask for next.
+    pub(crate) upcoming: Vec<(f64, f64)>,
     /// What a lasso keeps from one point of a path to the next.
     pub(crate) working_set: Option<WorkingSet<'a>>,
     /// Likewise.
+    pub(crate) hessian: Option<KeptHessian>,
     pub(crate) row_space: Option<RowSpace<'a>>,
 }
 
@@ -40,6 +43,8 @@ impl<'a> Problem<'a> {
             function: Composite::new(smooth, penalty),
             monitor: Monitor::new(stopping),
             working_set: None,
+            upcoming: Vec::new(),
+            hessian: None,
             row_space: None,
         }
     }
@@ -167,7 +172,7 @@ impl<'a> Problem<'a> {
         Ok(())
     }
 
-    /// The penalty and the bounds on one entry of `w`. An intercept has none.
+    /// The penalty and the bounds on one entry of `w`. An intercept has none, and a group's norm is left out.
     ///
     /// ```
     /// # use logitron::nalgebra::DVector;
@@ -207,10 +212,20 @@ impl<'a> Problem<'a> {
         self.monitor.pending_steps = steps;
     }
 
-    /// Applies the proximal map of the L1 penalty and the bounds, for a gradient step of the given rate.
+    /// Applies the proximal map of the L1 penalty, its groups and the bounds, for a gradient step of the given rate.
     pub fn proximal(&self, w: &mut DVector<f64>, rate: f64) {
-        for (unknown, w) in w.iter_mut().enumerate() {
-            *w = PenaltyTerm { l2: 0.0, ..self.penalty(unknown) }.minimizer(*w, 0.0, rate.recip());
+        let parabola = |unknown: usize, w: f64| Parabola {
+            term: PenaltyTerm { l2: 0.0, ..self.penalty(unknown) },
+            w,
+            slope: 0.0,
+            curvature: rate.recip(),
+        };
+        for (unknown, w) in w.iter_mut().enumerate().filter(|(unknown, _)| !self.penalty(*unknown).is_grouped()) {
+            *w = parabola(unknown, *w).term.minimizer(*w, 0.0, rate.recip());
+        }
+        for group in groups((0..w.len()).map(|unknown| self.penalty(unknown))) {
+            let members: Vec<_> = group.iter().map(|&unknown| parabola(unknown, w[unknown])).collect();
+            group.iter().zip(group_minimizer(&members)).for_each(|(&unknown, to)| w[unknown] = to);
         }
     }
 

@@ -113,10 +113,8 @@ impl Shard<'_> {
         if !self.layout().is_multinomial() {
             return block(0);
         }
-        let mut couplings = Vec::with_capacity(rows * outputs);
-        for row in 0..rows {
-            couplings.extend(hessians.couplings[row..].iter().step_by(rows).map(|&u| visible(u, precision)));
-        }
+        let mut couplings = hessians.couplings_by_rows();
+        couplings.iter_mut().for_each(|u| *u = visible(*u, precision));
         let mut matrix = design.gram(&couplings, outputs, precision);
         matrix.neg_mut();
         let blocks = match design.parts(outputs, 0) {
@@ -125,6 +123,27 @@ impl Shard<'_> {
         };
         for (k, block) in blocks.iter().enumerate() {
             matrix.view_with_steps_mut((k, k), block.shape(), (outputs - 1, outputs - 1)).copy_from(block);
+        }
+        matrix
+    }
+
+    /// See [`Risk::hessian_on`](super::Risk).
+    pub(super) fn hessian_on(&self, w: &[f64], unknowns: &[usize], leading: usize) -> DMatrix<f64> {
+        let (hessians, layout, rows) = (self.row_hessians(w), self.layout(), self.rows());
+        let block = |output: usize| {
+            let places: Vec<usize> = (0..unknowns.len()).filter(|&n| layout.output(unknowns[n]) == output).collect();
+            let columns: Vec<usize> = places.iter().map(|&n| layout.column(unknowns[n])).collect();
+            let roots: Vec<f64> = hessians.diagonal_of(output, 0..rows).iter().map(|h| h.sqrt()).collect();
+            (self.design.gram_on(&columns, places.partition_point(|&n| n < leading), &roots, 1), places)
+        };
+        if !layout.is_multinomial() {
+            return block(0).0;
+        }
+        let mut matrix = -self.design.gram_on(unknowns, leading, &hessians.couplings_by_rows(), layout.outputs);
+        for (block, places) in parallel::map(layout.outputs, 4 * rows * self.shape().row_length, &block) {
+            for (column, &j) in block.column_iter().zip(&places) {
+                column.iter().zip(&places).for_each(|(&entry, &i)| matrix[(i, j)] = entry);
+            }
         }
         matrix
     }

@@ -81,6 +81,11 @@ impl Shape {
         hessian + Self::factor_cost(self.layout.unknowns())
     }
 
+    /// The same for some of the unknowns, which have `row_length` entries in a row.
+    pub fn newton_cost_on(self, members: usize, row_length: usize) -> f64 {
+        Self { layout: Layout::plain(members), row_length, ..self }.newton_cost()
+    }
+
     /// Whether an exact Newton step takes so little time that it may as well end any fit.
     pub fn has_quick_newton(self) -> bool {
         self.newton_cost() <= 1e6 && self.room.holds_matrix(self.layout.unknowns())

@@ -88,11 +88,16 @@ impl<'a> Shard<'a> {
         Self::new(outline, data)
     }
 
-    /// The risk on some columns of sparse rows, given in rising order. Also returns where each row came from.
-    pub fn narrowed(&self, columns: &[usize]) -> Option<(Shard<'a>, Vec<usize>)> {
-        let (design, order) = self.design.narrowed(columns)?;
-        let (outline, data) = (self.outline.narrowed(&design), self.data.select(&order));
-        Some((Shard::of(design, outline, data), order))
+    /// The risk on a copy of some columns, given in rising order. Also returns where each row came from, if they have moved.
+    pub fn narrowed(&self, columns: &[usize]) -> (Shard<'a>, Option<Vec<usize>>) {
+        let (design, order) = self.design.narrowed(columns);
+        let data = order.as_ref().map_or_else(|| self.data.clone(), |order| self.data.select(order));
+        (Shard::of(design.clone(), self.outline.narrowed(&design), data), order)
+    }
+
+    /// The same risk on the same storage, with nothing remembered.
+    pub fn twin(&self) -> Shard<'a> {
+        Shard::of(self.design.clone(), self.outline.clone(), self.data.clone())
     }
 
     /// The part of the risk that comes from some rows.
@@ -285,7 +290,13 @@ impl<'a> Shard<'a> {
 
     /// `Xᵀ·factors`, where the factors are given for all rows, one output after the other.
     pub fn correlate(&self, factors: &[f64]) -> Vec<f64> {
-        self.pass(&[], Gather::Entries, 0, &|Tile { rows, scores, .. }| self.copy_rows(factors, rows, scores))
+        self.correlate_each(&[factors])
+    }
+
+    /// The same for several sets of factors, in one pass. A column's results lie together, set after set.
+    pub fn correlate_each(&self, sets: &[&[f64]]) -> Vec<f64> {
+        self.outline.rows_read.add(self.rows());
+        self.design.correlations(&Vec::from_iter(sets.iter().flat_map(|set| set.chunks_exact(self.rows()))))
     }
 
     /// Copies some rows' values from among those of all rows, for one output after the other.

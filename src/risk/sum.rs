@@ -43,12 +43,22 @@ impl dyn Risk + '_ {
     }
 
     /// Adds a term that needs the rows' Hessians, and `extra` bytes for each row.
-    fn sum_curvature(&self, extra: usize, term: Summand<'_>) -> Result<Vec<f64>> {
+    pub fn sum_curvature(&self, extra: usize, term: Summand<'_>) -> Result<Vec<f64>> {
         self.sum(&|shard| shard.in_pieces(extra, term))
     }
 
     pub fn hessian(&self, w: &[f64], precision: Precision) -> Result<DMatrix<f64>> {
         self.matrix(w.len(), &|shard| shard.hessian(&shard.row_hessians(w), &shard.design, precision).data.into())
+    }
+
+    /// The Hessian's rows for some unknowns, and of those the columns of the `leading` ones.
+    pub fn hessian_on(&self, w: &[f64], unknowns: &[usize], leading: usize) -> Result<DMatrix<f64>> {
+        if leading == w.len() && unknowns.is_sorted() {
+            return self.hessian(w, Precision::Full);
+        }
+        self.shape().room.require_matrix(unknowns.len())?;
+        let entries = self.sum_curvature(0, &|shard| shard.hessian_on(w, unknowns, leading).data.into())?;
+        Ok(DMatrix::from_vec(unknowns.len(), leading, entries))
     }
 
     /// One matrix for all classes, which stands in for the Hessian of a softmax with too many unknowns.

@@ -6,11 +6,14 @@ use nalgebra::DVector;
 use super::grid::{Grid, Points};
 use crate::base::{Real, Report, Result, StopFlag, ensure, limits};
 use crate::data::{Dataset, Label};
-use crate::kernel::vector;
+use crate::lasso::{extrapolate, pace};
 use crate::learn::{Fitting, LinearClassifier, Settings};
 use crate::loss::Loss;
 use crate::model::{Linear, Model};
 use crate::risk::Risk;
+
+/// No solver works further ahead than this many penalties.
+const LOOK_AHEAD: usize = 16;
 
 /// The models along a [`Grid`] of penalties.
 ///
@@ -135,12 +138,14 @@ pub(super) fn walk<R: Send>(
         let mut point = |index: usize| {
             let (l1, l2) = penalties[index];
             (fitting.problem.function.penalty.l1, fitting.problem.function.penalty.l2) = (l1, l2);
-            if let [.., (first, _), (second, _), (third, _)] = penalties[..=index]
-                && third > 0.0
-                && first > second
+            if settings.optimizer.is_default() {
+                fitting.problem.upcoming = penalties[index + 1..].iter().take(LOOK_AHEAD).copied().collect();
+            }
+            if let [.., (first, _), (second, _), _] = penalties[..=index]
+                && let Some(pace) = pace([first, second, l1])
             {
                 let coefficients = fitting.problem.function.penalty.layout.coefficients();
-                extrapolate(&mut fitting.w, &mut previous, (second / third).ln() / (first / second).ln(), coefficients);
+                extrapolate(fitting.w.as_mut_slice(), previous.as_mut_slice(), pace, coefficients);
             } else {
                 previous.clone_from(&fitting.w);
             }
@@ -156,15 +161,4 @@ pub(super) fn walk<R: Send>(
         let goes_on = |&index: &usize| index == 0 || !settings.stopping.job.as_ref().is_some_and(StopFlag::is_raised);
         (0..penalties.len()).take_while(goes_on).map(&mut point).collect()
     })
-}
-
-/// Continues the last move of the non-zero coefficients, which are nearly linear in `ln l1`, but not across zero.
-fn extrapolate(w: &mut DVector<f64>, previous: &mut DVector<f64>, ratio: f64, coefficients: usize) {
-    let support = vector::non_zeros(w.as_slice());
-    let moved: Vec<f64> = support.iter().map(|&j| w[j] + ratio.min(1.5) * (w[j] - previous[j])).collect();
-    previous.copy_from(w);
-    support
-        .iter()
-        .zip(moved)
-        .for_each(|(&j, moved)| w[j] = if j < coefficients && moved * w[j] < 0.0 { 0.0 } else { moved });
 }

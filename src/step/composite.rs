@@ -186,13 +186,22 @@ impl<'a> Composite<'a> {
 
     /// The Hessian of `f`, without the penalty.
     pub fn smooth_hessian(&self, w: &DVector<f64>) -> Result<DMatrix<f64>> {
-        check_hessian_size(w.len())?;
+        self.smooth_hessian_on(w, &Vec::from_iter(0..w.len()))
+    }
+
+    /// The part of it that belongs to some rising unknowns.
+    pub fn smooth_hessian_on(&self, w: &DVector<f64>, unknowns: &[usize]) -> Result<DMatrix<f64>> {
+        check_hessian_size(unknowns.len())?;
         let hessian = match self.smooth {
-            Smooth::Own(objective) => checked_hessian(objective, w)?,
-            Smooth::Risk(risk) => risk.hessian(w.as_slice(), Precision::Full)?,
+            Smooth::Own(objective) => checked_hessian(objective, w)?.select_rows(unknowns).select_columns(unknowns),
+            Smooth::Risk(risk) => risk.hessian_on(w.as_slice(), unknowns, unknowns.len())?,
         };
-        let finite = vector::all_finite(hessian.as_slice());
-        if finite { Ok(hessian) } else { Err(self.blame(hessian.diagonal().as_slice())) }
+        if vector::all_finite(hessian.as_slice()) {
+            return Ok(hessian);
+        }
+        let mut diagonal = vec![0.0; w.len()];
+        unknowns.iter().zip(&hessian.diagonal()).for_each(|(&unknown, &h)| diagonal[unknown] = h);
+        Err(self.blame(&diagonal))
     }
 
     /// The Hessian of all but the L1 penalty, times `v`.

@@ -1,0 +1,273 @@
+//! Proximal Newton with the Hessian as a matrix, which is kept for as long as its steps converge quickly.
+//!
+//! Along a path the curvature changes slowly, so one matrix and one factor serve many penalties. A point then costs two or
+//! three passes, of which the last is also its proof (`certify/arrival.rs`).
+
+use std::sync::OnceLock;
+
+use nalgebra::{DMatrix, DVector};
+
+use super::matrix_model::MatrixModel;
+use super::matrix_step::{KeptFactors, matrix_step};
+use super::model_step::ModelStep;
+use crate::base::Result;
+use crate::certify::{Arrival, Departure, Evidence, Excess, Fading, Findings, Goal, Prediction, duality_gap};
+use crate::kernel::{parallel, vector, zeros};
+use crate::risk::Risk;
+use crate::step::{Composite, HALVE, Point, backtrack};
+
+/// The steps that a fresh matrix still needs, on top of its own price.
+const STEPS_WHEN_FRESH: f64 = 2.0;
+
+/// About the gap that a step with a fresh matrix leaves, against its own `dᵀHd`.
+const GAP_WHEN_FRESH: f64 = 1e-3;
+
+/// A pass that can prove costs half as much again as a plain one. It is taken if it should come this near the target.
+const NEAR_ENOUGH: f64 = 10.0;
+
+pub(crate) struct KeptHessian {
+    /// The function's unknowns that may move, in rising order. The others are zero.
+    members: Vec<usize>,
+    matrix: DMatrix<f64>,
+    /// The point at which the matrix was formed.
+    anchor: Vec<f64>,
+    factors: KeptFactors,
+    /// The passes that a new matrix costs, and those that the age of this one may have cost so far.
+    price: f64,
+    spent: f64,
+    is_due: bool,
+    /// The last step's `dᵀHd`, within one solve.
+    last_curvature: Option<f64>,
+    /// The gap that the last proof found, against its step's `dᵀHd`.
+    gap_ratio: f64,
+}
+
+pub(crate) struct ProximalStep {
+    step: ModelStep,
+    /// What it would gain if the loss were linear.
+    pub predicted: f64,
+    /// Whether its matrix was formed at its own start, and whether from a sample.
+    is_fresh: bool,
+    is_sampled: bool,
+}
+
+/// What a step that may be the last should find out.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Proof {
+    None,
+    Gap,
+    WithDual,
+}
+
+/// Where a step has led.
+pub(crate) struct Reached {
+    pub point: Point,
+    /// The gap there, if it was measured, and the dual point, if that was asked for too.
+    pub excess: Option<Excess>,
+    pub dual: Vec<f64>,
+}
+
+impl KeptHessian {
+    /// A matrix costs some passes. At a `price` of 0, each step gets a new one.
+    pub fn new(members: Vec<usize>, price: f64) -> Self {
+        Self {
+            price,
+            members,
+            matrix: DMatrix::zeros(0, 0),
+            anchor: Vec::new(),
+            factors: KeptFactors::default(),
+            spent: 0.0,
+            is_due: true,
+            last_curvature: None,
+            gap_ratio: GAP_WHEN_FRESH,
+        }
+    }
+
+    /// The places of the members that the matrix's anchor needs.
+    pub fn anchored(&self) -> impl Iterator<Item = usize> {
+        (0..self.members.len()).filter(|&n| !self.is_due && self.anchor[self.members[n]] != 0.0)
+    }
+
+    /// Goes over to other `members` of a risk on the same rows. Each has its `earlier` place, unless it is new, and none
+    /// that is [`anchored`](Self::anchored) may go. Only the new ones' part of the matrix is formed.
+    pub fn follow(self, risk: &dyn Risk, members: Vec<usize>, earlier: &[Option<usize>], price: f64) -> Result<Self> {
+        let (size, mut order) = (members.len(), Vec::from_iter(0..members.len()));
+        order.sort_by_key(|&n| earlier[n].is_some());
+        let new = order.partition_point(|&n| earlier[n].is_none());
+        let known = ((size - new) as f64 / size as f64).powi(2);
+        // The part that is known is worth keeping if it would cost more to form than its age has.
+        if self.is_due || self.spent >= known * price {
+            return Ok(Self::new(members, price));
+        }
+        let (mut anchor, mut places) = (vec![0.0; risk.layout().unknowns()], vec![None; self.members.len()]);
+        for (n, old) in earlier.iter().enumerate().filter_map(|(n, old)| Some((n, (*old)?))) {
+            (anchor[members[n]], places[old]) = (self.anchor[self.members[old]], Some(n));
+        }
+        let added = risk.hessian_on(&anchor, &Vec::from_iter(order.iter().map(|&n| members[n])), new)?;
+        if !vector::all_finite(added.as_slice()) {
+            return Ok(Self::new(members, price));
+        }
+        let mut ranks = vec![0; size];
+        order.iter().enumerate().for_each(|(rank, &n)| ranks[n] = rank);
+        let entry = |i: usize, j: usize| match (earlier[i], earlier[j]) {
+            (Some(i), Some(j)) => self.matrix[(i, j)],
+            (_, None) => added[(ranks[i], ranks[j])],
+            (None, _) => added[(ranks[j], ranks[i])],
+        };
+        let mut matrix = DMatrix::from_vec(size, size, zeros(size * size));
+        parallel::fill(matrix.as_mut_slice(), size, parallel::parts(8 * size * size, 0), &|columns, out| {
+            for (j, column) in columns.zip(out.chunks_exact_mut(size)) {
+                column.iter_mut().enumerate().for_each(|(i, to)| *to = entry(i, j));
+            }
+        });
+        Ok(Self { members, matrix, anchor, factors: self.factors.renumbered(&places), price, ..self })
+    }
+
+    /// Starts on another penalty.
+    pub fn restart(&mut self) {
+        self.last_curvature = None;
+    }
+
+    /// The step from a point. The matrix is formed anew if that is due, or if there is a `sample` to form it from.
+    pub fn step(
+        &mut self,
+        function: &Composite<'_>,
+        sample: Option<&dyn Risk>,
+        here: &Point,
+        goal: Goal<'_>,
+    ) -> Result<ProximalStep> {
+        let is_fresh = self.is_due || sample.is_some();
+        let is_sampled = is_fresh && self.renew(function, sample, here)?;
+        let rows = sample.filter(|_| is_sampled).or(function.risk());
+        let mut gradient = here.gradient.as_slice().to_vec();
+        function.penalty.add_ridge(-1.0, here.w.as_slice(), &mut gradient);
+        let (gradient, failure) = (self.of_members(&gradient), OnceLock::new());
+        let mut factors = std::mem::take(&mut self.factors);
+        let product = |z: &[f64]| {
+            let rows = rows.filter(|_| failure.get().is_none())?;
+            let product = rows.hessian_product(&self.anchor, &self.spread(z));
+            product.map(|product| self.of_members(&product)).map_err(|error| failure.set(error)).ok()
+        };
+        let mut whole_columns = function.penalty.layout.whole_columns(self.members.iter().copied());
+        whole_columns.retain(|column| !function.penalty.term(self.members[column.start]).is_grouped());
+        let model = MatrixModel {
+            hessian: &self.matrix,
+            product: &product,
+            gradient: &gradient,
+            w: &self.of_members(here.w.as_slice()),
+            terms: &Vec::from_iter(self.members.iter().map(|&unknown| function.penalty.term(unknown))),
+            whole_columns: &whole_columns,
+            value: here.value,
+        };
+        let step = matrix_step(model, goal.target(here.value), &mut factors);
+        self.factors = factors;
+        failure.into_inner().map_or(Ok(()), Err)?;
+        self.is_due = self.has_aged(step.curvature, goal.target(here.value), is_fresh) || is_sampled;
+        Ok(ProximalStep { predicted: step.predicted_decrease(&gradient), step, is_fresh, is_sampled })
+    }
+
+    /// Returns whether the sample served.
+    fn renew(&mut self, function: &Composite<'_>, sample: Option<&dyn Risk>, here: &Point) -> Result<bool> {
+        // The old matrix and its factor go first, to make room.
+        *self = Self::new(std::mem::take(&mut self.members), self.price);
+        self.anchor = here.w.as_slice().to_vec();
+        let sampled =
+            sample.map(|sample| sample.hessian_on(&self.anchor, &self.members, self.members.len())).transpose()?;
+        let sampled = sampled.filter(|hessian| vector::all_finite(hessian.as_slice()));
+        let is_sampled = sampled.is_some();
+        self.matrix = sampled.map_or_else(|| function.smooth_hessian_on(&here.w, &self.members), Ok)?;
+        Ok(is_sampled)
+    }
+
+    /// Whether a new matrix would cost less than the steps that this one has needed, and at its pace still will.
+    fn has_aged(&mut self, curvature: f64, target: f64, is_fresh: bool) -> bool {
+        let last = self.last_curvature.replace(curvature).filter(|_| !is_fresh);
+        self.spent += f64::from(last.is_some());
+        // Without progress, this is negative or NaN, and so within no range.
+        let remaining = |last: f64| (curvature / target).ln() / (last / curvature).ln();
+        let is_quick = |last| (0.0..STEPS_WHEN_FRESH + self.price - self.spent).contains(&remaining(last));
+        self.spent >= self.price || (curvature > target && !last.is_none_or(is_quick))
+    }
+
+    /// What a step with a fresh matrix shows of the point that it starts from. All unknowns must be members.
+    pub fn findings(
+        function: &Composite<'_>,
+        sample: Option<&dyn Risk>,
+        here: &Point,
+        &ProximalStep { ref step, is_fresh, is_sampled, .. }: &ProximalStep,
+        goal: Goal<'_>,
+    ) -> Result<Findings> {
+        if !(is_fresh && goal.is_near(step.curvature, here.value)) {
+            return Ok(Findings::default());
+        }
+        let rows = sample.filter(|_| is_sampled).or(function.risk());
+        let loss_gap = match rows {
+            Some(rows) => Prediction::new(rows, here.w.as_slice(), &step.direction())?.map(|step| step.loss_gap),
+            None => Some(0.0),
+        };
+        let Some(loss_gap) = loss_gap else {
+            return Ok(Findings {
+                fading: if is_sampled { Fading::No } else { Fading::Suspected },
+                ..Findings::default()
+            });
+        };
+        let excess = duality_gap(here.value, loss_gap.max(step.curvature), f64::INFINITY, &step.coordinates);
+        Ok(Findings::of(Some(Excess { evidence: excess.evidence.min(Evidence::best_for(rows)), ..excess })))
+    }
+
+    /// A lower point along a step, with its gap if that may be within the goal. `None` if even a fresh matrix finds none.
+    pub fn search(
+        &mut self,
+        function: &Composite<'_>,
+        here: &Point,
+        &ProximalStep { ref step, predicted, is_fresh, is_sampled }: &ProximalStep,
+        goal: Goal<'_>,
+        proof: Proof,
+    ) -> Result<Option<Reached>> {
+        let may_end = proof != Proof::None
+            && !is_sampled
+            && step.curvature * self.gap_ratio <= NEAR_ENOUGH * goal.target(here.value);
+        let unproved = |point| Reached { point, excess: None, dual: Vec::new() };
+        let reached = backtrack(here.value, predicted, step.rounding(here.value), HALVE, |length| {
+            self.is_due |= length < 1.0;
+            let w = DVector::from(self.spread(&step.point(length)));
+            let reached = match function.risk().filter(|_| may_end && length == 1.0) {
+                Some(risk) => self.arrive(function, risk, [&here.w, &w], step, proof == Proof::WithDual)?,
+                None => unproved(function.point(w)?),
+            };
+            Ok((reached.point.height(), reached))
+        })?;
+        Ok(reached.or_else(|| (is_sampled || !is_fresh).then(|| unproved(here.clone()))))
+    }
+
+    fn arrive(
+        &mut self,
+        function: &Composite<'_>,
+        risk: &dyn Risk,
+        [from, to]: [&DVector<f64>; 2],
+        step: &ModelStep,
+        with_dual: bool,
+    ) -> Result<Reached> {
+        let departure = Departure { w: from.as_slice(), step: &self.spread(&step.direction()), anchor: &self.anchor };
+        let Arrival { value, gradient, loss_gap, dual } = Arrival::new(risk, departure, with_dual)?;
+        let (value, gradient) = function.with_penalty(to, (value, gradient));
+        match loss_gap {
+            Some(loss_gap) => self.gap_ratio = (loss_gap / step.curvature).min(1.0).max(GAP_WHEN_FRESH),
+            None => self.is_due = true,
+        }
+        let excess = loss_gap.map(|loss_gap| step.gap_on_arrival(value, loss_gap));
+        let excess =
+            excess.map(|excess| Excess { evidence: excess.evidence.min(Evidence::best_for(Some(risk))), ..excess });
+        Ok(Reached { point: Point { w: to.clone(), value, gradient }, excess, dual })
+    }
+
+    fn of_members(&self, all: &[f64]) -> Vec<f64> {
+        self.members.iter().map(|&unknown| all[unknown]).collect()
+    }
+
+    fn spread(&self, own: &[f64]) -> Vec<f64> {
+        let mut all = vec![0.0; self.anchor.len()];
+        self.members.iter().zip(own).for_each(|(&unknown, &value)| all[unknown] = value);
+        all
+    }
+}
