@@ -118,6 +118,8 @@ fn perceptron(options: &Options) -> Perceptron {
 fn configure<F: Loss>(options: &Options, learner: LinearClassifier<F>, bar: &ProgressBar) -> LinearClassifier<F> {
     let (rate, steps) = (options.rate.unwrap_or(0.1), options.steps.into_iter());
     let learner = options.tolerance.into_iter().fold(learner.l2(options.l2()), LinearClassifier::tolerance);
+    let run = |end: &mut usize, size: &usize| Some(std::mem::replace(end, *end + size)..*end);
+    let learner = if options.groups.is_empty() { learner } else { learner.groups(options.groups.iter().scan(0, run)) };
     let learner = match options.optimizer {
         Method::Auto => learner,
         Method::Gd => learner.optimizer(steps.fold(GradientDescent::new(rate), GradientDescent::steps)),

@@ -97,6 +97,11 @@ fn in_memory<T: Real>(options: &Options, table: &Table) -> Outcome<String> {
 }
 
 fn fit<T: Real>(options: &Options, input: &Input, classes: usize, rows: &Rows<'_, T>) -> Outcome<String> {
+    let (grouped, features) =
+        (options.groups.iter().map(|&size| size as u128).sum::<u128>(), input.coding.feature_count());
+    if !options.groups.is_empty() && grouped != features as u128 {
+        return Err(format!("the sizes of --groups add up to {grouped}, but there are {features} features").into());
+    }
     let trained = &learner::train(options, classes, rows).map_err(|error| match input.coding.label() {
         Some(label) if classes == 1 => format!("{error}. The labels are the column `{label}`: see --label").into(),
         _ => error,

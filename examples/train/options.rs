@@ -91,6 +91,9 @@ pub struct Options {
     /// The lasso penalty; several falling values make a path
     #[arg(long, value_delimiter = ',', default_value = "0", help_heading = "Model")]
     pub l1: Vec<f64>,
+    /// The sizes of runs of columns, which --l1 then keeps or drops as wholes
+    #[arg(long, value_delimiter = ',', help_heading = "Model")]
+    pub groups: Vec<usize>,
     /// Uses Firth's bias-reduced fit
     #[arg(long, help_heading = "Model")]
     pub firth: bool,
@@ -137,8 +140,8 @@ pub struct Options {
     pub save: Option<PathBuf>,
     /// Prints a saved model's prediction for each row of the file, in place of fitting
     #[arg(long, requires = "file", help_heading = "Running", conflicts_with_all = [
-        "test", "model", "strategy", "l2", "l1", "firth", "inference", "optimizer", "rate", "steps", "cyclic", "seed",
-        "tolerance", "f32", "layout", "stream", "repeat", "save", "columns", "exclude", "categorical", "zero_based",
+        "test", "model", "strategy", "l2", "l1", "groups", "firth", "inference", "optimizer", "rate", "steps", "cyclic",
+        "seed", "tolerance", "f32", "layout", "stream", "repeat", "save", "columns", "exclude", "categorical", "zero_based",
     ])]
     pub load: Option<PathBuf>,
 }
@@ -239,6 +242,7 @@ impl Options {
                 self.stream && (perceptron || self.l1.len() > 1),
                 "a perceptron or a path needs the rows in memory: leave out --stream",
             ),
+            (!self.groups.is_empty() && self.l1 == [0.0], "--groups needs --l1"),
             (!self.l1.is_sorted_by(|a, b| a > b), "give the values of --l1 in falling order"),
             (self.inference && self.l1.len() > 1, "--inference needs one fit: give no path of --l1 values"),
             (

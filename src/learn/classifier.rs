@@ -117,6 +117,53 @@ impl<F: Loss> LinearClassifier<F> {
         self.set(|settings| settings.factors = Some(factors.into()))
     }
 
+    /// Makes `l1` a group lasso, which keeps or drops each group of columns as a whole, such as the levels of a factor.
+    ///
+    /// A group adds `l1·√columns·‖w‖₂`, where `w` is its coefficients in all classes. Columns are counted from 0, and those
+    /// in no group keep the plain lasso. [`penalty_factors`](Self::penalty_factors) and [`standardize`](Self::standardize)
+    /// scale each coefficient within the norm. Groups must not overlap, and their columns take no bounds.
+    ///
+    /// ```
+    /// let x = [[1.0, 0.0, 0.3, 0.1], [0.9, 0.2, 0.1, 0.2], [0.1, 1.0, 0.2, 0.2], [0.0, 0.7, 0.3, 0.1]];
+    /// let model = logitron::LogisticRegression::new().l1(0.05).groups([0..2, 2..4]).fit(&x, &[0, 0, 1, 1])?;
+    /// let used: Vec<bool> = model.coefficients().iter().map(|&w| w != 0.0).collect();
+    /// assert_eq!(used, [true, true, false, false]);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    pub fn groups(self, groups: impl IntoIterator<Item: IntoIterator<Item = usize>>) -> Self {
+        let all = groups.into_iter().map(Vec::from_iter).collect();
+        self.set(|settings| settings.grouping.groups = Some(all))
+    }
+
+    /// For softmax, makes a group of each column's coefficients in all classes, unless it is in one already. A column is then
+    /// used by every class or by none, as with glmnet's `type.multinomial = "grouped"`.
+    ///
+    /// ```
+    /// let x = [[0.0, 0.1], [1.0, 0.0], [3.0, 0.1], [0.2, 0.0], [1.2, 0.1], [2.5, 0.0]];
+    /// let model = logitron::SoftmaxRegression::new().l1(0.05).group_classes().fit(&x, &[0, 1, 2, 0, 1, 2])?;
+    /// assert!(model.coefficients().column(0).iter().all(|&w| w != 0.0));
+    /// assert!(model.coefficients().column(1).iter().all(|&w| w == 0.0));
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    pub fn group_classes(self) -> Self {
+        self.set(|settings| settings.grouping.classes = true)
+    }
+
+    /// Makes the groups a sparse-group lasso (Simon et al. 2013), which also drops columns within a group that it keeps.
+    ///
+    /// A group then adds `l1·(share·‖w‖₁ + (1 − share)·√columns·‖w‖₂)`.
+    ///
+    /// ```
+    /// let x = [[1.0, 0.3], [0.9, 0.1], [0.1, 0.2], [0.0, 0.3]];
+    /// let learner = logitron::LogisticRegression::new().l1(0.05).groups([[0, 1]]).lasso_share(0.5);
+    /// let model = learner.fit(&x, &[0, 0, 1, 1])?;
+    /// assert!(model.coefficients()[0] != 0.0 && model.coefficients()[1] == 0.0);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    pub fn lasso_share(self, share: f64) -> Self {
+        self.set(|settings| settings.grouping.lasso_share = Some(share))
+    }
+
     /// Penalises each coefficient times its column's standard deviation, so that units do not matter.
     ///
     /// The deviation is weighted and divides by `Σv`. Coefficients and bounds stay in your units.

@@ -4,6 +4,7 @@ mod binary;
 mod classifier;
 mod firth;
 mod fitting;
+mod grouping;
 mod jeffreys;
 mod likelihood;
 mod perceptron;

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::grouping::Grouping;
 use crate::base::{Result, StopFlag, ensure, non_negative};
 use crate::data::{Observations, Targets};
 use crate::loss::{CrossEntropy, Family, Loss};
@@ -18,6 +19,7 @@ pub(crate) struct Settings {
     pub l1: f64,
     pub l2: f64,
     pub factors: Option<Vec<f64>>,
+    pub grouping: Grouping,
     pub lower: Option<Vec<f64>>,
     pub upper: Option<Vec<f64>>,
     pub standardize: bool,
@@ -39,6 +41,7 @@ impl Default for Settings {
             l1: 0.0,
             l2: 0.0,
             factors: None,
+            grouping: Grouping::default(),
             lower: None,
             upper: None,
             standardize: false,
@@ -97,6 +100,7 @@ impl Settings {
             l1,
             l2,
             factors,
+            grouping,
             lower,
             upper,
             standardize,
@@ -109,7 +113,7 @@ impl Settings {
             stopping,
             checkpoint: _,
         } = self;
-        let start = start.as_ref().map(|start| start.unknowns());
+        let (start, factors) = (start.as_ref().map(|start| start.unknowns()), (factors, grouping));
         let stopping = (stopping.tolerance, stopping.max_iterations, stopping.allow_unconverged, memory_limit);
         format!(
             "{:?}",
@@ -159,7 +163,11 @@ impl Settings {
     /// The same for a fit whose result is only its scorers. An empty column's coefficient is 0, so it is left out unless a
     /// setting or an optimizer of the user's goes by the column.
     pub fn narrow_shard<'a>(&self, loss: &'a dyn Loss, data: Observations<'a>) -> Result<Shard<'a>> {
-        let goes_by_column = self.factors.is_some() || self.is_bounded() || self.start.is_some() || self.firth;
+        let goes_by_column = self.factors.is_some()
+            || self.grouping.groups.is_some()
+            || self.is_bounded()
+            || self.start.is_some()
+            || self.firth;
         let may_narrow = !goes_by_column && self.optimizer.is_default();
         self.shard(loss, if may_narrow { data.without_empty_columns()? } else { data })
     }
@@ -212,7 +220,7 @@ impl Settings {
             };
             penalty.bounds = Some(Arc::new((0..features).map(bounds).collect::<Result<_>>()?));
         }
-        Ok(penalty)
+        self.grouping.apply(&mut penalty, names).map(|()| penalty)
     }
 
     /// The first point, in the shape's coordinates.

@@ -1,5 +1,6 @@
 //! The learners' settings as plain values, to read, compare and keep in a file.
 
+use super::grouping::Grouping;
 use super::{LinearClassifier, Settings};
 use crate::base::Order;
 use crate::loss::Loss;
@@ -54,6 +55,12 @@ pub struct LinearSettings {
     pub allow_unconverged: bool,
     /// The bytes that a fit may take beyond its data, if not the default.
     pub memory_limit: Option<usize>,
+    /// The columns of each group.
+    pub groups: Option<Vec<Vec<usize>>>,
+    /// Whether each other column's classes are a group.
+    pub group_classes: bool,
+    /// The plain lasso's share in the groups' penalty.
+    pub lasso_share: Option<f64>,
 }
 
 impl Default for LinearSettings {
@@ -68,6 +75,7 @@ impl<F: Loss> LinearClassifier<F> {
         let Settings { l1, l2, factors, lower, upper, standardize, intercept, balanced, firth, stopping, .. } =
             self.settings.clone();
         let Stopping { tolerance, max_iterations, allow_unconverged, .. } = stopping;
+        let Grouping { groups, classes, lasso_share } = self.settings.grouping.clone();
         LinearSettings {
             l1,
             l2,
@@ -82,6 +90,9 @@ impl<F: Loss> LinearClassifier<F> {
             max_iterations,
             allow_unconverged,
             memory_limit: self.settings.memory_limit,
+            groups,
+            group_classes: classes,
+            lasso_share,
         }
     }
 
@@ -101,6 +112,9 @@ impl<F: Loss> LinearClassifier<F> {
             max_iterations,
             allow_unconverged,
             memory_limit,
+            groups,
+            group_classes: classes,
+            lasso_share,
         } = settings;
         let stopping = Stopping { tolerance, max_iterations, allow_unconverged, ..self.settings.stopping };
         let settings = Settings {
@@ -114,6 +128,7 @@ impl<F: Loss> LinearClassifier<F> {
             balanced,
             firth,
             memory_limit,
+            grouping: Grouping { groups, classes, lasso_share },
             stopping,
             ..self.settings
         };

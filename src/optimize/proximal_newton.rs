@@ -38,6 +38,6 @@ impl Optimizer for ProximalNewton {
     }
 
     fn supports(&self, capability: Capability) -> bool {
-        matches!(capability, Capability::L1 | Capability::Bounds | Capability::Centering)
+        matches!(capability, Capability::L1 | Capability::Groups | Capability::Bounds | Capability::Centering)
     }
 }

@@ -95,6 +95,8 @@ pub enum Capability {
     Bounds,
     /// Working on centred columns, which are better conditioned, in place of the user's own coordinates.
     Centering,
+    /// An L1 penalty on [`groups`](crate::LinearClassifier::groups). [`Problem::proximal`] applies it.
+    Groups,
 }
 
 /// Gives an optimizer with a `steps` field its setter.

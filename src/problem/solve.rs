@@ -104,6 +104,7 @@ impl Problem<'_> {
         );
         let needs = [
             (Capability::L1, self.function.penalty.l1 > 0.0, "an L1 penalty"),
+            (Capability::Groups, self.function.penalty.l1 > 0.0 && self.function.penalty.groups.is_some(), "groups"),
             (Capability::Bounds, self.function.penalty.bounds.is_some(), "bounds"),
         ];
         for (capability, needed, what) in needs {

@@ -4,7 +4,7 @@ use crate::base::{Result, ensure, non_negative};
 use crate::learn::{Fitting, Settings};
 use crate::monitor::Stopping;
 use crate::optimize::Auto;
-use crate::penalty::Penalty;
+use crate::penalty::{Penalty, dual_norm, groups};
 use crate::problem::Problem;
 use crate::risk::Risk;
 
@@ -143,8 +143,8 @@ impl Grid {
 
 /// The strength at which a grid starts, and the fit that it is read off: with every penalised coefficient held at zero.
 fn strongest(penalty: &Penalty, alpha: f64, risk: &dyn Risk) -> Result<(f64, DVector<f64>)> {
-    let unit = Penalty { l1: 1.0, l2: 1.0, ..penalty.clone() };
-    let held = (0..unit.layout.features).map(|j| unit.column(j)).map(|term| match term.l1 > 0.0 {
+    let unit = penalty.with_strengths(1.0, 1.0);
+    let held = (0..unit.layout.features).map(|j| unit.column(j)).map(|term| match term.l1 > 0.0 || term.is_grouped() {
         true => [0.0_f64.max(term.lower).min(term.upper); 2],
         false => [term.lower, term.upper],
     });
@@ -153,20 +153,25 @@ fn strongest(penalty: &Penalty, alpha: f64, risk: &dyn Risk) -> Result<(f64, DVe
     let mut w = DVector::zeros(risk.layout().unknowns());
     problem.solve(&Auto::new(), &mut w)?;
     let measure = if alpha > 0.0 { risk.evaluate(w.as_slice())?.1 } else { risk.hessian_diagonal(w.as_slice())? };
-    let needed =
-        measure.iter().enumerate().map(|(j, measure)| (unit.term(j), measure)).filter(|(term, _)| term.l1 > 0.0).map(
-            |(term, &measure)| {
-                let blocked = if measure < 0.0 { term.upper <= 0.0 } else { term.lower >= 0.0 };
-                if alpha == 0.0 {
-                    100.0 * measure / term.l2
-                } else if blocked {
-                    0.0
-                } else {
-                    measure.abs() / (alpha * term.l1)
-                }
-            },
-        );
-    let first = needed.fold(0.0, f64::max) * (1.0 + 1e-6);
+    let needed = measure
+        .iter()
+        .enumerate()
+        .map(|(j, measure)| (unit.term(j), measure))
+        .filter(|(term, _)| term.l1 > 0.0 || term.is_grouped())
+        .map(|(term, &measure)| {
+            let blocked = if measure < 0.0 { term.upper <= 0.0 } else { term.lower >= 0.0 };
+            if alpha == 0.0 {
+                100.0 * measure / term.l2
+            } else if blocked || term.is_grouped() {
+                0.0
+            } else {
+                measure.abs() / (alpha * term.l1)
+            }
+        });
+    let of_group =
+        |group: Vec<usize>| dual_norm(&Vec::from_iter(group.iter().map(|&j| (unit.term(j), measure[j])))) / alpha;
+    let groups = groups((0..measure.len()).filter(|_| alpha > 0.0).map(|j| unit.term(j)));
+    let first = needed.chain(groups.into_iter().map(of_group)).fold(0.0, f64::max) * (1.0 + 1e-6);
     ensure!(
         first.is_normal(),
         Unsupported,
