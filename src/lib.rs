@@ -158,7 +158,7 @@ pub mod statistics {
 
 /// Choosing a penalty: grids, paths, folds and cross-validation.
 pub mod tuning {
-    pub use crate::select::{Criterion, Folds, Grid, Path, Tuned, Validation};
+    pub use crate::select::{Criterion, Folds, Grid, Path, PathEnd, Tuned, Validation};
 }
 
 /// Runs the code of the README and the manual as tests.

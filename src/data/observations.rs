@@ -54,6 +54,13 @@ impl Names {
         self.kept.as_ref().and_then(|kept| kept.columns.get(column)).map_or(column, |&given| given as usize)
     }
 
+    /// The names for some of the `features`.
+    pub fn on_columns(&self, columns: &[usize], features: usize) -> Self {
+        let columns = columns.iter().map(|&column| self.given_column(column) as u32).collect();
+        let width = self.kept.as_ref().map_or(features, |kept| kept.width);
+        Self { kept: Some(Arc::new(Kept { columns, width })), ..self.clone() }
+    }
+
     pub fn column(&self, column: usize) -> String {
         let column = self.given_column(column);
         match self.features.as_ref().and_then(|names| names.get(column)) {

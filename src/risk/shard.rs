@@ -92,7 +92,9 @@ impl<'a> Shard<'a> {
     pub fn narrowed(&self, columns: &[usize]) -> (Shard<'a>, Option<Vec<usize>>) {
         let (design, order) = self.design.narrowed(columns);
         let data = order.as_ref().map_or_else(|| self.data.clone(), |order| self.data.select(order));
-        (Shard::of(design.clone(), self.outline.narrowed(&design), data), order)
+        let mut outline = self.outline.narrowed(&design);
+        outline.names = outline.names.on_columns(columns, self.layout().features);
+        (Shard::of(design, outline, data), order)
     }
 
     /// The same risk on the same storage, with nothing remembered.

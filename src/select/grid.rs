@@ -17,6 +17,15 @@ pub struct Grid {
     kind: Kind,
     points: Option<usize>,
     span: Option<f64>,
+    options: PathOptions,
+}
+
+/// What a path does beyond fitting each penalty.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) struct PathOptions {
+    pub relax: Option<f64>,
+    pub max_non_zero: Option<usize>,
+    pub until_flat: Option<f64>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -28,16 +37,20 @@ enum Kind {
 }
 
 /// A grid, for some data.
+#[derive(Default)]
 pub(super) struct Points {
     /// Each point's `(l1, l2)`.
     pub penalties: Vec<(f64, f64)>,
     /// The solution at the first, if it is known. From any other start, a fit could stop beside its exact zeros.
     pub null_fit: Option<DVector<f64>>,
+    pub options: PathOptions,
+    /// The loss with every penalised coefficient at zero, if the options need it.
+    pub null_loss: f64,
 }
 
 impl Grid {
     fn of(kind: Kind) -> Self {
-        Self { kind, points: None, span: None }
+        Self { kind, points: None, span: None, options: PathOptions::default() }
     }
 
     /// Values of `l1`, starting from the least at which every penalised coefficient is zero. `l2` is the learner's.
@@ -77,6 +90,48 @@ impl Grid {
         Self { span: Some(ratio), ..self }
     }
 
+    /// Makes each model a relaxed lasso, as with glmnet's `relax` and `gamma`: `gamma` times the lasso's coefficients, plus
+    /// `1 − gamma` times those of a refit on the columns that it has chosen. That undoes the lasso's shrinkage.
+    ///
+    /// The refit has no penalty but the learner's own `l2`. If the chosen columns separate the classes it does not exist,
+    /// and the path ends there. At a `gamma` of 0 a model has the refit's report, and between 0 and 1 it has none of its own.
+    ///
+    /// ```
+    /// use logitron::{Dataset, Grid, LogisticRegression};
+    ///
+    /// let data = Dataset::new(&[[1.0], [2.0], [3.0], [4.0]], &[0, 1, 0, 1])?;
+    /// let relaxed = LogisticRegression::new().path(&data, &Grid::l1([0.1]).relax(0.0))?;
+    /// let plain = LogisticRegression::new().fit_with(&data)?;
+    /// assert!((relaxed.models()[0].coefficients() - plain.coefficients()).amax() < 1e-4);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    pub fn relax(self, gamma: f64) -> Self {
+        Self { options: PathOptions { relax: Some(gamma), ..self.options }, ..self }
+    }
+
+    /// Ends the path before the first model that has more than `count` non-zero coefficients, as glmnet's `dfmax` does.
+    /// Intercepts do not count, and each class of a softmax does.
+    ///
+    /// The example of [`PathEnd`](crate::PathEnd) shows it in use.
+    pub fn max_non_zero(self, count: usize) -> Self {
+        Self { options: PathOptions { max_non_zero: Some(count), ..self.options }, ..self }
+    }
+
+    /// Ends the path with the first model that explains less than a further `share` of the null deviance, or leaves less
+    /// than a thousandth of it. glmnet does so with a share of `1e-5`. The first five models that are not null always stay.
+    ///
+    /// ```
+    /// use logitron::{Dataset, Grid, LogisticRegression, PathEnd};
+    ///
+    /// let data = Dataset::new(&[[1.0], [2.0], [3.0], [4.0]], &[0, 1, 0, 1])?;
+    /// let path = LogisticRegression::new().path(&data, &Grid::lasso().until_flat(1e-5))?;
+    /// assert!(path.end() == PathEnd::Flat && path.models().len() < 50);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    pub fn until_flat(self, share: f64) -> Self {
+        Self { options: PathOptions { until_flat: Some(share), ..self.options }, ..self }
+    }
+
     pub(super) fn lay_out(&self, settings: &Settings, risk: &dyn Risk) -> Result<Points> {
         ensure!(!settings.firth, Unsupported, "Firth's fit takes no penalty, so it has no path: leave out `.firth()`");
         let (sets_l1, sets_l2) = match self.kind {
@@ -91,6 +146,7 @@ impl Grid {
                 "the grid sets `{name}`, and so does the learner: leave it out of the learner"
             );
         }
+        self.options.validate(sets_l1)?;
         let (alpha, (strengths, null_fit)) = match &self.kind {
             Kind::Automatic(alpha) => (*alpha, self.automatic(*alpha, settings, risk)?),
             Kind::L1(values) | Kind::L2(values) => {
@@ -109,7 +165,12 @@ impl Grid {
             }
         };
         let penalty = |strength: &f64| (settings.l1 + alpha * strength, settings.l2 + (1.0 - alpha) * strength);
-        Ok(Points { penalties: strengths.iter().map(penalty).collect(), null_fit })
+        let null_loss = |fitting: Fitting<'_>| {
+            let w = null_fit.clone().map_or_else(|| fit_null(&fitting.problem.function.penalty, risk), Ok)?;
+            Ok(risk.evaluate(w.as_slice())?.0)
+        };
+        let null_loss = self.options.until_flat.map_or(Ok(0.0), |_| Fitting::with(settings, risk, null_loss))?;
+        Ok(Points { penalties: strengths.iter().map(penalty).collect(), null_fit, options: self.options, null_loss })
     }
 
     fn automatic(&self, alpha: f64, settings: &Settings, risk: &dyn Risk) -> Result<(Vec<f64>, Option<DVector<f64>>)> {
@@ -141,8 +202,26 @@ impl Grid {
     }
 }
 
-/// The strength at which a grid starts, and the fit that it is read off: with every penalised coefficient held at zero.
-fn strongest(penalty: &Penalty, alpha: f64, risk: &dyn Risk) -> Result<(f64, DVector<f64>)> {
+impl PathOptions {
+    fn validate(self, sets_l1: bool) -> Result<()> {
+        let (gamma, share) = (self.relax.unwrap_or(0.0), self.until_flat.unwrap_or(0.0));
+        ensure!((0.0..=1.0).contains(&gamma), InvalidSetting, "`relax` is {gamma}: give the lasso's share, in [0, 1]");
+        ensure!(
+            (0.0..1.0).contains(&share),
+            InvalidSetting,
+            "`until_flat` is {share}: give a share in [0, 1), such as 1e-5"
+        );
+        ensure!(
+            sets_l1 || self.relax.is_none(),
+            Unsupported,
+            "`relax` refits the columns that a lasso has chosen: use a grid that sets `l1`"
+        );
+        Ok(())
+    }
+}
+
+/// The fit with every penalised coefficient held at zero.
+fn fit_null(penalty: &Penalty, risk: &dyn Risk) -> Result<DVector<f64>> {
     let unit = penalty.with_strengths(1.0, 1.0);
     let held = (0..unit.layout.features).map(|j| unit.column(j)).map(|term| match term.l1 > 0.0 || term.is_grouped() {
         true => [0.0_f64.max(term.lower).min(term.upper); 2],
@@ -151,7 +230,12 @@ fn strongest(penalty: &Penalty, alpha: f64, risk: &dyn Risk) -> Result<(f64, DVe
     let null = Penalty { l1: 0.0, l2: 0.0, bounds: Some(held.collect::<Vec<_>>().into()), ..penalty.clone() };
     let mut problem = Problem::of_risk(risk, null, Stopping { tolerance: Some(1e-13), ..Stopping::default() });
     let mut w = DVector::zeros(risk.layout().unknowns());
-    problem.solve(&Auto::new(), &mut w)?;
+    problem.solve(&Auto::new(), &mut w).map(|_| w)
+}
+
+/// The strength at which a grid starts, and the null fit that it is read off.
+fn strongest(penalty: &Penalty, alpha: f64, risk: &dyn Risk) -> Result<(f64, DVector<f64>)> {
+    let (unit, w) = (penalty.with_strengths(1.0, 1.0), fit_null(penalty, risk)?);
     let measure = if alpha > 0.0 { risk.evaluate(w.as_slice())?.1 } else { risk.hessian_diagonal(w.as_slice())? };
     let needed = measure
         .iter()

@@ -1,7 +1,7 @@
 //! Approximate leave-one-out (Rad and Maleki 2020): one Newton step away from the full fit for each row.
 
-use super::path::{check_size, walk};
-use super::{Grid, Tuned, Validation};
+use super::walk::{check_size, walk};
+use super::{Grid, Path, Tuned, Validation};
 use crate::base::{Real, Result, StopFlag, ensure, limits};
 use crate::data::{Dataset, Label};
 use crate::kernel::{Precision, vector};
@@ -39,20 +39,24 @@ impl<F: Loss> LinearClassifier<F> {
         let (settings, (classes, data)) = (&self.settings.for_trials(&job), data.observe()?);
         let shard = settings.shard(&self.loss, data)?;
         shard.check_row_blocks()?;
-        let penalties = grid.lay_out(settings, &shard)?.penalties;
+        let points = grid.lay_out(settings, &shard)?;
+        let penalties = &points.penalties;
         ensure!(
-            penalties.iter().all(|&(l1, _)| l1 == 0.0) && settings.lower.is_none() && settings.upper.is_none(),
+            penalties.iter().all(|&(l1, _)| l1 == 0.0)
+                && points.options.relax.is_none()
+                && settings.lower.is_none()
+                && settings.upper.is_none(),
             Unsupported,
             "leave-one-out takes an L2 penalty only, with no L1 or bounds: use `tune`"
         );
-        check_size(&shard, &penalties)?;
+        check_size(&shard, penalties)?;
         let narrow = narrowed(&shard, &settings.penalty(&shard)?, penalties[penalties.len() - 1].1)?;
-        let points = walk(settings, &shard, &penalties, None, &|fitting, report| {
+        let (results, end) = walk(settings, &shard, &points, &|fitting, report| {
             job.check()?;
             Ok((fitting.scorer(report)?, left_out_loss(&shard, narrow.as_ref(), fitting)?))
         })?;
-        let (scorers, curve): (Vec<_>, _) = points.into_iter().unzip();
-        Ok(Tuned::new(&classes, &shard.data, penalties, scorers, curve))
+        let (scorers, curve): (Vec<_>, _) = results.into_iter().unzip();
+        Ok(Tuned { path: Path::new(&classes, &shard.data, penalties, scorers, end), curve })
     }
 }
 

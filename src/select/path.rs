@@ -1,19 +1,13 @@
 use std::iter::{Copied, Zip};
 use std::{slice, vec};
 
-use nalgebra::DVector;
-
-use super::grid::{Grid, Points};
-use crate::base::{Real, Report, Result, StopFlag, ensure, limits};
-use crate::data::{Dataset, Label};
-use crate::lasso::{extrapolate, pace};
-use crate::learn::{Fitting, LinearClassifier, Settings};
+use super::grid::Grid;
+use super::walk::{PathEnd, check_size, walk};
+use crate::base::{Real, Result, StopFlag, ensure};
+use crate::data::{Dataset, Label, Observations};
+use crate::learn::LinearClassifier;
 use crate::loss::Loss;
 use crate::model::{Linear, Model};
-use crate::risk::Risk;
-
-/// No solver works further ahead than this many penalties.
-const LOOK_AHEAD: usize = 16;
 
 /// The models along a [`Grid`] of penalties.
 ///
@@ -30,6 +24,7 @@ const LOOK_AHEAD: usize = 16;
 pub struct Path<M> {
     pub(super) penalties: Vec<(f64, f64)>,
     pub(super) models: Vec<M>,
+    end: PathEnd,
 }
 
 impl<M> Path<M> {
@@ -41,6 +36,11 @@ impl<M> Path<M> {
     /// Each point's model.
     pub fn models(&self) -> &[M] {
         &self.models
+    }
+
+    /// Why it has no more points. The example of [`PathEnd`] shows it in use.
+    pub fn end(&self) -> PathEnd {
+        self.end
     }
 
     /// The models, by value.
@@ -62,6 +62,67 @@ impl<M> Path<M> {
     /// ```
     pub fn iter(&self) -> <&Self as IntoIterator>::IntoIter {
         self.penalties.iter().copied().zip(&self.models)
+    }
+}
+
+impl<T: Real, L: Clone, F> Path<Model<L, Linear<T, F>>> {
+    /// The scorers are for the first of the penalties.
+    pub(super) fn new(
+        classes: &[L],
+        data: &Observations<'_>,
+        penalties: &[(f64, f64)],
+        scorers: Vec<Linear<T, F>>,
+        end: PathEnd,
+    ) -> Self {
+        let penalties = penalties[..scorers.len()].to_vec();
+        Self {
+            penalties,
+            models: scorers.into_iter().map(|scorer| Model::of(classes.to_vec(), scorer, data)).collect(),
+            end,
+        }
+    }
+
+    /// The model at any penalty within the path: at an `l1` if the path has several, and else at an `l2`.
+    ///
+    /// Between two points it is their linear interpolation, as in glmnet's `coef(fit, s)`. That is near the optimum, but it
+    /// is no fit, and its report says [`Given`](crate::Termination::Given). For the optimum, fit from it as the
+    /// [`start`](LinearClassifier::start).
+    ///
+    /// ```
+    /// use logitron::{Dataset, Grid, LogisticRegression};
+    ///
+    /// let data = Dataset::new(&[[1.0], [2.0], [3.0], [4.0]], &[0, 1, 0, 1])?;
+    /// let near = LogisticRegression::new().path(&data, &Grid::lasso())?.at(0.05)?;
+    /// let exact = LogisticRegression::new().l1(0.05).start(&near).fit_with(&data)?;
+    /// assert!((near.coefficients() - exact.coefficients()).amax() < 1e-2);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the penalty lies outside the path.
+    pub fn at(&self, penalty: f64) -> Result<Model<L, Linear<T, F>>> {
+        let ([(first_l1, first_l2), (last_l1, last_l2)], last) =
+            ([self.penalties[0], self.penalties[self.penalties.len() - 1]], self.penalties.len() - 1);
+        let by_l1 = first_l1 > last_l1 || (first_l2 == last_l2 && first_l1 > 0.0);
+        let (name, strength) =
+            (if by_l1 { "l1" } else { "l2" }, |n: usize| if by_l1 { self.penalties[n].0 } else { self.penalties[n].1 });
+        ensure!(
+            (strength(last)..=strength(0)).contains(&penalty),
+            InvalidValue,
+            "the path has `{name}` from {:e} to {:e}, and not {penalty:e}: ask within that, or fit a grid that reaches it",
+            strength(0),
+            strength(last)
+        );
+        let next = (0..last).find(|&n| strength(n) <= penalty).unwrap_or(last);
+        let weaker = &self.models[next];
+        if strength(next) == penalty {
+            return Ok(weaker.with_scorer(weaker.scorer.clone()));
+        }
+        let (stronger, share) =
+            (&self.models[next - 1], (penalty - strength(next)) / (strength(next - 1) - strength(next)));
+        let blend = |a: T, b: T| if a == b { a } else { T::of(share * a.to_f64() + (1.0 - share) * b.to_f64()) };
+        let coefficients = stronger.coefficients().zip_map(weaker.coefficients(), blend);
+        Ok(weaker.with_scorer(Linear::new(coefficients, stronger.intercepts().zip_map(weaker.intercepts(), blend))?))
     }
 }
 
@@ -99,66 +160,10 @@ impl<F: Loss> LinearClassifier<F> {
     ) -> Result<Path<Model<L, Linear<T, F>>>> {
         let (classes, data) = data.observe()?;
         let shard = self.settings.narrow_shard(&self.loss, data.clone())?;
-        let Points { mut penalties, null_fit } = grid.lay_out(&self.settings, &shard)?;
-        check_size(&shard, &penalties)?;
+        let points = grid.lay_out(&self.settings, &shard)?;
+        check_size(&shard, &points.penalties)?;
         let settings = self.settings.in_job(&StopFlag::default());
-        let scorers =
-            walk(&settings, &shard, &penalties, null_fit.as_ref(), &|fitting, report| fitting.scorer(report))?;
-        penalties.truncate(scorers.len());
-        Ok(Path {
-            penalties,
-            models: scorers.into_iter().map(|scorer| Model::of(classes.clone(), scorer, &data)).collect(),
-        })
+        let (scorers, end) = walk(&settings, &shard, &points, &|fitting, report| fitting.scorer(report))?;
+        Ok(Path::new(&classes, &data, &points.penalties, scorers, end))
     }
-}
-
-pub(super) fn check_size(risk: &dyn Risk, penalties: &[(f64, f64)]) -> Result<()> {
-    let (points, each) = (penalties.len(), risk.layout().unknowns());
-    let each = risk.outline().names.kept.as_ref().map_or(each, |kept| kept.width.saturating_mul(risk.layout().outputs));
-    ensure!(
-        points.saturating_mul(each) <= limits::SCORES,
-        TooLarge,
-        "{points} models of {each} coefficients are past the limit of {} in all: use fewer points",
-        limits::SCORES
-    );
-    Ok(())
-}
-
-/// Solves for each penalty in turn, and keeps what `visit` makes of each solution. It ends early if the job is stopped.
-pub(super) fn walk<R: Send>(
-    settings: &Settings,
-    risk: &dyn Risk,
-    penalties: &[(f64, f64)],
-    start: Option<&DVector<f64>>,
-    visit: &(dyn Fn(&Fitting<'_>, Report) -> Result<R> + Sync),
-) -> Result<Vec<R>> {
-    Fitting::with(settings, risk, |mut fitting| {
-        start.inspect(|start| fitting.w.copy_from(start));
-        let mut previous = DVector::zeros(0);
-        let mut point = |index: usize| {
-            let (l1, l2) = penalties[index];
-            (fitting.problem.function.penalty.l1, fitting.problem.function.penalty.l2) = (l1, l2);
-            if settings.optimizer.is_default() {
-                fitting.problem.upcoming = penalties[index + 1..].iter().take(LOOK_AHEAD).copied().collect();
-            }
-            if let [.., (first, _), (second, _), _] = penalties[..=index]
-                && let Some(pace) = pace([first, second, l1])
-            {
-                let coefficients = fitting.problem.function.penalty.layout.coefficients();
-                extrapolate(fitting.w.as_mut_slice(), previous.as_mut_slice(), pace, coefficients);
-            } else {
-                previous.clone_from(&fitting.w);
-            }
-            let result = fitting.solve().and_then(|report| visit(&fitting, report));
-            result.map_err(|error| {
-                if penalties.len() > 1 {
-                    error.within(format_args!("at l1 = {l1:.3e} and l2 = {l2:.3e}"))
-                } else {
-                    error
-                }
-            })
-        };
-        let goes_on = |&index: &usize| index == 0 || !settings.stopping.job.as_ref().is_some_and(StopFlag::is_raised);
-        (0..penalties.len()).take_while(goes_on).map(&mut point).collect()
-    })
 }

@@ -1,11 +1,10 @@
 use std::fmt;
 
-use super::grid::Points;
-use super::path::{check_size, walk};
+use super::grid::{PathOptions, Points};
+use super::walk::{PathEnd, check_size, walk};
 use super::{Folds, Grid, Path, Validation};
 use crate::base::{Real, Result, StopFlag, ensure, write_table};
 use crate::data::{Dataset, Features, Label, Observations};
-use crate::kernel::parallel;
 use crate::learn::{LinearClassifier, Settings};
 use crate::loss::{Derivatives, Loss};
 use crate::metrics::Ranking;
@@ -39,8 +38,8 @@ pub enum Criterion {
 /// ```
 #[derive(Clone, Debug)]
 pub struct Tuned<M> {
-    path: Path<M>,
-    curve: Vec<Validation>,
+    pub(super) path: Path<M>,
+    pub(super) curve: Vec<Validation>,
 }
 
 impl<M> Tuned<M> {
@@ -101,19 +100,6 @@ impl<M> Tuned<M> {
     }
 }
 
-impl<T: Real, L: Clone, F> Tuned<Model<L, Linear<T, F>>> {
-    pub(super) fn new(
-        classes: &[L],
-        data: &Observations<'_>,
-        penalties: Vec<(f64, f64)>,
-        scorers: Vec<Linear<T, F>>,
-        curve: Vec<Validation>,
-    ) -> Self {
-        let models = scorers.into_iter().map(|scorer| Model::of(classes.to_vec(), scorer, data)).collect();
-        Self { path: Path { penalties, models }, curve }
-    }
-}
-
 /// A line for each penalty, with the two choices marked.
 impl<T: Real, L: Clone, F> fmt::Display for Tuned<Model<L, Linear<T, F>>> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -139,7 +125,7 @@ impl<T: Real, L: Clone, F> fmt::Display for Tuned<Model<L, Linear<T, F>>> {
 impl<F: Loss> LinearClassifier<F> {
     /// Chooses the penalty by the cross-validated loss, with the folds in parallel. See [`Tuned`].
     ///
-    /// The grid is made from all rows. Unless you set a `tolerance`, the folds' own fits stop at a gap of `1e-6`.
+    /// The grid is made from all rows, and they decide where it ends. Unless you set a `tolerance`, the folds' own fits stop at a gap of `1e-6`.
     ///
     /// # Errors
     /// As for [`path`](Self::path) and [`Folds::split`], or if an observer stops it.
@@ -172,10 +158,14 @@ impl<F: Loss> LinearClassifier<F> {
             classes.len()
         );
         let shard = self.settings.narrow_shard(&self.loss, data.clone())?;
-        let Points { penalties, null_fit } = grid.lay_out(&self.settings, &shard)?;
-        check_size(&shard, &penalties)?;
+        let points = grid.lay_out(&self.settings, &shard)?;
+        check_size(&shard, &points.penalties)?;
         let job = StopFlag::default();
         let settings = self.settings.for_trials(&job);
+        let (mut scorers, mut end) = walk(&settings, &shard, &points, &|fitting, report| fitting.scorer(report))?;
+        // All rows decide where the path ends.
+        let options = PathOptions { relax: points.options.relax, ..PathOptions::default() };
+        let points = Points { penalties: points.penalties[..scorers.len()].to_vec(), options, ..Points::default() };
         // A fold's models only have to rank the penalties.
         let mut rough = settings.clone();
         rough.stopping.tolerance = rough.stopping.tolerance.or(Some(1e-6));
@@ -183,17 +173,19 @@ impl<F: Loss> LinearClassifier<F> {
         let fold = |fold: usize| {
             job.check()?;
             let [train, test] = assignment.parts(fold);
-            score_fold::<T>(&rough, &self.loss, [train.of(&data), test.of(&tested)], &penalties, criterion)
+            score_fold::<T>(&rough, &self.loss, [train.of(&data), test.of(&tested)], &points, criterion)
         };
-        let whole =
-            || walk(&settings, &shard, &penalties, null_fit.as_ref(), &|fitting, report| fitting.scorer(report));
-        let (scorers, by_fold) = parallel::join(whole, || assignment.map(&fold));
+        let by_fold = assignment.map(&fold);
         job.check()?;
-        let (scorers, by_fold) = (scorers?, by_fold?);
+        let by_fold = by_fold?;
+        if let Some(shortest) = by_fold.iter().map(Vec::len).min().filter(|&shortest| shortest < scorers.len()) {
+            scorers.truncate(shortest);
+            end = PathEnd::Separation;
+        }
         let at =
             |point: usize| Validation::of_folds(by_fold.iter().map(|fold| fold[point]).collect(), &assignment.shares);
-        let curve = (0..penalties.len()).map(at).collect();
-        Ok(Tuned::new(&classes, &data, penalties, scorers, curve))
+        let curve = (0..scorers.len()).map(at).collect();
+        Ok(Tuned { path: Path::new(&classes, &data, &points.penalties, scorers, end), curve })
     }
 }
 
@@ -201,7 +193,7 @@ fn score_fold<T: Real>(
     settings: &Settings,
     loss: &dyn Loss,
     [train, test]: [Observations<'_>; 2],
-    penalties: &[(f64, f64)],
+    points: &Points,
     criterion: Criterion,
 ) -> Result<Vec<f64>> {
     let (rows, x) = (0..test.rows(), Features::<T>::of(test.design.clone()));
@@ -211,7 +203,7 @@ fn score_fold<T: Real>(
         "its test rows have one class, so they have no AUC: use fewer folds, or another criterion"
     );
     let test = Shard::new(Outline::new(&test, loss, settings.intercept)?, test);
-    walk(settings, &settings.narrow_shard(loss, train)?, penalties, None, &|fitting, report| {
+    let (scores, _) = walk(settings, &settings.narrow_shard(loss, train)?, points, &|fitting, report| {
         let mut scores = T::erase(fitting.scorer::<T, ()>(report)?.scores(&x)?.as_slice()).widen().into_owned();
         test.add_offsets(rows.clone(), &mut scores);
         let (outputs, target) = (test.layout().outputs, |row| test.data.targets.get(row));
@@ -241,5 +233,6 @@ fn score_fold<T: Real>(
                 1.0 - Ranking::new(rows.clone().map(|row| (odds(row), target(row), test.data.weight(row))))?.auc()
             }
         })
-    })
+    })?;
+    Ok(scores)
 }

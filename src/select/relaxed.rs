@@ -1,0 +1,51 @@
+//! The refit of the relaxed lasso (Meinshausen 2007; Hastie, Tibshirani and Tibshirani 2020).
+
+use nalgebra::DVector;
+
+use crate::base::{ErrorKind, Report, Result, Termination};
+use crate::learn::{Fitting, Settings};
+use crate::problem::Problem;
+use crate::risk::Shard;
+
+/// The fit of the columns that a lasso has chosen, without its penalty.
+pub(super) struct Refit {
+    features: Vec<usize>,
+    /// With zeros for the other columns.
+    pub w: DVector<f64>,
+    pub report: Report,
+}
+
+impl Refit {
+    /// `None` if the columns separate the classes. An `earlier` refit serves again if it has the same ones.
+    pub fn of(
+        settings: &Settings,
+        shard: &Shard<'_>,
+        lasso: &Fitting<'_>,
+        earlier: Option<Self>,
+    ) -> Result<Option<Self>> {
+        let (layout, penalty) = (shard.layout(), lasso.problem.function.penalty.with_strengths(0.0, settings.l2));
+        let is_chosen = |&j: &usize| lasso.w.as_slice()[layout.span(j)].iter().any(|&w| w != 0.0);
+        let features: Vec<usize> = (0..layout.features).filter(is_chosen).collect();
+        if earlier.as_ref().is_some_and(|earlier| earlier.features == features) {
+            return Ok(earlier);
+        }
+        let columns: Vec<usize> = features.iter().copied().chain(layout.features..layout.columns()).collect();
+        if columns.is_empty() {
+            return Ok(Some(Self { features, w: lasso.w.clone(), report: Report::new(Termination::Given) }));
+        }
+        let unknowns: Vec<usize> = columns.iter().flat_map(|&j| layout.span(j)).collect();
+        let (narrow, mut own) = (shard.narrowed(&features).0, lasso.w.select_rows(&unknowns));
+        let mut problem = Problem::of_risk(&narrow, penalty.on_columns(&columns), settings.stopping.clone());
+        let mut report = match problem.solve(&*settings.optimizer, &mut own) {
+            Err(error) if error.kind() == ErrorKind::Separation => return Ok(None),
+            result => result.map_err(|error| {
+                let (row, column) = (error.row(), error.column().and_then(|column| features.get(column).copied()));
+                error.within("the refit of the chosen columns").at(row, column)
+            })?,
+        };
+        report.aliased.iter_mut().for_each(|column| *column = columns[*column]);
+        let mut w = DVector::zeros(layout.unknowns());
+        unknowns.iter().zip(&own).for_each(|(&unknown, &value)| w[unknown] = value);
+        Ok(Some(Self { features, w, report }))
+    }
+}
