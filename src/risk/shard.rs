@@ -298,7 +298,9 @@ impl<'a> Shard<'a> {
     /// The same for several sets of factors, in one pass. A column's results lie together, set after set.
     pub fn correlate_each(&self, sets: &[&[f64]]) -> Vec<f64> {
         self.outline.rows_read.add(self.rows());
-        self.design.correlations(&Vec::from_iter(sets.iter().flat_map(|set| set.chunks_exact(self.rows()))))
+        let (rows, outputs) = (self.rows(), self.layout().outputs);
+        let planes = sets.iter().flat_map(|set| (0..outputs).map(move |k| &set[k * rows..][..rows]));
+        self.design.correlations(&Vec::from_iter(planes))
     }
 
     /// Copies some rows' values from among those of all rows, for one output after the other.
