@@ -18,7 +18,7 @@ const SWEEPS: usize = 8;
 /// The curvature, against the matrix's diagonal, below which even a product through the data is rounding.
 const ALIASED: f64 = 1e-22;
 
-/// The members of groups stay where they are. `kept` is a factor of the same matrix, if there is one.
+/// There must be no groups. `kept` is a factor of the same matrix, if there is one.
 pub(super) fn solve_active_set(point: &mut ModelPoint<'_>, kept: &mut Option<FreeFactor>) {
     let (size, value) = (point.x.len(), point.model.value);
     // Each step that falls short has pinned one more unknown.
@@ -30,7 +30,7 @@ pub(super) fn solve_active_set(point: &mut ModelPoint<'_>, kept: &mut Option<Fre
         let freed = violators.iter().filter(|&&j| point.piece(j).is_some()).count();
         if !kept.as_ref().is_some_and(|kept| solved && FreeFactor::repays_extending(kept.free.len(), freed)) {
             // The factor will be a new one anyway, so sweeps first find out which unknowns it should have.
-            changed |= (0..SWEEPS).take_while(|_| sweep(point, point.model.singles(), value).changed_piece).count() > 0;
+            changed |= (0..SWEEPS).take_while(|_| sweep(point, 0..size, value).changed_piece).count() > 0;
         }
         if (solved && !changed) || !point.is_convex() {
             break;
@@ -48,7 +48,7 @@ fn violators(point: &ModelPoint<'_>) -> Vec<usize> {
         let violation = term.pseudo_gradient(point.x[j], point.slopes[j]);
         (violation != 0.0).then(|| (violation * violation / (curvature + term.l2), j))
     };
-    let mut gains: Vec<_> = point.model.singles().filter(|&j| point.piece(j).is_none()).filter_map(gain).collect();
+    let mut gains: Vec<_> = (0..point.x.len()).filter(|&j| point.piece(j).is_none()).filter_map(gain).collect();
     gains.sort_by(|a, b| b.0.total_cmp(&a.0));
     gains.into_iter().map(|(_, j)| j).collect()
 }
@@ -57,7 +57,7 @@ fn violators(point: &ModelPoint<'_>) -> Vec<usize> {
 fn newton(point: &mut ModelPoint<'_>, kept: &mut Option<FreeFactor>) -> bool {
     point.model.whole_columns.iter().for_each(|column| shift_classes(point, column));
     let terms = point.model.terms;
-    let free = point.model.singles().filter(|&j| point.piece(j).is_some()).collect();
+    let free = (0..point.x.len()).filter(|&j| point.piece(j).is_some()).collect();
     let factor = FreeFactor::of(point, free, &|i, j| if i == j { terms[j].l2 } else { 0.0 }, kept.take());
     let FreeFactor { free, cholesky: factor, .. } = &*kept.insert(factor);
     if !solve_strong(point, free, factor) {

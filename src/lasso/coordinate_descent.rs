@@ -7,7 +7,7 @@
 use nalgebra::DMatrix;
 
 use super::matrix_model::MatrixModel;
-use super::matrix_step::{KeptFactors, LARGEST_MATRIX, matrix_step};
+use super::matrix_step::{LARGEST_MATRIX, matrix_step};
 use super::model_step::ModelStep;
 use super::quadratic::Quadratic;
 use super::sweep::{Axes, Axis, Block, Swept, sweep};
@@ -158,7 +158,7 @@ impl Descent<'_> {
             whole_columns: &block.model.whole_columns(),
             value: self.model.value,
         };
-        let step = matrix_step(model, 0.0, &mut KeptFactors::default());
+        let step = matrix_step(model, 0.0, &mut None);
         let movers = self.movers();
         for (&j, at) in block.places.iter().zip(&step.coordinates).filter(|(j, _)| **j < movers) {
             self.at.x[j] = at.to;

@@ -6,6 +6,7 @@
 
 use super::free_factor::FreeFactor;
 use super::matrix_model::{Direction, ModelPoint};
+use super::radial::solve_radial;
 use super::sweep::{Block, sweep};
 use crate::kernel::vector;
 use crate::penalty::{PenaltyTerm, group_norm};
@@ -20,17 +21,21 @@ const SWEEPS: usize = 4;
 const FAR: f64 = 1e3;
 const FORCING: f64 = 0.01;
 
-/// The relative gap is about the violation, so this share of it is left for the loss's part.
+/// The share of the target that the model's own error may take. The rest is for the loss's part.
 const MARGIN: f64 = 0.3;
+
+/// A sweep leaves about this share of the violation that it finds.
+const SWEPT: f64 = 0.5;
 
 /// A factor is made anew once a round leaves this share of the violation, though no group has come or gone.
 const SLOW: f64 = 0.3;
 
-/// Does nothing without groups. `kept` is a factor of the same matrix, if there is one.
+/// `kept` is a factor of the same matrix, if there is one.
 pub(super) fn solve_groups(point: &mut ModelPoint<'_>, target: f64, kept: &mut Option<FreeFactor>) {
     let (model, mut blocks) = (point.model, Block::all(point.model.terms.iter().copied()));
     let (mut first, mut last) = (None, f64::INFINITY);
-    for _ in 0..if blocks.is_empty() { 0 } else { ROUNDS } {
+    let accuracy = MARGIN * target / model.value.abs();
+    for _ in 0..ROUNDS {
         let (mut violation, mut changed) = (0.0, false);
         for _ in 0..SWEEPS {
             let mut swept = sweep(point, model.singles(), model.value);
@@ -42,8 +47,11 @@ pub(super) fn solve_groups(point: &mut ModelPoint<'_>, target: f64, kept: &mut O
             changed = true;
         }
         let first = *first.get_or_insert(violation);
-        let forced = if point.step_curvature() > FAR * target { FORCING * first.min(1.0) } else { 0.0 };
-        if violation <= (MARGIN * target / model.value.abs()).max(forced) || !point.is_convex() {
+        let is_rough = point.step_curvature() > FAR * target && violation <= FORCING * first.min(1.0);
+        if is_rough || !point.is_convex() {
+            return;
+        }
+        if (SWEPT * violation).powi(2) <= accuracy && finish(point, &blocks) <= accuracy {
             return;
         }
         if violation > SLOW * std::mem::replace(&mut last, violation) && !changed {
@@ -51,6 +59,19 @@ pub(super) fn solve_groups(point: &mut ModelPoint<'_>, target: f64, kept: &mut O
         }
         newton(point, &blocks, kept);
     }
+    finish(point, &blocks);
+}
+
+/// Solves for the groups' sizes, and returns about the relative gap that is left in the model.
+fn finish(point: &mut ModelPoint<'_>, blocks: &[Block]) -> f64 {
+    let is_zero = |point: &ModelPoint<'_>, block: &Block| block.places.iter().all(|&j| point.x[j] == 0.0);
+    solve_radial(
+        point,
+        &Vec::from_iter(blocks.iter().filter(|block| !is_zero(point, block)).map(|block| &block.places[..])),
+    );
+    let value = point.model.value;
+    let gap = |block: &Block| block.violation(point, value).powi(if is_zero(point, block) { 1 } else { 2 });
+    blocks.iter().map(gap).fold(0.0, f64::max)
 }
 
 fn newton(point: &mut ModelPoint<'_>, blocks: &[Block], kept: &mut Option<FreeFactor>) {

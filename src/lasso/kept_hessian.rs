@@ -7,8 +7,9 @@ use std::sync::OnceLock;
 
 use nalgebra::{DMatrix, DVector};
 
+use super::free_factor::FreeFactor;
 use super::matrix_model::MatrixModel;
-use super::matrix_step::{KeptFactors, matrix_step};
+use super::matrix_step::matrix_step;
 use super::model_step::ModelStep;
 use crate::base::Result;
 use crate::certify::{Arrival, Departure, Evidence, Excess, Fading, Findings, Goal, Prediction, duality_gap};
@@ -31,7 +32,7 @@ pub(crate) struct KeptHessian {
     matrix: DMatrix<f64>,
     /// The point at which the matrix was formed.
     anchor: Vec<f64>,
-    factors: KeptFactors,
+    factor: Option<FreeFactor>,
     /// The passes that a new matrix costs, and those that the age of this one may have cost so far.
     price: f64,
     spent: f64,
@@ -75,7 +76,7 @@ impl KeptHessian {
             members,
             matrix: DMatrix::zeros(0, 0),
             anchor: Vec::new(),
-            factors: KeptFactors::default(),
+            factor: None,
             spent: 0.0,
             is_due: true,
             last_curvature: None,
@@ -120,7 +121,14 @@ impl KeptHessian {
                 column.iter_mut().enumerate().for_each(|(i, to)| *to = entry(i, j));
             }
         });
-        Ok(Self { members, matrix, anchor, factors: self.factors.renumbered(&places), price, ..self })
+        Ok(Self {
+            members,
+            matrix,
+            anchor,
+            factor: self.factor.and_then(|factor| factor.renumbered(&places)),
+            price,
+            ..self
+        })
     }
 
     /// Starts on another penalty.
@@ -142,7 +150,7 @@ impl KeptHessian {
         let mut gradient = here.gradient.as_slice().to_vec();
         function.penalty.add_ridge(-1.0, here.w.as_slice(), &mut gradient);
         let (gradient, failure) = (self.of_members(&gradient), OnceLock::new());
-        let mut factors = std::mem::take(&mut self.factors);
+        let mut factor = self.factor.take();
         let product = |z: &[f64]| {
             let rows = rows.filter(|_| failure.get().is_none())?;
             let product = rows.hessian_product(&self.anchor, &self.spread(z));
@@ -159,8 +167,8 @@ impl KeptHessian {
             whole_columns: &whole_columns,
             value: here.value,
         };
-        let step = matrix_step(model, goal.target(here.value), &mut factors);
-        self.factors = factors;
+        let step = matrix_step(model, goal.target(here.value), &mut factor);
+        self.factor = factor;
         failure.into_inner().map_or(Ok(()), Err)?;
         self.is_due = self.has_aged(step.curvature, goal.target(here.value), is_fresh) || is_sampled;
         Ok(ProximalStep { predicted: step.predicted_decrease(&gradient), step, is_fresh, is_sampled })

@@ -10,26 +10,11 @@ use crate::certify::Coordinate;
 /// The most members whose Hessian is formed: 72 MB, and half a second to factorise.
 pub(super) const LARGEST_MATRIX: usize = 3000;
 
-/// What one solve leaves for the next with the same matrix.
-#[derive(Default)]
-pub(super) struct KeptFactors {
-    /// On the unknowns that are in no group, and on all.
-    single: Option<FreeFactor>,
-    grouped: Option<FreeFactor>,
-}
-
-impl KeptFactors {
-    /// See [`FreeFactor::renumbered`].
-    pub fn renumbered(self, places: &[Option<usize>]) -> Self {
-        let [single, grouped] = [self.single, self.grouped].map(|factor| factor?.renumbered(places));
-        Self { single, grouped }
-    }
-}
-
 /// Without groups it is exact. With them, it is as close as is useful for reaching a gap of `target`.
 ///
-/// Where the matrix leaves the model without a minimum, its diagonal is raised.
-pub(super) fn matrix_step(model: MatrixModel<'_>, target: f64, kept: &mut KeptFactors) -> ModelStep {
+/// Where the matrix leaves the model without a minimum, its diagonal is raised. `kept` is a factor that an earlier
+/// solve with the same matrix has left.
+pub(super) fn matrix_step(model: MatrixModel<'_>, target: f64, kept: &mut Option<FreeFactor>) -> ModelStep {
     let true_diagonal = model.hessian.diagonal();
     let mut diagonal = true_diagonal.clone();
     diagonal.iter_mut().zip(model.gradient).for_each(|(h, &slope)| *h = floored(*h, slope, model.value));
@@ -40,13 +25,14 @@ pub(super) fn matrix_step(model: MatrixModel<'_>, target: f64, kept: &mut KeptFa
             raised.set_diagonal(&diagonal);
             raised
         });
-        let (mut point, mut own) = (
-            MatrixModel { hessian: raised.as_ref().unwrap_or(model.hessian), ..model }.start(),
-            KeptFactors::default(),
-        );
-        let factors = if raised.is_some() { &mut own } else { &mut *kept };
-        solve_groups(&mut point, target, &mut factors.grouped);
-        solve_active_set(&mut point, &mut factors.single);
+        let (mut point, mut own) =
+            (MatrixModel { hessian: raised.as_ref().unwrap_or(model.hessian), ..model }.start(), None);
+        let factor = if raised.is_some() { &mut own } else { &mut *kept };
+        if model.terms.iter().any(|term| term.is_grouped()) {
+            solve_groups(&mut point, target, factor);
+        } else {
+            solve_active_set(&mut point, factor);
+        }
         if point.is_convex() || damping >= 1.0 {
             let coordinate = |j: usize| Coordinate {
                 term: model.terms[j],

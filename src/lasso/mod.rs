@@ -13,6 +13,7 @@ mod narrow;
 mod owlqn;
 mod predictor;
 mod quadratic;
+mod radial;
 mod restricted;
 mod screening;
 mod set_newton;

@@ -67,6 +67,11 @@ impl Block {
         groups(terms).into_iter().map(|places| Self { places, majorant: 1.0 }).collect()
     }
 
+    /// Of the KKT conditions, relative to the group's weights.
+    pub fn violation(&self, model: &mut impl Axes, value: f64) -> f64 {
+        violation(&Vec::from_iter(self.places.iter().map(|&j| model.axis(j))), value)
+    }
+
     /// Takes a proximal step in the metric of the diagonal, and adds what it did to `swept`.
     pub fn step(&mut self, model: &mut impl Axes, value: f64, swept: &mut Swept) {
         /// A step still goes down where the curvature is up to twice what was assumed.
