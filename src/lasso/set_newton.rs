@@ -6,7 +6,6 @@ use super::kept_hessian::{KeptHessian, Proof, Reached};
 use super::narrow::{Narrow, SetShape};
 use super::predictor::{extrapolate, pace};
 use super::restricted::{STEPS, SetSolution};
-use super::set_solver::permits_matrix;
 use crate::base::Result;
 use crate::certify::{DualPoint, Evidence, Goal};
 use crate::penalty::Penalty;
@@ -33,21 +32,14 @@ pub(super) struct Previous {
 }
 
 impl<'a> SetNewton<'a> {
-    /// For some rising `members`. If it needs a new copy of columns, that also gets those that are `likely` to follow.
+    /// For some rising `members`, among which are those that an `earlier` one has [`anchored`](Self::anchored). If it needs a
+    /// new copy of columns, that also gets those that are `likely` to follow.
     pub fn new(
         whole: &Shard<'a>,
-        mut members: Vec<usize>,
+        members: Vec<usize>,
         likely: impl FnOnce(&[usize]) -> Vec<usize>,
         earlier: Option<Self>,
     ) -> Result<Self> {
-        let has_room = |earlier: &Self| {
-            let left = earlier.anchored().filter(|unknown| members.binary_search(unknown).is_err());
-            permits_matrix(whole.shape(), members.len() + left.count())
-        };
-        let earlier = earlier.filter(has_room);
-        members.extend(earlier.iter().flat_map(Self::anchored));
-        members.sort_unstable();
-        members.dedup();
         let Some(Self { mut narrow, hessian }) = earlier else {
             let narrow = Narrow::new(whole, &members, &likely(&members));
             return Ok(Self { hessian: KeptHessian::new(narrow.places.clone(), price(&narrow)), narrow });
@@ -61,7 +53,7 @@ impl<'a> SetNewton<'a> {
     }
 
     /// The members that have to stay for the matrix to be kept.
-    fn anchored(&self) -> impl Iterator<Item = usize> {
+    pub fn anchored(&self) -> impl Iterator<Item = usize> {
         self.hessian.anchored().map(|place| self.narrow.unknowns[place])
     }
 

@@ -81,7 +81,8 @@ impl Slopes {
         };
         let mut found: Vec<_> = vector::beyond(slopes, 0.0, slopes, floor).into_iter().filter_map(single).collect();
         let groups = self.groups.iter().filter(|_| penalty.l1 > 0.0 && !slopes.is_empty());
-        for group in groups.filter(|group| set.binary_search(&group[0]).is_err()) {
+        for group in groups.filter(|group| group.iter().any(|member| set.binary_search(member).is_err())) {
+            debug_assert!(group.iter().all(|member| set.binary_search(member).is_err()));
             let ratio =
                 dual_norm(&Vec::from_iter(group.iter().map(|&j| (penalty.term(j), slopes[j])))).min(UNPENALISED);
             found.extend(group.iter().filter(|_| ratio > entry_ratio).map(|&unknown| Candidate { unknown, ratio }));

@@ -239,8 +239,11 @@ impl<'a> WorkingSet<'a> {
             let count = if task == Task::OnAPath { FEWEST_AHEAD + (share * set.len() as f64) as usize } else { 0 };
             self.slopes.widen(penalty, set, LIKELY_RATIO, count)
         };
-        let set = Some(ahead(&self.set, MEMBERS_AHEAD)).filter(|set| permits_matrix(shard.shape(), set.len()));
-        let set = set.unwrap_or_else(|| self.set.clone());
+        let mut set = ahead(&self.set, MEMBERS_AHEAD);
+        set.extend(earlier.iter().flat_map(SetNewton::anchored));
+        let set = self.slopes.with_whole_groups(penalty, set);
+        let (set, earlier) =
+            if permits_matrix(shard.shape(), set.len()) { (set, earlier) } else { (self.set.clone(), None) };
         SetNewton::new(shard, set, |set| ahead(set, COLUMNS_AHEAD), earlier).map(Some)
     }
 
