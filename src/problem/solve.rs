@@ -24,7 +24,7 @@ impl Problem<'_> {
     pub fn solve(&mut self, optimizer: &dyn Optimizer, w: &mut DVector<f64>) -> Result<Report> {
         let clock = Stopwatch::start();
         if self.function.risk().is_none() {
-            self.function.penalty.layout = Layout::plain(w.len());
+            (self.function.penalty.layout, self.hessian) = (Layout::plain(w.len()), None);
         }
         self.admit(optimizer, w)?;
         self.monitor.restart(&self.function);

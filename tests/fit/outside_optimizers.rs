@@ -139,3 +139,20 @@ fn sgd_takes_the_same_steps_by_its_formula_as_in_its_lazy_form() {
         assert_close(&weights(&plain), &weights(&lazy), 1e-12);
     }
 }
+
+#[test]
+fn one_lasso_problem_serves_points_of_several_lengths() {
+    struct Bowl;
+    impl logitron::Objective for Bowl {
+        fn evaluate(&self, w: &DVector<f64>, gradient: &mut DVector<f64>) -> logitron::Result<f64> {
+            *gradient = w.add_scalar(-1.0);
+            Ok(gradient.norm_squared() / 2.0)
+        }
+    }
+    let mut problem = Problem::new(&Bowl).l1(0.25);
+    for length in [3, 2, 5] {
+        let mut w = DVector::zeros(length);
+        problem.solve(&logitron::Auto::new(), &mut w).unwrap();
+        assert!(w.add_scalar(-0.75).amax() < 1e-6, "{w}");
+    }
+}
