@@ -134,10 +134,13 @@ impl<'a> WorkingSet<'a> {
             None => Task::Final,
         };
         let close = Goal { tolerance: accuracy, ..goal };
-        // A copy numbers its columns anew, so only the whole data can say which one is at fault.
-        let by_matrix = self.by_matrix(shard, penalty, w, close, task, upcoming);
+        // A copy numbers its rows and columns anew, so only the whole data can say which one is at fault.
+        let placed = |error: Error, w: &[f64]| match error.kind() {
+            ErrorKind::Numerical | ErrorKind::InvalidValue => blame(shard, w),
+            _ => error,
+        };
         if let Some(round) =
-            by_matrix.map_err(|error| if error.kind() == ErrorKind::Numerical { blame(shard, w) } else { error })?
+            self.by_matrix(shard, penalty, w, close, task, upcoming).map_err(|error| placed(error, w))?
         {
             return Ok(round);
         }

@@ -94,6 +94,7 @@ impl<'a> Shard<'a> {
         let data = order.as_ref().map_or_else(|| self.data.clone(), |order| self.data.select(order));
         let mut outline = self.outline.narrowed(&design);
         outline.names = outline.names.on_columns(columns, self.layout().features);
+        let data = Observations { design: design.clone().with_intercept(false), names: outline.names.clone(), ..data };
         (Shard::of(design, outline, data), order)
     }
 
