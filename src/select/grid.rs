@@ -109,8 +109,8 @@ impl Grid {
         Self { options: PathOptions { relax: Some(gamma), ..self.options }, ..self }
     }
 
-    /// Ends the path before the first model that has more than `count` non-zero coefficients, as glmnet's `dfmax` does.
-    /// Intercepts do not count, and each class of a softmax does.
+    /// Ends the path before the first model that has more than `count` non-zero coefficients. Intercepts do not count, and
+    /// each class of a softmax does. glmnet's `dfmax` counts columns instead, and keeps that model.
     ///
     /// The example of [`PathEnd`](crate::PathEnd) shows it in use.
     pub fn max_non_zero(self, count: usize) -> Self {

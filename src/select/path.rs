@@ -84,9 +84,9 @@ impl<T: Real, L: Clone, F> Path<Model<L, Linear<T, F>>> {
 
     /// The model at any penalty within the path: at an `l1` if the path has several, and else at an `l2`.
     ///
-    /// Between two points it is their linear interpolation, as in glmnet's `coef(fit, s)`. That is near the optimum, but it
-    /// is no fit, and its report says [`Given`](crate::Termination::Given). For the optimum, fit from it as the
-    /// [`start`](LinearClassifier::start).
+    /// Between two points it is their linear interpolation, as in glmnet's `coef(fit, s)`, where `l1` is `s·alpha`. That is
+    /// near the optimum, but it is no fit, and its report says [`Given`](crate::Termination::Given). For the optimum, fit
+    /// from it as the [`start`](LinearClassifier::start).
     ///
     /// ```
     /// use logitron::{Dataset, Grid, LogisticRegression};

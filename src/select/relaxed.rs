@@ -4,8 +4,9 @@ use nalgebra::DVector;
 
 use crate::base::{ErrorKind, Report, Result, Termination};
 use crate::learn::{Fitting, Settings};
+use crate::penalty::Penalty;
 use crate::problem::Problem;
-use crate::risk::Shard;
+use crate::risk::{Layout, Shard};
 
 /// The fit of the columns that a lasso has chosen, without its penalty.
 pub(super) struct Refit {
@@ -24,8 +25,7 @@ impl Refit {
         earlier: Option<Self>,
     ) -> Result<Option<Self>> {
         let (layout, penalty) = (shard.layout(), lasso.problem.function.penalty.with_strengths(0.0, settings.l2));
-        let is_chosen = |&j: &usize| lasso.w.as_slice()[layout.span(j)].iter().any(|&w| w != 0.0);
-        let features: Vec<usize> = (0..layout.features).filter(is_chosen).collect();
+        let features = chosen(layout, lasso.w.as_slice());
         if earlier.as_ref().is_some_and(|earlier| earlier.features == features) {
             return Ok(earlier);
         }
@@ -34,8 +34,12 @@ impl Refit {
             return Ok(Some(Self { features, w: lasso.w.clone(), report: Report::new(Termination::Given) }));
         }
         let unknowns: Vec<usize> = columns.iter().flat_map(|&j| layout.span(j)).collect();
-        let (narrow, mut own) = (shard.narrowed(&features).0, lasso.w.select_rows(&unknowns));
-        let mut problem = Problem::of_risk(&narrow, penalty.on_columns(&columns), settings.stopping.clone());
+        let (shape, count) = (shard.shape(), features.len());
+        shape.room.require_for_method(2 * shape.copy_bytes(count), format_args!("a refit of {count} columns"))?;
+        let (mut narrow, mut own) = (shard.narrowed(&features).0, lasso.w.select_rows(&unknowns));
+        narrow.outline.shape.room = shape.room.halved();
+        let penalty = Penalty { groups: None, ..penalty.on_columns(&columns) };
+        let mut problem = Problem::of_risk(&narrow, penalty, settings.stopping.clone());
         let mut report = match problem.solve(&*settings.optimizer, &mut own) {
             Err(error) if error.kind() == ErrorKind::Separation => return Ok(None),
             result => result.map_err(|error| {
@@ -48,4 +52,9 @@ impl Refit {
         unknowns.iter().zip(&own).for_each(|(&unknown, &value)| w[unknown] = value);
         Ok(Some(Self { features, w, report }))
     }
+}
+
+/// The features that any class uses.
+pub(super) fn chosen(layout: Layout, w: &[f64]) -> Vec<usize> {
+    (0..layout.features).filter(|&j| w[layout.span(j)].iter().any(|&w| w != 0.0)).collect()
 }

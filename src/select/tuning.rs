@@ -112,7 +112,10 @@ impl<T: Real, L: Clone, F> fmt::Display for Tuned<Model<L, Linear<T, F>>> {
             rows.push(vec![marks.join(", "), l1, l2, used.to_string(), self.curve[point].to_string()]);
         }
         write_table(f, &rows)?;
-        if self.is_best_at_end() {
+        if self.is_best_at_end() && matches!(self.path.end(), PathEnd::MaxNonZero | PathEnd::Separation) {
+            let cause = if self.path.end() == PathEnd::Separation { "separation" } else { "the cap on coefficients" };
+            writeln!(f, "The best penalty is the last before {cause} ended the path")?;
+        } else if self.is_best_at_end() && self.path.end() == PathEnd::Complete {
             writeln!(
                 f,
                 "The best penalty is at the end of the grid: try a smaller `span` or values, or `standardize()`"

@@ -3,7 +3,7 @@
 use nalgebra::DVector;
 
 use super::grid::Points;
-use super::relaxed::Refit;
+use super::relaxed::{Refit, chosen};
 use crate::base::{Report, Result, StopFlag, Termination, ensure, fail, limits};
 use crate::kernel::vector;
 use crate::lasso::{extrapolate, pace};
@@ -100,7 +100,11 @@ impl Walker<'_, '_> {
     fn advance<R>(&mut self, index: usize, visit: Visit<'_, R>, results: &mut Vec<R>) -> Result<Option<PathEnd>> {
         let (options, report) = (self.points.options, self.solve(index)?);
         if let Some(most) = options.max_non_zero {
-            let count = vector::non_zeros(&self.fitting.w.as_slice()[..self.shard.layout().coefficients()]).len();
+            let (layout, w) = (self.shard.layout(), self.fitting.w.as_slice());
+            let count = match options.relax.filter(|&gamma| gamma < 1.0) {
+                Some(_) => chosen(layout, w).len() * layout.outputs,
+                None => vector::non_zeros(&w[..layout.coefficients()]).len(),
+            };
             ensure!(
                 count <= most || index > 0,
                 InvalidSetting,
