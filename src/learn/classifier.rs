@@ -121,7 +121,8 @@ impl<F: Loss> LinearClassifier<F> {
     ///
     /// A group adds `l1·√columns·‖w‖₂`, where `w` is its coefficients in all classes. Columns are counted from 0, and those
     /// in no group keep the plain lasso. [`penalty_factors`](Self::penalty_factors) and [`standardize`](Self::standardize)
-    /// scale each coefficient within the norm. Groups must not overlap, and their columns take no bounds.
+    /// scale each coefficient within the norm, and a factor of 0 or infinity takes a column out of its group. Groups must not
+    /// overlap, and their columns take no bounds.
     ///
     /// ```
     /// let x = [[1.0, 0.0, 0.3, 0.1], [0.9, 0.2, 0.1, 0.2], [0.1, 1.0, 0.2, 0.2], [0.0, 0.7, 0.3, 0.1]];

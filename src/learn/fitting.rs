@@ -51,6 +51,12 @@ impl<'a> Fitting<'a> {
     }
 
     pub fn solve(&mut self) -> Result<Report> {
+        self.settings.grouping.require_l1(self.settings.l1 > 0.0)?;
+        self.solve_point()
+    }
+
+    /// The same for whatever penalty a path has given the problem.
+    pub fn solve_point(&mut self) -> Result<Report> {
         if self.settings.firth {
             return firth::fit(self.settings, self.risk, &mut self.w);
         }

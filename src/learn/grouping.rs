@@ -15,6 +15,16 @@ pub(crate) struct Grouping {
 }
 
 impl Grouping {
+    /// Fails if there are groups, and no L1 penalty for them to shape.
+    pub fn require_l1(&self, has_l1: bool) -> Result<()> {
+        ensure!(
+            has_l1 || (self.groups.is_none() && !self.classes),
+            InvalidSetting,
+            "groups shape an L1 penalty, and there is none: set `l1`, or use a grid that does"
+        );
+        Ok(())
+    }
+
     /// Moves the grouped columns' L1 terms into their groups' norms.
     pub fn apply(&self, penalty: &mut Penalty, names: &Names) -> Result<()> {
         let (layout, share) = (penalty.layout, self.lasso_share.unwrap_or(0.0));
@@ -54,7 +64,7 @@ impl Grouping {
                     }
                 }
             }
-            let weight = (1.0 - share) * (group.len() as f64).sqrt();
+            let weight = (1.0 - share) * (members.len() as f64).sqrt();
             for &j in &members {
                 // The norm of one number is its size.
                 let alone = members.len() == 1 && !layout.is_multinomial();

@@ -146,6 +146,7 @@ impl Grid {
                 "the grid sets `{name}`, and so does the learner: leave it out of the learner"
             );
         }
+        settings.grouping.require_l1(sets_l1 || settings.l1 > 0.0)?;
         self.options.validate(sets_l1)?;
         let (alpha, (strengths, null_fit)) = match &self.kind {
             Kind::Automatic(alpha) => (*alpha, self.automatic(*alpha, settings, risk)?),

@@ -149,7 +149,7 @@ impl Walker<'_, '_> {
         } else {
             self.previous.clone_from(w);
         }
-        self.fitting.solve()
+        self.fitting.solve_point()
     }
 
     fn is_flat(&mut self, report: &Report, share: f64) -> bool {
