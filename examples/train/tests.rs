@@ -192,3 +192,20 @@ fn the_summary_shows_the_error_rate_and_each_coefficient() {
     }
     assert!(crate::run(&Options::parse_from(["train"])).unwrap().contains("569 rows, 30 features"));
 }
+
+#[test]
+fn groups_are_runs_of_columns_that_stay_or_go_together() {
+    let folder = Folder::new();
+    let classes = folder.coefficients("@iris.csv --groups 2,2 --l1 0.2");
+    for class in classes.as_array().unwrap() {
+        assert_eq!([0, 1, 2, 3].map(|column| class[column] != 0.0), [false, false, true, true]);
+    }
+    for (flags, cause) in [
+        ("--groups 2,2", "needs --l1"),
+        ("--groups 2,1 --l1 0.1", "add up to 3, but there are 4"),
+        ("--groups 2,0,2 --l1 0.1", "group 1 is empty"),
+    ] {
+        let message = folder.run(&format!("@iris.csv {flags}")).unwrap_err();
+        assert!(message.contains(cause), "{message}");
+    }
+}

@@ -143,3 +143,19 @@ fn a_fitted_model() {
     let scores = svm.scores(&X).unwrap().add_scalar(0.5);
     follow!("calibration takes no offsets", svm.calibrated(&two().offsets(&[0.5; 12])) => Platt::fit(&Truth::new(&TWO), scores.as_slice()));
 }
+
+#[test]
+fn groups_and_the_options_of_a_path() {
+    let (lasso, one) = (lr().l1(0.01), || [[0]]);
+    follow!("is a share of the groups' penalty", lasso.clone().lasso_share(0.5).fit(&X, &TWO) => lasso.clone().lasso_share(0.5).groups(one()).fit(&X, &TWO));
+    follow!("has several classes in one fit", lasso.clone().group_classes().fit(&X, &TWO) => lasso.fit(&X, &TWO), softmax().l1(0.01).group_classes().fit(&X, &THREE));
+    follow!("refits the columns that a lasso", lr().path(&two(), &Grid::ridge().relax(0.0)) => lr().path(&two(), &Grid::lasso().relax(0.0)));
+    follow!("groups shape an L1 penalty", lr().groups(one()).fit(&X, &TWO) => lr().groups(one()).l1(0.01).fit(&X, &TWO), lr().groups(one()).path(&two(), &Grid::lasso()));
+    let capped = |l1: f64, most: usize| lr().path(&two(), &Grid::l1([l1]).max_non_zero(most));
+    follow!("non-zero coefficients, and `max_non_zero`", capped(0.01, 0) => capped(0.01, 1), capped(10.0, 0));
+    let apart = Dataset::new(&[[1.0], [2.0], [3.0], [4.0]], &[0, 0, 1, 1]).unwrap();
+    let relaxed = |learner: LogisticRegression, l1: f64| learner.path(&apart, &Grid::l1([l1]).relax(0.5));
+    follow!("finds no refit", relaxed(lr(), 0.01) => relaxed(lr().l2(0.1), 0.01), relaxed(lr(), 10.0));
+    let path = lr().path(&two(), &Grid::l1([0.1, 0.01])).unwrap();
+    follow!("ask within that", path.at(0.001) => path.at(0.05));
+}
