@@ -25,10 +25,10 @@ const FORCING: f64 = 0.01;
 const MARGIN: f64 = 0.3;
 
 /// A sweep leaves about this share of the violation that it finds.
-const SWEPT: f64 = 0.5;
+const SWEPT: f64 = 0.3;
 
 /// A factor is made anew once a round leaves this share of the violation, though no group has come or gone.
-const SLOW: f64 = 0.3;
+const SLOW: f64 = 0.6;
 
 /// `kept` is a factor of the same matrix, if there is one.
 pub(super) fn solve_groups(point: &mut ModelPoint<'_>, target: f64, kept: &mut Option<FreeFactor>) {
