@@ -4,8 +4,8 @@ use nalgebra::DVector;
 
 use super::plan::Plan;
 use crate::base::{Method, Result, Termination, ensure};
-use crate::certify::Findings;
-use crate::lasso::{KeptHessian, Proof, SetSolver, WorkingSet};
+use crate::certify::{Findings, Wanted};
+use crate::lasso::{KeptHessian, Reached, SetSolver, Trail, WorkingSet};
 use crate::monitor::Monitor;
 use crate::risk::Shard;
 use crate::step::{Composite, Point};
@@ -19,6 +19,9 @@ const LARGEST_LASSO_SHARE: f64 = 0.3;
 /// A sample is tripled after each step from this iteration on, and after a late step that gains this share of the last.
 const SAMPLED_ITERATIONS: usize = 15;
 const SLOW: f64 = 0.2;
+
+/// On a path, one of this many steps nearly always ends on a proof.
+const ARRIVALS: usize = 4;
 
 /// The relative gain below which a step is late, so that Newton's method should be converging quadratically.
 const LATE: f64 = 1e-3;
@@ -52,47 +55,71 @@ const STALLED_ROUNDS: usize = 5;
 pub(crate) fn run_proximal_newton(
     function: &Composite<'_>,
     monitor: &mut Monitor<'_>,
-    kept: &mut Option<KeptHessian>,
-    here: &mut Point,
+    kept: &mut Option<(KeptHessian, Trail)>,
+    w: &mut DVector<f64>,
 ) -> Result<Termination> {
     ensure!(
-        function.shape().is_none_or(|shape| shape.in_memory || here.w.len() <= STREAMED_UNKNOWNS),
+        function.shape().is_none_or(|shape| shape.in_memory || w.len() <= STREAMED_UNKNOWNS),
         Unsupported,
         "an L1 penalty or bounds on more than {STREAMED_UNKNOWNS} coefficients need the rows in memory: use `fit`, or `Online` with FTRL"
     );
     monitor.ran(Method::ProximalNewton);
-    // No secant pairs make up for the sample here, so it is twice as large as for a smooth fit.
-    let mut share =
-        function.shape().filter(|_| kept.is_none()).and_then(Plan::choose).map_or(1.0, |plan| 2.0 * plan.share);
+    let (shape, on_a_path) = (function.shape(), kept.is_some());
     // For streamed rows and a user's objective, a pass costs about as much as a matrix.
-    let price =
-        function.shape().filter(|shape| shape.in_memory).map_or(0.0, |shape| shape.newton_cost() / shape.pass_cost());
-    let hessian = kept.get_or_insert_with(|| KeptHessian::new((0..here.w.len()).collect(), price));
-    hessian.restart();
+    let price = shape.filter(|shape| shape.in_memory).map_or(0.0, |shape| shape.newton_cost() / shape.pass_cost());
+    let (hessian, trail) =
+        kept.get_or_insert_with(|| (KeptHessian::new((0..w.len()).collect(), price), Trail::default()));
+    let wanted = Wanted { slopes: on_a_path && shape.is_some_and(Trail::fits), dual: false };
+    let mut here = match hessian.restart(function, trail, monitor.goal(function), wanted)? {
+        Some(predicted) => predicted,
+        None => Reached::unproved(function.start(w)?),
+    };
+    // No secant pairs make up for the sample here, so it is twice as large as for a smooth fit.
+    let share = shape.filter(|_| !on_a_path).and_then(Plan::choose).map_or(1.0, |plan| 2.0 * plan.share);
+    let end = take_steps(function, monitor, hessian, &mut here, share, wanted);
+    trail.push(function, &here.point, here.slopes);
+    *w = here.point.w;
+    end
+}
+
+/// The first matrices come from a `share` of the rows.
+fn take_steps(
+    function: &Composite<'_>,
+    monitor: &mut Monitor<'_>,
+    hessian: &mut KeptHessian,
+    here: &mut Reached,
+    mut share: f64,
+    wanted: Wanted,
+) -> Result<Termination> {
     let mut last_gain = f64::INFINITY;
     loop {
-        let risk = function.risk().filter(|_| share < LARGEST_LASSO_SHARE);
-        let sample = risk.map(|risk| risk.sample(share, Some(here.w.as_slice()))).transpose()?;
-        let step = hessian.step(function, sample.as_deref(), here, monitor.goal(function))?;
-        let findings = KeptHessian::findings(function, sample.as_deref(), here, &step, monitor.goal(function))?;
-        if let Some(end) = monitor.conclude(function, &here.w, here.value, findings)? {
+        let Point { w, value, .. } = &here.point;
+        if here.excess.is_some_and(|excess| monitor.goal(function).is_met(excess, *value))
+            && let Some(end) = monitor.conclude(function, w, *value, Findings::of(here.excess))?
+        {
             return Ok(end);
         }
-        let Some(next) = hessian.search(function, here, &step, monitor.goal(function), Proof::Gap)? else {
+        let risk = function.risk().filter(|_| share < LARGEST_LASSO_SHARE);
+        let sample = risk.map(|risk| risk.sample(share, Some(w.as_slice()))).transpose()?;
+        let step = hessian.step(function, sample.as_deref(), &here.point, monitor.goal(function))?;
+        // A path needs the slopes that an arrival keeps, so it proves a step's start only once that has failed.
+        let findings = match wanted.slopes && monitor.iterations() < ARRIVALS {
+            true => Findings::default(),
+            false => KeptHessian::findings(function, sample.as_deref(), &here.point, &step, monitor.goal(function))?,
+        };
+        if let Some(end) = monitor.conclude(function, w, *value, findings)? {
+            return Ok(end);
+        }
+        let Some(next) = hessian.search(function, here, &step, monitor.goal(function), Some(wanted))? else {
             return Ok(Termination::Stalled);
         };
-        let slow = step.predicted > SLOW * last_gain && step.predicted < LATE * here.value.abs();
-        if next.point.w == here.w {
+        let slow = step.predicted > SLOW * last_gain && step.predicted < LATE * value.abs();
+        if next.point.w == *w {
             share = 1.0;
         } else if slow || monitor.iterations() > SAMPLED_ITERATIONS {
             share *= 3.0;
         }
-        (*here, last_gain) = (next.point, step.predicted);
-        if next.excess.is_some_and(|excess| monitor.goal(function).is_met(excess, here.value))
-            && let Some(end) = monitor.conclude(function, &here.w, here.value, Findings::of(next.excess))?
-        {
-            return Ok(end);
-        }
+        (*here, last_gain) = (next, step.predicted);
     }
 }
 
@@ -135,7 +162,7 @@ pub(crate) fn run_working_sets<'a>(
         };
         let end = monitor.conclude(function, w, round.value, findings)?;
         if let Some(end) = end.or(monitor.is_stuck(STALLED_ROUNDS).then_some(Termination::Stalled)) {
-            sets.finish(penalty, w.as_slice());
+            sets.on_a_path = true;
             return Ok(end);
         }
         if sets.solver == SetSolver::Owlqn && monitor.is_stuck(1) && round.violators == 0 && accuracy <= tolerance {

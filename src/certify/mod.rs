@@ -11,7 +11,7 @@ mod steady;
 mod thresholds;
 mod truncated_newton;
 
-pub(crate) use arrival::{Arrival, Departure};
+pub(crate) use arrival::{Arrival, Departure, Origin, Wanted};
 pub(crate) use dual_point::DualPoint;
 pub(crate) use duality::{Coordinate, duality_gap};
 pub(crate) use exact_newton::ExactNewton;

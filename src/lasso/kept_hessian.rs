@@ -1,7 +1,7 @@
 //! Proximal Newton with the Hessian as a matrix, which is kept for as long as its steps converge quickly.
 //!
-//! Along a path the curvature changes slowly, so one matrix and one factor serve many penalties. A point then costs two or
-//! three passes, of which the last is also its proof (`certify/arrival.rs`).
+//! Along a path the curvature changes slowly, so one matrix and one factor serve many penalties. A point then costs one or
+//! two passes, of which the last is also its proof (`certify/arrival.rs`).
 
 use std::sync::OnceLock;
 
@@ -11,9 +11,12 @@ use super::free_factor::FreeFactor;
 use super::matrix_model::MatrixModel;
 use super::matrix_step::matrix_step;
 use super::model_step::ModelStep;
+use super::trail::Trail;
 use crate::base::Result;
-use crate::certify::{Arrival, Departure, Evidence, Excess, Fading, Findings, Goal, Prediction, duality_gap};
-use crate::kernel::{parallel, vector, zeros};
+use crate::certify::{
+    Arrival, Departure, Evidence, Excess, Fading, Findings, Goal, Origin, Prediction, Wanted, duality_gap,
+};
+use crate::kernel::{combination, parallel, vector, zeros};
 use crate::risk::Risk;
 use crate::step::{Composite, HALVE, Point, backtrack};
 
@@ -52,20 +55,20 @@ pub(crate) struct ProximalStep {
     is_sampled: bool,
 }
 
-/// What a step that may be the last should find out.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Proof {
-    None,
-    Gap,
-    WithDual,
-}
-
 /// Where a step has led.
 pub(crate) struct Reached {
     pub point: Point,
-    /// The gap there, if it was measured, and the dual point, if that was asked for too.
+    /// The gap there, if it was measured.
     pub excess: Option<Excess>,
+    /// As in an [`Arrival`].
+    pub slopes: Vec<f64>,
     pub dual: Vec<f64>,
+}
+
+impl Reached {
+    pub fn unproved(point: Point) -> Self {
+        Self { point, excess: None, slopes: Vec::new(), dual: Vec::new() }
+    }
 }
 
 impl KeptHessian {
@@ -131,9 +134,46 @@ impl KeptHessian {
         })
     }
 
-    /// Starts on another penalty.
-    pub fn restart(&mut self) {
+    /// Starts on another penalty, at the point that a `trail` predicts if that is finite. It takes one pass.
+    pub fn restart(
+        &mut self,
+        function: &Composite<'_>,
+        trail: &Trail,
+        goal: Goal<'_>,
+        wanted: Wanted,
+    ) -> Result<Option<Reached>> {
         self.last_curvature = None;
+        let (Some(forecast), Some(risk)) = (trail.forecast(&function.penalty), function.risk()) else {
+            return Ok(None);
+        };
+        let (start, value) = (
+            self.of_members(&forecast.start(&function.penalty)),
+            forecast.last.loss + function.penalty.value(&forecast.last.w),
+        );
+        if self.is_due || self.spent >= self.price {
+            self.renew(function, None, &self.spread(&start, risk.layout().unknowns()).into())?;
+        }
+        // The model is that at the forecast, though it is solved from the start.
+        let (mut moves, mut gradient) = (start.clone(), self.of_members(&forecast.gradient));
+        vector::axpy(-1.0, &self.of_members(&forecast.w), &mut moves);
+        let moved = vector::non_zeros(&moves);
+        vector::axpy(
+            1.0,
+            &combination(&self.matrix, &moved, &Vec::from_iter(moved.iter().map(|&n| moves[n]))),
+            &mut gradient,
+        );
+        let step = self.minimize(function, Some(risk), [&start, &gradient], value, goal.target(value))?;
+        vector::axpy(1.0, &step.direction(), &mut moves);
+
+        let [to, moves] = [step.point(1.0), moves].map(|own| self.spread(&own, self.anchor.len()));
+        let origin = Origin::Blend { parts: &forecast.parts, to: &to };
+        let arrival = Arrival::new(risk, Departure { origin, step: &moves, anchor: &self.anchor }, wanted)?;
+        let reached = reached(function, to.into(), &step, arrival);
+        self.last_curvature = Some(f64::INFINITY);
+        // The last solution is a surer start than a point that is no lower.
+        let is_lower = reached.point.height() <= value;
+        Ok((is_lower || reached.excess.is_some_and(|excess| goal.is_met(excess, reached.point.value)))
+            .then_some(reached))
     }
 
     /// The step from a point. The matrix is formed anew if that is due, or if there is a `sample` to form it from.
@@ -145,45 +185,57 @@ impl KeptHessian {
         goal: Goal<'_>,
     ) -> Result<ProximalStep> {
         let is_fresh = self.is_due || sample.is_some();
-        let is_sampled = is_fresh && self.renew(function, sample, here)?;
+        let is_sampled = is_fresh && self.renew(function, sample, &here.w)?;
         let rows = sample.filter(|_| is_sampled).or(function.risk());
-        let mut gradient = here.gradient.as_slice().to_vec();
-        function.penalty.add_ridge(-1.0, here.w.as_slice(), &mut gradient);
-        let (gradient, failure) = (self.of_members(&gradient), OnceLock::new());
-        let mut factor = self.factor.take();
-        let product = |z: &[f64]| {
-            let rows = rows.filter(|_| failure.get().is_none())?;
-            let product = rows.hessian_product(&self.anchor, &self.spread(z));
-            product.map(|product| self.of_members(&product)).map_err(|error| failure.set(error)).ok()
-        };
-        let mut whole_columns = function.penalty.layout.whole_columns(self.members.iter().copied());
-        whole_columns.retain(|column| !function.penalty.term(self.members[column.start]).is_grouped());
-        let model = MatrixModel {
-            hessian: &self.matrix,
-            product: &product,
-            gradient: &gradient,
-            w: &self.of_members(here.w.as_slice()),
-            terms: &Vec::from_iter(self.members.iter().map(|&unknown| function.penalty.term(unknown))),
-            whole_columns: &whole_columns,
-            value: here.value,
-        };
-        let step = matrix_step(model, goal.target(here.value), &mut factor);
-        self.factor = factor;
-        failure.into_inner().map_or(Ok(()), Err)?;
+        let [w, gradient] = [here.w.as_slice(), &function.loss_gradient(here)].map(|all| self.of_members(all));
+        let step = self.minimize(function, rows, [&w, &gradient], here.value, goal.target(here.value))?;
         self.is_due = self.has_aged(step.curvature, goal.target(here.value), is_fresh) || is_sampled;
         Ok(ProximalStep { predicted: step.predicted_decrease(&gradient), step, is_fresh, is_sampled })
     }
 
+    /// The model's minimum, from the members' values and slopes. `rows` are those that the matrix was formed from.
+    fn minimize(
+        &mut self,
+        function: &Composite<'_>,
+        rows: Option<&dyn Risk>,
+        [w, gradient]: [&[f64]; 2],
+        value: f64,
+        target: f64,
+    ) -> Result<ModelStep> {
+        let (mut factor, failure) = (self.factor.take(), OnceLock::new());
+        let product = |z: &[f64]| {
+            let rows = rows.filter(|_| failure.get().is_none())?;
+            let product = rows.hessian_product(&self.anchor, &self.spread(z, self.anchor.len()));
+            product.map(|product| self.of_members(&product)).map_err(|error| failure.set(error)).ok()
+        };
+        let terms = &Vec::from_iter(self.members.iter().map(|&unknown| function.penalty.term(unknown)));
+        let mut whole_columns = function.penalty.layout.whole_columns(self.members.iter().copied());
+        whole_columns.retain(|column| !terms[column.start].is_grouped());
+        let model = MatrixModel {
+            hessian: &self.matrix,
+            product: &product,
+            gradient,
+            w,
+            terms,
+            whole_columns: &whole_columns,
+            value,
+        };
+        let step = matrix_step(model, target, &mut factor);
+        self.factor = factor;
+        failure.into_inner().map_or(Ok(step), Err)
+    }
+
     /// Returns whether the sample served.
-    fn renew(&mut self, function: &Composite<'_>, sample: Option<&dyn Risk>, here: &Point) -> Result<bool> {
+    fn renew(&mut self, function: &Composite<'_>, sample: Option<&dyn Risk>, w: &DVector<f64>) -> Result<bool> {
         // The old matrix and its factor go first, to make room.
         *self = Self::new(std::mem::take(&mut self.members), self.price);
-        self.anchor = here.w.as_slice().to_vec();
+        self.anchor = w.as_slice().to_vec();
         let sampled =
             sample.map(|sample| sample.hessian_on(&self.anchor, &self.members, self.members.len())).transpose()?;
         let sampled = sampled.filter(|hessian| vector::all_finite(hessian.as_slice()));
         let is_sampled = sampled.is_some();
-        self.matrix = sampled.map_or_else(|| function.smooth_hessian_on(&here.w, &self.members), Ok)?;
+        self.matrix = sampled.map_or_else(|| function.smooth_hessian_on(w, &self.members), Ok)?;
+        self.is_due = false;
         Ok(is_sampled)
     }
 
@@ -223,59 +275,61 @@ impl KeptHessian {
         Ok(Findings::of(Some(Excess { evidence: excess.evidence.min(Evidence::best_for(rows)), ..excess })))
     }
 
-    /// A lower point along a step, with its gap if that may be within the goal. `None` if even a fresh matrix finds none.
+    /// A lower point along a step. `None` if even a fresh matrix finds none.
+    ///
+    /// If a `proof` is asked for and the point may be within the goal, it comes with its gap and what else is wanted.
     pub fn search(
         &mut self,
         function: &Composite<'_>,
-        here: &Point,
+        here: &Reached,
         &ProximalStep { ref step, predicted, is_fresh, is_sampled }: &ProximalStep,
         goal: Goal<'_>,
-        proof: Proof,
+        proof: Option<Wanted>,
     ) -> Result<Option<Reached>> {
-        let may_end = proof != Proof::None
-            && !is_sampled
-            && step.curvature * self.gap_ratio <= NEAR_ENOUGH * goal.target(here.value);
-        let unproved = |point| Reached { point, excess: None, dual: Vec::new() };
-        let reached = backtrack(here.value, predicted, step.rounding(here.value), HALVE, |length| {
+        let (Point { w: from, value, .. }, known) = (&here.point, [(1.0, &here.slopes[..])]);
+        let may_end = !is_sampled && step.curvature * self.gap_ratio <= NEAR_ENOUGH * goal.target(*value);
+        let lower = backtrack(*value, predicted, step.rounding(*value), HALVE, |length| {
             self.is_due |= length < 1.0;
-            let w = DVector::from(self.spread(&step.point(length)));
-            let reached = match function.risk().filter(|_| may_end && length == 1.0) {
-                Some(risk) => self.arrive(function, risk, [&here.w, &w], step, proof == Proof::WithDual)?,
-                None => unproved(function.point(w)?),
+            let to = self.spread(&step.point(length), from.len());
+            let Some((risk, wanted)) = function.risk().zip(proof).filter(|_| may_end && length == 1.0) else {
+                let point = function.point(to.into())?;
+                return Ok((point.height(), Reached::unproved(point)));
             };
+            let origin = if here.slopes.is_empty() {
+                Origin::Point(from.as_slice())
+            } else {
+                Origin::Blend { parts: &known, to: &to }
+            };
+            let departure =
+                Departure { origin, step: &self.spread(&step.direction(), from.len()), anchor: &self.anchor };
+            let arrival = Arrival::new(risk, departure, wanted)?;
+            match arrival.loss_gap {
+                Some(gap) if step.curvature > 0.0 => self.gap_ratio = (gap / step.curvature).clamp(GAP_WHEN_FRESH, 1.0),
+                gap => self.is_due |= gap.is_none(),
+            }
+            let reached = reached(function, to.into(), step, arrival);
             Ok((reached.point.height(), reached))
         })?;
-        Ok(reached.or_else(|| (is_sampled || !is_fresh).then(|| unproved(here.clone()))))
-    }
-
-    fn arrive(
-        &mut self,
-        function: &Composite<'_>,
-        risk: &dyn Risk,
-        [from, to]: [&DVector<f64>; 2],
-        step: &ModelStep,
-        with_dual: bool,
-    ) -> Result<Reached> {
-        let departure = Departure { w: from.as_slice(), step: &self.spread(&step.direction()), anchor: &self.anchor };
-        let Arrival { value, gradient, loss_gap, dual } = Arrival::new(risk, departure, with_dual)?;
-        let (value, gradient) = function.with_penalty(to, (value, gradient));
-        match loss_gap {
-            Some(loss_gap) => self.gap_ratio = (loss_gap / step.curvature).min(1.0).max(GAP_WHEN_FRESH),
-            None => self.is_due = true,
-        }
-        let excess = loss_gap.map(|loss_gap| step.gap_on_arrival(value, loss_gap));
-        let excess =
-            excess.map(|excess| Excess { evidence: excess.evidence.min(Evidence::best_for(Some(risk))), ..excess });
-        Ok(Reached { point: Point { w: to.clone(), value, gradient }, excess, dual })
+        Ok(lower.or_else(|| (is_sampled || !is_fresh).then(|| Reached::unproved(here.point.clone()))))
     }
 
     fn of_members(&self, all: &[f64]) -> Vec<f64> {
         self.members.iter().map(|&unknown| all[unknown]).collect()
     }
 
-    fn spread(&self, own: &[f64]) -> Vec<f64> {
-        let mut all = vec![0.0; self.anchor.len()];
+    fn spread(&self, own: &[f64], unknowns: usize) -> Vec<f64> {
+        let mut all = vec![0.0; unknowns];
         self.members.iter().zip(own).for_each(|(&unknown, &value)| all[unknown] = value);
         all
     }
+}
+
+/// The end `w` of a step, with the penalty's part in its value and its gap.
+fn reached(function: &Composite<'_>, w: DVector<f64>, step: &ModelStep, arrival: Arrival) -> Reached {
+    let Arrival { value, gradient, loss_gap, slopes, dual } = arrival;
+    let (value, gradient) = function.with_penalty(&w, (value, gradient));
+    let excess = loss_gap.map(|loss_gap| step.gap_on_arrival(value, loss_gap));
+    let excess =
+        excess.map(|excess| Excess { evidence: excess.evidence.min(Evidence::best_for(function.risk())), ..excess });
+    Reached { point: Point { w, value, gradient }, excess, slopes, dual }
 }

@@ -69,18 +69,17 @@ impl<'a> Narrow<'a> {
         DVector::from_iterator(self.unknowns.len(), self.unknowns.iter().map(|&unknown| whole[unknown]))
     }
 
-    /// Brings such values within the whole problem's bounds.
-    pub fn clamp(&self, whole: &Penalty, w: &mut DVector<f64>) {
-        for (w, term) in w.iter_mut().zip(self.unknowns.iter().map(|&unknown| whole.term(unknown))) {
-            *w = w.max(term.lower).min(term.upper);
-        }
-    }
-
     /// All the shard's unknowns, from those that may move.
     pub fn spread(&self, w: &DVector<f64>) -> Vec<f64> {
         let mut all = vec![0.0; self.shard.layout().unknowns()];
         self.places.iter().zip(w.as_slice()).for_each(|(&place, &w)| all[place] = w);
         all
+    }
+
+    /// The reverse of [`in_first_order`](Self::in_first_order).
+    pub fn in_own_order(&self, values: Vec<f64>) -> Vec<f64> {
+        let Some(rows) = &self.rows else { return values };
+        values.chunks_exact(rows.len()).flat_map(|plane| rows.iter().map(|&row| plane[row])).collect()
     }
 
     /// Values for all the scores, with the rows in their first order.

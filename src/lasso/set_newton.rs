@@ -1,13 +1,16 @@
 //! Proximal Newton on a working set, with the Hessian as a matrix.
 
+use std::mem::take;
+
 use nalgebra::DVector;
 
-use super::kept_hessian::{KeptHessian, Proof, Reached};
+use super::kept_hessian::{KeptHessian, Reached};
 use super::narrow::{Narrow, SetShape};
-use super::predictor::{extrapolate, pace};
 use super::restricted::{STEPS, SetSolution};
+use super::set_solver::Task;
+use super::trail::Trail;
 use crate::base::Result;
-use crate::certify::{DualPoint, Evidence, Goal};
+use crate::certify::{DualPoint, Evidence, Goal, Wanted};
 use crate::penalty::Penalty;
 use crate::risk::{Risk, Shard};
 use crate::step::{Composite, Smooth};
@@ -23,12 +26,7 @@ const LARGEST_SHARE: f64 = 0.4;
 pub(super) struct SetNewton<'a> {
     pub narrow: Narrow<'a>,
     hessian: KeptHessian,
-}
-
-/// On a path, the penalty before the present one, and its solution's values for some rising unknowns.
-pub(super) struct Previous {
-    pub l1: f64,
-    pub w: Vec<(usize, f64)>,
+    trail: Trail,
 }
 
 impl<'a> SetNewton<'a> {
@@ -40,16 +38,35 @@ impl<'a> SetNewton<'a> {
         likely: impl FnOnce(&[usize]) -> Vec<usize>,
         earlier: Option<Self>,
     ) -> Result<Self> {
-        let Some(Self { mut narrow, hessian }) = earlier else {
+        let Some(Self { mut narrow, hessian, mut trail }) = earlier else {
             let narrow = Narrow::new(whole, &members, &likely(&members));
-            return Ok(Self { hessian: KeptHessian::new(narrow.places.clone(), price(&narrow)), narrow });
+            return Ok(Self {
+                hessian: KeptHessian::new(narrow.places.clone(), price(&narrow)),
+                narrow,
+                trail: Trail::default(),
+            });
         };
-        let places: Vec<_> = members.iter().map(|unknown| narrow.unknowns.binary_search(unknown).ok()).collect();
+        let earlier: Vec<_> = members.iter().map(|unknown| narrow.unknowns.binary_search(unknown).ok()).collect();
+        // The trail's coefficients only steer, so those of members that leave are dropped.
+        for solution in &mut trail.0 {
+            solution.w =
+                earlier.iter().map(|place| place.map_or(0.0, |place| solution.w[narrow.places[place]])).collect();
+        }
         if narrow.is_wasteful_for(&members) || !narrow.adopt(&members) {
+            trail.0.iter_mut().for_each(|solution| solution.slopes = narrow.in_first_order(take(&mut solution.slopes)));
             drop(narrow);
             narrow = Narrow::new(whole, &members, &likely(&members));
+            for solution in &mut trail.0 {
+                solution.slopes = narrow.in_own_order(take(&mut solution.slopes));
+                solution.gradient = narrow.shard.correlate(&solution.slopes);
+            }
         }
-        Ok(Self { hessian: hessian.follow(&narrow.shard, narrow.places.clone(), &places, price(&narrow))?, narrow })
+        trail.0.iter_mut().for_each(|solution| solution.w = narrow.spread(&take(&mut solution.w).into()));
+        Ok(Self {
+            hessian: hessian.follow(&narrow.shard, narrow.places.clone(), &earlier, price(&narrow))?,
+            narrow,
+            trail,
+        })
     }
 
     /// The members that have to stay for the matrix to be kept.
@@ -57,61 +74,41 @@ impl<'a> SetNewton<'a> {
         self.hessian.anchored().map(|place| self.narrow.unknowns[place])
     }
 
-    /// Takes steps from the members' values `w` until the gap on the set is within the goal. If that is `rough`,
-    /// a guess at the gap will do.
-    pub fn solve(&mut self, penalty: &Penalty, w: DVector<f64>, goal: Goal<'_>, rough: bool) -> Result<SetSolution> {
-        let Self { narrow, hessian } = self;
+    /// Takes steps until the gap on the set is within the goal, from the members' values `w` or a better start. For a rough
+    /// task, a guess at the gap will do.
+    pub fn solve(&mut self, penalty: &Penalty, w: DVector<f64>, goal: Goal<'_>, task: Task) -> Result<SetSolution> {
+        let Self { narrow, hessian, trail } = self;
         let function = Composite::new(Smooth::Risk(&narrow.shard), narrow.penalty(penalty));
-        let point = function.finite_point(narrow.spread(&w).into())?;
-        let mut here = Reached { point, excess: None, dual: Vec::new() };
-        hessian.restart();
+        let wanted = Wanted { slopes: task == Task::OnAPath && Trail::fits(narrow.shard.shape()), dual: true };
+        let mut here = match hessian.restart(&function, trail, goal, wanted)? {
+            Some(predicted) => predicted,
+            None => Reached::unproved(function.finite_point(narrow.spread(&w).into())?),
+        };
+        let is_rough = task == Task::Rough;
         let share = ROWS_TO_A_MEMBER * narrow.places.len().max(FEWEST_MEMBERS) as f64 / narrow.shard.rows() as f64;
-        for count in 0..STEPS {
-            let is_sampled = rough && share <= LARGEST_SHARE && count < SAMPLED_STEPS;
-            let sample = is_sampled.then(|| narrow.shard.draw(share, Some(here.point.w.as_slice())));
-            let step = hessian.step(&function, sample.as_ref().map(|sample| sample as &dyn Risk), &here.point, goal)?;
-            let proof = if rough { Proof::None } else { Proof::WithDual };
-            let Some(next) = hessian.search(&function, &here.point, &step, goal, proof)? else { break };
-            here = next;
-            if rough && step.predicted <= goal.target(here.point.value) {
-                break;
-            }
+        for count in 0..=STEPS {
             // A small step that proves nothing is followed by one more, which may.
             let target = goal.target(here.point.value);
-            here.excess.take_if(|gap| gap.value > target || (gap.evidence == Evidence::PartialStep && count == 0));
-            if here.excess.is_some() || goal.is_interrupted(here.point.value) {
+            here.excess.take_if(|gap| gap.value > target || (gap.evidence == Evidence::PartialStep && count <= 1));
+            if here.excess.is_some() || count == STEPS || (count > 0 && goal.is_interrupted(here.point.value)) {
+                break;
+            }
+            let is_sampled = is_rough && share <= LARGEST_SHARE && count < SAMPLED_STEPS;
+            let sample = is_sampled.then(|| narrow.shard.draw(share, Some(here.point.w.as_slice())));
+            let step = hessian.step(&function, sample.as_ref().map(|sample| sample as &dyn Risk), &here.point, goal)?;
+            let Some(next) = hessian.search(&function, &here, &step, goal, (!is_rough).then_some(wanted))? else {
+                break;
+            };
+            here = next;
+            if is_rough && step.predicted <= target {
                 break;
             }
         }
-        let Reached { point, excess, dual } = here;
+        let Reached { point, excess, slopes, dual } = here;
+        trail.push(&function, &point, slopes);
         let dual = if excess.is_some() { dual } else { DualPoint::new(&narrow.shard, point.w.as_slice()).slopes };
         let w = narrow.places.iter().map(|&place| point.w[place]).collect();
         Ok(SetSolution { w, value: point.value, dual: narrow.in_first_order(dual), excess })
-    }
-
-    /// Adds the solutions for some `penalties` to that for the first, for as long as each is proved on the set.
-    pub fn solve_ahead(
-        &mut self,
-        previous: &Previous,
-        penalties: &[Penalty],
-        goal: Goal<'_>,
-        solutions: &mut Vec<SetSolution>,
-    ) {
-        let value = |unknown| previous.w.binary_search_by_key(unknown, |own| own.0).map_or(0.0, |n| previous.w[n].1);
-        let (mut earlier_l1, mut earlier) = (previous.l1, Vec::from_iter(self.narrow.unknowns.iter().map(value)));
-        for (index, (last, next)) in penalties.iter().zip(&penalties[1..]).enumerate() {
-            let Some(pace) = pace([earlier_l1, last.l1, next.l1]).filter(|_| solutions[index].excess.is_some()) else {
-                return;
-            };
-            let mut start = DVector::from(solutions[index].w.clone());
-            let coefficients = start.len() - next.layout.intercepts().len();
-            extrapolate(start.as_mut_slice(), &mut earlier, pace, coefficients);
-            self.narrow.clamp(next, &mut start);
-            // A fault is left for that penalty's own turn to report.
-            let Ok(solution) = self.solve(next, start, goal, false) else { return };
-            solutions.push(solution);
-            earlier_l1 = last.l1;
-        }
     }
 }
 

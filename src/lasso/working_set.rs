@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use super::narrow::SetShape;
 use super::owlqn::Owlqn;
 use super::restricted::{Restricted, SetSolution};
-use super::set_newton::{Previous, SetNewton};
+use super::set_newton::SetNewton;
 use super::set_solver::{SetSolver, Task, permits_matrix, repays_matrix, sweeps_allowed};
 use super::slopes::{Batch, Slopes};
 use crate::base::{Error, ErrorKind, Method, Result};
@@ -36,7 +36,8 @@ pub(crate) struct WorkingSet<'a> {
     pub set: Vec<usize>,
     /// The `l1` of the last round, or 0 before the first.
     pub last_l1: f64,
-    previous: Option<Previous>,
+    /// Whether an earlier penalty has been solved.
+    pub on_a_path: bool,
     /// Solutions for the penalties that follow.
     ahead: VecDeque<Solved>,
     /// At the last round's dual point.
@@ -70,7 +71,7 @@ impl<'a> WorkingSet<'a> {
             prefers_matrix: true,
             set: Vec::new(),
             last_l1: 0.0,
-            previous: None,
+            on_a_path: false,
             ahead: VecDeque::new(),
             slopes: Slopes::new(shard, penalty),
             columns: None,
@@ -89,12 +90,6 @@ impl<'a> WorkingSet<'a> {
         w.fill(0.0);
         self.place(&own, w);
         Some(round)
-    }
-
-    /// Notes that `w` is the solution for a penalty.
-    pub fn finish(&mut self, penalty: &Penalty, w: &[f64]) {
-        self.previous =
-            Some(Previous { l1: penalty.l1, w: self.set.iter().map(|&unknown| (unknown, w[unknown])).collect() });
     }
 
     /// Makes the set the non-zero unknowns, and the strongest of those whose slope is above `entry_ratio` times their `l1`.
@@ -128,10 +123,10 @@ impl<'a> WorkingSet<'a> {
         accuracy: f64,
         upcoming: &[(f64, f64)],
     ) -> Result<Round> {
-        let task = match self.previous {
+        let task = match self.on_a_path {
             _ if accuracy > goal.tolerance => Task::Rough,
-            Some(_) => Task::OnAPath,
-            None => Task::Final,
+            true => Task::OnAPath,
+            false => Task::Final,
         };
         let close = Goal { tolerance: accuracy, ..goal };
         // A copy numbers its rows and columns anew, so only the whole data can say which one is at fault.
@@ -191,11 +186,16 @@ impl<'a> WorkingSet<'a> {
     ) -> Result<Option<Round>> {
         let Some(mut newton) = self.newton(shard, penalty, task)? else { return Ok(None) };
         self.set.clone_from(&newton.narrow.unknowns);
-        let mut solutions = vec![newton.solve(penalty, newton.narrow.select(w), goal, task == Task::Rough)?];
+        let mut solutions = vec![newton.solve(penalty, newton.narrow.select(w), goal, task)?];
         let count = if task == Task::OnAPath { self.penalties_ahead(shard, penalty, upcoming) } else { 0 };
         let later = upcoming[..count].iter().map(|&(l1, l2)| penalty.with_strengths(l1, l2));
         let penalties: Vec<Penalty> = std::iter::once(penalty.clone()).chain(later).collect();
-        self.previous.iter().for_each(|previous| newton.solve_ahead(previous, &penalties, goal, &mut solutions));
+        for (last, next) in penalties[1..].iter().enumerate() {
+            let start = solutions[last].excess.map(|_| solutions[last].w.clone().into());
+            // A fault is left for that penalty's own turn to report.
+            let Some(Ok(solution)) = start.map(|start| newton.solve(next, start, goal, task)) else { break };
+            solutions.push(solution);
+        }
         self.newton = Some(newton);
         let mut batch = Batch::new(solutions.iter().map(|solution| &solution.dual[..]));
         for (index, (penalty, solution)) in penalties.iter().zip(&solutions).enumerate() {

@@ -102,7 +102,7 @@ impl Problem<'_> {
                 let sets = working_set.get_or_insert_with(|| WorkingSet::new(shard, &function.penalty));
                 run_working_sets(function, monitor, shard, sets, upcoming, w)
             }
-            _ => function.descend(w, |here| run_proximal_newton(function, monitor, hessian, here)),
+            _ => run_proximal_newton(function, monitor, hessian, w),
         }
     }
 }

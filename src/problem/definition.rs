@@ -5,7 +5,7 @@ use std::sync::Arc;
 use nalgebra::{DMatrix, DVector};
 
 use crate::base::{Progress, Result, ensure};
-use crate::lasso::{KeptHessian, WorkingSet};
+use crate::lasso::{KeptHessian, Trail, WorkingSet};
 use crate::monitor::{Monitor, Stopping};
 use crate::penalty::{Parabola, Penalty, PenaltyTerm, group_minimizer, groups};
 use crate::risk::{Layout, Objective, Risk};
@@ -23,7 +23,7 @@ pub struct Problem<'a> {
     /// What a lasso keeps from one point of a path to the next.
     pub(crate) working_set: Option<WorkingSet<'a>>,
     /// Likewise.
-    pub(crate) hessian: Option<KeptHessian>,
+    pub(crate) hessian: Option<(KeptHessian, Trail)>,
     pub(crate) row_space: Option<RowSpace<'a>>,
 }
 

@@ -6,7 +6,6 @@ use super::grid::Points;
 use super::relaxed::{Refit, chosen};
 use crate::base::{Report, Result, StopFlag, Termination, ensure, fail, limits};
 use crate::kernel::vector;
-use crate::lasso::{extrapolate, pace};
 use crate::learn::{Fitting, Settings};
 use crate::risk::{Risk, Shard};
 
@@ -142,12 +141,12 @@ impl Walker<'_, '_> {
         if self.settings.optimizer.is_default() {
             problem.upcoming = penalties[index + 1..].iter().take(LOOK_AHEAD).copied().collect();
         }
-        if let [.., (first, _), (second, _), (third, _)] = penalties[..=index]
-            && let Some(pace) = pace([first, second, third])
-        {
-            extrapolate(w.as_mut_slice(), self.previous.as_mut_slice(), pace, self.shard.layout().coefficients());
-        } else {
-            self.previous.clone_from(w);
+        match penalties[..=index] {
+            [.., (first, _), (second, _), (third, _)] if third > 0.0 && first > second => {
+                let pace = (second / third).ln() / (first / second).ln();
+                extrapolate(w, &mut self.previous, pace, self.shard.layout().coefficients());
+            }
+            _ => self.previous.clone_from(w),
         }
         self.fitting.solve_point()
     }
@@ -173,5 +172,17 @@ impl Walker<'_, '_> {
         let result = visit(&self.fitting, if is_own { report.clone() } else { Report::new(Termination::Given) });
         self.fitting.w = solution;
         result.map(Some)
+    }
+}
+
+/// Continues the last move of the non-zero coefficients, which are nearly linear in `ln l1`, but not across zero.
+fn extrapolate(w: &mut DVector<f64>, previous: &mut DVector<f64>, pace: f64, coefficients: usize) {
+    /// The most that a move is stretched.
+    const LONGEST: f64 = 1.5;
+    let support = vector::non_zeros(w.as_slice());
+    let moved: Vec<f64> = support.iter().map(|&j| w[j] + pace.min(LONGEST) * (w[j] - previous[j])).collect();
+    previous.copy_from(w);
+    for (&j, moved) in support.iter().zip(moved) {
+        w[j] = if j < coefficients && moved * w[j] < 0.0 { 0.0 } else { moved };
     }
 }

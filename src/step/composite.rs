@@ -116,6 +116,13 @@ impl<'a> Composite<'a> {
         (value + self.penalty.value(w.as_slice()), gradient.into())
     }
 
+    /// That of `f` alone.
+    pub fn loss_gradient(&self, at: &Point) -> Vec<f64> {
+        let mut gradient = at.gradient.as_slice().to_vec();
+        self.penalty.add_ridge(-1.0, at.w.as_slice(), &mut gradient);
+        gradient
+    }
+
     /// The gradient of the mean of some terms of `f`, plus the ridge's.
     pub fn batch_gradient(&self, w: &DVector<f64>, terms: &[usize]) -> Result<DVector<f64>> {
         let mut gradient = DVector::zeros(w.len());
