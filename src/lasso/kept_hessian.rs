@@ -23,6 +23,12 @@ use crate::step::{Composite, HALVE, Point, backtrack};
 /// The steps that a fresh matrix still needs, on top of its own price.
 const STEPS_WHEN_FRESH: f64 = 2.0;
 
+/// Stands for the `dᵀHd` of the step to a forecast, whose pace says nothing.
+const FORECAST: f64 = f64::INFINITY;
+
+/// A forecast that needs a further step counts as this many passes, since those after it mostly will too.
+const MISSED_FORECAST: f64 = 2.0;
+
 /// About the gap that a step with a fresh matrix leaves, against its own `dᵀHd`.
 const GAP_WHEN_FRESH: f64 = 1e-3;
 
@@ -169,7 +175,7 @@ impl KeptHessian {
         let origin = Origin::Blend { parts: &forecast.parts, to: &to };
         let arrival = Arrival::new(risk, Departure { origin, step: &moves, anchor: &self.anchor }, wanted)?;
         let reached = reached(function, to.into(), &step, arrival);
-        self.last_curvature = Some(f64::INFINITY);
+        self.last_curvature = Some(FORECAST);
         // The last solution is a surer start than a point that is no lower.
         let is_lower = reached.point.height() <= value;
         Ok((is_lower || reached.excess.is_some_and(|excess| goal.is_met(excess, reached.point.value)))
@@ -242,7 +248,7 @@ impl KeptHessian {
     /// Whether a new matrix would cost less than the steps that this one has needed, and at its pace still will.
     fn has_aged(&mut self, curvature: f64, target: f64, is_fresh: bool) -> bool {
         let last = self.last_curvature.replace(curvature).filter(|_| !is_fresh);
-        self.spent += f64::from(last.is_some());
+        self.spent += last.map_or(0.0, |last| if last == FORECAST { MISSED_FORECAST } else { 1.0 });
         // Without progress, this is negative or NaN, and so within no range.
         let remaining = |last: f64| (curvature / target).ln() / (last / curvature).ln();
         let is_quick = |last| (0.0..STEPS_WHEN_FRESH + self.price - self.spent).contains(&remaining(last));
