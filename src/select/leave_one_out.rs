@@ -51,7 +51,7 @@ impl<F: Loss> LinearClassifier<F> {
         );
         check_size(&shard, penalties)?;
         let narrow = narrowed(&shard, &settings.penalty(&shard)?, penalties[penalties.len() - 1].1)?;
-        let (results, end) = walk(settings, &shard, &points, &|fitting, report| {
+        let (results, end) = walk(settings, &shard, &points, None, &|fitting, report| {
             job.check()?;
             Ok((fitting.scorer(report)?, left_out_loss(&shard, narrow.as_ref(), fitting)?))
         })?;

@@ -163,7 +163,7 @@ impl<F: Loss> LinearClassifier<F> {
         let points = grid.lay_out(&self.settings, &shard)?;
         check_size(&shard, &points.penalties)?;
         let settings = self.settings.in_job(&StopFlag::default());
-        let (scorers, end) = walk(&settings, &shard, &points, &|fitting, report| fitting.scorer(report))?;
+        let (scorers, end) = walk(&settings, &shard, &points, None, &|fitting, report| fitting.scorer(report))?;
         Ok(Path::new(&classes, &data, &points.penalties, scorers, end))
     }
 }

@@ -1,7 +1,7 @@
 use std::fmt;
 
 use super::grid::{PathOptions, Points};
-use super::walk::{PathEnd, check_size, walk};
+use super::walk::{Guide, PathEnd, check_size, walk};
 use super::{Folds, Grid, Path, Validation};
 use crate::base::{Real, Result, StopFlag, ensure, write_table};
 use crate::data::{Dataset, Features, Label, Observations};
@@ -10,6 +10,9 @@ use crate::loss::{Derivatives, Loss};
 use crate::metrics::Ranking;
 use crate::model::{Linear, Model, Scorer};
 use crate::risk::{Outline, Shard};
+
+/// A fold's models only have to rank the penalties.
+const FOLD_TOLERANCE: f64 = 1e-6;
 
 /// What cross-validation minimises on the held-out rows, with their weights and offsets.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -165,18 +168,24 @@ impl<F: Loss> LinearClassifier<F> {
         check_size(&shard, &points.penalties)?;
         let job = StopFlag::default();
         let settings = self.settings.for_trials(&job);
-        let (mut scorers, mut end) = walk(&settings, &shard, &points, &|fitting, report| fitting.scorer(report))?;
+        let (mut scorers, mut end) = walk(&settings, &shard, &points, None, &|fitting, report| fitting.scorer(report))?;
         // All rows decide where the path ends.
         let options = PathOptions { relax: points.options.relax, ..PathOptions::default() };
         let points = Points { penalties: points.penalties[..scorers.len()].to_vec(), options, ..Points::default() };
-        // A fold's models only have to rank the penalties.
         let mut rough = settings.clone();
-        rough.stopping.tolerance = rough.stopping.tolerance.or(Some(1e-6));
+        rough.stopping.tolerance = rough.stopping.tolerance.or(Some(FOLD_TOLERANCE));
+        // The path of all rows has seen the tested ones, so it may only guide fits that will forget their start. A lasso
+        // gains nothing by it, since its columns enter at other points in each fold.
+        let forgets = rough.optimizer.is_default()
+            && !rough.stopping.allow_unconverged
+            && rough.stopping.tolerance <= Some(FOLD_TOLERANCE);
+        let whole = |index: usize| scorers[index].unknowns();
+        let guide = (forgets && points.penalties[0].0 == 0.0).then_some(&whole as Guide<'_>);
         let tested = Observations { design: data.design.clone(), names: data.names.clone(), ..shard.data.clone() };
         let fold = |fold: usize| {
             job.check()?;
             let [train, test] = assignment.parts(fold);
-            score_fold::<T>(&rough, &self.loss, [train.of(&data), test.of(&tested)], &points, criterion)
+            score_fold::<T>(&rough, &self.loss, [train.of(&data), test.of(&tested)], &points, guide, criterion)
         };
         let by_fold = assignment.map(&fold);
         job.check()?;
@@ -197,6 +206,7 @@ fn score_fold<T: Real>(
     loss: &dyn Loss,
     [train, test]: [Observations<'_>; 2],
     points: &Points,
+    guide: Option<Guide<'_>>,
     criterion: Criterion,
 ) -> Result<Vec<f64>> {
     let (rows, x) = (0..test.rows(), Features::<T>::of(test.design.clone()));
@@ -206,7 +216,7 @@ fn score_fold<T: Real>(
         "its test rows have one class, so they have no AUC: use fewer folds, or another criterion"
     );
     let test = Shard::new(Outline::new(&test, loss, settings.intercept)?, test);
-    let (scores, _) = walk(settings, &settings.narrow_shard(loss, train)?, points, &|fitting, report| {
+    let (scores, _) = walk(settings, &settings.narrow_shard(loss, train)?, points, guide, &|fitting, report| {
         let mut scores = T::erase(fitting.scorer::<T, ()>(report)?.scores(&x)?.as_slice()).widen().into_owned();
         test.add_offsets(rows.clone(), &mut scores);
         let (outputs, target) = (test.layout().outputs, |row| test.data.targets.get(row));

@@ -55,6 +55,9 @@ pub(super) fn check_size(risk: &dyn Risk, penalties: &[(f64, f64)]) -> Result<()
     Ok(())
 }
 
+/// The unknowns of a like problem's scorer, for each penalty's index.
+pub(super) type Guide<'a> = &'a (dyn Fn(usize) -> Vec<f64> + Sync);
+
 type Visit<'a, R> = &'a (dyn Fn(&Fitting<'_>, Report) -> Result<R> + Sync);
 
 /// Solves for each penalty in turn, and keeps what `visit` makes of each solution. There is at least one.
@@ -62,12 +65,23 @@ pub(super) fn walk<R: Send>(
     settings: &Settings,
     shard: &Shard<'_>,
     points: &Points,
+    guide: Option<Guide<'_>>,
     visit: Visit<'_, R>,
 ) -> Result<(Vec<R>, PathEnd)> {
     Fitting::with(settings, shard, |mut fitting| {
         points.null_fit.iter().for_each(|start| fitting.w.copy_from(start));
-        let mut walker =
-            Walker { settings, shard, points, fitting, previous: DVector::zeros(0), refit: None, losses: Vec::new() };
+        let guided = if guide.is_some() { fitting.w.clone() } else { DVector::zeros(0) };
+        let mut walker = Walker {
+            settings,
+            shard,
+            points,
+            fitting,
+            guide,
+            guided,
+            previous: DVector::zeros(0),
+            refit: None,
+            losses: Vec::new(),
+        };
         let mut results = Vec::new();
         for (index, &(l1, l2)) in points.penalties.iter().enumerate() {
             let end = walker.advance(index, visit, &mut results).map_err(|error| match points.penalties.len() {
@@ -87,7 +101,10 @@ struct Walker<'a, 'f> {
     shard: &'a Shard<'a>,
     points: &'a Points,
     fitting: Fitting<'f>,
-    /// The solution before the last.
+    guide: Option<Guide<'a>>,
+    /// The guide's last point.
+    guided: DVector<f64>,
+    /// The solution before the last, less the guide's.
     previous: DVector<f64>,
     refit: Option<Refit>,
     /// Of the solutions that are not null, if the path is to end where they are flat.
@@ -141,12 +158,22 @@ impl Walker<'_, '_> {
         if self.settings.optimizer.is_default() {
             problem.upcoming = penalties[index + 1..].iter().take(LOOK_AHEAD).copied().collect();
         }
+        // Beside a guide, it is the distance from that which is continued.
+        if self.guide.is_some() {
+            *w -= &self.guided;
+        }
         match penalties[..=index] {
             [.., (first, _), (second, _), (third, _)] if third > 0.0 && first > second => {
-                let pace = (second / third).ln() / (first / second).ln();
-                extrapolate(w, &mut self.previous, pace, self.shard.layout().coefficients());
+                extrapolate(w, &mut self.previous, [first, second, third], self.shard.layout().coefficients());
+            }
+            [.., (_, first), (_, second), (_, third)] if third > 0.0 && first > second => {
+                extrapolate(w, &mut self.previous, [first, second, third], 0);
             }
             _ => self.previous.clone_from(w),
+        }
+        if let Some(guide) = self.guide {
+            self.guided = in_own_terms(self.shard, guide(index));
+            *w += &self.guided;
         }
         self.fitting.solve_point()
     }
@@ -175,14 +202,26 @@ impl Walker<'_, '_> {
     }
 }
 
-/// Continues the last move of the non-zero coefficients, which are nearly linear in `ln l1`, but not across zero.
-fn extrapolate(w: &mut DVector<f64>, previous: &mut DVector<f64>, pace: f64, coefficients: usize) {
+/// Continues the last move of the non-zero unknowns, which are nearly linear in the logarithm of the penalty. The first that
+/// are `kinked` do not cross zero.
+fn extrapolate(w: &mut DVector<f64>, previous: &mut DVector<f64>, [first, second, third]: [f64; 3], kinked: usize) {
     /// The most that a move is stretched.
     const LONGEST: f64 = 1.5;
+    let pace = ((second / third).ln() / (first / second).ln()).min(LONGEST);
     let support = vector::non_zeros(w.as_slice());
-    let moved: Vec<f64> = support.iter().map(|&j| w[j] + pace.min(LONGEST) * (w[j] - previous[j])).collect();
+    let moved: Vec<f64> = support.iter().map(|&j| w[j] + pace * (w[j] - previous[j])).collect();
     previous.copy_from(w);
     for (&j, moved) in support.iter().zip(moved) {
-        w[j] = if j < coefficients && moved * w[j] < 0.0 { 0.0 } else { moved };
+        w[j] = if j < kinked && moved * w[j] < 0.0 { 0.0 } else { moved };
     }
+}
+
+/// A scorer's unknowns, for the shard's columns and centre.
+fn in_own_terms(shard: &Shard<'_>, all: Vec<f64>) -> DVector<f64> {
+    let (layout, names) = (shard.layout(), &shard.outline.names);
+    let mut own: Vec<f64> =
+        (0..layout.features).flat_map(|j| &all[layout.span(names.given_column(j))]).copied().collect();
+    own.extend(&all[all.len() - layout.intercepts().len()..]);
+    shard.outline.shift_intercepts(&mut own, 1.0);
+    own.into()
 }

@@ -180,3 +180,24 @@ fn a_model_between_two_points_is_their_interpolation() {
         }
     }
 }
+
+#[test]
+fn the_folds_of_a_ridge_score_as_if_they_had_never_seen_the_other_rows() {
+    // The labels are noise, which all rows' path fits well and no honest fold can predict.
+    let mut sample = Sample::draw(9, 120, 400, 2, 0.1);
+    sample.y = (0..120).map(|row| row % 2).collect();
+    let (strengths, folds) = ([1e-1, 1e-2, 1e-3, 1e-4], Folds::stratified(4));
+    let curve = |learner: LogisticRegression, layout| {
+        let tuned = sample.stored::<f64, _>(layout, |data| learner.tune(data, &Grid::l2(strengths), &folds)).unwrap();
+        Vec::from_iter(tuned.curve().iter().map(|point| point.mean()))
+    };
+    let by_hand = strengths.map(|l2| {
+        let fold = |[train, test]: [Vec<usize>; 2]| {
+            let model = LogisticRegression::new().l2(l2).fit_with(&sample.select(&train).data()).unwrap();
+            sample.select(&test).objective(&model, 0.0, 0.0) / 4.0
+        };
+        folds.row_numbers(&sample.data()).unwrap().into_iter().map(fold).sum::<f64>()
+    });
+    LAYOUTS.into_iter().for_each(|layout| assert_close(&curve(LogisticRegression::new(), layout), &by_hand, 2e-3));
+    assert!(curve(LogisticRegression::new().tolerance(0.9), Layout::Csr).iter().all(|&loss| loss > 0.65));
+}
