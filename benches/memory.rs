@@ -5,7 +5,7 @@ mod allocator;
 mod common;
 
 use logitron::nalgebra::DMatrix;
-use logitron::{AsFeatures, Features, LogisticRegression};
+use logitron::{AsFeatures, Dataset, Features, Grid, LogisticRegression};
 
 fn measure(name: &str, learner: &LogisticRegression, x: &impl AsFeatures, y: &[bool], data: usize) {
     let (time, extra) = allocator::peak(|| learner.fit(x, y).unwrap().report().elapsed());
@@ -13,7 +13,23 @@ fn measure(name: &str, learner: &LogisticRegression, x: &impl AsFeatures, y: &[b
     println!("{name:48} {:8.1} MB, {:6.1}% of the data, in {time:.1?}", extra / 1e6, 100.0 * extra / data as f64);
 }
 
+/// The path's own models are not counted.
+fn measure_path(name: &str, x: &impl AsFeatures<Scalar = f64>, y: &[bool], data: usize) {
+    let (learner, grid) = (LogisticRegression::new().tolerance(1e-6), Grid::lasso().span(0.01));
+    let clock = std::time::Instant::now();
+    let (path, peak) = allocator::peak(|| learner.path(&Dataset::new(x, y).unwrap(), &grid).unwrap());
+    let extra = (peak - path.models().iter().map(|model| 8 * model.coefficients().len()).sum::<usize>()) as f64;
+    let (time, share) = (clock.elapsed(), 100.0 * extra / data as f64);
+    println!("{name:48} {:8.1} MB, {share:6.1}% of the data, in {time:.1?}", extra / 1e6);
+}
+
 fn main() {
+    for (rows, columns) in [(50_000, 64), (500_000, 64), (5000, 400), (50_000, 400), (500, 2000), (500, 20_000)] {
+        let (values, y) = common::tall(rows, columns);
+        let x = Features::row_major(&values, columns).unwrap();
+        measure_path(&format!("{rows} × {columns}, a lasso path"), &x, &y, size_of_val(&values[..]));
+    }
+
     let ridge = LogisticRegression::new().l2(1e-6);
     for rows in [50_000, 500_000, 5_000_000] {
         let (values, y) = common::tall(rows, 64);
@@ -34,6 +50,12 @@ fn main() {
         let (offsets, values): (Vec<usize>, _) =
             ((0..=rows).map(|row| row * length).collect(), vec![0.2; indices.len()]);
         let x = Features::csr(columns, &offsets, &indices, &values).unwrap();
+        measure_path(
+            &format!("{} entries in {columns} columns, a lasso path", values.len()),
+            &x,
+            &y,
+            12 * values.len(),
+        );
         for (name, learner) in [("ridge", ridge.clone().l2(1e-5)), ("lasso", LogisticRegression::new().l1(1e-5))] {
             measure(
                 &format!("{} entries in {columns} columns, {name}", values.len()),

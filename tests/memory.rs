@@ -5,7 +5,7 @@ mod allocator;
 mod common;
 
 use common::Random;
-use logitron::{CrossEntropy, ErrorKind, Features, LinearClassifier, Loss, Softmax};
+use logitron::{CrossEntropy, Dataset, ErrorKind, Features, Grid, LinearClassifier, LogisticRegression, Loss, Softmax};
 
 const THREADS: usize = 2;
 
@@ -34,19 +34,33 @@ impl Problem {
         Self { columns, classes, offsets: (0..=rows).map(|row| row * length).collect(), indices, values, labels }
     }
 
+    /// With their bytes.
+    fn features(&self) -> (Features<'_, f64>, usize) {
+        match self.values.len() == self.labels.len() * self.columns {
+            true => (Features::row_major(&self.values, self.columns).unwrap(), 8 * self.values.len()),
+            false => (
+                Features::csr(self.columns, &self.offsets, &self.indices, &self.values).unwrap(),
+                12 * self.values.len(),
+            ),
+        }
+    }
+
+    /// A path takes no more than the data's own size again, and its models.
+    fn check_path(&self) {
+        let ((x, data), grid) = (self.features(), Grid::lasso().points(20).span(0.3));
+        let learner = LogisticRegression::new().tolerance(1e-6);
+        let (path, peak) = allocator::peak(|| learner.path(&Dataset::new(&x, &self.labels).unwrap(), &grid).unwrap());
+        assert!(peak <= data + 8 * self.columns * path.models().len(), "{} columns: {peak} bytes", self.columns);
+    }
+
     fn check<F: Loss + Copy>(&self, loss: F, l1: f64) {
-        let dense = self.values.len() == self.labels.len() * self.columns;
-        let x = match dense {
-            true => Features::row_major(&self.values, self.columns).unwrap(),
-            false => Features::csr(self.columns, &self.offsets, &self.indices, &self.values).unwrap(),
-        };
+        let (x, data) = self.features();
         let what = format!("{} × {}, {} classes, l1 {l1}", self.labels.len(), self.columns, self.classes);
         let learner = LinearClassifier::with_loss(loss).l1(l1).l2(1e-2).tolerance(1e-6);
         let fit = |learner: LinearClassifier<F>| {
             allocator::peak(|| learner.fit(&x, &self.labels).map(|model| model.report().clone()))
         };
 
-        let data = self.values.len() * if dense { 8 } else { 12 };
         let vectors = 12 * 8 * (self.columns + 1) * if self.classes > 2 { self.classes } else { 1 };
         let (free, peak) = fit(learner.clone());
         assert!(peak <= data + vectors + 100_000_000, "{what}: {peak} bytes");
@@ -75,5 +89,9 @@ fn a_fit_stays_within_the_default_room_and_within_a_limit() {
             Problem::draw(shape).check(Softmax, 0.0);
         }
         Problem::draw([40_000, 100, 100, 2]).check(CrossEntropy, 1e-2);
+        for shape in [[40_000, 100, 100, 2], [4000, 1000, 1000, 2], [200, 20_000, 20_000, 2], [20_000, 50_000, 100, 2]]
+        {
+            Problem::draw(shape).check_path();
+        }
     });
 }

@@ -102,8 +102,14 @@ impl Route {
         let tall = unknowns <= TALL_LASSO_UNKNOWNS
             && shape.rows >= TALL_LASSO_ROWS_TO_AN_UNKNOWN * unknowns
             && shape.newton_cost() <= TALL_LASSO_PASSES * shape.pass_cost();
-        let short_of_room =
+        // A working set keeps several numbers for each score, and may copy columns.
+        let is_past_default = shape.working_set_bytes(0) > shape.room.for_method() && shape.room.holds_matrix(unknowns);
+        let is_past_limit =
             !shape.room.permits(shape.working_set_bytes(shape.layout.features)) && shape.room.permits_matrix(unknowns);
-        if unknowns <= FEW_UNKNOWNS || tall || short_of_room { Self::ProximalNewton } else { Self::WorkingSet }
+        if unknowns <= FEW_UNKNOWNS || tall || is_past_default || is_past_limit {
+            Self::ProximalNewton
+        } else {
+            Self::WorkingSet
+        }
     }
 }
