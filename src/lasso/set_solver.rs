@@ -9,6 +9,9 @@ use crate::risk::{Outline, Shape};
 /// The time for each entry of the matrix, in all the solves of a round.
 const SOLVES: f64 = 12.0;
 
+/// A matrix that takes less than this, in nanoseconds, is quicker than copying columns one by one.
+const QUICK_MATRIX: f64 = 2e5;
+
 /// Below this cost of a pass, in nanoseconds, OWL-QN's own vectors take longer than its passes.
 const OWLQN_PASS: f64 = 5e4;
 
@@ -57,7 +60,7 @@ pub(super) fn repays_matrix(set: SetShape, task: Task, solver: SetSolver) -> boo
     };
     let passes = passes[usize::from(solver != SetSolver::Owlqn)];
     let cost = matrices * set.newton_cost + SOLVES * (set.members as f64).powi(2);
-    set.columns.room.holds_matrix(set.members) && cost <= passes * set.columns.pass_cost()
+    set.columns.room.holds_matrix(set.members) && cost <= QUICK_MATRIX.max(passes * set.columns.pass_cost())
 }
 
 /// About as many sweeps as a few steps with the matrix would cost, if there may be one.

@@ -67,7 +67,7 @@ fn a_lasso_on_many_columns_gets_working_sets() {
         0.02,
         &["working-set", "active-set", "coordinate-descent"],
     );
-    assert_lasso_runs(Sample::draw(9, 3000, 3000, 2, 0.03), Layout::Csr, 5e-4, &["working-set", "owlqn"]);
+    assert_lasso_runs(Sample::draw(9, 3000, 3000, 2, 0.03), Layout::Csr, 5e-4, &["working-set", "active-set", "owlqn"]);
 }
 
 #[test]
