@@ -59,8 +59,21 @@ impl GroupSplit {
             let own = at.term.nearest_subgradient(at.to, c);
             (own, c - own)
         };
-        let (own, rest): (Vec<f64>, Vec<f64>) = members.iter().map(split).unzip();
-        let scale = norm(members.iter().zip(&rest).map(|(at, rest)| rest / at.term.weight)).recip().min(1.0);
+        let (own, mut rest): (Vec<f64>, Vec<f64>) = members.iter().map(split).unzip();
+        let length = |rest: &[f64]| norm(members.iter().zip(rest).map(|(at, rest)| rest / at.term.weight));
+        // Rounding may also explain why the rest misses the ball's surface, where it belongs unless the group is zero.
+        let rounding = |at: &Coordinate| GRADIENT_ROUNDING * (at.curvature * objective.abs()).sqrt();
+        let reach: f64 =
+            members.iter().zip(&rest).map(|(at, c)| c.abs() / at.term.weight * rounding(at) / at.term.weight).sum();
+        let share = ((length(&rest) - 1.0) / reach).clamp(if size > 0.0 { -1.0 } else { 0.0 }, 1.0);
+        if share.is_finite() {
+            members
+                .iter()
+                .zip(&mut rest)
+                .filter(|(_, c)| **c != 0.0)
+                .for_each(|(at, c)| *c -= share * rounding(at) * c.signum());
+        }
+        let scale = length(&rest).recip().min(1.0);
         Self { members, own, rest, scale }
     }
 

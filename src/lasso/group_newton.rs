@@ -4,15 +4,19 @@
 //! solve for those, however correlated. The two mend each other: a kept factor misjudges the groups that are nearly zero,
 //! whose norm bends sharply, and those are the ones that a sweep solves best.
 
+use super::active_set::solve_active_set;
 use super::free_factor::FreeFactor;
-use super::matrix_model::{Direction, ModelPoint};
+use super::matrix_model::{Direction, MatrixModel, ModelPoint};
 use super::radial::solve_radial;
 use super::sweep::{Block, sweep};
 use crate::kernel::vector;
 use crate::penalty::{PenaltyTerm, group_norm};
 
 /// The pairs of a sweep and a Newton step. The proximal step that follows goes on from wherever they end.
-const ROUNDS: usize = 100;
+const ROUNDS: usize = 40;
+
+/// Ordinary data needs fewer.
+const QUICK_ROUNDS: usize = 15;
 
 /// The sweeps in a row that may change which groups are zero, before a Newton step is tried.
 const SWEEPS: usize = 4;
@@ -35,7 +39,7 @@ pub(super) fn solve_groups(point: &mut ModelPoint<'_>, target: f64, kept: &mut O
     let (model, mut blocks) = (point.model, Block::all(point.model.terms.iter().copied()));
     let (mut first, mut last) = (None, f64::INFINITY);
     let accuracy = MARGIN * target / model.value.abs();
-    for _ in 0..ROUNDS {
+    for round in 0..ROUNDS {
         let (mut violation, mut changed) = (0.0, false);
         for _ in 0..SWEEPS {
             let mut swept = sweep(point, model.singles(), model.value);
@@ -46,6 +50,7 @@ pub(super) fn solve_groups(point: &mut ModelPoint<'_>, target: f64, kept: &mut O
             }
             changed = true;
         }
+        centre_classes(point);
         let first = *first.get_or_insert(violation);
         let is_rough = point.step_curvature() > FAR * target && violation <= FORCING * first.min(1.0);
         if is_rough || !point.is_convex() {
@@ -57,9 +62,21 @@ pub(super) fn solve_groups(point: &mut ModelPoint<'_>, target: f64, kept: &mut O
         if violation > SLOW * std::mem::replace(&mut last, violation) && !changed {
             *kept = None;
         }
-        newton(point, &blocks, kept);
+        if round >= QUICK_ROUNDS || !quick_newton(point, &blocks, kept) {
+            sure_newton(point, &blocks);
+        }
     }
     finish(point, &blocks);
+}
+
+/// Makes each grouped column of a softmax sum to zero. The loss ignores that, and the norm is then least.
+fn centre_classes(point: &mut ModelPoint<'_>) {
+    for column in point.model.whole_columns.iter().filter(|column| point.model.terms[column.start].is_grouped()) {
+        let mean = vector::sum(&point.x[column.clone()]) / column.len() as f64;
+        for j in column.clone() {
+            (point.x[j], point.step[j]) = (point.x[j] - mean, point.step[j] - mean);
+        }
+    }
 }
 
 /// Solves for the groups' sizes, and returns about the relative gap that is left in the model.
@@ -74,30 +91,97 @@ fn finish(point: &mut ModelPoint<'_>, blocks: &[Block]) -> f64 {
     blocks.iter().map(gap).fold(0.0, f64::max)
 }
 
-fn newton(point: &mut ModelPoint<'_>, blocks: &[Block], kept: &mut Option<FreeFactor>) {
-    let (terms, mut norms) = (point.model.terms, vec![f64::INFINITY; point.x.len()]);
-    for Block { places, .. } in blocks {
-        let norm = group_norm(places.iter().map(|&j| (terms[j], point.x[j])));
-        places.iter().for_each(|&j| norms[j] = norm);
+/// The groups' norms near a point.
+struct Norms<'a> {
+    terms: &'a [PenaltyTerm],
+    /// For each unknown, that of its group, or infinity.
+    sizes: Vec<f64>,
+    /// Their gradient, `weight²·x/t`.
+    slopes: Vec<f64>,
+}
+
+impl<'a> Norms<'a> {
+    fn at(point: &ModelPoint<'a>, blocks: &[Block]) -> Self {
+        let (terms, mut sizes) = (point.model.terms, vec![f64::INFINITY; point.x.len()]);
+        for Block { places, .. } in blocks {
+            let size = group_norm(places.iter().map(|&j| (terms[j], point.x[j])));
+            places.iter().for_each(|&j| sizes[j] = size);
+        }
+        let slope =
+            |j: usize| if sizes[j] > 0.0 { terms[j].weight * point.x[j] / sizes[j] * terms[j].weight } else { 0.0 };
+        Self { terms, slopes: (0..terms.len()).map(slope).collect(), sizes }
     }
-    let free = (0..terms.len()).filter(|&j| norms[j] > 0.0 && point.piece(j).is_some()).collect();
-    // The norm's gradient is `weight²·x/t`, and its Hessian is `(diag(weight²) − gradient·gradientᵀ)/t`.
-    let slope = |j: usize| if norms[j] > 0.0 { terms[j].weight * point.x[j] / norms[j] * terms[j].weight } else { 0.0 };
-    let slopes: Vec<f64> = (0..terms.len()).map(slope).collect();
-    let hessian = |i: usize, j: usize| {
-        let across = if terms[i].group == terms[j].group { slopes[i] * slopes[j] / norms[i] } else { 0.0 };
-        if i == j { terms[j].at_norm(norms[j]).l2 - across } else { -across }
-    };
-    let factor = FreeFactor::of(point, free, &hessian, kept.take());
+
+    /// An entry of `(diag(weight²) − gradient·gradientᵀ)/t`, for unknowns whose groups are not zero.
+    fn hessian(&self, i: usize, j: usize) -> f64 {
+        let (term, size) = (self.terms[i], self.sizes[i]);
+        let across = if term.group == self.terms[j].group { self.slopes[i] * self.slopes[j] / size } else { 0.0 };
+        if i == j { PenaltyTerm { l2: 0.0, ..term }.at_norm(size).l2 - across } else { -across }
+    }
+}
+
+/// With a factor that may be old. It moves nothing and returns `false` if that has a weak pivot.
+fn quick_newton(point: &mut ModelPoint<'_>, blocks: &[Block], kept: &mut Option<FreeFactor>) -> bool {
+    let (terms, norms) = (point.model.terms, Norms::at(point, blocks));
+    let free = (0..terms.len()).filter(|&j| norms.sizes[j] > 0.0 && point.piece(j).is_some()).collect();
+    let penalty = |i: usize, j: usize| norms.hessian(i, j) + if i == j { terms[j].l2 } else { 0.0 };
+    let factor = FreeFactor::of(point, free, &penalty, kept.take());
+    if !factor.cholesky.weak().is_empty() {
+        return false;
+    }
     let FreeFactor { free, cholesky, .. } = &*kept.insert(factor);
     let mut z = point.negative_gradient(free);
-    z.iter_mut().zip(free).for_each(|(z, &j)| *z -= slopes[j]);
+    z.iter_mut().zip(free).for_each(|(z, &j)| *z -= norms.slopes[j]);
     cholesky.solve(&mut z);
     if vector::all_finite(&z) {
         let direction = point.model.by_matrix(free, z);
-        let length = best_length(point, blocks, free, &direction);
-        point.advance(free, &direction, length);
+        point.advance(free, &direction, best_length(point, blocks, free, &direction));
     }
+    true
+}
+
+/// Makes the norms' own quadratic a part of the model, and leaves that to the active-set method, which can tell nearly
+/// equal columns apart.
+fn sure_newton(point: &mut ModelPoint<'_>, blocks: &[Block]) {
+    let (model, norms) = (point.model, Norms::at(point, blocks));
+    let pairs = || {
+        let groups = blocks.iter().map(|block| &block.places).filter(|places| norms.sizes[places[0]] > 0.0);
+        groups.flat_map(|places| places.iter().flat_map(move |&i| places.iter().map(move |&j| (i, j))))
+    };
+    let add_norms = |factor: f64, z: &[f64], to: &mut [f64]| {
+        pairs().for_each(|(i, j)| to[i] += factor * norms.hessian(i, j) * z[j])
+    };
+    let (mut hessian, mut gradient) = (model.hessian.clone(), point.slopes.clone());
+    pairs().for_each(|(i, j)| hessian[(i, j)] += norms.hessian(i, j));
+    vector::axpy(1.0, &norms.slopes, &mut gradient);
+    let product = |z: &[f64]| {
+        let mut product = (model.product)(z)?;
+        add_norms(1.0, z, &mut product);
+        Some(product)
+    };
+    let term = |(term, &size): (&PenaltyTerm, &f64)| match size > 0.0 {
+        true => PenaltyTerm { weight: 0.0, ..*term },
+        false => PenaltyTerm { lower: 0.0, upper: 0.0, ..PenaltyTerm::FREE },
+    };
+    let (terms, w) = (Vec::from_iter(model.terms.iter().zip(&norms.sizes).map(term)), point.x.clone());
+    let mut solved =
+        MatrixModel { hessian: &hessian, product: &product, gradient: &gradient, w: &w, terms: &terms, ..model }
+            .start();
+    solve_active_set(&mut solved, &mut None);
+    if !solved.is_convex() {
+        return;
+    }
+    let mut product = solved.slopes;
+    vector::axpy(-1.0, &gradient, &mut product);
+    add_norms(-1.0, &solved.step, &mut product);
+    let moved = Vec::from_iter(0..w.len());
+    let direction = Direction { z: solved.step, product };
+    let length = best_length(point, blocks, &moved, &direction);
+    for (j, z) in direction.z.iter().enumerate() {
+        point.x[j] = if length == 1.0 { solved.x[j] } else { w[j] + length * z };
+        point.step[j] += length * z;
+    }
+    vector::axpy(length, &direction.product, &mut point.slopes);
 }
 
 /// About the minimum along a direction, up to the whole step.
@@ -107,15 +191,20 @@ fn best_length(point: &ModelPoint<'_>, blocks: &[Block], free: &[usize], directi
     const OVERSHOT: f64 = 0.1;
     let (terms, mut z) = (point.model.terms, vec![0.0; point.x.len()]);
     free.iter().zip(&direction.z).for_each(|(&j, &own)| z[j] = own);
-    let (fall, curvature) = (point.fall_along(free, &direction.z), point.model.curvature(free, direction, direction));
+    let curvature = vector::dot(&z, &direction.product);
     let slope = |length: f64| {
+        let own = |&j: &usize| {
+            let (term, x) = (terms[j], point.x[j] + length * z[j]);
+            let sign = if x == 0.0 { z[j].signum() * if length == 0.0 { 1.0 } else { -1.0 } } else { x.signum() };
+            z[j] * (point.slopes[j] + term.l2 * x + term.l1 * sign)
+        };
         let of_norm = |Block { places, .. }: &Block| {
             let moved = places.iter().map(|&j| (terms[j], point.x[j] + length * z[j]));
             let norm = group_norm(moved.clone());
             let member = |((term, x), &j): ((PenaltyTerm, f64), &usize)| term.weight * x / norm * term.weight * z[j];
             if norm > 0.0 { moved.zip(places).map(member).sum() } else { 0.0 }
         };
-        length * curvature - fall + blocks.iter().map(of_norm).sum::<f64>()
+        length * curvature + free.iter().map(own).sum::<f64>() + blocks.iter().map(of_norm).sum::<f64>()
     };
     if slope(1.0) <= -OVERSHOT * slope(0.0) {
         return 1.0;

@@ -216,7 +216,7 @@ impl KeptHessian {
         };
         let terms = &Vec::from_iter(self.members.iter().map(|&unknown| function.penalty.term(unknown)));
         let mut whole_columns = function.penalty.layout.whole_columns(self.members.iter().copied());
-        whole_columns.retain(|column| !terms[column.start].is_grouped());
+        whole_columns.retain(|column| !(terms[column.start].is_grouped() && terms[column.start].l1 > 0.0));
         let model = MatrixModel {
             hessian: &self.matrix,
             product: &product,
@@ -250,9 +250,10 @@ impl KeptHessian {
         let last = self.last_curvature.replace(curvature).filter(|_| !is_fresh);
         self.spent += last.map_or(0.0, |last| if last == FORECAST { MISSED_FORECAST } else { 1.0 });
         // Without progress, this is negative or NaN, and so within no range.
-        let remaining = |last: f64| (curvature / target).ln() / (last / curvature).ln();
+        let remaining =
+            |last: f64| (curvature * self.gap_ratio.max(1.0) / target).ln().max(1.0) / (last / curvature).ln();
         let is_quick = |last| (0.0..STEPS_WHEN_FRESH + self.price - self.spent).contains(&remaining(last));
-        self.spent >= self.price || (curvature > target && !last.is_none_or(is_quick))
+        self.spent >= self.price || !last.is_none_or(is_quick)
     }
 
     /// What a step with a fresh matrix shows of the point that it starts from. All unknowns must be members.
@@ -310,7 +311,7 @@ impl KeptHessian {
                 Departure { origin, step: &self.spread(&step.direction(), from.len()), anchor: &self.anchor };
             let arrival = Arrival::new(risk, departure, wanted)?;
             match arrival.loss_gap {
-                Some(gap) if step.curvature > 0.0 => self.gap_ratio = (gap / step.curvature).clamp(GAP_WHEN_FRESH, 1.0),
+                Some(gap) if step.curvature > 0.0 => self.gap_ratio = (gap / step.curvature).max(GAP_WHEN_FRESH),
                 gap => self.is_due |= gap.is_none(),
             }
             let reached = reached(function, to.into(), step, arrival);

@@ -20,7 +20,7 @@ pub(super) struct MatrixModel<'a> {
     pub gradient: &'a [f64],
     pub w: &'a [f64],
     pub terms: &'a [PenaltyTerm],
-    /// The places of a softmax's columns that have an unknown here for every class, and are in no group.
+    /// The places of a softmax's columns that have an unknown here for every class, but for those in a sparse group.
     pub whole_columns: &'a [Range<usize>],
     /// The objective at `w`.
     pub value: f64,

@@ -63,7 +63,11 @@ pub(super) fn solve_radial(point: &mut ModelPoint<'_>, groups: &[&[usize]]) {
         w: &w,
         terms: &terms,
         whole_columns: &Vec::from_iter(
-            model.whole_columns.iter().map(|own| among_singles(own.start)..among_singles(own.end)),
+            model
+                .whole_columns
+                .iter()
+                .filter(|own| !model.terms[own.start].is_grouped())
+                .map(|own| among_singles(own.start)..among_singles(own.end)),
         ),
         value: model.value,
     };

@@ -267,3 +267,21 @@ fn a_relaxed_path_refits_whole_groups_beside_a_column_that_is_left_out() {
     let plain = LogisticRegression::new().tolerance(1e-13).fit(&sample.x.select_columns(&chosen), &sample.y).unwrap();
     assert_close(last.coefficients().select_columns(&chosen).as_slice(), plain.coefficients().as_slice(), 1e-5);
 }
+
+#[test]
+fn a_start_and_an_end_in_unix_time_may_share_a_group() {
+    for (seed, classes, layout) in [(1, 2, Layout::Rows), (2, 3, Layout::Csr), (3, 3, Layout::Columns)] {
+        let (mut sample, mut random) = (Sample::draw(seed, 200, 12, classes, 1.0), Random::new(seed));
+        for (i, &class) in sample.y.iter().enumerate() {
+            sample.x[(i, 0)] = (1.7e9 + 3e7 * random.uniform()).round();
+            sample.x[(i, 1)] = sample.x[(i, 0)] + (1000.0 * random.uniform()).round() + 300.0 * class as f64;
+        }
+        let (learner, grid) = (SoftmaxRegression::new().groups(runs(12, 4)), Grid::l1([0.1, 0.03, 0.01, 0.003, 0.001]));
+        for model in sample.stored::<f64, _>(layout, |data| learner.path(data, &grid)).unwrap().models() {
+            assert!(model.report().gap().is_some_and(|gap| gap.is_proved()), "{}", model.report());
+            // Only the wait between the two says anything of the class.
+            let [start, end] = [0, 1].map(|j| model.coefficients()[(classes - 1, j)]);
+            assert!(end > 1e-3 && (start / end + 1.0).abs() < 1e-3, "{start:e} and {end:e}");
+        }
+    }
+}
