@@ -30,6 +30,9 @@ const LATE: f64 = 1e-3;
 const FIRST_ACCURACY: f64 = 0.01;
 const ROUGHEST_ACCURACY: f64 = 0.03;
 
+/// Rough rounds go on for as long as each gains this share of the objective.
+const ROUGH_GAIN: f64 = 1e-5;
+
 /// After a penalty that was this many times as strong, a set is far from complete.
 const FAR: f64 = 2.0;
 
@@ -141,6 +144,7 @@ pub(crate) fn run_working_sets<'a>(
         sets.choose(shard, penalty, w.as_slice(), strong_rule.clamp(FIRST_ENTRY_RATIOS[0], FIRST_ENTRY_RATIOS[1]));
     }
     let is_near = sets.has_slopes() && sets.last_l1 <= FAR * penalty.l1;
+    let mut last_value = f64::INFINITY;
     let mut accuracy = if is_near { tolerance } else { FIRST_ACCURACY };
     loop {
         let (shape, members) = (shard.shape(), sets.set.len());
@@ -168,9 +172,9 @@ pub(crate) fn run_working_sets<'a>(
         if sets.solver == SetSolver::Owlqn && monitor.is_stuck(1) && round.violators == 0 && accuracy <= tolerance {
             sets.solver = SetSolver::CoordinateDescent;
         }
-        // A rough round may find its start good enough, and would then do so for ever.
-        let many_will_join =
-            round.violators > FEW_VIOLATORS + sets.set.len() / MEMBERS_TO_A_VIOLATOR && !monitor.is_stuck(1);
+        // A rough round may find its start nearly good enough, and would then do so for ever.
+        let has_gained = std::mem::replace(&mut last_value, round.value) - round.value > ROUGH_GAIN * round.value.abs();
+        let many_will_join = round.violators > FEW_VIOLATORS + sets.set.len() / MEMBERS_TO_A_VIOLATOR && has_gained;
         sets.choose(shard, penalty, w.as_slice(), ENTRY_RATIO);
         accuracy = if many_will_join {
             ROUGHEST_ACCURACY * round.worst.min(1.0)

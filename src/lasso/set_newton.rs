@@ -112,7 +112,8 @@ impl<'a> SetNewton<'a> {
     }
 }
 
-/// Of a new matrix, in passes.
+/// Of a new matrix, in steps. Each takes a pass, and about a nanosecond for each entry of the matrix.
 fn price(narrow: &Narrow<'_>) -> f64 {
-    SetShape::of(&narrow.shard, &narrow.places).newton_cost / narrow.shard.shape().pass_cost()
+    SetShape::of(&narrow.shard, &narrow.places).newton_cost
+        / (narrow.shard.shape().pass_cost() + narrow.places.len().pow(2) as f64)
 }

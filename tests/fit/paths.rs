@@ -201,3 +201,11 @@ fn the_folds_of_a_ridge_score_as_if_they_had_never_seen_the_other_rows() {
     LAYOUTS.into_iter().for_each(|layout| assert_close(&curve(LogisticRegression::new(), layout), &by_hand, 2e-3));
     assert!(curve(LogisticRegression::new().tolerance(0.9), Layout::Csr).iter().all(|&loss| loss > 0.65));
 }
+
+#[test]
+fn wild_rows_cost_a_lasso_few_rounds() {
+    let mut sample = Sample::draw(10, 1500, 240, 3, 1.0);
+    sample.x.rows_mut(1497, 3).scale_mut(1e6);
+    let model = SoftmaxRegression::new().l1(50.0).tolerance(1e-6).fit_with(&sample.data()).unwrap();
+    assert!(model.report().iterations() < 40, "{}", model.report());
+}
