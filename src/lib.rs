@@ -166,6 +166,7 @@ pub mod tuning {
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/guide.md")]
 #[doc = include_str!("../docs/choosing.md")]
+#[doc = include_str!("../docs/lasso.md")]
 #[doc = include_str!("../docs/tuning.md")]
 #[doc = include_str!("../docs/inference.md")]
 #[doc = include_str!("../docs/formats.md")]

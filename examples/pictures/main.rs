@@ -50,5 +50,5 @@ fn main() -> Outcome {
     options
         .race
         .iter()
-        .try_for_each(|page| draw("race", (720, 460), &|area| race::draw(area, &std::fs::read_to_string(page)?)))
+        .try_for_each(|page| draw("race", (720, 720), &|area| race::draw(area, &std::fs::read_to_string(page)?)))
 }

@@ -10,7 +10,7 @@ use crate::step::{LOOSE, RowSpace};
 ///
 /// | problem | method |
 /// |---|---|
-/// | L1 or bounds | [`ProximalNewton`](crate::ProximalNewton), on working sets if there are many features |
+/// | L1, groups or bounds | [`ProximalNewton`](crate::ProximalNewton), on working sets if there are many features |
 /// | a ridge on few dense rows | the methods below, on the rows' inner products |
 /// | up to some thousands of unknowns | L-BFGS, preconditioned by the Hessian of a sample of the rows |
 /// | softmax with many unknowns, on tall dense rows | the same, with one matrix for all classes and a block for each |

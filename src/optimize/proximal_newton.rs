@@ -6,8 +6,8 @@ use crate::problem::{Capability, Optimizer, Problem, steps_setter};
 
 /// Proximal Newton (Lee, Sun and Saunders 2014): each step minimises the loss's quadratic model plus the exact penalty.
 ///
-/// It handles L1 penalties and bounds, gives exact zeros, and stops on a duality gap. With many features it works on
-/// copies of the columns that are in play: by coordinate descent, or first by L-BFGS within an orthant if they are sparse.
+/// It handles L1 penalties, groups and bounds, gives exact zeros, and stops on a duality gap. With many features it works
+/// on the columns that are in play: with their Hessian, or if they are too many, by coordinate descent or OWL-QN.
 ///
 /// ```
 /// use logitron::{LogisticRegression, ProximalNewton};
