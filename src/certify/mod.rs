@@ -13,7 +13,7 @@ mod truncated_newton;
 
 pub(crate) use arrival::{Arrival, Departure, Origin, Wanted};
 pub(crate) use dual_point::DualPoint;
-pub(crate) use duality::{Coordinate, duality_gap};
+pub(crate) use duality::{Coordinate, GRADIENT_ROUNDING, duality_gap};
 pub(crate) use exact_newton::ExactNewton;
 pub(crate) use findings::{Evidence, Excess, Fading, Findings, Goal, Step, Watcher};
 pub(crate) use separation::Separation;

@@ -14,7 +14,8 @@ use super::model_step::ModelStep;
 use super::trail::Trail;
 use crate::base::Result;
 use crate::certify::{
-    Arrival, Departure, Evidence, Excess, Fading, Findings, Goal, Origin, Prediction, Wanted, duality_gap,
+    Arrival, Departure, Evidence, Excess, Fading, Findings, GRADIENT_ROUNDING, Goal, Origin, Prediction, Wanted,
+    duality_gap,
 };
 use crate::kernel::{combination, parallel, vector, zeros};
 use crate::risk::Risk;
@@ -169,12 +170,14 @@ impl KeptHessian {
             &mut gradient,
         );
         let step = self.minimize(function, Some(risk), [&start, &gradient], value, goal.target(value))?;
+        let is_exact = self.multiplies_exactly(&moves, value) && self.multiplies_exactly(&step.direction(), value);
         vector::axpy(1.0, &step.direction(), &mut moves);
 
         let [to, moves] = [step.point(1.0), moves].map(|own| self.spread(&own, self.anchor.len()));
         let origin = Origin::Blend { parts: &forecast.parts, to: &to };
         let arrival = Arrival::new(risk, Departure { origin, step: &moves, anchor: &self.anchor }, wanted)?;
-        let reached = reached(function, to.into(), &step, arrival);
+        let reached =
+            reached(function, to.into(), &step, Arrival { loss_gap: arrival.loss_gap.filter(|_| is_exact), ..arrival });
         self.last_curvature = Some(FORECAST);
         // The last solution is a surer start than a point that is no lower.
         let is_lower = reached.point.height() <= value;
@@ -314,10 +317,23 @@ impl KeptHessian {
                 Some(gap) if step.curvature > 0.0 => self.gap_ratio = (gap / step.curvature).max(GAP_WHEN_FRESH),
                 gap => self.is_due |= gap.is_none(),
             }
-            let reached = reached(function, to.into(), step, arrival);
+            // A step within the target has gone through the data wherever the matrix is too coarse for it.
+            let is_exact = step.curvature <= goal.target(*value) || self.multiplies_exactly(&step.direction(), *value);
+            let reached = reached(
+                function,
+                to.into(),
+                step,
+                Arrival { loss_gap: arrival.loss_gap.filter(|_| is_exact), ..arrival },
+            );
             Ok((reached.point.height(), reached))
         })?;
         Ok(lower.or_else(|| (is_sampled || !is_fresh).then(|| Reached::unproved(here.point.clone()))))
+    }
+
+    /// Whether the matrix times a step has no more rounding than a proof allows a gradient. It has where large columns cancel.
+    fn multiplies_exactly(&self, step: &[f64], value: f64) -> bool {
+        let terms: f64 = step.iter().enumerate().map(|(n, step)| step.abs() * self.matrix[(n, n)].sqrt()).sum();
+        f64::EPSILON * terms <= GRADIENT_ROUNDING * value.abs().sqrt()
     }
 
     fn of_members(&self, all: &[f64]) -> Vec<f64> {
