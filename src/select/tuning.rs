@@ -174,13 +174,15 @@ impl<F: Loss> LinearClassifier<F> {
         let points = Points { penalties: points.penalties[..scorers.len()].to_vec(), options, ..Points::default() };
         let mut rough = settings.clone();
         rough.stopping.tolerance = rough.stopping.tolerance.or(Some(FOLD_TOLERANCE));
-        // The path of all rows has seen the tested ones, so it may only guide fits that will forget their start. A lasso
-        // gains nothing by it, since its columns enter at other points in each fold.
+        // The path of all rows has seen the tested ones, so it may only guide fits that will forget their start. A column
+        // with no ridge need not. A lasso gains nothing, since its columns enter at other points in each fold.
         let forgets = rough.optimizer.is_default()
             && !rough.stopping.allow_unconverged
-            && rough.stopping.tolerance <= Some(FOLD_TOLERANCE);
+            && rough.stopping.tolerance <= Some(FOLD_TOLERANCE)
+            && !rough.factors.as_ref().is_some_and(|factors| factors.contains(&0.0))
+            && points.penalties.iter().all(|&(l1, l2)| l1 == 0.0 && l2 > 0.0);
         let whole = |index: usize| scorers[index].unknowns();
-        let guide = (forgets && points.penalties[0].0 == 0.0).then_some(&whole as Guide<'_>);
+        let guide = forgets.then_some(&whole as Guide<'_>);
         let tested = Observations { design: data.design.clone(), names: data.names.clone(), ..shard.data.clone() };
         let fold = |fold: usize| {
             job.check()?;

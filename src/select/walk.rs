@@ -166,7 +166,9 @@ impl Walker<'_, '_> {
             [.., (first, _), (second, _), (third, _)] if third > 0.0 && first > second => {
                 extrapolate(w, &mut self.previous, [first, second, third], self.shard.layout().coefficients());
             }
-            [.., (_, first), (_, second), (_, third)] if third > 0.0 && first > second => {
+            [.., (_, first), (_, second), (_, third)]
+                if third > 0.0 && first > second && self.settings.optimizer.is_default() =>
+            {
                 extrapolate(w, &mut self.previous, [first, second, third], 0);
             }
             _ => self.previous.clone_from(w),

@@ -209,3 +209,34 @@ fn wild_rows_cost_a_lasso_few_rounds() {
     let model = SoftmaxRegression::new().l1(50.0).tolerance(1e-6).fit_with(&sample.data()).unwrap();
     assert!(model.report().iterations() < 40, "{}", model.report());
 }
+
+#[test]
+fn a_path_on_two_large_columns_that_cancel_agrees_with_single_fits() {
+    for seed in 0..6 {
+        let (mut sample, mut random) = (Sample::draw(seed, 300, 8, 2, 1.0), Random::new(seed));
+        for i in 0..300 {
+            sample.x[(i, 0)] = (1e7 * random.normal()).round();
+            sample.x[(i, 1)] =
+                sample.x[(i, 0)] + (2.0 * (sample.x[(i, 2)] + sample.x[(i, 3)]) + random.normal()).round();
+        }
+        let learner = logitron::LeastSquares::new().tolerance(1e-6);
+        let values: Vec<f64> = (0..30).map(|n| 0.8_f64.powi(n)).collect();
+        for ((l1, _), model) in &learner.path(&sample.data(), &Grid::l1(values)).unwrap() {
+            let best = learner.clone().l1(l1).tolerance(1e-9).fit_with(&sample.data()).unwrap().report().objective();
+            let (truth, gap) = (1.0 - best / model.report().objective(), model.report().gap().unwrap());
+            assert!(gap.is_proved() && truth <= gap.value() + 1e-9, "{truth:e} is not within {gap}");
+        }
+    }
+}
+
+#[test]
+fn a_site_that_a_fold_never_trains_on_keeps_no_coefficient_from_all_rows() {
+    // The first column marks the rows that are tested, nine in ten of which are positive.
+    let x: Vec<[f64; 2]> = (0..60).map(|i| [f64::from(i < 20), f64::from(i % 7)]).collect();
+    let y: Vec<bool> = (0..60).map(|i| if i < 20 { i % 10 > 0 } else { i % 2 == 0 }).collect();
+    let (data, folds) =
+        (logitron::Dataset::new(&x, &y).unwrap(), Folds::given([[(20..60).collect(), (0..20).collect()]]));
+    let tuned =
+        LogisticRegression::new().penalty_factors([0.0, 1.0]).tune(&data, &Grid::l2([1e4, 1e3]), &folds).unwrap();
+    assert_close(&[tuned.curve()[1].mean()], &[2.0_f64.ln()], 1e-3);
+}
