@@ -69,10 +69,11 @@ pub(crate) fn run_proximal_newton(
     monitor.ran(Method::ProximalNewton);
     let (shape, on_a_path) = (function.shape(), kept.is_some());
     // For streamed rows and a user's objective, a pass costs about as much as a matrix.
-    let price = shape.filter(|shape| shape.in_memory).map_or(0.0, |shape| shape.newton_cost() / shape.pass_cost());
+    let keeping = shape.filter(|shape| shape.in_memory && !monitor.counts_steps());
+    let price = keeping.map_or(0.0, |shape| shape.newton_cost() / shape.pass_cost());
     let (hessian, trail) =
         kept.get_or_insert_with(|| (KeptHessian::new((0..w.len()).collect(), price), Trail::default()));
-    let wanted = Wanted { slopes: on_a_path && shape.is_some_and(Trail::fits), dual: false };
+    let wanted = Wanted { slopes: on_a_path && keeping.is_some_and(Trail::fits), dual: false };
     let mut here = match hessian.restart(function, trail, monitor.goal(function), wanted)? {
         Some(predicted) => predicted,
         None => Reached::unproved(function.start(w)?),

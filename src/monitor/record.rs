@@ -112,6 +112,11 @@ impl Monitor<'_> {
         &self.history
     }
 
+    /// Whether the user has set a number of steps or iterations, so that each should be a full one.
+    pub fn counts_steps(&self) -> bool {
+        self.step_limit.is_some() || self.stopping.max_iterations.is_some()
+    }
+
     pub fn iterations(&self) -> usize {
         self.history.len()
     }
