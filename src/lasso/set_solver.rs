@@ -36,8 +36,10 @@ impl SetSolver {
 }
 
 /// Whether the Hessian of some members may be formed.
-pub(super) fn permits_matrix(shape: Shape, members: usize) -> bool {
-    members <= LARGEST_MATRIX && shape.room.permits_matrix(members)
+pub(super) fn permits_matrix(shape: Shape, penalty: &Penalty, members: usize) -> bool {
+    // A solve with groups holds five matrices for the usual three.
+    let size = if penalty.groups.is_some() { members * 13 / 10 } else { members };
+    members <= LARGEST_MATRIX && shape.room.permits_matrix(size)
 }
 
 /// What a round is for.
@@ -64,8 +66,8 @@ pub(super) fn repays_matrix(set: SetShape, task: Task, solver: SetSolver) -> boo
 }
 
 /// About as many sweeps as a few steps with the matrix would cost, if there may be one.
-pub(super) fn sweeps_allowed(shape: Shape, members: usize) -> Option<usize> {
+pub(super) fn sweeps_allowed(shape: Shape, penalty: &Penalty, members: usize) -> Option<usize> {
     let sweeps =
         if shape.sparse { 100 + members / 4 } else { 10 + members / 30 + members * members / (20 * shape.rows) };
-    permits_matrix(shape, members).then_some(sweeps)
+    permits_matrix(shape, penalty, members).then_some(sweeps)
 }

@@ -150,7 +150,7 @@ impl<'a> WorkingSet<'a> {
         self.fetch(shard, penalty);
         let columns = self.columns.get_or_insert_with(|| Columns::new(&shard.design));
         let start = self.set.iter().map(|&unknown| w[unknown]).collect();
-        let sweeps = sweeps_allowed(shard.shape(), self.set.len());
+        let sweeps = sweeps_allowed(shard.shape(), penalty, self.set.len());
         let (solution, crawled) = Restricted::new(shard, columns, penalty, &self.set).solve(start, close, sweeps)?;
         self.place(&solution.w, w);
         if crawled {
@@ -232,7 +232,7 @@ impl<'a> WorkingSet<'a> {
         }
         let is_quicker = || self.prefers_matrix && repays_matrix(SetShape::of(shard, &self.set), task, self.solver);
         if !(members > 0
-            && permits_matrix(shard.shape(), members)
+            && permits_matrix(shard.shape(), penalty, members)
             && (self.solver == SetSolver::ActiveSet || is_quicker()))
         {
             return Ok(None);
@@ -246,7 +246,7 @@ impl<'a> WorkingSet<'a> {
         set.extend(earlier.iter().flat_map(SetNewton::anchored));
         let set = self.slopes.with_whole_groups(penalty, set);
         let (set, earlier) =
-            if permits_matrix(shard.shape(), set.len()) { (set, earlier) } else { (self.set.clone(), None) };
+            if permits_matrix(shard.shape(), penalty, set.len()) { (set, earlier) } else { (self.set.clone(), None) };
         SetNewton::new(shard, set, |set| ahead(set, COLUMNS_AHEAD), earlier).map(Some)
     }
 
