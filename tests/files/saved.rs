@@ -313,11 +313,13 @@ fn settings_reload_with_their_infinities_and_refuse_a_misspelt_field() {
     let (low, high) = (f64::NEG_INFINITY, f64::INFINITY);
     let learner = LogisticRegression::new().l1(0.1).l2(0.2).standardize().intercept(false).balanced().firth();
     let learner = learner.penalty_factors([1.0, high]).lower_bounds([low, 0.0]).upper_bounds([2.0, high]);
+    let learner = learner.groups([[0, 1]]).group_classes().lasso_share(0.5);
     let settings = learner.tolerance(1e-3).max_iterations(7).allow_unconverged().memory_limit(9000).settings();
     let expected = json!({
         "l1": 0.1, "l2": 0.2, "penalty_factors": [1.0, null], "lower_bounds": [null, 0.0], "upper_bounds": [2.0, null],
         "standardize": true, "intercept": false, "balanced": true, "firth": true,
         "tolerance": 1e-3, "max_iterations": 7, "allow_unconverged": true, "memory_limit": 9000,
+        "groups": [[0, 1]], "group_classes": true, "lasso_share": 0.5,
     });
     assert_eq!(serde_json::to_value(&settings).unwrap(), expected);
     let svm = LinearSvm::new().with_settings(serde_json::from_value(expected).unwrap());
