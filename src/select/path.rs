@@ -145,7 +145,7 @@ impl<'a, M> IntoIterator for &'a Path<M> {
 }
 
 impl<F: Loss> LinearClassifier<F> {
-    /// Fits a model for each penalty of a grid, each starting from the one before. See [`Path`].
+    /// Fits a model for each penalty of a grid, each starting from what the ones before predict. See [`Path`].
     ///
     /// An automatic grid with an L1 part knows its first solution, and starts there in place of any `start`.
     ///
