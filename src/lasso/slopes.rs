@@ -17,6 +17,9 @@ pub(super) struct Slopes {
     pub values: Vec<f64>,
     /// The unknowns of each group, in the order of the groups' numbers.
     groups: Vec<Vec<usize>>,
+    /// The least `l1` and the least weight among each group's members, where the penalty's `l1` is 1.
+    floors: Vec<[f64; 2]>,
+    has_singles: bool,
     screen: Option<Screen>,
 }
 
@@ -38,7 +41,10 @@ impl Slopes {
         let (unit, grouped) = (penalty.with_strengths(1.0, 0.0), penalty.groups.is_some());
         let unknowns = 0..if grouped { penalty.layout.coefficients() } else { 0 };
         let groups = groups(unknowns.map(|unknown| unit.term(unknown)));
-        Self { values: Vec::new(), groups, screen: Screen::new(shard, penalty) }
+        let least = |[l1, weight]: [f64; 2], &j: &usize| [l1.min(unit.term(j).l1), weight.min(unit.term(j).weight)];
+        let floors = groups.iter().map(|group| group.iter().fold([f64::INFINITY; 2], least)).collect();
+        let has_singles = groups.iter().map(Vec::len).sum::<usize>() < penalty.layout.coefficients();
+        Self { values: Vec::new(), groups, floors, has_singles, screen: Screen::new(shard, penalty) }
     }
 
     /// Goes over to one dual point of a batch.
@@ -79,9 +85,15 @@ impl Slopes {
             (room && !term.is_grouped() && slope.abs() > entry_ratio * term.l1 && is_outside(unknown))
                 .then(|| Candidate { unknown, ratio: (slope.abs() / term.l1).min(UNPENALISED) })
         };
-        let mut found: Vec<_> = vector::beyond(slopes, 0.0, slopes, floor).into_iter().filter_map(single).collect();
-        let groups = self.groups.iter().filter(|_| penalty.l1 > 0.0 && !slopes.is_empty());
-        for group in groups.filter(|group| group.iter().any(|member| set.binary_search(member).is_err())) {
+        let singles = if self.has_singles { vector::beyond(slopes, 0.0, slopes, floor) } else { Vec::new() };
+        let mut found: Vec<_> = singles.into_iter().filter_map(single).collect();
+        // The floors rule out most groups without a look at their terms.
+        let may_enter = |(group, [l1, weight]): &(&Vec<usize>, &[f64; 2])| {
+            let push = |&j: &usize| (slopes[j].abs() / penalty.l1 - entry_ratio * l1).max(0.0) / weight;
+            group.iter().map(push).map(|push| push * push).sum::<f64>() >= (1.0 - 1e-9) * entry_ratio * entry_ratio
+        };
+        let groups = self.groups.iter().zip(&self.floors).filter(|_| penalty.l1 > 0.0 && !slopes.is_empty());
+        for (group, _) in groups.filter(may_enter).filter(|(group, _)| set.binary_search(&group[0]).is_err()) {
             debug_assert!(group.iter().all(|member| set.binary_search(member).is_err()));
             let ratio =
                 dual_norm(&Vec::from_iter(group.iter().map(|&j| (penalty.term(j), slopes[j])))).min(UNPENALISED);
