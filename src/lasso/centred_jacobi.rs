@@ -1,11 +1,10 @@
-//! The Hessian's diagonal, after each column is centred by the curvature: a preconditioner for sparse columns.
+//! The Hessian's diagonal, after each column is centred by the curvature: OWL-QN's preconditioner.
 
 use nalgebra::DVector;
 
 use crate::certify::{Coordinate, duality_gap};
 use crate::penalty::PenaltyTerm;
 use crate::risk::{Gather, Shard};
-use crate::step::Preconditioner;
 
 #[derive(Default)]
 pub(super) struct CentredJacobi {
@@ -14,8 +13,6 @@ pub(super) struct CentredJacobi {
     centres: Vec<(usize, f64)>,
     /// The objective when it was formed.
     pub value: f64,
-    /// 1 for each unknown that may move, and 0 for each that a kink or a bound holds.
-    pub free: Vec<f64>,
 }
 
 impl CentredJacobi {
@@ -37,9 +34,10 @@ impl CentredJacobi {
             }
         }
         // The floor keeps an unknown whose rows have lost their curvature from a step that costs more than all the objective.
-        let inverse =
-            |(h, term): (&f64, &PenaltyTerm)| (h + term.l2).max(50.0 * term.l1 * term.l1 / value).max(1e-300).recip();
-        Self { inverses: diagonal.iter().zip(terms).map(inverse).collect(), centres, value, free: Vec::new() }
+        let inverse = |(h, term): (&f64, &PenaltyTerm)| {
+            (h + term.l2).max(50.0 * (term.l1 + term.weight).powi(2) / value).max(1e-300).recip()
+        };
+        Self { inverses: diagonal.iter().zip(terms).map(inverse).collect(), centres, value }
     }
 
     /// The slopes that are left once the intercepts have balanced theirs.
@@ -50,6 +48,14 @@ impl CentredJacobi {
             .zip(&self.centres)
             .for_each(|(own, &(intercept, centre))| *own -= centre * slopes[intercept]);
         centred
+    }
+
+    /// The step for some slopes, where `solve` turns those of the centred columns into theirs.
+    pub fn in_centred_columns(&self, slopes: &[f64], solve: impl Fn(&mut [f64])) -> DVector<f64> {
+        let mut r = self.centred(slopes);
+        solve(&mut r);
+        self.centres.iter().enumerate().for_each(|(j, &(intercept, centre))| r[intercept] -= centre * r[j]);
+        r.into()
     }
 
     /// Changes one coefficient, and lets its intercept follow.
@@ -70,14 +76,5 @@ impl CentredJacobi {
             }
         }
         duality_gap(value, curvature, 2.0, &coordinates).value
-    }
-}
-
-impl Preconditioner for CentredJacobi {
-    fn solve(&self, v: DVector<f64>) -> DVector<f64> {
-        let mut r = self.centred(v.as_slice());
-        r.iter_mut().zip(&self.inverses).zip(&self.free).for_each(|((r, inverse), free)| *r *= inverse * free);
-        self.centres.iter().enumerate().for_each(|(j, &(intercept, centre))| r[intercept] -= centre * r[j]);
-        r.into()
     }
 }

@@ -7,6 +7,7 @@
 use super::active_set::solve_active_set;
 use super::free_factor::FreeFactor;
 use super::matrix_model::{Direction, MatrixModel, ModelPoint};
+use super::norms::Norms;
 use super::radial::solve_radial;
 use super::sweep::{Block, sweep};
 use crate::kernel::vector;
@@ -91,38 +92,13 @@ fn finish(point: &mut ModelPoint<'_>, blocks: &[Block]) -> f64 {
     blocks.iter().map(gap).fold(0.0, f64::max)
 }
 
-/// The groups' norms near a point.
-struct Norms<'a> {
-    terms: &'a [PenaltyTerm],
-    /// For each unknown, that of its group, or infinity.
-    sizes: Vec<f64>,
-    /// Their gradient, `weight²·x/t`.
-    slopes: Vec<f64>,
-}
-
-impl<'a> Norms<'a> {
-    fn at(point: &ModelPoint<'a>, blocks: &[Block]) -> Self {
-        let (terms, mut sizes) = (point.model.terms, vec![f64::INFINITY; point.x.len()]);
-        for Block { places, .. } in blocks {
-            let size = group_norm(places.iter().map(|&j| (terms[j], point.x[j])));
-            places.iter().for_each(|&j| sizes[j] = size);
-        }
-        let slope =
-            |j: usize| if sizes[j] > 0.0 { terms[j].weight * point.x[j] / sizes[j] * terms[j].weight } else { 0.0 };
-        Self { terms, slopes: (0..terms.len()).map(slope).collect(), sizes }
-    }
-
-    /// An entry of `(diag(weight²) − gradient·gradientᵀ)/t`, for unknowns whose groups are not zero.
-    fn hessian(&self, i: usize, j: usize) -> f64 {
-        let (term, size) = (self.terms[i], self.sizes[i]);
-        let across = if term.group == self.terms[j].group { self.slopes[i] * self.slopes[j] / size } else { 0.0 };
-        if i == j { PenaltyTerm { l2: 0.0, ..term }.at_norm(size).l2 - across } else { -across }
-    }
+fn norms_at<'a>(point: &ModelPoint<'a>, blocks: &'a [Block]) -> Norms<'a> {
+    Norms::at(point.model.terms, blocks.iter().map(|block| &block.places[..]), &point.x)
 }
 
 /// With a factor that may be old. It moves nothing and returns `false` if that has a weak pivot.
 fn quick_newton(point: &mut ModelPoint<'_>, blocks: &[Block], kept: &mut Option<FreeFactor>) -> bool {
-    let (terms, norms) = (point.model.terms, Norms::at(point, blocks));
+    let (terms, norms) = (point.model.terms, norms_at(point, blocks));
     let free = (0..terms.len()).filter(|&j| norms.sizes[j] > 0.0 && point.piece(j).is_some()).collect();
     let penalty = |i: usize, j: usize| norms.hessian(i, j) + if i == j { terms[j].l2 } else { 0.0 };
     let factor = FreeFactor::of(point, free, &penalty, kept.take());
@@ -143,20 +119,15 @@ fn quick_newton(point: &mut ModelPoint<'_>, blocks: &[Block], kept: &mut Option<
 /// Makes the norms' own quadratic a part of the model, and leaves that to the active-set method, which can tell nearly
 /// equal columns apart.
 fn sure_newton(point: &mut ModelPoint<'_>, blocks: &[Block]) {
-    let (model, norms) = (point.model, Norms::at(point, blocks));
-    let pairs = || {
-        let groups = blocks.iter().map(|block| &block.places).filter(|places| norms.sizes[places[0]] > 0.0);
-        groups.flat_map(|places| places.iter().flat_map(move |&i| places.iter().map(move |&j| (i, j))))
-    };
-    let add_norms = |factor: f64, z: &[f64], to: &mut [f64]| {
-        pairs().for_each(|(i, j)| to[i] += factor * norms.hessian(i, j) * z[j])
-    };
+    let (model, norms) = (point.model, norms_at(point, blocks));
     let (mut hessian, mut gradient) = (model.hessian.clone(), point.slopes.clone());
-    pairs().for_each(|(i, j)| hessian[(i, j)] += norms.hessian(i, j));
+    for places in &norms.groups {
+        places.iter().for_each(|&i| places.iter().for_each(|&j| hessian[(i, j)] += norms.hessian(i, j)));
+    }
     vector::axpy(1.0, &norms.slopes, &mut gradient);
     let product = |z: &[f64]| {
         let mut product = (model.product)(z)?;
-        add_norms(1.0, z, &mut product);
+        norms.add_product(1.0, z, &mut product);
         Some(product)
     };
     let term = |(term, &size): (&PenaltyTerm, &f64)| match size > 0.0 {
@@ -173,7 +144,7 @@ fn sure_newton(point: &mut ModelPoint<'_>, blocks: &[Block]) {
     }
     let mut product = solved.slopes;
     vector::axpy(-1.0, &gradient, &mut product);
-    add_norms(-1.0, &solved.step, &mut product);
+    norms.add_product(-1.0, &solved.step, &mut product);
     let moved = Vec::from_iter(0..w.len());
     let direction = Direction { z: solved.step, product };
     let length = best_length(point, blocks, &moved, &direction);

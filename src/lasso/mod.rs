@@ -10,6 +10,8 @@ mod matrix_model;
 mod matrix_step;
 mod model_step;
 mod narrow;
+mod norms;
+mod orthant;
 mod owlqn;
 mod quadratic;
 mod radial;

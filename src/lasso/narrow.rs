@@ -35,6 +35,13 @@ impl<'a> Narrow<'a> {
         narrow
     }
 
+    /// The same dense columns in `f32`, if there is room for both.
+    pub fn rounded(&self) -> Option<Shard<'a>> {
+        let (shape, added) = (self.shard.shape(), self.shard.design.rounded_bytes());
+        let taken = if self.columns.is_some() { self.shard.design.bytes() } else { 0 };
+        (!shape.sparse && added > 0 && taken + added <= shape.room.for_method()).then(|| self.shard.rounded())
+    }
+
     /// Lets another set move, if it has all its columns. Returns whether it has.
     pub fn adopt(&mut self, set: &[usize]) -> bool {
         let layout = self.shard.layout();

@@ -24,14 +24,11 @@ pub(crate) enum SetSolver {
 }
 
 impl SetSolver {
-    /// OWL-QN's proof needs a built-in loss, and a penalty on every feature.
+    /// OWL-QN's proof needs a built-in loss, and a penalty on every feature. Dense columns without groups are quicker by sweeps.
     pub fn first(outline: &Outline<'_>, penalty: &Penalty) -> Self {
-        let provable = outline.family != Family::Unknown && !penalty.leaves_any_free() && penalty.groups.is_none();
-        if outline.shape.sparse && outline.shape.pass_cost() > OWLQN_PASS && provable {
-            Self::Owlqn
-        } else {
-            Self::CoordinateDescent
-        }
+        let provable = outline.family != Family::Unknown && !penalty.leaves_any_free();
+        let serves = outline.shape.sparse || penalty.groups.is_some();
+        if serves && outline.shape.pass_cost() > OWLQN_PASS && provable { Self::Owlqn } else { Self::CoordinateDescent }
     }
 }
 
@@ -52,13 +49,22 @@ pub(super) enum Task {
     OnAPath,
 }
 
-/// Whether a matrix is quicker than a `solver` that does without.
-pub(super) fn repays_matrix(set: SetShape, task: Task, solver: SetSolver) -> bool {
+/// The passes that a matrix would save OWL-QN for each penalty, where that has `lately` taken some.
+pub(super) fn passes_saved(penalty: &Penalty, lately: f64) -> f64 {
+    /// The matrix's steps take passes too.
+    const SHARE: f64 = 0.7;
+    /// On easy data: without groups, and with them, whose solves with a matrix take longer.
+    const FEWEST: [f64; 2] = [24.0, 8.0];
+    (SHARE * lately).max(FEWEST[usize::from(penalty.groups.is_some())])
+}
+
+/// Whether a matrix is quicker than a `solver` that does without. On a path, it would save OWL-QN `owlqn_passes`.
+pub(super) fn repays_matrix(set: SetShape, task: Task, solver: SetSolver, owlqn_passes: f64) -> bool {
     // The matrices that a round forms, and the passes that it would take by OWL-QN or by serial sweeps.
     let (matrices, passes) = match task {
         Task::Rough => (2.0, [10.0, 30.0]),
         Task::Final => (1.5, [80.0, 240.0]),
-        Task::OnAPath => (0.2, [40.0, 400.0]),
+        Task::OnAPath => (0.2, [owlqn_passes, 400.0]),
     };
     let passes = passes[usize::from(solver != SetSolver::Owlqn)];
     let cost = matrices * set.newton_cost + SOLVES * (set.members as f64).powi(2);

@@ -9,7 +9,7 @@ use super::narrow::SetShape;
 use super::owlqn::Owlqn;
 use super::restricted::{Restricted, SetSolution};
 use super::set_newton::SetNewton;
-use super::set_solver::{SetSolver, Task, permits_matrix, repays_matrix, sweeps_allowed};
+use super::set_solver::{SetSolver, Task, passes_saved, permits_matrix, repays_matrix, sweeps_allowed};
 use super::slopes::{Batch, Slopes};
 use crate::base::{Error, ErrorKind, Method, Result};
 use crate::certify::{Coordinate, Excess, Goal, duality_gap};
@@ -26,6 +26,12 @@ const FEWEST_AHEAD: usize = 8;
 const MEMBERS_AHEAD: f64 = 0.2;
 const COLUMNS_AHEAD: f64 = 0.3;
 const LIKELY_RATIO: f64 = 0.6;
+
+/// One quick solve, such as that for a late member, says little of the next. This much of the earlier count stands.
+const OWLQN_MEMORY: f64 = 0.8;
+
+/// An estimate that is further out than this has met rounding, which more steps do not mend.
+const LOWEST_AIM: f64 = 0.1;
 
 /// The state that carries over from round to round, and from one point of a path to the next.
 pub(crate) struct WorkingSet<'a> {
@@ -44,6 +50,10 @@ pub(crate) struct WorkingSet<'a> {
     slopes: Slopes,
     columns: Option<Columns>,
     owlqn: Option<Owlqn<'a>>,
+    /// The passes of its last solve on a path.
+    owlqn_passes: f64,
+    /// The share of the tolerance that it aims at. It only estimates its gap, and aims lower once it has been wrong.
+    owlqn_aim: f64,
     newton: Option<SetNewton<'a>>,
 }
 
@@ -76,6 +86,8 @@ impl<'a> WorkingSet<'a> {
             slopes: Slopes::new(shard, penalty),
             columns: None,
             owlqn: None,
+            owlqn_passes: 0.0,
+            owlqn_aim: 1.0,
             newton: None,
         }
     }
@@ -230,7 +242,9 @@ impl<'a> WorkingSet<'a> {
         if earlier.as_ref().is_some_and(|newton| newton.narrow.suits(&self.set)) {
             return Ok(earlier);
         }
-        let is_quicker = || self.prefers_matrix && repays_matrix(SetShape::of(shard, &self.set), task, self.solver);
+        let saved = passes_saved(penalty, self.owlqn_passes);
+        let is_quicker =
+            || self.prefers_matrix && repays_matrix(SetShape::of(shard, &self.set), task, self.solver, saved);
         if !(members > 0
             && permits_matrix(shard.shape(), penalty, members)
             && (self.solver == SetSolver::ActiveSet || is_quicker()))
@@ -238,16 +252,19 @@ impl<'a> WorkingSet<'a> {
             return Ok(None);
         }
         (self.owlqn, self.columns) = (None, None);
-        let ahead = |set: &[usize], share: f64| {
-            let count = if task == Task::OnAPath { FEWEST_AHEAD + (share * set.len() as f64) as usize } else { 0 };
-            self.slopes.widen(penalty, set, LIKELY_RATIO, count)
-        };
+        let ahead = |set: &[usize], share| self.ahead_of(penalty, set, if task == Task::OnAPath { share } else { 0.0 });
         let mut set = ahead(&self.set, MEMBERS_AHEAD);
         set.extend(earlier.iter().flat_map(SetNewton::anchored));
         let set = self.slopes.with_whole_groups(penalty, set);
         let (set, earlier) =
             if permits_matrix(shard.shape(), penalty, set.len()) { (set, earlier) } else { (self.set.clone(), None) };
         SetNewton::new(shard, set, |set| ahead(set, COLUMNS_AHEAD), earlier).map(Some)
+    }
+
+    /// A set, and some `share` more of the unknowns that are likely to join it.
+    fn ahead_of(&self, penalty: &Penalty, set: &[usize], share: f64) -> Vec<usize> {
+        let count = if share > 0.0 { FEWEST_AHEAD + (share * set.len() as f64) as usize } else { 0 };
+        self.slopes.widen(penalty, set, LIKELY_RATIO, count)
     }
 
     /// `None` if it falters.
@@ -261,16 +278,28 @@ impl<'a> WorkingSet<'a> {
     ) -> Result<Option<Round>> {
         let owlqn = match self.owlqn.take() {
             Some(owlqn) if owlqn.narrow.suits(&self.set) => self.owlqn.insert(owlqn),
-            earlier => self.owlqn.insert(Owlqn::new(shard, &self.set, earlier)),
+            earlier => {
+                let is_ahead = self.on_a_path && !shard.shape().sparse;
+                let likely = || self.ahead_of(penalty, &self.set, if is_ahead { COLUMNS_AHEAD } else { 0.0 });
+                let owlqn = Owlqn::new(shard, &self.set, likely, earlier);
+                self.owlqn.insert(owlqn)
+            }
         };
         self.set.clone_from(&owlqn.narrow.unknowns);
-        let Some((value, dual)) = owlqn.solve(penalty, w, goal, rough)? else { return Ok(None) };
+        let aim = Goal { tolerance: self.owlqn_aim * goal.tolerance, ..goal };
+        let Some((value, dual)) = owlqn.solve(penalty, w, aim, rough)? else { return Ok(None) };
+        if self.on_a_path && !rough {
+            self.owlqn_passes = owlqn.passes.max(OWLQN_MEMORY * self.owlqn_passes);
+        }
         self.slopes.update(shard, penalty, &mut Batch::new([&dual.slopes[..]]), 0)?;
         let at_rest =
             |&unknown: &usize| Coordinate::at_rest(penalty.term(unknown), w[unknown], self.slopes.values[unknown]);
         let members: Vec<_> =
             self.set[..self.set.len() - penalty.layout.intercepts().len()].iter().map(at_rest).collect();
         let excess = Some(duality_gap(value, dual.curvature, dual.pearson, &members)).filter(|gap| gap.value < value);
+        if !rough && excess.is_some_and(|excess| !goal.is_met(excess, value)) {
+            self.owlqn_aim = (0.5 * self.owlqn_aim).max(LOWEST_AIM);
+        }
         Ok(Some(self.judge(penalty, &SetSolution { w: Vec::new(), value, dual: dual.slopes, excess }, Method::Owlqn)))
     }
 

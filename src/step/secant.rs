@@ -41,6 +41,16 @@ impl SecantPairs {
         }
     }
 
+    /// The pairs of a function with more curvature. `add` adds that times an `s` to its `y`.
+    pub fn with_curvature(&self, add: impl Fn(&[f64], &mut [f64])) -> Self {
+        let bent = |Pair { s, y, .. }: &Pair| {
+            let mut y = y.clone();
+            add(s.as_slice(), y.as_mut_slice());
+            Pair { curvature: dot(s, &y), s: s.clone(), y }
+        };
+        Self(self.0.iter().map(bent).collect())
+    }
+
     pub fn discard_flat(&mut self) {
         self.0.retain(|pair| pair.curvature > FLAT);
     }
@@ -93,9 +103,13 @@ impl SecantPairs {
 
     /// `−B⁻¹·gradient`, where `B₀` is the multiple of a preconditioner that agrees with the latest pair.
     pub fn direction(&self, gradient: &DVector<f64>, preconditioner: &dyn Preconditioner) -> DVector<f64> {
-        let scale = |Pair { y, curvature, .. }: &Pair| curvature / dot(y, &preconditioner.solve(scaled(1.0, y)));
-        let scale = self.0.front().map_or(1.0, scale);
+        let scale = self.latest_scale(|y| preconditioner.solve(scaled(1.0, y))).unwrap_or(1.0);
         self.scaled_two_loop(gradient, scale, |q| preconditioner.solve(q))
+    }
+
+    /// The factor on some `B₀⁻¹` that makes it agree with the latest pair, if there is one.
+    pub fn latest_scale(&self, initial: impl FnOnce(&DVector<f64>) -> DVector<f64>) -> Option<f64> {
+        self.0.front().map(|Pair { y, curvature, .. }| curvature / dot(y, &initial(y)))
     }
 
     /// `XB⁻¹Xᵀ` for the `B` of [`direction`](Self::direction), from the `base` `XM⁻¹Xᵀ` and a function that multiplies by `X`

@@ -198,6 +198,22 @@ fn many_sparse_groups_need_no_matrix() {
 }
 
 #[test]
+fn large_sets_of_dense_groups_need_no_matrix() {
+    fn check<F: Loss + Default>(sample: Sample, share: f64, last: f64) {
+        let (columns, values) = (sample.x.ncols(), Vec::from_iter((0..8).rev().map(|n| last * 1.2_f64.powi(n))));
+        let learner = LinearClassifier::<F>::new().groups(runs(columns, 6)).lasso_share(share);
+        let path = learner.path(&sample.data(), &Grid::l1(values)).unwrap();
+        for ((l1, _), model) in &path {
+            Penalty { share, ..Penalty::plain(l1, runs(columns, 6), columns) }.assert_optimal(&sample, model, 2e-6);
+        }
+        assert_eq!(path.models()[7].report().methods(), ["working-set", "owlqn"]);
+    }
+    check::<CrossEntropy>(Sample::draw(21, 400, 1200, 2, 1.0), 0.0, 0.008);
+    check::<CrossEntropy>(Sample::draw(22, 400, 1200, 2, 1.0), 0.4, 0.008);
+    check::<Softmax>(Sample::draw(23, 400, 600, 4, 1.0), 0.0, 0.015);
+}
+
+#[test]
 fn an_outside_optimizer_gets_the_groups_from_the_proximal_map() {
     struct Ista;
     impl Optimizer for Ista {
