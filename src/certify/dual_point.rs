@@ -11,6 +11,8 @@ pub(crate) struct DualPoint {
     pub curvature: f64,
     /// `Σ slope²/ℓ″`. Shrinking the slopes by a share `δ` adds at most `curvature + 2δ²` times this to the gap.
     pub pearson: f64,
+    /// The mean loss at the point that it comes from.
+    pub loss: f64,
 }
 
 impl DualPoint {
@@ -18,7 +20,7 @@ impl DualPoint {
         let (rows, layout, scores) = (shard.rows(), shard.layout(), shard.scores(w));
         let mut loss = Derivatives::default();
         shard.loss_at(0..rows, &scores, &mut loss);
-        let Derivatives { mut slopes, mut hessians, .. } = loss;
+        let Derivatives { values, mut slopes, mut hessians, .. } = loss;
         shard.weigh(0..rows, &mut slopes);
         shard.weigh_hessians(0..rows, &mut hessians);
 
@@ -38,6 +40,6 @@ impl DualPoint {
         }
         let mut ratios = hessians.diagonal;
         ratios.iter_mut().zip(&slopes).for_each(|(h, slope)| *h = slope / h.max(1e-300));
-        Self { pearson: vector::dot(&ratios, &slopes), slopes, curvature }
+        Self { pearson: vector::dot(&ratios, &slopes), slopes, curvature, loss: shard.mean(0..rows, &values) }
     }
 }

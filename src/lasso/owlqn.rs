@@ -91,17 +91,20 @@ impl<'a> Owlqn<'a> {
         self.terms = self.narrow.unknowns.iter().map(|&unknown| penalty.term(unknown)).collect();
         self.groups = groups(self.terms.iter().copied());
         self.passes = 0.0;
-        let mut start = self.narrow.select(w);
+        let (mut own, mut solved) = (self.narrow.select(w), false);
         if self.rounded.is_some() {
-            let mut here = self.point(Columns::Rounded, start)?;
-            let goal = Goal { tolerance: goal.tolerance.max(ROUNDED_GAP), ..goal };
-            self.descend(Columns::Rounded, &mut here, goal, rough)?;
-            start = here.w;
+            let mut here = self.point(Columns::Rounded, own)?;
+            let coarse = Goal { tolerance: goal.tolerance.max(ROUNDED_GAP), ..goal };
+            solved = self.descend(Columns::Rounded, &mut here, coarse, rough)? && goal.tolerance >= ROUNDED_GAP;
+            own = here.w;
         }
-        let mut here = self.point(Columns::Exact, start)?;
-        let solved = self.descend(Columns::Exact, &mut here, goal, rough)?;
-        self.narrow.unknowns.iter().zip(&here.w).for_each(|(&unknown, &value)| w[unknown] = value);
-        Ok(solved.then(|| (here.value, self.dual_point(&here.w))))
+        if !solved {
+            let mut here = self.point(Columns::Exact, own)?;
+            solved = self.descend(Columns::Exact, &mut here, goal, rough)?;
+            own = here.w;
+        }
+        self.narrow.unknowns.iter().zip(&own).for_each(|(&unknown, &value)| w[unknown] = value);
+        Ok(solved.then(|| self.dual_point(&own)).map(|dual| (dual.loss + self.penalty(&own), dual)))
     }
 
     /// Returns `false` if it falters.
@@ -180,9 +183,13 @@ impl<'a> Owlqn<'a> {
         let shard = self.rounded.as_ref().filter(|_| columns == Columns::Rounded).unwrap_or(&self.narrow.shard);
         let (loss, gradient) = (shard as &dyn Risk).evaluate(&self.narrow.spread(&w))?;
         let gradient = DVector::from_vec(self.narrow.places.iter().map(|&place| gradient[place]).collect());
+        Ok(Point { value: loss + self.penalty(&w), w, gradient })
+    }
+
+    fn penalty(&self, w: &DVector<f64>) -> f64 {
         let own: f64 = self.terms.iter().zip(w.as_slice()).map(|(term, &w)| term.value(w)).sum();
         let norm = |places: &Vec<usize>| group_norm(places.iter().map(|&j| (self.terms[j], w[j])));
-        Ok(Point { value: loss + own + self.groups.iter().map(norm).sum::<f64>(), w, gradient })
+        own + self.groups.iter().map(norm).sum::<f64>()
     }
 
     /// With the rows in their first order.
