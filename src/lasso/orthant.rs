@@ -88,7 +88,9 @@ impl<'a> Orthant<'a> {
     fn diagonal_share(&self, pairs: &SecantPairs) -> f64 {
         let divide = |r: &mut [f64]| r.iter_mut().zip(&self.jacobi.inverses).for_each(|(r, inverse)| *r *= inverse);
         let scale = pairs.latest_scale(|y| self.jacobi.in_centred_columns(y.as_slice(), divide));
-        scale.map_or(FIRST_SHARE, |scale| (BOLDNESS * scale).max(SHARES[0]).min(SHARES[1]))
+        scale
+            .filter(|scale| !scale.is_nan())
+            .map_or(FIRST_SHARE, |scale| (BOLDNESS * scale).clamp(SHARES[0], SHARES[1]))
     }
 
     /// The point at some length along a direction, with each unknown brought back to its piece. A group that has passed
