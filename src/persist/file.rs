@@ -120,7 +120,7 @@ fn diagnose(bytes: &[u8], error: &serde_json::Error) -> Error {
 /// Each kind of part, its newest version, and the type that it loads as.
 const KINDS: [(&str, u32, &str); 5] = [
     ("model", 2, "a `Model`"),
-    ("linear", 1, "`Linear` scores"),
+    ("linear", 2, "`Linear` scores"),
     ("ensemble", 1, "an `Ensemble`"),
     ("coding", 2, "a `Coding`"),
     ("online", 1, "an `Online` learner"),

@@ -1,12 +1,10 @@
 use std::collections::BTreeSet;
-use std::fmt;
-use std::marker::PhantomData;
 
 use nalgebra::DMatrix;
-use serde::de::value::MapAccessDeserializer;
-use serde::de::{Error as _, MapAccess, SeqAccess, Visitor};
+use serde::de::{Error as _, SeqAccess};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::fields::{Versioned, next};
 use super::report::WireReport;
 use super::tags::{Version, check_scalar, loss_name, scalar_name};
 use crate::base::{Real, Result, check_memory, ensure, fail, limits};
@@ -26,32 +24,39 @@ struct WireModel<C, S> {
     tie_order: Option<Vec<usize>>,
 }
 
-/// Reads a model's fields. Where a format does not name them, the version says how many there are.
-struct Fields<C, S>(PhantomData<(C, S)>);
+impl<'de, C: Deserialize<'de>, S: Deserialize<'de>> Versioned<'de> for WireModel<C, S> {
+    const NAME: &'static str = "Model";
+    const FIELDS: &'static [&'static str] =
+        &["logitron_model", "classes", "features", "feature_names", "scorer", "tie_order"];
 
-impl<'de, C: Deserialize<'de>, S: Deserialize<'de>> Visitor<'de> for Fields<C, S> {
-    type Value = WireModel<C, S>;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a model")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Self::Value, A::Error> {
-        WireModel::deserialize(MapAccessDeserializer::new(map))
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self::Value, A::Error> {
-        fn next<'de, V: Deserialize<'de>, A: SeqAccess<'de>>(items: &mut A) -> Result<V, A::Error> {
-            items.next_element()?.ok_or_else(|| A::Error::custom("the model lacks a field"))
-        }
-        let logitron_model: Version<2> = next(&mut items)?;
-        Ok(WireModel {
+    fn from_items<A: SeqAccess<'de>>(items: &mut A) -> Result<Self, A::Error> {
+        let logitron_model: Version<2> = next(items)?;
+        Ok(Self {
             logitron_model,
-            classes: next(&mut items)?,
-            features: next(&mut items)?,
-            feature_names: next(&mut items)?,
-            scorer: next(&mut items)?,
-            tie_order: if logitron_model.0 >= 2 { next(&mut items)? } else { None },
+            classes: next(items)?,
+            features: next(items)?,
+            feature_names: next(items)?,
+            scorer: next(items)?,
+            tie_order: if logitron_model.0 >= 2 { next(items)? } else { None },
+        })
+    }
+}
+
+impl<'de> Versioned<'de> for WireLinear {
+    const NAME: &'static str = "Linear";
+    const FIELDS: &'static [&'static str] =
+        &["logitron_linear", "scalar", "loss", "coefficients", "intercepts", "report", "sparse"];
+
+    fn from_items<A: SeqAccess<'de>>(items: &mut A) -> Result<Self, A::Error> {
+        let logitron_linear: Version<2> = next(items)?;
+        Ok(Self {
+            logitron_linear,
+            scalar: next(items)?,
+            loss: next(items)?,
+            coefficients: next(items)?,
+            intercepts: next(items)?,
+            report: next(items)?,
+            sparse: if logitron_linear.0 >= 2 { next(items)? } else { None },
         })
     }
 }
@@ -59,14 +64,28 @@ impl<'de, C: Deserialize<'de>, S: Deserialize<'de>> Visitor<'de> for Fields<C, S
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename = "Linear")]
 struct WireLinear {
-    logitron_linear: Version,
+    logitron_linear: Version<2>,
     scalar: String,
     loss: String,
     /// One list for each score.
     coefficients: Vec<Vec<f64>>,
     intercepts: Vec<f64>,
     report: Option<WireReport>,
+    /// In version 2, whose lists of coefficients leave out the zeros.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    sparse: Option<WireSparse>,
 }
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename = "Sparse")]
+struct WireSparse {
+    features: usize,
+    /// The rising columns of each list.
+    columns: Vec<Vec<usize>>,
+}
+
+/// Fewer coefficients are written out whatever they are, which is easier to read, and which every release can open.
+const FEWEST_SPARSE: usize = 100;
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename = "Ensemble")]
@@ -123,8 +142,7 @@ impl<'de, L: Ord + Clone + Deserialize<'de>, S: Scorer + Deserialize<'de>> Deser
                 .map_err(|error| error.within("its parts do not agree"))?;
             Ok(model)
         };
-        const NAMES: &[&str] = &["logitron_model", "classes", "features", "feature_names", "scorer", "tie_order"];
-        open(input.deserialize_struct("Model", NAMES, Fields(PhantomData))?).map_err(D::Error::custom)
+        open(WireModel::read(input)?).map_err(D::Error::custom)
     }
 }
 
@@ -141,19 +159,51 @@ impl<T: Real, F> Serialize for Marked<'_, Linear<T, F>> {
     fn serialize<W: Serializer>(&self, out: W) -> Result<W::Ok, W::Error> {
         let Self(linear, loss) = *self;
         check_memory(linear.coefficients().len(), "saving it").map_err(serde::ser::Error::custom)?;
+        let (all, is_used) = (linear.coefficients(), |w: &T| *w != T::zero());
+        let is_sparse = all.len() >= FEWEST_SPARSE && 2 * all.iter().filter(|w| is_used(w)).count() < all.len();
+        let kept = |k: usize| (0..all.ncols()).filter(move |&j| !is_sparse || is_used(&all[(k, j)]));
         let wire = WireLinear {
-            logitron_linear: Version(1),
+            logitron_linear: Version(if is_sparse { 2 } else { 1 }),
             scalar: scalar_name::<T>().into(),
             loss: loss.into(),
-            coefficients: linear
-                .coefficients()
-                .row_iter()
-                .map(|row| row.iter().map(|w| w.to_f64()).collect())
-                .collect(),
+            coefficients: (0..all.nrows()).map(|k| kept(k).map(|j| all[(k, j)].to_f64()).collect()).collect(),
+            sparse: is_sparse.then(|| WireSparse {
+                features: all.ncols(),
+                columns: (0..all.nrows()).map(|k| kept(k).collect()).collect(),
+            }),
             intercepts: linear.intercepts().iter().map(|b| b.to_f64()).collect(),
             report: Some(WireReport::new(&linear.report)),
         };
         wire.serialize(out)
+    }
+}
+
+impl WireLinear {
+    fn matrix<T: Real>(&self) -> Result<DMatrix<T>> {
+        let rows = &self.coefficients;
+        let Some(WireSparse { features, columns }) = &self.sparse else {
+            let features = rows.first().map_or(0, Vec::len);
+            ensure!(self.logitron_linear.0 == 1, Format, "its coefficients are sparse, but lack their columns");
+            ensure!(rows.iter().all(|row| row.len() == features), Format, "its rows of coefficients differ in length");
+            return Ok(DMatrix::from_fn(rows.len(), features, |k, j| T::of(rows[k][j])));
+        };
+        let fits = |(row, columns): (&Vec<f64>, &Vec<usize>)| {
+            row.len() == columns.len()
+                && columns.is_sorted_by(|a, b| a < b)
+                && columns.last().is_none_or(|last| last < features)
+        };
+        let count = rows.len().max(1).saturating_mul(*features);
+        ensure!(
+            count <= limits::COEFFICIENTS && rows.len() == columns.len() && rows.iter().zip(columns).all(fits),
+            Format,
+            "its sparse coefficients do not fit their columns"
+        );
+        check_memory(count, "the model")?;
+        let mut matrix = DMatrix::from_vec(rows.len(), *features, vec![T::zero(); rows.len() * features]);
+        for (k, (row, columns)) in rows.iter().zip(columns).enumerate() {
+            row.iter().zip(columns).for_each(|(&w, &j)| matrix[(k, j)] = T::of(w));
+        }
+        Ok(matrix)
     }
 }
 
@@ -162,7 +212,7 @@ impl<'de, T: Real, F> Deserialize<'de> for Linear<T, F> {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         let open = |wire: WireLinear| {
             check_scalar::<T>(&wire.scalar)?;
-            let (wanted, rows) = (loss_name::<F>(), &wire.coefficients);
+            let wanted = loss_name::<F>();
             // `Inference::model` marks a multinomial fit as cross-entropy, which gives the same probabilities.
             ensure!(
                 wanted == "none" || wanted == wire.loss || (wanted, &*wire.loss) == ("softmax", "cross-entropy"),
@@ -170,14 +220,14 @@ impl<'de, T: Real, F> Deserialize<'de> for Linear<T, F> {
                 "it was fitted with the loss {:?}, not {wanted:?}: load it with that marker, or with none",
                 wire.loss
             );
-            let features = rows.first().map_or(0, Vec::len);
-            ensure!(rows.iter().all(|row| row.len() == features), Format, "its rows of coefficients differ in length");
+            let coefficients = wire.matrix()?;
+            let features = coefficients.ncols();
             let intercepts = wire.intercepts.iter().map(|&b| T::of(b)).collect::<Vec<_>>().into();
-            let mut linear = Self::new(DMatrix::from_fn(rows.len(), features, |k, j| T::of(rows[k][j])), intercepts)?;
+            let mut linear = Self::new(coefficients, intercepts)?;
             linear.report = wire.report.map_or(Ok(linear.report), |report| report.open(features))?;
             Ok(linear)
         };
-        open(WireLinear::deserialize(input)?).map_err(D::Error::custom)
+        open(WireLinear::read(input)?).map_err(D::Error::custom)
     }
 }
 

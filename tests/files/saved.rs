@@ -187,7 +187,7 @@ fn a_file_of_another_kind_says_what_it_holds() {
 fn a_newer_file_asks_for_an_upgrade_unless_only_its_report_is_new() {
     let changed = |place, value| load_changed::<Binary>("logistic", place, value);
     assert_refused(changed("/logitron_model", json!(3)), "version 3|upgrade");
-    assert_refused(changed("/scorer", json!({"bias": 1, "logitron_linear": 2})), "version 2|upgrade");
+    assert_refused(changed("/scorer", json!({"bias": 1, "logitron_linear": 3})), "version 3|upgrade");
     assert_refused(changed("/scorer", json!({"logitron_forest": 1})), "\"forest\"|upgrade");
     for (place, value) in [
         ("/scorer/report/threads", json!(8)),
