@@ -3,7 +3,7 @@ use crate::base::{Real, Result, ensure, fail};
 use crate::data::{Dataset, Features, Label};
 use crate::learn::LogisticRegression;
 use crate::loss::{CrossEntropy, logistic};
-use crate::model::{Decoder, Ensemble, Linear, Model, Scorer, pairs};
+use crate::model::{Ensemble, Linear, Model, Scorer};
 
 /// Platt scaling: the probability of the positive class is `θ(slope·score + intercept)`, fitted on held-out scores.
 ///
@@ -33,7 +33,8 @@ impl Platt {
         Self::of_rows(truth.binary(scores)?)
     }
 
-    fn of_rows(rows: Vec<(f64, f64, f64)>) -> Result<Self> {
+    /// From each row's score, class and weight.
+    pub(crate) fn of_rows(rows: Vec<(f64, f64, f64)>) -> Result<Self> {
         let total = |class: f64| rows.iter().filter(|row| row.1 == class).map(|row| row.2).sum::<f64>();
         let (negative, positive) = (total(0.0), total(1.0));
         ensure!(
@@ -136,13 +137,8 @@ impl<T: Real, L: Label, F> Model<L, Ensemble<Linear<T, F>>> {
     /// # Errors
     /// If the held-out rows are invalid, lack a class or have an unknown one.
     pub fn calibrated(&self, held_out: &Dataset<'_, T, L>) -> Result<Model<L, Ensemble<Linear<T, CrossEntropy>>>> {
-        let (decoder, duels): (_, Vec<_>) =
-            (&self.scorer.decoder, pairs(self.classes.len()).take(self.scorer.members().len()).collect());
-        let members = calibrate(self.scorer.members(), &self.classes, held_out, |member, class| match decoder {
-            Decoder::Largest => Some(class == member),
-            Decoder::Votes => [duels[member].0, duels[member].1].contains(&class).then_some(class == duels[member].1),
-            Decoder::Codes(codes) => Some(codes[member][class]),
-        })?;
+        let decoder = &self.scorer.decoder;
+        let members = calibrate(self.scorer.members(), &self.classes, held_out, decoder.sides(self.classes.len()))?;
         Ok(self.with_scorer(Ensemble::new(members, decoder.clone(), self.classes.len())?))
     }
 }

@@ -43,6 +43,39 @@ pub(crate) enum Decoder {
     Codes(Vec<Vec<bool>>),
 }
 
+impl Decoder {
+    /// Whether a member has a class on its positive side, unless it has not seen that class.
+    pub fn sides(&self, classes: usize) -> impl Fn(usize, usize) -> Option<bool> {
+        let duels = Vec::from_iter(pairs(if *self == Self::Votes { classes } else { 0 }));
+        move |member, class| match self {
+            Self::Largest => Some(class == member),
+            Self::Votes => [duels[member].0, duels[member].1].contains(&class).then_some(class == duels[member].1),
+            Self::Codes(codes) => Some(codes[member][class]),
+        }
+    }
+
+    /// One row's scores for the classes, from those of the `members`. `out` must be zeros.
+    pub fn scores(&self, members: &[f64], out: &mut [f64]) {
+        match self {
+            Self::Largest => out.copy_from_slice(members),
+            Self::Votes => votes(members, out),
+            // A perceptron often scores exactly 0, and means its negative side by it.
+            Self::Codes(codes) => {
+                likelihoods(codes, members.iter().map(|&score| if score == 0.0 { -1e-4 } else { score }), out)
+            }
+        }
+    }
+
+    /// The same for the logits.
+    pub fn logits(&self, members: &[f64], out: &mut [f64]) {
+        match self {
+            Self::Largest => out.iter_mut().zip(members).for_each(|(out, score)| *out = -softplus(-score)),
+            Self::Votes => couple(members, out),
+            Self::Codes(codes) => likelihoods(codes, members.iter().copied(), out),
+        }
+    }
+}
+
 impl<T: Real, S: Scorer<Scalar = T>> Ensemble<S> {
     pub(crate) fn new(members: Vec<S>, decoder: Decoder, classes: usize) -> Result<Self> {
         // Each member is copied, and the copies are stacked.
@@ -178,11 +211,7 @@ impl<T: Real, S: Scorer<Scalar = T>> Scorer for Ensemble<S> {
     fn scores(&self, x: &Features<'_, T>) -> Result<DMatrix<T>> {
         match &self.decoder {
             Decoder::Largest => self.member_scores(x, Wanted::Scores),
-            Decoder::Votes => self.decode(x, Wanted::Scores, &votes),
-            Decoder::Codes(codes) => self.decode(x, Wanted::Scores, &|scores, out| {
-                // A perceptron often scores exactly 0, and means its negative side by it.
-                likelihoods(codes, scores.iter().map(|&score| if score == 0.0 { -1e-4 } else { score }), out);
-            }),
+            decoder => self.decode(x, Wanted::Scores, &|members, out| decoder.scores(members, out)),
         }
     }
 
@@ -191,10 +220,7 @@ impl<T: Real, S: Scorer<Scalar = T>> Scorer for Ensemble<S> {
             Decoder::Largest => {
                 Ok(self.member_scores(x, Wanted::Logits)?.map(|score| T::of(-softplus(-score.to_f64()))))
             }
-            Decoder::Votes => self.decode(x, Wanted::Logits, &couple),
-            Decoder::Codes(codes) => {
-                self.decode(x, Wanted::Logits, &|scores, out| likelihoods(codes, scores.iter().copied(), out))
-            }
+            decoder => self.decode(x, Wanted::Logits, &|members, out| decoder.logits(members, out)),
         }
     }
 
