@@ -12,7 +12,7 @@
 //!
 //! # Where to start
 //!
-//! Most programs need only these ten names.
+//! Most programs need only these ten names. For a raw table, with its gaps, categories and text, start at `Pipeline`.
 //!
 //! | to | use |
 //! |---|---|
@@ -35,6 +35,8 @@
 //! | `sparse` | yes | nalgebra-sparse matrices as input |
 //! | `io` | yes | the `io` module, which reads tables and LIBSVM text |
 //! | `serde` | yes | `save`, `load`, and serde for models and settings |
+//! | `frames` | yes | `Frame`, `Formula` and `Pipeline` |
+//! | `arrow`, `parquet` | no | frames from Arrow record batches, and from Parquet files |
 //! | `ndarray` | no | ndarray arrays as input |
 //! | `onnx` | no | `Model::to_onnx` |
 //! | `cluster` | no | `Cluster`, which fits across machines |
@@ -46,6 +48,8 @@ mod certify;
 mod cluster;
 mod data;
 mod export;
+#[cfg(feature = "frames")]
+mod frame;
 mod inference;
 #[cfg(feature = "io")]
 pub mod io;
@@ -70,9 +74,14 @@ mod select;
 mod step;
 mod stream;
 
+#[cfg(feature = "arrow")]
+pub use arrow_array;
 pub use nalgebra;
 
 pub use base::limits;
+#[cfg(feature = "frames")]
+#[doc(no_inline)]
+pub use tables::*;
 #[doc(inline)]
 pub use {
     base::Error,
@@ -88,6 +97,12 @@ pub use {
     inputs::*, learners::*, losses::*, measures::*, models::*, optimizers::*, outcomes::*, scale::*, statistics::*,
     tuning::*,
 };
+
+/// From a raw table to a served prediction: frames, formulas and pipelines.
+#[cfg(feature = "frames")]
+pub mod tables {
+    pub use crate::frame::{Cell, Frame};
+}
 
 /// Matrices, dense or sparse, and the labels and weights that go with their rows.
 pub mod inputs {
@@ -162,7 +177,7 @@ pub mod tuning {
 }
 
 /// Runs the code of the README and the manual as tests.
-#[cfg(all(doctest, feature = "io", feature = "serde"))]
+#[cfg(all(doctest, feature = "frames"))]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/guide.md")]
 #[doc = include_str!("../docs/choosing.md")]

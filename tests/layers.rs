@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-const LAYERS: [&str; 25] = [
+const LAYERS: [&str; 28] = [
     "base",
     "kernel",
     "data",
@@ -29,6 +29,9 @@ const LAYERS: [&str; 25] = [
     "io",
     "export",
     "persist",
+    "frame",
+    "formula",
+    "pipeline",
 ];
 
 /// A folder, and a file in it without its extension.

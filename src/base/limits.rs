@@ -27,3 +27,12 @@ pub const ROW_BLOCKS: usize = 1 << 28;
 
 /// The most rows times folds that [`Folds::split`](crate::Folds::split) lists at once. They take 1 GiB.
 pub const SPLIT_ROWS: usize = 1 << 27;
+
+/// The most terms that a formula may have, once its `.`, `*` and `^` are written out.
+pub const TERMS: usize = 100_000;
+
+/// The most columns that a formula may make of its terms.
+pub const FORMULA_COLUMNS: usize = 1 << 26;
+
+/// The most brackets, signs and powers of a formula that may lie within each other.
+pub const NESTING: usize = 32;

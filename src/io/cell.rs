@@ -1,12 +1,14 @@
 //! What one cell of text can be.
 
+use std::borrow::Cow;
+
 use unicode_normalization::UnicodeNormalization;
 
 use crate::base::{Error, Result, fail};
 
 /// The cell as a number. NaN and the infinities count, so that they can be refused by name.
 #[inline(always)]
-pub(super) fn number(cell: &[u8], decimal_comma: bool) -> Option<f64> {
+pub(crate) fn number(cell: &[u8], decimal_comma: bool) -> Option<f64> {
     // A long number has too many digits for the short way.
     match (cell.len() < 17).then(|| short_number(cell, if decimal_comma { b',' } else { b'.' })).flatten() {
         Some((value, length)) if length == cell.len() => Some(value),
@@ -58,17 +60,25 @@ fn any_number(cell: &[u8], decimal_comma: bool) -> Option<f64> {
 }
 
 /// Whether the cell is empty, or one of the usual words for a missing value.
-pub(super) fn is_missing(cell: &[u8]) -> bool {
+pub(crate) fn is_missing(cell: &[u8]) -> bool {
     ["", "na", "n/a", "#n/a", "nan", "null", "?", "."].iter().any(|word| cell.eq_ignore_ascii_case(word.as_bytes()))
 }
 
-/// The cell as text, in one spelling for all that look the same: accents are composed, every space is plain, and there
-/// is nothing invisible inside it or blank at its ends.
+/// The cell as [`plain`] text.
 pub(super) fn text(cell: &[u8]) -> Result<String> {
     let text = std::str::from_utf8(cell).ok().filter(|text| !text.contains('\0')).ok_or_else(|| not_text(cell))?;
+    Ok(plain(text).into_owned())
+}
+
+/// One spelling for all texts that look the same: accents are composed, every space is plain, and there is nothing
+/// invisible inside it or blank at its ends.
+pub(crate) fn plain(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() {
+        return text.trim().into();
+    }
     let visible = text.chars().filter(|&c| !is_invisible(c));
     let plain: String = visible.map(|c| if c.is_whitespace() && !c.is_ascii() { ' ' } else { c }).nfc().collect();
-    Ok(plain.trim().to_owned())
+    plain.trim().to_owned().into()
 }
 
 fn is_invisible(c: char) -> bool {
@@ -94,7 +104,7 @@ pub(super) fn trimmed(cell: &[u8]) -> &[u8] {
 }
 
 /// What is left of a word without its letter case, the width of its letters, its spacing and a final point.
-pub(super) fn fold(word: &str) -> String {
+pub(crate) fn fold(word: &str) -> String {
     let lower = word.nfkc().collect::<String>().to_lowercase();
     lower.trim_end().trim_end_matches('.').split_whitespace().collect::<Vec<_>>().join(" ")
 }
@@ -111,7 +121,7 @@ pub(super) fn not_text(bytes: &[u8]) -> Error {
 }
 
 /// The start of a cell, safe to show in a message.
-pub(super) fn quoted(cell: &[u8]) -> String {
+pub(crate) fn quoted(cell: &[u8]) -> String {
     let shown: String = String::from_utf8_lossy(&cell[..cell.len().min(160)]).chars().take(40).collect();
     format!("{shown:?}")
 }

@@ -21,13 +21,16 @@ pub struct Class {
     word: Option<Arc<String>>,
 }
 
+/// From here on, whole numbers are no longer distinct as `f64`.
+pub(crate) const INEXACT: f64 = 9e15;
+
 const SIGN: u64 = 1 << 63;
 
 impl Class {
     /// `None` unless the number is finite and small enough for distinct integers to stay distinct.
-    pub(super) fn of_number(number: f64) -> Option<Self> {
+    pub(crate) fn of_number(number: f64) -> Option<Self> {
         let bits = (number + 0.0).to_bits();
-        (number.abs() < 9e15).then_some(Self { key: if bits & SIGN == 0 { bits | SIGN } else { !bits }, word: None })
+        (number.abs() < INEXACT).then_some(Self { key: if bits & SIGN == 0 { bits | SIGN } else { !bits }, word: None })
     }
 
     fn of_word(word: &str) -> Self {
@@ -41,7 +44,7 @@ impl Class {
 }
 
 /// Refuses labels that are measurements.
-pub(super) fn check_discrete(labels: &[Class]) -> Result<()> {
+pub(crate) fn check_discrete(labels: &[Class]) -> Result<()> {
     let mut fractions = BTreeSet::new();
     for label in labels.iter().filter(|label| label.as_number().is_some_and(|number| number.fract() != 0.0)) {
         fractions.insert(label);

@@ -66,6 +66,11 @@ impl Coding {
         if let Scheme::Columns { label, .. } = &self.scheme { Some(label) } else { None }
     }
 
+    /// The words that stand for a missing value, if not the usual ones.
+    pub(crate) fn missing(&self) -> Option<Vec<String>> {
+        if let Scheme::Columns { missing, .. } = &self.scheme { missing.clone() } else { None }
+    }
+
     /// The number of features.
     pub fn feature_count(&self) -> usize {
         match &self.scheme {

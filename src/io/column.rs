@@ -1,6 +1,6 @@
 //! One column's cells as they are read. Its type is settled only when all have been seen.
 
-use std::collections::BTreeMap;
+use hashbrown::HashMap;
 
 use super::cell::{quoted, text};
 use super::formatted::{Amount, is_currency, is_formatted};
@@ -25,7 +25,7 @@ pub(super) struct Column {
     pub declared: Declared,
     /// The distinct cells that were not kept as numbers, in order of appearance.
     pub spellings: Vec<Spelling>,
-    places: BTreeMap<Vec<u8>, usize>,
+    places: HashMap<Vec<u8>, usize>,
     /// Those of them that are whole numbers, and do not count towards the limit.
     exempt: usize,
     pub marks: Marks,
@@ -33,6 +33,9 @@ pub(super) struct Column {
     bare: Option<Place>,
     /// The sum of the numbers in the rows that were left out.
     pub dropped_sum: f64,
+    /// For the first cell that is no text, where that does not end the reading.
+    #[cfg(feature = "frames")]
+    pub fault: Option<Error>,
 }
 
 /// A cell that is no number is stored as a NaN, whose low bits say which of the column's spellings it has.
@@ -50,7 +53,19 @@ const FEW_LEVELS: usize = 8;
 impl Column {
     pub fn new(name: String, position: usize, declared: Declared) -> Self {
         let (spellings, places, marks) = Default::default();
-        Self { name, position, declared, spellings, places, exempt: 0, marks, bare: None, dropped_sum: 0.0 }
+        Self {
+            name,
+            position,
+            declared,
+            spellings,
+            places,
+            exempt: 0,
+            marks,
+            bare: None,
+            dropped_sum: 0.0,
+            #[cfg(feature = "frames")]
+            fault: None,
+        }
     }
 
     /// Forgets the cells so far, whose rows have turned out to be incomplete.
@@ -102,6 +117,26 @@ impl Column {
         self.add(cell, place, notation).map_err(|error| self.at(error, place))
     }
 
+    /// The spelling of any cell, however many there are. That of a missing one is empty.
+    #[cfg(feature = "frames")]
+    #[inline]
+    pub fn spell(&mut self, cell: &[u8], first: Place, notation: &Notation) -> usize {
+        self.count(cell).unwrap_or_else(|| {
+            let text = text(cell).unwrap_or_else(|error| {
+                self.fault = self.fault.take().or_else(|| Some(self.at(error, first)));
+                String::from_utf8_lossy(cell).into_owned()
+            });
+            self.insert(cell, if notation.is_missing(text.as_bytes()) { String::new() } else { text }, first)
+        })
+    }
+
+    fn insert(&mut self, cell: &[u8], text: String, first: Place) -> usize {
+        self.places.insert(cell.to_vec(), self.spellings.len());
+        self.spellings.push(Spelling { text, count: 1, first });
+        self.spellings.len() - 1
+    }
+
+    #[inline]
     fn count(&mut self, cell: &[u8]) -> Option<usize> {
         let spelling = *self.places.get(cell)?;
         self.spellings[spelling].count += 1;
@@ -124,9 +159,7 @@ impl Column {
                 )
             });
         }
-        self.places.insert(cell.to_vec(), self.spellings.len());
-        self.spellings.push(Spelling { text, count: 1, first });
-        Ok(self.spellings.len() - 1)
+        Ok(self.insert(cell, text, first))
     }
 
     fn amount(&mut self, text: &str, place: Place, notation: &Notation) -> Result<Option<f64>> {
@@ -152,6 +185,25 @@ impl Column {
         Ok(Some(if amount.is_negative { -size } else { size }))
     }
 
+    /// A column of numbers, from its pieces in order. There is at least one.
+    #[cfg(feature = "frames")]
+    pub fn joined(mut pieces: Vec<Self>) -> Result<Self> {
+        let mut whole = pieces.remove(0);
+        for piece in pieces {
+            if let (Declared::Amounts(unit), Declared::Amounts(Some(later))) = (&mut whole.declared, piece.declared) {
+                let (name, first) = (&whole.name, unit.get_or_insert_with(|| later.clone()));
+                ensure!(
+                    *first == later,
+                    Format,
+                    "column `{name}` has amounts in {first:?} and in {later:?}: convert them to one"
+                );
+            }
+            whole.marks.extend(piece.marks);
+            whole.bare = whole.bare.or(piece.bare);
+        }
+        Ok(whole)
+    }
+
     /// The unit of a column of amounts. A price may lack it, but a bare 12 beside `12%` or `5k` could mean two things.
     pub fn unit(&self) -> Result<Option<&str>> {
         let Declared::Amounts(unit) = &self.declared else { return Ok(None) };
@@ -172,8 +224,9 @@ impl Column {
         let words: Vec<&Spelling> = self.spellings.iter().filter(is_word).collect();
         let is_text = 2 * words.iter().map(|word| word.count).sum::<usize>() > rows
             && 2 * words.len() >= numbers + self.spellings.len();
+        let has_numbers = is_label || matches!(self.declared, Declared::Levels(_));
         let is_faulty = |spelling: &&Spelling| {
-            !is_label || [false, true].iter().all(|&comma| notation.value(spelling.text.as_bytes(), comma).is_none())
+            !has_numbers || [false, true].iter().all(|&comma| notation.value(spelling.text.as_bytes(), comma).is_none())
         };
         match self.spellings.iter().find(is_faulty) {
             Some(Spelling { text, first, .. }) if !is_text => Err(self.at(notation.refusal(text.as_bytes()), *first)),
@@ -201,13 +254,13 @@ impl Column {
         most > FEW_LEVELS && 2 * most > self.spellings.len()
     }
 
-    /// Whether the words are too many for `rows` rows to learn from.
-    pub fn looks_like_identifier(levels: usize, rows: usize) -> bool {
-        levels > FEW_LEVELS && 3 * levels > 2 * rows
-    }
-
     /// Puts the place in front of an error.
     pub fn at(&self, error: Error, Place { line, row }: Place) -> Error {
         error.within(format_args!("line {line}, column `{}`", self.name)).at(Some(row), None)
     }
+}
+
+/// Whether some words are too many for `rows` rows to learn from.
+pub(crate) fn looks_like_identifier(levels: usize, rows: usize) -> bool {
+    levels > FEW_LEVELS && 3 * levels > 2 * rows
 }

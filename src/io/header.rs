@@ -33,7 +33,7 @@ pub(super) fn headings(cells: &[Vec<u8>]) -> Vec<String> {
 }
 
 /// What a heading is found by.
-pub(super) fn heading_key(name: &str) -> String {
+pub(crate) fn heading_key(name: &str) -> String {
     fold(name.strip_prefix('#').unwrap_or(name))
 }
 

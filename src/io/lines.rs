@@ -54,6 +54,6 @@ impl<R: Read> Lines<R> {
 }
 
 /// Opens a file for a reader, and puts its path in front of any error.
-pub(super) fn from_path<R>(path: &std::path::Path, read: impl FnOnce(std::fs::File) -> Result<R>) -> Result<R> {
+pub(crate) fn from_path<R>(path: &std::path::Path, read: impl FnOnce(std::fs::File) -> Result<R>) -> Result<R> {
     std::fs::File::open(path).map_err(Into::into).and_then(read).map_err(|error| error.within(path.display()))
 }

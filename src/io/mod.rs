@@ -18,6 +18,8 @@ mod cell;
 mod class;
 mod coding;
 mod column;
+#[cfg(feature = "frames")]
+mod columns;
 mod delimited;
 mod formatted;
 mod header;
@@ -27,6 +29,8 @@ mod libsvm;
 mod lines;
 mod notation;
 mod options;
+#[cfg(feature = "frames")]
+mod pieces;
 mod reading;
 mod records;
 mod scan;
@@ -46,3 +50,14 @@ pub use libsvm::{LibsvmReader, write_libsvm};
 pub use options::TableReader;
 pub use spool::Spool;
 pub use table::Table;
+#[cfg(feature = "frames")]
+pub(crate) use {
+    cell::{fold, is_missing, number, plain, quoted},
+    class::{INEXACT, check_discrete},
+    column::looks_like_identifier,
+    columns::{Faults, GAP, Values},
+    header::heading_key,
+    lines::from_path,
+    notation::Notation,
+    totals::are_totals,
+};

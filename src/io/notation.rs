@@ -5,7 +5,8 @@ use super::formatted::is_formatted;
 use crate::base::{Error, Result, fail};
 
 /// What the options and the coding say about a table's cells.
-pub(super) struct Notation {
+#[derive(Clone, Debug)]
+pub(crate) struct Notation {
     /// `None` leaves it to the cells.
     pub decimal_comma: Option<bool>,
     pub thousands: Option<char>,
@@ -36,7 +37,12 @@ impl Notation {
 
     #[inline(always)]
     fn is_usable(&self, value: f64) -> bool {
-        value.is_finite() && self.sentinels.iter().all(|&sentinel| sentinel != value)
+        value.is_finite() && !self.is_sentinel(value)
+    }
+
+    #[inline(always)]
+    pub fn is_sentinel(&self, value: f64) -> bool {
+        !self.sentinels.is_empty() && self.sentinels.contains(&value)
     }
 
     /// The cell as any number, with either decimal mark.
@@ -99,10 +105,11 @@ fn ungrouped(cell: &[u8], mark: char) -> Option<String> {
 }
 
 /// The decimal marks that some cells have had: the point, and then the comma.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Marks([Option<Box<Sighting>>; 2]);
 
 /// The first cell with a mark, or the first in which it is sure to mark decimals.
+#[derive(Clone)]
 struct Sighting {
     line: u64,
     cell: String,
@@ -160,6 +167,16 @@ impl Marks {
         let sure = notation.thousands.is_some() || ungrouped(cell, MARKS[usize::from(comma)].into()).is_none();
         if sure || !self.has(comma) {
             self.0[usize::from(comma)] = Some(Box::new(Sighting { line, cell: quoted(cell), sure }));
+        }
+    }
+
+    /// Takes in the marks of the cells that follow these.
+    #[cfg(feature = "frames")]
+    pub fn extend(&mut self, later: Self) {
+        for (own, later) in self.0.iter_mut().zip(later.0) {
+            if own.as_ref().is_none_or(|own| !own.sure && later.as_ref().is_some_and(|later| later.sure)) {
+                *own = later;
+            }
         }
     }
 

@@ -186,6 +186,16 @@ impl TableReader {
         self.quote.unwrap_or(b'"')
     }
 
+    /// Fails if the rows that were `skipped` at the end were all.
+    pub(super) fn check_skipped(&self, skipped: usize, has_others: bool) -> Result<()> {
+        ensure!(
+            self.skip_last.unwrap_or(0) == 0 || has_others,
+            Format,
+            "the table has only {skipped} rows: set `skip_last_rows` to fewer"
+        );
+        Ok(())
+    }
+
     pub(super) fn validate(&self) -> Result<()> {
         ensure!(b"\"'`".contains(&self.quotation_mark()), InvalidSetting, "`quote` must be \", ' or `");
         ensure!(

@@ -1,5 +1,6 @@
 //! Cutting lines into cells.
 
+use std::collections::VecDeque;
 use std::io::Read;
 
 use super::cell::trimmed;
@@ -132,6 +133,13 @@ impl<R: Read> Records<R> {
         Self { reader, quoted: csv::ByteRecord::new(), delimiter, quote, width: usize::MAX }
     }
 
+    /// For a source that starts after some lines of its file.
+    #[cfg(feature = "frames")]
+    pub fn after_lines(mut self, lines: u64) -> Self {
+        self.reader.get_mut().lines.number = lines;
+        self
+    }
+
     /// Passes over some rows, and returns the last of them.
     pub fn skip(&mut self, rows: usize) -> Result<Record> {
         let (mut last, mut left) = (Record::default(), rows);
@@ -139,6 +147,22 @@ impl<R: Read> Records<R> {
             left -= 1;
         }
         Ok(last)
+    }
+
+    /// Gives each row to `read`, but for the last few, of which it returns the number.
+    pub fn for_each(&mut self, skip_last: usize, mut read: impl FnMut(&Record) -> Result<()>) -> Result<usize> {
+        // A row is read only once those that are to be skipped at the end could follow it.
+        let (mut record, mut waiting) = (Record::default(), VecDeque::new());
+        while self.next(&mut record)? {
+            record.check_closed()?;
+            if skip_last > 0 {
+                waiting.push_back(std::mem::take(&mut record));
+                let Some(oldest) = (waiting.len() > skip_last).then(|| waiting.pop_front()).flatten() else { continue };
+                record = oldest;
+            }
+            read(&record)?;
+        }
+        Ok(waiting.len())
     }
 
     /// Reads the next row, if there is one.

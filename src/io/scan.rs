@@ -1,6 +1,5 @@
 //! Reading a table's rows, from the first to the last.
 
-use std::collections::VecDeque;
 use std::io::Read;
 use std::ops::Range;
 
@@ -11,9 +10,9 @@ use super::levels::Place;
 use super::notation::Marks;
 use super::options::TableReader;
 use super::records::{Record, Records};
-use super::schema::Schema;
+use super::schema::{Purpose, Schema};
 use super::width::Width;
-use crate::base::{Error, Result, ensure, fail};
+use crate::base::{Error, Result, fail};
 
 /// Some rows as they were read. Words stand as their spellings, because types and levels are known only at the end.
 #[derive(Default)]
@@ -55,7 +54,8 @@ impl TableReader {
         let mut records = Records::new(head.as_slice().chain(source), layout.delimiter, self.quotation_mark());
         records.skip(layout.skipped)?.check_closed()?;
         records.width = layout.names.len();
-        let schema = Schema::new(&layout, self, sink.is_some()).map_err(|error| layout.explain(error))?;
+        let purpose = if sink.is_some() { Purpose::Fitting } else { Purpose::Table };
+        let schema = Schema::new(&layout, self, purpose).map_err(|error| layout.explain(error))?;
         let mut scan = Scan {
             reader: self,
             width: Width::new(&layout, &schema, self),
@@ -75,30 +75,15 @@ impl TableReader {
 
 impl Scan<'_> {
     fn read_all(&mut self, records: &mut Records<impl Read>, mut sink: Option<Sink>) -> Result<()> {
-        // A row is read only once those that are to be skipped at the end could follow it.
-        let (mut record, mut waiting) = (Record::default(), VecDeque::new());
-        let skip_last = self.reader.skip_last.unwrap_or(0);
-        while records.next(&mut record)? {
-            record.check_closed()?;
-            if skip_last > 0 {
-                waiting.push_back(std::mem::take(&mut record));
-                let Some(oldest) = (waiting.len() > skip_last).then(|| waiting.pop_front()).flatten() else { continue };
-                record = oldest;
-            }
-            self.read(&record)?;
+        let skipped = records.for_each(self.reader.skip_last.unwrap_or(0), |record| {
+            self.read(record)?;
             let Batch { cells, labels, dropped, .. } = &self.batch;
-            if let Some((_, take)) =
-                sink.as_mut().filter(|(size, _)| cells.len() + labels.len() + dropped.len() >= *size)
-            {
-                take(&std::mem::take(&mut self.batch))?;
+            match sink.as_mut().filter(|(size, _)| cells.len() + labels.len() + dropped.len() >= *size) {
+                Some((_, take)) => take(&std::mem::take(&mut self.batch)),
+                None => Ok(()),
             }
-        }
-        ensure!(
-            skip_last == 0 || self.first.is_some(),
-            Format,
-            "the table has only {} rows: set `skip_last_rows` to fewer",
-            waiting.len()
-        );
+        })?;
+        self.reader.check_skipped(skipped, self.first.is_some())?;
         self.width.check_row_names()?;
         if self.rows == 0 && self.dropped > 0 && self.reader.coding.is_none() {
             return Err(self.schema.all_dropped(&self.layout, self.dropped));

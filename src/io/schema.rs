@@ -7,7 +7,7 @@ use super::coding::{Feature, Scheme};
 use super::column::{Column, Declared};
 use super::header::heading_key;
 use super::layout::Layout;
-use super::notation::Notation;
+use super::notation::{Marks, Notation};
 use super::{Coding, TableReader};
 use crate::base::{Error, Result, ensure, fail, listing};
 
@@ -22,6 +22,17 @@ pub(super) struct Schema {
     pub awaited: [Option<Column>; 2],
     /// The positions of the cells that are not read as numbers.
     pub unread: Vec<usize>,
+}
+
+/// What a table is read for.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Purpose {
+    Table,
+    /// It cannot be one that is only to be predicted.
+    Fitting,
+    /// Every column is a feature.
+    #[cfg(feature = "frames")]
+    Frame,
 }
 
 struct Headings<'a> {
@@ -70,10 +81,7 @@ impl Headings<'_> {
         let Scheme::Columns { label, weight, features, .. } = &coding.scheme else {
             return Err(fail!(Unsupported, "this coding is for LIBSVM text, not for a table"));
         };
-        let numbers = |name: &String| match coding.style.as_ref().and_then(|style| style.units.get(name)) {
-            Some(unit) => Declared::Amounts(Some(unit.clone()).filter(|unit| !unit.is_empty())),
-            None => Declared::Numbers,
-        };
+        let numbers = |name: &String| amounts(coding, name).unwrap_or(Declared::Numbers);
         let feature = |Feature { name, levels }: &Feature| {
             let declared = if levels.is_some() { Declared::Levels(levels.clone()) } else { numbers(name) };
             Ok(Column::new(name.clone(), self.find(name)?, declared))
@@ -90,6 +98,54 @@ impl Headings<'_> {
         let declared = weight.as_ref().map_or(Declared::Numbers, numbers);
         let weight = optional(&options.weight, weight.as_ref())?.map(|j| self.column(j, declared));
         Ok((features, label, weight))
+    }
+
+    /// The columns of a frame. A coding only says which are amounts.
+    #[cfg(feature = "frames")]
+    fn all(&self, options: &TableReader) -> Result<Vec<Column>> {
+        let [excluded, categorical] = [&options.excluded, &options.categorical].map(|names| self.find_all(names));
+        let (excluded, categorical) = (BTreeSet::from_iter(excluded?), BTreeSet::from_iter(categorical?));
+        let others = || Ok(self.named().filter(|j| !excluded.contains(j)).collect());
+        let positions = options.columns.as_ref().map_or_else(others, |names| self.find_all(names))?;
+        let used = self.check_listed(None, &positions, &excluded)?;
+        self.check_categorical(&categorical, &used)?;
+        let declared = |j: usize| match categorical.contains(&j) {
+            true => Declared::Levels(None),
+            false => {
+                options.coding.as_ref().and_then(|coding| amounts(coding, &self.names[j])).unwrap_or(Declared::Nothing)
+            }
+        };
+        Ok(positions.into_iter().map(|j| self.column(j, declared(j))).collect())
+    }
+
+    /// The label and the features, if none is there twice or is `excluded`.
+    fn check_listed(
+        &self,
+        label: Option<usize>,
+        features: &[usize],
+        excluded: &BTreeSet<usize>,
+    ) -> Result<BTreeSet<usize>> {
+        let mut used = BTreeSet::from_iter(label);
+        if let Some(&twice) = features.iter().find(|&&j| !used.insert(j)) {
+            return Err(fail!(InvalidSetting, "`columns` lists `{}` twice: list it once", self.names[twice]));
+        }
+        used.iter().try_for_each(|&j| self.check_included(j, excluded)).map(|()| used)
+    }
+
+    fn check_included(&self, used: usize, excluded: &BTreeSet<usize>) -> Result<()> {
+        let name = &self.names[used];
+        ensure!(
+            !excluded.contains(&used),
+            InvalidSetting,
+            "`exclude` lists `{name}`, which another option uses: choose one"
+        );
+        Ok(())
+    }
+
+    fn check_categorical(&self, categorical: &BTreeSet<usize>, used: &BTreeSet<usize>) -> Result<()> {
+        categorical.difference(used).next().map_or(Ok(()), |&unused| {
+            Err(fail!(InvalidSetting, "`categorical` lists `{}`, which is not in `columns`", self.names[unused]))
+        })
     }
 
     /// The roles that the options give.
@@ -116,24 +172,13 @@ impl Headings<'_> {
             "`{}` is the label, so it cannot also be a feature or the weight: set `label` to another column",
             names[label]
         );
-        let mut used = BTreeSet::from([label]);
-        if let Some(&twice) = positions.iter().find(|&&j| !used.insert(j)) {
-            return Err(fail!(InvalidSetting, "`columns` lists `{}` twice: list it once", names[twice]));
-        }
-        if let Some(&both) = used.iter().chain(&weight).find(|j| excluded.contains(j)) {
-            return Err(fail!(
-                InvalidSetting,
-                "`exclude` lists `{}`, which another option uses: choose one",
-                names[both]
-            ));
-        }
+        let used = self.check_listed(Some(label), &positions, &excluded)?;
+        weight.map_or(Ok(()), |weight| self.check_included(weight, &excluded))?;
         if let Some(&broken) = used.iter().chain(&weight).find(|&&j| names[j].contains(char::REPLACEMENT_CHARACTER)) {
             return Err(not_text(b"").within(format_args!("the heading `{}`", names[broken])));
         }
-        let categorical = self.find_all(&options.categorical)?;
-        if let Some(&unused) = categorical.iter().find(|j| !used.contains(j)) {
-            return Err(fail!(InvalidSetting, "`categorical` lists `{}`, which is not in `columns`", names[unused]));
-        }
+        let categorical = BTreeSet::from_iter(self.find_all(&options.categorical)?);
+        self.check_categorical(&categorical, &used)?;
         let column =
             |j| self.column(j, if categorical.contains(&j) { Declared::Levels(None) } else { Declared::Nothing });
         let weight = weight.map(|j| self.column(j, Declared::Numbers));
@@ -141,14 +186,23 @@ impl Headings<'_> {
     }
 }
 
+/// What a coding knows of a column, if that is one of amounts.
+fn amounts(coding: &Coding, name: &str) -> Option<Declared> {
+    let units = &coding.style.as_ref()?.units;
+    let alike = || units.iter().find(|(other, _)| heading_key(other) == heading_key(name)).map(|(_, unit)| unit);
+    let unit = units.get(name).or_else(alike)?;
+    Some(Declared::Amounts(Some(unit.clone()).filter(|unit| !unit.is_empty())))
+}
+
 impl Schema {
-    /// `is_fitted` says that the table cannot be one that is only to be predicted.
-    pub fn new(layout: &Layout, options: &TableReader, is_fitted: bool) -> Result<Self> {
+    pub fn new(layout: &Layout, options: &TableReader, purpose: Purpose) -> Result<Self> {
         let mut headings = Headings { names: &layout.names, places: HashMap::new() };
         for (j, name) in layout.names.iter().enumerate().filter(|(_, name)| !name.is_empty()) {
             headings.places.entry(heading_key(name)).or_default().push(j);
         }
         let (mut features, mut label, mut weight) = match &options.coding {
+            #[cfg(feature = "frames")]
+            _ if purpose == Purpose::Frame => (headings.all(options)?, None, None),
             Some(coding) => headings.coded(coding, options)?,
             None => headings.chosen(options)?,
         };
@@ -171,7 +225,8 @@ impl Schema {
             is_read[column.position] = true;
         }
         let unread = (0..is_read.len()).filter(|&j| !is_read[j]).collect();
-        let may_lack = |given: &Option<String>| options.coding.is_some() && given.is_none() && !is_fitted;
+        let may_lack =
+            |given: &Option<String>| options.coding.is_some() && given.is_none() && purpose == Purpose::Table;
         let awaited = [label.take_if(|_| may_lack(&options.label)), weight.take_if(|_| may_lack(&options.weight))];
 
         // Commas delimit where the decimal mark is a point, and semicolons where it is a comma.
@@ -179,10 +234,7 @@ impl Schema {
             let foreign = if style.decimal_comma == Some(true) { b',' } else { b';' };
             style.delimiter == layout.delimiter || layout.delimiter != foreign
         });
-        let coded_missing = options.coding.as_ref().and_then(|coding| match &coding.scheme {
-            Scheme::Columns { missing, .. } => missing.clone(),
-            Scheme::Indices { .. } => None,
-        });
+        let coded_missing = options.coding.as_ref().and_then(Coding::missing);
         let agrees = |mark: &char| options.decimal_comma.is_none_or(|comma| *mark != if comma { ',' } else { '.' });
         let thousands = options.thousands.or(style.and_then(|style| style.thousands).filter(agrees));
         let notation = Notation::new(options.decimal_comma, thousands, options.missing.clone().or(coded_missing));
@@ -192,6 +244,14 @@ impl Schema {
 
     pub fn columns(&self) -> impl Iterator<Item = &Column> {
         self.features.iter().chain(&self.label).chain(&self.weight)
+    }
+
+    /// The mark that some `other` cells show, or the coding's, or the point. Semicolons come from the countries that write
+    /// a thousand as 1.000, so there the point is not presumed.
+    pub fn presumed_mark(&self, other: &Marks, delimiter: u8) -> Option<bool> {
+        let usual = (delimiter != b';').then_some(false);
+        // Between commas, a cell such as "1,10" is likelier a list than a number.
+        other.verdict().filter(|&comma| !comma || delimiter != b',').or(self.coded_mark).or(usual)
     }
 
     pub fn has_label_heading(&self) -> bool {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::cell::quoted;
 use super::class::check_discrete;
 use super::coding::{Feature, Scheme, Style};
-use super::column::{Column, Declared, spelling_of};
+use super::column::{Column, Declared, looks_like_identifier, spelling_of};
 use super::levels::{Matching, Place, Spelling};
 use super::notation::decimal_comma;
 use super::scan::{Scan, Stored};
@@ -123,16 +123,8 @@ impl Scan<'_> {
         decimal_comma(&marks, self.presumed_mark())
     }
 
-    /// The mark that the other cells show, or the coding's, or the point. Semicolons come from the countries that write
-    /// a thousand as 1.000, so there the point is not presumed.
     fn presumed_mark(&self) -> Option<bool> {
-        let usual = (self.layout.delimiter != b';').then_some(false);
-        // Between commas, a cell such as "1,10" is likelier a list than a number.
-        self.other_marks
-            .verdict()
-            .filter(|&comma| !comma || self.layout.delimiter != b',')
-            .or(self.schema.coded_mark)
-            .or(usual)
+        self.schema.presumed_mark(&self.other_marks, self.layout.delimiter)
     }
 
     /// The class of each of the label's spellings. Words are matched as levels are, first of all to the coding's.
@@ -202,7 +194,7 @@ fn levels(
     let names = matching.names(&spellings).map_err(|(error, place)| column.at(error, place))?;
     let sorted: BTreeSet<(Class, &str)> = names.iter().map(|&name| (Class::from(name), name)).collect();
     ensure!(
-        column.declared != Declared::Nothing || !Column::looks_like_identifier(sorted.len(), rows),
+        column.declared != Declared::Nothing || !looks_like_identifier(sorted.len(), rows),
         Format,
         "column `{}` has {} distinct words in {rows} rows, and looks like an identifier: leave it out with `exclude` or `columns`, or list it in `categorical`",
         column.name,

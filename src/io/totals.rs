@@ -37,18 +37,10 @@ pub(super) fn check_totals(scan: &Scan, classes: &[Class], stored: Stored) -> Re
         }
     })?;
     let others = scan.rows + scan.dropped - lone.len();
-    let is_telling = |sum: &f64| sum.is_finite() && *sum != 0.0;
-    let columns = sums.iter().copied().filter(is_telling).count();
     for (spelling, class) in lone {
         let mut cells = stored(spelling.first.row..spelling.first.row + 1)?;
         cells.push(number(class));
-        // A row can lie near the mean by chance, but then its label is neither a fraction nor the sum.
-        let is_near = |value: f64, sum: f64| is_telling(&sum) && (value - sum).abs() <= ROUNDING * sum.abs();
-        let may_be_mean = number(class).fract().abs() > 0.0 || is_near(number(class), sums[sums.len() - 1]);
-        let agrees =
-            |&(&sum, &cell): &(&f64, &f64)| is_near(cell, sum) || may_be_mean && is_near(cell * others as f64, sum);
-        let agreeing = sums.iter().zip(&cells).filter(agrees).count();
-        if 2 * agreeing > columns && agreeing * others >= TELLING_CELLS {
+        if are_totals(&cells, &sums, others) {
             return Err(fail!(
                 Format,
                 "line {} holds the totals or means of the other rows, and its label {class:?} is no class: remove it, or set `skip_last_rows`, to 0 if it is data",
@@ -57,4 +49,17 @@ pub(super) fn check_totals(scan: &Scan, classes: &[Class], stored: Stored) -> Re
         }
     }
     Ok(())
+}
+
+/// Whether most of a row's `cells` are the `sums` or the means of some `others`. The label comes last.
+pub(crate) fn are_totals(cells: &[f64], sums: &[f64], others: usize) -> bool {
+    let is_telling = |sum: &f64| sum.is_finite() && *sum != 0.0;
+    let is_near = |value: f64, sum: f64| is_telling(&sum) && (value - sum).abs() <= ROUNDING * sum.abs();
+    // A row can lie near the mean by chance, but then its label is neither a fraction nor the sum.
+    let label = cells[cells.len() - 1];
+    let may_be_mean = label.fract().abs() > 0.0 || is_near(label, sums[sums.len() - 1]);
+    let agrees =
+        |&(&sum, &cell): &(&f64, &f64)| is_near(cell, sum) || may_be_mean && is_near(cell * others as f64, sum);
+    let agreeing = sums.iter().zip(cells).filter(agrees).count();
+    2 * agreeing > sums.iter().copied().filter(is_telling).count() && agreeing * others >= TELLING_CELLS
 }
