@@ -49,6 +49,8 @@ mod cluster;
 mod data;
 mod export;
 #[cfg(feature = "frames")]
+mod formula;
+#[cfg(feature = "frames")]
 mod frame;
 mod inference;
 #[cfg(feature = "io")]
@@ -101,6 +103,7 @@ pub use {
 /// From a raw table to a served prediction: frames, formulas and pipelines.
 #[cfg(feature = "frames")]
 pub mod tables {
+    pub use crate::formula::{FittedFormula, Formula, Predictor};
     pub use crate::frame::{Cell, Frame};
 }
 

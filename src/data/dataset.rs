@@ -1,3 +1,4 @@
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::features::check_rows;
@@ -25,10 +26,11 @@ pub struct Dataset<'a, T, L> {
     labels: Buffer<'a, L>,
     /// Soft targets, and the two classes that they lie between.
     soft: Option<(&'a [T], [L; 2])>,
-    weights: Option<&'a [T]>,
-    offsets: Option<&'a [T]>,
+    weights: Option<Buffer<'a, T>>,
+    offsets: Option<Buffer<'a, T>>,
     class_weights: Vec<(L, f64)>,
     feature_names: Option<Arc<[String]>>,
+    unscaled: Arc<[Range<usize>]>,
     spell: fn(&L) -> Option<String>,
     /// The rows in view, if not all.
     view: Option<Arc<Vec<usize>>>,
@@ -83,6 +85,7 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
             offsets: None,
             class_weights,
             feature_names,
+            unscaled: Arc::default(),
             spell,
             view: None,
             portions: None,
@@ -94,7 +97,7 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
     /// Folds keep a row whole. If the weights are counts, split them with [`Folds::counts`](crate::Folds::counts).
     #[must_use]
     pub fn weights(self, weights: &'a [T]) -> Self {
-        Self { weights: Some(weights), ..self }
+        Self { weights: Some(Buffer::Borrowed(weights)), ..self }
     }
 
     /// Multiplies the weights of whole classes. A class that is not listed keeps a factor of 1.
@@ -108,7 +111,18 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
     /// Softmax needs one for each row and class, laid out like a `DMatrix` of scores: class after class.
     #[must_use]
     pub fn offsets(self, offsets: &'a [T]) -> Self {
-        Self { offsets: Some(offsets), ..self }
+        Self { offsets: Some(Buffer::Borrowed(offsets)), ..self }
+    }
+
+    #[cfg(feature = "frames")]
+    pub(crate) fn owning(self, weights: Option<Buffer<'a, T>>, offsets: Option<Buffer<'a, T>>) -> Self {
+        Self { weights, offsets, ..self }
+    }
+
+    /// Keeps `standardize` off some runs of columns, in rising order.
+    #[cfg(feature = "frames")]
+    pub(crate) fn unscaled(self, columns: Arc<[Range<usize>]>) -> Self {
+        Self { unscaled: columns, ..self }
     }
 
     /// Names the columns, for messages and tables. The model keeps the names.
@@ -156,7 +170,7 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
 
     /// The copies that a row in view stands for: its weight without its class's. The weights must have been checked.
     pub(crate) fn count(&self, row: usize) -> f64 {
-        self.weights.map_or(1.0, |weights| weights[self.stored(row)].to_f64()) * self.portion(row)
+        self.weights.as_ref().map_or(1.0, |weights| weights[self.stored(row)].to_f64()) * self.portion(row)
     }
 
     /// The number of rows in view.
@@ -259,12 +273,14 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
             weight_unit: 1.0,
             offsets: self
                 .offsets
+                .as_ref()
                 .map(|offsets| gather_offsets(offsets, labels.len(), (0..rows).map(stored)))
                 .transpose()?,
             names: Names {
                 features: self.feature_names.clone(),
                 classes: classes.iter().map(|class| self.class_name(class)).collect(),
                 kept: None,
+                unscaled: self.unscaled.clone(),
             },
         };
         Ok(match weights {
@@ -308,7 +324,7 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
                 "`class_weights` lists {name} twice"
             );
         }
-        if let Some(weights) = self.weights {
+        if let Some(weights) = &self.weights {
             let rows = self.labels.len();
             ensure!(
                 weights.len() == rows,
@@ -320,7 +336,7 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
             return Ok(None);
         }
         let weight = |row: usize| {
-            let weight = self.weights.map_or(1.0, |weights| weights[row].to_f64());
+            let weight = self.weights.as_ref().map_or(1.0, |weights| weights[row].to_f64());
             let factor = match &self.soft {
                 Some((targets, [no, yes])) => {
                     self.class_factor(no) + targets[row].to_f64() * (self.class_factor(yes) - self.class_factor(no))

@@ -1,5 +1,6 @@
 //! Checked training data, with nothing generic left in it.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::base::{Error, Result, ensure, fail, listing};
@@ -38,6 +39,8 @@ pub(crate) struct Names {
     pub classes: Arc<[String]>,
     /// Set if the empty columns have been left out.
     pub kept: Option<Arc<Kept>>,
+    /// The rising runs of the user's columns that have a scale in common, which `standardize` keeps.
+    pub unscaled: Arc<[Range<usize>]>,
 }
 
 /// Some of the user's columns.
@@ -52,6 +55,11 @@ impl Names {
     /// A column's place among the user's.
     pub fn given_column(&self, column: usize) -> usize {
         self.kept.as_ref().and_then(|kept| kept.columns.get(column)).map_or(column, |&given| given as usize)
+    }
+
+    pub fn is_unscaled(&self, column: usize) -> bool {
+        let given = self.given_column(column);
+        self.unscaled.get(self.unscaled.partition_point(|run| run.end <= given)).is_some_and(|run| run.contains(&given))
     }
 
     /// The names for some of the `features`.

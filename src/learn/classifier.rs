@@ -167,7 +167,8 @@ impl<F: Loss> LinearClassifier<F> {
 
     /// Penalises each coefficient times its column's standard deviation, so that units do not matter.
     ///
-    /// The deviation is weighted and divides by `Σv`. Coefficients and bounds stay in your units.
+    /// The deviation is weighted and divides by `Σv`. Coefficients and bounds stay in your units. A formula's `words` and
+    /// `hash` have no units, and keep their scale: a rare word's small deviation would leave it hardly penalised.
     pub fn standardize(self) -> Self {
         self.set(|settings| settings.standardize = true)
     }

@@ -84,6 +84,11 @@ impl Settings {
         self.l1 != 0.0 || self.l2 != 0.0 || self.is_bounded()
     }
 
+    /// Whether a setting has a value for each column.
+    pub fn goes_by_column(&self) -> bool {
+        self.factors.is_some() || self.grouping.groups.is_some() || self.is_bounded() || self.start.is_some()
+    }
+
     fn is_bounded(&self) -> bool {
         self.lower.is_some()
             || self.upper.is_some()
@@ -163,12 +168,7 @@ impl Settings {
     /// The same for a fit whose result is only its scorers. An empty column's coefficient is 0, so it is left out unless a
     /// setting or an optimizer of the user's goes by the column.
     pub fn narrow_shard<'a>(&self, loss: &'a dyn Loss, data: Observations<'a>) -> Result<Shard<'a>> {
-        let goes_by_column = self.factors.is_some()
-            || self.grouping.groups.is_some()
-            || self.is_bounded()
-            || self.start.is_some()
-            || self.firth;
-        let may_narrow = !goes_by_column && self.optimizer.is_default();
+        let may_narrow = !self.goes_by_column() && !self.firth && self.optimizer.is_default();
         self.shard(loss, if may_narrow { data.without_empty_columns()? } else { data })
     }
 
@@ -193,7 +193,7 @@ impl Settings {
                 // Bounds keep a column out. This factor only makes its curvature say the same.
                 const LEFT_OUT: f64 = 1e30;
                 let factor = if self.leaves_out(j) { LEFT_OUT } else { at(&self.factors, j, 1.0) };
-                let spread = at(&spreads, j, 1.0);
+                let spread = if names.is_unscaled(j) { 1.0 } else { at(&spreads, j, 1.0) };
                 non_negative("penalty_factors", factor)
                     .map_err(|error| error.within(names.column(j)).at(None, Some(j)))?;
                 Ok([factor * spread, factor * spread * spread])

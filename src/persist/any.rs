@@ -13,6 +13,8 @@ use super::tags::{is_log_odds, loss_name};
 use crate::base::{Real, Report, Result, ensure};
 use crate::data::Features;
 use crate::loss::LogOdds;
+#[cfg(feature = "frames")]
+use crate::model::Decoder;
 use crate::model::{Ensemble, Linear, Model, Scorer};
 
 /// A model of any learner, strategy and scalar type. Every model that was saved as JSON loads as this, and a fitted one
@@ -92,6 +94,22 @@ impl AnyScorer {
             Err(double) => ByScalar::Double(*double.downcast().expect("`Real` is sealed to f32 and f64")),
         };
         Self { scores, loss: loss.into() }
+    }
+}
+
+#[cfg(feature = "frames")]
+impl AnyScorer {
+    /// That of an ensemble.
+    pub(crate) fn decoder(&self) -> Option<&Decoder> {
+        match &self.scores {
+            ByScalar::Single(Kind::Ensemble(ensemble)) => Some(&ensemble.decoder),
+            ByScalar::Double(Kind::Ensemble(ensemble)) => Some(&ensemble.decoder),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn has_log_odds(&self) -> bool {
+        is_log_odds(&self.loss)
     }
 }
 

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::tags::check_version;
 use crate::base::{Error, Result, ensure, fail};
 
-/// Saves a model, a scorer, an [`Online`](crate::Online) learner, a coding, or any mix of them as JSON.
+/// Saves a model, a scorer, an [`Online`](crate::Online) learner, a coding, a pipeline's model, or any mix of them as JSON.
 ///
 /// The file is replaced in one step, so a reader or a crash sees the old one or the new one, whole. It keeps its
 /// permissions, and a link to it stays a link.
@@ -118,7 +118,9 @@ fn diagnose(bytes: &[u8], error: &serde_json::Error) -> Error {
 }
 
 /// Each kind of part, its newest version, and the type that it loads as.
-const KINDS: [(&str, u32, &str); 5] = [
+const KINDS: [(&str, u32, &str); 7] = [
+    ("pipeline", 1, "a `PipelineModel`"),
+    ("formula", 1, "a `FittedFormula`"),
     ("model", 2, "a `Model`"),
     ("linear", 2, "`Linear` scores"),
     ("ensemble", 1, "an `Ensemble`"),

@@ -15,3 +15,5 @@ mod tags;
 
 pub use any::{AnyModel, AnyScorer};
 pub use file::{load, save};
+#[cfg(feature = "frames")]
+pub(crate) use tags::Version;

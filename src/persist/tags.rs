@@ -9,7 +9,7 @@ use crate::loss::{CrossEntropy, ScaledCrossEntropy, Softmax, Squared, SquaredHin
 /// A part is written in the oldest version that holds it, and `NEWEST` is the last in which its kind changed.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(into = "u32", try_from = "u32")]
-pub(super) struct Version<const NEWEST: u32 = 1>(pub u32);
+pub(crate) struct Version<const NEWEST: u32 = 1>(pub u32);
 
 impl<const NEWEST: u32> From<Version<NEWEST>> for u32 {
     fn from(Version(version): Version<NEWEST>) -> Self {

@@ -54,7 +54,7 @@ impl<'a, S: Shards + ?Sized> Streamed<'a, S> {
             weights: None,
             weight_unit: 1.0,
             offsets: None,
-            names: Names { features: columns.names, classes: class_names.into(), kept: None },
+            names: Names { features: columns.names, classes: class_names.into(), ..Names::default() },
         };
         settings.check_classes(loss, &no_rows)?;
         let mut outline = Outline::new(&no_rows, loss, settings.intercept)?;

@@ -1,0 +1,151 @@
+//! What an atom has learnt from the training rows, and so which columns it has.
+
+use super::call::Call;
+use super::levels::{Levels, Weighted};
+use super::plan::Plan;
+use super::polynomial::Polynomial;
+use super::quantiles::{bin_name, cuts};
+use super::rows::Rows;
+use super::spline::Spline;
+use super::words::Words;
+use crate::base::{Result, ensure, fail, limits};
+use crate::frame::Cell;
+use crate::io::looks_like_identifier;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Basis {
+    /// One column, for which there is nothing to learn.
+    Plain,
+    /// This many.
+    Hashed(usize),
+    Levels(Box<Levels>),
+    Bins(Vec<f64>),
+    Polynomial(Polynomial),
+    Spline(Spline),
+    Words(Box<Words>),
+}
+
+impl Basis {
+    /// A fold may lack the base level, and its levels may be as many as they like.
+    pub(super) fn fit(
+        plan: &Plan,
+        atom: usize,
+        rows: &Rows<'_>,
+        each_row: Weighted<'_>,
+        is_fold: bool,
+    ) -> Result<Self> {
+        let (call, text) = (&plan.atoms[atom].call, &plan.atoms[atom].text);
+        let values = || {
+            let mut values = Ok(Vec::new());
+            each_row(&mut |row, _| {
+                let Ok(known) = &mut values else { return };
+                match finite_value(plan, atom, rows, row) {
+                    Ok(value) => known.push(value),
+                    Err(error) => values = Err(error),
+                }
+            });
+            values
+        };
+        let sorted = || {
+            values().map(|mut values: Vec<f64>| {
+                values.sort_unstable_by(f64::total_cmp);
+                values
+            })
+        };
+        let too_few = || {
+            fail!(InvalidValue, "`{text}` needs more distinct values than the rows have: ask for less, or leave it out")
+        };
+        Ok(match call {
+            Call::Column(_) | Call::Number(_) | Call::Offset(_) | Call::IsMissing(_) => Self::Plain,
+            Call::Hash { bits, .. } => Self::Hashed(1 << bits),
+            Call::Polynomial(_, degree) => Self::Polynomial(Polynomial::fit(&values()?, *degree).ok_or_else(too_few)?),
+            Call::Spline(_, df) => Self::Spline(Spline::fit(&sorted()?, *df).ok_or_else(too_few)?),
+            Call::Bins(_, count) => Self::Bins(cuts(&sorted()?, *count)),
+            &Call::Words { variable, pairs, bits, min_count } => {
+                Self::Words(Box::new(Words::fit(pairs, bits, min_count, |visit| {
+                    each_row(&mut |row, _| visit(&text_of(&rows.cell(variable, row))));
+                })))
+            }
+            Call::Factor { variable, base } => {
+                let levels = Levels::fit(rows, *variable, each_row, plan.options.pool_rare.unwrap_or(0))?;
+                let mut count = 0;
+                each_row(&mut |row, _| {
+                    count += usize::from(!levels.has_missing || rows.cell(*variable, row) != Cell::Missing)
+                });
+                ensure!(
+                    is_fold
+                        || !plan.atoms[atom].is_bare
+                        || !(looks_like_identifier(levels.names.len(), count) || levels.count() > limits::CLASSES),
+                    Format,
+                    "column `{}` has {} distinct words in {count} rows: write `words({text})` for free text, `hash({text})` for an identifier, `factor({text})` for levels, or `- {text}`",
+                    plan.label(atom),
+                    levels.names.len()
+                );
+                match base.as_ref().map(|base| (base, levels.against(base))) {
+                    Some((_, Some(levels))) => Self::Levels(Box::new(levels)),
+                    Some((base, None)) if !is_fold => {
+                        return Err(fail!(
+                            InvalidSetting,
+                            "`{text}` has no level {base:?}, but only {}",
+                            levels.listed()
+                        ));
+                    }
+                    _ => Self::Levels(Box::new(levels)),
+                }
+            }
+        })
+    }
+
+    /// With a factor's base level.
+    pub fn width(&self) -> usize {
+        match self {
+            Self::Plain => 1,
+            Self::Hashed(width) => *width,
+            Self::Levels(levels) => levels.count(),
+            Self::Bins(cuts) => cuts.len() + 1,
+            Self::Polynomial(polynomial) => polynomial.norms.len(),
+            Self::Spline(spline) => spline.width(),
+            Self::Words(words) => words.width(),
+        }
+    }
+
+    /// Whether most of its columns are zero in a row.
+    pub fn is_sparse(&self) -> bool {
+        !matches!(self, Self::Plain | Self::Polynomial(_) | Self::Spline(_))
+    }
+
+    /// Whether a column's name says more than the atom's.
+    pub fn has_named_columns(&self) -> bool {
+        matches!(self, Self::Levels(_) | Self::Bins(_)) || matches!(self, Self::Words(words) if !words.names.is_empty())
+    }
+
+    /// The name of one of its columns.
+    pub fn name(&self, plan: &Plan, atom: usize, column: usize) -> String {
+        let label = plan.label(atom);
+        match (self, &plan.atoms[atom].call) {
+            (Self::Plain, _) => label.to_owned(),
+            (Self::Levels(levels), Call::Factor { variable, .. }) => {
+                format!("{}={}", plan.variables[*variable], levels.name(column))
+            }
+            (Self::Bins(cuts), _) => format!("{label}={}", bin_name(cuts, column)),
+            (Self::Words(words), _) if !words.names.is_empty() => format!("{label}={}", words.names[column]),
+            (Self::Polynomial(_) | Self::Spline(_), _) => format!("{label}[{}]", column + 1),
+            _ => format!("{label}[{column}]"),
+        }
+    }
+}
+
+/// The number that an atom starts from.
+#[inline]
+pub(super) fn finite_value(plan: &Plan, atom: usize, rows: &Rows<'_>, row: usize) -> Result<f64> {
+    let atom = &plan.atoms[atom];
+    match atom.call.expression().map_or(Ok(0.0), |x| x.value(rows, row))? {
+        value if value.is_nan() => Err(rows.outside_domain(&atom.text, &atom.call.variables(), row)),
+        value => Ok(value),
+    }
+}
+
+/// A gap is empty.
+pub(super) fn text_of<'a>(cell: &'a Cell<'_>) -> std::borrow::Cow<'a, str> {
+    cell.as_number().map_or_else(|| cell.as_text().unwrap_or_default().into(), |number| number.to_string().into())
+}

@@ -1,0 +1,115 @@
+use std::fmt;
+use std::str::FromStr;
+
+use super::plan::{Options, Plan};
+use super::syntax::spelled;
+use super::{FittedFormula, Predictor, Training};
+use crate::base::{Error, Result};
+use crate::frame::Frame;
+
+/// A description of a model's response and terms, in R's grammar. A [`Pipeline`](crate::Pipeline) joins it to a learner.
+///
+/// | written | means |
+/// |---|---|
+/// | `a + b`, `a:b`, `a * b`, `a / b`, `(a + b + c)^2`, `.`, `- a`, `0 +` | as in R |
+/// | `` `Total Charges` `` | a name with spaces or signs |
+/// | a column of text, `factor(x)`, `factor(x, "base")` | indicators against the first sorted level, or the one named |
+/// | `log`, `log1p`, `log2`, `log10`, `exp`, `sqrt`, `abs`, `I(arithmetic)` | of each value. A comparison gives 1 or 0 |
+/// | `poly(x, degree)`, `ns(x, df)` | R's orthogonal polynomial and natural cubic spline |
+/// | `bins(x, k)` | a factor of up to `k` quantile bins |
+/// | `offset(x)` | a known term of the score |
+/// | `is.na(x)` | 1 where `x` is missing |
+/// | `hash(x, bits)`, `hash(a:b, bits)` | `2^bits` hashed indicators, for identifiers. The default is 18 |
+/// | `words(x, pairs = FALSE, bits, min_count = 1)` | TF-IDF of lower-cased words, hashed if `bits` is given |
+///
+/// A missing value, or a level that training has not seen, is an error unless an option says what to do with it.
+///
+/// ```
+/// use logitron::{Formula, Frame};
+///
+/// let frame = Frame::new().with("y", [0, 1, 1])?.with("dose", [Some(1.0), None, Some(4.0)])?.with("arm", ["a", "b", "b"])?;
+/// let fitted = Formula::new("y ~ sqrt(dose) * arm")?.impute().fit(&frame)?;
+/// assert_eq!(fitted.feature_names(), ["sqrt(dose)", "arm=b", "sqrt(dose):arm=b", "is.na(dose)"]);
+///
+/// let mistake = Formula::new("y ~ dose + ram")?.fit(&frame).unwrap_err();
+/// assert!(mistake.to_string().contains("Did you mean `arm`?"));
+/// # Ok::<(), logitron::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+#[must_use]
+pub struct Formula {
+    text: String,
+    options: Options,
+}
+
+impl Formula {
+    /// Reads a formula such as `y ~ a + log(b)`.
+    ///
+    /// # Errors
+    /// With the place of a mistake. Also past [`limits::TERMS`](crate::limits::TERMS) or
+    /// [`limits::NESTING`](crate::limits::NESTING).
+    pub fn new(text: impl Into<String>) -> Result<Self> {
+        let (text, options) = (text.into(), Options::default());
+        Plan::new(&text, options, None, None).map(|_| Self { text, options })
+    }
+
+    /// The same from a response's name and its [`Predictor`], whose example shows it in use.
+    ///
+    /// # Errors
+    /// As for [`new`](Self::new).
+    pub fn of(response: &str, predictor: Predictor) -> Result<Self> {
+        Self::new(format!("{} ~ {predictor}", spelled(response)))
+    }
+
+    /// Fills gaps in. A number gets its column's median, and a term `is.na(x)` flags those rows. In a factor or a hash a gap is a
+    /// level of its own, and in `words` an empty text.
+    ///
+    /// Where training had no gap, there is no flag, and a factor's gap is scored as its average level.
+    pub fn impute(self) -> Self {
+        Self { options: Options { impute: true, ..self.options }, ..self }
+    }
+
+    /// Leaves out the training rows with a gap in a column that is used. With [`impute`](Self::impute), those are only the
+    /// rows that lack a response or a weight. A row that is to be predicted cannot be left out, and is an error.
+    pub fn drop_incomplete(self) -> Self {
+        Self { options: Options { drop_incomplete: true, ..self.options }, ..self }
+    }
+
+    /// Joins each factor's levels of fewer than `rows` rows into one, `(rare)`, which unseen levels then join too. Where no
+    /// level was rare, an unseen one is scored as the average.
+    pub fn pool_rare(self, rows: usize) -> Self {
+        Self { options: Options { pool_rare: Some(rows), ..self.options }, ..self }
+    }
+
+    /// Scores a level that training has not seen as the average of those that it has, by their shares of the rows.
+    pub fn average_unseen(self) -> Self {
+        Self { options: Options { average_unseen: true, ..self.options }, ..self }
+    }
+
+    /// Fixes the levels, knots, fill values and word weights from some training rows.
+    ///
+    /// # Errors
+    /// If a column is absent or cannot be used as asked, with the nearest name or the way out; or for a row's gap, or a value
+    /// outside a function's domain. Also past [`limits::FORMULA_COLUMNS`](crate::limits::FORMULA_COLUMNS).
+    pub fn fit(&self, frame: &Frame) -> Result<FittedFormula> {
+        self.training(frame, None)?.fit()
+    }
+
+    pub(crate) fn training<'a>(&self, frame: &'a Frame, weights: Option<&str>) -> Result<Training<'a>> {
+        Training::new(Plan::new(&self.text, self.options, Some(frame), weights)?, frame, weights)
+    }
+}
+
+impl FromStr for Formula {
+    type Err = Error;
+    fn from_str(text: &str) -> Result<Self> {
+        Self::new(text)
+    }
+}
+
+/// Its text, without the options.
+impl fmt::Display for Formula {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}

@@ -1,0 +1,228 @@
+//! From one row's cells to its features.
+
+use std::sync::OnceLock;
+
+use hashbrown::{HashMap, HashSet};
+use serde::Serialize;
+
+use super::basis::{Basis, finite_value, text_of};
+use super::call::Call;
+use super::hashing::{SEPARATOR, bucket, spell};
+use super::layout::{Layout, Space};
+use super::levels::{Levels, inexact};
+use super::plan::{Atom, Options, Plan};
+use super::quantiles::bin;
+use super::rows::{Entry, Rows, shown};
+use crate::base::{Result, ensure, fail};
+use crate::frame::{Cell, Directory, Frame, read_record};
+use crate::io::{Coding, GAP, INEXACT, Notation, Values, plain};
+
+/// A plan, and all that it has learnt.
+#[derive(Debug)]
+pub(crate) struct Encoder {
+    pub plan: Plan,
+    /// For each atom.
+    pub bases: Vec<Basis>,
+    /// For each variable, if gaps are imputed and it is read as a number.
+    pub fills: Vec<Option<f64>>,
+    /// How the training file was written.
+    pub coding: Coding,
+    features: Layout,
+    slots: Layout,
+    notation: Notation,
+    variables: OnceLock<HashMap<String, usize>>,
+}
+
+/// What one thread reuses from row to row.
+#[derive(Default)]
+pub(crate) struct Scratch {
+    own: Vec<Entry>,
+    ends: Vec<usize>,
+    text: String,
+}
+
+/// For each atom that is a factor of a frame's words, each word's level, or `GAP` if that takes more than a lookup.
+pub(super) type Lookups = [Vec<u32>];
+
+impl Encoder {
+    pub(super) fn new(plan: Plan, bases: Vec<Basis>, fills: Vec<Option<f64>>, coding: Coding) -> Result<Self> {
+        let Options { impute, pool_rare, average_unseen, .. } = plan.options;
+        let features = Layout::new(&plan, &bases, false)?;
+        let slots = Layout::new(&plan, &bases, impute || average_unseen || pool_rare.is_some())?;
+        let notation = Notation::new(None, None, coding.missing());
+        Ok(Self { plan, bases, fills, coding, features, slots, notation, variables: OnceLock::new() })
+    }
+
+    pub fn layout(&self, space: Space) -> &Layout {
+        if space == Space::Features { &self.features } else { &self.slots }
+    }
+
+    pub fn name(&self, space: Space, column: usize) -> String {
+        self.layout(space).name(&self.plan, &self.bases, column)
+    }
+
+    /// The features' coefficients, `outputs` to each, for the slots.
+    pub fn for_slots(&self, coefficients: &[f64], outputs: usize) -> Vec<f64> {
+        self.features.with_averages(&self.slots, &self.bases, coefficients, outputs)
+    }
+
+    pub fn has_offsets(&self) -> bool {
+        self.plan.atoms.iter().any(|atom| matches!(atom.call, Call::Offset(_)))
+    }
+
+    pub fn rows<'a>(&'a self, frame: &'a Frame) -> Result<Rows<'a>> {
+        Rows::of_frame(frame, &self.plan.variables, &self.fills, &self.coding)
+    }
+
+    /// A record has to have every variable, since a mistyped name would otherwise pass for a gap.
+    pub fn record(&self, record: &(impl Serialize + ?Sized)) -> Result<Rows<'_>> {
+        let names = &self.plan.variables;
+        let variables = self.variables.get_or_init(|| names.iter().cloned().zip(0..).collect());
+        let mut cells = vec![None; names.len()];
+        let mut keep = |variable: usize, cell: Result<Cell<'_>>| {
+            let cell = match cell? {
+                Cell::Text(text) => plain(&text).into_owned().into(),
+                other => other.as_number().into(),
+            };
+            ensure!(
+                cells[variable].replace(cell).is_none(),
+                Shape,
+                "the record has `{}` twice: keep one",
+                names[variable]
+            );
+            Ok(())
+        };
+        let mut found = 0;
+        read_record(record, &mut |name, cell| {
+            variables.get(name).map_or(Ok(()), |&j| keep(j, cell).map(|()| found += 1))
+        })?;
+        if found < names.len() {
+            let mut fields = Vec::new();
+            read_record(record, &mut |name, cell| {
+                fields.push((name.to_owned(), cell.map(Cell::into_owned)));
+                Ok(())
+            })?;
+            let directory = Directory::new(fields.iter().map(|(name, _)| name.as_str()));
+            let exact = HashSet::<&String>::from_iter(fields.iter().map(|(name, _)| name));
+            for (variable, name) in names.iter().enumerate().filter(|(_, name)| !exact.contains(name)) {
+                let place =
+                    directory.find(name).map_err(|error| error.within("a record needs each field, if only as null"))?;
+                keep(variable, fields[place].1.clone())?;
+            }
+        }
+        let cells = cells.into_iter().map(|cell| cell.unwrap_or(Cell::Missing)).collect();
+        Ok(Rows::of_record(cells, names, &self.fills, &self.notation))
+    }
+
+    /// They repay themselves where there are more rows to encode than words.
+    pub fn lookups(&self, rows: &Rows<'_>, count: usize) -> Vec<Vec<u32>> {
+        let lookup = |(atom, basis): (&Atom, &Basis)| match (&atom.call, basis) {
+            (Call::Factor { variable, .. }, Basis::Levels(levels)) => match rows.values(*variable) {
+                Some(Values::Words { words, .. }) if words.len() <= count => {
+                    let level = |word: &String| levels.find(&rows.unless_missing(word.as_str().into())).unwrap_or(GAP);
+                    words.iter().map(level).collect()
+                }
+                _ => Vec::new(),
+            },
+            _ => Vec::new(),
+        };
+        self.plan.atoms.iter().zip(&self.bases).map(lookup).collect()
+    }
+
+    /// Appends a row's entries in order, and returns its offset. The `lookups` may be empty.
+    pub fn encode(
+        &self,
+        (rows, lookups): (&Rows<'_>, &Lookups),
+        row: usize,
+        space: Space,
+        scratch: &mut Scratch,
+        out: &mut Vec<Entry>,
+    ) -> Result<f64> {
+        let (Scratch { own, ends, text }, mut offset) = (scratch, 0.0);
+        own.clear();
+        ends.clear();
+        ends.reserve(self.bases.len() + 1);
+        own.reserve(self.bases.len());
+        for (number, (atom, basis)) in self.plan.atoms.iter().zip(&self.bases).enumerate() {
+            ends.push(own.len());
+            let x = || finite_value(&self.plan, number, rows, row);
+            match (&atom.call, basis) {
+                (Call::Number(_), _) => own.push((0, x()?)),
+                (&Call::Factor { variable, .. }, Basis::Levels(levels)) => {
+                    let known = match (lookups.get(number), rows.values(variable)) {
+                        (Some(lookup), Some(Values::Words { codes, .. })) => lookup.get(codes[row] as usize).copied(),
+                        _ => None,
+                    };
+                    match known.filter(|&level| level != GAP) {
+                        Some(level) => own.push((level, 1.0)),
+                        None => match self.level(levels, rows, variable, row)? {
+                            Some(level) => own.push((level, 1.0)),
+                            None if space == Space::Slots => own.push((levels.count() as u32, 1.0)),
+                            None => own.extend((0..).zip(levels.shares.iter().copied())),
+                        },
+                    }
+                }
+                (Call::Offset(_), _) => offset += x()?,
+                (&Call::IsMissing(variable), _) => own.push((0, f64::from(self.is_missing(rows, variable, row)))),
+                (Call::Hash { variables, bits }, _) => {
+                    text.clear();
+                    for (place, &variable) in variables.iter().enumerate() {
+                        let cell = self.present(rows, variable, row)?;
+                        if let Some(number) = cell.as_number().filter(|number| number.abs() >= INEXACT) {
+                            return Err(rows.at(inexact(number), variable, row));
+                        }
+                        text.extend((place > 0).then_some(SEPARATOR));
+                        spell(&cell, text);
+                    }
+                    own.push((bucket(text, *bits), 1.0));
+                }
+                (&Call::Words { variable, .. }, Basis::Words(words)) => {
+                    words.encode(&text_of(&self.present(rows, variable, row)?), own)
+                }
+                (_, Basis::Bins(cuts)) => own.push((bin(cuts, x()?) as u32, 1.0)),
+                (_, Basis::Polynomial(polynomial)) => own.extend((0..).zip(polynomial.values(x()?))),
+                (_, Basis::Spline(spline)) => own.extend((0..).zip(spline.values(x()?))),
+                _ => {}
+            }
+        }
+        ends.push(own.len());
+        self.layout(space).spread(own, ends, out);
+        Ok(offset)
+    }
+
+    /// Among numbers, a word such as `NA` is a gap too.
+    fn is_missing(&self, rows: &Rows<'_>, variable: usize, row: usize) -> bool {
+        match self.fills[variable] {
+            Some(_) => matches!(rows.known_number(variable, row), Ok(None)),
+            None => rows.cell(variable, row) == Cell::Missing,
+        }
+    }
+
+    /// A cell, which is a gap only if those are imputed.
+    #[inline]
+    fn present<'r>(&self, rows: &'r Rows<'_>, variable: usize, row: usize) -> Result<Cell<'r>> {
+        match rows.cell(variable, row) {
+            Cell::Missing if !self.plan.options.impute => Err(rows.gap(variable, row)),
+            cell => Ok(cell),
+        }
+    }
+
+    /// `None` for the average.
+    fn level(&self, levels: &Levels, rows: &Rows<'_>, variable: usize, row: usize) -> Result<Option<u32>> {
+        let (cell, options) = (self.present(rows, variable, row)?, self.plan.options);
+        match levels.find(&cell) {
+            None if cell == Cell::Missing => Ok(None),
+            None if options.average_unseen || options.pool_rare.is_some() => Ok(levels.rare()),
+            None => {
+                let error = fail!(
+                    InvalidValue,
+                    "the level {} was not in the training rows, which had {}. Recode it, or for training set `pool_rare` or `average_unseen`",
+                    shown(&cell),
+                    levels.listed()
+                );
+                Err(rows.at(error, variable, row))
+            }
+            level => Ok(level),
+        }
+    }
+}

@@ -1,0 +1,210 @@
+//! Writing out a formula's right side as terms, by the rules of Wilkinson and Rogers (1973) as R has them.
+
+use hashbrown::{HashMap, HashSet};
+
+use super::call::{Call, Resolve, read_call};
+use super::syntax::{Kind, Node, Operator, Source, spelled};
+use crate::base::{Error, Result, fail, limits};
+
+/// Products that repeat a term do not count towards the limit, so this bounds the work: a fraction of a second.
+const MOST_STEPS: usize = 30 * limits::TERMS;
+
+/// The rising numbers of the atoms that it multiplies.
+pub(super) type Term = Vec<usize>;
+
+/// Distinct terms, in the order in which they came.
+#[derive(Clone, Default)]
+struct Terms {
+    list: Vec<Term>,
+    known: HashSet<Term>,
+}
+
+pub(super) struct Expansion<'a, 'r> {
+    source: Source<'a>,
+    resolve: Resolve<'r>,
+    /// The names that `.` stands for.
+    dot: &'a [&'a str],
+    /// Each call and its text, in the order of their first mention.
+    pub atoms: Vec<(Call, String)>,
+    numbers: HashMap<String, usize>,
+    pub intercept: bool,
+    /// Whether the terms at hand are being taken away.
+    is_removing: bool,
+    steps: usize,
+}
+
+impl<'a, 'r> Expansion<'a, 'r> {
+    pub fn new(source: Source<'a>, resolve: Resolve<'r>, dot: &'a [&'a str]) -> Self {
+        let (atoms, numbers) = Default::default();
+        Self { source, resolve, dot, atoms, numbers, intercept: true, is_removing: false, steps: 0 }
+    }
+
+    /// Main effects come first, then pairs, and so on. An offset is a term of its own.
+    pub fn terms(&mut self, node: &Node) -> Result<Vec<Term>> {
+        let mut terms = self.expand(node)?.list;
+        terms.sort_by_key(Vec::len);
+        let is_offset = |&atom: &usize| matches!(self.atoms[atom].0, Call::Offset(_));
+        match terms.iter().any(|term| term.len() > 1 && term.iter().any(is_offset)) {
+            true => Err(self
+                .source
+                .mistake(&node.span, format_args!("an offset is only ever added, and is in no interaction"))),
+            false => Ok(terms),
+        }
+    }
+
+    fn expand(&mut self, node: &Node) -> Result<Terms> {
+        let mut terms = Terms::default();
+        match &node.kind {
+            Kind::Number(one @ (0.0 | 1.0)) => self.intercept = (*one == 1.0) != self.is_removing,
+            Kind::Number(_) => return Err(self.arithmetic(node)),
+            Kind::Brackets(inner) => return self.expand(inner),
+            Kind::Negative(inner) => _ = self.removed(inner)?,
+            Kind::Dot => {
+                for name in self.dot {
+                    let (variable, _) = (self.resolve)(name).map_err(|error| self.source.locate(&node.span, error))?;
+                    let atom = self.atom((Call::Column(variable), spelled(name)));
+                    self.add(&mut terms, vec![atom], node)?;
+                }
+            }
+            Kind::Chain(first, rest) => {
+                terms = self.expand(first)?;
+                let mut left = &**first;
+                for (operator, right) in rest {
+                    // R would drop such a product without a word.
+                    let is_sum = matches!(operator, Operator::Plus | Operator::Minus | Operator::Power);
+                    if !is_sum
+                        && [left, right].iter().any(|side| matches!(side.kind, Kind::Number(_) | Kind::Negative(_)))
+                    {
+                        return Err(self.arithmetic(node));
+                    }
+                    (terms, left) = (self.combine(terms, *operator, right)?, right);
+                }
+            }
+            _ => {
+                let call = read_call(self.source, node, self.resolve)?;
+                let atom = self.atom(call);
+                self.add(&mut terms, vec![atom], node)?;
+            }
+        }
+        Ok(terms)
+    }
+
+    fn arithmetic(&self, node: &Node) -> Error {
+        self.source.mistake(&node.span, format_args!("this is arithmetic, which belongs inside `I(...)`"))
+    }
+
+    fn atom(&mut self, (call, text): (Call, String)) -> usize {
+        *self.numbers.entry_ref(&text).or_insert_with(|| {
+            self.atoms.push((call, text.clone()));
+            self.atoms.len() - 1
+        })
+    }
+
+    fn removed(&mut self, node: &Node) -> Result<Terms> {
+        self.is_removing ^= true;
+        self.expand(node).inspect(|_| self.is_removing ^= true)
+    }
+
+    fn combine(&mut self, mut left: Terms, operator: Operator, node: &Node) -> Result<Terms> {
+        let all = |terms: &Terms| [product(&terms.list.concat(), &[])];
+        let right = match operator {
+            Operator::Power => return self.power(left, node),
+            Operator::Minus => self.removed(node)?,
+            _ => self.expand(node)?,
+        };
+        let (mut result, one) = (Terms::default(), [Vec::new()]);
+        match operator {
+            Operator::Plus => return self.cross(&mut left, &one, &right.list, node).map(|()| left),
+            Operator::Minus => {
+                self.spend(left.list.len() / 16 + right.list.len(), node)?;
+                right.list.iter().for_each(|term| _ = left.known.remove(term));
+                left.list.retain(|term| !right.known.contains(term));
+                return Ok(left);
+            }
+            Operator::Colon => self.cross(&mut result, &left.list, &right.list, node)?,
+            Operator::Within => self.cross(&mut result, &left.list, &all(&right), node)?,
+            Operator::Over => {
+                self.cross(&mut result, &one, &left.list, node)?;
+                self.cross(&mut result, &all(&left), &right.list, node)?;
+            }
+            Operator::Times => {
+                for (first, second) in [(&one[..], &left.list), (&one[..], &right.list), (&left.list[..], &right.list)]
+                {
+                    self.cross(&mut result, first, second, node)?;
+                }
+            }
+            _ => return Err(self.arithmetic(node)),
+        }
+        Ok(result)
+    }
+
+    /// All products of up to some number of the terms.
+    fn power(&mut self, base: Terms, exponent: &Node) -> Result<Terms> {
+        let Kind::Number(count @ 1.0..) = exponent.kind else { return Err(self.arithmetic(exponent)) };
+        if count.fract() != 0.0 || base.list.len() == 1 {
+            let message =
+                format_args!("here `^` crosses terms, and one term stays itself. A power belongs inside `I(...)`");
+            return Err(self.source.mistake(&exponent.span, message));
+        }
+        let (mut result, mut known) = (base.clone(), 0);
+        for _ in 1..count as usize {
+            let newest = result.list[std::mem::replace(&mut known, result.list.len())..].to_vec();
+            if newest.is_empty() {
+                break;
+            }
+            self.cross(&mut result, &newest, &base.list, exponent)?;
+        }
+        Ok(result)
+    }
+
+    fn cross(&mut self, into: &mut Terms, first: &[Term], second: &[Term], node: &Node) -> Result<()> {
+        first.iter().try_for_each(|a| second.iter().try_for_each(|b| self.add(into, product(a, b), node)))
+    }
+
+    fn add(&mut self, into: &mut Terms, term: Term, node: &Node) -> Result<()> {
+        self.spend(1 + term.len() / 8, node)?;
+        if !term.is_empty() && !into.known.contains(&term) {
+            into.known.insert(term.clone());
+            into.list.push(term);
+        }
+        self.spend(if into.list.len() > limits::TERMS { MOST_STEPS } else { 0 }, node)
+    }
+
+    fn spend(&mut self, steps: usize, node: &Node) -> Result<()> {
+        self.steps += steps;
+        if self.steps < MOST_STEPS {
+            return Ok(());
+        }
+        let error = fail!(TooLarge, "this makes more than {} terms, the limit: cross fewer of them", limits::TERMS);
+        Err(self.source.locate(&node.span, error))
+    }
+}
+
+fn product(a: &[usize], b: &[usize]) -> Term {
+    let mut both = [a, b].concat();
+    both.sort();
+    both.dedup();
+    both
+}
+
+/// For each atom of each term, whether it is a factor that leaves out its base level.
+///
+/// It does where an earlier term spans all that is left without it. With no intercept, the first such factor does not.
+pub(super) fn contrasts(terms: &[Term], is_factor: &[bool], intercept: bool) -> Vec<Vec<bool>> {
+    let (mut users, mut known, mut all) = (vec![Vec::new(); is_factor.len()], HashSet::new(), Vec::<Vec<bool>>::new());
+    for term in terms {
+        let is_spanned = |atom: &usize| {
+            let rest = Vec::from_iter(term.iter().copied().filter(|other| other != atom));
+            let holds_rest = |earlier: &&Term| rest.iter().all(|atom| earlier.binary_search(atom).is_ok());
+            let rarest = rest.iter().map(|&atom| &users[atom]).min_by_key(|users: &&Vec<&Term>| users.len());
+            known.contains(&rest) || rarest.is_none_or(|users| users.iter().any(holds_rest))
+        };
+        all.push(term.iter().map(|atom| is_factor[*atom] && is_spanned(atom)).collect());
+        term.iter().for_each(|&atom| users[atom].push(term));
+        known.insert(term.clone());
+    }
+    if let Some(first) = all.iter_mut().flatten().find(|has_base| !intercept && **has_base) {
+        *first = false;
+    }
+    all
+}

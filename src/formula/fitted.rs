@@ -1,0 +1,158 @@
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::basis::Basis;
+use super::encoder::Encoder;
+use super::layout::{Axis, Space};
+use super::plan::Part;
+use super::response::{complete_rows, labels};
+use crate::base::{Error, Result};
+use crate::data::{Dataset, Features};
+use crate::frame::Frame;
+use crate::io::{Class, TableReader};
+use crate::kernel::Buffer;
+
+/// More columns than this are named only on demand, as their names would take longer than their fit.
+const NAMED_COLUMNS: usize = 1 << 16;
+
+/// A [`Formula`](crate::Formula) with the levels, knots, fill values and word weights of its training rows. It makes the same
+/// features of any frame, for any learner, and can be saved.
+///
+/// ```
+/// use logitron::{Formula, Frame, LogisticRegression};
+///
+/// let frame = Frame::new().with("y", [0, 1, 1, 0])?.with("x", [1, 2, 3, 4])?.with("arm", ["a", "b", "c", "c"])?;
+/// let formula = Formula::new("y ~ arm * log(x)")?.fit(&frame)?;
+/// assert_eq!(formula.term_names(), ["arm", "log(x)", "arm:log(x)"]);
+/// assert_eq!(formula.term_columns(), [0..2, 2..3, 3..5]);
+/// assert_eq!(formula.term_variables()[2], ["arm", "x"]);
+///
+/// let model = LogisticRegression::new().l2(0.1).fit_with(&formula.dataset(&frame)?)?;
+/// assert_eq!(model.predict(&formula.features(&frame)?)?.len(), 4);
+/// # Ok::<(), logitron::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct FittedFormula {
+    pub(crate) encoder: Arc<Encoder>,
+    pub(super) dropped: usize,
+}
+
+impl PartialEq for FittedFormula {
+    fn eq(&self, other: &Self) -> bool {
+        let (a, b) = (&self.encoder, &other.encoder);
+        (&a.plan, &a.bases, &a.fills) == (&b.plan, &b.bases, &b.fills)
+    }
+}
+
+impl FittedFormula {
+    /// The formula, as it was written.
+    pub fn text(&self) -> &str {
+        &self.encoder.plan.text
+    }
+
+    /// Whether the model is to have an intercept, which is no feature.
+    pub fn has_intercept(&self) -> bool {
+        self.encoder.plan.intercept
+    }
+
+    /// The names of the columns that a row needs to be predicted.
+    pub fn variables(&self) -> &[String] {
+        &self.encoder.plan.variables
+    }
+
+    /// The number of features.
+    pub fn feature_count(&self) -> usize {
+        self.encoder.layout(Space::Features).width
+    }
+
+    /// Their names, such as `sex=male:log(fare)` or `ns(age, 4)[2]`.
+    pub fn feature_names(&self) -> Vec<String> {
+        (0..self.feature_count()).map(|column| self.encoder.name(Space::Features, column)).collect()
+    }
+
+    /// The terms: main effects first, then interactions, and last the flags of imputed numbers. An offset is none.
+    pub fn term_names(&self) -> Vec<String> {
+        (0..self.encoder.plan.terms.len()).map(|term| self.encoder.plan.term_name(term)).collect()
+    }
+
+    /// The features that each term has.
+    pub fn term_columns(&self) -> Vec<Range<usize>> {
+        self.encoder.layout(Space::Features).terms.iter().map(|(columns, _)| columns.clone()).collect()
+    }
+
+    /// The [`variables`](Self::variables) that each term reads.
+    pub fn term_variables(&self) -> Vec<Vec<&str>> {
+        let plan = &self.encoder.plan;
+        let read = |parts: &Vec<_>| {
+            BTreeSet::from_iter(parts.iter().flat_map(|part: &Part| plan.atoms[part.atom].call.variables()))
+        };
+        plan.terms.iter().map(|parts| read(parts).into_iter().map(|j| plan.variables[j].as_str()).collect()).collect()
+    }
+
+    /// The number of training rows that `drop_incomplete` left out.
+    pub fn dropped_rows(&self) -> usize {
+        self.dropped
+    }
+
+    /// A reader for later files. It knows the training file's words for a gap, its decimal mark and its amounts.
+    pub fn reader(&self) -> TableReader {
+        TableReader::new().coding(&self.encoder.coding)
+    }
+
+    /// The features of a frame's rows, without any offsets. They are sparse if there is a factor, a hash or words.
+    ///
+    /// # Errors
+    /// If a column is absent; or with its row, for a gap, an unseen level or a value outside a function's domain.
+    pub fn features(&self, frame: &Frame) -> Result<Features<'static, f64>> {
+        let (x, _) = self.encoder.matrix(&self.encoder.rows(frame)?, (frame.rows(), &Some), Space::Features)?;
+        Ok(x.named(self.short_names()))
+    }
+
+    /// The response of each row, unless that is a gap.
+    pub(crate) fn labels(&self, frame: &Frame) -> Result<Vec<Option<Class>>> {
+        let (labels, gaps) = labels(&self.encoder.plan.response, frame, &self.encoder.coding, &|_| true)?;
+        Ok(labels
+            .into_iter()
+            .enumerate()
+            .map(|(row, label)| gaps.binary_search(&row).is_err().then_some(label))
+            .collect())
+    }
+
+    /// The features with their labels, offsets and names, for a learner's `fit_with`. Under `drop_incomplete`, an incomplete row
+    /// has a weight of 0.
+    ///
+    /// # Errors
+    /// As for [`features`](Self::features), or if the response is absent.
+    pub fn dataset(&self, frame: &Frame) -> Result<Dataset<'static, f64, Class>> {
+        let (labels, weights, _) = complete_rows(&self.encoder.plan, frame, &self.encoder.coding, None)?;
+        self.labelled(frame, labels.into(), weights.map(Into::into))
+    }
+
+    pub(super) fn labelled(
+        &self,
+        frame: &Frame,
+        labels: Buffer<'static, Class>,
+        weights: Option<Buffer<'static, f64>>,
+    ) -> Result<Dataset<'static, f64, Class>> {
+        let pick = |row: usize| weights.as_ref().is_none_or(|weights| weights[row] > 0.0).then_some(row);
+        let (x, offsets) = self.encoder.matrix(&self.encoder.rows(frame)?, (frame.rows(), &pick), Space::Features)?;
+        let has_no_units = |axis: &Axis| matches!(self.encoder.bases[axis.atom], Basis::Words(_) | Basis::Hashed(_));
+        let unscaled =
+            self.encoder.layout(Space::Features).terms.iter().filter(|(_, axes)| axes.iter().any(has_no_units));
+        let data = Dataset::of(x.named(self.short_names()), labels)?.owning(weights, offsets.map(Into::into));
+        Ok(data.unscaled(unscaled.map(|(columns, _)| columns.clone()).collect()).display_labels())
+    }
+
+    fn short_names(&self) -> Option<Arc<[String]>> {
+        (self.feature_count() <= NAMED_COLUMNS).then(|| self.feature_names().into())
+    }
+
+    /// Names the column of a fit's error, where the fit could only number it.
+    pub(crate) fn explain(&self, error: Error) -> Error {
+        match error.column().filter(|&column| self.feature_count() > NAMED_COLUMNS && column < self.feature_count()) {
+            Some(column) => error.within(format_args!("`{}`", self.encoder.name(Space::Features, column))),
+            None => error,
+        }
+    }
+}

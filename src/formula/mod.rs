@@ -1,0 +1,42 @@
+//! Formulas: from R's grammar to terms, from training rows to what each term needs, and from any row to its features.
+
+mod arithmetic;
+mod basis;
+mod call;
+mod description;
+mod encoder;
+mod expansion;
+mod fitted;
+mod hashing;
+mod layout;
+mod levels;
+mod matrix;
+mod plan;
+mod polynomial;
+mod predictor;
+mod quantiles;
+mod response;
+mod rows;
+mod saved;
+mod spline;
+mod syntax;
+mod training;
+mod words;
+
+pub use description::Formula;
+pub(crate) use encoder::Scratch;
+pub use fitted::FittedFormula;
+pub(crate) use layout::Space;
+pub use predictor::Predictor;
+pub(crate) use rows::{Entry, Rows};
+pub(crate) use training::Training;
+#[cfg(feature = "onnx")]
+pub(crate) use {
+    arithmetic::{Expression, Function},
+    basis::Basis,
+    call::Call,
+    encoder::Encoder,
+    layout::Axis,
+    levels::Levels,
+    syntax::Operator,
+};

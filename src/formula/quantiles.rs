@@ -1,0 +1,43 @@
+//! Quantiles by linear interpolation, which is R's type 7, and the bins between them.
+
+/// Of some sorted values, at `part/parts`.
+pub(super) fn quantile(sorted: &[f64], part: usize, parts: usize) -> f64 {
+    // Whole numbers keep a quantile that falls on a value exact.
+    let steps = (sorted.len() as u64 - 1) * part as u64;
+    let (below, share) = ((steps / parts as u64) as usize, (steps % parts as u64) as f64 / parts as f64);
+    match sorted.get(below + 1) {
+        Some(&above) if share > 0.0 && above > sorted[below] => {
+            ((1.0 - share) * sorted[below] + share * above).clamp(sorted[below], above)
+        }
+        _ => sorted[below],
+    }
+}
+
+/// There is at least one value.
+pub(super) fn median(values: &mut [f64]) -> f64 {
+    let count = values.len();
+    let (lower, &mut upper, _) = values.select_nth_unstable_by(count / 2, f64::total_cmp);
+    let below = lower.iter().copied().reduce(f64::max).filter(|_| count.is_multiple_of(2));
+    below.map_or(upper, |below| below.midpoint(upper))
+}
+
+/// The cuts between up to `count` bins, each of which holds its upper end. Ties merge bins, so that none is empty.
+pub(super) fn cuts(sorted: &[f64], count: usize) -> Vec<f64> {
+    let up_to = |cut: f64| sorted.partition_point(|&value| value <= cut);
+    let mut cuts = Vec::from_iter((1..count).map(|part| quantile(sorted, part, count)));
+    cuts.dedup_by_key(|cut| up_to(*cut));
+    cuts.retain(|&cut| up_to(cut) < sorted.len());
+    cuts
+}
+
+#[inline]
+pub(super) fn bin(cuts: &[f64], value: f64) -> usize {
+    cuts.partition_point(|&cut| cut < value)
+}
+
+pub(super) fn bin_name(cuts: &[f64], bin: usize) -> String {
+    // Twelve digits hide the rounding of an interpolated cut.
+    let short = |cut: f64| format!("{cut:.11e}").parse().unwrap_or(cut);
+    let lower = bin.checked_sub(1).map_or(f64::NEG_INFINITY, |below| short(cuts[below]));
+    format!("({lower}, {}]", cuts.get(bin).map_or(f64::INFINITY, |&cut| short(cut)))
+}

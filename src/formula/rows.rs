@@ -1,0 +1,163 @@
+//! The cells of a formula's variables, in a frame or in one record.
+
+use std::borrow::Cow;
+
+use crate::base::{Error, Result, fail, listing};
+use crate::frame::{Cell, Column, Directory, Frame};
+use crate::io::{Coding, Notation, Values, is_missing, quoted};
+
+/// A feature's column, and its value in a row.
+pub(crate) type Entry = (u32, f64);
+
+enum Cells<'a> {
+    Frame(Vec<&'a Column>),
+    Record(Vec<Cell<'a>>),
+}
+
+pub(crate) struct Rows<'a> {
+    cells: Cells<'a>,
+    names: &'a [String],
+    /// What stands in for each variable's missing number.
+    pub fills: &'a [Option<f64>],
+    notation: Cow<'a, Notation>,
+    /// Whether a row with a gap could be left out.
+    pub is_training: bool,
+    /// Whether a cell can be a gap that its frame does not take for one.
+    pub has_other_gaps: bool,
+}
+
+impl<'a> Rows<'a> {
+    /// The `training` file's words for a gap hold here too.
+    pub fn of_frame(
+        frame: &'a Frame,
+        names: &'a [String],
+        fills: &'a [Option<f64>],
+        training: &Coding,
+    ) -> Result<Self> {
+        let directory = Directory::new(frame.names());
+        let columns = names.iter().map(|name| frame.usable(directory.find(name)?)).collect::<Result<_>>()?;
+        let style = frame.coding.style.as_ref();
+        let notation =
+            Notation::new(style.and_then(|it| it.decimal_comma), style.and_then(|it| it.thousands), training.missing());
+        Ok(Self {
+            cells: Cells::Frame(columns),
+            names,
+            fills,
+            notation: Cow::Owned(notation),
+            is_training: false,
+            has_other_gaps: training.missing() != frame.coding.missing(),
+        })
+    }
+
+    pub fn of_record(
+        cells: Vec<Cell<'a>>,
+        names: &'a [String],
+        fills: &'a [Option<f64>],
+        notation: &'a Notation,
+    ) -> Self {
+        Self {
+            cells: Cells::Record(cells),
+            names,
+            fills,
+            notation: Cow::Borrowed(notation),
+            is_training: false,
+            has_other_gaps: true,
+        }
+    }
+
+    /// The variable's column, unless this is a record.
+    pub fn values(&self, variable: usize) -> Option<&'a Values> {
+        if let Cells::Frame(columns) = &self.cells { Some(&columns[variable].values) } else { None }
+    }
+
+    #[inline]
+    pub fn cell(&self, variable: usize, row: usize) -> Cell<'_> {
+        self.unless_missing(match &self.cells {
+            Cells::Frame(columns) => columns[variable].cell(row),
+            Cells::Record(cells) => cells[variable].as_text().map_or_else(|| cells[variable].clone(), Cell::from),
+        })
+    }
+
+    #[inline]
+    pub fn unless_missing<'c>(&self, cell: Cell<'c>) -> Cell<'c> {
+        match &cell {
+            _ if !self.has_other_gaps => cell,
+            Cell::Number(number) if self.notation.is_sentinel(*number) => Cell::Missing,
+            Cell::Text(text) if self.notation.is_missing(text.as_bytes()) => Cell::Missing,
+            _ => cell,
+        }
+    }
+
+    /// A finite number, which may be the fill value.
+    #[inline]
+    pub fn number(&self, variable: usize, row: usize) -> Result<f64> {
+        if let Some(Values::Numbers(numbers)) = self.values(variable)
+            && numbers[row].is_finite()
+            && !self.notation.is_sentinel(numbers[row])
+        {
+            return Ok(numbers[row]);
+        }
+        let fill = self.fills.get(variable).copied().flatten();
+        self.known_number(variable, row)?.or(fill).ok_or_else(|| self.gap(variable, row))
+    }
+
+    /// A finite number, or `None` for a gap. Text is read as a file's would be.
+    pub fn known_number(&self, variable: usize, row: usize) -> Result<Option<f64>> {
+        let cell = self.cell(variable, row);
+        let value = match &cell {
+            Cell::Missing => return Ok(None),
+            Cell::Number(number) => Some(*number),
+            Cell::Text(text) if is_missing(text.as_bytes()) => return Ok(None),
+            Cell::Text(text) => {
+                self.notation.value(text.as_bytes(), self.notation.decimal_comma == Some(true)).or_else(|| truth(text))
+            }
+        };
+        let unusable = || fail!(InvalidValue, "{} is not a usable number: correct it, or make it a gap", shown(&cell));
+        value.filter(|value| value.is_finite()).map(Some).ok_or_else(|| self.at(unusable(), variable, row))
+    }
+
+    #[cold]
+    pub fn gap(&self, variable: usize, row: usize) -> Error {
+        let error = match self.is_training {
+            true => fail!(InvalidValue, "the value is missing. Fill it in, or set `impute` or `drop_incomplete`"),
+            false => fail!(InvalidValue, "the value is missing. Fill it in, or for training set `impute`"),
+        };
+        self.at(error, variable, row)
+    }
+
+    /// Puts a cell's place in front of an error.
+    pub fn at(&self, error: Error, variable: usize, row: usize) -> Error {
+        let name = &self.names[variable];
+        match self.cells {
+            Cells::Frame(_) => error.within(format_args!("row {row}, column `{name}`")).at(Some(row), None),
+            Cells::Record(_) => error.within(format_args!("field `{name}`")),
+        }
+    }
+
+    /// The same for a whole row.
+    pub fn in_row(&self, error: Error, row: usize) -> Error {
+        match self.cells {
+            Cells::Frame(_) => error.within(format_args!("row {row}")).at(Some(row), None),
+            Cells::Record(_) => error,
+        }
+    }
+
+    /// The error for an atom's `text` that has no finite value.
+    #[cold]
+    pub fn outside_domain(&self, text: &str, variables: &[usize], row: usize) -> Error {
+        let value = |&j: &usize| format!("`{}` is {}", self.names[j], self.number(j, row).unwrap_or(f64::NAN));
+        let values = listing(variables.iter().map(value));
+        let error =
+            fail!(InvalidValue, "`{text}` has no finite value where {values}: correct the row, or change the term");
+        self.in_row(error, row)
+    }
+}
+
+/// 1 or 0, for a Boolean's word.
+pub(super) fn truth(text: &str) -> Option<f64> {
+    ["false", "true"].iter().position(|word| word.eq_ignore_ascii_case(text)).map(|place| place as f64)
+}
+
+pub(super) fn shown(cell: &Cell<'_>) -> String {
+    cell.as_text().map_or_else(|| cell.to_string(), |text| quoted(text.as_bytes()))
+}
