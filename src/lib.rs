@@ -68,6 +68,8 @@ mod optimize;
 mod penalty;
 #[cfg(feature = "serde")]
 mod persist;
+#[cfg(feature = "frames")]
+mod pipeline;
 mod problem;
 mod risk;
 #[cfg(test)]
@@ -105,6 +107,7 @@ pub use {
 pub mod tables {
     pub use crate::formula::{FittedFormula, Formula, Predictor};
     pub use crate::frame::{Cell, Frame};
+    pub use crate::pipeline::{Learner, Pipeline, PipelineModel, Prediction, Reason, Reasons};
 }
 
 /// Matrices, dense or sparse, and the labels and weights that go with their rows.

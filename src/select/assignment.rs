@@ -31,6 +31,15 @@ impl Part {
     }
 }
 
+/// One split, in a dataset's own rows.
+#[cfg_attr(not(feature = "frames"), allow(dead_code))]
+pub(crate) struct Fold {
+    /// The weight that each row has in training.
+    pub weights: Vec<f64>,
+    /// The rows that are tested, each with its weight.
+    pub tested: Vec<(usize, f64)>,
+}
+
 pub(super) struct Assignment {
     plan: Plan,
     /// The dataset's row for each observation: those of positive weight.
@@ -83,6 +92,19 @@ impl Assignment {
                 .map(|span| whole(rows.clone().filter(|&row| span.contains(&blocks[row])).collect())),
             Plan::Given(splits) => splits[fold].clone().map(whole),
         }
+    }
+
+    /// The same in the rows of the dataset, whose own weights are `counts`.
+    pub fn fold(&self, fold: usize, counts: &[f64]) -> Fold {
+        let [train, tested] = self.parts(fold).map(|Part { rows, portions }| {
+            let portion = |place: usize| portions.as_ref().map_or(1.0, |portions| portions[place]);
+            Vec::from_iter(
+                rows.iter().map(|&row| self.kept[row]).enumerate().map(|(n, row)| (row, portion(n) * counts[row])),
+            )
+        });
+        let mut weights = vec![0.0; counts.len()];
+        train.into_iter().for_each(|(row, weight)| weights[row] += weight);
+        Fold { weights, tested }
     }
 
     /// Runs a job for each fold, in parallel.

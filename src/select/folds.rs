@@ -171,6 +171,18 @@ impl Folds {
         Ok(Validation::of_folds(values, &assignment.shares))
     }
 
+    /// What a job makes of each fold, in parallel, and the folds' shares of the tested weight.
+    #[cfg(feature = "frames")]
+    pub(crate) fn map<L: Label, R: Send>(
+        &self,
+        data: &Dataset<'_, f64, L>,
+        job: &(dyn Fn(super::assignment::Fold) -> Result<R> + Sync),
+    ) -> Result<(Vec<R>, Vec<f64>)> {
+        let assignment = self.assign(data, &data.observe()?.1)?;
+        let counts = Vec::from_iter((0..data.rows()).map(|row| data.count(row)));
+        Ok((assignment.map(&|fold| job(assignment.fold(fold, &counts)))?, assignment.shares))
+    }
+
     /// The assignment, if the rows of all its folds can be listed at once.
     fn assign_all<T: Real, L: Label>(&self, data: &Dataset<'_, T, L>) -> Result<Assignment> {
         let assignment = self.assign(data, &data.observe()?.1)?;

@@ -18,3 +18,5 @@ pub use path::Path;
 pub use tuning::{Criterion, Tuned};
 pub use validation::Validation;
 pub use walk::PathEnd;
+#[cfg(feature = "frames")]
+pub(crate) use {assignment::Fold, tuning::Recoded};

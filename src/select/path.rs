@@ -43,6 +43,11 @@ impl<M> Path<M> {
         self.end
     }
 
+    #[cfg(feature = "frames")]
+    pub(crate) fn map<N>(self, convert: impl Fn(M) -> N) -> Path<N> {
+        Path { penalties: self.penalties, models: self.models.into_iter().map(convert).collect(), end: self.end }
+    }
+
     /// The models, by value.
     pub fn into_models(self) -> Vec<M> {
         self.models

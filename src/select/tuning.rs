@@ -1,5 +1,6 @@
 use std::fmt;
 
+use super::assignment::Fold;
 use super::grid::{PathOptions, Points};
 use super::walk::{Guide, PathEnd, check_size, walk};
 use super::{Folds, Grid, Path, Validation};
@@ -106,13 +107,23 @@ impl<M> Tuned<M> {
 /// A line for each penalty, with the two choices marked.
 impl<T: Real, L: Clone, F> fmt::Display for Tuned<Model<L, Linear<T, F>>> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.write(f, |model| model.coefficients().iter().filter(|w| w.to_f64() != 0.0).count())
+    }
+}
+
+impl<M> Tuned<M> {
+    #[cfg(feature = "frames")]
+    pub(crate) fn map<N>(self, convert: impl Fn(M) -> N) -> Tuned<N> {
+        Tuned { path: self.path.map(convert), curve: self.curve }
+    }
+
+    pub(crate) fn write(&self, f: &mut fmt::Formatter<'_>, non_zero: impl Fn(&M) -> usize) -> fmt::Result {
         let choices = [(self.best_index(), "best"), (self.one_standard_error_index(), "1 s.e.")];
         let mut rows = vec![["", "l1", "l2", "non-zero", "held out"].map(str::to_owned).to_vec()];
         for (point, (&(l1, l2), model)) in self.path.penalties.iter().zip(&self.path.models).enumerate() {
             let marks: Vec<&str> = choices.iter().filter(|choice| choice.0 == point).map(|choice| choice.1).collect();
-            let used = model.coefficients().iter().filter(|w| w.to_f64() != 0.0).count();
             let [l1, l2] = [l1, l2].map(|value| if value == 0.0 { "0".to_owned() } else { format!("{value:.3e}") });
-            rows.push(vec![marks.join(", "), l1, l2, used.to_string(), self.curve[point].to_string()]);
+            rows.push(vec![marks.join(", "), l1, l2, non_zero(model).to_string(), self.curve[point].to_string()]);
         }
         write_table(f, &rows)?;
         if self.is_best_at_end() && matches!(self.path.end(), PathEnd::MaxNonZero | PathEnd::Separation) {
@@ -155,6 +166,18 @@ impl<F: Loss> LinearClassifier<F> {
         folds: &Folds,
         criterion: Criterion,
     ) -> Result<Tuned<Model<L, Linear<T, F>>>> {
+        self.tune_recoded(data, grid, folds, criterion, None)
+    }
+
+    /// The same, where each fold may make features of its own.
+    pub(crate) fn tune_recoded<T: Real, L: Label>(
+        &self,
+        data: &Dataset<'_, T, L>,
+        grid: &Grid,
+        folds: &Folds,
+        criterion: Criterion,
+        recode: Option<Recode<'_, T>>,
+    ) -> Result<Tuned<Model<L, Linear<T, F>>>> {
         let (dataset, (classes, data)) = (data, data.observe()?);
         let assignment = folds.assign(dataset, &data)?;
         ensure!(
@@ -184,10 +207,29 @@ impl<F: Loss> LinearClassifier<F> {
         let whole = |index: usize| scorers[index].unknowns();
         let guide = forgets.then_some(&whole as Guide<'_>);
         let tested = Observations { design: data.design.clone(), names: data.names.clone(), ..shard.data.clone() };
+        let counts =
+            Vec::from_iter((0..if recode.is_some() { dataset.rows() } else { 0 }).map(|row| dataset.count(row)));
         let fold = |fold: usize| {
             job.check()?;
             let [train, test] = assignment.parts(fold);
-            score_fold::<T>(&rough, &self.loss, [train.of(&data), test.of(&tested)], &points, guide, criterion)
+            let test = test.of(&tested);
+            let Some(recode) = recode else {
+                let x = Features::<T>::of(test.design.clone());
+                let scores = |scorer: &Linear<T>| Ok(T::erase(scorer.scores(&x)?.as_slice()).widen().into_owned());
+                return score_fold(&rough, &self.loss, [train.of(&data), test], &scores, &points, guide, criterion);
+            };
+            let Recoded { train, groups, scores } = recode(assignment.fold(fold, &counts))?;
+            let mut own = rough.clone();
+            own.grouping.groups = groups.or(own.grouping.groups);
+            score_fold(
+                &own,
+                &self.loss,
+                [train, Observations { offsets: None, ..test }],
+                &*scores,
+                &points,
+                None,
+                criterion,
+            )
         };
         let by_fold = assignment.map(&fold);
         job.check()?;
@@ -203,15 +245,29 @@ impl<F: Loss> LinearClassifier<F> {
     }
 }
 
+/// The tested rows' scores, one output after the other.
+type Scores<'a, T> = dyn Fn(&Linear<T>) -> Result<Vec<f64>> + Sync + 'a;
+
+/// A fold's rows in features that were made from its training part alone. Its `scores` have their offsets.
+pub(crate) struct Recoded<T> {
+    pub train: Observations<'static>,
+    /// In place of the learner's.
+    pub groups: Option<Vec<Vec<usize>>>,
+    pub scores: Box<Scores<'static, T>>,
+}
+
+type Recode<'a, T> = &'a (dyn Fn(Fold) -> Result<Recoded<T>> + Sync);
+
 fn score_fold<T: Real>(
     settings: &Settings,
     loss: &dyn Loss,
     [train, test]: [Observations<'_>; 2],
+    scores: &Scores<'_, T>,
     points: &Points,
     guide: Option<Guide<'_>>,
     criterion: Criterion,
 ) -> Result<Vec<f64>> {
-    let (rows, x) = (0..test.rows(), Features::<T>::of(test.design.clone()));
+    let rows = 0..test.rows();
     ensure!(
         criterion != Criterion::OneMinusAuc || !test.class_weights().contains(&0.0),
         Classes,
@@ -219,7 +275,7 @@ fn score_fold<T: Real>(
     );
     let test = Shard::new(Outline::new(&test, loss, settings.intercept)?, test);
     let (scores, _) = walk(settings, &settings.narrow_shard(loss, train)?, points, guide, &|fitting, report| {
-        let mut scores = T::erase(fitting.scorer::<T, ()>(report)?.scores(&x)?.as_slice()).widen().into_owned();
+        let mut scores = scores(&fitting.scorer(report)?)?;
         test.add_offsets(rows.clone(), &mut scores);
         let (outputs, target) = (test.layout().outputs, |row| test.data.targets.get(row));
         let binary = !test.layout().is_multinomial();

@@ -10,7 +10,7 @@ pub struct Validation {
 
 impl Validation {
     /// Takes each fold's value, and its share of the tested weight.
-    pub(super) fn of_folds(folds: Vec<f64>, shares: &[f64]) -> Self {
+    pub(crate) fn of_folds(folds: Vec<f64>, shares: &[f64]) -> Self {
         let mean: f64 = folds.iter().zip(shares).map(|(value, share)| share * value).sum();
         let variance: f64 = folds.iter().zip(shares).map(|(value, share)| share * (value - mean).powi(2)).sum();
         Self { mean, standard_error: (variance / (folds.len() - 1).max(1) as f64).sqrt(), folds }

@@ -11,6 +11,7 @@ macro_rules! follow {
 
 mod fits;
 mod readers;
+mod tables;
 
 /// The advice that is not taken here, and why.
 const UNTRIED: [(&str, &str); 8] = [
@@ -34,7 +35,7 @@ fn literals(code: &str) -> Vec<String> {
 fn every_piece_of_advice_is_taken() {
     const VERBS: [&str; 11] =
         ["use", "set", "add", "raise", "list", "leave", "loosen", "check", "give", "wrap", "read"];
-    let tests = [include_str!("fits.rs"), include_str!("readers.rs")].concat();
+    let tests = [include_str!("fits.rs"), include_str!("readers.rs"), include_str!("tables.rs")].concat();
     let mut phrases: Vec<String> = tests.split("follow!(").skip(1).map(|rest| literals(rest).remove(0)).collect();
     phrases.extend(UNTRIED.map(|(phrase, _)| phrase.to_owned()));
 

@@ -1,0 +1,141 @@
+use super::{Learner, PipelineModel};
+use crate::base::{Result, ensure};
+use crate::data::Dataset;
+use crate::formula::{FittedFormula, Formula, Training};
+use crate::frame::Frame;
+use crate::io::Class;
+use crate::kernel::Buffer;
+use crate::metrics::Truth;
+use crate::select::{Criterion, Fold, Folds, Validation};
+
+/// A [`Formula`] and a [`Learner`]: from a raw table to a model that scores raw records.
+///
+/// Wherever it splits the rows, each fold learns its own levels, knots, fill values and word weights, so nothing leaks from
+/// the rows that it tests. A level that a fold has not seen is scored as the average.
+///
+/// ```
+/// use logitron::{Formula, Frame, LogisticRegression, Pipeline};
+///
+/// let reviews = Frame::new()
+///     .with("text", ["great food", "great staff", "cold food", "rude staff"])?
+///     .with("liked", [true, true, false, false])?;
+/// let model = Pipeline::new(Formula::new("liked ~ words(text)")?, LogisticRegression::new().l2(0.01)).fit(&reviews)?;
+///
+/// let answer = model.score_record(&[("text", "Great soup!")])?;
+/// assert!(answer.label().to_string() == "true" && answer.probability()? > 0.8);
+/// assert_eq!(answer.reasons(1)[0].feature(), Some("words(text)=great"));
+/// # Ok::<(), logitron::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Pipeline<E> {
+    formula: Formula,
+    pub(super) learner: E,
+    weight: Option<String>,
+    /// Makes the learner's groups a formula's terms.
+    pub(super) group: Option<fn(&E, &FittedFormula) -> Result<E>>,
+}
+
+impl<E: Learner> Pipeline<E> {
+    /// The formula's `0 +` turns a learner's intercept off. Within a multiclass strategy, you have to do that too.
+    pub fn new(formula: Formula, learner: E) -> Self {
+        Self { formula, learner, weight: None, group: None }
+    }
+
+    /// Names a column of weights, which `.` then leaves out. Knots, fill values and word weights count each row once, as in R.
+    pub fn weight(self, column: impl Into<String>) -> Self {
+        Self { weight: Some(column.into()), ..self }
+    }
+
+    /// Fits the formula, and then the learner.
+    ///
+    /// # Errors
+    /// As for [`Formula::fit`], or the learner's.
+    pub fn fit(&self, frame: &Frame) -> Result<PipelineModel> {
+        let training = self.training(frame)?;
+        self.fit_rows(&training, training.fit()?, training.weights.clone())
+    }
+
+    /// The fitted formula and the rows as its learner would get them, for anything else that takes a [`Dataset`].
+    ///
+    /// ```
+    /// use logitron::{Formula, Frame, LogisticRegression, Pipeline};
+    ///
+    /// let frame = Frame::new().with("y", [0, 1, 0, 1])?.with("x", [1, 2, 3, 4])?.with("n", [5, 1, 1, 5])?;
+    /// let (formula, data) = Pipeline::new(Formula::new("y ~ .")?, LogisticRegression::new()).weight("n").encode(&frame)?;
+    /// assert!(formula.feature_names() == ["x"] && data.rows() == 4);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`Formula::fit`].
+    pub fn encode(&self, frame: &Frame) -> Result<(FittedFormula, Dataset<'static, f64, Class>)> {
+        let training = self.training(frame)?;
+        let formula = training.fit()?;
+        training.dataset(&formula, training.weights.clone()).map(|data| (formula, data))
+    }
+
+    /// Measures the whole pipeline on each fold, in parallel. [`Criterion::Loss`] is the log-loss here.
+    ///
+    /// ```
+    /// use logitron::{Criterion, Folds, Formula, Frame, LinearSvm, Pipeline};
+    ///
+    /// let frame = Frame::new().with("x", 0..40)?.with("y", (0..40).map(|x| x >= 20))?;
+    /// let pipeline = Pipeline::new(Formula::new("y ~ bins(x, 4)")?, LinearSvm::new().l2(0.01));
+    /// assert!(pipeline.cross_validate(&frame, &Folds::stratified(5), Criterion::OneMinusAuc)?.mean() < 0.1);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`fit`](Self::fit) and [`Folds::split`], or if the model or the classes do not allow the criterion.
+    pub fn cross_validate(&self, frame: &Frame, folds: &Folds, criterion: Criterion) -> Result<Validation> {
+        let training = self.training(frame)?;
+        // Faults of the whole frame are not to be blamed on a fold.
+        training.fit()?;
+        let (values, shares) = folds.map(&training.bare_dataset()?, &|Fold { weights, tested }| {
+            let model = self.fit_fold(&training, weights)?;
+            let (rows, weights): (Vec<usize>, Vec<f64>) = tested.into_iter().unzip();
+            let labels = Vec::from_iter(rows.iter().map(|&row| training.labels()[row].clone()));
+            let (truth, scores) = (
+                Truth::new(&labels).weights(&weights).classes(model.classes()),
+                model.member_scores(frame, Some(&rows))?,
+            );
+            match criterion {
+                Criterion::Loss => truth.log_loss(&model.all_probabilities(&scores)?),
+                Criterion::ErrorRate => Ok(1.0 - truth.accuracy(&model.all_labels(&scores))?),
+                Criterion::OneMinusAuc => {
+                    let (count, scores) = (model.classes().len(), model.all_scores(&scores));
+                    ensure!(count == 2, Classes, "`OneMinusAuc` needs two classes, but the labels have {count}");
+                    let odds = if scores.ncols() == 1 {
+                        scores.column(0).into_owned()
+                    } else {
+                        scores.column(1) - scores.column(0)
+                    };
+                    Ok(1.0 - truth.ranking(odds.as_slice())?.auc())
+                }
+            }
+        })?;
+        Ok(Validation::of_folds(values, &shares))
+    }
+
+    pub(super) fn training<'a>(&self, frame: &'a Frame) -> Result<Training<'a>> {
+        self.formula.training(frame, self.weight.as_deref())
+    }
+
+    pub(super) fn fit_fold(&self, training: &Training<'_>, weights: Vec<f64>) -> Result<PipelineModel> {
+        self.fit_rows(training, training.fit_fold(&weights)?, Some(weights.into()))
+    }
+
+    pub(super) fn fit_rows(
+        &self,
+        training: &Training<'_>,
+        formula: FittedFormula,
+        weights: Option<Buffer<'static, f64>>,
+    ) -> Result<PipelineModel> {
+        let (data, grouped) =
+            (training.dataset(&formula, weights)?, self.group.map(|group| group(&self.learner, &formula)).transpose()?);
+        let model =
+            grouped.as_ref().unwrap_or(&self.learner).learn(&data, &formula).map_err(|error| formula.explain(error))?;
+        PipelineModel::new(formula, model, &data)
+    }
+}

@@ -1,0 +1,17 @@
+//! A formula and a learner as one: fitting, tuning and serving.
+
+mod calibration;
+mod fitting;
+mod learner;
+mod model;
+#[cfg(feature = "onnx")]
+mod onnx;
+mod prediction;
+mod saved;
+mod scoring;
+mod tuning;
+
+pub use fitting::Pipeline;
+pub use learner::Learner;
+pub use model::PipelineModel;
+pub use prediction::{Prediction, Reason, Reasons};

@@ -1,0 +1,165 @@
+//! Scoring a record or a frame. Both go through one function, and so give the same bits.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use nalgebra::DMatrix;
+use serde::Serialize;
+
+use super::model::PipelineModel;
+use super::prediction::Prediction;
+use crate::base::{Result, ensure, fail, limits};
+use crate::formula::{Entry, Rows, Scratch, Space};
+use crate::frame::Frame;
+use crate::io::{Class, fold};
+use crate::kernel::parallel;
+
+/// About the multiply-adds that one term of one row takes as long as.
+const TERM_WORK: usize = 30;
+
+impl PipelineModel {
+    /// Scores a struct, a map, or pairs of a name and a value. Other fields are passed over, and `None` or null is a gap.
+    ///
+    /// # Errors
+    /// If a field is absent; or for a gap or an unseen level that the formula has no option for, or an unusable number.
+    pub fn score_record(&self, record: &(impl Serialize + ?Sized)) -> Result<Prediction<'_>> {
+        self.prediction((&self.formula.encoder.record(record)?, &[]), 0, &mut Scratch::default())
+    }
+
+    /// Scores each row by itself, so that a bad one fails alone.
+    ///
+    /// # Errors
+    /// For the whole frame, only if a column is absent or unreadable.
+    pub fn score_frame(&self, frame: &Frame) -> Result<Vec<Result<Prediction<'_>>>> {
+        let rows = self.formula.encoder.rows(frame)?;
+        let (lookups, parts) = (self.formula.encoder.lookups(&rows, frame.rows()), self.parts(frame.rows())?);
+        let part = |part: Range<usize>| {
+            let mut scratch = Scratch::default();
+            Vec::from_iter(part.map(|row| self.prediction((&rows, &lookups), row, &mut scratch)))
+        };
+        Ok(parallel::reduce(0..frame.rows(), parts, &part, |mut first, second| {
+            first.extend(second);
+            first
+        }))
+    }
+
+    /// Each row's class.
+    ///
+    /// # Errors
+    /// For the first row that [`score_frame`](Self::score_frame) would fail on.
+    pub fn predict(&self, frame: &Frame) -> Result<Vec<Class>> {
+        Ok(self.all_labels(&self.member_scores(frame, None)?))
+    }
+
+    /// A row for each row, and a column for each class.
+    ///
+    /// # Errors
+    /// As for [`predict`](Self::predict), or if the scores are not log-odds.
+    pub fn probabilities(&self, frame: &Frame) -> Result<DMatrix<f64>> {
+        self.check_log_odds().and_then(|()| self.all_probabilities(&self.member_scores(frame, None)?))
+    }
+
+    /// A row of scores for each row, with any offset: one that is positive for the second class, or one for each class.
+    ///
+    /// # Errors
+    /// As for [`predict`](Self::predict).
+    pub fn scores(&self, frame: &Frame) -> Result<DMatrix<f64>> {
+        Ok(self.all_scores(&self.member_scores(frame, None)?))
+    }
+
+    /// Each row's true label, or `None` for a gap. A word matches a class in any letter case.
+    ///
+    /// # Errors
+    /// If the response's column is absent or unreadable.
+    pub fn labels(&self, frame: &Frame) -> Result<Vec<Option<Class>>> {
+        let (classes, mut matched) = (self.classes(), BTreeMap::new());
+        let alike = |label: &Class| {
+            let key = fold(&label.to_string());
+            let mut alike =
+                classes.iter().filter(|class| label.as_number().is_none() && fold(&class.to_string()) == key);
+            alike.next().filter(|_| alike.next().is_none()).unwrap_or(label).clone()
+        };
+        let labels = self.formula.labels(frame)?.into_iter();
+        Ok(labels.map(|label| Some(matched.entry(label?).or_insert_with_key(alike).clone())).collect())
+    }
+
+    pub(super) fn all_labels(&self, members: &[f64]) -> Vec<Class> {
+        members.chunks_exact(self.outputs()).map(|row| self.classes()[self.winner(row)].clone()).collect()
+    }
+
+    pub(super) fn all_scores(&self, members: &[f64]) -> DMatrix<f64> {
+        let (width, mut all) = (self.class_scores(&self.intercepts).len(), Vec::new());
+        members.chunks_exact(self.outputs()).for_each(|row| all.extend_from_slice(&self.class_scores(row)));
+        DMatrix::from_row_slice(all.len() / width, width, &all)
+    }
+
+    pub(super) fn all_probabilities(&self, members: &[f64]) -> Result<DMatrix<f64>> {
+        self.check_log_odds()?;
+        let (rows, classes) = (members.len() / self.outputs(), self.classes().len());
+        let mut all = vec![0.0; rows * classes];
+        let each = members.chunks_exact(self.outputs()).zip(all.chunks_exact_mut(classes));
+        each.for_each(|(row, out)| self.write_probabilities(row, out));
+        Ok(DMatrix::from_row_slice(rows, classes, &all))
+    }
+
+    /// The linear scores of all rows or of some, row after row.
+    pub(super) fn member_scores(&self, frame: &Frame, picked: Option<&[usize]>) -> Result<Vec<f64>> {
+        let (rows, count) = (self.formula.encoder.rows(frame)?, picked.map_or(frame.rows(), <[usize]>::len));
+        let (lookups, parts) = (self.formula.encoder.lookups(&rows, count), self.parts(count)?);
+        let part = |part: Range<usize>, out: &mut [f64]| {
+            let (mut scratch, mut entries) = (Scratch::default(), Vec::new());
+            part.zip(out.chunks_exact_mut(self.outputs())).try_for_each(|(n, out)| {
+                entries.clear();
+                self.score_row((&rows, &lookups), picked.map_or(n, |picked| picked[n]), &mut scratch, &mut entries, out)
+            })
+        };
+        let mut scores = vec![0.0; count * self.outputs()];
+        parallel::fill_and_reduce(&mut scores, self.outputs(), parts, &part, Result::and).map(|()| scores)
+    }
+
+    fn parts(&self, rows: usize) -> Result<usize> {
+        let width = self.outputs().max(self.classes().len());
+        ensure!(
+            rows.saturating_mul(width) <= limits::SCORES,
+            TooLarge,
+            "{rows} rows of {width} scores are past the limit of {}: predict in batches",
+            limits::SCORES
+        );
+        Ok(parallel::parts(rows.saturating_mul(TERM_WORK * self.formula.encoder.plan.terms.len()), 0))
+    }
+
+    fn prediction(
+        &self,
+        source: (&Rows<'_>, &[Vec<u32>]),
+        row: usize,
+        scratch: &mut Scratch,
+    ) -> Result<Prediction<'_>> {
+        let (mut entries, mut members) =
+            (Vec::with_capacity(self.formula.encoder.plan.terms.len()), vec![0.0; self.outputs()]);
+        self.score_row(source, row, scratch, &mut entries, &mut members)?;
+        Ok(Prediction::new(self, entries, members))
+    }
+
+    /// Appends a row's entries, and writes its linear scores.
+    fn score_row(
+        &self,
+        source: (&Rows<'_>, &[Vec<u32>]),
+        row: usize,
+        scratch: &mut Scratch,
+        entries: &mut Vec<Entry>,
+        out: &mut [f64],
+    ) -> Result<()> {
+        let (offset, slots, outputs) =
+            (self.formula.encoder.encode(source, row, Space::Slots, scratch, entries)?, self.slots(), out.len());
+        out.iter_mut().zip(&self.intercepts).for_each(|(score, intercept)| *score = intercept + offset);
+        for &(slot, value) in &*entries {
+            out.iter_mut().zip(&slots[slot as usize * outputs..]).for_each(|(score, w)| *score += w * value);
+        }
+        match out.iter().all(|score| score.is_finite()) {
+            true => Ok(()),
+            false => Err(source
+                .0
+                .in_row(fail!(Numerical, "the score overflows. Look for values far outside those in training"), row)),
+        }
+    }
+}

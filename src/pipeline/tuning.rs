@@ -1,0 +1,161 @@
+//! What a pipeline offers beyond a fit, where its learner minimises a loss.
+
+use std::fmt;
+
+use super::model::column_means;
+use super::{Pipeline, PipelineModel};
+use crate::base::{Result, ensure};
+use crate::data::Dataset;
+use crate::formula::{FittedFormula, Space, Training};
+use crate::frame::Frame;
+use crate::inference::Inference;
+use crate::io::Class;
+use crate::learn::{LinearClassifier, LogisticRegression, SoftmaxRegression};
+use crate::loss::Loss;
+use crate::model::{Linear, Scorer};
+use crate::select::{Criterion, Fold, Folds, Grid, Path, Recoded, Tuned};
+
+type Encoded<F> = (FittedFormula, Dataset<'static, f64, Class>, LinearClassifier<F>);
+
+fn term_groups(formula: &FittedFormula) -> Vec<Vec<usize>> {
+    formula.term_columns().into_iter().filter(|columns| !columns.is_empty()).map(Vec::from_iter).collect()
+}
+
+impl<F: Loss + Clone> Pipeline<LinearClassifier<F>> {
+    /// Makes the learner's `l1` a group lasso, which keeps or drops each term as a whole.
+    ///
+    /// ```
+    /// use logitron::{Formula, Frame, LogisticRegression, Pipeline};
+    ///
+    /// let frame = Frame::new().with("y", (0..60).map(|i| i % 3 == 1))?.with("a", (0..60).map(|i| i % 3))?.with("b", (0..60).map(|i| i % 4))?;
+    /// let pipeline = Pipeline::new(Formula::new("y ~ factor(a) + factor(b)")?, LogisticRegression::new().l1(0.01)).group_terms();
+    /// let model = pipeline.fit(&frame)?;
+    /// assert!(model.model().coefficients().iter().map(|&w| w != 0.0).eq([true, true, false, false, false]));
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    pub fn group_terms(mut self) -> Self {
+        self.group = Some(|learner, formula| {
+            let has_own = learner.settings.grouping.groups.is_some();
+            ensure!(!has_own, Unsupported, "the terms are the groups here: leave out the learner's `groups`");
+            Ok(learner.clone().groups(term_groups(formula)))
+        });
+        self
+    }
+
+    /// Fits a model for each penalty of a grid, as [`LinearClassifier::path`] does.
+    ///
+    /// # Errors
+    /// As for that, and for [`Formula::fit`](crate::Formula::fit).
+    pub fn path(&self, frame: &Frame, grid: &Grid) -> Result<Path<PipelineModel>> {
+        let (formula, data, learner) = self.encoded(&self.training(frame)?)?;
+        let (path, means) = (learner.path(&data, grid).map_err(|error| formula.explain(error))?, column_means(&data)?);
+        Ok(path.map(|model| PipelineModel::with_means(formula.clone(), model.into(), &means)))
+    }
+
+    /// Chooses the penalty by cross-validation, as [`LinearClassifier::tune`] does. Each fold makes its own features.
+    ///
+    /// ```
+    /// use logitron::{Folds, Formula, Frame, Grid, LogisticRegression, Pipeline};
+    ///
+    /// let frame = Frame::new().with("x", 0..60)?.with("y", (0..60).map(|x| (20..40).contains(&(x + x * x % 7))))?;
+    /// let pipeline = Pipeline::new(Formula::new("y ~ ns(x, 4)")?, LogisticRegression::new().standardize());
+    /// let tuned = pipeline.tune(&frame, &Grid::ridge(), &Folds::stratified(5))?;
+    /// assert_eq!(tuned.best().score_record(&[("x", 28)])?.label().to_string(), "true");
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for that, and for [`Formula::fit`](crate::Formula::fit). Also if a setting goes by the column, and a fold has other
+    /// columns.
+    pub fn tune(&self, frame: &Frame, grid: &Grid, folds: &Folds) -> Result<Tuned<PipelineModel>> {
+        self.tune_by(frame, grid, folds, Criterion::Loss)
+    }
+
+    /// The same as [`tune`](Self::tune), by another criterion.
+    ///
+    /// # Errors
+    /// Also as for [`LinearClassifier::tune_by`].
+    pub fn tune_by(
+        &self,
+        frame: &Frame,
+        grid: &Grid,
+        folds: &Folds,
+        criterion: Criterion,
+    ) -> Result<Tuned<PipelineModel>> {
+        let training = self.training(frame)?;
+        let (formula, data, learner) = self.encoded(&training)?;
+        let recode = |fold| self.recoded(&training, &formula, fold);
+        let tuned = learner.tune_recoded(&data, grid, folds, criterion, Some(&recode))?;
+        let means = column_means(&data)?;
+        Ok(tuned.map(|model| PipelineModel::with_means(formula.clone(), model.into(), &means)))
+    }
+
+    fn encoded(&self, training: &Training<'_>) -> Result<Encoded<F>> {
+        let formula = training.fit()?;
+        let learner = self.group.map_or_else(|| Ok(self.learner.clone()), |group| group(&self.learner, &formula))?;
+        let (data, learner) = (training.dataset(&formula, training.weights.clone())?, learner.for_formula(&formula)?);
+        Ok((formula, data, learner))
+    }
+
+    fn recoded(
+        &self,
+        training: &Training<'_>,
+        whole: &FittedFormula,
+        Fold { weights, tested }: Fold,
+    ) -> Result<Recoded<f64>> {
+        let formula = training.fit_fold(&weights)?;
+        ensure!(
+            !self.learner.settings.goes_by_column() || formula.term_columns() == whole.term_columns(),
+            Unsupported,
+            "its rows make other columns than all rows do, so a setting that goes by the column does not fit them"
+        );
+        let (_, train) = training.dataset(&formula, Some(weights.into()))?.observe()?;
+        let (groups, encoder) = (self.group.map(|_| term_groups(&formula)), formula.encoder);
+        let (x, offsets) =
+            encoder.matrix(&encoder.rows(training.frame)?, (tested.len(), &|n| Some(tested[n].0)), Space::Slots)?;
+        let scores = move |scorer: &Linear<f64>| {
+            let outputs = scorer.intercepts().len();
+            let slots = nalgebra::DMatrix::from_vec(
+                outputs,
+                x.columns(),
+                encoder.for_slots(scorer.coefficients().as_slice(), outputs),
+            );
+            let mut scores: Vec<f64> = Linear::<f64>::new(slots, scorer.intercepts().clone())?.scores(&x)?.data.into();
+            scores.iter_mut().zip(offsets.iter().flatten()).for_each(|(score, offset)| *score += offset);
+            Ok(scores)
+        };
+        Ok(Recoded { train, groups, scores: Box::new(scores) })
+    }
+}
+
+macro_rules! infer {
+    ($($learner:ty),+) => {$(
+        impl Pipeline<$learner> {
+            /// Fits, and works out standard errors and tests, as the learner's own `infer` does.
+            ///
+            /// ```
+            #[doc = concat!("use logitron::{Formula, Frame, Pipeline, ", stringify!($learner), " as Learner};")]
+            ///
+            /// let frame = Frame::new().with("y", [0, 1, 0, 1])?.with("arm", ["a", "a", "b", "b"])?.with("n", [30, 10, 10, 30])?;
+            /// let fit = Pipeline::new(Formula::new("y ~ arm")?, Learner::new()).weight("n").infer(&frame)?;
+            /// assert!((fit.terms()[1].estimate().unwrap().odds_ratio() - 9.0).abs() < 1e-6);
+            /// # Ok::<(), logitron::Error>(())
+            /// ```
+            ///
+            /// # Errors
+            /// As for that, and for [`Formula::fit`](crate::Formula::fit).
+            pub fn infer(&self, frame: &Frame) -> Result<Inference<'static, Class>> {
+                let (_, data, learner) = self.encoded(&self.training(frame)?)?;
+                learner.infer(&data)
+            }
+        }
+    )+};
+}
+infer!(LogisticRegression, SoftmaxRegression);
+
+/// A line for each penalty, with the two choices marked.
+impl fmt::Display for Tuned<PipelineModel> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.write(f, |model| model.model().coefficients().iter().filter(|&&w| w != 0.0).count())
+    }
+}
