@@ -46,8 +46,8 @@ impl Reader {
     }
 }
 
-fn table_reader(options: &Options, coding: Option<&Coding>) -> TableReader {
-    let mut reader = options.label.iter().fold(TableReader::new(), TableReader::label);
+/// Applies the flags that say how a table is written.
+pub fn with_dialect(options: &Options, mut reader: TableReader) -> TableReader {
     reader = options.delimiter.into_iter().fold(reader, TableReader::delimiter);
     reader = options.decimal_comma.into_iter().fold(reader, TableReader::decimal_comma);
     reader = options.header.into_iter().fold(reader, TableReader::header);
@@ -57,9 +57,17 @@ fn table_reader(options: &Options, coding: Option<&Coding>) -> TableReader {
     reader = options.thousands.into_iter().fold(reader, TableReader::thousands);
     reader = options.quote.into_iter().fold(reader, TableReader::quote);
     reader = options.skip_last_rows.into_iter().fold(reader, TableReader::skip_last_rows);
-    if options.fill_short_rows {
-        reader = reader.fill_short_rows();
-    }
+    if options.fill_short_rows { reader.fill_short_rows() } else { reader }
+}
+
+/// Applies the flags that choose a training table's columns.
+pub fn with_columns(options: &Options, reader: TableReader) -> TableReader {
+    let reader = reader.categorical(&options.categorical).exclude(&options.exclude);
+    if options.columns.is_empty() { reader } else { reader.columns(&options.columns) }
+}
+
+fn table_reader(options: &Options, coding: Option<&Coding>) -> TableReader {
+    let mut reader = with_dialect(options, options.label.iter().fold(TableReader::new(), TableReader::label));
     if options.drop_incomplete {
         reader = reader.drop_incomplete();
     }
@@ -69,8 +77,7 @@ fn table_reader(options: &Options, coding: Option<&Coding>) -> TableReader {
     }
     match coding {
         Some(coding) => reader.coding(coding),
-        None if options.columns.is_empty() => reader.categorical(&options.categorical).exclude(&options.exclude),
-        None => reader.categorical(&options.categorical).exclude(&options.exclude).columns(&options.columns),
+        None => with_columns(options, reader),
     }
 }
 

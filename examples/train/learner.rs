@@ -7,33 +7,67 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use logitron::io::Class;
 use logitron::{
-    AnyModel, BinaryClassifier, Dataset, GradientDescent, Grid, Inference, Lbfgs, LeastSquares, Linear,
-    LinearClassifier, LinearSvm, LogisticRegression, Loss, Newton, NewtonCg, OneVsAll, OneVsOne, Order, Perceptron,
-    Real, Result, Sgd, Shards, SoftmaxRegression,
+    AnyModel, BinaryClassifier, Dataset, Folds, Formula, Frame, GradientDescent, Grid, Inference, Lbfgs, Learner,
+    LeastSquares, Linear, LinearClassifier, LinearSvm, LogisticRegression, Loss, Newton, NewtonCg, OneVsAll, OneVsOne,
+    Order, Perceptron, PipelineModel, Real, Result, Sgd, Shards, SoftmaxRegression, Tuned, Validation,
 };
 
 use crate::Outcome;
+use crate::frames::pipeline;
 use crate::options::{Kind, Method, Options, Strategy};
 
 pub enum Rows<'a, T> {
     InMemory(&'a dyn Fn() -> Result<Dataset<'a, T, Class>>),
     Streamed(&'a dyn Shards<Scalar = T, Label = Class>),
+    Frame(&'a Frame, &'a Formula),
 }
 
 impl<'a, T: Real> Rows<'a, T> {
     fn dataset(&self) -> Outcome<Dataset<'a, T, Class>> {
         match self {
             Self::InMemory(dataset) => Ok(dataset()?),
-            Self::Streamed(_) => Err("one-vs-all and one-vs-one need the rows in memory: leave out --stream".into()),
+            _ => Err("one-vs-all and one-vs-one need the rows in memory: leave out --stream".into()),
         }
     }
 }
 
+#[derive(Default)]
 pub struct Trained<'a> {
-    /// One for each value of `--l1`.
+    /// One for each value of `--l1`, or the one that `--cv` chose; and each one's `(l1, l2)`.
     pub fits: Vec<AnyModel<Class>>,
+    pub penalties: Vec<(f64, f64)>,
+    /// The last of them with its formula, if there is one.
+    pub pipeline: Option<PipelineModel>,
+    pub tuning: Option<Tuning>,
     pub seconds: f64,
     pub inference: Option<Inference<'a, Class>>,
+}
+
+pub struct Tuning {
+    pub curve: Vec<((f64, f64), Validation)>,
+    pub table: String,
+}
+
+impl Trained<'_> {
+    fn of<M: Into<AnyModel<Class>>>(models: impl IntoIterator<Item = M>) -> Self {
+        Self { fits: models.into_iter().map(Into::into).collect(), ..Self::default() }
+    }
+
+    fn of_pipelines(mut models: Vec<PipelineModel>) -> Self {
+        Self {
+            fits: models.iter().map(|model| model.model().clone()).collect(),
+            pipeline: models.pop(),
+            ..Self::default()
+        }
+    }
+
+    fn chosen_by<M>(self, tuned: &Tuned<M>) -> Self
+    where
+        Tuned<M>: ToString,
+    {
+        let curve = tuned.path().penalties().iter().copied().zip(tuned.curve().iter().cloned()).collect();
+        Self { penalties: vec![tuned.best_penalty()], tuning: Some(Tuning { curve, table: tuned.to_string() }), ..self }
+    }
 }
 
 pub fn train<'a, T: Real>(options: &Options, classes: usize, rows: &Rows<'a, T>) -> Outcome<Trained<'a>> {
@@ -52,19 +86,19 @@ pub fn train<'a, T: Real>(options: &Options, classes: usize, rows: &Rows<'a, T>)
         &bar,
     );
     let softmax = configure(options, SoftmaxRegression::new(), &bar);
-    let (mut fits, mut seconds) = (Vec::new(), f64::INFINITY);
+    let (mut trained, mut seconds) = (Trained::default(), f64::INFINITY);
     for _ in 0..options.repeat.get() {
-        fits.clear();
+        trained.fits.clear();
         let clock = Instant::now();
         let result = match options.model {
             Kind::Logistic if strategy == Some(Strategy::Softmax) => linear(options, &softmax, None, rows),
             Kind::Logistic => linear(options, &logistic, strategy, rows),
             Kind::LeastSquares => linear(options, &configure(options, LeastSquares::new(), &bar), strategy, rows),
             Kind::Svm => linear(options, &configure(options, LinearSvm::new(), &bar), strategy, rows),
-            Kind::Perceptron | Kind::Pocket => binary(perceptron(options), strategy, rows).map(|fit| vec![fit]),
+            Kind::Perceptron | Kind::Pocket => binary(options, perceptron(options), strategy, rows),
         };
         seconds = seconds.min(clock.elapsed().as_secs_f64());
-        fits = result?;
+        trained = result?;
     }
     bar.finish_and_clear();
     let (logistic, softmax) = (logistic.l1(options.l1[0]), softmax.l1(options.l1[0]));
@@ -72,10 +106,15 @@ pub fn train<'a, T: Real>(options: &Options, classes: usize, rows: &Rows<'a, T>)
         _ if !options.inference => None,
         (Rows::Streamed(spool), None) => Some(logistic.infer_shards(*spool)?),
         (Rows::Streamed(spool), Some(_)) => Some(softmax.infer_shards(*spool)?),
+        (Rows::Frame(frame, formula), None) => Some(pipeline(options, formula, logistic).infer(frame)?),
+        (Rows::Frame(frame, formula), Some(_)) => Some(pipeline(options, formula, softmax).infer(frame)?),
         (_, None) => Some(logistic.infer(&rows.dataset()?)?),
         (_, Some(_)) => Some(softmax.infer(&rows.dataset()?)?),
     };
-    Ok(Trained { fits, seconds, inference })
+    if trained.tuning.is_none() {
+        trained.penalties = options.l1.iter().map(|&l1| (l1, options.l2())).collect();
+    }
+    Ok(Trained { seconds, inference, ..trained })
 }
 
 fn linear<T: Real, F: Loss + Clone>(
@@ -83,28 +122,60 @@ fn linear<T: Real, F: Loss + Clone>(
     learner: &LinearClassifier<F>,
     strategy: Option<Strategy>,
     rows: &Rows<'_, T>,
-) -> Outcome<Vec<AnyModel<Class>>> {
-    let at = |l1: f64| learner.clone().l1(l1);
-    match (rows, strategy, &options.l1[..]) {
-        (Rows::Streamed(spool), None, &[l1]) => Ok(vec![at(l1).fit_shards(*spool)?.into()]),
-        (_, None, &[l1]) => Ok(vec![at(l1).fit_with(&rows.dataset()?)?.into()]),
-        (_, None, path) => {
-            Ok(learner.path(&rows.dataset()?, &Grid::l1(path))?.into_models().into_iter().map(Into::into).collect())
+) -> Outcome<Trained<'static>> {
+    let (at, values) = (|l1: f64| learner.clone().l1(l1), &options.l1[..]);
+    if strategy.is_some() {
+        if options.cv.is_some() || options.group_terms {
+            return Err("--cv and --group-terms need two classes, or softmax".into());
         }
-        (_, Some(_), path) => path.iter().map(|&l1| binary(at(l1), strategy, rows)).collect(),
+        return values.iter().try_fold(Trained::default(), |earlier, &l1| {
+            let own = binary(options, at(l1), strategy, rows)?;
+            Ok(Trained { fits: earlier.fits.into_iter().chain(own.fits).collect(), ..own })
+        });
     }
+    let (learner, grid) =
+        if let &[l1] = values { (at(l1), Grid::ridge()) } else { (learner.clone(), Grid::l1(values)) };
+    let folds = options.cv.map(Folds::stratified);
+    Ok(match (rows, folds) {
+        (Rows::Frame(frame, formula), folds) => {
+            let pipeline = pipeline(options, formula, learner);
+            let pipeline = if options.group_terms { pipeline.group_terms() } else { pipeline };
+            match folds.map(|folds| pipeline.tune(frame, &grid, &folds)).transpose()? {
+                Some(tuned) => Trained::of_pipelines(vec![tuned.best().clone()]).chosen_by(&tuned),
+                None if values.len() == 1 => Trained::of_pipelines(vec![pipeline.fit(frame)?]),
+                None => Trained::of_pipelines(pipeline.path(frame, &grid)?.into_models()),
+            }
+        }
+        (Rows::Streamed(spool), _) => Trained::of([learner.fit_shards(*spool)?]),
+        (_, Some(folds)) => {
+            let tuned = learner.tune(&rows.dataset()?, &grid, &folds)?;
+            Trained::of([tuned.best().clone()]).chosen_by(&tuned)
+        }
+        _ if values.len() == 1 => Trained::of([learner.fit_with(&rows.dataset()?)?]),
+        _ => Trained::of(learner.path(&rows.dataset()?, &grid)?.into_models()),
+    })
 }
 
-fn binary<T: Real, F>(
-    learner: impl BinaryClassifier<T, Scorer = Linear<T, F>>,
+fn binary<T: Real, F, B>(
+    options: &Options,
+    learner: B,
     strategy: Option<Strategy>,
     rows: &Rows<'_, T>,
-) -> Outcome<AnyModel<Class>> {
-    let data = rows.dataset()?;
-    Ok(match strategy {
-        None => learner.fit_with(&data)?.into(),
-        Some(Strategy::Ovo) => OneVsOne::new(learner).fit_with(&data)?.into(),
-        Some(_) => OneVsAll::new(learner).fit_with(&data)?.into(),
+) -> Outcome<Trained<'static>>
+where
+    B: BinaryClassifier<T, Scorer = Linear<T, F>> + Learner,
+    OneVsAll<B>: Learner,
+    OneVsOne<B>: Learner,
+{
+    Ok(match (rows, strategy) {
+        (Rows::Frame(frame, formula), _) => Trained::of_pipelines(vec![match strategy {
+            None => pipeline(options, formula, learner).fit(frame)?,
+            Some(Strategy::Ovo) => pipeline(options, formula, OneVsOne::new(learner)).fit(frame)?,
+            Some(_) => pipeline(options, formula, OneVsAll::new(learner)).fit(frame)?,
+        }]),
+        (_, None) => Trained::of([learner.fit_with(&rows.dataset()?)?]),
+        (_, Some(Strategy::Ovo)) => Trained::of([OneVsOne::new(learner).fit_with(&rows.dataset()?)?]),
+        (_, Some(_)) => Trained::of([OneVsAll::new(learner).fit_with(&rows.dataset()?)?]),
     })
 }
 
@@ -118,6 +189,7 @@ fn perceptron(options: &Options) -> Perceptron {
 fn configure<F: Loss>(options: &Options, learner: LinearClassifier<F>, bar: &ProgressBar) -> LinearClassifier<F> {
     let (rate, steps) = (options.rate.unwrap_or(0.1), options.steps.into_iter());
     let learner = options.tolerance.into_iter().fold(learner.l2(options.l2()), LinearClassifier::tolerance);
+    let learner = if options.standardize { learner.standardize() } else { learner };
     let run = |end: &mut usize, size: &usize| Some(std::mem::replace(end, *end + size)..*end);
     let learner = if options.groups.is_empty() { learner } else { learner.groups(options.groups.iter().scan(0, run)) };
     let learner = match options.optimizer {

@@ -1,5 +1,6 @@
 //! Fits a linear classifier to a file from the command line. Run it with `--help` for the flags.
 
+mod frames;
 mod input;
 mod learner;
 mod options;
@@ -22,13 +23,23 @@ use options::Options;
 
 type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
 
-/// What was read.
-struct Input<'a> {
+/// A file that is read into features.
+struct Source<'a> {
     /// Unless it is streamed.
     table: Option<&'a Table>,
     rows: usize,
     dropped: usize,
-    coding: Coding,
+    coding: &'a Coding,
+}
+
+/// What the output says of the data.
+struct Input<'a> {
+    rows: usize,
+    dropped: usize,
+    features: usize,
+    /// Their names, if they have any.
+    names: &'a dyn Fn() -> Option<Vec<String>>,
+    label: Option<&'a str>,
 }
 
 /// The weighted shares of rows that are predicted wrongly.
@@ -55,8 +66,10 @@ fn main() -> ExitCode {
 /// Does what the flags ask, and returns the text to print.
 fn run(options: &Options) -> Outcome<String> {
     options.check()?;
-    if let Some(path) = &options.load {
-        return saved::predict(options, path);
+    match (&options.file, &options.load, &options.formula) {
+        (Some(file), Some(path), _) => return saved::predict(options, path, file),
+        (Some(file), _, Some(formula)) => return frames::fit(options, formula, file),
+        _ => {}
     }
     let reader = Reader::new(options, None)?;
     if let Some(path) = options.file.as_ref().filter(|_| options.stream) {
@@ -65,9 +78,8 @@ fn run(options: &Options) -> Outcome<String> {
             Reader::Libsvm(reader) => Spool::libsvm(reader, file),
         });
         let spool = spool.map_err(|error| format!("{}: {error}", path.display()))?;
-        let input =
-            Input { table: None, rows: spool.rows(), dropped: spool.dropped_rows(), coding: spool.coding().clone() };
-        return fit(options, &input, spool.classes().len(), &Rows::Streamed(&spool));
+        let source = Source { table: None, rows: spool.rows(), dropped: spool.dropped_rows(), coding: spool.coding() };
+        return fit(options, &source, spool.classes().len(), &Rows::Streamed(&spool));
     }
     let table = reader.read(options.file.as_deref())?;
     if options.f32 { in_memory::<f32>(options, &table) } else { in_memory::<f64>(options, &table) }
@@ -87,36 +99,36 @@ fn in_memory<T: Real>(options: &Options, table: &Table) -> Outcome<String> {
     let weighted =
         table.labels().iter().enumerate().filter(|(row, _)| table.weights().is_none_or(|weights| weights[*row] != 0.0));
     let classes = weighted.map(|(_, label)| label).collect::<BTreeSet<_>>().len();
-    let input = Input {
+    let source = Source {
         table: Some(table),
         rows: table.labels().len(),
         dropped: table.dropped_rows(),
-        coding: table.coding().clone(),
+        coding: table.coding(),
     };
-    fit(options, &input, classes, &Rows::InMemory(&dataset))
+    fit(options, &source, classes, &Rows::InMemory(&dataset))
 }
 
-fn fit<T: Real>(options: &Options, input: &Input, classes: usize, rows: &Rows<'_, T>) -> Outcome<String> {
+fn fit<T: Real>(options: &Options, source: &Source, classes: usize, rows: &Rows<'_, T>) -> Outcome<String> {
     let (grouped, features) =
-        (options.groups.iter().map(|&size| size as u128).sum::<u128>(), input.coding.feature_count());
+        (options.groups.iter().map(|&size| size as u128).sum::<u128>(), source.coding.feature_count());
     if !options.groups.is_empty() && grouped != features as u128 {
         return Err(format!("the sizes of --groups add up to {grouped}, but there are {features} features").into());
     }
-    let trained = &learner::train(options, classes, rows).map_err(|error| match input.coding.label() {
+    let trained = &learner::train(options, classes, rows).map_err(|error| match source.coding.label() {
         Some(label) if classes == 1 => format!("{error}. The labels are the column `{label}`: see --label").into(),
         _ => error,
     })?;
     let last = &trained.fits[trained.fits.len() - 1];
     // Saving comes first, so that a fault in the test file does not cost the fit.
     if let Some(path) = &options.save {
-        logitron::save(path, &(&input.coding, last))?;
+        logitron::save(path, &(source.coding, last))?;
     }
     let mut errors = Errors { training: None, test: None };
-    if let Some(table) = input.table.filter(|_| !options.json) {
+    if let Some(table) = source.table.filter(|_| !options.json) {
         errors.training = Some(1.0 - Truth::of(&table.dataset()?)?.accuracy(&last.predict(table)?)?);
     }
     if let Some(path) = &options.test {
-        let test = Reader::new(options, Some(&input.coding))?.read(Some(path))?;
+        let test = Reader::new(options, Some(source.coding))?.read(Some(path))?;
         let error = || match test.labels().first().filter(|_| !shares_a_class(&test, last.classes())) {
             Some(label) => {
                 Err(format!("none of its labels, such as {label:?}, is a class of the model: recode them").into())
@@ -125,11 +137,9 @@ fn fit<T: Real>(options: &Options, input: &Input, classes: usize, rows: &Rows<'_
         };
         errors.test = Some(error().map_err(|error| format!("{}: {error}", path.display()))?);
     }
-    if options.json {
-        output::json(options, input, trained, errors.test)
-    } else {
-        output::summary(options, input, trained, &errors)
-    }
+    let Source { rows, dropped, coding, .. } = *source;
+    let input = Input { rows, dropped, features, names: &|| coding.feature_names(), label: coding.label() };
+    output::report(options, &input, trained, &errors)
 }
 
 /// Whether any of a file's labels is a class of the model. If none is, they are written in another way.

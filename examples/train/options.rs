@@ -72,6 +72,22 @@ pub struct Options {
     #[arg(long, help_heading = "Tables")]
     pub merge_spellings: Option<bool>,
 
+    /// The response and the terms, as in "y ~ a * b + ns(age, 4)". Other columns are not checked
+    #[arg(long, requires = "file", help_heading = "Formulas", conflicts_with_all = ["label", "groups", "f32", "layout", "stream", "load"])]
+    pub formula: Option<String>,
+    /// Fills gaps in: with the median and a flag, or a level of their own
+    #[arg(long, requires = "formula", help_heading = "Formulas")]
+    pub impute: bool,
+    /// Joins the levels of fewer rows than this, and unseen ones, into one
+    #[arg(long, requires = "formula", help_heading = "Formulas")]
+    pub pool_rare: Option<usize>,
+    /// Scores an unseen level as the average
+    #[arg(long, requires = "formula", help_heading = "Formulas")]
+    pub average_unseen: bool,
+    /// Makes --l1 keep or drop each term as a whole
+    #[arg(long, requires = "formula", help_heading = "Formulas")]
+    pub group_terms: bool,
+
     /// Whether the indices start at 0 [default: only if a 0 occurs]
     #[arg(long, help_heading = "LIBSVM text")]
     pub zero_based: Option<bool>,
@@ -94,6 +110,12 @@ pub struct Options {
     /// The sizes of runs of columns, which --l1 then keeps or drops as wholes
     #[arg(long, value_delimiter = ',', help_heading = "Model")]
     pub groups: Vec<usize>,
+    /// Penalises each coefficient in its column's standard deviations
+    #[arg(long, help_heading = "Model")]
+    pub standardize: bool,
+    /// Chooses among the values of --l1 by this many folds, or if there are not several, the ridge penalty
+    #[arg(long, value_name = "K", conflicts_with_all = ["stream", "inference", "firth"], help_heading = "Model")]
+    pub cv: Option<usize>,
     /// Uses Firth's bias-reduced fit
     #[arg(long, help_heading = "Model")]
     pub firth: bool,
@@ -135,13 +157,14 @@ pub struct Options {
     /// Prints one JSON object and nothing else
     #[arg(long, help_heading = "Running")]
     pub json: bool,
-    /// Saves the model, or a path's last, with the file's coding
+    /// Saves the model, or a path's last, with the file's coding or the formula
     #[arg(long, help_heading = "Running")]
     pub save: Option<PathBuf>,
     /// Prints a saved model's prediction for each row of the file, in place of fitting
     #[arg(long, requires = "file", help_heading = "Running", conflicts_with_all = [
         "test", "model", "strategy", "l2", "l1", "groups", "firth", "inference", "optimizer", "rate", "steps", "cyclic",
         "seed", "tolerance", "f32", "layout", "stream", "repeat", "save", "columns", "exclude", "categorical", "zero_based",
+        "standardize", "cv",
     ])]
     pub load: Option<PathBuf>,
 }
@@ -208,8 +231,13 @@ impl Options {
     }
 
     pub fn l2(&self) -> f64 {
-        let penalised = self.file.is_none() && !self.firth && !self.inference && !self.is_perceptron();
+        let penalised =
+            self.file.is_none() && !self.firth && !self.inference && !self.is_perceptron() && !self.tunes_ridge();
         self.l2.unwrap_or(if penalised { 1e-3 } else { 0.0 })
+    }
+
+    pub fn tunes_ridge(&self) -> bool {
+        self.cv.is_some() && self.l1.len() == 1
     }
 
     pub fn is_perceptron(&self) -> bool {
@@ -243,6 +271,20 @@ impl Options {
                 "a perceptron or a path needs the rows in memory: leave out --stream",
             ),
             (!self.groups.is_empty() && self.l1 == [0.0], "--groups needs --l1"),
+            (self.group_terms && self.l1 == [0.0], "--group-terms needs --l1"),
+            (
+                perceptron && (self.standardize || self.cv.is_some()),
+                "a perceptron has no penalty for --standardize or --cv",
+            ),
+            (
+                self.tunes_ridge() && self.l2.is_some(),
+                "--cv chooses --l2: leave that out, or give several values of --l1 to choose among",
+            ),
+            (
+                self.formula.is_some()
+                    && (self.format == Some(Format::Libsvm) || self.zero_based.is_some() || self.drop_unseen_features),
+                "--formula needs a table, and takes no flags for LIBSVM text",
+            ),
             (!self.l1.is_sorted_by(|a, b| a > b), "give the values of --l1 in falling order"),
             (self.inference && self.l1.len() > 1, "--inference needs one fit: give no path of --l1 values"),
             (

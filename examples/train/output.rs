@@ -3,7 +3,7 @@
 use std::fmt::Write as _;
 use std::io::Write as _;
 
-use logitron::{Estimate, Gap, Term};
+use logitron::{Estimate, Gap, Term, Validation};
 use serde_json::{Value, json};
 
 use crate::learner::Trained;
@@ -18,27 +18,28 @@ pub fn print(text: &str) -> Outcome<()> {
     }
 }
 
-fn names(input: &Input) -> Vec<String> {
-    input
-        .coding
-        .feature_names()
-        .unwrap_or_else(|| (0..input.coding.feature_count()).map(|column| format!("x{column}")).collect())
+pub fn report(options: &Options, input: &Input, trained: &Trained, errors: &Errors) -> Outcome<String> {
+    if options.json { json(options, input, trained, errors.test) } else { summary(options, input, trained, errors) }
 }
 
-pub fn json(options: &Options, input: &Input, trained: &Trained, test_error: Option<f64>) -> Outcome<String> {
+fn names(input: &Input) -> Vec<String> {
+    (input.names)().unwrap_or_else(|| (0..input.features).map(|column| format!("x{column}")).collect())
+}
+
+fn json(options: &Options, input: &Input, trained: &Trained, test_error: Option<f64>) -> Outcome<String> {
     /// A JSON value takes 32 bytes until it is printed, so this many take 2 GB.
     const MANY: usize = 1 << 26;
-    let numbers = input.coding.feature_count() * (2 + trained.fits.len() * trained.fits[0].intercepts().len());
+    let numbers = input.features * (2 + trained.fits.len() * trained.fits[0].intercepts().len());
     let mut room = Vec::<Value>::new();
     if numbers > MANY && room.try_reserve_exact(2 * numbers).is_err() {
         return Err("the system refuses the memory to list every coefficient: leave out --json, and use --save".into());
     }
     drop(std::hint::black_box(room));
-    let fits = trained.fits.iter().zip(&options.l1).map(|(fit, l1)| {
+    let fits = trained.fits.iter().zip(&trained.penalties).map(|(fit, (l1, l2))| {
         let report = fit.report();
         json!({
             "l1": l1,
-            "l2": options.l2(),
+            "l2": l2,
             "intercept": fit.intercepts().as_slice(),
             "coefficients": fit.coefficients().row_iter().map(|row| row.iter().copied().collect::<Value>()).collect::<Value>(),
             "objective": report.objective(),
@@ -57,6 +58,10 @@ pub fn json(options: &Options, input: &Input, trained: &Trained, test_error: Opt
     if let Some(error) = test_error {
         object["test_error"] = error.into();
     }
+    if let Some(tuning) = &trained.tuning {
+        let point = |((l1, l2), held_out): &((f64, f64), Validation)| json!({"l1": l1, "l2": l2, "loss": held_out.mean(), "standard_error": held_out.standard_error()});
+        object["cv"] = tuning.curve.iter().map(point).collect();
+    }
     if let Some(inference) = &trained.inference {
         let terms = inference.terms();
         let column = |read: fn(Estimate) -> f64| terms.iter().map(|term| term.estimate().map(read)).collect::<Value>();
@@ -65,25 +70,27 @@ pub fn json(options: &Options, input: &Input, trained: &Trained, test_error: Opt
             "estimate": column(Estimate::value),
             "standard_error": column(Estimate::standard_error),
             "log_likelihood": inference.log_likelihood(),
+            "deviance": inference.deviance(),
         });
     }
     Ok(format!("{object}\n"))
 }
 
-pub fn summary(options: &Options, input: &Input, trained: &Trained, errors: &Errors) -> Outcome<String> {
-    let (mut text, features) = (String::new(), input.coding.feature_count());
+fn summary(options: &Options, input: &Input, trained: &Trained, errors: &Errors) -> Outcome<String> {
+    let (mut text, features) = (String::new(), input.features);
     let classes: Vec<String> = trained.fits[0].classes().iter().map(|class| format!("{class:?}")).collect();
     if options.file.is_none() {
         writeln!(text, "Wisconsin breast-cancer data (W. Wolberg, W. N. Street, O. Mangasarian)")?;
     }
-    let column = input.coding.label().map(|label| format!(" in the column `{label}`")).unwrap_or_default();
+    let column = input.label.map(|label| format!(" in the column `{label}`")).unwrap_or_default();
     writeln!(text, "{} rows, {features} features, classes {}{column}", input.rows, classes.join(", "))?;
     if options.drop_incomplete {
         writeln!(text, "left out {} incomplete rows", input.dropped)?;
     }
-    for (fit, l1) in trained.fits.iter().zip(&options.l1) {
+    text.extend(trained.tuning.iter().map(|tuning| tuning.table.as_str()));
+    for (fit, (l1, l2)) in trained.fits.iter().zip(&trained.penalties) {
         let (used, report) = (fit.coefficients().iter().filter(|&&w| w != 0.0).count(), fit.report());
-        writeln!(text, "l1 = {l1}, l2 = {}: {used} non-zero coefficients\n  {report}", options.l2())?;
+        writeln!(text, "l1 = {l1}, l2 = {l2}: {used} non-zero coefficients\n  {report}")?;
     }
     writeln!(text, "fitted in {:.3} ms", trained.seconds * 1e3)?;
     for (name, error) in [("training", errors.training), ("test", errors.test)] {

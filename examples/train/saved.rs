@@ -2,28 +2,38 @@
 
 use std::path::Path;
 
-use logitron::AnyModel;
 use logitron::io::{Class, Coding};
+use logitron::{AnyModel, PipelineModel};
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use crate::input::Reader;
 use crate::options::Options;
-use crate::{Outcome, error_rate, shares_a_class};
+use crate::{Outcome, error_rate, frames, shares_a_class};
 
-pub fn predict(options: &Options, path: &Path) -> Outcome<String> {
-    let (coding, model): (Coding, AnyModel<Class>) = logitron::load(path)?;
-    let table = &Reader::new(options, Some(&coding))?.read(options.file.as_deref())?;
-    let predicted = model.predict(table)?;
-    let error =
-        shares_a_class(table, model.classes()).then(|| error_rate(table, model.classes(), &predicted)).transpose()?;
-    // A row that was left out keeps its place, so that the predictions line up with the file.
-    let (mut kept, dropped) = (predicted.iter().map(ToString::to_string), table.dropped_positions());
-    let lines = (0..predicted.len() + dropped.len())
-        .map(|row| if dropped.binary_search(&row).is_ok() { None } else { kept.next() });
+/// A row's label, and its probabilities if the model has them.
+type Row = (Class, Option<Vec<f64>>);
+
+pub struct Predicted {
+    /// A row that was left out keeps its place, so that the predictions line up with the file.
+    pub rows: Vec<Option<Row>>,
+    pub error: Option<f64>,
+}
+
+pub fn predict(options: &Options, path: &Path, file: &Path) -> Outcome<String> {
+    // A pipeline is saved as an object, and a coding with its model as a list.
+    let is_pipeline = logitron::load::<std::collections::BTreeMap<String, IgnoredAny>>(path).is_ok();
+    let Predicted { rows, error } =
+        if is_pipeline { by_pipeline(options, path, file)? } else { by_coding(options, path, file)? };
+    let (kept, labels) =
+        (rows.iter().flatten().count(), rows.iter().map(|row| row.as_ref().map(|(label, _)| label.to_string())));
     if options.json {
-        let mut object = json!({"rows": predicted.len(), "predictions": lines.collect::<Value>()});
+        let mut object = json!({"rows": kept, "predictions": labels.collect::<Value>()});
+        if rows.iter().flatten().any(|(_, probabilities)| probabilities.is_some()) {
+            object["probabilities"] = rows.iter().map(|row| row.as_ref().and_then(|row| row.1.clone())).collect();
+        }
         if options.drop_incomplete {
-            object["dropped_rows"] = table.dropped_rows().into();
+            object["dropped_rows"] = (rows.len() - kept).into();
         }
         if let Some(error) = error {
             object["test_error"] = error.into();
@@ -31,10 +41,35 @@ pub fn predict(options: &Options, path: &Path) -> Outcome<String> {
         return Ok(format!("{object}\n"));
     }
     if options.drop_incomplete {
-        eprintln!("left out {} incomplete rows", table.dropped_rows());
+        eprintln!("left out {} incomplete rows", rows.len() - kept);
     }
     if let Some(error) = error {
         eprintln!("test error {:.2}%", 100.0 * error);
     }
-    Ok(lines.map(|line| line.unwrap_or_default().replace('\n', " ") + "\n").collect())
+    Ok(labels.map(|line| line.unwrap_or_default().replace('\n', " ") + "\n").collect())
+}
+
+fn by_pipeline(options: &Options, path: &Path, file: &Path) -> Outcome<Predicted> {
+    let model: PipelineModel = logitron::load(path)?;
+    if options.label.is_some() || options.drop_unseen_features || options.format == Some(crate::options::Format::Libsvm)
+    {
+        return Err("this model has a formula, which takes no --label and no flags for LIBSVM text".into());
+    }
+    frames::predict(options, &model, &frames::read_later(options, &model, file)?)
+}
+
+fn by_coding(options: &Options, path: &Path, file: &Path) -> Outcome<Predicted> {
+    let (coding, model): (Coding, AnyModel<Class>) = logitron::load(path)?;
+    let table = &Reader::new(options, Some(&coding))?.read(Some(file))?;
+    let (predicted, probabilities) =
+        (model.predict(table)?, options.json.then(|| model.probabilities(table).ok()).flatten());
+    let error =
+        shares_a_class(table, model.classes()).then(|| error_rate(table, model.classes(), &predicted)).transpose()?;
+    let row = |(row, label): (usize, &Class)| {
+        (label.clone(), probabilities.as_ref().map(|all| all.row(row).iter().copied().collect()))
+    };
+    let (mut kept, dropped) = (predicted.iter().enumerate().map(row), table.dropped_positions());
+    let rows = (0..predicted.len() + dropped.len())
+        .map(|row| if dropped.binary_search(&row).is_ok() { None } else { kept.next() });
+    Ok(Predicted { rows: rows.collect(), error })
 }

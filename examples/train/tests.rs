@@ -138,7 +138,9 @@ fn a_saved_model_predicts_a_file_with_other_columns_and_no_labels() {
     folder.write("new.txt", "note;SIZE;city\nx;1,5;Rome\ny;8,5;Oslo\nz;1,5;Oslo\n");
     for flags in ["", "--f32", "--strategy ovo", "--strategy ova --f32", "--stream"] {
         folder.run(&format!("@shop.csv --l2 0.001 --save @model.json {flags}")).unwrap();
-        let predicted = folder.run("@new.txt --load @model.json").unwrap();
+        let mut predicted = folder.run("@new.txt --load @model.json").unwrap();
+        let probabilities = predicted.as_object_mut().unwrap().remove("probabilities").unwrap();
+        assert!(probabilities[1][2].as_f64().unwrap() > 0.5, "{flags}: {probabilities}");
         assert_eq!(predicted, json!({"rows": 3, "predictions": ["mid", "top", "low"]}), "{flags}");
     }
 }
@@ -157,7 +159,10 @@ fn predictions_line_up_with_a_file_that_has_gaps() {
     let folder = Folder::new();
     folder.write("new.csv", "id,dose\na,1\nb,NA\nc,0\nd,\n");
     folder.run("@trial.csv --weight n --save @model.json").unwrap();
-    let out = folder.run("@new.csv --load @model.json --drop-incomplete").unwrap();
+    let mut out = folder.run("@new.csv --load @model.json --drop-incomplete").unwrap();
+    let probabilities = out.as_object_mut().unwrap().remove("probabilities").unwrap();
+    assert_near(&probabilities[2][1], 0.25, 1e-5);
+    assert!(probabilities[1].is_null() && probabilities[3].is_null());
     assert_eq!(out, json!({"rows": 2, "dropped_rows": 2, "predictions": ["yes", null, "no", null]}));
 }
 
@@ -208,4 +213,59 @@ fn groups_are_runs_of_columns_that_stay_or_go_together() {
         let message = folder.run(&format!("@iris.csv {flags}")).unwrap_err();
         assert!(message.contains(cause), "{message}");
     }
+}
+
+#[test]
+fn a_formula_is_fitted_saved_and_used_on_a_raw_file() {
+    let folder = Folder::new();
+    let fitted = folder
+        .run("@trial.csv --formula Cured~factor(dose) --weight n --inference --save @model --test @trial.csv")
+        .unwrap();
+    assert_eq!(fitted["features"], json!(["dose=1"]));
+    assert_near(&fitted["inference"]["estimate"][1], 9_f64.ln(), 1e-9);
+    assert_near(&fitted["inference"]["deviance"], -40.0 * (3.0 * 0.75_f64.ln() + 0.25_f64.ln()), 1e-9);
+    assert_near(&fitted["test_error"], 0.25, 1e-12);
+
+    folder.write("new.csv", "when;DOSE\n2024-01-05;1\n2024-01-06;\n");
+    assert!(folder.run("@new.csv --load @model").unwrap_err().contains("row 1, column `dose`"));
+    let loaded = folder.run("@new.csv --load @model --drop-incomplete").unwrap();
+    assert_eq!((&loaded["predictions"], &loaded["probabilities"][1]), (&json!(["yes", null]), &Value::Null));
+    assert_near(&loaded["probabilities"][0][1], 0.75, 1e-5);
+
+    folder.run("@trial.csv --formula cured~dose --weight n --impute --save @model").unwrap();
+    assert_near(&folder.run("@new.csv --load @model").unwrap()["probabilities"][1][1], 0.5, 1e-5);
+}
+
+#[test]
+fn a_formula_of_all_columns_gives_what_the_table_does() {
+    let folder = Folder::new();
+    let label = include_str!("../data/iris.csv").lines().next().unwrap().rsplit(',').next().unwrap();
+    for flags in [
+        "--standardize --cv 3",
+        "--l1 0.1,0.01 --cv 3",
+        "--l1 0.1,0.01",
+        "--model svm --l2 0.1 --strategy ovo",
+        "--model pocket",
+    ] {
+        let [plain, by_formula] = [String::new(), format!("--formula {label}~.")]
+            .map(|formula| folder.run(&format!("@iris.csv {flags} {formula}")).unwrap());
+        assert_eq!(
+            (&plain["fits"][0]["l1"], &plain["features"]),
+            (&by_formula["fits"][0]["l1"], &by_formula["features"]),
+            "{flags}"
+        );
+        assert_near(
+            &by_formula["fits"][0]["coefficients"][2][3],
+            plain["fits"][0]["coefficients"][2][3].as_f64().unwrap(),
+            1e-6,
+        );
+    }
+    let tuned = folder.run("@iris.csv --l1 0.5,0.01,0.001 --cv 5").unwrap();
+    let best = tuned["cv"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .min_by(|a, b| a["loss"].as_f64().unwrap().total_cmp(&b["loss"].as_f64().unwrap()));
+    assert_eq!(tuned["fits"][0]["l1"], best.unwrap()["l1"]);
+    assert!(folder.run("@iris.csv --l2 0.1 --cv 5").unwrap_err().contains("--cv chooses --l2"));
 }

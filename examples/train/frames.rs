@@ -1,0 +1,108 @@
+//! Fitting a formula to a raw table, and predicting from the result.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use logitron::io::TableReader;
+use logitron::{Cell, Formula, Frame, Learner, LogisticRegression, Pipeline, PipelineModel, Prediction};
+
+use crate::input::{with_columns, with_dialect};
+use crate::learner::{Rows, train};
+use crate::options::Options;
+use crate::saved::Predicted;
+use crate::{Errors, Input, Outcome, output};
+
+pub fn pipeline<E: Learner>(options: &Options, formula: &Formula, learner: E) -> Pipeline<E> {
+    options.weight.iter().fold(Pipeline::new(formula.clone(), learner), Pipeline::weight)
+}
+
+pub fn fit(options: &Options, text: &str, file: &Path) -> Outcome<String> {
+    let mut formula = options.pool_rare.into_iter().fold(Formula::new(text)?, Formula::pool_rare);
+    formula = if options.impute { formula.impute() } else { formula };
+    formula = if options.drop_incomplete { formula.drop_incomplete() } else { formula };
+    formula = if options.average_unseen { formula.average_unseen() } else { formula };
+    let frame =
+        with_columns(options, with_dialect(options, TableReader::new())).amounts(&options.amounts).read_frame(file)?;
+    let (fitted, data) = pipeline(options, &formula, LogisticRegression::new()).encode(&frame)?;
+    let classes = data.labels().collect::<BTreeSet<_>>().len();
+    drop(data);
+
+    let trained = &train::<f64>(options, classes, &Rows::Frame(&frame, &formula))?;
+    let last = trained.pipeline.as_ref().ok_or("the formula gave no model")?;
+    options.save.iter().try_for_each(|path| logitron::save(path, last))?;
+    let error = |frame: &Frame| {
+        predict(options, last, frame)?.error.ok_or_else(|| "none of its labels is a class of the model".into())
+    };
+    let test = |path: &Path| -> Outcome<f64> {
+        let frame = read_later(options, last, path)?;
+        last.labels(&frame).map_err(Into::into).and_then(|_| error(&frame))
+    };
+    let errors = Errors {
+        training: (!options.json).then(|| error(&frame).ok()).flatten(),
+        test: options
+            .test
+            .as_deref()
+            .map(|path| test(path).map_err(|error| format!("{}: {error}", path.display())))
+            .transpose()?,
+    };
+    let input = Input {
+        rows: frame.rows() - fitted.dropped_rows(),
+        dropped: fitted.dropped_rows(),
+        features: fitted.feature_count(),
+        names: &|| Some(fitted.feature_names()),
+        label: None,
+    };
+    output::report(options, &input, trained, &errors)
+}
+
+pub fn read_later(options: &Options, model: &PipelineModel, path: &Path) -> logitron::Result<Frame> {
+    with_dialect(options, model.formula().reader()).amounts(&options.amounts).read_frame(path)
+}
+
+/// With `--drop-incomplete`, a row that fails and has a gap is left out.
+pub fn predict(options: &Options, model: &PipelineModel, frame: &Frame) -> Outcome<Predicted> {
+    let (answers, mut has_gap) = (model.score_frame(frame)?, vec![false; frame.rows()]);
+    for name in model.formula().variables().iter().filter(|_| options.drop_incomplete) {
+        has_gap.iter_mut().zip(frame.column(name)?).for_each(|(has_gap, cell)| *has_gap |= cell == Cell::Missing);
+    }
+    let keep = |(answer, has_gap): (logitron::Result<_>, bool)| {
+        answer.map(Some).or_else(|error| if has_gap { Ok(None) } else { Err(error) })
+    };
+    let answers: Vec<Option<Prediction>> =
+        answers.into_iter().zip(has_gap).map(keep).collect::<logitron::Result<_>>()?;
+    let row = |answer: &Prediction| (answer.label().clone(), answer.probabilities().ok());
+    Ok(Predicted {
+        error: error_rate(options, model, frame, &answers)?,
+        rows: answers.iter().map(|answer| answer.as_ref().map(row)).collect(),
+    })
+}
+
+/// The weighted share of the scored rows that are wrong, if they have labels, and any is a class of the model.
+fn error_rate(
+    options: &Options,
+    model: &PipelineModel,
+    frame: &Frame,
+    answers: &[Option<Prediction>],
+) -> Outcome<Option<f64>> {
+    let Ok(known) = model.labels(frame) else { return Ok(None) };
+    // A test file may lack the weights of the training file.
+    let weights = options
+        .weight
+        .as_ref()
+        .map(|name| frame.column(name))
+        .filter(|weights| weights.is_ok() || options.load.is_some());
+    let weights: Vec<Option<f64>> = match weights.transpose()? {
+        Some(cells) => cells.map(|cell| cell.as_number()).collect(),
+        None => vec![Some(1.0); frame.rows()],
+    };
+    let rows = answers
+        .iter()
+        .zip(known)
+        .zip(weights)
+        .filter_map(|((answer, label), weight)| Some(((answer.as_ref()?.label().clone(), label?), weight?)));
+    let ((predicted, labels), weights): ((Vec<_>, Vec<_>), Vec<f64>) = rows.unzip();
+    if !labels.iter().any(|label| model.classes().contains(label)) {
+        return Ok(None);
+    }
+    Ok(Some(1.0 - logitron::Truth::new(&labels).weights(&weights).accuracy(&predicted)?))
+}
