@@ -4,7 +4,7 @@
 
 use logitron::io::{Class, Coding, LibsvmReader, TableReader};
 use logitron::nalgebra::DMatrix;
-use logitron::{CrossEntropy, Ensemble, Linear, LogOdds, Model, Real, Scorer, Softmax};
+use logitron::{CrossEntropy, Ensemble, Linear, LogOdds, Model, PipelineModel, Real, Scorer, Softmax};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -30,6 +30,10 @@ libfuzzer_sys::fuzz_target!(|text: &[u8]| {
     saved::<Linear<f64>>(text);
     check_probabilities(saved::<Linear<f32, Softmax>>(text));
     check_probabilities(saved::<Ensemble<Linear<f64, CrossEntropy>>>(text));
+    if let Ok(model) = serde_json::from_slice::<PipelineModel>(text) {
+        let record = Vec::from_iter(model.formula().variables().iter().map(|name| (name, 1)));
+        let _ = model.score_record(&record).map(|answer| (answer.probability(), answer.reasons(3)));
+    }
     if let Ok(coding) = serde_json::from_slice::<Coding>(text) {
         let _ = TableReader::new().coding(&coding).read(&b"dose,sex,cured\n1,f,no\n"[..]);
         let _ = LibsvmReader::new().coding(&coding).read(&b"1 1:2\n"[..]);

@@ -16,6 +16,10 @@ libfuzzer_sys::fuzz_target!(|text: &[u8]| {
         6 => TableReader::new().skip_last_rows(1).fill_short_rows().quote(b'\''),
         _ => TableReader::new(),
     };
+    if let Ok(frame) = reader.read_frame_from(text) {
+        let cells = frame.names().flat_map(|name| frame.column(name)).flatten();
+        assert!(cells.filter_map(|cell| cell.as_number()).all(f64::is_finite));
+    }
     let Ok(table) = reader.read(text) else { return };
     let x = table.features().to_matrix();
     assert!(x.iter().all(|value| value.is_finite()));
