@@ -186,6 +186,7 @@ pub mod tuning {
 #[cfg(all(doctest, feature = "frames"))]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/guide.md")]
+#[doc = include_str!("../docs/tables.md")]
 #[doc = include_str!("../docs/choosing.md")]
 #[doc = include_str!("../docs/lasso.md")]
 #[doc = include_str!("../docs/tuning.md")]
