@@ -67,11 +67,7 @@ impl Basis {
                 })))
             }
             Call::Factor { variable, base } => {
-                let levels = Levels::fit(rows, *variable, each_row, plan.options.pool_rare.unwrap_or(0))?;
-                let mut count = 0;
-                each_row(&mut |row, _| {
-                    count += usize::from(!levels.has_missing || rows.cell(*variable, row) != Cell::Missing)
-                });
+                let (levels, count) = Levels::fit(rows, *variable, each_row, plan.options.pool_rare.unwrap_or(0))?;
                 ensure!(
                     is_fold
                         || !plan.atoms[atom].is_bare

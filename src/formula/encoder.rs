@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 use hashbrown::{HashMap, HashSet};
 use serde::Serialize;
 
+use super::arithmetic::Expression;
 use super::basis::{Basis, finite_value, text_of};
 use super::call::Call;
 use super::hashing::{SEPARATOR, bucket, spell};
@@ -41,8 +42,26 @@ pub(crate) struct Scratch {
     text: String,
 }
 
-/// For each atom that is a factor of a frame's words, each word's level, or `GAP` if that takes more than a lookup.
-pub(super) type Lookups = [Vec<u32>];
+/// How an atom's entry is read straight from a frame's column, in all rows but those that need more.
+pub(crate) enum Shortcut<'a> {
+    Numbers(&'a [f64]),
+    /// Each row's word, and each word's level or `GAP`.
+    Levels(&'a [u32], Vec<u32>),
+    None,
+}
+
+impl Shortcut<'_> {
+    #[inline(always)]
+    fn entry(&self, row: usize) -> Option<Entry> {
+        match self {
+            Self::Numbers(numbers) => numbers[row].is_finite().then(|| (0, numbers[row])),
+            Self::Levels(codes, levels) => {
+                levels.get(codes[row] as usize).filter(|&&level| level != GAP).map(|&level| (level, 1.0))
+            }
+            Self::None => None,
+        }
+    }
+}
 
 impl Encoder {
     pub(super) fn new(plan: Plan, bases: Vec<Basis>, fills: Vec<Option<f64>>, coding: Coding) -> Result<Self> {
@@ -114,25 +133,29 @@ impl Encoder {
         Ok(Rows::of_record(cells, names, &self.fills, &self.notation))
     }
 
-    /// They repay themselves where there are more rows to encode than words.
-    pub fn lookups(&self, rows: &Rows<'_>, count: usize) -> Vec<Vec<u32>> {
-        let lookup = |(atom, basis): (&Atom, &Basis)| match (&atom.call, basis) {
-            (Call::Factor { variable, .. }, Basis::Levels(levels)) => match rows.values(*variable) {
-                Some(Values::Words { words, .. }) if words.len() <= count => {
-                    let level = |word: &String| levels.find(&rows.unless_missing(word.as_str().into())).unwrap_or(GAP);
-                    words.iter().map(level).collect()
-                }
-                _ => Vec::new(),
+    /// For each atom, if there are `count` rows to encode. Looking up more words than that would not repay itself.
+    pub fn shortcuts<'a>(&self, rows: &Rows<'a>, count: usize) -> Vec<Shortcut<'a>> {
+        let shortcut = |(atom, basis): (&Atom, &Basis)| match (&atom.call, basis) {
+            (&Call::Number(Expression::Variable(variable)), _) => match rows.values(variable) {
+                Some(Values::Numbers(numbers)) if !rows.has_other_gaps => Shortcut::Numbers(numbers),
+                _ => Shortcut::None,
             },
-            _ => Vec::new(),
+            (&Call::Factor { variable, .. }, Basis::Levels(levels)) => match rows.values(variable) {
+                Some(Values::Words { codes, words }) if words.len() <= count => {
+                    let level = |word: &String| levels.find(&rows.unless_missing(word.as_str().into())).unwrap_or(GAP);
+                    Shortcut::Levels(codes, words.iter().map(level).collect())
+                }
+                _ => Shortcut::None,
+            },
+            _ => Shortcut::None,
         };
-        self.plan.atoms.iter().zip(&self.bases).map(lookup).collect()
+        self.plan.atoms.iter().zip(&self.bases).map(shortcut).collect()
     }
 
-    /// Appends a row's entries in order, and returns its offset. The `lookups` may be empty.
+    /// Appends a row's entries in order, and returns its offset. The `shortcuts` may be empty.
     pub fn encode(
         &self,
-        (rows, lookups): (&Rows<'_>, &Lookups),
+        (rows, shortcuts): (&Rows<'_>, &[Shortcut<'_>]),
         row: usize,
         space: Space,
         scratch: &mut Scratch,
@@ -140,54 +163,60 @@ impl Encoder {
     ) -> Result<f64> {
         let (Scratch { own, ends, text }, mut offset) = (scratch, 0.0);
         own.clear();
-        ends.clear();
-        ends.reserve(self.bases.len() + 1);
         own.reserve(self.bases.len());
-        for (number, (atom, basis)) in self.plan.atoms.iter().zip(&self.bases).enumerate() {
-            ends.push(own.len());
-            let x = || finite_value(&self.plan, number, rows, row);
-            match (&atom.call, basis) {
-                (Call::Number(_), _) => own.push((0, x()?)),
-                (&Call::Factor { variable, .. }, Basis::Levels(levels)) => {
-                    let known = match (lookups.get(number), rows.values(variable)) {
-                        (Some(lookup), Some(Values::Words { codes, .. })) => lookup.get(codes[row] as usize).copied(),
-                        _ => None,
-                    };
-                    match known.filter(|&level| level != GAP) {
-                        Some(level) => own.push((level, 1.0)),
-                        None => match self.level(levels, rows, variable, row)? {
-                            Some(level) => own.push((level, 1.0)),
-                            None if space == Space::Slots => own.push((levels.count() as u32, 1.0)),
-                            None => own.extend((0..).zip(levels.shares.iter().copied())),
-                        },
-                    }
-                }
-                (Call::Offset(_), _) => offset += x()?,
-                (&Call::IsMissing(variable), _) => own.push((0, f64::from(self.is_missing(rows, variable, row)))),
-                (Call::Hash { variables, bits }, _) => {
-                    text.clear();
-                    for (place, &variable) in variables.iter().enumerate() {
-                        let cell = self.present(rows, variable, row)?;
-                        if let Some(number) = cell.as_number().filter(|number| number.abs() >= INEXACT) {
-                            return Err(rows.at(inexact(number), variable, row));
-                        }
-                        text.extend((place > 0).then_some(SEPARATOR));
-                        spell(&cell, text);
-                    }
-                    own.push((bucket(text, *bits), 1.0));
-                }
-                (&Call::Words { variable, .. }, Basis::Words(words)) => {
-                    words.encode(&text_of(&self.present(rows, variable, row)?), own)
-                }
-                (_, Basis::Bins(cuts)) => own.push((bin(cuts, x()?) as u32, 1.0)),
-                (_, Basis::Polynomial(polynomial)) => own.extend((0..).zip(polynomial.values(x()?))),
-                (_, Basis::Spline(spline)) => own.extend((0..).zip(spline.values(x()?))),
-                _ => {}
+        ends.resize(self.bases.len() + 1, 0);
+        for (atom, end) in ends[1..].iter_mut().enumerate() {
+            match shortcuts.get(atom).and_then(|shortcut| shortcut.entry(row)) {
+                Some(entry) => own.push(entry),
+                None => offset += self.encode_atom(atom, (rows, row), space, text, own)?,
             }
+            *end = own.len();
         }
-        ends.push(own.len());
         self.layout(space).spread(own, ends, out);
         Ok(offset)
+    }
+
+    /// Appends the entries of an atom's own columns, or else returns the offset that it is.
+    #[inline(never)]
+    fn encode_atom(
+        &self,
+        atom: usize,
+        (rows, row): (&Rows<'_>, usize),
+        space: Space,
+        text: &mut String,
+        own: &mut Vec<Entry>,
+    ) -> Result<f64> {
+        let x = || finite_value(&self.plan, atom, rows, row);
+        match (&self.plan.atoms[atom].call, &self.bases[atom]) {
+            (Call::Offset(_), _) => return x(),
+            (Call::Number(_), _) => own.push((0, x()?)),
+            (&Call::Factor { variable, .. }, Basis::Levels(levels)) => match self.level(levels, rows, variable, row)? {
+                Some(level) => own.push((level, 1.0)),
+                None if space == Space::Slots => own.push((levels.count() as u32, 1.0)),
+                None => own.extend((0..).zip(levels.shares.iter().copied())),
+            },
+            (&Call::IsMissing(variable), _) => own.push((0, f64::from(self.is_missing(rows, variable, row)))),
+            (Call::Hash { variables, bits }, _) => {
+                text.clear();
+                for (place, &variable) in variables.iter().enumerate() {
+                    let cell = self.present(rows, variable, row)?;
+                    if let Some(number) = cell.as_number().filter(|number| number.abs() >= INEXACT) {
+                        return Err(rows.at(inexact(number), variable, row));
+                    }
+                    text.extend((place > 0).then_some(SEPARATOR));
+                    spell(&cell, text);
+                }
+                own.push((bucket(text, *bits), 1.0));
+            }
+            (&Call::Words { variable, .. }, Basis::Words(words)) => {
+                words.encode(&text_of(&self.present(rows, variable, row)?), own)
+            }
+            (_, Basis::Bins(cuts)) => own.push((bin(cuts, x()?) as u32, 1.0)),
+            (_, Basis::Polynomial(polynomial)) => own.extend((0..).zip(polynomial.values(x()?))),
+            (_, Basis::Spline(spline)) => own.extend((0..).zip(spline.values(x()?))),
+            _ => {}
+        }
+        Ok(0.0)
     }
 
     /// Among numbers, a word such as `NA` is a gap too.

@@ -67,6 +67,12 @@ impl Layout {
                 .map(move |&(column, value)| (column - skipped, value))
         };
         for (columns, axes) in &self.terms {
+            // Whether a row has the base level is a coin toss, so its entry is written and then perhaps taken back.
+            if let ([axis], &[(column, value)]) = (&axes[..], &own[ends[axes[0].atom]..ends[axes[0].atom + 1]]) {
+                out.push(((columns.start as u32 + column).wrapping_sub(axis.skipped as u32), value));
+                out.truncate(out.len() - usize::from((column < axis.skipped as u32) | (value == 0.0)));
+                continue;
+            }
             let (first, mut stride) = (out.len(), axes[0].width as u32);
             of_axis(&axes[0]).for_each(|(column, value)| out.push((columns.start as u32 + column, value)));
             for axis in &axes[1..] {

@@ -46,8 +46,8 @@ impl Levels {
         Self { exact: names.iter().cloned().zip(0..).collect(), names, has_rare, has_missing, shares, numbers, alike }
     }
 
-    /// The sorted levels of a variable, of which those with fewer than `least` rows are pooled.
-    pub fn fit(rows: &Rows<'_>, variable: usize, each_row: Weighted<'_>, least: usize) -> Result<Self> {
+    /// The sorted levels of a variable, of which those with fewer than `least` rows are pooled. Also the rows that have one.
+    pub fn fit(rows: &Rows<'_>, variable: usize, each_row: Weighted<'_>, least: usize) -> Result<(Self, usize)> {
         let (mut found, mut gaps) = (Vec::<(Cell<'_>, Tally)>::new(), Tally::default());
         if let Some(Values::Words { codes, words }) = rows.values(variable) {
             let mut tallies = vec![Tally::default(); words.len()];
@@ -69,12 +69,12 @@ impl Levels {
         }
         let mut found = Vec::from_iter(found.into_iter().map(|(cell, tally)| (cell.to_string(), tally)));
         found.sort_by_cached_key(|(name, _)| (Class::from(name.as_str()), name.clone()));
-        let mut rare = Tally::default();
+        let (mut rare, known) = (Tally::default(), found.iter().map(|(_, tally)| tally.0).sum());
         found.extract_if(.., |(_, tally)| tally.0 < least).for_each(|(_, tally)| rare.add(tally));
         let (names, mut tallies): (Vec<_>, Vec<_>) = found.into_iter().unzip();
         tallies.extend([rare, gaps].into_iter().filter(|tally| tally.0 > 0));
         let total: f64 = tallies.iter().map(|tally| tally.1).sum();
-        Ok(Self::new(names, [rare.0 > 0, gaps.0 > 0], tallies.iter().map(|tally| tally.1 / total).collect()))
+        Ok((Self::new(names, [rare.0 > 0, gaps.0 > 0], tallies.iter().map(|tally| tally.1 / total).collect()), known))
     }
 
     /// The same levels against another base, if that is one of them.

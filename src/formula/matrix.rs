@@ -29,7 +29,7 @@ impl Encoder {
         (count, pick): Picks<'_>,
         space: Space,
     ) -> Result<(Features<'static, f64>, Option<Vec<f64>>)> {
-        let (width, lookups) = (self.layout(space).width, self.lookups(rows, count));
+        let (width, shortcuts) = (self.layout(space).width, self.shortcuts(rows, count));
         let is_dense = width > 0 && !self.bases.iter().any(|basis| basis.is_sparse());
         let height = (BLOCK_ENTRIES / self.plan.terms.len().max(1)).clamp(1, 2048);
         let block = |first: usize| -> Result<Block> {
@@ -37,7 +37,7 @@ impl Encoder {
             block.entries.reserve(height * self.plan.terms.len());
             for row in (first..count.min(first + height)).map(pick) {
                 let offset = row.map_or(Ok(0.0), |row| {
-                    self.encode((rows, &lookups), row, space, &mut scratch, &mut block.entries)
+                    self.encode((rows, &shortcuts), row, space, &mut scratch, &mut block.entries)
                 })?;
                 block.ends.push(block.entries.len());
                 block.offsets.push(offset);

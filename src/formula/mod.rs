@@ -24,7 +24,7 @@ mod training;
 mod words;
 
 pub use description::Formula;
-pub(crate) use encoder::Scratch;
+pub(crate) use encoder::{Scratch, Shortcut};
 pub use fitted::FittedFormula;
 pub(crate) use layout::Space;
 pub use predictor::Predictor;

@@ -5,8 +5,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::{Column, Frame};
-use crate::base::Result;
+use crate::base::{Result, ensure, has_memory};
 use crate::io::{TableReader, from_path};
+use crate::kernel::zeros;
 
 impl TableReader {
     /// Reads a file as a [`Frame`], on all threads. Gaps stay gaps, and a column with a word in it is text.
@@ -23,7 +24,10 @@ impl TableReader {
     /// With the path and the line: an ambiguous layout, or a row of another width. Also if `label`, `weight` or a table's
     /// `coding` is set.
     pub fn read_frame(&self, path: impl AsRef<Path>) -> Result<Frame> {
-        from_path(path.as_ref(), |file| self.read_frame_from(file))
+        from_path(path.as_ref(), |file| {
+            let size = usize::try_from(file.metadata()?.len()).unwrap_or(usize::MAX);
+            self.frame_of(file, size)
+        })
     }
 
     /// The same as [`read_frame`](Self::read_frame), from any source. All its text is held until the frame is made.
@@ -36,8 +40,16 @@ impl TableReader {
     ///
     /// # Errors
     /// As for [`read_frame`](Self::read_frame).
-    pub fn read_frame_from(&self, mut source: impl Read) -> Result<Frame> {
-        let mut bytes = Vec::new();
+    pub fn read_frame_from(&self, source: impl Read) -> Result<Frame> {
+        self.frame_of(source, 0)
+    }
+
+    /// The `size` need not be right.
+    fn frame_of(&self, mut source: impl Read, size: usize) -> Result<Frame> {
+        ensure!(has_memory(size), TooLarge, "the system refuses the memory for its {size} bytes: take fewer rows");
+        // Large pages halve the time that reading takes.
+        let mut bytes = zeros(size);
+        bytes.clear();
         source.read_to_end(&mut bytes)?;
         let read = self.read_columns(&bytes)?;
         let columns = read.columns.into_iter().map(|(name, values, faults)| Arc::new(Column { name, values, faults }));

@@ -10,7 +10,8 @@ use crate::base::{Error, Result, fail};
 #[inline(always)]
 pub(crate) fn number(cell: &[u8], decimal_comma: bool) -> Option<f64> {
     // A long number has too many digits for the short way.
-    match (cell.len() < 17).then(|| short_number(cell, if decimal_comma { b',' } else { b'.' })).flatten() {
+    let short = if cell.len() < 17 { short_number(cell, if decimal_comma { b',' } else { b'.' }) } else { None };
+    match short {
         Some((value, length)) if length == cell.len() => Some(value),
         _ => any_number(cell, decimal_comma),
     }

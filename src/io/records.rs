@@ -17,7 +17,7 @@ pub(super) struct Record {
     pub starts_quoted: bool,
     /// The cells, each followed by one byte that is not part of it.
     text: Vec<u8>,
-    /// Where each cell starts, and then where another would. Later entries are spare room.
+    /// Where each cell starts, and then where another would.
     starts: Vec<u32>,
     count: usize,
     unclosed: bool,
@@ -47,17 +47,22 @@ impl Record {
         Ok(())
     }
 
-    /// Takes a line that has no quotes. No branch depends on the text, which makes this several times faster than `csv`.
+    /// Takes a line that has no quotes. It looks at 64 bytes at a time, which makes this several times faster than `csv`.
     fn split(&mut self, line: &mut Vec<u8>, delimiter: u8) {
         std::mem::swap(&mut self.text, line);
         self.text.push(delimiter);
-        self.starts.resize(self.starts.len().max(self.text.len() + 1), 0);
-        let (starts, mut count) = (&mut self.starts[1..], 0);
-        for (&byte, next) in self.text.iter().zip(1..) {
-            starts[count] = next;
-            count += usize::from(byte == delimiter);
+        self.text.resize(self.text.len().next_multiple_of(64), !delimiter);
+        self.starts.clear();
+        self.starts.push(0);
+        for (block, first) in self.text.as_chunks().0.iter().zip((0..).step_by(64)) {
+            let mut found = places_of(delimiter, block);
+            self.starts.extend((0..found.count_ones()).map(|_| {
+                let place = found.trailing_zeros();
+                found &= found.wrapping_sub(1);
+                first + place + 1
+            }));
         }
-        self.count = count;
+        self.count = self.starts.len() - 1;
     }
 
     fn gather<'c>(&mut self, cells: impl Iterator<Item = &'c [u8]>) {
@@ -71,6 +76,20 @@ impl Record {
         }
         self.count = self.starts.len() - 1;
     }
+}
+
+/// A bit for each place that has some byte.
+#[inline(always)]
+fn places_of(byte: u8, block: &[u8; 64]) -> u64 {
+    /// A product with this gathers the lowest bits of eight bytes in the highest byte.
+    const GATHER: u64 = 0x0102_0408_1020_4080;
+    let flags = block.map(|own| u8::from(own == byte));
+    flags
+        .as_chunks()
+        .0
+        .iter()
+        .rev()
+        .fold(0, |all, &eight| all << 8 | u64::from_le_bytes(eight).wrapping_mul(GATHER) >> 56)
 }
 
 /// The rows of a table that are not blank. A delimiter of `b' '` stands for any run of white space.

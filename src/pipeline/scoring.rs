@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::model::PipelineModel;
 use super::prediction::Prediction;
 use crate::base::{Result, ensure, fail, limits};
-use crate::formula::{Entry, Rows, Scratch, Space};
+use crate::formula::{Entry, Rows, Scratch, Shortcut, Space};
 use crate::frame::Frame;
 use crate::io::{Class, fold};
 use crate::kernel::parallel;
@@ -32,10 +32,10 @@ impl PipelineModel {
     /// For the whole frame, only if a column is absent or unreadable.
     pub fn score_frame(&self, frame: &Frame) -> Result<Vec<Result<Prediction<'_>>>> {
         let rows = self.formula.encoder.rows(frame)?;
-        let (lookups, parts) = (self.formula.encoder.lookups(&rows, frame.rows()), self.parts(frame.rows())?);
+        let (shortcuts, parts) = (self.formula.encoder.shortcuts(&rows, frame.rows()), self.parts(frame.rows())?);
         let part = |part: Range<usize>| {
             let mut scratch = Scratch::default();
-            Vec::from_iter(part.map(|row| self.prediction((&rows, &lookups), row, &mut scratch)))
+            Vec::from_iter(part.map(|row| self.prediction((&rows, &shortcuts), row, &mut scratch)))
         };
         Ok(parallel::reduce(0..frame.rows(), parts, &part, |mut first, second| {
             first.extend(second);
@@ -105,12 +105,18 @@ impl PipelineModel {
     /// The linear scores of all rows or of some, row after row.
     pub(super) fn member_scores(&self, frame: &Frame, picked: Option<&[usize]>) -> Result<Vec<f64>> {
         let (rows, count) = (self.formula.encoder.rows(frame)?, picked.map_or(frame.rows(), <[usize]>::len));
-        let (lookups, parts) = (self.formula.encoder.lookups(&rows, count), self.parts(count)?);
+        let (shortcuts, parts) = (self.formula.encoder.shortcuts(&rows, count), self.parts(count)?);
         let part = |part: Range<usize>, out: &mut [f64]| {
             let (mut scratch, mut entries) = (Scratch::default(), Vec::new());
             part.zip(out.chunks_exact_mut(self.outputs())).try_for_each(|(n, out)| {
                 entries.clear();
-                self.score_row((&rows, &lookups), picked.map_or(n, |picked| picked[n]), &mut scratch, &mut entries, out)
+                self.score_row(
+                    (&rows, &shortcuts),
+                    picked.map_or(n, |picked| picked[n]),
+                    &mut scratch,
+                    &mut entries,
+                    out,
+                )
             })
         };
         let mut scores = vec![0.0; count * self.outputs()];
@@ -130,7 +136,7 @@ impl PipelineModel {
 
     fn prediction(
         &self,
-        source: (&Rows<'_>, &[Vec<u32>]),
+        source: (&Rows<'_>, &[Shortcut<'_>]),
         row: usize,
         scratch: &mut Scratch,
     ) -> Result<Prediction<'_>> {
@@ -143,7 +149,7 @@ impl PipelineModel {
     /// Appends a row's entries, and writes its linear scores.
     fn score_row(
         &self,
-        source: (&Rows<'_>, &[Vec<u32>]),
+        source: (&Rows<'_>, &[Shortcut<'_>]),
         row: usize,
         scratch: &mut Scratch,
         entries: &mut Vec<Entry>,
