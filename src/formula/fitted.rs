@@ -95,7 +95,7 @@ impl FittedFormula {
         self.dropped
     }
 
-    /// A reader for later files. It knows the training file's words for a gap, its decimal mark and its amounts.
+    /// A reader for later files. It knows the training file's words for a gap, its decimal mark, and its columns of amounts and of text.
     pub fn reader(&self) -> TableReader {
         TableReader::new().coding(&self.encoder.coding)
     }

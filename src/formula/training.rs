@@ -14,7 +14,7 @@ use super::syntax::spelled;
 use crate::base::{Result, ensure};
 use crate::data::{Dataset, Features};
 use crate::frame::Frame;
-use crate::io::Class;
+use crate::io::{Class, Values};
 use crate::kernel::{Buffer, parallel};
 
 /// A row that is left out keeps its place, with a weight of 0. So folds and errors count the frame's own rows.
@@ -82,7 +82,9 @@ impl<'a> Training<'a> {
         }
         rows.fills = &fills;
         let bases = parallel::try_map(plan.atoms.len(), &|atom| Basis::fit(&plan, atom, &rows, &each_row, is_fold))?;
-        let encoder = Encoder::new(plan, bases, fills, coding.clone())?;
+        let texts = (0..fills.len()).filter(|&variable| matches!(rows.values(variable), Some(Values::Words { .. })));
+        let coding = coding.clone().with_text(texts.map(|variable| plan.variables[variable].clone()));
+        let encoder = Encoder::new(plan, bases, fills, coding)?;
         Ok(FittedFormula { encoder: Arc::new(encoder), dropped: self.dropped })
     }
 

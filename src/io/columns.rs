@@ -9,7 +9,7 @@ use hashbrown::HashMap;
 
 use super::cell::not_text;
 use super::class::INEXACT;
-use super::coding::{Scheme, Style};
+use super::coding::{Feature, Scheme, Style};
 use super::column::{Column, Declared};
 use super::layout::Layout;
 use super::levels::{Matching, Place, Spelling};
@@ -150,6 +150,14 @@ fn settle(source: &Source<'_>, Gathered { numbers, spellings, pieces }: Gathered
 }
 
 impl Coding {
+    /// The same, where some columns are to stay text even if a file has only numbers there.
+    pub(crate) fn with_text(mut self, names: impl Iterator<Item = String>) -> Self {
+        if let Scheme::Columns { features, .. } = &mut self.scheme {
+            *features = names.map(|name| Feature { name, levels: Some(Vec::new()) }).collect();
+        }
+        self
+    }
+
     pub(crate) fn of_frame(missing: Option<Vec<String>>, style: Option<Style>) -> Self {
         Self { scheme: Scheme::Columns { label: String::new(), weight: None, missing, features: Vec::new() }, style }
     }

@@ -100,7 +100,7 @@ impl Headings<'_> {
         Ok((features, label, weight))
     }
 
-    /// The columns of a frame. A coding only says which are amounts.
+    /// The columns of a frame. A coding only says which are amounts, and which are text.
     #[cfg(feature = "frames")]
     fn all(&self, options: &TableReader) -> Result<Vec<Column>> {
         let [excluded, categorical] = [&options.excluded, &options.categorical].map(|names| self.find_all(names));
@@ -109,7 +109,13 @@ impl Headings<'_> {
         let positions = options.columns.as_ref().map_or_else(others, |names| self.find_all(names))?;
         let used = self.check_listed(None, &positions, &excluded)?;
         self.check_categorical(&categorical, &used)?;
-        let declared = |j: usize| match categorical.contains(&j) {
+        let texts: BTreeSet<usize> = match options.coding.as_ref().map(|coding| &coding.scheme) {
+            Some(Scheme::Columns { features, .. }) => {
+                features.iter().filter_map(|text| self.find(&text.name).ok()).collect()
+            }
+            _ => BTreeSet::new(),
+        };
+        let declared = |j: usize| match categorical.contains(&j) || texts.contains(&j) {
             true => Declared::Levels(None),
             false => {
                 options.coding.as_ref().and_then(|coding| amounts(coding, &self.names[j])).unwrap_or(Declared::Nothing)

@@ -202,3 +202,19 @@ fn the_reasons_add_up_to_the_distance_from_the_average_row() {
         );
     }
 }
+
+#[test]
+fn a_column_of_text_stays_text_in_a_file_that_has_only_numbers_there() {
+    let frame = read("y;size;n\n0;1,5;1\n1;2,5;2\n1;M;3\n0;007;4\n1;XL;5\n0;S;6\n");
+    for term in ["hash(size)", "words(size)", "factor(size)"] {
+        let model = Pipeline::new(formula(&format!("y ~ {term}")).average_unseen(), LogisticRegression::new().l2(0.1))
+            .fit(&frame)
+            .unwrap();
+        let later = model.formula().reader().read_frame_from("Size;n\n1,5;1\n007;2\n".as_bytes()).unwrap();
+        assert_eq!(
+            model.scores(&later).unwrap(),
+            model.scores(&frame.select_rows(&[0, 3]).unwrap()).unwrap(),
+            "{term}"
+        );
+    }
+}
