@@ -4,13 +4,15 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use logitron::io::TableReader;
-use logitron::{Cell, Formula, Frame, Learner, LogisticRegression, Pipeline, PipelineModel, Prediction};
+use logitron::{
+    Cell, ErrorKind, Formula, Frame, Learner, LogisticRegression, Pipeline, PipelineModel, Prediction, Truth,
+};
 
 use crate::input::{with_columns, with_dialect};
 use crate::learner::{Rows, train};
 use crate::options::Options;
 use crate::saved::Predicted;
-use crate::{Errors, Input, Outcome, output};
+use crate::{Errors, Input, Outcome, output, warn_of_unseen};
 
 pub fn pipeline<E: Learner>(options: &Options, formula: &Formula, learner: E) -> Pipeline<E> {
     options.weight.iter().fold(Pipeline::new(formula.clone(), learner), Pipeline::weight)
@@ -84,25 +86,44 @@ fn error_rate(
     frame: &Frame,
     answers: &[Option<Prediction>],
 ) -> Outcome<Option<f64>> {
-    let Ok(known) = model.labels(frame) else { return Ok(None) };
+    let known = match model.labels(frame) {
+        Err(absent) if absent.kind() == ErrorKind::Shape => return Ok(None),
+        known => known?,
+    };
+    if known.iter().all(Option::is_none) {
+        return Ok(None);
+    }
     // A test file may lack the weights of the training file.
     let weights = options
         .weight
         .as_ref()
         .map(|name| frame.column(name))
         .filter(|weights| weights.is_ok() || options.load.is_some());
-    let weights: Vec<Option<f64>> = match weights.transpose()? {
-        Some(cells) => cells.map(|cell| cell.as_number()).collect(),
-        None => vec![Some(1.0); frame.rows()],
-    };
-    let rows = answers
-        .iter()
-        .zip(known)
-        .zip(weights)
-        .filter_map(|((answer, label), weight)| Some(((answer.as_ref()?.label().clone(), label?), weight?)));
-    let ((predicted, labels), weights): ((Vec<_>, Vec<_>), Vec<f64>) = rows.unzip();
+    let weights = weights.transpose()?.map_or_else(|| vec![1.into(); frame.rows()], Vec::from_iter);
+    if let Some(row) = weights.iter().position(|cell| cell.as_text().is_some_and(|text| text.parse::<f64>().is_err())) {
+        return Err(format!("row {row}: the weight {:?} is not a number", weights[row].to_string()).into());
+    }
+    let (mut predicted, mut labels, mut counted) = (Vec::new(), Vec::new(), Vec::new());
+    for (row, ((answer, label), weight)) in answers.iter().zip(known).zip(weights).enumerate() {
+        match (answer, label, weight.as_number()) {
+            (Some(answer), Some(label), Some(weight)) => {
+                predicted.push(answer.label().clone());
+                labels.push(label);
+                counted.push(weight);
+            }
+            (_, _, Some(0.0)) => {}
+            _ if options.drop_incomplete => {}
+            _ => {
+                return Err(format!(
+                    "row {row}: its label or its weight is missing. Fill it in, or add --drop-incomplete"
+                )
+                .into());
+            }
+        }
+    }
     if !labels.iter().any(|label| model.classes().contains(label)) {
         return Ok(None);
     }
-    Ok(Some(1.0 - logitron::Truth::new(&labels).weights(&weights).accuracy(&predicted)?))
+    warn_of_unseen(&labels, model.classes());
+    Ok(Some(1.0 - Truth::new(&labels).weights(&counted).accuracy(&predicted)?))
 }

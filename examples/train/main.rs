@@ -149,8 +149,12 @@ fn shares_a_class(table: &Table, classes: &[Class]) -> bool {
 
 /// The weighted share of a file's rows that are predicted wrongly.
 fn error_rate(table: &Table, classes: &[Class], predicted: &[Class]) -> Outcome<f64> {
-    if let Some(unseen) = table.labels().iter().find(|label| classes.binary_search(label).is_err()) {
+    warn_of_unseen(table.labels(), classes);
+    Ok(1.0 - Truth::of(&table.dataset()?)?.accuracy(predicted)?)
+}
+
+fn warn_of_unseen(labels: &[Class], classes: &[Class]) {
+    if let Some(unseen) = labels.iter().find(|label| classes.binary_search(label).is_err()) {
         eprintln!("some labels, such as {unseen:?}, are no class of the model: their rows count as errors");
     }
-    Ok(1.0 - Truth::of(&table.dataset()?)?.accuracy(predicted)?)
 }

@@ -269,3 +269,16 @@ fn a_formula_of_all_columns_gives_what_the_table_does() {
     assert_eq!(tuned["fits"][0]["l1"], best.unwrap()["l1"]);
     assert!(folder.run("@iris.csv --l2 0.1 --cv 5").unwrap_err().contains("--cv chooses --l2"));
 }
+
+#[test]
+fn a_test_error_leaves_no_row_out_unasked() {
+    let (folder, flags) = (Folder::new(), "@trial.csv --formula cured~dose --weight n --test @test.csv");
+    for (rows, cause) in
+        [("0,1,\n", "row 2: its label"), ("0,,no\n", "row 2: its label or its weight"), ("0,two,no\n", "\"two\"")]
+    {
+        folder.write("test.csv", &format!("dose,n,cured\n1,3,YES\n1,1,no\n{rows}"));
+        assert!(folder.run(flags).unwrap_err().contains(cause), "{rows}");
+    }
+    folder.write("test.csv", "dose,n,cured\n1,3,YES\n1,1,no\n0,1,\n");
+    assert_near(&folder.run(&format!("{flags} --drop-incomplete")).unwrap()["test_error"], 0.25, 1e-12);
+}
