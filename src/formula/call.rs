@@ -192,7 +192,7 @@ impl Reader<'_, '_> {
             }
             Kind::Text(_) => Err(self
                 .source
-                .mistake(&node.span, format_args!("text has no place here. A column's name goes in backticks"))),
+                .mistake(&node.span, format_args!("text has no place here. A column's name goes in backticks, and levels are compared by `factor(x, \"base\")`"))),
             _ => Err(self.source.mistake(&node.span, format_args!("only a column's name can stand here"))),
         }
     }
@@ -218,6 +218,12 @@ impl Reader<'_, '_> {
             Kind::Chain(_, rest) if matches!(rest[0].0, Operator::Colon | Operator::Within | Operator::Tilde) => {
                 return Err(source
                     .mistake(&node.span, format_args!("this is no arithmetic. A product is written with `*` here")));
+            }
+            Kind::Chain(_, rest) if rest.len() > 1 && rest[0].0.is_comparison() => {
+                return Err(source.mistake(
+                    &node.span,
+                    format_args!("comparisons do not chain. A range is written `(a < x) * (x < b)`"),
+                ));
             }
             Kind::Chain(first, rest) => {
                 let first = Box::new(self.expression(first)?);

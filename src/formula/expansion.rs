@@ -68,16 +68,8 @@ impl<'a, 'r> Expansion<'a, 'r> {
             }
             Kind::Chain(first, rest) => {
                 terms = self.expand(first)?;
-                let mut left = &**first;
                 for (operator, right) in rest {
-                    // R would drop such a product without a word.
-                    let is_sum = matches!(operator, Operator::Plus | Operator::Minus | Operator::Power);
-                    if !is_sum
-                        && [left, right].iter().any(|side| matches!(side.kind, Kind::Number(_) | Kind::Negative(_)))
-                    {
-                        return Err(self.arithmetic(node));
-                    }
-                    (terms, left) = (self.combine(terms, *operator, right)?, right);
+                    terms = self.combine(terms, *operator, right)?;
                 }
             }
             _ => {
@@ -112,6 +104,10 @@ impl<'a, 'r> Expansion<'a, 'r> {
             Operator::Minus => self.removed(node)?,
             _ => self.expand(node)?,
         };
+        // R would drop a product with a constant without a word.
+        if !matches!(operator, Operator::Plus | Operator::Minus) && (left.list.is_empty() || right.list.is_empty()) {
+            return Err(self.arithmetic(node));
+        }
         let (mut result, one) = (Terms::default(), [Vec::new()]);
         match operator {
             Operator::Plus => return self.cross(&mut left, &one, &right.list, node).map(|()| left),

@@ -42,6 +42,12 @@ const OPERATORS: [(&str, Operator, u8); 15] = [
     (":", Operator::Colon, 5),
 ];
 
+impl Operator {
+    pub fn is_comparison(self) -> bool {
+        matches!(self, Self::Equal | Self::Unequal | Self::AtMost | Self::AtLeast | Self::Below | Self::Above)
+    }
+}
+
 /// A sign binds less tightly than this, and more than all else.
 const POWER: u8 = 6;
 
@@ -282,7 +288,8 @@ impl Node {
     pub fn write(&self, out: &mut String, rename: &dyn Fn(usize) -> Option<String>) {
         match &self.kind {
             Kind::Name(name) => out.push_str(&spelled(&rename(self.span.start).unwrap_or_else(|| name.clone()))),
-            Kind::Number(number) => _ = write!(out, "{number}"),
+            Kind::Number(number @ (0.0 | 1e-6..1e15)) => _ = write!(out, "{number}"),
+            Kind::Number(number) => _ = write!(out, "{number:e}"),
             Kind::Text(text) => out.push_str(&in_quotes(text, '"')),
             Kind::Dot => out.push('.'),
             Kind::Negative(inner) => {

@@ -82,6 +82,8 @@ fn a_mistake_is_marked_in_the_text() {
         ("y ~ x^2", "character 7|I(...)"),
         ("y ~ 2 * x", "I(...)"),
         ("y ~ x > 3", "I(...)"),
+        ("y ~ x:(0) + z", "I(...)"),
+        ("y ~ I(0 < x < 1)", "do not chain"),
         ("y ~ a * offset(x)", "no interaction"),
         ("y ~ x ~ z", "only one `~`"),
         ("y ~ x + log(y)", "reads the response"),
