@@ -61,6 +61,11 @@ impl Expression {
         })
     }
 
+    /// Such a term is a factor of two levels, as in R.
+    pub fn is_comparison(&self) -> bool {
+        matches!(self, Self::Chain(_, rest) if rest[0].0.is_comparison())
+    }
+
     pub fn variables(&self, visit: &mut dyn FnMut(usize)) {
         match self {
             Self::Variable(variable) => visit(*variable),

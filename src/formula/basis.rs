@@ -56,6 +56,7 @@ impl Basis {
             fail!(InvalidValue, "`{text}` needs more distinct values than the rows have: ask for less, or leave it out")
         };
         Ok(match call {
+            Call::Number(x) if x.is_comparison() => Self::Bins(vec![0.0]),
             Call::Column(_) | Call::Number(_) | Call::Offset(_) | Call::IsMissing(_) => Self::Plain,
             Call::Hash { bits, .. } => Self::Hashed(1 << bits),
             Call::Polynomial(_, degree) => Self::Polynomial(Polynomial::fit(&values()?, *degree).ok_or_else(too_few)?),
@@ -123,6 +124,7 @@ impl Basis {
             (Self::Levels(levels), Call::Factor { variable, .. }) => {
                 format!("{}={}", plan.variables[*variable], levels.name(column))
             }
+            (Self::Bins(_), Call::Number(_)) => format!("{label}={}", column == 1),
             (Self::Bins(cuts), _) => format!("{label}={}", bin_name(cuts, column)),
             (Self::Words(words), _) if !words.names.is_empty() => format!("{label}={}", words.names[column]),
             (Self::Polynomial(_) | Self::Spline(_), _) => format!("{label}[{}]", column + 1),

@@ -55,6 +55,10 @@ impl Call {
         }
     }
 
+    pub fn is_factor(&self) -> bool {
+        matches!(self, Self::Factor { .. } | Self::Bins(..)) || matches!(self, Self::Number(x) if x.is_comparison())
+    }
+
     pub fn variables(&self) -> Vec<usize> {
         match self {
             Self::Hash { variables, .. } => variables.clone(),

@@ -14,7 +14,7 @@ use crate::frame::Frame;
 /// | `a + b`, `a:b`, `a * b`, `a / b`, `(a + b + c)^2`, `.`, `- a`, `0 +` | as in R |
 /// | `` `Total Charges` `` | a name with spaces or signs |
 /// | a column of text, `factor(x)`, `factor(x, "base")` | indicators against the first sorted level, or the one named |
-/// | `log`, `log1p`, `log2`, `log10`, `exp`, `sqrt`, `abs`, `I(arithmetic)` | of each value. A comparison gives 1 or 0 |
+/// | `log`, `log1p`, `log2`, `log10`, `exp`, `sqrt`, `abs`, `I(arithmetic)` | of each value. A comparison is a factor |
 /// | `poly(x, degree)`, `ns(x, df)` | R's orthogonal polynomial and natural cubic spline |
 /// | `bins(x, k)` | a factor of up to `k` quantile bins |
 /// | `offset(x)` | a known term of the score |

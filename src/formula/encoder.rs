@@ -189,7 +189,7 @@ impl Encoder {
         let x = || finite_value(&self.plan, atom, rows, row);
         match (&self.plan.atoms[atom].call, &self.bases[atom]) {
             (Call::Offset(_), _) => return x(),
-            (Call::Number(_), _) => own.push((0, x()?)),
+            (Call::Number(_), Basis::Plain) => own.push((0, x()?)),
             (&Call::Factor { variable, .. }, Basis::Levels(levels)) => match self.level(levels, rows, variable, row)? {
                 Some(level) => own.push((level, 1.0)),
                 None if space == Space::Slots => own.push((levels.count() as u32, 1.0)),

@@ -131,8 +131,7 @@ impl Plan {
             atoms.iter_mut().try_for_each(|atom| atom.settle(frame, &places))?;
         }
         terms.retain(|term| !matches!(atoms[term[0]].call, Call::Offset(_)));
-        let is_factor =
-            Vec::from_iter(atoms.iter().map(|atom| matches!(atom.call, Call::Factor { .. } | Call::Bins(..))));
+        let is_factor = Vec::from_iter(atoms.iter().map(|atom| atom.call.is_factor()));
         let parts = |(term, bases): (&Vec<usize>, Vec<bool>)| {
             term.iter().zip(bases).map(|(&atom, has_base)| Part { atom, has_base }).collect()
         };

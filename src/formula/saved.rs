@@ -83,6 +83,7 @@ impl WireBasis {
             };
         }
         match (self, &atom.call) {
+            (Self::Bins { cuts }, Call::Number(x)) if x.is_comparison() && cuts == [0.0] => Some(Basis::Bins(cuts)),
             (Self::Plain, Call::Number(_) | Call::Offset(_) | Call::IsMissing(_)) => Some(Basis::Plain),
             (Self::Plain, Call::Hash { bits, .. }) => Some(Basis::Hashed(1 << bits)),
             (Self::Levels { names, rare, missing, shares }, Call::Factor { .. }) => {

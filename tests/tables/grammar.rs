@@ -39,6 +39,7 @@ fn a_factor_keeps_all_its_levels_by_the_rule_of_r() {
         ("x + b:x", "x x:b=v"),
         ("b + b:a", "b=v b=u:a=q b=v:a=q b=u:a=r b=v:a=r"),
         ("b:a", "b=u:a=p b=v:a=p b=u:a=q b=v:a=q b=u:a=r b=v:a=r"),
+        ("I(x > 2):z + I(x > 3)", "I(x > 3)=true I(x > 2)=false:z I(x > 2)=true:z"),
         ("x:z + x:b", "x:z x:b=v"),
         ("0 + factor(a, 'q') + 1", "a=p a=r"),
     ] {
