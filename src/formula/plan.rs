@@ -87,7 +87,14 @@ fn sides<'n>(source: Source<'_>, node: &'n Node) -> Result<[&'n Node; 2]> {
 
 impl Plan {
     /// Without a frame, it only checks the text. `.` leaves out the column of `weights`.
-    pub fn new(text: &str, options: Options, frame: Option<&Frame>, weights: Option<&str>) -> Result<Self> {
+    ///
+    /// Also returns the variables whose flags the formula mentions, if only to take them away.
+    pub fn new(
+        text: &str,
+        options: Options,
+        frame: Option<&Frame>,
+        weights: Option<&str>,
+    ) -> Result<(Self, Vec<String>)> {
         let (source, names) = (Source(text), Vec::from_iter(frame.iter().flat_map(|frame| frame.names())));
         let (tree, directory) = (source.parse()?, Directory::new(names.iter().copied()));
         let ([left, right], mut mentioned) = (sides(source, &tree)?, Variables::default());
@@ -136,7 +143,10 @@ impl Plan {
             term.iter().zip(bases).map(|(&atom, has_base)| Part { atom, has_base }).collect()
         };
         let terms = terms.iter().zip(contrasts(&terms, &is_factor, intercept)).map(parts).collect();
-        Ok(Self {
+        let flagged = |(call, _): &(Call, String)| {
+            if let Call::IsMissing(place) = call { names.get(*place).map(|&name| name.to_owned()) } else { None }
+        };
+        let plan = Self {
             text: text.to_owned(),
             response: response_text,
             variables: variables.names,
@@ -144,7 +154,8 @@ impl Plan {
             terms,
             intercept,
             options,
-        })
+        };
+        Ok((plan, all.iter().filter_map(flagged).collect()))
     }
 
     /// What tables and messages call an atom.

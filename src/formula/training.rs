@@ -20,6 +20,8 @@ use crate::kernel::{Buffer, parallel};
 /// A row that is left out keeps its place, with a weight of 0. So folds and errors count the frame's own rows.
 pub(crate) struct Training<'a> {
     plan: Plan,
+    /// The variables whose flags the formula sees to itself.
+    flagged: Vec<String>,
     pub frame: &'a Frame,
     labels: Buffer<'static, Class>,
     pub weights: Option<Buffer<'static, f64>>,
@@ -27,7 +29,7 @@ pub(crate) struct Training<'a> {
 }
 
 impl<'a> Training<'a> {
-    pub(super) fn new(plan: Plan, frame: &'a Frame, weight: Option<&str>) -> Result<Self> {
+    pub(super) fn new((plan, flagged): (Plan, Vec<String>), frame: &'a Frame, weight: Option<&str>) -> Result<Self> {
         ensure!(
             plan.options.pool_rare.is_none_or(|rows| rows >= 2),
             InvalidSetting,
@@ -35,7 +37,7 @@ impl<'a> Training<'a> {
         );
         let (labels, weights, dropped) = complete_rows(&plan, frame, &frame.coding, weight)?;
         check_totals(&plan, frame, &labels)?;
-        Ok(Self { plan, frame, labels: labels.into(), weights: weights.map(Into::into), dropped })
+        Ok(Self { plan, flagged, frame, labels: labels.into(), weights: weights.map(Into::into), dropped })
     }
 
     /// On all rows.
@@ -66,10 +68,9 @@ impl<'a> Training<'a> {
                     .then(|| fill(&rows, variable, &plan.variables[variable], (0..count).filter(is_used), is_fold))
                     .transpose()
             })?;
-            let is_flagged = plan.is_read_by(|call| matches!(call, Call::IsMissing(_)));
             for (variable, (value, has_gaps)) in learnt.into_iter().enumerate().filter_map(|(j, own)| Some((j, own?))) {
                 fills[variable] = Some(value);
-                if has_gaps && !is_flagged[variable] {
+                if has_gaps && !self.flagged.contains(&plan.variables[variable]) {
                     let text = format!("is.na({})", spelled(&plan.variables[variable]));
                     plan.terms.push(vec![Part { atom: plan.atoms.len(), has_base: false }]);
                     plan.atoms.push(Atom { call: Call::IsMissing(variable), text, is_bare: false });

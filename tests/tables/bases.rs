@@ -114,6 +114,7 @@ fn the_hash_is_the_published_xxh64() {
 fn a_gap_gets_the_median_and_a_flag_or_a_level_of_its_own() {
     let gappy = frame([Some(1), None, Some(2), Some(10), Some(4)]);
     assert_eq!(features(&formula("y ~ I(2 * x)").impute(), &gappy)[..2], [[2.0, 0.0], [6.0, 1.0]]);
+    assert_eq!(features(&formula("y ~ x - is.na(x)").impute(), &gappy)[1], [3.0]);
     assert_eq!(features(&formula("y ~ is.na(x) + x").impute(), &gappy)[1], [1.0, 3.0]);
     assert_eq!(
         formula("y ~ factor(x)").impute().fit(&gappy).unwrap().feature_names(),
