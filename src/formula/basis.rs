@@ -16,6 +16,8 @@ use crate::io::looks_like_identifier;
 pub(crate) enum Basis {
     /// One column, for which there is nothing to learn.
     Plain,
+    /// No column, where a fold has too few values for a curve.
+    Empty,
     /// This many.
     Hashed(usize),
     Levels(Box<Levels>),
@@ -52,15 +54,21 @@ impl Basis {
                 values
             })
         };
-        let too_few = || {
-            fail!(InvalidValue, "`{text}` needs more distinct values than the rows have: ask for less, or leave it out")
+        let curve = |basis: Option<Self>| {
+            let too_few = || {
+                fail!(
+                    InvalidValue,
+                    "`{text}` needs more distinct values than the rows have: ask for less, or leave it out"
+                )
+            };
+            basis.or(is_fold.then_some(Self::Empty)).ok_or_else(too_few)
         };
         Ok(match call {
             Call::Number(x) if x.is_comparison() => Self::Bins(vec![0.0]),
             Call::Column(_) | Call::Number(_) | Call::Offset(_) | Call::IsMissing(_) => Self::Plain,
             Call::Hash { bits, .. } => Self::Hashed(1 << bits),
-            Call::Polynomial(_, degree) => Self::Polynomial(Polynomial::fit(&values()?, *degree).ok_or_else(too_few)?),
-            Call::Spline(_, df) => Self::Spline(Spline::fit(&sorted()?, *df).ok_or_else(too_few)?),
+            Call::Polynomial(_, degree) => curve(Polynomial::fit(&values()?, *degree).map(Self::Polynomial))?,
+            Call::Spline(_, df) => curve(Spline::fit(&sorted()?, *df).map(Self::Spline))?,
             Call::Bins(_, count) => Self::Bins(cuts(&sorted()?, *count)),
             &Call::Words { variable, pairs, bits, min_count } => {
                 Self::Words(Box::new(Words::fit(pairs, bits, min_count, |visit| {
@@ -96,6 +104,7 @@ impl Basis {
     /// With a factor's base level.
     pub fn width(&self) -> usize {
         match self {
+            Self::Empty => 0,
             Self::Plain => 1,
             Self::Hashed(width) => *width,
             Self::Levels(levels) => levels.count(),

@@ -119,7 +119,8 @@ impl Levels {
     }
 
     pub fn listed(&self) -> String {
-        listing(self.names.iter().map(|name| shown(&name.as_str().into())))
+        let pooled = self.has_rare.then(|| "the rare ones, which are pooled".to_owned());
+        listing(self.names.iter().map(|name| shown(&name.as_str().into())).chain(pooled))
     }
 }
 

@@ -107,7 +107,10 @@ impl<'a> Rows<'a> {
         let value = match &cell {
             Cell::Missing => return Ok(None),
             Cell::Number(number) => Some(*number),
-            Cell::Text(text) if is_missing(text.as_bytes()) => return Ok(None),
+            // Training rows that came from no file have no words for a gap, so the usual ones hold.
+            Cell::Text(text) if self.notation.missing == Some(Vec::new()) && is_missing(text.as_bytes()) => {
+                return Ok(None);
+            }
             Cell::Text(text) => {
                 self.notation.value(text.as_bytes(), self.notation.decimal_comma == Some(true)).or_else(|| truth(text))
             }

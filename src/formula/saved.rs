@@ -50,7 +50,7 @@ enum WireBasis {
 impl From<&Basis> for WireBasis {
     fn from(basis: &Basis) -> Self {
         match basis {
-            Basis::Plain | Basis::Hashed(_) => Self::Plain,
+            Basis::Plain | Basis::Empty | Basis::Hashed(_) => Self::Plain,
             Basis::Levels(it) => Self::Levels {
                 names: it.names.clone(),
                 rare: it.has_rare,

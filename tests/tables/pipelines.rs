@@ -191,3 +191,13 @@ fn standardize_leaves_words_and_hashes_their_scale() {
         1e-3,
     );
 }
+
+#[test]
+fn a_fold_with_too_few_values_goes_without_the_curve() {
+    let frame = patients(60).with("rare", (0..60).map(|row| u8::from(row == 0))).unwrap();
+    let loss = |terms: &str| {
+        let pipeline = Pipeline::new(formula(&format!("cured ~ {terms}")), LogisticRegression::new().l2(0.1));
+        pipeline.cross_validate(&frame, &Folds::given(halves(&frame)), Criterion::Loss).unwrap().folds()[0]
+    };
+    assert_close(&[loss("dose * ns(rare, 2)")], &[loss("dose")], 1e-6);
+}
