@@ -42,7 +42,7 @@ impl<E: Learner> Pipeline<E> {
         Self { formula, learner, weight: None, group: None }
     }
 
-    /// Names a column of weights, which `.` then leaves out. Knots, fill values and word weights count each row once, as in R.
+    /// Names a column of weights, which `.` then leaves out. Knots, fill values and word weights count each row once, unless its weight is 0.
     pub fn weight(self, column: impl Into<String>) -> Self {
         Self { weight: Some(column.into()), ..self }
     }
