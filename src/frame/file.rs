@@ -1,13 +1,15 @@
 //! Frames from delimited files.
 
+use std::fs::File;
 use std::io::Read;
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
 use super::{Column, Frame};
 use crate::base::{Result, ensure, has_memory};
-use crate::io::{TableReader, from_path};
-use crate::kernel::zeros;
+use crate::io::{At, TableReader, from_path};
+use crate::kernel::{parallel, zeros};
 
 impl TableReader {
     /// Reads a file as a [`Frame`], on all threads. Gaps stay gaps, and a column with a word in it is text.
@@ -24,10 +26,7 @@ impl TableReader {
     /// With the path and the line: an ambiguous layout, or a row of another width. Also if `label`, `weight` or a table's
     /// `coding` is set.
     pub fn read_frame(&self, path: impl AsRef<Path>) -> Result<Frame> {
-        from_path(path.as_ref(), |file| {
-            let size = usize::try_from(file.metadata()?.len()).unwrap_or(usize::MAX);
-            self.frame_of(file, size)
-        })
+        from_path(path.as_ref(), |file| self.frame_of(&contents(file)?))
     }
 
     /// The same as [`read_frame`](Self::read_frame), from any source. All its text is held until the frame is made.
@@ -40,18 +39,14 @@ impl TableReader {
     ///
     /// # Errors
     /// As for [`read_frame`](Self::read_frame).
-    pub fn read_frame_from(&self, source: impl Read) -> Result<Frame> {
-        self.frame_of(source, 0)
+    pub fn read_frame_from(&self, mut source: impl Read) -> Result<Frame> {
+        let mut bytes = Vec::new();
+        source.read_to_end(&mut bytes)?;
+        self.frame_of(&bytes)
     }
 
-    /// The `size` need not be right.
-    fn frame_of(&self, mut source: impl Read, size: usize) -> Result<Frame> {
-        ensure!(has_memory(size), TooLarge, "the system refuses the memory for its {size} bytes: take fewer rows");
-        // Large pages halve the time that reading takes.
-        let mut bytes = zeros(size);
-        bytes.clear();
-        source.read_to_end(&mut bytes)?;
-        let read = self.read_columns(&bytes)?;
+    fn frame_of(&self, bytes: &[u8]) -> Result<Frame> {
+        let read = self.read_columns(bytes)?;
         let columns = read.columns.into_iter().map(|(name, values, faults)| Arc::new(Column { name, values, faults }));
         Ok(Frame {
             columns: columns.collect(),
@@ -61,4 +56,20 @@ impl TableReader {
             may_have_totals: !read.has_known_end,
         })
     }
+}
+
+/// All of a file. Copying a large one into fresh memory would take a third of the reading time, were it not shared out.
+fn contents(mut file: File) -> Result<Vec<u8>> {
+    const LARGE: u64 = 1 << 22;
+    let size = file.metadata()?.len();
+    let known = if size >= LARGE && cfg!(any(unix, windows)) { usize::try_from(size).unwrap_or(usize::MAX) } else { 0 };
+    ensure!(has_memory(known), TooLarge, "the system refuses the memory for its {size} bytes: take fewer rows");
+    let mut bytes = zeros(known);
+    if known == 0 {
+        file.read_to_end(&mut bytes)?;
+        return Ok(bytes);
+    }
+    let read = |part: Range<usize>, bytes: &mut [u8]| At(&file, part.start as u64).read_exact(bytes);
+    parallel::fill_and_reduce(&mut bytes, 1, 8, &read, std::io::Result::and)?;
+    Ok(bytes)
 }

@@ -25,6 +25,8 @@ pub(super) struct Column {
     pub declared: Declared,
     /// The distinct cells that were not kept as numbers, in order of appearance.
     pub spellings: Vec<Spelling>,
+    /// Their places: by a [`short_key`], or else by their bytes.
+    short: HashMap<(u64, u64, u8), usize>,
     places: HashMap<Vec<u8>, usize>,
     /// Those of them that are whole numbers, and do not count towards the limit.
     exempt: usize,
@@ -47,17 +49,30 @@ pub(super) fn spelling_of(stored: f64) -> Option<usize> {
     stored.is_nan().then(|| stored.to_bits() as u32 as usize)
 }
 
+/// A cell of up to 16 bytes as its first and last ones, which may overlap, and its length. These compare far more quickly.
+#[inline(always)]
+fn short_key(cell: &[u8]) -> Option<(u64, u64, u8)> {
+    let [first, last] = match cell.len() {
+        8..=16 => [cell.first_chunk()?, cell.last_chunk()?].map(|&bytes| u64::from_le_bytes(bytes)),
+        4..8 => [cell.first_chunk()?, cell.last_chunk()?].map(|&bytes| u32::from_le_bytes(bytes).into()),
+        0..4 => [cell.iter().fold(0, |all, &byte| all << 8 | u64::from(byte)), 0],
+        _ => return None,
+    };
+    Some((first, last, cell.len() as u8))
+}
+
 /// More levels than this, all with one unit, are measurements. Fewer may be choices, such as loans of 36 or 60 months.
 const FEW_LEVELS: usize = 8;
 
 impl Column {
     pub fn new(name: String, position: usize, declared: Declared) -> Self {
-        let (spellings, places, marks) = Default::default();
+        let (spellings, short, places, marks) = Default::default();
         Self {
             name,
             position,
             declared,
             spellings,
+            short,
             places,
             exempt: 0,
             marks,
@@ -131,14 +146,17 @@ impl Column {
     }
 
     fn insert(&mut self, cell: &[u8], text: String, first: Place) -> usize {
-        self.places.insert(cell.to_vec(), self.spellings.len());
+        match short_key(cell) {
+            Some(key) => self.short.insert(key, self.spellings.len()),
+            None => self.places.insert(cell.to_vec(), self.spellings.len()),
+        };
         self.spellings.push(Spelling { text, count: 1, first });
         self.spellings.len() - 1
     }
 
     #[inline]
     fn count(&mut self, cell: &[u8]) -> Option<usize> {
-        let spelling = *self.places.get(cell)?;
+        let spelling = *short_key(cell).map_or_else(|| self.places.get(cell), |key| self.short.get(&key))?;
         self.spellings[spelling].count += 1;
         Some(spelling)
     }

@@ -59,5 +59,6 @@ pub(crate) use {
     header::heading_key,
     lines::from_path,
     notation::Notation,
+    tape::At,
     totals::are_totals,
 };

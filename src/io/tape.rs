@@ -46,7 +46,7 @@ fn disk(error: io::Error) -> Error {
 }
 
 /// Reads at a position of its own, so that threads can share the file.
-struct At<'a>(&'a File, u64);
+pub(crate) struct At<'a>(pub &'a File, pub u64);
 
 impl Read for At<'_> {
     #[cfg(any(unix, windows))]

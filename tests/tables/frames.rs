@@ -81,7 +81,9 @@ fn pieces_of_a_long_file_join_up() {
     assert!(frame.column("b").unwrap().eq((0..LONG).map(|row| code(row).into())), "a late word keeps every spelling");
     assert_refused(formula("row ~ b").fit(&frame), "line 70009, column `b`|V45");
 
-    let quoted = read(&long_table(|row| [format!("\"{}{row}\"", "line\n".repeat(16)), "1".to_owned()]));
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, long_table(|row| [format!("\"{}{row}\"", "line\n".repeat(16)), "1".to_owned()])).unwrap();
+    let quoted = TableReader::new().read_frame(&file).unwrap();
     assert!(quoted.column("a").unwrap().eq((0..LONG).map(|row| format!("{}{row}", "line\n".repeat(16)).into())));
     let ragged = long_table(|row| ["1".to_owned(), if row == 60_000 { "1,2" } else { "1" }.to_owned()]);
     assert_refused(TableReader::new().read_frame_from(ragged.as_bytes()), "line 60011 has 5 cells");
