@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use hashbrown::{HashMap, HashSet};
+use hashbrown::HashMap;
 use serde::Serialize;
 
 use super::arithmetic::Expression;
@@ -13,10 +13,10 @@ use super::layout::{Layout, Space};
 use super::levels::{Levels, inexact};
 use super::plan::{Atom, Options, Plan};
 use super::quantiles::bin;
-use super::rows::{Entry, Rows, shown};
-use crate::base::{Result, ensure, fail};
+use super::rows::{Entry, Record, Rows, shown};
+use crate::base::{Error, Result, ensure, fail};
 use crate::frame::{Cell, Directory, Frame, read_record};
-use crate::io::{Coding, GAP, INEXACT, Notation, Values, plain};
+use crate::io::{Coding, GAP, INEXACT, Notation, Values};
 
 /// A plan, and all that it has learnt.
 #[derive(Debug)]
@@ -97,39 +97,29 @@ impl Encoder {
     pub fn record(&self, record: &(impl Serialize + ?Sized)) -> Result<Rows<'_>> {
         let names = &self.plan.variables;
         let variables = self.variables.get_or_init(|| names.iter().cloned().zip(0..).collect());
-        let mut cells = vec![None; names.len()];
-        let mut keep = |variable: usize, cell: Result<Cell<'_>>| {
-            let cell = match cell? {
-                Cell::Text(text) => plain(&text).into_owned().into(),
-                other => other.as_number().into(),
-            };
-            ensure!(
-                cells[variable].replace(cell).is_none(),
-                Shape,
-                "the record has `{}` twice: keep one",
-                names[variable]
-            );
-            Ok(())
-        };
-        let mut found = 0;
+        let mut cells = Record::new(names.len());
         read_record(record, &mut |name, cell| {
-            variables.get(name).map_or(Ok(()), |&j| keep(j, cell).map(|()| found += 1))
+            let Some(&variable) = variables.get(name) else { return Ok(()) };
+            ensure!(!cells.has(variable), Shape, "the record has `{name}` twice: keep one");
+            cell.map(|cell| cells.set(variable, &cell))
         })?;
-        if found < names.len() {
+        // Few records spell a name in another letter case, so only then is there a second look.
+        let absent = Vec::from_iter((0..names.len()).filter(|&variable| !cells.has(variable)));
+        if !absent.is_empty() {
             let mut fields = Vec::new();
             read_record(record, &mut |name, cell| {
                 fields.push((name.to_owned(), cell.map(Cell::into_owned)));
                 Ok(())
             })?;
+            // A field that is one variable's by its exact name is no other's.
+            fields.retain(|(name, _)| !variables.contains_key(name));
             let directory = Directory::new(fields.iter().map(|(name, _)| name.as_str()));
-            let exact = HashSet::<&String>::from_iter(fields.iter().map(|(name, _)| name));
-            for (variable, name) in names.iter().enumerate().filter(|(_, name)| !exact.contains(name)) {
-                let place =
-                    directory.find(name).map_err(|error| error.within("a record needs each field, if only as null"))?;
-                keep(variable, fields[place].1.clone())?;
+            for variable in absent {
+                let lacking = |error: Error| error.within("a record needs each field, if only as null");
+                let place = directory.find(&names[variable]).map_err(lacking)?;
+                cells.set(variable, &fields[place].1.clone()?);
             }
         }
-        let cells = cells.into_iter().map(|cell| cell.unwrap_or(Cell::Missing)).collect();
         Ok(Rows::of_record(cells, names, &self.fills, &self.notation))
     }
 

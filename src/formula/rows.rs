@@ -1,17 +1,64 @@
 //! The cells of a formula's variables, in a frame or in one record.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use crate::base::{Error, Result, fail, listing};
 use crate::frame::{Cell, Column, Directory, Frame};
-use crate::io::{Coding, Notation, Values, is_missing, quoted};
+use crate::io::{Coding, Notation, Values, is_missing, plain, quoted};
 
 /// A feature's column, and its value in a row.
 pub(crate) type Entry = (u32, f64);
 
 enum Cells<'a> {
     Frame(Vec<&'a Column>),
-    Record(Vec<Cell<'a>>),
+    Record(Record),
+}
+
+/// Its texts lie in one string, since a string for each would take a fifth of its scoring.
+pub(super) struct Record {
+    /// For each variable, once the record has given it.
+    fields: Vec<Option<Field>>,
+    text: String,
+}
+
+#[derive(Clone)]
+enum Field {
+    /// NaN is a gap.
+    Number(f64),
+    Text(Range<usize>),
+}
+
+impl Record {
+    pub fn new(variables: usize) -> Self {
+        /// The bytes of a usual word.
+        const WORD: usize = 16;
+        Self { fields: vec![None; variables], text: String::with_capacity(WORD * variables) }
+    }
+
+    pub fn has(&self, variable: usize) -> bool {
+        self.fields[variable].is_some()
+    }
+
+    pub fn set(&mut self, variable: usize, cell: &Cell<'_>) {
+        let start = self.text.len();
+        self.fields[variable] = Some(match cell {
+            Cell::Text(text) => {
+                self.text.push_str(&plain(text));
+                Field::Text(start..self.text.len())
+            }
+            other => Field::Number(other.as_number().unwrap_or(f64::NAN)),
+        });
+    }
+
+    #[inline]
+    fn cell(&self, variable: usize) -> Cell<'_> {
+        match &self.fields[variable] {
+            Some(Field::Number(number)) => (*number).into(),
+            Some(Field::Text(span)) => self.text[span.clone()].into(),
+            None => Cell::Missing,
+        }
+    }
 }
 
 pub(crate) struct Rows<'a> {
@@ -49,8 +96,8 @@ impl<'a> Rows<'a> {
         })
     }
 
-    pub fn of_record(
-        cells: Vec<Cell<'a>>,
+    pub(super) fn of_record(
+        cells: Record,
         names: &'a [String],
         fills: &'a [Option<f64>],
         notation: &'a Notation,
@@ -74,7 +121,7 @@ impl<'a> Rows<'a> {
     pub fn cell(&self, variable: usize, row: usize) -> Cell<'_> {
         self.unless_missing(match &self.cells {
             Cells::Frame(columns) => columns[variable].cell(row),
-            Cells::Record(cells) => cells[variable].as_text().map_or_else(|| cells[variable].clone(), Cell::from),
+            Cells::Record(record) => record.cell(variable),
         })
     }
 
@@ -91,11 +138,10 @@ impl<'a> Rows<'a> {
     /// A finite number, which may be the fill value.
     #[inline]
     pub fn number(&self, variable: usize, row: usize) -> Result<f64> {
-        if let Some(Values::Numbers(numbers)) = self.values(variable)
-            && numbers[row].is_finite()
-            && !self.notation.is_sentinel(numbers[row])
+        if let Cell::Number(number) = self.cell(variable, row)
+            && number.is_finite()
         {
-            return Ok(numbers[row]);
+            return Ok(number);
         }
         let fill = self.fills.get(variable).copied().flatten();
         self.known_number(variable, row)?.or(fill).ok_or_else(|| self.gap(variable, row))

@@ -36,10 +36,12 @@ impl<'a> Directory<'a> {
             Some(None) => Err(fail!(Shape, "two columns are named `{name}`: rename one")),
             None => Err(match nearest(name, self.names.iter().copied()) {
                 Some(near) => fail!(Shape, "there is no column `{name}`. Did you mean `{near}`?"),
-                None => {
-                    let names = listing(self.names.iter().map(|name| format!("`{name}`")));
-                    fail!(Shape, "there is no column `{name}` among {}", if names.is_empty() { "none" } else { &names })
-                }
+                None if self.names.is_empty() => fail!(Shape, "there is no column `{name}`"),
+                None => fail!(
+                    Shape,
+                    "there is no column `{name}` among {}",
+                    listing(self.names.iter().map(|name| format!("`{name}`")))
+                ),
             }),
         }
     }

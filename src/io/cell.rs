@@ -106,7 +106,8 @@ pub(super) fn trimmed(cell: &[u8]) -> &[u8] {
 
 /// What is left of a word without its letter case, the width of its letters, its spacing and a final point.
 pub(crate) fn fold(word: &str) -> String {
-    let lower = word.nfkc().collect::<String>().to_lowercase();
+    let lower =
+        if word.is_ascii() { word.to_ascii_lowercase() } else { word.nfkc().collect::<String>().to_lowercase() };
     lower.trim_end().trim_end_matches('.').split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
