@@ -106,11 +106,19 @@ pub fn train<'a, T: Real>(options: &Options, classes: usize, rows: &Rows<'a, T>)
         _ if !options.inference => None,
         (Rows::Streamed(spool), None) => Some(logistic.infer_shards(*spool)?),
         (Rows::Streamed(spool), Some(_)) => Some(softmax.infer_shards(*spool)?),
-        (Rows::Frame(frame, formula), None) => Some(pipeline(options, formula, logistic).infer(frame)?),
-        (Rows::Frame(frame, formula), Some(_)) => Some(pipeline(options, formula, softmax).infer(frame)?),
+        (Rows::Frame(frame, formula), None) => Some(pipeline(options, formula, logistic.clone()).infer(frame)?),
+        (Rows::Frame(frame, formula), Some(_)) => Some(pipeline(options, formula, softmax.clone()).infer(frame)?),
         (_, None) => Some(logistic.infer(&rows.dataset()?)?),
         (_, Some(_)) => Some(softmax.infer(&rows.dataset()?)?),
     };
+    // The table's estimates have all their digits, and the model that is saved should predict from the same.
+    if let (Rows::Frame(frame, formula), Some(inference), false) = (rows, &inference, options.firth) {
+        let exact = inference.model()?;
+        trained.pipeline = Some(match strategy {
+            None => pipeline(options, formula, logistic.start(&exact)).fit(frame)?,
+            Some(_) => pipeline(options, formula, softmax.start(&exact)).fit(frame)?,
+        });
+    }
     if trained.tuning.is_none() {
         trained.penalties = options.l1.iter().map(|&l1| (l1, options.l2())).collect();
     }

@@ -230,7 +230,7 @@ fn a_formula_is_fitted_saved_and_used_on_a_raw_file() {
     assert!(folder.run("@new.csv --load @model").unwrap_err().contains("row 1, column `dose`"));
     let loaded = folder.run("@new.csv --load @model --drop-incomplete").unwrap();
     assert_eq!((&loaded["predictions"], &loaded["probabilities"][1]), (&json!(["yes", null]), &Value::Null));
-    assert_near(&loaded["probabilities"][0][1], 0.75, 1e-5);
+    assert_near(&loaded["probabilities"][0][1], 0.75, 1e-12);
 
     folder.run("@trial.csv --formula cured~dose --weight n --impute --save @model").unwrap();
     assert_near(&folder.run("@new.csv --load @model").unwrap()["probabilities"][1][1], 0.5, 1e-5);
