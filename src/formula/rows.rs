@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use crate::base::{Error, Result, fail, listing};
+use crate::base::{Error, Result, ensure, fail, listing};
 use crate::frame::{Cell, Column, Directory, Frame};
 use crate::io::{Coding, Notation, Values, is_missing, plain, quoted};
 
@@ -82,7 +82,14 @@ impl<'a> Rows<'a> {
         training: &Coding,
     ) -> Result<Self> {
         let directory = Directory::new(frame.names());
-        let columns = names.iter().map(|name| frame.usable(directory.find(name)?)).collect::<Result<_>>()?;
+        let mut is_taken = vec![false; frame.columns.len()];
+        let column = |name: &String| {
+            let place = directory.find(name)?;
+            let is_shared = std::mem::replace(&mut is_taken[place], true);
+            ensure!(!is_shared, Shape, "the formula reads two columns that differ from `{name}` at most in letter case, but there is one");
+            frame.usable(place)
+        };
+        let columns = names.iter().map(column).collect::<Result<_>>()?;
         let style = frame.coding.style.as_ref();
         let notation =
             Notation::new(style.and_then(|it| it.decimal_comma), style.and_then(|it| it.thousands), training.missing());

@@ -151,6 +151,9 @@ fn one_bad_row_fails_alone() {
     ]));
     assert_eq!(answers[0].as_ref().unwrap().scores(), [score(&model, json!({"dose": 2.5, "arm": "x"}))]);
     assert_refused(model.predict(&new), "row 1, column `arm`");
+
+    let twins = formula("y ~ t + T").fit(&read("y,t,T\n0,1,2\n1,2,5\n")).unwrap();
+    assert_refused(twins.features(&read("y,t\n0,1\n")), "letter case");
 }
 
 #[test]
