@@ -86,7 +86,11 @@ impl<'a> Rows<'a> {
         let column = |name: &String| {
             let place = directory.find(name)?;
             let is_shared = std::mem::replace(&mut is_taken[place], true);
-            ensure!(!is_shared, Shape, "the formula reads two columns that differ from `{name}` at most in letter case, but there is one");
+            ensure!(
+                !is_shared,
+                Shape,
+                "the formula reads two columns that differ from `{name}` at most in letter case, but there is one"
+            );
             frame.usable(place)
         };
         let columns = names.iter().map(column).collect::<Result<_>>()?;

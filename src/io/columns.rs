@@ -14,7 +14,7 @@ use super::column::{Column, Declared};
 use super::layout::Layout;
 use super::levels::{Matching, Place, Spelling};
 use super::notation::{Marks, Notation, decimal_comma};
-use super::pieces::{Gathered, Source};
+use super::pieces::{Gathered, Source, keeps_digits};
 use super::schema::{Purpose, Schema};
 use super::{Coding, TableReader};
 use crate::base::{Error, Result, ensure, fail, limits};
@@ -75,8 +75,10 @@ impl TableReader {
         let schema = &Schema::new(layout, self, Purpose::Frame)?;
         let mut source = Source { bytes, reader: self, layout, schema, is_text: vec![false; layout.names.len()] };
         for column in &schema.features {
-            let is_word =
-                |cell: &Vec<u8>| !schema.notation.is_missing(cell) && schema.notation.any_number(cell).is_none();
+            let is_word = |cell: &Vec<u8>| {
+                !schema.notation.is_missing(cell)
+                    && schema.notation.any_number(cell).is_none_or(|value| !keeps_digits(value, cell))
+            };
             // The sample's last row may be a note that is skipped.
             let first_rows = layout.sample.iter().rev().skip(self.skip_last.unwrap_or(0));
             source.is_text[column.position] = match column.declared {
@@ -189,31 +191,32 @@ fn decimal_marks(columns: &[Column], Source { schema, layout, .. }: &Source<'_>)
 }
 
 /// A column of words, from its pieces and their own `codes`.
-fn words(pieces: Vec<Column>, mut codes: Vec<u32>, heights: &[usize], matching: &Matching<'_>) -> (Values, Faults) {
-    let (mut places, mut distinct, mut rows) = (HashMap::new(), Vec::<&Spelling>::new(), 0);
-    let (mut counts, mut firsts) = (Vec::new(), Vec::new());
-    for (piece, height) in pieces.iter().zip(heights) {
-        let place = |spelling| {
-            let Spelling { text, count, first }: &Spelling = spelling;
-            if text.is_empty() {
-                return GAP;
-            }
-            let place = *places.entry(text.as_str()).or_insert_with(|| {
-                distinct.push(spelling);
-                counts.push(0);
-                firsts.push(Place { row: rows + first.row, ..*first });
-                distinct.len() - 1
+fn words(mut pieces: Vec<Column>, mut codes: Vec<u32>, heights: &[usize], matching: &Matching<'_>) -> (Values, Faults) {
+    // Each distinct word's first piece, its place there, the rows before that piece, and its count in all pieces.
+    let (mut distinct, mut rows) = (Vec::<[usize; 4]>::new(), 0);
+    let mut places = HashMap::with_capacity(pieces.iter().map(|piece| piece.spellings.len()).sum::<usize>() / 2);
+    for ((number, piece), height) in pieces.iter().enumerate().zip(heights) {
+        let mut renumbered = vec![GAP; piece.spellings.len()];
+        for (own, Spelling { text, count, .. }) in
+            piece.spellings.iter().enumerate().filter(|(_, it)| !it.text.is_empty())
+        {
+            renumbered[own] = *places.entry(text.as_str()).or_insert_with(|| {
+                distinct.push([number, own, rows, 0]);
+                distinct.len() as u32 - 1
             });
-            counts[place] += count;
-            place as u32
-        };
-        let renumbered = Vec::from_iter(piece.spellings.iter().map(place));
+            let [.., total] = &mut distinct[renumbered[own] as usize];
+            *total += count;
+        }
         codes[rows..][..*height].iter_mut().for_each(|code| *code = renumbered[*code as usize]);
         rows += height;
     }
+    drop(places);
     let mut column = Column::new(pieces[0].name.clone(), 0, Declared::Levels(None));
-    let spelling = |((own, count), first): ((&Spelling, _), _)| Spelling { text: own.text.clone(), count, first };
-    column.spellings = distinct.into_iter().zip(counts).zip(firsts).map(spelling).collect();
+    let spelling = |[number, own, before, count]: [usize; 4]| {
+        let Spelling { text, first, .. } = &mut pieces[number].spellings[own];
+        Spelling { text: std::mem::take(text), count, first: Place { row: before + first.row, ..*first } }
+    };
+    column.spellings = distinct.into_iter().map(spelling).collect();
     let mut faults = Faults { in_any_way: pieces.iter().find_map(|piece| piece.fault.clone()), ..Faults::default() };
     if pieces[0].declared == Declared::Nothing {
         faults.as_it_is = doubt(&column, matching.notation).err();

@@ -163,7 +163,7 @@ fn number(column: &mut Column, record: &Record, place: Place, notation: &Notatio
     let cell = record.cell(column.position);
     if column.declared == Declared::Nothing {
         return Ok(match column.marks.read(cell, place.line, notation) {
-            Some(value) => (value.abs() < INEXACT || cell.iter().any(|byte| b".,".contains(byte))).then_some(value),
+            Some(value) => keeps_digits(value, cell).then_some(value),
             None => notation.is_missing(cell).then_some(f64::NAN),
         });
     }
@@ -172,6 +172,12 @@ fn number(column: &mut Column, record: &Record, place: Place, notation: &Notatio
     }
     let amount = column.read(cell, place, notation)?;
     if amount.is_nan() { Err(column.at(notation.refusal(cell), place)) } else { Ok(Some(amount)) }
+}
+
+/// Whether a cell is a measurement, or a whole number that its value tells from all others.
+#[inline(always)]
+pub(super) fn keeps_digits(value: f64, cell: &[u8]) -> bool {
+    value.abs() < INEXACT || cell.iter().any(|byte| b".,".contains(byte))
 }
 
 /// One piece's part of every column.
