@@ -89,8 +89,8 @@ impl Formula {
     /// Fixes the levels, knots, fill values and word weights from some training rows.
     ///
     /// # Errors
-    /// If a column is absent or cannot be used as asked, with the nearest name or the way out; or for a row's gap, or a value
-    /// outside a function's domain. Also past [`limits::FORMULA_COLUMNS`](crate::limits::FORMULA_COLUMNS).
+    /// If a column is absent or cannot be used as asked, with the nearest name or the way out; or for a row's gap. Also
+    /// past [`limits::FORMULA_COLUMNS`](crate::limits::FORMULA_COLUMNS).
     pub fn fit(&self, frame: &Frame) -> Result<FittedFormula> {
         self.training(frame, None)?.fit()
     }
