@@ -120,8 +120,8 @@ pub mod inputs {
 pub mod learners {
     pub use crate::data::Samples;
     pub use crate::learn::{
-        BinaryClassifier, LeastSquares, LinearClassifier, LinearSettings, LinearSvm, LogisticRegression, Perceptron,
-        PerceptronSettings, SoftmaxRegression,
+        BinaryClassifier, CloglogRegression, LeastSquares, LinearClassifier, LinearSettings, LinearSvm,
+        LogisticRegression, Perceptron, PerceptronSettings, ProbitRegression, SoftmaxRegression,
     };
     pub use crate::multiclass::{MulticlassStrategy, OneVsAll, OneVsOne, OutputCodes, Split, Trainer};
 }
@@ -129,7 +129,8 @@ pub mod learners {
 /// The built-in losses, and what you need to write your own.
 pub mod losses {
     pub use crate::loss::{
-        Block, CrossEntropy, LogOdds, Loss, ScaledCrossEntropy, Softmax, Squared, SquaredHinge, check_loss, logistic,
+        Block, Cloglog, CrossEntropy, Link, LogOdds, Loss, Probit, ScaledCrossEntropy, Softmax, Squared, SquaredHinge,
+        check_loss, logistic,
     };
 }
 

@@ -9,7 +9,7 @@ use crate::loss::{Derivatives, Family};
 use crate::penalty::Penalty;
 use crate::risk::{Risk, Shard};
 
-/// The margins below which a row counts as near the boundary. Which one works depends on how far the fit has run.
+/// The margins, in log-odds, below which a row counts as near the boundary. Which one works depends on how far the fit has run.
 const NEAR_MARGINS: [f64; 3] = [4.0, 10.0, 20.0];
 
 /// How far each candidate is followed before the next is drawn up.
@@ -29,7 +29,7 @@ impl Separation<'_> {
     fn rewards_margins(&self) -> bool {
         let mut far = Derivatives { targets: vec![1.0], ..Derivatives::default() };
         far.evaluate(self.risk.outline().loss, &[20.0]);
-        far.slopes[0] < 0.0
+        far.slopes[0] < 0.0 || matches!(self.risk.outline().family, Family::Link(_))
     }
 
     /// Whether an unknown can move with the sign of `direction` without limit and at no cost.
@@ -211,7 +211,10 @@ impl Shard<'_> {
                                 (p * (1.0 - p), p);
                         }
                     }
-                    Some(own) => out.hessians.diagonal[i] = f64::from(scores[i] * (2.0 * own as f64 - 1.0) < limit),
+                    Some(own) => {
+                        let log_odds = self.outline.family.distribution().log_odds(scores[i]);
+                        out.hessians.diagonal[i] = f64::from(log_odds * (2.0 * own as f64 - 1.0) < limit);
+                    }
                     None => out.hessians.diagonal[i] = 1.0,
                 }
             }

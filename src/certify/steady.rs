@@ -11,7 +11,7 @@ use nalgebra::DVector;
 
 use crate::base::Result;
 use crate::kernel::vector;
-use crate::loss::{Derivatives, Family, logistic};
+use crate::loss::{Derivatives, Distribution, Family, Tail, logistic};
 use crate::risk::{Gather, Outline, Risk, Shard, Tile, is_cold};
 
 /// The share of a probability, or of another loss's curvature, that a steady step may take away. Leaving the rest means
@@ -45,7 +45,7 @@ impl Prediction {
 pub(crate) fn looseness(outline: &Outline<'_>) -> f64 {
     /// What `share_of_chi_square` comes to near the optimum.
     const SHARE: f64 = 0.53;
-    let tightened = outline.is_sample() && outline.family != Family::Unknown;
+    let tightened = outline.is_sample() && outline.family.has_closed_gap();
     outline.mean_inflation * if tightened { SHARE } else { 1.0 }
 }
 
@@ -84,7 +84,7 @@ impl Shard<'_> {
 
     /// If no probability loses more than a share `u`, then `KL ≤ χ²/(2·(1 − u))`, and a square's term is `χ²/2` anyway.
     pub(super) fn share_of_chi_square(&self, changes: &[f64]) -> f64 {
-        if self.outline.family == Family::Unknown {
+        if !self.outline.family.has_closed_gap() {
             return 1.0;
         }
         let largest = changes.iter().fold(0.0, |largest, change| change.abs().max(largest));
@@ -103,6 +103,9 @@ impl Shard<'_> {
         if matches!(self.outline.family, Family::Logistic(_) | Family::Softmax) {
             let plainly = changes.iter().fold(true, |small, change| small & (change.abs() <= PLAINLY_STEADY));
             return plainly || self.keeps_probabilities(rows, scores, changes, loss);
+        }
+        if let Family::Link(distribution) = self.outline.family {
+            return self.keeps_curvature(distribution, rows, scores, changes);
         }
         if self.outline.family == Family::Unknown
             && self.outline.convex
@@ -134,6 +137,18 @@ impl Shard<'_> {
             let classes = || loss.hessians.couplings.iter().zip(changes).skip(row).step_by(rows.len());
             let mean: f64 = classes().map(|(p, change)| p * change).sum();
             classes().all(|(&p, change)| p == 0.0 || mean - change <= HALF)
+        })
+    }
+
+    /// If half of a row's curvature lasts for twice its change, the predicted slope is reached within that, and the row's
+    /// part of the gap is at most `ℓ″·δ²`. A soft target is a row of each class.
+    fn keeps_curvature(&self, link: Distribution, rows: Range<usize>, scores: &[f64], changes: &[f64]) -> bool {
+        rows.zip(scores.iter().zip(changes)).all(|(row, (&score, &change))| {
+            let keeps = |tail: fn(Distribution, f64) -> Tail| {
+                tail(link, score + 2.0 * change).curvature >= HALF * tail(link, score).curvature
+            };
+            let target = self.data.targets.get(row);
+            (target == 0.0 || keeps(Distribution::below)) && (target == 1.0 || keeps(Distribution::above))
         })
     }
 

@@ -5,9 +5,10 @@ use std::io::{BufWriter, Read, Write};
 
 use nalgebra::{DMatrix, DVector};
 
-use super::support::{gives_probabilities, one_vs_all};
+use super::support::{check_link, gives_probabilities, one_vs_all};
 use crate::base::{Real, Result, ensure, fail, limits};
 use crate::data::Label;
+use crate::loss::Distribution;
 use crate::model::{Decoder, Ensemble, Linear, Model};
 
 const LOGISTIC: [&str; 3] = ["L2R_LR", "L1R_LR", "L2R_LR_DUAL"];
@@ -110,6 +111,7 @@ fn write<T: Real, F, S>(
         Unsupported,
         "two labels spell the same integer, so LIBLINEAR could not tell them apart: number the classes"
     );
+    check_link(scorer.link)?;
     let (mut out, (outputs, features)) = (BufWriter::new(out), scorer.coefficients().shape());
     writeln!(
         out,
@@ -193,6 +195,7 @@ fn read<T: Real, L: Label + From<i32>, F>(source: impl Read) -> Result<Model<L, 
     };
     let outputs = if count == 2 { 1 } else { count };
     let intercepts = DVector::from_fn(outputs, |k, _| T::of(bias * at(k, features) + 0.0));
+    ensure!(Distribution::of::<F>() == Distribution::Logistic, Unsupported, "LIBLINEAR has no link but the logit");
     let scorer = Linear::new(DMatrix::from_fn(outputs, features, |k, j| T::of(at(k, j))), intercepts)?;
 
     // A tie goes to the label listed first, but a single score of 0 to the second.

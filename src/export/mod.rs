@@ -9,3 +9,5 @@ mod support;
 
 #[cfg(all(feature = "onnx", feature = "frames"))]
 pub(crate) use graph::{DOUBLE, Graph, Head, INT64, OUTPUTS, STRING};
+#[cfg(all(feature = "onnx", feature = "frames"))]
+pub(crate) use support::check_link;

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use super::graph::{Graph, Head, real};
-use super::support::{gives_probabilities, one_vs_all};
+use super::support::{check_link, gives_probabilities, one_vs_all};
 use crate::base::{Real, Result};
 use crate::model::{Ensemble, Linear, Model};
 
@@ -42,6 +42,7 @@ fn encode<T: Real, F, S>(
     probabilities: bool,
     one_vs_all: bool,
 ) -> Result<Vec<u8>> {
+    check_link(scorer.link)?;
     let ((outputs, features), mut graph) = (scorer.coefficients().shape(), Graph::default());
     graph.input("x", real::<T>(), Some(features));
     let w = graph.numbers(&[features, outputs], scorer.coefficients().as_slice());

@@ -1,13 +1,23 @@
 //! Which models the other formats can hold.
 
 use crate::base::{Real, Result, ensure};
-use crate::loss::{CrossEntropy, ScaledCrossEntropy, Softmax};
+use crate::loss::{CrossEntropy, Distribution, ScaledCrossEntropy, Softmax};
 use crate::model::{Decoder, Ensemble, Linear};
 
 /// Whether a marker is one of the losses whose scores are known to be log-odds.
 pub(super) fn gives_probabilities<F>() -> bool {
     [typeid::of::<CrossEntropy>(), typeid::of::<ScaledCrossEntropy>(), typeid::of::<Softmax>()]
         .contains(&typeid::of::<F>())
+}
+
+/// Other programs take a score's sign for its class.
+pub(crate) fn check_link(link: Distribution) -> Result<()> {
+    ensure!(
+        link.median() == 0.0,
+        Unsupported,
+        "this format cannot hold the complementary log-log link: save the model as JSON"
+    );
+    Ok(())
 }
 
 /// The one matrix of a one-vs-all ensemble.

@@ -2,7 +2,6 @@
 
 use super::matrix_step::LARGEST_MATRIX;
 use super::narrow::SetShape;
-use crate::loss::Family;
 use crate::penalty::Penalty;
 use crate::risk::{Outline, Shape};
 
@@ -24,9 +23,9 @@ pub(crate) enum SetSolver {
 }
 
 impl SetSolver {
-    /// OWL-QN's proof needs a built-in loss, and a penalty on every feature. Dense columns without groups are quicker by sweeps.
+    /// OWL-QN's proof needs a loss with a closed gap, and a penalty on every feature. Dense columns without groups are quicker by sweeps.
     pub fn first(outline: &Outline<'_>, penalty: &Penalty) -> Self {
-        let provable = outline.family != Family::Unknown && !penalty.leaves_any_free();
+        let provable = outline.family.has_closed_gap() && !penalty.leaves_any_free();
         let serves = outline.shape.sparse || penalty.groups.is_some();
         if serves && outline.shape.pass_cost() > OWLQN_PASS && provable { Self::Owlqn } else { Self::CoordinateDescent }
     }

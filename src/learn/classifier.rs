@@ -5,7 +5,7 @@ use super::shared::shared_starts;
 use super::{BinaryClassifier, Fitting, Settings};
 use crate::base::{Gap, Method, Progress, Real, Result, ensure};
 use crate::data::{AsFeatures, Dataset, Label, Samples};
-use crate::loss::{CrossEntropy, Loss, Softmax, Squared, SquaredHinge};
+use crate::loss::{Cloglog, CrossEntropy, Loss, Probit, Softmax, Squared, SquaredHinge};
 use crate::model::{Linear, Model};
 use crate::problem::Optimizer;
 use crate::risk::Risk;
@@ -22,6 +22,31 @@ use crate::risk::Risk;
 /// # Ok::<(), logitron::Error>(())
 /// ```
 pub type LogisticRegression = LinearClassifier<CrossEntropy>;
+
+/// Probit regression, in which `P(y = 1) = Φ(s)` for the normal distribution. [`LinearClassifier`] has its settings.
+///
+/// ```
+/// let model = logitron::ProbitRegression::new().fit(&[[0.0], [0.0], [1.0], [1.0], [1.0]], &[0, 1, 0, 1, 1])?;
+/// assert!((model.probabilities(&[[1.0_f64]])?[(0, 1)] - 2.0 / 3.0).abs() < 1e-5);
+/// # Ok::<(), logitron::Error>(())
+/// ```
+pub type ProbitRegression = LinearClassifier<Probit>;
+
+/// Complementary log-log regression, in which `P(y = 1) = 1 − exp(−eˢ)`. [`LinearClassifier`] has its settings.
+///
+/// That is the chance of an event under a hazard of `eˢ`. So coefficients are the logarithms of hazard ratios, and the
+/// logarithm of each row's time at risk is an offset.
+///
+/// ```
+/// use logitron::{CloglogRegression, Dataset};
+///
+/// // Half fail within a year, and three quarters within two: the hazard is the same.
+/// let (x, failed, years) = ([[0.0], [0.0], [1.0], [1.0]], [false, true, false, true], [1.0, 1.0, 2.0, 2.0].map(f64::ln));
+/// let data = Dataset::new(&x, &failed)?.weights(&[10.0, 10.0, 5.0, 15.0]).offsets(&years);
+/// assert!(CloglogRegression::new().fit_with(&data)?.coefficients()[0].abs() < 1e-4);
+/// # Ok::<(), logitron::Error>(())
+/// ```
+pub type CloglogRegression = LinearClassifier<Cloglog>;
 
 /// Multinomial logistic regression, with a row of coefficients for each class. [`LinearClassifier`] has its settings.
 ///

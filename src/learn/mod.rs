@@ -14,7 +14,10 @@ mod shared;
 mod values;
 
 pub use binary::BinaryClassifier;
-pub use classifier::{Certificate, LeastSquares, LinearClassifier, LinearSvm, LogisticRegression, SoftmaxRegression};
+pub use classifier::{
+    Certificate, CloglogRegression, LeastSquares, LinearClassifier, LinearSvm, LogisticRegression, ProbitRegression,
+    SoftmaxRegression,
+};
 pub(crate) use fitting::Fitting;
 pub(crate) use likelihood::{Alias, Likelihood, LikelihoodPoint, Moves};
 pub use perceptron::Perceptron;

@@ -90,7 +90,7 @@ macro_rules! forward {
 
 forward!(Box<F>, std::sync::Arc<F>, &F);
 
-/// A loss whose fitted scores are log-odds, so that its models give probabilities.
+/// A loss whose fitted scores are log-odds, or become so through its [`Link`](crate::Link). Its models give probabilities.
 ///
 /// ```compile_fail
 /// let model = logitron::Perceptron::new().fit(&[[0.0], [1.0]], &[0, 1]).unwrap();

@@ -44,12 +44,6 @@ impl<L, S> Model<L, S> {
     pub(crate) fn in_tie_order(&self, place: usize) -> usize {
         self.tie_order.as_ref().map_or(place, |order| order[place])
     }
-
-    /// The class that a single score stands for.
-    #[inline]
-    fn side<T: Real>(&self, score: T) -> &L {
-        &self.classes[usize::from(if self.tie_order.is_some() { score >= T::zero() } else { score > T::zero() })]
-    }
 }
 
 /// What [`LogisticRegression`](crate::LogisticRegression) fits, for labels `L`.
@@ -61,6 +55,13 @@ pub type SoftmaxModel<L, T = f64> = Model<L, Linear<T, Softmax>>;
 impl<T: Real, L: Clone, S: Scorer<Scalar = T>> Model<L, S> {
     pub(crate) fn of(classes: Vec<L>, scorer: S, data: &Observations<'_>) -> Self {
         Self::new(classes, scorer, data.design.features(), data.names.features.clone())
+    }
+
+    /// The class that a single score stands for.
+    #[inline]
+    fn side(&self, score: T) -> &L {
+        let even = T::of(self.scorer.link().median());
+        &self.classes[usize::from(if self.tie_order.is_some() { score >= even } else { score > even })]
     }
 
     pub(crate) fn with_scorer<R>(&self, scorer: R) -> Model<L, R> {
@@ -88,6 +89,8 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T>> Model<L, S> {
     }
 
     /// A row of scores for each row: one column that is positive for the second class, or one for each class.
+    ///
+    /// Under the complementary log-log link, the second class is the likelier above `ln ln 2`, which is about −0.37.
     pub fn scores<X: AsFeatures<Scalar = T> + ?Sized>(&self, x: &X) -> Result<DMatrix<T>> {
         self.checked(&x.as_features()?, S::scores)
     }
@@ -106,7 +109,7 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T>> Model<L, S> {
     /// # Ok::<(), logitron::Error>(())
     /// ```
     pub fn top_classes<X: AsFeatures<Scalar = T> + ?Sized>(&self, x: &X, k: usize) -> Result<Vec<Vec<L>>> {
-        let scores = self.scores(x)?;
+        let scores = self.scores(x)?.add_scalar(T::of(-self.scorer.link().median()));
         let top = |row: usize| {
             let score = |class| class_score(&scores, row, class);
             let mut order: Vec<usize> = (0..self.classes.len()).map(|place| self.in_tie_order(place)).collect();
@@ -271,6 +274,11 @@ impl<T: Real, L: Clone, F> Model<L, Linear<T, F>> {
             Shape,
             "{outputs} rows of coefficients do not fit {count} classes: give one for each class, or one for two"
         );
+        ensure!(
+            outputs == 1 || scorer.logits_are_scores(),
+            Shape,
+            "this link has one row of coefficients, for two classes"
+        );
         Ok(Self::new(classes, scorer, features, None))
     }
 
@@ -324,7 +332,7 @@ impl<T: Real, L: Clone, F> Model<L, Linear<T, F>> {
         F: LogOdds,
     {
         self.check_scores(scores, scores.nrows())?;
-        Ok(normalize(scores, false))
+        Ok(normalize(&self.scorer.log_odds(scores.clone()), false))
     }
 }
 

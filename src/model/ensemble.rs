@@ -92,7 +92,13 @@ impl<T: Real, S: Scorer<Scalar = T>> Ensemble<S> {
             );
             let coefficients = DMatrix::from_fn(linear.len(), features, |m, j| linear[m].coefficients()[j]);
             let intercepts = DVector::from_fn(linear.len(), |m, _| linear[m].intercepts()[0]);
-            stacked = Some(Linear::of(coefficients, intercepts, Report::total(members.iter().filter_map(S::report))));
+            let all = Linear::of(coefficients, intercepts, Report::total(members.iter().filter_map(S::report)));
+            ensure!(
+                linear.iter().all(|member| member.link == linear[0].link),
+                Unsupported,
+                "the members differ in their links"
+            );
+            stacked = Some(all.with_link(linear[0].link));
         }
         Ok(Self { members, decoder, classes, stacked })
     }
@@ -108,7 +114,9 @@ impl<T: Real, S: Scorer<Scalar = T>> Ensemble<S> {
         if let Some(stacked) = &self.stacked
             && (wanted == Wanted::Scores || self.members.iter().all(S::logits_are_scores))
         {
-            return stacked.scores(x);
+            let mut scores = stacked.scores(x)?;
+            scores.add_scalar_mut(T::of(0.0 - stacked.link.median()));
+            return Ok(scores);
         }
         let score = if wanted == Wanted::Scores { S::scores } else { S::logits };
         let columns = parallel::try_map(self.members.len(), &|m| {

@@ -6,11 +6,12 @@ use nalgebra::{DMatrix, DVector};
 use crate::base::{Error, Real, Report, Result, Termination, ensure, fail};
 use crate::data::{Features, Names};
 use crate::kernel::{Design, vector};
-use crate::loss::LogOdds;
+use crate::loss::{Distribution, LogOdds};
 
 /// Linear scores, `s = W·x + b`, with one row of coefficients for two classes or one for each class.
 ///
-/// `F` is the loss that they were fitted with, or `()` for none. It only decides whether they give probabilities.
+/// `F` is the loss that they were fitted with, or `()` for none. It only decides whether they give probabilities, and by
+/// which link.
 ///
 /// ```
 /// use logitron::nalgebra::{DMatrix, DVector};
@@ -26,6 +27,8 @@ pub struct Linear<T, F = ()> {
     pub(super) coefficients: DMatrix<T>,
     pub(super) intercepts: DVector<T>,
     pub(crate) report: Report,
+    /// The marker's link, which outlasts the marker.
+    pub(crate) link: Distribution,
     loss: PhantomData<fn() -> F>,
 }
 
@@ -51,7 +54,19 @@ impl<T: Real, F> Linear<T, F> {
     }
 
     pub(crate) fn of(coefficients: DMatrix<T>, intercepts: DVector<T>, report: Report) -> Self {
-        Self { coefficients, intercepts, report, loss: PhantomData }
+        Self { coefficients, intercepts, report, link: Distribution::of::<F>(), loss: PhantomData }
+    }
+
+    pub(crate) fn with_link(self, link: Distribution) -> Self {
+        Self { link, ..self }
+    }
+
+    /// The log-odds that some scores stand for.
+    pub(super) fn log_odds(&self, mut scores: DMatrix<T>) -> DMatrix<T> {
+        if self.link != Distribution::Logistic {
+            scores.apply(|score| *score = finite(self.link.log_odds(score.to_f64())));
+        }
+        scores
     }
 
     /// Takes the coefficients feature by feature, and then the intercepts if there are any.
@@ -69,7 +84,7 @@ impl<T: Real, F> Linear<T, F> {
     /// The same scores without their marker.
     #[cfg(feature = "serde")]
     pub(crate) fn unmarked(self) -> Linear<T> {
-        Linear::of(self.coefficients, self.intercepts, self.report)
+        Linear::of(self.coefficients, self.intercepts, self.report).with_link(self.link)
     }
 
     /// The same scores in `f64`.
@@ -109,6 +124,12 @@ impl<T: Real, F> Linear<T, F> {
     }
 }
 
+/// The nearest finite value of a scalar type.
+pub(super) fn finite<T: Real>(value: f64) -> T {
+    let largest = if T::SINGLE { f64::from(f32::MAX) } else { f64::MAX };
+    T::of(value.clamp(-largest, largest))
+}
+
 pub(crate) fn wrong_width(given: usize, features: usize) -> Error {
     fail!(
         Shape,
@@ -129,14 +150,14 @@ impl<T, F: LogOdds> LogOdds for Linear<T, F> {}
 // A derive would ask these of `F`, which is only a marker.
 impl<T: Real, F> Clone for Linear<T, F> {
     fn clone(&self) -> Self {
-        Self::of(self.coefficients.clone(), self.intercepts.clone(), self.report.clone())
+        Self::of(self.coefficients.clone(), self.intercepts.clone(), self.report.clone()).with_link(self.link)
     }
 }
 
-/// Equal scorers have the same coefficients and intercepts. How each was fitted does not count.
+/// Equal scorers have the same coefficients, intercepts and link. How each was fitted does not count.
 impl<T: Real, F> PartialEq for Linear<T, F> {
     fn eq(&self, other: &Self) -> bool {
-        self.coefficients == other.coefficients && self.intercepts == other.intercepts
+        self.coefficients == other.coefficients && self.intercepts == other.intercepts && self.link == other.link
     }
 }
 

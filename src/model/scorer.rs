@@ -4,6 +4,7 @@ use super::linear::{Linear, unusable, wrong_width};
 use crate::base::{Real, Report, Result, Termination, ensure, limits};
 use crate::data::Features;
 use crate::kernel::{Design, Precision, vector};
+use crate::loss::Distribution;
 
 /// The part of a fitted model that turns rows into scores. A [`Model`](crate::Model) adds the class labels.
 ///
@@ -42,6 +43,12 @@ pub trait Scorer: Send + Sync {
     #[doc(hidden)]
     fn logits_are_scores(&self) -> bool {
         false
+    }
+
+    /// A single score stands for the second class above this link's median.
+    #[doc(hidden)]
+    fn link(&self) -> Distribution {
+        Distribution::Logistic
     }
 }
 
@@ -95,8 +102,16 @@ impl<T: Real, F> Scorer for Linear<T, F> {
         Ok(DMatrix::from_vec(x.rows(), self.intercepts.len(), T::narrow(scores)))
     }
 
+    fn logits(&self, x: &Features<'_, T>) -> Result<DMatrix<T>> {
+        self.scores(x).map(|scores| self.log_odds(scores))
+    }
+
     fn logits_are_scores(&self) -> bool {
-        true
+        self.link == Distribution::Logistic
+    }
+
+    fn link(&self) -> Distribution {
+        self.link
     }
 
     fn report(&self) -> Option<&Report> {
@@ -104,6 +119,7 @@ impl<T: Real, F> Scorer for Linear<T, F> {
     }
 
     fn to_linear(&self) -> Option<Linear<T>> {
-        Some(Linear::of(self.coefficients.clone(), self.intercepts.clone(), Report::new(Termination::Given)))
+        let copy = Linear::of(self.coefficients.clone(), self.intercepts.clone(), Report::new(Termination::Given));
+        Some(copy.with_link(self.link))
     }
 }

@@ -126,7 +126,7 @@ impl Monitor<'_> {
         let default = if outline.is_some_and(|outline| outline.single) { 1e-6 } else { 1e-10 };
         let floor: f64 = match outline.map(|outline| outline.family) {
             // These losses are never 0.
-            Some(Family::Logistic(_) | Family::Softmax) => 0.0,
+            Some(Family::Logistic(_) | Family::Link(_) | Family::Softmax) => 0.0,
             Some(_) => 1e-12,
             None => LAST_DIGITS * self.history.first().map_or(0.0, |first| first.objective.abs()),
         };

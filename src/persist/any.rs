@@ -9,10 +9,10 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
 use super::model::Marked;
-use super::tags::{is_log_odds, loss_name};
+use super::tags::{is_log_odds, loss_name, named_by};
 use crate::base::{Real, Report, Result, ensure};
 use crate::data::Features;
-use crate::loss::LogOdds;
+use crate::loss::{Distribution, LogOdds};
 #[cfg(feature = "frames")]
 use crate::model::Decoder;
 use crate::model::{Ensemble, Linear, Model, Scorer};
@@ -21,7 +21,7 @@ use crate::model::{Ensemble, Linear, Model, Scorer};
 /// converts with `into`.
 ///
 /// It takes `f64` rows, which a model of `f32` rounds first. Asking for probabilities is an error unless it has a
-/// built-in logistic loss. With [`load`](crate::load), the label type `io::Class` opens labels that are numbers, words or
+/// built-in logistic loss or link. With [`load`](crate::load), the label type `io::Class` opens labels that are numbers, words or
 /// Booleans. Strings of digits, which sort otherwise, need `String`.
 ///
 /// ```
@@ -89,11 +89,12 @@ impl<T: Real> Kind<T> {
 
 impl AnyScorer {
     fn new<T: Real>(kind: Kind<T>, loss: &str) -> Self {
+        let loss = named_by(kind.stacked().link, loss).to_owned();
         let scores = match (Box::new(kind) as Box<dyn Any>).downcast() {
             Ok(single) => ByScalar::Single(*single),
             Err(double) => ByScalar::Double(*double.downcast().expect("`Real` is sealed to f32 and f64")),
         };
-        Self { scores, loss: loss.into() }
+        Self { scores, loss }
     }
 }
 
@@ -105,6 +106,14 @@ impl AnyScorer {
             ByScalar::Single(Kind::Ensemble(ensemble)) => Some(&ensemble.decoder),
             ByScalar::Double(Kind::Ensemble(ensemble)) => Some(&ensemble.decoder),
             _ => None,
+        }
+    }
+
+    /// That of the linear scores, also within an ensemble.
+    pub(crate) fn member_link(&self) -> Distribution {
+        match &self.scores {
+            ByScalar::Single(kind) => kind.stacked().link,
+            ByScalar::Double(kind) => kind.stacked().link,
         }
     }
 
@@ -138,6 +147,13 @@ impl Scorer for AnyScorer {
 
     fn report(&self) -> Option<&Report> {
         Some(self.scores.report())
+    }
+
+    fn link(&self) -> Distribution {
+        match &self.scores {
+            ByScalar::Single(kind) => kind.scorer().link(),
+            ByScalar::Double(kind) => kind.scorer().link(),
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::fields::{Versioned, next};
 use super::report::WireReport;
-use super::tags::{Version, check_scalar, loss_name, scalar_name};
+use super::tags::{Version, check_scalar, link_of, loss_name, named_by, scalar_name};
 use crate::base::{Real, Result, check_memory, ensure, fail, limits};
 use crate::data::Features;
 use crate::model::{Decoder, Ensemble, Linear, Model, Scorer};
@@ -165,7 +165,7 @@ impl<T: Real, F> Serialize for Marked<'_, Linear<T, F>> {
         let wire = WireLinear {
             logitron_linear: Version(if is_sparse { 2 } else { 1 }),
             scalar: scalar_name::<T>().into(),
-            loss: loss.into(),
+            loss: named_by(linear.link, loss).into(),
             coefficients: (0..all.nrows()).map(|k| kept(k).map(|j| all[(k, j)].to_f64()).collect()).collect(),
             sparse: is_sparse.then(|| WireSparse {
                 features: all.ncols(),
@@ -223,7 +223,12 @@ impl<'de, T: Real, F> Deserialize<'de> for Linear<T, F> {
             let coefficients = wire.matrix()?;
             let features = coefficients.ncols();
             let intercepts = wire.intercepts.iter().map(|&b| T::of(b)).collect::<Vec<_>>().into();
-            let mut linear = Self::new(coefficients, intercepts)?;
+            let mut linear = Self::new(coefficients, intercepts)?.with_link(link_of(&wire.loss));
+            ensure!(
+                linear.intercepts().len() == 1 || linear.logits_are_scores(),
+                Format,
+                "its link takes one row of coefficients"
+            );
             linear.report = wire.report.map_or(Ok(linear.report), |report| report.open(features))?;
             Ok(linear)
         };

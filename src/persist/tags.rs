@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::base::{Error, Real, Result, ensure};
-use crate::loss::{CrossEntropy, ScaledCrossEntropy, Softmax, Squared, SquaredHinge};
+use crate::loss::{Cloglog, CrossEntropy, Distribution, Probit, ScaledCrossEntropy, Softmax, Squared, SquaredHinge};
 
 /// The first field of everything that is saved. It fails to load before the fields that a newer version has changed.
 /// A part is written in the oldest version that holds it, and `NEWEST` is the last in which its kind changed.
@@ -53,6 +53,8 @@ pub(super) fn loss_name<F>() -> &'static str {
         (typeid::of::<()>(), "none"),
         (typeid::of::<CrossEntropy>(), "cross-entropy"),
         (typeid::of::<ScaledCrossEntropy>(), "scaled-cross-entropy"),
+        (typeid::of::<Probit>(), "probit"),
+        (typeid::of::<Cloglog>(), "cloglog"),
         (typeid::of::<Softmax>(), "softmax"),
         (typeid::of::<Squared>(), "squared"),
         (typeid::of::<SquaredHinge>(), "squared-hinge"),
@@ -62,4 +64,19 @@ pub(super) fn loss_name<F>() -> &'static str {
 
 pub(super) fn is_log_odds(loss: &str) -> bool {
     [loss_name::<CrossEntropy>(), loss_name::<ScaledCrossEntropy>(), loss_name::<Softmax>()].contains(&loss)
+        || link_of(loss) != Distribution::Logistic
+}
+
+pub(super) fn link_of(loss: &str) -> Distribution {
+    let others = [Distribution::Normal, Distribution::Gumbel];
+    others.into_iter().find(|&link| named_by(link, "") == loss).unwrap_or(Distribution::Logistic)
+}
+
+/// A loss's name, unless a link has outlasted its marker.
+pub(super) fn named_by(link: Distribution, loss: &str) -> &str {
+    match link {
+        Distribution::Logistic => loss,
+        Distribution::Normal => loss_name::<Probit>(),
+        Distribution::Gumbel => loss_name::<Cloglog>(),
+    }
 }

@@ -123,14 +123,15 @@ impl PipelineModel {
     pub(super) fn class_scores<'s>(&self, members: &'s [f64]) -> Cow<'s, [f64]> {
         let Some(decoder) = self.model.scorer.decoder() else { return members.into() };
         let mut scores = vec![0.0; self.classes().len()];
-        decoder.scores(members, &mut scores);
+        let even = self.model.scorer.member_link().median();
+        decoder.scores(&Vec::from_iter(members.iter().map(|score| score - even)), &mut scores);
         scores.into()
     }
 
     /// The class with the highest score. A tie goes to the first.
     pub(super) fn winner(&self, members: &[f64]) -> usize {
         match *self.class_scores(members) {
-            [score] => usize::from(score > 0.0),
+            [score] => usize::from(score > self.model.scorer.member_link().median()),
             ref scores => (1..scores.len()).fold(0, |best, k| if scores[k] > scores[best] { k } else { best }),
         }
     }
@@ -146,9 +147,10 @@ impl PipelineModel {
 
     /// One row's probabilities, into zeros.
     pub(super) fn write_probabilities(&self, members: &[f64], out: &mut [f64]) {
+        let log_odds = members.iter().map(|&score| self.model.scorer.member_link().log_odds(score));
         match self.model.scorer.decoder() {
-            Some(decoder) => decoder.logits(members, out),
-            None => out.iter_mut().rev().zip(members.iter().rev()).for_each(|(out, score)| *out = *score),
+            Some(decoder) => decoder.logits(&Vec::from_iter(log_odds), out),
+            None => out.iter_mut().rev().zip(log_odds.rev()).for_each(|(out, logit)| *out = logit),
         }
         let top = out.iter().copied().fold(f64::NEG_INFINITY, f64::max);
         out.iter_mut().for_each(|logit| *logit = libm::exp(*logit - top));

@@ -4,9 +4,10 @@
 
 use super::PipelineModel;
 use crate::base::{Result, ensure, fail, limits};
-use crate::export::{DOUBLE, Graph, Head, INT64, OUTPUTS, STRING};
+use crate::export::{DOUBLE, Graph, Head, INT64, OUTPUTS, STRING, check_link};
 use crate::formula::{Axis, Basis, Call, Encoder, Expression, Function, Levels, Operator, Space};
 use crate::io::Class;
+use crate::loss::Distribution;
 use crate::model::Decoder;
 
 /// An atom in the graph.
@@ -40,6 +41,8 @@ impl PipelineModel {
             Unsupported,
             "ONNX has no form for one-vs-one or output codes"
         );
+        let link = self.model.scorer.member_link();
+        check_link(link)?;
         let mut builder = Builder::new(encoder)?;
         let values = Vec::from_iter((0..encoder.bases.len()).map(|atom| builder.atom(atom)));
         // A table has a place for each base level too.
@@ -64,7 +67,7 @@ impl PipelineModel {
         let start = builder.graph.numbers(&[outputs], &self.intercepts);
         let scores = parts.iter().fold(start, |sum, part| builder.apply("Add", &[&sum, part]));
         let (scores, classes) = (builder.checked(&scores), self.classes().iter().map(Class::to_string).collect());
-        let probabilities = self.model.scorer.has_log_odds();
+        let probabilities = self.model.scorer.has_log_odds() && link == Distribution::Logistic;
         builder.graph.finish::<f64>(
             &scores,
             Head { classes, outputs, tie_order: None, probabilities, one_vs_all: decoder.is_some() },

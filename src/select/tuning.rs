@@ -292,7 +292,7 @@ fn score_fold<T: Real>(
                     |row| (1..outputs).fold(0, |best, k| if score(row, k) > score(row, best) { k } else { best });
                 let wrong = |row| {
                     if binary {
-                        (target(row) - f64::from(score(row, 0) > 0.0)).abs()
+                        (target(row) - f64::from(score(row, 0) > loss.family().distribution().median())).abs()
                     } else {
                         f64::from(winner(row) as f64 != target(row))
                     }
