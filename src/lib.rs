@@ -120,8 +120,8 @@ pub mod inputs {
 pub mod learners {
     pub use crate::data::Samples;
     pub use crate::learn::{
-        BinaryClassifier, CloglogRegression, LeastSquares, LinearClassifier, LinearSettings, LinearSvm,
-        LogisticRegression, Perceptron, PerceptronSettings, ProbitRegression, SoftmaxRegression,
+        BinaryClassifier, CloglogRegression, Conditional, LeastSquares, LinearClassifier, LinearSettings, LinearSvm,
+        LogisticRegression, Ordinal, Perceptron, PerceptronSettings, ProbitRegression, SoftmaxRegression, Strata,
     };
     pub use crate::multiclass::{MulticlassStrategy, OneVsAll, OneVsOne, OutputCodes, Split, Trainer};
 }
@@ -143,7 +143,7 @@ pub mod measures {
 
 /// Fitted models: predicting, saving and loading.
 pub mod models {
-    pub use crate::model::{Ensemble, Linear, LogisticModel, Model, Scorer, SoftmaxModel};
+    pub use crate::model::{Cumulative, Ensemble, Linear, LogisticModel, Model, OrdinalModel, Scorer, SoftmaxModel};
     #[cfg(feature = "serde")]
     pub use crate::persist::{AnyModel, AnyScorer, load, save};
 }

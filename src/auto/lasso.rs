@@ -109,7 +109,7 @@ fn take_steps(
         // A path needs the slopes that an arrival keeps, so it proves a step's start only once that has failed.
         let findings = match wanted.slopes && monitor.iterations() < ARRIVALS {
             true => Findings::default(),
-            false => KeptHessian::findings(function, sample.as_deref(), &here.point, &step, monitor.goal(function))?,
+            false => hessian.findings(function, sample.as_deref(), &here.point, &step, monitor.goal(function))?,
         };
         if let Some(end) = monitor.conclude(function, w, *value, findings)? {
             return Ok(end);

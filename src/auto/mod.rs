@@ -8,6 +8,7 @@ mod plan;
 mod preconditioners;
 mod route;
 mod row_space;
+mod sets;
 mod wild;
 
 pub(crate) use lasso::{run_proximal_newton, run_working_sets};
@@ -17,3 +18,4 @@ pub(crate) use newton::{run_newton, run_newton_cg};
 pub(crate) use plan::{Form, Plan};
 pub(crate) use route::Route;
 pub(crate) use row_space::start_in_row_space;
+pub(crate) use sets::run_on_sets;

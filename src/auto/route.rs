@@ -37,9 +37,9 @@ const TALL_LASSO_PASSES: f64 = 12.0;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Route {
-    /// A user's own smooth objective, with few unknowns.
+    /// A user's own smooth objective, or a joint loss, with few unknowns.
     Newton,
-    /// The same, with many.
+    /// A user's own, with many.
     Lbfgs,
     /// A smooth fit for which some stand-in for the Hessian repays its cost.
     PreconditionedLbfgs(Plan),
@@ -62,6 +62,9 @@ impl Route {
         let Some(shape) = shape else {
             return if penalty.layout.unknowns() <= OWN_NEWTON_UNKNOWNS { Self::Newton } else { Self::Lbfgs };
         };
+        if shape.joint {
+            return if shape.affords_hessian() { Self::Newton } else { Self::NewtonCg };
+        }
         // The inner products and the matrices of a fit on them take as much as one matrix of half as many rows again.
         let few_rows = shape.room.holds_matrix(shape.rows * 3 / 2)
             && ROW_SPACE_FEATURES_TO_A_ROW * (shape.rows + penalty.features_without_ridge()) <= shape.layout.features

@@ -36,3 +36,7 @@ pub const FORMULA_COLUMNS: usize = 1 << 26;
 
 /// The most brackets, signs and powers of a formula that may lie within each other.
 pub const NESTING: usize = 32;
+
+/// The most rows times cases in one stratum of a conditional fit, or times controls if those are fewer; and the most rows in
+/// all strata, where a weight counts as copies. The exact likelihood's tables then take 1 GiB.
+pub const STRATUM: usize = 1 << 26;

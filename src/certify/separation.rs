@@ -7,7 +7,7 @@ use crate::base::{Error, Result, fail, limits, listing};
 use crate::kernel::{Cholesky, Precision, vector};
 use crate::loss::{Derivatives, Family};
 use crate::penalty::Penalty;
-use crate::risk::{Risk, Shard};
+use crate::risk::{JointRisk, Risk, Shard, Tie};
 
 /// The margins, in log-odds, below which a row counts as near the boundary. Which one works depends on how far the fit has run.
 const NEAR_MARGINS: [f64; 3] = [4.0, 10.0, 20.0];
@@ -17,6 +17,9 @@ const STRIDES: [f64; 5] = [30.0, 1e3, 3e4, 1e6, 0.0];
 
 /// The null vectors that are tried by themselves. Each can take a pass.
 const SINGLE_CANDIDATES: usize = 32;
+
+/// A margin has risen once it is this many times its rounding.
+const CLEAR_GAIN: f64 = 16.0;
 
 /// Each test returns an error that describes the separation, if it finds one.
 pub(crate) struct Separation<'a> {
@@ -72,8 +75,10 @@ impl Separation<'_> {
     fn check_null_space(&self, w: &[f64], margin: f64, features: &[usize], unknowns: &[usize]) -> Result<()> {
         let (mut far, mut open) = (w.to_vec(), usize::MAX);
         for stride in STRIDES {
-            let factor =
-                Cholesky::new(self.risk.matrix(unknowns.len(), &|shard| shard.near_gram(&far, margin, features))?);
+            let factor = Cholesky::new(match self.risk.joint() {
+                Some(joint) => joint.hessian_on(&joint.loss().expand_near(joint.scores(&far), margin), unknowns),
+                None => self.risk.matrix(unknowns.len(), &|shard| shard.near_gram(&far, margin, features))?,
+            });
             if std::mem::replace(&mut open, factor.weak().len()) == open {
                 break;
             }
@@ -113,26 +118,23 @@ impl Separation<'_> {
                 .iter_mut()
                 .for_each(|d| *d = if (*d - median).abs() > 1e-10 * median.abs() { *d - median } else { 0.0 });
         }
+        if let Some(joint) = self.risk.joint() {
+            return separated_by_margins(joint, direction)
+                .map_or(Ok(()), |object| Err(self.describe(direction, object)));
+        }
         let counts = self.risk.sum(&|shard| shard.count_gains(direction))?;
         let (gains, losing) = counts.as_chunks::<3>();
         if losing[0] > 0.0 || gains.iter().all(|&[_, gaining, _]| gaining == 0.0) {
             return Ok(());
         }
-        Err(self.describe(direction, gains))
+        Err(self.describe(direction, &self.separated_classes(gains)))
     }
 
-    fn describe(&self, direction: &[f64], gains: &[[f64; 3]]) -> Error {
-        let (outline, names) = (self.risk.outline(), &self.risk.outline().names);
-        let matters = |column: &[f64]| column.iter().any(|&d| d != if column.len() > 1 { column[0] } else { 0.0 });
-        let columns: Vec<usize> =
-            (0..outline.layout().features).filter(|j| matters(&direction[outline.layout().span(*j)])).collect();
-        let subject = match columns[..] {
-            [column] => names.column(column),
-            _ => format!("a combination of {}", listing(columns.iter().map(|&column| names.column(column)))),
-        };
+    fn separated_classes(&self, gains: &[[f64; 3]]) -> String {
+        let names = &self.risk.outline().names;
         let classes = || gains.iter().zip(names.classes.iter());
         let whole: Vec<_> = classes().filter(|([rows, _, on_all], _)| on_all == rows).map(|(_, name)| name).collect();
-        let object = match whole[..] {
+        match whole[..] {
             [a, b] if names.classes.len() == 2 => format!("class {a} from class {b} completely"),
             [one] => format!("class {one} from the rest"),
             [_, ..] => format!("each of the classes {} from the rest", listing(whole)),
@@ -146,8 +148,23 @@ impl Separation<'_> {
                     _ => format!("{} from the other classes", listing(parts)),
                 }
             }
+        }
+    }
+
+    fn describe(&self, direction: &[f64], object: &str) -> Error {
+        let (outline, names) = (self.risk.outline(), &self.risk.outline().names);
+        let matters = |column: &[f64]| column.iter().any(|&d| d != if column.len() > 1 { column[0] } else { 0.0 });
+        let columns: Vec<usize> =
+            (0..outline.columns()).filter(|j| matters(&direction[outline.layout().span(*j)])).collect();
+        let subject = match columns[..] {
+            [column] => names.column(column),
+            _ => format!("a combination of {}", listing(columns.iter().map(|&column| names.column(column)))),
         };
-        let firth = if matches!(outline.family, Family::Logistic(_)) { ", use `.firth()`" } else { "" };
+        let firth = if matches!(outline.family, Family::Logistic(_) | Family::Softmax) && !outline.shape.joint {
+            ", use `.firth()`"
+        } else {
+            ""
+        };
         let has_factor_zero =
             |&column: &usize| self.penalty.factors.as_ref().is_some_and(|factors| factors[column][1] == 0.0);
         let remedy = match columns.iter().any(has_factor_zero) {
@@ -160,6 +177,22 @@ impl Separation<'_> {
         fail!(Separation, "no finite fit exists: {subject} separates {object}. {remedy}, or drop the column")
             .at(None, columns.first().copied().filter(|_| columns.len() == 1))
     }
+}
+
+/// What a direction separates, if some of a joint loss's margins rise along it and none falls.
+fn separated_by_margins(joint: &JointRisk<'_>, direction: &[f64]) -> Option<&'static str> {
+    let (mut some_rise, mut all_rise, mut none_falls) = (false, true, true);
+    joint.margins(direction, f64::EPSILON, &mut |margin, noise| {
+        some_rise |= margin > CLEAR_GAIN * noise;
+        all_rise &= margin > CLEAR_GAIN * noise;
+        none_falls &= margin >= -noise;
+    });
+    (some_rise && none_falls).then_some(match (&joint.tie, all_rise) {
+        (Tie::Thresholds(_), true) => "each class from the next completely",
+        (Tie::Thresholds(_), false) => "some rows from the classes below or above them",
+        (Tie::Strata(_), true) => "the cases from the controls in every stratum",
+        (Tie::Strata(_), false) => "some cases from the controls of their strata",
+    })
 }
 
 impl Shard<'_> {
@@ -182,7 +215,7 @@ impl Shard<'_> {
             let own = self.class(row).unwrap_or(0);
             let margins =
                 || (0..classes).filter(|&k| k != own).map(|k| (changes[own] - changes[k], noise[own] + noise[k]));
-            let gains = margins().filter(|(margin, noise)| *margin > 16.0 * noise).count();
+            let gains = margins().filter(|(margin, noise)| *margin > CLEAR_GAIN * noise).count();
             if !margins().all(|(margin, noise)| margin >= -noise) || (gains > 0 && self.class(row).is_none()) {
                 counts[3 * classes] = 1.0;
                 break;

@@ -35,6 +35,16 @@ pub(crate) struct Prediction {
 impl Prediction {
     /// Takes one pass. `None` if the step is not steady.
     pub fn new(risk: &dyn Risk, w: &[f64], step: &[f64]) -> Result<Option<Self>> {
+        if let Some(joint) = risk.joint() {
+            let (at, changes) = (joint.expansion(w), joint.changes(step));
+            let mut slope_changes = changes.clone();
+            joint.loss().multiply(&at, &mut slope_changes);
+            let loss_gap = vector::dot(&changes, &slope_changes).abs();
+            return Ok(joint
+                .loss()
+                .is_steady(&at, &changes)
+                .then(|| Self { product: joint.correlate(&slope_changes).into(), loss_gap }));
+        }
         let mut product = risk.sum(&|shard| shard.predict(w, step))?;
         let sums = product.split_off(w.len());
         Ok((sums[1] == 0.0).then(|| Self { product: product.into(), loss_gap: sums[0].abs() }))

@@ -25,7 +25,9 @@ pub struct Dataset<'a, T, L> {
     x: Features<'a, T>,
     labels: Buffer<'a, L>,
     /// Soft targets, and the two classes that they lie between.
-    soft: Option<(&'a [T], [L; 2])>,
+    soft: Option<(Buffer<'a, T>, [L; 2])>,
+    /// What each soft target is a share of, if it was given as counts.
+    trials: Option<Buffer<'a, T>>,
     weights: Option<Buffer<'a, T>>,
     offsets: Option<Buffer<'a, T>>,
     class_weights: Vec<(L, f64)>,
@@ -55,7 +57,10 @@ impl<'a, T: Real> Dataset<'a, T, bool> {
             .at(Some(row), None));
         }
         let labels: Vec<bool> = targets.iter().map(|target| target.to_f64() > 0.5).collect();
-        Ok(Self { soft: Some((targets, [false, true])), ..Self::of(x.as_features()?, labels.into())? })
+        Ok(Self {
+            soft: Some((Buffer::Borrowed(targets), [false, true])),
+            ..Self::of(x.as_features()?, labels.into())?
+        })
     }
 }
 
@@ -81,6 +86,7 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
             x,
             labels,
             soft: None,
+            trials: None,
             weights: None,
             offsets: None,
             class_weights,
@@ -197,6 +203,11 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
         self.soft.is_some()
     }
 
+    /// A row's number of trials, which is 1 for a label or a soft target.
+    pub(crate) fn trials_of(&self, row: usize) -> f64 {
+        self.trials.as_ref().map_or(1.0, |trials| trials[self.stored(row)].to_f64())
+    }
+
     pub(crate) fn has_offsets(&self) -> bool {
         self.offsets.is_some()
     }
@@ -205,6 +216,11 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
     pub(crate) fn weighted_rows(&self) -> Result<Vec<usize>> {
         let weights = self.row_weights()?;
         Ok((0..self.rows()).filter(|&row| weights.as_ref().is_none_or(|weights| weights[row] > 0.0)).collect())
+    }
+
+    /// A label as text, if it has any.
+    pub(crate) fn spelled(&self, label: &L) -> Option<String> {
+        (self.spell)(label)
     }
 
     pub(crate) fn class_name(&self, label: &L) -> String {
@@ -332,7 +348,7 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
                 "there are {rows} rows but {} weights: give one weight for each row",
                 weights.len()
             );
-        } else if self.class_weights.is_empty() {
+        } else if self.class_weights.is_empty() && self.trials.is_none() {
             return Ok(None);
         }
         let weight = |row: usize| {
@@ -343,7 +359,10 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
                 }
                 None => self.class_factor(&self.labels[row]),
             };
-            check_weight(row, check_weight(row, weight)? * factor)
+            check_weight(
+                row,
+                check_weight(row, weight)? * factor * self.trials.as_ref().map_or(1.0, |trials| trials[row].to_f64()),
+            )
         };
         (0..self.rows()).map(|row| Ok(weight(self.stored(row))? * self.portion(row))).collect::<Result<_>>().map(Some)
     }

@@ -14,8 +14,8 @@ use super::model_step::ModelStep;
 use super::trail::Trail;
 use crate::base::Result;
 use crate::certify::{
-    Arrival, Departure, Evidence, Excess, Fading, Findings, GRADIENT_ROUNDING, Goal, Origin, Prediction, Wanted,
-    duality_gap,
+    Arrival, Coordinate, Departure, Evidence, Excess, Fading, Findings, GRADIENT_ROUNDING, Goal, Origin, Prediction,
+    Wanted, duality_gap,
 };
 use crate::kernel::{combination, parallel, vector, zeros};
 use crate::risk::Risk;
@@ -259,8 +259,9 @@ impl KeptHessian {
         self.spent >= self.price || !last.is_none_or(is_quick)
     }
 
-    /// What a step with a fresh matrix shows of the point that it starts from. All unknowns must be members.
+    /// What a step with a fresh matrix shows of the point that it starts from.
     pub fn findings(
+        &self,
         function: &Composite<'_>,
         sample: Option<&dyn Risk>,
         here: &Point,
@@ -271,17 +272,20 @@ impl KeptHessian {
             return Ok(Findings::default());
         }
         let rows = sample.filter(|_| is_sampled).or(function.risk());
-        let loss_gap = match rows {
-            Some(rows) => Prediction::new(rows, here.w.as_slice(), &step.direction())?.map(|step| step.loss_gap),
-            None => Some(0.0),
+        let prediction = match rows {
+            Some(rows) => Prediction::new(rows, here.w.as_slice(), &self.spread(&step.direction(), here.w.len()))?,
+            None => Some(Prediction { product: DVector::zeros(here.w.len()), loss_gap: 0.0 }),
         };
-        let Some(loss_gap) = loss_gap else {
+        let Some(Prediction { product, loss_gap }) = prediction else {
             return Ok(Findings {
                 fading: if is_sampled { Fading::No } else { Fading::Suspected },
                 ..Findings::default()
             });
         };
-        let excess = duality_gap(here.value, loss_gap.max(step.curvature), f64::INFINITY, &step.coordinates);
+        let others = (0..here.w.len()).filter(|unknown| self.members.binary_search(unknown).is_err());
+        let at_rest = others.map(|j| Coordinate::at_rest(function.penalty.term(j), 0.0, here.gradient[j] + product[j]));
+        let coordinates: Vec<_> = step.coordinates.iter().copied().chain(at_rest).collect();
+        let excess = duality_gap(here.value, loss_gap.max(step.curvature), f64::INFINITY, &coordinates);
         Ok(Findings::of(Some(Excess { evidence: excess.evidence.min(Evidence::best_for(rows)), ..excess })))
     }
 

@@ -8,12 +8,12 @@ use crate::kernel::{Cholesky, Precision, parallel, vector};
 use crate::loss::Family;
 use crate::model::Linear;
 use crate::problem::Problem;
-use crate::risk::{Layout, Risk};
+use crate::risk::Risk;
 
 /// A problem and its current point, which is in centred coordinates.
 pub(crate) struct Fitting<'a> {
     settings: &'a Settings,
-    risk: &'a dyn Risk,
+    pub(super) risk: &'a dyn Risk,
     pub problem: Problem<'a>,
     pub w: DVector<f64>,
 }
@@ -25,7 +25,7 @@ impl<'a> Fitting<'a> {
         risk: &dyn Risk,
         job: impl FnOnce(Fitting<'_>) -> Result<R> + Send,
     ) -> Result<R> {
-        let threaded = risk.in_memory().is_some_and(|shard| shard.design.parts(shard.layout().outputs, 0) > 1);
+        let threaded = risk.given_rows().is_some_and(|shard| shard.design.parts(shard.layout().outputs, 0) > 1);
         let result = parallel::enter(threaded, || job(Fitting::new(settings, risk)?));
         risk.outline().check_failure()?;
         result.map_err(|error| {
@@ -138,8 +138,9 @@ impl<'a> Fitting<'a> {
 }
 
 /// A scorer of all the user's columns, with zeros for those that were left out as empty.
-fn in_given_columns<T: Real, F>(risk: &dyn Risk, w: Vec<f64>, mut report: Report) -> Result<Linear<T, F>> {
-    let (Layout { features, outputs, .. }, names) = (risk.layout(), &risk.outline().names);
+fn in_given_columns<T: Real, F>(risk: &dyn Risk, mut w: Vec<f64>, mut report: Report) -> Result<Linear<T, F>> {
+    let (features, outputs, names) = (risk.outline().columns(), risk.layout().outputs, &risk.outline().names);
+    w.drain(risk.outline().threshold_unknowns());
     report.aliased.iter_mut().for_each(|column| *column = names.given_column(*column));
     let scorer = Linear::from_unknowns(w, features, outputs, report)?;
     let Some(kept) = &names.kept else { return Ok(scorer) };

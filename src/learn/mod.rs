@@ -2,15 +2,18 @@
 
 mod binary;
 mod classifier;
+mod conditional;
 mod firth;
 mod fitting;
 mod grouping;
 mod jeffreys;
 mod likelihood;
+mod ordinal;
 mod perceptron;
 mod scoped;
 mod settings;
 mod shared;
+mod strata;
 mod values;
 
 pub use binary::BinaryClassifier;
@@ -18,8 +21,12 @@ pub use classifier::{
     Certificate, CloglogRegression, LeastSquares, LinearClassifier, LinearSvm, LogisticRegression, ProbitRegression,
     SoftmaxRegression,
 };
+pub use conditional::Conditional;
+pub(crate) use conditional::Posed;
 pub(crate) use fitting::Fitting;
 pub(crate) use likelihood::{Alias, Likelihood, LikelihoodPoint, Moves};
+pub use ordinal::Ordinal;
 pub use perceptron::Perceptron;
 pub(crate) use settings::Settings;
+pub use strata::Strata;
 pub use values::{LinearSettings, PerceptronSettings};

@@ -146,6 +146,11 @@ impl Settings {
     /// The loss on the data, ready for an optimizer.
     pub fn shard<'a>(&self, loss: &'a dyn Loss, data: Observations<'a>) -> Result<Shard<'a>> {
         self.check_classes(loss, &data)?;
+        self.unchecked_shard(loss, data)
+    }
+
+    /// The same, whatever the classes.
+    pub fn unchecked_shard<'a>(&self, loss: &'a dyn Loss, data: Observations<'a>) -> Result<Shard<'a>> {
         let data = if self.balanced { data.balanced() } else { data };
         let mut outline = Outline::new(&data, loss, self.intercept)?;
         outline.centre = if self.centres() { choose_centre(&data.design) } else { None };
@@ -173,6 +178,9 @@ impl Settings {
     }
 
     pub fn penalty(&self, risk: &dyn Risk) -> Result<Penalty> {
+        if let Some(joint) = risk.joint() {
+            return self.penalty(&joint.given).map(|penalty| penalty.widened(risk.layout()));
+        }
         let (features, names) = (risk.layout().features, &risk.outline().names);
         for (setting, list) in
             [("penalty_factors", &self.factors), ("lower_bounds", &self.lower), ("upper_bounds", &self.upper)]
@@ -226,13 +234,15 @@ impl Settings {
     /// The first point, in the shape's coordinates.
     pub fn first_point(&self, outline: &Outline<'_>) -> Result<Vec<f64>> {
         let Some(start) = &self.start else { return Ok(vec![0.0; outline.layout().unknowns()]) };
-        let (layout, given, start) = (outline.layout(), start.coefficients().shape(), start.unknowns());
-        let needed = (layout.outputs, layout.features);
+        let (layout, given, mut start) = (outline.layout(), start.coefficients().shape(), start.unknowns());
+        let needed = (layout.outputs, outline.columns());
         ensure!(
             given == needed,
             Shape,
             "the given coefficients have shape {given:?}, but this model's have {needed:?}"
         );
+        let first = outline.threshold_unknowns().start;
+        start.splice(first..first, vec![0.0; outline.thresholds]);
         let (w, dropped) = start.split_at(layout.unknowns());
         ensure!(
             dropped.iter().all(|&b| b == 0.0),

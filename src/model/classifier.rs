@@ -170,9 +170,20 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T>> Model<L, S> {
         x: &Features<'_, T>,
         score: fn(&S, &Features<'_, T>) -> Result<DMatrix<T>>,
     ) -> Result<DMatrix<T>> {
+        self.with_checked(x, &|x| {
+            score(&self.scorer, x).and_then(|scores| self.check_scores(&scores, x.rows()).map(|()| scores))
+        })
+    }
+
+    /// Scores rows that have the model's columns, and names any value that makes that fail.
+    pub(super) fn with_checked(
+        &self,
+        x: &Features<'_, T>,
+        score: &dyn Fn(&Features<'_, T>) -> Result<DMatrix<T>>,
+    ) -> Result<DMatrix<T>> {
         // An empty list of rows has no width of its own.
         if x.rows() == 0 && x.columns() == 0 && self.features > 0 {
-            return self.checked(&Features::row_major(&[], self.features)?, score);
+            return self.with_checked(&Features::row_major(&[], self.features)?, score);
         }
         if x.columns() != self.features {
             return Err(wrong_width(x.columns(), self.features));
@@ -181,9 +192,7 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T>> Model<L, S> {
             check_names(fitted, given)?;
         }
         let names = crate::data::Names { features: self.feature_names.clone(), ..Default::default() };
-        let scores = score(&self.scorer, x).map_err(|error| names.non_finite(&x.design).unwrap_or(error))?;
-        self.check_scores(&scores, x.rows()).map_err(|error| names.non_finite(&x.design).unwrap_or(error))?;
-        Ok(scores)
+        score(x).map_err(|error| names.non_finite(&x.design).unwrap_or(error))
     }
 
     fn check_scores(&self, scores: &DMatrix<T>, rows: usize) -> Result<()> {
@@ -243,7 +252,7 @@ fn check_names(fitted: &[String], given: &[String]) -> Result<()> {
     }
 }
 
-fn normalize<T: Real>(logits: &DMatrix<T>, logarithms: bool) -> DMatrix<T> {
+pub(super) fn normalize<T: Real>(logits: &DMatrix<T>, logarithms: bool) -> DMatrix<T> {
     let values = probabilities(&T::erase(logits.as_slice()).widen(), logits.nrows(), logarithms);
     let mut matrix = DMatrix::from_vec(logits.nrows(), logits.ncols().max(2), T::narrow(values));
     if logarithms {

@@ -24,8 +24,8 @@ use crate::loss::{Distribution, LogOdds};
 /// # Ok::<(), logitron::Error>(())
 /// ```
 pub struct Linear<T, F = ()> {
-    pub(super) coefficients: DMatrix<T>,
-    pub(super) intercepts: DVector<T>,
+    pub(crate) coefficients: DMatrix<T>,
+    pub(crate) intercepts: DVector<T>,
     pub(crate) report: Report,
     /// The marker's link, which outlasts the marker.
     pub(crate) link: Distribution,

@@ -2,6 +2,7 @@
 
 mod classifier;
 mod coupling;
+mod cumulative;
 mod ensemble;
 mod linear;
 mod scorer;
@@ -9,6 +10,8 @@ mod scorer;
 pub(crate) use classifier::class_score;
 pub use classifier::{LogisticModel, Model, SoftmaxModel};
 pub(crate) use coupling::pairs;
+pub(crate) use cumulative::Cuts;
+pub use cumulative::{Cumulative, OrdinalModel};
 pub(crate) use ensemble::Decoder;
 pub use ensemble::Ensemble;
 pub use linear::Linear;

@@ -68,6 +68,26 @@ impl Penalty {
         Self { factors, bounds, groups, layout: Layout { features: features.len(), ..self.layout }, ..*self }
     }
 
+    /// The same for a `layout` whose further features are free.
+    pub fn widened(self, layout: Layout) -> Self {
+        fn padded<V: Copy>(list: &[V], length: usize, value: V) -> Arc<Vec<V>> {
+            Arc::new(list.iter().copied().chain(std::iter::repeat(value)).take(length).collect())
+        }
+        if layout.features == self.layout.features {
+            return Self { layout, ..self };
+        }
+        let factors = self.factors.unwrap_or_else(|| Arc::new(vec![[1.0; 2]; self.layout.features]));
+        Self {
+            factors: Some(padded(&factors, layout.features, [0.0; 2])),
+            bounds: self
+                .bounds
+                .map(|bounds| padded(&bounds, layout.features, [PenaltyTerm::FREE.lower, PenaltyTerm::FREE.upper])),
+            groups: self.groups.map(|groups| padded(&groups, layout.features, (0, 0.0))),
+            layout,
+            ..self
+        }
+    }
+
     pub fn is_uniform(&self) -> bool {
         self.factors.is_none() && self.bounds.is_none()
     }

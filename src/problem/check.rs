@@ -3,7 +3,7 @@
 use nalgebra::DVector;
 
 use super::definition::Problem;
-use crate::auto::{Route, run_proximal_newton, run_working_sets};
+use crate::auto::{Route, run_on_sets, run_proximal_newton, run_working_sets};
 use crate::base::{Error, Progress, Result, Termination, fail};
 use crate::certify::{Evidence, ExactNewton, Excess, Findings, truncated_newton};
 use crate::kernel::{Precision, vector};
@@ -102,6 +102,7 @@ impl Problem<'_> {
                 let sets = working_set.get_or_insert_with(|| WorkingSet::new(shard, &function.penalty));
                 run_working_sets(function, monitor, shard, sets, upcoming, w)
             }
+            _ if function.shape().is_some_and(|shape| shape.joint) => run_on_sets(function, monitor, w),
             _ => run_proximal_newton(function, monitor, hessian, w),
         }
     }

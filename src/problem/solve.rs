@@ -148,7 +148,7 @@ impl Problem<'_> {
         self.check_length(w)?;
         let here = self.function.point(w.clone())?;
         if !here.is_finite() {
-            let bad_data = self.function.risk().and_then(|risk| risk.in_memory()?.data.require_finite().err());
+            let bad_data = self.function.risk().and_then(|risk| risk.given_rows()?.data.require_finite().err());
             return Err(bad_data.unwrap_or(diverged(here.value)));
         }
         let (value, audited) =

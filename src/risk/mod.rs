@@ -1,10 +1,12 @@
 //! A loss averaged over data: the smooth part of every linear model's objective.
 //!
 //! Everything that an optimizer asks is a sum over rows. A [`Shard`] works out that sum for rows in memory, and a
-//! [`Risk`] adds the sums of all its shards, wherever they are.
+//! [`Risk`] adds the sums of all its shards, wherever they are. Only a [`JointRisk`], whose rows share
+//! thresholds or strata, is no such sum.
 
 mod centre;
 mod curvature;
+mod joint;
 mod layout;
 mod leverage;
 mod meter;
@@ -19,6 +21,7 @@ mod sum;
 mod wild;
 
 pub(crate) use centre::choose_centre;
+pub(crate) use joint::{JointRisk, Tie};
 pub(crate) use layout::Layout;
 pub use objective::{Objective, check_objective};
 pub(crate) use objective::{check_hessian_size, checked_gradient, checked_hessian, sized};

@@ -1,5 +1,6 @@
 //! A risk without its rows.
 
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use super::layout::Layout;
@@ -16,9 +17,11 @@ use crate::loss::{Family, Loss, has_conjugate};
 pub(crate) struct Outline<'a> {
     pub loss: &'a dyn Loss,
     pub family: Family,
-    /// Whether the loss is known to be convex: because it is built in, or has a conjugate.
+    /// Whether a steady step proves a gap: because the loss is built in, or has a conjugate.
     pub convex: bool,
     pub shape: Shape,
+    /// How many of the layout's last features are an ordinal model's thresholds, and no columns.
+    pub thresholds: usize,
     /// Whether the data is `f32`.
     pub single: bool,
     /// What a row of weight 1 counts for in the mean.
@@ -56,7 +59,8 @@ impl<'a> Outline<'a> {
             loss,
             family,
             convex: family != Family::Unknown || has_conjugate(loss)?,
-            shape: Shape { layout, rows, row_length, sparse: design.is_sparse(), in_memory: true, room },
+            shape: Shape { layout, rows, row_length, sparse: design.is_sparse(), in_memory: true, joint: false, room },
+            thresholds: 0,
             single: design.is_single(),
             scale: 1.0 / rows as f64,
             observations: rows as f64 * data.weight_unit,
@@ -78,6 +82,20 @@ impl<'a> Outline<'a> {
 
     pub fn layout(&self) -> Layout {
         self.shape.layout
+    }
+
+    pub fn threshold_unknowns(&self) -> Range<usize> {
+        self.layout().coefficients() - self.thresholds..self.layout().coefficients()
+    }
+
+    /// The number of the user's columns.
+    pub fn columns(&self) -> usize {
+        self.layout().features - self.thresholds
+    }
+
+    /// The rounding of a stored value, which is no signal: a column of sums is aliased in `f32` too.
+    pub fn epsilon(&self) -> f64 {
+        if self.single { f32::EPSILON.into() } else { f64::EPSILON }
     }
 
     /// The outline of a copy of some columns.
@@ -116,7 +134,11 @@ impl<'a> Outline<'a> {
     }
 
     pub fn precision(&self) -> Precision {
-        if self.single && !self.shape.sparse && self.precision.is_fast() { Precision::Fast } else { Precision::Full }
+        if self.single && !self.shape.sparse && !self.shape.joint && self.precision.is_fast() {
+            Precision::Fast
+        } else {
+            Precision::Full
+        }
     }
 
     pub fn set_precision(&self, precision: Precision) {

@@ -9,6 +9,9 @@ use crate::kernel::{Precision, fills_tiles};
 /// The time for each entry of a dense Gram matrix and each row, in `f32`.
 const GRAM_ENTRY: f64 = 0.016;
 
+/// The time for each row and column of a Hessian that is made of products, as a joint loss's may be.
+const JOINT_PRODUCT: f64 = 2.0;
+
 /// A fit without a matrix takes about this many passes, so one Newton step that costs no more is worth trying.
 const PASSES_OF_A_FIT: f64 = 100.0;
 
@@ -26,7 +29,10 @@ pub(crate) struct Shape {
     /// The mean number of stored entries in a row.
     pub row_length: usize,
     pub sparse: bool,
+    /// Whether the rows are one shard, of which a method may copy or draw some.
     pub in_memory: bool,
+    /// Whether the loss ties them together.
+    pub joint: bool,
     pub room: Room,
 }
 
@@ -78,7 +84,8 @@ impl Shape {
     /// The time to form and factorise the exact Hessian.
     pub fn newton_cost(self) -> f64 {
         let hessian = self.rows as f64 * self.hessian_row_cost(self.layout.outputs, Precision::Full);
-        hessian + Self::factor_cost(self.layout.unknowns())
+        let products = if self.joint { JOINT_PRODUCT * self.rows as f64 * self.layout.unknowns() as f64 } else { 0.0 };
+        hessian + products + Self::factor_cost(self.layout.unknowns())
     }
 
     /// The same for some of the unknowns, which have `row_length` entries in a row.

@@ -45,6 +45,22 @@ pub(crate) enum Gather {
     Squares,
 }
 
+/// A direction that comes from a factor of the Hessian is only this accurate.
+pub(super) const DIRECTION_ERROR: f64 = 1e-11;
+
+/// Adds one row's moves, which have some rounding, to the sums of [`Shard::reach`].
+pub(super) fn add_move(sums: &mut [f64], moves: impl IntoIterator<Item = f64>, noise: f64) {
+    for moved in moves.into_iter().map(f64::abs) {
+        sums[0] += moved;
+        sums[1] += f64::from(moved > noise);
+        sums[2] += (moved - noise).max(0.0).powi(2);
+    }
+    if noise > 0.0 {
+        sums[3] += 1.0;
+        sums[4] += noise.ln();
+    }
+}
+
 /// Whether a point is all zeros, so that its scores take no product.
 pub(crate) fn is_cold(w: &[f64]) -> bool {
     w.iter().all(|&w| w == 0.0)
@@ -327,8 +343,6 @@ impl<'a> Shard<'a> {
 
     /// A row's scores along `z`, and how large rounding alone could make each.
     pub fn changes(&self, row: usize, z: &[f64], epsilon: f64, changes: &mut [f64], noise: &mut [f64]) {
-        /// A direction that comes from a factor of the Hessian is only this accurate.
-        const DIRECTION_ERROR: f64 = 1e-11;
         /// A stored value may be the result of a few operations, each rounded by `epsilon`.
         const ROUNDINGS: f64 = 4.0;
         let layout = self.layout();
@@ -348,8 +362,7 @@ impl<'a> Shard<'a> {
     /// Five sums along `z`: of the scores' moves; of the number that are beyond rounding, and of the squares by which they
     /// are; and of the number of rows that have any rounding, and of its logarithm.
     pub(super) fn reach(&self, z: &[f64]) -> Vec<f64> {
-        // The rounding of stored values is no signal: a column of sums is aliased in `f32` too.
-        let epsilon = if self.outline.single { f32::EPSILON.into() } else { f64::EPSILON };
+        let epsilon = self.outline.epsilon();
         let part = |rows: Range<usize>| {
             let (mut sums, mut changes, mut noise) =
                 (vec![0.0; 5], vec![0.0; self.layout().outputs], vec![0.0; self.layout().outputs]);
@@ -358,16 +371,7 @@ impl<'a> Shard<'a> {
                 // Softmax sees only differences between scores, and spreads the rounding of one over all of them.
                 let base = if changes.len() > 1 { changes[0] } else { 0.0 };
                 let noise: f64 = noise.iter_mut().map(std::mem::take).sum();
-                for change in &mut changes {
-                    let moved = (std::mem::take(change) - base).abs();
-                    sums[0] += moved;
-                    sums[1] += f64::from(moved > noise);
-                    sums[2] += (moved - noise).max(0.0).powi(2);
-                }
-                if noise > 0.0 {
-                    sums[3] += 1.0;
-                    sums[4] += noise.ln();
-                }
+                add_move(&mut sums, changes.iter_mut().map(|change| std::mem::take(change) - base), noise);
             }
             sums
         };

@@ -2,6 +2,7 @@
 
 use nalgebra::DMatrix;
 
+use super::joint::JointRisk;
 use super::layout::Layout;
 use super::outline::Outline;
 use super::shape::{COPIED_ENTRY, Shape};
@@ -29,6 +30,11 @@ pub(crate) trait Risk: Send + Sync {
     /// All the rows as one shard, if they are in memory.
     fn in_memory(&self) -> Option<&Shard<'_>>;
 
+    /// Such a risk has no sum and no sample. Whatever would take one asks it instead.
+    fn joint(&self) -> Option<&JointRisk<'_>> {
+        None
+    }
+
     /// The same risk, estimated from about `share` of the rows: those that matter most to the curvature at `w`, or
     /// without a point, to each class.
     fn sample(&self, share: f64, w: Option<&[f64]>) -> Result<Box<dyn Risk + '_>>;
@@ -38,8 +44,16 @@ pub(crate) trait Risk: Send + Sync {
 impl dyn Risk + '_ {
     /// The mean loss and its gradient. Either may be infinite or NaN.
     pub fn evaluate(&self, w: &[f64]) -> Result<(f64, Vec<f64>)> {
+        if let Some(joint) = self.joint() {
+            return Ok(joint.evaluate(w));
+        }
         let mut gradient = self.sum(&|shard| shard.evaluate(w))?;
         Ok((gradient.pop().unwrap_or(f64::NAN), gradient))
+    }
+
+    /// The user's rows, if they are at hand. A joint risk's have another loss.
+    pub fn given_rows(&self) -> Option<&Shard<'_>> {
+        self.joint().map_or(self.in_memory(), |joint| Some(&joint.given))
     }
 
     /// Adds a term that needs the rows' Hessians, and `extra` bytes for each row.
@@ -48,11 +62,18 @@ impl dyn Risk + '_ {
     }
 
     pub fn hessian(&self, w: &[f64], precision: Precision) -> Result<DMatrix<f64>> {
+        if self.joint().is_some() {
+            return self.hessian_on(w, &Vec::from_iter(0..w.len()), w.len());
+        }
         self.matrix(w.len(), &|shard| shard.hessian(&shard.row_hessians(w), &shard.design, precision).data.into())
     }
 
     /// The Hessian's rows for some unknowns, and of those the columns of the `leading` ones.
     pub fn hessian_on(&self, w: &[f64], unknowns: &[usize], leading: usize) -> Result<DMatrix<f64>> {
+        if let Some(joint) = self.joint() {
+            self.shape().room.require_matrix(unknowns.len())?;
+            return Ok(joint.hessian_on(&joint.expansion(w), unknowns).resize_horizontally(leading, 0.0));
+        }
         if leading == w.len() && unknowns.is_sorted() {
             return self.hessian(w, Precision::Full);
         }
@@ -101,6 +122,9 @@ impl dyn Risk + '_ {
     }
 
     pub fn hessian_product(&self, w: &[f64], v: &[f64]) -> Result<Vec<f64>> {
+        if let Some(joint) = self.joint() {
+            return Ok(joint.hessian_product(w, v));
+        }
         self.sum_curvature(0, &|shard| shard.hessian_product(w, v))
     }
 
@@ -110,6 +134,9 @@ impl dyn Risk + '_ {
 
     /// Each unknown's `Σ h·x` or `Σ h·x²`, and `Σ h²` over all the scores.
     pub fn curvature_moments(&self, w: &[f64], gather: Gather) -> Result<(Vec<f64>, f64)> {
+        if let Some(joint) = self.joint() {
+            return Ok(joint.curvature_moments(w, gather));
+        }
         let mut moments = self.sum_curvature(0, &|shard| shard.gather_curvature(w, gather))?;
         let squares = moments.pop().unwrap_or(f64::NAN);
         Ok((moments, squares))
@@ -117,7 +144,7 @@ impl dyn Risk + '_ {
 
     /// The mean change in a score along `z`, or `None` if no score changes by more than rounding.
     pub fn reach(&self, z: &[f64]) -> Result<Option<f64>> {
-        let sums = self.sum(&|shard| shard.reach(z))?;
+        let sums = self.joint().map_or_else(|| self.sum(&|shard| shard.reach(z)), |joint| Ok(joint.reach(z)))?;
         let (moves, beyond, excess, noisy_rows) = (sums[0], sums[1], sums[2].sqrt(), sums[3]);
         // The error in `z` also reaches rows whose own values are next to zero, so a typical row's rounding is allowed for
         // as well. That is the geometric mean, which a few huge rows do not move.
@@ -166,7 +193,7 @@ impl dyn Risk + '_ {
     /// Explains why a gradient or a Hessian's diagonal is not finite.
     pub fn blame(&self, values: &[f64]) -> crate::base::Error {
         let outline = self.outline();
-        if let Some(error) = self.in_memory().and_then(|shard| outline.names.non_finite(&shard.data.design)) {
+        if let Some(error) = self.given_rows().and_then(|shard| outline.names.non_finite(&shard.data.design)) {
             return error;
         }
         let layout = outline.layout();
@@ -201,4 +228,30 @@ impl Risk for Shard<'_> {
     fn sample(&self, share: f64, w: Option<&[f64]>) -> Result<Box<dyn Risk + '_>> {
         Ok(Box::new(self.draw(share, w)))
     }
+}
+
+impl Risk for JointRisk<'_> {
+    fn outline(&self) -> &Outline<'_> {
+        &self.outline
+    }
+
+    fn sum(&self, _: Summand<'_>) -> Result<Vec<f64>> {
+        Err(not_by_row())
+    }
+
+    fn in_memory(&self) -> Option<&Shard<'_>> {
+        None
+    }
+
+    fn joint(&self) -> Option<&JointRisk<'_>> {
+        Some(self)
+    }
+
+    fn sample(&self, _: f64, _: Option<&[f64]>) -> Result<Box<dyn Risk + '_>> {
+        Err(not_by_row())
+    }
+}
+
+fn not_by_row() -> crate::base::Error {
+    fail!(Unsupported, "this takes one row at a time, but an ordinal or conditional model ties its rows together")
 }

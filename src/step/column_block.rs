@@ -44,6 +44,8 @@ impl<'a> ColumnBlock<'a> {
         let (risk, w, features) = (self.risk, self.w.as_slice(), &self.columns[..self.penalty.layout.features]);
         let hessian = if self.columns.is_empty() {
             DMatrix::zeros(0, 0)
+        } else if risk.joint().is_some() {
+            risk.hessian_on(w, &self.unknowns, self.unknowns.len())?
         } else if features.is_empty() {
             risk.intercept_hessian(w)?
         } else if features.len() == risk.layout().features {

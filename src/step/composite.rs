@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use nalgebra::{DMatrix, DVector};
 
-use crate::base::{Error, Result, fail, limits};
+use crate::base::{Error, Result, ensure, fail, limits};
 use crate::kernel::{Precision, long, vector};
 use crate::penalty::Penalty;
 use crate::risk::{Objective, Risk, Shape, check_hessian_size, checked_gradient, checked_hessian, sized};
@@ -134,6 +134,11 @@ impl<'a> Composite<'a> {
                 gradient = sized(gradient, w.len())?;
             }
             Smooth::Risk(risk) => {
+                ensure!(
+                    risk.joint().is_none(),
+                    Unsupported,
+                    "an ordinal or conditional model takes no steps on a batch of rows: use the default optimizer"
+                );
                 let shard = risk.in_memory().ok_or_else(|| {
                     fail!(Unsupported, "`Sgd` and other steps on a batch need the rows in memory: use the default optimizer, or an `Online` learner")
                 })?;

@@ -1,0 +1,158 @@
+use super::strata::{Arrangement, Strata, shifted};
+use super::{Fitting, LogisticRegression, Settings};
+use crate::base::{Real, Result, ensure, listing};
+use crate::data::{AsFeatures, Dataset, Label, Observations};
+use crate::loss::{ConditionalLoss, CrossEntropy};
+use crate::model::{Linear, Model};
+use crate::risk::{JointRisk, Shard, Tie};
+
+/// Conditional logistic regression, for matched sets, panels and other strata that each have a risk of their own.
+///
+/// It maximises the exact likelihood given each stratum's number of cases, which are the rows of the greater class. That
+/// leaves no intercept, so the model's scores only compare rows within a stratum: their differences are log odds ratios. It
+/// has no probabilities, and `predict` says only whether a row outscores a row of zeros.
+///
+/// It takes its settings from a [`LogisticRegression`]. The objective is the mean over the rows of the [`Strata`] that are used.
+///
+/// ```
+/// use logitron::{Conditional, LogisticRegression};
+///
+/// // Of three matched pairs, two have the case exposed, and one the control.
+/// let (exposed, ill) = ([[1.0], [0.0], [1.0], [0.0], [0.0], [1.0]], [true, false, true, false, true, false]);
+/// let model = Conditional::new(LogisticRegression::new()).fit(&exposed, &ill, &[1, 1, 2, 2, 3, 3])?;
+/// assert!((model.coefficients()[0] - 2.0_f64.ln()).abs() < 1e-4);
+/// # Ok::<(), logitron::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Conditional {
+    pub(crate) settings: Settings,
+    stratum_weights: bool,
+}
+
+/// A conditional fit's risk, and what it has made of the user's rows.
+pub(crate) struct Posed<'a> {
+    pub risk: JointRisk<'a>,
+    pub strata: Strata,
+    /// For each row of the risk, its place among the rows that have weight.
+    pub places: Vec<usize>,
+}
+
+impl Conditional {
+    /// The conditional form of a learner, which then has no intercept.
+    pub fn new(learner: LogisticRegression) -> Self {
+        Self { settings: learner.settings, stratum_weights: false }
+    }
+
+    /// Reads the weights as counts of whole strata, as in a table of matched pairs. All rows of a stratum must then have the
+    /// same one. By default a weight is a whole number of copies of its row, within its stratum.
+    ///
+    /// ```
+    /// use logitron::{Conditional, Dataset, LogisticRegression};
+    ///
+    /// // 30 pairs have only the case exposed, and 10 only the control.
+    /// let data = Dataset::new(&[[1.0], [0.0], [0.0], [1.0]], &[1, 0, 1, 0])?.weights(&[30.0, 30.0, 10.0, 10.0]);
+    /// let model = Conditional::new(LogisticRegression::new()).stratum_weights().fit_with(&data, &['a', 'a', 'b', 'b'])?;
+    /// assert!((model.coefficients()[0] - 3.0_f64.ln()).abs() < 1e-4);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    pub fn stratum_weights(self) -> Self {
+        Self { stratum_weights: true, ..self }
+    }
+
+    /// Fits a model to rows, their labels and their strata. A column that is constant within every stratum gets a
+    /// coefficient of 0, and the report lists it as aliased.
+    ///
+    /// # Errors
+    /// As for [`LogisticRegression::fit`]; if no stratum has both classes, or no column varies within one; or past
+    /// [`limits::STRATUM`](crate::limits::STRATUM).
+    pub fn fit<X: AsFeatures + ?Sized, L: Label, G: Ord>(
+        &self,
+        x: &X,
+        y: &[L],
+        strata: &[G],
+    ) -> Result<Model<L, Linear<X::Scalar>>> {
+        self.fit_with(&Dataset::new(x, y)?, strata)
+    }
+
+    /// The same for a [`Dataset`], which can carry weights, trials, offsets and names.
+    ///
+    /// # Errors
+    /// Also if a weight is no whole number, unless it is one of the [`stratum_weights`](Self::stratum_weights).
+    pub fn fit_with<T: Real, L: Label, G: Ord>(
+        &self,
+        data: &Dataset<'_, T, L>,
+        strata: &[G],
+    ) -> Result<Model<L, Linear<T>>> {
+        let (classes, Posed { risk, strata, .. }) = self.pose(data, strata)?;
+        let scorer = Fitting::with(&self.settings, &risk, |mut fitting| {
+            // Nothing would move these from a start.
+            strata.constant_columns().iter().for_each(|&column| fitting.w[column] = 0.0);
+            let mut report = fitting.solve()?;
+            report.aliased.extend(strata.constant_columns());
+            report.aliased.sort_unstable();
+            report.aliased.dedup();
+            fitting.scorer(report)
+        })?;
+        Ok(Model::of(classes, scorer, &risk.given.data))
+    }
+
+    /// What a fit would use of some data, and what it would drop. The example of [`Strata`] shows it in use.
+    ///
+    /// # Errors
+    /// As for [`fit_with`](Self::fit_with), before it fits.
+    pub fn strata<T: Real, L: Label, G: Ord>(&self, data: &Dataset<'_, T, L>, strata: &[G]) -> Result<Strata> {
+        self.pose(data, strata).map(|(_, posed)| posed.strata)
+    }
+
+    pub(crate) fn pose<'a, T: Real, L: Label, G: Ord>(
+        &self,
+        data: &Dataset<'a, T, L>,
+        strata: &[G],
+    ) -> Result<(Vec<L>, Posed<'a>)> {
+        let rows = data.rows();
+        ensure!(
+            strata.len() == rows,
+            Shape,
+            "there are {rows} rows but {} strata: give one stratum for each row",
+            strata.len()
+        );
+        let ((classes, observed), kept) = (data.observe()?, data.weighted_rows()?);
+        let mut order: Vec<usize> = (0..kept.len()).collect();
+        order.sort_by_key(|&row| &strata[kept[row]]);
+        let sets: Vec<&[usize]> = order.chunk_by(|&a, &b| strata[kept[a]] == strata[kept[b]]).collect();
+        let trials = Vec::from_iter(kept.iter().map(|&row| data.trials_of(row)));
+        Ok((classes, self.pose_observed(observed, &sets, &trials)?))
+    }
+
+    fn pose_observed<'a>(&self, data: Observations<'a>, sets: &[&[usize]], trials: &[f64]) -> Result<Posed<'a>> {
+        ensure!(
+            !self.settings.firth && !self.settings.balanced,
+            Unsupported,
+            "conditional regression has no Firth's fit, and fixes each class's count: leave out `.firth()` and `.balanced()`"
+        );
+        ensure!(
+            data.classes() == 2,
+            Classes,
+            "conditional regression takes cases and controls, but the labels have {}",
+            listing(data.names.classes.iter())
+        );
+        data.require_finite()?;
+        let Arrangement { data, places, strata: all, dropped } =
+            Arrangement::new(&data, sets, self.stratum_weights.then_some(trials))?;
+        let (design, constant) = shifted(&data.design, &all)?;
+        ensure!(
+            constant.len() < design.features(),
+            InvalidValue,
+            "no column varies within a stratum that has both classes, so there is nothing to estimate{}{}",
+            if constant.is_empty() { "" } else { ". The strata account for " },
+            listing(constant.iter().map(|&column| data.names.column(column)))
+        );
+        let plain = Settings { intercept: false, ..self.settings.clone() };
+        let mut own: Shard<'a> = plain.unchecked_shard(&CrossEntropy, Observations { design, ..data.clone() })?;
+        let given = Settings::default().unchecked_shard(&CrossEntropy, data)?;
+        own.outline.shape.room = self.settings.room(&own.outline, given.design.bytes(), own.design.bytes())?;
+        let strata = Strata { used: all.len(), dropped, constant };
+        Ok(Posed { risk: JointRisk::new(Tie::Strata(ConditionalLoss { strata: all }), given, own), strata, places })
+    }
+}

@@ -1,0 +1,145 @@
+//! The loss of ordinal regression (McCullagh 1980), in which `P(y ≤ k) = G(θₖ − s)`.
+//!
+//! The thresholds are those of the null model, plus an unknown for each but the first, whose place the intercept takes. So a
+//! point of zeros is within the domain, as every solver expects.
+
+use super::band::{Band, BandLoss};
+use super::distribution::Distribution;
+use super::joint::{Expansion, JointLoss};
+use crate::kernel::parallel;
+
+/// A row's loss takes as long as this many multiply-adds.
+const ROW_WORK: usize = 200;
+
+/// A row's entry in an [`Expansion`] is its rates, its curvatures and its coupling, each times its share.
+pub(crate) struct CumulativeLoss {
+    pub link: Distribution,
+    /// The classes from low to high, by their places among the sorted ones.
+    pub order: Vec<usize>,
+    /// Each row's place in that order, and its share of the mean.
+    pub ranks: Vec<u16>,
+    pub shares: Vec<f64>,
+    pub null_thresholds: Vec<f64>,
+}
+
+impl CumulativeLoss {
+    /// Takes each row's class and share. Every class has some.
+    pub fn new(link: Distribution, order: Vec<usize>, classes: &[u16], shares: Vec<f64>) -> Self {
+        let (mut places, mut totals) = (vec![0; order.len()], vec![0.0; order.len()]);
+        order.iter().zip(0..).for_each(|(&class, rank)| places[class] = rank);
+        let ranks: Vec<u16> = classes.iter().map(|&class| places[usize::from(class)]).collect();
+        ranks.iter().zip(&shares).for_each(|(&rank, share)| totals[usize::from(rank)] += share);
+        let log_total = |totals: &[f64]| totals.iter().sum::<f64>().ln();
+        let null_thresholds =
+            (1..order.len()).map(|k| link.score_at(log_total(&totals[..k]) - log_total(&totals[k..]))).collect();
+        Self { link, order, ranks, shares, null_thresholds }
+    }
+
+    /// The thresholds, once all but the first have made some `moves`.
+    pub fn thresholds(&self, moves: &[f64]) -> Vec<f64> {
+        self.null_thresholds.iter().zip([0.0].iter().chain(moves)).map(|(null, moved)| null + moved).collect()
+    }
+
+    /// The places, in a vector of scores, of a row's lower and upper threshold if those are unknowns.
+    #[inline]
+    pub fn ends(&self, row: usize) -> [Option<usize>; 2] {
+        let rank = usize::from(self.ranks[row]);
+        [
+            (rank >= 2).then(|| self.ranks.len() + rank - 2),
+            (1..self.order.len() - 1).contains(&rank).then(|| self.ranks.len() + rank - 1),
+        ]
+    }
+
+    /// The thresholds' values in a vector of scores, such that a row of rank `k` finds its ends at `k` and `k + 1`.
+    fn by_end(&self, all: &[f64]) -> Vec<f64> {
+        [&[0.0; 2], &all[self.ranks.len()..], &[0.0]].concat()
+    }
+
+    /// Takes each row's loss at some scores from a `rule`.
+    fn collect(&self, scores: Vec<f64>, rule: &(dyn Fn(&Band, f64) -> BandLoss + Sync)) -> Expansion {
+        let (count, classes) = (self.ranks.len(), self.order.len());
+        let (bands, mut rows) = (Band::all(self.link, &self.thresholds(&scores[count..])), vec![[0.0; 5]; count]);
+        let part = |part: std::ops::Range<usize>, rows: &mut [[f64; 5]]| {
+            let mut sum = 0.0;
+            for (row, out) in part.zip(rows) {
+                let BandLoss { value, rates, curvatures, coupling } =
+                    rule(&bands[usize::from(self.ranks[row])], scores[row]);
+                *out = [rates[0], rates[1], curvatures[0], curvatures[1], coupling].map(|own| own * self.shares[row]);
+                sum += value * self.shares[row];
+            }
+            sum
+        };
+        let value = parallel::fill_and_reduce(&mut rows, 1, parallel::parts(ROW_WORK * count, 0), &part, |a, b| a + b);
+        let mut ends = vec![[0.0; 2]; classes + 1];
+        for (&[lower, upper, below, above, coupling], rank) in
+            rows.iter().zip(self.ranks.iter().map(|&rank| usize::from(rank)))
+        {
+            ends[rank] = [ends[rank][0] + lower, ends[rank][1] + below + coupling];
+            ends[rank + 1] = [ends[rank + 1][0] - upper, ends[rank + 1][1] + above + coupling];
+        }
+        let slopes = rows.iter().map(|row| row[1] - row[0]).chain(ends[2..classes].iter().map(|end| end[0])).collect();
+        let diagonal =
+            rows.iter().map(|row| row[2] + row[3]).chain(ends[2..classes].iter().map(|end| end[1])).collect();
+        let is_ordered = bands.iter().all(|band| band.ends[0] < band.ends[1]);
+        Expansion {
+            scores,
+            value: if is_ordered { value } else { f64::INFINITY },
+            slopes,
+            diagonal,
+            rows,
+            is_near: false,
+        }
+    }
+}
+
+impl JointLoss for CumulativeLoss {
+    fn expand(&self, scores: Vec<f64>) -> Expansion {
+        self.collect(scores, &Band::loss)
+    }
+
+    fn expand_near(&self, scores: Vec<f64>, limit: f64) -> Expansion {
+        self.collect(scores, &|band, score| {
+            let is_near =
+                |end: f64, sign: f64| f64::from(end.is_finite() && sign * self.link.log_odds(end - score) < limit);
+            BandLoss { curvatures: [is_near(band.ends[0], -1.0), is_near(band.ends[1], 1.0)], ..BandLoss::default() }
+        })
+    }
+
+    fn multiply(&self, at: &Expansion, changes: &mut [f64]) {
+        let (moves, mut forces) = (self.by_end(changes), vec![0.0; self.order.len() + 1]);
+        for ((change, &[.., below, above, coupling]), &rank) in changes.iter_mut().zip(&at.rows).zip(&self.ranks) {
+            let k = usize::from(rank);
+            let [lower, upper] = [below * (moves[k] - *change), above * (moves[k + 1] - *change)];
+            let widening = coupling * (moves[k + 1] - moves[k]);
+            forces[k] += lower - widening;
+            forces[k + 1] += upper + widening;
+            *change = -(lower + upper);
+        }
+        changes[self.ranks.len()..].copy_from_slice(&forces[2..self.order.len()]);
+    }
+
+    /// Under the logit link a row is three losses of one number each, and this is the rule for a link. Under the others, the
+    /// same rule for each end only shows that the quadratic model holds.
+    fn is_steady(&self, at: &Expansion, changes: &[f64]) -> bool {
+        let after = self.expand(at.scores.iter().zip(changes).map(|(score, change)| score + 2.0 * change).collect());
+        let parts = |&[.., below, above, coupling]: &[f64; 5]| match self.link {
+            Distribution::Logistic => [below, above, coupling],
+            _ => [below + coupling, above + coupling, 0.0],
+        };
+        let keeps =
+            |(before, after)| parts(before).into_iter().zip(parts(after)).all(|(before, after)| after >= 0.5 * before);
+        after.value.is_finite() && at.rows.iter().zip(&after.rows).all(keeps)
+    }
+
+    fn margins(&self, changes: &[f64], noise: &[f64], visit: &mut dyn FnMut(f64, f64)) {
+        let (moves, rounding) = (self.by_end(changes), self.by_end(noise));
+        for (row, k) in self.ranks.iter().map(|&rank| usize::from(rank)).enumerate() {
+            if k > 0 {
+                visit(changes[row] - moves[k], noise[row] + rounding[k]);
+            }
+            if k + 1 < self.order.len() {
+                visit(moves[k + 1] - changes[row], noise[row] + rounding[k + 1]);
+            }
+        }
+    }
+}

@@ -1,0 +1,198 @@
+//! A risk whose loss ties rows together, and so is no sum over shards. It answers the solver's questions itself.
+//!
+//! Its unknowns are the coefficients, then any thresholds as further features, and then any intercept.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use nalgebra::DMatrix;
+
+use super::layout::Layout;
+use super::outline::Outline;
+use super::shard::{DIRECTION_ERROR, Gather, Shard, Tile, add_move};
+use crate::kernel::{Design, Precision, parallel, vector};
+use crate::loss::{ConditionalLoss, CumulativeLoss, Distribution, Expansion, JointLoss};
+
+/// The products with the Hessian that share a pass.
+const PRODUCTS: usize = 16;
+
+pub(crate) enum Tie {
+    Thresholds(CumulativeLoss),
+    Strata(ConditionalLoss),
+}
+
+pub(crate) struct JointRisk<'a> {
+    pub outline: Outline<'a>,
+    pub tie: Tie,
+    /// The rows with the user's own values, and an intercept.
+    pub given: Shard<'a>,
+    /// Rows that have the same loss, and keep more digits of it.
+    pub own: Shard<'a>,
+    /// The last point, since its value, its Hessian and its products are asked for in turn.
+    last: Mutex<Option<(Vec<f64>, Arc<Expansion>)>>,
+}
+
+impl<'a> JointRisk<'a> {
+    pub fn new(tie: Tie, given: Shard<'a>, own: Shard<'a>) -> Self {
+        let mut outline = own.outline.clone();
+        if let Tie::Thresholds(loss) = &tie {
+            outline.thresholds = loss.order.len() - 2;
+            outline.convex = loss.link == Distribution::Logistic || outline.thresholds == 0;
+        }
+        outline.shape.layout.features += outline.thresholds;
+        (outline.shape.in_memory, outline.shape.joint, outline.single) = (false, true, given.outline.single);
+        outline.centre =
+            outline.centre.take().map(|centre| Arc::new([&centre[..], &vec![0.0; outline.thresholds]].concat()));
+        Self { outline, tie, given, own, last: Mutex::new(None) }
+    }
+
+    pub fn loss(&self) -> &dyn JointLoss {
+        match &self.tie {
+            Tie::Thresholds(loss) => loss,
+            Tie::Strata(loss) => loss,
+        }
+    }
+
+    /// The unknowns of the columns with any intercept, and those of the thresholds.
+    fn split<'v>(&self, v: &'v [f64]) -> (Vec<f64>, &'v [f64]) {
+        let thresholds = self.outline.threshold_unknowns();
+        ([&v[..thresholds.start], &v[thresholds.end..]].concat(), &v[thresholds])
+    }
+
+    /// The reverse.
+    fn joined(&self, mut columns: Vec<f64>, thresholds: &[f64]) -> Vec<f64> {
+        let first = self.outline.threshold_unknowns().start;
+        columns.splice(first..first, thresholds.iter().copied());
+        columns
+    }
+
+    /// The changes in the scores and the thresholds along `v`.
+    pub fn changes(&self, v: &[f64]) -> Vec<f64> {
+        let (columns, thresholds) = self.split(v);
+        let mut changes = self.own.design.scores(&columns, 1, Precision::Full);
+        changes.extend(thresholds);
+        changes
+    }
+
+    /// The transpose of that.
+    pub fn correlate(&self, factors: &[f64]) -> Vec<f64> {
+        self.joined(self.own.correlate(factors), &factors[self.own.rows()..])
+    }
+
+    pub fn scores(&self, w: &[f64]) -> Vec<f64> {
+        let mut scores = self.changes(w);
+        self.own.add_offsets(0..self.own.rows(), &mut scores);
+        scores
+    }
+
+    pub fn expansion(&self, w: &[f64]) -> Arc<Expansion> {
+        let last = || self.last.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, known)) = last().take().filter(|(at, _)| vector::equal(at, w)) {
+            *last() = Some((w.to_vec(), known.clone()));
+            return known;
+        }
+        let expansion = Arc::new(self.loss().expand(self.scores(w)));
+        *last() = Some((w.to_vec(), expansion.clone()));
+        expansion
+    }
+
+    pub(super) fn evaluate(&self, w: &[f64]) -> (f64, Vec<f64>) {
+        let at = self.expansion(w);
+        (at.value, self.correlate(&at.slopes))
+    }
+
+    pub(super) fn hessian_product(&self, w: &[f64], v: &[f64]) -> Vec<f64> {
+        let mut changes = self.changes(v);
+        self.loss().multiply(&self.expansion(w), &mut changes);
+        self.correlate(&changes)
+    }
+
+    /// The Hessian's rows and columns for some unknowns.
+    pub fn hessian_on(&self, at: &Expansion, unknowns: &[usize]) -> DMatrix<f64> {
+        let (thresholds, Layout { features: all, .. }) = (self.outline.threshold_unknowns(), self.outline.layout());
+        let mut features: Vec<usize> = unknowns.iter().copied().filter(|&j| j < thresholds.start).collect();
+        features.sort_unstable();
+        let design = if features.len() == thresholds.start {
+            self.own.design.clone()
+        } else {
+            self.own.design.select_columns(&features)
+        };
+        let place = |&unknown: &usize| match features.binary_search(&unknown) {
+            Ok(place) => place,
+            Err(_) if unknown == all => features.len(),
+            Err(_) => design.columns() + unknown - thresholds.start,
+        };
+        let places: Vec<usize> = unknowns.iter().map(place).collect();
+        self.hessian(at, &design).select_rows(&places).select_columns(&places)
+    }
+
+    /// For the columns of a design, and then the thresholds.
+    fn hessian(&self, at: &Expansion, design: &Design<'_>) -> DMatrix<f64> {
+        let (rows, columns) = (design.rows(), design.columns());
+        let (size, height) = (columns + self.outline.thresholds, at.scores.len());
+        let mut matrix = DMatrix::zeros(size, size);
+        // Thresholds tie no score to another, so the columns' own block is a Gram matrix. All else takes products.
+        let known = if matches!(self.tie, Tie::Thresholds(_)) { columns } else { 0 };
+        if known > 0 {
+            let roots: Vec<f64> = at.diagonal[..rows].iter().map(|h| h.sqrt()).collect();
+            matrix.view_mut((0, 0), (known, known)).copy_from(&design.gram(&roots, 1, Precision::Full));
+        }
+        for first in (known..size).step_by(PRODUCTS) {
+            let count = PRODUCTS.min(size - first);
+            let mut planes = if first < columns {
+                let units = DMatrix::from_fn(count, columns, |k, j| f64::from(j == first + k));
+                design.scores(units.as_slice(), count, Precision::Full)
+            } else {
+                let mut planes = vec![0.0; count * height];
+                (0..count).for_each(|k| planes[k * height + rows + first + k - columns] = 1.0);
+                planes
+            };
+            parallel::fill(&mut planes, height, parallel::parts(20 * count * height, 0), &|_, planes| {
+                planes.chunks_exact_mut(height).for_each(|plane| self.loss().multiply(at, plane));
+            });
+            let products =
+                design.correlations(&Vec::from_iter(planes.chunks_exact(height).map(|plane| &plane[..rows])));
+            self.outline.rows_read.add(rows);
+            for (k, plane) in planes.chunks_exact(height).enumerate() {
+                for (j, &entry) in products.iter().skip(k).step_by(count).chain(&plane[rows..]).enumerate() {
+                    (matrix[(j, first + k)], matrix[(first + k, j)]) = (entry, entry);
+                }
+            }
+        }
+        matrix
+    }
+
+    /// See [`Risk::curvature_moments`](super::Risk). Within strata, the squares are only near the Hessian's diagonal.
+    pub(super) fn curvature_moments(&self, w: &[f64], gather: Gather) -> (Vec<f64>, f64) {
+        let (at, rows) = (self.expansion(w), self.own.rows());
+        let moments = if gather == Gather::Squares {
+            let copy = |Tile { rows, scores, .. }: Tile<'_>| scores.copy_from_slice(&at.diagonal[rows]);
+            self.joined(self.own.pass(&[], gather, 0, &copy), &at.diagonal[rows..])
+        } else {
+            self.hessian_product(
+                w,
+                &Vec::from_iter((0..w.len()).map(|j| f64::from(j == self.outline.layout().features))),
+            )
+        };
+        (moments, vector::dot(&at.diagonal[..rows], &at.diagonal[..rows]))
+    }
+
+    /// Visits the change in each margin along `z`, with its rounding.
+    pub fn margins(&self, z: &[f64], epsilon: f64, visit: &mut dyn FnMut(f64, f64)) {
+        let ((mut columns, thresholds), rows) = (self.split(z), self.given.rows());
+        columns.resize(self.given.layout().unknowns(), 0.0);
+        let (mut changes, mut noise) = (vec![0.0; rows], vec![0.0; rows]);
+        (0..rows)
+            .for_each(|row| self.given.changes(row, &columns, epsilon, &mut changes[row..=row], &mut noise[row..=row]));
+        changes.extend(thresholds);
+        noise.extend(thresholds.iter().map(|z| DIRECTION_ERROR * z.abs()));
+        self.outline.rows_read.add(rows);
+        self.loss().margins(&changes, &noise, visit);
+    }
+
+    /// The sums of [`Shard::reach`], for the margins.
+    pub(super) fn reach(&self, z: &[f64]) -> Vec<f64> {
+        let mut sums = vec![0.0; 5];
+        self.margins(z, self.outline.epsilon(), &mut |margin, noise| add_move(&mut sums, [margin], noise));
+        sums
+    }
+}
