@@ -50,7 +50,9 @@ impl Spline {
         };
         pieces.push(pieces[count - 2].iter().map(at_end).collect());
         pieces.insert(0, pieces[0].clone());
-        let bends = [0, count].map(|end| pieces[end].iter().map(|cubic| cubic[2]).collect());
+        let mut bends = [0, count].map(|end| Vec::from_iter(pieces[end].iter().map(|cubic| cubic[2])));
+        // Only the last three bend at the upper end. Rounding in the others would decide a reflection's sign.
+        bends[1].iter_mut().rev().skip(3).for_each(|bend| *bend = 0.0);
         let reflections = householder(bends);
         for (stretch, piece) in pieces.iter_mut().enumerate() {
             for power in 0..4 {

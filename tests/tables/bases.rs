@@ -124,3 +124,13 @@ fn a_gap_gets_the_median_and_a_flag_or_a_level_of_its_own() {
     assert_refused(formula("y ~ x").impute().fit(&frame([f64::NAN; 2])), "`x` has no value");
     assert_refused(formula("y ~ x").impute().fit(&frame([1.0, f64::INFINITY])), "row 1, column `x`|inf");
 }
+
+/// One sign in the basis rests on an exact zero, which rounding must not decide.
+#[test]
+fn a_spline_is_the_same_in_any_units() {
+    for df in 1..6 {
+        let basis =
+            |unit: f64| features(&formula(&format!("y ~ ns(x, {df})")), &frame(X.map(|x| unit * x + 0.1))).concat();
+        (1..40).for_each(|tenths| assert_close(&basis(f64::from(tenths) / 10.0), &basis(1.0), 1e-11));
+    }
+}
