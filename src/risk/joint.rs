@@ -86,11 +86,9 @@ impl<'a> JointRisk<'a> {
 
     pub fn expansion(&self, w: &[f64]) -> Arc<Expansion> {
         let last = || self.last.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, known)) = last().take().filter(|(at, _)| vector::equal(at, w)) {
-            *last() = Some((w.to_vec(), known.clone()));
-            return known;
-        }
-        let expansion = Arc::new(self.loss().expand(self.scores(w)));
+        // The lock is not held during the work, and an expansion that is not wanted is freed before it.
+        let known = last().take().filter(|(at, _)| vector::equal(at, w));
+        let expansion = known.map_or_else(|| Arc::new(self.loss().expand(self.scores(w))), |(_, expansion)| expansion);
         *last() = Some((w.to_vec(), expansion.clone()));
         expansion
     }
