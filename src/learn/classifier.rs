@@ -393,6 +393,20 @@ impl LogisticRegression {
     }
 }
 
+impl SoftmaxRegression {
+    /// The same as [`LogisticRegression::firth`], for any number of classes. It is the mean bias reduction of R's brglm2.
+    ///
+    /// ```
+    /// // Half an observation joins each class in each cell.
+    /// let model = logitron::SoftmaxRegression::new().firth().fit(&[[0.0], [0.0], [1.0]], &["a", "b", "c"])?;
+    /// assert!((model.probabilities(&[[1.0_f64]])?[(0, 2)] - 1.5 / 2.5).abs() < 1e-6);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    pub fn firth(self) -> Self {
+        self.set(|settings| settings.firth = true)
+    }
+}
+
 impl<T: Real, F: Loss> BinaryClassifier<T> for LinearClassifier<F> {
     type Scorer = Linear<T, F>;
 

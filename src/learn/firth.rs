@@ -6,6 +6,7 @@ use nalgebra::DVector;
 
 use super::{Likelihood, Moves, Settings};
 use crate::base::{Gap, Method, Progress, Report, Result, Stopwatch, Termination, ensure, fail};
+use crate::penalty::Penalty;
 use crate::risk::Risk;
 
 pub(super) fn fit(settings: &Settings, risk: &dyn Risk, w: &mut DVector<f64>) -> Result<Report> {
@@ -17,6 +18,7 @@ pub(super) fn fit(settings: &Settings, risk: &dyn Risk, w: &mut DVector<f64>) ->
     let (clock, stopping) = (Stopwatch::start(), &settings.stopping);
     stopping.validate()?;
     let stop = stopping.job.clone().unwrap_or_default();
+    risk.in_memory().map_or(Ok(()), |shard| shard.check_row_blocks())?;
     let (likelihood, hessian, aliases) = Likelihood::identify(risk, 0, true, w)?;
     let start = likelihood.at(w.clone(), Some(hessian))?.ok_or_else(|| risk.blame(&[]))?;
     let mut report = Report::new(Termination::Stalled);
@@ -44,6 +46,7 @@ pub(super) fn fit(settings: &Settings, risk: &dyn Risk, w: &mut DVector<f64>) ->
         ControlFlow::Break(())
     })?;
     *w = end.w;
+    Penalty::none(risk.layout()).centre_classes(w.as_mut_slice());
     report.aliased = aliases.iter().map(|alias| alias.column).collect();
     (report.termination, report.elapsed) =
         (if exact { Termination::Converged } else { report.termination }, clock.elapsed());

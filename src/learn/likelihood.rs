@@ -115,7 +115,7 @@ impl<'a> Likelihood<'a> {
     }
 
     /// The free unknowns' part of a mean over the rows, as a total.
-    fn total(&self, hessian: &DMatrix<f64>) -> DMatrix<f64> {
+    pub fn total(&self, hessian: &DMatrix<f64>) -> DMatrix<f64> {
         hessian.select_rows(&self.free).select_columns(&self.free) * self.observations
     }
 

@@ -5,6 +5,7 @@ use std::ops::Range;
 use nalgebra::DMatrix;
 
 use super::Shard;
+use crate::base::{Result, ensure, limits};
 use crate::kernel::{Precision, Sweep, parallel};
 use crate::loss::Derivatives;
 
@@ -21,6 +22,17 @@ impl Shard<'_> {
         let mut loss = Derivatives::default();
         self.loss_at(0..self.rows(), &self.scores(w), &mut loss);
         loss
+    }
+
+    pub fn check_row_blocks(&self) -> Result<()> {
+        let (rows, outputs) = (self.rows(), self.layout().outputs);
+        ensure!(
+            rows.saturating_mul(outputs * outputs) <= limits::ROW_BLOCKS,
+            TooLarge,
+            "the leverages of {rows} rows with {outputs} scores each need more than the limit of {} numbers: use fewer rows or classes",
+            limits::ROW_BLOCKS
+        );
+        Ok(())
     }
 
     /// For each row, the `K × K` matrix `(x ⊗ I)ᵀ·ZᵀZ·(x ⊗ I)`, where `Z` is the whitener.

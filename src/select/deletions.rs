@@ -2,7 +2,6 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use crate::base::{Result, ensure, limits};
 use crate::loss::Derivatives;
 use crate::risk::Shard;
 
@@ -16,17 +15,6 @@ pub(crate) struct Deletions {
 }
 
 impl Shard<'_> {
-    pub fn check_row_blocks(&self) -> Result<()> {
-        let (rows, outputs) = (self.rows(), self.layout().outputs);
-        ensure!(
-            rows.saturating_mul(outputs * outputs) <= limits::ROW_BLOCKS,
-            TooLarge,
-            "the leverages of {rows} rows with {outputs} scores each need more than the limit of {} numbers: use fewer rows or classes",
-            limits::ROW_BLOCKS
-        );
-        Ok(())
-    }
-
     /// Without a row, its scores move by `Q·(I − D·Q)⁻¹·g`, where `g` and `D` are its weighted derivatives and `Q` is
     /// its quadratic form. The Hessian behind the forms is that of a sum whose weights add up to `total`.
     pub fn deletions(&self, loss: &Derivatives, forms: &[f64], total: f64) -> Deletions {
