@@ -41,6 +41,8 @@
 //! | `onnx` | no | `Model::to_onnx` |
 //! | `cluster` | no | `Cluster`, which fits across machines |
 
+#[cfg(feature = "frames")]
+mod analysis;
 mod auto;
 mod base;
 mod certify;
@@ -105,6 +107,7 @@ pub use {
 /// From a raw table to a served prediction: frames, formulas and pipelines.
 #[cfg(feature = "frames")]
 pub mod tables {
+    pub use crate::analysis::{Analysis, Curve, TermTest, TermTests};
     pub use crate::formula::{FittedFormula, Formula, Predictor};
     pub use crate::frame::{Cell, Frame};
     pub use crate::pipeline::{Learner, Pipeline, PipelineModel, Prediction, Reason, Reasons};
@@ -171,10 +174,10 @@ pub mod scale {
     pub use crate::stream::{AllReduce, Shards};
 }
 
-/// Standard errors, tests, intervals and influence.
+/// Standard errors, tests, intervals, influence and pictures.
 pub mod statistics {
     pub use crate::inference::{
-        ChiSquaredTest, Estimate, Inference, Influence, ProbabilityIntervals, Robust, Term, Terms,
+        ChiSquaredTest, Estimate, Inference, Influence, Overdispersion, ProbabilityIntervals, Robust, Term, Terms,
     };
 }
 

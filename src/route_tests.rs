@@ -10,8 +10,8 @@ use crate::kernel::Precision;
 use crate::lasso::{SetSolver, WorkingSet};
 use crate::optimize::follow;
 use crate::{
-    AsFeatures, Capability, CrossEntropy, Features, Linear, LinearClassifier, Loss, Model, Newton, Optimizer, Problem,
-    ProximalNewton, Result, ScaledCrossEntropy, Softmax, Squared, SquaredHinge, Termination,
+    AsFeatures, Capability, Cloglog, CrossEntropy, Features, Linear, LinearClassifier, Loss, Model, Newton, Optimizer,
+    Probit, Problem, ProximalNewton, Result, ScaledCrossEntropy, Softmax, Squared, SquaredHinge, Termination,
 };
 
 #[derive(Clone, Copy, Debug)]
@@ -223,6 +223,16 @@ fn logistic_gaps_hold_on_every_route() {
 #[test]
 fn scaled_logistic_gaps_hold_on_every_route() {
     check_every_route(2, ScaledCrossEntropy, 2, |s, y| (1.0 + (-margin(s, y)).exp()).log2());
+}
+
+#[test]
+fn probit_gaps_hold_on_every_route() {
+    check_every_route(6, Probit, 2, |s, y| -(0.5 * libm::erfc(-margin(s, y) / 2_f64.sqrt())).ln());
+}
+
+#[test]
+fn cloglog_gaps_hold_on_every_route() {
+    check_every_route(7, Cloglog, 2, |s, y| if y == 1 { -(-(-s[0].exp()).exp_m1()).ln() } else { s[0].exp() });
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-const LAYERS: [&str; 28] = [
+const LAYERS: [&str; 29] = [
     "base",
     "kernel",
     "data",
@@ -32,6 +32,7 @@ const LAYERS: [&str; 28] = [
     "frame",
     "formula",
     "pipeline",
+    "analysis",
 ];
 
 /// A folder, and a file in it without its extension.

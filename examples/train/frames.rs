@@ -5,27 +5,49 @@ use std::path::Path;
 
 use logitron::io::TableReader;
 use logitron::{
-    Cell, ErrorKind, Formula, Frame, Learner, LogisticRegression, Pipeline, PipelineModel, Prediction, Truth,
+    Cell, Conditional, ErrorKind, Formula, Frame, Learner, LogisticRegression, Pipeline, PipelineModel, Prediction,
+    Predictor, Truth,
 };
 
 use crate::input::{with_columns, with_dialect};
 use crate::learner::{Rows, train};
 use crate::options::Options;
-use crate::saved::Predicted;
+use crate::saved::{Predicted, columns};
 use crate::{Errors, Input, Outcome, output, warn_of_unseen};
 
 pub fn pipeline<E: Learner>(options: &Options, formula: &Formula, learner: E) -> Pipeline<E> {
     options.weight.iter().fold(Pipeline::new(formula.clone(), learner), Pipeline::weight)
 }
 
-pub fn fit(options: &Options, text: &str, file: &Path) -> Outcome<String> {
-    let mut formula = options.pool_rare.into_iter().fold(Formula::new(text)?, Formula::pool_rare);
+/// Without `--formula`, it is the label against all other columns.
+fn formula(options: &Options, frame: &Frame) -> Outcome<Formula> {
+    let roles = [&options.weight, &options.trials, &options.strata, &options.cluster];
+    let others =
+        || frame.names().filter(|name| roles.iter().copied().flatten().all(|role| !role.eq_ignore_ascii_case(name)));
+    let label =
+        options.label.as_deref().or(others().find(|name| name.eq_ignore_ascii_case("label"))).or(others().last());
+    let terms = options.cluster.iter().fold(Predictor::all_columns(), |terms, name| terms - Predictor::column(name));
+    let mut formula = match &options.formula {
+        Some(text) => Formula::new(text)?,
+        None => Formula::of(label.ok_or("the table has no column for the label")?, terms)?,
+    };
+    formula = options.pool_rare.into_iter().fold(formula, Formula::pool_rare);
+    formula = options.trials.iter().fold(formula, Formula::trials);
     formula = if options.impute { formula.impute() } else { formula };
     formula = if options.drop_incomplete { formula.drop_incomplete() } else { formula };
-    formula = if options.average_unseen { formula.average_unseen() } else { formula };
+    Ok(if options.average_unseen { formula.average_unseen() } else { formula })
+}
+
+pub fn fit(options: &Options, file: &Path) -> Outcome<String> {
     let frame =
         with_columns(options, with_dialect(options, TableReader::new())).amounts(&options.amounts).read_frame(file)?;
-    let (fitted, data) = pipeline(options, &formula, LogisticRegression::new()).encode(&frame)?;
+    let formula = formula(options, &frame)?;
+    let (fitted, data) = match &options.strata {
+        Some(column) => {
+            pipeline(options, &formula, Conditional::new(LogisticRegression::new())).strata(column).encode(&frame)?
+        }
+        None => pipeline(options, &formula, LogisticRegression::new()).encode(&frame)?,
+    };
     let classes = data.labels().collect::<BTreeSet<_>>().len();
     drop(data);
 
@@ -40,7 +62,7 @@ pub fn fit(options: &Options, text: &str, file: &Path) -> Outcome<String> {
         last.labels(&frame).map_err(Into::into).and_then(|_| error(&frame))
     };
     let errors = Errors {
-        training: (!options.json).then(|| error(&frame).ok()).flatten(),
+        training: (!options.json && options.strata.is_none()).then(|| error(&frame).ok()).flatten(),
         test: options
             .test
             .as_deref()
@@ -74,6 +96,7 @@ pub fn predict(options: &Options, model: &PipelineModel, frame: &Frame) -> Outco
         answers.into_iter().zip(has_gap).map(keep).collect::<logitron::Result<_>>()?;
     let row = |answer: &Prediction| (answer.label().clone(), answer.probabilities().ok());
     Ok(Predicted {
+        columns: columns(model.model()),
         error: error_rate(options, model, frame, &answers)?,
         rows: answers.iter().map(|answer| answer.as_ref().map(row)).collect(),
     })

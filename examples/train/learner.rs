@@ -7,14 +7,16 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use logitron::io::Class;
 use logitron::{
-    AnyModel, BinaryClassifier, Dataset, Folds, Formula, Frame, GradientDescent, Grid, Inference, Lbfgs, Learner,
-    LeastSquares, Linear, LinearClassifier, LinearSvm, LogisticRegression, Loss, Newton, NewtonCg, OneVsAll, OneVsOne,
-    Order, Perceptron, PipelineModel, Real, Result, Sgd, Shards, SoftmaxRegression, Tuned, Validation,
+    AnyModel, BinaryClassifier, CloglogRegression, Dataset, Folds, Formula, Frame, GradientDescent, Grid, Lbfgs,
+    Learner, LeastSquares, Linear, LinearClassifier, LinearSvm, LogisticRegression, Loss, Newton, NewtonCg, OneVsAll,
+    OneVsOne, Order, Perceptron, PipelineModel, ProbitRegression, Real, Result, Sgd, Shards, SoftmaxRegression, Tuned,
+    Validation,
 };
 
-use crate::Outcome;
 use crate::frames::pipeline;
-use crate::options::{Kind, Method, Options, Strategy};
+use crate::options::{Kind, Link, Method, Options, Strategy};
+use crate::tables::Tables;
+use crate::{Outcome, family};
 
 pub enum Rows<'a, T> {
     InMemory(&'a dyn Fn() -> Result<Dataset<'a, T, Class>>),
@@ -23,16 +25,16 @@ pub enum Rows<'a, T> {
 }
 
 impl<'a, T: Real> Rows<'a, T> {
-    fn dataset(&self) -> Outcome<Dataset<'a, T, Class>> {
+    pub fn dataset(&self) -> Outcome<Dataset<'a, T, Class>> {
         match self {
             Self::InMemory(dataset) => Ok(dataset()?),
-            _ => Err("one-vs-all and one-vs-one need the rows in memory: leave out --stream".into()),
+            _ => Err("one-vs-all, one-vs-one and ordinal models need the rows in memory: leave out --stream".into()),
         }
     }
 }
 
 #[derive(Default)]
-pub struct Trained<'a> {
+pub struct Trained {
     /// One for each value of `--l1`, or the one that `--cv` chose; and each one's `(l1, l2)`.
     pub fits: Vec<AnyModel<Class>>,
     pub penalties: Vec<(f64, f64)>,
@@ -40,7 +42,7 @@ pub struct Trained<'a> {
     pub pipeline: Option<PipelineModel>,
     pub tuning: Option<Tuning>,
     pub seconds: f64,
-    pub inference: Option<Inference<'a, Class>>,
+    pub inference: Option<Tables>,
 }
 
 pub struct Tuning {
@@ -48,12 +50,12 @@ pub struct Tuning {
     pub table: String,
 }
 
-impl Trained<'_> {
-    fn of<M: Into<AnyModel<Class>>>(models: impl IntoIterator<Item = M>) -> Self {
+impl Trained {
+    pub fn of<M: Into<AnyModel<Class>>>(models: impl IntoIterator<Item = M>) -> Self {
         Self { fits: models.into_iter().map(Into::into).collect(), ..Self::default() }
     }
 
-    fn of_pipelines(mut models: Vec<PipelineModel>) -> Self {
+    pub fn of_pipelines(mut models: Vec<PipelineModel>) -> Self {
         Self {
             fits: models.iter().map(|model| model.model().clone()).collect(),
             pipeline: models.pop(),
@@ -70,11 +72,17 @@ impl Trained<'_> {
     }
 }
 
-pub fn train<'a, T: Real>(options: &Options, classes: usize, rows: &Rows<'a, T>) -> Outcome<Trained<'a>> {
-    let default = if options.model == Kind::Logistic { Strategy::Softmax } else { Strategy::Ova };
-    let strategy = (classes > 2).then(|| options.strategy.unwrap_or(default));
-    if strategy.is_some() && (options.firth || options.inference && strategy != Some(Strategy::Softmax)) {
-        return Err("--firth needs two classes, and --inference two classes or softmax".into());
+pub fn train<T: Real>(options: &Options, classes: usize, rows: &Rows<'_, T>) -> Outcome<Trained> {
+    let default = if options.model == Kind::Logistic && options.link() == Link::Logit {
+        Strategy::Softmax
+    } else {
+        Strategy::Ova
+    };
+    let is_joint = options.model == Kind::Ordinal || options.strata.is_some();
+    let strategy = (classes > 2 && !is_joint).then(|| options.strategy.unwrap_or(default));
+    let is_softmax = strategy == Some(Strategy::Softmax);
+    if strategy.is_some() && !is_softmax && (options.firth || options.inference) {
+        return Err("--firth and --inference need two classes or softmax".into());
     }
     if strategy.is_none() && options.strategy.is_some() {
         eprintln!("--strategy is for three or more classes: two are fitted as one binary problem");
@@ -85,14 +93,25 @@ pub fn train<'a, T: Real>(options: &Options, classes: usize, rows: &Rows<'a, T>)
         if options.firth { LogisticRegression::new().firth() } else { LogisticRegression::new() },
         &bar,
     );
-    let softmax = configure(options, SoftmaxRegression::new(), &bar);
+    let softmax = configure(
+        options,
+        if options.firth { SoftmaxRegression::new().firth() } else { SoftmaxRegression::new() },
+        &bar,
+    );
+    let (probit, cloglog) =
+        (configure(options, ProbitRegression::new(), &bar), configure(options, CloglogRegression::new(), &bar));
     let (mut trained, mut seconds) = (Trained::default(), f64::INFINITY);
     for _ in 0..options.repeat.get() {
         trained.fits.clear();
         let clock = Instant::now();
         let result = match options.model {
-            Kind::Logistic if strategy == Some(Strategy::Softmax) => linear(options, &softmax, None, rows),
-            Kind::Logistic => linear(options, &logistic, strategy, rows),
+            Kind::Logistic | Kind::Ordinal => match options.link() {
+                Link::Logit if is_softmax => linear(options, &softmax, None, rows),
+                Link::Logit if options.strata.is_some() => family::fit_conditional(options, &logistic, rows),
+                Link::Logit => family::fit(options, &logistic, strategy, rows),
+                Link::Probit => family::fit(options, &probit, strategy, rows),
+                Link::Cloglog => family::fit(options, &cloglog, strategy, rows),
+            },
             Kind::LeastSquares => linear(options, &configure(options, LeastSquares::new(), &bar), strategy, rows),
             Kind::Svm => linear(options, &configure(options, LinearSvm::new(), &bar), strategy, rows),
             Kind::Perceptron | Kind::Pocket => binary(options, perceptron(options), strategy, rows),
@@ -101,36 +120,28 @@ pub fn train<'a, T: Real>(options: &Options, classes: usize, rows: &Rows<'a, T>)
         trained = result?;
     }
     bar.finish_and_clear();
-    let (logistic, softmax) = (logistic.l1(options.l1[0]), softmax.l1(options.l1[0]));
-    let inference = match (rows, strategy) {
+    let l1 = options.l1[0];
+    let mut inference = match options.link() {
         _ if !options.inference => None,
-        (Rows::Streamed(spool), None) => Some(logistic.infer_shards(*spool)?),
-        (Rows::Streamed(spool), Some(_)) => Some(softmax.infer_shards(*spool)?),
-        (Rows::Frame(frame, formula), None) => Some(pipeline(options, formula, logistic.clone()).infer(frame)?),
-        (Rows::Frame(frame, formula), Some(_)) => Some(pipeline(options, formula, softmax.clone()).infer(frame)?),
-        (_, None) => Some(logistic.infer(&rows.dataset()?)?),
-        (_, Some(_)) => Some(softmax.infer(&rows.dataset()?)?),
+        Link::Logit if is_softmax => Some(family::infer_softmax(options, softmax.l1(l1), rows)?),
+        Link::Logit if options.strata.is_some() => Some(family::infer_conditional(options, logistic.l1(l1), rows)?),
+        Link::Logit => Some(family::infer(options, logistic.l1(l1), rows)?),
+        Link::Probit => Some(family::infer(options, probit.l1(l1), rows)?),
+        Link::Cloglog => Some(family::infer(options, cloglog.l1(l1), rows)?),
     };
-    // The table's estimates have all their digits, and the model that is saved should predict from the same.
-    if let (Rows::Frame(frame, formula), Some(inference), false) = (rows, &inference, options.firth) {
-        let exact = inference.model()?;
-        trained.pipeline = Some(match strategy {
-            None => pipeline(options, formula, logistic.start(&exact)).fit(frame)?,
-            Some(_) => pipeline(options, formula, softmax.start(&exact)).fit(frame)?,
-        });
-    }
+    trained.pipeline = inference.as_mut().and_then(|tables| tables.model.take()).or(trained.pipeline);
     if trained.tuning.is_none() {
         trained.penalties = options.l1.iter().map(|&l1| (l1, options.l2())).collect();
     }
     Ok(Trained { seconds, inference, ..trained })
 }
 
-fn linear<T: Real, F: Loss + Clone>(
+pub fn linear<T: Real, F: Loss + Clone>(
     options: &Options,
     learner: &LinearClassifier<F>,
     strategy: Option<Strategy>,
     rows: &Rows<'_, T>,
-) -> Outcome<Trained<'static>> {
+) -> Outcome<Trained> {
     let (at, values) = (|l1: f64| learner.clone().l1(l1), &options.l1[..]);
     if strategy.is_some() {
         if options.cv.is_some() || options.group_terms {
@@ -169,7 +180,7 @@ fn binary<T: Real, F, B>(
     learner: B,
     strategy: Option<Strategy>,
     rows: &Rows<'_, T>,
-) -> Outcome<Trained<'static>>
+) -> Outcome<Trained>
 where
     B: BinaryClassifier<T, Scorer = Linear<T, F>> + Learner,
     OneVsAll<B>: Learner,

@@ -1,11 +1,13 @@
 //! Fits a linear classifier to a file from the command line. Run it with `--help` for the flags.
 
+mod family;
 mod frames;
 mod input;
 mod learner;
 mod options;
 mod output;
 mod saved;
+mod tables;
 #[cfg(test)]
 mod tests;
 
@@ -66,9 +68,9 @@ fn main() -> ExitCode {
 /// Does what the flags ask, and returns the text to print.
 fn run(options: &Options) -> Outcome<String> {
     options.check()?;
-    match (&options.file, &options.load, &options.formula) {
-        (Some(file), Some(path), _) => return saved::predict(options, path, file),
-        (Some(file), _, Some(formula)) => return frames::fit(options, formula, file),
+    match (&options.file, &options.load) {
+        (Some(file), Some(path)) => return saved::predict(options, path, file),
+        (Some(file), _) if options.reads_a_frame() => return frames::fit(options, file),
         _ => {}
     }
     let reader = Reader::new(options, None)?;

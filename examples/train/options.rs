@@ -98,6 +98,18 @@ pub struct Options {
     /// The kind of classifier
     #[arg(long, default_value = "logistic", help_heading = "Model")]
     pub model: Kind,
+    /// For logistic and ordinal models, what turns a score into a probability [default: logit]
+    #[arg(long, help_heading = "Model")]
+    pub link: Option<Link>,
+    /// An ordinal model's classes, from low to high. Numbers need none
+    #[arg(long, value_delimiter = ',', allow_hyphen_values = true, help_heading = "Model")]
+    pub order: Vec<String>,
+    /// The label counts the successes out of this column's trials
+    #[arg(long, requires = "file", conflicts_with = "test", help_heading = "Model")]
+    pub trials: Option<String>,
+    /// The column of matched sets, for conditional logistic regression
+    #[arg(long, requires = "file", conflicts_with_all = ["test", "firth"], help_heading = "Model")]
+    pub strata: Option<String>,
     /// For three or more classes [default: softmax for logistic, else ova]
     #[arg(long, help_heading = "Model")]
     pub strategy: Option<Strategy>,
@@ -122,6 +134,12 @@ pub struct Options {
     /// Adds the coefficient table
     #[arg(long, help_heading = "Model")]
     pub inference: bool,
+    /// Sandwich errors with each row as a unit, or for --trials quasi-binomial ones
+    #[arg(long, requires = "inference", help_heading = "Model")]
+    pub robust: Option<Sandwich>,
+    /// Sandwich errors for rows that are correlated within this column's groups
+    #[arg(long, requires_all = ["inference", "file"], conflicts_with = "robust", help_heading = "Model")]
+    pub cluster: Option<String>,
 
     /// The method that minimises the objective
     #[arg(long, default_value = "auto", help_heading = "Optimizer")]
@@ -164,7 +182,7 @@ pub struct Options {
     #[arg(long, requires = "file", help_heading = "Running", conflicts_with_all = [
         "test", "model", "strategy", "l2", "l1", "groups", "firth", "inference", "optimizer", "rate", "steps", "cyclic",
         "seed", "tolerance", "f32", "layout", "stream", "repeat", "save", "columns", "exclude", "categorical", "zero_based",
-        "standardize", "cv",
+        "standardize", "cv", "link", "order", "trials", "strata", "robust", "cluster",
     ])]
     pub load: Option<PathBuf>,
 }
@@ -183,6 +201,23 @@ pub enum Kind {
     Pocket,
     LeastSquares,
     Svm,
+    Ordinal,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Link {
+    Logit,
+    Probit,
+    Cloglog,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Sandwich {
+    Hc0,
+    Hc1,
+    Hc2,
+    Hc3,
+    Quasi,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -230,6 +265,15 @@ impl Options {
         named || listed || switched || marked || skipped
     }
 
+    /// Whether a flag names a column that only a frame keeps.
+    pub fn reads_a_frame(&self) -> bool {
+        [&self.formula, &self.trials, &self.strata, &self.cluster].iter().any(|flag| flag.is_some())
+    }
+
+    pub fn link(&self) -> Link {
+        self.link.unwrap_or(Link::Logit)
+    }
+
     pub fn l2(&self) -> f64 {
         let penalised =
             self.file.is_none() && !self.firth && !self.inference && !self.is_perceptron() && !self.tunes_ridge();
@@ -248,7 +292,22 @@ impl Options {
     pub fn check(&self) -> Result<(), String> {
         let (perceptron, logistic, method) = (self.is_perceptron(), self.model == Kind::Logistic, self.optimizer);
         let penalised = self.l2() != 0.0 || self.l1 != [0.0];
+        let (ordinal, logit) = (self.model == Kind::Ordinal, self.link() == Link::Logit);
         let rules = [
+            (
+                !logistic && !ordinal && (self.link.is_some() || self.inference),
+                "--link and --inference need --model logistic or ordinal",
+            ),
+            (!ordinal && !self.order.is_empty(), "--order needs --model ordinal"),
+            (
+                (ordinal || self.strata.is_some())
+                    && (self.strategy.is_some() || self.cv.is_some() || self.group_terms),
+                "--model ordinal and --strata take no --strategy, --cv or --group-terms",
+            ),
+            (
+                self.reads_a_frame() && (self.f32 || self.layout.is_some() || self.stream || !self.groups.is_empty()),
+                "--trials, --strata and --cluster take no --f32, --layout, --stream or --groups",
+            ),
             (
                 perceptron && (penalised || method != Method::Auto || self.tolerance.is_some()),
                 "a perceptron takes no --l1, --l2, --optimizer or --tolerance",
@@ -263,8 +322,9 @@ impl Options {
                 "--steps needs an --optimizer other than auto",
             ),
             (
-                !logistic && (self.firth || self.inference || self.strategy == Some(Strategy::Softmax)),
-                "--firth, --inference and softmax need --model logistic",
+                !(logistic && logit)
+                    && (self.firth || self.strata.is_some() || self.strategy == Some(Strategy::Softmax)),
+                "--firth, --strata and softmax need --model logistic, with the logit link",
             ),
             (
                 self.stream && (perceptron || self.l1.len() > 1),
@@ -281,9 +341,9 @@ impl Options {
                 "--cv chooses --l2: leave that out, or give several values of --l1 to choose among",
             ),
             (
-                self.formula.is_some()
+                self.reads_a_frame()
                     && (self.format == Some(Format::Libsvm) || self.zero_based.is_some() || self.drop_unseen_features),
-                "--formula needs a table, and takes no flags for LIBSVM text",
+                "--formula needs a table, as do --trials, --strata and --cluster, and takes no flags for LIBSVM text",
             ),
             (!self.l1.is_sorted_by(|a, b| a > b), "give the values of --l1 in falling order"),
             (self.inference && self.l1.len() > 1, "--inference needs one fit: give no path of --l1 values"),

@@ -3,11 +3,12 @@
 use std::fmt::Write as _;
 use std::io::Write as _;
 
-use logitron::{Estimate, Gap, Term, Validation};
+use logitron::{Gap, Validation};
 use serde_json::{Value, json};
 
 use crate::learner::Trained;
 use crate::options::{Options, Strategy};
+use crate::saved::columns;
 use crate::{Errors, Input, Outcome};
 
 /// Prints, and takes a closed pipe as the reader having seen enough.
@@ -37,7 +38,7 @@ fn json(options: &Options, input: &Input, trained: &Trained, test_error: Option<
     drop(std::hint::black_box(room));
     let fits = trained.fits.iter().zip(&trained.penalties).map(|(fit, (l1, l2))| {
         let report = fit.report();
-        json!({
+        let mut object = json!({
             "l1": l1,
             "l2": l2,
             "intercept": fit.intercepts().as_slice(),
@@ -48,9 +49,11 @@ fn json(options: &Options, input: &Input, trained: &Trained, test_error: Option<
             "methods": report.methods(),
             "gap": report.gap().map(Gap::value),
             "gap_proved": report.gap().is_some_and(Gap::is_proved),
-        })
+        });
+        fit.thresholds().inspect(|&thresholds| object["thresholds"] = thresholds.into());
+        object
     });
-    let classes: Vec<String> = trained.fits[0].classes().iter().map(ToString::to_string).collect();
+    let classes: Vec<String> = columns(&trained.fits[0]).into_iter().map(|(_, name)| name).collect();
     let mut object = json!({"rows": input.rows, "features": names(input), "classes": classes, "fit_seconds": trained.seconds, "fits": fits.collect::<Value>()});
     if options.drop_incomplete {
         object["dropped_rows"] = input.dropped.into();
@@ -63,22 +66,15 @@ fn json(options: &Options, input: &Input, trained: &Trained, test_error: Option<
         object["cv"] = tuning.curve.iter().map(point).collect();
     }
     if let Some(inference) = &trained.inference {
-        let terms = inference.terms();
-        let column = |read: fn(Estimate) -> f64| terms.iter().map(|term| term.estimate().map(read)).collect::<Value>();
-        object["inference"] = json!({
-            "terms": terms.iter().map(Term::name).collect::<Value>(),
-            "estimate": column(Estimate::value),
-            "standard_error": column(Estimate::standard_error),
-            "log_likelihood": inference.log_likelihood(),
-            "deviance": inference.deviance(),
-        });
+        object["inference"] = inference.json.clone();
     }
     Ok(format!("{object}\n"))
 }
 
 fn summary(options: &Options, input: &Input, trained: &Trained, errors: &Errors) -> Outcome<String> {
     let (mut text, features) = (String::new(), input.features);
-    let classes: Vec<String> = trained.fits[0].classes().iter().map(|class| format!("{class:?}")).collect();
+    let classes: Vec<String> =
+        columns(&trained.fits[0]).iter().map(|&(place, _)| format!("{:?}", trained.fits[0].classes()[place])).collect();
     if options.file.is_none() {
         writeln!(text, "Wisconsin breast-cancer data (W. Wolberg, W. N. Street, O. Mangasarian)")?;
     }
@@ -99,7 +95,12 @@ fn summary(options: &Options, input: &Input, trained: &Trained, errors: &Errors)
     let last = &trained.fits[trained.fits.len() - 1];
     let (coefficients, intercepts) = (last.coefficients(), last.intercepts());
     if let Some(inference) = &trained.inference {
-        writeln!(text, "\n{}", inference.to_string().trim_end())?;
+        writeln!(text, "\n{}", inference.text.trim_end())?;
+    } else if let Some(thresholds) = last.thresholds().filter(|_| features <= 60) {
+        let names = classes.windows(2).map(|pair| pair.join("|")).chain(names(input));
+        let rows =
+            names.zip(thresholds.iter().chain(coefficients.iter())).map(|(name, value)| (name, vec![decimal(value)]));
+        write!(text, "\n{}", grid(&["estimate".to_owned()], &rows.collect::<Vec<_>>()))?;
     } else if intercepts.len() <= 6 && features <= 60 {
         let names = ["intercept".to_owned()].into_iter().chain(names(input));
         let values = [intercepts.as_slice()].into_iter().chain(coefficients.as_slice().chunks(intercepts.len()));

@@ -115,7 +115,14 @@ fn a_flag_that_cannot_be_honoured_is_refused() {
         ("--model svm --inference", "need --model logistic"),
         ("--l1 0.1,0.2", "falling"),
         ("--stream", "required"),
-        ("@iris.csv --firth", "two classes"),
+        ("@iris.csv --firth --strategy ova", "two classes"),
+        ("@trial.csv --link probit --firth", "with the logit link"),
+        ("@trial.csv --model svm --link probit", "--link and"),
+        ("@trial.csv --order no,yes", "--order needs"),
+        ("@iris.csv --model ordinal", "is unclear"),
+        ("@iris.csv --model ordinal --cv 5", "take no"),
+        ("@trial.csv --robust hc0", "required"),
+        ("@trial.csv --strata n --f32", "take no"),
         ("@iris.csv --stream --strategy ova", "in memory"),
         ("@iris.csv --zero-based true", "read as a table"),
         ("@small.txt --label y", "read as LIBSVM"),
@@ -141,7 +148,11 @@ fn a_saved_model_predicts_a_file_with_other_columns_and_no_labels() {
         let mut predicted = folder.run("@new.txt --load @model.json").unwrap();
         let probabilities = predicted.as_object_mut().unwrap().remove("probabilities").unwrap();
         assert!(probabilities[1][2].as_f64().unwrap() > 0.5, "{flags}: {probabilities}");
-        assert_eq!(predicted, json!({"rows": 3, "predictions": ["mid", "top", "low"]}), "{flags}");
+        assert_eq!(
+            predicted,
+            json!({"rows": 3, "classes": ["low", "mid", "top"], "predictions": ["mid", "top", "low"]}),
+            "{flags}"
+        );
     }
 }
 
@@ -163,7 +174,10 @@ fn predictions_line_up_with_a_file_that_has_gaps() {
     let probabilities = out.as_object_mut().unwrap().remove("probabilities").unwrap();
     assert_near(&probabilities[2][1], 0.25, 1e-5);
     assert!(probabilities[1].is_null() && probabilities[3].is_null());
-    assert_eq!(out, json!({"rows": 2, "dropped_rows": 2, "predictions": ["yes", null, "no", null]}));
+    assert_eq!(
+        out,
+        json!({"rows": 2, "dropped_rows": 2, "classes": ["no", "yes"], "predictions": ["yes", null, "no", null]})
+    );
 }
 
 #[test]
@@ -281,4 +295,32 @@ fn a_test_error_leaves_no_row_out_unasked() {
     }
     folder.write("test.csv", "dose,n,cured\n1,3,YES\n1,1,no\n0,1,\n");
     assert_near(&folder.run(&format!("{flags} --drop-incomplete")).unwrap()["test_error"], 0.25, 1e-12);
+}
+
+#[test]
+fn each_model_of_the_family_matches_its_closed_form() {
+    let folder = Folder::new();
+    let table = |flags: &str| folder.run(&format!("{flags} --inference")).expect(flags)["inference"].take();
+    let hazard_ratio = (0.25_f64.ln() / 0.75_f64.ln()).ln();
+    assert_near(&table("@trial.csv --weight n --link cloglog")["estimate"][1], hazard_ratio, 1e-9);
+    // The normal distribution's quartiles.
+    assert_near(&table("@trial.csv --weight n --link probit")["estimate"][1], 2.0 * 0.674_489_750_2, 1e-9);
+
+    folder.write("counts.csv", "dose,of,cured\n0,40,10\n1,40,30\n");
+    let counts = table("@counts.csv --trials of");
+    assert_near(&counts["effects"][0]["estimate"], 0.5, 1e-9);
+    assert_near(&counts["term_tests"][0]["chi_squared"], 120.0 * 1.5_f64.ln() + 40.0 * 0.5_f64.ln(), 1e-9);
+
+    folder.write("pairs.csv", "pair,smokes,case\n1,1,1\n1,0,0\n2,1,1\n2,0,0\n3,0,1\n3,1,0\n4,1,0\n");
+    let pairs = table("@pairs.csv --strata pair");
+    assert_near(&pairs["estimate"][0], 2.0_f64.ln(), 1e-8);
+    assert_eq!(pairs["strata"]["dropped"], 1);
+
+    // Both cumulative odds ratios are 3.
+    folder.write("grades.csv", "dose,n,grade\n0,2,low\n0,1,mid\n0,1,high\n1,1,low\n1,1,mid\n1,2,high\n");
+    let grades = table("@grades.csv --weight n --model ordinal --order low,mid,high --save @model.json");
+    assert_near(&grades["estimate"][2], 3.0_f64.ln(), 1e-9);
+    let predicted = folder.run("@grades.csv --load @model.json").unwrap();
+    assert_eq!(predicted["classes"], json!(["low", "mid", "high"]));
+    assert_near(&predicted["probabilities"][0][0], 0.5, 1e-4);
 }

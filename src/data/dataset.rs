@@ -25,9 +25,12 @@ pub struct Dataset<'a, T, L> {
     x: Features<'a, T>,
     labels: Buffer<'a, L>,
     /// Soft targets, and the two classes that they lie between.
-    soft: Option<(Buffer<'a, T>, [L; 2])>,
+    pub(super) soft: Option<(Buffer<'a, T>, [L; 2])>,
     /// What each soft target is a share of, if it was given as counts.
-    trials: Option<Buffer<'a, T>>,
+    pub(super) trials: Option<Buffer<'a, T>>,
+    /// Each stored row's stratum, if a pipeline has named them.
+    #[cfg(feature = "frames")]
+    pub(crate) strata: Option<Arc<Vec<Option<u64>>>>,
     weights: Option<Buffer<'a, T>>,
     offsets: Option<Buffer<'a, T>>,
     class_weights: Vec<(L, f64)>,
@@ -87,6 +90,8 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
             labels,
             soft: None,
             trials: None,
+            #[cfg(feature = "frames")]
+            strata: None,
             weights: None,
             offsets: None,
             class_weights,
@@ -195,17 +200,12 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
         (0..self.rows()).map(|row| &self.labels[self.stored(row)])
     }
 
-    fn stored(&self, row: usize) -> usize {
+    pub(super) fn stored(&self, row: usize) -> usize {
         self.view.as_ref().map_or(row, |view| view[row])
     }
 
     pub(crate) fn is_soft(&self) -> bool {
         self.soft.is_some()
-    }
-
-    /// A row's number of trials, which is 1 for a label or a soft target.
-    pub(crate) fn trials_of(&self, row: usize) -> f64 {
-        self.trials.as_ref().map_or(1.0, |trials| trials[self.stored(row)].to_f64())
     }
 
     pub(crate) fn has_offsets(&self) -> bool {
@@ -306,6 +306,18 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
             }
             _ => (classes, data),
         })
+    }
+
+    /// The checked rows without their labels, as if all had one class.
+    pub(crate) fn unlabelled(&self) -> Result<Observations<'a>> {
+        ensure!(
+            self.class_weights.is_empty(),
+            Unsupported,
+            "lists of labels are no classes, and take no class weights"
+        );
+        let Self { x, labels, weights, offsets, feature_names, view, portions, .. } = self.clone();
+        let bare = Dataset::of(x, vec![(); labels.len()].into())?;
+        Ok(Dataset { weights, offsets, feature_names, view, portions, ..bare }.encode()?.1)
     }
 
     /// The classes that `class_weights` lists.

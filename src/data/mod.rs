@@ -8,6 +8,7 @@ mod observations;
 mod samples;
 #[cfg(test)]
 mod tests;
+mod trials;
 
 pub use adapters::AsFeatures;
 pub use dataset::Dataset;
@@ -18,3 +19,6 @@ pub use labels::Label;
 pub(crate) use labels::spell;
 pub(crate) use observations::{Names, Observations, Targets};
 pub use samples::Samples;
+pub(crate) use trials::Grouped;
+#[cfg(feature = "frames")]
+pub(crate) use trials::check_counts;

@@ -2,6 +2,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::plan::{Options, Plan};
+use super::response::Roles;
 use super::syntax::spelled;
 use super::{FittedFormula, Predictor, Training};
 use crate::base::{Error, Result};
@@ -40,6 +41,7 @@ use crate::frame::Frame;
 pub struct Formula {
     text: String,
     options: Options,
+    trials: Option<String>,
 }
 
 impl Formula {
@@ -50,7 +52,7 @@ impl Formula {
     /// [`limits::NESTING`](crate::limits::NESTING).
     pub fn new(text: impl Into<String>) -> Result<Self> {
         let (text, options) = (text.into(), Options::default());
-        Plan::new(&text, options, None, None).map(|_| Self { text, options })
+        Plan::new(&text, options, None, &[]).map(|_| Self { text, options, trials: None })
     }
 
     /// The same from a response's name and its [`Predictor`], whose example shows it in use.
@@ -59,6 +61,21 @@ impl Formula {
     /// As for [`new`](Self::new).
     pub fn of(response: &str, predictor: Predictor) -> Result<Self> {
         Self::new(format!("{} ~ {predictor}", spelled(response)))
+    }
+
+    /// Makes the response a count of successes out of this column's trials, as R's `cbind(y, trials - y)` does. The classes are
+    /// then 0 and 1, and `.` leaves the column out. See [`Dataset::trials`](crate::Dataset::trials).
+    ///
+    /// ```
+    /// use logitron::{Formula, Frame, LogisticRegression, Pipeline};
+    ///
+    /// let frame = Frame::new().with("cured", [10, 30])?.with("patients", [40, 40])?.with("dose", [0, 1])?;
+    /// let model = Pipeline::new(Formula::new("cured ~ .")?.trials("patients"), LogisticRegression::new()).fit(&frame)?;
+    /// assert!((model.score_record(&[("dose", 1)])?.probability()? - 0.75).abs() < 1e-5);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    pub fn trials(self, column: impl Into<String>) -> Self {
+        Self { trials: Some(column.into()), ..self }
     }
 
     /// Fills gaps in. A number gets its column's median, and a term `is.na(x)` flags those rows. In a factor or a hash a gap is a
@@ -92,11 +109,13 @@ impl Formula {
     /// If a column is absent or cannot be used as asked, with the nearest name or the way out; or for a row's gap. Also
     /// past [`limits::FORMULA_COLUMNS`](crate::limits::FORMULA_COLUMNS).
     pub fn fit(&self, frame: &Frame) -> Result<FittedFormula> {
-        self.training(frame, None)?.fit()
+        self.training(frame, Roles::default())?.fit()
     }
 
-    pub(crate) fn training<'a>(&self, frame: &'a Frame, weights: Option<&str>) -> Result<Training<'a>> {
-        Training::new(Plan::new(&self.text, self.options, Some(frame), weights)?, frame, weights)
+    pub(crate) fn training<'a>(&self, frame: &'a Frame, roles: Roles<'_>) -> Result<Training<'a>> {
+        let reserved = Vec::from_iter([roles.weight, roles.strata, self.trials.as_deref()].into_iter().flatten());
+        let (plan, flagged) = Plan::new(&self.text, self.options, Some(frame), &reserved)?;
+        Training::new((Plan { trials: self.trials.clone(), ..plan }, flagged), frame, roles)
     }
 }
 

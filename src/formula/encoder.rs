@@ -151,6 +151,19 @@ impl Encoder {
         scratch: &mut Scratch,
         out: &mut Vec<Entry>,
     ) -> Result<f64> {
+        self.encode_from((|_| rows, shortcuts), row, space, scratch, out)
+    }
+
+    /// The same where each atom has rows of its own.
+    #[inline]
+    pub(super) fn encode_from<'r>(
+        &self,
+        (rows_of, shortcuts): (impl Fn(usize) -> &'r Rows<'r>, &[Shortcut<'_>]),
+        row: usize,
+        space: Space,
+        scratch: &mut Scratch,
+        out: &mut Vec<Entry>,
+    ) -> Result<f64> {
         let (Scratch { own, ends, text }, mut offset) = (scratch, 0.0);
         own.clear();
         own.reserve(self.bases.len());
@@ -158,7 +171,7 @@ impl Encoder {
         for (atom, end) in ends[1..].iter_mut().enumerate() {
             match shortcuts.get(atom).and_then(|shortcut| shortcut.entry(row)) {
                 Some(entry) => own.push(entry),
-                None => offset += self.encode_atom(atom, (rows, row), space, text, own)?,
+                None => offset += self.encode_atom(atom, (rows_of(atom), row), space, text, own)?,
             }
             *end = own.len();
         }

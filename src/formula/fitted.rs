@@ -6,8 +6,8 @@ use super::basis::Basis;
 use super::encoder::Encoder;
 use super::layout::{Axis, Space};
 use super::plan::Part;
-use super::response::{complete_rows, labels};
-use crate::base::{Error, Result};
+use super::response::{Response, Roles, complete_rows, labels};
+use crate::base::{Error, Result, ensure};
 use crate::data::{Dataset, Features};
 use crate::frame::Frame;
 use crate::io::{Class, TableReader};
@@ -111,6 +111,11 @@ impl FittedFormula {
 
     /// The response of each row, unless that is a gap.
     pub(crate) fn labels(&self, frame: &Frame) -> Result<Vec<Option<Class>>> {
+        ensure!(
+            self.encoder.plan.trials.is_none(),
+            Shape,
+            "the response counts successes out of trials, so a row has no one label"
+        );
         let (labels, gaps) = labels(&self.encoder.plan.response, frame, &self.encoder.coding, &|_| true)?;
         Ok(labels
             .into_iter()
@@ -125,14 +130,14 @@ impl FittedFormula {
     /// # Errors
     /// As for [`features`](Self::features), or if the response is absent.
     pub fn dataset(&self, frame: &Frame) -> Result<Dataset<'static, f64, Class>> {
-        let (labels, weights, _) = complete_rows(&self.encoder.plan, frame, &self.encoder.coding, None)?;
-        self.labelled(frame, labels.into(), weights.map(Into::into))
+        let (response, weights, _) = complete_rows(&self.encoder.plan, frame, &self.encoder.coding, Roles::default())?;
+        self.labelled(frame, &response, weights.map(Into::into))
     }
 
     pub(super) fn labelled(
         &self,
         frame: &Frame,
-        labels: Buffer<'static, Class>,
+        response: &Response,
         weights: Option<Buffer<'static, f64>>,
     ) -> Result<Dataset<'static, f64, Class>> {
         let pick = |row: usize| weights.as_ref().is_none_or(|weights| weights[row] > 0.0).then_some(row);
@@ -140,8 +145,8 @@ impl FittedFormula {
         let has_no_units = |axis: &Axis| matches!(self.encoder.bases[axis.atom], Basis::Words(_) | Basis::Hashed(_));
         let unscaled =
             self.encoder.layout(Space::Features).terms.iter().filter(|(_, axes)| axes.iter().any(has_no_units));
-        let data = Dataset::of(x.named(self.short_names()), labels)?.owning(weights, offsets.map(Into::into));
-        Ok(data.unscaled(unscaled.map(|(columns, _)| columns.clone()).collect()).display_labels())
+        let data = response.dataset(x.named(self.short_names()))?.owning(weights, offsets.map(Into::into));
+        Ok(data.unscaled(unscaled.map(|(columns, _)| columns.clone()).collect()))
     }
 
     fn short_names(&self) -> Option<Arc<[String]>> {

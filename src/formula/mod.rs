@@ -21,6 +21,7 @@ mod saved;
 mod spline;
 mod syntax;
 mod training;
+mod varied;
 mod words;
 
 pub use description::Formula;
@@ -28,8 +29,10 @@ pub(crate) use encoder::{Scratch, Shortcut};
 pub use fitted::FittedFormula;
 pub(crate) use layout::Space;
 pub use predictor::Predictor;
+pub(crate) use response::{Roles, group_codes};
 pub(crate) use rows::{Entry, Rows};
 pub(crate) use training::Training;
+pub(crate) use varied::{Reading, Varied};
 #[cfg(feature = "onnx")]
 pub(crate) use {
     arithmetic::{Expression, Function},

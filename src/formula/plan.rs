@@ -43,6 +43,8 @@ pub(crate) struct Plan {
     pub text: String,
     /// It is read by itself, since the rows to be predicted lack it.
     pub response: String,
+    /// The column that the response counts the successes out of.
+    pub trials: Option<String>,
     /// The names of the columns that the atoms read.
     pub variables: Vec<String>,
     pub atoms: Vec<Atom>,
@@ -86,15 +88,10 @@ fn sides<'n>(source: Source<'_>, node: &'n Node) -> Result<[&'n Node; 2]> {
 }
 
 impl Plan {
-    /// Without a frame, it only checks the text. `.` leaves out the column of `weights`.
+    /// Without a frame, it only checks the text. `.` leaves out the `reserved` columns.
     ///
     /// Also returns the variables whose flags the formula mentions, if only to take them away.
-    pub fn new(
-        text: &str,
-        options: Options,
-        frame: Option<&Frame>,
-        weights: Option<&str>,
-    ) -> Result<(Self, Vec<String>)> {
+    pub fn new(text: &str, options: Options, frame: Option<&Frame>, reserved: &[&str]) -> Result<(Self, Vec<String>)> {
         let (source, names) = (Source(text), Vec::from_iter(frame.iter().flat_map(|frame| frame.names())));
         let (tree, directory) = (source.parse()?, Directory::new(names.iter().copied()));
         let ([left, right], mut mentioned) = (sides(source, &tree)?, Variables::default());
@@ -113,11 +110,11 @@ impl Plan {
                 .mistake(&left.span, format_args!("the response is one column, or a comparison such as `I(y > 5)`")));
         }
         outcomes.sort_unstable();
-        let (is_outcome, weights) = (
+        let (is_outcome, reserved) = (
             |place: &usize| outcomes.binary_search(place).is_ok(),
-            weights.map(|name| directory.find(name)).transpose()?,
+            reserved.iter().map(|name| directory.find(name)).collect::<Result<Vec<_>>>()?,
         );
-        let others = (0..names.len()).filter(|place| !is_outcome(place) && Some(*place) != weights);
+        let others = (0..names.len()).filter(|place| !is_outcome(place) && !reserved.contains(place));
         // Two stand-ins let `.^2` be checked without a frame.
         let dot = if frame.is_some() { others.map(|place| names[place]).collect() } else { vec![".1", ".2"] };
         let mut expansion = Expansion::new(source, resolve, &dot);
@@ -149,6 +146,7 @@ impl Plan {
         let plan = Self {
             text: text.to_owned(),
             response: response_text,
+            trials: None,
             variables: variables.names,
             atoms,
             terms,

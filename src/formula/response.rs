@@ -1,21 +1,56 @@
 //! Each row's label and weight, and which rows are complete.
 
+use std::sync::Arc;
+
 use super::call::Call;
 use super::levels::inexact;
 use super::plan::{Plan, Variables};
 use super::rows::Rows;
 use crate::base::{Result, ensure, fail};
-use crate::data::check_weight;
+use crate::data::{Dataset, Features, check_counts, check_weight};
 use crate::frame::{Cell, Directory, Frame};
-use crate::io::{Class, Coding, GAP, Values, are_totals, check_discrete};
+use crate::io::{Class, Coding, GAP, INEXACT, Values, are_totals, check_discrete};
+use crate::kernel::Buffer;
 
-/// The labels, any weights, and the number of incomplete rows, which have a weight of 0.
+/// The columns that a pipeline gives a part other than the formula's.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Roles<'a> {
+    pub weight: Option<&'a str>,
+    pub strata: Option<&'a str>,
+}
+
+/// All that a fit needs of each row but its features and its weight.
+pub(crate) struct Response {
+    /// With trials, the more frequent outcome.
+    labels: Buffer<'static, Class>,
+    /// The successes and the trials.
+    counts: Option<Vec<[f64; 2]>>,
+    strata: Option<Arc<Vec<Option<u64>>>>,
+}
+
+impl Response {
+    pub fn dataset(&self, x: Features<'static, f64>) -> Result<Dataset<'static, f64, Class>> {
+        let mut data = Dataset::of(x, self.labels.clone())?.display_labels();
+        data.strata = self.strata.clone();
+        Ok(self.counts.iter().fold(data, |data, counts| data.with_counts(counts, [0, 1].map(Class::from))))
+    }
+
+    /// A row's label, or its failures and successes, each with how often it occurs.
+    pub fn outcomes(&self, row: usize) -> Vec<(Class, f64)> {
+        match self.counts.as_ref().map(|counts| counts[row]) {
+            Some([successes, trials]) => vec![(0.into(), trials - successes), (1.into(), successes)],
+            None => vec![(self.labels[row].clone(), 1.0)],
+        }
+    }
+}
+
+/// The response, any weights, and the number of incomplete rows, which have a weight of 0.
 pub(super) fn complete_rows(
     plan: &Plan,
     frame: &Frame,
     coding: &Coding,
-    weight: Option<&str>,
-) -> Result<(Vec<Class>, Option<Vec<f64>>, usize)> {
+    Roles { weight, strata }: Roles<'_>,
+) -> Result<(Response, Option<Vec<f64>>, usize)> {
     let (options, count) = (plan.options, frame.rows());
     ensure!(count > 0, Shape, "there are no rows to fit");
     let mut weights = weight.map(|name| read_weights(frame, name, options.drop_incomplete)).transpose()?;
@@ -27,7 +62,25 @@ pub(super) fn complete_rows(
             gaps(&rows, variable, count).for_each(&mut leave_out);
         }
     }
-    let (labels, unlabelled) =
+    let trials = plan.trials.as_deref().map(|name| read_numbers(frame, name)).transpose()?;
+    let codes = strata.map(|name| group_codes(frame, name)).transpose()?;
+    for row in (0..count).filter(|_| trials.is_some() || codes.is_some()) {
+        let no_trials = plan.trials.as_deref().filter(|_| trials.as_ref().is_some_and(|trials| trials[row].is_none()));
+        let Some(name) = no_trials.or(strata.filter(|_| codes.as_ref().is_some_and(|codes| codes[row].is_none())))
+        else {
+            continue;
+        };
+        let weight = &mut weights.get_or_insert_with(|| vec![1.0; count])[row];
+        if *weight > 0.0 && !options.drop_incomplete {
+            let error = fail!(
+                InvalidValue,
+                "row {row}, column `{name}`: a fit needs this cell. Fill it in, or set `drop_incomplete`"
+            );
+            return Err(error.at(Some(row), None));
+        }
+        *weight *= if *weight > 0.0 { f64::NAN } else { 1.0 };
+    }
+    let (mut labels, unlabelled) =
         labels(&plan.response, frame, coding, &|row| weights.as_ref().is_none_or(|all| all[row] > 0.0))?;
     for row in unlabelled {
         if !options.drop_incomplete {
@@ -53,7 +106,45 @@ pub(super) fn complete_rows(
         InvalidValue,
         "every weight is zero: give some rows a positive weight"
     );
-    Ok((labels, weights, dropped))
+    check_totals(plan, frame, &labels)?;
+    let counts = trials.map(|trials| count_successes(&mut labels, &trials, weights.as_deref())).transpose()?;
+    Ok((Response { labels: labels.into(), counts, strata: codes.map(Arc::new) }, weights, dropped))
+}
+
+/// Reads the `labels` as counts, and leaves each row's more frequent outcome in their place.
+fn count_successes(labels: &mut [Class], trials: &[Option<f64>], weights: Option<&[f64]>) -> Result<Vec<[f64; 2]>> {
+    let counts = |(row, label): (usize, &mut Class)| {
+        let is_used = weights.is_none_or(|weights| weights[row] > 0.0);
+        let word = || {
+            fail!(InvalidValue, "row {row}: with trials the response counts successes, but it is {label:?}")
+                .at(Some(row), None)
+        };
+        let counts = if is_used { [label.as_number().ok_or_else(word)?, trials[row].unwrap_or(0.0)] } else { [0.0; 2] };
+        *label = Class::from(i32::from(2.0 * counts[0] > counts[1]));
+        check_counts(row, counts).map(|()| counts)
+    };
+    labels.iter_mut().enumerate().map(counts).collect()
+}
+
+/// A column's numbers and gaps.
+fn read_numbers(frame: &Frame, name: &str) -> Result<Vec<Option<f64>>> {
+    let names = [name.to_owned()];
+    let rows = Rows::of_frame(frame, &names, &[], &frame.coding)?;
+    (0..frame.rows()).map(|row| rows.known_number(0, row)).collect()
+}
+
+/// A number for each row that is the same within a group, as a column's levels are; or `None` for a gap.
+pub(crate) fn group_codes(frame: &Frame, name: &str) -> Result<Vec<Option<u64>>> {
+    let names = [name.to_owned()];
+    let rows = Rows::of_frame(frame, &names, &[], &frame.coding)?;
+    frame.usable(Directory::new(frame.names()).find(name)?)?.faults.as_levels.clone().map_or(Ok(()), Err)?;
+    let code = |row: usize| match (rows.cell(0, row), rows.values(0)) {
+        (Cell::Number(number), _) if number.abs() >= INEXACT => Err(rows.at(inexact(number), 0, row)),
+        (Cell::Number(number), _) => Ok(Some((number + 0.0).to_bits())),
+        (Cell::Text(_), Some(Values::Words { codes, .. })) => Ok(Some(codes[row].into())),
+        _ => Ok(None),
+    };
+    (0..frame.rows()).map(code).collect()
 }
 
 /// The labels of the rows that are `wanted`, and those of them that have none. The other rows get any label.
@@ -99,7 +190,7 @@ pub(super) fn labels(
 }
 
 /// Refuses a file whose last row is alone in its class, and holds the totals or the means of the others.
-pub(super) fn check_totals(plan: &Plan, frame: &Frame, labels: &[Class]) -> Result<()> {
+fn check_totals(plan: &Plan, frame: &Frame, labels: &[Class]) -> Result<()> {
     let Some((label, others)) =
         labels.split_last().filter(|(label, others)| frame.may_have_totals && !others.contains(label))
     else {

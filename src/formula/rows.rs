@@ -71,6 +71,8 @@ pub(crate) struct Rows<'a> {
     pub is_training: bool,
     /// Whether a cell can be a gap that its frame does not take for one.
     pub has_other_gaps: bool,
+    /// A variable that has one value in all rows, in place of its own.
+    pub set: Option<(usize, Cell<'a>)>,
 }
 
 impl<'a> Rows<'a> {
@@ -104,6 +106,7 @@ impl<'a> Rows<'a> {
             notation: Cow::Owned(notation),
             is_training: false,
             has_other_gaps: training.missing() != frame.coding.missing(),
+            set: None,
         })
     }
 
@@ -120,6 +123,7 @@ impl<'a> Rows<'a> {
             notation: Cow::Borrowed(notation),
             is_training: false,
             has_other_gaps: true,
+            set: None,
         }
     }
 
@@ -130,6 +134,9 @@ impl<'a> Rows<'a> {
 
     #[inline]
     pub fn cell(&self, variable: usize, row: usize) -> Cell<'_> {
+        if let Some((_, cell)) = self.set.as_ref().filter(|(set, _)| *set == variable) {
+            return cell.as_text().map_or_else(|| cell.clone(), Cell::from);
+        }
         self.unless_missing(match &self.cells {
             Cells::Frame(columns) => columns[variable].cell(row),
             Cells::Record(record) => record.cell(variable),

@@ -34,6 +34,8 @@ struct WireFormula {
     /// For each term its atoms, each with whether it leaves out a base level.
     terms: Vec<Vec<(usize, bool)>>,
     coding: Coding,
+    #[serde(default)]
+    trials: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -133,6 +135,7 @@ impl Serialize for FittedFormula {
                 .map(|parts| parts.iter().map(|part| (part.atom, part.has_base)).collect())
                 .collect(),
             coding: coding.clone(),
+            trials: plan.trials.clone(),
         };
         wire.serialize(out)
     }
@@ -145,7 +148,7 @@ impl<'de> Deserialize<'de> for FittedFormula {
 }
 
 fn open(
-    WireFormula { text, response, intercept, options, dropped_rows, variables, atoms, terms, coding, .. }: WireFormula,
+    WireFormula { text, response, intercept, options, dropped_rows, variables, atoms, terms, coding, trials, .. }: WireFormula,
 ) -> Result<FittedFormula> {
     let ((names, fills), mut known): ((Vec<String>, Vec<_>), _) = (variables.into_iter().unzip(), Variables::default());
     names.iter().for_each(|name| _ = known.number(name));
@@ -168,6 +171,6 @@ fn open(
     );
     let terms =
         terms.iter().map(|parts| parts.iter().map(|&(atom, has_base)| Part { atom, has_base }).collect()).collect();
-    let plan = Plan { text, response, variables: names, atoms, terms, intercept, options };
+    let plan = Plan { text, response, trials, variables: names, atoms, terms, intercept, options };
     Ok(FittedFormula { encoder: Arc::new(Encoder::new(plan, bases, fills, coding)?), dropped: dropped_rows })
 }

@@ -8,7 +8,7 @@ use super::encoder::Encoder;
 use super::fitted::FittedFormula;
 use super::plan::{Atom, Part, Plan};
 use super::quantiles::median;
-use super::response::{check_totals, complete_rows, gaps, needed};
+use super::response::{Response, Roles, complete_rows, gaps, needed};
 use super::rows::Rows;
 use super::syntax::spelled;
 use crate::base::{Result, ensure};
@@ -23,21 +23,20 @@ pub(crate) struct Training<'a> {
     /// The variables whose flags the formula sees to itself.
     flagged: Vec<String>,
     pub frame: &'a Frame,
-    labels: Buffer<'static, Class>,
+    pub response: Response,
     pub weights: Option<Buffer<'static, f64>>,
     dropped: usize,
 }
 
 impl<'a> Training<'a> {
-    pub(super) fn new((plan, flagged): (Plan, Vec<String>), frame: &'a Frame, weight: Option<&str>) -> Result<Self> {
+    pub(super) fn new((plan, flagged): (Plan, Vec<String>), frame: &'a Frame, roles: Roles<'_>) -> Result<Self> {
         ensure!(
             plan.options.pool_rare.is_none_or(|rows| rows >= 2),
             InvalidSetting,
             "`pool_rare` pools no level below 2 rows: make it larger"
         );
-        let (labels, weights, dropped) = complete_rows(&plan, frame, &frame.coding, weight)?;
-        check_totals(&plan, frame, &labels)?;
-        Ok(Self { plan, flagged, frame, labels: labels.into(), weights: weights.map(Into::into), dropped })
+        let (response, weights, dropped) = complete_rows(&plan, frame, &frame.coding, roles)?;
+        Ok(Self { plan, flagged, frame, response, weights: weights.map(Into::into), dropped })
     }
 
     /// On all rows.
@@ -95,17 +94,13 @@ impl<'a> Training<'a> {
         formula: &FittedFormula,
         weights: Option<Buffer<'static, f64>>,
     ) -> Result<Dataset<'static, f64, Class>> {
-        formula.labelled(self.frame, self.labels.clone(), weights)
+        formula.labelled(self.frame, &self.response, weights)
     }
 
     /// The rows without any features, which is all that folds need.
     pub fn bare_dataset(&self) -> Result<Dataset<'static, f64, Class>> {
         let x = Features::owned_csr(0, vec![0; self.frame.rows() + 1], Vec::new(), Vec::new())?;
-        Ok(Dataset::of(x, self.labels.clone())?.owning(self.weights.clone(), None).display_labels())
-    }
-
-    pub fn labels(&self) -> &[Class] {
-        &self.labels
+        Ok(self.response.dataset(x)?.owning(self.weights.clone(), None))
     }
 }
 

@@ -3,28 +3,78 @@
 use std::fmt;
 
 use super::errors::Errors;
+use super::errors::Robust;
 use super::fit::Fit;
-use super::{Estimate, Inference, Robust, Term, Terms};
+use super::fit::Inference;
+use super::sheet::{Figure, Sheet, number, p_value, unquoted};
+use super::table::{Estimate, Term, Terms};
 use crate::base::{Result, write_table};
-
-/// Five significant digits.
-fn number(value: f64) -> String {
-    match value.abs() {
-        0.0 => "0".to_owned(),
-        size if (1e-3..1e5).contains(&size) => format!("{value:.*}", (4 - size.log10().floor() as i32) as usize),
-        _ => format!("{value:.4e}"),
-    }
-}
-
-pub(super) fn p_value(p: f64) -> String {
-    match p {
-        ..1e-300 => "<1e-300".to_owned(),
-        ..1e-4 => format!("{p:.1e}"),
-        _ => format!("{p:.4}"),
-    }
-}
+use crate::loss::Distribution;
 
 impl Terms {
+    /// The table in Markdown, with rounded numbers. Names are escaped, and so stay text.
+    ///
+    /// ```
+    /// use logitron::{Dataset, LogisticRegression};
+    ///
+    /// let data = Dataset::trials(&[[0.0], [1.0]], &[10, 30], &[40, 40])?.feature_names(["a|b"]);
+    /// let terms = LogisticRegression::new().infer(&data)?.terms();
+    /// assert!(terms.to_markdown().contains(r"| a\|b | 2.1972 | 0.51640 |"));
+    /// assert!(terms.to_csv().contains(r#""a|b",2.19722457"#));
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    pub fn to_markdown(&self) -> String {
+        self.sheet().markdown()
+    }
+
+    /// The table as CSV, with all digits. A name that a spreadsheet would run as a formula gets an apostrophe in front.
+    ///
+    /// The example of [`to_markdown`](Self::to_markdown) shows it in use.
+    pub fn to_csv(&self) -> String {
+        self.sheet().csv()
+    }
+
+    /// It has the class if there are several, and any ratio with its limits.
+    fn sheet(&self) -> Sheet {
+        let (has_classes, limits) = (self.iter().any(|term| term.class != self[0].class), self.limit_names());
+        let mut header: Vec<String> = has_classes
+            .then_some("class")
+            .into_iter()
+            .chain(["term", "estimate", "std. error", "z", "p"])
+            .map(str::to_owned)
+            .collect();
+        header.extend(limits.clone());
+        if let Some(ratio) = self.heading.ratio {
+            header.extend([ratio.to_owned()].into_iter().chain(limits.map(|limit| format!("ratio {limit}"))));
+        }
+        let row = |term: &Term| {
+            let names: Vec<String> = has_classes
+                .then(|| unquoted(&self.classes[term.class]))
+                .into_iter()
+                .chain([term.name.clone()])
+                .collect();
+            let mut figures = Vec::new();
+            if let Some(at) = term.estimate {
+                let [low, high] = at.interval();
+                figures.extend([at.value(), at.standard_error(), at.z()].map(Figure::Number));
+                figures.extend([Figure::PValue(at.p_value()), Figure::Number(low), Figure::Number(high)]);
+                figures.extend(
+                    [at.value(), low, high]
+                        .into_iter()
+                        .filter(|_| !term.is_baseline)
+                        .map(|own| Figure::Number(own.exp())),
+                );
+            }
+            figures.resize(header.len() - names.len(), Figure::Absent);
+            (names, figures)
+        };
+        Sheet { rows: self.iter().map(row).collect(), header }
+    }
+
+    fn limit_names(&self) -> [String; 2] {
+        limit_names(self.level)
+    }
+
     fn is_profiled(&self) -> bool {
         self.iter().filter_map(Term::estimate).any(|estimate| estimate.profile.is_some())
     }
@@ -39,10 +89,10 @@ impl Terms {
     ) -> fmt::Result {
         for (n, terms) in self.chunk_by(|a, b| a.class == b.class).enumerate() {
             write!(f, "{}{title} {}", if n > 0 { "\n" } else { "" }, self.classes[terms[0].class])?;
-            self.base.iter().try_for_each(|&base| write!(f, " against {}", self.classes[base]))?;
+            self.heading.base.iter().try_for_each(|&base| write!(f, " against {}", self.classes[base]))?;
             writeln!(f)?;
-            let limits = [-50.0, 50.0].map(|side| format!("{}%", rounded(50.0 + side * self.level)));
-            let mut rows = vec![[""].iter().chain(header).map(|&name| name.to_owned()).chain(limits).collect()];
+            let mut rows =
+                vec![[""].iter().chain(header).map(|&name| name.to_owned()).chain(self.limit_names()).collect()];
             for term in terms {
                 let rest = term.estimate.map(cells).map(|(cells, limits)| [cells, limits.map(number).into()].concat());
                 rows.push([vec![term.name.clone()], rest.unwrap_or_else(|| vec!["aliased".to_owned()])].concat());
@@ -55,9 +105,8 @@ impl Terms {
 
 impl fmt::Display for Terms {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let title = if self.base.is_some() { "Log-odds of" } else { "Average marginal effects on the probability of" };
         let p_heading = if self.is_profiled() { "P>chi²" } else { "P>|z|" };
-        self.write(f, title, &["estimate", "std. error", "z", p_heading], |at| {
+        self.write(f, self.heading.title, &["estimate", "std. error", "z", p_heading], |at| {
             let z = format!("{:.3}", at.z());
             (vec![number(at.value()), number(at.standard_error()), z, p_value(at.p_value())], at.interval())
         })
@@ -65,6 +114,19 @@ impl fmt::Display for Terms {
 }
 
 impl Fit<'_> {
+    fn model_name(&self) -> String {
+        let link = match self.risk.outline().family.distribution() {
+            Distribution::Logistic => "Logistic",
+            Distribution::Normal => "Probit",
+            Distribution::Gumbel => "Complementary log-log",
+        };
+        match (self.ordinal(), &self.origin.strata) {
+            (Some(_), _) => format!("Ordinal {}", link.to_lowercase()),
+            (_, Some(_)) => "Conditional logistic".to_owned(),
+            _ => link.to_owned(),
+        }
+    }
+
     /// The table to print, and a line to put below it. Wald's limits mislead where Firth's fit is needed, so that gets the
     /// profile's.
     fn printed_terms(&self) -> (Terms, String) {
@@ -99,18 +161,36 @@ struct OddsRatios(Terms, String);
 impl fmt::Display for OddsRatios {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let cells = |at: Estimate| (vec![number(at.odds_ratio())], at.odds_ratio_interval());
-        self.0.write(f, "Odds of", &["odds ratio"], cells)?;
+        match self.0.heading.ratio {
+            Some(ratio) => self.0.write(f, &self.0.heading.ratio_title(), &[ratio], cells)?,
+            None => write!(f, "This link has no odds ratios.\n{}", self.0)?,
+        }
         f.write_str(&self.1)
     }
 }
 
-impl<L> Inference<'_, L> {
+impl<L, S> Inference<'_, L, S> {
+    /// The lines as the fit prints them, to export or to draw. They are the [`terms`](Self::terms), but for Firth's fit
+    /// with the profile's limits and p-values.
+    ///
+    /// ```
+    /// use logitron::{Dataset, LogisticRegression};
+    ///
+    /// let fit = LogisticRegression::new().firth().infer(&Dataset::trials(&[[0.0], [1.0]], &[0, 6], &[6, 6])?)?;
+    /// assert_eq!(fit.table().estimate("x0")?.interval(), fit.profile_interval(1)?);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    pub fn table(&self) -> Terms {
+        self.fit.printed_terms().0
+    }
+
     /// A table to print, of each feature's odds ratio with Wald's interval, or for Firth's fit the profile's.
     /// [`Estimate::odds_ratio`] and [`profile_interval`](Self::profile_interval) have the numbers.
-    pub fn odds_ratios(&self) -> impl fmt::Display + use<L> {
-        let ((mut terms, note), layout) = (self.fit.printed_terms(), self.fit.risk.layout());
-        let mut is_feature = self.fit.lines().map(|unknown| layout.feature(unknown).is_some());
-        terms.lines.retain(|_| is_feature.next() == Some(true));
+    ///
+    /// A binary fit with the complementary log-log link has hazard ratios instead.
+    pub fn odds_ratios(&self) -> impl fmt::Display + use<L, S> {
+        let (mut terms, note) = self.fit.printed_terms();
+        terms.lines.retain(|term| !term.is_baseline);
         OddsRatios(terms, note)
     }
 }
@@ -119,23 +199,33 @@ impl fmt::Display for Errors {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::ModelBased => write!(f, "model-based standard errors"),
-            Self::Robust(Robust::Hc0) => write!(f, "HC0 standard errors by observation"),
-            Self::Robust(Robust::Hc1) => write!(f, "HC1 standard errors by observation"),
-            Self::Robust(Robust::Hc0ByRow) => write!(f, "HC0 standard errors by row"),
-            Self::Robust(Robust::Hc1ByRow) => write!(f, "HC1 standard errors by row"),
             Self::Robust(Robust::SamplingWeights) => write!(f, "standard errors for sampling weights"),
+            Self::Robust(Robust::QuasiBinomial) => write!(f, "quasi-binomial standard errors"),
+            Self::Robust(kind) => {
+                let number = kind.leverage_power() + i32::from(!matches!(kind, Robust::Hc0 | Robust::Hc0ByRow));
+                write!(f, "HC{number} standard errors by {}", if kind.is_by_row() { "row" } else { "observation" })
+            }
             Self::Clustered(groups) => write!(f, "standard errors clustered in {groups} groups"),
         }
     }
 }
 
-impl<L> fmt::Display for Inference<'_, L> {
+impl<L, S> fmt::Display for Inference<'_, L, S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let fit = &self.fit;
         let method = if fit.firth { "Firth's penalised likelihood" } else { "maximum likelihood" };
         let sampled = fit.errors == Errors::Robust(Robust::SamplingWeights);
         let count = rounded(self.observations());
-        writeln!(f, "Logistic regression by {method}: {count} observations, {}", fit.errors)?;
+        writeln!(f, "{} regression by {method}: {count} observations, {}", fit.model_name(), fit.errors)?;
+        if let Some(strata) = &fit.origin.strata {
+            writeln!(f, "{} strata, and {} dropped that lack a case or a control", strata.used(), strata.dropped())?;
+            let constant = Vec::from_iter(
+                strata.constant_columns().iter().map(|&column| format!("`{}`", fit.name(column).escape_debug())),
+            );
+            if !constant.is_empty() {
+                writeln!(f, "Constant within every stratum, and so not estimated: {}", constant.join(", "))?;
+            }
+        }
         let (terms, note) = fit.printed_terms();
         write!(f, "\n{terms}{note}")?;
         if sampled {
@@ -150,9 +240,15 @@ impl<L> fmt::Display for Inference<'_, L> {
             self.null_deviance()
         )?;
         writeln!(f, "AIC {:.4}, BIC {:.4}, McFadden's R² {:.4}", self.aic(), self.bic(), self.mcfadden_r2())?;
+        fit.origin.grouped.and_then(|_| fit.overdispersion().ok()).map_or(Ok(()), |spread| writeln!(f, "{spread}"))?;
         let kind = if fit.firth { "Penalised likelihood" } else { "Likelihood" };
         self.null_test().map_or(Ok(()), |test| writeln!(f, "{kind} ratio against the null model: {test}"))
     }
+}
+
+/// Such as `2.5%` and `97.5%`.
+pub(crate) fn limit_names(level: f64) -> [String; 2] {
+    [-50.0, 50.0].map(|side| format!("{}%", rounded(50.0 + side * level)))
 }
 
 fn rounded(value: f64) -> f64 {

@@ -3,16 +3,18 @@
 use nalgebra::DVector;
 
 use super::distribution::critical_value;
-use super::{Estimate, Inference, Term, Terms};
+use super::fit::Inference;
+use super::table::{Estimate, Heading, Term, Terms};
 use crate::base::Result;
 use crate::kernel::{probabilities, vector};
-use crate::risk::Layout;
+use crate::loss::CumulativeLoss;
+use crate::risk::{JointRisk, Shard};
 
-impl<L> Inference<'_, L> {
+impl<L, S> Inference<'_, L, S> {
     /// Average marginal effects: the slope of a class's probability by each feature, averaged over the rows.
     ///
-    /// A logistic fit has them for its second class, and a multinomial fit for every class in turn. An indicator is
-    /// differentiated like any feature.
+    /// A binary fit has them for its second class, and any other for every class in turn. An indicator is differentiated
+    /// like any feature. For a formula's factors, splines and interactions, use `Analysis::effects`.
     ///
     /// ```
     /// use logitron::{Dataset, LogisticRegression};
@@ -24,33 +26,18 @@ impl<L> Inference<'_, L> {
     /// ```
     ///
     /// # Errors
-    /// If streamed rows cannot be read again.
+    /// For a conditional fit, or if streamed rows cannot be read again.
     pub fn marginal_effects(&self) -> Result<Terms> {
         let (fit, mut terms) = (&self.fit, Vec::new());
+        fit.require_probabilities()?;
         let (layout, size, critical) = (fit.risk.layout(), fit.w.len(), critical_value(fit.level));
-        let Layout { features, outputs, .. } = layout;
-        for k in 0..outputs {
-            // The effect is Σₐ D[k][a]·w[j][a], where D = diag(p) − ppᵀ. For each `a`: the gradient of its mean, then the mean.
-            let sums = fit.risk.sum(&|shard| {
-                let rows = shard.rows();
-                let all = probabilities(&shard.scores(fit.w.as_slice()), rows, false);
-                let p = |class: usize, row: usize| all[fit.class_of(class) * rows + row];
-                let d = |a: usize, b: usize, row: usize| p(a, row) * (f64::from(a == b) - p(b, row));
-                let moments = |a: usize| {
-                    let slope = |c: usize, row: usize| {
-                        d(k, c, row) * (f64::from(k == a) - p(a, row)) - p(k, row) * d(a, c, row)
-                    };
-                    let mut slopes: Vec<f64> = (0..outputs * rows).map(|n| slope(n / rows, n % rows)).collect();
-                    shard.weigh(0..rows, &mut slopes);
-                    [
-                        shard.correlate(&slopes),
-                        vec![shard.mean(0..rows, &(0..rows).map(|row| d(k, a, row)).collect::<Vec<_>>())],
-                    ]
-                    .concat()
-                };
-                (0..outputs).flat_map(moments).collect()
-            })?;
-            for j in 0..features {
+        for (k, class) in fit.listed_classes().into_iter().enumerate() {
+            // The effect is Σₐ D[a]·w[j][a], where D[a] is the probability's mean slope by score `a`.
+            let sums = match fit.ordinal() {
+                Some((joint, loss)) => ordinal_slope(joint, loss, fit.w.as_slice(), k),
+                None => fit.risk.sum(&|shard| shard.probability_slopes(fit.w.as_slice(), k))?,
+            };
+            for j in 0..fit.risk.outline().columns() {
                 let (mut effect, mut gradient) = (0.0, DVector::zeros(size));
                 for (unknown, moments) in layout.span(j).zip(sums.chunks_exact(size + 1)) {
                     effect += moments[size] * fit.w[unknown];
@@ -60,9 +47,56 @@ impl<L> Inference<'_, L> {
                 let estimated = fit.aliases.iter().all(|alias| alias.column != j);
                 let estimate =
                     estimated.then(|| Estimate::new(effect, gradient.dot(&(&fit.covariance * &gradient)), critical));
-                terms.push(Term { name: fit.name(j), class: fit.class_of(k), estimate });
+                terms.push(Term::new(fit.name(j), class, estimate));
             }
         }
-        Ok(fit.table(terms, None))
+        Ok(fit.table(terms, Heading::EFFECTS))
     }
+}
+
+impl Shard<'_> {
+    /// For each score: the gradient of the mean slope by it of output `k`'s probability, and then that mean.
+    fn probability_slopes(&self, w: &[f64], k: usize) -> Vec<f64> {
+        let (rows, outputs, scores) = (self.rows(), self.layout().outputs, self.scores(w));
+        let moments = |slopes: Vec<f64>, mut bends: Vec<f64>| {
+            self.weigh(0..rows, &mut bends);
+            [self.correlate(&bends), vec![self.mean(0..rows, &slopes)]].concat()
+        };
+        if outputs == 1 {
+            let (slopes, bends) = scores
+                .iter()
+                .map(|&score| <(f64, f64)>::from(self.outline.family.distribution().density(score)))
+                .unzip();
+            return moments(slopes, bends);
+        }
+        // A softmax's slopes are diag(p) − ppᵀ.
+        let all = probabilities(&scores, rows, false);
+        let p = |class: usize, row: usize| all[class * rows + row];
+        let d = |a: usize, b: usize, row: usize| p(a, row) * (f64::from(a == b) - p(b, row));
+        let by_score = |a: usize| {
+            let bend = |c: usize, row: usize| d(k, c, row) * (f64::from(k == a) - p(a, row)) - p(k, row) * d(a, c, row);
+            moments(
+                (0..rows).map(|row| d(k, a, row)).collect(),
+                (0..outputs * rows).map(|n| bend(n / rows, n % rows)).collect(),
+            )
+        };
+        (0..outputs).flat_map(by_score).collect()
+    }
+}
+
+/// The same for the class of some `rank` in an ordinal fit, whose slope is `G′(θₖ₋₁ − s) − G′(θₖ − s)`.
+fn ordinal_slope(joint: &JointRisk<'_>, loss: &CumulativeLoss, w: &[f64], rank: usize) -> Vec<f64> {
+    let (scores, rows) = (joint.scores(w), loss.ranks.len());
+    let (thresholds, mut bends, mut mean) = (loss.thresholds(&scores[rows..]), vec![0.0; scores.len()], 0.0);
+    for (k, sign) in [(rank.wrapping_sub(1), 1.0), (rank, -1.0)].into_iter().filter(|end| end.0 < thresholds.len()) {
+        for (row, share) in loss.shares.iter().enumerate() {
+            let [slope, bend] = loss.link.density(thresholds[k] - scores[row]).map(|own| sign * share * own);
+            mean += slope;
+            bends[row] -= bend;
+            if k > 0 {
+                bends[rows + k - 1] += bend;
+            }
+        }
+    }
+    [joint.correlate(&bends), vec![mean]].concat()
 }

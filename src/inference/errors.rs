@@ -16,6 +16,33 @@ pub enum Robust {
     Hc0ByRow,
     /// The same times `n/(n − k)`, for `n` rows and `k` parameters.
     Hc1ByRow,
+    /// `Hc0` with each observation's squared score over `1 − h`, for its leverage `h`. It takes a binary fit.
+    Hc2,
+    /// The same over `(1 − h)²`, which is near the jackknife, and the safest with few rows.
+    Hc3,
+    /// `Hc2` with each row as one unit, as R's `vcovHC` has it.
+    Hc2ByRow,
+    /// `Hc3` with each row as one unit.
+    Hc3ByRow,
+    /// For successes out of trials: the model's variance times the ratio of
+    /// [`overdispersion`](crate::Inference::overdispersion), as in R's `quasibinomial`. Tests stay normal, where R's use `t`.
+    QuasiBinomial,
+}
+
+impl Robust {
+    /// Whether a row is one unit, whatever its weight.
+    pub(super) fn is_by_row(self) -> bool {
+        !matches!(self, Self::Hc0 | Self::Hc1 | Self::Hc2 | Self::Hc3)
+    }
+
+    /// The power of `1 − h` that divides a unit's squared score.
+    pub(super) fn leverage_power(self) -> i32 {
+        match self {
+            Self::Hc2 | Self::Hc2ByRow => 1,
+            Self::Hc3 | Self::Hc3ByRow => 2,
+            _ => 0,
+        }
+    }
 }
 
 /// Where the covariance comes from.

@@ -7,23 +7,24 @@ use std::sync::Arc;
 use nalgebra::{DMatrix, DVector};
 
 use super::errors::{Errors, Robust};
-use crate::base::{Real, Report, Result, Termination, ensure, fail};
-use crate::data::{Dataset, Label, Targets};
-use crate::learn::{
-    Alias, Fitting, Likelihood, LinearClassifier, LogisticRegression, Moves, Settings, SoftmaxRegression,
-};
-use crate::loss::{CrossEntropy, Loss, Softmax};
+use crate::base::{Report, Result, Termination, ensure, fail};
+use crate::data::{Grouped, Targets};
+use crate::kernel::Cholesky;
+use crate::learn::{Alias, Fitting, Likelihood, Moves, Settings, Strata};
+use crate::loss::{CrossEntropy, CumulativeLoss, Family};
 use crate::model::{Linear, Model};
 use crate::monitor::Stopping;
 use crate::optimize::Auto;
 use crate::penalty::Penalty;
 use crate::problem::Problem;
-use crate::risk::{Layout, Risk};
+use crate::risk::{JointRisk, Layout, Risk, Shard, Summand, Tie};
 
 /// A maximum-likelihood or Firth fit, with all that can be read from it. Print it for the coefficient table.
 ///
 /// It is computed in `f64` at a fully converged point, and borrows the data. Weights are read as frequencies: a weight
 /// of 3 is three observations. For sampling weights, use [`Robust::SamplingWeights`].
+///
+/// `S` is the scorer of its [`model`](Self::model), and so says which link it has, and whether it is ordinal.
 ///
 /// ```
 /// use logitron::{Dataset, LogisticRegression};
@@ -39,17 +40,27 @@ use crate::risk::{Layout, Risk};
 /// # Ok::<(), logitron::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Inference<'a, L> {
+pub struct Inference<'a, L, S = Linear<f64, CrossEntropy>> {
     pub(super) classes: Vec<L>,
-    pub(super) fit: Fit<'a>,
+    pub(crate) fit: Fit<'a>,
+    pub(super) scorer: fn(&Fitting<'_>, Report) -> Result<S>,
+}
+
+/// How the rows of a risk have come from the user's. Streamed rows leave it empty.
+#[derive(Clone, Default)]
+pub(super) struct Origin {
+    /// For each row of the risk, its place among the user's `rows`.
+    pub places: Vec<usize>,
+    pub rows: usize,
+    pub grouped: Option<Grouped>,
+    pub strata: Option<Strata>,
 }
 
 /// All of an [`Inference`] that does not depend on the type of the labels. It is in centred coordinates.
 #[derive(Clone)]
-pub(super) struct Fit<'a> {
+pub(crate) struct Fit<'a> {
     pub(super) risk: Arc<dyn Risk + 'a>,
-    /// For each row of the risk, its place among the user's rows; and how many those are.
-    pub(super) places: (Vec<usize>, usize),
+    pub(super) origin: Origin,
     pub(super) base: usize,
     pub(super) firth: bool,
     pub(super) free: Vec<usize>,
@@ -66,66 +77,11 @@ pub(super) struct Fit<'a> {
     /// Of all unknowns, with zeros for those that are held.
     pub(super) covariance: DMatrix<f64>,
     pub(super) errors: Errors,
-    pub(super) level: f64,
-}
-
-impl LogisticRegression {
-    /// Fits, and works out standard errors and tests. See [`Inference`].
-    ///
-    /// # Errors
-    /// As for [`fit`](Self::fit). Also for a penalised, bounded, balanced or unconverged fit, for which Wald's
-    /// standard errors are not valid.
-    pub fn infer<'a, T: Real, L: Label>(&self, data: &Dataset<'a, T, L>) -> Result<Inference<'a, L>> {
-        self.infer_with(&CrossEntropy, data, None)
-    }
-}
-
-impl SoftmaxRegression {
-    /// Fits, and works out standard errors and tests for each class against the first. See [`Inference`].
-    ///
-    /// # Errors
-    /// As for [`LogisticRegression::infer`].
-    pub fn infer<'a, T: Real, L: Label>(&self, data: &Dataset<'a, T, L>) -> Result<Inference<'a, L>> {
-        self.infer_with(&Softmax, data, None)
-    }
-
-    /// The same as [`infer`](Self::infer), against another base class.
-    ///
-    /// # Errors
-    /// Also if no row has that class.
-    pub fn infer_against<'a, T: Real, L: Label>(&self, data: &Dataset<'a, T, L>, base: &L) -> Result<Inference<'a, L>> {
-        self.infer_with(&Softmax, data, Some(base))
-    }
-}
-
-impl<F: Loss> LinearClassifier<F> {
-    fn infer_with<'a, T: Real, L: Label>(
-        &self,
-        loss: &'static dyn Loss,
-        data: &Dataset<'a, T, L>,
-        base: Option<&L>,
-    ) -> Result<Inference<'a, L>> {
-        let (classes, observed) = data.observe()?;
-        let place = |base: &L| {
-            classes
-                .binary_search(base)
-                .map_err(|_| fail!(Classes, "the base class {} is not among the labels", data.class_name(base)))
-        };
-        let (base, places) = (base.map_or(Ok(0), place)?, (data.weighted_rows()?, data.rows()));
-        let fit = Fit::new(&self.settings, Arc::new(self.settings.shard(loss, observed)?), base, places)?;
-        Ok(Inference { classes, fit })
-    }
-}
-
-impl<'a, L> Inference<'a, L> {
-    /// For rows that are not in memory.
-    pub(crate) fn of_risk(classes: Vec<L>, settings: &Settings, risk: Arc<dyn Risk + 'a>) -> Result<Self> {
-        Ok(Self { classes, fit: Fit::new(settings, risk, 0, (Vec::new(), 0))? })
-    }
+    pub(crate) level: f64,
 }
 
 impl<'a> Fit<'a> {
-    fn new(settings: &Settings, risk: Arc<dyn Risk + 'a>, base: usize, places: (Vec<usize>, usize)) -> Result<Self> {
+    pub(super) fn new(settings: &Settings, risk: Arc<dyn Risk + 'a>, base: usize, origin: Origin) -> Result<Self> {
         ensure!(
             !settings.is_constrained(),
             Unsupported,
@@ -154,7 +110,19 @@ impl<'a> Fit<'a> {
             return Err(unconverged(Termination::Stalled));
         }
         report.last.objective = best.value / likelihood.observations;
-        let whitener = likelihood.whitener(&best.information);
+        let whitener = match (risk.outline().family, risk.joint()) {
+            (Family::Link(_), None) => {
+                let expected = risk.matrix(best.w.len(), &|shard| shard.information(best.w.as_slice()))?;
+                let factor = Cholesky::new(likelihood.total(&expected));
+                ensure!(
+                    factor.weak().is_empty(),
+                    Numerical,
+                    "the expected information is singular: look for extreme values or offsets"
+                );
+                likelihood.whitener(&factor)
+            }
+            _ => likelihood.whitener(&best.information),
+        };
         let [null_log_likelihood, saturated_log_likelihood] =
             extreme_losses(&*risk)?.map(|loss| -loss * likelihood.observations);
         let fit = Self {
@@ -163,7 +131,7 @@ impl<'a> Fit<'a> {
             free: likelihood.free,
             aliases,
             risk,
-            places,
+            origin,
             base,
             firth: settings.firth,
             w: best.w,
@@ -199,9 +167,22 @@ impl<'a> Fit<'a> {
         if sampled { self.risk.shape().rows as f64 / self.total_weight() } else { 1.0 }
     }
 
+    pub(super) fn check_level(level: f64) -> Result<()> {
+        ensure!(
+            level > 0.0 && level < 1.0,
+            InvalidSetting,
+            "the confidence level is {level}: give a share between 0 and 1, such as 0.95"
+        );
+        Ok(())
+    }
+
+    pub(crate) fn is_model_based(&self) -> bool {
+        self.errors == Errors::ModelBased
+    }
+
     pub(super) fn trust_likelihood(&self, what: &str) -> Result<()> {
         ensure!(
-            self.errors == Errors::ModelBased,
+            self.is_model_based(),
             Unsupported,
             "{what} trusts the likelihood, so it cannot reflect {}: use Wald's, from `terms` and `wald_test`",
             self.errors
@@ -218,15 +199,61 @@ impl<'a> Fit<'a> {
         }
     }
 
-    pub(super) fn in_memory(&self, what: &str) -> Result<&crate::risk::Shard<'_>> {
+    pub(super) fn in_memory(&self, what: &str) -> Result<&Shard<'_>> {
+        ensure!(
+            self.risk.joint().is_none(),
+            Unsupported,
+            "{what} are not defined here for an ordinal or conditional fit"
+        );
         self.risk
             .in_memory()
             .ok_or_else(|| fail!(Unsupported, "{what} need the rows in memory: use `infer` on a `Dataset`"))
     }
 
-    /// Which of the model's classes a score belongs to. A single score is the second class's.
-    pub(super) fn class_of(&self, output: usize) -> usize {
-        if self.risk.layout().is_multinomial() { output } else { 1 }
+    pub(super) fn ordinal(&self) -> Option<(&JointRisk<'_>, &CumulativeLoss)> {
+        let joint = self.risk.joint()?;
+        if let Tie::Thresholds(loss) = &joint.tie { Some((joint, loss)) } else { None }
+    }
+
+    pub(crate) fn require_probabilities(&self) -> Result<()> {
+        ensure!(
+            self.origin.strata.is_none(),
+            Unsupported,
+            "a conditional fit has no probabilities, since it does not estimate any stratum's own risk. Its odds ratios hold"
+        );
+        Ok(())
+    }
+
+    /// Which of the model's classes a score belongs to. A single score is the second class's, or the highest one's.
+    pub(crate) fn class_of(&self, output: usize) -> usize {
+        match self.ordinal() {
+            Some((_, loss)) => loss.order[loss.order.len() - 1],
+            None if self.risk.layout().is_multinomial() => output,
+            None => 1,
+        }
+    }
+
+    /// The classes whose probabilities are worth listing: the second of two, or all, from low to high if they have an order.
+    pub(crate) fn listed_classes(&self) -> Vec<usize> {
+        let all = || (0..self.risk.layout().outputs).map(|output| self.class_of(output)).collect();
+        self.ordinal().map_or_else(all, |(_, loss)| loss.order.clone())
+    }
+
+    /// The classes that have a score of their own.
+    #[cfg(feature = "frames")]
+    pub(crate) fn scored_classes(&self) -> Vec<usize> {
+        let outputs = self.risk.layout().outputs;
+        (0..outputs).filter(|&output| outputs == 1 || output != self.base).map(|output| self.class_of(output)).collect()
+    }
+
+    #[cfg(feature = "frames")]
+    pub(crate) fn class_names(&self) -> Vec<String> {
+        self.risk.outline().names.classes.iter().map(|name| super::sheet::unquoted(name)).collect()
+    }
+
+    /// Whether an unknown is a column's, and no intercept or threshold.
+    pub(super) fn is_slope(&self, unknown: usize) -> bool {
+        self.risk.layout().column(unknown) < self.risk.outline().columns()
     }
 }
 
@@ -235,10 +262,14 @@ pub(super) fn entropy(shares: impl IntoIterator<Item = f64>) -> f64 {
     shares.into_iter().filter(|&share| share > 0.0).map(|share| -share * share.ln()).sum()
 }
 
+/// Adds a term that reads only the rows' targets, weights and offsets.
+pub(super) fn sum_given(risk: &dyn Risk, term: Summand<'_>) -> Result<Vec<f64>> {
+    risk.given_rows().map_or_else(|| risk.sum(term), |shard| Ok(term(shard)))
+}
+
 /// The least mean loss with only the intercepts and the offsets, and with a free score for every row.
 fn extreme_losses(risk: &dyn Risk) -> Result<[f64; 2]> {
-    let Layout { features, intercept, .. } = risk.layout();
-    let sums = risk.sum(&|shard| {
+    let sums = sum_given(risk, &|shard| {
         let saturated = match &shard.data.targets {
             Targets::Soft(soft) => soft.iter().zip(0..).map(|(&t, row)| shard.share(row) * entropy([t, 1.0 - t])).sum(),
             Targets::Classes(_) => 0.0,
@@ -248,11 +279,12 @@ fn extreme_losses(risk: &dyn Risk) -> Result<[f64; 2]> {
     })?;
     let (saturated, offsets, shares) = (sums[0], sums[1] > 0.0, &sums[2..]);
     let mut w = DVector::zeros(risk.layout().unknowns());
-    let null = if !intercept {
+    let null = if !risk.layout().intercept {
         risk.evaluate(w.as_slice())?.0
     } else if offsets {
-        let bounds = Some(Arc::new(vec![[0.0; 2]; features]));
-        let held = Penalty { bounds, ..Penalty::none(risk.layout()) };
+        let columns = Layout { features: risk.outline().columns(), ..risk.layout() };
+        let bounds = Some(Arc::new(vec![[0.0; 2]; columns.features]));
+        let held = Penalty { bounds, ..Penalty::none(columns) }.widened(risk.layout());
         let mut problem = Problem::of_risk(risk, held, Stopping { tolerance: Some(1e-13), ..Stopping::default() });
         problem.solve(&Auto::new(), &mut w)?.objective()
     } else {
@@ -262,17 +294,13 @@ fn extreme_losses(risk: &dyn Risk) -> Result<[f64; 2]> {
     Ok([null, saturated])
 }
 
-impl<L: Clone> Inference<'_, L> {
+impl<L: Clone, S> Inference<'_, L, S> {
     /// Sets the confidence level of all intervals. The default is 0.95.
     ///
     /// # Errors
     /// If it is not between 0 and 1.
     pub fn level(mut self, level: f64) -> Result<Self> {
-        ensure!(
-            level > 0.0 && level < 1.0,
-            InvalidSetting,
-            "the confidence level is {level}: give a share between 0 and 1, such as 0.95"
-        );
+        Fit::check_level(level)?;
         self.fit.level = level;
         Ok(self)
     }
@@ -282,25 +310,34 @@ impl<L: Clone> Inference<'_, L> {
         &self.classes
     }
 
+    /// For a conditional fit, the strata that it has used and dropped. The example of [`Conditional::infer`](crate::Conditional::infer)
+    /// shows it in use.
+    pub fn strata(&self) -> Option<&Strata> {
+        self.fit.origin.strata.as_ref()
+    }
+
     /// The fitted model, for predicting. Aliased columns have coefficients of 0.
     ///
     /// A multinomial fit's sum to 0 over the classes, as from `fit`: the table has their differences from the base.
     ///
     /// # Errors
     /// If a column lies so far from zero that the model's scores would be lost to rounding.
-    pub fn model(&self) -> Result<Model<L, Linear<f64, CrossEntropy>>> {
-        let (fit, outline) = (&self.fit, self.fit.risk.outline());
+    pub fn model(&self) -> Result<Model<L, S>>
+    where
+        S: Send,
+    {
+        let (fit, outline, scorer) = (&self.fit, self.fit.risk.outline(), self.scorer);
         let scorer = Fitting::with(&Settings::default(), &*fit.risk, |mut fitting| {
             fitting.w.copy_from(&fit.w);
             fitting.problem.function.penalty.centre_classes(fitting.w.as_mut_slice());
-            fitting.scorer(fit.report.clone())
+            scorer(&fitting, fit.report.clone())
         })?;
         let (classes, feature_names) = (self.classes.clone(), outline.names.features.clone());
-        Ok(Model::new(classes, scorer, outline.layout().features, feature_names))
+        Ok(Model::new(classes, scorer, outline.columns(), feature_names))
     }
 }
 
-impl<L: fmt::Debug> fmt::Debug for Inference<'_, L> {
+impl<L: fmt::Debug, S> fmt::Debug for Inference<'_, L, S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Inference")
             .field("classes", &self.classes)

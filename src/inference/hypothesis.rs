@@ -1,70 +1,21 @@
 //! Tests that several coefficients are all zero.
 
-use std::fmt;
 use std::ops::ControlFlow;
 
 use nalgebra::DVector;
 
 use super::Inference;
-use super::display::p_value;
-use super::distribution::chi_squared_tail;
 use super::errors::Errors;
-use super::fit::Fit;
+use super::fit::{Fit, sum_given};
 use super::restriction::Restriction;
+use super::table::ChiSquaredTest;
 use crate::base::{Result, ensure, fail};
 use crate::kernel::Cholesky;
-use crate::learn::{Likelihood, Moves};
+use crate::learn::{Likelihood, Moves, Strata};
 
 const RATIO: &str = "a likelihood-ratio test";
 
-/// A likelihood-ratio or Wald test that some coefficients are all zero.
-///
-/// ```
-/// use logitron::{Dataset, LogisticRegression};
-///
-/// let x = [[1.0, 4.0], [2.0, 1.0], [3.0, 5.0], [4.0, 2.0], [5.0, 6.0], [6.0, 3.0], [7.0, 1.0], [8.0, 4.0]];
-/// let data = Dataset::new(&x, &[0, 1, 1, 0, 0, 1, 0, 1])?.feature_names(["dose", "age"]);
-/// let test = LogisticRegression::new().infer(&data)?.likelihood_ratio_test(["age"])?;
-/// assert!(test.degrees_of_freedom() == 1 && test.p_value() > 0.05);
-/// # Ok::<(), logitron::Error>(())
-/// ```
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct ChiSquaredTest {
-    statistic: f64,
-    degrees_of_freedom: usize,
-}
-
-impl ChiSquaredTest {
-    fn of_gain(gain: f64, degrees_of_freedom: usize) -> Self {
-        Self { statistic: if degrees_of_freedom == 0 { 0.0 } else { (2.0 * gain).max(0.0) }, degrees_of_freedom }
-    }
-
-    /// Twice the gain in log-likelihood, or Wald's `wᵀV⁻¹w` for the tested coefficients and their covariance.
-    pub fn statistic(self) -> f64 {
-        self.statistic
-    }
-
-    /// The number of coefficients that the smaller model lacks. At 0, the other columns stand in for all that were named.
-    pub fn degrees_of_freedom(self) -> usize {
-        self.degrees_of_freedom
-    }
-
-    /// The chi-squared probability of so large a statistic if they were all 0.
-    pub fn p_value(self) -> f64 {
-        chi_squared_tail(self.statistic, self.degrees_of_freedom)
-    }
-}
-
-impl fmt::Display for ChiSquaredTest {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.degrees_of_freedom == 0 {
-            return write!(f, "chi-squared 0 on 0 df: not testable");
-        }
-        write!(f, "chi-squared {:.4} on {} df, p {}", self.statistic, self.degrees_of_freedom, p_value(self.p_value()))
-    }
-}
-
-impl<L> Inference<'_, L> {
+impl<L, S> Inference<'_, L, S> {
     /// The likelihood-ratio test against the model with only the intercepts and the offsets.
     ///
     /// For Firth's fit it compares penalised likelihoods, both with the full model's prior.
@@ -72,14 +23,14 @@ impl<L> Inference<'_, L> {
     /// # Errors
     /// If the standard errors are sandwich ones, which say that the likelihood is not to be trusted.
     pub fn null_test(&self) -> Result<ChiSquaredTest> {
-        let (fit, layout) = (&self.fit, self.fit.risk.layout());
+        let fit = &self.fit;
         fit.trust_likelihood(RATIO)?;
         let gain = if fit.firth {
-            fit.gain_over(&fit.without(&Vec::from_iter((0..layout.columns()).map(|j| j < layout.features)))?)?
+            fit.gain_over(&fit.without(&fit.within(0..fit.risk.outline().columns()))?)?
         } else {
             fit.maximum - fit.null_log_likelihood
         };
-        Ok(ChiSquaredTest::of_gain(gain, fit.free.iter().filter(|&&j| layout.feature(j).is_some()).count()))
+        Ok(ChiSquaredTest::of_gain(gain, fit.free.iter().filter(|&&j| fit.is_slope(j)).count()))
     }
 
     /// The likelihood-ratio test that the named features, such as the levels of a factor, have no effect on any class.
@@ -92,10 +43,7 @@ impl<L> Inference<'_, L> {
     /// # Errors
     /// If a name is no feature's, or the standard errors are sandwich ones.
     pub fn likelihood_ratio_test(&self, features: impl IntoIterator<Item = impl AsRef<str>>) -> Result<ChiSquaredTest> {
-        self.fit.trust_likelihood(RATIO)?;
-        let smaller = self.fit.without_names(features)?;
-        let gain = if smaller.tested.is_empty() { 0.0 } else { self.fit.gain_over(&smaller)? };
-        Ok(ChiSquaredTest::of_gain(gain, smaller.tested.len()))
+        self.fit.ratio_test(&self.fit.named(features)?)
     }
 
     /// Wald's test of the same hypothesis. It needs no refit, and follows robust and clustered errors.
@@ -103,20 +51,7 @@ impl<L> Inference<'_, L> {
     /// # Errors
     /// If a name is no feature's, or their covariance is singular, as with too few clusters.
     pub fn wald_test(&self, features: impl IntoIterator<Item = impl AsRef<str>>) -> Result<ChiSquaredTest> {
-        let (fit, Restriction { tested, w, covariance, .. }) = (&self.fit, self.fit.without_names(features)?);
-        let factor = Cholesky::new(covariance.select_rows(&tested).select_columns(&tested));
-        // The groups' scores sum to zero, so their covariance has a rank below their number, whatever rounding shows.
-        let few_groups = matches!(fit.errors, Errors::Clustered(groups) if groups <= tested.len());
-        ensure!(
-            factor.weak().is_empty() && !few_groups,
-            Numerical,
-            "the covariance of these {} coefficients is singular with {}: test fewer at once",
-            tested.len(),
-            fit.errors
-        );
-        let mut w = w.select_rows(&tested);
-        factor.forward(w.as_mut_slice());
-        Ok(ChiSquaredTest { statistic: w.norm_squared(), degrees_of_freedom: tested.len() })
+        self.fit.wald_test(&self.fit.named(features)?)
     }
 
     /// The likelihood-ratio test against a smaller model of the same rows. That it is nested is up to you.
@@ -124,7 +59,7 @@ impl<L> Inference<'_, L> {
     /// # Errors
     /// If the other model is not smaller, fits better or has other class totals, or if either is Firth's or has
     /// sandwich errors.
-    pub fn test_against(&self, smaller: &Inference<'_, L>) -> Result<ChiSquaredTest> {
+    pub fn test_against(&self, smaller: &Inference<'_, L, S>) -> Result<ChiSquaredTest> {
         let totals = |fit: &Fit<'_>| {
             fit.trust_likelihood(RATIO)?;
             ensure!(
@@ -133,17 +68,22 @@ impl<L> Inference<'_, L> {
                 "Firth fits of two sizes have different priors, so their likelihoods do not compare: use `likelihood_ratio_test` on the larger"
             );
             let unit = fit.risk.outline().observations;
-            fit.risk.sum(&|shard| shard.data.class_weights().iter().map(|v| v * shard.outline.scale * unit).collect())
+            sum_given(&*fit.risk, &|shard| {
+                shard.data.class_weights().iter().map(|v| v * shard.outline.scale * unit).collect()
+            })
         };
+        let used = |fit: &Fit<'_>| fit.origin.strata.as_ref().map(Strata::used);
         let (own, other) = (totals(&self.fit)?, totals(&smaller.fit)?);
         ensure!(
-            own.len() == other.len() && own.iter().zip(&other).all(|(a, b)| (a - b).abs() <= 1e-9 * a),
+            used(&self.fit) == used(&smaller.fit)
+                && own.len() == other.len()
+                && own.iter().zip(&other).all(|(a, b)| (a - b).abs() <= 1e-9 * a),
             Shape,
             "the two models were fitted to different rows, so their likelihoods do not compare: fit both to the rows that they share"
         );
-        let gain = self.log_likelihood() - smaller.log_likelihood();
+        let gain = self.fit.log_likelihood - smaller.fit.log_likelihood;
         ensure!(
-            self.parameters() > smaller.parameters() && gain >= 1e-9 * self.log_likelihood(),
+            self.parameters() > smaller.parameters() && gain >= 1e-9 * self.fit.log_likelihood,
             Unsupported,
             "the other model is not nested in this one: it must have fewer parameters, and cannot fit better"
         );
@@ -152,6 +92,32 @@ impl<L> Inference<'_, L> {
 }
 
 impl Fit<'_> {
+    /// Of the columns that are `chosen`.
+    pub(crate) fn ratio_test(&self, chosen: &[bool]) -> Result<ChiSquaredTest> {
+        self.trust_likelihood(RATIO)?;
+        let smaller = self.without(chosen)?;
+        let gain = if smaller.tested.is_empty() { 0.0 } else { self.gain_over(&smaller)? };
+        Ok(ChiSquaredTest::of_gain(gain, smaller.tested.len()))
+    }
+
+    /// Likewise.
+    pub(crate) fn wald_test(&self, chosen: &[bool]) -> Result<ChiSquaredTest> {
+        let Restriction { tested, w, covariance, .. } = self.without(chosen)?;
+        let factor = Cholesky::new(covariance.select_rows(&tested).select_columns(&tested));
+        // The groups' scores sum to zero, so their covariance has a rank below their number, whatever rounding shows.
+        let few_groups = matches!(self.errors, Errors::Clustered(groups) if groups <= tested.len());
+        ensure!(
+            factor.weak().is_empty() && !few_groups,
+            Numerical,
+            "the covariance of these {} coefficients is singular with {}: test fewer at once",
+            tested.len(),
+            self.errors
+        );
+        let mut w = w.select_rows(&tested);
+        factor.forward(w.as_mut_slice());
+        Ok(ChiSquaredTest { statistic: w.norm_squared(), degrees_of_freedom: tested.len() })
+    }
+
     /// How far the greatest log-likelihood, with any prior, is above the smaller model's.
     fn gain_over(&self, smaller: &Restriction) -> Result<f64> {
         let Restriction { free, tested: held, w, covariance } = smaller;

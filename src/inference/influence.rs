@@ -40,7 +40,7 @@ impl Influence {
     }
 }
 
-impl<L> Inference<'_, L> {
+impl<L, S> Inference<'_, L, S> {
     /// Residuals, leverage and Cook's distance for each row of the dataset. A row of weight zero has zeros.
     ///
     /// ```
@@ -53,14 +53,14 @@ impl<L> Inference<'_, L> {
     /// ```
     ///
     /// # Errors
-    /// For streamed rows, or if rows times classes squared is past [`limits::ROW_BLOCKS`](crate::limits::ROW_BLOCKS).
+    /// For streamed rows, an ordinal or a conditional fit; or if rows times classes squared is past [`limits::ROW_BLOCKS`](crate::limits::ROW_BLOCKS).
     pub fn influence(&self) -> Result<Vec<Influence>> {
         let (fit, shard) = (&self.fit, self.fit.in_memory("residuals and leverages")?);
         shard.check_row_blocks()?;
-        let (loss, forms) = (shard.derivatives(fit.w.as_slice()), shard.quadratic_forms(&fit.whitener));
+        let (loss, forms) = (shard.expected_derivatives(fit.w.as_slice()), shard.quadratic_forms(&fit.whitener));
         let without = shard.deletions(&loss, &forms, fit.total_weight());
-        let mut all = vec![Influence::default(); fit.places.1];
-        for (row, &place) in fit.places.0.iter().enumerate() {
+        let mut all = vec![Influence::default(); fit.origin.rows];
+        for (row, &place) in fit.origin.places.iter().enumerate() {
             let (weight, value) = (shard.share(row) * self.observations(), loss.values[row]);
             let (lost, pearson) = if !shard.layout().is_multinomial() {
                 let least = entropy([loss.targets[row], 1.0 - loss.targets[row]]);

@@ -1,5 +1,7 @@
 //! Reading a fit as a statistician does: standard errors, tests, intervals, effects and influence.
 
+mod average;
+mod dispersion;
 mod display;
 mod distribution;
 mod effects;
@@ -7,15 +9,30 @@ mod errors;
 mod fit;
 mod hypothesis;
 mod influence;
+mod information;
+mod learners;
 mod prediction;
 mod profile;
+mod proportional;
 mod restriction;
 mod robust;
+mod sheet;
+mod summary;
 mod table;
+mod units;
 
+pub use dispersion::Overdispersion;
 pub use errors::Robust;
 pub use fit::Inference;
-pub use hypothesis::ChiSquaredTest;
 pub use influence::Influence;
 pub use prediction::ProbabilityIntervals;
-pub use table::{Estimate, Term, Terms};
+pub(crate) use sheet::unquoted;
+pub use table::{ChiSquaredTest, Estimate, Term, Terms};
+#[cfg(feature = "frames")]
+pub(crate) use {
+    average::{Average, Scale},
+    display::limit_names,
+    fit::Fit,
+    sheet::{Figure, Sheet},
+    table::Heading,
+};

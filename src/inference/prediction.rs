@@ -2,6 +2,7 @@
 
 use nalgebra::{DMatrix, DVector};
 
+use super::average::{Average, Scale};
 use super::distribution::critical_value;
 use super::fit::Fit;
 use super::{Estimate, Inference};
@@ -16,9 +17,9 @@ use crate::model::wrong_width;
 /// The example of [`Inference::probability_intervals`] shows it in use.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ProbabilityIntervals {
-    probabilities: DMatrix<f64>,
-    lower: DMatrix<f64>,
-    upper: DMatrix<f64>,
+    pub(crate) probabilities: DMatrix<f64>,
+    pub(crate) lower: DMatrix<f64>,
+    pub(crate) upper: DMatrix<f64>,
 }
 
 impl ProbabilityIntervals {
@@ -38,9 +39,9 @@ impl ProbabilityIntervals {
     }
 }
 
-impl<L> Inference<'_, L> {
-    /// Each class's probability for new rows, at an offset of 0. Wald's interval is formed on the class's log-odds, so
-    /// it stays within 0 and 1.
+impl<L, S> Inference<'_, L, S> {
+    /// Each class's probability for new rows, at an offset of 0. Wald's interval is formed on the class's log-odds, or
+    /// on a binary link's own scale, so it stays within 0 and 1.
     ///
     /// ```
     /// use logitron::{Dataset, LogisticRegression};
@@ -53,17 +54,22 @@ impl<L> Inference<'_, L> {
     ///
     /// # Errors
     /// If the rows have the wrong width or an unusable value, or one breaks the relation that made a column aliased:
-    /// the data says nothing about such a row.
+    /// the data says nothing about such a row. Also for a conditional fit.
     pub fn probability_intervals<X: AsFeatures + ?Sized>(&self, x: &X) -> Result<ProbabilityIntervals> {
-        self.fit.probability_intervals(&x.as_features()?.design, self.classes.len())
+        self.fit.probability_intervals(&x.as_features()?.design, None)
     }
 }
 
 impl Fit<'_> {
-    fn probability_intervals(&self, x: &Design<'_>, classes: usize) -> Result<ProbabilityIntervals> {
-        let (outline, critical) = (self.risk.outline(), critical_value(self.level));
-        if x.features() != outline.layout().features {
-            return Err(wrong_width(x.features(), outline.layout().features));
+    pub(crate) fn probability_intervals(
+        &self,
+        x: &Design<'_>,
+        offsets: Option<&[f64]>,
+    ) -> Result<ProbabilityIntervals> {
+        self.require_probabilities()?;
+        let (outline, classes) = (self.risk.outline(), self.risk.outline().names.classes.len());
+        if x.features() != outline.columns() {
+            return Err(wrong_width(x.features(), outline.columns()));
         }
         ensure!(
             x.rows().saturating_mul(3 * classes) <= limits::SCORES,
@@ -75,31 +81,56 @@ impl Fit<'_> {
         outline.names.non_finite(x).map_or(Ok(()), Err)?;
         let [mut probabilities, mut lower, mut upper] = [(); 3].map(|()| DMatrix::zeros(x.rows(), classes));
         for row in 0..x.rows() {
-            let (scores, spread) = self.score_moments(&self.centred_row(x, row)?, classes);
-            for k in 0..classes {
-                // A class's log-odds rise with its own score, and fall with the others' in proportion to their chances.
-                let mut rivals = scores.clone();
-                rivals[k] = f64::NEG_INFINITY;
-                let top = rivals.max();
-                rivals.apply(|score| *score = (*score - top).exp());
-                let (odds, mut gradient) = (scores[k] - top - rivals.sum().ln(), -&rivals / rivals.sum());
-                gradient[k] = 1.0;
-                let variance = gradient.dot(&(&spread * &gradient));
-                if !(odds.is_finite() && variance.is_finite()) {
-                    let cause = "its score overflows. Check it for values far outside those in training";
-                    return Err(fail!(Numerical, "row {row}: {cause}").at(Some(row), None));
-                }
-                probabilities[(row, k)] = logistic(odds);
-                [lower[(row, k)], upper[(row, k)]] = Estimate::new(odds, variance, critical).interval().map(logistic);
-            }
+            let (entries, offset) = (self.centred_row(x, row)?, offsets.map_or(0.0, |offsets| offsets[row]));
+            let all = match self.ordinal() {
+                Some(_) => self.ordinal_limits(x.dense_row(row), offset),
+                None => self.limits(&entries, offset),
+            };
+            let Some(all) = all else {
+                let cause = "its score overflows. Check it for values far outside those in training";
+                return Err(fail!(Numerical, "row {row}: {cause}").at(Some(row), None));
+            };
+            all.into_iter()
+                .enumerate()
+                .for_each(|(k, own)| [probabilities[(row, k)], lower[(row, k)], upper[(row, k)]] = own);
         }
         Ok(ProbabilityIntervals { probabilities, lower, upper })
+    }
+
+    /// Each class's probability and its limits, unless they overflow.
+    fn limits(&self, entries: &[(usize, f64)], offset: f64) -> Option<Vec<[f64; 3]>> {
+        let (outline, critical) = (self.risk.outline(), critical_value(self.level));
+        let (link, classes) = (outline.family.distribution(), outline.names.classes.len());
+        let (mut scores, spread) = self.score_moments(entries, classes);
+        scores[1] += offset;
+        let limits = |k: usize| {
+            // A class's log-odds rise with its own score, and fall with the others' in proportion to their chances.
+            let mut rivals = scores.clone();
+            rivals[k] = f64::NEG_INFINITY;
+            let top = rivals.max();
+            rivals.apply(|score| *score = (*score - top).exp());
+            let (lead, mut gradient) = (scores[k] - top - rivals.sum().ln(), -&rivals / rivals.sum());
+            gradient[k] = 1.0;
+            let variance = gradient.dot(&(&spread * &gradient));
+            let ([low, high], sign) =
+                (Estimate::new(lead, variance, critical).interval(), if k == 0 { -1.0 } else { 1.0 });
+            (lead.is_finite() && variance.is_finite())
+                .then(|| [lead, low, high].map(|lead| logistic(sign * link.log_odds(sign * lead))))
+        };
+        (0..classes).map(limits).collect()
+    }
+
+    fn ordinal_limits(&self, row: Vec<f64>, offset: f64) -> Option<Vec<[f64; 3]>> {
+        let mut average = Average::new(self, Scale::Probability).ok()?;
+        average.add(row.into_iter().enumerate(), offset, 1.0);
+        (0..self.risk.outline().names.classes.len()).map(|class| average.limits(class).ok()).collect()
     }
 
     /// A row's non-zero entries, each with its column's first unknown. The centre is subtracted here, in `f64`, since
     /// the rows' own type may not hold it.
     fn centred_row(&self, x: &Design<'_>, row: usize) -> Result<Vec<(usize, f64)>> {
         let (outline, mut raw) = (self.risk.outline(), x.dense_row(row));
+        raw.resize(outline.layout().features, 0.0);
         raw.extend(outline.layout().intercept.then_some(1.0));
         let centred = |j: usize| raw[j] - outline.centre.as_ref().and_then(|centre| centre.get(j)).unwrap_or(&0.0);
         let epsilon = if outline.single || x.is_single() { f32::EPSILON.into() } else { f64::EPSILON };

@@ -10,7 +10,7 @@ use super::fit::Fit;
 use crate::base::{Error, Result, ensure, fail};
 use crate::learn::{Likelihood, LikelihoodPoint, Moves};
 
-impl<L> Inference<'_, L> {
+impl<L, S> Inference<'_, L, S> {
     /// The values of a coefficient that a likelihood-ratio test would not reject, with all others refitted.
     ///
     /// `term` is a place in [`terms`](Self::terms). Unlike Wald's, this interval follows a lopsided likelihood, so
@@ -44,8 +44,9 @@ pub(super) struct Profile<'a> {
     fit: &'a Fit<'a>,
     likelihood: Likelihood<'a>,
     name: String,
-    /// The term is `contrast·w`. `level` is the same over the free unknowns.
+    /// The term is `contrast·w + constant`. `level` is the contrast over the free unknowns.
     contrast: DVector<f64>,
+    constant: f64,
     level: DVector<f64>,
     peak: LikelihoodPoint,
     /// Where a refit also starts from, to find another peak.
@@ -66,7 +67,7 @@ impl Fit<'_> {
         })?;
         let name = self.name(self.risk.layout().column(unknown));
         ensure!(self.free.contains(&unknown), Unsupported, "`{name}` is aliased, so it has no interval");
-        let (likelihood, contrast) = (self.likelihood(), self.contrast(unknown));
+        let (likelihood, (contrast, constant)) = (self.likelihood(), self.contrast(unknown));
         let peak = likelihood.at(self.w.clone(), None)?.ok_or_else(|| self.no_digits(&name))?;
         let mut other_starts = Vec::new();
         for &multiple in self.other_multiples() {
@@ -78,6 +79,7 @@ impl Fit<'_> {
             name,
             level: contrast.select_rows(&self.free),
             contrast,
+            constant,
             peak,
             other_starts,
         })
@@ -135,7 +137,8 @@ impl Profile<'_> {
 
     /// Of the likelihood-ratio test that the term is 0.
     pub fn p_value(&self) -> Result<f64> {
-        let best = self.best_refit(&[&self.peak], 0.0, 0.0)?.ok_or_else(|| self.fit.no_digits(&self.name))?;
+        let best =
+            self.best_refit(&[&self.peak], -self.constant, 0.0)?.ok_or_else(|| self.fit.no_digits(&self.name))?;
         Ok(chi_squared_tail(self.root(&best).powi(2), 1))
     }
 
@@ -158,7 +161,7 @@ impl Profile<'_> {
             let slope = sign * self.likelihood.step(&best, Moves::Level(&self.level)).2;
             next += (critical - root) * root / slope;
             if (root - critical).abs() <= 1e-6 * critical + 1e-14 * fit.maximum.abs() + best.noise && slope > 0.0 {
-                return Ok(value(next));
+                return Ok(value(next) + self.constant);
             }
             if root > critical {
                 (outside, bracket[1]) = (Some(best), distance);

@@ -3,6 +3,8 @@
 //! A column that was set aside as aliased may be able to stand in for a tested one, which then costs no degree of
 //! freedom. So it takes that one's place among the estimated columns first. Then the order of the columns cannot matter.
 
+use std::ops::Range;
+
 use nalgebra::{DMatrix, DVector};
 
 use super::fit::Fit;
@@ -20,10 +22,10 @@ pub(super) struct Restriction {
 }
 
 impl Fit<'_> {
-    /// Without the named features, in all classes.
-    pub(super) fn without_names(&self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Restriction> {
+    /// For each column, whether it has one of some names.
+    pub(super) fn named(&self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Vec<bool>> {
         let layout = self.risk.layout();
-        let known: Vec<String> = (0..layout.features).map(|column| self.name(column)).collect();
+        let known: Vec<String> = (0..self.risk.outline().columns()).map(|column| self.name(column)).collect();
         let mut chosen = vec![false; layout.columns()];
         for name in names {
             let name = name.as_ref();
@@ -36,7 +38,12 @@ impl Fit<'_> {
             chosen.iter_mut().zip(&known).for_each(|(chosen, known)| *chosen |= known == name);
         }
         ensure!(chosen.contains(&true), InvalidSetting, "there is nothing to test: name one or more features");
-        self.without(&chosen)
+        Ok(chosen)
+    }
+
+    /// For each column, whether it is within a range.
+    pub(crate) fn within(&self, columns: Range<usize>) -> Vec<bool> {
+        (0..self.risk.layout().columns()).map(|column| columns.contains(&column)).collect()
     }
 
     /// Without each column that is `chosen`.

@@ -1,18 +1,20 @@
 //! Sandwich standard errors, `I⁻¹·(Σ ggᵀ)·I⁻¹`, which stay valid when the model is wrong.
 
-use nalgebra::{DMatrix, DVector};
+use nalgebra::DMatrix;
 
 use super::Inference;
 use super::errors::{Errors, Robust};
-use super::fit::Fit;
+use super::fit::{Fit, Origin};
+use super::units::RowScores;
 use crate::base::{Error, Result, ensure, fail};
 use crate::kernel::{Cholesky, Precision, vector};
+use crate::risk::Shard;
 
 /// A sandwich variance below this share of the model's own is rounding: no data has so little spread by chance.
 const NO_SPREAD: f64 = 1e-12;
 
-impl<L> Inference<'_, L> {
-    /// Switches all standard errors, Wald tests and Wald intervals to a sandwich estimator.
+impl<L, S> Inference<'_, L, S> {
+    /// Switches all standard errors, Wald tests and Wald intervals to a sandwich estimator. A conditional fit's units are its strata.
     ///
     /// ```
     /// use logitron::{Dataset, LogisticRegression, Robust};
@@ -20,8 +22,9 @@ impl<L> Inference<'_, L> {
     /// let data = Dataset::new(&[[1.0], [2.0], [3.0], [4.0], [5.0], [6.0]], &[0, 1, 0, 0, 1, 1])?;
     /// let fit = LogisticRegression::new().infer(&data)?;
     /// println!("{}", fit.clone().robust(Robust::Hc1)?);
-    /// println!("{}", fit.clone().robust(Robust::Hc0ByRow)?);
-    /// println!("{}", fit.clone().robust(Robust::Hc1ByRow)?);
+    /// for kind in [Robust::Hc2, Robust::Hc3, Robust::Hc0ByRow, Robust::Hc1ByRow, Robust::Hc2ByRow, Robust::Hc3ByRow] {
+    ///     println!("{}", fit.clone().robust(kind)?);
+    /// }
     /// println!("{}", fit.clustered(&["a", "a", "b", "b", "c", "c"])?);
     /// # Ok::<(), logitron::Error>(())
     /// ```
@@ -30,29 +33,41 @@ impl<L> Inference<'_, L> {
     /// For Firth's fit; if there are no more observations than parameters; or if the sandwich has lost rank, because some
     /// coefficient rests on a single unit.
     pub fn robust(mut self, kind: Robust) -> Result<Self> {
-        let (fit, rows, count) = (&self.fit, self.fit.risk.shape().rows as f64, self.fit.total_weight());
+        let (fit, errors) = (&self.fit, Errors::Robust(kind));
+        if kind == Robust::QuasiBinomial {
+            fit.check_sandwich(1.0, errors)?;
+            let ratio = fit.overdispersion()?.ratio();
+            ensure!(ratio > NO_SPREAD, Numerical, "{errors} would be 0, because the model fits every row exactly");
+            (self.fit.covariance, self.fit.errors) = (fit.whitener.transpose() * &fit.whitener * ratio, errors);
+            return Ok(self);
+        }
+        ensure!(
+            kind.leverage_power() == 0 || (fit.risk.joint().is_none() && !fit.risk.layout().is_multinomial()),
+            Unsupported,
+            "{errors} take a binary fit, in which a row has one leverage: use `Hc0` or `Hc1`"
+        );
+        let scores = fit.risk.joint().map(|_| RowScores::new(fit)).transpose()?.map(|scores| (scores.units(), scores));
+        let (rows, count) = match &scores {
+            Some((units, scores)) => (units.len() as f64, units.iter().map(|unit| scores.weight(unit)).sum()),
+            None => (fit.risk.shape().rows as f64, fit.total_weight()),
+        };
         let factor = match kind {
-            Robust::Hc0 | Robust::Hc0ByRow => 1.0,
             Robust::Hc1ByRow => rows / (rows - self.parameters() as f64),
             Robust::Hc1 => count / (count - self.parameters() as f64),
             Robust::SamplingWeights => rows / (rows - 1.0),
+            _ => 1.0,
         };
-        fit.check_sandwich(factor, Errors::Robust(kind))?;
-        let meat = fit.risk.matrix(fit.w.len(), &|shard| {
-            let (loss, rows, outputs) = (shard.derivatives(fit.w.as_slice()), shard.rows(), shard.layout().outputs);
-            let root = |row: usize, k: usize| {
-                let (weight, slope, t) = (shard.share(row) * count, loss.slopes[k * rows + row], loss.targets[row]);
-                match kind {
-                    Robust::SamplingWeights | Robust::Hc0ByRow | Robust::Hc1ByRow => weight * slope,
-                    // The squared slopes of a soft target's two rows add up to more than its own.
-                    _ if !shard.layout().is_multinomial() => (weight * (slope * slope + t * (1.0 - t))).sqrt(),
-                    _ => weight.sqrt() * slope,
-                }
-            };
-            let roots: Vec<f64> = (0..rows * outputs).map(|n| root(n / outputs, n % outputs)).collect();
-            shard.design.gram(&roots, outputs, Precision::Full).data.into()
-        })?;
-        self.fit.sandwich(&(meat * factor), Errors::Robust(kind))?;
+        fit.check_sandwich(factor, errors)?;
+        let meat = match &scores {
+            Some((units, scores)) => scores.meat(
+                units.iter().map(|unit| (&unit[..], if kind.is_by_row() { 1.0 } else { scores.weight(unit).recip() })),
+            ),
+            None => fit.risk.matrix(fit.w.len(), &|shard| fit.meat(shard, kind))?,
+        };
+        if kind.leverage_power() > 0 && !vector::all_finite(meat.as_slice()) {
+            return Err(lost_rank(errors));
+        }
+        self.fit.sandwich(&(meat * factor), errors)?;
         Ok(self)
     }
 
@@ -64,14 +79,23 @@ impl<L> Inference<'_, L> {
     /// # Errors
     /// As for `robust`; or if the length is wrong, there are fewer than two groups, or the rows are streamed.
     pub fn clustered<G: Ord>(mut self, groups: &[G]) -> Result<Self> {
-        let (fit, shard) = (&self.fit, self.fit.in_memory("clustered errors")?);
-        let (places, rows) = &fit.places;
+        let (fit, scores) = (&self.fit, RowScores::new(&self.fit)?);
+        let Origin { places, rows, strata, .. } = &fit.origin;
         ensure!(
             groups.len() == *rows,
             Shape,
             "there are {rows} rows but {} groups: give one group for each row",
             groups.len()
         );
+        let is_split = |unit: &&Vec<usize>| unit.iter().any(|&row| groups[places[row]] != groups[places[unit[0]]]);
+        if let Some(stratum) = strata.as_ref().map_or_else(Vec::new, |_| scores.units()).iter().find(is_split) {
+            let row = places[stratum[0]];
+            return Err(fail!(
+                InvalidValue,
+                "row {row}: its stratum lies in several groups, but a group must hold whole strata"
+            )
+            .at(Some(row), None));
+        }
         let mut order: Vec<usize> = (0..places.len()).collect();
         order.sort_by_key(|&row| &groups[places[row]]);
         let members = || order.chunk_by(|&a, &b| groups[places[a]] == groups[places[b]]);
@@ -79,35 +103,12 @@ impl<L> Inference<'_, L> {
         ensure!(count > 1, InvalidValue, "all rows are in one group, but clustered errors need several");
         let factor = count as f64 / (count - 1) as f64 * (total - 1.0) / (total - self.parameters() as f64);
         fit.check_sandwich(factor, Errors::Clustered(count))?;
-        let (slopes, layout, size) = (shard.derivatives(fit.w.as_slice()).slopes, shard.layout(), fit.w.len());
         // So few groups leave the meat singular in any case. One that has a coefficient to itself is then known by its
         // residuals, which sum to zero.
-        let is_fitted_exactly = |group: &[usize]| {
-            slopes.chunks_exact(places.len()).all(|slopes| {
-                let residuals = || group.iter().map(|&row| shard.share(row) * slopes[row]);
-                residuals().sum::<f64>().abs() <= NO_SPREAD.sqrt() * residuals().map(f64::abs).sum::<f64>()
-            })
-        };
-        if count <= self.parameters() && members().any(is_fitted_exactly) {
+        if count <= self.parameters() && members().any(|group| scores.cancel(group, NO_SPREAD.sqrt())) {
             return Err(lost_rank(Errors::Clustered(count)));
         }
-        let (mut meat, mut score) = (DMatrix::zeros(size, size), DVector::zeros(size));
-        for group in members() {
-            score.fill(0.0);
-            for &row in group {
-                let weight = shard.share(row) * total;
-                shard.design.for_each_with_intercept(row, |j, x| {
-                    layout
-                        .span(j)
-                        .enumerate()
-                        .for_each(|(k, unknown)| score[unknown] += weight * slopes[k * places.len() + row] * x)
-                });
-            }
-            for (column, &own) in meat.as_mut_slice().chunks_exact_mut(size).zip(&score).filter(|(_, own)| **own != 0.0)
-            {
-                vector::axpy(factor * own, score.as_slice(), column);
-            }
-        }
+        let meat = scores.meat(members().map(|group| (group, factor)));
         self.fit.sandwich(&meat, Errors::Clustered(count))?;
         Ok(self)
     }
@@ -122,6 +123,34 @@ fn lost_rank(errors: Errors) -> Error {
 }
 
 impl Fit<'_> {
+    /// `Σ ggᵀ` over a shard's rows or observations. It is infinite if one of them has a leverage of 1 to correct for.
+    fn meat(&self, shard: &Shard<'_>, kind: Robust) -> Vec<f64> {
+        /// Below this, `1 − h` is rounding.
+        const SLACK: f64 = 1e-9;
+        let (w, rows, outputs, link) =
+            (self.w.as_slice(), shard.rows(), shard.layout().outputs, shard.outline.family.distribution());
+        let (scores, loss) = (shard.scores(w), shard.expected_derivatives(w));
+        let forms = (kind.leverage_power() > 0).then(|| shard.quadratic_forms(&self.whitener));
+        let root = |row: usize, k: usize| {
+            let (weight, slope, t) =
+                (shard.share(row) * self.total_weight(), loss.slopes[k * rows + row], loss.targets[row]);
+            let root = if kind.is_by_row() {
+                weight * slope
+            } else if outputs == 1 && t.fract() > 0.0 {
+                // The squared slopes of a soft target's two rows add up to more than its own.
+                let apart = link.below(scores[row]).hazard + link.above(scores[row]).hazard;
+                (weight * (slope * slope + t * (1.0 - t) * apart * apart)).sqrt()
+            } else {
+                weight.sqrt() * slope
+            };
+            let Some(forms) = &forms else { return root };
+            let rest = 1.0 - forms[row] * loss.hessians.diagonal[row] * if kind.is_by_row() { weight } else { 1.0 };
+            if rest > SLACK { root / rest.powi(kind.leverage_power()).sqrt() } else { f64::INFINITY }
+        };
+        let roots: Vec<f64> = (0..rows * outputs).map(|n| root(n / outputs, n % outputs)).collect();
+        shard.design.gram(&roots, outputs, Precision::Full).data.into()
+    }
+
     fn check_sandwich(&self, factor: f64, errors: Errors) -> Result<()> {
         ensure!(
             !self.firth,

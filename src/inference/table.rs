@@ -1,13 +1,11 @@
-//! The coefficient table and the summaries of the likelihood.
+//! Estimates, the tables that list them, and tests.
 
+use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use nalgebra::{DMatrix, DVector};
-
-use super::Inference;
-use super::distribution::{critical_value, two_sided};
-use super::fit::Fit;
+use super::distribution::{chi_squared_tail, two_sided};
+use super::sheet::p_value;
 use crate::base::{Result, ensure, fail, listing};
 
 /// The lines of a table of coefficients or of marginal effects. It prints as that table, and is a slice of [`Term`]s.
@@ -17,10 +15,30 @@ use crate::base::{Result, ensure, fail, listing};
 pub struct Terms {
     pub(super) lines: Vec<Term>,
     /// Ready to print.
-    pub(super) classes: Arc<[String]>,
-    /// What coefficients are against. Marginal effects have no base.
-    pub(super) base: Option<usize>,
-    pub(super) level: f64,
+    pub(crate) classes: Arc<[String]>,
+    pub(crate) heading: Heading,
+    pub(crate) level: f64,
+}
+
+/// What the estimates of a table are.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Heading {
+    /// It goes before a class's name.
+    pub title: &'static str,
+    /// The class that they are against, if any.
+    pub base: Option<usize>,
+    /// What `e^estimate` is, if anything.
+    pub ratio: Option<&'static str>,
+}
+
+impl Heading {
+    pub const EFFECTS: Self = Self { title: "Average marginal effects on the probability of", base: None, ratio: None };
+
+    /// The title of a table of the ratios, if there are such.
+    pub fn ratio_title(self) -> String {
+        let rest = self.title.strip_prefix("Log-").filter(|_| self.ratio.is_some());
+        rest.map_or_else(|| self.title.to_owned(), |rest| rest[..1].to_uppercase() + &rest[1..])
+    }
 }
 
 impl Terms {
@@ -74,9 +92,37 @@ pub struct Term {
     pub(super) name: String,
     pub(super) class: usize,
     pub(super) estimate: Option<Estimate>,
+    /// Whether it is an intercept or a threshold, which is no effect.
+    pub(crate) is_baseline: bool,
+    /// The length of the variable's part of the name, if a level follows.
+    variable: Option<usize>,
 }
 
 impl Term {
+    pub(crate) fn new(name: String, class: usize, estimate: Option<Estimate>) -> Self {
+        Self { name, class, estimate, is_baseline: false, variable: None }
+    }
+
+    /// The same for a level of its variable.
+    #[cfg(feature = "frames")]
+    pub(crate) fn at_level(self, level: &str) -> Self {
+        Self { variable: Some(self.name.len()), name: format!("{}={level}", self.name), ..self }
+    }
+
+    /// For an effect by variable, its name without the [`level`](Self::level). Any other line has its whole name.
+    ///
+    /// The example of `Analysis::effects` shows it in use.
+    pub fn variable(&self) -> &str {
+        &self.name[..self.variable.unwrap_or(self.name.len())]
+    }
+
+    /// For an effect by variable, the level that is set against the base. A slope has none.
+    ///
+    /// The example of `Analysis::effects` shows it in use.
+    pub fn level(&self) -> Option<&str> {
+        self.variable.map(|length| &self.name[length + 1..])
+    }
+
     /// `intercept`, the feature's name, or `x0`, `x1` and so on.
     pub fn name(&self) -> &str {
         &self.name
@@ -135,6 +181,8 @@ impl Estimate {
     }
 
     /// For a coefficient, the factor on the odds for one more unit of the feature: `e^value`.
+    ///
+    /// Under the complementary log-log link that is a hazard ratio, and under the probit link it has no meaning.
     pub fn odds_ratio(self) -> f64 {
         self.value.exp()
     }
@@ -145,120 +193,49 @@ impl Estimate {
     }
 }
 
-impl Fit<'_> {
-    /// The unknown behind each line of the table.
-    pub fn lines(&self) -> impl Iterator<Item = usize> {
-        self.risk.layout().identifiable(self.base)
+/// A likelihood-ratio or Wald test that some coefficients are all zero.
+///
+/// ```
+/// use logitron::{Dataset, LogisticRegression};
+///
+/// let x = [[1.0, 4.0], [2.0, 1.0], [3.0, 5.0], [4.0, 2.0], [5.0, 6.0], [6.0, 3.0], [7.0, 1.0], [8.0, 4.0]];
+/// let data = Dataset::new(&x, &[0, 1, 1, 0, 0, 1, 0, 1])?.feature_names(["dose", "age"]);
+/// let test = LogisticRegression::new().infer(&data)?.likelihood_ratio_test(["age"])?;
+/// assert!(test.degrees_of_freedom() == 1 && test.p_value() > 0.05);
+/// # Ok::<(), logitron::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ChiSquaredTest {
+    pub(super) statistic: f64,
+    pub(super) degrees_of_freedom: usize,
+}
+
+impl ChiSquaredTest {
+    pub(super) fn of_gain(gain: f64, degrees_of_freedom: usize) -> Self {
+        Self { statistic: if degrees_of_freedom == 0 { 0.0 } else { (2.0 * gain).max(0.0) }, degrees_of_freedom }
     }
 
-    /// The `a` for which `a·w` is an unknown in the user's own coordinates.
-    pub fn contrast(&self, unknown: usize) -> DVector<f64> {
-        let (layout, mut a) = (self.risk.layout(), DVector::zeros(self.w.len()));
-        if let Some(centre) = self.risk.outline().centre.as_ref().filter(|_| layout.feature(unknown).is_none()) {
-            centre.iter().enumerate().for_each(|(j, centre)| a[layout.unknown(j, layout.output(unknown))] = -centre);
-        }
-        a[unknown] = 1.0;
-        a
+    /// Twice the gain in log-likelihood, or Wald's `wᵀV⁻¹w` for the tested coefficients and their covariance.
+    pub fn statistic(self) -> f64 {
+        self.statistic
     }
 
-    fn deviance_of(&self, log_likelihood: f64) -> f64 {
-        (2.0 * self.weight_scale() * (self.saturated_log_likelihood - log_likelihood)).max(0.0)
+    /// The number of coefficients that the smaller model lacks. At 0, the other columns stand in for all that were named.
+    pub fn degrees_of_freedom(self) -> usize {
+        self.degrees_of_freedom
     }
 
-    pub fn name(&self, column: usize) -> String {
-        match &self.risk.outline().names.features {
-            _ if column == self.risk.layout().features => "intercept".to_owned(),
-            Some(names) => names[column].clone(),
-            None => format!("x{column}"),
-        }
-    }
-
-    pub fn table(&self, lines: Vec<Term>, base: Option<usize>) -> Terms {
-        Terms { lines, classes: self.risk.outline().names.classes.clone(), base, level: self.level }
-    }
-
-    pub fn terms(&self) -> Terms {
-        let (layout, critical) = (self.risk.layout(), critical_value(self.level));
-        let estimate = |unknown: usize| {
-            if layout.feature(unknown).is_none() {
-                let a = self.contrast(unknown);
-                return Estimate::new(a.dot(&self.w), a.dot(&(&self.covariance * &a)), critical);
-            }
-            Estimate::new(self.w[unknown], self.covariance[(unknown, unknown)], critical)
-        };
-        let term = |unknown: usize| Term {
-            name: self.name(layout.column(unknown)),
-            class: self.class_of(layout.output(unknown)),
-            estimate: self.free.contains(&unknown).then(|| estimate(unknown)),
-        };
-        self.table(self.lines().map(term).collect(), Some(self.base))
+    /// The chi-squared probability of so large a statistic if they were all 0.
+    pub fn p_value(self) -> f64 {
+        chi_squared_tail(self.statistic, self.degrees_of_freedom)
     }
 }
 
-impl<L> Inference<'_, L> {
-    /// The table's lines: for each class but the base, its intercept and then the features.
-    pub fn terms(&self) -> Terms {
-        self.fit.terms()
-    }
-
-    /// The covariance of the [`terms`](Self::terms) that are not aliased, in their order.
-    pub fn covariance(&self) -> DMatrix<f64> {
-        let contrasts: Vec<f64> =
-            self.fit.free.iter().flat_map(|&unknown| Vec::from(self.fit.contrast(unknown).data)).collect();
-        let contrasts = DMatrix::from_vec(self.fit.w.len(), self.fit.free.len(), contrasts);
-        contrasts.transpose() * &self.fit.covariance * contrasts
-    }
-
-    /// The number of observations: the sum of the weights. Sampling weights are first scaled to a mean of 1, for this and
-    /// for every figure that comes from the likelihood.
-    pub fn observations(&self) -> f64 {
-        self.fit.weight_scale() * self.fit.total_weight()
-    }
-
-    /// The number of coefficients that are estimated.
-    pub fn parameters(&self) -> usize {
-        self.fit.free.len()
-    }
-
-    /// The log-likelihood, without Firth's penalty. A soft target counts as its two weighted rows.
-    pub fn log_likelihood(&self) -> f64 {
-        self.fit.weight_scale() * self.fit.log_likelihood
-    }
-
-    /// For Firth's fit, the log-likelihood plus half the log-determinant of the information.
-    pub fn penalized_log_likelihood(&self) -> Option<f64> {
-        self.fit.firth.then_some(self.fit.maximum)
-    }
-
-    /// The log-likelihood with only the intercepts and the offsets.
-    pub fn null_log_likelihood(&self) -> f64 {
-        self.fit.weight_scale() * self.fit.null_log_likelihood
-    }
-
-    /// The residual deviance: twice the log-likelihood that is lost against a perfect fit of every row's target.
-    ///
-    /// With labels it is `−2·ln L`. With soft targets it is that of grouped binomial data.
-    pub fn deviance(&self) -> f64 {
-        self.fit.deviance_of(self.fit.log_likelihood)
-    }
-
-    /// The deviance with only the intercepts and the offsets.
-    pub fn null_deviance(&self) -> f64 {
-        self.fit.deviance_of(self.fit.null_log_likelihood)
-    }
-
-    /// Akaike's criterion: `−2·ln L`, plus 2 for each parameter.
-    pub fn aic(&self) -> f64 {
-        2.0 * (self.parameters() as f64 - self.log_likelihood())
-    }
-
-    /// Schwarz's criterion: `−2·ln L`, plus `ln N` for each parameter.
-    pub fn bic(&self) -> f64 {
-        self.observations().ln() * self.parameters() as f64 - 2.0 * self.log_likelihood()
-    }
-
-    /// McFadden's pseudo-R², `1 − ln L / ln L₀`.
-    pub fn mcfadden_r2(&self) -> f64 {
-        1.0 - self.log_likelihood() / self.null_log_likelihood()
+impl fmt::Display for ChiSquaredTest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.degrees_of_freedom == 0 {
+            return write!(f, "chi-squared 0 on 0 df: not testable");
+        }
+        write!(f, "chi-squared {:.4} on {} df, p {}", self.statistic, self.degrees_of_freedom, p_value(self.p_value()))
     }
 }

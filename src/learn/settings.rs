@@ -128,9 +128,9 @@ impl Settings {
 
     pub fn check_classes(&self, loss: &dyn Loss, data: &Observations<'_>) -> Result<()> {
         ensure!(
-            !self.firth || loss.family() == CrossEntropy.family(),
+            !self.firth || [CrossEntropy.family(), Family::Softmax].contains(&loss.family()),
             Unsupported,
-            "only `LogisticRegression` has Firth's fit: leave out `firth`"
+            "only `LogisticRegression` and `SoftmaxRegression` have Firth's fit: leave out `firth`"
         );
         if !matches!(loss.family(), Family::Softmax | Family::AgainstRest) {
             return data.require_two_classes("this learner");

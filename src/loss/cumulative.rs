@@ -40,14 +40,10 @@ impl CumulativeLoss {
         self.null_thresholds.iter().zip([0.0].iter().chain(moves)).map(|(null, moved)| null + moved).collect()
     }
 
-    /// The places, in a vector of scores, of a row's lower and upper threshold if those are unknowns.
-    #[inline]
+    /// The places of a row's lower and upper threshold among those that are unknowns.
     pub fn ends(&self, row: usize) -> [Option<usize>; 2] {
         let rank = usize::from(self.ranks[row]);
-        [
-            (rank >= 2).then(|| self.ranks.len() + rank - 2),
-            (1..self.order.len() - 1).contains(&rank).then(|| self.ranks.len() + rank - 1),
-        ]
+        [rank.checked_sub(2), rank.checked_sub(1).filter(|_| rank + 1 < self.order.len())]
     }
 
     /// The thresholds' values in a vector of scores, such that a row of rank `k` finds its ends at `k` and `k + 1`.

@@ -5,7 +5,7 @@
 //! and none is subtracted, so nothing overflows, and a near-perfect fit keeps its digits.
 
 use std::array::from_fn;
-use std::ops::{Add, Div, Mul};
+use std::ops::{Add, Mul};
 
 /// A number with `N` derivatives, so that the recursion for the slopes also gives a product with the Hessian.
 #[derive(Clone, Copy)]
@@ -18,6 +18,11 @@ impl<const N: usize> Jet<N> {
     pub fn constant(value: f64) -> Self {
         Self { value, slopes: [0.0; N] }
     }
+
+    fn recip(self) -> Self {
+        let value = self.value.recip();
+        Self { value, slopes: self.slopes.map(|slope| -slope * value * value) }
+    }
 }
 
 impl<const N: usize> Add for Jet<N> {
@@ -28,6 +33,8 @@ impl<const N: usize> Add for Jet<N> {
     }
 }
 
+// The product rule adds.
+#[allow(clippy::suspicious_arithmetic_impl)]
 impl<const N: usize> Mul for Jet<N> {
     type Output = Self;
     #[inline]
@@ -36,15 +43,6 @@ impl<const N: usize> Mul for Jet<N> {
             value: self.value * other.value,
             slopes: from_fn(|n| self.slopes[n] * other.value + self.value * other.slopes[n]),
         }
-    }
-}
-
-impl<const N: usize> Div for Jet<N> {
-    type Output = Self;
-    #[inline]
-    fn div(self, other: Self) -> Self {
-        let value = self.value / other.value;
-        Self { value, slopes: from_fn(|n| (self.slopes[n] - value * other.slopes[n]) / other.value) }
     }
 }
 
@@ -82,7 +80,7 @@ impl<const N: usize> Flips<N> {
         let totals = tables.each_ref().map(|table| &table[table.len() - width..]);
         let dot = |a: &[Jet<N>], b: &[Jet<N>]| a.iter().zip(b).fold(zero, |sum, (&a, &b)| sum + a * b);
         let some = dot(&totals[0][1..], &totals[1][1..]);
-        let scale = Jet::constant(1.0) / (some + totals[0][0] * totals[1][0]);
+        let scale = (some + totals[0][0] * totals[1][0]).recip();
         conditional.clear();
         for (own, side) in sides.iter().enumerate() {
             // For each number of flips so far, the chance that the later rows bring it level with the other side's.

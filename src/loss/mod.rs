@@ -19,7 +19,7 @@ mod squared;
 mod traits;
 
 pub(crate) use against_rest::AgainstRest;
-pub(crate) use band::Band;
+pub(crate) use band::{Band, BandLoss};
 pub use block::Block;
 pub use check::check_loss;
 pub(crate) use check::{compare_derivative, has_conjugate};

@@ -22,7 +22,7 @@ use crate::model::class_score;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Truth<'a, L> {
-    labels: Vec<&'a L>,
+    pub(super) labels: Vec<&'a L>,
     weights: Option<Vec<f64>>,
     classes: Option<&'a [L]>,
 }

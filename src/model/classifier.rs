@@ -165,7 +165,7 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T>> Model<L, S> {
         Ok((0..logits.nrows()).map(|i| self.classes[usize::from(odds(i).to_f64() > cut)].clone()).collect())
     }
 
-    fn checked(
+    pub(super) fn checked(
         &self,
         x: &Features<'_, T>,
         score: fn(&S, &Features<'_, T>) -> Result<DMatrix<T>>,

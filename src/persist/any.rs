@@ -12,10 +12,10 @@ use super::model::Marked;
 use super::tags::{is_log_odds, loss_name, named_by};
 use crate::base::{Real, Report, Result, ensure};
 use crate::data::Features;
-use crate::loss::{Distribution, LogOdds};
+use crate::loss::{CrossEntropy, Distribution, LogOdds};
 #[cfg(feature = "frames")]
 use crate::model::Decoder;
-use crate::model::{Ensemble, Linear, Model, Scorer};
+use crate::model::{Cumulative, Cuts, Ensemble, Linear, Model, Scorer};
 
 /// A model of any learner, strategy and scalar type. Every model that was saved as JSON loads as this, and a fitted one
 /// converts with `into`.
@@ -55,6 +55,7 @@ enum ByScalar {
 enum Kind<T: Real> {
     Linear(Linear<T>),
     Ensemble(Ensemble<Linear<T>>),
+    Cumulative(Cumulative<T>),
 }
 
 impl<T: Real> Kind<T> {
@@ -62,6 +63,7 @@ impl<T: Real> Kind<T> {
         match self {
             Self::Linear(linear) => linear,
             Self::Ensemble(ensemble) => ensemble,
+            Self::Cumulative(cumulative) => cumulative,
         }
     }
 
@@ -69,12 +71,14 @@ impl<T: Real> Kind<T> {
         match self {
             Self::Linear(linear) => linear,
             Self::Ensemble(ensemble) => ensemble.stacked(),
+            Self::Cumulative(cumulative) => &cumulative.linear,
         }
     }
 
     fn open(value: Value) -> serde_json::Result<Self> {
         match value.get("members") {
             Some(_) => serde_json::from_value(value).map(Self::Ensemble),
+            None if value.get("thresholds").is_some() => serde_json::from_value(value).map(Self::Cumulative),
             None => serde_json::from_value(value).map(Self::Linear),
         }
     }
@@ -83,6 +87,7 @@ impl<T: Real> Kind<T> {
         match self {
             Self::Linear(linear) => Marked(linear, loss).serialize(out),
             Self::Ensemble(ensemble) => Marked(ensemble, loss).serialize(out),
+            Self::Cumulative(cumulative) => cumulative.serialize(out),
         }
     }
 }
@@ -95,6 +100,15 @@ impl AnyScorer {
             Err(double) => ByScalar::Double(*double.downcast().expect("`Real` is sealed to f32 and f64")),
         };
         Self { scores, loss }
+    }
+
+    /// Those of an ordinal model.
+    pub(crate) fn cuts(&self) -> Option<&Cuts> {
+        match &self.scores {
+            ByScalar::Single(Kind::Cumulative(cumulative)) => Some(&cumulative.cuts),
+            ByScalar::Double(Kind::Cumulative(cumulative)) => Some(&cumulative.cuts),
+            _ => None,
+        }
     }
 }
 
@@ -185,6 +199,25 @@ impl<L> AnyModel<L> {
         }
     }
 
+    /// For an ordinal model, its classes from low to high.
+    ///
+    /// ```
+    /// use logitron::{AnyModel, LogisticRegression, Ordinal};
+    ///
+    /// let learner = Ordinal::new(LogisticRegression::new().l2(0.1)).order(["low", "high"]);
+    /// let model: AnyModel<&str> = learner.fit(&[[1.0], [2.0]], &["low", "high"])?.into();
+    /// assert!(model.order() == Some(vec![&"low", &"high"]) && model.thresholds().is_some_and(|all| all[0] > 0.0));
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    pub fn order(&self) -> Option<Vec<&L>> {
+        self.scorer.cuts().map(|cuts| cuts.order.iter().map(|&class| &self.classes[class]).collect())
+    }
+
+    /// For an ordinal model, the thresholds between those. The example of [`order`](Self::order) shows it in use.
+    pub fn thresholds(&self) -> Option<&[f64]> {
+        self.scorer.cuts().map(|cuts| &cuts.thresholds[..])
+    }
+
     /// How the fit went, or those of an ensemble's members together.
     pub fn report(&self) -> &Report {
         self.scorer.scores.report()
@@ -200,6 +233,13 @@ impl<L, T: Real, F> From<Model<L, Linear<T, F>>> for AnyModel<L> {
 impl<L, T: Real, F> From<Model<L, Ensemble<Linear<T, F>>>> for AnyModel<L> {
     fn from(model: Model<L, Ensemble<Linear<T, F>>>) -> Self {
         erased(model, |ensemble| AnyScorer::new(Kind::Ensemble(ensemble.unmarked()), loss_name::<F>()))
+    }
+}
+
+impl<L, T: Real> From<Model<L, Cumulative<T>>> for AnyModel<L> {
+    fn from(model: Model<L, Cumulative<T>>) -> Self {
+        let loss = named_by(model.scorer.cuts.link, loss_name::<CrossEntropy>());
+        erased(model, |cumulative| AnyScorer::new(Kind::Cumulative(cumulative), loss))
     }
 }
 
@@ -226,7 +266,7 @@ impl<'de> Deserialize<'de> for AnyScorer {
             first.filter(|_| members.iter().all(|member| member[field].as_str() == first))
         };
         let loss = shared("loss").unwrap_or(loss_name::<()>()).to_owned();
-        let scores = match shared("scalar") {
+        let scores = match shared("scalar").or(value["linear"]["scalar"].as_str()) {
             Some("f32") => Kind::open(value).map(ByScalar::Single),
             _ => Kind::open(value).map(ByScalar::Double),
         };

@@ -118,11 +118,13 @@ fn diagnose(bytes: &[u8], error: &serde_json::Error) -> Error {
 }
 
 /// Each kind of part, its newest version, and the type that it loads as.
-const KINDS: [(&str, u32, &str); 7] = [
+const KINDS: [(&str, u32, &str); 9] = [
+    ("multilabel", 1, "a `MultilabelModel`"),
     ("pipeline", 1, "a `PipelineModel`"),
     ("formula", 1, "a `FittedFormula`"),
     ("model", 2, "a `Model`"),
     ("linear", 2, "`Linear` scores"),
+    ("cumulative", 1, "the scores of an `OrdinalModel`"),
     ("ensemble", 1, "an `Ensemble`"),
     ("coding", 2, "a `Coding`"),
     ("online", 1, "an `Online` learner"),

@@ -6,6 +6,7 @@
 mod any;
 #[cfg(feature = "io")]
 mod coding;
+mod family;
 mod fields;
 mod file;
 mod model;

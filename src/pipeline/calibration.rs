@@ -2,9 +2,11 @@
 
 use nalgebra::DVector;
 
+use super::fitting::outcomes;
 use super::{Learner, Pipeline, PipelineModel};
 use crate::base::{Result, ensure};
 use crate::frame::Frame;
+use crate::io::Class;
 use crate::loss::CrossEntropy;
 use crate::metrics::Platt;
 use crate::model::{Ensemble, Linear};
@@ -35,21 +37,24 @@ impl<E: Learner> Pipeline<E> {
             "calibration would scale the formula's offset too, which is known"
         );
         ensure!(
-            decoder.is_some() || members == 1,
+            decoder.is_some() || (members == 1 && whole.model.scorer.cuts().is_none()),
             Unsupported,
             "Platt scaling needs one score to a row, but this model has one for each class"
         );
         let (held_out, _) = folds.map(&training.bare_dataset()?, &|Fold { weights, tested }| {
-            let rows = Vec::from_iter(tested.iter().map(|(row, _)| *row));
-            Ok((self.fit_fold(&training, weights)?.member_scores(frame, Some(&rows))?, tested))
+            let (rows, labels, tested) = outcomes(&training, &tested);
+            Ok((
+                self.fit_fold(&training, weights)?.member_scores(frame, Some(&rows))?,
+                Vec::from_iter(labels.into_iter().zip(tested)),
+            ))
         })?;
         let sides = decoder.map(|decoder| decoder.sides(classes.len()));
         let curve = |member: usize| {
             let rows = held_out.iter().flat_map(|(scores, tested)| scores.chunks_exact(members).zip(tested));
-            let point = |(scores, &(row, weight)): (&[f64], &(usize, f64))| {
-                let class = classes.binary_search(&training.labels()[row]).ok()?;
+            let point = |(scores, (label, weight)): (&[f64], &(Class, f64))| {
+                let class = classes.binary_search(label).ok()?;
                 let side = sides.as_ref().map_or(Some(class == 1), |side| side(member, class))?;
-                Some((scores[member], f64::from(side), weight))
+                Some((scores[member], f64::from(side), *weight))
             };
             Platt::of_rows(rows.filter_map(point).collect())
         };

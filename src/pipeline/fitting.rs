@@ -1,10 +1,11 @@
 use super::{Learner, PipelineModel};
 use crate::base::{Result, ensure};
 use crate::data::Dataset;
-use crate::formula::{FittedFormula, Formula, Training};
+use crate::formula::{FittedFormula, Formula, Roles, Training};
 use crate::frame::Frame;
 use crate::io::Class;
 use crate::kernel::Buffer;
+use crate::learn::Conditional;
 use crate::metrics::Truth;
 use crate::select::{Criterion, Fold, Folds, Validation};
 
@@ -30,8 +31,9 @@ use crate::select::{Criterion, Fold, Folds, Validation};
 #[must_use]
 pub struct Pipeline<E> {
     formula: Formula,
-    pub(super) learner: E,
+    pub(crate) learner: E,
     weight: Option<String>,
+    strata: Option<String>,
     /// Makes the learner's groups a formula's terms.
     pub(super) group: Option<fn(&E, &FittedFormula) -> Result<E>>,
 }
@@ -39,7 +41,7 @@ pub struct Pipeline<E> {
 impl<E: Learner> Pipeline<E> {
     /// The formula's `0 +` turns a learner's intercept off. Within a multiclass strategy, you have to do that too.
     pub fn new(formula: Formula, learner: E) -> Self {
-        Self { formula, learner, weight: None, group: None }
+        Self { formula, learner, weight: None, strata: None, group: None }
     }
 
     /// Names a column of weights, which `.` then leaves out. Knots, fill values and word weights count each row once, unless its weight is 0.
@@ -94,8 +96,7 @@ impl<E: Learner> Pipeline<E> {
         training.fit()?;
         let (values, shares) = folds.map(&training.bare_dataset()?, &|Fold { weights, tested }| {
             let model = self.fit_fold(&training, weights)?;
-            let (rows, weights): (Vec<usize>, Vec<f64>) = tested.into_iter().unzip();
-            let labels = Vec::from_iter(rows.iter().map(|&row| training.labels()[row].clone()));
+            let (rows, labels, weights) = outcomes(&training, &tested);
             let (truth, scores) = (
                 Truth::new(&labels).weights(&weights).classes(model.classes()),
                 model.member_scores(frame, Some(&rows))?,
@@ -118,11 +119,16 @@ impl<E: Learner> Pipeline<E> {
         Ok(Validation::of_folds(values, &shares))
     }
 
-    pub(super) fn training<'a>(&self, frame: &'a Frame) -> Result<Training<'a>> {
-        self.formula.training(frame, self.weight.as_deref())
+    pub(crate) fn training<'a>(&self, frame: &'a Frame) -> Result<Training<'a>> {
+        self.formula.training(frame, Roles { weight: self.weight.as_deref(), strata: self.strata.as_deref() })
     }
 
     pub(super) fn fit_fold(&self, training: &Training<'_>, weights: Vec<f64>) -> Result<PipelineModel> {
+        ensure!(
+            self.strata.is_none(),
+            Unsupported,
+            "a conditional model only compares rows within a stratum, so no single row can be held out"
+        );
         self.fit_rows(training, training.fit_fold(&weights)?, Some(weights.into()))
     }
 
@@ -137,5 +143,29 @@ impl<E: Learner> Pipeline<E> {
         let model =
             grouped.as_ref().unwrap_or(&self.learner).learn(&data, &formula).map_err(|error| formula.explain(error))?;
         PipelineModel::new(formula, model, &data)
+    }
+}
+
+/// The tested rows, their labels and their weights. One with trials stands twice, for its failures and its successes.
+pub(super) fn outcomes(training: &Training<'_>, tested: &[(usize, f64)]) -> (Vec<usize>, Vec<Class>, Vec<f64>) {
+    let each = |&(row, weight): &(usize, f64)| {
+        training.response.outcomes(row).into_iter().map(move |(label, count)| (row, label, weight * count))
+    };
+    tested.iter().flat_map(each).filter(|(.., weight)| *weight > 0.0).collect()
+}
+
+impl Pipeline<Conditional> {
+    /// Names the column of the strata, which `.` then leaves out. A factor keeps its base level, though there is no intercept.
+    ///
+    /// ```
+    /// use logitron::{Conditional, Formula, Frame, LogisticRegression, Pipeline};
+    ///
+    /// let pairs = Frame::new().with("case", [1, 0, 1, 0, 1, 0])?.with("smokes", [1, 0, 1, 0, 0, 1])?.with("pair", [1, 1, 2, 2, 3, 3])?;
+    /// let pipeline = Pipeline::new(Formula::new("case ~ .")?, Conditional::new(LogisticRegression::new())).strata("pair");
+    /// assert!((pipeline.infer(&pairs)?.terms().estimate("smokes")?.odds_ratio() - 2.0).abs() < 1e-6);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    pub fn strata(self, column: impl Into<String>) -> Self {
+        Self { strata: Some(column.into()), ..self }
     }
 }

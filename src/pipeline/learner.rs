@@ -1,8 +1,8 @@
-use crate::base::{Result, ensure};
+use crate::base::{Result, ensure, fail};
 use crate::data::Dataset;
 use crate::formula::FittedFormula;
 use crate::io::Class;
-use crate::learn::{BinaryClassifier, LinearClassifier, Perceptron};
+use crate::learn::{BinaryClassifier, Conditional, LinearClassifier, Ordinal, Perceptron};
 use crate::loss::Loss;
 use crate::model::Linear;
 use crate::multiclass::{OneVsAll, OneVsOne, OutputCodes};
@@ -66,6 +66,32 @@ impl Learner for Perceptron {
         check_intercept(self.settings().intercept, formula)?;
         self.clone().intercept(formula.has_intercept()).fit_with(data).map(Into::into)
     }
+}
+
+impl Learner for Ordinal<Class> {
+    fn learn(&self, data: &Dataset<'_, f64, Class>, formula: &FittedFormula) -> Result<AnyModel<Class>> {
+        check_thresholds(formula).and_then(|()| self.fit_with(data)).map(Into::into)
+    }
+}
+
+pub(crate) fn check_thresholds(formula: &FittedFormula) -> Result<()> {
+    ensure!(
+        formula.has_intercept(),
+        Unsupported,
+        "an ordinal model's thresholds are its intercepts, so its formula takes no `0 +`"
+    );
+    Ok(())
+}
+
+impl Learner for Conditional {
+    fn learn(&self, data: &Dataset<'_, f64, Class>, _: &FittedFormula) -> Result<AnyModel<Class>> {
+        self.fit_with(data, strata_of(data)?).map(Into::into)
+    }
+}
+
+pub(crate) fn strata_of<'d>(data: &'d Dataset<'_, f64, Class>) -> Result<&'d [Option<u64>]> {
+    let unnamed = || fail!(Unsupported, "conditional regression needs each row's stratum: set the pipeline's `strata`");
+    data.strata.as_deref().map(Vec::as_slice).ok_or_else(unnamed)
 }
 
 macro_rules! strategies {

@@ -13,5 +13,6 @@ mod tuning;
 
 pub use fitting::Pipeline;
 pub use learner::Learner;
+pub(crate) use learner::{check_thresholds, strata_of};
 pub use model::PipelineModel;
 pub use prediction::{Prediction, Reason, Reasons};

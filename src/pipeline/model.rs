@@ -63,7 +63,7 @@ pub(super) fn column_means(data: &Dataset<'_, f64, Class>) -> Result<Vec<f64>> {
 
 impl PipelineModel {
     /// From a model that some learner has fitted to `data`.
-    pub(super) fn new(formula: FittedFormula, model: AnyModel<Class>, data: &Dataset<'_, f64, Class>) -> Result<Self> {
+    pub(crate) fn new(formula: FittedFormula, model: AnyModel<Class>, data: &Dataset<'_, f64, Class>) -> Result<Self> {
         Self::check(&formula, &model)?;
         ensure!(
             formula.has_intercept() || model.intercepts().iter().all(|&b| b == 0.0),
@@ -121,6 +121,9 @@ impl PipelineModel {
 
     /// One row's scores for the classes, or the one for two, from its linear ones.
     pub(super) fn class_scores<'s>(&self, members: &'s [f64]) -> Cow<'s, [f64]> {
+        if let Some(cuts) = self.model.scorer.cuts() {
+            return Vec::from(cuts.log_probabilities(members).data).into();
+        }
         let Some(decoder) = self.model.scorer.decoder() else { return members.into() };
         let mut scores = vec![0.0; self.classes().len()];
         let even = self.model.scorer.member_link().median();
@@ -150,6 +153,7 @@ impl PipelineModel {
         let log_odds = members.iter().map(|&score| self.model.scorer.member_link().log_odds(score));
         match self.model.scorer.decoder() {
             Some(decoder) => decoder.logits(&Vec::from_iter(log_odds), out),
+            None if self.model.scorer.cuts().is_some() => out.copy_from_slice(&self.class_scores(members)),
             None => out.iter_mut().rev().zip(log_odds.rev()).for_each(|(out, logit)| *out = logit),
         }
         let top = out.iter().copied().fold(f64::NEG_INFINITY, f64::max);

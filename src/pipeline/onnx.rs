@@ -41,6 +41,11 @@ impl PipelineModel {
             Unsupported,
             "ONNX has no form for one-vs-one or output codes"
         );
+        ensure!(
+            self.model.scorer.cuts().is_none(),
+            Unsupported,
+            "an ordinal model has no ONNX form here: save it as JSON"
+        );
         let link = self.model.scorer.member_link();
         check_link(link)?;
         let mut builder = Builder::new(encoder)?;

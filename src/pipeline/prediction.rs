@@ -98,6 +98,10 @@ impl<'a> Prediction<'a> {
         else {
             return vec![if label == 1 { 1.0 } else { -1.0 }];
         };
+        if let Some(cuts) = self.model.model.scorer.cuts() {
+            let rank = |class: usize| cuts.order.iter().position(|&other| other == class);
+            return vec![if rank(label) > rank(next) { 1.0 } else { -1.0 }];
+        }
         let members = 0..self.members.len();
         let Some(decoder) = self.model.model.scorer.decoder() else {
             return members.map(|k| f64::from(k == label) - f64::from(k == next)).collect();

@@ -8,9 +8,8 @@ use crate::base::{Result, ensure};
 use crate::data::Dataset;
 use crate::formula::{FittedFormula, Space, Training};
 use crate::frame::Frame;
-use crate::inference::Inference;
 use crate::io::Class;
-use crate::learn::{LinearClassifier, LogisticRegression, SoftmaxRegression};
+use crate::learn::LinearClassifier;
 use crate::loss::Loss;
 use crate::model::{Linear, Scorer};
 use crate::select::{Criterion, Fold, Folds, Grid, Path, Recoded, Tuned};
@@ -90,7 +89,7 @@ impl<F: Loss + Clone> Pipeline<LinearClassifier<F>> {
         Ok(tuned.map(|model| PipelineModel::with_means(formula.clone(), model.into(), &means)))
     }
 
-    fn encoded(&self, training: &Training<'_>) -> Result<Encoded<F>> {
+    pub(crate) fn encoded(&self, training: &Training<'_>) -> Result<Encoded<F>> {
         let formula = training.fit()?;
         let learner = self.group.map_or_else(|| Ok(self.learner.clone()), |group| group(&self.learner, &formula))?;
         let (data, learner) = (training.dataset(&formula, training.weights.clone())?, learner.for_formula(&formula)?);
@@ -127,31 +126,6 @@ impl<F: Loss + Clone> Pipeline<LinearClassifier<F>> {
         Ok(Recoded { train, groups, scores: Box::new(scores) })
     }
 }
-
-macro_rules! infer {
-    ($($learner:ty),+) => {$(
-        impl Pipeline<$learner> {
-            /// Fits, and works out standard errors and tests, as the learner's own `infer` does.
-            ///
-            /// ```
-            #[doc = concat!("use logitron::{Formula, Frame, Pipeline, ", stringify!($learner), " as Learner};")]
-            ///
-            /// let frame = Frame::new().with("y", [0, 1, 0, 1])?.with("arm", ["a", "a", "b", "b"])?.with("n", [30, 10, 10, 30])?;
-            /// let fit = Pipeline::new(Formula::new("y ~ arm")?, Learner::new()).weight("n").infer(&frame)?;
-            /// assert!((fit.terms()[1].estimate().unwrap().odds_ratio() - 9.0).abs() < 1e-6);
-            /// # Ok::<(), logitron::Error>(())
-            /// ```
-            ///
-            /// # Errors
-            /// As for that, and for [`Formula::fit`](crate::Formula::fit).
-            pub fn infer(&self, frame: &Frame) -> Result<Inference<'static, Class>> {
-                let (_, data, learner) = self.encoded(&self.training(frame)?)?;
-                learner.infer(&data)
-            }
-        }
-    )+};
-}
-infer!(LogisticRegression, SoftmaxRegression);
 
 /// A line for each penalty, with the two choices marked.
 impl fmt::Display for Tuned<PipelineModel> {

@@ -10,8 +10,8 @@ use super::workers::Workers;
 use super::{AllReduce, Shards};
 use crate::base::Result;
 use crate::inference::Inference;
-use crate::learn::{LinearClassifier, LogisticRegression, SoftmaxRegression};
-use crate::loss::{CrossEntropy, Loss, Softmax};
+use crate::learn::{LinearClassifier, SoftmaxRegression};
+use crate::loss::{Link, Loss, Softmax};
 use crate::model::{Linear, Model};
 
 type Fitted<S, F> = Model<<S as Shards>::Label, Linear<<S as Shards>::Scalar, F>>;
@@ -55,23 +55,26 @@ impl<F: Loss> LinearClassifier<F> {
         Streamed::new(shards, survey, &self.settings, loss, None)
     }
 
-    fn infer_streamed<'a, S: Shards + ?Sized>(
+    fn infer_streamed<'a, S: Shards + ?Sized, G>(
         &self,
         loss: &'static dyn Loss,
         shards: &'a S,
-    ) -> Result<Inference<'a, S::Label>> {
+    ) -> Result<Inference<'a, S::Label, Linear<f64, G>>> {
         let risk = self.streamed(loss, shards)?;
         Inference::of_risk(risk.classes().to_vec(), &self.settings, Arc::new(risk))
     }
 }
 
-impl LogisticRegression {
+impl<F: Link> LinearClassifier<F> {
     /// The same as [`infer`](Self::infer), for rows that need not fit in memory.
     ///
     /// # Errors
     /// As for `infer` and [`fit_shards`](Self::fit_shards).
-    pub fn infer_shards<'a, S: Shards + ?Sized>(&self, shards: &'a S) -> Result<Inference<'a, S::Label>> {
-        self.infer_streamed(&CrossEntropy, shards)
+    pub fn infer_shards<'a, S: Shards + ?Sized>(
+        &self,
+        shards: &'a S,
+    ) -> Result<Inference<'a, S::Label, Linear<f64, F>>> {
+        self.infer_streamed(F::DISTRIBUTION.loss(), shards)
     }
 }
 

@@ -1,9 +1,12 @@
 //! Firth's fit where its likelihood is lopsided, or has several peaks.
 
 use logitron::io::TableReader;
-use logitron::{Dataset, LogisticRegression};
+use logitron::nalgebra::DVector;
+use logitron::{Dataset, ErrorKind, Estimate, LogisticRegression, SoftmaxRegression};
 
-use crate::common::{local, shared};
+use crate::common::{assert_close, local, shared};
+use crate::naive::Naive;
+use crate::{assert_refused, column, generate};
 
 /// A point near three times the estimate shows that 1.7718 cannot be rejected.
 #[test]
@@ -38,4 +41,20 @@ fn the_endometrial_odds_ratio_is_printed_with_its_profile_limits() {
     };
     crate::assert_relative(&figures(fit.odds_ratios().to_string())[1..], &[1.84, 2578.0], 1e-3);
     crate::assert_relative(&figures(fit.to_string())[3..4], &[0.009], 0.05);
+}
+
+#[test]
+fn softmax_maximises_the_likelihood_times_jeffreys_prior() {
+    let (x, mut y) = generate(5, 30, 2, 3);
+    // The last class is separated from the others.
+    y.iter_mut().enumerate().for_each(|(row, y)| *y = if x[(row, 1)] > 0.5 { 2 } else { *y % 2 });
+    let weights = Vec::from_iter((0..30).map(|row| f64::from(1 + row % 3)));
+    let (data, learner) = (Dataset::new(&x, &y).unwrap().weights(&weights), SoftmaxRegression::new());
+    assert_refused(learner.infer(&data), ErrorKind::Separation, ".firth()");
+
+    let (fit, naive) =
+        (learner.clone().firth().infer(&data).unwrap(), Naive { x: &x, y: &y, weights: &weights, firth: true });
+    assert_close(&column(&fit.terms(), Estimate::value), naive.maximize(DVector::zeros(6), &[]).as_slice(), 1e-5);
+    let model = learner.firth().fit_with(&data).unwrap();
+    assert_close(model.coefficients().as_slice(), fit.model().unwrap().coefficients().as_slice(), 1e-6);
 }

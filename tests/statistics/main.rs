@@ -5,13 +5,16 @@
 mod aliased_tests;
 #[path = "../common/mod.rs"]
 mod common;
+mod conditional;
 #[cfg(feature = "io")]
 mod firth;
 mod folds;
 mod hard_cases;
 mod leave_one_out;
+mod links;
 mod metrics;
 mod naive;
+mod ordinal;
 mod profile;
 mod refusals;
 mod sandwich;
@@ -19,6 +22,7 @@ mod simulation;
 mod statsmodels;
 #[cfg(feature = "io")]
 mod textbook;
+mod trials;
 mod tuning;
 
 use std::sync::LazyLock;
@@ -93,6 +97,33 @@ fn generate(seed: u64, rows: usize, features: usize, classes: usize) -> (DMatrix
     };
     let y = (0..rows).map(&mut label).collect();
     (x, y)
+}
+
+/// Seeded rows with a few of: zeros, a far-off column, a tiny one, a copy, a wild value and a column that may separate.
+fn awkward(random: &mut Random, rows: usize) -> (DMatrix<f64>, Vec<f64>) {
+    let (columns, density) = (4 + random.below(5), [0.3, 1.0][random.below(2)]);
+    let mut x = DMatrix::from_fn(rows, columns, |_, _| f64::from(random.uniform() < density) * random.normal());
+    let scores = (x.column(0) - x.column(1)) * [0.5, 2.0, 8.0][random.below(3)];
+    for _ in 0..random.below(3) {
+        match random.below(5) {
+            0 => x.column_mut(0).add_scalar_mut(1e6),
+            1 => x.column_mut(1).scale_mut(1e-6),
+            2 => x.set_column(3, &(x.column(2) * 2.0)),
+            3 => x[(random.below(rows), random.below(columns))] = 1e4,
+            _ => x.set_column(2, &scores.map(|score| f64::from(score > 1.0))),
+        }
+    }
+    (x, scores.data.into())
+}
+
+/// Asserts that two fits of one problem agree on its optimum, or on its having none. A penalised one has one.
+#[track_caller]
+fn assert_same_end(fits: [Result<logitron::Report>; 2], is_penalised: bool) {
+    match fits {
+        [Ok(a), Ok(b)] => assert_relative(&[a.objective()], &[b.objective()], 1e-8),
+        [Err(a), Err(b)] if !is_penalised && [a.kind(), b.kind()] == [ErrorKind::Separation; 2] => {}
+        fits => panic!("{:?}", fits.map(|fit| fit.map(|report| report.objective()).map_err(|error| error.to_string()))),
+    }
 }
 
 /// The breast-cancer data, with `true` for malignant.

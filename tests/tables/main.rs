@@ -3,6 +3,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod analyses;
 #[cfg(feature = "parquet")]
 mod arrow;
 mod bases;

@@ -1,0 +1,91 @@
+//! The coefficient table and its tests, as text or as JSON.
+
+use logitron::io::Class;
+use logitron::{Analysis, AnyModel, Estimate, Inference, Model, PipelineModel, Robust, Term, TermTest};
+use serde_json::{Value, json};
+
+use crate::Outcome;
+use crate::options::{Options, Sandwich};
+
+/// What `--inference` adds to the output. Only the form that will be printed is made.
+#[derive(Default)]
+pub struct Tables {
+    pub json: Value,
+    pub text: String,
+    /// With a formula, the model of the table's own estimates, which have all their digits.
+    pub model: Option<PipelineModel>,
+}
+
+/// Each row is a unit, as in R's `vcovHC`.
+fn robust(options: &Options) -> Option<Robust> {
+    options.robust.map(|kind| match kind {
+        Sandwich::Hc0 => Robust::Hc0ByRow,
+        Sandwich::Hc1 => Robust::Hc1ByRow,
+        Sandwich::Hc2 => Robust::Hc2ByRow,
+        Sandwich::Hc3 => Robust::Hc3ByRow,
+        Sandwich::Quasi => Robust::QuasiBinomial,
+    })
+}
+
+pub fn of_features<S>(options: &Options, fit: Inference<'_, Class, S>) -> Outcome<Tables> {
+    Ok(coefficients(options, &robust(options).into_iter().try_fold(fit, Inference::robust)?))
+}
+
+fn coefficients<S>(options: &Options, fit: &Inference<'_, Class, S>) -> Tables {
+    if !options.json {
+        return Tables { text: fit.to_string(), ..Tables::default() };
+    }
+    let terms = fit.terms();
+    let column = |read: fn(Estimate) -> f64| terms.iter().map(|term| term.estimate().map(read)).collect::<Value>();
+    let mut json = json!({
+        "terms": terms.iter().map(Term::name).collect::<Value>(),
+        "estimate": column(Estimate::value),
+        "standard_error": column(Estimate::standard_error),
+        "log_likelihood": fit.log_likelihood(),
+        "deviance": fit.deviance(),
+    });
+    if let Some(strata) = fit.strata() {
+        let constant: Value = strata.constant_columns().iter().map(|&column| terms[column].name()).collect();
+        json["strata"] = json!({"used": strata.used(), "dropped": strata.dropped(), "constant": constant});
+    }
+    if let Some(spread) = options.trials.as_ref().and_then(|_| fit.overdispersion().ok()) {
+        json["dispersion"] = spread.ratio().into();
+    }
+    Tables { json, ..Tables::default() }
+}
+
+/// What a fit cannot give is left out.
+pub fn of_formula<S: Send>(options: &Options, fit: Analysis<'_, S>) -> Outcome<Tables>
+where
+    Model<Class, S>: Into<AnyModel<Class>>,
+{
+    let fit = robust(options).into_iter().try_fold(fit, Analysis::robust)?;
+    let fit = options.cluster.iter().try_fold(fit, |fit, column| fit.clustered(column))?;
+    let mut tables = Tables { model: Some(fit.model()?), ..coefficients(options, &fit) };
+    if let Ok(tests) = fit.term_tests() {
+        let line = |test: &TermTest| {
+            let (ratio, wald) = (test.likelihood_ratio(), test.wald());
+            let mut line = json!({"term": test.term(), "df": ratio.or(wald).map(|test| test.degrees_of_freedom())});
+            ratio.inspect(|test| line["chi_squared"] = test.statistic().into());
+            wald.inspect(|test| line["wald_chi_squared"] = test.statistic().into());
+            line
+        };
+        tables.add("term_tests", tests.iter().map(line).collect(), &tests);
+    }
+    if let Some(Ok(effects)) = (fit.classes().len() == 2).then(|| fit.effects()) {
+        let line = |line: &Term| {
+            let [estimate, error] = [Estimate::value, Estimate::standard_error].map(|read| line.estimate().map(read));
+            json!({"variable": line.variable(), "level": line.level(), "estimate": estimate, "standard_error": error})
+        };
+        let last = effects.last().map(Term::class);
+        tables.add("effects", effects.iter().filter(|line| Some(line.class()) == last).map(line).collect(), &effects);
+    }
+    Ok(tables)
+}
+
+impl Tables {
+    pub fn add(&mut self, key: &str, json: Value, text: &dyn std::fmt::Display) {
+        self.json[key] = json;
+        self.text += &format!("\n{text}");
+    }
+}

@@ -1,0 +1,186 @@
+//! Weighted sums of what a fit predicts for some rows, with errors by the delta method.
+
+use nalgebra::DMatrix;
+
+use super::distribution::critical_value;
+use super::fit::Fit;
+use super::table::Estimate;
+use crate::base::{Result, ensure};
+use crate::kernel::softmax_row;
+use crate::loss::{Band, BandLoss, logistic};
+
+/// What is summed.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Scale {
+    Probability,
+    /// Each class's against the base's, or the only one.
+    #[cfg_attr(not(feature = "frames"), allow(dead_code))]
+    Score,
+}
+
+/// A sum for each class, with its gradient by the unknowns.
+#[derive(Clone)]
+pub(crate) struct Average<'f> {
+    fit: &'f Fit<'f>,
+    scale: Scale,
+    /// Of a model with one score. A binary one has its second class below a threshold of 0, and its score turned round.
+    bands: Vec<(usize, Band)>,
+    sign: f64,
+    /// The columns that have a centre, and the row in hand without it.
+    centred: Vec<(usize, f64)>,
+    row: Vec<(usize, f64)>,
+    values: Vec<f64>,
+    gradients: DMatrix<f64>,
+    /// Each unknown's sum of the sizes of its entries, times their slopes, which shows how much has cancelled.
+    sizes: Vec<f64>,
+}
+
+impl<'f> Average<'f> {
+    pub fn new(fit: &'f Fit<'f>, scale: Scale) -> Result<Self> {
+        if scale == Scale::Probability {
+            fit.require_probabilities()?;
+        }
+        let (outline, size) = (fit.risk.outline(), fit.w.len());
+        let (order, thresholds, sign) = match fit.ordinal() {
+            Some((_, loss)) => {
+                (loss.order.clone(), loss.thresholds(&fit.w.as_slice()[outline.threshold_unknowns()]), 1.0)
+            }
+            None => (vec![1, 0], vec![0.0], -1.0),
+        };
+        let bands = order.into_iter().zip(Band::all(outline.family.distribution(), &thresholds)).collect();
+        let centred = outline
+            .centre
+            .iter()
+            .flat_map(|centre| centre.iter().copied().enumerate())
+            .filter(|entry| entry.1 != 0.0)
+            .collect();
+        let classes = outline.names.classes.len();
+        Ok(Self {
+            fit,
+            scale,
+            bands,
+            sign,
+            centred,
+            row: Vec::new(),
+            values: vec![0.0; classes],
+            gradients: DMatrix::zeros(size, classes),
+            sizes: vec![0.0; size],
+        })
+    }
+
+    /// Adds a row, given as its rising entries, times a `factor`.
+    pub fn add(&mut self, entries: impl IntoIterator<Item = (usize, f64)>, offset: f64, factor: f64) {
+        self.load(entries);
+        let (fit, layout) = (self.fit, self.fit.risk.layout());
+        let mut scores = Vec::from_iter(
+            (0..layout.outputs)
+                .map(|k| offset + self.row.iter().map(|&(j, x)| x * fit.w[layout.unknown(j, k)]).sum::<f64>()),
+        );
+        if self.scale == Scale::Score {
+            for (output, score) in
+                scores.into_iter().enumerate().filter(|&(output, _)| !layout.is_multinomial() || output != fit.base)
+            {
+                self.values[fit.class_of(output)] += factor * score;
+                self.add_slope(fit.class_of(output), output, factor);
+            }
+        } else if layout.is_multinomial() {
+            softmax_row(&mut scores);
+            for (class, &p) in scores.iter().enumerate() {
+                let others = || scores.iter().enumerate().filter(|&(other, _)| other != class);
+                self.values[class] += factor * p;
+                self.add_slope(class, class, factor * p * others().map(|(_, q)| q).sum::<f64>());
+                others().for_each(|(other, q)| self.add_slope(class, other, -factor * p * q));
+            }
+        } else {
+            (0..self.bands.len()).for_each(|rank| self.add_band(rank, scores[0], factor));
+        }
+    }
+
+    /// Subtracts the centre within each entry, since the sums would have lost the digits of a column of Unix times.
+    fn load(&mut self, entries: impl IntoIterator<Item = (usize, f64)>) {
+        let (layout, mut centred) = (self.fit.risk.layout(), self.centred.iter().copied().peekable());
+        self.row.clear();
+        for (j, mut x) in entries {
+            while let Some((column, centre)) = centred.next_if(|&(column, _)| column <= j) {
+                if column == j { x -= centre } else { self.row.push((column, -centre)) }
+            }
+            self.row.push((j, x));
+        }
+        self.row.extend(centred.map(|(column, centre)| (column, -centre)));
+        self.row.extend(layout.intercept.then_some((layout.features, 1.0)));
+    }
+
+    fn add_band(&mut self, rank: usize, score: f64, factor: f64) {
+        let (class, band) = self.bands[rank];
+        let BandLoss { value, rates: [lower, upper], .. } = band.loss(self.sign * score);
+        let part = factor * (-value).exp();
+        if part == 0.0 {
+            return;
+        }
+        self.values[class] += part;
+        self.add_slope(class, 0, self.sign * part * (lower - upper));
+        // The first threshold is no unknown, and the last class has no upper one.
+        let first = self.fit.risk.outline().columns();
+        if rank >= 2 {
+            self.gradients[(first + rank - 2, class)] -= part * lower;
+        }
+        if (1..self.bands.len() - 1).contains(&rank) {
+            self.gradients[(first + rank - 1, class)] += part * upper;
+        }
+    }
+
+    fn add_slope(&mut self, class: usize, output: usize, slope: f64) {
+        for (unknown, x) in self.row.iter().map(|&(j, x)| (self.fit.risk.layout().unknown(j, output), x)) {
+            self.gradients[(unknown, class)] += slope * x;
+            self.sizes[unknown] += (slope * x).abs();
+        }
+    }
+
+    /// These sums less those of a `base`.
+    #[cfg(feature = "frames")]
+    pub fn since(&self, base: &Self) -> Self {
+        let mut change = Self { gradients: &self.gradients - &base.gradients, ..self.clone() };
+        crate::kernel::vector::axpy(-1.0, &base.values, &mut change.values);
+        crate::kernel::vector::axpy(1.0, &base.sizes, &mut change.sizes);
+        change
+    }
+
+    /// Whether a class's sum is the same whichever of some aliased columns are estimated.
+    #[cfg(feature = "frames")]
+    pub fn is_estimable(&self, class: usize) -> bool {
+        /// A relation holds to about this share of its terms, or of what they have cancelled from.
+        const ROUNDING: [f64; 2] = [1e-6, 1e-12];
+        let layout = self.fit.risk.layout();
+        self.fit.aliases.iter().all(|alias| {
+            (0..layout.outputs).all(|output| {
+                let (mut sum, mut noise) = (0.0, 0.0);
+                for (unknown, factor) in alias.relation.iter().map(|&(j, factor)| (layout.unknown(j, output), factor)) {
+                    sum += factor * self.gradients[(unknown, class)];
+                    noise += factor.abs()
+                        * (ROUNDING[0] * self.gradients[(unknown, class)].abs() + ROUNDING[1] * self.sizes[unknown]);
+                }
+                sum.abs() <= noise
+            })
+        })
+    }
+
+    pub fn estimate(&self, class: usize) -> Result<Estimate> {
+        let gradient = self.gradients.column(class);
+        let (value, variance) = (self.values[class], gradient.dot(&(&self.fit.covariance * gradient)));
+        ensure!(
+            value.is_finite() && variance.is_finite(),
+            Numerical,
+            "a score overflows: look for values far outside those in training"
+        );
+        Ok(Estimate::new(value, variance, critical_value(self.fit.level)))
+    }
+
+    /// A mean probability, and then the limits of Wald's interval for its log-odds.
+    pub fn limits(&self, class: usize) -> Result<[f64; 3]> {
+        let rest: f64 = self.values.iter().enumerate().filter(|&(other, _)| other != class).map(|(_, p)| p).sum();
+        let (p, error) = (self.values[class], self.estimate(class)?.standard_error());
+        let reach =
+            if p * rest > 0.0 { (critical_value(self.fit.level) * error / (p * rest)).min(f64::MAX) } else { 0.0 };
+        Ok([0.0, -reach, reach].map(|shift| logistic(p.ln() - rest.ln() + shift)))
+    }
+}

@@ -1,0 +1,24 @@
+//! Fisher's expected information. Under the logit link it is the Hessian, and under the others it is what R's `glm` reports.
+
+use crate::kernel::Precision;
+use crate::loss::{Derivatives, Family};
+use crate::risk::Shard;
+
+impl Shard<'_> {
+    /// As [`derivatives`](Self::derivatives), with each curvature's mean over the labels that its row could have had.
+    pub(super) fn expected_derivatives(&self, w: &[f64]) -> Derivatives {
+        let (scores, mut loss) = (self.scores(w), Derivatives::default());
+        self.loss_at(0..self.rows(), &scores, &mut loss);
+        if let Family::Link(link) = self.outline.family {
+            loss.hessians.diagonal.iter_mut().zip(scores).for_each(|(h, score)| *h = link.information(score));
+        }
+        loss
+    }
+
+    /// The mean over rows of one score.
+    pub(super) fn information(&self, w: &[f64]) -> Vec<f64> {
+        let link = self.outline.family.distribution();
+        let root = |(row, &score): (usize, &f64)| (self.share(row) * link.information(score)).sqrt();
+        self.design.gram(&Vec::from_iter(self.scores(w).iter().enumerate().map(root)), 1, Precision::Full).data.into()
+    }
+}

@@ -1,0 +1,116 @@
+//! Each learner's `infer`.
+
+use std::sync::Arc;
+
+use super::fit::{Fit, Inference, Origin};
+use crate::base::{Real, Result, fail};
+use crate::data::{Dataset, Label};
+use crate::learn::{Conditional, LinearClassifier, Ordinal, Posed, Settings, SoftmaxRegression};
+use crate::loss::{Link, Loss, Softmax};
+use crate::model::{Cumulative, Linear};
+use crate::risk::Risk;
+
+impl<F: Link> LinearClassifier<F> {
+    /// Fits, and works out standard errors and tests. See [`Inference`].
+    ///
+    /// # Errors
+    /// As for [`fit`](Self::fit). Also for a penalised, bounded, balanced or unconverged fit, for which Wald's
+    /// standard errors are not valid.
+    pub fn infer<'a, T: Real, L: Label>(&self, data: &Dataset<'a, T, L>) -> Result<Inference<'a, L, Linear<f64, F>>> {
+        infer_linear(&self.settings, F::DISTRIBUTION.loss(), data, None)
+    }
+}
+
+impl SoftmaxRegression {
+    /// Fits, and works out standard errors and tests for each class against the first. See [`Inference`].
+    ///
+    /// # Errors
+    /// As for [`LogisticRegression::infer`](crate::LogisticRegression::infer).
+    pub fn infer<'a, T: Real, L: Label>(&self, data: &Dataset<'a, T, L>) -> Result<Inference<'a, L>> {
+        infer_linear(&self.settings, &Softmax, data, None)
+    }
+
+    /// The same as [`infer`](Self::infer), against another base class.
+    ///
+    /// # Errors
+    /// Also if no row has that class.
+    pub fn infer_against<'a, T: Real, L: Label>(&self, data: &Dataset<'a, T, L>, base: &L) -> Result<Inference<'a, L>> {
+        infer_linear(&self.settings, &Softmax, data, Some(base))
+    }
+}
+
+impl<L: Label> Ordinal<L> {
+    /// Fits, and works out standard errors and tests. The table has the thresholds first, named like `low|high`.
+    ///
+    /// The example of [`Inference::proportional_odds_test`] shows it in use.
+    ///
+    /// # Errors
+    /// As for [`fit`](Self::fit) and [`LogisticRegression::infer`](crate::LogisticRegression::infer).
+    pub fn infer<'a, T: Real>(&self, data: &Dataset<'a, T, L>) -> Result<Inference<'a, L, Cumulative<f64>>> {
+        let (classes, risk) = self.risk(data)?;
+        let fit = Fit::new(&self.settings, Arc::new(risk), 0, Origin::of(data)?)?;
+        Ok(Inference { classes, fit, scorer: |fitting, report| fitting.cumulative(report) })
+    }
+}
+
+impl Conditional {
+    /// Fits, and works out standard errors and tests. The table counts the strata that were dropped, and names the columns
+    /// that are constant within every stratum.
+    ///
+    /// ```
+    /// use logitron::{Conditional, Dataset, LogisticRegression};
+    ///
+    /// let data = Dataset::new(&[[1.0], [0.0], [1.0], [0.0], [0.0], [1.0], [1.0]], &[1, 0, 1, 0, 1, 0, 0])?;
+    /// let fit = Conditional::new(LogisticRegression::new()).infer(&data, &[1, 1, 2, 2, 3, 3, 4])?;
+    /// assert!((fit.terms().estimate("x0")?.odds_ratio() - 2.0).abs() < 1e-6);
+    /// assert_eq!(fit.strata().map(|strata| strata.dropped()), Some(1));
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`fit_with`](Self::fit_with) and [`LogisticRegression::infer`](crate::LogisticRegression::infer).
+    pub fn infer<'a, T: Real, L: Label, G: Ord>(
+        &self,
+        data: &Dataset<'a, T, L>,
+        strata: &[G],
+    ) -> Result<Inference<'a, L, Linear<f64>>> {
+        let ((classes, Posed { risk, strata, places }), weighted) = (self.pose(data, strata)?, data.weighted_rows()?);
+        let places = places.iter().map(|&place| weighted[place]).collect();
+        let origin = Origin { places, rows: data.rows(), grouped: None, strata: Some(strata) };
+        Ok(Inference::linear(classes, Fit::new(&self.settings, Arc::new(risk), 0, origin)?))
+    }
+}
+
+fn infer_linear<'a, T: Real, L: Label, F>(
+    settings: &Settings,
+    loss: &'static dyn Loss,
+    data: &Dataset<'a, T, L>,
+    base: Option<&L>,
+) -> Result<Inference<'a, L, Linear<f64, F>>> {
+    let (classes, observed) = data.observe()?;
+    let place = |base: &L| {
+        classes
+            .binary_search(base)
+            .map_err(|_| fail!(Classes, "the base class {} is not among the labels", data.class_name(base)))
+    };
+    let base = base.map_or(Ok(0), place)?;
+    let fit = Fit::new(settings, Arc::new(settings.shard(loss, observed)?), base, Origin::of(data)?)?;
+    Ok(Inference::linear(classes, fit))
+}
+
+impl Origin {
+    fn of<T: Real, L: Label>(data: &Dataset<'_, T, L>) -> Result<Self> {
+        Ok(Self { places: data.weighted_rows()?, rows: data.rows(), grouped: data.grouped(), strata: None })
+    }
+}
+
+impl<'a, L, F> Inference<'a, L, Linear<f64, F>> {
+    fn linear(classes: Vec<L>, fit: Fit<'a>) -> Self {
+        Self { classes, fit, scorer: |fitting, report| fitting.scorer(report) }
+    }
+
+    /// For rows that are not in memory.
+    pub(crate) fn of_risk(classes: Vec<L>, settings: &Settings, risk: Arc<dyn Risk + 'a>) -> Result<Self> {
+        Ok(Self::linear(classes, Fit::new(settings, risk, 0, Origin::default())?))
+    }
+}

@@ -1,0 +1,39 @@
+//! The saved forms of ordinal scores and of multilabel models.
+
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::tags::{Version, link_of, loss_name, named_by};
+use crate::base::{Real, ensure};
+use crate::loss::CrossEntropy;
+use crate::model::{Cumulative, Cuts, Linear};
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename = "Cumulative")]
+struct WireCumulative<S> {
+    logitron_cumulative: Version,
+    /// That of the binary model with the same link.
+    loss: String,
+    order: Vec<usize>,
+    thresholds: Vec<f64>,
+    linear: S,
+}
+
+impl<T: Real> Serialize for Cumulative<T> {
+    fn serialize<W: Serializer>(&self, out: W) -> Result<W::Ok, W::Error> {
+        let Cuts { link, thresholds, order } = self.cuts.clone();
+        let loss = named_by(link, loss_name::<CrossEntropy>()).to_owned();
+        WireCumulative { logitron_cumulative: Version(1), loss, order, thresholds, linear: &self.linear }.serialize(out)
+    }
+}
+
+impl<'de, T: Real> Deserialize<'de> for Cumulative<T> {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let open = |WireCumulative { loss, order, thresholds, linear, .. }: WireCumulative<Linear<T>>| {
+            let link = link_of(&loss);
+            ensure!(named_by(link, loss_name::<CrossEntropy>()) == loss, Format, "the loss {loss:?} has no link");
+            Self::new(linear, Cuts { link, thresholds, order })
+        };
+        open(WireCumulative::deserialize(input)?).map_err(D::Error::custom)
+    }
+}
