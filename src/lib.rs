@@ -177,7 +177,8 @@ pub mod scale {
 /// Standard errors, tests, intervals, influence and pictures.
 pub mod statistics {
     pub use crate::inference::{
-        ChiSquaredTest, Estimate, Inference, Influence, Overdispersion, ProbabilityIntervals, Robust, Term, Terms,
+        ChiSquaredTest, Estimate, Inference, Influence, Overdispersion, ProbabilityIntervals, Robust, Selected, Term,
+        Terms,
     };
 }
 

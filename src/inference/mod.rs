@@ -16,6 +16,7 @@ mod profile;
 mod proportional;
 mod restriction;
 mod robust;
+mod selection;
 mod sheet;
 mod summary;
 mod table;
@@ -26,6 +27,7 @@ pub use errors::Robust;
 pub use fit::Inference;
 pub use influence::Influence;
 pub use prediction::ProbabilityIntervals;
+pub use selection::Selected;
 pub(crate) use sheet::unquoted;
 pub use table::{ChiSquaredTest, Estimate, Term, Terms};
 #[cfg(feature = "frames")]

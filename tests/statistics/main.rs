@@ -18,6 +18,7 @@ mod ordinal;
 mod profile;
 mod refusals;
 mod sandwich;
+mod selection;
 mod simulation;
 mod statsmodels;
 #[cfg(feature = "io")]
