@@ -126,7 +126,7 @@ pub mod learners {
         BinaryClassifier, CloglogRegression, Conditional, LeastSquares, LinearClassifier, LinearSettings, LinearSvm,
         LogisticRegression, Ordinal, Perceptron, PerceptronSettings, ProbitRegression, SoftmaxRegression, Strata,
     };
-    pub use crate::multiclass::{MulticlassStrategy, OneVsAll, OneVsOne, OutputCodes, Split, Trainer};
+    pub use crate::multiclass::{MulticlassStrategy, Multilabel, OneVsAll, OneVsOne, OutputCodes, Split, Trainer};
 }
 
 /// The built-in losses, and what you need to write your own.
@@ -140,13 +140,16 @@ pub mod losses {
 /// Measuring predictions against true labels, and calibrating scores.
 pub mod measures {
     pub use crate::metrics::{
-        CalibrationBin, Confusion, Measure, Platt, Ranking, Threshold, Truth, generalization_bound,
+        CalibrationBin, Confusion, LabelScores, Measure, Platt, Ranking, Retrieval, Threshold, Truth,
+        generalization_bound,
     };
 }
 
 /// Fitted models: predicting, saving and loading.
 pub mod models {
-    pub use crate::model::{Cumulative, Ensemble, Linear, LogisticModel, Model, OrdinalModel, Scorer, SoftmaxModel};
+    pub use crate::model::{
+        Cumulative, Ensemble, Linear, LogisticModel, Model, MultilabelModel, OrdinalModel, Scorer, SoftmaxModel,
+    };
     #[cfg(feature = "serde")]
     pub use crate::persist::{AnyModel, AnyScorer, load, save};
 }

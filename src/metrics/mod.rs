@@ -2,12 +2,14 @@
 
 mod confusion;
 mod measure;
+mod multilabel;
 mod platt;
 mod ranking;
 mod truth;
 
 pub use confusion::Confusion;
 pub use measure::{Measure, generalization_bound};
+pub use multilabel::{LabelScores, Retrieval};
 pub use platt::Platt;
 pub use ranking::{Ranking, Threshold};
 pub use truth::{CalibrationBin, Truth};

@@ -5,6 +5,7 @@ mod coupling;
 mod cumulative;
 mod ensemble;
 mod linear;
+mod multilabel;
 mod scorer;
 
 pub(crate) use classifier::class_score;
@@ -16,4 +17,5 @@ pub(crate) use ensemble::Decoder;
 pub use ensemble::Ensemble;
 pub use linear::Linear;
 pub(crate) use linear::{softplus, wrong_width};
+pub use multilabel::MultilabelModel;
 pub use scorer::Scorer;

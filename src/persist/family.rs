@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use super::tags::{Version, link_of, loss_name, named_by};
 use crate::base::{Real, ensure};
 use crate::loss::CrossEntropy;
-use crate::model::{Cumulative, Cuts, Linear};
+use crate::model::{Cumulative, Cuts, Linear, Model, MultilabelModel, Scorer};
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename = "Cumulative")]
@@ -35,5 +35,42 @@ impl<'de, T: Real> Deserialize<'de> for Cumulative<T> {
             Self::new(linear, Cuts { link, thresholds, order })
         };
         open(WireCumulative::deserialize(input)?).map_err(D::Error::custom)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename = "Multilabel")]
+struct WireMultilabel<L, M> {
+    logitron_multilabel: Version,
+    labels: L,
+    thresholds: Vec<f64>,
+    members: M,
+}
+
+impl<L: Serialize, S: Serialize> Serialize for MultilabelModel<L, S> {
+    fn serialize<W: Serializer>(&self, out: W) -> Result<W::Ok, W::Error> {
+        let Self { labels, members, thresholds } = self;
+        WireMultilabel { logitron_multilabel: Version(1), labels, thresholds: thresholds.clone(), members }
+            .serialize(out)
+    }
+}
+
+impl<'de, L: Ord + Clone + Deserialize<'de>, S: Scorer + Deserialize<'de>> Deserialize<'de> for MultilabelModel<L, S> {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let open = |WireMultilabel { labels, thresholds, members, .. }: WireMultilabel<Vec<L>, Vec<Model<bool, S>>>| {
+            ensure!(
+                !labels.is_empty() && labels.is_sorted_by(|a, b| a < b),
+                Format,
+                "its labels are not one or more, distinct and sorted, in the type that they are loaded as"
+            );
+            let is_alike = |member: &Model<bool, S>| member.features == members[0].features;
+            ensure!(
+                members.len() == labels.len() && members.iter().all(is_alike),
+                Format,
+                "it does not have a model of the same features for each label"
+            );
+            Self { labels, members, thresholds: Vec::new() }.with_thresholds(thresholds)
+        };
+        open(WireMultilabel::deserialize(input)?).map_err(D::Error::custom)
     }
 }

@@ -14,6 +14,7 @@ mod invariance;
 mod large;
 mod methods;
 mod multiclass;
+mod multilabel;
 mod optimizers;
 mod outside_optimizers;
 mod paths;
