@@ -72,6 +72,7 @@ mod penalty;
 mod persist;
 #[cfg(feature = "frames")]
 mod pipeline;
+mod plot;
 mod problem;
 mod risk;
 #[cfg(test)]
@@ -183,6 +184,7 @@ pub mod statistics {
         ChiSquaredTest, Estimate, Inference, Influence, Overdispersion, ProbabilityIntervals, Robust, Selected, Term,
         Terms,
     };
+    pub use crate::plot::Picture;
 }
 
 /// Choosing a penalty: grids, paths, folds and cross-validation.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-const LAYERS: [&str; 29] = [
+const LAYERS: [&str; 30] = [
     "base",
     "kernel",
     "data",
@@ -33,6 +33,7 @@ const LAYERS: [&str; 29] = [
     "formula",
     "pipeline",
     "analysis",
+    "plot",
 ];
 
 /// A folder, and a file in it without its extension.

@@ -12,6 +12,7 @@ mod grammar;
 mod jobs;
 #[cfg(feature = "onnx")]
 mod onnx;
+mod pictures;
 mod pipelines;
 mod serving;
 

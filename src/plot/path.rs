@@ -1,0 +1,137 @@
+//! The coefficients along a path, above its cross-validated curve.
+
+use std::collections::BTreeMap;
+
+use nalgebra::DMatrix;
+
+use super::axis::{Axis, label};
+use super::panel::{BELOW, Panel};
+use super::picture::{Anchor, COLOURS, GREY, Picture, Stroke, width_of};
+use crate::base::Real;
+use crate::model::{Linear, Model};
+use crate::select::{Tuned, Validation};
+
+/// More lines than this hide each other.
+const MOST_LINES: usize = 200;
+
+/// One coefficient's value at each penalty.
+struct Trace {
+    name: String,
+    values: Vec<f64>,
+}
+
+impl<T: Real, L: Clone, F> Tuned<Model<L, Linear<T, F>>> {
+    /// Each coefficient along the path, and below it the held-out criterion with its standard error. Dashed lines mark the two
+    /// choices. It draws the 200 coefficients that grow largest, in their columns' own units, and names the first seven.
+    ///
+    /// ```
+    /// use logitron::{Dataset, Folds, Grid, LogisticRegression};
+    ///
+    /// let x: Vec<[f64; 2]> = (0..60).map(|i| [f64::from(i), f64::from(i * 7 % 11)]).collect();
+    /// let y: Vec<bool> = (0..60).map(|i| i + i * i % 23 > 40).collect();
+    /// let data = Dataset::new(&x, &y)?.feature_names(["age", "noise"]);
+    /// let picture = LogisticRegression::new().tune(&data, &Grid::lasso(), &Folds::stratified(5))?.plot();
+    /// assert!(picture.to_string().contains(">age<"));
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    pub fn plot(&self) -> Picture {
+        let models = self.path().models();
+        let name = |column: usize| {
+            models[0].feature_names().map_or_else(|| format!("x{column}"), |names| names[column].clone())
+        };
+        self.draw(&traces(&|point| models[point].coefficients().map(T::to_f64), models.len(), &name))
+    }
+}
+
+#[cfg(feature = "frames")]
+impl Tuned<crate::pipeline::PipelineModel> {
+    /// The same picture as for a learner's own path, with the formula's names.
+    ///
+    /// ```
+    /// use logitron::{Folds, Formula, Frame, Grid, LogisticRegression, Pipeline};
+    ///
+    /// let frame = Frame::new().with("x", 1..61)?.with("y", (0..60).map(|x| x + x * x % 23 > 40))?;
+    /// let pipeline = Pipeline::new(Formula::new("y ~ log(x)")?, LogisticRegression::new());
+    /// assert!(pipeline.tune(&frame, &Grid::ridge(), &Folds::stratified(5))?.plot().to_string().contains(">log(x)<"));
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    pub fn plot(&self) -> Picture {
+        let models = self.path().models();
+        let name = |column: usize| models[0].formula().encoder.name(crate::formula::Space::Features, column);
+        self.draw(&traces(&|point| models[point].model().coefficients().into_owned(), models.len(), &name))
+    }
+}
+
+/// Those that grow largest come first.
+fn traces(coefficients: &dyn Fn(usize) -> DMatrix<f64>, points: usize, name: &dyn Fn(usize) -> String) -> Vec<Trace> {
+    let mut sizes = BTreeMap::<usize, f64>::new();
+    for all in (0..points).map(coefficients) {
+        for (place, w) in all.iter().enumerate().filter(|(_, w)| **w != 0.0) {
+            sizes.entry(place).and_modify(|size| *size = size.max(w.abs())).or_insert(w.abs());
+        }
+    }
+    let (mut sizes, outputs) = (Vec::from_iter(sizes), coefficients(0).nrows());
+    sizes.sort_by(|a, b| b.1.total_cmp(&a.1));
+    sizes.truncate(MOST_LINES);
+    let named = |place: usize| {
+        if outputs == 1 { name(place) } else { format!("{} [{}]", name(place / outputs), place % outputs) }
+    };
+    let mut traces = Vec::from_iter(sizes.iter().map(|&(place, _)| Trace { name: named(place), values: Vec::new() }));
+    for all in (0..points).map(coefficients) {
+        traces.iter_mut().zip(&sizes).for_each(|(trace, &(place, _))| trace.values.push(all[place]));
+    }
+    traces
+}
+
+impl<M> Tuned<M> {
+    fn draw(&self, traces: &[Trace]) -> Picture {
+        draw(self.path().penalties(), traces, self.curve(), [self.best_index(), self.one_standard_error_index()])
+    }
+}
+
+fn draw(penalties: &[(f64, f64)], traces: &[Trace], curve: &[Validation], choices: [usize; 2]) -> Picture {
+    let by_l1 = penalties.iter().any(|penalty| penalty.0 != penalties[0].0) || penalties[0].1 == 0.0;
+    let (title, strengths) = (
+        if by_l1 { "l1" } else { "l2" },
+        Vec::from_iter(penalties.iter().map(|&(l1, l2)| if by_l1 { l1 } else { l2 })),
+    );
+    // A penalty of zero has no logarithm, so a grid that has one is spaced evenly.
+    let is_even = strengths.contains(&0.0);
+    let places = Vec::from_iter(
+        strengths.iter().zip(0..).map(|(strength, n)| if is_even { f64::from(n) } else { strength.ln() }),
+    );
+    let x = || match is_even {
+        true => {
+            let named = |(n, &strength): (usize, &f64)| {
+                if n % strengths.len().div_ceil(6) == 0 { label(strength) } else { String::new() }
+            };
+            Axis::named(title, strengths.iter().enumerate().map(named))
+        }
+        false => Axis::logarithmic(title, places.clone()).reversed(),
+    };
+    let limits = |at: &Validation| [-1.0, 1.0].map(|sign| at.mean() + sign * at.standard_error());
+    let all = traces.iter().flat_map(|trace| trace.values.iter().copied()).chain([0.0]);
+    let mut upper = Panel::new(x(), Axis::linear("coefficient", all), [480.0, 240.0]);
+    let mut lower = Panel::new(x(), Axis::linear("held out", curve.iter().flat_map(limits)), [480.0, 160.0]);
+    upper.corner[0] = upper.corner[0].max(lower.corner[0]);
+    lower.corner = [upper.corner[0], upper.corner[1] + upper.size[1] + BELOW + 16.0];
+
+    let named = || traces.iter().map(|trace| trace.name.as_str()).zip(COLOURS);
+    let mut picture = lower.picture("The path, and its cross-validation", width_of(named().map(|(name, _)| name)));
+    upper.draw(&mut picture);
+    upper.legend(&mut picture, named());
+    for (n, trace) in traces.iter().enumerate().rev() {
+        let (colour, stroke) = COLOURS.get(n).map_or(("#bbbbbb", Stroke::Thin), |colour| (colour, Stroke::Thick));
+        picture.line(places.iter().zip(&trace.values).map(|(&x, &y)| upper.at([x, y])), colour, stroke);
+    }
+    for (&x, at) in places.iter().zip(curve) {
+        picture.line(limits(at).map(|y| lower.at([x, y])), GREY, Stroke::Thin);
+        picture.dot(lower.at([x, at.mean()]), 2.5, COLOURS[1]);
+    }
+    for (choice, anchor, name) in [(choices[0], Anchor::Start, "best"), (choices[1], Anchor::End, "1 s.e.")] {
+        [&upper, &lower].into_iter().for_each(|panel| panel.mark(&mut picture, places[choice]));
+        let aside = if matches!(anchor, Anchor::Start) { 3.0 } else { -3.0 };
+        picture.text([lower.at([places[choice], 0.0])[0] + aside, lower.corner[1] - 8.0], anchor, GREY, name);
+    }
+    picture
+}
