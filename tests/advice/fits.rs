@@ -46,7 +46,7 @@ fn the_wrong_learner() {
     let online = |rule| Online::<f64, u8, _>::logistic().rule(rule);
     follow!("takes a penalty: use it", online(UpdateRule::sgd(0.1).l1(0.1)) => online(UpdateRule::ftrl(0.1).l1(0.1)), online(UpdateRule::sgd(0.1)));
     let firth = lr().firth().settings();
-    follow!("has Firth's fit", softmax().with_settings(firth.clone()).fit_with(&two()) => lr().with_settings(firth).fit_with(&two()));
+    follow!("have Firth's fit", ProbitRegression::new().with_settings(firth.clone()).fit_with(&two()) => lr().with_settings(firth.clone()).fit_with(&two()), softmax().with_settings(firth).fit_with(&three()));
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod common;
 #[cfg(feature = "ndarray")]
 mod arrays;
 mod columns;
+mod family;
 mod layouts;
 mod liblinear;
 mod libsvm;

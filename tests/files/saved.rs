@@ -20,7 +20,7 @@ fn fixture(name: &str) -> std::path::PathBuf {
     common::local(&format!("tests/fixtures/v1/{name}.json"))
 }
 
-fn load_text<V: DeserializeOwned>(text: &str) -> logitron::Result<V> {
+pub fn load_text<V: DeserializeOwned>(text: &str) -> logitron::Result<V> {
     let file = tempfile::NamedTempFile::new()?;
     fs::write(&file, text)?;
     load(&file)
@@ -33,7 +33,7 @@ fn load_changed<V: DeserializeOwned>(name: &str, place: &str, value: Value) -> l
     load_text(&file.to_string())
 }
 
-fn assert_reloads<L, S>(model: Model<L, S>, x: &DMatrix<S::Scalar>)
+pub fn assert_reloads<L, S>(model: Model<L, S>, x: &DMatrix<S::Scalar>)
 where
     Model<L, S>: Send + Sync + Clone + Serialize + DeserializeOwned,
     L: Clone + PartialEq + Debug,
