@@ -19,7 +19,28 @@ pub fn pipeline<E: Learner>(options: &Options, formula: &Formula, learner: E) ->
     options.weight.iter().fold(Pipeline::new(formula.clone(), learner), Pipeline::weight)
 }
 
-/// Without `--formula`, it is the label against all other columns.
+fn is_in_formula(options: &Options, column: &str) -> bool {
+    let (text, column) = (options.formula.as_deref().unwrap_or("").to_lowercase(), column.to_lowercase());
+    let is_part = |c: char| c.is_alphanumeric() || "_.".contains(c);
+    text.match_indices(&column)
+        .any(|(at, _)| !text[..at].ends_with(is_part) && !text[at + column.len()..].starts_with(is_part))
+}
+
+/// Strata and clusters are read as text, since as numbers `1.1` and `1.10` would be one.
+fn read(options: &Options, file: &Path) -> logitron::Result<Frame> {
+    let groups = options.strata.iter().chain(&options.cluster).filter(|name| !is_in_formula(options, name));
+    let reader = with_columns(options, with_dialect(options, TableReader::new())).amounts(&options.amounts);
+    reader.categorical(options.categorical.iter().chain(groups)).read_frame(file)
+}
+
+/// With `--drop-incomplete`, the rows that have a cluster.
+fn clustered_rows(options: &Options, frame: Frame) -> logitron::Result<Frame> {
+    let Some(name) = options.cluster.as_ref().filter(|_| options.drop_incomplete) else { return Ok(frame) };
+    let rows = frame.column(name)?.enumerate().filter(|(_, cell)| *cell != Cell::Missing).map(|(row, _)| row);
+    frame.select_rows(&rows.collect::<Vec<_>>())
+}
+
+/// Without `--formula`, it is the label against all other columns. In one, `.` leaves out the clusters too.
 fn formula(options: &Options, frame: &Frame) -> Outcome<Formula> {
     let roles = [&options.weight, &options.trials, &options.strata, &options.cluster];
     let others =
@@ -28,7 +49,11 @@ fn formula(options: &Options, frame: &Frame) -> Outcome<Formula> {
         options.label.as_deref().or(others().find(|name| name.eq_ignore_ascii_case("label"))).or(others().last());
     let terms = options.cluster.iter().fold(Predictor::all_columns(), |terms, name| terms - Predictor::column(name));
     let mut formula = match &options.formula {
-        Some(text) => Formula::new(text)?,
+        Some(text) => match options.cluster.as_ref().filter(|name| text.contains('.') && !is_in_formula(options, name))
+        {
+            Some(name) => Formula::new(format!("{text} - `{name}`"))?,
+            None => Formula::new(text)?,
+        },
         None => Formula::of(label.ok_or("the table has no column for the label")?, terms)?,
     };
     formula = options.pool_rare.into_iter().fold(formula, Formula::pool_rare);
@@ -39,8 +64,8 @@ fn formula(options: &Options, frame: &Frame) -> Outcome<Formula> {
 }
 
 pub fn fit(options: &Options, file: &Path) -> Outcome<String> {
-    let frame =
-        with_columns(options, with_dialect(options, TableReader::new())).amounts(&options.amounts).read_frame(file)?;
+    let frame = read(options, file)?;
+    let (given, frame) = (frame.rows(), clustered_rows(options, frame)?);
     let formula = formula(options, &frame)?;
     let (fitted, data) = match &options.strata {
         Some(column) => {
@@ -71,7 +96,7 @@ pub fn fit(options: &Options, file: &Path) -> Outcome<String> {
     };
     let input = Input {
         rows: frame.rows() - fitted.dropped_rows(),
-        dropped: fitted.dropped_rows(),
+        dropped: given - frame.rows() + fitted.dropped_rows(),
         features: fitted.feature_count(),
         names: &|| Some(fitted.feature_names()),
         label: None,

@@ -54,7 +54,7 @@ fn coefficients<S>(options: &Options, fit: &Inference<'_, Class, S>) -> Tables {
     Tables { json, ..Tables::default() }
 }
 
-/// What a fit cannot give is left out.
+/// What a fit cannot give is left out, with a warning.
 pub fn of_formula<S: Send>(options: &Options, fit: Analysis<'_, S>) -> Outcome<Tables>
 where
     Model<Class, S>: Into<AnyModel<Class>>,
@@ -62,7 +62,7 @@ where
     let fit = robust(options).into_iter().try_fold(fit, Analysis::robust)?;
     let fit = options.cluster.iter().try_fold(fit, |fit, column| fit.clustered(column))?;
     let mut tables = Tables { model: Some(fit.model()?), ..coefficients(options, &fit) };
-    if let Ok(tests) = fit.term_tests() {
+    if let Ok(tests) = fit.term_tests().inspect_err(|error| eprintln!("warning: no tests by term: {error}")) {
         let line = |test: &TermTest| {
             let (ratio, wald) = (test.likelihood_ratio(), test.wald());
             let mut line = json!({"term": test.term(), "df": ratio.or(wald).map(|test| test.degrees_of_freedom())});
@@ -72,7 +72,8 @@ where
         };
         tables.add("term_tests", tests.iter().map(line).collect(), &tests);
     }
-    if let Some(Ok(effects)) = (fit.classes().len() == 2).then(|| fit.effects()) {
+    let effects = || fit.effects().inspect_err(|error| eprintln!("warning: no effects: {error}"));
+    if let Some(Ok(effects)) = (fit.classes().len() == 2 && fit.strata().is_none()).then(effects) {
         let line = |line: &Term| {
             let [estimate, error] = [Estimate::value, Estimate::standard_error].map(|read| line.estimate().map(read));
             json!({"variable": line.variable(), "level": line.level(), "estimate": estimate, "standard_error": error})

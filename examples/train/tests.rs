@@ -324,3 +324,19 @@ fn each_model_of_the_family_matches_its_closed_form() {
     assert_eq!(predicted["classes"], json!(["low", "mid", "high"]));
     assert_near(&predicted["probabilities"][0][0], 0.5, 1e-4);
 }
+
+#[test]
+fn strata_and_clusters_are_codes_and_no_predictors() {
+    let folder = Folder::new();
+    folder.write("sets.csv", "set,x,y\n1.1,1,1\n1.1,0,0\n1.10,1,1\n1.10,0,0\n2,0,1\n2,1,0\n,1,1\n");
+    let run = |flags: &str| folder.run(&format!("@sets.csv --formula y~. --inference --drop-incomplete {flags}"));
+    assert!(run("--strata set").unwrap_err().contains("1.10"));
+    let pairs = run("--strata set --merge-spellings false --save @model.json").unwrap();
+    assert_near(&pairs["inference"]["estimate"][0], 2.0_f64.ln(), 1e-8);
+    folder.write("new.csv", "x\n1\n");
+    assert_eq!(folder.run("@new.csv --load @model.json").unwrap()["rows"], 1);
+
+    folder.write("sets.csv", "set,x,y\n1,1,1\n1,0,1\n2,1,1\n2,0,0\n3,0,0\n3,1,0\n4,0,0\n4,1,1\n,1,0\n");
+    let clustered = run("--cluster set").unwrap();
+    assert_eq!((&clustered["inference"]["terms"], &clustered["rows"]), (&json!(["intercept", "x"]), &json!(8)));
+}
