@@ -34,7 +34,8 @@ impl<L: Label> Ordinal<L> {
         Self { settings: learner.settings, link: F::DISTRIBUTION, order: None }
     }
 
-    /// Lists the classes from low to high. Only numbers and Booleans do without. The example of [`OrdinalModel`] shows it in use.
+    /// Lists the classes from low to high, in any letter case. Only numbers and Booleans do without. The example of
+    /// [`OrdinalModel`] shows it in use.
     pub fn order(self, classes: impl IntoIterator<Item: Into<L>>) -> Self {
         Self { order: Some(classes.into_iter().map(Into::into).collect()), ..self }
     }
@@ -103,10 +104,16 @@ impl<L: Label> Ordinal<L> {
             );
             return Ok((0..classes.len()).collect());
         };
+        let folded = |class: &L| data.spelled(class).map(|text| text.to_lowercase());
+        let in_other_case = |class: &L| {
+            let wanted = folded(class)?;
+            let mut alike = (0..classes.len()).filter(|&place| folded(&classes[place]).as_ref() == Some(&wanted));
+            alike.next().filter(|_| alike.next().is_none())
+        };
         let (mut places, mut is_listed) = (Vec::new(), vec![false; classes.len()]);
         for class in order {
             let name = || data.class_name(class);
-            let place = classes.binary_search(class).map_err(|_| {
+            let place = classes.binary_search(class).ok().or_else(|| in_other_case(class)).ok_or_else(|| {
                 fail!(
                     Classes,
                     "no row has the class {}, so it has no threshold. The rows have {}: leave it out of `order`",

@@ -82,6 +82,14 @@ fn a_reversed_order_reverses_the_signs_and_keeps_the_probabilities() {
 }
 
 #[test]
+fn an_order_matches_in_any_letter_case_unless_that_is_ambiguous() {
+    let learner = Ordinal::new(LogisticRegression::new().l2(0.1)).order(["low", "mid", "HIGH"]);
+    let fit = |y: [&'static str; 3]| learner.fit(&[[1.0], [2.0], [3.0]], &y);
+    assert_eq!(fit(["Low", "Mid", "High"]).unwrap().order(), [&"Low", &"Mid", &"High"]);
+    assert_refused(fit(["Low", "LOW", "High"]), ErrorKind::Classes, "no row has the class \"low\"");
+}
+
+#[test]
 fn the_test_of_proportional_odds_is_the_score_test_of_the_larger_model() {
     let fit = Ordinal::new(LogisticRegression::new()).infer(&SAMPLE.multinomial()).unwrap();
     let own = column(&fit.terms(), Estimate::value);
