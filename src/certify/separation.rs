@@ -119,8 +119,7 @@ impl Separation<'_> {
                 .for_each(|d| *d = if (*d - median).abs() > 1e-10 * median.abs() { *d - median } else { 0.0 });
         }
         if let Some(joint) = self.risk.joint() {
-            return separated_by_margins(joint, direction)
-                .map_or(Ok(()), |object| Err(self.describe(direction, object)));
+            return self.verify_joint(joint, direction);
         }
         let counts = self.risk.sum(&|shard| shard.count_gains(direction))?;
         let (gains, losing) = counts.as_chunks::<3>();
@@ -128,6 +127,23 @@ impl Separation<'_> {
             return Ok(());
         }
         Err(self.describe(direction, &self.separated_classes(gains)))
+    }
+
+    /// One column makes a better message than all of them, so those that move the most are also tried alone.
+    fn verify_joint(&self, joint: &JointRisk<'_>, direction: &[f64]) -> Result<()> {
+        let verdict = |direction: &[f64]| {
+            separated_by_margins(joint, direction).map_or(Ok(()), |object| Err(self.describe(direction, object)))
+        };
+        verdict(direction).or_else(|whole| {
+            let mut columns = vector::non_zeros(&direction[..joint.outline.columns()]);
+            columns.sort_by(|&a, &b| direction[b].abs().total_cmp(&direction[a].abs()));
+            for &column in columns.iter().take(SINGLE_CANDIDATES) {
+                let mut alone = vec![0.0; direction.len()];
+                alone[column] = direction[column];
+                verdict(&alone)?;
+            }
+            Err(whole)
+        })
     }
 
     fn separated_classes(&self, gains: &[[f64; 3]]) -> String {

@@ -86,6 +86,8 @@ fn empty_strata_are_counted_and_matched_or_separating_columns_are_named() {
     assert!(text.contains("2 strata, and 1 dropped") && text.contains("not estimated: `age`"), "{text}");
     assert_refused(fit(&[1, 0, 1, 0, 1, 1]), ErrorKind::Separation, "`smokes`");
     assert_refused(fit(&[1, 1, 0, 0, 1, 1]), ErrorKind::Classes, "none of the 3 strata");
+    let beside = Dataset::new(&[[0.5, 1.0], [0.1, 0.0], [0.3, 1.0], [0.4, 0.0]], &[1, 0, 1, 0]).unwrap();
+    assert_eq!(plain().fit_with(&beside, &[1, 1, 2, 2]).unwrap_err().column(), Some(1));
     let huge = Dataset::trials(&[[0.0], [1.0]], &[1e8, 2e8], &[1e9; 2]).unwrap();
     assert_refused(plain().fit_with(&huge, &[0, 0]), ErrorKind::TooLarge, "past the limit");
 }
