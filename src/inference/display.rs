@@ -216,7 +216,11 @@ impl<L, S> fmt::Display for Inference<'_, L, S> {
         let method = if fit.firth { "Firth's penalised likelihood" } else { "maximum likelihood" };
         let sampled = fit.errors == Errors::Robust(Robust::SamplingWeights);
         let count = rounded(self.observations());
-        writeln!(f, "{} regression by {method}: {count} observations, {}", fit.model_name(), fit.errors)?;
+        let mut errors = fit.errors.to_string();
+        if fit.origin.strata.is_some() {
+            errors = errors.replace("by row", "by stratum").replace("by observation", "by stratum");
+        }
+        writeln!(f, "{} regression by {method}: {count} observations, {errors}", fit.model_name())?;
         if let Some(strata) = &fit.origin.strata {
             writeln!(f, "{} strata, and {} dropped that lack a case or a control", strata.used(), strata.dropped())?;
             let constant = Vec::from_iter(
