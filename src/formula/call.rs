@@ -257,6 +257,12 @@ fn unknown(name: &str) -> String {
         _ => nearest(name, known()),
     };
     match meant {
+        _ if name == "cbind" => {
+            "a formula has no `cbind`: its response counts the successes, and `trials` names their column".to_owned()
+        }
+        _ if name == "strata" => {
+            "a formula has no `strata(..)`: a conditional fit's own `strata` names that column".to_owned()
+        }
         _ if OTHER_FUNCTIONS.contains(&name) => {
             format!("`{name}` makes a term of its own, and no number to compute with")
         }

@@ -16,7 +16,7 @@ mod tables;
 
 /// The advice that is not taken here, and why.
 const UNTRIED: [(&str, &str); 8] = [
-    ("No step makes progress, as happens", "no known input stalls the default optimizer for good"),
+    ("No step makes progress, as happens", "which rare inputs stall the default optimizer depends on rounding"),
     ("a left-out row's loss overflows", "no known input gets this far: the fit is refused first"),
     ("leave-one-out needs a Hessian", "its way out would tune 8,193 rows of as many columns"),
     ("has another version, scalar type", "it takes two builds"),
