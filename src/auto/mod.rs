@@ -1,6 +1,7 @@
 //! The choice of method, and the loops that run each method under a monitor.
 
 mod descent;
+mod joint;
 mod lasso;
 mod lbfgs;
 mod newton;
@@ -11,6 +12,7 @@ mod row_space;
 mod sets;
 mod wild;
 
+pub(crate) use joint::run_joint_newton;
 pub(crate) use lasso::{run_proximal_newton, run_working_sets};
 pub(crate) use lbfgs::{run_preconditioned_lbfgs, shared_start};
 pub(crate) use newton::{run_newton, run_newton_cg};

@@ -50,6 +50,19 @@ pub(crate) struct ConditionalLoss {
     pub strata: Vec<Stratum>,
 }
 
+impl ConditionalLoss {
+    /// The loss of some strata, each of which stands for `inflation` strata.
+    pub fn on_strata(&self, places: &[usize], inflation: &[f64]) -> Self {
+        let mut end = 0;
+        let moved = |(&place, inflation): (&usize, &f64)| {
+            let (start, Stratum { rows, cases, share }) = (end, &self.strata[place]);
+            end += rows.len();
+            Stratum { rows: start..end, cases: *cases, share: share * inflation }
+        };
+        Self { strata: places.iter().zip(inflation).map(moved).collect() }
+    }
+}
+
 /// The mean loss of some strata, and their rows' entries.
 fn expand_strata(strata: &[Stratum], scores: &[f64]) -> (f64, Vec<[f64; 5]>) {
     let (mut flips, mut scratch, mut value) = (Flips::<0>::default(), Vec::new(), 0.0);

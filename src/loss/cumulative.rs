@@ -35,6 +35,17 @@ impl CumulativeLoss {
         Self { link, order, ranks, shares, null_thresholds }
     }
 
+    /// The loss of some rows, each of which stands for `inflation` rows.
+    pub fn on_rows(&self, rows: &[usize], inflation: &[f64]) -> Self {
+        Self {
+            link: self.link,
+            order: self.order.clone(),
+            ranks: rows.iter().map(|&row| self.ranks[row]).collect(),
+            shares: rows.iter().zip(inflation).map(|(&row, inflation)| self.shares[row] * inflation).collect(),
+            null_thresholds: self.null_thresholds.clone(),
+        }
+    }
+
     /// The thresholds, once all but the first have made some `moves`.
     pub fn thresholds(&self, moves: &[f64]) -> Vec<f64> {
         self.null_thresholds.iter().zip([0.0].iter().chain(moves)).map(|(null, moved)| null + moved).collect()

@@ -1,7 +1,7 @@
 use nalgebra::DVector;
 
 use super::lbfgs::Lbfgs;
-use crate::auto::{Route, run_newton, run_newton_cg, run_preconditioned_lbfgs, start_in_row_space};
+use crate::auto::{Route, run_joint_newton, run_newton, run_newton_cg, run_preconditioned_lbfgs, start_in_row_space};
 use crate::base::{Result, Termination};
 use crate::problem::{Capability, Optimizer, Problem};
 use crate::step::{LOOSE, RowSpace};
@@ -70,6 +70,7 @@ pub(crate) fn follow(route: Route, problem: &mut Problem<'_>, w: &mut DVector<f6
             }
             follow(Route::on_all_columns(risk.shape(), &function.penalty), problem, w)
         }
+        (Route::Newton, Some(risk)) if risk.shape().joint => run_joint_newton(function, monitor, risk, w),
         (Route::Newton | Route::PreconditionedLbfgs(_) | Route::RowSpace, _) => {
             function.descend(w, |here| run_newton(function, monitor, here, LOOSE))
         }

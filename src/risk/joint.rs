@@ -8,6 +8,7 @@ use nalgebra::DMatrix;
 
 use super::layout::Layout;
 use super::outline::Outline;
+use super::sample::{EVEN, stratified};
 use super::shard::{DIRECTION_ERROR, Gather, Shard, Tile, add_move};
 use crate::kernel::{Design, Precision, parallel, vector};
 use crate::loss::{ConditionalLoss, CumulativeLoss, Distribution, Expansion, JointLoss};
@@ -29,6 +30,14 @@ pub(crate) struct JointRisk<'a> {
     pub own: Shard<'a>,
     /// The last point, since its value, its Hessian and its products are asked for in turn.
     last: Mutex<Option<(Vec<f64>, Arc<Expansion>)>>,
+    /// The last Hessian, if it is small, since inference starts from the one that ended the fit.
+    last_hessian: Mutex<Option<KnownHessian>>,
+}
+
+struct KnownHessian {
+    w: Vec<f64>,
+    unknowns: Vec<usize>,
+    matrix: DMatrix<f64>,
 }
 
 impl<'a> JointRisk<'a> {
@@ -42,7 +51,27 @@ impl<'a> JointRisk<'a> {
         (outline.shape.in_memory, outline.shape.joint, outline.single) = (false, true, given.outline.single);
         outline.centre =
             outline.centre.take().map(|centre| Arc::new([&centre[..], &vec![0.0; outline.thresholds]].concat()));
-        Self { outline, tie, given, own, last: Mutex::new(None) }
+        Self { outline, tie, given, own, last: Mutex::new(None), last_hessian: Mutex::new(None) }
+    }
+
+    /// The same risk, estimated from about `share` of the rows or of the strata. Rare classes get more.
+    pub(super) fn draw(&self, share: f64) -> Self {
+        let (rows, tie) = match &self.tie {
+            Tie::Thresholds(loss) => {
+                let (all, mut counts) = (loss.ranks.len(), vec![0.0; loss.order.len()]);
+                loss.ranks.iter().for_each(|&rank| counts[usize::from(rank)] += 1.0);
+                let boost = |row: usize| all as f64 / (counts[usize::from(loss.ranks[row])] * counts.len() as f64);
+                let (rows, inflation) = stratified(all, |row| share * (EVEN + (1.0 - EVEN) * boost(row)));
+                let loss = loss.on_rows(&rows, &inflation);
+                (rows, Tie::Thresholds(loss))
+            }
+            Tie::Strata(loss) => {
+                let (places, inflation) = stratified(loss.strata.len(), |_| share);
+                let rows = places.iter().flat_map(|&place| loss.strata[place].rows.clone()).collect();
+                (rows, Tie::Strata(loss.on_strata(&places, &inflation)))
+            }
+        };
+        Self::new(tie, self.given.part(&rows), self.own.part(&rows))
     }
 
     pub fn loss(&self) -> &dyn JointLoss {
@@ -105,6 +134,17 @@ impl<'a> JointRisk<'a> {
     }
 
     /// The Hessian's rows and columns for some unknowns.
+    pub(super) fn hessian_at(&self, w: &[f64], unknowns: &[usize]) -> DMatrix<f64> {
+        let last = || self.last_hessian.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = last().take().filter(|known| vector::equal(&known.w, w) && known.unknowns == unknowns);
+        let matrix = known.map_or_else(|| self.hessian_on(&self.expansion(w), unknowns), |known| known.matrix);
+        if matrix.len() <= self.own.rows() {
+            *last() = Some(KnownHessian { w: w.to_vec(), unknowns: unknowns.to_vec(), matrix: matrix.clone() });
+        }
+        matrix
+    }
+
+    /// The same from any expansion.
     pub fn hessian_on(&self, at: &Expansion, unknowns: &[usize]) -> DMatrix<f64> {
         let (thresholds, Layout { features: all, .. }) = (self.outline.threshold_unknowns(), self.outline.layout());
         let mut features: Vec<usize> = unknowns.iter().copied().filter(|&j| j < thresholds.start).collect();

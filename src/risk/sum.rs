@@ -72,7 +72,7 @@ impl dyn Risk + '_ {
     pub fn hessian_on(&self, w: &[f64], unknowns: &[usize], leading: usize) -> Result<DMatrix<f64>> {
         if let Some(joint) = self.joint() {
             self.shape().room.require_matrix(unknowns.len())?;
-            return Ok(joint.hessian_on(&joint.expansion(w), unknowns).resize_horizontally(leading, 0.0));
+            return Ok(joint.hessian_at(w, unknowns).resize_horizontally(leading, 0.0));
         }
         if leading == w.len() && unknowns.is_sorted() {
             return self.hessian(w, Precision::Full);
@@ -236,7 +236,10 @@ impl Risk for JointRisk<'_> {
     }
 
     fn sum(&self, _: Summand<'_>) -> Result<Vec<f64>> {
-        Err(not_by_row())
+        Err(fail!(
+            Unsupported,
+            "this takes one row at a time, but an ordinal or conditional model ties its rows together"
+        ))
     }
 
     fn in_memory(&self) -> Option<&Shard<'_>> {
@@ -247,11 +250,7 @@ impl Risk for JointRisk<'_> {
         Some(self)
     }
 
-    fn sample(&self, _: f64, _: Option<&[f64]>) -> Result<Box<dyn Risk + '_>> {
-        Err(not_by_row())
+    fn sample(&self, share: f64, _: Option<&[f64]>) -> Result<Box<dyn Risk + '_>> {
+        Ok(Box::new(self.draw(share)))
     }
-}
-
-fn not_by_row() -> crate::base::Error {
-    fail!(Unsupported, "this takes one row at a time, but an ordinal or conditional model ties its rows together")
 }

@@ -79,6 +79,15 @@ fn one_stratum_with_hundreds_of_cases_is_exact() {
 }
 
 #[test]
+fn a_start_from_a_sample_of_strata_changes_no_optimum() {
+    let ((x, y), strata) = (crate::generate(6, 12_000, 3, 2), Vec::from_iter((0..12_000).map(|row| row % 2500)));
+    let fits = [plain(), Conditional::new(LogisticRegression::new().optimizer(logitron::Newton::new()))]
+        .map(|learner| learner.fit(&x, &y, &strata).map(|fit| fit.report().clone()));
+    assert_eq!(fits[0].as_ref().unwrap().methods(), ["subsampled-start", "newton"]);
+    assert_same_end(fits, true);
+}
+
+#[test]
 fn empty_strata_are_counted_and_matched_or_separating_columns_are_named() {
     let x = [[1.0, 50.0], [0.0, 50.0], [1.0, 60.0], [0.0, 60.0], [1.0, 70.0], [0.0, 71.0]];
     let fit = |y| plain().infer(&Dataset::new(&x, y)?.feature_names(["smokes", "age"]), &[1, 1, 2, 2, 3, 3]);

@@ -123,6 +123,21 @@ fn separation_and_aliasing_are_named() {
 }
 
 #[test]
+fn a_start_from_a_sample_changes_no_optimum_even_beside_a_rare_class_or_a_wild_row() {
+    let mut random = Random::new(5);
+    let mut x = DMatrix::from_fn(12_000, 3, |_, _| random.normal());
+    let mut grade = |row: usize| if row < 2 { 3 } else { ((x[(row, 0)] + random.normal() + 1.5) as usize).min(2) };
+    let (y, learner) = (Vec::from_iter((0..12_000).map(&mut grade)), CloglogRegression::new());
+    for (wild, is_sampled) in [(0.0, true), (-1e3, false)] {
+        x[(y.iter().rposition(|&grade| grade == 2).unwrap(), 0)] = wild;
+        let fits = [learner.clone(), learner.clone().optimizer(logitron::Newton::new())]
+            .map(|learner| Ordinal::new(learner).fit(&x, &y).map(|fit| fit.report().clone()));
+        assert_eq!(fits[0].as_ref().unwrap().methods()[0] == "subsampled-start", is_sampled);
+        assert_same_end(fits, true);
+    }
+}
+
+#[test]
 fn thousands_of_sparse_columns_take_a_ridge_a_lasso_and_groups() {
     let (mut random, [rows, columns]) = (Random::new(3), [600, 20_000]);
     let word = |n: usize| 4000 * (n % 5) + random.below([10, 4000][n % 5 / 3]);
