@@ -201,6 +201,8 @@ pub mod tuning {
 #[doc = include_str!("../docs/lasso.md")]
 #[doc = include_str!("../docs/tuning.md")]
 #[doc = include_str!("../docs/inference.md")]
+#[doc = include_str!("../docs/analysis.md")]
+#[doc = include_str!("../docs/family.md")]
 #[doc = include_str!("../docs/formats.md")]
 #[doc = include_str!("../docs/scale.md")]
 #[doc = include_str!("../docs/extending.md")]
