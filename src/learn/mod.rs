@@ -8,6 +8,7 @@ mod fitting;
 mod grouping;
 mod jeffreys;
 mod likelihood;
+mod named;
 mod ordinal;
 mod perceptron;
 mod scoped;
@@ -17,14 +18,12 @@ mod strata;
 mod values;
 
 pub use binary::BinaryClassifier;
-pub use classifier::{
-    Certificate, CloglogRegression, LeastSquares, LinearClassifier, LinearSvm, LogisticRegression, ProbitRegression,
-    SoftmaxRegression,
-};
+pub use classifier::{Certificate, LinearClassifier};
 pub use conditional::Conditional;
 pub(crate) use conditional::Posed;
 pub(crate) use fitting::Fitting;
 pub(crate) use likelihood::{Alias, Likelihood, LikelihoodPoint, Moves};
+pub use named::{CloglogRegression, LeastSquares, LinearSvm, LogisticRegression, ProbitRegression, SoftmaxRegression};
 pub use ordinal::Ordinal;
 pub use perceptron::Perceptron;
 pub(crate) use settings::Settings;
