@@ -10,7 +10,7 @@ use crate::base::{Result, ensure, fail, listing};
 
 /// The lines of a table of coefficients or of marginal effects. It prints as that table, and is a slice of [`Term`]s.
 ///
-/// The example of [`Inference`] shows it in use.
+/// The example of [`Inference`](crate::Inference) shows it in use.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Terms {
     pub(super) lines: Vec<Term>,
@@ -86,7 +86,7 @@ impl<'a> IntoIterator for &'a Terms {
     }
 }
 
-/// A line of a table: a coefficient or a marginal effect. The example of [`Inference`] shows it in use.
+/// A line of a table: a coefficient or a marginal effect. The example of [`Inference`](crate::Inference) shows it in use.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Term {
     pub(super) name: String,
@@ -128,7 +128,7 @@ impl Term {
         &self.name
     }
 
-    /// The class that the term is for, as a place in [`Inference::classes`].
+    /// The class that the term is for, as a place in [`Inference::classes`](crate::Inference::classes).
     pub fn class(&self) -> usize {
         self.class
     }
@@ -139,7 +139,7 @@ impl Term {
     }
 }
 
-/// A value with its standard error, and Wald's test and interval. The example of [`Inference`] shows it in use.
+/// A value with its standard error, and Wald's test and interval. The example of [`Inference`](crate::Inference) shows it in use.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Estimate {
     value: f64,

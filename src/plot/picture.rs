@@ -95,6 +95,7 @@ impl Picture {
         self.body += &format!("<polyline points=\"{}\" fill=\"none\" stroke=\"{colour}\"{style}/>\n", listed(points));
     }
 
+    #[cfg(feature = "frames")]
     pub(super) fn shade(&mut self, outline: impl IntoIterator<Item = Point>, colour: &str) {
         self.body += &format!("<polygon points=\"{}\" fill=\"{colour}\" fill-opacity=\"0.18\"/>\n", listed(outline));
     }
