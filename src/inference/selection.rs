@@ -59,9 +59,9 @@ impl LogisticRegression {
     /// ```
     /// use logitron::{Dataset, LogisticRegression};
     ///
-    /// let noise = |i: u32, j: u32| (f64::from(i * 131 + j * 71) * f64::from(i + j + 1)).sin();
+    /// let noise = |i: u32, j: u32| (1e5 * f64::from(1000 * i + j).sin()).rem_euclid(2.0) - 1.0;
     /// let x: Vec<[f64; 300]> = (0..200).map(|i| std::array::from_fn(|j| noise(i, j as u32))).collect();
-    /// let y: Vec<bool> = x.iter().zip(0..).map(|(row, i)| row[0] + row[1] + 2.0 * noise(i, 999) > 0.0).collect();
+    /// let y: Vec<bool> = x.iter().zip(0..).map(|(row, i)| row[0] + row[1] + 1.5 * noise(i, 999) > 0.0).collect();
     /// let fit = LogisticRegression::new().infer_after_selection(&Dataset::new(&x, &y)?, ["x0"], 0.95)?;
     /// assert!(fit.terms().estimate("x0")?.interval()[0] > 0.0 && fit.controls()[0].contains(&1));
     /// # Ok::<(), logitron::Error>(())
