@@ -17,7 +17,7 @@ pub(crate) use features::check_rows;
 pub use features::{Features, SparseIndex};
 pub use labels::Label;
 pub(crate) use labels::spell;
-pub(crate) use observations::{Names, Observations, Targets};
+pub(crate) use observations::{Names, Observations, Targets, feature_name};
 pub use samples::Samples;
 pub(crate) use trials::Grouped;
 #[cfg(feature = "frames")]

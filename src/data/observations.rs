@@ -51,6 +51,11 @@ pub(crate) struct Kept {
     pub width: usize,
 }
 
+/// A feature's name in a table or a picture. Columns that have none are `x0`, `x1` and so on.
+pub(crate) fn feature_name(names: Option<&[String]>, column: usize) -> String {
+    names.map_or_else(|| format!("x{column}"), |names| names[column].clone())
+}
+
 impl Names {
     /// A column's place among the user's.
     pub fn given_column(&self, column: usize) -> usize {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::fit::{Fit, Origin};
 use super::table::{Term, Terms};
 use crate::base::{Real, Result, StopFlag, ensure, fail};
-use crate::data::{Dataset, Label, Names, Observations};
+use crate::data::{Dataset, Label, Names, Observations, feature_name};
 use crate::kernel::{parallel, vector};
 use crate::learn::{Fitting, LogisticRegression, Settings};
 use crate::loss::{CrossEntropy, Loss, Squared};
@@ -82,7 +82,7 @@ impl LogisticRegression {
 }
 
 fn name(data: &Observations<'_>, column: usize) -> String {
-    data.names.features.as_ref().map_or_else(|| format!("x{column}"), |names| names[column].clone())
+    feature_name(data.names.features.as_deref(), column)
 }
 
 fn place(data: &Observations<'_>, wanted: &str) -> Result<usize> {

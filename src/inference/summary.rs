@@ -6,6 +6,7 @@ use super::distribution::critical_value;
 use super::fit::{Fit, Inference};
 use super::sheet::unquoted;
 use super::table::{Estimate, Heading, Term, Terms};
+use crate::data::feature_name;
 use crate::loss::Distribution;
 
 impl Fit<'_> {
@@ -56,11 +57,10 @@ impl Fit<'_> {
         if let Some(((_, loss), k)) = self.ordinal().zip(self.threshold(column)) {
             return [k, k + 1].map(|rank| unquoted(&names.classes[loss.order[rank]])).join("|");
         }
-        match &names.features {
-            _ if column == self.risk.layout().features => "intercept".to_owned(),
-            Some(names) => names[column].clone(),
-            None => format!("x{column}"),
+        if column == self.risk.layout().features {
+            return "intercept".to_owned();
         }
+        feature_name(names.features.as_deref(), column)
     }
 
     /// That of the coefficients, and of any other change in a score.

@@ -8,6 +8,7 @@ use super::axis::{Axis, label};
 use super::panel::{BELOW, Panel};
 use super::picture::{Anchor, COLOURS, GREY, Picture, Stroke, width_of};
 use crate::base::Real;
+use crate::data::feature_name;
 use crate::model::{Linear, Model};
 use crate::select::{Tuned, Validation};
 
@@ -36,9 +37,7 @@ impl<T: Real, L: Clone, F> Tuned<Model<L, Linear<T, F>>> {
     /// ```
     pub fn plot(&self) -> Picture {
         let models = self.path().models();
-        let name = |column: usize| {
-            models[0].feature_names().map_or_else(|| format!("x{column}"), |names| names[column].clone())
-        };
+        let name = |column: usize| feature_name(models[0].feature_names(), column);
         self.draw(&traces(&|point| models[point].coefficients().map(T::to_f64), models.len(), &name))
     }
 }
