@@ -64,7 +64,7 @@ impl Fit<'_> {
         let spare = (rows - self.free.len() as f64).round();
         ensure!(spare >= 1.0, InvalidValue, "overdispersion shows only in more rows than there are parameters");
         let pearson = self.risk.sum(&|shard| {
-            let loss = shard.expected_derivatives(self.w.as_slice());
+            let loss = shard.expected_derivatives(&shard.scores(self.w.as_slice()));
             let squares =
                 loss.slopes.iter().zip(&loss.hessians.diagonal).map(|(slope, h)| slope * slope / h.max(1e-250));
             vec![shard.mean(0..shard.rows(), &Vec::from_iter(squares))]

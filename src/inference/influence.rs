@@ -57,7 +57,8 @@ impl<L, S> Inference<'_, L, S> {
     pub fn influence(&self) -> Result<Vec<Influence>> {
         let (fit, shard) = (&self.fit, self.fit.in_memory("residuals and leverages")?);
         shard.check_row_blocks()?;
-        let (loss, forms) = (shard.expected_derivatives(fit.w.as_slice()), shard.quadratic_forms(&fit.whitener));
+        let loss = shard.expected_derivatives(&shard.scores(fit.w.as_slice()));
+        let forms = shard.quadratic_forms(&fit.whitener);
         let without = shard.deletions(&loss, &forms, fit.total_weight());
         let mut all = vec![Influence::default(); fit.origin.rows];
         for (row, &place) in fit.origin.places.iter().enumerate() {

@@ -5,12 +5,12 @@ use crate::loss::{Derivatives, Family};
 use crate::risk::Shard;
 
 impl Shard<'_> {
-    /// As [`derivatives`](Self::derivatives), with each curvature's mean over the labels that its row could have had.
-    pub(super) fn expected_derivatives(&self, w: &[f64]) -> Derivatives {
-        let (scores, mut loss) = (self.scores(w), Derivatives::default());
-        self.loss_at(0..self.rows(), &scores, &mut loss);
+    /// The derivatives at some scores, with each curvature's mean over the labels that its row could have had.
+    pub(super) fn expected_derivatives(&self, scores: &[f64]) -> Derivatives {
+        let mut loss = Derivatives::default();
+        self.loss_at(0..self.rows(), scores, &mut loss);
         if let Family::Link(link) = self.outline.family {
-            loss.hessians.diagonal.iter_mut().zip(scores).for_each(|(h, score)| *h = link.information(score));
+            loss.hessians.diagonal.iter_mut().zip(scores).for_each(|(h, &score)| *h = link.information(score));
         }
         loss
     }

@@ -129,7 +129,8 @@ impl Fit<'_> {
         const SLACK: f64 = 1e-9;
         let (w, rows, outputs, link) =
             (self.w.as_slice(), shard.rows(), shard.layout().outputs, shard.outline.family.distribution());
-        let (scores, loss) = (shard.scores(w), shard.expected_derivatives(w));
+        let scores = shard.scores(w);
+        let loss = shard.expected_derivatives(&scores);
         let forms = (kind.leverage_power() > 0).then(|| shard.quadratic_forms(&self.whitener));
         let root = |row: usize, k: usize| {
             let (weight, slope, t) =
