@@ -119,13 +119,12 @@ impl<'f> Average<'f> {
         }
         self.values[class] += part;
         self.add_slope(class, 0, self.sign * part * (lower - upper));
-        // The first threshold is no unknown, and the last class has no upper one.
+        let Some((_, loss)) = self.fit.ordinal() else { return };
         let first = self.fit.risk.outline().columns();
-        if rank >= 2 {
-            self.gradients[(first + rank - 2, class)] -= part * lower;
-        }
-        if (1..self.bands.len() - 1).contains(&rank) {
-            self.gradients[(first + rank - 1, class)] += part * upper;
+        for (end, rate) in loss.ends(rank).into_iter().zip([-lower, upper]) {
+            if let Some(end) = end {
+                self.gradients[(first + end, class)] += part * rate;
+            }
         }
     }
 

@@ -67,7 +67,9 @@ impl<'f> RowScores<'f> {
                     unknowns.enumerate().for_each(|(k, unknown)| score[unknown] += self.slopes[k * rows + row] * x);
                 });
                 let Some((loss, at)) = &ordinal else { continue };
-                for (end, slope) in loss.ends(row).into_iter().zip([at.rows[row][0], -at.rows[row][1]]) {
+                for (end, slope) in
+                    loss.ends(loss.ranks[row].into()).into_iter().zip([at.rows[row][0], -at.rows[row][1]])
+                {
                     end.into_iter().for_each(|end| score[columns + end] += fit.total_weight() * slope);
                 }
             }

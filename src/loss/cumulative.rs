@@ -51,9 +51,8 @@ impl CumulativeLoss {
         self.null_thresholds.iter().zip([0.0].iter().chain(moves)).map(|(null, moved)| null + moved).collect()
     }
 
-    /// The places of a row's lower and upper threshold among those that are unknowns.
-    pub fn ends(&self, row: usize) -> [Option<usize>; 2] {
-        let rank = usize::from(self.ranks[row]);
+    /// The places of a rank's lower and upper threshold among those that are unknowns. The first threshold is none of those.
+    pub fn ends(&self, rank: usize) -> [Option<usize>; 2] {
         [rank.checked_sub(2), rank.checked_sub(1).filter(|_| rank + 1 < self.order.len())]
     }
 
