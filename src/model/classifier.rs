@@ -160,12 +160,18 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T>> Model<L, S> {
             "a threshold needs two classes, but the model has {}: use `probabilities`",
             self.classes.len()
         );
-        let (logits, cut) = (self.checked(&x.as_features()?, S::logits)?, (threshold / (1.0 - threshold)).ln());
-        let odds = |i: usize| if logits.ncols() == 1 { logits[i] } else { logits[(i, 1)] - logits[(i, 0)] };
-        Ok((0..logits.nrows()).map(|i| self.classes[usize::from(odds(i).to_f64() > cut)].clone()).collect())
+        let (odds, cut) = (self.binary_logits(&x.as_features()?)?, (threshold / (1.0 - threshold)).ln());
+        Ok(odds.iter().map(|&odds| self.classes[usize::from(odds.to_f64() > cut)].clone()).collect())
     }
 
-    pub(super) fn checked(
+    /// Each row's logit for the second of two classes against the first. A softmax has a score for each.
+    pub(super) fn binary_logits(&self, x: &Features<'_, T>) -> Result<Vec<T>> {
+        let logits = self.checked(x, S::logits)?;
+        let odds = |i: usize| if logits.ncols() == 1 { logits[i] } else { logits[(i, 1)] - logits[(i, 0)] };
+        Ok((0..logits.nrows()).map(odds).collect())
+    }
+
+    fn checked(
         &self,
         x: &Features<'_, T>,
         score: fn(&S, &Features<'_, T>) -> Result<DMatrix<T>>,

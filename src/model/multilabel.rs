@@ -3,7 +3,7 @@ use nalgebra::DMatrix;
 use super::classifier::Model;
 use super::scorer::Scorer;
 use crate::base::{Real, Result, ensure, limits};
-use crate::data::{AsFeatures, Features};
+use crate::data::AsFeatures;
 use crate::loss::{LogOdds, logistic};
 
 /// What [`Multilabel`](crate::Multilabel) fits, whose example shows it in use: a binary model for each label `L`.
@@ -65,10 +65,7 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T>> MultilabelModel<L, S> {
 
     /// A row for each row, and a column for each label. They are log-odds if the model has probabilities.
     pub fn scores<X: AsFeatures<Scalar = T> + ?Sized>(&self, x: &X) -> Result<DMatrix<T>> {
-        self.scores_of(&x.as_features()?)
-    }
-
-    fn scores_of(&self, x: &Features<'_, T>) -> Result<DMatrix<T>> {
+        let x = x.as_features()?;
         let (rows, labels) = (x.rows(), self.labels.len());
         ensure!(
             rows.saturating_mul(labels) <= limits::SCORES,
@@ -78,13 +75,7 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T>> MultilabelModel<L, S> {
         );
         let mut all = DMatrix::zeros(rows, labels);
         for (member, mut column) in self.members.iter().zip(all.column_iter_mut()) {
-            let own = member.checked(x, S::logits)?;
-            // A softmax of two classes has a score for each.
-            column.copy_from(&if own.ncols() == 1 {
-                own.column(0).into_owned()
-            } else {
-                own.column(1) - own.column(0)
-            });
+            column.copy_from_slice(&member.binary_logits(&x)?);
         }
         Ok(all)
     }
