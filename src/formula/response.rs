@@ -64,21 +64,18 @@ pub(super) fn complete_rows(
     }
     let trials = plan.trials.as_deref().map(|name| read_numbers(frame, name)).transpose()?;
     let codes = strata.map(|name| group_codes(frame, name)).transpose()?;
-    for row in (0..count).filter(|_| trials.is_some() || codes.is_some()) {
-        let no_trials = plan.trials.as_deref().filter(|_| trials.as_ref().is_some_and(|trials| trials[row].is_none()));
-        let Some(name) = no_trials.or(strata.filter(|_| codes.as_ref().is_some_and(|codes| codes[row].is_none())))
-        else {
-            continue;
-        };
+    let mut lacking = gaps_in(plan.trials.as_deref(), trials.as_deref());
+    lacking.extend(gaps_in(strata, codes.as_deref()));
+    lacking.sort_by_key(|&(row, _)| row);
+    for (row, name) in lacking {
         let weight = &mut weights.get_or_insert_with(|| vec![1.0; count])[row];
-        if *weight > 0.0 && !options.drop_incomplete {
-            let error = fail!(
-                InvalidValue,
-                "row {row}, column `{name}`: a fit needs this cell. Fill it in, or set `drop_incomplete`"
-            );
-            return Err(error.at(Some(row), None));
+        if *weight > 0.0 {
+            if !options.drop_incomplete {
+                let cause = "a fit needs this cell. Fill it in, or set `drop_incomplete`";
+                return Err(fail!(InvalidValue, "row {row}, column `{name}`: {cause}").at(Some(row), None));
+            }
+            *weight = f64::NAN;
         }
-        *weight *= if *weight > 0.0 { f64::NAN } else { 1.0 };
     }
     let (mut labels, unlabelled) =
         labels(&plan.response, frame, coding, &|row| weights.as_ref().is_none_or(|all| all[row] > 0.0))?;
@@ -109,6 +106,12 @@ pub(super) fn complete_rows(
     check_totals(plan, frame, &labels)?;
     let counts = trials.map(|trials| count_successes(&mut labels, &trials, weights.as_deref())).transpose()?;
     Ok((Response { labels: labels.into(), counts, strata: codes.map(Arc::new) }, weights, dropped))
+}
+
+/// The rows in which a column has a gap, each with that column's name, if there is such a column.
+fn gaps_in<'n, V>(name: Option<&'n str>, cells: Option<&[Option<V>]>) -> Vec<(usize, &'n str)> {
+    let Some((name, cells)) = name.zip(cells) else { return Vec::new() };
+    (0..cells.len()).filter(|&row| cells[row].is_none()).map(|row| (row, name)).collect()
 }
 
 /// Reads the `labels` as counts, and leaves each row's more frequent outcome in their place.
