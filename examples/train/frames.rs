@@ -42,9 +42,7 @@ fn clustered_rows(options: &Options, frame: Frame) -> logitron::Result<Frame> {
 
 /// Without `--formula`, it is the label against all other columns. In one, `.` leaves out the clusters too.
 fn formula(options: &Options, frame: &Frame) -> Outcome<Formula> {
-    let roles = [&options.weight, &options.trials, &options.strata, &options.cluster];
-    let others =
-        || frame.names().filter(|name| roles.iter().copied().flatten().all(|role| !role.eq_ignore_ascii_case(name)));
+    let others = || frame.names().filter(|name| options.roles().all(|role| !role.eq_ignore_ascii_case(name)));
     let label =
         options.label.as_deref().or(others().find(|name| name.eq_ignore_ascii_case("label"))).or(others().last());
     let terms = options.cluster.iter().fold(Predictor::all_columns(), |terms, name| terms - Predictor::column(name));

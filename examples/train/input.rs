@@ -64,8 +64,7 @@ pub fn with_dialect(options: &Options, mut reader: TableReader) -> TableReader {
 pub fn with_columns(options: &Options, reader: TableReader) -> TableReader {
     let reader = reader.categorical(&options.categorical).exclude(&options.exclude);
     // A frame that is read for want of a formula needs the columns that other flags name too.
-    let roles =
-        [&options.label, &options.weight, &options.trials, &options.strata, &options.cluster].into_iter().flatten();
+    let roles = options.label.iter().chain(options.roles());
     let roles =
         roles.filter(|role| options.reads_a_frame() && options.formula.is_none() && !options.columns.contains(role));
     if options.columns.is_empty() { reader } else { reader.columns(options.columns.iter().chain(roles)) }

@@ -270,6 +270,11 @@ impl Options {
         [&self.formula, &self.trials, &self.strata, &self.cluster].iter().any(|flag| flag.is_some())
     }
 
+    /// The columns that a flag gives a part other than the label's or a predictor's.
+    pub fn roles(&self) -> impl Iterator<Item = &String> {
+        [&self.weight, &self.trials, &self.strata, &self.cluster].into_iter().flatten()
+    }
+
     pub fn link(&self) -> Link {
         self.link.unwrap_or(Link::Logit)
     }
