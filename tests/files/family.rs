@@ -5,10 +5,9 @@ use logitron::{
     AnyModel, Cloglog, CloglogRegression, Conditional, ErrorKind, Linear, LogisticModel, LogisticRegression, Model,
     Multilabel, MultilabelModel, OneVsAll, Ordinal, OrdinalModel, Probit, ProbitRegression, load,
 };
-use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::saved::{assert_reloads, load_text};
+use crate::saved::{assert_reloads, load_changed, load_text};
 use crate::{assert_refused, common, iris};
 
 type Tagger = MultilabelModel<String, Linear<f64, Probit>>;
@@ -24,12 +23,6 @@ fn written(model: &impl serde::Serialize) -> Value {
         file.pointer_mut(place).map(Value::take);
     }
     file
-}
-
-fn load_changed<V: DeserializeOwned>(name: &str, place: &str, value: Value) -> logitron::Result<V> {
-    let mut file = common::json(fixture(name));
-    *file.pointer_mut(place).unwrap() = value;
-    load_text(&file.to_string())
 }
 
 #[test]
@@ -78,14 +71,14 @@ fn an_inconsistent_file_is_refused() {
         ("/classes", json!(["high", "low"])),
     ] {
         assert_eq!(
-            load_changed::<OrdinalModel<String>>("ordinal", place, value).unwrap_err().kind(),
+            load_changed::<OrdinalModel<String>>(fixture("ordinal"), place, value).unwrap_err().kind(),
             ErrorKind::Format,
             "{place}"
         );
     }
     for (place, value) in [("/thresholds", json!([0.0])), ("/labels", json!(["b", "a"])), ("/members", json!([]))] {
         assert_eq!(
-            load_changed::<Tagger>("multilabel", place, value).unwrap_err().kind(),
+            load_changed::<Tagger>(fixture("multilabel"), place, value).unwrap_err().kind(),
             ErrorKind::Format,
             "{place}"
         );

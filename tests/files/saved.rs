@@ -27,8 +27,8 @@ pub fn load_text<V: DeserializeOwned>(text: &str) -> logitron::Result<V> {
 }
 
 /// Loads a fixture with one field set. The fields come out sorted, so the version is no longer the first.
-fn load_changed<V: DeserializeOwned>(name: &str, place: &str, value: Value) -> logitron::Result<V> {
-    let (mut file, (parent, field)) = (common::json(fixture(name)), place.rsplit_once('/').unwrap());
+pub fn load_changed<V: DeserializeOwned>(path: std::path::PathBuf, place: &str, value: Value) -> logitron::Result<V> {
+    let (mut file, (parent, field)) = (common::json(path), place.rsplit_once('/').unwrap());
     file.pointer_mut(parent).unwrap()[field] = value;
     load_text(&file.to_string())
 }
@@ -162,17 +162,17 @@ fn an_inconsistent_file_is_refused_with_its_fault() {
         ("/scorer/report/seconds", json!(-1), "-1 seconds"),
         ("/scorer/report/aliased_columns", json!([2]), "does not have"),
     ] {
-        assert_refused(load_changed::<Binary>("logistic", place, value), parts);
+        assert_refused(load_changed::<Binary>(fixture("logistic"), place, value), parts);
     }
     for (place, value, parts) in [
         ("/scorer/classes", json!(4), "needs 6 members"),
         ("/scorer/members", json!([]), "there are 0"),
         ("/scorer/strategy", json!("output-codes"), "codes do not fit"),
     ] {
-        assert_refused(load_changed::<Joined>("one_vs_one", place, value), parts);
+        assert_refused(load_changed::<Joined>(fixture("one_vs_one"), place, value), parts);
     }
     let twice = json!([{"name": "sex", "levels": ["f", "f"]}]);
-    assert_refused(load_changed::<Coding>("table_coding", "/scheme/table/columns", twice), "\"f\" twice");
+    assert_refused(load_changed::<Coding>(fixture("table_coding"), "/scheme/table/columns", twice), "\"f\" twice");
 }
 
 #[test]
@@ -185,7 +185,7 @@ fn a_file_of_another_kind_says_what_it_holds() {
 
 #[test]
 fn a_newer_file_asks_for_an_upgrade_unless_only_its_report_is_new() {
-    let changed = |place, value| load_changed::<Binary>("logistic", place, value);
+    let changed = |place, value| load_changed::<Binary>(fixture("logistic"), place, value);
     assert_refused(changed("/logitron_model", json!(3)), "version 3|upgrade");
     assert_refused(changed("/scorer", json!({"bias": 1, "logitron_linear": 3})), "version 3|upgrade");
     assert_refused(changed("/scorer", json!({"logitron_forest": 1})), "\"forest\"|upgrade");
