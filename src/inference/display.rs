@@ -2,10 +2,8 @@
 
 use std::fmt;
 
-use super::errors::Errors;
-use super::errors::Robust;
-use super::fit::Fit;
-use super::fit::Inference;
+use super::errors::{Errors, Robust};
+use super::fit::{Fit, Inference};
 use super::sheet::{Figure, Sheet, number, p_value, unquoted};
 use super::table::{Estimate, Term, Terms};
 use crate::base::{Result, write_table};
