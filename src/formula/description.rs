@@ -94,11 +94,28 @@ impl Formula {
 
     /// Joins each factor's levels of fewer than `rows` rows into one, `(rare)`, which unseen levels then join too. Where no
     /// level was rare, an unseen one is scored as the average.
+    ///
+    /// ```
+    /// use logitron::{Formula, Frame};
+    ///
+    /// let frame = Frame::new().with("y", [0, 1, 0, 1])?.with("town", ["a", "a", "b", "c"])?;
+    /// assert_eq!(Formula::new("y ~ town")?.pool_rare(2).fit(&frame)?.feature_count(), 1);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
     pub fn pool_rare(self, rows: usize) -> Self {
         Self { options: Options { pool_rare: Some(rows), ..self.options }, ..self }
     }
 
     /// Scores a level that training has not seen as the average of those that it has, by their shares of the rows.
+    ///
+    /// ```
+    /// use logitron::{Formula, Frame};
+    ///
+    /// let frame = Frame::new().with("y", [0, 1, 0, 1])?.with("town", ["a", "a", "a", "b"])?;
+    /// let fitted = Formula::new("y ~ town")?.average_unseen().fit(&frame)?;
+    /// assert_eq!(fitted.features(&Frame::new().with("town", ["c"])?)?.to_matrix()[(0, 0)], 0.25);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
     pub fn average_unseen(self) -> Self {
         Self { options: Options { average_unseen: true, ..self.options }, ..self }
     }

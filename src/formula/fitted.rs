@@ -27,6 +27,7 @@ const NAMED_COLUMNS: usize = 1 << 16;
 /// assert_eq!(formula.term_names(), ["arm", "log(x)", "arm:log(x)"]);
 /// assert_eq!(formula.term_columns(), [0..2, 2..3, 3..5]);
 /// assert_eq!(formula.term_variables()[2], ["arm", "x"]);
+/// assert!(formula.variables() == ["arm", "x"] && formula.has_intercept());
 ///
 /// let model = LogisticRegression::new().l2(0.1).fit_with(&formula.dataset(&frame)?)?;
 /// assert_eq!(model.predict(&formula.features(&frame)?)?.len(), 4);

@@ -12,6 +12,12 @@ use super::syntax::{in_quotes, spelled};
 ///
 /// let terms = Predictor::column("sex") * Predictor::factor("class") + Predictor::spline("Age (years)", 4);
 /// assert_eq!(Formula::of("survived", terms)?.to_string(), "survived ~ sex * factor(class) + ns(`Age (years)`, 4)");
+///
+/// let terms = Predictor::factor_against("arm", "b") + Predictor::polynomial("dose", 2) + Predictor::hash("site", 10);
+/// assert_eq!(Formula::of("y", terms)?.to_string(), r#"y ~ factor(arm, "b") + poly(dose, 2) + hash(site, 10)"#);
+///
+/// let terms = Predictor::all_columns() + Predictor::function("log", "fare") + Predictor::written("I(a / b)");
+/// assert_eq!(Formula::of("y", terms)?.to_string(), "y ~ . + log(fare) + I(a / b)");
 /// # Ok::<(), logitron::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq)]
@@ -32,7 +38,7 @@ impl Predictor {
         Self { text: spelled(name), is_compound: false }
     }
 
-    /// `.`, which is every column but the response and the weights.
+    /// `.`, which is every column but the response, and any weights, trials and strata.
     pub fn all_columns() -> Self {
         Self { text: ".".to_owned(), is_compound: false }
     }

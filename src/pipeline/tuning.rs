@@ -72,6 +72,16 @@ impl<F: Loss + Clone> Pipeline<LinearClassifier<F>> {
 
     /// The same as [`tune`](Self::tune), by another criterion.
     ///
+    /// ```
+    /// use logitron::{Criterion, Folds, Formula, Frame, Grid, LogisticRegression, Pipeline};
+    ///
+    /// let frame = Frame::new().with("x", 0..60)?.with("y", (0..60).map(|x| x + x * x % 23 > 40))?;
+    /// let pipeline = Pipeline::new(Formula::new("y ~ x")?, LogisticRegression::new());
+    /// let tuned = pipeline.tune_by(&frame, &Grid::ridge(), &Folds::stratified(5), Criterion::OneMinusAuc)?;
+    /// assert!(tuned.curve()[tuned.best_index()].mean() < 0.2);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    ///
     /// # Errors
     /// Also as for [`LinearClassifier::tune_by`].
     pub fn tune_by(
