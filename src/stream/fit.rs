@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::str::FromStr;
 use std::sync::Arc;
 
+use super::agreement::survey_across;
 use super::streamed::Streamed;
 use super::survey::Survey;
 use super::workers::Workers;
@@ -41,18 +42,14 @@ impl<F: Loss> LinearClassifier<F> {
         S::Label: Display + FromStr,
     {
         let workers = Workers::new(workers)?;
-        let survey = workers.survey(shards, &self.settings, &self.loss)?;
+        let survey = survey_across(shards, &self.settings, &self.loss, &workers)?;
         let risk = Streamed::new(shards, survey, &self.settings, &self.loss, Some(&workers))?;
-        let scorer: Linear<S::Scalar, F> = self.fit_risk(&workers.synchronize(&self.settings), &risk)?;
-        workers.finish(&scorer.unknowns())?;
-        Ok(risk.model(scorer))
+        let scorer = self.fit_risk(&workers.synchronize(&self.settings), &risk);
+        Ok(risk.model(workers.finish(scorer, Linear::unknowns)?))
     }
 
     fn streamed<'a, S: Shards + ?Sized>(&self, loss: &'a dyn Loss, shards: &'a S) -> Result<Streamed<'a, S>> {
-        let mut survey = Survey::new(shards)?;
-        survey.check_listed()?;
-        survey.centre = survey.find_centre(shards, &self.settings)?;
-        Streamed::new(shards, survey, &self.settings, loss, None)
+        Streamed::new(shards, Survey::new(shards, &self.settings)?, &self.settings, loss, None)
     }
 
     fn infer_streamed<'a, S: Shards + ?Sized, G>(

@@ -1,86 +1,67 @@
-//! Numbers, texts and errors written as numbers, so that a sum can carry them.
+//! Lists of values and errors as text, which numbers can carry through a sum.
 
 use std::collections::VecDeque;
+use std::fmt::Display;
+use std::str::FromStr;
 
-use crate::base::{Error, ErrorKind, Result, fail};
+use crate::base::ErrorKind::{self, *};
+use crate::base::{Error, Result, fail};
 
-const KINDS: [ErrorKind; 13] = {
-    use ErrorKind::*;
-    [
-        Other,
-        InvalidValue,
-        Shape,
-        Classes,
-        InvalidSetting,
-        Unsupported,
-        TooLarge,
-        Separation,
-        NotConverged,
-        Diverged,
-        Numerical,
-        Format,
-        Io,
-    ]
-};
+#[rustfmt::skip]
+const KINDS: [ErrorKind; 14] = [
+    Other, InvalidValue, Shape, Classes, InvalidSetting, Unsupported, TooLarge,
+    Separation, NotConverged, Diverged, Numerical, Format, Io, Stopped,
+];
+
+/// No text has these bytes.
+const END_OF_ITEM: u8 = 0xFF;
+const END_OF_LIST: u8 = 0xFE;
+
+/// The bytes that a number holds exactly.
+const PACKED: usize = 6;
 
 pub(crate) fn out_of_step() -> Error {
     fail!(
         InvalidSetting,
-        "the workers are out of step: run the same program on all, with the same settings and optimizer"
+        "the workers are out of step: see the others' errors, and run the same program on all, with the same settings and optimizer"
     )
 }
 
 /// Lists that are read in the order of writing.
 #[derive(Default)]
-pub(super) struct Message(pub VecDeque<f64>);
+pub(crate) struct Message(VecDeque<u8>);
 
 impl Message {
-    pub fn numbers(mut self, numbers: impl IntoIterator<Item = f64, IntoIter: ExactSizeIterator>) -> Self {
-        let numbers = numbers.into_iter();
-        self.0.push_back(numbers.len() as f64);
-        self.0.extend(numbers);
+    pub fn with(mut self, list: impl IntoIterator<Item: Display>) -> Self {
+        list.into_iter().for_each(|item| self.0.extend(item.to_string().bytes().chain([END_OF_ITEM])));
+        self.0.push_back(END_OF_LIST);
         self
     }
 
-    pub fn texts(mut self, texts: impl IntoIterator<Item: AsRef<str>, IntoIter: ExactSizeIterator>) -> Self {
-        let texts = texts.into_iter();
-        self.0.push_back(texts.len() as f64);
-        texts.fold(self, |message, text| message.numbers(text.as_ref().bytes().map(f64::from)))
+    pub fn read<T: FromStr>(&mut self) -> Result<Vec<T>> {
+        let list = Vec::from_iter(std::iter::from_fn(|| self.0.pop_front().filter(|&byte| byte != END_OF_LIST)));
+        let parse = |item: &[u8]| str::from_utf8(&item[..item.len() - 1]).ok()?.parse().ok();
+        list.split_inclusive(|&byte| byte == END_OF_ITEM).map(parse).collect::<Option<_>>().ok_or_else(out_of_step)
     }
 
     /// A message, or the error that came in its place.
-    pub fn of_outcome(outcome: Result<Self>) -> Self {
-        match outcome {
-            Ok(mut message) => {
-                message.0.push_front(0.0);
-                message
-            }
-            Err(error) => {
-                let kind = KINDS.iter().position(|&kind| kind == error.kind()).or(Some(0));
-                let facts = [kind, error.row(), error.column()].map(|fact| fact.map_or(-1.0, |fact| fact as f64));
-                Self::default().numbers(facts).texts([error.to_string()])
-            }
-        }
+    pub(super) fn pack(outcome: Result<Self>) -> Vec<f64> {
+        let message = outcome.map(|message| [vec![END_OF_LIST], message.0.into()].concat()).unwrap_or_else(|error| {
+            let facts = [KINDS.iter().position(|&kind| kind == error.kind()), error.row(), error.column()];
+            Self::default().with(facts.map(|fact| fact.map_or(0, |fact| fact + 1))).with([error]).0.into()
+        });
+        message
+            .chunks(PACKED)
+            .map(|bytes| bytes.iter().rfold(0.0, |all, &byte| 256.0 * all + f64::from(byte)))
+            .collect()
     }
 
-    pub fn into_outcome(mut self) -> Result<Self> {
-        let facts = self.read_numbers()?;
-        let Some(&[kind, row, column]) = facts.first_chunk() else { return Ok(self) };
-        let place = |place: f64| (place >= 0.0).then_some(place as usize);
-        let kind = *KINDS.get(kind as usize).ok_or_else(out_of_step)?;
-        Err(Error::new(kind, self.read_texts()?.concat()).at(place(row), place(column)))
-    }
-
-    fn read_count(&mut self) -> Result<usize> {
-        self.0.pop_front().map(|count| count as usize).filter(|&count| count <= self.0.len()).ok_or_else(out_of_step)
-    }
-
-    pub fn read_numbers(&mut self) -> Result<Vec<f64>> {
-        self.read_count().map(|count| self.0.drain(..count).collect())
-    }
-
-    pub fn read_texts(&mut self) -> Result<Vec<String>> {
-        let text = |bytes: Vec<f64>| String::from_utf8(bytes.into_iter().map(|byte| byte as u8).collect());
-        (0..self.read_count()?).map(|_| text(self.read_numbers()?).map_err(|_| out_of_step())).collect()
+    pub(super) fn unpack(numbers: impl Iterator<Item = f64>) -> Result<Self> {
+        let mut message =
+            Self(numbers.flat_map(|number| (number as u64).to_le_bytes().into_iter().take(PACKED)).collect());
+        let Some(&facts) = message.read::<usize>()?.first_chunk() else { return Ok(message) };
+        let [kind, row, column] = facts.map(|fact| fact.checked_sub(1));
+        let kind = kind.and_then(|kind| KINDS.get(kind)).unwrap_or(&Other);
+        Err(Error::new(*kind, message.read::<String>()?.concat()).at(row, column))
     }
 }

@@ -1,5 +1,6 @@
 //! Exact fits to rows in shards, which one process or several workers load again for each sum.
 
+mod agreement;
 mod fit;
 mod message;
 mod shards;

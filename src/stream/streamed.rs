@@ -33,6 +33,7 @@ impl<'a, S: Shards + ?Sized> Streamed<'a, S> {
         loss: &'a dyn Loss,
         workers: Option<&'a Workers<'a>>,
     ) -> Result<Self> {
+        survey.check_listed()?;
         let columns =
             survey.columns.ok_or_else(|| fail!(Shape, "there are no rows to fit, or every weight is zero"))?;
         let (classes, (class_names, totals)): (Vec<_>, (Vec<_>, Vec<f64>)) =

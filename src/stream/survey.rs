@@ -21,7 +21,7 @@ pub(super) struct Survey<L> {
     /// `None` until a shard has rows.
     pub columns: Option<ShardColumns>,
     pub centre: Option<Arc<Vec<f64>>>,
-    /// The names of the classes that a local shard's `class_weights` lists.
+    /// The names of the classes that a shard's `class_weights` lists.
     pub listed: BTreeMap<L, String>,
     /// The rows of each local shard.
     pub sizes: Vec<usize>,
@@ -42,10 +42,11 @@ impl<L: Ord + Clone + Send> Survey<L> {
         Self { classes, rows: 0, entries: 0, columns: None, centre: None, listed, sizes: Vec::new() }
     }
 
-    pub fn new<S: Shards<Label = L> + ?Sized>(shards: &S) -> Result<Self> {
+    pub fn new<S: Shards<Label = L> + ?Sized>(shards: &S, settings: &Settings) -> Result<Self> {
         let one = |index| with_shard(shards, index, |data| Self::of_shard(data, shards.convention(index)));
         let part = |indices: Range<usize>| indices.map(one).try_fold(Self::empty(), |all, next| all.merge(next?));
-        parallel::reduce(0..shards.count(), 64, &part, |left, right| left?.merge(right?))
+        let survey = parallel::reduce(0..shards.count(), 64, &part, |left, right| left?.merge(right?))?;
+        Ok(Self { centre: survey.find_centre(shards, settings)?, ..survey })
     }
 
     fn of_shard<T: Real>(shard: &Dataset<'_, T, L>, convention: Option<String>) -> Result<Self> {
@@ -105,7 +106,7 @@ impl<L: Ord + Clone + Send> Survey<L> {
     }
 
     /// The centre of rows spread over all local shards. Any one shard may be too small or too odd to stand for the rest.
-    pub fn find_centre<S: Shards + ?Sized>(&self, shards: &S, settings: &Settings) -> Result<Option<Arc<Vec<f64>>>> {
+    fn find_centre<S: Shards + ?Sized>(&self, shards: &S, settings: &Settings) -> Result<Option<Arc<Vec<f64>>>> {
         const PROBES: usize = 27;
         let Some(columns) = self.columns.as_ref().filter(|columns| columns.width > 0 && settings.centres()) else {
             return Ok(None);

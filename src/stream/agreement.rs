@@ -1,0 +1,96 @@
+//! One survey of all workers' shards.
+
+use std::fmt::Display;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use super::Shards;
+use super::message::Message;
+use super::survey::{ShardColumns, Survey};
+use super::workers::{Workers, digest};
+use crate::base::{Result, ensure};
+use crate::learn::Settings;
+use crate::loss::Loss;
+
+/// It also makes sure that they will take the same steps.
+pub(super) fn survey_across<S: Shards<Label: Display + FromStr> + ?Sized>(
+    shards: &S,
+    settings: &Settings,
+    loss: &dyn Loss,
+    workers: &Workers<'_>,
+) -> Result<Survey<S::Label>> {
+    // Vector lanes set the order of rounding, so other instructions would take other steps.
+    let program = (env!("CARGO_PKG_VERSION"), crate::kernel::instructions(), size_of::<S::Scalar>());
+    let learner =
+        (settings.fingerprint(), format!("{:?}", loss.family()), settings.firth && settings.checkpoint.is_some());
+    let (identity, own) = ([digest(program), digest(learner)], Survey::new(shards, settings));
+    let messages = workers.gather(own.as_ref().map_err(Clone::clone).and_then(|own| write(own, identity)))?;
+
+    let (own, mut all, mut sizes, mut centres) = (own?, Survey::empty(), Vec::new(), Vec::new());
+    for (worker, mut message) in messages.into_iter().enumerate() {
+        let theirs = message.read::<f64>()?;
+        ensure!(
+            theirs.first() == identity.first(),
+            InvalidSetting,
+            "worker {worker} has another version, scalar type or vector instructions: run one build on all, and on mixed processors set the same `LOGITRON_SIMD`"
+        );
+        ensure!(
+            theirs == identity,
+            InvalidSetting,
+            "worker {worker} has other settings: give all the same learner, and the same `start` if any"
+        );
+        let survey = read(&mut message)?;
+        sizes.push(survey.rows);
+        centres.push(message);
+        all = all.merge(survey).map_err(|error| error.within(format_args!("worker {worker}")))?;
+    }
+    let Some(columns) = &mut all.columns else { return Ok(all) };
+
+    // The worker with the most rows speaks for all on the centre, and on the names if some have no rows to know them by.
+    let speaker = (0..sizes.len()).max_by_key(|&worker| sizes[worker]).unwrap_or(0);
+    for (column, value) in centres[speaker].read::<usize>()?.into_iter().zip(centres[speaker].read()?) {
+        Arc::make_mut(all.centre.get_or_insert_with(|| vec![0.0; columns.width].into()))[column] = value;
+    }
+    columns.names = own.columns.and_then(|own| own.names);
+    if sizes.contains(&0) {
+        let own = columns.names.take().filter(|_| workers.group.worker() == speaker).unwrap_or_default();
+        let names = workers.gather(Ok(Message::default().with(own.iter())))?[speaker].read()?;
+        columns.names = (!names.is_empty()).then(|| names.into());
+    }
+    Ok(Survey { sizes: own.sizes, ..all })
+}
+
+/// All of a survey that other workers need. The features' names may be long, so a digest stands for them.
+fn write<L: Ord + Display + FromStr>(survey: &Survey<L>, identity: [f64; 2]) -> Result<Message> {
+    for class in survey.classes.keys().chain(survey.listed.keys()) {
+        ensure!(
+            class.to_string().parse().ok().as_ref() == Some(class),
+            Unsupported,
+            "the label \"{class}\" does not parse back to itself, so it cannot be sent: make `Display` and `FromStr` agree"
+        );
+    }
+    let totals = survey.classes.values().map(|(_, total)| total);
+    let message = Message::default().with(identity).with(survey.classes.keys()).with(totals).with(survey.listed.keys());
+    let Some(ShardColumns { width, sparse, offsets, names, convention }) = &survey.columns else {
+        return Ok(message.with([0; 0]));
+    };
+    let centre =
+        || survey.centre.iter().flat_map(|centre| centre.iter().enumerate()).filter(|(_, value)| **value != 0.0);
+    let message = message.with([survey.rows, survey.entries, *width, usize::from(*sparse), *offsets]);
+    Ok(message.with([digest(names)]).with(convention).with(centre().map(|at| at.0)).with(centre().map(|at| at.1)))
+}
+
+/// It leaves the centre in the message.
+fn read<L: Ord + Clone + Send + Display + FromStr>(message: &mut Message) -> Result<Survey<L>> {
+    let name = |class: &L| format!("{:?}", class.to_string());
+    let classes = message.read()?.into_iter().zip(message.read()?);
+    let classes = classes.map(|(class, total): (L, f64)| (class.clone(), (name(&class), total))).collect();
+    let listed = message.read()?.into_iter().map(|class: L| (class.clone(), name(&class))).collect();
+    let mut survey = Survey { classes, listed, ..Survey::empty() };
+    if let Some(&[rows, entries, width, sparse, offsets]) = message.read()?.first_chunk() {
+        let (names, convention) = (Some(message.read()?.into()), message.read()?.pop());
+        (survey.rows, survey.entries) = (rows, entries);
+        survey.columns = Some(ShardColumns { width, sparse: sparse > 0, offsets, names, convention });
+    }
+    Ok(survey)
+}
