@@ -39,7 +39,7 @@
 //! | `arrow`, `parquet` | no | frames from Arrow record batches, and from Parquet files |
 //! | `ndarray` | no | ndarray arrays as input |
 //! | `onnx` | no | `Model::to_onnx` |
-//! | `cluster` | no | `Cluster`, which fits across machines |
+//! | `cluster` | no | `Cluster` and `Timely`, which fit across machines on timely dataflow |
 
 #[cfg(feature = "frames")]
 mod analysis;
@@ -84,6 +84,8 @@ mod stream;
 #[cfg(feature = "arrow")]
 pub use arrow_array;
 pub use nalgebra;
+#[cfg(feature = "cluster")]
+pub use timely;
 
 pub use base::limits;
 #[cfg(feature = "frames")]
@@ -173,7 +175,7 @@ pub mod outcomes {
 /// Beyond one machine's memory: online learners, shards and clusters.
 pub mod scale {
     #[cfg(feature = "cluster")]
-    pub use crate::cluster::Cluster;
+    pub use crate::cluster::{Cluster, Timely};
     pub use crate::online::{Online, UpdateRule};
     pub use crate::stream::{AllReduce, Shards};
 }

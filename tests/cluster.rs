@@ -268,9 +268,9 @@ fn workers_that_fall_out_of_step_fail() {
         let optimizer = GradientDescent::new(0.1).steps(if cluster.worker() == 1 { 3 } else { 9 });
         tell_fit(LogisticRegression::new().optimizer(optimizer).fit_across(&Sample::new(50, 3, 2).data(), cluster));
     });
-    let [mut first, others @ ..] = start("workers_that_fall_out_of_step_fail", ".");
-    first.assert_fails("out of step");
-    others.into_iter().for_each(|mut worker| worker.assert_fails("worker 0 left"));
+    start("workers_that_fall_out_of_step_fail", ".")
+        .into_iter()
+        .for_each(|mut worker| worker.assert_fails("out of step"));
 }
 
 #[test]
@@ -289,7 +289,7 @@ fn joining_fails_with_the_cause() {
 }
 
 #[test]
-fn sums_are_exact_over_a_deeper_tree() {
+fn sums_are_exact_over_eight_workers() {
     let (listeners, addresses): (Vec<_>, Vec<_>) = (0..8).map(|_| listen()).unzip();
     let work = &|worker: usize, listener| {
         let cluster = Cluster::join_with(listener, worker, &addresses, PATIENCE).unwrap();

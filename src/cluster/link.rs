@@ -9,14 +9,15 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use timely::communication::allocator::zero_copy::stream::Stream;
-use timely::communication::networking::MessageHeader;
 
-use crate::base::{Result, ensure};
+use crate::base::{Error, Result, ensure, fail};
 
 /// Workers signal each second, so this much silence means that one is gone.
 const SILENCE: Duration = Duration::from_secs(10);
-const CLOSING: MessageHeader =
-    MessageHeader { channel: 0, source: 0, target_lower: 0, target_upper: 0, length: 0, seqno: 0 };
+
+/// The numbers in the header of timely's messages, and which is the length. A length of 0 ends a stream.
+const FIELDS: usize = 6;
+const LENGTH: usize = 4;
 
 #[derive(PartialEq)]
 pub(super) enum End {
@@ -26,6 +27,15 @@ pub(super) enum End {
 
 /// How the stream from a worker has ended, once it has.
 pub(super) type Fate = Arc<OnceLock<End>>;
+
+/// The error for the first worker that was lost.
+pub(super) fn lost(fates: &[Fate]) -> Option<Error> {
+    let worker = fates.iter().position(|fate| fate.get() == Some(&End::Lost))?;
+    Some(fail!(
+        Io,
+        "worker {worker} was lost: it was killed, or its network failed. Restart all workers, from a checkpoint if there is one"
+    ))
+}
 
 pub(super) struct Link {
     socket: BufReader<TcpStream>,
@@ -90,36 +100,27 @@ impl Link {
     }
 
     fn next_message(&mut self) -> io::Result<Vec<u8>> {
-        let mut message = Vec::new();
-        loop {
-            let (before, chunk) = match self.socket.fill_buf() {
-                Ok([]) => return Err(io::ErrorKind::UnexpectedEof.into()),
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
-                chunk => (message.len(), chunk?),
-            };
-            message.extend_from_slice(chunk);
-            let header = MessageHeader::try_read(&message);
-            message.truncate(header.map_or(usize::MAX, |header| header.required_bytes()));
-            self.socket.consume(message.len() - before);
-            if let Some(header) = header {
-                if header.length == 0 {
-                    _ = self.fate.set(End::Left);
-                }
-                return self.socket.get_ref().set_read_timeout(Some(SILENCE)).map(|()| message);
-            }
+        let mut header = [[0; 8]; FIELDS];
+        self.socket.read_exact(header.as_flattened_mut())?;
+        let (mut message, length) = (header.concat(), u64::from_be_bytes(header[LENGTH]));
+        if self.socket.by_ref().take(length).read_to_end(&mut message)? as u64 != length {
+            return Err(io::ErrorKind::UnexpectedEof.into());
         }
+        if length == 0 {
+            _ = self.fate.set(End::Left);
+        }
+        self.socket.get_ref().set_read_timeout(Some(SILENCE)).map(|()| message)
     }
 }
 
 impl Read for Link {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.message.fill_buf()?.is_empty() && self.fate.get().is_none() {
-            self.message = io::Cursor::new(self.next_message().or_else(|_| {
+            self.message = io::Cursor::new(self.next_message().unwrap_or_else(|_| {
                 // The shutdown also frees a thread that is stuck in writing to the lost worker.
                 _ = (self.fate.set(End::Lost), self.shutdown(Shutdown::Both));
-                let mut closing = Vec::new();
-                CLOSING.write_to(&mut closing).map(|()| closing)
-            })?);
+                vec![0; 8 * FIELDS]
+            }));
         }
         self.message.read(buffer)
     }

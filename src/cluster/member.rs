@@ -1,21 +1,23 @@
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::mpsc::{Receiver, Sender, channel};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::sync::{Mutex, PoisonError};
 use std::thread::JoinHandle;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use timely::communication::allocator::ProcessBuilder;
 use timely::communication::allocator::zero_copy::initialize::initialize_networking_from_sockets;
 use timely::communication::{Allocator, Hooks};
+use timely::dataflow::operators::Input;
+use timely::worker::{Config as WorkerConfig, ProgressMode, Worker};
 
-use super::exchange::{Exchange, lost};
-use super::link;
+use super::dataflow::{GLANCE, Sums, left};
+use super::link::{self, Fate, lost};
 use crate::base::{Result, ensure, fail};
 use crate::stream::{AllReduce, check_worker};
 
-/// Processes that add up vectors over TCP, on timely dataflow's transport. Give it to
+/// Processes that add up vectors over TCP, as a timely dataflow. Give it to
 /// [`fit_across`](crate::LinearClassifier::fit_across), for any number of fits.
 ///
 /// The transport is neither authenticated nor encrypted, so use it on a trusted network only. A worker that is killed
@@ -37,7 +39,7 @@ use crate::stream::{AllReduce, check_worker};
 pub struct Cluster {
     worker: usize,
     workers: usize,
-    /// timely's allocator cannot leave its thread, and has to signal while this one works, so sums are sent there.
+    /// timely's worker cannot leave its thread, and has to signal while this one works, so sums are sent there.
     line: Mutex<Line>,
     thread: Option<JoinHandle<()>>,
     rounds: AtomicU64,
@@ -101,16 +103,17 @@ impl Cluster {
         let local = ProcessBuilder::new_typed_vector(1, hooks.refill.clone(), None);
         let (mut builders, streams) = initialize_networking_from_sockets(local, links, worker, 1, hooks)?;
         let ((request, requests), (replies, reply)) = (channel(), channel());
-        let serve = move || {
-            let ending =
-                Exchange::new(Allocator::Tcp(builders.remove(0).build()), fates.clone()).serve(&requests, &replies);
+        let run = move || {
+            let config = WorkerConfig::default().progress_mode(ProgressMode::Eager);
+            let worker = Worker::new(config, Allocator::Tcp(builders.remove(0).build()), Some(Instant::now()));
+            let ending = serve(worker, &fates, &requests, &replies);
             // Once all streams have ended, a worker that was lost can be told from those that left because of it.
             drop(streams);
             if let Err(error) = ending.map_err(|error| lost(&fates).unwrap_or(error)) {
                 while replies.send(Err(error.clone())).is_ok() && requests.recv().is_ok() {}
             }
         };
-        let thread = Some(std::thread::Builder::new().name("logitron-cluster".into()).spawn(serve)?);
+        let thread = Some(std::thread::Builder::new().name("logitron-cluster".into()).spawn(run)?);
         let (line, (rounds, bytes)) = (Mutex::new((request, reply)), Default::default());
         Ok(Self { worker, workers: addresses.len(), line, thread, rounds, bytes })
     }
@@ -123,6 +126,31 @@ impl Cluster {
     /// The total size of the vectors summed so far, in bytes.
     pub fn bytes(&self) -> u64 {
         self.bytes.load(Relaxed)
+    }
+}
+
+/// Answers requests until they end or another worker has gone. Returning tells the others that this one has.
+fn serve(
+    mut worker: Worker,
+    fates: &[Fate],
+    requests: &Receiver<Vec<f64>>,
+    replies: &Sender<Result<Vec<f64>>>,
+) -> Result<()> {
+    // The engine tells all workers of this input's progress, which is a sign of life each second.
+    let (mut clock, started) = (worker.dataflow(|scope| scope.new_input::<Vec<()>>().0), Instant::now());
+    let mut gone = || {
+        clock.advance_to(started.elapsed().as_secs());
+        lost(fates)
+            .map_or_else(|| Ok(Vec::from_iter((0..fates.len()).filter(|&other| fates[other].get().is_some()))), Err)
+    };
+    let mut sums = Sums::new(&mut worker);
+    loop {
+        match requests.recv_timeout(GLANCE) {
+            Ok(values) => _ = replies.send(Ok(sums.sum(&values, &mut gone)?)),
+            Err(RecvTimeoutError::Disconnected) => return Ok(()),
+            Err(RecvTimeoutError::Timeout) => gone()?.pop().map(left).map_or(Ok(()), Err)?,
+        }
+        worker.step();
     }
 }
 

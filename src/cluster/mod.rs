@@ -1,7 +1,12 @@
 //! An all-reduce between processes and machines, on timely dataflow.
 
-mod exchange;
+mod confined;
+#[cfg(feature = "cluster")]
+mod dataflow;
+#[cfg(feature = "cluster")]
 mod link;
+#[cfg(feature = "cluster")]
 mod member;
 
-pub use member::Cluster;
+#[cfg(feature = "cluster")]
+pub use {dataflow::Timely, member::Cluster};

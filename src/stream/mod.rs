@@ -8,9 +8,11 @@ mod streamed;
 mod survey;
 mod workers;
 
+#[cfg(feature = "cluster")]
+pub(crate) use message::out_of_step;
 pub use shards::Shards;
 #[cfg(feature = "io")]
 pub(crate) use shards::no_such_shard;
 pub use workers::AllReduce;
 #[cfg(feature = "cluster")]
-pub(crate) use {message::out_of_step, workers::check_worker};
+pub(crate) use workers::check_worker;
