@@ -40,13 +40,14 @@
 //! | `ndarray` | no | ndarray arrays as input |
 //! | `onnx` | no | `Model::to_onnx` |
 //! | `cluster` | no | `Cluster` and `Timely`, which fit across machines on timely dataflow |
+//! | `mpi` | no | `Mpi`, which does so under `mpirun` or Slurm. It needs Open MPI or MPICH, and libclang |
 
 #[cfg(feature = "frames")]
 mod analysis;
 mod auto;
 mod base;
 mod certify;
-#[cfg(feature = "cluster")]
+#[cfg(any(feature = "cluster", feature = "mpi"))]
 mod cluster;
 mod data;
 mod export;
@@ -83,6 +84,8 @@ mod stream;
 
 #[cfg(feature = "arrow")]
 pub use arrow_array;
+#[cfg(feature = "mpi")]
+pub use mpi;
 pub use nalgebra;
 #[cfg(feature = "cluster")]
 pub use timely;
@@ -174,6 +177,8 @@ pub mod outcomes {
 
 /// Beyond one machine's memory: online learners, shards and clusters.
 pub mod scale {
+    #[cfg(feature = "mpi")]
+    pub use crate::cluster::Mpi;
     #[cfg(feature = "cluster")]
     pub use crate::cluster::{Cluster, Timely};
     pub use crate::online::{Online, UpdateRule};

@@ -1,4 +1,4 @@
-//! An all-reduce between processes and machines, on timely dataflow.
+//! An all-reduce between processes and machines, on MPI or on timely dataflow.
 
 mod confined;
 #[cfg(feature = "cluster")]
@@ -7,6 +7,10 @@ mod dataflow;
 mod link;
 #[cfg(feature = "cluster")]
 mod member;
+#[cfg(feature = "mpi")]
+mod mpi;
 
+#[cfg(feature = "mpi")]
+pub use self::mpi::Mpi;
 #[cfg(feature = "cluster")]
 pub use {dataflow::Timely, member::Cluster};

@@ -8,7 +8,7 @@ mod streamed;
 mod survey;
 mod workers;
 
-#[cfg(feature = "cluster")]
+#[cfg(any(feature = "cluster", feature = "mpi"))]
 pub(crate) use message::out_of_step;
 pub use shards::Shards;
 #[cfg(feature = "io")]
