@@ -9,6 +9,8 @@ mod random;
 mod real;
 mod report;
 mod stop;
+#[cfg(feature = "io")]
+mod tape;
 mod text;
 
 pub(crate) use clock::Stopwatch;
@@ -22,4 +24,8 @@ pub use real::Real;
 pub(crate) use real::Slice;
 pub use report::{Gap, Progress, Report, Termination};
 pub(crate) use stop::StopFlag;
+#[cfg(feature = "frames")]
+pub(crate) use tape::At;
+#[cfg(feature = "io")]
+pub(crate) use tape::Tape;
 pub(crate) use text::{listing, write_table};

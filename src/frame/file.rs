@@ -7,8 +7,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::{Column, Frame};
-use crate::base::{Result, ensure, has_memory};
-use crate::io::{At, TableReader, from_path};
+use crate::base::{At, Result, ensure, has_memory};
+use crate::io::{TableReader, from_path};
 use crate::kernel::{parallel, zeros};
 
 impl TableReader {

@@ -38,7 +38,6 @@ mod schema;
 mod settle;
 mod spool;
 mod table;
-mod tape;
 mod totals;
 mod width;
 
@@ -59,6 +58,5 @@ pub(crate) use {
     header::heading_key,
     lines::from_path,
     notation::Notation,
-    tape::At,
     totals::are_totals,
 };

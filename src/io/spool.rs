@@ -6,9 +6,8 @@ use std::sync::Arc;
 use super::coding::Scheme;
 use super::libsvm::Batch;
 use super::settle::Summary;
-use super::tape::Tape;
 use super::{Class, Coding, LibsvmReader, TableReader, scan};
-use crate::base::{Result, ensure, limits};
+use crate::base::{Result, Tape, ensure, limits};
 use crate::data::{Dataset, Features, check_weight};
 use crate::stream::{Shards, no_such_shard};
 

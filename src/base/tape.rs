@@ -7,11 +7,11 @@ use std::ops::Range;
 
 use bytemuck::Pod;
 
-use crate::base::{Error, Result, fail};
+use super::error::{Error, Result, fail};
 
 /// A list of numbers in a temporary file.
 #[derive(Debug)]
-pub(super) struct Tape<T> {
+pub(crate) struct Tape<T> {
     file: File,
     pub length: usize,
     item: PhantomData<T>,
