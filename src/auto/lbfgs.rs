@@ -9,6 +9,7 @@ use super::descent::Descent;
 use super::newton::{run_newton, run_newton_cg};
 use super::plan::Plan;
 use super::route::Route;
+use super::subsampled_newton::{run_subsampled_newton, suits_subsampled_newton};
 use crate::base::{Method, Result, Termination};
 use crate::certify::prove_by_gradient;
 use crate::monitor::{Monitor, Stopping};
@@ -30,6 +31,11 @@ pub(crate) fn run_preconditioned_lbfgs(
     plan: Plan,
     w: &mut DVector<f64>,
 ) -> Result<Termination> {
+    if suits_subsampled_newton(risk.shape(), plan)
+        && let Some(end) = run_subsampled_newton(function, monitor, risk, plan, w)?
+    {
+        return Ok(end);
+    }
     let cold = is_cold(w.as_slice());
     let sample = if cold { start_from_sample(function, monitor, risk, plan, w)? } else { None };
     function.descend(w, |here| {

@@ -10,6 +10,7 @@ mod preconditioners;
 mod route;
 mod row_space;
 mod sets;
+mod subsampled_newton;
 mod wild;
 
 pub(crate) use joint::run_joint_newton;

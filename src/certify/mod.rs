@@ -17,6 +17,6 @@ pub(crate) use duality::{Coordinate, GRADIENT_ROUNDING, duality_gap};
 pub(crate) use exact_newton::ExactNewton;
 pub(crate) use findings::{Evidence, Excess, Fading, Findings, Goal, Step, Watcher};
 pub(crate) use separation::Separation;
-pub(crate) use smooth::{prove_by_gradient, ridge_gap};
+pub(crate) use smooth::{prove, prove_by_gradient, ridge_gap};
 pub(crate) use steady::{Prediction, looseness};
 pub(crate) use truncated_newton::{preconditioned_newton, truncated_newton};

@@ -41,7 +41,7 @@ pub(crate) fn ridge_gap(penalty: &Penalty, heavy: &[usize], v: &DVector<f64>) ->
 }
 
 /// Corrects a step until it is exact on the heavy block, and measures the gap with it.
-pub(super) fn prove(
+pub(crate) fn prove(
     function: &Composite<'_>,
     here: &Point,
     heavy: &ExactBlock<'_>,

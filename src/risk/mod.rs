@@ -18,6 +18,8 @@ mod sample;
 mod shape;
 mod shard;
 mod sum;
+mod thinned;
+mod triangle;
 mod wild;
 
 pub(crate) use centre::choose_centre;
@@ -28,7 +30,7 @@ pub(crate) use objective::{check_hessian_size, checked_gradient, checked_hessian
 pub(crate) use outline::Outline;
 pub(crate) use ray::Ray;
 pub(crate) use room::Room;
-pub(crate) use sample::EVEN;
 pub(crate) use shape::{COPIED_ENTRY, Shape};
 pub(crate) use shard::{Gather, Shard, Tile, is_cold};
 pub(crate) use sum::{Risk, Summand};
+pub(crate) use thinned::Thinned;

@@ -9,7 +9,7 @@ use crate::data::{Observations, Targets};
 use crate::kernel::{parallel, vector};
 
 /// The part of the sample that is spread evenly, whatever the rows' importance.
-pub(crate) const EVEN: f64 = 0.4;
+pub(super) const EVEN: f64 = 0.4;
 
 /// About the bytes of a processor's last cache.
 const CACHED: usize = 32 << 20;

@@ -7,6 +7,7 @@ use super::layout::Layout;
 use super::outline::Outline;
 use super::shape::{COPIED_ENTRY, Shape};
 use super::shard::{Gather, Shard, Tile};
+use super::triangle::{pack, unpack};
 use crate::base::{Result, fail};
 use crate::kernel::{Design, Precision, vector};
 
@@ -78,8 +79,11 @@ impl dyn Risk + '_ {
             return self.hessian(w, Precision::Full);
         }
         self.shape().room.require_matrix(unknowns.len())?;
-        let entries = self.sum_curvature(0, &|shard| shard.hessian_on(w, unknowns, leading).data.into())?;
-        Ok(DMatrix::from_vec(unknowns.len(), leading, entries))
+        let term = |shard: &Shard<'_>| shard.hessian_on(w, unknowns, leading).data.into();
+        if leading == unknowns.len() {
+            return self.symmetric(leading, 0, &term);
+        }
+        Ok(DMatrix::from_vec(unknowns.len(), leading, self.sum_curvature(0, &term)?))
     }
 
     /// One matrix for all classes, which stands in for the Hessian of a softmax with too many unknowns.
@@ -113,12 +117,19 @@ impl dyn Risk + '_ {
         self.matrix(self.layout().outputs, &|shard| shard.row_hessians(w).total(self.layout().outputs).data.into())
     }
 
-    /// The term may keep the rows' Hessians, and a copy of fewer columns than the risk has.
+    /// A symmetric one. The term may keep the rows' Hessians, and a copy of fewer columns than the risk has.
     pub fn matrix(&self, size: usize, term: Summand<'_>) -> Result<DMatrix<f64>> {
         let Shape { layout, row_length, room, .. } = self.shape();
         room.require_matrix(size)?;
         let copied = if size < layout.columns() { (size / layout.outputs).min(row_length) } else { 0 };
-        Ok(DMatrix::from_vec(size, size, self.sum_curvature(COPIED_ENTRY * copied, term)?))
+        self.symmetric(size, COPIED_ENTRY * copied, term)
+    }
+
+    fn symmetric(&self, size: usize, extra: usize, term: Summand<'_>) -> Result<DMatrix<f64>> {
+        Ok(match self.shape().in_memory {
+            true => DMatrix::from_vec(size, size, self.sum_curvature(extra, term)?),
+            false => unpack(size, &self.sum_curvature(extra, &|shard| pack(&term(shard)))?),
+        })
     }
 
     pub fn hessian_product(&self, w: &[f64], v: &[f64]) -> Result<Vec<f64>> {

@@ -1,6 +1,6 @@
 //! Newton's equation on a block of columns, solved exactly: by a Cholesky factor, and through the data where that is weak.
 
-use nalgebra::DVector;
+use nalgebra::{DMatrix, DVector};
 
 use super::column_block::ColumnBlock;
 use super::hessian_factor::HessianFactor;
@@ -20,9 +20,17 @@ pub(crate) struct ExactBlock<'a> {
 
 impl<'a> ExactBlock<'a> {
     pub fn new(block: ColumnBlock<'a>) -> Result<Self> {
-        let hessian = block.hessian()?;
+        block.hessian().map(|hessian| Self::of(block, hessian))
+    }
+
+    /// The same where the block of the loss's Hessian is known.
+    pub fn of(block: ColumnBlock<'a>, hessian: DMatrix<f64>) -> Self {
         let (diagonal, factor) = (hessian.diagonal(), HessianFactor::new(hessian, &block.penalty));
-        Ok(Self { block, null_space: NullSpace::default(), factor, diagonal })
+        Self { block, null_space: NullSpace::default(), factor, diagonal }
+    }
+
+    pub fn has_full_rank(&self) -> bool {
+        self.factor.cholesky.weak().is_empty()
     }
 
     /// Takes a few passes for each weak pivot. A sample cannot tell what is aliased in all the rows, so it is left out.

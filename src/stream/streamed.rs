@@ -13,7 +13,7 @@ use crate::kernel::{Dense, Design, parallel, vector};
 use crate::learn::Settings;
 use crate::loss::Loss;
 use crate::model::{Linear, Model};
-use crate::risk::{EVEN, Outline, Risk, Shape, Shard, Summand};
+use crate::risk::{Outline, Risk, Shape, Shard, Summand, Thinned};
 
 pub(super) struct Streamed<'a, S: Shards + ?Sized> {
     shards: &'a S,
@@ -148,38 +148,6 @@ impl<S: Shards + ?Sized> Risk for Streamed<'_, S> {
     }
 
     fn sample(&self, share: f64, w: Option<&[f64]>) -> Result<Box<dyn Risk + '_>> {
-        let outline = self.outline.sampled((share * self.outline.shape.rows as f64) as usize + 1, 1.0 / (EVEN * share));
-        Ok(Box::new(Thinned { whole: self, outline, share, w: w.map(<[f64]>::to_vec) }))
-    }
-}
-
-/// The rows that a sample takes from each shard, at the least.
-const FEWEST: f64 = 16.0;
-
-/// A sample that is drawn again from each shard as it passes, and so takes no memory.
-struct Thinned<'a> {
-    whole: &'a dyn Risk,
-    outline: Outline<'a>,
-    share: f64,
-    w: Option<Vec<f64>>,
-}
-
-impl Risk for Thinned<'_> {
-    fn outline(&self) -> &Outline<'_> {
-        &self.outline
-    }
-
-    fn sum(&self, term: Summand<'_>) -> Result<Vec<f64>> {
-        // A small share of a small shard would round to no row at all, and the rows have been read anyway.
-        let share = |shard: &Shard<'_>| self.share.max(FEWEST / shard.rows().max(1) as f64);
-        self.whole.sum(&|shard| term(&shard.draw(share(shard), self.w.as_deref())))
-    }
-
-    fn in_memory(&self) -> Option<&Shard<'_>> {
-        None
-    }
-
-    fn sample(&self, share: f64, w: Option<&[f64]>) -> Result<Box<dyn Risk + '_>> {
-        self.whole.sample(self.share * share, w)
+        Ok(Box::new(Thinned::new(self, share, w)))
     }
 }

@@ -1,0 +1,65 @@
+//! A sample that is drawn again from each shard as it passes, and so takes no memory.
+
+use nalgebra::DMatrix;
+
+use super::outline::Outline;
+use super::sample::EVEN;
+use super::shard::Shard;
+use super::sum::{Risk, Summand};
+use super::triangle::{pack, unpack};
+use crate::base::Result;
+use crate::kernel::Precision;
+
+/// The rows that a sample takes from each shard, at the least.
+const FEWEST: f64 = 16.0;
+
+pub(crate) struct Thinned<'a> {
+    whole: &'a dyn Risk,
+    outline: Outline<'a>,
+    share: f64,
+    w: Option<Vec<f64>>,
+}
+
+impl<'a> Thinned<'a> {
+    /// See [`Risk::sample`]. A `share` of 1 is all rows.
+    pub fn new(whole: &'a dyn Risk, share: f64, w: Option<&[f64]>) -> Self {
+        let (all, rows) = (whole.outline(), (share * whole.shape().rows as f64) as usize + 1);
+        let outline = if share < 1.0 { all.sampled(rows, 1.0 / (EVEN * share)) } else { all.clone() };
+        Self { whole, outline, share, w: w.map(<[f64]>::to_vec) }
+    }
+
+    fn on_drawn(&self, shard: &Shard<'_>, term: Summand<'_>) -> Vec<f64> {
+        // A small share of a small shard would round to no row at all, and the rows have been read anyway.
+        let share = self.share.max(FEWEST / shard.rows().max(1) as f64);
+        if self.share < 1.0 { term(&shard.draw(share, self.w.as_deref())) } else { term(shard) }
+    }
+
+    /// The mean loss of all rows with its gradient, and the sample's Hessian, in one pass.
+    pub fn expand(&self, w: &[f64]) -> Result<((f64, Vec<f64>), DMatrix<f64>)> {
+        let hessian =
+            |shard: &Shard<'_>| pack(shard.hessian(&shard.row_hessians(w), &shard.design, Precision::Full).as_slice());
+        let both = |shard: &Shard<'_>| {
+            [shard.evaluate(w), self.on_drawn(shard, &|drawn| drawn.in_pieces(0, &hessian))].concat()
+        };
+        let sums = self.whole.sum(&both)?;
+        Ok(((sums[w.len()], sums[..w.len()].to_vec()), unpack(w.len(), &sums[w.len() + 1..])))
+    }
+}
+
+impl Risk for Thinned<'_> {
+    fn outline(&self) -> &Outline<'_> {
+        &self.outline
+    }
+
+    fn sum(&self, term: Summand<'_>) -> Result<Vec<f64>> {
+        self.whole.sum(&|shard| self.on_drawn(shard, term))
+    }
+
+    fn in_memory(&self) -> Option<&Shard<'_>> {
+        None
+    }
+
+    fn sample(&self, share: f64, w: Option<&[f64]>) -> Result<Box<dyn Risk + '_>> {
+        self.whole.sample(self.share * share, w)
+    }
+}
