@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use logitron::io::Class;
 use logitron::{
-    AnyModel, BinaryClassifier, CloglogRegression, Dataset, Folds, Formula, Frame, GradientDescent, Grid, Lbfgs,
-    Learner, LeastSquares, Linear, LinearClassifier, LinearSvm, LogisticRegression, Loss, Newton, NewtonCg, OneVsAll,
-    OneVsOne, Order, Perceptron, PipelineModel, ProbitRegression, Real, Result, Sgd, Shards, SoftmaxRegression, Tuned,
-    Validation,
+    AnyModel, BinaryClassifier, CloglogRegression, Criterion, Dataset, Folds, Formula, Frame, GradientDescent, Grid,
+    Lbfgs, Learner, LeastSquares, Linear, LinearClassifier, LinearSvm, LogisticRegression, Loss, Newton, NewtonCg,
+    OneVsAll, OneVsOne, Order, Perceptron, PipelineModel, ProbitRegression, Real, Result, Sgd, Shards,
+    SoftmaxRegression, Tuned, Validation,
 };
 
 use crate::frames::pipeline;
@@ -165,7 +165,12 @@ pub fn linear<T: Real, F: Loss + Clone>(
                 None => Trained::of_pipelines(pipeline.path(frame, &grid)?.into_models()),
             }
         }
-        (Rows::Streamed(spool), _) => Trained::of([learner.fit_shards(*spool)?]),
+        (Rows::Streamed(spool), Some(folds)) => {
+            let tuned = learner.tune_shards(*spool, &grid, &folds, Criterion::Loss)?;
+            Trained::of([tuned.best().clone()]).chosen_by(&tuned)
+        }
+        (Rows::Streamed(spool), _) if values.len() == 1 => Trained::of([learner.fit_shards(*spool)?]),
+        (Rows::Streamed(spool), _) => Trained::of(learner.path_shards(*spool, &grid)?.into_models()),
         (_, Some(folds)) => {
             let tuned = learner.tune(&rows.dataset()?, &grid, &folds)?;
             Trained::of([tuned.best().clone()]).chosen_by(&tuned)

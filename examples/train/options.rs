@@ -126,7 +126,7 @@ pub struct Options {
     #[arg(long, help_heading = "Model")]
     pub standardize: bool,
     /// Chooses among the values of --l1 by this many folds, or if there are not several, the ridge penalty
-    #[arg(long, value_name = "K", conflicts_with_all = ["stream", "inference", "firth"], help_heading = "Model")]
+    #[arg(long, value_name = "K", conflicts_with_all = ["inference", "firth"], help_heading = "Model")]
     pub cv: Option<usize>,
     /// Uses Firth's bias-reduced fit
     #[arg(long, help_heading = "Model")]
@@ -331,10 +331,7 @@ impl Options {
                     && (self.firth || self.strata.is_some() || self.strategy == Some(Strategy::Softmax)),
                 "--firth, --strata and softmax need --model logistic, with the logit link",
             ),
-            (
-                self.stream && (perceptron || self.l1.len() > 1),
-                "a perceptron or a path needs the rows in memory: leave out --stream",
-            ),
+            (self.stream && perceptron, "a perceptron needs the rows in memory: leave out --stream"),
             (!self.groups.is_empty() && self.l1 == [0.0], "--groups needs --l1"),
             (self.group_terms && self.l1 == [0.0], "--group-terms needs --l1"),
             (

@@ -3,15 +3,12 @@
 use nalgebra::DVector;
 
 use super::plan::Plan;
-use crate::base::{Method, Result, Termination, ensure};
+use crate::base::{Method, Result, Termination};
 use crate::certify::{Findings, Wanted};
 use crate::lasso::{KeptHessian, Reached, SetSolver, Trail, WorkingSet};
 use crate::monitor::Monitor;
-use crate::risk::Shard;
+use crate::risk::Risk;
 use crate::step::{Composite, Point};
-
-/// The most unknowns of a streamed fit, where every step forms the whole Hessian.
-const STREAMED_UNKNOWNS: usize = 2048;
 
 /// Each step draws a new sample, and a larger share of the rows saves less than that costs.
 const LARGEST_LASSO_SHARE: f64 = 0.3;
@@ -61,15 +58,10 @@ pub(crate) fn run_proximal_newton(
     kept: &mut Option<(KeptHessian, Trail)>,
     w: &mut DVector<f64>,
 ) -> Result<Termination> {
-    ensure!(
-        function.shape().is_none_or(|shape| shape.in_memory || w.len() <= STREAMED_UNKNOWNS),
-        Unsupported,
-        "an L1 penalty or bounds on more than {STREAMED_UNKNOWNS} coefficients need the rows in memory: use `fit`, or `Online` with FTRL"
-    );
     monitor.ran(Method::ProximalNewton);
     let (shape, on_a_path) = (function.shape(), kept.is_some());
-    // For streamed rows and a user's objective, a pass costs about as much as a matrix.
-    let keeping = shape.filter(|shape| shape.in_memory && !monitor.counts_steps());
+    // For a user's objective, a pass costs about as much as a matrix.
+    let keeping = shape.filter(|_| !monitor.counts_steps());
     let price = keeping.map_or(0.0, |shape| shape.newton_cost() / shape.pass_cost());
     let (hessian, trail) =
         kept.get_or_insert_with(|| (KeptHessian::new((0..w.len()).collect(), price), Trail::default()));
@@ -131,7 +123,7 @@ fn take_steps(
 pub(crate) fn run_working_sets<'a>(
     function: &Composite<'_>,
     monitor: &mut Monitor<'_>,
-    shard: &Shard<'a>,
+    risk: &'a dyn Risk,
     sets: &mut WorkingSet<'a>,
     upcoming: &[(f64, f64)],
     w: &mut DVector<f64>,
@@ -142,21 +134,26 @@ pub(crate) fn run_working_sets<'a>(
     if solved.is_none() {
         // The strong rule: after a step down a path, the slopes move about as far as the penalty did (Tibshirani et al. 2012).
         let strong_rule = if sets.last_l1 > penalty.l1 { 2.0 - sets.last_l1 / penalty.l1 } else { 1.0 };
-        sets.choose(shard, penalty, w.as_slice(), strong_rule.clamp(FIRST_ENTRY_RATIOS[0], FIRST_ENTRY_RATIOS[1]));
+        sets.choose(
+            risk.shape(),
+            penalty,
+            w.as_slice(),
+            strong_rule.clamp(FIRST_ENTRY_RATIOS[0], FIRST_ENTRY_RATIOS[1]),
+        );
     }
     let is_near = sets.has_slopes() && sets.last_l1 <= FAR * penalty.l1;
     let mut last_value = f64::INFINITY;
     let mut accuracy = if is_near { tolerance } else { FIRST_ACCURACY };
     loop {
-        let (shape, members) = (shard.shape(), sets.set.len());
+        let (shape, members) = (risk.shape(), sets.set.len());
         shape.room.require_for_method(
-            shape.working_set_bytes(members),
+            if shape.in_memory { shape.working_set_bytes(members) } else { 0 },
             format_args!("a working set of {members} unknowns"),
         )?;
         let round = match solved.take() {
             Some(round) => round,
             None => {
-                sets.round(shard, penalty, w.as_mut_slice(), monitor.goal(function), accuracy.max(tolerance), upcoming)?
+                sets.round(risk, penalty, w.as_mut_slice(), monitor.goal(function), accuracy.max(tolerance), upcoming)?
             }
         };
         monitor.ran(round.method);
@@ -176,7 +173,7 @@ pub(crate) fn run_working_sets<'a>(
         // A rough round may find its start nearly good enough, and would then do so for ever.
         let has_gained = std::mem::replace(&mut last_value, round.value) - round.value > ROUGH_GAIN * round.value.abs();
         let many_will_join = round.violators > FEW_VIOLATORS + sets.set.len() / MEMBERS_TO_A_VIOLATOR && has_gained;
-        sets.choose(shard, penalty, w.as_slice(), ENTRY_RATIO);
+        sets.choose(risk.shape(), penalty, w.as_slice(), ENTRY_RATIO);
         accuracy = if many_will_join {
             ROUGHEST_ACCURACY * round.worst.min(1.0)
         } else if sets.solver == SetSolver::Owlqn && accuracy > OWLQN_PAUSE && tolerance < 0.01 * OWLQN_PAUSE {

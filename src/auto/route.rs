@@ -47,9 +47,9 @@ pub(crate) enum Route {
     RowSpace,
     /// Any other smooth fit.
     NewtonCg,
-    /// An L1 penalty or bounds, with few unknowns or with streamed rows.
+    /// An L1 penalty or bounds, with few unknowns.
     ProximalNewton,
-    /// The same, with many unknowns and the rows in memory.
+    /// The same, with many.
     WorkingSet,
 }
 
@@ -100,7 +100,7 @@ impl Route {
 
     /// Among the routes that handle kinks and bounds.
     pub fn proximal(shape: Option<Shape>) -> Self {
-        let Some(shape) = shape.filter(|shape| shape.in_memory) else { return Self::ProximalNewton };
+        let Some(shape) = shape.filter(|shape| !shape.joint) else { return Self::ProximalNewton };
         let unknowns = shape.layout.unknowns();
         let tall = unknowns <= TALL_LASSO_UNKNOWNS
             && shape.rows >= TALL_LASSO_ROWS_TO_AN_UNKNOWN * unknowns
@@ -109,7 +109,7 @@ impl Route {
         let is_past_default = shape.working_set_bytes(0) > shape.room.for_method() && shape.room.holds_matrix(unknowns);
         let is_past_limit =
             !shape.room.permits(shape.working_set_bytes(shape.layout.features)) && shape.room.permits_matrix(unknowns);
-        if unknowns <= FEW_UNKNOWNS || tall || is_past_default || is_past_limit {
+        if unknowns <= FEW_UNKNOWNS || tall || (shape.in_memory && (is_past_default || is_past_limit)) {
             Self::ProximalNewton
         } else {
             Self::WorkingSet

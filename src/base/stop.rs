@@ -1,7 +1,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::error::{Result, ensure};
+use super::error::{Error, Result, fail};
 
 /// Whether an observer has returned `Break`. All the fits of one job share it, so that they end together.
 #[derive(Clone, Debug, Default)]
@@ -18,11 +18,13 @@ impl StopFlag {
 
     /// For a job whose result needs all of its fits.
     pub fn check(&self) -> Result<()> {
-        ensure!(
-            !self.is_raised(),
+        if self.is_raised() { Err(Self::error()) } else { Ok(()) }
+    }
+
+    pub fn error() -> Error {
+        fail!(
             Stopped,
             "the observer stopped the job before all its models were fitted. To cut each fit short instead, use `max_iterations` with `allow_unconverged`"
-        );
-        Ok(())
+        )
     }
 }

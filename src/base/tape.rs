@@ -22,9 +22,11 @@ impl<T: Pod> Tape<T> {
         Ok(Self { file: tempfile::tempfile().map_err(disk)?, length: 0, item: PhantomData })
     }
 
-    pub fn append(&mut self, items: &[T]) -> Result<()> {
+    /// Returns where they lie.
+    pub fn append(&mut self, items: &[T]) -> Result<Range<usize>> {
+        self.file.write_all(bytemuck::cast_slice(items)).map_err(disk)?;
         self.length += items.len();
-        self.file.write_all(bytemuck::cast_slice(items)).map_err(disk)
+        Ok(self.length - items.len()..self.length)
     }
 
     pub fn read(&self, range: Range<usize>) -> Result<Vec<T>> {

@@ -82,6 +82,15 @@ impl Names {
         }
     }
 
+    /// The error for a fold that lacks a class.
+    pub fn untrained(&self, class: usize) -> Error {
+        fail!(
+            Classes,
+            "class {} has no rows to train on. Merge or drop that class, or get more rows or groups of it",
+            self.classes[class]
+        )
+    }
+
     /// The error for the first entry that is NaN or infinite, if there is one.
     pub fn non_finite(&self, design: &Design<'_>) -> Option<Error> {
         let (row, column, value) = design.first_non_finite()?;
@@ -121,6 +130,12 @@ impl Observations<'_> {
     #[inline]
     pub fn weight(&self, row: usize) -> f64 {
         self.weights.as_ref().map_or(1.0, |weights| weights[row])
+    }
+
+    /// Of the rows in view, with a weight and a target for each.
+    #[cfg(feature = "io")]
+    pub fn bytes(&self) -> usize {
+        self.design.bytes() + self.rows() * size_of::<f64>() * (2 + self.offsets_per_row())
     }
 
     pub fn offsets_per_row(&self) -> usize {

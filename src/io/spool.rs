@@ -66,7 +66,7 @@ impl Spool {
             numbers.try_for_each(|(row, &weight)| check_weight(row, weight).map(drop))?;
             codes.append(&batch.labels.iter().map(|&spelling| spelling as u16).collect::<Vec<_>>())?;
             values.append(&batch.cells)?;
-            weights.append(&batch.weights)
+            weights.append(&batch.weights).map(drop)
         };
         let scan = reader.scan(&mut source, Some((SHARD, &mut take)))?;
         let cells = scan.schema.features.len();
@@ -239,7 +239,7 @@ impl Labels {
             self.by_code.push(label.clone());
             Ok(*self.by_class.entry(label.clone()).or_insert(count as u16))
         };
-        self.codes.append(&labels.iter().map(code).collect::<Result<Vec<_>>>()?)
+        self.codes.append(&labels.iter().map(code).collect::<Result<Vec<_>>>()?).map(drop)
     }
 
     fn read(&self, rows: Range<usize>) -> Result<Vec<Class>> {

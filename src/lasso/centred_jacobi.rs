@@ -2,9 +2,10 @@
 
 use nalgebra::DVector;
 
+use crate::base::Result;
 use crate::certify::{Coordinate, duality_gap};
 use crate::penalty::PenaltyTerm;
-use crate::risk::{Gather, Shard};
+use crate::risk::{Gather, Risk};
 
 #[derive(Default)]
 pub(super) struct CentredJacobi {
@@ -17,17 +18,18 @@ pub(super) struct CentredJacobi {
 
 impl CentredJacobi {
     /// The diagonal at `w` for the unknowns at some rising `places`, among which are all the intercepts.
-    pub fn new(shard: &Shard<'_>, w: &[f64], places: &[usize], terms: &[PenaltyTerm], value: f64) -> Self {
-        let outputs = shard.layout().outputs;
-        let gather = |gather| {
-            let all = shard.gather_curvature(w, gather);
-            places.iter().map(|&place| all[place]).collect::<Vec<f64>>()
-        };
-        let (mut diagonal, mut centres) = (gather(Gather::Squares), Vec::new());
-        if shard.layout().intercept {
-            let coefficients = places.len() - outputs;
-            for (j, sum) in gather(Gather::Entries).into_iter().enumerate().take(coefficients) {
-                let intercept = coefficients + shard.layout().output(places[j]);
+    pub fn new(risk: &dyn Risk, w: &[f64], places: &[usize], terms: &[PenaltyTerm], value: f64) -> Result<Self> {
+        let layout = risk.layout();
+        let gathers = &[Gather::Squares, Gather::Entries][..1 + usize::from(layout.intercept)];
+        let mut diagonal = risk.sum_curvature(0, &|shard| {
+            let moments = gathers.iter().map(|&gather| shard.gather_curvature(w, gather));
+            moments.flat_map(|all| places.iter().map(move |&place| all[place])).collect()
+        })?;
+        let (sums, mut centres) = (diagonal.split_off(places.len()), Vec::new());
+        if layout.intercept {
+            let coefficients = places.len() - layout.outputs;
+            for (j, sum) in sums.into_iter().enumerate().take(coefficients) {
+                let intercept = coefficients + layout.output(places[j]);
                 let centre = sum / diagonal[intercept].max(1e-300);
                 diagonal[j] = (diagonal[j] - sum * centre).max(1e-6 * diagonal[j]);
                 centres.push((intercept, centre));
@@ -37,7 +39,7 @@ impl CentredJacobi {
         let inverse = |(h, term): (&f64, &PenaltyTerm)| {
             (h + term.l2).max(50.0 * (term.l1 + term.weight).powi(2) / value).max(1e-300).recip()
         };
-        Self { inverses: diagonal.iter().zip(terms).map(inverse).collect(), centres, value }
+        Ok(Self { inverses: diagonal.iter().zip(terms).map(inverse).collect(), centres, value })
     }
 
     /// The slopes that are left once the intercepts have balanced theirs.

@@ -14,8 +14,8 @@ use super::model_step::ModelStep;
 use super::trail::Trail;
 use crate::base::Result;
 use crate::certify::{
-    Arrival, Coordinate, Departure, Evidence, Excess, Fading, Findings, GRADIENT_ROUNDING, Goal, Origin, Prediction,
-    Wanted, duality_gap,
+    Arrival, Coordinate, Departure, Evidence, Excess, Fading, Findings, GRADIENT_ROUNDING, Goal, ImplicitDual, Origin,
+    Prediction, Wanted, duality_gap,
 };
 use crate::kernel::{combination, parallel, vector, zeros};
 use crate::risk::Risk;
@@ -75,6 +75,14 @@ pub(crate) struct Reached {
 impl Reached {
     pub fn unproved(point: Point) -> Self {
         Self { point, excess: None, slopes: Vec::new(), dual: Vec::new() }
+    }
+
+    /// Whether its gap ends the solve on a set, after some `steps`. One that does not is dropped.
+    pub fn ends_solve(&mut self, goal: Goal<'_>, steps: usize) -> bool {
+        // A small step that proves nothing is followed by one more, which may.
+        let target = goal.target(self.point.value);
+        self.excess.take_if(|gap| gap.value > target || (gap.evidence == Evidence::PartialStep && steps <= 1));
+        self.excess.is_some()
     }
 }
 
@@ -332,6 +340,12 @@ impl KeptHessian {
             Ok((reached.point.height(), reached))
         })?;
         Ok(lower.or_else(|| (is_sampled || !is_fresh).then(|| Reached::unproved(here.point.clone()))))
+    }
+
+    /// The dual point that proves the end of a whole step `from` a point.
+    pub fn dual(&self, from: &Point, step: &ProximalStep) -> ImplicitDual {
+        let step = self.spread(&step.step.direction(), from.w.len());
+        ImplicitDual { at: from.w.as_slice().to_vec(), step, anchor: self.anchor.clone() }
     }
 
     /// Whether the matrix times a step has no more rounding than a proof allows a gradient. It has where large columns cancel.

@@ -3,6 +3,7 @@
 mod active_set;
 mod centred_jacobi;
 mod coordinate_descent;
+mod extrapolation;
 mod free_factor;
 mod group_newton;
 mod kept_hessian;
@@ -18,12 +19,15 @@ mod radial;
 mod restricted;
 mod screening;
 mod set_newton;
+mod set_owlqn;
 mod set_solver;
 mod slopes;
+mod streamed_set;
 mod sweep;
 mod trail;
 mod working_set;
 
+pub(crate) use extrapolation::extrapolate;
 pub(crate) use kept_hessian::{KeptHessian, Reached};
 pub(crate) use set_solver::SetSolver;
 pub(crate) use trail::Trail;

@@ -5,9 +5,10 @@ use nalgebra::DVector;
 use crate::penalty::Penalty;
 use crate::risk::{Layout, Shape, Shard};
 
-pub(super) struct Narrow<'a> {
+pub(super) struct Narrow<R> {
     /// A copy of the columns, or else the whole data.
-    pub shard: Shard<'a>,
+    pub shard: R,
+    layout: Layout,
     /// The whole problem's number for each unknown that may move.
     pub unknowns: Vec<usize>,
     /// The shard's number for each of those. It may have many more, which stay zero.
@@ -17,22 +18,17 @@ pub(super) struct Narrow<'a> {
     rows: Option<Vec<usize>>,
 }
 
-impl<'a> Narrow<'a> {
+impl<'a> Narrow<Shard<'a>> {
     /// For a set, with the columns of some more unknowns that are `likely` to be wanted. They are copied if there is room,
     /// and a pass over the copy is much shorter.
     pub fn new(whole: &Shard<'a>, set: &[usize], likely: &[usize]) -> Self {
-        let (shape, mut columns) = (whole.shape(), features_of(whole.layout(), likely));
+        let (shape, columns) = (whole.shape(), features_of(whole.layout(), likely));
         let copy = SetShape::of(whole, likely).columns;
-        let mut narrow =
-            if 2 * columns.len() <= shape.layout.features && shape.room.permits(shape.copy_bytes(copy.row_length)) {
-                let (shard, rows) = whole.narrowed(&columns);
-                columns.extend(shape.layout.intercept.then_some(shape.layout.features));
-                Self { shard, unknowns: Vec::new(), places: Vec::new(), columns: Some(columns), rows }
-            } else {
-                Self { shard: whole.twin(), unknowns: Vec::new(), places: Vec::new(), columns: None, rows: None }
-            };
-        narrow.adopt(set);
-        narrow
+        if 2 * columns.len() <= shape.layout.features && shape.room.permits(shape.copy_bytes(copy.row_length)) {
+            let (shard, rows) = whole.narrowed(&columns);
+            return Self { rows, ..Self::of(shard, shape.layout, Some(columns), set) };
+        }
+        Self::of(whole.twin(), shape.layout, None, set)
     }
 
     /// The same dense columns in `f32`, if there is room for both.
@@ -41,10 +37,27 @@ impl<'a> Narrow<'a> {
         let taken = if self.columns.is_some() { self.shard.design.bytes() } else { 0 };
         (!shape.sparse && added > 0 && taken + added <= shape.room.for_method()).then(|| self.shard.rounded())
     }
+}
+
+impl<R> Narrow<R> {
+    /// For a set, on a `shard` of some `features` of the `whole`, or of all.
+    pub fn of(shard: R, whole: Layout, mut features: Option<Vec<usize>>, set: &[usize]) -> Self {
+        let layout = Layout { features: features.as_ref().map_or(whole.features, Vec::len), ..whole };
+        features.iter_mut().for_each(|columns| columns.extend(whole.intercept.then_some(whole.features)));
+        let mut narrow =
+            Self { shard, layout, unknowns: Vec::new(), places: Vec::new(), columns: features, rows: None };
+        narrow.adopt(set);
+        narrow
+    }
+
+    /// Those of a copy.
+    pub fn features(&self) -> Option<&[usize]> {
+        self.columns.as_ref().map(|columns| &columns[..self.layout.features])
+    }
 
     /// Lets another set move, if it has all its columns. Returns whether it has.
     pub fn adopt(&mut self, set: &[usize]) -> bool {
-        let layout = self.shard.layout();
+        let layout = self.layout;
         let place = |&unknown: &usize| match &self.columns {
             Some(columns) => {
                 Some(layout.unknown(columns.binary_search(&layout.column(unknown)).ok()?, layout.output(unknown)))
@@ -64,7 +77,7 @@ impl<'a> Narrow<'a> {
 
     /// Whether it has far more columns than a set needs.
     pub fn is_wasteful_for(&self, set: &[usize]) -> bool {
-        self.shard.layout().features > 4 * set.len() + 100
+        self.layout.features > 4 * set.len() + 100
     }
 
     pub fn penalty(&self, whole: &Penalty) -> Penalty {
@@ -78,9 +91,7 @@ impl<'a> Narrow<'a> {
 
     /// All the shard's unknowns, from those that may move.
     pub fn spread(&self, w: &DVector<f64>) -> Vec<f64> {
-        let mut all = vec![0.0; self.shard.layout().unknowns()];
-        self.places.iter().zip(w.as_slice()).for_each(|(&place, &w)| all[place] = w);
-        all
+        spread(self.layout, &self.places, w.as_slice())
     }
 
     /// The reverse of [`in_first_order`](Self::in_first_order).
@@ -89,15 +100,27 @@ impl<'a> Narrow<'a> {
         values.chunks_exact(rows.len()).flat_map(|plane| rows.iter().map(|&row| plane[row])).collect()
     }
 
-    /// Values for all the scores, with the rows in their first order.
+    /// See [`in_first_order`].
     pub fn in_first_order(&self, values: Vec<f64>) -> Vec<f64> {
-        let Some(rows) = &self.rows else { return values };
-        let mut ordered = vec![0.0; values.len()];
-        for (to, from) in ordered.chunks_exact_mut(rows.len()).zip(values.chunks_exact(rows.len())) {
-            rows.iter().zip(from).for_each(|(&row, &value)| to[row] = value);
-        }
-        ordered
+        in_first_order(self.rows.as_deref(), values)
     }
+}
+
+/// All unknowns, of which those at some `places` have values and the others are zero.
+pub(super) fn spread(layout: Layout, places: &[usize], values: &[f64]) -> Vec<f64> {
+    let mut all = vec![0.0; layout.unknowns()];
+    places.iter().zip(values).for_each(|(&place, &value)| all[place] = value);
+    all
+}
+
+/// Values for all the scores of a copy whose `rows` may have moved, with those in their first order.
+pub(super) fn in_first_order(rows: Option<&[usize]>, values: Vec<f64>) -> Vec<f64> {
+    let Some(rows) = rows else { return values };
+    let mut ordered = vec![0.0; values.len()];
+    for (to, from) in ordered.chunks_exact_mut(rows.len().max(1)).zip(values.chunks_exact(rows.len().max(1))) {
+        rows.iter().zip(from).for_each(|(&row, &value)| to[row] = value);
+    }
+    ordered
 }
 
 /// What the cost of solving on a set depends on.
@@ -123,10 +146,21 @@ impl SetShape {
         let columns = Shape { layout: Layout { features, ..shape.layout }, row_length, ..shape };
         Self { columns, members: set.len(), newton_cost: shape.newton_cost_on(set.len(), entries) }
     }
+
+    /// The price of a new matrix. A step takes a pass, and about a nanosecond for each entry of the matrix.
+    pub fn steps_to_a_matrix(self) -> f64 {
+        self.newton_cost / (self.columns.pass_cost() + self.members.pow(2) as f64)
+    }
+
+    /// For some `members` of streamed `columns`, over which they are taken to be spread evenly.
+    pub fn of_streamed(columns: Shape, members: usize) -> Self {
+        let entries = (members * (columns.row_length + 1)).div_ceil(columns.layout.columns());
+        Self { columns, members, newton_cost: columns.newton_cost_on(members, entries) }
+    }
 }
 
 /// The features of some rising unknowns.
-fn features_of(layout: Layout, set: &[usize]) -> Vec<usize> {
+pub(super) fn features_of(layout: Layout, set: &[usize]) -> Vec<usize> {
     let mut features: Vec<usize> = set.iter().filter_map(|&unknown| layout.feature(unknown)).collect();
     features.dedup();
     features

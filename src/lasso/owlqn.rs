@@ -1,4 +1,4 @@
-//! OWL-QN, or L-BFGS within an orthant (Andrew and Gao 2007), on a copy of the columns that are in play.
+//! OWL-QN, or L-BFGS within an orthant (Andrew and Gao 2007), on the members of a working set.
 //!
 //! A step is one threaded pass, where a sweep of coordinate descent is serial and takes five times as long. It also needs
 //! no restart for each Newton step, and along a path it keeps what it has learnt.
@@ -10,12 +10,12 @@ use nalgebra::DVector;
 use super::centred_jacobi::CentredJacobi;
 use super::matrix_step::LARGEST_MATRIX;
 use super::model_step::VALUE_ROUNDING;
-use super::narrow::{Narrow, SetShape};
+use super::narrow::spread;
 use super::orthant::Orthant;
 use crate::base::Result;
-use crate::certify::{DualPoint, Goal};
+use crate::certify::Goal;
 use crate::penalty::{Penalty, PenaltyTerm, group_norm, groups};
-use crate::risk::{Risk, Shard};
+use crate::risk::Risk;
 use crate::step::{HALVE, Point, SecantPairs, backtrack, dot};
 
 /// The steps allowed for each digit are as many as some matrices would cost, within a range.
@@ -25,8 +25,7 @@ const PATIENCE: [usize; 2] = [150, 1500];
 /// A copy in `f32` is given up this many times sooner, since its rounding may be what stalls it.
 const ROUNDED_HASTE: usize = 5;
 
-/// The gap that its gradient can still show, and the relative rise that its rounding can explain.
-const ROUNDED_GAP: f64 = 8e-7;
+/// The relative rise that its rounding can explain.
 const ROUNDED_VALUE: f64 = 1e-7;
 
 /// The diagonal is formed again when the objective has left this range of its ratio to what it was.
@@ -36,83 +35,60 @@ const FRESH_DIAGONAL: Range<f64> = 0.95..1.2;
 const PLAIN_PAIRS: (f64, [usize; 2]) = (5.0, [16, 100]);
 const GROUP_PAIRS: (f64, [usize; 2]) = (15.0, [8, 24]);
 
-pub(super) struct Owlqn<'a> {
-    pub narrow: Narrow<'a>,
-    /// The same dense columns in `f32`, for the first digits.
-    rounded: Option<Shard<'a>>,
+/// What it has learnt of a set's members.
+#[derive(Default)]
+pub(super) struct Owlqn {
     terms: Vec<PenaltyTerm>,
     groups: Vec<Vec<usize>>,
     pairs: SecantPairs,
     /// Which unknowns the pairs may have moved.
     was_free: Vec<bool>,
     jacobi: CentredJacobi,
-    /// Those of the last solve, where one over the rounded columns counts as half.
+    /// Those since the penalty was set, where one over rounded columns counts as half.
     pub passes: f64,
 }
 
 /// What a pass reads.
-#[derive(Clone, Copy, PartialEq)]
-enum Columns {
-    Rounded,
-    Exact,
+#[derive(Clone, Copy)]
+pub(super) struct SetColumns<'a> {
+    pub exact: &'a dyn Risk,
+    /// In its place, for the first digits.
+    pub rounded: Option<&'a dyn Risk>,
+    /// Of the members, among its unknowns.
+    pub places: &'a [usize],
+    /// The time to form and factorise the members' Hessian.
+    pub newton_cost: f64,
 }
 
-impl<'a> Owlqn<'a> {
-    /// It takes over what an `earlier` one knows of the curvature. If it needs a new copy of columns, that also gets those
-    /// that are `likely` to follow.
-    pub fn new(whole: &Shard<'a>, set: &[usize], likely: impl FnOnce() -> Vec<usize>, earlier: Option<Self>) -> Self {
-        let (mut pairs, mut copies) = (SecantPairs::default(), None);
-        if let Some(Self { mut narrow, rounded, pairs: known, .. }) = earlier {
-            let places: Vec<_> = set.iter().map(|unknown| narrow.unknowns.binary_search(unknown).ok()).collect();
-            pairs = known;
-            pairs.edit(|v| {
-                *v = DVector::from_iterator(set.len(), places.iter().map(|place| place.map_or(0.0, |place| v[place])))
-            });
-            copies = (!narrow.is_wasteful_for(set) && narrow.adopt(set)).then_some((narrow, rounded));
-        }
-        let (narrow, rounded) = copies.unwrap_or_else(|| {
-            let narrow = Narrow::new(whole, set, &likely());
-            let rounded = narrow.rounded();
-            (narrow, rounded)
+impl SetColumns<'_> {
+    fn spread(&self, w: &DVector<f64>) -> Vec<f64> {
+        spread(self.exact.layout(), self.places, w.as_slice())
+    }
+}
+
+impl Owlqn {
+    /// Goes over from some rising members to others, and keeps what it knows of the curvature.
+    pub fn follow(self, from: &[usize], to: &[usize]) -> Self {
+        let (mut pairs, places) =
+            (self.pairs, Vec::from_iter(to.iter().map(|unknown| from.binary_search(unknown).ok())));
+        pairs.edit(|v| {
+            *v = DVector::from_iterator(to.len(), places.iter().map(|place| place.map_or(0.0, |place| v[place])))
         });
-        let (terms, groups, jacobi) = Default::default();
-        Self { narrow, rounded, terms, groups, pairs, was_free: vec![true; set.len()], jacobi, passes: 0.0 }
+        Self { pairs, was_free: vec![true; to.len()], ..Self::default() }
     }
 
-    /// Brings the copy's relative gap within the goal, by a mere guess if that is `rough`. Returns the objective and a
-    /// dual point, unless it falters.
-    pub fn solve(
-        &mut self,
-        penalty: &Penalty,
-        w: &mut [f64],
-        goal: Goal<'_>,
-        rough: bool,
-    ) -> Result<Option<(f64, DualPoint)>> {
-        self.terms = self.narrow.unknowns.iter().map(|&unknown| penalty.term(unknown)).collect();
-        self.groups = groups(self.terms.iter().copied());
-        self.passes = 0.0;
-        let (mut own, mut solved) = (self.narrow.select(w), false);
-        if self.rounded.is_some() {
-            let mut here = self.point(Columns::Rounded, own)?;
-            let coarse = Goal { tolerance: goal.tolerance.max(ROUNDED_GAP), ..goal };
-            solved = self.descend(Columns::Rounded, &mut here, coarse, rough)? && goal.tolerance >= ROUNDED_GAP;
-            own = here.w;
-        }
-        if !solved {
-            let mut here = self.point(Columns::Exact, own)?;
-            solved = self.descend(Columns::Exact, &mut here, goal, rough)?;
-            own = here.w;
-        }
-        self.narrow.unknowns.iter().zip(&own).for_each(|(&unknown, &value)| w[unknown] = value);
-        Ok(solved.then(|| self.dual_point(&own)).map(|dual| (dual.loss + self.penalty(&own), dual)))
+    pub fn set_penalty(&mut self, penalty: &Penalty, members: &[usize]) {
+        self.terms = members.iter().map(|&unknown| penalty.term(unknown)).collect();
+        (self.groups, self.passes) = (groups(self.terms.iter().copied()), 0.0);
     }
 
-    /// Returns `false` if it falters.
-    fn descend(&mut self, columns: Columns, here: &mut Point, goal: Goal<'_>, rough: bool) -> Result<bool> {
-        let (size, memory) = (here.w.len(), self.memory());
-        let (patience, rounding) = match columns {
-            Columns::Rounded => (self.patience() / ROUNDED_HASTE, ROUNDED_VALUE),
-            Columns::Exact => (self.patience(), VALUE_ROUNDING),
+    /// Brings the relative gap within the goal, by a mere guess if that is `rough`. Returns `false` if it falters.
+    pub fn descend(&mut self, columns: SetColumns<'_>, here: &mut Point, goal: Goal<'_>, rough: bool) -> Result<bool> {
+        let (size, pass_cost) = (here.w.len(), columns.exact.shape().pass_cost());
+        let (memory, patience) = (self.memory(pass_cost), self.patience(columns.newton_cost / pass_cost));
+        let (patience, rounding) = match columns.rounded {
+            Some(_) => (patience / ROUNDED_HASTE, ROUNDED_VALUE),
+            None => (patience, VALUE_ROUNDING),
         };
         let (mut next_check, mut first_length) = (goal.tolerance * here.value, 1.0);
         let (mut last_digit, mut waited) = (f64::INFINITY, 0);
@@ -121,8 +97,13 @@ impl<'a> Owlqn<'a> {
                 return Ok(true);
             }
             if !FRESH_DIAGONAL.contains(&(here.value / self.jacobi.value)) {
-                let w = self.narrow.spread(&here.w);
-                self.jacobi = CentredJacobi::new(&self.narrow.shard, &w, &self.narrow.places, &self.terms, here.value);
+                self.jacobi = CentredJacobi::new(
+                    columns.exact,
+                    &columns.spread(&here.w),
+                    columns.places,
+                    &self.terms,
+                    here.value,
+                )?;
             }
             let orthant = Orthant::at(here, &self.terms, &self.groups, &self.jacobi);
             forget_held(&mut self.pairs, &mut self.was_free, &orthant);
@@ -149,7 +130,7 @@ impl<'a> Owlqn<'a> {
                     Ok((point.value, (point, share * first_length)))
                 })?;
             let Some((next, length)) = next else { break };
-            self.passes += if columns == Columns::Rounded { 0.5 } else { 1.0 };
+            self.passes += if columns.rounded.is_some() { 0.5 } else { 1.0 };
             let s = &next.w - &here.w;
             let change = |j: usize| {
                 f64::from(self.was_free[j]) * (next.gradient[j] - here.gradient[j] + self.terms[j].l2 * s[j])
@@ -163,39 +144,31 @@ impl<'a> Owlqn<'a> {
     }
 
     /// As many steps are remembered as cost a fraction of a pass to go through.
-    fn memory(&self) -> usize {
+    fn memory(&self, pass_cost: f64) -> usize {
         let (entry_cost, [fewest, most]) = if self.groups.is_empty() { PLAIN_PAIRS } else { GROUP_PAIRS };
-        let count = self.narrow.shard.shape().pass_cost() / (entry_cost * self.terms.len() as f64);
+        let count = pass_cost / (entry_cost * self.terms.len() as f64);
         (count as usize).clamp(fewest, most)
     }
 
-    fn patience(&self) -> usize {
+    /// Where a `matrix` costs some passes.
+    fn patience(&self, matrix: f64) -> usize {
         if self.terms.len() > LARGEST_MATRIX {
             return PATIENCE[1];
         }
-        let matrix = SetShape::of(&self.narrow.shard, &self.narrow.places).newton_cost;
-        ((MATRICES_TO_A_DIGIT * matrix / self.narrow.shard.shape().pass_cost()) as usize)
-            .clamp(PATIENCE[0], PATIENCE[1])
+        ((MATRICES_TO_A_DIGIT * matrix) as usize).clamp(PATIENCE[0], PATIENCE[1])
     }
 
     /// Its gradient is the loss's alone.
-    fn point(&self, columns: Columns, w: DVector<f64>) -> Result<Point> {
-        let shard = self.rounded.as_ref().filter(|_| columns == Columns::Rounded).unwrap_or(&self.narrow.shard);
-        let (loss, gradient) = (shard as &dyn Risk).evaluate(&self.narrow.spread(&w))?;
-        let gradient = DVector::from_vec(self.narrow.places.iter().map(|&place| gradient[place]).collect());
-        Ok(Point { value: loss + self.penalty(&w), w, gradient })
+    pub fn point(&self, columns: SetColumns<'_>, w: DVector<f64>) -> Result<Point> {
+        let (loss, gradient) =
+            columns.rounded.unwrap_or(columns.exact).evaluate_on(&columns.spread(&w), columns.places)?;
+        Ok(Point { value: loss + self.penalty(&w), w, gradient: gradient.into() })
     }
 
-    fn penalty(&self, w: &DVector<f64>) -> f64 {
+    pub fn penalty(&self, w: &DVector<f64>) -> f64 {
         let own: f64 = self.terms.iter().zip(w.as_slice()).map(|(term, &w)| term.value(w)).sum();
         let norm = |places: &Vec<usize>| group_norm(places.iter().map(|&j| (self.terms[j], w[j])));
         own + self.groups.iter().map(norm).sum::<f64>()
-    }
-
-    /// With the rows in their first order.
-    fn dual_point(&self, w: &DVector<f64>) -> DualPoint {
-        let point = DualPoint::new(&self.narrow.shard, &self.narrow.spread(w));
-        DualPoint { slopes: self.narrow.in_first_order(point.slopes), ..point }
     }
 }
 

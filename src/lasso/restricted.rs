@@ -33,11 +33,11 @@ struct SetPoint {
     value: f64,
 }
 
-pub(super) struct SetSolution {
+pub(super) struct SetSolution<D = Vec<f64>> {
     pub w: Vec<f64>,
     pub value: f64,
     /// The slopes that the last model predicts.
-    pub dual: Vec<f64>,
+    pub dual: D,
     /// On the set alone, if it is within the goal.
     pub excess: Option<Excess>,
 }

@@ -10,7 +10,7 @@ use super::restricted::{STEPS, SetSolution};
 use super::set_solver::Task;
 use super::trail::Trail;
 use crate::base::Result;
-use crate::certify::{DualPoint, Evidence, Goal, Wanted};
+use crate::certify::{DualPoint, Goal, Wanted};
 use crate::penalty::Penalty;
 use crate::risk::{Risk, Shard};
 use crate::step::{Composite, Smooth};
@@ -24,7 +24,7 @@ const SAMPLED_STEPS: usize = 8;
 const LARGEST_SHARE: f64 = 0.4;
 
 pub(super) struct SetNewton<'a> {
-    pub narrow: Narrow<'a>,
+    pub narrow: Narrow<Shard<'a>>,
     hessian: KeptHessian,
     trail: Trail,
 }
@@ -87,12 +87,10 @@ impl<'a> SetNewton<'a> {
         let is_rough = task == Task::Rough;
         let share = ROWS_TO_A_MEMBER * narrow.places.len().max(FEWEST_MEMBERS) as f64 / narrow.shard.rows() as f64;
         for count in 0..=STEPS {
-            // A small step that proves nothing is followed by one more, which may.
-            let target = goal.target(here.point.value);
-            here.excess.take_if(|gap| gap.value > target || (gap.evidence == Evidence::PartialStep && count <= 1));
-            if here.excess.is_some() || count == STEPS || (count > 0 && goal.is_interrupted(here.point.value)) {
+            if here.ends_solve(goal, count) || count == STEPS || (count > 0 && goal.is_interrupted(here.point.value)) {
                 break;
             }
+            let target = goal.target(here.point.value);
             let is_sampled = is_rough && share <= LARGEST_SHARE && count < SAMPLED_STEPS;
             let sample = is_sampled.then(|| narrow.shard.draw(share, Some(here.point.w.as_slice())));
             let step = hessian.step(&function, sample.as_ref().map(|sample| sample as &dyn Risk), &here.point, goal)?;
@@ -112,8 +110,6 @@ impl<'a> SetNewton<'a> {
     }
 }
 
-/// Of a new matrix, in steps. Each takes a pass, and about a nanosecond for each entry of the matrix.
-fn price(narrow: &Narrow<'_>) -> f64 {
-    SetShape::of(&narrow.shard, &narrow.places).newton_cost
-        / (narrow.shard.shape().pass_cost() + narrow.places.len().pow(2) as f64)
+fn price(narrow: &Narrow<Shard<'_>>) -> f64 {
+    SetShape { columns: narrow.shard.shape(), ..SetShape::of(&narrow.shard, &narrow.places) }.steps_to_a_matrix()
 }

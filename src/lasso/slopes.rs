@@ -37,34 +37,50 @@ impl<'a> Batch<'a> {
 }
 
 impl Slopes {
-    pub fn new(shard: &Shard<'_>, penalty: &Penalty) -> Self {
+    pub fn new(risk: &dyn Risk, penalty: &Penalty) -> Self {
         let (unit, grouped) = (penalty.with_strengths(1.0, 0.0), penalty.groups.is_some());
         let unknowns = 0..if grouped { penalty.layout.coefficients() } else { 0 };
         let groups = groups(unknowns.map(|unknown| unit.term(unknown)));
         let least = |[l1, weight]: [f64; 2], &j: &usize| [l1.min(unit.term(j).l1), weight.min(unit.term(j).weight)];
         let floors = groups.iter().map(|group| group.iter().fold([f64::INFINITY; 2], least)).collect();
         let has_singles = groups.iter().map(Vec::len).sum::<usize>() < penalty.layout.coefficients();
-        Self { values: Vec::new(), groups, floors, has_singles, screen: Screen::new(shard, penalty) }
+        Self {
+            values: Vec::new(),
+            groups,
+            floors,
+            has_singles,
+            screen: risk.in_memory().and_then(|shard| Screen::new(shard, penalty)),
+        }
     }
 
     /// Goes over to one dual point of a batch.
     pub fn update(&mut self, shard: &Shard<'_>, penalty: &Penalty, batch: &mut Batch<'_>, index: usize) -> Result<()> {
-        let (count, outputs) = (batch.duals.len(), penalty.layout.outputs);
         match &mut self.screen {
             Some(screen) => screen.correlate(shard, penalty, batch.duals[index], &mut self.values),
-            None if count == 1 => self.values = shard.correlate(batch.duals[0]),
+            None if batch.duals.len() == 1 => self.values = shard.correlate(batch.duals[0]),
             None => {
                 if batch.values.is_empty() {
                     batch.values = shard.correlate_each(&batch.duals);
                 }
-                self.values.resize(penalty.layout.unknowns(), 0.0);
-                for k in 0..outputs {
-                    let own = batch.values[index * outputs + k..].iter().step_by(count * outputs);
-                    self.values[k..].iter_mut().step_by(outputs).zip(own).for_each(|(to, &slope)| *to = slope);
-                }
+                return self.take(shard, &batch.values, index);
             }
         }
-        if vector::all_finite(&self.values) { Ok(()) } else { Err((shard as &dyn Risk).blame(&self.values)) }
+        self.check_finite(shard)
+    }
+
+    /// Goes over to one of the dual points whose slopes `Shard::correlate_each` has found.
+    pub fn take(&mut self, risk: &dyn Risk, all: &[f64], index: usize) -> Result<()> {
+        let (unknowns, outputs) = (risk.layout().unknowns(), risk.layout().outputs);
+        self.values.resize(unknowns, 0.0);
+        for k in 0..outputs {
+            let own = all[index * outputs + k..].iter().step_by(all.len() / unknowns * outputs);
+            self.values[k..].iter_mut().step_by(outputs).zip(own).for_each(|(to, &slope)| *to = slope);
+        }
+        self.check_finite(risk)
+    }
+
+    fn check_finite(&self, risk: &dyn Risk) -> Result<()> {
+        if vector::all_finite(&self.values) { Ok(()) } else { Err(risk.blame(&self.values)) }
     }
 
     /// Those outside a rising `set` whose ratio is above `entry_ratio`. The set must hold every non-zero unknown, and

@@ -6,16 +6,17 @@
 use std::collections::VecDeque;
 
 use super::narrow::SetShape;
-use super::owlqn::Owlqn;
 use super::restricted::{Restricted, SetSolution};
 use super::set_newton::SetNewton;
+use super::set_owlqn::SetOwlqn;
 use super::set_solver::{SetSolver, Task, passes_saved, permits_matrix, repays_matrix, sweeps_allowed};
 use super::slopes::{Batch, Slopes};
+use super::streamed_set::StreamedSet;
 use crate::base::{Error, ErrorKind, Method, Result};
 use crate::certify::{Coordinate, Excess, Goal, duality_gap};
 use crate::kernel::{Columns, vector};
 use crate::penalty::Penalty;
-use crate::risk::{Risk, Shard};
+use crate::risk::{Risk, Shape, Shard};
 
 /// The most scores to a row in a pass that tests several penalties. Beyond that, it is no longer memory that it waits for.
 const BATCHED_SCORES: usize = 8;
@@ -26,6 +27,16 @@ const FEWEST_AHEAD: usize = 8;
 const MEMBERS_AHEAD: f64 = 0.2;
 const COLUMNS_AHEAD: f64 = 0.3;
 const LIKELY_RATIO: f64 = 0.6;
+
+/// A set of streamed rows is started as if they were no more than this many, since all its members enter each sum.
+const STREAMED_ROWS: usize = 10_000;
+
+/// The most penalties that one pass over streamed rows tests, and the least that their `l1` may fall to.
+const STREAMED_BATCH: usize = 8;
+const STREAMED_FALL: f64 = 0.6;
+
+/// Their set takes in the outsiders whose slope is this share of the weakest `l1`.
+const STREAMED_ENTRY: f64 = 0.85;
 
 /// One quick solve, such as that for a late member, says little of the next. This much of the earlier count stands.
 const OWLQN_MEMORY: f64 = 0.8;
@@ -49,12 +60,13 @@ pub(crate) struct WorkingSet<'a> {
     /// At the last round's dual point.
     slopes: Slopes,
     columns: Option<Columns>,
-    owlqn: Option<Owlqn<'a>>,
+    owlqn: Option<SetOwlqn<'a>>,
     /// The passes of its last solve on a path.
     owlqn_passes: f64,
     /// The share of the tolerance that it aims at. It only estimates its gap, and aims lower once it has been wrong.
     owlqn_aim: f64,
     newton: Option<SetNewton<'a>>,
+    streamed: Option<StreamedSet<'a>>,
 }
 
 /// What solving on a set gave.
@@ -75,20 +87,21 @@ struct Solved {
 }
 
 impl<'a> WorkingSet<'a> {
-    pub fn new(shard: &Shard<'_>, penalty: &Penalty) -> Self {
+    pub fn new(risk: &dyn Risk, penalty: &Penalty) -> Self {
         Self {
-            solver: SetSolver::first(&shard.outline, penalty),
+            solver: SetSolver::first(risk.outline(), penalty),
             prefers_matrix: true,
             set: Vec::new(),
             last_l1: 0.0,
             on_a_path: false,
             ahead: VecDeque::new(),
-            slopes: Slopes::new(shard, penalty),
+            slopes: Slopes::new(risk, penalty),
             columns: None,
             owlqn: None,
             owlqn_passes: 0.0,
             owlqn_aim: 1.0,
             newton: None,
+            streamed: None,
         }
     }
 
@@ -105,11 +118,12 @@ impl<'a> WorkingSet<'a> {
     }
 
     /// Makes the set the non-zero unknowns, and the strongest of those whose slope is above `entry_ratio` times their `l1`.
-    pub fn choose(&mut self, shard: &Shard<'_>, penalty: &Penalty, w: &[f64], entry_ratio: f64) {
+    pub fn choose(&mut self, shape: Shape, penalty: &Penalty, w: &[f64], entry_ratio: f64) {
         let support = self.support(penalty, w);
         // A round of OWL-QN copies its set anew, so it starts with a larger one, which then grows more slowly.
         let (growth, rows_to_a_member) = if self.solver == SetSolver::Owlqn { (1, 24) } else { (2, 64) };
-        let room = (growth * support.len()).max(shard.rows() / rows_to_a_member).clamp(8, 1 << 20);
+        let rows = if shape.in_memory { shape.rows } else { shape.rows.min(STREAMED_ROWS) };
+        let room = (growth * support.len()).max(rows / rows_to_a_member).clamp(8, 1 << 20);
         self.set = self.slopes.widen(penalty, &support, entry_ratio, room);
     }
 
@@ -128,7 +142,7 @@ impl<'a> WorkingSet<'a> {
     /// `(l1, l2)` that will be asked for next are `upcoming`.
     pub fn round(
         &mut self,
-        shard: &Shard<'a>,
+        risk: &'a dyn Risk,
         penalty: &Penalty,
         w: &mut [f64],
         goal: Goal<'_>,
@@ -143,8 +157,11 @@ impl<'a> WorkingSet<'a> {
         let close = Goal { tolerance: accuracy, ..goal };
         // A copy numbers its rows and columns anew, so only the whole data can say which one is at fault.
         let placed = |error: Error, w: &[f64]| match error.kind() {
-            ErrorKind::Numerical | ErrorKind::InvalidValue => blame(shard, w),
+            ErrorKind::Numerical | ErrorKind::InvalidValue => blame(risk, w),
             _ => error,
+        };
+        let Some(shard) = risk.in_memory() else {
+            return self.by_sums(risk, penalty, w, close, task, upcoming).map_err(|error| placed(error, w));
         };
         if let Some(round) =
             self.by_matrix(shard, penalty, w, close, task, upcoming).map_err(|error| placed(error, w))?
@@ -167,7 +184,7 @@ impl<'a> WorkingSet<'a> {
         self.place(&solution.w, w);
         if crawled {
             self.solver = SetSolver::ActiveSet;
-            return self.round(shard, penalty, w, goal, accuracy, upcoming);
+            return self.round(risk, penalty, w, goal, accuracy, upcoming);
         }
         self.slopes.update(shard, penalty, &mut Batch::new([&solution.dual[..]]), 0)?;
         Ok(self.judge(penalty, &solution, Method::CoordinateDescent))
@@ -178,7 +195,7 @@ impl<'a> WorkingSet<'a> {
     }
 
     /// The set's own gap has dealt with its members, so only an outsider's slope can still spoil the dual point.
-    fn judge(&mut self, penalty: &Penalty, solution: &SetSolution, method: Method) -> Round {
+    fn judge<D>(&mut self, penalty: &Penalty, solution: &SetSolution<D>, method: Method) -> Round {
         let violators = self.slopes.candidates(penalty, &self.set, 1.0);
         let worst = violators.iter().fold(0.0, |worst, violator| (violator.ratio - 1.0).max(worst));
         self.last_l1 = penalty.l1;
@@ -200,8 +217,7 @@ impl<'a> WorkingSet<'a> {
         self.set.clone_from(&newton.narrow.unknowns);
         let mut solutions = vec![newton.solve(penalty, newton.narrow.select(w), goal, task)?];
         let count = if task == Task::OnAPath { self.penalties_ahead(shard, penalty, upcoming) } else { 0 };
-        let later = upcoming[..count].iter().map(|&(l1, l2)| penalty.with_strengths(l1, l2));
-        let penalties: Vec<Penalty> = std::iter::once(penalty.clone()).chain(later).collect();
+        let penalties = with_upcoming(penalty, &upcoming[..count]);
         for (last, next) in penalties[1..].iter().enumerate() {
             let start = solutions[last].excess.map(|_| solutions[last].w.clone().into());
             // A fault is left for that penalty's own turn to report.
@@ -210,18 +226,70 @@ impl<'a> WorkingSet<'a> {
         }
         self.newton = Some(newton);
         let mut batch = Batch::new(solutions.iter().map(|solution| &solution.dual[..]));
-        for (index, (penalty, solution)) in penalties.iter().zip(&solutions).enumerate() {
-            self.slopes.update(shard, penalty, &mut batch, index)?;
-            let round = self.judge(penalty, solution, Method::ActiveSet);
-            let is_proved = round.excess.is_some_and(|excess| goal.is_met(excess, round.value));
-            if is_proved || index == 0 {
-                self.ahead.push_back(Solved { strengths: (penalty.l1, penalty.l2), w: solution.w.clone(), round });
-            }
-            if !is_proved {
-                break;
-            }
+        let update =
+            &mut |slopes: &mut Slopes, index: usize| slopes.update(shard, &penalties[index], &mut batch, index);
+        self.judge_each(&penalties, &solutions, Method::ActiveSet, goal, update, w).map(Some)
+    }
+
+    /// Judges the solutions of some penalties until one is not proved, and moves `w` to the first. `update` brings the
+    /// slopes to each one's dual point.
+    fn judge_each<D>(
+        &mut self,
+        penalties: &[Penalty],
+        solutions: &[SetSolution<D>],
+        method: Method,
+        goal: Goal<'_>,
+        update: &mut dyn FnMut(&mut Slopes, usize) -> Result<()>,
+        w: &mut [f64],
+    ) -> Result<Round> {
+        let is_proved = |round: &Round| round.excess.is_some_and(|excess| goal.is_met(excess, round.value));
+        update(&mut self.slopes, 0)?;
+        let first = self.judge(&penalties[0], &solutions[0], method);
+        for (index, (penalty, solution)) in
+            penalties.iter().zip(solutions).enumerate().skip(1).filter(|_| is_proved(&first))
+        {
+            update(&mut self.slopes, index)?;
+            let Some(round) = Some(self.judge(penalty, solution, method)).filter(is_proved) else { break };
+            self.ahead.push_back(Solved { strengths: (penalty.l1, penalty.l2), w: solution.w.clone(), round });
         }
-        Ok(self.take_solved(penalty, w))
+        w.fill(0.0);
+        self.place(&solutions[0].w, w);
+        Ok(first)
+    }
+
+    /// A round on streamed rows. Its set is widened to serve the next few penalties too, which share its two passes.
+    fn by_sums(
+        &mut self,
+        risk: &'a dyn Risk,
+        penalty: &Penalty,
+        w: &mut [f64],
+        goal: Goal<'_>,
+        task: Task,
+        upcoming: &[(f64, f64)],
+    ) -> Result<Round> {
+        let most = if task == Task::OnAPath { (STREAMED_BATCH / penalty.layout.outputs).max(2) - 1 } else { 0 };
+        let count = upcoming.iter().take(most).take_while(|(l1, _)| *l1 >= STREAMED_FALL * penalty.l1).count();
+        let penalties = with_upcoming(penalty, &upcoming[..count]);
+        if count > 0 {
+            self.set = self.slopes.widen(
+                &penalties[count],
+                &self.set,
+                STREAMED_ENTRY,
+                FEWEST_AHEAD * count + 2 * self.set.len(),
+            );
+        }
+        if self.set.is_empty() {
+            // A solver needs a member, even where nothing wants to move.
+            self.set = self.slopes.with_whole_groups(penalty, vec![0]);
+        }
+        let mut streamed = match self.streamed.take() {
+            Some(streamed) if streamed.narrow.suits(&self.set) => streamed,
+            earlier => StreamedSet::new(risk, &self.set, earlier)?,
+        };
+        self.set.clone_from(&streamed.narrow.unknowns);
+        let solutions = streamed.solve_each(&penalties, streamed.narrow.select(w), goal, task, &mut self.solver)?;
+        let (all, method) = (streamed.slopes(&solutions)?, self.streamed.insert(streamed).method());
+        self.judge_each(&penalties, &solutions, method, goal, &mut |slopes, index| slopes.take(risk, &all, index), w)
     }
 
     /// How many upcoming penalties the set is likely to serve too, and one pass can test.
@@ -281,7 +349,7 @@ impl<'a> WorkingSet<'a> {
             earlier => {
                 let is_ahead = self.on_a_path && !shard.shape().sparse;
                 let likely = || self.ahead_of(penalty, &self.set, if is_ahead { COLUMNS_AHEAD } else { 0.0 });
-                let owlqn = Owlqn::new(shard, &self.set, likely, earlier);
+                let owlqn = SetOwlqn::new(shard, &self.set, likely, earlier);
                 self.owlqn.insert(owlqn)
             }
         };
@@ -289,7 +357,7 @@ impl<'a> WorkingSet<'a> {
         let aim = Goal { tolerance: self.owlqn_aim * goal.tolerance, ..goal };
         let Some((value, dual)) = owlqn.solve(penalty, w, aim, rough)? else { return Ok(None) };
         if self.on_a_path && !rough {
-            self.owlqn_passes = owlqn.passes.max(OWLQN_MEMORY * self.owlqn_passes);
+            self.owlqn_passes = owlqn.solver.passes.max(OWLQN_MEMORY * self.owlqn_passes);
         }
         self.slopes.update(shard, penalty, &mut Batch::new([&dual.slopes[..]]), 0)?;
         let at_rest =
@@ -315,6 +383,10 @@ impl<'a> WorkingSet<'a> {
         wanted.dedup();
         columns.fetch(&shard.design, &wanted);
     }
+}
+
+fn with_upcoming(penalty: &Penalty, upcoming: &[(f64, f64)]) -> Vec<Penalty> {
+    std::iter::once(penalty.clone()).chain(upcoming.iter().map(|&(l1, l2)| penalty.with_strengths(l1, l2))).collect()
 }
 
 /// Explains why the loss or its derivatives are not finite at `w`.

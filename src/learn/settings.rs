@@ -89,7 +89,7 @@ impl Settings {
         self.factors.is_some() || self.grouping.groups.is_some() || self.is_bounded() || self.start.is_some()
     }
 
-    fn is_bounded(&self) -> bool {
+    pub fn is_bounded(&self) -> bool {
         self.lower.is_some()
             || self.upper.is_some()
             || self.factors.iter().any(|factors| factors.contains(&f64::INFINITY))

@@ -9,7 +9,6 @@ use crate::certify::{Evidence, ExactNewton, Excess, Findings, truncated_newton};
 use crate::kernel::{Precision, vector};
 use crate::lasso::WorkingSet;
 use crate::monitor::Stopping;
-use crate::risk::Risk;
 use crate::step::Point;
 
 /// An objective that has grown this many times over will not come back.
@@ -97,10 +96,10 @@ impl Problem<'_> {
     pub(crate) fn run_proximal(&mut self, route: Route, w: &mut DVector<f64>) -> Result<Termination> {
         let Self { function, monitor, working_set, hessian, upcoming, .. } = self;
         function.risk().inspect(|risk| risk.outline().set_precision(Precision::Full));
-        match (route, function.risk().and_then(Risk::in_memory)) {
-            (Route::WorkingSet, Some(shard)) => {
-                let sets = working_set.get_or_insert_with(|| WorkingSet::new(shard, &function.penalty));
-                run_working_sets(function, monitor, shard, sets, upcoming, w)
+        match (route, function.risk()) {
+            (Route::WorkingSet, Some(risk)) => {
+                let sets = working_set.get_or_insert_with(|| WorkingSet::new(risk, &function.penalty));
+                run_working_sets(function, monitor, risk, sets, upcoming, w)
             }
             _ if function.shape().is_some_and(|shape| shape.joint) => run_on_sets(function, monitor, w),
             _ => run_proximal_newton(function, monitor, hessian, w),

@@ -9,7 +9,7 @@ use super::room::Room;
 use super::shape::Shape;
 use crate::base::{Error, Result, ensure, limits};
 use crate::data::{Names, Observations};
-use crate::kernel::{Design, Precision, vector};
+use crate::kernel::{Precision, vector};
 use crate::loss::{Family, Loss, has_conjugate};
 
 /// What holds for a risk as a whole, and so for each of its shards.
@@ -99,11 +99,20 @@ impl<'a> Outline<'a> {
     }
 
     /// The outline of a copy of some columns.
-    pub fn narrowed(&self, design: &Design<'_>) -> Self {
-        let layout = Layout { features: design.features(), ..self.layout() };
-        let shape = Shape { layout, row_length: design.row_length(), ..self.shape };
+    pub fn narrowed(&self, features: usize, row_length: usize) -> Self {
+        let shape = Shape { layout: Layout { features, ..self.layout() }, row_length, ..self.shape };
         let rows_read = self.rows_read.of_share((shape.row_length + 1) as f64 / (self.shape.row_length + 1) as f64);
         Self { shape, rows_read, centre: None, ..self.clone() }
+    }
+
+    /// The same, with a count of the rows read that starts anew.
+    pub fn with_own_count(&self) -> Self {
+        Self { rows_read: RowCounter::new(), ..self.clone() }
+    }
+
+    /// The same for another fit, which may run at the same time.
+    pub fn separate(&self) -> Self {
+        Self { precision: PrecisionSwitch::default(), ..self.with_own_count() }
     }
 
     /// The outline of a sample of the rows.

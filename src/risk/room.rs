@@ -15,6 +15,10 @@ const ALLOWANCE: usize = 100_000_000;
 /// Members and folds are fitted side by side, so by default each gets this part of the data's size.
 const SIDE_BY_SIDE: usize = 16;
 
+/// What a streamed fit holds of a working set by default. It is small, since the rest lies in the system's file cache for
+/// as long as that has room, and is read from there nearly as quickly.
+const HELD: usize = 16_000_000;
+
 /// A Hessian, its partial sums and its factor.
 const COPIES_OF_A_MATRIX: usize = 3;
 
@@ -70,6 +74,11 @@ impl Room {
     /// For a method's matrices, its copy of the data and its secant pairs.
     pub fn for_method(self) -> usize {
         self.spare / 8 * 5
+    }
+
+    /// For the copy of a working set's columns that a streamed fit keeps in memory.
+    pub fn for_held_columns(self) -> usize {
+        self.limit.map_or(HELD, |_| self.for_method() / 2)
     }
 
     pub fn matrix(size: usize) -> usize {

@@ -106,12 +106,18 @@ impl<'a> Shard<'a> {
 
     /// The risk on a copy of some columns, given in rising order. Also returns where each row came from, if they have moved.
     pub fn narrowed(&self, columns: &[usize]) -> (Shard<'a>, Option<Vec<usize>>) {
-        let (design, order) = self.design.narrowed(columns);
-        let data = order.as_ref().map_or_else(|| self.data.clone(), |order| self.data.select(order));
-        let mut outline = self.outline.narrowed(&design);
+        let (data, order) = self.narrowed_rows(columns);
+        let mut outline = self.outline.narrowed(columns.len(), data.design.row_length());
         outline.names = outline.names.on_columns(columns, self.layout().features);
-        let data = Observations { design: design.clone().with_intercept(false), names: outline.names.clone(), ..data };
-        (Shard::of(design, outline, data), order)
+        (Shard::new(outline.clone(), Observations { names: outline.names, ..data }), order)
+    }
+
+    /// That copy by itself. It is centred already.
+    pub fn narrowed_rows(&self, columns: &[usize]) -> (Observations<'static>, Option<Vec<usize>>) {
+        let (design, order) = self.design.narrowed(columns);
+        let Observations { targets, weights, weight_unit, offsets, names, .. } =
+            order.as_ref().map_or_else(|| self.data.clone(), |order| self.data.select(order));
+        (Observations { design: design.with_intercept(false), targets, weights, weight_unit, offsets, names }, order)
     }
 
     /// The same risk on the same storage, with nothing remembered.

@@ -39,6 +39,11 @@ pub(crate) trait Risk: Send + Sync {
     /// The same risk, estimated from about `share` of the rows: those that matter most to the curvature at `w`, or
     /// without a point, to each class.
     fn sample(&self, share: f64, w: Option<&[f64]>) -> Result<Box<dyn Risk + '_>>;
+
+    /// The risk on a copy of some columns, given in rising order.
+    fn on_columns(&self, _: &[usize]) -> Result<Box<dyn Risk + '_>> {
+        Err(fail!(Unsupported, "the columns of this model cannot be copied out"))
+    }
 }
 
 /// Coefficients are in the outline's centred coordinates throughout.
@@ -49,6 +54,15 @@ impl dyn Risk + '_ {
             return Ok(joint.evaluate(w));
         }
         let mut gradient = self.sum(&|shard| shard.evaluate(w))?;
+        Ok((gradient.pop().unwrap_or(f64::NAN), gradient))
+    }
+
+    /// The same with the gradient's entries at some `places` alone, which are all that workers then exchange.
+    pub fn evaluate_on(&self, w: &[f64], places: &[usize]) -> Result<(f64, Vec<f64>)> {
+        let mut gradient = self.sum(&|shard| {
+            let all = shard.evaluate(w);
+            places.iter().chain([&w.len()]).map(|&place| all[place]).collect()
+        })?;
         Ok((gradient.pop().unwrap_or(f64::NAN), gradient))
     }
 
@@ -238,6 +252,14 @@ impl Risk for Shard<'_> {
 
     fn sample(&self, share: f64, w: Option<&[f64]>) -> Result<Box<dyn Risk + '_>> {
         Ok(Box::new(self.draw(share, w)))
+    }
+
+    fn on_columns(&self, columns: &[usize]) -> Result<Box<dyn Risk + '_>> {
+        let (Shape { room, .. }, count) = (self.shape(), columns.len());
+        room.require_for_method(2 * self.shape().copy_bytes(count), format_args!("a refit of {count} columns"))?;
+        let (mut narrow, _) = self.narrowed(columns);
+        narrow.outline.shape.room = room.halved();
+        Ok(Box::new(narrow))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Which rows each fold trains on, and which it tests.
 
-use crate::base::{Error, Result, ensure, fail};
+use crate::base::{Error, Result, ensure};
 use crate::data::{Observations, Targets};
 use crate::kernel::parallel;
 
@@ -144,9 +144,5 @@ fn classes(data: &Observations<'_>, row: usize) -> std::ops::RangeInclusive<usiz
 }
 
 fn untrained(data: &Observations<'_>, fold: usize, class: usize) -> Error {
-    fail!(
-        Classes,
-        "fold {fold}: class {} has no rows to train on. Merge or drop that class, or get more rows or groups of it",
-        data.names.classes[class]
-    )
+    data.names.untrained(class).within(format_args!("fold {fold}"))
 }

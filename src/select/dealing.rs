@@ -30,6 +30,17 @@ pub(super) fn deal_classes(
     homes
 }
 
+/// For each place in a line of `rows`, 0 if it is among the `share` that is tested, and else 1.
+pub(super) fn held_out(share: f64, rows: usize) -> Result<impl Fn(usize) -> usize> {
+    let due = move |places: usize| (places as f64 * share).round();
+    ensure!(
+        due(rows) >= 1.0 && due(rows) < rows as f64,
+        InvalidSetting,
+        "a hold-out share of {share} leaves none of the {rows} rows to test or to train on: give one well between 0 and 1"
+    );
+    Ok(move |place| usize::from(due(place + 1) == due(place)))
+}
+
 /// The row of each unit that the counts stand for.
 pub(super) fn units(counts: &[f64]) -> Vec<usize> {
     /// Past this many, the units of a heavy row are bundles of several copies.

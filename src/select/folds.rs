@@ -2,7 +2,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Validation;
 use super::assignment::{Assignment, Part, Plan};
-use super::dealing::{check_count, cut_times, deal_classes, deal_groups, units};
+use super::dealer::Dealer;
+use super::dealing::{check_count, cut_times, deal_classes, deal_groups, held_out, units};
 use crate::base::{Random, Real, Result, ensure, fail, limits};
 use crate::data::{Dataset, Label, Observations, check_rows};
 
@@ -207,6 +208,24 @@ impl Folds {
         Assignment::new(plan, count, data, kept)
     }
 
+    /// For streamed rows, of which each class has a total.
+    pub(crate) fn dealer(&self, totals: Vec<usize>) -> Result<Dealer> {
+        let (seed, rows) = (self.seed, totals.iter().sum());
+        Ok(match self.kind {
+            Kind::Stratified(k) => {
+                check_count(k, rows, "rows")?;
+                Dealer { folds: k, seed, totals, home: Box::new(move |place| place % k) }
+            }
+            Kind::HoldOut(share) => Dealer { folds: 1, seed, totals, home: Box::new(held_out(share, rows)?) },
+            _ => {
+                return Err(fail!(
+                    Unsupported,
+                    "these folds list every row, so they need the rows in memory: use `Folds::stratified` or `Folds::hold_out`"
+                ));
+            }
+        })
+    }
+
     /// The number of folds and their rows. The observations are the rows `kept` of a dataset of `given` rows.
     fn plan(
         &self,
@@ -244,14 +263,7 @@ impl Folds {
                 Plan::Dealt { homes: deal_groups(*k, data, &of_kept(groups, "group")?, &mut random)?, owners: rows() },
             ),
             Kind::HoldOut(share) => {
-                let due = |places: usize| (places as f64 * share).round();
-                ensure!(
-                    due(data.rows()) >= 1.0 && due(data.rows()) < data.rows() as f64,
-                    InvalidSetting,
-                    "a hold-out share of {share} leaves none of the {} rows to test or to train on: give one well between 0 and 1",
-                    data.rows()
-                );
-                let homes = deal_classes(data, &rows(), &mut random, |place| usize::from(due(place + 1) == due(place)));
+                let homes = deal_classes(data, &rows(), &mut random, held_out(*share, data.rows())?);
                 (1, Plan::Dealt { homes, owners: rows() })
             }
             Kind::ByTime(k, times) => (*k, Plan::Forward(cut_times(k.saturating_add(1), &of_kept(times, "time")?)?)),

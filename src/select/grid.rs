@@ -38,14 +38,33 @@ enum Kind {
 
 /// A grid, for some data.
 #[derive(Default)]
-pub(super) struct Points {
+pub(crate) struct Points {
     /// Each point's `(l1, l2)`.
     pub penalties: Vec<(f64, f64)>,
     /// The solution at the first, if it is known. From any other start, a fit could stop beside its exact zeros.
     pub null_fit: Option<DVector<f64>>,
-    pub options: PathOptions,
+    pub(super) options: PathOptions,
     /// The loss with every penalised coefficient at zero, if the options need it.
     pub null_loss: f64,
+}
+
+impl Points {
+    /// The first `count`, where the path of all rows has ended.
+    pub fn for_folds(&self, count: usize) -> Self {
+        let options = PathOptions { relax: self.options.relax, ..PathOptions::default() };
+        Self { penalties: self.penalties[..count].to_vec(), options, ..Self::default() }
+    }
+
+    /// Whether a model can end the path, so that those after it have to wait.
+    pub fn may_end_early(&self) -> bool {
+        self.options != PathOptions::default()
+    }
+
+    /// One in each `stride`, from the `first` on.
+    pub fn every(&self, stride: usize, first: usize) -> Self {
+        let penalties = self.penalties[first..].iter().step_by(stride).copied().collect();
+        Self { penalties, null_fit: self.null_fit.clone(), ..*self }
+    }
 }
 
 impl Grid {
@@ -132,7 +151,7 @@ impl Grid {
         Self { options: PathOptions { until_flat: Some(share), ..self.options }, ..self }
     }
 
-    pub(super) fn lay_out(&self, settings: &Settings, risk: &dyn Risk) -> Result<Points> {
+    pub(crate) fn lay_out(&self, settings: &Settings, risk: &dyn Risk) -> Result<Points> {
         ensure!(!settings.firth, Unsupported, "Firth's fit takes no penalty, so it has no path: leave out `.firth()`");
         let (sets_l1, sets_l2) = match self.kind {
             Kind::L1(_) => (true, false),

@@ -56,7 +56,10 @@ impl<F: Loss> LinearClassifier<F> {
             Ok((fitting.scorer(report)?, left_out_loss(&shard, narrow.as_ref(), fitting)?))
         })?;
         let (scorers, curve): (Vec<_>, _) = results.into_iter().unzip();
-        Ok(Tuned { path: Path::new(&classes, &shard.data, penalties, scorers, end), curve })
+        Ok(Tuned {
+            path: Path::new(penalties, scorers, end).map(|scorer| Model::of(classes.clone(), scorer, &shard.data)),
+            curve,
+        })
     }
 }
 

@@ -1,6 +1,8 @@
 //! Choosing a penalty: paths, splits, cross-validation and approximate leave-one-out.
 
 mod assignment;
+mod criterion;
+mod dealer;
 mod dealing;
 mod deletions;
 mod folds;
@@ -12,11 +14,18 @@ mod tuning;
 mod validation;
 mod walk;
 
+pub use criterion::Criterion;
 pub use folds::Folds;
 pub use grid::Grid;
 pub use path::Path;
-pub use tuning::{Criterion, Tuned};
+pub use tuning::Tuned;
 pub use validation::Validation;
 pub use walk::PathEnd;
 #[cfg(feature = "frames")]
 pub(crate) use {assignment::Fold, tuning::Recoded};
+pub(crate) use {
+    dealer::Dealer,
+    grid::Points,
+    tuning::for_folds,
+    walk::{check_size, walk},
+};

@@ -4,7 +4,7 @@ use std::{slice, vec};
 use super::grid::Grid;
 use super::walk::{PathEnd, check_size, walk};
 use crate::base::{Real, Result, StopFlag, ensure};
-use crate::data::{Dataset, Label, Observations};
+use crate::data::{Dataset, Label};
 use crate::learn::LinearClassifier;
 use crate::loss::Loss;
 use crate::model::{Linear, Model};
@@ -28,6 +28,11 @@ pub struct Path<M> {
 }
 
 impl<M> Path<M> {
+    /// The models are for the first of the penalties.
+    pub(crate) fn new(penalties: &[(f64, f64)], models: Vec<M>, end: PathEnd) -> Self {
+        Self { penalties: penalties[..models.len()].to_vec(), models, end }
+    }
+
     /// Each point's `(l1, l2)`.
     pub fn penalties(&self) -> &[(f64, f64)] {
         &self.penalties
@@ -43,7 +48,6 @@ impl<M> Path<M> {
         self.end
     }
 
-    #[cfg(feature = "frames")]
     pub(crate) fn map<N>(self, convert: impl Fn(M) -> N) -> Path<N> {
         Path { penalties: self.penalties, models: self.models.into_iter().map(convert).collect(), end: self.end }
     }
@@ -71,22 +75,6 @@ impl<M> Path<M> {
 }
 
 impl<T: Real, L: Clone, F> Path<Model<L, Linear<T, F>>> {
-    /// The scorers are for the first of the penalties.
-    pub(super) fn new(
-        classes: &[L],
-        data: &Observations<'_>,
-        penalties: &[(f64, f64)],
-        scorers: Vec<Linear<T, F>>,
-        end: PathEnd,
-    ) -> Self {
-        let penalties = penalties[..scorers.len()].to_vec();
-        Self {
-            penalties,
-            models: scorers.into_iter().map(|scorer| Model::of(classes.to_vec(), scorer, data)).collect(),
-            end,
-        }
-    }
-
     /// The model at any penalty within the path: at an `l1` if the path has several, and else at an `l2`.
     ///
     /// Between two points it is their linear interpolation, as in glmnet's `coef(fit, s)`, where `l1` is `s·alpha`. That is
@@ -169,6 +157,6 @@ impl<F: Loss> LinearClassifier<F> {
         check_size(&shard, &points.penalties)?;
         let settings = self.settings.in_job(&StopFlag::default());
         let (scorers, end) = walk(&settings, &shard, &points, None, &|fitting, report| fitting.scorer(report))?;
-        Ok(Path::new(&classes, &data, &points.penalties, scorers, end))
+        Ok(Path::new(&points.penalties, scorers, end).map(|scorer| Model::of(classes.clone(), scorer, &data)))
     }
 }

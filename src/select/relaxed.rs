@@ -6,7 +6,7 @@ use crate::base::{ErrorKind, Report, Result, Termination};
 use crate::learn::{Fitting, Settings};
 use crate::penalty::Penalty;
 use crate::problem::Problem;
-use crate::risk::{Layout, Shard};
+use crate::risk::{Layout, Risk};
 
 /// The fit of the columns that a lasso has chosen, without its penalty.
 pub(super) struct Refit {
@@ -20,11 +20,11 @@ impl Refit {
     /// `None` if the columns separate the classes. An `earlier` refit serves again if it has the same ones.
     pub fn of(
         settings: &Settings,
-        shard: &Shard<'_>,
+        risk: &dyn Risk,
         lasso: &Fitting<'_>,
         earlier: Option<Self>,
     ) -> Result<Option<Self>> {
-        let (layout, penalty) = (shard.layout(), lasso.problem.function.penalty.with_strengths(0.0, settings.l2));
+        let (layout, penalty) = (risk.layout(), lasso.problem.function.penalty.with_strengths(0.0, settings.l2));
         let features = chosen(layout, lasso.w.as_slice());
         if earlier.as_ref().is_some_and(|earlier| earlier.features == features) {
             return Ok(earlier);
@@ -34,12 +34,9 @@ impl Refit {
             return Ok(Some(Self { features, w: lasso.w.clone(), report: Report::new(Termination::Given) }));
         }
         let unknowns: Vec<usize> = columns.iter().flat_map(|&j| layout.span(j)).collect();
-        let (shape, count) = (shard.shape(), features.len());
-        shape.room.require_for_method(2 * shape.copy_bytes(count), format_args!("a refit of {count} columns"))?;
-        let (mut narrow, mut own) = (shard.narrowed(&features).0, lasso.w.select_rows(&unknowns));
-        narrow.outline.shape.room = shape.room.halved();
+        let (narrow, mut own) = (risk.on_columns(&features)?, lasso.w.select_rows(&unknowns));
         let penalty = Penalty { groups: None, ..penalty.on_columns(&columns) };
-        let mut problem = Problem::of_risk(&narrow, penalty, settings.stopping.clone());
+        let mut problem = Problem::of_risk(&*narrow, penalty, settings.stopping.clone());
         let mut report = match problem.solve(&*settings.optimizer, &mut own) {
             Err(error) if error.kind() == ErrorKind::Separation => return Ok(None),
             result => result.map_err(|error| {

@@ -1,32 +1,18 @@
 use std::fmt;
 
 use super::assignment::Fold;
-use super::grid::{PathOptions, Points};
+use super::grid::Points;
 use super::walk::{Guide, PathEnd, check_size, walk};
-use super::{Folds, Grid, Path, Validation};
+use super::{Criterion, Folds, Grid, Path, Validation};
 use crate::base::{Real, Result, StopFlag, ensure, write_table};
 use crate::data::{Dataset, Features, Label, Observations};
 use crate::learn::{LinearClassifier, Settings};
-use crate::loss::{Derivatives, Loss};
-use crate::metrics::Ranking;
+use crate::loss::Loss;
 use crate::model::{Linear, Model, Scorer};
 use crate::risk::{Outline, Shard};
 
 /// A fold's models only have to rank the penalties.
 const FOLD_TOLERANCE: f64 = 1e-6;
-
-/// What cross-validation minimises on the held-out rows, with their weights and offsets.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Criterion {
-    /// The learner's own loss: for logistic and softmax regression, the log-loss.
-    #[default]
-    Loss,
-    /// The share of rows that are misclassified.
-    ErrorRate,
-    /// 1 minus the area under the ROC curve, for two classes.
-    OneMinusAuc,
-}
 
 /// A path fitted on all rows, with each penalty's held-out [`Criterion`].
 ///
@@ -112,7 +98,16 @@ impl<T: Real, L: Clone, F> fmt::Display for Tuned<Model<L, Linear<T, F>>> {
 }
 
 impl<M> Tuned<M> {
-    #[cfg(feature = "frames")]
+    /// Takes each fold's values along the path, which ends where the shortest does, and its share of the tested weight.
+    pub(crate) fn of_folds(mut path: Path<M>, by_fold: &[Vec<f64>], shares: &[f64]) -> Self {
+        if let Some(shortest) = by_fold.iter().map(Vec::len).min().filter(|&shortest| shortest < path.models.len()) {
+            path.models.truncate(shortest);
+            path = Path::new(&path.penalties, path.models, PathEnd::Separation);
+        }
+        let at = |point: usize| Validation::of_folds(by_fold.iter().map(|fold| fold[point]).collect(), shares);
+        Self { curve: (0..path.models.len()).map(at).collect(), path }
+    }
+
     pub(crate) fn map<N>(self, convert: impl Fn(M) -> N) -> Tuned<N> {
         Tuned { path: self.path.map(convert), curve: self.curve }
     }
@@ -191,12 +186,8 @@ impl<F: Loss> LinearClassifier<F> {
         check_size(&shard, &points.penalties)?;
         let job = StopFlag::default();
         let settings = self.settings.for_trials(&job);
-        let (mut scorers, mut end) = walk(&settings, &shard, &points, None, &|fitting, report| fitting.scorer(report))?;
-        // All rows decide where the path ends.
-        let options = PathOptions { relax: points.options.relax, ..PathOptions::default() };
-        let points = Points { penalties: points.penalties[..scorers.len()].to_vec(), options, ..Points::default() };
-        let mut rough = settings.clone();
-        rough.stopping.tolerance = rough.stopping.tolerance.or(Some(FOLD_TOLERANCE));
+        let (scorers, end) = walk(&settings, &shard, &points, None, &|fitting, report| fitting.scorer(report))?;
+        let (points, rough) = (points.for_folds(scorers.len()), for_folds(&settings));
         // The path of all rows has seen the tested ones, so it may only guide fits that will forget their start. A column
         // with no ridge need not. A lasso gains nothing, since its columns enter at other points in each fold.
         let forgets = rough.optimizer.is_default()
@@ -233,16 +224,15 @@ impl<F: Loss> LinearClassifier<F> {
         };
         let by_fold = assignment.map(&fold);
         job.check()?;
-        let by_fold = by_fold?;
-        if let Some(shortest) = by_fold.iter().map(Vec::len).min().filter(|&shortest| shortest < scorers.len()) {
-            scorers.truncate(shortest);
-            end = PathEnd::Separation;
-        }
-        let at =
-            |point: usize| Validation::of_folds(by_fold.iter().map(|fold| fold[point]).collect(), &assignment.shares);
-        let curve = (0..scorers.len()).map(at).collect();
-        Ok(Tuned { path: Path::new(&classes, &data, &points.penalties, scorers, end), curve })
+        let path = Path::new(&points.penalties, scorers, end).map(|scorer| Model::of(classes.clone(), scorer, &data));
+        Ok(Tuned::of_folds(path, &by_fold?, &assignment.shares))
     }
+}
+
+pub(crate) fn for_folds(settings: &Settings) -> Settings {
+    let mut rough = settings.clone();
+    rough.stopping.tolerance = rough.stopping.tolerance.or(Some(FOLD_TOLERANCE));
+    rough
 }
 
 /// The tested rows' scores, one output after the other.
@@ -277,33 +267,7 @@ fn score_fold<T: Real>(
     let (scores, _) = walk(settings, &settings.narrow_shard(loss, train)?, points, guide, &|fitting, report| {
         let mut scores = scores(&fitting.scorer(report)?)?;
         test.add_offsets(rows.clone(), &mut scores);
-        let (outputs, target) = (test.layout().outputs, |row| test.data.targets.get(row));
-        let binary = !test.layout().is_multinomial();
-        let score = |row: usize, k: usize| scores[k * rows.len() + row];
-        Ok(match criterion {
-            Criterion::Loss => {
-                let mut at = Derivatives::default();
-                test.loss_at(rows.clone(), &scores, &mut at);
-                test.outline.check_failure()?;
-                test.mean(rows.clone(), &at.values)
-            }
-            Criterion::ErrorRate => {
-                let winner =
-                    |row| (1..outputs).fold(0, |best, k| if score(row, k) > score(row, best) { k } else { best });
-                let wrong = |row| {
-                    if binary {
-                        (target(row) - f64::from(score(row, 0) > loss.family().distribution().median())).abs()
-                    } else {
-                        f64::from(winner(row) as f64 != target(row))
-                    }
-                };
-                test.mean(rows.clone(), &rows.clone().map(wrong).collect::<Vec<_>>())
-            }
-            Criterion::OneMinusAuc => {
-                let odds = |row| if binary { score(row, 0) } else { score(row, 1) - score(row, 0) };
-                1.0 - Ranking::new(rows.clone().map(|row| (odds(row), target(row), test.data.weight(row))))?.auc()
-            }
-        })
+        criterion.measure(&test, &scores).and_then(|value| test.outline.check_failure().map(|()| value))
     })?;
     Ok(scores)
 }

@@ -6,8 +6,9 @@ use super::grid::Points;
 use super::relaxed::{Refit, chosen};
 use crate::base::{Report, Result, StopFlag, Termination, ensure, fail, limits};
 use crate::kernel::vector;
+use crate::lasso::extrapolate;
 use crate::learn::{Fitting, Settings};
-use crate::risk::{Risk, Shard};
+use crate::risk::Risk;
 
 /// No solver works further ahead than this many penalties.
 const LOOK_AHEAD: usize = 16;
@@ -43,7 +44,7 @@ pub enum PathEnd {
     Stopped,
 }
 
-pub(super) fn check_size(risk: &dyn Risk, penalties: &[(f64, f64)]) -> Result<()> {
+pub(crate) fn check_size(risk: &dyn Risk, penalties: &[(f64, f64)]) -> Result<()> {
     let (points, each) = (penalties.len(), risk.layout().unknowns());
     let each = risk.outline().names.kept.as_ref().map_or(each, |kept| kept.width.saturating_mul(risk.layout().outputs));
     ensure!(
@@ -56,24 +57,24 @@ pub(super) fn check_size(risk: &dyn Risk, penalties: &[(f64, f64)]) -> Result<()
 }
 
 /// The unknowns of a like problem's scorer, for each penalty's index.
-pub(super) type Guide<'a> = &'a (dyn Fn(usize) -> Vec<f64> + Sync);
+pub(crate) type Guide<'a> = &'a (dyn Fn(usize) -> Vec<f64> + Sync);
 
 type Visit<'a, R> = &'a (dyn Fn(&Fitting<'_>, Report) -> Result<R> + Sync);
 
 /// Solves for each penalty in turn, and keeps what `visit` makes of each solution. There is at least one.
-pub(super) fn walk<R: Send>(
+pub(crate) fn walk<R: Send>(
     settings: &Settings,
-    shard: &Shard<'_>,
+    risk: &dyn Risk,
     points: &Points,
     guide: Option<Guide<'_>>,
     visit: Visit<'_, R>,
 ) -> Result<(Vec<R>, PathEnd)> {
-    Fitting::with(settings, shard, |mut fitting| {
+    Fitting::with(settings, risk, |mut fitting| {
         points.null_fit.iter().for_each(|start| fitting.w.copy_from(start));
         let guided = if guide.is_some() { fitting.w.clone() } else { DVector::zeros(0) };
         let mut walker = Walker {
             settings,
-            shard,
+            risk,
             points,
             fitting,
             guide,
@@ -98,7 +99,7 @@ pub(super) fn walk<R: Send>(
 
 struct Walker<'a, 'f> {
     settings: &'a Settings,
-    shard: &'a Shard<'a>,
+    risk: &'a dyn Risk,
     points: &'a Points,
     fitting: Fitting<'f>,
     guide: Option<Guide<'a>>,
@@ -116,7 +117,7 @@ impl Walker<'_, '_> {
     fn advance<R>(&mut self, index: usize, visit: Visit<'_, R>, results: &mut Vec<R>) -> Result<Option<PathEnd>> {
         let (options, report) = (self.points.options, self.solve(index)?);
         if let Some(most) = options.max_non_zero {
-            let (layout, w) = (self.shard.layout(), self.fitting.w.as_slice());
+            let (layout, w) = (self.risk.layout(), self.fitting.w.as_slice());
             let count = match options.relax.filter(|&gamma| gamma < 1.0) {
                 Some(_) => chosen(layout, w).len() * layout.outputs,
                 None => vector::non_zeros(&w[..layout.coefficients()]).len(),
@@ -164,7 +165,7 @@ impl Walker<'_, '_> {
         }
         match penalties[..=index] {
             [.., (first, _), (second, _), (third, _)] if third > 0.0 && first > second => {
-                extrapolate(w, &mut self.previous, [first, second, third], self.shard.layout().coefficients());
+                extrapolate(w, &mut self.previous, [first, second, third], self.risk.layout().coefficients());
             }
             [.., (_, first), (_, second), (_, third)]
                 if third > 0.0 && first > second && self.settings.optimizer.is_default() =>
@@ -174,7 +175,7 @@ impl Walker<'_, '_> {
             _ => self.previous.clone_from(w),
         }
         if let Some(guide) = self.guide {
-            self.guided = in_own_terms(self.shard, guide(index));
+            self.guided = in_own_terms(self.risk, guide(index));
             *w += &self.guided;
         }
         self.fitting.solve_point()
@@ -193,7 +194,7 @@ impl Walker<'_, '_> {
 
     /// What `visit` makes of the blend of the solution and its refit, if there is one.
     fn relaxed<R>(&mut self, gamma: f64, visit: Visit<'_, R>) -> Result<Option<R>> {
-        self.refit = Refit::of(self.settings, self.shard, &self.fitting, self.refit.take())?;
+        self.refit = Refit::of(self.settings, self.risk, &self.fitting, self.refit.take())?;
         let Some(Refit { w, report, .. }) = &self.refit else { return Ok(None) };
         let blend = gamma * &self.fitting.w + (1.0 - gamma) * w;
         let solution = std::mem::replace(&mut self.fitting.w, blend);
@@ -204,26 +205,12 @@ impl Walker<'_, '_> {
     }
 }
 
-/// Continues the last move of the non-zero unknowns, which are nearly linear in the logarithm of the penalty. The first that
-/// are `kinked` do not cross zero.
-fn extrapolate(w: &mut DVector<f64>, previous: &mut DVector<f64>, [first, second, third]: [f64; 3], kinked: usize) {
-    /// The most that a move is stretched.
-    const LONGEST: f64 = 1.5;
-    let pace = ((second / third).ln() / (first / second).ln()).min(LONGEST);
-    let support = vector::non_zeros(w.as_slice());
-    let moved: Vec<f64> = support.iter().map(|&j| w[j] + pace * (w[j] - previous[j])).collect();
-    previous.copy_from(w);
-    for (&j, moved) in support.iter().zip(moved) {
-        w[j] = if j < kinked && moved * w[j] < 0.0 { 0.0 } else { moved };
-    }
-}
-
-/// A scorer's unknowns, for the shard's columns and centre.
-fn in_own_terms(shard: &Shard<'_>, all: Vec<f64>) -> DVector<f64> {
-    let (layout, names) = (shard.layout(), &shard.outline.names);
+/// A scorer's unknowns, for the risk's columns and centre.
+fn in_own_terms(risk: &dyn Risk, all: Vec<f64>) -> DVector<f64> {
+    let (layout, names) = (risk.layout(), &risk.outline().names);
     let mut own: Vec<f64> =
         (0..layout.features).flat_map(|j| &all[layout.span(names.given_column(j))]).copied().collect();
     own.extend(&all[all.len() - layout.intercepts().len()..]);
-    shard.outline.shift_intercepts(&mut own, 1.0);
+    risk.outline().shift_intercepts(&mut own, 1.0);
     own.into()
 }

@@ -1,6 +1,6 @@
 //! One survey of all workers' shards.
 
-use std::fmt::Display;
+use std::fmt::{Debug, Display};
 use std::str::FromStr;
 use std::sync::Arc;
 
@@ -10,19 +10,17 @@ use super::survey::{ShardColumns, Survey};
 use super::workers::{Workers, digest};
 use crate::base::{Result, ensure};
 use crate::learn::Settings;
-use crate::loss::Loss;
 
-/// It also makes sure that they will take the same steps.
+/// It also makes sure that they will take the same steps, for which all have to make the same `request`.
 pub(super) fn survey_across<S: Shards<Label: Display + FromStr> + ?Sized>(
     shards: &S,
     settings: &Settings,
-    loss: &dyn Loss,
+    request: &dyn Debug,
     workers: &Workers<'_>,
 ) -> Result<Survey<S::Label>> {
     // Vector lanes set the order of rounding, so other instructions would take other steps.
     let program = (env!("CARGO_PKG_VERSION"), crate::kernel::instructions(), size_of::<S::Scalar>());
-    let learner =
-        (settings.fingerprint(), format!("{:?}", loss.family()), settings.firth && settings.checkpoint.is_some());
+    let learner = (settings.fingerprint(), format!("{request:?}"), settings.firth && settings.checkpoint.is_some());
     let (identity, own) = ([digest(program), digest(learner)], Survey::new(shards, settings));
     let messages = workers.gather(own.as_ref().map_err(Clone::clone).and_then(|own| write(own, identity)))?;
 

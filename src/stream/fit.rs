@@ -1,19 +1,22 @@
 //! The learners' calls for rows in shards.
 
-use std::fmt::Display;
+use std::fmt::{Debug, Display};
 use std::str::FromStr;
 use std::sync::Arc;
 
 use super::agreement::survey_across;
+use super::paths::path;
 use super::streamed::Streamed;
 use super::survey::Survey;
+use super::tuning::tune;
 use super::workers::Workers;
 use super::{AllReduce, Shards};
-use crate::base::Result;
+use crate::base::{Real, Result};
 use crate::inference::Inference;
 use crate::learn::{LinearClassifier, SoftmaxRegression};
 use crate::loss::{Link, Loss, Softmax};
 use crate::model::{Linear, Model};
+use crate::select::{Criterion, Folds, Grid, Path, Tuned};
 
 type Fitted<S, F> = Model<<S as Shards>::Label, Linear<<S as Shards>::Scalar, F>>;
 
@@ -21,11 +24,56 @@ impl<F: Loss> LinearClassifier<F> {
     /// Fits to rows that need not fit in memory, and reaches the same optimum as [`fit`](Self::fit). See [`Shards`].
     ///
     /// # Errors
-    /// As for `fit`, or if a shard cannot be loaded. [`Sgd`](crate::Sgd) needs the rows in memory, and so do an L1
-    /// penalty or bounds with more than 2,048 coefficients.
+    /// As for `fit`, or if a shard cannot be loaded. [`Sgd`](crate::Sgd) needs the rows in memory.
     pub fn fit_shards<S: Shards + ?Sized>(&self, shards: &S) -> Result<Fitted<S, F>> {
-        let risk = self.streamed(&self.loss, shards)?;
-        Ok(risk.model(self.fit_risk(&self.settings, &risk)?))
+        let (classes, risk) = self.streamed(&self.loss, shards)?;
+        self.fit_risk(&self.settings, &risk).map(labelled(classes, &risk))
+    }
+
+    /// The same as [`path`](Self::path), for rows that need not fit in memory. Neighbouring penalties share each pass.
+    ///
+    /// ```
+    /// use logitron::{Dataset, Grid, LogisticRegression};
+    ///
+    /// let shards = [Dataset::new(&[[1.0], [2.0]], &[0, 1])?, Dataset::new(&[[3.0], [4.0]], &[0, 1])?];
+    /// let path = LogisticRegression::new().path_shards(&shards, &Grid::lasso().points(10))?;
+    /// assert!(path.models()[0].coefficients()[0] == 0.0 && path.models()[9].coefficients()[0] > 0.0);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for `path` and [`fit_shards`](Self::fit_shards).
+    pub fn path_shards<S: Shards + ?Sized>(&self, shards: &S, grid: &Grid) -> Result<Path<Fitted<S, F>>> {
+        let (classes, risk) = self.streamed(&self.loss, shards)?;
+        Ok(path(&self.settings, &risk, grid)?.0.map(labelled(classes, &risk)))
+    }
+
+    /// The same as [`tune_by`](Self::tune_by), for rows that need not fit in memory. All folds share each pass.
+    ///
+    /// It takes [`Folds::stratified`] and [`Folds::hold_out`]. They deal the rows by their order alone, however they are cut
+    /// into shards, but not as they do in memory.
+    ///
+    /// ```
+    /// use logitron::{Criterion, Dataset, Folds, Grid, LogisticRegression};
+    ///
+    /// let (x, y) = ([[1.0], [2.0], [3.0], [4.0], [5.0], [6.0]], [0, 0, 1, 0, 1, 1]);
+    /// let shards = [Dataset::new(&x, &y)?, Dataset::new(&x, &y)?];
+    /// let tuned = LogisticRegression::new().tune_shards(&shards, &Grid::lasso(), &Folds::stratified(3), Criterion::Loss)?;
+    /// assert_eq!(tuned.best().predict(&[[6.0]])?, [1]);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for `tune_by` and [`fit_shards`](Self::fit_shards). Other folds and the AUC need the rows in memory.
+    pub fn tune_shards<S: Shards + ?Sized>(
+        &self,
+        shards: &S,
+        grid: &Grid,
+        folds: &Folds,
+        criterion: Criterion,
+    ) -> Result<Tuned<Fitted<S, F>>> {
+        let (classes, risk) = self.streamed(&self.loss, shards)?;
+        Ok(tune(&self.settings, &risk, grid, folds, criterion)?.map(labelled(classes, &risk)))
     }
 
     /// Fits to the shards of all workers together. Every worker calls it with the same learner, and gets the same model.
@@ -42,13 +90,67 @@ impl<F: Loss> LinearClassifier<F> {
         S::Label: Display + FromStr,
     {
         let workers = Workers::new(workers)?;
-        let survey = survey_across(shards, &self.settings, &self.loss, &workers)?;
-        let risk = Streamed::new(shards, survey, &self.settings, &self.loss, Some(&workers))?;
+        let (classes, risk) = self.across(shards, &(), &workers)?;
         let scorer = self.fit_risk(&workers.synchronize(&self.settings), &risk);
-        Ok(risk.model(workers.finish(scorer, Linear::unknowns)?))
+        workers.finish(scorer, Linear::unknowns).map(labelled(classes, &risk))
     }
 
-    fn streamed<'a, S: Shards + ?Sized>(&self, loss: &'a dyn Loss, shards: &'a S) -> Result<Streamed<'a, S>> {
+    /// The same as [`path_shards`](Self::path_shards), on the shards of all workers. The example of [`AllReduce`] shows it in use.
+    ///
+    /// # Errors
+    /// As for `path_shards` and [`fit_across`](Self::fit_across).
+    pub fn path_across<S: Shards + ?Sized>(
+        &self,
+        shards: &S,
+        grid: &Grid,
+        workers: &dyn AllReduce,
+    ) -> Result<Path<Fitted<S, F>>>
+    where
+        S::Label: Display + FromStr,
+    {
+        let workers = Workers::new(workers)?;
+        let (classes, risk) = self.across(shards, grid, &workers)?;
+        let path = path(&workers.synchronize(&self.settings), &risk, grid).map(|(path, _)| path);
+        Ok(workers.finish(path, last_unknowns)?.map(labelled(classes, &risk)))
+    }
+
+    /// The same as [`tune_shards`](Self::tune_shards), on the shards of all workers. The example of [`AllReduce`] shows it in use.
+    ///
+    /// # Errors
+    /// As for `tune_shards` and [`fit_across`](Self::fit_across).
+    pub fn tune_across<S: Shards + ?Sized>(
+        &self,
+        shards: &S,
+        grid: &Grid,
+        folds: &Folds,
+        criterion: Criterion,
+        workers: &dyn AllReduce,
+    ) -> Result<Tuned<Fitted<S, F>>>
+    where
+        S::Label: Display + FromStr,
+    {
+        let workers = Workers::new(workers)?;
+        let (classes, risk) = self.across(shards, &(grid, folds, criterion), &workers)?;
+        let tuned = tune(&workers.synchronize(&self.settings), &risk, grid, folds, criterion);
+        Ok(workers.finish(tuned, |tuned| last_unknowns(tuned.path()))?.map(labelled(classes, &risk)))
+    }
+
+    /// All workers have to make the same `request`.
+    fn across<'a, S: Shards<Label: Display + FromStr> + ?Sized>(
+        &'a self,
+        shards: &'a S,
+        request: &dyn Debug,
+        workers: &'a Workers<'a>,
+    ) -> Result<(Vec<S::Label>, Streamed<'a>)> {
+        let survey = survey_across(shards, &self.settings, &(self.loss.family(), request), workers)?;
+        Streamed::new(shards, survey, &self.settings, &self.loss, Some(workers))
+    }
+
+    fn streamed<'a, S: Shards + ?Sized>(
+        &self,
+        loss: &'a dyn Loss,
+        shards: &'a S,
+    ) -> Result<(Vec<S::Label>, Streamed<'a>)> {
         Streamed::new(shards, Survey::new(shards, &self.settings)?, &self.settings, loss, None)
     }
 
@@ -57,9 +159,20 @@ impl<F: Loss> LinearClassifier<F> {
         loss: &'static dyn Loss,
         shards: &'a S,
     ) -> Result<Inference<'a, S::Label, Linear<f64, G>>> {
-        let risk = self.streamed(loss, shards)?;
-        Inference::of_risk(risk.classes().to_vec(), &self.settings, Arc::new(risk))
+        let (classes, risk) = self.streamed(loss, shards)?;
+        Inference::of_risk(classes, &self.settings, Arc::new(risk))
     }
+}
+
+/// Makes a model of each scorer.
+fn labelled<L: Clone, S>(classes: Vec<L>, risk: &Streamed<'_>) -> impl Fn(S) -> Model<L, S> {
+    move |scorer| {
+        Model::new(classes.clone(), scorer, risk.outline.layout().features, risk.outline.names.features.clone())
+    }
+}
+
+fn last_unknowns<T: Real, F>(path: &Path<Linear<T, F>>) -> Vec<f64> {
+    path.models().last().map(Linear::unknowns).unwrap_or_default()
 }
 
 impl<F: Link> LinearClassifier<F> {

@@ -2,10 +2,18 @@
 
 mod agreement;
 mod fit;
+mod lanes;
 mod message;
+mod pass;
+mod paths;
 mod shards;
+mod source;
+#[cfg(feature = "io")]
+mod spill;
+mod store;
 mod streamed;
 mod survey;
+mod tuning;
 mod workers;
 
 #[cfg(any(feature = "cluster", feature = "mpi"))]

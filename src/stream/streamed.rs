@@ -1,38 +1,46 @@
 //! A risk whose shards are loaded for each sum.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use super::Shards;
-use super::shards::{changed, with_shard};
+use super::lanes::Lane;
+use super::pass::{self, Job};
+use super::source::{Aligned, Source};
+use super::store::Filling;
 use super::survey::Survey;
 use super::workers::Workers;
 use crate::base::{Result, ensure, fail};
-use crate::data::{Dataset, Names, Observations, Targets, check_crowding};
-use crate::kernel::{Dense, Design, parallel, vector};
+use crate::data::{Names, Observations, Targets, check_crowding};
+use crate::kernel::{Dense, Design};
 use crate::learn::Settings;
 use crate::loss::Loss;
-use crate::model::{Linear, Model};
 use crate::risk::{Outline, Risk, Shape, Shard, Summand, Thinned};
 
-pub(super) struct Streamed<'a, S: Shards + ?Sized> {
-    shards: &'a S,
-    workers: Option<&'a Workers<'a>>,
-    outline: Outline<'a>,
-    classes: Vec<S::Label>,
-    sizes: Vec<usize>,
+/// Chooses rows from a shard, given its index.
+pub(super) type Choice<'a> = &'a (dyn Fn(usize, &Observations<'_>) -> Vec<usize> + Sync);
+
+#[derive(Clone)]
+pub(super) struct Streamed<'a> {
+    source: Arc<dyn Source + 'a>,
+    pub workers: Option<&'a Workers<'a>>,
+    /// If it shares its passes with other fits.
+    lane: Option<&'a Lane>,
+    pub outline: Outline<'a>,
+    /// If it is of only some rows.
+    choice: Option<Choice<'a>>,
     /// Each class's factor, if the classes are to be balanced.
     balance: Option<Vec<f64>>,
 }
 
-impl<'a, S: Shards + ?Sized> Streamed<'a, S> {
-    pub fn new(
+impl<'a> Streamed<'a> {
+    /// Also returns the classes.
+    pub fn new<S: Shards + ?Sized>(
         shards: &'a S,
         survey: Survey<S::Label>,
         settings: &Settings,
         loss: &'a dyn Loss,
         workers: Option<&'a Workers<'a>>,
-    ) -> Result<Self> {
+    ) -> Result<(Vec<S::Label>, Self)> {
         survey.check_listed()?;
         let columns =
             survey.columns.ok_or_else(|| fail!(Shape, "there are no rows to fit, or every weight is zero"))?;
@@ -60,87 +68,103 @@ impl<'a, S: Shards + ?Sized> Streamed<'a, S> {
         settings.check_classes(loss, &no_rows)?;
         let mut outline = Outline::new(&no_rows, loss, settings.intercept)?;
         outline.check_offsets(columns.offsets)?;
-        let (rows, row_length) = (survey.rows, survey.entries.div_ceil(survey.rows));
+        let row_length = survey.entries.div_ceil(survey.rows);
         let room = settings.room(&outline, survey.entries.saturating_mul(size_of::<f64>()), 0)?;
-        outline.shape = Shape { rows, row_length, sparse: columns.sparse, in_memory: false, room, ..outline.shape };
-        (outline.scale, outline.observations) = (1.0 / survey.rows as f64, total);
+        outline.shape = Shape { row_length, sparse: columns.sparse, in_memory: false, room, ..outline.shape };
         outline.centre = survey.centre;
-        let balance = settings.balanced.then(|| totals.iter().map(|own| total / (own * totals.len() as f64)).collect());
-        Ok(Self { shards, workers, outline, classes, sizes: survey.sizes, balance })
+        let (names, layout) = (no_rows.names, outline.layout());
+        let source = Arc::new(Aligned {
+            shards,
+            sizes: survey.sizes,
+            classes: classes.clone(),
+            names,
+            layout,
+            offsets: columns.offsets,
+        });
+        let all = Self { source, workers, lane: None, outline, choice: None, balance: None };
+        Ok((classes, all.of_size(survey.rows, &totals, settings.balanced)))
     }
 
-    pub fn classes(&self) -> &[S::Label] {
-        &self.classes
-    }
-
-    pub fn model<F>(&self, scorer: Linear<S::Scalar, F>) -> Model<S::Label, Linear<S::Scalar, F>> {
-        Model::new(self.classes.clone(), scorer, self.outline.layout().features, self.outline.names.features.clone())
-    }
-
-    /// A shard's rows, with the classes, the width and the unit of weight of the whole.
-    fn align<'d>(&self, index: usize, data: &Dataset<'d, S::Scalar, S::Label>) -> Result<Observations<'d>> {
-        let (classes, mut data) = data.as_part().encode()?;
-        let places = classes
-            .iter()
-            .map(|class| self.classes.binary_search(class).map(|place| place as u16).map_err(|_| changed()))
-            .collect::<Result<Vec<_>>>()?;
-        let offsets_fit = self.outline.check_offsets(data.offsets_per_row()).is_ok();
-        data.design = data
-            .design
-            .widened(self.outline.layout().features)
-            .filter(|_| data.rows() == self.sizes[index] && offsets_fit)
-            .ok_or_else(changed)?;
-        match &mut data.targets {
-            Targets::Classes(codes) if places.len() < self.classes.len() => {
-                Arc::make_mut(codes).iter_mut().for_each(|code| *code = places[usize::from(*code)])
-            }
-            Targets::Classes(_) => {}
-            Targets::Soft(_) => ensure!(
-                !self.outline.layout().is_multinomial(),
-                Unsupported,
-                "`SoftmaxRegression` does not take soft targets: use `LogisticRegression`"
-            ),
+    /// With so many rows, whose classes have these `totals` of weight and may be `balanced` anew.
+    fn of_size(mut self, rows: usize, totals: &[f64], balanced: bool) -> Self {
+        let total: f64 = totals.iter().sum();
+        (self.outline.shape.rows, self.outline.scale, self.outline.observations) = (rows, 1.0 / rows as f64, total);
+        if balanced {
+            self.balance = Some(totals.iter().map(|own| total / (own * totals.len() as f64)).collect());
         }
-        data.names = self.outline.names.clone();
+        self
+    }
+
+    /// The same for one of several fits that run side by side.
+    pub fn in_lane<'l>(&'l self, lane: &'l Lane) -> Streamed<'l> {
+        Streamed { lane: Some(lane), outline: self.outline.separate(), ..self.clone() }
+    }
+
+    /// The risk of some rows, which takes a pass. If they are to be `trained` on, their classes are balanced anew.
+    pub fn of_rows(&self, choice: Choice<'a>, trained: bool) -> Result<Self> {
+        let balance = self.balance.clone().filter(|_| !trained);
+        let part = Self { choice: Some(choice), balance, outline: self.outline.separate(), ..self.clone() };
+        let sums = part.sum(&|shard| {
+            let totals = shard.data.class_weights().into_iter().map(|total| total * shard.data.weight_unit);
+            [shard.rows() as f64].into_iter().chain(totals).collect()
+        })?;
+        if let Some(class) = sums[1..].iter().position(|&total| trained && total == 0.0) {
+            return Err(self.outline.names.untrained(class));
+        }
+        Ok(part.of_size(sums[0] as usize, &sums[1..], trained && self.balance.is_some()))
+    }
+
+    pub fn shard_count(&self) -> usize {
+        self.source.sizes().len()
+    }
+
+    /// Adds a term, which is told each shard's index, and whose results have some `length`.
+    pub fn sum_indexed(
+        &self,
+        term: &(dyn Fn(usize, &Shard<'_>) -> Result<Vec<f64>> + Sync),
+        length: &(dyn Fn() -> usize + Sync),
+    ) -> Result<Vec<f64>> {
+        // The passes so far steer the optimizer, so the rows that are read are summed too.
+        let counted = |index: usize, data: Observations<'_>| {
+            let Some(shard) = self.shard(index, data) else { return Ok(Vec::new()) };
+            let mut sum = term(index, &shard)?;
+            sum.push(shard.outline.rows_read.total());
+            Ok(sum)
+        };
+        let job = Job { source: &*self.source, term: &counted, length: &|| length() + 1 };
+        let mut sum = match self.lane {
+            Some(lane) => lane.sum(job)?,
+            None => pass::run(&[job], self.workers)?.remove(0),
+        };
+        self.outline.rows_read.add(sum.pop().unwrap_or(0.0) as usize);
+        Ok(sum)
+    }
+
+    /// The rows that count, if there are any, with the unit of weight of the whole.
+    fn shard<'d>(&self, index: usize, data: Observations<'d>) -> Option<Shard<'d>>
+    where
+        'a: 'd,
+    {
+        let data = self.choice.map(|choose| data.select(&choose(index, &data))).unwrap_or(data);
+        let rows = Some(data.rows()).filter(|&rows| rows > 0)?;
         let mut data = self.balance.iter().fold(data, |data, factors| data.with_class_factors(factors));
-        let (unit, rows) = (self.outline.observations / self.outline.shape.rows as f64, data.rows());
+        let unit = self.outline.observations / self.outline.shape.rows as f64;
         if data.weight_unit != unit {
             data.weights = Some(Arc::new((0..rows).map(|row| data.weight(row) * (data.weight_unit / unit)).collect()));
         }
-        Ok(Observations { weight_unit: unit, ..data })
+        Some(Shard::new(self.outline.with_own_count(), Observations { weight_unit: unit, ..data }))
     }
 }
 
-fn add(left: Result<Vec<f64>>, right: Result<Vec<f64>>) -> Result<Vec<f64>> {
-    let (left, right) = (left?, right?);
-    Ok(if left.is_empty() { right } else { vector::added(left, right) })
-}
-
-impl<S: Shards + ?Sized> Risk for Streamed<'_, S> {
+impl Risk for Streamed<'_> {
     fn outline(&self) -> &Outline<'_> {
         &self.outline
     }
 
     fn sum(&self, term: Summand<'_>) -> Result<Vec<f64>> {
-        let one = |index: usize| {
-            with_shard(self.shards, index, |data| Ok(term(&Shard::new(self.outline.clone(), self.align(index, data)?))))
-        };
-        let part = |indices: Range<usize>| {
-            indices.filter(|&index| self.sizes[index] > 0).try_fold(Vec::new(), |sum, index| add(Ok(sum), one(index)))
-        };
-        let earlier = self.outline.passes();
-        let local = parallel::reduce(0..self.sizes.len(), 16, &part, add);
-        let Some(workers) = self.workers else { return local };
-        // A worker without rows, or one that has failed, still has to know how many zeros to send.
-        let length = match &local {
-            Ok(sum) if !sum.is_empty() => sum.len(),
-            _ => term(&Shard::without_rows(self.outline.clone())).len(),
-        };
-        // The passes so far steer the optimizer, so every worker has to count the rows of all.
-        let read = ((self.outline.passes() - earlier) * self.outline.shape.rows as f64).round();
-        let mut sum = workers.sum(local.map(|sum| [&[read], &sum[..]].concat()), length + 1)?;
-        self.outline.rows_read.add((sum.remove(0) - read) as usize);
-        Ok(sum)
+        self.sum_indexed(&|_, shard| Ok(term(shard)), &|| {
+            term(&Shard::without_rows(self.outline.with_own_count())).len()
+        })
     }
 
     fn in_memory(&self) -> Option<&Shard<'_>> {
@@ -149,5 +173,20 @@ impl<S: Shards + ?Sized> Risk for Streamed<'_, S> {
 
     fn sample(&self, share: f64, w: Option<&[f64]>) -> Result<Box<dyn Risk + '_>> {
         Ok(Box::new(Thinned::new(self, share, w)))
+    }
+
+    fn on_columns(&self, columns: &[usize]) -> Result<Box<dyn Risk + '_>> {
+        let Shape { rows, room, layout, .. } = self.outline.shape;
+        let store = Filling::new(self.source.sizes(), room.for_held_columns());
+        let copy = |index: usize, shard: &Shard<'_>| {
+            let (data, _) = shard.narrowed_rows(columns);
+            let entries = data.rows() * data.design.row_length();
+            shard.outline.rows_read.add(shard.rows());
+            store.keep(index, data).map(|()| vec![entries as f64])
+        };
+        let row_length = (self.sum_indexed(&copy, &|| 1)?[0] as usize).div_ceil(rows);
+        let mut outline = self.outline.narrowed(columns.len(), row_length);
+        outline.names = outline.names.on_columns(columns, layout.features);
+        Ok(Box::new(Self { source: Arc::new(store.finish()), outline, choice: None, balance: None, ..self.clone() }))
     }
 }

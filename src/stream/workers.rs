@@ -14,7 +14,7 @@ use crate::learn::Settings;
 /// The `mpi` feature implements it on MPI, and the `cluster` feature on timely dataflow.
 ///
 /// ```
-/// use logitron::{AllReduce, Dataset, LogisticRegression, Result};
+/// use logitron::{AllReduce, Criterion, Dataset, Folds, Grid, LogisticRegression, Result};
 ///
 /// struct Alone;
 ///
@@ -31,7 +31,10 @@ use crate::learn::Settings;
 /// }
 ///
 /// let mine = Dataset::new(&[[1.0], [2.0], [3.0], [4.0]], &[0, 1, 0, 1])?;
-/// LogisticRegression::new().fit_across(&mine, &Alone)?;
+/// let (learner, grid) = (LogisticRegression::new(), Grid::l2([1.0, 0.1]));
+/// learner.fit_across(&mine, &Alone)?;
+/// learner.path_across(&mine, &grid, &Alone)?;
+/// learner.tune_across(&mine, &grid, &Folds::stratified(2), Criterion::Loss, &Alone)?;
 /// # Ok::<(), logitron::Error>(())
 /// ```
 pub trait AllReduce: Sync {

@@ -1,0 +1,67 @@
+//! One reading of the shards, and one round among the workers, for any number of sums.
+
+use std::ops::Range;
+
+use super::source::Source;
+use super::workers::Workers;
+use crate::base::Result;
+use crate::data::Observations;
+use crate::kernel::{parallel, vector};
+
+/// The stretches of shards that threads can work on at once.
+const STRETCHES: usize = 16;
+
+/// A sum that is wanted.
+#[derive(Clone, Copy)]
+pub(super) struct Job<'a> {
+    pub source: &'a dyn Source,
+    /// Of a shard's index and rows. An empty result counts as zeros.
+    pub term: &'a (dyn Fn(usize, Observations<'_>) -> Result<Vec<f64>> + Sync),
+    /// Of the sum, for a worker that has no rows or has failed, and so has to send zeros.
+    pub length: &'a (dyn Fn() -> usize + Sync),
+}
+
+/// Each job's sum. They are all on the user's shards, which are then loaded once, or each on a copy of its own.
+pub(super) fn run(jobs: &[Job<'_>], workers: Option<&Workers<'_>>) -> Result<Vec<Vec<f64>>> {
+    let local = match jobs[0].source.is_copy() {
+        true => parallel::try_map(jobs.len(), &|job| Ok(over_shards(&jobs[job..=job])?.remove(0))),
+        false => over_shards(jobs),
+    };
+    let known = |job: usize| local.as_ref().ok().map(|sums| sums[job].len()).filter(|&length| length > 0);
+    let lengths = Vec::from_iter((0..jobs.len()).map(|job| known(job).unwrap_or_else(jobs[job].length)));
+    let local = local.map(|mut sums| {
+        sums.iter_mut().zip(&lengths).for_each(|(sum, &length)| sum.resize(length, 0.0));
+        sums
+    });
+    let Some(workers) = workers else { return local };
+    let mut all = workers.sum(local.map(|sums| sums.concat()), lengths.iter().sum())?.into_iter();
+    Ok(lengths.iter().map(|&length| all.by_ref().take(length).collect()).collect())
+}
+
+fn over_shards(jobs: &[Job<'_>]) -> Result<Vec<Vec<f64>>> {
+    let (source, sizes) = (jobs[0].source, jobs[0].source.sizes());
+    let stretch = |indices: Range<usize>| {
+        let mut sums = vec![Vec::new(); jobs.len()];
+        for index in indices.filter(|&index| sizes[index] > 0) {
+            source.load(index, &mut |data| {
+                let terms = parallel::try_map(jobs.len(), &|job| (jobs[job].term)(index, data.clone()))?;
+                sums.iter_mut().zip(terms).for_each(|(sum, term)| add(sum, term));
+                Ok(())
+            })?;
+        }
+        Ok(sums)
+    };
+    parallel::reduce(0..sizes.len(), STRETCHES, &stretch, |left, right| {
+        let mut left = left?;
+        left.iter_mut().zip(right?).for_each(|(sum, term)| add(sum, term));
+        Ok(left)
+    })
+}
+
+fn add(sum: &mut Vec<f64>, term: Vec<f64>) {
+    if sum.is_empty() {
+        *sum = term
+    } else if !term.is_empty() {
+        vector::axpy(1.0, &term, sum)
+    }
+}

@@ -1,0 +1,72 @@
+//! A worker's own rows, in the form in which they are summed.
+
+use std::sync::Arc;
+
+use super::Shards;
+use super::shards::{changed, with_shard};
+use crate::base::{Result, ensure};
+use crate::data::{Dataset, Names, Observations, Targets};
+use crate::risk::Layout;
+
+/// What to do with a shard's rows.
+pub(super) type Visit<'v> = &'v mut dyn FnMut(Observations<'_>) -> Result<()>;
+
+pub(super) trait Source: Send + Sync {
+    /// The rows of each shard.
+    fn sizes(&self) -> &[usize];
+
+    /// Takes a shard that has rows.
+    fn load(&self, index: usize, visit: Visit<'_>) -> Result<()>;
+
+    /// Whether it is a copy of some columns, and so quick to read.
+    fn is_copy(&self) -> bool;
+}
+
+/// The user's shards, each with the classes, the width and the names of the whole.
+pub(super) struct Aligned<'a, S: Shards + ?Sized> {
+    pub shards: &'a S,
+    pub sizes: Vec<usize>,
+    pub classes: Vec<S::Label>,
+    pub names: Names,
+    pub layout: Layout,
+    /// To a row.
+    pub offsets: usize,
+}
+
+impl<S: Shards + ?Sized> Aligned<'_, S> {
+    fn align<'d>(&self, index: usize, data: &Dataset<'d, S::Scalar, S::Label>) -> Result<Observations<'d>> {
+        let (classes, mut data) = data.as_part().encode()?;
+        let places = classes
+            .iter()
+            .map(|class| self.classes.binary_search(class).map(|place| place as u16).map_err(|_| changed()))
+            .collect::<Result<Vec<_>>>()?;
+        let is_unchanged = data.rows() == self.sizes[index] && data.offsets_per_row() == self.offsets;
+        data.design = data.design.widened(self.layout.features).filter(|_| is_unchanged).ok_or_else(changed)?;
+        match &mut data.targets {
+            Targets::Classes(codes) if places.len() < self.classes.len() => {
+                Arc::make_mut(codes).iter_mut().for_each(|code| *code = places[usize::from(*code)])
+            }
+            Targets::Classes(_) => {}
+            Targets::Soft(_) => ensure!(
+                !self.layout.is_multinomial(),
+                Unsupported,
+                "`SoftmaxRegression` does not take soft targets: use `LogisticRegression`"
+            ),
+        }
+        Ok(Observations { names: self.names.clone(), ..data })
+    }
+}
+
+impl<S: Shards + ?Sized> Source for Aligned<'_, S> {
+    fn sizes(&self) -> &[usize] {
+        &self.sizes
+    }
+
+    fn load(&self, index: usize, visit: Visit<'_>) -> Result<()> {
+        with_shard(self.shards, index, |data| visit(self.align(index, data)?))
+    }
+
+    fn is_copy(&self) -> bool {
+        false
+    }
+}

@@ -1,0 +1,77 @@
+//! A copy of some columns of every shard: in memory within a budget, and else on disk.
+
+use std::sync::{Mutex, PoisonError};
+
+use super::source::{Source, Visit};
+#[cfg(feature = "io")]
+use super::spill::{Spill, Spilled};
+use crate::base::Result;
+use crate::data::Observations;
+
+enum Kept {
+    InMemory(Observations<'static>),
+    #[cfg(feature = "io")]
+    OnDisk(Spilled),
+}
+
+#[derive(Default)]
+pub(super) struct Store {
+    sizes: Vec<usize>,
+    shards: Vec<Option<Kept>>,
+    #[cfg(feature = "io")]
+    spill: Option<Spill>,
+}
+
+/// A store that the threads of a pass are filling.
+pub(super) struct Filling {
+    store: Mutex<Store>,
+    /// Each shard has its share of the budget, whatever the order in which they come.
+    #[cfg_attr(not(feature = "io"), expect(dead_code))]
+    bytes_to_a_row: f64,
+}
+
+impl Filling {
+    /// For shards of up to these `sizes`.
+    pub fn new(sizes: &[usize], budget: usize) -> Self {
+        let mut store = Store::default();
+        store.sizes.resize(sizes.len(), 0);
+        store.shards.resize_with(sizes.len(), || None);
+        Self { store: Mutex::new(store), bytes_to_a_row: budget as f64 / sizes.iter().sum::<usize>().max(1) as f64 }
+    }
+
+    pub fn keep(&self, index: usize, data: Observations<'static>) -> Result<()> {
+        let store = &mut *self.store.lock().unwrap_or_else(PoisonError::into_inner);
+        store.sizes[index] = data.rows();
+        store.shards[index] = Some(match data {
+            #[cfg(feature = "io")]
+            data if data.bytes() as f64 > self.bytes_to_a_row * data.rows() as f64 => {
+                Kept::OnDisk(Spill::append(&mut store.spill, &data)?)
+            }
+            data => Kept::InMemory(data),
+        });
+        Ok(())
+    }
+
+    pub fn finish(self) -> Store {
+        self.store.into_inner().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Source for Store {
+    fn sizes(&self) -> &[usize] {
+        &self.sizes
+    }
+
+    fn load(&self, index: usize, visit: Visit<'_>) -> Result<()> {
+        match &self.shards[index] {
+            Some(Kept::InMemory(data)) => visit(data.clone()),
+            #[cfg(feature = "io")]
+            Some(Kept::OnDisk(place)) => self.spill.iter().try_for_each(|spill| visit(spill.read(place)?)),
+            None => Ok(()),
+        }
+    }
+
+    fn is_copy(&self) -> bool {
+        true
+    }
+}
