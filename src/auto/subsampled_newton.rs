@@ -9,7 +9,7 @@ use crate::base::{Method, Result, Termination};
 use crate::certify::{Findings, Goal, looseness, prove};
 use crate::kernel::{Precision, vector};
 use crate::monitor::Monitor;
-use crate::risk::{Risk, Shape, Thinned};
+use crate::risk::{Risk, Shape, Thinned, is_cold};
 use crate::step::{ColumnBlock, Composite, Cuts, ExactBlock, LAST_DIGITS, Point, backtrack};
 
 /// A Hessian that costs more than this many passes is not worth forming in each.
@@ -44,7 +44,7 @@ struct Expansion<'a> {
 
 impl<'a> Expansion<'a> {
     fn at(function: &Composite<'_>, risk: &'a dyn Risk, share: f64, w: DVector<f64>) -> Result<Self> {
-        let sample = Thinned::new(risk, share, Some(w.as_slice()));
+        let sample = Thinned::new(risk, share, Some(w.as_slice()).filter(|w| !is_cold(w)));
         let (smooth, hessian) = sample.expand(w.as_slice())?;
         let (value, gradient) = function.with_penalty(&w, smooth);
         Ok(Self { point: Point { w, value, gradient }, sample, hessian })

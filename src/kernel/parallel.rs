@@ -21,6 +21,14 @@ pub(crate) fn join<A: Send, B: Send>(a: impl FnOnce() -> A + Send, b: impl FnOnc
     (a(), b())
 }
 
+/// The threads of the current pool.
+pub(crate) fn threads() -> usize {
+    #[cfg(feature = "parallel")]
+    return rayon::current_num_threads();
+    #[cfg(not(feature = "parallel"))]
+    1
+}
+
 thread_local!(static ALONE: Cell<bool> = const { Cell::new(false) });
 
 /// Runs a job on this thread alone. A thread that waits for another takes up any other task meanwhile, which could

@@ -18,6 +18,9 @@ use crate::step::{Composite, Smooth};
 /// The shares of the tolerance that OWL-QN aims at in turn, since it only estimates its gap.
 const AIMS: [f64; 4] = [1.0, 0.3, 0.1, 0.01];
 
+/// Each shard forms the matrix anew and each worker sends it, so beyond this many members OWL-QN's sums are cheaper.
+const QUICK_MATRIX: usize = 400;
+
 pub(super) type Solution = SetSolution<ImplicitDual>;
 
 pub(super) struct StreamedSet<'a> {
@@ -97,7 +100,8 @@ impl<'a> StreamedSet<'a> {
         let shape = self.shape();
         // One matrix serves all the penalties that the set does.
         let task_of_matrix = if task == Task::Rough { task } else { Task::Final };
-        let is_quicker = *solver != SetSolver::Owlqn || repays_matrix(shape, task_of_matrix, *solver, 0.0);
+        let is_small = shape.members <= QUICK_MATRIX;
+        let is_quicker = *solver != SetSolver::Owlqn || (is_small && repays_matrix(shape, task_of_matrix, *solver, 0.0));
         let has_matrix = permits_matrix(shape.columns, penalty, shape.members);
         if !(has_matrix && is_quicker) {
             self.hessian = None;

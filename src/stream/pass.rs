@@ -51,6 +51,9 @@ fn over_shards(jobs: &[Job<'_>]) -> Result<Vec<Vec<f64>>> {
         }
         Ok(sums)
     };
+    // A thread that shared a shard's work would load another while it waits. So it does only if the stretches are too few.
+    let are_enough = sizes.len().min(STRETCHES) >= 2 * parallel::threads();
+    let stretch = |indices| if are_enough { parallel::alone(|| stretch(indices)) } else { stretch(indices) };
     parallel::reduce(0..sizes.len(), STRETCHES, &stretch, |left, right| {
         let mut left = left?;
         left.iter_mut().zip(right?).for_each(|(sum, term)| add(sum, term));
