@@ -106,6 +106,6 @@ fn single_quotes(rows: &[Row]) -> Option<Error> {
 fn is_libsvm(head: &[u8]) -> bool {
     let lines = &head[..memchr::memrchr2(b'\n', b'\r', head).unwrap_or(head.len())];
     LibsvmReader::new()
-        .parse(&mut { lines }, usize::MAX, &mut |_| Ok(()))
+        .parse(&mut { lines }, 0, usize::MAX, &mut |_| Ok(()))
         .is_ok_and(|coding| coding.feature_count() > 0)
 }

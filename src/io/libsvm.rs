@@ -80,7 +80,7 @@ impl LibsvmReader {
     /// past the width or [`limits::FEATURES`].
     pub fn read(&self, mut source: impl Read) -> Result<Table> {
         let mut whole = Batch::default();
-        let coding = self.parse(&mut source, usize::MAX, &mut |batch| {
+        let coding = self.parse(&mut source, 0, usize::MAX, &mut |batch| {
             whole = batch;
             Ok(())
         })?;
@@ -128,6 +128,7 @@ impl LibsvmReader {
     pub(crate) fn parse(
         &self,
         source: &mut dyn Read,
+        lines_before: u64,
         entries: usize,
         sink: &mut dyn FnMut(Batch) -> Result<()>,
     ) -> Result<Coding> {
@@ -136,6 +137,7 @@ impl LibsvmReader {
         let allowed =
             u64::from(first.unwrap_or(0))..width.unwrap_or(limits::FEATURES) as u64 + u64::from(first.unwrap_or(1));
         let (mut lines, mut batch, mut least, mut most) = (Lines::new(source), Batch::default(), u32::MAX, None);
+        lines.number = lines_before;
         let mut flush = |batch: Batch| check_discrete(&batch.labels).and_then(|()| sink(batch));
         while lines.advance()? {
             let line = &lines.text[..memchr::memchr(b'#', &lines.text).unwrap_or(lines.text.len())];

@@ -14,6 +14,7 @@
 //! # Ok::<(), logitron::Error>(())
 //! ```
 
+mod across;
 mod cell;
 mod class;
 mod coding;
@@ -31,6 +32,7 @@ mod notation;
 mod options;
 #[cfg(feature = "frames")]
 mod pieces;
+mod ranges;
 mod reading;
 mod records;
 mod scan;

@@ -153,7 +153,6 @@ impl<R: Read> Records<R> {
     }
 
     /// For a source that starts after some lines of its file.
-    #[cfg(feature = "frames")]
     pub fn after_lines(mut self, lines: u64) -> Self {
         self.reader.get_mut().lines.number = lines;
         self

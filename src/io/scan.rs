@@ -51,14 +51,25 @@ impl TableReader {
     pub(super) fn scan(&self, source: &mut dyn Read, sink: Option<Sink>) -> Result<Scan<'_>> {
         self.validate()?;
         let (layout, head) = Layout::detect(source, self)?;
-        let mut records = Records::new(head.as_slice().chain(source), layout.delimiter, self.quotation_mark());
-        records.skip(layout.skipped)?.check_closed()?;
+        self.scan_part(layout, &mut head.as_slice().chain(source), 0, sink)
+    }
+
+    /// The same for the part of a file that comes after some `lines`.
+    pub(super) fn scan_part(
+        &self,
+        layout: Layout,
+        source: &mut dyn Read,
+        lines: u64,
+        sink: Option<Sink>,
+    ) -> Result<Scan<'_>> {
+        let mut records = Records::new(source, layout.delimiter, self.quotation_mark()).after_lines(lines);
+        records.skip(if lines == 0 { layout.skipped } else { 0 })?.check_closed()?;
         records.width = layout.names.len();
         let purpose = if sink.is_some() { Purpose::Fitting } else { Purpose::Table };
         let schema = Schema::new(&layout, self, purpose).map_err(|error| layout.explain(error))?;
         let mut scan = Scan {
             reader: self,
-            width: Width::new(&layout, &schema, self),
+            width: Width::new(&layout, &schema, self).after_lines(lines),
             layout,
             schema,
             batch: Batch::default(),

@@ -208,6 +208,14 @@ fn levels(
 }
 
 impl Summary {
+    /// Gives a column of words more levels. `place` finds each present one among them.
+    pub fn widen(&mut self, column: usize, levels: &[String], place: impl Fn(&str) -> usize) {
+        let Scheme::Columns { features, .. } = &mut self.coding.scheme else { return };
+        let (Some(own), Some(ranks)) = (&mut features[column].levels, &mut self.ranks[column]) else { return };
+        ranks.of_spelling.iter_mut().chain(ranks.of_number.values_mut()).for_each(|rank| *rank = place(&own[*rank]));
+        (*own, ranks.levels) = (levels.to_vec(), levels.len());
+    }
+
     /// Turns the stored cells of text columns into indicators.
     pub fn expand(&self, cells: Vec<f64>, rows: usize) -> Result<Features<'static, f64>> {
         let width = self.coding.feature_count();

@@ -33,7 +33,7 @@ pub struct Spool {
     labels: Labels,
     values: Tape<f64>,
     layout: Layout,
-    coding: Coding,
+    pub(super) coding: Coding,
     names: Option<Arc<[String]>>,
 }
 
@@ -54,6 +54,10 @@ impl Spool {
     /// # Errors
     /// As for [`TableReader::read`], or if the disk is full.
     pub fn table(reader: &TableReader, mut source: impl Read) -> Result<Self> {
+        Self::of_scan(|sink| reader.scan(&mut source, Some(sink)))
+    }
+
+    pub(super) fn of_scan<'r>(scan: impl FnOnce(scan::Sink<'_>) -> Result<scan::Scan<'r>>) -> Result<Self> {
         let (mut codes, mut values, mut weights) = (Tape::new()?, Tape::new()?, Tape::new()?);
         let mut take = |batch: &scan::Batch| {
             ensure!(
@@ -68,9 +72,13 @@ impl Spool {
             values.append(&batch.cells)?;
             weights.append(&batch.weights).map(drop)
         };
-        let scan = reader.scan(&mut source, Some((SHARD, &mut take)))?;
+        let scan = scan((SHARD, &mut take))?;
         let cells = scan.schema.features.len();
         let summary = scan.settle(&|rows| values.read(rows.start * cells..rows.end * cells))?;
+        Ok(Self::of_summary(summary, codes, values, weights))
+    }
+
+    fn of_summary(summary: Summary, codes: Tape<u16>, values: Tape<f64>, weights: Tape<f64>) -> Self {
         let by_code = summary.classes.clone();
         let labels = Labels { codes, by_class: by_code.iter().cloned().zip(0..).collect(), by_code };
         // Indicators count, so the height is known only now. Each shard of a wide table has to repay a large Hessian.
@@ -78,7 +86,25 @@ impl Spool {
         let height = (SHARD / width).max(width.min(16 * SHARD / width)).max(1);
         let (names, layout) =
             (coding.feature_names().map(Arc::from), Layout::Table { summary: Box::new(summary), weights, height });
-        Ok(Self { labels, values, layout, coding, names })
+        Self { labels, values, layout, coding, names }
+    }
+
+    /// A table's spool, with its levels and classes changed.
+    pub(super) fn recoded(self, change: impl FnOnce(&mut Summary)) -> Self {
+        let Layout::Table { mut summary, weights, .. } = self.layout else { return self };
+        change(&mut summary);
+        Self::of_summary(*summary, self.labels.codes, self.values, weights)
+    }
+
+    /// The class of the last row, if it has another code than all before.
+    pub(super) fn lone_last_class(&self) -> Result<Option<&Class>> {
+        let (codes, last) = (&self.labels.codes, self.labels.by_code.len().saturating_sub(1) as u16);
+        let mut count = 0;
+        for first in (0..codes.length).step_by(SHARD) {
+            count += codes.read(first..codes.length.min(first + SHARD))?.iter().filter(|&&code| code == last).count();
+        }
+        let is_lone = count == 1 && codes.read(codes.length - 1..codes.length)? == [last];
+        Ok(self.labels.by_code.last().filter(|_| is_lone))
     }
 
     /// Parses LIBSVM text.
@@ -86,10 +112,15 @@ impl Spool {
     /// # Errors
     /// As for [`LibsvmReader::read`], or if the disk is full.
     pub fn libsvm(reader: &LibsvmReader, mut source: impl Read) -> Result<Self> {
+        Self::of_libsvm(reader, &mut source, 0)
+    }
+
+    /// The part of a file that comes after some `lines`.
+    pub(super) fn of_libsvm(reader: &LibsvmReader, source: &mut dyn Read, lines: u64) -> Result<Self> {
         let (mut labels, mut values, mut indices, mut ends) =
             (Labels::new()?, Tape::new()?, Tape::new()?, Tape::new()?);
         let mut cuts = vec![(0, 0)];
-        let coding = reader.parse(&mut source, 4 * SHARD, &mut |batch| {
+        let coding = reader.parse(source, lines, 4 * SHARD, &mut |batch| {
             labels.append(&batch.labels)?;
             ends.append(&batch.starts[1..].iter().map(|end| values.length + end).collect::<Vec<_>>())?;
             values.append(&batch.values)?;

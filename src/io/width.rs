@@ -31,6 +31,8 @@ struct RowNames {
     has_to_count: bool,
     /// The largest number, and its line.
     largest: (f64, u64),
+    /// The most rows that lie before those that are read.
+    earlier: u64,
 }
 
 const NO_ROW_NAME: &str = "one more than the header, and the first is no row's name or number: add the missing heading, or look for an unquoted decimal comma";
@@ -53,6 +55,12 @@ impl Width {
         }
     }
 
+    /// For a part of a file that comes after some lines.
+    pub fn after_lines(mut self, lines: u64) -> Self {
+        self.row_names.iter_mut().for_each(|names| names.earlier = lines);
+        self
+    }
+
     #[inline]
     pub fn check(&mut self, record: &Record, is_first: bool, notation: &Notation) -> Result<()> {
         let (line, cells, named) = (record.line, record.len(), self.named);
@@ -70,7 +78,7 @@ impl Width {
         );
         let number = || notation.any_number(record.cell(0)).filter(|number| number.is_finite());
         let is_measured = || number().is_some_and(|number| number.fract() != 0.0);
-        if let Some(RowNames { seen, has_to_count, largest }) = &mut self.row_names {
+        if let Some(RowNames { seen, has_to_count, largest, .. }) = &mut self.row_names {
             let is_new = seen.insert(seen.hasher().hash_one(record.cell(0)));
             ensure!(is_new && !is_measured(), Format, "line {line} has {cells} cells, {NO_ROW_NAME}");
             if let Some(number) =
@@ -92,8 +100,13 @@ impl Width {
 
     /// The part of the check that needs all the rows.
     pub fn check_row_names(&self) -> Result<()> {
-        let Some(RowNames { seen, largest: (number, line), .. }) = &self.row_names else { return Ok(()) };
-        ensure!(*number <= seen.len() as f64, Format, "line {line} has {} cells, {NO_ROW_NAME}", self.all);
+        let Some(RowNames { seen, largest: (number, line), earlier, .. }) = &self.row_names else { return Ok(()) };
+        ensure!(
+            *number <= (seen.len() as u64 + earlier) as f64,
+            Format,
+            "line {line} has {} cells, {NO_ROW_NAME}",
+            self.all
+        );
         Ok(())
     }
 }

@@ -101,7 +101,8 @@ impl<'a> StreamedSet<'a> {
         // One matrix serves all the penalties that the set does.
         let task_of_matrix = if task == Task::Rough { task } else { Task::Final };
         let is_small = shape.members <= QUICK_MATRIX;
-        let is_quicker = *solver != SetSolver::Owlqn || (is_small && repays_matrix(shape, task_of_matrix, *solver, 0.0));
+        let is_quicker =
+            *solver != SetSolver::Owlqn || (is_small && repays_matrix(shape, task_of_matrix, *solver, 0.0));
         let has_matrix = permits_matrix(shape.columns, penalty, shape.members);
         if !(has_matrix && is_quicker) {
             self.hessian = None;

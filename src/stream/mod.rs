@@ -19,8 +19,12 @@ mod workers;
 #[cfg(any(feature = "cluster", feature = "mpi"))]
 pub(crate) use message::out_of_step;
 pub use shards::Shards;
-#[cfg(feature = "io")]
-pub(crate) use shards::no_such_shard;
 pub use workers::AllReduce;
 #[cfg(feature = "cluster")]
 pub(crate) use workers::check_worker;
+#[cfg(feature = "io")]
+pub(crate) use {
+    message::Message,
+    shards::no_such_shard,
+    workers::{Workers, digest},
+};

@@ -69,7 +69,7 @@ struct Signals {
 }
 
 /// A hash that is small enough for a million of them to add up exactly.
-pub(super) fn digest(value: impl Hash) -> f64 {
+pub(crate) fn digest(value: impl Hash) -> f64 {
     (BuildHasherDefault::<DefaultHasher>::default().hash_one(value) >> 32) as f64
 }
 

@@ -1,0 +1,163 @@
+//! Sharing out a file, or a folder of files, by ranges of bytes. Each line goes to one worker.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read, Seek, SeekFrom, Take};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use super::lines::from_path;
+use crate::base::{Result, ensure};
+use crate::stream::{Message, Workers, digest};
+
+/// No range within a file is shorter, since a few rows would say too little of a table's columns.
+const GRAIN: u64 = 1 << 18;
+
+/// A quote that is still open after this many bytes is taken for a stray one, such as a sign for inches.
+const LONGEST_QUOTE: u64 = 1 << 20;
+
+/// One worker's range of a file.
+pub(super) struct Part {
+    pub path: PathBuf,
+    bytes: Range<u64>,
+    size: u64,
+    quote: Option<u8>,
+    /// The lines and the quotes before each end of the range.
+    before: [[u64; 2]; 2],
+}
+
+/// This worker's parts. A line end within a `quote` ends no row.
+pub(super) fn share_out(path: &Path, quote: Option<u8>, workers: &Workers<'_>) -> Result<Vec<Part>> {
+    let (worker, count) = (workers.group.worker(), workers.group.workers());
+    let own = files(path).and_then(|files| {
+        let listing = digest(Vec::from_iter(files.iter().map(|(path, size)| (path.file_name(), size))));
+        let parts = ranges(&files, worker, count).map(|(file, bytes)| {
+            let (path, size) = files[file].clone();
+            let mut part = Part { path, bytes, size, quote, before: Default::default() };
+            part.before[1] = if part.bytes.end < size { part.tally()? } else { [0; 2] };
+            Ok(part)
+        });
+        Ok((listing, parts.collect::<Result<Vec<_>>>()?))
+    });
+    // Only a worker's last part can stop short of its file's end, and only its first can start after the beginning.
+    let message = own.as_ref().map_err(Clone::clone).map(|(listing, parts)| {
+        let last = parts.last().map(|last| [u64::from(last.bytes.start == 0), last.before[1][0], last.before[1][1]]);
+        Message::default().with([listing]).with(last.unwrap_or_default())
+    });
+    let (messages, mut before) = (workers.gather(message)?, [0; 2]);
+    let (listing, mut parts) = own?;
+    for (other, mut message) in messages.into_iter().enumerate() {
+        ensure!(
+            message.read::<f64>()? == [listing],
+            Io,
+            "worker {other} sees other files at {}: put them where all workers can read them, or spool each worker's own",
+            path.display()
+        );
+        if let Some(&[starts_file, lines, quotes]) = message.read::<u64>()?.first_chunk().filter(|_| other < worker) {
+            before = if starts_file > 0 { [lines, quotes] } else { [before[0] + lines, before[1] + quotes] };
+        }
+    }
+    if let Some(first) = parts.first_mut().filter(|first| first.bytes.start > 0) {
+        first.before = [before, [0, 1].map(|n| before[n] + first.before[1][n])];
+    }
+    Ok(parts)
+}
+
+/// The file itself, or those of a folder, with their sizes. Hidden ones and markers such as `_SUCCESS` are passed over.
+fn files(path: &Path) -> Result<Vec<(PathBuf, u64)>> {
+    let list = || -> std::io::Result<Vec<_>> {
+        if !path.is_dir() {
+            return Ok(vec![(path.to_owned(), path.metadata()?)]);
+        }
+        let is_shown = |entry: &std::fs::DirEntry| !entry.file_name().to_string_lossy().starts_with(['.', '_']);
+        let entries = path.read_dir()?.filter(|entry| entry.as_ref().map_or(true, is_shown));
+        entries.map(|entry| entry.and_then(|entry| Ok((entry.path(), entry.path().metadata()?)))).collect()
+    };
+    let mut files = list().map_err(|error| crate::base::Error::from(error).within(path.display()))?;
+    files.sort_by(|a, b| a.0.cmp(&b.0));
+    for (file, facts) in &files {
+        ensure!(
+            facts.is_file(),
+            Io,
+            "{} is no plain file: give a file, or a folder that has only files",
+            file.display()
+        );
+    }
+    Ok(files.into_iter().map(|(file, facts)| (file, facts.len())).collect())
+}
+
+/// A worker's even share of all the bytes: the number of each file that it has a range of, and that range.
+fn ranges(files: &[(PathBuf, u64)], worker: usize, workers: usize) -> impl Iterator<Item = (usize, Range<u64>)> {
+    let total: u64 = files.iter().map(|(_, size)| size).sum();
+    let (ends, mut first) = ([worker, worker + 1].map(|n| (u128::from(total) * n as u128 / workers as u128) as u64), 0);
+    files.iter().enumerate().filter_map(move |(file, &(_, size))| {
+        let [start, end] = ends.map(|end| match end.saturating_sub(first) {
+            within if within >= size => size,
+            within => within.min(size.saturating_sub(GRAIN)) / GRAIN * GRAIN,
+        });
+        first += size;
+        (start < end).then_some((file, start..end))
+    })
+}
+
+impl Part {
+    /// The lines and the quotes in its range.
+    fn tally(&self) -> Result<[u64; 2]> {
+        from_path(&self.path, |file| {
+            let (line_end, mut counts) = (line_end(&file)?, [0; 2]);
+            let mut reader = BufReader::with_capacity(GRAIN as usize, range_of(&file, self.bytes.clone())?);
+            while let bytes @ [_, ..] = reader.fill_buf()? {
+                let count = |byte: u8| memchr::memchr_iter(byte, bytes).count() as u64;
+                (counts[0], counts[1]) = (counts[0] + count(line_end), counts[1] + self.quote.map_or(0, count));
+                let length = bytes.len();
+                reader.consume(length);
+            }
+            Ok(counts)
+        })
+    }
+
+    /// Its whole rows, the number of lines before those, and whether they end the file.
+    ///
+    /// The first `head` bytes stay together.
+    pub fn open<'f>(&self, file: &'f File, head: usize) -> Result<(Take<&'f File>, u64, bool)> {
+        let cut = |at: u64, before| match at {
+            _ if at == self.size => Ok((at, 0)),
+            _ if at == 0 || at < head as u64 => Ok((0, 0)),
+            _ => self.next_row(file, at, before),
+        };
+        let ((start, lines), (end, _)) = (cut(self.bytes.start, self.before[0])?, cut(self.bytes.end, self.before[1])?);
+        Ok((range_of(file, start..end)?, lines, end == self.size))
+    }
+
+    /// Where the first row after a byte starts, and the lines before it.
+    ///
+    /// Stray quotes may mislead it into a quoted cell. The part before then fails, with that quote left open.
+    fn next_row(&self, file: &File, at: u64, [lines, mut quotes]: [u64; 2]) -> Result<(u64, u64)> {
+        let line_end = line_end(file)?;
+        let (mut cut, mut first) = ((at, lines), None);
+        for byte in BufReader::new(range_of(file, at..self.size)?).bytes() {
+            let byte = byte?;
+            cut = (cut.0 + 1, cut.1 + u64::from(byte == line_end));
+            quotes += u64::from(Some(byte) == self.quote);
+            if byte == line_end && quotes % 2 == 0 {
+                return Ok(cut);
+            }
+            first = first.or((byte == line_end).then_some(cut));
+            if let Some(first) = first.filter(|first| cut.0 > first.0 + LONGEST_QUOTE) {
+                return Ok(first);
+            }
+        }
+        Ok(cut)
+    }
+}
+
+fn range_of(mut file: &File, bytes: Range<u64>) -> Result<Take<&File>> {
+    file.seek(SeekFrom::Start(bytes.start))?;
+    Ok(file.take(bytes.end.saturating_sub(bytes.start)))
+}
+
+/// LF, unless the file's first lines end in a lone CR.
+fn line_end(file: &File) -> Result<u8> {
+    let mut start = Vec::new();
+    range_of(file, 0..GRAIN)?.read_to_end(&mut start)?;
+    Ok(if start.contains(&b'\r') && !start.contains(&b'\n') { b'\r' } else { b'\n' })
+}
