@@ -69,13 +69,15 @@ fn write<L: Ord + Display + FromStr>(survey: &Survey<L>, identity: [f64; 2]) -> 
     }
     let totals = survey.classes.values().map(|(_, total)| total);
     let message = Message::default().with(identity).with(survey.classes.keys()).with(totals).with(survey.listed.keys());
-    let Some(ShardColumns { width, sparse, offsets, names, convention }) = &survey.columns else {
+    let Some(ShardColumns { width, sparse, offsets, names, convention, unscaled }) = &survey.columns else {
         return Ok(message.with([0; 0]));
     };
     let centre =
         || survey.centre.iter().flat_map(|centre| centre.iter().enumerate()).filter(|(_, value)| **value != 0.0);
     let message = message.with([survey.rows, survey.entries, *width, usize::from(*sparse), *offsets]);
-    Ok(message.with([digest(names)]).with(convention).with(centre().map(|at| at.0)).with(centre().map(|at| at.1)))
+    let message =
+        message.with([digest(names)]).with(convention).with(unscaled.iter().flat_map(|run| [run.start, run.end]));
+    Ok(message.with(centre().map(|at| at.0)).with(centre().map(|at| at.1)))
 }
 
 /// It leaves the centre in the message.
@@ -87,8 +89,9 @@ fn read<L: Ord + Clone + Send + Display + FromStr>(message: &mut Message) -> Res
     let mut survey = Survey { classes, listed, ..Survey::empty() };
     if let Some(&[rows, entries, width, sparse, offsets]) = message.read()?.first_chunk() {
         let (names, convention) = (Some(message.read()?.into()), message.read()?.pop());
+        let unscaled = message.read()?.as_chunks().0.iter().map(|&[start, end]| start..end).collect();
         (survey.rows, survey.entries) = (rows, entries);
-        survey.columns = Some(ShardColumns { width, sparse: sparse > 0, offsets, names, convention });
+        survey.columns = Some(ShardColumns { width, sparse: sparse > 0, offsets, names, convention, unscaled });
     }
     Ok(survey)
 }

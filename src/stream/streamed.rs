@@ -63,7 +63,12 @@ impl<'a> Streamed<'a> {
             weights: None,
             weight_unit: 1.0,
             offsets: None,
-            names: Names { features: columns.names, classes: class_names.into(), ..Names::default() },
+            names: Names {
+                features: columns.names,
+                classes: class_names.into(),
+                kept: None,
+                unscaled: columns.unscaled,
+            },
         };
         settings.check_classes(loss, &no_rows)?;
         let mut outline = Outline::new(&no_rows, loss, settings.intercept)?;

@@ -34,6 +34,8 @@ pub(super) struct ShardColumns {
     pub offsets: usize,
     pub names: Option<Arc<[String]>>,
     pub convention: Option<String>,
+    /// As in [`Names`](crate::data::Names).
+    pub unscaled: Arc<[Range<usize>]>,
 }
 
 impl<L: Ord + Clone + Send> Survey<L> {
@@ -64,6 +66,7 @@ impl<L: Ord + Clone + Send> Survey<L> {
             offsets: data.offsets_per_row(),
             names: data.names.features.clone(),
             convention,
+            unscaled: data.names.unscaled.clone(),
         });
         let listed = shard.weighted_classes().map(|class| (class.clone(), shard.class_name(class))).collect();
         Ok(Self {
