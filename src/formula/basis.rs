@@ -1,13 +1,15 @@
 //! What an atom has learnt from the training rows, and so which columns it has.
 
+use serde::{Deserialize, Serialize};
+
 use super::call::Call;
-use super::levels::{Levels, Weighted};
+use super::levels::{LevelCounts, Levels, Weighted};
 use super::plan::Plan;
 use super::polynomial::Polynomial;
-use super::quantiles::{bin_name, cuts};
+use super::quantiles::{Sketch, bin_name, cuts};
 use super::rows::Rows;
 use super::spline::Spline;
-use super::words::Words;
+use super::words::{WordCounts, Words};
 use crate::base::{Result, ensure, fail, limits};
 use crate::frame::Cell;
 use crate::io::looks_like_identifier;
@@ -27,32 +29,57 @@ pub(crate) enum Basis {
     Words(Box<Words>),
 }
 
+/// All that an atom needs of some rows.
+#[derive(Serialize, Deserialize)]
+pub(super) enum Seen {
+    Nothing,
+    Values(Sketch),
+    Levels(LevelCounts),
+    Words(WordCounts),
+}
+
+impl Seen {
+    pub fn in_rows(plan: &Plan, atom: usize, rows: &Rows<'_>, each_row: Weighted<'_>) -> Result<Self> {
+        Ok(match plan.atoms[atom].call {
+            Call::Polynomial(..) | Call::Spline(..) | Call::Bins(..) => {
+                let mut values = Ok(Vec::new());
+                each_row(&mut |row, _| {
+                    let Ok(known) = &mut values else { return };
+                    match finite_value(plan, atom, rows, row) {
+                        Ok(value) => known.push(value),
+                        Err(error) => values = Err(error),
+                    }
+                });
+                Self::Values(Sketch::of(values?))
+            }
+            Call::Words { variable, pairs, bits, .. } => Self::Words(WordCounts::of(pairs, bits, |visit| {
+                each_row(&mut |row, _| visit(&text_of(&rows.cell(variable, row))));
+            })),
+            Call::Factor { variable, .. } => Self::Levels(LevelCounts::of(rows, variable, each_row)?),
+            _ => Self::Nothing,
+        })
+    }
+
+    /// Adds what the same atom has seen in other rows.
+    pub fn merge(&mut self, other: Self) -> Result<()> {
+        match (self, other) {
+            (Self::Values(own), Self::Values(other)) => own.merge(other),
+            (Self::Levels(own), Self::Levels(other)) => own.merge(other)?,
+            (Self::Words(own), Self::Words(other)) => own.merge(other),
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
 impl Basis {
     /// A fold may lack the base level, and its levels may be as many as they like.
-    pub(super) fn fit(
-        plan: &Plan,
-        atom: usize,
-        rows: &Rows<'_>,
-        each_row: Weighted<'_>,
-        is_fold: bool,
-    ) -> Result<Self> {
+    pub(super) fn fit(plan: &Plan, atom: usize, seen: Seen, is_fold: bool) -> Result<Self> {
         let (call, text) = (&plan.atoms[atom].call, &plan.atoms[atom].text);
-        let values = || {
-            let mut values = Ok(Vec::new());
-            each_row(&mut |row, _| {
-                let Ok(known) = &mut values else { return };
-                match finite_value(plan, atom, rows, row) {
-                    Ok(value) => known.push(value),
-                    Err(error) => values = Err(error),
-                }
-            });
+        let sorted = |values: Sketch| {
+            let mut values = values.into_values();
+            values.sort_unstable_by(f64::total_cmp);
             values
-        };
-        let sorted = || {
-            values().map(|mut values: Vec<f64>| {
-                values.sort_unstable_by(f64::total_cmp);
-                values
-            })
         };
         let curve = |basis: Option<Self>| {
             let too_few = || {
@@ -63,20 +90,19 @@ impl Basis {
             };
             basis.or(is_fold.then_some(Self::Empty)).ok_or_else(too_few)
         };
-        Ok(match call {
-            Call::Number(x) if x.is_comparison() => Self::Bins(vec![0.0]),
-            Call::Column(_) | Call::Number(_) | Call::Offset(_) | Call::IsMissing(_) => Self::Plain,
-            Call::Hash { bits, .. } => Self::Hashed(1 << bits),
-            Call::Polynomial(_, degree) => curve(Polynomial::fit(&values()?, *degree).map(Self::Polynomial))?,
-            Call::Spline(_, df) => curve(Spline::fit(&sorted()?, *df).map(Self::Spline))?,
-            Call::Bins(_, count) => Self::Bins(cuts(&sorted()?, *count)),
-            &Call::Words { variable, pairs, bits, min_count } => {
-                Self::Words(Box::new(Words::fit(pairs, bits, min_count, |visit| {
-                    each_row(&mut |row, _| visit(&text_of(&rows.cell(variable, row))));
-                })))
+        Ok(match (call, seen) {
+            (Call::Number(x), _) if x.is_comparison() => Self::Bins(vec![0.0]),
+            (Call::Hash { bits, .. }, _) => Self::Hashed(1 << bits),
+            (Call::Polynomial(_, degree), Seen::Values(values)) => {
+                curve(Polynomial::fit(&values.into_values(), *degree).map(Self::Polynomial))?
             }
-            Call::Factor { variable, base } => {
-                let (levels, count) = Levels::fit(rows, *variable, each_row, plan.options.pool_rare.unwrap_or(0))?;
+            (Call::Spline(_, df), Seen::Values(values)) => curve(Spline::fit(&sorted(values), *df).map(Self::Spline))?,
+            (Call::Bins(_, count), Seen::Values(values)) => Self::Bins(cuts(&sorted(values), *count)),
+            (&Call::Words { pairs, bits, min_count, .. }, Seen::Words(counts)) => {
+                Self::Words(Box::new(Words::fit(pairs, bits, min_count, counts)))
+            }
+            (Call::Factor { base, .. }, Seen::Levels(counts)) => {
+                let (levels, count) = Levels::fit(counts, plan.options.pool_rare.unwrap_or(0));
                 ensure!(
                     is_fold
                         || !plan.atoms[atom].is_bare
@@ -98,6 +124,7 @@ impl Basis {
                     _ => Self::Levels(Box::new(levels)),
                 }
             }
+            _ => Self::Plain,
         })
     }
 

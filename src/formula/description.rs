@@ -40,7 +40,7 @@ use crate::frame::Frame;
 #[must_use]
 pub struct Formula {
     text: String,
-    options: Options,
+    pub(super) options: Options,
     trials: Option<String>,
 }
 

@@ -1,6 +1,7 @@
 //! A factor's levels, and which of them a cell is.
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
+use serde::{Deserialize, Serialize};
 
 use super::rows::{Rows, shown, truth};
 use crate::base::{Error, Result, fail, listing};
@@ -22,7 +23,7 @@ pub(crate) struct Levels {
 }
 
 /// How often a level occurs, and its weight.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Tally(usize, f64);
 
 impl Tally {
@@ -31,23 +32,18 @@ impl Tally {
     }
 }
 
+/// The levels that some rows have.
+#[derive(Serialize, Deserialize)]
+pub(super) struct LevelCounts {
+    found: Vec<(String, Tally)>,
+    gaps: Tally,
+}
+
 /// The rows that a fit sees, each with its weight.
 pub(super) type Weighted<'a> = &'a dyn Fn(&mut dyn FnMut(usize, f64));
 
-impl Levels {
-    pub fn new(names: Vec<String>, [has_rare, has_missing]: [bool; 2], shares: Vec<f64>) -> Self {
-        let (mut numbers, mut alike) = (HashMap::new(), HashMap::new());
-        for (name, level) in names.iter().zip(0..) {
-            match Class::from(name.as_str()).as_number() {
-                Some(number) => numbers.entry(number.to_bits()).and_modify(|only| *only = None).or_insert(Some(level)),
-                None => alike.entry(fold(name)).and_modify(|only| *only = None).or_insert(Some(level)),
-            };
-        }
-        Self { exact: names.iter().cloned().zip(0..).collect(), names, has_rare, has_missing, shares, numbers, alike }
-    }
-
-    /// The sorted levels of a variable, of which those with fewer than `least` rows are pooled. Also the rows that have one.
-    pub fn fit(rows: &Rows<'_>, variable: usize, each_row: Weighted<'_>, least: usize) -> Result<(Self, usize)> {
+impl LevelCounts {
+    pub fn of(rows: &Rows<'_>, variable: usize, each_row: Weighted<'_>) -> Result<Self> {
         let (mut found, mut gaps) = (Vec::<(Cell<'_>, Tally)>::new(), Tally::default());
         if let Some(Values::Words { codes, words }) = rows.values(variable) {
             let mut tallies = vec![Tally::default(); words.len()];
@@ -67,14 +63,53 @@ impl Levels {
             fault?;
             found.extend(tallies.into_iter().map(|(bits, tally)| (Cell::Number(f64::from_bits(bits)), tally)));
         }
-        let mut found = Vec::from_iter(found.into_iter().map(|(cell, tally)| (cell.to_string(), tally)));
+        Ok(Self { found: found.into_iter().map(|(cell, tally)| (cell.to_string(), tally)).collect(), gaps })
+    }
+
+    /// Fails where the `other` rows spell a level otherwise than these.
+    pub fn merge(&mut self, other: Self) -> Result<()> {
+        let places: HashMap<String, usize> = self.found.iter().map(|(name, _)| name.clone()).zip(0..).collect();
+        let theirs: HashSet<&String> = other.found.iter().map(|(name, _)| name).collect();
+        let only_here: HashMap<String, &String> =
+            places.keys().filter(|name| !theirs.contains(name)).map(|name| (fold(name), name)).collect();
+        for (name, tally) in &other.found {
+            match (places.get(name), only_here.get(&fold(name))) {
+                (Some(&place), _) => self.found[place].1.add(*tally),
+                (None, Some(alike)) => {
+                    return Err(fail!(
+                        Format,
+                        "one shard has the level {name:?} and another {alike:?}: spell them alike"
+                    ));
+                }
+                (None, None) => self.found.push((name.clone(), *tally)),
+            }
+        }
+        self.gaps.add(other.gaps);
+        Ok(())
+    }
+}
+
+impl Levels {
+    pub fn new(names: Vec<String>, [has_rare, has_missing]: [bool; 2], shares: Vec<f64>) -> Self {
+        let (mut numbers, mut alike) = (HashMap::new(), HashMap::new());
+        for (name, level) in names.iter().zip(0..) {
+            match Class::from(name.as_str()).as_number() {
+                Some(number) => numbers.entry(number.to_bits()).and_modify(|only| *only = None).or_insert(Some(level)),
+                None => alike.entry(fold(name)).and_modify(|only| *only = None).or_insert(Some(level)),
+            };
+        }
+        Self { exact: names.iter().cloned().zip(0..).collect(), names, has_rare, has_missing, shares, numbers, alike }
+    }
+
+    /// The sorted levels, of which those with fewer than `least` rows are pooled. Also the rows that have one.
+    pub(super) fn fit(LevelCounts { mut found, gaps }: LevelCounts, least: usize) -> (Self, usize) {
         found.sort_by_cached_key(|(name, _)| (Class::from(name.as_str()), name.clone()));
         let (mut rare, known) = (Tally::default(), found.iter().map(|(_, tally)| tally.0).sum());
         found.extract_if(.., |(_, tally)| tally.0 < least).for_each(|(_, tally)| rare.add(tally));
         let (names, mut tallies): (Vec<_>, Vec<_>) = found.into_iter().unzip();
         tallies.extend([rare, gaps].into_iter().filter(|tally| tally.0 > 0));
         let total: f64 = tallies.iter().map(|tally| tally.1).sum();
-        Ok((Self::new(names, [rare.0 > 0, gaps.0 > 0], tallies.iter().map(|tally| tally.1 / total).collect()), known))
+        (Self::new(names, [rare.0 > 0, gaps.0 > 0], tallies.iter().map(|tally| tally.1 / total).collect()), known)
     }
 
     /// The same levels against another base, if that is one of them.

@@ -18,6 +18,7 @@ mod quantiles;
 mod response;
 mod rows;
 mod saved;
+mod sharded;
 mod spline;
 mod syntax;
 mod training;
@@ -31,6 +32,7 @@ pub(crate) use layout::Space;
 pub use predictor::Predictor;
 pub(crate) use response::{Roles, group_codes};
 pub(crate) use rows::{Entry, Rows};
+pub(crate) use sharded::FrameShards;
 pub(crate) use training::Training;
 pub(crate) use varied::{Reading, Varied};
 #[cfg(feature = "onnx")]

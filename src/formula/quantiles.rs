@@ -1,5 +1,48 @@
 //! Quantiles by linear interpolation, which is R's type 7, and the bins between them.
 
+use serde::{Deserialize, Serialize};
+
+/// A column's values from many shards: all of them up to a limit, and beyond it evenly spaced ones (Manku, Rajagopalan and
+/// Lindsay 1998).
+#[derive(Serialize, Deserialize)]
+pub(super) struct Sketch(Vec<Vec<f64>>);
+
+impl Sketch {
+    /// The values that a level holds. Each halving moves a quantile by up to one part in this many.
+    const CAPACITY: usize = 1 << 16;
+
+    pub fn of(values: Vec<f64>) -> Self {
+        Self(vec![values])
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        self.0.resize(self.0.len().max(other.0.len()), Vec::new());
+        self.0.iter_mut().zip(other.0).for_each(|(own, other)| own.extend(other));
+        self.compact();
+    }
+
+    /// Brings each level within its capacity.
+    pub fn compact(&mut self) {
+        while let Some(level) = self.0.iter().position(|values| values.len() > Self::CAPACITY) {
+            self.halve(level);
+        }
+    }
+
+    /// Moves every other value up a level, where each stands for twice as many rows.
+    fn halve(&mut self, level: usize) {
+        let mut values = std::mem::take(&mut self.0[level]);
+        values.sort_unstable_by(f64::total_cmp);
+        self.0.resize(self.0.len().max(level + 2), Vec::new());
+        self.0[level + 1].extend(values.into_iter().skip(level % 2).step_by(2));
+    }
+
+    /// They all stand for as many rows.
+    pub fn into_values(mut self) -> Vec<f64> {
+        (0..self.0.len() - 1).for_each(|level| self.halve(level));
+        self.0.pop().unwrap_or_default()
+    }
+}
+
 /// Of some sorted values, at `part/parts`.
 pub(super) fn quantile(sorted: &[f64], part: usize, parts: usize) -> f64 {
     // Whole numbers keep a quantile that falls on a value exact.

@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
-use super::basis::Basis;
+use serde::{Deserialize, Serialize};
+
+use super::basis::{Basis, Seen};
 use super::call::Call;
 use super::encoder::Encoder;
 use super::fitted::FittedFormula;
 use super::plan::{Atom, Part, Plan};
-use super::quantiles::median;
+use super::quantiles::{Sketch, median};
 use super::response::{Response, Roles, complete_rows, gaps, needed};
 use super::rows::Rows;
 use super::syntax::spelled;
@@ -19,13 +21,13 @@ use crate::kernel::{Buffer, parallel};
 
 /// A row that is left out keeps its place, with a weight of 0. So folds and errors count the frame's own rows.
 pub(crate) struct Training<'a> {
-    plan: Plan,
+    pub(super) plan: Plan,
     /// The variables whose flags the formula sees to itself.
     flagged: Vec<String>,
     pub frame: &'a Frame,
     pub response: Response,
     pub weights: Option<Buffer<'static, f64>>,
-    dropped: usize,
+    pub(super) dropped: usize,
 }
 
 impl<'a> Training<'a> {
@@ -50,42 +52,83 @@ impl<'a> Training<'a> {
     }
 
     fn learn(&self, weights: Option<&[f64]>, is_fold: bool) -> Result<FittedFormula> {
-        let (mut plan, count, coding) = (self.plan.clone(), self.frame.rows(), &self.frame.coding);
+        let (mut plan, fills) = self.with_fills(&self.imputed(weights, Known::median)?, is_fold)?;
         plan.options.average_unseen |= is_fold;
+        let bases = self.see(&plan, &fills, weights, &|atom, seen| Basis::fit(&plan, atom, seen, is_fold))?;
+        self.formula(plan, bases, fills, self.dropped)
+    }
+
+    fn rows(&self) -> Result<Rows<'_>> {
+        let mut rows = Rows::of_frame(self.frame, &self.plan.variables, &[], &self.frame.coding)?;
+        rows.is_training = true;
+        Ok(rows)
+    }
+
+    /// What `keep` makes of the values of each variable that is to be imputed. Without `impute`, a gap is an error.
+    pub(super) fn imputed<R: Send>(&self, weights: Option<&[f64]>, keep: fn(Known) -> R) -> Result<Vec<Option<R>>> {
+        let (plan, rows, count) = (&self.plan, self.rows()?, self.frame.rows());
+        let is_used = |row: &usize| weights.is_none_or(|weights| weights[*row] > 0.0);
+        if !plan.options.impute {
+            let first_gap = needed(plan).filter_map(|j| Some((gaps(&rows, j, count).find(is_used)?, j))).min();
+            first_gap.map_or(Ok(()), |(row, variable)| Err(rows.gap(variable, row)))?;
+        }
+        let is_imputed = plan.is_read_by(|call| plan.options.impute && call.expression().is_some());
+        let known = |variable: usize| Known::of(&rows, variable, (0..count).filter(is_used)).map(keep);
+        parallel::try_map(is_imputed.len(), &|variable| is_imputed[variable].then(|| known(variable)).transpose())
+    }
+
+    /// The plan with a flag for each imputed variable that has gaps, and the values that fill them.
+    pub(super) fn with_fills(&self, medians: &[Option<Median>], is_fold: bool) -> Result<(Plan, Vec<Option<f64>>)> {
+        let (mut plan, mut fills) = (self.plan.clone(), Vec::new());
+        for (variable, (name, median)) in self.plan.variables.iter().zip(medians).enumerate() {
+            let Some(Median { value, has_gaps }) = *median else {
+                fills.push(None);
+                continue;
+            };
+            // A fold may lack all of a rare column's values.
+            ensure!(
+                is_fold || value.is_some(),
+                InvalidValue,
+                "column `{name}` has no value to impute from: leave it out"
+            );
+            fills.push(value.or(Some(1.0)));
+            if has_gaps && !self.flagged.contains(name) {
+                plan.terms.push(vec![Part { atom: plan.atoms.len(), has_base: false }]);
+                let text = format!("is.na({})", spelled(name));
+                plan.atoms.push(Atom { call: Call::IsMissing(variable), text, is_bare: false });
+            }
+        }
+        Ok((plan, fills))
+    }
+
+    /// What `keep` makes of what each of a plan's atoms sees in the rows.
+    pub(super) fn see<R: Send>(
+        &self,
+        plan: &Plan,
+        fills: &[Option<f64>],
+        weights: Option<&[f64]>,
+        keep: &(dyn Fn(usize, Seen) -> Result<R> + Sync),
+    ) -> Result<Vec<R>> {
+        let (mut rows, count) = (self.rows()?, self.frame.rows());
+        rows.fills = fills;
         let each_row = |visit: &mut dyn FnMut(usize, f64)| match weights {
             Some(weights) => (0..count).filter(|&row| weights[row] > 0.0).for_each(|row| visit(row, weights[row])),
             None => (0..count).for_each(|row| visit(row, 1.0)),
         };
-        let mut rows = Rows::of_frame(self.frame, &self.plan.variables, &[], coding)?;
-        rows.is_training = true;
-        let is_used = |row: &usize| weights.is_none_or(|weights| weights[*row] > 0.0);
-        let mut fills = vec![None; plan.variables.len()];
-        if plan.options.impute {
-            let is_numeric = plan.is_read_by(|call| call.expression().is_some());
-            let learnt = parallel::try_map(fills.len(), &|variable| {
-                is_numeric[variable]
-                    .then(|| fill(&rows, variable, &plan.variables[variable], (0..count).filter(is_used), is_fold))
-                    .transpose()
-            })?;
-            for (variable, (value, has_gaps)) in learnt.into_iter().enumerate().filter_map(|(j, own)| Some((j, own?))) {
-                fills[variable] = Some(value);
-                if has_gaps && !self.flagged.contains(&plan.variables[variable]) {
-                    let text = format!("is.na({})", spelled(&plan.variables[variable]));
-                    plan.terms.push(vec![Part { atom: plan.atoms.len(), has_base: false }]);
-                    plan.atoms.push(Atom { call: Call::IsMissing(variable), text, is_bare: false });
-                }
-            }
-        } else if let Some((row, variable)) =
-            needed(&plan).filter_map(|j| Some((gaps(&rows, j, count).find(is_used)?, j))).min()
-        {
-            return Err(rows.gap(variable, row));
-        }
-        rows.fills = &fills;
-        let bases = parallel::try_map(plan.atoms.len(), &|atom| Basis::fit(&plan, atom, &rows, &each_row, is_fold))?;
+        parallel::try_map(plan.atoms.len(), &|atom| keep(atom, Seen::in_rows(plan, atom, &rows, &each_row)?))
+    }
+
+    pub(super) fn formula(
+        &self,
+        plan: Plan,
+        bases: Vec<Basis>,
+        fills: Vec<Option<f64>>,
+        dropped: usize,
+    ) -> Result<FittedFormula> {
+        let rows = self.rows()?;
         let texts = (0..fills.len()).filter(|&variable| matches!(rows.values(variable), Some(Values::Words { .. })));
-        let coding = coding.clone().with_text(texts.map(|variable| plan.variables[variable].clone()));
-        let encoder = Encoder::new(plan, bases, fills, coding)?;
-        Ok(FittedFormula { encoder: Arc::new(encoder), dropped: self.dropped })
+        let coding = self.frame.coding.clone().with_text(texts.map(|variable| plan.variables[variable].clone()));
+        Ok(FittedFormula { encoder: Arc::new(Encoder::new(plan, bases, fills, coding)?), dropped })
     }
 
     /// The features of the rows that have `weights`, with their labels.
@@ -104,20 +147,32 @@ impl<'a> Training<'a> {
     }
 }
 
-/// A variable's median in some rows, and whether it has gaps there. A fold may lack all of a rare column's values.
-fn fill(
-    rows: &Rows<'_>,
-    variable: usize,
-    name: &str,
-    used: impl Iterator<Item = usize>,
-    is_fold: bool,
-) -> Result<(f64, bool)> {
-    let (mut values, mut has_gaps) = (Vec::new(), false);
-    for row in used {
-        let number = rows.known_number(variable, row)?;
-        has_gaps |= number.is_none();
-        values.extend(number);
+/// A variable's values in some rows, and whether it has gaps there.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Known {
+    pub values: Sketch,
+    pub has_gaps: bool,
+}
+
+impl Known {
+    fn of(rows: &Rows<'_>, variable: usize, used: impl Iterator<Item = usize>) -> Result<Self> {
+        let (mut values, mut has_gaps) = (Vec::new(), false);
+        for row in used {
+            let number = rows.known_number(variable, row)?;
+            has_gaps |= number.is_none();
+            values.extend(number);
+        }
+        Ok(Self { values: Sketch::of(values), has_gaps })
     }
-    ensure!(is_fold || !values.is_empty(), InvalidValue, "column `{name}` has no value to impute from: leave it out");
-    Ok((if values.is_empty() { 1.0 } else { median(&mut values) }, has_gaps))
+
+    pub fn median(self) -> Median {
+        let mut values = self.values.into_values();
+        Median { value: (!values.is_empty()).then(|| median(&mut values)), has_gaps: self.has_gaps }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Median {
+    value: Option<f64>,
+    has_gaps: bool,
 }

@@ -3,6 +3,7 @@
 //! Words are those of Unicode's annex 29, in lower case. Those that training has not seen are passed over.
 
 use hashbrown::HashMap;
+use serde::{Deserialize, Serialize};
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::hashing::bucket;
@@ -40,16 +41,16 @@ fn tokens(text: &str, pairs: bool, visit: &mut dyn FnMut(&str)) {
 /// The number of texts that have each key, and the last of them.
 type Counts<K> = HashMap<K, (u64, u64)>;
 
-impl Words {
-    pub fn new(pairs: bool, bits: Option<usize>, texts: u64, counts: Vec<(u32, u64)>, names: Vec<String>) -> Self {
-        let weight =
-            |&(column, count): &(u32, u64)| (column, libm::log((1.0 + texts as f64) / (1.0 + count as f64)) + 1.0);
-        let (columns, weights) = (names.iter().cloned().zip(0..).collect(), counts.iter().map(weight).collect());
-        Self { pairs, bits, texts, counts, names, columns, weights }
-    }
+/// How many of some texts have each word, or each hash. Both lists are sorted.
+#[derive(Serialize, Deserialize)]
+pub(super) struct WordCounts {
+    texts: u64,
+    by_word: Vec<(String, u64)>,
+    by_bucket: Vec<(u32, u64)>,
+}
 
-    /// Keeps the words, or their hashes, that at least `least` texts have.
-    pub fn fit(pairs: bool, bits: Option<usize>, least: usize, each_text: impl FnOnce(&mut dyn FnMut(&str))) -> Self {
+impl WordCounts {
+    pub fn of(pairs: bool, bits: Option<usize>, each_text: impl FnOnce(&mut dyn FnMut(&str))) -> Self {
         let (mut by_word, mut by_bucket, mut texts) = (Counts::<String>::new(), Counts::<u32>::new(), 0);
         each_text(&mut |text| {
             texts += 1;
@@ -61,15 +62,43 @@ impl Words {
                 *count += u64::from(std::mem::replace(last, texts) != texts);
             });
         });
-        fn common<K: Ord>(counts: Counts<K>, least: usize) -> Vec<(K, u64)> {
-            let mut kept = Vec::from_iter(
-                counts.into_iter().map(|(key, (count, _))| (key, count)).filter(|own| own.1 >= least as u64),
-            );
-            kept.sort_unstable();
-            kept
+        fn sorted<K: Ord>(counts: Counts<K>) -> Vec<(K, u64)> {
+            let mut list = Vec::from_iter(counts.into_iter().map(|(key, (count, _))| (key, count)));
+            list.sort_unstable();
+            list
         }
-        let (names, counts): (Vec<String>, Vec<u64>) = common(by_word, least).into_iter().unzip();
-        Self::new(pairs, bits, texts, (0..).zip(counts).chain(common(by_bucket, least)).collect(), names)
+        Self { texts, by_word: sorted(by_word), by_bucket: sorted(by_bucket) }
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        fn join<K: Ord>(own: &mut Vec<(K, u64)>, other: Vec<(K, u64)>) {
+            own.extend(other);
+            own.sort();
+            own.dedup_by(|next, kept| {
+                kept.1 += if next.0 == kept.0 { next.1 } else { 0 };
+                next.0 == kept.0
+            });
+        }
+        self.texts += other.texts;
+        join(&mut self.by_word, other.by_word);
+        join(&mut self.by_bucket, other.by_bucket);
+    }
+}
+
+impl Words {
+    pub fn new(pairs: bool, bits: Option<usize>, texts: u64, counts: Vec<(u32, u64)>, names: Vec<String>) -> Self {
+        let weight =
+            |&(column, count): &(u32, u64)| (column, libm::log((1.0 + texts as f64) / (1.0 + count as f64)) + 1.0);
+        let (columns, weights) = (names.iter().cloned().zip(0..).collect(), counts.iter().map(weight).collect());
+        Self { pairs, bits, texts, counts, names, columns, weights }
+    }
+
+    /// Keeps the words, or their hashes, that at least `least` texts have.
+    pub(super) fn fit(pairs: bool, bits: Option<usize>, least: usize, found: WordCounts) -> Self {
+        let WordCounts { texts, by_word, by_bucket } = found;
+        let (names, counts): (Vec<String>, Vec<u64>) = by_word.into_iter().filter(|own| own.1 >= least as u64).unzip();
+        let buckets = by_bucket.into_iter().filter(|own| own.1 >= least as u64);
+        Self::new(pairs, bits, texts, (0..).zip(counts).chain(buckets).collect(), names)
     }
 
     pub fn width(&self) -> usize {

@@ -30,7 +30,7 @@ use crate::select::{Criterion, Fold, Folds, Validation};
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Pipeline<E> {
-    formula: Formula,
+    pub(super) formula: Formula,
     pub(crate) learner: E,
     weight: Option<String>,
     strata: Option<String>,
@@ -120,7 +120,11 @@ impl<E: Learner> Pipeline<E> {
     }
 
     pub(crate) fn training<'a>(&self, frame: &'a Frame) -> Result<Training<'a>> {
-        self.formula.training(frame, Roles { weight: self.weight.as_deref(), strata: self.strata.as_deref() })
+        self.formula.training(frame, self.roles())
+    }
+
+    pub(super) fn roles(&self) -> Roles<'_> {
+        Roles { weight: self.weight.as_deref(), strata: self.strata.as_deref() }
     }
 
     pub(super) fn fit_fold(&self, training: &Training<'_>, weights: Vec<f64>) -> Result<PipelineModel> {

@@ -1,6 +1,7 @@
 //! A formula and a learner as one: fitting, tuning and serving.
 
 mod calibration;
+mod encoded;
 mod fitting;
 mod learner;
 mod model;
@@ -9,6 +10,7 @@ mod onnx;
 mod prediction;
 mod saved;
 mod scoring;
+mod sharded;
 mod tuning;
 
 pub use fitting::Pipeline;

@@ -101,9 +101,12 @@ impl<F: Loss + Clone> Pipeline<LinearClassifier<F>> {
 
     pub(crate) fn encoded(&self, training: &Training<'_>) -> Result<Encoded<F>> {
         let formula = training.fit()?;
-        let learner = self.group.map_or_else(|| Ok(self.learner.clone()), |group| group(&self.learner, &formula))?;
-        let (data, learner) = (training.dataset(&formula, training.weights.clone())?, learner.for_formula(&formula)?);
+        let (learner, data) = (self.learner_for(&formula)?, training.dataset(&formula, training.weights.clone())?);
         Ok((formula, data, learner))
+    }
+
+    pub(super) fn learner_for(&self, formula: &FittedFormula) -> Result<LinearClassifier<F>> {
+        self.group.map_or_else(|| Ok(self.learner.clone()), |group| group(&self.learner, formula))?.for_formula(formula)
     }
 
     fn recoded(

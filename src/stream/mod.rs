@@ -19,6 +19,8 @@ mod workers;
 #[cfg(any(feature = "cluster", feature = "mpi"))]
 pub(crate) use message::out_of_step;
 pub use shards::Shards;
+#[cfg(feature = "frames")]
+pub(crate) use spill::{Spill, Spilled};
 pub use workers::AllReduce;
 #[cfg(feature = "cluster")]
 pub(crate) use workers::check_worker;

@@ -7,7 +7,7 @@ use crate::base::{Result, Tape};
 use crate::data::{Names, Observations, Targets};
 use crate::kernel::{Dense, Design, Pattern};
 
-pub(super) struct Spill {
+pub(crate) struct Spill {
     numbers: Tape<f64>,
     indices: Tape<u32>,
     starts: Tape<usize>,
@@ -15,7 +15,7 @@ pub(super) struct Spill {
 }
 
 /// Where a shard's lists lie. Those that it lacks are empty.
-pub(super) struct Spilled {
+pub(crate) struct Spilled {
     features: usize,
     starts: Range<usize>,
     indices: Range<usize>,
