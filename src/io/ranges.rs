@@ -10,7 +10,7 @@ use crate::base::{Result, ensure};
 use crate::stream::{Message, Workers, digest};
 
 /// No range within a file is shorter, since a few rows would say too little of a table's columns.
-const GRAIN: u64 = 1 << 18;
+const GRAIN: u64 = 1 << 17;
 
 /// A quote that is still open after this many bytes is taken for a stray one, such as a sign for inches.
 const LONGEST_QUOTE: u64 = 1 << 20;
@@ -146,7 +146,7 @@ impl Part {
                 return Ok(first);
             }
         }
-        Ok(cut)
+        Ok(first.filter(|_| quotes % 2 == 1).unwrap_or(cut))
     }
 }
 

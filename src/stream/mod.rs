@@ -2,7 +2,6 @@
 
 mod agreement;
 mod fit;
-mod lanes;
 mod message;
 mod pass;
 mod paths;

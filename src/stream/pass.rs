@@ -6,10 +6,13 @@ use super::source::Source;
 use super::workers::Workers;
 use crate::base::Result;
 use crate::data::Observations;
-use crate::kernel::{parallel, vector};
+use crate::kernel::{Lane, Request, in_lockstep, parallel, vector};
 
 /// The stretches of shards that threads can work on at once.
 const STRETCHES: usize = 16;
+
+/// Each lane has its own coefficients and working set, so no more than this many run at once.
+pub(super) const MOST_LANES: usize = 16;
 
 /// A sum that is wanted.
 #[derive(Clone, Copy)]
@@ -19,6 +22,36 @@ pub(super) struct Job<'a> {
     pub term: &'a (dyn Fn(usize, Observations<'_>) -> Result<Vec<f64>> + Sync),
     /// Of the sum, for a worker that has no rows or has failed, and so has to send zeros.
     pub length: &'a (dyn Fn() -> usize + Sync),
+}
+
+pub(super) struct Sum;
+
+impl Request for Sum {
+    type Of<'a> = Job<'a>;
+
+    fn shorten<'a>(job: Job<'static>) -> Job<'a> {
+        job
+    }
+}
+
+/// Runs several fits, each as if it were alone, so that they share each pass and each round.
+pub(super) fn in_lanes<R: Send>(
+    count: usize,
+    workers: Option<&Workers<'_>>,
+    fit: &(dyn Fn(usize, &Lane<Sum>) -> Result<R> + Sync),
+) -> Result<Vec<R>> {
+    let mut results = Vec::new();
+    for first in (0..count).step_by(MOST_LANES) {
+        let fit = |index: usize, lane: &Lane<Sum>| fit(first + index, lane);
+        // Sums over copies go first, so that a pass over the shards serves all.
+        results.extend(in_lockstep(
+            MOST_LANES.min(count - first),
+            fit,
+            |job| job.source.is_copy(),
+            |jobs| run(jobs, workers),
+        )?);
+    }
+    Ok(results)
 }
 
 /// Each job's sum. They are all on the user's shards, which are then loaded once, or each on a copy of its own.

@@ -1,6 +1,6 @@
 //! Paths on streamed rows, whose neighbouring penalties share each pass.
 
-use super::lanes::{MOST_LANES, in_lanes};
+use super::pass::{MOST_LANES, in_lanes};
 use super::streamed::Streamed;
 use crate::auto::Route;
 use crate::base::{Real, Result, StopFlag};

@@ -3,15 +3,14 @@
 use std::sync::Arc;
 
 use super::Shards;
-use super::lanes::Lane;
-use super::pass::{self, Job};
+use super::pass::{self, Job, Sum};
 use super::source::{Aligned, Source};
 use super::store::Filling;
 use super::survey::Survey;
 use super::workers::Workers;
 use crate::base::{Result, ensure, fail};
 use crate::data::{Names, Observations, Targets, check_crowding};
-use crate::kernel::{Dense, Design};
+use crate::kernel::{Dense, Design, Lane};
 use crate::learn::Settings;
 use crate::loss::Loss;
 use crate::risk::{Outline, Risk, Shape, Shard, Summand, Thinned};
@@ -24,7 +23,7 @@ pub(super) struct Streamed<'a> {
     source: Arc<dyn Source + 'a>,
     pub workers: Option<&'a Workers<'a>>,
     /// If it shares its passes with other fits.
-    lane: Option<&'a Lane>,
+    lane: Option<&'a Lane<Sum>>,
     pub outline: Outline<'a>,
     /// If it is of only some rows.
     choice: Option<Choice<'a>>,
@@ -101,7 +100,7 @@ impl<'a> Streamed<'a> {
     }
 
     /// The same for one of several fits that run side by side.
-    pub fn in_lane<'l>(&'l self, lane: &'l Lane) -> Streamed<'l> {
+    pub fn in_lane<'l>(&'l self, lane: &'l Lane<Sum>) -> Streamed<'l> {
         Streamed { lane: Some(lane), outline: self.outline.separate(), ..self.clone() }
     }
 
@@ -138,7 +137,7 @@ impl<'a> Streamed<'a> {
         };
         let job = Job { source: &*self.source, term: &counted, length: &|| length() + 1 };
         let mut sum = match self.lane {
-            Some(lane) => lane.sum(job)?,
+            Some(lane) => lane.ask(job)?,
             None => pass::run(&[job], self.workers)?.remove(0),
         };
         self.outline.rows_read.add(sum.pop().unwrap_or(0.0) as usize);

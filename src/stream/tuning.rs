@@ -43,7 +43,9 @@ pub(super) fn tune<T: Real, F>(
             [false, true].map(|is_test| move |index: usize, data: &Observations<'_>| rows(is_test, index, data));
         let scored = risk.of_rows(&trained, true).and_then(|train| {
             let test = risk.of_rows(&tested, false)?;
-            weights[fold].get_or_init(|| test.outline.observations);
+            // As in memory, a fold counts by the weight that it tests before any balancing.
+            weights[fold]
+                .get_or_init(|| (risk.outline.observations - train.outline.observations).max(f64::MIN_POSITIVE));
             score(settings, [&train, &test], points, criterion)
         });
         scored.map_err(|error| error.within(format_args!("fold {fold}")))
