@@ -57,7 +57,9 @@ fn the_wrong_optimizer() {
     let data = Dataset::new(&x, &TWO[..4]).unwrap();
     follow!("which need none", ridge().optimizer(Newton::new()).fit_with(&data) => ridge().fit_with(&data), ridge().optimizer(NewtonCg::new()).fit_with(&data), ridge().optimizer(Lbfgs::new()).fit_with(&data));
     follow!("the minimum-norm solution", LeastSquares::new().fit_with(&data) => LeastSquares::new().l2(1e-6).fit_with(&data));
-    follow!("coefficients need the rows in memory", lasso().fit_shards(&data) => lasso().fit_with(&data), Online::logistic().rule(UpdateRule::ftrl(0.1).l1(0.01)).unwrap().learn_with(&data));
+    let tune = |folds: Folds, criterion| lr().tune_shards(&two(), &Grid::ridge().points(2), &folds, criterion);
+    follow!("these folds list every row", tune(Folds::counts(2), Criterion::Loss) => tune(Folds::stratified(2), Criterion::Loss), tune(Folds::hold_out(0.3), Criterion::Loss));
+    follow!("an AUC ranks all", tune(Folds::stratified(2), Criterion::OneMinusAuc) => tune(Folds::stratified(2), Criterion::ErrorRate));
     follow!("other steps on a batch", lr().optimizer(Sgd::new(0.1).epochs(1)).fit_shards(&two()) => lr().fit_shards(&two()), Online::logistic().learn_with(&two()));
     let descent = |rate| LeastSquares::new().optimizer(GradientDescent::new(rate)).fit_with(&two());
     follow!("instead of falling", descent(10.0) => descent(0.02), LeastSquares::new().fit_with(&two()));

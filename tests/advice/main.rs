@@ -9,6 +9,9 @@ macro_rules! follow {
     }};
 }
 
+#[path = "../common/threads.rs"]
+mod threads;
+
 mod family;
 mod fits;
 mod readers;

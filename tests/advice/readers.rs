@@ -108,6 +108,21 @@ fn a_later_file() {
 }
 
 #[test]
+fn files_that_workers_share_out() {
+    let folder = tempfile::tempdir().unwrap();
+    let share = |reader: TableReader| {
+        let [first, ..] = crate::threads::on_all(|_, all| Spool::table_across(&reader, folder.path(), all));
+        first
+    };
+    std::fs::write(folder.path().join("a.csv"), "ward,label\nA,0\nB,1\n").unwrap();
+    std::fs::write(folder.path().join("b.csv"), "ward,label\n1,0\n2,1\n").unwrap();
+    follow!("has words in some parts", share(reader()) => share(reader().categorical(["ward"])));
+    std::fs::write(folder.path().join("b.csv"), "ward,label\n".to_owned() + &"A,0\nB,1\n".repeat(50_000) + "A,2\n")
+        .unwrap();
+    follow!("only its last row has", share(reader()) => share(reader().skip_last_rows(0)), share(reader().skip_last_rows(1)));
+}
+
+#[test]
 fn a_model_of_another_type() {
     let file = &b"solver_type L2R_LR\nnr_class 3\nlabel 1 2 3\nnr_feature 1\nbias -1\nw\n1 2 3\n"[..];
     type Binary = Model<i32, Linear<f64, CrossEntropy>>;

@@ -1,45 +1,13 @@
 //! `fit_across` on an all-reduce from outside the crate, whose workers are threads.
 
 use std::ops::ControlFlow;
-use std::sync::{Barrier, Mutex};
 
 use logitron::ErrorKind::{InvalidSetting, InvalidValue, Io, Separation, Shape};
-use logitron::{AllReduce, Error, GradientDescent, LogisticRegression, Result, SoftmaxRegression, Termination};
+use logitron::{AllReduce, Error, GradientDescent, LogisticRegression, SoftmaxRegression, Termination};
 
 use crate::common::assert_close;
 use crate::sample::{Sample, assert_refused, datasets, unknowns};
-
-const WORKERS: usize = 4;
-
-struct Thread<'a>(usize, &'a Barrier, &'a Mutex<[Vec<f64>; WORKERS]>);
-
-impl AllReduce for Thread<'_> {
-    fn worker(&self) -> usize {
-        self.0
-    }
-
-    fn workers(&self) -> usize {
-        WORKERS
-    }
-
-    fn sum(&self, values: &mut [f64]) -> Result<()> {
-        self.2.lock().unwrap()[self.0] = values.to_vec();
-        self.1.wait();
-        let all = self.2.lock().unwrap().clone();
-        self.1.wait();
-        assert!(all.iter().all(|theirs| theirs.len() == values.len()), "the lengths differ");
-        values.iter_mut().enumerate().for_each(|(i, value)| *value = all.iter().map(|theirs| theirs[i]).sum());
-        Ok(())
-    }
-}
-
-fn on_all<R: Send>(job: impl Fn(usize, &dyn AllReduce) -> R + Sync) -> [R; WORKERS] {
-    let (barrier, slots) = (Barrier::new(WORKERS), Mutex::default());
-    let work = &|worker| job(worker, &Thread(worker, &barrier, &slots));
-    std::thread::scope(|scope| {
-        std::array::from_fn(|worker| scope.spawn(move || work(worker))).map(|thread| thread.join().unwrap())
-    })
-}
+use crate::threads::on_all;
 
 #[test]
 fn all_workers_get_the_same_bits_of_the_optimum_under_every_setting() {

@@ -3,16 +3,23 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+#[path = "../common/threads.rs"]
+mod threads;
+
 mod across;
+mod lasso;
 #[cfg(feature = "io")]
 mod memory;
 mod online;
+#[cfg(feature = "io")]
+mod ranges;
 mod sample;
 #[cfg(feature = "serde")]
 mod saved;
 mod shards;
 #[cfg(feature = "io")]
 mod spool;
+mod tuning;
 
 /// The text of the `weather` table.
 #[cfg(feature = "io")]

@@ -158,3 +158,29 @@ fn leaving_empty_columns_out_does_not_change_an_automatic_grid() {
     });
     assert_close(&narrowed, &kept, 1e-9);
 }
+
+#[test]
+#[ignore = "needs the reference data"]
+fn twenty_copies_of_news_give_the_in_memory_path_in_little_more_memory_than_one() {
+    let file = std::fs::File::open(crate::common::shared("data/bench/news20.train.libsvm.gz")).unwrap();
+    let text = std::io::read_to_string(flate2::read::GzDecoder::new(file)).unwrap();
+    let halves = text
+        .lines()
+        .filter_map(|line| line.split_once(' '))
+        .map(|(label, rest)| format!("{} {rest}\n", u8::from(label.len() > 1)));
+    let text = String::from_iter(["#\n".to_owned()].into_iter().chain(halves));
+    let (reader, learner) = (LibsvmReader::new(), LogisticRegression::new().tolerance(1e-6));
+    // The last penalties have the largest sets, and so decide the memory.
+    let whole = learner
+        .path(&reader.read(text.as_bytes()).unwrap().dataset().unwrap(), &logitron::Grid::lasso().span(0.01))
+        .unwrap();
+    let (penalties, expected): (Vec<_>, Vec<_>) =
+        whole.iter().skip(44).map(|((l1, _), model)| (l1, model.report().objective())).unzip();
+    let [one, twenty] = [1, 20].map(|count| {
+        let spool = Spool::libsvm(&reader, copies(&text, count)).unwrap();
+        let (path, bytes) = peak(|| learner.path_shards(&spool, &logitron::Grid::l1(penalties.clone())).unwrap());
+        assert_close(&Vec::from_iter(path.models().iter().map(|model| model.report().objective())), &expected, 1e-6);
+        bytes
+    });
+    assert!(2 * twenty < 3 * one, "{one} bytes, then {twenty}");
+}

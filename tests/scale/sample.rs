@@ -27,6 +27,21 @@ impl Sample {
         Self { y: noisy.row_iter().map(|scores| scores.transpose().imax()).collect(), x, csr: None }
     }
 
+    /// Sparse rows like short texts, in which the early columns are the common ones.
+    pub fn words(rows: usize, columns: usize, classes: usize) -> Self {
+        let mut random = Random::new(7);
+        let (mut x, mut y) = (DMatrix::zeros(rows, columns), Vec::new());
+        for row in 0..rows {
+            y.push(random.below(classes));
+            for _ in 0..30 {
+                let word = (columns as f64).powf(random.uniform()) as usize - 1;
+                let is_topical = random.below(4) == 0;
+                x[(row, if is_topical { (word / classes * classes + y[row]) % columns } else { word })] += 0.25;
+            }
+        }
+        Self { x, y, csr: None }.sparse(true)
+    }
+
     pub fn select(&self, rows: impl IntoIterator<Item = usize>) -> Self {
         let rows: Vec<usize> = rows.into_iter().collect();
         let part = Self { x: self.x.select_rows(&rows), y: rows.iter().map(|&row| self.y[row]).collect(), csr: None };

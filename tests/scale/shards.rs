@@ -10,7 +10,7 @@ use proptest::prelude::*;
 use crate::common::{Random, assert_close, seeded};
 use crate::sample::{Sample, assert_refused, cuts, datasets, unknowns};
 
-fn split<'a, T: logitron::Real, L: Ord + Clone>(data: &Dataset<'a, T, L>, height: usize) -> Vec<Dataset<'a, T, L>> {
+pub fn split<'a, T: logitron::Real, L: Ord + Clone>(data: &Dataset<'a, T, L>, height: usize) -> Vec<Dataset<'a, T, L>> {
     cuts(data.rows(), height).map(|rows| data.select_rows(&Vec::from_iter(rows)).unwrap()).collect()
 }
 
@@ -127,10 +127,9 @@ fn the_coefficient_table_is_the_in_memory_one() {
 }
 
 #[test]
-fn settings_that_need_the_rows_in_memory_are_refused() {
-    let (sample, learner) = (Sample::new(20, 2048, 2), LogisticRegression::new());
-    assert_refused(learner.clone().optimizer(Sgd::new(0.1)).fit_shards(&sample.data()), Unsupported, "in memory");
-    assert_refused(learner.l1(0.1).fit_shards(&sample.data()), Unsupported, "in memory");
+fn steps_on_a_batch_are_refused() {
+    let (sample, learner) = (Sample::new(20, 3, 2), LogisticRegression::new());
+    assert_refused(learner.optimizer(Sgd::new(0.1)).fit_shards(&sample.data()), Unsupported, "in memory");
 }
 
 #[test]
@@ -163,9 +162,9 @@ fn bad_shards_are_refused_with_their_place() {
 type Visit<'a> = &'a mut dyn FnMut(&Dataset<'_, f64, usize>) -> Result<()>;
 
 /// A number of shards, and a function that is told how many loads have come before.
-struct Scripted<F>(usize, AtomicUsize, F);
+pub struct Scripted<F>(usize, pub AtomicUsize, F);
 
-fn scripted<F: Fn(usize, usize, Visit<'_>) -> Result<()> + Sync>(count: usize, load: F) -> Scripted<F> {
+pub fn scripted<F: Fn(usize, usize, Visit<'_>) -> Result<()> + Sync>(count: usize, load: F) -> Scripted<F> {
     Scripted(count, AtomicUsize::new(0), load)
 }
 
@@ -247,4 +246,13 @@ fn load_is_never_entered_twice_on_one_thread() {
     let expected = unknowns(&learner.fit_shards(&datasets(&shards.0)).unwrap());
     let pool = rayon::ThreadPoolBuilder::new().num_threads(8).build().unwrap();
     (0..3).for_each(|_| assert_eq!(unknowns(&pool.install(|| learner.fit_shards(&shards)).unwrap()), expected));
+}
+
+#[test]
+fn a_tall_fit_reads_its_shards_about_once_for_each_newton_step() {
+    let parts = Sample::new(60_000, 20, 2).cut(1000);
+    let shards = scripted(parts.len(), |_, index, visit| visit(&parts[index].data()));
+    let model = LogisticRegression::new().l2(1e-5).fit_shards(&shards).unwrap();
+    assert_eq!(model.report().methods(), ["subsampled-newton"]);
+    assert!(model.report().gap().unwrap().is_proved() && shards.1.into_inner() <= 10 * parts.len());
 }

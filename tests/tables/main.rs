@@ -2,6 +2,8 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+#[path = "../common/threads.rs"]
+mod threads;
 
 mod analyses;
 #[cfg(feature = "parquet")]
@@ -15,6 +17,7 @@ mod onnx;
 mod pictures;
 mod pipelines;
 mod serving;
+mod shards;
 
 use common::Random;
 use logitron::io::TableReader;
