@@ -5,15 +5,16 @@
 //! cargo run --release --features cluster --example cluster -- 1 part-1.csv --workers 2 --l2 1e-3
 //! ```
 
-use std::fs::File;
+mod distributed;
+
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::Parser;
-use logitron::io::{LibsvmReader, Spool, TableReader};
-use logitron::{Cluster, CrossEntropy, Error, ErrorKind, Linear, LinearClassifier, Loss, Result, Softmax};
+use distributed::{Job, report, spools};
+use logitron::{AllReduce, Cluster, Result};
 
 /// One worker of a fit across processes. The transport is unauthenticated: use it on a trusted network only.
 #[derive(Parser)]
@@ -32,56 +33,25 @@ struct Options {
     /// Every worker's IP:PORT, in order, for workers on several machines
     #[arg(long, value_delimiter = ',', conflicts_with_all = ["workers", "port"])]
     addresses: Vec<SocketAddr>,
-    /// Fit a softmax, for three classes or more
+    /// All workers are given the same file or folder, and share it out
     #[arg(long)]
-    softmax: bool,
-    /// The ridge penalty
-    #[arg(long, default_value_t = 0.0)]
-    l2: f64,
-    /// Save the coefficients here after each iteration. One worker is enough
-    #[arg(long)]
-    checkpoint: Option<PathBuf>,
-    /// Start from a checkpoint. All workers need the same one
-    #[arg(long)]
-    resume: Option<PathBuf>,
-    /// Save the model here
-    #[arg(long)]
-    save: Option<PathBuf>,
+    shared: bool,
+    #[command(flatten)]
+    job: Job,
 }
 
 fn main() -> ExitCode {
-    let options = Options::parse();
-    let outcome = if options.softmax { work::<Softmax>(&options) } else { work::<CrossEntropy>(&options) };
-    outcome.inspect_err(|error| eprintln!("{error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    report(work(&Options::parse()))
 }
 
-fn work<F: Loss + Default>(options: &Options) -> Result<()> {
-    let mut learner = LinearClassifier::<F>::new().l2(options.l2);
-    if let Some(path) = &options.resume {
-        learner = learner.start(&logitron::load::<Linear<f64>>(path)?);
-    }
-    if let Some(path) = options.checkpoint.clone() {
-        learner = learner.checkpoint(move |scorer| logitron::save(&path, scorer));
-    }
+fn work(options: &Options) -> Result<String> {
     let cluster = match options.workers {
         Some(workers) => Cluster::local(options.worker, workers, options.port)?,
         None => Cluster::join(options.worker, &options.addresses, Duration::from_secs(60))?,
     };
-    // The spool is not unwrapped, so that every worker learns why a file could not be read.
-    let model = learner.fit_across(&spool(options), &cluster)?;
-
-    let report = model.report();
-    println!("classes     {:?}", model.classes());
-    println!("objective   {:.12} ({} in {} iterations)", report.objective(), report.termination(), report.iterations());
-    println!("network     {} rounds, {} bytes", cluster.rounds(), cluster.bytes());
-    options.save.iter().try_for_each(|path| logitron::save(path, &model))
-}
-
-fn spool(options: &Options) -> Result<Spool> {
-    let path = &options.file;
-    let file = File::open(path).map_err(|error| Error::new(ErrorKind::Io, format!("{}: {error}", path.display())))?;
-    match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
-        Some("csv" | "tsv" | "dat") => Spool::table(&TableReader::new(), file),
-        _ => Spool::libsvm(&LibsvmReader::new(), file),
-    }
+    let spools = spools(&options.file, options.shared.then_some(&cluster as &dyn AllReduce));
+    // A fault in shared files is known to all workers already.
+    let spools = if options.shared { Ok(spools?) } else { spools };
+    let text = options.job.run(spools, &cluster)?;
+    Ok(format!("{text}\nnetwork     {} rounds, {} bytes", cluster.rounds(), cluster.bytes()))
 }

@@ -1,27 +1,23 @@
 //! Fits across three real processes on loopback. Each test starts its own executable three times, to be the workers.
 
 mod common;
+mod processes;
 #[path = "scale/sample.rs"]
 mod sample;
 
 use std::io::{BufRead, BufReader, Lines, Write};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
-use std::ops::ControlFlow;
 use std::path::Path;
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::time::Duration;
 
 use common::{assert_close, numbers};
-use logitron::ErrorKind::{InvalidSetting, Io};
-use logitron::io::{Spool, TableReader};
-use logitron::{
-    AllReduce, Cluster, Dataset, Features, GradientDescent, Lbfgs, Linear, LinearClassifier, LogisticRegression, Loss,
-    Model, Result, SoftmaxRegression,
-};
-use sample::{Sample, assert_refused, datasets, unknowns};
+use logitron::ErrorKind::{InvalidSetting, Io, Unsupported};
+use logitron::timely::dataflow::operators::{Exchange, Probe, ToStream};
+use logitron::{AllReduce, Cluster, Dataset, Features, LogisticRegression, Timely, timely};
+use processes::{PATIENCE, Scenario, assert_failed, described};
+use sample::{Sample, assert_refused};
 use serde_json::{Value, json};
-
-const PATIENCE: Duration = Duration::from_secs(60);
 
 fn listen() -> (TcpListener, SocketAddr) {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
@@ -34,24 +30,10 @@ fn tell(value: Value) {
     println!("\nworker says {value}");
 }
 
-fn tell_fit<L: Clone, F>(outcome: Result<Model<L, Linear<f64, F>>>) {
-    tell(match outcome {
-        Ok(model) => {
-            let report = model.report();
-            json!({"w": unknowns(&model), "objective": report.objective(), "iterations": report.iterations()})
-        }
-        Err(error) => json!({"error": format!("{error:?}")}),
-    });
-}
-
 /// If this process is a worker, joins the others, does the job and exits. It is given the test's folder.
 fn if_worker(job: impl FnOnce(&Cluster, &Path)) {
     let Ok(worker) = std::env::var("LOGITRON_WORKER") else { return };
-    // A worker that hangs fails its test by going silent.
-    std::thread::spawn(|| {
-        std::thread::sleep(3 * PATIENCE);
-        std::process::exit(1)
-    });
+    processes::limit_time();
     let (listener, address) = listen();
     tell(json!(address));
     let addresses: Vec<SocketAddr> = serde_json::from_reader(std::io::stdin()).unwrap();
@@ -80,8 +62,7 @@ impl Worker {
 
     #[track_caller]
     fn assert_fails(&mut self, parts: &str) {
-        let error = self.hear()["error"].to_string();
-        assert!(parts.split('|').all(|part| error.contains(part)), "{error}");
+        assert_failed(&self.hear(), parts);
     }
 }
 
@@ -114,41 +95,47 @@ fn agreed(workers: &mut [Worker; 3]) -> Value {
     a
 }
 
-#[track_caller]
-fn assert_optimum<F: Loss>(found: &Value, learner: &LinearClassifier<F>, sample: &Sample) {
-    let whole = learner.fit_with(&sample.data()).unwrap();
-    assert_eq!(found["error"], Value::Null);
-    assert_close(&numbers(&found["objective"]), &[whole.report().objective()], 1e-9);
-    assert_close(&numbers(&found["w"]), &unknowns(&whole), 1e-3);
-}
-
-/// Fits binary and softmax models, dense and sparse, to rows that are sorted by class and cut at the given places.
-fn check_cuts(test: &str, cuts: [usize; 4]) {
-    let sample = |classes, sparse| Sample::new(3000, 20, classes).sorted_by_class().sparse(sparse);
-    let (binary, softmax) = (LogisticRegression::new(), SoftmaxRegression::new().l2(1e-3));
-    if_worker(|cluster, _| {
-        let own = |sample: Sample| sample.select(cuts[cluster.worker()]..cuts[cluster.worker() + 1]);
-        for sparse in [false, true] {
-            tell_fit(binary.fit_across(&own(sample(2, sparse)).data(), cluster));
-            tell_fit(softmax.fit_across(&datasets(&own(sample(4, sparse)).cut(400)), cluster));
-        }
-    });
-    let mut workers = start(test, ".");
-    for sparse in [false, true] {
-        assert_optimum(&agreed(&mut workers), &binary, &sample(2, sparse));
-        assert_optimum(&agreed(&mut workers), &softmax, &sample(4, sparse));
-    }
+fn play(test: &str, scenario: Scenario) {
+    if_worker(|cluster, folder| tell(json!((scenario.work)(cluster, folder))));
+    let folder = tempfile::tempdir().unwrap();
+    (scenario.prepare)(folder.path());
+    let mut workers = start(test, &folder);
+    (scenario.check)(agreed(&mut workers).as_array().unwrap());
     workers.into_iter().for_each(Worker::finish);
 }
 
 #[test]
 fn workers_that_each_lack_a_class_reach_the_single_process_optimum() {
-    check_cuts("workers_that_each_lack_a_class_reach_the_single_process_optimum", [0, 1000, 2000, 3000]);
+    play("workers_that_each_lack_a_class_reach_the_single_process_optimum", processes::MISSING_CLASSES);
 }
 
 #[test]
 fn a_worker_with_an_empty_shard_gets_the_optimum_too() {
-    check_cuts("a_worker_with_an_empty_shard_gets_the_optimum_too", [0, 0, 2999, 3000]);
+    play("a_worker_with_an_empty_shard_gets_the_optimum_too", processes::EMPTY_SHARD);
+}
+
+#[test]
+fn workers_share_out_a_file_and_a_folder() {
+    play("workers_share_out_a_file_and_a_folder", processes::SHARED_FILES);
+}
+
+#[test]
+fn a_users_own_workers_fit_while_their_dataflows_run() {
+    let workers = timely::execute(timely::Config::process(3), |worker| {
+        let probe = worker.dataflow::<u64, _, _>(|scope| {
+            (0..100_u64).to_stream(scope).container::<Vec<_>>().exchange(|&n| n).probe().0
+        });
+        let group = Timely::new(worker);
+        let found = (processes::EMPTY_SHARD.work)(&group, Path::new("."));
+        assert!(probe.done());
+        let elsewhere = std::thread::scope(|scope| scope.spawn(|| group.sum(&mut [1.0])).join().unwrap());
+        assert_refused(elsewhere, Unsupported, "another thread");
+        if worker.index() > 0 {
+            assert_refused(group.sum(&mut [1.0]), Io, "worker 0 left");
+        }
+        found
+    });
+    workers.unwrap().join().into_iter().for_each(|found| (processes::EMPTY_SHARD.check)(&found.unwrap()));
 }
 
 #[test]
@@ -163,7 +150,7 @@ fn two_unix_times_reach_the_optimum_of_their_difference() {
     stiff.x.set_column(1, &(direct.x.column(0) + direct.x.column(1)));
     let learner = LogisticRegression::new().l2(1e-3);
     if_worker(|cluster, _| {
-        tell_fit(learner.fit_across(&stiff.clone().sparse(true).cut(500)[cluster.worker()].data(), cluster));
+        tell(described(learner.fit_across(&stiff.clone().sparse(true).cut(500)[cluster.worker()].data(), cluster)));
     });
     let mut workers = start("two_unix_times_reach_the_optimum_of_their_difference", ".");
     // The difference's coefficient stands for the two times', which are opposite.
@@ -175,51 +162,23 @@ fn two_unix_times_reach_the_optimum_of_their_difference() {
 
 #[test]
 fn a_bad_shard_fails_all_workers_with_its_cause_and_they_can_fit_again() {
-    let (sample, learner) = (Sample::new(300, 3, 2), LogisticRegression::new());
-    if_worker(|cluster, _| {
-        let good = sample.cut(100).swap_remove(cluster.worker());
-        let mut bad = good.clone();
-        bad.x[(7, 2)] = if cluster.worker() == 1 { f64::NAN } else { 0.0 };
-        tell_fit(learner.fit_across(&bad.data(), cluster));
-        let text = good.csv() + if cluster.worker() == 2 { "1,oops,3,0\n" } else { "" };
-        tell_fit(learner.fit_across(&Spool::table(&TableReader::new(), text.as_bytes()), cluster));
-        tell_fit(learner.fit_across(&Spool::table(&TableReader::new(), good.csv().as_bytes()), cluster));
-    });
-    let mut workers = start("a_bad_shard_fails_all_workers_with_its_cause_and_they_can_fit_again", ".");
-    for worker in &mut workers {
-        worker.assert_fails("InvalidValue: worker 1: row 7, column 2: NaN");
-        worker.assert_fails("worker 2: line 102|`x1`|oops");
-    }
-    assert_optimum(&agreed(&mut workers), &learner, &sample);
-    workers.into_iter().for_each(Worker::finish);
+    play("a_bad_shard_fails_all_workers_with_its_cause_and_they_can_fit_again", processes::BAD_SHARD);
 }
 
 #[test]
 fn a_killed_worker_fails_the_others_and_the_fit_resumes_from_its_checkpoint() {
-    let (sample, learner) = (Sample::new(900, 10, 2), LogisticRegression::new().optimizer(Lbfgs::new()));
-    if_worker(|cluster, folder| {
-        let (own, path) = (sample.cut(300).swap_remove(cluster.worker()), folder.join("checkpoint.json"));
-        let learner = match (std::fs::read_to_string(folder.join("victim")), learner.clone()) {
-            (Err(_), learner) => learner.start(&logitron::load::<Linear<f64>>(&path).unwrap()),
-            (Ok(victim), learner) if victim == cluster.worker().to_string() => {
-                learner.checkpoint(move |scorer| logitron::save(&path, scorer)).observer(|at| {
-                    if at.iterations() == 4 {
-                        tell(json!("ready to be killed"));
-                        std::thread::sleep(PATIENCE);
-                    }
-                    ControlFlow::Continue(())
-                })
-            }
-            (Ok(_), learner) => learner,
-        };
-        tell_fit(learner.fit_across(&own.data(), cluster));
+    if_worker(|cluster, folder| match std::fs::read_to_string(folder.join("victim")) {
+        Ok(victim) => {
+            tell(processes::fit_until_killed(cluster, folder, victim.parse().unwrap(), || tell(json!("ready"))))
+        }
+        Err(_) => tell(json!((processes::RESUMED.work)(cluster, folder))),
     });
     let (test, folder) =
         ("a_killed_worker_fails_the_others_and_the_fit_resumes_from_its_checkpoint", tempfile::tempdir().unwrap());
     for victim in [0, 2] {
         std::fs::write(folder.path().join("victim"), victim.to_string()).unwrap();
         let mut workers = Vec::from(start(test, &folder));
-        assert_eq!(workers[victim].hear(), "ready to be killed");
+        assert_eq!(workers[victim].hear(), "ready");
         drop(workers.remove(victim));
         let killed = std::time::Instant::now();
         workers.iter_mut().for_each(|worker| worker.assert_fails(&format!("Io: worker {victim} was lost")));
@@ -227,10 +186,7 @@ fn a_killed_worker_fails_the_others_and_the_fit_resumes_from_its_checkpoint() {
         workers.into_iter().for_each(Worker::finish);
     }
     std::fs::remove_file(folder.path().join("victim")).unwrap();
-    let resumed = agreed(&mut start(test, &folder));
-    assert_optimum(&resumed, &learner, &sample);
-    let cold = learner.fit_with(&sample.data()).unwrap().report().iterations();
-    assert!(numbers(&resumed["iterations"])[0] < cold as f64, "{resumed} against {cold} iterations");
+    (processes::RESUMED.check)(agreed(&mut start(test, &folder)).as_array().unwrap());
 }
 
 #[test]
@@ -264,13 +220,7 @@ fn a_slow_worker_is_waited_for() {
 
 #[test]
 fn workers_that_fall_out_of_step_fail() {
-    if_worker(|cluster, _| {
-        let optimizer = GradientDescent::new(0.1).steps(if cluster.worker() == 1 { 3 } else { 9 });
-        tell_fit(LogisticRegression::new().optimizer(optimizer).fit_across(&Sample::new(50, 3, 2).data(), cluster));
-    });
-    start("workers_that_fall_out_of_step_fail", ".")
-        .into_iter()
-        .for_each(|mut worker| worker.assert_fails("out of step"));
+    play("workers_that_fall_out_of_step_fail", processes::OUT_OF_STEP);
 }
 
 #[test]
@@ -306,12 +256,12 @@ fn sums_are_exact_over_eight_workers() {
 
 #[test]
 #[ignore = "needs the reference data and Python"]
-fn tall_over_three_processes_takes_at_most_25_rounds() {
+fn tall_over_three_processes_takes_at_most_12_rounds() {
     if_worker(|cluster, folder| {
         let read = |name: &str| std::fs::read(folder.join(format!("{name}{}", cluster.worker()))).unwrap();
         let (x, y) = (Vec::from_iter(read("x").as_chunks().0.iter().copied().map(f64::from_ne_bytes)), read("y"));
         let x = Features::row_major(&x, 64).unwrap();
-        tell_fit(LogisticRegression::new().l2(1.0 / 500_000.0).fit_across(&Dataset::new(&x, &y), cluster));
+        tell(described(LogisticRegression::new().l2(1.0 / 500_000.0).fit_across(&Dataset::new(&x, &y), cluster)));
         tell(json!([cluster.rounds(), cluster.bytes()]));
     });
     let script = "import sys, workloads
@@ -322,10 +272,10 @@ for n in range(3):
     let (folder, race) = (tempfile::tempdir().unwrap(), common::shared("race"));
     let made = common::python().args(["-B", "-c", script]).arg(folder.path()).env("PYTHONPATH", &race).status();
     assert!(made.unwrap().success());
-    let mut workers = start("tall_over_three_processes_takes_at_most_25_rounds", &folder);
+    let mut workers = start("tall_over_three_processes_takes_at_most_12_rounds", &folder);
     let optimum = numbers(&common::json(race.join("tuned.json"))["tall"]["optimum"]);
     assert_close(&numbers(&agreed(&mut workers)["objective"]), &optimum, 1e-10);
     let counts = numbers(&agreed(&mut workers));
     println!("{} rounds, {} bytes", counts[0], counts[1]);
-    assert!(counts[0] <= 25.0);
+    assert!(counts[0] <= 12.0);
 }
