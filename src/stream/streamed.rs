@@ -106,16 +106,27 @@ impl<'a> Streamed<'a> {
 
     /// The risk of some rows, which takes a pass. If they are to be `trained` on, their classes are balanced anew.
     pub fn of_rows(&self, choice: Choice<'a>, trained: bool) -> Result<Self> {
-        let balance = self.balance.clone().filter(|_| !trained);
-        let part = Self { choice: Some(choice), balance, outline: self.outline.separate(), ..self.clone() };
-        let sums = part.sum(&|shard| {
-            let totals = shard.data.class_weights().into_iter().map(|total| total * shard.data.weight_unit);
-            [shard.rows() as f64].into_iter().chain(totals).collect()
-        })?;
-        if let Some(class) = sums[1..].iter().position(|&total| trained && total == 0.0) {
+        let all = if trained { self.unbalanced() } else { self.clone() };
+        let part = Self { choice: Some(choice), outline: self.outline.separate(), ..all };
+        let (rows, totals) = part.size()?;
+        if let Some(class) = totals.iter().position(|&total| trained && total == 0.0) {
             return Err(self.outline.names.untrained(class));
         }
-        Ok(part.of_size(sums[0] as usize, &sums[1..], trained && self.balance.is_some()))
+        Ok(part.of_size(rows, &totals, trained && self.balance.is_some()))
+    }
+
+    /// Counts the rows, and the weight of each class.
+    fn size(&self) -> Result<(usize, Vec<f64>)> {
+        let mut totals = self.sum(&|shard| {
+            let totals = shard.data.class_weights().into_iter().map(|total| total * shard.data.weight_unit);
+            totals.chain([shard.rows() as f64]).collect()
+        })?;
+        Ok((totals.pop().unwrap_or(0.0) as usize, totals))
+    }
+
+    /// With the weights and the soft targets as they were given.
+    pub fn unbalanced(&self) -> Self {
+        Self { balance: None, ..self.clone() }
     }
 
     pub fn shard_count(&self) -> usize {
@@ -132,6 +143,7 @@ impl<'a> Streamed<'a> {
         let counted = |index: usize, data: Observations<'_>| {
             let Some(shard) = self.shard(index, data) else { return Ok(Vec::new()) };
             let mut sum = term(index, &shard)?;
+            shard.outline.check_failure()?;
             sum.push(shard.outline.rows_read.total());
             Ok(sum)
         };

@@ -28,7 +28,7 @@ pub(super) fn tune<T: Real, F>(
         Unsupported,
         "an AUC ranks all the tested rows, so it needs them in memory: use `Criterion::Loss` or `Criterion::ErrorRate`"
     );
-    let (totals, earlier) = count_classes(risk)?;
+    let (totals, earlier) = count_classes(&risk.unbalanced())?;
     let (dealer, settings) = (folds.dealer(totals)?, Settings { checkpoint: None, ..settings.clone() });
     let (path, points) = path(&settings, risk, grid)?;
     check_complete(path.end())?;
@@ -109,5 +109,5 @@ fn score(
         if waiting.len() < TESTED_TOGETHER { Ok(Vec::new()) } else { measure(std::mem::take(&mut waiting)) }
     })?;
     let last = measure(waiting.into_inner().unwrap_or_else(PoisonError::into_inner))?;
-    test.outline().check_failure().map(|()| ([values.concat(), last].concat(), end))
+    Ok(([values.concat(), last].concat(), end))
 }

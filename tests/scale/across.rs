@@ -3,7 +3,10 @@
 use std::ops::ControlFlow;
 
 use logitron::ErrorKind::{InvalidSetting, InvalidValue, Io, Separation, Shape};
-use logitron::{AllReduce, Error, GradientDescent, LogisticRegression, SoftmaxRegression, Termination};
+use logitron::{
+    AllReduce, Block, CrossEntropy, Error, GradientDescent, Grid, LinearClassifier, LogisticRegression, Loss,
+    SoftmaxRegression, Termination,
+};
 
 use crate::common::assert_close;
 use crate::sample::{Sample, assert_refused, datasets, unknowns};
@@ -82,4 +85,22 @@ fn one_observer_stops_all() {
     for model in on_all(|worker, all| [&stopper, &learner][worker.min(1)].fit_across(&sample.data(), all).unwrap()) {
         assert_eq!((model.report().termination(), model.report().iterations()), (Termination::Stopped, 6));
     }
+}
+
+#[test]
+fn a_loss_that_fails_on_one_worker_fails_all_with_its_cause() {
+    struct Fragile(bool);
+    impl Loss for Fragile {
+        fn evaluate(&self, block: &mut Block<'_>) {
+            CrossEntropy.evaluate(block);
+            if self.0 {
+                block.fail(Error::new(Io, "its table is gone"));
+            }
+        }
+    }
+    let (sample, grid) = (Sample::new(100, 3, 2), Grid::l2([1.0, 0.1]));
+    let path = |worker, all: &dyn AllReduce| {
+        LinearClassifier::with_loss(Fragile(worker == 1)).path_across(&sample.data(), &grid, all)
+    };
+    on_all(path).into_iter().for_each(|outcome| assert_refused(outcome, Io, "its table is gone"));
 }

@@ -97,3 +97,13 @@ fn what_cannot_be_streamed_or_dealt_is_refused() {
         "fold |\"2\" has no rows to train on",
     );
 }
+
+#[test]
+fn balancing_soft_targets_does_not_change_how_they_are_dealt() {
+    let (sample, targets) = (Sample::new(30, 2, 2), Vec::from_iter((0..30).map(|row| f64::from(row % 10) / 50.0)));
+    let (data, learner) =
+        (Dataset::soft(&sample, &targets).unwrap(), LogisticRegression::new().balanced().tolerance(1e-12));
+    let (grid, folds) = (Grid::l2([0.1]), Folds::stratified(30));
+    let streamed = learner.tune_shards(&split(&data, 7), &grid, &folds, Criterion::Loss).unwrap();
+    assert_close(&curve(&streamed), &curve(&learner.tune(&data, &grid, &folds).unwrap()), 1e-5);
+}
