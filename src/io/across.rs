@@ -51,11 +51,12 @@ impl Spool {
             }
         }
         let names = agree(reader, &all)?;
-        Ok(own?
+        let (own, empty): (Vec<_>, Vec<_>) =
+            own?.into_iter().map(|(spool, _)| spool).partition(|spool| spool.rows() > 0);
+        let mut dropped: usize = empty.iter().map(Self::dropped_rows).sum();
+        Ok(own
             .into_iter()
-            .map(|(spool, _)| spool)
-            .filter(|spool| spool.rows() > 0)
-            .map(|spool| names.apply(spool))
+            .map(|spool| names.apply(spool).recoded(|summary| summary.dropped += std::mem::take(&mut dropped)))
             .collect())
     }
 
@@ -78,10 +79,11 @@ impl Spool {
         let message = own.as_ref().map_err(Clone::clone).map(|own| Message::default().with(own.iter().flat_map(span)));
         let ends =
             workers.gather(message)?.iter_mut().map(Message::read::<usize>).collect::<Result<Vec<_>>>()?.concat();
-        let mut own = own?;
+        let (mut own, (_, width)) = (own?, reader.range()?);
         if let Some((&first, end)) = ends.iter().min().zip(ends.iter().max()) {
-            own.iter_mut()
-                .for_each(|spool| spool.coding.scheme = Scheme::Indices { first: first as u32, width: end - first });
+            own.iter_mut().for_each(|spool| {
+                spool.coding.scheme = Scheme::Indices { first: first as u32, width: width.unwrap_or(end - first) }
+            });
         }
         Ok(own)
     }
@@ -94,9 +96,10 @@ fn table_part(reader: &TableReader, part: &Part, mut file: &File) -> Result<(Spo
     let has_rows = rows.limit() > 0;
     let own = TableReader { skip_last: if is_last && has_rows { reader.skip_last } else { Some(0) }, ..reader.clone() };
     let spool = Spool::of_scan(|sink| own.scan_part(layout, &mut rows, lines, Some(sink)))?;
-    // The reader knows a row of totals by the sums of all rows, which this part lacks.
-    let may_have_totals = lines > 0 && own.skip_last.is_none() && reader.coding.is_none();
-    let lone = if may_have_totals { spool.lone_last_class()?.map(Class::to_string) } else { None };
+    // The reader knows a row of totals by the sums of all rows, which a part lacks.
+    let may_have_totals = (lines > 0 || !is_last) && reader.skip_last != Some(0) && reader.coding.is_none();
+    let [first, last] = if may_have_totals { spool.lone_classes()? } else { [None; 2] };
+    let lone = first.filter(|_| lines == 0).into_iter().chain(last.filter(|_| is_last)).map(Class::to_string).collect();
     let found = Found::of(&spool, &part.path, lone);
     Ok((spool, found))
 }
@@ -108,14 +111,14 @@ struct Found {
     columns: Vec<String>,
     decimal_comma: Vec<bool>,
     classes: Vec<String>,
-    /// The class of the file's last row, if no other row of this part has it.
+    /// The classes of the file's first and last row, if no other row of this part has them.
     lone: Vec<String>,
     /// Of each feature. Numbers have none.
     levels: Vec<Vec<String>>,
 }
 
 impl Found {
-    fn of(spool: &Spool, file: &Path, lone: Option<String>) -> Self {
+    fn of(spool: &Spool, file: &Path, lone: Vec<String>) -> Self {
         let (coding, style) = (spool.coding(), spool.coding().style.as_ref());
         let features = if let Scheme::Columns { features, .. } = &coding.scheme { &features[..] } else { &[] };
         let named = |Feature { name, .. }: &Feature| match style.and_then(|style| style.units.get(name)) {
@@ -123,11 +126,11 @@ impl Found {
             _ => name.clone(),
         };
         Self {
-            file: file.display().to_string(),
+            file: file.file_name().unwrap_or_default().display().to_string(),
             columns: features.iter().map(named).chain(coding.label().map(str::to_owned)).collect(),
             decimal_comma: style.and_then(|style| style.decimal_comma).into_iter().collect(),
             classes: spool.classes().iter().map(Class::to_string).collect(),
-            lone: lone.into_iter().collect(),
+            lone,
             levels: features.iter().map(|feature| feature.levels.clone().unwrap_or_default()).collect(),
         }
     }
@@ -206,17 +209,17 @@ fn check_alike(first: &Found, found: &Found, all: &[Found]) -> Result<()> {
             "column `{name}` has words in some parts of the rows and only numbers in others: correct it, or list it in `categorical`"
         );
     }
-    let mut siblings = all.iter().filter(|other| other.file == found.file).flat_map(|other| &other.decimal_comma);
+    let siblings = || all.iter().filter(|other| other.file == found.file);
     ensure!(
-        siblings.all(|comma| !found.decimal_comma.contains(&!comma)),
+        siblings().flat_map(|other| &other.decimal_comma).all(|comma| !found.decimal_comma.contains(&!comma)),
         Format,
         "some of its numbers have a decimal comma and others a point: correct them, or say which mark groups the thousands"
     );
     for class in &found.lone {
         ensure!(
-            all.iter().filter(|other| other.classes.contains(class)).count() > 1,
+            siblings().filter(|other| other.classes.contains(class)).count() > 1,
             Format,
-            "only its last row has the label {class:?}, so that may hold totals: remove it, or set `skip_last_rows`, to 0 if it is data"
+            "only its first or last row has the label {class:?}, so that may hold totals: remove it, or set `skip_last_rows`, to 0 if it is data"
         );
     }
     Ok(())

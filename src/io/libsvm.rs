@@ -96,7 +96,8 @@ impl LibsvmReader {
         from_path(path.as_ref(), |file| self.read(file))
     }
 
-    fn range(&self) -> Result<(Option<u32>, Option<usize>)> {
+    /// The first index and the width, as far as they are set.
+    pub(super) fn range(&self) -> Result<(Option<u32>, Option<usize>)> {
         let (first, width) = match self.coding.as_ref().map(|coding| &coding.scheme) {
             None => (self.first, self.width),
             Some(Scheme::Indices { first, width }) if self.first.is_none() && self.width.is_none() => {

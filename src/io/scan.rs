@@ -51,10 +51,14 @@ impl TableReader {
     pub(super) fn scan(&self, source: &mut dyn Read, sink: Option<Sink>) -> Result<Scan<'_>> {
         self.validate()?;
         let (layout, head) = Layout::detect(source, self)?;
-        self.scan_part(layout, &mut head.as_slice().chain(source), 0, sink)
+        let scan = self.scan_part(layout, &mut head.as_slice().chain(source), 0, sink)?;
+        if scan.rows == 0 && scan.dropped > 0 && self.coding.is_none() {
+            return Err(scan.layout.explain(scan.schema.all_dropped(&scan.layout, scan.dropped)));
+        }
+        Ok(scan)
     }
 
-    /// The same for the part of a file that comes after some `lines`.
+    /// The same for the part of a file that comes after some `lines`. All its rows may be incomplete.
     pub(super) fn scan_part(
         &self,
         layout: Layout,
@@ -96,9 +100,6 @@ impl Scan<'_> {
         })?;
         self.reader.check_skipped(skipped, self.first.is_some())?;
         self.width.check_row_names()?;
-        if self.rows == 0 && self.dropped > 0 && self.reader.coding.is_none() {
-            return Err(self.schema.all_dropped(&self.layout, self.dropped));
-        }
         sink.map_or(Ok(()), |(_, take)| take(&std::mem::take(&mut self.batch)))
     }
 

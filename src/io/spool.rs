@@ -96,15 +96,17 @@ impl Spool {
         Self::of_summary(*summary, self.labels.codes, self.values, weights)
     }
 
-    /// The class of the last row, if it has another code than all before.
-    pub(super) fn lone_last_class(&self) -> Result<Option<&Class>> {
-        let (codes, last) = (&self.labels.codes, self.labels.by_code.len().saturating_sub(1) as u16);
-        let mut count = 0;
+    /// The classes of the first row and of the last, where no other row has them.
+    pub(super) fn lone_classes(&self) -> Result<[Option<&Class>; 2]> {
+        let Labels { codes, by_code, .. } = &self.labels;
+        let (mut counts, mut last) = (vec![0_usize; by_code.len()], 0);
         for first in (0..codes.length).step_by(SHARD) {
-            count += codes.read(first..codes.length.min(first + SHARD))?.iter().filter(|&&code| code == last).count();
+            for code in codes.read(first..codes.length.min(first + SHARD))? {
+                last = usize::from(code);
+                counts[last] += 1;
+            }
         }
-        let is_lone = count == 1 && codes.read(codes.length - 1..codes.length)? == [last];
-        Ok(self.labels.by_code.last().filter(|_| is_lone))
+        Ok([0, last].map(|code| by_code.get(code).filter(|_| counts[code] == 1)))
     }
 
     /// Parses LIBSVM text.

@@ -119,7 +119,7 @@ fn files_that_workers_share_out() {
     follow!("has words in some parts", share(reader()) => share(reader().categorical(["ward"])));
     std::fs::write(folder.path().join("b.csv"), "ward,label\n".to_owned() + &"A,0\nB,1\n".repeat(50_000) + "A,2\n")
         .unwrap();
-    follow!("only its last row has", share(reader()) => share(reader().skip_last_rows(0)), share(reader().skip_last_rows(1)));
+    follow!("only its first or last row has", share(reader()) => share(reader().skip_last_rows(0)), share(reader().skip_last_rows(1)));
 }
 
 #[test]

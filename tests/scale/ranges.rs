@@ -110,6 +110,7 @@ fn a_fault_in_any_part_fails_all_workers_with_its_line_in_the_file() {
     };
     check(&|rows| rows[20_000] = "NaN,Oslo,a,no".into(), InvalidValue, "worker 3|line 20003, column `x`");
     check(&|rows| rows.push("12.5,Oslo,a,Total".into()), Format, "\"Total\"|skip_last_rows");
+    check(&|rows| rows.insert(0, "12.5,Oslo,a,Total".into()), Format, "\"Total\"|skip_last_rows");
     let recase = |rows: &mut Vec<String>| rows.iter_mut().for_each(|row| *row = row.replace("Aarhus", "OSLO"));
     check(&recase, Format, "column `town`|merge_spellings");
     let mut rows = rows("plain");
@@ -118,6 +119,26 @@ fn a_fault_in_any_part_fails_all_workers_with_its_line_in_the_file() {
     assert!(
         merged.iter().flatten().all(|spool| spool.coding().feature_names().unwrap() == ["x", "town=Lund", "town=Oslo"])
     );
+}
+
+#[test]
+fn each_file_of_a_folder_is_searched_for_totals() {
+    let (folder, mut rows) = (tempfile::tempdir().unwrap(), rows("plain"));
+    rows.push("12.5,Oslo,a,Total".into());
+    ["a.csv", "b.csv"].iter().for_each(|name| std::fs::write(folder.path().join(name), table(&rows, "\n")).unwrap());
+    for outcome in on_all(|_, all| Spool::table_across(&reader(), folder.path(), all)) {
+        assert_refused(outcome, Format, "a.csv|\"Total\"");
+    }
+}
+
+#[test]
+fn a_part_may_have_only_incomplete_rows() {
+    let (folder, rows, reader) = (tempfile::tempdir().unwrap(), rows("plain"), reader().drop_incomplete());
+    std::fs::write(folder.path().join("a.csv"), table(&vec![",Oslo,a,no".into(); 9], "\n")).unwrap();
+    std::fs::write(folder.path().join("b.csv"), table(&rows, "\n")).unwrap();
+    let spools = on_all(|_, all| Spool::table_across(&reader, folder.path(), all));
+    assert_eq!(spools.iter().flatten().flatten().map(Spool::dropped_rows).sum::<usize>(), 9);
+    assert_same_fit(spools, &reader.read(table(&rows, "\n").as_bytes()).unwrap());
 }
 
 #[test]
@@ -141,6 +162,8 @@ fn libsvm_parts_agree_on_the_first_index_and_the_width() {
     std::fs::write(&file, &text).unwrap();
     let share = || on_all(|_, all| Spool::libsvm_across(&reader, file.path(), all));
     assert_same_fit(share(), &reader.read(text.as_bytes()).unwrap());
+    let wide = on_all(|_, all| Spool::libsvm_across(&reader.clone().feature_count(12), file.path(), all).unwrap());
+    assert!(wide.iter().flatten().all(|spool| spool.coding().feature_count() == 12));
     std::fs::write(&file, text + "1 oops\n").unwrap();
     share().into_iter().for_each(|outcome| assert_refused(outcome, Format, "worker 3|line 24001"));
 }
