@@ -66,14 +66,23 @@ impl LevelCounts {
         Ok(Self { found: found.into_iter().map(|(cell, tally)| (cell.to_string(), tally)).collect(), gaps })
     }
 
+    /// Some classes, only to compare how they are spelled.
+    pub fn of_classes<'c>(classes: impl IntoIterator<Item = &'c Class>) -> Self {
+        Self {
+            found: classes.into_iter().map(|class| (class.to_string(), Tally::default())).collect(),
+            gaps: Tally::default(),
+        }
+    }
+
     /// Fails where the `other` rows spell a level otherwise than these.
     pub fn merge(&mut self, other: Self) -> Result<()> {
         let places: HashMap<String, usize> = self.found.iter().map(|(name, _)| name.clone()).zip(0..).collect();
         let theirs: HashSet<&String> = other.found.iter().map(|(name, _)| name).collect();
+        let key = |name: &str| Class::from(name).as_number().map_or_else(|| fold(name), |number| number.to_string());
         let only_here: HashMap<String, &String> =
-            places.keys().filter(|name| !theirs.contains(name)).map(|name| (fold(name), name)).collect();
+            places.keys().filter(|name| !theirs.contains(name)).map(|name| (key(name), name)).collect();
         for (name, tally) in &other.found {
-            match (places.get(name), only_here.get(&fold(name))) {
+            match (places.get(name), only_here.get(&key(name))) {
                 (Some(&place), _) => self.found[place].1.add(*tally),
                 (None, Some(alike)) => {
                     return Err(fail!(

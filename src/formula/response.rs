@@ -1,5 +1,6 @@
 //! Each row's label and weight, and which rows are complete.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::call::Call;
@@ -13,10 +14,12 @@ use crate::io::{Class, Coding, GAP, INEXACT, Values, are_totals, check_discrete}
 use crate::kernel::Buffer;
 
 /// The columns that a pipeline gives a part other than the formula's.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Roles<'a> {
     pub weight: Option<&'a str>,
     pub strata: Option<&'a str>,
+    /// Whether the frame is one of many, and so may have no row to fit.
+    pub is_shard: bool,
 }
 
 /// All that a fit needs of each row but its features and its weight.
@@ -29,6 +32,10 @@ pub(crate) struct Response {
 }
 
 impl Response {
+    pub(super) fn classes(&self) -> BTreeSet<&Class> {
+        self.labels.iter().collect()
+    }
+
     pub fn dataset(&self, x: Features<'static, f64>) -> Result<Dataset<'static, f64, Class>> {
         let mut data = Dataset::of(x, self.labels.clone())?.display_labels();
         data.strata = self.strata.clone();
@@ -49,7 +56,7 @@ pub(super) fn complete_rows(
     plan: &Plan,
     frame: &Frame,
     coding: &Coding,
-    Roles { weight, strata }: Roles<'_>,
+    Roles { weight, strata, is_shard }: Roles<'_>,
 ) -> Result<(Response, Option<Vec<f64>>, usize)> {
     let (options, count) = (plan.options, frame.rows());
     ensure!(count > 0, Shape, "there are no rows to fit");
@@ -87,7 +94,7 @@ pub(super) fn complete_rows(
         weights.get_or_insert_with(|| vec![1.0; count])[row] = f64::NAN;
     }
     let dropped = weights.iter_mut().flatten().filter(|weight| weight.is_nan()).map(|weight| *weight = 0.0).count();
-    if dropped == count {
+    if dropped == count && !is_shard {
         let worst =
             needed(plan).filter(|_| !options.impute).max_by_key(|&variable| gaps(&rows, variable, count).count());
         let name = worst
@@ -99,7 +106,7 @@ pub(super) fn complete_rows(
         ));
     }
     ensure!(
-        weights.iter().all(|all| all.iter().any(|&weight| weight > 0.0)),
+        is_shard || weights.iter().all(|all| all.iter().any(|&weight| weight > 0.0)),
         InvalidValue,
         "every weight is zero: give some rows a positive weight"
     );

@@ -41,6 +41,11 @@ impl<'a> Training<'a> {
         Ok(Self { plan, flagged, frame, response, weights: weights.map(Into::into), dropped })
     }
 
+    /// Whether no row has weight.
+    pub(super) fn is_empty(&self) -> bool {
+        self.weights.as_ref().is_some_and(|weights| weights.iter().all(|&weight| weight == 0.0))
+    }
+
     /// On all rows.
     pub fn fit(&self) -> Result<FittedFormula> {
         self.learn(self.weights.as_deref(), false)

@@ -124,7 +124,7 @@ impl<E: Learner> Pipeline<E> {
     }
 
     pub(super) fn roles(&self) -> Roles<'_> {
-        Roles { weight: self.weight.as_deref(), strata: self.strata.as_deref() }
+        Roles { weight: self.weight.as_deref(), strata: self.strata.as_deref(), is_shard: false }
     }
 
     pub(super) fn fit_fold(&self, training: &Training<'_>, weights: Vec<f64>) -> Result<PipelineModel> {

@@ -106,7 +106,9 @@ impl<F: Loss + Clone> Pipeline<LinearClassifier<F>> {
         let frames =
             FrameShards { formula: &self.formula, roles: self.roles(), count, load, workers: workers.as_ref() };
         let formula = frames.fit()?;
-        Ok(Prepared { learner: self.learner_for(&formula)?, shards: EncodedShards::new(&frames, &formula)?, formula })
+        let learner = self.learner_for(&formula);
+        frames.gather(learner.as_ref().map(drop).map_err(Clone::clone))?;
+        Ok(Prepared { learner: learner?, shards: EncodedShards::new(&frames, &formula)?, formula })
     }
 }
 

@@ -34,7 +34,7 @@ fn assert_same(found: &PipelineModel, expected: &PipelineModel, frame: &Frame) {
 #[test]
 fn every_kind_of_term_is_that_of_all_rows() {
     let frame = patients(400);
-    let (parts, learner) = (cut(&frame, &[0, 3, 3, 20, 250, 400]), LogisticRegression::new().l2(0.01).standardize());
+    let (parts, learner) = (cut(&frame, &[0, 4, 4, 5, 250, 400]), LogisticRegression::new().l2(0.01).standardize());
     let formulas = [
         formula("cured ~ ns(age, 3) + poly(dose, 2) + arm * factor(ward) + city + offset(log(dose))").impute(),
         formula("cured ~ bins(dose, 4) + words(note, pairs = TRUE, min_count = 40) + city + hash(id, 4)").pool_rare(2),
@@ -90,7 +90,33 @@ fn shards_that_disagree_or_are_bad_fail_all_workers() {
     };
     check("y ~ town", "y,town,x\n0,OSLO,1\n1,Lund,2\n", "`town`|\"OSLO\"|spell them alike");
     check("y ~ town", "y,town,x\n0,1,1\n1,2,2\n", "factor(town)");
+    check("town ~ x", "y,town,x\n0,oslo,1\n1,lund,2\n", "the response|spell them alike");
     check("y ~ .", "y,town,z\n0,Oslo,1\n1,Lund,2\n", "different columns");
     check("y ~ log(x)", "y,town,x\n0,Oslo,1\n1,Lund,-2\n", "shard|row 1|log(x)");
     assert_refused(Pipeline::new(formula("y ~ x"), LogisticRegression::new()).fit_shards(&[], load), "no rows");
+}
+
+#[test]
+fn one_number_is_not_two_levels() {
+    let parts = ["y,grade\n0,1\n1,A\n0,B\n", "y,grade\n0,01\n1,A\n1,B\n"].map(read);
+    assert_refused(
+        Pipeline::new(formula("y ~ grade"), LogisticRegression::new()).fit_shards(&parts, load),
+        "spell them alike",
+    );
+}
+
+#[test]
+fn a_worker_with_another_pipeline_fails_all() {
+    let (parts, learner) = ([patients(50)], LogisticRegression::new().l2(0.1));
+    let usual = Pipeline::new(formula("cured ~ dose + arm"), learner.clone());
+    let others = [
+        (Pipeline::new(formula("cured ~ dose * arm"), learner.clone()), "another formula"),
+        (usual.clone().weight("n"), "another formula"),
+        (Pipeline::new(formula("cured ~ dose + arm"), learner.intercept(false)), "worker 2|has an intercept"),
+    ];
+    for (other, cause) in others {
+        for outcome in on_all(|worker, all| if worker == 2 { &other } else { &usual }.fit_across(&parts, load, all)) {
+            assert_refused(outcome, cause);
+        }
+    }
 }
