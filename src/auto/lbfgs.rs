@@ -20,9 +20,6 @@ use crate::step::{Composite, STRICT};
 const START_SHARE: f64 = 0.26;
 const START_ROWS_TO_AN_UNKNOWN: f64 = 20.0;
 
-/// A sample that needs more iterations is nearly separable, and its optimum is no good start.
-const START_ITERATIONS: usize = 25;
-
 /// Runs the method, and finishes with Newton's if it hands over.
 pub(crate) fn run_preconditioned_lbfgs(
     function: &Composite<'_>,
@@ -97,10 +94,7 @@ fn start_from_sample<'a>(
         return Ok(None);
     }
     let sample = risk.sample(plan.share, None)?;
-    // Solving the sample more closely than it resembles the whole would be wasted.
-    let tolerance = Some((0.5 * unknowns / rows).min(0.01));
-    let stopping =
-        Stopping { tolerance, max_iterations: Some(START_ITERATIONS), allow_unconverged: true, ..Stopping::default() };
+    let stopping = Stopping::for_a_start(unknowns, rows);
     let (function, plan) = (&function.on_sample(&*sample), Plan::choose(sample.shape()).unwrap_or(plan));
     let descent = Descent::new(function, &*sample, plan, plan.extras(sample.shape(), 0), None).rough();
     // A sample may be separable, or hold a bad value. The full problem finds out what that means.

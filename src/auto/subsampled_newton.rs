@@ -8,7 +8,7 @@ use super::plan::{Form, Plan};
 use crate::base::{Method, Result, Termination};
 use crate::certify::{Findings, Goal, looseness, prove};
 use crate::kernel::{Precision, vector};
-use crate::monitor::Monitor;
+use crate::monitor::{Monitor, Stopping};
 use crate::risk::{Risk, Shape, Thinned, is_cold};
 use crate::step::{ColumnBlock, Composite, Cuts, ExactBlock, LAST_DIGITS, Point, backtrack};
 
@@ -28,6 +28,10 @@ const FEW_CUTS: Cuts = Cuts { kept: [0.3, 0.1], trials: 3 };
 const LATE: f64 = 1e-3;
 const SLOW: f64 = 0.02;
 const GROWTH: f64 = 4.0;
+
+/// A cold start is moved to the optimum of some shards: one in so many, and with so many rows to an unknown.
+const STRIDES: [usize; 2] = [4, 16];
+const START_ROWS_TO_AN_UNKNOWN: usize = 400;
 
 pub(super) fn suits_subsampled_newton(shape: Shape, plan: Plan) -> bool {
     let is_small =
@@ -77,10 +81,34 @@ pub(super) fn run_subsampled_newton(
     function: &Composite<'_>,
     monitor: &mut Monitor<'_>,
     risk: &dyn Risk,
-    mut plan: Plan,
+    plan: Plan,
     w: &mut DVector<f64>,
 ) -> Result<Option<Termination>> {
     risk.outline().set_precision(Precision::Full);
+    let stride = (risk.shape().rows / (START_ROWS_TO_AN_UNKNOWN * w.len())).min(STRIDES[1]);
+    if is_cold(w.as_slice())
+        && stride >= STRIDES[0]
+        && let Some(sample) = risk.skim(stride)?
+    {
+        let mut rough = Monitor::new(Stopping::for_a_start(w.len() as f64, sample.shape().rows as f64));
+        let (mut start, plan) = (w.clone(), Plan::choose(sample.shape()).unwrap_or(plan));
+        if take_steps(&function.on_sample(&*sample), &mut rough, &*sample, plan, &mut start)?
+            == Some(Termination::Converged)
+        {
+            monitor.ran(Method::SubsampledStart);
+            *w = start;
+        }
+    }
+    take_steps(function, monitor, risk, plan, w)
+}
+
+fn take_steps(
+    function: &Composite<'_>,
+    monitor: &mut Monitor<'_>,
+    risk: &dyn Risk,
+    mut plan: Plan,
+    w: &mut DVector<f64>,
+) -> Result<Option<Termination>> {
     let (mut here, mut last_decrement) = (Expansion::at(function, risk, plan.share, w.clone())?, f64::INFINITY);
     for _ in 0..STEPS {
         let Some((point, direction, findings)) = here.step(function, monitor.goal(function))? else { break };

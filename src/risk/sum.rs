@@ -40,6 +40,11 @@ pub(crate) trait Risk: Send + Sync {
     /// without a point, to each class.
     fn sample(&self, share: f64, w: Option<&[f64]>) -> Result<Box<dyn Risk + '_>>;
 
+    /// The risk of one in each `stride` of the shards, if leaving the others unread saves time.
+    fn skim(&self, _stride: usize) -> Result<Option<Box<dyn Risk + '_>>> {
+        Ok(None)
+    }
+
     /// The risk on a copy of some columns, given in rising order.
     fn on_columns(&self, _: &[usize]) -> Result<Box<dyn Risk + '_>> {
         Err(fail!(Unsupported, "the columns of this model cannot be copied out"))

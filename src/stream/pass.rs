@@ -43,20 +43,20 @@ pub(super) fn in_lanes<R: Send>(
     let mut results = Vec::new();
     for first in (0..count).step_by(MOST_LANES) {
         let fit = |index: usize, lane: &Lane<Sum>| fit(first + index, lane);
-        // Sums over copies go first, so that a pass over the shards serves all.
+        // The quick sums go first, so that a pass over the shards serves all.
         results.extend(in_lockstep(
             MOST_LANES.min(count - first),
             fit,
-            |job| job.source.is_copy(),
+            |job| job.source.is_own(),
             |jobs| run(jobs, workers),
         )?);
     }
     Ok(results)
 }
 
-/// Each job's sum. They are all on the user's shards, which are then loaded once, or each on a copy of its own.
+/// Each job's sum. They are all on the user's shards, which are then loaded once, or each on a source of its own.
 pub(super) fn run(jobs: &[Job<'_>], workers: Option<&Workers<'_>>) -> Result<Vec<Vec<f64>>> {
-    let local = match jobs[0].source.is_copy() {
+    let local = match jobs[0].source.is_own() {
         true => parallel::try_map(jobs.len(), &|job| Ok(over_shards(&jobs[job..=job])?.remove(0))),
         false => over_shards(jobs),
     };

@@ -18,8 +18,36 @@ pub(super) trait Source: Send + Sync {
     /// Takes a shard that has rows.
     fn load(&self, index: usize, visit: Visit<'_>) -> Result<()>;
 
-    /// Whether it is a copy of some columns, and so quick to read.
-    fn is_copy(&self) -> bool;
+    /// Whether it is a small part that one fit reads by itself.
+    fn is_own(&self) -> bool;
+}
+
+/// Some of another source's shards.
+pub(super) struct Skimmed<'a> {
+    source: &'a dyn Source,
+    sizes: Vec<usize>,
+}
+
+impl<'a> Skimmed<'a> {
+    /// The middle one of each `stride`.
+    pub fn new(source: &'a dyn Source, stride: usize) -> Self {
+        let size = |(index, &size): (usize, &usize)| if index % stride == stride / 2 { size } else { 0 };
+        Self { source, sizes: source.sizes().iter().enumerate().map(size).collect() }
+    }
+}
+
+impl Source for Skimmed<'_> {
+    fn sizes(&self) -> &[usize] {
+        &self.sizes
+    }
+
+    fn load(&self, index: usize, visit: Visit<'_>) -> Result<()> {
+        self.source.load(index, visit)
+    }
+
+    fn is_own(&self) -> bool {
+        true
+    }
 }
 
 /// The user's shards, each with the classes, the width and the names of the whole.
@@ -66,7 +94,7 @@ impl<S: Shards + ?Sized> Source for Aligned<'_, S> {
         with_shard(self.shards, index, |data| visit(self.align(index, data)?))
     }
 
-    fn is_copy(&self) -> bool {
+    fn is_own(&self) -> bool {
         false
     }
 }

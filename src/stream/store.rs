@@ -71,7 +71,7 @@ impl Source for Store {
         }
     }
 
-    fn is_copy(&self) -> bool {
+    fn is_own(&self) -> bool {
         true
     }
 }

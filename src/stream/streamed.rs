@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Shards;
 use super::pass::{self, Job, Sum};
-use super::source::{Aligned, Source};
+use super::source::{Aligned, Skimmed, Source};
 use super::store::Filling;
 use super::survey::Survey;
 use super::workers::Workers;
@@ -189,6 +189,18 @@ impl Risk for Streamed<'_> {
 
     fn sample(&self, share: f64, w: Option<&[f64]>) -> Result<Box<dyn Risk + '_>> {
         Ok(Box::new(Thinned::new(self, share, w)))
+    }
+
+    fn skim(&self, stride: usize) -> Result<Option<Box<dyn Risk + '_>>> {
+        /// The entries on a worker from which a pass takes far longer than the rounds that a fit to the sample adds.
+        const LONG_PASS: usize = 20_000_000;
+        let (shape, workers) = (self.outline.shape, self.workers.map_or(1, |workers| workers.group.workers()));
+        if shape.rows.saturating_mul(shape.row_length + 1) / workers < LONG_PASS {
+            return Ok(None);
+        }
+        let part = Streamed { source: Arc::new(Skimmed::new(&*self.source, stride)), ..self.clone() };
+        let (rows, totals) = part.size()?;
+        Ok((!totals.contains(&0.0)).then(|| Box::new(part.of_size(rows, &totals, false)) as _))
     }
 
     fn on_columns(&self, columns: &[usize]) -> Result<Box<dyn Risk + '_>> {

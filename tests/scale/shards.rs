@@ -256,3 +256,22 @@ fn a_tall_fit_reads_its_shards_about_once_for_each_newton_step() {
     assert_eq!(model.report().methods(), ["subsampled-newton"]);
     assert!(model.report().gap().unwrap().is_proved() && shards.1.into_inner() <= 10 * parts.len());
 }
+
+#[test]
+fn long_passes_start_from_some_shards_even_where_those_mislead() {
+    let (usual, learner) = (Sample::new(10_000, 20, 2), LogisticRegression::new());
+    let mut opposite = usual.clone();
+    opposite.y.iter_mut().for_each(|y| *y = 1 - *y);
+    for is_misleading in [false, true] {
+        let is_opposite = |index: usize| is_misleading && index % 16 == 8;
+        let shards = scripted(96, |_, index, visit| visit(&if is_opposite(index) { &opposite } else { &usual }.data()));
+        let model = learner.fit_shards(&shards).unwrap();
+        assert_eq!(model.report().methods()[0], "subsampled-start");
+        assert!(is_misleading || shards.1.into_inner() <= 8 * 96);
+        let targets = Vec::from_iter(
+            usual.y.iter().map(|&y| if is_misleading { (1.0 + 14.0 * y as f64) / 16.0 } else { y as f64 }),
+        );
+        let expected = learner.fit_with(&Dataset::soft(&usual, &targets).unwrap()).unwrap();
+        assert_close(&[model.report().objective()], &[expected.report().objective()], 1e-9);
+    }
+}
