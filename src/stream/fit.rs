@@ -143,7 +143,8 @@ impl<F: Loss> LinearClassifier<F> {
         workers: &'a Workers<'a>,
     ) -> Result<(Vec<S::Label>, Streamed<'a>)> {
         let survey = survey_across(shards, &self.settings, &(self.loss.family(), request), workers)?;
-        Streamed::new(shards, survey, &self.settings, &self.loss, Some(workers))
+        let risk = Streamed::new(shards, survey, &self.settings, &self.loss, Some(workers));
+        if risk.is_ok() { risk } else { workers.finish(risk, |_| Vec::new()) }
     }
 
     fn streamed<'a, S: Shards + ?Sized>(
