@@ -1,8 +1,9 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use logitron::ErrorKind::{Classes, InvalidSetting, InvalidValue, Io, Other, Separation, Shape, Unsupported};
+use logitron::nalgebra::{DMatrix, DVector};
 use logitron::{
-    Dataset, Error, Features, GradientDescent, Inference, Lbfgs, LeastSquares, LinearClassifier, LinearSvm,
+    Dataset, Error, Features, GradientDescent, Inference, Lbfgs, LeastSquares, Linear, LinearClassifier, LinearSvm,
     LogisticRegression, Loss, Newton, NewtonCg, Result, Robust, Sgd, Shards, SoftmaxRegression, Term,
 };
 use proptest::prelude::*;
@@ -267,7 +268,11 @@ fn long_passes_start_from_some_shards_even_where_those_mislead() {
         let shards = scripted(96, |_, index, visit| visit(&if is_opposite(index) { &opposite } else { &usual }.data()));
         let model = learner.fit_shards(&shards).unwrap();
         assert_eq!(model.report().methods()[0], "subsampled-start");
-        assert!(is_misleading || shards.1.into_inner() <= 8 * 96);
+        // A start that is given is kept, however near to zero.
+        let near_zero = Linear::<f64>::new(DMatrix::from_element(1, 20, 1e-9), DVector::zeros(1)).unwrap();
+        let loads = shards.1.swap(0, Relaxed);
+        learner.clone().start(&near_zero).fit_shards(&shards).unwrap();
+        assert!(is_misleading || loads < shards.1.load(Relaxed), "{loads} loads against {:?}", shards.1);
         let targets = Vec::from_iter(
             usual.y.iter().map(|&y| if is_misleading { (1.0 + 14.0 * y as f64) / 16.0 } else { y as f64 }),
         );
