@@ -12,7 +12,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use distributed::{Job, report, spools};
-use logitron::{AllReduce, Mpi, mpi};
+use logitron::{AllReduce, Engine, mpi};
 
 /// A fit across the ranks of an MPI job. Rank 0 prints and saves.
 #[derive(Parser)]
@@ -28,7 +28,7 @@ fn main() -> ExitCode {
     let Options { path, mut job } = Options::parse();
     let (universe, _) = mpi::initialize_with_threading(mpi::Threading::Funneled).expect("MPI is started only here");
     let world = universe.world();
-    let ranks = Mpi::new(&world).expect("the world is one group");
+    let ranks = Engine::mpi(&world).expect("the world is one group");
     if ranks.worker() > 0 {
         (job.checkpoint, job.save) = (None, None);
     }

@@ -39,8 +39,8 @@
 //! | `arrow`, `parquet` | no | frames from Arrow record batches, and from Parquet files |
 //! | `ndarray` | no | ndarray arrays as input |
 //! | `onnx` | no | `Model::to_onnx` |
-//! | `cluster` | no | `Cluster` and `Timely`, which fit across machines on timely dataflow |
-//! | `mpi` | no | `Mpi`, which does so under `mpirun` or Slurm. It needs Open MPI or MPICH, and libclang |
+//! | `cluster` | no | `Cluster` and `Engine::timely`, which fit across machines on timely dataflow |
+//! | `mpi` | no | `Engine::mpi`, which does so under `mpirun` or Slurm. It needs Open MPI or MPICH, and libclang |
 
 #[cfg(feature = "frames")]
 mod analysis;
@@ -177,10 +177,10 @@ pub mod outcomes {
 
 /// Beyond one machine's memory: online learners, shards and clusters.
 pub mod scale {
-    #[cfg(feature = "mpi")]
-    pub use crate::cluster::Mpi;
     #[cfg(feature = "cluster")]
-    pub use crate::cluster::{Cluster, Timely};
+    pub use crate::cluster::Cluster;
+    #[cfg(any(feature = "cluster", feature = "mpi"))]
+    pub use crate::cluster::Engine;
     pub use crate::online::{Online, UpdateRule};
     pub use crate::stream::{AllReduce, Shards};
 }

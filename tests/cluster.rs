@@ -14,7 +14,7 @@ use std::time::Duration;
 use common::{assert_close, numbers};
 use logitron::ErrorKind::{InvalidSetting, Io, Unsupported};
 use logitron::timely::dataflow::operators::{Exchange, Probe, ToStream};
-use logitron::{AllReduce, Cluster, Dataset, Features, LogisticRegression, Timely, timely};
+use logitron::{AllReduce, Cluster, Dataset, Engine, Features, LogisticRegression, timely};
 use processes::{PATIENCE, Scenario, assert_failed, described};
 use sample::{Sample, assert_refused};
 use serde_json::{Value, json};
@@ -125,7 +125,7 @@ fn a_users_own_workers_fit_while_their_dataflows_run() {
         let probe = worker.dataflow::<u64, _, _>(|scope| {
             (0..100_u64).to_stream(scope).container::<Vec<_>>().exchange(|&n| n).probe().0
         });
-        let group = Timely::new(worker);
+        let group = Engine::timely(worker);
         let found = (processes::EMPTY_SHARD.work)(&group, Path::new("."));
         assert!(probe.done());
         let elsewhere = std::thread::scope(|scope| scope.spawn(|| group.sum(&mut [1.0])).join().unwrap());

@@ -10,7 +10,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use logitron::mpi::topology::{Color, Communicator, SimpleCommunicator};
-use logitron::{AllReduce, LogisticRegression, Mpi, mpi};
+use logitron::{AllReduce, Engine, LogisticRegression, mpi};
 use processes::{PATIENCE, Scenario};
 use sample::Sample;
 use serde_json::{Value, json};
@@ -50,7 +50,7 @@ fn check(scenario: &Scenario, [a, b, c]: [Value; RANKS]) {
 }
 
 fn play(test: &str, scenario: Scenario) {
-    if_rank(|world, folder| json!((scenario.work)(&Mpi::new(world).unwrap(), folder)));
+    if_rank(|world, folder| json!((scenario.work)(&Engine::mpi(world).unwrap(), folder)));
     let folder = tempfile::tempdir().unwrap();
     (scenario.prepare)(folder.path());
     check(&scenario, run(test, folder.path()));
@@ -92,7 +92,7 @@ fn each_part_of_a_split_communicator_fits_its_own_rows() {
     let (parts, learner) = (Sample::new(300, 3, 2).cut(100), LogisticRegression::new());
     if_rank(|world, _| {
         let own = world.split_by_color(Color::with_value(world.rank() / 2)).unwrap();
-        processes::described(learner.fit_across(&parts[world.rank() as usize].data(), &Mpi::new(&own).unwrap()))
+        processes::described(learner.fit_across(&parts[world.rank() as usize].data(), &Engine::mpi(&own).unwrap()))
     });
     let found = run("each_part_of_a_split_communicator_fits_its_own_rows", tempfile::tempdir().unwrap().path());
     processes::assert_optimum(&found[1], &learner, &Sample::new(300, 3, 2).select(0..200));
@@ -104,7 +104,7 @@ fn each_part_of_a_split_communicator_fits_its_own_rows() {
 #[ignore = "needs MPI's launcher"]
 fn a_killed_rank_ends_the_job_and_the_fit_resumes_from_its_checkpoint() {
     if_rank(|world, folder| {
-        let (ranks, victim) = (Mpi::new(world).unwrap(), folder.join("victim"));
+        let (ranks, victim) = (Engine::mpi(world).unwrap(), folder.join("victim"));
         assert_eq!(ranks.workers(), RANKS);
         match victim.exists() {
             true => json!((processes::RESUMED.work)(&ranks, folder)),

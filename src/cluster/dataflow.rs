@@ -12,10 +12,10 @@ use timely::dataflow::operators::{Inspect, Operator};
 use timely::dataflow::{InputHandleVec, StreamVec};
 use timely::worker::Worker;
 
-use super::confined::Confined;
+use super::Engine;
 use crate::base::{Error, Result, fail};
 use crate::kernel::vector;
-use crate::stream::{AllReduce, out_of_step};
+use crate::stream::out_of_step;
 
 /// How long a worker waits for the engine before it looks around.
 pub(super) const GLANCE: Duration = Duration::from_millis(50);
@@ -45,7 +45,7 @@ impl Sums {
     }
 
     /// `gone` lists the workers from which all that they will ever send has come.
-    pub fn sum(&mut self, values: &[f64], mut gone: impl FnMut() -> Result<Vec<usize>>) -> Result<Vec<f64>> {
+    pub fn sum(&mut self, values: &mut [f64], mut gone: impl FnMut() -> Result<Vec<usize>>) -> Result<()> {
         let (own, peers, length) = (self.worker.index(), self.worker.peers(), values.len());
         let piece = |to: usize| values[to * length / peers..(to + 1) * length / peers].to_vec();
         (0..peers).for_each(|to| self.input.send((to, own, length, piece(to))));
@@ -57,7 +57,7 @@ impl Sums {
             awaited.map_or(Ok(()), |worker| Err(left(worker)))?;
         }
         let pieces: Result<Vec<_>, _> = self.totals.take().into_values().collect();
-        pieces.map(|pieces| pieces.concat()).map_err(|absent| absent.map_or_else(out_of_step, left))
+        pieces.map(|all| values.copy_from_slice(&all.concat())).map_err(|absent| absent.map_or_else(out_of_step, left))
     }
 }
 
@@ -76,9 +76,8 @@ fn add_up(pieces: StreamVec<'_, u64, Piece>) -> StreamVec<'_, u64, (usize, Total
             let absent = (0..peers).find(|worker| !held.contains_key(worker));
             let (lengths, pieces): (Vec<_>, Vec<_>) = std::mem::take(&mut held).into_values().unzip();
             let agree = absent.is_none() && lengths.iter().all(|&length| length == lengths[0]);
-            output
-                .session(&epoch)
-                .give((own, pieces.into_iter().filter(|_| agree).reduce(vector::added).ok_or(absent)));
+            let total = pieces.into_iter().filter(|_| agree).reduce(vector::added);
+            output.session(&epoch).give((own, total.ok_or(absent)));
         }
     })
 }
@@ -87,41 +86,24 @@ pub(super) fn left(worker: usize) -> Error {
     fail!(Io, "worker {worker} left before the fit was over: see the other workers' errors")
 }
 
-/// Your own timely workers, as a group for [`fit_across`](crate::LinearClassifier::fit_across).
-///
-/// Your other dataflows run while a fit waits for a sum. A lost process ends the computation, as timely has it.
-///
-/// ```
-/// use logitron::{Dataset, LogisticRegression, Timely, timely};
-///
-/// let workers = timely::execute(timely::Config::process(3), |worker| {
-///     let (x, y) = ([[worker.index() as f64]; 3], [true, false, worker.index() > 0]);
-///     LogisticRegression::new().fit_across(&Dataset::new(&x, &y), &Timely::new(worker))
-/// });
-/// assert!(workers.unwrap().join().remove(0).unwrap()?.coefficients()[0] > 0.0);
-/// # Ok::<(), logitron::Error>(())
-/// ```
-#[derive(Debug)]
-pub struct Timely(Confined<RefCell<Sums>>);
-
-impl Timely {
-    /// Adds a dataflow, so every worker calls it at the same point of its program.
-    pub fn new(worker: &mut Worker) -> Self {
-        Self(Confined::new(worker.index(), worker.peers(), RefCell::new(Sums::new(worker))))
-    }
-}
-
-impl AllReduce for Timely {
-    fn worker(&self) -> usize {
-        self.0.worker
-    }
-
-    fn workers(&self) -> usize {
-        self.0.workers
-    }
-
-    fn sum(&self, values: &mut [f64]) -> Result<()> {
-        let mut sums = self.0.get()?.try_borrow_mut().map_err(|_| out_of_step())?;
-        sums.sum(values, || Ok(Vec::new())).map(|sum| values.copy_from_slice(&sum))
+impl Engine<'_> {
+    /// Your own timely workers. It adds a dataflow, so every worker calls it at the same point of its program.
+    ///
+    /// Your other dataflows run while a fit waits for a sum. A lost process ends the computation, as timely has it.
+    ///
+    /// ```
+    /// use logitron::{Dataset, Engine, LogisticRegression, timely};
+    ///
+    /// let workers = timely::execute(timely::Config::process(3), |worker| {
+    ///     let (x, y) = ([[worker.index() as f64]; 3], [true, false, worker.index() > 0]);
+    ///     LogisticRegression::new().fit_across(&Dataset::new(&x, &y), &Engine::timely(worker))
+    /// });
+    /// assert!(workers.unwrap().join().remove(0).unwrap()?.coefficients()[0] > 0.0);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    pub fn timely(worker: &mut Worker) -> Self {
+        let sums = RefCell::new(Sums::new(worker));
+        let sum = move |values: &mut [f64]| sums.borrow_mut().sum(values, || Ok(Vec::new()));
+        Self::new(worker.index(), worker.peers(), Box::new(sum))
     }
 }

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use timely::communication::allocator::zero_copy::stream::Stream;
 
-use crate::base::{Error, Result, ensure, fail};
+use crate::base::{Result, ensure, fail};
 
 /// Workers signal each second, so this much silence means that one is gone.
 const SILENCE: Duration = Duration::from_secs(10);
@@ -19,43 +19,32 @@ const SILENCE: Duration = Duration::from_secs(10);
 const FIELDS: usize = 6;
 const LENGTH: usize = 4;
 
-#[derive(PartialEq)]
-pub(super) enum End {
-    Left,
-    Lost,
-}
+/// How the stream from each worker has ended, once it has: in good order, or with the error that it was lost.
+pub(super) type Ends = Arc<[OnceLock<Result<()>>]>;
 
-/// How the stream from a worker has ended, once it has.
-pub(super) type Fate = Arc<OnceLock<End>>;
-
-/// The error for the first worker that was lost.
-pub(super) fn lost(fates: &[Fate]) -> Option<Error> {
-    let worker = fates.iter().position(|fate| fate.get() == Some(&End::Lost))?;
-    Some(fail!(
-        Io,
-        "worker {worker} was lost: it was killed, or its network failed. Restart all workers, from a checkpoint if there is one"
-    ))
+/// The workers that have left, or the error for the first that was lost.
+pub(super) fn gone(ends: &Ends) -> Result<Vec<usize>> {
+    ends.iter().enumerate().filter_map(|(worker, end)| Some(end.get()?.clone().map(|()| worker))).collect()
 }
 
 pub(super) struct Link {
     socket: BufReader<TcpStream>,
-    pub fate: Fate,
+    other: usize,
+    ends: Ends,
     /// One whole message. timely sees no part of one that breaks off.
     message: io::Cursor<Vec<u8>>,
 }
 
-/// A link to every other worker. Each calls those before it, and answers those after it.
-pub(super) fn connect(
-    listener: &TcpListener,
-    addresses: &[SocketAddr],
-    worker: usize,
-    patience: Duration,
-) -> Result<Vec<Option<Link>>> {
-    let started = Instant::now();
+/// One to every other worker.
+type Links = (Vec<Option<Link>>, Ends);
+
+/// Each worker calls those before it, and answers those after it.
+pub(super) fn connect(listener: &TcpListener, all: &[SocketAddr], worker: usize, patience: Duration) -> Result<Links> {
+    let (started, ends) = (Instant::now(), Ends::from_iter(all.iter().map(|_| OnceLock::new())));
     listener.set_nonblocking(true)?;
-    let mut links: Vec<Option<Link>> = addresses.iter().map(|_| None).collect();
+    let mut links: Vec<Option<Link>> = all.iter().map(|_| None).collect();
     while let Some(missing) = (0..links.len()).find(|&other| other != worker && links[other].is_none()) {
-        let (address, left) = (addresses[missing], patience.saturating_sub(started.elapsed()));
+        let (address, left) = (all[missing], patience.saturating_sub(started.elapsed()));
         ensure!(
             !left.is_zero(),
             Io,
@@ -67,36 +56,32 @@ pub(super) fn connect(
             false => (listener.accept().map(|(socket, _)| socket), missing..links.len(), left.min(SILENCE)),
         };
         match socket.and_then(|socket| Ok((greet(&socket, worker, links.len(), wait)?, socket))) {
-            Ok((other, socket)) if expected.contains(&other) => {
+            Ok((Some(other), socket)) if expected.contains(&other) => {
                 // The other worker is silent until it has all its own links.
                 socket.set_read_timeout(Some(patience.saturating_add(SILENCE)))?;
-                links[other] = Some(Link::new(socket, Fate::default()));
+                links[other] = Some(Link::new(socket, other, ends.clone()));
             }
             _ => std::thread::sleep(Duration::from_millis(10)),
         }
     }
-    Ok(links)
+    Ok((links, ends))
 }
 
 /// Exchanges numbers with whoever is at the other end, and returns theirs if they are of a cluster of this size.
-fn greet(mut socket: &TcpStream, worker: usize, workers: usize, patience: Duration) -> io::Result<usize> {
+fn greet(mut socket: &TcpStream, worker: usize, workers: usize, wait: Duration) -> io::Result<Option<usize>> {
     socket.set_nonblocking(false)?;
     socket.set_nodelay(true)?;
-    socket.set_read_timeout(Some(patience))?;
-    let (own, mut theirs) =
-        ([*b"logitron", (workers as u64).to_le_bytes(), (worker as u64).to_le_bytes()], [[0; 8]; 3]);
+    socket.set_read_timeout(Some(wait))?;
+    let own = [*b"logitron", (workers as u64).to_le_bytes(), (worker as u64).to_le_bytes()];
+    let mut theirs = [[0; 8]; 3];
     socket.write_all(own.as_flattened())?;
     socket.read_exact(theirs.as_flattened_mut())?;
-    if theirs[..2] == own[..2] {
-        Ok(u64::from_le_bytes(theirs[2]) as usize)
-    } else {
-        Err(io::ErrorKind::InvalidData.into())
-    }
+    Ok((theirs[..2] == own[..2]).then(|| u64::from_le_bytes(theirs[2]) as usize))
 }
 
 impl Link {
-    fn new(socket: TcpStream, fate: Fate) -> Self {
-        Self { socket: BufReader::with_capacity(1 << 16, socket), fate, message: io::Cursor::default() }
+    fn new(socket: TcpStream, other: usize, ends: Ends) -> Self {
+        Self { socket: BufReader::with_capacity(1 << 16, socket), other, ends, message: io::Cursor::default() }
     }
 
     fn next_message(&mut self) -> io::Result<Vec<u8>> {
@@ -107,7 +92,7 @@ impl Link {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
         if length == 0 {
-            _ = self.fate.set(End::Left);
+            _ = self.ends[self.other].set(Ok(()));
         }
         self.socket.get_ref().set_read_timeout(Some(SILENCE)).map(|()| message)
     }
@@ -115,10 +100,12 @@ impl Link {
 
 impl Read for Link {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.message.fill_buf()?.is_empty() && self.fate.get().is_none() {
+        if self.message.fill_buf()?.is_empty() && self.ends[self.other].get().is_none() {
             self.message = io::Cursor::new(self.next_message().unwrap_or_else(|_| {
+                let advice = "Restart all workers, from a checkpoint if there is one";
+                let lost = fail!(Io, "worker {} was lost: it was killed, or its network failed. {advice}", self.other);
                 // The shutdown also frees a thread that is stuck in writing to the lost worker.
-                _ = (self.fate.set(End::Lost), self.shutdown(Shutdown::Both));
+                _ = (self.ends[self.other].set(Err(lost)), self.shutdown(Shutdown::Both));
                 vec![0; 8 * FIELDS]
             }));
         }
@@ -140,7 +127,7 @@ impl Write for Link {
 
 impl Stream for Link {
     fn try_clone(&self) -> io::Result<Self> {
-        Ok(Self::new(self.socket.get_ref().try_clone()?, self.fate.clone()))
+        Ok(Self::new(self.socket.get_ref().try_clone()?, self.other, self.ends.clone()))
     }
 
     fn set_nonblocking(&self, nonblocking: bool) -> io::Result<()> {

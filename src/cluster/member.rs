@@ -1,8 +1,6 @@
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
-use std::sync::{Mutex, PoisonError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -10,10 +8,10 @@ use timely::communication::allocator::ProcessBuilder;
 use timely::communication::allocator::zero_copy::initialize::initialize_networking_from_sockets;
 use timely::communication::{Allocator, Hooks};
 use timely::dataflow::operators::Input;
-use timely::worker::{Config as WorkerConfig, ProgressMode, Worker};
+use timely::worker::{Config, ProgressMode, Worker};
 
 use super::dataflow::{GLANCE, Sums, left};
-use super::link::{self, Fate, lost};
+use super::link::{Ends, connect, gone};
 use crate::base::{Result, ensure, fail};
 use crate::stream::{AllReduce, check_worker};
 
@@ -40,13 +38,14 @@ pub struct Cluster {
     worker: usize,
     workers: usize,
     /// timely's worker cannot leave its thread, and has to signal while this one works, so sums are sent there.
-    line: Mutex<Line>,
+    requests: Sender<Request>,
     thread: Option<JoinHandle<()>>,
     rounds: AtomicU64,
     bytes: AtomicU64,
 }
 
-type Line = (Sender<Vec<f64>>, Receiver<Result<Vec<f64>>>);
+/// A vector, and where its sum is to go.
+type Request = (Vec<f64>, Sender<Result<Vec<f64>>>);
 
 impl Cluster {
     /// Joins workers on this machine, which listen on loopback at `first_port` and the ports after it.
@@ -54,13 +53,9 @@ impl Cluster {
     /// # Errors
     /// As for [`join`](Self::join), which waits up to a minute.
     pub fn local(worker: usize, workers: usize, first_port: u16) -> Result<Self> {
-        let addresses: Vec<SocketAddr> =
-            (first_port..=u16::MAX).take(workers).map(|port| (Ipv4Addr::LOCALHOST, port).into()).collect();
-        ensure!(
-            first_port > 0 && addresses.len() == workers,
-            InvalidSetting,
-            "{workers} ports from {first_port} on do not all exist"
-        );
+        let ports = (first_port..=u16::MAX).take(workers).filter(|&port| port > 0);
+        let addresses = Vec::from_iter(ports.map(|port| SocketAddr::from((Ipv4Addr::LOCALHOST, port))));
+        ensure!(addresses.len() == workers, InvalidSetting, "{workers} ports from {first_port} on do not all exist");
         Self::join(worker, &addresses, Duration::from_secs(60))
     }
 
@@ -96,26 +91,18 @@ impl Cluster {
                 "worker {other} cannot be reached at {address}: give each an address of its own, with a port above 0"
             );
         }
-        let links = link::connect(&listener, addresses, worker, patience)?;
-        let fates: Vec<_> =
-            links.iter().map(|link| link.as_ref().map(|link| link.fate.clone()).unwrap_or_default()).collect();
-        let hooks = Hooks::default();
+        let ((links, ends), hooks) = (connect(&listener, addresses, worker, patience)?, Hooks::default());
         let local = ProcessBuilder::new_typed_vector(1, hooks.refill.clone(), None);
         let (mut builders, streams) = initialize_networking_from_sockets(local, links, worker, 1, hooks)?;
-        let ((request, requests), (replies, reply)) = (channel(), channel());
+        let ((requests, inbox), (rounds, bytes)) = (channel(), Default::default());
         let run = move || {
-            let config = WorkerConfig::default().progress_mode(ProgressMode::Eager);
-            let worker = Worker::new(config, Allocator::Tcp(builders.remove(0).build()), Some(Instant::now()));
-            let ending = serve(worker, &fates, &requests, &replies);
+            let ending = serve(Allocator::Tcp(builders.remove(0).build()), &ends, &inbox);
             // Once all streams have ended, a worker that was lost can be told from those that left because of it.
             drop(streams);
-            if let Err(error) = ending.map_err(|error| lost(&fates).unwrap_or(error)) {
-                while replies.send(Err(error.clone())).is_ok() && requests.recv().is_ok() {}
-            }
+            inbox.iter().for_each(|(values, reply)| _ = reply.send(gone(&ends).and(ending.clone()).map(|()| values)));
         };
         let thread = Some(std::thread::Builder::new().name("logitron-cluster".into()).spawn(run)?);
-        let (line, (rounds, bytes)) = (Mutex::new((request, reply)), Default::default());
-        Ok(Self { worker, workers: addresses.len(), line, thread, rounds, bytes })
+        Ok(Self { worker, workers: addresses.len(), requests, thread, rounds, bytes })
     }
 
     /// The rounds of communication so far. Each is one sum.
@@ -130,23 +117,18 @@ impl Cluster {
 }
 
 /// Answers requests until they end or another worker has gone. Returning tells the others that this one has.
-fn serve(
-    mut worker: Worker,
-    fates: &[Fate],
-    requests: &Receiver<Vec<f64>>,
-    replies: &Sender<Result<Vec<f64>>>,
-) -> Result<()> {
+fn serve(allocator: Allocator, ends: &Ends, requests: &Receiver<Request>) -> Result<()> {
+    let started = Instant::now();
+    let mut worker = Worker::new(Config::default().progress_mode(ProgressMode::Eager), allocator, Some(started));
     // The engine tells all workers of this input's progress, which is a sign of life each second.
-    let (mut clock, started) = (worker.dataflow(|scope| scope.new_input::<Vec<()>>().0), Instant::now());
+    let (mut clock, mut sums) = (worker.dataflow(|scope| scope.new_input::<Vec<()>>().0), Sums::new(&mut worker));
     let mut gone = || {
         clock.advance_to(started.elapsed().as_secs());
-        lost(fates)
-            .map_or_else(|| Ok(Vec::from_iter((0..fates.len()).filter(|&other| fates[other].get().is_some()))), Err)
+        gone(ends)
     };
-    let mut sums = Sums::new(&mut worker);
     loop {
         match requests.recv_timeout(GLANCE) {
-            Ok(values) => _ = replies.send(Ok(sums.sum(&values, &mut gone)?)),
+            Ok((mut values, reply)) => sums.sum(&mut values, &mut gone).map(|()| _ = reply.send(Ok(values)))?,
             Err(RecvTimeoutError::Disconnected) => return Ok(()),
             Err(RecvTimeoutError::Timeout) => gone()?.pop().map(left).map_or(Ok(()), Err)?,
         }
@@ -166,19 +148,20 @@ impl AllReduce for Cluster {
     fn sum(&self, values: &mut [f64]) -> Result<()> {
         self.rounds.fetch_add(1, Relaxed);
         self.bytes.fetch_add(size_of_val(values) as u64, Relaxed);
-        let (request, reply) = &*self.line.lock().unwrap_or_else(PoisonError::into_inner);
-        _ = request.send(values.to_vec());
-        values.copy_from_slice(&reply.recv().map_err(|_| fail!(Io, "the cluster's thread has ended: join again"))??);
-        Ok(())
+        let ask = || {
+            let (reply, answer) = channel();
+            self.requests.send((values.to_vec(), reply)).ok().and_then(|()| answer.recv().ok())
+        };
+        // The sum that meets a failure gets no answer. Every later one is told the cause.
+        let sum = ask().or_else(ask).ok_or_else(|| fail!(Io, "the cluster's thread has ended"))?;
+        sum.map(|sum| values.copy_from_slice(&sum))
     }
 }
 
 impl Drop for Cluster {
     fn drop(&mut self) {
         // Hanging up ends the thread, once it has sent all that the other workers are waiting for.
-        self.line = Mutex::new((channel().0, channel().1));
-        if let Some(thread) = self.thread.take() {
-            _ = thread.join();
-        }
+        self.requests = channel().0;
+        _ = self.thread.take().map(JoinHandle::join);
     }
 }

@@ -1,8 +1,8 @@
 //! An all-reduce between processes and machines, on MPI or on timely dataflow.
 
-mod confined;
 #[cfg(feature = "cluster")]
 mod dataflow;
+mod engine;
 #[cfg(feature = "cluster")]
 mod link;
 #[cfg(feature = "cluster")]
@@ -10,7 +10,6 @@ mod member;
 #[cfg(feature = "mpi")]
 mod mpi;
 
-#[cfg(feature = "mpi")]
-pub use self::mpi::Mpi;
+pub use engine::Engine;
 #[cfg(feature = "cluster")]
-pub use {dataflow::Timely, member::Cluster};
+pub use member::Cluster;

@@ -166,7 +166,8 @@ impl<F: Loss> LinearClassifier<F> {
     ///
     /// A fit needs a dozen copies of the coefficients. The default adds the size of the data and 100 MB, for copies and
     /// matrices that make it quicker. Those that would pass the limit are not made, and if the fit cannot do without one,
-    /// it fails. Where members or folds are fitted side by side, each has this limit.
+    /// it fails. Where members or folds are fitted side by side, each has this limit. A streamed lasso holds up to about 30%
+    /// of it in columns, and 16 MB by default.
     ///
     /// ```
     /// let learner = logitron::LogisticRegression::new().l2(0.1).memory_limit(50_000_000);
@@ -208,7 +209,7 @@ impl<F: Loss> LinearClassifier<F> {
     /// Calls a function with the current coefficients after each iteration, so that a long fit can be saved.
     ///
     /// To resume, give the last ones to [`start`](Self::start). An error from the function ends the fit. Tuning
-    /// and [`certify`](Self::certify) do not call it.
+    /// and [`certify`](Self::certify) do not call it. Of a streamed path's penalties that run side by side, one does.
     ///
     /// ```
     /// use std::sync::{Arc, Mutex};

@@ -12,6 +12,7 @@ use crate::step::{LOOSE, RowSpace};
 /// |---|---|
 /// | L1, groups or bounds | [`ProximalNewton`](crate::ProximalNewton), on working sets if there are many features |
 /// | a ridge on few dense rows | the methods below, on the rows' inner products |
+/// | few unknowns, on streamed rows | Newton, with the Hessian of a sample that each pass also sums |
 /// | up to some thousands of unknowns | L-BFGS, preconditioned by the Hessian of a sample of the rows |
 /// | softmax with many unknowns, on tall dense rows | the same, with one matrix for all classes and a block for each |
 /// | any other ridge in memory | the same, with the diagonal and a block of the frequent columns |

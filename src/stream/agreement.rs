@@ -24,7 +24,7 @@ pub(super) fn survey_across<S: Shards<Label: Display + FromStr> + ?Sized>(
     let (identity, own) = ([digest(program), digest(learner)], Survey::new(shards, settings));
     let messages = workers.gather(own.as_ref().map_err(Clone::clone).and_then(|own| write(own, identity)))?;
 
-    let (own, mut all, mut sizes, mut centres) = (own?, Survey::empty(), Vec::new(), Vec::new());
+    let (own, mut all, mut others) = (own?, Survey::empty(), Vec::new());
     for (worker, mut message) in messages.into_iter().enumerate() {
         let theirs = message.read::<f64>()?;
         ensure!(
@@ -37,20 +37,18 @@ pub(super) fn survey_across<S: Shards<Label: Display + FromStr> + ?Sized>(
             InvalidSetting,
             "worker {worker} has other settings: give all the same learner, and the same `start` if any"
         );
-        let survey = read(&mut message)?;
-        sizes.push(survey.rows);
-        centres.push(message);
+        let survey = read(message)?;
+        others.push((survey.rows, survey.centre.clone()));
         all = all.merge(survey).map_err(|error| error.within(format_args!("worker {worker}")))?;
     }
     let Some(columns) = &mut all.columns else { return Ok(all) };
 
     // The worker with the most rows speaks for all on the centre, and on the names if some have no rows to know them by.
-    let speaker = (0..sizes.len()).max_by_key(|&worker| sizes[worker]).unwrap_or(0);
-    for (column, value) in centres[speaker].read::<usize>()?.into_iter().zip(centres[speaker].read()?) {
-        Arc::make_mut(all.centre.get_or_insert_with(|| vec![0.0; columns.width].into()))[column] = value;
-    }
+    let speaker = (0..others.len()).max_by_key(|&worker| others[worker].0).unwrap_or(0);
+    all.centre = others[speaker].1.take();
+    all.centre.iter_mut().for_each(|centre| Arc::make_mut(centre).resize(columns.width, 0.0));
     columns.names = own.columns.and_then(|own| own.names);
-    if sizes.contains(&0) {
+    if others.iter().any(|(rows, _)| *rows == 0) {
         let own = columns.names.take().filter(|_| workers.group.worker() == speaker).unwrap_or_default();
         let names = workers.gather(Ok(Message::default().with(own.iter())))?[speaker].read()?;
         columns.names = (!names.is_empty()).then(|| names.into());
@@ -72,16 +70,13 @@ fn write<L: Ord + Display + FromStr>(survey: &Survey<L>, identity: [f64; 2]) -> 
     let Some(ShardColumns { width, sparse, offsets, names, convention, unscaled }) = &survey.columns else {
         return Ok(message.with([0; 0]));
     };
-    let centre =
-        || survey.centre.iter().flat_map(|centre| centre.iter().enumerate()).filter(|(_, value)| **value != 0.0);
-    let message = message.with([survey.rows, survey.entries, *width, usize::from(*sparse), *offsets]);
-    let message =
-        message.with([digest(names)]).with(convention).with(unscaled.iter().flat_map(|run| [run.start, run.end]));
-    Ok(message.with(centre().map(|at| at.0)).with(centre().map(|at| at.1)))
+    let counts = [survey.rows, survey.entries, *width, usize::from(*sparse), *offsets];
+    let runs = unscaled.iter().flat_map(|run| [run.start, run.end]);
+    let centre = survey.centre.iter().flat_map(|centre| centre.iter());
+    Ok(message.with(counts).with([digest(names)]).with(convention).with(runs).with(centre))
 }
 
-/// It leaves the centre in the message.
-fn read<L: Ord + Clone + Send + Display + FromStr>(message: &mut Message) -> Result<Survey<L>> {
+fn read<L: Ord + Clone + Send + Display + FromStr>(mut message: Message) -> Result<Survey<L>> {
     let name = |class: &L| format!("{:?}", class.to_string());
     let classes = message.read()?.into_iter().zip(message.read()?);
     let classes = classes.map(|(class, total): (L, f64)| (class.clone(), (name(&class), total))).collect();
@@ -90,7 +85,8 @@ fn read<L: Ord + Clone + Send + Display + FromStr>(message: &mut Message) -> Res
     if let Some(&[rows, entries, width, sparse, offsets]) = message.read()?.first_chunk() {
         let (names, convention) = (Some(message.read()?.into()), message.read()?.pop());
         let unscaled = message.read()?.as_chunks().0.iter().map(|&[start, end]| start..end).collect();
-        (survey.rows, survey.entries) = (rows, entries);
+        let centre = Some(Arc::new(message.read()?)).filter(|centre| !centre.is_empty());
+        (survey.rows, survey.entries, survey.centre) = (rows, entries, centre);
         survey.columns = Some(ShardColumns { width, sparse: sparse > 0, offsets, names, convention, unscaled });
     }
     Ok(survey)

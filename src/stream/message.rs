@@ -21,10 +21,7 @@ const END_OF_LIST: u8 = 0xFE;
 const PACKED: usize = 6;
 
 pub(crate) fn out_of_step() -> Error {
-    fail!(
-        InvalidSetting,
-        "the workers are out of step: see the others' errors, and run the same program on all, with the same settings and optimizer"
-    )
+    fail!(InvalidSetting, "the workers are out of step: see the others' errors, and give all one program and optimizer")
 }
 
 /// Lists that are read in the order of writing.
@@ -50,10 +47,8 @@ impl Message {
             let facts = [KINDS.iter().position(|&kind| kind == error.kind()), error.row(), error.column()];
             Self::default().with(facts.map(|fact| fact.map_or(0, |fact| fact + 1))).with([error]).0.into()
         });
-        message
-            .chunks(PACKED)
-            .map(|bytes| bytes.iter().rfold(0.0, |all, &byte| 256.0 * all + f64::from(byte)))
-            .collect()
+        let number = |bytes: &[u8]| bytes.iter().rfold(0.0, |all, &byte| 256.0 * all + f64::from(byte));
+        message.chunks(PACKED).map(number).collect()
     }
 
     pub(super) fn unpack(numbers: impl Iterator<Item = f64>) -> Result<Self> {

@@ -1,4 +1,4 @@
-//! Exact fits to rows in shards, which one process or several workers load again for each sum.
+//! Exact fits, paths and folds on rows in shards, which one process or several workers load again for each sum.
 
 mod agreement;
 mod fit;

@@ -111,17 +111,15 @@ impl<'a> Workers<'a> {
         let mut all: Vec<f64> = zeros(&lengths[..worker]).chain(own).chain(zeros(&lengths[worker + 1..])).collect();
         self.group.sum(&mut all)?;
         let mut all = all.into_iter();
-        let read = |(worker, &length): (usize, &f64)| {
-            Message::unpack(all.by_ref().take(length as usize))
-                .map_err(|error| error.within(format_args!("worker {worker}")))
-        };
-        lengths.iter().enumerate().map(read).collect()
+        let read = |worker: usize| Message::unpack(all.by_ref().take(lengths[worker] as usize));
+        let named = |(worker, own): (usize, Result<_>)| own.map_err(|error| error.within(format!("worker {worker}")));
+        (0..lengths.len()).map(read).enumerate().map(named).collect()
     }
 
     /// The settings, with the callbacks made to act on all workers at once, from the next sum on.
     pub fn synchronize(&self, settings: &Settings) -> Settings {
-        let (mut shared, signals, observer) =
-            (settings.clone(), self.signals.clone(), settings.stopping.observer.clone());
+        let (mut shared, signals) = (settings.clone(), self.signals.clone());
+        let observer = shared.stopping.observer.take();
         shared.stopping.observer = Some(Arc::new(move |progress| {
             let wanted = observer.as_ref().is_some_and(|observer| observer(progress).is_break());
             signals.stop_wanted.fetch_or(wanted, Relaxed);
@@ -142,8 +140,7 @@ impl<'a> Workers<'a> {
     /// An optimizer's own settings cannot be compared beforehand. Where they differ, the sums are of no one point. A worker
     /// that has failed by itself sums too, so that the others find it out of step and do not wait.
     pub fn finish<R>(&self, outcome: Result<R>, shown: impl Fn(&R) -> Vec<f64>) -> Result<R> {
-        let own =
-            outcome.as_ref().map_or(0.0, |result| digest(Vec::from_iter(shown(result).into_iter().map(f64::to_bits))));
+        let own = digest(Vec::from_iter(outcome.iter().flat_map(shown).map(f64::to_bits)));
         let all = if self.signals.has_failed.load(Relaxed) { Err(out_of_step()) } else { self.sum(Ok(vec![own]), 1) };
         let result = outcome?;
         if all?[0] == own * self.group.workers() as f64 { Ok(result) } else { Err(out_of_step()) }
