@@ -49,8 +49,8 @@ struct Expansion<'a> {
 impl<'a> Expansion<'a> {
     fn at(function: &Composite<'_>, risk: &'a dyn Risk, share: f64, w: DVector<f64>) -> Result<Self> {
         let sample = Thinned::new(risk, share, Some(w.as_slice()).filter(|w| !is_cold(w)));
-        let (smooth, hessian) = sample.expand(w.as_slice())?;
-        let (value, gradient) = function.with_penalty(&w, smooth);
+        let (loss, gradient, hessian) = sample.expand(w.as_slice())?;
+        let (value, gradient) = function.with_penalty(&w, (loss, gradient));
         Ok(Self { point: Point { w, value, gradient }, sample, hessian })
     }
 

@@ -18,7 +18,9 @@ pub(crate) trait Request: 'static {
 }
 
 /// A job's line to the thread that serves it.
-pub(crate) struct Lane<Q: Request>(Mutex<(Sender<Q::Of<'static>>, Receiver<Vec<f64>>)>);
+pub(crate) struct Lane<Q: Request>(Mutex<Line<Q::Of<'static>>>);
+
+type Line<T> = (Sender<T>, Receiver<Vec<f64>>);
 
 impl<Q: Request> Lane<Q> {
     pub fn ask(&self, request: Q::Of<'_>) -> Result<Vec<f64>> {

@@ -35,14 +35,14 @@ impl<'a> Thinned<'a> {
     }
 
     /// The mean loss of all rows with its gradient, and the sample's Hessian, in one pass.
-    pub fn expand(&self, w: &[f64]) -> Result<((f64, Vec<f64>), DMatrix<f64>)> {
+    pub fn expand(&self, w: &[f64]) -> Result<(f64, Vec<f64>, DMatrix<f64>)> {
         let hessian =
             |shard: &Shard<'_>| pack(shard.hessian(&shard.row_hessians(w), &shard.design, Precision::Full).as_slice());
         let both = |shard: &Shard<'_>| {
             [shard.evaluate(w), self.on_drawn(shard, &|drawn| drawn.in_pieces(0, &hessian))].concat()
         };
         let sums = self.whole.sum(&both)?;
-        Ok(((sums[w.len()], sums[..w.len()].to_vec()), unpack(w.len(), &sums[w.len() + 1..])))
+        Ok((sums[w.len()], sums[..w.len()].to_vec(), unpack(w.len(), &sums[w.len() + 1..])))
     }
 }
 
