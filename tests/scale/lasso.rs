@@ -211,3 +211,17 @@ fn a_fault_in_any_pass_or_at_any_penalty_ends_the_path() {
         "no finite fit",
     );
 }
+
+#[test]
+fn an_unpenalised_column_that_separates_a_few_rows_is_found_on_a_working_set() {
+    for (classes, values) in [(2, [2.3, -30.0, -123.0]), (3, [2.3, -30.0, -123.0]), (3, [1e-3, -1e-3, -2e-3])] {
+        let mut sample = Sample::words(200, 700, classes);
+        sample.x.column_mut(1).fill(0.0);
+        for (row, value) in values.into_iter().enumerate() {
+            (sample.x[(row, 1)], sample.y[row]) = (value, [1, 0, 2 % classes][row]);
+        }
+        let learner =
+            SoftmaxRegression::new().l1(0.1).penalty_factors(Vec::from_iter((0..700).map(|j| f64::from(j != 1))));
+        assert_refused(learner.fit_shards(&sample.sparse(true).data()), Separation, "column 1");
+    }
+}
