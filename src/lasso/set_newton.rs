@@ -86,8 +86,13 @@ impl<'a> SetNewton<'a> {
         };
         let is_rough = task == Task::Rough;
         let share = ROWS_TO_A_MEMBER * narrow.places.len().max(FEWEST_MEMBERS) as f64 / narrow.shard.rows() as f64;
+        let mut small_steps = 0;
         for count in 0..=STEPS {
-            if here.ends_solve(goal, count) || count == STEPS || (count > 0 && goal.is_interrupted(here.point.value)) {
+            if here.ends_solve(goal, count)
+                || count == STEPS
+                || small_steps == task.small_steps()
+                || (count > 0 && goal.is_interrupted(here.point.value))
+            {
                 break;
             }
             let target = goal.target(here.point.value);
@@ -98,9 +103,7 @@ impl<'a> SetNewton<'a> {
                 break;
             };
             here = next;
-            if is_rough && step.predicted <= target {
-                break;
-            }
+            small_steps += usize::from(step.predicted <= target);
         }
         let Reached { point, excess, slopes, dual } = here;
         trail.push(&function, &point, slopes);

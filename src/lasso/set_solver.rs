@@ -48,6 +48,14 @@ pub(super) enum Task {
     OnAPath,
 }
 
+impl Task {
+    /// The Newton steps that gain nothing after which a round ends, even without a proof. The monitor then looks for
+    /// separation: many more would take the separated rows so far out that rounding hides them.
+    pub fn small_steps(self) -> usize {
+        if self == Self::Rough { 1 } else { 8 }
+    }
+}
+
 /// The passes that a matrix would save OWL-QN for each penalty, where that has `lately` taken some.
 pub(super) fn passes_saved(penalty: &Penalty, lately: f64) -> f64 {
     /// The matrix's steps take passes too.

@@ -21,10 +21,6 @@ const AIMS: [f64; 4] = [1.0, 0.3, 0.1, 0.01];
 /// Each shard forms the matrix anew and each worker sends it, so beyond this many members OWL-QN's sums are cheaper.
 const QUICK_MATRIX: usize = 400;
 
-/// After this many steps that gain nothing and prove nothing, the monitor has to look for separation. Many more would take
-/// the separated rows so far out that rounding hides them.
-const SMALL_STEPS: usize = 8;
-
 pub(super) type Solution = SetSolution<ImplicitDual>;
 
 pub(super) struct StreamedSet<'a> {
@@ -147,7 +143,6 @@ impl<'a> StreamedSet<'a> {
     }
 
     fn by_matrix(&mut self, penalty: &Penalty, w: DVector<f64>, goal: Goal<'_>, task: Task) -> Result<Solution> {
-        let most_small_steps = if task == Task::Rough { 1 } else { SMALL_STEPS };
         let (price, Self { whole, narrow, hessian, .. }) = (self.shape().steps_to_a_matrix(), self);
         let function = Composite::new(Smooth::Risk(narrow.shard.as_deref().unwrap_or(*whole)), narrow.penalty(penalty));
         let hessian = hessian.get_or_insert_with(|| KeptHessian::new(narrow.places.clone(), price));
@@ -160,7 +155,7 @@ impl<'a> StreamedSet<'a> {
             let from = std::mem::replace(&mut here, next).point;
             dual = here.ends_solve(goal, count + 1).then(|| hessian.dual(&from, &step));
             small_steps += usize::from(step.predicted <= goal.target(from.value));
-            if dual.is_some() || small_steps == most_small_steps || goal.is_interrupted(here.point.value) {
+            if dual.is_some() || small_steps == task.small_steps() || goal.is_interrupted(here.point.value) {
                 break;
             }
         }

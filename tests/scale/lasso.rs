@@ -222,6 +222,8 @@ fn an_unpenalised_column_that_separates_a_few_rows_is_found_on_a_working_set() {
         }
         let learner =
             SoftmaxRegression::new().l1(0.1).penalty_factors(Vec::from_iter((0..700).map(|j| f64::from(j != 1))));
-        assert_refused(learner.fit_shards(&sample.sparse(true).data()), Separation, "column 1");
+        let sample = sample.sparse(true);
+        assert_refused(learner.fit_shards(&sample.data()), Separation, "column 1");
+        assert_refused(learner.fit_with(&sample.data()), Separation, "column 1");
     }
 }
