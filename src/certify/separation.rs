@@ -45,6 +45,16 @@ impl Separation<'_> {
         if !self.rewards_margins() {
             return Ok(());
         }
+        let (layout, mut w) = (self.penalty.layout, w.to_vec());
+        // A softmax's column that is bounded on one side can be shifted to the other, which changes no margin.
+        for (column, own) in w.chunks_exact_mut(layout.outputs).enumerate().filter(|_| layout.is_multinomial()) {
+            let shift = match self.penalty.freedom(column) {
+                [false, true] => own.iter().copied().fold(0.0, f64::min),
+                [true, false] => own.iter().copied().fold(0.0, f64::max),
+                _ => 0.0,
+            };
+            own.iter_mut().for_each(|w| *w -= shift);
+        }
         let free = |(unknown, &w): (usize, &f64)| if self.is_free(unknown, w) { w } else { 0.0 };
         // One column makes a better message than all of them.
         self.verify(&w.iter().enumerate().map(free).collect::<Vec<_>>())

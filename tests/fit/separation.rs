@@ -141,3 +141,13 @@ fn columns_that_mix_others_at_another_scale_are_aliased_and_not_separated() {
         assert!((objective(&mixed) - objective(&plain)).abs() < 1e-9, "seed {seed}");
     }
 }
+
+#[test]
+fn a_bound_on_one_side_does_not_hide_a_softmaxs_separation() {
+    let mut sample = Sample::draw(3, 60, 40, 3, 1.0);
+    sample.x.column_iter_mut().enumerate().for_each(|(j, mut column)| column *= 10_f64.powi(j as i32 % 9 - 4));
+    let new = || SoftmaxRegression::new().max_iterations(20);
+    for learner in [new().lower_bounds([-0.2; 40]), new().upper_bounds([0.2; 40])] {
+        assert_fails(learner.fit(&sample.x, &sample.y), ErrorKind::Separation, &["no finite fit"]);
+    }
+}
