@@ -15,6 +15,7 @@
 //! ```
 
 mod across;
+mod agreement;
 mod cell;
 mod class;
 mod coding;
