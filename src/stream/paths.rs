@@ -62,7 +62,8 @@ fn stride(settings: &Settings, risk: &dyn Risk, points: &Points) -> usize {
     // A working set looks ahead by itself, from nearer starts.
     let has_kinks = points.penalties[0].0 > 0.0 || settings.is_bounded();
     let looks_ahead = has_kinks && Route::proximal(Some(risk.shape())) == Route::WorkingSet;
-    if looks_ahead || points.may_end_early() || settings.memory_limit.is_some() {
+    let has_threads = cfg!(not(target_family = "wasm"));
+    if looks_ahead || !has_threads || points.may_end_early() || settings.memory_limit.is_some() {
         return 1;
     }
     STRIDE.min(points.penalties.len()).min(VECTORS_OF_LANES / Room::vectors(risk.layout().unknowns()))
