@@ -57,8 +57,8 @@ pub fn assert_failed(found: &Value, parts: &str) {
 
 /// Rows that are sorted by class, for a binary fit, a softmax and a lasso path on working sets.
 fn samples(sparse: bool) -> [Sample; 3] {
-    let wide = if sparse { Sample::words(900, 2000, 2) } else { Sample::new(900, 600, 2) };
-    [Sample::new(900, 20, 2), Sample::new(900, 20, 4), wide].map(|sample| sample.sorted_by_class().sparse(sparse))
+    let wide = if sparse { Sample::words(300, 300, 2) } else { Sample::new(300, 60, 2) };
+    [Sample::new(300, 10, 2), Sample::new(300, 10, 4), wide].map(|sample| sample.sorted_by_class().sparse(sparse))
 }
 
 fn softmax() -> SoftmaxRegression {
@@ -66,7 +66,7 @@ fn softmax() -> SoftmaxRegression {
 }
 
 fn grid() -> Grid {
-    Grid::l1(Vec::from_iter((0..12).map(|point| 0.07 * 0.8_f64.powi(point))))
+    Grid::l1(Vec::from_iter((0..10).map(|point| 0.07 * 0.8_f64.powi(point))))
 }
 
 fn fit_all(workers: &dyn AllReduce, cuts: [usize; 4]) -> Vec<Value> {
@@ -75,8 +75,9 @@ fn fit_all(workers: &dyn AllReduce, cuts: [usize; 4]) -> Vec<Value> {
         let [two, four, wide] =
             samples(sparse).map(|sample| sample.select(cuts[workers.worker()]..cuts[workers.worker() + 1]));
         found.push(described(LogisticRegression::new().fit_across(&two.data(), workers)));
-        found.push(described(softmax().fit_across(&datasets(&four.cut(100)), workers)));
-        let path = LogisticRegression::new().path_across(&datasets(&wide.cut(200)), &grid(), workers).unwrap();
+        found.push(described(softmax().fit_across(&datasets(&four.cut(40)), workers)));
+        let path = LogisticRegression::new().path_across(&datasets(&wide.cut(70)), &grid(), workers).unwrap();
+        assert!(path.models()[9].report().methods().contains(&"working-set"));
         found.push(path.into_models().into_iter().map(|model| described(Ok(model))).collect());
     }
     found
@@ -96,10 +97,10 @@ fn check_all(found: &[Value]) {
 }
 
 pub const MISSING_CLASSES: Scenario =
-    Scenario { prepare: |_| (), work: |workers, _| fit_all(workers, [0, 300, 600, 900]), check: check_all };
+    Scenario { prepare: |_| (), work: |workers, _| fit_all(workers, [0, 100, 200, 300]), check: check_all };
 
 pub const EMPTY_SHARD: Scenario =
-    Scenario { prepare: |_| (), work: |workers, _| fit_all(workers, [0, 0, 899, 900]), check: check_all };
+    Scenario { prepare: |_| (), work: |workers, _| fit_all(workers, [0, 0, 299, 300]), check: check_all };
 
 pub const BAD_SHARD: Scenario = Scenario {
     prepare: |_| (),

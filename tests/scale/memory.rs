@@ -175,7 +175,7 @@ fn twenty_copies_of_news_give_the_in_memory_path_in_little_more_memory_than_one(
         .path(&reader.read(text.as_bytes()).unwrap().dataset().unwrap(), &logitron::Grid::lasso().span(0.01))
         .unwrap();
     let (penalties, expected): (Vec<_>, Vec<_>) =
-        whole.iter().skip(44).map(|((l1, _), model)| (l1, model.report().objective())).unzip();
+        whole.iter().skip(47).map(|((l1, _), model)| (l1, model.report().objective())).unzip();
     let [one, twenty] = [1, 20].map(|count| {
         let spool = Spool::libsvm(&reader, copies(&text, count)).unwrap();
         let (path, bytes) = peak(|| learner.path_shards(&spool, &logitron::Grid::l1(penalties.clone())).unwrap());

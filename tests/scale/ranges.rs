@@ -17,8 +17,11 @@ fn rows(note: &str) -> Vec<String> {
     let mut random = Random::new(5);
     let row = |row: usize| {
         let (x, town) = (random.normal(), ["Oslo", "Lund", "Bern", "Aarhus"][row * 4 / ROWS]);
-        let label =
-            if row > ROWS - 500 && row % 3 == 0 { "maybe" } else { ["no", "yes"][usize::from(x > random.normal())] };
+        let label = if row > ROWS - 500 && row.is_multiple_of(3) {
+            "maybe"
+        } else {
+            ["no", "yes"][usize::from(x > random.normal())]
+        };
         format!("{x:.15},{town},{note} and some padding,{label}")
     };
     (0..ROWS).map(row).collect()
