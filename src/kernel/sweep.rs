@@ -4,12 +4,13 @@ use std::ops::Range;
 
 use super::dense::Dense;
 use super::design::{Design, Storage};
+use super::entries::Entries;
 use super::pages::zeros;
 use super::product::{Factors, combine, dots};
 use super::simd::{Scalar, vectorized};
 use super::sparse::{Ones, Sparse};
 use super::tile::DenseTile;
-use super::{long, parallel, row, vector};
+use super::{long, outputs, parallel, row, vector};
 
 /// Tiles that are read by columns have a multiple of this many rows, which fill whole blocks of registers.
 const COLUMN_TILE: usize = 96;
@@ -163,70 +164,94 @@ fn tiles(rows: Range<usize>, height: usize) -> impl Iterator<Item = Range<usize>
 
 fn sparse<T: Scalar>(design: &Design<'_>, x: &Sparse<'_, T>, rows: Range<usize>, sweep: &mut Sweep<'_>) {
     let stored = x.rows();
-    match (x.short_rows(), x.is_ones) {
-        (Some(short), true) => vectorized!(_ => scattered(design, |row| Ones::of(short.get(row)), rows, sweep)),
-        (Some(short), false) => vectorized!(_ => scattered(design, |row| short.get(row), rows, sweep)),
-        (None, true) => vectorized!(_ => scattered(design, |row| Ones::of(stored.get(row)), rows, sweep)),
-        (None, false) => vectorized!(_ => scattered(design, |row| stored.get(row), rows, sweep)),
+    // With several outputs the time goes to the coefficients, so short indices would not repay their code.
+    match (sweep.outputs, x.short_rows(), x.is_ones) {
+        (1, Some(short), true) => scattered(design, |row| Ones::of(short.get(row)), rows, sweep, one_output),
+        (1, Some(short), false) => scattered(design, |row| short.get(row), rows, sweep, one_output),
+        (1, None, true) => scattered(design, |row| Ones::of(stored.get(row)), rows, sweep, one_output),
+        (1, None, false) => scattered(design, |row| stored.get(row), rows, sweep, one_output),
+        (_, _, true) => scattered(design, |row| Ones::of(stored.get(row)), rows, sweep, several_outputs),
+        (_, _, false) => scattered(design, |row| stored.get(row), rows, sweep, several_outputs),
     }
 }
 
-#[inline(always)]
-fn scattered<R: row::Entries + Copy>(
+/// A tile of sparse rows, and room for their scores.
+struct SparseTile<'a, R> {
+    rows: Range<usize>,
+    entries: &'a [R],
+    room: &'a mut Vec<f64>,
+}
+
+fn scattered<R>(
     design: &Design<'_>,
     stored: impl Fn(usize) -> R,
     rows: Range<usize>,
     sweep: &mut Sweep<'_>,
+    products: unsafe fn(&Design<'_>, SparseTile<'_, R>, &mut Sweep<'_>),
 ) {
-    let (outputs, height) = (sweep.outputs, (4096 / design.row_length().max(1)).clamp(8, 256) & !7);
-    let (mut scores, mut one) = (vec![0.0; sweep.planes() * height], vec![0.0; outputs]);
-    let mut entries = Vec::with_capacity(height);
-    for tile in tiles(rows, height) {
-        let count = tile.len();
+    let height = (4096 / design.row_length().max(1)).clamp(8, 256) & !7;
+    let (mut entries, room) = (Vec::with_capacity(height), &mut Vec::new());
+    for rows in tiles(rows, height) {
         entries.clear();
         match &design.view {
-            Some(view) => entries.extend(view[tile.clone()].iter().map(|&row| stored(row))),
-            None => entries.extend(tile.clone().map(&stored)),
+            Some(view) => entries.extend(view[rows.clone()].iter().map(|&row| stored(row))),
+            None => entries.extend(rows.clone().map(&stored)),
         }
-        let scores = &mut scores[..sweep.planes() * count];
-        for (w, scores) in sweep.weights.iter().zip(scores.chunks_exact_mut(outputs * count)) {
-            if outputs == 1 {
-                for (row, score) in entries.iter().zip(scores) {
-                    // SAFETY: `sweep` checked the length of `w`.
-                    unsafe { row::dot(row, w, std::slice::from_mut(score)) };
-                }
-                continue;
-            }
-            for (i, row) in entries.iter().enumerate() {
-                // SAFETY: likewise.
-                unsafe { row::dot(row, w, &mut one) };
-                one.iter().enumerate().for_each(|(k, &score)| scores[k * count + i] = score);
-            }
+        // SAFETY: `sweep` checked the lengths of the weights and the sum, and `sparse` the number of outputs.
+        unsafe { products(design, SparseTile { rows, entries: &entries, room }, sweep) };
+    }
+}
+
+/// # Safety
+/// The sweep must have one output, and the lengths that [`Design::sweep`] checks.
+unsafe fn one_output<R: Entries + Copy>(design: &Design<'_>, tile: SparseTile<'_, R>, sweep: &mut Sweep<'_>) {
+    let SparseTile { rows, entries, room: scores } = tile;
+    scores.resize(sweep.planes() * rows.len(), 0.0);
+    for (w, scores) in sweep.weights.iter().zip(scores.chunks_exact_mut(rows.len())) {
+        vectorized!(_ => for (row, score) in entries.iter().zip(scores) {
+            // SAFETY: the caller's promise.
+            *score = unsafe { row::dot(row, w) };
+        });
+    }
+    sweep.turn(design, rows, scores);
+    // A copy of the row's slices stays in registers while the sum is written.
+    let (sum, terms) = (&mut *sweep.sum, entries.iter().copied().zip(&*scores));
+    // SAFETY: the caller's promise.
+    unsafe {
+        match (sum.is_empty(), sweep.squares) {
+            (true, _) => {}
+            (_, true) => terms.for_each(|(row, &factor)| row::add::<true>(&row, factor, sum)),
+            (_, false) => vectorized!(_ => for (row, &factor) in terms {
+                row::add::<false>(&row, factor, sum);
+            }),
         }
-        sweep.turn(design, tile, scores);
-        let (sum, squares) = (&mut *sweep.sum, sweep.squares);
-        if sum.is_empty() {
-            continue;
-        }
-        if outputs == 1 {
-            // A copy of the row's slices stays in registers while the sum is written.
-            for (ref row, &factor) in entries.iter().copied().zip(&*scores) {
-                // SAFETY: `sweep` checked the length of the sum.
-                unsafe {
-                    if squares {
-                        row::add(row, |x| x * x, &[factor], sum)
-                    } else {
-                        row::add(row, |x| x, &[factor], sum)
-                    }
-                };
-            }
-            continue;
-        }
-        for (i, row) in entries.iter().enumerate() {
-            one.iter_mut().enumerate().for_each(|(k, factor)| *factor = scores[k * count + i]);
-            // SAFETY: likewise.
-            unsafe { row::add(row, |x| if squares { x * x } else { x }, &one, sum) };
-        }
+    }
+}
+
+/// # Safety
+/// The sweep must have two outputs or more, and the lengths that [`Design::sweep`] checks.
+unsafe fn several_outputs<R: Entries>(design: &Design<'_>, tile: SparseTile<'_, R>, sweep: &mut Sweep<'_>) {
+    let SparseTile { rows, entries, room } = tile;
+    let (count, outputs) = (rows.len(), sweep.outputs);
+    room.resize((outputs + sweep.planes()) * count, 0.0);
+    let (by_rows, scores) = room.split_at_mut(outputs * count);
+    for (w, scores) in sweep.weights.iter().zip(scores.chunks_exact_mut(outputs * count)) {
+        // SAFETY: the caller's promise.
+        unsafe { outputs::dots(entries, w, outputs, by_rows) };
+        transpose(by_rows, outputs, scores);
+    }
+    sweep.turn(design, rows, scores);
+    if !sweep.sum.is_empty() {
+        transpose(&scores[..outputs * count], count, by_rows);
+        // SAFETY: likewise.
+        unsafe { outputs::add(entries, by_rows, outputs, sweep.squares, sweep.sum) };
+    }
+}
+
+/// Of a matrix whose lines have some `length`.
+fn transpose(from: &[f64], length: usize, to: &mut [f64]) {
+    for (at, line) in to.chunks_exact_mut(from.len() / length).enumerate() {
+        line.iter_mut().zip(from.chunks_exact(length)).for_each(|(to, from)| *to = from[at]);
     }
 }
 
