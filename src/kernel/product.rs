@@ -121,12 +121,16 @@ macro_rules! by_mode {
     };
 }
 
-/// Whether to take a block of `height` of the outputs that are `left`. The tall ones need 32 registers.
+/// Whether the sums of a block stay in the registers. Asked in a `const` block, it keeps the others from being compiled.
+const fn fits(registers: usize, height: usize) -> bool {
+    height <= 4 || registers == 32
+}
+
+/// Whether to take a block of `height` of the outputs that are `left`.
 #[inline(always)]
-fn repays(registers: usize, height: usize, left: usize) -> bool {
-    let fits = height <= 4 || registers == 32;
+fn repays(height: usize, left: usize) -> bool {
     // Ten outputs are two fives, and eight are not a five and a rest.
-    fits && left >= height && (height, left) != (8, 10) && (height, left % 4) != (5, 0)
+    left >= height && (height, left) != (8, 10) && (height, left % 4) != (5, 0)
 }
 
 /// `out[i][l] += a[i] · lines[l]`, for the `m` vectors that lie one after the other in `a`.
@@ -135,14 +139,23 @@ pub(super) fn dots<T: Scalar>(a: &[T], m: usize, lines: &Lines<'_, T>, out: &mut
     by_mode!(lines, dots_with(a, m, lines, out))
 }
 
+/// The same for lines that do not fill a vector.
+#[inline(never)]
+fn short_dots<T: Scalar>(a: &[T], m: usize, lines: &Lines<'_, T>, out: &mut [T]) {
+    for i in 0..m {
+        for line in 0..lines.count() {
+            for at in 0..lines.len {
+                out[i * lines.count() + line] += a[i * lines.len + at] * lines.element(line, at);
+            }
+        }
+    }
+}
+
 #[inline(always)]
 fn dots_with<S: Lanes<T>, T: Scalar, const MODE: u8>(simd: S, a: &[T], m: usize, lines: &Lines<'_, T>, out: &mut [T]) {
     let (count, len) = (lines.count(), lines.len);
     if len < S::LEN {
-        for (i, line, at) in (0..m).flat_map(|i| (0..count * len).map(move |n| (i, n / len, n % len))) {
-            out[i * count + line] += a[i * len + at] * lines.element(line, at);
-        }
-        return;
+        return short_dots(a, m, lines, out);
     }
     let mut done = 0;
     macro_rules! blocks {
@@ -150,7 +163,7 @@ fn dots_with<S: Lanes<T>, T: Scalar, const MODE: u8>(simd: S, a: &[T], m: usize,
             // A block's lines lie far apart, so that each continues a long run of memory, which the processor prefetches.
             let apart = (count - done) / $n;
             let mut i = 0;
-            $(while repays(S::REGISTERS, $m, m - i) {
+            $(while repays($m, m - i) {
                 for line in done..done + apart {
                     // SAFETY: the loops keep both ranges in bounds, and a line holds a whole vector.
                     let sums = unsafe { dot_block::<S, T, MODE, $m, $n>(simd, &a[i * len..], lines, line, apart) };
@@ -165,7 +178,7 @@ fn dots_with<S: Lanes<T>, T: Scalar, const MODE: u8>(simd: S, a: &[T], m: usize,
             done += $n * apart;
         };
     }
-    if S::REGISTERS == 32 {
+    if const { fits(S::REGISTERS, 5) } {
         blocks!(4 lines by 5, 4, 2, 1);
     } else if m == 1 {
         blocks!(4 lines by 1);
@@ -206,8 +219,10 @@ unsafe fn dot_block<S: Lanes<T>, T: Scalar, const MODE: u8, const M: usize, cons
     }
     for index in 0..len / lanes {
         if (index * lanes * size_of::<T>()).is_multiple_of(128) {
-            // SAFETY: the caller vouches for the lines.
-            (0..N).for_each(|n| unsafe { lines.fetch(first + n * apart, index * lanes) });
+            for n in 0..N {
+                // SAFETY: the caller vouches for the lines.
+                unsafe { lines.fetch(first + n * apart, index * lanes) };
+            }
         }
         step!(index * lanes, std::convert::identity);
     }
@@ -243,6 +258,18 @@ pub(super) fn combine<T: Scalar>(
     by_mode!(lines, combine_with(a, lines, span, out, stride))
 }
 
+/// The same for a span that ends within the first vector.
+#[inline(never)]
+fn short_combine<T: Scalar>(a: Factors<'_, T>, lines: &Lines<'_, T>, span: Range<usize>, out: &mut [T], stride: usize) {
+    for i in 0..a.rows {
+        for at in span.clone() {
+            for line in 0..lines.count() {
+                out[i * stride + at] += a.values[i * a.row_stride + line * a.line_stride] * lines.element(line, at);
+            }
+        }
+    }
+}
+
 #[inline(always)]
 fn combine_with<S: Lanes<T>, T: Scalar, const MODE: u8>(
     simd: S,
@@ -254,12 +281,7 @@ fn combine_with<S: Lanes<T>, T: Scalar, const MODE: u8>(
 ) {
     let lanes = S::LEN;
     if span.end < lanes {
-        for (i, at) in (0..a.rows).flat_map(|i| span.clone().map(move |at| (i, at))) {
-            for line in 0..lines.count() {
-                out[i * stride + at] += a.values[i * a.row_stride + line * a.line_stride] * lines.element(line, at);
-            }
-        }
-        return;
+        return short_combine(a, lines, span, out, stride);
     }
     let mut at = span.start;
     macro_rules! blocks {
@@ -269,7 +291,7 @@ fn combine_with<S: Lanes<T>, T: Scalar, const MODE: u8>(
                 let last = (at + ($n - 1) * lanes).min(span.end - lanes);
                 let fresh = last + lanes - (at + ($n - 1) * lanes);
                 let mut i = 0;
-                $(while repays(S::REGISTERS, $m, a.rows - i) {
+                $(while const { fits(S::REGISTERS, $m) } && repays($m, a.rows - i) {
                     // SAFETY: `combine` checked the factors and the span, within which all the vectors end.
                     let sums = unsafe { combine_block::<S, T, MODE, $m, $n>(simd, a, i, lines, at, last) };
                     for (row, sums) in sums.iter().enumerate() {
