@@ -13,12 +13,21 @@ pub(crate) fn parts(work: usize, result: usize) -> usize {
     1 << (work / GRAIN.max(12 * result)).clamp(1, most).ilog2()
 }
 
-pub(crate) fn join<A: Send, B: Send>(a: impl FnOnce() -> A + Send, b: impl FnOnce() -> B + Send) -> (A, B) {
-    #[cfg(feature = "parallel")]
-    if !ALONE.get() {
-        return rayon::join(a, b);
+/// Runs two jobs, each once, and side by side if a thread is free.
+pub(crate) fn join<A: Send, B: Send>(mut a: impl FnMut() -> A + Send, mut b: impl FnMut() -> B + Send) -> (A, B) {
+    // Rayon's part is not generic, so that it is compiled once.
+    fn both(a: &mut (dyn FnMut() + Send), b: &mut (dyn FnMut() + Send)) {
+        #[cfg(feature = "parallel")]
+        if !ALONE.get() {
+            rayon::join(a, b);
+            return;
+        }
+        a();
+        b();
     }
-    (a(), b())
+    let (mut left, mut right) = (None, None);
+    both(&mut || left = Some(a()), &mut || right = Some(b()));
+    left.zip(right).expect("both jobs have run")
 }
 
 /// The threads of the current pool.
@@ -46,12 +55,17 @@ pub(crate) fn alone<R>(job: impl FnOnce() -> R) -> R {
 
 /// Runs a job of many passes from inside the pool if they are `threaded`, so that no thread has to be woken for each.
 pub(crate) fn enter<R: Send>(threaded: bool, job: impl FnOnce() -> R + Send) -> R {
-    #[cfg(feature = "parallel")]
-    if threaded && !ALONE.get() {
-        return rayon::scope(|_| job());
+    fn run(threaded: bool, job: Box<dyn FnOnce() + Send + '_>) {
+        #[cfg(feature = "parallel")]
+        if threaded && !ALONE.get() {
+            return rayon::scope(|_| job());
+        }
+        let _ = threaded;
+        job()
     }
-    let _ = threaded;
-    job()
+    let mut result = None;
+    run(threaded, Box::new(|| result = Some(job())));
+    result.expect("the job has run")
 }
 
 /// Maps `parts` pieces of `range`, and merges the results pairwise in order.

@@ -50,7 +50,7 @@ impl Optimizer for Sgd {
             loop {
                 let count = epoch.min(steps.unwrap_or(usize::MAX) - t);
                 let rows = Vec::from_iter(order.by_ref().take(count * batch));
-                let schedule = |step: usize| (self.rate_at(t + step), t + step >= first_averaged);
+                let schedule = &|step: usize| (self.rate_at(t + step), t + step >= first_averaged);
                 let known =
                     lazy.as_mut().and_then(|lazy| lazy.steps_beside_value(w.as_slice(), &rows, batch, schedule));
                 let value =

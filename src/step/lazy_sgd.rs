@@ -8,6 +8,9 @@ use crate::loss::{Derivatives, Family};
 use crate::penalty::Penalty;
 use crate::risk::Shard;
 
+/// For each step, the rate, and whether the point then joins the sum.
+type Schedule<'a> = &'a (dyn Fn(usize) -> (f64, bool) + Sync);
+
 /// The point and the sum of past points, kept so that shrinking and averaging touch no coefficient.
 ///
 /// The point is `scale·direction`, and the sum is `rest + weight·direction`. Intercepts are stored as they are.
@@ -49,9 +52,8 @@ impl<'a> LazyIterate<'a> {
         Some(Self { direction: w.as_slice().to_vec(), state, rows_read: 0 })
     }
 
-    /// `w ← w − rate·∇F_batch(w)` for each `batch` of the rows in turn. For each, `schedule` gives the rate, and whether the
-    /// point then joins the sum.
-    pub fn steps(&mut self, rows: &[usize], batch: usize, schedule: impl Fn(usize) -> (f64, bool)) {
+    /// `w ← w − rate·∇F_batch(w)` for each `batch` of the rows in turn.
+    pub fn steps(&mut self, rows: &[usize], batch: usize, schedule: Schedule<'_>) {
         self.rows_read = rows.len();
         let Self { direction, state, .. } = self;
         let (design, outputs) = (&state.shard.design, state.shard.layout().outputs);
@@ -90,7 +92,7 @@ impl<'a> LazyIterate<'a> {
         w: &[f64],
         rows: &[usize],
         batch: usize,
-        schedule: impl Fn(usize) -> (f64, bool) + Send,
+        schedule: Schedule<'_>,
     ) -> Option<f64> {
         let (shard, penalty) = (self.state.shard, self.state.penalty.value(w));
         let both = || parallel::join(|| self.steps(rows, batch, schedule), || shard.value(w)).1 + penalty;
