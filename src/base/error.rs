@@ -86,6 +86,13 @@ pub enum ErrorKind {
 impl Error {
     /// An error of your own, for use in an implementation of one of the traits.
     pub fn new(kind: ErrorKind, message: impl Display) -> Self {
+        Self::formatted(kind, format_args!("{message}"))
+    }
+
+    /// Hundreds of places make an error, so this is kept out of their code.
+    #[cold]
+    #[inline(never)]
+    pub(crate) fn formatted(kind: ErrorKind, message: fmt::Arguments<'_>) -> Self {
         Self(Box::new(Details {
             kind,
             message: message.to_string(),
@@ -165,7 +172,7 @@ impl From<std::io::Error> for Error {
 /// Builds an [`Error`] from a kind and a format string.
 macro_rules! fail {
     ($kind:ident, $($message:tt)+) => {
-        $crate::base::Error::new($crate::base::ErrorKind::$kind, format_args!($($message)+))
+        $crate::base::Error::formatted($crate::base::ErrorKind::$kind, format_args!($($message)+))
     };
 }
 
