@@ -2,7 +2,7 @@
 
 use super::fit::Analysis;
 use super::variable::{Study, Variable};
-use crate::base::{Result, ensure, fail};
+use crate::base::{Result, ensure, fail, sort};
 use crate::formula::Reading;
 use crate::inference::{Average, Heading, Scale, Term, Terms};
 use crate::kernel::parallel;
@@ -116,7 +116,7 @@ impl Study<'_> {
     /// Puts each class's lines together.
     fn table(self, mut lines: Vec<Term>, heading: Heading) -> Terms {
         let classes = self.fit.listed_classes();
-        lines.sort_by_cached_key(|line| classes.iter().position(|&class| class == line.class()));
+        sort::by_key(&mut lines, |line| classes.iter().position(|&class| class == line.class()));
         self.fit.table(lines, heading)
     }
 }

@@ -2,7 +2,7 @@
 
 use nalgebra::DVector;
 
-use crate::base::{Method, Result, Termination};
+use crate::base::{Method, Result, Termination, sort};
 use crate::lasso::{KeptHessian, Reached};
 use crate::monitor::Monitor;
 use crate::penalty::{Penalty, dual_norm, groups};
@@ -52,7 +52,7 @@ fn members(penalty: &Penalty, Point { w, gradient, .. }: &Point) -> Vec<usize> {
             eager.push((gradient[first].abs() / term.l1, block));
         }
     }
-    eager.sort_by(|a, b| b.0.total_cmp(&a.0));
+    sort::falling(&mut eager, |&(ratio, _)| ratio);
     let most = members.len() + members.len().max(FEWEST_JOINERS);
     for (_, block) in eager {
         if members.len() < most {

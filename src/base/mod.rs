@@ -8,6 +8,7 @@ mod method;
 mod random;
 mod real;
 mod report;
+pub(crate) mod sort;
 mod stop;
 #[cfg(feature = "io")]
 mod tape;

@@ -3,7 +3,7 @@
 //! Candidates come from heuristics. Each is then checked on every row, so a report of separation is never a guess.
 
 use super::thresholds::threshold_directions;
-use crate::base::{Error, Result, fail, limits, listing};
+use crate::base::{Error, Result, fail, limits, listing, sort};
 use crate::kernel::{Cholesky, Precision, vector};
 use crate::loss::{Derivatives, Family};
 use crate::penalty::Penalty;
@@ -146,7 +146,7 @@ impl Separation<'_> {
         };
         verdict(direction).or_else(|whole| {
             let mut columns = vector::non_zeros(&direction[..joint.outline.columns()]);
-            columns.sort_by(|&a, &b| direction[b].abs().total_cmp(&direction[a].abs()));
+            sort::falling(&mut columns, |&j| direction[j].abs());
             for &column in columns.iter().take(SINGLE_CANDIDATES) {
                 let mut alone = vec![0.0; direction.len()];
                 alone[column] = direction[column];

@@ -6,7 +6,7 @@ use std::io::{BufWriter, Read, Write};
 use nalgebra::{DMatrix, DVector};
 
 use super::support::{check_link, gives_probabilities, one_vs_all};
-use crate::base::{Real, Result, ensure, fail, limits};
+use crate::base::{Real, Result, ensure, fail, limits, sort};
 use crate::data::Label;
 use crate::loss::Distribution;
 use crate::model::{Decoder, Ensemble, Linear, Model};
@@ -107,7 +107,7 @@ fn write<T: Real, F, S>(
     };
     let labels = order.iter().map(|&k| integer(model.classes[k].to_string())).collect::<Result<Vec<_>>>()?;
     ensure!(
-        labels.iter().collect::<std::collections::BTreeSet<_>>().len() == labels.len(),
+        sort::distinct(&labels).len() == labels.len(),
         Unsupported,
         "two labels spell the same integer, so LIBLINEAR could not tell them apart: number the classes"
     );
@@ -186,7 +186,7 @@ fn read<T: Real, L: Label + From<i32>, F>(source: impl Read) -> Result<Model<L, 
     ensure!(text.ends_with(char::is_whitespace), Format, "the LIBLINEAR model ends inside a number: it is cut short");
 
     let mut order: Vec<usize> = (0..count).collect();
-    order.sort_by_key(|&k| L::from(labels[k]));
+    sort::by_key(&mut order, |&k| L::from(labels[k]));
     let classes: Vec<L> = order.iter().map(|&k| labels[k].into()).collect();
     ensure!(classes.is_sorted_by(|a, b| a < b), Format, "the LIBLINEAR model lists a label twice");
     let at = |k: usize, j: usize| match w.get(j * stored..).filter(|column| !column.is_empty()) {
@@ -200,7 +200,7 @@ fn read<T: Real, L: Label + From<i32>, F>(source: impl Read) -> Result<Model<L, 
 
     // A tie goes to the label listed first, but a single score of 0 to the second.
     let mut tie_order: Vec<usize> = (0..count).collect();
-    tie_order.sort_by_key(|&k| if count == 2 { 1 - order[k] } else { order[k] });
+    sort::by_key(&mut tie_order, |&k| if count == 2 { 1 - order[k] } else { order[k] });
     let tie_order = Some(tie_order).filter(|order| !order.is_sorted());
     Ok(Model { tie_order, ..Model::from_linear(classes, scorer)? })
 }

@@ -4,7 +4,7 @@ use hashbrown::{HashMap, HashSet};
 
 use super::call::{Call, Resolve, read_call};
 use super::syntax::{Kind, Node, Operator, Source, spelled};
-use crate::base::{Error, Result, fail, limits};
+use crate::base::{Error, Result, fail, limits, sort};
 
 /// Products that repeat a term do not count towards the limit, so this bounds the work: a fraction of a second.
 const MOST_STEPS: usize = 30 * limits::TERMS;
@@ -42,7 +42,7 @@ impl<'a, 'r> Expansion<'a, 'r> {
     /// Main effects come first, then pairs, and so on. An offset is a term of its own.
     pub fn terms(&mut self, node: &Node) -> Result<Vec<Term>> {
         let mut terms = self.expand(node)?.list;
-        terms.sort_by_key(Vec::len);
+        sort::by_key(&mut terms, Vec::len);
         let is_offset = |&atom: &usize| matches!(self.atoms[atom].0, Call::Offset(_));
         match terms.iter().any(|term| term.len() > 1 && term.iter().any(is_offset)) {
             true => Err(self
@@ -178,7 +178,7 @@ impl<'a, 'r> Expansion<'a, 'r> {
 
 fn product(a: &[usize], b: &[usize]) -> Term {
     let mut both = [a, b].concat();
-    both.sort();
+    both.sort_unstable();
     both.dedup();
     both
 }

@@ -7,7 +7,7 @@ use super::call::Call;
 use super::levels::inexact;
 use super::plan::{Plan, Variables};
 use super::rows::Rows;
-use crate::base::{Result, ensure, fail};
+use crate::base::{Result, ensure, fail, sort};
 use crate::data::{Dataset, Features, check_counts, check_weight};
 use crate::frame::{Cell, Directory, Frame};
 use crate::io::{Class, Coding, GAP, INEXACT, Values, are_totals, check_discrete};
@@ -73,7 +73,7 @@ pub(super) fn complete_rows(
     let codes = strata.map(|name| group_codes(frame, name)).transpose()?;
     let mut lacking = gaps_in(plan.trials.as_deref(), trials.as_deref());
     lacking.extend(gaps_in(strata, codes.as_deref()));
-    lacking.sort_by_key(|&(row, _)| row);
+    sort::by_key(&mut lacking, |&(row, _)| row);
     for (row, name) in lacking {
         let weight = &mut weights.get_or_insert_with(|| vec![1.0; count])[row];
         if *weight > 0.0 {

@@ -8,6 +8,7 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use super::hashing::bucket;
 use super::rows::Entry;
+use crate::base::sort;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Words {
@@ -64,7 +65,7 @@ impl WordCounts {
         });
         fn sorted<K: Ord>(counts: Counts<K>) -> Vec<(K, u64)> {
             let mut list = Vec::from_iter(counts.into_iter().map(|(key, (count, _))| (key, count)));
-            list.sort_unstable();
+            sort::by(&mut list, Ord::cmp);
             list
         }
         Self { texts, by_word: sorted(by_word), by_bucket: sorted(by_bucket) }
@@ -73,7 +74,7 @@ impl WordCounts {
     pub fn merge(&mut self, other: Self) {
         fn join<K: Ord>(own: &mut Vec<(K, u64)>, other: Vec<(K, u64)>) {
             own.extend(other);
-            own.sort();
+            sort::by(own, Ord::cmp);
             own.dedup_by(|next, kept| {
                 kept.1 += if next.0 == kept.0 { next.1 } else { 0 };
                 next.0 == kept.0

@@ -6,7 +6,7 @@ use super::Inference;
 use super::errors::{Errors, Robust};
 use super::fit::{Fit, Origin};
 use super::units::RowScores;
-use crate::base::{Error, Result, ensure, fail};
+use crate::base::{Error, Result, ensure, fail, sort};
 use crate::kernel::{Cholesky, Precision, vector};
 use crate::risk::Shard;
 
@@ -97,7 +97,7 @@ impl<L, S> Inference<'_, L, S> {
             .at(Some(row), None));
         }
         let mut order: Vec<usize> = (0..places.len()).collect();
-        order.sort_by_key(|&row| &groups[places[row]]);
+        sort::by_key(&mut order, |&row| &groups[places[row]]);
         let members = || order.chunk_by(|&a, &b| groups[places[a]] == groups[places[b]]);
         let (count, total) = (members().count(), fit.total_weight());
         ensure!(count > 1, InvalidValue, "all rows are in one group, but clustered errors need several");

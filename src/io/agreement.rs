@@ -1,13 +1,13 @@
 //! One coding for the parts of a table, which have each settled their columns by themselves.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 use super::coding::{Feature, Scheme};
 use super::levels::{Matching, Place, Spelling};
 use super::notation::Notation;
 use super::{Class, Spool, TableReader};
-use crate::base::{Result, ensure, fail, limits};
+use crate::base::{Result, ensure, fail, limits, sort};
 use crate::stream::Message;
 
 /// What a part of a table has.
@@ -81,7 +81,7 @@ pub(super) fn agree(reader: &TableReader, all: &[Found]) -> Result<Names> {
         let texts = all.iter().flat_map(|found| found.levels.get(column).unwrap_or(&found.classes));
         let spelling = |text: &String| Spelling { text: text.clone(), count: 1, first: Place { line: 0, row: 0 } };
         let (spellings, name) =
-            (Vec::from_iter(BTreeSet::from_iter(texts).into_iter().map(spelling)), &first.columns[column]);
+            (Vec::from_iter(sort::distinct(texts).into_iter().map(spelling)), &first.columns[column]);
         ensure!(
             spellings.len() <= limits::CLASSES,
             TooLarge,
@@ -136,11 +136,11 @@ impl Names {
         spool.recoded(|summary| {
             summary.classes.iter_mut().for_each(|class| *class = self.classes[&class.to_string()].as_str().into());
             let words = self.classes.values().filter(|name| Class::from(name.as_str()).as_number().is_none());
-            let words = Vec::from_iter(BTreeSet::from_iter(words.cloned()));
+            let words = sort::distinct(words.cloned());
             summary.coding.style.iter_mut().for_each(|style| style.classes.clone_from(&words));
             for (column, names) in self.levels.iter().enumerate() {
-                let sorted = BTreeSet::from_iter(names.values().map(|name| (Class::from(name.as_str()), name)));
-                let places: BTreeMap<&String, usize> = sorted.iter().map(|(_, name)| *name).zip(0..).collect();
+                let sorted = sort::distinct(names.values().map(|name| (Class::from(name.as_str()), name)));
+                let places: HashMap<&String, usize> = sorted.iter().map(|(_, name)| *name).zip(0..).collect();
                 let levels = Vec::from_iter(sorted.iter().map(|(_, name)| (*name).clone()));
                 summary.widen(column, &levels, |own| places[&names[own]]);
             }

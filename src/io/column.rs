@@ -6,7 +6,7 @@ use super::cell::{quoted, text};
 use super::formatted::{Amount, is_currency, is_formatted};
 use super::levels::{Place, Spelling};
 use super::notation::{Marks, Notation};
-use crate::base::{Error, Result, ensure, fail, limits};
+use crate::base::{Error, Result, ensure, fail, limits, sort};
 
 /// What the options or the coding say that a column holds.
 #[derive(Clone, PartialEq)]
@@ -267,7 +267,7 @@ impl Column {
         let amounts = self.spellings.iter().filter_map(|spelling| Amount::new(&spelling.text));
         let mut units: Vec<String> =
             amounts.filter(|it| !it.has_prefix && !is_code(&it.unit)).map(|it| it.unit).collect();
-        units.sort_unstable();
+        sort::by(&mut units, Ord::cmp);
         let most = units.chunk_by(|a, b| a == b).map(<[String]>::len).max().unwrap_or(0);
         most > FEW_LEVELS && 2 * most > self.spellings.len()
     }

@@ -1,10 +1,8 @@
 //! Telling a header from a row of data, and reading its names.
 
-use std::collections::BTreeSet;
-
 use super::TableReader;
 use super::cell::{fold, is_missing, number, text};
-use crate::base::{Result, ensure};
+use crate::base::{Result, ensure, sort};
 
 /// A line's number, and its cells.
 pub(super) type Row = (u64, Vec<Vec<u8>>);
@@ -62,7 +60,7 @@ pub(super) fn has_header(line: u64, first: &[Vec<u8>], rest: &[Row], options: &T
         words().count() > 0 && 2 * words().filter(|&j| recurs(j)).count() > words().count()
     } else {
         // A word that never comes back among a few repeated ones is no class.
-        let lone = |j: usize| !recurs(j) && below(j).count() > 10 * below(j).collect::<BTreeSet<_>>().len();
+        let lone = |j: usize| !recurs(j) && below(j).count() > 10 * sort::distinct(below(j)).len();
         // A mere `0,1` is a likely row too, unless it is the only one without a decimal point.
         let pointed = |j: usize| below(j).count() > 10 && below(j).all(|cell| cell.contains(&b'.'));
         let numbered = match words().next() {
@@ -71,8 +69,8 @@ pub(super) fn has_header(line: u64, first: &[Vec<u8>], rest: &[Row], options: &T
         };
         // Any distinct whole numbers stand out above columns that all have decimals.
         let is_whole = |j: &usize| is_number(&first[*j]) && !first[*j].contains(&b'.');
-        let above_decimals: BTreeSet<_> =
-            (0..first.len()).filter(is_whole).filter(|&j| pointed(j)).map(|j| &first[j]).collect();
+        let above_decimals =
+            sort::distinct((0..first.len()).filter(is_whole).filter(|&j| pointed(j)).map(|j| &first[j]));
         numbered || above_decimals.len() >= 2 || words().any(lone)
     };
     ensure!(!doubtful, Format, "line {line} could be a header or a row of data: set `header` to say which");

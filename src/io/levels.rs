@@ -1,7 +1,7 @@
 //! The ways in which the cells of one column are spelled, and which of them are one level.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::Class;
 use super::cell::{fold, quoted};
@@ -87,7 +87,7 @@ impl Matching<'_> {
 
     /// The place of each spelling among a coding's levels: that of the same text, or else of the only one that matches.
     pub fn among(&self, spellings: &[Spelling], levels: &[String]) -> Vec<Option<usize>> {
-        let exact: BTreeMap<&String, usize> = levels.iter().zip(0..).collect();
+        let exact: HashMap<&String, usize> = levels.iter().zip(0..).collect();
         let mut alike = BTreeMap::new();
         for (place, level) in levels.iter().enumerate() {
             alike.entry(self.key(level)).and_modify(|only| *only = None).or_insert(Some(place));

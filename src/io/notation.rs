@@ -2,7 +2,7 @@
 
 use super::cell::{is_missing, number, quoted, text};
 use super::formatted::is_formatted;
-use crate::base::{Error, Result, fail};
+use crate::base::{Error, Result, fail, sort};
 
 /// What the options and the coding say about a table's cells.
 #[derive(Clone, Debug)]
@@ -194,7 +194,7 @@ pub(super) fn decimal_comma(columns: &[(&str, &Marks)], presumed: Option<bool>) 
         seen.min_by_key(|(_, seen)| (!seen.sure, seen.line)).map(|(name, seen)| (comma, name, seen))
     };
     let mut found: Vec<_> = [false, true].into_iter().filter_map(best).collect();
-    found.sort_by_key(|(.., seen)| (!seen.sure, seen.line));
+    sort::by_key(&mut found, |(.., seen)| (!seen.sure, seen.line));
     let Some(&(comma, name, Sighting { line, cell, sure })) = found.last() else { return Ok(None) };
     let mark = char::from(MARKS[usize::from(comma)]);
     let error = match found[..] {

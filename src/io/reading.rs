@@ -1,6 +1,5 @@
 //! A table's first lines, split by the likeliest delimiter, and the titles among them.
 
-use std::collections::BTreeSet;
 use std::io::Read;
 
 use super::TableReader;
@@ -8,7 +7,7 @@ use super::cell::number;
 use super::coding::Scheme;
 use super::header::{Row, heading, heading_key, is_number, is_word};
 use super::records::Records;
-use crate::base::Result;
+use crate::base::{Result, sort};
 
 /// The start of a file.
 pub(super) struct Head<'a> {
@@ -43,8 +42,8 @@ impl<'a> Head<'a> {
 
     /// Whether a row has every heading that is asked for.
     fn is_wanted(&self, cells: &[Vec<u8>]) -> bool {
-        let keys: BTreeSet<String> = cells.iter().map(|cell| heading_key(&heading(cell))).collect();
-        self.wanted.iter().all(|key| keys.contains(key))
+        let keys = sort::distinct(cells.iter().map(|cell| heading_key(&heading(cell))));
+        self.wanted.iter().all(|key| keys.binary_search(key).is_ok())
     }
 }
 

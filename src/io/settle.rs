@@ -1,6 +1,6 @@
 //! Settling each column's type and levels, once all of a table's cells have been read.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::cell::quoted;
 use super::class::check_discrete;
@@ -11,7 +11,7 @@ use super::notation::decimal_comma;
 use super::scan::{Scan, Stored};
 use super::totals::check_totals;
 use super::{Class, Coding};
-use crate::base::{Result, ensure, fail, limits, listing};
+use crate::base::{Result, ensure, fail, limits, listing, sort};
 use crate::data::Features;
 use crate::kernel::{Dense, Design};
 
@@ -81,7 +81,7 @@ impl Scan<'_> {
             decimal_comma: found,
             thousands: notation.thousands,
             units,
-            classes: words.collect::<BTreeSet<_>>().into_iter().collect(),
+            classes: sort::distinct(words),
         };
         let name = |column: &Option<Column>| column.as_ref().map(|column| column.name.clone());
         let (label, weight, missing) =
@@ -192,7 +192,7 @@ fn levels(
     let spelled = numbers.iter().map(spell).collect::<Result<Vec<_>>>()?;
     let spellings: Vec<&Spelling> = spelled.iter().chain(&column.spellings).collect();
     let names = matching.names(&spellings).map_err(|(error, place)| column.at(error, place))?;
-    let sorted: BTreeSet<(Class, &str)> = names.iter().map(|&name| (Class::from(name), name)).collect();
+    let sorted = sort::distinct(names.iter().map(|&name| (Class::from(name), name)));
     ensure!(
         column.declared != Declared::Nothing || !looks_like_identifier(sorted.len(), rows),
         Format,
@@ -200,7 +200,7 @@ fn levels(
         column.name,
         sorted.len()
     );
-    let rank: BTreeMap<&str, usize> = sorted.iter().map(|(_, name)| *name).zip(0..).collect();
+    let rank: HashMap<&str, usize> = sorted.iter().map(|(_, name)| *name).zip(0..).collect();
     let mut ranks = names.iter().map(|name| rank[name]);
     let of_number = numbers.iter().copied().zip(&mut ranks).collect();
     let ranks = Ranks { levels: sorted.len(), of_number, of_spelling: ranks.collect() };

@@ -20,6 +20,10 @@ struct Kept {
     rows: Vec<(usize, std::ops::Range<usize>)>,
 }
 
+fn shortest_first((row, span): &(usize, std::ops::Range<usize>)) -> (usize, usize) {
+    (span.len(), *row)
+}
+
 impl Design<'_> {
     /// A copy of some columns, which are given in rising order.
     pub fn select_columns(&self, columns: &[usize]) -> Design<'static> {
@@ -75,7 +79,7 @@ impl<T: Scalar> Sparse<'_, T> {
             };
             let mut rows: Vec<_> = rows.map(keep).collect();
             if by_length {
-                rows.sort_unstable_by_key(|(row, span)| (span.len(), *row));
+                rows.sort_unstable_by_key(shortest_first);
             }
             positions.truncate(count);
             Ok::<_, Infallible>(Kept { positions, rows })

@@ -8,6 +8,7 @@ use super::dense::Dense;
 use super::design::{Design, by_storage};
 use super::gram::{add_outer_product, fills_tiles, outer_products};
 use super::simd::Scalar;
+use crate::base::sort;
 
 /// Some unknowns, in any order.
 struct Unknowns<'a> {
@@ -55,7 +56,7 @@ impl<'a> Unknowns<'a> {
         let (columns, outputs): (Vec<usize>, _) =
             unknowns.iter().map(|unknown| (unknown / roots_to_a_row, unknown % roots_to_a_row)).unzip();
         let (mut by_column, mut starts) = (Vec::from_iter(0..unknowns.len()), vec![0; design.columns() + 1]);
-        by_column.sort_by_key(|&place| unknowns[place]);
+        sort::by_key(&mut by_column, |&place| unknowns[place]);
         columns.iter().for_each(|&j| starts[j + 1] += 1);
         (1..starts.len()).for_each(|j| starts[j] += starts[j - 1]);
         Self { design, columns, outputs, by_column, starts, roots, roots_to_a_row }

@@ -10,6 +10,7 @@ use super::free_factor::FreeFactor;
 use super::matrix_model::{Direction, ModelPoint};
 use super::model_step::floored;
 use super::sweep::{SLOPE_ROUNDING, sweep};
+use crate::base::sort;
 use crate::kernel::{Cholesky, vector};
 
 /// The sweeps in a row that may change pieces before a Newton step is tried. Together they cost less than it does.
@@ -49,7 +50,7 @@ fn violators(point: &ModelPoint<'_>) -> Vec<usize> {
         (violation != 0.0).then(|| (violation * violation / (curvature + term.l2), j))
     };
     let mut gains: Vec<_> = (0..point.x.len()).filter(|&j| point.piece(j).is_none()).filter_map(gain).collect();
-    gains.sort_by(|a, b| b.0.total_cmp(&a.0));
+    sort::falling(&mut gains, |&(gain, _)| gain);
     gains.into_iter().map(|(_, j)| j).collect()
 }
 

@@ -12,7 +12,7 @@ use super::matrix_model::MatrixModel;
 use super::matrix_step::matrix_step;
 use super::model_step::ModelStep;
 use super::trail::Trail;
-use crate::base::Result;
+use crate::base::{Result, sort};
 use crate::certify::{
     Arrival, Coordinate, Departure, Evidence, Excess, Fading, Findings, GRADIENT_ROUNDING, Goal, ImplicitDual, Origin,
     Prediction, Wanted, duality_gap,
@@ -111,7 +111,7 @@ impl KeptHessian {
     /// that is [`anchored`](Self::anchored) may go. Only the new ones' part of the matrix is formed.
     pub fn follow(self, risk: &dyn Risk, members: Vec<usize>, earlier: &[Option<usize>], price: f64) -> Result<Self> {
         let (size, mut order) = (members.len(), Vec::from_iter(0..members.len()));
-        order.sort_by_key(|&n| earlier[n].is_some());
+        sort::by_key(&mut order, |&n| earlier[n].is_some());
         let new = order.partition_point(|&n| earlier[n].is_none());
         let known = ((size - new) as f64 / size as f64).powi(2);
         // The part that is known is worth keeping if it would cost more to form than its age has.

@@ -1,6 +1,6 @@
 use super::strata::{Arrangement, Strata, shifted};
 use super::{Fitting, LogisticRegression, Settings};
-use crate::base::{Real, Result, ensure, listing};
+use crate::base::{Real, Result, ensure, listing, sort};
 use crate::data::{AsFeatures, Dataset, Label, Observations};
 use crate::loss::{ConditionalLoss, CrossEntropy};
 use crate::model::{Linear, Model};
@@ -119,7 +119,7 @@ impl Conditional {
         );
         let ((classes, observed), kept) = (data.observe()?, data.weighted_rows()?);
         let mut order: Vec<usize> = (0..kept.len()).collect();
-        order.sort_by_key(|&row| &strata[kept[row]]);
+        sort::by_key(&mut order, |&row| &strata[kept[row]]);
         let sets: Vec<&[usize]> = order.chunk_by(|&a, &b| strata[kept[a]] == strata[kept[b]]).collect();
         let trials = Vec::from_iter(kept.iter().map(|&row| data.trials_of(row)));
         Ok((classes, self.pose_observed(observed, &sets, &trials)?))

@@ -4,7 +4,7 @@ use nalgebra::{DMatrix, DVector};
 
 use super::linear::wrong_width;
 use super::{Ensemble, Linear, Scorer};
-use crate::base::{Real, Report, Result, ensure, fail};
+use crate::base::{Real, Report, Result, ensure, fail, sort};
 use crate::data::{AsFeatures, Features, Label, Observations};
 use crate::kernel::{probabilities, vector};
 use crate::loss::{CrossEntropy, LogOdds, Softmax};
@@ -113,7 +113,7 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T>> Model<L, S> {
         let top = |row: usize| {
             let score = |class| class_score(&scores, row, class);
             let mut order: Vec<usize> = (0..self.classes.len()).map(|place| self.in_tie_order(place)).collect();
-            order.sort_by(|&a, &b| score(b).total_cmp(&score(a)));
+            sort::falling(&mut order, |&class| score(class));
             order.into_iter().take(k).map(|class| self.classes[class].clone()).collect()
         };
         Ok((0..scores.nrows()).map(top).collect())

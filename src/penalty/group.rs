@@ -34,8 +34,13 @@ pub(crate) fn total(unknowns: impl Iterator<Item = (PenaltyTerm, f64)>) -> f64 {
         sum += term.value(w);
         grouped.extend(term.is_grouped().then_some((term.group, term.weight * w)));
     }
-    grouped.sort_by_key(|member| member.0);
-    sum + grouped.chunk_by(|a, b| a.0 == b.0).map(|group| norm(group.iter().map(|member| member.1))).sum::<f64>()
+    sum + sum_of_norms(grouped)
+}
+
+/// From each member's group and weighted value.
+fn sum_of_norms(mut members: Vec<(u32, f64)>) -> f64 {
+    members.sort_by_key(|member| member.0);
+    members.chunk_by(|a, b| a.0 == b.0).map(|group| norm(group.iter().map(|member| member.1))).sum()
 }
 
 /// The factor by which `l1` would have to grow to just hold a group at zero, from its members' terms and slopes.

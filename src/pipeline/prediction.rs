@@ -2,7 +2,7 @@ use std::fmt;
 use std::ops::Deref;
 
 use super::PipelineModel;
-use crate::base::Result;
+use crate::base::{Result, sort};
 use crate::formula::{Entry, Space};
 use crate::io::Class;
 
@@ -78,7 +78,7 @@ impl<'a> Prediction<'a> {
             (term, own, own.iter().map(part).sum::<f64>() - along(&model.baselines, term))
         });
         let mut terms = Vec::from_iter(terms.filter(|(.., weight)| weight.abs() > 0.0));
-        terms.sort_by(|a, b| b.2.abs().total_cmp(&a.2.abs()));
+        sort::falling(&mut terms, |(.., weight)| weight.abs());
         let reason = |(term, own, weight): (usize, &[Entry], f64)| {
             let strongest =
                 own.iter().max_by(|a, b| (weight.signum() * part(a)).total_cmp(&(weight.signum() * part(b))));

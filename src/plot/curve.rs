@@ -2,6 +2,7 @@ use super::axis::Axis;
 use super::panel::Panel;
 use super::picture::{COLOURS, Picture, Stroke, width_of};
 use crate::analysis::Curve;
+use crate::base::sort;
 
 impl Curve {
     /// A line with its band for each class, or over a factor's levels, points with their intervals.
@@ -23,8 +24,7 @@ impl Curve {
         let mut picture = panel.picture(&format!("Mean probability of {whose}"), width_of(legend.iter().copied()));
         panel.legend(&mut picture, legend.into_iter().zip(COLOURS.into_iter().cycle()));
 
-        let mut order = Vec::from_iter(0..count);
-        order.sort_by(|&a, &b| place(a).total_cmp(&place(b)));
+        let order = sort::order(count, &|a, b| place(a).total_cmp(&place(b)));
         for (k, (&(class, _), colour)) in self.shown.iter().zip(COLOURS.into_iter().cycle()).enumerate() {
             // Beside each other within a level's place.
             let aside = if self.has_levels { 0.5 * ((k as f64 + 0.5) / self.shown.len() as f64 - 0.5) } else { 0.0 };

@@ -7,7 +7,7 @@ use nalgebra::DMatrix;
 use super::axis::{Axis, label};
 use super::panel::{BELOW, Panel};
 use super::picture::{Anchor, COLOURS, GREY, Picture, Stroke, width_of};
-use crate::base::Real;
+use crate::base::{Real, sort};
 use crate::data::feature_name;
 use crate::model::{Linear, Model};
 use crate::select::{Tuned, Validation};
@@ -70,7 +70,7 @@ fn traces(coefficients: &dyn Fn(usize) -> DMatrix<f64>, points: usize, name: &dy
         }
     }
     let (mut sizes, outputs) = (Vec::from_iter(sizes), coefficients(0).nrows());
-    sizes.sort_by(|a, b| b.1.total_cmp(&a.1));
+    sort::falling(&mut sizes, |&(_, size)| size);
     sizes.truncate(MOST_LINES);
     let named = |place: usize| {
         if outputs == 1 { name(place) } else { format!("{} [{}]", name(place / outputs), place % outputs) }

@@ -1,7 +1,7 @@
 //! *Wild* rows, whose values dwarf those of the others, as after a mistake in units.
 
 use super::{Room, Shard};
-use crate::base::Random;
+use crate::base::{Random, sort};
 use crate::kernel::Precision;
 
 /// The rows from which each column's usual size is taken, and the scores from which their own is.
@@ -64,7 +64,7 @@ impl<'a> Shard<'a> {
         let limit = WILD * probed[probed.len() * 9 / 10].max(1.0);
         let mut rows: Vec<usize> = (0..self.rows()).filter(|&row| scores[row] > limit).collect();
         let most = MOST_SCORES.min((room.for_rows() / MATRICES / Room::matrix(1)).isqrt());
-        rows.sort_by(|&a, &b| scores[b].total_cmp(&scores[a]));
+        sort::falling(&mut rows, |&row| scores[row]);
         rows.truncate((most / self.layout().outputs).min((LARGEST_SHARE * self.rows() as f64).ceil() as usize));
         rows.sort_unstable();
         rows

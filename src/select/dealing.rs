@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use crate::base::{Random, Result, ensure};
+use crate::base::{Random, Result, ensure, sort};
 use crate::data::Observations;
 
 pub(super) fn check_count(k: usize, units: usize, unit: &str) -> Result<()> {
@@ -55,7 +55,7 @@ pub(super) fn units(counts: &[f64]) -> Vec<usize> {
 /// Each row's block of time, out of `blocks` that have about as many rows each. Rows of one time stay together.
 pub(super) fn cut_times(blocks: usize, times: &[usize]) -> Result<Vec<usize>> {
     let mut line: Vec<usize> = (0..times.len()).collect();
-    line.sort_by_key(|&row| times[row]);
+    sort::by_key(&mut line, |&row| times[row]);
     let moments: Vec<&[usize]> = line.chunk_by(|&a, &b| times[a] == times[b]).collect();
     ensure!(
         (2..=moments.len()).contains(&blocks),

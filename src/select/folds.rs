@@ -282,7 +282,7 @@ fn check_given(splits: &[[Vec<usize>; 2]], rows: usize) -> Result<()> {
         check_rows(train, rows)
             .and(check_rows(test, rows))
             .map_err(|error| error.within(format_args!("fold {fold}")))?;
-        let trained: BTreeSet<&usize> = train.iter().collect();
+        let trained: BTreeSet<usize> = train.iter().copied().collect();
         if let Some(row) = test.iter().find(|row| trained.contains(row)) {
             return Err(fail!(
                 InvalidSetting,

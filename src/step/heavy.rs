@@ -3,7 +3,7 @@
 //! A ridge bounds the gap along any direction among light columns, explored or not. The heavy ones are few, and are
 //! solved exactly.
 
-use crate::base::limits;
+use crate::base::{limits, sort};
 use crate::penalty::Penalty;
 use crate::risk::Room;
 
@@ -21,7 +21,7 @@ pub(crate) fn stiffest(curvatures: &[f64], ridge: impl Fn(usize) -> f64, most: u
         let median = *curvatures.to_vec().select_nth_unstable_by((curvatures.len() - 1) / 2, f64::total_cmp).1;
         stiff.retain(|&j| curvatures[j] > STIFF * median);
     }
-    stiff.sort_by(|&a, &b| curvatures[b].total_cmp(&curvatures[a]));
+    sort::falling(&mut stiff, |&j| curvatures[j]);
     stiff.truncate(most);
     stiff.sort_unstable();
     stiff
