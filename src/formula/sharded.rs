@@ -12,14 +12,16 @@ use super::{FittedFormula, Formula, Roles};
 use crate::base::{Error, ErrorKind, Result, ensure, fail};
 use crate::frame::Frame;
 use crate::kernel::parallel;
-use crate::stream::{Message, Workers};
+use crate::stream::{Message, STRETCHES, Workers};
 
 /// This worker's frames, and the formula that reads them.
-pub(crate) struct FrameShards<'a> {
+///
+/// It is generic so that only a program which uses it compiles it, with the readers of all its messages.
+pub(crate) struct FrameShards<'a, Load> {
     pub formula: &'a Formula,
     pub roles: Roles<'a>,
     pub count: usize,
-    pub load: &'a (dyn Fn(usize) -> Result<Frame> + Sync),
+    pub load: Load,
     pub workers: Option<&'a Workers<'a>>,
 }
 
@@ -94,10 +96,7 @@ fn merged<T: Mergeable>(left: Summarized<T>, right: Summarized<T>) -> Result<Sum
     Ok((Some(own), dropped))
 }
 
-impl FrameShards<'_> {
-    /// The stretches of frames that threads can work on at once.
-    pub const STRETCHES: usize = 16;
-
+impl<Load: Fn(usize) -> Result<Frame> + Sync> FrameShards<'_, Load> {
     /// It loads every frame once, or twice to impute, and one of them once more.
     pub fn fit(&self) -> Result<FittedFormula> {
         let request = format!("{:?}", (self.formula, self.roles));
@@ -165,7 +164,7 @@ impl FrameShards<'_> {
         let stretch = |mut indices: Range<usize>| {
             indices.try_fold((None, 0), |all, index| merged(all, self.with_frame(index, one)?))
         };
-        let own = parallel::reduce(0..self.count, Self::STRETCHES, &stretch, |left, right| merged(left?, right?));
+        let own = parallel::reduce(0..self.count, STRETCHES, &stretch, |left, right| merged(left?, right?));
         let (summary, dropped) = self.gather(own)?.into_iter().try_fold((None, 0), merged)?;
         Ok((summary.ok_or_else(no_rows)?, dropped))
     }

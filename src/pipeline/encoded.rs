@@ -6,9 +6,10 @@ use super::model::column_means;
 use crate::base::Result;
 use crate::data::{Dataset, Features, Targets};
 use crate::formula::{FittedFormula, FrameShards, Training};
+use crate::frame::Frame;
 use crate::io::Class;
 use crate::kernel::{parallel, vector};
-use crate::stream::{Shards, Spill, Spilled, no_such_shard};
+use crate::stream::{STRETCHES, Shards, Spill, Spilled, no_such_shard};
 
 /// The numbers in a shard, which should stay in cache between being read and being used.
 const SHARD: usize = 1 << 19;
@@ -22,7 +23,10 @@ pub(super) struct EncodedShards {
 }
 
 impl EncodedShards {
-    pub fn new(frames: &FrameShards<'_>, formula: &FittedFormula) -> Result<Self> {
+    pub fn new(
+        frames: &FrameShards<'_, impl Fn(usize) -> Result<Frame> + Sync>,
+        formula: &FittedFormula,
+    ) -> Result<Self> {
         let (spill, width) = (Mutex::new(None), formula.feature_count());
         let encode = |training: &Training<'_>| {
             let data = training.dataset(formula, training.weights.clone())?;
@@ -42,9 +46,8 @@ impl EncodedShards {
                 Ok(frames.with_training(index, encode)?.into_iter().fold(all, joined))
             })
         };
-        let own: Result<_> = parallel::reduce(0..frames.count, FrameShards::STRETCHES, &stretch, |left, right| {
-            Ok(joined(left?, right?))
-        });
+        let own: Result<_> =
+            parallel::reduce(0..frames.count, STRETCHES, &stretch, |left, right| Ok(joined(left?, right?)));
         let sums = own.as_ref().map(|(_, sums)| sums.clone()).map_err(Clone::clone);
         let sums = frames.workers.map_or(sums.clone(), |workers| workers.sum(sums, width + 1))?;
         let means = sums[..width].iter().map(|sum| sum / sums[width]).collect();

@@ -18,8 +18,6 @@ mod workers;
 #[cfg(any(feature = "cluster", feature = "mpi"))]
 pub(crate) use message::out_of_step;
 pub use shards::Shards;
-#[cfg(feature = "frames")]
-pub(crate) use spill::{Spill, Spilled};
 pub use workers::AllReduce;
 #[cfg(feature = "cluster")]
 pub(crate) use workers::check_worker;
@@ -28,4 +26,9 @@ pub(crate) use {
     message::Message,
     shards::no_such_shard,
     workers::{Workers, digest},
+};
+#[cfg(feature = "frames")]
+pub(crate) use {
+    pass::STRETCHES,
+    spill::{Spill, Spilled},
 };

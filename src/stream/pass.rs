@@ -9,7 +9,7 @@ use crate::data::Observations;
 use crate::kernel::{Lane, Request, in_lockstep, parallel, vector};
 
 /// The stretches of shards that threads can work on at once.
-const STRETCHES: usize = 16;
+pub(crate) const STRETCHES: usize = 16;
 
 /// Each lane has its own coefficients and working set, so no more than this many run at once.
 pub(super) const MOST_LANES: usize = 16;
