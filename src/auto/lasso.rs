@@ -146,10 +146,10 @@ pub(crate) fn run_working_sets<'a>(
     let mut accuracy = if is_near { tolerance } else { FIRST_ACCURACY };
     loop {
         let (shape, members) = (risk.shape(), sets.set.len());
-        shape.room.require_for_method(
-            if shape.in_memory { shape.working_set_bytes(members) } else { 0 },
-            format_args!("a working set of {members} unknowns"),
-        )?;
+        if shape.in_memory {
+            let purpose = format_args!("a working set of {members} unknowns");
+            shape.room.require_for_method(shape.working_set_bytes(members), purpose)?;
+        }
         let round = match solved.take() {
             Some(round) => round,
             None => {

@@ -10,7 +10,6 @@ use crate::risk::{Risk, Shard};
 use crate::step::Point;
 
 /// The slopes `a = ℓ′(at) + ℓ″(anchor)·X·step`.
-#[derive(Default)]
 pub(crate) struct ImplicitDual {
     pub at: Vec<f64>,
     pub step: Vec<f64>,

@@ -23,6 +23,11 @@ impl Targets {
         }
     }
 
+    /// The class, or the likelier one.
+    pub fn class(&self, row: usize) -> usize {
+        self.get(row).round() as usize
+    }
+
     fn select(&self, rows: &[usize]) -> Self {
         match self {
             Self::Classes(classes) => Self::Classes(Arc::new(rows.iter().map(|&row| classes[row]).collect())),

@@ -359,9 +359,7 @@ impl KeptHessian {
     }
 
     fn spread(&self, own: &[f64], unknowns: usize) -> Vec<f64> {
-        let mut all = vec![0.0; unknowns];
-        self.members.iter().zip(own).for_each(|(&unknown, &value)| all[unknown] = value);
-        all
+        super::narrow::spread(unknowns, &self.members, own)
     }
 }
 

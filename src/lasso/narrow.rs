@@ -91,7 +91,7 @@ impl<R> Narrow<R> {
 
     /// All the shard's unknowns, from those that may move.
     pub fn spread(&self, w: &DVector<f64>) -> Vec<f64> {
-        spread(self.layout, &self.places, w.as_slice())
+        spread(self.layout.unknowns(), &self.places, w.as_slice())
     }
 
     /// The reverse of [`in_first_order`](Self::in_first_order).
@@ -107,8 +107,8 @@ impl<R> Narrow<R> {
 }
 
 /// All unknowns, of which those at some `places` have values and the others are zero.
-pub(super) fn spread(layout: Layout, places: &[usize], values: &[f64]) -> Vec<f64> {
-    let mut all = vec![0.0; layout.unknowns()];
+pub(super) fn spread(unknowns: usize, places: &[usize], values: &[f64]) -> Vec<f64> {
+    let mut all = vec![0.0; unknowns];
     places.iter().zip(values).for_each(|(&place, &value)| all[place] = value);
     all
 }

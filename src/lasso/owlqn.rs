@@ -62,7 +62,7 @@ pub(super) struct SetColumns<'a> {
 
 impl SetColumns<'_> {
     fn spread(&self, w: &DVector<f64>) -> Vec<f64> {
-        spread(self.exact.layout(), self.places, w.as_slice())
+        spread(self.exact.layout().unknowns(), self.places, w.as_slice())
     }
 }
 

@@ -33,7 +33,7 @@ pub(super) struct StreamedSet<'a> {
 }
 
 impl<'a> StreamedSet<'a> {
-    /// It takes a pass to copy the members' columns, unless an `earlier` one has them, or they are most of the dense ones.
+    /// It takes a pass to copy the members' columns, unless an `earlier` one has them, or they are most of all.
     pub fn new(whole: &'a dyn Risk, members: &[usize], earlier: Option<Self>) -> Result<Self> {
         let (layout, mut owlqn, mut kept) = (whole.layout(), Owlqn::default().follow(&[], members), None);
         if let Some(Self { mut narrow, owlqn: known, .. }) = earlier {

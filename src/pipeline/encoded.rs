@@ -72,8 +72,7 @@ impl Shards for EncodedShards {
         let ((classes, place), spill) =
             self.shards.get(index).zip(self.spill.as_ref()).ok_or_else(|| no_such_shard(index))?;
         let rows = spill.read(place)?;
-        let labels =
-            Vec::from_iter((0..rows.rows()).map(|row| classes[rows.targets.get(row).round() as usize].clone()));
+        let labels = Vec::from_iter((0..rows.rows()).map(|row| classes[rows.targets.class(row)].clone()));
         let weights = Vec::from_iter((0..rows.rows()).map(|row| rows.weight(row) * rows.weight_unit));
         let weights = weights.iter().any(|&weight| weight != 1.0).then(|| weights.into());
         // A dataset has its offsets score after score, which is the same for the one that a formula gives.

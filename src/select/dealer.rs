@@ -22,7 +22,7 @@ impl Dealer {
     /// The rows of each class in a shard.
     pub fn count(data: &Observations<'_>) -> Vec<usize> {
         let mut counts = vec![0; data.classes()];
-        (0..data.rows()).for_each(|row| counts[class(data, row)] += 1);
+        (0..data.rows()).for_each(|row| counts[data.targets.class(row)] += 1);
         counts
     }
 
@@ -40,10 +40,6 @@ impl Dealer {
             (earlier / BLOCK..total.div_ceil(BLOCK)).flat_map(block).skip(earlier % BLOCK)
         };
         let mut lines = Vec::from_iter(self.totals.iter().zip(earlier).enumerate().map(line));
-        (0..data.rows()).map(|row| (self.home)(lines[class(data, row)].next().unwrap_or(0))).collect()
+        (0..data.rows()).map(|row| (self.home)(lines[data.targets.class(row)].next().unwrap_or(0))).collect()
     }
-}
-
-fn class(data: &Observations<'_>, row: usize) -> usize {
-    data.targets.get(row).round() as usize
 }

@@ -25,7 +25,7 @@ pub(super) fn deal_classes(
 ) -> Vec<usize> {
     let (mut line, mut homes): (Vec<usize>, _) = ((0..owners.len()).collect(), vec![0; owners.len()]);
     random.shuffle(&mut line);
-    line.sort_by_cached_key(|&unit| data.targets.get(owners[unit]).round() as usize);
+    line.sort_by_cached_key(|&unit| data.targets.class(owners[unit]));
     line.iter().enumerate().for_each(|(place, &unit)| homes[unit] = home(place));
     homes
 }
@@ -83,7 +83,7 @@ pub(super) fn deal_groups(
     groups: &[usize],
     random: &mut Random,
 ) -> Result<Vec<usize>> {
-    let class = |row: usize| data.targets.get(row).round() as usize;
+    let class = |row: usize| data.targets.class(row);
     let (mut totals, mut members) =
         (vec![0.0; data.classes()], vec![BTreeMap::new(); groups.iter().max().map_or(0, |last| last + 1)]);
     for (row, &group) in groups.iter().enumerate() {
