@@ -138,7 +138,6 @@ impl Observations<'_> {
     }
 
     /// Of the rows in view, with a weight and a target for each.
-    #[cfg(feature = "io")]
     pub fn bytes(&self) -> usize {
         self.design.bytes() + self.rows() * size_of::<f64>() * (2 + self.offsets_per_row())
     }

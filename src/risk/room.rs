@@ -43,6 +43,12 @@ impl Room {
         room.require(needed, format_args!("this fit")).map(|()| Self { spare: limit - needed, ..room })
     }
 
+    /// Whether the user has set a limit.
+    #[cfg(not(feature = "io"))]
+    pub fn is_limited(self) -> bool {
+        self.limit.is_some()
+    }
+
     /// For a fit within this one.
     pub fn halved(self) -> Self {
         Self { spare: self.spare / 2, ..self }

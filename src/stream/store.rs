@@ -7,6 +7,7 @@ use super::source::{Source, Visit};
 use super::spill::{Spill, Spilled};
 use crate::base::Result;
 use crate::data::Observations;
+use crate::risk::Room;
 
 enum Kept {
     InMemory(Observations<'static>),
@@ -26,27 +27,38 @@ pub(super) struct Store {
 pub(super) struct Filling {
     store: Mutex<Store>,
     /// Each shard has its share of the budget, whatever the order in which they come.
-    #[cfg_attr(not(feature = "io"), expect(dead_code))]
     bytes_to_a_row: f64,
+    #[cfg(not(feature = "io"))]
+    room: Room,
 }
 
 impl Filling {
     /// For shards of up to these `sizes`.
-    pub fn new(sizes: &[usize], budget: usize) -> Self {
+    pub fn new(sizes: &[usize], room: Room) -> Self {
         let mut store = Store::default();
         store.sizes.resize(sizes.len(), 0);
         store.shards.resize_with(sizes.len(), || None);
-        Self { store: Mutex::new(store), bytes_to_a_row: budget as f64 / sizes.iter().sum::<usize>().max(1) as f64 }
+        Self {
+            store: Mutex::new(store),
+            bytes_to_a_row: room.for_held_columns() as f64 / sizes.iter().sum::<usize>().max(1) as f64,
+            #[cfg(not(feature = "io"))]
+            room,
+        }
     }
 
     pub fn keep(&self, index: usize, data: Observations<'static>) -> Result<()> {
         let store = &mut *self.store.lock().unwrap_or_else(PoisonError::into_inner);
         store.sizes[index] = data.rows();
+        let is_past_share = data.bytes() as f64 > self.bytes_to_a_row * data.rows() as f64;
+        #[cfg(not(feature = "io"))]
+        crate::base::ensure!(
+            !(is_past_share && self.room.is_limited()),
+            TooLarge,
+            "the lasso's columns do not fit in `memory_limit`: raise it, or turn on the `io` feature to keep them on disk"
+        );
         store.shards[index] = Some(match data {
             #[cfg(feature = "io")]
-            data if data.bytes() as f64 > self.bytes_to_a_row * data.rows() as f64 => {
-                Kept::OnDisk(Spill::append(&mut store.spill, &data)?)
-            }
+            data if is_past_share => Kept::OnDisk(Spill::append(&mut store.spill, &data)?),
             data => Kept::InMemory(data),
         });
         Ok(())

@@ -205,7 +205,7 @@ impl Risk for Streamed<'_> {
 
     fn on_columns(&self, columns: &[usize]) -> Result<Box<dyn Risk + '_>> {
         let Shape { rows, room, layout, .. } = self.outline.shape;
-        let store = Filling::new(self.source.sizes(), room.for_held_columns());
+        let store = Filling::new(self.source.sizes(), room);
         let copy = |index: usize, shard: &Shard<'_>| {
             let (data, _) = shard.narrowed_rows(columns);
             let entries = data.rows() * data.design.row_length();
