@@ -35,7 +35,7 @@ def compare(name: str) -> None:
     problem = WORKLOADS[name]()
     Path("target/race").mkdir(parents=True, exist_ok=True)
     file, values = problem.write(Path("target/race") / name), ",".join(map(repr, problem.l1))
-    command = ["cargo", "bench", "--quiet", "--bench", "tuning", "--", str(file), values]
+    command = ["cargo", "bench", "--quiet", "--bench", "tuning", "--", str(file.resolve()), values]
     ours = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
 
     trained = [np.setdiff1d(np.arange(len(problem.y)), rows) for rows in ours["tested"]]
