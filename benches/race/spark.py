@@ -1,13 +1,12 @@
 """Large fits from a spool, beside Spark MLlib in local mode on the same cores.
 
-    python benches/spark.py SHARED [WORKLOAD...]
+    python benches/race/spark.py [WORKLOAD...]
 
-SHARED is the folder of reference data. Run it from the project's root, with Java and an interpreter that has pyspark,
-pyarrow, pandas and scikit-learn. Neither side's loading is timed: Spark's rows are cached in memory, and logitron's are
+Run it from the project's root, with the public data, Java, and an interpreter that has pyspark, pyarrow, pandas and
+scikit-learn. Neither side's loading is timed: Spark's rows are cached in memory, and logitron's are
 spooled. Spark gets the fewest iterations that reach a relative gap of 1e-6, and logitron has to prove that gap.
 """
 
-import importlib
 import json
 import subprocess
 import sys
@@ -16,25 +15,20 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from entries import GAP, read_tuned
 from pyspark.ml.classification import LogisticRegression
 from pyspark.ml.feature import VectorAssembler
 from pyspark.sql import SparkSession
+from workloads import WORKLOADS, Problem
 
-RACE = Path(sys.argv[1]) / "race"
-sys.path.insert(0, str(RACE))
-WORKLOADS = importlib.import_module("workloads").WORKLOADS
-
-GAP = 1e-6
 MOST_ITERATIONS = 3000
 
 # The copies of each workload's rows, which leave its optimum as it is.
 COPIES = {"tall": 1, "news-lasso": 20}
 
 
-def written(name: str, problem: Any) -> Path:
-    folder = Path("target/race")
-    folder.mkdir(parents=True, exist_ok=True)
-    path: Path = problem.write(folder / name)
+def written(name: str, problem: Problem) -> Path:
+    path = problem.write(name)
     if COPIES[name] == 1:
         return path
     copies = path.with_stem(f"{name}-copies")
@@ -42,7 +36,7 @@ def written(name: str, problem: Any) -> Path:
     return copies
 
 
-def logitron(problem: Any, path: Path) -> tuple[float, float]:
+def logitron(problem: Problem, path: Path) -> tuple[float, float]:
     """The seconds and the objective."""
     command = ["cargo", "run", "--quiet", "--release", "--example", "train", "--", str(path), *problem.flags()]
     flags = ["--stream", "--json", "--repeat", "3", "--tolerance", str(GAP)]
@@ -51,7 +45,7 @@ def logitron(problem: Any, path: Path) -> tuple[float, float]:
     return result["fit_seconds"], problem.objective((np.array(fit["coefficients"]), np.array(fit["intercept"])), fit["l1"])
 
 
-def mllib(spark: Any, problem: Any, path: Path, optimum: float) -> tuple[float, float, int]:
+def mllib(spark: Any, problem: Problem, path: Path, optimum: float) -> tuple[float, float, int]:
     """The seconds, the objective and the iterations."""
     if path.suffix == ".csv":
         table = spark.read.csv(str(path), header=True, inferSchema=True)
@@ -83,8 +77,8 @@ def main() -> None:
     spark = SparkSession.builder.master("local[*]").config("spark.driver.memory", "12g")
     session = spark.config("spark.ui.enabled", "false").config("spark.ui.showConsoleProgress", "false").getOrCreate()
     session.sparkContext.setLogLevel("ERROR")
-    optima = json.loads((RACE / "tuned.json").read_text())
-    for name in sys.argv[2:] or COPIES:
+    optima = read_tuned()
+    for name in sys.argv[1:] or COPIES:
         problem, optimum = WORKLOADS[name](), optima[name]["optimum"][0]
         path = written(name, problem)
         own, own_objective = logitron(problem, path)

@@ -1,27 +1,22 @@
 """Ten-fold tuning of two lasso paths, beside glmnet's eleven paths on the same folds and cores.
 
-    python benches/tuning.py SHARED
+    target/peers/bin/python benches/race/tuning.py
 
-SHARED is the folder of reference data. Run it from the project's root, with the interpreter that has the race's peers.
+Run it from the project's root, after `benches/race/run` has installed the peers. It needs the public data.
 glmnet runs at the tolerance that reaches a gap of 1e-6 on all rows, with a process for each core.
 """
 
-import importlib
 import json
 import multiprocessing
 import subprocess
-import sys
 import time
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-
-RACE = Path(sys.argv[1]) / "race"
-sys.path.insert(0, str(RACE))
-WORKLOADS = importlib.import_module("workloads").WORKLOADS
-GLMNET = importlib.import_module("peers").glmnet
+from entries import read_tuned
+from peers import glmnet
+from workloads import WORKLOADS
 
 # The forked workers inherit the prepared solvers, so that only the paths are timed.
 SOLVERS: list[Any] = []
@@ -33,14 +28,13 @@ def solve(job: tuple[int, float]) -> Any:
 
 def compare(name: str) -> None:
     problem = WORKLOADS[name]()
-    Path("target/race").mkdir(parents=True, exist_ok=True)
-    file, values = problem.write(Path("target/race") / name), ",".join(map(repr, problem.l1))
-    command = ["cargo", "bench", "--quiet", "--bench", "tuning", "--", str(file.resolve()), values]
+    file, values = problem.write(name), ",".join(map(repr, problem.l1))
+    command = ["cargo", "bench", "--quiet", "--bench", "tuning", "--", str(file), values]
     ours = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
 
     trained = [np.setdiff1d(np.arange(len(problem.y)), rows) for rows in ours["tested"]]
-    SOLVERS[:] = [GLMNET(replace(problem, x=problem.x[rows], y=problem.y[rows])) for rows in trained] + [GLMNET(problem)]
-    tolerance = json.loads((RACE / "tuned.json").read_text())[name]["peers"]["glmnet"]["tolerance"]
+    SOLVERS[:] = [glmnet(replace(problem, x=problem.x[rows], y=problem.y[rows])) for rows in trained] + [glmnet(problem)]
+    tolerance = read_tuned()[name]["peers"]["glmnet"]["tolerance"]
     with multiprocessing.get_context("fork").Pool() as pool:
         start = time.perf_counter()
         paths = pool.map(solve, [(index, tolerance) for index in range(len(SOLVERS))], chunksize=1)
