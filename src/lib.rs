@@ -36,6 +36,7 @@
 //! | `io` | yes | the `io` module, which reads tables and LIBSVM text |
 //! | `serde` | yes | `save`, `load`, and serde for models and settings |
 //! | `frames` | yes | `Frame`, `Formula` and `Pipeline` |
+//! | `plot` | yes | `Picture`, and the calls that draw one |
 //! | `arrow`, `parquet` | no | frames from Arrow record batches, and from Parquet files |
 //! | `ndarray` | no | ndarray arrays as input |
 //! | `onnx` | no | `Model::to_onnx` |
@@ -73,6 +74,7 @@ mod penalty;
 mod persist;
 #[cfg(feature = "frames")]
 mod pipeline;
+#[cfg(feature = "plot")]
 mod plot;
 mod problem;
 mod risk;
@@ -191,6 +193,7 @@ pub mod statistics {
         ChiSquaredTest, Estimate, Inference, Influence, Overdispersion, ProbabilityIntervals, Robust, Selected, Term,
         Terms,
     };
+    #[cfg(feature = "plot")]
     pub use crate::plot::Picture;
 }
 
@@ -200,7 +203,7 @@ pub mod tuning {
 }
 
 /// Runs the code of the README and the manual as tests.
-#[cfg(all(doctest, feature = "frames"))]
+#[cfg(all(doctest, feature = "frames", feature = "plot"))]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/guide.md")]
 #[doc = include_str!("../docs/tables.md")]

@@ -28,6 +28,7 @@ pub use fit::Inference;
 pub use influence::Influence;
 pub use prediction::ProbabilityIntervals;
 pub use selection::Selected;
+#[cfg(feature = "plot")]
 pub(crate) use sheet::unquoted;
 pub use table::{ChiSquaredTest, Estimate, Term, Terms};
 #[cfg(feature = "frames")]

@@ -14,6 +14,7 @@ mod grammar;
 mod jobs;
 #[cfg(feature = "onnx")]
 mod onnx;
+#[cfg(feature = "plot")]
 mod pictures;
 mod pipelines;
 mod serving;
