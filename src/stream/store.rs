@@ -87,3 +87,21 @@ impl Source for Store {
         true
     }
 }
+
+#[cfg(all(test, not(feature = "io")))]
+mod tests {
+    use crate::base::Random;
+    use crate::{Dataset, ErrorKind, Features, LogisticRegression};
+
+    #[test]
+    fn without_temporary_files_the_held_columns_keep_to_the_limit() {
+        let (rows, columns, mut random) = (1000, 600, Random::new(1));
+        let values = Vec::from_iter((0..rows * columns).map(|_| random.unit() - 0.5));
+        let labels = Vec::from_iter(values.chunks(columns).map(|row| row[..40].iter().sum::<f64>() > 0.0));
+        let x = Features::row_major(&values, columns).unwrap();
+        let (data, learner) = (Dataset::new(&x, &labels).unwrap(), LogisticRegression::new().l1(0.02));
+        let error = learner.clone().memory_limit(300_000).fit_shards(&data).unwrap_err();
+        assert!(error.kind() == ErrorKind::TooLarge && error.to_string().contains("`io` feature"), "{error}");
+        assert!(learner.memory_limit(30_000_000).fit_shards(&data).is_ok());
+    }
+}

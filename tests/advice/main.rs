@@ -18,11 +18,12 @@ mod readers;
 mod tables;
 
 /// The advice that is not taken here, and why.
-const UNTRIED: [(&str, &str); 8] = [
+const UNTRIED: [(&str, &str); 9] = [
     ("No step makes progress, as happens", "which rare inputs stall the default optimizer depends on rounding"),
     ("a left-out row's loss overflows", "no known input gets this far: the fit is refused first"),
     ("leave-one-out needs a Hessian", "its way out would tune 8,193 rows of as many columns"),
     ("has another version, scalar type", "it takes two builds"),
+    ("the lasso's columns do not fit", "src/stream/store.rs follows it, in a build without `io`"),
     ("has other settings", "tests/scale/across.rs fits with equal settings, and is refused with others"),
     ("does not parse back", "tests/scale/across.rs sends labels that do, and is refused one that does not"),
     ("end of the grid", "it is a remark on a result, and no error"),
