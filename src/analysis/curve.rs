@@ -98,7 +98,9 @@ impl<S> Analysis<'_, S> {
     ///
     /// let curve = fit.curve_at("dose", [2.0, 3.0])?;
     /// assert!(curve.intervals().probabilities()[(0, 1)] < 0.5 && curve.intervals().lower()[(1, 1)] > 0.5);
-    /// println!("{curve}\n{}\n{}\n{}", curve.to_markdown(), curve.to_csv(), curve.plot());
+    /// println!("{curve}\n{}\n{}", curve.to_markdown(), curve.to_csv());
+    /// # #[cfg(feature = "plot")]
+    /// println!("{}", curve.plot());
     /// # Ok::<(), logitron::Error>(())
     /// ```
     ///

@@ -23,14 +23,18 @@ use crate::stream::{AllReduce, check_worker};
 ///
 /// Let it drop before the process exits: that sends what the others are still waiting for.
 ///
-/// ```no_run
+/// ```
 /// use logitron::{Cluster, Dataset, LogisticRegression};
 ///
-/// // Start this three times, with the arguments 0, 1 and 2.
-/// let worker: usize = std::env::args().nth(1).unwrap().parse().unwrap();
-/// let cluster = Cluster::local(worker, 3, 2101)?;
-/// let (x, y) = ([[worker as f64]; 3], [true, false, worker > 0]);
-/// let model = LogisticRegression::new().fit_across(&Dataset::new(&x, &y), &cluster)?;
+/// // What each of three processes does. Here they are threads.
+/// let work = |worker: usize| {
+///     let cluster = Cluster::local(worker, 3, 2101)?;
+///     let (x, y) = ([[worker as f64]; 3], [true, false, worker > 0]);
+///     LogisticRegression::new().fit_across(&Dataset::new(&x, &y), &cluster)
+/// };
+/// let models = [0, 1, 2].map(|worker| std::thread::spawn(move || work(worker))).map(|own| own.join().unwrap());
+/// let [first, _, last] = models;
+/// assert_eq!(first?.coefficients(), last?.coefficients());
 /// # Ok::<(), logitron::Error>(())
 /// ```
 #[derive(Debug)]

@@ -12,7 +12,7 @@ impl<'a> Engine<'a> {
     ///
     /// Only this thread calls MPI, so `Funneled` threading is enough. If a rank is killed, the launcher ends the job.
     ///
-    /// ```no_run
+    /// ```
     /// use logitron::{AllReduce, Dataset, Engine, LogisticRegression, mpi};
     ///
     /// let (universe, _) = mpi::initialize_with_threading(mpi::Threading::Funneled).unwrap();

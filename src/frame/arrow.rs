@@ -37,9 +37,15 @@ impl Frame {
     /// Reads a Parquet file, as [`from_arrow`](Self::from_arrow) would its batches. It may be compressed with Snappy,
     /// Zstandard, gzip or LZ4.
     ///
-    /// ```no_run
-    /// let clicks = logitron::Frame::read_parquet("clicks.parquet")?;
-    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    /// # use logitron::arrow_array::{ArrayRef, Int32Array, RecordBatch};
+    /// # let (path, seconds) = (tempfile::NamedTempFile::new()?, std::sync::Arc::new(Int32Array::from(vec![3, 8])));
+    /// # let batch = RecordBatch::try_from_iter([("seconds", seconds as ArrayRef)])?;
+    /// # let mut writer = parquet::arrow::ArrowWriter::try_new(path.reopen()?, batch.schema(), None)?;
+    /// # writer.write(&batch).and(writer.close())?;
+    /// let clicks = logitron::Frame::read_parquet(&path)?;
+    /// assert_eq!(clicks.rows(), 2);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     ///
     /// # Errors

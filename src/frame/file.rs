@@ -16,9 +16,9 @@ impl TableReader {
     ///
     /// A fault in a column's cells, such as a mistyped number, is an error only once a formula uses that column.
     ///
-    /// ```no_run
-    /// let passengers = logitron::io::TableReader::new().read_frame("titanic.csv")?;
-    /// println!("{passengers}");
+    /// ```
+    /// let customers = logitron::io::TableReader::new().read_frame("examples/data/customers.csv")?;
+    /// println!("{customers}");
     /// # Ok::<(), logitron::Error>(())
     /// ```
     ///

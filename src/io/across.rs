@@ -18,16 +18,25 @@ impl Spool {
     /// All workers call it with the same files. Each takes an even range of the bytes, and then they agree on the levels of
     /// each column of words. Files whose names start with `.` or `_` are passed over.
     ///
-    /// ```no_run
+    /// ```
     /// use logitron::io::{LibsvmReader, Spool, TableReader};
     /// use logitron::{AllReduce, LogisticRegression, Result};
     ///
-    /// fn work(workers: &dyn AllReduce) -> Result<()> {
-    ///     let learner = LogisticRegression::new().l2(1e-6);
-    ///     learner.fit_across(&Spool::table_across(&TableReader::new(), "large.csv", workers)?, workers)?;
-    ///     learner.fit_across(&Spool::libsvm_across(&LibsvmReader::new(), "folder", workers)?, workers)?;
+    /// fn work(folder: &std::path::Path, workers: &dyn AllReduce) -> Result<()> {
+    ///     let learner = LogisticRegression::new().l2(1e-3);
+    ///     learner.fit_across(&Spool::table_across(&TableReader::new(), "examples/data/wdbc.csv", workers)?, workers)?;
+    ///     learner.fit_across(&Spool::libsvm_across(&LibsvmReader::new(), folder, workers)?, workers)?;
     ///     Ok(())
     /// }
+    /// # struct Alone;
+    /// # impl AllReduce for Alone {
+    /// #     fn worker(&self) -> usize { 0 }
+    /// #     fn workers(&self) -> usize { 1 }
+    /// #     fn sum(&self, _: &mut [f64]) -> Result<()> { Ok(()) }
+    /// # }
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # std::fs::write(folder.path().join("part-0"), "1 1:2\n0 1:1\n").unwrap();
+    /// # work(folder.path(), &Alone).unwrap();
     /// ```
     ///
     /// # Errors

@@ -55,18 +55,24 @@ impl<F: Loss + Clone> Pipeline<LinearClassifier<F>> {
     ///
     /// The workers exchange their levels and words with the counts of each, and values of the columns that need quantiles.
     ///
-    /// ```no_run
+    /// ```
     /// use logitron::io::TableReader;
     /// use logitron::{AllReduce, Formula, Grid, LogisticRegression, Pipeline, Result};
     ///
-    /// fn work(workers: &dyn AllReduce) -> Result<()> {
-    ///     let own = [format!("reviews-{}.csv", workers.worker())];
-    ///     let load = |path: &String| TableReader::new().read_frame(path);
-    ///     let pipeline = Pipeline::new(Formula::new("liked ~ town + words(text)")?, LogisticRegression::new().l2(1e-6));
-    ///     pipeline.fit_across(&own, load, workers)?;
-    ///     pipeline.path_across(&own, load, &Grid::lasso(), workers)?;
+    /// fn work(own: &[&str], workers: &dyn AllReduce) -> Result<()> {
+    ///     let load = |path: &&str| TableReader::new().read_frame(path);
+    ///     let pipeline = Pipeline::new(Formula::new("left ~ plan + months")?, LogisticRegression::new().l2(1e-6));
+    ///     pipeline.fit_across(own, load, workers)?;
+    ///     pipeline.path_across(own, load, &Grid::lasso(), workers)?;
     ///     Ok(())
     /// }
+    /// # struct Alone;
+    /// # impl AllReduce for Alone {
+    /// #     fn worker(&self) -> usize { 0 }
+    /// #     fn workers(&self) -> usize { 1 }
+    /// #     fn sum(&self, _: &mut [f64]) -> Result<()> { Ok(()) }
+    /// # }
+    /// # work(&["examples/data/customers.csv"], &Alone).unwrap();
     /// ```
     ///
     /// # Errors
