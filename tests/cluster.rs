@@ -14,7 +14,7 @@ use std::time::Duration;
 use common::{assert_close, numbers};
 use logitron::ErrorKind::{InvalidSetting, Io, Unsupported};
 use logitron::timely::dataflow::operators::{Exchange, Probe, ToStream};
-use logitron::{AllReduce, Cluster, Dataset, Engine, Features, LogisticRegression, timely};
+use logitron::{AllReduce, Cluster, Engine, LogisticRegression, timely};
 use processes::{PATIENCE, Scenario, assert_failed, described};
 use sample::{Sample, assert_refused};
 use serde_json::{Value, json};
@@ -252,30 +252,4 @@ fn sums_are_exact_over_eight_workers() {
     std::thread::scope(|scope| {
         listeners.into_iter().enumerate().for_each(|(worker, listener)| _ = scope.spawn(move || work(worker, listener)))
     });
-}
-
-#[test]
-#[ignore = "needs the reference data and Python"]
-fn tall_over_three_processes_takes_at_most_12_rounds() {
-    if_worker(|cluster, folder| {
-        let read = |name: &str| std::fs::read(folder.join(format!("{name}{}", cluster.worker()))).unwrap();
-        let (x, y) = (Vec::from_iter(read("x").as_chunks().0.iter().copied().map(f64::from_ne_bytes)), read("y"));
-        let x = Features::row_major(&x, 64).unwrap();
-        tell(described(LogisticRegression::new().l2(1.0 / 500_000.0).fit_across(&Dataset::new(&x, &y), cluster)));
-        tell(json!([cluster.rounds(), cluster.bytes()]));
-    });
-    let script = "import sys, workloads
-x, y = workloads.tall()
-for n in range(3):
-    x[n::3].copy().tofile(f'{sys.argv[1]}/x{n}')
-    y[n::3].astype('u1').tofile(f'{sys.argv[1]}/y{n}')";
-    let (folder, race) = (tempfile::tempdir().unwrap(), common::shared("race"));
-    let made = common::python().args(["-B", "-c", script]).arg(folder.path()).env("PYTHONPATH", &race).status();
-    assert!(made.unwrap().success());
-    let mut workers = start("tall_over_three_processes_takes_at_most_12_rounds", &folder);
-    let optimum = numbers(&common::json(race.join("tuned.json"))["tall"]["optimum"]);
-    assert_close(&numbers(&agreed(&mut workers)["objective"]), &optimum, 1e-10);
-    let counts = numbers(&agreed(&mut workers));
-    println!("{} rounds, {} bytes", counts[0], counts[1]);
-    assert!(counts[0] <= 12.0);
 }

@@ -1,16 +1,18 @@
 //! `fit_across` on an all-reduce from outside the crate, whose workers are threads.
 
 use std::ops::ControlFlow;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use logitron::ErrorKind::{InvalidSetting, InvalidValue, Io, Separation, Shape};
 use logitron::{
-    AllReduce, Block, CrossEntropy, Error, GradientDescent, Grid, LinearClassifier, LogisticRegression, Loss,
-    SoftmaxRegression, Termination,
+    AllReduce, Block, CrossEntropy, Dataset, Error, Features, GradientDescent, Grid, LinearClassifier,
+    LogisticRegression, Loss, SoftmaxRegression, Termination,
 };
 
-use crate::common::assert_close;
+use crate::common::{self, assert_close};
 use crate::sample::{Sample, assert_refused, datasets, unknowns};
-use crate::threads::on_all;
+use crate::threads::{WORKERS, on_all};
 
 #[test]
 fn all_workers_get_the_same_bits_of_the_optimum_under_every_setting() {
@@ -28,7 +30,7 @@ fn all_workers_get_the_same_bits_of_the_optimum_under_every_setting() {
 fn a_worker_without_rows_learns_the_names_and_the_classes() {
     let (sample, learner) = (Sample::new(100, 2, 2), LogisticRegression::new().firth());
     let labels: Vec<String> = sample.y.iter().map(|&y| ["nej, tack", "självklart"][y].into()).collect();
-    let data = [logitron::Dataset::new(&sample, &labels).unwrap().feature_names(["längd", "vikt"])];
+    let data = [Dataset::new(&sample, &labels).unwrap().feature_names(["längd", "vikt"])];
     let whole = learner.fit_with(&data[0]).unwrap();
     for model in on_all(|worker, all| learner.fit_across(&data[..usize::from(worker == 2)], all).unwrap()) {
         assert_eq!((model.classes(), model.feature_names()), (whole.classes(), whole.feature_names()));
@@ -103,4 +105,48 @@ fn a_loss_that_fails_on_one_worker_fails_all_with_its_cause() {
         LinearClassifier::with_loss(Fragile(worker == 1)).path_across(&sample.data(), &grid, all)
     };
     on_all(path).into_iter().for_each(|outcome| assert_refused(outcome, Io, "its table is gone"));
+}
+
+/// Counts a worker's sums.
+struct Counted<'a>(&'a dyn AllReduce, AtomicUsize);
+
+impl AllReduce for Counted<'_> {
+    fn worker(&self) -> usize {
+        self.0.worker()
+    }
+
+    fn workers(&self) -> usize {
+        self.0.workers()
+    }
+
+    fn sum(&self, values: &mut [f64]) -> logitron::Result<()> {
+        self.1.fetch_add(1, Relaxed);
+        self.0.sum(values)
+    }
+}
+
+#[test]
+#[ignore = "needs the reference data and Python"]
+fn tall_takes_at_most_12_rounds() {
+    let script = "import sys, workloads
+x, y = workloads.tall()
+workers = int(sys.argv[2])
+for n in range(workers):
+    x[n::workers].copy().tofile(f'{sys.argv[1]}/x{n}')
+    y[n::workers].astype('u1').tofile(f'{sys.argv[1]}/y{n}')";
+    let (folder, race, mut python) = (tempfile::tempdir().unwrap(), common::shared("race"), common::python());
+    python.args(["-B", "-c", script]).arg(folder.path()).arg(WORKERS.to_string()).env("PYTHONPATH", &race);
+    assert!(python.status().unwrap().success());
+    let optimum = common::numbers(&common::json(race.join("tuned.json"))["tall"]["optimum"]);
+    let fit = |worker, all: &dyn AllReduce| {
+        let read = |name: &str| std::fs::read(folder.path().join(format!("{name}{worker}"))).unwrap();
+        let (x, y) = (Vec::from_iter(read("x").as_chunks().0.iter().copied().map(f64::from_ne_bytes)), read("y"));
+        let (x, counted) = (Features::row_major(&x, 64).unwrap(), Counted(all, AtomicUsize::new(0)));
+        let model = LogisticRegression::new().l2(1.0 / 500_000.0).fit_across(&Dataset::new(&x, &y), &counted).unwrap();
+        (model.report().objective(), counted.1.into_inner())
+    };
+    for (objective, rounds) in on_all(fit) {
+        assert_close(&[objective], &optimum, 1e-10);
+        assert!(rounds <= 12, "{rounds}");
+    }
 }
