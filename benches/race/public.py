@@ -6,6 +6,7 @@ start at 1. After any other preparation, `--tune` has to find the optimum anew.
 
 import os
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -44,7 +45,7 @@ SOURCES = {
     ),
 }
 
-Matrix = np.ndarray | sparse.csr_matrix
+Matrix: TypeAlias = np.ndarray | sparse.csr_matrix
 
 
 class Missing(Exception):

@@ -34,7 +34,9 @@ def compare(name: str) -> None:
 
     trained = [np.setdiff1d(np.arange(len(problem.y)), rows) for rows in ours["tested"]]
     SOLVERS[:] = [glmnet(replace(problem, x=problem.x[rows], y=problem.y[rows])) for rows in trained] + [glmnet(problem)]
-    tolerance = read_tuned()[name]["peers"]["glmnet"]["tolerance"]
+    setting = read_tuned()[name]["peers"]["glmnet"]
+    assert setting, "glmnet does not finish this workload"
+    tolerance = setting["tolerance"]
     with multiprocessing.get_context("fork").Pool() as pool:
         start = time.perf_counter()
         paths = pool.map(solve, [(index, tolerance) for index in range(len(SOLVERS))], chunksize=1)
