@@ -1,0 +1,51 @@
+"""Times the release build of a crate that holds the README's first example, with logitron 0.1.0 and with this tree.
+
+    python3 benches/build.py
+
+Each build starts from nothing but the downloads, with the newest dependencies, as a user's would.
+"""
+
+import re
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+FIRST_RELEASE = "f6a61cf"
+
+
+def build(crate: Path) -> float:
+    start = time.perf_counter()
+    subprocess.run(["cargo", "build", "--quiet", "--release", "--offline", "--target-dir", "target"], cwd=crate, check=True)
+    return time.perf_counter() - start
+
+
+def measure(dependency: str) -> tuple[float, float]:
+    """The seconds from clean, and after an edit."""
+    example = re.findall(r"```rust\n(.*?)```", (ROOT / "README.md").read_text(encoding="utf-8"), re.DOTALL)[0]
+    with tempfile.TemporaryDirectory() as folder:
+        crate, main = Path(folder), Path(folder, "src/main.rs")
+        main.parent.mkdir()
+        main.write_text(example)
+        manifest = f'[package]\nname = "user"\nedition = "2024"\n[dependencies]\nlogitron = {{ {dependency} }}\n'
+        (crate / "Cargo.toml").write_text(manifest)
+        subprocess.run(["cargo", "fetch", "--quiet"], cwd=crate, check=True)
+        clean = build(crate)
+        main.write_text(example.replace("1e-3", "2e-3"))
+        return clean, build(crate)
+
+
+def main() -> None:
+    print("| logitron | from clean, s | after an edit, s |\n|---|---|---|")
+    for name, dependency in {
+        "0.1.0": f'git = "{ROOT.as_uri()}", rev = "{FIRST_RELEASE}"',
+        "default features": f"path = '{ROOT}'",
+        "only `parallel`": f"path = '{ROOT}', default-features = false, features = ['parallel']",
+    }.items():
+        clean, edited = measure(dependency)
+        print(f"| {name} | {clean:.0f} | {edited:.1f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
