@@ -77,13 +77,7 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
     }
 
     pub(crate) fn of(x: Features<'a, T>, labels: Buffer<'a, L>) -> Result<Self> {
-        ensure!(
-            x.rows() == labels.len(),
-            Shape,
-            "there are {} rows but {} labels: give one label for each row",
-            x.rows(),
-            labels.len()
-        );
+        check_label_count(x.rows(), labels.len())?;
         let (class_weights, feature_names) = (Vec::new(), x.names.clone());
         Ok(Self {
             x,
@@ -413,4 +407,9 @@ fn gather_offsets<T: Real>(offsets: &[T], total: usize, rows: impl Iterator<Item
             .at(Some(row), None)),
     };
     cells.map(check).collect::<Result<_>>().map(Arc::new)
+}
+
+pub(crate) fn check_label_count(rows: usize, labels: usize) -> Result<()> {
+    ensure!(rows == labels, Shape, "there are {rows} rows but {labels} labels: give one label for each row");
+    Ok(())
 }

@@ -12,6 +12,8 @@ mod trials;
 
 pub use adapters::AsFeatures;
 pub use dataset::Dataset;
+#[cfg(feature = "io")]
+pub(crate) use dataset::check_label_count;
 pub(crate) use dataset::{check_crowding, check_weight};
 pub(crate) use features::check_rows;
 pub use features::{Features, SparseIndex};

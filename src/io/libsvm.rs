@@ -8,7 +8,7 @@ use super::coding::Scheme;
 use super::lines::{Lines, from_path};
 use super::{Class, Coding, Table};
 use crate::base::{Error, Real, Result, ensure, fail, limits};
-use crate::data::{AsFeatures, Features};
+use crate::data::{AsFeatures, Features, check_label_count};
 use crate::kernel::{Design, Pattern};
 
 /// Reads LIBSVM text: a number as the label, and then `index:value` pairs on each line.
@@ -288,13 +288,7 @@ impl Batch {
 /// If the lengths differ, a value is not finite, a label is not a number, or writing fails.
 pub fn write_libsvm<X: AsFeatures + ?Sized>(out: impl Write, x: &X, labels: &[impl Display]) -> Result<()> {
     let x = x.as_features()?;
-    ensure!(
-        x.rows() == labels.len(),
-        Shape,
-        "there are {} rows but {} labels: give one label for each row",
-        x.rows(),
-        labels.len()
-    );
+    check_label_count(x.rows(), labels.len())?;
     crate::data::Names::default().non_finite(&x.design).map_or(Ok(()), Err)?;
     if let Some(row) = labels.iter().position(|label| class(label.to_string().as_bytes()).is_err()) {
         let label = labels[row].to_string();

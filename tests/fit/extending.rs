@@ -22,7 +22,7 @@ impl Loss for Plain {
 impl LogOdds for Plain {}
 
 /// Proximal gradient descent.
-struct Ista;
+pub struct Ista;
 
 impl Optimizer for Ista {
     fn minimize(&self, problem: &mut Problem<'_>, w: &mut DVector<f64>) -> Result<Termination> {
@@ -38,7 +38,7 @@ impl Optimizer for Ista {
     }
 
     fn supports(&self, capability: Capability) -> bool {
-        capability == Capability::L1
+        matches!(capability, Capability::L1 | Capability::Groups)
     }
 }
 

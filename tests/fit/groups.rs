@@ -1,13 +1,14 @@
 //! Group penalties, checked by their conditions of optimality from the coefficients alone.
 
-use logitron::nalgebra::{DMatrix, DVector};
+use logitron::nalgebra::DMatrix;
 use logitron::{
-    Capability, CrossEntropy, ErrorKind, Folds, Grid, LinearClassifier, LinearSvm, LogisticRegression, Loss, Optimizer,
-    Problem, Result, Softmax, SoftmaxRegression, Termination,
+    CrossEntropy, ErrorKind, Folds, Grid, LinearClassifier, LinearSvm, LogisticRegression, Loss, Softmax,
+    SoftmaxRegression,
 };
 use proptest::prelude::*;
 
 use crate::common::{Random, assert_close, seeded};
+use crate::extending::Ista;
 use crate::sample::{Fitted, LAYOUTS, Layout, Sample, assert_fails};
 
 /// The penalty, written out: `l1` and `l2` on each column times its `scale`.
@@ -215,24 +216,6 @@ fn large_sets_of_dense_groups_need_no_matrix() {
 
 #[test]
 fn an_outside_optimizer_gets_the_groups_from_the_proximal_map() {
-    struct Ista;
-    impl Optimizer for Ista {
-        fn minimize(&self, problem: &mut Problem<'_>, w: &mut DVector<f64>) -> Result<Termination> {
-            let mut gradient = DVector::zeros(w.len());
-            loop {
-                let value = problem.evaluate(w, &mut gradient)?;
-                if let Some(end) = problem.check(w, value, &gradient)? {
-                    return Ok(end);
-                }
-                *w -= &gradient;
-                problem.proximal(w, 1.0);
-            }
-        }
-
-        fn supports(&self, capability: Capability) -> bool {
-            matches!(capability, Capability::L1 | Capability::Groups)
-        }
-    }
     let sample = Sample::draw(6, 200, 12, 2, 1.0);
     let model = LogisticRegression::new()
         .l1(0.04)
