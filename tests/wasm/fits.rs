@@ -1,10 +1,16 @@
-//! Fits on wasm32-unknown-unknown, which has no clock and no threads. `.ci/run` calls `check` from Node.js.
+//! Fits on wasm32-unknown-unknown, which has no clock and no threads. `run.mjs` calls these, and a failure traps.
 
+#[path = "../platforms/exchange.rs"]
+mod exchange;
+
+use std::ffi::{CStr, CString, c_char};
+
+use exchange::Saved;
 use logitron::{Dataset, Folds, Grid, LogisticRegression, Perceptron};
 
-/// Traps unless the fits of a two-by-two table give its log odds ratio.
+/// The fits of a two-by-two table give its log odds ratio.
 #[unsafe(no_mangle)]
-pub extern "C" fn check() {
+pub extern "C" fn check_fits() {
     let data = Dataset::new(&[[0.0], [0.0], [1.0], [1.0]], &[0, 1, 0, 1]).unwrap().weights(&[30.0, 10.0, 10.0, 30.0]);
     let learner = LogisticRegression::new();
     let tuned = learner.tune(&data, &Grid::l2([1e-9]), &Folds::counts(4)).unwrap();
@@ -14,4 +20,22 @@ pub extern "C" fn check() {
     let firth = learner.firth().fit_with(&data).unwrap();
     assert!((firth.coefficients()[0] - 2.0 * (30.5_f64 / 10.5).ln()).abs() < 1e-4);
     assert_eq!(Perceptron::new().fit(&[[0.0], [1.0]], &[0, 1]).unwrap().predict(&[[0.0], [1.0]]).unwrap(), [0, 1]);
+}
+
+/// Room for a text of some bytes, and for the zero that ends it.
+#[unsafe(no_mangle)]
+pub extern "C" fn reserve(bytes: usize) -> *mut u8 {
+    vec![0; bytes + 1].leak().as_mut_ptr()
+}
+
+/// Checks another platform's saved models, and returns this one's.
+///
+/// # Safety
+/// `theirs` must come from [`reserve`].
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn exchange(theirs: *const c_char) -> *mut c_char {
+    let own = Saved::fit();
+    // SAFETY: the caller's promise.
+    own.check(unsafe { CStr::from_ptr(theirs) }.to_str().unwrap());
+    CString::new(serde_json::to_string(&own).unwrap()).unwrap().into_raw()
 }
