@@ -131,19 +131,17 @@ fn check_products(design: &Design<'_>, x: &DMatrix<f64>, outputs: usize) {
             design.sweep(0..x.nrows(), Sweep { outputs, weights, sum: &mut sum, squares, precision, visit });
             assert_near(&sum, &(factors.transpose() * x.map(|x| if squares { x * x } else { x })), 1e-6);
         }
-        if w.len() < 250 {
-            let z = DMatrix::from_fn(x.nrows(), w.len(), |i, n| x[(i, n / outputs)] * factors[(i, n % outputs)]);
-            assert_near(
-                design.gram(factors.transpose().as_slice(), outputs, precision).as_slice(),
-                &(z.transpose() * &z),
-                1e-5,
-            );
-            let (rising, mixed) = (Vec::from_iter((0..w.len()).step_by(2)), Vec::from_iter((0..w.len()).rev()));
-            for (unknowns, leading) in [(&rising, rising.len()), (&mixed, mixed.len().div_ceil(3))] {
-                let part = design.gram_on(unknowns, leading, factors.transpose().as_slice(), outputs);
-                let own = z.select_columns(unknowns);
-                assert_near(part.as_slice(), &own.tr_mul(&own.columns(0, leading)), 1e-13);
-            }
+    }
+    if w.len() < 250 {
+        let z = DMatrix::from_fn(x.nrows(), w.len(), |i, n| x[(i, n / outputs)] * factors[(i, n % outputs)]);
+        let (gram, factors) = (z.transpose() * &z, factors.transpose());
+        for precision in [Precision::Fast, Precision::Full] {
+            assert_near(design.gram(factors.as_slice(), outputs, precision).as_slice(), &gram, 1e-5);
+        }
+        let (rising, mixed) = (Vec::from_iter((0..w.len()).step_by(2)), Vec::from_iter((0..w.len()).rev()));
+        for (unknowns, leading) in [(&rising, rising.len()), (&mixed, mixed.len().div_ceil(3))] {
+            let part = design.gram_on(unknowns, leading, factors.as_slice(), outputs);
+            assert_near(part.as_slice(), &gram.select_rows(unknowns).select_columns(&unknowns[..leading]), 1e-13);
         }
     }
     let features = x.columns(0, design.features());
