@@ -2,11 +2,10 @@ use std::fmt;
 use std::ops::Deref;
 
 use crate::base::{Result, fail};
-use crate::data::Dataset;
+use crate::data::{Class, Dataset};
 use crate::formula::{FittedFormula, Space, group_codes};
 use crate::frame::Frame;
 use crate::inference::{Inference, ProbabilityIntervals, Robust};
-use crate::io::Class;
 use crate::learn::{Conditional, LinearClassifier, Ordinal, SoftmaxRegression};
 use crate::loss::{CrossEntropy, Link};
 use crate::model::{Cumulative, Linear, Model};

@@ -2,11 +2,10 @@
 
 use super::fit::Analysis;
 use crate::base::{Error, Result, ensure, limits};
-use crate::data::Dataset;
+use crate::data::{Class, Dataset};
 use crate::formula::{Entry, FittedFormula, Reading, Varied};
 use crate::frame::{Cell, Directory, Frame};
 use crate::inference::{Average, Fit, Scale};
-use crate::io::Class;
 
 /// All of an [`Analysis`] that its means need.
 #[derive(Clone, Copy)]

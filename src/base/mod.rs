@@ -5,6 +5,8 @@ mod error;
 pub mod limits;
 mod memory;
 mod method;
+#[cfg(feature = "io")]
+mod number;
 mod random;
 mod real;
 mod report;
@@ -19,6 +21,8 @@ pub use error::{Error, ErrorKind, Result};
 pub(crate) use error::{ensure, fail, non_negative, positive};
 pub(crate) use memory::{check_memory, has_memory};
 pub(crate) use method::Method;
+#[cfg(feature = "io")]
+pub(crate) use number::{digits, number, short_number};
 pub use random::Order;
 pub(crate) use random::{Random, Visits};
 pub use real::Real;

@@ -1,6 +1,8 @@
 //! Borrowed matrices, and the labels, weights and names that go with their rows.
 
 mod adapters;
+#[cfg(feature = "io")]
+mod class;
 mod dataset;
 mod features;
 mod labels;
@@ -11,6 +13,12 @@ mod tests;
 mod trials;
 
 pub use adapters::AsFeatures;
+#[cfg(feature = "io")]
+pub use class::Class;
+#[cfg(feature = "frames")]
+pub(crate) use class::INEXACT;
+#[cfg(feature = "io")]
+pub(crate) use class::check_discrete;
 pub use dataset::Dataset;
 #[cfg(feature = "io")]
 pub(crate) use dataset::check_label_count;

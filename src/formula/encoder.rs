@@ -15,8 +15,9 @@ use super::plan::{Atom, Options, Plan};
 use super::quantiles::bin;
 use super::rows::{Entry, Record, Rows, shown};
 use crate::base::{Error, Result, ensure, fail};
+use crate::data::INEXACT;
 use crate::frame::{Cell, Directory, Frame, read_record};
-use crate::io::{Coding, GAP, INEXACT, Notation, Values};
+use crate::io::{Coding, GAP, Notation, Values};
 
 /// A plan, and all that it has learnt.
 #[derive(Debug)]

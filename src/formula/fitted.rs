@@ -8,9 +8,9 @@ use super::layout::{Axis, Space};
 use super::plan::Part;
 use super::response::{Response, Roles, complete_rows, labels};
 use crate::base::{Error, Result, ensure};
-use crate::data::{Dataset, Features};
+use crate::data::{Class, Dataset, Features};
 use crate::frame::Frame;
-use crate::io::{Class, TableReader};
+use crate::io::TableReader;
 use crate::kernel::Buffer;
 
 /// More columns than this are named only on demand, as their names would take longer than their fit.

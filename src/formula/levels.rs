@@ -5,8 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use super::rows::{Rows, shown, truth};
 use crate::base::{Error, Result, fail, listing};
+use crate::data::{Class, INEXACT};
 use crate::frame::Cell;
-use crate::io::{Class, GAP, INEXACT, Values, fold, plain};
+use crate::io::{GAP, Values, fold, plain};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Levels {

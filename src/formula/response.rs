@@ -8,9 +8,9 @@ use super::levels::inexact;
 use super::plan::{Plan, Variables};
 use super::rows::Rows;
 use crate::base::{Result, ensure, fail, sort};
-use crate::data::{Dataset, Features, check_counts, check_weight};
+use crate::data::{Class, Dataset, Features, INEXACT, check_counts, check_discrete, check_weight};
 use crate::frame::{Cell, Directory, Frame};
-use crate::io::{Class, Coding, GAP, INEXACT, Values, are_totals, check_discrete};
+use crate::io::{Coding, GAP, Values, are_totals};
 use crate::kernel::Buffer;
 
 /// The columns that a pipeline gives a part other than the formula's.

@@ -14,9 +14,9 @@ use super::response::{Response, Roles, complete_rows, gaps, needed};
 use super::rows::Rows;
 use super::syntax::spelled;
 use crate::base::{Result, ensure};
-use crate::data::{Dataset, Features};
+use crate::data::{Class, Dataset, Features};
 use crate::frame::Frame;
-use crate::io::{Class, Values};
+use crate::io::Values;
 use crate::kernel::{Buffer, parallel};
 
 /// A row that is left out keeps its place, with a weight of 0. So folds and errors count the frame's own rows.

@@ -6,8 +6,9 @@ use super::encoder::{Encoder, Scratch, Shortcut};
 use super::layout::Space;
 use super::rows::{Entry, Rows};
 use crate::base::Result;
+use crate::data::Class;
 use crate::frame::{Cell, Frame};
-use crate::io::{Class, Values};
+use crate::io::Values;
 
 /// How the terms read a variable.
 pub(crate) enum Reading {

@@ -3,8 +3,8 @@
 use hashbrown::HashMap;
 
 use super::Cell;
-use crate::base::{Error, fail};
-use crate::io::{Faults, GAP, Values, number, plain};
+use crate::base::{Error, fail, number};
+use crate::io::{Faults, GAP, Values, plain};
 
 /// It holds numbers until the first word, and words from then on.
 #[derive(Default)]

@@ -8,8 +8,9 @@ use super::coding::Scheme;
 use super::layout::Layout;
 use super::lines::from_path;
 use super::ranges::{Part, share_out};
-use super::{Class, LibsvmReader, Spool, TableReader};
+use super::{LibsvmReader, Spool, TableReader};
 use crate::base::Result;
+use crate::data::Class;
 use crate::stream::{AllReduce, Message, Workers};
 
 impl Spool {

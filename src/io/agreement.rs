@@ -6,8 +6,9 @@ use std::path::Path;
 use super::coding::{Feature, Scheme};
 use super::levels::{Matching, Place, Spelling};
 use super::notation::Notation;
-use super::{Class, Spool, TableReader};
+use super::{Spool, TableReader};
 use crate::base::{Result, ensure, fail, limits, sort};
+use crate::data::Class;
 use crate::stream::Message;
 
 /// What a part of a table has.

@@ -8,7 +8,6 @@ use std::sync::{Arc, Mutex, PoisonError};
 use hashbrown::HashMap;
 
 use super::cell::not_text;
-use super::class::INEXACT;
 use super::coding::{Feature, Scheme, Style};
 use super::column::{Column, Declared};
 use super::layout::Layout;
@@ -18,6 +17,7 @@ use super::pieces::{Gathered, Source, keeps_digits};
 use super::schema::{Purpose, Schema};
 use super::{Coding, TableReader};
 use crate::base::{Error, Result, ensure, fail, limits};
+use crate::data::INEXACT;
 use crate::kernel::parallel;
 
 /// The code of a missing word.

@@ -1,8 +1,8 @@
 //! Telling a header from a row of data, and reading its names.
 
 use super::TableReader;
-use super::cell::{fold, is_missing, number, text};
-use crate::base::{Result, ensure, sort};
+use super::cell::{fold, is_missing, text};
+use crate::base::{Result, ensure, number, sort};
 
 /// A line's number, and its cells.
 pub(super) type Row = (u64, Vec<Vec<u8>>);

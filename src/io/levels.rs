@@ -3,10 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
-use super::Class;
 use super::cell::{fold, quoted};
 use super::notation::Notation;
 use crate::base::{Error, fail};
+use crate::data::Class;
 
 /// Where a cell is: on which line of the file, and in which of the rows that are kept.
 #[derive(Clone, Copy)]

@@ -2,13 +2,12 @@ use std::fmt::Display;
 use std::io::{BufWriter, Read, Write};
 use std::path::Path;
 
-use super::cell::{digits, is_missing, number, quoted, short_number, text};
-use super::class::check_discrete;
+use super::cell::{is_missing, quoted, text};
 use super::coding::Scheme;
 use super::lines::{Lines, from_path};
-use super::{Class, Coding, Table};
-use crate::base::{Error, Real, Result, ensure, fail, limits};
-use crate::data::{AsFeatures, Features, check_label_count};
+use super::{Coding, Table};
+use crate::base::{Error, Real, Result, digits, ensure, fail, limits, number, short_number};
+use crate::data::{AsFeatures, Class, Features, check_discrete, check_label_count};
 use crate::kernel::{Design, Pattern};
 
 /// Reads LIBSVM text: a number as the label, and then `index:value` pairs on each line.

@@ -17,7 +17,6 @@
 mod across;
 mod agreement;
 mod cell;
-mod class;
 mod coding;
 mod column;
 #[cfg(feature = "frames")]
@@ -44,7 +43,7 @@ mod table;
 mod totals;
 mod width;
 
-pub use class::Class;
+pub use crate::data::Class;
 pub use coding::Coding;
 #[cfg(feature = "serde")]
 pub(crate) use coding::{Feature, Scheme, Style};
@@ -54,8 +53,7 @@ pub use spool::Spool;
 pub use table::Table;
 #[cfg(feature = "frames")]
 pub(crate) use {
-    cell::{fold, is_missing, number, plain, quoted},
-    class::{INEXACT, check_discrete},
+    cell::{fold, is_missing, plain, quoted},
     column::looks_like_identifier,
     columns::{Faults, GAP, Values},
     header::heading_key,

@@ -1,8 +1,8 @@
 //! How one table writes its numbers and its missing values.
 
-use super::cell::{is_missing, number, quoted, text};
+use super::cell::{is_missing, quoted, text};
 use super::formatted::is_formatted;
-use crate::base::{Error, Result, fail, sort};
+use crate::base::{Error, Result, fail, number, sort};
 
 /// What the options and the coding say about a table's cells.
 #[derive(Clone, Debug)]

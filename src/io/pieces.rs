@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use super::TableReader;
-use super::class::INEXACT;
 use super::column::{Column, Declared};
 use super::layout::Layout;
 use super::levels::Place;
@@ -12,6 +11,7 @@ use super::records::{Record, Records};
 use super::schema::Schema;
 use super::width::Width;
 use crate::base::{Result, check_memory, ensure, limits};
+use crate::data::INEXACT;
 use crate::kernel::{parallel, zeros};
 
 /// Each piece finds its words anew, so there are few of them, and none is short.

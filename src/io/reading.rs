@@ -3,11 +3,10 @@
 use std::io::Read;
 
 use super::TableReader;
-use super::cell::number;
 use super::coding::Scheme;
 use super::header::{Row, heading, heading_key, is_number, is_word};
 use super::records::Records;
-use crate::base::{Result, sort};
+use crate::base::{Result, number, sort};
 
 /// The start of a file.
 pub(super) struct Head<'a> {

@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::ops::Range;
 
-use super::cell::{is_missing, number};
+use super::cell::is_missing;
 use super::column::Column;
 use super::layout::Layout;
 use super::levels::Place;
@@ -12,7 +12,7 @@ use super::options::TableReader;
 use super::records::{Record, Records};
 use super::schema::{Purpose, Schema};
 use super::width::Width;
-use crate::base::{Error, Result, fail};
+use crate::base::{Error, Result, fail, number};
 
 /// Some rows as they were read. Words stand as their spellings, because types and levels are known only at the end.
 #[derive(Default)]

@@ -2,17 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use super::Coding;
 use super::cell::quoted;
-use super::class::check_discrete;
 use super::coding::{Feature, Scheme, Style};
 use super::column::{Column, Declared, looks_like_identifier, spelling_of};
 use super::levels::{Matching, Place, Spelling};
 use super::notation::decimal_comma;
 use super::scan::{Scan, Stored};
 use super::totals::check_totals;
-use super::{Class, Coding};
 use crate::base::{Result, ensure, fail, limits, listing, sort};
-use crate::data::Features;
+use crate::data::{Class, Features, check_discrete};
 use crate::kernel::{Dense, Design};
 
 /// What is known once a whole table has been read.

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use super::coding::Scheme;
 use super::libsvm::Batch;
 use super::settle::Summary;
-use super::{Class, Coding, LibsvmReader, TableReader, scan};
+use super::{Coding, LibsvmReader, TableReader, scan};
 use crate::base::{Result, Tape, ensure, limits};
-use crate::data::{Dataset, Features, check_weight};
+use crate::data::{Class, Dataset, Features, check_weight};
 use crate::stream::{Shards, no_such_shard};
 
 /// The numbers in a table's shard, which should stay in cache between being read and being used.

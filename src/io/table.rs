@@ -1,6 +1,6 @@
-use super::{Class, Coding};
+use super::Coding;
 use crate::base::{Result, ensure};
-use crate::data::{AsFeatures, Dataset, Features};
+use crate::data::{AsFeatures, Class, Dataset, Features};
 
 /// The contents of a file: features, and any labels and weights. It can be passed wherever features can, and a model
 /// that has names for its features then checks them.

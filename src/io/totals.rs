@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::Class;
 use super::scan::{Scan, Stored};
 use crate::base::{Result, fail};
+use crate::data::Class;
 
 /// A sheet shows its totals rounded, to two digits at the least.
 const ROUNDING: f64 = 0.02;

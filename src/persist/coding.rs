@@ -5,7 +5,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::tags::Version;
 use crate::base::{Result, ensure, fail, limits};
-use crate::io::{Class, Coding, Feature, Scheme, Style};
+use crate::data::Class;
+use crate::io::{Coding, Feature, Scheme, Style};
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename = "Coding")]

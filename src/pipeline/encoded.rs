@@ -4,10 +4,9 @@ use std::sync::{Mutex, PoisonError};
 
 use super::model::column_means;
 use crate::base::Result;
-use crate::data::{Dataset, Features, Targets};
+use crate::data::{Class, Dataset, Features, Targets};
 use crate::formula::{FittedFormula, FrameShards, Training};
 use crate::frame::Frame;
-use crate::io::Class;
 use crate::kernel::{parallel, vector};
 use crate::stream::{STRETCHES, Shards, Spill, Spilled, no_such_shard};
 

@@ -1,9 +1,8 @@
 use super::{Learner, PipelineModel};
 use crate::base::{Result, ensure};
-use crate::data::Dataset;
+use crate::data::{Class, Dataset};
 use crate::formula::{FittedFormula, Formula, Roles, Training};
 use crate::frame::Frame;
-use crate::io::Class;
 use crate::kernel::Buffer;
 use crate::learn::Conditional;
 use crate::metrics::Truth;

@@ -1,7 +1,6 @@
 use crate::base::{Result, ensure, fail};
-use crate::data::Dataset;
+use crate::data::{Class, Dataset};
 use crate::formula::FittedFormula;
-use crate::io::Class;
 use crate::learn::{BinaryClassifier, Conditional, LinearClassifier, Ordinal, Perceptron};
 use crate::loss::Loss;
 use crate::model::Linear;

@@ -2,9 +2,8 @@ use std::borrow::Cow;
 use std::sync::OnceLock;
 
 use crate::base::{Result, ensure};
-use crate::data::Dataset;
+use crate::data::{Class, Dataset};
 use crate::formula::{FittedFormula, Space};
-use crate::io::Class;
 use crate::persist::AnyModel;
 
 /// A fitted [`Pipeline`](crate::Pipeline), which scores raw records and frames by their columns' names. One saved file holds

@@ -4,9 +4,9 @@
 
 use super::PipelineModel;
 use crate::base::{Result, ensure, fail, limits};
+use crate::data::Class;
 use crate::export::{DOUBLE, Graph, Head, INT64, OUTPUTS, STRING, check_link};
 use crate::formula::{Axis, Basis, Call, Encoder, Expression, Function, Levels, Operator, Space};
-use crate::io::Class;
 use crate::loss::Distribution;
 use crate::model::Decoder;
 

@@ -3,8 +3,8 @@ use std::ops::Deref;
 
 use super::PipelineModel;
 use crate::base::{Result, sort};
+use crate::data::Class;
 use crate::formula::{Entry, Space};
-use crate::io::Class;
 
 /// What a [`PipelineModel`] makes of one record.
 ///

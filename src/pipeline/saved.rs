@@ -5,8 +5,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::PipelineModel;
 use crate::base::{Result, ensure};
+use crate::data::Class;
 use crate::formula::FittedFormula;
-use crate::io::Class;
 use crate::persist::{AnyModel, Version};
 
 #[derive(Serialize, Deserialize)]

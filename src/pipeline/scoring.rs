@@ -9,9 +9,10 @@ use serde::Serialize;
 use super::model::PipelineModel;
 use super::prediction::Prediction;
 use crate::base::{Result, ensure, fail, limits};
+use crate::data::Class;
 use crate::formula::{Entry, Rows, Scratch, Shortcut, Space};
 use crate::frame::Frame;
-use crate::io::{Class, fold};
+use crate::io::fold;
 use crate::kernel::parallel;
 
 /// About the multiply-adds that one term of one row takes as long as.

@@ -3,9 +3,9 @@
 use super::encoded::EncodedShards;
 use super::{Pipeline, PipelineModel};
 use crate::base::Result;
+use crate::data::Class;
 use crate::formula::{FittedFormula, FrameShards};
 use crate::frame::Frame;
-use crate::io::Class;
 use crate::learn::LinearClassifier;
 use crate::loss::Loss;
 use crate::model::{Linear, Model};

@@ -4,7 +4,7 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use crate::base::{Result, ensure};
+use crate::base::{Result, ensure, number};
 
 /// A label from a file: a number or a word. Numbers sort as numbers and come first, so `1`, `+1` and `1.0` are one class.
 ///
@@ -59,7 +59,7 @@ pub(crate) fn check_discrete(labels: &[Class]) -> Result<()> {
 
 impl From<&str> for Class {
     fn from(text: &str) -> Self {
-        super::cell::number(text.as_bytes(), false).and_then(Self::of_number).unwrap_or_else(|| Self::of_word(text))
+        number(text.as_bytes(), false).and_then(Self::of_number).unwrap_or_else(|| Self::of_word(text))
     }
 }
 
