@@ -66,7 +66,7 @@ fn tune<F: Loss + LogOdds, L: Label + std::fmt::Display>(
         println!("The weakest penalty is the best, so a grid with a smaller span may do better.\n");
     }
 
-    let model = tuned.one_standard_error();
+    let model = tuned.one_standard_error()?;
     let (truth, x) = (Truth::of(&test)?.classes(model.classes()), test.features());
     let (confusion, probabilities) = (truth.confusion(&model.predict(&x)?)?, model.probabilities(&x)?);
     println!("The one-standard-error model, on {} rows that tuning never saw:\n\n{confusion}", test.rows());
@@ -100,7 +100,7 @@ struct Line {
 }
 
 fn draw<L: Label, F>(tuned: &Tuned<Model<L, Linear<f64, F>>>, picture: &Path) -> Outcome {
-    let (models, chosen) = (tuned.path().models(), tuned.one_standard_error());
+    let (models, chosen) = (tuned.path().models(), tuned.one_standard_error()?);
     let size = |model: &Model<L, Linear<f64, F>>, place: usize| model.coefficients()[place].abs();
     let mut used: Vec<usize> = (0..chosen.coefficients().len()).filter(|&at| size(tuned.best(), at) > 0.0).collect();
     used.sort_by(|&a, &b| size(chosen, b).total_cmp(&size(chosen, a)));
@@ -114,7 +114,7 @@ fn draw<L: Label, F>(tuned: &Tuned<Model<L, Linear<f64, F>>>, picture: &Path) ->
     });
     let curve = [0.0, -1.0, 1.0].map(|side| Line {
         name: (side == 0.0).then(|| "mean of 5 folds, ± 1 s.e.".to_owned()),
-        values: tuned.curve().iter().map(|point| point.mean() + side * point.standard_error()).collect(),
+        values: tuned.curve().iter().map(|point| point.mean() + side * point.standard_error().unwrap_or(0.0)).collect(),
     });
 
     let canvas = SVGBackend::new(picture, (760, 720)).into_drawing_area();
@@ -150,7 +150,7 @@ fn panel<M>(area: &DrawingArea<SVGBackend<'_>, Shift>, tuned: &Tuned<M>, title: 
             .label(name)
             .legend(move |(x, y)| PathElement::new([(x, y), (x + 20, y)], colour.stroke_width(2)));
     }
-    for (point, mark, side) in [(tuned.best_index(), "best", -36), (tuned.one_standard_error_index(), "1 s.e.", 5)] {
+    for (point, mark, side) in [(tuned.best_index(), "best", -36), (tuned.one_standard_error_index()?, "1 s.e.", 5)] {
         let at = strengths[point];
         chart.draw_series(DashedLineSeries::new([(at, low), (at, high)], 4, 4, BLACK.into()))?;
         chart.draw_series([EmptyElement::at((at, high)) + Text::new(mark, (side, 2), FONT)])?;

@@ -116,7 +116,7 @@ pub use {
 #[cfg(feature = "frames")]
 pub mod tables {
     pub use crate::analysis::{Analysis, Curve, TermTest, TermTests};
-    pub use crate::formula::{FittedFormula, Formula, Predictor};
+    pub use crate::formula::{FittedFormula, Formula, Guess, Predictor};
     pub use crate::frame::{Cell, Frame};
     pub use crate::pipeline::{Learner, Pipeline, PipelineModel, Prediction, Reason, Reasons};
 }
@@ -124,7 +124,7 @@ pub mod tables {
 /// Matrices, dense or sparse, and the labels and weights that go with their rows.
 pub mod inputs {
     pub use crate::base::Real;
-    pub use crate::data::{AsFeatures, Dataset, Features, Label, SparseIndex};
+    pub use crate::data::{AsFeatures, Dataset, Features, Label, SparseIndex, Weights};
 }
 
 /// What fits a model: binary learners, softmax, and strategies for many classes around any binary learner.

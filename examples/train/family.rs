@@ -71,7 +71,10 @@ fn conditional<'a, T>(
     let (Rows::Frame(frame, formula), Some(column)) = (rows, &options.strata) else {
         return Err("--strata needs a table".into());
     };
-    Ok((pipeline(options, formula, Conditional::new(learner)).strata(column), frame))
+    let learner = Conditional::new(learner);
+    let learner = if options.stratum_weights { learner.stratum_weights() } else { learner };
+    let learner = if options.row_counts { learner.row_counts() } else { learner };
+    Ok((pipeline(options, formula, learner).strata(column), frame))
 }
 
 pub fn fit_conditional<T>(options: &Options, learner: &LogisticRegression, rows: &Rows<'_, T>) -> Outcome<Trained> {

@@ -12,11 +12,13 @@ use logitron::{
 use crate::input::{with_columns, with_dialect};
 use crate::learner::{Rows, train};
 use crate::options::Options;
-use crate::saved::{Predicted, columns};
+use crate::saved::{Predicted, columns, warn_of_guesses};
 use crate::{Errors, Input, Outcome, output, warn_of_unseen};
 
 pub fn pipeline<E: Learner>(options: &Options, formula: &Formula, learner: E) -> Pipeline<E> {
-    options.weight.iter().fold(Pipeline::new(formula.clone(), learner), Pipeline::weight)
+    let pipeline = options.weight.iter().fold(Pipeline::new(formula.clone(), learner), Pipeline::weight);
+    let pipeline = options.weights_are().into_iter().fold(pipeline, Pipeline::weights_are);
+    if options.allow_imputed { pipeline.allow_imputed() } else { pipeline }
 }
 
 fn is_in_formula(options: &Options, column: &str) -> bool {
@@ -55,6 +57,7 @@ fn formula(options: &Options, frame: &Frame) -> Outcome<Formula> {
         None => Formula::of(label.ok_or("the table has no column for the label")?, terms)?,
     };
     formula = options.pool_rare.into_iter().fold(formula, Formula::pool_rare);
+    formula = options.event.as_deref().into_iter().fold(formula, Formula::event);
     formula = options.trials.iter().fold(formula, Formula::trials);
     formula = if options.impute { formula.impute() } else { formula };
     formula = if options.drop_incomplete { formula.drop_incomplete() } else { formula };
@@ -65,7 +68,7 @@ pub fn fit(options: &Options, file: &Path) -> Outcome<String> {
     let frame = read(options, file)?;
     let (given, frame) = (frame.rows(), clustered_rows(options, frame)?);
     let formula = formula(options, &frame)?;
-    let (fitted, data) = match &options.strata {
+    let (_, data) = match &options.strata {
         Some(column) => {
             pipeline(options, &formula, Conditional::new(LogisticRegression::new())).strata(column).encode(&frame)?
         }
@@ -76,12 +79,14 @@ pub fn fit(options: &Options, file: &Path) -> Outcome<String> {
 
     let trained = &train::<f64>(options, classes, &Rows::Frame(&frame, &formula))?;
     let last = trained.pipeline.as_ref().ok_or("the formula gave no model")?;
+    let fitted = last.formula();
     options.save.iter().try_for_each(|path| logitron::save(path, last))?;
     let error = |frame: &Frame| {
         predict(options, last, frame)?.error.ok_or_else(|| "none of its labels is a class of the model".into())
     };
     let test = |path: &Path| -> Outcome<f64> {
         let frame = read_later(options, last, path)?;
+        warn_of_guesses(&last.count_guesses(&frame)?);
         last.labels(&frame).map_err(Into::into).and_then(|_| error(&frame))
     };
     let errors = Errors {
@@ -122,6 +127,7 @@ pub fn predict(options: &Options, model: &PipelineModel, frame: &Frame) -> Outco
         columns: columns(model.model()),
         error: error_rate(options, model, frame, &answers)?,
         rows: answers.iter().map(|answer| answer.as_ref().map(row)).collect(),
+        guesses: model.count_guesses(frame)?,
     })
 }
 

@@ -154,7 +154,10 @@ pub fn linear<T: Real, F: Loss + Clone>(
     }
     let (learner, grid) =
         if let &[l1] = values { (at(l1), Grid::ridge()) } else { (learner.clone(), Grid::l1(values)) };
-    let folds = options.cv.map(Folds::stratified);
+    let folds = options.cv.map(|k| match &options.cluster {
+        Some(column) => Folds::grouped_by(k, column),
+        None => Folds::stratified(k),
+    });
     Ok(match (rows, folds) {
         (Rows::Frame(frame, formula), folds) => {
             let pipeline = pipeline(options, formula, learner);
@@ -214,6 +217,7 @@ fn configure<F: Loss>(options: &Options, learner: LinearClassifier<F>, bar: &Pro
     let (rate, steps) = (options.rate.unwrap_or(0.1), options.steps.into_iter());
     let learner = options.tolerance.into_iter().fold(learner.l2(options.l2()), LinearClassifier::tolerance);
     let learner = if options.standardize { learner.standardize() } else { learner };
+    let learner = if options.raw_units { learner.raw_units() } else { learner };
     let run = |end: &mut usize, size: &usize| Some(std::mem::replace(end, *end + size)..*end);
     let learner = if options.groups.is_empty() { learner } else { learner.groups(options.groups.iter().scan(0, run)) };
     let learner = match options.optimizer {

@@ -80,6 +80,8 @@ fn run(options: &Options) -> Outcome<String> {
             Reader::Libsvm(reader) => Spool::libsvm(reader, file),
         });
         let spool = spool.map_err(|error| format!("{}: {error}", path.display()))?;
+        let spool = options.event.as_deref().into_iter().fold(spool, Spool::event);
+        let spool = options.weights_are().into_iter().fold(spool, Spool::weights_are);
         let source = Source { table: None, rows: spool.rows(), dropped: spool.dropped_rows(), coding: spool.coding() };
         return fit(options, &source, spool.classes().len(), &Rows::Streamed(&spool));
     }
@@ -91,11 +93,13 @@ fn in_memory<T: Real>(options: &Options, table: &Table) -> Outcome<String> {
     let x = Stored::<T>::new(table, options.layout)?;
     let weights: Option<Vec<T>> = table.weights().map(|weights| weights.iter().map(|&weight| T::of(weight)).collect());
     let names = table.feature_names().map(std::sync::Arc::<[String]>::from);
+    let indicators = table.coding().indicators();
     // The dataset is made anew for each fit, so that checking the matrix is timed too.
     let dataset = || {
-        let data = weights
-            .iter()
-            .fold(Dataset::new(&x, table.labels())?.display_labels(), |data, weights| data.weights(weights));
+        let data = Dataset::new(&x, table.labels())?.indicators(indicators.iter().copied());
+        let data = weights.iter().fold(data, |data, weights| data.weights(weights));
+        let data = options.weights_are().into_iter().fold(data, Dataset::weights_are);
+        let data = options.event.as_deref().into_iter().fold(data, Dataset::event);
         Ok(names.iter().cloned().fold(data, Dataset::shared_feature_names))
     };
     let weighted =

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Parser, ValueEnum};
+use logitron::Weights;
 
 /// Fits a linear classifier to a file, or without one to the Wisconsin breast-cancer data.
 #[derive(Parser)]
@@ -26,6 +27,9 @@ pub struct Options {
     /// The column of weights
     #[arg(long, help_heading = "Tables")]
     pub weight: Option<String>,
+    /// What the weights stand for [default: whole numbers are counts, and fractions sampling weights]
+    #[arg(long, requires = "weight", help_heading = "Tables")]
+    pub weights_are: Option<WeightKind>,
     /// The columns of features [default: all others]
     #[arg(long, value_delimiter = ',', help_heading = "Tables")]
     pub columns: Vec<String>,
@@ -78,7 +82,10 @@ pub struct Options {
     /// Fills gaps in: with the median and a flag, or a level of their own
     #[arg(long, requires = "formula", help_heading = "Formulas")]
     pub impute: bool,
-    /// Joins the levels of fewer rows than this, and unseen ones, into one
+    /// Lets --inference go on where --impute has filled values in, which can bias it
+    #[arg(long, help_heading = "Formulas")]
+    pub allow_imputed: bool,
+    /// Joins the levels of fewer cases than this, and unseen ones, into one
     #[arg(long, requires = "formula", help_heading = "Formulas")]
     pub pool_rare: Option<usize>,
     /// Scores an unseen level as the average
@@ -98,6 +105,9 @@ pub struct Options {
     /// The kind of classifier
     #[arg(long, default_value = "logistic", help_heading = "Model")]
     pub model: Kind,
+    /// The class that coefficients and odds ratios speak of [default: the greater number; yes, true, positive or case]
+    #[arg(long, value_name = "CLASS", allow_hyphen_values = true, help_heading = "Model")]
+    pub event: Option<String>,
     /// For logistic and ordinal models, what turns a score into a probability [default: logit]
     #[arg(long, help_heading = "Model")]
     pub link: Option<Link>,
@@ -110,6 +120,12 @@ pub struct Options {
     /// The column of matched sets, for conditional logistic regression
     #[arg(long, requires = "file", conflicts_with_all = ["test", "firth"], help_heading = "Model")]
     pub strata: Option<String>,
+    /// The weights count whole strata, as in a table of matched pairs
+    #[arg(long, conflicts_with = "row_counts", help_heading = "Model")]
+    pub stratum_weights: bool,
+    /// The weights count copies of each row within its stratum
+    #[arg(long, help_heading = "Model")]
+    pub row_counts: bool,
     /// For three or more classes [default: softmax for logistic, else ova]
     #[arg(long, help_heading = "Model")]
     pub strategy: Option<Strategy>,
@@ -122,9 +138,12 @@ pub struct Options {
     /// The sizes of runs of columns, which --l1 then keeps or drops as wholes
     #[arg(long, value_delimiter = ',', help_heading = "Model")]
     pub groups: Vec<usize>,
-    /// Penalises each coefficient in its column's standard deviations
+    /// Penalises each number's coefficient in its standard deviations [default: only with a formula]
     #[arg(long, help_heading = "Model")]
     pub standardize: bool,
+    /// Penalises each coefficient in its column's own unit, also with a formula
+    #[arg(long, conflicts_with = "standardize", help_heading = "Model")]
+    pub raw_units: bool,
     /// Chooses among the values of --l1 by this many folds, or if there are not several, the ridge penalty
     #[arg(long, value_name = "K", conflicts_with_all = ["inference", "firth"], help_heading = "Model")]
     pub cv: Option<usize>,
@@ -134,11 +153,11 @@ pub struct Options {
     /// Adds the coefficient table
     #[arg(long, help_heading = "Model")]
     pub inference: bool,
-    /// Sandwich errors with each row as a unit, or for --trials quasi-binomial ones
-    #[arg(long, requires = "inference", help_heading = "Model")]
+    /// Sandwich errors with each row as a unit, or each case of --weights-are counts; or for --trials quasi-binomial ones
+    #[arg(long, help_heading = "Model")]
     pub robust: Option<Sandwich>,
-    /// Sandwich errors for rows that are correlated within this column's groups
-    #[arg(long, requires_all = ["inference", "file"], conflicts_with = "robust", help_heading = "Model")]
+    /// The column of groups whose rows are correlated: --cv keeps them whole, and --inference gives sandwich errors
+    #[arg(long, requires = "file", conflicts_with = "robust", help_heading = "Model")]
     pub cluster: Option<String>,
 
     /// The method that minimises the objective
@@ -182,7 +201,8 @@ pub struct Options {
     #[arg(long, requires = "file", help_heading = "Running", conflicts_with_all = [
         "test", "model", "strategy", "l2", "l1", "groups", "firth", "inference", "optimizer", "rate", "steps", "cyclic",
         "seed", "tolerance", "f32", "layout", "stream", "repeat", "save", "columns", "exclude", "categorical", "zero_based",
-        "standardize", "cv", "link", "order", "trials", "strata", "robust", "cluster",
+        "standardize", "cv", "link", "order", "trials", "strata", "robust", "cluster", "event", "weights_are",
+        "raw_units", "stratum_weights", "row_counts", "impute", "allow_imputed", "pool_rare", "average_unseen", "group_terms",
     ])]
     pub load: Option<PathBuf>,
 }
@@ -218,6 +238,12 @@ pub enum Sandwich {
     Hc2,
     Hc3,
     Quasi,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum WeightKind {
+    Counts,
+    Sampling,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -275,6 +301,10 @@ impl Options {
         [&self.weight, &self.trials, &self.strata, &self.cluster].into_iter().flatten()
     }
 
+    pub fn weights_are(&self) -> Option<Weights> {
+        self.weights_are.map(|kind| if kind == WeightKind::Counts { Weights::Counts } else { Weights::Sampling })
+    }
+
     pub fn link(&self) -> Link {
         self.link.unwrap_or(Link::Logit)
     }
@@ -298,7 +328,20 @@ impl Options {
         let (perceptron, logistic, method) = (self.is_perceptron(), self.model == Kind::Logistic, self.optimizer);
         let penalised = self.l2() != 0.0 || self.l1 != [0.0];
         let (ordinal, logit) = (self.model == Kind::Ordinal, self.link() == Link::Logit);
+        let has_formula_flag = self.impute || self.pool_rare.is_some() || self.average_unseen || self.group_terms;
+        // clap waives a flag's `requires` where what it requires conflicts with another flag.
         let rules = [
+            (
+                has_formula_flag && self.formula.is_none(),
+                "--impute, --pool-rare, --average-unseen and --group-terms need --formula",
+            ),
+            (self.allow_imputed && !(self.impute && self.inference), "--allow-imputed needs --impute and --inference"),
+            (self.robust.is_some() && !self.inference, "--robust needs --inference"),
+            (self.cluster.is_some() && !self.inference && self.cv.is_none(), "--cluster needs --inference or --cv"),
+            (
+                (self.stratum_weights || self.row_counts) && (self.strata.is_none() || self.weight.is_none()),
+                "--stratum-weights and --row-counts need --strata and --weight",
+            ),
             (
                 !logistic && !ordinal && (self.link.is_some() || self.inference),
                 "--link and --inference need --model logistic or ordinal",
@@ -335,8 +378,8 @@ impl Options {
             (!self.groups.is_empty() && self.l1 == [0.0], "--groups needs --l1"),
             (self.group_terms && self.l1 == [0.0], "--group-terms needs --l1"),
             (
-                perceptron && (self.standardize || self.cv.is_some()),
-                "a perceptron has no penalty for --standardize or --cv",
+                perceptron && (self.standardize || self.raw_units || self.cv.is_some()),
+                "a perceptron has no penalty for --standardize, --raw-units or --cv",
             ),
             (
                 self.tunes_ridge() && self.l2.is_some(),

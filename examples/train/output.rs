@@ -3,7 +3,8 @@
 use std::fmt::Write as _;
 use std::io::Write as _;
 
-use logitron::{Gap, Validation};
+use logitron::io::Class;
+use logitron::{AnyModel, Gap, Validation};
 use serde_json::{Value, json};
 
 use crate::learner::Trained;
@@ -55,6 +56,7 @@ fn json(options: &Options, input: &Input, trained: &Trained, test_error: Option<
     });
     let classes: Vec<String> = columns(&trained.fits[0]).into_iter().map(|(_, name)| name).collect();
     let mut object = json!({"rows": input.rows, "features": names(input), "classes": classes, "fit_seconds": trained.seconds, "fits": fits.collect::<Value>()});
+    object["event"] = trained.fits[0].event().map(ToString::to_string).into();
     if options.drop_incomplete {
         object["dropped_rows"] = input.dropped.into();
     }
@@ -105,7 +107,7 @@ fn summary(options: &Options, input: &Input, trained: &Trained, errors: &Errors)
         let names = ["intercept".to_owned()].into_iter().chain(names(input));
         let values = [intercepts.as_slice()].into_iter().chain(coefficients.as_slice().chunks(intercepts.len()));
         let rows = names.zip(values).map(|(name, values)| (name, values.iter().map(decimal).collect()));
-        write!(text, "\n{}", grid(&headings(options, &classes), &rows.collect::<Vec<_>>()))?;
+        write!(text, "\n{}", grid(&headings(options, &classes, last), &rows.collect::<Vec<_>>()))?;
     } else {
         writeln!(text, "add --json for the coefficients")?;
     }
@@ -113,7 +115,12 @@ fn summary(options: &Options, input: &Input, trained: &Trained, errors: &Errors)
 }
 
 /// The class that each row of coefficients speaks for.
-fn headings(options: &Options, classes: &[String]) -> Vec<String> {
+fn headings(options: &Options, classes: &[String], model: &AnyModel<Class>) -> Vec<String> {
+    if let [first, second] = classes
+        && model.event() == model.classes().first()
+    {
+        return vec![format!("{first} vs {second}")];
+    }
     if classes.len() > 2 && options.strategy != Some(Strategy::Ovo) {
         return classes.to_vec();
     }

@@ -5,7 +5,7 @@ use logitron::{Analysis, AnyModel, Estimate, Inference, Model, PipelineModel, Ro
 use serde_json::{Value, json};
 
 use crate::Outcome;
-use crate::options::{Options, Sandwich};
+use crate::options::{Options, Sandwich, WeightKind};
 
 /// What `--inference` adds to the output. Only the form that will be printed is made.
 #[derive(Default)]
@@ -16,14 +16,19 @@ pub struct Tables {
     pub model: Option<PipelineModel>,
 }
 
-/// Each row is a unit, as in R's `vcovHC`.
+/// Each row is a unit, as in R's `vcovHC`, unless the weights are said to be counts.
 fn robust(options: &Options) -> Option<Robust> {
-    options.robust.map(|kind| match kind {
-        Sandwich::Hc0 => Robust::Hc0ByRow,
-        Sandwich::Hc1 => Robust::Hc1ByRow,
-        Sandwich::Hc2 => Robust::Hc2ByRow,
-        Sandwich::Hc3 => Robust::Hc3ByRow,
-        Sandwich::Quasi => Robust::QuasiBinomial,
+    let by_row = options.weights_are != Some(WeightKind::Counts);
+    options.robust.map(|kind| match (kind, by_row) {
+        (Sandwich::Hc0, true) => Robust::Hc0ByRow,
+        (Sandwich::Hc1, true) => Robust::Hc1ByRow,
+        (Sandwich::Hc2, true) => Robust::Hc2ByRow,
+        (Sandwich::Hc3, true) => Robust::Hc3ByRow,
+        (Sandwich::Hc0, false) => Robust::Hc0,
+        (Sandwich::Hc1, false) => Robust::Hc1,
+        (Sandwich::Hc2, false) => Robust::Hc2,
+        (Sandwich::Hc3, false) => Robust::Hc3,
+        (Sandwich::Quasi, _) => Robust::QuasiBinomial,
     })
 }
 
@@ -39,6 +44,7 @@ fn coefficients<S>(options: &Options, fit: &Inference<'_, Class, S>) -> Tables {
     let column = |read: fn(Estimate) -> f64| terms.iter().map(|term| term.estimate().map(read)).collect::<Value>();
     let mut json = json!({
         "terms": terms.iter().map(Term::name).collect::<Value>(),
+        "class": terms.iter().map(|term| fit.classes()[term.class()].to_string()).collect::<Value>(),
         "estimate": column(Estimate::value),
         "standard_error": column(Estimate::standard_error),
         "log_likelihood": fit.log_likelihood(),
@@ -78,8 +84,9 @@ where
             let [estimate, error] = [Estimate::value, Estimate::standard_error].map(|read| line.estimate().map(read));
             json!({"variable": line.variable(), "level": line.level(), "estimate": estimate, "standard_error": error})
         };
-        let last = effects.last().map(Term::class);
-        tables.add("effects", effects.iter().filter(|line| Some(line.class()) == last).map(line).collect(), &effects);
+        // A fit with a score for each class lists both.
+        let scored = fit.terms().last().map(Term::class);
+        tables.add("effects", effects.iter().filter(|line| Some(line.class()) == scored).map(line).collect(), &effects);
     }
     Ok(tables)
 }

@@ -32,7 +32,7 @@ impl Curve {
         &self.values
     }
 
-    /// A row for each value, and a column for each of the fit's classes.
+    /// A row for each value, and a column for each of the fit's sorted classes, which it names.
     pub fn intervals(&self) -> &ProbabilityIntervals {
         &self.intervals
     }
@@ -160,7 +160,7 @@ impl Study<'_> {
             has_levels: !matches!(variable.reading, Reading::Number { .. })
                 || values.iter().any(|value| value.as_number().is_none()),
             values,
-            intervals: ProbabilityIntervals { probabilities, lower, upper },
+            intervals: ProbabilityIntervals { probabilities, lower, upper, classes: names.clone() },
             shown: self.fit.listed_classes().into_iter().map(|class| (class, names[class].clone())).collect(),
             level: self.fit.level,
         })

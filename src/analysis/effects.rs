@@ -25,7 +25,7 @@ impl<S> Analysis<'_, S> {
     /// let effects = fit.effects()?;
     /// assert!((effects.estimate("arm=drug")?.value() - 0.5).abs() < 1e-9);
     /// assert_eq!((effects[0].variable(), effects[0].level()), ("arm", Some("drug")));
-    /// assert_eq!(fit.effect("arm")?, effects);
+    /// assert!(fit.effect("arm")? == effects && fit.marginal_effects()? == effects);
     /// # Ok::<(), logitron::Error>(())
     /// ```
     ///
@@ -33,6 +33,14 @@ impl<S> Analysis<'_, S> {
     /// For a conditional fit, which has no probabilities; or if a term has no slope at some row, as `sqrt` has none at 0.
     pub fn effects(&self) -> Result<Terms> {
         self.study().effects()
+    }
+
+    /// The same as [`effects`](Self::effects). A variable moves all the columns that read it, so none has a slope alone.
+    ///
+    /// # Errors
+    /// As for that.
+    pub fn marginal_effects(&self) -> Result<Terms> {
+        self.effects()
     }
 
     /// The same for one variable.
@@ -57,7 +65,7 @@ impl<S> Analysis<'_, S> {
     ///
     /// let frame = Frame::new().with("cured", [5, 10, 30])?.with("of", [40, 40, 40])?.with("arm", ["a", "b", "c"])?;
     /// let fit = Pipeline::new(Formula::new("cured ~ arm")?.trials("of"), LogisticRegression::new()).infer(&frame)?;
-    /// assert!((fit.contrasts("arm")?.estimate("c vs b")?.odds_ratio() - 9.0).abs() < 1e-6);
+    /// assert!((fit.contrasts("arm")?.estimate("c vs b")?.odds_ratio()? - 9.0).abs() < 1e-6);
     /// # Ok::<(), logitron::Error>(())
     /// ```
     ///

@@ -1,9 +1,9 @@
 use std::fmt;
 use std::ops::Deref;
 
-use crate::base::{Result, fail};
+use crate::base::{Result, ensure};
 use crate::data::{Class, Dataset};
-use crate::formula::{FittedFormula, Space, group_codes};
+use crate::formula::{FittedFormula, Space, complete_groups};
 use crate::frame::Frame;
 use crate::inference::{Inference, ProbabilityIntervals, Robust};
 use crate::learn::{Conditional, LinearClassifier, Ordinal, SoftmaxRegression};
@@ -47,21 +47,22 @@ impl<F: Link> Pipeline<LinearClassifier<F>> {
     /// Fits, and works out standard errors and tests. See [`Analysis`].
     ///
     /// # Errors
-    /// As for the learner's own `infer`, and for [`Formula::fit`](crate::Formula::fit).
+    /// As for the learner's own `infer`, and for [`Formula::fit`](crate::Formula::fit). Also if the formula has filled a value
+    /// in, unless you [`allow_imputed`](Self::allow_imputed).
     pub fn infer<'a>(&self, frame: &'a Frame) -> Result<Analysis<'a, Linear<f64, F>>> {
         let (formula, data, learner) = self.encoded(&self.training(frame)?)?;
-        Ok(Analysis { inference: learner.infer(&data)?, formula, frame, data })
+        self.analysis(formula, frame, data, |data| learner.infer(data))
     }
 }
 
 impl Pipeline<SoftmaxRegression> {
-    /// Fits, and works out standard errors and tests for each class against the first. See [`Analysis`].
+    /// Fits, and works out standard errors and tests for each class against the first that is not the event. See [`Analysis`].
     ///
     /// # Errors
     /// As for [`SoftmaxRegression::infer`], and for [`Formula::fit`](crate::Formula::fit).
     pub fn infer<'a>(&self, frame: &'a Frame) -> Result<Analysis<'a>> {
         let (formula, data, learner) = self.encoded(&self.training(frame)?)?;
-        Ok(Analysis { inference: learner.infer(&data)?, formula, frame, data })
+        self.analysis(formula, frame, data, |data| learner.infer(data))
     }
 }
 
@@ -74,7 +75,7 @@ impl Pipeline<Ordinal<Class>> {
     /// let survey = Frame::new().with("mood", ["bad", "fair", "good"].repeat(2))?.with("sun", [0, 0, 0, 1, 1, 1])?.with("n", [9, 5, 2, 2, 5, 9])?;
     /// let learner = Ordinal::new(LogisticRegression::new()).order(["bad", "fair", "good"]);
     /// let fit = Pipeline::new(Formula::new("mood ~ sun")?, learner).weight("n").infer(&survey)?;
-    /// assert!(fit.terms().estimate("sun")?.odds_ratio() > 5.0 && fit.proportional_odds_test()?.p_value() > 0.5);
+    /// assert!(fit.terms().estimate("sun")?.odds_ratio()? > 5.0 && fit.proportional_odds_test()?.p_value() > 0.5);
     /// # Ok::<(), logitron::Error>(())
     /// ```
     ///
@@ -83,7 +84,7 @@ impl Pipeline<Ordinal<Class>> {
     pub fn infer<'a>(&self, frame: &'a Frame) -> Result<Analysis<'a, Cumulative<f64>>> {
         let (formula, data) = self.encode(frame)?;
         check_thresholds(&formula)?;
-        Ok(Analysis { inference: self.learner.infer(&data)?, formula, frame, data })
+        self.analysis(formula, frame, data, |data| self.learner.infer(data))
     }
 }
 
@@ -94,8 +95,45 @@ impl Pipeline<Conditional> {
     /// As for [`Conditional::infer`], and for [`Formula::fit`](crate::Formula::fit).
     pub fn infer<'a>(&self, frame: &'a Frame) -> Result<Analysis<'a, Linear<f64>>> {
         let (formula, data) = self.encode(frame)?;
-        Ok(Analysis { inference: self.learner.infer(&data, strata_of(&data)?)?, formula, frame, data })
+        self.analysis(formula, frame, data, |data| self.learner.infer(data, strata_of(data)?))
     }
+}
+
+impl<E> Pipeline<E> {
+    fn analysis<'a, S>(
+        &self,
+        formula: FittedFormula,
+        frame: &'a Frame,
+        data: Dataset<'static, f64, Class>,
+        infer: impl FnOnce(&Dataset<'static, f64, Class>) -> Result<Inference<'static, Class, S>>,
+    ) -> Result<Analysis<'a, S>> {
+        let filled_rows = count_filled_rows(&formula, frame, &data, self.allows_imputed)?;
+        let mut inference = infer(&data)?;
+        inference.fit.set_filled_rows(filled_rows);
+        Ok(Analysis { inference, formula, frame, data })
+    }
+}
+
+/// The fitted rows in which a value is filled in. There may be none unless that `is_allowed`.
+fn count_filled_rows(
+    formula: &FittedFormula,
+    frame: &Frame,
+    data: &Dataset<'static, f64, Class>,
+    is_allowed: bool,
+) -> Result<usize> {
+    let rows = formula.encoder.rows(frame)?;
+    let filled =
+        Vec::from_iter(data.weighted_rows()?.into_iter().filter_map(|row| formula.encoder.filled(&rows, row).next()));
+    if let Some(&variable) = filled.first() {
+        ensure!(
+            is_allowed,
+            Unsupported,
+            "{} rows have a value that is filled in, such as of `{}`. That can bias every estimate, and its errors would not show it: set `drop_incomplete` in place of `impute`, or insist with `allow_imputed`",
+            filled.len(),
+            formula.variables()[variable]
+        );
+    }
+    Ok(filled.len())
 }
 
 impl<S> Analysis<'_, S> {
@@ -137,14 +175,8 @@ impl<S> Analysis<'_, S> {
     /// # Errors
     /// As for that; or if the column is absent, or has a gap in a row that was fitted.
     pub fn clustered(self, column: &str) -> Result<Self> {
-        let groups = group_codes(self.frame, column)?;
-        if let Some(row) = self.data.weighted_rows()?.into_iter().find(|&row| groups[row].is_none()) {
-            return Err(fail!(
-                InvalidValue,
-                "row {row}, column `{column}`: its group is missing. Fill it in, or drop the row"
-            )
-            .at(Some(row), None));
-        }
+        let fitted = self.data.weighted_rows()?;
+        let groups = complete_groups(self.frame, column, |row| fitted.binary_search(&row).is_ok())?;
         Ok(Self { inference: self.inference.clustered(&groups)?, ..self })
     }
 

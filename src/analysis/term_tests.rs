@@ -112,6 +112,56 @@ impl<S> Analysis<'_, S> {
     pub fn term_tests(&self) -> Result<TermTests> {
         term_tests(&self.inference.fit, &self.formula)
     }
+
+    /// As [`Inference::likelihood_ratio_test`](crate::Inference::likelihood_ratio_test), of whole terms or single features.
+    ///
+    /// ```
+    /// use logitron::{Formula, Frame, LogisticRegression, Pipeline};
+    ///
+    /// let frame = Frame::new().with("cured", [5, 30, 28, 6])?.with("of", [40; 4])?.with("age", [20, 40, 60, 80])?;
+    /// let fit = Pipeline::new(Formula::new("cured ~ age + I(age^2)")?.trials("of"), LogisticRegression::new()).infer(&frame)?;
+    /// assert!(fit.likelihood_ratio_test(["age"]).is_err());
+    /// assert_eq!(fit.likelihood_ratio_test(["age", "I(age^2)"])?.degrees_of_freedom(), 2);
+    /// assert_eq!(fit.wald_test(["I(age^2)"])?.degrees_of_freedom(), 1);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for that. Also if a variable is named without the other terms that read it, which would test only part of its effect.
+    pub fn likelihood_ratio_test(&self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<ChiSquaredTest> {
+        let names = Vec::from_iter(names.into_iter().map(|name| name.as_ref().to_owned()));
+        self.inference.fit.ratio_test(&named_columns(&self.inference.fit, &self.formula, &names)?)
+    }
+
+    /// Wald's test of the same hypothesis. The example of [`likelihood_ratio_test`](Self::likelihood_ratio_test) shows it in use.
+    ///
+    /// # Errors
+    /// As for that, and for [`Inference::wald_test`](crate::Inference::wald_test).
+    pub fn wald_test(&self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<ChiSquaredTest> {
+        let names = Vec::from_iter(names.into_iter().map(|name| name.as_ref().to_owned()));
+        self.inference.fit.wald_test(&named_columns(&self.inference.fit, &self.formula, &names)?)
+    }
+}
+
+/// For each column, whether it or its term has one of some names.
+fn named_columns(fit: &Fit<'_>, formula: &FittedFormula, names: &[String]) -> Result<Vec<bool>> {
+    let (terms, columns, features) = (formula.term_names(), formula.term_columns(), formula.feature_names());
+    let own_features = |name: &String| match terms.iter().position(|term| term == name) {
+        Some(term) => features[columns[term].clone()].to_vec(),
+        None => vec![name.clone()],
+    };
+    let chosen = fit.named(names.iter().flat_map(own_features))?;
+    for (term, variables) in formula.term_variables().iter().enumerate() {
+        let is_left_out = columns[term].clone().any(|column| !chosen[column]);
+        if let Some(variable) = names.iter().find(|name| is_left_out && variables.contains(&name.as_str())) {
+            return Err(fail!(
+                Ambiguous,
+                "`{variable}` also acts through `{}`. To test its whole effect, list every term that reads it. For its own coefficient alone, use `terms`",
+                terms[term]
+            ));
+        }
+    }
+    Ok(chosen)
 }
 
 fn term_tests(fit: &Fit<'_>, formula: &FittedFormula) -> Result<TermTests> {

@@ -81,6 +81,8 @@ pub enum ErrorKind {
     Other,
     /// Your observer stopped a job of many fits, such as tuning, whose result needs them all.
     Stopped,
+    /// The data can be read in two ways that give different answers. The message has a call for each.
+    Ambiguous,
 }
 
 impl Error {

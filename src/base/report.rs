@@ -1,5 +1,6 @@
 use std::borrow::Cow;
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::listing;
@@ -126,6 +127,9 @@ pub struct Report {
     pub(crate) history: Vec<Progress>,
     pub(crate) aliased: Vec<usize>,
     pub(crate) methods: Vec<Cow<'static, str>>,
+    pub(crate) penalty: Option<(f64, f64)>,
+    /// What the weights of each class were multiplied by. For a single score, the second is the event's.
+    pub(crate) class_factors: Option<Arc<[f64]>>,
 }
 
 /// Equal reports tell of the same steps, however long those took.
@@ -148,6 +152,8 @@ impl Report {
             history: Vec::new(),
             aliased: Vec::new(),
             methods: Vec::new(),
+            penalty: None,
+            class_factors: None,
         }
     }
 
@@ -156,6 +162,14 @@ impl Report {
         let name = name.into();
         if !self.methods.contains(&name) {
             self.methods.push(name);
+        }
+    }
+
+    /// What balancing has added to each of so many logits: one for two classes, or one for each.
+    pub(crate) fn balancing_shifts(&self, logits: usize) -> Option<Vec<f64>> {
+        match self.class_factors.as_deref()? {
+            [other, event] if logits == 1 => Some(vec![event.ln() - other.ln()]),
+            factors => (factors.len() == logits).then(|| factors.iter().map(|factor| factor.ln()).collect()),
         }
     }
 
@@ -225,6 +239,18 @@ impl Report {
         self.methods.iter().map(AsRef::as_ref).collect()
     }
 
+    /// The `(l1, l2)` that the model was fitted with, if it has a penalty. The example of
+    /// [`fit_tuned`](crate::LinearClassifier::fit_tuned) shows it in use.
+    pub fn penalty(&self) -> Option<(f64, f64)> {
+        self.penalty
+    }
+
+    /// Whether `balanced` or `class_weights` changed the classes' shares, which the model's probabilities then reflect. The
+    /// example of [`Model::unbalanced_probabilities`](crate::Model::unbalanced_probabilities) shows it in use.
+    pub fn is_balanced(&self) -> bool {
+        self.class_factors.is_some()
+    }
+
     /// The time spent. It is not saved with a model, so that the same fit always saves to the same bytes.
     pub fn elapsed(&self) -> Duration {
         self.elapsed
@@ -251,6 +277,16 @@ impl fmt::Display for Report {
         write!(f, " in {:.1?}; objective {objective:.9}", self.elapsed)?;
         if let Some(gap) = gap {
             write!(f, ", gap {gap}")?;
+        }
+        if let Some((l1, l2)) = self.penalty {
+            for (name, strength) in [("l1", l1), ("l2", l2)] {
+                if strength > 0.0 {
+                    write!(f, "; {name} = {strength:.3e}")?;
+                }
+            }
+        }
+        if self.is_balanced() {
+            write!(f, "; with the classes balanced or reweighted")?;
         }
         if !self.methods.is_empty() {
             write!(f, "; by {}", self.methods.join(", "))?;

@@ -198,7 +198,9 @@ impl Separation<'_> {
                 "A factor of 0 in `penalty_factors` keeps every penalty off it: give it a positive factor and a penalty"
                     .to_owned()
             }
-            false => format!("Add a penalty on it, such as `.l2(1e-3)`{firth}"),
+            false if outline.shape.joint || names.is_member => "Set an `l2` penalty".to_owned(),
+            false if !outline.shape.in_memory => format!("Let `tune_shards` choose a penalty{firth}"),
+            false => format!("Let `fit_tuned` choose a penalty{firth}"),
         };
         fail!(Separation, "no finite fit exists: {subject} separates {object}. {remedy}, or drop the column")
             .at(None, columns.first().copied().filter(|_| columns.len() == 1))

@@ -2,43 +2,9 @@
 
 use nalgebra::{Dim, Matrix, RawStorage};
 
-use super::Features;
+use super::{AsFeatures, Features};
 use crate::base::{Real, Result, fail};
 use crate::kernel::{Dense, Design};
-
-/// A matrix that can be viewed as [`Features`]: a row for each sample, a column for each feature.
-///
-/// Implement it for your own matrix type with one of the constructors of `Features`.
-///
-/// ```
-/// use logitron::{AsFeatures, Features, LogisticRegression, Result};
-///
-/// struct Points(Vec<f32>);
-///
-/// impl AsFeatures for Points {
-///     type Scalar = f32;
-///     fn as_features(&self) -> Result<Features<'_, f32>> {
-///         Features::row_major(&self.0, 2)
-///     }
-/// }
-///
-/// LogisticRegression::new().l2(0.1).fit(&Points(vec![0.0, 1.0, 1.0, 0.0]), &[false, true])?;
-/// # Ok::<(), logitron::Error>(())
-/// ```
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` is not a matrix of features",
-    note = "pass a `DMatrix`, an array of arrays, a sparse matrix, or `Features::row_major(&values, columns)?`"
-)]
-pub trait AsFeatures {
-    /// `f32` or `f64`.
-    type Scalar: Real;
-
-    /// The view.
-    ///
-    /// # Errors
-    /// If the matrix is malformed, or past the [`limits`](crate::limits).
-    fn as_features(&self) -> Result<Features<'_, Self::Scalar>>;
-}
 
 impl<T: Real> AsFeatures for Features<'_, T> {
     type Scalar = T;

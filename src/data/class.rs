@@ -63,6 +63,24 @@ impl From<&str> for Class {
     }
 }
 
+impl From<String> for Class {
+    fn from(text: String) -> Self {
+        text.as_str().into()
+    }
+}
+
+impl From<bool> for Class {
+    fn from(value: bool) -> Self {
+        value.to_string().into()
+    }
+}
+
+impl From<&Self> for Class {
+    fn from(class: &Self) -> Self {
+        class.clone()
+    }
+}
+
 impl From<i32> for Class {
     fn from(number: i32) -> Self {
         Self::of_number(number.into()).expect("every i32 is small enough")

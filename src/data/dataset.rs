@@ -1,9 +1,11 @@
-use std::ops::Range;
 use std::sync::Arc;
 
-use super::features::check_rows;
+use super::features::{check_offsets, check_rows};
 use super::labels::{encode, spell};
-use super::{AsFeatures, Features, Label, Names, Observations, Targets};
+use super::{
+    AsFeatures, ColumnKinds, Features, Label, Names, Observations, RowWeights, Targets, Weights, check_weight,
+    settle_event,
+};
 use crate::base::{Real, Result, ensure, fail};
 use crate::kernel::Buffer;
 
@@ -32,10 +34,15 @@ pub struct Dataset<'a, T, L> {
     #[cfg(feature = "frames")]
     pub(crate) strata: Option<Arc<Vec<Option<u64>>>>,
     weights: Option<Buffer<'a, T>>,
+    /// What the user has said that they are.
+    pub(crate) declared_weights: Option<Weights>,
     offsets: Option<Buffer<'a, T>>,
+    pub(crate) event: Option<L>,
+    /// The incomplete rows that a reader or a formula has left out.
+    pub(crate) dropped_rows: usize,
     class_weights: Vec<(L, f64)>,
     feature_names: Option<Arc<[String]>>,
-    unscaled: Arc<[Range<usize>]>,
+    pub(crate) kinds: ColumnKinds,
     spell: fn(&L) -> Option<String>,
     /// The rows in view, if not all.
     view: Option<Arc<Vec<usize>>>,
@@ -76,9 +83,10 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
         Self::of(x.as_features()?, Buffer::Borrowed(labels))
     }
 
-    pub(crate) fn of(x: Features<'a, T>, labels: Buffer<'a, L>) -> Result<Self> {
+    pub(crate) fn of(mut x: Features<'a, T>, labels: Buffer<'a, L>) -> Result<Self> {
         check_label_count(x.rows(), labels.len())?;
         let (class_weights, feature_names) = (Vec::new(), x.names.clone());
+        let offsets = x.offsets.take().map(|offsets| T::narrow(Arc::unwrap_or_clone(offsets)).into());
         Ok(Self {
             x,
             labels,
@@ -87,22 +95,52 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
             #[cfg(feature = "frames")]
             strata: None,
             weights: None,
-            offsets: None,
+            declared_weights: None,
+            offsets,
+            event: None,
+            dropped_rows: 0,
             class_weights,
             feature_names,
-            unscaled: Arc::default(),
+            kinds: ColumnKinds::default(),
             spell,
             view: None,
             portions: None,
         })
     }
 
-    /// Sets a weight for each row. A weight of 3 equals three copies of the row, and 0 equals no row.
+    /// Names the event: the class that coefficients, scores, odds ratios and thresholds speak of. A word matches in any
+    /// letter case. The classes stay sorted, and so do the columns of `probabilities`.
     ///
-    /// Folds keep a row whole. If the weights are counts, split them with [`Folds::counts`](crate::Folds::counts).
+    /// Without it, the event of two classes is the greater of numbers, Booleans or your own type; or the first of the words
+    /// yes and no, true and false, positive and negative, or case and control. With any other words, a single score is
+    /// positive for the second class, and a call that needs the event fails with a question.
+    ///
+    /// ```
+    /// use logitron::{Dataset, LogisticRegression};
+    ///
+    /// let (debt, loan) = ([[1.0], [2.0], [3.0], [4.0]], ["good", "bad", "good", "bad"]);
+    /// assert!(LogisticRegression::new().fit(&debt, &loan)?.predict_at(&[[2.0]], 0.2).is_err());
+    ///
+    /// let model = LogisticRegression::new().fit_with(&Dataset::new(&debt, &loan)?.event("bad"))?;
+    /// assert!(model.event() == Some(&"bad") && model.coefficients()[0] > 0.0);
+    /// assert_eq!(model.predict_at(&[[2.0]], 0.2)?, ["bad"]);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    #[must_use]
+    pub fn event(self, class: impl Into<L>) -> Self {
+        Self { event: Some(class.into()), ..self }
+    }
+
+    /// Sets a weight for each row. In a fit, a weight of 3 equals three copies of the row, and 0 equals no row.
     #[must_use]
     pub fn weights(self, weights: &'a [T]) -> Self {
         Self { weights: Some(Buffer::Borrowed(weights)), ..self }
+    }
+
+    /// Says what the [`weights`](Self::weights) stand for. The example of [`Weights`] shows it in use.
+    #[must_use]
+    pub fn weights_are(self, kind: Weights) -> Self {
+        Self { declared_weights: Some(kind), ..self }
     }
 
     /// Multiplies the weights of whole classes. A class that is not listed keeps a factor of 1.
@@ -111,7 +149,8 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
         Self { class_weights: factors.into_iter().collect(), ..self }
     }
 
-    /// Sets a known term that is added to each row's score in training.
+    /// Sets a known term that is added to each row's score. The model then needs offsets to predict: give it a dataset
+    /// that has them, or [`Features::with_offsets`].
     ///
     /// Softmax needs one for each row and class, laid out like a `DMatrix` of scores: class after class.
     #[must_use]
@@ -124,10 +163,21 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
         Self { weights, offsets, ..self }
     }
 
-    /// Keeps `standardize` off some runs of columns, in rising order.
-    #[cfg(feature = "frames")]
-    pub(crate) fn unscaled(self, columns: Arc<[Range<usize>]>) -> Self {
-        Self { unscaled: columns, ..self }
+    /// Marks the columns that are levels or flags, so that `standardize` keeps their scale. A rare level's small deviation
+    /// would leave it hardly penalised. A table or a formula marks its own.
+    ///
+    /// ```
+    /// use logitron::{Dataset, LogisticRegression};
+    ///
+    /// let (rare, y) = ([[1.0], [0.0], [0.0], [0.0], [0.0], [0.0]], [1, 0, 1, 0, 1, 0]);
+    /// let learner = LogisticRegression::new().l2(0.1);
+    /// let marked = learner.clone().standardize().fit_with(&Dataset::new(&rare, &y)?.indicators([0]))?;
+    /// assert_eq!(marked, learner.fit(&rare, &y)?);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    #[must_use]
+    pub fn indicators(self, columns: impl IntoIterator<Item = usize>) -> Self {
+        Self { kinds: self.kinds.with_indicators(columns), ..self }
     }
 
     /// Names the columns, for messages and tables. The model keeps the names.
@@ -183,7 +233,7 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
         self.view.as_ref().map_or(self.labels.len(), |view| view.len())
     }
 
-    /// The features of the rows in view.
+    /// The features of the rows in view, without their offsets. To predict with those, pass the dataset itself.
     pub fn features(&self) -> Features<'a, T> {
         let design = self.view.as_ref().map_or_else(|| self.x.design.clone(), |view| self.x.design.select(view));
         Features::of(design).named(self.feature_names.clone())
@@ -204,6 +254,32 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
 
     pub(crate) fn has_offsets(&self) -> bool {
         self.offsets.is_some()
+    }
+
+    /// What the weights stand for, if there are any.
+    pub(crate) fn weight_kind(&self) -> Option<Weights> {
+        let weights = self.weights.as_ref()?;
+        let in_view = (0..self.rows()).filter_map(|row| weights.get(self.stored(row)));
+        Some(self.declared_weights.unwrap_or_else(|| Weights::guess(in_view.map(|weight| weight.to_f64()))))
+    }
+
+    /// The weights must have been checked.
+    pub(crate) fn row_weight_summary(&self) -> RowWeights {
+        let counts = (0..self.rows()).map(|row| self.count(row));
+        RowWeights {
+            declared: self.declared_weights,
+            kind: self.weight_kind(),
+            total: counts.clone().sum(),
+            heaviest: if self.is_soft() { 0.0 } else { counts.fold(0.0, f64::max) },
+        }
+    }
+
+    /// The same rows as a part of a table whose weights are of some kind. Its own may happen to look like the other.
+    pub(crate) fn part_of(mut self, whole: &Self) -> Self {
+        if whole.weight_kind() == Some(Weights::Sampling) {
+            self.declared_weights = Some(Weights::Sampling);
+        }
+        self
     }
 
     /// The rows in view that have weight, which are those that a fit sees.
@@ -227,7 +303,7 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
     /// The sorted classes and the checked rows, of which a fit needs two classes.
     pub(crate) fn observe(&self) -> Result<(Vec<L>, Observations<'a>)> {
         ensure!(self.rows() > 0, Shape, "there are no rows to fit");
-        let (classes, data) = self.encode()?;
+        let (classes, mut data) = self.encode()?;
         ensure!(data.rows() > 0, InvalidValue, "every weight is zero: give some rows a positive weight");
         check_crowding(classes.len(), data.rows(), data.rows() as f64 * data.weight_unit)?;
         let only = match &data.targets {
@@ -240,7 +316,11 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
                 "every row has the class {}: a classifier needs rows of two classes or more",
                 data.names.classes[only]
             )),
-            None => Ok((classes, data)),
+            None => {
+                data.names.event =
+                    settle_event(&classes, self.event.as_ref()).map_err(|error| error.within("`event`"))?;
+                Ok((classes, data))
+            }
         }
     }
 
@@ -276,6 +356,15 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
                 names.len()
             );
         }
+        if let Some((run, _)) = self.kinds.runs.last() {
+            let (last, columns) = (run.end - 1, self.x.columns());
+            ensure!(
+                last < columns,
+                Shape,
+                "`indicators` has column {last}, but there are {columns}: count them from 0"
+            );
+        }
+        let class_factors = Vec::from_iter(classes.iter().map(|class| self.class_factor(class)));
         let data = Observations {
             design: kept.as_ref().map_or_else(|| self.x.design.clone(), |kept| self.x.design.select(kept)),
             targets,
@@ -289,8 +378,11 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
             names: Names {
                 features: self.feature_names.clone(),
                 classes: classes.iter().map(|class| self.class_name(class)).collect(),
-                kept: None,
-                unscaled: self.unscaled.clone(),
+                kinds: self.kinds.clone(),
+                weights: self.weight_kind(),
+                class_factors: (!self.class_weights.is_empty()).then(|| class_factors.into()),
+                has_offsets: self.has_offsets(),
+                ..Names::default()
             },
         };
         Ok(match weights {
@@ -309,9 +401,14 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
             Unsupported,
             "lists of labels are no classes, and take no class weights"
         );
-        let Self { x, labels, weights, offsets, feature_names, view, portions, .. } = self.clone();
+        ensure!(
+            self.event.is_none(),
+            Unsupported,
+            "each label of a list is an event of its own, and none takes `event`"
+        );
+        let Self { x, labels, weights, offsets, feature_names, kinds, view, portions, .. } = self.clone();
         let bare = Dataset::of(x, vec![(); labels.len()].into())?;
-        Ok(Dataset { weights, offsets, feature_names, view, portions, ..bare }.encode()?.1)
+        Ok(Dataset { weights, offsets, feature_names, kinds, view, portions, ..bare }.encode()?.1)
     }
 
     /// The classes that `class_weights` lists.
@@ -326,7 +423,7 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
         part
     }
 
-    fn class_factor(&self, label: &L) -> f64 {
+    pub(crate) fn class_factor(&self, label: &L) -> f64 {
         self.class_weights.iter().find(|(class, _)| class == label).map_or(1.0, |(_, factor)| *factor)
     }
 
@@ -346,6 +443,11 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
                 "`class_weights` lists {name} twice"
             );
         }
+        ensure!(
+            self.weights.is_some() || self.declared_weights.is_none(),
+            InvalidSetting,
+            "`weights_are` describes the weights, but there are none: give them, or leave it out"
+        );
         if let Some(weights) = &self.weights {
             let rows = self.labels.len();
             ensure!(
@@ -374,6 +476,22 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
     }
 }
 
+/// The rows in view, with their offsets.
+impl<T: Real, L: Label> AsFeatures for Dataset<'_, T, L> {
+    type Scalar = T;
+
+    fn as_features(&self) -> Result<Features<'_, T>> {
+        let mut x = self.features();
+        if let Some(offsets) = &self.offsets {
+            let (total, rows) = (self.labels.len(), (0..self.rows()).map(|row| self.stored(row)));
+            check_offsets(offsets, total, rows.clone())?;
+            let scores = offsets.chunks_exact(total.max(1));
+            x.offsets = Some(Arc::new(scores.flat_map(|own| rows.clone().map(|row| own[row].to_f64())).collect()));
+        }
+        Ok(x)
+    }
+}
+
 /// Refuses labels that are nearly all distinct. Weights may stand for many rows each, so that few are needed for a class.
 pub(crate) fn check_crowding(classes: usize, rows: usize, weight: f64) -> Result<()> {
     ensure!(
@@ -384,29 +502,14 @@ pub(crate) fn check_crowding(classes: usize, rows: usize, weight: f64) -> Result
     Ok(())
 }
 
-pub(crate) fn check_weight(row: usize, weight: f64) -> Result<f64> {
-    let error = match weight {
-        0.0..f64::INFINITY => return Ok(weight),
-        ..0.0 => fail!(InvalidValue, "row {row}: the weight {weight} is negative. Weights must be 0 or more"),
-        _ => fail!(InvalidValue, "row {row}: {weight} is not a usable weight. Weights must be finite"),
-    };
-    Err(error.at(Some(row), None))
-}
-
-fn gather_offsets<T: Real>(offsets: &[T], total: usize, rows: impl Iterator<Item = usize>) -> Result<Arc<Vec<f64>>> {
-    let count = offsets.len();
-    ensure!(
-        count >= total && count.is_multiple_of(total),
-        Shape,
-        "there are {total} rows but {count} offsets: give one for each score"
-    );
-    let cells = rows.flat_map(|row| offsets[row..].iter().step_by(total).map(move |offset| (row, offset.to_f64())));
-    let check = |(row, offset): (usize, f64)| match offset.is_finite() {
-        true => Ok(offset),
-        false => Err(fail!(InvalidValue, "row {row}: {offset} is not a usable offset. Offsets must be finite")
-            .at(Some(row), None)),
-    };
-    cells.map(check).collect::<Result<_>>().map(Arc::new)
+/// The offsets of some of the `total` rows, row after row.
+fn gather_offsets<T: Real>(
+    offsets: &[T],
+    total: usize,
+    rows: impl Iterator<Item = usize> + Clone,
+) -> Result<Arc<Vec<f64>>> {
+    check_offsets(offsets, total, rows.clone())?;
+    Ok(Arc::new(rows.flat_map(|row| offsets[row..].iter().step_by(total)).map(|offset| offset.to_f64()).collect()))
 }
 
 pub(crate) fn check_label_count(rows: usize, labels: usize) -> Result<()> {

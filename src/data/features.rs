@@ -7,6 +7,40 @@ use nalgebra::DMatrix;
 use crate::base::{Real, Result, ensure, fail, limits};
 use crate::kernel::{Buffer, Dense, Design, Pattern};
 
+/// A matrix that can be viewed as [`Features`]: a row for each sample, a column for each feature.
+///
+/// Implement it for your own matrix type with one of the constructors of `Features`.
+///
+/// ```
+/// use logitron::{AsFeatures, Features, LogisticRegression, Result};
+///
+/// struct Points(Vec<f32>);
+///
+/// impl AsFeatures for Points {
+///     type Scalar = f32;
+///     fn as_features(&self) -> Result<Features<'_, f32>> {
+///         Features::row_major(&self.0, 2)
+///     }
+/// }
+///
+/// LogisticRegression::new().l2(0.1).fit(&Points(vec![0.0, 1.0, 1.0, 0.0]), &[false, true])?;
+/// # Ok::<(), logitron::Error>(())
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a matrix of features",
+    note = "pass a `DMatrix`, an array of arrays, a sparse matrix, or `Features::row_major(&values, columns)?`"
+)]
+pub trait AsFeatures {
+    /// `f32` or `f64`.
+    type Scalar: Real;
+
+    /// The view.
+    ///
+    /// # Errors
+    /// If the matrix is malformed, or past the [`limits`](crate::limits).
+    fn as_features(&self) -> Result<Features<'_, Self::Scalar>>;
+}
+
 /// A borrowed or owned matrix with a row for each sample and a column for each feature, dense or sparse.
 ///
 /// You need this type only for raw slices and for subsets of rows: nalgebra matrices and arrays of arrays can be
@@ -28,12 +62,14 @@ pub struct Features<'a, T> {
     pub(crate) design: Design<'a>,
     /// The columns' names, where a model can check them against its own.
     pub(crate) names: Option<Arc<[String]>>,
+    /// One for each row and score, score after score.
+    pub(crate) offsets: Option<Arc<Vec<f64>>>,
     scalar: PhantomData<T>,
 }
 
 impl<'a, T: Real> Features<'a, T> {
     pub(crate) fn of(design: Design<'a>) -> Self {
-        Self { design, names: None, scalar: PhantomData }
+        Self { design, names: None, offsets: None, scalar: PhantomData }
     }
 
     pub(crate) fn checked(design: Design<'a>) -> Result<Self> {
@@ -153,7 +189,7 @@ impl<'a, T: Real> Features<'a, T> {
     /// # Ok::<(), logitron::Error>(())
     /// ```
     pub fn cast<U: Real>(&self) -> Features<'static, U> {
-        Features::of(self.design.copied::<U>()).named(self.names.clone())
+        Features { offsets: self.offsets.clone(), ..Features::of(self.design.copied::<U>()).named(self.names.clone()) }
     }
 
     /// The number of samples.
@@ -174,7 +210,34 @@ impl<'a, T: Real> Features<'a, T> {
     /// If a row does not exist.
     pub fn select_rows(&self, rows: &[usize]) -> Result<Self> {
         check_rows(rows, self.rows())?;
-        Ok(Self::checked(self.design.select(rows))?.named(self.names.clone()))
+        let offsets = self.offsets.as_ref().map(|all| {
+            let scores = all.chunks_exact(self.rows().max(1));
+            Arc::new(scores.flat_map(|own| rows.iter().map(|&row| own[row])).collect())
+        });
+        Ok(Self { offsets, ..Self::checked(self.design.select(rows))?.named(self.names.clone()) })
+    }
+
+    /// Rows to predict with a known term in each score, laid out as [`Dataset::offsets`](crate::Dataset::offsets) has them.
+    ///
+    /// ```
+    /// use logitron::{CloglogRegression, Dataset, Features};
+    ///
+    /// // Half fail within a year.
+    /// let (x, failed, log_years) = ([[0.0_f64], [0.0], [1.0], [1.0]], [false, true, false, true], [0.0; 4]);
+    /// let model = CloglogRegression::new().fit_with(&Dataset::new(&x, &failed)?.offsets(&log_years))?;
+    /// assert!(model.probabilities(&[[1.0]]).is_err());
+    ///
+    /// let two_years = Features::with_offsets(&[[1.0]], &[2.0_f64.ln()])?;
+    /// assert!((model.probability_of(&two_years, true)?[0] - 0.75).abs() < 1e-5);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the matrix is malformed, or there is not the same number of finite offsets for each row.
+    pub fn with_offsets<X: AsFeatures<Scalar = T> + ?Sized>(x: &'a X, offsets: &[T]) -> Result<Self> {
+        let x = x.as_features()?;
+        check_offsets(offsets, x.rows(), 0..x.rows())?;
+        Ok(Self { offsets: Some(Arc::new(T::erase(offsets).widen().into_owned())), ..x })
     }
 
     /// The column and value of each stored entry of a row, in order. A row that does not exist has none.
@@ -289,3 +352,20 @@ impl Sealed for usize {
 
 impl Sealed for i32 {}
 impl Sealed for i64 {}
+
+/// Checks the number of offsets of `total` rows, and the values of some `rows`.
+pub(super) fn check_offsets<T: Real>(offsets: &[T], total: usize, rows: impl Iterator<Item = usize>) -> Result<()> {
+    let count = offsets.len();
+    ensure!(
+        count >= total && count.is_multiple_of(total),
+        Shape,
+        "there are {total} rows but {count} offsets: give one for each score"
+    );
+    for row in rows {
+        if let Some(offset) = offsets[row..].iter().step_by(total).find(|offset| !offset.is_finite()) {
+            let error = fail!(InvalidValue, "row {row}: {offset} is not a usable offset. Offsets must be finite");
+            return Err(error.at(Some(row), None));
+        }
+    }
+    Ok(())
+}

@@ -1,10 +1,14 @@
 //! From labels of any ordered type to class numbers.
 
+use std::borrow::Cow;
+use std::rc::Rc;
+use std::sync::Arc;
+
 use crate::base::{Result, ensure, limits};
 
 /// A class label: any `Ord + Clone` type, such as `bool`, an integer, a string or an enum.
 ///
-/// Classes are the sorted distinct labels. Of two, the greater is the positive one.
+/// Classes are the sorted distinct labels. [`Dataset::event`](crate::Dataset::event) says which of them scores speak of.
 ///
 /// ```compile_fail
 /// // Floats have no total order. Compare or round them first.
@@ -74,7 +78,7 @@ fn renumber(codes: &mut [u16], sorted: &[u16]) {
     }
 }
 
-/// A label as text, if it is a string or a primitive. Labels need not be printable, so no trait can do this.
+/// A label as text, if it is a string, a primitive or a file's. Labels need not be printable, so no trait can do this.
 pub(crate) fn spell<L>(label: &L) -> Option<String> {
     macro_rules! known {
         ($($type:ty),+) => {$(
@@ -84,6 +88,9 @@ pub(crate) fn spell<L>(label: &L) -> Option<String> {
             }
         )+};
     }
-    known!(&str, String, &String, Box<str>, bool, char, i8, i16, i32, i64, i128, isize, u8, u16, u32, u64, u128, usize);
+    known!(&str, &&str, String, &String, Box<str>, Cow<'_, str>, Rc<str>, Arc<str>, char, bool);
+    known!(i8, i16, i32, i64, i128, isize, u8, u16, u32, u64, u128, usize);
+    #[cfg(feature = "io")]
+    known!(super::Class, &super::Class);
     None
 }

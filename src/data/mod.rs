@@ -3,7 +3,9 @@
 mod adapters;
 #[cfg(feature = "io")]
 mod class;
+mod column_kinds;
 mod dataset;
+mod event;
 mod features;
 mod labels;
 mod observations;
@@ -11,20 +13,22 @@ mod samples;
 #[cfg(test)]
 mod tests;
 mod trials;
+mod weights;
 
-pub use adapters::AsFeatures;
 #[cfg(feature = "io")]
 pub use class::Class;
 #[cfg(feature = "frames")]
 pub(crate) use class::INEXACT;
 #[cfg(feature = "io")]
 pub(crate) use class::check_discrete;
+pub(crate) use column_kinds::{ColumnKind, ColumnKinds};
 pub use dataset::Dataset;
+pub(crate) use dataset::check_crowding;
 #[cfg(feature = "io")]
 pub(crate) use dataset::check_label_count;
-pub(crate) use dataset::{check_crowding, check_weight};
+pub(crate) use event::{find_class, implied_event, place_of, settle_event, which_event};
 pub(crate) use features::check_rows;
-pub use features::{Features, SparseIndex};
+pub use features::{AsFeatures, Features, SparseIndex};
 pub use labels::Label;
 pub(crate) use labels::spell;
 pub(crate) use observations::{Names, Observations, Targets, feature_name};
@@ -32,3 +36,5 @@ pub use samples::Samples;
 pub(crate) use trials::Grouped;
 #[cfg(feature = "frames")]
 pub(crate) use trials::check_counts;
+pub use weights::Weights;
+pub(crate) use weights::{RowWeights, check_weight};

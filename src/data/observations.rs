@@ -1,8 +1,8 @@
 //! Checked training data, with nothing generic left in it.
 
-use std::ops::Range;
 use std::sync::Arc;
 
+use super::{ColumnKind, ColumnKinds, Weights};
 use crate::base::{Error, Result, ensure, fail, listing};
 use crate::kernel::{Design, vector};
 
@@ -23,6 +23,14 @@ impl Targets {
         }
     }
 
+    /// For two classes.
+    pub fn reversed(&self) -> Self {
+        match self {
+            Self::Classes(classes) => Self::Classes(Arc::new(classes.iter().map(|class| 1 - class).collect())),
+            Self::Soft(targets) => Self::Soft(Arc::new(targets.iter().map(|target| 1.0 - target).collect())),
+        }
+    }
+
     /// The class, or the likelier one.
     pub fn class(&self, row: usize) -> usize {
         self.get(row).round() as usize
@@ -36,7 +44,7 @@ impl Targets {
     }
 }
 
-/// What messages call the columns and the classes.
+/// What the columns, the classes and the weights are, for messages, penalties and the fitted model.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Names {
     pub features: Option<Arc<[String]>>,
@@ -44,8 +52,18 @@ pub(crate) struct Names {
     pub classes: Arc<[String]>,
     /// Set if the empty columns have been left out.
     pub kept: Option<Arc<Kept>>,
-    /// The rising runs of the user's columns that have a scale in common, which `standardize` keeps.
-    pub unscaled: Arc<[Range<usize>]>,
+    pub kinds: ColumnKinds,
+    /// The event's place among the sorted classes, if it is known.
+    pub event: Option<usize>,
+    /// Whether two classes are numbered against their sorted order here, so that the event is the second.
+    pub is_reversed: bool,
+    /// What the rows' own weights stand for, if they have any.
+    pub weights: Option<Weights>,
+    /// What the weights of each class have been multiplied by.
+    pub class_factors: Option<Arc<[f64]>>,
+    pub has_offsets: bool,
+    /// Whether this is one of a strategy's binary problems.
+    pub is_member: bool,
 }
 
 /// Some of the user's columns.
@@ -67,9 +85,30 @@ impl Names {
         self.kept.as_ref().and_then(|kept| kept.columns.get(column)).map_or(column, |&given| given as usize)
     }
 
-    pub fn is_unscaled(&self, column: usize) -> bool {
-        let given = self.given_column(column);
-        self.unscaled.get(self.unscaled.partition_point(|run| run.end <= given)).is_some_and(|run| run.contains(&given))
+    pub fn kind(&self, column: usize) -> ColumnKind {
+        self.kinds.of(self.given_column(column))
+    }
+
+    /// A class's place among the sorted ones, from its number here, or the reverse.
+    pub fn sorted_place(&self, class: usize) -> usize {
+        if self.is_reversed { 1 - class } else { class }
+    }
+
+    /// Whether a single score needs the two classes the other way round.
+    pub fn needs_reversing(&self) -> bool {
+        self.classes.len() == 2 && self.event == Some(0) && !self.is_reversed
+    }
+
+    pub fn reversed(self) -> Self {
+        let classes = self.classes.iter().rev().cloned().collect();
+        let class_factors = self.class_factors.map(|factors| factors.iter().rev().copied().collect());
+        Self { classes, class_factors, is_reversed: !self.is_reversed, ..self }
+    }
+
+    /// Notes that each class's weights have been multiplied by a further factor.
+    pub fn record_factors(&mut self, factors: &[f64]) {
+        let earlier = |class: usize| self.class_factors.as_ref().map_or(1.0, |earlier| earlier[class]);
+        self.class_factors = Some(factors.iter().enumerate().map(|(class, factor)| factor * earlier(class)).collect());
     }
 
     /// The names for some of the `features`.
@@ -219,11 +258,20 @@ impl Observations<'_> {
     }
 
     /// Gives every class the same total weight.
-    pub fn balanced(self) -> Self {
+    pub fn balanced(mut self) -> Self {
         let share = self.rows() as f64 / self.classes() as f64;
         let factors: Vec<f64> =
             self.class_weights().iter().map(|total| share / total.max(f64::MIN_POSITIVE * share)).collect();
+        self.names.record_factors(&factors);
         self.with_class_factors(&factors)
+    }
+
+    /// With the event as the second of two classes, which is the one that a single score speaks of.
+    pub fn toward_event(self) -> Self {
+        if !self.names.needs_reversing() {
+            return self;
+        }
+        Self { targets: self.targets.reversed(), names: self.names.reversed(), ..self }
     }
 
     pub fn require_two_classes(&self, learner: &str) -> Result<()> {

@@ -26,7 +26,7 @@ impl<'a, T: Real> Samples<'a, T> {
         Features::of(self.data.design.clone())
     }
 
-    /// Each row's target: 1 for the positive class, 0 for the other, or between them if it is soft.
+    /// Each row's target: 1 for the event, 0 for the other, or between them if it is soft.
     pub fn targets(&self) -> impl ExactSizeIterator<Item = f64> + '_ {
         (0..self.data.rows()).map(|row| self.data.targets.get(row))
     }

@@ -27,6 +27,7 @@ pub(super) fn real<T: Real>() -> i32 {
 /// What a model does with its scores.
 pub(crate) struct Head<'a> {
     pub classes: Vec<String>,
+    pub event: Option<usize>,
     pub outputs: usize,
     pub tie_order: Option<&'a [usize]>,
     pub probabilities: bool,
@@ -115,12 +116,20 @@ impl Graph {
     /// Adds the outputs that follow from the `scores`, and gives the file's bytes.
     pub fn finish<T: Real>(mut self, scores: &str, head: Head<'_>) -> Result<Vec<u8>> {
         let (count, first_largest) = (head.classes.len(), [("axis", 1), ("keepdims", 0)]);
-        let mut logits = scores.to_owned();
+        let entry = |key: String, class: usize| Entry { key, value: head.classes[class].clone() };
+        let mut metadata = Vec::from_iter((0..count).map(|class| entry(format!("class {class}"), class)));
+        metadata.extend(head.event.map(|event| entry("event".into(), event)));
+        let (mut logits, mut tie_order) = (scores.to_owned(), head.tie_order);
         if head.outputs == 1 {
-            let sides = self.numbers(&[1, 2], &[T::zero(), T::one()]);
+            let scored = head.event.unwrap_or(1);
+            metadata.push(entry("scores are for".into(), scored));
+            let sides = self.numbers(&[1, 2], &[0, 1].map(|class| T::of(f64::from(class == scored))));
             logits = self.add("Mul", &[scores, &sides], &[]);
+            if scored == 0 {
+                tie_order = tie_order.or(Some(&[1, 0]));
+            }
         }
-        let class = match head.tie_order {
+        let class = match tie_order {
             Some(order) => {
                 let order = self.integers(&Vec::from_iter(order.iter().map(|&k| k as i64)));
                 let ordered = self.add("Gather", &[&logits, &order], &[("axis", 1)]);
@@ -151,6 +160,7 @@ impl Graph {
             producer: "logitron".into(),
             graph: Some(Self { name: "logitron".into(), ..self }),
             opsets,
+            metadata,
         };
         ensure!(
             i32::try_from(file.encoded_len()).is_ok(),
@@ -192,7 +202,8 @@ macro_rules! messages {
 
 messages! {
     File { ir_version: i64 = (int64, tag = "1"), producer: String = (string, tag = "2"), graph: Option<Graph> = (message, optional, tag = "7"),
-        opsets: Vec<Opset> = (message, repeated, tag = "8") }
+        opsets: Vec<Opset> = (message, repeated, tag = "8"), metadata: Vec<Entry> = (message, repeated, tag = "14") }
+    Entry { key: String = (string, tag = "1"), value: String = (string, tag = "2") }
     Opset { domain: String = (string, tag = "1"), version: i64 = (int64, tag = "2") }
     Graph { nodes: Vec<Node> = (message, repeated, tag = "1"), name: String = (string, tag = "2"), constants: Vec<Tensor> = (message, repeated, tag = "5"),
         inputs: Vec<Value> = (message, repeated, tag = "11"), outputs: Vec<Value> = (message, repeated, tag = "12") }

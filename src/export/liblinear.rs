@@ -5,7 +5,7 @@ use std::io::{BufWriter, Read, Write};
 
 use nalgebra::{DMatrix, DVector};
 
-use super::support::{check_link, gives_probabilities, one_vs_all};
+use super::support::{check_link, check_self_contained, gives_probabilities, one_vs_all};
 use crate::base::{Real, Result, ensure, fail, limits, sort};
 use crate::data::Label;
 use crate::loss::Distribution;
@@ -50,7 +50,8 @@ impl<T: Real, L: Label + From<i32>, F> Model<L, Ensemble<Linear<T, F>>> {
     /// # Errors
     /// If the file is malformed, is no classifier, or does not suit the marker.
     pub fn read_liblinear(source: impl Read) -> Result<Self> {
-        let Model { classes, scorer: all, features, feature_names, tie_order } = read::<T, L, F>(source)?;
+        let model = read::<T, L, F>(source)?;
+        let (all, classes) = (&model.scorer, &model.classes);
         let member = |k: usize| {
             let (row, sign) =
                 if all.intercepts().len() == 1 { (0, T::of(2.0 * k as f64 - 1.0)) } else { (k, T::one()) };
@@ -58,7 +59,7 @@ impl<T: Real, L: Label + From<i32>, F> Model<L, Ensemble<Linear<T, F>>> {
         };
         let scorer =
             Ensemble::new((0..classes.len()).map(member).collect::<Result<_>>()?, Decoder::Largest, classes.len())?;
-        Ok(Self { classes, scorer, features, feature_names, tie_order })
+        Ok(model.map_scorer(|_| scorer))
     }
 }
 
@@ -83,7 +84,9 @@ impl<T: Real, L: Display, F> Model<L, Ensemble<Linear<T, F>>> {
         // The format has one score for two classes. That keeps the probabilities if the two members mirror each other.
         let is_mirrored = |pair: &[f64]| (pair[0] + pair[1]).abs() <= 1e-9 * pair[1].abs();
         match self.scorer.members() {
-            [_, second] if all.unknowns().chunks(2).all(is_mirrored) => write(out, self, second, logistic),
+            pair @ [_, _] if all.unknowns().chunks(2).all(is_mirrored) => {
+                write(out, self, &pair[self.scored_class()], logistic)
+            }
             members => write(out, self, all, logistic && members.len() > 2),
         }
     }
@@ -96,8 +99,12 @@ fn write<T: Real, F, S>(
     logistic: bool,
 ) -> Result<()> {
     let mut order: Vec<usize> = (0..model.classes.len()).map(|place| model.in_tie_order(place)).collect();
-    if order.len() == 2 {
-        // Its single score is positive for the label that comes first, and 0 goes to the other.
+    check_self_contained(model)?;
+    let scored = model.scored_class();
+    // Its single score is positive for the label that comes first, and 0 goes to the other.
+    if scorer.intercepts().len() == 1 && model.tie_order.is_none() {
+        order = vec![scored, 1 - scored];
+    } else if order.len() == 2 {
         order.reverse();
     }
     let integer = |text: String| {
@@ -123,7 +130,7 @@ fn write<T: Real, F, S>(
     writeln!(out, "nr_feature {features}\nbias 1\nw")?;
     for column in scorer.unknowns().chunks_exact(outputs) {
         match column {
-            [w] => write!(out, "{:?} ", if order[0] == 1 { *w } else { -w })?,
+            [w] => write!(out, "{:?} ", if order[0] == scored { *w } else { -w })?,
             [_, _] => write!(out, "{:?} ", column[order[0]] - column[order[1]])?,
             _ => order.iter().try_for_each(|&k| write!(out, "{:?} ", column[k]))?,
         }

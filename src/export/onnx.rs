@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use super::graph::{Graph, Head, real};
-use super::support::{check_link, gives_probabilities, one_vs_all};
+use super::support::{check_link, check_self_contained, gives_probabilities, one_vs_all};
 use crate::base::{Real, Result};
 use crate::model::{Ensemble, Linear, Model};
 
@@ -11,7 +11,8 @@ impl<T: Real, L: Display, F> Model<L, Linear<T, F>> {
     /// The model as the bytes of an ONNX file.
     ///
     /// Its input `x` has a row for each sample, in the model's scalar type. Its outputs are `label` (as text),
-    /// `class` (the label's place), `scores`, and for a built-in logistic loss, `probabilities`.
+    /// `class` (the label's place), `scores`, and for a built-in logistic loss, `probabilities`. Its metadata names each class by
+    /// its place, the class that a single score speaks of, and the event.
     ///
     /// ```
     /// let model = logitron::LogisticRegression::new().l2(0.1).fit(&[[0.0_f32], [1.0]], &["no", "yes"])?;
@@ -20,7 +21,7 @@ impl<T: Real, L: Display, F> Model<L, Linear<T, F>> {
     /// ```
     ///
     /// # Errors
-    /// If it is larger than the format's 2 GiB.
+    /// If it needs offsets or is conditional, or is larger than the format's 2 GiB.
     pub fn to_onnx(&self) -> Result<Vec<u8>> {
         encode(self, &self.scorer, gives_probabilities::<F>(), false)
     }
@@ -43,6 +44,7 @@ fn encode<T: Real, F, S>(
     one_vs_all: bool,
 ) -> Result<Vec<u8>> {
     check_link(scorer.link)?;
+    check_self_contained(model)?;
     let ((outputs, features), mut graph) = (scorer.coefficients().shape(), Graph::default());
     graph.input("x", real::<T>(), Some(features));
     let w = graph.numbers(&[features, outputs], scorer.coefficients().as_slice());
@@ -51,6 +53,6 @@ fn encode<T: Real, F, S>(
         (graph.add("Gemm", &["x", &w, &b], &[]), model.classes.iter().map(ToString::to_string).collect());
     graph.finish::<T>(
         &scores,
-        Head { classes, outputs, tie_order: model.tie_order.as_deref(), probabilities, one_vs_all },
+        Head { classes, event: model.event, outputs, tie_order: model.tie_order.as_deref(), probabilities, one_vs_all },
     )
 }

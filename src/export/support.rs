@@ -2,7 +2,7 @@
 
 use crate::base::{Real, Result, ensure};
 use crate::loss::{CrossEntropy, Distribution, ScaledCrossEntropy, Softmax};
-use crate::model::{Decoder, Ensemble, Linear};
+use crate::model::{Decoder, Ensemble, Linear, Model};
 
 /// Whether a marker is one of the losses whose scores are known to be log-odds.
 pub(super) fn gives_probabilities<F>() -> bool {
@@ -28,4 +28,10 @@ pub(super) fn one_vs_all<T: Real, F>(ensemble: &Ensemble<Linear<T, F>>) -> Resul
         "this format cannot hold one-vs-one or output codes: use `OneVsAll` or `SoftmaxRegression`"
     );
     Ok(ensemble.stacked())
+}
+
+/// Other programs predict a class from the features alone.
+pub(super) fn check_self_contained<L, S>(model: &Model<L, S>) -> Result<()> {
+    ensure!(!model.needs_offsets, Unsupported, "this format cannot hold a model that needs offsets: save it as JSON");
+    model.require_classes()
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::call::Call;
-use super::levels::{LevelCounts, Levels, Weighted};
+use super::levels::{Fitted, LevelCounts, Levels};
 use super::plan::Plan;
 use super::polynomial::Polynomial;
 use super::quantiles::{Sketch, bin_name, cuts};
@@ -39,23 +39,18 @@ pub(super) enum Seen {
 }
 
 impl Seen {
-    pub fn in_rows(plan: &Plan, atom: usize, rows: &Rows<'_>, each_row: Weighted<'_>) -> Result<Self> {
+    pub fn in_rows(plan: &Plan, atom: usize, rows: &Rows<'_>, fitted: Fitted<'_>) -> Result<Self> {
         Ok(match plan.atoms[atom].call {
             Call::Polynomial(..) | Call::Spline(..) | Call::Bins(..) => {
-                let mut values = Ok(Vec::new());
-                each_row(&mut |row, _| {
-                    let Ok(known) = &mut values else { return };
-                    match finite_value(plan, atom, rows, row) {
-                        Ok(value) => known.push(value),
-                        Err(error) => values = Err(error),
-                    }
-                });
-                Self::Values(Sketch::of(values?))
+                let values = fitted.rows().map(|row| finite_value(plan, atom, rows, row));
+                Self::Values(Sketch::of(values.collect::<Result<_>>()?))
             }
             Call::Words { variable, pairs, bits, .. } => Self::Words(WordCounts::of(pairs, bits, |visit| {
-                each_row(&mut |row, _| visit(&text_of(&rows.cell(variable, row))));
+                for row in fitted.rows() {
+                    visit(&text_of(&rows.cell(variable, row)));
+                }
             })),
-            Call::Factor { variable, .. } => Self::Levels(LevelCounts::of(rows, variable, each_row)?),
+            Call::Factor { variable, .. } => Self::Levels(LevelCounts::of(rows, variable, fitted)?),
             _ => Self::Nothing,
         })
     }
@@ -145,11 +140,6 @@ impl Basis {
     /// Whether most of its columns are zero in a row.
     pub fn is_sparse(&self) -> bool {
         !matches!(self, Self::Plain | Self::Polynomial(_) | Self::Spline(_))
-    }
-
-    /// Whether a column's name says more than the atom's.
-    pub fn has_named_columns(&self) -> bool {
-        matches!(self, Self::Levels(_) | Self::Bins(_)) || matches!(self, Self::Words(words) if !words.names.is_empty())
     }
 
     /// The name of one of its columns.

@@ -6,6 +6,7 @@ use super::response::Roles;
 use super::syntax::spelled;
 use super::{FittedFormula, Predictor, Training};
 use crate::base::{Error, Result};
+use crate::data::Class;
 use crate::frame::Frame;
 
 /// A description of a model's response and terms, in R's grammar. A [`Pipeline`](crate::Pipeline) joins it to a learner.
@@ -14,7 +15,7 @@ use crate::frame::Frame;
 /// |---|---|
 /// | `a + b`, `a:b`, `a * b`, `a / b`, `(a + b + c)^2`, `.`, `- a`, `0 +` | as in R |
 /// | `` `Total Charges` `` | a name with spaces or signs |
-/// | a column of text, `factor(x)`, `factor(x, "base")` | indicators against the first sorted level, or the one named |
+/// | a column of text, `factor(x)`, `factor(x, "base")` | indicators against the first sorted level, or the one named. Under a penalty only a named base lacks a column |
 /// | `log`, `log1p`, `log2`, `log10`, `exp`, `sqrt`, `abs`, `I(arithmetic)` | of each value. A comparison is a factor |
 /// | `poly(x, degree)`, `ns(x, df)` | R's orthogonal polynomial and natural cubic spline |
 /// | `bins(x, k)` | a factor of up to `k` quantile bins |
@@ -42,6 +43,7 @@ pub struct Formula {
     text: String,
     pub(super) options: Options,
     trials: Option<String>,
+    event: Option<Class>,
 }
 
 impl Formula {
@@ -52,7 +54,7 @@ impl Formula {
     /// [`limits::NESTING`](crate::limits::NESTING).
     pub fn new(text: impl Into<String>) -> Result<Self> {
         let (text, options) = (text.into(), Options::default());
-        Plan::new(&text, options, None, &[]).map(|_| Self { text, options, trials: None })
+        Plan::new(&text, options, None, &[]).map(|_| Self { text, options, trials: None, event: None })
     }
 
     /// The same from a response's name and its [`Predictor`], whose example shows it in use.
@@ -61,6 +63,21 @@ impl Formula {
     /// As for [`new`](Self::new).
     pub fn of(response: &str, predictor: Predictor) -> Result<Self> {
         Self::new(format!("{} ~ {predictor}", spelled(response)))
+    }
+
+    /// Names the class that scores, odds ratios, `probability` and `reasons` speak of, as
+    /// [`Dataset::event`](crate::Dataset::event) does.
+    ///
+    /// ```
+    /// use logitron::{Formula, Frame, LogisticRegression, Pipeline};
+    ///
+    /// let loans = Frame::new().with("loan", ["good", "bad", "good", "bad"])?.with("debt", [1, 2, 3, 4])?;
+    /// let model = Pipeline::new(Formula::new("loan ~ debt")?.event("bad"), LogisticRegression::new()).fit(&loans)?;
+    /// assert!(model.score_record(&[("debt", 0)])?.probability()? < 0.1);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    pub fn event(self, class: impl Into<Class>) -> Self {
+        Self { event: Some(class.into()), ..self }
     }
 
     /// Makes the response a count of successes out of this column's trials, as R's `cbind(y, trials - y)` does. The classes are
@@ -92,8 +109,8 @@ impl Formula {
         Self { options: Options { drop_incomplete: true, ..self.options }, ..self }
     }
 
-    /// Joins each factor's levels of fewer than `rows` rows into one, `(rare)`, which unseen levels then join too. Where no
-    /// level was rare, an unseen one is scored as the average.
+    /// Joins each factor's levels of fewer than so many `cases` into one, `(rare)`, which unseen levels then join too. Where no
+    /// level was rare, an unseen one is scored as the average. A row is one case, times its trials and any count.
     ///
     /// ```
     /// use logitron::{Formula, Frame};
@@ -102,8 +119,8 @@ impl Formula {
     /// assert_eq!(Formula::new("y ~ town")?.pool_rare(2).fit(&frame)?.feature_count(), 1);
     /// # Ok::<(), logitron::Error>(())
     /// ```
-    pub fn pool_rare(self, rows: usize) -> Self {
-        Self { options: Options { pool_rare: Some(rows), ..self.options }, ..self }
+    pub fn pool_rare(self, cases: usize) -> Self {
+        Self { options: Options { pool_rare: Some(cases), ..self.options }, ..self }
     }
 
     /// Scores a level that training has not seen as the average of those that it has, by their shares of the rows.
@@ -131,8 +148,14 @@ impl Formula {
 
     pub(crate) fn training<'a>(&self, frame: &'a Frame, roles: Roles<'_>) -> Result<Training<'a>> {
         let reserved = Vec::from_iter([roles.weight, roles.strata, self.trials.as_deref()].into_iter().flatten());
-        let (plan, flagged) = Plan::new(&self.text, self.options, Some(frame), &reserved)?;
-        Training::new((Plan { trials: self.trials.clone(), ..plan }, flagged), frame, roles)
+        let options =
+            Options { drop_incomplete: self.options.drop_incomplete || frame.drops_incomplete, ..self.options };
+        let (mut plan, flagged) = Plan::new(&self.text, options, Some(frame), &reserved)?;
+        plan.trials = self.trials.clone();
+        if roles.is_penalized {
+            plan.keep_base_levels();
+        }
+        Training::new((plan, flagged), self.event.clone(), frame, roles)
     }
 }
 

@@ -10,10 +10,10 @@ use super::basis::{Basis, finite_value, text_of};
 use super::call::Call;
 use super::hashing::{SEPARATOR, bucket, spell};
 use super::layout::{Layout, Space};
-use super::levels::{Levels, inexact};
+use super::levels::Levels;
 use super::plan::{Atom, Options, Plan};
 use super::quantiles::bin;
-use super::rows::{Entry, Record, Rows, shown};
+use super::rows::{Entry, Record, Rows, inexact, shown};
 use crate::base::{Error, Result, ensure, fail};
 use crate::data::INEXACT;
 use crate::frame::{Cell, Directory, Frame, read_record};
@@ -29,6 +29,8 @@ pub(crate) struct Encoder {
     pub fills: Vec<Option<f64>>,
     /// How the training file was written.
     pub coding: Coding,
+    /// The variables whose gaps are filled in.
+    pub(super) imputed: Vec<usize>,
     features: Layout,
     slots: Layout,
     notation: Notation,
@@ -41,6 +43,13 @@ pub(crate) struct Scratch {
     own: Vec<Entry>,
     ends: Vec<usize>,
     text: String,
+}
+
+impl Scratch {
+    /// The first of an atom's own columns that the last row had, which for a factor is its level.
+    pub(super) fn first_column(&self, atom: usize) -> u32 {
+        self.own[self.ends[atom]..self.ends[atom + 1]].first().map_or(0, |entry| entry.0)
+    }
 }
 
 /// How an atom's entry is read straight from a frame's column, in all rows but those that need more.
@@ -70,7 +79,8 @@ impl Encoder {
         let features = Layout::new(&plan, &bases, false)?;
         let slots = Layout::new(&plan, &bases, impute || average_unseen || pool_rare.is_some())?;
         let notation = Notation::new(None, None, coding.missing());
-        Ok(Self { plan, bases, fills, coding, features, slots, notation, variables: OnceLock::new() })
+        let imputed = if impute { plan.needed().collect() } else { Vec::new() };
+        Ok(Self { plan, bases, fills, coding, imputed, features, slots, notation, variables: OnceLock::new() })
     }
 
     pub fn layout(&self, space: Space) -> &Layout {
@@ -224,7 +234,7 @@ impl Encoder {
     }
 
     /// Among numbers, a word such as `NA` is a gap too.
-    fn is_missing(&self, rows: &Rows<'_>, variable: usize, row: usize) -> bool {
+    pub(super) fn is_missing(&self, rows: &Rows<'_>, variable: usize, row: usize) -> bool {
         match self.fills[variable] {
             Some(_) => matches!(rows.known_number(variable, row), Ok(None)),
             None => rows.cell(variable, row) == Cell::Missing,

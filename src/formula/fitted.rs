@@ -3,12 +3,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::basis::Basis;
+use super::call::Call;
 use super::encoder::Encoder;
 use super::layout::{Axis, Space};
 use super::plan::Part;
 use super::response::{Response, Roles, complete_rows, labels};
 use crate::base::{Error, Result, ensure};
-use crate::data::{Class, Dataset, Features};
+use crate::data::{Class, ColumnKind, ColumnKinds, Dataset, Features};
 use crate::frame::Frame;
 use crate::io::TableReader;
 use crate::kernel::Buffer;
@@ -36,13 +37,15 @@ const NAMED_COLUMNS: usize = 1 << 16;
 #[derive(Clone, Debug)]
 pub struct FittedFormula {
     pub(crate) encoder: Arc<Encoder>,
+    /// The one that was named.
+    pub(crate) event: Option<Class>,
     pub(super) dropped: usize,
 }
 
 impl PartialEq for FittedFormula {
     fn eq(&self, other: &Self) -> bool {
         let (a, b) = (&self.encoder, &other.encoder);
-        (&a.plan, &a.bases, &a.fills) == (&b.plan, &b.bases, &b.fills)
+        (&a.plan, &a.bases, &a.fills, &self.event) == (&b.plan, &b.bases, &b.fills, &other.event)
     }
 }
 
@@ -101,7 +104,7 @@ impl FittedFormula {
         TableReader::new().coding(&self.encoder.coding)
     }
 
-    /// The features of a frame's rows, without any offsets. They are sparse if there is a factor, a hash or words.
+    /// The features of a frame's rows, without any offsets, which [`dataset`](Self::dataset) has. They are sparse if there is a factor, a hash or words.
     ///
     /// # Errors
     /// If a column is absent; or with its row, for a gap, an unseen level or a value outside a function's domain.
@@ -126,13 +129,16 @@ impl FittedFormula {
     }
 
     /// The features with their labels, offsets and names, for a learner's `fit_with`. Under `drop_incomplete`, an incomplete row
-    /// has a weight of 0.
+    /// has a weight of 0. A penalty on it is standardised, as in a pipeline.
     ///
     /// # Errors
     /// As for [`features`](Self::features), or if the response is absent.
     pub fn dataset(&self, frame: &Frame) -> Result<Dataset<'static, f64, Class>> {
-        let (response, weights, _) = complete_rows(&self.encoder.plan, frame, &self.encoder.coding, Roles::default())?;
-        self.labelled(frame, &response, weights.map(Into::into))
+        let (response, weights, dropped) =
+            complete_rows(&self.encoder.plan, frame, &self.encoder.coding, Roles::default())?;
+        let mut data = self.labelled(frame, &response, weights.map(Into::into))?;
+        data.dropped_rows = dropped;
+        Ok(data)
     }
 
     pub(super) fn labelled(
@@ -143,11 +149,28 @@ impl FittedFormula {
     ) -> Result<Dataset<'static, f64, Class>> {
         let pick = |row: usize| weights.as_ref().is_none_or(|weights| weights[row] > 0.0).then_some(row);
         let (x, offsets) = self.encoder.matrix(&self.encoder.rows(frame)?, (frame.rows(), &pick), Space::Features)?;
-        let has_no_units = |axis: &Axis| matches!(self.encoder.bases[axis.atom], Basis::Words(_) | Basis::Hashed(_));
-        let unscaled =
-            self.encoder.layout(Space::Features).terms.iter().filter(|(_, axes)| axes.iter().any(has_no_units));
-        let data = response.dataset(x.named(self.short_names()))?.owning(weights, offsets.map(Into::into));
-        Ok(data.unscaled(unscaled.map(|(columns, _)| columns.clone()).collect()))
+        let mut data = response.dataset(x.named(self.short_names()))?.owning(weights, offsets.map(Into::into));
+        data.kinds = self.column_kinds();
+        data.event = self.event.clone();
+        Ok(data)
+    }
+
+    pub(crate) fn column_kinds(&self) -> ColumnKinds {
+        let Encoder { plan, bases, .. } = &*self.encoder;
+        let has_units = |axis: &Axis| match bases[axis.atom] {
+            Basis::Plain => !matches!(plan.atoms[axis.atom].call, Call::IsMissing(_)),
+            Basis::Polynomial(_) | Basis::Spline(_) => true,
+            _ => false,
+        };
+        let mut runs = Vec::new();
+        for (columns, axes) in &self.encoder.layout(Space::Features).terms {
+            if !columns.is_empty() && !axes.iter().all(has_units) {
+                let kind = if axes.iter().any(has_units) { ColumnKind::Crossed } else { ColumnKind::Indicator };
+                runs.push((columns.clone(), kind));
+            }
+        }
+        let is_variable = |parts: &Vec<Part>| parts.len() == 1 && plan.atoms[parts[0].atom].is_bare;
+        ColumnKinds { runs: runs.into(), by_formula: true, are_derived: !plan.terms.iter().all(is_variable) }
     }
 
     fn short_names(&self) -> Option<Arc<[String]>> {

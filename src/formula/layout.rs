@@ -91,15 +91,19 @@ impl Layout {
         self.terms.partition_point(|(columns, _)| columns.end <= column)
     }
 
-    pub fn name(&self, plan: &Plan, bases: &[Basis], column: usize) -> String {
+    /// Each atom of a column's term, with the one of its own columns that goes into it.
+    pub fn factors(&self, column: usize) -> impl Iterator<Item = (usize, usize)> {
         let (columns, axes) = &self.terms[self.term_of(column)];
         let mut rest = column - columns.start;
-        let names = axes.iter().map(|axis| {
+        axes.iter().map(move |axis| {
             let own = rest % axis.width;
             rest /= axis.width;
-            bases[axis.atom].name(plan, axis.atom, own + axis.skipped)
-        });
-        Vec::from_iter(names).join(":")
+            (axis.atom, own + axis.skipped)
+        })
+    }
+
+    pub fn name(&self, plan: &Plan, bases: &[Basis], column: usize) -> String {
+        Vec::from_iter(self.factors(column).map(|(atom, own)| bases[atom].name(plan, atom, own))).join(":")
     }
 
     /// Coefficients for these features, `outputs` to each, with those of the average levels that some `slots` have.

@@ -3,9 +3,10 @@
 use hashbrown::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
-use super::rows::{Rows, shown, truth};
-use crate::base::{Error, Result, fail, listing};
-use crate::data::{Class, INEXACT};
+use super::response::Response;
+use super::rows::{Rows, inexact, shown, truth};
+use crate::base::{Result, fail, listing};
+use crate::data::{Class, INEXACT, Weights};
 use crate::frame::Cell;
 use crate::io::{GAP, Values, fold, plain};
 
@@ -23,13 +24,21 @@ pub(crate) struct Levels {
     alike: HashMap<String, Option<u32>>,
 }
 
-/// How often a level occurs, and its weight.
+/// How often a level occurs.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-struct Tally(usize, f64);
+struct Tally {
+    rows: usize,
+    weight: f64,
+    trials: f64,
+    weighted_trials: f64,
+}
 
 impl Tally {
-    fn add(&mut self, Self(rows, weight): Self) {
-        *self = Self(self.0 + rows, self.1 + weight);
+    fn add(&mut self, other: Self) {
+        self.rows += other.rows;
+        self.weight += other.weight;
+        self.trials += other.trials;
+        self.weighted_trials += other.weighted_trials;
     }
 }
 
@@ -38,33 +47,55 @@ impl Tally {
 pub(super) struct LevelCounts {
     found: Vec<(String, Tally)>,
     gaps: Tally,
+    has_sampling_weights: bool,
 }
 
-/// The rows that a fit sees, each with its weight.
-pub(super) type Weighted<'a> = &'a dyn Fn(&mut dyn FnMut(usize, f64));
+/// The rows that a fit sees.
+#[derive(Clone, Copy)]
+pub(super) struct Fitted<'a> {
+    pub count: usize,
+    pub weights: Option<&'a [f64]>,
+    pub response: &'a Response,
+}
+
+impl Fitted<'_> {
+    pub fn rows(self) -> impl Iterator<Item = usize> {
+        (0..self.count).filter(move |&row| self.weights.is_none_or(|weights| weights[row] > 0.0))
+    }
+
+    fn tally(self, row: usize) -> Tally {
+        let (weight, trials) = (self.weights.map_or(1.0, |weights| weights[row]), self.response.trials(row));
+        Tally { rows: 1, weight, trials, weighted_trials: weight * trials }
+    }
+}
 
 impl LevelCounts {
-    pub fn of(rows: &Rows<'_>, variable: usize, each_row: Weighted<'_>) -> Result<Self> {
+    pub fn of(rows: &Rows<'_>, variable: usize, fitted: Fitted<'_>) -> Result<Self> {
         let (mut found, mut gaps) = (Vec::<(Cell<'_>, Tally)>::new(), Tally::default());
         if let Some(Values::Words { codes, words }) = rows.values(variable) {
             let mut tallies = vec![Tally::default(); words.len()];
-            each_row(&mut |row, weight| {
-                if codes[row] == GAP { &mut gaps } else { &mut tallies[codes[row] as usize] }.add(Tally(1, weight))
-            });
-            found.extend(words.iter().map(|word| word.as_str().into()).zip(tallies).filter(|(_, tally)| tally.0 > 0));
+            for row in fitted.rows() {
+                let tally = if codes[row] == GAP { &mut gaps } else { &mut tallies[codes[row] as usize] };
+                tally.add(fitted.tally(row));
+            }
+            found
+                .extend(words.iter().map(|word| word.as_str().into()).zip(tallies).filter(|(_, tally)| tally.rows > 0));
         } else {
-            let (mut tallies, mut fault) = (HashMap::<u64, Tally>::new(), Ok(()));
-            each_row(&mut |row, weight| match rows.cell(variable, row).as_number() {
-                Some(number) if number.abs() < INEXACT => {
-                    tallies.entry((number + 0.0).to_bits()).or_default().add(Tally(1, weight))
+            let mut tallies = HashMap::<u64, Tally>::new();
+            for row in fitted.rows() {
+                match rows.cell(variable, row).as_number() {
+                    Some(number) if number.abs() >= INEXACT => return Err(rows.at(inexact(number), variable, row)),
+                    Some(number) => tallies.entry((number + 0.0).to_bits()).or_default().add(fitted.tally(row)),
+                    None => gaps.add(fitted.tally(row)),
                 }
-                Some(number) if fault.is_ok() => fault = Err(rows.at(inexact(number), variable, row)),
-                _ => gaps.add(Tally(1, weight)),
-            });
-            fault?;
+            }
             found.extend(tallies.into_iter().map(|(bits, tally)| (Cell::Number(f64::from_bits(bits)), tally)));
         }
-        Ok(Self { found: found.into_iter().map(|(cell, tally)| (cell.to_string(), tally)).collect(), gaps })
+        Ok(Self {
+            found: found.into_iter().map(|(cell, tally)| (cell.to_string(), tally)).collect(),
+            gaps,
+            has_sampling_weights: fitted.response.weight_kind == Some(Weights::Sampling),
+        })
     }
 
     /// Some classes, only to compare how they are spelled.
@@ -72,6 +103,7 @@ impl LevelCounts {
         Self {
             found: classes.into_iter().map(|class| (class.to_string(), Tally::default())).collect(),
             gaps: Tally::default(),
+            has_sampling_weights: false,
         }
     }
 
@@ -95,6 +127,7 @@ impl LevelCounts {
             }
         }
         self.gaps.add(other.gaps);
+        self.has_sampling_weights |= other.has_sampling_weights;
         Ok(())
     }
 }
@@ -111,15 +144,25 @@ impl Levels {
         Self { exact: names.iter().cloned().zip(0..).collect(), names, has_rare, has_missing, shares, numbers, alike }
     }
 
-    /// The sorted levels, of which those with fewer than `least` rows are pooled. Also the rows that have one.
-    pub(super) fn fit(LevelCounts { mut found, gaps }: LevelCounts, least: usize) -> (Self, usize) {
+    /// The sorted levels, of which those with fewer than `least` cases are pooled. Also the cases that have one.
+    pub(super) fn fit(
+        LevelCounts { mut found, gaps, has_sampling_weights }: LevelCounts,
+        least: usize,
+    ) -> (Self, usize) {
+        /// A fold's share of a count may fall this far short of a whole number.
+        const ROUNDING: f64 = 1e-6;
+        let cases = |tally: &Tally| ROUNDING + if has_sampling_weights { tally.trials } else { tally.weighted_trials };
         found.sort_by_cached_key(|(name, _)| (Class::from(name.as_str()), name.clone()));
-        let (mut rare, known) = (Tally::default(), found.iter().map(|(_, tally)| tally.0).sum());
-        found.extract_if(.., |(_, tally)| tally.0 < least).for_each(|(_, tally)| rare.add(tally));
+        let known: f64 = found.iter().map(|(_, tally)| cases(tally).max(tally.rows as f64)).sum();
+        let mut rare = Tally::default();
+        for (_, tally) in found.extract_if(.., |(_, tally)| cases(tally) < least as f64) {
+            rare.add(tally);
+        }
         let (names, mut tallies): (Vec<_>, Vec<_>) = found.into_iter().unzip();
-        tallies.extend([rare, gaps].into_iter().filter(|tally| tally.0 > 0));
-        let total: f64 = tallies.iter().map(|tally| tally.1).sum();
-        (Self::new(names, [rare.0 > 0, gaps.0 > 0], tallies.iter().map(|tally| tally.1 / total).collect()), known)
+        tallies.extend([rare, gaps].into_iter().filter(|tally| tally.rows > 0));
+        let total: f64 = tallies.iter().map(|tally| tally.weight).sum();
+        let shares = tallies.iter().map(|tally| tally.weight / total).collect();
+        (Self::new(names, [rare.rows > 0, gaps.rows > 0], shares), known as usize)
     }
 
     /// The same levels against another base, if that is one of them.
@@ -167,8 +210,4 @@ impl Levels {
         let pooled = self.has_rare.then(|| "the rare ones, which are pooled".to_owned());
         listing(self.names.iter().map(|name| shown(&name.as_str().into())).chain(pooled))
     }
-}
-
-pub(super) fn inexact(number: f64) -> Error {
-    fail!(InvalidValue, "{number:e} has too many digits to be told from its neighbours: give it as text")
 }

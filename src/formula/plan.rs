@@ -156,6 +156,14 @@ impl Plan {
         Ok((plan, all.iter().filter_map(flagged).collect()))
     }
 
+    /// Gives every level a column, but for a base that the formula names. A penalty shrinks the others towards a level that
+    /// has none, so the first name in the alphabet would decide the model.
+    pub fn keep_base_levels(&mut self) {
+        for part in self.terms.iter_mut().flatten() {
+            part.has_base &= matches!(self.atoms[part.atom].call, Call::Factor { base: Some(_), .. });
+        }
+    }
+
     /// What tables and messages call an atom.
     pub fn label(&self, atom: usize) -> &str {
         match &self.atoms[atom] {
@@ -170,6 +178,12 @@ impl Plan {
 
     pub fn term_name(&self, term: usize) -> String {
         Vec::from_iter(self.terms[term].iter().map(|part| self.label(part.atom))).join(":")
+    }
+
+    /// The variables that must have a value, unless gaps are imputed.
+    pub fn needed(&self) -> impl Iterator<Item = usize> + use<> {
+        let is_needed = self.is_read_by(|call| !matches!(call, Call::IsMissing(_)));
+        (0..is_needed.len()).filter(move |&variable| is_needed[variable])
     }
 
     /// For each variable, whether an atom of some kind reads it.

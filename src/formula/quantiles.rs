@@ -5,41 +5,65 @@ use serde::{Deserialize, Serialize};
 /// A column's values from many shards: all of them up to a limit, and beyond it evenly spaced ones (Manku, Rajagopalan and
 /// Lindsay 1998).
 #[derive(Serialize, Deserialize)]
-pub(super) struct Sketch(Vec<Vec<f64>>);
+pub(super) struct Sketch {
+    /// A value stands for twice as many rows as one of the level below.
+    levels: Vec<Vec<f64>>,
+    /// The least and the greatest of the values that halving has seen. It would lose them, and in a long tail their
+    /// neighbours are far off.
+    extremes: Option<[f64; 2]>,
+}
 
 impl Sketch {
     /// The values that a level holds. Each halving moves a quantile by up to one part in this many.
     const CAPACITY: usize = 1 << 16;
 
     pub fn of(values: Vec<f64>) -> Self {
-        Self(vec![values])
+        Self { levels: vec![values], extremes: None }
     }
 
     pub fn merge(&mut self, other: Self) {
-        self.0.resize(self.0.len().max(other.0.len()), Vec::new());
-        self.0.iter_mut().zip(other.0).for_each(|(own, other)| own.extend(other));
+        self.levels.resize(self.levels.len().max(other.levels.len()), Vec::new());
+        self.levels.iter_mut().zip(other.levels).for_each(|(own, other)| own.extend(other));
+        if let Some(extremes) = other.extremes {
+            self.widen(extremes);
+        }
         self.compact();
     }
 
     /// Brings each level within its capacity.
     pub fn compact(&mut self) {
-        while let Some(level) = self.0.iter().position(|values| values.len() > Self::CAPACITY) {
+        while let Some(level) = self.levels.iter().position(|values| values.len() > Self::CAPACITY) {
             self.halve(level);
         }
     }
 
-    /// Moves every other value up a level, where each stands for twice as many rows.
-    fn halve(&mut self, level: usize) {
-        let mut values = std::mem::take(&mut self.0[level]);
-        values.sort_unstable_by(f64::total_cmp);
-        self.0.resize(self.0.len().max(level + 2), Vec::new());
-        self.0[level + 1].extend(values.into_iter().skip(level % 2).step_by(2));
+    fn widen(&mut self, [least, most]: [f64; 2]) {
+        let [low, high] = self.extremes.unwrap_or([least, most]);
+        self.extremes = Some([low.min(least), high.max(most)]);
     }
 
-    /// They all stand for as many rows.
+    /// Moves every other value up a level.
+    fn halve(&mut self, level: usize) {
+        let mut values = std::mem::take(&mut self.levels[level]);
+        values.sort_unstable_by(f64::total_cmp);
+        if let (Some(&least), Some(&most)) = (values.first(), values.last()) {
+            self.widen([least, most]);
+        }
+        self.levels.resize(self.levels.len().max(level + 2), Vec::new());
+        self.levels[level + 1].extend(values.into_iter().skip(level % 2).step_by(2));
+    }
+
+    /// They all stand for as many rows, and the least and the greatest are exact.
     pub fn into_values(mut self) -> Vec<f64> {
-        (0..self.0.len() - 1).for_each(|level| self.halve(level));
-        self.0.pop().unwrap_or_default()
+        (0..self.levels.len() - 1).for_each(|level| self.halve(level));
+        let mut values = self.levels.pop().unwrap_or_default();
+        if let Some([least, most]) = self.extremes {
+            values.sort_unstable_by(f64::total_cmp);
+            if let [first, .., last] = &mut values[..] {
+                (*first, *last) = (first.min(least), last.max(most));
+            }
+        }
+        values
     }
 }
 

@@ -4,20 +4,22 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::call::Call;
-use super::levels::inexact;
 use super::plan::{Plan, Variables};
-use super::rows::Rows;
+use super::rows::{Rows, inexact};
 use crate::base::{Result, ensure, fail, sort};
-use crate::data::{Class, Dataset, Features, INEXACT, check_counts, check_discrete, check_weight};
+use crate::data::{Class, Dataset, Features, INEXACT, Weights, check_counts, check_discrete, check_weight};
 use crate::frame::{Cell, Directory, Frame};
 use crate::io::{Coding, GAP, Values, are_totals};
 use crate::kernel::Buffer;
 
-/// The columns that a pipeline gives a part other than the formula's.
+/// What a pipeline adds to its formula: the columns that have another part, and what its learner needs.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Roles<'a> {
     pub weight: Option<&'a str>,
+    pub declared_weights: Option<Weights>,
     pub strata: Option<&'a str>,
+    /// Whether the learner has a penalty, and so needs no base levels.
+    pub is_penalized: bool,
     /// Whether the frame is one of many, and so may have no row to fit.
     pub is_shard: bool,
 }
@@ -29,6 +31,9 @@ pub(crate) struct Response {
     /// The successes and the trials.
     counts: Option<Vec<[f64; 2]>>,
     strata: Option<Arc<Vec<Option<u64>>>>,
+    declared_weights: Option<Weights>,
+    /// What the weights stand for, if there is a column of them.
+    pub weight_kind: Option<Weights>,
 }
 
 impl Response {
@@ -37,9 +42,15 @@ impl Response {
     }
 
     pub fn dataset(&self, x: Features<'static, f64>) -> Result<Dataset<'static, f64, Class>> {
-        let mut data = Dataset::of(x, self.labels.clone())?.display_labels();
+        let mut data = Dataset::of(x, self.labels.clone())?;
         data.strata = self.strata.clone();
+        // A fold's own weights may happen to be whole.
+        data.declared_weights = self.declared_weights.or(self.weight_kind.filter(|&kind| kind == Weights::Sampling));
         Ok(self.counts.iter().fold(data, |data, counts| data.with_counts(counts, [0, 1].map(Class::from))))
+    }
+
+    pub(super) fn trials(&self, row: usize) -> f64 {
+        self.counts.as_ref().map_or(1.0, |counts| counts[row][1])
     }
 
     /// A row's label, or its failures and successes, each with how often it occurs.
@@ -56,16 +67,21 @@ pub(super) fn complete_rows(
     plan: &Plan,
     frame: &Frame,
     coding: &Coding,
-    Roles { weight, strata, is_shard }: Roles<'_>,
+    Roles { weight, declared_weights, strata, is_shard, .. }: Roles<'_>,
 ) -> Result<(Response, Option<Vec<f64>>, usize)> {
     let (options, count) = (plan.options, frame.rows());
     ensure!(count > 0, Shape, "there are no rows to fit");
+    ensure!(
+        weight.is_some() || declared_weights.is_none(),
+        InvalidSetting,
+        "`weights_are` describes the weights, but there are none: name their column with `weight`, or leave it out"
+    );
     let mut weights = weight.map(|name| read_weights(frame, name, options.drop_incomplete)).transpose()?;
     // NaN marks an incomplete row for now.
     let mut leave_out = |row: usize| weights.get_or_insert_with(|| vec![1.0; count])[row] = f64::NAN;
     let rows = Rows::of_frame(frame, &plan.variables, &[], coding)?;
     if options.drop_incomplete && !options.impute {
-        for variable in needed(plan) {
+        for variable in plan.needed() {
             gaps(&rows, variable, count).for_each(&mut leave_out);
         }
     }
@@ -96,7 +112,7 @@ pub(super) fn complete_rows(
     let dropped = weights.iter_mut().flatten().filter(|weight| weight.is_nan()).map(|weight| *weight = 0.0).count();
     if dropped == count && !is_shard {
         let worst =
-            needed(plan).filter(|_| !options.impute).max_by_key(|&variable| gaps(&rows, variable, count).count());
+            plan.needed().filter(|_| !options.impute).max_by_key(|&variable| gaps(&rows, variable, count).count());
         let name = worst
             .filter(|&worst| gaps(&rows, worst, count).next().is_some())
             .map_or(&plan.response, |worst| &plan.variables[worst]);
@@ -112,7 +128,9 @@ pub(super) fn complete_rows(
     );
     check_totals(plan, frame, &labels)?;
     let counts = trials.map(|trials| count_successes(&mut labels, &trials, weights.as_deref())).transpose()?;
-    Ok((Response { labels: labels.into(), counts, strata: codes.map(Arc::new) }, weights, dropped))
+    let guessed = weight.and(weights.as_ref()).map(|weights| Weights::guess(weights.iter().copied()));
+    let (strata, weight_kind) = (codes.map(Arc::new), declared_weights.or(guessed));
+    Ok((Response { labels: labels.into(), counts, strata, declared_weights, weight_kind }, weights, dropped))
 }
 
 /// The rows in which a column has a gap, each with that column's name, if there is such a column.
@@ -143,8 +161,23 @@ fn read_numbers(frame: &Frame, name: &str) -> Result<Vec<Option<f64>>> {
     (0..frame.rows()).map(|row| rows.known_number(0, row)).collect()
 }
 
+/// The same as [`group_codes`], where a row that `is_fitted` may have no gap.
+pub(crate) fn complete_groups(
+    frame: &Frame,
+    name: &str,
+    is_fitted: impl Fn(usize) -> bool,
+) -> Result<Vec<Option<u64>>> {
+    let groups = group_codes(frame, name)?;
+    if let Some(row) = (0..groups.len()).find(|&row| groups[row].is_none() && is_fitted(row)) {
+        let error =
+            fail!(InvalidValue, "row {row}, column `{name}`: its group is missing. Fill it in, or drop the row");
+        return Err(error.at(Some(row), None));
+    }
+    Ok(groups)
+}
+
 /// A number for each row that is the same within a group, as a column's levels are; or `None` for a gap.
-pub(crate) fn group_codes(frame: &Frame, name: &str) -> Result<Vec<Option<u64>>> {
+fn group_codes(frame: &Frame, name: &str) -> Result<Vec<Option<u64>>> {
     let names = [name.to_owned()];
     let rows = Rows::of_frame(frame, &names, &[], &frame.coding)?;
     frame.usable(Directory::new(frame.names()).find(name)?)?.faults.as_levels.clone().map_or(Ok(()), Err)?;
@@ -225,12 +258,6 @@ fn check_totals(plan: &Plan, frame: &Frame, labels: &[Class]) -> Result<()> {
         return Err(error.at(Some(last), None));
     }
     Ok(())
-}
-
-/// The variables that must have a value, unless gaps are imputed.
-pub(super) fn needed(plan: &Plan) -> impl Iterator<Item = usize> + use<> {
-    let is_needed = plan.is_read_by(|call| !matches!(call, Call::IsMissing(_)));
-    (0..is_needed.len()).filter(move |&variable| is_needed[variable])
 }
 
 /// The rows in which a variable is missing.

@@ -228,3 +228,7 @@ pub(super) fn truth(text: &str) -> Option<f64> {
 pub(super) fn shown(cell: &Cell<'_>) -> String {
     cell.as_text().map_or_else(|| cell.to_string(), |text| quoted(text.as_bytes()))
 }
+
+pub(super) fn inexact(number: f64) -> Error {
+    fail!(InvalidValue, "{number:e} has too many digits to be told from its neighbours: give it as text")
+}

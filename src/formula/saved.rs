@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use serde::de::Error as _;
+use serde::de::{Error as _, SeqAccess};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::arithmetic::Expression;
@@ -16,13 +16,14 @@ use super::polynomial::Polynomial;
 use super::spline::Spline;
 use super::words::Words;
 use crate::base::{Result, ensure, fail, limits};
+use crate::data::Class;
 use crate::io::Coding;
-use crate::persist::Version;
+use crate::persist::{Since, Version, Versioned, next};
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename = "Formula")]
 struct WireFormula {
-    logitron_formula: Version,
+    logitron_formula: Version<2>,
     text: String,
     response: String,
     intercept: bool,
@@ -36,17 +37,80 @@ struct WireFormula {
     coding: Coding,
     #[serde(default)]
     trials: Option<String>,
+    /// From version 2.
+    #[serde(default, skip_serializing_if = "Since::is_absent")]
+    event: Since<Option<Class>>,
+}
+
+impl<'de> Versioned<'de> for WireFormula {
+    const NAME: &'static str = "Formula";
+    const FIELDS: &'static [&'static str] = &[
+        "logitron_formula",
+        "text",
+        "response",
+        "intercept",
+        "options",
+        "dropped_rows",
+        "variables",
+        "atoms",
+        "terms",
+        "coding",
+        "trials",
+        "event",
+    ];
+
+    fn from_items<A: SeqAccess<'de>>(items: &mut A) -> Result<Self, A::Error> {
+        let logitron_formula: Version<2> = next(items)?;
+        Ok(Self {
+            logitron_formula,
+            text: next(items)?,
+            response: next(items)?,
+            intercept: next(items)?,
+            options: next(items)?,
+            dropped_rows: next(items)?,
+            variables: next(items)?,
+            atoms: next(items)?,
+            terms: next(items)?,
+            coding: next(items)?,
+            trials: next(items)?,
+            event: Since::read(logitron_formula.0 >= 2, items)?,
+        })
+    }
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename = "Basis", rename_all = "lowercase")]
 enum WireBasis {
     Plain,
-    Levels { names: Vec<String>, rare: bool, missing: bool, shares: Vec<f64> },
-    Bins { cuts: Vec<f64> },
-    Polynomial { centre: f64, scale: f64, first: f64, means: Vec<f64>, norms: Vec<f64> },
-    Spline { knots: Vec<f64> },
-    Words { texts: u64, counts: Vec<(u32, u64)>, names: Vec<String> },
+    Levels {
+        names: Vec<String>,
+        rare: bool,
+        missing: bool,
+        shares: Vec<f64>,
+    },
+    Bins {
+        cuts: Vec<f64>,
+    },
+    Polynomial {
+        centre: f64,
+        scale: f64,
+        first: f64,
+        means: Vec<f64>,
+        norms: Vec<f64>,
+    },
+    Spline {
+        knots: Vec<f64>,
+    },
+    Words {
+        texts: u64,
+        counts: Vec<(u32, u64)>,
+        names: Vec<String>,
+    },
+    /// From version 2: hashed words, whose unseen buckets count too.
+    Buckets {
+        texts: u64,
+        counts: Vec<(u32, u64)>,
+    },
 }
 
 impl From<&Basis> for WireBasis {
@@ -68,6 +132,9 @@ impl From<&Basis> for WireBasis {
                 norms: it.norms.clone(),
             },
             Basis::Spline(spline) => Self::Spline { knots: spline.knots.clone() },
+            Basis::Words(it) if it.unseen_weight.is_some() => {
+                Self::Buckets { texts: it.texts, counts: it.counts.clone() }
+            }
             Basis::Words(it) => Self::Words { texts: it.texts, counts: it.counts.clone(), names: it.names.clone() },
         }
     }
@@ -112,6 +179,12 @@ impl WireBasis {
                     && counts.iter().all(|&(column, count)| (column as usize) < width && count <= texts);
                 is_sound.then(|| Basis::Words(Box::new(Words::new(pairs, bits, texts, counts, names))))
             }
+            (Self::Buckets { texts, counts }, Call::Words { bits: Some(_), .. }) => {
+                match (Self::Words { texts, counts, names: Vec::new() }).open(atom)? {
+                    Basis::Words(words) => Some(Basis::Words(Box::new(words.with_unseen_buckets()))),
+                    _ => None,
+                }
+            }
             _ => None,
         }
     }
@@ -120,8 +193,12 @@ impl WireBasis {
 impl Serialize for FittedFormula {
     fn serialize<W: Serializer>(&self, out: W) -> Result<W::Ok, W::Error> {
         let Encoder { plan, bases, fills, coding, .. } = &*self.encoder;
+        let has_buckets =
+            bases.iter().any(|basis| matches!(basis, Basis::Words(words) if words.unseen_weight.is_some()));
+        let version = if has_buckets || self.event.is_some() { 2 } else { 1 };
         let wire = WireFormula {
-            logitron_formula: Version(1),
+            logitron_formula: Version(version),
+            event: Since::new(version >= 2, self.event.clone()),
             text: plan.text.clone(),
             response: plan.response.clone(),
             intercept: plan.intercept,
@@ -143,13 +220,12 @@ impl Serialize for FittedFormula {
 
 impl<'de> Deserialize<'de> for FittedFormula {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        open(WireFormula::deserialize(input)?).map_err(D::Error::custom)
+        open(WireFormula::read(input)?).map_err(D::Error::custom)
     }
 }
 
-fn open(
-    WireFormula { text, response, intercept, options, dropped_rows, variables, atoms, terms, coding, trials, .. }: WireFormula,
-) -> Result<FittedFormula> {
+fn open(wire: WireFormula) -> Result<FittedFormula> {
+    let WireFormula { text, response, intercept, options, variables, atoms, terms, coding, trials, .. } = wire;
     let ((names, fills), mut known): ((Vec<String>, Vec<_>), _) = (variables.into_iter().unzip(), Variables::default());
     names.iter().for_each(|name| _ = known.number(name));
     let atom = |(text, basis): (String, WireBasis)| {
@@ -172,5 +248,6 @@ fn open(
     let terms =
         terms.iter().map(|parts| parts.iter().map(|&(atom, has_base)| Part { atom, has_base }).collect()).collect();
     let plan = Plan { text, response, trials, variables: names, atoms, terms, intercept, options };
-    Ok(FittedFormula { encoder: Arc::new(Encoder::new(plan, bases, fills, coding)?), dropped: dropped_rows })
+    let encoder = Arc::new(Encoder::new(plan, bases, fills, coding)?);
+    Ok(FittedFormula { encoder, event: wire.event.or_default(), dropped: wire.dropped_rows })
 }

@@ -8,9 +8,10 @@ use super::basis::{Basis, Seen};
 use super::call::Call;
 use super::encoder::Encoder;
 use super::fitted::FittedFormula;
+use super::levels::Fitted;
 use super::plan::{Atom, Part, Plan};
 use super::quantiles::{Sketch, median};
-use super::response::{Response, Roles, complete_rows, gaps, needed};
+use super::response::{Response, Roles, complete_groups, complete_rows, gaps};
 use super::rows::Rows;
 use super::syntax::spelled;
 use crate::base::{Result, ensure};
@@ -27,18 +28,24 @@ pub(crate) struct Training<'a> {
     pub frame: &'a Frame,
     pub response: Response,
     pub weights: Option<Buffer<'static, f64>>,
+    event: Option<Class>,
     pub(super) dropped: usize,
 }
 
 impl<'a> Training<'a> {
-    pub(super) fn new((plan, flagged): (Plan, Vec<String>), frame: &'a Frame, roles: Roles<'_>) -> Result<Self> {
+    pub(super) fn new(
+        (plan, flagged): (Plan, Vec<String>),
+        event: Option<Class>,
+        frame: &'a Frame,
+        roles: Roles<'_>,
+    ) -> Result<Self> {
         ensure!(
             plan.options.pool_rare.is_none_or(|rows| rows >= 2),
             InvalidSetting,
-            "`pool_rare` pools no level below 2 rows: make it larger"
+            "`pool_rare` pools no level below 2 cases: make it larger"
         );
         let (response, weights, dropped) = complete_rows(&plan, frame, &frame.coding, roles)?;
-        Ok(Self { plan, flagged, frame, response, weights: weights.map(Into::into), dropped })
+        Ok(Self { plan, flagged, frame, response, weights: weights.map(Into::into), event, dropped })
     }
 
     /// Whether no row has weight.
@@ -74,7 +81,7 @@ impl<'a> Training<'a> {
         let (plan, rows, count) = (&self.plan, self.rows()?, self.frame.rows());
         let is_used = |row: &usize| weights.is_none_or(|weights| weights[*row] > 0.0);
         if !plan.options.impute {
-            let first_gap = needed(plan).filter_map(|j| Some((gaps(&rows, j, count).find(is_used)?, j))).min();
+            let first_gap = plan.needed().filter_map(|j| Some((gaps(&rows, j, count).find(is_used)?, j))).min();
             first_gap.map_or(Ok(()), |(row, variable)| Err(rows.gap(variable, row)))?;
         }
         let is_imputed = plan.is_read_by(|call| plan.options.impute && call.expression().is_some());
@@ -116,11 +123,8 @@ impl<'a> Training<'a> {
     ) -> Result<Vec<R>> {
         let (mut rows, count) = (self.rows()?, self.frame.rows());
         rows.fills = fills;
-        let each_row = |visit: &mut dyn FnMut(usize, f64)| match weights {
-            Some(weights) => (0..count).filter(|&row| weights[row] > 0.0).for_each(|row| visit(row, weights[row])),
-            None => (0..count).for_each(|row| visit(row, 1.0)),
-        };
-        parallel::try_map(plan.atoms.len(), &|atom| keep(atom, Seen::in_rows(plan, atom, &rows, &each_row)?))
+        let fitted = Fitted { count, weights, response: &self.response };
+        parallel::try_map(plan.atoms.len(), &|atom| keep(atom, Seen::in_rows(plan, atom, &rows, fitted)?))
     }
 
     pub(super) fn formula(
@@ -133,7 +137,11 @@ impl<'a> Training<'a> {
         let rows = self.rows()?;
         let texts = (0..fills.len()).filter(|&variable| matches!(rows.values(variable), Some(Values::Words { .. })));
         let coding = self.frame.coding.clone().with_text(texts.map(|variable| plan.variables[variable].clone()));
-        Ok(FittedFormula { encoder: Arc::new(Encoder::new(plan, bases, fills, coding)?), dropped })
+        Ok(FittedFormula {
+            encoder: Arc::new(Encoder::new(plan, bases, fills, coding)?),
+            event: self.event.clone(),
+            dropped,
+        })
     }
 
     /// The features of the rows that have `weights`, with their labels.
@@ -142,7 +150,14 @@ impl<'a> Training<'a> {
         formula: &FittedFormula,
         weights: Option<Buffer<'static, f64>>,
     ) -> Result<Dataset<'static, f64, Class>> {
-        formula.labelled(self.frame, &self.response, weights)
+        let mut data = formula.labelled(self.frame, &self.response, weights)?;
+        data.dropped_rows = self.dropped;
+        Ok(data)
+    }
+
+    /// Each row's group in a column, which a row that is fitted has to have.
+    pub fn groups(&self, column: &str) -> Result<Vec<Option<u64>>> {
+        complete_groups(self.frame, column, |row| self.weights.as_ref().is_none_or(|weights| weights[row] > 0.0))
     }
 
     /// The rows without any features, which is all that folds need.

@@ -1,6 +1,6 @@
 //! TF-IDF as scikit-learn has it: a word's count times `ln((1 + texts)/(1 + texts with it)) + 1`, scaled to a length of 1.
 //!
-//! Words are those of Unicode's annex 29, in lower case. Those that training has not seen are passed over.
+//! Words are those of Unicode's annex 29, in lower case. One that training has not seen has a column only if words are hashed.
 
 use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
@@ -22,6 +22,12 @@ pub(crate) struct Words {
     pub names: Vec<String>,
     columns: HashMap<String, u32>,
     weights: HashMap<u32, f64>,
+    /// That of a bucket which no training text has, unless those are passed over. An online learner may still meet it.
+    pub unseen_weight: Option<f64>,
+}
+
+fn inverse_frequency(texts: u64, texts_with_it: u64) -> f64 {
+    libm::log((1.0 + texts as f64) / (1.0 + texts_with_it as f64)) + 1.0
 }
 
 /// Visits each word, and each pair of neighbours with a space between.
@@ -88,10 +94,14 @@ impl WordCounts {
 
 impl Words {
     pub fn new(pairs: bool, bits: Option<usize>, texts: u64, counts: Vec<(u32, u64)>, names: Vec<String>) -> Self {
-        let weight =
-            |&(column, count): &(u32, u64)| (column, libm::log((1.0 + texts as f64) / (1.0 + count as f64)) + 1.0);
+        let weight = |&(column, count): &(u32, u64)| (column, inverse_frequency(texts, count));
         let (columns, weights) = (names.iter().cloned().zip(0..).collect(), counts.iter().map(weight).collect());
-        Self { pairs, bits, texts, counts, names, columns, weights }
+        Self { pairs, bits, texts, counts, names, columns, weights, unseen_weight: None }
+    }
+
+    /// The same hashes, where an unseen bucket has the weight of a word in no text.
+    pub fn with_unseen_buckets(self) -> Self {
+        Self { unseen_weight: Some(inverse_frequency(self.texts, 0)), ..self }
     }
 
     /// Keeps the words, or their hashes, that at least `least` texts have.
@@ -99,11 +109,24 @@ impl Words {
         let WordCounts { texts, by_word, by_bucket } = found;
         let (names, counts): (Vec<String>, Vec<u64>) = by_word.into_iter().filter(|own| own.1 >= least as u64).unzip();
         let buckets = by_bucket.into_iter().filter(|own| own.1 >= least as u64);
-        Self::new(pairs, bits, texts, (0..).zip(counts).chain(buckets).collect(), names)
+        let words = Self::new(pairs, bits, texts, (0..).zip(counts).chain(buckets).collect(), names);
+        // A higher minimum asks for rare words to be left out.
+        if bits.is_some() && least <= 1 { words.with_unseen_buckets() } else { words }
     }
 
     pub fn width(&self) -> usize {
         self.bits.map_or(self.names.len(), |bits| 1 << bits)
+    }
+
+    /// The words of a text that are hashed to a column, unless words have columns of their own.
+    pub fn hashed_to(&self, column: usize, text: &str) -> Option<String> {
+        let (bits, mut found) = (self.bits?, Vec::new());
+        tokens(text, self.pairs, &mut |word| {
+            if bucket(word, bits) as usize == column && !found.iter().any(|known| known == word) {
+                found.push(word.to_owned());
+            }
+        });
+        Some(found.join("/"))
     }
 
     /// Appends a text's entries, in order.
@@ -113,7 +136,8 @@ impl Words {
             found.extend(self.bits.map_or_else(|| self.columns.get(word).copied(), |bits| Some(bucket(word, bits))));
         });
         found.sort_unstable();
-        let entry = |equal: &[u32]| Some((equal[0], equal.len() as f64 * self.weights.get(&equal[0])?));
+        let weight = |column: u32| self.weights.get(&column).copied().or(self.unseen_weight);
+        let entry = |equal: &[u32]| Some((equal[0], equal.len() as f64 * weight(equal[0])?));
         out.extend(found.chunk_by(|a, b| a == b).filter_map(entry));
         let length = out[first..].iter().map(|(_, value)| value * value).sum::<f64>().sqrt();
         out[first..].iter_mut().for_each(|(_, value)| *value /= length);

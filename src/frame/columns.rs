@@ -29,7 +29,8 @@ use crate::io::{Coding, Faults, GAP, Values};
 pub struct Frame {
     pub(crate) columns: Vec<Arc<Column>>,
     pub(super) rows: usize,
-    pub(super) dropped: usize,
+    /// Whether its reader was asked to, which the formula then does.
+    pub(crate) drops_incomplete: bool,
     /// How its file was written.
     pub(crate) coding: Coding,
     /// Whether its last row is a file's, and the reader was not told what that is.
@@ -64,7 +65,7 @@ impl Default for Frame {
         Self {
             columns: Vec::new(),
             rows: 0,
-            dropped: 0,
+            drops_incomplete: false,
             coding: Coding::of_frame(Some(Vec::new()), None),
             may_have_totals: false,
         }
@@ -168,11 +169,6 @@ impl Frame {
         self.rows
     }
 
-    /// The number of its file's rows that the reader's `drop_incomplete` left out.
-    pub fn dropped_rows(&self) -> usize {
-        self.dropped
-    }
-
     /// The columns' names, in order.
     pub fn names(&self) -> impl ExactSizeIterator<Item = &str> {
         self.columns.iter().map(|column| column.name.as_str())
@@ -209,7 +205,8 @@ impl Frame {
             Arc::new(Column { name: column.name.clone(), values, faults: column.faults.clone() })
         };
         let columns = self.columns.iter().map(column).collect();
-        Ok(Self { columns, rows: rows.len(), coding: self.coding.clone(), ..Self::default() })
+        let (coding, drops_incomplete) = (self.coding.clone(), self.drops_incomplete);
+        Ok(Self { columns, rows: rows.len(), coding, drops_incomplete, ..Self::default() })
     }
 }
 

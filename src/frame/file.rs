@@ -51,7 +51,7 @@ impl TableReader {
         Ok(Frame {
             columns: columns.collect(),
             rows: read.rows,
-            dropped: read.dropped,
+            drops_incomplete: read.drops_incomplete,
             coding: read.coding,
             may_have_totals: !read.has_known_end,
         })

@@ -2,7 +2,6 @@
 
 use nalgebra::DMatrix;
 
-use super::distribution::critical_value;
 use super::fit::Fit;
 use super::table::Estimate;
 use crate::base::{Result, ensure};
@@ -23,7 +22,7 @@ pub(crate) enum Scale {
 pub(crate) struct Average<'f> {
     fit: &'f Fit<'f>,
     scale: Scale,
-    /// Of a model with one score. A binary one has its second class below a threshold of 0, and its score turned round.
+    /// Of a model with one score. A binary one has its event below a threshold of 0, and its score turned round.
     bands: Vec<(usize, Band)>,
     sign: f64,
     /// The columns that have a centre, and the row in hand without it.
@@ -45,7 +44,7 @@ impl<'f> Average<'f> {
             Some((_, loss)) => {
                 (loss.order.clone(), loss.thresholds(&fit.w.as_slice()[outline.threshold_unknowns()]), 1.0)
             }
-            None => (vec![1, 0], vec![0.0], -1.0),
+            None => (vec![fit.class_of(0), 1 - fit.class_of(0)], vec![0.0], -1.0),
         };
         let bands = order.into_iter().zip(Band::all(outline.family.distribution(), &thresholds)).collect();
         let centred = outline
@@ -171,15 +170,14 @@ impl<'f> Average<'f> {
             Numerical,
             "a score overflows: look for values far outside those in training"
         );
-        Ok(Estimate::new(value, variance, critical_value(self.fit.level)))
+        Ok(Estimate::new(value, variance, self.fit.critical_value()))
     }
 
     /// A mean probability, and then the limits of Wald's interval for its log-odds.
     pub fn limits(&self, class: usize) -> Result<[f64; 3]> {
         let rest: f64 = self.values.iter().enumerate().filter(|&(other, _)| other != class).map(|(_, p)| p).sum();
         let (p, error) = (self.values[class], self.estimate(class)?.standard_error());
-        let reach =
-            if p * rest > 0.0 { (critical_value(self.fit.level) * error / (p * rest)).min(f64::MAX) } else { 0.0 };
+        let reach = if p * rest > 0.0 { (self.fit.critical_value() * error / (p * rest)).min(f64::MAX) } else { 0.0 };
         Ok([0.0, -reach, reach].map(|shift| logistic(p.ln() - rest.ln() + shift)))
     }
 }

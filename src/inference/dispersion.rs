@@ -30,7 +30,7 @@ impl fmt::Display for Overdispersion {
 
 impl<L, S> Inference<'_, L, S> {
     /// For successes out of trials, whether the rows spread more than the binomial allows. If they do, model-based errors are
-    /// too small: use [`Robust::QuasiBinomial`](crate::Robust::QuasiBinomial), or a sandwich by row.
+    /// too small: use [`Robust::QuasiBinomial`](crate::Robust::QuasiBinomial), or a sandwich.
     ///
     /// ```
     /// use logitron::{Dataset, LogisticRegression, Robust};
@@ -51,6 +51,11 @@ impl<L, S> Inference<'_, L, S> {
 
 impl Fit<'_> {
     pub(super) fn overdispersion(&self) -> Result<Overdispersion> {
+        ensure!(
+            !self.is_sampled,
+            Unsupported,
+            "sampling weights are no numbers of trials, and their sandwich errors allow for any spread already"
+        );
         let (total, has_shares) = (self.total_weight(), self.saturated_log_likelihood < 0.0);
         let rows = self
             .origin

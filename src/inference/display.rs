@@ -32,25 +32,20 @@ impl Terms {
         self.sheet().csv()
     }
 
-    /// It has the class if there are several, and any ratio with its limits.
+    /// Each line has its class and any that it is against, and any ratio with its limits.
     fn sheet(&self) -> Sheet {
-        let (has_classes, limits) = (self.iter().any(|term| term.class != self[0].class), self.limit_names());
-        let mut header: Vec<String> = has_classes
-            .then_some("class")
-            .into_iter()
-            .chain(["term", "estimate", "std. error", "z", "p"])
-            .map(str::to_owned)
-            .collect();
+        let (base, limits) = (self.heading.base.map(|base| unquoted(&self.classes[base])), self.limit_names());
+        let mut header = vec!["class".to_owned()];
+        header.extend(base.as_ref().map(|_| "against".to_owned()));
+        header.extend(["term", "estimate", "std. error", self.statistic_name(), "p"].map(str::to_owned));
         header.extend(limits.clone());
         if let Some(ratio) = self.heading.ratio {
             header.extend([ratio.to_owned()].into_iter().chain(limits.map(|limit| format!("ratio {limit}"))));
         }
         let row = |term: &Term| {
-            let names: Vec<String> = has_classes
-                .then(|| unquoted(&self.classes[term.class]))
-                .into_iter()
-                .chain([term.name.clone()])
-                .collect();
+            let mut names = vec![unquoted(&self.classes[term.class])];
+            names.extend(base.clone());
+            names.push(term.name.clone());
             let mut figures = Vec::new();
             if let Some(at) = term.estimate {
                 let [low, high] = at.interval();
@@ -71,6 +66,10 @@ impl Terms {
 
     fn limit_names(&self) -> [String; 2] {
         limit_names(self.level)
+    }
+
+    fn statistic_name(&self) -> &'static str {
+        if self.iter().filter_map(Term::estimate).any(|estimate| estimate.freedom.is_some()) { "t" } else { "z" }
     }
 
     fn is_profiled(&self) -> bool {
@@ -103,8 +102,9 @@ impl Terms {
 
 impl fmt::Display for Terms {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let p_heading = if self.is_profiled() { "P>chi²" } else { "P>|z|" };
-        self.write(f, self.heading.title, &["estimate", "std. error", "z", p_heading], |at| {
+        let statistic = self.statistic_name();
+        let p_heading = if self.is_profiled() { "P>chi²".to_owned() } else { format!("P>|{statistic}|") };
+        self.write(f, self.heading.title, &["estimate", "std. error", statistic, &p_heading], |at| {
             let z = format!("{:.3}", at.z());
             (vec![number(at.value()), number(at.standard_error()), z, p_value(at.p_value())], at.interval())
         })
@@ -123,6 +123,30 @@ impl Fit<'_> {
             (_, Some(_)) => "Conditional logistic".to_owned(),
             _ => link.to_owned(),
         }
+    }
+
+    /// How the weights were read, and which rows were not as they were given.
+    fn write_notes(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let is_weighted = (self.total_weight() - self.risk.shape().rows as f64).abs() > 0.5;
+        let has_counts =
+            self.origin.grouped.is_none() || self.origin.copies.iter().flatten().any(|&copies| copies != 1.0);
+        if self.is_sampled {
+            writeln!(f, "The weights are read as sampling weights")?;
+        } else if self.risk.outline().names.weights.is_some() && is_weighted && has_counts {
+            writeln!(f, "The weights are read as counts")?;
+        }
+        let rows = |count: usize| if count == 1 { "1 row".to_owned() } else { format!("{count} rows") };
+        if self.origin.dropped_rows > 0 {
+            writeln!(f, "{} left out for missing values", rows(self.origin.dropped_rows))?;
+        }
+        if self.origin.filled_rows > 0 {
+            writeln!(
+                f,
+                "{} with values filled in, which these errors take as measured",
+                rows(self.origin.filled_rows)
+            )?;
+        }
+        Ok(())
     }
 
     /// The table to print, and a line to put below it. Wald's limits mislead where Firth's fit is needed, so that gets the
@@ -158,7 +182,7 @@ struct OddsRatios(Terms, String);
 
 impl fmt::Display for OddsRatios {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let cells = |at: Estimate| (vec![number(at.odds_ratio())], at.odds_ratio_interval());
+        let cells = |at: Estimate| (vec![number(at.value().exp())], at.interval().map(f64::exp));
         match self.0.heading.ratio {
             Some(ratio) => self.0.write(f, &self.0.heading.ratio_title(), &[ratio], cells)?,
             None => write!(f, "This link has no odds ratios.\n{}", self.0)?,
@@ -212,13 +236,13 @@ impl<L, S> fmt::Display for Inference<'_, L, S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let fit = &self.fit;
         let method = if fit.firth { "Firth's penalised likelihood" } else { "maximum likelihood" };
-        let sampled = fit.errors == Errors::Robust(Robust::SamplingWeights);
         let count = rounded(self.observations());
         let mut errors = fit.errors.to_string();
         if fit.origin.strata.is_some() {
             errors = errors.replace("by row", "by stratum").replace("by observation", "by stratum");
         }
         writeln!(f, "{} regression by {method}: {count} observations, {errors}", fit.model_name())?;
+        fit.write_notes(f)?;
         if let Some(strata) = &fit.origin.strata {
             writeln!(f, "{} strata, and {} dropped that lack a case or a control", strata.used(), strata.dropped())?;
             let constant = Vec::from_iter(
@@ -230,7 +254,7 @@ impl<L, S> fmt::Display for Inference<'_, L, S> {
         }
         let (terms, note) = fit.printed_terms();
         write!(f, "\n{terms}{note}")?;
-        if sampled {
+        if fit.is_sampled {
             // A survey's weighted likelihood is no true one, and its criteria are no basis for tests.
             return Ok(());
         }

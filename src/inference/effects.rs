@@ -2,10 +2,9 @@
 
 use nalgebra::DVector;
 
-use super::distribution::critical_value;
 use super::fit::Inference;
 use super::table::{Estimate, Heading, Term, Terms};
-use crate::base::Result;
+use crate::base::{Result, ensure};
 use crate::kernel::{probabilities, vector};
 use crate::loss::CumulativeLoss;
 use crate::risk::{JointRisk, Shard};
@@ -13,8 +12,8 @@ use crate::risk::{JointRisk, Shard};
 impl<L, S> Inference<'_, L, S> {
     /// Average marginal effects: the slope of a class's probability by each feature, averaged over the rows.
     ///
-    /// A binary fit has them for its second class, and any other for every class in turn. An indicator is differentiated
-    /// like any feature. For a formula's factors, splines and interactions, use `Analysis::effects`.
+    /// A binary fit has them for its event, and any other for every class in turn. An indicator is differentiated
+    /// like any feature.
     ///
     /// ```
     /// use logitron::{Dataset, LogisticRegression};
@@ -26,11 +25,17 @@ impl<L, S> Inference<'_, L, S> {
     /// ```
     ///
     /// # Errors
-    /// For a conditional fit, or if streamed rows cannot be read again.
+    /// For a conditional fit, or if streamed rows cannot be read again. Also for the columns that a formula has derived from
+    /// its variables, which cannot move one at a time.
     pub fn marginal_effects(&self) -> Result<Terms> {
         let (fit, mut terms) = (&self.fit, Vec::new());
         fit.require_probabilities()?;
-        let (layout, size, critical) = (fit.risk.layout(), fit.w.len(), critical_value(fit.level));
+        ensure!(
+            !fit.risk.outline().names.kinds.are_derived,
+            Unsupported,
+            "a formula has derived these columns from its variables, so none moves alone: use the pipeline's `infer`, and its `effects`"
+        );
+        let (layout, size, critical) = (fit.risk.layout(), fit.w.len(), fit.critical_value());
         for (k, class) in fit.listed_classes().into_iter().enumerate() {
             // The effect is Σₐ D[a]·w[j][a], where D[a] is the probability's mean slope by score `a`.
             let sums = match fit.ordinal() {

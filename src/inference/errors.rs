@@ -4,15 +4,16 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Robust {
-    /// White's estimator, with weights as frequencies. A soft target counts as its two weighted rows.
+    /// White's estimator. A row whose weight is a count is that many units. A row of trials or a soft target is one, as is a
+    /// row with a sampling weight.
     Hc0,
     /// The same times `N/(N − k)`, for `N` observations and `k` parameters.
     Hc1,
     /// For weights that are inverse chances of being sampled. Each row is one observation, the weights' scale does not
     /// matter, and the variance is multiplied by `n/(n − 1)` for `n` rows. A soft target is one fractional response.
     SamplingWeights,
-    /// White's estimator with each row as one unit, whatever its weight, as R's `vcovHC` has it. For successes out of
-    /// trials, this allows for more spread between rows than the binomial has, and `Hc0` does not.
+    /// White's estimator with each row as one unit, whatever its weight, as R's `vcovHC` has it. It differs from `Hc0`
+    /// only where the weights are counts.
     Hc0ByRow,
     /// The same times `n/(n − k)`, for `n` rows and `k` parameters.
     Hc1ByRow,
@@ -25,7 +26,8 @@ pub enum Robust {
     /// `Hc3` with each row as one unit.
     Hc3ByRow,
     /// For successes out of trials: the model's variance times the ratio of
-    /// [`overdispersion`](crate::Inference::overdispersion), as in R's `quasibinomial`. Tests stay normal, where R's use `t`.
+    /// [`overdispersion`](crate::Inference::overdispersion), as in R's `quasibinomial`. Tests and intervals of one estimate use
+    /// Student's `t`.
     QuasiBinomial,
 }
 
@@ -33,6 +35,16 @@ impl Robust {
     /// Whether a row is one unit, whatever its weight.
     pub(super) fn is_by_row(self) -> bool {
         !matches!(self, Self::Hc0 | Self::Hc1 | Self::Hc2 | Self::Hc3)
+    }
+
+    pub(super) fn by_row(self) -> Self {
+        match self {
+            Self::Hc0 => Self::Hc0ByRow,
+            Self::Hc1 => Self::Hc1ByRow,
+            Self::Hc2 => Self::Hc2ByRow,
+            Self::Hc3 => Self::Hc3ByRow,
+            other => other,
+        }
     }
 
     /// The power of `1 − h` that divides a unit's squared score.

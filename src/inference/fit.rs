@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use nalgebra::{DMatrix, DVector};
 
-use super::errors::{Errors, Robust};
+use super::distribution::{critical_value, student_critical_value};
+use super::errors::Errors;
 use crate::base::{Report, Result, Termination, ensure, fail};
-use crate::data::{Grouped, Targets};
+use crate::data::{Grouped, Targets, Weights};
 use crate::kernel::Cholesky;
 use crate::learn::{Alias, Fitting, Likelihood, Moves, Settings, Strata};
 use crate::loss::{CrossEntropy, CumulativeLoss, Family};
@@ -21,8 +22,8 @@ use crate::risk::{JointRisk, Layout, Risk, Shard, Summand, Tie};
 
 /// A maximum-likelihood or Firth fit, with all that can be read from it. Print it for the coefficient table.
 ///
-/// It is computed in `f64` at a fully converged point, and borrows the data. Weights are read as frequencies: a weight
-/// of 3 is three observations. For sampling weights, use [`Robust::SamplingWeights`].
+/// It is computed in `f64` at a fully converged point, and borrows the data. Its errors follow what the [`Weights`] stand
+/// for, and the table says how it has read them.
 ///
 /// `S` is the scorer of its [`model`](Self::model), and so says which link it has, and whether it is ordinal.
 ///
@@ -35,7 +36,7 @@ use crate::risk::{JointRisk, Layout, Risk, Shard, Summand, Tie};
 /// println!("{fit}");
 ///
 /// let treated = fit.terms().estimate("treated")?;
-/// assert!((treated.odds_ratio() - 9.0).abs() < 1e-6 && treated.p_value() < 1e-4);
+/// assert!((treated.odds_ratio()? - 9.0).abs() < 1e-6 && treated.p_value() < 1e-4);
 /// assert!(fit.null_test()?.p_value() < 1e-5);
 /// # Ok::<(), logitron::Error>(())
 /// ```
@@ -54,6 +55,11 @@ pub(super) struct Origin {
     pub rows: usize,
     pub grouped: Option<Grouped>,
     pub strata: Option<Strata>,
+    /// For rows of trials whose weights are counts, the copies of each row of the risk.
+    pub copies: Option<Vec<f64>>,
+    /// The incomplete rows that were left out, and those in which a value was filled in.
+    pub dropped_rows: usize,
+    pub filled_rows: usize,
 }
 
 /// All of an [`Inference`] that does not depend on the type of the labels. It is in centred coordinates.
@@ -77,6 +83,10 @@ pub(crate) struct Fit<'a> {
     /// Of all unknowns, with zeros for those that are held.
     pub(super) covariance: DMatrix<f64>,
     pub(super) errors: Errors,
+    /// Whether the weights are sampling weights, whose scale means nothing.
+    pub(super) is_sampled: bool,
+    /// Student's degrees of freedom, if the errors rest on an estimated dispersion.
+    pub(super) freedom: Option<f64>,
     pub(crate) level: f64,
 }
 
@@ -88,11 +98,18 @@ impl<'a> Fit<'a> {
             "standard errors are not valid for a penalised or bounded fit, which is biased: leave out the penalty and the bounds, and use `.firth()` under separation"
         );
         ensure!(
-            !settings.balanced,
+            risk.outline().names.class_factors.is_none(),
             Unsupported,
-            "standard errors are not valid with balanced classes, whose weights are no frequencies: leave out `.balanced()`"
+            "standard errors are not valid with balanced classes, whose weights are no frequencies: leave out `.balanced()` and `class_weights`"
+        );
+        let is_sampled = risk.outline().names.weights == Some(Weights::Sampling);
+        ensure!(
+            !(is_sampled && settings.firth),
+            Unsupported,
+            "Firth's errors and limits take counts, but these are fractions or sampling weights: leave out `.firth()`"
         );
         Likelihood::check(risk.outline())?;
+        let base = if risk.layout().is_multinomial() { base } else { 0 };
         let unconverged = |why: Termination| {
             fail!(
                 NotConverged,
@@ -141,6 +158,8 @@ impl<'a> Fit<'a> {
             covariance: whitener.transpose() * &whitener,
             whitener,
             errors: Errors::ModelBased,
+            is_sampled,
+            freedom: None,
             level: 0.95,
         };
         fit.check_covariance().map(|()| fit)
@@ -163,8 +182,18 @@ impl<'a> Fit<'a> {
     /// What turns a total over the given weights into one over observations. The scale of sampling weights means nothing,
     /// so they count as having a mean of 1.
     pub(super) fn weight_scale(&self) -> f64 {
-        let sampled = self.errors == Errors::Robust(Robust::SamplingWeights);
-        if sampled { self.risk.shape().rows as f64 / self.total_weight() } else { 1.0 }
+        if self.is_sampled { self.risk.shape().rows as f64 / self.total_weight() } else { 1.0 }
+    }
+
+    /// The standard errors on either side of an estimate that its interval spans.
+    pub(super) fn critical_value(&self) -> f64 {
+        self.freedom.map_or_else(|| critical_value(self.level), |freedom| student_critical_value(self.level, freedom))
+    }
+
+    /// Notes the rows in which a formula has filled a value in.
+    #[cfg(feature = "frames")]
+    pub(crate) fn set_filled_rows(&mut self, rows: usize) {
+        self.origin.filled_rows = rows;
     }
 
     pub(super) fn check_level(level: f64) -> Result<()> {
@@ -224,16 +253,16 @@ impl<'a> Fit<'a> {
         Ok(())
     }
 
-    /// Which of the model's classes a score belongs to. A single score is the second class's, or the highest one's.
+    /// Which of the model's classes a score belongs to. A single score is the event's, or the highest class's.
     pub(crate) fn class_of(&self, output: usize) -> usize {
         match self.ordinal() {
             Some((_, loss)) => loss.order[loss.order.len() - 1],
             None if self.risk.layout().is_multinomial() => output,
-            None => 1,
+            None => self.risk.outline().names.sorted_place(1),
         }
     }
 
-    /// The classes whose probabilities are worth listing: the second of two, or all, from low to high if they have an order.
+    /// The classes whose probabilities are worth listing: the event of two, or all, from low to high if they have an order.
     pub(crate) fn listed_classes(&self) -> Vec<usize> {
         let all = || (0..self.risk.layout().outputs).map(|output| self.class_of(output)).collect();
         self.ordinal().map_or_else(all, |(_, loss)| loss.order.clone())
@@ -246,9 +275,14 @@ impl<'a> Fit<'a> {
         (0..outputs).filter(|&output| outputs == 1 || output != self.base).map(|output| self.class_of(output)).collect()
     }
 
-    #[cfg(feature = "frames")]
+    /// The sorted classes, ready to print.
+    pub(super) fn sorted_names(&self) -> Arc<[String]> {
+        let names = &self.risk.outline().names;
+        (0..names.classes.len()).map(|class| names.classes[names.sorted_place(class)].clone()).collect()
+    }
+
     pub(crate) fn class_names(&self) -> Vec<String> {
-        self.risk.outline().names.classes.iter().map(|name| super::sheet::unquoted(name)).collect()
+        self.sorted_names().iter().map(|name| super::sheet::unquoted(name)).collect()
     }
 
     /// Whether an unknown is a column's, and no intercept or threshold.
@@ -332,8 +366,8 @@ impl<L: Clone, S> Inference<'_, L, S> {
             fitting.problem.function.penalty.centre_classes(fitting.w.as_mut_slice());
             scorer(&fitting, fit.report.clone())
         })?;
-        let (classes, feature_names) = (self.classes.clone(), outline.names.features.clone());
-        Ok(Model::new(classes, scorer, outline.columns(), feature_names))
+        let model = Model::new(self.classes.clone(), scorer, outline.columns(), &outline.names);
+        Ok(Model { is_conditional: fit.origin.strata.is_some(), ..model })
     }
 }
 

@@ -10,7 +10,7 @@ use super::fit::{Fit, sum_given};
 use super::restriction::Restriction;
 use super::table::ChiSquaredTest;
 use crate::base::{Result, ensure, fail};
-use crate::kernel::Cholesky;
+use crate::kernel::{Cholesky, Precision, vector};
 use crate::learn::{Likelihood, Moves, Strata};
 
 const RATIO: &str = "a likelihood-ratio test";
@@ -54,11 +54,10 @@ impl<L, S> Inference<'_, L, S> {
         self.fit.wald_test(&self.fit.named(features)?)
     }
 
-    /// The likelihood-ratio test against a smaller model of the same rows. That it is nested is up to you.
+    /// The likelihood-ratio test against a smaller model of the same rows, which is nested in this one.
     ///
     /// # Errors
-    /// If the other model is not smaller, fits better or has other class totals, or if either is Firth's or has
-    /// sandwich errors.
+    /// If the other model has other rows, or is not smaller or not nested; or if either is Firth's or has sandwich errors.
     pub fn test_against(&self, smaller: &Inference<'_, L, S>) -> Result<ChiSquaredTest> {
         let totals = |fit: &Fit<'_>| {
             fit.trust_likelihood(RATIO)?;
@@ -69,13 +68,16 @@ impl<L, S> Inference<'_, L, S> {
             );
             let unit = fit.risk.outline().observations;
             sum_given(&*fit.risk, &|shard| {
-                shard.data.class_weights().iter().map(|v| v * shard.outline.scale * unit).collect()
+                let (totals, names) = (shard.data.class_weights(), &shard.outline.names);
+                (0..totals.len()).map(|class| totals[names.sorted_place(class)] * shard.outline.scale * unit).collect()
             })
         };
         let used = |fit: &Fit<'_>| fit.origin.strata.as_ref().map(Strata::used);
         let (own, other) = (totals(&self.fit)?, totals(&smaller.fit)?);
         ensure!(
             used(&self.fit) == used(&smaller.fit)
+                && (self.fit.origin.rows != smaller.fit.origin.rows
+                    || self.fit.origin.places == smaller.fit.origin.places)
                 && own.len() == other.len()
                 && own.iter().zip(&other).all(|(a, b)| (a - b).abs() <= 1e-9 * a),
             Shape,
@@ -83,15 +85,40 @@ impl<L, S> Inference<'_, L, S> {
         );
         let gain = self.fit.log_likelihood - smaller.fit.log_likelihood;
         ensure!(
-            self.parameters() > smaller.parameters() && gain >= 1e-9 * self.fit.log_likelihood,
+            self.parameters() > smaller.parameters()
+                && gain >= 1e-9 * self.fit.log_likelihood
+                && self.fit.can_match(&smaller.fit),
             Unsupported,
-            "the other model is not nested in this one: it must have fewer parameters, and cannot fit better"
+            "the other model is not nested in this one: it must have fewer parameters, and columns that are combinations of this one's, in the same order of rows"
         );
         Ok(ChiSquaredTest::of_gain(gain, self.parameters() - smaller.parameters()))
     }
 }
 
 impl Fit<'_> {
+    /// Whether this fit's columns can give a smaller one's scores. Streamed rows cannot show that they do not.
+    fn can_match(&self, smaller: &Self) -> bool {
+        /// Of the scores' sum of squares, rounding leaves less than this share unexplained.
+        const ROUNDING: f64 = 1e-8;
+        let (Some(own), Some(other)) = (self.risk.given_rows(), smaller.risk.given_rows()) else { return true };
+        if own.rows() != other.rows() {
+            return true;
+        }
+        let mut w = smaller.w.as_slice().to_vec();
+        w.drain(smaller.risk.outline().threshold_unknowns());
+        w.resize(other.layout().unknowns(), 0.0);
+        let mut wanted = other.scores(&w);
+        vector::axpy(-1.0, &own.scores(&vec![0.0; own.layout().unknowns()]), &mut wanted);
+        let gram = Cholesky::new(own.design.gram(&vec![1.0; own.rows()], 1, Precision::Full));
+        wanted.chunks_exact(own.rows()).all(|wanted| {
+            let mut coefficients = own.design.correlations(&[wanted]);
+            gram.solve(&mut coefficients);
+            let mut residuals = own.design.scores(&coefficients, 1, Precision::Full);
+            vector::axpy(-1.0, wanted, &mut residuals);
+            vector::dot(&residuals, &residuals) <= ROUNDING * vector::dot(wanted, wanted)
+        })
+    }
+
     /// Of the columns that are `chosen`.
     pub(crate) fn ratio_test(&self, chosen: &[bool]) -> Result<ChiSquaredTest> {
         self.trust_likelihood(RATIO)?;

@@ -59,7 +59,7 @@ impl<L, S> Inference<'_, L, S> {
         shard.check_row_blocks()?;
         let loss = shard.expected_derivatives(&shard.scores(fit.w.as_slice()));
         let forms = shard.quadratic_forms(&fit.whitener);
-        let without = shard.deletions(&loss, &forms, fit.total_weight());
+        let without = shard.deletions(&loss, &forms, &|row| shard.share(row) * fit.total_weight());
         let mut all = vec![Influence::default(); fit.origin.rows];
         for (row, &place) in fit.origin.places.iter().enumerate() {
             let (weight, value) = (shard.share(row) * self.observations(), loss.values[row]);

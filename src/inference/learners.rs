@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use super::errors::Robust;
 use super::fit::{Fit, Inference, Origin};
 use crate::base::{Real, Result, fail};
-use crate::data::{Dataset, Label};
+use crate::data::{Dataset, Label, Names, Weights};
 use crate::learn::{Conditional, LinearClassifier, Ordinal, Posed, Settings, SoftmaxRegression};
 use crate::loss::{Link, Loss, Softmax};
 use crate::model::{Cumulative, Linear};
@@ -22,7 +23,7 @@ impl<F: Link> LinearClassifier<F> {
 }
 
 impl SoftmaxRegression {
-    /// Fits, and works out standard errors and tests for each class against the first. See [`Inference`].
+    /// Fits, and works out standard errors and tests for each class against the first that is not the event. See [`Inference`].
     ///
     /// # Errors
     /// As for [`LogisticRegression::infer`](crate::LogisticRegression::infer).
@@ -49,7 +50,7 @@ impl<L: Label> Ordinal<L> {
     pub fn infer<'a, T: Real>(&self, data: &Dataset<'a, T, L>) -> Result<Inference<'a, L, Cumulative<f64>>> {
         let (classes, risk) = self.risk(data)?;
         let fit = Fit::new(&self.settings, Arc::new(risk), 0, Origin::of(data)?)?;
-        Ok(Inference { classes, fit, scorer: |fitting, report| fitting.cumulative(report) })
+        Inference { classes, fit, scorer: |fitting, report| fitting.cumulative(report) }.for_its_weights()
     }
 }
 
@@ -62,7 +63,7 @@ impl Conditional {
     ///
     /// let data = Dataset::new(&[[1.0], [0.0], [1.0], [0.0], [0.0], [1.0], [1.0]], &[1, 0, 1, 0, 1, 0, 0])?;
     /// let fit = Conditional::new(LogisticRegression::new()).infer(&data, &[1, 1, 2, 2, 3, 3, 4])?;
-    /// assert!((fit.terms().estimate("x0")?.odds_ratio() - 2.0).abs() < 1e-6);
+    /// assert!((fit.terms().estimate("x0")?.odds_ratio()? - 2.0).abs() < 1e-6);
     /// assert_eq!(fit.strata().map(|strata| strata.dropped()), Some(1));
     /// # Ok::<(), logitron::Error>(())
     /// ```
@@ -76,8 +77,8 @@ impl Conditional {
     ) -> Result<Inference<'a, L, Linear<f64>>> {
         let ((classes, Posed { risk, strata, places }), weighted) = (self.pose(data, strata)?, data.weighted_rows()?);
         let places = places.iter().map(|&place| weighted[place]).collect();
-        let origin = Origin { places, rows: data.rows(), grouped: None, strata: Some(strata) };
-        Ok(Inference::linear(classes, Fit::new(&self.settings, Arc::new(risk), 0, origin)?))
+        let origin = Origin { places, grouped: None, copies: None, strata: Some(strata), ..Origin::of(data)? };
+        Inference::linear(classes, Fit::new(&self.settings, Arc::new(risk), 0, origin)?)
     }
 }
 
@@ -93,24 +94,45 @@ fn infer_linear<'a, T: Real, L: Label, F>(
             .binary_search(base)
             .map_err(|_| fail!(Classes, "the base class {} is not among the labels", data.class_name(base)))
     };
-    let base = base.map_or(Ok(0), place)?;
+    let base = base.map_or(Ok(default_base(&observed.names)), place)?;
     let fit = Fit::new(settings, Arc::new(settings.shard(loss, observed)?), base, Origin::of(data)?)?;
-    Ok(Inference::linear(classes, fit))
+    Inference::linear(classes, fit)
+}
+
+/// A softmax's table is not to be against the event.
+fn default_base(names: &Names) -> usize {
+    usize::from(names.event == Some(0))
 }
 
 impl Origin {
     fn of<T: Real, L: Label>(data: &Dataset<'_, T, L>) -> Result<Self> {
-        Ok(Self { places: data.weighted_rows()?, rows: data.rows(), grouped: data.grouped(), strata: None })
+        let (places, grouped) = (data.weighted_rows()?, data.grouped());
+        let has_copies = grouped.is_some() && data.weight_kind() == Some(Weights::Counts);
+        let copies = has_copies.then(|| places.iter().map(|&row| data.count(row)).collect());
+        Ok(Self { places, rows: data.rows(), grouped, copies, dropped_rows: data.dropped_rows, ..Self::default() })
     }
 }
 
 impl<'a, L, F> Inference<'a, L, Linear<f64, F>> {
-    fn linear(classes: Vec<L>, fit: Fit<'a>) -> Self {
-        Self { classes, fit, scorer: |fitting, report| fitting.scorer(report) }
+    fn linear(classes: Vec<L>, fit: Fit<'a>) -> Result<Self> {
+        Self { classes, fit, scorer: |fitting, report| fitting.scorer(report) }.for_its_weights()
     }
 
     /// For rows that are not in memory.
-    pub(crate) fn of_risk(classes: Vec<L>, settings: &Settings, risk: Arc<dyn Risk + 'a>) -> Result<Self> {
-        Ok(Self::linear(classes, Fit::new(settings, risk, 0, Origin::default())?))
+    pub(crate) fn of_risk(
+        classes: Vec<L>,
+        settings: &Settings,
+        risk: Arc<dyn Risk + 'a>,
+        dropped_rows: usize,
+    ) -> Result<Self> {
+        let base = default_base(&risk.outline().names);
+        Self::linear(classes, Fit::new(settings, risk, base, Origin { dropped_rows, ..Origin::default() })?)
+    }
+}
+
+impl<L, S> Inference<'_, L, S> {
+    /// The model's own errors would take sampling weights for counts.
+    fn for_its_weights(self) -> Result<Self> {
+        if self.fit.is_sampled { self.robust(Robust::SamplingWeights) } else { Ok(self) }
     }
 }

@@ -1,10 +1,12 @@
 //! Confidence intervals for predicted probabilities, by the delta method.
 
+use std::fmt;
+
 use nalgebra::{DMatrix, DVector};
 
 use super::average::{Average, Scale};
-use super::distribution::critical_value;
 use super::fit::Fit;
+use super::sheet::{Figure, Sheet};
 use super::{Estimate, Inference};
 use crate::base::{Result, ensure, fail, limits};
 use crate::data::AsFeatures;
@@ -12,7 +14,8 @@ use crate::kernel::Design;
 use crate::loss::logistic;
 use crate::model::wrong_width;
 
-/// Predicted probabilities with their confidence limits. Each has a row for each row and a column for each class.
+/// Predicted probabilities with their confidence limits. Each has a row for each row, and a column for each of the
+/// sorted [`classes`](Self::classes). It prints as a table that names them.
 ///
 /// The example of [`Inference::probability_intervals`] shows it in use.
 #[derive(Clone, Debug, PartialEq)]
@@ -20,9 +23,29 @@ pub struct ProbabilityIntervals {
     pub(crate) probabilities: DMatrix<f64>,
     pub(crate) lower: DMatrix<f64>,
     pub(crate) upper: DMatrix<f64>,
+    pub(crate) classes: Vec<String>,
+}
+
+impl fmt::Display for ProbabilityIntervals {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut rows = Vec::new();
+        for row in 0..self.probabilities.nrows() {
+            for (class, name) in self.classes.iter().enumerate() {
+                let figures =
+                    [&self.probabilities, &self.lower, &self.upper].map(|all| Figure::Number(all[(row, class)]));
+                rows.push((vec![row.to_string(), name.clone()], figures.into()));
+            }
+        }
+        Sheet { header: ["row", "class", "probability", "lower", "upper"].map(str::to_owned).into(), rows }.fmt(f)
+    }
 }
 
 impl ProbabilityIntervals {
+    /// The class of each column, as text.
+    pub fn classes(&self) -> &[String] {
+        &self.classes
+    }
+
     /// The probabilities.
     pub fn probabilities(&self) -> &DMatrix<f64> {
         &self.probabilities
@@ -40,7 +63,7 @@ impl ProbabilityIntervals {
 }
 
 impl<L, S> Inference<'_, L, S> {
-    /// Each class's probability for new rows, at an offset of 0. Wald's interval is formed on the class's log-odds, or
+    /// Each class's probability for new rows, with their offsets. Wald's interval is formed on the class's log-odds, or
     /// on a binary link's own scale, so it stays within 0 and 1.
     ///
     /// ```
@@ -48,15 +71,16 @@ impl<L, S> Inference<'_, L, S> {
     ///
     /// let data = Dataset::new(&[[1.0], [2.0], [3.0], [4.0], [5.0], [6.0]], &[0, 1, 0, 0, 1, 1])?;
     /// let at = LogisticRegression::new().infer(&data)?.probability_intervals(&[[3.5]])?;
-    /// assert!(at.lower()[(0, 1)] < 0.5 && 0.5 < at.upper()[(0, 1)]);
+    /// assert!(at.classes() == ["0", "1"] && at.lower()[(0, 1)] < 0.5 && 0.5 < at.upper()[(0, 1)]);
     /// # Ok::<(), logitron::Error>(())
     /// ```
     ///
     /// # Errors
     /// If the rows have the wrong width or an unusable value, or one breaks the relation that made a column aliased:
-    /// the data says nothing about such a row. Also for a conditional fit.
+    /// the data says nothing about such a row. Also for a conditional fit, or if the fit had offsets and the rows have none.
     pub fn probability_intervals<X: AsFeatures + ?Sized>(&self, x: &X) -> Result<ProbabilityIntervals> {
-        self.fit.probability_intervals(&x.as_features()?.design, None)
+        let x = x.as_features()?;
+        self.fit.probability_intervals(&x.design, x.offsets.as_deref().map(Vec::as_slice))
     }
 }
 
@@ -78,13 +102,22 @@ impl Fit<'_> {
             x.rows(),
             limits::SCORES
         );
+        ensure!(
+            offsets.is_some() || !outline.names.has_offsets,
+            Unsupported,
+            "the model was fitted with offsets, and these rows have none: give it a `Dataset` that has them, or `Features::with_offsets`"
+        );
+        let outputs = self.risk.layout().outputs;
+        let count = offsets.map_or(x.rows() * outputs, <[f64]>::len);
+        ensure!(count == x.rows() * outputs, Shape, "there are {count} offsets: give one for each row and score");
         outline.names.non_finite(x).map_or(Ok(()), Err)?;
         let [mut probabilities, mut lower, mut upper] = [(); 3].map(|()| DMatrix::zeros(x.rows(), classes));
         for row in 0..x.rows() {
-            let (entries, offset) = (self.centred_row(x, row)?, offsets.map_or(0.0, |offsets| offsets[row]));
+            let entries = self.centred_row(x, row)?;
+            let offsets = Vec::from_iter((0..outputs).map(|k| offsets.map_or(0.0, |all| all[k * x.rows() + row])));
             let all = match self.ordinal() {
-                Some(_) => self.ordinal_limits(x.dense_row(row), offset),
-                None => self.limits(&entries, offset),
+                Some(_) => self.ordinal_limits(x.dense_row(row), offsets[0]),
+                None => self.limits(&entries, &offsets),
             };
             let Some(all) = all else {
                 let cause = "its score overflows. Check it for values far outside those in training";
@@ -94,15 +127,17 @@ impl Fit<'_> {
                 .enumerate()
                 .for_each(|(k, own)| [probabilities[(row, k)], lower[(row, k)], upper[(row, k)]] = own);
         }
-        Ok(ProbabilityIntervals { probabilities, lower, upper })
+        Ok(ProbabilityIntervals { probabilities, lower, upper, classes: self.class_names() })
     }
 
     /// Each class's probability and its limits, unless they overflow.
-    fn limits(&self, entries: &[(usize, f64)], offset: f64) -> Option<Vec<[f64; 3]>> {
-        let (outline, critical) = (self.risk.outline(), critical_value(self.level));
+    fn limits(&self, entries: &[(usize, f64)], offsets: &[f64]) -> Option<Vec<[f64; 3]>> {
+        let (outline, critical) = (self.risk.outline(), self.critical_value());
         let (link, classes) = (outline.family.distribution(), outline.names.classes.len());
         let (mut scores, spread) = self.score_moments(entries, classes);
-        scores[1] += offset;
+        for (output, offset) in offsets.iter().enumerate() {
+            scores[self.class_of(output)] += offset;
+        }
         let limits = |k: usize| {
             // A class's log-odds rise with its own score, and fall with the others' in proportion to their chances.
             let mut rivals = scores.clone();
@@ -113,7 +148,7 @@ impl Fit<'_> {
             gradient[k] = 1.0;
             let variance = gradient.dot(&(&spread * &gradient));
             let ([low, high], sign) =
-                (Estimate::new(lead, variance, critical).interval(), if k == 0 { -1.0 } else { 1.0 });
+                (Estimate::new(lead, variance, critical).interval(), if k == self.class_of(0) { 1.0 } else { -1.0 });
             (lead.is_finite() && variance.is_finite())
                 .then(|| [lead, low, high].map(|lead| logistic(sign * link.log_odds(sign * lead))))
         };

@@ -23,7 +23,7 @@ pub(super) struct Restriction {
 
 impl Fit<'_> {
     /// For each column, whether it has one of some names.
-    pub(super) fn named(&self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Vec<bool>> {
+    pub(crate) fn named(&self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Vec<bool>> {
         let layout = self.risk.layout();
         let known: Vec<String> = (0..self.risk.outline().columns()).map(|column| self.name(column)).collect();
         let mut chosen = vec![false; layout.columns()];

@@ -33,12 +33,25 @@ impl<L, S> Inference<'_, L, S> {
     /// For Firth's fit; if there are no more observations than parameters; or if the sandwich has lost rank, because some
     /// coefficient rests on a single unit.
     pub fn robust(mut self, kind: Robust) -> Result<Self> {
-        let (fit, errors) = (&self.fit, Errors::Robust(kind));
+        self.fit.is_sampled |= kind == Robust::SamplingWeights;
+        self.fit.freedom = None;
+        let fit = &self.fit;
+        // Where the kind would take a row's weight for copies, only counts are such, and its trials never.
+        let copies = fit.origin.copies.as_deref().filter(|_| !kind.is_by_row() && !fit.is_sampled);
+        let has_trials = fit.origin.grouped.is_some() || fit.saturated_log_likelihood < 0.0;
+        let kind = if fit.is_sampled || has_trials { kind.by_row() } else { kind };
+        let errors = Errors::Robust(kind);
         if kind == Robust::QuasiBinomial {
             fit.check_sandwich(1.0, errors)?;
-            let ratio = fit.overdispersion()?.ratio();
-            ensure!(ratio > NO_SPREAD, Numerical, "{errors} would be 0, because the model fits every row exactly");
-            (self.fit.covariance, self.fit.errors) = (fit.whitener.transpose() * &fit.whitener * ratio, errors);
+            let spread = fit.overdispersion()?;
+            ensure!(
+                spread.ratio() > NO_SPREAD,
+                Numerical,
+                "{errors} would be 0, because the model fits every row exactly"
+            );
+            self.fit.covariance = fit.whitener.transpose() * &fit.whitener * spread.ratio();
+            self.fit.errors = errors;
+            self.fit.freedom = Some(spread.test().degrees_of_freedom() as f64);
             return Ok(self);
         }
         ensure!(
@@ -49,7 +62,7 @@ impl<L, S> Inference<'_, L, S> {
         let scores = fit.risk.joint().map(|_| RowScores::new(fit)).transpose()?.map(|scores| (scores.units(), scores));
         let (rows, count) = match &scores {
             Some((units, scores)) => (units.len() as f64, units.iter().map(|unit| scores.weight(unit)).sum()),
-            None => (fit.risk.shape().rows as f64, fit.total_weight()),
+            None => (copies.map_or(fit.risk.shape().rows as f64, |copies| copies.iter().sum()), fit.total_weight()),
         };
         let factor = match kind {
             Robust::Hc1ByRow => rows / (rows - self.parameters() as f64),
@@ -62,7 +75,7 @@ impl<L, S> Inference<'_, L, S> {
             Some((units, scores)) => scores.meat(
                 units.iter().map(|unit| (&unit[..], if kind.is_by_row() { 1.0 } else { scores.weight(unit).recip() })),
             ),
-            None => fit.risk.matrix(fit.w.len(), &|shard| fit.meat(shard, kind))?,
+            None => fit.risk.matrix(fit.w.len(), &|shard| fit.meat(shard, kind, copies))?,
         };
         if kind.leverage_power() > 0 && !vector::all_finite(meat.as_slice()) {
             return Err(lost_rank(errors));
@@ -73,8 +86,8 @@ impl<L, S> Inference<'_, L, S> {
 
     /// The same as [`robust`](Self::robust) for rows that are correlated within groups. Give a group for each row.
     ///
-    /// The variance is multiplied by `G/(G − 1)·(N − 1)/(N − k)` for `G` groups, as in statsmodels. It needs some
-    /// dozens of groups to be reliable. `N` is the sum of the weights, so scale sampling weights to a mean of 1.
+    /// The variance is multiplied by `G/(G − 1)·(N − 1)/(N − k)` for `G` groups and `N` [`observations`](Self::observations), as
+    /// in statsmodels. It needs some dozens of groups to be reliable.
     ///
     /// # Errors
     /// As for `robust`; or if the length is wrong, there are fewer than two groups, or the rows are streamed.
@@ -99,7 +112,7 @@ impl<L, S> Inference<'_, L, S> {
         let mut order: Vec<usize> = (0..places.len()).collect();
         sort::by_key(&mut order, |&row| &groups[places[row]]);
         let members = || order.chunk_by(|&a, &b| groups[places[a]] == groups[places[b]]);
-        let (count, total) = (members().count(), fit.total_weight());
+        let (count, total) = (members().count(), self.observations());
         ensure!(count > 1, InvalidValue, "all rows are in one group, but clustered errors need several");
         let factor = count as f64 / (count - 1) as f64 * (total - 1.0) / (total - self.parameters() as f64);
         fit.check_sandwich(factor, Errors::Clustered(count))?;
@@ -110,6 +123,7 @@ impl<L, S> Inference<'_, L, S> {
         }
         let meat = scores.meat(members().map(|group| (group, factor)));
         self.fit.sandwich(&meat, Errors::Clustered(count))?;
+        self.fit.freedom = None;
         Ok(self)
     }
 }
@@ -123,29 +137,20 @@ fn lost_rank(errors: Errors) -> Error {
 }
 
 impl Fit<'_> {
-    /// `Σ ggᵀ` over a shard's rows or observations. It is infinite if one of them has a leverage of 1 to correct for.
-    fn meat(&self, shard: &Shard<'_>, kind: Robust) -> Vec<f64> {
+    /// `Σ ggᵀ` over a shard's units, of which a row has some `copies` if those are given. It is infinite if one of them has a
+    /// leverage of 1 to correct for.
+    fn meat(&self, shard: &Shard<'_>, kind: Robust, copies: Option<&[f64]>) -> Vec<f64> {
         /// Below this, `1 − h` is rounding.
         const SLACK: f64 = 1e-9;
-        let (w, rows, outputs, link) =
-            (self.w.as_slice(), shard.rows(), shard.layout().outputs, shard.outline.family.distribution());
-        let scores = shard.scores(w);
-        let loss = shard.expected_derivatives(&scores);
+        let (rows, outputs) = (shard.rows(), shard.layout().outputs);
+        let loss = shard.expected_derivatives(&shard.scores(self.w.as_slice()));
         let forms = (kind.leverage_power() > 0).then(|| shard.quadratic_forms(&self.whitener));
         let root = |row: usize, k: usize| {
-            let (weight, slope, t) =
-                (shard.share(row) * self.total_weight(), loss.slopes[k * rows + row], loss.targets[row]);
-            let root = if kind.is_by_row() {
-                weight * slope
-            } else if outputs == 1 && t.fract() > 0.0 {
-                // The squared slopes of a soft target's two rows add up to more than its own.
-                let apart = link.below(scores[row]).hazard + link.above(scores[row]).hazard;
-                (weight * (slope * slope + t * (1.0 - t) * apart * apart)).sqrt()
-            } else {
-                weight.sqrt() * slope
-            };
+            let weight = shard.share(row) * self.total_weight();
+            let units = copies.map_or(if kind.is_by_row() { 1.0 } else { weight }, |copies| copies[row]);
+            let root = weight / units.sqrt() * loss.slopes[k * rows + row];
             let Some(forms) = &forms else { return root };
-            let rest = 1.0 - forms[row] * loss.hessians.diagonal[row] * if kind.is_by_row() { weight } else { 1.0 };
+            let rest = 1.0 - forms[row] * loss.hessians.diagonal[row] * weight / units;
             if rest > SLACK { root / rest.powi(kind.leverage_power()).sqrt() } else { f64::INFINITY }
         };
         let roots: Vec<f64> = (0..rows * outputs).map(|n| root(n / outputs, n % outputs)).collect();
@@ -159,11 +164,11 @@ impl Fit<'_> {
             "sandwich errors need a maximum-likelihood fit, not Firth's: use `profile_interval`"
         );
         let corrected = matches!(errors, Errors::Robust(Robust::Hc1) | Errors::Clustered(_));
-        let spare = self.risk.outline().observations - self.free.len() as f64;
+        let spare = self.weight_scale() * self.total_weight() - self.free.len() as f64;
         ensure!(
             factor >= 1.0 && factor.is_finite() && (spare > 0.0 || !corrected),
             InvalidValue,
-            "{errors} need more observations than parameters: check that the weights are frequencies"
+            "{errors} need more observations than parameters: get more rows, or drop columns"
         );
         Ok(())
     }

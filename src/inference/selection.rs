@@ -9,9 +9,9 @@ use std::sync::Arc;
 use super::fit::{Fit, Origin};
 use super::table::{Term, Terms};
 use crate::base::{Real, Result, StopFlag, ensure, fail};
-use crate::data::{Dataset, Label, Names, Observations, feature_name};
+use crate::data::{ColumnKinds, Dataset, Label, Names, Observations, Weights, feature_name};
 use crate::kernel::{parallel, vector};
-use crate::learn::{Fitting, LogisticRegression, Settings};
+use crate::learn::{Fitting, LogisticRegression, Settings, Units};
 use crate::loss::{CrossEntropy, Loss, Squared};
 use crate::risk::Shard;
 
@@ -77,7 +77,7 @@ impl LogisticRegression {
     ) -> Result<Selected> {
         let (_, data) = data.observe()?;
         let columns = features.into_iter().map(|name| place(&data, name.as_ref())).collect::<Result<Vec<_>>>()?;
-        select(&self.settings, &data, &columns, level)
+        select(&self.settings, &data.toward_event(), &columns, level)
     }
 }
 
@@ -101,10 +101,15 @@ fn select(given: &Settings, data: &Observations<'_>, columns: &[usize], level: f
         Unsupported,
         "double selection sets its own penalties and has an intercept: start from a plain `LogisticRegression::new()`"
     );
+    ensure!(
+        data.names.class_factors.is_none() && data.names.weights != Some(Weights::Sampling),
+        Unsupported,
+        "double selection takes weights as counts, and so no fractions, sampling weights or class weights"
+    );
     ensure!(!columns.is_empty(), InvalidSetting, "there is nothing to estimate: name one or more features");
     Fit::check_level(level)?;
     let job = StopFlag::default();
-    let settings = Settings { standardize: true, firth: false, ..given.for_trials(&job) };
+    let settings = Settings { units: Units::Standardized, firth: false, ..given.for_trials(&job) };
     let shard = settings.shard(&CrossEntropy, data.clone())?;
     let w = scaled_lasso(&settings, &shard, OUTCOME_SHARE)?;
     let curvatures = shard.derivatives(&w).hessians.diagonal;
@@ -180,18 +185,15 @@ fn refit(data: &Observations<'_>, mut kept: Vec<usize>, column: usize, level: f6
         data.names.column(column),
         kept.len()
     );
-    let names = Names {
-        features: Some(kept.iter().map(|&j| name(data, j)).collect()),
-        classes: data.names.classes.clone(),
-        ..Names::default()
-    };
+    let features = Some(kept.iter().map(|&j| name(data, j)).collect());
+    let names = Names { features, kinds: ColumnKinds::default(), ..data.names.clone() };
     let settings = Settings { firth: true, ..Settings::default() };
     let shard = settings
         .shard(&CrossEntropy, Observations { design: data.design.select_columns(&kept), names, ..data.clone() })?;
     let fit = Fit { level, ..Fit::new(&settings, Arc::new(shard), 0, Origin::default())? };
     let (mut terms, own) = (fit.terms(), kept.partition_point(|&j| j < column));
     let is_aliased = fit.aliases.iter().any(|alias| alias.relation.iter().any(|&(j, _)| j == own));
-    terms.lines = vec![Term::new(name(data, column), 1, terms[1 + own].estimate.filter(|_| !is_aliased))];
+    terms.lines = vec![Term::new(name(data, column), fit.class_of(0), terms[1 + own].estimate.filter(|_| !is_aliased))];
     kept.remove(own);
     Ok((terms, kept))
 }

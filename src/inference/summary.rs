@@ -2,12 +2,13 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use super::distribution::critical_value;
 use super::fit::{Fit, Inference};
 use super::sheet::unquoted;
 use super::table::{Estimate, Heading, Term, Terms};
 use crate::data::feature_name;
 use crate::loss::Distribution;
+
+const ODDS_RATIO: &str = "odds ratio";
 
 impl Fit<'_> {
     /// The unknown behind each line of the table. An ordinal fit's intercept stands for its first threshold.
@@ -65,7 +66,9 @@ impl Fit<'_> {
 
     /// That of the coefficients, and of any other change in a score.
     pub(crate) fn heading(&self) -> Heading {
-        let (base, odds) = (Some(self.base), Some("odds ratio"));
+        let base =
+            if self.risk.layout().is_multinomial() { self.base } else { self.risk.outline().names.sorted_place(0) };
+        let (base, odds) = (Some(base), Some(ODDS_RATIO));
         let (title, base, ratio) = match (self.risk.outline().family.distribution(), self.ordinal()) {
             (Distribution::Logistic, None) => ("Log-odds of", base, odds),
             (Distribution::Normal, None) => ("Probit of", base, None),
@@ -76,12 +79,16 @@ impl Fit<'_> {
         Heading { title, base, ratio }
     }
 
-    pub(crate) fn table(&self, lines: Vec<Term>, heading: Heading) -> Terms {
-        Terms { lines, classes: self.risk.outline().names.classes.clone(), heading, level: self.level }
+    pub(crate) fn table(&self, mut lines: Vec<Term>, heading: Heading) -> Terms {
+        for estimate in lines.iter_mut().filter_map(|line| line.estimate.as_mut()) {
+            estimate.is_log_odds = heading.ratio == Some(ODDS_RATIO);
+            estimate.freedom = self.freedom;
+        }
+        Terms { lines, classes: self.sorted_names(), heading, level: self.level }
     }
 
     pub(super) fn terms(&self) -> Terms {
-        let (layout, critical) = (self.risk.layout(), critical_value(self.level));
+        let (layout, critical) = (self.risk.layout(), self.critical_value());
         let estimate = |unknown: usize| {
             if !self.is_slope(unknown) {
                 let (a, constant) = self.contrast(unknown);

@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use super::distribution::{chi_squared_tail, two_sided};
+use super::distribution::{chi_squared_tail, student_two_sided, two_sided};
 use super::sheet::p_value;
 use crate::base::{Result, ensure, fail, listing};
 
@@ -147,11 +147,14 @@ pub struct Estimate {
     critical: f64,
     /// In a table that is to be printed, what takes the place of Wald's limits and p-value.
     pub(super) profile: Option<([f64; 2], f64)>,
+    pub(super) is_log_odds: bool,
+    /// Student's, if it is not normal.
+    pub(super) freedom: Option<f64>,
 }
 
 impl Estimate {
     pub(super) fn new(value: f64, variance: f64, critical: f64) -> Self {
-        Self { value, error: variance.max(0.0).sqrt(), critical, profile: None }
+        Self { value, error: variance.max(0.0).sqrt(), critical, profile: None, is_log_odds: false, freedom: None }
     }
 
     /// The estimate itself.
@@ -171,7 +174,11 @@ impl Estimate {
 
     /// The two-sided probability of so large a `z` if the true value were 0. It is accurate down to `1e-300`.
     pub fn p_value(self) -> f64 {
-        self.profile.map_or_else(|| two_sided(self.z()), |(_, p_value)| p_value)
+        match (self.profile, self.freedom) {
+            (Some((_, p_value)), _) => p_value,
+            (None, Some(freedom)) => student_two_sided(self.z(), freedom),
+            (None, None) => two_sided(self.z()),
+        }
     }
 
     /// The confidence interval.
@@ -182,14 +189,23 @@ impl Estimate {
 
     /// For a coefficient, the factor on the odds for one more unit of the feature: `e^value`.
     ///
-    /// Under the complementary log-log link that is a hazard ratio, and under the probit link it has no meaning.
-    pub fn odds_ratio(self) -> f64 {
-        self.value.exp()
+    /// # Errors
+    /// If the estimate is no difference of log-odds: under another link than the logit, or for an effect on a probability.
+    pub fn odds_ratio(self) -> Result<f64> {
+        ensure!(
+            self.is_log_odds,
+            Unsupported,
+            "only a coefficient of the logit link has an odds ratio: use `value`. Under the complementary log-log link, its exponential is a hazard ratio"
+        );
+        Ok(self.value.exp())
     }
 
     /// The confidence interval of the odds ratio.
-    pub fn odds_ratio_interval(self) -> [f64; 2] {
-        self.interval().map(f64::exp)
+    ///
+    /// # Errors
+    /// As for [`odds_ratio`](Self::odds_ratio).
+    pub fn odds_ratio_interval(self) -> Result<[f64; 2]> {
+        self.odds_ratio().map(|_| self.interval().map(f64::exp))
     }
 }
 

@@ -78,4 +78,18 @@ impl Coding {
             Scheme::Indices { width, .. } => *width,
         }
     }
+
+    /// The features that stand for a level, which [`Dataset::indicators`](crate::Dataset::indicators) takes.
+    ///
+    /// ```
+    /// let table = logitron::io::TableReader::new().read("dose,arm,label\n1,a,0\n2,b,1\n3,c,0\n".as_bytes())?;
+    /// assert_eq!(table.coding().indicators(), [1, 2]);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    pub fn indicators(&self) -> Vec<usize> {
+        let Scheme::Columns { features, .. } = &self.scheme else { return Vec::new() };
+        let are_levels =
+            features.iter().flat_map(|feature| std::iter::repeat_n(feature.levels.is_some(), feature.width()));
+        are_levels.enumerate().filter(|(_, is_level)| *is_level).map(|(column, _)| column).collect()
+    }
 }

@@ -47,7 +47,8 @@ pub(crate) struct Faults {
 pub(crate) struct Columns {
     pub columns: Vec<(String, Values, Faults)>,
     pub rows: usize,
-    pub dropped: usize,
+    /// Whether the reader was asked to. Only a formula knows which columns are in use.
+    pub drops_incomplete: bool,
     /// How it was written. It has no features.
     pub coding: Coding,
     /// Whether the options say how many rows at the end are no data.
@@ -82,9 +83,7 @@ impl TableReader {
             // The sample's last row may be a note that is skipped.
             let first_rows = layout.sample.iter().rev().skip(self.skip_last.unwrap_or(0));
             source.is_text[column.position] = match column.declared {
-                Declared::Nothing => {
-                    first_rows.filter_map(|(_, cells)| cells.get(column.position)).any(is_word) && !self.drop_incomplete
-                }
+                Declared::Nothing => first_rows.filter_map(|(_, cells)| cells.get(column.position)).any(is_word),
                 Declared::Levels(_) => true,
                 _ => false,
             };
@@ -102,8 +101,7 @@ impl TableReader {
 
 fn settle(source: &Source<'_>, Gathered { numbers, spellings, pieces }: Gathered) -> Result<Columns> {
     let (Source { schema, layout, reader, .. }, notation) = (source, &source.schema.notation);
-    let (heights, dropped) =
-        (Vec::from_iter(pieces.iter().map(|piece| piece.rows)), pieces.iter().map(|piece| piece.dropped).sum());
+    let heights = Vec::from_iter(pieces.iter().map(|piece| piece.rows));
     let (of_numbers, of_words): (Vec<_>, Vec<_>) = pieces.into_iter().map(|piece| (piece.numbers, piece.words)).unzip();
     let (of_numbers, of_words) = (by_column(of_numbers), by_column(of_words));
 
@@ -145,7 +143,7 @@ fn settle(source: &Source<'_>, Gathered { numbers, spellings, pieces }: Gathered
     Ok(Columns {
         columns: schema.features.iter().filter_map(column).collect(),
         rows: heights.iter().sum(),
-        dropped,
+        drops_incomplete: reader.drop_incomplete,
         has_known_end: reader.skip_last.is_some(),
         coding: Coding::of_frame(notation.missing.clone(), Some(style)),
     })

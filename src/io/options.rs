@@ -97,6 +97,8 @@ impl TableReader {
     }
 
     /// Leaves out and counts the rows with a missing cell in a column that is used, in place of an error.
+    ///
+    /// A frame keeps them, and the formula that is fitted to it leaves out those with a gap in a column of its own.
     pub fn drop_incomplete(self) -> Self {
         Self { drop_incomplete: true, ..self }
     }

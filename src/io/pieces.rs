@@ -37,7 +37,6 @@ pub(super) struct Gathered {
 /// What one piece had beside its cells. Its spellings and rows are counted from its own start.
 pub(super) struct Found {
     pub rows: usize,
-    pub dropped: usize,
     /// The columns of numbers, and those of words.
     pub numbers: Vec<Column>,
     pub words: Vec<Column>,
@@ -129,14 +128,9 @@ impl Source<'_> {
         records.skip(if is_first { self.layout.skipped } else { 0 })?.check_closed()?;
         let (mut width, mut is_misjudged) = (Width::new(self.layout, self.schema, reader), vec![false; numbers.len()]);
         let [by_number, by_word] = [false, true].map(|as_text| self.columns(as_text).collect());
-        let mut found = Found { rows: 0, dropped: 0, numbers: by_number, words: by_word, misjudged: Vec::new() };
+        let mut found = Found { rows: 0, numbers: by_number, words: by_word, misjudged: Vec::new() };
         let skipped = records.for_each(reader.skip_last.unwrap_or(0), |record| {
-            width.check(record, is_first && found.rows + found.dropped == 0, notation)?;
-            let is_missing = |column: &Column| notation.is_missing(record.cell(column.position));
-            if reader.drop_incomplete && self.schema.features.iter().any(is_missing) {
-                found.dropped += 1;
-                return Ok(());
-            }
+            width.check(record, is_first && found.rows == 0, notation)?;
             let place = Place { line: record.line, row: found.rows };
             ensure!(place.row < piece.room, Format, "line {} has fewer cells than the table has columns", place.line);
             for ((column, cells), is_misjudged) in found.numbers.iter_mut().zip(&mut *numbers).zip(&mut is_misjudged) {
@@ -151,7 +145,7 @@ impl Source<'_> {
             found.rows += 1;
             Ok(())
         })?;
-        reader.check_skipped(skipped, found.rows + found.dropped > 0).and(width.check_row_names())?;
+        reader.check_skipped(skipped, found.rows > 0).and(width.check_row_names())?;
         let misjudged = found.numbers.iter().zip(is_misjudged).filter(|(_, is_misjudged)| *is_misjudged);
         Ok(Found { misjudged: misjudged.map(|(column, _)| column.position).collect(), ..found })
     }

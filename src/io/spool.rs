@@ -8,7 +8,7 @@ use super::libsvm::Batch;
 use super::settle::Summary;
 use super::{Coding, LibsvmReader, TableReader, scan};
 use crate::base::{Result, Tape, ensure, limits};
-use crate::data::{Class, Dataset, Features, check_weight};
+use crate::data::{Class, ColumnKinds, Dataset, Features, Weights, check_weight};
 use crate::stream::{Shards, no_such_shard};
 
 /// The numbers in a table's shard, which should stay in cache between being read and being used.
@@ -35,6 +35,9 @@ pub struct Spool {
     layout: Layout,
     pub(super) coding: Coding,
     names: Option<Arc<[String]>>,
+    kinds: ColumnKinds,
+    event: Option<Class>,
+    declared_weights: Option<Weights>,
 }
 
 #[derive(Debug)]
@@ -86,7 +89,8 @@ impl Spool {
         let height = (SHARD / width).max(width.min(16 * SHARD / width)).max(1);
         let (names, layout) =
             (coding.feature_names().map(Arc::from), Layout::Table { summary: Box::new(summary), weights, height });
-        Self { labels, values, layout, coding, names }
+        let kinds = ColumnKinds::default().with_indicators(coding.indicators());
+        Self { labels, values, layout, coding, names, kinds, event: None, declared_weights: None }
     }
 
     /// A table's spool, with its levels and classes changed.
@@ -133,7 +137,8 @@ impl Spool {
         // Each shard has to repay a gradient over all features, so those of a wide file are joined.
         let end = (ends.length, values.length);
         cuts.dedup_by(|next, kept| *next != end && next.1 - kept.1 < coding.feature_count());
-        Ok(Self { labels, values, layout: Layout::Libsvm { indices, ends, cuts }, coding, names: None })
+        let (layout, kinds) = (Layout::Libsvm { indices, ends, cuts }, ColumnKinds::default());
+        Ok(Self { labels, values, layout, coding, names: None, kinds, event: None, declared_weights: None })
     }
 
     /// The number of rows.
@@ -154,6 +159,28 @@ impl Spool {
     /// The number of incomplete rows that were left out.
     pub fn dropped_rows(&self) -> usize {
         if let Layout::Table { summary, .. } = &self.layout { summary.dropped } else { 0 }
+    }
+
+    /// As [`Dataset::event`].
+    ///
+    /// ```
+    /// use logitron::io::{Spool, TableReader};
+    /// use logitron::{LogisticRegression, Weights};
+    ///
+    /// let text = "debt,n,label\n0,30,good\n0,10,bad\n1,10,good\n1,30,bad\n";
+    /// let spool = Spool::table(&TableReader::new().weight("n"), text.as_bytes())?.event("bad").weights_are(Weights::Counts);
+    /// assert!(LogisticRegression::new().fit_shards(&spool)?.coefficients()[0] > 2.0);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    #[must_use]
+    pub fn event(self, class: impl Into<Class>) -> Self {
+        Self { event: Some(class.into()), ..self }
+    }
+
+    /// As [`Dataset::weights_are`]. The example of [`event`](Self::event) shows it in use.
+    #[must_use]
+    pub fn weights_are(self, kind: Weights) -> Self {
+        Self { declared_weights: Some(kind), ..self }
     }
 
     fn read(&self, index: usize) -> Result<Piece> {
@@ -191,7 +218,11 @@ impl Shards for Spool {
         let (rows, x, weights) =
             if index < self.count() { self.read(index)? } else { return Err(no_such_shard(index)) };
         let labels = self.labels.read(rows)?;
-        let data = Dataset::new(&x, &labels)?.display_labels();
+        let mut data = Dataset::new(&x, &labels)?;
+        data.kinds = self.kinds.clone();
+        data.event = self.event.clone();
+        data.declared_weights = self.declared_weights;
+        data.dropped_rows = if index == 0 { self.dropped_rows() } else { 0 };
         let data = self.names.iter().cloned().fold(data, Dataset::shared_feature_names);
         visit(&weights.as_deref().into_iter().fold(data, Dataset::weights))
     }

@@ -26,7 +26,8 @@ impl Table {
             Shape,
             "the file has no column of labels, so it can only be predicted"
         );
-        let mut data = Dataset::new(&self.features, &self.labels)?.display_labels();
+        let mut data = Dataset::new(&self.features, &self.labels)?.indicators(self.coding.indicators());
+        data.dropped_rows = self.dropped.len();
         if let Some(weights) = &self.weights {
             data = data.weights(weights);
         }

@@ -36,7 +36,7 @@ use crate::model::{Model, Scorer};
 /// # Ok::<(), logitron::Error>(())
 /// ```
 pub trait BinaryClassifier<T: Real>: Sync {
-    /// What training gives. It has one score to a row, which is positive for the positive class.
+    /// What training gives. It has one score to a row, which is positive for the class whose target is 1.
     type Scorer: Scorer<Scalar = T>;
 
     /// Learns from checked samples.
@@ -44,6 +44,12 @@ pub trait BinaryClassifier<T: Real>: Sync {
     /// # Errors
     /// The learner's own.
     fn train(&self, samples: &Samples<'_, T>) -> Result<Self::Scorer>;
+
+    /// Whether the fit is unique without columns of full rank, as it is under a penalty. A pipeline then gives every level
+    /// of a factor a column, so that no level's name decides how far it is shrunk. Say `false` to get base levels.
+    fn is_penalized(&self) -> bool {
+        true
+    }
 
     /// A start for each class against the rest, from samples with all the classes, if the members can share their passes.
     #[doc(hidden)]
@@ -72,7 +78,7 @@ pub trait BinaryClassifier<T: Real>: Sync {
     {
         let (classes, data) = data.observe()?;
         data.require_two_classes("this learner").and(data.require_finite())?;
-        let samples = Samples::new(data, StopFlag::default());
+        let samples = Samples::new(data.toward_event(), StopFlag::default());
         Ok(Model::of(classes, self.train(&samples)?, &samples.data))
     }
 }

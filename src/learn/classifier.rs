@@ -2,7 +2,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use super::shared::shared_starts;
-use super::{BinaryClassifier, Fitting, Settings};
+use super::{BinaryClassifier, Fitting, Settings, Units};
 use crate::base::{Gap, Method, Progress, Real, Result, ensure};
 use crate::data::{AsFeatures, Dataset, Label, Samples};
 use crate::loss::Loss;
@@ -14,8 +14,9 @@ use crate::risk::Risk;
 ///
 /// `Σ vᵢ·loss(wᵀxᵢ + b + offsetᵢ, yᵢ) / Σ vᵢ + l1·‖w‖₁ + (l2/2)·‖w‖²`
 ///
-/// The penalty is zero by default, and never falls on the intercept. It depends on the columns' units unless you call
-/// [`standardize`](Self::standardize). The default optimizer needs no scaled columns.
+/// The penalty is zero by default, and never falls on the intercept. [`fit_tuned`](Self::fit_tuned) chooses one, whatever the
+/// columns' units. One that you give is on the coefficients of a matrix as they are, or after
+/// [`standardize`](Self::standardize) in standard deviations. The default optimizer needs no scaled columns.
 ///
 /// ```
 /// use logitron::LogisticRegression;
@@ -116,10 +117,23 @@ impl<F: Loss> LinearClassifier<F> {
 
     /// Penalises each coefficient times its column's standard deviation, so that units do not matter.
     ///
-    /// The deviation is weighted and divides by `Σv`. Coefficients and bounds stay in your units. A formula's `words` and
-    /// `hash` have no units, and keep their scale: a rare word's small deviation would leave it hardly penalised.
+    /// The deviation is weighted and divides by `Σv`. Coefficients and bounds stay in your units, and columns that are marked
+    /// as [`indicators`](Dataset::indicators) keep their scale. A pipeline standardises without being asked.
     pub fn standardize(self) -> Self {
-        self.set(|settings| settings.standardize = true)
+        self.set(|settings| settings.units = Units::Standardized)
+    }
+
+    /// Penalises each coefficient as it is, also in a pipeline and in [`fit_tuned`](Self::fit_tuned). Use it where all columns
+    /// share one unit that means something, as those of an embedding do.
+    ///
+    /// ```
+    /// let (x, y) = ([[10.0], [20.0], [30.0], [40.0]], [0, 1, 0, 1]);
+    /// let learner = logitron::LogisticRegression::new().l2(0.1);
+    /// assert_eq!(learner.clone().standardize().raw_units().fit(&x, &y)?, learner.fit(&x, &y)?);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    pub fn raw_units(self) -> Self {
+        self.set(|settings| settings.units = Units::Raw)
     }
 
     /// Sets the least value of each feature's coefficients. Use `f64::NEG_INFINITY` for none.
@@ -138,6 +152,8 @@ impl<F: Loss> LinearClassifier<F> {
     }
 
     /// Gives every class the same total weight. Inside a multiclass strategy, this holds for each binary problem.
+    ///
+    /// The report says so, and [`Model::unbalanced_probabilities`] gives the probabilities at the true shares.
     pub fn balanced(self) -> Self {
         self.set(|settings| settings.balanced = true)
     }
@@ -316,6 +332,10 @@ impl<T: Real, F: Loss> BinaryClassifier<T> for LinearClassifier<F> {
             start.inspect(|_| report.methods.insert(0, Method::SharedStart.name().into()));
             fitting.scorer(report)
         })
+    }
+
+    fn is_penalized(&self) -> bool {
+        self.settings.is_penalized()
     }
 
     fn shared_starts(&self, samples: &Samples<'_, T>) -> Option<Vec<Vec<f64>>> {

@@ -1,16 +1,16 @@
 use super::strata::{Arrangement, Strata, shifted};
 use super::{Fitting, LogisticRegression, Settings};
 use crate::base::{Real, Result, ensure, listing, sort};
-use crate::data::{AsFeatures, Dataset, Label, Observations};
+use crate::data::{AsFeatures, Dataset, Label, Observations, Weights};
 use crate::loss::{ConditionalLoss, CrossEntropy};
 use crate::model::{Linear, Model};
 use crate::risk::{JointRisk, Shard, Tie};
 
 /// Conditional logistic regression, for matched sets, panels and other strata that each have a risk of their own.
 ///
-/// It maximises the exact likelihood given each stratum's number of cases, which are the rows of the greater class. That
+/// It maximises the exact likelihood given each stratum's number of cases, which are the rows of the [event](Dataset::event). That
 /// leaves no intercept, so the model's scores only compare rows within a stratum: their differences are log odds ratios. It
-/// has no probabilities, and `predict` says only whether a row outscores a row of zeros.
+/// has no probabilities, and predicts no classes.
 ///
 /// It takes its settings from a [`LogisticRegression`]. The objective is the mean over the rows of the [`Strata`] that are used.
 ///
@@ -27,7 +27,14 @@ use crate::risk::{JointRisk, Shard, Tie};
 #[must_use]
 pub struct Conditional {
     pub(crate) settings: Settings,
-    stratum_weights: bool,
+    /// What the weights are of, if the user has said.
+    weighted: Option<Weighted>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Weighted {
+    Rows,
+    Strata,
 }
 
 /// A conditional fit's risk, and what it has made of the user's rows.
@@ -41,11 +48,11 @@ pub(crate) struct Posed<'a> {
 impl Conditional {
     /// The conditional form of a learner, which then has no intercept.
     pub fn new(learner: LogisticRegression) -> Self {
-        Self { settings: learner.settings, stratum_weights: false }
+        Self { settings: learner.settings, weighted: None }
     }
 
     /// Reads the weights as counts of whole strata, as in a table of matched pairs. All rows of a stratum must then have the
-    /// same one. By default a weight is a whole number of copies of its row, within its stratum.
+    /// same one.
     ///
     /// ```
     /// use logitron::{Conditional, Dataset, LogisticRegression};
@@ -57,7 +64,24 @@ impl Conditional {
     /// # Ok::<(), logitron::Error>(())
     /// ```
     pub fn stratum_weights(self) -> Self {
-        Self { stratum_weights: true, ..self }
+        Self { weighted: Some(Weighted::Strata), ..self }
+    }
+
+    /// Reads each weight as a whole number of copies of its row, within its stratum. Weights that differ within some stratum
+    /// are read so anyway. Those that are equal within every stratum could be either, and a fit asks.
+    ///
+    /// ```
+    /// use logitron::{Conditional, Dataset, LogisticRegression};
+    ///
+    /// // One stratum of 60 people, and one of 20.
+    /// let data = Dataset::new(&[[1.0], [0.0], [0.0], [1.0]], &[1, 0, 1, 0])?.weights(&[30.0, 30.0, 10.0, 10.0]);
+    /// let learner = Conditional::new(LogisticRegression::new());
+    /// assert!(learner.fit_with(&data, &[1, 1, 2, 2]).is_err());
+    /// assert!(learner.row_counts().fit_with(&data, &[1, 1, 2, 2])?.coefficients()[0] > 2.0);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    pub fn row_counts(self) -> Self {
+        Self { weighted: Some(Weighted::Rows), ..self }
     }
 
     /// Fits a model to rows, their labels and their strata. A column that is constant within every stratum gets a
@@ -78,7 +102,8 @@ impl Conditional {
     /// The same for a [`Dataset`], which can carry weights, trials, offsets and names.
     ///
     /// # Errors
-    /// Also if a weight is no whole number, unless it is one of the [`stratum_weights`](Self::stratum_weights).
+    /// Also if a weight is no whole number, unless it is one of the [`stratum_weights`](Self::stratum_weights); or if the
+    /// weights could be those or [`row_counts`](Self::row_counts).
     pub fn fit_with<T: Real, L: Label, G: Ord>(
         &self,
         data: &Dataset<'_, T, L>,
@@ -94,7 +119,7 @@ impl Conditional {
             report.aliased.dedup();
             fitting.scorer(report)
         })?;
-        Ok(Model::of(classes, scorer, &risk.given.data))
+        Ok(Model { is_conditional: true, ..Model::of(classes, scorer, &risk.given.data) })
     }
 
     /// What a fit would use of some data, and what it would drop. The example of [`Strata`] shows it in use.
@@ -122,14 +147,52 @@ impl Conditional {
         sort::by_key(&mut order, |&row| &strata[kept[row]]);
         let sets: Vec<&[usize]> = order.chunk_by(|&a, &b| strata[kept[a]] == strata[kept[b]]).collect();
         let trials = Vec::from_iter(kept.iter().map(|&row| data.trials_of(row)));
-        Ok((classes, self.pose_observed(observed, &sets, &trials)?))
+        let trials = (self.what_is_weighted(data, &kept, &sets)? == Weighted::Strata).then_some(&trials[..]);
+        Ok((classes, self.pose_observed(observed.toward_event(), &sets, trials)?))
     }
 
-    fn pose_observed<'a>(&self, data: Observations<'a>, sets: &[&[usize]], trials: &[f64]) -> Result<Posed<'a>> {
+    /// `sets` has each stratum's places among the rows that are `kept`.
+    fn what_is_weighted<T: Real, L: Label>(
+        &self,
+        data: &Dataset<'_, T, L>,
+        kept: &[usize],
+        sets: &[&[usize]],
+    ) -> Result<Weighted> {
+        let weight = |place: &usize| data.count(kept[*place]);
+        if data.declared_weights == Some(Weights::Sampling) {
+            ensure!(
+                self.weighted != Some(Weighted::Rows),
+                InvalidSetting,
+                "sampling weights are no copies of rows: leave out `row_counts`"
+            );
+            return Ok(Weighted::Strata);
+        }
+        if let Some(weighted) = self.weighted {
+            return Ok(weighted);
+        }
+        // A stratum of one plain row tells nothing, whatever its weight.
+        let telling = || sets.iter().filter(|set| set.len() > 1);
+        let are_even = telling().all(|set| set.iter().all(|place| weight(place) == weight(&set[0])));
+        let are_ones = telling().all(|set| weight(&set[0]) == 1.0);
         ensure!(
-            !self.settings.firth && !self.settings.balanced,
+            !are_even || are_ones || data.weight_kind() != Some(Weights::Counts),
+            Ambiguous,
+            "the weights are equal within every stratum. Do they count whole strata, as in a table of matched pairs? If so, set `stratum_weights`. If they count copies of each row within one stratum, set `row_counts`"
+        );
+        Ok(Weighted::Rows)
+    }
+
+    /// Each row's `trials` are given if the rest of its weight is its stratum's.
+    fn pose_observed<'a>(
+        &self,
+        data: Observations<'a>,
+        sets: &[&[usize]],
+        trials: Option<&[f64]>,
+    ) -> Result<Posed<'a>> {
+        ensure!(
+            !self.settings.firth && !self.settings.balanced && data.names.class_factors.is_none(),
             Unsupported,
-            "conditional regression has no Firth's fit, and fixes each class's count: leave out `.firth()` and `.balanced()`"
+            "conditional regression has no Firth's fit, and fixes each class's count: leave out `.firth()`, `.balanced()` and `class_weights`"
         );
         ensure!(
             data.classes() == 2,
@@ -138,8 +201,7 @@ impl Conditional {
             listing(data.names.classes.iter())
         );
         data.require_finite()?;
-        let Arrangement { data, places, strata: all, dropped } =
-            Arrangement::new(&data, sets, self.stratum_weights.then_some(trials))?;
+        let Arrangement { data, places, strata: all, dropped } = Arrangement::new(&data, sets, trials)?;
         let (design, constant) = shifted(&data.design, &all)?;
         ensure!(
             constant.len() < design.features(),

@@ -7,6 +7,7 @@ use crate::base::{Real, Report, Result, Termination, check_memory, ensure, fail,
 use crate::kernel::{Cholesky, Precision, parallel, vector};
 use crate::loss::Family;
 use crate::model::Linear;
+use crate::penalty::Penalty;
 use crate::problem::Problem;
 use crate::risk::Risk;
 
@@ -96,7 +97,10 @@ impl<'a> Fitting<'a> {
     }
 
     /// The current point as a scorer.
-    pub fn scorer<T: Real, F>(&self, report: Report) -> Result<Linear<T, F>> {
+    pub fn scorer<T: Real, F>(&self, mut report: Report) -> Result<Linear<T, F>> {
+        let Penalty { l1, l2, .. } = self.problem.function.penalty;
+        report.penalty = (l1 > 0.0 || l2 > 0.0).then_some((l1, l2));
+        report.class_factors = self.risk.outline().names.class_factors.clone();
         in_given_columns(self.risk, self.in_user_units(&report)?, report)
     }
 

@@ -6,6 +6,7 @@ use std::ops::ControlFlow;
 use nalgebra::{DMatrix, DVector};
 
 use crate::base::{Result, ensure, fail, limits};
+use crate::data::Weights;
 use crate::kernel::{Cholesky, Precision, parallel, vector};
 use crate::risk::{Outline, Risk};
 use crate::step::{Cuts, backtrack, damped_newton};
@@ -111,7 +112,10 @@ impl<'a> Likelihood<'a> {
             }
         }
         factor.weak().iter().rev().for_each(|&weak| _ = free.remove(weak));
-        Ok((Self { risk, free, observations: outline.observations, firth }, hessian, aliases))
+        // The prior is worth so many cases, and the scale of sampling weights says nothing of those.
+        let is_sampled = firth && outline.names.weights == Some(Weights::Sampling);
+        let observations = if is_sampled { outline.shape.rows as f64 } else { outline.observations };
+        Ok((Self { risk, free, observations, firth }, hessian, aliases))
     }
 
     /// The free unknowns' part of a mean over the rows, as a total.

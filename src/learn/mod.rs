@@ -15,6 +15,7 @@ mod scoped;
 mod settings;
 mod shared;
 mod strata;
+mod units;
 mod values;
 
 pub use binary::BinaryClassifier;
@@ -28,4 +29,5 @@ pub use ordinal::Ordinal;
 pub use perceptron::Perceptron;
 pub(crate) use settings::Settings;
 pub use strata::Strata;
+pub(crate) use units::Units;
 pub use values::{LinearSettings, PerceptronSettings};

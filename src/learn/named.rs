@@ -82,7 +82,7 @@ pub type LinearSvm = LinearClassifier<SquaredHinge>;
 impl LogisticRegression {
     /// Maximises the likelihood times Jeffreys' prior (Firth 1993), which reduces bias and is finite under separation.
     ///
-    /// Weights count as frequencies. It has its own Newton iteration, and takes no penalty, bounds or optimizer.
+    /// Sampling [`Weights`](crate::Weights) are scaled to a mean of 1. It has its own Newton iteration, and takes no penalty, bounds or optimizer.
     ///
     /// ```
     /// let model = logitron::LogisticRegression::new().firth().fit(&[[0.0], [0.0], [1.0], [1.0]], &[0, 0, 1, 1])?;

@@ -2,7 +2,7 @@ use nalgebra::DVector;
 
 use super::{Fitting, LinearClassifier, Settings};
 use crate::base::{Real, Report, Result, ensure, fail, listing};
-use crate::data::{AsFeatures, Dataset, Label, Targets};
+use crate::data::{AsFeatures, Dataset, Label, Targets, find_class};
 use crate::loss::{CumulativeLoss, Distribution, Link};
 use crate::model::{Cumulative, Cuts, Linear, Model, OrdinalModel};
 use crate::risk::{JointRisk, Tie};
@@ -104,16 +104,10 @@ impl<L: Label> Ordinal<L> {
             );
             return Ok((0..classes.len()).collect());
         };
-        let folded = |class: &L| data.spelled(class).map(|text| text.to_lowercase());
-        let in_other_case = |class: &L| {
-            let wanted = folded(class)?;
-            let mut alike = (0..classes.len()).filter(|&place| folded(&classes[place]).as_ref() == Some(&wanted));
-            alike.next().filter(|_| alike.next().is_none())
-        };
         let (mut places, mut is_listed) = (Vec::new(), vec![false; classes.len()]);
         for class in order {
             let name = || data.class_name(class);
-            let place = classes.binary_search(class).ok().or_else(|| in_other_case(class)).ok_or_else(|| {
+            let place = find_class(classes, class).ok_or_else(|| {
                 fail!(
                     Classes,
                     "no row has the class {}, so it has no threshold. The rows have {}: leave it out of `order`",

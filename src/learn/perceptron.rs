@@ -197,6 +197,7 @@ impl Perceptron {
             objective,
             gap: None,
         };
+        report.class_factors = shard.outline.names.class_factors.clone();
         (report.history, report.elapsed) = (vec![report.last], clock.elapsed());
         Ok((w, report))
     }

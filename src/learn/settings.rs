@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::grouping::Grouping;
+use super::units::Units;
 use crate::base::{Result, StopFlag, ensure, non_negative};
 use crate::data::{Observations, Targets};
 use crate::loss::{CrossEntropy, Family, Loss};
@@ -22,7 +23,7 @@ pub(crate) struct Settings {
     pub grouping: Grouping,
     pub lower: Option<Vec<f64>>,
     pub upper: Option<Vec<f64>>,
-    pub standardize: bool,
+    pub units: Units,
     pub intercept: bool,
     pub balanced: bool,
     pub firth: bool,
@@ -44,7 +45,7 @@ impl Default for Settings {
             grouping: Grouping::default(),
             lower: None,
             upper: None,
-            standardize: false,
+            units: Units::Default,
             intercept: true,
             balanced: false,
             firth: false,
@@ -81,7 +82,11 @@ impl Settings {
     }
 
     pub fn is_constrained(&self) -> bool {
-        self.l1 != 0.0 || self.l2 != 0.0 || self.is_bounded()
+        self.is_penalized() || self.is_bounded()
+    }
+
+    pub fn is_penalized(&self) -> bool {
+        self.l1 != 0.0 || self.l2 != 0.0
     }
 
     /// Whether a setting has a value for each column.
@@ -108,7 +113,7 @@ impl Settings {
             grouping,
             lower,
             upper,
-            standardize,
+            units,
             intercept,
             balanced,
             firth,
@@ -122,7 +127,7 @@ impl Settings {
         let stopping = (stopping.tolerance, stopping.max_iterations, stopping.allow_unconverged, memory_limit);
         format!(
             "{:?}",
-            (l1, l2, factors, lower, upper, standardize, intercept, balanced, firth, start, optimizer.name(), stopping)
+            (l1, l2, factors, lower, upper, units, intercept, balanced, firth, start, optimizer.name(), stopping)
         )
     }
 
@@ -146,7 +151,8 @@ impl Settings {
     /// The loss on the data, ready for an optimizer.
     pub fn shard<'a>(&self, loss: &'a dyn Loss, data: Observations<'a>) -> Result<Shard<'a>> {
         self.check_classes(loss, &data)?;
-        self.unchecked_shard(loss, data)
+        let has_one_score = loss.family().outputs(data.classes()) == 1;
+        self.unchecked_shard(loss, if has_one_score { data.toward_event() } else { data })
     }
 
     /// The same, whatever the classes.
@@ -195,16 +201,16 @@ impl Settings {
         let at = |list: &Option<Vec<f64>>, j: usize, default: f64| list.as_ref().map_or(default, |list| list[j]);
         let mut penalty = Penalty { l1: self.l1, l2: self.l2, ..Penalty::none(risk.layout()) };
         penalty.validate()?;
-        if self.factors.is_some() || self.standardize {
-            let spreads = self.standardize.then(|| risk.spreads()).transpose()?;
+        let scales = self.units.scales(risk)?;
+        if self.factors.is_some() || scales.is_some() {
             let factors = |j: usize| {
                 // Bounds keep a column out. This factor only makes its curvature say the same.
                 const LEFT_OUT: f64 = 1e30;
                 let factor = if self.leaves_out(j) { LEFT_OUT } else { at(&self.factors, j, 1.0) };
-                let spread = if names.is_unscaled(j) { 1.0 } else { at(&spreads, j, 1.0) };
+                let scale = at(&scales, j, 1.0);
                 non_negative("penalty_factors", factor)
                     .map_err(|error| error.within(names.column(j)).at(None, Some(j)))?;
-                Ok([factor * spread, factor * spread * spread])
+                Ok([factor * scale, factor * scale * scale])
             };
             penalty.factors = Some(Arc::new((0..features).map(factors).collect::<Result<_>>()?));
         }

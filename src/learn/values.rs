@@ -1,7 +1,7 @@
 //! The learners' settings as plain values, to read, compare and keep in a file.
 
 use super::grouping::Grouping;
-use super::{LinearClassifier, Settings};
+use super::{LinearClassifier, Settings, Units};
 use crate::base::Order;
 use crate::loss::Loss;
 use crate::monitor::Stopping;
@@ -39,7 +39,7 @@ pub struct LinearSettings {
     /// Each feature's greatest coefficient.
     #[cfg_attr(feature = "serde", serde(with = "null_is_infinity"))]
     pub upper_bounds: Option<Vec<f64>>,
-    /// Whether the penalty is in standard deviations.
+    /// Whether the penalty is in standard deviations, also on a matrix.
     pub standardize: bool,
     /// Whether there is an intercept.
     pub intercept: bool,
@@ -61,6 +61,8 @@ pub struct LinearSettings {
     pub group_classes: bool,
     /// The plain lasso's share in the groups' penalty.
     pub lasso_share: Option<f64>,
+    /// Whether the penalty is in the columns' own units, also in a pipeline. It counts unless `standardize` is set.
+    pub raw_units: bool,
 }
 
 impl Default for LinearSettings {
@@ -72,7 +74,7 @@ impl Default for LinearSettings {
 impl<F: Loss> LinearClassifier<F> {
     /// The settings that are plain values. The example of [`LinearSettings`] shows it in use.
     pub fn settings(&self) -> LinearSettings {
-        let Settings { l1, l2, factors, lower, upper, standardize, intercept, balanced, firth, stopping, .. } =
+        let Settings { l1, l2, factors, lower, upper, units, intercept, balanced, firth, stopping, .. } =
             self.settings.clone();
         let Stopping { tolerance, max_iterations, allow_unconverged, .. } = stopping;
         let Grouping { groups, classes, lasso_share } = self.settings.grouping.clone();
@@ -82,7 +84,8 @@ impl<F: Loss> LinearClassifier<F> {
             penalty_factors: factors,
             lower_bounds: lower,
             upper_bounds: upper,
-            standardize,
+            standardize: units == Units::Standardized,
+            raw_units: units == Units::Raw,
             intercept,
             balanced,
             firth,
@@ -115,7 +118,13 @@ impl<F: Loss> LinearClassifier<F> {
             groups,
             group_classes: classes,
             lasso_share,
+            raw_units,
         } = settings;
+        let units = match (standardize, raw_units) {
+            (true, _) => Units::Standardized,
+            (false, true) => Units::Raw,
+            (false, false) => Units::Default,
+        };
         let stopping = Stopping { tolerance, max_iterations, allow_unconverged, ..self.settings.stopping };
         let settings = Settings {
             l1,
@@ -123,7 +132,7 @@ impl<F: Loss> LinearClassifier<F> {
             factors,
             lower,
             upper,
-            standardize,
+            units,
             intercept,
             balanced,
             firth,

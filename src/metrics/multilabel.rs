@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::ranking::Ranking;
 use super::truth::Truth;
-use crate::base::{Real, Result, ensure};
-use crate::data::{Dataset, Label};
+use crate::base::{Real, Result};
+use crate::data::{AsFeatures, Dataset, Label};
 use crate::model::{MultilabelModel, Scorer};
 
 /// Precision, recall and F1. A share of nothing counts as 0, as in scikit-learn. The example of [`LabelScores`] shows it in use.
@@ -121,11 +121,10 @@ impl<T: Real, L: Label, S: Scorer<Scalar = T>> MultilabelModel<L, S> {
     /// A label that all of them have, or none, keeps its threshold.
     ///
     /// # Errors
-    /// If the rows are invalid, or have offsets.
+    /// If the rows are invalid.
     pub fn tune_thresholds<Y: Label + AsRef<[L]>>(self, held_out: &Dataset<'_, T, Y>) -> Result<Self> {
-        ensure!(!held_out.has_offsets(), Unsupported, "thresholds are tuned on scores without offsets");
         let (truth, scores, mut thresholds) =
-            (Truth::of(held_out)?, self.scores(&held_out.features())?, self.thresholds.clone());
+            (Truth::of(held_out)?, self.predicted_scores(&held_out.as_features()?)?, self.thresholds.clone());
         let weights = truth.checked_weights(scores.nrows())?;
         for ((label, threshold), scores) in self.labels.iter().zip(&mut thresholds).zip(scores.column_iter()) {
             let row = |row: usize| {

@@ -1,11 +1,11 @@
 use super::Truth;
-use crate::base::{Real, Result, ensure, fail};
-use crate::data::{Dataset, Features, Label};
+use crate::base::{Real, Report, Result, ensure, fail};
+use crate::data::{Dataset, Features, Label, Weights};
 use crate::learn::LogisticRegression;
 use crate::loss::{CrossEntropy, logistic};
 use crate::model::{Ensemble, Linear, Model, Scorer};
 
-/// Platt scaling: the probability of the positive class is `θ(slope·score + intercept)`, fitted on held-out scores.
+/// Platt scaling: the probability of the event is `θ(slope·score + intercept)`, fitted on held-out scores.
 ///
 /// [`Model::calibrated`] applies it to a linear model for you.
 ///
@@ -25,16 +25,21 @@ pub struct Platt {
 impl Platt {
     /// Fits the curve. Targets are drawn in from 0 and 1 as by Platt (1999), so separated scores give a finite slope.
     ///
-    /// They are `(N₊ + 1)/(N₊ + 2)` and `1/(N₋ + 2)` for the classes' total weights, so weights count as frequencies.
+    /// They are `(N₊ + 1)/(N₊ + 2)` and `1/(N₋ + 2)` for the classes' numbers of cases. Sampling [`Weights`] are scaled to a mean of 1 for that.
     ///
     /// # Errors
-    /// If the lengths differ, a score is not finite, or the labels do not have two classes.
+    /// If the lengths differ, a score is not finite, or the labels lack a class or a known event.
     pub fn fit<T: Real, L: Label>(truth: &Truth<'_, L>, scores: &[T]) -> Result<Self> {
-        Self::of_rows(truth.binary(scores)?)
+        Self::of_rows(truth.binary(scores)?, truth.weight_kind)
     }
 
     /// From each row's score, class and weight.
-    pub(crate) fn of_rows(rows: Vec<(f64, f64, f64)>) -> Result<Self> {
+    pub(crate) fn of_rows(mut rows: Vec<(f64, f64, f64)>, kind: Option<Weights>) -> Result<Self> {
+        rows.retain(|row| row.2 > 0.0);
+        if kind.unwrap_or_else(|| Weights::guess(rows.iter().map(|row| row.2))) == Weights::Sampling {
+            let mean = rows.iter().map(|row| row.2).sum::<f64>() / rows.len() as f64;
+            rows.iter_mut().for_each(|row| row.2 /= mean);
+        }
         let total = |class: f64| rows.iter().filter(|row| row.1 == class).map(|row| row.2).sum::<f64>();
         let (negative, positive) = (total(0.0), total(1.0));
         ensure!(
@@ -63,7 +68,7 @@ impl Platt {
         self.intercept
     }
 
-    /// The probability of the positive class.
+    /// The probability of the event.
     pub fn probability(&self, score: f64) -> f64 {
         logistic(self.slope * score + self.intercept)
     }
@@ -102,10 +107,11 @@ fn calibrate<T: Real, L: Label, F>(
             .zip(&places)
             .zip(&weights)
             .filter_map(|((score, &class), &weight)| Some((score.to_f64(), f64::from(side(m, class)?), weight)));
-        let Platt { slope, intercept } = Platt::of_rows(rows.collect())?;
+        let Platt { slope, intercept } = Platt::of_rows(rows.collect(), truth.weight_kind)?;
         let mut w: Vec<f64> = member.unknowns().iter().map(|w| slope * w).collect();
         w[x.columns()] += intercept;
-        Linear::from_unknowns(w, x.columns(), 1, member.report.clone())
+        // The held-out rows have set the classes' shares anew.
+        Linear::from_unknowns(w, x.columns(), 1, Report { class_factors: None, ..member.report.clone() })
     };
     members.iter().enumerate().map(member).collect()
 }
@@ -123,10 +129,12 @@ impl<T: Real, L: Label, F> Model<L, Linear<T, F>> {
     /// ```
     ///
     /// # Errors
-    /// If the held-out rows are invalid, lack a class or have an unknown one, or the model is a softmax.
+    /// If the held-out rows are invalid, lack a class or have an unknown one, or the model is a softmax, is conditional or has offsets.
     pub fn calibrated(&self, held_out: &Dataset<'_, T, L>) -> Result<Model<L, Linear<T, CrossEntropy>>> {
-        let mut members =
-            calibrate(std::slice::from_ref(&self.scorer), &self.classes, held_out, |_, class| Some(class == 1))?;
+        self.require_classes()?;
+        ensure!(!self.needs_offsets, Unsupported, "calibration would scale the model's offsets too, which are known");
+        let side = |_, class| Some(class == self.scored_class());
+        let mut members = calibrate(std::slice::from_ref(&self.scorer), &self.classes, held_out, side)?;
         Ok(self.with_scorer(members.remove(0)))
     }
 }

@@ -1,6 +1,6 @@
 use crate::base::{Result, ensure};
 
-/// How well scores put the positive rows above the others, at every threshold. Tied scores move together.
+/// How well scores put the positive rows, which have the event, above the others, at every threshold. Tied scores move together.
 ///
 /// ```
 /// let ranking = logitron::Truth::new(&[0, 0, 1, 1]).ranking(&[0.1, 0.4, 0.35, 0.8])?;
@@ -11,7 +11,9 @@ use crate::base::{Result, ensure};
 /// ```
 #[derive(Clone, Debug, PartialEq)]
 pub struct Ranking {
-    thresholds: Vec<Threshold>,
+    pub(super) thresholds: Vec<Threshold>,
+    /// The positive class as text, for a picture.
+    pub(crate) event: Option<String>,
 }
 
 /// What follows from calling every row positive whose score is at least some value. See [`Ranking`].
@@ -72,7 +74,7 @@ impl Ranking {
         thresholds.iter_mut().for_each(|at| {
             (at.false_positive_rate, at.recall) = (at.false_positive_rate / negative, at.recall / positive)
         });
-        Ok(Self { thresholds })
+        Ok(Self { thresholds, event: None })
     }
 
     /// The points of the ROC curve and of the precision-recall curve, from the highest score down.

@@ -2,8 +2,7 @@ use nalgebra::DMatrix;
 
 use super::{Confusion, Measure, Ranking};
 use crate::base::{Real, Result, ensure, fail};
-use crate::data::{Dataset, Label, check_weight, spell};
-use crate::model::class_score;
+use crate::data::{Dataset, Label, Weights, check_weight, settle_event, spell, which_event};
 
 /// The true labels of some rows, with any weights, against which predictions are measured.
 ///
@@ -24,7 +23,9 @@ use crate::model::class_score;
 pub struct Truth<'a, L> {
     pub(super) labels: Vec<&'a L>,
     weights: Option<Vec<f64>>,
+    pub(super) weight_kind: Option<Weights>,
     classes: Option<&'a [L]>,
+    event: Option<L>,
 }
 
 /// The rows whose predicted probabilities fall in one range. See [`Truth::calibration`].
@@ -41,7 +42,7 @@ impl CalibrationBin {
         self.predicted
     }
 
-    /// The share of them that is positive.
+    /// The share of them that has the event.
     pub fn observed(self) -> f64 {
         self.observed
     }
@@ -55,21 +56,40 @@ impl CalibrationBin {
 impl<'a, L: Label> Truth<'a, L> {
     /// Labels of equal weight.
     pub fn new(labels: &'a [L]) -> Self {
-        Self { labels: labels.iter().collect(), weights: None, classes: None }
+        Self { labels: labels.iter().collect(), weights: None, weight_kind: None, classes: None, event: None }
     }
 
-    /// The labels and weights of a dataset, class weights included.
+    /// The labels, the event and the weights of a dataset, class weights included.
     ///
     /// # Errors
     /// If its weights are invalid, or its targets are soft.
     pub fn of<T: Real>(data: &'a Dataset<'_, T, L>) -> Result<Self> {
         ensure!(!data.is_soft(), Unsupported, "these measures need labels, not soft targets");
-        Ok(Self { labels: data.labels().collect(), weights: data.row_weights()?, classes: None })
+        Ok(Self {
+            labels: data.labels().collect(),
+            weights: data.row_weights()?,
+            weight_kind: data.weight_kind(),
+            classes: None,
+            event: data.event.clone(),
+        })
     }
 
     /// Sets a weight for each row.
     pub fn weights<T: Real>(self, weights: &[T]) -> Self {
-        Self { weights: Some(T::erase(weights).widen().into_owned()), ..self }
+        Self { weights: Some(T::erase(weights).widen().into_owned()), weight_kind: None, ..self }
+    }
+
+    /// Names the class that a row's one score or probability speaks of, as [`Dataset::event`] does. Of more than two
+    /// classes, it is then measured against the rest.
+    ///
+    /// ```
+    /// let (truth, risk) = (logitron::Truth::new(&["good", "good", "bad"]), [0.1, 0.2, 0.7]);
+    /// assert!(truth.ranking(&risk).is_err());
+    /// assert_eq!(truth.event("bad").ranking(&risk)?.average_precision(), 1.0);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    pub fn event(self, class: impl Into<L>) -> Self {
+        Self { event: Some(class.into()), ..self }
     }
 
     /// Gives the model's sorted classes, which scores and probabilities refer to. It is needed if the labels lack one.
@@ -94,12 +114,18 @@ impl<'a, L: Label> Truth<'a, L> {
     /// ```
     pub fn top_k_accuracy<T: Real>(&self, scores: &DMatrix<T>, k: usize) -> Result<f64> {
         ensure!(k > 0, InvalidSetting, "`k` is 0: give 1 or more");
-        let (weights, count) =
-            (self.checked_weights(scores.nrows())?, scores.ncols() + usize::from(scores.ncols() == 1));
+        if scores.ncols() == 1 {
+            return if k == 1 {
+                self.mean_error(Measure::ZeroOne, scores.as_slice()).map(|wrong| 1.0 - wrong)
+            } else {
+                self.binary(scores.as_slice()).map(|_| 1.0)
+            };
+        }
+        let (weights, count) = (self.checked_weights(scores.nrows())?, scores.ncols());
         check_finite(scores.as_slice(), scores.nrows())?;
         let classes = self.places(count, &weights)?;
         Ok(mean(weights, |row| {
-            let rank = |class: usize| (-class_score(scores, row, class), class);
+            let rank = |class: usize| (-scores[(row, class)].to_f64(), class);
             f64::from((0..count).filter(|&other| rank(other) < rank(classes[row])).count() < k)
         }))
     }
@@ -135,18 +161,18 @@ impl<'a, L: Label> Truth<'a, L> {
         Ok(mean(weights, squares) / if probabilities.ncols() == 2 { 2.0 } else { 1.0 })
     }
 
-    /// The mean of a pointwise error, from a score for each row of two classes.
+    /// The mean of a pointwise error, from each row's score for the event.
     pub fn mean_error<T: Real>(&self, measure: Measure, scores: &[T]) -> Result<f64> {
         let rows = self.binary(scores)?;
         Ok(mean(rows.iter().map(|row| row.2).collect(), |row| measure.error(rows[row].0, rows[row].1 > 0.0)))
     }
 
-    /// The ROC and precision-recall curves, from a score or a probability for each row of two classes.
+    /// The ROC and precision-recall curves, from each row's score or probability for the event.
     pub fn ranking<T: Real>(&self, scores: &[T]) -> Result<Ranking> {
-        Ranking::new(self.binary(scores)?)
+        Ok(Ranking { event: self.event_name()?, ..Ranking::new(self.binary(scores)?)? })
     }
 
-    /// The calibration curve, from each row's probability of the positive class: equal ranges, without the empty ones.
+    /// The calibration curve, from each row's probability of the event: equal ranges, without the empty ones.
     ///
     /// A range includes its upper end. There may be from 1 to 1,000,000.
     pub fn calibration<T: Real>(&self, probabilities: &[T], bins: usize) -> Result<Vec<CalibrationBin>> {
@@ -185,15 +211,41 @@ impl<'a, L: Label> Truth<'a, L> {
         Ok(weights)
     }
 
-    /// Each row's place among the classes, of which there must be `count`. A row without weight may have any label.
-    pub(super) fn places(&self, count: usize, weights: &[f64]) -> Result<Vec<usize>> {
+    /// The model's classes, or else those of the rows that have weight.
+    fn sorted_classes(&self, weights: &[f64]) -> Result<Vec<L>> {
         let present = self.labels.iter().zip(weights).filter(|(_, weight)| **weight > 0.0).map(|(&label, _)| label);
-        let classes: Vec<&L> = self.classes.map_or_else(|| distinct(present), |classes| classes.iter().collect());
+        let classes = self.classes.map_or_else(|| distinct(present).into_iter().cloned().collect(), <[L]>::to_vec);
         ensure!(
             classes.is_sorted_by(|a, b| a < b),
             Classes,
-            "`classes` must be distinct and in rising order, as a model gives them"
+            "`classes` must be distinct and in rising order, as a model gives them. To choose the class that is measured, use `event`"
         );
+        Ok(classes)
+    }
+
+    /// The classes, and the event's place among them.
+    fn classes_and_event(&self, weights: &[f64]) -> Result<(Vec<L>, usize)> {
+        let classes = self.sorted_classes(weights)?;
+        ensure!(
+            classes.len() > 1,
+            Classes,
+            "the predictions are for 2 classes, but there are 1: pass the model's with `.classes(model.classes())`"
+        );
+        match settle_event(&classes, self.event.as_ref())? {
+            Some(event) => Ok((classes, event)),
+            None => Err(which_event(&classes, "one score or probability to a row", "Set `event` on the `Truth`")),
+        }
+    }
+
+    /// The event as text, if it has any.
+    pub(crate) fn event_name(&self) -> Result<Option<String>> {
+        let (classes, event) = self.classes_and_event(&self.checked_weights(self.labels.len())?)?;
+        Ok(spell(&classes[event]))
+    }
+
+    /// Each row's place among the classes, of which there must be `count`. A row without weight may have any label.
+    pub(super) fn places(&self, count: usize, weights: &[f64]) -> Result<Vec<usize>> {
+        let classes = self.sorted_classes(weights)?;
         ensure!(
             classes.len() == count,
             Classes,
@@ -201,7 +253,6 @@ impl<'a, L: Label> Truth<'a, L> {
             classes.len(),
             match self.classes {
                 None if classes.len() < count => "pass the model's with `.classes(model.classes())`",
-                _ if count == 2 => "to measure one class against the rest, give labels that say whether a row has it",
                 _ => "give a column for each class",
             }
         );
@@ -231,16 +282,13 @@ impl<'a, L: Label> Truth<'a, L> {
         Ok((self.places(probabilities.ncols(), &weights)?, weights))
     }
 
-    /// Each row's score, target and weight.
+    /// Each row's score, whether it has the event, and its weight.
     pub(super) fn binary<T: Real>(&self, scores: &[T]) -> Result<Vec<(f64, f64, f64)>> {
         let weights = self.checked_weights(scores.len())?;
         check_finite(scores, scores.len())?;
-        Ok(scores
-            .iter()
-            .zip(self.places(2, &weights)?)
-            .zip(weights)
-            .map(|((score, class), weight)| (score.to_f64(), class as f64, weight))
-            .collect())
+        let (classes, event) = self.classes_and_event(&weights)?;
+        let places = self.places(classes.len(), &weights)?;
+        Ok((0..scores.len()).map(|row| (scores[row].to_f64(), f64::from(places[row] == event), weights[row])).collect())
     }
 }
 

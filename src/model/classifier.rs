@@ -3,16 +3,17 @@ use std::sync::Arc;
 use nalgebra::{DMatrix, DVector};
 
 use super::linear::wrong_width;
+use super::scorer::add_offsets;
 use super::{Ensemble, Linear, Scorer};
 use crate::base::{Real, Report, Result, ensure, fail, sort};
-use crate::data::{AsFeatures, Features, Label, Observations};
-use crate::kernel::{probabilities, vector};
-use crate::loss::{CrossEntropy, LogOdds, Softmax};
+use crate::data::{AsFeatures, Features, Label, Names, Observations, implied_event, place_of};
+use crate::kernel::vector;
+use crate::loss::{CrossEntropy, Softmax};
 
 /// A fitted classifier: the class labels `L`, and a [`Scorer`] `S`.
 ///
 /// Every method that takes rows returns an error if their width or their columns' names are wrong, or a value is
-/// NaN or infinite.
+/// NaN or infinite. A model that was fitted with offsets needs them to predict.
 ///
 /// ```
 /// use logitron::LogisticRegression;
@@ -32,11 +33,60 @@ pub struct Model<L, S> {
     pub(crate) feature_names: Option<Arc<[String]>>,
     /// The classes in the order in which they win a tie, if another program's model has an order of its own.
     pub(crate) tie_order: Option<Vec<usize>>,
+    /// The event's place among the classes, if it is known.
+    pub(crate) event: Option<usize>,
+    pub(crate) needs_offsets: bool,
+    /// Whether its scores only compare rows within a stratum.
+    pub(crate) is_conditional: bool,
 }
 
 impl<L, S> Model<L, S> {
-    pub(crate) fn new(classes: Vec<L>, scorer: S, features: usize, feature_names: Option<Arc<[String]>>) -> Self {
-        Self { classes, scorer, features, feature_names, tie_order: None }
+    pub(crate) fn new(classes: Vec<L>, scorer: S, features: usize, names: &Names) -> Self {
+        Self {
+            classes,
+            scorer,
+            features,
+            feature_names: names.features.clone(),
+            tie_order: None,
+            event: names.event,
+            needs_offsets: names.has_offsets,
+            is_conditional: false,
+        }
+    }
+
+    /// The same model, with its scorer in another form.
+    pub(crate) fn map_scorer<R>(self, convert: impl FnOnce(S) -> R) -> Model<L, R> {
+        let Self { classes, scorer, features, feature_names, tie_order, event, needs_offsets, is_conditional } = self;
+        let scorer = convert(scorer);
+        Model { classes, scorer, features, feature_names, tie_order, event, needs_offsets, is_conditional }
+    }
+
+    /// The class that a single score speaks of: the event, or else the second.
+    #[inline]
+    pub(crate) fn scored_class(&self) -> usize {
+        self.event.unwrap_or(1)
+    }
+
+    /// Fails for a conditional model.
+    #[inline]
+    pub(crate) fn require_classes(&self) -> Result<()> {
+        ensure!(
+            !self.is_conditional,
+            Unsupported,
+            "a conditional model only compares rows within a stratum, and so predicts no class: use its `scores`"
+        );
+        Ok(())
+    }
+
+    /// Fails unless rows that have offsets, or have none, can be predicted.
+    #[inline]
+    pub(crate) fn check_predictable(&self, has_offsets: bool) -> Result<()> {
+        ensure!(
+            has_offsets || !self.needs_offsets,
+            Unsupported,
+            "the model was fitted with offsets, and these rows have none: give it a `Dataset` that has them, or `Features::with_offsets`"
+        );
+        self.require_classes()
     }
 
     /// The class that comes at some place in the order of ties.
@@ -54,23 +104,75 @@ pub type SoftmaxModel<L, T = f64> = Model<L, Linear<T, Softmax>>;
 
 impl<T: Real, L: Clone, S: Scorer<Scalar = T>> Model<L, S> {
     pub(crate) fn of(classes: Vec<L>, scorer: S, data: &Observations<'_>) -> Self {
-        Self::new(classes, scorer, data.design.features(), data.names.features.clone())
+        Self::new(classes, scorer, data.design.features(), &data.names)
     }
 
     /// The class that a single score stands for.
     #[inline]
-    fn side(&self, score: T) -> &L {
-        let even = T::of(self.scorer.link().median());
-        &self.classes[usize::from(if self.tie_order.is_some() { score >= even } else { score > even })]
+    fn side(&self, score: T) -> usize {
+        let (even, scored) = (T::of(self.scorer.link().median()), self.scored_class());
+        let wins_ties = self.tie_order.as_ref().is_some_and(|order| order[0] == scored);
+        let wins = score > even || (wins_ties && score == even);
+        if wins { scored } else { 1 - scored }
     }
 
+    /// A model of the same classes and columns.
     pub(crate) fn with_scorer<R>(&self, scorer: R) -> Model<L, R> {
-        Model::new(self.classes.clone(), scorer, self.features, self.feature_names.clone())
+        let (classes, feature_names) = (self.classes.clone(), self.feature_names.clone());
+        let Self { features, event, needs_offsets, is_conditional, .. } = *self;
+        Model { classes, scorer, features, feature_names, tie_order: None, event, needs_offsets, is_conditional }
     }
 
-    /// The sorted class labels. Of two, the second is the positive one.
+    /// The number of scores to a row, which a row of zeros shows.
+    pub(crate) fn score_count(&self) -> Result<usize> {
+        Ok(self.scores(&Features::csr::<u32, u32>(self.features, &[0, 0], &[], &[])?)?.ncols())
+    }
+
+    /// The sorted class labels.
     pub fn classes(&self) -> &[L] {
         &self.classes
+    }
+
+    /// The class that a single score and a threshold speak of, unless the labels do not say and it was not named. See
+    /// [`Dataset::event`](crate::Dataset::event).
+    pub fn event(&self) -> Option<&L> {
+        self.event.map(|place| &self.classes[place])
+    }
+
+    /// Names the event of a model that is fitted already. If its single score spoke of the other class, that changes its
+    /// sign, as do the coefficients. The probabilities stay.
+    ///
+    /// ```
+    /// let (debt, loan) = ([[1.0], [2.0], [3.0], [4.0]], ["good", "bad", "good", "bad"]);
+    /// let model = logitron::LogisticRegression::new().fit(&debt, &loan)?.with_event("bad")?;
+    /// assert!(model.coefficients()[0] > 0.0 && model.predict_at(&[[2.0]], 0.2)? == ["bad"]);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If there is no such class; or if the other class's score is not the negative, as under the complementary log-log link
+    /// or with offsets.
+    pub fn with_event(mut self, class: impl Into<L>) -> Result<Self>
+    where
+        L: Label,
+    {
+        let event = place_of(&self.classes, &class.into())?;
+        if event != self.scored_class() && self.score_count()? == 1 {
+            self.scorer = self.scorer.reversed().filter(|_| !self.needs_offsets).ok_or_else(|| {
+                fail!(Unsupported, "this model's score cannot be turned to the other class: set `event`, and fit again")
+            })?;
+        }
+        Ok(Self { event: Some(event), ..self })
+    }
+
+    /// Whether it was fitted with offsets, and so needs them to predict. See [`Features::with_offsets`].
+    pub fn needs_offsets(&self) -> bool {
+        self.needs_offsets
+    }
+
+    /// Whether it is a [`Conditional`](crate::Conditional) model, which has scores but no classes or probabilities.
+    pub fn is_conditional(&self) -> bool {
+        self.is_conditional
     }
 
     /// The number of features.
@@ -88,17 +190,18 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T>> Model<L, S> {
         &self.scorer
     }
 
-    /// A row of scores for each row: one column that is positive for the second class, or one for each class.
+    /// A row of scores for each row, with any offsets that the rows have: one column, or one for each class.
     ///
-    /// Under the complementary log-log link, the second class is the likelier above `ln ln 2`, which is about −0.37.
+    /// A single score is positive for the [`event`](Self::event), or without one for the second class. Under the
+    /// complementary log-log link that class is the likelier above `ln ln 2`, which is about −0.37.
     pub fn scores<X: AsFeatures<Scalar = T> + ?Sized>(&self, x: &X) -> Result<DMatrix<T>> {
         self.checked(&x.as_features()?, S::scores)
     }
 
-    /// Each row's class. A score of exactly 0, or a tie, goes to the first; in a model read from LIBLINEAR, where its
-    /// own `predict` sends it.
+    /// Each row's class. A single score of exactly 0 goes against the class that it speaks of, and any other tie to the
+    /// first class. In a model read from LIBLINEAR, ties go where its own `predict` sends them.
     pub fn predict<X: AsFeatures<Scalar = T> + ?Sized>(&self, x: &X) -> Result<Vec<L>> {
-        Ok(self.winners(&self.scores(x)?))
+        Ok(self.winners(&self.predicted(&x.as_features()?, S::scores)?))
     }
 
     /// Each row's `k` classes with the highest scores, from the predicted one down; or all, if there are fewer.
@@ -109,9 +212,13 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T>> Model<L, S> {
     /// # Ok::<(), logitron::Error>(())
     /// ```
     pub fn top_classes<X: AsFeatures<Scalar = T> + ?Sized>(&self, x: &X, k: usize) -> Result<Vec<Vec<L>>> {
-        let scores = self.scores(x)?.add_scalar(T::of(-self.scorer.link().median()));
+        let scores = self.predicted(&x.as_features()?, S::scores)?;
         let top = |row: usize| {
-            let score = |class| class_score(&scores, row, class);
+            if scores.ncols() == 1 {
+                let winner = self.side(scores[row]);
+                return [winner, 1 - winner].into_iter().take(k).map(|class| self.classes[class].clone()).collect();
+            }
+            let score = |class| scores[(row, class)].to_f64() + 0.0;
             let mut order: Vec<usize> = (0..self.classes.len()).map(|place| self.in_tie_order(place)).collect();
             sort::falling(&mut order, |&class| score(class));
             order.into_iter().take(k).map(|class| self.classes[class].clone()).collect()
@@ -119,65 +226,29 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T>> Model<L, S> {
         Ok((0..scores.nrows()).map(top).collect())
     }
 
-    /// Each row's class, given its scores. Use it to predict with offsets, after adding them to [`scores`](Self::scores).
+    /// Each row's class, given its [`scores`](Self::scores).
     pub fn predict_from_scores(&self, scores: &DMatrix<T>) -> Result<Vec<L>> {
+        self.require_classes()?;
         self.check_scores(scores, scores.nrows())?;
         Ok(self.winners(scores))
     }
 
-    /// A row for each row and a column for each class. Each row sums to 1.
-    pub fn probabilities<X: AsFeatures<Scalar = T> + ?Sized>(&self, x: &X) -> Result<DMatrix<T>>
-    where
-        S: LogOdds,
-    {
-        Ok(normalize(&self.checked(&x.as_features()?, S::logits)?, false))
+    /// The scores or the logits behind a prediction.
+    pub(super) fn predicted(&self, x: &Features<'_, T>, score: Score<S, T>) -> Result<DMatrix<T>> {
+        self.check_predictable(x.offsets.is_some())?;
+        self.checked(x, score)
     }
 
-    /// The logarithms of the [`probabilities`](Self::probabilities), which stay accurate where those round to 0 or 1.
-    pub fn log_probabilities<X: AsFeatures<Scalar = T> + ?Sized>(&self, x: &X) -> Result<DMatrix<T>>
-    where
-        S: LogOdds,
-    {
-        Ok(normalize(&self.checked(&x.as_features()?, S::logits)?, true))
-    }
-
-    /// The second of two classes where its probability is above `threshold`, and else the first.
-    ///
-    /// # Errors
-    /// Also if there are more than two classes, or the threshold is not in `[0, 1]`.
-    pub fn predict_at<X: AsFeatures<Scalar = T> + ?Sized>(&self, x: &X, threshold: f64) -> Result<Vec<L>>
-    where
-        S: LogOdds,
-    {
-        ensure!(
-            (0.0..=1.0).contains(&threshold),
-            InvalidSetting,
-            "the threshold is {threshold}: give a probability in [0, 1]"
-        );
-        ensure!(
-            self.classes.len() == 2,
-            Classes,
-            "a threshold needs two classes, but the model has {}: use `probabilities`",
-            self.classes.len()
-        );
-        let (odds, cut) = (self.binary_logits(&x.as_features()?)?, (threshold / (1.0 - threshold)).ln());
-        Ok(odds.iter().map(|&odds| self.classes[usize::from(odds.to_f64() > cut)].clone()).collect())
-    }
-
-    /// Each row's logit for the second of two classes against the first. A softmax has a score for each.
-    pub(super) fn binary_logits(&self, x: &Features<'_, T>) -> Result<Vec<T>> {
-        let logits = self.checked(x, S::logits)?;
-        let odds = |i: usize| if logits.ncols() == 1 { logits[i] } else { logits[(i, 1)] - logits[(i, 0)] };
-        Ok((0..logits.nrows()).map(odds).collect())
-    }
-
-    fn checked(
-        &self,
-        x: &Features<'_, T>,
-        score: fn(&S, &Features<'_, T>) -> Result<DMatrix<T>>,
-    ) -> Result<DMatrix<T>> {
+    pub(super) fn checked(&self, x: &Features<'_, T>, score: Score<S, T>) -> Result<DMatrix<T>> {
         self.with_checked(x, &|x| {
-            score(&self.scorer, x).and_then(|scores| self.check_scores(&scores, x.rows()).map(|()| scores))
+            let scores = if self.scorer.adds_offsets() {
+                score(&self.scorer, x)?
+            } else {
+                let mut scores = score(&self.scorer, &Features::of(x.design.clone()).named(x.names.clone()))?;
+                add_offsets(&mut scores, x)?;
+                scores
+            };
+            self.check_scores(&scores, x.rows()).map(|()| scores)
         })
     }
 
@@ -197,11 +268,11 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T>> Model<L, S> {
         if let (Some(fitted), Some(given)) = (&self.feature_names, &x.names) {
             check_names(fitted, given)?;
         }
-        let names = crate::data::Names { features: self.feature_names.clone(), ..Default::default() };
+        let names = Names { features: self.feature_names.clone(), ..Default::default() };
         score(x).map_err(|error| names.non_finite(&x.design).unwrap_or(error))
     }
 
-    fn check_scores(&self, scores: &DMatrix<T>, rows: usize) -> Result<()> {
+    pub(super) fn check_scores(&self, scores: &DMatrix<T>, rows: usize) -> Result<()> {
         let (classes, shape) = (self.classes.len(), scores.shape());
         ensure!(
             shape == (rows, classes) || (shape == (rows, 1) && classes == 2),
@@ -219,7 +290,7 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T>> Model<L, S> {
 
     fn winners(&self, scores: &DMatrix<T>) -> Vec<L> {
         if scores.ncols() == 1 {
-            return scores.as_slice().iter().map(|&score| self.side(score).clone()).collect();
+            return scores.as_slice().iter().map(|&score| self.classes[self.side(score)].clone()).collect();
         }
         let (rows, first) = (scores.nrows(), self.in_tie_order(0));
         let column = |k: usize| &scores.as_slice()[k * rows..][..rows];
@@ -233,9 +304,13 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T>> Model<L, S> {
     }
 }
 
-/// A class's score, where a single column is the second's and the first has 0. Zeros lose their sign.
-pub(crate) fn class_score<T: Real>(scores: &DMatrix<T>, row: usize, class: usize) -> f64 {
-    0.0 + if scores.ncols() == 1 { class as f64 * scores[row].to_f64() } else { scores[(row, class)].to_f64() }
+/// One of a [`Scorer`]'s methods.
+pub(super) type Score<S, T> = fn(&S, &Features<'_, T>) -> Result<DMatrix<T>>;
+
+/// The event of a model whose scores came with no word of one. A single score then speaks of the second class, so words
+/// that imply the first leave it open.
+pub(crate) fn event_of_given<L>(classes: &[L], scores: usize) -> Option<usize> {
+    implied_event(classes).filter(|&event| event == 1 || scores > 1)
 }
 
 /// Refuses columns that are not the model's. The names that are made up for a file without a header say nothing.
@@ -258,19 +333,8 @@ fn check_names(fitted: &[String], given: &[String]) -> Result<()> {
     }
 }
 
-pub(super) fn normalize<T: Real>(logits: &DMatrix<T>, logarithms: bool) -> DMatrix<T> {
-    let values = probabilities(&T::erase(logits.as_slice()).widen(), logits.nrows(), logarithms);
-    let mut matrix = DMatrix::from_vec(logits.nrows(), logits.ncols().max(2), T::narrow(values));
-    if logarithms {
-        // The difference of two finite scores can overflow.
-        let least = T::of(if T::SINGLE { f32::MIN.into() } else { f64::MIN });
-        matrix.apply(|value| *value = value.max(least));
-    }
-    matrix
-}
-
 impl<T: Real, L: Clone, F> Model<L, Linear<T, F>> {
-    /// A model from sorted class labels and their scores. The example of [`Linear`] shows it in use.
+    /// A model from sorted class labels and their scores, of which a single one is positive for the second class. The example of [`Linear`] shows it in use.
     ///
     /// # Errors
     /// If the classes are not sorted and distinct, or do not match the rows of coefficients.
@@ -294,7 +358,8 @@ impl<T: Real, L: Clone, F> Model<L, Linear<T, F>> {
             Shape,
             "this link has one row of coefficients, for two classes"
         );
-        Ok(Self::new(classes, scorer, features, None))
+        let names = Names { event: event_of_given(&classes, outputs), ..Names::default() };
+        Ok(Self::new(classes, scorer, features, &names))
     }
 
     /// One row of coefficients for two classes, or one for each class; and a column for each feature.
@@ -331,23 +396,15 @@ impl<T: Real, L: Clone, F> Model<L, Linear<T, F>> {
     /// One row's class, without allocating.
     #[inline]
     pub fn predict_row(&self, row: &[T]) -> Result<&L> {
+        self.check_predictable(false)?;
         if self.intercepts().len() == 1 {
-            return Ok(self.side(self.scorer.score(row, 0)?));
+            return Ok(&self.classes[self.side(self.scorer.score(row, 0)?)]);
         }
         let mut best = (self.scorer.score(row, self.in_tie_order(0))?, self.in_tie_order(0));
         for k in (1..self.classes.len()).map(|place| self.in_tie_order(place)) {
             best = Some((self.scorer.score(row, k)?, k)).filter(|own| own.0 > best.0).unwrap_or(best);
         }
         Ok(&self.classes[best.1])
-    }
-
-    /// The probabilities for given scores. Use it with offsets, after adding them to [`scores`](Self::scores).
-    pub fn probabilities_from_scores(&self, scores: &DMatrix<T>) -> Result<DMatrix<T>>
-    where
-        F: LogOdds,
-    {
-        self.check_scores(scores, scores.nrows())?;
-        Ok(normalize(&self.scorer.log_odds(scores.clone()), false))
     }
 }
 

@@ -1,16 +1,17 @@
 use nalgebra::DMatrix;
 
-use super::classifier::{Model, normalize};
+use super::classifier::Model;
 use super::linear::{Linear, finite};
-use super::scorer::Scorer;
+use super::probabilities::normalize;
+use super::scorer::{Scorer, unbalance};
 use crate::base::{Real, Report, Result, ensure, fail, limits};
 use crate::data::{AsFeatures, Features};
 use crate::loss::{Band, Distribution, LogOdds};
 
 /// What [`Ordinal`](crate::Ordinal) fits, for labels `L`.
 ///
-/// Like any model's, its `classes` are sorted, and its probabilities have a column for each of those. [`order`](Self::order)
-/// has them from low to high. It predicts the likeliest class, and its `scores` are the classes' log-probabilities.
+/// Like any model's, its `classes` are sorted, and its `probabilities` have a column for each of those. [`order`](Self::order)
+/// has them from low to high, and [`probability_of`](Model::probability_of) takes one by name. It predicts the likeliest class, and its `scores` are the classes' log-probabilities.
 ///
 /// ```
 /// use logitron::{LogisticRegression, Ordinal};
@@ -95,6 +96,14 @@ impl<T: Real> Scorer for Cumulative<T> {
         self.log_probabilities(&self.linear.scores(x)?)
     }
 
+    fn unbalanced_logits(&self, x: &Features<'_, T>) -> Result<DMatrix<T>> {
+        unbalance(self.scores(x)?, &self.linear.report)
+    }
+
+    fn adds_offsets(&self) -> bool {
+        true
+    }
+
     fn report(&self) -> Option<&Report> {
         Some(&self.linear.report)
     }
@@ -123,7 +132,7 @@ impl<T: Real, L: Clone> OrdinalModel<L, T> {
         &self.scorer.linear.report
     }
 
-    /// A column of each row's `wᵀx`, which ranks the rows.
+    /// A column of each row's `wᵀx`, with any offsets that the rows have. It ranks the rows.
     ///
     /// # Errors
     /// As for [`scores`](Self::scores).
@@ -131,7 +140,7 @@ impl<T: Real, L: Clone> OrdinalModel<L, T> {
         self.with_checked(&x.as_features()?, &|x| self.scorer.linear.scores(x))
     }
 
-    /// The probabilities for given [`linear_scores`](Self::linear_scores). Use it with offsets, after adding them to those.
+    /// The probabilities for given [`linear_scores`](Self::linear_scores).
     ///
     /// # Errors
     /// Unless they are one column of finite numbers.

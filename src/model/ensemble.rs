@@ -30,6 +30,7 @@ pub struct Ensemble<S: Scorer> {
 enum Wanted {
     Scores,
     Logits,
+    UnbalancedLogits,
 }
 
 /// How the members' scores become the classes' scores.
@@ -111,14 +112,19 @@ impl<T: Real, S: Scorer<Scalar = T>> Ensemble<S> {
 
     /// A row for each row of `x`, and a column for each member.
     fn member_scores(&self, x: &Features<'_, T>, wanted: Wanted) -> Result<DMatrix<T>> {
+        ensure!(x.offsets.is_none(), Unsupported, "a multiclass strategy takes no offsets: predict without them");
         if let Some(stacked) = &self.stacked
-            && (wanted == Wanted::Scores || self.members.iter().all(S::logits_are_scores))
+            && (wanted == Wanted::Scores || (wanted == Wanted::Logits && self.members.iter().all(S::logits_are_scores)))
         {
             let mut scores = stacked.scores(x)?;
             scores.add_scalar_mut(T::of(0.0 - stacked.link.median()));
             return Ok(scores);
         }
-        let score = if wanted == Wanted::Scores { S::scores } else { S::logits };
+        let score = match wanted {
+            Wanted::Scores => S::scores,
+            Wanted::Logits => S::logits,
+            Wanted::UnbalancedLogits => S::unbalanced_logits,
+        };
         let columns = parallel::try_map(self.members.len(), &|m| {
             let scores = score(&self.members[m], x)?;
             ensure!(
@@ -136,6 +142,13 @@ impl<T: Real, S: Scorer<Scalar = T>> Ensemble<S> {
             Ok(scores)
         })?;
         Ok(DMatrix::from_fn(x.rows(), columns.len(), |i, m| columns[m][i]))
+    }
+
+    fn class_logits(&self, x: &Features<'_, T>, wanted: Wanted) -> Result<DMatrix<T>> {
+        match &self.decoder {
+            Decoder::Largest => Ok(self.member_scores(x, wanted)?.map(|score| T::of(-softplus(-score.to_f64())))),
+            decoder => self.decode(x, wanted, &|members, out| decoder.logits(members, out)),
+        }
     }
 
     /// Applies a rule to each row's member scores, in batches that bound the memory.
@@ -224,12 +237,15 @@ impl<T: Real, S: Scorer<Scalar = T>> Scorer for Ensemble<S> {
     }
 
     fn logits(&self, x: &Features<'_, T>) -> Result<DMatrix<T>> {
-        match &self.decoder {
-            Decoder::Largest => {
-                Ok(self.member_scores(x, Wanted::Logits)?.map(|score| T::of(-softplus(-score.to_f64()))))
-            }
-            decoder => self.decode(x, Wanted::Logits, &|members, out| decoder.logits(members, out)),
-        }
+        self.class_logits(x, Wanted::Logits)
+    }
+
+    fn unbalanced_logits(&self, x: &Features<'_, T>) -> Result<DMatrix<T>> {
+        self.class_logits(x, Wanted::UnbalancedLogits)
+    }
+
+    fn adds_offsets(&self) -> bool {
+        true
     }
 
     fn report(&self) -> Option<&Report> {

@@ -6,9 +6,11 @@ mod cumulative;
 mod ensemble;
 mod linear;
 mod multilabel;
+mod probabilities;
 mod scorer;
 
-pub(crate) use classifier::class_score;
+#[cfg(feature = "serde")]
+pub(crate) use classifier::event_of_given;
 pub use classifier::{LogisticModel, Model, SoftmaxModel};
 pub(crate) use coupling::pairs;
 pub(crate) use cumulative::Cuts;
@@ -19,3 +21,5 @@ pub use linear::Linear;
 pub(crate) use linear::{softplus, wrong_width};
 pub use multilabel::MultilabelModel;
 pub use scorer::Scorer;
+#[cfg(feature = "frames")]
+pub(crate) use scorer::not_balanced;

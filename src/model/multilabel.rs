@@ -1,9 +1,11 @@
+use std::sync::Arc;
+
 use nalgebra::DMatrix;
 
 use super::classifier::Model;
 use super::scorer::Scorer;
 use crate::base::{Real, Result, ensure, limits};
-use crate::data::AsFeatures;
+use crate::data::{AsFeatures, Features};
 use crate::loss::{LogOdds, logistic};
 
 /// What [`Multilabel`](crate::Multilabel) fits, whose example shows it in use: a binary model for each label `L`.
@@ -63,9 +65,10 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T>> MultilabelModel<L, S> {
         self.with_thresholds(Vec::from_iter(thresholds.iter().map(|p| (p / (1.0 - p)).ln().clamp(f64::MIN, f64::MAX))))
     }
 
-    /// A row for each row, and a column for each label. They are log-odds if the model has probabilities.
+    /// A row for each row, and a column for each label. They are log-odds if the model has probabilities, and have any
+    /// offsets that the rows have.
     pub fn scores<X: AsFeatures<Scalar = T> + ?Sized>(&self, x: &X) -> Result<DMatrix<T>> {
-        let x = x.as_features()?;
+        let mut x = x.as_features()?;
         let (rows, labels) = (x.rows(), self.labels.len());
         ensure!(
             rows.saturating_mul(labels) <= limits::SCORES,
@@ -73,11 +76,21 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T>> MultilabelModel<L, S> {
             "{rows} rows of {labels} scores are past the limit of {}: predict in batches",
             limits::SCORES
         );
+        let offsets = x.offsets.take();
+        let count = offsets.as_ref().map_or(rows * labels, |offsets| offsets.len());
+        ensure!(count == rows * labels, Shape, "there are {count} offsets: give one for each row and label");
         let mut all = DMatrix::zeros(rows, labels);
-        for (member, mut column) in self.members.iter().zip(all.column_iter_mut()) {
-            column.copy_from_slice(&member.binary_logits(&x)?);
+        for (label, member) in self.members.iter().enumerate() {
+            x.offsets = offsets.as_ref().map(|offsets| Arc::new(offsets[label * rows..][..rows].to_vec()));
+            all.column_mut(label).copy_from_slice(&member.event_odds(&member.checked(&x, S::logits)?));
         }
         Ok(all)
+    }
+
+    /// The scores behind a prediction.
+    pub(crate) fn predicted_scores(&self, x: &Features<'_, T>) -> Result<DMatrix<T>> {
+        self.members[0].check_predictable(x.offsets.is_some())?;
+        self.scores(x)
     }
 
     /// Each label's own probability, in that shape. A row need not sum to 1.
@@ -85,12 +98,12 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T>> MultilabelModel<L, S> {
     where
         S: LogOdds,
     {
-        Ok(self.scores(x)?.map(logistic))
+        Ok(self.predicted_scores(&x.as_features()?)?.map(logistic))
     }
 
     /// Each row's sorted labels, of which it may have none.
     pub fn predict<X: AsFeatures<Scalar = T> + ?Sized>(&self, x: &X) -> Result<Vec<Vec<L>>> {
-        let scores = self.scores(x)?;
+        let scores = self.predicted_scores(&x.as_features()?)?;
         let given = |row: usize| {
             let above = (0..self.labels.len()).filter(|&label| scores[(row, label)].to_f64() > self.thresholds[label]);
             above.map(|label| self.labels[label].clone()).collect()

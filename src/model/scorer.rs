@@ -1,7 +1,7 @@
 use nalgebra::DMatrix;
 
-use super::linear::{Linear, unusable, wrong_width};
-use crate::base::{Real, Report, Result, Termination, ensure, limits};
+use super::linear::{Linear, finite, unusable, wrong_width};
+use crate::base::{Error, Real, Report, Result, Termination, ensure, fail, limits};
 use crate::data::Features;
 use crate::kernel::{Design, Precision, vector};
 use crate::loss::Distribution;
@@ -13,7 +13,7 @@ pub trait Scorer: Send + Sync {
     /// `f32` or `f64`.
     type Scalar: Real;
 
-    /// A row of scores for each row of `x`: either one, which is positive for the greater of two classes, or one for
+    /// A row of scores for each row of `x`: either one, which is positive for the event, or one for
     /// each class, of which the largest wins.
     ///
     /// # Errors
@@ -45,11 +45,61 @@ pub trait Scorer: Send + Sync {
         false
     }
 
-    /// A single score stands for the second class above this link's median.
+    /// The logits as they would be had the classes kept their own shares.
+    #[doc(hidden)]
+    fn unbalanced_logits(&self, _: &Features<'_, Self::Scalar>) -> Result<DMatrix<Self::Scalar>> {
+        Err(not_balanced())
+    }
+
+    /// Whether it sees to the offsets of the rows itself. If not, the model adds them to its scores.
+    #[doc(hidden)]
+    fn adds_offsets(&self) -> bool {
+        false
+    }
+
+    /// The single score of the other class, if that is this one's negative.
+    #[doc(hidden)]
+    fn reversed(&self) -> Option<Self>
+    where
+        Self: Sized,
+    {
+        None
+    }
+
+    /// A single score stands for the event above this link's median.
     #[doc(hidden)]
     fn link(&self) -> Distribution {
         Distribution::Logistic
     }
+}
+
+pub(crate) fn not_balanced() -> Error {
+    fail!(Unsupported, "this model has no record that its classes were balanced: use `probabilities`")
+}
+
+/// Adds the offsets that some rows have, if any, to their scores.
+pub(super) fn add_offsets<T: Real>(scores: &mut DMatrix<T>, x: &Features<'_, T>) -> Result<()> {
+    let Some(offsets) = &x.offsets else { return Ok(()) };
+    ensure!(
+        offsets.len() == scores.len(),
+        Shape,
+        "each row has {} offsets, but this model needs {}: one for each score",
+        offsets.len() / x.rows().max(1),
+        scores.ncols()
+    );
+    for (score, offset) in scores.iter_mut().zip(offsets.iter()) {
+        *score = finite(score.to_f64() + offset);
+    }
+    Ok(())
+}
+
+/// Subtracts from each column of logits what balancing has added to it.
+pub(super) fn unbalance<T: Real>(mut logits: DMatrix<T>, report: &Report) -> Result<DMatrix<T>> {
+    let shifts = report.balancing_shifts(logits.ncols()).ok_or_else(not_balanced)?;
+    for (mut column, shift) in logits.column_iter_mut().zip(shifts) {
+        column.apply(|logit| *logit = finite(logit.to_f64() - shift));
+    }
+    Ok(logits)
 }
 
 /// The scores of all rows, one output after the other.
@@ -99,11 +149,31 @@ impl<T: Real, F> Scorer for Linear<T, F> {
             return Err(wrong_width(x.columns(), self.coefficients.ncols()));
         }
         let scores = product(&x.design, self.coefficients.as_slice(), &T::erase(self.intercepts.as_slice()).widen())?;
-        Ok(DMatrix::from_vec(x.rows(), self.intercepts.len(), T::narrow(scores)))
+        let mut scores = DMatrix::from_vec(x.rows(), self.intercepts.len(), T::narrow(scores));
+        add_offsets(&mut scores, x)?;
+        Ok(scores)
     }
 
     fn logits(&self, x: &Features<'_, T>) -> Result<DMatrix<T>> {
         self.scores(x).map(|scores| self.log_odds(scores))
+    }
+
+    fn unbalanced_logits(&self, x: &Features<'_, T>) -> Result<DMatrix<T>> {
+        unbalance(self.logits(x)?, &self.report)
+    }
+
+    fn adds_offsets(&self) -> bool {
+        true
+    }
+
+    fn reversed(&self) -> Option<Self> {
+        if self.link == Distribution::Gumbel {
+            return None;
+        }
+        let mut report = self.report.clone();
+        report.class_factors = report.class_factors.map(|factors| factors.iter().rev().copied().collect());
+        let negative = |w: T| T::zero() - w;
+        Some(Self::of(self.coefficients.map(negative), self.intercepts.map(negative), report).with_link(self.link))
     }
 
     fn logits_are_scores(&self) -> bool {

@@ -20,7 +20,7 @@ use crate::model::{Decoder, Ensemble};
 /// ```
 #[derive(Clone, Debug)]
 pub struct OutputCodes<B> {
-    learner: B,
+    pub(crate) learner: B,
     length: Option<usize>,
     seed: u64,
 }

@@ -114,6 +114,8 @@ fn train<T: Real, B: BinaryClassifier<T>>(
         let mut data = Observations { targets: Targets::Classes(Arc::new(targets)), ..all.clone() };
         data.offsets = all.offsets.as_ref().map(|all| Arc::new(all[label..].iter().step_by(count).copied().collect()));
         data.names.classes = ["(without it)".to_owned(), names[label].clone()].into();
+        data.names.event = Some(1);
+        data.names.is_member = true;
         let samples = Samples::new(data, job.clone());
         Ok(Model::of(vec![false, true], learner.train(&samples)?, &samples.data))
     };

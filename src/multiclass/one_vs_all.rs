@@ -19,7 +19,7 @@ use crate::model::{Decoder, Ensemble};
 /// ```
 #[derive(Clone, Debug)]
 pub struct OneVsAll<B> {
-    learner: B,
+    pub(crate) learner: B,
 }
 
 impl<B> OneVsAll<B> {

@@ -18,7 +18,7 @@ use crate::model::{Decoder, Ensemble, pairs};
 /// ```
 #[derive(Clone, Debug)]
 pub struct OneVsOne<B> {
-    learner: B,
+    pub(crate) learner: B,
 }
 
 impl<B> OneVsOne<B> {

@@ -128,6 +128,20 @@ impl<'a, T: Real> Trainer<'a, T> {
         };
         let name = |classes: &[usize]| listing(classes.iter().map(|&class| &self.data.names.classes[class]));
         data.names.classes = [negative.map_or_else(|| "(the rest)".to_owned(), name), name(&split.positive)].into();
+        data.names.event = Some(1);
+        data.names.is_member = true;
+        data.names.class_factors = self.data.names.class_factors.as_ref().map(|own| self.side_factors(own, &sides));
         Ok(Observations { targets: Targets::Classes(Arc::new(labels)), ..data })
+    }
+
+    /// What the classes' own `factors` have multiplied the weight of each side by.
+    fn side_factors(&self, factors: &[f64], sides: &[Option<u16>]) -> Arc<[f64]> {
+        let totals = self.data.class_weights();
+        let factor = |side: u16| {
+            let classes = (0..sides.len()).filter(|&class| sides[class] == Some(side));
+            let given: f64 = classes.clone().map(|class| totals[class] / factors[class]).sum();
+            classes.map(|class| totals[class]).sum::<f64>() / given
+        };
+        [0, 1].map(factor).into()
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::row::{Row, Scratch, Task};
 use super::rule::{RuleState, UpdateRule};
 use crate::base::{Real, Report, Result, Termination, check_memory, ensure, fail, limits};
-use crate::data::{AsFeatures, Dataset, Label, Observations, Targets};
+use crate::data::{AsFeatures, Dataset, Label, Names, Observations, Targets, settle_event};
 use crate::loss::{CrossEntropy, Softmax};
 use crate::model::{Linear, Model, wrong_width};
 
@@ -35,6 +35,8 @@ pub struct Online<T, L, F = ()> {
     /// Each class's place in order of appearance. A single score is positive for the second.
     pub(crate) classes: BTreeMap<L, usize>,
     pub(crate) names: Option<Arc<[String]>>,
+    /// The one that a batch has named.
+    pub(crate) event: Option<L>,
     pub(crate) state: RuleState,
     pub(crate) types: PhantomData<fn() -> (T, F)>,
 }
@@ -63,7 +65,15 @@ impl<T: Real, L: Label> Online<T, L> {
 
 impl<T: Real, L: Label, F> Online<T, L, F> {
     fn of(task: Task, rule: UpdateRule) -> Self {
-        Self { task, rule, classes: BTreeMap::new(), names: None, state: RuleState::default(), types: PhantomData }
+        Self {
+            task,
+            rule,
+            classes: BTreeMap::new(),
+            names: None,
+            event: None,
+            state: RuleState::default(),
+            types: PhantomData,
+        }
     }
 
     /// Replaces the update rule.
@@ -114,6 +124,14 @@ impl<T: Real, L: Label, F> Online<T, L, F> {
         weights.retain(|&weight| weight > 0.0);
         let mut places: Vec<Option<usize>> = classes.iter().map(|class| self.classes.get(class).copied()).collect();
         self.check(&data, &weights, self.classes.len() + places.iter().filter(|place| place.is_none()).count())?;
+        if let Some(event) = &batch.event {
+            ensure!(
+                self.event.as_ref().is_none_or(|earlier| earlier == event),
+                InvalidSetting,
+                "this batch names another `event` than an earlier one: keep to one"
+            );
+            self.event = Some(event.clone());
+        }
         if data.rows() > 0 {
             (self.state.features, self.names) = (data.design.features(), self.names.take().or(data.names.features));
         }
@@ -202,7 +220,7 @@ impl<T: Real, L: Label, F> Online<T, L, F> {
     /// loss on new rows. For a perceptron it is the share of rows that it learnt from.
     ///
     /// # Errors
-    /// Until two classes have appeared, or if a coefficient is too large for the scalar type.
+    /// Until two classes and any named event have appeared, or if a coefficient is too large for the scalar type.
     pub fn model(&self) -> Result<Model<L, Linear<T, F>>> {
         let RuleState { features, rows, weight, loss, .. } = self.state;
         ensure!(
@@ -211,6 +229,8 @@ impl<T: Real, L: Label, F> Online<T, L, F> {
             "a model needs two classes, but the {rows} rows so far have {}: feed more rows",
             self.classes.len()
         );
+        let classes = Vec::from_iter(self.classes.keys().cloned());
+        let event = settle_event(&classes, self.event.as_ref()).map_err(|error| error.within("`event`"))?;
         let (outputs, mut places) = (self.state.outputs.len(), self.classes.values().copied());
         let unscaled = |output: usize| self.state.unscaled(&self.rule, output);
         let scores: Vec<Vec<f64>> = if self.task == Task::Softmax {
@@ -219,7 +239,7 @@ impl<T: Real, L: Label, F> Online<T, L, F> {
             scores.iter_mut().for_each(|w| w[features] -= mean);
             scores
         } else {
-            let sign = if places.next() == Some(0) { 1.0 } else { -1.0 };
+            let sign = if places.nth(event.unwrap_or(1)) == Some(1) { 1.0 } else { -1.0 };
             vec![unscaled(0).iter().map(|w| sign * w).collect()]
         };
         // Adding 0 takes the sign off a zero.
@@ -227,13 +247,14 @@ impl<T: Real, L: Label, F> Online<T, L, F> {
         let mut report = Report::new(Termination::StepsSpent);
         (report.last.iterations, report.last.passes, report.last.objective) = (rows as usize, 1.0, loss / weight);
         let scorer = Linear::from_unknowns(w, features, outputs, report)?;
-        Ok(Model::new(self.classes.keys().cloned().collect(), scorer, features, self.names.clone()))
+        Ok(Model::new(classes, scorer, features, &Names { features: self.names.clone(), event, ..Names::default() }))
     }
 }
 
 impl<T, L: Clone, F> Clone for Online<T, L, F> {
     fn clone(&self) -> Self {
-        Self { classes: self.classes.clone(), names: self.names.clone(), state: self.state.clone(), ..*self }
+        let (classes, names, event) = (self.classes.clone(), self.names.clone(), self.event.clone());
+        Self { classes, names, event, state: self.state.clone(), ..*self }
     }
 }
 

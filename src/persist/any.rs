@@ -102,6 +102,16 @@ impl AnyScorer {
         Self { scores, loss }
     }
 
+    fn require_log_odds(&self) -> Result<()> {
+        ensure!(
+            is_log_odds(&self.loss),
+            Unsupported,
+            "this model has the loss {:?}, so its scores are not known to be log-odds: use `scores`, or save a `calibrated` model",
+            self.loss
+        );
+        Ok(())
+    }
+
     /// Those of an ordinal model.
     pub(crate) fn cuts(&self) -> Option<&Cuts> {
         match &self.scores {
@@ -131,6 +141,21 @@ impl AnyScorer {
         }
     }
 
+    /// What balancing has added to each member's log-odds, or to each of an ordinal model's classes.
+    pub(crate) fn balancing_shifts(&self) -> Option<Vec<f64>> {
+        fn shifts<T: Real>(kind: &Kind<T>) -> Option<Vec<f64>> {
+            match kind {
+                Kind::Linear(linear) => linear.report.balancing_shifts(linear.intercepts().len()),
+                Kind::Cumulative(own) => own.linear.report.balancing_shifts(own.cuts.order.len()),
+                Kind::Ensemble(all) => all.members().iter().map(|own| own.report.balancing_shifts(1)?.pop()).collect(),
+            }
+        }
+        match &self.scores {
+            ByScalar::Single(kind) => shifts(kind),
+            ByScalar::Double(kind) => shifts(kind),
+        }
+    }
+
     pub(crate) fn has_log_odds(&self) -> bool {
         is_log_odds(&self.loss)
     }
@@ -147,16 +172,32 @@ impl Scorer for AnyScorer {
     }
 
     fn logits(&self, x: &Features<'_, f64>) -> Result<DMatrix<f64>> {
-        ensure!(
-            is_log_odds(&self.loss),
-            Unsupported,
-            "this model has the loss {:?}, so its scores are not known to be log-odds: use `scores`, or save a `calibrated` model",
-            self.loss
-        );
+        self.require_log_odds()?;
         match &self.scores {
             ByScalar::Single(kind) => kind.scorer().logits(&x.cast()).map(DMatrix::cast),
             ByScalar::Double(kind) => kind.scorer().logits(x),
         }
+    }
+
+    fn unbalanced_logits(&self, x: &Features<'_, f64>) -> Result<DMatrix<f64>> {
+        self.require_log_odds()?;
+        match &self.scores {
+            ByScalar::Single(kind) => kind.scorer().unbalanced_logits(&x.cast()).map(DMatrix::cast),
+            ByScalar::Double(kind) => kind.scorer().unbalanced_logits(x),
+        }
+    }
+
+    fn adds_offsets(&self) -> bool {
+        true
+    }
+
+    fn reversed(&self) -> Option<Self> {
+        let scores = match &self.scores {
+            ByScalar::Single(Kind::Linear(linear)) => ByScalar::Single(Kind::Linear(linear.reversed()?)),
+            ByScalar::Double(Kind::Linear(linear)) => ByScalar::Double(Kind::Linear(linear.reversed()?)),
+            _ => return None,
+        };
+        Some(Self { scores, loss: self.loss.clone() })
     }
 
     fn report(&self) -> Option<&Report> {
@@ -226,26 +267,21 @@ impl<L> AnyModel<L> {
 
 impl<L, T: Real, F> From<Model<L, Linear<T, F>>> for AnyModel<L> {
     fn from(model: Model<L, Linear<T, F>>) -> Self {
-        erased(model, |linear| AnyScorer::new(Kind::Linear(linear.unmarked()), loss_name::<F>()))
+        model.map_scorer(|linear| AnyScorer::new(Kind::Linear(linear.unmarked()), loss_name::<F>()))
     }
 }
 
 impl<L, T: Real, F> From<Model<L, Ensemble<Linear<T, F>>>> for AnyModel<L> {
     fn from(model: Model<L, Ensemble<Linear<T, F>>>) -> Self {
-        erased(model, |ensemble| AnyScorer::new(Kind::Ensemble(ensemble.unmarked()), loss_name::<F>()))
+        model.map_scorer(|ensemble| AnyScorer::new(Kind::Ensemble(ensemble.unmarked()), loss_name::<F>()))
     }
 }
 
 impl<L, T: Real> From<Model<L, Cumulative<T>>> for AnyModel<L> {
     fn from(model: Model<L, Cumulative<T>>) -> Self {
         let loss = named_by(model.scorer.cuts.link, loss_name::<CrossEntropy>());
-        erased(model, |cumulative| AnyScorer::new(Kind::Cumulative(cumulative), loss))
+        model.map_scorer(|cumulative| AnyScorer::new(Kind::Cumulative(cumulative), loss))
     }
-}
-
-fn erased<L, S>(model: Model<L, S>, erase: impl FnOnce(S) -> AnyScorer) -> AnyModel<L> {
-    let Model { classes, scorer, features, feature_names, tie_order } = model;
-    Model { classes, scorer: erase(scorer), features, feature_names, tie_order }
 }
 
 impl Serialize for AnyScorer {

@@ -1,5 +1,5 @@
 use std::fs::{File, Metadata};
-use std::io::{BufWriter, Write};
+use std::io::{BufRead, BufReader, BufWriter, Write};
 use std::path::Path;
 
 use serde::Serialize;
@@ -12,7 +12,8 @@ use crate::base::{Error, Result, ensure, fail};
 /// Saves a model, a scorer, an [`Online`](crate::Online) learner, a coding, a pipeline's model, or any mix of them as JSON.
 ///
 /// The file is replaced in one step, so a reader or a crash sees the old one or the new one, whole. It keeps its
-/// permissions, and a link to it stays a link.
+/// permissions, and a link to it stays a link. Only a file that `save` has written is replaced, so a slip cannot cost you
+/// your data.
 ///
 /// ```
 /// use logitron::{LogisticModel, LogisticRegression};
@@ -27,7 +28,7 @@ use crate::base::{Error, Result, ensure, fail};
 /// ```
 ///
 /// # Errors
-/// If the file cannot be written.
+/// If the file cannot be written, or is there and holds something else.
 pub fn save(path: impl AsRef<Path>, value: &impl Serialize) -> Result<()> {
     let path = path.as_ref();
     let write = || -> Result<()> {
@@ -36,6 +37,11 @@ pub fn save(path: impl AsRef<Path>, value: &impl Serialize) -> Result<()> {
             old.as_ref().is_none_or(Metadata::is_file),
             Io,
             "this is a folder or a device: give the name of a file, or write to a stream with serde"
+        );
+        ensure!(
+            old.is_none() || may_replace(&target, value)?,
+            Io,
+            "this file holds something that logitron has not saved, and would be lost: give another name, or remove it first"
         );
         let folder = target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         // A plain new file gets the user's usual permissions, where a temporary one would be private.
@@ -48,6 +54,26 @@ pub fn save(path: impl AsRef<Path>, value: &impl Serialize) -> Result<()> {
         Ok(file.persist(&target).map(drop).map_err(std::io::Error::from)?)
     };
     write().map_err(|error| error.within(path.display()))
+}
+
+/// Whether a file is empty or has a saved part, even if it is cut short. Settings have no such part, and may replace their like.
+fn may_replace(path: &Path, value: &impl Serialize) -> Result<bool> {
+    let mut file = BufReader::new(File::open(path)?);
+    let head = file.fill_buf()?;
+    match head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(head).trim_ascii_start().first() {
+        None => return Ok(true),
+        Some(b'{' | b'[') => {}
+        // A table may be too large to read.
+        Some(_) => return Ok(false),
+    }
+    let text = std::io::read_to_string(file).unwrap_or_default();
+    if KINDS.iter().any(|(kind, ..)| text.contains(&format!("\"logitron_{kind}\""))) {
+        return Ok(true);
+    }
+    Ok(match (serde_json::from_str(&text), serde_json::to_value(value)) {
+        (Ok(Value::Object(old)), Ok(Value::Object(new))) => old.keys().all(|key| new.contains_key(key)),
+        _ => false,
+    })
 }
 
 /// Loads what [`save`] wrote, and checks it. A loaded model predicts the same bits.
@@ -121,13 +147,13 @@ fn diagnose(bytes: &[u8], error: &serde_json::Error) -> Error {
 const KINDS: [(&str, u32, &str); 9] = [
     ("multilabel", 1, "a `MultilabelModel`"),
     ("pipeline", 1, "a `PipelineModel`"),
-    ("formula", 1, "a `FittedFormula`"),
-    ("model", 2, "a `Model`"),
-    ("linear", 2, "`Linear` scores"),
+    ("formula", 2, "a `FittedFormula`"),
+    ("model", 3, "a `Model`"),
+    ("linear", 3, "`Linear` scores"),
     ("cumulative", 1, "the scores of an `OrdinalModel`"),
     ("ensemble", 1, "an `Ensemble`"),
     ("coding", 2, "a `Coding`"),
-    ("online", 1, "an `Online` learner"),
+    ("online", 2, "an `Online` learner"),
 ];
 
 /// Lists the kind and version of each part, in whatever order a tool has put the fields.

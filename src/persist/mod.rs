@@ -17,4 +17,7 @@ mod tags;
 pub use any::{AnyModel, AnyScorer};
 pub use file::{load, save};
 #[cfg(feature = "frames")]
-pub(crate) use tags::Version;
+pub(crate) use {
+    fields::{Since, Versioned, next},
+    tags::Version,
+};

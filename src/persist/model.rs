@@ -4,40 +4,59 @@ use nalgebra::DMatrix;
 use serde::de::{Error as _, SeqAccess};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::fields::{Versioned, next};
+use super::fields::{Since, Versioned, next};
 use super::report::WireReport;
 use super::tags::{Version, check_scalar, link_of, loss_name, named_by, scalar_name};
 use crate::base::{Real, Result, check_memory, ensure, fail, limits};
-use crate::data::Features;
-use crate::model::{Decoder, Ensemble, Linear, Model, Scorer};
+use crate::data::{Names, spell};
+use crate::model::{Decoder, Ensemble, Linear, Model, Scorer, event_of_given};
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename = "Model")]
 struct WireModel<C, S> {
-    logitron_model: Version<2>,
+    logitron_model: Version<3>,
     classes: C,
     features: usize,
     feature_names: Option<Vec<String>>,
     scorer: S,
-    /// In version 2.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    tie_order: Option<Vec<usize>>,
+    /// From version 2.
+    #[serde(default, skip_serializing_if = "Since::is_absent")]
+    tie_order: Since<Option<Vec<usize>>>,
+    /// From version 3, as are the rest.
+    #[serde(default, skip_serializing_if = "Since::is_absent")]
+    event: Since<Option<usize>>,
+    #[serde(default, skip_serializing_if = "Since::is_absent")]
+    needs_offsets: Since<bool>,
+    #[serde(default, skip_serializing_if = "Since::is_absent")]
+    conditional: Since<bool>,
 }
 
 impl<'de, C: Deserialize<'de>, S: Deserialize<'de>> Versioned<'de> for WireModel<C, S> {
     const NAME: &'static str = "Model";
-    const FIELDS: &'static [&'static str] =
-        &["logitron_model", "classes", "features", "feature_names", "scorer", "tie_order"];
+    const FIELDS: &'static [&'static str] = &[
+        "logitron_model",
+        "classes",
+        "features",
+        "feature_names",
+        "scorer",
+        "tie_order",
+        "event",
+        "needs_offsets",
+        "conditional",
+    ];
 
     fn from_items<A: SeqAccess<'de>>(items: &mut A) -> Result<Self, A::Error> {
-        let logitron_model: Version<2> = next(items)?;
+        let logitron_model: Version<3> = next(items)?;
         Ok(Self {
             logitron_model,
             classes: next(items)?,
             features: next(items)?,
             feature_names: next(items)?,
             scorer: next(items)?,
-            tie_order: if logitron_model.0 >= 2 { next(items)? } else { None },
+            tie_order: Since::read(logitron_model.0 >= 2, items)?,
+            event: Since::read(logitron_model.0 >= 3, items)?,
+            needs_offsets: Since::read(logitron_model.0 >= 3, items)?,
+            conditional: Since::read(logitron_model.0 >= 3, items)?,
         })
     }
 }
@@ -45,10 +64,10 @@ impl<'de, C: Deserialize<'de>, S: Deserialize<'de>> Versioned<'de> for WireModel
 impl<'de> Versioned<'de> for WireLinear {
     const NAME: &'static str = "Linear";
     const FIELDS: &'static [&'static str] =
-        &["logitron_linear", "scalar", "loss", "coefficients", "intercepts", "report", "sparse"];
+        &["logitron_linear", "scalar", "loss", "coefficients", "intercepts", "report", "sparse", "class_factors"];
 
     fn from_items<A: SeqAccess<'de>>(items: &mut A) -> Result<Self, A::Error> {
-        let logitron_linear: Version<2> = next(items)?;
+        let logitron_linear: Version<3> = next(items)?;
         Ok(Self {
             logitron_linear,
             scalar: next(items)?,
@@ -56,7 +75,8 @@ impl<'de> Versioned<'de> for WireLinear {
             coefficients: next(items)?,
             intercepts: next(items)?,
             report: next(items)?,
-            sparse: if logitron_linear.0 >= 2 { next(items)? } else { None },
+            sparse: Since::read(logitron_linear.0 >= 2, items)?,
+            class_factors: Since::read(logitron_linear.0 >= 3, items)?,
         })
     }
 }
@@ -64,16 +84,19 @@ impl<'de> Versioned<'de> for WireLinear {
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename = "Linear")]
 struct WireLinear {
-    logitron_linear: Version<2>,
+    logitron_linear: Version<3>,
     scalar: String,
     loss: String,
     /// One list for each score.
     coefficients: Vec<Vec<f64>>,
     intercepts: Vec<f64>,
     report: Option<WireReport>,
-    /// In version 2, whose lists of coefficients leave out the zeros.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    sparse: Option<WireSparse>,
+    /// From version 2. With it, the lists of coefficients leave out the zeros.
+    #[serde(default, skip_serializing_if = "Since::is_absent")]
+    sparse: Since<Option<WireSparse>>,
+    /// From version 3.
+    #[serde(default, skip_serializing_if = "Since::is_absent")]
+    class_factors: Since<Option<Vec<f64>>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -100,13 +123,31 @@ struct WireEnsemble<M> {
 impl<L: Serialize, S: Serialize> Serialize for Model<L, S> {
     fn serialize<W: Serializer>(&self, out: W) -> Result<W::Ok, W::Error> {
         let feature_names = self.feature_names.as_deref().map(<[String]>::to_vec);
+        // With numbers, Booleans or a user's own type, the older versions already mean the second class.
+        let has_words = self
+            .classes
+            .iter()
+            .filter_map(spell)
+            .any(|text| text.parse::<f64>().is_err() && text.parse::<bool>().is_err());
+        let is_plain_event = self.event.is_none()
+            || (!has_words && self.event == Some(1) && event_of_given(&self.classes, 1) == Some(1));
+        let version = if !is_plain_event || self.needs_offsets || self.is_conditional {
+            3
+        } else if self.tie_order.is_some() {
+            2
+        } else {
+            1
+        };
         WireModel {
-            logitron_model: Version(if self.tie_order.is_some() { 2 } else { 1 }),
+            logitron_model: Version(version),
             classes: &self.classes,
             features: self.features,
             feature_names,
             scorer: &self.scorer,
-            tie_order: self.tie_order.clone(),
+            tie_order: Since::new(version >= 2, self.tie_order.clone()),
+            event: Since::new(version >= 3, self.event),
+            needs_offsets: Since::new(version >= 3, self.needs_offsets),
+            conditional: Since::new(version >= 3, self.is_conditional),
         }
         .serialize(out)
     }
@@ -114,7 +155,8 @@ impl<L: Serialize, S: Serialize> Serialize for Model<L, S> {
 
 impl<'de, L: Ord + Clone + Deserialize<'de>, S: Scorer + Deserialize<'de>> Deserialize<'de> for Model<L, S> {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        let open = |WireModel { classes, features, feature_names, scorer, tie_order, .. }: WireModel<Vec<L>, S>| {
+        let open = |wire: WireModel<Vec<L>, S>| {
+            let WireModel { logitron_model: Version(version), classes, features, feature_names, scorer, .. } = wire;
             ensure!(
                 classes.len() >= 2 && classes.is_sorted_by(|a, b| a < b),
                 Format,
@@ -125,7 +167,7 @@ impl<'de, L: Ord + Clone + Deserialize<'de>, S: Scorer + Deserialize<'de>> Deser
                 Format,
                 "it does not have a name for each of its {features} features"
             );
-            let tie_order = tie_order.filter(|order| !order.iter().copied().eq(0..classes.len()));
+            let tie_order = wire.tie_order.or_default().filter(|order| !order.iter().copied().eq(0..classes.len()));
             let lists_each_class = |order: &Vec<usize>| {
                 order.len() == classes.len()
                     && order.iter().copied().collect::<BTreeSet<_>>().into_iter().eq(0..order.len())
@@ -135,11 +177,25 @@ impl<'de, L: Ord + Clone + Deserialize<'de>, S: Scorer + Deserialize<'de>> Deser
                 Format,
                 "its `tie_order` does not list each class once"
             );
-            let model = Self { classes, scorer, features, feature_names: feature_names.map(Into::into), tie_order };
-            // Scoring a row of zeros shows whether the scorer has the model's width and classes.
-            model
-                .scores(&Features::<S::Scalar>::csr::<u32, u32>(features, &[0, 0], &[], &[])?)
-                .map_err(|error| error.within("its parts do not agree"))?;
+            let names = Names {
+                features: feature_names.map(Into::into),
+                event: wire.event.or_default(),
+                has_offsets: wire.needs_offsets.or_default(),
+                ..Names::default()
+            };
+            ensure!(
+                names.event.is_none_or(|event| event < classes.len()),
+                Format,
+                "its `event` is none of its classes"
+            );
+            let is_conditional = wire.conditional.or_default();
+            let mut model = Self { tie_order, is_conditional, ..Self::new(classes, scorer, features, &names) };
+            // This also shows whether the scorer has the model's width and classes.
+            let scores = model.score_count().map_err(|error| error.within("its parts do not agree"))?;
+            if version < 3 {
+                ensure!(names.event.is_none(), Format, "it names an `event`, which its version does not have");
+                model.event = event_of_given(&model.classes, scores);
+            }
             Ok(model)
         };
         open(WireModel::read(input)?).map_err(D::Error::custom)
@@ -162,15 +218,18 @@ impl<T: Real, F> Serialize for Marked<'_, Linear<T, F>> {
         let (all, is_used) = (linear.coefficients(), |w: &T| *w != T::zero());
         let is_sparse = all.len() >= FEWEST_SPARSE && 2 * all.iter().filter(|w| is_used(w)).count() < all.len();
         let kept = |k: usize| (0..all.ncols()).filter(move |&j| !is_sparse || is_used(&all[(k, j)]));
+        let version = if linear.report.is_balanced() { 3 } else { 1 + u32::from(is_sparse) };
+        let sparse = is_sparse.then(|| WireSparse {
+            features: all.ncols(),
+            columns: (0..all.nrows()).map(|k| kept(k).collect()).collect(),
+        });
         let wire = WireLinear {
-            logitron_linear: Version(if is_sparse { 2 } else { 1 }),
+            logitron_linear: Version(version),
             scalar: scalar_name::<T>().into(),
             loss: named_by(linear.link, loss).into(),
             coefficients: (0..all.nrows()).map(|k| kept(k).map(|j| all[(k, j)].to_f64()).collect()).collect(),
-            sparse: is_sparse.then(|| WireSparse {
-                features: all.ncols(),
-                columns: (0..all.nrows()).map(|k| kept(k).collect()).collect(),
-            }),
+            sparse: Since::new(version >= 2, sparse),
+            class_factors: Since::new(version >= 3, linear.report.class_factors.as_deref().map(<[f64]>::to_vec)),
             intercepts: linear.intercepts().iter().map(|b| b.to_f64()).collect(),
             report: Some(WireReport::new(&linear.report)),
         };
@@ -181,9 +240,9 @@ impl<T: Real, F> Serialize for Marked<'_, Linear<T, F>> {
 impl WireLinear {
     fn matrix<T: Real>(&self) -> Result<DMatrix<T>> {
         let rows = &self.coefficients;
-        let Some(WireSparse { features, columns }) = &self.sparse else {
+        let Some(WireSparse { features, columns }) = self.sparse.get().and_then(Option::as_ref) else {
             let features = rows.first().map_or(0, Vec::len);
-            ensure!(self.logitron_linear.0 == 1, Format, "its coefficients are sparse, but lack their columns");
+            ensure!(self.logitron_linear.0 != 2, Format, "its coefficients are sparse, but lack their columns");
             ensure!(rows.iter().all(|row| row.len() == features), Format, "its rows of coefficients differ in length");
             return Ok(DMatrix::from_fn(rows.len(), features, |k, j| T::of(rows[k][j])));
         };
@@ -230,6 +289,10 @@ impl<'de, T: Real, F> Deserialize<'de> for Linear<T, F> {
                 "its link takes one row of coefficients"
             );
             linear.report = wire.report.map_or(Ok(linear.report), |report| report.open(features))?;
+            let factors = wire.class_factors.or_default();
+            let is_factor = |factor: &f64| *factor > 0.0 && factor.is_finite();
+            ensure!(factors.iter().flatten().all(is_factor), Format, "one of its `class_factors` is not above 0");
+            linear.report.class_factors = factors.map(Into::into);
             Ok(linear)
         };
         open(WireLinear::read(input)?).map_err(D::Error::custom)

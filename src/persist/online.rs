@@ -2,9 +2,10 @@ use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use serde::de::Error as _;
+use serde::de::{Error as _, SeqAccess};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::fields::{Since, Versioned, next};
 use super::tags::{Version, check_scalar, loss_name, scalar_name};
 use crate::base::{Real, Result, ensure, fail, limits};
 use crate::online::{Online, RuleKind, RuleState, Scaler, Task, UpdateRule};
@@ -12,7 +13,7 @@ use crate::online::{Online, RuleKind, RuleState, Scaler, Task, UpdateRule};
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename = "Online")]
 struct WireOnline<L> {
-    logitron_online: Version,
+    logitron_online: Version<2>,
     scalar: String,
     loss: String,
     rule: WireRule,
@@ -25,6 +26,47 @@ struct WireOnline<L> {
     loss_sum: f64,
     outputs: Vec<Vec<[f64; 2]>>,
     scaler: Option<WireScaler>,
+    /// From version 2.
+    #[serde(default = "Since::default", skip_serializing_if = "Since::is_absent")]
+    event: Since<Option<L>>,
+}
+
+impl<'de, L: Deserialize<'de>> Versioned<'de> for WireOnline<L> {
+    const NAME: &'static str = "Online";
+    const FIELDS: &'static [&'static str] = &[
+        "logitron_online",
+        "scalar",
+        "loss",
+        "rule",
+        "classes",
+        "features",
+        "feature_names",
+        "rows",
+        "weight_sum",
+        "loss_sum",
+        "outputs",
+        "scaler",
+        "event",
+    ];
+
+    fn from_items<A: SeqAccess<'de>>(items: &mut A) -> Result<Self, A::Error> {
+        let logitron_online: Version<2> = next(items)?;
+        Ok(Self {
+            logitron_online,
+            scalar: next(items)?,
+            loss: next(items)?,
+            rule: next(items)?,
+            classes: next(items)?,
+            features: next(items)?,
+            feature_names: next(items)?,
+            rows: next(items)?,
+            weight_sum: next(items)?,
+            loss_sum: next(items)?,
+            outputs: next(items)?,
+            scaler: next(items)?,
+            event: Since::read(logitron_online.0 >= 2, items)?,
+        })
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -58,8 +100,10 @@ impl<T: Real, L: Serialize, F> Serialize for Online<T, L, F> {
         let (UpdateRule { method, rate, l1, l2 }, state) = (self.rule, self.state.clone());
         let name = METHODS.iter().filter(|entry| entry.0 == method).map(|entry| entry.1).collect();
         let by_place: BTreeMap<usize, &L> = self.classes.iter().map(|(class, &place)| (place, class)).collect();
+        let event = self.event.as_ref();
         let wire = WireOnline {
-            logitron_online: Version(1),
+            logitron_online: Version(1 + u32::from(event.is_some())),
+            event: Since::new(event.is_some(), event),
             scalar: scalar_name::<T>().into(),
             loss: loss_name::<F>().into(),
             rule: WireRule { name, rate, l1, l2 },
@@ -78,7 +122,7 @@ impl<T: Real, L: Serialize, F> Serialize for Online<T, L, F> {
 
 impl<'de, T: Real, L: Ord + Deserialize<'de>, F> Deserialize<'de> for Online<T, L, F> {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        WireOnline::deserialize(input)?.open().map_err(D::Error::custom)
+        WireOnline::read(input)?.open().map_err(D::Error::custom)
     }
 }
 
@@ -104,7 +148,15 @@ impl<L: Ord> WireOnline<L> {
             outputs: self.outputs,
             scaler: self.scaler.map(|WireScaler { moments, means }| Scaler { moments, means }),
         };
-        Ok(Online { task, rule, classes, names: self.feature_names.map(Arc::from), state, types: PhantomData })
+        Ok(Online {
+            task,
+            rule,
+            classes,
+            names: self.feature_names.map(Arc::from),
+            event: self.event.or_default(),
+            state,
+            types: PhantomData,
+        })
     }
 
     fn is_shaped(&self, task: Task, method: RuleKind) -> bool {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::base::{Gap, Progress, Report, Result, Termination, ensure, fail};
+use crate::base::{Gap, Progress, Report, Result, Termination, fail};
 
 pub(super) struct WireReport(Named);
 
@@ -20,6 +20,8 @@ struct Named {
     aliased_columns: Vec<usize>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     methods: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    penalty: Option<(f64, f64)>,
 }
 
 /// All that a binary format holds. It need not name its fields, so their number can never change.
@@ -49,7 +51,7 @@ impl<'de> Deserialize<'de> for WireReport {
             return Named::deserialize(input).map(Self);
         }
         let Fixed { termination, seconds, last, history, aliased_columns } = Fixed::deserialize(input)?;
-        Ok(Self(Named { termination, seconds, last, history, aliased_columns, methods: Vec::new() }))
+        Ok(Self(Named { termination, seconds, last, history, aliased_columns, methods: Vec::new(), penalty: None }))
     }
 }
 
@@ -108,16 +110,14 @@ impl WireReport {
             history: report.history.iter().map(Into::into).collect(),
             aliased_columns: report.aliased.clone(),
             methods: report.methods.iter().map(ToString::to_string).collect(),
+            penalty: report.penalty,
         })
     }
 
     pub fn open(self, features: usize) -> Result<Report> {
-        let wire = self.0;
-        ensure!(
-            wire.aliased_columns.iter().all(|&column| column < features),
-            Format,
-            "its report names a column that it does not have"
-        );
+        let mut wire = self.0;
+        // Version 0.2.0 could list an ordinal model's threshold or intercept here.
+        wire.aliased_columns.retain(|&column| column < features);
         let elapsed = Duration::try_from_secs_f64(wire.seconds)
             .map_err(|_| fail!(Format, "its report gives a time of {} seconds", wire.seconds))?;
         // An ending that a newer release has added claims nothing here, and does not keep the model from being served.
@@ -130,6 +130,8 @@ impl WireReport {
             history: wire.history.into_iter().map(Into::into).collect(),
             aliased: wire.aliased_columns,
             methods: wire.methods.into_iter().map(Into::into).collect(),
+            penalty: wire.penalty,
+            class_factors: None,
         })
     }
 }

@@ -4,7 +4,7 @@ use nalgebra::DVector;
 
 use super::fitting::outcomes;
 use super::{Learner, Pipeline, PipelineModel};
-use crate::base::{Result, ensure};
+use crate::base::{Report, Result, ensure};
 use crate::data::Class;
 use crate::frame::Frame;
 use crate::loss::CrossEntropy;
@@ -41,6 +41,7 @@ impl<E: Learner> Pipeline<E> {
             Unsupported,
             "Platt scaling needs one score to a row, but this model has one for each class"
         );
+        let folds = folds.with_groups(|column| training.groups(column))?;
         let (held_out, _) = folds.map(&training.bare_dataset()?, &|Fold { weights, tested }| {
             let (rows, labels, tested) = outcomes(&training, &tested);
             Ok((
@@ -53,10 +54,11 @@ impl<E: Learner> Pipeline<E> {
             let rows = held_out.iter().flat_map(|(scores, tested)| scores.chunks_exact(members).zip(tested));
             let point = |(scores, (label, weight)): (&[f64], &(Class, f64))| {
                 let class = classes.binary_search(label).ok()?;
-                let side = sides.as_ref().map_or(Some(class == 1), |side| side(member, class))?;
+                let side =
+                    sides.as_ref().map_or(Some(class == whole.model.scored_class()), |side| side(member, class))?;
                 Some((scores[member], f64::from(side), *weight))
             };
-            Platt::of_rows(rows.filter_map(point).collect())
+            Platt::of_rows(rows.filter_map(point).collect(), training.response.weight_kind)
         };
         whole.scaled(&(0..members).map(curve).collect::<Result<Vec<_>>>()?)
     }
@@ -74,7 +76,7 @@ impl PipelineModel {
         let scaled = match model.scorer.decoder() {
             Some(decoder) => model.with_scorer(Ensemble::new(members, decoder.clone(), model.classes().len())?).into(),
             None => {
-                members[0].report = model.report().clone();
+                members[0].report = Report { class_factors: None, ..model.report().clone() };
                 model.with_scorer(members.remove(0)).into()
             }
         };

@@ -4,10 +4,10 @@ use std::sync::{Mutex, PoisonError};
 
 use super::model::column_means;
 use crate::base::Result;
-use crate::data::{Class, Dataset, Features, Targets};
+use crate::data::{Class, Dataset, Features, Targets, Weights};
 use crate::formula::{FittedFormula, FrameShards, Training};
 use crate::frame::Frame;
-use crate::kernel::{parallel, vector};
+use crate::kernel::{Buffer, parallel, vector};
 use crate::stream::{STRETCHES, Shards, Spill, Spilled, no_such_shard};
 
 /// The numbers in a shard, which should stay in cache between being read and being used.
@@ -17,6 +17,7 @@ pub(super) struct EncodedShards {
     spill: Option<Spill>,
     /// Each with the classes that its codes stand for.
     shards: Vec<(Vec<Class>, Spilled)>,
+    event: Option<Class>,
     /// The weighted mean of each feature, over all workers' rows.
     pub means: Vec<f64>,
 }
@@ -50,7 +51,12 @@ impl EncodedShards {
         let sums = own.as_ref().map(|(_, sums)| sums.clone()).map_err(Clone::clone);
         let sums = frames.workers.map_or(sums.clone(), |workers| workers.sum(sums, width + 1))?;
         let means = sums[..width].iter().map(|sum| sum / sums[width]).collect();
-        Ok(Self { shards: own?.0, spill: spill.into_inner().unwrap_or_else(PoisonError::into_inner), means })
+        Ok(Self {
+            shards: own?.0,
+            spill: spill.into_inner().unwrap_or_else(PoisonError::into_inner),
+            event: formula.event.clone(),
+            means,
+        })
     }
 }
 
@@ -73,11 +79,15 @@ impl Shards for EncodedShards {
         let rows = spill.read(place)?;
         let labels = Vec::from_iter((0..rows.rows()).map(|row| classes[rows.targets.class(row)].clone()));
         let weights = Vec::from_iter((0..rows.rows()).map(|row| rows.weight(row) * rows.weight_unit));
-        let weights = weights.iter().any(|&weight| weight != 1.0).then(|| weights.into());
+        let weights: Option<Buffer<'_, f64>> = weights.iter().any(|&weight| weight != 1.0).then(|| weights.into());
         // A dataset has its offsets score after score, which is the same for the one that a formula gives.
         let offsets = rows.offsets.map(|offsets| offsets.to_vec().into());
         let data = Dataset::of(Features::of(rows.design).named(rows.names.features), labels.into())?;
-        let data = data.display_labels().owning(weights, offsets).unscaled(rows.names.unscaled);
+        let is_sampled = weights.is_some() && rows.names.weights == Some(Weights::Sampling);
+        let mut data = data.owning(weights, offsets);
+        data.kinds = rows.names.kinds;
+        data.event = self.event.clone();
+        data.declared_weights = is_sampled.then_some(Weights::Sampling);
         visit(&match rows.targets {
             Targets::Soft(shares) => {
                 data.with_counts(&Vec::from_iter(shares.iter().map(|&share| [share, 1.0])), [0, 1].map(Class::from))

@@ -1,6 +1,6 @@
 use super::{Learner, PipelineModel};
 use crate::base::{Result, ensure};
-use crate::data::{Class, Dataset};
+use crate::data::{Class, Dataset, Weights};
 use crate::formula::{FittedFormula, Formula, Roles, Training};
 use crate::frame::Frame;
 use crate::kernel::Buffer;
@@ -9,6 +9,10 @@ use crate::metrics::Truth;
 use crate::select::{Criterion, Fold, Folds, Validation};
 
 /// A [`Formula`] and a [`Learner`]: from a raw table to a model that scores raw records.
+///
+/// Neither a column's unit nor a level's name decides the model. A penalty falls on numbers in their standard deviations,
+/// unless the learner has [`raw_units`](crate::LinearClassifier::raw_units). Levels, words and hashes keep their scale, as does
+/// a number with only two values. Under a penalty every level has a column.
 ///
 /// Wherever it splits the rows, each fold learns its own levels, knots, fill values and word weights, so nothing leaks from
 /// the rows that it tests. A level that a fold has not seen is scored as the average.
@@ -32,7 +36,9 @@ pub struct Pipeline<E> {
     pub(super) formula: Formula,
     pub(crate) learner: E,
     weight: Option<String>,
+    declared_weights: Option<Weights>,
     strata: Option<String>,
+    pub(crate) allows_imputed: bool,
     /// Makes the learner's groups a formula's terms.
     pub(super) group: Option<fn(&E, &FittedFormula) -> Result<E>>,
 }
@@ -40,12 +46,52 @@ pub struct Pipeline<E> {
 impl<E: Learner> Pipeline<E> {
     /// The formula's `0 +` turns a learner's intercept off. Within a multiclass strategy, you have to do that too.
     pub fn new(formula: Formula, learner: E) -> Self {
-        Self { formula, learner, weight: None, strata: None, group: None }
+        Self {
+            formula,
+            learner,
+            weight: None,
+            declared_weights: None,
+            strata: None,
+            allows_imputed: false,
+            group: None,
+        }
     }
 
     /// Names a column of weights, which `.` then leaves out. Knots, fill values and word weights count each row once, unless its weight is 0.
     pub fn weight(self, column: impl Into<String>) -> Self {
         Self { weight: Some(column.into()), ..self }
+    }
+
+    /// Says what the [`weight`](Self::weight)s stand for.
+    ///
+    /// ```
+    /// use logitron::{Formula, Frame, LogisticRegression, Pipeline, Weights};
+    ///
+    /// let table = Frame::new().with("ill", [0, 1, 0, 1])?.with("smokes", [0, 0, 1, 1])?.with("n", [300, 100, 100, 300])?;
+    /// let pipeline = Pipeline::new(Formula::new("ill ~ smokes")?, LogisticRegression::new()).weight("n");
+    /// assert!(pipeline.fit_tuned(&table).is_err());
+    /// assert!(pipeline.weights_are(Weights::Counts).fit_tuned(&table)?.model().coefficients()[0] > 2.0);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    pub fn weights_are(self, kind: Weights) -> Self {
+        Self { declared_weights: Some(kind), ..self }
+    }
+
+    /// Lets `infer` go on where the formula has filled values in. That can bias the estimates and makes their errors too small,
+    /// so by default it is refused. It is sound for the covariates of a randomised trial.
+    ///
+    /// ```
+    /// use logitron::{Formula, Frame, LogisticRegression, Pipeline};
+    ///
+    /// let ages = (0..40).map(|i| (i % 7 > 0).then_some(30 + i));
+    /// let trial = Frame::new().with("cured", (0..40).map(|i| i % 3 == 0))?.with("age", ages)?;
+    /// let pipeline = Pipeline::new(Formula::new("cured ~ age")?.impute(), LogisticRegression::new());
+    /// assert!(pipeline.infer(&trial).is_err());
+    /// assert!(pipeline.allow_imputed().infer(&trial)?.to_string().contains("6 rows"));
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    pub fn allow_imputed(self) -> Self {
+        Self { allows_imputed: true, ..self }
     }
 
     /// Fits the formula, and then the learner.
@@ -93,6 +139,7 @@ impl<E: Learner> Pipeline<E> {
         let training = self.training(frame)?;
         // Faults of the whole frame are not to be blamed on a fold.
         training.fit()?;
+        let folds = folds.with_groups(|column| training.groups(column))?;
         let (values, shares) = folds.map(&training.bare_dataset()?, &|Fold { weights, tested }| {
             let model = self.fit_fold(&training, weights)?;
             let (rows, labels, weights) = outcomes(&training, &tested);
@@ -101,17 +148,18 @@ impl<E: Learner> Pipeline<E> {
                 model.member_scores(frame, Some(&rows))?,
             );
             match criterion {
-                Criterion::Loss => truth.log_loss(&model.all_probabilities(&scores)?),
+                Criterion::Loss => truth.log_loss(&model.all_probabilities(&scores, None)?),
                 Criterion::ErrorRate => Ok(1.0 - truth.accuracy(&model.all_labels(&scores))?),
                 Criterion::OneMinusAuc => {
                     let (count, scores) = (model.classes().len(), model.all_scores(&scores));
                     ensure!(count == 2, Classes, "`OneMinusAuc` needs two classes, but the labels have {count}");
+                    let scored = if scores.ncols() == 1 { model.model.scored_class() } else { 1 };
                     let odds = if scores.ncols() == 1 {
                         scores.column(0).into_owned()
                     } else {
                         scores.column(1) - scores.column(0)
                     };
-                    Ok(1.0 - truth.ranking(odds.as_slice())?.auc())
+                    Ok(1.0 - truth.event(&model.classes()[scored]).ranking(odds.as_slice())?.auc())
                 }
             }
         })?;
@@ -122,8 +170,19 @@ impl<E: Learner> Pipeline<E> {
         self.formula.training(frame, self.roles())
     }
 
+    /// The roles where a grid gives the penalties.
+    pub(super) fn roles_on_path(&self) -> Roles<'_> {
+        Roles { is_penalized: true, ..self.roles() }
+    }
+
     pub(super) fn roles(&self) -> Roles<'_> {
-        Roles { weight: self.weight.as_deref(), strata: self.strata.as_deref(), is_shard: false }
+        Roles {
+            weight: self.weight.as_deref(),
+            declared_weights: self.declared_weights,
+            strata: self.strata.as_deref(),
+            is_penalized: self.learner.is_penalized(),
+            is_shard: false,
+        }
     }
 
     pub(super) fn fit_fold(&self, training: &Training<'_>, weights: Vec<f64>) -> Result<PipelineModel> {
@@ -165,7 +224,7 @@ impl Pipeline<Conditional> {
     ///
     /// let pairs = Frame::new().with("case", [1, 0, 1, 0, 1, 0])?.with("smokes", [1, 0, 1, 0, 0, 1])?.with("pair", [1, 1, 2, 2, 3, 3])?;
     /// let pipeline = Pipeline::new(Formula::new("case ~ .")?, Conditional::new(LogisticRegression::new())).strata("pair");
-    /// assert!((pipeline.infer(&pairs)?.terms().estimate("smokes")?.odds_ratio() - 2.0).abs() < 1e-6);
+    /// assert!((pipeline.infer(&pairs)?.terms().estimate("smokes")?.odds_ratio()? - 2.0).abs() < 1e-6);
     /// # Ok::<(), logitron::Error>(())
     /// ```
     pub fn strata(self, column: impl Into<String>) -> Self {

@@ -36,6 +36,11 @@ pub trait Learner: Sync {
     /// # Errors
     /// The learner's own.
     fn learn(&self, data: &Dataset<'_, f64, Class>, formula: &FittedFormula) -> Result<AnyModel<Class>>;
+
+    /// As [`BinaryClassifier::is_penalized`]: whether every level of a factor is to have a column.
+    fn is_penalized(&self) -> bool {
+        true
+    }
 }
 
 /// Fails if a formula leaves a base level to an intercept that the learner does not fit.
@@ -58,6 +63,10 @@ impl<F: Loss + Clone> Learner for LinearClassifier<F> {
     fn learn(&self, data: &Dataset<'_, f64, Class>, formula: &FittedFormula) -> Result<AnyModel<Class>> {
         self.for_formula(formula)?.fit_with(data).map(Into::into)
     }
+
+    fn is_penalized(&self) -> bool {
+        self.settings.is_penalized()
+    }
 }
 
 impl Learner for Perceptron {
@@ -70,6 +79,10 @@ impl Learner for Perceptron {
 impl Learner for Ordinal<Class> {
     fn learn(&self, data: &Dataset<'_, f64, Class>, formula: &FittedFormula) -> Result<AnyModel<Class>> {
         check_thresholds(formula).and_then(|()| self.fit_with(data)).map(Into::into)
+    }
+
+    fn is_penalized(&self) -> bool {
+        self.settings.is_penalized()
     }
 }
 
@@ -86,6 +99,10 @@ impl Learner for Conditional {
     fn learn(&self, data: &Dataset<'_, f64, Class>, _: &FittedFormula) -> Result<AnyModel<Class>> {
         self.fit_with(data, strata_of(data)?).map(Into::into)
     }
+
+    fn is_penalized(&self) -> bool {
+        self.settings.is_penalized()
+    }
 }
 
 pub(crate) fn strata_of<'d>(data: &'d Dataset<'_, f64, Class>) -> Result<&'d [Option<u64>]> {
@@ -98,6 +115,10 @@ macro_rules! strategies {
         impl<F, B: BinaryClassifier<f64, Scorer = Linear<f64, F>>> Learner for $strategy<B> {
             fn learn(&self, data: &Dataset<'_, f64, Class>, _: &FittedFormula) -> Result<AnyModel<Class>> {
                 self.fit_with(data).map(Into::into)
+            }
+
+            fn is_penalized(&self) -> bool {
+                self.learner.is_penalized()
             }
         }
     )+};

@@ -8,6 +8,7 @@ mod model;
 #[cfg(feature = "onnx")]
 mod onnx;
 mod prediction;
+mod reasons;
 mod saved;
 mod scoring;
 mod sharded;
@@ -17,4 +18,5 @@ pub use fitting::Pipeline;
 pub use learner::Learner;
 pub(crate) use learner::{check_thresholds, strata_of};
 pub use model::PipelineModel;
-pub use prediction::{Prediction, Reason, Reasons};
+pub use prediction::Prediction;
+pub use reasons::{Reason, Reasons};

@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 use crate::base::{Result, ensure};
 use crate::data::{Class, Dataset};
 use crate::formula::{FittedFormula, Space};
+use crate::model::not_balanced;
 use crate::persist::AnyModel;
 
 /// A fitted [`Pipeline`](crate::Pipeline), which scores raw records and frames by their columns' names. One saved file holds
@@ -90,12 +91,43 @@ impl PipelineModel {
     pub(super) fn of(formula: FittedFormula, mut model: AnyModel<Class>, baselines: Vec<f64>) -> Self {
         // The formula has the names, and ties go to the first class.
         (model.feature_names, model.tie_order) = (None, None);
+        model.needs_offsets = formula.encoder.has_offsets();
         Self { intercepts: model.intercepts().data.into(), formula, model, baselines, slots: OnceLock::new() }
     }
 
-    /// The sorted class labels. Of two, the second is the positive one.
+    /// The sorted class labels.
     pub fn classes(&self) -> &[Class] {
         self.model.classes()
+    }
+
+    /// As [`Model::event`](crate::Model::event). The example of [`with_event`](Self::with_event) shows it in use.
+    pub fn event(&self) -> Option<&Class> {
+        self.model.event()
+    }
+
+    /// As [`Model::with_event`](crate::Model::with_event), for a model that is fitted or loaded already.
+    ///
+    /// ```
+    /// use logitron::{Formula, Frame, LogisticRegression, Pipeline};
+    ///
+    /// let loans = Frame::new().with("loan", ["good", "bad", "good", "bad"])?.with("debt", [1, 2, 3, 4])?;
+    /// let model = Pipeline::new(Formula::new("loan ~ debt")?, LogisticRegression::new()).fit(&loans)?;
+    /// assert!(model.event().is_none() && model.score_record(&[("debt", 0)])?.probability().is_err());
+    /// assert!(model.with_event("bad")?.score_record(&[("debt", 0)])?.probability()? < 0.1);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for that.
+    pub fn with_event(self, class: impl Into<Class>) -> Result<Self> {
+        let (scored, has_one_score) = (self.model.scored_class(), self.has_one_score());
+        let Self { mut formula, model, mut baselines, .. } = self;
+        let model = model.with_event(class)?;
+        if has_one_score && model.scored_class() != scored {
+            baselines.iter_mut().for_each(|mean| *mean = -*mean);
+        }
+        formula.event = model.event().cloned();
+        Ok(Self::of(formula, model, baselines))
     }
 
     /// The terms, the features' names, and the columns that a record needs.
@@ -111,6 +143,11 @@ impl PipelineModel {
     /// The number of linear scores: one, or one for each class or member.
     pub(super) fn outputs(&self) -> usize {
         self.intercepts.len()
+    }
+
+    /// Whether one score stands for both of two classes.
+    pub(super) fn has_one_score(&self) -> bool {
+        self.outputs() == 1 && self.model.scorer.cuts().is_none() && self.model.scorer.decoder().is_none()
     }
 
     /// Slot after slot, with one for each output.
@@ -130,15 +167,17 @@ impl PipelineModel {
         scores.into()
     }
 
-    /// The class with the highest score. A tie goes to the first.
+    /// The class with the highest score. Ties go as in a [`Model`](crate::Model).
     pub(super) fn winner(&self, members: &[f64]) -> usize {
         match *self.class_scores(members) {
-            [score] => usize::from(score > self.model.scorer.member_link().median()),
+            [score] if score > self.model.scorer.member_link().median() => self.model.scored_class(),
+            [_] => 1 - self.model.scored_class(),
             ref scores => (1..scores.len()).fold(0, |best, k| if scores[k] > scores[best] { k } else { best }),
         }
     }
 
     pub(super) fn check_log_odds(&self) -> Result<()> {
+        self.model.require_classes()?;
         ensure!(
             self.model.scorer.has_log_odds(),
             Unsupported,
@@ -147,13 +186,27 @@ impl PipelineModel {
         Ok(())
     }
 
-    /// One row's probabilities, into zeros.
-    pub(super) fn write_probabilities(&self, members: &[f64], out: &mut [f64]) {
-        let log_odds = members.iter().map(|&score| self.model.scorer.member_link().log_odds(score));
-        match self.model.scorer.decoder() {
-            Some(decoder) => decoder.logits(&Vec::from_iter(log_odds), out),
-            None if self.model.scorer.cuts().is_some() => out.copy_from_slice(&self.class_scores(members)),
-            None => out.iter_mut().rev().zip(log_odds.rev()).for_each(|(out, logit)| *out = logit),
+    /// What has to be taken from each logit to undo balancing.
+    pub(super) fn balancing_shifts(&self) -> Result<Vec<f64>> {
+        self.model.scorer.balancing_shifts().ok_or_else(not_balanced)
+    }
+
+    /// One row's probabilities, into zeros. Any `shifts` are taken from its logits.
+    pub(super) fn write_probabilities(&self, members: &[f64], shifts: Option<&[f64]>, out: &mut [f64]) {
+        let shift = |logit: usize| shifts.map_or(0.0, |shifts| shifts[logit]);
+        let log_odds = |member: usize| self.model.scorer.member_link().log_odds(members[member]) - shift(member);
+        if let Some(decoder) = self.model.scorer.decoder() {
+            decoder.logits(&Vec::from_iter((0..members.len()).map(log_odds)), out);
+        } else if self.model.scorer.cuts().is_some() {
+            for (class, score) in self.class_scores(members).iter().enumerate() {
+                out[class] = score - shift(class);
+            }
+        } else if members.len() == 1 {
+            out[self.model.scored_class()] = log_odds(0);
+        } else {
+            for (class, out) in out.iter_mut().enumerate() {
+                *out = log_odds(class);
+            }
         }
         let top = out.iter().copied().fold(f64::NEG_INFINITY, f64::max);
         out.iter_mut().for_each(|logit| *logit = libm::exp(*logit - top));

@@ -48,6 +48,7 @@ impl PipelineModel {
         );
         let link = self.model.scorer.member_link();
         check_link(link)?;
+        self.model.require_classes()?;
         let mut builder = Builder::new(encoder)?;
         let values = Vec::from_iter((0..encoder.bases.len()).map(|atom| builder.atom(atom)));
         // A table has a place for each base level too.
@@ -75,7 +76,14 @@ impl PipelineModel {
         let probabilities = self.model.scorer.has_log_odds() && link == Distribution::Logistic;
         builder.graph.finish::<f64>(
             &scores,
-            Head { classes, outputs, tie_order: None, probabilities, one_vs_all: decoder.is_some() },
+            Head {
+                classes,
+                event: self.model.event,
+                outputs,
+                tie_order: None,
+                probabilities,
+                one_vs_all: decoder.is_some(),
+            },
         )
     }
 }

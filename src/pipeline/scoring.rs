@@ -9,8 +9,8 @@ use serde::Serialize;
 use super::model::PipelineModel;
 use super::prediction::Prediction;
 use crate::base::{Result, ensure, fail, limits};
-use crate::data::Class;
-use crate::formula::{Entry, Rows, Scratch, Shortcut, Space};
+use crate::data::{Class, place_of};
+use crate::formula::{Entry, Guess, Rows, Scratch, Shortcut, Space};
 use crate::frame::Frame;
 use crate::io::fold;
 use crate::kernel::parallel;
@@ -23,15 +23,18 @@ impl PipelineModel {
     ///
     /// # Errors
     /// If a field is absent; or for a gap or an unseen level that the formula has no option for, or an unusable number.
+    /// Also for a conditional model, which has only [`scores`](Self::scores).
     pub fn score_record(&self, record: &(impl Serialize + ?Sized)) -> Result<Prediction<'_>> {
+        self.model.require_classes()?;
         self.prediction((&self.formula.encoder.record(record)?, &[]), 0, &mut Scratch::default())
     }
 
     /// Scores each row by itself, so that a bad one fails alone.
     ///
     /// # Errors
-    /// For the whole frame, only if a column is absent or unreadable.
+    /// For the whole frame, only if a column is absent or unreadable, or the model is conditional.
     pub fn score_frame(&self, frame: &Frame) -> Result<Vec<Result<Prediction<'_>>>> {
+        self.model.require_classes()?;
         let rows = self.formula.encoder.rows(frame)?;
         let (shortcuts, parts) = (self.formula.encoder.shortcuts(&rows, frame.rows()), self.parts(frame.rows())?);
         let part = |part: Range<usize>| {
@@ -49,18 +52,69 @@ impl PipelineModel {
     /// # Errors
     /// For the first row that [`score_frame`](Self::score_frame) would fail on.
     pub fn predict(&self, frame: &Frame) -> Result<Vec<Class>> {
+        self.model.require_classes()?;
         Ok(self.all_labels(&self.member_scores(frame, None)?))
     }
 
-    /// A row for each row, and a column for each class.
+    /// A row for each row, and a column for each of the sorted [`classes`](Self::classes).
     ///
     /// # Errors
     /// As for [`predict`](Self::predict), or if the scores are not log-odds.
     pub fn probabilities(&self, frame: &Frame) -> Result<DMatrix<f64>> {
-        self.check_log_odds().and_then(|()| self.all_probabilities(&self.member_scores(frame, None)?))
+        self.check_log_odds().and_then(|()| self.all_probabilities(&self.member_scores(frame, None)?, None))
     }
 
-    /// A row of scores for each row, with any offset: one that is positive for the second class, or one for each class.
+    /// Each row's probability of one class. The example of [`count_guesses`](Self::count_guesses) shows it in use.
+    ///
+    /// # Errors
+    /// As for [`probabilities`](Self::probabilities), or if the model has no such class.
+    pub fn probability_of(&self, frame: &Frame, class: impl Into<Class>) -> Result<Vec<f64>> {
+        let column = place_of(self.classes(), &class.into())?;
+        Ok(self.probabilities(frame)?.column(column).iter().copied().collect())
+    }
+
+    /// As [`Model::unbalanced_probabilities`](crate::Model::unbalanced_probabilities). The example of
+    /// [`Prediction::unbalanced_probabilities`] shows it in use.
+    ///
+    /// # Errors
+    /// As for that, and for [`probabilities`](Self::probabilities).
+    pub fn unbalanced_probabilities(&self, frame: &Frame) -> Result<DMatrix<f64>> {
+        let shifts = self.balancing_shifts()?;
+        self.all_probabilities(&self.member_scores(frame, None)?, Some(&shifts))
+    }
+
+    /// How many of a frame's rows need each [`Guess`]. Rows that cannot be scored do not count.
+    ///
+    /// ```
+    /// use logitron::{Formula, Frame, Guess, LogisticRegression, Pipeline};
+    ///
+    /// let sales = Frame::new().with("sold", [0, 1, 1, 0, 0, 1])?.with("town", ["Oslo", "Lund"].repeat(3))?;
+    /// let model = Pipeline::new(Formula::new("sold ~ town")?.average_unseen(), LogisticRegression::new()).fit(&sales)?;
+    /// let renamed = Frame::new().with("town", ["Kristiania", "Lund", "Kristiania"])?;
+    /// assert!((model.probability_of(&renamed, 1)?[0] - 0.5).abs() < 1e-4);
+    ///
+    /// let unseen = Guess::Unseen { variable: "town".into(), level: "Kristiania".into() };
+    /// assert_eq!(model.count_guesses(&renamed)?, [(unseen, 2)].into());
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If a column is absent or unreadable.
+    pub fn count_guesses(&self, frame: &Frame) -> Result<BTreeMap<Guess, usize>> {
+        let rows = self.formula.encoder.rows(frame)?;
+        let shortcuts = self.formula.encoder.shortcuts(&rows, frame.rows());
+        let (mut counts, mut scratch) = (BTreeMap::new(), Scratch::default());
+        for row in 0..frame.rows() {
+            let Ok(answer) = self.prediction((&rows, &shortcuts), row, &mut scratch) else { continue };
+            for guess in answer.guesses() {
+                *counts.entry(guess.clone()).or_default() += 1;
+            }
+        }
+        Ok(counts)
+    }
+
+    /// A row of scores for each row, with any offset: one for each class, or one that is positive for the
+    /// [`event`](Self::event), and without one for the second class.
     ///
     /// # Errors
     /// As for [`predict`](Self::predict).
@@ -94,12 +148,12 @@ impl PipelineModel {
         DMatrix::from_row_slice(all.len() / width, width, &all)
     }
 
-    pub(super) fn all_probabilities(&self, members: &[f64]) -> Result<DMatrix<f64>> {
+    pub(super) fn all_probabilities(&self, members: &[f64], shifts: Option<&[f64]>) -> Result<DMatrix<f64>> {
         self.check_log_odds()?;
         let (rows, classes) = (members.len() / self.outputs(), self.classes().len());
         let mut all = vec![0.0; rows * classes];
         let each = members.chunks_exact(self.outputs()).zip(all.chunks_exact_mut(classes));
-        each.for_each(|(row, out)| self.write_probabilities(row, out));
+        each.for_each(|(row, out)| self.write_probabilities(row, shifts, out));
         Ok(DMatrix::from_row_slice(rows, classes, &all))
     }
 
@@ -144,7 +198,7 @@ impl PipelineModel {
         let (mut entries, mut members) =
             (Vec::with_capacity(self.formula.encoder.plan.terms.len()), vec![0.0; self.outputs()]);
         self.score_row(source, row, scratch, &mut entries, &mut members)?;
-        Ok(Prediction::new(self, entries, members))
+        Ok(Prediction::new(self, entries, members, self.formula.encoder.details(source.0, row, scratch)))
     }
 
     /// Appends a row's entries, and writes its linear scores.

@@ -4,7 +4,7 @@ use super::encoded::EncodedShards;
 use super::{Pipeline, PipelineModel};
 use crate::base::Result;
 use crate::data::Class;
-use crate::formula::{FittedFormula, FrameShards};
+use crate::formula::{FittedFormula, FrameShards, Roles};
 use crate::frame::Frame;
 use crate::learn::LinearClassifier;
 use crate::loss::Loss;
@@ -16,7 +16,7 @@ impl<F: Loss + Clone> Pipeline<LinearClassifier<F>> {
     /// The same as [`fit`](Self::fit), on the frames that `load` makes of some `parts`, such as paths. Each thread holds one.
     ///
     /// Levels and word weights are those of all rows. So are knots, bins and fill values up to 65,536 rows, and beyond that
-    /// they come from as many evenly spaced values. The features go to temporary files, as a spool's do.
+    /// they come from as many evenly spaced values, with the exact least and greatest. The features go to temporary files, as a spool's do.
     ///
     /// ```
     /// use logitron::io::TableReader;
@@ -33,7 +33,7 @@ impl<F: Loss + Clone> Pipeline<LinearClassifier<F>> {
     /// # Errors
     /// As for `fit` and [`LinearClassifier::fit_shards`]; or if the frames differ in their columns, or in how they spell a level.
     pub fn fit_shards<P: Sync>(&self, parts: &[P], load: impl Fn(&P) -> Result<Frame> + Sync) -> Result<PipelineModel> {
-        let own = self.encode_shards(parts.len(), &|index| load(&parts[index]), None)?;
+        let own = self.encode_shards(self.roles(), parts.len(), &|index| load(&parts[index]), None)?;
         own.learner.fit_shards(&own.shards).map(|model| own.model(model))
     }
 
@@ -47,7 +47,7 @@ impl<F: Loss + Clone> Pipeline<LinearClassifier<F>> {
         load: impl Fn(&P) -> Result<Frame> + Sync,
         grid: &Grid,
     ) -> Result<Path<PipelineModel>> {
-        let own = self.encode_shards(parts.len(), &|index| load(&parts[index]), None)?;
+        let own = self.encode_shards(self.roles_on_path(), parts.len(), &|index| load(&parts[index]), None)?;
         Ok(own.learner.path_shards(&own.shards, grid)?.map(|model| own.model(model)))
     }
 
@@ -83,7 +83,7 @@ impl<F: Loss + Clone> Pipeline<LinearClassifier<F>> {
         load: impl Fn(&P) -> Result<Frame> + Sync,
         workers: &dyn AllReduce,
     ) -> Result<PipelineModel> {
-        let own = self.encode_shards(parts.len(), &|index| load(&parts[index]), Some(workers))?;
+        let own = self.encode_shards(self.roles(), parts.len(), &|index| load(&parts[index]), Some(workers))?;
         own.learner.fit_across(&own.shards, workers).map(|model| own.model(model))
     }
 
@@ -98,19 +98,19 @@ impl<F: Loss + Clone> Pipeline<LinearClassifier<F>> {
         grid: &Grid,
         workers: &dyn AllReduce,
     ) -> Result<Path<PipelineModel>> {
-        let own = self.encode_shards(parts.len(), &|index| load(&parts[index]), Some(workers))?;
+        let own = self.encode_shards(self.roles_on_path(), parts.len(), &|index| load(&parts[index]), Some(workers))?;
         Ok(own.learner.path_across(&own.shards, grid, workers)?.map(|model| own.model(model)))
     }
 
     fn encode_shards(
         &self,
+        roles: Roles<'_>,
         count: usize,
         load: &(dyn Fn(usize) -> Result<Frame> + Sync),
         workers: Option<&dyn AllReduce>,
     ) -> Result<Prepared<F>> {
         let workers = workers.map(Workers::new).transpose()?;
-        let frames =
-            FrameShards { formula: &self.formula, roles: self.roles(), count, load, workers: workers.as_ref() };
+        let frames = FrameShards { formula: &self.formula, roles, count, load, workers: workers.as_ref() };
         let formula = frames.fit()?;
         let learner = self.learner_for(&formula);
         frames.gather(learner.as_ref().map(drop).map_err(Clone::clone))?;

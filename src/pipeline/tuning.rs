@@ -20,6 +20,25 @@ fn term_groups(formula: &FittedFormula) -> Vec<Vec<usize>> {
 }
 
 impl<F: Loss + Clone> Pipeline<LinearClassifier<F>> {
+    /// Fits a model with the ridge penalty that predicts held-out rows best, as [`LinearClassifier::fit_tuned`] does.
+    ///
+    /// ```
+    /// use logitron::io::TableReader;
+    /// use logitron::{Formula, LogisticRegression, Pipeline};
+    ///
+    /// let customers = TableReader::new().read_frame("examples/data/customers.csv")?;
+    /// let formula = Formula::new("left ~ plan + months + words(note)")?.impute();
+    /// let model = Pipeline::new(formula, LogisticRegression::new()).fit_tuned(&customers)?;
+    /// assert!(model.score_record(&[("plan", "basic"), ("months", "1"), ("note", "Too slow")])?.probability()? > 0.5);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`tune`](Self::tune).
+    pub fn fit_tuned(&self, frame: &Frame) -> Result<PipelineModel> {
+        self.tune(frame, &Grid::ridge(), &Folds::automatic()).map(Tuned::into_best)
+    }
+
     /// Makes the learner's `l1` a group lasso, which keeps or drops each term as a whole.
     ///
     /// ```
@@ -28,7 +47,7 @@ impl<F: Loss + Clone> Pipeline<LinearClassifier<F>> {
     /// let frame = Frame::new().with("y", (0..60).map(|i| i % 3 == 1))?.with("a", (0..60).map(|i| i % 3))?.with("b", (0..60).map(|i| i % 4))?;
     /// let pipeline = Pipeline::new(Formula::new("y ~ factor(a) + factor(b)")?, LogisticRegression::new().l1(0.01)).group_terms();
     /// let model = pipeline.fit(&frame)?;
-    /// assert!(model.model().coefficients().iter().map(|&w| w != 0.0).eq([true, true, false, false, false]));
+    /// assert!(model.model().coefficients().iter().map(|&w| w != 0.0).eq([true, true, true, false, false, false, false]));
     /// # Ok::<(), logitron::Error>(())
     /// ```
     pub fn group_terms(mut self) -> Self {
@@ -45,7 +64,7 @@ impl<F: Loss + Clone> Pipeline<LinearClassifier<F>> {
     /// # Errors
     /// As for that, and for [`Formula::fit`](crate::Formula::fit).
     pub fn path(&self, frame: &Frame, grid: &Grid) -> Result<Path<PipelineModel>> {
-        let (formula, data, learner) = self.encoded(&self.training(frame)?)?;
+        let (formula, data, learner) = self.encoded(&self.formula.training(frame, self.roles_on_path())?)?;
         let (path, means) = (learner.path(&data, grid).map_err(|error| formula.explain(error))?, column_means(&data)?);
         Ok(path.map(|model| PipelineModel::with_means(formula.clone(), model.into(), &means)))
     }
@@ -56,7 +75,7 @@ impl<F: Loss + Clone> Pipeline<LinearClassifier<F>> {
     /// use logitron::{Folds, Formula, Frame, Grid, LogisticRegression, Pipeline};
     ///
     /// let frame = Frame::new().with("x", 0..60)?.with("y", (0..60).map(|x| (20..40).contains(&(x + x * x % 7))))?;
-    /// let pipeline = Pipeline::new(Formula::new("y ~ ns(x, 4)")?, LogisticRegression::new().standardize());
+    /// let pipeline = Pipeline::new(Formula::new("y ~ ns(x, 4)")?, LogisticRegression::new());
     /// let tuned = pipeline.tune(&frame, &Grid::ridge(), &Folds::stratified(5))?;
     /// assert_eq!(tuned.best().score_record(&[("x", 28)])?.label().to_string(), "true");
     /// # Ok::<(), logitron::Error>(())
@@ -90,7 +109,8 @@ impl<F: Loss + Clone> Pipeline<LinearClassifier<F>> {
         folds: &Folds,
         criterion: Criterion,
     ) -> Result<Tuned<PipelineModel>> {
-        let training = self.training(frame)?;
+        let training = self.formula.training(frame, self.roles_on_path())?;
+        let folds = &folds.with_groups(|column| training.groups(column))?;
         let (formula, data, learner) = self.encoded(&training)?;
         let recode = |fold| self.recoded(&training, &formula, fold);
         let tuned = learner.tune_recoded(&data, grid, folds, criterion, Some(&recode))?;

@@ -24,8 +24,10 @@ impl Ranking {
     /// # Ok::<(), logitron::Error>(())
     /// ```
     pub fn roc_plot(&self) -> Picture {
-        let (panel, mut picture) =
-            square(&format!("ROC curve, AUC {:.3}", self.auc()), ["false positive rate", "true positive rate"]);
+        let (panel, mut picture) = square(
+            &format!("ROC curve{}, AUC {:.3}", naming(self.event.as_deref()), self.auc()),
+            ["false positive rate", "true positive rate"],
+        );
         picture.line(
             self.thresholds().iter().map(|at| panel.at([at.false_positive_rate(), at.recall()])),
             COLOURS[0],
@@ -47,12 +49,18 @@ impl<L: Label> Truth<'_, L> {
     /// # Errors
     /// As for that.
     pub fn calibration_plot<T: Real>(&self, probabilities: &[T], bins: usize) -> Result<Picture> {
-        self.calibration(probabilities, bins).map(|bins| calibration(&bins))
+        Ok(calibration(&self.calibration(probabilities, bins)?, self.event_name()?.as_deref()))
     }
 }
 
-fn calibration(bins: &[CalibrationBin]) -> Picture {
-    let (panel, mut picture) = square("Calibration", ["predicted probability", "observed share"]);
+/// The part of a title that names the event.
+fn naming(event: Option<&str>) -> String {
+    event.map(|event| format!(" for {event}")).unwrap_or_default()
+}
+
+fn calibration(bins: &[CalibrationBin], event: Option<&str>) -> Picture {
+    let (panel, mut picture) =
+        square(&format!("Calibration{}", naming(event)), ["predicted probability", "observed share"]);
     let (at, heaviest) = (
         |bin: &CalibrationBin| panel.at([bin.predicted(), bin.observed()]),
         bins.iter().map(|bin| bin.weight()).fold(0.0, f64::max),

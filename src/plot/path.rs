@@ -8,7 +8,7 @@ use super::axis::{Axis, label};
 use super::panel::{BELOW, Panel};
 use super::picture::{Anchor, COLOURS, GREY, Picture, Stroke, width_of};
 use crate::base::{Real, sort};
-use crate::data::feature_name;
+use crate::data::{feature_name, spell};
 use crate::model::{Linear, Model};
 use crate::select::{Tuned, Validation};
 
@@ -38,7 +38,8 @@ impl<T: Real, L: Clone, F> Tuned<Model<L, Linear<T, F>>> {
     pub fn plot(&self) -> Picture {
         let models = self.path().models();
         let name = |column: usize| feature_name(models[0].feature_names(), column);
-        self.draw(&traces(&|point| models[point].coefficients().map(T::to_f64), models.len(), &name))
+        let scored = scored_classes(&models[0], models[0].intercepts().len());
+        self.draw(&traces(&|point| models[point].coefficients().map(T::to_f64), models.len(), &name, &scored), &scored)
     }
 }
 
@@ -57,12 +58,25 @@ impl Tuned<crate::pipeline::PipelineModel> {
     pub fn plot(&self) -> Picture {
         let models = self.path().models();
         let name = |column: usize| models[0].formula().encoder.name(crate::formula::Space::Features, column);
-        self.draw(&traces(&|point| models[point].model().coefficients().into_owned(), models.len(), &name))
+        let scored = scored_classes(models[0].model(), models[0].model().intercepts().len());
+        let coefficients = |point: usize| models[point].model().coefficients().into_owned();
+        self.draw(&traces(&coefficients, models.len(), &name, &scored), &scored)
     }
 }
 
 /// Those that grow largest come first.
-fn traces(coefficients: &dyn Fn(usize) -> DMatrix<f64>, points: usize, name: &dyn Fn(usize) -> String) -> Vec<Trace> {
+/// The class that each row of coefficients speaks of.
+fn scored_classes<L, S>(model: &Model<L, S>, outputs: usize) -> Vec<String> {
+    let name = |class: usize| spell(&model.classes[class]).unwrap_or_else(|| format!("class {class}"));
+    if outputs == 1 { vec![name(model.scored_class())] } else { (0..outputs).map(name).collect() }
+}
+
+fn traces(
+    coefficients: &dyn Fn(usize) -> DMatrix<f64>,
+    points: usize,
+    name: &dyn Fn(usize) -> String,
+    scored: &[String],
+) -> Vec<Trace> {
     let mut sizes = BTreeMap::<usize, f64>::new();
     for all in (0..points).map(coefficients) {
         for (place, w) in all.iter().enumerate().filter(|(_, w)| **w != 0.0) {
@@ -73,7 +87,7 @@ fn traces(coefficients: &dyn Fn(usize) -> DMatrix<f64>, points: usize, name: &dy
     sort::falling(&mut sizes, |&(_, size)| size);
     sizes.truncate(MOST_LINES);
     let named = |place: usize| {
-        if outputs == 1 { name(place) } else { format!("{} [{}]", name(place / outputs), place % outputs) }
+        if outputs == 1 { name(place) } else { format!("{} [{}]", name(place / outputs), scored[place % outputs]) }
     };
     let mut traces = Vec::from_iter(sizes.iter().map(|&(place, _)| Trace { name: named(place), values: Vec::new() }));
     for all in (0..points).map(coefficients) {
@@ -83,12 +97,18 @@ fn traces(coefficients: &dyn Fn(usize) -> DMatrix<f64>, points: usize, name: &dy
 }
 
 impl<M> Tuned<M> {
-    fn draw(&self, traces: &[Trace]) -> Picture {
-        draw(self.path().penalties(), traces, self.curve(), [self.best_index(), self.one_standard_error_index()])
+    fn draw(&self, traces: &[Trace], scored: &[String]) -> Picture {
+        let caption = if let [event] = scored { format!("coefficient for {event}") } else { "coefficient".to_owned() };
+        draw(self.path().penalties(), (traces, &caption), self.curve(), &self.choices())
     }
 }
 
-fn draw(penalties: &[(f64, f64)], traces: &[Trace], curve: &[Validation], choices: [usize; 2]) -> Picture {
+fn draw(
+    penalties: &[(f64, f64)],
+    (traces, caption): (&[Trace], &str),
+    curve: &[Validation],
+    choices: &[(usize, &str)],
+) -> Picture {
     let by_l1 = penalties.iter().any(|penalty| penalty.0 != penalties[0].0) || penalties[0].1 == 0.0;
     let (title, strengths) = (
         if by_l1 { "l1" } else { "l2" },
@@ -108,9 +128,9 @@ fn draw(penalties: &[(f64, f64)], traces: &[Trace], curve: &[Validation], choice
         }
         false => Axis::logarithmic(title, places.clone()).reversed(),
     };
-    let limits = |at: &Validation| [-1.0, 1.0].map(|sign| at.mean() + sign * at.standard_error());
+    let limits = |at: &Validation| [-1.0, 1.0].map(|sign| at.mean() + sign * at.standard_error().unwrap_or(0.0));
     let all = traces.iter().flat_map(|trace| trace.values.iter().copied()).chain([0.0]);
-    let mut upper = Panel::new(x(), Axis::linear("coefficient", all), [480.0, 240.0]);
+    let mut upper = Panel::new(x(), Axis::linear(caption, all), [480.0, 240.0]);
     let mut lower = Panel::new(x(), Axis::linear("held out", curve.iter().flat_map(limits)), [480.0, 160.0]);
     upper.corner[0] = upper.corner[0].max(lower.corner[0]);
     lower.corner = [upper.corner[0], upper.corner[1] + upper.size[1] + BELOW + 16.0];
@@ -127,7 +147,7 @@ fn draw(penalties: &[(f64, f64)], traces: &[Trace], curve: &[Validation], choice
         picture.line(limits(at).map(|y| lower.at([x, y])), GREY, Stroke::Thin);
         picture.dot(lower.at([x, at.mean()]), 2.5, COLOURS[1]);
     }
-    for (choice, anchor, name) in [(choices[0], Anchor::Start, "best"), (choices[1], Anchor::End, "1 s.e.")] {
+    for (&(choice, name), anchor) in choices.iter().zip([Anchor::Start, Anchor::End]) {
         [&upper, &lower].into_iter().for_each(|panel| panel.mark(&mut picture, places[choice]));
         let aside = if matches!(anchor, Anchor::Start) { 3.0 } else { -3.0 };
         picture.text([lower.at([places[choice], 0.0])[0] + aside, lower.corner[1] - 8.0], anchor, GREY, name);

@@ -1,7 +1,9 @@
 use std::fmt;
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, ensure};
 
 /// A picture. It prints as the text of an SVG file, which has no script and no link, and in which every name stays text.
 ///
@@ -54,12 +56,26 @@ pub(super) enum Stroke {
 }
 
 impl Picture {
-    /// Writes it as an SVG file.
+    /// Writes it as an SVG file. Only another picture is replaced.
     ///
     /// # Errors
-    /// If the file cannot be written.
+    /// If the file cannot be written, or is there and holds something else.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        std::fs::write(&path, self.to_string()).map_err(|error| Error::from(error).within(path.as_ref().display()))
+        const START: &[u8] = b"<svg";
+        let path = path.as_ref();
+        let write = || {
+            if path.is_file() {
+                let mut head = Vec::new();
+                File::open(path)?.take(START.len() as u64).read_to_end(&mut head)?;
+                ensure!(
+                    head.is_empty() || head == START,
+                    Io,
+                    "this file is no picture of logitron's, and would be lost: give another name, or remove it first"
+                );
+            }
+            Ok(std::fs::write(path, self.to_string())?)
+        };
+        write().map_err(|error: Error| error.within(path.display()))
     }
 
     pub(super) fn new(title: &str, size: [f64; 2]) -> Self {

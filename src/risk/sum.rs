@@ -6,7 +6,7 @@ use super::joint::JointRisk;
 use super::layout::Layout;
 use super::outline::Outline;
 use super::shape::{COPIED_ENTRY, Shape};
-use super::shard::{Gather, Shard, Tile};
+use super::shard::{Gather, Shard};
 use super::triangle::{pack, unpack};
 use crate::base::{Result, fail};
 use crate::kernel::{Design, Precision, vector};
@@ -181,43 +181,6 @@ impl dyn Risk + '_ {
         let allowed = noisy_rows.sqrt() * (sums[4] / noisy_rows).exp();
         let is_rounding = beyond == 0.0 || (excess > 0.0 && excess <= allowed);
         Ok((!is_rounding).then(|| moves / self.shape().rows as f64))
-    }
-
-    /// Each feature's weighted standard deviation, or 1 if it is constant.
-    pub fn spreads(&self) -> Result<Vec<f64>> {
-        /// Below this share of the mean square, a variance has lost too many digits, and is summed about its mean instead.
-        const CANCELLED: f64 = 1e-6;
-        /// Below this share, the values differ only in their last digit.
-        const CONSTANT: f64 = 1e-30;
-        let moment = |gather: Gather| {
-            self.sum(&|shard| {
-                shard.pass(&[], gather, 0, &|Tile { rows, scores, .. }| {
-                    scores.fill(1.0);
-                    shard.weigh(rows, scores);
-                })
-            })
-        };
-        let (means, squares) = (moment(Gather::Entries)?, moment(Gather::Squares)?);
-        if !vector::all_finite(&squares) {
-            return Err(self.blame(&squares));
-        }
-        let layout = self.layout();
-        let of_features = |sums: &[f64]| Vec::from_iter((0..layout.features).map(|j| sums[layout.unknown(j, 0)]));
-        let (means, squares) = (of_features(&means), of_features(&squares));
-        let mut variances: Vec<f64> = means.iter().zip(&squares).map(|(mean, square)| square - mean * mean).collect();
-        if variances.iter().zip(&squares).any(|(variance, square)| *variance < CANCELLED * square) {
-            let sums = self.sum(&|shard| shard.deviations(&means))?;
-            for ((variance, mean), &[rows, weight, first, second]) in
-                variances.iter_mut().zip(&means).zip(sums.as_chunks().0)
-            {
-                // The rows that store no value have a 0.
-                let rest = if rows < self.shape().rows as f64 { (1.0 - weight).max(0.0) } else { 0.0 };
-                *variance = second + rest * mean * mean - (first - rest * mean).powi(2);
-            }
-        }
-        let spread =
-            |(variance, square): (&f64, &f64)| if *variance > CONSTANT * square { variance.sqrt() } else { 1.0 };
-        Ok(variances.iter().zip(&squares).map(spread).collect())
     }
 
     /// Explains why a gradient or a Hessian's diagonal is not finite.

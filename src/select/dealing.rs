@@ -25,9 +25,43 @@ pub(super) fn deal_classes(
 ) -> Vec<usize> {
     let (mut line, mut homes): (Vec<usize>, _) = ((0..owners.len()).collect(), vec![0; owners.len()]);
     random.shuffle(&mut line);
-    line.sort_by_cached_key(|&unit| data.targets.class(owners[unit]));
+    // Classes come in the order of their first rows, so that their names do not decide the folds.
+    let mut first_rows = vec![0; data.classes()];
+    for row in (0..data.rows()).rev() {
+        first_rows[data.targets.class(row)] = row;
+    }
+    line.sort_by_cached_key(|&unit| first_rows[data.targets.class(owners[unit])]);
     line.iter().enumerate().for_each(|(place, &unit)| homes[unit] = home(place));
     homes
+}
+
+/// The number of folds and each unit's, where the user has chosen none. The only unit of a class is never tested, since
+/// nothing could learn that class without it.
+pub(super) fn deal_automatically(
+    data: &Observations<'_>,
+    owners: &[usize],
+    random: &mut Random,
+) -> Result<(usize, Vec<usize>)> {
+    /// With few rows, the fifth that five folds leave out would call for a stronger penalty than all rows need.
+    const FEW_ROWS: usize = 2000;
+    let class = |unit: usize| data.targets.class(owners[unit]);
+    let mut sizes = vec![0; data.classes()];
+    for unit in 0..owners.len() {
+        sizes[class(unit)] += 1;
+    }
+    let tested = Vec::from_iter((0..owners.len()).filter(|&unit| sizes[class(unit)] > 1));
+    ensure!(
+        !tested.is_empty(),
+        Classes,
+        "each class has a single row, so none can be held out to choose a penalty: get more rows, or set `l2`"
+    );
+    let k = tested.len().min(if owners.len() <= FEW_ROWS { 10 } else { 5 });
+    let dealt = deal_classes(data, &Vec::from_iter(tested.iter().map(|&unit| owners[unit])), random, |place| place % k);
+    let mut homes = vec![k; owners.len()];
+    for (unit, home) in tested.into_iter().zip(dealt) {
+        homes[unit] = home;
+    }
+    Ok((k, homes))
 }
 
 /// For each place in a line of `rows`, 0 if it is among the `share` that is tested, and else 1.

@@ -16,14 +16,14 @@ pub(crate) struct Deletions {
 
 impl Shard<'_> {
     /// Without a row, its scores move by `Q·(I − D·Q)⁻¹·g`, where `g` and `D` are its weighted derivatives and `Q` is
-    /// its quadratic form. The Hessian behind the forms is that of a sum whose weights add up to `total`.
-    pub fn deletions(&self, loss: &Derivatives, forms: &[f64], total: f64) -> Deletions {
+    /// its quadratic form. `weight` gives what is taken out, in the unit of the Hessian behind the forms.
+    pub fn deletions(&self, loss: &Derivatives, forms: &[f64], weight: &dyn Fn(usize) -> f64) -> Deletions {
         // A row that alone fixes a coefficient has a leverage of 1.
         const SLACK: f64 = 1e-12;
         let (rows, outputs) = (self.rows(), self.layout().outputs);
         let [mut shifts, mut leverages, mut distances] = [outputs, 1, 1].map(|count| vec![0.0; count * rows]);
         for (row, form) in forms.chunks_exact(outputs * outputs).enumerate() {
-            let (weight, at) = (self.share(row) * total, |k: usize| k * rows + row);
+            let (weight, at) = (weight(row), |k: usize| k * rows + row);
             if let [form] = form {
                 leverages[row] = (weight * loss.hessians.diagonal[row] * form).min(1.0);
                 let pull = weight * loss.slopes[row] / (1.0 - leverages[row]).max(SLACK);

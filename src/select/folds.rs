@@ -3,13 +3,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Validation;
 use super::assignment::{Assignment, Part, Plan};
 use super::dealer::Dealer;
-use super::dealing::{check_count, cut_times, deal_classes, deal_groups, held_out, units};
+use super::dealing::{check_count, cut_times, deal_automatically, deal_classes, deal_groups, held_out, units};
 use crate::base::{Random, Real, Result, ensure, fail, limits};
-use crate::data::{Dataset, Label, Observations, check_rows};
+use crate::data::{Dataset, Label, Observations, RowWeights, Weights, check_rows};
 
 /// A seeded way to split rows into a part for training and a part for testing, once or several times.
 ///
-/// A row stays whole whatever its weight, except in [`counts`](Self::counts), and rows of weight zero are left out.
+/// A row stays whole unless its weight is said to be a count, and rows of weight zero are left out. Where a row of whole
+/// weight would fill much of a fold, and nothing says what the [`Weights`] are, splitting fails with that question.
 ///
 /// ```
 /// use logitron::{Dataset, Folds, Perceptron, Truth};
@@ -32,7 +33,12 @@ pub struct Folds {
 
 #[derive(Clone, Debug, PartialEq)]
 enum Kind {
+    /// Stratified, in a number that suits the rows.
+    Automatic,
     Stratified(usize),
+    /// Until a pipeline has read that column.
+    #[cfg(feature = "frames")]
+    GroupedBy(usize, String),
     Grouped(usize, Vec<usize>),
     HoldOut(f64),
     Counts(usize),
@@ -58,13 +64,41 @@ impl Folds {
         Self { kind: Kind::Grouped(k, groups.iter().map(&mut number).collect()), seed: 0 }
     }
 
+    /// The same for a [`Pipeline`](crate::Pipeline), in the groups of one of its frame's columns.
+    ///
+    /// ```
+    /// use logitron::{Criterion, Folds, Formula, Frame, LogisticRegression, Pipeline};
+    ///
+    /// let visits = Frame::new().with("patient", (0..40).map(|i| i / 4))?.with("dose", 0..40)?.with("well", (0..40).map(|i| i % 3 == 0))?;
+    /// let pipeline = Pipeline::new(Formula::new("well ~ dose")?, LogisticRegression::new());
+    /// assert_eq!(pipeline.cross_validate(&visits, &Folds::grouped_by(5, "patient"), Criterion::Loss)?.folds().len(), 5);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    #[cfg(feature = "frames")]
+    pub fn grouped_by(k: usize, column: impl Into<String>) -> Self {
+        Self { kind: Kind::GroupedBy(k, column.into()), seed: 0 }
+    }
+
+    /// The same folds, with the `groups` of any column that they name.
+    #[cfg(feature = "frames")]
+    pub(crate) fn with_groups<G: Ord>(&self, groups: impl Fn(&str) -> Result<Vec<G>>) -> Result<Self> {
+        match &self.kind {
+            Kind::GroupedBy(k, column) => Ok(Self::grouped(*k, &groups(column)?).seed(self.seed)),
+            _ => Ok(self.clone()),
+        }
+    }
+
+    pub(crate) fn automatic() -> Self {
+        Self { kind: Kind::Automatic, seed: 0 }
+    }
+
     /// One split, which tests on this share of every class.
     pub fn hold_out(share: f64) -> Self {
         Self { kind: Kind::HoldOut(share), seed: 0 }
     }
 
     /// `k` stratified folds for rows whose weights are counts. Each count is split between the folds, as that many copies
-    /// of its row would be.
+    /// of its row would be. [`stratified`](Self::stratified) does the same once the weights are said to be counts.
     ///
     /// ```
     /// use logitron::{Dataset, Folds, Grid, LogisticRegression};
@@ -204,12 +238,39 @@ impl Folds {
         data: &Observations<'_>,
     ) -> Result<Assignment> {
         let kept = dataset.weighted_rows()?;
-        let (count, plan) = self.plan(data, &kept, dataset.rows(), &|row| dataset.count(row))?;
+        let splits_rows = self.splits_rows(dataset.row_weight_summary())?;
+        let counts = splits_rows.then(|| Vec::from_iter(kept.iter().map(|&row| dataset.count(row))));
+        let (count, plan) = self.plan(data, &kept, dataset.rows(), counts.as_deref())?;
         Assignment::new(plan, count, data, kept)
     }
 
+    /// Whether a row's weight is to be shared out between the folds. Done unasked, that would test a row that is trained on.
+    fn splits_rows(&self, weights: RowWeights) -> Result<bool> {
+        let tested_share = match self.kind {
+            Kind::Counts(_) => {
+                ensure!(
+                    weights.kind != Some(Weights::Sampling),
+                    InvalidSetting,
+                    "`Folds::counts` shares out counts, but these are fractions or sampling weights: use `Folds::stratified`"
+                );
+                return Ok(true);
+            }
+            Kind::Automatic => 0.2,
+            Kind::Stratified(k) => 1.0 / k as f64,
+            Kind::HoldOut(share) => share,
+            _ => return Ok(false),
+        };
+        check_heavy_rows(weights, tested_share)?;
+        Ok(weights.declared == Some(Weights::Counts))
+    }
+
     /// For streamed rows, of which each class has a total.
-    pub(crate) fn dealer(&self, totals: Vec<usize>) -> Result<Dealer> {
+    pub(crate) fn dealer(&self, totals: Vec<usize>, weights: RowWeights) -> Result<Dealer> {
+        ensure!(
+            !self.splits_rows(weights)?,
+            Unsupported,
+            "to share out counts between folds, the rows have to be in memory: use `tune`"
+        );
         let (seed, rows) = (self.seed, totals.iter().sum());
         Ok(match self.kind {
             Kind::Stratified(k) => {
@@ -226,13 +287,14 @@ impl Folds {
         })
     }
 
-    /// The number of folds and their rows. The observations are the rows `kept` of a dataset of `given` rows.
+    /// The number of folds and their rows. The observations are the rows `kept` of a dataset of `given` rows. Their
+    /// `counts` are given if those are to be shared out.
     fn plan(
         &self,
         data: &Observations<'_>,
         kept: &[usize],
         given: usize,
-        count: &dyn Fn(usize) -> f64,
+        counts: Option<&[f64]>,
     ) -> Result<(usize, Plan)> {
         let (mut random, rows) = (Random::new(self.seed), || (0..data.rows()).collect::<Vec<_>>());
         let of_kept = |list: &[usize], what: &str| -> Result<Vec<usize>> {
@@ -249,12 +311,17 @@ impl Folds {
             Unsupported,
             "these folds have no shuffle: leave out `seed`"
         );
+        let (owners, unit) = counts.map_or_else(|| (rows(), "rows"), |counts| (units(counts), "counted rows"));
         Ok(match &self.kind {
+            Kind::Automatic => {
+                let (k, homes) = deal_automatically(data, &owners, &mut random)?;
+                (k, Plan::Dealt { homes, owners })
+            }
+            #[cfg(feature = "frames")]
+            Kind::GroupedBy(_, column) => {
+                return Err(fail!(Unsupported, "a dataset has no column `{column}` to group by: use `Folds::grouped`"));
+            }
             Kind::Stratified(k) | Kind::Counts(k) => {
-                let (owners, unit) = match self.kind {
-                    Kind::Counts(_) => (units(&kept.iter().map(|&row| count(row)).collect::<Vec<_>>()), "counted rows"),
-                    _ => (rows(), "rows"),
-                };
                 check_count(*k, owners.len(), unit)?;
                 (*k, Plan::Dealt { homes: deal_classes(data, &owners, &mut random, |place| place % k), owners })
             }
@@ -263,8 +330,8 @@ impl Folds {
                 Plan::Dealt { homes: deal_groups(*k, data, &of_kept(groups, "group")?, &mut random)?, owners: rows() },
             ),
             Kind::HoldOut(share) => {
-                let homes = deal_classes(data, &rows(), &mut random, held_out(*share, data.rows())?);
-                (1, Plan::Dealt { homes, owners: rows() })
+                let homes = deal_classes(data, &owners, &mut random, held_out(*share, owners.len())?);
+                (1, Plan::Dealt { homes, owners })
             }
             Kind::ByTime(k, times) => (*k, Plan::Forward(cut_times(k.saturating_add(1), &of_kept(times, "time")?)?)),
             Kind::Given(splits) => {
@@ -274,6 +341,21 @@ impl Folds {
             }
         })
     }
+}
+
+/// Asks what the weights are, if they could be counts and a single row would fill much of a test part. A table of counts
+/// would else be tested on whole cells that training never saw.
+pub(crate) fn check_heavy_rows(weights: RowWeights, tested_share: f64) -> Result<()> {
+    /// With less of a test part in any row, both readings choose much the same penalty.
+    const MUCH: f64 = 0.1;
+    let RowWeights { declared, kind, total, heaviest } = weights;
+    let tested = tested_share * total;
+    ensure!(
+        declared.is_some() || kind != Some(Weights::Counts) || heaviest <= 1.0 + MUCH * tested.max(0.0),
+        Ambiguous,
+        "one row weighs {heaviest}, and a test part about {tested:.0}. Are the weights counts of cases? If so, set `weights_are(Weights::Counts)`, and folds share them out. If each row is one case, set `weights_are(Weights::Sampling)`"
+    );
+    Ok(())
 }
 
 fn check_given(splits: &[[Vec<usize>; 2]], rows: usize) -> Result<()> {
@@ -301,7 +383,7 @@ fn views<'a, T: Real, L: Label>(
 ) -> Result<[Dataset<'a, T, L>; 2]> {
     let [train, test] = assignment.parts(fold).map(|Part { rows, portions }| {
         let view = data.select_rows(&rows.iter().map(|&row| assignment.kept[row]).collect::<Vec<_>>());
-        view.map(|view| portions.into_iter().fold(view, Dataset::portioned))
+        view.map(|view| portions.into_iter().fold(view.part_of(data), Dataset::portioned))
     });
     Ok([train?, test?])
 }

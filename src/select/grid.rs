@@ -1,7 +1,7 @@
 use nalgebra::DVector;
 
 use crate::base::{Result, ensure, non_negative};
-use crate::learn::{Fitting, Settings};
+use crate::learn::{Fitting, Settings, Units};
 use crate::monitor::Stopping;
 use crate::optimize::Auto;
 use crate::penalty::{Penalty, dual_norm, groups};
@@ -9,6 +9,9 @@ use crate::problem::Problem;
 use crate::risk::Risk;
 
 /// The penalties of a path, from the strongest to the weakest: given, or spaced evenly in their logarithm.
+///
+/// An automatic grid reaches the scale of every column, whatever its unit. In tuning it then goes on, until the held-out
+/// curve has turned or is flat.
 ///
 /// The examples of [`Path`](crate::Path) and [`Tuned`](crate::Tuned) show it in use.
 #[derive(Clone, Debug, PartialEq)]
@@ -46,6 +49,32 @@ pub(crate) struct Points {
     pub(super) options: PathOptions,
     /// The loss with every penalised coefficient at zero, if the options need it.
     pub null_loss: f64,
+    /// If the grid is automatic.
+    pub(super) sequel: Option<Sequel>,
+}
+
+/// How an automatic grid goes on past its end.
+#[derive(Clone, Copy)]
+pub(super) struct Sequel {
+    /// The share of the penalty that is L1.
+    alpha: f64,
+    /// The learner's own `(l1, l2)`.
+    fixed: (f64, f64),
+    /// The ratio of each further strength to the one before.
+    step: f64,
+    /// The strength at which the grid has reached every column's scale.
+    pub reach: f64,
+}
+
+impl Sequel {
+    /// The part of a penalty that the grid sets.
+    pub fn strength(self, (l1, l2): (f64, f64)) -> f64 {
+        if self.alpha > 0.0 { l1 / self.alpha } else { l2 }
+    }
+
+    fn penalty(self, strength: f64) -> (f64, f64) {
+        (self.fixed.0 + self.alpha * strength, self.fixed.1 + (1.0 - self.alpha) * strength)
+    }
 }
 
 impl Points {
@@ -53,6 +82,17 @@ impl Points {
     pub fn for_folds(&self, count: usize) -> Self {
         let options = PathOptions { relax: self.options.relax, ..PathOptions::default() };
         Self { penalties: self.penalties[..count].to_vec(), options, ..Self::default() }
+    }
+
+    /// Adds weaker penalties to an automatic grid: about half as many as it has by default, or as many as reach every
+    /// column's scale.
+    pub(super) fn extend(&mut self, sequel: Sequel) {
+        let mut strength = sequel.strength(self.penalties[self.penalties.len() - 1]);
+        let end = sequel.reach.min(strength * default_span(sequel.alpha, false).sqrt());
+        while strength > end {
+            strength *= sequel.step;
+            self.penalties.push(sequel.penalty(strength));
+        }
     }
 
     /// Whether a model can end the path, so that those after it have to wait.
@@ -97,14 +137,15 @@ impl Grid {
         Self::of(Kind::L2(values.into()))
     }
 
-    /// Sets the length of an automatic grid. The default is 50.
+    /// Sets the length of an automatic grid. The default is 50, or more where the columns' scales lie far apart.
     pub fn points(self, points: usize) -> Self {
         Self { points: Some(points), ..self }
     }
 
     /// Sets the ratio of an automatic grid's last penalty to its first.
     ///
-    /// The default is `1e-4`, or `1e-3` with more features than rows; for ridge it is `1e-8`.
+    /// The default is `1e-4`, or `1e-3` with more features than rows; for ridge it is `1e-8`. It is smaller where the
+    /// columns' scales lie far apart.
     pub fn span(self, ratio: f64) -> Self {
         Self { span: Some(ratio), ..self }
     }
@@ -167,8 +208,8 @@ impl Grid {
         }
         settings.grouping.require_l1(sets_l1 || settings.l1 > 0.0)?;
         self.options.validate(sets_l1)?;
-        let (alpha, (strengths, null_fit)) = match &self.kind {
-            Kind::Automatic(alpha) => (*alpha, self.automatic(*alpha, settings, risk)?),
+        let mut points = match &self.kind {
+            Kind::Automatic(alpha) => self.automatic(*alpha, settings, risk)?,
             Kind::L1(values) | Kind::L2(values) => {
                 ensure!(
                     self.points.is_none() && self.span.is_none(),
@@ -181,45 +222,89 @@ impl Grid {
                     InvalidSetting,
                     "give the grid one or more values, from the largest to the smallest"
                 );
-                (f64::from(sets_l1), (values.clone(), None))
+                let penalty = |&value: &f64| if sets_l1 { (value, settings.l2) } else { (settings.l1, value) };
+                Points { penalties: values.iter().map(penalty).collect(), ..Points::default() }
             }
         };
-        let penalty = |strength: &f64| (settings.l1 + alpha * strength, settings.l2 + (1.0 - alpha) * strength);
-        let null_loss = |fitting: Fitting<'_>| {
-            let w = null_fit.clone().map_or_else(|| fit_null(&fitting.problem.function.penalty, risk), Ok)?;
-            Ok(risk.evaluate(w.as_slice())?.0)
-        };
-        let null_loss = self.options.until_flat.map_or(Ok(0.0), |_| Fitting::with(settings, risk, null_loss))?;
-        Ok(Points { penalties: strengths.iter().map(penalty).collect(), null_fit, options: self.options, null_loss })
+        points.options = self.options;
+        if self.options.until_flat.is_some() {
+            points.null_loss = Fitting::with(settings, risk, |fitting| {
+                let w =
+                    points.null_fit.clone().map_or_else(|| fit_null(&fitting.problem.function.penalty, risk), Ok)?;
+                Ok(risk.evaluate(w.as_slice())?.0)
+            })?;
+        }
+        Ok(points)
     }
 
-    fn automatic(&self, alpha: f64, settings: &Settings, risk: &dyn Risk) -> Result<(Vec<f64>, Option<DVector<f64>>)> {
-        let (outline, points) = (risk.outline(), self.points.unwrap_or(50));
-        let span = self.span.unwrap_or(if alpha == 0.0 {
-            1e-8
-        } else if outline.names.kept.as_ref().map_or(outline.layout().features, |kept| kept.width) > outline.shape.rows
-        {
-            // glmnet's 1e-2 ends before the best penalty on text.
-            1e-3
-        } else {
-            1e-4
-        });
+    fn automatic(&self, alpha: f64, settings: &Settings, risk: &dyn Risk) -> Result<Points> {
+        const POINTS: usize = 50;
+        /// Past this many, a grid that has to reach further takes longer steps.
+        const MOST_POINTS: usize = 200;
         ensure!(
             (0.0..=1.0).contains(&alpha),
             InvalidSetting,
             "the elastic net's `alpha` is {alpha}: give a share in [0, 1]"
         );
-        ensure!((1..=10_000).contains(&points), InvalidSetting, "`points` is {points}: give from 1 to 10000");
-        ensure!(
-            span > 0.0 && span < 1.0,
-            InvalidSetting,
-            "`span` is {span}: give a ratio between 0 and 1, such as 1e-3"
-        );
+        if let Some(points) = self.points {
+            ensure!((1..=10_000).contains(&points), InvalidSetting, "`points` is {points}: give from 1 to 10000");
+        }
+        if let Some(span) = self.span {
+            ensure!(
+                span > 0.0 && span < 1.0,
+                InvalidSetting,
+                "`span` is {span}: give a ratio between 0 and 1, such as 1e-3"
+            );
+        }
         let (first, null_fit) =
             Fitting::with(settings, risk, |fitting| strongest(&fitting.problem.function.penalty, alpha, risk))?;
-        let strengths = (0..points).map(|point| first * span.powf(point as f64 / (points - 1).max(1) as f64));
-        Ok((strengths.collect(), (alpha > 0.0).then_some(null_fit)))
+
+        let outline = risk.outline();
+        let width = outline.names.kept.as_ref().map_or(outline.layout().features, |kept| kept.width);
+        let plain_span = default_span(alpha, width > outline.shape.rows);
+        // A ridge goes by the square of a column's scale.
+        let reach = scale_ratio(settings, risk)?.powi(if alpha < 1.0 { 2 } else { 1 });
+        let full_span = (plain_span * reach).max(f64::MIN_POSITIVE.sqrt());
+        let full_steps = ((POINTS - 1) as f64 * (full_span.ln() / plain_span.ln())).round() as usize;
+        let full_steps = full_steps.min(MOST_POINTS - 1);
+
+        let (span, steps) = match self.span {
+            Some(span) => (span, POINTS - 1),
+            None => (full_span, full_steps),
+        };
+        let steps = self.points.map_or(steps, |points| points - 1);
+        let step = span.powf(1.0 / steps.max(1) as f64).min(full_span.powf(1.0 / full_steps as f64));
+        let sequel = Sequel { alpha, fixed: (settings.l1, settings.l2), step, reach: first * full_span };
+        let penalty = |point: usize| sequel.penalty(first * span.powf(point as f64 / steps.max(1) as f64));
+        Ok(Points {
+            penalties: (0..=steps).map(penalty).collect(),
+            null_fit: (alpha > 0.0).then_some(null_fit),
+            sequel: Some(sequel),
+            ..Points::default()
+        })
     }
+}
+
+/// The ratio of a grid's last penalty to its first, where all columns have one scale.
+fn default_span(alpha: f64, is_wide: bool) -> f64 {
+    match (alpha == 0.0, is_wide) {
+        (true, _) => 1e-8,
+        // glmnet's 1e-2 ends before the best penalty on text.
+        (false, true) => 1e-3,
+        (false, false) => 1e-4,
+    }
+}
+
+/// How much further a penalty on raw units has to fall for the smallest column than for the largest.
+fn scale_ratio(settings: &Settings, risk: &dyn Risk) -> Result<f64> {
+    /// The default span has room for columns that are this many times smaller than the largest.
+    const ROOM: f64 = 10.0;
+    let scales = if settings.units.are_raw(risk) { Units::Typical.scales(risk)? } else { None };
+    let Some(scales) = scales else { return Ok(1.0) };
+    // A constant column has no scale to reach.
+    let varying = scales.iter().zip(risk.deviations()?).filter_map(|(&scale, deviation)| deviation.map(|_| scale));
+    let (least, most) = varying.fold((f64::INFINITY, 0.0_f64), |(least, most), own| (least.min(own), most.max(own)));
+    Ok((ROOM * least / most).min(1.0))
 }
 
 impl PathOptions {

@@ -1,9 +1,9 @@
 //! Approximate leave-one-out (Rad and Maleki 2020): one Newton step away from the full fit for each row.
 
 use super::walk::{check_size, walk};
-use super::{Grid, Path, Tuned, Validation};
+use super::{Grid, Path, Tuned, Validation, check_heavy_rows, until_settled};
 use crate::base::{Real, Result, StopFlag, ensure, limits};
-use crate::data::{Dataset, Label};
+use crate::data::{Dataset, Label, Weights};
 use crate::kernel::{Precision, vector};
 use crate::learn::{Fitting, LinearClassifier};
 use crate::loss::{Derivatives, Loss};
@@ -16,7 +16,8 @@ impl<F: Loss> LinearClassifier<F> {
     /// Chooses an L2 penalty by the approximate leave-one-out loss, with no refits: it costs one path, and a Hessian at
     /// each point. With more features than rows, that Hessian has only as many columns as there are rows.
     ///
-    /// A row is left out with its whole weight.
+    /// A row is left out with its whole weight, or with one of its cases if the weights are said to be
+    /// [`Weights::Counts`].
     ///
     /// ```
     /// use logitron::{Dataset, Grid, LogisticRegression};
@@ -36,31 +37,41 @@ impl<F: Loss> LinearClassifier<F> {
         grid: &Grid,
     ) -> Result<Tuned<Model<L, Linear<T, F>>>> {
         let job = StopFlag::default();
-        let (settings, (classes, data)) = (&self.settings.for_trials(&job), data.observe()?);
-        let shard = settings.shard(&self.loss, data)?;
+        let (settings, (classes, observed)) = (&self.settings.for_trials(&job), data.observe()?);
+        let cases = cases_left_out(data)?;
+        let shard = settings.shard(&self.loss, observed)?;
         shard.check_row_blocks()?;
         let points = grid.lay_out(settings, &shard)?;
-        let penalties = &points.penalties;
         ensure!(
-            penalties.iter().all(|&(l1, _)| l1 == 0.0)
+            points.penalties.iter().all(|&(l1, _)| l1 == 0.0)
                 && points.options.relax.is_none()
                 && settings.lower.is_none()
                 && settings.upper.is_none(),
             Unsupported,
             "leave-one-out takes an L2 penalty only, with no L1 or bounds: use `tune`"
         );
-        check_size(&shard, penalties)?;
-        let narrow = narrowed(&shard, &settings.penalty(&shard)?, penalties[penalties.len() - 1].1)?;
-        let (results, end) = walk(settings, &shard, &points, None, &|fitting, report| {
-            job.check()?;
-            Ok((fitting.scorer(report)?, left_out_loss(&shard, narrow.as_ref(), fitting)?))
+        let tuned = until_settled(points, |points| {
+            let penalties = &points.penalties;
+            check_size(&shard, penalties)?;
+            let narrow = narrowed(&shard, &settings.penalty(&shard)?, penalties[penalties.len() - 1].1)?;
+            let (results, end) = walk(settings, &shard, points, None, &|fitting, report| {
+                job.check()?;
+                Ok((fitting.scorer(report)?, left_out_loss(&shard, narrow.as_ref(), fitting, &cases)?))
+            })?;
+            let (scorers, curve): (Vec<_>, _) = results.into_iter().unzip();
+            Ok(Tuned { path: Path::new(penalties, scorers, end), curve })
         })?;
-        let (scorers, curve): (Vec<_>, _) = results.into_iter().unzip();
-        Ok(Tuned {
-            path: Path::new(penalties, scorers, end).map(|scorer| Model::of(classes.clone(), scorer, &shard.data)),
-            curve,
-        })
+        Ok(tuned.map(|scorer| Model::of(classes.clone(), scorer, &shard.data)))
     }
+}
+
+/// For each row that has weight, the number of cases of which one is left out.
+fn cases_left_out<T: Real, L: Label>(data: &Dataset<'_, T, L>) -> Result<Vec<f64>> {
+    /// Counts mislead here as soon as they would in the usual number of folds.
+    const TESTED_SHARE: f64 = 0.2;
+    check_heavy_rows(data.row_weight_summary(), TESTED_SHARE)?;
+    let are_counts = data.declared_weights == Some(Weights::Counts);
+    Ok(data.weighted_rows()?.into_iter().map(|row| if are_counts { data.count(row).max(1.0) } else { 1.0 }).collect())
 }
 
 /// The rows in fewer columns, if that can be done. Fails if neither form's Hessian is within the limit.
@@ -83,7 +94,12 @@ fn narrowed<'a>(shard: &Shard<'a>, penalty: &Penalty, least_l2: f64) -> Result<O
     Ok(narrow)
 }
 
-fn left_out_loss(shard: &Shard<'_>, narrow: Option<&RowSpace<'_>>, fitting: &Fitting<'_>) -> Result<Validation> {
+fn left_out_loss(
+    shard: &Shard<'_>,
+    narrow: Option<&RowSpace<'_>>,
+    fitting: &Fitting<'_>,
+    cases: &[f64],
+) -> Result<Validation> {
     let (w, rows, mut penalty) = (fitting.w.as_slice(), 0..shard.rows(), fitting.problem.function.penalty.clone());
     let columns = narrow.map_or(shard, |narrow| {
         penalty = narrow.penalty(&penalty);
@@ -94,9 +110,14 @@ fn left_out_loss(shard: &Shard<'_>, narrow: Option<&RowSpace<'_>>, fitting: &Fit
     let forms = columns.quadratic_forms(&factor.whitener());
     let (mut scores, mut loss) = (shard.scores(w), Derivatives::default());
     shard.loss_at(rows.clone(), &scores, &mut loss);
-    vector::axpy(1.0, &shard.deletions(&loss, &forms, 1.0).shifts, &mut scores);
+    let without = shard.deletions(&loss, &forms, &|row| shard.share(row) / cases[row]);
+    vector::axpy(1.0, &without.shifts, &mut scores);
     shard.loss_at(rows, &scores, &mut loss);
-    let left_out = Validation::of_rows(&loss.values, |row| shard.share(row));
-    ensure!(left_out.standard_error().is_finite(), Numerical, "a left-out row's loss overflows: use `tune`");
+    let left_out = Validation::of_rows(&loss.values, |row| shard.share(row), cases);
+    ensure!(
+        left_out.standard_error().is_some_and(f64::is_finite),
+        Numerical,
+        "a left-out row's loss overflows: use `tune`"
+    );
     Ok(left_out)
 }

@@ -1,6 +1,7 @@
 //! Choosing a penalty: paths, splits, cross-validation and approximate leave-one-out.
 
 mod assignment;
+mod automatic;
 mod criterion;
 mod dealer;
 mod dealing;
@@ -10,6 +11,8 @@ mod grid;
 mod leave_one_out;
 mod path;
 mod relaxed;
+mod settling;
+mod tuned;
 mod tuning;
 mod validation;
 mod walk;
@@ -18,14 +21,16 @@ pub use criterion::Criterion;
 pub use folds::Folds;
 pub use grid::Grid;
 pub use path::Path;
-pub use tuning::Tuned;
+pub use tuned::Tuned;
 pub use validation::Validation;
 pub use walk::PathEnd;
 #[cfg(feature = "frames")]
 pub(crate) use {assignment::Fold, tuning::Recoded};
 pub(crate) use {
     dealer::Dealer,
+    folds::check_heavy_rows,
     grid::Points,
+    settling::until_settled,
     tuning::for_folds,
     walk::{check_size, walk},
 };

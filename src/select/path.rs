@@ -24,7 +24,7 @@ use crate::model::{Linear, Model};
 pub struct Path<M> {
     pub(super) penalties: Vec<(f64, f64)>,
     pub(super) models: Vec<M>,
-    end: PathEnd,
+    pub(super) end: PathEnd,
 }
 
 impl<M> Path<M> {
@@ -115,7 +115,9 @@ impl<T: Real, L: Clone, F> Path<Model<L, Linear<T, F>>> {
             (&self.models[next - 1], (penalty - strength(next)) / (strength(next - 1) - strength(next)));
         let blend = |a: T, b: T| if a == b { a } else { T::of(share * a.to_f64() + (1.0 - share) * b.to_f64()) };
         let coefficients = stronger.coefficients().zip_map(weaker.coefficients(), blend);
-        Ok(weaker.with_scorer(Linear::new(coefficients, stronger.intercepts().zip_map(weaker.intercepts(), blend))?))
+        let mut scorer = Linear::new(coefficients, stronger.intercepts().zip_map(weaker.intercepts(), blend))?;
+        scorer.report.class_factors = weaker.report().class_factors.clone();
+        Ok(weaker.with_scorer(scorer))
     }
 }
 

@@ -5,7 +5,7 @@ use std::fmt;
 pub struct Validation {
     folds: Vec<f64>,
     mean: f64,
-    standard_error: f64,
+    standard_error: Option<f64>,
 }
 
 impl Validation {
@@ -13,15 +13,16 @@ impl Validation {
     pub(crate) fn of_folds(folds: Vec<f64>, shares: &[f64]) -> Self {
         let mean: f64 = folds.iter().zip(shares).map(|(value, share)| share * value).sum();
         let variance: f64 = folds.iter().zip(shares).map(|(value, share)| share * (value - mean).powi(2)).sum();
-        Self { mean, standard_error: (variance / (folds.len() - 1).max(1) as f64).sqrt(), folds }
+        let standard_error = (folds.len() > 1).then(|| (variance / (folds.len() - 1) as f64).sqrt());
+        Self { mean, standard_error, folds }
     }
 
-    /// Takes the values of two or more rows, and each one's share of the weight.
-    pub(super) fn of_rows(values: &[f64], share: impl Fn(usize) -> f64) -> Self {
-        let (count, rows) = (values.len() as f64, || values.iter().enumerate());
+    /// Takes the values of two or more rows, each one's share of the weight, and the cases that it stands for.
+    pub(super) fn of_rows(values: &[f64], share: impl Fn(usize) -> f64, cases: &[f64]) -> Self {
+        let (count, rows) = (cases.iter().sum::<f64>(), || values.iter().enumerate());
         let mean: f64 = rows().map(|(row, value)| share(row) * value).sum();
-        let squares: f64 = rows().map(|(row, value)| (share(row) * (value - mean)).powi(2)).sum();
-        Self { folds: Vec::new(), mean, standard_error: (squares * count / (count - 1.0).max(1.0)).sqrt() }
+        let squares: f64 = rows().map(|(row, value)| (share(row) * (value - mean)).powi(2) / cases[row]).sum();
+        Self { folds: Vec::new(), mean, standard_error: Some((squares * count / (count - 1.0).max(1.0)).sqrt()) }
     }
 
     /// Each fold's value. Leave-one-out keeps none.
@@ -34,8 +35,8 @@ impl Validation {
         self.mean
     }
 
-    /// The standard error of the mean: `√(variance/(k − 1))` over `k` folds, and so 0 for a single split.
-    pub fn standard_error(&self) -> f64 {
+    /// The standard error of the mean: `√(variance/(k − 1))` over `k` folds. A single split has none.
+    pub fn standard_error(&self) -> Option<f64> {
         self.standard_error
     }
 }
@@ -43,6 +44,7 @@ impl Validation {
 impl fmt::Display for Validation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let digits = f.precision().unwrap_or(4);
-        write!(f, "{:.digits$} ± {:.digits$}", self.mean, self.standard_error)
+        write!(f, "{:.digits$}", self.mean)?;
+        self.standard_error.map_or(Ok(()), |error| write!(f, " ± {error:.digits$}"))
     }
 }

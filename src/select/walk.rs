@@ -35,7 +35,8 @@ pub enum PathEnd {
     Complete,
     /// The next model has more coefficients than [`Grid::max_non_zero`](crate::Grid::max_non_zero) allows.
     MaxNonZero,
-    /// The deviance has stopped falling, by the rule of [`Grid::until_flat`](crate::Grid::until_flat).
+    /// The deviance has stopped falling, by the rule of [`Grid::until_flat`](crate::Grid::until_flat); or in tuning, the held-out
+    /// curve has.
     Flat,
     /// The next model's columns separate the classes, so [`Grid::relax`](crate::Grid::relax) finds no refit. In tuning, the
     /// rows of one fold are enough.

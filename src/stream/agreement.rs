@@ -9,7 +9,11 @@ use super::message::Message;
 use super::survey::{ShardColumns, Survey};
 use super::workers::{Workers, digest};
 use crate::base::{Result, ensure};
+use crate::data::{ColumnKinds, RowWeights, Weights};
 use crate::learn::Settings;
+
+/// Each travels as its place here.
+const WEIGHTS: [Option<Weights>; 3] = [None, Some(Weights::Counts), Some(Weights::Sampling)];
 
 /// It also makes sure that they will take the same steps, for which all have to make the same `request`.
 pub(super) fn survey_across<S: Shards<Label: Display + FromStr> + ?Sized>(
@@ -58,7 +62,7 @@ pub(super) fn survey_across<S: Shards<Label: Display + FromStr> + ?Sized>(
 
 /// All of a survey that other workers need. The features' names may be long, so a digest stands for them.
 fn write<L: Ord + Display + FromStr>(survey: &Survey<L>, identity: [f64; 2]) -> Result<Message> {
-    for class in survey.classes.keys().chain(survey.listed.keys()) {
+    for class in survey.classes.keys().chain(survey.listed.keys()).chain(&survey.event) {
         ensure!(
             class.to_string().parse().ok().as_ref() == Some(class),
             Unsupported,
@@ -66,28 +70,37 @@ fn write<L: Ord + Display + FromStr>(survey: &Survey<L>, identity: [f64; 2]) -> 
         );
     }
     let totals = survey.classes.values().map(|(_, total)| total);
-    let message = Message::default().with(identity).with(survey.classes.keys()).with(totals).with(survey.listed.keys());
-    let Some(ShardColumns { width, sparse, offsets, names, convention, unscaled }) = &survey.columns else {
+    let message = Message::default().with(identity).with(survey.classes.keys()).with(totals);
+    let factors = survey.listed.values().map(|(_, factor)| factor);
+    let message = message.with(survey.listed.keys()).with(factors).with(&survey.event);
+    let RowWeights { declared, kind, total, heaviest } = survey.weights;
+    let kinds = [declared, kind].map(|kind| WEIGHTS.iter().position(|&known| known == kind).unwrap_or(0));
+    let message = message.with(kinds).with([total, heaviest]);
+    let Some(ShardColumns { width, sparse, offsets, names, convention, kinds }) = &survey.columns else {
         return Ok(message.with([0; 0]));
     };
     let counts = [survey.rows, survey.entries, *width, usize::from(*sparse), *offsets];
-    let runs = unscaled.iter().flat_map(|run| [run.start, run.end]);
     let centre = survey.centre.iter().flat_map(|centre| centre.iter());
-    Ok(message.with(counts).with([digest(names)]).with(convention).with(runs).with(centre))
+    Ok(message.with(counts).with([digest(names)]).with(convention).with(kinds.packed()).with(centre))
 }
 
 fn read<L: Ord + Clone + Send + Display + FromStr>(mut message: Message) -> Result<Survey<L>> {
     let name = |class: &L| format!("{:?}", class.to_string());
     let classes = message.read()?.into_iter().zip(message.read()?);
     let classes = classes.map(|(class, total): (L, f64)| (class.clone(), (name(&class), total))).collect();
-    let listed = message.read()?.into_iter().map(|class: L| (class.clone(), name(&class))).collect();
-    let mut survey = Survey { classes, listed, ..Survey::empty() };
+    let listed = message.read()?.into_iter().zip(message.read()?);
+    let listed = listed.map(|(class, factor): (L, f64)| (class.clone(), (name(&class), factor))).collect();
+    let mut survey = Survey { classes, listed, event: message.read()?.pop(), ..Survey::empty() };
+    if let (&[declared, kind], &[total, heaviest]) = (&message.read::<usize>()?[..], &message.read()?[..]) {
+        let [declared, kind] = [declared, kind].map(|place| WEIGHTS.get(place).copied().flatten());
+        survey.weights = RowWeights { declared, kind, total, heaviest };
+    }
     if let Some(&[rows, entries, width, sparse, offsets]) = message.read()?.first_chunk() {
         let (names, convention) = (Some(message.read()?.into()), message.read()?.pop());
-        let unscaled = message.read()?.as_chunks().0.iter().map(|&[start, end]| start..end).collect();
+        let kinds = ColumnKinds::unpacked(&message.read()?);
         let centre = Some(Arc::new(message.read()?)).filter(|centre| !centre.is_empty());
         (survey.rows, survey.entries, survey.centre) = (rows, entries, centre);
-        survey.columns = Some(ShardColumns { width, sparse: sparse > 0, offsets, names, convention, unscaled });
+        survey.columns = Some(ShardColumns { width, sparse: sparse > 0, offsets, names, convention, kinds });
     }
     Ok(survey)
 }

@@ -45,7 +45,7 @@ impl<F: Loss> LinearClassifier<F> {
     /// As for `path` and [`fit_shards`](Self::fit_shards).
     pub fn path_shards<S: Shards + ?Sized>(&self, shards: &S, grid: &Grid) -> Result<Path<Fitted<S, F>>> {
         let (classes, risk) = self.streamed(&self.loss, shards)?;
-        Ok(path(&self.settings, &risk, grid)?.0.map(labelled(classes, &risk)))
+        Ok(path(&self.settings, &risk, grid)?.map(labelled(classes, &risk)))
     }
 
     /// The same as [`tune_by`](Self::tune_by), for rows that need not fit in memory. All folds share each pass.
@@ -110,7 +110,7 @@ impl<F: Loss> LinearClassifier<F> {
     {
         let workers = Workers::new(workers)?;
         let (classes, risk) = self.across(shards, grid, &workers)?;
-        let path = path(&workers.synchronize(&self.settings), &risk, grid).map(|(path, _)| path);
+        let path = path(&workers.synchronize(&self.settings), &risk, grid);
         Ok(workers.finish(path, last_unknowns)?.map(labelled(classes, &risk)))
     }
 
@@ -161,15 +161,14 @@ impl<F: Loss> LinearClassifier<F> {
         shards: &'a S,
     ) -> Result<Inference<'a, S::Label, Linear<f64, G>>> {
         let (classes, risk) = self.streamed(loss, shards)?;
-        Inference::of_risk(classes, &self.settings, Arc::new(risk))
+        let dropped_rows = risk.dropped_rows;
+        Inference::of_risk(classes, &self.settings, Arc::new(risk), dropped_rows)
     }
 }
 
 /// Makes a model of each scorer.
 fn labelled<L: Clone, S>(classes: Vec<L>, risk: &Streamed<'_>) -> impl Fn(S) -> Model<L, S> {
-    move |scorer| {
-        Model::new(classes.clone(), scorer, risk.outline.layout().features, risk.outline.names.features.clone())
-    }
+    move |scorer| Model::new(classes.clone(), scorer, risk.outline.layout().features, &risk.outline.names)
 }
 
 fn last_unknowns<T: Real, F>(path: &Path<Linear<T, F>>) -> Vec<f64> {

@@ -8,9 +8,9 @@ use crate::base::ErrorKind::{self, *};
 use crate::base::{Error, Result, fail};
 
 #[rustfmt::skip]
-const KINDS: [ErrorKind; 14] = [
+const KINDS: [ErrorKind; 15] = [
     Other, InvalidValue, Shape, Classes, InvalidSetting, Unsupported, TooLarge,
-    Separation, NotConverged, Diverged, Numerical, Format, Io, Stopped,
+    Separation, NotConverged, Diverged, Numerical, Format, Io, Stopped, Ambiguous,
 ];
 
 /// No text has these bytes.

@@ -21,18 +21,20 @@ pub(super) type Walked<R> = (Vec<R>, PathEnd);
 /// Walks some points for the fit of some number.
 type Walk<'w, R> = &'w (dyn Fn(usize, &Settings, &Streamed<'_>, &Points) -> Result<Walked<R>> + Sync);
 
-/// Also returns the points, for folds to follow.
-pub(super) fn path<T: Real, F>(
+pub(super) fn path<T: Real, F>(settings: &Settings, risk: &Streamed<'_>, grid: &Grid) -> Result<Path<Linear<T, F>>> {
+    path_along(settings, risk, &grid.lay_out(settings, risk)?)
+}
+
+pub(super) fn path_along<T: Real, F>(
     settings: &Settings,
     risk: &Streamed<'_>,
-    grid: &Grid,
-) -> Result<(Path<Linear<T, F>>, Points)> {
-    let points = grid.lay_out(settings, risk)?;
+    points: &Points,
+) -> Result<Path<Linear<T, F>>> {
     check_size(risk, &points.penalties)?;
     let walk: Walk<'_, _> =
         &|_, settings, risk, points| walk(settings, risk, points, None, &|fitting, report| fitting.scorer(report));
-    let (scorers, end) = walk_together(settings, risk, &points, 1, walk)?.remove(0);
-    Ok((Path::new(&points.penalties, scorers, end), points))
+    let (scorers, end) = walk_together(settings, risk, points, 1, walk)?.remove(0);
+    Ok(Path::new(&points.penalties, scorers, end))
 }
 
 /// Walks the points for each of some `fits`, all side by side. Where lanes are left, each fit deals its points out to several.

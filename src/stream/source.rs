@@ -81,6 +81,9 @@ impl<S: Shards + ?Sized> Aligned<'_, S> {
                 "`SoftmaxRegression` does not take soft targets: use `LogisticRegression`"
             ),
         }
+        if self.names.is_reversed {
+            data.targets = data.targets.reversed();
+        }
         Ok(Observations { names: self.names.clone(), ..data })
     }
 }

@@ -9,7 +9,7 @@ use super::store::Filling;
 use super::survey::Survey;
 use super::workers::Workers;
 use crate::base::{Result, ensure, fail};
-use crate::data::{Names, Observations, Targets, check_crowding};
+use crate::data::{Names, Observations, RowWeights, Targets, check_crowding, settle_event};
 use crate::kernel::{Dense, Design, Lane};
 use crate::learn::Settings;
 use crate::loss::Loss;
@@ -29,6 +29,8 @@ pub(super) struct Streamed<'a> {
     choice: Option<Choice<'a>>,
     /// Each class's factor, if the classes are to be balanced.
     balance: Option<Vec<f64>>,
+    pub weights: RowWeights,
+    pub dropped_rows: usize,
 }
 
 impl<'a> Streamed<'a> {
@@ -43,7 +45,7 @@ impl<'a> Streamed<'a> {
         survey.check_listed()?;
         let columns =
             survey.columns.ok_or_else(|| fail!(Shape, "there are no rows to fit, or every weight is zero"))?;
-        let (classes, (class_names, totals)): (Vec<_>, (Vec<_>, Vec<f64>)) =
+        let (classes, (class_names, mut totals)): (Vec<_>, (Vec<_>, Vec<f64>)) =
             survey.classes.into_iter().filter(|(_, (_, total))| *total != 0.0).unzip();
         let total: f64 = totals.iter().sum();
         ensure!(total.is_normal(), InvalidValue, "the sum of the weights is out of range: rescale them");
@@ -55,8 +57,9 @@ impl<'a> Streamed<'a> {
             class_names[0]
         );
 
+        let factor = |class| survey.listed.get(class).map_or(1.0, |&(_, factor)| factor);
         // No row of this stand-in is read. It carries the names and the width through the usual checks.
-        let no_rows = Observations {
+        let mut no_rows = Observations {
             design: Design::dense(Dense::<S::Scalar>::row_major(&[], 0, columns.width)),
             targets: Targets::Classes(Arc::default()),
             weights: None,
@@ -65,11 +68,19 @@ impl<'a> Streamed<'a> {
             names: Names {
                 features: columns.names,
                 classes: class_names.into(),
-                kept: None,
-                unscaled: columns.unscaled,
+                kinds: columns.kinds,
+                event: settle_event(&classes, survey.event.as_ref()).map_err(|error| error.within("`event`"))?,
+                weights: survey.weights.kind,
+                class_factors: (!survey.listed.is_empty()).then(|| classes.iter().map(factor).collect()),
+                has_offsets: columns.offsets > 0,
+                ..Names::default()
             },
         };
         settings.check_classes(loss, &no_rows)?;
+        if loss.family().outputs(classes.len()) == 1 && no_rows.names.needs_reversing() {
+            no_rows = no_rows.toward_event();
+            totals.reverse();
+        }
         let mut outline = Outline::new(&no_rows, loss, settings.intercept)?;
         outline.check_offsets(columns.offsets)?;
         let row_length = survey.entries.div_ceil(survey.rows);
@@ -85,8 +96,13 @@ impl<'a> Streamed<'a> {
             layout,
             offsets: columns.offsets,
         });
-        let all = Self { source, workers, lane: None, outline, choice: None, balance: None };
-        Ok((classes, all.of_size(survey.rows, &totals, settings.balanced)))
+        let (weights, dropped_rows) = (survey.weights, survey.dropped_rows);
+        let all = Self { source, workers, lane: None, outline, choice: None, balance: None, weights, dropped_rows };
+        let mut all = all.of_size(survey.rows, &totals, settings.balanced);
+        if let Some(factors) = &all.balance {
+            all.outline.names.record_factors(factors);
+        }
+        Ok((classes, all))
     }
 
     /// With so many rows, whose classes have these `totals` of weight and may be `balanced` anew.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::Shards;
 use super::shards::{check_unchanged, with_shard};
 use crate::base::{Real, Result, ensure, limits};
-use crate::data::{Dataset, Features};
+use crate::data::{ColumnKinds, Dataset, Features, RowWeights, Weights};
 use crate::kernel::parallel;
 use crate::learn::Settings;
 use crate::risk::choose_centre;
@@ -21,8 +21,12 @@ pub(super) struct Survey<L> {
     /// `None` until a shard has rows.
     pub columns: Option<ShardColumns>,
     pub centre: Option<Arc<Vec<f64>>>,
-    /// The names of the classes that a shard's `class_weights` lists.
-    pub listed: BTreeMap<L, String>,
+    /// The classes that a shard's `class_weights` lists, each with its name and its factor.
+    pub listed: BTreeMap<L, (String, f64)>,
+    /// The one that a shard has named.
+    pub event: Option<L>,
+    pub weights: RowWeights,
+    pub dropped_rows: usize,
     /// The rows of each local shard.
     pub sizes: Vec<usize>,
 }
@@ -34,14 +38,44 @@ pub(super) struct ShardColumns {
     pub offsets: usize,
     pub names: Option<Arc<[String]>>,
     pub convention: Option<String>,
-    /// As in [`Names`](crate::data::Names).
-    pub unscaled: Arc<[Range<usize>]>,
+    pub kinds: ColumnKinds,
+}
+
+fn merge_weights(own: RowWeights, other: RowWeights) -> Result<RowWeights> {
+    let declared = agreed(own.declared, other.declared, "weights_are")?;
+    let has_fractions = [own.kind, other.kind].contains(&Some(Weights::Sampling));
+    Ok(RowWeights {
+        declared,
+        kind: declared.or(has_fractions.then_some(Weights::Sampling)).or(own.kind).or(other.kind),
+        total: own.total + other.total,
+        heaviest: own.heaviest.max(other.heaviest),
+    })
+}
+
+/// What either of two shards has set.
+fn agreed<V: PartialEq>(own: Option<V>, other: Option<V>, setting: &str) -> Result<Option<V>> {
+    ensure!(
+        own.is_none() || other.is_none() || own == other,
+        InvalidSetting,
+        "the shards differ in their `{setting}`: give all the same"
+    );
+    Ok(own.or(other))
 }
 
 impl<L: Ord + Clone + Send> Survey<L> {
     pub fn empty() -> Self {
-        let (classes, listed) = Default::default();
-        Self { classes, rows: 0, entries: 0, columns: None, centre: None, listed, sizes: Vec::new() }
+        Self {
+            classes: BTreeMap::new(),
+            rows: 0,
+            entries: 0,
+            columns: None,
+            centre: None,
+            listed: BTreeMap::new(),
+            event: None,
+            weights: RowWeights::default(),
+            dropped_rows: 0,
+            sizes: Vec::new(),
+        }
     }
 
     pub fn new<S: Shards<Label = L> + ?Sized>(shards: &S, settings: &Settings) -> Result<Self> {
@@ -66,9 +100,11 @@ impl<L: Ord + Clone + Send> Survey<L> {
             offsets: data.offsets_per_row(),
             names: data.names.features.clone(),
             convention,
-            unscaled: data.names.unscaled.clone(),
+            kinds: data.names.kinds.clone(),
         });
-        let listed = shard.weighted_classes().map(|class| (class.clone(), shard.class_name(class))).collect();
+        let listed = shard.weighted_classes();
+        let listed =
+            listed.map(|class| (class.clone(), (shard.class_name(class), shard.class_factor(class)))).collect();
         Ok(Self {
             classes,
             rows,
@@ -76,6 +112,9 @@ impl<L: Ord + Clone + Send> Survey<L> {
             columns,
             centre: None,
             listed,
+            event: shard.event.clone(),
+            weights: shard.row_weight_summary(),
+            dropped_rows: shard.dropped_rows,
             sizes: vec![rows],
         })
     }
@@ -95,13 +134,16 @@ impl<L: Ord + Clone + Send> Survey<L> {
             (own, other) => own.or(other),
         };
         self.listed.extend(other.listed);
+        self.event = agreed(self.event, other.event, "event")?;
+        self.weights = merge_weights(self.weights, other.weights)?;
+        self.dropped_rows += other.dropped_rows;
         self.sizes.extend(other.sizes);
         Ok(Self { rows: self.rows + other.rows, entries: self.entries + other.entries, columns, ..self })
     }
 
     /// A shard may lack a class that it weighs, but the whole may not.
     pub fn check_listed(&self) -> Result<()> {
-        for (class, name) in &self.listed {
+        for (class, (name, _)) in &self.listed {
             let found = self.classes.contains_key(class);
             ensure!(found, InvalidSetting, "`class_weights` lists {name}, which no row has: check its spelling");
         }

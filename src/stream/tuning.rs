@@ -4,14 +4,14 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use nalgebra::DVector;
 
-use super::paths::{Walked, path, walk_together};
+use super::paths::{Walked, path_along, walk_together};
 use super::streamed::Streamed;
 use crate::base::{Real, Result, StopFlag, ensure};
 use crate::data::Observations;
 use crate::learn::Settings;
 use crate::model::Linear;
 use crate::risk::{Risk, Shard};
-use crate::select::{Criterion, Dealer, Folds, Grid, PathEnd, Points, Tuned, for_folds, walk};
+use crate::select::{Criterion, Dealer, Folds, Grid, PathEnd, Points, Tuned, for_folds, until_settled, walk};
 
 /// The models of a fold that are kept, and then tested in one pass.
 const TESTED_TOGETHER: usize = 16;
@@ -29,9 +29,8 @@ pub(super) fn tune<T: Real, F>(
         "an AUC ranks all the tested rows, so it needs them in memory: use `Criterion::Loss` or `Criterion::ErrorRate`"
     );
     let (totals, earlier) = count_classes(&risk.unbalanced())?;
-    let (dealer, settings) = (folds.dealer(totals)?, Settings { checkpoint: None, ..settings.clone() });
-    let (path, points) = path(&settings, risk, grid)?;
-    check_complete(path.end())?;
+    let dealer = folds.dealer(totals, risk.weights)?;
+    let settings = Settings { checkpoint: None, ..settings.clone() };
 
     let weights = vec![OnceLock::new(); dealer.folds];
     let walk_fold = |fold: usize, settings: &Settings, risk: &Streamed<'_>, points: &Points| {
@@ -50,13 +49,17 @@ pub(super) fn tune<T: Real, F>(
         });
         scored.map_err(|error| error.within(format_args!("fold {fold}")))
     };
-    let walked =
-        walk_together(&for_folds(&settings), risk, &points.for_folds(path.models().len()), dealer.folds, &walk_fold)?;
-    let by_fold =
-        walked.into_iter().map(|(values, end)| check_complete(end).map(|()| values)).collect::<Result<Vec<_>>>()?;
-    let weights = Vec::from_iter(weights.into_iter().filter_map(OnceLock::into_inner));
-    let total: f64 = weights.iter().sum();
-    Ok(Tuned::of_folds(path, &by_fold, &Vec::from_iter(weights.iter().map(|weight| weight / total))))
+    until_settled(grid.lay_out(&settings, risk)?, |points| {
+        let path = path_along(&settings, risk, points)?;
+        check_complete(path.end())?;
+        let points = points.for_folds(path.models().len());
+        let walked = walk_together(&for_folds(&settings), risk, &points, dealer.folds, &walk_fold)?;
+        let by_fold =
+            walked.into_iter().map(|(values, end)| check_complete(end).map(|()| values)).collect::<Result<Vec<_>>>()?;
+        let weights = Vec::from_iter(weights.iter().filter_map(OnceLock::get));
+        let total: f64 = weights.iter().copied().sum();
+        Ok(Tuned::of_folds(path, &by_fold, &Vec::from_iter(weights.iter().map(|&weight| weight / total))))
+    })
 }
 
 fn check_complete(end: PathEnd) -> Result<()> {

@@ -169,7 +169,8 @@ fn a_factor_is_kept_or_dropped_as_a_whole_by_tuning() {
     let learner = LogisticRegression::new().groups(runs(24, 4));
     let tuned = Sample::new(x, y)
         .stored::<f64, _>(Layout::Csr, |data| learner.tune(data, &Grid::lasso(), &Folds::stratified(5)));
-    let used: Vec<bool> = tuned.unwrap().one_standard_error().coefficients().iter().map(|&w| w != 0.0).collect();
+    let used: Vec<bool> =
+        tuned.unwrap().one_standard_error().unwrap().coefficients().iter().map(|&w| w != 0.0).collect();
     assert_eq!(used, Vec::from_iter((0..24).map(|j| j / 4 == 2)));
 }
 

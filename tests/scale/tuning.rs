@@ -11,7 +11,7 @@ use crate::shards::{scripted, split};
 use crate::threads::on_all;
 
 fn curve<M>(tuned: &Tuned<M>) -> Vec<f64> {
-    tuned.curve().iter().flat_map(|point| [point.mean(), point.standard_error()]).collect()
+    tuned.curve().iter().flat_map(|point| [point.mean(), point.standard_error().unwrap_or(0.0)]).collect()
 }
 
 /// With a fold for each row, it does not matter how they are dealt.

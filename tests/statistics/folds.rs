@@ -88,7 +88,7 @@ fn the_mean_over_unequal_folds_is_that_of_the_pooled_rows() {
     let (x, folds) = (numbered(4), Folds::stratified(4));
     let data = Dataset::new(&x, &[0, 0, 1, 1]).unwrap();
     let row = folds.cross_validate(&data, |_, test| Ok(test.features().to_matrix()[0])).unwrap();
-    assert_close(&[row.mean(), row.standard_error()], &[1.5, (5.0_f64 / 3.0 / 4.0).sqrt()], 1e-12);
+    assert_close(&[row.mean(), row.standard_error().unwrap()], &[1.5, (5.0_f64 / 3.0 / 4.0).sqrt()], 1e-12);
     assert_eq!(format!("{row:.2}"), "1.50 ± 0.65");
 }
 

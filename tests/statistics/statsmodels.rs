@@ -74,7 +74,8 @@ fn intervals_match_statsmodels_for_coefficients_and_probabilities() {
     assert_close(&[at.lower()[(0, 0)] + at.upper()[(0, 1)]], &[1.0], 1e-12);
 
     let terms = fit.level(0.9).unwrap().terms();
-    let limits: Vec<f64> = terms.iter().flat_map(|term| term.estimate().unwrap().odds_ratio_interval()).collect();
+    let limits: Vec<f64> =
+        terms.iter().flat_map(|term| term.estimate().unwrap().odds_ratio_interval().unwrap()).collect();
     assert_relative(&limits, &expected("plain", "intervals_at_90").iter().map(|x| x.exp()).collect::<Vec<_>>(), 1e-6);
 }
 

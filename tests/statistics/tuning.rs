@@ -82,14 +82,14 @@ fn the_one_standard_error_choice_is_sparser_and_keeps_the_true_features() {
     let (x, y) = generate(7, 300, 40, 2);
     let tune = || LogisticRegression::new().tune(&Dataset::new(&x, &y)?, &Grid::lasso(), &Folds::stratified(5));
     let tuned = tune().unwrap();
-    let (curve, best, simple) = (means(tuned.curve()), tuned.best_index(), tuned.one_standard_error_index());
-    let bar = curve[best] + tuned.curve()[best].standard_error();
+    let (curve, best, simple) = (means(tuned.curve()), tuned.best_index(), tuned.one_standard_error_index().unwrap());
+    let bar = curve[best] + tuned.curve()[best].standard_error().unwrap();
     assert!(curve.iter().all(|&mean| mean >= curve[best]) && best < 49);
     assert!(simple < best && curve[simple] <= bar && curve[..simple].iter().all(|&mean| mean > bar));
-    let w = tuned.one_standard_error().coefficients();
+    let w = tuned.one_standard_error().unwrap().coefficients();
     assert!(w[0] < 0.0 && w[1] > 0.0 && w.iter().filter(|&&w| w != 0.0).count() < 10, "{w}");
     let refit = |(l1, _)| LogisticRegression::new().l1(l1).fit(&x, &y).unwrap();
-    assert_close(refit(tuned.one_standard_error_penalty()).coefficients().as_slice(), w.as_slice(), 1e-4);
+    assert_close(refit(tuned.one_standard_error_penalty().unwrap()).coefficients().as_slice(), w.as_slice(), 1e-4);
     assert_close(refit(tuned.best_penalty()).coefficients().as_slice(), tuned.best().coefficients().as_slice(), 1e-4);
     let text = tuned.to_string();
     assert_eq!(

@@ -126,8 +126,9 @@ fn the_options_of_the_reader_hold_for_a_frame() {
     let expected = Frame::new().with("zip", ["01", "02", "01"]).unwrap().with("price", [5.0, -7.5, f64::NAN]).unwrap();
     let expected = expected.with("age", [f64::NAN, 30.0, 40.0]).unwrap();
     assert_eq!(cells(&reader.read_frame_from(text.as_bytes()).unwrap()), cells(&expected));
-    let complete = reader.clone().drop_incomplete().read_frame_from(text.as_bytes()).unwrap();
-    assert_eq!((cells(&complete), complete.dropped_rows()), (cells(&expected.select_rows(&[1]).unwrap()), 2));
+    let kept = reader.clone().drop_incomplete().read_frame_from(text.as_bytes()).unwrap();
+    assert_eq!(cells(&kept), cells(&expected));
+    assert_eq!(formula("zip ~ price + age").fit(&kept).unwrap().dropped_rows(), 2);
 }
 
 #[test]
