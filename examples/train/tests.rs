@@ -121,7 +121,11 @@ fn a_flag_that_cannot_be_honoured_is_refused() {
         ("@trial.csv --order no,yes", "--order needs"),
         ("@iris.csv --model ordinal", "is unclear"),
         ("@iris.csv --model ordinal --cv 5", "take no"),
-        ("@trial.csv --robust hc0", "required"),
+        ("@trial.csv --robust hc0", "needs --inference"),
+        ("@trial.csv --formula cured~dose --cv 2 --robust hc0", "needs --inference"),
+        ("@trial.csv --cluster n", "needs --inference or --cv"),
+        ("@trial.csv --load @model.json --average-unseen", "cannot be used"),
+        ("@trial.csv --weight n --event cured", "\"cured\""),
         ("@trial.csv --strata n --f32", "take no"),
         ("@iris.csv --stream --strategy ova", "in memory"),
         ("@iris.csv --zero-based true", "read as a table"),
@@ -256,9 +260,9 @@ fn a_formula_of_all_columns_gives_what_the_table_does() {
     let label = include_str!("../data/iris.csv").lines().next().unwrap().rsplit(',').next().unwrap();
     for flags in [
         "--standardize --cv 3",
-        "--l1 0.1,0.01 --cv 3",
-        "--l1 0.1,0.01",
-        "--model svm --l2 0.1 --strategy ovo",
+        "--raw-units --l1 0.1,0.01 --cv 3",
+        "--raw-units --l1 0.1,0.01",
+        "--raw-units --model svm --l2 0.1 --strategy ovo",
         "--model pocket",
     ] {
         let [plain, by_formula] = [String::new(), format!("--formula {label}~.")]
@@ -339,4 +343,59 @@ fn strata_and_clusters_are_codes_and_no_predictors() {
     folder.write("sets.csv", "set,x,y\n1,1,1\n1,0,1\n2,1,1\n2,0,0\n3,0,0\n3,1,0\n4,0,0\n4,1,1\n,1,0\n");
     let clustered = run("--cluster set").unwrap();
     assert_eq!((&clustered["inference"]["terms"], &clustered["rows"]), (&json!(["intercept", "x"]), &json!(8)));
+}
+
+#[test]
+fn the_event_turns_the_coefficients_on_every_route() {
+    let folder = Folder::new();
+    for flags in ["", "--stream", "--inference", "--formula cured~dose"] {
+        let out = folder.run(&format!("@trial.csv --weight n --event no {flags}")).unwrap();
+        assert_eq!(out["event"], "no", "{flags}");
+        assert_near(&out["fits"][0]["coefficients"][0][0], -(9.0_f64.ln()), 1e-4);
+    }
+}
+
+#[test]
+fn weights_are_what_they_are_said_to_be() {
+    let folder = Folder::new();
+    let error = |flags: &str| {
+        let out = folder.run(&format!("@trial.csv --weight n --inference {flags}")).unwrap();
+        out["inference"]["standard_error"][1].as_f64().unwrap()
+    };
+    assert_eq!(error("--weights-are counts"), error(""));
+    assert!(error("--weights-are sampling") > 3.0 * error(""));
+    assert!(folder.run("@trial.csv --weight n --cv 2").unwrap_err().contains("Are the weights counts"));
+    let tuned = folder.run("@trial.csv --weight n --cv 2 --weights-are counts").unwrap();
+    assert!(tuned["fits"][0]["coefficients"][0][0].as_f64().unwrap() > 1.5, "{tuned}");
+}
+
+#[test]
+fn cross_validation_keeps_clusters_whole() {
+    // A patient's visits have one outcome, which nothing but the patient's own number foretells.
+    let visits = (0..240).map(|visit| format!("p{0},w{0},{1}\n", visit / 6, visit / 6 % 2));
+    let folder = Folder::new();
+    folder.write("visits.csv", &format!("id,ward,ill\n{}", visits.collect::<String>()));
+    let least = |flags: &str| {
+        let out =
+            folder.run(&format!("@visits.csv --formula ill~factor(ward) --average-unseen --cv 4 {flags}")).unwrap();
+        out["cv"].as_array().unwrap().iter().map(|point| point["loss"].as_f64().unwrap()).fold(f64::INFINITY, f64::min)
+    };
+    assert!(least("") < 0.3 && least("--cluster id") > 0.69);
+}
+
+#[test]
+fn saving_does_not_replace_the_data() {
+    let folder = Folder::new();
+    assert!(folder.run("@trial.csv --weight n --save @trial.csv").unwrap_err().contains("would be lost"));
+    assert_eq!(fs::read_to_string(folder.0.path().join("trial.csv")).unwrap(), TRIAL);
+}
+
+#[test]
+fn a_conditional_model_gives_scores_and_no_classes() {
+    let folder = Folder::new();
+    folder.write("pairs.csv", "pair,x,y\n1,1,1\n1,0,0\n2,1,1\n2,0,0\n3,0,1\n3,1,0\n");
+    folder.run("@pairs.csv --formula y~x --strata pair --save @model.json").unwrap();
+    let out = folder.run("@pairs.csv --load @model.json").unwrap();
+    assert!(out.get("predictions").is_none() && out.get("probabilities").is_none(), "{out}");
+    assert_near(&out["scores"][0], 2.0_f64.ln(), 1e-4);
 }

@@ -1,5 +1,6 @@
 use std::fs::{File, Metadata};
 use std::io::{BufRead, BufReader, BufWriter, Write};
+use std::mem::discriminant;
 use std::path::Path;
 
 use serde::Serialize;
@@ -56,22 +57,24 @@ pub fn save(path: impl AsRef<Path>, value: &impl Serialize) -> Result<()> {
     write().map_err(|error| error.within(path.display()))
 }
 
-/// Whether a file is empty or has a saved part, even if it is cut short. Settings have no such part, and may replace their like.
+/// Whether a file is empty or has a saved part, even if it is cut short. A value without such parts, as settings are, may
+/// replace its like.
 fn may_replace(path: &Path, value: &impl Serialize) -> Result<bool> {
+    let has_parts = |text: &str| KINDS.iter().any(|(kind, ..)| text.contains(&format!("\"logitron_{kind}\"")));
     let mut file = BufReader::new(File::open(path)?);
     let head = file.fill_buf()?;
-    match head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(head).trim_ascii_start().first() {
+    let old = match head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(head).trim_ascii_start().first() {
         None => return Ok(true),
-        Some(b'{' | b'[') => {}
-        // A table may be too large to read.
-        Some(_) => return Ok(false),
-    }
-    let text = std::io::read_to_string(file).unwrap_or_default();
-    if KINDS.iter().any(|(kind, ..)| text.contains(&format!("\"logitron_{kind}\""))) {
-        return Ok(true);
-    }
-    Ok(match (serde_json::from_str(&text), serde_json::to_value(value)) {
+        Some(b'{' | b'[') => match std::io::read_to_string(file).unwrap_or_default() {
+            text if has_parts(&text) => return Ok(true),
+            text => serde_json::from_str(&text),
+        },
+        // A table may be too large to read, and the parser gives up at its first cell.
+        Some(_) => serde_json::from_reader(file),
+    };
+    Ok(match (old, serde_json::to_value(value)) {
         (Ok(Value::Object(old)), Ok(Value::Object(new))) => old.keys().all(|key| new.contains_key(key)),
+        (Ok(old), Ok(new)) => discriminant(&old) == discriminant(&new) && !has_parts(&new.to_string()),
         _ => false,
     })
 }

@@ -8,7 +8,7 @@ use super::fields::{Since, Versioned, next};
 use super::report::WireReport;
 use super::tags::{Version, check_scalar, link_of, loss_name, named_by, scalar_name};
 use crate::base::{Real, Result, check_memory, ensure, fail, limits};
-use crate::data::{Names, spell};
+use crate::data::Names;
 use crate::model::{Decoder, Ensemble, Linear, Model, Scorer, event_of_given};
 
 #[derive(Serialize, Deserialize)]
@@ -123,14 +123,8 @@ struct WireEnsemble<M> {
 impl<L: Serialize, S: Serialize> Serialize for Model<L, S> {
     fn serialize<W: Serializer>(&self, out: W) -> Result<W::Ok, W::Error> {
         let feature_names = self.feature_names.as_deref().map(<[String]>::to_vec);
-        // With numbers, Booleans or a user's own type, the older versions already mean the second class.
-        let has_words = self
-            .classes
-            .iter()
-            .filter_map(spell)
-            .any(|text| text.parse::<f64>().is_err() && text.parse::<bool>().is_err());
-        let is_plain_event = self.event.is_none()
-            || (!has_words && self.event == Some(1) && event_of_given(&self.classes, 1) == Some(1));
+        // Where the labels imply the second class, the older versions say all that there is to say.
+        let is_plain_event = self.event.is_none_or(|event| event == 1 && event_of_given(&self.classes, 1) == Some(1));
         let version = if !is_plain_event || self.needs_offsets || self.is_conditional {
             3
         } else if self.tie_order.is_some() {

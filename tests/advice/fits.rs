@@ -58,7 +58,8 @@ fn the_wrong_optimizer() {
     follow!("which need none", ridge().optimizer(Newton::new()).fit_with(&data) => ridge().fit_with(&data), ridge().optimizer(NewtonCg::new()).fit_with(&data), ridge().optimizer(Lbfgs::new()).fit_with(&data));
     follow!("the minimum-norm solution", LeastSquares::new().fit_with(&data) => LeastSquares::new().l2(1e-6).fit_with(&data));
     let tune = |folds: Folds, criterion| lr().tune_shards(&two(), &Grid::ridge().points(2), &folds, criterion);
-    follow!("these folds list every row", tune(Folds::counts(2), Criterion::Loss) => tune(Folds::stratified(2), Criterion::Loss), tune(Folds::hold_out(0.3), Criterion::Loss));
+    follow!("the rows have to be in memory", tune(Folds::counts(2), Criterion::Loss) => lr().tune(&two(), &Grid::ridge().points(2), &Folds::counts(2)));
+    follow!("these folds list every row", tune(Folds::grouped(2, &THREE), Criterion::Loss) => tune(Folds::stratified(2), Criterion::Loss), tune(Folds::hold_out(0.3), Criterion::Loss));
     follow!("an AUC ranks all", tune(Folds::stratified(2), Criterion::OneMinusAuc) => tune(Folds::stratified(2), Criterion::ErrorRate));
     follow!("other steps on a batch", lr().optimizer(Sgd::new(0.1).epochs(1)).fit_shards(&two()) => lr().fit_shards(&two()), Online::logistic().learn_with(&two()));
     let descent = |rate| LeastSquares::new().optimizer(GradientDescent::new(rate)).fit_with(&two());
@@ -86,7 +87,9 @@ fn the_wrong_optimizer() {
 #[test]
 fn separation() {
     let data = Dataset::new(&[[1.0], [2.0], [3.0], [4.0]], &[0, 0, 1, 1]).unwrap();
-    follow!("Add a penalty on it", lr().fit_with(&data) => lr().l2(1e-3).fit_with(&data));
+    follow!("choose a penalty", lr().fit_with(&data) => lr().fit_tuned_with(&data));
+    follow!("Let `tune_shards`", lr().fit_shards(&data) => lr().tune_shards(&data, &Grid::ridge(), &Folds::stratified(2), Criterion::Loss));
+    follow!("Set an `l2` penalty", Ordinal::new(lr()).fit_with(&data) => Ordinal::new(lr().l2(0.1)).fit_with(&data));
     follow!(", use `.firth()`", lr().fit_with(&data) => lr().firth().fit_with(&data));
     let factor = |factor| lr().l2(0.1).penalty_factors([factor]).fit_with(&data);
     follow!("A factor of 0", factor(0.0) => factor(0.1));
@@ -113,6 +116,8 @@ fn inference() {
     let robust = lr().infer(&two()).unwrap().robust(Robust::Hc0).unwrap();
     follow!("trusts the likelihood", robust.likelihood_ratio_test(["x0"]) => robust.wald_test(["x0"]));
     let faint = Dataset::new(&[[0.0], [0.0], [1.0], [1.0]], &[0, 1, 0, 1]).unwrap().weights(&[1.0, 1.0, 1e-4, 1.0]);
+    follow!("errors and limits take counts", lr().firth().infer(&faint) => lr().infer(&faint));
+    let faint = faint.weights_are(Weights::Counts);
     let interval = |learner: LogisticRegression| learner.infer(&faint).unwrap().profile_interval(1);
     follow!("close to separated", interval(lr()) => interval(lr().firth()));
     let data = two();

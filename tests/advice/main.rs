@@ -14,6 +14,7 @@ mod threads;
 
 mod family;
 mod fits;
+mod questions;
 mod readers;
 mod tables;
 
@@ -40,9 +41,14 @@ fn literals(code: &str) -> Vec<String> {
 fn every_piece_of_advice_is_taken() {
     const VERBS: [&str; 11] =
         ["use", "set", "add", "raise", "list", "leave", "loosen", "check", "give", "wrap", "read"];
-    let tests =
-        [include_str!("family.rs"), include_str!("fits.rs"), include_str!("readers.rs"), include_str!("tables.rs")]
-            .concat();
+    let tests = [
+        include_str!("family.rs"),
+        include_str!("fits.rs"),
+        include_str!("questions.rs"),
+        include_str!("readers.rs"),
+        include_str!("tables.rs"),
+    ]
+    .concat();
     let mut phrases: Vec<String> = tests.split("follow!(").skip(1).map(|rest| literals(rest).remove(0)).collect();
     phrases.extend(UNTRIED.map(|(phrase, _)| phrase.to_owned()));
 

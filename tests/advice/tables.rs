@@ -48,7 +48,7 @@ fn gaps_and_unseen_levels() {
 #[test]
 fn a_learner_that_does_not_suit_its_formula() {
     let t = Frame::new().with("y", (0..20).map(|row| row % 2)).unwrap().with("x", 0..20).unwrap();
-    let (with, without) = (LogisticRegression::new().l1(0.1), LogisticRegression::new().l1(0.1).intercept(false));
+    let (with, without) = (LogisticRegression::new().l1(0.01), LogisticRegression::new().l1(0.01).intercept(false));
     let run = |text: &str| Pipeline::new(formula(text), without.clone()).fit(&t);
     follow!("and the learner has none", run("y ~ x") => run("y ~ 0 + x"));
     let run =

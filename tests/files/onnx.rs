@@ -49,6 +49,8 @@ fn check_each_kind<T: Real>() {
 
     let model = logistic.fit(&x, &two).unwrap();
     assert_runs_alike(&model, model.to_onnx(), &new, model.probabilities(&new).ok());
+    let model = model.with_event(two[0]).unwrap();
+    assert_runs_alike(&model, model.to_onnx(), &new, model.probabilities(&new).ok());
     let model = SoftmaxRegression::new().l2(0.01).fit(&x, three).unwrap();
     assert_runs_alike(&model, model.to_onnx(), &new, model.probabilities(&new).ok());
     let model = OneVsAll::new(logistic).fit(&x, three).unwrap();

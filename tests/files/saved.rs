@@ -53,7 +53,9 @@ where
     assert_eq!(serde_json::to_value(any.scorer()).unwrap(), common::json(path)["scorer"]);
     match any.probabilities(&wide) {
         Ok(p) => assert!(p.row_iter().all(|row| (row.sum() - 1.0).abs() < 1e-12)),
-        error => assert_refused(error, "log-odds|`calibrated`"),
+        error => {
+            assert_refused(error, if model.is_conditional() { "conditional|`scores`" } else { "log-odds|`calibrated`" })
+        }
     }
 }
 
@@ -160,7 +162,6 @@ fn an_inconsistent_file_is_refused_with_its_fault() {
         ("/scorer/loss", json!("squared-hinge"), "squared-hinge"),
         ("/scorer/offsets", json!([1.0]), "unknown field `offsets`"),
         ("/scorer/report/seconds", json!(-1), "-1 seconds"),
-        ("/scorer/report/aliased_columns", json!([2]), "does not have"),
     ] {
         assert_refused(load_changed::<Binary>(fixture("logistic"), place, value), parts);
     }
@@ -186,13 +187,14 @@ fn a_file_of_another_kind_says_what_it_holds() {
 #[test]
 fn a_newer_file_asks_for_an_upgrade_unless_only_its_report_is_new() {
     let changed = |place, value| load_changed::<Binary>(fixture("logistic"), place, value);
-    assert_refused(changed("/logitron_model", json!(3)), "version 3|upgrade");
-    assert_refused(changed("/scorer", json!({"bias": 1, "logitron_linear": 3})), "version 3|upgrade");
+    assert_refused(changed("/logitron_model", json!(4)), "version 4|upgrade");
+    assert_refused(changed("/scorer", json!({"bias": 1, "logitron_linear": 4})), "version 4|upgrade");
     assert_refused(changed("/scorer", json!({"logitron_forest": 1})), "\"forest\"|upgrade");
     for (place, value) in [
         ("/scorer/report/threads", json!(8)),
         ("/scorer/report/last/step", json!(0.5)),
         ("/scorer/report/termination", json!("out-of-time")),
+        ("/scorer/report/aliased_columns", json!([2])),
         ("/scorer/report", Value::Null),
     ] {
         assert_eq!(changed(place, value).unwrap().predict(&[[2.0, 1.0]]).unwrap(), ["yes"]);
@@ -203,10 +205,11 @@ fn a_newer_file_asks_for_an_upgrade_unless_only_its_report_is_new() {
 fn a_failed_save_leaves_the_old_file_and_nothing_else() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("model.json");
-    save(&path, &"old").unwrap();
+    let old: Binary = load(fixture("logistic")).unwrap();
+    save(&path, &old).unwrap();
     // JSON's keys are strings, so this fails after much has been written.
-    save(&path, &(vec![0; 100_000], std::collections::BTreeMap::from([((1, 2), 3)]))).unwrap_err();
-    assert_eq!(load::<String>(&path).unwrap(), "old");
+    assert_refused(save(&path, &(vec![0; 100_000], std::collections::BTreeMap::from([((1, 2), 3)]))), "key");
+    assert_eq!(load::<Binary>(&path).unwrap(), old);
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
     assert_refused(save(&folder, &1), "a folder");
     assert_refused(save(folder.path().join("absent/model.json"), &1), "model.json");
@@ -319,7 +322,7 @@ fn settings_reload_with_their_infinities_and_refuse_a_misspelt_field() {
         "l1": 0.1, "l2": 0.2, "penalty_factors": [1.0, null], "lower_bounds": [null, 0.0], "upper_bounds": [2.0, null],
         "standardize": true, "intercept": false, "balanced": true, "firth": true,
         "tolerance": 1e-3, "max_iterations": 7, "allow_unconverged": true, "memory_limit": 9000,
-        "groups": [[0, 1]], "group_classes": true, "lasso_share": 0.5,
+        "groups": [[0, 1]], "group_classes": true, "lasso_share": 0.5, "raw_units": false,
     });
     assert_eq!(serde_json::to_value(&settings).unwrap(), expected);
     let svm = LinearSvm::new().with_settings(serde_json::from_value(expected).unwrap());

@@ -1,7 +1,9 @@
 //! Rows with several labels.
 
 use logitron::nalgebra::DMatrix;
-use logitron::{Dataset, ErrorKind, LinearSvm, LogisticRegression, Multilabel, Perceptron, ProbitRegression, Truth};
+use logitron::{
+    Dataset, ErrorKind, Features, LinearSvm, LogisticRegression, Multilabel, Perceptron, ProbitRegression, Truth,
+};
 
 use crate::common::{Random, assert_close};
 
@@ -24,7 +26,8 @@ fn each_label_has_the_binary_fit_of_its_own_column_of_offsets() {
     for k in 0..3 {
         let (y, own) = (Vec::from_iter(tags.iter().map(|tags| tags.contains(&k))), &offsets[200 * k..][..200]);
         let alone = learner.fit_with(&Dataset::new(&x, &y).unwrap().weights(&weights).offsets(own)).unwrap();
-        let (found, expected) = (model.probabilities(&x).unwrap(), alone.probabilities(&x).unwrap());
+        let found = model.probabilities(&Features::with_offsets(&x, &offsets).unwrap()).unwrap();
+        let expected = alone.probabilities(&Features::with_offsets(&x, own).unwrap()).unwrap();
         assert_close(found.column(k).as_slice(), expected.column(1).as_slice(), 1e-9);
     }
 }

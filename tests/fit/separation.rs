@@ -18,7 +18,7 @@ fn marked(rows: usize, columns: usize, classes: usize) -> Sample {
 fn the_message_names_the_column_the_class_and_the_remedies() {
     let (x, y) = ([[1.0, 0.0], [2.0, 0.0], [3.0, 0.0], [4.0, 0.0], [2.5, 1.0]], ["ill", "well", "ill", "well", "well"]);
     let fit = LogisticRegression::new().fit_with(&Dataset::new(&x, &y).unwrap().feature_names(["age", "treated"]));
-    let error = assert_fails(fit, ErrorKind::Separation, &["`treated`", "\"well\"", ".l2(", ".firth()"]);
+    let error = assert_fails(fit, ErrorKind::Separation, &["`treated`", "\"well\"", "`fit_tuned`", ".firth()"]);
     assert_eq!(error.column(), Some(1));
 }
 
@@ -61,7 +61,7 @@ fn a_marker_hidden_in_a_difference_of_columns_is_found() {
 fn more_columns_than_rows_are_separable() {
     let sample = Sample::draw(1, 200, 10_000, 2, 0.01);
     for layout in LAYOUTS {
-        assert_fails(sample.fit::<f64, _>(&LogisticRegression::new(), layout), ErrorKind::Separation, &[".l2("]);
+        assert_fails(sample.fit::<f64, _>(&LogisticRegression::new(), layout), ErrorKind::Separation, &["`fit_tuned`"]);
     }
 }
 

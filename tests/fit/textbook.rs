@@ -33,5 +33,9 @@ fn setosa_and_the_breast_cancer_classes_are_known_to_be_separable() {
     let iris = Sample::read(local("examples/data/iris.csv"), Some("label"));
     assert_fails(SoftmaxRegression::new().fit(&iris.x, &iris.y), ErrorKind::Separation, &["class \"0\" from the rest"]);
     let wdbc = Sample::read(local("examples/data/wdbc.csv"), Some("label"));
-    assert_fails(LogisticRegression::new().fit(&wdbc.x, &wdbc.y), ErrorKind::Separation, &["completely", ".l2("]);
+    assert_fails(
+        LogisticRegression::new().fit(&wdbc.x, &wdbc.y),
+        ErrorKind::Separation,
+        &["completely", "`fit_tuned`"],
+    );
 }

@@ -54,7 +54,7 @@ fn the_version_1_file_means_what_the_manual_says_and_is_written_back_unchanged()
 #[test]
 fn a_damaged_state_is_refused() {
     let changes: [(&str, Value, &str); 12] = [
-        ("/logitron_online", json!(2), "version 2"),
+        ("/logitron_online", json!(3), "version 3"),
         ("/rule/name", json!("adam"), "adam"),
         ("/rule/rate", json!(-1.0), "`rate`"),
         ("/classes", json!(["wet", "wet"]), "twice"),

@@ -19,7 +19,7 @@ fn curve<M>(tuned: &Tuned<M>) -> Vec<f64> {
 fn leaving_one_out_gives_the_in_memory_curve() {
     let (weights, folds) = (Vec::from_iter((0..24).map(|row| f64::from(1 + row % 3))), Folds::stratified(24));
     for sample in [Sample::new(24, 3, 3), Sample::words(24, 400, 3)] {
-        let data = sample.data().weights(&weights);
+        let data = sample.data().weights(&weights).weights_are(logitron::Weights::Sampling);
         let learner = SoftmaxRegression::new().standardize().balanced().tolerance(1e-12);
         for (grid, criterion) in [
             (Grid::elastic_net(0.5).points(18).span(0.2), Criterion::Loss),

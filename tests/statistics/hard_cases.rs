@@ -187,8 +187,7 @@ fn a_share_of_trials_equals_its_two_weighted_rows() {
         let fit = LogisticRegression::new().infer(&data).unwrap();
         let firth = LogisticRegression::new().firth().infer(&data).unwrap();
         let summary = vec![fit.bic(), fit.null_deviance() - fit.deviance()];
-        let tables =
-            [fit.terms(), firth.terms(), fit.robust(Robust::Hc1).unwrap().terms()].map(|terms| terms.to_vec()).concat();
+        let tables = [fit.terms(), firth.terms()].map(|terms| terms.to_vec()).concat();
         [summary, column(&tables, Estimate::z)].concat()
     };
     let expected = figures(Dataset::new(&twice[..], &y).unwrap().weights(&counts));
@@ -278,6 +277,7 @@ fn nested_tests_follow_the_chi_squared_tail() {
 fn the_table_of_a_two_by_two_prints_its_closed_forms() {
     let fit = two_by_two(&[30.0, 10.0, 10.0, 30.0]);
     let expected = r#"Logistic regression by maximum likelihood: 80 observations, model-based standard errors
+The weights are read as counts
 
 Log-odds of "well" against "ill"
                estimate  std. error       z    P>|z|     2.5%     97.5%

@@ -66,7 +66,10 @@ fn curves_with_ties_and_weights_match_scikit_learn() {
 
 #[test]
 fn platts_curve_matches_scikit_learn() {
-    let platt = Platt::fit(&weighted(&SAMPLE.y), &given("scores")).unwrap();
+    // It takes any weights for counts.
+    let weights = Vec::from_iter(SAMPLE.weights.iter().map(|weight| 0.7 * weight));
+    let data = SAMPLE.binary().weights(&weights).weights_are(logitron::Weights::Counts);
+    let platt = Platt::fit(&Truth::of(&data).unwrap(), &given("scores")).unwrap();
     assert_close(&[platt.slope(), platt.intercept()], &given("platt"), 1e-5);
     let flat = Platt::fit(&Truth::new(&[0, 1, 1, 1]), &[5.0; 4]).unwrap();
     assert_close(&[flat.probability(5.0)], &[(1.0 / 3.0 + 3.0 * 0.8) / 4.0], 1e-6);
@@ -121,7 +124,7 @@ fn calibration_names_what_it_cannot_use() {
 
 #[test]
 fn a_row_without_weight_adds_no_class_and_huge_weights_do_not_overflow() {
-    let truth = Truth::new(&["a", "b", "c"]).weights(&[8e307, 8e307, 0.0]);
+    let truth = Truth::new(&["a", "b", "c"]).weights(&[8e307, 8e307, 0.0]).event("b");
     assert_eq!(truth.ranking(&[0.0, 1.0, 2.0]).unwrap().auc(), 1.0);
     assert_eq!(truth.confusion(&["a", "a", "d"]).unwrap().classes(), ["a", "b"]);
     assert_eq!(truth.mean_error(Measure::Squared, &[3.0, 3.0, 0.0]).unwrap(), 10.0);
@@ -162,7 +165,7 @@ fn bad_predictions_and_weights_are_refused() {
     assert_refused(truth().calibration(&[0.5, 1.5], 10), InvalidValue, "row 1");
     assert_refused(truth().calibration(&[0.5, 0.5], 0), InvalidSetting, "bins");
     assert_refused(truth().classes(&[1, 0]).ranking(&[0.0, 1.0]), Classes, "rising");
-    assert_refused(Truth::new(&[0, 1, 2]).ranking(&[0.0; 3]), Classes, "against the rest");
+    assert_refused(Truth::new(&[0, 1, 2]).ranking(&[0.0; 3]), logitron::ErrorKind::Ambiguous, "`event`");
     assert_refused(Truth::new(&[1, 1]).classes(&[0, 1]).ranking(&[0.0; 2]), Classes, "both classes");
 }
 

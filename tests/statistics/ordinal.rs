@@ -34,9 +34,9 @@ fn check<F: Link + Clone>(learner: LinearClassifier<F>, link: Tails) {
 
     let model = fit.model().unwrap();
     let w = unknowns(&model);
-    let expected = DMatrix::from_fn(rows, 3, |row, class| chance(link, &w, row, class, 0.0));
-    assert_close(model.probabilities(&SAMPLE.x).unwrap().as_slice(), expected.as_slice(), 1e-12);
-    assert_close(fit.probability_intervals(&SAMPLE.x).unwrap().probabilities().as_slice(), expected.as_slice(), 1e-12);
+    let expected = DMatrix::from_fn(rows, 3, |row, class| chance(link, &w, row, class, SAMPLE.offsets[row]));
+    assert_close(model.probabilities(&data).unwrap().as_slice(), expected.as_slice(), 1e-12);
+    assert_close(fit.probability_intervals(&data).unwrap().probabilities().as_slice(), expected.as_slice(), 1e-12);
 
     let (bread, scores) =
         (hessian(&total, &w).try_inverse().unwrap(), |row| gradient(&|w| row_likelihood(link, w, row), &w, 1e-5));

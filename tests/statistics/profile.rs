@@ -67,6 +67,7 @@ fn under_separation_firths_profiles_and_null_test_match_brute_force() {
 fn firths_fit_of_a_two_by_two_table_adds_a_half_to_each_cell() {
     for counts in [[5.0, 0.0, 0.0, 7.0], [12.0, 3.0, 0.0, 4.0], [1e6, 0.0, 0.0, 1e6], [0.3, 0.1, 0.2, 0.0]] {
         let data = Dataset::new(&[[0.0], [0.0], [1.0], [1.0]], &[0, 1, 0, 1]).unwrap().weights(&counts);
+        let data = data.weights_are(logitron::Weights::Counts);
         let model = LogisticRegression::new().firth().fit_with(&data).unwrap();
         let [a, b, c, d] = counts.map(|count: f64| count + 0.5);
         assert_close(&[model.intercepts()[0], model.coefficients()[0]], &[(b / a).ln(), (a * d / b / c).ln()], 1e-7);

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use logitron::ErrorKind::*;
 use logitron::nalgebra::DMatrix;
-use logitron::{Dataset, Features, GradientDescent, LogisticRegression, Newton, Robust, SoftmaxRegression};
+use logitron::{Dataset, Features, GradientDescent, LogisticRegression, Newton, Robust, SoftmaxRegression, Weights};
 
 use crate::{SAMPLE, assert_refused};
 
@@ -42,7 +42,8 @@ fn bad_data_is_named_by_plain_and_firth_fits() {
     let near = SAMPLE.x.map_with_location(|i, j, x| if j == 1 { SAMPLE.x[(i, 0)] + 1e-8 * x } else { x });
     for learner in [LogisticRegression::new(), LogisticRegression::new().firth()] {
         let infer = |data: logitron::Result<Dataset<'_, f64, usize>>| learner.infer(&data.unwrap()).map(drop);
-        let weighted = |weights| Dataset::new(&x, &[0, 1, 0, 1]).map(|data| data.weights(weights));
+        let weighted =
+            |weights| Dataset::new(&x, &[0, 1, 0, 1]).map(|data| data.weights(weights).weights_are(Weights::Counts));
         assert_refused(infer(Dataset::new(&empty, &[])), Shape, "no rows");
         assert_refused(infer(Dataset::new(&x, &[1; 4])), Classes, "every row");
         assert_refused(infer(Ok(SAMPLE.multinomial())), Classes, "SoftmaxRegression");
@@ -92,7 +93,8 @@ fn questions_that_a_fit_cannot_answer_are_refused() {
     assert_refused(fit.test_against(&firth), Unsupported, "priors");
     assert_refused(firth.robust(Robust::Hc0), Unsupported, "Firth");
 
-    let shares = LogisticRegression::new().infer(&SAMPLE.binary().weights(&[0.005; 90])).unwrap();
-    assert_refused(shares.clone().robust(Robust::Hc1), InvalidValue, "frequencies");
-    assert_refused(shares.clustered(&SAMPLE.groups), InvalidValue, "frequencies");
+    let shares =
+        LogisticRegression::new().infer(&SAMPLE.binary().weights(&[0.005; 90]).weights_are(Weights::Counts)).unwrap();
+    assert_refused(shares.clone().robust(Robust::Hc1), InvalidValue, "more observations");
+    assert_refused(shares.clustered(&SAMPLE.groups), InvalidValue, "more observations");
 }

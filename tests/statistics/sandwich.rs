@@ -6,7 +6,7 @@ use logitron::{Dataset, ErrorKind, Estimate, LogisticRegression, Robust};
 use crate::{SAMPLE, assert_refused, assert_relative, column};
 
 #[test]
-fn rows_of_trials_can_be_the_units() {
+fn rows_of_trials_are_the_units() {
     let (x, shares) = ([[0.0], [0.0], [0.0], [1.0], [1.0], [1.0]], [0.1, 0.3, 0.8, 0.2, 0.6, 0.9]);
     let fit = LogisticRegression::new().infer(&Dataset::soft(&x, &shares).unwrap().weights(&[100.0; 6])).unwrap();
     // Each arm's log-odds has the variance `Σ (y − p)²/(3·p·(1 − p))²`. R's `vcovHC` gives 0.978.
@@ -15,12 +15,13 @@ fn rows_of_trials_can_be_the_units() {
         shares.iter().map(|share| ((share - p) / (3.0 * p * (1.0 - p))).powi(2)).sum::<f64>()
     };
     let expected = (variance(&shares[..3]) + variance(&shares[3..])).sqrt();
-    let [by_row, corrected, by_trial] =
+    let [by_row, corrected, plain] =
         [Robust::Hc0ByRow, Robust::Hc1ByRow, Robust::Hc0].map(|kind| fit.clone().robust(kind).unwrap());
     let errors = [&by_row, &corrected].map(|fit| column(&fit.terms(), Estimate::standard_error)[1]);
     assert_relative(&errors, &[expected, expected * 1.5_f64.sqrt()], 1e-8);
     assert_relative(&errors[..1], &[0.978], 1e-3);
-    assert!(by_row.to_string().contains("by row") && by_trial.to_string().contains("by observation"));
+    assert!(by_row.to_string().contains("by row"));
+    assert_eq!(plain.to_string(), by_row.to_string());
 }
 
 #[test]

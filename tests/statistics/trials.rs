@@ -49,12 +49,14 @@ fn the_deviance_the_residuals_and_the_errors_are_those_of_the_grouped_rows() {
 }
 
 #[test]
-fn errors_by_observation_are_those_of_the_single_trials() {
+fn errors_of_counted_rows_are_those_of_the_single_trials() {
     let (x, y): (Vec<_>, Vec<_>) = (0..6).flat_map(|row| (0..OF[row]).map(move |n| (DOSE[row], n < DEAD[row]))).unzip();
     let errors = |data: &Dataset<'_, f64, bool>, kind| {
         column(&LogisticRegression::new().infer(data).unwrap().robust(kind).unwrap().terms(), Estimate::standard_error)
     };
-    let (grouped, single) = (Dataset::trials(&DOSE, &DEAD, &OF).unwrap(), Dataset::new(&x, &y).unwrap());
+    let (twice, dead) = ([DOSE, DOSE].concat(), [[true; 6], [false; 6]].concat());
+    let counts = Vec::from_iter(DEAD.into_iter().chain((0..6).map(|row| OF[row] - DEAD[row])).map(f64::from));
+    let (grouped, single) = (Dataset::new(&twice, &dead).unwrap().weights(&counts), Dataset::new(&x, &y).unwrap());
     assert_relative(&errors(&grouped, Robust::Hc2), &errors(&single, Robust::Hc2ByRow), 1e-9);
     assert_relative(&errors(&grouped, Robust::Hc3), &errors(&single, Robust::Hc3ByRow), 1e-9);
 }

@@ -11,7 +11,10 @@ use crate::{assert_refused, formula, patients};
 const TERMS: &str = "arm * log(dose) + ns(age, 2) + n";
 
 fn infer<'a>(frame: &'a Frame, terms: &str) -> Analysis<'a> {
-    Pipeline::new(formula(&format!("cured ~ {terms}")).impute(), LogisticRegression::new()).infer(frame).unwrap()
+    Pipeline::new(formula(&format!("cured ~ {terms}")).impute(), LogisticRegression::new())
+        .allow_imputed()
+        .infer(frame)
+        .unwrap()
 }
 
 /// A class's mean probability once one column has been changed.
@@ -65,14 +68,17 @@ fn effects_and_curves_go_through_every_term_for_each_model() {
     }
     let (frame, terms) =
         (patients(300), |response: &str| formula(&format!("{response} ~ {TERMS} + offset(dose / 50)")).impute());
-    let fit = Pipeline::new(terms("cured"), ProbitRegression::new()).infer(&frame).unwrap();
+    let fit = Pipeline::new(terms("cured"), ProbitRegression::new()).allow_imputed().infer(&frame).unwrap();
     check(&fit, &fit.model().unwrap(), &frame);
     let fit = Pipeline::new(terms("grade"), Ordinal::new(LogisticRegression::new()).order(["c", "b", "a"]))
+        .allow_imputed()
         .infer(&frame)
         .unwrap();
     check(&fit, &fit.model().unwrap(), &frame);
-    let fit =
-        Pipeline::new(formula(&format!("grade ~ {TERMS}")).impute(), SoftmaxRegression::new()).infer(&frame).unwrap();
+    let fit = Pipeline::new(formula(&format!("grade ~ {TERMS}")).impute(), SoftmaxRegression::new())
+        .allow_imputed()
+        .infer(&frame)
+        .unwrap();
     check(&fit, &fit.model().unwrap(), &frame);
 }
 

@@ -91,8 +91,11 @@ fn words_are_the_tf_idf_of_scikit_learn() {
         (frame(["Good food, good wine", "no good", "E\u{301}té food"]), frame(["good wine is GOOD food"]));
     let expected = [0.3133160689, 0.0, 0.6266321378, 0.4119729784, 0.4119729784, 0.0, 0.0, 0.4119729784, 0.0, 0.0];
     assert_close(&predicted("words(x, pairs = TRUE)", &texts, &new), &expected, 1e-9);
-    let hashed = formula("y ~ words(x, TRUE, 20)").fit(&texts).unwrap().features(&new).unwrap();
-    assert_close(&[hashed.row(0).map(|(_, value)| value).sum()], &[expected.iter().sum()], 1e-9);
+    let total = |term: &str| {
+        let row = formula(&format!("y ~ {term}")).fit(&texts).unwrap().features(&texts).unwrap();
+        row.row(0).map(|(_, value)| value).sum::<f64>()
+    };
+    assert_close(&[total("words(x, TRUE, 20)")], &[total("words(x, TRUE)")], 1e-9);
 
     let names = |term: &str| formula(&format!("y ~ {term}")).fit(&texts).unwrap().feature_names();
     assert_eq!(names("words(x)")[4], "words(x)=été");

@@ -71,7 +71,7 @@ fn markdown_and_csv_keep_their_cells_whatever_the_names() {
     let table = pipeline().infer(&frame).unwrap().table();
     let markdown = table.to_markdown();
     assert!(markdown.lines().count() == 6 && markdown.contains(r"a\|b \*c\* \[d\](e)"), "{markdown}");
-    assert!(markdown.lines().all(|line| line.replace(r"\|", "").matches('|').count() == 11), "{markdown}");
+    assert!(markdown.lines().all(|line| line.replace(r"\|", "").matches('|').count() == 13), "{markdown}");
 
     let csv = read(&table.to_csv().replace('\u{1}', ""));
     let name = csv.column("term").unwrap().nth(1).unwrap().to_string();

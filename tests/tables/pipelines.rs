@@ -52,22 +52,26 @@ fn a_fold_learns_from_its_own_rows_alone() {
 #[test]
 fn every_learner_gives_what_it_would_on_the_features() {
     let (frame, terms) = (patients(150), formula("grade ~ dose + arm * age + hash(id, 4)").impute());
-    let fitted = terms.fit(&frame).unwrap();
-    let (data, x) = (fitted.dataset(&frame).unwrap(), fitted.features(&frame).unwrap());
-    let logistic = LogisticRegression::new().l2(0.1);
+    let logistic = LogisticRegression::new().l2(0.1).standardize();
     macro_rules! check {
         ($($learner:expr),+) => {$(
-            let (model, plain) = (Pipeline::new(terms.clone(), $learner).fit(&frame).unwrap(), $learner.fit_with(&data).unwrap());
+            let model = Pipeline::new(terms.clone(), $learner).fit(&frame).unwrap();
+            let (data, x) = (model.formula().dataset(&frame).unwrap(), model.formula().features(&frame).unwrap());
+            let plain = $learner.fit_with(&data).unwrap();
             assert_close(model.scores(&frame).unwrap().as_slice(), plain.scores(&x).unwrap().as_slice(), 1e-10);
             assert_eq!(model.predict(&frame).unwrap(), plain.predict(&x).unwrap());
             let entries = |all: logitron::Result<DMatrix<f64>>| all.map_or(Vec::new(), |all| all.data.into());
             assert_close(&entries(model.probabilities(&frame)), &entries(logitron::AnyModel::from(plain).probabilities(&x)), 1e-10);
         )+};
     }
-    check!(SoftmaxRegression::new().l2(0.1), OneVsAll::new(logistic.clone()), OneVsOne::new(logistic.clone()));
+    check!(
+        SoftmaxRegression::new().l2(0.1).standardize(),
+        OneVsAll::new(logistic.clone()),
+        OneVsOne::new(logistic.clone())
+    );
     check!(
         OutputCodes::new(logistic.clone()),
-        OneVsOne::new(LinearSvm::new().l2(0.1)),
+        OneVsOne::new(LinearSvm::new().l2(0.1).raw_units()),
         OneVsAll::new(Perceptron::new().pocket().epochs(3))
     );
 }

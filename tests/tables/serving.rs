@@ -169,7 +169,7 @@ fn an_unseen_level_is_the_average_or_joins_the_rare_ones() {
     assert_close(model.model().scores(&model.formula().features(&new).unwrap()).unwrap().as_slice(), &expected, 1e-12);
 
     let pooled = fit(formula("cured ~ city").pool_rare(2));
-    assert_eq!(pooled.formula().feature_names(), ["city=Rome", "city=(rare)"]);
+    assert_eq!(pooled.formula().feature_names(), ["city=Bern", "city=Rome", "city=(rare)"]);
     assert_eq!(score(&pooled, json!({"city": "Lima"})), score(&pooled, json!({"city": "Oslo"})));
 }
 
