@@ -11,24 +11,31 @@ use timely::dataflow::operators::Input;
 use timely::worker::{Config, ProgressMode, Worker};
 
 use super::dataflow::{GLANCE, Sums, left};
-use super::link::{Ends, connect, gone};
+use super::forming::connect;
+use super::handshake::{Identity, JobKey};
+use super::link::{Ends, gone};
 use crate::base::{Result, ensure, fail};
 use crate::stream::{AllReduce, check_worker};
 
 /// Processes that add up vectors over TCP, as a timely dataflow. Give it to
 /// [`fit_across`](crate::LinearClassifier::fit_across), for any number of fits.
 ///
-/// The transport is neither authenticated nor encrypted, so use it on a trusted network only. A worker that is killed
-/// or leaves makes the others' next sum fail, and so does one that has been silent for ten seconds.
+/// All workers are given the job's *key*: a secret of 32 bytes or more, such as `openssl rand -hex 32` prints. Only
+/// those that prove that they hold it get in, and a message that is altered on the way fails the fit. Make a new key for
+/// each job. Nothing is encrypted, so whoever can watch the network can read the sums.
+///
+/// A worker that is killed or leaves makes the others' next sum fail, and so does one that has been silent for ten
+/// seconds.
 ///
 /// Let it drop before the process exits: that sends what the others are still waiting for.
 ///
 /// ```
 /// use logitron::{Cluster, Dataset, LogisticRegression};
 ///
-/// // What each of three processes does. Here they are threads.
-/// let work = |worker: usize| {
-///     let cluster = Cluster::local(worker, 3, 2101)?;
+/// # let key = "only this example's workers hold this key";
+/// // What each of three processes does. Here they are threads. The `key` comes from a file or the environment.
+/// let work = move |worker: usize| {
+///     let cluster = Cluster::local(worker, 3, 2101, key)?;
 ///     let (x, y) = ([[worker as f64]; 3], [true, false, worker > 0]);
 ///     LogisticRegression::new().fit_across(&Dataset::new(&x, &y), &cluster)
 /// };
@@ -56,23 +63,23 @@ impl Cluster {
     ///
     /// # Errors
     /// As for [`join`](Self::join), which waits up to a minute.
-    pub fn local(worker: usize, workers: usize, first_port: u16) -> Result<Self> {
+    pub fn local(worker: usize, workers: usize, first_port: u16, key: impl AsRef<[u8]>) -> Result<Self> {
         let ports = (first_port..=u16::MAX).take(workers).filter(|&port| port > 0);
         let addresses = Vec::from_iter(ports.map(|port| SocketAddr::from((Ipv4Addr::LOCALHOST, port))));
         ensure!(addresses.len() == workers, InvalidSetting, "{workers} ports from {first_port} on do not all exist");
-        Self::join(worker, &addresses, Duration::from_secs(60))
+        Self::join(worker, &addresses, Duration::from_secs(60), key)
     }
 
-    /// Listens at `addresses[worker]`, and connects to all the others. Every worker gives the same list.
+    /// Listens at `addresses[worker]`, and connects to all the others. Every worker gives the same list and key.
     ///
     /// # Errors
-    /// If the address cannot be used, or a worker has not joined when `patience` runs out.
-    pub fn join(worker: usize, addresses: &[SocketAddr], patience: Duration) -> Result<Self> {
+    /// If the address cannot be used, and as for [`join_with`](Self::join_with).
+    pub fn join(worker: usize, addresses: &[SocketAddr], patience: Duration, key: impl AsRef<[u8]>) -> Result<Self> {
         check_worker(worker, addresses.len())?;
         let own = addresses[worker];
         let listener = TcpListener::bind(own)
             .map_err(|error| fail!(Io, "worker {worker} cannot listen at {own}: {error}. Give it another address"))?;
-        Self::join_with(listener, worker, addresses, patience)
+        Self::join_with(listener, worker, addresses, patience, key)
     }
 
     /// The same as [`join`](Self::join) with a listener of your own, which the others reach at `addresses[worker]`.
@@ -80,12 +87,14 @@ impl Cluster {
     /// It serves a launcher that lets the system choose the ports, or a container whose address is translated.
     ///
     /// # Errors
-    /// If an address is given twice, or a worker has not joined when `patience` runs out.
+    /// If the key is shorter than 32 bytes, an address is given twice, a worker that this one calls has another key, or
+    /// a worker has not joined when `patience` runs out.
     pub fn join_with(
         listener: TcpListener,
         worker: usize,
         addresses: &[SocketAddr],
         patience: Duration,
+        key: impl AsRef<[u8]>,
     ) -> Result<Self> {
         check_worker(worker, addresses.len())?;
         for (other, address) in addresses.iter().enumerate() {
@@ -95,7 +104,9 @@ impl Cluster {
                 "worker {other} cannot be reached at {address}: give each an address of its own, with a port above 0"
             );
         }
-        let ((links, ends), hooks) = (connect(&listener, addresses, worker, patience)?, Hooks::default());
+        let identity = Identity { key: JobKey::new(key.as_ref())?, worker, workers: addresses.len() };
+        let (links, ends) = connect(&listener, addresses, &identity, patience)?;
+        let hooks = Hooks::default();
         let local = ProcessBuilder::new_typed_vector(1, hooks.refill.clone(), None);
         let (mut builders, streams) = initialize_networking_from_sockets(local, links, worker, 1, hooks)?;
         let ((requests, inbox), (rounds, bytes)) = (channel(), Default::default());

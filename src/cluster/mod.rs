@@ -4,11 +4,17 @@
 mod dataflow;
 mod engine;
 #[cfg(feature = "cluster")]
+mod forming;
+#[cfg(feature = "cluster")]
+mod handshake;
+#[cfg(feature = "cluster")]
 mod link;
 #[cfg(feature = "cluster")]
 mod member;
 #[cfg(feature = "mpi")]
 mod mpi;
+#[cfg(feature = "cluster")]
+mod record;
 
 pub use engine::Engine;
 #[cfg(feature = "cluster")]
