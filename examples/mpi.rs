@@ -6,13 +6,15 @@
 //! ```
 
 mod distributed;
+#[path = "distributed/launcher.rs"]
+mod launcher;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
 use distributed::{Job, report, spools};
-use logitron::{AllReduce, Engine, mpi};
+use logitron::{AllReduce, Engine, Result};
 
 /// A fit across the ranks of an MPI job. Rank 0 prints and saves.
 #[derive(Parser)]
@@ -25,14 +27,21 @@ struct Options {
 }
 
 fn main() -> ExitCode {
-    let Options { path, mut job } = Options::parse();
-    let (universe, _) = mpi::initialize_with_threading(mpi::Threading::Funneled).expect("MPI is started only here");
+    run(Options::parse()).unwrap_or_else(|error| report(Err(error)))
+}
+
+fn run(Options { path, mut job }: Options) -> Result<ExitCode> {
+    let universe = launcher::start_mpi()?;
     let world = universe.world();
-    let ranks = Engine::mpi(&world).expect("the world is one group");
+    let ranks = Engine::mpi(&world)?;
     if ranks.worker() > 0 {
         (job.checkpoint, job.save) = (None, None);
     }
     let outcome = spools(&path, Some(&ranks)).and_then(|spools| job.run(Ok(spools), &ranks));
-    // All ranks have the same outcome, and one failure is enough to fail the job.
-    if ranks.worker() == 0 { report(outcome) } else { ExitCode::SUCCESS }
+    // All ranks have the same outcome, so one prints it. It does so before MPI ends, when a failed rank could stop it.
+    Ok(match outcome {
+        _ if ranks.worker() == 0 => report(outcome),
+        Ok(_) => ExitCode::SUCCESS,
+        Err(_) => ExitCode::FAILURE,
+    })
 }

@@ -3,6 +3,8 @@
 #[cfg(feature = "cluster")]
 mod dataflow;
 mod engine;
+#[cfg(feature = "mpi")]
+mod finalize;
 #[cfg(feature = "cluster")]
 mod forming;
 #[cfg(feature = "cluster")]
@@ -15,6 +17,8 @@ mod member;
 mod mpi;
 #[cfg(feature = "cluster")]
 mod record;
+#[cfg(feature = "mpi")]
+mod roll_call;
 
 pub use engine::Engine;
 #[cfg(feature = "cluster")]

@@ -1,16 +1,25 @@
 //! A sum by MPI's own collectives.
 
+use mpi::Threading;
 use mpi::collective::{CommunicatorCollectives, SystemOperation};
-use mpi::topology::Communicator;
+use mpi::topology::{Communicator, SimpleCommunicator};
 
 use super::Engine;
+use super::finalize::watched;
+use super::roll_call::check_all_present;
 use crate::base::{Result, ensure};
-use crate::stream::out_of_step;
 
 impl<'a> Engine<'a> {
     /// The ranks of an MPI communicator: the world, or any part of it.
     ///
-    /// Only this thread calls MPI, so `Funneled` threading is enough. If a rank is killed, the launcher ends the job.
+    /// It is a collective call: every rank of the communicator makes it at the same point of its program, and if
+    /// several threads call MPI, on the same one of them. A fit has threads, but only this one calls MPI, so `Funneled`
+    /// threading is enough.
+    ///
+    /// From a rank's first engine on, even after that is dropped, no fit waits for ever for the rank. So make one before
+    /// anything that can fail. If a panic drops the rank's `Universe`, the job is aborted. If the rank leaves `main`, the
+    /// others' fits fail with its number, and the job is aborted unless they have ended ten seconds later. If it is
+    /// killed, the launcher ends the job.
     ///
     /// ```
     /// use logitron::{AllReduce, Dataset, Engine, LogisticRegression, mpi};
@@ -24,20 +33,27 @@ impl<'a> Engine<'a> {
     /// ```
     ///
     /// # Errors
-    /// If the communicator lies between two groups.
+    /// If the communicator lies between two groups, or MPI has granted only `Single` threading, as `mpi::initialize`
+    /// asks it to.
     pub fn mpi(ranks: &'a impl Communicator) -> Result<Self> {
         ensure!(!ranks.test_inter(), Unsupported, "this communicator lies between two groups: merge them first");
+        ensure!(
+            mpi::environment::threading_support() >= Threading::Funneled,
+            Unsupported,
+            "MPI allows this process only one thread, and a fit has several: start it with \
+             `initialize_with_threading(Threading::Funneled)`. If that is not granted, your MPI was built without threads"
+        );
+        let ranks = watched(ranks);
         Ok(Self::new(ranks.rank() as usize, ranks.size() as usize, Box::new(|values| sum(ranks, values))))
     }
 }
 
-fn sum(ranks: &dyn Communicator, values: &mut [f64]) -> Result<()> {
+fn sum(ranks: &SimpleCommunicator, values: &mut [f64]) -> Result<()> {
     /// MPI counts in 32 bits.
     const MOST: usize = 1 << 27;
-    // MPI may hang or give a wrong sum if the lengths differ, so the longest and the shortest are found first.
-    let (length, mut extremes) = (values.len() as i64, [0_i64; 2]);
-    ranks.all_reduce_into(&[length, -length], &mut extremes, SystemOperation::max());
-    (extremes == [length, -length]).then_some(()).ok_or_else(out_of_step)?;
-    values.chunks_mut(MOST).for_each(|sum| ranks.all_reduce_into(&sum.to_vec(), sum, SystemOperation::sum()));
+    check_all_present(ranks, values.len())?;
+    for sum in values.chunks_mut(MOST) {
+        ranks.all_reduce_into(&sum.to_vec(), sum, SystemOperation::sum());
+    }
     Ok(())
 }
