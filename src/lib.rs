@@ -5,7 +5,7 @@
 //!
 //! let hours = [[0.5], [1.5], [2.0], [2.5], [3.5], [5.0]];
 //! let result = ["fail", "fail", "pass", "fail", "pass", "pass"];
-//! let model = LogisticRegression::new().l2(1e-3).fit(&hours, &result)?;
+//! let model = LogisticRegression::new().fit_tuned(&hours, &result)?;
 //! assert_eq!(model.predict(&[[1.0], [4.0]])?, ["fail", "pass"]);
 //! # Ok::<(), logitron::Error>(())
 //! ```
@@ -18,9 +18,9 @@
 //! |---|---|
 //! | fit two classes, or more | [`LogisticRegression`], [`SoftmaxRegression`] |
 //! | set penalties, bounds and the optimizer | [`LinearClassifier`] |
-//! | add weights, offsets or names | [`Dataset`] |
+//! | name the event, or add weights, offsets or names | [`Dataset`] |
 //! | predict | [`Model`] |
-//! | choose a penalty | [`Grid`], [`Folds`] |
+//! | choose a penalty in your own way | [`Grid`], [`Folds`] |
 //! | measure a model | [`Truth`] |
 //! | get standard errors, tests and odds ratios | [`Inference`] |
 //! | learn what went wrong | [`Error`] |

@@ -67,7 +67,7 @@ fn an_automatic_grid_goes_on_until_its_curve_has_turned_or_is_flat() {
 #[test]
 fn a_pipeline_penalises_numbers_in_deviations_and_indicators_as_they_are() {
     let mut random = Random::new(3);
-    let row = |row: usize| (50.0 + 10.0 * random.normal(), row % 20 == 0, row % 7 == 0, random.below(3) == 0);
+    let row = |row: usize| (50.0 + 10.0 * random.normal(), row.is_multiple_of(20), row.is_multiple_of(7), random.below(3) == 0);
     let rows: Vec<(f64, bool, bool, bool)> = (0..200).map(row).collect();
     let y: Vec<bool> = rows.iter().map(|row| row.3).collect();
     let frame = Frame::new().with("y", y.iter().copied()).unwrap().with("age", rows.iter().map(|row| row.0)).unwrap();

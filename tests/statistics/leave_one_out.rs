@@ -2,7 +2,7 @@
 
 use logitron::ErrorKind::*;
 use logitron::nalgebra::{DMatrix, DVector};
-use logitron::{Weights, Dataset, Features, Grid, Label, LogisticRegression, SoftmaxRegression, logistic};
+use logitron::{Dataset, Features, Grid, Label, LogisticRegression, SoftmaxRegression, Weights, logistic};
 
 use crate::{SAMPLE, assert_refused, assert_relative, breast_cancer, compress, generate};
 
@@ -50,7 +50,7 @@ fn a_weighted_softmax_is_within_3_percent_of_brute_force_narrow_or_wide() {
             -model.log_probabilities(&x.rows(row, 1)).unwrap()[y[row]]
         });
         let data = data.weights(weights).weights_are(Weights::Sampling);
-assert_relative(&[approximate(SoftmaxRegression::new(), &data, l2)], &[exact], 0.03);
+        assert_relative(&[approximate(SoftmaxRegression::new(), &data, l2)], &[exact], 0.03);
     }
 }
 
@@ -81,7 +81,8 @@ fn it_takes_one_newton_step_for_any_shape_storage_and_scale() {
         let ((starts, indices, values), expected) = (compress(&x), by_formula(&x, &y, &factors, 0.05));
         let sparse = Features::csr(features, &starts, &indices, &values).unwrap();
         for data in [Dataset::new(&x, &y).unwrap(), Dataset::new(&sparse, &y).unwrap()] {
-            let data = data.weights(&SAMPLE.weights[..30]).weights_are(Weights::Sampling).offsets(&SAMPLE.offsets[..30]);
+            let data =
+                data.weights(&SAMPLE.weights[..30]).weights_are(Weights::Sampling).offsets(&SAMPLE.offsets[..30]);
             let actual = approximate(LogisticRegression::new().penalty_factors(factors.clone()), &data, 0.05);
             assert_relative(&[actual], &[expected], 1e-5);
         }
