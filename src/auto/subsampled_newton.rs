@@ -5,7 +5,7 @@
 use nalgebra::{DMatrix, DVector};
 
 use super::plan::{Form, Plan};
-use crate::base::{Method, Result, Termination};
+use crate::base::{ErrorKind, Method, Result, Termination};
 use crate::certify::{Findings, Goal, looseness, prove};
 use crate::kernel::{Precision, vector};
 use crate::monitor::{Monitor, Stopping};
@@ -92,11 +92,14 @@ pub(super) fn run_subsampled_newton(
     {
         let mut rough = Monitor::new(Stopping::for_a_start(w.len() as f64, sample.shape().rows as f64));
         let (mut start, plan) = (w.clone(), Plan::choose(sample.shape()).unwrap_or(plan));
-        if take_steps(&function.on_sample(&*sample), &mut rough, &*sample, plan, &mut start)?
-            == Some(Termination::Converged)
-        {
-            monitor.ran(Method::SubsampledStart);
-            *w = start;
+        match take_steps(&function.on_sample(&*sample), &mut rough, &*sample, plan, &mut start) {
+            Ok(Some(Termination::Converged)) => {
+                monitor.ran(Method::SubsampledStart);
+                *w = start;
+            }
+            // A shard that cannot be read ends the fit. What a sample's overflow means is for all the rows to show.
+            Err(error) if error.kind() != ErrorKind::Numerical => return Err(error),
+            _ => {}
         }
     }
     take_steps(function, monitor, risk, plan, w)

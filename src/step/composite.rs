@@ -155,27 +155,37 @@ impl<'a> Composite<'a> {
 
     /// A point that has to be finite, such as the first.
     pub fn finite_point(&self, w: DVector<f64>) -> Result<Point> {
+        self.require_finite(self.careful_point(w)?)
+    }
+
+    /// A point that is worked out again in `f64` if it overflows.
+    fn careful_point(&self, w: DVector<f64>) -> Result<Point> {
         let mut point = self.point(w)?;
         if !point.is_finite() {
             self.use_full_precision(&mut point)?;
         }
+        Ok(point)
+    }
+
+    fn require_finite(&self, point: Point) -> Result<Point> {
         if point.is_finite() { Ok(point) } else { Err(self.blame(point.gradient.as_slice())) }
     }
 
     /// The point to start from: `w`, or zero if that is much better.
     pub fn start(&self, w: &DVector<f64>) -> Result<Point> {
-        let mut here = self.finite_point(w.clone())?;
-        // A start that is twice as bad as no model at all has saturated scores, whose curvature is no guide.
+        let mut here = self.careful_point(w.clone())?;
+        // A start that is twice as bad as no model at all has saturated scores, whose curvature is no guide. One that
+        // was worked out on other rows may even overflow on these.
         let no_model = (self.penalty.layout.outputs as f64 + 1.0).ln();
-        if self.risk().is_some() && here.value > 2.0 * no_model && w.iter().any(|&w| w != 0.0) {
+        if self.risk().is_some() && here.height() > 2.0 * no_model && w.iter().any(|&w| w != 0.0) {
             let mut zero = DVector::zeros(w.len());
             self.penalty.clamp(zero.as_mut_slice());
             let zero = self.point(zero)?;
-            if zero.is_finite() && 2.0 * zero.value < here.value {
+            if 2.0 * zero.height() < here.height() {
                 here = zero;
             }
         }
-        Ok(here)
+        self.require_finite(here)
     }
 
     /// Runs a method that improves a [`Point`], and leaves its last point in `w` however it ends.
