@@ -162,7 +162,7 @@ impl<'a> Descent<'a> {
         let heavy = heavy_columns(&built.stiff, &function.penalty).filter(|_| self.form() != Form::Hessian);
         loop {
             let direction = self.pairs.direction(&here.gradient, &*built.preconditioner);
-            let mut step = Step { direction, findings: Findings::default() };
+            let mut step = Step::new(direction, Findings::default());
             // Without a Hessian, a proof has to wait until the ridge alone bounds the gap along the light columns.
             let light_gap = heavy.as_ref().map_or(0.0, |heavy| ridge_gap(&function.penalty, heavy, &here.gradient));
             let distance = match here.decrement(&step.direction) {
@@ -283,7 +283,7 @@ impl<'a> Descent<'a> {
         let excess = newton.findings.excess.filter(|excess| excess.evidence != Evidence::PartialStep);
         match self.proof_sample() {
             Some(_) => step.findings = Findings::of(excess),
-            None => *step = Step { direction: newton.direction, findings: Findings { excess, ..newton.findings } },
+            None => *step = Step::new(newton.direction, Findings { excess, ..newton.findings }),
         }
         Ok(())
     }

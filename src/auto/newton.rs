@@ -2,6 +2,8 @@
 
 use std::ops::ControlFlow;
 
+use nalgebra::DVector;
+
 use crate::base::{Method, Result, Termination};
 use crate::certify::{ExactNewton, Fading, Step, truncated_newton};
 use crate::monitor::Monitor;
@@ -22,17 +24,20 @@ fn iterate(
     mut step: impl FnMut(&mut Monitor<'_>, &mut Point) -> Result<Step>,
 ) -> Result<Termination> {
     let judged = |here: &mut Point| {
-        let Step { direction, findings } = step(monitor, here)?;
+        let Step { direction, findings, shift } = step(monitor, here)?;
         let fading = findings.fading != Fading::No;
         let end = monitor.conclude(function, &here.w, here.value, findings)?;
-        Ok(end.map_or(ControlFlow::Continue((direction, fading)), ControlFlow::Break))
+        Ok(end.map_or(ControlFlow::Continue((direction, shift, fading)), ControlFlow::Break))
     };
-    let search = |here: &Point, (direction, fading)| {
-        if fading && here.decrement(&direction) <= LAST_DIGITS * here.value.abs() {
-            level_step(function, here, &direction)
+    let search = |here: &Point, (direction, shift, fading): (_, Option<DVector<f64>>, _)| {
+        let shifted = shift.map(|shift| function.point(&here.w + shift)).transpose()?.filter(Point::is_finite);
+        let from = shifted.as_ref().unwrap_or(here);
+        let lower = if fading && from.decrement(&direction) <= LAST_DIGITS * from.value.abs() {
+            level_step(function, from, &direction)?
         } else {
-            wolfe(function, here, &direction, flatness)
-        }
+            wolfe(function, from, &direction, flatness)?
+        };
+        Ok(lower.or(shifted))
     };
     Ok(damped_newton(here, judged, search)?.unwrap_or(Termination::Stalled))
 }

@@ -28,7 +28,7 @@ impl ExactNewton {
         let direction = whole.solve(&residual);
         let strong_part = here.decrement(&direction);
         if !(self.null_space_matters || goal.is_near(strong_part, here.value)) {
-            return Ok(Step { direction, findings: Findings::default() });
+            return Ok(Step::new(direction, Findings::default()));
         }
         let whole = whole.examine_null_space(here.value)?;
         let step = prove(function, here, &whole, DVector::zeros(here.w.len()), residual, goal)?;
@@ -56,5 +56,5 @@ fn shifted_step(penalty: &Penalty, here: &Point, hessian: &DMatrix<f64>) -> Step
     let direction = -factor.solve(here.gradient.clone());
     let findings =
         Findings::of(convex.then(|| Excess { value: here.decrement(&direction), evidence: Evidence::SolvedStep }));
-    Step { direction, findings }
+    Step::new(direction, findings)
 }

@@ -115,4 +115,13 @@ impl Findings {
 pub(crate) struct Step {
     pub direction: DVector<f64>,
     pub findings: Findings,
+    /// A move to take first, which lowers the ridge and changes no score. A line search cannot judge it, since along it the
+    /// rounding in the loss's slope may outweigh the ridge's.
+    pub shift: Option<DVector<f64>>,
+}
+
+impl Step {
+    pub fn new(direction: DVector<f64>, findings: Findings) -> Self {
+        Self { direction, findings, shift: None }
+    }
 }

@@ -23,6 +23,9 @@ const REFINEMENTS: usize = 3;
 /// The rounding in a gradient whose products are in `f32`, relative to the size of its terms.
 const F32_GRADIENT_ROUNDING: f64 = 1e-6;
 
+/// A shift along aliased columns takes a pass, which it repays if it gains this share of the target.
+const SHIFT_GAIN: f64 = 0.01;
+
 /// `Σ vⱼ²/(2·l2ⱼ)` over the light columns. The `heavy` ones are in rising order.
 pub(crate) fn ridge_gap(penalty: &Penalty, heavy: &[usize], v: &DVector<f64>) -> f64 {
     /// Under a fainter ridge, a square could underflow to a gap of zero unless it is divided first.
@@ -54,8 +57,12 @@ pub(crate) fn prove(
         if risk.outline().precision() == Precision::Fast { F32_GRADIENT_ROUNDING } else { GRADIENT_ROUNDING };
     let allowance = rounding * goal.scale(here.value).sqrt();
     let mut excess = None;
+    if let Some(shift) = heavy.shift(&(&here.w + &direction)) {
+        penalty.add_ridge(-1.0, shift.as_slice(), residual.as_mut_slice());
+    }
+    let mut correction = heavy.correction(&residual);
     for _ in 0..REFINEMENTS {
-        direction += heavy.correction(&(&here.w + &direction), &residual);
+        direction += heavy.block.embed(&correction);
         if !vector::all_finite(direction.as_slice()) {
             return Err(risk.blame(&[]));
         }
@@ -67,27 +74,38 @@ pub(crate) fn prove(
         // This is l2·d + r.
         let imbalance = -(product + &here.gradient);
         residual.copy_from(&imbalance);
-        penalty.add_ridge(-1.0, direction.as_slice(), residual.as_mut_slice());
+        // The shift is part of the step, but is kept out of the product, to which it would add nothing but rounding.
+        let shifted = heavy.shift(&(&here.w + &direction)).map(|shift| shift + &direction);
+        let step = shifted.as_ref().unwrap_or(&direction);
+        penalty.add_ridge(-1.0, step.as_slice(), residual.as_mut_slice());
 
         // What is left on the heavy columns is rounding, and counts for what one more correction would gain.
-        let leftover = dot(&heavy.block.restrict(residual.as_slice()), &heavy.solve(&residual)).abs()
+        correction = heavy.correction(&residual);
+        let leftover = dot(&heavy.block.restrict(residual.as_slice()), &correction).abs()
             + heavy.aliased_gap(&residual, allowance);
-        let heavy_gap = heavy.block.penalty.value(heavy.block.restrict(direction.as_slice()).as_slice()) + leftover;
+        let heavy_gap = heavy.block.penalty.value(heavy.block.restrict(step.as_slice()).as_slice()) + leftover;
         let value = loss_gap + heavy_gap + ridge_gap(penalty, &heavy.block.columns, &imbalance);
-        let balanced = heavy.is_balanced(&residual, allowance);
+        // A sample cannot tell an aliased direction from one whose rows a separation has taken out of sight.
+        let is_examined = heavy.has_full_rank() || !risk.outline().is_sample();
+        let balanced = is_examined && heavy.is_balanced(&residual, allowance);
         let evidence = if balanced { Evidence::best_for(Some(risk)) } else { Evidence::PartialStep };
         excess = Some(Excess { value: if value.is_nan() { f64::INFINITY } else { value }, evidence });
         if balanced || value > goal.target(here.value) {
             break;
         }
     }
+    if let Some(shift) = heavy.shift(&direction) {
+        direction += shift;
+    }
+    let repays = |shift: &DVector<f64>| penalty.value(shift.as_slice()) > SHIFT_GAIN * goal.target(here.value);
+    let shift = heavy.shift(&here.w).filter(repays);
     let fading = match excess {
         _ if heavy.null_space.faded => Fading::Found,
         None if goal.is_near(here.decrement(&direction), here.value) => Fading::Suspected,
         _ => Fading::No,
     };
     let findings = Findings { fading, aliased: heavy.null_space.unidentified.clone(), ..Findings::of(excess) };
-    Ok(Step { direction, findings })
+    Ok(Step { direction, findings, shift })
 }
 
 /// The proof that needs no step but the intercepts': under a ridge on every feature, a small gradient is enough.

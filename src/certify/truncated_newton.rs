@@ -66,7 +66,7 @@ fn solve(
     for _ in 0..(2 * here.w.len() + 20).min(PRODUCTS) {
         let solved = is_solved(&cg);
         if goal.is_interrupted(here.value) || (!solved && !cg.advance()?) {
-            return Ok(Step { direction: cg.direction, findings: Findings::default() });
+            return Ok(Step::new(cg.direction, Findings::default()));
         }
         let loss_gap = looseness * cg.decrement;
         if loss_gap > target {
@@ -90,7 +90,7 @@ fn solve(
         }
     }
     let findings = judge_by_estimate(function, here, &cg, target)?;
-    Ok(Step { direction: cg.direction, findings })
+    Ok(Step::new(cg.direction, findings))
 }
 
 /// What a step shows that has led to no proof.

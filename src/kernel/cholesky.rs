@@ -23,21 +23,60 @@ pub(crate) struct Cholesky {
     least: f64,
 }
 
+/// LINPACK's estimate (Cline, Moler, Stewart and Wilkinson 1979) of the terms that cancel in each pivot.
+///
+/// After a small pivot they can be far larger than the diagonal entry: a duration is the difference of two Unix times. It
+/// solves `Uᵀy = ±√diagonal` with the signs that make `y` grow, and holds each later unknown's sum so far.
+struct ConditionEstimate(Vec<f64>);
+
+impl ConditionEstimate {
+    /// Below this share of the terms' square, a pivot has under three digits.
+    const CANCELLED: f64 = 1e-12;
+
+    fn terms(&self, unknown: usize, diagonal: f64) -> f64 {
+        self.0[unknown].abs() + diagonal.abs().sqrt()
+    }
+
+    fn least_pivot(&self, unknown: usize, diagonal: f64) -> f64 {
+        let terms = self.terms(unknown, diagonal);
+        Self::CANCELLED * terms * terms
+    }
+
+    /// Takes a strong unknown's `row` of `U`, from the diagonal on.
+    fn advance(&mut self, unknown: usize, diagonal: f64, row: &[f64]) {
+        let y = -self.terms(unknown, diagonal).copysign(self.0[unknown]) / row[0];
+        vector::axpy(y, &row[1..], &mut self.0[unknown + 1..]);
+    }
+}
+
 impl Cholesky {
     /// The ratio of pivot to diagonal below which rounding in `f64` leaves too few digits of the pivot.
     pub const WEAK: f64 = 1e-10;
 
     /// It reads only the lower triangle.
     pub fn new(matrix: DMatrix<f64>) -> Self {
-        let (size, diagonal) = (matrix.nrows(), Vec::from_iter((0..matrix.nrows()).map(|i| matrix[(i, i)])));
-        let mut factor =
-            Self { upper: matrix.data.into(), stride: size.max(1), diagonal, weak: Vec::new(), least: 1.0 };
-        factor.factorise(0);
+        let mut factor = Self::unfactorised(matrix);
+        factor.factorise(0, None);
         factor
     }
 
+    /// The same, which also sets aside some `given` unknowns, and any pivot that is only the rounding of earlier ones.
+    pub fn rank_revealing(matrix: DMatrix<f64>, given: &[usize]) -> Self {
+        let mut factor = Self::unfactorised(matrix);
+        for &unknown in given {
+            factor.upper[unknown * factor.stride + unknown] = 0.0;
+        }
+        factor.factorise(0, Some(ConditionEstimate(vec![0.0; factor.size()])));
+        factor
+    }
+
+    fn unfactorised(matrix: DMatrix<f64>) -> Self {
+        let (size, diagonal) = (matrix.nrows(), Vec::from_iter((0..matrix.nrows()).map(|i| matrix[(i, i)])));
+        Self { upper: matrix.data.into(), stride: size.max(1), diagonal, weak: Vec::new(), least: 1.0 }
+    }
+
     /// Factorises the rows from `start` on, which hold what the earlier unknowns have left of the matrix.
-    fn factorise(&mut self, start: usize) {
+    fn factorise(&mut self, start: usize, mut condition: Option<ConditionEstimate>) {
         let (size, stride) = (self.size(), self.stride);
         let Self { upper, diagonal, weak, least, .. } = self;
         let (mut negated, mut starts) = (vec![0.0; PANEL.min(size - start) * size], Vec::new());
@@ -49,7 +88,8 @@ impl Cholesky {
                 combine(a, &Lines::of(done, i - first, size, stride, &mut starts), i..size, row, stride);
                 let pivot = row[i];
                 *least = least.min(if diagonal[i] == 0.0 { 0.0 } else { pivot / diagonal[i].abs() });
-                let strong = pivot > Self::WEAK * diagonal[i] && pivot > 1e-290 && pivot.is_finite();
+                let rounding = condition.as_ref().map_or(0.0, |condition| condition.least_pivot(i, diagonal[i]));
+                let strong = pivot > (Self::WEAK * diagonal[i]).max(rounding) && pivot > 1e-290 && pivot.is_finite();
                 if !strong {
                     weak.push(i);
                 }
@@ -57,6 +97,9 @@ impl Cholesky {
                 for (u, negated) in row[i..size].iter_mut().zip(&mut negated[(i - first) * size + i..]) {
                     *u = if strong { *u * scale } else { 0.0 };
                     *negated = -*u;
+                }
+                if strong && let Some(condition) = &mut condition {
+                    condition.advance(i, diagonal[i], &row[i..size]);
                 }
             }
             let (panel, rest) = upper[first * stride..size * stride].split_at_mut((end - first) * stride);
@@ -89,7 +132,7 @@ impl Cholesky {
             row.iter_mut().zip(i..).for_each(|(u, j)| *u = added[(i, j - old)] - vector::dot(solved(i), solved(j)));
             self.diagonal.push(added[(i, i - old)]);
         }
-        self.factorise(old);
+        self.factorise(old, None);
     }
 
     /// Takes an unknown out, by Givens rotations (Golub and Van Loan 2013, 6.5.4). No later one may be weak.
@@ -138,9 +181,14 @@ impl Cholesky {
         self.least
     }
 
+    /// The diagonal of `U`: the size of what earlier unknowns leave of each, or 0 if it is weak.
+    pub fn roots(&self) -> impl Iterator<Item = f64> {
+        self.rows().enumerate().map(|(i, row)| row[i])
+    }
+
     /// Of the strong unknowns' part of the matrix.
     pub fn log_determinant(&self) -> f64 {
-        2.0 * self.rows().enumerate().map(|(i, row)| row[i]).filter(|&root| root > 0.0).map(f64::ln).sum::<f64>()
+        2.0 * self.roots().filter(|&root| root > 0.0).map(f64::ln).sum::<f64>()
     }
 
     /// `b ← U⁻ᵀb`, for each of the vectors that lie one after the other in `b`. Then `‖b‖²` is `bᵀA⁻¹b`.

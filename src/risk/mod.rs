@@ -32,7 +32,7 @@ pub(crate) use outline::Outline;
 pub(crate) use ray::Ray;
 pub(crate) use room::Room;
 pub(crate) use shape::{COPIED_ENTRY, Shape};
-pub(crate) use shard::{Gather, Shard, Tile, is_cold};
+pub(crate) use shard::{DIRECTION_ERROR, Gather, ROUNDINGS, Shard, Tile, is_cold};
 pub(crate) use spread::Spread;
 pub(crate) use sum::{Risk, Summand};
 pub(crate) use thinned::Thinned;

@@ -46,7 +46,10 @@ pub(crate) enum Gather {
 }
 
 /// A direction that comes from a factor of the Hessian is only this accurate.
-pub(super) const DIRECTION_ERROR: f64 = 1e-11;
+pub(crate) const DIRECTION_ERROR: f64 = 1e-11;
+
+/// A stored value may be the result of this many operations, each rounded.
+pub(crate) const ROUNDINGS: f64 = 4.0;
 
 /// Adds one row's moves, which have some rounding, to the sums of [`Shard::reach`].
 pub(super) fn add_move(sums: &mut [f64], moves: impl IntoIterator<Item = f64>, noise: f64) {
@@ -349,8 +352,6 @@ impl<'a> Shard<'a> {
 
     /// A row's scores along `z`, and how large rounding alone could make each.
     pub fn changes(&self, row: usize, z: &[f64], epsilon: f64, changes: &mut [f64], noise: &mut [f64]) {
-        /// A stored value may be the result of a few operations, each rounded by `epsilon`.
-        const ROUNDINGS: f64 = 4.0;
         let layout = self.layout();
         let mut add = |j: usize, x: f64, raw: f64| {
             for ((change, noise), z) in changes.iter_mut().zip(&mut *noise).zip(&z[layout.span(j)]) {

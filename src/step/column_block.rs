@@ -25,6 +25,10 @@ impl<'a> ColumnBlock<'a> {
         Self { risk, penalty: penalty.on_columns(&columns), columns, w: w.clone(), unknowns }
     }
 
+    pub fn has_ridge(&self) -> bool {
+        self.penalty.features_without_ridge() < self.penalty.layout.features
+    }
+
     pub fn restrict(&self, whole: &[f64]) -> DVector<f64> {
         DVector::from_iterator(self.unknowns.len(), self.unknowns.iter().map(|&unknown| whole[unknown]))
     }

@@ -15,7 +15,9 @@ pub(crate) struct ExactBlock<'a> {
     pub null_space: NullSpace,
     factor: HessianFactor,
     /// Of the loss's Hessian.
-    diagonal: DVector<f64>,
+    pub diagonal: DVector<f64>,
+    /// That Hessian, if the factor also holds a ridge and there is room for both. Examining the null space uses it up.
+    unridged: Option<DMatrix<f64>>,
 }
 
 impl<'a> ExactBlock<'a> {
@@ -25,8 +27,10 @@ impl<'a> ExactBlock<'a> {
 
     /// The same where the block of the loss's Hessian is known.
     pub fn of(block: ColumnBlock<'a>, hessian: DMatrix<f64>) -> Self {
-        let (diagonal, factor) = (hessian.diagonal(), HessianFactor::new(hessian, &block.penalty));
-        Self { block, null_space: NullSpace::default(), factor, diagonal }
+        let is_kept = block.has_ridge() && block.risk.shape().room.holds_matrix(hessian.nrows());
+        let (diagonal, unridged) = (hessian.diagonal(), is_kept.then(|| hessian.clone()));
+        let factor = HessianFactor::new(hessian, &block.penalty);
+        Self { block, null_space: NullSpace::default(), factor, diagonal, unridged }
     }
 
     pub fn has_full_rank(&self) -> bool {
@@ -35,9 +39,17 @@ impl<'a> ExactBlock<'a> {
 
     /// Takes a few passes for each weak pivot. A sample cannot tell what is aliased in all the rows, so it is left out.
     pub fn examine_null_space(mut self, value: f64) -> Result<Self> {
-        if !self.block.risk.outline().is_sample() {
-            self.null_space = NullSpace::new(&self.block, &self.factor, value)?;
+        let unridged = self.unridged.take();
+        if self.has_full_rank() || self.block.risk.outline().is_sample() {
+            return Ok(self);
         }
+        // A ridge shrinks the coefficients of a linear dependence, which then no longer cancel.
+        let of_loss = match unridged {
+            Some(hessian) => Some(self.factor.without_ridge(hessian)),
+            None if self.block.has_ridge() => Some(self.factor.without_ridge(self.block.hessian()?)),
+            None => None,
+        };
+        self.null_space = NullSpace::new(&self.block, &self.factor, of_loss.as_ref().unwrap_or(&self.factor), value)?;
         Ok(self)
     }
 
@@ -49,12 +61,17 @@ impl<'a> ExactBlock<'a> {
         solution
     }
 
-    /// The move within the block that cancels a residual of Newton's equation, whose step has led to `w`.
-    pub fn correction(&self, w: &DVector<f64>, residual: &DVector<f64>) -> DVector<f64> {
+    /// The move within the block that cancels a residual of Newton's equation, once its [`shift`](Self::shift) has followed.
+    pub fn correction(&self, residual: &DVector<f64>) -> DVector<f64> {
         let mut correction = self.solve(residual);
-        let residual = self.block.risk.outline().single.then(|| self.block.restrict(residual.as_slice()));
-        self.null_space.add_aliased_step(&self.block.restrict(w.as_slice()), residual.as_ref(), &mut correction);
-        self.block.embed(&correction)
+        self.null_space.add_answers(&self.block.restrict(residual.as_slice()), &mut correction);
+        correction
+    }
+
+    /// The move from `w` to the least ridge that changes no score. It is linear in `w`. `None` if the ridge sees no
+    /// aliased direction.
+    pub fn shift(&self, w: &DVector<f64>) -> Option<DVector<f64>> {
+        self.null_space.aliased_step(&self.block, w)
     }
 
     /// Whether each of the block's residuals is within `allowance` times its column's size. That of a redundant column, or

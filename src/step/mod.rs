@@ -1,5 +1,6 @@
 //! Directions and step lengths for smooth functions. Each returns what it found, and decides nothing.
 
+mod aliases;
 mod block_jacobi;
 mod column_block;
 mod composite;

@@ -5,9 +5,11 @@
 
 use nalgebra::{DMatrix, DVector};
 
+use super::aliases::Aliases;
 use super::column_block::ColumnBlock;
 use super::composite::dot;
 use super::hessian_factor::HessianFactor;
+use super::preconditioner::Preconditioner;
 use crate::base::{Result, fail};
 use crate::kernel::Cholesky;
 
@@ -17,25 +19,52 @@ const FADED: f64 = 1e-9;
 /// A floor on that curvature, which keeps rounding in the slope from looking like a long way to go.
 const LEAST_CURVATURE: f64 = 1e-20;
 
-/// Directions `z`, each with `H·z`.
-#[derive(Default)]
-struct Subspace(Vec<[DVector<f64>; 2]>);
+/// A direction `z`, with `A·z` for some symmetric `A`.
+struct Direction {
+    z: DVector<f64>,
+    product: DVector<f64>,
+}
+
+/// Some directions `Z`, with the factor of `ZᵀAZ`.
+struct Subspace {
+    directions: Vec<DVector<f64>>,
+    factor: Cholesky,
+}
+
+impl Default for Subspace {
+    fn default() -> Self {
+        Self::new(Vec::new())
+    }
+}
 
 impl Subspace {
-    /// The combination of the directions that cancels the given slope along each.
-    fn newton_step(&self, slope: impl Fn(&[DVector<f64>; 2]) -> f64, step: &mut DVector<f64>) {
-        let (size, mut amounts) = (self.0.len(), self.0.iter().map(slope).collect::<Vec<_>>());
-        Cholesky::new(DMatrix::from_fn(size, size, |i, j| dot(&self.0[i][0], &self.0[j][1]))).solve(&mut amounts);
-        self.0.iter().zip(amounts).for_each(|([z, _], amount)| step.axpy(-amount, z, 1.0));
+    fn new(directions: Vec<Direction>) -> Self {
+        let factor = factor_of(directions.len(), |i, j| dot(&directions[i].z, &directions[j].product));
+        Self { directions: directions.into_iter().map(|direction| direction.z).collect(), factor }
     }
+
+    /// Adds `Z·(ZᵀAZ)⁻¹·Zᵀv`.
+    fn add_solution(&self, v: &DVector<f64>, solution: &mut DVector<f64>) {
+        let mut amounts = Vec::from_iter(self.directions.iter().map(|z| dot(z, v)));
+        self.factor.solve(&mut amounts);
+        for (z, amount) in self.directions.iter().zip(amounts) {
+            solution.axpy(amount, z, 1.0);
+        }
+    }
+}
+
+fn factor_of(size: usize, entry: impl Fn(usize, usize) -> f64) -> Cholesky {
+    Cholesky::new(DMatrix::from_fn(size, size, |i, j| if i < j { 0.0 } else { entry(i, j) }))
 }
 
 #[derive(Default)]
 pub(crate) struct NullSpace {
-    /// The directions that move some score.
+    /// The directions that move some score, with the Hessian of `F`.
     moving: Subspace,
-    /// Those that only the penalty sees.
+    /// Those that only the ridge sees, with its Hessian.
     aliased: Subspace,
+    /// For each of those, how all the other unknowns answer its pull on the ridge.
+    answers: Subspace,
     /// The block's columns that have an aliased direction of their own, whether the penalty sees it or not.
     pub redundant: Vec<usize>,
     /// The features whose coefficients are not unique, by their numbers in the whole risk.
@@ -45,109 +74,151 @@ pub(crate) struct NullSpace {
 }
 
 impl NullSpace {
-    /// Examines the weak unknowns of a factor of a block's Hessian. `value` is the objective.
-    pub fn new(block: &ColumnBlock<'_>, factor: &HessianFactor, value: f64) -> Result<Self> {
-        let mut space = Self::default();
-        for &unknown in factor.cholesky.weak() {
-            let column = block.penalty.layout.column(unknown);
-            let (z, reach) = refine(block, factor, factor.cholesky.null_vector(unknown).into())?;
-            match reach {
-                None => space.add_aliased(block, column, z),
-                Some(reach) if reach >= 1e-300 => space.add_moving(block, z / reach, value)?,
-                Some(_) => {
+    /// Examines the weak unknowns of a factor of a block's Hessian. `of_loss` is that factor without the ridge, and
+    /// `value` is the objective.
+    pub fn new(block: &ColumnBlock<'_>, factor: &HessianFactor, of_loss: &HessianFactor, value: f64) -> Result<Self> {
+        let (mut space, penalty) = (Self::default(), &block.penalty);
+        let mut aliases = Aliases::new(block, of_loss);
+        let (mut earlier, mut moving) = (Vec::new(), Vec::new());
+        for (unknown, z) in factor.null_vectors(of_loss) {
+            let column = penalty.layout.column(unknown);
+            match refine(block, of_loss, &earlier, z)? {
+                Refined::Aliased(z) => {
+                    space.redundant.push(column);
+                    aliases.add(z);
+                }
+                Refined::Moving { reach, .. } if reach < 1e-300 => {
                     let name = block.risk.outline().names.column(block.columns[column]);
                     let error = fail!(Numerical, "{name}: its values are so small that they underflow. Rescale it");
                     return Err(error.at(None, Some(block.columns[column])));
                 }
+                Refined::Moving { z, reach } => {
+                    let z = z / reach;
+                    let direction = Direction { product: block.product(&z)?, z };
+                    let mut conjugate = with_ridge(block, factor, &direction)?;
+                    space.faded |= dot(&conjugate.z, &conjugate.product) < FADED * value;
+                    floor_curvature(&mut conjugate, value);
+                    moving.push(conjugate);
+                    earlier.push(direction);
+                }
             }
         }
-        // Once the two kinds are conjugate, each can be solved by itself.
-        for [z, product] in &mut space.moving.0 {
-            let mut shift = DVector::zeros(z.len());
-            space.aliased.newton_step(|[_, ridged]| dot(ridged, z), &mut shift);
-            block.penalty.add_ridge(1.0, shift.as_slice(), product.as_mut_slice());
-            *z += shift;
-        }
+        space.moving = Subspace::new(moving);
+        space.unidentified = aliases.unidentified();
+        space.set_aliased(block, factor, aliases.into_ridged());
         Ok(space)
     }
 
-    fn add_aliased(&mut self, block: &ColumnBlock<'_>, column: usize, mut z: DVector<f64>) {
-        let (penalty, layout) = (&block.penalty, block.penalty.layout);
-        self.redundant.push(column);
-        // The last feature in a linear dependence is named, unless a penalty settles the coefficients anyway.
-        let involved =
-            || (0..layout.coefficients()).filter(|&unknown| z[unknown] != 0.0).map(|unknown| layout.column(unknown));
-        if involved().all(|column| penalty.column(column).l2 == 0.0) {
-            self.unidentified.extend(involved().next_back().map(|column| block.columns[column]));
+    /// With the pulls `ΛZ` of the ridge `Λ`, the answers are `M = H⁻¹ΛZ`, and their matrix is `(Z − M)ᵀΛZ`.
+    fn set_aliased(&mut self, block: &ColumnBlock<'_>, factor: &HessianFactor, directions: Vec<DVector<f64>>) {
+        let (mut aliased, mut answers) = (Vec::new(), Vec::new());
+        for mut z in directions {
+            block.penalty.centre_classes(z.as_mut_slice());
+            let mut pull = DVector::zeros(z.len());
+            block.penalty.add_ridge(1.0, z.as_slice(), pull.as_mut_slice());
+            if dot(&z, &pull) == 0.0 {
+                continue;
+            }
+            let mut answer = factor.solve(pull.clone());
+            self.add_solution(&pull, &mut answer);
+            answers.push(answer);
+            aliased.push(Direction { z, product: pull });
         }
-        penalty.centre_classes(z.as_mut_slice());
-        let mut product = DVector::zeros(z.len());
-        penalty.add_ridge(1.0, z.as_slice(), product.as_mut_slice());
-        self.aliased.0.extend((dot(&z, &product) != 0.0).then_some([z, product]));
-    }
-
-    /// Takes a direction that moves the scores by 1.
-    fn add_moving(&mut self, block: &ColumnBlock<'_>, mut z: DVector<f64>, value: f64) -> Result<()> {
-        block.penalty.centre_classes(z.as_mut_slice());
-        let mut product = block.product(&z)?;
-        block.penalty.add_ridge(1.0, z.as_slice(), product.as_mut_slice());
-        self.faded |= dot(&z, &product) < FADED * value;
-        let unit = &z / z.amax();
-        product.axpy(LEAST_CURVATURE * value / z.dot(&unit), &unit, 1.0);
-        self.moving.0.push([z, product]);
-        Ok(())
+        let entry =
+            |i: usize, j: usize| dot(&aliased[i].z, &aliased[j].product) - dot(&answers[i], &aliased[j].product);
+        self.answers = Subspace { factor: factor_of(aliased.len(), entry), directions: answers };
+        self.aliased = Subspace::new(aliased);
     }
 
     /// Adds `H⁻¹v` within the directions that move some score.
     pub fn add_solution(&self, v: &DVector<f64>, solution: &mut DVector<f64>) {
-        self.moving.newton_step(|[z, _]| -dot(z, v), solution);
+        self.moving.add_solution(v, solution);
+    }
+
+    /// Adds what `H⁻¹v` lacks if an [aliased step](Self::aliased_step) is to follow it, by Woodbury's identity.
+    pub fn add_answers(&self, v: &DVector<f64>, solution: &mut DVector<f64>) {
+        self.answers.add_solution(v, solution);
     }
 
     /// What the ridge lets the aliased directions gain, from the part of each one's slope that is above `rounding`.
     ///
     /// That is nothing if they are truly aliased, but columns that part only in their twelfth digit look the same.
     pub fn aliased_gap(&self, residual: &DVector<f64>, rounding: &DVector<f64>) -> f64 {
-        let gain = |[z, ridged]: &[DVector<f64>; 2]| {
+        let gain = |(z, curvature): (&DVector<f64>, &f64)| {
             let slope = (dot(z, residual).abs() - dot(&z.abs(), rounding)).max(0.0);
-            0.5 * slope * (slope / dot(z, ridged))
+            0.5 * slope * (slope / curvature)
         };
-        self.aliased.0.iter().map(gain).sum()
+        self.aliased.directions.iter().zip(self.aliased.factor.diagonal()).map(gain).sum()
     }
 
-    /// Adds the step from `w` to the least penalty along the aliased directions, where the loss's slope is only rounding.
-    ///
-    /// In `f32` data that rounding can outweigh a weak ridge. The step then goes only as far as the `residual` agrees.
-    pub fn add_aliased_step(&self, w: &DVector<f64>, residual: Option<&DVector<f64>>, step: &mut DVector<f64>) {
-        let slope = |[z, ridged]: &[DVector<f64>; 2]| {
-            let of_ridge = dot(ridged, w);
-            residual.map_or(of_ridge, |residual| (-dot(z, residual)).max(of_ridge.min(0.0)).min(of_ridge.max(0.0)))
-        };
-        self.aliased.newton_step(slope, step);
+    /// The step from `w` to the least penalty along the aliased directions, where the loss's slope is only rounding.
+    pub fn aliased_step(&self, block: &ColumnBlock<'_>, w: &DVector<f64>) -> Option<DVector<f64>> {
+        if self.aliased.directions.is_empty() {
+            return None;
+        }
+        let w = block.restrict(w.as_slice());
+        let (mut pull, mut step) = (DVector::zeros(w.len()), DVector::zeros(w.len()));
+        block.penalty.add_ridge(-1.0, w.as_slice(), pull.as_mut_slice());
+        self.aliased.add_solution(&pull, &mut step);
+        Some(block.embed(&step))
     }
 }
 
-/// Takes the factor's own rounding out of a null vector. Also returns its [`reach`](ColumnBlock::reach).
-fn refine(block: &ColumnBlock<'_>, factor: &HessianFactor, mut z: DVector<f64>) -> Result<(DVector<f64>, Option<f64>)> {
-    /// Each round gains digits, but only a few where the strong unknowns are nearly weak themselves.
-    const ROUNDS: usize = 4;
-    let Some(mut reach) = block.reach(&z)? else { return Ok((z, None)) };
-    let mut conjugate = z.clone();
-    for _ in 0..ROUNDS {
-        let mut product = block.product(&z)?;
-        let refined = &z - factor.solve_pinned(product.clone());
-        let mut tidy = refined.clone();
-        factor.cholesky.tidy(tidy.as_mut_slice());
-        let Some(left) = block.reach(&tidy)? else { return Ok((tidy, None)) };
+enum Refined {
+    Aliased(DVector<f64>),
+    /// With its [`reach`](ColumnBlock::reach).
+    Moving {
+        z: DVector<f64>,
+        reach: f64,
+    },
+}
 
-        // A direction that does move the scores has to be conjugate to the strong unknowns, under the ridge too.
-        let mut centred = z.clone();
-        block.penalty.centre_classes(centred.as_mut_slice());
-        block.penalty.add_ridge(1.0, centred.as_slice(), product.as_mut_slice());
-        conjugate = z - factor.solve_pinned(product);
-        z = refined;
-        if left > 0.5 * std::mem::replace(&mut reach, left) {
+/// Takes out of a null vector all that the strong unknowns and the `earlier` directions can cancel of its scores.
+///
+/// The factor and the products are of the loss alone.
+fn refine(
+    block: &ColumnBlock<'_>,
+    factor: &HessianFactor,
+    earlier: &[Direction],
+    mut z: DVector<f64>,
+) -> Result<Refined> {
+    /// Each round gains digits, but only a few where the strong unknowns are nearly weak themselves.
+    const ROUNDS: usize = 5;
+    let Some(mut reach) = block.reach(&z)? else { return Ok(Refined::Aliased(z)) };
+    for _ in 0..ROUNDS {
+        let product = block.product(&z)?;
+        for other in earlier {
+            let curvature = dot(&other.z, &other.product);
+            if curvature > 0.0 {
+                z.axpy(-dot(&other.z, &product) / curvature, &other.z, 1.0);
+            }
+        }
+        z -= factor.solve_pinned(product);
+        let tidy = factor.tidy(z.clone());
+        let Some(left) = block.reach(&tidy)? else { return Ok(Refined::Aliased(tidy)) };
+        let has_settled = left > 0.5 * reach;
+        reach = left;
+        if has_settled {
             break;
         }
     }
-    Ok((conjugate, Some(reach)))
+    Ok(Refined::Moving { z, reach })
+}
+
+/// From a direction with the loss's product to one with that of `F`, which is conjugate to the strong unknowns.
+fn with_ridge(block: &ColumnBlock<'_>, factor: &HessianFactor, of_loss: &Direction) -> Result<Direction> {
+    let (mut z, mut product) = (of_loss.z.clone(), of_loss.product.clone());
+    block.penalty.centre_classes(z.as_mut_slice());
+    if block.has_ridge() {
+        block.penalty.add_ridge(1.0, z.as_slice(), product.as_mut_slice());
+        z -= factor.solve(product);
+        product = block.product(&z)?;
+        block.penalty.add_ridge(1.0, z.as_slice(), product.as_mut_slice());
+    }
+    Ok(Direction { z, product })
+}
+
+fn floor_curvature(Direction { z, product }: &mut Direction, value: f64) {
+    let unit = &*z / z.amax();
+    product.axpy(LEAST_CURVATURE * value / z.dot(&unit), &unit, 1.0);
 }
