@@ -2,7 +2,7 @@
 
 use nalgebra::DVector;
 
-use crate::base::{Method, Result, Termination, sort};
+use crate::base::{Method, Result, Termination, ensure, limits, sort};
 use crate::lasso::{KeptHessian, Reached};
 use crate::monitor::Monitor;
 use crate::penalty::{Penalty, dual_norm, groups};
@@ -22,7 +22,15 @@ pub(crate) fn run_on_sets(
     monitor.ran(Method::ProximalNewton);
     function.descend(w, |here| {
         loop {
-            let mut hessian = KeptHessian::new(members(&function.penalty, here), 0.0);
+            let members = members(&function.penalty, here);
+            ensure!(
+                members.len() <= limits::HESSIAN,
+                TooLarge,
+                "with an L1 penalty or bounds, this model needs a Hessian of the {} unknowns in use, which is past the limit of {}: keep fewer columns, or fit a ridge alone",
+                members.len(),
+                limits::HESSIAN
+            );
+            let mut hessian = KeptHessian::new(members, 0.0);
             let step = hessian.step(function, None, here, monitor.goal(function))?;
             let findings = hessian.findings(function, None, here, &step, monitor.goal(function))?;
             if let Some(end) = monitor.conclude(function, &here.w, here.value, findings)? {

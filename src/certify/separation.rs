@@ -1,13 +1,17 @@
 //! Finding a direction along which no row's margin falls and some rise, so that no finite optimum exists.
 //!
-//! Candidates come from heuristics. Each is then checked on every row, so a report of separation is never a guess.
+//! Candidates come from quick heuristics, or else from `facial_reduction.rs`. Each is then checked on every row, so a report of separation is never a guess.
 
+use nalgebra::DVector;
+
+use super::facial_reduction::{Existence, FacialReduction};
 use super::thresholds::threshold_directions;
-use crate::base::{Error, Result, fail, limits, listing, sort};
+use crate::base::{Error, Result, fail, listing, sort};
 use crate::kernel::{Cholesky, Precision, vector};
 use crate::loss::{Derivatives, Family};
 use crate::penalty::Penalty;
 use crate::risk::{JointRisk, Risk, Shard, Tie};
+use crate::step::{ColumnBlock, ExactBlock};
 
 /// The margins, in log-odds, below which a row counts as near the boundary. Which one works depends on how far the fit has run.
 const NEAR_MARGINS: [f64; 3] = [4.0, 10.0, 20.0];
@@ -67,18 +71,58 @@ impl Separation<'_> {
         threshold_directions(shard, self.penalty).iter().try_for_each(|direction| self.verify(direction))
     }
 
-    /// Tries all that would show that an optimizer which has reached `w` is on its way to infinity.
-    pub fn search(&self, w: &[f64]) -> Result<()> {
+    /// Whether some direction among the columns without a penalty may have lost all its curvature at `w`, where the objective
+    /// has a `value`. A smooth fit's proof finds that out by itself, but one with kinks or bounds passes over it.
+    pub fn may_have_faded(&self, w: &DVector<f64>, value: f64) -> Result<bool> {
+        /// The curvature along a whole coefficient, against the objective, near which its slope counts as rounding.
+        const UNSEEN: f64 = 1e-20;
+        let (layout, own_columns) = (self.penalty.layout, self.risk.outline().columns());
+        let largest = |column: usize| w.rows_range(layout.span(column)).amax();
+        let may_escape = |&column: &usize| match self.penalty.freedom(column) {
+            [false, false] => false,
+            [true, true] => true,
+            _ => largest(column) > 0.0,
+        };
+        let columns = Vec::from_iter((0..layout.columns()).filter(may_escape));
+        if !self.rewards_margins() || columns.iter().all(|&column| column >= own_columns) {
+            return Ok(false);
+        }
+        if !self.risk.shape().room.holds_matrix(columns.len() * layout.outputs) {
+            return Ok(true);
+        }
+        let free = ExactBlock::new(ColumnBlock::new(self.risk, self.penalty, w, columns))?.examine_null_space(value)?;
+        let is_unseen = |(unknown, w): (usize, &f64)| *w != 0.0 && free.diagonal[unknown] * w * w < UNSEEN * value;
+        Ok(free.null_space.faded || free.block.restrict(w.as_slice()).iter().enumerate().any(is_unseen))
+    }
+
+    /// Settles the question for any number of unknowns, and whatever point a fit has reached. It takes some hundred passes.
+    pub fn decide(&self, is_interrupted: &dyn Fn() -> bool) -> Result<Existence> {
+        if !self.rewards_margins() {
+            return Ok(Existence::Finite);
+        }
+        self.check_columns()?;
+        FacialReduction::new(self.risk, self.penalty)?.decide(&|direction| self.verify(direction), is_interrupted)
+    }
+
+    /// Tries all that would show that an optimizer which has reached `w` is on its way to infinity. Returns `false` if that
+    /// needs a larger matrix than may be formed.
+    pub fn search(&self, w: &[f64]) -> Result<bool> {
         self.check_columns()?;
         self.check_point(w)?;
         let layout = self.penalty.layout;
         let escapes = |&column: &usize| layout.span(column).any(|unknown| self.is_free(unknown, w[unknown]));
         let features: Vec<usize> = (0..layout.features).filter(escapes).collect();
         let unknowns: Vec<usize> = features.iter().flat_map(|&j| layout.span(j)).chain(layout.intercepts()).collect();
-        if !self.rewards_margins() || features.is_empty() || unknowns.len() > limits::HESSIAN {
-            return Ok(());
+        if !self.rewards_margins() || features.is_empty() {
+            return Ok(true);
         }
-        NEAR_MARGINS.iter().try_for_each(|&margin| self.check_null_space(w, margin, &features, &unknowns))
+        if !self.risk.shape().room.permits_matrix(unknowns.len()) {
+            return Ok(false);
+        }
+        for margin in NEAR_MARGINS {
+            self.check_null_space(w, margin, &features, &unknowns)?;
+        }
+        Ok(true)
     }
 
     /// The rows that stay near the boundary pin down part of `w`. What they leave free is the candidate.

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use nalgebra::DVector;
 
 use super::stopping::{Observer, Stopping};
-use crate::base::{Gap, Method, Progress, Report, Result, StopFlag, Termination};
-use crate::certify::{Evidence, Excess, Fading, Findings, Goal, Separation, Watcher};
+use crate::base::{Gap, Method, Progress, Report, Result, StopFlag, Termination, ensure, limits};
+use crate::certify::{Evidence, Excess, Existence, Fading, Findings, Goal, Separation, Watcher};
 use crate::loss::Family;
+use crate::penalty::Penalty;
 use crate::risk::Risk;
 use crate::step::{Composite, LAST_DIGITS};
 
@@ -20,8 +21,15 @@ const DEFAULT_ITERATIONS: usize = 10_000;
 /// The iterations without a fall after which a method has stalled. A row with a huge value can take dozens to settle.
 const STALLED: usize = 60;
 
+/// After this many, it may have run so far along a direction of separation that its scores overflow.
+const SUSPICIOUS: usize = 5;
+
 /// The small gaps without a proof after which a fit gives up on one. Each further step makes a proof easier.
 const UNPROVED: usize = 3;
+
+/// A fit that can have no proof has to decide in the end whether its optimum exists. It does so once it has taken as many
+/// passes as that will, since a separated fit may take far more. One round of a working set may, so that does so at once.
+const PASSES_OF_A_DECISION: f64 = 100.0;
 
 /// Within a long iteration, the observer is called after each so many passes.
 const PASSES_TO_A_CALL: f64 = 8.0;
@@ -47,6 +55,12 @@ pub(crate) struct Monitor<'a> {
     best: Option<f64>,
     since_best: usize,
     fading_steps: u32,
+    /// Whether some direction has lost all its curvature. A proof cannot see along it.
+    has_faded: bool,
+    /// It depends on no point, so it is worked out once. A finite optimum stays so along a path, while its `l1` and its `l2`
+    /// each stay positive or zero.
+    existence: Option<Existence>,
+    is_penalised: [bool; 2],
     small_gaps: usize,
     stop: StopFlag,
     /// The passes when the observer was last called.
@@ -60,7 +74,9 @@ impl Monitor<'_> {
 
     pub fn restart(&mut self, function: &Composite<'_>) {
         let (recorder, earlier_passes) = (self.recorder.take(), function.passes());
-        *self = Self { recorder, earlier_passes, ..Self::new(self.stopping.clone()) };
+        let is_penalised = [function.penalty.l1 > 0.0, function.penalty.l2 > 0.0];
+        let existence = self.existence.filter(|&known| known == Existence::Finite && is_penalised == self.is_penalised);
+        *self = Self { recorder, earlier_passes, existence, is_penalised, ..Self::new(self.stopping.clone()) };
     }
 
     /// For a stand-in with the same objective, whose iterations count as this fit's own but prove nothing of it.
@@ -151,7 +167,11 @@ impl Monitor<'_> {
         } else {
             self.since_best += 1;
         }
-        Ok(self.record(function, w, value, findings)?.or(self.is_stuck(STALLED).then_some(Termination::Stalled)))
+        let end = self.record(function, w, value, findings)?;
+        if end.is_none() && self.since_best == SUSPICIOUS {
+            self.explain_stall(function, w)?;
+        }
+        Ok(end.or(self.is_stuck(STALLED).then_some(Termination::Stalled)))
     }
 
     /// Forgets the values so far, which were of rounded data, and may lie below any true one. If the fit has ended at
@@ -183,6 +203,7 @@ impl Monitor<'_> {
         self.aliased.extend(aliased);
         self.steps = self.steps.saturating_add(std::mem::replace(&mut self.pending_steps, 1));
         self.fading_steps += u32::from(fading == Fading::Suspected);
+        self.has_faded |= fading == Fading::Found;
         // The search for separation is costly, so mere fading calls for it ever more seldom.
         if fading == Fading::Found || (fading == Fading::Suspected && self.fading_steps.is_power_of_two()) {
             self.check_separation(function, w)?;
@@ -222,7 +243,12 @@ impl Monitor<'_> {
         } else if self.iterations() > limit {
             Termination::IterationLimit
         } else {
-            return self.check_plain_separation(function, w, value).map(|()| None);
+            self.check_plain_separation(function, w, value)?;
+            let is_slow = progress.passes > PASSES_OF_A_DECISION || !function.penalty.is_smooth();
+            if is_slow && self.existence.is_none() && is_past_proof(&function.penalty) {
+                self.decide_existence(function)?;
+            }
+            return Ok(None);
         };
         self.ended_at = Some((w.clone(), end));
         Ok(Some(end))
@@ -246,9 +272,75 @@ impl Monitor<'_> {
         if self.iterations() == 1 && !function.affords_hessian() { separation.check_columns() } else { Ok(()) }
     }
 
-    pub fn check_separation(&self, function: &Composite<'_>, w: &DVector<f64>) -> Result<()> {
-        self.may_separate(function)
-            .map_or(Ok(()), |risk| Separation { risk, penalty: &function.penalty }.search(w.as_slice()))
+    pub fn check_separation(&mut self, function: &Composite<'_>, w: &DVector<f64>) -> Result<()> {
+        let Some(risk) = self.may_separate(function) else { return Ok(()) };
+        if self.existence != Some(Existence::Finite)
+            && !(Separation { risk, penalty: &function.penalty }).search(w.as_slice())?
+        {
+            self.decide_existence(function)?;
+        }
+        Ok(())
+    }
+
+    /// Fails if separation is why no step makes progress.
+    pub fn explain_stall(&mut self, function: &Composite<'_>, w: &DVector<f64>) -> Result<()> {
+        self.check_separation(function, w)?;
+        self.decide_existence(function).map(drop)
+    }
+
+    /// Fails if the classes are separated, and that is an error.
+    fn decide_existence(&mut self, function: &Composite<'_>) -> Result<Existence> {
+        let Some(risk) = self.may_separate(function) else { return Ok(Existence::Finite) };
+        if let Some(known) = self.existence {
+            return Ok(known);
+        }
+        let value = self.last_value();
+        let existence = Separation { risk, penalty: &function.penalty }.decide(&|| self.interrupts(function, value))?;
+        Ok(*self.existence.insert(existence))
+    }
+
+    /// The ending of a fit that has met its tolerance, once separation is ruled out.
+    pub fn rule_out_separation(
+        &mut self,
+        function: &Composite<'_>,
+        w: &DVector<f64>,
+        end: Termination,
+    ) -> Result<Termination> {
+        let is_proved = end == Termination::Converged;
+        let is_in_doubt = if is_proved { self.is_proof_blind(function, w)? } else { end == Termination::Unproved };
+        if !is_in_doubt || self.decide_existence(function)? == Existence::Finite {
+            return Ok(end);
+        }
+        if self.stop.is_raised() {
+            return Ok(Termination::Stopped);
+        }
+        self.check_separation(function, w)?;
+        ensure!(
+            is_proved,
+            NotConverged,
+            "the fit has no proof, and the classes are separated or too nearly so to tell: penalise the columns that have no penalty. `allow_unconverged()` returns the model as it is"
+        );
+        Ok(end)
+    }
+
+    /// A proof shows that the optimum is finite, unless some direction has so little curvature that its slope is rounding.
+    fn is_proof_blind(&mut self, function: &Composite<'_>, w: &DVector<f64>) -> Result<bool> {
+        let Some(risk) = self.may_separate(function) else { return Ok(false) };
+        if let Some(known) = self.existence {
+            return Ok(known != Existence::Finite);
+        }
+        if self.has_faded || function.penalty.is_smooth() {
+            return Ok(self.has_faded);
+        }
+        let is_blind = Separation { risk, penalty: &function.penalty }.may_have_faded(w, self.last_value())?;
+        if !is_blind {
+            self.existence = Some(Existence::Finite);
+        }
+        Ok(is_blind)
+    }
+
+    fn last_value(&self) -> f64 {
+        self.history.last().map_or(0.0, |last| last.objective)
     }
 
     pub fn take_report(&mut self, function: &Composite<'_>, termination: Termination) -> Report {
@@ -262,6 +354,13 @@ impl Monitor<'_> {
         report.aliased.dedup();
         report
     }
+}
+
+/// Whether more unknowns have no penalty than a Hessian can hold.
+fn is_past_proof(penalty: &Penalty) -> bool {
+    let layout = penalty.layout;
+    let free = || (0..layout.columns()).filter(|&column| penalty.freedom(column) != [false; 2]).count();
+    layout.unknowns() > limits::HESSIAN && penalty.leaves_any_free() && free() * layout.outputs > limits::HESSIAN
 }
 
 impl Watcher for Monitor<'_> {

@@ -41,7 +41,7 @@ impl Problem<'_> {
         }
         match ending {
             Ok(Termination::Stalled | Termination::IterationLimit) if !self.monitor.stopping.allow_unconverged => {
-                Err(self.explain_unconverged(optimizer.name(), w, &report).with_report(report))
+                Err(self.explain_unconverged(optimizer, w, &report).with_report(report))
             }
             Ok(_) => Ok(report),
             Err(error) => Err(error.with_report(report)),
@@ -140,7 +140,7 @@ impl Problem<'_> {
             }
         }
         self.function.penalty.centre_classes(w.as_mut_slice());
-        Ok(end)
+        self.monitor.rule_out_separation(&self.function, w, end)
     }
 
     /// Records a last point that the monitor has not seen. An optimizer that went as far as it could has its gap measured.
@@ -165,15 +165,23 @@ impl Problem<'_> {
         })
     }
 
-    fn explain_unconverged(&self, optimizer: &str, w: &DVector<f64>, report: &Report) -> Error {
-        if let Err(error) = self.monitor.check_separation(&self.function, w) {
+    fn explain_unconverged(&mut self, optimizer: &dyn Optimizer, w: &DVector<f64>, report: &Report) -> Error {
+        let separation = match report.termination {
+            Termination::Stalled => self.monitor.explain_stall(&self.function, w),
+            _ => self.monitor.check_separation(&self.function, w),
+        };
+        if let Err(error) = separation {
             return error;
         }
         let (iterations, tolerance) = (report.iterations(), self.monitor.goal(&self.function).tolerance);
         let advice = match report.termination {
+            Termination::IterationLimit if optimizer.is_default() => "Raise `max_iterations`, or loosen `tolerance`",
             Termination::IterationLimit => "Raise `max_iterations`, loosen `tolerance`, or use the default optimizer",
             _ if self.function.risk().is_none() => {
                 "No step makes progress: run `check_objective`, or loosen `tolerance`"
+            }
+            _ if self.function.penalty.l2 > 0.0 => {
+                "No step makes progress, as happens with extreme values or nearly equal columns: rescale or drop those, or loosen `tolerance`"
             }
             _ => {
                 "No step makes progress, as happens with extreme values or nearly equal columns: rescale or drop those, add an `l2` penalty, or loosen `tolerance`"
@@ -183,7 +191,8 @@ impl Problem<'_> {
             if self.function.risk().is_some() { ". `allow_unconverged()` returns the model as it is" } else { "" };
         fail!(
             NotConverged,
-            "`{optimizer}` did not reach a gap of {tolerance:e} in {iterations} iterations. {advice}{opt_in}"
+            "`{}` did not reach a gap of {tolerance:e} in {iterations} iterations. {advice}{opt_in}",
+            optimizer.name()
         )
     }
 }

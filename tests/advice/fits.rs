@@ -67,6 +67,8 @@ fn the_wrong_optimizer() {
 
     let slow = || lr().optimizer(GradientDescent::new(0.1)).max_iterations(600);
     follow!("Raise `max_iterations`, loosen", slow().fit_with(&two()) => slow().max_iterations(100_000).fit_with(&two()), slow().tolerance(1e-2).fit_with(&two()), lr().max_iterations(600).fit_with(&two()));
+    let brief = |iterations| lr().max_iterations(iterations);
+    follow!("Raise `max_iterations`, or loosen", brief(1).fit_with(&two()) => brief(100).fit_with(&two()), brief(1).tolerance(0.5).fit_with(&two()));
     follow!("returns the model as it is", slow().fit_with(&two()) => slow().allow_unconverged().fit_with(&two()));
 
     /// A parabola whose gradient is off by this much.
