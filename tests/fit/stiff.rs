@@ -1,12 +1,14 @@
 //! Words, and two Unix times whose difference decides the label. Each fit is checked against the same problem with that
-//! difference stored directly, where nothing is stiff.
+//! difference stored directly, where nothing is stiff. Then columns that are exact combinations of others.
 
+use logitron::nalgebra::{DMatrix, DVector};
 use logitron::{
-    Dataset, Features, Lbfgs, LeastSquares, LinearClassifier, LinearSvm, LogisticRegression, Loss, NewtonCg, Report,
-    SoftmaxRegression, Termination,
+    Conditional, Dataset, ErrorKind, Features, Lbfgs, LeastSquares, LinearClassifier, LinearSvm, LogisticRegression,
+    Loss, NewtonCg, Optimizer, Ordinal, Problem, Real, Report, SoftmaxRegression, Termination,
 };
 
 use crate::common::{Random, assert_close};
+use crate::sample::{LAYOUTS, Layout, Sample, assert_fails};
 
 #[derive(Clone, Copy, Debug)]
 struct Tickets {
@@ -135,4 +137,107 @@ fn a_lasso_is_solved() {
     Tickets { rows: 20_000, words: 30, dense: true, ..WIDE }.assert_solved(LogisticRegression::new().l1(1e-3));
     Tickets { classes: 3, ..WIDE }.assert_solved(SoftmaxRegression::new().l1(2e-3));
     WIDE.assert_solved(LinearSvm::new().l1(2e-3).l2(1e-3));
+}
+
+#[track_caller]
+fn assert_proved(report: &Report, optimum: f64, tolerance: f64) {
+    assert!(report.termination() == Termination::Converged && report.gap().unwrap().is_proved(), "{report}");
+    assert_close(&[report.objective()], &[optimum], tolerance);
+}
+
+#[test]
+fn a_start_an_end_and_their_difference_reach_the_known_optimum() {
+    let sample = Sample::read(crate::common::local("tests/data/start_end_duration.csv"), Some("label"));
+    for layout in LAYOUTS {
+        assert_proved(sample.fit::<f64, _>(&ridge(), layout).unwrap().report(), 0.555_920_285_781, 1e-10);
+    }
+}
+
+/// For any scores, the least ridge on the three is that on two columns which are not alike: `√2·start + wait/√2` and
+/// `√1.5·wait`.
+#[test]
+fn a_start_an_end_and_their_difference_are_proved_in_any_order_under_any_ridge() {
+    for seed in 0..200 {
+        let mut random = Random::new(seed);
+        let mut plain = Sample::draw(seed, 200, 4, 2 + seed as usize % 2, 1.0);
+        let (unit, wait) = ([1.0, 1e3][random.below(2)], [3.0, 60.0, 3600.0][random.below(3)]);
+        let start = plain.x.column(0).map(|_| (unit * (1.7e9 + 3e7 * random.uniform())).round());
+        let wait = plain.x.column(1).map(|x| (unit * wait * x.exp()).round());
+
+        let mut columns =
+            vec![start.clone(), &start + &wait, wait.clone(), plain.x.column(2).into(), plain.x.column(3).into()];
+        columns.sort_by_cached_key(|_| random.below(1000));
+        let aliased = Sample::new(DMatrix::from_columns(&columns), plain.y.clone());
+        plain.x.set_column(0, &(2_f64.sqrt() * start + 0.5_f64.sqrt() * &wait));
+        plain.x.set_column(1, &(1.5_f64.sqrt() * wait));
+
+        let l2 = [1.0, 1e-3, 1e-6, 1e-12, 1e-20, 0.0][random.below(6)];
+        let report = |sample: &Sample| {
+            let model = SoftmaxRegression::new().l2(l2).fit_with(&sample.data());
+            model.unwrap_or_else(|error| panic!("seed {seed}: {error}")).report().clone()
+        };
+        // Each score is the difference of two terms of up to 1e7.
+        assert_proved(&report(&aliased), report(&plain).objective(), 3e-9);
+    }
+}
+
+/// Two factors and their interaction, with a column for every level. Each cell then gets its own share of events.
+#[test]
+fn every_level_of_crossed_factors_is_proved_under_a_faint_penalty() {
+    let cell = |row: usize| row / 20;
+    let is_on = |row: usize, j: usize| j == cell(row) % 3 || j == 3 + cell(row) / 3 || j == 7 + cell(row);
+    let y = Vec::from_iter((0..240).map(|row| usize::from(row % 20 <= cell(row))));
+    let sample = Sample::new(DMatrix::from_fn(240, 19, |row, j| f64::from(is_on(row, j))), y);
+    let entropy = |p: f64| -p * p.ln() - (1.0 - p) * (1.0 - p).ln();
+    let optimum = (1..=12).map(|events| entropy(f64::from(events) / 20.0)).sum::<f64>() / 12.0;
+    let factors = Vec::from_iter((0..19).map(|j| [0.1, 1.0, 3.0][j % 3]));
+    for (l1, l2) in [(0.0, 1e-12), (0.0, 1e-16), (0.0, 1e-30), (1e-12, 0.0), (1e-12, 1e-12)] {
+        let learner = LogisticRegression::new().l1(l1).l2(l2).penalty_factors(factors.clone());
+        for layout in LAYOUTS {
+            assert_proved(sample.fit::<f64, _>(&learner, layout).unwrap().report(), optimum, 2e-10);
+            assert_proved(sample.fit::<f32, _>(&learner, layout).unwrap().report(), optimum, 2e-6);
+        }
+    }
+}
+
+/// Of a plain, an ordinal and a conditional fit of `a`, `b`, `a + b`, `c`, `2·c − a` and `d`.
+fn aliased_columns<T: Real>(seed: u64, layout: Layout) -> [Vec<usize>; 3] {
+    let drawn = Sample::draw(seed, 200, 4, 4, 1.0);
+    let [a, b, c, d] = [0, 1, 2, 3].map(|j| drawn.x.column(j).add_scalar(j as f64));
+    let x = DMatrix::from_columns(&[a.clone(), b.clone(), &a + b, c.clone(), 2.0 * c - a, d]);
+    let binary = Sample::new(x.clone(), drawn.y.iter().map(|y| y % 2).collect());
+    let (graded, strata) = (Sample::new(x, drawn.y), Vec::from_iter((0..200).map(|row| row / 5)));
+    let learner = LogisticRegression::new;
+    let plain = binary.fit::<T, _>(&learner(), layout).unwrap();
+    let ordinal = graded.stored::<T, _>(layout, |data| Ordinal::new(learner()).fit_with(data)).unwrap();
+    let conditional =
+        binary.stored::<T, _>(layout, |data| Conditional::new(learner()).fit_with(data, &strata)).unwrap();
+    [plain.report(), ordinal.report(), conditional.report()].map(|report| report.aliased_columns().to_vec())
+}
+
+#[test]
+fn the_last_column_of_each_dependence_is_listed_as_aliased() {
+    for seed in 0..40 {
+        let layout = LAYOUTS[seed as usize % 4];
+        assert_eq!(aliased_columns::<f32>(seed, layout), [[2, 4]; 3], "seed {seed}");
+        assert_eq!(aliased_columns::<f64>(seed, layout), [[2, 4]; 3], "seed {seed}");
+    }
+}
+
+#[test]
+fn an_unconverged_fit_is_not_advised_to_use_what_it_has() {
+    /// Takes no step.
+    struct Idle;
+    impl Optimizer for Idle {
+        fn minimize(&self, _: &mut Problem<'_>, _: &mut DVector<f64>) -> logitron::Result<Termination> {
+            Ok(Termination::Stalled)
+        }
+    }
+    let sample = Sample::draw(1, 100, 3, 2, 1.0);
+    let message = |learner: LogisticRegression| {
+        assert_fails(learner.fit_with(&sample.data()), ErrorKind::NotConverged, &[]).to_string()
+    };
+    assert!(message(LogisticRegression::new().optimizer(Idle)).contains("`l2`"));
+    assert!(!message(ridge().optimizer(Idle)).contains("`l2`"));
+    assert!(!message(ridge().max_iterations(1)).contains("default optimizer"));
 }
