@@ -27,8 +27,8 @@ pub struct Options {
     /// The column of weights
     #[arg(long, help_heading = "Tables")]
     pub weight: Option<String>,
-    /// What the weights stand for [default: whole numbers are counts, and fractions sampling weights]
-    #[arg(long, requires = "weight", help_heading = "Tables")]
+    /// What the weights or the trials stand for [default: whole numbers are counts, and fractions sampling weights]
+    #[arg(long, help_heading = "Tables")]
     pub weights_are: Option<WeightKind>,
     /// The columns of features [default: all others]
     #[arg(long, value_delimiter = ',', help_heading = "Tables")]
@@ -336,6 +336,10 @@ impl Options {
                 "--impute, --pool-rare, --average-unseen and --group-terms need --formula",
             ),
             (self.allow_imputed && !(self.impute && self.inference), "--allow-imputed needs --impute and --inference"),
+            (
+                self.weights_are.is_some() && self.weight.is_none() && self.trials.is_none(),
+                "--weights-are needs --weight or --trials",
+            ),
             (self.robust.is_some() && !self.inference, "--robust needs --inference"),
             (self.cluster.is_some() && !self.inference && self.cv.is_none(), "--cluster needs --inference or --cv"),
             (

@@ -364,7 +364,7 @@ fn weights_are_what_they_are_said_to_be() {
     };
     assert_eq!(error("--weights-are counts"), error(""));
     assert!(error("--weights-are sampling") > 3.0 * error(""));
-    assert!(folder.run("@trial.csv --weight n --cv 2").unwrap_err().contains("Are the weights counts"));
+    assert!(folder.run("@trial.csv --weight n --cv 2").unwrap_err().contains("counts of cases?"));
     let tuned = folder.run("@trial.csv --weight n --cv 2 --weights-are counts").unwrap();
     assert!(tuned["fits"][0]["coefficients"][0][0].as_f64().unwrap() > 1.5, "{tuned}");
 }

@@ -1,7 +1,7 @@
 use std::fmt;
 use std::ops::Deref;
 
-use crate::base::{Result, ensure};
+use crate::base::Result;
 use crate::data::{Class, Dataset};
 use crate::formula::{FittedFormula, Space, complete_groups};
 use crate::frame::Frame;
@@ -104,36 +104,13 @@ impl<E> Pipeline<E> {
         &self,
         formula: FittedFormula,
         frame: &'a Frame,
-        data: Dataset<'static, f64, Class>,
+        mut data: Dataset<'static, f64, Class>,
         infer: impl FnOnce(&Dataset<'static, f64, Class>) -> Result<Inference<'static, Class, S>>,
     ) -> Result<Analysis<'a, S>> {
-        let filled_rows = count_filled_rows(&formula, frame, &data, self.allows_imputed)?;
-        let mut inference = infer(&data)?;
-        inference.fit.set_filled_rows(filled_rows);
+        data.filled_rows = Ok(formula.count_filled_rows(frame, &data, self.allows_imputed)?);
+        let inference = infer(&data)?;
         Ok(Analysis { inference, formula, frame, data })
     }
-}
-
-/// The fitted rows in which a value is filled in. There may be none unless that `is_allowed`.
-fn count_filled_rows(
-    formula: &FittedFormula,
-    frame: &Frame,
-    data: &Dataset<'static, f64, Class>,
-    is_allowed: bool,
-) -> Result<usize> {
-    let rows = formula.encoder.rows(frame)?;
-    let filled =
-        Vec::from_iter(data.weighted_rows()?.into_iter().filter_map(|row| formula.encoder.filled(&rows, row).next()));
-    if let Some(&variable) = filled.first() {
-        ensure!(
-            is_allowed,
-            Unsupported,
-            "{} rows have a value that is filled in, such as of `{}`. That can bias every estimate, and its errors would not show it: set `drop_incomplete` in place of `impute`, or insist with `allow_imputed`",
-            filled.len(),
-            formula.variables()[variable]
-        );
-    }
-    Ok(filled.len())
 }
 
 impl<S> Analysis<'_, S> {

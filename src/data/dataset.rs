@@ -40,14 +40,16 @@ pub struct Dataset<'a, T, L> {
     pub(crate) event: Option<L>,
     /// The incomplete rows that a reader or a formula has left out.
     pub(crate) dropped_rows: usize,
+    /// The rows in which a formula has filled a value in, or the refusal that inference is to give for those.
+    pub(crate) filled_rows: Result<usize>,
     class_weights: Vec<(L, f64)>,
     feature_names: Option<Arc<[String]>>,
     pub(crate) kinds: ColumnKinds,
     spell: fn(&L) -> Option<String>,
     /// The rows in view, if not all.
     view: Option<Arc<Vec<usize>>>,
-    /// The share of its weight that each row in view has, if not all of it.
-    portions: Option<Arc<Vec<f64>>>,
+    /// The shares of its failures and of its successes that each row in view has, if not all. They differ only for soft targets.
+    portions: Option<Arc<Vec<[f64; 2]>>>,
 }
 
 impl<'a, T: Real> Dataset<'a, T, bool> {
@@ -99,6 +101,7 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
             offsets,
             event: None,
             dropped_rows: 0,
+            filled_rows: Ok(0),
             class_weights,
             feature_names,
             kinds: ColumnKinds::default(),
@@ -137,7 +140,8 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
         Self { weights: Some(Buffer::Borrowed(weights)), ..self }
     }
 
-    /// Says what the [`weights`](Self::weights) stand for. The example of [`Weights`] shows it in use.
+    /// Says what the [`weights`](Self::weights) stand for, and whether folds may share out [`trials`](Dataset::trials). The
+    /// example of [`Weights`] shows it in use.
     #[must_use]
     pub fn weights_are(self, kind: Weights) -> Self {
         Self { declared_weights: Some(kind), ..self }
@@ -213,19 +217,40 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
         Ok(Self { view: Some(Arc::new(rows.iter().map(|&row| self.stored(row)).collect())), portions, ..self.clone() })
     }
 
-    /// The same rows, each with a share of its weight.
-    pub(crate) fn portioned(self, portions: Vec<f64>) -> Self {
-        let portions = portions.iter().enumerate().map(|(row, portion)| portion * self.portion(row)).collect();
+    /// The same rows, each with a share of its failures and of its successes.
+    pub(crate) fn portioned(self, mut portions: Vec<[f64; 2]>) -> Self {
+        for (row, [failures, successes]) in portions.iter_mut().enumerate() {
+            *failures *= self.portions(row)[0];
+            *successes *= self.portions(row)[1];
+        }
         Self { portions: Some(Arc::new(portions)), ..self }
     }
 
-    fn portion(&self, row: usize) -> f64 {
-        self.portions.as_ref().map_or(1.0, |portions| portions[row])
+    fn portions(&self, row: usize) -> [f64; 2] {
+        self.portions.as_ref().map_or([1.0; 2], |portions| portions[row])
+    }
+
+    /// The failures and the successes in view for each unit of a soft row's weight, with those of the classes if `weighted`.
+    fn outcomes(&self, row: usize, weighted: bool) -> Option<[f64; 2]> {
+        let (targets, classes) = self.soft.as_ref()?;
+        let target = targets[self.stored(row)].to_f64();
+        let factor = |class: usize| if weighted { self.class_factor(&classes[class]) } else { 1.0 };
+        let [failures, successes] = self.portions(row);
+        Some([(1.0 - target) * failures * factor(0), target * successes * factor(1)])
+    }
+
+    /// The share of successes in a row in view, if its target is soft.
+    pub(crate) fn share(&self, row: usize) -> Option<f64> {
+        self.outcomes(row, false).map(|[failures, successes]| successes / (failures + successes))
     }
 
     /// The copies that a row in view stands for: its weight without its class's. The weights must have been checked.
     pub(crate) fn count(&self, row: usize) -> f64 {
-        self.weights.as_ref().map_or(1.0, |weights| weights[self.stored(row)].to_f64()) * self.portion(row)
+        let weight = self.weights.as_ref().map_or(1.0, |weights| weights[self.stored(row)].to_f64());
+        match self.portions(row) {
+            [failures, successes] if failures == successes => weight * failures,
+            _ => weight * self.outcomes(row, false).map_or(1.0, |outcomes| outcomes.iter().sum()),
+        }
     }
 
     /// The number of rows in view.
@@ -263,14 +288,14 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
         Some(self.declared_weights.unwrap_or_else(|| Weights::guess(in_view.map(|weight| weight.to_f64()))))
     }
 
-    /// The weights must have been checked.
+    /// A row of trials weighs as many cases. The weights must have been checked.
     pub(crate) fn row_weight_summary(&self) -> RowWeights {
-        let counts = (0..self.rows()).map(|row| self.count(row));
+        let counts = (0..self.rows()).map(|row| self.count(row) * self.trials_of(row));
         RowWeights {
             declared: self.declared_weights,
-            kind: self.weight_kind(),
+            kind: self.weight_kind().or(self.trials.as_ref().map(|_| Weights::Counts)),
             total: counts.clone().sum(),
-            heaviest: if self.is_soft() { 0.0 } else { counts.fold(0.0, f64::max) },
+            heaviest: counts.fold(0.0, f64::max),
         }
     }
 
@@ -335,11 +360,11 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
         };
         let rows = kept.as_ref().map_or(self.labels.len(), |kept| kept.len());
         let (stored, labels) = (|row: usize| kept.as_ref().map_or(row, |kept| kept[row]), &*self.labels);
-        let (classes, targets) = if let Some((targets, classes)) = &self.soft {
-            let [negative, positive] = classes.each_ref().map(|class| self.class_factor(class));
-            let target = |row| targets[stored(row)].to_f64();
-            let mixed = |row| target(row) * positive / (target(row) * positive + (1.0 - target(row)) * negative);
-            (classes.to_vec(), Targets::Soft(Arc::new((0..rows).map(mixed).collect())))
+        let (classes, targets) = if let Some((_, classes)) = &self.soft {
+            let has_weight = |row: &usize| weights.as_ref().is_none_or(|weights| weights[*row] > 0.0);
+            let outcomes = (0..self.rows()).filter(has_weight).filter_map(|row| self.outcomes(row, true));
+            let targets = outcomes.map(|[failures, successes]| successes / (successes + failures));
+            (classes.to_vec(), Targets::Soft(Arc::new(targets.collect())))
         } else {
             let (firsts, codes) = match &kept {
                 Some(kept) => encode(rows, |row| &labels[kept[row]])?,
@@ -411,6 +436,11 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
         Ok(Dataset { weights, offsets, feature_names, kinds, view, portions, ..bare }.encode()?.1)
     }
 
+    /// The same rows with their classes' own shares.
+    pub(crate) fn without_class_weights(&self) -> Self {
+        Self { class_weights: Vec::new(), ..self.clone() }
+    }
+
     /// The classes that `class_weights` lists.
     pub(crate) fn weighted_classes(&self) -> impl Iterator<Item = &L> {
         self.class_weights.iter().map(|(class, _)| class)
@@ -444,7 +474,7 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
             );
         }
         ensure!(
-            self.weights.is_some() || self.declared_weights.is_none(),
+            self.weights.is_some() || self.trials.is_some() || self.declared_weights.is_none(),
             InvalidSetting,
             "`weights_are` describes the weights, but there are none: give them, or leave it out"
         );
@@ -460,19 +490,18 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
             return Ok(None);
         }
         let weight = |row: usize| {
-            let weight = self.weights.as_ref().map_or(1.0, |weights| weights[row].to_f64());
-            let factor = match &self.soft {
-                Some((targets, [no, yes])) => {
-                    self.class_factor(no) + targets[row].to_f64() * (self.class_factor(yes) - self.class_factor(no))
-                }
-                None => self.class_factor(&self.labels[row]),
+            let stored = self.stored(row);
+            let own = check_weight(stored, self.weights.as_ref().map_or(1.0, |weights| weights[stored].to_f64()))?;
+            let [failures, successes] = self.portions(row);
+            let factor = match self.outcomes(row, true) {
+                None => self.class_factor(&self.labels[stored]) * failures,
+                // The two parts need not add up to exactly 1.
+                Some(_) if self.class_weights.is_empty() && failures == successes => failures,
+                Some(outcomes) => outcomes.iter().sum(),
             };
-            check_weight(
-                row,
-                check_weight(row, weight)? * factor * self.trials.as_ref().map_or(1.0, |trials| trials[row].to_f64()),
-            )
+            check_weight(stored, own * factor * self.trials_of(row))
         };
-        (0..self.rows()).map(|row| Ok(weight(self.stored(row))? * self.portion(row))).collect::<Result<_>>().map(Some)
+        (0..self.rows()).map(weight).collect::<Result<_>>().map(Some)
     }
 }
 

@@ -44,7 +44,6 @@ pub(crate) struct RowWeights {
     /// What they stand for, if there are any.
     pub kind: Option<Weights>,
     pub total: f64,
-    /// Among rows that have one class each.
     pub heaviest: f64,
 }
 

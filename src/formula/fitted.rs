@@ -138,7 +138,33 @@ impl FittedFormula {
             complete_rows(&self.encoder.plan, frame, &self.encoder.coding, Roles::default())?;
         let mut data = self.labelled(frame, &response, weights.map(Into::into))?;
         data.dropped_rows = dropped;
+        data.filled_rows = self.count_filled_rows(frame, &data, false);
         Ok(data)
+    }
+
+    /// The fitted rows in which a value is filled in, for inference. There may be none unless that `is_allowed`.
+    pub(crate) fn count_filled_rows(
+        &self,
+        frame: &Frame,
+        data: &Dataset<'_, f64, Class>,
+        is_allowed: bool,
+    ) -> Result<usize> {
+        if !self.encoder.plan.options.impute {
+            return Ok(0);
+        }
+        let rows = self.encoder.rows(frame)?;
+        let first_filled = |row: usize| self.encoder.filled(&rows, row).next();
+        let filled = Vec::from_iter(data.weighted_rows()?.into_iter().filter_map(first_filled));
+        if let Some(&variable) = filled.first() {
+            ensure!(
+                is_allowed,
+                Unsupported,
+                "{} rows have a value that is filled in, such as of `{}`. That can bias every estimate, and its errors would not show it: set `drop_incomplete` in place of `impute`, or insist with the pipeline's `allow_imputed`",
+                filled.len(),
+                self.variables()[variable]
+            );
+        }
+        Ok(filled.len())
     }
 
     pub(super) fn labelled(

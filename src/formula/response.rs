@@ -72,7 +72,7 @@ pub(super) fn complete_rows(
     let (options, count) = (plan.options, frame.rows());
     ensure!(count > 0, Shape, "there are no rows to fit");
     ensure!(
-        weight.is_some() || declared_weights.is_none(),
+        weight.is_some() || plan.trials.is_some() || declared_weights.is_none(),
         InvalidSetting,
         "`weights_are` describes the weights, but there are none: name their column with `weight`, or leave it out"
     );
@@ -129,7 +129,7 @@ pub(super) fn complete_rows(
     check_totals(plan, frame, &labels)?;
     let counts = trials.map(|trials| count_successes(&mut labels, &trials, weights.as_deref())).transpose()?;
     let guessed = weight.and(weights.as_ref()).map(|weights| Weights::guess(weights.iter().copied()));
-    let (strata, weight_kind) = (codes.map(Arc::new), declared_weights.or(guessed));
+    let (strata, weight_kind) = (codes.map(Arc::new), guessed.map(|guessed| declared_weights.unwrap_or(guessed)));
     Ok((Response { labels: labels.into(), counts, strata, declared_weights, weight_kind }, weights, dropped))
 }
 

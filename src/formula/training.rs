@@ -15,10 +15,11 @@ use super::response::{Response, Roles, complete_groups, complete_rows, gaps};
 use super::rows::Rows;
 use super::syntax::spelled;
 use crate::base::{Result, ensure};
-use crate::data::{Class, Dataset, Features};
+use crate::data::{Class, Dataset};
 use crate::frame::Frame;
 use crate::io::Values;
 use crate::kernel::{Buffer, parallel};
+use crate::select::Fold;
 
 /// A row that is left out keeps its place, with a weight of 0. So folds and errors count the frame's own rows.
 pub(crate) struct Training<'a> {
@@ -160,10 +161,10 @@ impl<'a> Training<'a> {
         complete_groups(self.frame, column, |row| self.weights.as_ref().is_none_or(|weights| weights[row] > 0.0))
     }
 
-    /// The rows without any features, which is all that folds need.
-    pub fn bare_dataset(&self) -> Result<Dataset<'static, f64, Class>> {
-        let x = Features::owned_csr(0, vec![0; self.frame.rows() + 1], Vec::new(), Vec::new())?;
-        Ok(self.response.dataset(x)?.owning(self.weights.clone(), None))
+    /// The features of a fold's training part.
+    pub fn fold_dataset(&self, formula: &FittedFormula, fold: &Fold) -> Result<Dataset<'static, f64, Class>> {
+        let data = self.dataset(formula, Some(fold.weights.clone().into()))?;
+        Ok(fold.tilts.clone().into_iter().fold(data, Dataset::portioned))
     }
 }
 

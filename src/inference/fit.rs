@@ -190,12 +190,6 @@ impl<'a> Fit<'a> {
         self.freedom.map_or_else(|| critical_value(self.level), |freedom| student_critical_value(self.level, freedom))
     }
 
-    /// Notes the rows in which a formula has filled a value in.
-    #[cfg(feature = "frames")]
-    pub(crate) fn set_filled_rows(&mut self, rows: usize) {
-        self.origin.filled_rows = rows;
-    }
-
     pub(super) fn check_level(level: f64) -> Result<()> {
         ensure!(
             level > 0.0 && level < 1.0,

@@ -109,7 +109,15 @@ impl Origin {
         let (places, grouped) = (data.weighted_rows()?, data.grouped());
         let has_copies = grouped.is_some() && data.weight_kind() == Some(Weights::Counts);
         let copies = has_copies.then(|| places.iter().map(|&row| data.count(row)).collect());
-        Ok(Self { places, rows: data.rows(), grouped, copies, dropped_rows: data.dropped_rows, ..Self::default() })
+        Ok(Self {
+            places,
+            rows: data.rows(),
+            grouped,
+            copies,
+            dropped_rows: data.dropped_rows,
+            filled_rows: data.filled_rows.clone()?,
+            ..Self::default()
+        })
     }
 }
 

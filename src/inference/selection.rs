@@ -75,6 +75,7 @@ impl LogisticRegression {
         features: impl IntoIterator<Item = impl AsRef<str>>,
         level: f64,
     ) -> Result<Selected> {
+        data.filled_rows.clone()?;
         let (_, data) = data.observe()?;
         let columns = features.into_iter().map(|name| place(&data, name.as_ref())).collect::<Result<Vec<_>>>()?;
         select(&self.settings, &data.toward_event(), &columns, level)

@@ -174,8 +174,11 @@ impl Conditional {
         let telling = || sets.iter().filter(|set| set.len() > 1);
         let are_even = telling().all(|set| set.iter().all(|place| weight(place) == weight(&set[0])));
         let are_ones = telling().all(|set| weight(&set[0]) == 1.0);
+        if are_even && data.weight_kind() == Some(Weights::Sampling) {
+            return Ok(Weighted::Strata);
+        }
         ensure!(
-            !are_even || are_ones || data.weight_kind() != Some(Weights::Counts),
+            !are_even || are_ones,
             Ambiguous,
             "the weights are equal within every stratum. Do they count whole strata, as in a table of matched pairs? If so, set `stratum_weights`. If they count copies of each row within one stratum, set `row_counts`"
         );

@@ -59,6 +59,15 @@ impl Band {
     fn difference(&self, whole: Tail, beyond: Tail) -> BandLoss {
         // By convexity the second bound holds anyway. It serves where a huge score has rounded both ends to one number.
         let share = complement((beyond.value - whole.value).max(whole.hazard * (self.ends[1] - self.ends[0])));
+        // The second tail is then nothing, and its hazard may have overflowed.
+        if share.hazard == 0.0 {
+            return BandLoss {
+                value: whole.value,
+                rates: [whole.hazard, 0.0],
+                curvatures: [whole.curvature, 0.0],
+                coupling: 0.0,
+            };
+        }
         let (q, rise) = (share.hazard, beyond.hazard - whole.hazard);
         let rates = [(1.0 + q) * whole.hazard, q * beyond.hazard];
         let curvatures =

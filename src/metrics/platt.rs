@@ -86,6 +86,8 @@ fn calibrate<T: Real, L: Label, F>(
         Unsupported,
         "calibration takes no offsets: add them to the scores, and use `Platt::fit`"
     );
+    // Probabilities are to be those of the classes' true shares.
+    let data = &data.without_class_weights();
     let truth = Truth::of(data)?.classes(classes);
     let (weights, x) = (truth.checked_weights(data.rows())?, data.features());
     let places = truth.places(classes.len(), &weights)?;

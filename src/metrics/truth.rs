@@ -233,7 +233,11 @@ impl<'a, L: Label> Truth<'a, L> {
         );
         match settle_event(&classes, self.event.as_ref())? {
             Some(event) => Ok((classes, event)),
-            None => Err(which_event(&classes, "one score or probability to a row", "Set `event` on the `Truth`")),
+            None => Err(which_event(
+                &classes,
+                "one score or probability to a row",
+                "Set `event` on the `Truth`, and give it that class's `probability_of`, or the scores of a model with the same event",
+            )),
         }
     }
 
@@ -288,8 +292,26 @@ impl<'a, L: Label> Truth<'a, L> {
         check_finite(scores, scores.len())?;
         let (classes, event) = self.classes_and_event(&weights)?;
         let places = self.places(classes.len(), &weights)?;
-        Ok((0..scores.len()).map(|row| (scores[row].to_f64(), f64::from(places[row] == event), weights[row])).collect())
+        let row = |row: usize| (scores[row].to_f64(), f64::from(places[row] == event), weights[row]);
+        let rows = Vec::from_iter((0..scores.len()).map(row));
+        // Where the labels imply their first class, it is an easy slip to pass the second column of the probabilities.
+        if self.event.is_none() && event == 0 && run_against_targets(&rows) {
+            let way_out =
+                "These values rise with the second, and the labels imply the first: name their class with `event`";
+            return Err(which_event(&classes, "one score or probability to a row", way_out));
+        }
+        Ok(rows)
     }
+}
+
+/// Whether the scores of the rows that have weight fall with their targets, by more than chance would explain.
+fn run_against_targets(rows: &[(f64, f64, f64)]) -> bool {
+    const STANDARD_ERRORS: f64 = 3.0;
+    let events: f64 = rows.iter().filter(|row| row.2 > 0.0).map(|row| row.1).sum();
+    let others = rows.iter().filter(|row| row.2 > 0.0).count() as f64 - events;
+    // That of the Mann-Whitney statistic.
+    let standard_error = ((events + others + 1.0) / (12.0 * events * others)).sqrt();
+    Ranking::new(rows.to_vec()).is_ok_and(|ranking| ranking.auc() < 0.5 - STANDARD_ERRORS * standard_error)
 }
 
 /// Checks scores that lie column after column.

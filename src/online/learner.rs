@@ -37,6 +37,8 @@ pub struct Online<T, L, F = ()> {
     pub(crate) names: Option<Arc<[String]>>,
     /// The one that a batch has named.
     pub(crate) event: Option<L>,
+    /// What the latest batches have multiplied the weights of each class by, in order of appearance. Empty if none has.
+    pub(crate) class_factors: Vec<f64>,
     pub(crate) state: RuleState,
     pub(crate) types: PhantomData<fn() -> (T, F)>,
 }
@@ -71,6 +73,7 @@ impl<T: Real, L: Label, F> Online<T, L, F> {
             classes: BTreeMap::new(),
             names: None,
             event: None,
+            class_factors: Vec::new(),
             state: RuleState::default(),
             types: PhantomData,
         }
@@ -146,6 +149,14 @@ impl<T: Real, L: Label, F> Online<T, L, F> {
             stored.clear();
             data.design.for_each(row, |feature, x| stored.extend((x != 0.0).then_some((feature, x))));
             self.state.learn(self.task, &self.rule, Row { entries: &stored, target, weight }, &mut scratch);
+        }
+        if data.names.class_factors.is_some() || !self.class_factors.is_empty() {
+            self.class_factors.resize(self.classes.len(), 1.0);
+            for class in &classes {
+                if let Some(&place) = self.classes.get(class) {
+                    self.class_factors[place] = batch.class_factor(class);
+                }
+            }
         }
         Ok(())
     }
@@ -246,6 +257,13 @@ impl<T: Real, L: Label, F> Online<T, L, F> {
         let w = (0..=features).flat_map(|column| scores.iter().map(move |w| w[column] + 0.0)).collect();
         let mut report = Report::new(Termination::StepsSpent);
         (report.last.iterations, report.last.passes, report.last.objective) = (rows as usize, 1.0, loss / weight);
+        if self.class_factors.iter().all(|&factor| factor > 0.0) && self.class_factors.len() == classes.len() {
+            let mut factors = Vec::from_iter(self.classes.values().map(|&place| self.class_factors[place]));
+            if outputs == 1 && event == Some(0) {
+                factors.reverse();
+            }
+            report.class_factors = Some(factors.into());
+        }
         let scorer = Linear::from_unknowns(w, features, outputs, report)?;
         Ok(Model::new(classes, scorer, features, &Names { features: self.names.clone(), event, ..Names::default() }))
     }
@@ -254,7 +272,7 @@ impl<T: Real, L: Label, F> Online<T, L, F> {
 impl<T, L: Clone, F> Clone for Online<T, L, F> {
     fn clone(&self) -> Self {
         let (classes, names, event) = (self.classes.clone(), self.names.clone(), self.event.clone());
-        Self { classes, names, event, state: self.state.clone(), ..*self }
+        Self { classes, names, event, class_factors: self.class_factors.clone(), state: self.state.clone(), ..*self }
     }
 }
 

@@ -26,9 +26,11 @@ struct WireOnline<L> {
     loss_sum: f64,
     outputs: Vec<Vec<[f64; 2]>>,
     scaler: Option<WireScaler>,
-    /// From version 2.
+    /// From version 2, as are the rest.
     #[serde(default = "Since::default", skip_serializing_if = "Since::is_absent")]
     event: Since<Option<L>>,
+    #[serde(default, skip_serializing_if = "Since::is_absent")]
+    class_factors: Since<Vec<f64>>,
 }
 
 impl<'de, L: Deserialize<'de>> Versioned<'de> for WireOnline<L> {
@@ -47,6 +49,7 @@ impl<'de, L: Deserialize<'de>> Versioned<'de> for WireOnline<L> {
         "outputs",
         "scaler",
         "event",
+        "class_factors",
     ];
 
     fn from_items<A: SeqAccess<'de>>(items: &mut A) -> Result<Self, A::Error> {
@@ -65,6 +68,7 @@ impl<'de, L: Deserialize<'de>> Versioned<'de> for WireOnline<L> {
             outputs: next(items)?,
             scaler: next(items)?,
             event: Since::read(logitron_online.0 >= 2, items)?,
+            class_factors: Since::read(logitron_online.0 >= 2, items)?,
         })
     }
 }
@@ -101,9 +105,11 @@ impl<T: Real, L: Serialize, F> Serialize for Online<T, L, F> {
         let name = METHODS.iter().filter(|entry| entry.0 == method).map(|entry| entry.1).collect();
         let by_place: BTreeMap<usize, &L> = self.classes.iter().map(|(class, &place)| (place, class)).collect();
         let event = self.event.as_ref();
+        let is_new = event.is_some() || !self.class_factors.is_empty();
         let wire = WireOnline {
-            logitron_online: Version(1 + u32::from(event.is_some())),
-            event: Since::new(event.is_some(), event),
+            logitron_online: Version(1 + u32::from(is_new)),
+            event: Since::new(is_new, event),
+            class_factors: Since::new(is_new, self.class_factors.clone()),
             scalar: scalar_name::<T>().into(),
             loss: loss_name::<F>().into(),
             rule: WireRule { name, rate, l1, l2 },
@@ -140,6 +146,12 @@ impl<L: Ord> WireOnline<L> {
 
         let classes: BTreeMap<L, usize> = self.classes.into_iter().zip(0..).collect();
         ensure!(classes.len() == count, Format, "it lists a class twice");
+        let class_factors = self.class_factors.or_default();
+        ensure!(
+            [0, count].contains(&class_factors.len()) && class_factors.iter().all(|factor| factor.is_finite()),
+            Format,
+            "its `class_factors` are not one number for each class"
+        );
         let state = RuleState {
             features: self.features,
             rows,
@@ -154,6 +166,7 @@ impl<L: Ord> WireOnline<L> {
             classes,
             names: self.feature_names.map(Arc::from),
             event: self.event.or_default(),
+            class_factors,
             state,
             types: PhantomData,
         })

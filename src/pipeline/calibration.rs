@@ -10,7 +10,7 @@ use crate::frame::Frame;
 use crate::loss::CrossEntropy;
 use crate::metrics::Platt;
 use crate::model::{Ensemble, Linear};
-use crate::select::{Fold, Folds};
+use crate::select::Folds;
 
 impl<E: Learner> Pipeline<E> {
     /// Fits all rows, and turns the scores into log-odds by [`Platt`] scaling, so that the model gives probabilities. The
@@ -29,7 +29,9 @@ impl<E: Learner> Pipeline<E> {
     /// As for [`fit`](Self::fit) and [`Folds::split`]. Also for a softmax, or a formula with an offset.
     pub fn calibrate(&self, frame: &Frame, folds: &Folds) -> Result<PipelineModel> {
         let training = self.training(frame)?;
-        let whole = self.fit_rows(&training, training.fit()?, training.weights.clone())?;
+        let formula = training.fit()?;
+        let data = training.dataset(&formula, training.weights.clone())?;
+        let whole = self.fit_rows(formula, &data)?;
         let (classes, decoder, members) = (whole.classes(), whole.model.scorer.decoder(), whole.outputs());
         ensure!(
             !whole.formula.encoder.has_offsets(),
@@ -42,10 +44,10 @@ impl<E: Learner> Pipeline<E> {
             "Platt scaling needs one score to a row, but this model has one for each class"
         );
         let folds = folds.with_groups(|column| training.groups(column))?;
-        let (held_out, _) = folds.map(&training.bare_dataset()?, &|Fold { weights, tested }| {
-            let (rows, labels, tested) = outcomes(&training, &tested);
+        let (held_out, _) = folds.map(&data, &|fold| {
+            let (rows, labels, tested) = outcomes(&training, &fold.tested);
             Ok((
-                self.fit_fold(&training, weights)?.member_scores(frame, Some(&rows))?,
+                self.fit_fold(&training, &fold)?.member_scores(frame, Some(&rows))?,
                 Vec::from_iter(labels.into_iter().zip(tested)),
             ))
         })?;

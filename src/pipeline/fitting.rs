@@ -3,14 +3,13 @@ use crate::base::{Result, ensure};
 use crate::data::{Class, Dataset, Weights};
 use crate::formula::{FittedFormula, Formula, Roles, Training};
 use crate::frame::Frame;
-use crate::kernel::Buffer;
 use crate::learn::Conditional;
 use crate::metrics::Truth;
 use crate::select::{Criterion, Fold, Folds, Validation};
 
 /// A [`Formula`] and a [`Learner`]: from a raw table to a model that scores raw records.
 ///
-/// Neither a column's unit nor a level's name decides the model. A penalty falls on numbers in their standard deviations,
+/// A penalty falls on numbers in their standard deviations,
 /// unless the learner has [`raw_units`](crate::LinearClassifier::raw_units). Levels, words and hashes keep their scale, as does
 /// a number with only two values. Under a penalty every level has a column.
 ///
@@ -100,7 +99,9 @@ impl<E: Learner> Pipeline<E> {
     /// As for [`Formula::fit`], or the learner's.
     pub fn fit(&self, frame: &Frame) -> Result<PipelineModel> {
         let training = self.training(frame)?;
-        self.fit_rows(&training, training.fit()?, training.weights.clone())
+        let formula = training.fit()?;
+        let data = training.dataset(&formula, training.weights.clone())?;
+        self.fit_rows(formula, &data)
     }
 
     /// The fitted formula and the rows as its learner would get them, for anything else that takes a [`Dataset`].
@@ -119,7 +120,9 @@ impl<E: Learner> Pipeline<E> {
     pub fn encode(&self, frame: &Frame) -> Result<(FittedFormula, Dataset<'static, f64, Class>)> {
         let training = self.training(frame)?;
         let formula = training.fit()?;
-        training.dataset(&formula, training.weights.clone()).map(|data| (formula, data))
+        let mut data = training.dataset(&formula, training.weights.clone())?;
+        data.filled_rows = formula.count_filled_rows(frame, &data, self.allows_imputed);
+        Ok((formula, data))
     }
 
     /// Measures the whole pipeline on each fold, in parallel. [`Criterion::Loss`] is the log-loss here.
@@ -138,11 +141,11 @@ impl<E: Learner> Pipeline<E> {
     pub fn cross_validate(&self, frame: &Frame, folds: &Folds, criterion: Criterion) -> Result<Validation> {
         let training = self.training(frame)?;
         // Faults of the whole frame are not to be blamed on a fold.
-        training.fit()?;
+        let data = training.dataset(&training.fit()?, training.weights.clone())?;
         let folds = folds.with_groups(|column| training.groups(column))?;
-        let (values, shares) = folds.map(&training.bare_dataset()?, &|Fold { weights, tested }| {
-            let model = self.fit_fold(&training, weights)?;
-            let (rows, labels, weights) = outcomes(&training, &tested);
+        let (values, shares) = folds.map(&data, &|fold| {
+            let model = self.fit_fold(&training, &fold)?;
+            let (rows, labels, weights) = outcomes(&training, &fold.tested);
             let (truth, scores) = (
                 Truth::new(&labels).weights(&weights).classes(model.classes()),
                 model.member_scores(frame, Some(&rows))?,
@@ -185,33 +188,30 @@ impl<E: Learner> Pipeline<E> {
         }
     }
 
-    pub(super) fn fit_fold(&self, training: &Training<'_>, weights: Vec<f64>) -> Result<PipelineModel> {
+    pub(super) fn fit_fold(&self, training: &Training<'_>, fold: &Fold) -> Result<PipelineModel> {
         ensure!(
             self.strata.is_none(),
             Unsupported,
             "a conditional model only compares rows within a stratum, so no single row can be held out"
         );
-        self.fit_rows(training, training.fit_fold(&weights)?, Some(weights.into()))
+        let formula = training.fit_fold(&fold.weights)?;
+        let data = training.fold_dataset(&formula, fold)?;
+        self.fit_rows(formula, &data)
     }
 
-    pub(super) fn fit_rows(
-        &self,
-        training: &Training<'_>,
-        formula: FittedFormula,
-        weights: Option<Buffer<'static, f64>>,
-    ) -> Result<PipelineModel> {
-        let (data, grouped) =
-            (training.dataset(&formula, weights)?, self.group.map(|group| group(&self.learner, &formula)).transpose()?);
-        let model =
-            grouped.as_ref().unwrap_or(&self.learner).learn(&data, &formula).map_err(|error| formula.explain(error))?;
-        PipelineModel::new(formula, model, &data)
+    pub(super) fn fit_rows(&self, formula: FittedFormula, data: &Dataset<'_, f64, Class>) -> Result<PipelineModel> {
+        let grouped = self.group.map(|group| group(&self.learner, &formula)).transpose()?;
+        let learner = grouped.as_ref().unwrap_or(&self.learner);
+        let model = learner.learn(data, &formula).map_err(|error| formula.explain(error))?;
+        PipelineModel::new(formula, model, data)
     }
 }
 
 /// The tested rows, their labels and their weights. One with trials stands twice, for its failures and its successes.
-pub(super) fn outcomes(training: &Training<'_>, tested: &[(usize, f64)]) -> (Vec<usize>, Vec<Class>, Vec<f64>) {
-    let each = |&(row, weight): &(usize, f64)| {
-        training.response.outcomes(row).into_iter().map(move |(label, count)| (row, label, weight * count))
+pub(super) fn outcomes(training: &Training<'_>, tested: &[(usize, [f64; 2])]) -> (Vec<usize>, Vec<Class>, Vec<f64>) {
+    let each = |&(row, weights): &(usize, [f64; 2])| {
+        let outcomes = training.response.outcomes(row).into_iter().zip(weights);
+        outcomes.map(move |((label, count), weight)| (row, label, weight * count))
     };
     tested.iter().flat_map(each).filter(|(.., weight)| *weight > 0.0).collect()
 }

@@ -36,7 +36,7 @@ impl<F: Loss + Clone> Pipeline<LinearClassifier<F>> {
     /// # Errors
     /// As for [`tune`](Self::tune).
     pub fn fit_tuned(&self, frame: &Frame) -> Result<PipelineModel> {
-        self.tune(frame, &Grid::ridge(), &Folds::automatic()).map(Tuned::into_best)
+        self.tune(frame, &Grid::implied(), &Folds::automatic()).map(Tuned::into_best)
     }
 
     /// Makes the learner's `l1` a group lasso, which keeps or drops each term as a whole.
@@ -128,19 +128,15 @@ impl<F: Loss + Clone> Pipeline<LinearClassifier<F>> {
         self.group.map_or_else(|| Ok(self.learner.clone()), |group| group(&self.learner, formula))?.for_formula(formula)
     }
 
-    fn recoded(
-        &self,
-        training: &Training<'_>,
-        whole: &FittedFormula,
-        Fold { weights, tested }: Fold,
-    ) -> Result<Recoded<f64>> {
-        let formula = training.fit_fold(&weights)?;
+    fn recoded(&self, training: &Training<'_>, whole: &FittedFormula, fold: Fold) -> Result<Recoded<f64>> {
+        let formula = training.fit_fold(&fold.weights)?;
         ensure!(
             !self.learner.settings.goes_by_column() || formula.term_columns() == whole.term_columns(),
             Unsupported,
             "its rows make other columns than all rows do, so a setting that goes by the column does not fit them"
         );
-        let (_, train) = training.dataset(&formula, Some(weights.into()))?.observe()?;
+        let (_, train) = training.fold_dataset(&formula, &fold)?.observe()?;
+        let tested = fold.tested;
         let (groups, encoder) = (self.group.map(|_| term_groups(&formula)), formula.encoder);
         let (x, offsets) =
             encoder.matrix(&encoder.rows(training.frame)?, (tested.len(), &|n| Some(tested[n].0)), Space::Slots)?;

@@ -1,15 +1,17 @@
 //! Which rows each fold trains on, and which it tests.
 
+use std::sync::Arc;
+
+use super::cases::{Cases, share_of_row};
 use crate::base::{Error, Result, ensure};
 use crate::data::{Observations, Targets};
 use crate::kernel::parallel;
 
 pub(super) enum Plan {
-    /// A fold tests the units whose home it is, and trains on all others. A unit is a row, or an equal part of one.
-    /// `owners` has the units' rows, in order.
+    /// A fold tests the cases whose home it is, and trains on all others.
     Dealt {
         homes: Vec<usize>,
-        owners: Vec<usize>,
+        cases: Cases,
     },
     /// Each row's block of time. Fold `f` tests block `f + 1`, and trains on those before it.
     Forward(Vec<usize>),
@@ -19,15 +21,30 @@ pub(super) enum Plan {
 /// Some of the observations.
 pub(super) struct Part {
     pub rows: Vec<usize>,
-    /// The share of its weight that each brings, if not all of it.
-    pub portions: Option<Vec<f64>>,
+    /// The shares of its failures and of its successes that each brings, if not all. They differ only for rows of trials.
+    pub portions: Option<Vec<[f64; 2]>>,
 }
 
 impl Part {
+    /// Each row with its portions.
+    fn iter(&self) -> impl Iterator<Item = (usize, [f64; 2])> {
+        let portions = |place: usize| self.portions.as_ref().map_or([1.0; 2], |portions| portions[place]);
+        self.rows.iter().enumerate().map(move |(place, &row)| (row, portions(place)))
+    }
+
     pub fn of<'a>(&self, data: &Observations<'a>) -> Observations<'a> {
-        let Some(portions) = &self.portions else { return data.subset(&self.rows) };
-        let weights = self.rows.iter().zip(portions).map(|(&row, portion)| data.weight(row) * portion).collect();
-        data.select(&self.rows).weighted(weights)
+        if self.portions.is_none() {
+            return data.subset(&self.rows);
+        }
+        let mut part = data.select(&self.rows);
+        if let Targets::Soft(targets) = &data.targets {
+            let successes = if data.names.is_reversed { 0 } else { 1 };
+            let target = |(row, portions): (usize, [f64; 2])| {
+                (targets[row] * portions[successes] / share_of_row(data, row, portions)).min(1.0)
+            };
+            part.targets = Targets::Soft(Arc::new(self.iter().map(target).collect()));
+        }
+        part.weighted(self.iter().map(|(row, portions)| data.weight(row) * share_of_row(data, row, portions)).collect())
     }
 }
 
@@ -36,8 +53,10 @@ impl Part {
 pub(crate) struct Fold {
     /// The weight that each row has in training.
     pub weights: Vec<f64>,
-    /// The rows that are tested, each with its weight.
-    pub tested: Vec<(usize, f64)>,
+    /// Where trials are shared out, what multiplies that weight for a row's failures and for its successes.
+    pub tilts: Option<Vec<[f64; 2]>>,
+    /// The rows that are tested, each with the weight of its failures and that of its successes.
+    pub tested: Vec<(usize, [f64; 2])>,
 }
 
 pub(super) struct Assignment {
@@ -52,8 +71,8 @@ impl Assignment {
     /// Fails if one of the `count` folds has nothing to test, or lacks a class to train on.
     pub fn new(plan: Plan, count: usize, data: &Observations<'_>, kept: Vec<usize>) -> Result<Self> {
         let mut assignment = Self { plan, kept, shares: vec![0.0; count] };
-        if let Plan::Dealt { homes, owners } = &assignment.plan {
-            assignment.shares = dealt_weights(data, homes, owners, count)?;
+        if let Plan::Dealt { homes, cases } = &assignment.plan {
+            assignment.shares = dealt_weights(data, homes, cases, count)?;
         } else {
             for fold in 0..count {
                 let ([train, test], mut seen) = (assignment.parts(fold), vec![false; data.classes()]);
@@ -81,11 +100,9 @@ impl Assignment {
                 let (train, test) = rows.partition(|&row| homes[row] != fold);
                 [train, test].map(whole)
             }
-            Plan::Dealt { homes, owners } => [false, true].map(|is_test| {
-                let portion = |(row, homes): (usize, &[usize])| {
-                    (row, homes.iter().filter(|&&home| (home == fold) == is_test).count() as f64 / homes.len() as f64)
-                };
-                let (rows, portions) = by_row(homes, owners).map(portion).filter(|(_, portion)| *portion > 0.0).unzip();
+            Plan::Dealt { homes, cases } => [false, true].map(|is_test| {
+                let portions = cases.portions(|case| (homes[case] == fold) == is_test);
+                let (rows, portions) = portions.filter(|(_, portions)| *portions != [0.0; 2]).unzip();
                 Part { rows, portions: Some(portions) }
             }),
             Plan::Forward(blocks) => [0..=fold, fold + 1..=fold + 1]
@@ -95,16 +112,24 @@ impl Assignment {
     }
 
     /// The same in the rows of the dataset, whose own weights are `counts`.
-    pub fn fold(&self, fold: usize, counts: &[f64]) -> Fold {
-        let [train, tested] = self.parts(fold).map(|Part { rows, portions }| {
-            let portion = |place: usize| portions.as_ref().map_or(1.0, |portions| portions[place]);
-            Vec::from_iter(
-                rows.iter().map(|&row| self.kept[row]).enumerate().map(|(n, row)| (row, portion(n) * counts[row])),
-            )
-        });
+    pub fn fold(&self, fold: usize, data: &Observations<'_>, counts: &[f64]) -> Fold {
+        let [train, test] = self.parts(fold);
+        let by_outcome = matches!(&self.plan, Plan::Dealt { cases, .. } if cases.by_outcome);
         let mut weights = vec![0.0; counts.len()];
-        train.into_iter().for_each(|(row, weight)| weights[row] += weight);
-        Fold { weights, tested }
+        let mut tilts = by_outcome.then(|| vec![[1.0; 2]; counts.len()]);
+        for (observation, portions) in train.iter() {
+            let row = self.kept[observation];
+            let share = share_of_row(data, observation, portions);
+            weights[row] += share * counts[row];
+            if let Some(tilts) = &mut tilts {
+                tilts[row] = portions.map(|portion| portion / share);
+            }
+        }
+        let tested = test.iter().map(|(observation, portions)| {
+            let row = self.kept[observation];
+            (row, portions.map(|portion| portion * counts[row]))
+        });
+        Fold { weights, tilts, tested: tested.collect() }
     }
 
     /// Runs a job for each fold, in parallel.
@@ -115,19 +140,20 @@ impl Assignment {
     }
 }
 
-/// Each row, with the homes of its units.
-fn by_row<'a>(mut homes: &'a [usize], owners: &'a [usize]) -> impl Iterator<Item = (usize, &'a [usize])> {
-    owners.chunk_by(|a, b| a == b).map(move |run| (run[0], homes.split_off(..run.len()).unwrap_or_default()))
-}
-
 /// The weight that each fold tests, in one pass however many folds there are. A home of `count` is never tested.
-fn dealt_weights(data: &Observations<'_>, homes: &[usize], owners: &[usize], count: usize) -> Result<Vec<f64>> {
-    let (mut weights, mut ranges) = (vec![0.0; count + 1], vec![(usize::MAX, 0); data.classes()]);
-    for (row, homes) in by_row(homes, owners) {
-        for &home in homes {
-            weights[home] += data.weight(row) / homes.len() as f64;
-            classes(data, row).for_each(|class| ranges[class] = (home.min(ranges[class].0), home.max(ranges[class].1)));
+fn dealt_weights(data: &Observations<'_>, homes: &[usize], cases: &Cases, count: usize) -> Result<Vec<f64>> {
+    let mut weights = vec![0.0; count + 1];
+    let mut ranges = vec![(usize::MAX, 0); data.classes()];
+    let mut first = 0;
+    for run in cases.rows.chunk_by(|a, b| a == b) {
+        let row = run[0];
+        for (&home, &own) in homes[first..][..run.len()].iter().zip(&cases.classes[first..]) {
+            weights[home] += data.weight(row) / run.len() as f64;
+            for class in if cases.by_outcome { own..=own } else { classes(data, row) } {
+                ranges[class] = (home.min(ranges[class].0), home.max(ranges[class].1));
+            }
         }
+        first += run.len();
     }
     weights.pop();
     // A class is missing from a training part if one fold tests all its rows.

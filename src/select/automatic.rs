@@ -52,6 +52,6 @@ impl<F: Loss + Clone> LinearClassifier<F> {
         if learner.settings.units == Units::Default {
             learner.settings.units = Units::Typical;
         }
-        learner.tune(data, &Grid::ridge(), &Folds::automatic()).map(Tuned::into_best)
+        learner.tune(data, &Grid::implied(), &Folds::automatic()).map(Tuned::into_best)
     }
 }

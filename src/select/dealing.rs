@@ -15,51 +15,43 @@ pub(super) fn check_count(k: usize, units: usize, unit: &str) -> Result<()> {
     Ok(())
 }
 
-/// Each unit's fold, which `home` gives for its place in a line of the units, shuffled and then sorted by class.
-/// `owners` has each unit's row.
-pub(super) fn deal_classes(
-    data: &Observations<'_>,
-    owners: &[usize],
-    random: &mut Random,
-    home: impl Fn(usize) -> usize,
-) -> Vec<usize> {
-    let (mut line, mut homes): (Vec<usize>, _) = ((0..owners.len()).collect(), vec![0; owners.len()]);
+/// Each case's fold, which `home` gives for its place in a line of the cases, shuffled and then sorted by their `classes`.
+pub(super) fn deal_classes(classes: &[usize], random: &mut Random, home: impl Fn(usize) -> usize) -> Vec<usize> {
+    let mut line = Vec::from_iter(0..classes.len());
     random.shuffle(&mut line);
-    // Classes come in the order of their first rows, so that their names do not decide the folds.
-    let mut first_rows = vec![0; data.classes()];
-    for row in (0..data.rows()).rev() {
-        first_rows[data.targets.class(row)] = row;
+    // Classes come in the order of their first cases, so that their names do not decide the folds.
+    let mut firsts = vec![0; classes.iter().max().map_or(0, |last| last + 1)];
+    for (case, &class) in classes.iter().enumerate().rev() {
+        firsts[class] = case;
     }
-    line.sort_by_cached_key(|&unit| first_rows[data.targets.class(owners[unit])]);
-    line.iter().enumerate().for_each(|(place, &unit)| homes[unit] = home(place));
+    line.sort_by_cached_key(|&case| firsts[classes[case]]);
+    let mut homes = vec![0; classes.len()];
+    for (place, case) in line.into_iter().enumerate() {
+        homes[case] = home(place);
+    }
     homes
 }
 
-/// The number of folds and each unit's, where the user has chosen none. The only unit of a class is never tested, since
+/// The number of folds and each case's, where the user has chosen none. The only case of a class is never tested, since
 /// nothing could learn that class without it.
-pub(super) fn deal_automatically(
-    data: &Observations<'_>,
-    owners: &[usize],
-    random: &mut Random,
-) -> Result<(usize, Vec<usize>)> {
+pub(super) fn deal_automatically(classes: &[usize], random: &mut Random) -> Result<(usize, Vec<usize>)> {
     /// With few rows, the fifth that five folds leave out would call for a stronger penalty than all rows need.
     const FEW_ROWS: usize = 2000;
-    let class = |unit: usize| data.targets.class(owners[unit]);
-    let mut sizes = vec![0; data.classes()];
-    for unit in 0..owners.len() {
-        sizes[class(unit)] += 1;
+    let mut sizes = vec![0; classes.iter().max().map_or(0, |last| last + 1)];
+    for &class in classes {
+        sizes[class] += 1;
     }
-    let tested = Vec::from_iter((0..owners.len()).filter(|&unit| sizes[class(unit)] > 1));
+    let tested = Vec::from_iter((0..classes.len()).filter(|&case| sizes[classes[case]] > 1));
     ensure!(
         !tested.is_empty(),
         Classes,
         "each class has a single row, so none can be held out to choose a penalty: get more rows, or set `l2`"
     );
-    let k = tested.len().min(if owners.len() <= FEW_ROWS { 10 } else { 5 });
-    let dealt = deal_classes(data, &Vec::from_iter(tested.iter().map(|&unit| owners[unit])), random, |place| place % k);
-    let mut homes = vec![k; owners.len()];
-    for (unit, home) in tested.into_iter().zip(dealt) {
-        homes[unit] = home;
+    let k = tested.len().min(if classes.len() <= FEW_ROWS { 10 } else { 5 });
+    let dealt = deal_classes(&Vec::from_iter(tested.iter().map(|&case| classes[case])), random, |place| place % k);
+    let mut homes = vec![k; classes.len()];
+    for (case, home) in tested.into_iter().zip(dealt) {
+        homes[case] = home;
     }
     Ok((k, homes))
 }
@@ -73,17 +65,6 @@ pub(super) fn held_out(share: f64, rows: usize) -> Result<impl Fn(usize) -> usiz
         "a hold-out share of {share} leaves none of the {rows} rows to test or to train on: give one well between 0 and 1"
     );
     Ok(move |place| usize::from(due(place + 1) == due(place)))
-}
-
-/// The row of each unit that the counts stand for.
-pub(super) fn units(counts: &[f64]) -> Vec<usize> {
-    /// Past this many, the units of a heavy row are bundles of several copies.
-    const MOST_UNITS: usize = 1 << 22;
-    /// But a row is still cut finely enough to reach each of the usual ten folds.
-    const FEWEST_BUNDLES: usize = 16;
-    let is_small = counts.iter().sum::<f64>() <= MOST_UNITS as f64;
-    let most = if is_small { MOST_UNITS } else { (MOST_UNITS / counts.len()).max(FEWEST_BUNDLES) };
-    (0..counts.len()).flat_map(|row| std::iter::repeat_n(row, (counts[row].round() as usize).clamp(1, most))).collect()
 }
 
 /// Each row's block of time, out of `blocks` that have about as many rows each. Rows of one time stay together.

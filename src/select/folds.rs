@@ -2,15 +2,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Validation;
 use super::assignment::{Assignment, Part, Plan};
+use super::cases::{Cases, SumOverRows, check_heavy_rows};
 use super::dealer::Dealer;
-use super::dealing::{check_count, cut_times, deal_automatically, deal_classes, deal_groups, held_out, units};
+use super::dealing::{check_count, cut_times, deal_automatically, deal_classes, deal_groups, held_out};
 use crate::base::{Random, Real, Result, ensure, fail, limits};
 use crate::data::{Dataset, Label, Observations, RowWeights, Weights, check_rows};
 
 /// A seeded way to split rows into a part for training and a part for testing, once or several times.
 ///
-/// A row stays whole unless its weight is said to be a count, and rows of weight zero are left out. Where a row of whole
-/// weight would fill much of a fold, and nothing says what the [`Weights`] are, splitting fails with that question.
+/// A row stays whole unless its weight or its trials are said to be counts, and rows of weight zero are left out. Where single
+/// rows would fill much of a fold or of a level, and nothing says what the [`Weights`] are, splitting fails with that question.
 ///
 /// ```
 /// use logitron::{Dataset, Folds, Perceptron, Truth};
@@ -213,9 +214,10 @@ impl Folds {
         data: &Dataset<'_, f64, L>,
         job: &(dyn Fn(super::assignment::Fold) -> Result<R> + Sync),
     ) -> Result<(Vec<R>, Vec<f64>)> {
-        let assignment = self.assign(data, &data.observe()?.1)?;
+        let (_, observed) = data.observe()?;
+        let assignment = self.assign(data, &observed)?;
         let counts = Vec::from_iter((0..data.rows()).map(|row| data.count(row)));
-        Ok((assignment.map(&|fold| job(assignment.fold(fold, &counts)))?, assignment.shares))
+        Ok((assignment.map(&|fold| job(assignment.fold(fold, &observed, &counts)))?, assignment.shares))
     }
 
     /// The assignment, if the rows of all its folds can be listed at once.
@@ -238,14 +240,19 @@ impl Folds {
         data: &Observations<'_>,
     ) -> Result<Assignment> {
         let kept = dataset.weighted_rows()?;
-        let splits_rows = self.splits_rows(dataset.row_weight_summary())?;
-        let counts = splits_rows.then(|| Vec::from_iter(kept.iter().map(|&row| dataset.count(row))));
-        let (count, plan) = self.plan(data, &kept, dataset.rows(), counts.as_deref())?;
+        let cases = if self.splits_rows(dataset.row_weight_summary(), &|term| Ok(term(data)))? {
+            let counts = Vec::from_iter(kept.iter().map(|&row| dataset.count(row) * dataset.trials_of(row)));
+            let shares = Option::<Vec<f64>>::from_iter(kept.iter().map(|&row| dataset.share(row)));
+            Cases::counted(data, &counts, shares.as_deref())
+        } else {
+            Cases::whole_rows(data)
+        };
+        let (count, plan) = self.plan(data, &kept, dataset.rows(), cases)?;
         Assignment::new(plan, count, data, kept)
     }
 
     /// Whether a row's weight is to be shared out between the folds. Done unasked, that would test a row that is trained on.
-    fn splits_rows(&self, weights: RowWeights) -> Result<bool> {
+    fn splits_rows(&self, weights: RowWeights, sum: SumOverRows<'_>) -> Result<bool> {
         let tested_share = match self.kind {
             Kind::Counts(_) => {
                 ensure!(
@@ -260,14 +267,14 @@ impl Folds {
             Kind::HoldOut(share) => share,
             _ => return Ok(false),
         };
-        check_heavy_rows(weights, tested_share)?;
+        check_heavy_rows(weights, tested_share, sum)?;
         Ok(weights.declared == Some(Weights::Counts))
     }
 
     /// For streamed rows, of which each class has a total.
-    pub(crate) fn dealer(&self, totals: Vec<usize>, weights: RowWeights) -> Result<Dealer> {
+    pub(crate) fn dealer(&self, totals: Vec<usize>, weights: RowWeights, sum: SumOverRows<'_>) -> Result<Dealer> {
         ensure!(
-            !self.splits_rows(weights)?,
+            !self.splits_rows(weights, sum)?,
             Unsupported,
             "to share out counts between folds, the rows have to be in memory: use `tune`"
         );
@@ -287,16 +294,9 @@ impl Folds {
         })
     }
 
-    /// The number of folds and their rows. The observations are the rows `kept` of a dataset of `given` rows. Their
-    /// `counts` are given if those are to be shared out.
-    fn plan(
-        &self,
-        data: &Observations<'_>,
-        kept: &[usize],
-        given: usize,
-        counts: Option<&[f64]>,
-    ) -> Result<(usize, Plan)> {
-        let (mut random, rows) = (Random::new(self.seed), || (0..data.rows()).collect::<Vec<_>>());
+    /// The number of folds and their rows. The observations are the rows `kept` of a dataset of `given` rows.
+    fn plan(&self, data: &Observations<'_>, kept: &[usize], given: usize, cases: Cases) -> Result<(usize, Plan)> {
+        let mut random = Random::new(self.seed);
         let of_kept = |list: &[usize], what: &str| -> Result<Vec<usize>> {
             let length = list.len();
             ensure!(
@@ -311,27 +311,26 @@ impl Folds {
             Unsupported,
             "these folds have no shuffle: leave out `seed`"
         );
-        let (owners, unit) = counts.map_or_else(|| (rows(), "rows"), |counts| (units(counts), "counted rows"));
+        let unit = if cases.len() == data.rows() { "rows" } else { "counted rows" };
         Ok(match &self.kind {
             Kind::Automatic => {
-                let (k, homes) = deal_automatically(data, &owners, &mut random)?;
-                (k, Plan::Dealt { homes, owners })
+                let (k, homes) = deal_automatically(&cases.classes, &mut random)?;
+                (k, Plan::Dealt { homes, cases })
             }
             #[cfg(feature = "frames")]
             Kind::GroupedBy(_, column) => {
                 return Err(fail!(Unsupported, "a dataset has no column `{column}` to group by: use `Folds::grouped`"));
             }
             Kind::Stratified(k) | Kind::Counts(k) => {
-                check_count(*k, owners.len(), unit)?;
-                (*k, Plan::Dealt { homes: deal_classes(data, &owners, &mut random, |place| place % k), owners })
+                check_count(*k, cases.len(), unit)?;
+                (*k, Plan::Dealt { homes: deal_classes(&cases.classes, &mut random, |place| place % k), cases })
             }
-            Kind::Grouped(k, groups) => (
-                *k,
-                Plan::Dealt { homes: deal_groups(*k, data, &of_kept(groups, "group")?, &mut random)?, owners: rows() },
-            ),
+            Kind::Grouped(k, groups) => {
+                (*k, Plan::Dealt { homes: deal_groups(*k, data, &of_kept(groups, "group")?, &mut random)?, cases })
+            }
             Kind::HoldOut(share) => {
-                let homes = deal_classes(data, &owners, &mut random, held_out(*share, owners.len())?);
-                (1, Plan::Dealt { homes, owners })
+                let homes = deal_classes(&cases.classes, &mut random, held_out(*share, cases.len())?);
+                (1, Plan::Dealt { homes, cases })
             }
             Kind::ByTime(k, times) => (*k, Plan::Forward(cut_times(k.saturating_add(1), &of_kept(times, "time")?)?)),
             Kind::Given(splits) => {
@@ -341,21 +340,6 @@ impl Folds {
             }
         })
     }
-}
-
-/// Asks what the weights are, if they could be counts and a single row would fill much of a test part. A table of counts
-/// would else be tested on whole cells that training never saw.
-pub(crate) fn check_heavy_rows(weights: RowWeights, tested_share: f64) -> Result<()> {
-    /// With less of a test part in any row, both readings choose much the same penalty.
-    const MUCH: f64 = 0.1;
-    let RowWeights { declared, kind, total, heaviest } = weights;
-    let tested = tested_share * total;
-    ensure!(
-        declared.is_some() || kind != Some(Weights::Counts) || heaviest <= 1.0 + MUCH * tested.max(0.0),
-        Ambiguous,
-        "one row weighs {heaviest}, and a test part about {tested:.0}. Are the weights counts of cases? If so, set `weights_are(Weights::Counts)`, and folds share them out. If each row is one case, set `weights_are(Weights::Sampling)`"
-    );
-    Ok(())
 }
 
 fn check_given(splits: &[[Vec<usize>; 2]], rows: usize) -> Result<()> {

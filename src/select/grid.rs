@@ -21,6 +21,8 @@ pub struct Grid {
     points: Option<usize>,
     span: Option<f64>,
     options: PathOptions,
+    /// Whether the user has chosen no grid, and so is to get a model even where no feature helps.
+    is_implied: bool,
 }
 
 /// What a path does beyond fitting each penalty.
@@ -109,7 +111,11 @@ impl Points {
 
 impl Grid {
     fn of(kind: Kind) -> Self {
-        Self { kind, points: None, span: None, options: PathOptions::default() }
+        Self { kind, points: None, span: None, options: PathOptions::default(), is_implied: false }
+    }
+
+    pub(crate) fn implied() -> Self {
+        Self { is_implied: true, ..Self::ridge() }
     }
 
     /// Values of `l1`, starting from the least at which every penalised coefficient is zero. `l2` is the learner's.
@@ -259,6 +265,15 @@ impl Grid {
         let (first, null_fit) =
             Fitting::with(settings, risk, |fitting| strongest(&fitting.problem.function.penalty, alpha, risk))?;
 
+        if self.is_implied && first == 0.0 {
+            return Ok(Points { penalties: vec![(settings.l1, 1.0)], ..Points::default() });
+        }
+        ensure!(
+            first.is_normal(),
+            Unsupported,
+            "no penalised feature can improve the fit, so an automatic grid has no scale: give its values with `Grid::l1` or `Grid::l2`"
+        );
+
         let outline = risk.outline();
         let width = outline.names.kept.as_ref().map_or(outline.layout().features, |kept| kept.width);
         let plain_span = default_span(alpha, width > outline.shape.rows);
@@ -361,10 +376,5 @@ fn strongest(penalty: &Penalty, alpha: f64, risk: &dyn Risk) -> Result<(f64, DVe
         |group: Vec<usize>| dual_norm(&Vec::from_iter(group.iter().map(|&j| (unit.term(j), measure[j])))) / alpha;
     let groups = groups((0..measure.len()).filter(|_| alpha > 0.0).map(|j| unit.term(j)));
     let first = needed.chain(groups.into_iter().map(of_group)).fold(0.0, f64::max) * (1.0 + 1e-6);
-    ensure!(
-        first.is_normal(),
-        Unsupported,
-        "no penalised feature can improve the fit, so an automatic grid has no scale: give its values with `Grid::l1` or `Grid::l2`"
-    );
     Ok((first, w))
 }

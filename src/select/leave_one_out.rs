@@ -3,7 +3,7 @@
 use super::walk::{check_size, walk};
 use super::{Grid, Path, Tuned, Validation, check_heavy_rows, until_settled};
 use crate::base::{Real, Result, StopFlag, ensure, limits};
-use crate::data::{Dataset, Label, Weights};
+use crate::data::{Dataset, Label, Observations, Weights};
 use crate::kernel::{Precision, vector};
 use crate::learn::{Fitting, LinearClassifier};
 use crate::loss::{Derivatives, Loss};
@@ -38,7 +38,7 @@ impl<F: Loss> LinearClassifier<F> {
     ) -> Result<Tuned<Model<L, Linear<T, F>>>> {
         let job = StopFlag::default();
         let (settings, (classes, observed)) = (&self.settings.for_trials(&job), data.observe()?);
-        let cases = cases_left_out(data)?;
+        let cases = cases_left_out(data, &observed)?;
         let shard = settings.shard(&self.loss, observed)?;
         shard.check_row_blocks()?;
         let points = grid.lay_out(settings, &shard)?;
@@ -66,11 +66,16 @@ impl<F: Loss> LinearClassifier<F> {
 }
 
 /// For each row that has weight, the number of cases of which one is left out.
-fn cases_left_out<T: Real, L: Label>(data: &Dataset<'_, T, L>) -> Result<Vec<f64>> {
+fn cases_left_out<T: Real, L: Label>(data: &Dataset<'_, T, L>, observed: &Observations<'_>) -> Result<Vec<f64>> {
     /// Counts mislead here as soon as they would in the usual number of folds.
     const TESTED_SHARE: f64 = 0.2;
-    check_heavy_rows(data.row_weight_summary(), TESTED_SHARE)?;
+    check_heavy_rows(data.row_weight_summary(), TESTED_SHARE, &|term| Ok(term(observed)))?;
     let are_counts = data.declared_weights == Some(Weights::Counts);
+    ensure!(
+        !(are_counts && data.is_soft()),
+        Unsupported,
+        "leave-one-out cannot part a row of trials into its cases: use `tune`"
+    );
     Ok(data.weighted_rows()?.into_iter().map(|row| if are_counts { data.count(row).max(1.0) } else { 1.0 }).collect())
 }
 

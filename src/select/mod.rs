@@ -2,6 +2,7 @@
 
 mod assignment;
 mod automatic;
+mod cases;
 mod criterion;
 mod dealer;
 mod dealing;
@@ -27,8 +28,8 @@ pub use walk::PathEnd;
 #[cfg(feature = "frames")]
 pub(crate) use {assignment::Fold, tuning::Recoded};
 pub(crate) use {
+    cases::check_heavy_rows,
     dealer::Dealer,
-    folds::check_heavy_rows,
     grid::Points,
     settling::until_settled,
     tuning::for_folds,

@@ -81,7 +81,7 @@ impl<F: Loss> LinearClassifier<F> {
                 let scores = |scorer: &Linear<T>| Ok(T::erase(scorer.scores(&x)?.as_slice()).widen().into_owned());
                 return score_fold(&rough, &self.loss, [train.of(&data), test], &scores, points, guide, criterion);
             };
-            let Recoded { train, groups, scores } = recode(assignment.fold(fold, &counts))?;
+            let Recoded { train, groups, scores } = recode(assignment.fold(fold, &data, &counts))?;
             let mut own = rough.clone();
             own.grouping.groups = groups.or(own.grouping.groups);
             let test = Observations { offsets: None, ..test };

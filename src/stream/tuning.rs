@@ -29,7 +29,7 @@ pub(super) fn tune<T: Real, F>(
         "an AUC ranks all the tested rows, so it needs them in memory: use `Criterion::Loss` or `Criterion::ErrorRate`"
     );
     let (totals, earlier) = count_classes(&risk.unbalanced())?;
-    let dealer = folds.dealer(totals, risk.weights)?;
+    let dealer = folds.dealer(totals, risk.weights, &|term| risk.unbalanced().sum(&|shard| term(&shard.data)))?;
     let settings = Settings { checkpoint: None, ..settings.clone() };
 
     let weights = vec![OnceLock::new(); dealer.folds];

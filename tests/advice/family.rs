@@ -29,7 +29,7 @@ fn strata_and_their_weights() {
     let weighted = |weights| Dataset::new(&X, &CASES).unwrap().weights(weights);
     let (uneven, halves) = (weighted(&[1.0, 2.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0]), weighted(&[0.5; 8]));
     follow!("in the same stratum", by_stratum.fit_with(&uneven, &PAIRS) => by_row.fit_with(&uneven, &PAIRS), by_stratum.fit_with(&halves, &PAIRS));
-    follow!("no whole number of cases", by_row.fit_with(&halves, &PAIRS) => by_stratum.fit_with(&halves, &PAIRS));
+    follow!("no whole number of cases", by_row.clone().row_counts().fit_with(&halves, &PAIRS) => by_stratum.fit_with(&halves, &PAIRS));
 
     let frame = Frame::new().with("y", CASES).unwrap().with("x", X.map(|[x]| x)).unwrap();
     let frame = frame.with("pair", PAIRS.map(|pair| Some(pair).filter(|&pair| pair < 4))).unwrap();

@@ -35,6 +35,9 @@ fn the_event() {
     follow!("Set `event` on the `Truth`", truth().ranking(scores) => truth().event("bad").ranking(scores));
     follow!("must be distinct and in rising order", truth().classes(&["good", "bad"]).ranking(scores) => truth().event("bad").ranking(scores));
 
+    let (ill, risks) = (["case", "control"].repeat(20), [0.1, 0.9].repeat(20));
+    follow!("These values rise with the second", Truth::new(&ill).ranking(&risks) => Truth::new(&ill).event("control").ranking(&risks));
+
     let fit = |formula| Pipeline::new(formula, lr()).fit(&frame()).unwrap();
     let (unnamed, named) = (fit(formula("y ~ x")), fit(formula("y ~ x").event("bad")));
     let [unnamed, named] = [&unnamed, &named].map(|model| model.score_record(&[("x", 1.0)]).unwrap());
@@ -60,7 +63,9 @@ fn what_a_model_needs() {
 fn what_the_weights_are() {
     let tune = |data: Dataset<'_, f64, u8>, folds| lr().tune(&data, &Grid::l2([1.0, 0.1]), &folds);
     let (heavy, two) = (|| cases().weights(&[30.0; 8]), || Folds::stratified(2));
-    follow!("Are the weights counts of cases", tune(heavy(), two()) => tune(heavy().weights_are(Weights::Counts), two()), tune(heavy().weights_are(Weights::Sampling), two()));
+    follow!("Are the weights or the trials counts of cases", tune(heavy(), two()) => tune(heavy().weights_are(Weights::Counts), two()), tune(heavy().weights_are(Weights::Sampling), two()));
+    let trials = Dataset::trials(&X, &[3; 8], &[9; 8]).unwrap().weights_are(Weights::Counts);
+    follow!("cannot part a row of trials", lr().tune_leave_one_out(&trials, &Grid::ridge()) => lr().tune(&trials, &Grid::ridge(), &two()));
     let fractions = || cases().weights(&[0.7; 8]);
     follow!("shares out counts", tune(fractions(), Folds::counts(2)) => tune(fractions(), two()));
 

@@ -167,3 +167,20 @@ fn a_spline_over_shards_ends_at_the_least_and_the_greatest_value() {
     let extremes = [f64::min, f64::max].map(|pick| shards.concat().into_iter().reduce(pick).unwrap());
     assert_eq!([knots[0], knots[2]], extremes);
 }
+
+#[test]
+fn class_weights_stay_on_record_online_and_do_not_reach_a_calibration() {
+    let mut random = Random::new(3);
+    let x = Vec::from_iter((0..4000).map(|_| [random.normal()]));
+    let y = Vec::from_iter(x.iter().map(|[x]| if draw(&mut random, x - 1.5) { "case" } else { "control" }));
+    let share = y.iter().filter(|&&label| label == "case").count() as f64 / 4000.0;
+    let data = Dataset::new(&x, &y).unwrap().class_weights([("case", 4.0)]);
+
+    let svm = logitron::LinearSvm::new().l2(0.01).fit_with(&data).unwrap();
+    assert_close(&[svm.calibrated(&data).unwrap().probabilities(&x).unwrap().column(0).mean()], &[share], 0.01);
+    let mut online = logitron::Online::logistic();
+    online.learn_with(&data).unwrap();
+    let online: logitron::Online<f64, String, logitron::CrossEntropy> =
+        serde_json::from_value(serde_json::to_value(&online).unwrap()).unwrap();
+    assert_close(&[online.model().unwrap().unbalanced_probabilities(&x).unwrap().column(0).mean()], &[share], 0.03);
+}

@@ -102,3 +102,19 @@ fn only_log_odds_have_an_odds_ratio() {
         assert!(estimate.odds_ratio_interval().is_err());
     }
 }
+
+#[test]
+fn a_dataset_of_filled_values_is_refused_too() {
+    let frame = crate::read("y,x\n0,1\n1,2\n0,3\n1,\n0,\n1,4\n");
+    let pipeline = Pipeline::new(formula("y ~ x").impute(), LogisticRegression::new());
+    let (fitted, encoded) = pipeline.encode(&frame).unwrap();
+    for data in [encoded, fitted.dataset(&frame).unwrap()] {
+        assert_fails(LogisticRegression::new().infer(&data), ErrorKind::Unsupported, "2 rows|`x`");
+        assert_fails(
+            LogisticRegression::new().infer_after_selection(&data, ["x"], 0.95),
+            ErrorKind::Unsupported,
+            "2 rows|`x`",
+        );
+    }
+    assert!(LogisticRegression::new().infer(&pipeline.allow_imputed().encode(&frame).unwrap().1).is_ok());
+}

@@ -234,3 +234,12 @@ fn version_3_holds_an_online_learners_event() {
     assert_eq!((unnamed.event(), named.event()), (None, Some(&"dry".to_owned())));
     assert_eq!(named.coefficients(), &-unnamed.coefficients());
 }
+
+#[test]
+fn an_ordinal_model_of_version_2_opens_though_it_lists_a_column_that_it_lacks() {
+    let model: logitron::OrdinalModel<usize, f32> =
+        logitron::load(local("tests/fixtures/v2/ordinal_f32_aliased.json")).unwrap();
+    let probabilities = model.probabilities(&[[0.7, 0.5, 1.2]]).unwrap().cast::<f64>();
+    // What 0.2.0 gave before it saved the model.
+    assert_close(probabilities.as_slice(), &[0.145_989_69, 0.689_862_7, 0.155_455_17, 0.008_692_406], 1e-6);
+}

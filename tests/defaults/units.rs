@@ -67,7 +67,9 @@ fn an_automatic_grid_goes_on_until_its_curve_has_turned_or_is_flat() {
 #[test]
 fn a_pipeline_penalises_numbers_in_deviations_and_indicators_as_they_are() {
     let mut random = Random::new(3);
-    let row = |row: usize| (50.0 + 10.0 * random.normal(), row.is_multiple_of(20), row.is_multiple_of(7), random.below(3) == 0);
+    let row = |row: usize| {
+        (50.0 + 10.0 * random.normal(), row.is_multiple_of(20), row.is_multiple_of(7), random.below(3) == 0)
+    };
     let rows: Vec<(f64, bool, bool, bool)> = (0..200).map(row).collect();
     let y: Vec<bool> = rows.iter().map(|row| row.3).collect();
     let frame = Frame::new().with("y", y.iter().copied()).unwrap().with("age", rows.iter().map(|row| row.0)).unwrap();
@@ -175,4 +177,12 @@ fn folds_keep_the_groups_of_a_named_column_whole() {
     assert!(tune(Folds::stratified(5)) < 0.1);
     assert_close(&[tune(Folds::grouped_by(5, "ID"))], &[2.0_f64.ln()], 1e-6);
     assert_fails(logit("y ~ id").tune(&frame, &Grid::ridge(), &Folds::grouped_by(5, "idd")), ErrorKind::Shape, "`id`");
+}
+
+#[test]
+fn one_call_gives_the_base_rate_where_no_column_helps() {
+    let model = LogisticRegression::new().fit_tuned(&[[7.0]; 8], &[0, 0, 0, 1, 0, 0, 0, 1]).unwrap();
+    assert_close(&model.probability_of(&[[7.0]], 1).unwrap(), &[0.25], 1e-5);
+    let frame = Frame::new().with("y", [0, 0, 0, 1, 0, 0, 0, 1]).unwrap();
+    assert_close(&logit("y ~ 1").fit_tuned(&frame).unwrap().probability_of(&frame, 1).unwrap(), &[0.25; 8], 1e-5);
 }

@@ -172,3 +172,48 @@ fn pooling_counts_cases() {
     let trials = Pipeline::new(formula("y ~ town").trials("n").pool_rare(10), LogisticRegression::new().l2(0.1));
     assert_eq!(names(trials), ["town=a", "town=b", "town=(rare)"]);
 }
+
+/// Shops of 200 customers each, of whom a tenth, a third or two thirds buy.
+fn shops(count: usize) -> impl Iterator<Item = (usize, usize)> {
+    (0..count).map(|shop| (shop, [20, 66, 132][shop % 3]))
+}
+
+#[test]
+fn folds_ask_about_many_small_cells_and_about_trials_and_then_share_them_out() {
+    let cells = shops(99).map(|(shop, sold)| format!("s{shop},1,{sold}\ns{shop},0,{}\n", 200 - sold));
+    let cells = read(&format!("shop,y,n\n{}", cells.collect::<String>()));
+    let trials = |count| {
+        let rows = shops(count).map(|(shop, sold)| format!("s{shop},{sold},200\n"));
+        read(&format!("shop,y,n\n{}", rows.collect::<String>()))
+    };
+    let by_trials =
+        |event: i32| Pipeline::new(formula("y ~ factor(shop)").trials("n").event(event), LogisticRegression::new());
+    let by_cells = logit("y ~ factor(shop)").weight("n");
+    for (pipeline, table) in [(by_cells, cells), (by_trials(1), trials(99)), (by_trials(0), trials(3))] {
+        assert_fails(pipeline.fit_tuned(&table), ErrorKind::Ambiguous, "Weights::Counts|Weights::Sampling");
+        let pipeline = pipeline.weights_are(Weights::Counts);
+        let model = pipeline.fit_tuned(&table).unwrap();
+        assert_close(&model.probability_of(&read("shop\ns0\ns1\ns2\n"), 1).unwrap(), &[0.1, 0.33, 0.66], 0.02);
+
+        // Cases that are tested have not been trained on, so the held-out loss is above that of the true shares.
+        let entropy = |p: f64| -p * p.ln() - (1.0 - p) * (1.0 - p).ln();
+        let least = (entropy(0.1) + entropy(0.33) + entropy(0.66)) / 3.0;
+        let folds = Folds::stratified(5);
+        let tuned = pipeline.tune(&table, &Grid::l2([1e-9]), &folds).unwrap().curve()[0].mean();
+        assert!(tuned > least + 5e-4 && tuned < least + 0.02, "{tuned} beside {least}");
+        assert_close(&[pipeline.cross_validate(&table, &folds, Criterion::Loss).unwrap().mean()], &[tuned], 1e-4);
+    }
+}
+
+#[test]
+fn folds_share_out_the_successes_and_the_failures_of_a_matrix() {
+    let data = Dataset::trials(&[[0.0], [1.0]], &[100, 300], &[400, 400]).unwrap().weights_are(Weights::Counts);
+    let learner = LogisticRegression::new();
+    assert_close(&learner.fit_tuned_with(&data).unwrap().probability_of(&data, true).unwrap(), &[0.25, 0.75], 0.02);
+    let [train, test] = Folds::hold_out(0.25).split_once(&data).unwrap();
+    let [train, test] = [train, test].map(|part| {
+        let model = learner.fit_with(&part).unwrap();
+        model.probability_of(&part, true).unwrap()[0]
+    });
+    assert!(train != test && (train - 0.25) * (test - 0.25) < 0.0, "{train} and {test}");
+}
