@@ -46,7 +46,6 @@
 #[cfg(feature = "frames")]
 mod analysis;
 mod auto;
-mod base;
 mod certify;
 #[cfg(any(feature = "cluster", feature = "mpi"))]
 mod cluster;
@@ -69,6 +68,7 @@ mod monitor;
 mod multiclass;
 mod online;
 mod optimize;
+pub mod outcomes;
 mod penalty;
 #[cfg(feature = "serde")]
 mod persist;
@@ -92,18 +92,18 @@ pub use nalgebra;
 #[cfg(feature = "cluster")]
 pub use timely;
 
-pub use base::limits;
+pub use outcomes::limits;
 #[cfg(feature = "frames")]
 #[doc(no_inline)]
 pub use tables::*;
 #[doc(inline)]
 pub use {
-    base::Error,
     data::Dataset,
     inference::Inference,
     learn::{LinearClassifier, LogisticRegression, SoftmaxRegression},
     metrics::Truth,
     model::Model,
+    outcomes::Error,
     select::{Folds, Grid},
 };
 #[doc(no_inline)]
@@ -123,8 +123,8 @@ pub mod tables {
 
 /// Matrices, dense or sparse, and the labels and weights that go with their rows.
 pub mod inputs {
-    pub use crate::base::Real;
     pub use crate::data::{AsFeatures, Dataset, Features, Label, SparseIndex, Weights};
+    pub use crate::kernel::Real;
 }
 
 /// What fits a model: binary learners, softmax, and strategies for many classes around any binary learner.
@@ -164,17 +164,11 @@ pub mod models {
 
 /// The built-in optimizers, and what you need to write your own or to minimise your own function.
 pub mod optimizers {
-    pub use crate::base::Order;
+    pub use crate::kernel::Order;
     pub use crate::optimize::{Auto, GradientDescent, Lbfgs, Newton, NewtonCg, ProximalNewton, Sgd};
     pub use crate::penalty::PenaltyTerm;
     pub use crate::problem::{Capability, Optimizer, Problem};
     pub use crate::risk::{Objective, check_objective};
-}
-
-/// How a fit went: its report and its gap, or its error.
-pub mod outcomes {
-    pub use crate::base::{Error, ErrorKind, Gap, Progress, Report, Result, Termination};
-    pub use crate::learn::Certificate;
 }
 
 /// Beyond one machine's memory: online learners, shards and clusters.

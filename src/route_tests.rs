@@ -5,8 +5,7 @@ use std::collections::BTreeSet;
 use nalgebra::{DMatrix, DVector};
 
 use crate::auto::{Form, Plan, Route};
-use crate::base::Random;
-use crate::kernel::Precision;
+use crate::kernel::{Precision, Random};
 use crate::lasso::{SetSolver, WorkingSet};
 use crate::optimize::follow;
 use crate::{

@@ -4,10 +4,10 @@ use nalgebra::DMatrix;
 
 use super::fit::Analysis;
 use super::variable::{Study, Variable};
-use crate::base::{Result, ensure, fail};
 use crate::formula::Reading;
 use crate::frame::Cell;
 use crate::inference::{Figure, ProbabilityIntervals, Scale, Sheet, limit_names};
+use crate::outcomes::{Result, ensure, fail};
 
 /// The values at which a number's curve is worked out, which are enough for a smooth picture.
 const POINTS: usize = 50;

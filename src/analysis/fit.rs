@@ -1,7 +1,6 @@
 use std::fmt;
 use std::ops::Deref;
 
-use crate::base::Result;
 use crate::data::{Class, Dataset};
 use crate::formula::{FittedFormula, Space, complete_groups};
 use crate::frame::Frame;
@@ -9,6 +8,7 @@ use crate::inference::{Inference, ProbabilityIntervals, Robust};
 use crate::learn::{Conditional, LinearClassifier, Ordinal, SoftmaxRegression};
 use crate::loss::{CrossEntropy, Link};
 use crate::model::{Cumulative, Linear, Model};
+use crate::outcomes::Result;
 use crate::persist::AnyModel;
 use crate::pipeline::{Pipeline, PipelineModel, check_thresholds, strata_of};
 

@@ -2,10 +2,10 @@ use std::fmt;
 use std::ops::Deref;
 
 use super::fit::Analysis;
-use crate::base::{Result, fail, listing};
 use crate::formula::FittedFormula;
 use crate::inference::{ChiSquaredTest, Figure, Fit, Sheet};
 use crate::kernel::parallel;
+use crate::outcomes::{Result, fail, listing};
 
 /// The tests that a whole term has no effect. The example of [`Analysis::term_tests`] shows it in use.
 #[derive(Clone, Debug, PartialEq)]

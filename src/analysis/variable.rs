@@ -1,11 +1,11 @@
 //! Means over a fit's rows, as one variable is set to some value or nudged from its own.
 
 use super::fit::Analysis;
-use crate::base::{Error, Result, ensure, limits};
 use crate::data::{Class, Dataset};
 use crate::formula::{Entry, FittedFormula, Reading, Varied};
 use crate::frame::{Cell, Directory, Frame};
 use crate::inference::{Average, Fit, Scale};
+use crate::outcomes::{Error, Result, ensure, limits};
 
 /// All of an [`Analysis`] that its means need.
 #[derive(Clone, Copy)]

@@ -5,10 +5,10 @@ use nalgebra::DVector;
 use super::plan::{Extras, Form, Plan};
 use super::preconditioners::{Built, Preconditioners};
 use super::wild::settle_wild_rows;
-use crate::base::{Method, Result, Termination};
 use crate::certify::{Evidence, ExactNewton, Findings, Step, looseness, preconditioned_newton, ridge_gap};
 use crate::kernel::Precision;
 use crate::monitor::Monitor;
+use crate::outcomes::{Method, Result, Termination};
 use crate::risk::{Ray, Risk, is_cold};
 use crate::step::{Composite, LOOSE, Point, STRICT, SecantPairs, exact_step, heavy_columns, wolfe};
 

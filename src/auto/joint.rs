@@ -3,8 +3,8 @@
 use nalgebra::DVector;
 
 use super::newton::run_newton;
-use crate::base::{Method, Result, Termination};
 use crate::monitor::{Monitor, Stopping};
+use crate::outcomes::{Method, Result, Termination};
 use crate::risk::{Risk, is_cold};
 use crate::step::{Composite, LOOSE, Point};
 

@@ -3,10 +3,10 @@
 use nalgebra::DVector;
 
 use super::plan::Plan;
-use crate::base::{Method, Result, Termination};
 use crate::certify::{Findings, Wanted};
 use crate::lasso::{KeptHessian, Reached, SetSolver, Trail, WorkingSet};
 use crate::monitor::Monitor;
+use crate::outcomes::{Method, Result, Termination};
 use crate::risk::Risk;
 use crate::step::{Composite, Point};
 

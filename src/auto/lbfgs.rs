@@ -10,9 +10,9 @@ use super::newton::{run_newton, run_newton_cg};
 use super::plan::Plan;
 use super::route::Route;
 use super::subsampled_newton::{run_subsampled_newton, suits_subsampled_newton};
-use crate::base::{Method, Result, Termination};
 use crate::certify::prove_by_gradient;
 use crate::monitor::{Monitor, Stopping};
+use crate::outcomes::{Method, Result, Termination};
 use crate::risk::{Risk, Shard, is_cold};
 use crate::step::{Composite, STRICT};
 

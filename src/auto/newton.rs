@@ -4,9 +4,9 @@ use std::ops::ControlFlow;
 
 use nalgebra::DVector;
 
-use crate::base::{Method, Result, Termination};
 use crate::certify::{ExactNewton, Fading, Step, truncated_newton};
 use crate::monitor::Monitor;
+use crate::outcomes::{Method, Result, Termination};
 use crate::step::{Composite, LAST_DIGITS, LOOSE, Point, damped_newton, level_step, wolfe};
 
 /// Newton-CG gives way to exact steps once it has cost as much as this many of them.

@@ -1,7 +1,7 @@
 //! What the preconditioner of L-BFGS is built from.
 
-use crate::base::{Method, has_memory};
-use crate::kernel::Precision;
+use crate::kernel::{Precision, has_memory};
+use crate::outcomes::Method;
 use crate::risk::{Layout, Room, Shape};
 use crate::step::Kronecker;
 

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::plan::{Form, Plan};
-use crate::base::Result;
 use crate::kernel::{Cholesky, Precision, vector};
+use crate::outcomes::Result;
 use crate::risk::{Risk, is_cold};
 use crate::step::{Composite, FrequentBlock, HessianFactor, Kronecker, Point, Pooled, Preconditioner};
 

@@ -6,8 +6,8 @@ use nalgebra::DVector;
 
 use super::lbfgs::run_preconditioned_lbfgs;
 use super::route::Route;
-use crate::base::{Method, Result};
 use crate::monitor::Monitor;
+use crate::outcomes::{Method, Result};
 use crate::risk::Shard;
 use crate::step::{Composite, LAST_DIGITS, RowSpace, Smooth};
 

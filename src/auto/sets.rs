@@ -2,9 +2,10 @@
 
 use nalgebra::DVector;
 
-use crate::base::{Method, Result, Termination, ensure, limits, sort};
+use crate::kernel::sort;
 use crate::lasso::{KeptHessian, Reached};
 use crate::monitor::Monitor;
+use crate::outcomes::{Method, Result, Termination, ensure, limits};
 use crate::penalty::{Penalty, dual_norm, groups};
 use crate::step::{Composite, Point};
 

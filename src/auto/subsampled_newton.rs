@@ -5,10 +5,10 @@
 use nalgebra::{DMatrix, DVector};
 
 use super::plan::{Form, Plan};
-use crate::base::{ErrorKind, Method, Result, Termination};
 use crate::certify::{Findings, Goal, looseness, prove};
 use crate::kernel::{Precision, vector};
 use crate::monitor::{Monitor, Stopping};
+use crate::outcomes::{ErrorKind, Method, Result, Termination};
 use crate::risk::{Risk, Shape, Thinned, is_cold};
 use crate::step::{ColumnBlock, Composite, Cuts, ExactBlock, LAST_DIGITS, Point, backtrack};
 

@@ -4,9 +4,9 @@ use nalgebra::DVector;
 
 use super::plan::{Form, Plan};
 use super::preconditioners::Preconditioners;
-use crate::base::{Method, Result, Termination};
 use crate::certify::{prove_by_gradient, ridge_gap};
 use crate::monitor::Monitor;
+use crate::outcomes::{Method, Result, Termination};
 use crate::risk::{Risk, Shard};
 use crate::step::{Composite, HALVE, LAST_DIGITS, Point, SecantPairs, WildModel, backtrack, dot};
 

@@ -8,9 +8,9 @@
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
-use crate::base::Result;
 use crate::kernel::vector;
 use crate::loss::Derivatives;
+use crate::outcomes::Result;
 use crate::risk::{Gather, Risk, Shard, Tile};
 
 /// A step, which was solved with the Hessian at an anchor.

@@ -4,7 +4,7 @@ use nalgebra::{DMatrix, DVector};
 
 use super::findings::{Evidence, Excess, Findings, Goal, Step};
 use super::smooth::prove;
-use crate::base::Result;
+use crate::outcomes::Result;
 use crate::penalty::Penalty;
 use crate::step::{ColumnBlock, Composite, ExactBlock, HessianFactor, Point, Preconditioner};
 

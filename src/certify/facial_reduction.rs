@@ -17,7 +17,7 @@ use std::cell::Cell;
 
 use nalgebra::DVector;
 
-use crate::base::Result;
+use crate::outcomes::Result;
 use crate::penalty::Penalty;
 use crate::risk::{Layout, Margins, Objective, Risk};
 use crate::step::{Composite, LOOSE, Preconditioner, SecantPairs, Smooth, dot, wolfe};

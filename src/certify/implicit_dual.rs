@@ -2,9 +2,9 @@
 
 use super::duality::{Coordinate, duality_gap};
 use super::findings::{Evidence, Excess};
-use crate::base::Result;
 use crate::kernel::{Cholesky, Precision, vector};
 use crate::loss::Derivatives;
+use crate::outcomes::Result;
 use crate::penalty::Penalty;
 use crate::risk::{Risk, Shard};
 use crate::step::Point;

@@ -9,9 +9,9 @@ use std::ops::Range;
 
 use nalgebra::DVector;
 
-use crate::base::Result;
 use crate::kernel::vector;
 use crate::loss::{Derivatives, Distribution, Family, Tail, logistic};
+use crate::outcomes::Result;
 use crate::risk::{Gather, Outline, Risk, Shard, Tile, is_cold};
 
 /// The share of a probability, or of another loss's curvature, that a steady step may take away. Leaving the rest means

@@ -6,7 +6,7 @@
 use super::findings::{Evidence, Excess, Findings, Goal, Step};
 use super::smooth::{prove, prove_by_gradient, ridge_gap};
 use super::steady::{Prediction, looseness};
-use crate::base::Result;
+use crate::outcomes::Result;
 use crate::step::{
     BlockJacobi, ColumnBlock, Composite, ConjugateGradients, ExactBlock, Point, Preconditioner, heavy_columns,
 };

@@ -13,8 +13,8 @@ use timely::dataflow::{InputHandleVec, StreamVec};
 use timely::worker::Worker;
 
 use super::Engine;
-use crate::base::{Error, Result, fail};
 use crate::kernel::vector;
+use crate::outcomes::{Error, Result, fail};
 use crate::stream::out_of_step;
 
 /// How long a worker waits for the engine before it looks around.

@@ -4,7 +4,7 @@ use std::sync::MutexGuard;
 
 use send_wrapper::SendWrapper;
 
-use crate::base::{Result, ensure};
+use crate::outcomes::{Result, ensure};
 use crate::stream::AllReduce;
 
 type Sum<'a> = Box<dyn Fn(&mut [f64]) -> Result<()> + 'a>;

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use super::handshake::{Challenge, Identity, REFUSAL, RESPONSE, Response, Verdict};
 use super::link::{Ends, Link, SILENCE};
 use super::record::SessionKeys;
-use crate::base::{Error, Result, fail};
+use crate::outcomes::{Error, Result, fail};
 
 /// Between two looks at the callers, and between two calls.
 const PAUSE: Duration = Duration::from_millis(5);

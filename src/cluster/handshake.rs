@@ -15,7 +15,7 @@ use std::io;
 use blake3::{Hash, Hasher, KEY_LEN, OUT_LEN};
 
 use super::record::SessionKeys;
-use crate::base::{Result, ensure};
+use crate::outcomes::{Result, ensure};
 
 /// In hexadecimal digits this is 128 bits, which are too many to guess from a handshake that was overheard.
 const SHORTEST_KEY: usize = 32;

@@ -11,7 +11,7 @@ use std::time::Duration;
 use timely::communication::allocator::zero_copy::stream::Stream;
 
 use super::record::{Records, SessionKeys};
-use crate::base::{Error, Result, fail};
+use crate::outcomes::{Error, Result, fail};
 
 /// Workers signal each second, so this much silence means that one is gone.
 pub(super) const SILENCE: Duration = Duration::from_secs(10);

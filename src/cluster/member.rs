@@ -14,7 +14,7 @@ use super::dataflow::{GLANCE, Sums, left};
 use super::forming::connect;
 use super::handshake::{Identity, JobKey};
 use super::link::{Ends, gone};
-use crate::base::{Result, ensure, fail};
+use crate::outcomes::{Result, ensure, fail};
 use crate::stream::{AllReduce, check_worker};
 
 /// Processes that add up vectors over TCP, as a timely dataflow. Give it to

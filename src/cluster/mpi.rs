@@ -7,7 +7,7 @@ use mpi::topology::{Communicator, SimpleCommunicator};
 use super::Engine;
 use super::finalize::watched;
 use super::roll_call::check_all_present;
-use crate::base::{Result, ensure};
+use crate::outcomes::{Result, ensure};
 
 impl<'a> Engine<'a> {
     /// The ranks of an MPI communicator: the world, or any part of it.

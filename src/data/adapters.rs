@@ -3,8 +3,8 @@
 use nalgebra::{Dim, Matrix, RawStorage};
 
 use super::{AsFeatures, Features};
-use crate::base::{Real, Result, fail};
-use crate::kernel::{Dense, Design};
+use crate::kernel::{Dense, Design, Real};
+use crate::outcomes::{Result, fail};
 
 impl<T: Real> AsFeatures for Features<'_, T> {
     type Scalar = T;

@@ -6,8 +6,8 @@ use super::{
     AsFeatures, ColumnKinds, Features, Label, Names, Observations, RowWeights, Targets, Weights, check_weight,
     settle_event,
 };
-use crate::base::{Real, Result, ensure, fail};
-use crate::kernel::Buffer;
+use crate::kernel::{Buffer, Real};
+use crate::outcomes::{Result, ensure, fail};
 
 /// Features and labels, with any weights, offsets and names. Give it to a learner's `fit_with`.
 ///
@@ -461,7 +461,7 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
     pub(crate) fn row_weights(&self) -> Result<Option<Vec<f64>>> {
         for (index, (class, factor)) in self.class_weights.iter().enumerate() {
             let name = self.class_name(class);
-            crate::base::non_negative(&format!("the weight of class {name}"), *factor)?;
+            crate::outcomes::non_negative(&format!("the weight of class {name}"), *factor)?;
             ensure!(
                 self.soft.is_some() || self.labels.contains(class),
                 InvalidSetting,

@@ -1,7 +1,7 @@
 //! The event: the class that a single score, an odds ratio or a threshold speaks of.
 
 use super::labels::spell;
-use crate::base::{Error, Result, fail, listing};
+use crate::outcomes::{Error, Result, fail, listing};
 
 /// The words that speak for themselves, each event after its opposite.
 const PAIRS: [[&str; 2]; 4] = [["no", "yes"], ["false", "true"], ["negative", "positive"], ["control", "case"]];

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use nalgebra::DMatrix;
 
-use crate::base::{Real, Result, ensure, fail, limits};
-use crate::kernel::{Buffer, Dense, Design, Pattern};
+use crate::kernel::{Buffer, Dense, Design, Pattern, Real};
+use crate::outcomes::{Result, ensure, fail, limits};
 
 /// A matrix that can be viewed as [`Features`]: a row for each sample, a column for each feature.
 ///

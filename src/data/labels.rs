@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use crate::base::{Result, ensure, limits};
+use crate::outcomes::{Result, ensure, limits};
 
 /// A class label: any `Ord + Clone` type, such as `bool`, an integer, a string or an enum.
 ///

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{ColumnKind, ColumnKinds, Weights};
-use crate::base::{Error, Result, ensure, fail, listing};
 use crate::kernel::{Design, vector};
+use crate::outcomes::{Error, Result, ensure, fail, listing};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Targets {

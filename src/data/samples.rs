@@ -1,7 +1,8 @@
 use std::marker::PhantomData;
 
 use super::{Features, Observations};
-use crate::base::{Real, StopFlag};
+use crate::kernel::Real;
+use crate::outcomes::StopFlag;
 
 /// Checked training data, as a [`BinaryClassifier`](crate::BinaryClassifier) receives it.
 ///

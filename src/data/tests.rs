@@ -3,7 +3,7 @@
 use nalgebra::DMatrix;
 
 use super::{AsFeatures, Dataset, Features};
-use crate::base::{Random, Real};
+use crate::kernel::{Random, Real};
 use crate::{Grid, LogisticRegression, NewtonCg, Order, Perceptron, Sgd, SoftmaxRegression};
 
 /// The scores of fits that between them use every kernel.

@@ -5,7 +5,8 @@ use num_traits::ToPrimitive;
 use super::AsFeatures;
 use super::dataset::Dataset;
 use super::labels::Label;
-use crate::base::{Real, Result, ensure, fail};
+use crate::kernel::Real;
+use crate::outcomes::{Result, ensure, fail};
 
 /// What the likelihood of grouped rows has beyond that of their single trials.
 #[derive(Clone, Copy)]

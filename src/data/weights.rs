@@ -1,6 +1,6 @@
 //! What weights stand for.
 
-use crate::base::{Result, fail};
+use crate::outcomes::{Result, fail};
 
 /// What a row's weight stands for. A plain fit is the same for both, but standard errors, folds and pooled levels are not.
 ///

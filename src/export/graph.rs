@@ -2,7 +2,8 @@
 
 use prost::Message;
 
-use crate::base::{Real, Result, ensure};
+use crate::kernel::Real;
+use crate::outcomes::{Result, ensure};
 
 // The numbers of element types and of attribute types in `onnx.proto`.
 const FLOAT: i32 = 1;

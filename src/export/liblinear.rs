@@ -6,10 +6,11 @@ use std::io::{BufWriter, Read, Write};
 use nalgebra::{DMatrix, DVector};
 
 use super::support::{check_link, check_self_contained, gives_probabilities, one_vs_all};
-use crate::base::{Real, Result, ensure, fail, limits, sort};
 use crate::data::Label;
+use crate::kernel::{Real, sort};
 use crate::loss::Distribution;
 use crate::model::{Decoder, Ensemble, Linear, Model};
+use crate::outcomes::{Result, ensure, fail, limits};
 
 const LOGISTIC: [&str; 3] = ["L2R_LR", "L1R_LR", "L2R_LR_DUAL"];
 const MARGIN: [&str; 5] =
@@ -141,7 +142,7 @@ fn write<T: Real, F, S>(
 
 fn read<T: Real, L: Label + From<i32>, F>(source: impl Read) -> Result<Model<L, Linear<T, F>>> {
     let text = std::io::read_to_string(source)
-        .map_err(|error| crate::base::Error::from(error).within("reading a LIBLINEAR model"))?;
+        .map_err(|error| crate::outcomes::Error::from(error).within("reading a LIBLINEAR model"))?;
     let mut words = text.trim_start_matches('\u{feff}').split_whitespace();
     let (mut solver, mut count, mut labels, mut features, mut bias) = ("", 0, Vec::new(), None, None);
     loop {

@@ -1,8 +1,9 @@
 //! Which models the other formats can hold.
 
-use crate::base::{Real, Result, ensure};
+use crate::kernel::Real;
 use crate::loss::{CrossEntropy, Distribution, ScaledCrossEntropy, Softmax};
 use crate::model::{Decoder, Ensemble, Linear, Model};
+use crate::outcomes::{Result, ensure};
 
 /// Whether a marker is one of the losses whose scores are known to be log-odds.
 pub(super) fn gives_probabilities<F>() -> bool {

@@ -2,7 +2,7 @@
 
 use super::rows::Rows;
 use super::syntax::Operator;
-use crate::base::Result;
+use crate::outcomes::Result;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Function {

@@ -10,9 +10,9 @@ use super::quantiles::{Sketch, bin_name, cuts};
 use super::rows::Rows;
 use super::spline::Spline;
 use super::words::{WordCounts, Words};
-use crate::base::{Result, ensure, fail, limits};
 use crate::frame::Cell;
 use crate::io::looks_like_identifier;
+use crate::outcomes::{Result, ensure, fail, limits};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Basis {

@@ -5,8 +5,8 @@ use std::ops::RangeInclusive;
 
 use super::arithmetic::{Expression, FUNCTIONS, Function};
 use super::syntax::{Kind, Node, Operator, Source};
-use crate::base::Result;
 use crate::frame::nearest;
+use crate::outcomes::Result;
 
 /// The usual size of a hash: a quarter of a million columns.
 const BITS: usize = 18;

@@ -14,10 +14,10 @@ use super::levels::Levels;
 use super::plan::{Atom, Options, Plan};
 use super::quantiles::bin;
 use super::rows::{Entry, Record, Rows, inexact, shown};
-use crate::base::{Error, Result, ensure, fail};
 use crate::data::INEXACT;
 use crate::frame::{Cell, Directory, Frame, read_record};
 use crate::io::{Coding, GAP, Notation, Values};
+use crate::outcomes::{Error, Result, ensure, fail};
 
 /// A plan, and all that it has learnt.
 #[derive(Debug)]

@@ -4,7 +4,8 @@ use hashbrown::{HashMap, HashSet};
 
 use super::call::{Call, Resolve, read_call};
 use super::syntax::{Kind, Node, Operator, Source, spelled};
-use crate::base::{Error, Result, fail, limits, sort};
+use crate::kernel::sort;
+use crate::outcomes::{Error, Result, fail, limits};
 
 /// Products that repeat a term do not count towards the limit, so this bounds the work: a fraction of a second.
 const MOST_STEPS: usize = 30 * limits::TERMS;

@@ -8,11 +8,11 @@ use super::encoder::Encoder;
 use super::layout::{Axis, Space};
 use super::plan::Part;
 use super::response::{Response, Roles, complete_rows, labels};
-use crate::base::{Error, Result, ensure};
 use crate::data::{Class, ColumnKind, ColumnKinds, Dataset, Features};
 use crate::frame::Frame;
 use crate::io::TableReader;
 use crate::kernel::Buffer;
+use crate::outcomes::{Error, Result, ensure};
 
 /// More columns than this are named only on demand, as their names would take longer than their fit.
 const NAMED_COLUMNS: usize = 1 << 16;

@@ -4,9 +4,9 @@ use std::fmt::Write as _;
 
 use xxhash_rust::xxh64::xxh64;
 
-use crate::base::number;
 use crate::data::INEXACT;
 use crate::frame::Cell;
+use crate::kernel::number;
 
 /// ASCII's unit separator, which stands between the values of `a:b`.
 pub(super) const SEPARATOR: char = '\x1f';

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::basis::Basis;
 use super::plan::Plan;
 use super::rows::Entry;
-use crate::base::{Result, ensure, limits};
+use crate::outcomes::{Result, ensure, limits};
 
 /// Which columns a row is spread over.
 #[derive(Clone, Copy, PartialEq)]

@@ -5,10 +5,10 @@ use serde::{Deserialize, Serialize};
 
 use super::response::Response;
 use super::rows::{Rows, inexact, shown, truth};
-use crate::base::{Result, fail, listing};
 use crate::data::{Class, INEXACT, Weights};
 use crate::frame::Cell;
 use crate::io::{GAP, Values, fold, plain};
+use crate::outcomes::{Result, fail, listing};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Levels {

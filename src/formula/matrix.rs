@@ -3,9 +3,9 @@
 use super::encoder::{Encoder, Scratch};
 use super::layout::Space;
 use super::rows::{Entry, Rows};
-use crate::base::{Result, check_memory, ensure, limits};
 use crate::data::Features;
-use crate::kernel::{Dense, Design, parallel, zeros};
+use crate::kernel::{Dense, Design, check_memory, parallel, zeros};
+use crate::outcomes::{Result, ensure, limits};
 
 /// Rows are encoded in blocks that stay in cache, some at a time, and then copied to their place.
 const BLOCK_ENTRIES: usize = 1 << 15;

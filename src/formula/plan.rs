@@ -7,9 +7,9 @@ use super::arithmetic::Expression;
 use super::call::{Call, read_call};
 use super::expansion::{Expansion, contrasts};
 use super::syntax::{Kind, Node, Operator, Source};
-use crate::base::Result;
 use crate::frame::{Directory, Frame};
 use crate::io::Values;
+use crate::outcomes::Result;
 
 /// What to do with gaps and with levels that training has not seen. This is also how it is saved.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

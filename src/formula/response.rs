@@ -6,11 +6,11 @@ use std::sync::Arc;
 use super::call::Call;
 use super::plan::{Plan, Variables};
 use super::rows::{Rows, inexact};
-use crate::base::{Result, ensure, fail, sort};
 use crate::data::{Class, Dataset, Features, INEXACT, Weights, check_counts, check_discrete, check_weight};
 use crate::frame::{Cell, Directory, Frame};
 use crate::io::{Coding, GAP, Values, are_totals};
-use crate::kernel::Buffer;
+use crate::kernel::{Buffer, sort};
+use crate::outcomes::{Result, ensure, fail};
 
 /// What a pipeline adds to its formula: the columns that have another part, and what its learner needs.
 #[derive(Clone, Copy, Debug, Default)]

@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use crate::base::{Error, Result, ensure, fail, listing};
 use crate::frame::{Cell, Column, Directory, Frame};
 use crate::io::{Coding, Notation, Values, is_missing, plain, quoted};
+use crate::outcomes::{Error, Result, ensure, fail, listing};
 
 /// A feature's column, and its value in a row.
 pub(crate) type Entry = (u32, f64);

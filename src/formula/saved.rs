@@ -15,9 +15,9 @@ use super::plan::{Atom, Options, Part, Plan, Variables};
 use super::polynomial::Polynomial;
 use super::spline::Spline;
 use super::words::Words;
-use crate::base::{Result, ensure, fail, limits};
 use crate::data::Class;
 use crate::io::Coding;
+use crate::outcomes::{Result, ensure, fail, limits};
 use crate::persist::{Since, Version, Versioned, next};
 
 #[derive(Serialize, Deserialize)]

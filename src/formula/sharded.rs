@@ -9,9 +9,9 @@ use super::basis::{Basis, Seen};
 use super::levels::LevelCounts;
 use super::training::{Known, Training};
 use super::{FittedFormula, Formula, Roles};
-use crate::base::{Error, ErrorKind, Result, ensure, fail};
 use crate::frame::Frame;
 use crate::kernel::parallel;
+use crate::outcomes::{Error, ErrorKind, Result, ensure, fail};
 use crate::stream::{Message, STRETCHES, Workers};
 
 /// This worker's frames, and the formula that reads them.

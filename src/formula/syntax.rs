@@ -3,7 +3,7 @@
 use std::fmt::{Arguments, Write as _};
 use std::ops::Range;
 
-use crate::base::{Error, ErrorKind, Result, limits};
+use crate::outcomes::{Error, ErrorKind, Result, limits};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Operator {

@@ -14,11 +14,11 @@ use super::quantiles::{Sketch, median};
 use super::response::{Response, Roles, complete_groups, complete_rows, gaps};
 use super::rows::Rows;
 use super::syntax::spelled;
-use crate::base::{Result, ensure};
 use crate::data::{Class, Dataset};
 use crate::frame::Frame;
 use crate::io::Values;
 use crate::kernel::{Buffer, parallel};
+use crate::outcomes::{Result, ensure};
 use crate::select::Fold;
 
 /// A row that is left out keeps its place, with a weight of 0. So folds and errors count the frame's own rows.

@@ -5,10 +5,10 @@ use super::call::Call;
 use super::encoder::{Encoder, Scratch, Shortcut};
 use super::layout::Space;
 use super::rows::{Entry, Rows};
-use crate::base::Result;
 use crate::data::Class;
 use crate::frame::{Cell, Frame};
 use crate::io::Values;
+use crate::outcomes::Result;
 
 /// How the terms read a variable.
 pub(crate) enum Reading {

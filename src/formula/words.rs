@@ -8,7 +8,7 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use super::hashing::bucket;
 use super::rows::Entry;
-use crate::base::sort;
+use crate::kernel::sort;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Words {

@@ -8,7 +8,7 @@ use arrow_schema::{DataType, Schema};
 
 use super::builder::Builder;
 use super::{Cell, Frame};
-use crate::base::{Result, ensure, fail, limits};
+use crate::outcomes::{Result, ensure, fail, limits};
 
 impl Frame {
     /// The rows of some Arrow record batches, which all have the same columns. A null is a missing value.
@@ -54,7 +54,7 @@ impl Frame {
     pub fn read_parquet(path: impl AsRef<std::path::Path>) -> Result<Self> {
         use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
-        fn unreadable(error: impl std::error::Error + Send + Sync + 'static) -> crate::base::Error {
+        fn unreadable(error: impl std::error::Error + Send + Sync + 'static) -> crate::outcomes::Error {
             fail!(Format, "this is no Parquet file that can be read: {error}").with_source(error)
         }
         crate::io::from_path(path.as_ref(), |file| {

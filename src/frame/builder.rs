@@ -3,8 +3,9 @@
 use hashbrown::HashMap;
 
 use super::Cell;
-use crate::base::{Error, fail, number};
 use crate::io::{Faults, GAP, Values, plain};
+use crate::kernel::number;
+use crate::outcomes::{Error, fail};
 
 /// It holds numbers until the first word, and words from then on.
 #[derive(Default)]

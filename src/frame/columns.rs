@@ -7,9 +7,9 @@ use serde::Serialize;
 use super::builder::Builder;
 use super::record::read_record;
 use super::{Cell, Directory};
-use crate::base::{Result, ensure, limits, write_table};
 use crate::data::check_rows;
 use crate::io::{Coding, Faults, GAP, Values};
+use crate::outcomes::{Result, ensure, limits, write_table};
 
 /// Named columns of numbers or of text, with missing values. A [`Formula`](crate::Formula) makes features of it.
 ///
@@ -141,7 +141,8 @@ impl Frame {
                 let builder = &mut builders[place].1;
                 ensure!(builder.len() <= rows, Shape, "it has the field `{name}` twice: keep one");
                 builder.pad(rows);
-                let at_row = |error: crate::base::Error| error.within(format_args!("row {rows}")).at(Some(rows), None);
+                let at_row =
+                    |error: crate::outcomes::Error| error.within(format_args!("row {rows}")).at(Some(rows), None);
                 let cell = cell.unwrap_or_else(|error| {
                     builder.fault.get_or_insert_with(|| at_row(error));
                     Cell::Missing

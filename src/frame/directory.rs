@@ -4,8 +4,8 @@ use std::cell::OnceCell;
 
 use hashbrown::HashMap;
 
-use crate::base::{Result, fail, listing};
 use crate::io::heading_key;
+use crate::outcomes::{Result, fail, listing};
 
 /// A name matches as it is, or else in any letter case.
 pub(crate) struct Directory<'a> {

@@ -7,9 +7,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::{Column, Frame};
-use crate::base::{At, Result, ensure, has_memory};
 use crate::io::{TableReader, from_path};
-use crate::kernel::{parallel, zeros};
+use crate::kernel::{At, has_memory, parallel, zeros};
+use crate::outcomes::{Result, ensure};
 
 impl TableReader {
     /// Reads a file as a [`Frame`], on all threads. Gaps stay gaps, and a column with a word in it is text.

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::ser::{self, Impossible, Serialize};
 
 use super::Cell;
-use crate::base::{Error, Result, fail};
+use crate::outcomes::{Error, Result, fail};
 
 /// Gets a field's name and its cell, or why its value is none.
 type Visit<'a> = &'a mut dyn FnMut(&str, Result<Cell<'_>>) -> Result<()>;

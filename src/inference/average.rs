@@ -4,9 +4,9 @@ use nalgebra::DMatrix;
 
 use super::fit::Fit;
 use super::table::Estimate;
-use crate::base::{Result, ensure};
 use crate::kernel::softmax_row;
 use crate::loss::{Band, BandLoss, logistic};
+use crate::outcomes::{Result, ensure};
 
 /// What is summed.
 #[derive(Clone, Copy, PartialEq)]

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::fit::{Fit, Inference};
 use super::table::ChiSquaredTest;
-use crate::base::{Result, ensure};
+use crate::outcomes::{Result, ensure};
 
 /// Pearson's test of grouped rows against the binomial. The example of [`Inference::overdispersion`] shows it in use.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -6,8 +6,8 @@ use super::errors::{Errors, Robust};
 use super::fit::{Fit, Inference};
 use super::sheet::{Figure, Sheet, number, p_value, unquoted};
 use super::table::{Estimate, Term, Terms};
-use crate::base::{Result, write_table};
 use crate::loss::Distribution;
+use crate::outcomes::{Result, write_table};
 
 impl Terms {
     /// The table in Markdown, with rounded numbers. Names are escaped, and so stay text.

@@ -4,9 +4,9 @@ use nalgebra::DVector;
 
 use super::fit::Inference;
 use super::table::{Estimate, Heading, Term, Terms};
-use crate::base::{Result, ensure};
 use crate::kernel::{probabilities, vector};
 use crate::loss::CumulativeLoss;
+use crate::outcomes::{Result, ensure};
 use crate::risk::{JointRisk, Shard};
 
 impl<L, S> Inference<'_, L, S> {

@@ -8,7 +8,6 @@ use nalgebra::{DMatrix, DVector};
 
 use super::distribution::{critical_value, student_critical_value};
 use super::errors::Errors;
-use crate::base::{Report, Result, Termination, ensure, fail};
 use crate::data::{Grouped, Targets, Weights};
 use crate::kernel::Cholesky;
 use crate::learn::{Alias, Fitting, Likelihood, Moves, Settings, Strata};
@@ -16,6 +15,7 @@ use crate::loss::{CrossEntropy, CumulativeLoss, Family};
 use crate::model::{Linear, Model};
 use crate::monitor::Stopping;
 use crate::optimize::Auto;
+use crate::outcomes::{Report, Result, Termination, ensure, fail};
 use crate::penalty::Penalty;
 use crate::problem::Problem;
 use crate::risk::{JointRisk, Layout, Risk, Shard, Summand, Tie};

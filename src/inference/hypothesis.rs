@@ -9,9 +9,9 @@ use super::errors::Errors;
 use super::fit::{Fit, sum_given};
 use super::restriction::Restriction;
 use super::table::ChiSquaredTest;
-use crate::base::{Result, ensure, fail};
 use crate::kernel::{Cholesky, Precision, vector};
 use crate::learn::{Likelihood, Moves, Strata};
+use crate::outcomes::{Result, ensure, fail};
 
 const RATIO: &str = "a likelihood-ratio test";
 

@@ -2,7 +2,7 @@
 
 use super::Inference;
 use super::fit::entropy;
-use crate::base::Result;
+use crate::outcomes::Result;
 
 /// How one row fits, and how much it sways the fit. See [`Inference::influence`].
 ///

@@ -8,11 +8,11 @@ use super::average::{Average, Scale};
 use super::fit::Fit;
 use super::sheet::{Figure, Sheet};
 use super::{Estimate, Inference};
-use crate::base::{Result, ensure, fail, limits};
 use crate::data::AsFeatures;
 use crate::kernel::Design;
 use crate::loss::logistic;
 use crate::model::wrong_width;
+use crate::outcomes::{Result, ensure, fail, limits};
 
 /// Predicted probabilities with their confidence limits. Each has a row for each row, and a column for each of the
 /// sorted [`classes`](Self::classes). It prints as a table that names them.

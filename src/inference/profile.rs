@@ -7,8 +7,8 @@ use nalgebra::DVector;
 use super::Inference;
 use super::distribution::{chi_squared_tail, critical_value};
 use super::fit::Fit;
-use crate::base::{Error, Result, ensure, fail};
 use crate::learn::{Likelihood, LikelihoodPoint, Moves};
+use crate::outcomes::{Error, Result, ensure, fail};
 
 impl<L, S> Inference<'_, L, S> {
     /// The values of a coefficient that a likelihood-ratio test would not reject, with all others refitted.

@@ -4,10 +4,10 @@ use nalgebra::{DMatrix, DVector};
 
 use super::fit::{Fit, Inference};
 use super::table::ChiSquaredTest;
-use crate::base::{Result, ensure, fail, limits};
 use crate::kernel::{Cholesky, Precision};
 use crate::loss::Band;
 use crate::model::Cumulative;
+use crate::outcomes::{Result, ensure, fail, limits};
 
 impl<L> Inference<'_, L, Cumulative<f64>> {
     /// The score test that every feature has the same effect at all thresholds, as in SAS. Under the logit link that is

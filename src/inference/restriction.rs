@@ -8,7 +8,7 @@ use std::ops::Range;
 use nalgebra::{DMatrix, DVector};
 
 use super::fit::Fit;
-use crate::base::{Result, ensure, listing};
+use crate::outcomes::{Result, ensure, listing};
 
 /// A column's part in a relation is rounding below this share of the largest part.
 const NO_PART: f64 = 1e-7;

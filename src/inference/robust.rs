@@ -6,8 +6,8 @@ use super::Inference;
 use super::errors::{Errors, Robust};
 use super::fit::{Fit, Origin};
 use super::units::RowScores;
-use crate::base::{Error, Result, ensure, fail, sort};
-use crate::kernel::{Cholesky, Precision, vector};
+use crate::kernel::{Cholesky, Precision, sort, vector};
+use crate::outcomes::{Error, Result, ensure, fail};
 use crate::risk::Shard;
 
 /// A sandwich variance below this share of the model's own is rounding: no data has so little spread by chance.

@@ -8,11 +8,11 @@ use std::sync::Arc;
 
 use super::fit::{Fit, Origin};
 use super::table::{Term, Terms};
-use crate::base::{Real, Result, StopFlag, ensure, fail};
 use crate::data::{ColumnKinds, Dataset, Label, Names, Observations, Weights, feature_name};
-use crate::kernel::{parallel, vector};
+use crate::kernel::{Real, parallel, vector};
 use crate::learn::{Fitting, LogisticRegression, Settings, Units};
 use crate::loss::{CrossEntropy, Loss, Squared};
+use crate::outcomes::{Result, StopFlag, ensure, fail};
 use crate::risk::Shard;
 
 /// Each lasso's penalty, as a share of the largest slope that noise alone would give. A larger one misses true columns, which

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::base::write_table;
+use crate::outcomes::write_table;
 
 /// Five significant digits.
 pub(crate) fn number(value: f64) -> String {

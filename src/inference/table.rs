@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::distribution::{chi_squared_tail, student_two_sided, two_sided};
 use super::sheet::p_value;
-use crate::base::{Result, ensure, fail, listing};
+use crate::outcomes::{Result, ensure, fail, listing};
 
 /// The lines of a table of coefficients or of marginal effects. It prints as that table, and is a slice of [`Term`]s.
 ///

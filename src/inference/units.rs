@@ -3,8 +3,8 @@
 use nalgebra::{DMatrix, DVector};
 
 use super::fit::Fit;
-use crate::base::{Result, fail};
 use crate::kernel::vector;
+use crate::outcomes::{Result, fail};
 use crate::risk::{Shard, Tie};
 
 /// Each row's part of the gradient of the total loss.

@@ -9,8 +9,8 @@ use super::layout::Layout;
 use super::lines::from_path;
 use super::ranges::{Part, share_out};
 use super::{LibsvmReader, Spool, TableReader};
-use crate::base::Result;
 use crate::data::Class;
+use crate::outcomes::Result;
 use crate::stream::{AllReduce, Message, Workers};
 
 impl Spool {

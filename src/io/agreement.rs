@@ -7,8 +7,9 @@ use super::coding::{Feature, Scheme};
 use super::levels::{Matching, Place, Spelling};
 use super::notation::Notation;
 use super::{Spool, TableReader};
-use crate::base::{Result, ensure, fail, limits, sort};
 use crate::data::Class;
+use crate::kernel::sort;
+use crate::outcomes::{Result, ensure, fail, limits};
 use crate::stream::Message;
 
 /// What a part of a table has.

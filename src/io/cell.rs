@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use unicode_normalization::UnicodeNormalization;
 
-use crate::base::{Error, Result, fail};
+use crate::outcomes::{Error, Result, fail};
 
 /// Whether the cell is empty, or one of the usual words for a missing value.
 pub(crate) fn is_missing(cell: &[u8]) -> bool {

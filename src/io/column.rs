@@ -6,7 +6,8 @@ use super::cell::{quoted, text};
 use super::formatted::{Amount, is_currency, is_formatted};
 use super::levels::{Place, Spelling};
 use super::notation::{Marks, Notation};
-use crate::base::{Error, Result, ensure, fail, limits, sort};
+use crate::kernel::sort;
+use crate::outcomes::{Error, Result, ensure, fail, limits};
 
 /// What the options or the coding say that a column holds.
 #[derive(Clone, PartialEq)]

@@ -16,9 +16,9 @@ use super::notation::{Marks, Notation, decimal_comma};
 use super::pieces::{Gathered, Source, keeps_digits};
 use super::schema::{Purpose, Schema};
 use super::{Coding, TableReader};
-use crate::base::{Error, Result, ensure, fail, limits};
 use crate::data::INEXACT;
 use crate::kernel::parallel;
+use crate::outcomes::{Error, Result, ensure, fail, limits};
 
 /// The code of a missing word.
 pub(crate) const GAP: u32 = u32::MAX;

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::lines::from_path;
 use super::scan::Batch;
 use super::{Table, TableReader};
-use crate::base::Result;
+use crate::outcomes::Result;
 
 impl TableReader {
     /// Reads a table from any source. It needs no buffering.

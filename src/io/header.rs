@@ -2,7 +2,8 @@
 
 use super::TableReader;
 use super::cell::{fold, is_missing, text};
-use crate::base::{Result, ensure, number, sort};
+use crate::kernel::{number, sort};
+use crate::outcomes::{Result, ensure};
 
 /// A line's number, and its cells.
 pub(super) type Row = (u64, Vec<Vec<u8>>);

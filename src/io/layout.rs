@@ -6,7 +6,7 @@ use super::cell::{not_text, quoted};
 use super::header::{Row, has_header, headings, is_number};
 use super::reading::{Head, Reading, filled, is_commented};
 use super::{LibsvmReader, TableReader};
-use crate::base::{Error, ErrorKind, Result, ensure, fail};
+use crate::outcomes::{Error, ErrorKind, Result, ensure, fail};
 
 pub(super) struct Layout {
     pub delimiter: u8,

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::cell::{fold, quoted};
 use super::notation::Notation;
-use crate::base::{Error, fail};
 use crate::data::Class;
+use crate::outcomes::{Error, fail};
 
 /// Where a cell is: on which line of the file, and in which of the rows that are kept.
 #[derive(Clone, Copy)]

@@ -6,9 +6,9 @@ use super::cell::{is_missing, quoted, text};
 use super::coding::Scheme;
 use super::lines::{Lines, from_path};
 use super::{Coding, Table};
-use crate::base::{Error, Real, Result, digits, ensure, fail, limits, number, short_number};
 use crate::data::{AsFeatures, Class, Features, check_discrete, check_label_count};
-use crate::kernel::{Design, Pattern};
+use crate::kernel::{Design, Pattern, Real, digits, number, short_number};
+use crate::outcomes::{Error, Result, ensure, fail, limits};
 
 /// Reads LIBSVM text: a number as the label, and then `index:value` pairs on each line.
 ///

@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader, ErrorKind, Read};
 
-use crate::base::{Result, ensure, limits};
+use crate::outcomes::{Result, ensure, limits};
 
 /// The lines of a file, without a byte-order mark. LF, CRLF and a lone CR each end one.
 pub(super) struct Lines<R> {

@@ -2,7 +2,8 @@
 
 use super::cell::{is_missing, quoted, text};
 use super::formatted::is_formatted;
-use crate::base::{Error, Result, fail, number, sort};
+use crate::kernel::{number, sort};
+use crate::outcomes::{Error, Result, fail};
 
 /// What the options and the coding say about a table's cells.
 #[derive(Clone, Debug)]

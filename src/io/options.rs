@@ -1,7 +1,7 @@
 //! The settings of the table reader.
 
 use super::coding::Coding;
-use crate::base::{Result, ensure};
+use crate::outcomes::{Result, ensure};
 
 /// Reads a table of UTF-8 text that is delimited by commas, semicolons, tabs, bars or white space.
 ///

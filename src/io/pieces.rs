@@ -10,9 +10,9 @@ use super::notation::Notation;
 use super::records::{Record, Records};
 use super::schema::Schema;
 use super::width::Width;
-use crate::base::{Result, check_memory, ensure, limits};
 use crate::data::INEXACT;
-use crate::kernel::{parallel, zeros};
+use crate::kernel::{check_memory, parallel, zeros};
+use crate::outcomes::{Result, ensure, limits};
 
 /// Each piece finds its words anew, so there are few of them, and none is short.
 const PIECE_BYTES: usize = 1 << 20;

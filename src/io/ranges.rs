@@ -6,7 +6,8 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use super::lines::from_path;
-use crate::base::{Result, ensure, sort};
+use crate::kernel::sort;
+use crate::outcomes::{Result, ensure};
 use crate::stream::{Message, Workers, digest};
 
 /// No range within a file is shorter, since a few rows would say too little of a table's columns.
@@ -72,7 +73,7 @@ fn files(path: &Path) -> Result<Vec<(PathBuf, u64)>> {
         let entries = path.read_dir()?.filter(|entry| entry.as_ref().map_or(true, is_shown));
         entries.map(|entry| entry.and_then(|entry| Ok((entry.path(), entry.path().metadata()?)))).collect()
     };
-    let mut files = list().map_err(|error| crate::base::Error::from(error).within(path.display()))?;
+    let mut files = list().map_err(|error| crate::outcomes::Error::from(error).within(path.display()))?;
     sort::by(&mut files, |a, b| a.0.cmp(&b.0));
     for (file, facts) in &files {
         ensure!(

@@ -6,7 +6,8 @@ use super::TableReader;
 use super::coding::Scheme;
 use super::header::{Row, heading, heading_key, is_number, is_word};
 use super::records::Records;
-use crate::base::{Result, number, sort};
+use crate::kernel::{number, sort};
+use crate::outcomes::Result;
 
 /// The start of a file.
 pub(super) struct Head<'a> {

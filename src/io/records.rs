@@ -5,7 +5,7 @@ use std::io::Read;
 
 use super::cell::trimmed;
 use super::lines::Lines;
-use crate::base::{Error, ErrorKind, Result, ensure, limits};
+use crate::outcomes::{Error, ErrorKind, Result, ensure, limits};
 
 /// One row of a table.
 #[derive(Default)]

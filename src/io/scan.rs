@@ -12,7 +12,8 @@ use super::options::TableReader;
 use super::records::{Record, Records};
 use super::schema::{Purpose, Schema};
 use super::width::Width;
-use crate::base::{Error, Result, fail, number};
+use crate::kernel::number;
+use crate::outcomes::{Error, Result, fail};
 
 /// Some rows as they were read. Words stand as their spellings, because types and levels are known only at the end.
 #[derive(Default)]

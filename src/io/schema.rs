@@ -9,7 +9,7 @@ use super::header::heading_key;
 use super::layout::Layout;
 use super::notation::{Marks, Notation};
 use super::{Coding, TableReader};
-use crate::base::{Error, Result, ensure, fail, listing};
+use crate::outcomes::{Error, Result, ensure, fail, listing};
 
 pub(super) struct Schema {
     pub notation: Notation,

@@ -10,9 +10,9 @@ use super::levels::{Matching, Place, Spelling};
 use super::notation::decimal_comma;
 use super::scan::{Scan, Stored};
 use super::totals::check_totals;
-use crate::base::{Result, ensure, fail, limits, listing, sort};
 use crate::data::{Class, Features, check_discrete};
-use crate::kernel::{Dense, Design};
+use crate::kernel::{Dense, Design, sort};
+use crate::outcomes::{Result, ensure, fail, limits, listing};
 
 /// What is known once a whole table has been read.
 #[derive(Debug)]

@@ -7,8 +7,9 @@ use super::coding::Scheme;
 use super::libsvm::Batch;
 use super::settle::Summary;
 use super::{Coding, LibsvmReader, TableReader, scan};
-use crate::base::{Result, Tape, ensure, limits};
 use crate::data::{Class, ColumnKinds, Dataset, Features, Weights, check_weight};
+use crate::kernel::Tape;
+use crate::outcomes::{Result, ensure, limits};
 use crate::stream::{Shards, no_such_shard};
 
 /// The numbers in a table's shard, which should stay in cache between being read and being used.

@@ -1,6 +1,6 @@
 use super::Coding;
-use crate::base::{Result, ensure};
 use crate::data::{AsFeatures, Class, Dataset, Features};
+use crate::outcomes::{Result, ensure};
 
 /// The contents of a file: features, and any labels and weights. It can be passed wherever features can, and a model
 /// that has names for its features then checks them.

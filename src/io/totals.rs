@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::scan::{Scan, Stored};
-use crate::base::{Result, fail};
 use crate::data::Class;
+use crate::outcomes::{Result, fail};
 
 /// A sheet shows its totals rounded, to two digits at the least.
 const ROUNDING: f64 = 0.02;

@@ -8,7 +8,7 @@ use super::layout::Layout;
 use super::notation::Notation;
 use super::records::Record;
 use super::schema::Schema;
-use crate::base::{Result, ensure};
+use crate::outcomes::{Result, ensure};
 
 pub(super) struct Width {
     /// The number of headings, and of those up to the last that is not empty.

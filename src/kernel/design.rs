@@ -6,7 +6,7 @@ use super::dense::Dense;
 use super::pages::zeros;
 use super::simd::{Scalar, prefetch};
 use super::sparse::{Buffer, Pattern, Sparse};
-use crate::base::{Real, Slice};
+use super::{Real, Slice};
 
 #[derive(Clone, Debug)]
 pub(super) enum Storage<'a> {

@@ -7,7 +7,7 @@ use std::sync::{Mutex, PoisonError};
 use std::thread::{Builder, ScopedJoinHandle};
 
 use super::parallel;
-use crate::base::{Result, fail};
+use crate::outcomes::{Result, fail};
 
 /// A kind of request, which may borrow from the job that makes it.
 pub(crate) trait Request: 'static {

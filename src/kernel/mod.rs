@@ -3,6 +3,7 @@
 #[cfg(target_arch = "x86_64")]
 mod avx512;
 mod cholesky;
+mod clock;
 mod columns;
 mod dense;
 mod design;
@@ -15,18 +16,26 @@ mod logistic;
 pub(crate) mod long;
 mod math;
 mod matrix;
+mod memory;
 mod narrow;
+#[cfg(feature = "io")]
+mod number;
 mod outputs;
 mod pages;
 pub(crate) mod parallel;
 mod partial_gram;
 mod product;
+mod random;
 mod rare;
+mod real;
 mod rounded;
 mod row;
 mod simd;
+pub(crate) mod sort;
 mod sparse;
 mod sweep;
+#[cfg(feature = "io")]
+mod tape;
 #[cfg(test)]
 mod tests;
 mod tile;
@@ -34,6 +43,7 @@ mod transposed;
 pub(crate) mod vector;
 
 pub(crate) use cholesky::Cholesky;
+pub(crate) use clock::Stopwatch;
 pub(crate) use columns::{Column, Columns};
 pub(crate) use dense::Dense;
 pub(crate) use design::Design;
@@ -42,9 +52,20 @@ pub(crate) use loan::lend;
 pub(crate) use lockstep::{Lane, Request, in_lockstep};
 pub(crate) use logistic::{Outputs, cross_entropy, probabilities, softmax, softmax_row, softmax_slopes};
 pub(crate) use matrix::{combination, times_transposed};
+pub(crate) use memory::{check_memory, has_memory};
+#[cfg(feature = "io")]
+pub(crate) use number::{digits, number, short_number};
 pub(crate) use pages::zeros;
+pub use random::Order;
+pub(crate) use random::{Random, Visits};
+pub use real::Real;
+pub(crate) use real::Slice;
 pub(crate) use rounded::Rounded;
 pub(crate) use simd::instructions;
 pub(crate) use sparse::{Buffer, Pattern};
 pub(crate) use sweep::{Precision, Sweep};
+#[cfg(feature = "frames")]
+pub(crate) use tape::At;
+#[cfg(feature = "io")]
+pub(crate) use tape::Tape;
 pub(crate) use transposed::Transposed;

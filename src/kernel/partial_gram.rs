@@ -8,7 +8,7 @@ use super::dense::Dense;
 use super::design::{Design, by_storage};
 use super::gram::{add_outer_product, fills_tiles, outer_products};
 use super::simd::Scalar;
-use crate::base::sort;
+use super::sort;
 
 /// Some unknowns, in any order.
 struct Unknowns<'a> {

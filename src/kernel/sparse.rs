@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::pages::zeros;
 use super::parallel;
 use super::simd::{Scalar, vectorized};
-use crate::base::{Result, ensure, fail};
+use crate::outcomes::{Result, ensure, fail};
 
 /// A slice that is borrowed or shared, and so cheap to clone.
 #[derive(Clone, Debug)]
@@ -72,7 +72,7 @@ impl<'a> Pattern<'a> {
         for line in 0..pattern.lines() {
             let (origins, index) = (&mut origins[pattern.span(line)], |entry: usize| pattern.indices[entry] as usize);
             origins.sort_unstable_by_key(|&entry| index(entry));
-            let place = |error: crate::base::Error, index| match line_word {
+            let place = |error: crate::outcomes::Error, index| match line_word {
                 "row" => error.at(Some(line), Some(index)),
                 _ => error.at(Some(index), Some(line)),
             };

@@ -8,7 +8,7 @@ use nalgebra::{DMatrix, DVector};
 
 use super::simd::{FORCED, levels, vectorized};
 use super::*;
-use crate::base::{Random, Real};
+use super::{Random, Real};
 
 fn at_every_level(test: impl Fn() + Sync) {
     for level in levels() {

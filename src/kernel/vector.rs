@@ -2,8 +2,8 @@
 
 use fearless_simd::prelude::*;
 
+use super::Slice;
 use super::simd::{Scalar, Vector, vectorized};
-use crate::base::Slice;
 
 #[inline(always)]
 pub(super) fn dot_with<S: Simd, T: Scalar>(simd: S, a: &[T], b: &[T]) -> T {

@@ -10,8 +10,7 @@ use super::free_factor::FreeFactor;
 use super::matrix_model::{Direction, ModelPoint};
 use super::model_step::floored;
 use super::sweep::{SLOPE_ROUNDING, sweep};
-use crate::base::sort;
-use crate::kernel::{Cholesky, vector};
+use crate::kernel::{Cholesky, sort, vector};
 
 /// The sweeps in a row that may change pieces before a Newton step is tried. Together they cost less than it does.
 const SWEEPS: usize = 8;

@@ -2,8 +2,8 @@
 
 use nalgebra::DVector;
 
-use crate::base::Result;
 use crate::certify::{Coordinate, duality_gap};
+use crate::outcomes::Result;
 use crate::penalty::PenaltyTerm;
 use crate::risk::{Gather, Risk};
 

@@ -11,9 +11,9 @@ use super::matrix_step::{LARGEST_MATRIX, matrix_step};
 use super::model_step::ModelStep;
 use super::quadratic::Quadratic;
 use super::sweep::{Axes, Axis, Block, Swept, sweep};
-use crate::base::Result;
 use crate::certify::{Coordinate, Evidence, Goal};
 use crate::kernel::{Cholesky, vector};
+use crate::outcomes::Result;
 use crate::penalty::total;
 use crate::step::stiffest;
 

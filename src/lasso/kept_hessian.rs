@@ -12,12 +12,12 @@ use super::matrix_model::MatrixModel;
 use super::matrix_step::matrix_step;
 use super::model_step::ModelStep;
 use super::trail::Trail;
-use crate::base::{Result, sort};
 use crate::certify::{
     Arrival, Coordinate, Departure, Evidence, Excess, Fading, Findings, GRADIENT_ROUNDING, Goal, ImplicitDual, Origin,
     Prediction, Wanted, duality_gap,
 };
-use crate::kernel::{combination, parallel, vector, zeros};
+use crate::kernel::{combination, parallel, sort, vector, zeros};
+use crate::outcomes::Result;
 use crate::risk::Risk;
 use crate::step::{Composite, HALVE, Point, backtrack};
 

@@ -2,8 +2,8 @@
 
 use super::narrow::{Narrow, SetShape};
 use super::owlqn::{Owlqn, SetColumns};
-use crate::base::Result;
 use crate::certify::{DualPoint, Goal};
+use crate::outcomes::Result;
 use crate::penalty::Penalty;
 use crate::risk::{Risk, Shard};
 

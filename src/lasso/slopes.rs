@@ -1,8 +1,8 @@
 //! The loss's slopes for all unknowns at a dual point, which say who should join a working set.
 
 use super::screening::Screen;
-use crate::base::Result;
 use crate::kernel::vector;
+use crate::outcomes::Result;
 use crate::penalty::{Penalty, dual_norm, groups};
 use crate::risk::{Risk, Shard};
 

@@ -12,9 +12,9 @@ use super::set_owlqn::SetOwlqn;
 use super::set_solver::{SetSolver, Task, passes_saved, permits_matrix, repays_matrix, sweeps_allowed};
 use super::slopes::{Batch, Slopes};
 use super::streamed_set::StreamedSet;
-use crate::base::{Error, ErrorKind, Method, Result};
 use crate::certify::{Coordinate, Excess, Goal, duality_gap};
 use crate::kernel::{Columns, vector};
+use crate::outcomes::{Error, ErrorKind, Method, Result};
 use crate::penalty::Penalty;
 use crate::risk::{Risk, Shape, Shard};
 

@@ -1,6 +1,7 @@
-use crate::base::{Real, Result, StopFlag};
 use crate::data::{AsFeatures, Dataset, Label, Samples};
+use crate::kernel::Real;
 use crate::model::{Model, Scorer};
+use crate::outcomes::{Result, StopFlag};
 
 /// A learner for two classes. Any [`MulticlassStrategy`](crate::MulticlassStrategy) extends it to more.
 ///

@@ -3,10 +3,11 @@ use std::sync::Arc;
 
 use super::shared::shared_starts;
 use super::{BinaryClassifier, Fitting, Settings, Units};
-use crate::base::{Gap, Method, Progress, Real, Result, ensure};
 use crate::data::{AsFeatures, Dataset, Label, Samples};
+use crate::kernel::Real;
 use crate::loss::Loss;
 use crate::model::{Linear, Model};
+use crate::outcomes::{Certificate, Gap, Method, Progress, Result, ensure};
 use crate::problem::Optimizer;
 use crate::risk::Risk;
 
@@ -340,30 +341,5 @@ impl<T: Real, F: Loss> BinaryClassifier<T> for LinearClassifier<F> {
 
     fn shared_starts(&self, samples: &Samples<'_, T>) -> Option<Vec<Vec<f64>>> {
         shared_starts(&self.settings, &self.loss, samples)
-    }
-}
-
-/// How good some coefficients are. See [`LinearClassifier::certify`].
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Certificate {
-    objective: f64,
-    optimum: f64,
-    gap: Gap,
-}
-
-impl Certificate {
-    /// The objective at the given coefficients.
-    pub fn objective(&self) -> f64 {
-        self.objective
-    }
-
-    /// The least objective that was found.
-    pub fn optimum(&self) -> f64 {
-        self.optimum
-    }
-
-    /// The given coefficients' relative gap.
-    pub fn gap(&self) -> Gap {
-        self.gap
     }
 }

@@ -1,9 +1,10 @@
 use super::strata::{Arrangement, Strata, shifted};
 use super::{Fitting, LogisticRegression, Settings};
-use crate::base::{Real, Result, ensure, listing, sort};
 use crate::data::{AsFeatures, Dataset, Label, Observations, Weights};
+use crate::kernel::{Real, sort};
 use crate::loss::{ConditionalLoss, CrossEntropy};
 use crate::model::{Linear, Model};
+use crate::outcomes::{Result, ensure, listing};
 use crate::risk::{JointRisk, Shard, Tie};
 
 /// Conditional logistic regression, for matched sets, panels and other strata that each have a risk of their own.

@@ -5,7 +5,8 @@ use std::ops::ControlFlow;
 use nalgebra::DVector;
 
 use super::{Likelihood, Moves, Settings};
-use crate::base::{Gap, Method, Progress, Report, Result, Stopwatch, Termination, ensure, fail};
+use crate::kernel::Stopwatch;
+use crate::outcomes::{Gap, Method, Progress, Report, Result, Termination, ensure, fail};
 use crate::penalty::Penalty;
 use crate::risk::Risk;
 

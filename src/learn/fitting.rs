@@ -3,10 +3,10 @@
 use nalgebra::{DMatrix, DVector};
 
 use super::{Settings, firth};
-use crate::base::{Real, Report, Result, Termination, check_memory, ensure, fail, limits};
-use crate::kernel::{Cholesky, Precision, parallel, vector};
+use crate::kernel::{Cholesky, Precision, Real, check_memory, parallel, vector};
 use crate::loss::Family;
 use crate::model::Linear;
+use crate::outcomes::{Report, Result, Termination, ensure, fail, limits};
 use crate::penalty::Penalty;
 use crate::problem::Problem;
 use crate::risk::Risk;

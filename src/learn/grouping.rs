@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::base::{Result, ensure, fail};
 use crate::data::Names;
+use crate::outcomes::{Result, ensure, fail};
 use crate::penalty::Penalty;
 
 #[derive(Clone, Debug, Default)]

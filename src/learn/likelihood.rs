@@ -5,9 +5,9 @@ use std::ops::ControlFlow;
 
 use nalgebra::{DMatrix, DVector};
 
-use crate::base::{Result, ensure, fail, limits};
 use crate::data::Weights;
 use crate::kernel::{Cholesky, Precision, parallel, vector};
+use crate::outcomes::{Result, ensure, fail, limits};
 use crate::risk::{Outline, Risk};
 use crate::step::{Cuts, backtrack, damped_newton};
 

@@ -19,7 +19,7 @@ mod units;
 mod values;
 
 pub use binary::BinaryClassifier;
-pub use classifier::{Certificate, LinearClassifier};
+pub use classifier::LinearClassifier;
 pub use conditional::Conditional;
 pub(crate) use conditional::Posed;
 pub(crate) use fitting::Fitting;

@@ -1,10 +1,11 @@
 use nalgebra::DVector;
 
 use super::{Fitting, LinearClassifier, Settings};
-use crate::base::{Real, Report, Result, ensure, fail, listing};
 use crate::data::{AsFeatures, Dataset, Label, Targets, find_class};
+use crate::kernel::Real;
 use crate::loss::{CumulativeLoss, Distribution, Link};
 use crate::model::{Cumulative, Cuts, Linear, Model, OrdinalModel};
+use crate::outcomes::{Report, Result, ensure, fail, listing};
 use crate::risk::{JointRisk, Tie};
 
 /// Ordinal regression, or the cumulative link model, for classes `L` that have an order: `P(y ≤ k) = G(θₖ − wᵀx)`.

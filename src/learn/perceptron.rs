@@ -1,12 +1,11 @@
 use std::sync::Arc;
 
 use super::{BinaryClassifier, PerceptronSettings, Settings};
-use crate::base::{
-    Method, Order, Progress, Real, Report, Result, Stopwatch, Termination, Visits, check_memory, ensure,
-};
 use crate::data::{AsFeatures, Dataset, Label, Observations, Samples, Targets};
+use crate::kernel::{Order, Real, Stopwatch, Visits, check_memory};
 use crate::loss::Squared;
 use crate::model::{Linear, Model};
+use crate::outcomes::{Method, Progress, Report, Result, Termination, ensure};
 use crate::risk::{Gather, Outline, Shard, Tile};
 
 /// The perceptron learning algorithm: on a misclassified row, `w ← w + y·x`, times the row's weight.

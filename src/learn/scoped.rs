@@ -3,10 +3,10 @@
 use std::ops::ControlFlow;
 
 use super::LinearClassifier;
-use crate::base::{Progress, Result, fail};
 use crate::kernel::lend;
 use crate::loss::Loss;
 use crate::model::Linear;
+use crate::outcomes::{Progress, Result, fail};
 
 impl<F: Loss> LinearClassifier<F> {
     /// Runs a job with an [`observer`](Self::observer) that may borrow and change your variables. The job gets this

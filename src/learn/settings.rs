@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use super::grouping::Grouping;
 use super::units::Units;
-use crate::base::{Result, StopFlag, ensure, non_negative};
 use crate::data::{Observations, Targets};
 use crate::loss::{CrossEntropy, Family, Loss};
 use crate::model::Linear;
 use crate::monitor::Stopping;
 use crate::optimize::Auto;
+use crate::outcomes::{Result, StopFlag, ensure, non_negative};
 use crate::penalty::Penalty;
 use crate::problem::{Capability, Optimizer};
 use crate::risk::{Outline, Risk, Room, Shard, choose_centre};

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use crate::base::{Result, check_memory, ensure, fail, limits};
 use crate::data::{Features, Observations, Targets};
-use crate::kernel::{Dense, Design};
+use crate::kernel::{Dense, Design, check_memory};
 use crate::loss::Stratum;
+use crate::outcomes::{Result, ensure, fail, limits};
 
 /// What [`Conditional`](crate::Conditional) regression uses of some data.
 ///

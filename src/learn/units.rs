@@ -1,7 +1,7 @@
 //! The unit in which each coefficient is penalised.
 
-use crate::base::Result;
 use crate::data::ColumnKind;
+use crate::outcomes::Result;
 use crate::risk::{Risk, Spread};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -2,7 +2,7 @@
 
 use super::grouping::Grouping;
 use super::{LinearClassifier, Settings, Units};
-use crate::base::Order;
+use crate::kernel::Order;
 use crate::loss::Loss;
 use crate::monitor::Stopping;
 

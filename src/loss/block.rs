@@ -1,5 +1,5 @@
-use crate::base::Error;
 use crate::kernel::Outputs;
+use crate::outcomes::Error;
 
 /// Some rows' scores and targets, and the places where a [`Loss`](crate::Loss) writes its results.
 ///

@@ -1,5 +1,5 @@
 use super::{Derivatives, Loss};
-use crate::base::{Result, ensure};
+use crate::outcomes::{Result, ensure};
 
 /// Tests a loss's slope and curvature against finite differences, and its conjugate if it has one, for both
 /// classes and scores from −8 to 8.

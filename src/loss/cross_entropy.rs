@@ -1,8 +1,7 @@
 use std::f64::consts::LOG2_E;
 
 use super::{Block, Family, LogOdds, Loss};
-use crate::base::Real;
-use crate::kernel::cross_entropy;
+use crate::kernel::{Real, cross_entropy};
 
 /// The logistic function `θ(s) = 1/(1 + e⁻ˢ)`, which turns log-odds into a probability.
 ///

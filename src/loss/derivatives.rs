@@ -1,8 +1,8 @@
 use super::block::Block;
 use super::hessians::RowHessians;
 use super::traits::Loss;
-use crate::base::Error;
 use crate::kernel::Outputs;
+use crate::outcomes::Error;
 
 /// Storage for a loss's results, laid out as `Outputs` describes.
 #[derive(Clone, Debug, Default)]

@@ -2,8 +2,8 @@ use std::fmt;
 
 use nalgebra::DMatrix;
 
-use crate::base::{Result, ensure, limits, write_table};
 use crate::data::Label;
+use crate::outcomes::{Result, ensure, limits, write_table};
 
 /// How much weight of each true class went to each predicted one.
 ///

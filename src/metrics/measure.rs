@@ -1,7 +1,7 @@
 use std::f64::consts::{LN_2, LOG2_E};
 
-use crate::base::{Result, ensure};
 use crate::model::softplus;
+use crate::outcomes::{Result, ensure};
 
 /// A pointwise error of a score `s` for a label `y = ±1`.
 ///
@@ -54,7 +54,7 @@ impl Measure {
 /// # Errors
 /// If there are no rows, the error is negative or not finite, or `delta` is not between 0 and 1.
 pub fn generalization_bound(training_error: f64, rows: usize, vc_dimension: usize, delta: f64) -> Result<f64> {
-    crate::base::non_negative("training_error", training_error)?;
+    crate::outcomes::non_negative("training_error", training_error)?;
     ensure!(
         rows > 0 && delta > 0.0 && delta < 1.0,
         InvalidSetting,

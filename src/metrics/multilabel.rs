@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::ranking::Ranking;
 use super::truth::Truth;
-use crate::base::{Real, Result};
 use crate::data::{AsFeatures, Dataset, Label};
+use crate::kernel::Real;
 use crate::model::{MultilabelModel, Scorer};
+use crate::outcomes::Result;
 
 /// Precision, recall and F1. A share of nothing counts as 0, as in scikit-learn. The example of [`LabelScores`] shows it in use.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -1,9 +1,10 @@
 use super::Truth;
-use crate::base::{Real, Report, Result, ensure, fail};
 use crate::data::{Dataset, Features, Label, Weights};
+use crate::kernel::Real;
 use crate::learn::LogisticRegression;
 use crate::loss::{CrossEntropy, logistic};
 use crate::model::{Ensemble, Linear, Model, Scorer};
+use crate::outcomes::{Report, Result, ensure, fail};
 
 /// Platt scaling: the probability of the event is `θ(slope·score + intercept)`, fitted on held-out scores.
 ///

@@ -1,4 +1,4 @@
-use crate::base::{Result, ensure};
+use crate::outcomes::{Result, ensure};
 
 /// How well scores put the positive rows, which have the event, above the others, at every threshold. Tied scores move together.
 ///

@@ -1,8 +1,9 @@
 use nalgebra::DMatrix;
 
 use super::{Confusion, Measure, Ranking};
-use crate::base::{Real, Result, ensure, fail};
 use crate::data::{Dataset, Label, Weights, check_weight, settle_event, spell, which_event};
+use crate::kernel::Real;
+use crate::outcomes::{Result, ensure, fail};
 
 /// The true labels of some rows, with any weights, against which predictions are measured.
 ///

@@ -2,10 +2,10 @@ use nalgebra::{DMatrix, DVector};
 
 use super::coupling::{couple, pairs};
 use super::{Linear, Scorer, softplus};
-use crate::base::{Real, Report, Result, check_memory, ensure, limits};
 use crate::data::Features;
-use crate::kernel::parallel;
+use crate::kernel::{Real, check_memory, parallel};
 use crate::loss::LogOdds;
+use crate::outcomes::{Report, Result, ensure, limits};
 
 /// Binary scorers joined into one for many classes: what the built-in multiclass strategies fit.
 ///

@@ -3,10 +3,10 @@ use std::marker::PhantomData;
 
 use nalgebra::{DMatrix, DVector};
 
-use crate::base::{Error, Real, Report, Result, Termination, ensure, fail};
 use crate::data::{Features, Names};
-use crate::kernel::{Design, vector};
+use crate::kernel::{Design, Real, vector};
 use crate::loss::{Distribution, LogOdds};
+use crate::outcomes::{Error, Report, Result, Termination, ensure, fail};
 
 /// Linear scores, `s = W·x + b`, with one row of coefficients for two classes or one for each class.
 ///

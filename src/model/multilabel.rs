@@ -4,9 +4,10 @@ use nalgebra::DMatrix;
 
 use super::classifier::Model;
 use super::scorer::Scorer;
-use crate::base::{Real, Result, ensure, limits};
 use crate::data::{AsFeatures, Features};
+use crate::kernel::Real;
 use crate::loss::{LogOdds, logistic};
+use crate::outcomes::{Result, ensure, limits};
 
 /// What [`Multilabel`](crate::Multilabel) fits, whose example shows it in use: a binary model for each label `L`.
 ///

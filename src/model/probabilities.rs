@@ -3,10 +3,10 @@
 use nalgebra::DMatrix;
 
 use super::{Linear, Model, Scorer};
-use crate::base::{Real, Result, ensure};
 use crate::data::{AsFeatures, Label, place_of, which_event};
-use crate::kernel::probabilities;
+use crate::kernel::{Real, probabilities};
 use crate::loss::LogOdds;
+use crate::outcomes::{Result, ensure};
 
 impl<T: Real, L: Clone, S: Scorer<Scalar = T> + LogOdds> Model<L, S> {
     /// A row for each row, and a column for each of the sorted [`classes`](Self::classes). Each row sums to 1.

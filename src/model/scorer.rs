@@ -1,10 +1,10 @@
 use nalgebra::DMatrix;
 
 use super::linear::{Linear, finite, unusable, wrong_width};
-use crate::base::{Error, Real, Report, Result, Termination, ensure, fail, limits};
 use crate::data::Features;
-use crate::kernel::{Design, Precision, vector};
+use crate::kernel::{Design, Precision, Real, vector};
 use crate::loss::Distribution;
+use crate::outcomes::{Error, Report, Result, Termination, ensure, fail, limits};
 
 /// The part of a fitted model that turns rows into scores. A [`Model`](crate::Model) adds the class labels.
 ///

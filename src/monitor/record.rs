@@ -6,9 +6,9 @@ use std::sync::Arc;
 use nalgebra::DVector;
 
 use super::stopping::{Observer, Stopping};
-use crate::base::{Gap, Method, Progress, Report, Result, StopFlag, Termination, ensure, limits};
 use crate::certify::{Evidence, Excess, Existence, Fading, Findings, Goal, Separation, Watcher};
 use crate::loss::Family;
+use crate::outcomes::{Gap, Method, Progress, Report, Result, StopFlag, Termination, ensure, limits};
 use crate::penalty::Penalty;
 use crate::risk::Risk;
 use crate::step::{Composite, LAST_DIGITS};

@@ -2,7 +2,7 @@ use std::fmt;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use crate::base::{Progress, Result, StopFlag, ensure};
+use crate::outcomes::{Progress, Result, StopFlag, ensure};
 
 pub(crate) type Observer = Arc<dyn Fn(&Progress) -> ControlFlow<()> + Send + Sync>;
 

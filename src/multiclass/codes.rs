@@ -2,9 +2,10 @@ use std::collections::BTreeSet;
 
 use super::strategy::inherent_fit;
 use super::{MulticlassStrategy, Split, Trainer};
-use crate::base::{Random, Real, Result, ensure, limits};
+use crate::kernel::{Random, Real};
 use crate::learn::BinaryClassifier;
 use crate::model::{Decoder, Ensemble};
+use crate::outcomes::{Result, ensure, limits};
 
 /// Error-correcting output codes (Dietterich and Bakiri 1995): each binary learner splits the classes in two at random.
 ///

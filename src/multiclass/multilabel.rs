@@ -1,11 +1,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::base::{Real, Result, StopFlag, ensure, limits};
 use crate::data::{AsFeatures, Dataset, Label, Observations, Samples, Targets, spell};
-use crate::kernel::parallel;
+use crate::kernel::{Real, parallel};
 use crate::learn::BinaryClassifier;
 use crate::model::{Model, MultilabelModel};
+use crate::outcomes::{Result, StopFlag, ensure, limits};
 
 /// Any binary learner, fitted once for each label, for rows that can have several labels or none. The fits run in parallel on
 /// one matrix.
@@ -120,7 +120,7 @@ fn train<T: Real, B: BinaryClassifier<T>>(
         Ok(Model::of(vec![false, true], learner.train(&samples)?, &samples.data))
     };
     let members = parallel::try_map(count, &|label| {
-        member(label).map_err(|error: crate::base::Error| error.within(format_args!("label {}", names[label])))
+        member(label).map_err(|error: crate::outcomes::Error| error.within(format_args!("label {}", names[label])))
     });
     job.check().and(members)
 }

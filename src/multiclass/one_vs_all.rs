@@ -1,8 +1,9 @@
 use super::strategy::inherent_fit;
 use super::{MulticlassStrategy, Split, Trainer};
-use crate::base::{Real, Result};
+use crate::kernel::Real;
 use crate::learn::BinaryClassifier;
 use crate::model::{Decoder, Ensemble};
+use crate::outcomes::Result;
 
 /// One binary learner for each class against the rest. The largest score wins.
 ///

@@ -1,7 +1,8 @@
 use super::trainer::Trainer;
-use crate::base::{Real, Result};
 use crate::data::{AsFeatures, Dataset, Label};
+use crate::kernel::Real;
 use crate::model::{Model, Scorer};
+use crate::outcomes::Result;
 
 /// A way to choose binary problems and to join their scorers. The [`Trainer`] owns the rows and the threads.
 ///

@@ -1,10 +1,10 @@
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use crate::base::{Real, Result, StopFlag, ensure, fail, limits, listing};
 use crate::data::{Observations, Samples, Targets};
-use crate::kernel::parallel;
+use crate::kernel::{Real, parallel};
 use crate::learn::BinaryClassifier;
+use crate::outcomes::{Result, StopFlag, ensure, fail, limits, listing};
 
 /// One binary problem: some classes against some others, by their places among the sorted classes.
 ///

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use super::row::{Row, Scratch, Task};
 use super::rule::{RuleState, UpdateRule};
-use crate::base::{Real, Report, Result, Termination, check_memory, ensure, fail, limits};
 use crate::data::{AsFeatures, Dataset, Label, Names, Observations, Targets, settle_event};
+use crate::kernel::{Real, check_memory};
 use crate::loss::{CrossEntropy, Softmax};
 use crate::model::{Linear, Model, wrong_width};
+use crate::outcomes::{Report, Result, Termination, ensure, fail, limits};
 
 /// Values up to this size cannot overflow any sum that the rules keep.
 const LARGEST: f64 = 1e50;

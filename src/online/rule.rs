@@ -1,7 +1,7 @@
 //! How one row changes an online learner's coefficients.
 
 use super::scaler::Scaler;
-use crate::base::{Result, ensure, non_negative};
+use crate::outcomes::{Result, ensure, non_negative};
 
 /// How an [`Online`](crate::Online) learner steps on a row's gradient `g`. A step costs about the row's non-zeros.
 ///

@@ -2,7 +2,7 @@ use nalgebra::DVector;
 
 use super::lbfgs::Lbfgs;
 use crate::auto::{Route, run_joint_newton, run_newton, run_newton_cg, run_preconditioned_lbfgs, start_in_row_space};
-use crate::base::{Result, Termination};
+use crate::outcomes::{Result, Termination};
 use crate::problem::{Capability, Optimizer, Problem};
 use crate::step::{LOOSE, RowSpace};
 

@@ -1,6 +1,6 @@
 use nalgebra::DVector;
 
-use crate::base::{Method, Result, Termination, positive};
+use crate::outcomes::{Method, Result, Termination, positive};
 use crate::problem::{Optimizer, Problem, diverged, steps_setter};
 
 /// Steepest descent at a fixed learning rate, `w ← w − η·∇F`, in your own coordinates.

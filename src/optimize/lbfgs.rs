@@ -1,7 +1,7 @@
 use nalgebra::DVector;
 
-use crate::base::{Method, Result, Termination, ensure};
 use crate::certify::Findings;
+use crate::outcomes::{Method, Result, Termination, ensure};
 use crate::problem::{Capability, Optimizer, Problem, steps_setter};
 use crate::step::{Jacobi, LOOSE, Point, SecantPairs, wolfe};
 

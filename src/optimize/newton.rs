@@ -1,7 +1,7 @@
 use nalgebra::DVector;
 
 use crate::auto::run_newton;
-use crate::base::{Result, Termination};
+use crate::outcomes::{Result, Termination};
 use crate::problem::{Capability, Optimizer, Problem, steps_setter};
 use crate::risk::check_hessian_size;
 use crate::step::LOOSE;

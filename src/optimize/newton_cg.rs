@@ -1,7 +1,7 @@
 use nalgebra::DVector;
 
 use crate::auto::run_newton_cg;
-use crate::base::{Result, Termination};
+use crate::outcomes::{Result, Termination};
 use crate::problem::{Capability, Optimizer, Problem, steps_setter};
 
 /// Truncated Newton: `H·d = −∇F` is solved roughly by conjugate gradients, from products with the Hessian.

@@ -1,6 +1,7 @@
 use nalgebra::DVector;
 
-use crate::base::{Method, Order, Result, Termination, ensure, non_negative, positive};
+use crate::kernel::Order;
+use crate::outcomes::{Method, Result, Termination, ensure, non_negative, positive};
 use crate::problem::{Optimizer, Problem};
 use crate::step::LazyIterate;
 

@@ -2,8 +2,8 @@ use std::sync::Arc;
 
 use super::group::total;
 use super::term::PenaltyTerm;
-use crate::base::{Result, non_negative};
 use crate::kernel::{long, parallel, vector};
+use crate::outcomes::{Result, non_negative};
 use crate::risk::Layout;
 
 /// The penalty on all the unknowns of a problem: a term for each, which is the same within a column.

@@ -10,12 +10,13 @@ use serde_json::Value;
 
 use super::model::Marked;
 use super::tags::{is_log_odds, loss_name, named_by};
-use crate::base::{Real, Report, Result, ensure};
 use crate::data::Features;
+use crate::kernel::Real;
 use crate::loss::{CrossEntropy, Distribution, LogOdds};
 #[cfg(feature = "frames")]
 use crate::model::Decoder;
 use crate::model::{Cumulative, Cuts, Ensemble, Linear, Model, Scorer};
+use crate::outcomes::{Report, Result, ensure};
 
 /// A model of any learner, strategy and scalar type. Every model that was saved as JSON loads as this, and a fitted one
 /// converts with `into`.

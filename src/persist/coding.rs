@@ -4,9 +4,9 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::tags::Version;
-use crate::base::{Result, ensure, fail, limits};
 use crate::data::Class;
 use crate::io::{Coding, Feature, Scheme, Style};
+use crate::outcomes::{Result, ensure, fail, limits};
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename = "Coding")]

@@ -4,9 +4,10 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::tags::{Version, link_of, loss_name, named_by};
-use crate::base::{Real, ensure};
+use crate::kernel::Real;
 use crate::loss::CrossEntropy;
 use crate::model::{Cumulative, Cuts, Linear, Model, MultilabelModel, Scorer};
+use crate::outcomes::ensure;
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename = "Cumulative")]

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::tags::check_version;
-use crate::base::{Error, Result, ensure, fail};
+use crate::outcomes::{Error, Result, ensure, fail};
 
 /// Saves a model, a scorer, an [`Online`](crate::Online) learner, a coding, a pipeline's model, or any mix of them as JSON.
 ///

@@ -7,8 +7,9 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::fields::{Since, Versioned, next};
 use super::tags::{Version, check_scalar, loss_name, scalar_name};
-use crate::base::{Real, Result, ensure, fail, limits};
+use crate::kernel::Real;
 use crate::online::{Online, RuleKind, RuleState, Scaler, Task, UpdateRule};
+use crate::outcomes::{Result, ensure, fail, limits};
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename = "Online")]

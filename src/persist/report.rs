@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::base::{Gap, Progress, Report, Result, Termination, fail};
+use crate::outcomes::{Gap, Progress, Report, Result, Termination, fail};
 
 pub(super) struct WireReport(Named);
 

@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::{Error, Real, Result, ensure};
+use crate::kernel::Real;
 use crate::loss::{Cloglog, CrossEntropy, Distribution, Probit, ScaledCrossEntropy, Softmax, Squared, SquaredHinge};
+use crate::outcomes::{Error, Result, ensure};
 
 /// The first field of everything that is saved. It fails to load before the fields that a newer version has changed.
 /// A part is written in the oldest version that holds it, and `NEWEST` is the last in which its kind changed.

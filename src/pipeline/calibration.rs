@@ -4,12 +4,12 @@ use nalgebra::DVector;
 
 use super::fitting::outcomes;
 use super::{Learner, Pipeline, PipelineModel};
-use crate::base::{Report, Result, ensure};
 use crate::data::Class;
 use crate::frame::Frame;
 use crate::loss::CrossEntropy;
 use crate::metrics::Platt;
 use crate::model::{Ensemble, Linear};
+use crate::outcomes::{Report, Result, ensure};
 use crate::select::Folds;
 
 impl<E: Learner> Pipeline<E> {

@@ -3,11 +3,11 @@
 use std::sync::{Mutex, PoisonError};
 
 use super::model::column_means;
-use crate::base::Result;
 use crate::data::{Class, Dataset, Features, Targets, Weights};
 use crate::formula::{FittedFormula, FrameShards, Training};
 use crate::frame::Frame;
 use crate::kernel::{Buffer, parallel, vector};
+use crate::outcomes::Result;
 use crate::stream::{STRETCHES, Shards, Spill, Spilled, no_such_shard};
 
 /// The numbers in a shard, which should stay in cache between being read and being used.

@@ -1,10 +1,10 @@
 use super::{Learner, PipelineModel};
-use crate::base::{Result, ensure};
 use crate::data::{Class, Dataset, Weights};
 use crate::formula::{FittedFormula, Formula, Roles, Training};
 use crate::frame::Frame;
 use crate::learn::Conditional;
 use crate::metrics::Truth;
+use crate::outcomes::{Result, ensure};
 use crate::select::{Criterion, Fold, Folds, Validation};
 
 /// A [`Formula`] and a [`Learner`]: from a raw table to a model that scores raw records.

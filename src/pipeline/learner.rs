@@ -1,10 +1,10 @@
-use crate::base::{Result, ensure, fail};
 use crate::data::{Class, Dataset};
 use crate::formula::FittedFormula;
 use crate::learn::{BinaryClassifier, Conditional, LinearClassifier, Ordinal, Perceptron};
 use crate::loss::Loss;
 use crate::model::Linear;
 use crate::multiclass::{OneVsAll, OneVsOne, OutputCodes};
+use crate::outcomes::{Result, ensure, fail};
 use crate::persist::AnyModel;
 
 /// What a [`Pipeline`](crate::Pipeline) can fit: every built-in learner and strategy, and yours if its scores are linear.

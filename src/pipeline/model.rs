@@ -1,10 +1,10 @@
 use std::borrow::Cow;
 use std::sync::OnceLock;
 
-use crate::base::{Result, ensure};
 use crate::data::{Class, Dataset};
 use crate::formula::{FittedFormula, Space};
 use crate::model::not_balanced;
+use crate::outcomes::{Result, ensure};
 use crate::persist::AnyModel;
 
 /// A fitted [`Pipeline`](crate::Pipeline), which scores raw records and frames by their columns' names. One saved file holds

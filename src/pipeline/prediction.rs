@@ -2,9 +2,9 @@ use std::fmt;
 
 use super::PipelineModel;
 use super::reasons::{Explained, Reasons};
-use crate::base::Result;
 use crate::data::{Class, place_of, which_event};
 use crate::formula::{Entry, Guess, RowDetails};
+use crate::outcomes::Result;
 
 /// What a [`PipelineModel`] makes of one record.
 ///

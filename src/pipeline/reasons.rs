@@ -4,9 +4,9 @@ use std::fmt;
 use std::ops::Deref;
 
 use super::PipelineModel;
-use crate::base::sort;
 use crate::data::Class;
 use crate::formula::{Entry, RowDetails, Space};
+use crate::kernel::sort;
 
 /// A scored row.
 pub(super) struct Explained<'a> {

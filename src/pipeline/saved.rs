@@ -4,9 +4,9 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::PipelineModel;
-use crate::base::{Result, ensure};
 use crate::data::Class;
 use crate::formula::FittedFormula;
+use crate::outcomes::{Result, ensure};
 use crate::persist::{AnyModel, Version};
 
 #[derive(Serialize, Deserialize)]

@@ -8,12 +8,12 @@ use serde::Serialize;
 
 use super::model::PipelineModel;
 use super::prediction::Prediction;
-use crate::base::{Result, ensure, fail, limits};
 use crate::data::{Class, place_of};
 use crate::formula::{Entry, Guess, Rows, Scratch, Shortcut, Space};
 use crate::frame::Frame;
 use crate::io::fold;
 use crate::kernel::parallel;
+use crate::outcomes::{Result, ensure, fail, limits};
 
 /// About the multiply-adds that one term of one row takes as long as.
 const TERM_WORK: usize = 30;

@@ -2,13 +2,13 @@
 
 use super::encoded::EncodedShards;
 use super::{Pipeline, PipelineModel};
-use crate::base::Result;
 use crate::data::Class;
 use crate::formula::{FittedFormula, FrameShards, Roles};
 use crate::frame::Frame;
 use crate::learn::LinearClassifier;
 use crate::loss::Loss;
 use crate::model::{Linear, Model};
+use crate::outcomes::Result;
 use crate::select::{Grid, Path};
 use crate::stream::{AllReduce, Workers};
 

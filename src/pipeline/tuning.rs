@@ -4,13 +4,13 @@ use std::fmt;
 
 use super::model::column_means;
 use super::{Pipeline, PipelineModel};
-use crate::base::{Result, ensure};
 use crate::data::{Class, Dataset};
 use crate::formula::{FittedFormula, Space, Training};
 use crate::frame::Frame;
 use crate::learn::LinearClassifier;
 use crate::loss::Loss;
 use crate::model::{Linear, Scorer};
+use crate::outcomes::{Result, ensure};
 use crate::select::{Criterion, Fold, Folds, Grid, Path, Recoded, Tuned};
 
 type Encoded<F> = (FittedFormula, Dataset<'static, f64, Class>, LinearClassifier<F>);

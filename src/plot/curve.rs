@@ -2,7 +2,7 @@ use super::axis::Axis;
 use super::panel::Panel;
 use super::picture::{COLOURS, Picture, Stroke, width_of};
 use crate::analysis::Curve;
-use crate::base::sort;
+use crate::kernel::sort;
 
 impl Curve {
     /// A line with its band for each class, or over a factor's levels, points with their intervals.

@@ -3,9 +3,10 @@
 use super::axis::Axis;
 use super::panel::Panel;
 use super::picture::{COLOURS, GREY, Picture, Stroke};
-use crate::base::{Real, Result};
 use crate::data::Label;
+use crate::kernel::Real;
 use crate::metrics::{CalibrationBin, Ranking, Truth};
+use crate::outcomes::Result;
 
 /// The square from 0 to 1, with its diagonal.
 fn square(title: &str, [x, y]: [&str; 2]) -> (Panel, Picture) {

@@ -3,7 +3,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use crate::base::{Error, Result, ensure};
+use crate::outcomes::{Error, Result, ensure};
 
 /// A picture. It prints as the text of an SVG file, which has no script and no link, and in which every name stays text.
 ///

@@ -4,11 +4,11 @@ use nalgebra::DVector;
 
 use super::definition::Problem;
 use crate::auto::{Route, run_on_sets, run_proximal_newton, run_working_sets};
-use crate::base::{Error, Progress, Result, Termination, fail};
 use crate::certify::{Evidence, ExactNewton, Excess, Findings, truncated_newton};
 use crate::kernel::{Precision, vector};
 use crate::lasso::WorkingSet;
 use crate::monitor::Stopping;
+use crate::outcomes::{Error, Progress, Result, Termination, fail};
 use crate::step::Point;
 
 /// An objective that has grown this many times over will not come back.

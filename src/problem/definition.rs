@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use nalgebra::{DMatrix, DVector};
 
-use crate::base::{Progress, Result, ensure};
 use crate::lasso::{KeptHessian, Trail, WorkingSet};
 use crate::monitor::{Monitor, Stopping};
+use crate::outcomes::{Progress, Result, ensure};
 use crate::penalty::{Parabola, Penalty, PenaltyTerm, group_minimizer, groups};
 use crate::risk::{Layout, Objective, Risk};
 use crate::step::{Composite, RowSpace, Smooth};

@@ -1,7 +1,7 @@
 use nalgebra::DVector;
 
 use super::definition::Problem;
-use crate::base::{Result, Termination};
+use crate::outcomes::{Result, Termination};
 
 /// A method that minimises a [`Problem`] from a starting point. It knows nothing of rows or labels.
 ///

@@ -5,9 +5,9 @@ use nalgebra::DVector;
 use super::check::diverged;
 use super::definition::Problem;
 use super::optimizer::{Capability, Optimizer};
-use crate::base::{Error, Report, Result, Stopwatch, Termination, ensure, fail};
 use crate::certify::Findings;
-use crate::kernel::{Precision, vector};
+use crate::kernel::{Precision, Stopwatch, vector};
+use crate::outcomes::{Error, Report, Result, Termination, ensure, fail};
 use crate::risk::Layout;
 
 /// Products in `f32` serve down to this tolerance, and repay their conversions above this cost of a pass in nanoseconds.

@@ -5,9 +5,9 @@ use std::ops::Range;
 use nalgebra::DMatrix;
 
 use super::Shard;
-use crate::base::{Result, ensure, limits};
 use crate::kernel::{Precision, Sweep, parallel};
 use crate::loss::Derivatives;
+use crate::outcomes::{Result, ensure, limits};
 
 impl Shard<'_> {
     /// All rows' scores with their offsets, one output after the other.

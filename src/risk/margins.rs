@@ -3,8 +3,8 @@
 use super::joint::{JointRisk, Tie};
 use super::shard::Shard;
 use super::sum::Risk;
-use crate::base::Result;
 use crate::kernel::Precision;
+use crate::outcomes::Result;
 
 /// The margins of some rows. Their vectors hold the scores, one output after the other, then any thresholds, then a zero.
 pub(crate) struct Margins<'a> {

@@ -1,7 +1,7 @@
 use nalgebra::{DMatrix, DVector};
 
-use crate::base::{Result, ensure, limits};
 use crate::loss::compare_derivative;
+use crate::outcomes::{Result, ensure, limits};
 
 /// A smooth function of your own, for any [`Optimizer`](crate::Optimizer) to minimise.
 ///

@@ -7,10 +7,10 @@ use super::layout::Layout;
 use super::meter::{PrecisionSwitch, RowCounter};
 use super::room::Room;
 use super::shape::Shape;
-use crate::base::{Error, Result, ensure, limits};
 use crate::data::{Names, Observations};
 use crate::kernel::{Precision, vector};
 use crate::loss::{Family, Loss, has_conjugate};
+use crate::outcomes::{Error, Result, ensure, limits};
 
 /// What holds for a risk as a whole, and so for each of its shards.
 #[derive(Clone)]

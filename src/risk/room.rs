@@ -4,7 +4,7 @@
 
 use std::fmt::Arguments;
 
-use crate::base::{Result, fail, limits};
+use crate::outcomes::{Result, fail, limits};
 
 /// The point, the gradient, the step, the diagonal, one secant pair and what a proof adds.
 const VECTORS: usize = 12;

@@ -4,9 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::Shard;
-use crate::base::Random;
 use crate::data::{Observations, Targets};
-use crate::kernel::{parallel, vector};
+use crate::kernel::{Random, parallel, vector};
 
 /// The part of the sample that is spread evenly, whatever the rows' importance.
 pub(super) const EVEN: f64 = 0.4;

@@ -2,8 +2,8 @@
 
 use super::shard::{Gather, Shard, Tile};
 use super::sum::Risk;
-use crate::base::Result;
 use crate::kernel::vector;
+use crate::outcomes::Result;
 
 /// Below this share of the mean square, the values differ only in their last digit.
 const CONSTANT: f64 = 1e-30;

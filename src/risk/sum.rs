@@ -8,8 +8,8 @@ use super::outline::Outline;
 use super::shape::{COPIED_ENTRY, Shape};
 use super::shard::{Gather, Shard};
 use super::triangle::{pack, unpack};
-use crate::base::{Result, fail};
 use crate::kernel::{Design, Precision, vector};
+use crate::outcomes::{Result, fail};
 
 /// A function of a shard's rows. Its results add up across shards.
 pub(crate) type Summand<'a> = &'a (dyn Fn(&Shard<'_>) -> Vec<f64> + Sync);
@@ -184,7 +184,7 @@ impl dyn Risk + '_ {
     }
 
     /// Explains why a gradient or a Hessian's diagonal is not finite.
-    pub fn blame(&self, values: &[f64]) -> crate::base::Error {
+    pub fn blame(&self, values: &[f64]) -> crate::outcomes::Error {
         let outline = self.outline();
         if let Some(error) = self.given_rows().and_then(|shard| outline.names.non_finite(&shard.data.design)) {
             return error;

@@ -7,8 +7,8 @@ use super::sample::EVEN;
 use super::shard::Shard;
 use super::sum::{Risk, Summand};
 use super::triangle::{pack, unpack};
-use crate::base::Result;
 use crate::kernel::Precision;
+use crate::outcomes::Result;
 
 /// The rows that a sample takes from each shard, at the least.
 const FEWEST: f64 = 16.0;

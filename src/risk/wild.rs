@@ -1,8 +1,7 @@
 //! *Wild* rows, whose values dwarf those of the others, as after a mistake in units.
 
 use super::{Room, Shard};
-use crate::base::{Random, sort};
-use crate::kernel::Precision;
+use crate::kernel::{Precision, Random, sort};
 
 /// The rows from which each column's usual size is taken, and the scores from which their own is.
 const PROBED_ROWS: usize = 32;

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::cases::{Cases, share_of_row};
-use crate::base::{Error, Result, ensure};
 use crate::data::{Observations, Targets};
 use crate::kernel::parallel;
+use crate::outcomes::{Error, Result, ensure};
 
 pub(super) enum Plan {
     /// A fold tests the cases whose home it is, and trains on all others.

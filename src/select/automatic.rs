@@ -1,11 +1,12 @@
 //! A good model in one call, with no grid, folds or number to choose.
 
 use super::{Folds, Grid, Tuned};
-use crate::base::{Real, Result};
 use crate::data::{AsFeatures, Dataset, Label};
+use crate::kernel::Real;
 use crate::learn::{LinearClassifier, Units};
 use crate::loss::Loss;
 use crate::model::{Linear, Model};
+use crate::outcomes::Result;
 
 impl<F: Loss + Clone> LinearClassifier<F> {
     /// Fits a model with the ridge penalty that predicts held-out rows best. No column's unit matters.

@@ -1,6 +1,6 @@
-use crate::base::Result;
 use crate::loss::Derivatives;
 use crate::metrics::Ranking;
+use crate::outcomes::Result;
 use crate::risk::Shard;
 
 /// What cross-validation minimises on the held-out rows, with their weights and offsets.

@@ -3,8 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use crate::base::{Random, Result, ensure, sort};
 use crate::data::Observations;
+use crate::kernel::{Random, sort};
+use crate::outcomes::{Result, ensure};
 
 pub(super) fn check_count(k: usize, units: usize, unit: &str) -> Result<()> {
     ensure!(

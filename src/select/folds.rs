@@ -5,8 +5,9 @@ use super::assignment::{Assignment, Part, Plan};
 use super::cases::{Cases, SumOverRows, check_heavy_rows};
 use super::dealer::Dealer;
 use super::dealing::{check_count, cut_times, deal_automatically, deal_classes, deal_groups, held_out};
-use crate::base::{Random, Real, Result, ensure, fail, limits};
 use crate::data::{Dataset, Label, Observations, RowWeights, Weights, check_rows};
+use crate::kernel::{Random, Real};
+use crate::outcomes::{Result, ensure, fail, limits};
 
 /// A seeded way to split rows into a part for training and a part for testing, once or several times.
 ///

@@ -1,9 +1,9 @@
 use nalgebra::DVector;
 
-use crate::base::{Result, ensure, non_negative};
 use crate::learn::{Fitting, Settings, Units};
 use crate::monitor::Stopping;
 use crate::optimize::Auto;
+use crate::outcomes::{Result, ensure, non_negative};
 use crate::penalty::{Penalty, dual_norm, groups};
 use crate::problem::Problem;
 use crate::risk::Risk;

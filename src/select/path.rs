@@ -3,11 +3,12 @@ use std::{slice, vec};
 
 use super::grid::Grid;
 use super::walk::{PathEnd, check_size, walk};
-use crate::base::{Real, Result, StopFlag, ensure};
 use crate::data::{Dataset, Label};
+use crate::kernel::Real;
 use crate::learn::LinearClassifier;
 use crate::loss::Loss;
 use crate::model::{Linear, Model};
+use crate::outcomes::{Result, StopFlag, ensure};
 
 /// The models along a [`Grid`] of penalties.
 ///

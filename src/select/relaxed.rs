@@ -2,8 +2,8 @@
 
 use nalgebra::DVector;
 
-use crate::base::{ErrorKind, Report, Result, Termination};
 use crate::learn::{Fitting, Settings};
+use crate::outcomes::{ErrorKind, Report, Result, Termination};
 use crate::penalty::Penalty;
 use crate::problem::Problem;
 use crate::risk::{Layout, Risk};

@@ -2,7 +2,7 @@
 
 use super::grid::{Points, Sequel};
 use super::{PathEnd, Tuned};
-use crate::base::{Result, ensure};
+use crate::outcomes::{Result, ensure};
 
 /// A curve is flat once a tenfold weaker penalty gains less than this share of its highest value.
 const FLAT: f64 = 1e-4;

@@ -5,11 +5,12 @@ use super::grid::Points;
 use super::settling::until_settled;
 use super::walk::{Guide, check_size, walk};
 use super::{Criterion, Folds, Grid, Path, Tuned};
-use crate::base::{Real, Result, StopFlag, ensure};
 use crate::data::{Dataset, Features, Label, Names, Observations};
+use crate::kernel::Real;
 use crate::learn::{LinearClassifier, Settings};
 use crate::loss::Loss;
 use crate::model::{Linear, Model, Scorer};
+use crate::outcomes::{Result, StopFlag, ensure};
 use crate::risk::{Outline, Shard};
 
 /// A fold's models only have to rank the penalties.

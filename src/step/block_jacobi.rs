@@ -8,7 +8,7 @@ use super::exact_block::ExactBlock;
 use super::heavy::stiff_columns;
 use super::jacobi::Jacobi;
 use super::preconditioner::Preconditioner;
-use crate::base::Result;
+use crate::outcomes::Result;
 
 pub(crate) struct BlockJacobi<'a> {
     /// In rising order.

@@ -2,8 +2,8 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use crate::base::Result;
 use crate::kernel::{Precision, vector};
+use crate::outcomes::Result;
 use crate::penalty::Penalty;
 use crate::risk::Risk;
 

@@ -4,8 +4,8 @@ use std::cell::Cell;
 
 use nalgebra::{DMatrix, DVector};
 
-use crate::base::{Error, Result, ensure, fail, limits};
 use crate::kernel::{Precision, long, vector};
+use crate::outcomes::{Error, Result, ensure, fail, limits};
 use crate::penalty::Penalty;
 use crate::risk::{Objective, Risk, Shape, check_hessian_size, checked_gradient, checked_hessian, sized};
 

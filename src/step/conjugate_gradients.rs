@@ -4,7 +4,7 @@ use nalgebra::DVector;
 
 use super::composite::{Composite, Point, axpy, dot};
 use super::preconditioner::Preconditioner;
-use crate::base::Result;
+use crate::outcomes::Result;
 
 pub(crate) struct ConjugateGradients<'a> {
     function: &'a Composite<'a>,

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use crate::base::Result;
+use crate::outcomes::Result;
 
 /// Alternates two things. `step` minimises the quadratic model at a point, or ends the loop on what that shows.
 /// `search` finds a lower point along the step. `None` means that it found none.

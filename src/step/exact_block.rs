@@ -6,8 +6,8 @@ use super::column_block::ColumnBlock;
 use super::hessian_factor::HessianFactor;
 use super::null_space::NullSpace;
 use super::preconditioner::Preconditioner;
-use crate::base::Result;
 use crate::kernel::vector;
+use crate::outcomes::Result;
 
 pub(crate) struct ExactBlock<'a> {
     pub block: ColumnBlock<'a>,

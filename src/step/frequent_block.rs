@@ -8,8 +8,8 @@ use super::composite::Composite;
 use super::heavy::stiff_columns;
 use super::jacobi::Jacobi;
 use super::preconditioner::Preconditioner;
-use crate::base::Result;
 use crate::kernel::{Cholesky, Design, Precision, parallel, vector};
+use crate::outcomes::Result;
 use crate::penalty::Penalty;
 use crate::risk::{COPIED_ENTRY, Layout, Risk, Room, Shape, Shard};
 

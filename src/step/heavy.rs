@@ -3,7 +3,8 @@
 //! A ridge bounds the gap along any direction among light columns, explored or not. The heavy ones are few, and are
 //! solved exactly.
 
-use crate::base::{limits, sort};
+use crate::kernel::sort;
+use crate::outcomes::limits;
 use crate::penalty::Penalty;
 use crate::risk::Room;
 

@@ -7,8 +7,8 @@ use nalgebra::DVector;
 
 use super::composite::Composite;
 use super::preconditioner::Preconditioner;
-use crate::base::Result;
 use crate::kernel::{long, parallel, vector};
+use crate::outcomes::Result;
 use crate::penalty::Penalty;
 use crate::risk::Gather;
 

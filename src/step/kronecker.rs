@@ -10,8 +10,8 @@ use nalgebra::{DMatrix, DVector};
 
 use super::frequent_block::ROWS_TO_A_COLUMN;
 use super::preconditioner::Preconditioner;
-use crate::base::{Random, Result};
-use crate::kernel::{Cholesky, Design, parallel, times_transposed};
+use crate::kernel::{Cholesky, Design, Random, parallel, times_transposed};
+use crate::outcomes::Result;
 use crate::penalty::Penalty;
 use crate::risk::{Risk, Room, Shape, is_cold};
 

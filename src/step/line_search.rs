@@ -3,8 +3,8 @@
 use nalgebra::DVector;
 
 use super::composite::{Composite, Point, axpy, dot, scaled};
-use crate::base::Result;
 use crate::kernel::long;
+use crate::outcomes::Result;
 use crate::risk::Ray;
 
 /// The share of the predicted decrease that a step has to deliver: Armijo's condition.

@@ -10,8 +10,8 @@ use super::column_block::ColumnBlock;
 use super::composite::dot;
 use super::hessian_factor::HessianFactor;
 use super::preconditioner::Preconditioner;
-use crate::base::{Result, fail};
 use crate::kernel::Cholesky;
+use crate::outcomes::{Result, fail};
 
 /// The curvature, relative to `F`, below which a direction that moves the scores by 1 has lost its rows.
 const FADED: f64 = 1e-9;

@@ -8,9 +8,9 @@ use super::Shards;
 use super::message::Message;
 use super::survey::{ShardColumns, Survey};
 use super::workers::{Workers, digest};
-use crate::base::{Result, ensure};
 use crate::data::{ColumnKinds, RowWeights, Weights};
 use crate::learn::Settings;
+use crate::outcomes::{Result, ensure};
 
 /// Each travels as its place here.
 const WEIGHTS: [Option<Weights>; 3] = [None, Some(Weights::Counts), Some(Weights::Sampling)];

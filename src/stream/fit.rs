@@ -11,11 +11,12 @@ use super::survey::Survey;
 use super::tuning::tune;
 use super::workers::Workers;
 use super::{AllReduce, Shards};
-use crate::base::{Real, Result};
 use crate::inference::Inference;
+use crate::kernel::Real;
 use crate::learn::{LinearClassifier, SoftmaxRegression};
 use crate::loss::{Link, Loss, Softmax};
 use crate::model::{Linear, Model};
+use crate::outcomes::Result;
 use crate::select::{Criterion, Folds, Grid, Path, Tuned};
 
 type Fitted<S, F> = Model<<S as Shards>::Label, Linear<<S as Shards>::Scalar, F>>;

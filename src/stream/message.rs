@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 use std::fmt::Display;
 use std::str::FromStr;
 
-use crate::base::ErrorKind::{self, *};
-use crate::base::{Error, Result, fail};
+use crate::outcomes::ErrorKind::{self, *};
+use crate::outcomes::{Error, Result, fail};
 
 #[rustfmt::skip]
 const KINDS: [ErrorKind; 15] = [

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use super::source::Source;
 use super::workers::Workers;
-use crate::base::Result;
 use crate::data::Observations;
 use crate::kernel::{Lane, Request, in_lockstep, parallel, vector};
+use crate::outcomes::Result;
 
 /// The stretches of shards that threads can work on at once.
 pub(crate) const STRETCHES: usize = 16;

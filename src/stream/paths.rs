@@ -3,9 +3,10 @@
 use super::pass::{MOST_LANES, in_lanes};
 use super::streamed::Streamed;
 use crate::auto::Route;
-use crate::base::{Real, Result, StopFlag};
+use crate::kernel::Real;
 use crate::learn::Settings;
 use crate::model::Linear;
+use crate::outcomes::{Result, StopFlag};
 use crate::risk::{Risk, Room};
 use crate::select::{Grid, Path, PathEnd, Points, check_size, walk};
 

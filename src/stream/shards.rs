@@ -1,6 +1,6 @@
-use crate::base::{Error, Real, Result, fail};
 use crate::data::{Dataset, Label};
-use crate::kernel::parallel;
+use crate::kernel::{Real, parallel};
+use crate::outcomes::{Error, Result, fail};
 
 /// Rows in pieces that can be loaded again and again, so that only a few are in memory at a time.
 ///

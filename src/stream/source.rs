@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::Shards;
 use super::shards::{changed, with_shard};
-use crate::base::{Result, ensure};
 use crate::data::{Dataset, Names, Observations, Targets};
+use crate::outcomes::{Result, ensure};
 use crate::risk::Layout;
 
 /// What to do with a shard's rows.

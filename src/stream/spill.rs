@@ -3,9 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::base::{Result, Tape};
 use crate::data::{Names, Observations, Targets};
-use crate::kernel::{Dense, Design, Pattern};
+use crate::kernel::{Dense, Design, Pattern, Tape};
+use crate::outcomes::Result;
 
 pub(crate) struct Spill {
     numbers: Tape<f64>,

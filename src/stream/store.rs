@@ -5,8 +5,8 @@ use std::sync::{Mutex, PoisonError};
 use super::source::{Source, Visit};
 #[cfg(feature = "io")]
 use super::spill::{Spill, Spilled};
-use crate::base::Result;
 use crate::data::Observations;
+use crate::outcomes::Result;
 use crate::risk::Room;
 
 enum Kept {
@@ -51,7 +51,7 @@ impl Filling {
         store.sizes[index] = data.rows();
         let is_past_share = data.bytes() as f64 > self.bytes_to_a_row * data.rows() as f64;
         #[cfg(not(feature = "io"))]
-        crate::base::ensure!(
+        crate::outcomes::ensure!(
             !(is_past_share && self.room.is_limited()),
             TooLarge,
             "the lasso's columns do not fit in `memory_limit`: raise it, or turn on the `io` feature to keep them on disk"
@@ -90,7 +90,7 @@ impl Source for Store {
 
 #[cfg(all(test, not(feature = "io")))]
 mod tests {
-    use crate::base::Random;
+    use crate::kernel::Random;
     use crate::{Dataset, ErrorKind, Features, LogisticRegression};
 
     #[test]

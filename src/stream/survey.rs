@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use super::Shards;
 use super::shards::{check_unchanged, with_shard};
-use crate::base::{Real, Result, ensure, limits};
 use crate::data::{ColumnKinds, Dataset, Features, RowWeights, Weights};
-use crate::kernel::parallel;
+use crate::kernel::{Real, parallel};
 use crate::learn::Settings;
+use crate::outcomes::{Result, ensure, limits};
 use crate::risk::choose_centre;
 
 pub(super) struct Survey<L> {

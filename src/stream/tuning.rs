@@ -6,10 +6,11 @@ use nalgebra::DVector;
 
 use super::paths::{Walked, path_along, walk_together};
 use super::streamed::Streamed;
-use crate::base::{Real, Result, StopFlag, ensure};
 use crate::data::Observations;
+use crate::kernel::Real;
 use crate::learn::Settings;
 use crate::model::Linear;
+use crate::outcomes::{Result, StopFlag, ensure};
 use crate::risk::{Risk, Shard};
 use crate::select::{Criterion, Dealer, Folds, Grid, PathEnd, Points, Tuned, for_folds, until_settled, walk};
 

@@ -174,7 +174,7 @@ impl From<std::io::Error> for Error {
 /// Builds an [`Error`] from a kind and a format string.
 macro_rules! fail {
     ($kind:ident, $($message:tt)+) => {
-        $crate::base::Error::formatted($crate::base::ErrorKind::$kind, format_args!($($message)+))
+        $crate::outcomes::Error::formatted($crate::outcomes::ErrorKind::$kind, format_args!($($message)+))
     };
 }
 
@@ -183,7 +183,7 @@ macro_rules! ensure {
     ($condition:expr, $kind:ident, $($message:tt)+) => {{
         let holds: bool = $condition;
         if !holds {
-            return Err($crate::base::fail!($kind, $($message)+));
+            return Err($crate::outcomes::fail!($kind, $($message)+));
         }
     }};
 }

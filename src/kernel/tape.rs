@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use bytemuck::Pod;
 
-use super::error::{Error, Result, fail};
+use crate::outcomes::{Error, Result, fail};
 
 /// A list of numbers in a temporary file.
 #[derive(Debug)]

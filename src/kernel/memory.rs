@@ -1,4 +1,4 @@
-use super::{Result, ensure};
+use crate::outcomes::{Result, ensure};
 
 /// Smaller requests are not worth a call to the system.
 const LARGE: usize = 1 << 27;
