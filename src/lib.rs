@@ -49,19 +49,19 @@ mod auto;
 mod certify;
 #[cfg(any(feature = "cluster", feature = "mpi"))]
 mod cluster;
-mod data;
 mod export;
 #[cfg(feature = "frames")]
 mod formula;
 #[cfg(feature = "frames")]
 mod frame;
 mod inference;
+pub mod inputs;
 #[cfg(feature = "io")]
 pub mod io;
 mod kernel;
 mod lasso;
 mod learn;
-mod loss;
+pub mod losses;
 mod metrics;
 mod model;
 mod monitor;
@@ -98,8 +98,8 @@ pub use outcomes::limits;
 pub use tables::*;
 #[doc(inline)]
 pub use {
-    data::Dataset,
     inference::Inference,
+    inputs::Dataset,
     learn::{LinearClassifier, LogisticRegression, SoftmaxRegression},
     metrics::Truth,
     model::Model,
@@ -121,28 +121,14 @@ pub mod tables {
     pub use crate::pipeline::{Learner, Pipeline, PipelineModel, Prediction, Reason, Reasons};
 }
 
-/// Matrices, dense or sparse, and the labels and weights that go with their rows.
-pub mod inputs {
-    pub use crate::data::{AsFeatures, Dataset, Features, Label, SparseIndex, Weights};
-    pub use crate::kernel::Real;
-}
-
 /// What fits a model: binary learners, softmax, and strategies for many classes around any binary learner.
 pub mod learners {
-    pub use crate::data::Samples;
+    pub use crate::learn::Samples;
     pub use crate::learn::{
         BinaryClassifier, CloglogRegression, Conditional, LeastSquares, LinearClassifier, LinearSettings, LinearSvm,
         LogisticRegression, Ordinal, Perceptron, PerceptronSettings, ProbitRegression, SoftmaxRegression, Strata,
     };
     pub use crate::multiclass::{MulticlassStrategy, Multilabel, OneVsAll, OneVsOne, OutputCodes, Split, Trainer};
-}
-
-/// The built-in losses, and what you need to write your own.
-pub mod losses {
-    pub use crate::loss::{
-        Block, Cloglog, CrossEntropy, Link, LogOdds, Loss, Probit, ScaledCrossEntropy, Softmax, Squared, SquaredHinge,
-        check_loss, logistic,
-    };
 }
 
 /// Measuring predictions against true labels, and calibrating scores.

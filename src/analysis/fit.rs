@@ -1,12 +1,12 @@
 use std::fmt;
 use std::ops::Deref;
 
-use crate::data::{Class, Dataset};
 use crate::formula::{FittedFormula, Space, complete_groups};
 use crate::frame::Frame;
 use crate::inference::{Inference, ProbabilityIntervals, Robust};
+use crate::inputs::{Class, Dataset};
 use crate::learn::{Conditional, LinearClassifier, Ordinal, SoftmaxRegression};
-use crate::loss::{CrossEntropy, Link};
+use crate::losses::{CrossEntropy, Link};
 use crate::model::{Cumulative, Linear, Model};
 use crate::outcomes::Result;
 use crate::persist::AnyModel;

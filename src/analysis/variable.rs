@@ -1,10 +1,10 @@
 //! Means over a fit's rows, as one variable is set to some value or nudged from its own.
 
 use super::fit::Analysis;
-use crate::data::{Class, Dataset};
 use crate::formula::{Entry, FittedFormula, Reading, Varied};
 use crate::frame::{Cell, Directory, Frame};
 use crate::inference::{Average, Fit, Scale};
+use crate::inputs::{Class, Dataset};
 use crate::outcomes::{Error, Result, ensure, limits};
 
 /// All of an [`Analysis`] that its means need.

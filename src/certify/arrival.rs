@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
 use crate::kernel::vector;
-use crate::loss::Derivatives;
+use crate::losses::Derivatives;
 use crate::outcomes::Result;
 use crate::risk::{Gather, Risk, Shard, Tile};
 

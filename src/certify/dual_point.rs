@@ -1,7 +1,7 @@
 //! A dual point that needs no solved step: the loss's slopes, after Newton's step on the intercepts alone.
 
 use crate::kernel::{Cholesky, vector};
-use crate::loss::Derivatives;
+use crate::losses::Derivatives;
 use crate::risk::Shard;
 
 pub(crate) struct DualPoint {

@@ -3,7 +3,7 @@
 use super::duality::{Coordinate, duality_gap};
 use super::findings::{Evidence, Excess};
 use crate::kernel::{Cholesky, Precision, vector};
-use crate::loss::Derivatives;
+use crate::losses::Derivatives;
 use crate::outcomes::Result;
 use crate::penalty::Penalty;
 use crate::risk::{Risk, Shard};

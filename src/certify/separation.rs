@@ -7,7 +7,7 @@ use nalgebra::DVector;
 use super::facial_reduction::{Existence, FacialReduction};
 use super::thresholds::threshold_directions;
 use crate::kernel::{Cholesky, Precision, sort, vector};
-use crate::loss::{Derivatives, Family};
+use crate::losses::{Derivatives, Family};
 use crate::outcomes::{Error, Result, fail, listing};
 use crate::penalty::Penalty;
 use crate::risk::{JointRisk, Risk, Shard, Tie};

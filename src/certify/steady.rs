@@ -10,7 +10,7 @@ use std::ops::Range;
 use nalgebra::DVector;
 
 use crate::kernel::vector;
-use crate::loss::{Derivatives, Distribution, Family, Tail, logistic};
+use crate::losses::{Derivatives, Distribution, Family, Tail, logistic};
 use crate::outcomes::Result;
 use crate::risk::{Gather, Outline, Risk, Shard, Tile, is_cold};
 

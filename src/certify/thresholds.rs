@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use crate::data::Targets;
+use crate::inputs::Targets;
 use crate::penalty::Penalty;
 use crate::risk::Shard;
 

@@ -6,9 +6,9 @@ use std::io::{BufWriter, Read, Write};
 use nalgebra::{DMatrix, DVector};
 
 use super::support::{check_link, check_self_contained, gives_probabilities, one_vs_all};
-use crate::data::Label;
+use crate::inputs::Label;
 use crate::kernel::{Real, sort};
-use crate::loss::Distribution;
+use crate::losses::Distribution;
 use crate::model::{Decoder, Ensemble, Linear, Model};
 use crate::outcomes::{Result, ensure, fail, limits};
 

@@ -1,7 +1,7 @@
 //! Which models the other formats can hold.
 
 use crate::kernel::Real;
-use crate::loss::{CrossEntropy, Distribution, ScaledCrossEntropy, Softmax};
+use crate::losses::{CrossEntropy, Distribution, ScaledCrossEntropy, Softmax};
 use crate::model::{Decoder, Ensemble, Linear, Model};
 use crate::outcomes::{Result, ensure};
 

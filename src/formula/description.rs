@@ -5,8 +5,8 @@ use super::plan::{Options, Plan};
 use super::response::Roles;
 use super::syntax::spelled;
 use super::{FittedFormula, Predictor, Training};
-use crate::data::Class;
 use crate::frame::Frame;
+use crate::inputs::Class;
 use crate::outcomes::{Error, Result};
 
 /// A description of a model's response and terms, in R's grammar. A [`Pipeline`](crate::Pipeline) joins it to a learner.

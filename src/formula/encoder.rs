@@ -14,8 +14,8 @@ use super::levels::Levels;
 use super::plan::{Atom, Options, Plan};
 use super::quantiles::bin;
 use super::rows::{Entry, Record, Rows, inexact, shown};
-use crate::data::INEXACT;
 use crate::frame::{Cell, Directory, Frame, read_record};
+use crate::inputs::INEXACT;
 use crate::io::{Coding, GAP, Notation, Values};
 use crate::outcomes::{Error, Result, ensure, fail};
 

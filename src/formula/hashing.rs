@@ -4,8 +4,8 @@ use std::fmt::Write as _;
 
 use xxhash_rust::xxh64::xxh64;
 
-use crate::data::INEXACT;
 use crate::frame::Cell;
+use crate::inputs::INEXACT;
 use crate::kernel::number;
 
 /// ASCII's unit separator, which stands between the values of `a:b`.

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::response::Response;
 use super::rows::{Rows, inexact, shown, truth};
-use crate::data::{Class, INEXACT, Weights};
 use crate::frame::Cell;
+use crate::inputs::{Class, INEXACT, Weights};
 use crate::io::{GAP, Values, fold, plain};
 use crate::outcomes::{Result, fail, listing};
 

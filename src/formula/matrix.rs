@@ -3,7 +3,7 @@
 use super::encoder::{Encoder, Scratch};
 use super::layout::Space;
 use super::rows::{Entry, Rows};
-use crate::data::Features;
+use crate::inputs::Features;
 use crate::kernel::{Dense, Design, check_memory, parallel, zeros};
 use crate::outcomes::{Result, ensure, limits};
 

@@ -15,7 +15,7 @@ use super::plan::{Atom, Options, Part, Plan, Variables};
 use super::polynomial::Polynomial;
 use super::spline::Spline;
 use super::words::Words;
-use crate::data::Class;
+use crate::inputs::Class;
 use crate::io::Coding;
 use crate::outcomes::{Result, ensure, fail, limits};
 use crate::persist::{Since, Version, Versioned, next};

@@ -5,8 +5,8 @@ use super::call::Call;
 use super::encoder::{Encoder, Scratch, Shortcut};
 use super::layout::Space;
 use super::rows::{Entry, Rows};
-use crate::data::Class;
 use crate::frame::{Cell, Frame};
+use crate::inputs::Class;
 use crate::io::Values;
 use crate::outcomes::Result;
 

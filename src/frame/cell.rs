@@ -1,7 +1,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use crate::data::INEXACT;
+use crate::inputs::INEXACT;
 
 /// One value of a [`Frame`](crate::Frame). Numbers, strings, Booleans and their options convert into it.
 ///

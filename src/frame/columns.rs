@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::builder::Builder;
 use super::record::read_record;
 use super::{Cell, Directory};
-use crate::data::check_rows;
+use crate::inputs::check_rows;
 use crate::io::{Coding, Faults, GAP, Values};
 use crate::outcomes::{Result, ensure, limits, write_table};
 

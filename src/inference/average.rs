@@ -5,7 +5,7 @@ use nalgebra::DMatrix;
 use super::fit::Fit;
 use super::table::Estimate;
 use crate::kernel::softmax_row;
-use crate::loss::{Band, BandLoss, logistic};
+use crate::losses::{Band, BandLoss, logistic};
 use crate::outcomes::{Result, ensure};
 
 /// What is summed.

@@ -6,7 +6,7 @@ use super::errors::{Errors, Robust};
 use super::fit::{Fit, Inference};
 use super::sheet::{Figure, Sheet, number, p_value, unquoted};
 use super::table::{Estimate, Term, Terms};
-use crate::loss::Distribution;
+use crate::losses::Distribution;
 use crate::outcomes::{Result, write_table};
 
 impl Terms {

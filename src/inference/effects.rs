@@ -5,7 +5,7 @@ use nalgebra::DVector;
 use super::fit::Inference;
 use super::table::{Estimate, Heading, Term, Terms};
 use crate::kernel::{probabilities, vector};
-use crate::loss::CumulativeLoss;
+use crate::losses::CumulativeLoss;
 use crate::outcomes::{Result, ensure};
 use crate::risk::{JointRisk, Shard};
 

@@ -8,10 +8,10 @@ use nalgebra::{DMatrix, DVector};
 
 use super::distribution::{critical_value, student_critical_value};
 use super::errors::Errors;
-use crate::data::{Grouped, Targets, Weights};
+use crate::inputs::{Grouped, Targets, Weights};
 use crate::kernel::Cholesky;
 use crate::learn::{Alias, Fitting, Likelihood, Moves, Settings, Strata};
-use crate::loss::{CrossEntropy, CumulativeLoss, Family};
+use crate::losses::{CrossEntropy, CumulativeLoss, Family};
 use crate::model::{Linear, Model};
 use crate::monitor::Stopping;
 use crate::optimize::Auto;

@@ -1,7 +1,7 @@
 //! Fisher's expected information. Under the logit link it is the Hessian, and under the others it is what R's `glm` reports.
 
 use crate::kernel::Precision;
-use crate::loss::{Derivatives, Family};
+use crate::losses::{Derivatives, Family};
 use crate::risk::Shard;
 
 impl Shard<'_> {

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::errors::Robust;
 use super::fit::{Fit, Inference, Origin};
-use crate::data::{Dataset, Label, Names, Weights};
+use crate::inputs::{Dataset, Label, Names, Weights};
 use crate::kernel::Real;
 use crate::learn::{Conditional, LinearClassifier, Ordinal, Posed, Settings, SoftmaxRegression};
-use crate::loss::{Link, Loss, Softmax};
+use crate::losses::{Link, Loss, Softmax};
 use crate::model::{Cumulative, Linear};
 use crate::outcomes::{Result, fail};
 use crate::risk::Risk;

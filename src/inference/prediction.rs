@@ -8,9 +8,9 @@ use super::average::{Average, Scale};
 use super::fit::Fit;
 use super::sheet::{Figure, Sheet};
 use super::{Estimate, Inference};
-use crate::data::AsFeatures;
+use crate::inputs::AsFeatures;
 use crate::kernel::Design;
-use crate::loss::logistic;
+use crate::losses::logistic;
 use crate::model::wrong_width;
 use crate::outcomes::{Result, ensure, fail, limits};
 

@@ -5,7 +5,7 @@ use nalgebra::{DMatrix, DVector};
 use super::fit::{Fit, Inference};
 use super::table::ChiSquaredTest;
 use crate::kernel::{Cholesky, Precision};
-use crate::loss::Band;
+use crate::losses::Band;
 use crate::model::Cumulative;
 use crate::outcomes::{Result, ensure, fail, limits};
 

@@ -8,10 +8,10 @@ use std::sync::Arc;
 
 use super::fit::{Fit, Origin};
 use super::table::{Term, Terms};
-use crate::data::{ColumnKinds, Dataset, Label, Names, Observations, Weights, feature_name};
+use crate::inputs::{ColumnKinds, Dataset, Label, Names, Observations, Weights, feature_name};
 use crate::kernel::{Real, parallel, vector};
 use crate::learn::{Fitting, LogisticRegression, Settings, Units};
-use crate::loss::{CrossEntropy, Loss, Squared};
+use crate::losses::{CrossEntropy, Loss, Squared};
 use crate::outcomes::{Result, StopFlag, ensure, fail};
 use crate::risk::Shard;
 

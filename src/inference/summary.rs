@@ -5,8 +5,8 @@ use nalgebra::{DMatrix, DVector};
 use super::fit::{Fit, Inference};
 use super::sheet::unquoted;
 use super::table::{Estimate, Heading, Term, Terms};
-use crate::data::feature_name;
-use crate::loss::Distribution;
+use crate::inputs::feature_name;
+use crate::losses::Distribution;
 
 const ODDS_RATIO: &str = "odds ratio";
 

@@ -9,7 +9,7 @@ use super::layout::Layout;
 use super::lines::from_path;
 use super::ranges::{Part, share_out};
 use super::{LibsvmReader, Spool, TableReader};
-use crate::data::Class;
+use crate::inputs::Class;
 use crate::outcomes::Result;
 use crate::stream::{AllReduce, Message, Workers};
 

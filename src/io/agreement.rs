@@ -7,7 +7,7 @@ use super::coding::{Feature, Scheme};
 use super::levels::{Matching, Place, Spelling};
 use super::notation::Notation;
 use super::{Spool, TableReader};
-use crate::data::Class;
+use crate::inputs::Class;
 use crate::kernel::sort;
 use crate::outcomes::{Result, ensure, fail, limits};
 use crate::stream::Message;

@@ -16,7 +16,7 @@ use super::notation::{Marks, Notation, decimal_comma};
 use super::pieces::{Gathered, Source, keeps_digits};
 use super::schema::{Purpose, Schema};
 use super::{Coding, TableReader};
-use crate::data::INEXACT;
+use crate::inputs::INEXACT;
 use crate::kernel::parallel;
 use crate::outcomes::{Error, Result, ensure, fail, limits};
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::cell::{fold, quoted};
 use super::notation::Notation;
-use crate::data::Class;
+use crate::inputs::Class;
 use crate::outcomes::{Error, fail};
 
 /// Where a cell is: on which line of the file, and in which of the rows that are kept.

@@ -6,7 +6,7 @@ use super::cell::{is_missing, quoted, text};
 use super::coding::Scheme;
 use super::lines::{Lines, from_path};
 use super::{Coding, Table};
-use crate::data::{AsFeatures, Class, Features, check_discrete, check_label_count};
+use crate::inputs::{AsFeatures, Class, Features, check_discrete, check_label_count};
 use crate::kernel::{Design, Pattern, Real, digits, number, short_number};
 use crate::outcomes::{Error, Result, ensure, fail, limits};
 
@@ -288,7 +288,7 @@ impl Batch {
 pub fn write_libsvm<X: AsFeatures + ?Sized>(out: impl Write, x: &X, labels: &[impl Display]) -> Result<()> {
     let x = x.as_features()?;
     check_label_count(x.rows(), labels.len())?;
-    crate::data::Names::default().non_finite(&x.design).map_or(Ok(()), Err)?;
+    crate::inputs::Names::default().non_finite(&x.design).map_or(Ok(()), Err)?;
     if let Some(row) = labels.iter().position(|label| class(label.to_string().as_bytes()).is_err()) {
         let label = labels[row].to_string();
         let error =

@@ -43,7 +43,7 @@ mod table;
 mod totals;
 mod width;
 
-pub use crate::data::Class;
+pub use crate::inputs::class::Class;
 pub use coding::Coding;
 #[cfg(feature = "serde")]
 pub(crate) use coding::{Feature, Scheme, Style};

@@ -10,7 +10,7 @@ use super::notation::Notation;
 use super::records::{Record, Records};
 use super::schema::Schema;
 use super::width::Width;
-use crate::data::INEXACT;
+use crate::inputs::INEXACT;
 use crate::kernel::{check_memory, parallel, zeros};
 use crate::outcomes::{Result, ensure, limits};
 

@@ -10,7 +10,7 @@ use super::levels::{Matching, Place, Spelling};
 use super::notation::decimal_comma;
 use super::scan::{Scan, Stored};
 use super::totals::check_totals;
-use crate::data::{Class, Features, check_discrete};
+use crate::inputs::{Class, Features, check_discrete};
 use crate::kernel::{Dense, Design, sort};
 use crate::outcomes::{Result, ensure, fail, limits, listing};
 

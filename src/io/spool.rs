@@ -7,7 +7,7 @@ use super::coding::Scheme;
 use super::libsvm::Batch;
 use super::settle::Summary;
 use super::{Coding, LibsvmReader, TableReader, scan};
-use crate::data::{Class, ColumnKinds, Dataset, Features, Weights, check_weight};
+use crate::inputs::{Class, ColumnKinds, Dataset, Features, Weights, check_weight};
 use crate::kernel::Tape;
 use crate::outcomes::{Result, ensure, limits};
 use crate::stream::{Shards, no_such_shard};

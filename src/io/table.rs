@@ -1,5 +1,5 @@
 use super::Coding;
-use crate::data::{AsFeatures, Class, Dataset, Features};
+use crate::inputs::{AsFeatures, Class, Dataset, Features};
 use crate::outcomes::{Result, ensure};
 
 /// The contents of a file: features, and any labels and weights. It can be passed wherever features can, and a model

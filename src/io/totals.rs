@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::scan::{Scan, Stored};
-use crate::data::Class;
+use crate::inputs::Class;
 use crate::outcomes::{Result, fail};
 
 /// A sheet shows its totals rounded, to two digits at the least.

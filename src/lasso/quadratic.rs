@@ -6,7 +6,7 @@ use nalgebra::DMatrix;
 
 use super::model_step::floored;
 use crate::kernel::{Column, vector};
-use crate::loss::{Derivatives, RowHessians};
+use crate::losses::{Derivatives, RowHessians};
 use crate::penalty::PenaltyTerm;
 use crate::risk::Shard;
 

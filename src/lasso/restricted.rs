@@ -7,7 +7,7 @@ use super::model_step::ModelStep;
 use super::quadratic::{Member, Quadratic};
 use crate::certify::{Evidence, Excess, Goal};
 use crate::kernel::{Columns, vector};
-use crate::loss::Derivatives;
+use crate::losses::Derivatives;
 use crate::outcomes::Result;
 use crate::penalty::{Penalty, total};
 use crate::risk::{Risk, Shard};

@@ -1,4 +1,5 @@
-use crate::data::{AsFeatures, Dataset, Label, Samples};
+use super::Samples;
+use crate::inputs::{AsFeatures, Dataset, Label};
 use crate::kernel::Real;
 use crate::model::{Model, Scorer};
 use crate::outcomes::{Result, StopFlag};

@@ -2,10 +2,10 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use super::shared::shared_starts;
-use super::{BinaryClassifier, Fitting, Settings, Units};
-use crate::data::{AsFeatures, Dataset, Label, Samples};
+use super::{BinaryClassifier, Fitting, Samples, Settings, Units};
+use crate::inputs::{AsFeatures, Dataset, Label};
 use crate::kernel::Real;
-use crate::loss::Loss;
+use crate::losses::Loss;
 use crate::model::{Linear, Model};
 use crate::outcomes::{Certificate, Gap, Method, Progress, Result, ensure};
 use crate::problem::Optimizer;

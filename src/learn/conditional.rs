@@ -1,8 +1,8 @@
 use super::strata::{Arrangement, Strata, shifted};
 use super::{Fitting, LogisticRegression, Settings};
-use crate::data::{AsFeatures, Dataset, Label, Observations, Weights};
+use crate::inputs::{AsFeatures, Dataset, Label, Observations, Weights};
 use crate::kernel::{Real, sort};
-use crate::loss::{ConditionalLoss, CrossEntropy};
+use crate::losses::{ConditionalLoss, CrossEntropy};
 use crate::model::{Linear, Model};
 use crate::outcomes::{Result, ensure, listing};
 use crate::risk::{JointRisk, Shard, Tie};

@@ -4,7 +4,7 @@ use nalgebra::{DMatrix, DVector};
 
 use super::{Settings, firth};
 use crate::kernel::{Cholesky, Precision, Real, check_memory, parallel, vector};
-use crate::loss::Family;
+use crate::losses::Family;
 use crate::model::Linear;
 use crate::outcomes::{Report, Result, Termination, ensure, fail, limits};
 use crate::penalty::Penalty;

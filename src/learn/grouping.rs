@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::data::Names;
+use crate::inputs::Names;
 use crate::outcomes::{Result, ensure, fail};
 use crate::penalty::Penalty;
 

@@ -3,7 +3,7 @@
 use nalgebra::DMatrix;
 
 use crate::kernel::{Precision, vector};
-use crate::loss::Derivatives;
+use crate::losses::Derivatives;
 use crate::risk::Shard;
 
 impl Shard<'_> {

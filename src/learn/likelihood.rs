@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 
 use nalgebra::{DMatrix, DVector};
 
-use crate::data::Weights;
+use crate::inputs::Weights;
 use crate::kernel::{Cholesky, Precision, parallel, vector};
 use crate::outcomes::{Result, ensure, fail, limits};
 use crate::risk::{Outline, Risk};

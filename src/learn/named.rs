@@ -1,7 +1,7 @@
 //! The linear classifiers that have a name of their own.
 
 use super::LinearClassifier;
-use crate::loss::{Cloglog, CrossEntropy, Probit, Softmax, Squared, SquaredHinge};
+use crate::losses::{Cloglog, CrossEntropy, Probit, Softmax, Squared, SquaredHinge};
 
 /// Logistic regression for two classes. [`LinearClassifier`] has its settings.
 ///

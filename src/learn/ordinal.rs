@@ -1,9 +1,9 @@
 use nalgebra::DVector;
 
 use super::{Fitting, LinearClassifier, Settings};
-use crate::data::{AsFeatures, Dataset, Label, Targets, find_class};
+use crate::inputs::{AsFeatures, Dataset, Label, Targets, find_class};
 use crate::kernel::Real;
-use crate::loss::{CumulativeLoss, Distribution, Link};
+use crate::losses::{CumulativeLoss, Distribution, Link};
 use crate::model::{Cumulative, Cuts, Linear, Model, OrdinalModel};
 use crate::outcomes::{Report, Result, ensure, fail, listing};
 use crate::risk::{JointRisk, Tie};

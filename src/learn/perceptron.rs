@@ -1,9 +1,9 @@
 use std::sync::Arc;
 
-use super::{BinaryClassifier, PerceptronSettings, Settings};
-use crate::data::{AsFeatures, Dataset, Label, Observations, Samples, Targets};
+use super::{BinaryClassifier, PerceptronSettings, Samples, Settings};
+use crate::inputs::{AsFeatures, Dataset, Label, Observations, Targets};
 use crate::kernel::{Order, Real, Stopwatch, Visits, check_memory};
-use crate::loss::Squared;
+use crate::losses::Squared;
 use crate::model::{Linear, Model};
 use crate::outcomes::{Method, Progress, Report, Result, Termination, ensure};
 use crate::risk::{Gather, Outline, Shard, Tile};

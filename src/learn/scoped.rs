@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use super::LinearClassifier;
 use crate::kernel::lend;
-use crate::loss::Loss;
+use crate::losses::Loss;
 use crate::model::Linear;
 use crate::outcomes::{Progress, Result, fail};
 

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::grouping::Grouping;
 use super::units::Units;
-use crate::data::{Observations, Targets};
-use crate::loss::{CrossEntropy, Family, Loss};
+use crate::inputs::{Observations, Targets};
+use crate::losses::{CrossEntropy, Family, Loss};
 use crate::model::Linear;
 use crate::monitor::Stopping;
 use crate::optimize::Auto;

@@ -2,11 +2,10 @@
 //!
 //! That only gives each a start. Its own fit proves it, and goes on from there if it has to.
 
-use super::Settings;
+use super::{Samples, Settings};
 use crate::auto::shared_start;
-use crate::data::Samples;
 use crate::kernel::parallel;
-use crate::loss::{AgainstRest, Family, Loss};
+use crate::losses::{AgainstRest, Family, Loss};
 use crate::monitor::{Monitor, Stopping};
 use crate::risk::Shard;
 use crate::step::{Composite, Smooth};

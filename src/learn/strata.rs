@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::data::{Features, Observations, Targets};
+use crate::inputs::{Features, Observations, Targets};
 use crate::kernel::{Dense, Design, check_memory};
-use crate::loss::Stratum;
+use crate::losses::Stratum;
 use crate::outcomes::{Result, ensure, fail, limits};
 
 /// What [`Conditional`](crate::Conditional) regression uses of some data.

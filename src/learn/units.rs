@@ -1,6 +1,6 @@
 //! The unit in which each coefficient is penalised.
 
-use crate::data::ColumnKind;
+use crate::inputs::ColumnKind;
 use crate::outcomes::Result;
 use crate::risk::{Risk, Spread};
 

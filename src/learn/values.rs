@@ -3,7 +3,7 @@
 use super::grouping::Grouping;
 use super::{LinearClassifier, Settings, Units};
 use crate::kernel::Order;
-use crate::loss::Loss;
+use crate::losses::Loss;
 use crate::monitor::Stopping;
 
 /// Those settings of a [`LinearClassifier`] that are plain values, each named for the method that sets it. The optimizer,

@@ -2,7 +2,7 @@ use std::fmt;
 
 use nalgebra::DMatrix;
 
-use crate::data::Label;
+use crate::inputs::Label;
 use crate::outcomes::{Result, ensure, limits, write_table};
 
 /// How much weight of each true class went to each predicted one.

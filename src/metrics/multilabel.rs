@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::ranking::Ranking;
 use super::truth::Truth;
-use crate::data::{AsFeatures, Dataset, Label};
+use crate::inputs::{AsFeatures, Dataset, Label};
 use crate::kernel::Real;
 use crate::model::{MultilabelModel, Scorer};
 use crate::outcomes::Result;

@@ -1,8 +1,8 @@
 use super::Truth;
-use crate::data::{Dataset, Features, Label, Weights};
+use crate::inputs::{Dataset, Features, Label, Weights};
 use crate::kernel::Real;
 use crate::learn::LogisticRegression;
-use crate::loss::{CrossEntropy, logistic};
+use crate::losses::{CrossEntropy, logistic};
 use crate::model::{Ensemble, Linear, Model, Scorer};
 use crate::outcomes::{Report, Result, ensure, fail};
 

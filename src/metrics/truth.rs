@@ -1,7 +1,7 @@
 use nalgebra::DMatrix;
 
 use super::{Confusion, Measure, Ranking};
-use crate::data::{Dataset, Label, Weights, check_weight, settle_event, spell, which_event};
+use crate::inputs::{Dataset, Label, Weights, check_weight, settle_event, spell, which_event};
 use crate::kernel::Real;
 use crate::outcomes::{Result, ensure, fail};
 

@@ -5,9 +5,9 @@ use nalgebra::{DMatrix, DVector};
 use super::linear::wrong_width;
 use super::scorer::add_offsets;
 use super::{Ensemble, Linear, Scorer};
-use crate::data::{AsFeatures, Features, Label, Names, Observations, implied_event, place_of};
+use crate::inputs::{AsFeatures, Features, Label, Names, Observations, implied_event, place_of};
 use crate::kernel::{Real, sort, vector};
-use crate::loss::{CrossEntropy, Softmax};
+use crate::losses::{CrossEntropy, Softmax};
 use crate::outcomes::{Report, Result, ensure, fail};
 
 /// A fitted classifier: the class labels `L`, and a [`Scorer`] `S`.

@@ -3,7 +3,7 @@
 use nalgebra::DMatrix;
 
 use crate::kernel::Cholesky;
-use crate::loss::logistic;
+use crate::losses::logistic;
 
 /// Writes the logarithms of the `p` that minimises `Σ (r_ba·p_a − r_ab·p_b)²` and sums to 1, where `r_ab` is the
 /// probability of `a` given `a` or `b`.

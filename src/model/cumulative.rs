@@ -4,9 +4,9 @@ use super::classifier::Model;
 use super::linear::{Linear, finite};
 use super::probabilities::normalize;
 use super::scorer::{Scorer, unbalance};
-use crate::data::{AsFeatures, Features};
+use crate::inputs::{AsFeatures, Features};
 use crate::kernel::Real;
-use crate::loss::{Band, Distribution, LogOdds};
+use crate::losses::{Band, Distribution, LogOdds};
 use crate::outcomes::{Report, Result, ensure, fail, limits};
 
 /// What [`Ordinal`](crate::Ordinal) fits, for labels `L`.

@@ -2,9 +2,9 @@ use nalgebra::{DMatrix, DVector};
 
 use super::coupling::{couple, pairs};
 use super::{Linear, Scorer, softplus};
-use crate::data::Features;
+use crate::inputs::Features;
 use crate::kernel::{Real, check_memory, parallel};
-use crate::loss::LogOdds;
+use crate::losses::LogOdds;
 use crate::outcomes::{Report, Result, ensure, limits};
 
 /// Binary scorers joined into one for many classes: what the built-in multiclass strategies fit.

@@ -3,9 +3,9 @@ use std::marker::PhantomData;
 
 use nalgebra::{DMatrix, DVector};
 
-use crate::data::{Features, Names};
+use crate::inputs::{Features, Names};
 use crate::kernel::{Design, Real, vector};
-use crate::loss::{Distribution, LogOdds};
+use crate::losses::{Distribution, LogOdds};
 use crate::outcomes::{Error, Report, Result, Termination, ensure, fail};
 
 /// Linear scores, `s = W·x + b`, with one row of coefficients for two classes or one for each class.

@@ -4,9 +4,9 @@ use nalgebra::DMatrix;
 
 use super::classifier::Model;
 use super::scorer::Scorer;
-use crate::data::{AsFeatures, Features};
+use crate::inputs::{AsFeatures, Features};
 use crate::kernel::Real;
-use crate::loss::{LogOdds, logistic};
+use crate::losses::{LogOdds, logistic};
 use crate::outcomes::{Result, ensure, limits};
 
 /// What [`Multilabel`](crate::Multilabel) fits, whose example shows it in use: a binary model for each label `L`.

@@ -3,9 +3,9 @@
 use nalgebra::DMatrix;
 
 use super::{Linear, Model, Scorer};
-use crate::data::{AsFeatures, Label, place_of, which_event};
+use crate::inputs::{AsFeatures, Label, place_of, which_event};
 use crate::kernel::{Real, probabilities};
-use crate::loss::LogOdds;
+use crate::losses::LogOdds;
 use crate::outcomes::{Result, ensure};
 
 impl<T: Real, L: Clone, S: Scorer<Scalar = T> + LogOdds> Model<L, S> {

@@ -1,9 +1,9 @@
 use nalgebra::DMatrix;
 
 use super::linear::{Linear, finite, unusable, wrong_width};
-use crate::data::Features;
+use crate::inputs::Features;
 use crate::kernel::{Design, Precision, Real, vector};
-use crate::loss::Distribution;
+use crate::losses::Distribution;
 use crate::outcomes::{Error, Report, Result, Termination, ensure, fail, limits};
 
 /// The part of a fitted model that turns rows into scores. A [`Model`](crate::Model) adds the class labels.

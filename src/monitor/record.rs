@@ -7,7 +7,7 @@ use nalgebra::DVector;
 
 use super::stopping::{Observer, Stopping};
 use crate::certify::{Evidence, Excess, Existence, Fading, Findings, Goal, Separation, Watcher};
-use crate::loss::Family;
+use crate::losses::Family;
 use crate::outcomes::{Gap, Method, Progress, Report, Result, StopFlag, Termination, ensure, limits};
 use crate::penalty::Penalty;
 use crate::risk::Risk;

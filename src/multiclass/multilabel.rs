@@ -1,9 +1,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::data::{AsFeatures, Dataset, Label, Observations, Samples, Targets, spell};
+use crate::inputs::{AsFeatures, Dataset, Label, Observations, Targets, spell};
 use crate::kernel::{Real, parallel};
-use crate::learn::BinaryClassifier;
+use crate::learn::{BinaryClassifier, Samples};
 use crate::model::{Model, MultilabelModel};
 use crate::outcomes::{Result, StopFlag, ensure, limits};
 

@@ -1,5 +1,5 @@
 use super::trainer::Trainer;
-use crate::data::{AsFeatures, Dataset, Label};
+use crate::inputs::{AsFeatures, Dataset, Label};
 use crate::kernel::Real;
 use crate::model::{Model, Scorer};
 use crate::outcomes::Result;
@@ -79,7 +79,7 @@ macro_rules! inherent_fit {
         ///
         /// # Errors
         /// If the data is invalid, or a binary problem fails. The error then names its classes.
-        pub fn fit<X: $crate::data::AsFeatures + ?Sized, L: $crate::data::Label>(
+        pub fn fit<X: $crate::inputs::AsFeatures + ?Sized, L: $crate::inputs::Label>(
             &self,
             x: &X,
             y: &[L],
@@ -94,9 +94,9 @@ macro_rules! inherent_fit {
         ///
         /// # Errors
         /// As for [`fit`](Self::fit), or if there are offsets or soft targets.
-        pub fn fit_with<T: Real, L: $crate::data::Label>(
+        pub fn fit_with<T: Real, L: $crate::inputs::Label>(
             &self,
-            data: &$crate::data::Dataset<'_, T, L>,
+            data: &$crate::inputs::Dataset<'_, T, L>,
         ) -> Result<$crate::model::Model<L, Ensemble<B::Scorer>>>
         where
             B: BinaryClassifier<T>,

@@ -1,9 +1,9 @@
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use crate::data::{Observations, Samples, Targets};
+use crate::inputs::{Observations, Targets};
 use crate::kernel::{Real, parallel};
-use crate::learn::BinaryClassifier;
+use crate::learn::{BinaryClassifier, Samples};
 use crate::outcomes::{Result, StopFlag, ensure, fail, limits, listing};
 
 /// One binary problem: some classes against some others, by their places among the sorted classes.

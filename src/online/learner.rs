@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use super::row::{Row, Scratch, Task};
 use super::rule::{RuleState, UpdateRule};
-use crate::data::{AsFeatures, Dataset, Label, Names, Observations, Targets, settle_event};
+use crate::inputs::{AsFeatures, Dataset, Label, Names, Observations, Targets, settle_event};
 use crate::kernel::{Real, check_memory};
-use crate::loss::{CrossEntropy, Softmax};
+use crate::losses::{CrossEntropy, Softmax};
 use crate::model::{Linear, Model, wrong_width};
 use crate::outcomes::{Report, Result, Termination, ensure, fail, limits};
 
@@ -103,7 +103,7 @@ impl<T: Real, L: Label, F> Online<T, L, F> {
     /// # Errors
     /// As for [`learn_with`](Self::learn_with).
     pub fn learn_row(&mut self, row: &[T], label: &L) -> Result<()> {
-        self.learn(&crate::data::Features::row_major(row, row.len())?, std::slice::from_ref(label))
+        self.learn(&crate::inputs::Features::row_major(row, row.len())?, std::slice::from_ref(label))
     }
 
     /// Learns from rows and their labels, in order.

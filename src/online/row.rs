@@ -22,7 +22,7 @@ impl Task {
                 loss
             }
             Self::Logistic => {
-                scores[0] = crate::loss::logistic(own) - target;
+                scores[0] = crate::losses::logistic(own) - target;
                 softplus(own) - target * own
             }
             Self::Perceptron => {

@@ -10,9 +10,9 @@ use serde_json::Value;
 
 use super::model::Marked;
 use super::tags::{is_log_odds, loss_name, named_by};
-use crate::data::Features;
+use crate::inputs::Features;
 use crate::kernel::Real;
-use crate::loss::{CrossEntropy, Distribution, LogOdds};
+use crate::losses::{CrossEntropy, Distribution, LogOdds};
 #[cfg(feature = "frames")]
 use crate::model::Decoder;
 use crate::model::{Cumulative, Cuts, Ensemble, Linear, Model, Scorer};

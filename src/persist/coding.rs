@@ -4,7 +4,7 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::tags::Version;
-use crate::data::Class;
+use crate::inputs::Class;
 use crate::io::{Coding, Feature, Scheme, Style};
 use crate::outcomes::{Result, ensure, fail, limits};
 

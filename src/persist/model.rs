@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use super::fields::{Since, Versioned, next};
 use super::report::WireReport;
 use super::tags::{Version, check_scalar, link_of, loss_name, named_by, scalar_name};
-use crate::data::Names;
+use crate::inputs::Names;
 use crate::kernel::{Real, check_memory};
 use crate::model::{Decoder, Ensemble, Linear, Model, Scorer, event_of_given};
 use crate::outcomes::{Result, ensure, fail, limits};

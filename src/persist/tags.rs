@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::kernel::Real;
-use crate::loss::{Cloglog, CrossEntropy, Distribution, Probit, ScaledCrossEntropy, Softmax, Squared, SquaredHinge};
+use crate::losses::{Cloglog, CrossEntropy, Distribution, Probit, ScaledCrossEntropy, Softmax, Squared, SquaredHinge};
 use crate::outcomes::{Error, Result, ensure};
 
 /// The first field of everything that is saved. It fails to load before the fields that a newer version has changed.

@@ -4,9 +4,9 @@ use nalgebra::DVector;
 
 use super::fitting::outcomes;
 use super::{Learner, Pipeline, PipelineModel};
-use crate::data::Class;
 use crate::frame::Frame;
-use crate::loss::CrossEntropy;
+use crate::inputs::Class;
+use crate::losses::CrossEntropy;
 use crate::metrics::Platt;
 use crate::model::{Ensemble, Linear};
 use crate::outcomes::{Report, Result, ensure};

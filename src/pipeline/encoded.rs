@@ -3,9 +3,9 @@
 use std::sync::{Mutex, PoisonError};
 
 use super::model::column_means;
-use crate::data::{Class, Dataset, Features, Targets, Weights};
 use crate::formula::{FittedFormula, FrameShards, Training};
 use crate::frame::Frame;
+use crate::inputs::{Class, Dataset, Features, Targets, Weights};
 use crate::kernel::{Buffer, parallel, vector};
 use crate::outcomes::Result;
 use crate::stream::{STRETCHES, Shards, Spill, Spilled, no_such_shard};

@@ -1,7 +1,7 @@
 use super::{Learner, PipelineModel};
-use crate::data::{Class, Dataset, Weights};
 use crate::formula::{FittedFormula, Formula, Roles, Training};
 use crate::frame::Frame;
+use crate::inputs::{Class, Dataset, Weights};
 use crate::learn::Conditional;
 use crate::metrics::Truth;
 use crate::outcomes::{Result, ensure};

@@ -1,7 +1,7 @@
-use crate::data::{Class, Dataset};
 use crate::formula::FittedFormula;
+use crate::inputs::{Class, Dataset};
 use crate::learn::{BinaryClassifier, Conditional, LinearClassifier, Ordinal, Perceptron};
-use crate::loss::Loss;
+use crate::losses::Loss;
 use crate::model::Linear;
 use crate::multiclass::{OneVsAll, OneVsOne, OutputCodes};
 use crate::outcomes::{Result, ensure, fail};

@@ -1,8 +1,8 @@
 use std::borrow::Cow;
 use std::sync::OnceLock;
 
-use crate::data::{Class, Dataset};
 use crate::formula::{FittedFormula, Space};
+use crate::inputs::{Class, Dataset};
 use crate::model::not_balanced;
 use crate::outcomes::{Result, ensure};
 use crate::persist::AnyModel;

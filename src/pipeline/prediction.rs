@@ -2,8 +2,8 @@ use std::fmt;
 
 use super::PipelineModel;
 use super::reasons::{Explained, Reasons};
-use crate::data::{Class, place_of, which_event};
 use crate::formula::{Entry, Guess, RowDetails};
+use crate::inputs::{Class, place_of, which_event};
 use crate::outcomes::Result;
 
 /// What a [`PipelineModel`] makes of one record.

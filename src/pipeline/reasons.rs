@@ -4,8 +4,8 @@ use std::fmt;
 use std::ops::Deref;
 
 use super::PipelineModel;
-use crate::data::Class;
 use crate::formula::{Entry, RowDetails, Space};
+use crate::inputs::Class;
 use crate::kernel::sort;
 
 /// A scored row.

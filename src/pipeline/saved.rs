@@ -4,8 +4,8 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::PipelineModel;
-use crate::data::Class;
 use crate::formula::FittedFormula;
+use crate::inputs::Class;
 use crate::outcomes::{Result, ensure};
 use crate::persist::{AnyModel, Version};
 

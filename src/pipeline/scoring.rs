@@ -8,9 +8,9 @@ use serde::Serialize;
 
 use super::model::PipelineModel;
 use super::prediction::Prediction;
-use crate::data::{Class, place_of};
 use crate::formula::{Entry, Guess, Rows, Scratch, Shortcut, Space};
 use crate::frame::Frame;
+use crate::inputs::{Class, place_of};
 use crate::io::fold;
 use crate::kernel::parallel;
 use crate::outcomes::{Result, ensure, fail, limits};

@@ -2,11 +2,11 @@
 
 use super::encoded::EncodedShards;
 use super::{Pipeline, PipelineModel};
-use crate::data::Class;
 use crate::formula::{FittedFormula, FrameShards, Roles};
 use crate::frame::Frame;
+use crate::inputs::Class;
 use crate::learn::LinearClassifier;
-use crate::loss::Loss;
+use crate::losses::Loss;
 use crate::model::{Linear, Model};
 use crate::outcomes::Result;
 use crate::select::{Grid, Path};

@@ -4,11 +4,11 @@ use std::fmt;
 
 use super::model::column_means;
 use super::{Pipeline, PipelineModel};
-use crate::data::{Class, Dataset};
 use crate::formula::{FittedFormula, Space, Training};
 use crate::frame::Frame;
+use crate::inputs::{Class, Dataset};
 use crate::learn::LinearClassifier;
-use crate::loss::Loss;
+use crate::losses::Loss;
 use crate::model::{Linear, Scorer};
 use crate::outcomes::{Result, ensure};
 use crate::select::{Criterion, Fold, Folds, Grid, Path, Recoded, Tuned};

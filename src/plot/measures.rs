@@ -3,7 +3,7 @@
 use super::axis::Axis;
 use super::panel::Panel;
 use super::picture::{COLOURS, GREY, Picture, Stroke};
-use crate::data::Label;
+use crate::inputs::Label;
 use crate::kernel::Real;
 use crate::metrics::{CalibrationBin, Ranking, Truth};
 use crate::outcomes::Result;

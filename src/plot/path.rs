@@ -7,7 +7,7 @@ use nalgebra::DMatrix;
 use super::axis::{Axis, label};
 use super::panel::{BELOW, Panel};
 use super::picture::{Anchor, COLOURS, GREY, Picture, Stroke, width_of};
-use crate::data::{feature_name, spell};
+use crate::inputs::{feature_name, spell};
 use crate::kernel::{Real, sort};
 use crate::model::{Linear, Model};
 use crate::select::{Tuned, Validation};

@@ -8,7 +8,7 @@ use nalgebra::DMatrix;
 use super::sample::stratified;
 use super::shard::{Gather, Shard, Tile, is_cold};
 use crate::kernel::{Design, Precision, Sweep, long, parallel, vector};
-use crate::loss::{Derivatives, RowHessians};
+use crate::losses::{Derivatives, RowHessians};
 
 /// Single precision is slow on subnormal numbers, and rows whose roots are this faint change nothing in it.
 const FAINT_IN_F32: f64 = 1e-13;

@@ -11,7 +11,7 @@ use super::outline::Outline;
 use super::sample::{EVEN, stratified};
 use super::shard::{DIRECTION_ERROR, Gather, Shard, Tile, add_move};
 use crate::kernel::{Design, Precision, parallel, vector};
-use crate::loss::{ConditionalLoss, CumulativeLoss, Distribution, Expansion, JointLoss};
+use crate::losses::{ConditionalLoss, CumulativeLoss, Distribution, Expansion, JointLoss};
 
 /// The products with the Hessian that share a pass.
 const PRODUCTS: usize = 16;

@@ -6,7 +6,7 @@ use nalgebra::DMatrix;
 
 use super::Shard;
 use crate::kernel::{Precision, Sweep, parallel};
-use crate::loss::Derivatives;
+use crate::losses::Derivatives;
 use crate::outcomes::{Result, ensure, limits};
 
 impl Shard<'_> {

@@ -1,6 +1,6 @@
 use nalgebra::{DMatrix, DVector};
 
-use crate::loss::compare_derivative;
+use crate::losses::compare_derivative;
 use crate::outcomes::{Result, ensure, limits};
 
 /// A smooth function of your own, for any [`Optimizer`](crate::Optimizer) to minimise.

@@ -7,9 +7,9 @@ use super::layout::Layout;
 use super::meter::{PrecisionSwitch, RowCounter};
 use super::room::Room;
 use super::shape::Shape;
-use crate::data::{Names, Observations};
+use crate::inputs::{Names, Observations};
 use crate::kernel::{Precision, vector};
-use crate::loss::{Family, Loss, has_conjugate};
+use crate::losses::{Family, Loss, has_conjugate};
 use crate::outcomes::{Error, Result, ensure, limits};
 
 /// What holds for a risk as a whole, and so for each of its shards.

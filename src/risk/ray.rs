@@ -6,7 +6,7 @@ use nalgebra::DMatrix;
 
 use super::shard::{Gather, Shard, Tile, is_cold};
 use crate::kernel::{Transposed, long, parallel, vector, zeros};
-use crate::loss::Derivatives;
+use crate::losses::Derivatives;
 
 /// The scores whose derivatives are worked out together, and so stay in the first-level cache.
 const TILE: usize = 1024;

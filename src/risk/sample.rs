@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::Shard;
-use crate::data::{Observations, Targets};
+use crate::inputs::{Observations, Targets};
 use crate::kernel::{Random, parallel, vector};
 
 /// The part of the sample that is spread evenly, whatever the rows' importance.

@@ -6,9 +6,9 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use super::Shape;
 use super::layout::Layout;
 use super::outline::Outline;
-use crate::data::{Observations, Targets};
+use crate::inputs::{Observations, Targets};
 use crate::kernel::{Dense, Design, Rounded, Sweep, long, parallel, softmax_row, softmax_slopes, vector, zeros};
-use crate::loss::{Derivatives, Family, RowHessians};
+use crate::losses::{Derivatives, Family, RowHessians};
 
 pub(crate) struct Shard<'a> {
     pub outline: Outline<'a>,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::cases::{Cases, share_of_row};
-use crate::data::{Observations, Targets};
+use crate::inputs::{Observations, Targets};
 use crate::kernel::parallel;
 use crate::outcomes::{Error, Result, ensure};
 

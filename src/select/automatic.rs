@@ -1,10 +1,10 @@
 //! A good model in one call, with no grid, folds or number to choose.
 
 use super::{Folds, Grid, Tuned};
-use crate::data::{AsFeatures, Dataset, Label};
+use crate::inputs::{AsFeatures, Dataset, Label};
 use crate::kernel::Real;
 use crate::learn::{LinearClassifier, Units};
-use crate::loss::Loss;
+use crate::losses::Loss;
 use crate::model::{Linear, Model};
 use crate::outcomes::Result;
 

@@ -1,6 +1,6 @@
 //! What folds deal out: whole rows, or the cases that a row stands for.
 
-use crate::data::{Observations, RowWeights, Targets, Weights};
+use crate::inputs::{Observations, RowWeights, Targets, Weights};
 use crate::outcomes::{Result, ensure};
 
 /// The things that are dealt out, row after row. Each is a row, or an equal part of one.

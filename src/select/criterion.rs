@@ -1,4 +1,4 @@
-use crate::loss::Derivatives;
+use crate::losses::Derivatives;
 use crate::metrics::Ranking;
 use crate::outcomes::Result;
 use crate::risk::Shard;

@@ -3,7 +3,7 @@
 //! The rows stand in one line, class after class, which is shuffled within blocks. A row's fold follows from its place. So
 //! it depends on the order of the rows, but not on how they are cut into shards or shared between workers.
 
-use crate::data::Observations;
+use crate::inputs::Observations;
 use crate::kernel::Random;
 
 /// The rows of a class that are shuffled together. Each shard works out the blocks that it has a part of.

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use crate::data::Observations;
+use crate::inputs::Observations;
 use crate::kernel::{Random, sort};
 use crate::outcomes::{Result, ensure};
 

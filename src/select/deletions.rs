@@ -2,7 +2,7 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use crate::loss::Derivatives;
+use crate::losses::Derivatives;
 use crate::risk::Shard;
 
 /// What one Newton step does when a row is taken out of the fit, for each row in turn.

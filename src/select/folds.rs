@@ -5,7 +5,7 @@ use super::assignment::{Assignment, Part, Plan};
 use super::cases::{Cases, SumOverRows, check_heavy_rows};
 use super::dealer::Dealer;
 use super::dealing::{check_count, cut_times, deal_automatically, deal_classes, deal_groups, held_out};
-use crate::data::{Dataset, Label, Observations, RowWeights, Weights, check_rows};
+use crate::inputs::{Dataset, Label, Observations, RowWeights, Weights, check_rows};
 use crate::kernel::{Random, Real};
 use crate::outcomes::{Result, ensure, fail, limits};
 

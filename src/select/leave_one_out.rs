@@ -2,10 +2,10 @@
 
 use super::walk::{check_size, walk};
 use super::{Grid, Path, Tuned, Validation, check_heavy_rows, until_settled};
-use crate::data::{Dataset, Label, Observations, Weights};
+use crate::inputs::{Dataset, Label, Observations, Weights};
 use crate::kernel::{Precision, Real, vector};
 use crate::learn::{Fitting, LinearClassifier};
-use crate::loss::{Derivatives, Loss};
+use crate::losses::{Derivatives, Loss};
 use crate::model::{Linear, Model};
 use crate::outcomes::{Result, StopFlag, ensure, limits};
 use crate::penalty::Penalty;

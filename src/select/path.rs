@@ -3,10 +3,10 @@ use std::{slice, vec};
 
 use super::grid::Grid;
 use super::walk::{PathEnd, check_size, walk};
-use crate::data::{Dataset, Label};
+use crate::inputs::{Dataset, Label};
 use crate::kernel::Real;
 use crate::learn::LinearClassifier;
-use crate::loss::Loss;
+use crate::losses::Loss;
 use crate::model::{Linear, Model};
 use crate::outcomes::{Result, StopFlag, ensure};
 

@@ -4,7 +4,7 @@ use nalgebra::DVector;
 
 use super::composite::Composite;
 use crate::kernel::{parallel, vector};
-use crate::loss::{Derivatives, Family};
+use crate::losses::{Derivatives, Family};
 use crate::penalty::Penalty;
 use crate::risk::Shard;
 

@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use crate::data::Observations;
+use crate::inputs::Observations;
 use crate::kernel::{Cholesky, Dense, Design, Precision, vector};
 use crate::penalty::Penalty;
 use crate::risk::{Outline, Shard};

@@ -11,7 +11,7 @@ use super::composite::{Point, dot};
 use super::preconditioner::Preconditioner;
 use super::secant::SecantPairs;
 use crate::kernel::Precision;
-use crate::loss::Derivatives;
+use crate::losses::Derivatives;
 use crate::penalty::Penalty;
 use crate::risk::Shard;
 

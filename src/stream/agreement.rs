@@ -8,7 +8,7 @@ use super::Shards;
 use super::message::Message;
 use super::survey::{ShardColumns, Survey};
 use super::workers::{Workers, digest};
-use crate::data::{ColumnKinds, RowWeights, Weights};
+use crate::inputs::{ColumnKinds, RowWeights, Weights};
 use crate::learn::Settings;
 use crate::outcomes::{Result, ensure};
 

@@ -14,7 +14,7 @@ use super::{AllReduce, Shards};
 use crate::inference::Inference;
 use crate::kernel::Real;
 use crate::learn::{LinearClassifier, SoftmaxRegression};
-use crate::loss::{Link, Loss, Softmax};
+use crate::losses::{Link, Loss, Softmax};
 use crate::model::{Linear, Model};
 use crate::outcomes::Result;
 use crate::select::{Criterion, Folds, Grid, Path, Tuned};

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::source::Source;
 use super::workers::Workers;
-use crate::data::Observations;
+use crate::inputs::Observations;
 use crate::kernel::{Lane, Request, in_lockstep, parallel, vector};
 use crate::outcomes::Result;
 

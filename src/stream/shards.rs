@@ -1,4 +1,4 @@
-use crate::data::{Dataset, Label};
+use crate::inputs::{Dataset, Label};
 use crate::kernel::{Real, parallel};
 use crate::outcomes::{Error, Result, fail};
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Shards;
 use super::shards::{changed, with_shard};
-use crate::data::{Dataset, Names, Observations, Targets};
+use crate::inputs::{Dataset, Names, Observations, Targets};
 use crate::outcomes::{Result, ensure};
 use crate::risk::Layout;
 

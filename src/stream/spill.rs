@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::data::{Names, Observations, Targets};
+use crate::inputs::{Names, Observations, Targets};
 use crate::kernel::{Dense, Design, Pattern, Tape};
 use crate::outcomes::Result;
 

@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 use super::source::{Source, Visit};
 #[cfg(feature = "io")]
 use super::spill::{Spill, Spilled};
-use crate::data::Observations;
+use crate::inputs::Observations;
 use crate::outcomes::Result;
 use crate::risk::Room;
 

@@ -8,10 +8,10 @@ use super::source::{Aligned, Skimmed, Source};
 use super::store::Filling;
 use super::survey::Survey;
 use super::workers::Workers;
-use crate::data::{Names, Observations, RowWeights, Targets, check_crowding, settle_event};
+use crate::inputs::{Names, Observations, RowWeights, Targets, check_crowding, settle_event};
 use crate::kernel::{Dense, Design, Lane};
 use crate::learn::Settings;
-use crate::loss::Loss;
+use crate::losses::Loss;
 use crate::outcomes::{Result, ensure, fail};
 use crate::risk::{Outline, Risk, Shape, Shard, Summand, Thinned};
 

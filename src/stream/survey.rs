@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::Shards;
 use super::shards::{check_unchanged, with_shard};
-use crate::data::{ColumnKinds, Dataset, Features, RowWeights, Weights};
+use crate::inputs::{ColumnKinds, Dataset, Features, RowWeights, Weights};
 use crate::kernel::{Real, parallel};
 use crate::learn::Settings;
 use crate::outcomes::{Result, ensure, limits};

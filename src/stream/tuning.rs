@@ -6,7 +6,7 @@ use nalgebra::DVector;
 
 use super::paths::{Walked, path_along, walk_together};
 use super::streamed::Streamed;
-use crate::data::Observations;
+use crate::inputs::Observations;
 use crate::kernel::Real;
 use crate::learn::Settings;
 use crate::model::Linear;

@@ -2,21 +2,20 @@
 
 mod adapters;
 #[cfg(feature = "io")]
-mod class;
+pub(crate) mod class;
 mod column_kinds;
 mod dataset;
 mod event;
 mod features;
 mod labels;
 mod observations;
-mod samples;
 #[cfg(test)]
 mod tests;
 mod trials;
 mod weights;
 
 #[cfg(feature = "io")]
-pub use class::Class;
+pub(crate) use class::Class;
 #[cfg(feature = "frames")]
 pub(crate) use class::INEXACT;
 #[cfg(feature = "io")]
@@ -32,9 +31,10 @@ pub use features::{AsFeatures, Features, SparseIndex};
 pub use labels::Label;
 pub(crate) use labels::spell;
 pub(crate) use observations::{Names, Observations, Targets, feature_name};
-pub use samples::Samples;
 pub(crate) use trials::Grouped;
 #[cfg(feature = "frames")]
 pub(crate) use trials::check_counts;
 pub use weights::Weights;
 pub(crate) use weights::{RowWeights, check_weight};
+
+pub use crate::kernel::Real;

@@ -1,6 +1,6 @@
 use std::marker::PhantomData;
 
-use super::{Features, Observations};
+use crate::inputs::{Features, Observations};
 use crate::kernel::Real;
 use crate::outcomes::StopFlag;
 
