@@ -45,8 +45,6 @@
 
 #[cfg(feature = "frames")]
 mod analysis;
-mod auto;
-mod certify;
 #[cfg(any(feature = "cluster", feature = "mpi"))]
 mod cluster;
 mod export;
@@ -59,17 +57,14 @@ pub mod inputs;
 #[cfg(feature = "io")]
 pub mod io;
 mod kernel;
-mod lasso;
 mod learn;
 pub mod losses;
 mod metrics;
 mod model;
-mod monitor;
 mod multiclass;
 mod online;
 mod optimize;
 pub mod outcomes;
-mod penalty;
 #[cfg(feature = "serde")]
 mod persist;
 #[cfg(feature = "frames")]
@@ -77,11 +72,10 @@ mod pipeline;
 #[cfg(feature = "plot")]
 mod plot;
 mod problem;
-mod risk;
 #[cfg(test)]
 mod route_tests;
 mod select;
-mod step;
+mod solver;
 mod stream;
 
 #[cfg(feature = "arrow")]
@@ -152,9 +146,9 @@ pub mod models {
 pub mod optimizers {
     pub use crate::kernel::Order;
     pub use crate::optimize::{Auto, GradientDescent, Lbfgs, Newton, NewtonCg, ProximalNewton, Sgd};
-    pub use crate::penalty::PenaltyTerm;
     pub use crate::problem::{Capability, Optimizer, Problem};
-    pub use crate::risk::{Objective, check_objective};
+    pub use crate::solver::penalty::PenaltyTerm;
+    pub use crate::solver::risk::{Objective, check_objective};
 }
 
 /// Beyond one machine's memory: online learners, shards and clusters.

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use nalgebra::{DMatrix, DVector};
 
-use crate::auto::{Form, Plan, Route};
 use crate::kernel::{Precision, Random};
-use crate::lasso::{SetSolver, WorkingSet};
 use crate::optimize::follow;
+use crate::solver::auto::{Form, Plan, Route};
+use crate::solver::lasso::{SetSolver, WorkingSet};
 use crate::{
     AsFeatures, Capability, Cloglog, CrossEntropy, Features, Linear, LinearClassifier, Loss, Model, Newton, Optimizer,
     Probit, Problem, ProximalNewton, Result, ScaledCrossEntropy, Softmax, Squared, SquaredHinge, Termination,

@@ -13,12 +13,12 @@ use crate::kernel::Cholesky;
 use crate::learn::{Alias, Fitting, Likelihood, Moves, Settings, Strata};
 use crate::losses::{CrossEntropy, CumulativeLoss, Family};
 use crate::model::{Linear, Model};
-use crate::monitor::Stopping;
 use crate::optimize::Auto;
 use crate::outcomes::{Report, Result, Termination, ensure, fail};
-use crate::penalty::Penalty;
 use crate::problem::Problem;
-use crate::risk::{JointRisk, Layout, Risk, Shard, Summand, Tie};
+use crate::solver::monitor::Stopping;
+use crate::solver::penalty::Penalty;
+use crate::solver::risk::{JointRisk, Layout, Risk, Shard, Summand, Tie};
 
 /// A maximum-likelihood or Firth fit, with all that can be read from it. Print it for the coefficient table.
 ///

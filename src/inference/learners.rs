@@ -10,7 +10,7 @@ use crate::learn::{Conditional, LinearClassifier, Ordinal, Posed, Settings, Soft
 use crate::losses::{Link, Loss, Softmax};
 use crate::model::{Cumulative, Linear};
 use crate::outcomes::{Result, fail};
-use crate::risk::Risk;
+use crate::solver::risk::Risk;
 
 impl<F: Link> LinearClassifier<F> {
     /// Fits, and works out standard errors and tests. See [`Inference`].

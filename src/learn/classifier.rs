@@ -9,7 +9,7 @@ use crate::losses::Loss;
 use crate::model::{Linear, Model};
 use crate::outcomes::{Certificate, Gap, Method, Progress, Result, ensure};
 use crate::problem::Optimizer;
-use crate::risk::Risk;
+use crate::solver::risk::Risk;
 
 /// A linear model that minimises a [`Loss`] `F`:
 ///

@@ -5,7 +5,7 @@ use crate::kernel::{Real, sort};
 use crate::losses::{ConditionalLoss, CrossEntropy};
 use crate::model::{Linear, Model};
 use crate::outcomes::{Result, ensure, listing};
-use crate::risk::{JointRisk, Shard, Tie};
+use crate::solver::risk::{JointRisk, Shard, Tie};
 
 /// Conditional logistic regression, for matched sets, panels and other strata that each have a risk of their own.
 ///

@@ -7,8 +7,8 @@ use nalgebra::DVector;
 use super::{Likelihood, Moves, Settings};
 use crate::kernel::Stopwatch;
 use crate::outcomes::{Gap, Method, Progress, Report, Result, Termination, ensure, fail};
-use crate::penalty::Penalty;
-use crate::risk::Risk;
+use crate::solver::penalty::Penalty;
+use crate::solver::risk::Risk;
 
 pub(super) fn fit(settings: &Settings, risk: &dyn Risk, w: &mut DVector<f64>) -> Result<Report> {
     ensure!(

@@ -7,9 +7,9 @@ use crate::kernel::{Cholesky, Precision, Real, check_memory, parallel, vector};
 use crate::losses::Family;
 use crate::model::Linear;
 use crate::outcomes::{Report, Result, Termination, ensure, fail, limits};
-use crate::penalty::Penalty;
 use crate::problem::Problem;
-use crate::risk::Risk;
+use crate::solver::penalty::Penalty;
+use crate::solver::risk::Risk;
 
 /// A problem and its current point, which is in centred coordinates.
 pub(crate) struct Fitting<'a> {

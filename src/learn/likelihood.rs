@@ -8,8 +8,8 @@ use nalgebra::{DMatrix, DVector};
 use crate::inputs::Weights;
 use crate::kernel::{Cholesky, Precision, parallel, vector};
 use crate::outcomes::{Result, ensure, fail, limits};
-use crate::risk::{Outline, Risk};
-use crate::step::{Cuts, backtrack, damped_newton};
+use crate::solver::risk::{Outline, Risk};
+use crate::solver::step::{Cuts, backtrack, damped_newton};
 
 pub(crate) struct Likelihood<'a> {
     pub risk: &'a dyn Risk,

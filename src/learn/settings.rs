@@ -8,12 +8,12 @@ use super::units::Units;
 use crate::inputs::{Observations, Targets};
 use crate::losses::{CrossEntropy, Family, Loss};
 use crate::model::Linear;
-use crate::monitor::Stopping;
 use crate::optimize::Auto;
 use crate::outcomes::{Result, StopFlag, ensure, non_negative};
-use crate::penalty::Penalty;
 use crate::problem::{Capability, Optimizer};
-use crate::risk::{Outline, Risk, Room, Shard, choose_centre};
+use crate::solver::monitor::Stopping;
+use crate::solver::penalty::Penalty;
+use crate::solver::risk::{Outline, Risk, Room, Shard, choose_centre};
 
 #[derive(Clone)]
 pub(crate) struct Settings {

@@ -3,12 +3,12 @@
 //! That only gives each a start. Its own fit proves it, and goes on from there if it has to.
 
 use super::{Samples, Settings};
-use crate::auto::shared_start;
 use crate::kernel::parallel;
 use crate::losses::{AgainstRest, Family, Loss};
-use crate::monitor::{Monitor, Stopping};
-use crate::risk::Shard;
-use crate::step::{Composite, Smooth};
+use crate::solver::auto::shared_start;
+use crate::solver::monitor::{Monitor, Stopping};
+use crate::solver::risk::Shard;
+use crate::solver::step::{Composite, Smooth};
 
 /// The sum's gap has to be within the tolerance of its least member, which may be this many times below the mean.
 const LEAST_MEMBER: f64 = 3.0;

@@ -1,10 +1,12 @@
 use nalgebra::DVector;
 
 use super::lbfgs::Lbfgs;
-use crate::auto::{Route, run_joint_newton, run_newton, run_newton_cg, run_preconditioned_lbfgs, start_in_row_space};
 use crate::outcomes::{Result, Termination};
 use crate::problem::{Capability, Optimizer, Problem};
-use crate::step::{LOOSE, RowSpace};
+use crate::solver::auto::{
+    Route, run_joint_newton, run_newton, run_newton_cg, run_preconditioned_lbfgs, start_in_row_space,
+};
+use crate::solver::step::{LOOSE, RowSpace};
 
 /// The default optimizer. It picks and combines methods from the problem's shape and the progress that it sees.
 ///

@@ -1,9 +1,9 @@
 use nalgebra::DVector;
 
-use crate::certify::Findings;
 use crate::outcomes::{Method, Result, Termination, ensure};
 use crate::problem::{Capability, Optimizer, Problem, steps_setter};
-use crate::step::{Jacobi, LOOSE, Point, SecantPairs, wolfe};
+use crate::solver::certify::Findings;
+use crate::solver::step::{Jacobi, LOOSE, Point, SecantPairs, wolfe};
 
 /// Limited-memory BFGS (Nocedal 1980): Newton's step, with the curvature inferred from the last few gradients.
 ///

@@ -1,10 +1,10 @@
 use nalgebra::DVector;
 
-use crate::auto::run_newton;
 use crate::outcomes::{Result, Termination};
 use crate::problem::{Capability, Optimizer, Problem, steps_setter};
-use crate::risk::check_hessian_size;
-use crate::step::LOOSE;
+use crate::solver::auto::run_newton;
+use crate::solver::risk::check_hessian_size;
+use crate::solver::step::LOOSE;
 
 /// Damped Newton: `w ← w − t·H⁻¹∇F`, with `t = 1` whenever that is good enough.
 ///

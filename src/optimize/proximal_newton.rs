@@ -1,8 +1,8 @@
 use nalgebra::DVector;
 
-use crate::auto::Route;
 use crate::outcomes::{Result, Termination};
 use crate::problem::{Capability, Optimizer, Problem, steps_setter};
+use crate::solver::auto::Route;
 
 /// Proximal Newton (Lee, Sun and Saunders 2014): each step minimises the loss's quadratic model plus the exact penalty.
 ///

@@ -3,13 +3,13 @@
 use nalgebra::DVector;
 
 use super::definition::Problem;
-use crate::auto::{Route, run_on_sets, run_proximal_newton, run_working_sets};
-use crate::certify::{Evidence, ExactNewton, Excess, Findings, truncated_newton};
 use crate::kernel::{Precision, vector};
-use crate::lasso::WorkingSet;
-use crate::monitor::Stopping;
 use crate::outcomes::{Error, Progress, Result, Termination, fail};
-use crate::step::Point;
+use crate::solver::auto::{Route, run_on_sets, run_proximal_newton, run_working_sets};
+use crate::solver::certify::{Evidence, ExactNewton, Excess, Findings, truncated_newton};
+use crate::solver::lasso::WorkingSet;
+use crate::solver::monitor::Stopping;
+use crate::solver::step::Point;
 
 /// An objective that has grown this many times over will not come back.
 const EXPLOSION: f64 = 1e12;

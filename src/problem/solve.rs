@@ -5,10 +5,10 @@ use nalgebra::DVector;
 use super::check::diverged;
 use super::definition::Problem;
 use super::optimizer::{Capability, Optimizer};
-use crate::certify::Findings;
 use crate::kernel::{Precision, Stopwatch, vector};
 use crate::outcomes::{Error, Report, Result, Termination, ensure, fail};
-use crate::risk::Layout;
+use crate::solver::certify::Findings;
+use crate::solver::risk::Layout;
 
 /// Products in `f32` serve down to this tolerance, and repay their conversions above this cost of a pass in nanoseconds.
 const F32_TOLERANCE: f64 = 1e-8;

@@ -1,7 +1,7 @@
 use crate::losses::Derivatives;
 use crate::metrics::Ranking;
 use crate::outcomes::Result;
-use crate::risk::Shard;
+use crate::solver::risk::Shard;
 
 /// What cross-validation minimises on the held-out rows, with their weights and offsets.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

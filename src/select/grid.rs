@@ -1,12 +1,12 @@
 use nalgebra::DVector;
 
 use crate::learn::{Fitting, Settings, Units};
-use crate::monitor::Stopping;
 use crate::optimize::Auto;
 use crate::outcomes::{Result, ensure, non_negative};
-use crate::penalty::{Penalty, dual_norm, groups};
 use crate::problem::Problem;
-use crate::risk::Risk;
+use crate::solver::monitor::Stopping;
+use crate::solver::penalty::{Penalty, dual_norm, groups};
+use crate::solver::risk::Risk;
 
 /// The penalties of a path, from the strongest to the weakest: given, or spaced evenly in their logarithm.
 ///

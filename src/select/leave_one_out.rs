@@ -8,9 +8,9 @@ use crate::learn::{Fitting, LinearClassifier};
 use crate::losses::{Derivatives, Loss};
 use crate::model::{Linear, Model};
 use crate::outcomes::{Result, StopFlag, ensure, limits};
-use crate::penalty::Penalty;
-use crate::risk::{Layout, Shard};
-use crate::step::{HessianFactor, RowSpace};
+use crate::solver::penalty::Penalty;
+use crate::solver::risk::{Layout, Shard};
+use crate::solver::step::{HessianFactor, RowSpace};
 
 impl<F: Loss> LinearClassifier<F> {
     /// Chooses an L2 penalty by the approximate leave-one-out loss, with no refits: it costs one path, and a Hessian at

@@ -4,9 +4,9 @@ use nalgebra::DVector;
 
 use crate::learn::{Fitting, Settings};
 use crate::outcomes::{ErrorKind, Report, Result, Termination};
-use crate::penalty::Penalty;
 use crate::problem::Problem;
-use crate::risk::{Layout, Risk};
+use crate::solver::penalty::Penalty;
+use crate::solver::risk::{Layout, Risk};
 
 /// The fit of the columns that a lasso has chosen, without its penalty.
 pub(super) struct Refit {

@@ -11,7 +11,7 @@ use crate::learn::{LinearClassifier, Settings};
 use crate::losses::Loss;
 use crate::model::{Linear, Model, Scorer};
 use crate::outcomes::{Result, StopFlag, ensure};
-use crate::risk::{Outline, Shard};
+use crate::solver::risk::{Outline, Shard};
 
 /// A fold's models only have to rank the penalties.
 const FOLD_TOLERANCE: f64 = 1e-6;

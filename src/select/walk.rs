@@ -5,10 +5,10 @@ use nalgebra::DVector;
 use super::grid::Points;
 use super::relaxed::{Refit, chosen};
 use crate::kernel::vector;
-use crate::lasso::extrapolate;
 use crate::learn::{Fitting, Settings};
 use crate::outcomes::{Report, Result, StopFlag, Termination, ensure, fail, limits};
-use crate::risk::Risk;
+use crate::solver::lasso::extrapolate;
+use crate::solver::risk::Risk;
 
 /// No solver works further ahead than this many penalties.
 const LOOK_AHEAD: usize = 16;

@@ -2,13 +2,13 @@
 
 use super::pass::{MOST_LANES, in_lanes};
 use super::streamed::Streamed;
-use crate::auto::Route;
 use crate::kernel::Real;
 use crate::learn::Settings;
 use crate::model::Linear;
 use crate::outcomes::{Result, StopFlag};
-use crate::risk::{Risk, Room};
 use crate::select::{Grid, Path, PathEnd, Points, check_size, walk};
+use crate::solver::auto::Route;
+use crate::solver::risk::{Risk, Room};
 
 /// The most penalties that are fitted side by side. Each starts from one that is this many points away.
 const STRIDE: usize = 8;

@@ -11,8 +11,8 @@ use crate::kernel::Real;
 use crate::learn::Settings;
 use crate::model::Linear;
 use crate::outcomes::{Result, StopFlag, ensure};
-use crate::risk::{Risk, Shard};
 use crate::select::{Criterion, Dealer, Folds, Grid, PathEnd, Points, Tuned, for_folds, until_settled, walk};
+use crate::solver::risk::{Risk, Shard};
 
 /// The models of a fold that are kept, and then tested in one pass.
 const TESTED_TOGETHER: usize = 16;

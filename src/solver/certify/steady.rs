@@ -1,0 +1,182 @@
+//! When the slopes that the quadratic model predicts after a step, `a = ℓ′ + ℓ″·X·d`, are a dual point.
+//!
+//! They are if the step is *steady*: it takes no row's slope more than halfway to the edge of those that the loss can have.
+//! The loss's part of the gap is then at most `dᵀHd`: for a log-loss it is `KL(q‖p)` between the predicted and the present
+//! probabilities, and `KL ≤ χ² = dᵀHd`. Separation and huge outliers both make `dᵀHd` tiny far from the optimum, and both
+//! fail this test.
+
+use std::ops::Range;
+
+use nalgebra::DVector;
+
+use crate::kernel::vector;
+use crate::losses::{Derivatives, Distribution, Family, Tail, logistic};
+use crate::outcomes::Result;
+use crate::solver::risk::{Gather, Outline, Risk, Shard, Tile, is_cold};
+
+/// The share of a probability, or of another loss's curvature, that a steady step may take away. Leaving the rest means
+/// that a residual of mere rounding could be cancelled as well.
+const HALF: f64 = 0.5;
+
+/// No probability loses a larger share than twice the largest change in a score.
+const PLAINLY_STEADY: f64 = HALF / 2.0;
+
+/// For a loss whose edge is not known, the change in a score over which the curvature at both ends is trusted.
+const SHORT: f64 = 0.5;
+
+/// What the model predicts of a steady step `d`.
+pub(crate) struct Prediction {
+    /// `H·d`, for the loss alone.
+    pub product: DVector<f64>,
+    /// The bound on the loss's part of the gap.
+    pub loss_gap: f64,
+}
+
+impl Prediction {
+    /// Takes one pass. `None` if the step is not steady.
+    pub fn new(risk: &dyn Risk, w: &[f64], step: &[f64]) -> Result<Option<Self>> {
+        if let Some(joint) = risk.joint() {
+            let (at, changes) = (joint.expansion(w), joint.changes(step));
+            let mut slope_changes = changes.clone();
+            joint.loss().multiply(&at, &mut slope_changes);
+            let loss_gap = vector::dot(&changes, &slope_changes).abs();
+            return Ok(joint
+                .loss()
+                .is_steady(&at, &changes)
+                .then(|| Self { product: joint.correlate(&slope_changes).into(), loss_gap }));
+        }
+        let mut product = risk.sum(&|shard| shard.predict(w, step))?;
+        let sums = product.split_off(w.len());
+        Ok((sums[1] == 0.0).then(|| Self { product: product.into(), loss_gap: sums[0].abs() }))
+    }
+}
+
+/// About how many times a step's decrement the loss's part of the gap will be found to be.
+pub(crate) fn looseness(outline: &Outline<'_>) -> f64 {
+    /// What `share_of_chi_square` comes to near the optimum.
+    const SHARE: f64 = 0.53;
+    let tightened = outline.is_sample() && outline.family.has_closed_gap();
+    outline.mean_inflation * if tightened { SHARE } else { 1.0 }
+}
+
+impl Shard<'_> {
+    /// `H·d`, the loss's part of the gap, and the number of tiles that are not steady.
+    fn predict(&self, w: &[f64], step: &[f64]) -> Vec<f64> {
+        // A step of the intercepts alone takes no product.
+        let (coefficients, intercepts) = step.split_at(self.layout().coefficients());
+        let weights = if is_cold(coefficients) { &[w][..] } else { &[w, step] };
+        self.pass(weights, Gather::Entries, 2, &|Tile { rows, scores, loss, extras }| {
+            let (scores, products) = scores.split_at_mut(self.layout().outputs * rows.len());
+            let changes = &mut products.to_vec();
+            if products.is_empty() {
+                (0..self.layout().outputs)
+                    .for_each(|k| changes.resize((k + 1) * rows.len(), *intercepts.get(k).unwrap_or(&0.0)));
+            }
+            self.add_offsets(rows.clone(), scores);
+            self.loss_at(rows.clone(), scores, loss);
+            self.weigh_hessians(rows.clone(), &mut loss.hessians);
+            let mut slope_changes = changes.to_vec();
+            loss.hessians.multiply(0..rows.len(), &mut slope_changes);
+            // A sampled row's slope has to make the whole change for all the rows that it stands for.
+            if let Some(inflation) = &self.inflation {
+                changes
+                    .iter_mut()
+                    .zip(inflation[rows.clone()].iter().cycle())
+                    .for_each(|(change, factor)| *change *= factor);
+            }
+            // Only a sample's loose bound is worth tightening.
+            let share = if self.inflation.is_some() { self.share_of_chi_square(changes) } else { 1.0 };
+            extras[0] += share * vector::dot(changes, &slope_changes);
+            extras[1] += f64::from(!self.is_steady(rows, scores, changes, loss));
+            scores.copy_from_slice(&slope_changes);
+        })
+    }
+
+    /// If no probability loses more than a share `u`, then `KL ≤ χ²/(2·(1 − u))`, and a square's term is `χ²/2` anyway.
+    pub(super) fn share_of_chi_square(&self, changes: &[f64]) -> f64 {
+        if !self.outline.family.has_closed_gap() {
+            return 1.0;
+        }
+        let largest = changes.iter().fold(0.0, |largest, change| change.abs().max(largest));
+        let lost = if self.layout().is_multinomial() { 2.0 * largest } else { largest };
+        0.5 / (1.0 - lost.min(HALF))
+    }
+
+    /// Whether the changes in some rows' scores are steady. `loss` is scratch space.
+    pub(crate) fn is_steady(
+        &self,
+        rows: Range<usize>,
+        scores: &[f64],
+        changes: &[f64],
+        loss: &mut Derivatives,
+    ) -> bool {
+        if matches!(self.outline.family, Family::Logistic(_) | Family::Softmax) {
+            let plainly = changes.iter().fold(true, |small, change| small & (change.abs() <= PLAINLY_STEADY));
+            return plainly || self.keeps_probabilities(rows, scores, changes, loss);
+        }
+        if let Family::Link(distribution) = self.outline.family {
+            return self.keeps_curvature(distribution, rows, scores, changes);
+        }
+        if self.outline.family == Family::Unknown
+            && self.outline.convex
+            && !self.conjugate_agrees(rows.clone(), scores, changes, loss)
+        {
+            return false;
+        }
+        let moved: Vec<f64> = scores.iter().zip(changes).map(|(score, change)| score + change).collect();
+        self.loss_at(rows.clone(), &moved, loss);
+        let after = std::mem::take(&mut loss.hessians.diagonal);
+        self.loss_at(rows, scores, loss);
+        let steady = |((before, after), change): ((&f64, f64), &f64)| {
+            *before <= 0.0 || (change.abs() <= SHORT && after >= HALF * before)
+        };
+        loss.hessians.diagonal.iter().zip(after).zip(changes).all(steady)
+    }
+
+    /// The model multiplies each class's probability by `1 + δₖ − Σ p·δ`. Those that grow can do so without limit.
+    fn keeps_probabilities(&self, rows: Range<usize>, scores: &[f64], changes: &[f64], loss: &mut Derivatives) -> bool {
+        if !self.layout().is_multinomial() {
+            let keeps = |(&score, &change): (&f64, &f64)| {
+                let (falling, rising) = (logistic(-change.signum() * score), logistic(change.signum() * score));
+                falling == 0.0 || rising * change.abs() <= HALF
+            };
+            return scores.iter().zip(changes).all(keeps);
+        }
+        self.loss_at(rows.clone(), scores, loss);
+        (0..rows.len()).all(|row| {
+            let classes = || loss.hessians.couplings.iter().zip(changes).skip(row).step_by(rows.len());
+            let mean: f64 = classes().map(|(p, change)| p * change).sum();
+            classes().all(|(&p, change)| p == 0.0 || mean - change <= HALF)
+        })
+    }
+
+    /// If half of a row's curvature lasts for twice its change, the predicted slope is reached within that, and the row's
+    /// part of the gap is at most `ℓ″·δ²`. A soft target is a row of each class.
+    fn keeps_curvature(&self, link: Distribution, rows: Range<usize>, scores: &[f64], changes: &[f64]) -> bool {
+        rows.zip(scores.iter().zip(changes)).all(|(row, (&score, &change))| {
+            let keeps = |tail: fn(Distribution, f64) -> Tail| {
+                tail(link, score + 2.0 * change).curvature >= HALF * tail(link, score).curvature
+            };
+            let target = self.data.targets.get(row);
+            (target == 0.0 || keeps(Distribution::below)) && (target == 1.0 || keeps(Distribution::above))
+        })
+    }
+
+    /// Whether an outside loss's conjugate confirms each row's bound, `ℓ(s) + ℓ*(a) − a·s ≤ ℓ″·δ²`.
+    fn conjugate_agrees(&self, rows: Range<usize>, scores: &[f64], changes: &[f64], loss: &mut Derivatives) -> bool {
+        /// Relative to the terms of that sum.
+        const ROUNDING: f64 = 1e-14;
+        // A soft target is a row of each class.
+        [0.0, 1.0].into_iter().all(|class| {
+            loss.targets = vec![class; scores.len()];
+            loss.evaluate(self.outline.loss, scores);
+            rows.clone().enumerate().filter(|&(_, row)| self.data.targets.get(row) != 1.0 - class).all(|(n, _)| {
+                let (value, shift) = (loss.values[n], loss.hessians.diagonal[n].max(0.0) * changes[n]);
+                let slope = loss.slopes[n] + shift;
+                let conjugate = self.outline.loss.conjugate(slope, 2.0 * class - 1.0).unwrap_or(f64::INFINITY);
+                let rounding = ROUNDING * (1.0 + value.abs() + (slope * scores[n]).abs());
+                shift == 0.0 || value + conjugate - slope * scores[n] <= shift * changes[n] + rounding
+            })
+        })
+    }
+}

@@ -1,0 +1,138 @@
+//! A point on a quadratic plus a penalty, where the Hessian is a matrix.
+
+use std::ops::Range;
+
+use nalgebra::DMatrix;
+
+use super::model_step::VALUE_ROUNDING;
+use super::sweep::{Axes, Axis};
+use crate::kernel::{combination, vector};
+use crate::solver::penalty::PenaltyTerm;
+
+/// `H·z` through the data, if there is any. It has twice the digits of the matrix where columns nearly cancel.
+pub(super) type Product<'a> = &'a dyn Fn(&[f64]) -> Option<Vec<f64>>;
+
+/// `gᵀ(x − w) + ½·(x − w)ᵀH(x − w)`, plus the penalty at `x`.
+#[derive(Clone, Copy)]
+pub(super) struct MatrixModel<'a> {
+    pub hessian: &'a DMatrix<f64>,
+    pub product: Product<'a>,
+    pub gradient: &'a [f64],
+    pub w: &'a [f64],
+    pub terms: &'a [PenaltyTerm],
+    /// The places of a softmax's columns that have an unknown here for every class, but for those in a sparse group.
+    pub whole_columns: &'a [Range<usize>],
+    /// The objective at `w`.
+    pub value: f64,
+}
+
+pub(super) struct ModelPoint<'a> {
+    pub model: MatrixModel<'a>,
+    pub x: Vec<f64>,
+    /// `x − w`, with the digits that `x` has no room for.
+    pub step: Vec<f64>,
+    /// The quadratic's gradient at `x`.
+    pub slopes: Vec<f64>,
+}
+
+/// A direction `z` among the free unknowns, with `H·z` for all unknowns.
+pub(super) struct Direction {
+    pub z: Vec<f64>,
+    pub product: Vec<f64>,
+}
+
+impl<'a> MatrixModel<'a> {
+    pub fn start(self) -> ModelPoint<'a> {
+        ModelPoint { model: self, x: self.w.to_vec(), step: vec![0.0; self.w.len()], slopes: self.gradient.to_vec() }
+    }
+
+    /// The places of the unknowns that are in no group.
+    pub fn singles(self) -> impl Iterator<Item = usize> {
+        (0..self.terms.len()).filter(move |&j| !self.terms[j].is_grouped())
+    }
+
+    pub fn column(self, j: usize) -> &'a [f64] {
+        &self.hessian.as_slice()[j * self.w.len()..][..self.w.len()]
+    }
+
+    pub fn by_matrix(self, free: &[usize], z: Vec<f64>) -> Direction {
+        let product = combination(self.hessian, free, &z);
+        Direction { z, product }
+    }
+
+    /// `aᵀ(H + l2)b`
+    pub fn curvature(self, free: &[usize], a: &Direction, b: &Direction) -> f64 {
+        free.iter().zip(&a.z).zip(&b.z).map(|((&j, a), z)| a * (b.product[j] + self.terms[j].l2 * z)).sum()
+    }
+}
+
+impl Axes for ModelPoint<'_> {
+    fn axis(&mut self, j: usize) -> Axis {
+        let diagonal = self.model.hessian[(j, j)];
+        Axis { term: self.model.terms[j], x: self.x[j], slope: self.slopes[j], curvature: diagonal, diagonal }
+    }
+
+    fn set(&mut self, j: usize, to: f64) {
+        let change = to - std::mem::replace(&mut self.x[j], to);
+        if change != 0.0 {
+            self.step[j] += change;
+            vector::axpy(change, self.model.column(j), &mut self.slopes);
+        }
+    }
+}
+
+impl ModelPoint<'_> {
+    /// `dᵀHd`
+    pub fn step_curvature(&self) -> f64 {
+        (0..self.x.len()).map(|j| self.step[j] * (self.slopes[j] - self.model.gradient[j])).sum()
+    }
+
+    /// As far as the step shows.
+    pub fn is_convex(&self) -> bool {
+        (-VALUE_ROUNDING * self.model.value.abs()..f64::INFINITY).contains(&self.step_curvature())
+    }
+
+    pub fn piece(&self, j: usize) -> Option<[f64; 2]> {
+        self.model.terms[j].piece(self.x[j], 0.0)
+    }
+
+    pub fn is_free(&self, column: &Range<usize>) -> bool {
+        column.clone().all(|j| self.piece(j).is_some())
+    }
+
+    /// Of the quadratic and each unknown's own term.
+    pub fn negative_gradient(&self, free: &[usize]) -> Vec<f64> {
+        free.iter().map(|&j| -self.slopes[j] - self.model.terms[j].nearest_subgradient(self.x[j], 0.0)).collect()
+    }
+
+    pub fn fall_along(&self, free: &[usize], z: &[f64]) -> f64 {
+        vector::dot(z, &self.negative_gradient(free))
+    }
+
+    /// Moves by `length·z`, or exactly to the first end of a piece on the way. Returns whether it went the whole way.
+    pub fn advance(&mut self, free: &[usize], direction: &Direction, length: f64) -> bool {
+        let (length, blocked) = self.room(free, &direction.z, length);
+        for (&j, z) in free.iter().zip(&direction.z) {
+            self.step[j] += length * z;
+            self.x[j] = (self.x[j] + length * z).max(self.model.terms[j].lower).min(self.model.terms[j].upper);
+        }
+        if let Some((j, end)) = blocked {
+            self.x[j] = end;
+        }
+        vector::axpy(length, &direction.product, &mut self.slopes);
+        blocked.is_none()
+    }
+
+    /// How much of `length·z` stays within the pieces, and which unknown then stops where.
+    pub fn room(&self, free: &[usize], z: &[f64], length: f64) -> (f64, Option<(usize, f64)>) {
+        let (sign, mut length, mut blocked) = (length.signum(), length.abs(), None);
+        for (&j, z) in free.iter().zip(z).filter(|(_, z)| **z != 0.0) {
+            let end = self.piece(j).map_or(self.x[j], |piece| piece[usize::from(sign * z > 0.0)]);
+            let distance = (end - self.x[j]) / (sign * z);
+            if distance <= length {
+                (length, blocked) = (distance, Some((j, end)));
+            }
+        }
+        (sign * length, blocked)
+    }
+}

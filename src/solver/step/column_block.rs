@@ -1,0 +1,81 @@
+//! Some columns of a risk, with all the other unknowns held still.
+
+use nalgebra::{DMatrix, DVector};
+
+use crate::kernel::{Precision, vector};
+use crate::outcomes::Result;
+use crate::solver::penalty::Penalty;
+use crate::solver::risk::Risk;
+
+/// Its own vectors have a value for each unknown of those columns.
+pub(crate) struct ColumnBlock<'a> {
+    pub risk: &'a dyn Risk,
+    /// In rising order, with the intercept if there is one.
+    pub columns: Vec<usize>,
+    /// On those columns.
+    pub penalty: Penalty,
+    /// The whole point.
+    w: DVector<f64>,
+    unknowns: Vec<usize>,
+}
+
+impl<'a> ColumnBlock<'a> {
+    pub fn new(risk: &'a dyn Risk, penalty: &Penalty, w: &DVector<f64>, columns: Vec<usize>) -> Self {
+        let unknowns = columns.iter().flat_map(|&column| penalty.layout.span(column)).collect();
+        Self { risk, penalty: penalty.on_columns(&columns), columns, w: w.clone(), unknowns }
+    }
+
+    pub fn has_ridge(&self) -> bool {
+        self.penalty.features_without_ridge() < self.penalty.layout.features
+    }
+
+    pub fn restrict(&self, whole: &[f64]) -> DVector<f64> {
+        DVector::from_iterator(self.unknowns.len(), self.unknowns.iter().map(|&unknown| whole[unknown]))
+    }
+
+    /// Overwrites the block's part of a whole vector.
+    pub fn place(&self, own: &DVector<f64>, mut whole: DVector<f64>) -> DVector<f64> {
+        self.unknowns.iter().zip(own).for_each(|(&unknown, &value)| whole[unknown] = value);
+        whole
+    }
+
+    pub fn embed(&self, own: &DVector<f64>) -> DVector<f64> {
+        self.place(own, DVector::zeros(self.w.len()))
+    }
+
+    /// The block of the loss's Hessian.
+    pub fn hessian(&self) -> Result<DMatrix<f64>> {
+        let (risk, w, features) = (self.risk, self.w.as_slice(), &self.columns[..self.penalty.layout.features]);
+        let hessian = if self.columns.is_empty() {
+            DMatrix::zeros(0, 0)
+        } else if risk.joint().is_some() {
+            risk.hessian_on(w, &self.unknowns, self.unknowns.len())?
+        } else if features.is_empty() {
+            risk.intercept_hessian(w)?
+        } else if features.len() == risk.layout().features {
+            risk.hessian(w, Precision::Full)?
+        } else {
+            risk.matrix(self.unknowns.len(), &|shard| {
+                shard
+                    .hessian(&shard.row_hessians(w), &shard.design.select_columns(features), Precision::Full)
+                    .data
+                    .into()
+            })?
+        };
+        if vector::all_finite(hessian.as_slice()) {
+            Ok(hessian)
+        } else {
+            Err(risk.blame(self.embed(&hessian.diagonal()).as_slice()))
+        }
+    }
+
+    /// That block times `z`, through the data.
+    pub fn product(&self, z: &DVector<f64>) -> Result<DVector<f64>> {
+        Ok(self.restrict(&self.risk.hessian_product(self.w.as_slice(), self.embed(z).as_slice())?))
+    }
+
+    /// The mean change in a score along `z`, or `None` if no score changes by more than rounding.
+    pub fn reach(&self, z: &DVector<f64>) -> Result<Option<f64>> {
+        self.risk.reach(self.embed(z).as_slice())
+    }
+}
