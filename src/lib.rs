@@ -63,7 +63,7 @@ mod metrics;
 mod model;
 mod multiclass;
 mod online;
-mod optimize;
+pub mod optimizers;
 pub mod outcomes;
 #[cfg(feature = "serde")]
 mod persist;
@@ -71,9 +71,6 @@ mod persist;
 mod pipeline;
 #[cfg(feature = "plot")]
 mod plot;
-mod problem;
-#[cfg(test)]
-mod route_tests;
 mod select;
 mod solver;
 mod stream;
@@ -140,15 +137,6 @@ pub mod models {
     };
     #[cfg(feature = "serde")]
     pub use crate::persist::{AnyModel, AnyScorer, load, save};
-}
-
-/// The built-in optimizers, and what you need to write your own or to minimise your own function.
-pub mod optimizers {
-    pub use crate::kernel::Order;
-    pub use crate::optimize::{Auto, GradientDescent, Lbfgs, Newton, NewtonCg, ProximalNewton, Sgd};
-    pub use crate::problem::{Capability, Optimizer, Problem};
-    pub use crate::solver::penalty::PenaltyTerm;
-    pub use crate::solver::risk::{Objective, check_objective};
 }
 
 /// Beyond one machine's memory: online learners, shards and clusters.

@@ -7,8 +7,8 @@ use crate::inputs::{AsFeatures, Dataset, Label};
 use crate::kernel::Real;
 use crate::losses::Loss;
 use crate::model::{Linear, Model};
+use crate::optimizers::problem::Optimizer;
 use crate::outcomes::{Certificate, Gap, Method, Progress, Result, ensure};
-use crate::problem::Optimizer;
 use crate::solver::risk::Risk;
 
 /// A linear model that minimises a [`Loss`] `F`:

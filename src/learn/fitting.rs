@@ -6,8 +6,8 @@ use super::{Settings, firth};
 use crate::kernel::{Cholesky, Precision, Real, check_memory, parallel, vector};
 use crate::losses::Family;
 use crate::model::Linear;
+use crate::optimizers::problem::Problem;
 use crate::outcomes::{Report, Result, Termination, ensure, fail, limits};
-use crate::problem::Problem;
 use crate::solver::penalty::Penalty;
 use crate::solver::risk::Risk;
 

@@ -1,9 +1,9 @@
 use nalgebra::DVector;
 
 use crate::learn::{Fitting, Settings, Units};
-use crate::optimize::Auto;
+use crate::optimizers::Auto;
+use crate::optimizers::problem::Problem;
 use crate::outcomes::{Result, ensure, non_negative};
-use crate::problem::Problem;
 use crate::solver::monitor::Stopping;
 use crate::solver::penalty::{Penalty, dual_norm, groups};
 use crate::solver::risk::Risk;

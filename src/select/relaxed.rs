@@ -3,8 +3,8 @@
 use nalgebra::DVector;
 
 use crate::learn::{Fitting, Settings};
+use crate::optimizers::problem::Problem;
 use crate::outcomes::{ErrorKind, Report, Result, Termination};
-use crate::problem::Problem;
 use crate::solver::penalty::Penalty;
 use crate::solver::risk::{Layout, Risk};
 

@@ -1,7 +1,7 @@
 use nalgebra::DVector;
 
+use crate::optimizers::problem::{Optimizer, Problem, diverged, steps_setter};
 use crate::outcomes::{Method, Result, Termination, positive};
-use crate::problem::{Optimizer, Problem, diverged, steps_setter};
 
 /// Steepest descent at a fixed learning rate, `w ← w − η·∇F`, in your own coordinates.
 ///

@@ -1,8 +1,8 @@
 use nalgebra::DVector;
 
 use super::lbfgs::Lbfgs;
+use crate::optimizers::problem::{Capability, Optimizer, Problem};
 use crate::outcomes::{Result, Termination};
-use crate::problem::{Capability, Optimizer, Problem};
 use crate::solver::auto::{
     Route, run_joint_newton, run_newton, run_newton_cg, run_preconditioned_lbfgs, start_in_row_space,
 };

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use nalgebra::{DMatrix, DVector};
 
 use crate::kernel::{Precision, Random};
-use crate::optimize::follow;
+use crate::optimizers::follow;
 use crate::solver::auto::{Form, Plan, Route};
 use crate::solver::lasso::{SetSolver, WorkingSet};
 use crate::{

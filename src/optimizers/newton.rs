@@ -1,7 +1,7 @@
 use nalgebra::DVector;
 
+use crate::optimizers::problem::{Capability, Optimizer, Problem, steps_setter};
 use crate::outcomes::{Result, Termination};
-use crate::problem::{Capability, Optimizer, Problem, steps_setter};
 use crate::solver::auto::run_newton;
 use crate::solver::risk::check_hessian_size;
 use crate::solver::step::LOOSE;

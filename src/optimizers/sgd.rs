@@ -1,8 +1,8 @@
 use nalgebra::DVector;
 
 use crate::kernel::Order;
+use crate::optimizers::problem::{Optimizer, Problem};
 use crate::outcomes::{Method, Result, Termination, ensure, non_negative, positive};
-use crate::problem::{Optimizer, Problem};
 use crate::solver::step::LazyIterate;
 
 /// Stochastic gradient descent: `w ← w − η·∇Fᵢ` for one row `i` at a time, in your own coordinates.

@@ -1,7 +1,7 @@
 use nalgebra::DVector;
 
+use crate::optimizers::problem::{Capability, Optimizer, Problem, steps_setter};
 use crate::outcomes::{Method, Result, Termination, ensure};
-use crate::problem::{Capability, Optimizer, Problem, steps_setter};
 use crate::solver::certify::Findings;
 use crate::solver::step::{Jacobi, LOOSE, Point, SecantPairs, wolfe};
 
