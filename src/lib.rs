@@ -47,7 +47,6 @@
 mod analysis;
 #[cfg(any(feature = "cluster", feature = "mpi"))]
 mod cluster;
-mod export;
 #[cfg(feature = "frames")]
 mod formula;
 #[cfg(feature = "frames")]
@@ -60,13 +59,11 @@ mod kernel;
 mod learn;
 pub mod losses;
 mod metrics;
-mod model;
+pub mod models;
 mod multiclass;
 mod online;
 pub mod optimizers;
 pub mod outcomes;
-#[cfg(feature = "serde")]
-mod persist;
 #[cfg(feature = "frames")]
 mod pipeline;
 #[cfg(feature = "plot")]
@@ -93,7 +90,7 @@ pub use {
     inputs::Dataset,
     learn::{LinearClassifier, LogisticRegression, SoftmaxRegression},
     metrics::Truth,
-    model::Model,
+    models::Model,
     outcomes::Error,
     select::{Folds, Grid},
 };
@@ -128,15 +125,6 @@ pub mod measures {
         CalibrationBin, Confusion, LabelScores, Measure, Platt, Ranking, Retrieval, Threshold, Truth,
         generalization_bound,
     };
-}
-
-/// Fitted models: predicting, saving and loading.
-pub mod models {
-    pub use crate::model::{
-        Cumulative, Ensemble, Linear, LogisticModel, Model, MultilabelModel, OrdinalModel, Scorer, SoftmaxModel,
-    };
-    #[cfg(feature = "serde")]
-    pub use crate::persist::{AnyModel, AnyScorer, load, save};
 }
 
 /// Beyond one machine's memory: online learners, shards and clusters.

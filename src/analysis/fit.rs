@@ -7,9 +7,9 @@ use crate::inference::{Inference, ProbabilityIntervals, Robust};
 use crate::inputs::{Class, Dataset};
 use crate::learn::{Conditional, LinearClassifier, Ordinal, SoftmaxRegression};
 use crate::losses::{CrossEntropy, Link};
-use crate::model::{Cumulative, Linear, Model};
+use crate::models::saved::AnyModel;
+use crate::models::{Cumulative, Linear, Model};
 use crate::outcomes::Result;
-use crate::persist::AnyModel;
 use crate::pipeline::{Pipeline, PipelineModel, check_thresholds, strata_of};
 
 /// The [`Inference`] of a [`Pipeline`], which knows its formula and borrows its frame. It has all that an `Inference` has,

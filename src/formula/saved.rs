@@ -17,8 +17,8 @@ use super::spline::Spline;
 use super::words::Words;
 use crate::inputs::Class;
 use crate::io::Coding;
+use crate::models::saved::{Since, Version, Versioned, next};
 use crate::outcomes::{Result, ensure, fail, limits};
-use crate::persist::{Since, Version, Versioned, next};
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename = "Formula")]

@@ -12,7 +12,7 @@ use crate::inputs::{Grouped, Targets, Weights};
 use crate::kernel::Cholesky;
 use crate::learn::{Alias, Fitting, Likelihood, Moves, Settings, Strata};
 use crate::losses::{CrossEntropy, CumulativeLoss, Family};
-use crate::model::{Linear, Model};
+use crate::models::{Linear, Model};
 use crate::optimizers::Auto;
 use crate::optimizers::problem::Problem;
 use crate::outcomes::{Report, Result, Termination, ensure, fail};

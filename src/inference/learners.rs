@@ -8,7 +8,7 @@ use crate::inputs::{Dataset, Label, Names, Weights};
 use crate::kernel::Real;
 use crate::learn::{Conditional, LinearClassifier, Ordinal, Posed, Settings, SoftmaxRegression};
 use crate::losses::{Link, Loss, Softmax};
-use crate::model::{Cumulative, Linear};
+use crate::models::{Cumulative, Linear};
 use crate::outcomes::{Result, fail};
 use crate::solver::risk::Risk;
 

@@ -11,7 +11,7 @@ use super::{Estimate, Inference};
 use crate::inputs::AsFeatures;
 use crate::kernel::Design;
 use crate::losses::logistic;
-use crate::model::wrong_width;
+use crate::models::wrong_width;
 use crate::outcomes::{Result, ensure, fail, limits};
 
 /// Predicted probabilities with their confidence limits. Each has a row for each row, and a column for each of the

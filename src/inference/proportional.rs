@@ -6,7 +6,7 @@ use super::fit::{Fit, Inference};
 use super::table::ChiSquaredTest;
 use crate::kernel::{Cholesky, Precision};
 use crate::losses::Band;
-use crate::model::Cumulative;
+use crate::models::Cumulative;
 use crate::outcomes::{Result, ensure, fail, limits};
 
 impl<L> Inference<'_, L, Cumulative<f64>> {

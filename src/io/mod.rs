@@ -35,6 +35,8 @@ mod pieces;
 mod ranges;
 mod reading;
 mod records;
+#[cfg(feature = "serde")]
+mod saved;
 mod scan;
 mod schema;
 mod settle;

@@ -1,7 +1,7 @@
 use super::Samples;
 use crate::inputs::{AsFeatures, Dataset, Label};
 use crate::kernel::Real;
-use crate::model::{Model, Scorer};
+use crate::models::{Model, Scorer};
 use crate::outcomes::{Result, StopFlag};
 
 /// A learner for two classes. Any [`MulticlassStrategy`](crate::MulticlassStrategy) extends it to more.

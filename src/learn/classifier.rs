@@ -6,7 +6,7 @@ use super::{BinaryClassifier, Fitting, Samples, Settings, Units};
 use crate::inputs::{AsFeatures, Dataset, Label};
 use crate::kernel::Real;
 use crate::losses::Loss;
-use crate::model::{Linear, Model};
+use crate::models::{Linear, Model};
 use crate::optimizers::problem::Optimizer;
 use crate::outcomes::{Certificate, Gap, Method, Progress, Result, ensure};
 use crate::solver::risk::Risk;

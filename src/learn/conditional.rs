@@ -3,7 +3,7 @@ use super::{Fitting, LogisticRegression, Settings};
 use crate::inputs::{AsFeatures, Dataset, Label, Observations, Weights};
 use crate::kernel::{Real, sort};
 use crate::losses::{ConditionalLoss, CrossEntropy};
-use crate::model::{Linear, Model};
+use crate::models::{Linear, Model};
 use crate::outcomes::{Result, ensure, listing};
 use crate::solver::risk::{JointRisk, Shard, Tie};
 

@@ -5,7 +5,7 @@ use nalgebra::{DMatrix, DVector};
 use super::{Settings, firth};
 use crate::kernel::{Cholesky, Precision, Real, check_memory, parallel, vector};
 use crate::losses::Family;
-use crate::model::Linear;
+use crate::models::Linear;
 use crate::optimizers::problem::Problem;
 use crate::outcomes::{Report, Result, Termination, ensure, fail, limits};
 use crate::solver::penalty::Penalty;

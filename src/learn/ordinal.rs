@@ -4,7 +4,7 @@ use super::{Fitting, LinearClassifier, Settings};
 use crate::inputs::{AsFeatures, Dataset, Label, Targets, find_class};
 use crate::kernel::Real;
 use crate::losses::{CumulativeLoss, Distribution, Link};
-use crate::model::{Cumulative, Cuts, Linear, Model, OrdinalModel};
+use crate::models::{Cumulative, Cuts, Linear, Model, OrdinalModel};
 use crate::outcomes::{Report, Result, ensure, fail, listing};
 use crate::solver::risk::{JointRisk, Tie};
 

@@ -4,7 +4,7 @@ use super::{BinaryClassifier, PerceptronSettings, Samples, Settings};
 use crate::inputs::{AsFeatures, Dataset, Label, Observations, Targets};
 use crate::kernel::{Order, Real, Stopwatch, Visits, check_memory};
 use crate::losses::Squared;
-use crate::model::{Linear, Model};
+use crate::models::{Linear, Model};
 use crate::outcomes::{Method, Progress, Report, Result, Termination, ensure};
 use crate::solver::risk::{Gather, Outline, Shard, Tile};
 

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use super::LinearClassifier;
 use crate::kernel::lend;
 use crate::losses::Loss;
-use crate::model::Linear;
+use crate::models::Linear;
 use crate::outcomes::{Progress, Result, fail};
 
 impl<F: Loss> LinearClassifier<F> {

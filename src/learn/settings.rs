@@ -7,7 +7,7 @@ use super::grouping::Grouping;
 use super::units::Units;
 use crate::inputs::{Observations, Targets};
 use crate::losses::{CrossEntropy, Family, Loss};
-use crate::model::Linear;
+use crate::models::Linear;
 use crate::optimizers::Auto;
 use crate::optimizers::problem::{Capability, Optimizer};
 use crate::outcomes::{Result, StopFlag, ensure, non_negative};

@@ -1,6 +1,6 @@
 use std::f64::consts::{LN_2, LOG2_E};
 
-use crate::model::softplus;
+use crate::models::softplus;
 use crate::outcomes::{Result, ensure};
 
 /// A pointwise error of a score `s` for a label `y = ±1`.

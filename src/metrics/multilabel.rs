@@ -6,7 +6,7 @@ use super::ranking::Ranking;
 use super::truth::Truth;
 use crate::inputs::{AsFeatures, Dataset, Label};
 use crate::kernel::Real;
-use crate::model::{MultilabelModel, Scorer};
+use crate::models::{MultilabelModel, Scorer};
 use crate::outcomes::Result;
 
 /// Precision, recall and F1. A share of nothing counts as 0, as in scikit-learn. The example of [`LabelScores`] shows it in use.

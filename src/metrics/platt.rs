@@ -3,7 +3,7 @@ use crate::inputs::{Dataset, Features, Label, Weights};
 use crate::kernel::Real;
 use crate::learn::LogisticRegression;
 use crate::losses::{CrossEntropy, logistic};
-use crate::model::{Ensemble, Linear, Model, Scorer};
+use crate::models::{Ensemble, Linear, Model, Scorer};
 use crate::outcomes::{Report, Result, ensure, fail};
 
 /// Platt scaling: the probability of the event is `θ(slope·score + intercept)`, fitted on held-out scores.

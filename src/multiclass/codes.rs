@@ -4,7 +4,7 @@ use super::strategy::inherent_fit;
 use super::{MulticlassStrategy, Split, Trainer};
 use crate::kernel::{Random, Real};
 use crate::learn::BinaryClassifier;
-use crate::model::{Decoder, Ensemble};
+use crate::models::{Decoder, Ensemble};
 use crate::outcomes::{Result, ensure, limits};
 
 /// Error-correcting output codes (Dietterich and Bakiri 1995): each binary learner splits the classes in two at random.
@@ -90,7 +90,7 @@ fn design(classes: usize, length: Option<usize>, seed: u64) -> Result<Vec<Vec<bo
         codes.into_iter().collect::<Vec<_>>()
     };
     let closest = |codes: &Vec<Vec<bool>>| {
-        crate::model::pairs(classes).map(|(a, b)| codes.iter().filter(|sides| sides[a] != sides[b]).count()).min()
+        crate::models::pairs(classes).map(|(a, b)| codes.iter().filter(|sides| sides[a] != sides[b]).count()).min()
     };
     Ok(match (10_000_000 / (classes * classes * length)).min(100) {
         0 | 1 => attempt(),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use crate::inputs::{AsFeatures, Dataset, Label, Observations, Targets, spell};
 use crate::kernel::{Real, parallel};
 use crate::learn::{BinaryClassifier, Samples};
-use crate::model::{Model, MultilabelModel};
+use crate::models::{Model, MultilabelModel};
 use crate::outcomes::{Result, StopFlag, ensure, limits};
 
 /// Any binary learner, fitted once for each label, for rows that can have several labels or none. The fits run in parallel on

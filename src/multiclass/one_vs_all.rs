@@ -2,7 +2,7 @@ use super::strategy::inherent_fit;
 use super::{MulticlassStrategy, Split, Trainer};
 use crate::kernel::Real;
 use crate::learn::BinaryClassifier;
-use crate::model::{Decoder, Ensemble};
+use crate::models::{Decoder, Ensemble};
 use crate::outcomes::Result;
 
 /// One binary learner for each class against the rest. The largest score wins.

@@ -2,7 +2,7 @@ use super::strategy::inherent_fit;
 use super::{MulticlassStrategy, Split, Trainer};
 use crate::kernel::Real;
 use crate::learn::BinaryClassifier;
-use crate::model::{Decoder, Ensemble, pairs};
+use crate::models::{Decoder, Ensemble, pairs};
 use crate::outcomes::Result;
 
 /// One binary learner for each pair of classes, on the rows of those two. The most votes win.

@@ -1,7 +1,7 @@
 use super::trainer::Trainer;
 use crate::inputs::{AsFeatures, Dataset, Label};
 use crate::kernel::Real;
-use crate::model::{Model, Scorer};
+use crate::models::{Model, Scorer};
 use crate::outcomes::Result;
 
 /// A way to choose binary problems and to join their scorers. The [`Trainer`] owns the rows and the threads.
@@ -83,7 +83,7 @@ macro_rules! inherent_fit {
             &self,
             x: &X,
             y: &[L],
-        ) -> Result<$crate::model::Model<L, Ensemble<B::Scorer>>>
+        ) -> Result<$crate::models::Model<L, Ensemble<B::Scorer>>>
         where
             B: BinaryClassifier<X::Scalar>,
         {
@@ -97,7 +97,7 @@ macro_rules! inherent_fit {
         pub fn fit_with<T: Real, L: $crate::inputs::Label>(
             &self,
             data: &$crate::inputs::Dataset<'_, T, L>,
-        ) -> Result<$crate::model::Model<L, Ensemble<B::Scorer>>>
+        ) -> Result<$crate::models::Model<L, Ensemble<B::Scorer>>>
         where
             B: BinaryClassifier<T>,
         {

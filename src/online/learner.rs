@@ -8,7 +8,7 @@ use super::rule::{RuleState, UpdateRule};
 use crate::inputs::{AsFeatures, Dataset, Label, Names, Observations, Targets, settle_event};
 use crate::kernel::{Real, check_memory};
 use crate::losses::{CrossEntropy, Softmax};
-use crate::model::{Linear, Model, wrong_width};
+use crate::models::{Linear, Model, wrong_width};
 use crate::outcomes::{Report, Result, Termination, ensure, fail, limits};
 
 /// Values up to this size cannot overflow any sum that the rules keep.

@@ -3,6 +3,8 @@
 mod learner;
 mod row;
 mod rule;
+#[cfg(feature = "serde")]
+mod saved;
 mod scaler;
 
 pub use learner::Online;

@@ -2,7 +2,7 @@
 
 use super::rule::{RuleState, UpdateRule};
 use crate::kernel::softmax_row;
-use crate::model::softplus;
+use crate::models::softplus;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Task {

@@ -8,7 +8,7 @@ use crate::frame::Frame;
 use crate::inputs::Class;
 use crate::losses::CrossEntropy;
 use crate::metrics::Platt;
-use crate::model::{Ensemble, Linear};
+use crate::models::{Ensemble, Linear};
 use crate::outcomes::{Report, Result, ensure};
 use crate::select::Folds;
 

@@ -2,10 +2,10 @@ use crate::formula::FittedFormula;
 use crate::inputs::{Class, Dataset};
 use crate::learn::{BinaryClassifier, Conditional, LinearClassifier, Ordinal, Perceptron};
 use crate::losses::Loss;
-use crate::model::Linear;
+use crate::models::Linear;
+use crate::models::saved::AnyModel;
 use crate::multiclass::{OneVsAll, OneVsOne, OutputCodes};
 use crate::outcomes::{Result, ensure, fail};
-use crate::persist::AnyModel;
 
 /// What a [`Pipeline`](crate::Pipeline) can fit: every built-in learner and strategy, and yours if its scores are linear.
 ///

@@ -3,9 +3,9 @@ use std::sync::OnceLock;
 
 use crate::formula::{FittedFormula, Space};
 use crate::inputs::{Class, Dataset};
-use crate::model::not_balanced;
+use crate::models::not_balanced;
+use crate::models::saved::AnyModel;
 use crate::outcomes::{Result, ensure};
-use crate::persist::AnyModel;
 
 /// A fitted [`Pipeline`](crate::Pipeline), which scores raw records and frames by their columns' names. One saved file holds
 /// all of it, and threads can share it.

@@ -3,11 +3,11 @@
 //! A graph has no errors of its own. So a row that would be one here asks for an index out of range, which stops the run.
 
 use super::PipelineModel;
-use crate::export::{DOUBLE, Graph, Head, INT64, OUTPUTS, STRING, check_link};
 use crate::formula::{Axis, Basis, Call, Encoder, Expression, Function, Levels, Operator, Space};
 use crate::inputs::Class;
 use crate::losses::Distribution;
-use crate::model::Decoder;
+use crate::models::Decoder;
+use crate::models::export::{DOUBLE, Graph, Head, INT64, OUTPUTS, STRING, check_link};
 use crate::outcomes::{Result, ensure, fail, limits};
 
 /// An atom in the graph.

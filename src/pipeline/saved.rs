@@ -6,8 +6,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use super::PipelineModel;
 use crate::formula::FittedFormula;
 use crate::inputs::Class;
+use crate::models::saved::{AnyModel, Version};
 use crate::outcomes::{Result, ensure};
-use crate::persist::{AnyModel, Version};
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename = "Pipeline")]

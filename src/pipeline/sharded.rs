@@ -7,7 +7,7 @@ use crate::frame::Frame;
 use crate::inputs::Class;
 use crate::learn::LinearClassifier;
 use crate::losses::Loss;
-use crate::model::{Linear, Model};
+use crate::models::{Linear, Model};
 use crate::outcomes::Result;
 use crate::select::{Grid, Path};
 use crate::stream::{AllReduce, Workers};

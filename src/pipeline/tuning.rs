@@ -9,7 +9,7 @@ use crate::frame::Frame;
 use crate::inputs::{Class, Dataset};
 use crate::learn::LinearClassifier;
 use crate::losses::Loss;
-use crate::model::{Linear, Scorer};
+use crate::models::{Linear, Scorer};
 use crate::outcomes::{Result, ensure};
 use crate::select::{Criterion, Fold, Folds, Grid, Path, Recoded, Tuned};
 

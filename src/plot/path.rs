@@ -9,7 +9,7 @@ use super::panel::{BELOW, Panel};
 use super::picture::{Anchor, COLOURS, GREY, Picture, Stroke, width_of};
 use crate::inputs::{feature_name, spell};
 use crate::kernel::{Real, sort};
-use crate::model::{Linear, Model};
+use crate::models::{Linear, Model};
 use crate::select::{Tuned, Validation};
 
 /// More lines than this hide each other.

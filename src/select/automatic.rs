@@ -5,7 +5,7 @@ use crate::inputs::{AsFeatures, Dataset, Label};
 use crate::kernel::Real;
 use crate::learn::{LinearClassifier, Units};
 use crate::losses::Loss;
-use crate::model::{Linear, Model};
+use crate::models::{Linear, Model};
 use crate::outcomes::Result;
 
 impl<F: Loss + Clone> LinearClassifier<F> {

@@ -6,7 +6,7 @@ use crate::inputs::{Dataset, Label, Observations, Weights};
 use crate::kernel::{Precision, Real, vector};
 use crate::learn::{Fitting, LinearClassifier};
 use crate::losses::{Derivatives, Loss};
-use crate::model::{Linear, Model};
+use crate::models::{Linear, Model};
 use crate::outcomes::{Result, StopFlag, ensure, limits};
 use crate::solver::penalty::Penalty;
 use crate::solver::risk::{Layout, Shard};

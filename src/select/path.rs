@@ -7,7 +7,7 @@ use crate::inputs::{Dataset, Label};
 use crate::kernel::Real;
 use crate::learn::LinearClassifier;
 use crate::losses::Loss;
-use crate::model::{Linear, Model};
+use crate::models::{Linear, Model};
 use crate::outcomes::{Result, StopFlag, ensure};
 
 /// The models along a [`Grid`] of penalties.

@@ -2,7 +2,7 @@ use std::fmt;
 
 use super::{Path, PathEnd, Validation};
 use crate::kernel::Real;
-use crate::model::{Linear, Model};
+use crate::models::{Linear, Model};
 use crate::outcomes::{Result, fail, write_table};
 
 /// A path fitted on all rows, with each penalty's held-out [`Criterion`](crate::Criterion).

@@ -9,7 +9,7 @@ use crate::inputs::{Dataset, Features, Label, Names, Observations};
 use crate::kernel::Real;
 use crate::learn::{LinearClassifier, Settings};
 use crate::losses::Loss;
-use crate::model::{Linear, Model, Scorer};
+use crate::models::{Linear, Model, Scorer};
 use crate::outcomes::{Result, StopFlag, ensure};
 use crate::solver::risk::{Outline, Shard};
 

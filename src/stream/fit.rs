@@ -15,7 +15,7 @@ use crate::inference::Inference;
 use crate::kernel::Real;
 use crate::learn::{LinearClassifier, SoftmaxRegression};
 use crate::losses::{Link, Loss, Softmax};
-use crate::model::{Linear, Model};
+use crate::models::{Linear, Model};
 use crate::outcomes::Result;
 use crate::select::{Criterion, Folds, Grid, Path, Tuned};
 

@@ -4,7 +4,7 @@ use super::pass::{MOST_LANES, in_lanes};
 use super::streamed::Streamed;
 use crate::kernel::Real;
 use crate::learn::Settings;
-use crate::model::Linear;
+use crate::models::Linear;
 use crate::outcomes::{Result, StopFlag};
 use crate::select::{Grid, Path, PathEnd, Points, check_size, walk};
 use crate::solver::auto::Route;

@@ -9,7 +9,7 @@ use super::streamed::Streamed;
 use crate::inputs::Observations;
 use crate::kernel::Real;
 use crate::learn::Settings;
-use crate::model::Linear;
+use crate::models::Linear;
 use crate::outcomes::{Result, StopFlag, ensure};
 use crate::select::{Criterion, Dealer, Folds, Grid, PathEnd, Points, Tuned, for_folds, until_settled, walk};
 use crate::solver::risk::{Risk, Shard};

@@ -4,9 +4,12 @@ mod classifier;
 mod coupling;
 mod cumulative;
 mod ensemble;
+pub(crate) mod export;
 mod linear;
 mod multilabel;
 mod probabilities;
+#[cfg(feature = "serde")]
+pub(crate) mod saved;
 mod scorer;
 
 #[cfg(feature = "serde")]
@@ -20,6 +23,8 @@ pub use ensemble::Ensemble;
 pub use linear::Linear;
 pub(crate) use linear::{softplus, wrong_width};
 pub use multilabel::MultilabelModel;
+#[cfg(feature = "serde")]
+pub use saved::{AnyModel, AnyScorer, load, save};
 pub use scorer::Scorer;
 #[cfg(feature = "frames")]
 pub(crate) use scorer::not_balanced;

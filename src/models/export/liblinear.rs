@@ -9,7 +9,7 @@ use super::support::{check_link, check_self_contained, gives_probabilities, one_
 use crate::inputs::Label;
 use crate::kernel::{Real, sort};
 use crate::losses::Distribution;
-use crate::model::{Decoder, Ensemble, Linear, Model};
+use crate::models::{Decoder, Ensemble, Linear, Model};
 use crate::outcomes::{Result, ensure, fail, limits};
 
 const LOGISTIC: [&str; 3] = ["L2R_LR", "L1R_LR", "L2R_LR_DUAL"];

@@ -5,10 +5,9 @@ use std::sync::Arc;
 use serde::de::{Error as _, SeqAccess};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::fields::{Since, Versioned, next};
-use super::tags::{Version, check_scalar, loss_name, scalar_name};
+use super::{Online, RuleKind, RuleState, Scaler, Task, UpdateRule};
 use crate::kernel::Real;
-use crate::online::{Online, RuleKind, RuleState, Scaler, Task, UpdateRule};
+use crate::models::saved::{Since, Version, Versioned, check_scalar, loss_name, next, scalar_name};
 use crate::outcomes::{Result, ensure, fail, limits};
 
 #[derive(Serialize, Deserialize)]

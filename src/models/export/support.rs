@@ -2,7 +2,7 @@
 
 use crate::kernel::Real;
 use crate::losses::{CrossEntropy, Distribution, ScaledCrossEntropy, Softmax};
-use crate::model::{Decoder, Ensemble, Linear, Model};
+use crate::models::{Decoder, Ensemble, Linear, Model};
 use crate::outcomes::{Result, ensure};
 
 /// Whether a marker is one of the losses whose scores are known to be log-odds.

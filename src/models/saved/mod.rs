@@ -4,20 +4,14 @@
 //! still be read, also from a format that does not name its fields. docs/saved-format.md has the rules.
 
 mod any;
-#[cfg(feature = "io")]
-mod coding;
 mod family;
 mod fields;
 mod file;
 mod model;
-mod online;
 mod report;
 mod tags;
 
 pub use any::{AnyModel, AnyScorer};
+pub(crate) use fields::{Since, Versioned, next};
 pub use file::{load, save};
-#[cfg(feature = "frames")]
-pub(crate) use {
-    fields::{Since, Versioned, next},
-    tags::Version,
-};
+pub(crate) use tags::{Version, check_scalar, loss_name, scalar_name};

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use super::graph::{Graph, Head, real};
 use super::support::{check_link, check_self_contained, gives_probabilities, one_vs_all};
 use crate::kernel::Real;
-use crate::model::{Ensemble, Linear, Model};
+use crate::models::{Ensemble, Linear, Model};
 use crate::outcomes::Result;
 
 impl<T: Real, L: Display, F> Model<L, Linear<T, F>> {

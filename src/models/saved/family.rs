@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use super::tags::{Version, link_of, loss_name, named_by};
 use crate::kernel::Real;
 use crate::losses::CrossEntropy;
-use crate::model::{Cumulative, Cuts, Linear, Model, MultilabelModel, Scorer};
+use crate::models::{Cumulative, Cuts, Linear, Model, MultilabelModel, Scorer};
 use crate::outcomes::ensure;
 
 #[derive(Serialize, Deserialize)]

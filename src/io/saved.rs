@@ -3,9 +3,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::tags::Version;
+use super::{Coding, Feature, Scheme, Style};
 use crate::inputs::Class;
-use crate::io::{Coding, Feature, Scheme, Style};
+use crate::models::saved::Version;
 use crate::outcomes::{Result, ensure, fail, limits};
 
 #[derive(Serialize, Deserialize)]

@@ -14,8 +14,8 @@ use crate::inputs::Features;
 use crate::kernel::Real;
 use crate::losses::{CrossEntropy, Distribution, LogOdds};
 #[cfg(feature = "frames")]
-use crate::model::Decoder;
-use crate::model::{Cumulative, Cuts, Ensemble, Linear, Model, Scorer};
+use crate::models::Decoder;
+use crate::models::{Cumulative, Cuts, Ensemble, Linear, Model, Scorer};
 use crate::outcomes::{Report, Result, ensure};
 
 /// A model of any learner, strategy and scalar type. Every model that was saved as JSON loads as this, and a fitted one

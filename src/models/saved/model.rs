@@ -9,7 +9,7 @@ use super::report::WireReport;
 use super::tags::{Version, check_scalar, link_of, loss_name, named_by, scalar_name};
 use crate::inputs::Names;
 use crate::kernel::{Real, check_memory};
-use crate::model::{Decoder, Ensemble, Linear, Model, Scorer, event_of_given};
+use crate::models::{Decoder, Ensemble, Linear, Model, Scorer, event_of_given};
 use crate::outcomes::{Result, ensure, fail, limits};
 
 #[derive(Serialize, Deserialize)]

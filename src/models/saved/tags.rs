@@ -34,11 +34,11 @@ pub(super) fn check_version(version: u32, newest: u32) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn scalar_name<T: Real>() -> &'static str {
+pub(crate) fn scalar_name<T: Real>() -> &'static str {
     if T::SINGLE { "f32" } else { "f64" }
 }
 
-pub(super) fn check_scalar<T: Real>(saved: &str) -> Result<()> {
+pub(crate) fn check_scalar<T: Real>(saved: &str) -> Result<()> {
     ensure!(
         saved == scalar_name::<T>(),
         Format,
@@ -49,7 +49,7 @@ pub(super) fn check_scalar<T: Real>(saved: &str) -> Result<()> {
 }
 
 /// The loss that a marker type stands for.
-pub(super) fn loss_name<F>() -> &'static str {
+pub(crate) fn loss_name<F>() -> &'static str {
     let known = [
         (typeid::of::<()>(), "none"),
         (typeid::of::<CrossEntropy>(), "cross-entropy"),
