@@ -56,11 +56,10 @@ pub mod inputs;
 #[cfg(feature = "io")]
 pub mod io;
 mod kernel;
-mod learn;
+pub mod learners;
 pub mod losses;
-mod metrics;
+pub mod measures;
 pub mod models;
-mod multiclass;
 mod online;
 pub mod optimizers;
 pub mod outcomes;
@@ -68,9 +67,9 @@ pub mod outcomes;
 mod pipeline;
 #[cfg(feature = "plot")]
 mod plot;
-mod select;
 mod solver;
 mod stream;
+pub mod tuning;
 
 #[cfg(feature = "arrow")]
 pub use arrow_array;
@@ -88,11 +87,11 @@ pub use tables::*;
 pub use {
     inference::Inference,
     inputs::Dataset,
-    learn::{LinearClassifier, LogisticRegression, SoftmaxRegression},
-    metrics::Truth,
+    learners::{LinearClassifier, LogisticRegression, SoftmaxRegression},
+    measures::Truth,
     models::Model,
     outcomes::Error,
-    select::{Folds, Grid},
+    tuning::{Folds, Grid},
 };
 #[doc(no_inline)]
 pub use {
@@ -107,24 +106,6 @@ pub mod tables {
     pub use crate::formula::{FittedFormula, Formula, Guess, Predictor};
     pub use crate::frame::{Cell, Frame};
     pub use crate::pipeline::{Learner, Pipeline, PipelineModel, Prediction, Reason, Reasons};
-}
-
-/// What fits a model: binary learners, softmax, and strategies for many classes around any binary learner.
-pub mod learners {
-    pub use crate::learn::Samples;
-    pub use crate::learn::{
-        BinaryClassifier, CloglogRegression, Conditional, LeastSquares, LinearClassifier, LinearSettings, LinearSvm,
-        LogisticRegression, Ordinal, Perceptron, PerceptronSettings, ProbitRegression, SoftmaxRegression, Strata,
-    };
-    pub use crate::multiclass::{MulticlassStrategy, Multilabel, OneVsAll, OneVsOne, OutputCodes, Split, Trainer};
-}
-
-/// Measuring predictions against true labels, and calibrating scores.
-pub mod measures {
-    pub use crate::metrics::{
-        CalibrationBin, Confusion, LabelScores, Measure, Platt, Ranking, Retrieval, Threshold, Truth,
-        generalization_bound,
-    };
 }
 
 /// Beyond one machine's memory: online learners, shards and clusters.
@@ -145,11 +126,6 @@ pub mod statistics {
     };
     #[cfg(feature = "plot")]
     pub use crate::plot::Picture;
-}
-
-/// Choosing a penalty: grids, paths, folds and cross-validation.
-pub mod tuning {
-    pub use crate::select::{Criterion, Folds, Grid, Path, PathEnd, Tuned, Validation};
 }
 
 /// Runs the code of the README and the manual as tests.

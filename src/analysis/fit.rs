@@ -5,7 +5,7 @@ use crate::formula::{FittedFormula, Space, complete_groups};
 use crate::frame::Frame;
 use crate::inference::{Inference, ProbabilityIntervals, Robust};
 use crate::inputs::{Class, Dataset};
-use crate::learn::{Conditional, LinearClassifier, Ordinal, SoftmaxRegression};
+use crate::learners::{Conditional, LinearClassifier, Ordinal, SoftmaxRegression};
 use crate::losses::{CrossEntropy, Link};
 use crate::models::saved::AnyModel;
 use crate::models::{Cumulative, Linear, Model};

@@ -19,7 +19,7 @@ use crate::inputs::{Class, Dataset};
 use crate::io::Values;
 use crate::kernel::{Buffer, parallel};
 use crate::outcomes::{Result, ensure};
-use crate::select::Fold;
+use crate::tuning::Fold;
 
 /// A row that is left out keeps its place, with a weight of 0. So folds and errors count the frame's own rows.
 pub(crate) struct Training<'a> {

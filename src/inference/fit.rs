@@ -10,7 +10,7 @@ use super::distribution::{critical_value, student_critical_value};
 use super::errors::Errors;
 use crate::inputs::{Grouped, Targets, Weights};
 use crate::kernel::Cholesky;
-use crate::learn::{Alias, Fitting, Likelihood, Moves, Settings, Strata};
+use crate::learners::{Alias, Fitting, Likelihood, Moves, Settings, Strata};
 use crate::losses::{CrossEntropy, CumulativeLoss, Family};
 use crate::models::{Linear, Model};
 use crate::optimizers::Auto;

@@ -10,7 +10,7 @@ use super::fit::{Fit, sum_given};
 use super::restriction::Restriction;
 use super::table::ChiSquaredTest;
 use crate::kernel::{Cholesky, Precision, vector};
-use crate::learn::{Likelihood, Moves, Strata};
+use crate::learners::{Likelihood, Moves, Strata};
 use crate::outcomes::{Result, ensure, fail};
 
 const RATIO: &str = "a likelihood-ratio test";

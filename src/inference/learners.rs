@@ -6,7 +6,7 @@ use super::errors::Robust;
 use super::fit::{Fit, Inference, Origin};
 use crate::inputs::{Dataset, Label, Names, Weights};
 use crate::kernel::Real;
-use crate::learn::{Conditional, LinearClassifier, Ordinal, Posed, Settings, SoftmaxRegression};
+use crate::learners::{Conditional, LinearClassifier, Ordinal, Posed, Settings, SoftmaxRegression};
 use crate::losses::{Link, Loss, Softmax};
 use crate::models::{Cumulative, Linear};
 use crate::outcomes::{Result, fail};

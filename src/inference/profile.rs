@@ -7,7 +7,7 @@ use nalgebra::DVector;
 use super::Inference;
 use super::distribution::{chi_squared_tail, critical_value};
 use super::fit::Fit;
-use crate::learn::{Likelihood, LikelihoodPoint, Moves};
+use crate::learners::{Likelihood, LikelihoodPoint, Moves};
 use crate::outcomes::{Error, Result, ensure, fail};
 
 impl<L, S> Inference<'_, L, S> {

@@ -10,7 +10,7 @@ use super::fit::{Fit, Origin};
 use super::table::{Term, Terms};
 use crate::inputs::{ColumnKinds, Dataset, Label, Names, Observations, Weights, feature_name};
 use crate::kernel::{Real, parallel, vector};
-use crate::learn::{Fitting, LogisticRegression, Settings, Units};
+use crate::learners::{Fitting, LogisticRegression, Settings, Units};
 use crate::losses::{CrossEntropy, Loss, Squared};
 use crate::outcomes::{Result, StopFlag, ensure, fail};
 use crate::solver::risk::Shard;

@@ -7,10 +7,10 @@ use super::{Learner, Pipeline, PipelineModel};
 use crate::frame::Frame;
 use crate::inputs::Class;
 use crate::losses::CrossEntropy;
-use crate::metrics::Platt;
+use crate::measures::Platt;
 use crate::models::{Ensemble, Linear};
 use crate::outcomes::{Report, Result, ensure};
-use crate::select::Folds;
+use crate::tuning::Folds;
 
 impl<E: Learner> Pipeline<E> {
     /// Fits all rows, and turns the scores into log-odds by [`Platt`] scaling, so that the model gives probabilities. The

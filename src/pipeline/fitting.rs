@@ -2,10 +2,10 @@ use super::{Learner, PipelineModel};
 use crate::formula::{FittedFormula, Formula, Roles, Training};
 use crate::frame::Frame;
 use crate::inputs::{Class, Dataset, Weights};
-use crate::learn::Conditional;
-use crate::metrics::Truth;
+use crate::learners::Conditional;
+use crate::measures::Truth;
 use crate::outcomes::{Result, ensure};
-use crate::select::{Criterion, Fold, Folds, Validation};
+use crate::tuning::{Criterion, Fold, Folds, Validation};
 
 /// A [`Formula`] and a [`Learner`]: from a raw table to a model that scores raw records.
 ///

@@ -1,10 +1,10 @@
 use crate::formula::FittedFormula;
 use crate::inputs::{Class, Dataset};
-use crate::learn::{BinaryClassifier, Conditional, LinearClassifier, Ordinal, Perceptron};
+use crate::learners::multiclass::{OneVsAll, OneVsOne, OutputCodes};
+use crate::learners::{BinaryClassifier, Conditional, LinearClassifier, Ordinal, Perceptron};
 use crate::losses::Loss;
 use crate::models::Linear;
 use crate::models::saved::AnyModel;
-use crate::multiclass::{OneVsAll, OneVsOne, OutputCodes};
 use crate::outcomes::{Result, ensure, fail};
 
 /// What a [`Pipeline`](crate::Pipeline) can fit: every built-in learner and strategy, and yours if its scores are linear.

@@ -5,12 +5,12 @@ use super::{Pipeline, PipelineModel};
 use crate::formula::{FittedFormula, FrameShards, Roles};
 use crate::frame::Frame;
 use crate::inputs::Class;
-use crate::learn::LinearClassifier;
+use crate::learners::LinearClassifier;
 use crate::losses::Loss;
 use crate::models::{Linear, Model};
 use crate::outcomes::Result;
-use crate::select::{Grid, Path};
 use crate::stream::{AllReduce, Workers};
+use crate::tuning::{Grid, Path};
 
 impl<F: Loss + Clone> Pipeline<LinearClassifier<F>> {
     /// The same as [`fit`](Self::fit), on the frames that `load` makes of some `parts`, such as paths. Each thread holds one.

@@ -7,11 +7,11 @@ use super::{Pipeline, PipelineModel};
 use crate::formula::{FittedFormula, Space, Training};
 use crate::frame::Frame;
 use crate::inputs::{Class, Dataset};
-use crate::learn::LinearClassifier;
+use crate::learners::LinearClassifier;
 use crate::losses::Loss;
 use crate::models::{Linear, Scorer};
 use crate::outcomes::{Result, ensure};
-use crate::select::{Criterion, Fold, Folds, Grid, Path, Recoded, Tuned};
+use crate::tuning::{Criterion, Fold, Folds, Grid, Path, Recoded, Tuned};
 
 type Encoded<F> = (FittedFormula, Dataset<'static, f64, Class>, LinearClassifier<F>);
 

@@ -5,7 +5,7 @@ use super::panel::Panel;
 use super::picture::{COLOURS, GREY, Picture, Stroke};
 use crate::inputs::Label;
 use crate::kernel::Real;
-use crate::metrics::{CalibrationBin, Ranking, Truth};
+use crate::measures::{CalibrationBin, Ranking, Truth};
 use crate::outcomes::Result;
 
 /// The square from 0 to 1, with its diagonal.

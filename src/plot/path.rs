@@ -10,7 +10,7 @@ use super::picture::{Anchor, COLOURS, GREY, Picture, Stroke, width_of};
 use crate::inputs::{feature_name, spell};
 use crate::kernel::{Real, sort};
 use crate::models::{Linear, Model};
-use crate::select::{Tuned, Validation};
+use crate::tuning::{Tuned, Validation};
 
 /// More lines than this hide each other.
 const MOST_LINES: usize = 200;

@@ -9,7 +9,7 @@ use super::message::Message;
 use super::survey::{ShardColumns, Survey};
 use super::workers::{Workers, digest};
 use crate::inputs::{ColumnKinds, RowWeights, Weights};
-use crate::learn::Settings;
+use crate::learners::Settings;
 use crate::outcomes::{Result, ensure};
 
 /// Each travels as its place here.

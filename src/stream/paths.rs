@@ -3,12 +3,12 @@
 use super::pass::{MOST_LANES, in_lanes};
 use super::streamed::Streamed;
 use crate::kernel::Real;
-use crate::learn::Settings;
+use crate::learners::Settings;
 use crate::models::Linear;
 use crate::outcomes::{Result, StopFlag};
-use crate::select::{Grid, Path, PathEnd, Points, check_size, walk};
 use crate::solver::auto::Route;
 use crate::solver::risk::{Risk, Room};
+use crate::tuning::{Grid, Path, PathEnd, Points, check_size, walk};
 
 /// The most penalties that are fitted side by side. Each starts from one that is this many points away.
 const STRIDE: usize = 8;

@@ -10,7 +10,7 @@ use super::survey::Survey;
 use super::workers::Workers;
 use crate::inputs::{Names, Observations, RowWeights, Targets, check_crowding, settle_event};
 use crate::kernel::{Dense, Design, Lane};
-use crate::learn::Settings;
+use crate::learners::Settings;
 use crate::losses::Loss;
 use crate::outcomes::{Result, ensure, fail};
 use crate::solver::risk::{Outline, Risk, Shape, Shard, Summand, Thinned};

@@ -8,7 +8,7 @@ use super::Shards;
 use super::shards::{check_unchanged, with_shard};
 use crate::inputs::{ColumnKinds, Dataset, Features, RowWeights, Weights};
 use crate::kernel::{Real, parallel};
-use crate::learn::Settings;
+use crate::learners::Settings;
 use crate::outcomes::{Result, ensure, limits};
 use crate::solver::risk::choose_centre;
 

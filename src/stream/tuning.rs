@@ -8,11 +8,11 @@ use super::paths::{Walked, path_along, walk_together};
 use super::streamed::Streamed;
 use crate::inputs::Observations;
 use crate::kernel::Real;
-use crate::learn::Settings;
+use crate::learners::Settings;
 use crate::models::Linear;
 use crate::outcomes::{Result, StopFlag, ensure};
-use crate::select::{Criterion, Dealer, Folds, Grid, PathEnd, Points, Tuned, for_folds, until_settled, walk};
 use crate::solver::risk::{Risk, Shard};
+use crate::tuning::{Criterion, Dealer, Folds, Grid, PathEnd, Points, Tuned, for_folds, until_settled, walk};
 
 /// The models of a fold that are kept, and then tested in one pass.
 const TESTED_TOGETHER: usize = 16;

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use super::message::{Message, out_of_step};
-use crate::learn::Settings;
+use crate::learners::Settings;
 use crate::outcomes::{Error, Result, ensure};
 
 /// A group of workers that can add up a vector together. It is all that a fit across machines needs of them.

@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use crate::inputs::{Observations, Targets};
 use crate::kernel::{Real, parallel};
-use crate::learn::{BinaryClassifier, Samples};
+use crate::learners::{BinaryClassifier, Samples};
 use crate::outcomes::{Result, StopFlag, ensure, fail, limits, listing};
 
 /// One binary problem: some classes against some others, by their places among the sorted classes.

@@ -5,7 +5,7 @@ use super::grid::Grid;
 use super::walk::{PathEnd, check_size, walk};
 use crate::inputs::{Dataset, Label};
 use crate::kernel::Real;
-use crate::learn::LinearClassifier;
+use crate::learners::LinearClassifier;
 use crate::losses::Loss;
 use crate::models::{Linear, Model};
 use crate::outcomes::{Result, StopFlag, ensure};

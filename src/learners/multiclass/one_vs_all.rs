@@ -1,7 +1,7 @@
 use super::strategy::inherent_fit;
 use super::{MulticlassStrategy, Split, Trainer};
 use crate::kernel::Real;
-use crate::learn::BinaryClassifier;
+use crate::learners::BinaryClassifier;
 use crate::models::{Decoder, Ensemble};
 use crate::outcomes::Result;
 

@@ -1,7 +1,7 @@
 use super::Truth;
 use crate::inputs::{Dataset, Features, Label, Weights};
 use crate::kernel::Real;
-use crate::learn::LogisticRegression;
+use crate::learners::LogisticRegression;
 use crate::losses::{CrossEntropy, logistic};
 use crate::models::{Ensemble, Linear, Model, Scorer};
 use crate::outcomes::{Report, Result, ensure, fail};

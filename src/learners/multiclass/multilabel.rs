@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use crate::inputs::{AsFeatures, Dataset, Label, Observations, Targets, spell};
 use crate::kernel::{Real, parallel};
-use crate::learn::{BinaryClassifier, Samples};
+use crate::learners::{BinaryClassifier, Samples};
 use crate::models::{Model, MultilabelModel};
 use crate::outcomes::{Result, StopFlag, ensure, limits};
 

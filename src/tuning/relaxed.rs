@@ -2,7 +2,7 @@
 
 use nalgebra::DVector;
 
-use crate::learn::{Fitting, Settings};
+use crate::learners::{Fitting, Settings};
 use crate::optimizers::problem::Problem;
 use crate::outcomes::{ErrorKind, Report, Result, Termination};
 use crate::solver::penalty::Penalty;

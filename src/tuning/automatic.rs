@@ -3,7 +3,7 @@
 use super::{Folds, Grid, Tuned};
 use crate::inputs::{AsFeatures, Dataset, Label};
 use crate::kernel::Real;
-use crate::learn::{LinearClassifier, Units};
+use crate::learners::{LinearClassifier, Units};
 use crate::losses::Loss;
 use crate::models::{Linear, Model};
 use crate::outcomes::Result;

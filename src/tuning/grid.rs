@@ -1,6 +1,6 @@
 use nalgebra::DVector;
 
-use crate::learn::{Fitting, Settings, Units};
+use crate::learners::{Fitting, Settings, Units};
 use crate::optimizers::Auto;
 use crate::optimizers::problem::Problem;
 use crate::outcomes::{Result, ensure, non_negative};

@@ -4,7 +4,7 @@ use super::walk::{check_size, walk};
 use super::{Grid, Path, Tuned, Validation, check_heavy_rows, until_settled};
 use crate::inputs::{Dataset, Label, Observations, Weights};
 use crate::kernel::{Precision, Real, vector};
-use crate::learn::{Fitting, LinearClassifier};
+use crate::learners::{Fitting, LinearClassifier};
 use crate::losses::{Derivatives, Loss};
 use crate::models::{Linear, Model};
 use crate::outcomes::{Result, StopFlag, ensure, limits};

@@ -3,7 +3,7 @@ use std::collections::BTreeSet;
 use super::strategy::inherent_fit;
 use super::{MulticlassStrategy, Split, Trainer};
 use crate::kernel::{Random, Real};
-use crate::learn::BinaryClassifier;
+use crate::learners::BinaryClassifier;
 use crate::models::{Decoder, Ensemble};
 use crate::outcomes::{Result, ensure, limits};
 

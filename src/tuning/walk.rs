@@ -5,7 +5,7 @@ use nalgebra::DVector;
 use super::grid::Points;
 use super::relaxed::{Refit, chosen};
 use crate::kernel::vector;
-use crate::learn::{Fitting, Settings};
+use crate::learners::{Fitting, Settings};
 use crate::outcomes::{Report, Result, StopFlag, Termination, ensure, fail, limits};
 use crate::solver::lasso::extrapolate;
 use crate::solver::risk::Risk;

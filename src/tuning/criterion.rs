@@ -1,5 +1,5 @@
 use crate::losses::Derivatives;
-use crate::metrics::Ranking;
+use crate::measures::Ranking;
 use crate::outcomes::Result;
 use crate::solver::risk::Shard;
 

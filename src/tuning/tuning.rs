@@ -7,7 +7,7 @@ use super::walk::{Guide, check_size, walk};
 use super::{Criterion, Folds, Grid, Path, Tuned};
 use crate::inputs::{Dataset, Features, Label, Names, Observations};
 use crate::kernel::Real;
-use crate::learn::{LinearClassifier, Settings};
+use crate::learners::{LinearClassifier, Settings};
 use crate::losses::Loss;
 use crate::models::{Linear, Model, Scorer};
 use crate::outcomes::{Result, StopFlag, ensure};
