@@ -45,13 +45,10 @@
 
 #[cfg(feature = "frames")]
 mod analysis;
-#[cfg(any(feature = "cluster", feature = "mpi"))]
-mod cluster;
 #[cfg(feature = "frames")]
 mod formula;
 #[cfg(feature = "frames")]
 mod frame;
-mod inference;
 pub mod inputs;
 #[cfg(feature = "io")]
 pub mod io;
@@ -60,15 +57,13 @@ pub mod learners;
 pub mod losses;
 pub mod measures;
 pub mod models;
-mod online;
 pub mod optimizers;
 pub mod outcomes;
 #[cfg(feature = "frames")]
 mod pipeline;
-#[cfg(feature = "plot")]
-mod plot;
+pub mod scale;
 mod solver;
-mod stream;
+pub mod statistics;
 pub mod tuning;
 
 #[cfg(feature = "arrow")]
@@ -85,12 +80,12 @@ pub use outcomes::limits;
 pub use tables::*;
 #[doc(inline)]
 pub use {
-    inference::Inference,
     inputs::Dataset,
     learners::{LinearClassifier, LogisticRegression, SoftmaxRegression},
     measures::Truth,
     models::Model,
     outcomes::Error,
+    statistics::Inference,
     tuning::{Folds, Grid},
 };
 #[doc(no_inline)]
@@ -106,26 +101,6 @@ pub mod tables {
     pub use crate::formula::{FittedFormula, Formula, Guess, Predictor};
     pub use crate::frame::{Cell, Frame};
     pub use crate::pipeline::{Learner, Pipeline, PipelineModel, Prediction, Reason, Reasons};
-}
-
-/// Beyond one machine's memory: online learners, shards and clusters.
-pub mod scale {
-    #[cfg(feature = "cluster")]
-    pub use crate::cluster::Cluster;
-    #[cfg(any(feature = "cluster", feature = "mpi"))]
-    pub use crate::cluster::Engine;
-    pub use crate::online::{Online, UpdateRule};
-    pub use crate::stream::{AllReduce, Shards};
-}
-
-/// Standard errors, tests, intervals, influence and pictures.
-pub mod statistics {
-    pub use crate::inference::{
-        ChiSquaredTest, Estimate, Inference, Influence, Overdispersion, ProbabilityIntervals, Robust, Selected, Term,
-        Terms,
-    };
-    #[cfg(feature = "plot")]
-    pub use crate::plot::Picture;
 }
 
 /// Runs the code of the README and the manual as tests.

@@ -6,8 +6,8 @@ use super::fit::Analysis;
 use super::variable::{Study, Variable};
 use crate::formula::Reading;
 use crate::frame::Cell;
-use crate::inference::{Figure, ProbabilityIntervals, Scale, Sheet, limit_names};
 use crate::outcomes::{Result, ensure, fail};
+use crate::statistics::{Figure, ProbabilityIntervals, Scale, Sheet, limit_names};
 
 /// The values at which a number's curve is worked out, which are enough for a smooth picture.
 const POINTS: usize = 50;

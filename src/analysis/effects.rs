@@ -3,9 +3,9 @@
 use super::fit::Analysis;
 use super::variable::{Study, Variable};
 use crate::formula::Reading;
-use crate::inference::{Average, Heading, Scale, Term, Terms};
 use crate::kernel::{parallel, sort};
 use crate::outcomes::{Result, ensure, fail};
+use crate::statistics::{Average, Heading, Scale, Term, Terms};
 
 /// With more, the pairs are more than anyone reads: 100 levels make 4,950.
 const MOST_CONTRASTED: usize = 100;

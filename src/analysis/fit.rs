@@ -3,7 +3,6 @@ use std::ops::Deref;
 
 use crate::formula::{FittedFormula, Space, complete_groups};
 use crate::frame::Frame;
-use crate::inference::{Inference, ProbabilityIntervals, Robust};
 use crate::inputs::{Class, Dataset};
 use crate::learners::{Conditional, LinearClassifier, Ordinal, SoftmaxRegression};
 use crate::losses::{CrossEntropy, Link};
@@ -11,6 +10,7 @@ use crate::models::saved::AnyModel;
 use crate::models::{Cumulative, Linear, Model};
 use crate::outcomes::Result;
 use crate::pipeline::{Pipeline, PipelineModel, check_thresholds, strata_of};
+use crate::statistics::{Inference, ProbabilityIntervals, Robust};
 
 /// The [`Inference`] of a [`Pipeline`], which knows its formula and borrows its frame. It has all that an `Inference` has,
 /// and adds tests by term, and effects, contrasts and curves by variable.

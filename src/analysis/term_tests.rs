@@ -3,9 +3,9 @@ use std::ops::Deref;
 
 use super::fit::Analysis;
 use crate::formula::FittedFormula;
-use crate::inference::{ChiSquaredTest, Figure, Fit, Sheet};
 use crate::kernel::parallel;
 use crate::outcomes::{Result, fail, listing};
+use crate::statistics::{ChiSquaredTest, Figure, Fit, Sheet};
 
 /// The tests that a whole term has no effect. The example of [`Analysis::term_tests`] shows it in use.
 #[derive(Clone, Debug, PartialEq)]

@@ -3,9 +3,9 @@
 use super::fit::Analysis;
 use crate::formula::{Entry, FittedFormula, Reading, Varied};
 use crate::frame::{Cell, Directory, Frame};
-use crate::inference::{Average, Fit, Scale};
 use crate::inputs::{Class, Dataset};
 use crate::outcomes::{Error, Result, ensure, limits};
+use crate::statistics::{Average, Fit, Scale};
 
 /// All of an [`Analysis`] that its means need.
 #[derive(Clone, Copy)]

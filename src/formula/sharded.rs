@@ -12,7 +12,7 @@ use super::{FittedFormula, Formula, Roles};
 use crate::frame::Frame;
 use crate::kernel::parallel;
 use crate::outcomes::{Error, ErrorKind, Result, ensure, fail};
-use crate::stream::{Message, STRETCHES, Workers};
+use crate::scale::stream::{Message, STRETCHES, Workers};
 
 /// This worker's frames, and the formula that reads them.
 ///

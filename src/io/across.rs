@@ -11,7 +11,7 @@ use super::ranges::{Part, share_out};
 use super::{LibsvmReader, Spool, TableReader};
 use crate::inputs::Class;
 use crate::outcomes::Result;
-use crate::stream::{AllReduce, Message, Workers};
+use crate::scale::stream::{AllReduce, Message, Workers};
 
 impl Spool {
     /// Parses this worker's share of a table, or of a folder of tables that each have the header.

@@ -10,7 +10,7 @@ use super::{Spool, TableReader};
 use crate::inputs::Class;
 use crate::kernel::sort;
 use crate::outcomes::{Result, ensure, fail, limits};
-use crate::stream::Message;
+use crate::scale::stream::Message;
 
 /// What a part of a table has.
 pub(super) struct Found {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use super::lines::from_path;
 use crate::kernel::sort;
 use crate::outcomes::{Result, ensure};
-use crate::stream::{Message, Workers, digest};
+use crate::scale::stream::{Message, Workers, digest};
 
 /// No range within a file is shorter, since a few rows would say too little of a table's columns.
 const GRAIN: u64 = 1 << 17;

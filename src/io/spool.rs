@@ -10,7 +10,7 @@ use super::{Coding, LibsvmReader, TableReader, scan};
 use crate::inputs::{Class, ColumnKinds, Dataset, Features, Weights, check_weight};
 use crate::kernel::Tape;
 use crate::outcomes::{Result, ensure, limits};
-use crate::stream::{Shards, no_such_shard};
+use crate::scale::stream::{Shards, no_such_shard};
 
 /// The numbers in a table's shard, which should stay in cache between being read and being used.
 const SHARD: usize = 1 << 17;

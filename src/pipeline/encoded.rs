@@ -8,7 +8,7 @@ use crate::frame::Frame;
 use crate::inputs::{Class, Dataset, Features, Targets, Weights};
 use crate::kernel::{Buffer, parallel, vector};
 use crate::outcomes::Result;
-use crate::stream::{STRETCHES, Shards, Spill, Spilled, no_such_shard};
+use crate::scale::stream::{STRETCHES, Shards, Spill, Spilled, no_such_shard};
 
 /// The numbers in a shard, which should stay in cache between being read and being used.
 const SHARD: usize = 1 << 19;

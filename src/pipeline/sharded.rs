@@ -9,7 +9,7 @@ use crate::learners::LinearClassifier;
 use crate::losses::Loss;
 use crate::models::{Linear, Model};
 use crate::outcomes::Result;
-use crate::stream::{AllReduce, Workers};
+use crate::scale::stream::{AllReduce, Workers};
 use crate::tuning::{Grid, Path};
 
 impl<F: Loss + Clone> Pipeline<LinearClassifier<F>> {

@@ -15,7 +15,7 @@ use timely::worker::Worker;
 use super::Engine;
 use crate::kernel::vector;
 use crate::outcomes::{Error, Result, fail};
-use crate::stream::out_of_step;
+use crate::scale::stream::out_of_step;
 
 /// How long a worker waits for the engine before it looks around.
 pub(super) const GLANCE: Duration = Duration::from_millis(50);

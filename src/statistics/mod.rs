@@ -11,6 +11,8 @@ mod hypothesis;
 mod influence;
 mod information;
 mod learners;
+#[cfg(feature = "plot")]
+pub(crate) mod plot;
 mod prediction;
 mod profile;
 mod proportional;
@@ -26,6 +28,8 @@ pub use dispersion::Overdispersion;
 pub use errors::Robust;
 pub use fit::Inference;
 pub use influence::Influence;
+#[cfg(feature = "plot")]
+pub use plot::Picture;
 pub use prediction::ProbabilityIntervals;
 pub use selection::Selected;
 #[cfg(feature = "plot")]

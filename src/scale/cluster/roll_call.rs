@@ -7,7 +7,7 @@ use mpi::request::{Request, StaticScope};
 use mpi::topology::{Communicator, SimpleCommunicator};
 
 use crate::outcomes::{Result, fail};
-use crate::stream::out_of_step;
+use crate::scale::stream::out_of_step;
 
 /// A length, its negative, and the rank if it is leaving. Their maxima give the longest, the shortest and one that leaves.
 type Answer = [i64; 3];

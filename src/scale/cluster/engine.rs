@@ -5,7 +5,7 @@ use std::sync::MutexGuard;
 use send_wrapper::SendWrapper;
 
 use crate::outcomes::{Result, ensure};
-use crate::stream::AllReduce;
+use crate::scale::stream::AllReduce;
 
 type Sum<'a> = Box<dyn Fn(&mut [f64]) -> Result<()> + 'a>;
 

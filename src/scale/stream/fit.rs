@@ -11,12 +11,12 @@ use super::survey::Survey;
 use super::tuning::tune;
 use super::workers::Workers;
 use super::{AllReduce, Shards};
-use crate::inference::Inference;
 use crate::kernel::Real;
 use crate::learners::{LinearClassifier, SoftmaxRegression};
 use crate::losses::{Link, Loss, Softmax};
 use crate::models::{Linear, Model};
 use crate::outcomes::Result;
+use crate::statistics::Inference;
 use crate::tuning::{Criterion, Folds, Grid, Path, Tuned};
 
 type Fitted<S, F> = Model<<S as Shards>::Label, Linear<<S as Shards>::Scalar, F>>;

@@ -15,7 +15,7 @@ use super::forming::connect;
 use super::handshake::{Identity, JobKey};
 use super::link::{Ends, gone};
 use crate::outcomes::{Result, ensure, fail};
-use crate::stream::{AllReduce, check_worker};
+use crate::scale::stream::{AllReduce, check_worker};
 
 /// Processes that add up vectors over TCP, as a timely dataflow. Give it to
 /// [`fit_across`](crate::LinearClassifier::fit_across), for any number of fits.

@@ -1,7 +1,7 @@
 use super::axis::Axis;
 use super::panel::{INK, Panel};
 use super::picture::{Anchor, COLOURS, GREY, LINE, Picture, Stroke, width_of};
-use crate::inference::{Estimate, Term, Terms, unquoted};
+use crate::statistics::{Estimate, Term, Terms, unquoted};
 
 impl Terms {
     /// Each line's estimate and interval, without any intercepts and thresholds. Odds and hazard ratios get a logarithmic axis.
