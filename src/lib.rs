@@ -43,12 +43,6 @@
 //! | `cluster` | no | `Cluster` and `Engine::timely`, which fit across machines on timely dataflow |
 //! | `mpi` | no | `Engine::mpi`, which does so under `mpirun` or Slurm. It needs Open MPI or MPICH, and libclang |
 
-#[cfg(feature = "frames")]
-mod analysis;
-#[cfg(feature = "frames")]
-mod formula;
-#[cfg(feature = "frames")]
-mod frame;
 pub mod inputs;
 #[cfg(feature = "io")]
 pub mod io;
@@ -59,11 +53,11 @@ pub mod measures;
 pub mod models;
 pub mod optimizers;
 pub mod outcomes;
-#[cfg(feature = "frames")]
-mod pipeline;
 pub mod scale;
 mod solver;
 pub mod statistics;
+#[cfg(feature = "frames")]
+pub mod tables;
 pub mod tuning;
 
 #[cfg(feature = "arrow")]
@@ -93,15 +87,6 @@ pub use {
     inputs::*, learners::*, losses::*, measures::*, models::*, optimizers::*, outcomes::*, scale::*, statistics::*,
     tuning::*,
 };
-
-/// From a raw table to a served prediction: frames, formulas and pipelines.
-#[cfg(feature = "frames")]
-pub mod tables {
-    pub use crate::analysis::{Analysis, Curve, TermTest, TermTests};
-    pub use crate::formula::{FittedFormula, Formula, Guess, Predictor};
-    pub use crate::frame::{Cell, Frame};
-    pub use crate::pipeline::{Learner, Pipeline, PipelineModel, Prediction, Reason, Reasons};
-}
 
 /// Runs the code of the README and the manual as tests.
 #[cfg(all(doctest, feature = "frames", feature = "plot"))]

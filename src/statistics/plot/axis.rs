@@ -5,7 +5,7 @@ use std::f64::consts::LN_10;
 /// The most ticks that fit along an axis.
 const TICKS: f64 = 7.0;
 
-pub(super) struct Axis {
+pub(crate) struct Axis {
     /// The first may be the greater.
     pub ends: [f64; 2],
     pub ticks: Vec<(f64, String)>,
@@ -86,7 +86,7 @@ fn round_values([low, high]: [f64; 2]) -> Vec<f64> {
 }
 
 /// A round value, without the error in its last digits.
-pub(super) fn label(value: f64) -> String {
+pub(crate) fn label(value: f64) -> String {
     let value = format!("{value:.11e}").parse().unwrap_or(value) + 0.0;
     if value == 0.0 || (1e-4..1e10).contains(&value.abs()) { value.to_string() } else { format!("{value:e}") }
 }

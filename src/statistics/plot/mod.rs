@@ -1,8 +1,6 @@
 //! Pictures of fits and measures, as SVG.
 
 mod axis;
-#[cfg(feature = "frames")]
-mod curve;
 mod forest;
 mod measures;
 mod panel;
@@ -10,3 +8,10 @@ mod path;
 mod picture;
 
 pub use picture::Picture;
+#[cfg(feature = "frames")]
+pub(crate) use {
+    axis::Axis,
+    panel::Panel,
+    path::{scored_classes, traces},
+    picture::{COLOURS, Stroke, width_of},
+};

@@ -4,13 +4,13 @@ use super::axis::Axis;
 use super::picture::{Anchor, GREY, LINE, Picture, Point, Stroke, width_of};
 
 /// Above a panel lies the picture's title, and below it its own axis.
-pub(super) const ABOVE: f64 = 44.0;
-pub(super) const BELOW: f64 = 52.0;
+pub(crate) const ABOVE: f64 = 44.0;
+pub(crate) const BELOW: f64 = 52.0;
 
 const GRID: &str = "#e8e8e8";
-pub(super) const INK: &str = "#222222";
+pub(crate) const INK: &str = "#222222";
 
-pub(super) struct Panel {
+pub(crate) struct Panel {
     pub x: Axis,
     pub y: Axis,
     /// Its upper left corner, and its size.

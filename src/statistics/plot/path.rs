@@ -16,7 +16,7 @@ use crate::tuning::{Tuned, Validation};
 const MOST_LINES: usize = 200;
 
 /// One coefficient's value at each penalty.
-struct Trace {
+pub(crate) struct Trace {
     name: String,
     values: Vec<f64>,
 }
@@ -43,35 +43,14 @@ impl<T: Real, L: Clone, F> Tuned<Model<L, Linear<T, F>>> {
     }
 }
 
-#[cfg(feature = "frames")]
-impl Tuned<crate::pipeline::PipelineModel> {
-    /// The same picture as for a learner's own path, with the formula's names.
-    ///
-    /// ```
-    /// use logitron::{Folds, Formula, Frame, Grid, LogisticRegression, Pipeline};
-    ///
-    /// let frame = Frame::new().with("x", 1..61)?.with("y", (0..60).map(|x| x + x * x % 23 > 40))?;
-    /// let pipeline = Pipeline::new(Formula::new("y ~ log(x)")?, LogisticRegression::new());
-    /// assert!(pipeline.tune(&frame, &Grid::ridge(), &Folds::stratified(5))?.plot().to_string().contains(">log(x)<"));
-    /// # Ok::<(), logitron::Error>(())
-    /// ```
-    pub fn plot(&self) -> Picture {
-        let models = self.path().models();
-        let name = |column: usize| models[0].formula().encoder.name(crate::formula::Space::Features, column);
-        let scored = scored_classes(models[0].model(), models[0].model().intercepts().len());
-        let coefficients = |point: usize| models[point].model().coefficients().into_owned();
-        self.draw(&traces(&coefficients, models.len(), &name, &scored), &scored)
-    }
-}
-
-/// Those that grow largest come first.
 /// The class that each row of coefficients speaks of.
-fn scored_classes<L, S>(model: &Model<L, S>, outputs: usize) -> Vec<String> {
+pub(crate) fn scored_classes<L, S>(model: &Model<L, S>, outputs: usize) -> Vec<String> {
     let name = |class: usize| spell(&model.classes[class]).unwrap_or_else(|| format!("class {class}"));
     if outputs == 1 { vec![name(model.scored_class())] } else { (0..outputs).map(name).collect() }
 }
 
-fn traces(
+/// Those that grow largest come first.
+pub(crate) fn traces(
     coefficients: &dyn Fn(usize) -> DMatrix<f64>,
     points: usize,
     name: &dyn Fn(usize) -> String,
@@ -97,7 +76,7 @@ fn traces(
 }
 
 impl<M> Tuned<M> {
-    fn draw(&self, traces: &[Trace], scored: &[String]) -> Picture {
+    pub(crate) fn draw(&self, traces: &[Trace], scored: &[String]) -> Picture {
         let caption = if let [event] = scored { format!("coefficient for {event}") } else { "coefficient".to_owned() };
         draw(self.path().penalties(), (traces, &caption), self.curve(), &self.choices())
     }

@@ -27,20 +27,20 @@ pub struct Picture {
 }
 
 /// Okabe and Ito's colours, which people who are colour-blind can tell apart.
-pub(super) const COLOURS: [&str; 7] = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"];
-pub(super) const GREY: &str = "#888888";
+pub(crate) const COLOURS: [&str; 7] = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"];
+pub(crate) const GREY: &str = "#888888";
 
 /// About the width of a character, and the height of a line.
-pub(super) const LETTER: f64 = 7.0;
-pub(super) const LINE: f64 = 22.0;
+pub(crate) const LETTER: f64 = 7.0;
+pub(crate) const LINE: f64 = 22.0;
 
 /// Longer names are cut short.
 const LONGEST: usize = 60;
 
-pub(super) type Point = [f64; 2];
+pub(crate) type Point = [f64; 2];
 
 #[derive(Clone, Copy)]
-pub(super) enum Anchor {
+pub(crate) enum Anchor {
     Start,
     Middle,
     End,
@@ -49,7 +49,7 @@ pub(super) enum Anchor {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Stroke {
+pub(crate) enum Stroke {
     Thin,
     Thick,
     Dashed,
@@ -78,7 +78,7 @@ impl Picture {
         write().map_err(|error: Error| error.within(path.display()))
     }
 
-    pub(super) fn new(title: &str, size: [f64; 2]) -> Self {
+    pub(crate) fn new(title: &str, size: [f64; 2]) -> Self {
         let body = format!(
             "<text x=\"{:.1}\" y=\"24\" text-anchor=\"middle\" font-size=\"15\">{}</text>\n",
             size[0] / 2.0,
@@ -88,7 +88,7 @@ impl Picture {
     }
 
     /// The point is at the middle of the line's height.
-    pub(super) fn text(&mut self, [x, y]: Point, anchor: Anchor, colour: &str, text: &str) {
+    pub(crate) fn text(&mut self, [x, y]: Point, anchor: Anchor, colour: &str, text: &str) {
         let (side, turn) = match anchor {
             Anchor::Start => ("start", String::new()),
             Anchor::Middle => ("middle", String::new()),
@@ -102,7 +102,7 @@ impl Picture {
         );
     }
 
-    pub(super) fn line(&mut self, points: impl IntoIterator<Item = Point>, colour: &str, stroke: Stroke) {
+    pub(crate) fn line(&mut self, points: impl IntoIterator<Item = Point>, colour: &str, stroke: Stroke) {
         let style = match stroke {
             Stroke::Thin => "",
             Stroke::Thick => " stroke-width=\"2\"",
@@ -112,11 +112,11 @@ impl Picture {
     }
 
     #[cfg(feature = "frames")]
-    pub(super) fn shade(&mut self, outline: impl IntoIterator<Item = Point>, colour: &str) {
+    pub(crate) fn shade(&mut self, outline: impl IntoIterator<Item = Point>, colour: &str) {
         self.body += &format!("<polygon points=\"{}\" fill=\"{colour}\" fill-opacity=\"0.18\"/>\n", listed(outline));
     }
 
-    pub(super) fn dot(&mut self, [x, y]: Point, radius: f64, colour: &str) {
+    pub(crate) fn dot(&mut self, [x, y]: Point, radius: f64, colour: &str) {
         self.body += &format!("<circle cx=\"{x:.1}\" cy=\"{y:.1}\" r=\"{radius:.1}\" fill=\"{colour}\"/>\n");
     }
 }
@@ -149,7 +149,7 @@ fn shortened(text: &str) -> String {
 }
 
 /// The room that the longest of some names takes.
-pub(super) fn width_of<'a>(names: impl IntoIterator<Item = &'a str>) -> f64 {
+pub(crate) fn width_of<'a>(names: impl IntoIterator<Item = &'a str>) -> f64 {
     let letters = |name: &str| name.chars().take(LONGEST).map(|c| if c < '\u{2e80}' { 1.0 } else { 2.0 }).sum();
     LETTER * names.into_iter().map(letters).fold(0.0, f64::max)
 }

@@ -1,0 +1,189 @@
+use std::fmt;
+use std::ops::Deref;
+
+use crate::inputs::{Class, Dataset};
+use crate::learners::{Conditional, LinearClassifier, Ordinal, SoftmaxRegression};
+use crate::losses::{CrossEntropy, Link};
+use crate::models::saved::AnyModel;
+use crate::models::{Cumulative, Linear, Model};
+use crate::outcomes::Result;
+use crate::statistics::{Inference, ProbabilityIntervals, Robust};
+use crate::tables::formula::{FittedFormula, Space, complete_groups};
+use crate::tables::frame::Frame;
+use crate::tables::pipeline::{Pipeline, PipelineModel, check_thresholds, strata_of};
+
+/// The [`Inference`] of a [`Pipeline`], which knows its formula and borrows its frame. It has all that an `Inference` has,
+/// and adds tests by term, and effects, contrasts and curves by variable.
+///
+/// ```
+/// use logitron::{Formula, Frame, LogisticRegression, Pipeline, Robust};
+///
+/// let trial = Frame::new()
+///     .with("cured", (0..90).map(|i| (i * i + i / 7) % 10 < 2 + 3 * (i % 3)))?
+///     .with("arm", (0..90).map(|i| ["a", "b", "c"][i % 3]))?
+///     .with("age", (0..90).map(|i| 30 + i * 7 % 40))?
+///     .with("clinic", (0..90).map(|i| i / 3))?;
+/// let fit = Pipeline::new(Formula::new("cured ~ arm + log(age)")?, LogisticRegression::new()).infer(&trial)?;
+/// println!("{fit}\n{}\n{}", fit.term_tests()?, fit.effects()?);
+/// assert_eq!(fit.formula().term_names(), ["arm", "log(age)"]);
+///
+/// let new = Frame::new().with("arm", ["c"])?.with("age", [50])?;
+/// let (model, limits) = (fit.model()?, fit.probability_intervals(&new)?);
+/// assert!(limits.lower()[(0, 1)] < model.probabilities(&new)?[(0, 1)]);
+///
+/// println!("{}", fit.clone().robust(Robust::Hc3)?.level(0.9)?);
+/// println!("{}", fit.clustered("clinic")?);
+/// # Ok::<(), logitron::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Analysis<'a, S = Linear<f64, CrossEntropy>> {
+    pub(super) inference: Inference<'static, Class, S>,
+    pub(super) formula: FittedFormula,
+    pub(super) frame: &'a Frame,
+    pub(super) data: Dataset<'static, f64, Class>,
+}
+
+impl<F: Link> Pipeline<LinearClassifier<F>> {
+    /// Fits, and works out standard errors and tests. See [`Analysis`].
+    ///
+    /// # Errors
+    /// As for the learner's own `infer`, and for [`Formula::fit`](crate::Formula::fit). Also if the formula has filled a value
+    /// in, unless you [`allow_imputed`](Self::allow_imputed).
+    pub fn infer<'a>(&self, frame: &'a Frame) -> Result<Analysis<'a, Linear<f64, F>>> {
+        let (formula, data, learner) = self.encoded(&self.training(frame)?)?;
+        self.analysis(formula, frame, data, |data| learner.infer(data))
+    }
+}
+
+impl Pipeline<SoftmaxRegression> {
+    /// Fits, and works out standard errors and tests for each class against the first that is not the event. See [`Analysis`].
+    ///
+    /// # Errors
+    /// As for [`SoftmaxRegression::infer`], and for [`Formula::fit`](crate::Formula::fit).
+    pub fn infer<'a>(&self, frame: &'a Frame) -> Result<Analysis<'a>> {
+        let (formula, data, learner) = self.encoded(&self.training(frame)?)?;
+        self.analysis(formula, frame, data, |data| learner.infer(data))
+    }
+}
+
+impl Pipeline<Ordinal<Class>> {
+    /// Fits, and works out standard errors and tests. See [`Analysis`].
+    ///
+    /// ```
+    /// use logitron::{Formula, Frame, LogisticRegression, Ordinal, Pipeline};
+    ///
+    /// let survey = Frame::new().with("mood", ["bad", "fair", "good"].repeat(2))?.with("sun", [0, 0, 0, 1, 1, 1])?.with("n", [9, 5, 2, 2, 5, 9])?;
+    /// let learner = Ordinal::new(LogisticRegression::new()).order(["bad", "fair", "good"]);
+    /// let fit = Pipeline::new(Formula::new("mood ~ sun")?, learner).weight("n").infer(&survey)?;
+    /// assert!(fit.terms().estimate("sun")?.odds_ratio()? > 5.0 && fit.proportional_odds_test()?.p_value() > 0.5);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`Ordinal::infer`], and for [`Formula::fit`](crate::Formula::fit).
+    pub fn infer<'a>(&self, frame: &'a Frame) -> Result<Analysis<'a, Cumulative<f64>>> {
+        let (formula, data) = self.encode(frame)?;
+        check_thresholds(&formula)?;
+        self.analysis(formula, frame, data, |data| self.learner.infer(data))
+    }
+}
+
+impl Pipeline<Conditional> {
+    /// Fits, and works out standard errors and tests. The example of [`strata`](Self::strata) shows it in use.
+    ///
+    /// # Errors
+    /// As for [`Conditional::infer`], and for [`Formula::fit`](crate::Formula::fit).
+    pub fn infer<'a>(&self, frame: &'a Frame) -> Result<Analysis<'a, Linear<f64>>> {
+        let (formula, data) = self.encode(frame)?;
+        self.analysis(formula, frame, data, |data| self.learner.infer(data, strata_of(data)?))
+    }
+}
+
+impl<E> Pipeline<E> {
+    fn analysis<'a, S>(
+        &self,
+        formula: FittedFormula,
+        frame: &'a Frame,
+        mut data: Dataset<'static, f64, Class>,
+        infer: impl FnOnce(&Dataset<'static, f64, Class>) -> Result<Inference<'static, Class, S>>,
+    ) -> Result<Analysis<'a, S>> {
+        data.filled_rows = Ok(formula.count_filled_rows(frame, &data, self.allows_imputed)?);
+        let inference = infer(&data)?;
+        Ok(Analysis { inference, formula, frame, data })
+    }
+}
+
+impl<S> Analysis<'_, S> {
+    /// The terms, and the features that each has.
+    pub fn formula(&self) -> &FittedFormula {
+        &self.formula
+    }
+
+    /// The fitted pipeline, to score records with or to save. Its coefficients are the table's.
+    ///
+    /// # Errors
+    /// As for [`Inference::model`].
+    pub fn model(&self) -> Result<PipelineModel>
+    where
+        S: Send,
+        Model<Class, S>: Into<AnyModel<Class>>,
+    {
+        PipelineModel::new(self.formula.clone(), self.inference.model()?.into(), &self.data)
+    }
+
+    /// As [`Inference::level`].
+    ///
+    /// # Errors
+    /// As for that.
+    pub fn level(self, level: f64) -> Result<Self> {
+        Ok(Self { inference: self.inference.level(level)?, ..self })
+    }
+
+    /// As [`Inference::robust`].
+    ///
+    /// # Errors
+    /// As for that.
+    pub fn robust(self, kind: Robust) -> Result<Self> {
+        Ok(Self { inference: self.inference.robust(kind)?, ..self })
+    }
+
+    /// As [`Inference::clustered`], in the groups of one of the frame's columns.
+    ///
+    /// # Errors
+    /// As for that; or if the column is absent, or has a gap in a row that was fitted.
+    pub fn clustered(self, column: &str) -> Result<Self> {
+        let fitted = self.data.weighted_rows()?;
+        let groups = complete_groups(self.frame, column, |row| fitted.binary_search(&row).is_ok())?;
+        Ok(Self { inference: self.inference.clustered(&groups)?, ..self })
+    }
+
+    /// As [`Inference::probability_intervals`], for the rows of a frame, with their offsets.
+    ///
+    /// # Errors
+    /// As for that, and for [`FittedFormula::features`].
+    pub fn probability_intervals(&self, frame: &Frame) -> Result<ProbabilityIntervals> {
+        let encoder = &self.formula.encoder;
+        let (x, offsets) = encoder.matrix(&encoder.rows(frame)?, (frame.rows(), &Some), Space::Features)?;
+        self.inference.fit.probability_intervals(&x.design, offsets.as_deref())
+    }
+}
+
+impl<S> Deref for Analysis<'_, S> {
+    type Target = Inference<'static, Class, S>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.inference
+    }
+}
+
+impl<S> fmt::Display for Analysis<'_, S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.inference.fmt(f)
+    }
+}
+
+impl<S> fmt::Debug for Analysis<'_, S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Analysis").field("formula", &self.formula.text()).field("inference", &self.inference).finish()
+    }
+}

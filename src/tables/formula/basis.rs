@@ -1,0 +1,175 @@
+//! What an atom has learnt from the training rows, and so which columns it has.
+
+use serde::{Deserialize, Serialize};
+
+use super::call::Call;
+use super::levels::{Fitted, LevelCounts, Levels};
+use super::plan::Plan;
+use super::polynomial::Polynomial;
+use super::quantiles::{Sketch, bin_name, cuts};
+use super::rows::Rows;
+use super::spline::Spline;
+use super::words::{WordCounts, Words};
+use crate::io::looks_like_identifier;
+use crate::outcomes::{Result, ensure, fail, limits};
+use crate::tables::frame::Cell;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Basis {
+    /// One column, for which there is nothing to learn.
+    Plain,
+    /// No column, where a fold has too few values for a curve.
+    Empty,
+    /// This many.
+    Hashed(usize),
+    Levels(Box<Levels>),
+    Bins(Vec<f64>),
+    Polynomial(Polynomial),
+    Spline(Spline),
+    Words(Box<Words>),
+}
+
+/// All that an atom needs of some rows.
+#[derive(Serialize, Deserialize)]
+pub(super) enum Seen {
+    Nothing,
+    Values(Sketch),
+    Levels(LevelCounts),
+    Words(WordCounts),
+}
+
+impl Seen {
+    pub fn in_rows(plan: &Plan, atom: usize, rows: &Rows<'_>, fitted: Fitted<'_>) -> Result<Self> {
+        Ok(match plan.atoms[atom].call {
+            Call::Polynomial(..) | Call::Spline(..) | Call::Bins(..) => {
+                let values = fitted.rows().map(|row| finite_value(plan, atom, rows, row));
+                Self::Values(Sketch::of(values.collect::<Result<_>>()?))
+            }
+            Call::Words { variable, pairs, bits, .. } => Self::Words(WordCounts::of(pairs, bits, |visit| {
+                for row in fitted.rows() {
+                    visit(&text_of(&rows.cell(variable, row)));
+                }
+            })),
+            Call::Factor { variable, .. } => Self::Levels(LevelCounts::of(rows, variable, fitted)?),
+            _ => Self::Nothing,
+        })
+    }
+
+    /// Adds what the same atom has seen in other rows.
+    pub fn merge(&mut self, other: Self) -> Result<()> {
+        match (self, other) {
+            (Self::Values(own), Self::Values(other)) => own.merge(other),
+            (Self::Levels(own), Self::Levels(other)) => own.merge(other)?,
+            (Self::Words(own), Self::Words(other)) => own.merge(other),
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+impl Basis {
+    /// A fold may lack the base level, and its levels may be as many as they like.
+    pub(super) fn fit(plan: &Plan, atom: usize, seen: Seen, is_fold: bool) -> Result<Self> {
+        let (call, text) = (&plan.atoms[atom].call, &plan.atoms[atom].text);
+        let sorted = |values: Sketch| {
+            let mut values = values.into_values();
+            values.sort_unstable_by(f64::total_cmp);
+            values
+        };
+        let curve = |basis: Option<Self>| {
+            let too_few = || {
+                fail!(
+                    InvalidValue,
+                    "`{text}` needs more distinct values than the rows have: ask for less, or leave it out"
+                )
+            };
+            basis.or(is_fold.then_some(Self::Empty)).ok_or_else(too_few)
+        };
+        Ok(match (call, seen) {
+            (Call::Number(x), _) if x.is_comparison() => Self::Bins(vec![0.0]),
+            (Call::Hash { bits, .. }, _) => Self::Hashed(1 << bits),
+            (Call::Polynomial(_, degree), Seen::Values(values)) => {
+                curve(Polynomial::fit(&values.into_values(), *degree).map(Self::Polynomial))?
+            }
+            (Call::Spline(_, df), Seen::Values(values)) => curve(Spline::fit(&sorted(values), *df).map(Self::Spline))?,
+            (Call::Bins(_, count), Seen::Values(values)) => Self::Bins(cuts(&sorted(values), *count)),
+            (&Call::Words { pairs, bits, min_count, .. }, Seen::Words(counts)) => {
+                Self::Words(Box::new(Words::fit(pairs, bits, min_count, counts)))
+            }
+            (Call::Factor { base, .. }, Seen::Levels(counts)) => {
+                let (levels, count) = Levels::fit(counts, plan.options.pool_rare.unwrap_or(0));
+                ensure!(
+                    is_fold
+                        || !plan.atoms[atom].is_bare
+                        || !(looks_like_identifier(levels.names.len(), count) || levels.count() > limits::CLASSES),
+                    Format,
+                    "column `{}` has {} distinct words in {count} rows: write `words({text})` for free text, `hash({text})` for an identifier, `factor({text})` for levels, or `- {text}`",
+                    plan.label(atom),
+                    levels.names.len()
+                );
+                match base.as_ref().map(|base| (base, levels.against(base))) {
+                    Some((_, Some(levels))) => Self::Levels(Box::new(levels)),
+                    Some((base, None)) if !is_fold => {
+                        return Err(fail!(
+                            InvalidSetting,
+                            "`{text}` has no level {base:?}, but only {}",
+                            levels.listed()
+                        ));
+                    }
+                    _ => Self::Levels(Box::new(levels)),
+                }
+            }
+            _ => Self::Plain,
+        })
+    }
+
+    /// With a factor's base level.
+    pub fn width(&self) -> usize {
+        match self {
+            Self::Empty => 0,
+            Self::Plain => 1,
+            Self::Hashed(width) => *width,
+            Self::Levels(levels) => levels.count(),
+            Self::Bins(cuts) => cuts.len() + 1,
+            Self::Polynomial(polynomial) => polynomial.norms.len(),
+            Self::Spline(spline) => spline.width(),
+            Self::Words(words) => words.width(),
+        }
+    }
+
+    /// Whether most of its columns are zero in a row.
+    pub fn is_sparse(&self) -> bool {
+        !matches!(self, Self::Plain | Self::Polynomial(_) | Self::Spline(_))
+    }
+
+    /// The name of one of its columns.
+    pub fn name(&self, plan: &Plan, atom: usize, column: usize) -> String {
+        let label = plan.label(atom);
+        match (self, &plan.atoms[atom].call) {
+            (Self::Plain, _) => label.to_owned(),
+            (Self::Levels(levels), Call::Factor { variable, .. }) => {
+                format!("{}={}", plan.variables[*variable], levels.name(column))
+            }
+            (Self::Bins(_), Call::Number(_)) => format!("{label}={}", column == 1),
+            (Self::Bins(cuts), _) => format!("{label}={}", bin_name(cuts, column)),
+            (Self::Words(words), _) if !words.names.is_empty() => format!("{label}={}", words.names[column]),
+            (Self::Polynomial(_) | Self::Spline(_), _) => format!("{label}[{}]", column + 1),
+            _ => format!("{label}[{column}]"),
+        }
+    }
+}
+
+/// The number that an atom starts from.
+#[inline]
+pub(super) fn finite_value(plan: &Plan, atom: usize, rows: &Rows<'_>, row: usize) -> Result<f64> {
+    let atom = &plan.atoms[atom];
+    match atom.call.expression().map_or(Ok(0.0), |x| x.value(rows, row))? {
+        value if value.is_nan() => Err(rows.outside_domain(&atom.text, &atom.call.variables(), row)),
+        value => Ok(value),
+    }
+}
+
+/// A gap is empty.
+pub(super) fn text_of<'a>(cell: &'a Cell<'_>) -> std::borrow::Cow<'a, str> {
+    cell.as_number().map_or_else(|| cell.as_text().unwrap_or_default().into(), |number| number.to_string().into())
+}

@@ -1,0 +1,174 @@
+use std::fmt;
+use std::str::FromStr;
+
+use super::plan::{Options, Plan};
+use super::response::Roles;
+use super::syntax::spelled;
+use super::{FittedFormula, Predictor, Training};
+use crate::inputs::Class;
+use crate::outcomes::{Error, Result};
+use crate::tables::frame::Frame;
+
+/// A description of a model's response and terms, in R's grammar. A [`Pipeline`](crate::Pipeline) joins it to a learner.
+///
+/// | written | means |
+/// |---|---|
+/// | `a + b`, `a:b`, `a * b`, `a / b`, `(a + b + c)^2`, `.`, `- a`, `0 +` | as in R |
+/// | `` `Total Charges` `` | a name with spaces or signs |
+/// | a column of text, `factor(x)`, `factor(x, "base")` | indicators against the first sorted level, or the one named. Under a penalty only a named base lacks a column |
+/// | `log`, `log1p`, `log2`, `log10`, `exp`, `sqrt`, `abs`, `I(arithmetic)` | of each value. A comparison is a factor |
+/// | `poly(x, degree)`, `ns(x, df)` | R's orthogonal polynomial and natural cubic spline |
+/// | `bins(x, k)` | a factor of up to `k` quantile bins |
+/// | `offset(x)` | a known term of the score |
+/// | `is.na(x)` | 1 where `x` is missing |
+/// | `hash(x, bits)`, `hash(a:b, bits)` | `2^bits` hashed indicators, for identifiers. The default is 18 |
+/// | `words(x, pairs = FALSE, bits, min_count = 1)` | TF-IDF of lower-cased words, hashed if `bits` is given |
+///
+/// A missing value, or a level that training has not seen, is an error unless an option says what to do with it.
+///
+/// ```
+/// use logitron::{Formula, Frame};
+///
+/// let frame = Frame::new().with("y", [0, 1, 1])?.with("dose", [Some(1.0), None, Some(4.0)])?.with("arm", ["a", "b", "b"])?;
+/// let fitted = Formula::new("y ~ sqrt(dose) * arm")?.impute().fit(&frame)?;
+/// assert_eq!(fitted.feature_names(), ["sqrt(dose)", "arm=b", "sqrt(dose):arm=b", "is.na(dose)"]);
+///
+/// let mistake = Formula::new("y ~ dose + ram")?.fit(&frame).unwrap_err();
+/// assert!(mistake.to_string().contains("Did you mean `arm`?"));
+/// # Ok::<(), logitron::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+#[must_use]
+pub struct Formula {
+    text: String,
+    pub(super) options: Options,
+    trials: Option<String>,
+    event: Option<Class>,
+}
+
+impl Formula {
+    /// Reads a formula such as `y ~ a + log(b)`.
+    ///
+    /// # Errors
+    /// With the place of a mistake. Also past [`limits::TERMS`](crate::limits::TERMS) or
+    /// [`limits::NESTING`](crate::limits::NESTING).
+    pub fn new(text: impl Into<String>) -> Result<Self> {
+        let (text, options) = (text.into(), Options::default());
+        Plan::new(&text, options, None, &[]).map(|_| Self { text, options, trials: None, event: None })
+    }
+
+    /// The same from a response's name and its [`Predictor`], whose example shows it in use.
+    ///
+    /// # Errors
+    /// As for [`new`](Self::new).
+    pub fn of(response: &str, predictor: Predictor) -> Result<Self> {
+        Self::new(format!("{} ~ {predictor}", spelled(response)))
+    }
+
+    /// Names the class that scores, odds ratios, `probability` and `reasons` speak of, as
+    /// [`Dataset::event`](crate::Dataset::event) does.
+    ///
+    /// ```
+    /// use logitron::{Formula, Frame, LogisticRegression, Pipeline};
+    ///
+    /// let loans = Frame::new().with("loan", ["good", "bad", "good", "bad"])?.with("debt", [1, 2, 3, 4])?;
+    /// let model = Pipeline::new(Formula::new("loan ~ debt")?.event("bad"), LogisticRegression::new()).fit(&loans)?;
+    /// assert!(model.score_record(&[("debt", 0)])?.probability()? < 0.1);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    pub fn event(self, class: impl Into<Class>) -> Self {
+        Self { event: Some(class.into()), ..self }
+    }
+
+    /// Makes the response a count of successes out of this column's trials, as R's `cbind(y, trials - y)` does. The classes are
+    /// then 0 and 1, and `.` leaves the column out. See [`Dataset::trials`](crate::Dataset::trials).
+    ///
+    /// ```
+    /// use logitron::{Formula, Frame, LogisticRegression, Pipeline};
+    ///
+    /// let frame = Frame::new().with("cured", [10, 30])?.with("patients", [40, 40])?.with("dose", [0, 1])?;
+    /// let model = Pipeline::new(Formula::new("cured ~ .")?.trials("patients"), LogisticRegression::new()).fit(&frame)?;
+    /// assert!((model.score_record(&[("dose", 1)])?.probability()? - 0.75).abs() < 1e-5);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    pub fn trials(self, column: impl Into<String>) -> Self {
+        Self { trials: Some(column.into()), ..self }
+    }
+
+    /// Fills gaps in. A number gets its column's median, and a term `is.na(x)` flags those rows. In a factor or a hash a gap is a
+    /// level of its own, and in `words` an empty text.
+    ///
+    /// Where training had no gap, there is no flag, and a factor's gap is scored as its average level.
+    pub fn impute(self) -> Self {
+        Self { options: Options { impute: true, ..self.options }, ..self }
+    }
+
+    /// Leaves out the training rows with a gap in a column that is used. With [`impute`](Self::impute), those are only the
+    /// rows that lack a response or a weight. A row that is to be predicted cannot be left out, and is an error.
+    pub fn drop_incomplete(self) -> Self {
+        Self { options: Options { drop_incomplete: true, ..self.options }, ..self }
+    }
+
+    /// Joins each factor's levels of fewer than so many `cases` into one, `(rare)`, which unseen levels then join too. Where no
+    /// level was rare, an unseen one is scored as the average. A row is one case, times its trials and any count.
+    ///
+    /// ```
+    /// use logitron::{Formula, Frame};
+    ///
+    /// let frame = Frame::new().with("y", [0, 1, 0, 1])?.with("town", ["a", "a", "b", "c"])?;
+    /// assert_eq!(Formula::new("y ~ town")?.pool_rare(2).fit(&frame)?.feature_count(), 1);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    pub fn pool_rare(self, cases: usize) -> Self {
+        Self { options: Options { pool_rare: Some(cases), ..self.options }, ..self }
+    }
+
+    /// Scores a level that training has not seen as the average of those that it has, by their shares of the rows.
+    ///
+    /// ```
+    /// use logitron::{Formula, Frame};
+    ///
+    /// let frame = Frame::new().with("y", [0, 1, 0, 1])?.with("town", ["a", "a", "a", "b"])?;
+    /// let fitted = Formula::new("y ~ town")?.average_unseen().fit(&frame)?;
+    /// assert_eq!(fitted.features(&Frame::new().with("town", ["c"])?)?.to_matrix()[(0, 0)], 0.25);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    pub fn average_unseen(self) -> Self {
+        Self { options: Options { average_unseen: true, ..self.options }, ..self }
+    }
+
+    /// Fixes the levels, knots, fill values and word weights from some training rows.
+    ///
+    /// # Errors
+    /// If a column is absent or cannot be used as asked, with the nearest name or the way out; or for a row's gap. Also
+    /// past [`limits::FORMULA_COLUMNS`](crate::limits::FORMULA_COLUMNS).
+    pub fn fit(&self, frame: &Frame) -> Result<FittedFormula> {
+        self.training(frame, Roles::default())?.fit()
+    }
+
+    pub(crate) fn training<'a>(&self, frame: &'a Frame, roles: Roles<'_>) -> Result<Training<'a>> {
+        let reserved = Vec::from_iter([roles.weight, roles.strata, self.trials.as_deref()].into_iter().flatten());
+        let options =
+            Options { drop_incomplete: self.options.drop_incomplete || frame.drops_incomplete, ..self.options };
+        let (mut plan, flagged) = Plan::new(&self.text, options, Some(frame), &reserved)?;
+        plan.trials = self.trials.clone();
+        if roles.is_penalized {
+            plan.keep_base_levels();
+        }
+        Training::new((plan, flagged), self.event.clone(), frame, roles)
+    }
+}
+
+impl FromStr for Formula {
+    type Err = Error;
+    fn from_str(text: &str) -> Result<Self> {
+        Self::new(text)
+    }
+}
+
+/// Its text, without the options.
+impl fmt::Display for Formula {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}

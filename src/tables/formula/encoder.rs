@@ -1,0 +1,271 @@
+//! From one row's cells to its features.
+
+use std::sync::OnceLock;
+
+use hashbrown::HashMap;
+use serde::Serialize;
+
+use super::arithmetic::Expression;
+use super::basis::{Basis, finite_value, text_of};
+use super::call::Call;
+use super::hashing::{SEPARATOR, bucket, spell};
+use super::layout::{Layout, Space};
+use super::levels::Levels;
+use super::plan::{Atom, Options, Plan};
+use super::quantiles::bin;
+use super::rows::{Entry, Record, Rows, inexact, shown};
+use crate::inputs::INEXACT;
+use crate::io::{Coding, GAP, Notation, Values};
+use crate::outcomes::{Error, Result, ensure, fail};
+use crate::tables::frame::{Cell, Directory, Frame, read_record};
+
+/// A plan, and all that it has learnt.
+#[derive(Debug)]
+pub(crate) struct Encoder {
+    pub plan: Plan,
+    /// For each atom.
+    pub bases: Vec<Basis>,
+    /// For each variable, if gaps are imputed and it is read as a number.
+    pub fills: Vec<Option<f64>>,
+    /// How the training file was written.
+    pub coding: Coding,
+    /// The variables whose gaps are filled in.
+    pub(super) imputed: Vec<usize>,
+    features: Layout,
+    slots: Layout,
+    notation: Notation,
+    variables: OnceLock<HashMap<String, usize>>,
+}
+
+/// What one thread reuses from row to row.
+#[derive(Default)]
+pub(crate) struct Scratch {
+    own: Vec<Entry>,
+    ends: Vec<usize>,
+    text: String,
+}
+
+impl Scratch {
+    /// The first of an atom's own columns that the last row had, which for a factor is its level.
+    pub(super) fn first_column(&self, atom: usize) -> u32 {
+        self.own[self.ends[atom]..self.ends[atom + 1]].first().map_or(0, |entry| entry.0)
+    }
+}
+
+/// How an atom's entry is read straight from a frame's column, in all rows but those that need more.
+pub(crate) enum Shortcut<'a> {
+    Numbers(&'a [f64]),
+    /// Each row's word, and each word's level or `GAP`.
+    Levels(&'a [u32], Vec<u32>),
+    None,
+}
+
+impl Shortcut<'_> {
+    #[inline(always)]
+    fn entry(&self, row: usize) -> Option<Entry> {
+        match self {
+            Self::Numbers(numbers) => numbers[row].is_finite().then(|| (0, numbers[row])),
+            Self::Levels(codes, levels) => {
+                levels.get(codes[row] as usize).filter(|&&level| level != GAP).map(|&level| (level, 1.0))
+            }
+            Self::None => None,
+        }
+    }
+}
+
+impl Encoder {
+    pub(super) fn new(plan: Plan, bases: Vec<Basis>, fills: Vec<Option<f64>>, coding: Coding) -> Result<Self> {
+        let Options { impute, pool_rare, average_unseen, .. } = plan.options;
+        let features = Layout::new(&plan, &bases, false)?;
+        let slots = Layout::new(&plan, &bases, impute || average_unseen || pool_rare.is_some())?;
+        let notation = Notation::new(None, None, coding.missing());
+        let imputed = if impute { plan.needed().collect() } else { Vec::new() };
+        Ok(Self { plan, bases, fills, coding, imputed, features, slots, notation, variables: OnceLock::new() })
+    }
+
+    pub fn layout(&self, space: Space) -> &Layout {
+        if space == Space::Features { &self.features } else { &self.slots }
+    }
+
+    pub fn name(&self, space: Space, column: usize) -> String {
+        self.layout(space).name(&self.plan, &self.bases, column)
+    }
+
+    /// The features' coefficients, `outputs` to each, for the slots.
+    pub fn for_slots(&self, coefficients: &[f64], outputs: usize) -> Vec<f64> {
+        self.features.with_averages(&self.slots, &self.bases, coefficients, outputs)
+    }
+
+    pub fn has_offsets(&self) -> bool {
+        self.plan.atoms.iter().any(|atom| matches!(atom.call, Call::Offset(_)))
+    }
+
+    pub fn rows<'a>(&'a self, frame: &'a Frame) -> Result<Rows<'a>> {
+        Rows::of_frame(frame, &self.plan.variables, &self.fills, &self.coding)
+    }
+
+    /// A record has to have every variable, since a mistyped name would otherwise pass for a gap.
+    pub fn record(&self, record: &(impl Serialize + ?Sized)) -> Result<Rows<'_>> {
+        let names = &self.plan.variables;
+        let variables = self.variables.get_or_init(|| names.iter().cloned().zip(0..).collect());
+        let mut cells = Record::new(names.len());
+        read_record(record, &mut |name, cell| {
+            let Some(&variable) = variables.get(name) else { return Ok(()) };
+            ensure!(!cells.has(variable), Shape, "the record has `{name}` twice: keep one");
+            cell.map(|cell| cells.set(variable, &cell))
+        })?;
+        // Few records spell a name in another letter case, so only then is there a second look.
+        let absent = Vec::from_iter((0..names.len()).filter(|&variable| !cells.has(variable)));
+        if !absent.is_empty() {
+            let mut fields = Vec::new();
+            read_record(record, &mut |name, cell| {
+                fields.push((name.to_owned(), cell.map(Cell::into_owned)));
+                Ok(())
+            })?;
+            // A field that is one variable's by its exact name is no other's.
+            fields.retain(|(name, _)| !variables.contains_key(name));
+            let directory = Directory::new(fields.iter().map(|(name, _)| name.as_str()));
+            for variable in absent {
+                let lacking = |error: Error| error.within("a record needs each field, if only as null");
+                let place = directory.find(&names[variable]).map_err(lacking)?;
+                cells.set(variable, &fields[place].1.clone()?);
+            }
+        }
+        Ok(Rows::of_record(cells, names, &self.fills, &self.notation))
+    }
+
+    /// For each atom, if there are `count` rows to encode. Looking up more words than that would not repay itself.
+    pub fn shortcuts<'a>(&self, rows: &Rows<'a>, count: usize) -> Vec<Shortcut<'a>> {
+        let shortcut = |(atom, basis): (&Atom, &Basis)| match (&atom.call, basis) {
+            (&Call::Number(Expression::Variable(variable)), _) => match rows.values(variable) {
+                Some(Values::Numbers(numbers)) if !rows.has_other_gaps => Shortcut::Numbers(numbers),
+                _ => Shortcut::None,
+            },
+            (&Call::Factor { variable, .. }, Basis::Levels(levels)) => match rows.values(variable) {
+                Some(Values::Words { codes, words }) if words.len() <= count => {
+                    let level = |word: &String| levels.find(&rows.unless_missing(word.as_str().into())).unwrap_or(GAP);
+                    Shortcut::Levels(codes, words.iter().map(level).collect())
+                }
+                _ => Shortcut::None,
+            },
+            _ => Shortcut::None,
+        };
+        self.plan.atoms.iter().zip(&self.bases).map(shortcut).collect()
+    }
+
+    /// Appends a row's entries in order, and returns its offset. The `shortcuts` may be empty.
+    pub fn encode(
+        &self,
+        (rows, shortcuts): (&Rows<'_>, &[Shortcut<'_>]),
+        row: usize,
+        space: Space,
+        scratch: &mut Scratch,
+        out: &mut Vec<Entry>,
+    ) -> Result<f64> {
+        self.encode_from((|_| rows, shortcuts), row, space, scratch, out)
+    }
+
+    /// The same where each atom has rows of its own.
+    #[inline]
+    pub(super) fn encode_from<'r>(
+        &self,
+        (rows_of, shortcuts): (impl Fn(usize) -> &'r Rows<'r>, &[Shortcut<'_>]),
+        row: usize,
+        space: Space,
+        scratch: &mut Scratch,
+        out: &mut Vec<Entry>,
+    ) -> Result<f64> {
+        let (Scratch { own, ends, text }, mut offset) = (scratch, 0.0);
+        own.clear();
+        own.reserve(self.bases.len());
+        ends.resize(self.bases.len() + 1, 0);
+        for (atom, end) in ends[1..].iter_mut().enumerate() {
+            match shortcuts.get(atom).and_then(|shortcut| shortcut.entry(row)) {
+                Some(entry) => own.push(entry),
+                None => offset += self.encode_atom(atom, (rows_of(atom), row), space, text, own)?,
+            }
+            *end = own.len();
+        }
+        self.layout(space).spread(own, ends, out);
+        Ok(offset)
+    }
+
+    /// Appends the entries of an atom's own columns, or else returns the offset that it is.
+    #[inline(never)]
+    fn encode_atom(
+        &self,
+        atom: usize,
+        (rows, row): (&Rows<'_>, usize),
+        space: Space,
+        text: &mut String,
+        own: &mut Vec<Entry>,
+    ) -> Result<f64> {
+        let x = || finite_value(&self.plan, atom, rows, row);
+        match (&self.plan.atoms[atom].call, &self.bases[atom]) {
+            (Call::Offset(_), _) => return x(),
+            (Call::Number(_), Basis::Plain) => own.push((0, x()?)),
+            (&Call::Factor { variable, .. }, Basis::Levels(levels)) => match self.level(levels, rows, variable, row)? {
+                Some(level) => own.push((level, 1.0)),
+                None if space == Space::Slots => own.push((levels.count() as u32, 1.0)),
+                None => own.extend((0..).zip(levels.shares.iter().copied())),
+            },
+            (&Call::IsMissing(variable), _) => own.push((0, f64::from(self.is_missing(rows, variable, row)))),
+            (Call::Hash { variables, bits }, _) => {
+                text.clear();
+                for (place, &variable) in variables.iter().enumerate() {
+                    let cell = self.present(rows, variable, row)?;
+                    if let Some(number) = cell.as_number().filter(|number| number.abs() >= INEXACT) {
+                        return Err(rows.at(inexact(number), variable, row));
+                    }
+                    text.extend((place > 0).then_some(SEPARATOR));
+                    spell(&cell, text);
+                }
+                own.push((bucket(text, *bits), 1.0));
+            }
+            (&Call::Words { variable, .. }, Basis::Words(words)) => {
+                words.encode(&text_of(&self.present(rows, variable, row)?), own)
+            }
+            (_, Basis::Bins(cuts)) => own.push((bin(cuts, x()?) as u32, 1.0)),
+            (_, Basis::Polynomial(polynomial)) => own.extend((0..).zip(polynomial.values(x()?))),
+            (_, Basis::Spline(spline)) => own.extend((0..).zip(spline.values(x()?))),
+            _ => {}
+        }
+        Ok(0.0)
+    }
+
+    /// Among numbers, a word such as `NA` is a gap too.
+    pub(super) fn is_missing(&self, rows: &Rows<'_>, variable: usize, row: usize) -> bool {
+        match self.fills[variable] {
+            Some(_) => matches!(rows.known_number(variable, row), Ok(None)),
+            None => rows.cell(variable, row) == Cell::Missing,
+        }
+    }
+
+    /// A cell, which is a gap only if those are imputed.
+    #[inline]
+    fn present<'r>(&self, rows: &'r Rows<'_>, variable: usize, row: usize) -> Result<Cell<'r>> {
+        match rows.cell(variable, row) {
+            Cell::Missing if !self.plan.options.impute => Err(rows.gap(variable, row)),
+            cell => Ok(cell),
+        }
+    }
+
+    /// `None` for the average.
+    fn level(&self, levels: &Levels, rows: &Rows<'_>, variable: usize, row: usize) -> Result<Option<u32>> {
+        let (cell, options) = (self.present(rows, variable, row)?, self.plan.options);
+        match levels.find(&cell) {
+            None if cell == Cell::Missing => Ok(None),
+            None if options.average_unseen || options.pool_rare.is_some() => Ok(levels.rare()),
+            None => {
+                let error = fail!(
+                    InvalidValue,
+                    "the level {} was not in the training rows, which had {}. Recode it, or for training set `pool_rare` or `average_unseen`",
+                    shown(&cell),
+                    levels.listed()
+                );
+                Err(rows.at(error, variable, row))
+            }
+            level => Ok(level),
+        }
+    }
+}

@@ -1,0 +1,213 @@
+//! A factor's levels, and which of them a cell is.
+
+use hashbrown::{HashMap, HashSet};
+use serde::{Deserialize, Serialize};
+
+use super::response::Response;
+use super::rows::{Rows, inexact, shown, truth};
+use crate::inputs::{Class, INEXACT, Weights};
+use crate::io::{GAP, Values, fold, plain};
+use crate::outcomes::{Result, fail, listing};
+use crate::tables::frame::Cell;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Levels {
+    /// The base comes first. After these come the pooled level and that of gaps, if there are such.
+    pub names: Vec<String>,
+    pub has_rare: bool,
+    pub has_missing: bool,
+    /// Of the training weight, for all of them.
+    pub shares: Vec<f64>,
+    exact: HashMap<String, u32>,
+    /// By the bits of a number, and by a folded word. `None` where several levels are alike.
+    numbers: HashMap<u64, Option<u32>>,
+    alike: HashMap<String, Option<u32>>,
+}
+
+/// How often a level occurs.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+struct Tally {
+    rows: usize,
+    weight: f64,
+    trials: f64,
+    weighted_trials: f64,
+}
+
+impl Tally {
+    fn add(&mut self, other: Self) {
+        self.rows += other.rows;
+        self.weight += other.weight;
+        self.trials += other.trials;
+        self.weighted_trials += other.weighted_trials;
+    }
+}
+
+/// The levels that some rows have.
+#[derive(Serialize, Deserialize)]
+pub(super) struct LevelCounts {
+    found: Vec<(String, Tally)>,
+    gaps: Tally,
+    has_sampling_weights: bool,
+}
+
+/// The rows that a fit sees.
+#[derive(Clone, Copy)]
+pub(super) struct Fitted<'a> {
+    pub count: usize,
+    pub weights: Option<&'a [f64]>,
+    pub response: &'a Response,
+}
+
+impl Fitted<'_> {
+    pub fn rows(self) -> impl Iterator<Item = usize> {
+        (0..self.count).filter(move |&row| self.weights.is_none_or(|weights| weights[row] > 0.0))
+    }
+
+    fn tally(self, row: usize) -> Tally {
+        let (weight, trials) = (self.weights.map_or(1.0, |weights| weights[row]), self.response.trials(row));
+        Tally { rows: 1, weight, trials, weighted_trials: weight * trials }
+    }
+}
+
+impl LevelCounts {
+    pub fn of(rows: &Rows<'_>, variable: usize, fitted: Fitted<'_>) -> Result<Self> {
+        let (mut found, mut gaps) = (Vec::<(Cell<'_>, Tally)>::new(), Tally::default());
+        if let Some(Values::Words { codes, words }) = rows.values(variable) {
+            let mut tallies = vec![Tally::default(); words.len()];
+            for row in fitted.rows() {
+                let tally = if codes[row] == GAP { &mut gaps } else { &mut tallies[codes[row] as usize] };
+                tally.add(fitted.tally(row));
+            }
+            found
+                .extend(words.iter().map(|word| word.as_str().into()).zip(tallies).filter(|(_, tally)| tally.rows > 0));
+        } else {
+            let mut tallies = HashMap::<u64, Tally>::new();
+            for row in fitted.rows() {
+                match rows.cell(variable, row).as_number() {
+                    Some(number) if number.abs() >= INEXACT => return Err(rows.at(inexact(number), variable, row)),
+                    Some(number) => tallies.entry((number + 0.0).to_bits()).or_default().add(fitted.tally(row)),
+                    None => gaps.add(fitted.tally(row)),
+                }
+            }
+            found.extend(tallies.into_iter().map(|(bits, tally)| (Cell::Number(f64::from_bits(bits)), tally)));
+        }
+        Ok(Self {
+            found: found.into_iter().map(|(cell, tally)| (cell.to_string(), tally)).collect(),
+            gaps,
+            has_sampling_weights: fitted.response.weight_kind == Some(Weights::Sampling),
+        })
+    }
+
+    /// Some classes, only to compare how they are spelled.
+    pub fn of_classes<'c>(classes: impl IntoIterator<Item = &'c Class>) -> Self {
+        Self {
+            found: classes.into_iter().map(|class| (class.to_string(), Tally::default())).collect(),
+            gaps: Tally::default(),
+            has_sampling_weights: false,
+        }
+    }
+
+    /// Fails where the `other` rows spell a level otherwise than these.
+    pub fn merge(&mut self, other: Self) -> Result<()> {
+        let places: HashMap<String, usize> = self.found.iter().map(|(name, _)| name.clone()).zip(0..).collect();
+        let theirs: HashSet<&String> = other.found.iter().map(|(name, _)| name).collect();
+        let key = |name: &str| Class::from(name).as_number().map_or_else(|| fold(name), |number| number.to_string());
+        let only_here: HashMap<String, &String> =
+            places.keys().filter(|name| !theirs.contains(name)).map(|name| (key(name), name)).collect();
+        for (name, tally) in &other.found {
+            match (places.get(name), only_here.get(&key(name))) {
+                (Some(&place), _) => self.found[place].1.add(*tally),
+                (None, Some(alike)) => {
+                    return Err(fail!(
+                        Format,
+                        "one shard has the level {name:?} and another {alike:?}: spell them alike"
+                    ));
+                }
+                (None, None) => self.found.push((name.clone(), *tally)),
+            }
+        }
+        self.gaps.add(other.gaps);
+        self.has_sampling_weights |= other.has_sampling_weights;
+        Ok(())
+    }
+}
+
+impl Levels {
+    pub fn new(names: Vec<String>, [has_rare, has_missing]: [bool; 2], shares: Vec<f64>) -> Self {
+        let (mut numbers, mut alike) = (HashMap::new(), HashMap::new());
+        for (name, level) in names.iter().zip(0..) {
+            match Class::from(name.as_str()).as_number() {
+                Some(number) => numbers.entry(number.to_bits()).and_modify(|only| *only = None).or_insert(Some(level)),
+                None => alike.entry(fold(name)).and_modify(|only| *only = None).or_insert(Some(level)),
+            };
+        }
+        Self { exact: names.iter().cloned().zip(0..).collect(), names, has_rare, has_missing, shares, numbers, alike }
+    }
+
+    /// The sorted levels, of which those with fewer than `least` cases are pooled. Also the cases that have one.
+    pub(super) fn fit(
+        LevelCounts { mut found, gaps, has_sampling_weights }: LevelCounts,
+        least: usize,
+    ) -> (Self, usize) {
+        /// A fold's share of a count may fall this far short of a whole number.
+        const ROUNDING: f64 = 1e-6;
+        let cases = |tally: &Tally| ROUNDING + if has_sampling_weights { tally.trials } else { tally.weighted_trials };
+        found.sort_by_cached_key(|(name, _)| (Class::from(name.as_str()), name.clone()));
+        let known: f64 = found.iter().map(|(_, tally)| cases(tally).max(tally.rows as f64)).sum();
+        let mut rare = Tally::default();
+        for (_, tally) in found.extract_if(.., |(_, tally)| cases(tally) < least as f64) {
+            rare.add(tally);
+        }
+        let (names, mut tallies): (Vec<_>, Vec<_>) = found.into_iter().unzip();
+        tallies.extend([rare, gaps].into_iter().filter(|tally| tally.rows > 0));
+        let total: f64 = tallies.iter().map(|tally| tally.weight).sum();
+        let shares = tallies.iter().map(|tally| tally.weight / total).collect();
+        (Self::new(names, [rare.rows > 0, gaps.rows > 0], shares), known as usize)
+    }
+
+    /// The same levels against another base, if that is one of them.
+    pub fn against(&self, base: &str) -> Option<Self> {
+        let (mut names, mut shares, base) =
+            (self.names.clone(), self.shares.clone(), self.find(&plain(base).into())? as usize);
+        names[..=base].rotate_right(1);
+        shares[..=base].rotate_right(1);
+        Some(Self::new(names, [self.has_rare, self.has_missing], shares))
+    }
+
+    pub fn count(&self) -> usize {
+        self.shares.len()
+    }
+
+    /// The level that a cell is, without pooling. Letter case does not count, and nor does a number's spelling.
+    #[inline]
+    pub fn find(&self, cell: &Cell<'_>) -> Option<u32> {
+        let by_number = |number: f64| *self.numbers.get(&(number + 0.0).to_bits())?;
+        match cell {
+            Cell::Missing => self.has_missing.then(|| self.count() as u32 - 1),
+            Cell::Number(number) => by_number(*number),
+            Cell::Text(text) => self.exact.get(&**text).copied().or_else(|| match Class::from(&**text).as_number() {
+                Some(number) => by_number(number),
+                None => self.alike.get(&fold(text)).copied().unwrap_or_else(|| by_number(truth(text)?)),
+            }),
+        }
+    }
+
+    /// The level that unseen ones join.
+    pub fn rare(&self) -> Option<u32> {
+        self.has_rare.then_some(self.names.len() as u32)
+    }
+
+    pub fn name(&self, level: usize) -> &str {
+        match level.checked_sub(self.names.len()) {
+            None => &self.names[level],
+            Some(0) if self.has_rare => "(rare)",
+            _ if level < self.count() => "(missing)",
+            _ => "(average)",
+        }
+    }
+
+    pub fn listed(&self) -> String {
+        let pooled = self.has_rare.then(|| "the rare ones, which are pooled".to_owned());
+        listing(self.names.iter().map(|name| shown(&name.as_str().into())).chain(pooled))
+    }
+}

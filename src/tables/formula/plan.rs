@@ -1,0 +1,216 @@
+//! What a formula asks of a frame's columns, before any row is looked at.
+
+use hashbrown::HashMap;
+use serde::{Deserialize, Serialize};
+
+use super::arithmetic::Expression;
+use super::call::{Call, read_call};
+use super::expansion::{Expansion, contrasts};
+use super::syntax::{Kind, Node, Operator, Source};
+use crate::io::Values;
+use crate::outcomes::Result;
+use crate::tables::frame::{Directory, Frame};
+
+/// What to do with gaps and with levels that training has not seen. This is also how it is saved.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Options {
+    pub impute: bool,
+    pub drop_incomplete: bool,
+    pub pool_rare: Option<usize>,
+    pub average_unseen: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Atom {
+    pub call: Call,
+    /// As the grammar reads it.
+    pub text: String,
+    /// Whether that is only a name.
+    pub is_bare: bool,
+}
+
+/// An atom within a term.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Part {
+    pub atom: usize,
+    /// Whether it is a factor that leaves out its base level.
+    pub has_base: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Plan {
+    pub text: String,
+    /// It is read by itself, since the rows to be predicted lack it.
+    pub response: String,
+    /// The column that the response counts the successes out of.
+    pub trials: Option<String>,
+    /// The names of the columns that the atoms read.
+    pub variables: Vec<String>,
+    pub atoms: Vec<Atom>,
+    pub terms: Vec<Vec<Part>>,
+    pub intercept: bool,
+    pub options: Options,
+}
+
+/// Numbers the names that some atoms mention.
+#[derive(Default)]
+pub(super) struct Variables {
+    pub names: Vec<String>,
+    numbers: HashMap<String, usize>,
+}
+
+impl Variables {
+    pub fn number(&mut self, name: &str) -> (usize, String) {
+        let number = *self.numbers.entry_ref(name).or_insert_with(|| {
+            self.names.push(name.to_owned());
+            self.names.len() - 1
+        });
+        (number, name.to_owned())
+    }
+
+    /// An atom from its own text.
+    pub fn atom(&mut self, text: &str) -> Result<Atom> {
+        let (call, text) = read_call(Source(text), &Source(text).parse()?, &mut |name| Ok(self.number(name)))?;
+        Ok(Atom { is_bare: matches!(call, Call::Column(_)), call, text })
+    }
+}
+
+/// The response, and the right side.
+fn sides<'n>(source: Source<'_>, node: &'n Node) -> Result<[&'n Node; 2]> {
+    match &node.kind {
+        Kind::Chain(left, rest) if rest[0].0 == Operator::Tilde => match &rest[..] {
+            [_, (_, third), ..] => Err(source.mistake(&third.span, format_args!("a formula has only one `~`"))),
+            _ => Ok([left, &rest[0].1]),
+        },
+        _ => Err(source.mistake(&(0..0), format_args!("a formula starts with its response, as in `y ~ a + b`"))),
+    }
+}
+
+impl Plan {
+    /// Without a frame, it only checks the text. `.` leaves out the `reserved` columns.
+    ///
+    /// Also returns the variables whose flags the formula mentions, if only to take them away.
+    pub fn new(text: &str, options: Options, frame: Option<&Frame>, reserved: &[&str]) -> Result<(Self, Vec<String>)> {
+        let (source, names) = (Source(text), Vec::from_iter(frame.iter().flat_map(|frame| frame.names())));
+        let (tree, directory) = (source.parse()?, Directory::new(names.iter().copied()));
+        let ([left, right], mut mentioned) = (sides(source, &tree)?, Variables::default());
+        let resolve = &mut |name: &str| match frame {
+            Some(_) => directory.find(name).map(|place| (place, names[place].to_owned())),
+            None => Ok(mentioned.number(name)),
+        };
+        let (response, response_text) = read_call(source, left, resolve)?;
+        let is_sum = matches!(&left.kind, Kind::Chain(_, rest) if rest[0].0 == Operator::Plus);
+        let mut outcomes = response.variables();
+        if is_sum
+            || outcomes.is_empty()
+            || !matches!(response, Call::Column(_) | Call::Number(_) | Call::Factor { base: None, .. })
+        {
+            return Err(source
+                .mistake(&left.span, format_args!("the response is one column, or a comparison such as `I(y > 5)`")));
+        }
+        outcomes.sort_unstable();
+        let (is_outcome, reserved) = (
+            |place: &usize| outcomes.binary_search(place).is_ok(),
+            reserved.iter().map(|name| directory.find(name)).collect::<Result<Vec<_>>>()?,
+        );
+        let others = (0..names.len()).filter(|place| !is_outcome(place) && !reserved.contains(place));
+        // Two stand-ins let `.^2` be checked without a frame.
+        let dot = if frame.is_some() { others.map(|place| names[place]).collect() } else { vec![".1", ".2"] };
+        let mut expansion = Expansion::new(source, resolve, &dot);
+        let (mut terms, Expansion { atoms: all, intercept, .. }) = (expansion.terms(right)?, expansion);
+
+        // What has been taken away is not read at all, so the rest is numbered anew.
+        let (mut used, mut variables) = (terms.concat(), Variables::default());
+        used.sort_unstable();
+        used.dedup();
+        if let Some(&atom) = used.iter().find(|&&atom| all[atom].0.variables().iter().any(is_outcome)) {
+            return Err(source
+                .mistake(&right.span, format_args!("`{}` reads the response, and so cannot predict it", all[atom].1)));
+        }
+        terms.iter_mut().flatten().for_each(|atom| *atom = used.partition_point(|other| other < atom));
+        let mut atoms = used.iter().map(|&atom| variables.atom(&all[atom].1)).collect::<Result<Vec<_>>>()?;
+        if let Some(frame) = frame {
+            let places = variables.names.iter().map(|name| directory.find(name)).collect::<Result<Vec<_>>>()?;
+            atoms.iter_mut().try_for_each(|atom| atom.settle(frame, &places))?;
+        }
+        terms.retain(|term| !matches!(atoms[term[0]].call, Call::Offset(_)));
+        let is_factor = Vec::from_iter(atoms.iter().map(|atom| atom.call.is_factor()));
+        let parts = |(term, bases): (&Vec<usize>, Vec<bool>)| {
+            term.iter().zip(bases).map(|(&atom, has_base)| Part { atom, has_base }).collect()
+        };
+        let terms = terms.iter().zip(contrasts(&terms, &is_factor, intercept)).map(parts).collect();
+        let flagged = |(call, _): &(Call, String)| {
+            if let Call::IsMissing(place) = call { names.get(*place).map(|&name| name.to_owned()) } else { None }
+        };
+        let plan = Self {
+            text: text.to_owned(),
+            response: response_text,
+            trials: None,
+            variables: variables.names,
+            atoms,
+            terms,
+            intercept,
+            options,
+        };
+        Ok((plan, all.iter().filter_map(flagged).collect()))
+    }
+
+    /// Gives every level a column, but for a base that the formula names. A penalty shrinks the others towards a level that
+    /// has none, so the first name in the alphabet would decide the model.
+    pub fn keep_base_levels(&mut self) {
+        for part in self.terms.iter_mut().flatten() {
+            part.has_base &= matches!(self.atoms[part.atom].call, Call::Factor { base: Some(_), .. });
+        }
+    }
+
+    /// What tables and messages call an atom.
+    pub fn label(&self, atom: usize) -> &str {
+        match &self.atoms[atom] {
+            Atom {
+                is_bare: true,
+                call: Call::Number(Expression::Variable(j)) | Call::Factor { variable: j, .. },
+                ..
+            } => &self.variables[*j],
+            atom => &atom.text,
+        }
+    }
+
+    pub fn term_name(&self, term: usize) -> String {
+        Vec::from_iter(self.terms[term].iter().map(|part| self.label(part.atom))).join(":")
+    }
+
+    /// The variables that must have a value, unless gaps are imputed.
+    pub fn needed(&self) -> impl Iterator<Item = usize> + use<> {
+        let is_needed = self.is_read_by(|call| !matches!(call, Call::IsMissing(_)));
+        (0..is_needed.len()).filter(move |&variable| is_needed[variable])
+    }
+
+    /// For each variable, whether an atom of some kind reads it.
+    pub fn is_read_by(&self, kind: impl Fn(&Call) -> bool) -> Vec<bool> {
+        let mut is_read = vec![false; self.variables.len()];
+        let atoms = self.atoms.iter().filter(|atom| kind(&atom.call));
+        atoms.flat_map(|atom| atom.call.variables()).for_each(|variable| is_read[variable] = true);
+        is_read
+    }
+}
+
+impl Atom {
+    /// Gives a bare name its column's type, and fails if the column cannot be used so. `places` has each variable's.
+    pub(super) fn settle(&mut self, frame: &Frame, places: &[usize]) -> Result<()> {
+        if let Call::Column(variable) = self.call {
+            let column = frame.usable(places[variable])?;
+            column.faults.as_it_is.clone().map_or(Ok(()), Err)?;
+            self.call = match column.values {
+                Values::Numbers(_) => Call::Number(Expression::Variable(variable)),
+                Values::Words { .. } => Call::Factor { variable, base: None },
+            };
+        }
+        match self.call {
+            Call::Factor { variable, .. } => {
+                frame.usable(places[variable])?.faults.as_levels.clone().map_or(Ok(()), Err)
+            }
+            _ => Ok(()),
+        }
+    }
+}

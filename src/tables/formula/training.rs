@@ -1,0 +1,199 @@
+//! A frame's rows for a fit: their labels and weights, and what the formula learns from any part of them.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::basis::{Basis, Seen};
+use super::call::Call;
+use super::encoder::Encoder;
+use super::fitted::FittedFormula;
+use super::levels::Fitted;
+use super::plan::{Atom, Part, Plan};
+use super::quantiles::{Sketch, median};
+use super::response::{Response, Roles, complete_groups, complete_rows, gaps};
+use super::rows::Rows;
+use super::syntax::spelled;
+use crate::inputs::{Class, Dataset};
+use crate::io::Values;
+use crate::kernel::{Buffer, parallel};
+use crate::outcomes::{Result, ensure};
+use crate::tables::frame::Frame;
+use crate::tuning::Fold;
+
+/// A row that is left out keeps its place, with a weight of 0. So folds and errors count the frame's own rows.
+pub(crate) struct Training<'a> {
+    pub(super) plan: Plan,
+    /// The variables whose flags the formula sees to itself.
+    flagged: Vec<String>,
+    pub frame: &'a Frame,
+    pub response: Response,
+    pub weights: Option<Buffer<'static, f64>>,
+    event: Option<Class>,
+    pub(super) dropped: usize,
+}
+
+impl<'a> Training<'a> {
+    pub(super) fn new(
+        (plan, flagged): (Plan, Vec<String>),
+        event: Option<Class>,
+        frame: &'a Frame,
+        roles: Roles<'_>,
+    ) -> Result<Self> {
+        ensure!(
+            plan.options.pool_rare.is_none_or(|rows| rows >= 2),
+            InvalidSetting,
+            "`pool_rare` pools no level below 2 cases: make it larger"
+        );
+        let (response, weights, dropped) = complete_rows(&plan, frame, &frame.coding, roles)?;
+        Ok(Self { plan, flagged, frame, response, weights: weights.map(Into::into), event, dropped })
+    }
+
+    /// Whether no row has weight.
+    pub(super) fn is_empty(&self) -> bool {
+        self.weights.as_ref().is_some_and(|weights| weights.iter().all(|&weight| weight == 0.0))
+    }
+
+    /// On all rows.
+    pub fn fit(&self) -> Result<FittedFormula> {
+        self.learn(self.weights.as_deref(), false)
+    }
+
+    /// On the rows that have `weights`. The levels of the others are then scored as the average.
+    pub fn fit_fold(&self, weights: &[f64]) -> Result<FittedFormula> {
+        self.learn(Some(weights), true)
+    }
+
+    fn learn(&self, weights: Option<&[f64]>, is_fold: bool) -> Result<FittedFormula> {
+        let (mut plan, fills) = self.with_fills(&self.imputed(weights, Known::median)?, is_fold)?;
+        plan.options.average_unseen |= is_fold;
+        let bases = self.see(&plan, &fills, weights, &|atom, seen| Basis::fit(&plan, atom, seen, is_fold))?;
+        self.formula(plan, bases, fills, self.dropped)
+    }
+
+    fn rows(&self) -> Result<Rows<'_>> {
+        let mut rows = Rows::of_frame(self.frame, &self.plan.variables, &[], &self.frame.coding)?;
+        rows.is_training = true;
+        Ok(rows)
+    }
+
+    /// What `keep` makes of the values of each variable that is to be imputed. Without `impute`, a gap is an error.
+    pub(super) fn imputed<R: Send>(&self, weights: Option<&[f64]>, keep: fn(Known) -> R) -> Result<Vec<Option<R>>> {
+        let (plan, rows, count) = (&self.plan, self.rows()?, self.frame.rows());
+        let is_used = |row: &usize| weights.is_none_or(|weights| weights[*row] > 0.0);
+        if !plan.options.impute {
+            let first_gap = plan.needed().filter_map(|j| Some((gaps(&rows, j, count).find(is_used)?, j))).min();
+            first_gap.map_or(Ok(()), |(row, variable)| Err(rows.gap(variable, row)))?;
+        }
+        let is_imputed = plan.is_read_by(|call| plan.options.impute && call.expression().is_some());
+        let known = |variable: usize| Known::of(&rows, variable, (0..count).filter(is_used)).map(keep);
+        parallel::try_map(is_imputed.len(), &|variable| is_imputed[variable].then(|| known(variable)).transpose())
+    }
+
+    /// The plan with a flag for each imputed variable that has gaps, and the values that fill them.
+    pub(super) fn with_fills(&self, medians: &[Option<Median>], is_fold: bool) -> Result<(Plan, Vec<Option<f64>>)> {
+        let (mut plan, mut fills) = (self.plan.clone(), Vec::new());
+        for (variable, (name, median)) in self.plan.variables.iter().zip(medians).enumerate() {
+            let Some(Median { value, has_gaps }) = *median else {
+                fills.push(None);
+                continue;
+            };
+            // A fold may lack all of a rare column's values.
+            ensure!(
+                is_fold || value.is_some(),
+                InvalidValue,
+                "column `{name}` has no value to impute from: leave it out"
+            );
+            fills.push(value.or(Some(1.0)));
+            if has_gaps && !self.flagged.contains(name) {
+                plan.terms.push(vec![Part { atom: plan.atoms.len(), has_base: false }]);
+                let text = format!("is.na({})", spelled(name));
+                plan.atoms.push(Atom { call: Call::IsMissing(variable), text, is_bare: false });
+            }
+        }
+        Ok((plan, fills))
+    }
+
+    /// What `keep` makes of what each of a plan's atoms sees in the rows.
+    pub(super) fn see<R: Send>(
+        &self,
+        plan: &Plan,
+        fills: &[Option<f64>],
+        weights: Option<&[f64]>,
+        keep: &(dyn Fn(usize, Seen) -> Result<R> + Sync),
+    ) -> Result<Vec<R>> {
+        let (mut rows, count) = (self.rows()?, self.frame.rows());
+        rows.fills = fills;
+        let fitted = Fitted { count, weights, response: &self.response };
+        parallel::try_map(plan.atoms.len(), &|atom| keep(atom, Seen::in_rows(plan, atom, &rows, fitted)?))
+    }
+
+    pub(super) fn formula(
+        &self,
+        plan: Plan,
+        bases: Vec<Basis>,
+        fills: Vec<Option<f64>>,
+        dropped: usize,
+    ) -> Result<FittedFormula> {
+        let rows = self.rows()?;
+        let texts = (0..fills.len()).filter(|&variable| matches!(rows.values(variable), Some(Values::Words { .. })));
+        let coding = self.frame.coding.clone().with_text(texts.map(|variable| plan.variables[variable].clone()));
+        Ok(FittedFormula {
+            encoder: Arc::new(Encoder::new(plan, bases, fills, coding)?),
+            event: self.event.clone(),
+            dropped,
+        })
+    }
+
+    /// The features of the rows that have `weights`, with their labels.
+    pub fn dataset(
+        &self,
+        formula: &FittedFormula,
+        weights: Option<Buffer<'static, f64>>,
+    ) -> Result<Dataset<'static, f64, Class>> {
+        let mut data = formula.labelled(self.frame, &self.response, weights)?;
+        data.dropped_rows = self.dropped;
+        Ok(data)
+    }
+
+    /// Each row's group in a column, which a row that is fitted has to have.
+    pub fn groups(&self, column: &str) -> Result<Vec<Option<u64>>> {
+        complete_groups(self.frame, column, |row| self.weights.as_ref().is_none_or(|weights| weights[row] > 0.0))
+    }
+
+    /// The features of a fold's training part.
+    pub fn fold_dataset(&self, formula: &FittedFormula, fold: &Fold) -> Result<Dataset<'static, f64, Class>> {
+        let data = self.dataset(formula, Some(fold.weights.clone().into()))?;
+        Ok(fold.tilts.clone().into_iter().fold(data, Dataset::portioned))
+    }
+}
+
+/// A variable's values in some rows, and whether it has gaps there.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Known {
+    pub values: Sketch,
+    pub has_gaps: bool,
+}
+
+impl Known {
+    fn of(rows: &Rows<'_>, variable: usize, used: impl Iterator<Item = usize>) -> Result<Self> {
+        let (mut values, mut has_gaps) = (Vec::new(), false);
+        for row in used {
+            let number = rows.known_number(variable, row)?;
+            has_gaps |= number.is_none();
+            values.extend(number);
+        }
+        Ok(Self { values: Sketch::of(values), has_gaps })
+    }
+
+    pub fn median(self) -> Median {
+        let mut values = self.values.into_values();
+        Median { value: (!values.is_empty()).then(|| median(&mut values)), has_gaps: self.has_gaps }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Median {
+    value: Option<f64>,
+    has_gaps: bool,
+}

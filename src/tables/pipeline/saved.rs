@@ -1,0 +1,42 @@
+//! A pipeline's part of the saved format.
+
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::PipelineModel;
+use crate::inputs::Class;
+use crate::models::saved::{AnyModel, Version};
+use crate::outcomes::{Result, ensure};
+use crate::tables::formula::FittedFormula;
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename = "Pipeline")]
+struct WirePipeline<F, M, B> {
+    logitron_pipeline: Version,
+    formula: F,
+    model: M,
+    baselines: B,
+}
+
+impl Serialize for PipelineModel {
+    fn serialize<W: Serializer>(&self, out: W) -> Result<W::Ok, W::Error> {
+        let Self { formula, model, baselines, .. } = self;
+        WirePipeline { logitron_pipeline: Version(1), formula, model, baselines }.serialize(out)
+    }
+}
+
+/// It loads only from a format that names its fields.
+impl<'de> Deserialize<'de> for PipelineModel {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        open(WirePipeline::deserialize(input)?).map_err(D::Error::custom)
+    }
+}
+
+fn open(
+    WirePipeline { formula, model, baselines, .. }: WirePipeline<FittedFormula, AnyModel<Class>, Vec<f64>>,
+) -> Result<PipelineModel> {
+    PipelineModel::check(&formula, &model)?;
+    let needed = formula.encoder.plan.terms.len() * model.intercepts().len();
+    ensure!(baselines.len() == needed, Format, "it does not have a baseline for each term and score");
+    Ok(PipelineModel::of(formula, model, baselines))
+}
