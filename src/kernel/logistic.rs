@@ -141,26 +141,24 @@ pub(crate) fn softmax(scores: &[f64], labels: &[f64], out: &mut Outputs<'_>) {
     vectorized!(simd => run(simd, labels, out))
 }
 
-/// The same for a gradient alone. It replaces the scores by their slopes times the rows' weights, and returns the
-/// weighted sum of the values.
-pub(crate) fn softmax_slopes(scores: &mut [f64], labels: &[f64], weights: &[f64]) -> f64 {
+/// The values and the slopes alone. Many classes would spend as long on storing their curvatures as on the products.
+pub(crate) fn softmax_slopes(scores: &[f64], labels: &[f64], out: &mut Outputs<'_>) {
     #[inline(always)]
-    fn run<S: Simd>(simd: S, scores: &mut [f64], labels: &[f64], weights: &[f64]) -> f64 {
-        let mut sum = S::f64s::splat(simd, 0.0);
+    fn run<S: Simd>(simd: S, labels: &[f64], out: &mut Outputs<'_>) {
         for_lanes!(labels.len(), at, count, {
-            let (row, weight) =
-                (Exponentials::new(simd, scores, labels, at, count), read(simd, weights, at, count, 0.0));
-            let (share, mut class) = ((row.rest + 1.0).recip(), S::f64s::splat(simd, 0.0));
-            sum = row.value.mul_add(weight, sum);
-            for plane in scores.chunks_exact_mut(labels.len()) {
+            let row = Exponentials::new(simd, out.slopes, labels, at, count);
+            let share = (row.rest + 1.0).recip();
+            let mut class = S::f64s::splat(simd, 0.0);
+            write::<S>(row.value, out.values, at, count);
+            for plane in out.slopes.chunks_exact_mut(labels.len()) {
                 let [.., slope] = row.of_class(class, read(simd, plane, at, count, 0.0), share);
-                write::<S>(slope * weight, plane, at, count);
+                write::<S>(slope, plane, at, count);
                 class += 1.0;
             }
         });
-        sum.reduce_sum()
     }
-    vectorized!(simd => run(simd, scores, labels, weights))
+    out.slopes.copy_from_slice(scores);
+    vectorized!(simd => run(simd, labels, out))
 }
 
 /// Replaces one row's scores by its probabilities, with one lane to a class. Returns `ln Σₖ e^sₖ`.

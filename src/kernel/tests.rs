@@ -76,10 +76,15 @@ fn the_losses_keep_their_relative_precision_at_any_score() {
                     },
                 );
                 if scores.len() > rows {
-                    let mut alone = scores.to_vec();
-                    let sum = softmax_slopes(&mut alone, &ones, &ones);
-                    assert_eq!(alone, slopes);
-                    approx::assert_relative_eq!(sum, values.iter().sum(), max_relative = 1e-15);
+                    let (mut own_values, mut own_slopes) = (vec![0.0; rows], vec![0.0; scores.len()]);
+                    let mut out = Outputs {
+                        values: &mut own_values,
+                        slopes: &mut own_slopes,
+                        curvatures: &mut [],
+                        couplings: &mut [],
+                    };
+                    softmax_slopes(scores, &ones, &mut out);
+                    assert_eq!((&own_values, &own_slopes), (&values, &slopes));
                 }
                 for (i, &s) in binary.iter().enumerate() {
                     let (at, miss) = (scores.len() - rows + i, 1.0 / (1.0 + s.exp()));

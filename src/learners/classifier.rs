@@ -166,7 +166,7 @@ impl<F: Loss> LinearClassifier<F> {
 
     /// Replaces the default optimizer, [`Auto`](crate::Auto).
     pub fn optimizer(self, optimizer: impl Optimizer + 'static) -> Self {
-        self.set(|settings| settings.optimizer = Arc::new(optimizer))
+        self.set(|settings| settings.optimizer = Some(Arc::new(optimizer)))
     }
 
     /// Sets the relative gap `(F − F*)/F` at which to stop. The default is `1e-10` for `f64` and `1e-6` for `f32`.

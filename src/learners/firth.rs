@@ -12,7 +12,7 @@ use crate::solver::risk::Risk;
 
 pub(super) fn fit(settings: &Settings, risk: &dyn Risk, w: &mut DVector<f64>) -> Result<Report> {
     ensure!(
-        !settings.is_constrained() && settings.optimizer.is_default(),
+        !settings.is_constrained() && settings.optimizer.is_none(),
         Unsupported,
         "Firth's fit takes no penalty, bounds or optimizer: leave those out, or `.firth()`"
     );

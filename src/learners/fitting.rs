@@ -4,7 +4,7 @@ use nalgebra::{DMatrix, DVector};
 
 use super::{Settings, firth};
 use crate::kernel::{Cholesky, Precision, Real, check_memory, parallel, vector};
-use crate::losses::Family;
+use crate::losses::is_least_squares;
 use crate::models::Linear;
 use crate::optimizers::problem::Problem;
 use crate::outcomes::{Report, Result, Termination, ensure, fail, limits};
@@ -61,10 +61,10 @@ impl<'a> Fitting<'a> {
         if self.settings.firth {
             return firth::fit(self.settings, self.risk, &mut self.w);
         }
-        let least_squares = self.risk.outline().family == Family::Squared
+        let least_squares = is_least_squares(self.risk.outline().loss)
             && self.problem.function.penalty.is_smooth()
             && self.problem.function.penalty.l2 == 0.0;
-        let mut report = self.problem.solve(&*self.settings.optimizer, &mut self.w)?;
+        let mut report = self.problem.solve(self.settings.optimizer(), &mut self.w)?;
         if least_squares && matches!(report.termination, Termination::Converged | Termination::Unproved) {
             self.shorten(&mut report)?;
         }
@@ -101,7 +101,8 @@ impl<'a> Fitting<'a> {
         let Penalty { l1, l2, .. } = self.problem.function.penalty;
         report.penalty = (l1 > 0.0 || l2 > 0.0).then_some((l1, l2));
         report.class_factors = self.risk.outline().names.class_factors.clone();
-        in_given_columns(self.risk, self.in_user_units(&report)?, report)
+        let scorer = in_given_columns(self.risk, self.in_user_units(&report)?, report)?;
+        Ok(scorer.with_link(self.risk.outline().properties.link_or_logit()))
     }
 
     fn in_user_units(&self, report: &Report) -> Result<Vec<f64>> {

@@ -3,7 +3,7 @@ use nalgebra::DVector;
 use super::{Fitting, LinearClassifier, Settings};
 use crate::inputs::{AsFeatures, Dataset, Label, Targets, find_class};
 use crate::kernel::Real;
-use crate::losses::{CumulativeLoss, Distribution, Link};
+use crate::losses::{CumulativeLoss, Link, LinkFunction};
 use crate::models::{Cumulative, Cuts, Linear, Model, OrdinalModel};
 use crate::outcomes::{Report, Result, ensure, fail, listing};
 use crate::solver::risk::{JointRisk, Tie};
@@ -25,14 +25,14 @@ use crate::solver::risk::{JointRisk, Tie};
 #[must_use]
 pub struct Ordinal<L> {
     pub(crate) settings: Settings,
-    link: Distribution,
+    link: Result<LinkFunction>,
     order: Option<Vec<L>>,
 }
 
 impl<L: Label> Ordinal<L> {
     /// The ordinal form of `LogisticRegression`, `ProbitRegression` or `CloglogRegression`.
     pub fn new<F: Link>(learner: LinearClassifier<F>) -> Self {
-        Self { settings: learner.settings, link: F::DISTRIBUTION, order: None }
+        Self { link: LinkFunction::stated_by(&learner.loss), settings: learner.settings, order: None }
     }
 
     /// Lists the classes from low to high, in any letter case. Only numbers and Booleans do without. The example of
@@ -76,9 +76,9 @@ impl<L: Label> Ordinal<L> {
             ));
         };
         let order = self.places(dataset, &classes)?;
-        let given = self.settings.unchecked_shard(self.link.loss(), data)?;
-        let loss =
-            CumulativeLoss::new(self.link, order, &labels, (0..given.rows()).map(|row| given.share(row)).collect());
+        let link = self.link.clone()?;
+        let given = self.settings.unchecked_shard(link.loss(), data)?;
+        let loss = CumulativeLoss::new(link, order, &labels, (0..given.rows()).map(|row| given.share(row)).collect());
         ensure!(
             loss.null_thresholds.is_sorted_by(|a, b| a < b),
             Classes,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::grouping::Grouping;
 use super::units::Units;
 use crate::inputs::{Observations, Targets};
-use crate::losses::{CrossEntropy, Family, Loss};
+use crate::losses::{Derivatives, LinkFunction, Loss, Needs, check_statements};
 use crate::models::Linear;
 use crate::optimizers::Auto;
 use crate::optimizers::problem::{Capability, Optimizer};
@@ -29,7 +29,8 @@ pub(crate) struct Settings {
     pub firth: bool,
     pub memory_limit: Option<usize>,
     pub start: Option<Arc<Linear<f64>>>,
-    pub optimizer: Arc<dyn Optimizer>,
+    /// If the user has set one.
+    pub optimizer: Option<Arc<dyn Optimizer>>,
     pub stopping: Stopping,
     pub checkpoint: Option<Checkpoint>,
 }
@@ -51,7 +52,7 @@ impl Default for Settings {
             firth: false,
             memory_limit: None,
             start: None,
-            optimizer: Arc::new(Auto::new()),
+            optimizer: None,
             stopping: Stopping::default(),
             checkpoint: None,
         }
@@ -62,7 +63,7 @@ impl fmt::Debug for Settings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = f.debug_struct("Settings");
         fields.field("l1", &self.l1).field("l2", &self.l2).field("intercept", &self.intercept);
-        fields.field("optimizer", &self.optimizer.name()).field("stopping", &self.stopping).finish_non_exhaustive()
+        fields.field("optimizer", &self.optimizer().name()).field("stopping", &self.stopping).finish_non_exhaustive()
     }
 }
 
@@ -77,8 +78,12 @@ impl Settings {
         Self { checkpoint: None, ..self.in_job(job) }
     }
 
+    pub fn optimizer(&self) -> &dyn Optimizer {
+        self.optimizer.as_deref().unwrap_or(&Auto)
+    }
+
     pub fn centres(&self) -> bool {
-        self.intercept && self.optimizer.supports(Capability::Centering)
+        self.intercept && self.optimizer().supports(Capability::Centering)
     }
 
     pub fn is_constrained(&self) -> bool {
@@ -119,7 +124,7 @@ impl Settings {
             firth,
             memory_limit,
             start,
-            optimizer,
+            optimizer: _,
             stopping,
             checkpoint: _,
         } = self;
@@ -127,17 +132,31 @@ impl Settings {
         let stopping = (stopping.tolerance, stopping.max_iterations, stopping.allow_unconverged, memory_limit);
         format!(
             "{:?}",
-            (l1, l2, factors, lower, upper, units, intercept, balanced, firth, start, optimizer.name(), stopping)
+            (
+                l1,
+                l2,
+                factors,
+                lower,
+                upper,
+                units,
+                intercept,
+                balanced,
+                firth,
+                start,
+                self.optimizer().name(),
+                stopping
+            )
         )
     }
 
     pub fn check_classes(&self, loss: &dyn Loss, data: &Observations<'_>) -> Result<()> {
+        check_statements(loss)?;
         ensure!(
-            !self.firth || [CrossEntropy.family(), Family::Softmax].contains(&loss.family()),
+            !self.firth || (loss.link() == Some(LinkFunction::Logit) && is_in_nats(loss)),
             Unsupported,
             "only `LogisticRegression` and `SoftmaxRegression` have Firth's fit: leave out `firth`"
         );
-        if !matches!(loss.family(), Family::Softmax | Family::AgainstRest) {
+        if !loss.is_multinomial() {
             return data.require_two_classes("this learner");
         }
         ensure!(
@@ -151,8 +170,7 @@ impl Settings {
     /// The loss on the data, ready for an optimizer.
     pub fn shard<'a>(&self, loss: &'a dyn Loss, data: Observations<'a>) -> Result<Shard<'a>> {
         self.check_classes(loss, &data)?;
-        let has_one_score = loss.family().outputs(data.classes()) == 1;
-        self.unchecked_shard(loss, if has_one_score { data.toward_event() } else { data })
+        self.unchecked_shard(loss, if loss.is_multinomial() { data } else { data.toward_event() })
     }
 
     /// The same, whatever the classes.
@@ -179,8 +197,12 @@ impl Settings {
     /// The same for a fit whose result is only its scorers. An empty column's coefficient is 0, so it is left out unless a
     /// setting or an optimizer of the user's goes by the column.
     pub fn narrow_shard<'a>(&self, loss: &'a dyn Loss, data: Observations<'a>) -> Result<Shard<'a>> {
-        let may_narrow = !self.goes_by_column() && !self.firth && self.optimizer.is_default();
-        self.shard(loss, if may_narrow { data.without_empty_columns()? } else { data })
+        self.shard(loss, self.narrowed(data)?)
+    }
+
+    pub fn narrowed<'a>(&self, data: Observations<'a>) -> Result<Observations<'a>> {
+        let may_narrow = !self.goes_by_column() && !self.firth && self.optimizer().supports(Capability::Narrowing);
+        if may_narrow { data.without_empty_columns() } else { Ok(data) }
     }
 
     pub fn penalty(&self, risk: &dyn Risk) -> Result<Penalty> {
@@ -259,4 +281,11 @@ impl Settings {
         outline.shift_intercepts(&mut w, 1.0);
         Ok(w)
     }
+}
+
+/// Whether a logistic loss is the likelihood itself, and no multiple of it, as Jeffreys' prior needs.
+fn is_in_nats(loss: &dyn Loss) -> bool {
+    let scores: &mut [f64] = if loss.is_multinomial() { &mut [0.0; 2] } else { &mut [0.0] };
+    let even_odds = Derivatives::default().of_row(Needs::All, loss, scores, 1.0);
+    (even_odds - std::f64::consts::LN_2).abs() < 1e-9
 }

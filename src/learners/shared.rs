@@ -4,7 +4,8 @@
 
 use super::{Samples, Settings};
 use crate::kernel::parallel;
-use crate::losses::{AgainstRest, Family, Loss};
+use crate::losses::{AgainstRest, Loss, LossProperties};
+use crate::optimizers::Capability;
 use crate::solver::auto::shared_start;
 use crate::solver::monitor::{Monitor, Stopping};
 use crate::solver::risk::Shard;
@@ -25,12 +26,15 @@ pub(super) fn shared_starts<T>(
     // Someone who counts or watches a member's iterations is to see all of them.
     let Stopping { observer, max_iterations, .. } = &settings.stopping;
     let watched = observer.is_some() || max_iterations.is_some() || settings.checkpoint.is_some();
-    let own_way = settings.balanced || settings.firth || settings.start.is_some() || !settings.optimizer.is_default();
-    let plain_loss = !matches!(loss.family(), Family::Softmax | Family::Unknown);
+    let own_way = settings.balanced
+        || settings.firth
+        || settings.start.is_some()
+        || !settings.optimizer().supports(Capability::WarmStart);
+    let plain_loss = !loss.is_multinomial() && LossProperties::of(loss).is_provable();
     (!watched && !own_way && plain_loss && settings.l1 == 0.0 && settings.l2 > 0.0).then_some(())?;
 
     let (classes, loss) = (samples.data.classes(), AgainstRest(loss));
-    let shard: Shard<'_> = settings.narrow_shard(&loss, samples.data.clone()).ok()?;
+    let shard: Shard<'_> = settings.unchecked_shard(&loss, settings.narrowed(samples.data.clone()).ok()?).ok()?;
     let solve = || {
         let mut function = Composite::new(Smooth::Risk(&shard), settings.penalty(&shard).ok()?);
         function.penalty.separate = true;

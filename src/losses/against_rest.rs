@@ -1,11 +1,12 @@
-use super::{Block, Family, Loss};
+use super::{Block, Loss};
 use crate::kernel::Outputs;
 
-/// The sum, over all classes, of a binary loss for that class against the rest. It has a score for each class.
+/// The sum, over all classes, of a binary loss for that class against the rest. It has a score for each class, but
+/// unlike a user's multinomial loss it sees a constant that is added to them all. So it only ever gives a start.
 pub(crate) struct AgainstRest<'a>(pub &'a dyn Loss);
 
 impl Loss for AgainstRest<'_> {
-    fn evaluate(&self, Block { scores, targets: classes, out, failure }: &mut Block<'_>) {
+    fn evaluate(&self, Block { scores, targets: classes, out, needs, failure }: &mut Block<'_>) {
         let rows = classes.len();
         let (mut targets, mut values) = (vec![0.0; rows], vec![0.0; rows]);
         out.values.fill(0.0);
@@ -14,12 +15,12 @@ impl Loss for AgainstRest<'_> {
         for (class, (scores, (slopes, curvatures))) in scores.chunks_exact(rows.max(1)).zip(planes).enumerate() {
             targets.iter_mut().zip(*classes).for_each(|(target, &own)| *target = f64::from(own == class as f64));
             let own = Outputs { values: &mut values, slopes, curvatures, couplings: &mut [] };
-            self.0.evaluate(&mut Block { scores, targets: &targets, out: own, failure });
+            self.0.evaluate(&mut Block { scores, targets: &targets, out: own, needs: *needs, failure });
             out.values.iter_mut().zip(&values).for_each(|(sum, value)| *sum += value);
         }
     }
 
-    fn family(&self) -> Family {
-        Family::AgainstRest
+    fn is_multinomial(&self) -> bool {
+        true
     }
 }

@@ -1,11 +1,11 @@
 //! One class of an ordinal model: `P = G(u) − G(l)`, where `u` and `l` are its thresholds less the score.
 
-use super::distribution::{Distribution, Tail};
+use super::distribution::{LinkFunction, Tail};
 
 /// A class's lower and upper threshold. The first class's lower one is infinite, and so is the last one's upper.
 #[derive(Clone, Copy)]
 pub(crate) struct Band {
-    link: Distribution,
+    link: LinkFunction,
     pub ends: [f64; 2],
     /// Under the logit link, `P = G(u)·(1 − G(l))·(1 − e^(l − u))`. This is of the last factor, which no score moves.
     width: Tail,
@@ -24,7 +24,7 @@ pub(crate) struct BandLoss {
 
 impl Band {
     /// Those of all classes, from low to high.
-    pub fn all(link: Distribution, thresholds: &[f64]) -> Vec<Self> {
+    pub fn all(link: LinkFunction, thresholds: &[f64]) -> Vec<Self> {
         let ends = [&[f64::NEG_INFINITY], thresholds, &[f64::INFINITY]].concat();
         ends.windows(2)
             .map(|ends| Self { link, ends: [ends[0], ends[1]], width: complement(ends[1] - ends[0]) })
@@ -35,7 +35,7 @@ impl Band {
     pub fn loss(&self, score: f64) -> BandLoss {
         let (link, [l, u]) = (self.link, self.ends.map(|end| end - score));
         let has_ends = self.ends.map(f64::is_finite);
-        if link == Distribution::Logistic || has_ends != [true; 2] {
+        if link == LinkFunction::Logit || has_ends != [true; 2] {
             let lower = if has_ends[0] { link.above(l) } else { Tail::default() };
             let upper = if has_ends[1] { link.below(u) } else { Tail::default() };
             return BandLoss {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::distribution::Distribution;
+use super::distribution::LinkFunction;
 use super::flips::{Flips, Jet, even_score};
 use super::joint::{Expansion, JointLoss};
 use crate::kernel::parallel;
@@ -83,7 +83,7 @@ fn expand_strata(strata: &[Stratum], scores: &[f64]) -> (f64, Vec<[f64; 5]>) {
                 if log_odds > 0.0 { [likelier, e * likelier] } else { [e * likelier, likelier] }.map(Jet::constant),
             );
         }
-        value += stratum.share * Distribution::Logistic.above(flips.condition(stratum.cases).ln() + surprise).value;
+        value += stratum.share * LinkFunction::Logit.above(flips.condition(stratum.cases).ln() + surprise).value;
         let entry = |([flips, stays], given): (&[Jet<0>; 2], &Jet<0>)| {
             [flips.value, stays.value, given.value.min(1.0), 0.0, 0.0]
         };

@@ -1,6 +1,6 @@
 use std::f64::consts::LOG2_E;
 
-use super::{Block, Family, LogOdds, Loss};
+use super::{Block, LinkFunction, LogOdds, Loss};
 use crate::kernel::{Real, cross_entropy};
 
 /// The logistic function `θ(s) = 1/(1 + e⁻ˢ)`, which turns log-odds into a probability.
@@ -20,7 +20,14 @@ pub struct CrossEntropy;
 
 impl Loss for CrossEntropy {
     fn evaluate(&self, block: &mut Block<'_>) {
-        cross_entropy(block.scores, block.targets, &mut block.out);
+        if let ([score], [target], false) = (block.scores, block.targets, block.needs_values()) {
+            // A step of SGD has one row, which would leave the vector lanes empty. This form keeps the digits of both tails.
+            let nearer = f64::from(*target > 0.5);
+            let sign = 1.0 - 2.0 * nearer;
+            block.out.slopes[0] = sign / (1.0 + (-sign * score).exp()) + (nearer - target);
+        } else {
+            cross_entropy(block.scores, block.targets, &mut block.out);
+        }
     }
 
     fn conjugate(&self, slope: f64, y: f64) -> Option<f64> {
@@ -32,8 +39,8 @@ impl Loss for CrossEntropy {
         Some(p * p.ln() + (1.0 - p) * (-p).ln_1p())
     }
 
-    fn family(&self) -> Family {
-        Family::Logistic(1.0)
+    fn link(&self) -> Option<LinkFunction> {
+        Some(LinkFunction::Logit)
     }
 }
 
@@ -63,8 +70,8 @@ impl Loss for ScaledCrossEntropy {
         CrossEntropy.conjugate(slope / LOG2_E, y).map(|nats| LOG2_E * nats)
     }
 
-    fn family(&self) -> Family {
-        Family::Logistic(LOG2_E)
+    fn link(&self) -> Option<LinkFunction> {
+        Some(LinkFunction::Logit)
     }
 }
 

@@ -4,7 +4,7 @@
 //! point of zeros is within the domain, as every solver expects.
 
 use super::band::{Band, BandLoss};
-use super::distribution::Distribution;
+use super::distribution::LinkFunction;
 use super::joint::{Expansion, JointLoss};
 use crate::kernel::parallel;
 
@@ -13,7 +13,7 @@ const ROW_WORK: usize = 200;
 
 /// A row's entry in an [`Expansion`] is its rates, its curvatures and its coupling, each times its share.
 pub(crate) struct CumulativeLoss {
-    pub link: Distribution,
+    pub link: LinkFunction,
     /// The classes from low to high, by their places among the sorted ones.
     pub order: Vec<usize>,
     /// Each row's place in that order, and its share of the mean.
@@ -24,7 +24,7 @@ pub(crate) struct CumulativeLoss {
 
 impl CumulativeLoss {
     /// Takes each row's class and share. Every class has some.
-    pub fn new(link: Distribution, order: Vec<usize>, classes: &[u16], shares: Vec<f64>) -> Self {
+    pub fn new(link: LinkFunction, order: Vec<usize>, classes: &[u16], shares: Vec<f64>) -> Self {
         let (mut places, mut totals) = (vec![0; order.len()], vec![0.0; order.len()]);
         order.iter().zip(0..).for_each(|(&class, rank)| places[class] = rank);
         let ranks: Vec<u16> = classes.iter().map(|&class| places[usize::from(class)]).collect();
@@ -129,7 +129,7 @@ impl JointLoss for CumulativeLoss {
     fn is_steady(&self, at: &Expansion, changes: &[f64]) -> bool {
         let after = self.expand(at.scores.iter().zip(changes).map(|(score, change)| score + 2.0 * change).collect());
         let parts = |&[.., below, above, coupling]: &[f64; 5]| match self.link {
-            Distribution::Logistic => [below, above, coupling],
+            LinkFunction::Logit => [below, above, coupling],
             _ => [below + coupling, above + coupling, 0.0],
         };
         let keeps =

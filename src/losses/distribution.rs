@@ -2,13 +2,16 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, PI};
 
-/// `P(y = 1) = G(s)`. Nobody outside can name the type, and so claim a link.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Distribution {
-    Logistic,
-    Normal,
-    /// `G(s) = 1 − exp(−eˢ)`
-    Gumbel,
+/// The function `G` that turns a score into a probability: `P(y = 1) = G(s)`. See [`Loss::link`](crate::Loss::link).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum LinkFunction {
+    /// `1/(1 + e⁻ˢ)`, or softmax where each class has a score.
+    Logit,
+    /// The normal distribution.
+    Probit,
+    /// `1 − exp(−eˢ)`
+    Cloglog,
 }
 
 /// Minus the logarithm of a tail's probability, as a function of the point at which the tail begins.
@@ -21,21 +24,21 @@ pub(crate) struct Tail {
     pub curvature: f64,
 }
 
-impl Distribution {
+impl LinkFunction {
     /// Of `G(s)`.
     #[inline]
     pub(crate) fn below(self, s: f64) -> Tail {
         match self {
-            Self::Logistic => logistic_below(s),
-            Self::Normal => normal_below(s),
-            Self::Gumbel => gumbel_below(s),
+            Self::Logit => logistic_below(s),
+            Self::Probit => normal_below(s),
+            Self::Cloglog => gumbel_below(s),
         }
     }
 
     /// Of `1 − G(s)`.
     #[inline]
     pub(crate) fn above(self, s: f64) -> Tail {
-        if self != Self::Gumbel {
+        if self != Self::Cloglog {
             return self.below(-s);
         }
         let e = libm::exp(s);
@@ -46,7 +49,7 @@ impl Distribution {
     #[inline]
     pub(crate) fn log_odds(self, s: f64) -> f64 {
         match self {
-            Self::Logistic => s,
+            Self::Logit => s,
             _ => (self.above(s).value - self.below(s).value).clamp(f64::MIN, f64::MAX),
         }
     }
@@ -56,7 +59,7 @@ impl Distribution {
     pub(crate) fn median(self) -> f64 {
         /// `ln ln 2`
         const GUMBEL: f64 = -0.366_512_920_581_664_35;
-        if self == Self::Gumbel { GUMBEL } else { 0.0 }
+        if self == Self::Cloglog { GUMBEL } else { 0.0 }
     }
 
     /// `G′(s)` and `G″(s)`.

@@ -1,4 +1,4 @@
-use super::{Block, Family, Loss};
+use super::{Block, Derivatives, Loss};
 
 /// `(y·s − 1)²`, the loss of [`LeastSquares`](crate::LeastSquares).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -13,8 +13,8 @@ impl Loss for Squared {
         Some(slope * (y + slope / 4.0))
     }
 
-    fn family(&self) -> Family {
-        Family::Squared
+    fn is_quadratic(&self) -> bool {
+        true
     }
 }
 
@@ -35,7 +35,18 @@ impl Loss for SquaredHinge {
         if y * slope <= 0.0 { Squared.conjugate(slope, y) } else { Some(f64::INFINITY) }
     }
 
-    fn family(&self) -> Family {
-        Family::SquaredHinge
+    fn is_quadratic(&self) -> bool {
+        true
     }
+}
+
+/// Whether a loss is a whole parabola, which is still curved far on either side.
+pub(crate) fn is_least_squares(loss: &dyn Loss) -> bool {
+    const FAR: f64 = 1e6;
+    if !loss.is_quadratic() || loss.is_multinomial() {
+        return false;
+    }
+    let mut far = Derivatives { targets: vec![1.0; 2], ..Derivatives::default() };
+    far.evaluate(loss, &[-FAR, FAR]);
+    far.hessians.diagonal.iter().all(|&curvature| curvature > 0.0)
 }

@@ -1,5 +1,5 @@
 use super::block::Block;
-use super::family::Family;
+use super::distribution::LinkFunction;
 
 /// What a wrong score costs. A loss sees a block of scores and targets at a time, and never the features.
 ///
@@ -64,9 +64,51 @@ pub trait Loss: Send + Sync {
         None
     }
 
-    #[doc(hidden)]
-    fn family(&self) -> Family {
-        Family::Unknown
+    /// States that the loss is minus the log-likelihood under a link, times any positive constant. Fits then end on a proved
+    /// gap, with no `conjugate`, and their models keep the link. Each fit tests the statement first.
+    ///
+    /// ```
+    /// use logitron::{Block, LinearClassifier, LinkFunction, Loss};
+    ///
+    /// struct Deviance;
+    ///
+    /// impl Loss for Deviance {
+    ///     fn evaluate(&self, block: &mut Block<'_>) {
+    ///         block.fill(|score, y| {
+    ///             let wrong = logitron::logistic(-y * score);
+    ///             (-2.0 * logitron::logistic(y * score).ln(), -2.0 * y * wrong, 2.0 * wrong * (1.0 - wrong))
+    ///         });
+    ///     }
+    ///
+    ///     fn link(&self) -> Option<LinkFunction> {
+    ///         Some(LinkFunction::Logit)
+    ///     }
+    /// }
+    ///
+    /// let model = LinearClassifier::with_loss(Deviance).fit(&[[1.0], [2.0], [3.0], [4.0]], &[0, 1, 0, 1])?;
+    /// assert!(model.report().gap().is_some_and(|gap| gap.is_proved()));
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    fn link(&self) -> Option<LinkFunction> {
+        None
+    }
+
+    /// States that each class has a score, as in softmax. The loss then has to stay the same when a constant is added to all
+    /// of a row's scores. The example of [`Block::fill_multinomial`] shows it in use.
+    fn is_multinomial(&self) -> bool {
+        false
+    }
+
+    /// States that a loss of one score is a single parabola wherever it is curved, as the squared hinge is. That tightens
+    /// the proof of its gap, and so speeds up a lasso on sparse rows. Each fit tests the statement first.
+    ///
+    /// ```
+    /// use logitron::{CrossEntropy, Loss, SquaredHinge};
+    ///
+    /// assert!(SquaredHinge.is_quadratic() && !CrossEntropy.is_quadratic());
+    /// ```
+    fn is_quadratic(&self) -> bool {
+        false
     }
 }
 
@@ -81,10 +123,18 @@ macro_rules! forward {
                 (**self).conjugate(slope, y)
             }
 
-            fn family(&self) -> Family {
-                (**self).family()
+            fn link(&self) -> Option<LinkFunction> {
+                (**self).link()
             }
-        }
+
+            fn is_multinomial(&self) -> bool {
+                (**self).is_multinomial()
+            }
+
+            fn is_quadratic(&self) -> bool {
+                (**self).is_quadratic()
+            }
+}
     )*};
 }
 

@@ -6,7 +6,7 @@ use super::probabilities::normalize;
 use super::scorer::{Scorer, unbalance};
 use crate::inputs::{AsFeatures, Features};
 use crate::kernel::Real;
-use crate::losses::{Band, Distribution, LogOdds};
+use crate::losses::{Band, LinkFunction, LogOdds};
 use crate::outcomes::{Report, Result, ensure, fail, limits};
 
 /// What [`Ordinal`](crate::Ordinal) fits, for labels `L`.
@@ -40,7 +40,7 @@ pub struct Cumulative<T: Real> {
 /// What turns one linear score into the probabilities of ordered classes.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Cuts {
-    pub link: Distribution,
+    pub link: LinkFunction,
     pub thresholds: Vec<f64>,
     /// The classes from low to high, by their places among the sorted ones.
     pub order: Vec<usize>,

@@ -5,7 +5,7 @@ use nalgebra::{DMatrix, DVector};
 
 use crate::inputs::{Features, Names};
 use crate::kernel::{Design, Real, vector};
-use crate::losses::{Distribution, LogOdds};
+use crate::losses::{LinkFunction, LogOdds};
 use crate::outcomes::{Error, Report, Result, Termination, ensure, fail};
 
 /// Linear scores, `s = W·x + b`, with one row of coefficients for two classes or one for each class.
@@ -28,7 +28,7 @@ pub struct Linear<T, F = ()> {
     pub(crate) intercepts: DVector<T>,
     pub(crate) report: Report,
     /// The marker's link, which outlasts the marker.
-    pub(crate) link: Distribution,
+    pub(crate) link: LinkFunction,
     loss: PhantomData<fn() -> F>,
 }
 
@@ -54,16 +54,16 @@ impl<T: Real, F> Linear<T, F> {
     }
 
     pub(crate) fn of(coefficients: DMatrix<T>, intercepts: DVector<T>, report: Report) -> Self {
-        Self { coefficients, intercepts, report, link: Distribution::of::<F>(), loss: PhantomData }
+        Self { coefficients, intercepts, report, link: LinkFunction::of::<F>(), loss: PhantomData }
     }
 
-    pub(crate) fn with_link(self, link: Distribution) -> Self {
+    pub(crate) fn with_link(self, link: LinkFunction) -> Self {
         Self { link, ..self }
     }
 
     /// The log-odds that some scores stand for.
     pub(super) fn log_odds(&self, mut scores: DMatrix<T>) -> DMatrix<T> {
-        if self.link != Distribution::Logistic {
+        if self.link != LinkFunction::Logit {
             scores.apply(|score| *score = finite(self.link.log_odds(score.to_f64())));
         }
         scores

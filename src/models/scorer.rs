@@ -3,7 +3,7 @@ use nalgebra::DMatrix;
 use super::linear::{Linear, finite, unusable, wrong_width};
 use crate::inputs::Features;
 use crate::kernel::{Design, Precision, Real, vector};
-use crate::losses::Distribution;
+use crate::losses::LinkFunction;
 use crate::outcomes::{Error, Report, Result, Termination, ensure, fail, limits};
 
 /// The part of a fitted model that turns rows into scores. A [`Model`](crate::Model) adds the class labels.
@@ -68,8 +68,8 @@ pub trait Scorer: Send + Sync {
 
     /// A single score stands for the event above this link's median.
     #[doc(hidden)]
-    fn link(&self) -> Distribution {
-        Distribution::Logistic
+    fn link(&self) -> LinkFunction {
+        LinkFunction::Logit
     }
 }
 
@@ -167,7 +167,7 @@ impl<T: Real, F> Scorer for Linear<T, F> {
     }
 
     fn reversed(&self) -> Option<Self> {
-        if self.link == Distribution::Gumbel {
+        if self.link == LinkFunction::Cloglog {
             return None;
         }
         let mut report = self.report.clone();
@@ -177,10 +177,10 @@ impl<T: Real, F> Scorer for Linear<T, F> {
     }
 
     fn logits_are_scores(&self) -> bool {
-        self.link == Distribution::Logistic
+        self.link == LinkFunction::Logit
     }
 
-    fn link(&self) -> Distribution {
+    fn link(&self) -> LinkFunction {
         self.link
     }
 

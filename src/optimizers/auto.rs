@@ -51,11 +51,7 @@ impl Optimizer for Auto {
         })
     }
 
-    fn supports(&self, capability: Capability) -> bool {
-        matches!(capability, Capability::L1 | Capability::Groups | Capability::Bounds | Capability::Centering)
-    }
-
-    fn is_default(&self) -> bool {
+    fn supports(&self, _: Capability) -> bool {
         true
     }
 }

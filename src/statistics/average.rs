@@ -46,7 +46,7 @@ impl<'f> Average<'f> {
             }
             None => (vec![fit.class_of(0), 1 - fit.class_of(0)], vec![0.0], -1.0),
         };
-        let bands = order.into_iter().zip(Band::all(outline.family.distribution(), &thresholds)).collect();
+        let bands = order.into_iter().zip(Band::all(outline.properties.link_or_logit(), &thresholds)).collect();
         let centred = outline
             .centre
             .iter()

@@ -6,7 +6,7 @@ use super::errors::{Errors, Robust};
 use super::fit::{Fit, Inference};
 use super::sheet::{Figure, Sheet, number, p_value, unquoted};
 use super::table::{Estimate, Term, Terms};
-use crate::losses::Distribution;
+use crate::losses::LinkFunction;
 use crate::outcomes::{Result, write_table};
 
 impl Terms {
@@ -113,10 +113,10 @@ impl fmt::Display for Terms {
 
 impl Fit<'_> {
     fn model_name(&self) -> String {
-        let link = match self.risk.outline().family.distribution() {
-            Distribution::Logistic => "Logistic",
-            Distribution::Normal => "Probit",
-            Distribution::Gumbel => "Complementary log-log",
+        let link = match self.risk.outline().properties.link_or_logit() {
+            LinkFunction::Logit => "Logistic",
+            LinkFunction::Probit => "Probit",
+            LinkFunction::Cloglog => "Complementary log-log",
         };
         match (self.ordinal(), &self.origin.strata) {
             (Some(_), _) => format!("Ordinal {}", link.to_lowercase()),

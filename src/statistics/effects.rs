@@ -70,7 +70,7 @@ impl Shard<'_> {
         if outputs == 1 {
             let (slopes, bends) = scores
                 .iter()
-                .map(|&score| <(f64, f64)>::from(self.outline.family.distribution().density(score)))
+                .map(|&score| <(f64, f64)>::from(self.outline.properties.link_or_logit().density(score)))
                 .unzip();
             return moments(slopes, bends);
         }

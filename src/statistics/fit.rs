@@ -11,7 +11,7 @@ use super::errors::Errors;
 use crate::inputs::{Grouped, Targets, Weights};
 use crate::kernel::Cholesky;
 use crate::learners::{Alias, Fitting, Likelihood, Moves, Settings, Strata};
-use crate::losses::{CrossEntropy, CumulativeLoss, Family};
+use crate::losses::{CrossEntropy, CumulativeLoss};
 use crate::models::{Linear, Model};
 use crate::optimizers::Auto;
 use crate::optimizers::problem::Problem;
@@ -127,8 +127,8 @@ impl<'a> Fit<'a> {
             return Err(unconverged(Termination::Stalled));
         }
         report.last.objective = best.value / likelihood.observations;
-        let whitener = match (risk.outline().family, risk.joint()) {
-            (Family::Link(_), None) => {
+        let whitener = match (risk.outline().properties.non_canonical_link(), risk.joint()) {
+            (Some(_), None) => {
                 let expected = risk.matrix(best.w.len(), &|shard| shard.information(best.w.as_slice()))?;
                 let factor = Cholesky::new(likelihood.total(&expected));
                 ensure!(

@@ -7,7 +7,7 @@ use super::fit::{Fit, Inference, Origin};
 use crate::inputs::{Dataset, Label, Names, Weights};
 use crate::kernel::Real;
 use crate::learners::{Conditional, LinearClassifier, Ordinal, Posed, Settings, SoftmaxRegression};
-use crate::losses::{Link, Loss, Softmax};
+use crate::losses::{Link, LinkFunction, Loss, Softmax};
 use crate::models::{Cumulative, Linear};
 use crate::outcomes::{Result, fail};
 use crate::solver::risk::Risk;
@@ -19,7 +19,7 @@ impl<F: Link> LinearClassifier<F> {
     /// As for [`fit`](Self::fit). Also for a penalised, bounded, balanced or unconverged fit, for which Wald's
     /// standard errors are not valid.
     pub fn infer<'a, T: Real, L: Label>(&self, data: &Dataset<'a, T, L>) -> Result<Inference<'a, L, Linear<f64, F>>> {
-        infer_linear(&self.settings, F::DISTRIBUTION.loss(), data, None)
+        infer_linear(&self.settings, LinkFunction::stated_by(&self.loss)?.loss(), data, None)
     }
 }
 

@@ -133,7 +133,7 @@ impl Fit<'_> {
     /// Each class's probability and its limits, unless they overflow.
     fn limits(&self, entries: &[(usize, f64)], offsets: &[f64]) -> Option<Vec<[f64; 3]>> {
         let (outline, critical) = (self.risk.outline(), self.critical_value());
-        let (link, classes) = (outline.family.distribution(), outline.names.classes.len());
+        let (link, classes) = (outline.properties.link_or_logit(), outline.names.classes.len());
         let (mut scores, spread) = self.score_moments(entries, classes);
         for (output, offset) in offsets.iter().enumerate() {
             scores[self.class_of(output)] += offset;

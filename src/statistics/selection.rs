@@ -98,7 +98,7 @@ fn select(given: &Settings, data: &Observations<'_>, columns: &[usize], level: f
     ensure!(
         !(given.is_constrained() || given.goes_by_column() || given.balanced)
             && given.intercept
-            && given.optimizer.is_default(),
+            && given.optimizer.is_none(),
         Unsupported,
         "double selection sets its own penalties and has an intercept: start from a plain `LogisticRegression::new()`"
     );

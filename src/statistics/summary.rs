@@ -6,7 +6,7 @@ use super::fit::{Fit, Inference};
 use super::sheet::unquoted;
 use super::table::{Estimate, Heading, Term, Terms};
 use crate::inputs::feature_name;
-use crate::losses::Distribution;
+use crate::losses::LinkFunction;
 
 const ODDS_RATIO: &str = "odds ratio";
 
@@ -69,11 +69,11 @@ impl Fit<'_> {
         let base =
             if self.risk.layout().is_multinomial() { self.base } else { self.risk.outline().names.sorted_place(0) };
         let (base, odds) = (Some(base), Some(ODDS_RATIO));
-        let (title, base, ratio) = match (self.risk.outline().family.distribution(), self.ordinal()) {
-            (Distribution::Logistic, None) => ("Log-odds of", base, odds),
-            (Distribution::Normal, None) => ("Probit of", base, None),
-            (Distribution::Gumbel, None) => ("Log-hazard of", base, Some("hazard ratio")),
-            (Distribution::Logistic, Some(_)) => ("Log-odds towards", None, odds),
+        let (title, base, ratio) = match (self.risk.outline().properties.link_or_logit(), self.ordinal()) {
+            (LinkFunction::Logit, None) => ("Log-odds of", base, odds),
+            (LinkFunction::Probit, None) => ("Probit of", base, None),
+            (LinkFunction::Cloglog, None) => ("Log-hazard of", base, Some("hazard ratio")),
+            (LinkFunction::Logit, Some(_)) => ("Log-odds towards", None, odds),
             (_, Some(_)) => ("Score towards", None, None),
         };
         Heading { title, base, ratio }

@@ -34,7 +34,8 @@ impl Criterion {
                     |row| (1..outputs).fold(0, |best, k| if score(row, k) > score(row, best) { k } else { best });
                 let wrong = |row| {
                     if binary {
-                        (target(row) - f64::from(score(row, 0) > test.outline.family.distribution().median())).abs()
+                        (target(row) - f64::from(score(row, 0) > test.outline.properties.link_or_logit().median()))
+                            .abs()
                     } else {
                         f64::from(winner(row) as f64 != target(row))
                     }

@@ -37,7 +37,7 @@ impl Refit {
         let (narrow, mut own) = (risk.on_columns(&features)?, lasso.w.select_rows(&unknowns));
         let penalty = Penalty { groups: None, ..penalty.on_columns(&columns) };
         let mut problem = Problem::of_risk(&*narrow, penalty, settings.stopping.clone());
-        let mut report = match problem.solve(&*settings.optimizer, &mut own) {
+        let mut report = match problem.solve(settings.optimizer(), &mut own) {
             Err(error) if error.kind() == ErrorKind::Separation => return Ok(None),
             result => result.map_err(|error| {
                 let (row, column) = (error.row(), error.column().and_then(|column| features.get(column).copied()));

@@ -10,6 +10,7 @@ use crate::kernel::Real;
 use crate::learners::{LinearClassifier, Settings};
 use crate::losses::Loss;
 use crate::models::{Linear, Model, Scorer};
+use crate::optimizers::Capability;
 use crate::outcomes::{Result, StopFlag, ensure};
 use crate::solver::risk::{Outline, Shard};
 
@@ -105,7 +106,7 @@ impl<F: Loss> LinearClassifier<F> {
 /// The path of all rows has seen the tested ones, so it may only guide fits that will forget their start. A column with no
 /// ridge need not. A lasso gains nothing, since its columns enter at other points in each fold.
 fn forgets_its_start(settings: &Settings, points: &Points) -> bool {
-    settings.optimizer.is_default()
+    settings.optimizer().supports(Capability::WarmStart)
         && !settings.stopping.allow_unconverged
         && settings.stopping.tolerance <= Some(FOLD_TOLERANCE)
         && !settings.factors.as_ref().is_some_and(|factors| factors.contains(&0.0))

@@ -6,6 +6,7 @@ use super::grid::Points;
 use super::relaxed::{Refit, chosen};
 use crate::kernel::vector;
 use crate::learners::{Fitting, Settings};
+use crate::optimizers::Capability;
 use crate::outcomes::{Report, Result, StopFlag, Termination, ensure, fail, limits};
 use crate::solver::lasso::extrapolate;
 use crate::solver::risk::Risk;
@@ -157,7 +158,7 @@ impl Walker<'_, '_> {
     fn solve(&mut self, index: usize) -> Result<Report> {
         let (penalties, Fitting { problem, w, .. }) = (&self.points.penalties, &mut self.fitting);
         (problem.function.penalty.l1, problem.function.penalty.l2) = penalties[index];
-        if self.settings.optimizer.is_default() {
+        if self.settings.optimizer().supports(Capability::WarmStart) {
             problem.upcoming = penalties[index + 1..].iter().take(LOOK_AHEAD).copied().collect();
         }
         // Beside a guide, it is the distance from that which is continued.
@@ -169,7 +170,7 @@ impl Walker<'_, '_> {
                 extrapolate(w, &mut self.previous, [first, second, third], self.risk.layout().coefficients());
             }
             [.., (_, first), (_, second), (_, third)]
-                if third > 0.0 && first > second && self.settings.optimizer.is_default() =>
+                if third > 0.0 && first > second && self.settings.optimizer().supports(Capability::WarmStart) =>
             {
                 extrapolate(w, &mut self.previous, [first, second, third], 0);
             }

@@ -17,6 +17,7 @@ mod multiclass;
 mod multilabel;
 mod optimizers;
 mod outside_optimizers;
+mod outside_parts;
 mod paths;
 mod penalties;
 mod predicting;

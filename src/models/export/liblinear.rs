@@ -8,7 +8,7 @@ use nalgebra::{DMatrix, DVector};
 use super::support::{check_link, check_self_contained, gives_probabilities, one_vs_all};
 use crate::inputs::Label;
 use crate::kernel::{Real, sort};
-use crate::losses::Distribution;
+use crate::losses::LinkFunction;
 use crate::models::{Decoder, Ensemble, Linear, Model};
 use crate::outcomes::{Result, ensure, fail, limits};
 
@@ -203,7 +203,7 @@ fn read<T: Real, L: Label + From<i32>, F>(source: impl Read) -> Result<Model<L, 
     };
     let outputs = if count == 2 { 1 } else { count };
     let intercepts = DVector::from_fn(outputs, |k, _| T::of(bias * at(k, features) + 0.0));
-    ensure!(Distribution::of::<F>() == Distribution::Logistic, Unsupported, "LIBLINEAR has no link but the logit");
+    ensure!(LinkFunction::of::<F>() == LinkFunction::Logit, Unsupported, "LIBLINEAR has no link but the logit");
     let scorer = Linear::new(DMatrix::from_fn(outputs, features, |k, j| T::of(at(k, j))), intercepts)?;
 
     // A tie goes to the label listed first, but a single score of 0 to the second.

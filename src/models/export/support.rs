@@ -1,7 +1,7 @@
 //! Which models the other formats can hold.
 
 use crate::kernel::Real;
-use crate::losses::{CrossEntropy, Distribution, ScaledCrossEntropy, Softmax};
+use crate::losses::{CrossEntropy, LinkFunction, ScaledCrossEntropy, Softmax};
 use crate::models::{Decoder, Ensemble, Linear, Model};
 use crate::outcomes::{Result, ensure};
 
@@ -12,7 +12,7 @@ pub(super) fn gives_probabilities<F>() -> bool {
 }
 
 /// Other programs take a score's sign for its class.
-pub(crate) fn check_link(link: Distribution) -> Result<()> {
+pub(crate) fn check_link(link: LinkFunction) -> Result<()> {
     ensure!(
         link.median() == 0.0,
         Unsupported,

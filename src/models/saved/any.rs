@@ -12,7 +12,7 @@ use super::model::Marked;
 use super::tags::{is_log_odds, loss_name, named_by};
 use crate::inputs::Features;
 use crate::kernel::Real;
-use crate::losses::{CrossEntropy, Distribution, LogOdds};
+use crate::losses::{CrossEntropy, LinkFunction, LogOdds};
 #[cfg(feature = "frames")]
 use crate::models::Decoder;
 use crate::models::{Cumulative, Cuts, Ensemble, Linear, Model, Scorer};
@@ -135,7 +135,7 @@ impl AnyScorer {
     }
 
     /// That of the linear scores, also within an ensemble.
-    pub(crate) fn member_link(&self) -> Distribution {
+    pub(crate) fn member_link(&self) -> LinkFunction {
         match &self.scores {
             ByScalar::Single(kind) => kind.stacked().link,
             ByScalar::Double(kind) => kind.stacked().link,
@@ -205,7 +205,7 @@ impl Scorer for AnyScorer {
         Some(self.scores.report())
     }
 
-    fn link(&self) -> Distribution {
+    fn link(&self) -> LinkFunction {
         match &self.scores {
             ByScalar::Single(kind) => kind.scorer().link(),
             ByScalar::Double(kind) => kind.scorer().link(),

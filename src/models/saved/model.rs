@@ -9,6 +9,7 @@ use super::report::WireReport;
 use super::tags::{Version, check_scalar, link_of, loss_name, named_by, scalar_name};
 use crate::inputs::Names;
 use crate::kernel::{Real, check_memory};
+use crate::losses::LinkFunction;
 use crate::models::{Decoder, Ensemble, Linear, Model, Scorer, event_of_given};
 use crate::outcomes::{Result, ensure, fail, limits};
 
@@ -267,9 +268,14 @@ impl<'de, T: Real, F> Deserialize<'de> for Linear<T, F> {
         let open = |wire: WireLinear| {
             check_scalar::<T>(&wire.scalar)?;
             let wanted = loss_name::<F>();
+            // A user's loss is saved by the link that it states.
+            let is_stated_link = wanted == "custom" && link_of(&wire.loss) != LinkFunction::Logit;
             // `Inference::model` marks a multinomial fit as cross-entropy, which gives the same probabilities.
             ensure!(
-                wanted == "none" || wanted == wire.loss || (wanted, &*wire.loss) == ("softmax", "cross-entropy"),
+                wanted == "none"
+                    || wanted == wire.loss
+                    || is_stated_link
+                    || (wanted, &*wire.loss) == ("softmax", "cross-entropy"),
                 Format,
                 "it was fitted with the loss {:?}, not {wanted:?}: load it with that marker, or with none",
                 wire.loss

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::kernel::Real;
-use crate::losses::{Cloglog, CrossEntropy, Distribution, Probit, ScaledCrossEntropy, Softmax, Squared, SquaredHinge};
+use crate::losses::{Cloglog, CrossEntropy, LinkFunction, Probit, ScaledCrossEntropy, Softmax, Squared, SquaredHinge};
 use crate::outcomes::{Error, Result, ensure};
 
 /// The first field of everything that is saved. It fails to load before the fields that a newer version has changed.
@@ -65,19 +65,19 @@ pub(crate) fn loss_name<F>() -> &'static str {
 
 pub(super) fn is_log_odds(loss: &str) -> bool {
     [loss_name::<CrossEntropy>(), loss_name::<ScaledCrossEntropy>(), loss_name::<Softmax>()].contains(&loss)
-        || link_of(loss) != Distribution::Logistic
+        || link_of(loss) != LinkFunction::Logit
 }
 
-pub(super) fn link_of(loss: &str) -> Distribution {
-    let others = [Distribution::Normal, Distribution::Gumbel];
-    others.into_iter().find(|&link| named_by(link, "") == loss).unwrap_or(Distribution::Logistic)
+pub(super) fn link_of(loss: &str) -> LinkFunction {
+    let others = [LinkFunction::Probit, LinkFunction::Cloglog];
+    others.into_iter().find(|&link| named_by(link, "") == loss).unwrap_or(LinkFunction::Logit)
 }
 
 /// A loss's name, unless a link has outlasted its marker.
-pub(super) fn named_by(link: Distribution, loss: &str) -> &str {
+pub(super) fn named_by(link: LinkFunction, loss: &str) -> &str {
     match link {
-        Distribution::Logistic => loss,
-        Distribution::Normal => loss_name::<Probit>(),
-        Distribution::Gumbel => loss_name::<Cloglog>(),
+        LinkFunction::Logit => loss,
+        LinkFunction::Probit => loss_name::<Probit>(),
+        LinkFunction::Cloglog => loss_name::<Cloglog>(),
     }
 }

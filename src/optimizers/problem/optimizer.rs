@@ -53,12 +53,6 @@ pub trait Optimizer: Send + Sync {
         let path = std::any::type_name::<Self>().split('<').next().unwrap_or_default();
         path.rsplit("::").next().unwrap_or_default()
     }
-
-    /// Whether this is the crate's own default, which a fit with a method of its own may replace.
-    #[doc(hidden)]
-    fn is_default(&self) -> bool {
-        false
-    }
 }
 
 macro_rules! forward {
@@ -76,9 +70,7 @@ macro_rules! forward {
                 (**self).name()
             }
 
-            fn is_default(&self) -> bool {
-                (**self).is_default()
-            }
+
         }
     )*};
 }
@@ -97,6 +89,11 @@ pub enum Capability {
     Centering,
     /// An L1 penalty on [`groups`](crate::LinearClassifier::groups). [`Problem::proximal`] applies it.
     Groups,
+    /// Running to the tolerance from any start. A learner then starts it at its best guess: along a path, that is
+    /// extrapolated from the solutions before, and the solver may work ahead on the penalties to come.
+    WarmStart,
+    /// Working on the columns that have entries, in place of all the user's. In wide sparse data, those can be far fewer.
+    Narrowing,
 }
 
 /// Gives an optimizer with a `steps` field its setter.

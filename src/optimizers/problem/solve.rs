@@ -175,7 +175,9 @@ impl Problem<'_> {
         }
         let (iterations, tolerance) = (report.iterations(), self.monitor.goal(&self.function).tolerance);
         let advice = match report.termination {
-            Termination::IterationLimit if optimizer.is_default() => "Raise `max_iterations`, or loosen `tolerance`",
+            Termination::IterationLimit if optimizer.supports(Capability::WarmStart) => {
+                "Raise `max_iterations`, or loosen `tolerance`"
+            }
             Termination::IterationLimit => "Raise `max_iterations`, loosen `tolerance`, or use the default optimizer",
             _ if self.function.risk().is_none() => {
                 "No step makes progress: run `check_objective`, or loosen `tolerance`"

@@ -13,7 +13,7 @@ use super::workers::Workers;
 use super::{AllReduce, Shards};
 use crate::kernel::Real;
 use crate::learners::{LinearClassifier, SoftmaxRegression};
-use crate::losses::{Link, Loss, Softmax};
+use crate::losses::{Link, LinkFunction, Loss, LossProperties, Softmax};
 use crate::models::{Linear, Model};
 use crate::outcomes::Result;
 use crate::statistics::Inference;
@@ -143,7 +143,7 @@ impl<F: Loss> LinearClassifier<F> {
         request: &dyn Debug,
         workers: &'a Workers<'a>,
     ) -> Result<(Vec<S::Label>, Streamed<'a>)> {
-        let survey = survey_across(shards, &self.settings, &(self.loss.family(), request), workers)?;
+        let survey = survey_across(shards, &self.settings, &(LossProperties::of(&self.loss), request), workers)?;
         let risk = Streamed::new(shards, survey, &self.settings, &self.loss, Some(workers));
         if risk.is_ok() { risk } else { workers.finish(risk, |_| Vec::new()) }
     }
@@ -185,7 +185,7 @@ impl<F: Link> LinearClassifier<F> {
         &self,
         shards: &'a S,
     ) -> Result<Inference<'a, S::Label, Linear<f64, F>>> {
-        self.infer_streamed(F::DISTRIBUTION.loss(), shards)
+        self.infer_streamed(LinkFunction::stated_by(&self.loss)?.loss(), shards)
     }
 }
 

@@ -77,7 +77,7 @@ impl<'a> Streamed<'a> {
             },
         };
         settings.check_classes(loss, &no_rows)?;
-        if loss.family().outputs(classes.len()) == 1 && no_rows.names.needs_reversing() {
+        if !loss.is_multinomial() && no_rows.names.needs_reversing() {
             no_rows = no_rows.toward_event();
             totals.reverse();
         }

@@ -68,7 +68,7 @@ impl ImplicitDual {
             curvature: curvatures[n],
             ..Coordinate::at_rest(penalty.term(places[n]), here.w[n], slope)
         };
-        let pearson = if risk.outline().family.has_closed_gap() { pearson } else { f64::INFINITY };
+        let pearson = if risk.outline().properties.has_closed_gap() { pearson } else { f64::INFINITY };
         let gap =
             duality_gap(here.value, loss_gap, pearson, &Vec::from_iter(slopes.into_iter().enumerate().map(coordinate)));
         let excess = Excess { evidence: gap.evidence.min(Evidence::best_for(Some(risk))), ..gap };

@@ -7,7 +7,7 @@ use nalgebra::DVector;
 use super::facial_reduction::{Existence, FacialReduction};
 use super::thresholds::threshold_directions;
 use crate::kernel::{Cholesky, Precision, sort, vector};
-use crate::losses::{Derivatives, Family};
+use crate::losses::Derivatives;
 use crate::outcomes::{Error, Result, fail, listing};
 use crate::solver::penalty::Penalty;
 use crate::solver::risk::{JointRisk, Risk, Shard, Tie};
@@ -34,9 +34,16 @@ pub(crate) struct Separation<'a> {
 impl Separation<'_> {
     /// Whether the loss keeps falling as a margin grows. Otherwise separated classes still have a finite optimum.
     fn rewards_margins(&self) -> bool {
+        const FAR: f64 = 20.0;
+        let outline = self.risk.outline();
+        if outline.properties.link.is_some() {
+            return true;
+        }
+        // The row is of the second class.
+        let scores: &[f64] = if outline.properties.is_multinomial { &[0.0, FAR] } else { &[FAR] };
         let mut far = Derivatives { targets: vec![1.0], ..Derivatives::default() };
-        far.evaluate(self.risk.outline().loss, &[20.0]);
-        far.slopes[0] < 0.0 || matches!(self.risk.outline().family, Family::Link(_))
+        far.evaluate(outline.loss, scores);
+        far.slopes[scores.len() - 1] < 0.0
     }
 
     /// Whether an unknown can move with the sign of `direction` without limit and at no cost.
@@ -230,11 +237,7 @@ impl Separation<'_> {
             [column] => names.column(column),
             _ => format!("a combination of {}", listing(columns.iter().map(|&column| names.column(column)))),
         };
-        let firth = if matches!(outline.family, Family::Logistic(_) | Family::Softmax) && !outline.shape.joint {
-            ", use `.firth()`"
-        } else {
-            ""
-        };
+        let firth = if outline.properties.is_logistic() && !outline.shape.joint { ", use `.firth()`" } else { "" };
         let has_factor_zero =
             |&column: &usize| self.penalty.factors.as_ref().is_some_and(|factors| factors[column][1] == 0.0);
         let remedy = match columns.iter().any(has_factor_zero) {
@@ -317,7 +320,7 @@ impl Shard<'_> {
                         }
                     }
                     Some(own) => {
-                        let log_odds = self.outline.family.distribution().log_odds(scores[i]);
+                        let log_odds = self.outline.properties.link_or_logit().log_odds(scores[i]);
                         out.hessians.diagonal[i] = f64::from(log_odds * (2.0 * own as f64 - 1.0) < limit);
                     }
                     None => out.hessians.diagonal[i] = 1.0,

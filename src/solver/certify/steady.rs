@@ -10,7 +10,7 @@ use std::ops::Range;
 use nalgebra::DVector;
 
 use crate::kernel::vector;
-use crate::losses::{Derivatives, Distribution, Family, Tail, logistic};
+use crate::losses::{Derivatives, LinkFunction, Tail, logistic};
 use crate::outcomes::Result;
 use crate::solver::risk::{Gather, Outline, Risk, Shard, Tile, is_cold};
 
@@ -55,7 +55,7 @@ impl Prediction {
 pub(crate) fn looseness(outline: &Outline<'_>) -> f64 {
     /// What `share_of_chi_square` comes to near the optimum.
     const SHARE: f64 = 0.53;
-    let tightened = outline.is_sample() && outline.family.has_closed_gap();
+    let tightened = outline.is_sample() && outline.properties.has_closed_gap();
     outline.mean_inflation * if tightened { SHARE } else { 1.0 }
 }
 
@@ -94,7 +94,7 @@ impl Shard<'_> {
 
     /// If no probability loses more than a share `u`, then `KL ≤ χ²/(2·(1 − u))`, and a square's term is `χ²/2` anyway.
     pub(super) fn share_of_chi_square(&self, changes: &[f64]) -> f64 {
-        if !self.outline.family.has_closed_gap() {
+        if !self.outline.properties.has_closed_gap() {
             return 1.0;
         }
         let largest = changes.iter().fold(0.0, |largest, change| change.abs().max(largest));
@@ -110,15 +110,16 @@ impl Shard<'_> {
         changes: &[f64],
         loss: &mut Derivatives,
     ) -> bool {
-        if matches!(self.outline.family, Family::Logistic(_) | Family::Softmax) {
+        let properties = self.outline.properties;
+        if properties.is_logistic() {
             let plainly = changes.iter().fold(true, |small, change| small & (change.abs() <= PLAINLY_STEADY));
             return plainly || self.keeps_probabilities(rows, scores, changes, loss);
         }
-        if let Family::Link(distribution) = self.outline.family {
-            return self.keeps_curvature(distribution, rows, scores, changes);
+        if let Some(link) = properties.link {
+            return self.keeps_curvature(link, rows, scores, changes);
         }
-        if self.outline.family == Family::Unknown
-            && self.outline.convex
+        if properties.has_conjugate
+            && !properties.is_quadratic
             && !self.conjugate_agrees(rows.clone(), scores, changes, loss)
         {
             return false;
@@ -145,20 +146,22 @@ impl Shard<'_> {
         self.loss_at(rows.clone(), scores, loss);
         (0..rows.len()).all(|row| {
             let classes = || loss.hessians.couplings.iter().zip(changes).skip(row).step_by(rows.len());
-            let mean: f64 = classes().map(|(p, change)| p * change).sum();
+            // A loss in other units than nats has couplings that are in proportion to the probabilities.
+            let total: f64 = classes().map(|(p, _)| p).sum();
+            let mean = classes().map(|(p, change)| p * change).sum::<f64>() / total;
             classes().all(|(&p, change)| p == 0.0 || mean - change <= HALF)
         })
     }
 
     /// If half of a row's curvature lasts for twice its change, the predicted slope is reached within that, and the row's
     /// part of the gap is at most `ℓ″·δ²`. A soft target is a row of each class.
-    fn keeps_curvature(&self, link: Distribution, rows: Range<usize>, scores: &[f64], changes: &[f64]) -> bool {
+    fn keeps_curvature(&self, link: LinkFunction, rows: Range<usize>, scores: &[f64], changes: &[f64]) -> bool {
         rows.zip(scores.iter().zip(changes)).all(|(row, (&score, &change))| {
-            let keeps = |tail: fn(Distribution, f64) -> Tail| {
+            let keeps = |tail: fn(LinkFunction, f64) -> Tail| {
                 tail(link, score + 2.0 * change).curvature >= HALF * tail(link, score).curvature
             };
             let target = self.data.targets.get(row);
-            (target == 0.0 || keeps(Distribution::below)) && (target == 1.0 || keeps(Distribution::above))
+            (target == 0.0 || keeps(LinkFunction::below)) && (target == 1.0 || keeps(LinkFunction::above))
         })
     }
 

@@ -25,7 +25,7 @@ pub(crate) enum SetSolver {
 impl SetSolver {
     /// OWL-QN's proof needs a loss with a closed gap, and a penalty on every feature. Dense columns without groups are quicker by sweeps.
     pub fn first(outline: &Outline<'_>, penalty: &Penalty) -> Self {
-        let provable = outline.family.has_closed_gap() && !penalty.leaves_any_free();
+        let provable = outline.properties.has_closed_gap() && !penalty.leaves_any_free();
         let serves = outline.shape.sparse || penalty.groups.is_some();
         if serves && outline.shape.pass_cost() > OWLQN_PASS && provable { Self::Owlqn } else { Self::CoordinateDescent }
     }

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use nalgebra::DVector;
 
 use super::stopping::{Observer, Stopping};
-use crate::losses::Family;
 use crate::outcomes::{Gap, Method, Progress, Report, Result, StopFlag, Termination, ensure, limits};
 use crate::solver::certify::{Evidence, Excess, Existence, Fading, Findings, Goal, Separation, Watcher};
 use crate::solver::penalty::Penalty;
@@ -140,9 +139,9 @@ impl Monitor<'_> {
     pub fn goal<'g>(&'g self, function: &'g Composite<'g>) -> Goal<'g> {
         let outline = function.risk().map(Risk::outline);
         let default = if outline.is_some_and(|outline| outline.single) { 1e-6 } else { 1e-10 };
-        let floor: f64 = match outline.map(|outline| outline.family) {
-            // These losses are never 0.
-            Some(Family::Logistic(_) | Family::Link(_) | Family::Softmax) => 0.0,
+        let floor: f64 = match outline {
+            // A likelihood's loss is never 0.
+            Some(outline) if outline.properties.link.is_some() => 0.0,
             Some(_) => 1e-12,
             None => LAST_DIGITS * self.history.first().map_or(0.0, |first| first.objective.abs()),
         };

@@ -11,7 +11,7 @@ use super::outline::Outline;
 use super::sample::{EVEN, stratified};
 use super::shard::{DIRECTION_ERROR, Gather, Shard, Tile, add_move};
 use crate::kernel::{Design, Precision, parallel, vector};
-use crate::losses::{ConditionalLoss, CumulativeLoss, Distribution, Expansion, JointLoss};
+use crate::losses::{ConditionalLoss, CumulativeLoss, Expansion, JointLoss, LinkFunction};
 
 /// The products with the Hessian that share a pass.
 const PRODUCTS: usize = 16;
@@ -45,7 +45,7 @@ impl<'a> JointRisk<'a> {
         let mut outline = own.outline.clone();
         if let Tie::Thresholds(loss) = &tie {
             outline.thresholds = loss.order.len() - 2;
-            outline.convex = loss.link == Distribution::Logistic || outline.thresholds == 0;
+            outline.convex = loss.link == LinkFunction::Logit || outline.thresholds == 0;
         }
         outline.shape.layout.features += outline.thresholds;
         (outline.shape.in_memory, outline.shape.joint, outline.single) = (false, true, given.outline.single);

@@ -9,15 +9,15 @@ use super::room::Room;
 use super::shape::Shape;
 use crate::inputs::{Names, Observations};
 use crate::kernel::{Precision, vector};
-use crate::losses::{Family, Loss, has_conjugate};
+use crate::losses::{Loss, LossProperties};
 use crate::outcomes::{Error, Result, ensure, limits};
 
 /// What holds for a risk as a whole, and so for each of its shards.
 #[derive(Clone)]
 pub(crate) struct Outline<'a> {
     pub loss: &'a dyn Loss,
-    pub family: Family,
-    /// Whether a steady step proves a gap: because the loss is built in, or has a conjugate.
+    pub properties: LossProperties,
+    /// Whether a steady step proves a gap: because the loss has a link, is quadratic or has a conjugate.
     pub convex: bool,
     pub shape: Shape,
     /// How many of the layout's last features are an ordinal model's thresholds, and no columns.
@@ -42,8 +42,9 @@ pub(crate) struct Outline<'a> {
 
 impl<'a> Outline<'a> {
     pub fn new(data: &Observations<'_>, loss: &'a dyn Loss, intercept: bool) -> Result<Self> {
-        let (design, family) = (&data.design, loss.family());
-        let (rows, features, outputs) = (design.rows(), design.features(), family.outputs(data.classes()));
+        let design = &data.design;
+        let properties = LossProperties::of(loss);
+        let (rows, features, outputs) = (design.rows(), design.features(), properties.outputs(data.classes()));
         let given = data.names.kept.as_ref().map_or(features, |kept| kept.width);
         ensure!(
             given.saturating_mul(outputs) <= limits::COEFFICIENTS && rows.saturating_mul(outputs) <= limits::SCORES,
@@ -57,8 +58,8 @@ impl<'a> Outline<'a> {
         let (row_length, room) = (design.row_length(), Room::for_data(design.bytes(), false));
         let outline = Self {
             loss,
-            family,
-            convex: family != Family::Unknown || has_conjugate(loss)?,
+            properties,
+            convex: properties.is_provable(),
             shape: Shape { layout, rows, row_length, sparse: design.is_sparse(), in_memory: true, joint: false, room },
             thresholds: 0,
             single: design.is_single(),

@@ -7,8 +7,8 @@ use super::Shape;
 use super::layout::Layout;
 use super::outline::Outline;
 use crate::inputs::{Observations, Targets};
-use crate::kernel::{Dense, Design, Rounded, Sweep, long, parallel, softmax_row, softmax_slopes, vector, zeros};
-use crate::losses::{Derivatives, Family, RowHessians};
+use crate::kernel::{Dense, Design, Rounded, Sweep, long, parallel, vector, zeros};
+use crate::losses::{Derivatives, Needs, RowHessians};
 
 pub(crate) struct Shard<'a> {
     pub outline: Outline<'a>,
@@ -199,18 +199,23 @@ impl<'a> Shard<'a> {
 
     /// Evaluates the loss at some rows' scores, offsets included, without their weights.
     pub fn loss_at(&self, rows: Range<usize>, scores: &[f64], loss: &mut Derivatives) {
-        self.load_targets(rows, loss);
-        loss.evaluate(self.outline.loss, scores);
-        if let Some(error) = loss.failure.take() {
-            self.outline.failure.get_or_init(|| error);
-        }
+        self.evaluate_loss(Needs::All, rows, scores, loss);
     }
 
-    fn load_targets(&self, rows: Range<usize>, loss: &mut Derivatives) {
+    fn evaluate_loss(&self, needs: Needs, rows: Range<usize>, scores: &[f64], loss: &mut Derivatives) {
         loss.targets.clear();
         match &self.data.targets {
             Targets::Classes(classes) => loss.targets.extend(classes[rows].iter().map(|&class| f64::from(class))),
             Targets::Soft(targets) => loss.targets.extend_from_slice(&targets[rows]),
+        }
+        loss.evaluate_only(needs, self.outline.loss, scores);
+        self.note_failure(loss);
+    }
+
+    #[inline]
+    fn note_failure(&self, loss: &mut Derivatives) {
+        if let Some(error) = loss.failure.take() {
+            self.outline.failure.get_or_init(|| error);
         }
     }
 
@@ -220,23 +225,8 @@ impl<'a> Shard<'a> {
         if self.data.offsets.is_some() {
             self.add_offsets(row..row + 1, scores);
         }
-        let target = self.data.targets.get(row);
-        // Vector lanes would hold only this row, and wait for a value that nobody wants.
-        match (self.outline.family, &mut *scores) {
-            (Family::Logistic(units), [score]) => {
-                let nearer = f64::from(target > 0.5);
-                let sign = 1.0 - 2.0 * nearer;
-                *score = units * (sign / (1.0 + (-sign * *score).exp()) + (nearer - target));
-            }
-            (Family::Softmax, _) => {
-                softmax_row(scores);
-                scores[target as usize] -= 1.0;
-            }
-            _ => {
-                self.loss_at(row..row + 1, scores, loss);
-                scores.copy_from_slice(&loss.slopes);
-            }
-        }
+        loss.of_row(Needs::Slopes, self.outline.loss, scores, self.data.targets.get(row));
+        self.note_failure(loss);
     }
 
     /// The mean loss, for half the products that its gradient would take.
@@ -284,18 +274,21 @@ impl<'a> Shard<'a> {
 
     /// Replaces a tile's scores by their weighted slopes, and adds its part of the value to the first extra.
     pub(super) fn differentiate(&self, Tile { rows, scores, loss, extras }: Tile<'_>) {
-        if self.outline.family == Family::Softmax {
-            // Many classes would spend as long on storing their curvatures as on the products.
-            self.load_targets(rows.clone(), loss);
-            loss.values.clear();
-            loss.values.extend(rows.map(|row| self.share(row)));
-            extras[0] += softmax_slopes(scores, &loss.targets, &loss.values);
-            return;
-        }
-        self.loss_at(rows.clone(), scores, loss);
+        self.evaluate_loss(Needs::ValuesAndSlopes, rows.clone(), scores, loss);
         extras[0] += self.mean(rows.clone(), &loss.values);
-        scores.copy_from_slice(&loss.slopes);
-        self.weigh(rows, scores);
+        let scale = self.outline.scale;
+        let Some(weights) = &self.data.weights else {
+            for (score, slope) in scores.iter_mut().zip(&loss.slopes) {
+                *score = slope * scale;
+            }
+            return;
+        };
+        let height = rows.len().max(1);
+        for (scores, slopes) in scores.chunks_exact_mut(height).zip(loss.slopes.chunks_exact(height)) {
+            for ((score, slope), weight) in scores.iter_mut().zip(slopes).zip(&weights[rows.clone()]) {
+                *score = slope * (weight * scale);
+            }
+        }
     }
 
     /// Adds the gradient of the mean of some rows' weighted losses.

@@ -4,7 +4,7 @@ use nalgebra::DVector;
 
 use super::composite::Composite;
 use crate::kernel::{parallel, vector};
-use crate::losses::{Derivatives, Family};
+use crate::losses::Derivatives;
 use crate::solver::penalty::Penalty;
 use crate::solver::risk::Shard;
 
@@ -86,7 +86,7 @@ impl<'a> LazyIterate<'a> {
 
     /// The same steps, which keep one thread busy, while the others work out the objective at `w`.
     ///
-    /// A user's loss may fail on steps that turn out not to be wanted, so for that there are none, and no objective.
+    /// A loss of unknown form may fail on steps that turn out not to be wanted, so for that there are none, and no objective.
     pub fn steps_beside_value(
         &mut self,
         w: &[f64],
@@ -95,8 +95,9 @@ impl<'a> LazyIterate<'a> {
         schedule: Schedule<'_>,
     ) -> Option<f64> {
         let (shard, penalty) = (self.state.shard, self.state.penalty.value(w));
+        let properties = shard.outline.properties;
         let both = || parallel::join(|| self.steps(rows, batch, schedule), || shard.value(w)).1 + penalty;
-        (shard.outline.family != Family::Unknown).then(both)
+        (properties.link.is_some() || properties.is_quadratic).then(both)
     }
 
     pub fn result(&mut self) -> DVector<f64> {

@@ -4,7 +4,7 @@
 
 use super::PipelineModel;
 use crate::inputs::Class;
-use crate::losses::Distribution;
+use crate::losses::LinkFunction;
 use crate::models::Decoder;
 use crate::models::export::{DOUBLE, Graph, Head, INT64, OUTPUTS, STRING, check_link};
 use crate::outcomes::{Result, ensure, fail, limits};
@@ -73,7 +73,7 @@ impl PipelineModel {
         let start = builder.graph.numbers(&[outputs], &self.intercepts);
         let scores = parts.iter().fold(start, |sum, part| builder.apply("Add", &[&sum, part]));
         let (scores, classes) = (builder.checked(&scores), self.classes().iter().map(Class::to_string).collect());
-        let probabilities = self.model.scorer.has_log_odds() && link == Distribution::Logistic;
+        let probabilities = self.model.scorer.has_log_odds() && link == LinkFunction::Logit;
         builder.graph.finish::<f64>(
             &scores,
             Head {
