@@ -46,6 +46,7 @@
 pub mod inputs;
 #[cfg(feature = "io")]
 pub mod io;
+#[allow(unsafe_code, reason = "vector loads and stores, and threads that lend to each other")]
 mod kernel;
 pub mod learners;
 pub mod losses;

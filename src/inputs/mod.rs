@@ -1,5 +1,6 @@
 //! Borrowed matrices, and the labels, weights and names that go with their rows.
 
+#[allow(unsafe_code, reason = "views of strided matrices")]
 mod adapters;
 #[cfg(feature = "io")]
 pub(crate) mod class;
@@ -7,6 +8,7 @@ mod column_kinds;
 mod dataset;
 mod event;
 mod features;
+#[allow(unsafe_code, reason = "the cast that prints a label")]
 mod labels;
 mod observations;
 #[cfg(test)]

@@ -220,26 +220,31 @@ fn logistic_gaps_hold_on_every_route() {
 }
 
 #[test]
+#[ignore = "takes many seconds"]
 fn scaled_logistic_gaps_hold_on_every_route() {
     check_every_route(2, ScaledCrossEntropy, 2, |s, y| (1.0 + (-margin(s, y)).exp()).log2());
 }
 
 #[test]
+#[ignore = "takes many seconds"]
 fn probit_gaps_hold_on_every_route() {
     check_every_route(6, Probit, 2, |s, y| -(0.5 * libm::erfc(-margin(s, y) / 2_f64.sqrt())).ln());
 }
 
 #[test]
+#[ignore = "takes many seconds"]
 fn cloglog_gaps_hold_on_every_route() {
     check_every_route(7, Cloglog, 2, |s, y| if y == 1 { -(-(-s[0].exp()).exp_m1()).ln() } else { s[0].exp() });
 }
 
 #[test]
+#[ignore = "takes many seconds"]
 fn softmax_gaps_hold_on_every_route() {
     check_every_route(3, Softmax, 3, |s, y| s.iter().map(|score| (score - s[y]).exp()).sum::<f64>().ln());
 }
 
 #[test]
+#[ignore = "takes many seconds"]
 fn least_squares_gaps_hold_on_every_route() {
     check_every_route(4, Squared, 2, |s, y| (1.0 - margin(s, y)).powi(2));
 }

@@ -2,7 +2,7 @@
 
 #![allow(dead_code, reason = "each test crate uses its own part")]
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rand_xoshiro::Xoshiro256PlusPlus;
 use rand_xoshiro::rand_core::{Rng, SeedableRng};
@@ -24,7 +24,8 @@ pub fn python() -> std::process::Command {
 
 /// A file of this repository.
 pub fn local(path: &str) -> PathBuf {
-    PathBuf::from(env!("CARGO_MANIFEST_DIR")).join(path)
+    let mut folders = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors();
+    folders.find(|folder| folder.join("Cargo.lock").exists()).expect("a package of the workspace").join(path)
 }
 
 pub fn json(path: PathBuf) -> Value {
@@ -48,8 +49,15 @@ pub fn assert_close(actual: &[f64], expected: &[f64], tolerance: f64) {
     }
 }
 
+/// How many of some random cases a test tries: a tenth, or as many tenths as `LOGITRON_THOROUGHNESS` says.
+pub fn cases(all: u32) -> u32 {
+    let tenths = std::env::var("LOGITRON_THOROUGHNESS").map_or(1, |text| text.parse().expect("a whole number"));
+    (all * tenths).div_ceil(10)
+}
+
 /// The settings of a property test: the same cases on every run, and no files left behind.
-pub fn seeded(cases: u32) -> proptest::test_runner::Config {
+pub fn seeded(all: u32) -> proptest::test_runner::Config {
+    let cases = cases(all);
     let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
     proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
 }

@@ -1,6 +1,6 @@
 //! Fits on wasm32-unknown-unknown, which has no clock and no threads. `run.mjs` calls these, and a failure traps.
 
-#[path = "../platforms/exchange.rs"]
+#[path = "../suite/platforms/exchange.rs"]
 mod exchange;
 
 use std::ffi::{CStr, CString, c_char};

@@ -1,0 +1,67 @@
+//! Frames, formulas and pipelines.
+
+mod analyses;
+#[cfg(feature = "parquet")]
+mod arrow;
+mod bases;
+mod frames;
+mod grammar;
+mod jobs;
+#[cfg(feature = "onnx")]
+mod onnx;
+mod pictures;
+mod pipelines;
+mod serving;
+mod shards;
+
+use crate::common::Random;
+use logitron::io::TableReader;
+use logitron::{Cell, Formula, Frame};
+use serde_json::Value;
+
+fn read(text: &str) -> Frame {
+    TableReader::new().read_frame_from(text.as_bytes()).unwrap()
+}
+
+fn formula(text: &str) -> Formula {
+    Formula::new(text).unwrap()
+}
+
+fn value(cell: Cell) -> Value {
+    cell.as_text().map_or_else(|| cell.as_number().into(), Value::from)
+}
+
+/// The features that a formula makes of its own training rows, row after row.
+fn features(formula: &Formula, frame: &Frame) -> Vec<Vec<f64>> {
+    let x = formula.fit(frame).unwrap().features(frame).unwrap().to_matrix();
+    x.row_iter().map(|row| row.iter().copied().collect()).collect()
+}
+
+/// Seeded patients, with gaps in `age` and `ward`, a rare `city`, a `note`, and an `id` each.
+fn patients(rows: usize) -> Frame {
+    let mut random = Random::new(7);
+    let mut text = String::from("cured,grade,dose,age,arm,ward,city,note,id,n\n");
+    for row in 0..rows {
+        let (dose, age, arm) = (1 + random.below(40), 20 + random.below(60), random.below(3));
+        let score = dose + 6 * arm + age.abs_diff(50) / 2 + random.below(40);
+        let (cured, grade) = (["no", "yes"][usize::from(score > 52)], ["a", "b", "c"][(score / 22).clamp(1, 3) - 1]);
+        let age = if row % 9 == 4 { String::new() } else { age.to_string() };
+        let (ward, city) =
+            (["1", "2", "10", "NA"][random.below(4)], if row == 5 { "Oslo" } else { ["Rome", "Bern"][row / 2 % 2] });
+        let note =
+            format!("{} {}", ["calm", "Pale", "weak"][random.below(3)], ["eats", "sleeps"][usize::from(score > 45)]);
+        text += &format!(
+            "{cured},{grade},{dose},{age},{},{ward},{city},{note},p{row},{}\n",
+            ["x", "y", "z"][arm],
+            1 + row % 3
+        );
+    }
+    read(&text)
+}
+
+/// Asserts that there is an error, and that its message has each of the parts between the bars.
+#[track_caller]
+fn assert_refused<V>(result: logitron::Result<V>, parts: &str) {
+    let message = result.map(drop).expect_err(parts).to_string();
+    assert!(parts.split('|').all(|part| message.contains(part)), "{message:?} lacks some of {parts:?}");
+}
