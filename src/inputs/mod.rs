@@ -1,4 +1,6 @@
-//! Borrowed matrices, and the labels, weights and names that go with their rows.
+//! Matrices, dense or sparse, and the labels, weights and names that go with their rows.
+
+// It may use `outcomes` and `kernel`.
 
 #[allow(unsafe_code, reason = "views of strided matrices")]
 mod adapters;

@@ -14,6 +14,8 @@
 //! # Ok::<(), logitron::Error>(())
 //! ```
 
+// It may use every module but `tables`. A new file format for data goes here.
+
 mod across;
 mod agreement;
 mod cell;

@@ -1,4 +1,7 @@
-//! The arithmetic that takes the time: vector lanes, cache blocks and threads. Nothing here knows of labels or losses.
+//! The arithmetic that takes the time: scalars, vector lanes, cache blocks, threads and random numbers. Nothing here knows of
+//! labels or models.
+//!
+//! It may use only `outcomes`.
 
 #[cfg(target_arch = "x86_64")]
 mod avx512;

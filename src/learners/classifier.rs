@@ -9,7 +9,7 @@ use crate::losses::Loss;
 use crate::models::{Linear, Model};
 use crate::optimizers::problem::Optimizer;
 use crate::outcomes::{Certificate, Gap, Method, Progress, Result, ensure};
-use crate::solver::risk::Risk;
+use crate::solver::Risk;
 
 /// A linear model that minimises a [`Loss`] `F`:
 ///

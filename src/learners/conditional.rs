@@ -5,7 +5,7 @@ use crate::kernel::{Real, sort};
 use crate::losses::{ConditionalLoss, CrossEntropy};
 use crate::models::{Linear, Model};
 use crate::outcomes::{Result, ensure, listing};
-use crate::solver::risk::{JointRisk, Shard, Tie};
+use crate::solver::{JointRisk, Shard, Tie};
 
 /// Conditional logistic regression, for matched sets, panels and other strata that each have a risk of their own.
 ///

@@ -7,8 +7,7 @@ use nalgebra::DVector;
 use super::{Likelihood, Moves, Settings};
 use crate::kernel::Stopwatch;
 use crate::outcomes::{Gap, Method, Progress, Report, Result, Termination, ensure, fail};
-use crate::solver::penalty::Penalty;
-use crate::solver::risk::Risk;
+use crate::solver::{Penalty, Risk};
 
 pub(super) fn fit(settings: &Settings, risk: &dyn Risk, w: &mut DVector<f64>) -> Result<Report> {
     ensure!(

@@ -8,8 +8,7 @@ use crate::losses::is_least_squares;
 use crate::models::Linear;
 use crate::optimizers::problem::Problem;
 use crate::outcomes::{Report, Result, Termination, ensure, fail, limits};
-use crate::solver::penalty::Penalty;
-use crate::solver::risk::Risk;
+use crate::solver::{Penalty, Risk};
 
 /// A problem and its current point, which is in centred coordinates.
 pub(crate) struct Fitting<'a> {

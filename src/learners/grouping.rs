@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::inputs::Names;
 use crate::outcomes::{Result, ensure, fail};
-use crate::solver::penalty::Penalty;
+use crate::solver::Penalty;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Grouping {

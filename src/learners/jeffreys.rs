@@ -4,7 +4,7 @@ use nalgebra::DMatrix;
 
 use crate::kernel::{Precision, vector};
 use crate::losses::Derivatives;
-use crate::solver::risk::Shard;
+use crate::solver::Shard;
 
 impl Shard<'_> {
     /// What Jeffreys' prior adds to the gradient, and then roughly to the Hessian. The whitener is that of the total information.

@@ -8,8 +8,7 @@ use nalgebra::{DMatrix, DVector};
 use crate::inputs::Weights;
 use crate::kernel::{Cholesky, Precision, parallel, vector};
 use crate::outcomes::{Result, ensure, fail, limits};
-use crate::solver::risk::{Outline, Risk};
-use crate::solver::step::{Cuts, backtrack, damped_newton};
+use crate::solver::{Cuts, Outline, Risk, backtrack, damped_newton};
 
 pub(crate) struct Likelihood<'a> {
     pub risk: &'a dyn Risk,

@@ -1,4 +1,8 @@
-//! Learners: from labelled rows to a fitted model.
+//! What fits a model: binary learners, softmax, ordinal and conditional regression, and strategies for many classes around any
+//! binary learner.
+
+// A learner poses problems on a source of rows, and makes a model of their solutions. It may use `optimizers`, `models` and all
+// that those use.
 
 mod binary;
 mod classifier;

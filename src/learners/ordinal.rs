@@ -6,7 +6,7 @@ use crate::kernel::Real;
 use crate::losses::{CumulativeLoss, Link, LinkFunction};
 use crate::models::{Cumulative, Cuts, Linear, Model, OrdinalModel};
 use crate::outcomes::{Report, Result, ensure, fail, listing};
-use crate::solver::risk::{JointRisk, Tie};
+use crate::solver::{JointRisk, Tie};
 
 /// Ordinal regression, or the cumulative link model, for classes `L` that have an order: `P(y ≤ k) = G(θₖ − wᵀx)`.
 ///

@@ -6,7 +6,7 @@ use crate::kernel::{Order, Real, Stopwatch, Visits, check_memory};
 use crate::losses::Squared;
 use crate::models::{Linear, Model};
 use crate::outcomes::{Method, Progress, Report, Result, Termination, ensure};
-use crate::solver::risk::{Gather, Outline, Shard, Tile};
+use crate::solver::{Gather, Outline, Shard, Tile};
 
 /// The perceptron learning algorithm: on a misclassified row, `w ← w + y·x`, times the row's weight.
 ///

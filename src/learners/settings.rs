@@ -11,9 +11,7 @@ use crate::models::Linear;
 use crate::optimizers::Auto;
 use crate::optimizers::problem::{Capability, Optimizer};
 use crate::outcomes::{Result, StopFlag, ensure, non_negative};
-use crate::solver::monitor::Stopping;
-use crate::solver::penalty::Penalty;
-use crate::solver::risk::{Outline, Risk, Room, Shard, choose_centre};
+use crate::solver::{Outline, Penalty, Risk, Room, Shard, Stopping, choose_centre};
 
 #[derive(Clone)]
 pub(crate) struct Settings {

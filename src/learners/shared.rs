@@ -6,10 +6,7 @@ use super::{Samples, Settings};
 use crate::kernel::parallel;
 use crate::losses::{AgainstRest, Loss, LossProperties};
 use crate::optimizers::Capability;
-use crate::solver::auto::shared_start;
-use crate::solver::monitor::{Monitor, Stopping};
-use crate::solver::risk::Shard;
-use crate::solver::step::{Composite, Smooth};
+use crate::solver::{Composite, Monitor, Shard, Smooth, Stopping, shared_start};
 
 /// The sum's gap has to be within the tolerance of its least member, which may be this many times below the mean.
 const LEAST_MEMBER: f64 = 3.0;

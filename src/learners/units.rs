@@ -2,7 +2,7 @@
 
 use crate::inputs::ColumnKind;
 use crate::outcomes::Result;
-use crate::solver::risk::{Risk, Spread};
+use crate::solver::{Risk, Spread};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) enum Units {

@@ -4,7 +4,7 @@ use super::grouping::Grouping;
 use super::{LinearClassifier, Settings, Units};
 use crate::kernel::Order;
 use crate::losses::Loss;
-use crate::solver::monitor::Stopping;
+use crate::solver::Stopping;
 
 /// Those settings of a [`LinearClassifier`] that are plain values, each named for the method that sets it. The optimizer,
 /// the start and the callbacks are not among them.

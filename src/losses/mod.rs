@@ -1,4 +1,7 @@
-//! Losses: from a block of scores to their values, slopes and curvatures.
+//! The built-in losses, and what you need to write your own. A loss maps a block of scores to their values, slopes and curvatures,
+//! and never sees a feature.
+
+// It may use `outcomes` and `kernel`. A new built-in loss is one file here, and a name in `learners` and in `models::saved`.
 
 mod against_rest;
 mod band;

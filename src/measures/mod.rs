@@ -1,4 +1,6 @@
-//! How good predictions are.
+//! Measuring predictions against true labels, and calibrating scores.
+
+// It may use `learners`, to fit a calibration, and all that those use.
 
 mod confusion;
 mod measure;

@@ -1,4 +1,6 @@
-//! Fitted models. They are plain data, with nothing of the optimizer left in them.
+//! Fitted models: predicting, saving, loading and exporting. They are plain data, with nothing of the optimizer left in them.
+
+// It may use `inputs` and `losses`, but not `solver`. A new file format for models goes in `export`.
 
 mod classifier;
 mod coupling;

@@ -3,10 +3,9 @@ use nalgebra::DVector;
 use super::lbfgs::Lbfgs;
 use crate::optimizers::problem::{Capability, Optimizer, Problem};
 use crate::outcomes::{Result, Termination};
-use crate::solver::auto::{
-    Route, run_joint_newton, run_newton, run_newton_cg, run_preconditioned_lbfgs, start_in_row_space,
+use crate::solver::{
+    LOOSE, Route, RowSpace, run_joint_newton, run_newton, run_newton_cg, run_preconditioned_lbfgs, start_in_row_space,
 };
-use crate::solver::step::{LOOSE, RowSpace};
 
 /// The default optimizer. It picks and combines methods from the problem's shape and the progress that it sees.
 ///

@@ -2,8 +2,7 @@ use nalgebra::DVector;
 
 use crate::optimizers::problem::{Capability, Optimizer, Problem, steps_setter};
 use crate::outcomes::{Method, Result, Termination, ensure};
-use crate::solver::certify::Findings;
-use crate::solver::step::{Jacobi, LOOSE, Point, SecantPairs, wolfe};
+use crate::solver::{Findings, Jacobi, LOOSE, Point, SecantPairs, wolfe};
 
 /// Limited-memory BFGS (Nocedal 1980): Newton's step, with the curvature inferred from the last few gradients.
 ///

@@ -1,4 +1,6 @@
-//! The public optimizers, one to a file.
+//! The built-in optimizers, and what you need to write your own or to minimise your own function.
+
+// Each optimizer is one file. They may use `solver` and what that uses, and know nothing of labels or models.
 
 mod auto;
 mod gradient_descent;
@@ -23,5 +25,5 @@ pub use proximal_newton::ProximalNewton;
 pub use sgd::Sgd;
 
 pub use crate::kernel::Order;
-pub use crate::solver::penalty::PenaltyTerm;
-pub use crate::solver::risk::{Objective, check_objective};
+pub use crate::solver::PenaltyTerm;
+pub use crate::solver::{Objective, check_objective};

@@ -2,9 +2,7 @@ use nalgebra::DVector;
 
 use crate::optimizers::problem::{Capability, Optimizer, Problem, steps_setter};
 use crate::outcomes::{Result, Termination};
-use crate::solver::auto::run_newton;
-use crate::solver::risk::check_hessian_size;
-use crate::solver::step::LOOSE;
+use crate::solver::{LOOSE, check_hessian_size, run_newton};
 
 /// Damped Newton: `w ← w − t·H⁻¹∇F`, with `t = 1` whenever that is good enough.
 ///

@@ -2,7 +2,7 @@ use nalgebra::DVector;
 
 use crate::optimizers::problem::{Capability, Optimizer, Problem, steps_setter};
 use crate::outcomes::{Result, Termination};
-use crate::solver::auto::run_newton_cg;
+use crate::solver::run_newton_cg;
 
 /// Truncated Newton: `H·d = −∇F` is solved roughly by conjugate gradients, from products with the Hessian.
 ///

@@ -2,7 +2,7 @@ use nalgebra::DVector;
 
 use crate::optimizers::problem::{Capability, Optimizer, Problem, steps_setter};
 use crate::outcomes::{Result, Termination};
-use crate::solver::auto::Route;
+use crate::solver::Route;
 
 /// Proximal Newton (Lee, Sun and Saunders 2014): each step minimises the loss's quadratic model plus the exact penalty.
 ///

@@ -6,8 +6,7 @@ use nalgebra::{DMatrix, DVector};
 
 use crate::kernel::{Precision, Random};
 use crate::optimizers::follow;
-use crate::solver::auto::{Form, Plan, Route};
-use crate::solver::lasso::{SetSolver, WorkingSet};
+use crate::solver::{Form, Plan, Route, SetSolver, WorkingSet};
 use crate::{
     AsFeatures, Capability, Cloglog, CrossEntropy, Features, Linear, LinearClassifier, Loss, Model, Newton, Optimizer,
     Probit, Problem, ProximalNewton, Result, ScaledCrossEntropy, Softmax, Squared, SquaredHinge, Termination,

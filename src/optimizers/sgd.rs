@@ -3,7 +3,7 @@ use nalgebra::DVector;
 use crate::kernel::Order;
 use crate::optimizers::problem::{Optimizer, Problem};
 use crate::outcomes::{Method, Result, Termination, ensure, non_negative, positive};
-use crate::solver::step::LazyIterate;
+use crate::solver::LazyIterate;
 
 /// Stochastic gradient descent: `w ← w − η·∇Fᵢ` for one row `i` at a time, in your own coordinates.
 ///

@@ -1,4 +1,6 @@
-//! What every other layer shares: the scalar types, errors, reports, limits and random numbers.
+//! How a fit went: its report and its gap, or its error. Also the limits that every part keeps to.
+
+// It uses no other module.
 
 mod certificate;
 mod error;

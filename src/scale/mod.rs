@@ -1,4 +1,6 @@
-//! Scale.
+//! Beyond one machine's memory: online learners, shards and clusters.
+
+// Shards are one more source of rows for the learners. It may use every module but `io` and `tables`.
 
 #[cfg(any(feature = "cluster", feature = "mpi"))]
 mod cluster;

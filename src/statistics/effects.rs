@@ -7,7 +7,7 @@ use super::table::{Estimate, Heading, Term, Terms};
 use crate::kernel::{probabilities, vector};
 use crate::losses::CumulativeLoss;
 use crate::outcomes::{Result, ensure};
-use crate::solver::risk::{JointRisk, Shard};
+use crate::solver::{JointRisk, Shard};
 
 impl<L, S> Inference<'_, L, S> {
     /// Average marginal effects: the slope of a class's probability by each feature, averaged over the rows.

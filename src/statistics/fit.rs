@@ -16,9 +16,7 @@ use crate::models::{Linear, Model};
 use crate::optimizers::Auto;
 use crate::optimizers::problem::Problem;
 use crate::outcomes::{Report, Result, Termination, ensure, fail};
-use crate::solver::monitor::Stopping;
-use crate::solver::penalty::Penalty;
-use crate::solver::risk::{JointRisk, Layout, Risk, Shard, Summand, Tie};
+use crate::solver::{JointRisk, Layout, Penalty, Risk, Shard, Stopping, Summand, Tie};
 
 /// A maximum-likelihood or Firth fit, with all that can be read from it. Print it for the coefficient table.
 ///

@@ -2,7 +2,7 @@
 
 use crate::kernel::Precision;
 use crate::losses::Derivatives;
-use crate::solver::risk::Shard;
+use crate::solver::Shard;
 
 impl Shard<'_> {
     /// The derivatives at some scores, with each curvature's mean over the labels that its row could have had.

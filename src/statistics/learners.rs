@@ -10,7 +10,7 @@ use crate::learners::{Conditional, LinearClassifier, Ordinal, Posed, Settings, S
 use crate::losses::{Link, LinkFunction, Loss, Softmax};
 use crate::models::{Cumulative, Linear};
 use crate::outcomes::{Result, fail};
-use crate::solver::risk::Risk;
+use crate::solver::Risk;
 
 impl<F: Link> LinearClassifier<F> {
     /// Fits, and works out standard errors and tests. See [`Inference`].

@@ -1,4 +1,6 @@
-//! Reading a fit as a statistician does: standard errors, tests, intervals, effects and influence.
+//! Reading a fit as a statistician does: standard errors, tests, intervals, effects, influence and pictures.
+
+// It may use `tuning` and all that that uses.
 
 mod average;
 mod dispersion;

@@ -8,7 +8,7 @@ use super::fit::{Fit, Origin};
 use super::units::RowScores;
 use crate::kernel::{Cholesky, Precision, sort, vector};
 use crate::outcomes::{Error, Result, ensure, fail};
-use crate::solver::risk::Shard;
+use crate::solver::Shard;
 
 /// A sandwich variance below this share of the model's own is rounding: no data has so little spread by chance.
 const NO_SPREAD: f64 = 1e-12;

@@ -13,7 +13,7 @@ use crate::kernel::{Real, parallel, vector};
 use crate::learners::{Fitting, LogisticRegression, Settings, Units};
 use crate::losses::{CrossEntropy, Loss, Squared};
 use crate::outcomes::{Result, StopFlag, ensure, fail};
-use crate::solver::risk::Shard;
+use crate::solver::Shard;
 
 /// Each lasso's penalty, as a share of the largest slope that noise alone would give. A larger one misses true columns, which
 /// draws a logistic coefficient towards zero. A smaller one fits noise, which pushes it away. docs/inference.md has the

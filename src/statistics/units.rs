@@ -5,7 +5,7 @@ use nalgebra::{DMatrix, DVector};
 use super::fit::Fit;
 use crate::kernel::vector;
 use crate::outcomes::{Result, fail};
-use crate::solver::risk::{Shard, Tie};
+use crate::solver::{Shard, Tie};
 
 /// Each row's part of the gradient of the total loss.
 pub(super) struct RowScores<'f> {

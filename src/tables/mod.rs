@@ -1,4 +1,6 @@
-//! Tables.
+//! From a raw table to a served prediction: frames, formulas and pipelines.
+
+// It may use every other module. Its parts are `frame`, `formula`, `pipeline` and `analysis`, each of which uses those before it.
 
 mod analysis;
 mod formula;

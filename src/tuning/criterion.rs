@@ -1,7 +1,7 @@
 use crate::losses::Derivatives;
 use crate::measures::Ranking;
 use crate::outcomes::Result;
-use crate::solver::risk::Shard;
+use crate::solver::Shard;
 
 /// What cross-validation minimises on the held-out rows, with their weights and offsets.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

@@ -3,7 +3,7 @@
 use nalgebra::{DMatrix, DVector};
 
 use crate::losses::Derivatives;
-use crate::solver::risk::Shard;
+use crate::solver::Shard;
 
 /// What one Newton step does when a row is taken out of the fit, for each row in turn.
 pub(crate) struct Deletions {

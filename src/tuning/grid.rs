@@ -4,9 +4,7 @@ use crate::learners::{Fitting, Settings, Units};
 use crate::optimizers::Auto;
 use crate::optimizers::problem::Problem;
 use crate::outcomes::{Result, ensure, non_negative};
-use crate::solver::monitor::Stopping;
-use crate::solver::penalty::{Penalty, dual_norm, groups};
-use crate::solver::risk::Risk;
+use crate::solver::{Penalty, Risk, Stopping, dual_norm, groups};
 
 /// The penalties of a path, from the strongest to the weakest: given, or spaced evenly in their logarithm.
 ///

@@ -8,9 +8,7 @@ use crate::learners::{Fitting, LinearClassifier};
 use crate::losses::{Derivatives, Loss};
 use crate::models::{Linear, Model};
 use crate::outcomes::{Result, StopFlag, ensure, limits};
-use crate::solver::penalty::Penalty;
-use crate::solver::risk::{Layout, Shard};
-use crate::solver::step::{HessianFactor, RowSpace};
+use crate::solver::{HessianFactor, Layout, Penalty, RowSpace, Shard};
 
 impl<F: Loss> LinearClassifier<F> {
     /// Chooses an L2 penalty by the approximate leave-one-out loss, with no refits: it costs one path, and a Hessian at

@@ -1,4 +1,6 @@
-//! Choosing a penalty: paths, splits, cross-validation and approximate leave-one-out.
+//! Choosing a penalty: grids, paths, folds and cross-validation.
+
+// It may use `learners`, `measures` and all that those use.
 
 mod assignment;
 mod automatic;

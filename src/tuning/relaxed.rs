@@ -5,8 +5,7 @@ use nalgebra::DVector;
 use crate::learners::{Fitting, Settings};
 use crate::optimizers::problem::Problem;
 use crate::outcomes::{ErrorKind, Report, Result, Termination};
-use crate::solver::penalty::Penalty;
-use crate::solver::risk::{Layout, Risk};
+use crate::solver::{Layout, Penalty, Risk};
 
 /// The fit of the columns that a lasso has chosen, without its penalty.
 pub(super) struct Refit {

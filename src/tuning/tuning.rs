@@ -12,7 +12,7 @@ use crate::losses::Loss;
 use crate::models::{Linear, Model, Scorer};
 use crate::optimizers::Capability;
 use crate::outcomes::{Result, StopFlag, ensure};
-use crate::solver::risk::{Outline, Shard};
+use crate::solver::{Outline, Shard};
 
 /// A fold's models only have to rank the penalties.
 const FOLD_TOLERANCE: f64 = 1e-6;

@@ -8,8 +8,7 @@ use crate::kernel::vector;
 use crate::learners::{Fitting, Settings};
 use crate::optimizers::Capability;
 use crate::outcomes::{Report, Result, StopFlag, Termination, ensure, fail, limits};
-use crate::solver::lasso::extrapolate;
-use crate::solver::risk::Risk;
+use crate::solver::{Risk, extrapolate};
 
 /// No solver works further ahead than this many penalties.
 const LOOK_AHEAD: usize = 16;

@@ -5,11 +5,10 @@ use nalgebra::DVector;
 use super::definition::Problem;
 use crate::kernel::{Precision, vector};
 use crate::outcomes::{Error, Progress, Result, Termination, fail};
-use crate::solver::auto::{Route, run_on_sets, run_proximal_newton, run_working_sets};
-use crate::solver::certify::{Evidence, ExactNewton, Excess, Findings, truncated_newton};
-use crate::solver::lasso::WorkingSet;
-use crate::solver::monitor::Stopping;
-use crate::solver::step::Point;
+use crate::solver::{
+    Evidence, ExactNewton, Excess, Findings, Point, Route, Stopping, WorkingSet, run_on_sets, run_proximal_newton,
+    run_working_sets, truncated_newton,
+};
 
 /// An objective that has grown this many times over will not come back.
 const EXPLOSION: f64 = 1e12;

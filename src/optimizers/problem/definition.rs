@@ -5,11 +5,10 @@ use std::sync::Arc;
 use nalgebra::{DMatrix, DVector};
 
 use crate::outcomes::{Progress, Result, ensure};
-use crate::solver::lasso::{KeptHessian, Trail, WorkingSet};
-use crate::solver::monitor::{Monitor, Stopping};
-use crate::solver::penalty::{Parabola, Penalty, PenaltyTerm, group_minimizer, groups};
-use crate::solver::risk::{Layout, Objective, Risk};
-use crate::solver::step::{Composite, RowSpace, Smooth};
+use crate::solver::{
+    Composite, KeptHessian, Layout, Monitor, Objective, Parabola, Penalty, PenaltyTerm, Risk, RowSpace, Smooth,
+    Stopping, Trail, WorkingSet, group_minimizer, groups,
+};
 
 /// A function to minimise, with its penalty and its stopping rule: `F(w) = f(w) + l1·‖w‖₁ + (l2/2)·‖w‖²`.
 ///

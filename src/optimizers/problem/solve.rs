@@ -7,8 +7,7 @@ use super::definition::Problem;
 use super::optimizer::{Capability, Optimizer};
 use crate::kernel::{Precision, Stopwatch, vector};
 use crate::outcomes::{Error, Report, Result, Termination, ensure, fail};
-use crate::solver::certify::Findings;
-use crate::solver::risk::Layout;
+use crate::solver::{Findings, Layout};
 
 /// Products in `f32` serve down to this tolerance, and repay their conversions above this cost of a pass in nanoseconds.
 const F32_TOLERANCE: f64 = 1e-8;

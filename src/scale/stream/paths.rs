@@ -6,8 +6,7 @@ use crate::kernel::Real;
 use crate::learners::Settings;
 use crate::models::Linear;
 use crate::outcomes::{Result, StopFlag};
-use crate::solver::auto::Route;
-use crate::solver::risk::{Risk, Room};
+use crate::solver::{Risk, Room, Route};
 use crate::tuning::{Grid, Path, PathEnd, Points, check_size, walk};
 
 /// The most penalties that are fitted side by side. Each starts from one that is this many points away.

@@ -6,7 +6,7 @@ use super::Shards;
 use super::shards::{changed, with_shard};
 use crate::inputs::{Dataset, Names, Observations, Targets};
 use crate::outcomes::{Result, ensure};
-use crate::solver::risk::Layout;
+use crate::solver::Layout;
 
 /// What to do with a shard's rows.
 pub(super) type Visit<'v> = &'v mut dyn FnMut(Observations<'_>) -> Result<()>;

@@ -7,7 +7,7 @@ use super::source::{Source, Visit};
 use super::spill::{Spill, Spilled};
 use crate::inputs::Observations;
 use crate::outcomes::Result;
-use crate::solver::risk::Room;
+use crate::solver::Room;
 
 enum Kept {
     InMemory(Observations<'static>),

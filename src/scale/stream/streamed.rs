@@ -13,7 +13,7 @@ use crate::kernel::{Dense, Design, Lane};
 use crate::learners::Settings;
 use crate::losses::Loss;
 use crate::outcomes::{Result, ensure, fail};
-use crate::solver::risk::{Outline, Risk, Shape, Shard, Summand, Thinned};
+use crate::solver::{Outline, Risk, Shape, Shard, Summand, Thinned};
 
 /// Chooses rows from a shard, given its index.
 pub(super) type Choice<'a> = &'a (dyn Fn(usize, &Observations<'_>) -> Vec<usize> + Sync);

@@ -10,7 +10,7 @@ use crate::inputs::{ColumnKinds, Dataset, Features, RowWeights, Weights};
 use crate::kernel::{Real, parallel};
 use crate::learners::Settings;
 use crate::outcomes::{Result, ensure, limits};
-use crate::solver::risk::choose_centre;
+use crate::solver::choose_centre;
 
 pub(super) struct Survey<L> {
     /// Each class's name and total weight, which may be zero.

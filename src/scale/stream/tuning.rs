@@ -11,7 +11,7 @@ use crate::kernel::Real;
 use crate::learners::Settings;
 use crate::models::Linear;
 use crate::outcomes::{Result, StopFlag, ensure};
-use crate::solver::risk::{Risk, Shard};
+use crate::solver::{Risk, Shard};
 use crate::tuning::{Criterion, Dealer, Folds, Grid, PathEnd, Points, Tuned, for_folds, until_settled, walk};
 
 /// The models of a fold that are kept, and then tested in one pass.
