@@ -7,7 +7,9 @@ use std::time::{Duration, Instant};
 
 use criterion::{Criterion, SamplingMode, criterion_group, criterion_main};
 use logitron::nalgebra::{DMatrix, DVector};
-use logitron::{Capability, Features, LogisticRegression, Optimizer, Problem, Real, Result, Termination};
+use logitron::{
+    Capability, Features, LogisticRegression, Optimizer, Problem, Real, Result, Termination,
+};
 use rayon::prelude::*;
 
 const ROWS: usize = 500_000;
@@ -31,7 +33,10 @@ impl Optimizer for Evaluate {
 }
 
 fn read(values: &[f64]) -> u64 {
-    values.par_chunks(1 << 16).map(|part| part.iter().fold(0, |bits, x| bits ^ x.to_bits())).reduce(|| 0, |a, b| a ^ b)
+    values
+        .par_chunks(1 << 16)
+        .map(|part| part.iter().fold(0, |bits, x| bits ^ x.to_bits()))
+        .reduce(|| 0, |a, b| a ^ b)
 }
 
 fn layout<T: Real>(criterion: &mut Criterion, name: &str, x: &Features<'_, T>, y: &[bool]) {
@@ -42,7 +47,11 @@ fn layout<T: Real>(criterion: &mut Criterion, name: &str, x: &Features<'_, T>, y
     group.bench_function("pass", |b| {
         b.iter_custom(|count| {
             let (sender, time) = std::sync::mpsc::channel();
-            learner.clone().optimizer(Evaluate(count, sender)).fit(x, y).unwrap();
+            learner
+                .clone()
+                .optimizer(Evaluate(count, sender))
+                .fit(x, y)
+                .unwrap();
             time.recv().unwrap()
         })
     });
@@ -54,18 +63,39 @@ fn layout<T: Real>(criterion: &mut Criterion, name: &str, x: &Features<'_, T>, y
 fn passes(criterion: &mut Criterion) {
     let (values, y) = common::tall(ROWS, COLUMNS);
     criterion.bench_function("read", |b| b.iter(|| read(black_box(&values))));
-    layout(criterion, "rows", &Features::row_major(&values, COLUMNS).unwrap(), &y);
+    layout(
+        criterion,
+        "rows",
+        &Features::row_major(&values, COLUMNS).unwrap(),
+        &y,
+    );
     let matrix = DMatrix::from_row_slice(ROWS, COLUMNS, &values);
-    layout(criterion, "columns", &Features::column_major(matrix.as_slice(), ROWS).unwrap(), &y);
+    layout(
+        criterion,
+        "columns",
+        &Features::column_major(matrix.as_slice(), ROWS).unwrap(),
+        &y,
+    );
     let narrow: Vec<f32> = values.iter().map(|&x| x as f32).collect();
-    layout(criterion, "f32 rows", &Features::row_major(&narrow, COLUMNS).unwrap(), &y);
+    layout(
+        criterion,
+        "f32 rows",
+        &Features::row_major(&narrow, COLUMNS).unwrap(),
+        &y,
+    );
 
-    let (tenth, learner) =
-        (Features::row_major(&values[..values.len() / 10], COLUMNS).unwrap(), LogisticRegression::new());
+    let (tenth, learner) = (
+        Features::row_major(&values[..values.len() / 10], COLUMNS).unwrap(),
+        LogisticRegression::new(),
+    );
     let (learner, y) = (learner.l2(1e-6).tolerance(1e-6), &y[..ROWS / 10]);
-    criterion.bench_function("a tenth of the rows/fit", |b| b.iter(|| learner.fit(&tenth, y).unwrap()));
+    criterion.bench_function("a tenth of the rows/fit", |b| {
+        b.iter(|| learner.fit(&tenth, y).unwrap())
+    });
     let model = learner.fit(&tenth, y).unwrap();
-    criterion.bench_function("one row", |b| b.iter(|| *model.predict_row(black_box(&values[..COLUMNS])).unwrap()));
+    criterion.bench_function("one row", |b| {
+        b.iter(|| *model.predict_row(black_box(&values[..COLUMNS])).unwrap())
+    });
 }
 
 criterion_group! {

@@ -36,12 +36,17 @@ fn timed<R>(runs: usize, job: impl Fn() -> Result<R>) -> Result<(f64, R)> {
 
 fn main() -> Result<()> {
     let own = tempfile::NamedTempFile::new()?;
-    let path = match std::env::args().skip(1).find(|word| !word.starts_with("--")) {
+    let path = match std::env::args()
+        .skip(1)
+        .find(|word| !word.starts_with("--"))
+    {
         Some(path) => path.into(),
         None => std::fs::write(&own, table(100_000)).map(|()| own.path().to_owned())?,
     };
     let (reading, frame) = timed(3, || TableReader::new().read_frame(&path))?;
-    let learner = LogisticRegression::new().l2(1.0 / frame.rows() as f64).tolerance(1e-6);
+    let learner = LogisticRegression::new()
+        .l2(1.0 / frame.rows() as f64)
+        .tolerance(1e-6);
     let pipeline = Pipeline::new(Formula::new("y ~ .")?, learner);
     let encoding = timed(3, || pipeline.encode(&frame))?.0;
     let (fitting, model) = timed(3, || pipeline.fit(&frame))?;
@@ -49,15 +54,21 @@ fn main() -> Result<()> {
     let mut record = BTreeMap::new();
     for name in model.formula().variables() {
         let cell = frame.column(name)?.next().unwrap_or(Cell::Missing);
-        record.insert(name, cell.as_text().map_or_else(|| cell.as_number().into(), Value::from));
+        record.insert(
+            name,
+            cell.as_text()
+                .map_or_else(|| cell.as_number().into(), Value::from),
+        );
     }
     const RECORDS: usize = 100_000;
-    let scoring =
-        timed(3, || (0..RECORDS).map(|_| model.score_record(black_box(&record))?.probability()).sum::<Result<f64>>())?
-            .0;
+    let scoring = timed(3, || {
+        (0..RECORDS)
+            .map(|_| model.score_record(black_box(&record))?.probability())
+            .sum::<Result<f64>>()
+    })?
+    .0;
     let report = model.model().report();
-    let seconds =
-        json!({"reading": reading, "encoding": encoding, "fitting": fitting, "record": scoring / RECORDS as f64});
+    let seconds = json!({"reading": reading, "encoding": encoding, "fitting": fitting, "record": scoring / RECORDS as f64});
     println!(
         "{}",
         json!({"seconds": seconds, "objective": report.objective(), "methods": report.methods(), "passes": report.passes()})

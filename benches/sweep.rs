@@ -17,7 +17,10 @@ use logitron::{CrossEntropy, Dataset, Features, LinearClassifier, Loss, Softmax,
 /// over a factor of `scaling`, and `wild` rows are a million times too large.
 const AXES: [(&str, &[f64]); 10] = [
     ("rows", &[100.0, 300.0, 1e3, 3e3, 1e4, 3e4, 1e5, 3e5]),
-    ("columns", &[10.0, 30.0, 100.0, 300.0, 1e3, 3e3, 1e4, 3e4, 1e5]),
+    (
+        "columns",
+        &[10.0, 30.0, 100.0, 300.0, 1e3, 3e3, 1e4, 3e4, 1e5],
+    ),
     ("density", &[1.0, 0.3, 0.1, 0.03, 0.01, 0.003, 0.001]),
     ("classes", &[2.0, 3.0, 10.0, 30.0, 100.0]),
     ("C", &[0.01, 0.1, 1.0, 10.0, 100.0]),
@@ -53,7 +56,9 @@ impl Point {
     }
 
     fn parse(text: &str) -> Option<Self> {
-        let mut values = text.split(", ").map(|setting| setting.split_once(' ')?.1.parse::<f64>().ok());
+        let mut values = text
+            .split(", ")
+            .map(|setting| setting.split_once(' ')?.1.parse::<f64>().ok());
         let mut levels = [0; AXES.len()];
         for (level, (_, all)) in levels.iter_mut().zip(AXES) {
             let value = values.next()??;
@@ -74,7 +79,10 @@ impl Point {
     /// In dense multiply-adds: each entry's with each output, and more for a sparse one, a score or a coefficient.
     fn work(self) -> f64 {
         let [rows, columns, density, classes, ..] = self.values();
-        let (outputs, entry) = (if classes > 2.0 { classes } else { 1.0 }, if density < 1.0 { 3.0 } else { 1.0 });
+        let (outputs, entry) = (
+            if classes > 2.0 { classes } else { 1.0 },
+            if density < 1.0 { 3.0 } else { 1.0 },
+        );
         (entry * self.entries() * (0.75 + 0.25 * outputs)) + 10.0 * (rows + columns) * outputs
     }
 
@@ -86,7 +94,9 @@ impl Point {
     fn neighbours(self) -> impl Iterator<Item = (usize, Self)> {
         let step = move |axis: usize, by: isize| {
             let mut levels = self.0;
-            levels[axis] = levels[axis].checked_add_signed(by).filter(|&level| level < AXES[axis].1.len())?;
+            levels[axis] = levels[axis]
+                .checked_add_signed(by)
+                .filter(|&level| level < AXES[axis].1.len())?;
             Some((axis, Self(levels)))
         };
         (0..AXES.len())
@@ -108,32 +118,70 @@ impl Point {
             };
             return (0..columns as u32).map(&mut next).collect();
         }
-        let (topic, mut words) = (random.below(TOPICS) * columns as usize / TOPICS, std::collections::BTreeMap::new());
+        let (topic, mut words) = (
+            random.below(TOPICS) * columns as usize / TOPICS,
+            std::collections::BTreeMap::new(),
+        );
         while words.len() < (columns * density) as usize {
-            let first = if random.uniform() < correlation { topic } else { 0 };
+            let first = if random.uniform() < correlation {
+                topic
+            } else {
+                0
+            };
             let rank = (columns + 1.0).powf(random.uniform()) as usize - 1;
-            words.insert(((first + rank) % columns as usize) as u32, 0.5 + random.uniform());
+            words.insert(
+                ((first + rank) % columns as usize) as u32,
+                0.5 + random.uniform(),
+            );
         }
         words.into_iter().collect()
     }
 
     fn time(self) -> Timing {
-        let [rows, columns, density, classes, _, _, scaling, weighted, _, wild] = self.values();
-        let (rows, columns, classes, mut random) = (rows as usize, columns as usize, classes as usize, Random::new(1));
+        let [
+            rows,
+            columns,
+            density,
+            classes,
+            _,
+            _,
+            scaling,
+            weighted,
+            _,
+            wild,
+        ] = self.values();
+        let (rows, columns, classes, mut random) = (
+            rows as usize,
+            columns as usize,
+            classes as usize,
+            Random::new(1),
+        );
         let size = 1.5 / (columns as f64 * density).sqrt();
-        let truth: Vec<f64> = (0..columns * classes).map(|_| size * random.normal()).collect();
-        let scales: Vec<f64> = (0..columns).map(|_| scaling.powf(random.uniform() - 0.5)).collect();
-        let (mut offsets, mut indices, mut values, mut labels) = (vec![0], Vec::new(), Vec::new(), Vec::new());
+        let truth: Vec<f64> = (0..columns * classes)
+            .map(|_| size * random.normal())
+            .collect();
+        let scales: Vec<f64> = (0..columns)
+            .map(|_| scaling.powf(random.uniform() - 0.5))
+            .collect();
+        let (mut offsets, mut indices, mut values, mut labels) =
+            (vec![0], Vec::new(), Vec::new(), Vec::new());
         for i in 0..rows {
             let (row, mut scores) = (self.row(&mut random), vec![0.0; classes]);
             for &(j, x) in &row {
-                scores.iter_mut().zip(&truth[j as usize * classes..]).for_each(|(score, w)| *score += w * x);
+                scores
+                    .iter_mut()
+                    .zip(&truth[j as usize * classes..])
+                    .for_each(|(score, w)| *score += w * x);
             }
-            scores.iter_mut().for_each(|score| *score -= (-random.uniform().ln()).ln());
+            scores
+                .iter_mut()
+                .for_each(|score| *score -= (-random.uniform().ln()).ln());
             labels.push(if i < classes {
                 i
             } else {
-                (0..classes).max_by(|&a, &b| scores[a].total_cmp(&scores[b])).unwrap()
+                (0..classes)
+                    .max_by(|&a, &b| scores[a].total_cmp(&scores[b]))
+                    .unwrap()
             });
             let unit = if i + (wild as usize) < rows { 1.0 } else { 1e6 };
             indices.extend(row.iter().map(|&(j, _)| j));
@@ -145,46 +193,86 @@ impl Point {
         } else {
             Features::csr(columns, &offsets, &indices, &values)
         };
-        let weights: Vec<f64> = (0..rows).map(|_| (weighted * random.normal()).exp()).collect();
+        let weights: Vec<f64> = (0..rows)
+            .map(|_| (weighted * random.normal()).exp())
+            .collect();
         let x = x.unwrap();
         let data = Dataset::new(&x, &labels).unwrap().weights(&weights);
-        if classes == 2 { self.best_fit(CrossEntropy, &data) } else { self.best_fit(Softmax, &data) }
+        if classes == 2 {
+            self.best_fit(CrossEntropy, &data)
+        } else {
+            self.best_fit(Softmax, &data)
+        }
     }
 
     fn best_fit<F: Loss + Copy>(self, loss: F, data: &Dataset<'_, f64, usize>) -> Timing {
         let [rows, _, _, _, c, _, _, _, standardize, _] = self.values();
         let fit = || {
-            let (learner, clock) =
-                (LinearClassifier::with_loss(loss).l2(1.0 / (c * rows)).tolerance(1e-6), Instant::now());
+            let (learner, clock) = (
+                LinearClassifier::with_loss(loss)
+                    .l2(1.0 / (c * rows))
+                    .tolerance(1e-6),
+                Instant::now(),
+            );
             let watch = move |_: &_| {
-                if clock.elapsed() > PATIENCE { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+                if clock.elapsed() > PATIENCE {
+                    ControlFlow::Break(())
+                } else {
+                    ControlFlow::Continue(())
+                }
             };
-            let account = match if standardize > 0.0 { learner.standardize() } else { learner }
-                .observer(watch)
-                .fit_with(data)
+            let account = match if standardize > 0.0 {
+                learner.standardize()
+            } else {
+                learner
+            }
+            .observer(watch)
+            .fit_with(data)
             {
-                Ok(model) if model.report().termination() == Termination::Stopped => "out of patience".to_owned(),
-                Ok(model) => format!("{:.0} passes, {}", model.report().passes(), model.report().methods().join(" ")),
+                Ok(model) if model.report().termination() == Termination::Stopped => {
+                    "out of patience".to_owned()
+                }
+                Ok(model) => format!(
+                    "{:.0} passes, {}",
+                    model.report().passes(),
+                    model.report().methods().join(" ")
+                ),
                 Err(error) => error.to_string(),
             };
-            Timing { seconds: clock.elapsed().as_secs_f64(), account }
+            Timing {
+                seconds: clock.elapsed().as_secs_f64(),
+                account,
+            }
         };
         let first = fit();
         let more = (0.2 / first.seconds).min(4.0) as usize;
-        (0..more).map(|_| fit()).fold(first, |best, next| if next.seconds < best.seconds { next } else { best })
+        (0..more).map(|_| fit()).fold(first, |best, next| {
+            if next.seconds < best.seconds {
+                next
+            } else {
+                best
+            }
+        })
     }
 }
 
 impl fmt::Display for Point {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let settings: Vec<String> =
-            AXES.iter().zip(self.values()).map(|((name, _), value)| format!("{name} {value}")).collect();
+        let settings: Vec<String> = AXES
+            .iter()
+            .zip(self.values())
+            .map(|((name, _), value)| format!("{name} {value}"))
+            .collect();
         f.write_str(&settings.join(", "))
     }
 }
 
 fn print(name: &str, point: Point, Timing { seconds, account }: &Timing) {
-    println!("  {name:18} {:9.2} ms {:8.1} ns an entry, {account}", 1e3 * seconds, 1e9 * seconds / point.entries());
+    println!(
+        "  {name:18} {:9.2} ms {:8.1} ns an entry, {account}",
+        1e3 * seconds,
+        1e9 * seconds / point.entries()
+    );
 }
 
 fn main() {
@@ -192,26 +280,39 @@ fn main() {
         return print("as it is", point, &point.time());
     }
     let mut numbers = std::env::args().filter_map(|argument| argument.parse::<u64>().ok());
-    let (count, mut random) = (numbers.next().unwrap_or(24), Random::new(numbers.next().unwrap_or(1)));
+    let (count, mut random) = (
+        numbers.next().unwrap_or(24),
+        Random::new(numbers.next().unwrap_or(1)),
+    );
     let (mut cliffs, mut pairs) = (Vec::new(), 0);
-    for point in std::iter::repeat_with(|| Point::draw(&mut random)).filter(|point| point.is_run()).take(count as usize)
+    for point in std::iter::repeat_with(|| Point::draw(&mut random))
+        .filter(|point| point.is_run())
+        .take(count as usize)
     {
         println!("{point}");
         let own = point.time();
         print("as it is", point, &own);
         for (axis, next) in point.neighbours() {
-            let (name, other) = (format!("{} {}", AXES[axis].0, next.values()[axis]), next.time());
+            let (name, other) = (
+                format!("{} {}", AXES[axis].0, next.values()[axis]),
+                next.time(),
+            );
             print(&name, next, &other);
             // More work excuses more time, and less work does not ask for less.
             let (time, work) = (other.seconds / own.seconds, next.work() / point.work());
             let beyond = (time / work.max(1.0)).max(work.min(1.0) / time);
             pairs += 1;
             if beyond > CLIFF {
-                cliffs
-                    .push(format!("{beyond:5.1}× from {point} to {name}: {}, and then {}", own.account, other.account));
+                cliffs.push(format!(
+                    "{beyond:5.1}× from {point} to {name}: {}, and then {}",
+                    own.account, other.account
+                ));
             }
         }
     }
-    println!("\n{} of {pairs} pairs differ by more than {CLIFF}× beyond their work", cliffs.len());
+    println!(
+        "\n{} of {pairs} pairs differ by more than {CLIFF}× beyond their work",
+        cliffs.len()
+    );
     cliffs.iter().for_each(|cliff| println!("{cliff}"));
 }

@@ -9,7 +9,8 @@ use clap::Parser;
 use logitron::io::TableReader;
 use logitron::{Formula, LogisticRegression, Pipeline, Robust};
 
-const MODEL: &str = "label ~ mean_radius + mean_texture + I(100 * mean_smoothness) + I(mean_symmetry > 0.2)";
+const MODEL: &str =
+    "label ~ mean_radius + mean_texture + I(100 * mean_smoothness) + I(mean_symmetry > 0.2)";
 
 /// Analyses the breast-cancer data.
 #[derive(Parser)]
@@ -22,19 +23,31 @@ struct Options {
 fn main() -> Result<(), Box<dyn Error>> {
     let options = Options::parse();
     let masses = TableReader::new().read_frame_from(include_bytes!("data/wdbc.csv").as_slice())?;
-    let infer =
-        |formula: &str, learner: LogisticRegression| Pipeline::new(Formula::new(formula)?, learner).infer(&masses);
+    let infer = |formula: &str, learner: LogisticRegression| {
+        Pipeline::new(Formula::new(formula)?, learner).infer(&masses)
+    };
 
     println!("# What tells a malignant tumour?\n");
     let fit = infer(MODEL, LogisticRegression::new())?;
     println!("{fit}\n{}\n{}", fit.odds_ratios(), fit.effects()?);
 
     println!("# Which terms does the model need?\n");
-    println!("{}\nWith HC3 errors:\n\n{}", fit.term_tests()?, fit.clone().robust(Robust::Hc3)?.term_tests()?);
+    println!(
+        "{}\nWith HC3 errors:\n\n{}",
+        fit.term_tests()?,
+        fit.clone().robust(Robust::Hc3)?.term_tests()?
+    );
 
     println!("# Is the effect of texture a straight line?\n");
-    let bent = infer(&MODEL.replace("mean_texture", "ns(mean_texture, 3)"), LogisticRegression::new())?;
-    println!("{}\nThe spline against the line: {}", bent.term_tests()?, bent.test_against(&fit)?);
+    let bent = infer(
+        &MODEL.replace("mean_texture", "ns(mean_texture, 3)"),
+        LogisticRegression::new(),
+    )?;
+    println!(
+        "{}\nThe spline against the line: {}",
+        bent.term_tests()?,
+        bent.test_against(&fit)?
+    );
 
     println!("\n# Which rows sway the fit most?\n");
     let mut rows: Vec<_> = fit.influence()?.into_iter().enumerate().collect();
@@ -52,8 +65,15 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("{}", infer(coarse, LogisticRegression::new().firth())?);
 
     std::fs::create_dir_all(&options.out)?;
-    fit.table().forest_plot().save(options.out.join("forest.svg"))?;
-    bent.curve("mean_texture")?.plot().save(options.out.join("probability.svg"))?;
-    println!("Drew forest.svg and probability.svg in {}", options.out.display());
+    fit.table()
+        .forest_plot()
+        .save(options.out.join("forest.svg"))?;
+    bent.curve("mean_texture")?
+        .plot()
+        .save(options.out.join("probability.svg"))?;
+    println!(
+        "Drew forest.svg and probability.svg in {}",
+        options.out.display()
+    );
     Ok(())
 }

@@ -50,20 +50,32 @@ fn main() -> ExitCode {
 
 /// The key is no flag, because `ps` shows a command's flags to every user.
 fn key() -> Result<Vec<u8>> {
-    let unset =
-        "LOGITRON_CLUSTER_KEY is not set: make a key with `openssl rand -hex 32`, and export it for every worker";
-    let key = std::env::var_os("LOGITRON_CLUSTER_KEY").ok_or_else(|| Error::new(ErrorKind::InvalidSetting, unset))?;
+    let unset = "LOGITRON_CLUSTER_KEY is not set: make a key with `openssl rand -hex 32`, and export it for every worker";
+    let key = std::env::var_os("LOGITRON_CLUSTER_KEY")
+        .ok_or_else(|| Error::new(ErrorKind::InvalidSetting, unset))?;
     Ok(key.into_encoded_bytes())
 }
 
 fn work(options: &Options) -> Result<String> {
     let cluster = match options.workers {
         Some(workers) => Cluster::local(options.worker, workers, options.port, key()?)?,
-        None => Cluster::join(options.worker, &options.addresses, Duration::from_secs(60), key()?)?,
+        None => Cluster::join(
+            options.worker,
+            &options.addresses,
+            Duration::from_secs(60),
+            key()?,
+        )?,
     };
-    let spools = spools(&options.file, options.shared.then_some(&cluster as &dyn AllReduce));
+    let spools = spools(
+        &options.file,
+        options.shared.then_some(&cluster as &dyn AllReduce),
+    );
     // A fault in shared files is known to all workers already.
     let spools = if options.shared { Ok(spools?) } else { spools };
     let text = options.job.run(spools, &cluster)?;
-    Ok(format!("{text}\nnetwork     {} rounds, {} bytes", cluster.rounds(), cluster.bytes()))
+    Ok(format!(
+        "{text}\nnetwork     {} rounds, {} bytes",
+        cluster.rounds(),
+        cluster.bytes()
+    ))
 }

@@ -7,7 +7,10 @@ use std::time::Instant;
 
 use clap::Parser;
 use logitron::io::{Class, TableReader};
-use logitron::{Dataset, Folds, LogisticRegression, OneVsAll, OneVsOne, OutputCodes, Result, SoftmaxRegression, Truth};
+use logitron::{
+    Dataset, Folds, LogisticRegression, OneVsAll, OneVsOne, OutputCodes, Result, SoftmaxRegression,
+    Truth,
+};
 
 /// Compares the multiclass methods.
 #[derive(Parser)]
@@ -20,19 +23,31 @@ struct Options {
 }
 
 fn main() -> Result<()> {
-    let Options { train: Some(train), test: Some(test) } = Options::parse() else {
+    let Options {
+        train: Some(train),
+        test: Some(test),
+    } = Options::parse()
+    else {
         let irises = TableReader::new().read(&include_bytes!("data/iris.csv")[..])?;
         let [train, test] = Folds::hold_out(1.0 / 3.0).split_once(&irises.dataset()?)?;
         return compare(&train, &test);
     };
     let train = TableReader::new().read_path(train)?;
-    compare(&train.dataset()?, &TableReader::new().coding(train.coding()).read_path(test)?.dataset()?)
+    compare(
+        &train.dataset()?,
+        &TableReader::new()
+            .coding(train.coding())
+            .read_path(test)?
+            .dataset()?,
+    )
 }
 
 fn compare(train: &Dataset<'_, f64, Class>, test: &Dataset<'_, f64, Class>) -> Result<()> {
     let (l2, truth) = (1.0 / train.rows() as f64, Truth::of(test)?);
     let binary = || LogisticRegression::new().l2(l2);
-    println!("| method | test accuracy | fit time | coefficients and intercepts |\n|---|---|---|---|");
+    println!(
+        "| method | test accuracy | fit time | coefficients and intercepts |\n|---|---|---|---|"
+    );
     // The methods give models of different types.
     macro_rules! row {
         ($name:literal, $learner:expr) => {

@@ -46,7 +46,10 @@
 pub mod inputs;
 #[cfg(feature = "io")]
 pub mod io;
-#[allow(unsafe_code, reason = "vector loads and stores, and threads that lend to each other")]
+#[allow(
+    unsafe_code,
+    reason = "vector loads and stores, and threads that lend to each other"
+)]
 mod kernel;
 pub mod learners;
 pub mod losses;
@@ -85,8 +88,8 @@ pub use {
 };
 #[doc(no_inline)]
 pub use {
-    inputs::*, learners::*, losses::*, measures::*, models::*, optimizers::*, outcomes::*, scale::*, statistics::*,
-    tuning::*,
+    inputs::*, learners::*, losses::*, measures::*, models::*, optimizers::*, outcomes::*,
+    scale::*, statistics::*, tuning::*,
 };
 
 /// Runs the code of the README and the manual as tests.

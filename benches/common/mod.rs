@@ -16,6 +16,9 @@ pub fn tall(rows: usize, columns: usize) -> (Vec<f64>, Vec<bool>) {
     };
     let values: Vec<f64> = (0..rows * columns).map(|_| next()).collect();
     let score = |row: &[f64]| row.iter().zip(&truth).map(|(x, w)| x * w).sum::<f64>() - 0.5;
-    let labels = values.chunks(columns).map(|row| random.uniform() < logitron::logistic(score(row))).collect();
+    let labels = values
+        .chunks(columns)
+        .map(|row| random.uniform() < logitron::logistic(score(row)))
+        .collect();
     (values, labels)
 }

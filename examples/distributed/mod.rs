@@ -8,7 +8,8 @@ use std::time::Instant;
 use clap::Args;
 use logitron::io::{LibsvmReader, Spool, TableReader};
 use logitron::{
-    AllReduce, Criterion, CrossEntropy, Error, ErrorKind, Folds, Grid, Linear, LinearClassifier, Loss, Result, Softmax,
+    AllReduce, Criterion, CrossEntropy, Error, ErrorKind, Folds, Grid, Linear, LinearClassifier,
+    Loss, Result, Softmax,
 };
 
 #[derive(Args)]
@@ -45,16 +46,30 @@ pub struct Job {
 impl Job {
     /// Returns the text to print. The spools are not unwrapped, so that every worker learns why a file could not be read.
     pub fn run(&self, spools: Result<Vec<Spool>>, workers: &dyn AllReduce) -> Result<String> {
-        if self.softmax { self.fit::<Softmax>(spools, workers) } else { self.fit::<CrossEntropy>(spools, workers) }
+        if self.softmax {
+            self.fit::<Softmax>(spools, workers)
+        } else {
+            self.fit::<CrossEntropy>(spools, workers)
+        }
     }
 
-    fn fit<F: Loss + Default + Clone>(&self, spools: Result<Vec<Spool>>, workers: &dyn AllReduce) -> Result<String> {
-        let mut learner =
-            self.tolerance.into_iter().fold(LinearClassifier::<F>::new().l2(self.l2), LinearClassifier::tolerance);
+    fn fit<F: Loss + Default + Clone>(
+        &self,
+        spools: Result<Vec<Spool>>,
+        workers: &dyn AllReduce,
+    ) -> Result<String> {
+        let mut learner = self.tolerance.into_iter().fold(
+            LinearClassifier::<F>::new().l2(self.l2),
+            LinearClassifier::tolerance,
+        );
         if self.standardize {
             learner = learner.standardize();
         }
-        let start = self.resume.as_ref().map(logitron::load::<Linear<f64>>).transpose();
+        let start = self
+            .resume
+            .as_ref()
+            .map(logitron::load::<Linear<f64>>)
+            .transpose();
         if let Ok(Some(start)) = &start {
             learner = learner.start(start);
         }
@@ -62,19 +77,35 @@ impl Job {
             learner = learner.checkpoint(move |scorer| logitron::save(&path, scorer));
         }
         let (spools, clock) = (start.and(spools), Instant::now());
-        let grid = if self.l1.is_empty() { Grid::lasso() } else { Grid::l1(&self.l1[..]) };
+        let grid = if self.l1.is_empty() {
+            Grid::lasso()
+        } else {
+            Grid::l1(&self.l1[..])
+        };
         let (table, model) = match self.cv {
             Some(k) => {
-                let tuned = learner.tune_across(&spools, &grid, &Folds::stratified(k), Criterion::Loss, workers)?;
+                let tuned = learner.tune_across(
+                    &spools,
+                    &grid,
+                    &Folds::stratified(k),
+                    Criterion::Loss,
+                    workers,
+                )?;
                 (tuned.to_string(), tuned.best().clone())
             }
             None if self.l1.is_empty() => (String::new(), learner.fit_across(&spools, workers)?),
-            None => {
-                (String::new(), learner.path_across(&spools, &grid, workers)?.into_models().remove(self.l1.len() - 1))
-            }
+            None => (
+                String::new(),
+                learner
+                    .path_across(&spools, &grid, workers)?
+                    .into_models()
+                    .remove(self.l1.len() - 1),
+            ),
         };
         let (report, seconds) = (model.report(), clock.elapsed().as_secs_f64());
-        self.save.iter().try_for_each(|path| logitron::save(path, &model))?;
+        self.save
+            .iter()
+            .try_for_each(|path| logitron::save(path, &model))?;
         Ok(format!(
             "{table}classes     {:?}\nobjective   {:.12} ({} in {} iterations)\nseconds     {seconds:.3}",
             model.classes(),
@@ -88,14 +119,29 @@ impl Job {
 /// Whether a file is named as a table, or a folder has one that is.
 fn is_table(path: &Path) -> bool {
     let is_named = |path: &Path| {
-        matches!(path.extension().unwrap_or_default().to_ascii_lowercase().to_str(), Some("csv" | "tsv" | "dat"))
+        matches!(
+            path.extension()
+                .unwrap_or_default()
+                .to_ascii_lowercase()
+                .to_str(),
+            Some("csv" | "tsv" | "dat")
+        )
     };
-    is_named(path) || path.read_dir().into_iter().flatten().flatten().any(|entry| is_named(&entry.path()))
+    is_named(path)
+        || path
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .any(|entry| is_named(&entry.path()))
 }
 
 /// This worker's share of a file or a folder that all can read, or without `workers`, a file of its own.
 pub fn spools(path: &Path, workers: Option<&dyn AllReduce>) -> Result<Vec<Spool>> {
-    let file = || File::open(path).map_err(|error| Error::new(ErrorKind::Io, format!("{}: {error}", path.display())));
+    let file = || {
+        File::open(path)
+            .map_err(|error| Error::new(ErrorKind::Io, format!("{}: {error}", path.display())))
+    };
     match (workers, is_table(path)) {
         (Some(workers), true) => Spool::table_across(&TableReader::new(), path, workers),
         (Some(workers), false) => Spool::libsvm_across(&LibsvmReader::new(), path, workers),
@@ -106,5 +152,7 @@ pub fn spools(path: &Path, workers: Option<&dyn AllReduce>) -> Result<Vec<Spool>
 
 pub fn report(outcome: Result<String>) -> ExitCode {
     let printed = outcome.map(|text| println!("{text}"));
-    printed.inspect_err(|error| eprintln!("{error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    printed
+        .inspect_err(|error| eprintln!("{error}"))
+        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }

@@ -18,8 +18,12 @@ type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
 const FONT: (&str, u32) = ("sans-serif", 16);
 
 /// Colours that stay distinct for colour-blind readers.
-const COLOURS: [RGBColor; 4] =
-    [RGBColor(0, 114, 178), RGBColor(213, 94, 0), RGBColor(0, 158, 115), RGBColor(204, 121, 167)];
+const COLOURS: [RGBColor; 4] = [
+    RGBColor(0, 114, 178),
+    RGBColor(213, 94, 0),
+    RGBColor(0, 158, 115),
+    RGBColor(204, 121, 167),
+];
 
 /// Draws the losses, the optimizers' progress and the multiclass decision regions.
 #[derive(Parser)]
@@ -47,8 +51,9 @@ fn main() -> Outcome {
     draw("losses", (680, 400), &curves::losses)?;
     draw("convergence", (680, 400), &curves::convergence)?;
     draw("regions", (900, 330), &regions::draw)?;
-    options
-        .race
-        .iter()
-        .try_for_each(|page| draw("race", (720, 720), &|area| race::draw(area, &std::fs::read_to_string(page)?)))
+    options.race.iter().try_for_each(|page| {
+        draw("race", (720, 720), &|area| {
+            race::draw(area, &std::fs::read_to_string(page)?)
+        })
+    })
 }

@@ -1,7 +1,10 @@
 //! Fitting and inferring with each link: plain, ordinal and conditional.
 
 use logitron::io::Class;
-use logitron::{Conditional, LinearClassifier, Link, LogisticRegression, Ordinal, Pipeline, Real, SoftmaxRegression};
+use logitron::{
+    Conditional, LinearClassifier, Link, LogisticRegression, Ordinal, Pipeline, Real,
+    SoftmaxRegression,
+};
 use serde_json::json;
 
 use crate::Outcome;
@@ -12,7 +15,11 @@ use crate::tables::{Tables, of_features, of_formula};
 
 fn ordinal<F: Link>(options: &Options, learner: LinearClassifier<F>) -> Ordinal<Class> {
     let learner = Ordinal::new(learner);
-    if options.order.is_empty() { learner } else { learner.order(options.order.iter().map(|class| class.trim())) }
+    if options.order.is_empty() {
+        learner
+    } else {
+        learner.order(options.order.iter().map(|class| class.trim()))
+    }
 }
 
 pub fn fit<T: Real, F: Link>(
@@ -24,20 +31,35 @@ pub fn fit<T: Real, F: Link>(
     if options.model != Kind::Ordinal {
         return linear(options, learner, strategy, rows);
     }
-    let learners = options.l1.iter().map(|&l1| ordinal(options, learner.clone().l1(l1)));
+    let learners = options
+        .l1
+        .iter()
+        .map(|&l1| ordinal(options, learner.clone().l1(l1)));
     Ok(match rows {
         Rows::Frame(frame, formula) => Trained::of_pipelines(
-            learners.map(|learner| pipeline(options, formula, learner).fit(frame)).collect::<Result<_, _>>()?,
+            learners
+                .map(|learner| pipeline(options, formula, learner).fit(frame))
+                .collect::<Result<_, _>>()?,
         ),
-        _ => Trained::of(learners.map(|learner| Ok(learner.fit_with(&rows.dataset()?)?)).collect::<Outcome<Vec<_>>>()?),
+        _ => Trained::of(
+            learners
+                .map(|learner| Ok(learner.fit_with(&rows.dataset()?)?))
+                .collect::<Outcome<Vec<_>>>()?,
+        ),
     })
 }
 
-pub fn infer<T: Real, F: Link>(options: &Options, learner: LinearClassifier<F>, rows: &Rows<'_, T>) -> Outcome<Tables> {
+pub fn infer<T: Real, F: Link>(
+    options: &Options,
+    learner: LinearClassifier<F>,
+    rows: &Rows<'_, T>,
+) -> Outcome<Tables> {
     if options.model != Kind::Ordinal {
         return match rows {
             Rows::Streamed(spool) => of_features(options, learner.infer_shards(*spool)?),
-            Rows::Frame(frame, formula) => of_formula(options, pipeline(options, formula, learner).infer(frame)?),
+            Rows::Frame(frame, formula) => {
+                of_formula(options, pipeline(options, formula, learner).infer(frame)?)
+            }
             Rows::InMemory(dataset) => of_features(options, learner.infer(&dataset()?)?),
         };
     }
@@ -48,17 +70,30 @@ pub fn infer<T: Real, F: Link>(options: &Options, learner: LinearClassifier<F>, 
         let fit = ordinal(options, learner).infer(&rows.dataset()?)?;
         (fit.proportional_odds_test(), of_features(options, fit)?)
     };
-    if let Some(test) = test.ok().filter(|_| options.robust.is_none() && options.cluster.is_none()) {
+    if let Some(test) = test
+        .ok()
+        .filter(|_| options.robust.is_none() && options.cluster.is_none())
+    {
         let json = json!({"df": test.degrees_of_freedom(), "chi_squared": test.statistic()});
-        tables.add("proportional_odds", json, &format_args!("The same effects at every threshold: {test}\n"));
+        tables.add(
+            "proportional_odds",
+            json,
+            &format_args!("The same effects at every threshold: {test}\n"),
+        );
     }
     Ok(tables)
 }
 
-pub fn infer_softmax<T: Real>(options: &Options, learner: SoftmaxRegression, rows: &Rows<'_, T>) -> Outcome<Tables> {
+pub fn infer_softmax<T: Real>(
+    options: &Options,
+    learner: SoftmaxRegression,
+    rows: &Rows<'_, T>,
+) -> Outcome<Tables> {
     match rows {
         Rows::Streamed(spool) => of_features(options, learner.infer_shards(*spool)?),
-        Rows::Frame(frame, formula) => of_formula(options, pipeline(options, formula, learner).infer(frame)?),
+        Rows::Frame(frame, formula) => {
+            of_formula(options, pipeline(options, formula, learner).infer(frame)?)
+        }
         Rows::InMemory(dataset) => of_features(options, learner.infer(&dataset()?)?),
     }
 }
@@ -72,19 +107,38 @@ fn conditional<'a, T>(
         return Err("--strata needs a table".into());
     };
     let learner = Conditional::new(learner);
-    let learner = if options.stratum_weights { learner.stratum_weights() } else { learner };
-    let learner = if options.row_counts { learner.row_counts() } else { learner };
+    let learner = if options.stratum_weights {
+        learner.stratum_weights()
+    } else {
+        learner
+    };
+    let learner = if options.row_counts {
+        learner.row_counts()
+    } else {
+        learner
+    };
     Ok((pipeline(options, formula, learner).strata(column), frame))
 }
 
-pub fn fit_conditional<T>(options: &Options, learner: &LogisticRegression, rows: &Rows<'_, T>) -> Outcome<Trained> {
+pub fn fit_conditional<T>(
+    options: &Options,
+    learner: &LogisticRegression,
+    rows: &Rows<'_, T>,
+) -> Outcome<Trained> {
     let fit = |&l1: &f64| {
-        conditional(options, learner.clone().l1(l1), rows).and_then(|(pipeline, frame)| Ok(pipeline.fit(frame)?))
+        conditional(options, learner.clone().l1(l1), rows)
+            .and_then(|(pipeline, frame)| Ok(pipeline.fit(frame)?))
     };
-    Ok(Trained::of_pipelines(options.l1.iter().map(fit).collect::<Outcome<_>>()?))
+    Ok(Trained::of_pipelines(
+        options.l1.iter().map(fit).collect::<Outcome<_>>()?,
+    ))
 }
 
-pub fn infer_conditional<T>(options: &Options, learner: LogisticRegression, rows: &Rows<'_, T>) -> Outcome<Tables> {
+pub fn infer_conditional<T>(
+    options: &Options,
+    learner: LogisticRegression,
+    rows: &Rows<'_, T>,
+) -> Outcome<Tables> {
     let (pipeline, frame) = conditional(options, learner, rows)?;
     of_formula(options, pipeline.infer(frame)?)
 }

@@ -7,10 +7,11 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use logitron::io::Class;
 use logitron::{
-    AnyModel, BinaryClassifier, CloglogRegression, Criterion, Dataset, Folds, Formula, Frame, GradientDescent, Grid,
-    Lbfgs, Learner, LeastSquares, Linear, LinearClassifier, LinearSvm, LogisticRegression, Loss, Newton, NewtonCg,
-    OneVsAll, OneVsOne, Order, Perceptron, PipelineModel, ProbitRegression, Real, Result, Sgd, Shards,
-    SoftmaxRegression, Tuned, Validation,
+    AnyModel, BinaryClassifier, CloglogRegression, Criterion, Dataset, Folds, Formula, Frame,
+    GradientDescent, Grid, Lbfgs, Learner, LeastSquares, Linear, LinearClassifier, LinearSvm,
+    LogisticRegression, Loss, Newton, NewtonCg, OneVsAll, OneVsOne, Order, Perceptron,
+    PipelineModel, ProbitRegression, Real, Result, Sgd, Shards, SoftmaxRegression, Tuned,
+    Validation,
 };
 
 use crate::frames::pipeline;
@@ -52,7 +53,10 @@ pub struct Tuning {
 
 impl Trained {
     pub fn of<M: Into<AnyModel<Class>>>(models: impl IntoIterator<Item = M>) -> Self {
-        Self { fits: models.into_iter().map(Into::into).collect(), ..Self::default() }
+        Self {
+            fits: models.into_iter().map(Into::into).collect(),
+            ..Self::default()
+        }
     }
 
     pub fn of_pipelines(mut models: Vec<PipelineModel>) -> Self {
@@ -67,8 +71,21 @@ impl Trained {
     where
         Tuned<M>: ToString,
     {
-        let curve = tuned.path().penalties().iter().copied().zip(tuned.curve().iter().cloned()).collect();
-        Self { penalties: vec![tuned.best_penalty()], tuning: Some(Tuning { curve, table: tuned.to_string() }), ..self }
+        let curve = tuned
+            .path()
+            .penalties()
+            .iter()
+            .copied()
+            .zip(tuned.curve().iter().cloned())
+            .collect();
+        Self {
+            penalties: vec![tuned.best_penalty()],
+            tuning: Some(Tuning {
+                curve,
+                table: tuned.to_string(),
+            }),
+            ..self
+        }
     }
 }
 
@@ -90,16 +107,26 @@ pub fn train<T: Real>(options: &Options, classes: usize, rows: &Rows<'_, T>) -> 
     let bar = ProgressBar::hidden().with_finish(ProgressFinish::AndClear);
     let logistic = configure(
         options,
-        if options.firth { LogisticRegression::new().firth() } else { LogisticRegression::new() },
+        if options.firth {
+            LogisticRegression::new().firth()
+        } else {
+            LogisticRegression::new()
+        },
         &bar,
     );
     let softmax = configure(
         options,
-        if options.firth { SoftmaxRegression::new().firth() } else { SoftmaxRegression::new() },
+        if options.firth {
+            SoftmaxRegression::new().firth()
+        } else {
+            SoftmaxRegression::new()
+        },
         &bar,
     );
-    let (probit, cloglog) =
-        (configure(options, ProbitRegression::new(), &bar), configure(options, CloglogRegression::new(), &bar));
+    let (probit, cloglog) = (
+        configure(options, ProbitRegression::new(), &bar),
+        configure(options, CloglogRegression::new(), &bar),
+    );
     let (mut trained, mut seconds) = (Trained::default(), f64::INFINITY);
     for _ in 0..options.repeat.get() {
         trained.fits.clear();
@@ -107,13 +134,25 @@ pub fn train<T: Real>(options: &Options, classes: usize, rows: &Rows<'_, T>) -> 
         let result = match options.model {
             Kind::Logistic | Kind::Ordinal => match options.link() {
                 Link::Logit if is_softmax => linear(options, &softmax, None, rows),
-                Link::Logit if options.strata.is_some() => family::fit_conditional(options, &logistic, rows),
+                Link::Logit if options.strata.is_some() => {
+                    family::fit_conditional(options, &logistic, rows)
+                }
                 Link::Logit => family::fit(options, &logistic, strategy, rows),
                 Link::Probit => family::fit(options, &probit, strategy, rows),
                 Link::Cloglog => family::fit(options, &cloglog, strategy, rows),
             },
-            Kind::LeastSquares => linear(options, &configure(options, LeastSquares::new(), &bar), strategy, rows),
-            Kind::Svm => linear(options, &configure(options, LinearSvm::new(), &bar), strategy, rows),
+            Kind::LeastSquares => linear(
+                options,
+                &configure(options, LeastSquares::new(), &bar),
+                strategy,
+                rows,
+            ),
+            Kind::Svm => linear(
+                options,
+                &configure(options, LinearSvm::new(), &bar),
+                strategy,
+                rows,
+            ),
             Kind::Perceptron | Kind::Pocket => binary(options, perceptron(options), strategy, rows),
         };
         seconds = seconds.min(clock.elapsed().as_secs_f64());
@@ -124,16 +163,25 @@ pub fn train<T: Real>(options: &Options, classes: usize, rows: &Rows<'_, T>) -> 
     let mut inference = match options.link() {
         _ if !options.inference => None,
         Link::Logit if is_softmax => Some(family::infer_softmax(options, softmax.l1(l1), rows)?),
-        Link::Logit if options.strata.is_some() => Some(family::infer_conditional(options, logistic.l1(l1), rows)?),
+        Link::Logit if options.strata.is_some() => {
+            Some(family::infer_conditional(options, logistic.l1(l1), rows)?)
+        }
         Link::Logit => Some(family::infer(options, logistic.l1(l1), rows)?),
         Link::Probit => Some(family::infer(options, probit.l1(l1), rows)?),
         Link::Cloglog => Some(family::infer(options, cloglog.l1(l1), rows)?),
     };
-    trained.pipeline = inference.as_mut().and_then(|tables| tables.model.take()).or(trained.pipeline);
+    trained.pipeline = inference
+        .as_mut()
+        .and_then(|tables| tables.model.take())
+        .or(trained.pipeline);
     if trained.tuning.is_none() {
         trained.penalties = options.l1.iter().map(|&l1| (l1, options.l2())).collect();
     }
-    Ok(Trained { seconds, inference, ..trained })
+    Ok(Trained {
+        seconds,
+        inference,
+        ..trained
+    })
 }
 
 pub fn linear<T: Real, F: Loss + Clone>(
@@ -149,11 +197,17 @@ pub fn linear<T: Real, F: Loss + Clone>(
         }
         return values.iter().try_fold(Trained::default(), |earlier, &l1| {
             let own = binary(options, at(l1), strategy, rows)?;
-            Ok(Trained { fits: earlier.fits.into_iter().chain(own.fits).collect(), ..own })
+            Ok(Trained {
+                fits: earlier.fits.into_iter().chain(own.fits).collect(),
+                ..own
+            })
         });
     }
-    let (learner, grid) =
-        if let &[l1] = values { (at(l1), Grid::ridge()) } else { (learner.clone(), Grid::l1(values)) };
+    let (learner, grid) = if let &[l1] = values {
+        (at(l1), Grid::ridge())
+    } else {
+        (learner.clone(), Grid::l1(values))
+    };
     let folds = options.cv.map(|k| match &options.cluster {
         Some(column) => Folds::grouped_by(k, column),
         None => Folds::stratified(k),
@@ -161,8 +215,15 @@ pub fn linear<T: Real, F: Loss + Clone>(
     Ok(match (rows, folds) {
         (Rows::Frame(frame, formula), folds) => {
             let pipeline = pipeline(options, formula, learner);
-            let pipeline = if options.group_terms { pipeline.group_terms() } else { pipeline };
-            match folds.map(|folds| pipeline.tune(frame, &grid, &folds)).transpose()? {
+            let pipeline = if options.group_terms {
+                pipeline.group_terms()
+            } else {
+                pipeline
+            };
+            match folds
+                .map(|folds| pipeline.tune(frame, &grid, &folds))
+                .transpose()?
+            {
                 Some(tuned) => Trained::of_pipelines(vec![tuned.best().clone()]).chosen_by(&tuned),
                 None if values.len() == 1 => Trained::of_pipelines(vec![pipeline.fit(frame)?]),
                 None => Trained::of_pipelines(pipeline.path(frame, &grid)?.into_models()),
@@ -172,8 +233,12 @@ pub fn linear<T: Real, F: Loss + Clone>(
             let tuned = learner.tune_shards(*spool, &grid, &folds, Criterion::Loss)?;
             Trained::of([tuned.best().clone()]).chosen_by(&tuned)
         }
-        (Rows::Streamed(spool), _) if values.len() == 1 => Trained::of([learner.fit_shards(*spool)?]),
-        (Rows::Streamed(spool), _) => Trained::of(learner.path_shards(*spool, &grid)?.into_models()),
+        (Rows::Streamed(spool), _) if values.len() == 1 => {
+            Trained::of([learner.fit_shards(*spool)?])
+        }
+        (Rows::Streamed(spool), _) => {
+            Trained::of(learner.path_shards(*spool, &grid)?.into_models())
+        }
         (_, Some(folds)) => {
             let tuned = learner.tune(&rows.dataset()?, &grid, &folds)?;
             Trained::of([tuned.best().clone()]).chosen_by(&tuned)
@@ -201,37 +266,73 @@ where
             Some(_) => pipeline(options, formula, OneVsAll::new(learner)).fit(frame)?,
         }]),
         (_, None) => Trained::of([learner.fit_with(&rows.dataset()?)?]),
-        (_, Some(Strategy::Ovo)) => Trained::of([OneVsOne::new(learner).fit_with(&rows.dataset()?)?]),
+        (_, Some(Strategy::Ovo)) => {
+            Trained::of([OneVsOne::new(learner).fit_with(&rows.dataset()?)?])
+        }
         (_, Some(_)) => Trained::of([OneVsAll::new(learner).fit_with(&rows.dataset()?)?]),
     })
 }
 
 fn perceptron(options: &Options) -> Perceptron {
-    let perceptron = options.steps.into_iter().fold(Perceptron::new(), Perceptron::updates);
-    let perceptron =
-        options.seed.into_iter().fold(perceptron, |perceptron, seed| perceptron.order(Order::Shuffled).seed(seed));
-    if options.model == Kind::Pocket { perceptron.pocket() } else { perceptron }
+    let perceptron = options
+        .steps
+        .into_iter()
+        .fold(Perceptron::new(), Perceptron::updates);
+    let perceptron = options
+        .seed
+        .into_iter()
+        .fold(perceptron, |perceptron, seed| {
+            perceptron.order(Order::Shuffled).seed(seed)
+        });
+    if options.model == Kind::Pocket {
+        perceptron.pocket()
+    } else {
+        perceptron
+    }
 }
 
-fn configure<F: Loss>(options: &Options, learner: LinearClassifier<F>, bar: &ProgressBar) -> LinearClassifier<F> {
+fn configure<F: Loss>(
+    options: &Options,
+    learner: LinearClassifier<F>,
+    bar: &ProgressBar,
+) -> LinearClassifier<F> {
     let (rate, steps) = (options.rate.unwrap_or(0.1), options.steps.into_iter());
-    let learner = options.tolerance.into_iter().fold(learner.l2(options.l2()), LinearClassifier::tolerance);
-    let learner = if options.standardize { learner.standardize() } else { learner };
-    let learner = if options.raw_units { learner.raw_units() } else { learner };
+    let learner = options
+        .tolerance
+        .into_iter()
+        .fold(learner.l2(options.l2()), LinearClassifier::tolerance);
+    let learner = if options.standardize {
+        learner.standardize()
+    } else {
+        learner
+    };
+    let learner = if options.raw_units {
+        learner.raw_units()
+    } else {
+        learner
+    };
     let run = |end: &mut usize, size: &usize| Some(std::mem::replace(end, *end + size)..*end);
-    let learner = if options.groups.is_empty() { learner } else { learner.groups(options.groups.iter().scan(0, run)) };
+    let learner = if options.groups.is_empty() {
+        learner
+    } else {
+        learner.groups(options.groups.iter().scan(0, run))
+    };
     let learner = match options.optimizer {
         Method::Auto => learner,
-        Method::Gd => learner.optimizer(steps.fold(GradientDescent::new(rate), GradientDescent::steps)),
+        Method::Gd => {
+            learner.optimizer(steps.fold(GradientDescent::new(rate), GradientDescent::steps))
+        }
         Method::Newton => learner.optimizer(steps.fold(Newton::new(), Newton::steps)),
         Method::NewtonCg => learner.optimizer(steps.fold(NewtonCg::new(), NewtonCg::steps)),
         Method::Lbfgs => learner.optimizer(steps.fold(Lbfgs::new(), Lbfgs::steps)),
         Method::Sgd => {
-            let sgd = Sgd::new(rate).seed(options.seed.unwrap_or(0)).order(if options.cyclic {
-                Order::Cyclic
-            } else {
-                Order::Random
-            });
+            let sgd = Sgd::new(rate)
+                .seed(options.seed.unwrap_or(0))
+                .order(if options.cyclic {
+                    Order::Cyclic
+                } else {
+                    Order::Random
+                });
             learner.optimizer(steps.fold(sgd.epochs(10), Sgd::steps))
         }
     };
@@ -245,7 +346,9 @@ fn configure<F: Loss>(options: &Options, learner: LinearClassifier<F>, bar: &Pro
     } else {
         "{spinner} iteration {pos}, {msg} [{elapsed}]"
     };
-    bar.set_style(ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner()));
+    bar.set_style(
+        ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner()),
+    );
     bar.set_length(total.unwrap_or(0) as u64);
     learner.observer(move |progress| {
         if bar.is_hidden() && bar.elapsed() > Duration::from_millis(500) {

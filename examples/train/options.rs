@@ -43,7 +43,12 @@ pub struct Options {
     #[arg(long, value_delimiter = ',', help_heading = "Tables")]
     pub categorical: Vec<String>,
     /// The words or numbers that mean a missing value [default: NA, N/A, #N/A, NaN, null, ?, .]
-    #[arg(long, value_delimiter = ',', allow_hyphen_values = true, help_heading = "Tables")]
+    #[arg(
+        long,
+        value_delimiter = ',',
+        allow_hyphen_values = true,
+        help_heading = "Tables"
+    )]
     pub missing: Option<Vec<String>>,
     /// Leaves out rows with a missing cell
     #[arg(long, help_heading = "Tables")]
@@ -106,16 +111,31 @@ pub struct Options {
     #[arg(long, default_value = "logistic", help_heading = "Model")]
     pub model: Kind,
     /// The class that coefficients and odds ratios speak of [default: the greater number; yes, true, positive or case]
-    #[arg(long, value_name = "CLASS", allow_hyphen_values = true, help_heading = "Model")]
+    #[arg(
+        long,
+        value_name = "CLASS",
+        allow_hyphen_values = true,
+        help_heading = "Model"
+    )]
     pub event: Option<String>,
     /// For logistic and ordinal models, what turns a score into a probability [default: logit]
     #[arg(long, help_heading = "Model")]
     pub link: Option<Link>,
     /// An ordinal model's classes, from low to high. Numbers need none
-    #[arg(long, value_delimiter = ',', allow_hyphen_values = true, help_heading = "Model")]
+    #[arg(
+        long,
+        value_delimiter = ',',
+        allow_hyphen_values = true,
+        help_heading = "Model"
+    )]
     pub order: Vec<String>,
     /// The label counts the successes out of this column's trials
-    #[arg(long, requires = "file", conflicts_with = "test", help_heading = "Model")]
+    #[arg(
+        long,
+        requires = "file",
+        conflicts_with = "test",
+        help_heading = "Model"
+    )]
     pub trials: Option<String>,
     /// The column of matched sets, for conditional logistic regression
     #[arg(long, requires = "file", conflicts_with_all = ["test", "firth"], help_heading = "Model")]
@@ -133,7 +153,12 @@ pub struct Options {
     #[arg(long, help_heading = "Model")]
     pub l2: Option<f64>,
     /// The lasso penalty; several falling values make a path
-    #[arg(long, value_delimiter = ',', default_value = "0", help_heading = "Model")]
+    #[arg(
+        long,
+        value_delimiter = ',',
+        default_value = "0",
+        help_heading = "Model"
+    )]
     pub l1: Vec<f64>,
     /// The sizes of runs of columns, which --l1 then keeps or drops as wholes
     #[arg(long, value_delimiter = ',', help_heading = "Model")]
@@ -157,7 +182,12 @@ pub struct Options {
     #[arg(long, help_heading = "Model")]
     pub robust: Option<Sandwich>,
     /// The column of groups whose rows are correlated: --cv keeps them whole, and --inference gives sandwich errors
-    #[arg(long, requires = "file", conflicts_with = "robust", help_heading = "Model")]
+    #[arg(
+        long,
+        requires = "file",
+        conflicts_with = "robust",
+        help_heading = "Model"
+    )]
     pub cluster: Option<String>,
 
     /// The method that minimises the objective
@@ -282,27 +312,53 @@ fn delimiter(text: &str) -> Result<u8, &'static str> {
 impl Options {
     /// Whether any flag for tables is given.
     pub fn describes_a_table(&self) -> bool {
-        let named = [&self.label, &self.weight].iter().any(|name| name.is_some());
-        let listed =
-            [&self.columns, &self.exclude, &self.amounts, &self.categorical].iter().any(|list| !list.is_empty());
-        let switched = self.header.or(self.decimal_comma).or(self.merge_spellings).is_some();
-        let marked = self.delimiter.or(self.quote).is_some() || self.thousands.is_some() || self.missing.is_some();
-        let skipped = self.skip_rows.or(self.skip_last_rows).is_some() || self.drop_incomplete || self.fill_short_rows;
+        let named = [&self.label, &self.weight]
+            .iter()
+            .any(|name| name.is_some());
+        let listed = [
+            &self.columns,
+            &self.exclude,
+            &self.amounts,
+            &self.categorical,
+        ]
+        .iter()
+        .any(|list| !list.is_empty());
+        let switched = self
+            .header
+            .or(self.decimal_comma)
+            .or(self.merge_spellings)
+            .is_some();
+        let marked = self.delimiter.or(self.quote).is_some()
+            || self.thousands.is_some()
+            || self.missing.is_some();
+        let skipped = self.skip_rows.or(self.skip_last_rows).is_some()
+            || self.drop_incomplete
+            || self.fill_short_rows;
         named || listed || switched || marked || skipped
     }
 
     /// Whether a flag names a column that only a frame keeps.
     pub fn reads_a_frame(&self) -> bool {
-        [&self.formula, &self.trials, &self.strata, &self.cluster].iter().any(|flag| flag.is_some())
+        [&self.formula, &self.trials, &self.strata, &self.cluster]
+            .iter()
+            .any(|flag| flag.is_some())
     }
 
     /// The columns that a flag gives a part other than the label's or a predictor's.
     pub fn roles(&self) -> impl Iterator<Item = &String> {
-        [&self.weight, &self.trials, &self.strata, &self.cluster].into_iter().flatten()
+        [&self.weight, &self.trials, &self.strata, &self.cluster]
+            .into_iter()
+            .flatten()
     }
 
     pub fn weights_are(&self) -> Option<Weights> {
-        self.weights_are.map(|kind| if kind == WeightKind::Counts { Weights::Counts } else { Weights::Sampling })
+        self.weights_are.map(|kind| {
+            if kind == WeightKind::Counts {
+                Weights::Counts
+            } else {
+                Weights::Sampling
+            }
+        })
     }
 
     pub fn link(&self) -> Link {
@@ -310,8 +366,11 @@ impl Options {
     }
 
     pub fn l2(&self) -> f64 {
-        let penalised =
-            self.file.is_none() && !self.firth && !self.inference && !self.is_perceptron() && !self.tunes_ridge();
+        let penalised = self.file.is_none()
+            && !self.firth
+            && !self.inference
+            && !self.is_perceptron()
+            && !self.tunes_ridge();
         self.l2.unwrap_or(if penalised { 1e-3 } else { 0.0 })
     }
 
@@ -325,46 +384,71 @@ impl Options {
 
     /// Refuses a flag that would have no effect.
     pub fn check(&self) -> Result<(), String> {
-        let (perceptron, logistic, method) = (self.is_perceptron(), self.model == Kind::Logistic, self.optimizer);
+        let (perceptron, logistic, method) = (
+            self.is_perceptron(),
+            self.model == Kind::Logistic,
+            self.optimizer,
+        );
         let penalised = self.l2() != 0.0 || self.l1 != [0.0];
         let (ordinal, logit) = (self.model == Kind::Ordinal, self.link() == Link::Logit);
-        let has_formula_flag = self.impute || self.pool_rare.is_some() || self.average_unseen || self.group_terms;
+        let has_formula_flag =
+            self.impute || self.pool_rare.is_some() || self.average_unseen || self.group_terms;
         // clap waives a flag's `requires` where what it requires conflicts with another flag.
         let rules = [
             (
                 has_formula_flag && self.formula.is_none(),
                 "--impute, --pool-rare, --average-unseen and --group-terms need --formula",
             ),
-            (self.allow_imputed && !(self.impute && self.inference), "--allow-imputed needs --impute and --inference"),
+            (
+                self.allow_imputed && !(self.impute && self.inference),
+                "--allow-imputed needs --impute and --inference",
+            ),
             (
                 self.weights_are.is_some() && self.weight.is_none() && self.trials.is_none(),
                 "--weights-are needs --weight or --trials",
             ),
-            (self.robust.is_some() && !self.inference, "--robust needs --inference"),
-            (self.cluster.is_some() && !self.inference && self.cv.is_none(), "--cluster needs --inference or --cv"),
             (
-                (self.stratum_weights || self.row_counts) && (self.strata.is_none() || self.weight.is_none()),
+                self.robust.is_some() && !self.inference,
+                "--robust needs --inference",
+            ),
+            (
+                self.cluster.is_some() && !self.inference && self.cv.is_none(),
+                "--cluster needs --inference or --cv",
+            ),
+            (
+                (self.stratum_weights || self.row_counts)
+                    && (self.strata.is_none() || self.weight.is_none()),
                 "--stratum-weights and --row-counts need --strata and --weight",
             ),
             (
                 !logistic && !ordinal && (self.link.is_some() || self.inference),
                 "--link and --inference need --model logistic or ordinal",
             ),
-            (!ordinal && !self.order.is_empty(), "--order needs --model ordinal"),
+            (
+                !ordinal && !self.order.is_empty(),
+                "--order needs --model ordinal",
+            ),
             (
                 (ordinal || self.strata.is_some())
                     && (self.strategy.is_some() || self.cv.is_some() || self.group_terms),
                 "--model ordinal and --strata take no --strategy, --cv or --group-terms",
             ),
             (
-                self.reads_a_frame() && (self.f32 || self.layout.is_some() || self.stream || !self.groups.is_empty()),
+                self.reads_a_frame()
+                    && (self.f32
+                        || self.layout.is_some()
+                        || self.stream
+                        || !self.groups.is_empty()),
                 "--trials, --strata and --cluster take no --f32, --layout, --stream or --groups",
             ),
             (
                 perceptron && (penalised || method != Method::Auto || self.tolerance.is_some()),
                 "a perceptron takes no --l1, --l2, --optimizer or --tolerance",
             ),
-            (self.rate.is_some() && !matches!(method, Method::Gd | Method::Sgd), "--rate needs --optimizer gd or sgd"),
+            (
+                self.rate.is_some() && !matches!(method, Method::Gd | Method::Sgd),
+                "--rate needs --optimizer gd or sgd",
+            ),
             (
                 (self.cyclic || self.seed.is_some()) && !perceptron && method != Method::Sgd,
                 "--cyclic and --seed need --optimizer sgd or a perceptron",
@@ -375,12 +459,23 @@ impl Options {
             ),
             (
                 !(logistic && logit)
-                    && (self.firth || self.strata.is_some() || self.strategy == Some(Strategy::Softmax)),
+                    && (self.firth
+                        || self.strata.is_some()
+                        || self.strategy == Some(Strategy::Softmax)),
                 "--firth, --strata and softmax need --model logistic, with the logit link",
             ),
-            (self.stream && perceptron, "a perceptron needs the rows in memory: leave out --stream"),
-            (!self.groups.is_empty() && self.l1 == [0.0], "--groups needs --l1"),
-            (self.group_terms && self.l1 == [0.0], "--group-terms needs --l1"),
+            (
+                self.stream && perceptron,
+                "a perceptron needs the rows in memory: leave out --stream",
+            ),
+            (
+                !self.groups.is_empty() && self.l1 == [0.0],
+                "--groups needs --l1",
+            ),
+            (
+                self.group_terms && self.l1 == [0.0],
+                "--group-terms needs --l1",
+            ),
             (
                 perceptron && (self.standardize || self.raw_units || self.cv.is_some()),
                 "a perceptron has no penalty for --standardize, --raw-units or --cv",
@@ -391,16 +486,27 @@ impl Options {
             ),
             (
                 self.reads_a_frame()
-                    && (self.format == Some(Format::Libsvm) || self.zero_based.is_some() || self.drop_unseen_features),
+                    && (self.format == Some(Format::Libsvm)
+                        || self.zero_based.is_some()
+                        || self.drop_unseen_features),
                 "--formula needs a table, as do --trials, --strata and --cluster, and takes no flags for LIBSVM text",
             ),
-            (!self.l1.is_sorted_by(|a, b| a > b), "give the values of --l1 in falling order"),
-            (self.inference && self.l1.len() > 1, "--inference needs one fit: give no path of --l1 values"),
+            (
+                !self.l1.is_sorted_by(|a, b| a > b),
+                "give the values of --l1 in falling order",
+            ),
+            (
+                self.inference && self.l1.len() > 1,
+                "--inference needs one fit: give no path of --l1 values",
+            ),
             (
                 self.drop_unseen_features && self.test.is_none() && self.load.is_none(),
                 "--drop-unseen-features needs --test or --load",
             ),
         ];
-        rules.iter().find(|(broken, _)| *broken).map_or(Ok(()), |(_, rule)| Err((*rule).to_owned()))
+        rules
+            .iter()
+            .find(|(broken, _)| *broken)
+            .map_or(Ok(()), |(_, rule)| Err((*rule).to_owned()))
     }
 }

@@ -20,15 +20,33 @@ pub fn print(text: &str) -> Outcome<()> {
     }
 }
 
-pub fn report(options: &Options, input: &Input, trained: &Trained, errors: &Errors) -> Outcome<String> {
-    if options.json { json(options, input, trained, errors.test) } else { summary(options, input, trained, errors) }
+pub fn report(
+    options: &Options,
+    input: &Input,
+    trained: &Trained,
+    errors: &Errors,
+) -> Outcome<String> {
+    if options.json {
+        json(options, input, trained, errors.test)
+    } else {
+        summary(options, input, trained, errors)
+    }
 }
 
 fn names(input: &Input) -> Vec<String> {
-    (input.names)().unwrap_or_else(|| (0..input.features).map(|column| format!("x{column}")).collect())
+    (input.names)().unwrap_or_else(|| {
+        (0..input.features)
+            .map(|column| format!("x{column}"))
+            .collect()
+    })
 }
 
-fn json(options: &Options, input: &Input, trained: &Trained, test_error: Option<f64>) -> Outcome<String> {
+fn json(
+    options: &Options,
+    input: &Input,
+    trained: &Trained,
+    test_error: Option<f64>,
+) -> Outcome<String> {
     /// A JSON value takes 32 bytes until it is printed, so this many take 2 GB.
     const MANY: usize = 1 << 26;
     let numbers = input.features * (2 + trained.fits.len() * trained.fits[0].intercepts().len());
@@ -54,7 +72,10 @@ fn json(options: &Options, input: &Input, trained: &Trained, test_error: Option<
         fit.thresholds().inspect(|&thresholds| object["thresholds"] = thresholds.into());
         object
     });
-    let classes: Vec<String> = columns(&trained.fits[0]).into_iter().map(|(_, name)| name).collect();
+    let classes: Vec<String> = columns(&trained.fits[0])
+        .into_iter()
+        .map(|(_, name)| name)
+        .collect();
     let mut object = json!({"rows": input.rows, "features": names(input), "classes": classes, "fit_seconds": trained.seconds, "fits": fits.collect::<Value>()});
     object["event"] = trained.fits[0].event().map(ToString::to_string).into();
     if options.drop_incomplete {
@@ -73,41 +94,86 @@ fn json(options: &Options, input: &Input, trained: &Trained, test_error: Option<
     Ok(format!("{object}\n"))
 }
 
-fn summary(options: &Options, input: &Input, trained: &Trained, errors: &Errors) -> Outcome<String> {
+fn summary(
+    options: &Options,
+    input: &Input,
+    trained: &Trained,
+    errors: &Errors,
+) -> Outcome<String> {
     let (mut text, features) = (String::new(), input.features);
-    let classes: Vec<String> =
-        columns(&trained.fits[0]).iter().map(|&(place, _)| format!("{:?}", trained.fits[0].classes()[place])).collect();
+    let classes: Vec<String> = columns(&trained.fits[0])
+        .iter()
+        .map(|&(place, _)| format!("{:?}", trained.fits[0].classes()[place]))
+        .collect();
     if options.file.is_none() {
-        writeln!(text, "Wisconsin breast-cancer data (W. Wolberg, W. N. Street, O. Mangasarian)")?;
+        writeln!(
+            text,
+            "Wisconsin breast-cancer data (W. Wolberg, W. N. Street, O. Mangasarian)"
+        )?;
     }
-    let column = input.label.map(|label| format!(" in the column `{label}`")).unwrap_or_default();
-    writeln!(text, "{} rows, {features} features, classes {}{column}", input.rows, classes.join(", "))?;
+    let column = input
+        .label
+        .map(|label| format!(" in the column `{label}`"))
+        .unwrap_or_default();
+    writeln!(
+        text,
+        "{} rows, {features} features, classes {}{column}",
+        input.rows,
+        classes.join(", ")
+    )?;
     if options.drop_incomplete {
         writeln!(text, "left out {} incomplete rows", input.dropped)?;
     }
     text.extend(trained.tuning.iter().map(|tuning| tuning.table.as_str()));
     for (fit, (l1, l2)) in trained.fits.iter().zip(&trained.penalties) {
-        let (used, report) = (fit.coefficients().iter().filter(|&&w| w != 0.0).count(), fit.report());
-        writeln!(text, "l1 = {l1}, l2 = {l2}: {used} non-zero coefficients\n  {report}")?;
+        let (used, report) = (
+            fit.coefficients().iter().filter(|&&w| w != 0.0).count(),
+            fit.report(),
+        );
+        writeln!(
+            text,
+            "l1 = {l1}, l2 = {l2}: {used} non-zero coefficients\n  {report}"
+        )?;
     }
     writeln!(text, "fitted in {:.3} ms", trained.seconds * 1e3)?;
     for (name, error) in [("training", errors.training), ("test", errors.test)] {
-        error.map_or(Ok(()), |error| writeln!(text, "{name} error {:.2}%", 100.0 * error))?;
+        error.map_or(Ok(()), |error| {
+            writeln!(text, "{name} error {:.2}%", 100.0 * error)
+        })?;
     }
     let last = &trained.fits[trained.fits.len() - 1];
     let (coefficients, intercepts) = (last.coefficients(), last.intercepts());
     if let Some(inference) = &trained.inference {
         writeln!(text, "\n{}", inference.text.trim_end())?;
     } else if let Some(thresholds) = last.thresholds().filter(|_| features <= 60) {
-        let names = classes.windows(2).map(|pair| pair.join("|")).chain(names(input));
-        let rows =
-            names.zip(thresholds.iter().chain(coefficients.iter())).map(|(name, value)| (name, vec![decimal(value)]));
-        write!(text, "\n{}", grid(&["estimate".to_owned()], &rows.collect::<Vec<_>>()))?;
+        let names = classes
+            .windows(2)
+            .map(|pair| pair.join("|"))
+            .chain(names(input));
+        let rows = names
+            .zip(thresholds.iter().chain(coefficients.iter()))
+            .map(|(name, value)| (name, vec![decimal(value)]));
+        write!(
+            text,
+            "\n{}",
+            grid(&["estimate".to_owned()], &rows.collect::<Vec<_>>())
+        )?;
     } else if intercepts.len() <= 6 && features <= 60 {
         let names = ["intercept".to_owned()].into_iter().chain(names(input));
-        let values = [intercepts.as_slice()].into_iter().chain(coefficients.as_slice().chunks(intercepts.len()));
-        let rows = names.zip(values).map(|(name, values)| (name, values.iter().map(decimal).collect()));
-        write!(text, "\n{}", grid(&headings(options, &classes, last), &rows.collect::<Vec<_>>()))?;
+        let values = [intercepts.as_slice()]
+            .into_iter()
+            .chain(coefficients.as_slice().chunks(intercepts.len()));
+        let rows = names
+            .zip(values)
+            .map(|(name, values)| (name, values.iter().map(decimal).collect()));
+        write!(
+            text,
+            "\n{}",
+            grid(
+                &headings(options, &classes, last),
+                &rows.collect::<Vec<_>>()
+            )
+        )?;
     } else {
         writeln!(text, "add --json for the coefficients")?;
     }
@@ -124,21 +190,43 @@ fn headings(options: &Options, classes: &[String], model: &AnyModel<Class>) -> V
     if classes.len() > 2 && options.strategy != Some(Strategy::Ovo) {
         return classes.to_vec();
     }
-    let later = |(a, first): (usize, _)| classes[a + 1..].iter().map(move |second| format!("{second} vs {first}"));
+    let later = |(a, first): (usize, _)| {
+        classes[a + 1..]
+            .iter()
+            .map(move |second| format!("{second} vs {first}"))
+    };
     (0..).zip(classes).flat_map(later).collect()
 }
 
 fn decimal(&value: &f64) -> String {
-    if value == 0.0 || (1e-3..1e6).contains(&value.abs()) { format!("{value:.6}") } else { format!("{value:.3e}") }
+    if value == 0.0 || (1e-3..1e6).contains(&value.abs()) {
+        format!("{value:.6}")
+    } else {
+        format!("{value:.3e}")
+    }
 }
 
 /// Named rows of cells, lined up under their headings.
 fn grid(headings: &[String], rows: &[(String, Vec<String>)]) -> String {
-    let left = rows.iter().map(|(name, _)| name.chars().count()).max().unwrap_or(0).min(60);
-    let width = headings.iter().map(|heading| heading.chars().count()).fold(14, usize::max).min(60);
+    let left = rows
+        .iter()
+        .map(|(name, _)| name.chars().count())
+        .max()
+        .unwrap_or(0)
+        .min(60);
+    let width = headings
+        .iter()
+        .map(|heading| heading.chars().count())
+        .fold(14, usize::max)
+        .min(60);
     let line = |name: &str, cells: &[String]| {
-        let cells: String = cells.iter().map(|cell| format!("  {cell:>width$}")).collect();
+        let cells: String = cells
+            .iter()
+            .map(|cell| format!("  {cell:>width$}"))
+            .collect();
         format!("{:left$}{cells}\n", name.replace(char::is_control, " "))
     };
-    rows.iter().fold(line("", headings), |text, (name, cells)| text + &line(name, cells))
+    rows.iter().fold(line("", headings), |text, (name, cells)| {
+        text + &line(name, cells)
+    })
 }

@@ -36,7 +36,9 @@ pub fn warn_of_guesses(guesses: &BTreeMap<Guess, usize>) {
 
 fn guesses_as_json(guesses: &BTreeMap<Guess, usize>) -> Value {
     let line = |(guess, rows): (&Guess, &usize)| match guess {
-        Guess::Unseen { variable, level } => json!({"variable": variable, "unseen": level, "rows": rows}),
+        Guess::Unseen { variable, level } => {
+            json!({"variable": variable, "unseen": level, "rows": rows})
+        }
         Guess::Filled { variable } => json!({"variable": variable, "filled": true, "rows": rows}),
         other => json!({"guess": other.to_string(), "rows": rows}),
     };
@@ -45,10 +47,17 @@ fn guesses_as_json(guesses: &BTreeMap<Guess, usize>) -> Value {
 
 /// The classes as the output lists them, each with its place among the model's. An ordinal model's go from low to high.
 pub fn columns(model: &AnyModel<Class>) -> Vec<(usize, String)> {
-    let listed = model.order().unwrap_or_else(|| model.classes().iter().collect());
+    let listed = model
+        .order()
+        .unwrap_or_else(|| model.classes().iter().collect());
     listed
         .into_iter()
-        .map(|class| (model.classes().partition_point(|other| other < class), class.to_string()))
+        .map(|class| {
+            (
+                model.classes().partition_point(|other| other < class),
+                class.to_string(),
+            )
+        })
         .collect()
 }
 
@@ -59,8 +68,13 @@ pub fn predict(options: &Options, path: &Path, file: &Path) -> Outcome<String> {
         return print(options, by_coding(options, path, file)?);
     }
     let model: PipelineModel = logitron::load(path)?;
-    if options.label.is_some() || options.drop_unseen_features || options.format == Some(Format::Libsvm) {
-        return Err("this model has a formula, which takes no --label and no flags for LIBSVM text".into());
+    if options.label.is_some()
+        || options.drop_unseen_features
+        || options.format == Some(Format::Libsvm)
+    {
+        return Err(
+            "this model has a formula, which takes no --label and no flags for LIBSVM text".into(),
+        );
     }
     let frame = frames::read_later(options, &model, file)?;
     if model.model().is_conditional() {
@@ -80,8 +94,7 @@ fn print_scores(options: &Options, model: &PipelineModel, frame: &Frame) -> Outc
     let scored = model.event().unwrap_or(&model.classes()[1]).to_string();
     if options.json {
         let guesses = guesses_as_json(&guesses);
-        let object =
-            json!({"rows": frame.rows(), "scores": scores.as_slice(), "scores_for": scored, "guesses": guesses});
+        let object = json!({"rows": frame.rows(), "scores": scores.as_slice(), "scores_for": scored, "guesses": guesses});
         return Ok(format!("{object}\n"));
     }
     warn_of_guesses(&guesses);
@@ -89,15 +102,37 @@ fn print_scores(options: &Options, model: &PipelineModel, frame: &Frame) -> Outc
     Ok(scores.iter().map(|score| format!("{score}\n")).collect())
 }
 
-fn print(options: &Options, Predicted { rows, error, columns, guesses }: Predicted) -> Outcome<String> {
-    let (kept, labels) =
-        (rows.iter().flatten().count(), rows.iter().map(|row| row.as_ref().map(|(label, _)| label.to_string())));
+fn print(
+    options: &Options,
+    Predicted {
+        rows,
+        error,
+        columns,
+        guesses,
+    }: Predicted,
+) -> Outcome<String> {
+    let (kept, labels) = (
+        rows.iter().flatten().count(),
+        rows.iter()
+            .map(|row| row.as_ref().map(|(label, _)| label.to_string())),
+    );
     if options.json {
         let mut object = json!({"rows": kept, "predictions": labels.collect::<Value>()});
-        if rows.iter().flatten().any(|(_, probabilities)| probabilities.is_some()) {
-            let listed = |all: &Vec<f64>| columns.iter().map(|&(place, _)| all[place]).collect::<Value>();
-            object["probabilities"] =
-                rows.iter().map(|row| row.as_ref().and_then(|row| row.1.as_ref().map(listed))).collect();
+        if rows
+            .iter()
+            .flatten()
+            .any(|(_, probabilities)| probabilities.is_some())
+        {
+            let listed = |all: &Vec<f64>| {
+                columns
+                    .iter()
+                    .map(|&(place, _)| all[place])
+                    .collect::<Value>()
+            };
+            object["probabilities"] = rows
+                .iter()
+                .map(|row| row.as_ref().and_then(|row| row.1.as_ref().map(listed)))
+                .collect();
             object["classes"] = columns.iter().map(|(_, name)| name.as_str()).collect();
         }
         if options.drop_incomplete {
@@ -118,21 +153,47 @@ fn print(options: &Options, Predicted { rows, error, columns, guesses }: Predict
     if let Some(error) = error {
         eprintln!("test error {:.2}%", 100.0 * error);
     }
-    Ok(labels.map(|line| line.unwrap_or_default().replace('\n', " ") + "\n").collect())
+    Ok(labels
+        .map(|line| line.unwrap_or_default().replace('\n', " ") + "\n")
+        .collect())
 }
 
 fn by_coding(options: &Options, path: &Path, file: &Path) -> Outcome<Predicted> {
     let (coding, model): (Coding, AnyModel<Class>) = logitron::load(path)?;
     let table = &Reader::new(options, Some(&coding))?.read(Some(file))?;
-    let (predicted, probabilities) =
-        (model.predict(table)?, options.json.then(|| model.probabilities(table).ok()).flatten());
-    let error =
-        shares_a_class(table, model.classes()).then(|| error_rate(table, model.classes(), &predicted)).transpose()?;
+    let (predicted, probabilities) = (
+        model.predict(table)?,
+        options
+            .json
+            .then(|| model.probabilities(table).ok())
+            .flatten(),
+    );
+    let error = shares_a_class(table, model.classes())
+        .then(|| error_rate(table, model.classes(), &predicted))
+        .transpose()?;
     let row = |(row, label): (usize, &Class)| {
-        (label.clone(), probabilities.as_ref().map(|all| all.row(row).iter().copied().collect()))
+        (
+            label.clone(),
+            probabilities
+                .as_ref()
+                .map(|all| all.row(row).iter().copied().collect()),
+        )
     };
-    let (mut kept, dropped) = (predicted.iter().enumerate().map(row), table.dropped_positions());
-    let rows = (0..predicted.len() + dropped.len())
-        .map(|row| if dropped.binary_search(&row).is_ok() { None } else { kept.next() });
-    Ok(Predicted { rows: rows.collect(), error, columns: columns(&model), guesses: BTreeMap::new() })
+    let (mut kept, dropped) = (
+        predicted.iter().enumerate().map(row),
+        table.dropped_positions(),
+    );
+    let rows = (0..predicted.len() + dropped.len()).map(|row| {
+        if dropped.binary_search(&row).is_ok() {
+            None
+        } else {
+            kept.next()
+        }
+    });
+    Ok(Predicted {
+        rows: rows.collect(),
+        error,
+        columns: columns(&model),
+        guesses: BTreeMap::new(),
+    })
 }

@@ -1,7 +1,9 @@
 //! The coefficient table and its tests, as text or as JSON.
 
 use logitron::io::Class;
-use logitron::{Analysis, AnyModel, Estimate, Inference, Model, PipelineModel, Robust, Term, TermTest};
+use logitron::{
+    Analysis, AnyModel, Estimate, Inference, Model, PipelineModel, Robust, Term, TermTest,
+};
 use serde_json::{Value, json};
 
 use crate::Outcome;
@@ -33,15 +35,28 @@ fn robust(options: &Options) -> Option<Robust> {
 }
 
 pub fn of_features<S>(options: &Options, fit: Inference<'_, Class, S>) -> Outcome<Tables> {
-    Ok(coefficients(options, &robust(options).into_iter().try_fold(fit, Inference::robust)?))
+    Ok(coefficients(
+        options,
+        &robust(options)
+            .into_iter()
+            .try_fold(fit, Inference::robust)?,
+    ))
 }
 
 fn coefficients<S>(options: &Options, fit: &Inference<'_, Class, S>) -> Tables {
     if !options.json {
-        return Tables { text: fit.to_string(), ..Tables::default() };
+        return Tables {
+            text: fit.to_string(),
+            ..Tables::default()
+        };
     }
     let terms = fit.terms();
-    let column = |read: fn(Estimate) -> f64| terms.iter().map(|term| term.estimate().map(read)).collect::<Value>();
+    let column = |read: fn(Estimate) -> f64| {
+        terms
+            .iter()
+            .map(|term| term.estimate().map(read))
+            .collect::<Value>()
+    };
     let mut json = json!({
         "terms": terms.iter().map(Term::name).collect::<Value>(),
         "class": terms.iter().map(|term| fit.classes()[term.class()].to_string()).collect::<Value>(),
@@ -51,13 +66,25 @@ fn coefficients<S>(options: &Options, fit: &Inference<'_, Class, S>) -> Tables {
         "deviance": fit.deviance(),
     });
     if let Some(strata) = fit.strata() {
-        let constant: Value = strata.constant_columns().iter().map(|&column| terms[column].name()).collect();
-        json["strata"] = json!({"used": strata.used(), "dropped": strata.dropped(), "constant": constant});
+        let constant: Value = strata
+            .constant_columns()
+            .iter()
+            .map(|&column| terms[column].name())
+            .collect();
+        json["strata"] =
+            json!({"used": strata.used(), "dropped": strata.dropped(), "constant": constant});
     }
-    if let Some(spread) = options.trials.as_ref().and_then(|_| fit.overdispersion().ok()) {
+    if let Some(spread) = options
+        .trials
+        .as_ref()
+        .and_then(|_| fit.overdispersion().ok())
+    {
         json["dispersion"] = spread.ratio().into();
     }
-    Tables { json, ..Tables::default() }
+    Tables {
+        json,
+        ..Tables::default()
+    }
 }
 
 /// What a fit cannot give is left out, with a warning.
@@ -65,10 +92,21 @@ pub fn of_formula<S: Send>(options: &Options, fit: Analysis<'_, S>) -> Outcome<T
 where
     Model<Class, S>: Into<AnyModel<Class>>,
 {
-    let fit = robust(options).into_iter().try_fold(fit, Analysis::robust)?;
-    let fit = options.cluster.iter().try_fold(fit, |fit, column| fit.clustered(column))?;
-    let mut tables = Tables { model: Some(fit.model()?), ..coefficients(options, &fit) };
-    if let Ok(tests) = fit.term_tests().inspect_err(|error| eprintln!("warning: no tests by term: {error}")) {
+    let fit = robust(options)
+        .into_iter()
+        .try_fold(fit, Analysis::robust)?;
+    let fit = options
+        .cluster
+        .iter()
+        .try_fold(fit, |fit, column| fit.clustered(column))?;
+    let mut tables = Tables {
+        model: Some(fit.model()?),
+        ..coefficients(options, &fit)
+    };
+    if let Ok(tests) = fit
+        .term_tests()
+        .inspect_err(|error| eprintln!("warning: no tests by term: {error}"))
+    {
         let line = |test: &TermTest| {
             let (ratio, wald) = (test.likelihood_ratio(), test.wald());
             let mut line = json!({"term": test.term(), "df": ratio.or(wald).map(|test| test.degrees_of_freedom())});
@@ -78,15 +116,27 @@ where
         };
         tables.add("term_tests", tests.iter().map(line).collect(), &tests);
     }
-    let effects = || fit.effects().inspect_err(|error| eprintln!("warning: no effects: {error}"));
+    let effects = || {
+        fit.effects()
+            .inspect_err(|error| eprintln!("warning: no effects: {error}"))
+    };
     if let Some(Ok(effects)) = (fit.classes().len() == 2 && fit.strata().is_none()).then(effects) {
         let line = |line: &Term| {
-            let [estimate, error] = [Estimate::value, Estimate::standard_error].map(|read| line.estimate().map(read));
+            let [estimate, error] =
+                [Estimate::value, Estimate::standard_error].map(|read| line.estimate().map(read));
             json!({"variable": line.variable(), "level": line.level(), "estimate": estimate, "standard_error": error})
         };
         // A fit with a score for each class lists both.
         let scored = fit.terms().last().map(Term::class);
-        tables.add("effects", effects.iter().filter(|line| Some(line.class()) == scored).map(line).collect(), &effects);
+        tables.add(
+            "effects",
+            effects
+                .iter()
+                .filter(|line| Some(line.class()) == scored)
+                .map(line)
+                .collect(),
+            &effects,
+        );
     }
     Ok(tables)
 }

@@ -5,17 +5,30 @@
 use logitron::{FittedFormula, Formula, Frame};
 
 fn frame() -> logitron::Result<Frame> {
-    let frame = Frame::new().with("y", [0, 1, 1, 0, 1, 0])?.with("x", [0.5, -1.0, f64::NAN, 2.0, 1e300, 2.0])?;
-    frame.with("n", 1..7)?.with("a", ["p", "q", "", "p", "r", "q"])?.with("b c", ["é ü", "u", "u v", "u", "1", "u"])
+    let frame = Frame::new()
+        .with("y", [0, 1, 1, 0, 1, 0])?
+        .with("x", [0.5, -1.0, f64::NAN, 2.0, 1e300, 2.0])?;
+    frame
+        .with("n", 1..7)?
+        .with("a", ["p", "q", "", "p", "r", "q"])?
+        .with("b c", ["é ü", "u", "u v", "u", "1", "u"])
 }
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let frame = frame().unwrap();
-    let Ok(fitted) = Formula::new(text).and_then(|formula| formula.impute().fit(&frame)) else { return };
-    let loaded: FittedFormula = serde_json::from_slice(&serde_json::to_vec(&fitted).unwrap()).unwrap();
+    let Ok(fitted) = Formula::new(text).and_then(|formula| formula.impute().fit(&frame)) else {
+        return;
+    };
+    let loaded: FittedFormula =
+        serde_json::from_slice(&serde_json::to_vec(&fitted).unwrap()).unwrap();
     assert_eq!(loaded, fitted);
     if fitted.feature_count() <= 1000 {
-        let bits = |formula: &FittedFormula| formula.features(&frame).ok().map(|x| x.to_matrix().map(f64::to_bits));
+        let bits = |formula: &FittedFormula| {
+            formula
+                .features(&frame)
+                .ok()
+                .map(|x| x.to_matrix().map(f64::to_bits))
+        };
         assert_eq!(bits(&loaded), bits(&fitted));
     }
 });

@@ -25,7 +25,13 @@ impl<T: Real, R: Dim, C: Dim, S: RawStorage<T, R, C>> AsFeatures for Matrix<T, R
     fn as_features(&self) -> Result<Features<'_, T>> {
         let (down, across) = self.strides();
         // SAFETY: nalgebra's storage addresses its elements by these strides, and stays borrowed.
-        let dense = unsafe { Dense::from_raw(self.as_ptr(), self.shape(), (down as isize, across as isize)) };
+        let dense = unsafe {
+            Dense::from_raw(
+                self.as_ptr(),
+                self.shape(),
+                (down as isize, across as isize),
+            )
+        };
         Features::checked(Design::dense(dense))
     }
 }
@@ -33,7 +39,11 @@ impl<T: Real, R: Dim, C: Dim, S: RawStorage<T, R, C>> AsFeatures for Matrix<T, R
 impl<T: Real, const COLUMNS: usize> AsFeatures for [[T; COLUMNS]] {
     type Scalar = T;
     fn as_features(&self) -> Result<Features<'_, T>> {
-        Features::checked(Design::dense(Dense::row_major(self.as_flattened(), self.len(), COLUMNS)))
+        Features::checked(Design::dense(Dense::row_major(
+            self.as_flattened(),
+            self.len(),
+            COLUMNS,
+        )))
     }
 }
 
@@ -57,11 +67,18 @@ impl<T: Real> AsFeatures for Vec<Vec<T>> {
     fn as_features(&self) -> Result<Features<'_, T>> {
         let columns = self.first().map_or(0, Vec::len);
         if let Some(row) = self.iter().position(|row| row.len() != columns) {
-            let error =
-                fail!(Shape, "row {row} has {} values, but row 0 has {columns}: make them equal", self[row].len());
+            let error = fail!(
+                Shape,
+                "row {row} has {} values, but row 0 has {columns}: make them equal",
+                self[row].len()
+            );
             return Err(error.at(Some(row), None));
         }
-        Features::checked(Design::dense(Dense::owned(self.concat(), self.len(), columns)))
+        Features::checked(Design::dense(Dense::owned(
+            self.concat(),
+            self.len(),
+            columns,
+        )))
     }
 }
 
@@ -69,7 +86,12 @@ impl<T: Real> AsFeatures for Vec<Vec<T>> {
 impl<T: Real> AsFeatures for nalgebra_sparse::CsrMatrix<T> {
     type Scalar = T;
     fn as_features(&self) -> Result<Features<'_, T>> {
-        Features::csr(self.ncols(), self.row_offsets(), self.col_indices(), self.values())
+        Features::csr(
+            self.ncols(),
+            self.row_offsets(),
+            self.col_indices(),
+            self.values(),
+        )
     }
 }
 
@@ -77,7 +99,12 @@ impl<T: Real> AsFeatures for nalgebra_sparse::CsrMatrix<T> {
 impl<T: Real> AsFeatures for nalgebra_sparse::CscMatrix<T> {
     type Scalar = T;
     fn as_features(&self) -> Result<Features<'_, T>> {
-        Features::csc(self.nrows(), self.col_offsets(), self.row_indices(), self.values())
+        Features::csc(
+            self.nrows(),
+            self.col_offsets(),
+            self.row_indices(),
+            self.values(),
+        )
     }
 }
 
@@ -86,7 +113,13 @@ impl<T: Real> AsFeatures for ndarray::ArrayRef2<T> {
     type Scalar = T;
     fn as_features(&self) -> Result<Features<'_, T>> {
         // SAFETY: ndarray addresses its elements by these strides from this pointer, and stays borrowed.
-        let dense = unsafe { Dense::from_raw(self.as_ptr(), self.dim(), (self.strides()[0], self.strides()[1])) };
+        let dense = unsafe {
+            Dense::from_raw(
+                self.as_ptr(),
+                self.dim(),
+                (self.strides()[0], self.strides()[1]),
+            )
+        };
         Features::checked(Design::dense(dense))
     }
 }

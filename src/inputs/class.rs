@@ -31,23 +31,39 @@ impl Class {
     /// `None` unless the number is finite and small enough for distinct integers to stay distinct.
     pub(crate) fn of_number(number: f64) -> Option<Self> {
         let bits = (number + 0.0).to_bits();
-        (number.abs() < INEXACT).then_some(Self { key: if bits & SIGN == 0 { bits | SIGN } else { !bits }, word: None })
+        (number.abs() < INEXACT).then_some(Self {
+            key: if bits & SIGN == 0 { bits | SIGN } else { !bits },
+            word: None,
+        })
     }
 
     fn of_word(word: &str) -> Self {
-        Self { key: u64::MAX, word: Some(Arc::new(word.to_owned())) }
+        Self {
+            key: u64::MAX,
+            word: Some(Arc::new(word.to_owned())),
+        }
     }
 
     /// The label as a number, if it is one.
     pub fn as_number(&self) -> Option<f64> {
-        self.word.is_none().then(|| f64::from_bits(if self.key & SIGN == 0 { !self.key } else { self.key ^ SIGN }))
+        self.word.is_none().then(|| {
+            f64::from_bits(if self.key & SIGN == 0 {
+                !self.key
+            } else {
+                self.key ^ SIGN
+            })
+        })
     }
 }
 
 /// Refuses labels that are measurements.
 pub(crate) fn check_discrete(labels: &[Class]) -> Result<()> {
     let mut fractions = BTreeSet::new();
-    for label in labels.iter().filter(|label| label.as_number().is_some_and(|number| number.fract() != 0.0)) {
+    for label in labels.iter().filter(|label| {
+        label
+            .as_number()
+            .is_some_and(|number| number.fract() != 0.0)
+    }) {
         fractions.insert(label);
         ensure!(
             fractions.len() <= 20,
@@ -60,7 +76,9 @@ pub(crate) fn check_discrete(labels: &[Class]) -> Result<()> {
 
 impl From<&str> for Class {
     fn from(text: &str) -> Self {
-        number(text.as_bytes(), false).and_then(Self::of_number).unwrap_or_else(|| Self::of_word(text))
+        number(text.as_bytes(), false)
+            .and_then(Self::of_number)
+            .unwrap_or_else(|| Self::of_word(text))
     }
 }
 
@@ -98,7 +116,11 @@ impl std::str::FromStr for Class {
 impl PartialEq for Class {
     #[inline]
     fn eq(&self, other: &Self) -> bool {
-        if other.word.is_none() { self.key == other.key } else { self.word == other.word }
+        if other.word.is_none() {
+            self.key == other.key
+        } else {
+            self.word == other.word
+        }
     }
 }
 
@@ -107,7 +129,11 @@ impl Eq for Class {}
 impl Ord for Class {
     #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
-        if other.word.is_none() { self.key.cmp(&other.key) } else { self.word.cmp(&other.word) }
+        if other.word.is_none() {
+            self.key.cmp(&other.key)
+        } else {
+            self.word.cmp(&other.word)
+        }
     }
 }
 

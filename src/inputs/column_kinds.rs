@@ -25,7 +25,10 @@ pub(crate) struct ColumnKinds {
 
 impl ColumnKinds {
     pub fn of(&self, column: usize) -> ColumnKind {
-        match self.runs.get(self.runs.partition_point(|(run, _)| run.end <= column)) {
+        match self
+            .runs
+            .get(self.runs.partition_point(|(run, _)| run.end <= column))
+        {
             Some((run, kind)) if run.contains(&column) => *kind,
             _ => ColumnKind::Number,
         }
@@ -36,23 +39,44 @@ impl ColumnKinds {
         let mut columns = Vec::from_iter(columns);
         columns.sort_unstable();
         let runs = columns.chunk_by(|a, b| b - a <= 1);
-        let runs = runs.map(|run| (run[0]..run[run.len() - 1].saturating_add(1), ColumnKind::Indicator));
-        Self { runs: runs.collect(), ..self.clone() }
+        let runs = runs.map(|run| {
+            (
+                run[0]..run[run.len() - 1].saturating_add(1),
+                ColumnKind::Indicator,
+            )
+        });
+        Self {
+            runs: runs.collect(),
+            ..self.clone()
+        }
     }
 
     /// As numbers, to send to other workers.
     pub fn packed(&self) -> Vec<usize> {
         let mut numbers = vec![usize::from(self.by_formula), usize::from(self.are_derived)];
         for (run, kind) in self.runs.iter() {
-            numbers.extend([run.start, run.end, usize::from(*kind == ColumnKind::Crossed)]);
+            numbers.extend([
+                run.start,
+                run.end,
+                usize::from(*kind == ColumnKind::Crossed),
+            ]);
         }
         numbers
     }
 
     pub fn unpacked(numbers: &[usize]) -> Self {
-        let Some((&[by_formula, are_derived], runs)) = numbers.split_first_chunk() else { return Self::default() };
+        let Some((&[by_formula, are_derived], runs)) = numbers.split_first_chunk() else {
+            return Self::default();
+        };
         let run = |&[start, end, is_crossed]: &[usize; 3]| {
-            (start..end, if is_crossed > 0 { ColumnKind::Crossed } else { ColumnKind::Indicator })
+            (
+                start..end,
+                if is_crossed > 0 {
+                    ColumnKind::Crossed
+                } else {
+                    ColumnKind::Indicator
+                },
+            )
         };
         Self {
             runs: runs.as_chunks().0.iter().map(run).collect(),

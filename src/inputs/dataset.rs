@@ -3,8 +3,8 @@ use std::sync::Arc;
 use super::features::{check_offsets, check_rows};
 use super::labels::{encode, spell};
 use super::{
-    AsFeatures, ColumnKinds, Features, Label, Names, Observations, RowWeights, Targets, Weights, check_weight,
-    settle_event,
+    AsFeatures, ColumnKinds, Features, Label, Names, Observations, RowWeights, Targets, Weights,
+    check_weight, settle_event,
 };
 use crate::kernel::{Buffer, Real};
 use crate::outcomes::{Result, ensure, fail};
@@ -60,7 +60,10 @@ impl<'a, T: Real> Dataset<'a, T, bool> {
     /// # Errors
     /// If there is not one target in `[0, 1]` for each row.
     pub fn soft<X: AsFeatures<Scalar = T> + ?Sized>(x: &'a X, targets: &'a [T]) -> Result<Self> {
-        if let Some(row) = targets.iter().position(|target| !(0.0..=1.0).contains(&target.to_f64())) {
+        if let Some(row) = targets
+            .iter()
+            .position(|target| !(0.0..=1.0).contains(&target.to_f64()))
+        {
             return Err(fail!(
                 InvalidValue,
                 "row {row}: the soft target is {}, but it must be in [0, 1]",
@@ -88,7 +91,10 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
     pub(crate) fn of(mut x: Features<'a, T>, labels: Buffer<'a, L>) -> Result<Self> {
         check_label_count(x.rows(), labels.len())?;
         let (class_weights, feature_names) = (Vec::new(), x.names.clone());
-        let offsets = x.offsets.take().map(|offsets| T::narrow(Arc::unwrap_or_clone(offsets)).into());
+        let offsets = x
+            .offsets
+            .take()
+            .map(|offsets| T::narrow(Arc::unwrap_or_clone(offsets)).into());
         Ok(Self {
             x,
             labels,
@@ -131,26 +137,38 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
     /// ```
     #[must_use]
     pub fn event(self, class: impl Into<L>) -> Self {
-        Self { event: Some(class.into()), ..self }
+        Self {
+            event: Some(class.into()),
+            ..self
+        }
     }
 
     /// Sets a weight for each row. In a fit, a weight of 3 equals three copies of the row, and 0 equals no row.
     #[must_use]
     pub fn weights(self, weights: &'a [T]) -> Self {
-        Self { weights: Some(Buffer::Borrowed(weights)), ..self }
+        Self {
+            weights: Some(Buffer::Borrowed(weights)),
+            ..self
+        }
     }
 
     /// Says what the [`weights`](Self::weights) stand for, and whether folds may share out [`trials`](Dataset::trials). The
     /// example of [`Weights`] shows it in use.
     #[must_use]
     pub fn weights_are(self, kind: Weights) -> Self {
-        Self { declared_weights: Some(kind), ..self }
+        Self {
+            declared_weights: Some(kind),
+            ..self
+        }
     }
 
     /// Multiplies the weights of whole classes. A class that is not listed keeps a factor of 1.
     #[must_use]
     pub fn class_weights(self, factors: impl IntoIterator<Item = (L, f64)>) -> Self {
-        Self { class_weights: factors.into_iter().collect(), ..self }
+        Self {
+            class_weights: factors.into_iter().collect(),
+            ..self
+        }
     }
 
     /// Sets a known term that is added to each row's score. The model then needs offsets to predict: give it a dataset
@@ -159,12 +177,23 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
     /// Softmax needs one for each row and class, laid out like a `DMatrix` of scores: class after class.
     #[must_use]
     pub fn offsets(self, offsets: &'a [T]) -> Self {
-        Self { offsets: Some(Buffer::Borrowed(offsets)), ..self }
+        Self {
+            offsets: Some(Buffer::Borrowed(offsets)),
+            ..self
+        }
     }
 
     #[cfg(feature = "frames")]
-    pub(crate) fn owning(self, weights: Option<Buffer<'a, T>>, offsets: Option<Buffer<'a, T>>) -> Self {
-        Self { weights, offsets, ..self }
+    pub(crate) fn owning(
+        self,
+        weights: Option<Buffer<'a, T>>,
+        offsets: Option<Buffer<'a, T>>,
+    ) -> Self {
+        Self {
+            weights,
+            offsets,
+            ..self
+        }
     }
 
     /// Marks the columns that are levels or flags, so that `standardize` keeps their scale. A rare level's small deviation
@@ -181,19 +210,28 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
     /// ```
     #[must_use]
     pub fn indicators(self, columns: impl IntoIterator<Item = usize>) -> Self {
-        Self { kinds: self.kinds.with_indicators(columns), ..self }
+        Self {
+            kinds: self.kinds.with_indicators(columns),
+            ..self
+        }
     }
 
     /// Names the columns, for messages and tables. The model keeps the names.
     #[must_use]
     pub fn feature_names(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self { feature_names: Some(names.into_iter().map(Into::into).collect()), ..self }
+        Self {
+            feature_names: Some(names.into_iter().map(Into::into).collect()),
+            ..self
+        }
     }
 
     /// The same as [`feature_names`](Self::feature_names) without a copy, for many datasets with the same columns.
     #[must_use]
     pub fn shared_feature_names(self, names: Arc<[String]>) -> Self {
-        Self { feature_names: Some(names), ..self }
+        Self {
+            feature_names: Some(names),
+            ..self
+        }
     }
 
     /// Prints your own label type in messages and tables. Strings and primitives are printed without this.
@@ -202,7 +240,10 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
     where
         L: std::fmt::Display,
     {
-        Self { spell: |label| Some(label.to_string()), ..self }
+        Self {
+            spell: |label| Some(label.to_string()),
+            ..self
+        }
     }
 
     /// A view of some rows, with their labels, weights and offsets. No values are copied.
@@ -213,8 +254,15 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
     /// If a row does not exist.
     pub fn select_rows(&self, rows: &[usize]) -> Result<Self> {
         check_rows(rows, self.rows())?;
-        let portions = self.portions.as_ref().map(|portions| Arc::new(rows.iter().map(|&row| portions[row]).collect()));
-        Ok(Self { view: Some(Arc::new(rows.iter().map(|&row| self.stored(row)).collect())), portions, ..self.clone() })
+        let portions = self
+            .portions
+            .as_ref()
+            .map(|portions| Arc::new(rows.iter().map(|&row| portions[row]).collect()));
+        Ok(Self {
+            view: Some(Arc::new(rows.iter().map(|&row| self.stored(row)).collect())),
+            portions,
+            ..self.clone()
+        })
     }
 
     /// The same rows, each with a share of its failures and of its successes.
@@ -223,44 +271,72 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
             *failures *= self.portions(row)[0];
             *successes *= self.portions(row)[1];
         }
-        Self { portions: Some(Arc::new(portions)), ..self }
+        Self {
+            portions: Some(Arc::new(portions)),
+            ..self
+        }
     }
 
     fn portions(&self, row: usize) -> [f64; 2] {
-        self.portions.as_ref().map_or([1.0; 2], |portions| portions[row])
+        self.portions
+            .as_ref()
+            .map_or([1.0; 2], |portions| portions[row])
     }
 
     /// The failures and the successes in view for each unit of a soft row's weight, with those of the classes if `weighted`.
     fn outcomes(&self, row: usize, weighted: bool) -> Option<[f64; 2]> {
         let (targets, classes) = self.soft.as_ref()?;
         let target = targets[self.stored(row)].to_f64();
-        let factor = |class: usize| if weighted { self.class_factor(&classes[class]) } else { 1.0 };
+        let factor = |class: usize| {
+            if weighted {
+                self.class_factor(&classes[class])
+            } else {
+                1.0
+            }
+        };
         let [failures, successes] = self.portions(row);
-        Some([(1.0 - target) * failures * factor(0), target * successes * factor(1)])
+        Some([
+            (1.0 - target) * failures * factor(0),
+            target * successes * factor(1),
+        ])
     }
 
     /// The share of successes in a row in view, if its target is soft.
     pub(crate) fn share(&self, row: usize) -> Option<f64> {
-        self.outcomes(row, false).map(|[failures, successes]| successes / (failures + successes))
+        self.outcomes(row, false)
+            .map(|[failures, successes]| successes / (failures + successes))
     }
 
     /// The copies that a row in view stands for: its weight without its class's. The weights must have been checked.
     pub(crate) fn count(&self, row: usize) -> f64 {
-        let weight = self.weights.as_ref().map_or(1.0, |weights| weights[self.stored(row)].to_f64());
+        let weight = self
+            .weights
+            .as_ref()
+            .map_or(1.0, |weights| weights[self.stored(row)].to_f64());
         match self.portions(row) {
             [failures, successes] if failures == successes => weight * failures,
-            _ => weight * self.outcomes(row, false).map_or(1.0, |outcomes| outcomes.iter().sum()),
+            _ => {
+                weight
+                    * self
+                        .outcomes(row, false)
+                        .map_or(1.0, |outcomes| outcomes.iter().sum())
+            }
         }
     }
 
     /// The number of rows in view.
     pub fn rows(&self) -> usize {
-        self.view.as_ref().map_or(self.labels.len(), |view| view.len())
+        self.view
+            .as_ref()
+            .map_or(self.labels.len(), |view| view.len())
     }
 
     /// The features of the rows in view, without their offsets. To predict with those, pass the dataset itself.
     pub fn features(&self) -> Features<'a, T> {
-        let design = self.view.as_ref().map_or_else(|| self.x.design.clone(), |view| self.x.design.select(view));
+        let design = self
+            .view
+            .as_ref()
+            .map_or_else(|| self.x.design.clone(), |view| self.x.design.select(view));
         Features::of(design).named(self.feature_names.clone())
     }
 
@@ -285,7 +361,10 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
     pub(crate) fn weight_kind(&self) -> Option<Weights> {
         let weights = self.weights.as_ref()?;
         let in_view = (0..self.rows()).filter_map(|row| weights.get(self.stored(row)));
-        Some(self.declared_weights.unwrap_or_else(|| Weights::guess(in_view.map(|weight| weight.to_f64()))))
+        Some(
+            self.declared_weights
+                .unwrap_or_else(|| Weights::guess(in_view.map(|weight| weight.to_f64()))),
+        )
     }
 
     /// A row of trials weighs as many cases. The weights must have been checked.
@@ -293,7 +372,9 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
         let counts = (0..self.rows()).map(|row| self.count(row) * self.trials_of(row));
         RowWeights {
             declared: self.declared_weights,
-            kind: self.weight_kind().or(self.trials.as_ref().map(|_| Weights::Counts)),
+            kind: self
+                .weight_kind()
+                .or(self.trials.as_ref().map(|_| Weights::Counts)),
             total: counts.clone().sum(),
             heaviest: counts.fold(0.0, f64::max),
         }
@@ -310,7 +391,9 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
     /// The rows in view that have weight, which are those that a fit sees.
     pub(crate) fn weighted_rows(&self) -> Result<Vec<usize>> {
         let weights = self.row_weights()?;
-        Ok((0..self.rows()).filter(|&row| weights.as_ref().is_none_or(|weights| weights[row] > 0.0)).collect())
+        Ok((0..self.rows())
+            .filter(|&row| weights.as_ref().is_none_or(|weights| weights[row] > 0.0))
+            .collect())
     }
 
     /// A label as text, if it has any.
@@ -320,8 +403,12 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
 
     pub(crate) fn class_name(&self, label: &L) -> String {
         let first_row = || self.labels.iter().position(|other| other == label);
-        let unspelled =
-            || first_row().map_or_else(|| "<a label in no row>".to_owned(), |row| format!("<the label of row {row}>"));
+        let unspelled = || {
+            first_row().map_or_else(
+                || "<a label in no row>".to_owned(),
+                |row| format!("<the label of row {row}>"),
+            )
+        };
         (self.spell)(label).map_or_else(unspelled, |text| format!("{text:?}"))
     }
 
@@ -329,11 +416,23 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
     pub(crate) fn observe(&self) -> Result<(Vec<L>, Observations<'a>)> {
         ensure!(self.rows() > 0, Shape, "there are no rows to fit");
         let (classes, mut data) = self.encode()?;
-        ensure!(data.rows() > 0, InvalidValue, "every weight is zero: give some rows a positive weight");
-        check_crowding(classes.len(), data.rows(), data.rows() as f64 * data.weight_unit)?;
+        ensure!(
+            data.rows() > 0,
+            InvalidValue,
+            "every weight is zero: give some rows a positive weight"
+        );
+        check_crowding(
+            classes.len(),
+            data.rows(),
+            data.rows() as f64 * data.weight_unit,
+        )?;
         let only = match &data.targets {
             Targets::Classes(_) => (classes.len() == 1).then_some(0),
-            Targets::Soft(_) => data.class_weights().iter().position(|&total| total == 0.0).map(|absent| 1 - absent),
+            Targets::Soft(_) => data
+                .class_weights()
+                .iter()
+                .position(|&total| total == 0.0)
+                .map(|absent| 1 - absent),
         };
         match only {
             Some(only) => Err(fail!(
@@ -342,8 +441,8 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
                 data.names.classes[only]
             )),
             None => {
-                data.names.event =
-                    settle_event(&classes, self.event.as_ref()).map_err(|error| error.within("`event`"))?;
+                data.names.event = settle_event(&classes, self.event.as_ref())
+                    .map_err(|error| error.within("`event`"))?;
                 Ok((classes, data))
             }
         }
@@ -353,16 +452,25 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
     pub(crate) fn encode(&self) -> Result<(Vec<L>, Observations<'a>)> {
         let weights = self.row_weights()?;
         let kept = match &weights {
-            Some(weights) if weights.contains(&0.0) => {
-                Some(Arc::new((0..self.rows()).filter(|&row| weights[row] > 0.0).map(|row| self.stored(row)).collect()))
-            }
+            Some(weights) if weights.contains(&0.0) => Some(Arc::new(
+                (0..self.rows())
+                    .filter(|&row| weights[row] > 0.0)
+                    .map(|row| self.stored(row))
+                    .collect(),
+            )),
             _ => self.view.clone(),
         };
         let rows = kept.as_ref().map_or(self.labels.len(), |kept| kept.len());
-        let (stored, labels) = (|row: usize| kept.as_ref().map_or(row, |kept| kept[row]), &*self.labels);
+        let (stored, labels) = (
+            |row: usize| kept.as_ref().map_or(row, |kept| kept[row]),
+            &*self.labels,
+        );
         let (classes, targets) = if let Some((_, classes)) = &self.soft {
-            let has_weight = |row: &usize| weights.as_ref().is_none_or(|weights| weights[*row] > 0.0);
-            let outcomes = (0..self.rows()).filter(has_weight).filter_map(|row| self.outcomes(row, true));
+            let has_weight =
+                |row: &usize| weights.as_ref().is_none_or(|weights| weights[*row] > 0.0);
+            let outcomes = (0..self.rows())
+                .filter(has_weight)
+                .filter_map(|row| self.outcomes(row, true));
             let targets = outcomes.map(|[failures, successes]| successes / (successes + failures));
             (classes.to_vec(), Targets::Soft(Arc::new(targets.collect())))
         } else {
@@ -370,7 +478,13 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
                 Some(kept) => encode(rows, |row| &labels[kept[row]])?,
                 None => encode(rows, |row| &labels[row])?,
             };
-            (firsts.iter().map(|&row| labels[stored(row)].clone()).collect(), Targets::Classes(Arc::new(codes)))
+            (
+                firsts
+                    .iter()
+                    .map(|&row| labels[stored(row)].clone())
+                    .collect(),
+                Targets::Classes(Arc::new(codes)),
+            )
         };
         if let Some(names) = &self.feature_names {
             let columns = self.x.columns();
@@ -391,7 +505,9 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
         }
         let class_factors = Vec::from_iter(classes.iter().map(|class| self.class_factor(class)));
         let data = Observations {
-            design: kept.as_ref().map_or_else(|| self.x.design.clone(), |kept| self.x.design.select(kept)),
+            design: kept
+                .as_ref()
+                .map_or_else(|| self.x.design.clone(), |kept| self.x.design.select(kept)),
             targets,
             weights: None,
             weight_unit: 1.0,
@@ -431,14 +547,37 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
             Unsupported,
             "each label of a list is an event of its own, and none takes `event`"
         );
-        let Self { x, labels, weights, offsets, feature_names, kinds, view, portions, .. } = self.clone();
+        let Self {
+            x,
+            labels,
+            weights,
+            offsets,
+            feature_names,
+            kinds,
+            view,
+            portions,
+            ..
+        } = self.clone();
         let bare = Dataset::of(x, vec![(); labels.len()].into())?;
-        Ok(Dataset { weights, offsets, feature_names, kinds, view, portions, ..bare }.encode()?.1)
+        Ok(Dataset {
+            weights,
+            offsets,
+            feature_names,
+            kinds,
+            view,
+            portions,
+            ..bare
+        }
+        .encode()?
+        .1)
     }
 
     /// The same rows with their classes' own shares.
     pub(crate) fn without_class_weights(&self) -> Self {
-        Self { class_weights: Vec::new(), ..self.clone() }
+        Self {
+            class_weights: Vec::new(),
+            ..self.clone()
+        }
     }
 
     /// The classes that `class_weights` lists.
@@ -449,12 +588,16 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
     /// The same rows as a shard or a batch, which may lack a class that `class_weights` lists.
     pub(crate) fn as_part(&self) -> Self {
         let mut part = self.clone();
-        part.class_weights.retain(|(class, _)| self.soft.is_some() || self.labels.contains(class));
+        part.class_weights
+            .retain(|(class, _)| self.soft.is_some() || self.labels.contains(class));
         part
     }
 
     pub(crate) fn class_factor(&self, label: &L) -> f64 {
-        self.class_weights.iter().find(|(class, _)| class == label).map_or(1.0, |(_, factor)| *factor)
+        self.class_weights
+            .iter()
+            .find(|(class, _)| class == label)
+            .map_or(1.0, |(_, factor)| *factor)
     }
 
     /// The sample weight times the class weight, for each row in view.
@@ -468,7 +611,9 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
                 "`class_weights` lists {name}, which no row has: check its spelling"
             );
             ensure!(
-                self.class_weights[..index].iter().all(|(other, _)| other != class),
+                self.class_weights[..index]
+                    .iter()
+                    .all(|(other, _)| other != class),
                 InvalidSetting,
                 "`class_weights` lists {name} twice"
             );
@@ -491,7 +636,12 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
         }
         let weight = |row: usize| {
             let stored = self.stored(row);
-            let own = check_weight(stored, self.weights.as_ref().map_or(1.0, |weights| weights[stored].to_f64()))?;
+            let own = check_weight(
+                stored,
+                self.weights
+                    .as_ref()
+                    .map_or(1.0, |weights| weights[stored].to_f64()),
+            )?;
             let [failures, successes] = self.portions(row);
             let factor = match self.outcomes(row, true) {
                 None => self.class_factor(&self.labels[stored]) * failures,
@@ -501,7 +651,10 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
             };
             check_weight(stored, own * factor * self.trials_of(row))
         };
-        (0..self.rows()).map(weight).collect::<Result<_>>().map(Some)
+        (0..self.rows())
+            .map(weight)
+            .collect::<Result<_>>()
+            .map(Some)
     }
 }
 
@@ -512,10 +665,17 @@ impl<T: Real, L: Label> AsFeatures for Dataset<'_, T, L> {
     fn as_features(&self) -> Result<Features<'_, T>> {
         let mut x = self.features();
         if let Some(offsets) = &self.offsets {
-            let (total, rows) = (self.labels.len(), (0..self.rows()).map(|row| self.stored(row)));
+            let (total, rows) = (
+                self.labels.len(),
+                (0..self.rows()).map(|row| self.stored(row)),
+            );
             check_offsets(offsets, total, rows.clone())?;
             let scores = offsets.chunks_exact(total.max(1));
-            x.offsets = Some(Arc::new(scores.flat_map(|own| rows.clone().map(|row| own[row].to_f64())).collect()));
+            x.offsets = Some(Arc::new(
+                scores
+                    .flat_map(|own| rows.clone().map(|row| own[row].to_f64()))
+                    .collect(),
+            ));
         }
         Ok(x)
     }
@@ -538,10 +698,18 @@ fn gather_offsets<T: Real>(
     rows: impl Iterator<Item = usize> + Clone,
 ) -> Result<Arc<Vec<f64>>> {
     check_offsets(offsets, total, rows.clone())?;
-    Ok(Arc::new(rows.flat_map(|row| offsets[row..].iter().step_by(total)).map(|offset| offset.to_f64()).collect()))
+    Ok(Arc::new(
+        rows.flat_map(|row| offsets[row..].iter().step_by(total))
+            .map(|offset| offset.to_f64())
+            .collect(),
+    ))
 }
 
 pub(crate) fn check_label_count(rows: usize, labels: usize) -> Result<()> {
-    ensure!(rows == labels, Shape, "there are {rows} rows but {labels} labels: give one label for each row");
+    ensure!(
+        rows == labels,
+        Shape,
+        "there are {rows} rows but {labels} labels: give one label for each row"
+    );
     Ok(())
 }

@@ -69,7 +69,12 @@ pub struct Features<'a, T> {
 
 impl<'a, T: Real> Features<'a, T> {
     pub(crate) fn of(design: Design<'a>) -> Self {
-        Self { design, names: None, offsets: None, scalar: PhantomData }
+        Self {
+            design,
+            names: None,
+            offsets: None,
+            scalar: PhantomData,
+        }
     }
 
     pub(crate) fn checked(design: Design<'a>) -> Result<Self> {
@@ -133,8 +138,13 @@ impl<'a, T: Real> Features<'a, T> {
         values: &'a [T],
     ) -> Result<Self> {
         check_size(rows, offsets.len().saturating_sub(1))?;
-        let (pattern, values) =
-            compressed(rows, O::offsets(offsets)?, I::indices(indices)?, Buffer::Borrowed(values), ["column", "row"])?;
+        let (pattern, values) = compressed(
+            rows,
+            O::offsets(offsets)?,
+            I::indices(indices)?,
+            Buffer::Borrowed(values),
+            ["column", "row"],
+        )?;
         let (pattern, values) = pattern.transpose(&values);
         Ok(Self::of(Design::sparse(pattern, values.into())))
     }
@@ -175,9 +185,20 @@ impl<'a, T: Real> Features<'a, T> {
     ///
     /// # Errors
     /// As for [`csr`](Self::csr).
-    pub fn owned_csr(columns: usize, offsets: Vec<usize>, indices: Vec<u32>, values: Vec<T>) -> Result<Self> {
+    pub fn owned_csr(
+        columns: usize,
+        offsets: Vec<usize>,
+        indices: Vec<u32>,
+        values: Vec<T>,
+    ) -> Result<Self> {
         check_size(offsets.len().saturating_sub(1), columns)?;
-        let (pattern, values) = compressed(columns, offsets.into(), indices.into(), values.into(), ["row", "column"])?;
+        let (pattern, values) = compressed(
+            columns,
+            offsets.into(),
+            indices.into(),
+            values.into(),
+            ["row", "column"],
+        )?;
         Ok(Self::of(Design::sparse(pattern, values)))
     }
 
@@ -189,7 +210,10 @@ impl<'a, T: Real> Features<'a, T> {
     /// # Ok::<(), logitron::Error>(())
     /// ```
     pub fn cast<U: Real>(&self) -> Features<'static, U> {
-        Features { offsets: self.offsets.clone(), ..Features::of(self.design.copied::<U>()).named(self.names.clone()) }
+        Features {
+            offsets: self.offsets.clone(),
+            ..Features::of(self.design.copied::<U>()).named(self.names.clone())
+        }
     }
 
     /// The number of samples.
@@ -212,9 +236,16 @@ impl<'a, T: Real> Features<'a, T> {
         check_rows(rows, self.rows())?;
         let offsets = self.offsets.as_ref().map(|all| {
             let scores = all.chunks_exact(self.rows().max(1));
-            Arc::new(scores.flat_map(|own| rows.iter().map(|&row| own[row])).collect())
+            Arc::new(
+                scores
+                    .flat_map(|own| rows.iter().map(|&row| own[row]))
+                    .collect(),
+            )
         });
-        Ok(Self { offsets, ..Self::checked(self.design.select(rows))?.named(self.names.clone()) })
+        Ok(Self {
+            offsets,
+            ..Self::checked(self.design.select(rows))?.named(self.names.clone())
+        })
     }
 
     /// Rows to predict with a known term in each score, laid out as [`Dataset::offsets`](crate::Dataset::offsets) has them.
@@ -234,33 +265,50 @@ impl<'a, T: Real> Features<'a, T> {
     ///
     /// # Errors
     /// If the matrix is malformed, or there is not the same number of finite offsets for each row.
-    pub fn with_offsets<X: AsFeatures<Scalar = T> + ?Sized>(x: &'a X, offsets: &[T]) -> Result<Self> {
+    pub fn with_offsets<X: AsFeatures<Scalar = T> + ?Sized>(
+        x: &'a X,
+        offsets: &[T],
+    ) -> Result<Self> {
         let x = x.as_features()?;
         check_offsets(offsets, x.rows(), 0..x.rows())?;
-        Ok(Self { offsets: Some(Arc::new(T::erase(offsets).widen().into_owned())), ..x })
+        Ok(Self {
+            offsets: Some(Arc::new(T::erase(offsets).widen().into_owned())),
+            ..x
+        })
     }
 
     /// The column and value of each stored entry of a row, in order. A row that does not exist has none.
     pub fn row(&self, row: usize) -> impl Iterator<Item = (usize, T)> + '_ {
         let exists = row < self.rows();
         (0..)
-            .map_while(move |n| if exists { self.design.entry(row, n) } else { None })
+            .map_while(move |n| {
+                if exists {
+                    self.design.entry(row, n)
+                } else {
+                    None
+                }
+            })
             .map(|(j, value)| (j, T::of(value)))
     }
 
     /// A dense copy.
     pub fn to_matrix(&self) -> DMatrix<T> {
         let mut matrix = DMatrix::zeros(self.rows(), self.columns());
-        (0..self.rows()).for_each(|i| self.design.for_each(i, |j, value| matrix[(i, j)] = T::of(value)));
+        (0..self.rows()).for_each(|i| {
+            self.design
+                .for_each(i, |j, value| matrix[(i, j)] = T::of(value))
+        });
         matrix
     }
 }
 
 pub(crate) fn check_rows(rows: &[usize], count: usize) -> Result<()> {
     match rows.iter().find(|&&row| row >= count) {
-        Some(&row) => {
-            Err(fail!(Shape, "row {row} was selected, but there are {count} rows, counted from 0").at(Some(row), None))
-        }
+        Some(&row) => Err(fail!(
+            Shape,
+            "row {row} was selected, but there are {count} rows, counted from 0"
+        )
+        .at(Some(row), None)),
         None => Ok(()),
     }
 }
@@ -306,7 +354,13 @@ fn compressed<'a, T: Real>(
         values.len()
     );
     let (pattern, origins) = Pattern::new(offsets, indices, width, words)?;
-    let sorted = origins.map(|origins| origins.iter().map(|&n| values[n]).collect::<Vec<_>>().into());
+    let sorted = origins.map(|origins| {
+        origins
+            .iter()
+            .map(|&n| values[n])
+            .collect::<Vec<_>>()
+            .into()
+    });
     Ok((pattern, sorted.unwrap_or(values)))
 }
 
@@ -329,12 +383,21 @@ pub trait Sealed: Copy + Display + TryInto<usize> + TryInto<u32> {
     }
 }
 
-fn converted<I: Copy + Display + TryInto<J>, J: Default>(items: &[I], what: &str) -> Result<Buffer<'static, J>> {
+fn converted<I: Copy + Display + TryInto<J>, J: Default>(
+    items: &[I],
+    what: &str,
+) -> Result<Buffer<'static, J>> {
     match items.iter().position(|&item| item.try_into().is_err()) {
-        Some(entry) => {
-            Err(fail!(Shape, "sparse entry {entry}: {what} {} is out of range for the matrix", items[entry]))
-        }
-        None => Ok(items.iter().map(|&item| item.try_into().unwrap_or_default()).collect::<Vec<_>>().into()),
+        Some(entry) => Err(fail!(
+            Shape,
+            "sparse entry {entry}: {what} {} is out of range for the matrix",
+            items[entry]
+        )),
+        None => Ok(items
+            .iter()
+            .map(|&item| item.try_into().unwrap_or_default())
+            .collect::<Vec<_>>()
+            .into()),
     }
 }
 
@@ -354,7 +417,11 @@ impl Sealed for i32 {}
 impl Sealed for i64 {}
 
 /// Checks the number of offsets of `total` rows, and the values of some `rows`.
-pub(super) fn check_offsets<T: Real>(offsets: &[T], total: usize, rows: impl Iterator<Item = usize>) -> Result<()> {
+pub(super) fn check_offsets<T: Real>(
+    offsets: &[T],
+    total: usize,
+    rows: impl Iterator<Item = usize>,
+) -> Result<()> {
     let count = offsets.len();
     ensure!(
         count >= total && count.is_multiple_of(total),
@@ -362,8 +429,15 @@ pub(super) fn check_offsets<T: Real>(offsets: &[T], total: usize, rows: impl Ite
         "there are {total} rows but {count} offsets: give one for each score"
     );
     for row in rows {
-        if let Some(offset) = offsets[row..].iter().step_by(total).find(|offset| !offset.is_finite()) {
-            let error = fail!(InvalidValue, "row {row}: {offset} is not a usable offset. Offsets must be finite");
+        if let Some(offset) = offsets[row..]
+            .iter()
+            .step_by(total)
+            .find(|offset| !offset.is_finite())
+        {
+            let error = fail!(
+                InvalidValue,
+                "row {row}: {offset} is not a usable offset. Offsets must be finite"
+            );
             return Err(error.at(Some(row), None));
         }
     }

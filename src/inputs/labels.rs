@@ -25,7 +25,10 @@ pub trait Label: Ord + Clone {}
 impl<L: Ord + Clone> Label for L {}
 
 /// The first row of each class, in the order of the classes, and each row's class.
-pub(crate) fn encode<'a, L: Ord + 'a>(rows: usize, label: impl Fn(usize) -> &'a L) -> Result<(Vec<usize>, Vec<u16>)> {
+pub(crate) fn encode<'a, L: Ord + 'a>(
+    rows: usize,
+    label: impl Fn(usize) -> &'a L,
+) -> Result<(Vec<usize>, Vec<u16>)> {
     let mut codes = vec![0_u16; rows];
     // Each entry is a label, its first row, and its code in order of appearance.
     let mut seen: Vec<(&L, usize, u16)> = Vec::new();
@@ -62,7 +65,10 @@ pub(crate) fn encode<'a, L: Ord + 'a>(rows: usize, label: impl Fn(usize) -> &'a 
         };
         row += 1;
     }
-    renumber(&mut codes, &seen.iter().map(|entry| entry.2).collect::<Vec<_>>());
+    renumber(
+        &mut codes,
+        &seen.iter().map(|entry| entry.2).collect::<Vec<_>>(),
+    );
     Ok((seen.iter().map(|entry| entry.1).collect(), codes))
 }
 
@@ -72,8 +78,13 @@ fn renumber(codes: &mut [u16], sorted: &[u16]) {
         [_, _] => codes.iter_mut().for_each(|code| *code ^= 1),
         _ => {
             let mut class = vec![0; sorted.len()];
-            sorted.iter().enumerate().for_each(|(rank, &code)| class[usize::from(code)] = rank as u16);
-            codes.iter_mut().for_each(|code| *code = class[usize::from(*code)]);
+            sorted
+                .iter()
+                .enumerate()
+                .for_each(|(rank, &code)| class[usize::from(code)] = rank as u16);
+            codes
+                .iter_mut()
+                .for_each(|code| *code = class[usize::from(*code)]);
         }
     }
 }
@@ -88,8 +99,21 @@ pub(crate) fn spell<L>(label: &L) -> Option<String> {
             }
         )+};
     }
-    known!(&str, &&str, String, &String, Box<str>, Cow<'_, str>, Rc<str>, Arc<str>, char, bool);
-    known!(i8, i16, i32, i64, i128, isize, u8, u16, u32, u64, u128, usize);
+    known!(
+        &str,
+        &&str,
+        String,
+        &String,
+        Box<str>,
+        Cow<'_, str>,
+        Rc<str>,
+        Arc<str>,
+        char,
+        bool
+    );
+    known!(
+        i8, i16, i32, i64, i128, isize, u8, u16, u32, u64, u128, usize
+    );
     #[cfg(feature = "io")]
     known!(super::Class, &super::Class);
     None

@@ -26,8 +26,12 @@ impl Targets {
     /// For two classes.
     pub fn reversed(&self) -> Self {
         match self {
-            Self::Classes(classes) => Self::Classes(Arc::new(classes.iter().map(|class| 1 - class).collect())),
-            Self::Soft(targets) => Self::Soft(Arc::new(targets.iter().map(|target| 1.0 - target).collect())),
+            Self::Classes(classes) => {
+                Self::Classes(Arc::new(classes.iter().map(|class| 1 - class).collect()))
+            }
+            Self::Soft(targets) => Self::Soft(Arc::new(
+                targets.iter().map(|target| 1.0 - target).collect(),
+            )),
         }
     }
 
@@ -38,8 +42,12 @@ impl Targets {
 
     fn select(&self, rows: &[usize]) -> Self {
         match self {
-            Self::Classes(classes) => Self::Classes(Arc::new(rows.iter().map(|&row| classes[row]).collect())),
-            Self::Soft(targets) => Self::Soft(Arc::new(rows.iter().map(|&row| targets[row]).collect())),
+            Self::Classes(classes) => {
+                Self::Classes(Arc::new(rows.iter().map(|&row| classes[row]).collect()))
+            }
+            Self::Soft(targets) => {
+                Self::Soft(Arc::new(rows.iter().map(|&row| targets[row]).collect()))
+            }
         }
     }
 }
@@ -82,7 +90,10 @@ pub(crate) fn feature_name(names: Option<&[String]>, column: usize) -> String {
 impl Names {
     /// A column's place among the user's.
     pub fn given_column(&self, column: usize) -> usize {
-        self.kept.as_ref().and_then(|kept| kept.columns.get(column)).map_or(column, |&given| given as usize)
+        self.kept
+            .as_ref()
+            .and_then(|kept| kept.columns.get(column))
+            .map_or(column, |&given| given as usize)
     }
 
     pub fn kind(&self, column: usize) -> ColumnKind {
@@ -101,21 +112,44 @@ impl Names {
 
     pub fn reversed(self) -> Self {
         let classes = self.classes.iter().rev().cloned().collect();
-        let class_factors = self.class_factors.map(|factors| factors.iter().rev().copied().collect());
-        Self { classes, class_factors, is_reversed: !self.is_reversed, ..self }
+        let class_factors = self
+            .class_factors
+            .map(|factors| factors.iter().rev().copied().collect());
+        Self {
+            classes,
+            class_factors,
+            is_reversed: !self.is_reversed,
+            ..self
+        }
     }
 
     /// Notes that each class's weights have been multiplied by a further factor.
     pub fn record_factors(&mut self, factors: &[f64]) {
-        let earlier = |class: usize| self.class_factors.as_ref().map_or(1.0, |earlier| earlier[class]);
-        self.class_factors = Some(factors.iter().enumerate().map(|(class, factor)| factor * earlier(class)).collect());
+        let earlier = |class: usize| {
+            self.class_factors
+                .as_ref()
+                .map_or(1.0, |earlier| earlier[class])
+        };
+        self.class_factors = Some(
+            factors
+                .iter()
+                .enumerate()
+                .map(|(class, factor)| factor * earlier(class))
+                .collect(),
+        );
     }
 
     /// The names for some of the `features`.
     pub fn on_columns(&self, columns: &[usize], features: usize) -> Self {
-        let columns = columns.iter().map(|&column| self.given_column(column) as u32).collect();
+        let columns = columns
+            .iter()
+            .map(|&column| self.given_column(column) as u32)
+            .collect();
         let width = self.kept.as_ref().map_or(features, |kept| kept.width);
-        Self { kept: Some(Arc::new(Kept { columns, width })), ..self.clone() }
+        Self {
+            kept: Some(Arc::new(Kept { columns, width })),
+            ..self.clone()
+        }
     }
 
     pub fn column(&self, column: usize) -> String {
@@ -182,7 +216,9 @@ impl Observations<'_> {
     }
 
     pub fn offsets_per_row(&self) -> usize {
-        self.offsets.as_ref().map_or(0, |offsets| offsets.len() / self.rows().max(1))
+        self.offsets
+            .as_ref()
+            .map_or(0, |offsets| offsets.len() / self.rows().max(1))
     }
 
     /// Replaces the weights by positive ones that are given in the current unit.
@@ -192,20 +228,35 @@ impl Observations<'_> {
         weights.iter_mut().for_each(|weight| *weight /= largest);
         let mean = vector::sum(&weights) / weights.len() as f64;
         weights.iter_mut().for_each(|weight| *weight /= mean);
-        let weights = weights.iter().any(|&weight| weight != 1.0).then(|| Arc::new(weights));
-        Self { weights, weight_unit: self.weight_unit * largest * mean, ..self }
+        let weights = weights
+            .iter()
+            .any(|&weight| weight != 1.0)
+            .then(|| Arc::new(weights));
+        Self {
+            weights,
+            weight_unit: self.weight_unit * largest * mean,
+            ..self
+        }
     }
 
     /// Some rows, with their weights as they are stored: the mean need not be 1.
     pub fn select(&self, rows: &[usize]) -> Self {
         let pick = |values: &[f64], width: usize| {
-            Arc::new(rows.iter().flat_map(|&row| &values[row * width..][..width]).copied().collect())
+            Arc::new(
+                rows.iter()
+                    .flat_map(|&row| &values[row * width..][..width])
+                    .copied()
+                    .collect(),
+            )
         };
         Self {
             design: self.design.select(rows),
             targets: self.targets.select(rows),
             weights: self.weights.as_ref().map(|weights| pick(weights, 1)),
-            offsets: self.offsets.as_ref().map(|offsets| pick(offsets, self.offsets_per_row())),
+            offsets: self
+                .offsets
+                .as_ref()
+                .map(|offsets| pick(offsets, self.offsets_per_row())),
             ..self.clone()
         }
     }
@@ -224,12 +275,16 @@ impl Observations<'_> {
         let mut totals = vec![0.0; self.classes()];
         match &self.targets {
             Targets::Classes(classes) if self.weights.is_none() && totals.len() == 2 => {
-                let ones: usize = classes.chunks(1 << 15).map(|chunk| usize::from(chunk.iter().sum::<u16>())).sum();
+                let ones: usize = classes
+                    .chunks(1 << 15)
+                    .map(|chunk| usize::from(chunk.iter().sum::<u16>()))
+                    .sum();
                 totals = vec![(classes.len() - ones) as f64, ones as f64];
             }
-            Targets::Classes(classes) => {
-                classes.iter().enumerate().for_each(|(row, &k)| totals[usize::from(k)] += self.weight(row))
-            }
+            Targets::Classes(classes) => classes
+                .iter()
+                .enumerate()
+                .for_each(|(row, &k)| totals[usize::from(k)] += self.weight(row)),
             Targets::Soft(targets) => targets.iter().enumerate().for_each(|(row, target)| {
                 totals[0] += self.weight(row) * (1.0 - target);
                 totals[1] += self.weight(row) * target;
@@ -243,15 +298,23 @@ impl Observations<'_> {
         let rows = 0..self.rows();
         match &self.targets {
             Targets::Classes(classes) => {
-                let weights = rows.map(|row| self.weight(row) * factors[usize::from(classes[row])]).collect();
+                let weights = rows
+                    .map(|row| self.weight(row) * factors[usize::from(classes[row])])
+                    .collect();
                 self.weighted(weights)
             }
             // A soft row is a positive row and a negative one, so their mix changes along with their weight.
             Targets::Soft(targets) => {
-                let factor = |row: usize| targets[row] * factors[1] + (1.0 - targets[row]) * factors[0];
-                let weights = rows.clone().map(|row| self.weight(row) * factor(row)).collect();
-                let targets =
-                    Targets::Soft(Arc::new(rows.map(|row| targets[row] * factors[1] / factor(row)).collect()));
+                let factor =
+                    |row: usize| targets[row] * factors[1] + (1.0 - targets[row]) * factors[0];
+                let weights = rows
+                    .clone()
+                    .map(|row| self.weight(row) * factor(row))
+                    .collect();
+                let targets = Targets::Soft(Arc::new(
+                    rows.map(|row| targets[row] * factors[1] / factor(row))
+                        .collect(),
+                ));
                 Self { targets, ..self }.weighted(weights)
             }
         }
@@ -260,8 +323,11 @@ impl Observations<'_> {
     /// Gives every class the same total weight.
     pub fn balanced(mut self) -> Self {
         let share = self.rows() as f64 / self.classes() as f64;
-        let factors: Vec<f64> =
-            self.class_weights().iter().map(|total| share / total.max(f64::MIN_POSITIVE * share)).collect();
+        let factors: Vec<f64> = self
+            .class_weights()
+            .iter()
+            .map(|total| share / total.max(f64::MIN_POSITIVE * share))
+            .collect();
         self.names.record_factors(&factors);
         self.with_class_factors(&factors)
     }
@@ -271,7 +337,11 @@ impl Observations<'_> {
         if !self.names.needs_reversing() {
             return self;
         }
-        Self { targets: self.targets.reversed(), names: self.names.reversed(), ..self }
+        Self {
+            targets: self.targets.reversed(),
+            names: self.names.reversed(),
+            ..self
+        }
     }
 
     pub fn require_two_classes(&self, learner: &str) -> Result<()> {
@@ -287,13 +357,26 @@ impl Observations<'_> {
 
     /// The same rows without their empty columns, if those are most of many.
     pub fn without_empty_columns(self) -> Result<Self> {
-        let Some((columns, design)) = self.design.occupied() else { return Ok(self) };
+        let Some((columns, design)) = self.design.occupied() else {
+            return Ok(self);
+        };
         self.require_finite()?;
-        let kept = Some(Arc::new(Kept { columns, width: self.design.features() }));
-        Ok(Self { design, names: Names { kept, ..self.names }, ..self })
+        let kept = Some(Arc::new(Kept {
+            columns,
+            width: self.design.features(),
+        }));
+        Ok(Self {
+            design,
+            names: Names { kept, ..self.names },
+            ..self
+        })
     }
 
     pub fn require_finite(&self) -> Result<()> {
-        if self.design.is_finite() { Ok(()) } else { self.names.non_finite(&self.design).map_or(Ok(()), Err) }
+        if self.design.is_finite() {
+            Ok(())
+        } else {
+            self.names.non_finite(&self.design).map_or(Ok(()), Err)
+        }
     }
 }

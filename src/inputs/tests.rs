@@ -8,15 +8,32 @@ use crate::{Grid, LogisticRegression, NewtonCg, Order, Perceptron, Sgd, SoftmaxR
 
 /// The scores of fits that between them use every kernel.
 fn scores<T: Real>(x: &Features<'_, T>) -> Vec<DMatrix<f64>> {
-    let [two, many] = [2, 9].map(|classes| (0..x.rows()).map(|row| row % classes).collect::<Vec<_>>());
-    let (data, lr) = (Dataset::new(x, &two).unwrap(), || LogisticRegression::new().l2(0.1));
+    let [two, many] =
+        [2, 9].map(|classes| (0..x.rows()).map(|row| row % classes).collect::<Vec<_>>());
+    let (data, lr) = (Dataset::new(x, &two).unwrap(), || {
+        LogisticRegression::new().l2(0.1)
+    });
     let scores = [
         lr().standardize().fit_with(&data).unwrap().scores(x),
-        lr().optimizer(NewtonCg::new()).fit_with(&data).unwrap().scores(x),
-        lr().optimizer(Sgd::new(0.01).epochs(2).order(Order::Cyclic)).fit_with(&data).unwrap().scores(x),
+        lr().optimizer(NewtonCg::new())
+            .fit_with(&data)
+            .unwrap()
+            .scores(x),
+        lr().optimizer(Sgd::new(0.01).epochs(2).order(Order::Cyclic))
+            .fit_with(&data)
+            .unwrap()
+            .scores(x),
         lr().path(&data, &Grid::l1([0.05, 0.02])).unwrap().models()[1].scores(x),
-        SoftmaxRegression::new().l2(1.0).fit(x, &many).unwrap().scores(x),
-        Perceptron::new().updates(1).fit_with(&data).unwrap().scores(x),
+        SoftmaxRegression::new()
+            .l2(1.0)
+            .fit(x, &many)
+            .unwrap()
+            .scores(x),
+        Perceptron::new()
+            .updates(1)
+            .fit_with(&data)
+            .unwrap()
+            .scores(x),
     ];
     scores.map(|scores| scores.unwrap().map(T::to_f64)).into()
 }
@@ -24,17 +41,30 @@ fn scores<T: Real>(x: &Features<'_, T>) -> Vec<DMatrix<f64>> {
 fn check<T: Real>(rows: usize, columns: usize, density: f64) {
     let mut random = Random::new(1);
 
-    let x = DMatrix::from_fn(rows, columns, |_, _| T::of(if random.unit() < density { random.unit() } else { 0.0 }));
+    let x = DMatrix::from_fn(rows, columns, |_, _| {
+        T::of(if random.unit() < density {
+            random.unit()
+        } else {
+            0.0
+        })
+    });
     let by_rows = x.transpose();
     // Every other row and every third column of a larger matrix, whose gaps must not be read.
     let padded = DMatrix::from_fn(2 * rows - 1, 3 * columns - 2, |i, j| {
-        if i % 2 == 0 && j % 3 == 0 { x[(i / 2, j / 3)] } else { T::of(f64::NAN) }
+        if i % 2 == 0 && j % 3 == 0 {
+            x[(i / 2, j / 3)]
+        } else {
+            T::of(f64::NAN)
+        }
     });
     let strided = padded.view_with_steps((0, 0), (rows, columns), (1, 2));
     let compress = |lines: &DMatrix<T>| {
         let (mut offsets, mut indices, mut values) = (vec![0], Vec::new(), Vec::new());
         for line in lines.column_iter() {
-            let entries = line.iter().zip(0_u32..).filter(|(value, _)| **value != T::zero());
+            let entries = line
+                .iter()
+                .zip(0_u32..)
+                .filter(|(value, _)| **value != T::zero());
             entries.for_each(|(&value, index)| (indices.push(index), values.push(value)).0);
             offsets.push(indices.len());
         }
@@ -49,13 +79,22 @@ fn check<T: Real>(rows: usize, columns: usize, density: f64) {
     for features in [
         x.as_features().unwrap(),
         strided.as_features().unwrap(),
-        reversed(&x.as_features().unwrap()).select_rows(&backwards).unwrap(),
+        reversed(&x.as_features().unwrap())
+            .select_rows(&backwards)
+            .unwrap(),
         reversed(&sparse).select_rows(&backwards).unwrap(),
         Features::csc(rows, &csc.0, &csc.1, &csc.2).unwrap(),
         sparse.clone(),
     ] {
-        let errors = scores(&features).iter().zip(&expected).map(|(a, b)| (a - b).amax()).collect::<Vec<_>>();
-        assert!(errors.iter().all(|&error| error < 0.02), "{rows} by {columns}: {errors:?}");
+        let errors = scores(&features)
+            .iter()
+            .zip(&expected)
+            .map(|(a, b)| (a - b).amax())
+            .collect::<Vec<_>>();
+        assert!(
+            errors.iter().all(|&error| error < 0.02),
+            "{rows} by {columns}: {errors:?}"
+        );
     }
 }
 
@@ -77,8 +116,15 @@ fn every_storage_gives_the_same_fits_in_single_precision() {
 fn labels_that_borrow_are_spelled() {
     let word = String::from("yes");
     assert_eq!(
-        [super::spell(&word.as_str()), super::spell(&&word), super::spell(&word)],
+        [
+            super::spell(&word.as_str()),
+            super::spell(&&word),
+            super::spell(&word)
+        ],
         [(); 3].map(|()| Some(word.clone()))
     );
-    assert_eq!((super::spell(&7_u8), super::spell(&[7_u8])), (Some("7".into()), None));
+    assert_eq!(
+        (super::spell(&7_u8), super::spell(&[7_u8])),
+        (Some("7".into()), None)
+    );
 }

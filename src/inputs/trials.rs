@@ -45,10 +45,19 @@ impl<'a, T: Real> Dataset<'a, T, bool> {
             "there are {needed} counts of successes but {given} of trials: give both for each row"
         );
         let count = |count: &C| count.to_f64().unwrap_or(f64::NAN);
-        let counts: Vec<[f64; 2]> =
-            successes.iter().zip(trials).map(|(successes, trials)| [successes, trials].map(count)).collect();
-        counts.iter().enumerate().try_for_each(|(row, &counts)| check_counts(row, counts))?;
-        let labels: Vec<bool> = counts.iter().map(|[successes, trials]| 2.0 * successes > *trials).collect();
+        let counts: Vec<[f64; 2]> = successes
+            .iter()
+            .zip(trials)
+            .map(|(successes, trials)| [successes, trials].map(count))
+            .collect();
+        counts
+            .iter()
+            .enumerate()
+            .try_for_each(|(row, &counts)| check_counts(row, counts))?;
+        let labels: Vec<bool> = counts
+            .iter()
+            .map(|[successes, trials]| 2.0 * successes > *trials)
+            .collect();
         Ok(Self::of(x.as_features()?, labels.into())?.with_counts(&counts, [false, true]))
     }
 }
@@ -56,7 +65,10 @@ impl<'a, T: Real> Dataset<'a, T, bool> {
 impl<T: Real, L: Label> Dataset<'_, T, L> {
     /// Takes each row's checked successes and trials, and the classes of a failure and a success.
     pub(crate) fn with_counts(mut self, counts: &[[f64; 2]], classes: [L; 2]) -> Self {
-        let shares: Vec<T> = counts.iter().map(|[successes, trials]| T::of(successes / trials.max(1.0))).collect();
+        let shares: Vec<T> = counts
+            .iter()
+            .map(|[successes, trials]| T::of(successes / trials.max(1.0)))
+            .collect();
         self.soft = Some((shares.into(), classes));
         self.trials = Some(Vec::from_iter(counts.iter().map(|[_, trials]| T::of(*trials))).into());
         self
@@ -64,17 +76,25 @@ impl<T: Real, L: Label> Dataset<'_, T, L> {
 
     /// A row's number of trials, which is 1 for a label or a soft target.
     pub(crate) fn trials_of(&self, row: usize) -> f64 {
-        self.trials.as_ref().map_or(1.0, |trials| trials[self.stored(row)].to_f64())
+        self.trials
+            .as_ref()
+            .map_or(1.0, |trials| trials[self.stored(row)].to_f64())
     }
 
     /// The weights must have been checked.
     pub(crate) fn grouped(&self) -> Option<Grouped> {
-        let ((shares, _), mut all) =
-            (self.soft.as_ref().filter(|_| self.trials.is_some())?, Grouped { rows: 0.0, orderings: 0.0 });
+        let ((shares, _), mut all) = (
+            self.soft.as_ref().filter(|_| self.trials.is_some())?,
+            Grouped {
+                rows: 0.0,
+                orderings: 0.0,
+            },
+        );
         for row in (0..self.rows()).filter(|&row| self.trials_of(row) > 0.0) {
             let trials = self.trials_of(row);
             let successes = (trials * shares[self.stored(row)].to_f64()).round();
-            let [whole, some, rest] = [trials, successes, trials - successes].map(|count| libm::lgamma(count + 1.0));
+            let [whole, some, rest] =
+                [trials, successes, trials - successes].map(|count| libm::lgamma(count + 1.0));
             all.rows += self.count(row);
             all.orderings += self.count(row) * (whole - some - rest);
         }
@@ -87,5 +107,9 @@ pub(crate) fn check_counts(row: usize, [successes, trials]: [f64; 2]) -> Result<
         return Ok(());
     }
     let cause = "are not two whole numbers, from none to all. The response counts the successes, and is no share";
-    Err(fail!(InvalidValue, "row {row}: {successes} successes of {trials} trials {cause}").at(Some(row), None))
+    Err(fail!(
+        InvalidValue,
+        "row {row}: {successes} successes of {trials} trials {cause}"
+    )
+    .at(Some(row), None))
 }

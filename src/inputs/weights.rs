@@ -32,8 +32,14 @@ impl Weights {
     pub(crate) fn guess(weights: impl IntoIterator<Item = f64>) -> Self {
         /// A count that folds have shared out and added up again is off by less.
         const ROUNDING: f64 = 1e-6;
-        let is_count = |weight: f64| weight == 0.0 || (weight > 0.5 && (weight - weight.round()).abs() <= ROUNDING);
-        if weights.into_iter().all(is_count) { Self::Counts } else { Self::Sampling }
+        let is_count = |weight: f64| {
+            weight == 0.0 || (weight > 0.5 && (weight - weight.round()).abs() <= ROUNDING)
+        };
+        if weights.into_iter().all(is_count) {
+            Self::Counts
+        } else {
+            Self::Sampling
+        }
     }
 }
 
@@ -50,8 +56,14 @@ pub(crate) struct RowWeights {
 pub(crate) fn check_weight(row: usize, weight: f64) -> Result<f64> {
     let error = match weight {
         0.0..f64::INFINITY => return Ok(weight),
-        ..0.0 => fail!(InvalidValue, "row {row}: the weight {weight} is negative. Weights must be 0 or more"),
-        _ => fail!(InvalidValue, "row {row}: {weight} is not a usable weight. Weights must be finite"),
+        ..0.0 => fail!(
+            InvalidValue,
+            "row {row}: the weight {weight} is negative. Weights must be 0 or more"
+        ),
+        _ => fail!(
+            InvalidValue,
+            "row {row}: {weight} is not a usable weight. Weights must be finite"
+        ),
     };
     Err(error.at(Some(row), None))
 }

@@ -43,15 +43,22 @@ impl Spool {
     /// # Errors
     /// As for [`table`](Self::table), with the worker, the file and its line; or if the files, or the parts of one, differ in
     /// their columns. All workers return the same.
-    pub fn table_across(reader: &TableReader, path: impl AsRef<Path>, workers: &dyn AllReduce) -> Result<Vec<Self>> {
+    pub fn table_across(
+        reader: &TableReader,
+        path: impl AsRef<Path>,
+        workers: &dyn AllReduce,
+    ) -> Result<Vec<Self>> {
         let workers = Workers::new(workers)?;
         let parts = share_out(path.as_ref(), Some(reader.quotation_mark()), &workers)?;
-        let own: Result<Vec<_>> =
-            parts.iter().map(|part| from_path(&part.path, |file| table_part(reader, part, &file))).collect();
-        let message = own
-            .as_ref()
-            .map_err(Clone::clone)
-            .map(|own| own.iter().fold(Message::default(), |message, (_, found)| found.write(message)));
+        let own: Result<Vec<_>> = parts
+            .iter()
+            .map(|part| from_path(&part.path, |file| table_part(reader, part, &file)))
+            .collect();
+        let message = own.as_ref().map_err(Clone::clone).map(|own| {
+            own.iter().fold(Message::default(), |message, (_, found)| {
+                found.write(message)
+            })
+        });
         let mut all = Vec::new();
         for mut message in workers.gather(message.map(|message| message.with([""; 0])))? {
             while let Some(found) = Found::read(&mut message)? {
@@ -59,12 +66,18 @@ impl Spool {
             }
         }
         let names = agree(reader, &all)?;
-        let (own, empty): (Vec<_>, Vec<_>) =
-            own?.into_iter().map(|(spool, _)| spool).partition(|spool| spool.rows() > 0);
+        let (own, empty): (Vec<_>, Vec<_>) = own?
+            .into_iter()
+            .map(|(spool, _)| spool)
+            .partition(|spool| spool.rows() > 0);
         let mut dropped: usize = empty.iter().map(Self::dropped_rows).sum();
         Ok(own
             .into_iter()
-            .map(|spool| names.apply(spool).recoded(|summary| summary.dropped += std::mem::take(&mut dropped)))
+            .map(|spool| {
+                names
+                    .apply(spool)
+                    .recoded(|summary| summary.dropped += std::mem::take(&mut dropped))
+            })
             .collect())
     }
 
@@ -72,25 +85,45 @@ impl Spool {
     ///
     /// # Errors
     /// As for [`libsvm`](Self::libsvm), with the worker, the file and its line. All workers return the same.
-    pub fn libsvm_across(reader: &LibsvmReader, path: impl AsRef<Path>, workers: &dyn AllReduce) -> Result<Vec<Self>> {
+    pub fn libsvm_across(
+        reader: &LibsvmReader,
+        path: impl AsRef<Path>,
+        workers: &dyn AllReduce,
+    ) -> Result<Vec<Self>> {
         let workers = Workers::new(workers)?;
         let spool = |part: &Part| {
             from_path(&part.path, |file| {
-                part.open(&file, 0).and_then(|(mut rows, lines, _)| Self::of_libsvm(reader, &mut rows, lines))
+                part.open(&file, 0)
+                    .and_then(|(mut rows, lines, _)| Self::of_libsvm(reader, &mut rows, lines))
             })
         };
-        let own: Result<Vec<Self>> = share_out(path.as_ref(), None, &workers)?.iter().map(spool).collect();
+        let own: Result<Vec<Self>> = share_out(path.as_ref(), None, &workers)?
+            .iter()
+            .map(spool)
+            .collect();
         let span = |spool: &Self| match spool.coding.scheme {
-            Scheme::Indices { first, width } if width > 0 => vec![first as usize, first as usize + width],
+            Scheme::Indices { first, width } if width > 0 => {
+                vec![first as usize, first as usize + width]
+            }
             _ => Vec::new(),
         };
-        let message = own.as_ref().map_err(Clone::clone).map(|own| Message::default().with(own.iter().flat_map(span)));
-        let ends =
-            workers.gather(message)?.iter_mut().map(Message::read::<usize>).collect::<Result<Vec<_>>>()?.concat();
+        let message = own
+            .as_ref()
+            .map_err(Clone::clone)
+            .map(|own| Message::default().with(own.iter().flat_map(span)));
+        let ends = workers
+            .gather(message)?
+            .iter_mut()
+            .map(Message::read::<usize>)
+            .collect::<Result<Vec<_>>>()?
+            .concat();
         let (mut own, (_, width)) = (own?, reader.range()?);
         if let Some((&first, end)) = ends.iter().min().zip(ends.iter().max()) {
             own.iter_mut().for_each(|spool| {
-                spool.coding.scheme = Scheme::Indices { first: first as u32, width: width.unwrap_or(end - first) }
+                spool.coding.scheme = Scheme::Indices {
+                    first: first as u32,
+                    width: width.unwrap_or(end - first),
+                }
             });
         }
         Ok(own)
@@ -102,12 +135,29 @@ fn table_part(reader: &TableReader, part: &Part, mut file: &File) -> Result<(Spo
     let (layout, head) = Layout::detect(&mut file, reader)?;
     let (mut rows, lines, is_last) = part.open(file, head.len())?;
     let has_rows = rows.limit() > 0;
-    let own = TableReader { skip_last: if is_last && has_rows { reader.skip_last } else { Some(0) }, ..reader.clone() };
+    let own = TableReader {
+        skip_last: if is_last && has_rows {
+            reader.skip_last
+        } else {
+            Some(0)
+        },
+        ..reader.clone()
+    };
     let spool = Spool::of_scan(|sink| own.scan_part(layout, &mut rows, lines, Some(sink)))?;
     // The reader knows a row of totals by the sums of all rows, which a part lacks.
-    let may_have_totals = (lines > 0 || !is_last) && reader.skip_last != Some(0) && reader.coding.is_none();
-    let [first, last] = if may_have_totals { spool.lone_classes()? } else { [None; 2] };
-    let lone = first.filter(|_| lines == 0).into_iter().chain(last.filter(|_| is_last)).map(Class::to_string).collect();
+    let may_have_totals =
+        (lines > 0 || !is_last) && reader.skip_last != Some(0) && reader.coding.is_none();
+    let [first, last] = if may_have_totals {
+        spool.lone_classes()?
+    } else {
+        [None; 2]
+    };
+    let lone = first
+        .filter(|_| lines == 0)
+        .into_iter()
+        .chain(last.filter(|_| is_last))
+        .map(Class::to_string)
+        .collect();
     let found = Found::of(&spool, &part.path, lone);
     Ok((spool, found))
 }

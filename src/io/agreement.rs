@@ -28,18 +28,33 @@ pub(super) struct Found {
 impl Found {
     pub fn of(spool: &Spool, file: &Path, lone: Vec<String>) -> Self {
         let (coding, style) = (spool.coding(), spool.coding().style.as_ref());
-        let features = if let Scheme::Columns { features, .. } = &coding.scheme { &features[..] } else { &[] };
-        let named = |Feature { name, .. }: &Feature| match style.and_then(|style| style.units.get(name)) {
-            Some(unit) if !unit.is_empty() => format!("{name} in {unit}"),
-            _ => name.clone(),
+        let features = if let Scheme::Columns { features, .. } = &coding.scheme {
+            &features[..]
+        } else {
+            &[]
         };
+        let named =
+            |Feature { name, .. }: &Feature| match style.and_then(|style| style.units.get(name)) {
+                Some(unit) if !unit.is_empty() => format!("{name} in {unit}"),
+                _ => name.clone(),
+            };
         Self {
             file: file.file_name().unwrap_or_default().display().to_string(),
-            columns: features.iter().map(named).chain(coding.label().map(str::to_owned)).collect(),
-            decimal_comma: style.and_then(|style| style.decimal_comma).into_iter().collect(),
+            columns: features
+                .iter()
+                .map(named)
+                .chain(coding.label().map(str::to_owned))
+                .collect(),
+            decimal_comma: style
+                .and_then(|style| style.decimal_comma)
+                .into_iter()
+                .collect(),
             classes: spool.classes().iter().map(Class::to_string).collect(),
             lone,
-            levels: features.iter().map(|feature| feature.levels.clone().unwrap_or_default()).collect(),
+            levels: features
+                .iter()
+                .map(|feature| feature.levels.clone().unwrap_or_default())
+                .collect(),
         }
     }
 
@@ -55,11 +70,26 @@ impl Found {
 
     /// `None` at an empty list.
     pub fn read(message: &mut Message) -> Result<Option<Self>> {
-        let Some(file) = message.read()?.pop() else { return Ok(None) };
-        let (columns, decimal_comma, classes, lone) =
-            (message.read()?, message.read()?, message.read()?, message.read()?);
-        let levels = (1..columns.len()).map(|_| message.read()).collect::<Result<_>>()?;
-        Ok(Some(Self { file, columns, decimal_comma, classes, lone, levels }))
+        let Some(file) = message.read()?.pop() else {
+            return Ok(None);
+        };
+        let (columns, decimal_comma, classes, lone) = (
+            message.read()?,
+            message.read()?,
+            message.read()?,
+            message.read()?,
+        );
+        let levels = (1..columns.len())
+            .map(|_| message.read())
+            .collect::<Result<_>>()?;
+        Ok(Some(Self {
+            file,
+            columns,
+            decimal_comma,
+            classes,
+            lone,
+            levels,
+        }))
     }
 }
 
@@ -74,16 +104,36 @@ pub(super) struct Names {
 }
 
 pub(super) fn agree(reader: &TableReader, all: &[Found]) -> Result<Names> {
-    let Some(first) = all.first() else { return Ok(Names::default()) };
-    all.iter().try_for_each(|found| check_alike(first, found, all).map_err(|error| error.within(&found.file)))?;
-    let notation = Notation::new(reader.decimal_comma, reader.thousands, reader.missing.clone());
+    let Some(first) = all.first() else {
+        return Ok(Names::default());
+    };
+    all.iter().try_for_each(|found| {
+        check_alike(first, found, all).map_err(|error| error.within(&found.file))
+    })?;
+    let notation = Notation::new(
+        reader.decimal_comma,
+        reader.thousands,
+        reader.missing.clone(),
+    );
     let decimal_comma = all.iter().any(|found| found.decimal_comma == [true]);
-    let matching = Matching { notation: &notation, decimal_comma, merge: reader.merge_spellings };
+    let matching = Matching {
+        notation: &notation,
+        decimal_comma,
+        merge: reader.merge_spellings,
+    };
     let names = |column: usize| {
-        let texts = all.iter().flat_map(|found| found.levels.get(column).unwrap_or(&found.classes));
-        let spelling = |text: &String| Spelling { text: text.clone(), count: 1, first: Place { line: 0, row: 0 } };
-        let (spellings, name) =
-            (Vec::from_iter(sort::distinct(texts).into_iter().map(spelling)), &first.columns[column]);
+        let texts = all
+            .iter()
+            .flat_map(|found| found.levels.get(column).unwrap_or(&found.classes));
+        let spelling = |text: &String| Spelling {
+            text: text.clone(),
+            count: 1,
+            first: Place { line: 0, row: 0 },
+        };
+        let (spellings, name) = (
+            Vec::from_iter(sort::distinct(texts).into_iter().map(spelling)),
+            &first.columns[column],
+        );
         ensure!(
             spellings.len() <= limits::CLASSES,
             TooLarge,
@@ -93,17 +143,31 @@ pub(super) fn agree(reader: &TableReader, all: &[Found]) -> Result<Names> {
         let names = matching
             .names(&Vec::from_iter(&spellings))
             .map_err(|(error, _)| error.within(format_args!("column `{name}`")))?;
-        Ok(spellings.iter().zip(names).map(|(spelling, name)| (spelling.text.clone(), name.to_owned())).collect())
+        Ok(spellings
+            .iter()
+            .zip(names)
+            .map(|(spelling, name)| (spelling.text.clone(), name.to_owned()))
+            .collect())
     };
-    let open = if reader.coding.is_none() { first.levels.len() } else { 0 };
-    Ok(Names { classes: names(first.levels.len())?, levels: (0..open).map(names).collect::<Result<_>>()? })
+    let open = if reader.coding.is_none() {
+        first.levels.len()
+    } else {
+        0
+    };
+    Ok(Names {
+        classes: names(first.levels.len())?,
+        levels: (0..open).map(names).collect::<Result<_>>()?,
+    })
 }
 
 fn check_alike(first: &Found, found: &Found, all: &[Found]) -> Result<()> {
     let (own, theirs) = (&found.columns, &first.columns);
     if let Some(j) = (0..own.len().max(theirs.len())).find(|&j| own.get(j) != theirs.get(j)) {
-        let [own, theirs] =
-            [own, theirs].map(|names| names.get(j).map_or("none".to_owned(), |name| format!("`{name}`")));
+        let [own, theirs] = [own, theirs].map(|names| {
+            names
+                .get(j)
+                .map_or("none".to_owned(), |name| format!("`{name}`"))
+        });
         return Err(fail!(
             Shape,
             "it has the column {own} where {} has {theirs}: write all alike, or give the reader a coding",
@@ -119,13 +183,18 @@ fn check_alike(first: &Found, found: &Found, all: &[Found]) -> Result<()> {
     }
     let siblings = || all.iter().filter(|other| other.file == found.file);
     ensure!(
-        siblings().flat_map(|other| &other.decimal_comma).all(|comma| !found.decimal_comma.contains(&!comma)),
+        siblings()
+            .flat_map(|other| &other.decimal_comma)
+            .all(|comma| !found.decimal_comma.contains(&!comma)),
         Format,
         "some of its numbers have a decimal comma and others a point: correct them, or say which mark groups the thousands"
     );
     for class in &found.lone {
         ensure!(
-            siblings().filter(|other| other.classes.contains(class)).count() > 1,
+            siblings()
+                .filter(|other| other.classes.contains(class))
+                .count()
+                > 1,
             Format,
             "only its first or last row has the label {class:?}, so that may hold totals: remove it, or set `skip_last_rows`, to 0 if it is data"
         );
@@ -136,13 +205,28 @@ fn check_alike(first: &Found, found: &Found, all: &[Found]) -> Result<()> {
 impl Names {
     pub fn apply(&self, spool: Spool) -> Spool {
         spool.recoded(|summary| {
-            summary.classes.iter_mut().for_each(|class| *class = self.classes[&class.to_string()].as_str().into());
-            let words = self.classes.values().filter(|name| Class::from(name.as_str()).as_number().is_none());
+            summary
+                .classes
+                .iter_mut()
+                .for_each(|class| *class = self.classes[&class.to_string()].as_str().into());
+            let words = self
+                .classes
+                .values()
+                .filter(|name| Class::from(name.as_str()).as_number().is_none());
             let words = sort::distinct(words.cloned());
-            summary.coding.style.iter_mut().for_each(|style| style.classes.clone_from(&words));
+            summary
+                .coding
+                .style
+                .iter_mut()
+                .for_each(|style| style.classes.clone_from(&words));
             for (column, names) in self.levels.iter().enumerate() {
-                let sorted = sort::distinct(names.values().map(|name| (Class::from(name.as_str()), name)));
-                let places: HashMap<&String, usize> = sorted.iter().map(|(_, name)| *name).zip(0..).collect();
+                let sorted = sort::distinct(
+                    names
+                        .values()
+                        .map(|name| (Class::from(name.as_str()), name)),
+                );
+                let places: HashMap<&String, usize> =
+                    sorted.iter().map(|(_, name)| *name).zip(0..).collect();
                 let levels = Vec::from_iter(sorted.iter().map(|(_, name)| (*name).clone()));
                 summary.widen(column, &levels, |own| places[&names[own]]);
             }

@@ -8,12 +8,17 @@ use crate::outcomes::{Error, Result, fail};
 
 /// Whether the cell is empty, or one of the usual words for a missing value.
 pub(crate) fn is_missing(cell: &[u8]) -> bool {
-    ["", "na", "n/a", "#n/a", "nan", "null", "?", "."].iter().any(|word| cell.eq_ignore_ascii_case(word.as_bytes()))
+    ["", "na", "n/a", "#n/a", "nan", "null", "?", "."]
+        .iter()
+        .any(|word| cell.eq_ignore_ascii_case(word.as_bytes()))
 }
 
 /// The cell as [`plain`] text.
 pub(super) fn text(cell: &[u8]) -> Result<String> {
-    let text = std::str::from_utf8(cell).ok().filter(|text| !text.contains('\0')).ok_or_else(|| not_text(cell))?;
+    let text = std::str::from_utf8(cell)
+        .ok()
+        .filter(|text| !text.contains('\0'))
+        .ok_or_else(|| not_text(cell))?;
     Ok(plain(text).into_owned())
 }
 
@@ -24,7 +29,16 @@ pub(crate) fn plain(text: &str) -> Cow<'_, str> {
         return text.trim().into();
     }
     let visible = text.chars().filter(|&c| !is_invisible(c));
-    let plain: String = visible.map(|c| if c.is_whitespace() && !c.is_ascii() { ' ' } else { c }).nfc().collect();
+    let plain: String = visible
+        .map(|c| {
+            if c.is_whitespace() && !c.is_ascii() {
+                ' '
+            } else {
+                c
+            }
+        })
+        .nfc()
+        .collect();
     plain.trim().to_owned().into()
 }
 
@@ -41,7 +55,9 @@ pub(super) fn trimmed(cell: &[u8]) -> &[u8] {
         if cell.is_ascii() {
             cell.trim_ascii()
         } else {
-            std::str::from_utf8(cell).map_or(cell.trim_ascii(), |text| text.trim_matches(is_blank).as_bytes())
+            std::str::from_utf8(cell).map_or(cell.trim_ascii(), |text| {
+                text.trim_matches(is_blank).as_bytes()
+            })
         }
     }
     match (cell.first(), cell.last()) {
@@ -52,24 +68,41 @@ pub(super) fn trimmed(cell: &[u8]) -> &[u8] {
 
 /// What is left of a word without its letter case, the width of its letters, its spacing and a final point.
 pub(crate) fn fold(word: &str) -> String {
-    let lower =
-        if word.is_ascii() { word.to_ascii_lowercase() } else { word.nfkc().collect::<String>().to_lowercase() };
-    lower.trim_end().trim_end_matches('.').split_whitespace().collect::<Vec<_>>().join(" ")
+    let lower = if word.is_ascii() {
+        word.to_ascii_lowercase()
+    } else {
+        word.nfkc().collect::<String>().to_lowercase()
+    };
+    lower
+        .trim_end()
+        .trim_end_matches('.')
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 pub(super) fn not_text(bytes: &[u8]) -> Error {
-    if bytes.iter().any(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace()) {
+    if bytes
+        .iter()
+        .any(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace())
+    {
         fail!(
             Format,
             "this is binary data, such as Parquet, NumPy's .npy, a workbook, a compressed file or UTF-16: export it as plain UTF-8 text"
         )
     } else {
-        fail!(Format, "this is not UTF-8 text: save the file in the UTF-8 encoding")
+        fail!(
+            Format,
+            "this is not UTF-8 text: save the file in the UTF-8 encoding"
+        )
     }
 }
 
 /// The start of a cell, safe to show in a message.
 pub(crate) fn quoted(cell: &[u8]) -> String {
-    let shown: String = String::from_utf8_lossy(&cell[..cell.len().min(160)]).chars().take(40).collect();
+    let shown: String = String::from_utf8_lossy(&cell[..cell.len().min(160)])
+        .chars()
+        .take(40)
+        .collect();
     format!("{shown:?}")
 }

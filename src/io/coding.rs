@@ -33,8 +33,16 @@ pub(crate) struct Style {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Scheme {
-    Columns { label: String, weight: Option<String>, missing: Option<Vec<String>>, features: Vec<Feature> },
-    Indices { first: u32, width: usize },
+    Columns {
+        label: String,
+        weight: Option<String>,
+        missing: Option<Vec<String>>,
+        features: Vec<Feature>,
+    },
+    Indices {
+        first: u32,
+        width: usize,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -46,16 +54,24 @@ pub(crate) struct Feature {
 
 impl Feature {
     pub(super) fn width(&self) -> usize {
-        self.levels.as_ref().map_or(1, |levels| levels.len().saturating_sub(1))
+        self.levels
+            .as_ref()
+            .map_or(1, |levels| levels.len().saturating_sub(1))
     }
 }
 
 impl Coding {
     /// The names of a table's features. An indicator is called `column=level`.
     pub fn feature_names(&self) -> Option<Vec<String>> {
-        let Scheme::Columns { features, .. } = &self.scheme else { return None };
+        let Scheme::Columns { features, .. } = &self.scheme else {
+            return None;
+        };
         let names = |Feature { name, levels }: &Feature| match levels {
-            Some(levels) => levels.iter().skip(1).map(|level| format!("{name}={level}")).collect(),
+            Some(levels) => levels
+                .iter()
+                .skip(1)
+                .map(|level| format!("{name}={level}"))
+                .collect(),
             None => vec![name.clone()],
         };
         Some(features.iter().flat_map(names).collect())
@@ -63,18 +79,29 @@ impl Coding {
 
     /// The name of a table's column of labels.
     pub fn label(&self) -> Option<&str> {
-        if let Scheme::Columns { label, .. } = &self.scheme { Some(label) } else { None }
+        if let Scheme::Columns { label, .. } = &self.scheme {
+            Some(label)
+        } else {
+            None
+        }
     }
 
     /// The words that stand for a missing value, if not the usual ones.
     pub(crate) fn missing(&self) -> Option<Vec<String>> {
-        if let Scheme::Columns { missing, .. } = &self.scheme { missing.clone() } else { None }
+        if let Scheme::Columns { missing, .. } = &self.scheme {
+            missing.clone()
+        } else {
+            None
+        }
     }
 
     /// The number of features.
     pub fn feature_count(&self) -> usize {
         match &self.scheme {
-            Scheme::Columns { features, .. } => features.iter().map(Feature::width).fold(0, usize::saturating_add),
+            Scheme::Columns { features, .. } => features
+                .iter()
+                .map(Feature::width)
+                .fold(0, usize::saturating_add),
             Scheme::Indices { width, .. } => *width,
         }
     }
@@ -87,9 +114,16 @@ impl Coding {
     /// # Ok::<(), logitron::Error>(())
     /// ```
     pub fn indicators(&self) -> Vec<usize> {
-        let Scheme::Columns { features, .. } = &self.scheme else { return Vec::new() };
-        let are_levels =
-            features.iter().flat_map(|feature| std::iter::repeat_n(feature.levels.is_some(), feature.width()));
-        are_levels.enumerate().filter(|(_, is_level)| *is_level).map(|(column, _)| column).collect()
+        let Scheme::Columns { features, .. } = &self.scheme else {
+            return Vec::new();
+        };
+        let are_levels = features
+            .iter()
+            .flat_map(|feature| std::iter::repeat_n(feature.levels.is_some(), feature.width()));
+        are_levels
+            .enumerate()
+            .filter(|(_, is_level)| *is_level)
+            .map(|(column, _)| column)
+            .collect()
     }
 }

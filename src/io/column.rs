@@ -55,8 +55,13 @@ pub(super) fn spelling_of(stored: f64) -> Option<usize> {
 fn short_key(cell: &[u8]) -> Option<(u64, u64, u8)> {
     let [first, last] = match cell.len() {
         8..=16 => [cell.first_chunk()?, cell.last_chunk()?].map(|&bytes| u64::from_le_bytes(bytes)),
-        4..8 => [cell.first_chunk()?, cell.last_chunk()?].map(|&bytes| u32::from_le_bytes(bytes).into()),
-        0..4 => [cell.iter().fold(0, |all, &byte| all << 8 | u64::from(byte)), 0],
+        4..8 => {
+            [cell.first_chunk()?, cell.last_chunk()?].map(|&bytes| u32::from_le_bytes(bytes).into())
+        }
+        0..4 => [
+            cell.iter().fold(0, |all, &byte| all << 8 | u64::from(byte)),
+            0,
+        ],
         _ => return None,
     };
     Some((first, last, cell.len() as u8))
@@ -86,7 +91,11 @@ impl Column {
 
     /// Forgets the cells so far, whose rows have turned out to be incomplete.
     pub fn restart(&mut self) {
-        *self = Self::new(std::mem::take(&mut self.name), self.position, self.declared.clone());
+        *self = Self::new(
+            std::mem::take(&mut self.name),
+            self.position,
+            self.declared.clone(),
+        );
     }
 
     /// The cell as it is stored.
@@ -98,7 +107,8 @@ impl Column {
         {
             return Ok(value);
         }
-        self.read_other(cell, place, notation).map_err(|error| self.at(error, place))
+        self.read_other(cell, place, notation)
+            .map_err(|error| self.at(error, place))
     }
 
     #[inline(never)]
@@ -109,7 +119,9 @@ impl Column {
         }
         let value = match self.declared {
             Declared::Levels(_) => None,
-            Declared::Amounts(_) if !notation.is_missing(cell) => self.amount(&text(cell)?, place, notation)?,
+            Declared::Amounts(_) if !notation.is_missing(cell) => {
+                self.amount(&text(cell)?, place, notation)?
+            }
             _ => self.marks.read(cell, place.line, notation),
         };
         value.map_or_else(|| self.add(cell, place, notation).map(stored), Ok)
@@ -117,7 +129,13 @@ impl Column {
 
     /// The spelling of a label. Unless `bounded`, there may be any number of whole numbers, as when a column of
     /// identifiers is named as the label to keep it out of the features.
-    pub fn read_label(&mut self, cell: &[u8], place: Place, notation: &Notation, bounded: bool) -> Result<usize> {
+    pub fn read_label(
+        &mut self,
+        cell: &[u8],
+        place: Place,
+        notation: &Notation,
+        bounded: bool,
+    ) -> Result<usize> {
         if let Some(spelling) = self.count(cell) {
             return Ok(spelling);
         }
@@ -130,7 +148,8 @@ impl Column {
             self.name,
             limits::CLASSES
         );
-        self.add(cell, place, notation).map_err(|error| self.at(error, place))
+        self.add(cell, place, notation)
+            .map_err(|error| self.at(error, place))
     }
 
     /// The spelling of any cell, however many there are. That of a missing one is empty.
@@ -142,7 +161,15 @@ impl Column {
                 self.fault = self.fault.take().or_else(|| Some(self.at(error, first)));
                 String::from_utf8_lossy(cell).into_owned()
             });
-            self.insert(cell, if notation.is_missing(text.as_bytes()) { String::new() } else { text }, first)
+            self.insert(
+                cell,
+                if notation.is_missing(text.as_bytes()) {
+                    String::new()
+                } else {
+                    text
+                },
+                first,
+            )
         })
     }
 
@@ -151,13 +178,18 @@ impl Column {
             Some(key) => self.short.insert(key, self.spellings.len()),
             None => self.places.insert(cell.to_vec(), self.spellings.len()),
         };
-        self.spellings.push(Spelling { text, count: 1, first });
+        self.spellings.push(Spelling {
+            text,
+            count: 1,
+            first,
+        });
         self.spellings.len() - 1
     }
 
     #[inline]
     fn count(&mut self, cell: &[u8]) -> Option<usize> {
-        let spelling = *short_key(cell).map_or_else(|| self.places.get(cell), |key| self.short.get(&key))?;
+        let spelling =
+            *short_key(cell).map_or_else(|| self.places.get(cell), |key| self.short.get(&key))?;
         self.spellings[spelling].count += 1;
         Some(spelling)
     }
@@ -168,27 +200,38 @@ impl Column {
             return Err(notation.refusal(text.as_bytes()));
         }
         if self.spellings.len() + 1 - self.exempt > limits::CLASSES {
-            return Err(if is_formatted(&text) && !matches!(self.declared, Declared::Levels(_)) {
-                notation.refusal(cell)
-            } else {
-                fail!(
-                    TooLarge,
-                    "it has more than {} distinct words, and looks like an identifier: leave it out with `exclude` or `columns`",
-                    limits::CLASSES
-                )
-            });
+            return Err(
+                if is_formatted(&text) && !matches!(self.declared, Declared::Levels(_)) {
+                    notation.refusal(cell)
+                } else {
+                    fail!(
+                        TooLarge,
+                        "it has more than {} distinct words, and looks like an identifier: leave it out with `exclude` or `columns`",
+                        limits::CLASSES
+                    )
+                },
+            );
         }
         Ok(self.insert(cell, text, first))
     }
 
     fn amount(&mut self, text: &str, place: Place, notation: &Notation) -> Result<Option<f64>> {
         // A ledger writes nothing as a dash.
-        if text.split_once('-').is_some_and(|(before, after)| is_currency([before, after].concat().trim())) {
+        if text
+            .split_once('-')
+            .is_some_and(|(before, after)| is_currency([before, after].concat().trim()))
+        {
             return Ok(Some(0.0));
         }
-        let (Some(amount), Declared::Amounts(unit)) = (Amount::new(text), &mut self.declared) else { return Ok(None) };
+        let (Some(amount), Declared::Amounts(unit)) = (Amount::new(text), &mut self.declared)
+        else {
+            return Ok(None);
+        };
         let figure = amount.figure.as_bytes();
-        let size = self.marks.read(figure, place.line, notation).ok_or_else(|| notation.refusal(figure))?;
+        let size = self
+            .marks
+            .read(figure, place.line, notation)
+            .ok_or_else(|| notation.refusal(figure))?;
         if amount.unit.is_empty() {
             self.bare = self.bare.or((size != 0.0).then_some(place));
         } else {
@@ -200,7 +243,11 @@ impl Column {
                 quoted(text.as_bytes())
             );
         }
-        let size = if amount.unit == "%" { size / 100.0 } else { size };
+        let size = if amount.unit == "%" {
+            size / 100.0
+        } else {
+            size
+        };
         Ok(Some(if amount.is_negative { -size } else { size }))
     }
 
@@ -209,7 +256,9 @@ impl Column {
     pub fn joined(mut pieces: Vec<Self>) -> Result<Self> {
         let mut whole = pieces.remove(0);
         for piece in pieces {
-            if let (Declared::Amounts(unit), Declared::Amounts(Some(later))) = (&mut whole.declared, piece.declared) {
+            if let (Declared::Amounts(unit), Declared::Amounts(Some(later))) =
+                (&mut whole.declared, piece.declared)
+            {
                 let (name, first) = (&whole.name, unit.get_or_insert_with(|| later.clone()));
                 ensure!(
                     *first == later,
@@ -225,27 +274,45 @@ impl Column {
 
     /// The unit of a column of amounts. A price may lack it, but a bare 12 beside `12%` or `5k` could mean two things.
     pub fn unit(&self) -> Result<Option<&str>> {
-        let Declared::Amounts(unit) = &self.declared else { return Ok(None) };
+        let Declared::Amounts(unit) = &self.declared else {
+            return Ok(None);
+        };
         match (unit.as_deref(), self.bare) {
-            (Some(unit), Some(place)) if !unit.is_empty() && !is_currency(unit) => {
-                Err(self.at(fail!(Format, "this number lacks the unit of the others, {unit:?}: add it"), place))
-            }
+            (Some(unit), Some(place)) if !unit.is_empty() && !is_currency(unit) => Err(self.at(
+                fail!(
+                    Format,
+                    "this number lacks the unit of the others, {unit:?}: add it"
+                ),
+                place,
+            )),
             (unit, _) => Ok(Some(unit.unwrap_or_default())),
         }
     }
 
     /// Refuses a column of `rows` cells if it is one of measurements but for some of its spellings: if half of its cells
     /// are figures, or most of its distinct ones. `numbers` is how many distinct numbers were stored as such.
-    pub fn check_words(&self, rows: usize, numbers: usize, is_label: bool, notation: &Notation) -> Result<()> {
-        let is_number = |spelling: &&Spelling| notation.any_number(spelling.text.as_bytes()).is_some();
+    pub fn check_words(
+        &self,
+        rows: usize,
+        numbers: usize,
+        is_label: bool,
+        notation: &Notation,
+    ) -> Result<()> {
+        let is_number =
+            |spelling: &&Spelling| notation.any_number(spelling.text.as_bytes()).is_some();
         // A date or a price can be a class, but as a feature it would become an indicator for each value.
-        let is_word = |spelling: &&Spelling| !is_number(spelling) && (is_label || !is_formatted(&spelling.text));
+        let is_word = |spelling: &&Spelling| {
+            !is_number(spelling) && (is_label || !is_formatted(&spelling.text))
+        };
         let words: Vec<&Spelling> = self.spellings.iter().filter(is_word).collect();
         let is_text = 2 * words.iter().map(|word| word.count).sum::<usize>() > rows
             && 2 * words.len() >= numbers + self.spellings.len();
         let has_numbers = is_label || matches!(self.declared, Declared::Levels(_));
         let is_faulty = |spelling: &&Spelling| {
-            !has_numbers || [false, true].iter().all(|&comma| notation.value(spelling.text.as_bytes(), comma).is_none())
+            !has_numbers
+                || [false, true]
+                    .iter()
+                    .all(|&comma| notation.value(spelling.text.as_bytes(), comma).is_none())
         };
         match self.spellings.iter().find(is_faulty) {
             Some(Spelling { text, first, .. }) if !is_text => Err(self.at(notation.refusal(text.as_bytes()), *first)),
@@ -264,18 +331,31 @@ impl Column {
     /// Whether most spellings, and many, are a number before the same unit. After a word a number is a code, and so it is
     /// in `4th` or `10A`.
     fn has_one_unit(&self) -> bool {
-        let is_code = |unit: &str| unit == "th" || unit.len() == 1 && unit != unit.to_lowercase() || unit.contains('+');
-        let amounts = self.spellings.iter().filter_map(|spelling| Amount::new(&spelling.text));
-        let mut units: Vec<String> =
-            amounts.filter(|it| !it.has_prefix && !is_code(&it.unit)).map(|it| it.unit).collect();
+        let is_code = |unit: &str| {
+            unit == "th" || unit.len() == 1 && unit != unit.to_lowercase() || unit.contains('+')
+        };
+        let amounts = self
+            .spellings
+            .iter()
+            .filter_map(|spelling| Amount::new(&spelling.text));
+        let mut units: Vec<String> = amounts
+            .filter(|it| !it.has_prefix && !is_code(&it.unit))
+            .map(|it| it.unit)
+            .collect();
         sort::by(&mut units, Ord::cmp);
-        let most = units.chunk_by(|a, b| a == b).map(<[String]>::len).max().unwrap_or(0);
+        let most = units
+            .chunk_by(|a, b| a == b)
+            .map(<[String]>::len)
+            .max()
+            .unwrap_or(0);
         most > FEW_LEVELS && 2 * most > self.spellings.len()
     }
 
     /// Puts the place in front of an error.
     pub fn at(&self, error: Error, Place { line, row }: Place) -> Error {
-        error.within(format_args!("line {line}, column `{}`", self.name)).at(Some(row), None)
+        error
+            .within(format_args!("line {line}, column `{}`", self.name))
+            .at(Some(row), None)
     }
 }
 

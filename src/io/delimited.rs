@@ -16,12 +16,21 @@ impl TableReader {
     /// Also for an ambiguous layout, a column that looks like an identifier, and labels that look continuous.
     pub fn read(&self, mut source: impl Read) -> Result<Table> {
         let mut scan = self.scan(&mut source, None)?;
-        let Batch { cells, labels, weights, dropped } = std::mem::take(&mut scan.batch);
+        let Batch {
+            cells,
+            labels,
+            weights,
+            dropped,
+        } = std::mem::take(&mut scan.batch);
         let (rows, width) = (scan.rows, scan.schema.features.len());
-        let summary = scan.settle(&|rows| Ok(cells[rows.start * width..rows.end * width].to_vec()))?;
+        let summary =
+            scan.settle(&|rows| Ok(cells[rows.start * width..rows.end * width].to_vec()))?;
         Ok(Table {
             features: summary.expand(cells, rows)?,
-            labels: labels.into_iter().map(|spelling| summary.classes[spelling].clone()).collect(),
+            labels: labels
+                .into_iter()
+                .map(|spelling| summary.classes[spelling].clone())
+                .collect(),
             weights: summary.weighted.then_some(weights),
             coding: summary.coding,
             dropped,

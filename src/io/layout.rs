@@ -40,15 +40,30 @@ impl Layout {
             None => Reading::best(&head)?,
         };
         let single_quotes = single_quotes(&reading.rows).filter(|_| options.quote.is_none());
-        let layout = Self::new(&reading, &head).map_err(|error| single_quotes.clone().unwrap_or(error))?;
-        Ok((Self { single_quotes, ..layout }, head.bytes))
+        let layout =
+            Self::new(&reading, &head).map_err(|error| single_quotes.clone().unwrap_or(error))?;
+        Ok((
+            Self {
+                single_quotes,
+                ..layout
+            },
+            head.bytes,
+        ))
     }
 
     fn new(reading: &Reading, head: &Head) -> Result<Self> {
         let (options, skip) = (head.options, head.options.skip.unwrap_or(0));
-        ensure!(!reading.rows.is_empty() || skip > 0, Format, "the file is empty: it has no rows");
+        ensure!(
+            !reading.rows.is_empty() || skip > 0,
+            Format,
+            "the file is empty: it has no rows"
+        );
 
-        let titles = if options.skip.is_some() { 0 } else { reading.titles(head) };
+        let titles = if options.skip.is_some() {
+            0
+        } else {
+            reading.titles(head)
+        };
         let Some(((line, first), rest)) = reading.rows[titles..].split_first() else {
             return Err(fail!(
                 Format,
@@ -56,15 +71,24 @@ impl Layout {
                 skip + titles
             ));
         };
-        let commented = reading.commented_header(titles, head).filter(|_| options.header != Some(false));
+        let commented = reading
+            .commented_header(titles, head)
+            .filter(|_| options.header != Some(false));
         // Below a header in a comment, a row with numbers is data.
         let is_data = commented.is_some() && first.iter().any(|cell| is_number(cell));
-        let header = !is_data && options.header.map_or_else(|| has_header(*line, first, rest, options), Ok)?;
+        let header = !is_data
+            && options
+                .header
+                .map_or_else(|| has_header(*line, first, rest, options), Ok)?;
         // Without a header below it, a supposed title may be a row of data with gaps.
-        let gappy =
-            |(_, cells): &&Row| !header && cells.len() == reading.width && filled(cells) > 1 && !is_commented(cells);
+        let gappy = |(_, cells): &&Row| {
+            !header && cells.len() == reading.width && filled(cells) > 1 && !is_commented(cells)
+        };
         if let Some((line, _)) = reading.rows[..titles].iter().find(gappy) {
-            return Err(fail!(Format, "line {line} could be a title or a row with gaps: set `skip_rows` to say which"));
+            return Err(fail!(
+                Format,
+                "line {line} could be a title or a row with gaps: set `skip_rows` to say which"
+            ));
         }
         let sample = reading.rows[titles + usize::from(header)..].to_vec();
         let mut names = if header {
@@ -73,32 +97,65 @@ impl Layout {
             headings(&words)
         } else {
             let rows = || sample.iter().map(|(_, cells)| cells);
-            let width = rows().map(Vec::len).max().filter(|_| options.fill_short_rows).unwrap_or(reading.width);
-            let last = (0..width).rfind(|&j| rows().any(|cells| cells.get(j).is_some_and(|cell| !cell.is_empty())));
-            (0..width).map(|j| if Some(j) <= last { format!("x{}", j + 1) } else { String::new() }).collect()
+            let width = rows()
+                .map(Vec::len)
+                .max()
+                .filter(|_| options.fill_short_rows)
+                .unwrap_or(reading.width);
+            let last = (0..width)
+                .rfind(|&j| rows().any(|cells| cells.get(j).is_some_and(|cell| !cell.is_empty())));
+            (0..width)
+                .map(|j| {
+                    if Some(j) <= last {
+                        format!("x{}", j + 1)
+                    } else {
+                        String::new()
+                    }
+                })
+                .collect()
         };
         // With a header that is one short, either a delimiter ends each row of data, or R wrote row names.
-        let is_padded = sample.iter().all(|(_, cells)| cells.last().is_some_and(Vec::is_empty));
-        let has_row_names = header && names.len() + 1 == reading.width && names.len() > 1 && !is_padded;
+        let is_padded = sample
+            .iter()
+            .all(|(_, cells)| cells.last().is_some_and(Vec::is_empty));
+        let has_row_names =
+            header && names.len() + 1 == reading.width && names.len() > 1 && !is_padded;
         if has_row_names {
             names.insert(0, String::new());
         }
         let (delimiter, skipped) = (reading.delimiter, skip + titles + usize::from(header));
-        Ok(Self { delimiter, skipped, names, has_row_names, sample, single_quotes: None })
+        Ok(Self {
+            delimiter,
+            skipped,
+            names,
+            has_row_names,
+            sample,
+            single_quotes: None,
+        })
     }
 
     /// Blames a fault of format on single quotes, if there are any: they hide numbers, headings and delimiters alike.
     pub fn explain(&self, error: Error) -> Error {
-        self.single_quotes.clone().filter(|_| error.kind() == ErrorKind::Format).unwrap_or(error)
+        self.single_quotes
+            .clone()
+            .filter(|_| error.kind() == ErrorKind::Format)
+            .unwrap_or(error)
     }
 }
 
 fn single_quotes(rows: &[Row]) -> Option<Error> {
     rows.iter().find_map(|(line, cells)| {
-        let opening = cells.iter().position(|cell| cell.len() > 1 && cell.starts_with(b"'"))?;
+        let opening = cells
+            .iter()
+            .position(|cell| cell.len() > 1 && cell.starts_with(b"'"))?;
         let shown = quoted(&cells[opening]);
         let is_closed = cells[opening..].iter().any(|cell| cell.ends_with(b"'"));
-        is_closed.then(|| fail!(Format, "line {line}: {shown} is in single quotes: set `quote` to \"'\""))
+        is_closed.then(|| {
+            fail!(
+                Format,
+                "line {line}: {shown} is in single quotes: set `quote` to \"'\""
+            )
+        })
     })
 }
 

@@ -40,20 +40,27 @@ enum Key {
 /// may tell codes apart, as in `01` and `1`, or `1.1` and `1.10`.
 fn whole(number: &str) -> &str {
     let number = number.trim_start_matches('+');
-    number.trim_end_matches('0').strip_suffix(['.', ',']).unwrap_or(number)
+    number
+        .trim_end_matches('0')
+        .strip_suffix(['.', ','])
+        .unwrap_or(number)
 }
 
 impl Matching<'_> {
     /// The text as a number, if it is one that keeps all its digits.
     pub fn number(&self, text: &str) -> Option<Class> {
         let value = |comma| self.notation.value(text.as_bytes(), comma);
-        value(self.decimal_comma).or_else(|| value(false)).and_then(Class::of_number)
+        value(self.decimal_comma)
+            .or_else(|| value(false))
+            .and_then(Class::of_number)
     }
 
     fn key(&self, text: &str) -> Key {
         match self.merge {
             Some(false) => Key::Word(text.to_owned()),
-            _ => self.number(text).map_or_else(|| Key::Word(fold(text)), Key::Number),
+            _ => self
+                .number(text)
+                .map_or_else(|| Key::Word(fold(text)), Key::Number),
         }
     }
 
@@ -64,9 +71,19 @@ impl Matching<'_> {
         for Spelling { text, count, first } in spellings {
             let key = self.key(text);
             let is_number = matches!(key, Key::Number(_));
-            let differs = |other: &str| if is_number { whole(other) != whole(text) } else { other != text };
+            let differs = |other: &str| {
+                if is_number {
+                    whole(other) != whole(text)
+                } else {
+                    other != text
+                }
+            };
             let level = levels.entry(key).or_default();
-            if let Some(other) = level.keys().take(1).find(|other| self.merge.is_none() && differs(other)) {
+            if let Some(other) = level
+                .keys()
+                .take(1)
+                .find(|other| self.merge.is_none() && differs(other))
+            {
                 let error = fail!(
                     Format,
                     "{} and {} differ only in letter case, width, spacing, zeros or a final point: set `merge_spellings` to say whether they are the same",
@@ -79,10 +96,18 @@ impl Matching<'_> {
         }
         let mut names = BTreeMap::new();
         for level in levels.values() {
-            let best = level.iter().max_by_key(|(text, count)| (Reverse(text.chars().count()), **count, **text));
-            names.extend(best.into_iter().flat_map(|(name, _)| level.keys().map(|text| (*text, *name))));
+            let best = level
+                .iter()
+                .max_by_key(|(text, count)| (Reverse(text.chars().count()), **count, **text));
+            names.extend(
+                best.into_iter()
+                    .flat_map(|(name, _)| level.keys().map(|text| (*text, *name))),
+            );
         }
-        Ok(spellings.iter().map(|spelling| names[spelling.text.as_str()]).collect())
+        Ok(spellings
+            .iter()
+            .map(|spelling| names[spelling.text.as_str()])
+            .collect())
     }
 
     /// The place of each spelling among a coding's levels: that of the same text, or else of the only one that matches.
@@ -90,9 +115,20 @@ impl Matching<'_> {
         let exact: HashMap<&String, usize> = levels.iter().zip(0..).collect();
         let mut alike = BTreeMap::new();
         for (place, level) in levels.iter().enumerate() {
-            alike.entry(self.key(level)).and_modify(|only| *only = None).or_insert(Some(place));
+            alike
+                .entry(self.key(level))
+                .and_modify(|only| *only = None)
+                .or_insert(Some(place));
         }
-        let place = |text: &String| exact.get(text).copied().or_else(|| *alike.get(&self.key(text))?);
-        spellings.iter().map(|spelling| place(&spelling.text)).collect()
+        let place = |text: &String| {
+            exact
+                .get(text)
+                .copied()
+                .or_else(|| *alike.get(&self.key(text))?)
+        };
+        spellings
+            .iter()
+            .map(|spelling| place(&spelling.text))
+            .collect()
     }
 }

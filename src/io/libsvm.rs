@@ -42,7 +42,12 @@ pub(crate) struct Batch {
 
 impl Default for Batch {
     fn default() -> Self {
-        Self { starts: vec![0], indices: Vec::new(), values: Vec::new(), labels: Vec::new() }
+        Self {
+            starts: vec![0],
+            indices: Vec::new(),
+            values: Vec::new(),
+            labels: Vec::new(),
+        }
     }
 }
 
@@ -54,22 +59,34 @@ impl LibsvmReader {
 
     /// Says whether indices start at 0 or at 1.
     pub fn zero_based(self, zero_based: bool) -> Self {
-        Self { first: Some(u32::from(!zero_based)), ..self }
+        Self {
+            first: Some(u32::from(!zero_based)),
+            ..self
+        }
     }
 
     /// Sets the number of features.
     pub fn feature_count(self, features: usize) -> Self {
-        Self { width: Some(features), ..self }
+        Self {
+            width: Some(features),
+            ..self
+        }
     }
 
     /// Takes the first index and the number of features from an earlier file.
     pub fn coding(self, coding: &Coding) -> Self {
-        Self { coding: Some(coding.clone()), ..self }
+        Self {
+            coding: Some(coding.clone()),
+            ..self
+        }
     }
 
     /// Passes over entries beyond the given number of features, such as words that training never saw, in place of an error.
     pub fn drop_unseen_features(self) -> Self {
-        Self { drop_unseen: true, ..self }
+        Self {
+            drop_unseen: true,
+            ..self
+        }
     }
 
     /// Reads from any source. It needs no buffering.
@@ -84,7 +101,13 @@ impl LibsvmReader {
             Ok(())
         })?;
         let labels = std::mem::take(&mut whole.labels);
-        Ok(Table { features: whole.into_features(&coding)?, labels, weights: None, coding, dropped: Vec::new() })
+        Ok(Table {
+            features: whole.into_features(&coding)?,
+            labels,
+            weights: None,
+            coding,
+            dropped: Vec::new(),
+        })
     }
 
     /// Reads from a file.
@@ -99,7 +122,9 @@ impl LibsvmReader {
     pub(super) fn range(&self) -> Result<(Option<u32>, Option<usize>)> {
         let (first, width) = match self.coding.as_ref().map(|coding| &coding.scheme) {
             None => (self.first, self.width),
-            Some(Scheme::Indices { first, width }) if self.first.is_none() && self.width.is_none() => {
+            Some(Scheme::Indices { first, width })
+                if self.first.is_none() && self.width.is_none() =>
+            {
                 (Some(*first), Some(*width))
             }
             Some(Scheme::Indices { .. }) => {
@@ -108,7 +133,12 @@ impl LibsvmReader {
                     "a coding already fixes `zero_based` and `feature_count`: leave those out"
                 ));
             }
-            Some(_) => return Err(fail!(Unsupported, "this coding is for a delimited table, not for LIBSVM text")),
+            Some(_) => {
+                return Err(fail!(
+                    Unsupported,
+                    "this coding is for a delimited table, not for LIBSVM text"
+                ));
+            }
         };
         ensure!(
             width.is_none_or(|width| width <= limits::FEATURES),
@@ -134,9 +164,10 @@ impl LibsvmReader {
     ) -> Result<Coding> {
         let (first, width) = self.range()?;
         // Until the first index is known, either may hold.
-        let allowed =
-            u64::from(first.unwrap_or(0))..width.unwrap_or(limits::FEATURES) as u64 + u64::from(first.unwrap_or(1));
-        let (mut lines, mut batch, mut least, mut most) = (Lines::new(source), Batch::default(), u32::MAX, None);
+        let allowed = u64::from(first.unwrap_or(0))
+            ..width.unwrap_or(limits::FEATURES) as u64 + u64::from(first.unwrap_or(1));
+        let (mut lines, mut batch, mut least, mut most) =
+            (Lines::new(source), Batch::default(), u32::MAX, None);
         lines.number = lines_before;
         let mut flush = |batch: Batch| check_discrete(&batch.labels).and_then(|()| sink(batch));
         while lines.advance()? {
@@ -146,8 +177,16 @@ impl LibsvmReader {
                 continue;
             }
             self.parse_line(line, &allowed, &mut batch)
-                .map_err(|error| text(line).err().unwrap_or(error).within(format_args!("line {}", lines.number)))?;
-            least = batch.indices.get(start).map_or(least, |&index| index.min(least));
+                .map_err(|error| {
+                    text(line)
+                        .err()
+                        .unwrap_or(error)
+                        .within(format_args!("line {}", lines.number))
+                })?;
+            least = batch
+                .indices
+                .get(start)
+                .map_or(least, |&index| index.min(least));
             most = most.max(batch.indices.last().copied());
             if batch.indices.len() + batch.labels.len() >= entries {
                 flush(std::mem::take(&mut batch))?;
@@ -161,12 +200,27 @@ impl LibsvmReader {
             Format,
             "the indices start at 0 and need {needed} features, more than `feature_count` allows"
         );
-        ensure!(needed <= limits::FEATURES, TooLarge, "{needed} features are past the limit: hash or renumber them");
-        Ok(Coding { scheme: Scheme::Indices { first, width: width.unwrap_or(needed) }, style: None })
+        ensure!(
+            needed <= limits::FEATURES,
+            TooLarge,
+            "{needed} features are past the limit: hash or renumber them"
+        );
+        Ok(Coding {
+            scheme: Scheme::Indices {
+                first,
+                width: width.unwrap_or(needed),
+            },
+            style: None,
+        })
     }
 
     /// Adds a line that has no comment and no white space at its ends.
-    fn parse_line(&self, line: &[u8], allowed: &std::ops::Range<u64>, batch: &mut Batch) -> Result<()> {
+    fn parse_line(
+        &self,
+        line: &[u8],
+        allowed: &std::ops::Range<u64>,
+        batch: &mut Batch,
+    ) -> Result<()> {
         let (start, mut at) = (batch.indices.len(), word(line).len());
         batch.labels.push(class(&line[..at])?);
         while at < line.len() {
@@ -175,7 +229,9 @@ impl LibsvmReader {
             let rest = &line[at..];
             let Some((index, value, length)) = entry(rest) else {
                 let word = word(rest);
-                let is_query = word.strip_prefix(b"qid:").is_some_and(|query| digits(query, 0, 0).1 == query.len());
+                let is_query = word
+                    .strip_prefix(b"qid:")
+                    .is_some_and(|query| digits(query, 0, 0).1 == query.len());
                 ensure!(
                     word.is_empty() || is_query,
                     Format,
@@ -185,7 +241,11 @@ impl LibsvmReader {
                 at += word.len();
                 continue;
             };
-            ensure!(value.is_finite(), InvalidValue, "index {index}: {value} is not a usable value");
+            ensure!(
+                value.is_finite(),
+                InvalidValue,
+                "index {index}: {value} is not a usable value"
+            );
             if allowed.contains(&index) {
                 batch.indices.push(index as u32);
                 batch.values.push(value);
@@ -200,7 +260,10 @@ impl LibsvmReader {
 }
 
 fn word(text: &[u8]) -> &[u8] {
-    &text[..text.iter().position(u8::is_ascii_whitespace).unwrap_or(text.len())]
+    &text[..text
+        .iter()
+        .position(u8::is_ascii_whitespace)
+        .unwrap_or(text.len())]
 }
 
 /// The `index:value` that is the first word of `text`, and its length.
@@ -208,25 +271,44 @@ fn word(text: &[u8]) -> &[u8] {
 fn entry(text: &[u8]) -> Option<(u64, f64, usize)> {
     let (index, colon) = digits(text, 0, 0);
     let rest = text[colon..].strip_prefix(b":").filter(|_| colon > 0)?;
-    let ends_word = |(_, length): &(f64, usize)| rest.get(*length).is_none_or(u8::is_ascii_whitespace);
+    let ends_word =
+        |(_, length): &(f64, usize)| rest.get(*length).is_none_or(u8::is_ascii_whitespace);
     // A space among the first few bytes shows a number that is short enough for the short way.
-    let short =
-        rest.first_chunk::<16>().is_none_or(|bytes| bytes.iter().fold(false, |any, &byte| any | (byte == b' ')));
-    let (value, length) = (if short { short_number(rest, b'.').filter(ends_word) } else { None })
-        .or_else(|| fast_float2::parse_partial(rest).ok().filter(ends_word))?;
-    Some((if colon > 18 { u64::MAX } else { index }, value, colon + 1 + length))
+    let short = rest
+        .first_chunk::<16>()
+        .is_none_or(|bytes| bytes.iter().fold(false, |any, &byte| any | (byte == b' ')));
+    let (value, length) = (if short {
+        short_number(rest, b'.').filter(ends_word)
+    } else {
+        None
+    })
+    .or_else(|| fast_float2::parse_partial(rest).ok().filter(ends_word))?;
+    Some((
+        if colon > 18 { u64::MAX } else { index },
+        value,
+        colon + 1 + length,
+    ))
 }
 
 #[cold]
 fn out_of_range(index: u64, entry: &[u8], allowed: &std::ops::Range<u64>) -> Error {
     let (entry, limit) = (quoted(entry), limits::FEATURES);
     if index < allowed.start {
-        fail!(Format, "index 0 occurs, but the indices were to start at 1: set `zero_based` for the training file")
+        fail!(
+            Format,
+            "index 0 occurs, but the indices were to start at 1: set `zero_based` for the training file"
+        )
     } else if allowed.end >= limit as u64 {
-        fail!(TooLarge, "{entry} has an index past the limit of {limit} features: hash or renumber them")
+        fail!(
+            TooLarge,
+            "{entry} has an index past the limit of {limit} features: hash or renumber them"
+        )
     } else {
         let last = allowed.end.saturating_sub(1);
-        fail!(Format, "{entry} is past the last index, {last}: set `drop_unseen_features` to pass over such entries")
+        fail!(
+            Format,
+            "{entry} is past the last index, {last}: set `drop_unseen_features` to pass over such entries"
+        )
     }
 }
 
@@ -254,10 +336,18 @@ impl Batch {
         if self.indices[start..].is_sorted_by(|a, b| a < b) {
             return Ok(());
         }
-        let mut entries: Vec<(u32, f64)> = self.indices.drain(start..).zip(self.values.drain(start..)).collect();
+        let mut entries: Vec<(u32, f64)> = self
+            .indices
+            .drain(start..)
+            .zip(self.values.drain(start..))
+            .collect();
         entries.sort_unstable_by_key(|entry| entry.0);
         if let Some(pair) = entries.windows(2).find(|pair| pair[0].0 == pair[1].0) {
-            return Err(fail!(Format, "index {} occurs twice: sum the two values or drop one", pair[0].0));
+            return Err(fail!(
+                Format,
+                "index {} occurs twice: sum the two values or drop one",
+                pair[0].0
+            ));
         }
         self.indices.extend(entries.iter().map(|entry| entry.0));
         self.values.extend(entries.iter().map(|entry| entry.1));
@@ -266,10 +356,16 @@ impl Batch {
 
     pub fn into_features(mut self, coding: &Coding) -> Result<Features<'static, f64>> {
         if matches!(coding.scheme, Scheme::Indices { first: 1, .. }) {
-            self.indices.iter_mut().for_each(|index| *index = index.wrapping_sub(1));
+            self.indices
+                .iter_mut()
+                .for_each(|index| *index = index.wrapping_sub(1));
         }
-        let (pattern, _) =
-            Pattern::new(self.starts.into(), self.indices.into(), coding.feature_count(), ["row", "column"])?;
+        let (pattern, _) = Pattern::new(
+            self.starts.into(),
+            self.indices.into(),
+            coding.feature_count(),
+            ["row", "column"],
+        )?;
         Features::checked(Design::sparse(pattern, self.values.into()))
     }
 }
@@ -285,14 +381,25 @@ impl Batch {
 ///
 /// # Errors
 /// If the lengths differ, a value is not finite, a label is not a number, or writing fails.
-pub fn write_libsvm<X: AsFeatures + ?Sized>(out: impl Write, x: &X, labels: &[impl Display]) -> Result<()> {
+pub fn write_libsvm<X: AsFeatures + ?Sized>(
+    out: impl Write,
+    x: &X,
+    labels: &[impl Display],
+) -> Result<()> {
     let x = x.as_features()?;
     check_label_count(x.rows(), labels.len())?;
-    crate::inputs::Names::default().non_finite(&x.design).map_or(Ok(()), Err)?;
-    if let Some(row) = labels.iter().position(|label| class(label.to_string().as_bytes()).is_err()) {
+    crate::inputs::Names::default()
+        .non_finite(&x.design)
+        .map_or(Ok(()), Err)?;
+    if let Some(row) = labels
+        .iter()
+        .position(|label| class(label.to_string().as_bytes()).is_err())
+    {
         let label = labels[row].to_string();
-        let error =
-            fail!(InvalidValue, "row {row}: LIBSVM's labels are numbers, but this is {label:?}. Number the classes");
+        let error = fail!(
+            InvalidValue,
+            "row {row}: LIBSVM's labels are numbers, but this is {label:?}. Number the classes"
+        );
         return Err(error.at(Some(row), None));
     }
     let mut out = BufWriter::new(out);

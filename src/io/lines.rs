@@ -16,7 +16,12 @@ pub(super) struct Lines<R> {
 
 impl<R: Read> Lines<R> {
     pub fn new(source: R) -> Self {
-        Self { source: BufReader::with_capacity(1 << 16, source), after_return: false, text: Vec::new(), number: 0 }
+        Self {
+            source: BufReader::with_capacity(1 << 16, source),
+            after_return: false,
+            text: Vec::new(),
+            number: 0,
+        }
     }
 
     /// Moves to the next line, if there is one.
@@ -31,7 +36,8 @@ impl<R: Read> Lines<R> {
             };
             let start = usize::from(std::mem::take(&mut self.after_return) && buffer[0] == b'\n');
             let end = memchr::memchr2(b'\n', b'\r', &buffer[start..]).map(|length| start + length);
-            self.text.extend_from_slice(&buffer[start..end.unwrap_or(buffer.len())]);
+            self.text
+                .extend_from_slice(&buffer[start..end.unwrap_or(buffer.len())]);
             ensure!(
                 self.text.len() <= limits::LINE,
                 TooLarge,
@@ -54,6 +60,12 @@ impl<R: Read> Lines<R> {
 }
 
 /// Opens a file for a reader, and puts its path in front of any error.
-pub(crate) fn from_path<R>(path: &std::path::Path, read: impl FnOnce(std::fs::File) -> Result<R>) -> Result<R> {
-    std::fs::File::open(path).map_err(Into::into).and_then(read).map_err(|error| error.within(path.display()))
+pub(crate) fn from_path<R>(
+    path: &std::path::Path,
+    read: impl FnOnce(std::fs::File) -> Result<R>,
+) -> Result<R> {
+    std::fs::File::open(path)
+        .map_err(Into::into)
+        .and_then(read)
+        .map_err(|error| error.within(path.display()))
 }

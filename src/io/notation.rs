@@ -18,11 +18,26 @@ pub(crate) struct Notation {
 }
 
 impl Notation {
-    pub fn new(decimal_comma: Option<bool>, thousands: Option<char>, missing: Option<Vec<String>>) -> Self {
-        let sentinels = missing.iter().flatten().filter_map(|word| number(word.as_bytes(), false)).collect();
+    pub fn new(
+        decimal_comma: Option<bool>,
+        thousands: Option<char>,
+        missing: Option<Vec<String>>,
+    ) -> Self {
+        let sentinels = missing
+            .iter()
+            .flatten()
+            .filter_map(|word| number(word.as_bytes(), false))
+            .collect();
         // Whichever of the two marks groups the digits, the other marks the decimals.
-        let implied = thousands.filter(|mark| ".,".contains(*mark)).map(|mark| mark == '.');
-        Self { decimal_comma: decimal_comma.or(implied), thousands, missing, sentinels }
+        let implied = thousands
+            .filter(|mark| ".,".contains(*mark))
+            .map(|mark| mark == '.');
+        Self {
+            decimal_comma: decimal_comma.or(implied),
+            thousands,
+            missing,
+            sentinels,
+        }
     }
 
     #[inline]
@@ -33,7 +48,8 @@ impl Notation {
     /// The cell as a number, if it is a finite one that does not stand for a missing value.
     #[inline]
     pub fn value(&self, cell: &[u8], comma: bool) -> Option<f64> {
-        self.number(cell, comma).filter(|&value| self.is_usable(value))
+        self.number(cell, comma)
+            .filter(|&value| self.is_usable(value))
     }
 
     #[inline(always)]
@@ -53,21 +69,36 @@ impl Notation {
     }
 
     pub fn is_missing(&self, cell: &[u8]) -> bool {
-        let Some(words) = &self.missing else { return is_missing(cell) };
+        let Some(words) = &self.missing else {
+            return is_missing(cell);
+        };
         cell.is_empty()
-            || words.iter().any(|word| cell.eq_ignore_ascii_case(word.as_bytes()))
-            || self.any_number(cell).is_some_and(|value| self.sentinels.contains(&value))
+            || words
+                .iter()
+                .any(|word| cell.eq_ignore_ascii_case(word.as_bytes()))
+            || self
+                .any_number(cell)
+                .is_some_and(|value| self.sentinels.contains(&value))
     }
 
     /// Says why a cell has no [`value`](Self::value).
     #[cold]
     pub fn refusal(&self, cell: &[u8]) -> Error {
         let shown = quoted(cell);
-        let is_grouped =
-            |mark| ungrouped(cell, mark).is_some_and(|plain| number(plain.as_bytes(), mark == '.').is_some());
-        match (text(cell), self.any_number(cell), ",.' ".chars().find(|&mark| is_grouped(mark))) {
+        let is_grouped = |mark| {
+            ungrouped(cell, mark)
+                .is_some_and(|plain| number(plain.as_bytes(), mark == '.').is_some())
+        };
+        match (
+            text(cell),
+            self.any_number(cell),
+            ",.' ".chars().find(|&mark| is_grouped(mark)),
+        ) {
             (Err(error), ..) => error,
-            _ if cell.is_empty() => fail!(InvalidValue, "the value is missing. Fill it in, or set `drop_incomplete`"),
+            _ if cell.is_empty() => fail!(
+                InvalidValue,
+                "the value is missing. Fill it in, or set `drop_incomplete`"
+            ),
             _ if self.is_missing(cell) => fail!(
                 InvalidValue,
                 "the value is missing ({shown}). Fill it in, set `drop_incomplete`, or if it is a proper value, set `missing`"
@@ -76,7 +107,10 @@ impl Notation {
                 InvalidValue,
                 "{shown} reads as {value}, which is not a usable value: correct it, or list it in `missing`"
             ),
-            (.., Some(mark)) => fail!(Format, "{shown} groups its digits: set `thousands` to \"{mark}\""),
+            (.., Some(mark)) => fail!(
+                Format,
+                "{shown} groups its digits: set `thousands` to \"{mark}\""
+            ),
             (_, Some(_), _) => fail!(
                 Format,
                 "{shown} has another decimal mark than the rest: correct it, or check `decimal_comma` and `thousands`"
@@ -96,13 +130,17 @@ impl Notation {
 /// The cell without the marks between its groups of digits, if those are of three, or in India of two before the last.
 fn ungrouped(cell: &[u8], mark: char) -> Option<String> {
     let text = std::str::from_utf8(cell).ok()?;
-    let is_mark = |c: char| c == mark || (mark == ' ' && c.is_whitespace()) || (mark == '\'' && c == '’');
+    let is_mark =
+        |c: char| c == mark || (mark == ' ' && c.is_whitespace()) || (mark == '\'' && c == '’');
     let size = text.trim_start_matches(['-', '+', '−']);
-    let (whole, rest) = size.split_at(size.find(|c: char| !c.is_ascii_digit() && !is_mark(c)).unwrap_or(size.len()));
+    let (whole, rest) = size.split_at(
+        size.find(|c: char| !c.is_ascii_digit() && !is_mark(c))
+            .unwrap_or(size.len()),
+    );
     let groups: Vec<usize> = whole.split(is_mark).map(str::len).collect();
-    let is_grouped =
-        matches!(groups[..], [1..=3, ref inner @ .., 3] if inner.iter().all(|size| (2..=3).contains(size)));
-    (is_grouped && !whole.starts_with('0') && !rest.contains(is_mark)).then(|| text.replace(is_mark, ""))
+    let is_grouped = matches!(groups[..], [1..=3, ref inner @ .., 3] if inner.iter().all(|size| (2..=3).contains(size)));
+    (is_grouped && !whole.starts_with('0') && !rest.contains(is_mark))
+        .then(|| text.replace(is_mark, ""))
 }
 
 /// The decimal marks that some cells have had: the point, and then the comma.
@@ -131,7 +169,13 @@ impl Marks {
     }
 
     #[inline(never)]
-    fn read_unusual(&mut self, cell: &[u8], likely: bool, line: u64, notation: &Notation) -> Option<f64> {
+    fn read_unusual(
+        &mut self,
+        cell: &[u8],
+        likely: bool,
+        line: u64,
+        notation: &Notation,
+    ) -> Option<f64> {
         let (value, comma) = match notation.value(cell, likely) {
             Some(value) => (value, likely),
             None if notation.decimal_comma.is_none() => (notation.value(cell, !likely)?, !likely),
@@ -156,18 +200,27 @@ impl Marks {
 
     #[inline]
     fn is_sure(&self, comma: bool) -> bool {
-        self.0[usize::from(comma)].as_ref().is_some_and(|seen| seen.sure)
+        self.0[usize::from(comma)]
+            .as_ref()
+            .is_some_and(|seen| seen.sure)
     }
 
     #[inline]
     fn is_news(&self, cell: &[u8], comma: bool) -> bool {
-        cell.len() > 1 && !self.is_sure(comma) && cell.iter().any(|&byte| byte == MARKS[usize::from(comma)])
+        cell.len() > 1
+            && !self.is_sure(comma)
+            && cell.iter().any(|&byte| byte == MARKS[usize::from(comma)])
     }
 
     fn note(&mut self, cell: &[u8], comma: bool, line: u64, notation: &Notation) {
-        let sure = notation.thousands.is_some() || ungrouped(cell, MARKS[usize::from(comma)].into()).is_none();
+        let sure = notation.thousands.is_some()
+            || ungrouped(cell, MARKS[usize::from(comma)].into()).is_none();
         if sure || !self.has(comma) {
-            self.0[usize::from(comma)] = Some(Box::new(Sighting { line, cell: quoted(cell), sure }));
+            self.0[usize::from(comma)] = Some(Box::new(Sighting {
+                line,
+                cell: quoted(cell),
+                sure,
+            }));
         }
     }
 
@@ -175,7 +228,10 @@ impl Marks {
     #[cfg(feature = "frames")]
     pub fn extend(&mut self, later: Self) {
         for (own, later) in self.0.iter_mut().zip(later.0) {
-            if own.as_ref().is_none_or(|own| !own.sure && later.as_ref().is_some_and(|later| later.sure)) {
+            if own
+                .as_ref()
+                .is_none_or(|own| !own.sure && later.as_ref().is_some_and(|later| later.sure))
+            {
                 *own = later;
             }
         }
@@ -189,14 +245,22 @@ impl Marks {
 
 /// Whether the named columns of numbers have decimal commas, unless they have no mark at all. Where each of their marks
 /// could group thousands, `presumed` has to agree.
-pub(super) fn decimal_comma(columns: &[(&str, &Marks)], presumed: Option<bool>) -> Result<Option<bool>> {
+pub(super) fn decimal_comma(
+    columns: &[(&str, &Marks)],
+    presumed: Option<bool>,
+) -> Result<Option<bool>> {
     let best = |comma: bool| {
-        let seen = columns.iter().filter_map(|(name, marks)| Some((name, marks.0[usize::from(comma)].as_deref()?)));
-        seen.min_by_key(|(_, seen)| (!seen.sure, seen.line)).map(|(name, seen)| (comma, name, seen))
+        let seen = columns
+            .iter()
+            .filter_map(|(name, marks)| Some((name, marks.0[usize::from(comma)].as_deref()?)));
+        seen.min_by_key(|(_, seen)| (!seen.sure, seen.line))
+            .map(|(name, seen)| (comma, name, seen))
     };
     let mut found: Vec<_> = [false, true].into_iter().filter_map(best).collect();
     sort::by_key(&mut found, |(.., seen)| (!seen.sure, seen.line));
-    let Some(&(comma, name, Sighting { line, cell, sure })) = found.last() else { return Ok(None) };
+    let Some(&(comma, name, Sighting { line, cell, sure })) = found.last() else {
+        return Ok(None);
+    };
     let mark = char::from(MARKS[usize::from(comma)]);
     let error = match found[..] {
         [(.., other), _] => fail!(

@@ -49,17 +49,26 @@ impl TableReader {
 
     /// Names the column of labels. Without a header, the columns are called `x1`, `x2` and so on.
     pub fn label(self, name: impl Into<String>) -> Self {
-        Self { label: Some(name.into()), ..self }
+        Self {
+            label: Some(name.into()),
+            ..self
+        }
     }
 
     /// Names a column of weights.
     pub fn weight(self, name: impl Into<String>) -> Self {
-        Self { weight: Some(name.into()), ..self }
+        Self {
+            weight: Some(name.into()),
+            ..self
+        }
     }
 
     /// Names the columns of features, in the order wanted.
     pub fn columns(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self { columns: Some(names.into_iter().map(Into::into).collect()), ..self }
+        Self {
+            columns: Some(names.into_iter().map(Into::into).collect()),
+            ..self
+        }
     }
 
     /// Names columns that are not to be used.
@@ -70,7 +79,10 @@ impl TableReader {
     /// # Ok::<(), logitron::Error>(())
     /// ```
     pub fn exclude(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self { excluded: names.into_iter().map(Into::into).collect(), ..self }
+        Self {
+            excluded: names.into_iter().map(Into::into).collect(),
+            ..self
+        }
     }
 
     /// Names columns of prices, percentages or other numbers with a unit, to be read without it. `12%` is 0.12, and
@@ -83,41 +95,62 @@ impl TableReader {
     /// # Ok::<(), logitron::Error>(())
     /// ```
     pub fn amounts(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self { amounts: names.into_iter().map(Into::into).collect(), ..self }
+        Self {
+            amounts: names.into_iter().map(Into::into).collect(),
+            ..self
+        }
     }
 
     /// Names columns whose values are levels, even if they are numbers, dates, or a mix of numbers and words.
     pub fn categorical(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self { categorical: names.into_iter().map(Into::into).collect(), ..self }
+        Self {
+            categorical: names.into_iter().map(Into::into).collect(),
+            ..self
+        }
     }
 
     /// Reads the same columns and levels as an earlier table had. The labels may then be absent.
     pub fn coding(self, coding: &Coding) -> Self {
-        Self { coding: Some(coding.clone()), ..self }
+        Self {
+            coding: Some(coding.clone()),
+            ..self
+        }
     }
 
     /// Leaves out and counts the rows with a missing cell in a column that is used, in place of an error.
     ///
     /// A frame keeps them, and the formula that is fitted to it leaves out those with a gap in a column of its own.
     pub fn drop_incomplete(self) -> Self {
-        Self { drop_incomplete: true, ..self }
+        Self {
+            drop_incomplete: true,
+            ..self
+        }
     }
 
     /// Lists the words or numbers that mean a missing value, in any letter case. An empty cell always does.
     ///
     /// They replace the default, which is `NA`, `N/A`, `#N/A`, `NaN`, `null`, `?` and `.`. The coding keeps them.
     pub fn missing(self, words: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self { missing: Some(words.into_iter().map(Into::into).collect()), ..self }
+        Self {
+            missing: Some(words.into_iter().map(Into::into).collect()),
+            ..self
+        }
     }
 
     /// Sets the delimiter. A space stands for any run of white space.
     pub fn delimiter(self, delimiter: u8) -> Self {
-        Self { delimiter: Some(delimiter), ..self }
+        Self {
+            delimiter: Some(delimiter),
+            ..self
+        }
     }
 
     /// Says whether the decimal mark is a comma.
     pub fn decimal_comma(self, comma: bool) -> Self {
-        Self { decimal_comma: Some(comma), ..self }
+        Self {
+            decimal_comma: Some(comma),
+            ..self
+        }
     }
 
     /// Sets the mark between groups of digits: a comma, a point, an apostrophe or a space. The coding keeps it.
@@ -128,7 +161,10 @@ impl TableReader {
     /// # Ok::<(), logitron::Error>(())
     /// ```
     pub fn thousands(self, mark: char) -> Self {
-        Self { thousands: Some(mark), ..self }
+        Self {
+            thousands: Some(mark),
+            ..self
+        }
     }
 
     /// Sets the quotation mark, in place of the double one.
@@ -139,17 +175,26 @@ impl TableReader {
     /// # Ok::<(), logitron::Error>(())
     /// ```
     pub fn quote(self, quote: u8) -> Self {
-        Self { quote: Some(quote), ..self }
+        Self {
+            quote: Some(quote),
+            ..self
+        }
     }
 
     /// Says whether the table's first row names its columns.
     pub fn header(self, header: bool) -> Self {
-        Self { header: Some(header), ..self }
+        Self {
+            header: Some(header),
+            ..self
+        }
     }
 
     /// Says how many rows of titles come before the table, not counting blank ones.
     pub fn skip_rows(self, rows: usize) -> Self {
-        Self { skip: Some(rows), ..self }
+        Self {
+            skip: Some(rows),
+            ..self
+        }
     }
 
     /// Says how many rows of totals or notes come after the table, not counting blank ones. With 0, no row is refused
@@ -161,7 +206,10 @@ impl TableReader {
     /// # Ok::<(), logitron::Error>(())
     /// ```
     pub fn skip_last_rows(self, rows: usize) -> Self {
-        Self { skip_last: Some(rows), ..self }
+        Self {
+            skip_last: Some(rows),
+            ..self
+        }
     }
 
     /// Takes the last cells of a row that ends early as empty, in place of an error.
@@ -172,7 +220,10 @@ impl TableReader {
     /// # Ok::<(), logitron::Error>(())
     /// ```
     pub fn fill_short_rows(self) -> Self {
-        Self { fill_short_rows: true, ..self }
+        Self {
+            fill_short_rows: true,
+            ..self
+        }
     }
 
     /// Says whether words that differ only in letter case, width, spacing or a final point, such as `Yes` and `yes.`,
@@ -181,7 +232,10 @@ impl TableReader {
     /// The same goes for `01` and `1`, or `1.1` and `1.10`, in a `categorical` feature. There `1` and `1.0` are one level
     /// unless this is `false`.
     pub fn merge_spellings(self, merge: bool) -> Self {
-        Self { merge_spellings: Some(merge), ..self }
+        Self {
+            merge_spellings: Some(merge),
+            ..self
+        }
     }
 
     pub(super) fn quotation_mark(&self) -> u8 {
@@ -199,20 +253,32 @@ impl TableReader {
     }
 
     pub(super) fn validate(&self) -> Result<()> {
-        ensure!(b"\"'`".contains(&self.quotation_mark()), InvalidSetting, "`quote` must be \", ' or `");
         ensure!(
-            self.delimiter.is_none_or(|byte| byte.is_ascii() && ![self.quotation_mark(), b'\r', b'\n'].contains(&byte)),
+            b"\"'`".contains(&self.quotation_mark()),
+            InvalidSetting,
+            "`quote` must be \", ' or `"
+        );
+        ensure!(
+            self.delimiter
+                .is_none_or(|byte| byte.is_ascii()
+                    && ![self.quotation_mark(), b'\r', b'\n'].contains(&byte)),
             InvalidSetting,
             "`delimiter` must be an ASCII character other than a quote or a line end"
         );
-        let decimal = self.decimal_comma.map(|comma| if comma { ',' } else { '.' });
+        let decimal = self
+            .decimal_comma
+            .map(|comma| if comma { ',' } else { '.' });
         ensure!(
-            self.thousands.is_none_or(|mark| ",.' ".contains(mark) && Some(mark) != decimal),
+            self.thousands
+                .is_none_or(|mark| ",.' ".contains(mark) && Some(mark) != decimal),
             InvalidSetting,
             "`thousands` must be a comma, a point, an apostrophe or a space, and not the mark that `decimal_comma` sets"
         );
         ensure!(
-            self.coding.is_none() || self.columns.is_none() && self.excluded.is_empty() && self.categorical.is_empty(),
+            self.coding.is_none()
+                || self.columns.is_none()
+                    && self.excluded.is_empty()
+                    && self.categorical.is_empty(),
             Unsupported,
             "a coding already fixes the columns: leave out `columns`, `exclude` and `categorical`"
         );

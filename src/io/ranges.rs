@@ -27,22 +27,46 @@ pub(super) struct Part {
 }
 
 /// This worker's parts. A line end within a `quote` ends no row.
-pub(super) fn share_out(path: &Path, quote: Option<u8>, workers: &Workers<'_>) -> Result<Vec<Part>> {
+pub(super) fn share_out(
+    path: &Path,
+    quote: Option<u8>,
+    workers: &Workers<'_>,
+) -> Result<Vec<Part>> {
     let (worker, count) = (workers.group.worker(), workers.group.workers());
     let own = files(path).and_then(|files| {
-        let listing = digest(Vec::from_iter(files.iter().map(|(path, size)| (path.file_name(), size))));
+        let listing = digest(Vec::from_iter(
+            files.iter().map(|(path, size)| (path.file_name(), size)),
+        ));
         let parts = ranges(&files, worker, count).map(|(file, bytes)| {
             let (path, size) = files[file].clone();
-            let mut part = Part { path, bytes, size, quote, before: Default::default() };
-            part.before[1] = if part.bytes.end < size { part.tally()? } else { [0; 2] };
+            let mut part = Part {
+                path,
+                bytes,
+                size,
+                quote,
+                before: Default::default(),
+            };
+            part.before[1] = if part.bytes.end < size {
+                part.tally()?
+            } else {
+                [0; 2]
+            };
             Ok(part)
         });
         Ok((listing, parts.collect::<Result<Vec<_>>>()?))
     });
     // Only a worker's last part can stop short of its file's end, and only its first can start after the beginning.
     let message = own.as_ref().map_err(Clone::clone).map(|(listing, parts)| {
-        let last = parts.last().map(|last| [u64::from(last.bytes.start == 0), last.before[1][0], last.before[1][1]]);
-        Message::default().with([listing]).with(last.unwrap_or_default())
+        let last = parts.last().map(|last| {
+            [
+                u64::from(last.bytes.start == 0),
+                last.before[1][0],
+                last.before[1][1],
+            ]
+        });
+        Message::default()
+            .with([listing])
+            .with(last.unwrap_or_default())
     });
     let (messages, mut before) = (workers.gather(message)?, [0; 2]);
     let (listing, mut parts) = own?;
@@ -53,8 +77,16 @@ pub(super) fn share_out(path: &Path, quote: Option<u8>, workers: &Workers<'_>) -
             "worker {other} sees other files at {}: put them where all workers can read them, or spool each worker's own",
             path.display()
         );
-        if let Some(&[starts_file, lines, quotes]) = message.read::<u64>()?.first_chunk().filter(|_| other < worker) {
-            before = if starts_file > 0 { [lines, quotes] } else { [before[0] + lines, before[1] + quotes] };
+        if let Some(&[starts_file, lines, quotes]) = message
+            .read::<u64>()?
+            .first_chunk()
+            .filter(|_| other < worker)
+        {
+            before = if starts_file > 0 {
+                [lines, quotes]
+            } else {
+                [before[0] + lines, before[1] + quotes]
+            };
         }
     }
     if let Some(first) = parts.first_mut().filter(|first| first.bytes.start > 0) {
@@ -69,11 +101,18 @@ fn files(path: &Path) -> Result<Vec<(PathBuf, u64)>> {
         if !path.is_dir() {
             return Ok(vec![(path.to_owned(), path.metadata()?)]);
         }
-        let is_shown = |entry: &std::fs::DirEntry| !entry.file_name().to_string_lossy().starts_with(['.', '_']);
-        let entries = path.read_dir()?.filter(|entry| entry.as_ref().map_or(true, is_shown));
-        entries.map(|entry| entry.and_then(|entry| Ok((entry.path(), entry.path().metadata()?)))).collect()
+        let is_shown = |entry: &std::fs::DirEntry| {
+            !entry.file_name().to_string_lossy().starts_with(['.', '_'])
+        };
+        let entries = path
+            .read_dir()?
+            .filter(|entry| entry.as_ref().map_or(true, is_shown));
+        entries
+            .map(|entry| entry.and_then(|entry| Ok((entry.path(), entry.path().metadata()?))))
+            .collect()
     };
-    let mut files = list().map_err(|error| crate::outcomes::Error::from(error).within(path.display()))?;
+    let mut files =
+        list().map_err(|error| crate::outcomes::Error::from(error).within(path.display()))?;
     sort::by(&mut files, |a, b| a.0.cmp(&b.0));
     for (file, facts) in &files {
         ensure!(
@@ -83,21 +122,34 @@ fn files(path: &Path) -> Result<Vec<(PathBuf, u64)>> {
             file.display()
         );
     }
-    Ok(files.into_iter().map(|(file, facts)| (file, facts.len())).collect())
+    Ok(files
+        .into_iter()
+        .map(|(file, facts)| (file, facts.len()))
+        .collect())
 }
 
 /// A worker's even share of all the bytes: the number of each file that it has a range of, and that range.
-fn ranges(files: &[(PathBuf, u64)], worker: usize, workers: usize) -> impl Iterator<Item = (usize, Range<u64>)> {
+fn ranges(
+    files: &[(PathBuf, u64)],
+    worker: usize,
+    workers: usize,
+) -> impl Iterator<Item = (usize, Range<u64>)> {
     let total: u64 = files.iter().map(|(_, size)| size).sum();
-    let (ends, mut first) = ([worker, worker + 1].map(|n| (u128::from(total) * n as u128 / workers as u128) as u64), 0);
-    files.iter().enumerate().filter_map(move |(file, &(_, size))| {
-        let [start, end] = ends.map(|end| match end.saturating_sub(first) {
-            within if within >= size => size,
-            within => within.min(size.saturating_sub(GRAIN)) / GRAIN * GRAIN,
-        });
-        first += size;
-        (start < end).then_some((file, start..end))
-    })
+    let (ends, mut first) = (
+        [worker, worker + 1].map(|n| (u128::from(total) * n as u128 / workers as u128) as u64),
+        0,
+    );
+    files
+        .iter()
+        .enumerate()
+        .filter_map(move |(file, &(_, size))| {
+            let [start, end] = ends.map(|end| match end.saturating_sub(first) {
+                within if within >= size => size,
+                within => within.min(size.saturating_sub(GRAIN)) / GRAIN * GRAIN,
+            });
+            first += size;
+            (start < end).then_some((file, start..end))
+        })
 }
 
 impl Part {
@@ -105,10 +157,14 @@ impl Part {
     fn tally(&self) -> Result<[u64; 2]> {
         from_path(&self.path, |file| {
             let (line_end, mut counts) = (line_end(&file)?, [0; 2]);
-            let mut reader = BufReader::with_capacity(GRAIN as usize, range_of(&file, self.bytes.clone())?);
+            let mut reader =
+                BufReader::with_capacity(GRAIN as usize, range_of(&file, self.bytes.clone())?);
             while let bytes @ [_, ..] = reader.fill_buf()? {
                 let count = |byte: u8| memchr::memchr_iter(byte, bytes).count() as u64;
-                (counts[0], counts[1]) = (counts[0] + count(line_end), counts[1] + self.quote.map_or(0, count));
+                (counts[0], counts[1]) = (
+                    counts[0] + count(line_end),
+                    counts[1] + self.quote.map_or(0, count),
+                );
                 let length = bytes.len();
                 reader.consume(length);
             }
@@ -125,7 +181,10 @@ impl Part {
             _ if at == 0 || at < head as u64 => Ok((0, 0)),
             _ => self.next_row(file, at, before),
         };
-        let ((start, lines), (end, _)) = (cut(self.bytes.start, self.before[0])?, cut(self.bytes.end, self.before[1])?);
+        let ((start, lines), (end, _)) = (
+            cut(self.bytes.start, self.before[0])?,
+            cut(self.bytes.end, self.before[1])?,
+        );
         Ok((range_of(file, start..end)?, lines, end == self.size))
     }
 
@@ -160,5 +219,9 @@ fn range_of(mut file: &File, bytes: Range<u64>) -> Result<Take<&File>> {
 fn line_end(file: &File) -> Result<u8> {
     let mut start = Vec::new();
     range_of(file, 0..GRAIN)?.read_to_end(&mut start)?;
-    Ok(if start.contains(&b'\r') && !start.contains(&b'\n') { b'\r' } else { b'\n' })
+    Ok(if start.contains(&b'\r') && !start.contains(&b'\n') {
+        b'\r'
+    } else {
+        b'\n'
+    })
 }

@@ -26,7 +26,11 @@ impl<'a> Head<'a> {
         let (mut bytes, mut is_whole) = (Vec::new(), false);
         let lines = |bytes: &[u8]| memchr::memchr2_iter(b'\n', b'\r', bytes).count();
         // Fifty rows, of which each may end in two bytes.
-        let enough = options.skip.unwrap_or(0).saturating_add(50).saturating_mul(2);
+        let enough = options
+            .skip
+            .unwrap_or(0)
+            .saturating_add(50)
+            .saturating_mul(2);
         while !is_whole && bytes.len() < 1 << 24 && lines(&bytes) < enough {
             let more = bytes.len().max(1 << 15);
             is_whole = source.take(more as u64).read_to_end(&mut bytes)? < more;
@@ -35,15 +39,29 @@ impl<'a> Head<'a> {
             Some(Scheme::Columns { features, .. }) => &features[..],
             _ => &[],
         };
-        let named = options.label.iter().chain(&options.weight).chain(options.columns.iter().flatten());
-        let wanted = named.chain(coded.iter().map(|feature| &feature.name)).map(|name| heading_key(name)).collect();
-        Ok(Self { bytes, is_whole, options, wanted })
+        let named = options
+            .label
+            .iter()
+            .chain(&options.weight)
+            .chain(options.columns.iter().flatten());
+        let wanted = named
+            .chain(coded.iter().map(|feature| &feature.name))
+            .map(|name| heading_key(name))
+            .collect();
+        Ok(Self {
+            bytes,
+            is_whole,
+            options,
+            wanted,
+        })
     }
 
     /// Whether a row has every heading that is asked for.
     fn is_wanted(&self, cells: &[Vec<u8>]) -> bool {
         let keys = sort::distinct(cells.iter().map(|cell| heading_key(&heading(cell))));
-        self.wanted.iter().all(|key| keys.binary_search(key).is_ok())
+        self.wanted
+            .iter()
+            .all(|key| keys.binary_search(key).is_ok())
     }
 }
 
@@ -56,32 +74,62 @@ pub(super) struct Reading {
 
 /// The rows that show the table's shape, since comments and titles come first.
 fn later_half(rows: &[Row]) -> &[Row] {
-    let comments = rows.iter().take_while(|(_, cells)| is_commented(cells)).count().min(rows.len().saturating_sub(1));
+    let comments = rows
+        .iter()
+        .take_while(|(_, cells)| is_commented(cells))
+        .count()
+        .min(rows.len().saturating_sub(1));
     &rows[comments.max(rows.len() / 2)..]
 }
 
 pub(super) fn is_commented(cells: &[Vec<u8>]) -> bool {
-    cells.first().is_some_and(|cell| cell == b"#" || cell.starts_with(b"# "))
+    cells
+        .first()
+        .is_some_and(|cell| cell == b"#" || cell.starts_with(b"# "))
 }
 
 impl Reading {
     pub fn new(head: &Head, delimiter: u8) -> Result<Self> {
         let mut records = Records::new(&head.bytes[..], delimiter, head.options.quotation_mark());
-        let (mut record, mut rows) = (records.skip(head.options.skip.unwrap_or(0))?, Vec::<Row>::new());
+        let (mut record, mut rows) = (
+            records.skip(head.options.skip.unwrap_or(0))?,
+            Vec::<Row>::new(),
+        );
         while rows.len() <= SAMPLE_ROWS && records.next(&mut record)? {
             rows.push((record.line, record.cells().map(<[u8]>::to_vec).collect()));
         }
         // The last row may have been cut short, or be a note.
-        let notes = head.options.skip_last.filter(|_| rows.len() <= SAMPLE_ROWS).unwrap_or(0);
-        rows.truncate(rows.len().saturating_sub(if head.is_whole { notes } else { 1 }).max(1));
-        let mut widths: Vec<usize> = later_half(&rows).iter().map(|(_, cells)| cells.len()).collect();
+        let notes = head
+            .options
+            .skip_last
+            .filter(|_| rows.len() <= SAMPLE_ROWS)
+            .unwrap_or(0);
+        rows.truncate(
+            rows.len()
+                .saturating_sub(if head.is_whole { notes } else { 1 })
+                .max(1),
+        );
+        let mut widths: Vec<usize> = later_half(&rows)
+            .iter()
+            .map(|(_, cells)| cells.len())
+            .collect();
         widths.sort_unstable();
-        let width = widths.chunk_by(|a, b| a == b).max_by_key(|run| run.len()).map_or(0, |run| run[0]);
-        Ok(Self { delimiter, rows, width })
+        let width = widths
+            .chunk_by(|a, b| a == b)
+            .max_by_key(|run| run.len())
+            .map_or(0, |run| run[0]);
+        Ok(Self {
+            delimiter,
+            rows,
+            width,
+        })
     }
 
     fn body(&self) -> impl Iterator<Item = &Vec<u8>> {
-        later_half(&self.rows).iter().filter(|(_, cells)| cells.len() == self.width).flat_map(|(_, cells)| cells)
+        later_half(&self.rows)
+            .iter()
+            .filter(|(_, cells)| cells.len() == self.width)
+            .flat_map(|(_, cells)| cells)
     }
 
     fn numbers(&self) -> usize {
@@ -94,34 +142,59 @@ impl Reading {
 
     /// The right delimiter cuts all rows alike. After that it leaves the most numbers whole, and then the most cells.
     fn merit(&self) -> (bool, bool, usize, usize) {
-        (self.width > 1, self.is_even(), self.numbers(), self.body().count())
+        (
+            self.width > 1,
+            self.is_even(),
+            self.numbers(),
+            self.body().count(),
+        )
     }
 
     /// The reading with the likeliest delimiter.
     pub fn best(head: &Head) -> Result<Self> {
-        if let Some(style) = head.options.coding.as_ref().and_then(|coding| coding.style.as_ref()) {
+        if let Some(style) = head
+            .options
+            .coding
+            .as_ref()
+            .and_then(|coding| coding.style.as_ref())
+        {
             let same = Self::new(head, style.delimiter)?;
-            if !head.wanted.is_empty() && same.rows.first().is_some_and(|(_, cells)| head.is_wanted(cells)) {
+            if !head.wanted.is_empty()
+                && same
+                    .rows
+                    .first()
+                    .is_some_and(|(_, cells)| head.is_wanted(cells))
+            {
                 return Ok(same);
             }
         }
         let mut best = Self::new(head, b',')?;
-        for delimiter in [b'|', b';', b'\t'].into_iter().filter(|delimiter| head.bytes.contains(delimiter)) {
+        for delimiter in [b'|', b';', b'\t']
+            .into_iter()
+            .filter(|delimiter| head.bytes.contains(delimiter))
+        {
             let other = Self::new(head, delimiter)?;
-            best = if other.merit() >= best.merit() { other } else { best };
+            best = if other.merit() >= best.merit() {
+                other
+            } else {
+                best
+            };
         }
         // Spaces also occur inside cells, so they delimit only where nothing else does as well.
         let spaced = Self::new(head, b' ')?;
-        let has_no_other =
-            best.width < 2 || spaced.is_even() && best.rows.first().is_some_and(|(_, cells)| cells.len() == 1);
+        let has_no_other = best.width < 2
+            || spaced.is_even() && best.rows.first().is_some_and(|(_, cells)| cells.len() == 1);
         let alone = has_no_other && spaced.width > 1 && spaced.numbers() > 0;
-        let finer = spaced.width > best.width && spaced.body().all(|cell| number(cell, false).is_some());
+        let finer =
+            spaced.width > best.width && spaced.body().all(|cell| number(cell, false).is_some());
         Ok(if alone || finer { spaced } else { best })
     }
 
     /// Whether any row of the later half has a value in a column.
     fn is_used(&self, j: usize) -> bool {
-        later_half(&self.rows).iter().any(|(_, cells)| cells.get(j).is_some_and(|cell| !cell.is_empty()))
+        later_half(&self.rows)
+            .iter()
+            .any(|(_, cells)| cells.get(j).is_some_and(|cell| !cell.is_empty()))
     }
 
     /// The number of titles and notes at the top. Each starts with a word, and leaves much of the table's width unused.
@@ -129,23 +202,37 @@ impl Reading {
         let used = (0..self.width).filter(|&j| self.is_used(j)).count();
         let is_title = |row: usize| {
             let cells = &self.rows[row].1;
-            let Some(first) = cells.first() else { return false };
-            if first.starts_with(b"#") && (cells.len() != self.width || self.is_comment(row, head)) {
+            let Some(first) = cells.first() else {
+                return false;
+            };
+            if first.starts_with(b"#") && (cells.len() != self.width || self.is_comment(row, head))
+            {
                 return true;
             }
-            let short = filled(cells) + 1 < used || filled(cells) == 1 && used > 1 && !first.is_empty();
+            let short =
+                filled(cells) + 1 < used || filled(cells) == 1 && used > 1 && !first.is_empty();
             let is_header = || head.wanted.len() > 1 && head.is_wanted(cells);
-            first.to_ascii_lowercase().starts_with(b"sep=") || short && !is_number(first) && !is_header()
+            first.to_ascii_lowercase().starts_with(b"sep=")
+                || short && !is_number(first) && !is_header()
         };
-        (0..self.rows.len()).take_while(|&row| is_title(row)).count()
+        (0..self.rows.len())
+            .take_while(|&row| is_title(row))
+            .count()
     }
 
     /// Whether a row of the table's width that starts with `# ` is a comment, and not the header.
     fn is_comment(&self, row: usize, head: &Head) -> bool {
-        let (cells, below) = (&self.rows[row].1, self.rows.get(row + 1).map_or(&[][..], |(_, cells)| cells));
+        let (cells, below) = (
+            &self.rows[row].1,
+            self.rows.get(row + 1).map_or(&[][..], |(_, cells)| cells),
+        );
         let last = &self.rows[self.rows.len() - 1].1;
-        let is_above_header = below.iter().zip(last).any(|(cell, last)| is_word(cell) && is_number(last));
-        let is_prose = self.delimiter == b' ' && (cells.iter().any(|cell| is_number(cell)) || !head.is_wanted(cells));
+        let is_above_header = below
+            .iter()
+            .zip(last)
+            .any(|(cell, last)| is_word(cell) && is_number(last));
+        let is_prose = self.delimiter == b' '
+            && (cells.iter().any(|cell| is_number(cell)) || !head.is_wanted(cells));
         is_commented(cells) && (is_above_header || is_commented(below) || is_prose)
     }
 
@@ -153,19 +240,38 @@ impl Reading {
     pub fn commented_header(&self, titles: usize, head: &Head) -> Option<Vec<Vec<u8>>> {
         let words = |(_, cells): &Row| {
             let line = cells.join(&b' ');
-            let words = line[1..].split(|byte| b" \t,;|".contains(byte)).filter(|word| !word.is_empty());
+            let words = line[1..]
+                .split(|byte| b" \t,;|".contains(byte))
+                .filter(|word| !word.is_empty());
             words.map(<[u8]>::to_vec).collect::<Vec<_>>()
         };
-        let comments = self.rows[..titles].iter().filter(|(_, cells)| is_commented(cells)).map(words);
-        let fits = |words: &Vec<Vec<u8>>| words.len() == self.width && !words.iter().any(|word| is_number(word));
-        let candidates: Vec<_> = comments.filter(fits).filter(|words| head.is_wanted(words)).collect();
+        let comments = self.rows[..titles]
+            .iter()
+            .filter(|(_, cells)| is_commented(cells))
+            .map(words);
+        let fits = |words: &Vec<Vec<u8>>| {
+            words.len() == self.width && !words.iter().any(|word| is_number(word))
+        };
+        let candidates: Vec<_> = comments
+            .filter(fits)
+            .filter(|words| head.is_wanted(words))
+            .collect();
         let is_named = |words: &&Vec<Vec<u8>>| {
-            !head.wanted.is_empty() || words.iter().any(|word| heading_key(&heading(word)) == "label")
+            !head.wanted.is_empty()
+                || words
+                    .iter()
+                    .any(|word| heading_key(&heading(word)) == "label")
         };
         // A sentence has a capital at its start alone.
         let is_capital = |word: &Vec<u8>| word[0].is_ascii_uppercase();
-        let is_list = |words: &&Vec<Vec<u8>>| titles == 1 && (!is_capital(&words[0]) || words.iter().all(is_capital));
-        candidates.iter().rfind(is_named).or(candidates.iter().find(is_list)).cloned()
+        let is_list = |words: &&Vec<Vec<u8>>| {
+            titles == 1 && (!is_capital(&words[0]) || words.iter().all(is_capital))
+        };
+        candidates
+            .iter()
+            .rfind(is_named)
+            .or(candidates.iter().find(is_list))
+            .cloned()
     }
 }
 

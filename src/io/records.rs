@@ -43,7 +43,12 @@ impl Record {
 
     /// Refuses a row that has swallowed the rest of the file.
     pub fn check_closed(&self) -> Result<()> {
-        ensure!(!self.unclosed, Format, "line {}: a quote opens here and is not closed. Close or remove it", self.line);
+        ensure!(
+            !self.unclosed,
+            Format,
+            "line {}: a quote opens here and is not closed. Close or remove it",
+            self.line
+        );
         Ok(())
     }
 
@@ -51,7 +56,8 @@ impl Record {
     fn split(&mut self, line: &mut Vec<u8>, delimiter: u8) {
         std::mem::swap(&mut self.text, line);
         self.text.push(delimiter);
-        self.text.resize(self.text.len().next_multiple_of(64), !delimiter);
+        self.text
+            .resize(self.text.len().next_multiple_of(64), !delimiter);
         self.starts.clear();
         self.starts.push(0);
         for (block, first) in self.text.as_chunks().0.iter().zip((0..).step_by(64)) {
@@ -84,12 +90,9 @@ fn places_of(byte: u8, block: &[u8; 64]) -> u64 {
     /// A product with this gathers the lowest bits of eight bytes in the highest byte.
     const GATHER: u64 = 0x0102_0408_1020_4080;
     let flags = block.map(|own| u8::from(own == byte));
-    flags
-        .as_chunks()
-        .0
-        .iter()
-        .rev()
-        .fold(0, |all, &eight| all << 8 | u64::from_le_bytes(eight).wrapping_mul(GATHER) >> 56)
+    flags.as_chunks().0.iter().rev().fold(0, |all, &eight| {
+        all << 8 | u64::from_le_bytes(eight).wrapping_mul(GATHER) >> 56
+    })
 }
 
 /// The rows of a table that are not blank. A delimiter of `b' '` stands for any run of white space.
@@ -117,7 +120,10 @@ impl<R: Read> Feed<R> {
         self.given.0 = 0;
         let found = self.lines.advance()?;
         if self.spaced {
-            self.lines.text.iter_mut().for_each(|byte| *byte = if *byte == b'\t' { b' ' } else { *byte });
+            self.lines
+                .text
+                .iter_mut()
+                .for_each(|byte| *byte = if *byte == b'\t' { b' ' } else { *byte });
         }
         Ok(found)
     }
@@ -142,14 +148,25 @@ impl<R: Read> Read for Feed<R> {
 
 impl<R: Read> Records<R> {
     pub fn new(source: R, delimiter: u8, quote: u8) -> Self {
-        let feed = Feed { lines: Lines::new(source), spaced: delimiter == b' ', given: (0, 0), end: None };
+        let feed = Feed {
+            lines: Lines::new(source),
+            spaced: delimiter == b' ',
+            given: (0, 0),
+            end: None,
+        };
         let reader = csv::ReaderBuilder::new()
             .has_headers(false)
             .flexible(true)
             .delimiter(delimiter)
             .quote(quote)
             .from_reader(feed);
-        Self { reader, quoted: csv::ByteRecord::new(), delimiter, quote, width: usize::MAX }
+        Self {
+            reader,
+            quoted: csv::ByteRecord::new(),
+            delimiter,
+            quote,
+            width: usize::MAX,
+        }
     }
 
     /// For a source that starts after some lines of its file.
@@ -168,14 +185,23 @@ impl<R: Read> Records<R> {
     }
 
     /// Gives each row to `read`, but for the last few, of which it returns the number.
-    pub fn for_each(&mut self, skip_last: usize, mut read: impl FnMut(&Record) -> Result<()>) -> Result<usize> {
+    pub fn for_each(
+        &mut self,
+        skip_last: usize,
+        mut read: impl FnMut(&Record) -> Result<()>,
+    ) -> Result<usize> {
         // A row is read only once those that are to be skipped at the end could follow it.
         let (mut record, mut waiting) = (Record::default(), VecDeque::new());
         while self.next(&mut record)? {
             record.check_closed()?;
             if skip_last > 0 {
                 waiting.push_back(std::mem::take(&mut record));
-                let Some(oldest) = (waiting.len() > skip_last).then(|| waiting.pop_front()).flatten() else { continue };
+                let Some(oldest) = (waiting.len() > skip_last)
+                    .then(|| waiting.pop_front())
+                    .flatten()
+                else {
+                    continue;
+                };
                 record = oldest;
             }
             read(&record)?;
@@ -190,13 +216,21 @@ impl<R: Read> Records<R> {
             let feed = self.reader.get_mut();
             let (spaced, text) = (feed.spaced, &mut feed.lines.text);
             let counts = |cell: &&[u8]| !spaced || !cell.is_empty();
-            (record.line, record.starts_quoted) = (feed.lines.number, text.first() == Some(&self.quote));
+            (record.line, record.starts_quoted) =
+                (feed.lines.number, text.first() == Some(&self.quote));
             if memchr::memchr(self.quote, text).is_some() {
                 text.push(b'\n');
                 feed.given.1 = 0;
-                self.reader.read_byte_record(&mut self.quoted).map_err(|error| Error::new(ErrorKind::Io, error))?;
+                self.reader
+                    .read_byte_record(&mut self.quoted)
+                    .map_err(|error| Error::new(ErrorKind::Io, error))?;
                 record.unclosed = self.reader.get_mut().end.take().transpose()?.is_some();
-                record.gather(self.quoted.iter().filter(counts).map(|cell| unquote(cell, self.quote)));
+                record.gather(
+                    self.quoted
+                        .iter()
+                        .filter(counts)
+                        .map(|cell| unquote(cell, self.quote)),
+                );
             } else if spaced {
                 record.gather(text.split(|&byte| byte == b' ').filter(counts));
             } else {

@@ -58,20 +58,57 @@ struct WireColumn {
 impl Serialize for Coding {
     fn serialize<W: Serializer>(&self, out: W) -> Result<W::Ok, W::Error> {
         let scheme = match self.scheme.clone() {
-            Scheme::Columns { label, weight, missing, features } => {
-                let columns =
-                    features.into_iter().map(|Feature { name, levels }| WireColumn { name, levels }).collect();
+            Scheme::Columns {
+                label,
+                weight,
+                missing,
+                features,
+            } => {
+                let columns = features
+                    .into_iter()
+                    .map(|Feature { name, levels }| WireColumn { name, levels })
+                    .collect();
                 match self.style.clone() {
-                    None => WireScheme::Table { label, weight, missing, columns },
-                    Some(Style { delimiter, decimal_comma, thousands, units, classes }) => {
-                        let style = WireStyle { delimiter: delimiter.into(), decimal_comma, thousands, units, classes };
-                        WireScheme::Delimited { label, weight, missing, columns, style }
+                    None => WireScheme::Table {
+                        label,
+                        weight,
+                        missing,
+                        columns,
+                    },
+                    Some(Style {
+                        delimiter,
+                        decimal_comma,
+                        thousands,
+                        units,
+                        classes,
+                    }) => {
+                        let style = WireStyle {
+                            delimiter: delimiter.into(),
+                            decimal_comma,
+                            thousands,
+                            units,
+                            classes,
+                        };
+                        WireScheme::Delimited {
+                            label,
+                            weight,
+                            missing,
+                            columns,
+                            style,
+                        }
                     }
                 }
             }
-            Scheme::Indices { first, width } => WireScheme::Libsvm { zero_based: first == 0, features: width },
+            Scheme::Indices { first, width } => WireScheme::Libsvm {
+                zero_based: first == 0,
+                features: width,
+            },
         };
-        WireCoding { logitron_coding: Version(if self.style.is_some() { 2 } else { 1 }), scheme }.serialize(out)
+        WireCoding {
+            logitron_coding: Version(if self.style.is_some() { 2 } else { 1 }),
+            scheme,
+        }
+        .serialize(out)
     }
 }
 
@@ -83,31 +120,96 @@ impl<'de> Deserialize<'de> for Coding {
 
 fn open(scheme: WireScheme) -> Result<Coding> {
     match scheme {
-        WireScheme::Table { label, weight, missing, columns } => {
+        WireScheme::Table {
+            label,
+            weight,
+            missing,
+            columns,
+        } => {
             check_distinct(columns.iter().map(|column| &column.name).chain([&label]))?;
-            columns.iter().try_for_each(|column| check_distinct(column.levels.iter().flatten()))?;
-            let features = columns.into_iter().map(|WireColumn { name, levels }| Feature { name, levels }).collect();
-            Ok(Coding { scheme: Scheme::Columns { label, weight, missing, features }, style: None })
+            columns
+                .iter()
+                .try_for_each(|column| check_distinct(column.levels.iter().flatten()))?;
+            let features = columns
+                .into_iter()
+                .map(|WireColumn { name, levels }| Feature { name, levels })
+                .collect();
+            Ok(Coding {
+                scheme: Scheme::Columns {
+                    label,
+                    weight,
+                    missing,
+                    features,
+                },
+                style: None,
+            })
         }
-        WireScheme::Delimited { label, weight, missing, columns, style } => {
-            let WireStyle { delimiter, decimal_comma, thousands, units, classes } = style;
+        WireScheme::Delimited {
+            label,
+            weight,
+            missing,
+            columns,
+            style,
+        } => {
+            let WireStyle {
+                delimiter,
+                decimal_comma,
+                thousands,
+                units,
+                classes,
+            } = style;
             let are_usable = delimiter.is_ascii()
                 && !"\r\n".contains(delimiter)
                 && thousands.is_none_or(|mark| ",.' ".contains(mark));
-            ensure!(are_usable, Format, "its delimiter or its mark for thousands is not one that a table can have");
-            let style = Style { delimiter: delimiter as u8, decimal_comma, thousands, units, classes };
-            Ok(Coding { style: Some(style), ..open(WireScheme::Table { label, weight, missing, columns })? })
+            ensure!(
+                are_usable,
+                Format,
+                "its delimiter or its mark for thousands is not one that a table can have"
+            );
+            let style = Style {
+                delimiter: delimiter as u8,
+                decimal_comma,
+                thousands,
+                units,
+                classes,
+            };
+            Ok(Coding {
+                style: Some(style),
+                ..open(WireScheme::Table {
+                    label,
+                    weight,
+                    missing,
+                    columns,
+                })?
+            })
         }
-        WireScheme::Libsvm { zero_based, features } => {
-            ensure!(features <= limits::FEATURES, Format, "its {features} features are past the limit");
-            Ok(Coding { scheme: Scheme::Indices { first: u32::from(!zero_based), width: features }, style: None })
+        WireScheme::Libsvm {
+            zero_based,
+            features,
+        } => {
+            ensure!(
+                features <= limits::FEATURES,
+                Format,
+                "its {features} features are past the limit"
+            );
+            Ok(Coding {
+                scheme: Scheme::Indices {
+                    first: u32::from(!zero_based),
+                    width: features,
+                },
+                style: None,
+            })
         }
     }
 }
 
 fn check_distinct<'a>(mut names: impl Iterator<Item = &'a String>) -> Result<()> {
     let mut seen = BTreeSet::new();
-    names.find(|name| !seen.insert(*name)).map_or(Ok(()), |name| Err(fail!(Format, "the coding lists {name:?} twice")))
+    names
+        .find(|name| !seen.insert(*name))
+        .map_or(Ok(()), |name| {
+            Err(fail!(Format, "the coding lists {name:?} twice"))
+        })
 }
 
 /// A class is saved as its text.

@@ -55,13 +55,27 @@ impl Headings<'_> {
 
     fn find(&self, name: &str) -> Result<usize> {
         let names = self.names;
-        let alike = self.places.get(&heading_key(name)).map_or(&[][..], Vec::as_slice);
-        let exact: Vec<usize> = alike.iter().copied().filter(|&j| names[j] == name).collect();
+        let alike = self
+            .places
+            .get(&heading_key(name))
+            .map_or(&[][..], Vec::as_slice);
+        let exact: Vec<usize> = alike
+            .iter()
+            .copied()
+            .filter(|&j| names[j] == name)
+            .collect();
         match if exact.is_empty() { alike } else { &exact } {
             [] => {
                 let listed = listing(self.named().map(|j| format!("`{}`", names[j])));
-                let broken = if listed.contains(char::REPLACEMENT_CHARACTER) { ", which is not all UTF-8" } else { "" };
-                Err(fail!(Format, "there is no column `{name}`: the table has {listed}{broken}"))
+                let broken = if listed.contains(char::REPLACEMENT_CHARACTER) {
+                    ", which is not all UTF-8"
+                } else {
+                    ""
+                };
+                Err(fail!(
+                    Format,
+                    "there is no column `{name}`: the table has {listed}{broken}"
+                ))
             }
             [position] => Ok(*position),
             _ => Err(fail!(Format, "two columns are named `{name}`: rename one")),
@@ -78,23 +92,36 @@ impl Headings<'_> {
 
     /// The roles that an earlier table's columns had.
     fn coded(&self, coding: &Coding, options: &TableReader) -> Result<Roles> {
-        let Scheme::Columns { label, weight, features, .. } = &coding.scheme else {
-            return Err(fail!(Unsupported, "this coding is for LIBSVM text, not for a table"));
+        let Scheme::Columns {
+            label,
+            weight,
+            features,
+            ..
+        } = &coding.scheme
+        else {
+            return Err(fail!(
+                Unsupported,
+                "this coding is for LIBSVM text, not for a table"
+            ));
         };
         let numbers = |name: &String| amounts(coding, name).unwrap_or(Declared::Numbers);
         let feature = |Feature { name, levels }: &Feature| {
-            let declared = if levels.is_some() { Declared::Levels(levels.clone()) } else { numbers(name) };
+            let declared = if levels.is_some() {
+                Declared::Levels(levels.clone())
+            } else {
+                numbers(name)
+            };
             Ok(Column::new(name.clone(), self.find(name)?, declared))
         };
         let features: Vec<Column> = features.iter().map(feature).collect::<Result<_>>()?;
         let optional = |given: &Option<String>, coded: Option<&String>| match (given, coded) {
             (Some(name), _) => self.find(name).map(Some),
-            (None, Some(name)) if self.has(name) => {
-                Ok(Some(self.find(name)?).filter(|j| features.iter().all(|feature| feature.position != *j)))
-            }
+            (None, Some(name)) if self.has(name) => Ok(Some(self.find(name)?)
+                .filter(|j| features.iter().all(|feature| feature.position != *j))),
             _ => Ok(None),
         };
-        let label = optional(&options.label, Some(label))?.map(|j| self.column(j, Declared::Levels(None)));
+        let label =
+            optional(&options.label, Some(label))?.map(|j| self.column(j, Declared::Levels(None)));
         let declared = weight.as_ref().map_or(Declared::Numbers, numbers);
         let weight = optional(&options.weight, weight.as_ref())?.map(|j| self.column(j, declared));
         Ok((features, label, weight))
@@ -103,25 +130,38 @@ impl Headings<'_> {
     /// The columns of a frame. A coding only says which are amounts, and which are text.
     #[cfg(feature = "frames")]
     fn all(&self, options: &TableReader) -> Result<Vec<Column>> {
-        let [excluded, categorical] = [&options.excluded, &options.categorical].map(|names| self.find_all(names));
-        let (excluded, categorical) = (BTreeSet::from_iter(excluded?), BTreeSet::from_iter(categorical?));
+        let [excluded, categorical] =
+            [&options.excluded, &options.categorical].map(|names| self.find_all(names));
+        let (excluded, categorical) = (
+            BTreeSet::from_iter(excluded?),
+            BTreeSet::from_iter(categorical?),
+        );
         let others = || Ok(self.named().filter(|j| !excluded.contains(j)).collect());
-        let positions = options.columns.as_ref().map_or_else(others, |names| self.find_all(names))?;
+        let positions = options
+            .columns
+            .as_ref()
+            .map_or_else(others, |names| self.find_all(names))?;
         let used = self.check_listed(None, &positions, &excluded)?;
         self.check_categorical(&categorical, &used)?;
         let texts: BTreeSet<usize> = match options.coding.as_ref().map(|coding| &coding.scheme) {
-            Some(Scheme::Columns { features, .. }) => {
-                features.iter().filter_map(|text| self.find(&text.name).ok()).collect()
-            }
+            Some(Scheme::Columns { features, .. }) => features
+                .iter()
+                .filter_map(|text| self.find(&text.name).ok())
+                .collect(),
             _ => BTreeSet::new(),
         };
         let declared = |j: usize| match categorical.contains(&j) || texts.contains(&j) {
             true => Declared::Levels(None),
-            false => {
-                options.coding.as_ref().and_then(|coding| amounts(coding, &self.names[j])).unwrap_or(Declared::Nothing)
-            }
+            false => options
+                .coding
+                .as_ref()
+                .and_then(|coding| amounts(coding, &self.names[j]))
+                .unwrap_or(Declared::Nothing),
         };
-        Ok(positions.into_iter().map(|j| self.column(j, declared(j))).collect())
+        Ok(positions
+            .into_iter()
+            .map(|j| self.column(j, declared(j)))
+            .collect())
     }
 
     /// The label and the features, if none is there twice or is `excluded`.
@@ -133,9 +173,15 @@ impl Headings<'_> {
     ) -> Result<BTreeSet<usize>> {
         let mut used = BTreeSet::from_iter(label);
         if let Some(&twice) = features.iter().find(|&&j| !used.insert(j)) {
-            return Err(fail!(InvalidSetting, "`columns` lists `{}` twice: list it once", self.names[twice]));
+            return Err(fail!(
+                InvalidSetting,
+                "`columns` lists `{}` twice: list it once",
+                self.names[twice]
+            ));
         }
-        used.iter().try_for_each(|&j| self.check_included(j, excluded)).map(|()| used)
+        used.iter()
+            .try_for_each(|&j| self.check_included(j, excluded))
+            .map(|()| used)
     }
 
     fn check_included(&self, used: usize, excluded: &BTreeSet<usize>) -> Result<()> {
@@ -148,10 +194,21 @@ impl Headings<'_> {
         Ok(())
     }
 
-    fn check_categorical(&self, categorical: &BTreeSet<usize>, used: &BTreeSet<usize>) -> Result<()> {
-        categorical.difference(used).next().map_or(Ok(()), |&unused| {
-            Err(fail!(InvalidSetting, "`categorical` lists `{}`, which is not in `columns`", self.names[unused]))
-        })
+    fn check_categorical(
+        &self,
+        categorical: &BTreeSet<usize>,
+        used: &BTreeSet<usize>,
+    ) -> Result<()> {
+        categorical
+            .difference(used)
+            .next()
+            .map_or(Ok(()), |&unused| {
+                Err(fail!(
+                    InvalidSetting,
+                    "`categorical` lists `{}`, which is not in `columns`",
+                    self.names[unused]
+                ))
+            })
     }
 
     /// The roles that the options give.
@@ -162,7 +219,11 @@ impl Headings<'_> {
             Format,
             "only one column was found, but a table needs features and a label: check `delimiter` and `skip_rows`"
         );
-        let weight = options.weight.as_deref().map(|name| self.find(name)).transpose()?;
+        let weight = options
+            .weight
+            .as_deref()
+            .map(|name| self.find(name))
+            .transpose()?;
         let excluded: BTreeSet<usize> = self.find_all(&options.excluded)?.into_iter().collect();
         let is_free = |j: &usize| Some(*j) != weight && !excluded.contains(j);
         let label = match &options.label {
@@ -170,7 +231,13 @@ impl Headings<'_> {
             None if self.has("label") && is_free(&self.find("label")?) => self.find("label")?,
             None => self.named().rfind(is_free).unwrap_or(0),
         };
-        let others = || self.named().filter(is_free).filter(|&j| j != label).map(|j| names[j].clone()).collect();
+        let others = || {
+            self.named()
+                .filter(is_free)
+                .filter(|&j| j != label)
+                .map(|j| names[j].clone())
+                .collect()
+        };
         let positions = self.find_all(&options.columns.clone().unwrap_or_else(others))?;
         ensure!(
             !positions.contains(&label) && weight != Some(label),
@@ -180,31 +247,66 @@ impl Headings<'_> {
         );
         let used = self.check_listed(Some(label), &positions, &excluded)?;
         weight.map_or(Ok(()), |weight| self.check_included(weight, &excluded))?;
-        if let Some(&broken) = used.iter().chain(&weight).find(|&&j| names[j].contains(char::REPLACEMENT_CHARACTER)) {
+        if let Some(&broken) = used
+            .iter()
+            .chain(&weight)
+            .find(|&&j| names[j].contains(char::REPLACEMENT_CHARACTER))
+        {
             return Err(not_text(b"").within(format_args!("the heading `{}`", names[broken])));
         }
         let categorical = BTreeSet::from_iter(self.find_all(&options.categorical)?);
         self.check_categorical(&categorical, &used)?;
-        let column =
-            |j| self.column(j, if categorical.contains(&j) { Declared::Levels(None) } else { Declared::Nothing });
+        let column = |j| {
+            self.column(
+                j,
+                if categorical.contains(&j) {
+                    Declared::Levels(None)
+                } else {
+                    Declared::Nothing
+                },
+            )
+        };
         let weight = weight.map(|j| self.column(j, Declared::Numbers));
-        Ok((positions.into_iter().map(column).collect(), Some(column(label)), weight))
+        Ok((
+            positions.into_iter().map(column).collect(),
+            Some(column(label)),
+            weight,
+        ))
     }
 }
 
 /// What a coding knows of a column, if that is one of amounts.
 fn amounts(coding: &Coding, name: &str) -> Option<Declared> {
     let units = &coding.style.as_ref()?.units;
-    let alike = || units.iter().find(|(other, _)| heading_key(other) == heading_key(name)).map(|(_, unit)| unit);
+    let alike = || {
+        units
+            .iter()
+            .find(|(other, _)| heading_key(other) == heading_key(name))
+            .map(|(_, unit)| unit)
+    };
     let unit = units.get(name).or_else(alike)?;
-    Some(Declared::Amounts(Some(unit.clone()).filter(|unit| !unit.is_empty())))
+    Some(Declared::Amounts(
+        Some(unit.clone()).filter(|unit| !unit.is_empty()),
+    ))
 }
 
 impl Schema {
     pub fn new(layout: &Layout, options: &TableReader, purpose: Purpose) -> Result<Self> {
-        let mut headings = Headings { names: &layout.names, places: HashMap::new() };
-        for (j, name) in layout.names.iter().enumerate().filter(|(_, name)| !name.is_empty()) {
-            headings.places.entry(heading_key(name)).or_default().push(j);
+        let mut headings = Headings {
+            names: &layout.names,
+            places: HashMap::new(),
+        };
+        for (j, name) in layout
+            .names
+            .iter()
+            .enumerate()
+            .filter(|(_, name)| !name.is_empty())
+        {
+            headings
+                .places
+                .entry(heading_key(name))
+                .or_default()
+                .push(j);
         }
         let (mut features, mut label, mut weight) = match &options.coding {
             #[cfg(feature = "frames")]
@@ -214,10 +316,15 @@ impl Schema {
         };
         for name in &options.amounts {
             let position = headings.find(name)?;
-            let column = features.iter_mut().chain(&mut weight).find(|column| column.position == position);
+            let column = features
+                .iter_mut()
+                .chain(&mut weight)
+                .find(|column| column.position == position);
             match column.map(|column| &mut column.declared) {
                 Some(Declared::Amounts(_)) => {}
-                Some(declared @ (Declared::Nothing | Declared::Numbers)) => *declared = Declared::Amounts(None),
+                Some(declared @ (Declared::Nothing | Declared::Numbers)) => {
+                    *declared = Declared::Amounts(None)
+                }
                 _ => {
                     return Err(fail!(
                         InvalidSetting,
@@ -227,25 +334,59 @@ impl Schema {
             }
         }
         let mut is_read = vec![false; layout.names.len()];
-        for column in features.iter().chain(&weight).filter(|column| !matches!(column.declared, Declared::Levels(_))) {
+        for column in features
+            .iter()
+            .chain(&weight)
+            .filter(|column| !matches!(column.declared, Declared::Levels(_)))
+        {
             is_read[column.position] = true;
         }
         let unread = (0..is_read.len()).filter(|&j| !is_read[j]).collect();
-        let may_lack =
-            |given: &Option<String>| options.coding.is_some() && given.is_none() && purpose == Purpose::Table;
-        let awaited = [label.take_if(|_| may_lack(&options.label)), weight.take_if(|_| may_lack(&options.weight))];
+        let may_lack = |given: &Option<String>| {
+            options.coding.is_some() && given.is_none() && purpose == Purpose::Table
+        };
+        let awaited = [
+            label.take_if(|_| may_lack(&options.label)),
+            weight.take_if(|_| may_lack(&options.weight)),
+        ];
 
         // Commas delimit where the decimal mark is a point, and semicolons where it is a comma.
-        let style = options.coding.as_ref().and_then(|coding| coding.style.as_ref()).filter(|style| {
-            let foreign = if style.decimal_comma == Some(true) { b',' } else { b';' };
-            style.delimiter == layout.delimiter || layout.delimiter != foreign
-        });
+        let style = options
+            .coding
+            .as_ref()
+            .and_then(|coding| coding.style.as_ref())
+            .filter(|style| {
+                let foreign = if style.decimal_comma == Some(true) {
+                    b','
+                } else {
+                    b';'
+                };
+                style.delimiter == layout.delimiter || layout.delimiter != foreign
+            });
         let coded_missing = options.coding.as_ref().and_then(Coding::missing);
-        let agrees = |mark: &char| options.decimal_comma.is_none_or(|comma| *mark != if comma { ',' } else { '.' });
-        let thousands = options.thousands.or(style.and_then(|style| style.thousands).filter(agrees));
-        let notation = Notation::new(options.decimal_comma, thousands, options.missing.clone().or(coded_missing));
+        let agrees = |mark: &char| {
+            options
+                .decimal_comma
+                .is_none_or(|comma| *mark != if comma { ',' } else { '.' })
+        };
+        let thousands = options
+            .thousands
+            .or(style.and_then(|style| style.thousands).filter(agrees));
+        let notation = Notation::new(
+            options.decimal_comma,
+            thousands,
+            options.missing.clone().or(coded_missing),
+        );
         let coded_mark = style.and_then(|style| style.decimal_comma);
-        Ok(Self { notation, coded_mark, features, label, weight, awaited, unread })
+        Ok(Self {
+            notation,
+            coded_mark,
+            features,
+            label,
+            weight,
+            awaited,
+            unread,
+        })
     }
 
     pub fn columns(&self) -> impl Iterator<Item = &Column> {
@@ -257,18 +398,32 @@ impl Schema {
     pub fn presumed_mark(&self, other: &Marks, delimiter: u8) -> Option<bool> {
         let usual = (delimiter != b';').then_some(false);
         // Between commas, a cell such as "1,10" is likelier a list than a number.
-        other.verdict().filter(|&comma| !comma || delimiter != b',').or(self.coded_mark).or(usual)
+        other
+            .verdict()
+            .filter(|&comma| !comma || delimiter != b',')
+            .or(self.coded_mark)
+            .or(usual)
     }
 
     pub fn has_label_heading(&self) -> bool {
-        self.label.as_ref().is_some_and(|label| heading_key(&label.name) == "label")
+        self.label
+            .as_ref()
+            .is_some_and(|label| heading_key(&label.name) == "label")
     }
 
     /// The error for a table without one complete row. It names the column that has the most gaps.
     pub fn all_dropped(&self, layout: &Layout, rows: usize) -> Error {
         let gaps = |column: &&Column| {
-            let is_gap = |cells: &[Vec<u8>]| cells.get(column.position).is_none_or(|c| self.notation.is_missing(c));
-            layout.sample.iter().filter(|(_, cells)| is_gap(cells)).count()
+            let is_gap = |cells: &[Vec<u8>]| {
+                cells
+                    .get(column.position)
+                    .is_none_or(|c| self.notation.is_missing(c))
+            };
+            layout
+                .sample
+                .iter()
+                .filter(|(_, cells)| is_gap(cells))
+                .count()
         };
         let worst = self.columns().max_by_key(gaps);
         fail!(

@@ -44,9 +44,17 @@ pub struct Spool {
 #[derive(Debug)]
 enum Layout {
     /// Each shard has `height` rows.
-    Table { summary: Box<Summary>, weights: Tape<f64>, height: usize },
+    Table {
+        summary: Box<Summary>,
+        weights: Tape<f64>,
+        height: usize,
+    },
     /// `ends` has the entry at which each row ends, and `cuts` the row and the entry before and after each shard.
-    Libsvm { indices: Tape<u32>, ends: Tape<usize>, cuts: Vec<(usize, usize)> },
+    Libsvm {
+        indices: Tape<u32>,
+        ends: Tape<usize>,
+        cuts: Vec<(usize, usize)>,
+    },
 }
 
 /// A shard's rows, their features, and their weights if they have any.
@@ -61,7 +69,9 @@ impl Spool {
         Self::of_scan(|sink| reader.scan(&mut source, Some(sink)))
     }
 
-    pub(super) fn of_scan<'r>(scan: impl FnOnce(scan::Sink<'_>) -> Result<scan::Scan<'r>>) -> Result<Self> {
+    pub(super) fn of_scan<'r>(
+        scan: impl FnOnce(scan::Sink<'_>) -> Result<scan::Scan<'r>>,
+    ) -> Result<Self> {
         let (mut codes, mut values, mut weights) = (Tape::new()?, Tape::new()?, Tape::new()?);
         let mut take = |batch: &scan::Batch| {
             ensure!(
@@ -70,9 +80,17 @@ impl Spool {
                 "the file has no column of labels, so it cannot be fitted: name one with `label`"
             );
             // A weight that is no number is refused by name once the columns are settled.
-            let mut numbers = (weights.length..).zip(&batch.weights).filter(|(_, weight)| !weight.is_nan());
+            let mut numbers = (weights.length..)
+                .zip(&batch.weights)
+                .filter(|(_, weight)| !weight.is_nan());
             numbers.try_for_each(|(row, &weight)| check_weight(row, weight).map(drop))?;
-            codes.append(&batch.labels.iter().map(|&spelling| spelling as u16).collect::<Vec<_>>())?;
+            codes.append(
+                &batch
+                    .labels
+                    .iter()
+                    .map(|&spelling| spelling as u16)
+                    .collect::<Vec<_>>(),
+            )?;
             values.append(&batch.cells)?;
             weights.append(&batch.weights).map(drop)
         };
@@ -82,21 +100,55 @@ impl Spool {
         Ok(Self::of_summary(summary, codes, values, weights))
     }
 
-    fn of_summary(summary: Summary, codes: Tape<u16>, values: Tape<f64>, weights: Tape<f64>) -> Self {
+    fn of_summary(
+        summary: Summary,
+        codes: Tape<u16>,
+        values: Tape<f64>,
+        weights: Tape<f64>,
+    ) -> Self {
         let by_code = summary.classes.clone();
-        let labels = Labels { codes, by_class: by_code.iter().cloned().zip(0..).collect(), by_code };
+        let labels = Labels {
+            codes,
+            by_class: by_code.iter().cloned().zip(0..).collect(),
+            by_code,
+        };
         // Indicators count, so the height is known only now. Each shard of a wide table has to repay a large Hessian.
-        let (coding, width) = (summary.coding.clone(), summary.coding.feature_count().max(1));
+        let (coding, width) = (
+            summary.coding.clone(),
+            summary.coding.feature_count().max(1),
+        );
         let height = (SHARD / width).max(width.min(16 * SHARD / width)).max(1);
-        let (names, layout) =
-            (coding.feature_names().map(Arc::from), Layout::Table { summary: Box::new(summary), weights, height });
+        let (names, layout) = (
+            coding.feature_names().map(Arc::from),
+            Layout::Table {
+                summary: Box::new(summary),
+                weights,
+                height,
+            },
+        );
         let kinds = ColumnKinds::default().with_indicators(coding.indicators());
-        Self { labels, values, layout, coding, names, kinds, event: None, declared_weights: None }
+        Self {
+            labels,
+            values,
+            layout,
+            coding,
+            names,
+            kinds,
+            event: None,
+            declared_weights: None,
+        }
     }
 
     /// A table's spool, with its levels and classes changed.
     pub(super) fn recoded(self, change: impl FnOnce(&mut Summary)) -> Self {
-        let Layout::Table { mut summary, weights, .. } = self.layout else { return self };
+        let Layout::Table {
+            mut summary,
+            weights,
+            ..
+        } = self.layout
+        else {
+            return self;
+        };
         change(&mut summary);
         Self::of_summary(*summary, self.labels.codes, self.values, weights)
     }
@@ -123,13 +175,22 @@ impl Spool {
     }
 
     /// The part of a file that comes after some `lines`.
-    pub(super) fn of_libsvm(reader: &LibsvmReader, source: &mut dyn Read, lines: u64) -> Result<Self> {
+    pub(super) fn of_libsvm(
+        reader: &LibsvmReader,
+        source: &mut dyn Read,
+        lines: u64,
+    ) -> Result<Self> {
         let (mut labels, mut values, mut indices, mut ends) =
             (Labels::new()?, Tape::new()?, Tape::new()?, Tape::new()?);
         let mut cuts = vec![(0, 0)];
         let coding = reader.parse(source, lines, 4 * SHARD, &mut |batch| {
             labels.append(&batch.labels)?;
-            ends.append(&batch.starts[1..].iter().map(|end| values.length + end).collect::<Vec<_>>())?;
+            ends.append(
+                &batch.starts[1..]
+                    .iter()
+                    .map(|end| values.length + end)
+                    .collect::<Vec<_>>(),
+            )?;
             values.append(&batch.values)?;
             indices.append(&batch.indices)?;
             cuts.push((ends.length, values.length));
@@ -138,8 +199,24 @@ impl Spool {
         // Each shard has to repay a gradient over all features, so those of a wide file are joined.
         let end = (ends.length, values.length);
         cuts.dedup_by(|next, kept| *next != end && next.1 - kept.1 < coding.feature_count());
-        let (layout, kinds) = (Layout::Libsvm { indices, ends, cuts }, ColumnKinds::default());
-        Ok(Self { labels, values, layout, coding, names: None, kinds, event: None, declared_weights: None })
+        let (layout, kinds) = (
+            Layout::Libsvm {
+                indices,
+                ends,
+                cuts,
+            },
+            ColumnKinds::default(),
+        );
+        Ok(Self {
+            labels,
+            values,
+            layout,
+            coding,
+            names: None,
+            kinds,
+            event: None,
+            declared_weights: None,
+        })
     }
 
     /// The number of rows.
@@ -159,7 +236,11 @@ impl Spool {
 
     /// The number of incomplete rows that were left out.
     pub fn dropped_rows(&self) -> usize {
-        if let Layout::Table { summary, .. } = &self.layout { summary.dropped } else { 0 }
+        if let Layout::Table { summary, .. } = &self.layout {
+            summary.dropped
+        } else {
+            0
+        }
     }
 
     /// As [`Dataset::event`].
@@ -175,29 +256,66 @@ impl Spool {
     /// ```
     #[must_use]
     pub fn event(self, class: impl Into<Class>) -> Self {
-        Self { event: Some(class.into()), ..self }
+        Self {
+            event: Some(class.into()),
+            ..self
+        }
     }
 
     /// As [`Dataset::weights_are`]. The example of [`event`](Self::event) shows it in use.
     #[must_use]
     pub fn weights_are(self, kind: Weights) -> Self {
-        Self { declared_weights: Some(kind), ..self }
+        Self {
+            declared_weights: Some(kind),
+            ..self
+        }
     }
 
     fn read(&self, index: usize) -> Result<Piece> {
         match &self.layout {
-            Layout::Table { summary, weights, height } => {
-                let (rows, cells) =
-                    (index * height..self.rows().min((index + 1) * height), self.values.length / self.rows());
-                let x = summary.expand(self.values.read(rows.start * cells..rows.end * cells)?, rows.len())?;
-                Ok((rows.clone(), x, (weights.length > 0).then(|| weights.read(rows)).transpose()?))
+            Layout::Table {
+                summary,
+                weights,
+                height,
+            } => {
+                let (rows, cells) = (
+                    index * height..self.rows().min((index + 1) * height),
+                    self.values.length / self.rows(),
+                );
+                let x = summary.expand(
+                    self.values.read(rows.start * cells..rows.end * cells)?,
+                    rows.len(),
+                )?;
+                Ok((
+                    rows.clone(),
+                    x,
+                    (weights.length > 0)
+                        .then(|| weights.read(rows))
+                        .transpose()?,
+                ))
             }
-            Layout::Libsvm { indices, ends, cuts } => {
-                let (rows, entries) = (cuts[index].0..cuts[index + 1].0, cuts[index].1..cuts[index + 1].1);
-                let ends = ends.read(rows.clone())?.into_iter().map(|end| end - entries.start);
+            Layout::Libsvm {
+                indices,
+                ends,
+                cuts,
+            } => {
+                let (rows, entries) = (
+                    cuts[index].0..cuts[index + 1].0,
+                    cuts[index].1..cuts[index + 1].1,
+                );
+                let ends = ends
+                    .read(rows.clone())?
+                    .into_iter()
+                    .map(|end| end - entries.start);
                 let starts = std::iter::once(0).chain(ends).collect();
-                let (values, indices) = (self.values.read(entries.clone())?, indices.read(entries)?);
-                let batch = Batch { values, indices, starts, labels: Vec::new() };
+                let (values, indices) =
+                    (self.values.read(entries.clone())?, indices.read(entries)?);
+                let batch = Batch {
+                    values,
+                    indices,
+                    starts,
+                    labels: Vec::new(),
+                };
                 Ok((rows, batch.into_features(&self.coding)?, None))
             }
         }
@@ -215,16 +333,27 @@ impl Shards for Spool {
         }
     }
 
-    fn load(&self, index: usize, visit: &mut dyn FnMut(&Dataset<'_, f64, Class>) -> Result<()>) -> Result<()> {
-        let (rows, x, weights) =
-            if index < self.count() { self.read(index)? } else { return Err(no_such_shard(index)) };
+    fn load(
+        &self,
+        index: usize,
+        visit: &mut dyn FnMut(&Dataset<'_, f64, Class>) -> Result<()>,
+    ) -> Result<()> {
+        let (rows, x, weights) = if index < self.count() {
+            self.read(index)?
+        } else {
+            return Err(no_such_shard(index));
+        };
         let labels = self.labels.read(rows)?;
         let mut data = Dataset::new(&x, &labels)?;
         data.kinds = self.kinds.clone();
         data.event = self.event.clone();
         data.declared_weights = self.declared_weights;
         data.dropped_rows = if index == 0 { self.dropped_rows() } else { 0 };
-        let data = self.names.iter().cloned().fold(data, Dataset::shared_feature_names);
+        let data = self
+            .names
+            .iter()
+            .cloned()
+            .fold(data, Dataset::shared_feature_names);
         visit(&weights.as_deref().into_iter().fold(data, Dataset::weights))
     }
 
@@ -237,7 +366,10 @@ impl Shards for Spool {
             Scheme::Indices { width: 0, .. } => return None,
             Scheme::Indices { first, .. } => format!("indices from {first}"),
             Scheme::Columns { features, .. } => {
-                let bases: Vec<_> = features.iter().filter_map(|feature| feature.levels.as_ref()?.first()).collect();
+                let bases: Vec<_> = features
+                    .iter()
+                    .filter_map(|feature| feature.levels.as_ref()?.first())
+                    .collect();
                 format!("the base levels {bases:?}")
             }
         })
@@ -253,7 +385,11 @@ impl Shards for [Spool] {
         self.iter().map(Spool::count).sum()
     }
 
-    fn load(&self, index: usize, visit: &mut dyn FnMut(&Dataset<'_, f64, Class>) -> Result<()>) -> Result<()> {
+    fn load(
+        &self,
+        index: usize,
+        visit: &mut dyn FnMut(&Dataset<'_, f64, Class>) -> Result<()>,
+    ) -> Result<()> {
         let (spool, index) = locate(self, index).ok_or_else(|| no_such_shard(index))?;
         spool.load(index, visit)
     }
@@ -287,7 +423,11 @@ struct Labels {
 
 impl Labels {
     fn new() -> Result<Self> {
-        Ok(Self { codes: Tape::new()?, by_code: Vec::new(), by_class: BTreeMap::new() })
+        Ok(Self {
+            codes: Tape::new()?,
+            by_code: Vec::new(),
+            by_class: BTreeMap::new(),
+        })
     }
 
     fn append(&mut self, labels: &[Class]) -> Result<()> {
@@ -304,7 +444,9 @@ impl Labels {
             self.by_code.push(label.clone());
             Ok(*self.by_class.entry(label.clone()).or_insert(count as u16))
         };
-        self.codes.append(&labels.iter().map(code).collect::<Result<Vec<_>>>()?).map(drop)
+        self.codes
+            .append(&labels.iter().map(code).collect::<Result<Vec<_>>>()?)
+            .map(drop)
     }
 
     fn read(&self, rows: Range<usize>) -> Result<Vec<Class>> {
@@ -312,6 +454,12 @@ impl Labels {
         let mut own = vec![None; self.by_code.len()];
         let spell = |code: usize| Class::from(self.by_code[code].to_string().as_str());
         let label = |code: usize| own[code].get_or_insert_with(|| spell(code)).clone();
-        Ok(self.codes.read(rows)?.into_iter().map(usize::from).map(label).collect())
+        Ok(self
+            .codes
+            .read(rows)?
+            .into_iter()
+            .map(usize::from)
+            .map(label)
+            .collect())
     }
 }

@@ -26,12 +26,16 @@ impl Table {
             Shape,
             "the file has no column of labels, so it can only be predicted"
         );
-        let mut data = Dataset::new(&self.features, &self.labels)?.indicators(self.coding.indicators());
+        let mut data =
+            Dataset::new(&self.features, &self.labels)?.indicators(self.coding.indicators());
         data.dropped_rows = self.dropped.len();
         if let Some(weights) = &self.weights {
             data = data.weights(weights);
         }
-        Ok(self.feature_names().into_iter().fold(data, Dataset::feature_names))
+        Ok(self
+            .feature_names()
+            .into_iter()
+            .fold(data, Dataset::feature_names))
     }
 
     /// The features: dense for a delimited table, sparse for LIBSVM text.
@@ -73,6 +77,9 @@ impl Table {
 impl AsFeatures for Table {
     type Scalar = f64;
     fn as_features(&self) -> Result<Features<'_, f64>> {
-        Ok(self.features.clone().named(self.feature_names().map(Into::into)))
+        Ok(self
+            .features
+            .clone()
+            .named(self.feature_names().map(Into::into)))
     }
 }

@@ -40,24 +40,42 @@ const NO_ROW_NAME: &str = "one more than the header, and the first is no row's n
 impl Width {
     pub fn new(layout: &Layout, schema: &Schema, reader: &TableReader) -> Self {
         let names = &layout.names;
-        let named = names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
+        let named = names
+            .iter()
+            .rposition(|name| !name.is_empty())
+            .map_or(0, |last| last + 1);
         let is_listed = reader.columns.is_some() || reader.coding.is_some();
-        let is_label_last = reader.label.is_none() && reader.coding.is_none() && !schema.has_label_heading();
-        let could_be_used = |j: &usize| if is_listed { is_label_last && *j >= named } else { *j > 0 };
+        let is_label_last =
+            reader.label.is_none() && reader.coding.is_none() && !schema.has_label_heading();
+        let could_be_used = |j: &usize| {
+            if is_listed {
+                is_label_last && *j >= named
+            } else {
+                *j > 0
+            }
+        };
         let has_to_count = layout.delimiter == b',';
         Self {
             all: names.len(),
             named,
             may_be_short: reader.fill_short_rows,
-            padding: (0..names.len()).filter(|&j| names[j].is_empty()).filter(could_be_used).collect(),
+            padding: (0..names.len())
+                .filter(|&j| names[j].is_empty())
+                .filter(could_be_used)
+                .collect(),
             has_index: !is_listed && names.first().is_some_and(String::is_empty),
-            row_names: layout.has_row_names.then(|| RowNames { has_to_count, ..RowNames::default() }),
+            row_names: layout.has_row_names.then(|| RowNames {
+                has_to_count,
+                ..RowNames::default()
+            }),
         }
     }
 
     /// For a part of a file that comes after some lines.
     pub fn after_lines(mut self, lines: u64) -> Self {
-        self.row_names.iter_mut().for_each(|names| names.earlier = lines);
+        self.row_names
+            .iter_mut()
+            .for_each(|names| names.earlier = lines);
         self
     }
 
@@ -65,7 +83,11 @@ impl Width {
     pub fn check(&mut self, record: &Record, is_first: bool, notation: &Notation) -> Result<()> {
         let (line, cells, named) = (record.line, record.len(), self.named);
         let is_filled = |j: &usize| !record.cell(*j).is_empty();
-        let note = if is_first { "a title, set `skip_rows`" } else { "a note at the end, set `skip_last_rows`" };
+        let note = if is_first {
+            "a title, set `skip_rows`"
+        } else {
+            "a note at the end, set `skip_last_rows`"
+        };
         ensure!(
             cells >= named || self.may_be_short,
             Format,
@@ -76,19 +98,34 @@ impl Width {
             Format,
             "line {line} has {cells} cells, but the table has {named} columns: look for a stray delimiter or quote, or an unquoted decimal comma. If it is {note}"
         );
-        let number = || notation.any_number(record.cell(0)).filter(|number| number.is_finite());
+        let number = || {
+            notation
+                .any_number(record.cell(0))
+                .filter(|number| number.is_finite())
+        };
         let is_measured = || number().is_some_and(|number| number.fract() != 0.0);
-        if let Some(RowNames { seen, has_to_count, largest, .. }) = &mut self.row_names {
+        if let Some(RowNames {
+            seen,
+            has_to_count,
+            largest,
+            ..
+        }) = &mut self.row_names
+        {
             let is_new = seen.insert(seen.hasher().hash_one(record.cell(0)));
-            ensure!(is_new && !is_measured(), Format, "line {line} has {cells} cells, {NO_ROW_NAME}");
-            if let Some(number) =
-                number().filter(|number| *has_to_count && !record.starts_quoted && number.abs() > largest.0)
+            ensure!(
+                is_new && !is_measured(),
+                Format,
+                "line {line} has {cells} cells, {NO_ROW_NAME}"
+            );
+            if let Some(number) = number()
+                .filter(|number| *has_to_count && !record.starts_quoted && number.abs() > largest.0)
             {
                 *largest = (number.abs(), line);
             }
         }
-        let lost =
-            (self.has_index && is_measured()).then_some(0).or_else(|| self.padding.iter().copied().find(is_filled));
+        let lost = (self.has_index && is_measured())
+            .then_some(0)
+            .or_else(|| self.padding.iter().copied().find(is_filled));
         ensure!(
             lost.is_none(),
             Format,
@@ -100,7 +137,15 @@ impl Width {
 
     /// The part of the check that needs all the rows.
     pub fn check_row_names(&self) -> Result<()> {
-        let Some(RowNames { seen, largest: (number, line), earlier, .. }) = &self.row_names else { return Ok(()) };
+        let Some(RowNames {
+            seen,
+            largest: (number, line),
+            earlier,
+            ..
+        }) = &self.row_names
+        else {
+            return Ok(());
+        };
         ensure!(
             *number <= (seen.len() as u64 + earlier) as f64,
             Format,

@@ -50,7 +50,14 @@ impl<T: Scalar> Lanes<T> for Avx512F {
     fn add_to(self, vector: __m512, to: &mut [T]) {
         let to = to[..64 / size_of::<T>()].as_mut_ptr().cast::<__m512>();
         // SAFETY: likewise, and the slice holds a whole vector.
-        unsafe { to.write_unaligned(by_scalar!(_mm512_add_ps, _mm512_add_pd, to.read_unaligned(), vector)) }
+        unsafe {
+            to.write_unaligned(by_scalar!(
+                _mm512_add_ps,
+                _mm512_add_pd,
+                to.read_unaligned(),
+                vector
+            ))
+        }
     }
 
     #[inline(always)]

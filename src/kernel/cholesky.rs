@@ -71,30 +71,67 @@ impl Cholesky {
     }
 
     fn unfactorised(matrix: DMatrix<f64>) -> Self {
-        let (size, diagonal) = (matrix.nrows(), Vec::from_iter((0..matrix.nrows()).map(|i| matrix[(i, i)])));
-        Self { upper: matrix.data.into(), stride: size.max(1), diagonal, weak: Vec::new(), least: 1.0 }
+        let (size, diagonal) = (
+            matrix.nrows(),
+            Vec::from_iter((0..matrix.nrows()).map(|i| matrix[(i, i)])),
+        );
+        Self {
+            upper: matrix.data.into(),
+            stride: size.max(1),
+            diagonal,
+            weak: Vec::new(),
+            least: 1.0,
+        }
     }
 
     /// Factorises the rows from `start` on, which hold what the earlier unknowns have left of the matrix.
     fn factorise(&mut self, start: usize, mut condition: Option<ConditionEstimate>) {
         let (size, stride) = (self.size(), self.stride);
-        let Self { upper, diagonal, weak, least, .. } = self;
+        let Self {
+            upper,
+            diagonal,
+            weak,
+            least,
+            ..
+        } = self;
         let (mut negated, mut starts) = (vec![0.0; PANEL.min(size - start) * size], Vec::new());
         for first in (start..size).step_by(PANEL) {
             let end = size.min(first + PANEL);
             for i in first..end {
                 let (done, row) = upper[first * stride..].split_at_mut((i - first) * stride);
-                let a = Factors { values: &negated[i..], rows: 1, row_stride: 0, line_stride: size };
-                combine(a, &Lines::of(done, i - first, size, stride, &mut starts), i..size, row, stride);
+                let a = Factors {
+                    values: &negated[i..],
+                    rows: 1,
+                    row_stride: 0,
+                    line_stride: size,
+                };
+                combine(
+                    a,
+                    &Lines::of(done, i - first, size, stride, &mut starts),
+                    i..size,
+                    row,
+                    stride,
+                );
                 let pivot = row[i];
-                *least = least.min(if diagonal[i] == 0.0 { 0.0 } else { pivot / diagonal[i].abs() });
-                let rounding = condition.as_ref().map_or(0.0, |condition| condition.least_pivot(i, diagonal[i]));
-                let strong = pivot > (Self::WEAK * diagonal[i]).max(rounding) && pivot > 1e-290 && pivot.is_finite();
+                *least = least.min(if diagonal[i] == 0.0 {
+                    0.0
+                } else {
+                    pivot / diagonal[i].abs()
+                });
+                let rounding = condition
+                    .as_ref()
+                    .map_or(0.0, |condition| condition.least_pivot(i, diagonal[i]));
+                let strong = pivot > (Self::WEAK * diagonal[i]).max(rounding)
+                    && pivot > 1e-290
+                    && pivot.is_finite();
                 if !strong {
                     weak.push(i);
                 }
                 let scale = pivot.sqrt().recip();
-                for (u, negated) in row[i..size].iter_mut().zip(&mut negated[(i - first) * size + i..]) {
+                for (u, negated) in row[i..size]
+                    .iter_mut()
+                    .zip(&mut negated[(i - first) * size + i..])
+                {
                     *u = if strong { *u * scale } else { 0.0 };
                     *negated = -*u;
                 }
@@ -102,12 +139,20 @@ impl Cholesky {
                     condition.advance(i, diagonal[i], &row[i..size]);
                 }
             }
-            let (panel, rest) = upper[first * stride..size * stride].split_at_mut((end - first) * stride);
+            let (panel, rest) =
+                upper[first * stride..size * stride].split_at_mut((end - first) * stride);
             let parts = parallel::parts((size - end).pow(2) * PANEL / 16, 0).min(16);
             parallel::fill_bands(rest, stride, parts, &|rows, rest| {
                 let mut starts = Vec::new();
                 let lines = Lines::of(panel, end - first, size, stride, &mut starts);
-                upper_triangle(&negated, size, &lines, end + rows.start..end + rows.end, rest, stride);
+                upper_triangle(
+                    &negated,
+                    size,
+                    &lines,
+                    end + rows.start..end + rows.end,
+                    rest,
+                    stride,
+                );
             });
         }
     }
@@ -120,16 +165,29 @@ impl Cholesky {
         if size * size > self.upper.len() {
             let stride = size + size / 4;
             let mut upper = zeros(stride * stride);
-            upper.chunks_exact_mut(stride).zip(self.rows()).for_each(|(to, from)| to[..old].copy_from_slice(from));
+            upper
+                .chunks_exact_mut(stride)
+                .zip(self.rows())
+                .for_each(|(to, from)| to[..old].copy_from_slice(from));
             (self.upper, self.stride) = (upper, stride);
         }
-        for (i, row) in self.upper.chunks_exact_mut(self.stride).take(old).enumerate() {
-            row[old..size].iter_mut().zip(&solved.row(i)).for_each(|(u, &solved)| *u = solved);
+        for (i, row) in self
+            .upper
+            .chunks_exact_mut(self.stride)
+            .take(old)
+            .enumerate()
+        {
+            row[old..size]
+                .iter_mut()
+                .zip(&solved.row(i))
+                .for_each(|(u, &solved)| *u = solved);
         }
         let solved = |j: usize| &solved.as_slice()[(j - old) * old..][..old];
         for i in old..size {
             let row = &mut self.upper[i * self.stride..][i..size];
-            row.iter_mut().zip(i..).for_each(|(u, j)| *u = added[(i, j - old)] - vector::dot(solved(i), solved(j)));
+            row.iter_mut()
+                .zip(i..)
+                .for_each(|(u, j)| *u = added[(i, j - old)] - vector::dot(solved(i), solved(j)));
             self.diagonal.push(added[(i, i - old)]);
         }
         self.factorise(old, None);
@@ -141,7 +199,10 @@ impl Cholesky {
         assert!(self.weak.last().is_none_or(|&weak| weak < unknown));
         let (size, stride) = (self.size(), self.stride);
         let mut rest = self.upper[unknown * stride..][..size].to_vec();
-        self.upper.chunks_exact_mut(stride).take(unknown).for_each(|row| row.copy_within(unknown + 1..size, unknown));
+        self.upper
+            .chunks_exact_mut(stride)
+            .take(unknown)
+            .for_each(|row| row.copy_within(unknown + 1..size, unknown));
         vectorized!(_ => for i in unknown + 1..size {
             let (above, row) = self.upper[(i - 1) * stride..].split_at_mut(stride);
             let length = row[i].hypot(rest[i]);
@@ -156,7 +217,10 @@ impl Cholesky {
     /// Of `U`. What lies before the diagonal has no meaning.
     #[inline(always)]
     fn rows(&self) -> impl DoubleEndedIterator<Item = &[f64]> + ExactSizeIterator {
-        self.upper.chunks_exact(self.stride).take(self.size()).map(|row| &row[..self.size()])
+        self.upper
+            .chunks_exact(self.stride)
+            .take(self.size())
+            .map(|row| &row[..self.size()])
     }
 
     pub fn size(&self) -> usize {
@@ -165,7 +229,8 @@ impl Cholesky {
 
     /// `Uᵀ`, whose rows have the inner products that the matrix holds.
     pub fn lower(&self) -> DMatrix<f64> {
-        DMatrix::from_iterator(self.size(), self.size(), self.rows().flatten().copied()).lower_triangle()
+        DMatrix::from_iterator(self.size(), self.size(), self.rows().flatten().copied())
+            .lower_triangle()
     }
 
     /// The diagonal of the matrix that was factorised.
@@ -188,7 +253,11 @@ impl Cholesky {
 
     /// Of the strong unknowns' part of the matrix.
     pub fn log_determinant(&self) -> f64 {
-        2.0 * self.roots().filter(|&root| root > 0.0).map(f64::ln).sum::<f64>()
+        2.0 * self
+            .roots()
+            .filter(|&root| root > 0.0)
+            .map(f64::ln)
+            .sum::<f64>()
     }
 
     /// `b ← U⁻ᵀb`, for each of the vectors that lie one after the other in `b`. Then `‖b‖²` is `bᵀA⁻¹b`.
@@ -222,7 +291,8 @@ impl Cholesky {
 
     /// Runs a solve on pieces of the vectors in `b`.
     fn each_on_threads(&self, b: &mut [f64], solve: &(dyn Fn(&mut [f64]) + Sync)) {
-        let parts = parallel::parts(b.len() * self.size() / 2, 0).min(b.len() / (4 * self.size().max(1)));
+        let parts =
+            parallel::parts(b.len() * self.size() / 2, 0).min(b.len() / (4 * self.size().max(1)));
         if !b.is_empty() {
             parallel::fill(b, self.size(), parts, &|_, b| solve(b));
         }
@@ -231,8 +301,15 @@ impl Cholesky {
     /// The direction that moves a weak unknown by 1, and earlier ones so that `A` sees almost no change.
     pub fn null_vector(&self, weak: usize) -> Vec<f64> {
         let size = self.size();
-        let mut z: Vec<f64> =
-            (0..size).map(|i| if i < weak { -self.upper[i * self.stride + weak] } else { 0.0 }).collect();
+        let mut z: Vec<f64> = (0..size)
+            .map(|i| {
+                if i < weak {
+                    -self.upper[i * self.stride + weak]
+                } else {
+                    0.0
+                }
+            })
+            .collect();
         self.backward(&mut z);
         z[weak] = 1.0;
         self.tidy(&mut z);
@@ -242,7 +319,11 @@ impl Cholesky {
     /// Zeroes the parts of a null vector that are only rounding, so that it names the unknowns truly involved.
     pub fn tidy(&self, z: &mut [f64]) {
         let effect = |z: f64, diagonal: &f64| z.abs() * diagonal.sqrt();
-        let largest = z.iter().zip(&self.diagonal).map(|(&z, diagonal)| effect(z, diagonal)).fold(0.0, f64::max);
+        let largest = z
+            .iter()
+            .zip(&self.diagonal)
+            .map(|(&z, diagonal)| effect(z, diagonal))
+            .fold(0.0, f64::max);
         for (z, diagonal) in z.iter_mut().zip(&self.diagonal) {
             if *diagonal > 1e-290 && effect(*z, diagonal) < 1e-11 * largest {
                 *z = 0.0;

@@ -29,21 +29,32 @@ impl Column<'_> {
                 *sum += term(self.row(4 * n + lane), value);
             }
         }
-        let tail = tail.iter().enumerate().map(|(n, &value)| term(self.row(4 * values.len() + n), value));
+        let tail = tail
+            .iter()
+            .enumerate()
+            .map(|(n, &value)| term(self.row(4 * values.len() + n), value));
         (sums[0] + sums[1]) + (sums[2] + sums[3]) + tail.sum::<f64>()
     }
 
     #[inline(always)]
     fn row(&self, n: usize) -> usize {
         // SAFETY: callers count `n` through the values, and there are as many rows.
-        self.rows.map_or(n, |rows| *unsafe { rows.get_unchecked(n) } as usize)
+        self.rows
+            .map_or(n, |rows| *unsafe { rows.get_unchecked(n) } as usize)
     }
 
     #[inline(always)]
     pub fn for_each(&self, mut visit: impl FnMut(usize, f64)) {
         match self.rows {
-            Some(rows) => rows.iter().zip(self.values).for_each(|(&row, &value)| visit(row as usize, value)),
-            None => self.values.iter().enumerate().for_each(|(row, &value)| visit(row, value)),
+            Some(rows) => rows
+                .iter()
+                .zip(self.values)
+                .for_each(|(&row, &value)| visit(row as usize, value)),
+            None => self
+                .values
+                .iter()
+                .enumerate()
+                .for_each(|(row, &value)| visit(row, value)),
         }
     }
 
@@ -60,7 +71,13 @@ impl Column<'_> {
     /// `Σᵢ xᵢ·a[i]`, `Σᵢ xᵢ·b[i]` and `Σᵢ xᵢ²·b[i]`
     pub fn moments(&self, a: &[f64], b: &[f64]) -> [f64; 3] {
         let (a, b, mut sums) = (&a[..self.height], &b[..self.height], [0.0; 3]);
-        self.for_each(|row, x| sums = [sums[0] + x * a[row], sums[1] + x * b[row], sums[2] + x * x * b[row]]);
+        self.for_each(|row, x| {
+            sums = [
+                sums[0] + x * a[row],
+                sums[1] + x * b[row],
+                sums[2] + x * x * b[row],
+            ]
+        });
         sums
     }
 
@@ -69,7 +86,9 @@ impl Column<'_> {
         let v = &mut v[..self.height];
         match self.rows {
             // SAFETY: the rows are below `height`.
-            Some(_) => self.for_each(|row, value| *unsafe { v.get_unchecked_mut(row) } += factor * value),
+            Some(_) => {
+                self.for_each(|row, value| *unsafe { v.get_unchecked_mut(row) } += factor * value)
+            }
             None => vector::axpy(factor, self.values, v),
         }
     }
@@ -78,14 +97,19 @@ impl Column<'_> {
     pub fn add_weighted(&self, factor: f64, weights: &[f64], v: &mut [f64]) {
         let (weights, v) = (&weights[..self.height], &mut v[..self.height]);
         // SAFETY: the rows are below `height`.
-        self.for_each(|row, value| unsafe { *v.get_unchecked_mut(row) += factor * value * weights.get_unchecked(row) });
+        self.for_each(|row, value| unsafe {
+            *v.get_unchecked_mut(row) += factor * value * weights.get_unchecked(row)
+        });
     }
 }
 
 impl Design<'_> {
     /// `Σᵢ xᵢ·v[i]` for one feature, without a copy. It is quick only for a few dense rows.
     pub fn column_dot(&self, feature: usize, v: &[f64]) -> f64 {
-        let (v, centre) = (&v[..self.rows()], self.centre.as_ref().map_or(0.0, |centre| centre[feature]));
+        let (v, centre) = (
+            &v[..self.rows()],
+            self.centre.as_ref().map_or(0.0, |centre| centre[feature]),
+        );
         by_storage!(
             self,
             x => {
@@ -119,7 +143,12 @@ pub(crate) struct Columns {
 
 impl Columns {
     pub fn new(design: &Design<'_>) -> Self {
-        Self { height: design.rows(), places: vec![0; design.columns()], stored: Vec::new(), batches: Vec::new() }
+        Self {
+            height: design.rows(),
+            places: vec![0; design.columns()],
+            stored: Vec::new(),
+            batches: Vec::new(),
+        }
     }
 
     pub fn holds(&self, column: usize) -> bool {
@@ -128,7 +157,11 @@ impl Columns {
 
     /// Copies those of the columns that are not yet here. They are given in rising order.
     pub fn fetch(&mut self, design: &Design<'_>, columns: &[usize]) {
-        let mut wanted: Vec<usize> = columns.iter().copied().filter(|&j| !self.holds(j)).collect();
+        let mut wanted: Vec<usize> = columns
+            .iter()
+            .copied()
+            .filter(|&j| !self.holds(j))
+            .collect();
         if wanted.pop_if(|j| *j == design.features()).is_some() {
             self.keep(design.features(), Stored::Dense(vec![1.0; self.height]));
         }
@@ -164,11 +197,19 @@ impl Columns {
     /// A column that has been fetched.
     pub fn get(&self, column: usize) -> Column<'_> {
         match &self.stored[self.places[column] as usize - 1] {
-            Stored::Dense(values) => Column { rows: None, values, height: self.height },
+            Stored::Dense(values) => Column {
+                rows: None,
+                values,
+                height: self.height,
+            },
             Stored::Sparse { batch, line } => {
                 let (pattern, values) = &self.batches[*batch];
                 let span = pattern.span(*line);
-                Column { rows: Some(&pattern.indices()[span.clone()]), values: &values[span], height: pattern.width() }
+                Column {
+                    rows: Some(&pattern.indices()[span.clone()]),
+                    values: &values[span],
+                    height: pattern.width(),
+                }
             }
         }
     }

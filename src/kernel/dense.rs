@@ -26,8 +26,20 @@ impl<'a, T> Dense<'a, T> {
     ///
     /// # Safety
     /// Every element that the shape and the strides address must be readable, and stay unchanged, for `'a`.
-    pub unsafe fn from_raw(start: *const T, (rows, columns): (usize, usize), strides: (isize, isize)) -> Self {
-        Self { start, rows, columns, row_stride: strides.0, column_stride: strides.1, owner: None, borrow: PhantomData }
+    pub unsafe fn from_raw(
+        start: *const T,
+        (rows, columns): (usize, usize),
+        strides: (isize, isize),
+    ) -> Self {
+        Self {
+            start,
+            rows,
+            columns,
+            row_stride: strides.0,
+            column_stride: strides.1,
+            owner: None,
+            borrow: PhantomData,
+        }
     }
 
     pub fn row_major(values: &'a [T], rows: usize, columns: usize) -> Self {
@@ -45,7 +57,10 @@ impl<'a, T> Dense<'a, T> {
         let start = Dense::row_major(&values, rows, columns).start;
         // SAFETY: the length was just checked, and `owner` keeps the elements where they are.
         let view = unsafe { Self::from_raw(start, (rows, columns), (columns as isize, 1)) };
-        Self { owner: Some(values), ..view }
+        Self {
+            owner: Some(values),
+            ..view
+        }
     }
 
     pub fn transposed(self) -> Self {
@@ -70,7 +85,11 @@ impl<'a, T> Dense<'a, T> {
             columns: self.columns,
             row_stride: self.row_stride,
             column_stride: self.column_stride,
-            owner: self.owner.clone().and_then(|owner| (owner as Arc<dyn std::any::Any + Send + Sync>).downcast().ok()),
+            owner: self.owner.clone().and_then(|owner| {
+                (owner as Arc<dyn std::any::Any + Send + Sync>)
+                    .downcast()
+                    .ok()
+            }),
             borrow: PhantomData,
         })
     }
@@ -78,7 +97,8 @@ impl<'a, T> Dense<'a, T> {
     /// Where an element is, or would be.
     #[inline(always)]
     pub(super) fn address(&self, row: usize, column: usize) -> *const T {
-        self.start.wrapping_offset(row as isize * self.row_stride + column as isize * self.column_stride)
+        self.start
+            .wrapping_offset(row as isize * self.row_stride + column as isize * self.column_stride)
     }
 }
 

@@ -44,24 +44,40 @@ pub(crate) struct Design<'a> {
 
 impl<'a> Design<'a> {
     fn new(storage: Storage<'a>) -> Self {
-        Self { storage, view: None, centre: None, intercept: false, scratch: usize::MAX }
+        Self {
+            storage,
+            view: None,
+            centre: None,
+            intercept: false,
+            scratch: usize::MAX,
+        }
     }
 
     pub fn dense<T: Real>(dense: Dense<'a, T>) -> Self {
-        let storage = dense.cast().map(Storage::Dense32).or_else(|| dense.cast().map(Storage::Dense64));
+        let storage = dense
+            .cast()
+            .map(Storage::Dense32)
+            .or_else(|| dense.cast().map(Storage::Dense64));
         Self::new(storage.expect("`Real` is sealed to f32 and f64"))
     }
 
     pub fn sparse<T: Real>(pattern: Pattern<'a>, values: Buffer<'a, T>) -> Self {
         Self::new(match values {
             Buffer::Borrowed(values) => match T::erase(values) {
-                Slice::Single(values) => Storage::Sparse32(Sparse::new(pattern, Buffer::Borrowed(values))),
-                Slice::Double(values) => Storage::Sparse64(Sparse::new(pattern, Buffer::Borrowed(values))),
+                Slice::Single(values) => {
+                    Storage::Sparse32(Sparse::new(pattern, Buffer::Borrowed(values)))
+                }
+                Slice::Double(values) => {
+                    Storage::Sparse64(Sparse::new(pattern, Buffer::Borrowed(values)))
+                }
             },
-            Buffer::Shared(values) => match (values as Arc<dyn std::any::Any + Send + Sync>).downcast() {
+            Buffer::Shared(values) => match (values as Arc<dyn std::any::Any + Send + Sync>)
+                .downcast()
+            {
                 Ok(values) => Storage::Sparse32(Sparse::new(pattern, Buffer::Shared(values))),
                 Err(values) => {
-                    let values = Buffer::Shared(values.downcast().expect("`Real` is sealed to f32 and f64"));
+                    let values =
+                        Buffer::Shared(values.downcast().expect("`Real` is sealed to f32 and f64"));
                     Storage::Sparse64(Sparse::new(pattern, values))
                 }
             },
@@ -69,7 +85,10 @@ impl<'a> Design<'a> {
     }
 
     pub fn rows(&self) -> usize {
-        self.view.as_ref().map_or_else(|| by_storage!(self, x => x.rows, x => x.pattern.lines()), |view| view.len())
+        self.view.as_ref().map_or_else(
+            || by_storage!(self, x => x.rows, x => x.pattern.lines()),
+            |view| view.len(),
+        )
     }
 
     pub fn features(&self) -> usize {
@@ -89,14 +108,21 @@ impl<'a> Design<'a> {
     /// The root mean square, in some rows, of the sum over their stored entries of a `count` for each column.
     pub fn probed_row_length(&self, count: impl Fn(usize) -> usize) -> usize {
         const PROBES: usize = 128;
-        let step = if self.is_sparse() { self.rows().div_ceil(PROBES) } else { self.rows() }.max(1);
+        let step = if self.is_sparse() {
+            self.rows().div_ceil(PROBES)
+        } else {
+            self.rows()
+        }
+        .max(1);
         let square = |row| {
             let mut length = 0;
             self.for_each(row, |j, _| length += count(j));
             (length as f64).powi(2)
         };
         let squares: f64 = (0..self.rows()).step_by(step).map(square).sum();
-        (squares / self.rows().div_ceil(step).max(1) as f64).sqrt().ceil() as usize
+        (squares / self.rows().div_ceil(step).max(1) as f64)
+            .sqrt()
+            .ceil() as usize
     }
 
     /// Of the rows in view.
@@ -146,9 +172,8 @@ impl<'a> Design<'a> {
     pub fn widened(&self, features: usize) -> Option<Self> {
         let mut design = self.clone();
         match &mut design.storage {
-            Storage::Sparse32(Sparse { pattern, .. }) | Storage::Sparse64(Sparse { pattern, .. }) => {
-                pattern.widen(features)
-            }
+            Storage::Sparse32(Sparse { pattern, .. })
+            | Storage::Sparse64(Sparse { pattern, .. }) => pattern.widen(features),
             _ => {}
         }
         Some(design).filter(|design| design.features() == features)
@@ -166,7 +191,9 @@ impl<'a> Design<'a> {
         };
         // With many entries to a column, looking would cost more than the empty ones do.
         (pattern.width() >= WIDE && pattern.entries() < 2 * pattern.width()).then_some(())?;
-        let (columns, narrow) = pattern.without_gaps(pattern.width() / 2).filter(|(columns, _)| !columns.is_empty())?;
+        let (columns, narrow) = pattern
+            .without_gaps(pattern.width() / 2)
+            .filter(|(columns, _)| !columns.is_empty())?;
         *pattern = narrow;
         Some((columns, design))
     }
@@ -174,7 +201,12 @@ impl<'a> Design<'a> {
     pub fn select(&self, rows: &[usize]) -> Self {
         let count = self.rows();
         assert!(rows.iter().all(|&row| row < count));
-        Self { view: Some(Arc::new(rows.iter().map(|&row| self.stored_row(row)).collect())), ..self.clone() }
+        Self {
+            view: Some(Arc::new(
+                rows.iter().map(|&row| self.stored_row(row)).collect(),
+            )),
+            ..self.clone()
+        }
     }
 
     /// Calls `visit` with the column and the centred value of each stored entry of a row, in order.
@@ -230,7 +262,10 @@ impl<'a> Design<'a> {
 
     /// The row, column and value of the first entry that is NaN or infinite.
     pub fn first_non_finite(&self) -> Option<(usize, usize, f64)> {
-        let raw = Self { centre: None, ..self.clone() };
+        let raw = Self {
+            centre: None,
+            ..self.clone()
+        };
         (0..self.rows()).find_map(|row| {
             let mut found = None;
             raw.for_each(row, |column, value| {
@@ -245,7 +280,10 @@ impl<'a> Design<'a> {
     /// Subtracts `centre`, whose values must be exact in the stored type. A sparse matrix is copied to do it.
     pub fn centred(&self, centre: Arc<Vec<f64>>) -> Self {
         if !self.is_sparse() {
-            return Self { centre: Some(centre), ..self.clone() };
+            return Self {
+                centre: Some(centre),
+                ..self.clone()
+            };
         }
         let filled: Vec<usize> = (0..centre.len()).filter(|&j| centre[j] != 0.0).collect();
         self.rebuilt::<f64>(filled.len(), |row, put| {
@@ -269,13 +307,22 @@ impl<'a> Design<'a> {
         }
         let mut values = Vec::with_capacity(self.rows() * self.features());
         (0..self.rows()).for_each(|row| self.for_each(row, |_, value| values.push(T::of(value))));
-        Design::dense(Dense::owned(values, self.rows(), self.features())).with_intercept(self.intercept)
+        Design::dense(Dense::owned(values, self.rows(), self.features()))
+            .with_intercept(self.intercept)
     }
 
     /// A sparse matrix of the same shape, with up to `added` more entries in each row.
-    fn rebuilt<T: Real>(&self, added: usize, row: impl Fn(usize, &mut dyn FnMut(usize, f64))) -> Design<'static> {
+    fn rebuilt<T: Real>(
+        &self,
+        added: usize,
+        row: impl Fn(usize, &mut dyn FnMut(usize, f64)),
+    ) -> Design<'static> {
         let (width, entries) = (self.features(), self.rows() * (self.row_length() + added));
-        let (mut starts, mut indices, mut values) = (vec![0], Vec::with_capacity(entries), Vec::with_capacity(entries));
+        let (mut starts, mut indices, mut values) = (
+            vec![0],
+            Vec::with_capacity(entries),
+            Vec::with_capacity(entries),
+        );
         for index in 0..self.rows() {
             row(index, &mut |j, value| {
                 if value != 0.0 {
@@ -285,8 +332,8 @@ impl<'a> Design<'a> {
             });
             starts.push(indices.len());
         }
-        let (pattern, _) =
-            Pattern::new(starts.into(), indices.into(), width, ["row", "column"]).expect("rows are built in order");
+        let (pattern, _) = Pattern::new(starts.into(), indices.into(), width, ["row", "column"])
+            .expect("rows are built in order");
         Design::sparse(pattern, values.into()).with_intercept(self.intercept)
     }
 
@@ -300,14 +347,20 @@ impl<'a> Design<'a> {
                     if x.column_stride == 1 {
                         let lines = (x.columns * size_of::<T>()).div_ceil(64).min(16);
                         rows.iter().for_each(|&row| {
-                            (0..=lines).for_each(|line| prefetch(x.address(row, 0).wrapping_byte_add(64 * line)))
+                            (0..=lines).for_each(|line| {
+                                prefetch(x.address(row, 0).wrapping_byte_add(64 * line))
+                            })
                         });
                         let pairs = rows.iter().zip(values.chunks_exact_mut(x.columns));
-                        pairs.for_each(|(&row, copy)| copy.copy_from_slice(x.row(row).unwrap_or_default()));
+                        pairs.for_each(|(&row, copy)| {
+                            copy.copy_from_slice(x.row(row).unwrap_or_default())
+                        });
                         continue;
                     }
                     for j in 0..x.columns {
-                        rows.iter().enumerate().for_each(|(i, &row)| values[i * x.columns + j] = x.get(row, j));
+                        rows.iter()
+                            .enumerate()
+                            .for_each(|(i, &row)| values[i * x.columns + j] = x.get(row, j));
                     }
                 }
             });
@@ -319,6 +372,10 @@ impl<'a> Design<'a> {
             (Storage::Dense64(x), Some(view)) => Storage::Dense64(copy(x, view)),
             _ => return self,
         };
-        Self { storage, view: None, ..self }
+        Self {
+            storage,
+            view: None,
+            ..self
+        }
     }
 }

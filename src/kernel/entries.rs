@@ -30,7 +30,12 @@ unsafe impl<T: Scalar, I: Copy + Into<u32>> Entries for SparseRow<'_, T, I> {
     #[inline(always)]
     unsafe fn get(&self, n: usize) -> (usize, f64) {
         // SAFETY: the caller's promise, and both slices have the length of one span.
-        unsafe { ((*self.parts().0.get_unchecked(n)).into() as usize, self.parts().1.get_unchecked(n).wide()) }
+        unsafe {
+            (
+                (*self.parts().0.get_unchecked(n)).into() as usize,
+                self.parts().1.get_unchecked(n).wide(),
+            )
+        }
     }
     #[inline(always)]
     fn fetch_after(&self, n: usize) {
@@ -48,7 +53,10 @@ unsafe impl<I: Copy + Into<u32>> Entries for Ones<'_, I> {
     #[inline(always)]
     unsafe fn get(&self, n: usize) -> (usize, f64) {
         // SAFETY: the caller's promise.
-        (unsafe { *self.indices().get_unchecked(n) }.into() as usize, 1.0)
+        (
+            unsafe { *self.indices().get_unchecked(n) }.into() as usize,
+            1.0,
+        )
     }
     #[inline(always)]
     fn fetch_after(&self, n: usize) {

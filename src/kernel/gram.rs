@@ -86,9 +86,17 @@ impl Design<'_> {
     ) -> DMatrix<f64> {
         // Each part needs a matrix of its own, so the threads share the rows of a large one instead.
         let result = 2 * leading * size;
-        let parts = if is_wide(leading, size) && !sparse { 1 } else { parallel::parts(work, result).min(32) };
+        let parts = if is_wide(leading, size) && !sparse {
+            1
+        } else {
+            parallel::parts(work, result).min(32)
+        };
         let parts = self.within_scratch(parts, result);
-        let mut sum = DMatrix::from_vec(size, leading, parallel::reduce(0..count, parts, part, vector::added));
+        let mut sum = DMatrix::from_vec(
+            size,
+            leading,
+            parallel::reduce(0..count, parts, part, vector::added),
+        );
         mirror(sum.as_mut_slice(), leading, size);
         sum
     }
@@ -113,8 +121,13 @@ fn dense<T: Scalar, U: Scalar>(
     outputs: usize,
     upper: &mut [f64],
 ) {
-    let rows: Vec<usize> =
-        rows.filter(|row| roots[row * outputs..][..outputs].iter().any(|&root| root != 0.0)).collect();
+    let rows: Vec<usize> = rows
+        .filter(|row| {
+            roots[row * outputs..][..outputs]
+                .iter()
+                .any(|&root| root != 0.0)
+        })
+        .collect();
     let pack = |rows: &[usize], tile: &mut [U]| vectorized!(_ => pack(design, x, rows, roots, outputs, tile));
     outer_products(&rows, design.columns() * outputs, &pack, upper);
 }
@@ -123,20 +136,45 @@ type Pack<'a, U> = &'a (dyn Fn(&[usize], &mut [U]) + Sync);
 
 /// Adds the `zzᵀ` of some rows, whose `z` of a given `size` are written by `pack`. `upper` has room for the
 /// leading rows that are wanted.
-pub(super) fn outer_products<U: Scalar>(rows: &[usize], size: usize, pack: Pack<'_, U>, upper: &mut [f64]) {
+pub(super) fn outer_products<U: Scalar>(
+    rows: &[usize],
+    size: usize,
+    pack: Pack<'_, U>,
+    upper: &mut [f64],
+) {
     // An odd number of cache lines between rows spreads a column over all cache sets.
     let line = 64 / size_of::<U>();
     let stride = (size.div_ceil(line) | 1) * line;
-    let depth = ((24 << 10) / (stride * size_of::<U>())).clamp(if size > 128 { 128 } else { 64 }, 256);
+    let depth =
+        ((24 << 10) / (stride * size_of::<U>())).clamp(if size > 128 { 128 } else { 64 }, 256);
     let leading = upper.len() / size.max(1);
-    let height = if is_wide(leading, size) { 2 * depth } else { depth }.min(rows.len()).max(1);
-    let bands = if is_wide(leading, size) { (leading / 48).clamp(2, 64) } else { 1 };
-    let (mut tile, mut sum) = (vec![U::ZERO; height * stride + line], vec![U::ZERO; leading * stride]);
+    let height = if is_wide(leading, size) {
+        2 * depth
+    } else {
+        depth
+    }
+    .min(rows.len())
+    .max(1);
+    let bands = if is_wide(leading, size) {
+        (leading / 48).clamp(2, 64)
+    } else {
+        1
+    };
+    let (mut tile, mut sum) = (
+        vec![U::ZERO; height * stride + line],
+        vec![U::ZERO; leading * stride],
+    );
     let aligned = tile.as_ptr().align_offset(64).min(line);
-    for stretch in rows.chunks(if size_of::<U>() == 4 { 16 * height } else { usize::MAX }) {
+    for stretch in rows.chunks(if size_of::<U>() == 4 {
+        16 * height
+    } else {
+        usize::MAX
+    }) {
         for rows in stretch.chunks(height) {
             let tile = &mut tile[aligned..][..rows.len() * stride];
-            parallel::fill(tile, stride, bands.min(8), &|part, tile| pack(&rows[part], tile));
+            parallel::fill(tile, stride, bands.min(8), &|part, tile| {
+                pack(&rows[part], tile)
+            });
             parallel::fill_bands(&mut sum, stride, bands, &|band, sum| {
                 // Lines of whole vectors are quicker, and what lies past the size is never read from the sum.
                 let mut starts = Vec::new();
@@ -144,7 +182,13 @@ pub(super) fn outer_products<U: Scalar>(rows: &[usize], size: usize, pack: Pack<
                     upper_triangle(
                         tile,
                         stride,
-                        &Lines::of(tile, tile.len() / stride, size.next_multiple_of(line), stride, &mut starts),
+                        &Lines::of(
+                            tile,
+                            tile.len() / stride,
+                            size.next_multiple_of(line),
+                            stride,
+                            &mut starts,
+                        ),
                         band.clone(),
                         sum,
                         stride,
@@ -152,22 +196,39 @@ pub(super) fn outer_products<U: Scalar>(rows: &[usize], size: usize, pack: Pack<
                 }
             });
         }
-        for (i, (upper, sum)) in upper.chunks_exact_mut(size).zip(sum.chunks_exact_mut(stride)).enumerate() {
-            upper[i..].iter_mut().zip(&mut sum[i..]).for_each(|(upper, sum)| *upper += std::mem::take(sum).wide());
+        for (i, (upper, sum)) in upper
+            .chunks_exact_mut(size)
+            .zip(sum.chunks_exact_mut(stride))
+            .enumerate()
+        {
+            upper[i..]
+                .iter_mut()
+                .zip(&mut sum[i..])
+                .for_each(|(upper, sum)| *upper += std::mem::take(sum).wide());
         }
     }
 }
 
 /// Writes some neighbouring columns, each as one line.
-fn pack_columns<T: Scalar>(design: &Design<'_>, x: &Dense<'_, T>, columns: &[usize], roots: &[f64], tile: &mut [f64]) {
+fn pack_columns<T: Scalar>(
+    design: &Design<'_>,
+    x: &Dense<'_, T>,
+    columns: &[usize],
+    roots: &[f64],
+    tile: &mut [f64],
+) {
     /// So many values fill a cache line. They are moved in squares, so that whole lines are read and written.
     const SIDE: usize = 8;
     let (rows, stride, first_column) = (design.rows(), tile.len() / columns.len(), columns[0]);
     assert!(first_column + columns.len() <= x.columns);
     for first in (0..rows).step_by(SIDE) {
-        let stored: [usize; SIDE] = std::array::from_fn(|n| design.stored_row((first + n).min(rows - 1)));
+        let stored: [usize; SIDE] =
+            std::array::from_fn(|n| design.stored_row((first + n).min(rows - 1)));
         for (line, j) in tile.chunks_exact_mut(stride).zip(first_column..) {
-            let (centre, root) = (design.centre.as_ref().map_or(0.0, |centre| centre[j]), roots[j]);
+            let (centre, root) = (
+                design.centre.as_ref().map_or(0.0, |centre| centre[j]),
+                roots[j],
+            );
             // A line is a whole number of cache lines long, and what lies past the rows is never read.
             for (packed, &row) in line[first..first + SIDE].iter_mut().zip(&stored) {
                 // SAFETY: the rows of a view exist, and the columns were checked.
@@ -189,8 +250,10 @@ fn pack<T: Scalar, U: Scalar>(
 ) {
     let (features, stride) = (x.columns, tile.len() / rows.len());
     let (zeros, mut gathered) = (vec![0.0; features], vec![T::ZERO; features]);
-    let (centre, scattered) =
-        (design.centre.as_deref().unwrap_or(&zeros), design.view.is_some() && !design.is_cached());
+    let (centre, scattered) = (
+        design.centre.as_deref().unwrap_or(&zeros),
+        design.view.is_some() && !design.is_cached(),
+    );
     for (n, (z, &row)) in tile.chunks_exact_mut(stride).zip(rows).enumerate() {
         if let Some(&later) = rows.get(n + 4).filter(|_| scattered) {
             design.prefetch_row(later);
@@ -199,7 +262,10 @@ fn pack<T: Scalar, U: Scalar>(
         let values = match x.row(row) {
             Some(values) => values,
             None => {
-                gathered.iter_mut().enumerate().for_each(|(j, value)| *value = x.get(row, j));
+                gathered
+                    .iter_mut()
+                    .enumerate()
+                    .for_each(|(j, value)| *value = x.get(row, j));
                 &gathered
             }
         };
@@ -209,21 +275,35 @@ fn pack<T: Scalar, U: Scalar>(
             }
         } else {
             for ((z, x), c) in z.chunks_exact_mut(outputs).zip(values).zip(centre) {
-                z.iter_mut().zip(roots).for_each(|(z, root)| *z = U::of((x.wide() - c) * root));
+                z.iter_mut()
+                    .zip(roots)
+                    .for_each(|(z, root)| *z = U::of((x.wide() - c) * root));
             }
         }
-        z[features * outputs..design.columns() * outputs].iter_mut().zip(roots).for_each(|(z, &root)| *z = U::of(root));
+        z[features * outputs..design.columns() * outputs]
+            .iter_mut()
+            .zip(roots)
+            .for_each(|(z, &root)| *z = U::of(root));
     }
 }
 
 /// The same for sparse rows, with their zeros.
-fn pack_sparse(design: &Design<'_>, rows: &[usize], roots: &[f64], outputs: usize, tile: &mut [f64]) {
+fn pack_sparse(
+    design: &Design<'_>,
+    rows: &[usize],
+    roots: &[f64],
+    outputs: usize,
+    tile: &mut [f64],
+) {
     let stride = tile.len() / rows.len();
     tile.fill(0.0);
     for (z, &row) in tile.chunks_exact_mut(stride).zip(rows) {
         let roots = &roots[row * outputs..][..outputs];
         design.for_each_with_intercept(row, |j, x| {
-            z[j * outputs..].iter_mut().zip(roots).for_each(|(z, root)| *z = x * root)
+            z[j * outputs..]
+                .iter_mut()
+                .zip(roots)
+                .for_each(|(z, root)| *z = x * root)
         });
     }
 }
@@ -240,7 +320,10 @@ fn sparse<T: Scalar>(
     let (features, size) = (design.features(), design.columns() * outputs);
     let (mut places, mut z) = (Vec::new(), Vec::new());
     for row in rows {
-        let ((indices, values), roots) = (x.row(design.stored_row(row)), &roots[row * outputs..][..outputs]);
+        let ((indices, values), roots) = (
+            x.row(design.stored_row(row)),
+            &roots[row * outputs..][..outputs],
+        );
         places.clear();
         places.extend(indices.iter().map(|&j| j as usize * outputs));
         places.extend(design.intercept.then_some(features * outputs));
@@ -251,12 +334,19 @@ fn sparse<T: Scalar>(
             add_outer_product(&places, &z, size, upper);
             continue;
         }
-        z.extend(values.iter().flat_map(|value| roots.iter().map(|root| value.wide() * root)));
+        z.extend(
+            values
+                .iter()
+                .flat_map(|value| roots.iter().map(|root| value.wide() * root)),
+        );
         z.extend(roots);
         for (n, (&i, own)) in places.iter().zip(z.chunks_exact(outputs)).enumerate() {
             for (k, &a) in own.iter().enumerate().filter(|(_, a)| **a != 0.0) {
                 let upper = &mut upper[(i + k) * size..][..size];
-                for (&j, b) in places[n..].iter().zip(z[n * outputs..].chunks_exact(outputs)) {
+                for (&j, b) in places[n..]
+                    .iter()
+                    .zip(z[n * outputs..].chunks_exact(outputs))
+                {
                     vector::axpy_with(a, b, &mut upper[j..]);
                 }
             }

@@ -30,7 +30,11 @@ pub(super) struct Portable<S>(pub S);
 impl<S: Simd, T: Scalar> Lanes<T> for Portable<S> {
     type Vector = Vector<T, S>;
     const LEN: usize = Vector::<T, S>::LEN;
-    const REGISTERS: usize = if cfg!(target_arch = "aarch64") { 32 } else { 16 };
+    const REGISTERS: usize = if cfg!(target_arch = "aarch64") {
+        32
+    } else {
+        16
+    };
 
     #[inline(always)]
     fn splat(self, value: T) -> Self::Vector {
@@ -68,7 +72,9 @@ impl<S: Simd, T: Scalar> Lanes<T> for Portable<S> {
     fn last(self, vector: Self::Vector, keep: usize) -> Self::Vector {
         let lanes = Self::Vector::from_fn(self.0, |lane| T::from(lane as u8));
         let first = T::from((Self::Vector::LEN - keep) as u8);
-        lanes.simd_ge(self.splat(first)).select(vector, self.splat(T::ZERO))
+        lanes
+            .simd_ge(self.splat(first))
+            .select(vector, self.splat(T::ZERO))
     }
 }
 

@@ -48,7 +48,11 @@ pub(crate) fn lend<A: 'static, E: 'static, R>(
     }
     // SAFETY: only the lifetime changes. The reference is used only under the lock, and `TakeBack` removes it under
     // that lock before this function returns or unwinds.
-    let callback = unsafe { std::mem::transmute::<Callback<'_, A, E>, Callback<'static, A, E>>(callback) };
-    let guard = TakeBack(Arc::new(Loan { callback: Mutex::new(Some(callback)), waiting: Mutex::default() }));
+    let callback =
+        unsafe { std::mem::transmute::<Callback<'_, A, E>, Callback<'static, A, E>>(callback) };
+    let guard = TakeBack(Arc::new(Loan {
+        callback: Mutex::new(Some(callback)),
+        waiting: Mutex::default(),
+    }));
     job(guard.0.clone())
 }

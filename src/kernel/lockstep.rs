@@ -27,8 +27,11 @@ impl<Q: Request> Lane<Q> {
         let (requests, answers) = &*self.0.lock().unwrap_or_else(PoisonError::into_inner);
         // SAFETY: only the lifetime changes. This call returns only once the answer has come or its sender is gone, and
         // `in_lockstep` uses no request after either. Its `serve` takes any lifetime, and so can keep none.
-        _ = requests.send(unsafe { std::mem::transmute_copy::<Q::Of<'_>, Q::Of<'static>>(&request) });
-        answers.recv().map_err(|_| fail!(Stopped, "another fit of the same job has failed"))
+        _ = requests
+            .send(unsafe { std::mem::transmute_copy::<Q::Of<'_>, Q::Of<'static>>(&request) });
+        answers
+            .recv()
+            .map_err(|_| fail!(Stopped, "another fit of the same job has failed"))
     }
 }
 
@@ -49,8 +52,11 @@ pub(crate) fn in_lockstep<Q: Request, R: Send>(
     serve: impl Fn(&[Q::Of<'_>]) -> Result<Vec<Vec<f64>>>,
 ) -> Result<Vec<R>> {
     std::thread::scope(|scope| {
-        let (mut lanes, mut results, job) =
-            (Vec::<Running<'_, Q, R>>::new(), Vec::from_iter((0..count).map(|_| None)), &job);
+        let (mut lanes, mut results, job) = (
+            Vec::<Running<'_, Q, R>>::new(),
+            Vec::from_iter((0..count).map(|_| None)),
+            &job,
+        );
         for index in 0..count {
             let ((asking, requests), (answers, answered)) = (channel(), channel());
             let run = move || parallel::alone(|| job(index, &Lane(Mutex::new((asking, answered)))));
@@ -63,20 +69,34 @@ pub(crate) fn in_lockstep<Q: Request, R: Send>(
             });
         }
         loop {
-            lanes.iter_mut().for_each(|lane| lane.waiting = lane.waiting.or_else(|| lane.requests.recv().ok()));
-            for Running { index, thread, .. } in lanes.extract_if(.., |lane| lane.waiting.is_none()) {
-                results[index] = Some(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
+            lanes
+                .iter_mut()
+                .for_each(|lane| lane.waiting = lane.waiting.or_else(|| lane.requests.recv().ok()));
+            for Running { index, thread, .. } in lanes.extract_if(.., |lane| lane.waiting.is_none())
+            {
+                results[index] = Some(
+                    thread
+                        .join()
+                        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))?,
+                );
             }
-            let Some(highest) =
-                lanes.iter().filter_map(|lane| lane.waiting).map(|request| urgency(Q::shorten(request))).max()
+            let Some(highest) = lanes
+                .iter()
+                .filter_map(|lane| lane.waiting)
+                .map(|request| urgency(Q::shorten(request)))
+                .max()
             else {
                 return Ok(results.into_iter().flatten().collect());
             };
             let is_due = |request: &mut Q::Of<'static>| urgency(Q::shorten(*request)) == highest;
-            let due =
-                lanes.iter_mut().filter_map(|lane| Some((Q::shorten(lane.waiting.take_if(is_due)?), &lane.answers)));
+            let due = lanes.iter_mut().filter_map(|lane| {
+                Some((Q::shorten(lane.waiting.take_if(is_due)?), &lane.answers))
+            });
             let (requests, senders): (Vec<_>, Vec<_>) = due.unzip();
-            senders.into_iter().zip(serve(&requests)?).for_each(|(sender, answer)| _ = sender.send(answer));
+            senders
+                .into_iter()
+                .zip(serve(&requests)?)
+                .for_each(|(sender, answer)| _ = sender.send(answer));
         }
     })
 }

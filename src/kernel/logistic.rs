@@ -23,7 +23,10 @@ fn read<S: Simd>(simd: S, from: &[f64], at: usize, count: usize, pad: f64) -> S:
     if count == S::f64s::LEN {
         S::f64s::from_slice(simd, &from[at..at + S::f64s::LEN])
     } else {
-        S::f64s::from_fn(simd, |lane| if lane < count { from[at + lane] } else { pad })
+        S::f64s::from_fn(
+            simd,
+            |lane| if lane < count { from[at + lane] } else { pad },
+        )
     }
 }
 
@@ -59,21 +62,40 @@ macro_rules! for_lanes {
 pub(crate) fn cross_entropy(scores: &[f64], targets: &[f64], out: &mut Outputs<'_>) {
     #[inline(always)]
     fn run<S: Simd>(simd: S, scores: &[f64], targets: &[f64], out: &mut Outputs<'_>) {
-        let (values, slopes, curvatures) = (&mut *out.values, &mut *out.slopes, &mut *out.curvatures);
+        let (values, slopes, curvatures) =
+            (&mut *out.values, &mut *out.slopes, &mut *out.curvatures);
         // Two short loops overlap more iterations in the processor than one long one. The first parks e^−|s|.
         for_lanes!(scores.len(), at, count, {
-            write::<S>(exp(simd, -read(simd, scores, at, count, 0.0).abs()), values, at, count);
+            write::<S>(
+                exp(simd, -read(simd, scores, at, count, 0.0).abs()),
+                values,
+                at,
+                count,
+            );
         });
         for_lanes!(scores.len(), at, count, {
-            let (s, t) = (read(simd, scores, at, count, 0.0), read(simd, targets, at, count, 0.0));
+            let (s, t) = (
+                read(simd, scores, at, count, 0.0),
+                read(simd, targets, at, count, 0.0),
+            );
             let e = read(simd, values, at, count, 0.0);
             let likelier = (e + 1.0).recip();
             let rarer = e * likelier;
             // Working from the rarer class keeps full relative precision in both tails.
             let positive = s.simd_ge(0.0);
             let rarer_target = positive.select(-t + 1.0, t);
-            write::<S>(rarer_target.mul_add(s.abs(), ln_1p(simd, e)), values, at, count);
-            write::<S>(positive.select(rarer_target - rarer, rarer - rarer_target), slopes, at, count);
+            write::<S>(
+                rarer_target.mul_add(s.abs(), ln_1p(simd, e)),
+                values,
+                at,
+                count,
+            );
+            write::<S>(
+                positive.select(rarer_target - rarer, rarer - rarer_target),
+                slopes,
+                at,
+                count,
+            );
             write::<S>(rarer * likelier, curvatures, at, count);
         });
     }
@@ -94,8 +116,12 @@ impl<S: Simd> Exponentials<S> {
     /// Replaces the scores of `count` rows by `e^(sₖ − top)`.
     #[inline(always)]
     fn new(simd: S, scores: &mut [f64], labels: &[f64], at: usize, count: usize) -> Self {
-        let (label, zero) = (read(simd, labels, at, count, 0.0), S::f64s::splat(simd, 0.0));
-        let (mut top, mut winner, mut own, mut rest, mut class) = (zero - f64::INFINITY, zero, zero, zero, zero);
+        let (label, zero) = (
+            read(simd, labels, at, count, 0.0),
+            S::f64s::splat(simd, 0.0),
+        );
+        let (mut top, mut winner, mut own, mut rest, mut class) =
+            (zero - f64::INFINITY, zero, zero, zero, zero);
         for plane in scores.chunks_exact(labels.len()) {
             let s = read(simd, plane, at, count, 0.0);
             winner = s.simd_gt(top).select(class, winner);
@@ -107,15 +133,27 @@ impl<S: Simd> Exponentials<S> {
             (rest, class) = (rest + winner.simd_eq(class).select(zero, e), class + 1.0);
             write::<S>(e, plane, at, count);
         }
-        Self { label, winner, rest, value: top - own + ln_1p(simd, rest) }
+        Self {
+            label,
+            winner,
+            rest,
+            value: top - own + ln_1p(simd, rest),
+        }
     }
 
     /// A class's probability, 1 minus that, and its slope. `share` is the winner's probability.
     #[inline(always)]
     fn of_class(&self, class: S::f64s, e: S::f64s, share: S::f64s) -> [S::f64s; 3] {
         let p = e * share;
-        let complement = self.winner.simd_eq(class).select(self.rest * share, -p + 1.0);
-        [p, complement, self.label.simd_eq(class).select(-complement, p)]
+        let complement = self
+            .winner
+            .simd_eq(class)
+            .select(self.rest * share, -p + 1.0);
+        [
+            p,
+            complement,
+            self.label.simd_eq(class).select(-complement, p),
+        ]
     }
 }
 
@@ -129,7 +167,8 @@ pub(crate) fn softmax(scores: &[f64], labels: &[f64], out: &mut Outputs<'_>) {
             let (share, mut class) = ((row.rest + 1.0).recip(), S::f64s::splat(simd, 0.0));
             write::<S>(row.value, out.values, at, count);
             for place in (at..out.couplings.len()).step_by(rows) {
-                let [p, complement, slope] = row.of_class(class, read(simd, out.couplings, place, count, 0.0), share);
+                let [p, complement, slope] =
+                    row.of_class(class, read(simd, out.couplings, place, count, 0.0), share);
                 write::<S>(slope, out.slopes, place, count);
                 write::<S>(p * complement, out.curvatures, place, count);
                 write::<S>(p, out.couplings, place, count);
@@ -165,7 +204,9 @@ pub(crate) fn softmax_slopes(scores: &[f64], labels: &[f64], out: &mut Outputs<'
 pub(crate) fn softmax_row(scores: &mut [f64]) -> f64 {
     #[inline(always)]
     fn run<S: Simd>(simd: S, scores: &mut [f64]) -> f64 {
-        let top = scores.iter().fold(f64::NEG_INFINITY, |top, &s| if s > top { s } else { top });
+        let top = scores
+            .iter()
+            .fold(f64::NEG_INFINITY, |top, &s| if s > top { s } else { top });
         let mut sum = S::f64s::splat(simd, 0.0);
         for_lanes!(scores.len(), at, count, {
             let e = exp(simd, read(simd, scores, at, count, f64::NEG_INFINITY) - top);
@@ -188,19 +229,40 @@ pub(crate) fn probabilities(scores: &[f64], rows: usize, logarithms: bool) -> Ve
         for_lanes!(out[0].len(), at, count, {
             let (mut top, mut winner, mut rest) = (zero - f64::INFINITY, zero, zero);
             for (k, scores) in scores.iter().enumerate() {
-                let s = if scores.is_empty() { zero } else { read(simd, scores, at, count, 0.0) };
+                let s = if scores.is_empty() {
+                    zero
+                } else {
+                    read(simd, scores, at, count, 0.0)
+                };
                 (top, winner) = (s.max(top), s.simd_gt(top).select(zero + k as f64, winner));
             }
             for (k, (scores, out)) in scores.iter().zip(&mut *out).enumerate() {
-                let s = if scores.is_empty() { zero } else { read(simd, scores, at, count, 0.0) } - top;
+                let s = if scores.is_empty() {
+                    zero
+                } else {
+                    read(simd, scores, at, count, 0.0)
+                } - top;
                 let e = exp(simd, s);
                 rest += winner.simd_eq(k as f64).select(zero, e);
                 write::<S>(if logarithms { s } else { e }, out, at, count);
             }
-            let total = if logarithms { ln_1p(simd, rest) } else { rest + 1.0 };
+            let total = if logarithms {
+                ln_1p(simd, rest)
+            } else {
+                rest + 1.0
+            };
             for out in &mut *out {
                 let value = read(simd, out, at, count, 0.0);
-                write::<S>(if logarithms { value - total } else { value / total }, out, at, count);
+                write::<S>(
+                    if logarithms {
+                        value - total
+                    } else {
+                        value / total
+                    },
+                    out,
+                    at,
+                    count,
+                );
             }
         });
     }
@@ -208,8 +270,10 @@ pub(crate) fn probabilities(scores: &[f64], rows: usize, logarithms: bool) -> Ve
     let parts = parallel::parts(16 * out.len(), 0);
     parallel::fill_planes([&mut out], rows, parts, &|part, out| {
         let first = (scores.len() == rows).then_some(&[][..]);
-        let scores: Vec<&[f64]> =
-            first.into_iter().chain(scores.chunks_exact(rows).map(|plane| &plane[part.clone()])).collect();
+        let scores: Vec<&[f64]> = first
+            .into_iter()
+            .chain(scores.chunks_exact(rows).map(|plane| &plane[part.clone()]))
+            .collect();
         vectorized!(simd => run(simd, &scores, logarithms, out));
     });
     out

@@ -12,23 +12,37 @@ pub(crate) fn parts(length: usize) -> usize {
 }
 
 pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
-    parallel::reduce(0..a.len(), parts(a.len()), &|part| vector::dot(&a[part.clone()], &b[part]), |a, b| a + b)
+    parallel::reduce(
+        0..a.len(),
+        parts(a.len()),
+        &|part| vector::dot(&a[part.clone()], &b[part]),
+        |a, b| a + b,
+    )
 }
 
 pub(crate) fn sum(values: &[f64]) -> f64 {
-    parallel::reduce(0..values.len(), parts(values.len()), &|part| vector::sum(&values[part]), |a, b| a + b)
+    parallel::reduce(
+        0..values.len(),
+        parts(values.len()),
+        &|part| vector::sum(&values[part]),
+        |a, b| a + b,
+    )
 }
 
 /// `y ← y + factor·x`, as far as `x` goes.
 pub(crate) fn axpy(factor: f64, x: &[f64], y: &mut [f64]) {
-    parallel::fill(&mut y[..x.len()], 1, parts(x.len()), &|part, y| vector::axpy(factor, &x[part], y));
+    parallel::fill(&mut y[..x.len()], 1, parts(x.len()), &|part, y| {
+        vector::axpy(factor, &x[part], y)
+    });
 }
 
 /// `y ← y + factor·x`, and then `yᵀz`, while each piece of `y` is in the cache.
 pub(crate) fn axpy_and_dot(factor: f64, x: &[f64], y: &mut [f64], z: &[f64]) -> f64 {
     const PIECE: usize = 1024;
     let part = |part: Range<usize>, y: &mut [f64]| {
-        let pieces = y.chunks_mut(PIECE).zip(x[part.clone()].chunks(PIECE).zip(z[part].chunks(PIECE)));
+        let pieces = y
+            .chunks_mut(PIECE)
+            .zip(x[part.clone()].chunks(PIECE).zip(z[part].chunks(PIECE)));
         vectorized!(simd => {
             let mut sum = 0.0;
             for (y, (x, z)) in pieces {
@@ -44,14 +58,20 @@ pub(crate) fn axpy_and_dot(factor: f64, x: &[f64], y: &mut [f64], z: &[f64]) -> 
 /// `y ← kept·y + factor·x`
 pub(crate) fn mix(factor: f64, x: &[f64], kept: f64, y: &mut [f64]) {
     parallel::fill(y, 1, parts(x.len()), &|part, y| {
-        y.iter_mut().zip(&x[part]).for_each(|(y, x)| *y = kept * *y + factor * x);
+        y.iter_mut()
+            .zip(&x[part])
+            .for_each(|(y, x)| *y = kept * *y + factor * x);
     });
 }
 
 /// `factor·x`
 pub(crate) fn scaled(factor: f64, x: &[f64]) -> Vec<f64> {
     let mut y = zeros(x.len());
-    parallel::fill(&mut y, 1, parts(x.len()), &|part, y| y.iter_mut().zip(&x[part]).for_each(|(y, x)| *y = factor * x));
+    parallel::fill(&mut y, 1, parts(x.len()), &|part, y| {
+        y.iter_mut()
+            .zip(&x[part])
+            .for_each(|(y, x)| *y = factor * x)
+    });
     y
 }
 

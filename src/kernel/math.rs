@@ -35,7 +35,10 @@ const ATANH_SERIES: [f64; 10] = {
 #[inline(always)]
 fn polynomial<S: Simd, const N: usize>(simd: S, x: S::f64s, series: &[f64; N]) -> S::f64s {
     let square = x * x;
-    let (mut even, mut odd) = (S::f64s::splat(simd, series[N - 2]), S::f64s::splat(simd, series[N - 1]));
+    let (mut even, mut odd) = (
+        S::f64s::splat(simd, series[N - 2]),
+        S::f64s::splat(simd, series[N - 1]),
+    );
     for pair in (0..N / 2 - 1).rev() {
         even = even.mul_add(square, series[2 * pair]);
         odd = odd.mul_add(square, series[2 * pair + 1]);
@@ -52,7 +55,10 @@ pub(super) fn exp<S: Simd>(simd: S, x: S::f64s) -> S::f64s {
     let k = rounded - ROUND;
     let r = k.mul_add(-LN_2_LOW, k.mul_add(-LN_2_HIGH, x));
     let two_to_k = S::f64s::from_bits((rounded.to_bits() + 1023) << 52);
-    x.simd_lt(-500.0).select(S::f64s::splat(simd, 0.0), polynomial(simd, r, &EXP_SERIES) * two_to_k)
+    x.simd_lt(-500.0).select(
+        S::f64s::splat(simd, 0.0),
+        polynomial(simd, r, &EXP_SERIES) * two_to_k,
+    )
 }
 
 /// `ln(1 + x)` for `0 ≤ x < 2⁵²`, within 4 units in the last place.

@@ -21,7 +21,11 @@ pub(crate) fn times_transposed(a: &DMatrix<f64>, b: &DMatrix<f64>) -> DMatrix<f6
         return DMatrix::zeros(a.nrows(), b.nrows());
     }
     let rows = Design::dense(Dense::row_major(a.as_slice(), a.ncols(), a.nrows()).transposed());
-    DMatrix::from_vec(a.nrows(), b.nrows(), rows.scores(b.as_slice(), b.nrows(), Precision::Full))
+    DMatrix::from_vec(
+        a.nrows(),
+        b.nrows(),
+        rows.scores(b.as_slice(), b.nrows(), Precision::Full),
+    )
 }
 
 /// `Σ factors[n]·matrix[.., columns[n]]`
@@ -31,12 +35,33 @@ pub(crate) fn combination(matrix: &DMatrix<f64>, columns: &[usize], factors: &[f
     let height = matrix.nrows();
     let part = |part: Range<usize>| {
         let (mut sum, mut starts) = (vec![0.0; height], Vec::new());
-        let lines = Lines::chosen(matrix.as_slice(), &columns[part.clone()], height, &mut starts);
+        let lines = Lines::chosen(
+            matrix.as_slice(),
+            &columns[part.clone()],
+            height,
+            &mut starts,
+        );
         for (first, values) in (0..).step_by(TOGETHER).zip(factors[part].chunks(TOGETHER)) {
-            let a = Factors { values, rows: 1, row_stride: 0, line_stride: 1 };
-            combine(a, &lines.part(first..first + values.len()), 0..height, &mut sum, height);
+            let a = Factors {
+                values,
+                rows: 1,
+                row_stride: 0,
+                line_stride: 1,
+            };
+            combine(
+                a,
+                &lines.part(first..first + values.len()),
+                0..height,
+                &mut sum,
+                height,
+            );
         }
         sum
     };
-    parallel::reduce(0..columns.len(), parallel::parts(height * columns.len(), height), &part, vector::added)
+    parallel::reduce(
+        0..columns.len(),
+        parallel::parts(height * columns.len(), height),
+        &part,
+        vector::added,
+    )
 }

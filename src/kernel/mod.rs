@@ -53,7 +53,9 @@ pub(crate) use design::Design;
 pub(crate) use gram::fills_tiles;
 pub(crate) use loan::lend;
 pub(crate) use lockstep::{Lane, Request, in_lockstep};
-pub(crate) use logistic::{Outputs, cross_entropy, probabilities, softmax, softmax_row, softmax_slopes};
+pub(crate) use logistic::{
+    Outputs, cross_entropy, probabilities, softmax, softmax_row, softmax_slopes,
+};
 pub(crate) use matrix::{combination, times_transposed};
 pub(crate) use memory::{check_memory, has_memory};
 #[cfg(feature = "io")]

@@ -39,8 +39,14 @@ impl Design<'_> {
         let parts = parallel::parts(8 * values.len(), 0);
         parallel::fill(&mut values, columns.len(), parts, &|rows, values| {
             for (row, values) in rows.zip(values.chunks_exact_mut(columns.len().max(1))) {
-                let centred = |j| x.get(self.stored_row(row), j).wide() - self.centre.as_ref().map_or(0.0, |c| c[j]);
-                values.iter_mut().zip(columns).for_each(|(value, &j)| *value = centred(j));
+                let centred = |j| {
+                    x.get(self.stored_row(row), j).wide()
+                        - self.centre.as_ref().map_or(0.0, |c| c[j])
+                };
+                values
+                    .iter_mut()
+                    .zip(columns)
+                    .for_each(|(value, &j)| *value = centred(j));
             }
         });
         Design::dense(Dense::owned(values, self.rows(), columns.len()))
@@ -64,8 +70,14 @@ impl<T: Scalar> Sparse<'_, T> {
         columns: &[usize],
         by_length: bool,
     ) -> (Pattern<'static>, Vec<f64>, Vec<usize>) {
-        let (mut places, mut wanted) = (vec![0; self.pattern.width()], vec![false; self.pattern.width()]);
-        columns.iter().enumerate().for_each(|(place, &j)| (places[j], wanted[j]) = (place as u32, true));
+        let (mut places, mut wanted) = (
+            vec![0; self.pattern.width()],
+            vec![false; self.pattern.width()],
+        );
+        columns
+            .iter()
+            .enumerate()
+            .for_each(|(place, &j)| (places[j], wanted[j]) = (place as u32, true));
         let (x, blocks) = (self.rows(), design.rows().div_ceil(BLOCK));
         let Ok(kept) = parallel::try_map(blocks, &|block| {
             let rows = block * BLOCK..design.rows().min((block + 1) * BLOCK);
@@ -90,29 +102,49 @@ impl<T: Scalar> Sparse<'_, T> {
             starts.push(starts[order.len()] + span.len());
             order.push(*row);
         }
-        let (mut indices, mut values) = (vec![0; starts[order.len()]], vec![0.0; starts[order.len()]]);
+        let (mut indices, mut values) =
+            (vec![0; starts[order.len()]], vec![0.0; starts[order.len()]]);
         let mut rest = (&mut indices[..], &mut values[..]);
         let mut tasks: Vec<_> = kept
             .iter()
             .filter_map(|block| {
                 let own = ..block.positions.len();
-                Some((block, rest.0.split_off_mut(own)?, rest.1.split_off_mut(own)?))
+                Some((
+                    block,
+                    rest.0.split_off_mut(own)?,
+                    rest.1.split_off_mut(own)?,
+                ))
             })
             .collect();
         parallel::fill(&mut tasks, 1, blocks, &|_, tasks| {
             for (block, indices, values) in tasks {
                 let mut at = 0;
                 for (row, span) in &block.rows {
-                    let (from, positions) = (x.get(design.stored_row(*row)).parts(), &block.positions[span.clone()]);
+                    let (from, positions) = (
+                        x.get(design.stored_row(*row)).parts(),
+                        &block.positions[span.clone()],
+                    );
                     // SAFETY: `find` gave these positions for this row, and there is a place for every index.
-                    unsafe { copy(from, positions, &places, &mut indices[at..], &mut values[at..]) };
+                    unsafe {
+                        copy(
+                            from,
+                            positions,
+                            &places,
+                            &mut indices[at..],
+                            &mut values[at..],
+                        )
+                    };
                     at += span.len();
                 }
             }
         });
         // SAFETY: the starts are running totals, and every place is below the number of columns. Rising columns keep
         // the order within a row.
-        (unsafe { Pattern::trusted(starts, indices, columns.len()) }, values, order)
+        (
+            unsafe { Pattern::trusted(starts, indices, columns.len()) },
+            values,
+            order,
+        )
     }
 }
 

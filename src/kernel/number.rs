@@ -4,7 +4,11 @@
 #[inline(always)]
 pub(crate) fn number(cell: &[u8], decimal_comma: bool) -> Option<f64> {
     // A long number has too many digits for the short way.
-    let short = if cell.len() < 17 { short_number(cell, if decimal_comma { b',' } else { b'.' }) } else { None };
+    let short = if cell.len() < 17 {
+        short_number(cell, if decimal_comma { b',' } else { b'.' })
+    } else {
+        None
+    };
     match short {
         Some((value, length)) if length == cell.len() => Some(value),
         _ => any_number(cell, decimal_comma),
@@ -15,11 +19,15 @@ pub(crate) fn number(cell: &[u8], decimal_comma: bool) -> Option<f64> {
 /// Both sides of the division are exact, so the quotient is correctly rounded.
 #[inline(always)]
 pub(crate) fn short_number(text: &[u8], mark: u8) -> Option<(f64, usize)> {
-    const POWERS: [f64; 16] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
+    const POWERS: [f64; 16] = [
+        1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
+    ];
     let sign = usize::from(text.first() == Some(&b'-'));
     let (whole, point) = digits(text, sign, 0);
     let (all, end, places) = match text.get(point) == Some(&mark) {
-        true => Some(digits(text, point + 1, whole)).map(|(all, end)| (all, end, end - point - 1))?,
+        true => {
+            Some(digits(text, point + 1, whole)).map(|(all, end)| (all, end, end - point - 1))?
+        }
         false => (whole, point, 0),
     };
     (1..16).contains(&(point - sign + places)).then(|| {
@@ -47,9 +55,18 @@ fn any_number(cell: &[u8], decimal_comma: bool) -> Option<f64> {
         return fast_float2::parse(cell).ok();
     }
     // A point may group thousands here, so it has to fail.
-    let swap = |byte: u8| if matches!(byte, b',' | b'.') { byte ^ b',' ^ b'.' } else { byte };
+    let swap = |byte: u8| {
+        if matches!(byte, b',' | b'.') {
+            byte ^ b',' ^ b'.'
+        } else {
+            byte
+        }
+    };
     let mut swapped = [0; 64];
     let swapped = swapped.get_mut(..cell.len())?;
-    swapped.iter_mut().zip(cell).for_each(|(to, &byte)| *to = swap(byte));
+    swapped
+        .iter_mut()
+        .zip(cell)
+        .for_each(|(to, &byte)| *to = swap(byte));
     fast_float2::parse(swapped).ok()
 }

@@ -43,7 +43,13 @@ pub(super) unsafe fn dots(rows: &[impl Entries], w: &[f64], outputs: usize, out:
 /// # Safety
 /// As for [`dots`].
 #[inline(never)]
-pub(super) unsafe fn add(rows: &[impl Entries], factors: &[f64], outputs: usize, squares: bool, w: &mut [f64]) {
+pub(super) unsafe fn add(
+    rows: &[impl Entries],
+    factors: &[f64],
+    outputs: usize,
+    squares: bool,
+    w: &mut [f64],
+) {
     vectorized!(_ => for (i, row) in rows.iter().enumerate() {
         let factors = &factors[i * outputs..][..outputs];
         // SAFETY: the caller's promise.
@@ -67,7 +73,10 @@ fn plus<const LANES: usize>(mut sum: [f64; LANES], factor: f64, x: [f64; LANES])
 }
 
 #[inline(always)]
-#[expect(clippy::needless_range_loop, reason = "a vector's number also gives its start")]
+#[expect(
+    clippy::needless_range_loop,
+    reason = "a vector's number also gives its start"
+)]
 unsafe fn dot_block<const LANES: usize, const VECTORS: usize>(
     row: &impl Entries,
     w: &[f64],
@@ -80,7 +89,13 @@ unsafe fn dot_block<const LANES: usize, const VECTORS: usize>(
         for n in 0..row.len() {
             let (j, value) = row.get(n);
             for v in 0..VECTORS {
-                sums[v] = plus(sums[v], value, *w.as_ptr().add(j * outputs + start::<LANES>(at, v, outputs)).cast());
+                sums[v] = plus(
+                    sums[v],
+                    value,
+                    *w.as_ptr()
+                        .add(j * outputs + start::<LANES>(at, v, outputs))
+                        .cast(),
+                );
             }
         }
         for v in 0..VECTORS {
@@ -90,7 +105,10 @@ unsafe fn dot_block<const LANES: usize, const VECTORS: usize>(
 }
 
 #[inline(always)]
-#[expect(clippy::needless_range_loop, reason = "a vector's number also gives its start")]
+#[expect(
+    clippy::needless_range_loop,
+    reason = "a vector's number also gives its start"
+)]
 unsafe fn add_block<const LANES: usize, const VECTORS: usize>(
     row: &impl Entries,
     squares: bool,
@@ -110,11 +128,18 @@ unsafe fn add_block<const LANES: usize, const VECTORS: usize>(
         }
         for n in 0..row.len() {
             let (j, value) = row.get(n);
-            let (column, value) = (w.as_mut_ptr().add(j * outputs), if squares { value * value } else { value });
+            let (column, value) = (
+                w.as_mut_ptr().add(j * outputs),
+                if squares { value * value } else { value },
+            );
             // All are read before any is written, so the lanes that two vectors share get the same sum.
             let mut sums = [[0.0; LANES]; VECTORS];
             for v in 0..VECTORS {
-                sums[v] = plus(*column.add(start::<LANES>(at, v, outputs)).cast(), value, held[v]);
+                sums[v] = plus(
+                    *column.add(start::<LANES>(at, v, outputs)).cast(),
+                    value,
+                    held[v],
+                );
             }
             for v in 0..VECTORS {
                 *column.add(start::<LANES>(at, v, outputs)).cast() = sums[v];

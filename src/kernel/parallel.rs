@@ -14,7 +14,10 @@ pub(crate) fn parts(work: usize, result: usize) -> usize {
 }
 
 /// Runs two jobs, each once, and side by side if a thread is free.
-pub(crate) fn join<A: Send, B: Send>(mut a: impl FnMut() -> A + Send, mut b: impl FnMut() -> B + Send) -> (A, B) {
+pub(crate) fn join<A: Send, B: Send>(
+    mut a: impl FnMut() -> A + Send,
+    mut b: impl FnMut() -> B + Send,
+) -> (A, B) {
     // Rayon's part is not generic, so that it is compiled once.
     fn both(a: &mut (dyn FnMut() + Send), b: &mut (dyn FnMut() + Send)) {
         #[cfg(feature = "parallel")]
@@ -116,7 +119,15 @@ pub(crate) fn fill_and_reduce<T: Send, R: Send>(
         let (left, right) = out.split_at_mut(count / 2 * width);
         let (left, right) = join(
             || split(first, left, [width, parts / 2], fill, merge),
-            || split(first + count / 2, right, [width, parts - parts / 2], fill, merge),
+            || {
+                split(
+                    first + count / 2,
+                    right,
+                    [width, parts - parts / 2],
+                    fill,
+                    merge,
+                )
+            },
         );
         merge(left, right)
     }
@@ -124,26 +135,52 @@ pub(crate) fn fill_and_reduce<T: Send, R: Send>(
 }
 
 /// The same as [`fill`] in pieces that are whole register blocks of a matrix's rows.
-pub(crate) fn fill_bands<T: Send>(out: &mut [T], width: usize, parts: usize, fill_band: Fill<'_, T>) {
-    let height = (out.len() / width).div_ceil(parts).next_multiple_of(24).max(1);
-    fill(&mut out.chunks_mut(height * width).collect::<Vec<_>>(), 1, 2 * parts, &|indices, bands| {
-        indices
-            .zip(bands)
-            .for_each(|(index, band)| fill_band(index * height..index * height + band.len() / width, band));
-    });
+pub(crate) fn fill_bands<T: Send>(
+    out: &mut [T],
+    width: usize,
+    parts: usize,
+    fill_band: Fill<'_, T>,
+) {
+    let height = (out.len() / width)
+        .div_ceil(parts)
+        .next_multiple_of(24)
+        .max(1);
+    fill(
+        &mut out.chunks_mut(height * width).collect::<Vec<_>>(),
+        1,
+        2 * parts,
+        &|indices, bands| {
+            indices.zip(bands).for_each(|(index, band)| {
+                fill_band(index * height..index * height + band.len() / width, band)
+            });
+        },
+    );
 }
 
 type PlaneFiller<'a> = &'a (dyn Fn(Range<usize>, &mut [&mut [f64]]) + Sync);
 
 /// The same for column-major matrices: `fill` gets some rows, and those rows of each column.
-pub(crate) fn fill_planes<const N: usize>(out: [&mut [f64]; N], rows: usize, parts: usize, fill_rows: PlaneFiller<'_>) {
+pub(crate) fn fill_planes<const N: usize>(
+    out: [&mut [f64]; N],
+    rows: usize,
+    parts: usize,
+    fill_rows: PlaneFiller<'_>,
+) {
     let height = rows.div_ceil(parts).next_multiple_of(16).max(1);
     let mut pieces: Vec<Vec<&mut [f64]>> = (0..rows.div_ceil(height)).map(|_| Vec::new()).collect();
-    for column in out.into_iter().flat_map(|matrix| matrix.chunks_exact_mut(rows.max(1))) {
-        pieces.iter_mut().zip(column.chunks_mut(height)).for_each(|(piece, rows)| piece.push(rows));
+    for column in out
+        .into_iter()
+        .flat_map(|matrix| matrix.chunks_exact_mut(rows.max(1)))
+    {
+        pieces
+            .iter_mut()
+            .zip(column.chunks_mut(height))
+            .for_each(|(piece, rows)| piece.push(rows));
     }
     fill(&mut pieces, 1, parts, &|indices, pieces| {
-        indices.zip(pieces).for_each(|(index, piece)| fill_rows(index * height..rows.min((index + 1) * height), piece));
+        indices.zip(pieces).for_each(|(index, piece)| {
+            fill_rows(index * height..rows.min((index + 1) * height), piece)
+        });
     });
 }
 
@@ -153,7 +190,12 @@ pub(crate) fn map<R: Send>(count: usize, work: usize, job: &(dyn Fn(usize) -> R 
         left.extend(right);
         left
     };
-    reduce(0..count, parts(count.saturating_mul(work), 0), &|jobs| jobs.map(job).collect(), joined)
+    reduce(
+        0..count,
+        parts(count.saturating_mul(work), 0),
+        &|jobs| jobs.map(job).collect(),
+        joined,
+    )
 }
 
 /// Runs `count` independent jobs, and returns their results in order or the first error in that order.
@@ -166,11 +208,18 @@ pub(crate) fn try_map<R: Send, E: Send>(
     let failed = AtomicUsize::new(usize::MAX);
     let run = |jobs: Range<usize>| {
         let wanted = jobs.filter(|&index| index < failed.load(Relaxed));
-        wanted.map(|index| job(index).inspect_err(|_| _ = failed.fetch_min(index, Relaxed))).collect()
+        wanted
+            .map(|index| job(index).inspect_err(|_| _ = failed.fetch_min(index, Relaxed)))
+            .collect()
     };
-    reduce(0..count, 2 * count, &run, |left: Result<Vec<R>, E>, right| {
-        let mut left = left?;
-        left.extend(right?);
-        Ok(left)
-    })
+    reduce(
+        0..count,
+        2 * count,
+        &run,
+        |left: Result<Vec<R>, E>, right| {
+            let mut left = left?;
+            left.extend(right?);
+            Ok(left)
+        },
+    )
 }

@@ -26,9 +26,18 @@ struct Unknowns<'a> {
 
 impl Design<'_> {
     /// The rows of [`gram`](Self::gram) that belong to some unknowns, and of those the columns of the `leading` ones.
-    pub fn gram_on(&self, unknowns: &[usize], leading: usize, roots: &[f64], outputs: usize) -> DMatrix<f64> {
+    pub fn gram_on(
+        &self,
+        unknowns: &[usize],
+        leading: usize,
+        roots: &[f64],
+        outputs: usize,
+    ) -> DMatrix<f64> {
         assert_eq!(roots.len(), self.rows() * outputs);
-        let (size, own) = (unknowns.len(), Unknowns::new(self, unknowns, roots, outputs));
+        let (size, own) = (
+            unknowns.len(),
+            Unknowns::new(self, unknowns, roots, outputs),
+        );
         if leading == 0 {
             return DMatrix::zeros(size, 0);
         }
@@ -38,28 +47,52 @@ impl Design<'_> {
         let part = |rows: Range<usize>| {
             let mut upper = vec![0.0; leading * size];
             if scattered {
-                rows.fold(Default::default(), |z, row| own.add_scattered(row, is_triangle, z, &mut upper));
+                rows.fold(Default::default(), |z, row| {
+                    own.add_scattered(row, is_triangle, z, &mut upper)
+                });
             } else {
                 let pack = |rows: &[usize], tile: &mut [f64]| by_storage!(self, x => own.pack_dense(x, rows, tile), _ => own.pack_sparse(rows, tile));
                 outer_products(&Vec::from_iter(rows), size, &pack, &mut upper);
             }
             upper
         };
-        let products = if scattered { 4 * length * length * leading / size } else { leading * size / 4 };
+        let products = if scattered {
+            4 * length * length * leading / size
+        } else {
+            leading * size / 4
+        };
         let work = self.rows().saturating_mul(4 * length + products);
         self.symmetric_sum(self.rows(), [leading, size], work, scattered, &part)
     }
 }
 
 impl<'a> Unknowns<'a> {
-    fn new(design: &'a Design<'a>, unknowns: &[usize], roots: &'a [f64], roots_to_a_row: usize) -> Self {
-        let (columns, outputs): (Vec<usize>, _) =
-            unknowns.iter().map(|unknown| (unknown / roots_to_a_row, unknown % roots_to_a_row)).unzip();
-        let (mut by_column, mut starts) = (Vec::from_iter(0..unknowns.len()), vec![0; design.columns() + 1]);
+    fn new(
+        design: &'a Design<'a>,
+        unknowns: &[usize],
+        roots: &'a [f64],
+        roots_to_a_row: usize,
+    ) -> Self {
+        let (columns, outputs): (Vec<usize>, _) = unknowns
+            .iter()
+            .map(|unknown| (unknown / roots_to_a_row, unknown % roots_to_a_row))
+            .unzip();
+        let (mut by_column, mut starts) = (
+            Vec::from_iter(0..unknowns.len()),
+            vec![0; design.columns() + 1],
+        );
         sort::by_key(&mut by_column, |&place| unknowns[place]);
         columns.iter().for_each(|&j| starts[j + 1] += 1);
         (1..starts.len()).for_each(|j| starts[j] += starts[j - 1]);
-        Self { design, columns, outputs, by_column, starts, roots, roots_to_a_row }
+        Self {
+            design,
+            columns,
+            outputs,
+            by_column,
+            starts,
+            roots,
+            roots_to_a_row,
+        }
     }
 
     fn roots(&self, row: usize) -> &[f64] {
@@ -72,12 +105,20 @@ impl<'a> Unknowns<'a> {
         let roots = self.roots(row);
         self.design.for_each_with_intercept(row, |j, x| {
             let places = &self.by_column[self.starts[j]..self.starts[j + 1]];
-            places.iter().for_each(|&place| visit(place, x * roots[self.outputs[place]]));
+            places
+                .iter()
+                .for_each(|&place| visit(place, x * roots[self.outputs[place]]));
         });
     }
 
     /// Adds a row's products. It takes the storage for the row's entries, and hands it back.
-    fn add_scattered(&self, row: usize, is_triangle: bool, mut z: Entries, upper: &mut [f64]) -> Entries {
+    fn add_scattered(
+        &self,
+        row: usize,
+        is_triangle: bool,
+        mut z: Entries,
+        upper: &mut [f64],
+    ) -> Entries {
         let size = self.columns.len();
         z.places.clear();
         z.values.clear();
@@ -91,7 +132,10 @@ impl<'a> Unknowns<'a> {
         }
         for (&i, a) in z.places.iter().zip(&z.values) {
             if let Some(line) = upper.get_mut(i * size..(i + 1) * size) {
-                z.places.iter().zip(&z.values).for_each(|(&j, b)| line[j] += a * b);
+                z.places
+                    .iter()
+                    .zip(&z.values)
+                    .for_each(|(&j, b)| line[j] += a * b);
             }
         }
         z
@@ -110,14 +154,24 @@ impl<'a> Unknowns<'a> {
         // An intercept reads as a 0, less a centre of −1.
         let source = |&j: &usize| match self.design.centre.as_deref() {
             _ if j == features => (0, false, -1.0),
-            centre => (j as isize * x.column_stride, true, centre.map_or(0.0, |centre| centre[j])),
+            centre => (
+                j as isize * x.column_stride,
+                true,
+                centre.map_or(0.0, |centre| centre[j]),
+            ),
         };
         let sources: Vec<_> = self.columns.iter().map(source).collect();
         for (z, &row) in tile.chunks_exact_mut(stride).zip(rows) {
             let (roots, start) = (self.roots(row), x.address(self.design.stored_row(row), 0));
-            for ((z, &(offset, is_feature, centre)), &k) in z.iter_mut().zip(&sources).zip(&self.outputs) {
+            for ((z, &(offset, is_feature, centre)), &k) in
+                z.iter_mut().zip(&sources).zip(&self.outputs)
+            {
                 // SAFETY: the rows of a view exist, and `new` has indexed by each column.
-                let value = if is_feature { unsafe { *start.offset(offset) }.wide() } else { 0.0 };
+                let value = if is_feature {
+                    unsafe { *start.offset(offset) }.wide()
+                } else {
+                    0.0
+                };
                 *z = (value - centre) * roots[k];
             }
         }

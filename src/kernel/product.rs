@@ -42,27 +42,63 @@ impl<'a, T: Scalar> Lines<'a, T> {
             Centre::Along(centre) => (ALONG, &centre[..len]),
             Centre::Each(centre) => (EACH, &centre[..starts.len()]),
         };
-        Self { starts, len, mode, centre, ahead: starts }
+        Self {
+            starts,
+            len,
+            mode,
+            centre,
+            ahead: starts,
+        }
     }
 
     /// The first `count` lines of a buffer that has one every `stride` elements.
-    pub fn of(buffer: &'a [T], count: usize, len: usize, stride: usize, starts: &'a mut Vec<*const T>) -> Self {
+    pub fn of(
+        buffer: &'a [T],
+        count: usize,
+        len: usize,
+        stride: usize,
+        starts: &'a mut Vec<*const T>,
+    ) -> Self {
         assert!(count == 0 || (count - 1) * stride + len <= buffer.len());
         starts.clear();
         starts.extend((0..count).map(|line| buffer.as_ptr().wrapping_add(line * stride)));
-        Self { starts, len, mode: NONE, centre: &[], ahead: starts }
+        Self {
+            starts,
+            len,
+            mode: NONE,
+            centre: &[],
+            ahead: starts,
+        }
     }
 
     /// Some lines of a buffer that has one every `len` elements.
-    pub fn chosen(buffer: &'a [T], lines: &[usize], len: usize, starts: &'a mut Vec<*const T>) -> Self {
+    pub fn chosen(
+        buffer: &'a [T],
+        lines: &[usize],
+        len: usize,
+        starts: &'a mut Vec<*const T>,
+    ) -> Self {
         starts.clear();
-        starts.extend(lines.iter().map(|line| buffer[line * len..][..len].as_ptr()));
-        Self { starts, len, mode: NONE, centre: &[], ahead: starts }
+        starts.extend(
+            lines
+                .iter()
+                .map(|line| buffer[line * len..][..len].as_ptr()),
+        );
+        Self {
+            starts,
+            len,
+            mode: NONE,
+            centre: &[],
+            ahead: starts,
+        }
     }
 
     /// Has a product ask for half a line from each of these places, if any, so that memory is busy while it calculates.
     pub fn fetching(self, ahead: &'a [*const T]) -> Self {
-        Self { ahead: ahead.get(..self.count()).unwrap_or(self.ahead), ..self }
+        Self {
+            ahead: ahead.get(..self.count()).unwrap_or(self.ahead),
+            ..self
+        }
     }
 
     pub fn count(&self) -> usize {
@@ -70,8 +106,17 @@ impl<'a, T: Scalar> Lines<'a, T> {
     }
 
     pub fn part(&self, lines: Range<usize>) -> Self {
-        let centre = if self.mode == EACH { &self.centre[lines.clone()] } else { self.centre };
-        Self { starts: &self.starts[lines.clone()], ahead: &self.ahead[lines], centre, ..*self }
+        let centre = if self.mode == EACH {
+            &self.centre[lines.clone()]
+        } else {
+            self.centre
+        };
+        Self {
+            starts: &self.starts[lines.clone()],
+            ahead: &self.ahead[lines],
+            centre,
+            ..*self
+        }
     }
 
     #[inline(always)]
@@ -97,13 +142,21 @@ impl<'a, T: Scalar> Lines<'a, T> {
     /// # Safety
     /// `line` must exist, a whole vector must lie at `at`, and `MODE` must be `self.mode`.
     #[inline(always)]
-    unsafe fn vector<S: Lanes<T>, const MODE: u8>(&self, simd: S, line: usize, at: usize) -> S::Vector {
+    unsafe fn vector<S: Lanes<T>, const MODE: u8>(
+        &self,
+        simd: S,
+        line: usize,
+        at: usize,
+    ) -> S::Vector {
         // SAFETY: the caller's promise; the constructor checked the centre's length.
         unsafe {
             let address = self.starts.get_unchecked(line).add(at);
             match MODE {
                 ALONG => simd.sub(simd.load(address), simd.load(self.centre.as_ptr().add(at))),
-                EACH => simd.sub(simd.load(address), simd.splat(*self.centre.get_unchecked(line))),
+                EACH => simd.sub(
+                    simd.load(address),
+                    simd.splat(*self.centre.get_unchecked(line)),
+                ),
                 _ => simd.load(address),
             }
         }
@@ -152,7 +205,13 @@ fn short_dots<T: Scalar>(a: &[T], m: usize, lines: &Lines<'_, T>, out: &mut [T])
 }
 
 #[inline(always)]
-fn dots_with<S: Lanes<T>, T: Scalar, const MODE: u8>(simd: S, a: &[T], m: usize, lines: &Lines<'_, T>, out: &mut [T]) {
+fn dots_with<S: Lanes<T>, T: Scalar, const MODE: u8>(
+    simd: S,
+    a: &[T],
+    m: usize,
+    lines: &Lines<'_, T>,
+    out: &mut [T],
+) {
     let (count, len) = (lines.count(), lines.len);
     if len < S::LEN {
         return short_dots(a, m, lines, out);
@@ -253,18 +312,26 @@ pub(super) fn combine<T: Scalar>(
         return;
     }
     assert!(
-        (a.rows - 1) * a.row_stride + (lines.count() - 1) * a.line_stride < a.values.len() && span.end <= lines.len
+        (a.rows - 1) * a.row_stride + (lines.count() - 1) * a.line_stride < a.values.len()
+            && span.end <= lines.len
     );
     by_mode!(lines, combine_with(a, lines, span, out, stride))
 }
 
 /// The same for a span that ends within the first vector.
 #[inline(never)]
-fn short_combine<T: Scalar>(a: Factors<'_, T>, lines: &Lines<'_, T>, span: Range<usize>, out: &mut [T], stride: usize) {
+fn short_combine<T: Scalar>(
+    a: Factors<'_, T>,
+    lines: &Lines<'_, T>,
+    span: Range<usize>,
+    out: &mut [T],
+    stride: usize,
+) {
     for i in 0..a.rows {
         for at in span.clone() {
             for line in 0..lines.count() {
-                out[i * stride + at] += a.values[i * a.row_stride + line * a.line_stride] * lines.element(line, at);
+                out[i * stride + at] +=
+                    a.values[i * a.row_stride + line * a.line_stride] * lines.element(line, at);
             }
         }
     }
@@ -337,11 +404,16 @@ unsafe fn combine_block<S: Lanes<T>, T: Scalar, const MODE: u8, const M: usize, 
         let mut x = [zero; N];
         for (n, x) in x.iter_mut().enumerate() {
             // SAFETY: the caller's promise.
-            *x = unsafe { lines.vector::<S, MODE>(simd, line, if n + 1 < N { at + n * lanes } else { last }) };
+            *x = unsafe {
+                lines.vector::<S, MODE>(simd, line, if n + 1 < N { at + n * lanes } else { last })
+            };
         }
         for (m, sums) in sums.iter_mut().enumerate() {
             // SAFETY: the caller's promise.
-            let factor = unsafe { *a.values.get_unchecked((first + m) * a.row_stride + line * a.line_stride) };
+            let factor = unsafe {
+                *a.values
+                    .get_unchecked((first + m) * a.row_stride + line * a.line_stride)
+            };
             for (sum, x) in sums.iter_mut().zip(x) {
                 *sum = simd.mul_add(simd.splat(factor), x, *sum);
             }

@@ -28,7 +28,11 @@ impl Random {
 
 /// The order in which [`Sgd`](crate::Sgd) or a [`Perceptron`](crate::Perceptron) visits the rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(rename_all = "lowercase"))]
+#[cfg_attr(
+    feature = "serde",
+    derive(serde::Serialize, serde::Deserialize),
+    serde(rename_all = "lowercase")
+)]
 #[non_exhaustive]
 pub enum Order {
     /// Each row is drawn at random, with replacement.
@@ -46,7 +50,11 @@ impl Order {
     /// let rows: Vec<usize> = logitron::Order::Cyclic.sequence(3, 0).take(5).collect();
     /// assert_eq!(rows, [0, 1, 2, 0, 1]);
     /// ```
-    pub fn sequence(self, count: usize, seed: u64) -> impl Iterator<Item = usize> + Clone + Send + Sync {
+    pub fn sequence(
+        self,
+        count: usize,
+        seed: u64,
+    ) -> impl Iterator<Item = usize> + Clone + Send + Sync {
         let mut visits = Visits::new(self, count, seed);
         std::iter::from_fn(move || (count > 0).then(|| visits.next()))
     }
@@ -63,7 +71,12 @@ pub(crate) struct Visits {
 
 impl Visits {
     pub fn new(order: Order, rows: usize, seed: u64) -> Self {
-        Self { order, random: Random::new(seed), epoch: (0..rows).collect(), position: rows }
+        Self {
+            order,
+            random: Random::new(seed),
+            epoch: (0..rows).collect(),
+            position: rows,
+        }
     }
 
     pub fn next(&mut self) -> usize {

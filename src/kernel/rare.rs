@@ -8,7 +8,8 @@ use super::simd::Scalar;
 impl Design<'_> {
     /// The columns that are not zero in fewer than `enough` of some rows, each with that count.
     pub fn rare_columns(&self, rows: &[usize], enough: usize) -> Vec<(usize, usize)> {
-        let (mut counts, mut rare): (_, Vec<usize>) = (vec![0; self.features()], (0..self.features()).collect());
+        let (mut counts, mut rare): (_, Vec<usize>) =
+            (vec![0; self.features()], (0..self.features()).collect());
         for rows in rows.chunks(64) {
             for row in rows.iter().map(|&row| self.stored_row(row)) {
                 by_storage!(
@@ -28,7 +29,9 @@ impl Design<'_> {
     /// For each row, the sum of the amounts of those columns in which it is not zero.
     pub fn tally(&self, amounts: &[(usize, f64)]) -> Vec<f64> {
         let (mut sums, mut by_column) = (vec![0.0; self.rows()], vec![0.0; self.features()]);
-        amounts.iter().for_each(|&(j, amount)| by_column[j] = amount);
+        amounts
+            .iter()
+            .for_each(|&(j, amount)| by_column[j] = amount);
         parallel::fill(&mut sums, 1, self.parts(1, 0), &|rows, sums| {
             for (row, sum) in rows.map(|row| self.stored_row(row)).zip(sums) {
                 *sum = by_storage!(

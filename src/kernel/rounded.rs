@@ -42,17 +42,22 @@ impl<'a> Design<'a> {
     /// This design, from its own [`round`](Self::round).
     pub fn rounded(&self, Rounded { values, indices }: Rounded) -> Self {
         let storage = match &self.storage {
-            Storage::Sparse64(x) if x.is_ones => Storage::Sparse64(x.clone().with_short_indices(indices)),
-            Storage::Sparse64(x) => {
-                Storage::Sparse32(Sparse::new(x.pattern.clone(), Buffer::Shared(values)).with_short_indices(indices))
+            Storage::Sparse64(x) if x.is_ones => {
+                Storage::Sparse64(x.clone().with_short_indices(indices))
             }
+            Storage::Sparse64(x) => Storage::Sparse32(
+                Sparse::new(x.pattern.clone(), Buffer::Shared(values)).with_short_indices(indices),
+            ),
             Storage::Sparse32(x) => Storage::Sparse32(x.clone().with_short_indices(indices)),
             _ => {
                 return Design::dense(Dense::shared(values, self.rows(), self.features()))
                     .with_intercept(self.intercept);
             }
         };
-        Self { storage, ..self.clone() }
+        Self {
+            storage,
+            ..self.clone()
+        }
     }
 
     /// By rows, and centred.
@@ -60,7 +65,10 @@ impl<'a> Design<'a> {
         /// This many rows of a column fill a few cache lines.
         const HEIGHT: usize = 32;
         let (width, origin) = (x.columns, vec![0.0; x.columns]);
-        let (mut values, centre) = (zeros(self.rows() * width), self.centre.as_deref().unwrap_or(&origin));
+        let (mut values, centre) = (
+            zeros(self.rows() * width),
+            self.centre.as_deref().unwrap_or(&origin),
+        );
         let parts = long::parts(values.len());
         parallel::fill(&mut values, width, parts, &|rows, values: &mut [f32]| {
             if self.is_by_rows() {
@@ -69,7 +77,10 @@ impl<'a> Design<'a> {
                     copy.iter_mut().zip(row).for_each(|(copy, (x, c))| *copy = (x.wide() - c) as f32);
                 });
             }
-            for (first, tile) in rows.step_by(HEIGHT).zip(values.chunks_mut(HEIGHT * width.max(1))) {
+            for (first, tile) in rows
+                .step_by(HEIGHT)
+                .zip(values.chunks_mut(HEIGHT * width.max(1)))
+            {
                 for (j, centre) in centre.iter().enumerate() {
                     for (n, copy) in tile[j..].iter_mut().step_by(width).enumerate() {
                         *copy = (x.get(self.stored_row(first + n), j).wide() - centre) as f32;
@@ -83,20 +94,40 @@ impl<'a> Design<'a> {
     /// The matrix `X·w`, by rows and in `f32`.
     pub fn projected(&self, w: &[f64], outputs: usize, precision: Precision) -> Design<'static> {
         let mut values = zeros::<f32>(self.rows() * outputs);
-        parallel::fill(&mut values, outputs, self.parts(outputs, w.len() / 8), &|part, values| {
-            let visit = &mut |rows: Range<usize>, scores: &mut [f64]| {
-                let tile = &mut values[(rows.start - part.start) * outputs..][..scores.len()];
-                for (k, plane) in scores.chunks_exact(rows.len()).enumerate() {
-                    tile.chunks_exact_mut(outputs).zip(plane).for_each(|(row, &score)| row[k] = score as f32);
-                }
-            };
-            self.sweep(part.clone(), Sweep { outputs, weights: &[w], sum: &mut [], squares: false, precision, visit });
-        });
+        parallel::fill(
+            &mut values,
+            outputs,
+            self.parts(outputs, w.len() / 8),
+            &|part, values| {
+                let visit = &mut |rows: Range<usize>, scores: &mut [f64]| {
+                    let tile = &mut values[(rows.start - part.start) * outputs..][..scores.len()];
+                    for (k, plane) in scores.chunks_exact(rows.len()).enumerate() {
+                        tile.chunks_exact_mut(outputs)
+                            .zip(plane)
+                            .for_each(|(row, &score)| row[k] = score as f32);
+                    }
+                };
+                self.sweep(
+                    part.clone(),
+                    Sweep {
+                        outputs,
+                        weights: &[w],
+                        sum: &mut [],
+                        squares: false,
+                        precision,
+                        visit,
+                    },
+                );
+            },
+        );
         Design::dense(Dense::owned(values, self.rows(), outputs))
     }
 }
 
-fn converted<A: Copy + Sync, B: Clone + Default + Send>(from: &[A], convert: impl Fn(A) -> B + Sync) -> Vec<B> {
+fn converted<A: Copy + Sync, B: Clone + Default + Send>(
+    from: &[A],
+    convert: impl Fn(A) -> B + Sync,
+) -> Vec<B> {
     let mut to = zeros(from.len());
     parallel::fill(&mut to, 1, long::parts(from.len()), &|part, to| {
         vectorized!(_ => to.iter_mut().zip(&from[part]).for_each(|(to, &from)| *to = convert(from)));

@@ -81,10 +81,14 @@ pub(super) unsafe fn add<const SQUARES: bool>(row: &impl Entries, factor: f64, w
     // SAFETY: every `n` below is less than the length, and the caller vouches for `w`.
     let sum = |w: &[f64], n| unsafe {
         let (j, value) = row.get(n);
-        (j, w.get_unchecked(j) + if SQUARES { value * value } else { value } * factor)
+        (
+            j,
+            w.get_unchecked(j) + if SQUARES { value * value } else { value } * factor,
+        )
     };
     // SAFETY: `sum` has read this place.
-    let put = |w: &mut [f64], (place, sum): (usize, f64)| *unsafe { w.get_unchecked_mut(place) } = sum;
+    let put =
+        |w: &mut [f64], (place, sum): (usize, f64)| *unsafe { w.get_unchecked_mut(place) } = sum;
     // A row has no column twice, so four sums can be read before any is written.
     let rest = by_fours(
         row,
@@ -131,7 +135,12 @@ impl Design<'_> {
 
     /// For each of some rows in turn, adds to `w` the multiple of the row that `factor` asks for. That gets the row's turn, its
     /// product with `w`, and `w` itself.
-    pub fn step_by_rows(&self, rows: &[usize], w: &mut [f64], factor: &mut dyn FnMut(usize, f64, &mut [f64]) -> f64) {
+    pub fn step_by_rows(
+        &self,
+        rows: &[usize],
+        w: &mut [f64],
+        factor: &mut dyn FnMut(usize, f64, &mut [f64]) -> f64,
+    ) {
         assert!(w.len() >= self.features() && self.centre.is_none());
         for (n, &row) in rows.iter().enumerate() {
             let upcoming = rows.get(n + AHEAD).map(|&row| self.stored_row(row));

@@ -61,19 +61,41 @@ pub(super) struct Level {
 #[cfg(target_arch = "x86_64")]
 pub(super) fn levels() -> Vec<Level> {
     use fearless_simd::Level::{Avx2, Avx512};
-    let (best, products) = (fearless_simd::Level::new(), is_x86_feature_detected!("avx512f").then_some(Avx512F(())));
+    let (best, products) = (
+        fearless_simd::Level::new(),
+        is_x86_feature_detected!("avx512f").then_some(Avx512F(())),
+    );
     let levels = [
-        best.as_avx512().map(|simd| Level { name: "avx512", simd: Avx512(simd), products }),
-        products.and(best.as_avx2()).map(|simd| Level { name: "skylake", simd: Avx2(simd), products }),
-        best.as_avx2().map(|simd| Level { name: "avx2", simd: Avx2(simd), products: None }),
-        Some(Level { name: "baseline", simd: fearless_simd::Level::baseline(), products: None }),
+        best.as_avx512().map(|simd| Level {
+            name: "avx512",
+            simd: Avx512(simd),
+            products,
+        }),
+        products.and(best.as_avx2()).map(|simd| Level {
+            name: "skylake",
+            simd: Avx2(simd),
+            products,
+        }),
+        best.as_avx2().map(|simd| Level {
+            name: "avx2",
+            simd: Avx2(simd),
+            products: None,
+        }),
+        Some(Level {
+            name: "baseline",
+            simd: fearless_simd::Level::baseline(),
+            products: None,
+        }),
     ];
     levels.into_iter().flatten().collect()
 }
 
 #[cfg(not(target_arch = "x86_64"))]
 pub(super) fn levels() -> Vec<Level> {
-    vec![Level { name: "baseline", simd: fearless_simd::Level::baseline() }]
+    vec![Level {
+        name: "baseline",
+        simd: fearless_simd::Level::baseline(),
+    }]
 }
 
 #[cfg(test)]
@@ -84,7 +106,10 @@ thread_local!(pub(super) static FORCED: std::cell::Cell<Option<Level>> = const {
 pub(super) fn level() -> Level {
     static LEVEL: LazyLock<Level> = LazyLock::new(|| {
         let (levels, cap) = (levels(), std::env::var("LOGITRON_SIMD").unwrap_or_default());
-        *levels.iter().find(|level| cap.eq_ignore_ascii_case(level.name)).unwrap_or(&levels[0])
+        *levels
+            .iter()
+            .find(|level| cap.eq_ignore_ascii_case(level.name))
+            .unwrap_or(&levels[0])
     });
     #[cfg(test)]
     if let Some(level) = FORCED.get() {
@@ -135,7 +160,9 @@ pub(super) use vectorized;
 #[inline(always)]
 pub(super) unsafe fn load<S: Simd, T: Scalar>(simd: S, from: *const T) -> Vector<T, S> {
     // SAFETY: the caller's promise.
-    Vector::<T, S>::from_slice(simd, unsafe { std::slice::from_raw_parts(from, Vector::<T, S>::LEN) })
+    Vector::<T, S>::from_slice(simd, unsafe {
+        std::slice::from_raw_parts(from, Vector::<T, S>::LEN)
+    })
 }
 
 /// Asks for the cache line at `address` to be brought to the second-level cache. The address need not be valid.

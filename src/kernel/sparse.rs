@@ -64,41 +64,65 @@ impl<'a> Pattern<'a> {
                 "{line_word} {line}: its sparse offsets decrease, but they must be running totals"
             ));
         }
-        let mut pattern = Self { starts, indices, width };
+        let mut pattern = Self {
+            starts,
+            indices,
+            width,
+        };
         if pattern.is_canonical() {
             return Ok((pattern, None));
         }
         let mut origins: Vec<usize> = (0..entries).collect();
         for line in 0..pattern.lines() {
-            let (origins, index) = (&mut origins[pattern.span(line)], |entry: usize| pattern.indices[entry] as usize);
+            let (origins, index) = (&mut origins[pattern.span(line)], |entry: usize| {
+                pattern.indices[entry] as usize
+            });
             origins.sort_unstable_by_key(|&entry| index(entry));
             let place = |error: crate::outcomes::Error, index| match line_word {
                 "row" => error.at(Some(line), Some(index)),
                 _ => error.at(Some(index), Some(line)),
             };
-            if let Some(index) = origins.last().map(|&entry| index(entry)).filter(|&index| index >= width) {
+            if let Some(index) = origins
+                .last()
+                .map(|&entry| index(entry))
+                .filter(|&index| index >= width)
+            {
                 let error = fail!(
                     Shape,
                     "{line_word} {line}: {index_word} index {index} is out of range for {width} {index_word}s, counted from 0"
                 );
                 return Err(place(error, index));
             }
-            if let Some(pair) = origins.windows(2).find(|pair| index(pair[0]) == index(pair[1])) {
+            if let Some(pair) = origins
+                .windows(2)
+                .find(|pair| index(pair[0]) == index(pair[1]))
+            {
                 let index = index(pair[0]);
                 return Err(place(
-                    fail!(Shape, "{line_word} {line}: {index_word} {index} is stored twice; sum the two or drop one"),
+                    fail!(
+                        Shape,
+                        "{line_word} {line}: {index_word} {index} is stored twice; sum the two or drop one"
+                    ),
                     index,
                 ));
             }
         }
-        pattern.indices = origins.iter().map(|&entry| pattern.indices[entry]).collect::<Vec<_>>().into();
+        pattern.indices = origins
+            .iter()
+            .map(|&entry| pattern.indices[entry])
+            .collect::<Vec<_>>()
+            .into();
         Ok((pattern, Some(origins)))
     }
 
     /// # Safety
     /// The parts must be such that [`new`](Self::new) would accept them as they are.
     pub(super) unsafe fn trusted(starts: Vec<usize>, indices: Vec<u32>, width: usize) -> Self {
-        let pattern = Self { starts: starts.into(), indices: indices.into(), width };
+        let pattern = Self {
+            starts: starts.into(),
+            indices: indices.into(),
+            width,
+        };
         debug_assert!(pattern.is_canonical());
         pattern
     }
@@ -107,12 +131,19 @@ impl<'a> Pattern<'a> {
     fn is_canonical(&self) -> bool {
         let indices = &*self.indices;
         let count = |pairs: Range<usize>| {
-            let blocks = indices[pairs.clone()].chunks(1 << 16).zip(indices[pairs.start + 1..].chunks(1 << 16));
+            let blocks = indices[pairs.clone()]
+                .chunks(1 << 16)
+                .zip(indices[pairs.start + 1..].chunks(1 << 16));
             let falls = |(a, b): (&[u32], &[u32])| vectorized!(_ => a.iter().zip(b).map(|(a, b)| u32::from(a >= b)).sum::<u32>());
             blocks.map(|block| falls(block) as usize).sum()
         };
-        let Some(pairs) = indices.len().checked_sub(1) else { return true };
-        let falls: usize = parallel::reduce(0..pairs, parallel::parts(pairs / 8, 1), &count, |a, b| a + b);
+        let Some(pairs) = indices.len().checked_sub(1) else {
+            return true;
+        };
+        let falls: usize =
+            parallel::reduce(0..pairs, parallel::parts(pairs / 8, 1), &count, |a, b| {
+                a + b
+            });
         let (mut between, mut top) = (0, 0);
         for span in self.starts.windows(2).filter(|span| span[0] < span[1]) {
             let last = indices[span[1] - 1];
@@ -165,12 +196,26 @@ impl<'a> Pattern<'a> {
             }
         }
         used.sort_unstable();
-        let running = |count: &mut u32, word: &u64| Some(std::mem::replace(count, *count + word.count_ones()));
+        let running = |count: &mut u32, word: &u64| {
+            Some(std::mem::replace(count, *count + word.count_ones()))
+        };
         let before: Vec<u32> = seen.iter().scan(0, running).collect();
         let rank = |(word, bit): (usize, u64)| before[word] + (seen[word] & (bit - 1)).count_ones();
-        let indices = self.indices.iter().map(|&index| rank(place(index))).collect::<Vec<_>>().into();
+        let indices = self
+            .indices
+            .iter()
+            .map(|&index| rank(place(index)))
+            .collect::<Vec<_>>()
+            .into();
         let width = used.len();
-        Some((used, Self { starts: self.starts.clone(), indices, width }))
+        Some((
+            used,
+            Self {
+                starts: self.starts.clone(),
+                indices,
+                width,
+            },
+        ))
     }
 
     /// The transpose and its values. There must be fewer than 2³² lines.
@@ -178,7 +223,9 @@ impl<'a> Pattern<'a> {
         let width = self.lines();
         assert!(u32::try_from(width).is_ok());
         let mut starts = vec![0; self.width + 2];
-        self.indices.iter().for_each(|&index| starts[index as usize + 2] += 1);
+        self.indices
+            .iter()
+            .for_each(|&index| starts[index as usize + 2] += 1);
         for index in 2..starts.len() {
             starts[index] += starts[index - 1];
         }
@@ -192,7 +239,14 @@ impl<'a> Pattern<'a> {
             }
         }
         starts.pop();
-        (Pattern { starts: starts.into(), indices: indices.into(), width }, moved)
+        (
+            Pattern {
+                starts: starts.into(),
+                indices: indices.into(),
+                width,
+            },
+            moved,
+        )
     }
 }
 
@@ -210,23 +264,43 @@ impl<'a, T: Scalar> Sparse<'a, T> {
     pub(super) fn new(pattern: Pattern<'a>, values: Buffer<'a, T>) -> Self {
         assert_eq!(pattern.entries(), values.len());
         let ones = |values: &[T]| vectorized!(_ => values.iter().fold(true, |all, value| all & (value.wide() == 1.0)));
-        Self { is_ones: values.chunks(1024).all(ones), pattern, values, short_indices: None }
+        Self {
+            is_ones: values.chunks(1024).all(ones),
+            pattern,
+            values,
+            short_indices: None,
+        }
     }
 
     pub(super) fn with_short_indices(self, short_indices: Option<Arc<Vec<u16>>>) -> Self {
         let (entries, width) = (self.pattern.entries(), self.pattern.width());
         let largest = |indices: &[u16]| vectorized!(_ => indices.iter().fold(0, |largest, &j| j.max(largest)));
-        assert!(short_indices.iter().all(|short| short.len() == entries && usize::from(largest(short)) < width.max(1)));
-        Self { short_indices, ..self }
+        assert!(
+            short_indices
+                .iter()
+                .all(|short| short.len() == entries && usize::from(largest(short)) < width.max(1))
+        );
+        Self {
+            short_indices,
+            ..self
+        }
     }
 
     pub(super) fn short_rows(&self) -> Option<Rows<'_, T, u16>> {
-        Some(Rows { starts: &self.pattern.starts, indices: self.short_indices.as_ref()?, values: &self.values })
+        Some(Rows {
+            starts: &self.pattern.starts,
+            indices: self.short_indices.as_ref()?,
+            values: &self.values,
+        })
     }
 
     #[inline(always)]
     pub(super) fn rows(&self) -> Rows<'_, T> {
-        Rows { starts: &self.pattern.starts, indices: &self.pattern.indices, values: &self.values }
+        Rows {
+            starts: &self.pattern.starts,
+            indices: &self.pattern.indices,
+            values: &self.values,
+        }
     }
 
     #[inline(always)]
@@ -249,7 +323,10 @@ impl<'a, T, I> Rows<'a, T, I> {
         let span = self.starts[row]..self.starts[row + 1];
         // SAFETY: a pattern's starts rise to its number of entries, and `Sparse::new` has a value for each.
         unsafe {
-            SparseRow { indices: self.indices.get_unchecked(span.clone()), values: self.values.get_unchecked(span) }
+            SparseRow {
+                indices: self.indices.get_unchecked(span.clone()),
+                values: self.values.get_unchecked(span),
+            }
         }
     }
 }

@@ -73,10 +73,20 @@ impl Design<'_> {
             (_, true) => 2 * (result + 256 * outputs),
             (_, false) => 8 * (result + 64 * outputs),
         };
-        let parts = parallel::parts(self.rows().saturating_mul(row * outputs.div_ceil(2)), overhead);
+        let parts = parallel::parts(
+            self.rows().saturating_mul(row * outputs.div_ceil(2)),
+            overhead,
+        );
         // A short piece of a column wastes the cache lines at its ends.
-        let most = if self.is_by_rows() { parts } else { 2 << (self.rows() / (2 * COLUMN_TILE)).max(1).ilog2() };
-        self.within_scratch(parts.min(most), if self.is_sparse() { result } else { 4 * result })
+        let most = if self.is_by_rows() {
+            parts
+        } else {
+            2 << (self.rows() / (2 * COLUMN_TILE)).max(1).ilog2()
+        };
+        self.within_scratch(
+            parts.min(most),
+            if self.is_sparse() { result } else { 4 * result },
+        )
     }
 
     /// Whether no entry is NaN or infinite.
@@ -121,7 +131,14 @@ impl Design<'_> {
                 };
                 self.sweep(
                     part.clone(),
-                    Sweep { outputs, weights: &[w], sum: &mut [], squares: false, precision, visit },
+                    Sweep {
+                        outputs,
+                        weights: &[w],
+                        sum: &mut [],
+                        squares: false,
+                        precision,
+                        visit,
+                    },
                 );
             },
         );
@@ -137,10 +154,25 @@ impl Design<'_> {
                 planes.for_each(|(plane, factors)| plane.copy_from_slice(&factors[rows.clone()]));
             };
             let (mut sum, precision) = (zeros(unknowns), Precision::Full);
-            self.sweep(rows, Sweep { outputs, weights: &[], sum: &mut sum, squares: false, precision, visit });
+            self.sweep(
+                rows,
+                Sweep {
+                    outputs,
+                    weights: &[],
+                    sum: &mut sum,
+                    squares: false,
+                    precision,
+                    visit,
+                },
+            );
             sum
         };
-        parallel::reduce(0..self.rows(), self.parts(outputs, unknowns), &part, long::added)
+        parallel::reduce(
+            0..self.rows(),
+            self.parts(outputs, unknowns),
+            &part,
+            long::added,
+        )
     }
 
     /// Runs a pass over some rows, on the calling thread.
@@ -149,7 +181,9 @@ impl Design<'_> {
         assert!(rows.end <= self.rows() && sweep.weights.iter().all(|w| w.len() == unknowns));
         assert!(sweep.sum.is_empty() || sweep.sum.len() == unknowns);
         match &self.storage {
-            Storage::Dense32(x) if sweep.precision == Precision::Fast => dense::<f32, f32>(self, x, rows, &mut sweep),
+            Storage::Dense32(x) if sweep.precision == Precision::Fast => {
+                dense::<f32, f32>(self, x, rows, &mut sweep)
+            }
             Storage::Dense32(x) => dense::<f32, f64>(self, x, rows, &mut sweep),
             Storage::Dense64(x) => dense::<f64, f64>(self, x, rows, &mut sweep),
             Storage::Sparse32(x) => sparse(self, x, rows, &mut sweep),
@@ -159,18 +193,43 @@ impl Design<'_> {
 }
 
 fn tiles(rows: Range<usize>, height: usize) -> impl Iterator<Item = Range<usize>> {
-    rows.clone().step_by(height).map(move |first| first..rows.end.min(first + height))
+    rows.clone()
+        .step_by(height)
+        .map(move |first| first..rows.end.min(first + height))
 }
 
-fn sparse<T: Scalar>(design: &Design<'_>, x: &Sparse<'_, T>, rows: Range<usize>, sweep: &mut Sweep<'_>) {
+fn sparse<T: Scalar>(
+    design: &Design<'_>,
+    x: &Sparse<'_, T>,
+    rows: Range<usize>,
+    sweep: &mut Sweep<'_>,
+) {
     let stored = x.rows();
     // With several outputs the time goes to the coefficients, so short indices would not repay their code.
     match (sweep.outputs, x.short_rows(), x.is_ones) {
-        (1, Some(short), true) => scattered(design, |row| Ones::of(short.get(row)), rows, sweep, one_output),
+        (1, Some(short), true) => scattered(
+            design,
+            |row| Ones::of(short.get(row)),
+            rows,
+            sweep,
+            one_output,
+        ),
         (1, Some(short), false) => scattered(design, |row| short.get(row), rows, sweep, one_output),
-        (1, None, true) => scattered(design, |row| Ones::of(stored.get(row)), rows, sweep, one_output),
+        (1, None, true) => scattered(
+            design,
+            |row| Ones::of(stored.get(row)),
+            rows,
+            sweep,
+            one_output,
+        ),
         (1, None, false) => scattered(design, |row| stored.get(row), rows, sweep, one_output),
-        (_, _, true) => scattered(design, |row| Ones::of(stored.get(row)), rows, sweep, several_outputs),
+        (_, _, true) => scattered(
+            design,
+            |row| Ones::of(stored.get(row)),
+            rows,
+            sweep,
+            several_outputs,
+        ),
         (_, _, false) => scattered(design, |row| stored.get(row), rows, sweep, several_outputs),
     }
 }
@@ -198,16 +257,38 @@ fn scattered<R>(
             None => entries.extend(rows.clone().map(&stored)),
         }
         // SAFETY: `sweep` checked the lengths of the weights and the sum, and `sparse` the number of outputs.
-        unsafe { products(design, SparseTile { rows, entries: &entries, room }, sweep) };
+        unsafe {
+            products(
+                design,
+                SparseTile {
+                    rows,
+                    entries: &entries,
+                    room,
+                },
+                sweep,
+            )
+        };
     }
 }
 
 /// # Safety
 /// The sweep must have one output, and the lengths that [`Design::sweep`] checks.
-unsafe fn one_output<R: Entries + Copy>(design: &Design<'_>, tile: SparseTile<'_, R>, sweep: &mut Sweep<'_>) {
-    let SparseTile { rows, entries, room: scores } = tile;
+unsafe fn one_output<R: Entries + Copy>(
+    design: &Design<'_>,
+    tile: SparseTile<'_, R>,
+    sweep: &mut Sweep<'_>,
+) {
+    let SparseTile {
+        rows,
+        entries,
+        room: scores,
+    } = tile;
     scores.resize(sweep.planes() * rows.len(), 0.0);
-    for (w, scores) in sweep.weights.iter().zip(scores.chunks_exact_mut(rows.len())) {
+    for (w, scores) in sweep
+        .weights
+        .iter()
+        .zip(scores.chunks_exact_mut(rows.len()))
+    {
         vectorized!(_ => for (row, score) in entries.iter().zip(scores) {
             // SAFETY: the caller's promise.
             *score = unsafe { row::dot(row, w) };
@@ -230,12 +311,24 @@ unsafe fn one_output<R: Entries + Copy>(design: &Design<'_>, tile: SparseTile<'_
 
 /// # Safety
 /// The sweep must have two outputs or more, and the lengths that [`Design::sweep`] checks.
-unsafe fn several_outputs<R: Entries>(design: &Design<'_>, tile: SparseTile<'_, R>, sweep: &mut Sweep<'_>) {
-    let SparseTile { rows, entries, room } = tile;
+unsafe fn several_outputs<R: Entries>(
+    design: &Design<'_>,
+    tile: SparseTile<'_, R>,
+    sweep: &mut Sweep<'_>,
+) {
+    let SparseTile {
+        rows,
+        entries,
+        room,
+    } = tile;
     let (count, outputs) = (rows.len(), sweep.outputs);
     room.resize((outputs + sweep.planes()) * count, 0.0);
     let (by_rows, scores) = room.split_at_mut(outputs * count);
-    for (w, scores) in sweep.weights.iter().zip(scores.chunks_exact_mut(outputs * count)) {
+    for (w, scores) in sweep
+        .weights
+        .iter()
+        .zip(scores.chunks_exact_mut(outputs * count))
+    {
         // SAFETY: the caller's promise.
         unsafe { outputs::dots(entries, w, outputs, by_rows) };
         transpose(by_rows, outputs, scores);
@@ -251,59 +344,105 @@ unsafe fn several_outputs<R: Entries>(design: &Design<'_>, tile: SparseTile<'_, 
 /// Of a matrix whose lines have some `length`.
 fn transpose(from: &[f64], length: usize, to: &mut [f64]) {
     for (at, line) in to.chunks_exact_mut(from.len() / length).enumerate() {
-        line.iter_mut().zip(from.chunks_exact(length)).for_each(|(to, from)| *to = from[at]);
+        line.iter_mut()
+            .zip(from.chunks_exact(length))
+            .for_each(|(to, from)| *to = from[at]);
     }
 }
 
 /// A pass over elements of type `T`, with products in type `U`.
-fn dense<T: Scalar, U: Scalar>(design: &Design<'_>, x: &Dense<'_, T>, rows: Range<usize>, sweep: &mut Sweep<'_>) {
-    let (features, outputs, products) = (x.columns, sweep.outputs, sweep.outputs * sweep.weights.len());
+fn dense<T: Scalar, U: Scalar>(
+    design: &Design<'_>,
+    x: &Dense<'_, T>,
+    rows: Range<usize>,
+    sweep: &mut Sweep<'_>,
+) {
+    let (features, outputs, products) = (
+        x.columns,
+        sweep.outputs,
+        sweep.outputs * sweep.weights.len(),
+    );
     let mut lines = DenseTile::<T, U>::new(design, x, sweep.squares);
     // The scores of a short row spend their time adding lanes together, the more so for many outputs.
-    let has_rows = |least: usize| x.column_stride == 1 && features >= least.max(64 / size_of::<U>());
-    let (scores_by_rows, sum_by_rows) = (has_rows(if outputs == 1 { 12 } else { 64 }), has_rows(12));
+    let has_rows =
+        |least: usize| x.column_stride == 1 && features >= least.max(64 / size_of::<U>());
+    let (scores_by_rows, sum_by_rows) =
+        (has_rows(if outputs == 1 { 12 } else { 64 }), has_rows(12));
     let fitting = |bytes: usize| bytes / (features.max(1) * size_of::<U>());
     let height = match outputs {
         1 if scores_by_rows => fitting(40 << 10).clamp(8, 256) & !7,
         _ if scores_by_rows => fitting(160 << 10).clamp(24, 192) / 24 * 24,
-        1 if lines.has_columns() => fitting(256 << 10).clamp(COLUMN_TILE, 1024) / COLUMN_TILE * COLUMN_TILE,
-        _ if lines.has_columns() => fitting(256 << 10).clamp(COLUMN_TILE, 192) / COLUMN_TILE * COLUMN_TILE,
+        1 if lines.has_columns() => {
+            fitting(256 << 10).clamp(COLUMN_TILE, 1024) / COLUMN_TILE * COLUMN_TILE
+        }
+        _ if lines.has_columns() => {
+            fitting(256 << 10).clamp(COLUMN_TILE, 192) / COLUMN_TILE * COLUMN_TILE
+        }
         _ => fitting(128 << 10).clamp(16, 192) & !15,
     };
     // The visitor has several numbers for each score, which should stay in the second-level cache.
     let for_visitor = (4800 / outputs).max(48) / 48 * 48;
     let height = height.min(for_visitor);
     // A last tile of a few rows would take as long as a whole one.
-    let height = if 2 * rows.len() < 3 * height { rows.len().max(1) } else { height };
+    let height = if 2 * rows.len() < 3 * height {
+        rows.len().max(1)
+    } else {
+        height
+    };
 
     let mut weights = Vec::<U>::with_capacity(products * features + 16);
     let padding = weights.as_ptr().align_offset(64).min(16);
     weights.resize(padding, U::ZERO);
-    for (w, k) in sweep.weights.iter().flat_map(|w| (0..outputs).map(move |k| (w, k))) {
+    for (w, k) in sweep
+        .weights
+        .iter()
+        .flat_map(|w| (0..outputs).map(move |k| (w, k)))
+    {
         match outputs {
             1 => weights.extend(w[..features].iter().map(|&w| U::of(w))),
             _ => weights.extend((0..features).map(|j| U::of(w[j * outputs + k]))),
         }
     }
     let weights = &weights[padding..];
-    let mut sum = vec![U::ZERO; if sweep.sum.is_empty() { 0 } else { outputs * features }];
-    let (mut narrow, mut wide) = (vec![U::ZERO; sweep.planes() * height], vec![0.0; sweep.planes() * height]);
+    let mut sum = vec![
+        U::ZERO;
+        if sweep.sum.is_empty() {
+            0
+        } else {
+            outputs * features
+        }
+    ];
+    let (mut narrow, mut wide) = (
+        vec![U::ZERO; sweep.planes() * height],
+        vec![0.0; sweep.planes() * height],
+    );
     let mut pending = 0;
 
     for tile in tiles(rows.clone(), height) {
         // Each of the two products fetches half of the next tile.
         let count = tile.len();
-        let (narrow, wide) = (&mut narrow[..sweep.planes() * count], &mut wide[..sweep.planes() * count]);
+        let (narrow, wide) = (
+            &mut narrow[..sweep.planes() * count],
+            &mut wide[..sweep.planes() * count],
+        );
         narrow.fill(U::ZERO);
         if products > 0 && scores_by_rows {
             dots(weights, products, &lines.rows(tile.clone(), false), narrow);
         } else if products > 0 {
             // A few columns at a time are as many streams as the processor's prefetcher follows.
-            let width = if lines.has_columns() && products == 1 { 8 } else { 64 };
+            let width = if lines.has_columns() && products == 1 {
+                8
+            } else {
+                64
+            };
             let columns = lines.columns(tile.clone(), tile.end, false);
             for group in tiles(0..features, width) {
-                let a =
-                    Factors { values: &weights[group.start..], rows: products, row_stride: features, line_stride: 1 };
+                let a = Factors {
+                    values: &weights[group.start..],
+                    rows: products,
+                    row_stride: features,
+                    line_stride: 1,
+                };
                 combine(a, &columns.part(group), 0..count, narrow, count);
             }
         }
@@ -315,10 +454,26 @@ fn dense<T: Scalar, U: Scalar>(design: &Design<'_>, x: &Dense<'_, T>, rows: Rang
 
         vectorized!(_ => narrow.iter_mut().zip(&*wide).for_each(|(narrow, &wide)| *narrow = U::of(wide)));
         if sum_by_rows {
-            let a = Factors { values: narrow, rows: outputs, row_stride: count, line_stride: 1 };
-            combine(a, &lines.rows(tile.clone(), products > 0), 0..features, &mut sum, features);
+            let a = Factors {
+                values: narrow,
+                rows: outputs,
+                row_stride: count,
+                line_stride: 1,
+            };
+            combine(
+                a,
+                &lines.rows(tile.clone(), products > 0),
+                0..features,
+                &mut sum,
+                features,
+            );
         } else {
-            dots(narrow, outputs, &lines.columns(tile.clone(), tile.end + count / 2, products > 0), &mut sum);
+            dots(
+                narrow,
+                outputs,
+                &lines.columns(tile.clone(), tile.end + count / 2, products > 0),
+                &mut sum,
+            );
         }
         // Sums move to f64 before f32 rounding can build up.
         pending += count;

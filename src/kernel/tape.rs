@@ -19,12 +19,18 @@ pub(crate) struct Tape<T> {
 
 impl<T: Pod> Tape<T> {
     pub fn new() -> Result<Self> {
-        Ok(Self { file: tempfile::tempfile().map_err(disk)?, length: 0, item: PhantomData })
+        Ok(Self {
+            file: tempfile::tempfile().map_err(disk)?,
+            length: 0,
+            item: PhantomData,
+        })
     }
 
     /// Returns where they lie.
     pub fn append(&mut self, items: &[T]) -> Result<Range<usize>> {
-        self.file.write_all(bytemuck::cast_slice(items)).map_err(disk)?;
+        self.file
+            .write_all(bytemuck::cast_slice(items))
+            .map_err(disk)?;
         self.length += items.len();
         Ok(self.length - items.len()..self.length)
     }
@@ -32,7 +38,9 @@ impl<T: Pod> Tape<T> {
     pub fn read(&self, range: Range<usize>) -> Result<Vec<T>> {
         let mut items = vec![T::zeroed(); range.len()];
         let start = range.start as u64 * size_of::<T>() as u64;
-        At(&self.file, start).read_exact(bytemuck::cast_slice_mut(&mut items)).map_err(disk)?;
+        At(&self.file, start)
+            .read_exact(bytemuck::cast_slice_mut(&mut items))
+            .map_err(disk)?;
         Ok(items)
     }
 }

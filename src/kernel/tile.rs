@@ -25,8 +25,10 @@ pub(super) struct DenseTile<'a, T, U> {
 
 impl<'a, T: Scalar, U: Scalar> DenseTile<'a, T, U> {
     pub fn new(design: &'a Design<'a>, x: &'a Dense<'a, T>, squares: bool) -> Self {
-        let centre =
-            design.centre.as_ref().map_or_else(|| vec![U::ZERO; x.columns], |c| c.iter().map(|&c| U::of(c)).collect());
+        let centre = design.centre.as_ref().map_or_else(
+            || vec![U::ZERO; x.columns],
+            |c| c.iter().map(|&c| U::of(c)).collect(),
+        );
         let direct = x.cast::<U>().filter(|_| !squares);
         Self {
             design,
@@ -52,28 +54,48 @@ impl<'a, T: Scalar, U: Scalar> DenseTile<'a, T, U> {
             if !again {
                 self.pack_rows(tile.clone());
             }
-            return Lines::of(&self.packed, tile.len(), features, features, &mut self.starts);
+            return Lines::of(
+                &self.packed,
+                tile.len(),
+                features,
+                features,
+                &mut self.starts,
+            );
         };
         assert!(x.column_stride == 1 && tile.end <= design.rows());
         let addresses = |list: &mut Vec<*const U>, rows: Range<usize>| {
             list.clear();
             let (origin, stride) = (x.address(0, 0), x.row_stride);
             match &design.view {
-                Some(view) => list.extend(view[rows].iter().map(|&row| origin.wrapping_offset(row as isize * stride))),
+                Some(view) => list.extend(
+                    view[rows]
+                        .iter()
+                        .map(|&row| origin.wrapping_offset(row as isize * stride)),
+                ),
                 None => list.extend(rows.map(|row| origin.wrapping_offset(row as isize * stride))),
             }
         };
         if again {
-            self.ahead.iter_mut().for_each(|start| *start = start.wrapping_add(features / 2));
+            self.ahead
+                .iter_mut()
+                .for_each(|start| *start = start.wrapping_add(features / 2));
         } else {
             addresses(&mut self.starts, tile.clone());
             addresses(
                 &mut self.ahead,
-                tile.end..if design.is_cached() { tile.end } else { design.rows().min(tile.end + tile.len()) },
+                tile.end..if design.is_cached() {
+                    tile.end
+                } else {
+                    design.rows().min(tile.end + tile.len())
+                },
             );
         }
         assert_eq!(self.starts.len(), tile.len());
-        let centre = if design.centre.is_some() { Centre::Along(&self.centre) } else { Centre::None };
+        let centre = if design.centre.is_some() {
+            Centre::Along(&self.centre)
+        } else {
+            Centre::None
+        };
         // SAFETY: the rows of a view exist, and their elements are adjacent.
         unsafe { Lines::new(&self.starts, features, centre) }.fetching(&self.ahead)
     }
@@ -94,10 +116,15 @@ impl<'a, T: Scalar, U: Scalar> DenseTile<'a, T, U> {
         };
         assert!(tile.end <= x.rows);
         self.starts.clear();
-        self.starts.extend((0..features).map(|j| x.address(tile.start, j)));
+        self.starts
+            .extend((0..features).map(|j| x.address(tile.start, j)));
         self.ahead.clear();
         self.ahead.extend((0..features).map(|j| x.address(next, j)));
-        let centre = if self.design.centre.is_some() { Centre::Each(&self.centre) } else { Centre::None };
+        let centre = if self.design.centre.is_some() {
+            Centre::Each(&self.centre)
+        } else {
+            Centre::None
+        };
         // SAFETY: the rows exist, and are adjacent in each column.
         unsafe { Lines::new(&self.starts, count, centre) }.fetching(&self.ahead)
     }
@@ -118,14 +145,20 @@ impl<'a, T: Scalar, U: Scalar> DenseTile<'a, T, U> {
         let (design, x, count) = (self.design, self.x, tile.len());
         self.packed.resize(count * x.columns, U::ZERO);
         assert!(tile.end <= design.rows());
-        let columns = self.packed.chunks_exact_mut(count).zip(&self.centre).enumerate();
+        let columns = self
+            .packed
+            .chunks_exact_mut(count)
+            .zip(&self.centre)
+            .enumerate();
         if x.row_stride == 1 && design.view.is_none() {
             vectorized!(_ => for (j, (packed, &centre)) in columns {
                 let values = &x.column(j).unwrap_or_default()[tile.clone()];
                 packed.iter_mut().zip(values).for_each(|(packed, value)| *packed = U::of(value.wide()) - centre);
             });
         } else {
-            let (stride, start) = (x.column_stride, |row: usize| x.address(design.stored_row(row), 0));
+            let (stride, start) = (x.column_stride, |row: usize| {
+                x.address(design.stored_row(row), 0)
+            });
             self.row_starts.clear();
             self.row_starts.extend(tile.clone().map(start));
             for (j, (packed, &centre)) in columns {

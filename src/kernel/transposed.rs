@@ -22,11 +22,15 @@ impl Design<'_> {
             return self.copied::<f64>().transposed();
         }
         let design = match &self.storage {
-            Storage::Sparse32(Sparse { pattern, values, .. }) => {
+            Storage::Sparse32(Sparse {
+                pattern, values, ..
+            }) => {
                 let (pattern, values) = pattern.transpose(values);
                 Design::sparse(pattern, values.into())
             }
-            Storage::Sparse64(Sparse { pattern, values, .. }) => {
+            Storage::Sparse64(Sparse {
+                pattern, values, ..
+            }) => {
                 let (pattern, values) = pattern.transpose(values);
                 Design::sparse(pattern, values.into())
             }
@@ -45,12 +49,15 @@ impl Transposed {
     /// `X·w`
     pub fn times(&self, w: &[f64], outputs: usize) -> Vec<f64> {
         let (columns, count) = (&self.0, self.0.features() * outputs);
-        let (entries, before) = by_storage!(columns, _ => (0, &[][..]), x => (x.pattern.entries(), x.pattern.starts()));
+        let (entries, before) =
+            by_storage!(columns, _ => (0, &[][..]), x => (x.pattern.entries(), x.pattern.starts()));
         // The parts get equal numbers of entries, since a few columns hold most of them.
         let part = |entries: Range<usize>| {
-            let [first, end] = [entries.start, entries.end].map(|entry| before.partition_point(|&start| start < entry));
+            let [first, end] = [entries.start, entries.end]
+                .map(|entry| before.partition_point(|&start| start < entry));
             let mut scores = zeros(count);
-            (first..end).for_each(|j| columns.row_add(j, &w[j * outputs..][..outputs], &mut scores));
+            (first..end)
+                .for_each(|j| columns.row_add(j, &w[j * outputs..][..outputs], &mut scores));
             scores
         };
         let parts = columns.within_scratch(parallel::parts(entries * outputs, 2 * count), count);
@@ -60,7 +67,9 @@ impl Transposed {
     /// `out ← Xᵀ·factors`
     pub fn correlate(&self, factors: &[f64], outputs: usize, out: &mut [f64]) {
         parallel::fill(out, outputs, self.0.parts(outputs, 0), &|columns, out| {
-            columns.zip(out.chunks_exact_mut(outputs)).for_each(|(j, out)| self.0.row_dot(j, factors, out));
+            columns
+                .zip(out.chunks_exact_mut(outputs))
+                .for_each(|(j, out)| self.0.row_dot(j, factors, out));
         });
     }
 }

@@ -11,7 +11,10 @@ pub(super) fn dot_with<S: Simd, T: Scalar>(simd: S, a: &[T], b: &[T]) -> T {
     let b = &b[..a.len()];
     let mut sums = [Vector::<T, S>::splat(simd, T::ZERO); 4];
     let (a_wide, b_wide) = (a.chunks_exact(4 * lanes), b.chunks_exact(4 * lanes));
-    let (a_rest, b_rest) = (a_wide.remainder().chunks_exact(lanes), b_wide.remainder().chunks_exact(lanes));
+    let (a_rest, b_rest) = (
+        a_wide.remainder().chunks_exact(lanes),
+        b_wide.remainder().chunks_exact(lanes),
+    );
     for (a, b) in a_wide.zip(b_wide) {
         for (i, sum) in sums.iter_mut().enumerate() {
             let at = i * lanes..(i + 1) * lanes;
@@ -24,7 +27,8 @@ pub(super) fn dot_with<S: Simd, T: Scalar>(simd: S, a: &[T], b: &[T]) -> T {
         tail += a * b;
     }
     for (a, b) in a_rest.zip(b_rest) {
-        sums[0] = Vector::<T, S>::from_slice(simd, a).mul_add(Vector::<T, S>::from_slice(simd, b), sums[0]);
+        sums[0] = Vector::<T, S>::from_slice(simd, a)
+            .mul_add(Vector::<T, S>::from_slice(simd, b), sums[0]);
     }
     ((sums[0] + sums[1]) + (sums[2] + sums[3])).reduce_sum() + tail
 }
@@ -57,7 +61,10 @@ pub(crate) fn axpy(factor: f64, x: &[f64], y: &mut [f64]) {
 #[inline(always)]
 pub(super) fn sum_with<S: Simd>(simd: S, values: &[f64]) -> f64 {
     let chunks = values.chunks_exact(S::f64s::LEN);
-    let (mut sum, tail) = (S::f64s::splat(simd, 0.0), chunks.remainder().iter().sum::<f64>());
+    let (mut sum, tail) = (
+        S::f64s::splat(simd, 0.0),
+        chunks.remainder().iter().sum::<f64>(),
+    );
     for chunk in chunks {
         sum += S::f64s::from_slice(simd, chunk);
     }
@@ -75,12 +82,14 @@ pub(crate) fn all_finite(values: &[f64]) -> bool {
 
 /// Whether no value is NaN or larger in size than `bound`.
 pub(crate) fn all_within(values: &[f64], bound: f64) -> bool {
-    vectorized!(_ => values.iter().map(|value| u64::from(value.abs() <= bound)).sum::<u64>()) == values.len() as u64
+    vectorized!(_ => values.iter().map(|value| u64::from(value.abs() <= bound)).sum::<u64>())
+        == values.len() as u64
 }
 
 /// Compares all values, which is quicker than stopping at the first difference when there is none.
 pub(crate) fn equal(a: &[f64], b: &[f64]) -> bool {
-    a.len() == b.len() && vectorized!(_ => a.iter().zip(b).map(|(a, b)| u64::from(a != b)).sum::<u64>()) == 0
+    a.len() == b.len()
+        && vectorized!(_ => a.iter().zip(b).map(|(a, b)| u64::from(a != b)).sum::<u64>()) == 0
 }
 
 /// The sum of two vectors, in the storage of the first.
@@ -97,25 +106,38 @@ pub(crate) fn non_zeros(values: &[f64]) -> Vec<usize> {
 /// The positions at which `|values| + factor·margins` is above `floor`, or NaN, where few are.
 pub(crate) fn beyond(values: &[f64], factor: f64, margins: &[f64], floor: f64) -> Vec<usize> {
     #[inline(always)]
-    fn run<S: Simd>(simd: S, values: &[f64], factor: f64, margins: &[f64], floor: f64) -> Vec<usize> {
+    fn run<S: Simd>(
+        simd: S,
+        values: &[f64],
+        factor: f64,
+        margins: &[f64],
+        floor: f64,
+    ) -> Vec<usize> {
         let (lanes, mut found) = (S::f64s::LEN, Vec::new());
         let within = |at: usize| values[at].abs() + factor * margins[at] <= floor;
-        for (block, (values, margins)) in
-            values.chunks_exact(4 * lanes).zip(margins.chunks_exact(4 * lanes)).enumerate()
+        for (block, (values, margins)) in values
+            .chunks_exact(4 * lanes)
+            .zip(margins.chunks_exact(4 * lanes))
+            .enumerate()
         {
             let mut outside = 0_u64;
             for first in (0..4).map(|vector| vector * lanes) {
                 let at = first..first + lanes;
-                let (values, margins) =
-                    (S::f64s::from_slice(simd, &values[at.clone()]), S::f64s::from_slice(simd, &margins[at]));
-                outside |= (!(values.abs() + margins * factor).simd_le(floor)).to_bitmask() << first;
+                let (values, margins) = (
+                    S::f64s::from_slice(simd, &values[at.clone()]),
+                    S::f64s::from_slice(simd, &margins[at]),
+                );
+                outside |=
+                    (!(values.abs() + margins * factor).simd_le(floor)).to_bitmask() << first;
             }
             while outside != 0 {
                 found.push(4 * lanes * block + outside.trailing_zeros() as usize);
                 outside &= outside - 1;
             }
         }
-        found.extend((values.len() / (4 * lanes) * 4 * lanes..values.len()).filter(|&at| !within(at)));
+        found.extend(
+            (values.len() / (4 * lanes) * 4 * lanes..values.len()).filter(|&at| !within(at)),
+        );
         found
     }
     vectorized!(simd => run(simd, values, factor, margins, floor))

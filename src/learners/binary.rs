@@ -63,7 +63,11 @@ pub trait BinaryClassifier<T: Real>: Sync {
     ///
     /// # Errors
     /// If the data is invalid or does not have two classes, or training fails.
-    fn fit<X: AsFeatures<Scalar = T> + ?Sized, L: Label>(&self, x: &X, y: &[L]) -> Result<Model<L, Self::Scorer>>
+    fn fit<X: AsFeatures<Scalar = T> + ?Sized, L: Label>(
+        &self,
+        x: &X,
+        y: &[L],
+    ) -> Result<Model<L, Self::Scorer>>
     where
         Self: Sized,
     {
@@ -79,7 +83,8 @@ pub trait BinaryClassifier<T: Real>: Sync {
         Self: Sized,
     {
         let (classes, data) = data.observe()?;
-        data.require_two_classes("this learner").and(data.require_finite())?;
+        data.require_two_classes("this learner")
+            .and(data.require_finite())?;
         let samples = Samples::new(data.toward_event(), StopFlag::default());
         Ok(Model::of(classes, self.train(&samples)?, &samples.data))
     }

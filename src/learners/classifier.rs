@@ -44,7 +44,10 @@ impl<F: Loss + Default> LinearClassifier<F> {
 impl<F: Loss> LinearClassifier<F> {
     /// The same for any loss. The example of [`Loss`] shows it in use.
     pub fn with_loss(loss: F) -> Self {
-        Self { loss, settings: Settings::default() }
+        Self {
+            loss,
+            settings: Settings::default(),
+        }
     }
 
     pub(super) fn set(mut self, change: impl FnOnce(&mut Settings)) -> Self {
@@ -219,7 +222,10 @@ impl<F: Loss> LinearClassifier<F> {
     /// assert_eq!(model.report().termination(), Termination::Stopped);
     /// # Ok::<(), logitron::Error>(())
     /// ```
-    pub fn observer(self, observer: impl Fn(&Progress) -> ControlFlow<()> + Send + Sync + 'static) -> Self {
+    pub fn observer(
+        self,
+        observer: impl Fn(&Progress) -> ControlFlow<()> + Send + Sync + 'static,
+    ) -> Self {
         self.set(|settings| settings.stopping.observer = Some(Arc::new(observer)))
     }
 
@@ -239,7 +245,10 @@ impl<F: Loss> LinearClassifier<F> {
     /// assert_eq!(resumed.report().iterations(), 0);
     /// # Ok::<(), logitron::Error>(())
     /// ```
-    pub fn checkpoint(self, save: impl Fn(&Linear<f64>) -> Result<()> + Send + Sync + 'static) -> Self {
+    pub fn checkpoint(
+        self,
+        save: impl Fn(&Linear<f64>) -> Result<()> + Send + Sync + 'static,
+    ) -> Self {
         self.set(|settings| settings.checkpoint = Some(Arc::new(save)))
     }
 
@@ -247,7 +256,11 @@ impl<F: Loss> LinearClassifier<F> {
     ///
     /// # Errors
     /// If the data or a setting is invalid, no finite optimum exists, or the optimizer stops short of the tolerance.
-    pub fn fit<X: AsFeatures + ?Sized, L: Label>(&self, x: &X, y: &[L]) -> Result<Model<L, Linear<X::Scalar, F>>> {
+    pub fn fit<X: AsFeatures + ?Sized, L: Label>(
+        &self,
+        x: &X,
+        y: &[L],
+    ) -> Result<Model<L, Linear<X::Scalar, F>>> {
         self.fit_with(&Dataset::new(x, y)?)
     }
 
@@ -255,14 +268,27 @@ impl<F: Loss> LinearClassifier<F> {
     ///
     /// # Errors
     /// As for [`fit`](Self::fit).
-    pub fn fit_with<T: Real, L: Label>(&self, data: &Dataset<'_, T, L>) -> Result<Model<L, Linear<T, F>>> {
+    pub fn fit_with<T: Real, L: Label>(
+        &self,
+        data: &Dataset<'_, T, L>,
+    ) -> Result<Model<L, Linear<T, F>>> {
         let (classes, data) = data.observe()?;
         let shard = self.settings.narrow_shard(&self.loss, data.clone())?;
-        Ok(Model::of(classes, self.fit_risk(&self.settings, &shard)?, &data))
+        Ok(Model::of(
+            classes,
+            self.fit_risk(&self.settings, &shard)?,
+            &data,
+        ))
     }
 
-    pub(crate) fn fit_risk<T: Real>(&self, settings: &Settings, risk: &dyn Risk) -> Result<Linear<T, F>> {
-        Fitting::with(settings, risk, |mut fitting| fitting.solve().and_then(|report| fitting.scorer(report)))
+    pub(crate) fn fit_risk<T: Real>(
+        &self,
+        settings: &Settings,
+        risk: &dyn Risk,
+    ) -> Result<Linear<T, F>> {
+        Fitting::with(settings, risk, |mut fitting| {
+            fitting.solve().and_then(|report| fitting.scorer(report))
+        })
     }
 
     /// Measures how far any coefficients, also another library's, are from this learner's optimum on some data.
@@ -287,9 +313,21 @@ impl<F: Loss> LinearClassifier<F> {
         data: &Dataset<'_, T, L>,
         coefficients: &impl AsRef<Linear<T, G>>,
     ) -> Result<Certificate> {
-        let (Settings { optimizer, stopping, .. }, start) = (Settings::default(), coefficients.as_ref().widened());
-        let mut settings =
-            Settings { start: Some(Arc::new(start)), optimizer, stopping, checkpoint: None, ..self.settings.clone() };
+        let (
+            Settings {
+                optimizer,
+                stopping,
+                ..
+            },
+            start,
+        ) = (Settings::default(), coefficients.as_ref().widened());
+        let mut settings = Settings {
+            start: Some(Arc::new(start)),
+            optimizer,
+            stopping,
+            checkpoint: None,
+            ..self.settings.clone()
+        };
         settings.stopping.tolerance = self.settings.stopping.tolerance.or(Some(1e-12));
         certify(&settings, &settings.shard(&self.loss, data.observe()?.1)?)
     }
@@ -303,17 +341,39 @@ fn certify(settings: &Settings, risk: &dyn Risk) -> Result<Certificate> {
     );
     Fitting::with(settings, risk, |mut fitting| {
         let mut inside = fitting.w.clone();
-        fitting.problem.function.penalty.clamp(inside.as_mut_slice());
+        fitting
+            .problem
+            .function
+            .penalty
+            .clamp(inside.as_mut_slice());
         let slack = if risk.outline().single { 1e-6 } else { 0.0 };
-        let within = inside.iter().zip(&fitting.w).all(|(inside, given)| (inside - given).abs() <= slack * given.abs());
-        ensure!(within, InvalidValue, "the given coefficients lie outside the bounds, so they are no solution");
+        let within = inside
+            .iter()
+            .zip(&fitting.w)
+            .all(|(inside, given)| (inside - given).abs() <= slack * given.abs());
+        ensure!(
+            within,
+            InvalidValue,
+            "the given coefficients lie outside the bounds, so they are no solution"
+        );
         let objective = fitting.problem.evaluate(&fitting.w, &mut inside)?;
         let best = fitting.solve()?;
-        let gap = best.gap().unwrap_or(Gap { value: 1.0, proved: false });
+        let gap = best.gap().unwrap_or(Gap {
+            value: 1.0,
+            proved: false,
+        });
         let floor = best.objective() * (1.0 - gap.value);
-        let value = if objective.is_finite() { (1.0 - floor / objective).max(0.0) } else { 1.0 };
+        let value = if objective.is_finite() {
+            (1.0 - floor / objective).max(0.0)
+        } else {
+            1.0
+        };
         Ok(Certificate {
-            objective: if objective.is_nan() { f64::INFINITY } else { objective },
+            objective: if objective.is_nan() {
+                f64::INFINITY
+            } else {
+                objective
+            },
             optimum: best.objective(),
             gap: Gap { value, ..gap },
         })

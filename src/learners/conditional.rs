@@ -49,7 +49,10 @@ pub(crate) struct Posed<'a> {
 impl Conditional {
     /// The conditional form of a learner, which then has no intercept.
     pub fn new(learner: LogisticRegression) -> Self {
-        Self { settings: learner.settings, weighted: None }
+        Self {
+            settings: learner.settings,
+            weighted: None,
+        }
     }
 
     /// Reads the weights as counts of whole strata, as in a table of matched pairs. All rows of a stratum must then have the
@@ -65,7 +68,10 @@ impl Conditional {
     /// # Ok::<(), logitron::Error>(())
     /// ```
     pub fn stratum_weights(self) -> Self {
-        Self { weighted: Some(Weighted::Strata), ..self }
+        Self {
+            weighted: Some(Weighted::Strata),
+            ..self
+        }
     }
 
     /// Reads each weight as a whole number of copies of its row, within its stratum. Weights that differ within some stratum
@@ -82,7 +88,10 @@ impl Conditional {
     /// # Ok::<(), logitron::Error>(())
     /// ```
     pub fn row_counts(self) -> Self {
-        Self { weighted: Some(Weighted::Rows), ..self }
+        Self {
+            weighted: Some(Weighted::Rows),
+            ..self
+        }
     }
 
     /// Fits a model to rows, their labels and their strata. A column that is constant within every stratum gets a
@@ -113,21 +122,31 @@ impl Conditional {
         let (classes, Posed { risk, strata, .. }) = self.pose(data, strata)?;
         let scorer = Fitting::with(&self.settings, &risk, |mut fitting| {
             // Nothing would move these from a start.
-            strata.constant_columns().iter().for_each(|&column| fitting.w[column] = 0.0);
+            strata
+                .constant_columns()
+                .iter()
+                .for_each(|&column| fitting.w[column] = 0.0);
             let mut report = fitting.solve()?;
             report.aliased.extend(strata.constant_columns());
             report.aliased.sort_unstable();
             report.aliased.dedup();
             fitting.scorer(report)
         })?;
-        Ok(Model { is_conditional: true, ..Model::of(classes, scorer, &risk.given.data) })
+        Ok(Model {
+            is_conditional: true,
+            ..Model::of(classes, scorer, &risk.given.data)
+        })
     }
 
     /// What a fit would use of some data, and what it would drop. The example of [`Strata`] shows it in use.
     ///
     /// # Errors
     /// As for [`fit_with`](Self::fit_with), before it fits.
-    pub fn strata<T: Real, L: Label, G: Ord>(&self, data: &Dataset<'_, T, L>, strata: &[G]) -> Result<Strata> {
+    pub fn strata<T: Real, L: Label, G: Ord>(
+        &self,
+        data: &Dataset<'_, T, L>,
+        strata: &[G],
+    ) -> Result<Strata> {
         self.pose(data, strata).map(|(_, posed)| posed.strata)
     }
 
@@ -146,10 +165,16 @@ impl Conditional {
         let ((classes, observed), kept) = (data.observe()?, data.weighted_rows()?);
         let mut order: Vec<usize> = (0..kept.len()).collect();
         sort::by_key(&mut order, |&row| &strata[kept[row]]);
-        let sets: Vec<&[usize]> = order.chunk_by(|&a, &b| strata[kept[a]] == strata[kept[b]]).collect();
+        let sets: Vec<&[usize]> = order
+            .chunk_by(|&a, &b| strata[kept[a]] == strata[kept[b]])
+            .collect();
         let trials = Vec::from_iter(kept.iter().map(|&row| data.trials_of(row)));
-        let trials = (self.what_is_weighted(data, &kept, &sets)? == Weighted::Strata).then_some(&trials[..]);
-        Ok((classes, self.pose_observed(observed.toward_event(), &sets, trials)?))
+        let trials =
+            (self.what_is_weighted(data, &kept, &sets)? == Weighted::Strata).then_some(&trials[..]);
+        Ok((
+            classes,
+            self.pose_observed(observed.toward_event(), &sets, trials)?,
+        ))
     }
 
     /// `sets` has each stratum's places among the rows that are `kept`.
@@ -173,7 +198,8 @@ impl Conditional {
         }
         // A stratum of one plain row tells nothing, whatever its weight.
         let telling = || sets.iter().filter(|set| set.len() > 1);
-        let are_even = telling().all(|set| set.iter().all(|place| weight(place) == weight(&set[0])));
+        let are_even =
+            telling().all(|set| set.iter().all(|place| weight(place) == weight(&set[0])));
         let are_ones = telling().all(|set| weight(&set[0]) == 1.0);
         if are_even && data.weight_kind() == Some(Weights::Sampling) {
             return Ok(Weighted::Strata);
@@ -205,20 +231,48 @@ impl Conditional {
             listing(data.names.classes.iter())
         );
         data.require_finite()?;
-        let Arrangement { data, places, strata: all, dropped } = Arrangement::new(&data, sets, trials)?;
+        let Arrangement {
+            data,
+            places,
+            strata: all,
+            dropped,
+        } = Arrangement::new(&data, sets, trials)?;
         let (design, constant) = shifted(&data.design, &all)?;
         ensure!(
             constant.len() < design.features(),
             InvalidValue,
             "no column varies within a stratum that has both classes, so there is nothing to estimate{}{}",
-            if constant.is_empty() { "" } else { ". The strata account for " },
+            if constant.is_empty() {
+                ""
+            } else {
+                ". The strata account for "
+            },
             listing(constant.iter().map(|&column| data.names.column(column)))
         );
-        let plain = Settings { intercept: false, ..self.settings.clone() };
-        let mut own: Shard<'a> = plain.unchecked_shard(&CrossEntropy, Observations { design, ..data.clone() })?;
+        let plain = Settings {
+            intercept: false,
+            ..self.settings.clone()
+        };
+        let mut own: Shard<'a> = plain.unchecked_shard(
+            &CrossEntropy,
+            Observations {
+                design,
+                ..data.clone()
+            },
+        )?;
         let given = Settings::default().unchecked_shard(&CrossEntropy, data)?;
-        own.outline.shape.room = self.settings.room(&own.outline, given.design.bytes(), own.design.bytes())?;
-        let strata = Strata { used: all.len(), dropped, constant };
-        Ok(Posed { risk: JointRisk::new(Tie::Strata(ConditionalLoss { strata: all }), given, own), strata, places })
+        own.outline.shape.room =
+            self.settings
+                .room(&own.outline, given.design.bytes(), own.design.bytes())?;
+        let strata = Strata {
+            used: all.len(),
+            dropped,
+            constant,
+        };
+        Ok(Posed {
+            risk: JointRisk::new(Tie::Strata(ConditionalLoss { strata: all }), given, own),
+            strata,
+            places,
+        })
     }
 }

@@ -18,14 +18,20 @@ pub(super) fn fit(settings: &Settings, risk: &dyn Risk, w: &mut DVector<f64>) ->
     let (clock, stopping) = (Stopwatch::start(), &settings.stopping);
     stopping.validate()?;
     let stop = stopping.job.clone().unwrap_or_default();
-    risk.in_memory().map_or(Ok(()), |shard| shard.check_row_blocks())?;
+    risk.in_memory()
+        .map_or(Ok(()), |shard| shard.check_row_blocks())?;
     let (likelihood, hessian, aliases) = Likelihood::identify(risk, 0, true, w)?;
-    let start = likelihood.at(w.clone(), Some(hessian))?.ok_or_else(|| risk.blame(&[]))?;
+    let start = likelihood
+        .at(w.clone(), Some(hessian))?
+        .ok_or_else(|| risk.blame(&[]))?;
     let mut report = Report::new(Termination::Stalled);
     report.list_method(Method::Firth.name());
     let (end, exact) = likelihood.maximize(start, Moves::Anywhere, &mut |here, decrement| {
         // The prior's level depends on the columns' units, so the gap is taken relative to the likelihood alone.
-        let gap = Gap { value: decrement.max(0.0) / here.plain.abs(), proved: false };
+        let gap = Gap {
+            value: decrement.max(0.0) / here.plain.abs(),
+            proved: false,
+        };
         report.last = Progress {
             iterations: report.history.len(),
             passes: risk.outline().passes(),
@@ -34,7 +40,10 @@ pub(super) fn fit(settings: &Settings, risk: &dyn Risk, w: &mut DVector<f64>) ->
         };
         report.history.push(report.last);
         let stopped = stopping.observe(&report.last, &stop);
-        report.termination = if stopping.tolerance.is_some_and(|tolerance| gap.value <= tolerance) {
+        report.termination = if stopping
+            .tolerance
+            .is_some_and(|tolerance| gap.value <= tolerance)
+        {
             Termination::Converged
         } else if stopped {
             Termination::Stopped
@@ -48,8 +57,14 @@ pub(super) fn fit(settings: &Settings, risk: &dyn Risk, w: &mut DVector<f64>) ->
     *w = end.w;
     Penalty::none(risk.layout()).centre_classes(w.as_mut_slice());
     report.aliased = aliases.iter().map(|alias| alias.column).collect();
-    (report.termination, report.elapsed) =
-        (if exact { Termination::Converged } else { report.termination }, clock.elapsed());
+    (report.termination, report.elapsed) = (
+        if exact {
+            Termination::Converged
+        } else {
+            report.termination
+        },
+        clock.elapsed(),
+    );
     match report.termination {
         Termination::Stalled | Termination::IterationLimit if !stopping.allow_unconverged => Err(fail!(
             NotConverged,

@@ -25,11 +25,18 @@ impl<'a> Fitting<'a> {
         risk: &dyn Risk,
         job: impl FnOnce(Fitting<'_>) -> Result<R> + Send,
     ) -> Result<R> {
-        let threaded = risk.given_rows().is_some_and(|shard| shard.design.parts(shard.layout().outputs, 0) > 1);
+        let threaded = risk
+            .given_rows()
+            .is_some_and(|shard| shard.design.parts(shard.layout().outputs, 0) > 1);
         let result = parallel::enter(threaded, || job(Fitting::new(settings, risk)?));
         risk.outline().check_failure()?;
         result.map_err(|error| {
-            let (row, column) = (error.row(), error.column().map(|column| risk.outline().names.given_column(column)));
+            let (row, column) = (
+                error.row(),
+                error
+                    .column()
+                    .map(|column| risk.outline().names.given_column(column)),
+            );
             error.at(row, column)
         })
     }
@@ -38,16 +45,30 @@ impl<'a> Fitting<'a> {
         /// About what an optimizer needs, with the certificate. The default one asks by itself for any more.
         const VECTORS: usize = 10;
         check_memory(risk.layout().unknowns().saturating_mul(VECTORS), "the fit")?;
-        let mut problem = Problem::of_risk(risk, settings.penalty(risk)?, settings.stopping.clone());
+        let mut problem =
+            Problem::of_risk(risk, settings.penalty(risk)?, settings.stopping.clone());
         if let Some(save) = &settings.checkpoint {
-            ensure!(!settings.firth, Unsupported, "Firth's fit takes no `checkpoint`");
+            ensure!(
+                !settings.firth,
+                Unsupported,
+                "Firth's fit takes no `checkpoint`"
+            );
             problem.monitor.recorder = Some(Box::new(move |w| {
                 let mut w = w.to_vec();
                 risk.outline().shift_intercepts(&mut w, -1.0);
-                save(&in_given_columns(risk, w, Report::new(Termination::Stopped))?)
+                save(&in_given_columns(
+                    risk,
+                    w,
+                    Report::new(Termination::Stopped),
+                )?)
             }));
         }
-        Ok(Self { settings, risk, problem, w: settings.first_point(risk.outline())?.into() })
+        Ok(Self {
+            settings,
+            risk,
+            problem,
+            w: settings.first_point(risk.outline())?.into(),
+        })
     }
 
     pub fn solve(&mut self) -> Result<Report> {
@@ -64,7 +85,12 @@ impl<'a> Fitting<'a> {
             && self.problem.function.penalty.is_smooth()
             && self.problem.function.penalty.l2 == 0.0;
         let mut report = self.problem.solve(self.settings.optimizer(), &mut self.w)?;
-        if least_squares && matches!(report.termination, Termination::Converged | Termination::Unproved) {
+        if least_squares
+            && matches!(
+                report.termination,
+                Termination::Converged | Termination::Unproved
+            )
+        {
             self.shorten(&mut report)?;
         }
         Ok(report)
@@ -85,7 +111,14 @@ impl<'a> Fitting<'a> {
         let factor = Cholesky::new(self.risk.hessian(self.w.as_slice(), Precision::Full)?);
         let mut nulls = Vec::new();
         for z in factor.weak().iter().map(|&weak| factor.null_vector(weak)) {
-            nulls.extend(self.risk.reach(&z)?.is_none().then_some(z).into_iter().flatten());
+            nulls.extend(
+                self.risk
+                    .reach(&z)?
+                    .is_none()
+                    .then_some(z)
+                    .into_iter()
+                    .flatten(),
+            );
         }
         let nulls = DMatrix::from_vec(size, nulls.len() / size, nulls);
         let across = nulls.rows(0, features).transpose();
@@ -110,7 +143,9 @@ impl<'a> Fitting<'a> {
         let (coefficients, outputs) = (layout.coefficients(), layout.outputs);
         if outline.single {
             // Rounding these first lets the intercept make up for it.
-            w[..coefficients].iter_mut().for_each(|w| *w = f64::from(*w as f32));
+            w[..coefficients]
+                .iter_mut()
+                .for_each(|w| *w = f64::from(*w as f32));
         }
         outline.shift_intercepts(&mut w, -1.0);
         let intercepts = &mut w[coefficients..];
@@ -120,16 +155,31 @@ impl<'a> Fitting<'a> {
         }
 
         // A score is the small difference of the intercept and far-off columns' terms, and has only their last digits.
-        let largest = if outline.single { 2e-2 / f64::from(f32::EPSILON) } else { 2e-4 / f64::EPSILON };
+        let largest = if outline.single {
+            2e-2 / f64::from(f32::EPSILON)
+        } else {
+            2e-4 / f64::EPSILON
+        };
         let own = &w[..coefficients];
-        let term = |unknown: usize, centre: &[f64]| (w[unknown] * centre[layout.column(unknown)]).abs();
+        let term =
+            |unknown: usize, centre: &[f64]| (w[unknown] * centre[layout.column(unknown)]).abs();
         if let Some(centre) = &outline.centre
             && vector::dot(own, own) * vector::dot(centre, centre) > largest * largest
-            && (0..outputs).any(|k| (k..coefficients).step_by(outputs).map(|j| term(j, centre)).sum::<f64>() > largest)
+            && (0..outputs).any(|k| {
+                (k..coefficients)
+                    .step_by(outputs)
+                    .map(|j| term(j, centre))
+                    .sum::<f64>()
+                    > largest
+            })
         {
-            let worst = (0..coefficients).max_by(|&a, &b| term(a, centre).total_cmp(&term(b, centre)));
+            let worst =
+                (0..coefficients).max_by(|&a, &b| term(a, centre).total_cmp(&term(b, centre)));
             let column = layout.column(worst.unwrap_or(0));
-            let (name, wider) = (outline.names.column(column), if outline.single { ", or use f64" } else { "" });
+            let (name, wider) = (
+                outline.names.column(column),
+                if outline.single { ", or use f64" } else { "" },
+            );
             let error = fail!(
                 Numerical,
                 "{name}: its values lie so far from zero that the model's scores would be lost to rounding. Subtract about {:e} from it{wider}",
@@ -142,17 +192,38 @@ impl<'a> Fitting<'a> {
 }
 
 /// A scorer of all the user's columns, with zeros for those that were left out as empty.
-fn in_given_columns<T: Real, F>(risk: &dyn Risk, mut w: Vec<f64>, mut report: Report) -> Result<Linear<T, F>> {
-    let (features, outputs, names) = (risk.outline().columns(), risk.layout().outputs, &risk.outline().names);
+fn in_given_columns<T: Real, F>(
+    risk: &dyn Risk,
+    mut w: Vec<f64>,
+    mut report: Report,
+) -> Result<Linear<T, F>> {
+    let (features, outputs, names) = (
+        risk.outline().columns(),
+        risk.layout().outputs,
+        &risk.outline().names,
+    );
     w.drain(risk.outline().threshold_unknowns());
-    report.aliased.iter_mut().for_each(|column| *column = names.given_column(*column));
+    report
+        .aliased
+        .iter_mut()
+        .for_each(|column| *column = names.given_column(*column));
     let scorer = Linear::from_unknowns(w, features, outputs, report)?;
-    let Some(kept) = &names.kept else { return Ok(scorer) };
+    let Some(kept) = &names.kept else {
+        return Ok(scorer);
+    };
     let count = kept.width * outputs;
     check_memory(count, "the model")?;
     let mut all = vec![T::zero(); count];
-    for (&column, own) in kept.columns.iter().zip(scorer.coefficients().as_slice().chunks_exact(outputs)) {
+    for (&column, own) in kept
+        .columns
+        .iter()
+        .zip(scorer.coefficients().as_slice().chunks_exact(outputs))
+    {
         all[column as usize * outputs..][..outputs].copy_from_slice(own);
     }
-    Ok(Linear::of(DMatrix::from_vec(outputs, kept.width, all), scorer.intercepts().clone(), scorer.report))
+    Ok(Linear::of(
+        DMatrix::from_vec(outputs, kept.width, all),
+        scorer.intercepts().clone(),
+        scorer.report,
+    ))
 }

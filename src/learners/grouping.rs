@@ -36,15 +36,28 @@ impl Grouping {
             );
             return Ok(());
         }
-        ensure!((0.0..=1.0).contains(&share), InvalidSetting, "`lasso_share` is {share}: give a share in [0, 1]");
+        ensure!(
+            (0.0..=1.0).contains(&share),
+            InvalidSetting,
+            "`lasso_share` is {share}: give a share in [0, 1]"
+        );
         ensure!(
             !self.classes || layout.is_multinomial(),
             Unsupported,
             "only `SoftmaxRegression` has several classes in one fit: leave out `group_classes`"
         );
-        let (given, owners) = (self.groups.as_deref().unwrap_or_default(), self.owners(layout.features, names)?);
-        let singles: Vec<usize> = (0..layout.features).filter(|&j| self.classes && owners[j].is_none()).collect();
-        let mut factors = penalty.factors.as_deref().cloned().unwrap_or_else(|| vec![[1.0; 2]; layout.features]);
+        let (given, owners) = (
+            self.groups.as_deref().unwrap_or_default(),
+            self.owners(layout.features, names)?,
+        );
+        let singles: Vec<usize> = (0..layout.features)
+            .filter(|&j| self.classes && owners[j].is_none())
+            .collect();
+        let mut factors = penalty
+            .factors
+            .as_deref()
+            .cloned()
+            .unwrap_or_else(|| vec![[1.0; 2]; layout.features]);
         let (mut memberships, mut count) = (vec![(0, 0.0); layout.features], 0);
         for group in given.iter().map(Vec::as_slice).chain(singles.chunks(1)) {
             let mut members = Vec::new();
@@ -82,7 +95,11 @@ impl Grouping {
     fn owners(&self, features: usize, names: &Names) -> Result<Vec<Option<usize>>> {
         let mut owners = vec![None; features];
         for (number, group) in self.groups.iter().flatten().enumerate() {
-            ensure!(!group.is_empty(), InvalidSetting, "group {number} is empty: give it a column, or leave it out");
+            ensure!(
+                !group.is_empty(),
+                InvalidSetting,
+                "group {number} is empty: give it a column, or leave it out"
+            );
             for &j in group {
                 ensure!(
                     j < features,

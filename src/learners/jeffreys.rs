@@ -22,18 +22,32 @@ impl Shard<'_> {
                 softmax_prior(&mut loss, row, form, self.share(row));
             }
         }
-        [self.correlate(&loss.slopes), self.hessian(&loss.hessians, &self.design, Precision::Full).data.into()].concat()
+        [
+            self.correlate(&loss.slopes),
+            self.hessian(&loss.hessians, &self.design, Precision::Full)
+                .data
+                .into(),
+        ]
+        .concat()
     }
 }
 
 /// Replaces a row's derivatives by the prior's. Class `k` adds `pₖ·(eₖ − p)ᵀQ(eₖ − p)` to its leverage, for its quadratic form `Q`.
 fn softmax_prior(loss: &mut Derivatives, row: usize, form: &[f64], share: f64) {
     let rows = loss.targets.len();
-    let p: Vec<f64> = loss.hessians.couplings[row..].iter().step_by(rows).copied().collect();
-    let means: Vec<f64> = form.chunks_exact(p.len()).map(|column| vector::dot(column, &p)).collect();
+    let p: Vec<f64> = loss.hessians.couplings[row..]
+        .iter()
+        .step_by(rows)
+        .copied()
+        .collect();
+    let means: Vec<f64> = form
+        .chunks_exact(p.len())
+        .map(|column| vector::dot(column, &p))
+        .collect();
     let (classes, mean) = (p.len(), vector::dot(&means, &p));
-    let parts: Vec<f64> =
-        (0..classes).map(|k| share * p[k] * (form[k * classes + k] - 2.0 * means[k] + mean).max(0.0)).collect();
+    let parts: Vec<f64> = (0..classes)
+        .map(|k| share * p[k] * (form[k * classes + k] - 2.0 * means[k] + mean).max(0.0))
+        .collect();
     let leverage = vector::sum(&parts);
     // This makes the curvature exact where each cell of a table has parameters of its own.
     let added = leverage * classes as f64 / (2 * classes - 2) as f64;

@@ -85,7 +85,11 @@ impl<'a> Likelihood<'a> {
         let (outline, layout) = (risk.outline(), risk.layout());
         Self::check(outline)?;
         outline.set_precision(Precision::Full);
-        for column in w.as_mut_slice().chunks_exact_mut(layout.outputs).filter(|_| layout.is_multinomial()) {
+        for column in w
+            .as_mut_slice()
+            .chunks_exact_mut(layout.outputs)
+            .filter(|_| layout.is_multinomial())
+        {
             let zero = column[base];
             column.iter_mut().for_each(|w| *w -= zero);
         }
@@ -99,22 +103,53 @@ impl<'a> Likelihood<'a> {
         for &weak in factor.weak() {
             let column = layout.column(free[weak]);
             let Some(z) = alias_direction(risk, w, &factor, &free, weak)? else {
-                let name =
-                    if column < layout.features { outline.names.column(column) } else { "the intercept".to_owned() };
+                let name = if column < layout.features {
+                    outline.names.column(column)
+                } else {
+                    "the intercept".to_owned()
+                };
                 return Err(fail!(Numerical, "{name} is so nearly a combination of earlier columns, or so extreme, that its variance has no reliable digits: drop or rescale it").at(None, Some(column)));
             };
             w.axpy(-w[free[weak]], &z, 1.0);
             if aliases.iter().all(|alias| alias.column != column) {
-                let factors = z.iter().copied().skip(layout.output(free[weak])).step_by(layout.outputs);
-                let relation = factors.enumerate().filter(|&(_, factor)| factor != 0.0).collect();
-                aliases.push(Alias { column, relation, scale: hessian[(free[weak], free[weak])].sqrt() });
+                let factors = z
+                    .iter()
+                    .copied()
+                    .skip(layout.output(free[weak]))
+                    .step_by(layout.outputs);
+                let relation = factors
+                    .enumerate()
+                    .filter(|&(_, factor)| factor != 0.0)
+                    .collect();
+                aliases.push(Alias {
+                    column,
+                    relation,
+                    scale: hessian[(free[weak], free[weak])].sqrt(),
+                });
             }
         }
-        factor.weak().iter().rev().for_each(|&weak| _ = free.remove(weak));
+        factor
+            .weak()
+            .iter()
+            .rev()
+            .for_each(|&weak| _ = free.remove(weak));
         // The prior is worth so many cases, and the scale of sampling weights says nothing of those.
         let is_sampled = firth && outline.names.weights == Some(Weights::Sampling);
-        let observations = if is_sampled { outline.shape.rows as f64 } else { outline.observations };
-        Ok((Self { risk, free, observations, firth }, hessian, aliases))
+        let observations = if is_sampled {
+            outline.shape.rows as f64
+        } else {
+            outline.observations
+        };
+        Ok((
+            Self {
+                risk,
+                free,
+                observations,
+                firth,
+            },
+            hessian,
+            aliases,
+        ))
     }
 
     /// The free unknowns' part of a mean over the rows, as a total.
@@ -124,16 +159,26 @@ impl<'a> Likelihood<'a> {
 
     /// The rows `Z` for which `ZᵀZ` is the inverse of the information, with a column for every unknown.
     pub fn whitener(&self, information: &Cholesky) -> DMatrix<f64> {
-        let (mut whitener, root) =
-            (DMatrix::zeros(self.free.len(), self.risk.layout().unknowns()), inverse_root(information));
-        self.free.iter().zip(root.column_iter()).for_each(|(&unknown, column)| whitener.set_column(unknown, &column));
+        let (mut whitener, root) = (
+            DMatrix::zeros(self.free.len(), self.risk.layout().unknowns()),
+            inverse_root(information),
+        );
+        self.free
+            .iter()
+            .zip(root.column_iter())
+            .for_each(|(&unknown, column)| whitener.set_column(unknown, &column));
         whitener
     }
 
     /// `None` where the scores have saturated. The Hessian there may be given if it is known.
-    pub fn at(&self, w: DVector<f64>, hessian: Option<DMatrix<f64>>) -> Result<Option<LikelihoodPoint>> {
+    pub fn at(
+        &self,
+        w: DVector<f64>,
+        hessian: Option<DMatrix<f64>>,
+    ) -> Result<Option<LikelihoodPoint>> {
         let (mean, mut gradient) = self.risk.evaluate(w.as_slice())?;
-        let hessian = hessian.map_or_else(|| self.risk.hessian(w.as_slice(), Precision::Full), Ok)?;
+        let hessian =
+            hessian.map_or_else(|| self.risk.hessian(w.as_slice(), Precision::Full), Ok)?;
         let mut curvature = self.total(&hessian);
         let (information, plain) = (Cholesky::new(curvature.clone()), -mean * self.observations);
         if !(information.weak().is_empty() && plain.is_finite()) {
@@ -142,19 +187,39 @@ impl<'a> Likelihood<'a> {
         let (mut value, mut metric, mut noise) = (-plain, None, 0.0);
         if self.firth {
             let (whitener, size) = (self.whitener(&information), w.len());
-            let sums = self.risk.sum(&|shard| shard.prior_derivatives(w.as_slice(), &whitener))?;
+            let sums = self
+                .risk
+                .sum(&|shard| shard.prior_derivatives(w.as_slice(), &whitener))?;
             vector::axpy(1.0, &sums[..size], &mut gradient);
             curvature += self.total(&DMatrix::from_column_slice(size, size, &sums[size..]));
             metric = Some(Cholesky::new(curvature.clone()));
             value -= 0.5 * information.log_determinant();
-            let inflation = |(&j, own): (&usize, &f64)| (whitener.column(j) * own.sqrt()).norm_squared();
-            noise = f64::EPSILON * self.free.iter().zip(information.diagonal()).map(inflation).sum::<f64>();
+            let inflation =
+                |(&j, own): (&usize, &f64)| (whitener.column(j) * own.sqrt()).norm_squared();
+            noise = f64::EPSILON
+                * self
+                    .free
+                    .iter()
+                    .zip(information.diagonal())
+                    .map(inflation)
+                    .sum::<f64>();
         }
         let gradient = DVector::from_iterator(
             self.free.len(),
-            self.free.iter().map(|&unknown| gradient[unknown] * self.observations),
+            self.free
+                .iter()
+                .map(|&unknown| gradient[unknown] * self.observations),
         );
-        Ok(Some(LikelihoodPoint { w, value, plain, noise, gradient, information, curvature, metric }))
+        Ok(Some(LikelihoodPoint {
+            w,
+            value,
+            plain,
+            noise,
+            gradient,
+            information,
+            curvature,
+            metric,
+        }))
     }
 
     /// Newton's step and its decrement. On a level, also how fast the least `value` rises with that level.
@@ -172,10 +237,16 @@ impl<'a> Likelihood<'a> {
         }
         let step = match moves {
             Moves::Only(places) => {
-                let (mut part, mut step) =
-                    (negative_gradient.select_rows(places), DVector::zeros(negative_gradient.len()));
-                Cholesky::new(here.curvature.select_rows(places).select_columns(places)).solve(part.as_mut_slice());
-                places.iter().zip(&part).for_each(|(&place, &part)| step[place] = part);
+                let (mut part, mut step) = (
+                    negative_gradient.select_rows(places),
+                    DVector::zeros(negative_gradient.len()),
+                );
+                Cholesky::new(here.curvature.select_rows(places).select_columns(places))
+                    .solve(part.as_mut_slice());
+                places
+                    .iter()
+                    .zip(&part)
+                    .for_each(|(&place, &part)| step[place] = part);
                 step
             }
             _ => solve(negative_gradient.clone()),
@@ -186,7 +257,10 @@ impl<'a> Likelihood<'a> {
 
     pub fn moved(&self, w: &DVector<f64>, length: f64, step: &DVector<f64>) -> DVector<f64> {
         let mut w = w.clone();
-        self.free.iter().zip(step).for_each(|(&unknown, step)| w[unknown] += length * step);
+        self.free
+            .iter()
+            .zip(step)
+            .for_each(|(&unknown, step)| w[unknown] += length * step);
         w
     }
 
@@ -202,14 +276,18 @@ impl<'a> Likelihood<'a> {
         const STEPS: usize = 2000;
         /// They are then often twice or four times too long, and halving would land as far beyond the maximum.
         /// A step that twelve digits of cuts do not mend has come from saturated scores, and leads nowhere.
-        const CUTS: Cuts = Cuts { kept: [0.4; 2], trials: 32 };
+        const CUTS: Cuts = Cuts {
+            kept: [0.4; 2],
+            trials: 32,
+        };
         let (mut last, mut steps) = (f64::INFINITY, 0);
         let step = |here: &mut LikelihoodPoint| {
             let (step, decrement, _) = self.step(here, moves);
             let stopped = watch(here, decrement).is_break();
             // Rounding grows with the total, and shows as a decrement that has stopped falling.
             let done = decrement <= 1e-16 * here.value.abs().min(1.0)
-                || (decrement >= last && decrement <= 1e-14 * here.value.abs() + here.noise.powi(2));
+                || (decrement >= last
+                    && decrement <= 1e-14 * here.value.abs() + here.noise.powi(2));
             (last, steps) = (decrement, steps + 1);
             Ok(if done || stopped || steps == STEPS {
                 ControlFlow::Break(done)
@@ -235,9 +313,16 @@ fn inverse_root(factor: &Cholesky) -> DMatrix<f64> {
     let size = factor.size();
     let mut root = DMatrix::identity(size, size);
     // A few columns at a time stay in cache while the factor streams past.
-    parallel::fill(root.as_mut_slice(), size, parallel::parts(size.pow(3) / 8, 0), &|_, columns| {
-        columns.chunks_mut(16 * size.max(1)).for_each(|columns| factor.forward(columns));
-    });
+    parallel::fill(
+        root.as_mut_slice(),
+        size,
+        parallel::parts(size.pow(3) / 8, 0),
+        &|_, columns| {
+            columns
+                .chunks_mut(16 * size.max(1))
+                .for_each(|columns| factor.forward(columns));
+        },
+    );
     root
 }
 
@@ -247,11 +332,21 @@ fn inverse_root(factor: &Cholesky) -> DMatrix<f64> {
 /// of those columns. Against its own diagonal it can then look strong.
 fn strict_factor(mut matrix: DMatrix<f64>) -> Cholesky {
     loop {
-        let (factor, mut magnified) = (Cholesky::new(matrix.clone()), DVector::zeros(matrix.nrows()));
+        let (factor, mut magnified) = (
+            Cholesky::new(matrix.clone()),
+            DVector::zeros(matrix.nrows()),
+        );
         for (column, diagonal) in inverse_root(&factor).column_iter().zip(factor.diagonal()) {
-            magnified.zip_apply(&column, |sum: &mut f64, entry| *sum += (entry * diagonal.sqrt()).powi(2));
+            magnified.zip_apply(&column, |sum: &mut f64, entry| {
+                *sum += (entry * diagonal.sqrt()).powi(2)
+            });
         }
-        let Some(lost) = magnified.iter().position(|&times| times > 10.0 / Cholesky::WEAK) else { return factor };
+        let Some(lost) = magnified
+            .iter()
+            .position(|&times| times > 10.0 / Cholesky::WEAK)
+        else {
+            return factor;
+        };
         matrix[(lost, lost)] = 0.0;
     }
 }
@@ -268,7 +363,10 @@ fn alias_direction(
     for refine in [true, false] {
         // A relation between columns holds within each class, so the other classes' parts are only rounding.
         let mut z = DVector::zeros(w.len());
-        let own = free.iter().zip(&null).filter(|(unknown, _)| layout.output(**unknown) == layout.output(free[weak]));
+        let own = free
+            .iter()
+            .zip(&null)
+            .filter(|(unknown, _)| layout.output(**unknown) == layout.output(free[weak]));
         own.for_each(|(&unknown, &value)| z[unknown] = value);
         if risk.reach(z.as_slice())?.is_none() {
             return Ok(Some(z));
@@ -278,7 +376,11 @@ fn alias_direction(
             let product = risk.hessian_product(w.as_slice(), z.as_slice())?;
             let mut error: Vec<f64> = free.iter().map(|&unknown| product[unknown]).collect();
             factor.solve(&mut error);
-            null = free.iter().zip(error).map(|(&unknown, error)| z[unknown] - error).collect();
+            null = free
+                .iter()
+                .zip(error)
+                .map(|(&unknown, error)| z[unknown] - error)
+                .collect();
             factor.tidy(&mut null);
         }
     }

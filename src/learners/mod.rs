@@ -30,8 +30,13 @@ pub use conditional::Conditional;
 pub(crate) use conditional::Posed;
 pub(crate) use fitting::Fitting;
 pub(crate) use likelihood::{Alias, Likelihood, LikelihoodPoint, Moves};
-pub use multiclass::{MulticlassStrategy, Multilabel, OneVsAll, OneVsOne, OutputCodes, Split, Trainer};
-pub use named::{CloglogRegression, LeastSquares, LinearSvm, LogisticRegression, ProbitRegression, SoftmaxRegression};
+pub use multiclass::{
+    MulticlassStrategy, Multilabel, OneVsAll, OneVsOne, OutputCodes, Split, Trainer,
+};
+pub use named::{
+    CloglogRegression, LeastSquares, LinearSvm, LogisticRegression, ProbitRegression,
+    SoftmaxRegression,
+};
 pub use ordinal::Ordinal;
 pub use perceptron::Perceptron;
 pub use samples::Samples;

@@ -32,20 +32,31 @@ pub struct Ordinal<L> {
 impl<L: Label> Ordinal<L> {
     /// The ordinal form of `LogisticRegression`, `ProbitRegression` or `CloglogRegression`.
     pub fn new<F: Link>(learner: LinearClassifier<F>) -> Self {
-        Self { link: LinkFunction::stated_by(&learner.loss), settings: learner.settings, order: None }
+        Self {
+            link: LinkFunction::stated_by(&learner.loss),
+            settings: learner.settings,
+            order: None,
+        }
     }
 
     /// Lists the classes from low to high, in any letter case. Only numbers and Booleans do without. The example of
     /// [`OrdinalModel`] shows it in use.
     pub fn order(self, classes: impl IntoIterator<Item: Into<L>>) -> Self {
-        Self { order: Some(classes.into_iter().map(Into::into).collect()), ..self }
+        Self {
+            order: Some(classes.into_iter().map(Into::into).collect()),
+            ..self
+        }
     }
 
     /// Fits a model to rows and their labels.
     ///
     /// # Errors
     /// As for [`LinearClassifier::fit`]; if the order is unclear; or if it lists a class that no row has, or lacks one.
-    pub fn fit<X: AsFeatures + ?Sized>(&self, x: &X, y: &[L]) -> Result<OrdinalModel<L, X::Scalar>> {
+    pub fn fit<X: AsFeatures + ?Sized>(
+        &self,
+        x: &X,
+        y: &[L],
+    ) -> Result<OrdinalModel<L, X::Scalar>> {
         self.fit_with(&Dataset::new(x, y)?)
     }
 
@@ -56,13 +67,22 @@ impl<L: Label> Ordinal<L> {
     pub fn fit_with<T: Real>(&self, data: &Dataset<'_, T, L>) -> Result<OrdinalModel<L, T>> {
         let (classes, risk) = self.risk(data)?;
         let scorer = Fitting::with(&self.settings, &risk, |mut fitting| {
-            fitting.solve().and_then(|report| fitting.cumulative(report))
+            fitting
+                .solve()
+                .and_then(|report| fitting.cumulative(report))
         })?;
         Ok(Model::of(classes, scorer, &risk.given.data))
     }
 
-    pub(crate) fn risk<'a, T: Real>(&self, dataset: &Dataset<'a, T, L>) -> Result<(Vec<L>, JointRisk<'a>)> {
-        ensure!(!self.settings.firth, Unsupported, "ordinal regression has no Firth's fit: leave out `.firth()`");
+    pub(crate) fn risk<'a, T: Real>(
+        &self,
+        dataset: &Dataset<'a, T, L>,
+    ) -> Result<(Vec<L>, JointRisk<'a>)> {
+        ensure!(
+            !self.settings.firth,
+            Unsupported,
+            "ordinal regression has no Firth's fit: leave out `.firth()`"
+        );
         ensure!(
             self.settings.intercept,
             Unsupported,
@@ -78,7 +98,12 @@ impl<L: Label> Ordinal<L> {
         let order = self.places(dataset, &classes)?;
         let link = self.link.clone()?;
         let given = self.settings.unchecked_shard(link.loss(), data)?;
-        let loss = CumulativeLoss::new(link, order, &labels, (0..given.rows()).map(|row| given.share(row)).collect());
+        let loss = CumulativeLoss::new(
+            link,
+            order,
+            &labels,
+            (0..given.rows()).map(|row| given.share(row)).collect(),
+        );
         ensure!(
             loss.null_thresholds.is_sorted_by(|a, b| a < b),
             Classes,
@@ -94,7 +119,9 @@ impl<L: Label> Ordinal<L> {
         let Some(order) = &self.order else {
             let number = |class: &L| {
                 let text = data.spelled(class)?;
-                text.parse::<f64>().ok().or(text.to_lowercase().parse::<bool>().ok().map(f64::from))
+                text.parse::<f64>()
+                    .ok()
+                    .or(text.to_lowercase().parse::<bool>().ok().map(f64::from))
             };
             let numbers: Option<Vec<f64>> = classes.iter().map(number).collect();
             ensure!(
@@ -116,7 +143,12 @@ impl<L: Label> Ordinal<L> {
                     all()
                 )
             })?;
-            ensure!(!std::mem::replace(&mut is_listed[place], true), InvalidSetting, "`order` lists {} twice", name());
+            ensure!(
+                !std::mem::replace(&mut is_listed[place], true),
+                InvalidSetting,
+                "`order` lists {} twice",
+                name()
+            );
             places.push(place);
         }
         match is_listed.iter().position(|listed| !listed) {
@@ -133,10 +165,20 @@ impl<L: Label> Ordinal<L> {
 impl Fitting<'_> {
     /// The current point of an ordinal fit as a scorer.
     pub(crate) fn cumulative<T: Real>(&self, report: Report) -> Result<Cumulative<T>> {
-        let Some(JointRisk { tie: Tie::Thresholds(loss), outline, .. }) = self.risk.joint() else {
+        let Some(JointRisk {
+            tie: Tie::Thresholds(loss),
+            outline,
+            ..
+        }) = self.risk.joint()
+        else {
             return Err(fail!(Unsupported, "this is no ordinal fit"));
         };
-        let Linear { coefficients, intercepts, report, .. } = self.scorer::<f64, ()>(report)?;
+        let Linear {
+            coefficients,
+            intercepts,
+            report,
+            ..
+        } = self.scorer::<f64, ()>(report)?;
         let thresholds = loss
             .thresholds(&self.w.as_slice()[outline.threshold_unknowns()])
             .iter()
@@ -144,6 +186,13 @@ impl Fitting<'_> {
             .collect();
         let mut linear = Linear::new(coefficients.map(T::of), DVector::zeros(1))?;
         linear.report = report;
-        Cumulative::new(linear, Cuts { link: loss.link, thresholds, order: loss.order.clone() })
+        Cumulative::new(
+            linear,
+            Cuts {
+                link: loss.link,
+                thresholds,
+                order: loss.order.clone(),
+            },
+        )
     }
 }

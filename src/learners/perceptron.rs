@@ -107,7 +107,11 @@ impl Perceptron {
     ///
     /// # Errors
     /// If the data is invalid or does not have two classes, or the weights overflow.
-    pub fn fit<X: AsFeatures + ?Sized, L: Label>(&self, x: &X, y: &[L]) -> Result<Model<L, Linear<X::Scalar>>> {
+    pub fn fit<X: AsFeatures + ?Sized, L: Label>(
+        &self,
+        x: &X,
+        y: &[L],
+    ) -> Result<Model<L, Linear<X::Scalar>>> {
         BinaryClassifier::fit(self, x, y)
     }
 
@@ -115,7 +119,10 @@ impl Perceptron {
     ///
     /// # Errors
     /// As for [`fit`](Self::fit), or if the targets are soft.
-    pub fn fit_with<T: Real, L: Label>(&self, data: &Dataset<'_, T, L>) -> Result<Model<L, Linear<T>>> {
+    pub fn fit_with<T: Real, L: Label>(
+        &self,
+        data: &Dataset<'_, T, L>,
+    ) -> Result<Model<L, Linear<T>>> {
         BinaryClassifier::fit_with(self, data)
     }
 
@@ -131,19 +138,42 @@ impl Perceptron {
             Unsupported,
             "a perceptron needs labels, not soft targets: use `LogisticRegression`"
         );
-        let (clock, data) = (Stopwatch::start(), if settings.balanced { data.balanced() } else { data });
+        let (clock, data) = (
+            Stopwatch::start(),
+            if settings.balanced {
+                data.balanced()
+            } else {
+                data
+            },
+        );
         let shard = Shard::new(Outline::new(&data, &Squared, settings.intercept)?, data);
         let (rows, features) = (shard.rows(), shard.layout().features);
         let most_updates =
-            settings.updates.unwrap_or(if settings.pocket && settings.epochs.is_none() { 1000 } else { usize::MAX });
-        let epochs = settings.epochs.unwrap_or(settings.updates.map_or(1000, |updates| updates.max(1000)));
+            settings
+                .updates
+                .unwrap_or(if settings.pocket && settings.epochs.is_none() {
+                    1000
+                } else {
+                    usize::MAX
+                });
+        let epochs = settings
+            .epochs
+            .unwrap_or(settings.updates.map_or(1000, |updates| updates.max(1000)));
 
-        check_memory(features * (1 + 2 * usize::from(settings.pocket || settings.averaged)), "the perceptron")?;
-        let mut w = Settings { start: self.start.clone(), ..Settings::default() }.first_point(&shard.outline)?;
+        check_memory(
+            features * (1 + 2 * usize::from(settings.pocket || settings.averaged)),
+            "the perceptron",
+        )?;
+        let mut w = Settings {
+            start: self.start.clone(),
+            ..Settings::default()
+        }
+        .first_point(&shard.outline)?;
         let mut pocket = settings.pocket.then(|| (error_rate(&shard, &w), w.clone()));
         // The mean over t visits is w − Σ (visits before an update)·update / t.
         let mut lag = vec![0.0; if settings.averaged { w.len() } else { 0 }];
-        let (mut order, mut updates, mut visits) = (Visits::new(settings.order, rows, settings.seed), 0, 0_usize);
+        let (mut order, mut updates, mut visits) =
+            (Visits::new(settings.order, rows, settings.seed), 0, 0_usize);
         let add = |row: usize, factor: f64, w: &mut [f64]| {
             shard.design.row_add(row, &[factor], w);
             w[features..].iter_mut().for_each(|b| *b += factor);
@@ -164,7 +194,8 @@ impl Perceptron {
                     "row {}: its score overflows. Rescale the columns",
                     shard.design.stored_row(row)
                 );
-                let step = (shard.data.targets.get(row) - f64::from(score[0] > 0.0)) * shard.data.weight(row);
+                let step = (shard.data.targets.get(row) - f64::from(score[0] > 0.0))
+                    * shard.data.weight(row);
                 if step != 0.0 {
                     add(row, step, &mut w);
                     updates += 1;
@@ -181,14 +212,22 @@ impl Perceptron {
                 visits += 1;
             }
             // Random draws can miss the rows that are still wrong.
-            if updates == before && (settings.order != Order::Random || error_rate(&shard, &w) == 0.0) {
+            if updates == before
+                && (settings.order != Order::Random || error_rate(&shard, &w) == 0.0)
+            {
                 break;
             }
         }
-        w.iter_mut().zip(&lag).for_each(|(w, lag)| *w -= lag / visits.max(1) as f64);
+        w.iter_mut()
+            .zip(&lag)
+            .for_each(|(w, lag)| *w -= lag / visits.max(1) as f64);
         let (objective, w) = pocket.unwrap_or_else(|| (error_rate(&shard, &w), w));
 
-        let mut report = Report::new(if objective == 0.0 { Termination::Separated } else { Termination::NotSeparated });
+        let mut report = Report::new(if objective == 0.0 {
+            Termination::Separated
+        } else {
+            Termination::NotSeparated
+        });
         report.list_method(Method::Perceptron.name());
         report.last = Progress {
             iterations: updates,
@@ -203,13 +242,26 @@ impl Perceptron {
 }
 
 fn error_rate(shard: &Shard<'_>, w: &[f64]) -> f64 {
-    let errors = shard.pass(&[w], Gather::Nothing, 1, &|Tile { rows, scores, extras, .. }| {
-        shard.add_offsets(rows.clone(), scores);
-        extras[0] += rows
-            .zip(scores)
-            .map(|(row, score)| (shard.data.targets.get(row) - f64::from(*score > 0.0)).abs() * shard.data.weight(row))
-            .sum::<f64>();
-    });
+    let errors = shard.pass(
+        &[w],
+        Gather::Nothing,
+        1,
+        &|Tile {
+              rows,
+              scores,
+              extras,
+              ..
+          }| {
+            shard.add_offsets(rows.clone(), scores);
+            extras[0] += rows
+                .zip(scores)
+                .map(|(row, score)| {
+                    (shard.data.targets.get(row) - f64::from(*score > 0.0)).abs()
+                        * shard.data.weight(row)
+                })
+                .sum::<f64>();
+        },
+    );
     errors[0] / shard.rows() as f64
 }
 

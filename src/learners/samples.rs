@@ -19,7 +19,12 @@ pub struct Samples<'a, T> {
 
 impl<'a, T: Real> Samples<'a, T> {
     pub(crate) fn new(data: Observations<'a>, job: StopFlag) -> Self {
-        Self { data, job, start: None, scalar: PhantomData }
+        Self {
+            data,
+            job,
+            start: None,
+            scalar: PhantomData,
+        }
     }
 
     /// The rows.

@@ -57,8 +57,14 @@ impl<F: Loss> LinearClassifier<F> {
         mut save: impl FnMut(&Linear<f64>) -> Result<()> + Send,
         job: impl FnOnce(Self) -> R,
     ) -> R {
-        let ended =
-            || Err(fail!(Unsupported, "the job of `checkpointing` has ended, so nothing can be saved: fit inside it"));
-        lend(&mut save, |loan| job(self.checkpoint(move |scorer| loan.call(scorer.clone()).unwrap_or_else(ended))))
+        let ended = || {
+            Err(fail!(
+                Unsupported,
+                "the job of `checkpointing` has ended, so nothing can be saved: fit inside it"
+            ))
+        };
+        lend(&mut save, |loan| {
+            job(self.checkpoint(move |scorer| loan.call(scorer.clone()).unwrap_or_else(ended)))
+        })
     }
 }

@@ -60,20 +60,35 @@ impl Default for Settings {
 impl fmt::Debug for Settings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = f.debug_struct("Settings");
-        fields.field("l1", &self.l1).field("l2", &self.l2).field("intercept", &self.intercept);
-        fields.field("optimizer", &self.optimizer().name()).field("stopping", &self.stopping).finish_non_exhaustive()
+        fields
+            .field("l1", &self.l1)
+            .field("l2", &self.l2)
+            .field("intercept", &self.intercept);
+        fields
+            .field("optimizer", &self.optimizer().name())
+            .field("stopping", &self.stopping)
+            .finish_non_exhaustive()
     }
 }
 
 impl Settings {
     /// The same settings, for one of the fits of a job.
     pub fn in_job(&self, job: &StopFlag) -> Self {
-        Self { stopping: Stopping { job: Some(job.clone()), ..self.stopping.clone() }, ..self.clone() }
+        Self {
+            stopping: Stopping {
+                job: Some(job.clone()),
+                ..self.stopping.clone()
+            },
+            ..self.clone()
+        }
     }
 
     /// The same for fits that only serve to choose or to measure, and so are nothing to resume from.
     pub fn for_trials(&self, job: &StopFlag) -> Self {
-        Self { checkpoint: None, ..self.in_job(job) }
+        Self {
+            checkpoint: None,
+            ..self.in_job(job)
+        }
     }
 
     pub fn optimizer(&self) -> &dyn Optimizer {
@@ -94,17 +109,25 @@ impl Settings {
 
     /// Whether a setting has a value for each column.
     pub fn goes_by_column(&self) -> bool {
-        self.factors.is_some() || self.grouping.groups.is_some() || self.is_bounded() || self.start.is_some()
+        self.factors.is_some()
+            || self.grouping.groups.is_some()
+            || self.is_bounded()
+            || self.start.is_some()
     }
 
     pub fn is_bounded(&self) -> bool {
         self.lower.is_some()
             || self.upper.is_some()
-            || self.factors.iter().any(|factors| factors.contains(&f64::INFINITY))
+            || self
+                .factors
+                .iter()
+                .any(|factors| factors.contains(&f64::INFINITY))
     }
 
     fn leaves_out(&self, feature: usize) -> bool {
-        self.factors.as_ref().is_some_and(|factors| factors[feature] == f64::INFINITY)
+        self.factors
+            .as_ref()
+            .is_some_and(|factors| factors[feature] == f64::INFINITY)
     }
 
     /// All that decides which steps a fit takes, as text.
@@ -126,8 +149,16 @@ impl Settings {
             stopping,
             checkpoint: _,
         } = self;
-        let (start, factors) = (start.as_ref().map(|start| start.unknowns()), (factors, grouping));
-        let stopping = (stopping.tolerance, stopping.max_iterations, stopping.allow_unconverged, memory_limit);
+        let (start, factors) = (
+            start.as_ref().map(|start| start.unknowns()),
+            (factors, grouping),
+        );
+        let stopping = (
+            stopping.tolerance,
+            stopping.max_iterations,
+            stopping.allow_unconverged,
+            memory_limit,
+        );
         format!(
             "{:?}",
             (
@@ -168,19 +199,39 @@ impl Settings {
     /// The loss on the data, ready for an optimizer.
     pub fn shard<'a>(&self, loss: &'a dyn Loss, data: Observations<'a>) -> Result<Shard<'a>> {
         self.check_classes(loss, &data)?;
-        self.unchecked_shard(loss, if loss.is_multinomial() { data } else { data.toward_event() })
+        self.unchecked_shard(
+            loss,
+            if loss.is_multinomial() {
+                data
+            } else {
+                data.toward_event()
+            },
+        )
     }
 
     /// The same, whatever the classes.
-    pub fn unchecked_shard<'a>(&self, loss: &'a dyn Loss, data: Observations<'a>) -> Result<Shard<'a>> {
+    pub fn unchecked_shard<'a>(
+        &self,
+        loss: &'a dyn Loss,
+        data: Observations<'a>,
+    ) -> Result<Shard<'a>> {
         let data = if self.balanced { data.balanced() } else { data };
         let mut outline = Outline::new(&data, loss, self.intercept)?;
-        outline.centre = if self.centres() { choose_centre(&data.design) } else { None };
+        outline.centre = if self.centres() {
+            choose_centre(&data.design)
+        } else {
+            None
+        };
         // The labels and the weights are the fit's own, and so is a sparse matrix that is centred or has fewer columns.
-        let copied = data.design.is_sparse() && (outline.centre.is_some() || data.names.kept.is_some());
-        let row = size_of::<u16>() + size_of::<f64>() * (usize::from(data.weights.is_some()) + data.offsets_per_row());
-        outline.shape.room =
-            self.room(&outline, data.design.bytes(), data.rows() * row + usize::from(copied) * data.design.bytes())?;
+        let copied =
+            data.design.is_sparse() && (outline.centre.is_some() || data.names.kept.is_some());
+        let row = size_of::<u16>()
+            + size_of::<f64>() * (usize::from(data.weights.is_some()) + data.offsets_per_row());
+        outline.shape.room = self.room(
+            &outline,
+            data.design.bytes(),
+            data.rows() * row + usize::from(copied) * data.design.bytes(),
+        )?;
         Ok(Shard::new(outline, data))
     }
 
@@ -188,29 +239,46 @@ impl Settings {
     pub fn room(&self, outline: &Outline<'_>, data: usize, taken: usize) -> Result<Room> {
         match self.memory_limit {
             Some(limit) => Room::within(limit, outline.layout().unknowns(), taken),
-            None => Ok(Room::for_data(data.saturating_sub(taken), self.stopping.job.is_some())),
+            None => Ok(Room::for_data(
+                data.saturating_sub(taken),
+                self.stopping.job.is_some(),
+            )),
         }
     }
 
     /// The same for a fit whose result is only its scorers. An empty column's coefficient is 0, so it is left out unless a
     /// setting or an optimizer of the user's goes by the column.
-    pub fn narrow_shard<'a>(&self, loss: &'a dyn Loss, data: Observations<'a>) -> Result<Shard<'a>> {
+    pub fn narrow_shard<'a>(
+        &self,
+        loss: &'a dyn Loss,
+        data: Observations<'a>,
+    ) -> Result<Shard<'a>> {
         self.shard(loss, self.narrowed(data)?)
     }
 
     pub fn narrowed<'a>(&self, data: Observations<'a>) -> Result<Observations<'a>> {
-        let may_narrow = !self.goes_by_column() && !self.firth && self.optimizer().supports(Capability::Narrowing);
-        if may_narrow { data.without_empty_columns() } else { Ok(data) }
+        let may_narrow = !self.goes_by_column()
+            && !self.firth
+            && self.optimizer().supports(Capability::Narrowing);
+        if may_narrow {
+            data.without_empty_columns()
+        } else {
+            Ok(data)
+        }
     }
 
     pub fn penalty(&self, risk: &dyn Risk) -> Result<Penalty> {
         if let Some(joint) = risk.joint() {
-            return self.penalty(&joint.given).map(|penalty| penalty.widened(risk.layout()));
+            return self
+                .penalty(&joint.given)
+                .map(|penalty| penalty.widened(risk.layout()));
         }
         let (features, names) = (risk.layout().features, &risk.outline().names);
-        for (setting, list) in
-            [("penalty_factors", &self.factors), ("lower_bounds", &self.lower), ("upper_bounds", &self.upper)]
-        {
+        for (setting, list) in [
+            ("penalty_factors", &self.factors),
+            ("lower_bounds", &self.lower),
+            ("upper_bounds", &self.upper),
+        ] {
             let count = list.as_ref().map_or(features, Vec::len);
             ensure!(
                 count == features,
@@ -218,15 +286,25 @@ impl Settings {
                 "`{setting}` has {count} values for {features} features: give one for each"
             );
         }
-        let at = |list: &Option<Vec<f64>>, j: usize, default: f64| list.as_ref().map_or(default, |list| list[j]);
-        let mut penalty = Penalty { l1: self.l1, l2: self.l2, ..Penalty::none(risk.layout()) };
+        let at = |list: &Option<Vec<f64>>, j: usize, default: f64| {
+            list.as_ref().map_or(default, |list| list[j])
+        };
+        let mut penalty = Penalty {
+            l1: self.l1,
+            l2: self.l2,
+            ..Penalty::none(risk.layout())
+        };
         penalty.validate()?;
         let scales = self.units.scales(risk)?;
         if self.factors.is_some() || scales.is_some() {
             let factors = |j: usize| {
                 // Bounds keep a column out. This factor only makes its curvature say the same.
                 const LEFT_OUT: f64 = 1e30;
-                let factor = if self.leaves_out(j) { LEFT_OUT } else { at(&self.factors, j, 1.0) };
+                let factor = if self.leaves_out(j) {
+                    LEFT_OUT
+                } else {
+                    at(&self.factors, j, 1.0)
+                };
                 let scale = at(&scales, j, 1.0);
                 non_negative("penalty_factors", factor)
                     .map_err(|error| error.within(names.column(j)).at(None, Some(j)))?;
@@ -236,7 +314,10 @@ impl Settings {
         }
         if self.is_bounded() {
             let bounds = |j: usize| {
-                let (lower, upper) = (at(&self.lower, j, f64::NEG_INFINITY), at(&self.upper, j, f64::INFINITY));
+                let (lower, upper) = (
+                    at(&self.lower, j, f64::NEG_INFINITY),
+                    at(&self.upper, j, f64::INFINITY),
+                );
                 let sound = lower <= upper && lower < f64::INFINITY && upper > f64::NEG_INFINITY;
                 ensure!(
                     sound,
@@ -250,7 +331,11 @@ impl Settings {
                     "{}: a penalty factor of infinity holds it at 0, which its bounds forbid. Change one of them",
                     names.column(j)
                 );
-                Ok(if self.leaves_out(j) { [0.0; 2] } else { [lower, upper] })
+                Ok(if self.leaves_out(j) {
+                    [0.0; 2]
+                } else {
+                    [lower, upper]
+                })
             };
             penalty.bounds = Some(Arc::new((0..features).map(bounds).collect::<Result<_>>()?));
         }
@@ -259,8 +344,14 @@ impl Settings {
 
     /// The first point, in the shape's coordinates.
     pub fn first_point(&self, outline: &Outline<'_>) -> Result<Vec<f64>> {
-        let Some(start) = &self.start else { return Ok(vec![0.0; outline.layout().unknowns()]) };
-        let (layout, given, mut start) = (outline.layout(), start.coefficients().shape(), start.unknowns());
+        let Some(start) = &self.start else {
+            return Ok(vec![0.0; outline.layout().unknowns()]);
+        };
+        let (layout, given, mut start) = (
+            outline.layout(),
+            start.coefficients().shape(),
+            start.unknowns(),
+        );
         let needed = (layout.outputs, outline.columns());
         ensure!(
             given == needed,
@@ -283,7 +374,11 @@ impl Settings {
 
 /// Whether a logistic loss is the likelihood itself, and no multiple of it, as Jeffreys' prior needs.
 fn is_in_nats(loss: &dyn Loss) -> bool {
-    let scores: &mut [f64] = if loss.is_multinomial() { &mut [0.0; 2] } else { &mut [0.0] };
+    let scores: &mut [f64] = if loss.is_multinomial() {
+        &mut [0.0; 2]
+    } else {
+        &mut [0.0]
+    };
     let even_odds = Derivatives::default().of_row(Needs::All, loss, scores, 1.0);
     (even_odds - std::f64::consts::LN_2).abs() < 1e-9
 }

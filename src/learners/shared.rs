@@ -21,7 +21,11 @@ pub(super) fn shared_starts<T>(
     samples: &Samples<'_, T>,
 ) -> Option<Vec<Vec<f64>>> {
     // Someone who counts or watches a member's iterations is to see all of them.
-    let Stopping { observer, max_iterations, .. } = &settings.stopping;
+    let Stopping {
+        observer,
+        max_iterations,
+        ..
+    } = &settings.stopping;
     let watched = observer.is_some() || max_iterations.is_some() || settings.checkpoint.is_some();
     let own_way = settings.balanced
         || settings.firth
@@ -31,15 +35,27 @@ pub(super) fn shared_starts<T>(
     (!watched && !own_way && plain_loss && settings.l1 == 0.0 && settings.l2 > 0.0).then_some(())?;
 
     let (classes, loss) = (samples.data.classes(), AgainstRest(loss));
-    let shard: Shard<'_> = settings.unchecked_shard(&loss, settings.narrowed(samples.data.clone()).ok()?).ok()?;
+    let shard: Shard<'_> = settings
+        .unchecked_shard(&loss, settings.narrowed(samples.data.clone()).ok()?)
+        .ok()?;
     let solve = || {
         let mut function = Composite::new(Smooth::Risk(&shard), settings.penalty(&shard).ok()?);
         function.penalty.separate = true;
-        let tolerance =
-            Monitor::new(settings.stopping.clone()).goal(&function).tolerance / (LEAST_MEMBER * classes as f64);
-        let stopping = Stopping { tolerance: Some(tolerance), max_iterations: Some(ITERATIONS), ..Stopping::default() };
+        let tolerance = Monitor::new(settings.stopping.clone())
+            .goal(&function)
+            .tolerance
+            / (LEAST_MEMBER * classes as f64);
+        let stopping = Stopping {
+            tolerance: Some(tolerance),
+            max_iterations: Some(ITERATIONS),
+            ..Stopping::default()
+        };
         shared_start(&function, &shard, stopping)
     };
     let w = parallel::enter(true, solve)?;
-    Some((0..classes).map(|class| w.iter().skip(class).step_by(classes).copied().collect()).collect())
+    Some(
+        (0..classes)
+            .map(|class| w.iter().skip(class).step_by(classes).copied().collect())
+            .collect(),
+    )
 }

@@ -54,31 +54,52 @@ pub(super) struct Arrangement<'a> {
 
 impl<'a> Arrangement<'a> {
     /// `sets` has each stratum's rows. If each row's `trials` are given, the rest of its weight is its stratum's.
-    pub fn new(given: &Observations<'a>, sets: &[&[usize]], trials: Option<&[f64]>) -> Result<Self> {
-        let (mut places, mut labels, mut weights, mut strata) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    pub fn new(
+        given: &Observations<'a>,
+        sets: &[&[usize]],
+        trials: Option<&[f64]>,
+    ) -> Result<Self> {
+        let (mut places, mut labels, mut weights, mut strata) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         let mut counts = Vec::new();
         for set in sets {
             let weight = stratum_weight(given, set, trials)?;
             counts.clear();
-            set.iter().try_for_each(|&row| copies(given, row, weight).map(|own| counts.push(own)))?;
-            let [controls, cases] =
-                [0, 1].map(|class| counts.iter().map(|own| own[class]).fold(0, usize::saturating_add));
+            set.iter()
+                .try_for_each(|&row| copies(given, row, weight).map(|own| counts.push(own)))?;
+            let [controls, cases] = [0, 1].map(|class| {
+                counts
+                    .iter()
+                    .map(|own| own[class])
+                    .fold(0, usize::saturating_add)
+            });
             if cases == 0 || controls == 0 {
                 continue;
             }
-            let (first, size, row) = (places.len(), cases.saturating_add(controls), given.design.stored_row(set[0]));
+            let (first, size, row) = (
+                places.len(),
+                cases.saturating_add(controls),
+                given.design.stored_row(set[0]),
+            );
             ensure!(
-                size.saturating_mul(cases.min(controls)) <= limits::STRATUM && first + size <= limits::STRATUM,
+                size.saturating_mul(cases.min(controls)) <= limits::STRATUM
+                    && first + size <= limits::STRATUM,
                 TooLarge,
                 "row {row}: its stratum has {cases} cases and {controls} controls, which is past the limit of {} rows, or rows times cases. Strata so large can be a factor in a plain fit",
                 limits::STRATUM
             );
             for class in [1, 0] {
-                set.iter().zip(&counts).for_each(|(&row, own)| places.extend(std::iter::repeat_n(row, own[class])));
+                set.iter()
+                    .zip(&counts)
+                    .for_each(|(&row, own)| places.extend(std::iter::repeat_n(row, own[class])));
                 labels.resize(places.len(), class as u16);
             }
             weights.resize(places.len(), weight);
-            strata.push(Stratum { rows: first..places.len(), cases, share: weight });
+            strata.push(Stratum {
+                rows: first..places.len(),
+                cases,
+                share: weight,
+            });
         }
         ensure!(
             !strata.is_empty(),
@@ -87,9 +108,21 @@ impl<'a> Arrangement<'a> {
             sets.len()
         );
         let targets = Targets::Classes(Arc::new(labels));
-        let data = Observations { targets, weight_unit: 1.0, ..given.select(&places) }.weighted(weights);
-        strata.iter_mut().for_each(|stratum| stratum.share = data.weight(stratum.rows.start) / places.len() as f64);
-        Ok(Self { data, places, dropped: sets.len() - strata.len(), strata })
+        let data = Observations {
+            targets,
+            weight_unit: 1.0,
+            ..given.select(&places)
+        }
+        .weighted(weights);
+        strata.iter_mut().for_each(|stratum| {
+            stratum.share = data.weight(stratum.rows.start) / places.len() as f64
+        });
+        Ok(Self {
+            data,
+            places,
+            dropped: sets.len() - strata.len(),
+            strata,
+        })
     }
 }
 
@@ -99,7 +132,10 @@ const ROUNDING: f64 = 1e-6;
 fn stratum_weight(data: &Observations<'_>, set: &[usize], trials: Option<&[f64]>) -> Result<f64> {
     let Some(trials) = trials else { return Ok(1.0) };
     let weight = |row: usize| data.weight(row) * data.weight_unit / trials[row];
-    match set.iter().find(|&&row| (weight(row) / weight(set[0]) - 1.0).abs() > ROUNDING) {
+    match set
+        .iter()
+        .find(|&&row| (weight(row) / weight(set[0]) - 1.0).abs() > ROUNDING)
+    {
         Some(&other) => {
             let [row, first] = [other, set[0]].map(|row| data.design.stored_row(row));
             let error = fail!(
@@ -114,9 +150,15 @@ fn stratum_weight(data: &Observations<'_>, set: &[usize], trials: Option<&[f64]>
 
 /// The controls and the cases that a row stands for.
 fn copies(data: &Observations<'_>, row: usize, stratum_weight: f64) -> Result<[usize; 2]> {
-    let (all, target) = (data.weight(row) * data.weight_unit / stratum_weight, data.targets.get(row));
+    let (all, target) = (
+        data.weight(row) * data.weight_unit / stratum_weight,
+        data.targets.get(row),
+    );
     let counts = [all * (1.0 - target), all * target];
-    if counts.iter().any(|count| (count - count.round()).abs() > ROUNDING * all) {
+    if counts
+        .iter()
+        .any(|count| (count - count.round()).abs() > ROUNDING * all)
+    {
         let row = data.design.stored_row(row);
         let error = fail!(
             InvalidValue,
@@ -129,21 +171,40 @@ fn copies(data: &Observations<'_>, row: usize, stratum_weight: f64) -> Result<[u
 
 /// A copy in which each column has lost, in each stratum, its value that is nearest to zero there. That changes no likelihood,
 /// fills no zero in, and keeps the digits of small differences. Also returns the columns that have nothing left.
-pub(super) fn shifted(design: &Design<'_>, strata: &[Stratum]) -> Result<(Design<'static>, Vec<usize>)> {
-    let (width, entries) = (design.features(), design.rows().saturating_mul(design.row_length()));
+pub(super) fn shifted(
+    design: &Design<'_>,
+    strata: &[Stratum],
+) -> Result<(Design<'static>, Vec<usize>)> {
+    let (width, entries) = (
+        design.features(),
+        design.rows().saturating_mul(design.row_length()),
+    );
     check_memory(entries.saturating_add(3 * width), "a copy of the strata")?;
     // Each column's number of entries in the stratum, and the nearest to zero.
     let (mut nearest, mut varies) = (vec![(0, 0.0_f64); width], vec![false; width]);
     let (mut starts, mut indices, mut values) = (vec![0], Vec::new(), Vec::with_capacity(entries));
     for Stratum { rows, .. } in strata {
-        let each = |visit: &mut dyn FnMut(usize, f64)| rows.clone().for_each(|row| design.for_each(row, &mut *visit));
+        let each = |visit: &mut dyn FnMut(usize, f64)| {
+            rows.clone()
+                .for_each(|row| design.for_each(row, &mut *visit))
+        };
         each(&mut |j, x| {
-            nearest[j] =
-                (nearest[j].0 + 1, if nearest[j].0 == 0 || x.abs() < nearest[j].1.abs() { x } else { nearest[j].1 })
+            nearest[j] = (
+                nearest[j].0 + 1,
+                if nearest[j].0 == 0 || x.abs() < nearest[j].1.abs() {
+                    x
+                } else {
+                    nearest[j].1
+                },
+            )
         });
         for row in rows.clone() {
             design.for_each(row, |j, x| {
-                let left = if nearest[j].0 == rows.len() { x - nearest[j].1 } else { x };
+                let left = if nearest[j].0 == rows.len() {
+                    x - nearest[j].1
+                } else {
+                    x
+                };
                 varies[j] |= left != 0.0;
                 values.push(left);
                 indices.extend(design.is_sparse().then_some(j as u32));

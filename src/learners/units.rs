@@ -30,7 +30,11 @@ impl Units {
         let by_formula = names.kinds.by_formula;
         if self == Self::Standardized && !by_formula {
             let deviations = risk.deviations()?;
-            return Ok(Some(columns.map(|j| deviations[j].filter(|_| !is_indicator(j)).unwrap_or(1.0)).collect()));
+            return Ok(Some(
+                columns
+                    .map(|j| deviations[j].filter(|_| !is_indicator(j)).unwrap_or(1.0))
+                    .collect(),
+            ));
         }
         let scale = |(j, spread): (usize, Spread)| {
             let size = match names.kind(j) {
@@ -44,6 +48,8 @@ impl Units {
             };
             size.unwrap_or(1.0)
         };
-        Ok(Some(risk.spreads()?.into_iter().enumerate().map(scale).collect()))
+        Ok(Some(
+            risk.spreads()?.into_iter().enumerate().map(scale).collect(),
+        ))
     }
 }

@@ -23,7 +23,11 @@ use crate::solver::Stopping;
 /// # Ok::<(), logitron::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(default, deny_unknown_fields))]
+#[cfg_attr(
+    feature = "serde",
+    derive(serde::Serialize, serde::Deserialize),
+    serde(default, deny_unknown_fields)
+)]
 #[non_exhaustive]
 pub struct LinearSettings {
     /// The lasso penalty.
@@ -74,10 +78,30 @@ impl Default for LinearSettings {
 impl<F: Loss> LinearClassifier<F> {
     /// The settings that are plain values. The example of [`LinearSettings`] shows it in use.
     pub fn settings(&self) -> LinearSettings {
-        let Settings { l1, l2, factors, lower, upper, units, intercept, balanced, firth, stopping, .. } =
-            self.settings.clone();
-        let Stopping { tolerance, max_iterations, allow_unconverged, .. } = stopping;
-        let Grouping { groups, classes, lasso_share } = self.settings.grouping.clone();
+        let Settings {
+            l1,
+            l2,
+            factors,
+            lower,
+            upper,
+            units,
+            intercept,
+            balanced,
+            firth,
+            stopping,
+            ..
+        } = self.settings.clone();
+        let Stopping {
+            tolerance,
+            max_iterations,
+            allow_unconverged,
+            ..
+        } = stopping;
+        let Grouping {
+            groups,
+            classes,
+            lasso_share,
+        } = self.settings.grouping.clone();
         LinearSettings {
             l1,
             l2,
@@ -125,7 +149,12 @@ impl<F: Loss> LinearClassifier<F> {
             (false, true) => Units::Raw,
             (false, false) => Units::Default,
         };
-        let stopping = Stopping { tolerance, max_iterations, allow_unconverged, ..self.settings.stopping };
+        let stopping = Stopping {
+            tolerance,
+            max_iterations,
+            allow_unconverged,
+            ..self.settings.stopping
+        };
         let settings = Settings {
             l1,
             l2,
@@ -137,7 +166,11 @@ impl<F: Loss> LinearClassifier<F> {
             balanced,
             firth,
             memory_limit,
-            grouping: Grouping { groups, classes, lasso_share },
+            grouping: Grouping {
+                groups,
+                classes,
+                lasso_share,
+            },
             stopping,
             ..self.settings
         };
@@ -157,7 +190,11 @@ impl<F: Loss> LinearClassifier<F> {
 /// assert_eq!(Perceptron::new().with_settings(settings.clone()).settings(), settings);
 /// ```
 #[derive(Clone, Debug, PartialEq)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(default, deny_unknown_fields))]
+#[cfg_attr(
+    feature = "serde",
+    derive(serde::Serialize, serde::Deserialize),
+    serde(default, deny_unknown_fields)
+)]
 #[non_exhaustive]
 pub struct PerceptronSettings {
     /// The order of the rows.
@@ -200,18 +237,36 @@ macro_rules! null_is {
         mod $name {
             use serde::{Deserialize, Deserializer, Serialize, Serializer, ser::Error};
 
-            pub fn serialize<W: Serializer>(list: &Option<Vec<f64>>, out: W) -> Result<W::Ok, W::Error> {
-                if let Some(value) = list.iter().flatten().find(|value| !value.is_finite() && **value != $infinity) {
-                    return Err(W::Error::custom(format_args!("{value} is no usable bound or factor")));
+            pub fn serialize<W: Serializer>(
+                list: &Option<Vec<f64>>,
+                out: W,
+            ) -> Result<W::Ok, W::Error> {
+                if let Some(value) = list
+                    .iter()
+                    .flatten()
+                    .find(|value| !value.is_finite() && **value != $infinity)
+                {
+                    return Err(W::Error::custom(format_args!(
+                        "{value} is no usable bound or factor"
+                    )));
                 }
-                let finite =
-                    |list: &Vec<f64>| list.iter().map(|&value| value.is_finite().then_some(value)).collect::<Vec<_>>();
+                let finite = |list: &Vec<f64>| {
+                    list.iter()
+                        .map(|&value| value.is_finite().then_some(value))
+                        .collect::<Vec<_>>()
+                };
                 list.as_ref().map(finite).serialize(out)
             }
 
-            pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Vec<f64>>, D::Error> {
+            pub fn deserialize<'de, D: Deserializer<'de>>(
+                input: D,
+            ) -> Result<Option<Vec<f64>>, D::Error> {
                 let list = Option::<Vec<Option<f64>>>::deserialize(input)?;
-                Ok(list.map(|list| list.into_iter().map(|value| value.unwrap_or($infinity)).collect()))
+                Ok(list.map(|list| {
+                    list.into_iter()
+                        .map(|value| value.unwrap_or($infinity))
+                        .collect()
+                }))
             }
         }
     };

@@ -6,17 +6,48 @@ use crate::kernel::Outputs;
 pub(crate) struct AgainstRest<'a>(pub &'a dyn Loss);
 
 impl Loss for AgainstRest<'_> {
-    fn evaluate(&self, Block { scores, targets: classes, out, needs, failure }: &mut Block<'_>) {
+    fn evaluate(
+        &self,
+        Block {
+            scores,
+            targets: classes,
+            out,
+            needs,
+            failure,
+        }: &mut Block<'_>,
+    ) {
         let rows = classes.len();
         let (mut targets, mut values) = (vec![0.0; rows], vec![0.0; rows]);
         out.values.fill(0.0);
         out.couplings.fill(0.0);
-        let planes = out.slopes.chunks_exact_mut(rows.max(1)).zip(out.curvatures.chunks_exact_mut(rows.max(1)));
-        for (class, (scores, (slopes, curvatures))) in scores.chunks_exact(rows.max(1)).zip(planes).enumerate() {
-            targets.iter_mut().zip(*classes).for_each(|(target, &own)| *target = f64::from(own == class as f64));
-            let own = Outputs { values: &mut values, slopes, curvatures, couplings: &mut [] };
-            self.0.evaluate(&mut Block { scores, targets: &targets, out: own, needs: *needs, failure });
-            out.values.iter_mut().zip(&values).for_each(|(sum, value)| *sum += value);
+        let planes = out
+            .slopes
+            .chunks_exact_mut(rows.max(1))
+            .zip(out.curvatures.chunks_exact_mut(rows.max(1)));
+        for (class, (scores, (slopes, curvatures))) in
+            scores.chunks_exact(rows.max(1)).zip(planes).enumerate()
+        {
+            targets
+                .iter_mut()
+                .zip(*classes)
+                .for_each(|(target, &own)| *target = f64::from(own == class as f64));
+            let own = Outputs {
+                values: &mut values,
+                slopes,
+                curvatures,
+                couplings: &mut [],
+            };
+            self.0.evaluate(&mut Block {
+                scores,
+                targets: &targets,
+                out: own,
+                needs: *needs,
+                failure,
+            });
+            out.values
+                .iter_mut()
+                .zip(&values)
+                .for_each(|(sum, value)| *sum += value);
         }
     }
 

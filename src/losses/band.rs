@@ -27,7 +27,11 @@ impl Band {
     pub fn all(link: LinkFunction, thresholds: &[f64]) -> Vec<Self> {
         let ends = [&[f64::NEG_INFINITY], thresholds, &[f64::INFINITY]].concat();
         ends.windows(2)
-            .map(|ends| Self { link, ends: [ends[0], ends[1]], width: complement(ends[1] - ends[0]) })
+            .map(|ends| Self {
+                link,
+                ends: [ends[0], ends[1]],
+                width: complement(ends[1] - ends[0]),
+            })
             .collect()
     }
 
@@ -36,11 +40,22 @@ impl Band {
         let (link, [l, u]) = (self.link, self.ends.map(|end| end - score));
         let has_ends = self.ends.map(f64::is_finite);
         if link == LinkFunction::Logit || has_ends != [true; 2] {
-            let lower = if has_ends[0] { link.above(l) } else { Tail::default() };
-            let upper = if has_ends[1] { link.below(u) } else { Tail::default() };
+            let lower = if has_ends[0] {
+                link.above(l)
+            } else {
+                Tail::default()
+            };
+            let upper = if has_ends[1] {
+                link.below(u)
+            } else {
+                Tail::default()
+            };
             return BandLoss {
                 value: lower.value + upper.value + self.width.value,
-                rates: [lower.hazard + self.width.hazard, upper.hazard + self.width.hazard],
+                rates: [
+                    lower.hazard + self.width.hazard,
+                    upper.hazard + self.width.hazard,
+                ],
                 curvatures: [lower.curvature, upper.curvature],
                 coupling: self.width.curvature,
             };
@@ -58,7 +73,9 @@ impl Band {
     /// The loss of one tail without a second that lies within it. Pairs are in that order.
     fn difference(&self, whole: Tail, beyond: Tail) -> BandLoss {
         // By convexity the second bound holds anyway. It serves where a huge score has rounded both ends to one number.
-        let share = complement((beyond.value - whole.value).max(whole.hazard * (self.ends[1] - self.ends[0])));
+        let share = complement(
+            (beyond.value - whole.value).max(whole.hazard * (self.ends[1] - self.ends[0])),
+        );
         // The second tail is then nothing, and its hazard may have overflowed.
         if share.hazard == 0.0 {
             return BandLoss {
@@ -70,8 +87,10 @@ impl Band {
         }
         let (q, rise) = (share.hazard, beyond.hazard - whole.hazard);
         let rates = [(1.0 + q) * whole.hazard, q * beyond.hazard];
-        let curvatures =
-            [(1.0 + q) * whole.curvature - q * rates[0] * rise, (1.0 + q) * rates[1] * rise - q * beyond.curvature];
+        let curvatures = [
+            (1.0 + q) * whole.curvature - q * rates[0] * rise,
+            (1.0 + q) * rates[1] * rise - q * beyond.curvature,
+        ];
         BandLoss {
             value: whole.value + share.value,
             rates,
@@ -85,5 +104,9 @@ impl Band {
 #[inline]
 fn complement(x: f64) -> Tail {
     let hazard = libm::expm1(x).recip();
-    Tail { value: libm::log1p(hazard), hazard, curvature: hazard * (1.0 + hazard) }
+    Tail {
+        value: libm::log1p(hazard),
+        hazard,
+        curvature: hazard * (1.0 + hazard),
+    }
 }

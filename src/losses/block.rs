@@ -27,12 +27,21 @@ impl<'a> Block<'a> {
     /// A soft target gets the matching mix of both signs.
     #[inline]
     pub fn fill(&mut self, loss: impl Fn(f64, f64) -> (f64, f64, f64)) {
-        let outputs = self.out.values.iter_mut().zip(&mut *self.out.slopes).zip(&mut *self.out.curvatures);
-        for ((&score, &t), ((value, slope), curvature)) in self.scores.iter().zip(self.targets).zip(outputs) {
+        let outputs = self
+            .out
+            .values
+            .iter_mut()
+            .zip(&mut *self.out.slopes)
+            .zip(&mut *self.out.curvatures);
+        for ((&score, &t), ((value, slope), curvature)) in
+            self.scores.iter().zip(self.targets).zip(outputs)
+        {
             (*value, *slope, *curvature) = if t * (1.0 - t) == 0.0 {
                 loss(score, 2.0 * t - 1.0)
             } else {
-                let (yes, no, mix) = (loss(score, 1.0), loss(score, -1.0), |yes, no| t * yes + (1.0 - t) * no);
+                let (yes, no, mix) = (loss(score, 1.0), loss(score, -1.0), |yes, no| {
+                    t * yes + (1.0 - t) * no
+                });
                 (mix(yes.0, no.0), mix(yes.1, no.1), mix(yes.2, no.2))
             };
         }
@@ -76,7 +85,10 @@ impl<'a> Block<'a> {
     /// assert_eq!(LinearClassifier::with_loss(Smoothed).fit(&x, &y)?.predict(&x)?, y);
     /// # Ok::<(), logitron::Error>(())
     /// ```
-    pub fn fill_multinomial(&mut self, loss: impl Fn(&[f64], usize, &mut [f64], &mut [f64]) -> f64) {
+    pub fn fill_multinomial(
+        &mut self,
+        loss: impl Fn(&[f64], usize, &mut [f64], &mut [f64]) -> f64,
+    ) {
         let rows = self.targets.len();
         if rows == 0 {
             return;
@@ -93,10 +105,20 @@ impl<'a> Block<'a> {
             for (k, score) in scores.iter_mut().enumerate() {
                 *score = self.scores[k * rows + row];
             }
-            self.out.values[row] = loss(&scores, self.targets[row] as usize, &mut slopes, &mut probabilities);
+            self.out.values[row] = loss(
+                &scores,
+                self.targets[row] as usize,
+                &mut slopes,
+                &mut probabilities,
+            );
             for (k, &p) in probabilities.iter().enumerate() {
                 // `1 − p` would cancel where a class is nearly certain.
-                let others = || probabilities[..k].iter().chain(&probabilities[k + 1..]).sum();
+                let others = || {
+                    probabilities[..k]
+                        .iter()
+                        .chain(&probabilities[k + 1..])
+                        .sum()
+                };
                 let rest = if p > 0.5 { others() } else { 1.0 - p };
                 self.out.slopes[k * rows + row] = slopes[k];
                 self.out.curvatures[k * rows + row] = p * rest;
@@ -161,7 +183,9 @@ impl<'a> Block<'a> {
     /// assert!(std::error::Error::source(&error).is_some_and(|cause| cause.is::<std::io::Error>()));
     /// ```
     pub fn fail(&mut self, error: Error) {
-        self.outputs().into_iter().for_each(|output| output.fill(f64::NAN));
+        self.outputs()
+            .into_iter()
+            .for_each(|output| output.fill(f64::NAN));
         *self.failure = Some(error);
     }
 

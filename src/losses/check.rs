@@ -16,7 +16,8 @@ pub fn check_loss(loss: &dyn Loss) -> Result<()> {
         let at = probe.evaluate(loss)?;
         let place = probe.place(0);
         for output in 0..probe.scores.len() {
-            let [before, after] = [-STEP, STEP].map(|step| probe.moved(output, step).evaluate(loss));
+            let [before, after] =
+                [-STEP, STEP].map(|step| probe.moved(output, step).evaluate(loss));
             let (before, after) = (before?, after?);
             compare_derivative(
                 &format!("{place}, the slope"),
@@ -45,7 +46,9 @@ pub(crate) fn check_statements(loss: &dyn Loss) -> Result<()> {
     match properties.link {
         Some(link) => check_link(loss, link),
         None if properties.is_multinomial => check_common_shift(loss),
-        None if properties.is_quadratic => check_quadratic(loss).and_then(|()| check_conjugate(loss)),
+        None if properties.is_quadratic => {
+            check_quadratic(loss).and_then(|()| check_conjugate(loss))
+        }
         None => check_conjugate(loss),
     }
 }
@@ -66,29 +69,48 @@ struct Probes {
 
 impl Probes {
     fn new(loss: &dyn Loss, count: i32) -> Self {
-        let (classes, outputs) = if loss.is_multinomial() { (3, 3) } else { (2, 1) };
+        let (classes, outputs) = if loss.is_multinomial() {
+            (3, 3)
+        } else {
+            (2, 1)
+        };
         // An odd spacing steps over the round numbers where losses have their kinks.
         let score = |n: i32| f64::from(n) * 7.9611 / f64::from(count) + 0.0137;
-        let rows = Vec::from_iter((-count..=count).flat_map(|n| (0..classes).map(move |class| (score(n), class))));
+        let rows = Vec::from_iter(
+            (-count..=count).flat_map(|n| (0..classes).map(move |class| (score(n), class))),
+        );
         let factors = &[1.0, -0.4, 0.1][..outputs];
         Self {
-            scores: factors.iter().flat_map(|factor| rows.iter().map(move |(score, _)| factor * score)).collect(),
+            scores: factors
+                .iter()
+                .flat_map(|factor| rows.iter().map(move |(score, _)| factor * score))
+                .collect(),
             targets: rows.iter().map(|&(_, class)| f64::from(class)).collect(),
         }
     }
 
     fn evaluate(&self, loss: &dyn Loss) -> Result<Derivatives> {
-        let mut at = Derivatives { targets: self.targets.clone(), ..Derivatives::default() };
+        let mut at = Derivatives {
+            targets: self.targets.clone(),
+            ..Derivatives::default()
+        };
         at.evaluate(loss, &self.scores);
         at.failure.take().map_or(Ok(at), Err)
     }
 
     fn scores_of(&self, row: usize) -> Vec<f64> {
-        self.scores[row..].iter().step_by(self.targets.len()).copied().collect()
+        self.scores[row..]
+            .iter()
+            .step_by(self.targets.len())
+            .copied()
+            .collect()
     }
 
     fn rows(&self) -> impl Iterator<Item = Self> {
-        (0..self.targets.len()).map(|row| Self { scores: self.scores_of(row), targets: vec![self.targets[row]] })
+        (0..self.targets.len()).map(|row| Self {
+            scores: self.scores_of(row),
+            targets: vec![self.targets[row]],
+        })
     }
 
     fn moved(&self, place: usize, step: f64) -> Self {
@@ -100,7 +122,10 @@ impl Probes {
     /// A row, for a message.
     fn place(&self, row: usize) -> String {
         match self.scores_of(row)[..] {
-            [score] => format!("at score {score:.4} and y = {}", 2.0 * self.targets[row] - 1.0),
+            [score] => format!(
+                "at score {score:.4} and y = {}",
+                2.0 * self.targets[row] - 1.0
+            ),
             ref scores => format!("at scores {scores:.4?} and class {}", self.targets[row]),
         }
     }
@@ -119,7 +144,11 @@ fn check_link(loss: &dyn Loss, link: LinkFunction) -> Result<()> {
     );
     let probes = Probes::new(loss, FEW_SCORES);
     let stated = probes.evaluate(loss)?;
-    let right = probes.evaluate(if loss.is_multinomial() { &Softmax } else { link.loss() })?;
+    let right = probes.evaluate(if loss.is_multinomial() {
+        &Softmax
+    } else {
+        link.loss()
+    })?;
     let rows = probes.targets.len();
     let factor = stated.values[rows / 2] / right.values[rows / 2];
     let couplings = |at: &Derivatives| Vec::from_iter(at.hessians.couplings.iter().map(|u| u * u));
@@ -130,7 +159,8 @@ fn check_link(loss: &dyn Loss, link: LinkFunction) -> Result<()> {
         (&couplings(&stated), &couplings(&right)),
     ];
     for (stated, right) in pairs {
-        let is_wrong = |(stated, &right): (&f64, &f64)| !(factor > 0.0 && agree(stated / factor, right));
+        let is_wrong =
+            |(stated, &right): (&f64, &f64)| !(factor > 0.0 && agree(stated / factor, right));
         if let Some(place) = stated.iter().zip(right).position(is_wrong) {
             return Err(fail!(
                 InvalidValue,
@@ -145,9 +175,17 @@ fn check_link(loss: &dyn Loss, link: LinkFunction) -> Result<()> {
 /// The solver makes each column's coefficients sum to zero over the classes, which must change no loss.
 fn check_common_shift(loss: &dyn Loss) -> Result<()> {
     let probes = Probes::new(loss, FEW_SCORES);
-    let shifted = Probes { scores: probes.scores.iter().map(|score| score + 1.0).collect(), ..probes.clone() };
+    let shifted = Probes {
+        scores: probes.scores.iter().map(|score| score + 1.0).collect(),
+        ..probes.clone()
+    };
     let (before, after) = (probes.evaluate(loss)?, shifted.evaluate(loss)?);
-    match after.values.iter().zip(&before.values).position(|(&after, &before)| !agree(after, before)) {
+    match after
+        .values
+        .iter()
+        .zip(&before.values)
+        .position(|(&after, &before)| !agree(after, before))
+    {
         None => Ok(()),
         Some(row) => Err(fail!(
             InvalidValue,
@@ -161,8 +199,12 @@ fn check_common_shift(loss: &dyn Loss) -> Result<()> {
 fn check_quadratic(loss: &dyn Loss) -> Result<()> {
     let at = Probes::new(loss, ALL_SCORES).evaluate(loss)?;
     for class in 0..2 {
-        let curvatures = Vec::from_iter(at.hessians.diagonal.iter().skip(class).step_by(2).copied());
-        let curved_pieces = curvatures.chunk_by(|&a, &b| agree(a, b)).filter(|piece| piece[0] != 0.0).count();
+        let curvatures =
+            Vec::from_iter(at.hessians.diagonal.iter().skip(class).step_by(2).copied());
+        let curved_pieces = curvatures
+            .chunk_by(|&a, &b| agree(a, b))
+            .filter(|piece| piece[0] != 0.0)
+            .count();
         ensure!(
             curved_pieces == 1,
             InvalidValue,
@@ -185,7 +227,8 @@ fn check_conjugate(loss: &dyn Loss) -> Result<()> {
         let claimed = loss.conjugate(slope, y).unwrap_or(f64::NAN);
         let right = slope * score - at.values[row];
         ensure!(
-            (claimed - right).abs() <= ROUNDING * (1.0 + (slope * score).abs() + at.values[row].abs()),
+            (claimed - right).abs()
+                <= ROUNDING * (1.0 + (slope * score).abs() + at.values[row].abs()),
             InvalidValue,
             "at slope {slope:.6e} and y = {y}, the loss's conjugate is given as {claimed:.6e}, but its values give {right:.6e}: check its formula"
         );
@@ -194,7 +237,12 @@ fn check_conjugate(loss: &dyn Loss) -> Result<()> {
 }
 
 /// Compares a derivative with the central difference of the values one `step` to each side.
-pub(crate) fn compare_derivative(what: &str, claimed: f64, [before, after]: [f64; 2], step: f64) -> Result<()> {
+pub(crate) fn compare_derivative(
+    what: &str,
+    claimed: f64,
+    [before, after]: [f64; 2],
+    step: f64,
+) -> Result<()> {
     let measured = (after - before) / (2.0 * step);
     let rounding = 1e-14 * (after.abs() + before.abs()) / step;
     ensure!(

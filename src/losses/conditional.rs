@@ -36,10 +36,14 @@ impl Stratum {
 
     /// The places of its lowest case and its highest control.
     fn closest(&self, scores: &[f64]) -> [usize; 2] {
-        let (first, by_score) =
-            (self.rows.start + self.cases, |a: &usize, b: &usize| scores[*a].total_cmp(&scores[*b]));
-        [(self.rows.start..first).min_by(by_score), (first..self.rows.end).max_by(by_score)]
-            .map(|row| row.unwrap_or(first))
+        let (first, by_score) = (self.rows.start + self.cases, |a: &usize, b: &usize| {
+            scores[*a].total_cmp(&scores[*b])
+        });
+        [
+            (self.rows.start..first).min_by(by_score),
+            (first..self.rows.end).max_by(by_score),
+        ]
+        .map(|row| row.unwrap_or(first))
     }
 }
 
@@ -57,9 +61,15 @@ impl ConditionalLoss {
         let moved = |(&place, inflation): (&usize, &f64)| {
             let (start, Stratum { rows, cases, share }) = (end, &self.strata[place]);
             end += rows.len();
-            Stratum { rows: start..end, cases: *cases, share: share * inflation }
+            Stratum {
+                rows: start..end,
+                cases: *cases,
+                share: share * inflation,
+            }
         };
-        Self { strata: places.iter().zip(inflation).map(moved).collect() }
+        Self {
+            strata: places.iter().zip(inflation).map(moved).collect(),
+        }
     }
 }
 
@@ -80,10 +90,18 @@ fn expand_strata(strata: &[Stratum], scores: &[f64]) -> (f64, Vec<[f64; 5]>) {
             let likelier = (1.0 + e).recip();
             surprise += log_odds.max(0.0) + e.ln_1p();
             flips.chances.push(
-                if log_odds > 0.0 { [likelier, e * likelier] } else { [e * likelier, likelier] }.map(Jet::constant),
+                if log_odds > 0.0 {
+                    [likelier, e * likelier]
+                } else {
+                    [e * likelier, likelier]
+                }
+                .map(Jet::constant),
             );
         }
-        value += stratum.share * LinkFunction::Logit.above(flips.condition(stratum.cases).ln() + surprise).value;
+        value += stratum.share
+            * LinkFunction::Logit
+                .above(flips.condition(stratum.cases).ln() + surprise)
+                .value;
         let entry = |([flips, stays], given): (&[Jet<0>; 2], &Jet<0>)| {
             [flips.value, stays.value, given.value.min(1.0), 0.0, 0.0]
         };
@@ -104,14 +122,24 @@ impl JointLoss for ConditionalLoss {
                 (a.0 + b.0, a.1)
             },
         );
-        let (mut slopes, mut diagonal) = (Vec::with_capacity(rows.len()), Vec::with_capacity(rows.len()));
+        let (mut slopes, mut diagonal) = (
+            Vec::with_capacity(rows.len()),
+            Vec::with_capacity(rows.len()),
+        );
         for stratum in &self.strata {
             for (n, &[_, _, flips, ..]) in rows[stratum.rows.clone()].iter().enumerate() {
                 slopes.push(stratum.share * stratum.sign(n) * flips);
                 diagonal.push(stratum.share * flips * (1.0 - flips));
             }
         }
-        Expansion { scores, value, slopes, diagonal, rows, is_near: false }
+        Expansion {
+            scores,
+            value,
+            slopes,
+            diagonal,
+            rows,
+            is_near: false,
+        }
     }
 
     /// Its diagonal marks the rows that are near one of the other side.
@@ -119,10 +147,26 @@ impl JointLoss for ConditionalLoss {
         let mut diagonal = Vec::with_capacity(scores.len());
         for stratum in &self.strata {
             let [case, control] = stratum.closest(&scores).map(|row| scores[row]);
-            let margin = |(n, score): (usize, &f64)| if n < stratum.cases { score - control } else { case - score };
-            diagonal.extend(scores[stratum.rows.clone()].iter().enumerate().map(|row| f64::from(margin(row) < limit)));
+            let margin = |(n, score): (usize, &f64)| {
+                if n < stratum.cases {
+                    score - control
+                } else {
+                    case - score
+                }
+            };
+            diagonal.extend(
+                scores[stratum.rows.clone()]
+                    .iter()
+                    .enumerate()
+                    .map(|row| f64::from(margin(row) < limit)),
+            );
         }
-        Expansion { scores, diagonal, is_near: true, ..Expansion::default() }
+        Expansion {
+            scores,
+            diagonal,
+            is_near: true,
+            ..Expansion::default()
+        }
     }
 
     fn multiply(&self, at: &Expansion, changes: &mut [f64]) {
@@ -139,10 +183,21 @@ impl JointLoss for ConditionalLoss {
                 continue;
             }
             flips.chances.clear();
-            flips.chances.extend(rows.iter().zip(&*own).enumerate().map(|(n, (&[flips, stays, ..], change))| {
-                let slope = stratum.sign(n) * flips * stays * change;
-                [Jet { value: flips, slopes: [slope] }, Jet { value: stays, slopes: [-slope] }]
-            }));
+            flips.chances.extend(rows.iter().zip(&*own).enumerate().map(
+                |(n, (&[flips, stays, ..], change))| {
+                    let slope = stratum.sign(n) * flips * stays * change;
+                    [
+                        Jet {
+                            value: flips,
+                            slopes: [slope],
+                        },
+                        Jet {
+                            value: stays,
+                            slopes: [-slope],
+                        },
+                    ]
+                },
+            ));
             flips.condition(stratum.cases);
             for (n, (change, given)) in own.iter_mut().zip(&flips.conditional).enumerate() {
                 *change = stratum.share * stratum.sign(n) * given.slopes[0];
@@ -157,8 +212,18 @@ impl JointLoss for ConditionalLoss {
             let (mut mean, mut cases) = (0.0, 0);
             open.clear();
             // A row that cannot flip is on its own side in every choice.
-            for (n, row) in stratum.rows.clone().enumerate().filter(|&(_, row)| at.rows[row][2] > 0.0) {
-                mean += changes[row] * if n < stratum.cases { 1.0 - at.rows[row][2] } else { at.rows[row][2] };
+            for (n, row) in stratum
+                .rows
+                .clone()
+                .enumerate()
+                .filter(|&(_, row)| at.rows[row][2] > 0.0)
+            {
+                mean += changes[row]
+                    * if n < stratum.cases {
+                        1.0 - at.rows[row][2]
+                    } else {
+                        at.rows[row][2]
+                    };
                 cases += usize::from(n < stratum.cases);
                 open.push(changes[row]);
             }
@@ -172,7 +237,10 @@ impl JointLoss for ConditionalLoss {
             let [case, control] = stratum.closest(changes);
             for (n, row) in stratum.rows.clone().enumerate() {
                 let other = if n < stratum.cases { control } else { case };
-                visit(stratum.sign(n) * (changes[other] - changes[row]), noise[other] + noise[row]);
+                visit(
+                    stratum.sign(n) * (changes[other] - changes[row]),
+                    noise[other] + noise[row],
+                );
             }
         }
     }
@@ -181,9 +249,16 @@ impl JointLoss for ConditionalLoss {
 /// The product for a stratum in which one row changes places with a `lone` one, or none does.
 fn multiply_softmax(changes: &mut [f64], rows: &[[f64; 5]], lone: usize, share: f64) {
     let (base, mut mean, mut total) = (changes[lone], 0.0, 0.0);
-    changes.iter().zip(rows).for_each(|(change, row)| mean += row[2] * (change - base));
+    changes
+        .iter()
+        .zip(rows)
+        .for_each(|(change, row)| mean += row[2] * (change - base));
     for (n, (change, row)) in changes.iter_mut().zip(rows).enumerate() {
-        *change = if n == lone { 0.0 } else { share * row[2] * (*change - base - mean) };
+        *change = if n == lone {
+            0.0
+        } else {
+            share * row[2] * (*change - base - mean)
+        };
         total += *change;
     }
     changes[lone] = -total;
@@ -192,8 +267,17 @@ fn multiply_softmax(changes: &mut [f64], rows: &[[f64; 5]], lone: usize, share: 
 /// Takes their mean from the changes that are marked with a 1, and clears the others.
 fn centre_marked(changes: &mut [f64], marks: &[f64]) {
     // Taking out one of them first leaves exact zeros where all are the same.
-    let base = marks.iter().position(|&mark| mark > 0.0).map_or(0.0, |first| changes[first]);
-    changes.iter_mut().zip(marks).for_each(|(change, mark)| *change = mark * (*change - base));
+    let base = marks
+        .iter()
+        .position(|&mark| mark > 0.0)
+        .map_or(0.0, |first| changes[first]);
+    changes
+        .iter_mut()
+        .zip(marks)
+        .for_each(|(change, mark)| *change = mark * (*change - base));
     let mean = changes.iter().sum::<f64>() / marks.iter().sum::<f64>().max(1.0);
-    changes.iter_mut().zip(marks).for_each(|(change, mark)| *change -= mark * mean);
+    changes
+        .iter_mut()
+        .zip(marks)
+        .for_each(|(change, mark)| *change -= mark * mean);
 }

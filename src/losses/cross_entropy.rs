@@ -34,7 +34,11 @@ impl Loss for CrossEntropy {
         // The probability of the wrong class.
         let p = -y * slope;
         if !(p > 0.0 && p < 1.0) {
-            return Some(if p == 0.0 || p == 1.0 { 0.0 } else { f64::INFINITY });
+            return Some(if p == 0.0 || p == 1.0 {
+                0.0
+            } else {
+                f64::INFINITY
+            });
         }
         Some(p * p.ln() + (1.0 - p) * (-p).ln_1p())
     }
@@ -67,7 +71,9 @@ impl Loss for ScaledCrossEntropy {
     }
 
     fn conjugate(&self, slope: f64, y: f64) -> Option<f64> {
-        CrossEntropy.conjugate(slope / LOG2_E, y).map(|nats| LOG2_E * nats)
+        CrossEntropy
+            .conjugate(slope / LOG2_E, y)
+            .map(|nats| LOG2_E * nats)
     }
 
     fn link(&self) -> Option<LinkFunction> {

@@ -26,13 +26,29 @@ impl CumulativeLoss {
     /// Takes each row's class and share. Every class has some.
     pub fn new(link: LinkFunction, order: Vec<usize>, classes: &[u16], shares: Vec<f64>) -> Self {
         let (mut places, mut totals) = (vec![0; order.len()], vec![0.0; order.len()]);
-        order.iter().zip(0..).for_each(|(&class, rank)| places[class] = rank);
-        let ranks: Vec<u16> = classes.iter().map(|&class| places[usize::from(class)]).collect();
-        ranks.iter().zip(&shares).for_each(|(&rank, share)| totals[usize::from(rank)] += share);
+        order
+            .iter()
+            .zip(0..)
+            .for_each(|(&class, rank)| places[class] = rank);
+        let ranks: Vec<u16> = classes
+            .iter()
+            .map(|&class| places[usize::from(class)])
+            .collect();
+        ranks
+            .iter()
+            .zip(&shares)
+            .for_each(|(&rank, share)| totals[usize::from(rank)] += share);
         let log_total = |totals: &[f64]| totals.iter().sum::<f64>().ln();
-        let null_thresholds =
-            (1..order.len()).map(|k| link.score_at(log_total(&totals[..k]) - log_total(&totals[k..]))).collect();
-        Self { link, order, ranks, shares, null_thresholds }
+        let null_thresholds = (1..order.len())
+            .map(|k| link.score_at(log_total(&totals[..k]) - log_total(&totals[k..])))
+            .collect();
+        Self {
+            link,
+            order,
+            ranks,
+            shares,
+            null_thresholds,
+        }
     }
 
     /// The loss of some rows, each of which stands for `inflation` rows.
@@ -41,19 +57,30 @@ impl CumulativeLoss {
             link: self.link,
             order: self.order.clone(),
             ranks: rows.iter().map(|&row| self.ranks[row]).collect(),
-            shares: rows.iter().zip(inflation).map(|(&row, inflation)| self.shares[row] * inflation).collect(),
+            shares: rows
+                .iter()
+                .zip(inflation)
+                .map(|(&row, inflation)| self.shares[row] * inflation)
+                .collect(),
             null_thresholds: self.null_thresholds.clone(),
         }
     }
 
     /// The thresholds, once all but the first have made some `moves`.
     pub fn thresholds(&self, moves: &[f64]) -> Vec<f64> {
-        self.null_thresholds.iter().zip([0.0].iter().chain(moves)).map(|(null, moved)| null + moved).collect()
+        self.null_thresholds
+            .iter()
+            .zip([0.0].iter().chain(moves))
+            .map(|(null, moved)| null + moved)
+            .collect()
     }
 
     /// The places of a rank's lower and upper threshold among those that are unknowns. The first threshold is none of those.
     pub fn ends(&self, rank: usize) -> [Option<usize>; 2] {
-        [rank.checked_sub(2), rank.checked_sub(1).filter(|_| rank + 1 < self.order.len())]
+        [
+            rank.checked_sub(2),
+            rank.checked_sub(1).filter(|_| rank + 1 < self.order.len()),
+        ]
     }
 
     /// The thresholds' values in a vector of scores, such that a row of rank `k` finds its ends at `k` and `k + 1`.
@@ -62,30 +89,59 @@ impl CumulativeLoss {
     }
 
     /// Takes each row's loss at some scores from a `rule`.
-    fn collect(&self, scores: Vec<f64>, rule: &(dyn Fn(&Band, f64) -> BandLoss + Sync)) -> Expansion {
+    fn collect(
+        &self,
+        scores: Vec<f64>,
+        rule: &(dyn Fn(&Band, f64) -> BandLoss + Sync),
+    ) -> Expansion {
         let (count, classes) = (self.ranks.len(), self.order.len());
-        let (bands, mut rows) = (Band::all(self.link, &self.thresholds(&scores[count..])), vec![[0.0; 5]; count]);
+        let (bands, mut rows) = (
+            Band::all(self.link, &self.thresholds(&scores[count..])),
+            vec![[0.0; 5]; count],
+        );
         let part = |part: std::ops::Range<usize>, rows: &mut [[f64; 5]]| {
             let mut sum = 0.0;
             for (row, out) in part.zip(rows) {
-                let BandLoss { value, rates, curvatures, coupling } =
-                    rule(&bands[usize::from(self.ranks[row])], scores[row]);
-                *out = [rates[0], rates[1], curvatures[0], curvatures[1], coupling].map(|own| own * self.shares[row]);
+                let BandLoss {
+                    value,
+                    rates,
+                    curvatures,
+                    coupling,
+                } = rule(&bands[usize::from(self.ranks[row])], scores[row]);
+                *out = [rates[0], rates[1], curvatures[0], curvatures[1], coupling]
+                    .map(|own| own * self.shares[row]);
                 sum += value * self.shares[row];
             }
             sum
         };
-        let value = parallel::fill_and_reduce(&mut rows, 1, parallel::parts(ROW_WORK * count, 0), &part, |a, b| a + b);
+        let value = parallel::fill_and_reduce(
+            &mut rows,
+            1,
+            parallel::parts(ROW_WORK * count, 0),
+            &part,
+            |a, b| a + b,
+        );
         let mut ends = vec![[0.0; 2]; classes + 1];
-        for (&[lower, upper, below, above, coupling], rank) in
-            rows.iter().zip(self.ranks.iter().map(|&rank| usize::from(rank)))
+        for (&[lower, upper, below, above, coupling], rank) in rows
+            .iter()
+            .zip(self.ranks.iter().map(|&rank| usize::from(rank)))
         {
             ends[rank] = [ends[rank][0] + lower, ends[rank][1] + below + coupling];
-            ends[rank + 1] = [ends[rank + 1][0] - upper, ends[rank + 1][1] + above + coupling];
+            ends[rank + 1] = [
+                ends[rank + 1][0] - upper,
+                ends[rank + 1][1] + above + coupling,
+            ];
         }
-        let slopes = rows.iter().map(|row| row[1] - row[0]).chain(ends[2..classes].iter().map(|end| end[0])).collect();
-        let diagonal =
-            rows.iter().map(|row| row[2] + row[3]).chain(ends[2..classes].iter().map(|end| end[1])).collect();
+        let slopes = rows
+            .iter()
+            .map(|row| row[1] - row[0])
+            .chain(ends[2..classes].iter().map(|end| end[0]))
+            .collect();
+        let diagonal = rows
+            .iter()
+            .map(|row| row[2] + row[3])
+            .chain(ends[2..classes].iter().map(|end| end[1]))
+            .collect();
         let is_ordered = bands.iter().all(|band| band.ends[0] < band.ends[1]);
         Expansion {
             scores,
@@ -105,17 +161,26 @@ impl JointLoss for CumulativeLoss {
 
     fn expand_near(&self, scores: Vec<f64>, limit: f64) -> Expansion {
         self.collect(scores, &|band, score| {
-            let is_near =
-                |end: f64, sign: f64| f64::from(end.is_finite() && sign * self.link.log_odds(end - score) < limit);
-            BandLoss { curvatures: [is_near(band.ends[0], -1.0), is_near(band.ends[1], 1.0)], ..BandLoss::default() }
+            let is_near = |end: f64, sign: f64| {
+                f64::from(end.is_finite() && sign * self.link.log_odds(end - score) < limit)
+            };
+            BandLoss {
+                curvatures: [is_near(band.ends[0], -1.0), is_near(band.ends[1], 1.0)],
+                ..BandLoss::default()
+            }
         })
     }
 
     fn multiply(&self, at: &Expansion, changes: &mut [f64]) {
         let (moves, mut forces) = (self.by_end(changes), vec![0.0; self.order.len() + 1]);
-        for ((change, &[.., below, above, coupling]), &rank) in changes.iter_mut().zip(&at.rows).zip(&self.ranks) {
+        for ((change, &[.., below, above, coupling]), &rank) in
+            changes.iter_mut().zip(&at.rows).zip(&self.ranks)
+        {
             let k = usize::from(rank);
-            let [lower, upper] = [below * (moves[k] - *change), above * (moves[k + 1] - *change)];
+            let [lower, upper] = [
+                below * (moves[k] - *change),
+                above * (moves[k + 1] - *change),
+            ];
             let widening = coupling * (moves[k + 1] - moves[k]);
             forces[k] += lower - widening;
             forces[k + 1] += upper + widening;
@@ -127,13 +192,23 @@ impl JointLoss for CumulativeLoss {
     /// Under the logit link a row is three losses of one number each, and this is the rule for a link. Under the others, the
     /// same rule for each end only shows that the quadratic model holds.
     fn is_steady(&self, at: &Expansion, changes: &[f64]) -> bool {
-        let after = self.expand(at.scores.iter().zip(changes).map(|(score, change)| score + 2.0 * change).collect());
+        let after = self.expand(
+            at.scores
+                .iter()
+                .zip(changes)
+                .map(|(score, change)| score + 2.0 * change)
+                .collect(),
+        );
         let parts = |&[.., below, above, coupling]: &[f64; 5]| match self.link {
             LinkFunction::Logit => [below, above, coupling],
             _ => [below + coupling, above + coupling, 0.0],
         };
-        let keeps =
-            |(before, after)| parts(before).into_iter().zip(parts(after)).all(|(before, after)| after >= 0.5 * before);
+        let keeps = |(before, after)| {
+            parts(before)
+                .into_iter()
+                .zip(parts(after))
+                .all(|(before, after)| after >= 0.5 * before)
+        };
         after.value.is_finite() && at.rows.iter().zip(&after.rows).all(keeps)
     }
 

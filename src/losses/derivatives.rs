@@ -27,12 +27,27 @@ impl Derivatives {
         self.values.resize(rows, 0.0);
         self.slopes.resize(scores.len(), 0.0);
         self.hessians.resize(rows, scores.len() / rows.max(1));
-        let Self { targets, values, slopes, hessians: RowHessians { diagonal: curvatures, couplings, .. }, failure } =
-            self;
+        let Self {
+            targets,
+            values,
+            slopes,
+            hessians:
+                RowHessians {
+                    diagonal: curvatures,
+                    couplings,
+                    ..
+                },
+            failure,
+        } = self;
         loss.evaluate(&mut Block {
             scores,
             targets,
-            out: Outputs { values, slopes, curvatures, couplings },
+            out: Outputs {
+                values,
+                slopes,
+                curvatures,
+                couplings,
+            },
             needs,
             failure,
         });
@@ -40,13 +55,29 @@ impl Derivatives {
 
     /// Replaces one row's scores by its slopes, and returns its loss if that is needed.
     #[inline]
-    pub fn of_row(&mut self, needs: Needs, loss: &dyn Loss, scores: &mut [f64], target: f64) -> f64 {
+    pub fn of_row(
+        &mut self,
+        needs: Needs,
+        loss: &dyn Loss,
+        scores: &mut [f64],
+        target: f64,
+    ) -> f64 {
         // This is called for each step of SGD, so the common case stays on the stack.
         if let [score] = scores {
             let [mut values, mut slopes, mut curvatures] = [[0.0]; 3];
-            let out =
-                Outputs { values: &mut values, slopes: &mut slopes, curvatures: &mut curvatures, couplings: &mut [] };
-            loss.evaluate(&mut Block { scores: &[*score], targets: &[target], out, needs, failure: &mut self.failure });
+            let out = Outputs {
+                values: &mut values,
+                slopes: &mut slopes,
+                curvatures: &mut curvatures,
+                couplings: &mut [],
+            };
+            loss.evaluate(&mut Block {
+                scores: &[*score],
+                targets: &[target],
+                out,
+                needs,
+                failure: &mut self.failure,
+            });
             *score = slopes[0];
             return values[0];
         }

@@ -42,7 +42,11 @@ impl LinkFunction {
             return self.below(-s);
         }
         let e = libm::exp(s);
-        Tail { value: e, hazard: e, curvature: e }
+        Tail {
+            value: e,
+            hazard: e,
+            curvature: e,
+        }
     }
 
     /// `ln(G/(1 − G))`, within the finite numbers.
@@ -64,16 +68,34 @@ impl LinkFunction {
 
     /// `G′(s)` and `G″(s)`.
     pub(crate) fn density(self, s: f64) -> [f64; 2] {
-        let (Tail { value, hazard, curvature }, sign) =
-            if s < self.median() { (self.below(s), 1.0) } else { (self.above(s), -1.0) };
+        let (
+            Tail {
+                value,
+                hazard,
+                curvature,
+            },
+            sign,
+        ) = if s < self.median() {
+            (self.below(s), 1.0)
+        } else {
+            (self.above(s), -1.0)
+        };
         let tail = libm::exp(-value);
-        if tail == 0.0 { [0.0; 2] } else { [tail * hazard, sign * tail * (hazard * hazard - curvature)] }
+        if tail == 0.0 {
+            [0.0; 2]
+        } else {
+            [tail * hazard, sign * tail * (hazard * hazard - curvature)]
+        }
     }
 
     /// Fisher's information in one row's score, `G′²/(G·(1 − G))`.
     pub(crate) fn information(self, s: f64) -> f64 {
         let [below, above] = [self.below(s).hazard, self.above(s).hazard];
-        if below == 0.0 || above == 0.0 { 0.0 } else { below * above }
+        if below == 0.0 || above == 0.0 {
+            0.0
+        } else {
+            below * above
+        }
     }
 
     /// The score that has some log-odds, by bisection.
@@ -83,7 +105,11 @@ impl LinkFunction {
         let (mut low, mut high) = (-1.0 - log_odds.abs(), 1.0 + log_odds.abs());
         for _ in 0..BISECTIONS {
             let middle = low.midpoint(high);
-            *(if self.log_odds(middle) < log_odds { &mut low } else { &mut high }) = middle;
+            *(if self.log_odds(middle) < log_odds {
+                &mut low
+            } else {
+                &mut high
+            }) = middle;
         }
         high
     }
@@ -94,7 +120,11 @@ fn logistic_below(s: f64) -> Tail {
     let e = libm::exp(-s.abs());
     let likelier = 1.0 / (1.0 + e);
     let hazard = if s < 0.0 { likelier } else { e * likelier };
-    Tail { value: (-s).max(0.0) + libm::log1p(e), hazard, curvature: e * likelier * likelier }
+    Tail {
+        value: (-s).max(0.0) + libm::log1p(e),
+        hazard,
+        curvature: e * likelier * likelier,
+    }
 }
 
 fn normal_below(s: f64) -> Tail {
@@ -103,14 +133,28 @@ fn normal_below(s: f64) -> Tail {
     const TERMS: u32 = 28;
     let root = (2.0 * PI).sqrt();
     if s < FAR {
-        let excess = (1..=TERMS).rev().fold(0.0, |rest, n| f64::from(n) / (rest - s));
+        let excess = (1..=TERMS)
+            .rev()
+            .fold(0.0, |rest, n| f64::from(n) / (rest - s));
         let hazard = excess - s;
-        return Tail { value: 0.5 * s * s + libm::log(root * hazard), hazard, curvature: hazard * excess };
+        return Tail {
+            value: 0.5 * s * s + libm::log(root * hazard),
+            hazard,
+            curvature: hazard * excess,
+        };
     }
     let lesser = 0.5 * libm::erfc(s.abs() * FRAC_1_SQRT_2);
-    let (tail, value) = if s < 0.0 { (lesser, -libm::log(lesser)) } else { (1.0 - lesser, -libm::log1p(-lesser)) };
+    let (tail, value) = if s < 0.0 {
+        (lesser, -libm::log(lesser))
+    } else {
+        (1.0 - lesser, -libm::log1p(-lesser))
+    };
     let hazard = libm::exp(-0.5 * s * s) / (root * tail);
-    Tail { value, hazard, curvature: hazard * (hazard + s) }
+    Tail {
+        value,
+        hazard,
+        curvature: hazard * (hazard + s),
+    }
 }
 
 fn gumbel_below(s: f64) -> Tail {
@@ -122,9 +166,17 @@ fn gumbel_below(s: f64) -> Tail {
     if e < SMALL {
         let excess = e * (0.5 + e * (1.0 / 12.0 - e * e * (1.0 / 720.0 - e * e / 30240.0)));
         let hazard = 1.0 - e + excess;
-        return Tail { value: e - s + libm::log(hazard), hazard, curvature: hazard * excess };
+        return Tail {
+            value: e - s + libm::log(hazard),
+            hazard,
+            curvature: hazard * excess,
+        };
     }
     let rest = libm::exp(-e);
     let hazard = e * rest / -libm::expm1(-e);
-    Tail { value: -libm::log1p(-rest), hazard, curvature: hazard * (hazard + e - 1.0) }
+    Tail {
+        value: -libm::log1p(-rest),
+        hazard,
+        curvature: hazard * (hazard + e - 1.0),
+    }
 }

@@ -16,12 +16,18 @@ pub(super) struct Jet<const N: usize> {
 
 impl<const N: usize> Jet<N> {
     pub fn constant(value: f64) -> Self {
-        Self { value, slopes: [0.0; N] }
+        Self {
+            value,
+            slopes: [0.0; N],
+        }
     }
 
     fn recip(self) -> Self {
         let value = self.value.recip();
-        Self { value, slopes: self.slopes.map(|slope| -slope * value * value) }
+        Self {
+            value,
+            slopes: self.slopes.map(|slope| -slope * value * value),
+        }
     }
 }
 
@@ -29,7 +35,10 @@ impl<const N: usize> Add for Jet<N> {
     type Output = Self;
     #[inline]
     fn add(self, other: Self) -> Self {
-        Self { value: self.value + other.value, slopes: from_fn(|n| self.slopes[n] + other.slopes[n]) }
+        Self {
+            value: self.value + other.value,
+            slopes: from_fn(|n| self.slopes[n] + other.slopes[n]),
+        }
     }
 }
 
@@ -61,7 +70,12 @@ pub(super) struct Flips<const N: usize> {
 impl<const N: usize> Flips<N> {
     /// Works out `conditional`. Returns the chance that some rows flip, and as many of the `cases` as of the others.
     pub fn condition(&mut self, cases: usize) -> f64 {
-        let Self { chances, conditional, tables, rest } = self;
+        let Self {
+            chances,
+            conditional,
+            tables,
+            rest,
+        } = self;
         let (sides, zero) = ([&chances[..cases], &chances[cases..]], Jet::constant(0.0));
         let width = cases.min(chances.len() - cases) + 1;
         for (table, side) in tables.iter_mut().zip(sides) {
@@ -78,7 +92,8 @@ impl<const N: usize> Flips<N> {
             }
         }
         let totals = tables.each_ref().map(|table| &table[table.len() - width..]);
-        let dot = |a: &[Jet<N>], b: &[Jet<N>]| a.iter().zip(b).fold(zero, |sum, (&a, &b)| sum + a * b);
+        let dot =
+            |a: &[Jet<N>], b: &[Jet<N>]| a.iter().zip(b).fold(zero, |sum, (&a, &b)| sum + a * b);
         let some = dot(&totals[0][1..], &totals[1][1..]);
         let scale = (some + totals[0][0] * totals[1][0]).recip();
         conditional.clear();
@@ -86,7 +101,8 @@ impl<const N: usize> Flips<N> {
             // For each number of flips so far, the chance that the later rows bring it level with the other side's.
             rest.clear();
             rest.extend(totals[1 - own].iter().chain([&zero]));
-            for (&[flips, stays], before) in side.iter().zip(tables[own].chunks_exact(width)).rev() {
+            for (&[flips, stays], before) in side.iter().zip(tables[own].chunks_exact(width)).rev()
+            {
                 conditional.push(flips * dot(before, &rest[1..]) * scale);
                 (0..width).for_each(|k| rest[k] = rest[k] * stays + rest[k + 1] * flips);
             }
@@ -104,7 +120,11 @@ pub(super) fn even_score(scores: &mut [f64], cases: usize) -> f64 {
     const FEW: usize = 256;
     const BISECTIONS: usize = 20;
     let (higher, &mut below, _) = scores.select_nth_unstable_by(cases, |a, b| b.total_cmp(a));
-    let between = higher.iter().copied().fold(f64::INFINITY, f64::min).midpoint(below);
+    let between = higher
+        .iter()
+        .copied()
+        .fold(f64::INFINITY, f64::min)
+        .midpoint(below);
     if scores.len() <= FEW {
         return between;
     }
@@ -112,8 +132,15 @@ pub(super) fn even_score(scores: &mut [f64], cases: usize) -> f64 {
     let (mut low, mut high) = (between - reach, between + reach);
     for _ in 0..BISECTIONS {
         let middle = low.midpoint(high);
-        let expected: f64 = scores.iter().map(|score| (1.0 + (middle - score).exp()).recip()).sum();
-        *(if expected > cases as f64 { &mut low } else { &mut high }) = middle;
+        let expected: f64 = scores
+            .iter()
+            .map(|score| (1.0 + (middle - score).exp()).recip())
+            .sum();
+        *(if expected > cases as f64 {
+            &mut low
+        } else {
+            &mut high
+        }) = middle;
     }
     low
 }

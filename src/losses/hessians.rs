@@ -21,14 +21,19 @@ pub(crate) struct RowHessians {
 
 impl RowHessians {
     pub fn zeros(rows: usize, outputs: usize) -> Self {
-        Self { rows, diagonal: zeros(rows * outputs), couplings: zeros(if outputs > 1 { rows * outputs } else { 0 }) }
+        Self {
+            rows,
+            diagonal: zeros(rows * outputs),
+            couplings: zeros(if outputs > 1 { rows * outputs } else { 0 }),
+        }
     }
 
     /// Makes room for some rows, with unspecified values.
     pub fn resize(&mut self, rows: usize, outputs: usize) {
         self.rows = rows;
         self.diagonal.resize(rows * outputs, 0.0);
-        self.couplings.resize(if outputs > 1 { rows * outputs } else { 0 }, 0.0);
+        self.couplings
+            .resize(if outputs > 1 { rows * outputs } else { 0 }, 0.0);
     }
 
     pub fn is_coupled(&self) -> bool {
@@ -47,20 +52,28 @@ impl RowHessians {
 
     pub fn entry(&self, row: usize, a: usize, b: usize) -> f64 {
         let at = |output: usize| output * self.rows + row;
-        if a == b { self.diagonal[at(a)] } else { -self.couplings[at(a)] * self.couplings[at(b)] }
+        if a == b {
+            self.diagonal[at(a)]
+        } else {
+            -self.couplings[at(a)] * self.couplings[at(b)]
+        }
     }
 
     /// `u`, row after row.
     pub fn couplings_by_rows(&self) -> Vec<f64> {
         let mut couplings = Vec::with_capacity(self.couplings.len());
-        (0..self.rows).for_each(|row| couplings.extend(self.couplings[row..].iter().step_by(self.rows)));
+        (0..self.rows)
+            .for_each(|row| couplings.extend(self.couplings[row..].iter().step_by(self.rows)));
         couplings
     }
 
     /// Each row's trace.
     pub fn traces(&self) -> Vec<f64> {
         let mut traces = self.diagonal[..self.rows].to_vec();
-        self.diagonal.chunks_exact(self.rows.max(1)).skip(1).for_each(|plane| vector::axpy(1.0, plane, &mut traces));
+        self.diagonal
+            .chunks_exact(self.rows.max(1))
+            .skip(1)
+            .for_each(|plane| vector::axpy(1.0, plane, &mut traces));
         traces
     }
 
@@ -68,7 +81,8 @@ impl RowHessians {
     pub fn total(&self, outputs: usize) -> DMatrix<f64> {
         let mut total = DMatrix::zeros(outputs, outputs);
         if self.is_coupled() {
-            let couplings = Design::dense(Dense::row_major(&self.couplings, outputs, self.rows).transposed());
+            let couplings =
+                Design::dense(Dense::row_major(&self.couplings, outputs, self.rows).transposed());
             total -= couplings.gram(&vec![1.0; self.rows], 1, Precision::Full);
         }
         (0..outputs).for_each(|k| total[(k, k)] = vector::sum(self.diagonal_of(k, 0..self.rows)));
@@ -83,28 +97,45 @@ impl RowHessians {
             return own.map(|(&change, &h)| quotient(change, h)).collect();
         }
         // A row's slopes sum to zero, and so do their changes. That cancels the couplings.
-        own.zip(&self.couplings).map(|((&change, h), u)| quotient(change, h + u * u)).collect()
+        own.zip(&self.couplings)
+            .map(|((&change, h), u)| quotient(change, h + u * u))
+            .collect()
     }
 
     /// Multiplies the changes in some rows' scores by their Hessians, which gives the changes in their slopes.
     pub fn multiply(&self, rows: Range<usize>, changes: &mut [f64]) {
         if !self.is_coupled() {
-            return changes.iter_mut().zip(&self.diagonal[rows]).for_each(|(change, h)| *change *= h);
+            return changes
+                .iter_mut()
+                .zip(&self.diagonal[rows])
+                .for_each(|(change, h)| *change *= h);
         }
         let count = rows.len();
         let couplings = |output: usize| &self.couplings[self.plane(output, &rows)];
         // Softmax ignores a common change. Taking out the likeliest class's keeps the rest from cancelling.
         let (mut largest, mut common) = (couplings(0).to_vec(), changes[..count].to_vec());
         for (k, changes) in changes.chunks_exact(count).enumerate().skip(1) {
-            for (((largest, common), &u), &change) in largest.iter_mut().zip(&mut common).zip(couplings(k)).zip(changes)
+            for (((largest, common), &u), &change) in largest
+                .iter_mut()
+                .zip(&mut common)
+                .zip(couplings(k))
+                .zip(changes)
             {
-                (*largest, *common) = if u > *largest { (u, change) } else { (*largest, *common) };
+                (*largest, *common) = if u > *largest {
+                    (u, change)
+                } else {
+                    (*largest, *common)
+                };
             }
         }
         let mut means = vec![0.0; count];
         for (k, changes) in changes.chunks_exact_mut(count).enumerate() {
             vector::axpy(-1.0, &common, changes);
-            means.iter_mut().zip(couplings(k)).zip(&*changes).for_each(|((mean, u), change)| *mean += u * change);
+            means
+                .iter_mut()
+                .zip(couplings(k))
+                .zip(&*changes)
+                .for_each(|((mean, u), change)| *mean += u * change);
         }
         for (k, changes) in changes.chunks_exact_mut(count).enumerate() {
             let own = self.diagonal_of(k, rows.clone()).iter().zip(couplings(k));

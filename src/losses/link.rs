@@ -57,7 +57,11 @@ impl LinkFunction {
     /// Minus the log-likelihood of `y = ±1`, with its slope and its curvature.
     #[inline]
     pub(super) fn row_loss(self, score: f64, y: f64) -> (f64, f64, f64) {
-        let tail = if y > 0.0 { self.below(score) } else { self.above(score) };
+        let tail = if y > 0.0 {
+            self.below(score)
+        } else {
+            self.above(score)
+        };
         (tail.value, -y * tail.hazard, tail.curvature)
     }
 
@@ -65,7 +69,12 @@ impl LinkFunction {
     pub(crate) fn stated_by(loss: &dyn Loss) -> Result<Self> {
         check_statements(loss)?;
         let link = loss.link().filter(|_| !loss.is_multinomial());
-        link.ok_or_else(|| fail!(Unsupported, "a `Link` has one score, and its loss has to state its `link`"))
+        link.ok_or_else(|| {
+            fail!(
+                Unsupported,
+                "a `Link` has one score, and its loss has to state its `link`"
+            )
+        })
     }
 
     /// That of a marker type. All but two have the logistic one, if any.

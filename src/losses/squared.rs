@@ -27,12 +27,20 @@ impl Loss for SquaredHinge {
         block.fill(|score, y| {
             // Which side a row is on is a coin toss, so this has no branch. A NaN stays one.
             let shortfall = (1.0 - y * score).clamp(0.0, f64::INFINITY);
-            (shortfall.powi(2), -2.0 * y * shortfall, 2.0 * f64::from(shortfall > 0.0))
+            (
+                shortfall.powi(2),
+                -2.0 * y * shortfall,
+                2.0 * f64::from(shortfall > 0.0),
+            )
         });
     }
 
     fn conjugate(&self, slope: f64, y: f64) -> Option<f64> {
-        if y * slope <= 0.0 { Squared.conjugate(slope, y) } else { Some(f64::INFINITY) }
+        if y * slope <= 0.0 {
+            Squared.conjugate(slope, y)
+        } else {
+            Some(f64::INFINITY)
+        }
     }
 
     fn is_quadratic(&self) -> bool {
@@ -46,7 +54,13 @@ pub(crate) fn is_least_squares(loss: &dyn Loss) -> bool {
     if !loss.is_quadratic() || loss.is_multinomial() {
         return false;
     }
-    let mut far = Derivatives { targets: vec![1.0; 2], ..Derivatives::default() };
+    let mut far = Derivatives {
+        targets: vec![1.0; 2],
+        ..Derivatives::default()
+    };
     far.evaluate(loss, &[-FAR, FAR]);
-    far.hessians.diagonal.iter().all(|&curvature| curvature > 0.0)
+    far.hessians
+        .diagonal
+        .iter()
+        .all(|&curvature| curvature > 0.0)
 }

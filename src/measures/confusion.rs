@@ -20,7 +20,10 @@ pub struct Confusion<L> {
 }
 
 impl<L: Label> Confusion<L> {
-    pub(super) fn new<'a>(classes: Vec<&'a L>, rows: impl Iterator<Item = (&'a L, &'a L, f64)>) -> Result<Self> {
+    pub(super) fn new<'a>(
+        classes: Vec<&'a L>,
+        rows: impl Iterator<Item = (&'a L, &'a L, f64)>,
+    ) -> Result<Self> {
         ensure!(
             classes.len() <= limits::CLASSES,
             Classes,
@@ -28,10 +31,16 @@ impl<L: Label> Confusion<L> {
             classes.len(),
             limits::CLASSES
         );
-        let (mut counts, place) =
-            (DMatrix::zeros(classes.len(), classes.len()), |label| classes.binary_search(&label).unwrap_or(0));
-        rows.for_each(|(truth, predicted, weight)| counts[(place(truth), place(predicted))] += weight);
-        Ok(Self { classes: classes.into_iter().cloned().collect(), counts })
+        let (mut counts, place) = (DMatrix::zeros(classes.len(), classes.len()), |label| {
+            classes.binary_search(&label).unwrap_or(0)
+        });
+        rows.for_each(|(truth, predicted, weight)| {
+            counts[(place(truth), place(predicted))] += weight
+        });
+        Ok(Self {
+            classes: classes.into_iter().cloned().collect(),
+            counts,
+        })
     }
 
     /// The sorted classes that are true or predicted.
@@ -66,7 +75,9 @@ impl<L: Label> Confusion<L> {
 
     /// The harmonic mean of precision and recall, or `None` if the class neither occurs nor is predicted.
     pub fn f1(&self, class: &L) -> Option<f64> {
-        self.share(class, |occurring, predicted| occurring / 2.0 + predicted / 2.0)
+        self.share(class, |occurring, predicted| {
+            occurring / 2.0 + predicted / 2.0
+        })
     }
 
     /// The mean F1 of the classes.
@@ -82,18 +93,37 @@ impl<L: Label> Confusion<L> {
     }
 
     fn average(&self, measure: fn(&Self, &L) -> Option<f64>) -> f64 {
-        let values: Vec<f64> = self.classes.iter().filter_map(|class| measure(self, class)).collect();
+        let values: Vec<f64> = self
+            .classes
+            .iter()
+            .filter_map(|class| measure(self, class))
+            .collect();
         values.iter().sum::<f64>() / values.len() as f64
     }
 }
 
 impl<L: fmt::Display> fmt::Display for Confusion<L> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let digits = f.precision().unwrap_or(if self.counts.iter().all(|count| count.fract() == 0.0) { 0 } else { 2 });
+        let digits =
+            f.precision()
+                .unwrap_or(if self.counts.iter().all(|count| count.fract() == 0.0) {
+                    0
+                } else {
+                    2
+                });
         let line = |first: String, rest: Vec<String>| [vec![first], rest].concat();
-        let mut rows = vec![line("true \\ predicted".into(), self.classes.iter().map(L::to_string).collect())];
+        let mut rows = vec![line(
+            "true \\ predicted".into(),
+            self.classes.iter().map(L::to_string).collect(),
+        )];
         for (class, counts) in self.classes.iter().zip(self.counts.row_iter()) {
-            rows.push(line(class.to_string(), counts.iter().map(|count| format!("{count:.digits$}")).collect()));
+            rows.push(line(
+                class.to_string(),
+                counts
+                    .iter()
+                    .map(|count| format!("{count:.digits$}"))
+                    .collect(),
+            ));
         }
         write_table(f, &rows)
     }

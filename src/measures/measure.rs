@@ -53,7 +53,12 @@ impl Measure {
 ///
 /// # Errors
 /// If there are no rows, the error is negative or not finite, or `delta` is not between 0 and 1.
-pub fn generalization_bound(training_error: f64, rows: usize, vc_dimension: usize, delta: f64) -> Result<f64> {
+pub fn generalization_bound(
+    training_error: f64,
+    rows: usize,
+    vc_dimension: usize,
+    delta: f64,
+) -> Result<f64> {
     crate::outcomes::non_negative("training_error", training_error)?;
     ensure!(
         rows > 0 && delta > 0.0 && delta < 1.0,

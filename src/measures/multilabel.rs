@@ -21,7 +21,11 @@ impl Retrieval {
     /// From the weights of the right predictions, of all predictions, and of all true labels.
     fn new([right, predicted, actual]: [f64; 3]) -> Self {
         let share = |whole: f64| if whole > 0.0 { right / whole } else { 0.0 };
-        Self { precision: share(predicted), recall: share(actual), f1: share(predicted.midpoint(actual)) }
+        Self {
+            precision: share(predicted),
+            recall: share(actual),
+            f1: share(predicted.midpoint(actual)),
+        }
     }
 
     /// The share of the predicted labels that is right.
@@ -70,8 +74,13 @@ impl<L: Label> LabelScores<L> {
 
     /// The mean of the labels' own, so that each counts the same.
     pub fn macro_average(&self) -> Retrieval {
-        let mean = |measure: fn(Retrieval) -> f64| self.mean(|counts| measure(Retrieval::new(counts)));
-        Retrieval { precision: mean(Retrieval::precision), recall: mean(Retrieval::recall), f1: mean(Retrieval::f1) }
+        let mean =
+            |measure: fn(Retrieval) -> f64| self.mean(|counts| measure(Retrieval::new(counts)));
+        Retrieval {
+            precision: mean(Retrieval::precision),
+            recall: mean(Retrieval::recall),
+            f1: mean(Retrieval::f1),
+        }
     }
 
     /// The share of all pairs of a row and a label that is wrong.
@@ -85,7 +94,10 @@ impl<L: Label> LabelScores<L> {
     }
 
     fn mean(&self, of_label: impl Fn([f64; 3]) -> f64) -> f64 {
-        self.counts.values().fold(0.0, |sum, &counts| sum + of_label(counts)) / self.counts.len().max(1) as f64
+        self.counts
+            .values()
+            .fold(0.0, |sum, &counts| sum + of_label(counts))
+            / self.counts.len().max(1) as f64
     }
 }
 
@@ -96,9 +108,18 @@ impl<Y: Label> Truth<'_, Y> {
         Y: AsRef<[L]>,
     {
         let weights = self.checked_weights(predicted.len())?;
-        let (total, mut counts, mut exact) = (weights.iter().sum::<f64>(), BTreeMap::<&L, [f64; 3]>::new(), 0.0);
-        for (row, &weight) in weights.iter().enumerate().filter(|(_, weight)| **weight > 0.0) {
-            let [actual, predicted] = [self.labels[row].as_ref(), predicted[row].as_ref()].map(BTreeSet::from_iter);
+        let (total, mut counts, mut exact) = (
+            weights.iter().sum::<f64>(),
+            BTreeMap::<&L, [f64; 3]>::new(),
+            0.0,
+        );
+        for (row, &weight) in weights
+            .iter()
+            .enumerate()
+            .filter(|(_, weight)| **weight > 0.0)
+        {
+            let [actual, predicted] =
+                [self.labels[row].as_ref(), predicted[row].as_ref()].map(BTreeSet::from_iter);
             exact += if actual == predicted { weight } else { 0.0 };
             for &label in actual.union(&predicted) {
                 let (is_actual, is_predicted) = (actual.contains(label), predicted.contains(label));
@@ -111,7 +132,10 @@ impl<Y: Label> Truth<'_, Y> {
             }
         }
         Ok(LabelScores {
-            counts: counts.into_iter().map(|(label, counts)| (label.clone(), counts)).collect(),
+            counts: counts
+                .into_iter()
+                .map(|(label, counts)| (label.clone(), counts))
+                .collect(),
             exact_match: exact / total,
         })
     }
@@ -123,16 +147,31 @@ impl<T: Real, L: Label, S: Scorer<Scalar = T>> MultilabelModel<L, S> {
     ///
     /// # Errors
     /// If the rows are invalid.
-    pub fn tune_thresholds<Y: Label + AsRef<[L]>>(self, held_out: &Dataset<'_, T, Y>) -> Result<Self> {
-        let (truth, scores, mut thresholds) =
-            (Truth::of(held_out)?, self.predicted_scores(&held_out.as_features()?)?, self.thresholds.clone());
+    pub fn tune_thresholds<Y: Label + AsRef<[L]>>(
+        self,
+        held_out: &Dataset<'_, T, Y>,
+    ) -> Result<Self> {
+        let (truth, scores, mut thresholds) = (
+            Truth::of(held_out)?,
+            self.predicted_scores(&held_out.as_features()?)?,
+            self.thresholds.clone(),
+        );
         let weights = truth.checked_weights(scores.nrows())?;
-        for ((label, threshold), scores) in self.labels.iter().zip(&mut thresholds).zip(scores.column_iter()) {
+        for ((label, threshold), scores) in self
+            .labels
+            .iter()
+            .zip(&mut thresholds)
+            .zip(scores.column_iter())
+        {
             let row = |row: usize| {
-                (scores[row].to_f64(), f64::from(truth.labels[row].as_ref().contains(label)), weights[row])
+                (
+                    scores[row].to_f64(),
+                    f64::from(truth.labels[row].as_ref().contains(label)),
+                    weights[row],
+                )
             };
-            *threshold =
-                Ranking::new((0..weights.len()).map(row)).map_or(*threshold, |ranking| best_threshold(&ranking));
+            *threshold = Ranking::new((0..weights.len()).map(row))
+                .map_or(*threshold, |ranking| best_threshold(&ranking));
         }
         self.with_thresholds(thresholds)
     }
@@ -141,9 +180,12 @@ impl<T: Real, L: Label, S: Scorer<Scalar = T>> MultilabelModel<L, S> {
 fn best_threshold(ranking: &Ranking) -> f64 {
     let points = &ranking.thresholds()[1..];
     let f1 = |n: usize| {
-        points[n].precision() * points[n].recall() / (points[n].precision() + points[n].recall()).max(f64::MIN_POSITIVE)
+        points[n].precision() * points[n].recall()
+            / (points[n].precision() + points[n].recall()).max(f64::MIN_POSITIVE)
     };
     let best = (1..points.len()).fold(0, |best, n| if f1(n) > f1(best) { n } else { best });
     let score = points[best].score();
-    points.get(best + 1).map_or(f64::MIN, |next| score.midpoint(next.score()).min(score.next_down()))
+    points.get(best + 1).map_or(f64::MIN, |next| {
+        score.midpoint(next.score()).min(score.next_down())
+    })
 }

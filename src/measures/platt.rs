@@ -37,11 +37,17 @@ impl Platt {
     /// From each row's score, class and weight.
     pub(crate) fn of_rows(mut rows: Vec<(f64, f64, f64)>, kind: Option<Weights>) -> Result<Self> {
         rows.retain(|row| row.2 > 0.0);
-        if kind.unwrap_or_else(|| Weights::guess(rows.iter().map(|row| row.2))) == Weights::Sampling {
+        if kind.unwrap_or_else(|| Weights::guess(rows.iter().map(|row| row.2))) == Weights::Sampling
+        {
             let mean = rows.iter().map(|row| row.2).sum::<f64>() / rows.len() as f64;
             rows.iter_mut().for_each(|row| row.2 /= mean);
         }
-        let total = |class: f64| rows.iter().filter(|row| row.1 == class).map(|row| row.2).sum::<f64>();
+        let total = |class: f64| {
+            rows.iter()
+                .filter(|row| row.1 == class)
+                .map(|row| row.2)
+                .sum::<f64>()
+        };
         let (negative, positive) = (total(0.0), total(1.0));
         ensure!(
             negative > 0.0 && positive > 0.0,
@@ -50,13 +56,22 @@ impl Platt {
         );
         let targets: Vec<f64> = rows
             .iter()
-            .map(|row| if row.1 > 0.0 { (positive + 1.0) / (positive + 2.0) } else { 1.0 / (negative + 2.0) })
+            .map(|row| {
+                if row.1 > 0.0 {
+                    (positive + 1.0) / (positive + 2.0)
+                } else {
+                    1.0 / (negative + 2.0)
+                }
+            })
             .collect();
         let (scores, weights): (Vec<f64>, Vec<f64>) = rows.iter().map(|row| (row.0, row.2)).unzip();
-        let model = LogisticRegression::new()
-            .tolerance(1e-13)
-            .fit_with(&Dataset::soft(&Features::row_major(&scores, 1)?, &targets)?.weights(&weights))?;
-        Ok(Self { slope: model.coefficients()[0], intercept: model.intercepts()[0] })
+        let model = LogisticRegression::new().tolerance(1e-13).fit_with(
+            &Dataset::soft(&Features::row_major(&scores, 1)?, &targets)?.weights(&weights),
+        )?;
+        Ok(Self {
+            slope: model.coefficients()[0],
+            intercept: model.intercepts()[0],
+        })
     }
 
     /// The factor on the score.
@@ -93,29 +108,44 @@ fn calibrate<T: Real, L: Label, F>(
     let (weights, x) = (truth.checked_weights(data.rows())?, data.features());
     let places = truth.places(classes.len(), &weights)?;
     let mut present = vec![false; classes.len()];
-    places.iter().zip(&weights).for_each(|(&class, &weight)| present[class] |= weight > 0.0);
+    places
+        .iter()
+        .zip(&weights)
+        .for_each(|(&class, &weight)| present[class] |= weight > 0.0);
     if let Some(class) = present.iter().position(|present| !present) {
         let name = data.class_name(&classes[class]);
-        return Err(fail!(Classes, "the held-out rows lack class {name}: calibrate on rows of every class"));
+        return Err(fail!(
+            Classes,
+            "the held-out rows lack class {name}: calibrate on rows of every class"
+        ));
     }
-    let member = |(m, member): (usize, &Linear<T, F>)| {
-        ensure!(
-            member.intercepts().len() == 1,
-            Unsupported,
-            "Platt scaling needs one score to a row, but this model has one for each class"
-        );
-        let scores = member.scores(&x)?;
-        let rows = scores
-            .iter()
-            .zip(&places)
-            .zip(&weights)
-            .filter_map(|((score, &class), &weight)| Some((score.to_f64(), f64::from(side(m, class)?), weight)));
-        let Platt { slope, intercept } = Platt::of_rows(rows.collect(), truth.weight_kind)?;
-        let mut w: Vec<f64> = member.unknowns().iter().map(|w| slope * w).collect();
-        w[x.columns()] += intercept;
-        // The held-out rows have set the classes' shares anew.
-        Linear::from_unknowns(w, x.columns(), 1, Report { class_factors: None, ..member.report.clone() })
-    };
+    let member =
+        |(m, member): (usize, &Linear<T, F>)| {
+            ensure!(
+                member.intercepts().len() == 1,
+                Unsupported,
+                "Platt scaling needs one score to a row, but this model has one for each class"
+            );
+            let scores = member.scores(&x)?;
+            let rows = scores.iter().zip(&places).zip(&weights).filter_map(
+                |((score, &class), &weight)| {
+                    Some((score.to_f64(), f64::from(side(m, class)?), weight))
+                },
+            );
+            let Platt { slope, intercept } = Platt::of_rows(rows.collect(), truth.weight_kind)?;
+            let mut w: Vec<f64> = member.unknowns().iter().map(|w| slope * w).collect();
+            w[x.columns()] += intercept;
+            // The held-out rows have set the classes' shares anew.
+            Linear::from_unknowns(
+                w,
+                x.columns(),
+                1,
+                Report {
+                    class_factors: None,
+                    ..member.report.clone()
+                },
+            )
+        };
     members.iter().enumerate().map(member).collect()
 }
 
@@ -133,11 +163,23 @@ impl<T: Real, L: Label, F> Model<L, Linear<T, F>> {
     ///
     /// # Errors
     /// If the held-out rows are invalid, lack a class or have an unknown one, or the model is a softmax, is conditional or has offsets.
-    pub fn calibrated(&self, held_out: &Dataset<'_, T, L>) -> Result<Model<L, Linear<T, CrossEntropy>>> {
+    pub fn calibrated(
+        &self,
+        held_out: &Dataset<'_, T, L>,
+    ) -> Result<Model<L, Linear<T, CrossEntropy>>> {
         self.require_classes()?;
-        ensure!(!self.needs_offsets, Unsupported, "calibration would scale the model's offsets too, which are known");
+        ensure!(
+            !self.needs_offsets,
+            Unsupported,
+            "calibration would scale the model's offsets too, which are known"
+        );
         let side = |_, class| Some(class == self.scored_class());
-        let mut members = calibrate(std::slice::from_ref(&self.scorer), &self.classes, held_out, side)?;
+        let mut members = calibrate(
+            std::slice::from_ref(&self.scorer),
+            &self.classes,
+            held_out,
+            side,
+        )?;
         Ok(self.with_scorer(members.remove(0)))
     }
 }
@@ -147,9 +189,17 @@ impl<T: Real, L: Label, F> Model<L, Ensemble<Linear<T, F>>> {
     ///
     /// # Errors
     /// If the held-out rows are invalid, lack a class or have an unknown one.
-    pub fn calibrated(&self, held_out: &Dataset<'_, T, L>) -> Result<Model<L, Ensemble<Linear<T, CrossEntropy>>>> {
+    pub fn calibrated(
+        &self,
+        held_out: &Dataset<'_, T, L>,
+    ) -> Result<Model<L, Ensemble<Linear<T, CrossEntropy>>>> {
         let decoder = &self.scorer.decoder;
-        let members = calibrate(self.scorer.members(), &self.classes, held_out, decoder.sides(self.classes.len()))?;
+        let members = calibrate(
+            self.scorer.members(),
+            &self.classes,
+            held_out,
+            decoder.sides(self.classes.len()),
+        )?;
         Ok(self.with_scorer(Ensemble::new(members, decoder.clone(), self.classes.len())?))
     }
 }

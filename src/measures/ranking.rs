@@ -53,11 +53,18 @@ impl Ranking {
         let mut rows: Vec<_> = rows.into_iter().filter(|row| row.2 > 0.0).collect();
         rows.sort_by(|a, b| b.0.total_cmp(&a.0));
         let (mut positive, mut negative) = (0.0, 0.0);
-        let mut thresholds =
-            vec![Threshold { score: f64::INFINITY, false_positive_rate: 0.0, recall: 0.0, precision: 1.0 }];
+        let mut thresholds = vec![Threshold {
+            score: f64::INFINITY,
+            false_positive_rate: 0.0,
+            recall: 0.0,
+            precision: 1.0,
+        }];
         for tied in rows.chunk_by(|a, b| a.0 == b.0) {
             for (_, target, weight) in tied {
-                (positive, negative) = (positive + weight * target, negative + weight * (1.0 - target));
+                (positive, negative) = (
+                    positive + weight * target,
+                    negative + weight * (1.0 - target),
+                );
             }
             thresholds.push(Threshold {
                 score: tied[0].0,
@@ -72,9 +79,13 @@ impl Ranking {
             "a ranking needs rows of both classes, but these have one: measure on more rows"
         );
         thresholds.iter_mut().for_each(|at| {
-            (at.false_positive_rate, at.recall) = (at.false_positive_rate / negative, at.recall / positive)
+            (at.false_positive_rate, at.recall) =
+                (at.false_positive_rate / negative, at.recall / positive)
         });
-        Ok(Self { thresholds, event: None })
+        Ok(Self {
+            thresholds,
+            event: None,
+        })
     }
 
     /// The points of the ROC curve and of the precision-recall curve, from the highest score down.
@@ -86,12 +97,19 @@ impl Ranking {
     pub fn auc(&self) -> f64 {
         self.thresholds
             .windows(2)
-            .map(|at| (at[1].false_positive_rate - at[0].false_positive_rate) * (at[0].recall + at[1].recall) / 2.0)
+            .map(|at| {
+                (at[1].false_positive_rate - at[0].false_positive_rate)
+                    * (at[0].recall + at[1].recall)
+                    / 2.0
+            })
             .sum()
     }
 
     /// The mean of the precision at each positive row's score.
     pub fn average_precision(&self) -> f64 {
-        self.thresholds.windows(2).map(|at| (at[1].recall - at[0].recall) * at[1].precision).sum()
+        self.thresholds
+            .windows(2)
+            .map(|at| (at[1].recall - at[0].recall) * at[1].precision)
+            .sum()
     }
 }

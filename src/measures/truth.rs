@@ -57,7 +57,13 @@ impl CalibrationBin {
 impl<'a, L: Label> Truth<'a, L> {
     /// Labels of equal weight.
     pub fn new(labels: &'a [L]) -> Self {
-        Self { labels: labels.iter().collect(), weights: None, weight_kind: None, classes: None, event: None }
+        Self {
+            labels: labels.iter().collect(),
+            weights: None,
+            weight_kind: None,
+            classes: None,
+            event: None,
+        }
     }
 
     /// The labels, the event and the weights of a dataset, class weights included.
@@ -65,7 +71,11 @@ impl<'a, L: Label> Truth<'a, L> {
     /// # Errors
     /// If its weights are invalid, or its targets are soft.
     pub fn of<T: Real>(data: &'a Dataset<'_, T, L>) -> Result<Self> {
-        ensure!(!data.is_soft(), Unsupported, "these measures need labels, not soft targets");
+        ensure!(
+            !data.is_soft(),
+            Unsupported,
+            "these measures need labels, not soft targets"
+        );
         Ok(Self {
             labels: data.labels().collect(),
             weights: data.row_weights()?,
@@ -77,7 +87,11 @@ impl<'a, L: Label> Truth<'a, L> {
 
     /// Sets a weight for each row.
     pub fn weights<T: Real>(self, weights: &[T]) -> Self {
-        Self { weights: Some(T::erase(weights).widen().into_owned()), weight_kind: None, ..self }
+        Self {
+            weights: Some(T::erase(weights).widen().into_owned()),
+            weight_kind: None,
+            ..self
+        }
     }
 
     /// Names the class that a row's one score or probability speaks of, as [`Dataset::event`] does. Of more than two
@@ -90,17 +104,25 @@ impl<'a, L: Label> Truth<'a, L> {
     /// # Ok::<(), logitron::Error>(())
     /// ```
     pub fn event(self, class: impl Into<L>) -> Self {
-        Self { event: Some(class.into()), ..self }
+        Self {
+            event: Some(class.into()),
+            ..self
+        }
     }
 
     /// Gives the model's sorted classes, which scores and probabilities refer to. It is needed if the labels lack one.
     pub fn classes(self, classes: &'a [L]) -> Self {
-        Self { classes: Some(classes), ..self }
+        Self {
+            classes: Some(classes),
+            ..self
+        }
     }
 
     /// The weighted share of predictions that are right.
     pub fn accuracy(&self, predicted: &[L]) -> Result<f64> {
-        Ok(mean(self.checked_weights(predicted.len())?, |row| f64::from(*self.labels[row] == predicted[row])))
+        Ok(mean(self.checked_weights(predicted.len())?, |row| {
+            f64::from(*self.labels[row] == predicted[row])
+        }))
     }
 
     /// The weighted share of rows whose class is among the `k` with the highest scores or probabilities. A tie goes to
@@ -117,7 +139,8 @@ impl<'a, L: Label> Truth<'a, L> {
         ensure!(k > 0, InvalidSetting, "`k` is 0: give 1 or more");
         if scores.ncols() == 1 {
             return if k == 1 {
-                self.mean_error(Measure::ZeroOne, scores.as_slice()).map(|wrong| 1.0 - wrong)
+                self.mean_error(Measure::ZeroOne, scores.as_slice())
+                    .map(|wrong| 1.0 - wrong)
             } else {
                 self.binary(scores.as_slice()).map(|_| 1.0)
             };
@@ -127,7 +150,12 @@ impl<'a, L: Label> Truth<'a, L> {
         let classes = self.places(count, &weights)?;
         Ok(mean(weights, |row| {
             let rank = |class: usize| (-scores[(row, class)].to_f64(), class);
-            f64::from((0..count).filter(|&other| rank(other) < rank(classes[row])).count() < k)
+            f64::from(
+                (0..count)
+                    .filter(|&other| rank(other) < rank(classes[row]))
+                    .count()
+                    < k,
+            )
         }))
     }
 
@@ -137,15 +165,21 @@ impl<'a, L: Label> Truth<'a, L> {
         let kept = || (0..weights.len()).filter(|&row| weights[row] > 0.0);
         let seen = kept().flat_map(|row| [self.labels[row], &predicted[row]]);
         let classes = distinct(seen.chain(self.classes.into_iter().flatten()));
-        Confusion::new(classes, kept().map(|row| (self.labels[row], &predicted[row], weights[row])))
+        Confusion::new(
+            classes,
+            kept().map(|row| (self.labels[row], &predicted[row], weights[row])),
+        )
     }
 
     /// The mean of `−ln p` for the true class, from a column of probabilities for each class.
     ///
     /// A probability counts as at least the scalar's epsilon, as in scikit-learn, so the mean stays finite.
     pub fn log_loss<T: Real>(&self, probabilities: &DMatrix<T>) -> Result<f64> {
-        let ((classes, weights), least) = (self.columns(probabilities)?, T::default_epsilon().to_f64());
-        Ok(mean(weights, |row| -probabilities[(row, classes[row])].to_f64().max(least).ln()))
+        let ((classes, weights), least) =
+            (self.columns(probabilities)?, T::default_epsilon().to_f64());
+        Ok(mean(weights, |row| {
+            -probabilities[(row, classes[row])].to_f64().max(least).ln()
+        }))
     }
 
     /// The mean of `Σₖ (pₖ − [y = k])²`, halved for two classes as is the custom.
@@ -165,57 +199,106 @@ impl<'a, L: Label> Truth<'a, L> {
     /// The mean of a pointwise error, from each row's score for the event.
     pub fn mean_error<T: Real>(&self, measure: Measure, scores: &[T]) -> Result<f64> {
         let rows = self.binary(scores)?;
-        Ok(mean(rows.iter().map(|row| row.2).collect(), |row| measure.error(rows[row].0, rows[row].1 > 0.0)))
+        Ok(mean(rows.iter().map(|row| row.2).collect(), |row| {
+            measure.error(rows[row].0, rows[row].1 > 0.0)
+        }))
     }
 
     /// The ROC and precision-recall curves, from each row's score or probability for the event.
     pub fn ranking<T: Real>(&self, scores: &[T]) -> Result<Ranking> {
-        Ok(Ranking { event: self.event_name()?, ..Ranking::new(self.binary(scores)?)? })
+        Ok(Ranking {
+            event: self.event_name()?,
+            ..Ranking::new(self.binary(scores)?)?
+        })
     }
 
     /// The calibration curve, from each row's probability of the event: equal ranges, without the empty ones.
     ///
     /// A range includes its upper end. There may be from 1 to 1,000,000.
-    pub fn calibration<T: Real>(&self, probabilities: &[T], bins: usize) -> Result<Vec<CalibrationBin>> {
-        ensure!((1..=1_000_000).contains(&bins), InvalidSetting, "`bins` is {bins}: give from 1 to 1000000");
+    pub fn calibration<T: Real>(
+        &self,
+        probabilities: &[T],
+        bins: usize,
+    ) -> Result<Vec<CalibrationBin>> {
+        ensure!(
+            (1..=1_000_000).contains(&bins),
+            InvalidSetting,
+            "`bins` is {bins}: give from 1 to 1000000"
+        );
         let mut sums = vec![[0.0; 3]; bins];
         for (row, (p, target, weight)) in self.binary(probabilities)?.into_iter().enumerate() {
             if !(0.0..=1.0).contains(&p) {
-                let error = fail!(InvalidValue, "row {row}: {p} is not a probability. Give probabilities, not scores");
+                let error = fail!(
+                    InvalidValue,
+                    "row {row}: {p} is not a probability. Give probabilities, not scores"
+                );
                 return Err(error.at(Some(row), None));
             }
             // The product can round across an end, as 0.07 × 100 does, so the nearest end itself is compared.
             let end = (p * bins as f64).round();
-            let sums = &mut sums[(end as usize + usize::from(p > T::of(end / bins as f64).to_f64())).max(1) - 1];
-            *sums = [sums[0] + weight * p, sums[1] + weight * target, sums[2] + weight];
+            let sums = &mut sums
+                [(end as usize + usize::from(p > T::of(end / bins as f64).to_f64())).max(1) - 1];
+            *sums = [
+                sums[0] + weight * p,
+                sums[1] + weight * target,
+                sums[2] + weight,
+            ];
         }
         Ok(sums
             .iter()
             .filter(|sums| sums[2] > 0.0)
-            .map(|&[p, positive, weight]| CalibrationBin { predicted: p / weight, observed: positive / weight, weight })
+            .map(|&[p, positive, weight]| CalibrationBin {
+                predicted: p / weight,
+                observed: positive / weight,
+                weight,
+            })
             .collect())
     }
 
     pub(super) fn checked_weights(&self, predictions: usize) -> Result<Vec<f64>> {
-        let (rows, weights) = (self.labels.len(), self.weights.clone().unwrap_or_else(|| vec![1.0; self.labels.len()]));
-        ensure!(predictions == rows, Shape, "there are {rows} labels but {predictions} predictions: give one for each");
+        let (rows, weights) = (
+            self.labels.len(),
+            self.weights
+                .clone()
+                .unwrap_or_else(|| vec![1.0; self.labels.len()]),
+        );
+        ensure!(
+            predictions == rows,
+            Shape,
+            "there are {rows} labels but {predictions} predictions: give one for each"
+        );
         ensure!(
             weights.len() == rows,
             Shape,
             "there are {rows} labels but {} weights: give one for each",
             weights.len()
         );
-        weights.iter().enumerate().try_for_each(|(row, &weight)| check_weight(row, weight).map(drop))?;
+        weights
+            .iter()
+            .enumerate()
+            .try_for_each(|(row, &weight)| check_weight(row, weight).map(drop))?;
         ensure!(rows > 0, Shape, "there are no rows to measure");
         let total: f64 = weights.iter().sum();
-        ensure!(total.is_normal(), InvalidValue, "the weights add up to {total:e}: give some of an ordinary size");
+        ensure!(
+            total.is_normal(),
+            InvalidValue,
+            "the weights add up to {total:e}: give some of an ordinary size"
+        );
         Ok(weights)
     }
 
     /// The model's classes, or else those of the rows that have weight.
     fn sorted_classes(&self, weights: &[f64]) -> Result<Vec<L>> {
-        let present = self.labels.iter().zip(weights).filter(|(_, weight)| **weight > 0.0).map(|(&label, _)| label);
-        let classes = self.classes.map_or_else(|| distinct(present).into_iter().cloned().collect(), <[L]>::to_vec);
+        let present = self
+            .labels
+            .iter()
+            .zip(weights)
+            .filter(|(_, weight)| **weight > 0.0)
+            .map(|(&label, _)| label);
+        let classes = self.classes.map_or_else(
+            || distinct(present).into_iter().cloned().collect(),
+            <[L]>::to_vec,
+        );
         ensure!(
             classes.is_sorted_by(|a, b| a < b),
             Classes,
@@ -257,12 +340,14 @@ impl<'a, L: Label> Truth<'a, L> {
             "the predictions are for {count} classes, but there are {}: {}",
             classes.len(),
             match self.classes {
-                None if classes.len() < count => "pass the model's with `.classes(model.classes())`",
+                None if classes.len() < count =>
+                    "pass the model's with `.classes(model.classes())`",
                 _ => "give a column for each class",
             }
         );
         let unknown = |row: usize| {
-            let label = spell(self.labels[row]).map_or_else(String::new, |label| format!(" \"{label}\""));
+            let label =
+                spell(self.labels[row]).map_or_else(String::new, |label| format!(" \"{label}\""));
             fail!(Classes, "row {row}: its label{label} is not one of the model's classes. Train on rows that have it")
                 .at(Some(row), None)
         };
@@ -270,7 +355,13 @@ impl<'a, L: Label> Truth<'a, L> {
             .iter()
             .enumerate()
             .map(|(row, label)| {
-                classes.binary_search(label).or_else(|_| if weights[row] > 0.0 { Err(unknown(row)) } else { Ok(0) })
+                classes.binary_search(label).or_else(|_| {
+                    if weights[row] > 0.0 {
+                        Err(unknown(row))
+                    } else {
+                        Ok(0)
+                    }
+                })
             })
             .collect()
     }
@@ -279,8 +370,11 @@ impl<'a, L: Label> Truth<'a, L> {
     fn columns<T: Real>(&self, probabilities: &DMatrix<T>) -> Result<(Vec<usize>, Vec<f64>)> {
         let weights = self.checked_weights(probabilities.nrows())?;
         for (row, p) in probabilities.row_iter().enumerate() {
-            if !(p.iter().all(|p| (0.0..=1.0).contains(&p.to_f64())) && (p.sum().to_f64() - 1.0).abs() < 1e-3) {
-                let cause = "these are not probabilities that sum to 1. Give a column for each class";
+            if !(p.iter().all(|p| (0.0..=1.0).contains(&p.to_f64()))
+                && (p.sum().to_f64() - 1.0).abs() < 1e-3)
+            {
+                let cause =
+                    "these are not probabilities that sum to 1. Give a column for each class";
                 return Err(fail!(InvalidValue, "row {row}: {cause}").at(Some(row), None));
             }
         }
@@ -293,13 +387,22 @@ impl<'a, L: Label> Truth<'a, L> {
         check_finite(scores, scores.len())?;
         let (classes, event) = self.classes_and_event(&weights)?;
         let places = self.places(classes.len(), &weights)?;
-        let row = |row: usize| (scores[row].to_f64(), f64::from(places[row] == event), weights[row]);
+        let row = |row: usize| {
+            (
+                scores[row].to_f64(),
+                f64::from(places[row] == event),
+                weights[row],
+            )
+        };
         let rows = Vec::from_iter((0..scores.len()).map(row));
         // Where the labels imply their first class, it is an easy slip to pass the second column of the probabilities.
         if self.event.is_none() && event == 0 && run_against_targets(&rows) {
-            let way_out =
-                "These values rise with the second, and the labels imply the first: name their class with `event`";
-            return Err(which_event(&classes, "one score or probability to a row", way_out));
+            let way_out = "These values rise with the second, and the labels imply the first: name their class with `event`";
+            return Err(which_event(
+                &classes,
+                "one score or probability to a row",
+                way_out,
+            ));
         }
         Ok(rows)
     }
@@ -312,14 +415,22 @@ fn run_against_targets(rows: &[(f64, f64, f64)]) -> bool {
     let others = rows.iter().filter(|row| row.2 > 0.0).count() as f64 - events;
     // That of the Mann-Whitney statistic.
     let standard_error = ((events + others + 1.0) / (12.0 * events * others)).sqrt();
-    Ranking::new(rows.to_vec()).is_ok_and(|ranking| ranking.auc() < 0.5 - STANDARD_ERRORS * standard_error)
+    Ranking::new(rows.to_vec())
+        .is_ok_and(|ranking| ranking.auc() < 0.5 - STANDARD_ERRORS * standard_error)
 }
 
 /// Checks scores that lie column after column.
 fn check_finite<T: Real>(scores: &[T], rows: usize) -> Result<()> {
-    let Some(place) = scores.iter().position(|score| !score.is_finite()) else { return Ok(()) };
+    let Some(place) = scores.iter().position(|score| !score.is_finite()) else {
+        return Ok(());
+    };
     let row = place % rows;
-    Err(fail!(InvalidValue, "row {row}: {} is not a usable score", scores[place]).at(Some(row), None))
+    Err(fail!(
+        InvalidValue,
+        "row {row}: {} is not a usable score",
+        scores[place]
+    )
+    .at(Some(row), None))
 }
 
 fn distinct<'a, L: Ord>(labels: impl Iterator<Item = &'a L>) -> Vec<&'a L> {
@@ -332,6 +443,11 @@ fn mean(weights: Vec<f64>, value: impl Fn(usize) -> f64) -> f64 {
     let total: f64 = weights.iter().sum();
     // Dividing by a power of two is exact, and keeps the products in range.
     let unit = total.log2().floor().min(1023.0).exp2();
-    let kept = weights.iter().enumerate().filter(|(_, weight)| **weight > 0.0);
-    kept.map(|(row, weight)| weight / unit * value(row)).sum::<f64>() / (total / unit)
+    let kept = weights
+        .iter()
+        .enumerate()
+        .filter(|(_, weight)| **weight > 0.0);
+    kept.map(|(row, weight)| weight / unit * value(row))
+        .sum::<f64>()
+        / (total / unit)
 }

@@ -56,9 +56,27 @@ impl<L, S> Model<L, S> {
 
     /// The same model, with its scorer in another form.
     pub(crate) fn map_scorer<R>(self, convert: impl FnOnce(S) -> R) -> Model<L, R> {
-        let Self { classes, scorer, features, feature_names, tie_order, event, needs_offsets, is_conditional } = self;
+        let Self {
+            classes,
+            scorer,
+            features,
+            feature_names,
+            tie_order,
+            event,
+            needs_offsets,
+            is_conditional,
+        } = self;
         let scorer = convert(scorer);
-        Model { classes, scorer, features, feature_names, tie_order, event, needs_offsets, is_conditional }
+        Model {
+            classes,
+            scorer,
+            features,
+            feature_names,
+            tie_order,
+            event,
+            needs_offsets,
+            is_conditional,
+        }
     }
 
     /// The class that a single score speaks of: the event, or else the second.
@@ -111,7 +129,10 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T>> Model<L, S> {
     #[inline]
     fn side(&self, score: T) -> usize {
         let (even, scored) = (T::of(self.scorer.link().median()), self.scored_class());
-        let wins_ties = self.tie_order.as_ref().is_some_and(|order| order[0] == scored);
+        let wins_ties = self
+            .tie_order
+            .as_ref()
+            .is_some_and(|order| order[0] == scored);
         let wins = score > even || (wins_ties && score == even);
         if wins { scored } else { 1 - scored }
     }
@@ -119,13 +140,35 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T>> Model<L, S> {
     /// A model of the same classes and columns.
     pub(crate) fn with_scorer<R>(&self, scorer: R) -> Model<L, R> {
         let (classes, feature_names) = (self.classes.clone(), self.feature_names.clone());
-        let Self { features, event, needs_offsets, is_conditional, .. } = *self;
-        Model { classes, scorer, features, feature_names, tie_order: None, event, needs_offsets, is_conditional }
+        let Self {
+            features,
+            event,
+            needs_offsets,
+            is_conditional,
+            ..
+        } = *self;
+        Model {
+            classes,
+            scorer,
+            features,
+            feature_names,
+            tie_order: None,
+            event,
+            needs_offsets,
+            is_conditional,
+        }
     }
 
     /// The number of scores to a row, which a row of zeros shows.
     pub(crate) fn score_count(&self) -> Result<usize> {
-        Ok(self.scores(&Features::csr::<u32, u32>(self.features, &[0, 0], &[], &[])?)?.ncols())
+        Ok(self
+            .scores(&Features::csr::<u32, u32>(
+                self.features,
+                &[0, 0],
+                &[],
+                &[],
+            )?)?
+            .ncols())
     }
 
     /// The sorted class labels.
@@ -162,7 +205,10 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T>> Model<L, S> {
                 fail!(Unsupported, "this model's score cannot be turned to the other class: set `event`, and fit again")
             })?;
         }
-        Ok(Self { event: Some(event), ..self })
+        Ok(Self {
+            event: Some(event),
+            ..self
+        })
     }
 
     /// Whether it was fitted with offsets, and so needs them to predict. See [`Features::with_offsets`].
@@ -211,17 +257,31 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T>> Model<L, S> {
     /// assert_eq!(model.top_classes(&[[-1.0], [3.0]], 2)?, [["a", "b"], ["c", "b"]]);
     /// # Ok::<(), logitron::Error>(())
     /// ```
-    pub fn top_classes<X: AsFeatures<Scalar = T> + ?Sized>(&self, x: &X, k: usize) -> Result<Vec<Vec<L>>> {
+    pub fn top_classes<X: AsFeatures<Scalar = T> + ?Sized>(
+        &self,
+        x: &X,
+        k: usize,
+    ) -> Result<Vec<Vec<L>>> {
         let scores = self.predicted(&x.as_features()?, S::scores)?;
         let top = |row: usize| {
             if scores.ncols() == 1 {
                 let winner = self.side(scores[row]);
-                return [winner, 1 - winner].into_iter().take(k).map(|class| self.classes[class].clone()).collect();
+                return [winner, 1 - winner]
+                    .into_iter()
+                    .take(k)
+                    .map(|class| self.classes[class].clone())
+                    .collect();
             }
             let score = |class| scores[(row, class)].to_f64() + 0.0;
-            let mut order: Vec<usize> = (0..self.classes.len()).map(|place| self.in_tie_order(place)).collect();
+            let mut order: Vec<usize> = (0..self.classes.len())
+                .map(|place| self.in_tie_order(place))
+                .collect();
             sort::falling(&mut order, |&class| score(class));
-            order.into_iter().take(k).map(|class| self.classes[class].clone()).collect()
+            order
+                .into_iter()
+                .take(k)
+                .map(|class| self.classes[class].clone())
+                .collect()
         };
         Ok((0..scores.nrows()).map(top).collect())
     }
@@ -244,7 +304,10 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T>> Model<L, S> {
             let scores = if self.scorer.adds_offsets() {
                 score(&self.scorer, x)?
             } else {
-                let mut scores = score(&self.scorer, &Features::of(x.design.clone()).named(x.names.clone()))?;
+                let mut scores = score(
+                    &self.scorer,
+                    &Features::of(x.design.clone()).named(x.names.clone()),
+                )?;
                 add_offsets(&mut scores, x)?;
                 scores
             };
@@ -268,7 +331,10 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T>> Model<L, S> {
         if let (Some(fitted), Some(given)) = (&self.feature_names, &x.names) {
             check_names(fitted, given)?;
         }
-        let names = Names { features: self.feature_names.clone(), ..Default::default() };
+        let names = Names {
+            features: self.feature_names.clone(),
+            ..Default::default()
+        };
         score(x).map_err(|error| names.non_finite(&x.design).unwrap_or(error))
     }
 
@@ -282,15 +348,24 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T>> Model<L, S> {
         match vector::all_finite(&T::erase(scores.as_slice()).widen()) {
             true => Ok(()),
             false => {
-                let row = scores.iter().position(|score| !score.is_finite()).unwrap_or(0) % rows;
-                Err(fail!(InvalidValue, "row {row}: a score is NaN or infinite").at(Some(row), None))
+                let row = scores
+                    .iter()
+                    .position(|score| !score.is_finite())
+                    .unwrap_or(0)
+                    % rows;
+                Err(fail!(InvalidValue, "row {row}: a score is NaN or infinite")
+                    .at(Some(row), None))
             }
         }
     }
 
     fn winners(&self, scores: &DMatrix<T>) -> Vec<L> {
         if scores.ncols() == 1 {
-            return scores.as_slice().iter().map(|&score| self.classes[self.side(score)].clone()).collect();
+            return scores
+                .as_slice()
+                .iter()
+                .map(|&score| self.classes[self.side(score)].clone())
+                .collect();
         }
         let (rows, first) = (scores.nrows(), self.in_tie_order(0));
         let column = |k: usize| &scores.as_slice()[k * rows..][..rows];
@@ -315,11 +390,22 @@ pub(crate) fn event_of_given<L>(classes: &[L], scores: usize) -> Option<usize> {
 
 /// Refuses columns that are not the model's. The names that are made up for a file without a header say nothing.
 fn check_names(fitted: &[String], given: &[String]) -> Result<()> {
-    let differs =
-        |(fitted, given): (&String, &String)| fitted != given && fitted.to_lowercase() != given.to_lowercase();
+    let differs = |(fitted, given): (&String, &String)| {
+        fitted != given && fitted.to_lowercase() != given.to_lowercase()
+    };
     let made_up = |names: &[String]| {
-        let number = |name: &String| name.split('=').next()?.strip_prefix('x')?.parse::<usize>().ok();
-        names.iter().map(number).collect::<Option<Vec<_>>>().is_some_and(|numbers| numbers.is_sorted())
+        let number = |name: &String| {
+            name.split('=')
+                .next()?
+                .strip_prefix('x')?
+                .parse::<usize>()
+                .ok()
+        };
+        names
+            .iter()
+            .map(number)
+            .collect::<Option<Vec<_>>>()
+            .is_some_and(|numbers| numbers.is_sorted())
     };
     match fitted.iter().zip(given).position(differs) {
         Some(column) if made_up(fitted) == made_up(given) => Err(fail!(
@@ -358,7 +444,10 @@ impl<T: Real, L: Clone, F> Model<L, Linear<T, F>> {
             Shape,
             "this link has one row of coefficients, for two classes"
         );
-        let names = Names { event: event_of_given(&classes, outputs), ..Names::default() };
+        let names = Names {
+            event: event_of_given(&classes, outputs),
+            ..Names::default()
+        };
         Ok(Self::new(classes, scorer, features, &names))
     }
 
@@ -390,7 +479,10 @@ impl<T: Real, L: Clone, F> Model<L, Linear<T, F>> {
             "there is room for {} scores, but the model gives {outputs}",
             scores.len()
         );
-        scores.iter_mut().enumerate().try_for_each(|(k, out)| self.scorer.score(row, k).map(|score| *out = score))
+        scores
+            .iter_mut()
+            .enumerate()
+            .try_for_each(|(k, out)| self.scorer.score(row, k).map(|score| *out = score))
     }
 
     /// One row's class, without allocating.
@@ -400,9 +492,14 @@ impl<T: Real, L: Clone, F> Model<L, Linear<T, F>> {
         if self.intercepts().len() == 1 {
             return Ok(&self.classes[self.side(self.scorer.score(row, 0)?)]);
         }
-        let mut best = (self.scorer.score(row, self.in_tie_order(0))?, self.in_tie_order(0));
+        let mut best = (
+            self.scorer.score(row, self.in_tie_order(0))?,
+            self.in_tie_order(0),
+        );
         for k in (1..self.classes.len()).map(|place| self.in_tie_order(place)) {
-            best = Some((self.scorer.score(row, k)?, k)).filter(|own| own.0 > best.0).unwrap_or(best);
+            best = Some((self.scorer.score(row, k)?, k))
+                .filter(|own| own.0 > best.0)
+                .unwrap_or(best);
         }
         Ok(&self.classes[best.1])
     }

@@ -50,7 +50,10 @@ impl Cuts {
     /// For each score, the logarithm of each sorted class's probability.
     pub fn log_probabilities(&self, scores: &[f64]) -> DMatrix<f64> {
         let mut all = DMatrix::zeros(scores.len(), self.order.len());
-        for (band, &class) in Band::all(self.link, &self.thresholds).iter().zip(&self.order) {
+        for (band, &class) in Band::all(self.link, &self.thresholds)
+            .iter()
+            .zip(&self.order)
+        {
             all.column_mut(class)
                 .iter_mut()
                 .zip(scores)
@@ -62,16 +65,21 @@ impl Cuts {
 
 impl<T: Real> Cumulative<T> {
     pub(crate) fn new(linear: Linear<T>, cuts: Cuts) -> Result<Self> {
-        let Cuts { thresholds, order, .. } = &cuts;
+        let Cuts {
+            thresholds, order, ..
+        } = &cuts;
         let mut listed = order.clone();
         listed.sort_unstable();
         ensure!(
-            linear.intercepts().len() == 1 && !thresholds.is_empty() && listed.into_iter().eq(0..=thresholds.len()),
+            linear.intercepts().len() == 1
+                && !thresholds.is_empty()
+                && listed.into_iter().eq(0..=thresholds.len()),
             Shape,
             "an ordinal model has one score, lists each class once, and has a threshold between each two"
         );
         ensure!(
-            thresholds.iter().all(|threshold| threshold.is_finite()) && thresholds.is_sorted_by(|a, b| a < b),
+            thresholds.iter().all(|threshold| threshold.is_finite())
+                && thresholds.is_sorted_by(|a, b| a < b),
             Numerical,
             "the thresholds do not rise: merge a class of next to no weight with its neighbour"
         );
@@ -86,7 +94,10 @@ impl<T: Real> Cumulative<T> {
             "{rows} rows of {classes} scores are past the limit of {}: predict in batches",
             limits::SCORES
         );
-        Ok(self.cuts.log_probabilities(&T::erase(scores.as_slice()).widen()).map(finite))
+        Ok(self
+            .cuts
+            .log_probabilities(&T::erase(scores.as_slice()).widen())
+            .map(finite))
     }
 }
 
@@ -125,7 +136,12 @@ impl<T: Real, L: Clone> OrdinalModel<L, T> {
 
     /// The classes from low to high.
     pub fn order(&self) -> Vec<&L> {
-        self.scorer.cuts.order.iter().map(|&class| &self.classes[class]).collect()
+        self.scorer
+            .cuts
+            .order
+            .iter()
+            .map(|&class| &self.classes[class])
+            .collect()
     }
 
     /// How the fit went.
@@ -146,9 +162,16 @@ impl<T: Real, L: Clone> OrdinalModel<L, T> {
     /// # Errors
     /// Unless they are one column of finite numbers.
     pub fn probabilities_from_scores(&self, scores: &DMatrix<T>) -> Result<DMatrix<T>> {
-        ensure!(scores.ncols() == 1, Shape, "an ordinal model has one linear score to a row, not {}", scores.ncols());
+        ensure!(
+            scores.ncols() == 1,
+            Shape,
+            "an ordinal model has one linear score to a row, not {}",
+            scores.ncols()
+        );
         if let Some(row) = scores.iter().position(|score| !score.is_finite()) {
-            return Err(fail!(InvalidValue, "row {row}: a score is NaN or infinite").at(Some(row), None));
+            return Err(
+                fail!(InvalidValue, "row {row}: a score is NaN or infinite").at(Some(row), None)
+            );
         }
         Ok(normalize(&self.scorer.log_probabilities(scores)?, false))
     }

@@ -50,7 +50,9 @@ impl Decoder {
         let duels = Vec::from_iter(pairs(if *self == Self::Votes { classes } else { 0 }));
         move |member, class| match self {
             Self::Largest => Some(class == member),
-            Self::Votes => [duels[member].0, duels[member].1].contains(&class).then_some(class == duels[member].1),
+            Self::Votes => [duels[member].0, duels[member].1]
+                .contains(&class)
+                .then_some(class == duels[member].1),
             Self::Codes(codes) => Some(codes[member][class]),
         }
     }
@@ -61,16 +63,23 @@ impl Decoder {
             Self::Largest => out.copy_from_slice(members),
             Self::Votes => votes(members, out),
             // A perceptron often scores exactly 0, and means its negative side by it.
-            Self::Codes(codes) => {
-                likelihoods(codes, members.iter().map(|&score| if score == 0.0 { -1e-4 } else { score }), out)
-            }
+            Self::Codes(codes) => likelihoods(
+                codes,
+                members
+                    .iter()
+                    .map(|&score| if score == 0.0 { -1e-4 } else { score }),
+                out,
+            ),
         }
     }
 
     /// The same for the logits.
     pub fn logits(&self, members: &[f64], out: &mut [f64]) {
         match self {
-            Self::Largest => out.iter_mut().zip(members).for_each(|(out, score)| *out = -softplus(-score)),
+            Self::Largest => out
+                .iter_mut()
+                .zip(members)
+                .for_each(|(out, score)| *out = -softplus(-score)),
             Self::Votes => couple(members, out),
             Self::Codes(codes) => likelihoods(codes, members.iter().copied(), out),
         }
@@ -80,20 +89,30 @@ impl Decoder {
 impl<T: Real, S: Scorer<Scalar = T>> Ensemble<S> {
     pub(crate) fn new(members: Vec<S>, decoder: Decoder, classes: usize) -> Result<Self> {
         // Each member is copied, and the copies are stacked.
-        let each = members.first().and_then(S::to_linear).map_or(0, |first| first.coefficients().len());
+        let each = members
+            .first()
+            .and_then(S::to_linear)
+            .map_or(0, |first| first.coefficients().len());
         check_memory(each.saturating_mul(2 * members.len()), "the ensemble")?;
         let linear: Option<Vec<_>> = members.iter().map(S::to_linear).collect();
         let mut stacked = None;
         if let Some(linear) = linear {
             let features = linear[0].coefficients().ncols();
             ensure!(
-                linear.iter().all(|member| member.coefficients().shape() == (1, features)),
+                linear
+                    .iter()
+                    .all(|member| member.coefficients().shape() == (1, features)),
                 Unsupported,
                 "each member must give one score: wrap `LogisticRegression`, since `SoftmaxRegression` handles all classes itself"
             );
-            let coefficients = DMatrix::from_fn(linear.len(), features, |m, j| linear[m].coefficients()[j]);
+            let coefficients =
+                DMatrix::from_fn(linear.len(), features, |m, j| linear[m].coefficients()[j]);
             let intercepts = DVector::from_fn(linear.len(), |m, _| linear[m].intercepts()[0]);
-            let all = Linear::of(coefficients, intercepts, Report::total(members.iter().filter_map(S::report)));
+            let all = Linear::of(
+                coefficients,
+                intercepts,
+                Report::total(members.iter().filter_map(S::report)),
+            );
             ensure!(
                 linear.iter().all(|member| member.link == linear[0].link),
                 Unsupported,
@@ -101,7 +120,12 @@ impl<T: Real, S: Scorer<Scalar = T>> Ensemble<S> {
             );
             stacked = Some(all.with_link(linear[0].link));
         }
-        Ok(Self { members, decoder, classes, stacked })
+        Ok(Self {
+            members,
+            decoder,
+            classes,
+            stacked,
+        })
     }
 
     /// The binary scorers. One-vs-one has them in the order `(0, 1), (0, 2), …, (1, 2), …`, each positive for the
@@ -112,9 +136,14 @@ impl<T: Real, S: Scorer<Scalar = T>> Ensemble<S> {
 
     /// A row for each row of `x`, and a column for each member.
     fn member_scores(&self, x: &Features<'_, T>, wanted: Wanted) -> Result<DMatrix<T>> {
-        ensure!(x.offsets.is_none(), Unsupported, "a multiclass strategy takes no offsets: predict without them");
+        ensure!(
+            x.offsets.is_none(),
+            Unsupported,
+            "a multiclass strategy takes no offsets: predict without them"
+        );
         if let Some(stacked) = &self.stacked
-            && (wanted == Wanted::Scores || (wanted == Wanted::Logits && self.members.iter().all(S::logits_are_scores)))
+            && (wanted == Wanted::Scores
+                || (wanted == Wanted::Logits && self.members.iter().all(S::logits_are_scores)))
         {
             let mut scores = stacked.scores(x)?;
             scores.add_scalar_mut(T::of(0.0 - stacked.link.median()));
@@ -141,12 +170,16 @@ impl<T: Real, S: Scorer<Scalar = T>> Ensemble<S> {
             );
             Ok(scores)
         })?;
-        Ok(DMatrix::from_fn(x.rows(), columns.len(), |i, m| columns[m][i]))
+        Ok(DMatrix::from_fn(x.rows(), columns.len(), |i, m| {
+            columns[m][i]
+        }))
     }
 
     fn class_logits(&self, x: &Features<'_, T>, wanted: Wanted) -> Result<DMatrix<T>> {
         match &self.decoder {
-            Decoder::Largest => Ok(self.member_scores(x, wanted)?.map(|score| T::of(-softplus(-score.to_f64())))),
+            Decoder::Largest => Ok(self
+                .member_scores(x, wanted)?
+                .map(|score| T::of(-softplus(-score.to_f64())))),
             decoder => self.decode(x, wanted, &|members, out| decoder.logits(members, out)),
         }
     }
@@ -165,8 +198,14 @@ impl<T: Real, S: Scorer<Scalar = T>> Ensemble<S> {
             "{rows} rows of {} scores are past the limit: predict in batches",
             self.classes
         );
-        let (mut decoded, batch) = (vec![0.0; rows * self.classes], ((1 << 20) / members).max(64));
-        for (first, decoded) in (0..rows).step_by(batch).zip(decoded.chunks_mut(batch * self.classes)) {
+        let (mut decoded, batch) = (
+            vec![0.0; rows * self.classes],
+            ((1 << 20) / members).max(64),
+        );
+        for (first, decoded) in (0..rows)
+            .step_by(batch)
+            .zip(decoded.chunks_mut(batch * self.classes))
+        {
             let part = if rows <= batch {
                 x.clone()
             } else {
@@ -174,14 +213,23 @@ impl<T: Real, S: Scorer<Scalar = T>> Ensemble<S> {
             };
             let scores = self.member_scores(&part, wanted)?.transpose();
             let scores = T::erase(scores.as_slice()).widen();
-            parallel::fill(decoded, self.classes, parallel::parts(20 * scores.len(), 0), &|part, decoded| {
-                scores[part.start * members..]
-                    .chunks_exact(members)
-                    .zip(decoded.chunks_exact_mut(self.classes))
-                    .for_each(|(scores, out)| rule(scores, out));
-            });
+            parallel::fill(
+                decoded,
+                self.classes,
+                parallel::parts(20 * scores.len(), 0),
+                &|part, decoded| {
+                    scores[part.start * members..]
+                        .chunks_exact(members)
+                        .zip(decoded.chunks_exact_mut(self.classes))
+                        .for_each(|(scores, out)| rule(scores, out));
+                },
+            );
         }
-        Ok(DMatrix::from_row_slice(rows, self.classes, &T::narrow(decoded)))
+        Ok(DMatrix::from_row_slice(
+            rows,
+            self.classes,
+            &T::narrow(decoded),
+        ))
     }
 }
 
@@ -195,12 +243,24 @@ impl<T: Real, F> Ensemble<Linear<T, F>> {
     /// The same scores without their marker.
     #[cfg(feature = "serde")]
     pub(crate) fn unmarked(self) -> Ensemble<Linear<T>> {
-        let Self { members, decoder, classes, stacked } = self;
-        Ensemble { members: members.into_iter().map(Linear::unmarked).collect(), decoder, classes, stacked }
+        let Self {
+            members,
+            decoder,
+            classes,
+            stacked,
+        } = self;
+        Ensemble {
+            members: members.into_iter().map(Linear::unmarked).collect(),
+            decoder,
+            classes,
+            stacked,
+        }
     }
 
     pub(crate) fn stacked(&self) -> &Linear<T> {
-        self.stacked.as_ref().expect("linear members are always stacked")
+        self.stacked
+            .as_ref()
+            .expect("linear members are always stacked")
     }
 }
 
@@ -214,15 +274,22 @@ fn votes(scores: &[f64], out: &mut [f64]) {
         confidence[b] += score;
     }
     // Scaling by the row's largest keeps the order of huge sums, which a fixed squashing would round together.
-    let largest = confidence.iter().fold(1.0_f64, |largest, sum| largest.max(sum.abs()));
-    out.iter_mut().zip(votes).zip(confidence).for_each(|((out, votes), sum)| *out = votes + sum / largest / 3.0);
+    let largest = confidence
+        .iter()
+        .fold(1.0_f64, |largest, sum| largest.max(sum.abs()));
+    out.iter_mut()
+        .zip(votes)
+        .zip(confidence)
+        .for_each(|((out, votes), sum)| *out = votes + sum / largest / 3.0);
 }
 
 /// The log-likelihood of each class's code word, were the members independent.
 fn likelihoods(codes: &[Vec<bool>], scores: impl Iterator<Item = f64>, out: &mut [f64]) {
     for (sides, score) in codes.iter().zip(scores) {
         let losses = [softplus(score), softplus(-score)];
-        out.iter_mut().zip(sides).for_each(|(out, &positive)| *out -= losses[usize::from(positive)]);
+        out.iter_mut()
+            .zip(sides)
+            .for_each(|(out, &positive)| *out -= losses[usize::from(positive)]);
     }
 }
 
@@ -232,7 +299,9 @@ impl<T: Real, S: Scorer<Scalar = T>> Scorer for Ensemble<S> {
     fn scores(&self, x: &Features<'_, T>) -> Result<DMatrix<T>> {
         match &self.decoder {
             Decoder::Largest => self.member_scores(x, Wanted::Scores),
-            decoder => self.decode(x, Wanted::Scores, &|members, out| decoder.scores(members, out)),
+            decoder => self.decode(x, Wanted::Scores, &|members, out| {
+                decoder.scores(members, out)
+            }),
         }
     }
 

@@ -50,11 +50,21 @@ impl<T: Real, F> Linear<T, F> {
             InvalidValue,
             "a coefficient or intercept is NaN or infinite"
         );
-        Ok(Self::of(coefficients, intercepts, Report::new(Termination::Given)))
+        Ok(Self::of(
+            coefficients,
+            intercepts,
+            Report::new(Termination::Given),
+        ))
     }
 
     pub(crate) fn of(coefficients: DMatrix<T>, intercepts: DVector<T>, report: Report) -> Self {
-        Self { coefficients, intercepts, report, link: LinkFunction::of::<F>(), loss: PhantomData }
+        Self {
+            coefficients,
+            intercepts,
+            report,
+            link: LinkFunction::of::<F>(),
+            loss: PhantomData,
+        }
     }
 
     pub(crate) fn with_link(self, link: LinkFunction) -> Self {
@@ -70,15 +80,33 @@ impl<T: Real, F> Linear<T, F> {
     }
 
     /// Takes the coefficients feature by feature, and then the intercepts if there are any.
-    pub(crate) fn from_unknowns(mut w: Vec<f64>, features: usize, outputs: usize, report: Report) -> Result<Self> {
-        let largest = if T::SINGLE { f64::from(f32::MAX) } else { f64::MAX };
+    pub(crate) fn from_unknowns(
+        mut w: Vec<f64>,
+        features: usize,
+        outputs: usize,
+        report: Report,
+    ) -> Result<Self> {
+        let largest = if T::SINGLE {
+            f64::from(f32::MAX)
+        } else {
+            f64::MAX
+        };
         if !vector::all_finite(&w) || (T::SINGLE && w.iter().any(|w| w.abs() > largest)) {
-            return Err(fail!(Numerical, "a coefficient is too large for the scalar type: rescale the columns")
-                .with_report(report));
+            return Err(fail!(
+                Numerical,
+                "a coefficient is too large for the scalar type: rescale the columns"
+            )
+            .with_report(report));
         }
-        let intercepts = DVector::from_fn(outputs, |k, _| T::of(w.get(features * outputs + k).copied().unwrap_or(0.0)));
+        let intercepts = DVector::from_fn(outputs, |k, _| {
+            T::of(w.get(features * outputs + k).copied().unwrap_or(0.0))
+        });
         w.truncate(features * outputs);
-        Ok(Self::of(DMatrix::from_vec(outputs, features, T::narrow(w)), intercepts, report))
+        Ok(Self::of(
+            DMatrix::from_vec(outputs, features, T::narrow(w)),
+            intercepts,
+            report,
+        ))
     }
 
     /// The same scores without their marker.
@@ -89,12 +117,20 @@ impl<T: Real, F> Linear<T, F> {
 
     /// The same scores in `f64`.
     pub(crate) fn widened(&self) -> Linear<f64> {
-        Linear::of(self.coefficients.map(T::to_f64), self.intercepts.map(T::to_f64), Report::new(Termination::Given))
+        Linear::of(
+            self.coefficients.map(T::to_f64),
+            self.intercepts.map(T::to_f64),
+            Report::new(Termination::Given),
+        )
     }
 
     /// The reverse of [`from_unknowns`](Self::from_unknowns), always with the intercepts.
     pub(crate) fn unknowns(&self) -> Vec<f64> {
-        [T::erase(self.coefficients.as_slice()).widen(), T::erase(self.intercepts.as_slice()).widen()].concat()
+        [
+            T::erase(self.coefficients.as_slice()).widen(),
+            T::erase(self.intercepts.as_slice()).widen(),
+        ]
+        .concat()
     }
 
     /// `W`, with a row for each score and a column for each feature.
@@ -118,15 +154,26 @@ impl<T: Real, F> Linear<T, F> {
         let score = self.intercepts[k]
             + match outputs {
                 1 => T::of(vector::dot_of(T::erase(row), T::erase(coefficients))),
-                _ => row.iter().zip(coefficients.chunks_exact(outputs)).fold(T::zero(), |sum, (&x, w)| sum + x * w[k]),
+                _ => row
+                    .iter()
+                    .zip(coefficients.chunks_exact(outputs))
+                    .fold(T::zero(), |sum, (&x, w)| sum + x * w[k]),
             };
-        if score.is_finite() { Ok(score) } else { Err(unusable(&Features::row_major(row, features)?.design, 0)) }
+        if score.is_finite() {
+            Ok(score)
+        } else {
+            Err(unusable(&Features::row_major(row, features)?.design, 0))
+        }
     }
 }
 
 /// The nearest finite value of a scalar type.
 pub(super) fn finite<T: Real>(value: f64) -> T {
-    let largest = if T::SINGLE { f64::from(f32::MAX) } else { f64::MAX };
+    let largest = if T::SINGLE {
+        f64::from(f32::MAX)
+    } else {
+        f64::MAX
+    };
     T::of(value.clamp(-largest, largest))
 }
 
@@ -140,8 +187,11 @@ pub(crate) fn wrong_width(given: usize, features: usize) -> Error {
 pub(super) fn unusable(design: &Design<'_>, row: usize) -> Error {
     Names::default().non_finite(design).unwrap_or_else(|| {
         let row = design.stored_row(row);
-        fail!(Numerical, "row {row}: its score overflows. Check it for values far outside those in training")
-            .at(Some(row), None)
+        fail!(
+            Numerical,
+            "row {row}: its score overflows. Check it for values far outside those in training"
+        )
+        .at(Some(row), None)
     })
 }
 
@@ -150,14 +200,21 @@ impl<T, F: LogOdds> LogOdds for Linear<T, F> {}
 // A derive would ask these of `F`, which is only a marker.
 impl<T: Real, F> Clone for Linear<T, F> {
     fn clone(&self) -> Self {
-        Self::of(self.coefficients.clone(), self.intercepts.clone(), self.report.clone()).with_link(self.link)
+        Self::of(
+            self.coefficients.clone(),
+            self.intercepts.clone(),
+            self.report.clone(),
+        )
+        .with_link(self.link)
     }
 }
 
 /// Equal scorers have the same coefficients, intercepts and link. How each was fitted does not count.
 impl<T: Real, F> PartialEq for Linear<T, F> {
     fn eq(&self, other: &Self) -> bool {
-        self.coefficients == other.coefficients && self.intercepts == other.intercepts && self.link == other.link
+        self.coefficients == other.coefficients
+            && self.intercepts == other.intercepts
+            && self.link == other.link
     }
 }
 

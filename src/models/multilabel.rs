@@ -63,7 +63,11 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T>> MultilabelModel<L, S> {
             InvalidSetting,
             "a threshold is no probability: give each in [0, 1]"
         );
-        self.with_thresholds(Vec::from_iter(thresholds.iter().map(|p| (p / (1.0 - p)).ln().clamp(f64::MIN, f64::MAX))))
+        self.with_thresholds(Vec::from_iter(
+            thresholds
+                .iter()
+                .map(|p| (p / (1.0 - p)).ln().clamp(f64::MIN, f64::MAX)),
+        ))
     }
 
     /// A row for each row, and a column for each label. They are log-odds if the model has probabilities, and have any
@@ -78,12 +82,21 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T>> MultilabelModel<L, S> {
             limits::SCORES
         );
         let offsets = x.offsets.take();
-        let count = offsets.as_ref().map_or(rows * labels, |offsets| offsets.len());
-        ensure!(count == rows * labels, Shape, "there are {count} offsets: give one for each row and label");
+        let count = offsets
+            .as_ref()
+            .map_or(rows * labels, |offsets| offsets.len());
+        ensure!(
+            count == rows * labels,
+            Shape,
+            "there are {count} offsets: give one for each row and label"
+        );
         let mut all = DMatrix::zeros(rows, labels);
         for (label, member) in self.members.iter().enumerate() {
-            x.offsets = offsets.as_ref().map(|offsets| Arc::new(offsets[label * rows..][..rows].to_vec()));
-            all.column_mut(label).copy_from_slice(&member.event_odds(&member.checked(&x, S::logits)?));
+            x.offsets = offsets
+                .as_ref()
+                .map(|offsets| Arc::new(offsets[label * rows..][..rows].to_vec()));
+            all.column_mut(label)
+                .copy_from_slice(&member.event_odds(&member.checked(&x, S::logits)?));
         }
         Ok(all)
     }
@@ -106,7 +119,8 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T>> MultilabelModel<L, S> {
     pub fn predict<X: AsFeatures<Scalar = T> + ?Sized>(&self, x: &X) -> Result<Vec<Vec<L>>> {
         let scores = self.predicted_scores(&x.as_features()?)?;
         let given = |row: usize| {
-            let above = (0..self.labels.len()).filter(|&label| scores[(row, label)].to_f64() > self.thresholds[label]);
+            let above = (0..self.labels.len())
+                .filter(|&label| scores[(row, label)].to_f64() > self.thresholds[label]);
             above.map(|label| self.labels[label].clone()).collect()
         };
         Ok((0..scores.nrows()).map(given).collect())

@@ -24,16 +24,28 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T> + LogOdds> Model<L, S> {
     ///
     /// # Errors
     /// Also if the model has no such class.
-    pub fn probability_of<X: AsFeatures<Scalar = T> + ?Sized>(&self, x: &X, class: impl Into<L>) -> Result<Vec<T>>
+    pub fn probability_of<X: AsFeatures<Scalar = T> + ?Sized>(
+        &self,
+        x: &X,
+        class: impl Into<L>,
+    ) -> Result<Vec<T>>
     where
         L: Label,
     {
         let column = place_of(&self.classes, &class.into())?;
-        Ok(self.probabilities(x)?.column(column).iter().copied().collect())
+        Ok(self
+            .probabilities(x)?
+            .column(column)
+            .iter()
+            .copied()
+            .collect())
     }
 
     /// The logarithms of the [`probabilities`](Self::probabilities), which stay accurate where those round to 0 or 1.
-    pub fn log_probabilities<X: AsFeatures<Scalar = T> + ?Sized>(&self, x: &X) -> Result<DMatrix<T>> {
+    pub fn log_probabilities<X: AsFeatures<Scalar = T> + ?Sized>(
+        &self,
+        x: &X,
+    ) -> Result<DMatrix<T>> {
         Ok(self.by_class(&self.predicted(&x.as_features()?, S::logits)?, true))
     }
 
@@ -51,15 +63,25 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T> + LogOdds> Model<L, S> {
     ///
     /// # Errors
     /// Also if the model has no record of that.
-    pub fn unbalanced_probabilities<X: AsFeatures<Scalar = T> + ?Sized>(&self, x: &X) -> Result<DMatrix<T>> {
-        Ok(self.by_class(&self.predicted(&x.as_features()?, S::unbalanced_logits)?, false))
+    pub fn unbalanced_probabilities<X: AsFeatures<Scalar = T> + ?Sized>(
+        &self,
+        x: &X,
+    ) -> Result<DMatrix<T>> {
+        Ok(self.by_class(
+            &self.predicted(&x.as_features()?, S::unbalanced_logits)?,
+            false,
+        ))
     }
 
     /// The [`event`](Self::event) where its probability is above `threshold`, and else the other class.
     ///
     /// # Errors
     /// Also if there are more than two classes, the event is not known, or the threshold is not in `[0, 1]`.
-    pub fn predict_at<X: AsFeatures<Scalar = T> + ?Sized>(&self, x: &X, threshold: f64) -> Result<Vec<L>> {
+    pub fn predict_at<X: AsFeatures<Scalar = T> + ?Sized>(
+        &self,
+        x: &X,
+        threshold: f64,
+    ) -> Result<Vec<L>> {
         ensure!(
             (0.0..=1.0).contains(&threshold),
             InvalidSetting,
@@ -72,11 +94,22 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T> + LogOdds> Model<L, S> {
             self.classes.len()
         );
         let way_out = "Set `event` on the dataset, or use the model's `with_event`";
-        let event = self.event.ok_or_else(|| which_event(&self.classes, "a threshold", way_out))?;
+        let event = self
+            .event
+            .ok_or_else(|| which_event(&self.classes, "a threshold", way_out))?;
         let odds = self.event_odds(&self.predicted(&x.as_features()?, S::logits)?);
         let cut = (threshold / (1.0 - threshold)).ln();
-        let class = |odds: T| if odds.to_f64() > cut { event } else { 1 - event };
-        Ok(odds.into_iter().map(|odds| self.classes[class(odds)].clone()).collect())
+        let class = |odds: T| {
+            if odds.to_f64() > cut {
+                event
+            } else {
+                1 - event
+            }
+        };
+        Ok(odds
+            .into_iter()
+            .map(|odds| self.classes[class(odds)].clone())
+            .collect())
     }
 }
 
@@ -84,7 +117,13 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T>> Model<L, S> {
     /// Each row's logit for the scored one of two classes against the other. A softmax has a logit for each.
     pub(super) fn event_odds(&self, logits: &DMatrix<T>) -> Vec<T> {
         let (event, other) = (self.scored_class(), 1 - self.scored_class());
-        let odds = |i: usize| if logits.ncols() == 1 { logits[i] } else { logits[(i, event)] - logits[(i, other)] };
+        let odds = |i: usize| {
+            if logits.ncols() == 1 {
+                logits[i]
+            } else {
+                logits[(i, event)] - logits[(i, other)]
+            }
+        };
         (0..logits.nrows()).map(odds).collect()
     }
 
@@ -107,7 +146,11 @@ impl<T: Real, L: Clone, F: LogOdds> Model<L, Linear<T, F>> {
 }
 
 pub(super) fn normalize<T: Real>(logits: &DMatrix<T>, logarithms: bool) -> DMatrix<T> {
-    let values = probabilities(&T::erase(logits.as_slice()).widen(), logits.nrows(), logarithms);
+    let values = probabilities(
+        &T::erase(logits.as_slice()).widen(),
+        logits.nrows(),
+        logarithms,
+    );
     let mut matrix = DMatrix::from_vec(logits.nrows(), logits.ncols().max(2), T::narrow(values));
     if logarithms {
         // The difference of two finite scores can overflow.

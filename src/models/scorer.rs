@@ -74,12 +74,17 @@ pub trait Scorer: Send + Sync {
 }
 
 pub(crate) fn not_balanced() -> Error {
-    fail!(Unsupported, "this model has no record that its classes were balanced: use `probabilities`")
+    fail!(
+        Unsupported,
+        "this model has no record that its classes were balanced: use `probabilities`"
+    )
 }
 
 /// Adds the offsets that some rows have, if any, to their scores.
 pub(super) fn add_offsets<T: Real>(scores: &mut DMatrix<T>, x: &Features<'_, T>) -> Result<()> {
-    let Some(offsets) = &x.offsets else { return Ok(()) };
+    let Some(offsets) = &x.offsets else {
+        return Ok(());
+    };
     ensure!(
         offsets.len() == scores.len(),
         Shape,
@@ -95,7 +100,9 @@ pub(super) fn add_offsets<T: Real>(scores: &mut DMatrix<T>, x: &Features<'_, T>)
 
 /// Subtracts from each column of logits what balancing has added to it.
 pub(super) fn unbalance<T: Real>(mut logits: DMatrix<T>, report: &Report) -> Result<DMatrix<T>> {
-    let shifts = report.balancing_shifts(logits.ncols()).ok_or_else(not_balanced)?;
+    let shifts = report
+        .balancing_shifts(logits.ncols())
+        .ok_or_else(not_balanced)?;
     for (mut column, shift) in logits.column_iter_mut().zip(shifts) {
         column.apply(|logit| *logit = finite(logit.to_f64() - shift));
     }
@@ -103,7 +110,11 @@ pub(super) fn unbalance<T: Real>(mut logits: DMatrix<T>, report: &Report) -> Res
 }
 
 /// The scores of all rows, one output after the other.
-fn product<T: Real>(design: &Design<'_>, coefficients: &[T], intercepts: &[f64]) -> Result<Vec<f64>> {
+fn product<T: Real>(
+    design: &Design<'_>,
+    coefficients: &[T],
+    intercepts: &[f64],
+) -> Result<Vec<f64>> {
     let (rows, outputs) = (design.rows(), intercepts.len());
     ensure!(
         rows.saturating_mul(outputs) <= limits::SCORES,
@@ -112,7 +123,10 @@ fn product<T: Real>(design: &Design<'_>, coefficients: &[T], intercepts: &[f64])
         limits::SCORES
     );
     // The kernels take `f64` coefficients, and converting them all may cost far more than a few sparse rows do.
-    let mut scores = if T::SINGLE && design.is_sparse() && rows * (design.row_length() + 1) < design.features() {
+    let mut scores = if T::SINGLE
+        && design.is_sparse()
+        && rows * (design.row_length() + 1) < design.features()
+    {
         entry_by_entry(design, coefficients, outputs)
     } else {
         design.scores(&T::erase(coefficients).widen(), outputs, Precision::Fast)
@@ -120,12 +134,20 @@ fn product<T: Real>(design: &Design<'_>, coefficients: &[T], intercepts: &[f64])
     for (plane, intercept) in scores.chunks_exact_mut(rows.max(1)).zip(intercepts) {
         plane.iter_mut().for_each(|score| *score += intercept);
     }
-    let largest = if design.is_single() { f64::from(f32::MAX) } else { f64::MAX };
+    let largest = if design.is_single() {
+        f64::from(f32::MAX)
+    } else {
+        f64::MAX
+    };
     match vector::all_within(&scores, largest) {
         true => Ok(scores),
         false => Err(unusable(
             design,
-            scores.iter().position(|score| !vector::all_within(&[*score], largest)).unwrap_or(0) % rows,
+            scores
+                .iter()
+                .position(|score| !vector::all_within(&[*score], largest))
+                .unwrap_or(0)
+                % rows,
         )),
     }
 }
@@ -135,7 +157,8 @@ fn entry_by_entry<T: Real>(design: &Design<'_>, coefficients: &[T], outputs: usi
     for row in 0..design.rows() {
         design.for_each(row, |j, x| {
             let own = scores[row..].iter_mut().step_by(design.rows());
-            own.zip(&coefficients[j * outputs..]).for_each(|(score, &w)| *score += x * w.to_f64());
+            own.zip(&coefficients[j * outputs..])
+                .for_each(|(score, &w)| *score += x * w.to_f64());
         });
     }
     scores
@@ -148,7 +171,11 @@ impl<T: Real, F> Scorer for Linear<T, F> {
         if x.columns() != self.coefficients.ncols() {
             return Err(wrong_width(x.columns(), self.coefficients.ncols()));
         }
-        let scores = product(&x.design, self.coefficients.as_slice(), &T::erase(self.intercepts.as_slice()).widen())?;
+        let scores = product(
+            &x.design,
+            self.coefficients.as_slice(),
+            &T::erase(self.intercepts.as_slice()).widen(),
+        )?;
         let mut scores = DMatrix::from_vec(x.rows(), self.intercepts.len(), T::narrow(scores));
         add_offsets(&mut scores, x)?;
         Ok(scores)
@@ -171,9 +198,18 @@ impl<T: Real, F> Scorer for Linear<T, F> {
             return None;
         }
         let mut report = self.report.clone();
-        report.class_factors = report.class_factors.map(|factors| factors.iter().rev().copied().collect());
+        report.class_factors = report
+            .class_factors
+            .map(|factors| factors.iter().rev().copied().collect());
         let negative = |w: T| T::zero() - w;
-        Some(Self::of(self.coefficients.map(negative), self.intercepts.map(negative), report).with_link(self.link))
+        Some(
+            Self::of(
+                self.coefficients.map(negative),
+                self.intercepts.map(negative),
+                report,
+            )
+            .with_link(self.link),
+        )
     }
 
     fn logits_are_scores(&self) -> bool {
@@ -189,7 +225,11 @@ impl<T: Real, F> Scorer for Linear<T, F> {
     }
 
     fn to_linear(&self) -> Option<Linear<T>> {
-        let copy = Linear::of(self.coefficients.clone(), self.intercepts.clone(), Report::new(Termination::Given));
+        let copy = Linear::of(
+            self.coefficients.clone(),
+            self.intercepts.clone(),
+            Report::new(Termination::Given),
+        );
         Some(copy.with_link(self.link))
     }
 }

@@ -4,7 +4,8 @@ use super::lbfgs::Lbfgs;
 use crate::optimizers::problem::{Capability, Optimizer, Problem};
 use crate::outcomes::{Result, Termination};
 use crate::solver::{
-    LOOSE, Route, RowSpace, run_joint_newton, run_newton, run_newton_cg, run_preconditioned_lbfgs, start_in_row_space,
+    LOOSE, Route, RowSpace, run_joint_newton, run_newton, run_newton_cg, run_preconditioned_lbfgs,
+    start_in_row_space,
 };
 
 /// The default optimizer. It picks and combines methods from the problem's shape and the progress that it sees.
@@ -43,7 +44,11 @@ impl Optimizer for Auto {
     fn minimize(&self, problem: &mut Problem<'_>, w: &mut DVector<f64>) -> Result<Termination> {
         problem.run(self, None, w, |problem, w| {
             follow(
-                Route::choose(problem.function.shape(), &problem.function.penalty, problem.function.passes()),
+                Route::choose(
+                    problem.function.shape(),
+                    &problem.function.penalty,
+                    problem.function.passes(),
+                ),
                 problem,
                 w,
             )
@@ -55,23 +60,46 @@ impl Optimizer for Auto {
     }
 }
 
-pub(crate) fn follow(route: Route, problem: &mut Problem<'_>, w: &mut DVector<f64>) -> Result<Termination> {
-    let Problem { function, monitor, row_space, .. } = problem;
+pub(crate) fn follow(
+    route: Route,
+    problem: &mut Problem<'_>,
+    w: &mut DVector<f64>,
+) -> Result<Termination> {
+    let Problem {
+        function,
+        monitor,
+        row_space,
+        ..
+    } = problem;
     match (route, function.risk()) {
         (Route::ProximalNewton | Route::WorkingSet, _) => problem.run_proximal(route, w),
         (Route::Lbfgs, _) => Lbfgs::new().minimize(problem, w),
-        (Route::PreconditionedLbfgs(plan), Some(risk)) => run_preconditioned_lbfgs(function, monitor, risk, plan, w),
+        (Route::PreconditionedLbfgs(plan), Some(risk)) => {
+            run_preconditioned_lbfgs(function, monitor, risk, plan, w)
+        }
         (Route::RowSpace, Some(risk)) => {
             if let Some(shard) = risk.in_memory() {
-                *row_space = row_space.take().or_else(|| RowSpace::new(shard, &function.penalty));
-                row_space.iter().try_for_each(|space| start_in_row_space(function, monitor, shard, space, w))?;
+                *row_space = row_space
+                    .take()
+                    .or_else(|| RowSpace::new(shard, &function.penalty));
+                row_space
+                    .iter()
+                    .try_for_each(|space| start_in_row_space(function, monitor, shard, space, w))?;
             }
-            follow(Route::on_all_columns(risk.shape(), &function.penalty), problem, w)
+            follow(
+                Route::on_all_columns(risk.shape(), &function.penalty),
+                problem,
+                w,
+            )
         }
-        (Route::Newton, Some(risk)) if risk.shape().joint => run_joint_newton(function, monitor, risk, w),
+        (Route::Newton, Some(risk)) if risk.shape().joint => {
+            run_joint_newton(function, monitor, risk, w)
+        }
         (Route::Newton | Route::PreconditionedLbfgs(_) | Route::RowSpace, _) => {
             function.descend(w, |here| run_newton(function, monitor, here, LOOSE))
         }
-        (Route::NewtonCg, _) => function.descend(w, |here| run_newton_cg(function, monitor, here, true)),
+        (Route::NewtonCg, _) => {
+            function.descend(w, |here| run_newton_cg(function, monitor, here, true))
+        }
     }
 }

@@ -25,13 +25,20 @@ pub struct GradientDescent {
 impl GradientDescent {
     /// Descent at the learning rate `η`.
     pub fn new(rate: f64) -> Self {
-        Self { rate, normalized: false, steps: None }
+        Self {
+            rate,
+            normalized: false,
+            steps: None,
+        }
     }
 
     /// Makes every step the same length: `w ← w − η·∇F/‖∇F‖`.
     #[must_use]
     pub fn normalized(self) -> Self {
-        Self { normalized: true, ..self }
+        Self {
+            normalized: true,
+            ..self
+        }
     }
 
     steps_setter!();
@@ -51,7 +58,11 @@ impl Optimizer for GradientDescent {
                     let rose = !self.normalized && value - start > 1e-6 * start.abs();
                     return if rose { Err(diverged(value)) } else { Ok(end) };
                 }
-                let length = if self.normalized { gradient.norm().max(1e-300) } else { 1.0 };
+                let length = if self.normalized {
+                    gradient.norm().max(1e-300)
+                } else {
+                    1.0
+                };
                 w.axpy(-self.rate / length, &gradient, 1.0);
             }
         })

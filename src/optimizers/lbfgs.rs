@@ -20,7 +20,10 @@ pub struct Lbfgs {
 
 impl Default for Lbfgs {
     fn default() -> Self {
-        Self { memory: 10, steps: None }
+        Self {
+            memory: 10,
+            steps: None,
+        }
     }
 }
 
@@ -33,7 +36,10 @@ impl Lbfgs {
     /// Sets how many past steps are kept. Each takes three vectors.
     #[must_use]
     pub fn memory(self, steps: usize) -> Self {
-        Self { memory: steps, ..self }
+        Self {
+            memory: steps,
+            ..self
+        }
     }
 
     steps_setter!();
@@ -41,14 +47,24 @@ impl Lbfgs {
     fn descend(&self, problem: &mut Problem<'_>, here: &mut Point) -> Result<Termination> {
         loop {
             // The diagonal changes most in the first steps, so each one is kept longer than the last.
-            let (diagonal, steps) = (Jacobi::new(&problem.function, &here.w)?, 3 * problem.monitor.iterations() + 16);
+            let (diagonal, steps) = (
+                Jacobi::new(&problem.function, &here.w)?,
+                3 * problem.monitor.iterations() + 16,
+            );
             let mut pairs = SecantPairs::default();
             for _ in 0..steps {
                 let direction = pairs.direction(&here.gradient, &diagonal);
                 let near = here.decrement(&direction) <= problem.target(here.value);
-                let findings =
-                    if near && problem.claim_audit() { problem.audit(here.clone())? } else { Findings::default() };
-                if let Some(end) = problem.monitor.conclude(&problem.function, &here.w, here.value, findings)? {
+                let findings = if near && problem.claim_audit() {
+                    problem.audit(here.clone())?
+                } else {
+                    Findings::default()
+                };
+                if let Some(end) =
+                    problem
+                        .monitor
+                        .conclude(&problem.function, &here.w, here.value, findings)?
+                {
                     return Ok(end);
                 }
                 match wolfe(&problem.function, here, &direction, LOOSE)? {
@@ -63,7 +79,11 @@ impl Lbfgs {
 
 impl Optimizer for Lbfgs {
     fn minimize(&self, problem: &mut Problem<'_>, w: &mut DVector<f64>) -> Result<Termination> {
-        ensure!(self.memory > 0, InvalidSetting, "`memory` is 0: L-BFGS needs to keep at least one step");
+        ensure!(
+            self.memory > 0,
+            InvalidSetting,
+            "`memory` is 0: L-BFGS needs to keep at least one step"
+        );
         problem.run(self, self.steps, w, |problem, w| {
             problem.monitor.ran(Method::Lbfgs);
             let mut here = problem.function.start(w)?;

@@ -33,11 +33,15 @@ impl ProximalNewton {
 
 impl Optimizer for ProximalNewton {
     fn minimize(&self, problem: &mut Problem<'_>, w: &mut DVector<f64>) -> Result<Termination> {
-        problem
-            .run(self, self.steps, w, |problem, w| problem.run_proximal(Route::proximal(problem.function.shape()), w))
+        problem.run(self, self.steps, w, |problem, w| {
+            problem.run_proximal(Route::proximal(problem.function.shape()), w)
+        })
     }
 
     fn supports(&self, capability: Capability) -> bool {
-        matches!(capability, Capability::L1 | Capability::Groups | Capability::Bounds | Capability::Centering)
+        matches!(
+            capability,
+            Capability::L1 | Capability::Groups | Capability::Bounds | Capability::Centering
+        )
     }
 }

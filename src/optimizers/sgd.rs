@@ -38,13 +38,21 @@ enum Length {
 impl Optimizer for Sgd {
     fn minimize(&self, problem: &mut Problem<'_>, w: &mut DVector<f64>) -> Result<Termination> {
         positive("rate", self.rate).and(non_negative("decay", self.decay))?;
-        ensure!(self.batch > 0, InvalidSetting, "`batch` is 0: a step needs at least one row");
+        ensure!(
+            self.batch > 0,
+            InvalidSetting,
+            "`batch` is 0: a step needs at least one row"
+        );
         problem.monitor.ran(Method::Sgd);
         let terms = problem.term_count();
         let (batch, mut order) = (self.batch.min(terms), self.order.sequence(terms, self.seed));
         let epoch = terms.div_ceil(batch);
         let steps = self.length.map(|length| length.steps(epoch));
-        let first_averaged = if self.averaged { steps.unwrap_or(0) / 2 } else { usize::MAX };
+        let first_averaged = if self.averaged {
+            steps.unwrap_or(0) / 2
+        } else {
+            usize::MAX
+        };
         problem.run(self, steps, w, |problem, w| {
             let (mut point, mut mean, mut gradient, mut t) = (w.clone(), w.clone(), w.clone(), 0);
             let mut lazy = LazyIterate::new(&problem.function, w);
@@ -52,10 +60,12 @@ impl Optimizer for Sgd {
                 let count = epoch.min(steps.unwrap_or(usize::MAX) - t);
                 let rows = Vec::from_iter(order.by_ref().take(count * batch));
                 let schedule = &|step: usize| (self.rate_at(t + step), t + step >= first_averaged);
-                let known =
-                    lazy.as_mut().and_then(|lazy| lazy.steps_beside_value(w.as_slice(), &rows, batch, schedule));
-                let value =
-                    known.filter(|value| value.is_finite()).map_or_else(|| problem.evaluate(w, &mut gradient), Ok)?;
+                let known = lazy
+                    .as_mut()
+                    .and_then(|lazy| lazy.steps_beside_value(w.as_slice(), &rows, batch, schedule));
+                let value = known
+                    .filter(|value| value.is_finite())
+                    .map_or_else(|| problem.evaluate(w, &mut gradient), Ok)?;
                 if let Some(end) = problem.check(w, value, &gradient)? {
                     return Ok(end);
                 }
@@ -74,7 +84,9 @@ impl Optimizer for Sgd {
                 }
                 t += count;
                 problem.count_steps(count);
-                *w = lazy.as_mut().map_or_else(|| mean.clone(), LazyIterate::result);
+                *w = lazy
+                    .as_mut()
+                    .map_or_else(|| mean.clone(), LazyIterate::result);
             }
         })
     }
@@ -92,7 +104,15 @@ impl Length {
 impl Sgd {
     /// Descent at the learning rate `η`, on single rows drawn at random. For scaled columns, 0.1 is the usual start.
     pub fn new(rate: f64) -> Self {
-        Self { rate, decay: 0.0, batch: 1, order: Order::Random, averaged: false, seed: 0, length: None }
+        Self {
+            rate,
+            decay: 0.0,
+            batch: 1,
+            order: Order::Random,
+            averaged: false,
+            seed: 0,
+            length: None,
+        }
     }
 
     fn rate_at(&self, step: usize) -> f64 {
@@ -102,13 +122,19 @@ impl Sgd {
     /// Stops after this many steps at the latest, in place of a number of epochs.
     #[must_use]
     pub fn steps(self, steps: usize) -> Self {
-        Self { length: Some(Length::Steps(steps)), ..self }
+        Self {
+            length: Some(Length::Steps(steps)),
+            ..self
+        }
     }
 
     /// Stops after this many passes' worth of rows at the latest, in place of a number of steps.
     #[must_use]
     pub fn epochs(self, epochs: usize) -> Self {
-        Self { length: Some(Length::Epochs(epochs)), ..self }
+        Self {
+            length: Some(Length::Epochs(epochs)),
+            ..self
+        }
     }
 
     /// Sets the order of the rows.
@@ -120,7 +146,10 @@ impl Sgd {
     /// Makes each step follow the mean gradient of this many rows, or of all if there are fewer.
     #[must_use]
     pub fn batch(self, rows: usize) -> Self {
-        Self { batch: rows, ..self }
+        Self {
+            batch: rows,
+            ..self
+        }
     }
 
     /// Makes the rate `η/(1 + decay·t)` at step `t`. With an L2 penalty, `decay = η·l2` is the classic choice.
@@ -133,7 +162,10 @@ impl Sgd {
     /// the first half is left out.
     #[must_use]
     pub fn averaged(self) -> Self {
-        Self { averaged: true, ..self }
+        Self {
+            averaged: true,
+            ..self
+        }
     }
 
     /// Seeds the random order. The default is 0.

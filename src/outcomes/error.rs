@@ -116,7 +116,10 @@ impl Error {
     /// assert!(error.source().is_some_and(|cause| cause.is::<std::num::ParseIntError>()));
     /// ```
     #[must_use]
-    pub fn with_source(mut self, source: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+    pub fn with_source(
+        mut self,
+        source: impl Into<Box<dyn std::error::Error + Send + Sync>>,
+    ) -> Self {
         self.0.source = Some(Cause(source.into().into()));
         self
     }
@@ -200,6 +203,10 @@ pub(crate) fn non_negative(setting: &str, value: f64) -> Result<()> {
 }
 
 pub(crate) fn positive(setting: &str, value: f64) -> Result<()> {
-    ensure!(value > 0.0 && value.is_finite(), InvalidSetting, "`{setting}` is {value}: give a finite number above 0");
+    ensure!(
+        value > 0.0 && value.is_finite(),
+        InvalidSetting,
+        "`{setting}` is {value}: give a finite number above 0"
+    );
     Ok(())
 }

@@ -70,7 +70,12 @@ impl Gap {
 
 impl fmt::Display for Gap {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:.1e} ({})", self.value, if self.proved { "proved" } else { "estimated" })
+        write!(
+            f,
+            "{:.1e} ({})",
+            self.value,
+            if self.proved { "proved" } else { "estimated" }
+        )
     }
 }
 
@@ -135,14 +140,31 @@ pub struct Report {
 /// Equal reports tell of the same steps, however long those took.
 impl PartialEq for Report {
     fn eq(&self, other: &Self) -> bool {
-        let Self { termination, last, history, aliased, .. } = self;
-        (termination, last, history, aliased) == (&other.termination, &other.last, &other.history, &other.aliased)
+        let Self {
+            termination,
+            last,
+            history,
+            aliased,
+            ..
+        } = self;
+        (termination, last, history, aliased)
+            == (
+                &other.termination,
+                &other.last,
+                &other.history,
+                &other.aliased,
+            )
     }
 }
 
 impl Report {
     pub(crate) fn new(termination: Termination) -> Self {
-        let last = Progress { iterations: 0, passes: 0.0, objective: 0.0, gap: None };
+        let last = Progress {
+            iterations: 0,
+            passes: 0.0,
+            objective: 0.0,
+            gap: None,
+        };
         Self {
             termination,
             last,
@@ -169,29 +191,43 @@ impl Report {
     pub(crate) fn balancing_shifts(&self, logits: usize) -> Option<Vec<f64>> {
         match self.class_factors.as_deref()? {
             [other, event] if logits == 1 => Some(vec![event.ln() - other.ln()]),
-            factors => (factors.len() == logits).then(|| factors.iter().map(|factor| factor.ln()).collect()),
+            factors => (factors.len() == logits)
+                .then(|| factors.iter().map(|factor| factor.ln()).collect()),
         }
     }
 
     /// One report for several fits: counts and objectives add up, and the worst ending and gap stand for all.
     pub(crate) fn total<'a>(reports: impl IntoIterator<Item = &'a Self>) -> Self {
         let mut reports = reports.into_iter();
-        let Some(first) = reports.next() else { return Self::new(Termination::Given) };
-        let mut total = Self { history: Vec::new(), ..first.clone() };
+        let Some(first) = reports.next() else {
+            return Self::new(Termination::Given);
+        };
+        let mut total = Self {
+            history: Vec::new(),
+            ..first.clone()
+        };
         for report in reports {
             total.termination = match (total.termination, report.termination) {
                 (Termination::Unproved, Termination::Converged) => Termination::Unproved,
-                (Termination::Converged | Termination::Separated | Termination::Unproved, next) => next,
+                (Termination::Converged | Termination::Separated | Termination::Unproved, next) => {
+                    next
+                }
                 (first, _) => first,
             };
             total.last.iterations = total.last.iterations.saturating_add(report.last.iterations);
             total.last.passes += report.last.passes;
             total.last.objective += report.last.objective;
             let gaps = total.last.gap.zip(report.last.gap);
-            total.last.gap = gaps.map(|(a, b)| Gap { value: a.value.max(b.value), proved: a.proved && b.proved });
+            total.last.gap = gaps.map(|(a, b)| Gap {
+                value: a.value.max(b.value),
+                proved: a.proved && b.proved,
+            });
             total.elapsed = total.elapsed.saturating_add(report.elapsed);
             total.aliased.extend(&report.aliased);
-            report.methods.iter().for_each(|name| total.list_method(name.clone()));
+            report
+                .methods
+                .iter()
+                .for_each(|name| total.list_method(name.clone()));
         }
         total.aliased.sort_unstable();
         total.aliased.dedup();
@@ -272,8 +308,17 @@ impl Report {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Progress { iterations, passes, objective, gap } = self.last;
-        write!(f, "{} after {iterations} iterations and {passes:.1} passes", self.termination)?;
+        let Progress {
+            iterations,
+            passes,
+            objective,
+            gap,
+        } = self.last;
+        write!(
+            f,
+            "{} after {iterations} iterations and {passes:.1} passes",
+            self.termination
+        )?;
         write!(f, " in {:.1?}; objective {objective:.9}", self.elapsed)?;
         if let Some(gap) = gap {
             write!(f, ", gap {gap}")?;
@@ -292,7 +337,11 @@ impl fmt::Display for Report {
             write!(f, "; by {}", self.methods.join(", "))?;
         }
         if !self.aliased.is_empty() {
-            write!(f, "; rank-deficient, with aliased columns {}", listing(&self.aliased))?;
+            write!(
+                f,
+                "; rank-deficient, with aliased columns {}",
+                listing(&self.aliased)
+            )?;
         }
         Ok(())
     }

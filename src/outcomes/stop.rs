@@ -18,7 +18,11 @@ impl StopFlag {
 
     /// For a job whose result needs all of its fits.
     pub fn check(&self) -> Result<()> {
-        if self.is_raised() { Err(Self::error()) } else { Ok(()) }
+        if self.is_raised() {
+            Err(Self::error())
+        } else {
+            Ok(())
+        }
     }
 
     pub fn error() -> Error {

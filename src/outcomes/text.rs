@@ -5,7 +5,12 @@ use std::fmt::{self, Display};
 /// Joins the first few items for a message, and counts the rest.
 pub(crate) fn listing(items: impl IntoIterator<Item = impl Display>) -> String {
     let mut items = items.into_iter();
-    let shown = items.by_ref().take(6).map(|item| item.to_string()).collect::<Vec<_>>().join(", ");
+    let shown = items
+        .by_ref()
+        .take(6)
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(", ");
     match items.count() {
         0 => shown,
         more => format!("{shown} and {more} more"),
@@ -15,20 +20,43 @@ pub(crate) fn listing(items: impl IntoIterator<Item = impl Display>) -> String {
 /// Writes aligned columns: the first to the left, the others to the right. A control character in a cell is escaped.
 pub(crate) fn write_table(f: &mut fmt::Formatter<'_>, rows: &[Vec<String>]) -> fmt::Result {
     let escape = |cell: &String| {
-        cell.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.into() }).collect()
+        cell.chars()
+            .map(|c| {
+                if c.is_control() {
+                    c.escape_default().to_string()
+                } else {
+                    c.into()
+                }
+            })
+            .collect()
     };
-    let rows: Vec<Vec<String>> = rows.iter().map(|row| row.iter().map(escape).collect()).collect();
+    let rows: Vec<Vec<String>> = rows
+        .iter()
+        .map(|row| row.iter().map(escape).collect())
+        .collect();
     let width = |column: usize| {
-        rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max().unwrap_or(0)
+        rows.iter()
+            .filter_map(|row| row.get(column))
+            .map(|cell| cell.chars().count())
+            .max()
+            .unwrap_or(0)
     };
     // Formatting cannot pad to more than 65,535 places.
-    let widths: Vec<usize> = (0..rows.first().map_or(0, Vec::len)).map(|column| width(column).min(200)).collect();
+    let widths: Vec<usize> = (0..rows.first().map_or(0, Vec::len))
+        .map(|column| width(column).min(200))
+        .collect();
     for row in &rows {
         let cells = row
             .iter()
             .zip(&widths)
             .enumerate()
-            .map(|(n, (cell, &width))| if n == 0 { format!("{cell:width$}") } else { format!("  {cell:>width$}") });
+            .map(|(n, (cell, &width))| {
+                if n == 0 {
+                    format!("{cell:width$}")
+                } else {
+                    format!("  {cell:>width$}")
+                }
+            });
         writeln!(f, "{}", cells.collect::<String>().trim_end())?;
     }
     Ok(())

@@ -24,8 +24,8 @@ mod step;
 #[cfg(test)]
 pub(crate) use auto::{Form, Plan};
 pub(crate) use auto::{
-    Route, run_joint_newton, run_newton, run_newton_cg, run_on_sets, run_preconditioned_lbfgs, run_proximal_newton,
-    run_working_sets, shared_start, start_in_row_space,
+    Route, run_joint_newton, run_newton, run_newton_cg, run_on_sets, run_preconditioned_lbfgs,
+    run_proximal_newton, run_working_sets, shared_start, start_in_row_space,
 };
 pub(crate) use certify::{Evidence, ExactNewton, Excess, Findings, truncated_newton};
 #[cfg(test)]
@@ -35,11 +35,11 @@ pub(crate) use monitor::{Monitor, Stopping};
 pub use penalty::PenaltyTerm;
 pub(crate) use penalty::{Parabola, Penalty, dual_norm, group_minimizer, groups};
 pub(crate) use risk::{
-    Gather, JointRisk, Layout, Outline, Risk, Room, Shape, Shard, Spread, Summand, Thinned, Tie, Tile,
-    check_hessian_size, choose_centre,
+    Gather, JointRisk, Layout, Outline, Risk, Room, Shape, Shard, Spread, Summand, Thinned, Tie,
+    Tile, check_hessian_size, choose_centre,
 };
 pub use risk::{Objective, check_objective};
 pub(crate) use step::{
-    Composite, Cuts, HessianFactor, Jacobi, LOOSE, LazyIterate, Point, RowSpace, SecantPairs, Smooth, backtrack,
-    damped_newton, wolfe,
+    Composite, Cuts, HessianFactor, Jacobi, LOOSE, LazyIterate, Point, RowSpace, SecantPairs,
+    Smooth, backtrack, damped_newton, wolfe,
 };

@@ -41,12 +41,17 @@ impl<'f> Average<'f> {
         }
         let (outline, size) = (fit.risk.outline(), fit.w.len());
         let (order, thresholds, sign) = match fit.ordinal() {
-            Some((_, loss)) => {
-                (loss.order.clone(), loss.thresholds(&fit.w.as_slice()[outline.threshold_unknowns()]), 1.0)
-            }
+            Some((_, loss)) => (
+                loss.order.clone(),
+                loss.thresholds(&fit.w.as_slice()[outline.threshold_unknowns()]),
+                1.0,
+            ),
             None => (vec![fit.class_of(0), 1 - fit.class_of(0)], vec![0.0], -1.0),
         };
-        let bands = order.into_iter().zip(Band::all(outline.properties.link_or_logit(), &thresholds)).collect();
+        let bands = order
+            .into_iter()
+            .zip(Band::all(outline.properties.link_or_logit(), &thresholds))
+            .collect();
         let centred = outline
             .centre
             .iter()
@@ -68,16 +73,27 @@ impl<'f> Average<'f> {
     }
 
     /// Adds a row, given as its rising entries, times a `factor`.
-    pub fn add(&mut self, entries: impl IntoIterator<Item = (usize, f64)>, offset: f64, factor: f64) {
+    pub fn add(
+        &mut self,
+        entries: impl IntoIterator<Item = (usize, f64)>,
+        offset: f64,
+        factor: f64,
+    ) {
         self.load(entries);
         let (fit, layout) = (self.fit, self.fit.risk.layout());
-        let mut scores = Vec::from_iter(
-            (0..layout.outputs)
-                .map(|k| offset + self.row.iter().map(|&(j, x)| x * fit.w[layout.unknown(j, k)]).sum::<f64>()),
-        );
+        let mut scores = Vec::from_iter((0..layout.outputs).map(|k| {
+            offset
+                + self
+                    .row
+                    .iter()
+                    .map(|&(j, x)| x * fit.w[layout.unknown(j, k)])
+                    .sum::<f64>()
+        }));
         if self.scale == Scale::Score {
-            for (output, score) in
-                scores.into_iter().enumerate().filter(|&(output, _)| !layout.is_multinomial() || output != fit.base)
+            for (output, score) in scores
+                .into_iter()
+                .enumerate()
+                .filter(|&(output, _)| !layout.is_multinomial() || output != fit.base)
             {
                 self.values[fit.class_of(output)] += factor * score;
                 self.add_slope(fit.class_of(output), output, factor);
@@ -85,9 +101,18 @@ impl<'f> Average<'f> {
         } else if layout.is_multinomial() {
             softmax_row(&mut scores);
             for (class, &p) in scores.iter().enumerate() {
-                let others = || scores.iter().enumerate().filter(|&(other, _)| other != class);
+                let others = || {
+                    scores
+                        .iter()
+                        .enumerate()
+                        .filter(|&(other, _)| other != class)
+                };
                 self.values[class] += factor * p;
-                self.add_slope(class, class, factor * p * others().map(|(_, q)| q).sum::<f64>());
+                self.add_slope(
+                    class,
+                    class,
+                    factor * p * others().map(|(_, q)| q).sum::<f64>(),
+                );
                 others().for_each(|(other, q)| self.add_slope(class, other, -factor * p * q));
             }
         } else {
@@ -97,28 +122,43 @@ impl<'f> Average<'f> {
 
     /// Subtracts the centre within each entry, since the sums would have lost the digits of a column of Unix times.
     fn load(&mut self, entries: impl IntoIterator<Item = (usize, f64)>) {
-        let (layout, mut centred) = (self.fit.risk.layout(), self.centred.iter().copied().peekable());
+        let (layout, mut centred) = (
+            self.fit.risk.layout(),
+            self.centred.iter().copied().peekable(),
+        );
         self.row.clear();
         for (j, mut x) in entries {
             while let Some((column, centre)) = centred.next_if(|&(column, _)| column <= j) {
-                if column == j { x -= centre } else { self.row.push((column, -centre)) }
+                if column == j {
+                    x -= centre
+                } else {
+                    self.row.push((column, -centre))
+                }
             }
             self.row.push((j, x));
         }
-        self.row.extend(centred.map(|(column, centre)| (column, -centre)));
-        self.row.extend(layout.intercept.then_some((layout.features, 1.0)));
+        self.row
+            .extend(centred.map(|(column, centre)| (column, -centre)));
+        self.row
+            .extend(layout.intercept.then_some((layout.features, 1.0)));
     }
 
     fn add_band(&mut self, rank: usize, score: f64, factor: f64) {
         let (class, band) = self.bands[rank];
-        let BandLoss { value, rates: [lower, upper], .. } = band.loss(self.sign * score);
+        let BandLoss {
+            value,
+            rates: [lower, upper],
+            ..
+        } = band.loss(self.sign * score);
         let part = factor * (-value).exp();
         if part == 0.0 {
             return;
         }
         self.values[class] += part;
         self.add_slope(class, 0, self.sign * part * (lower - upper));
-        let Some((_, loss)) = self.fit.ordinal() else { return };
+        let Some((_, loss)) = self.fit.ordinal() else {
+            return;
+        };
         let first = self.fit.risk.outline().columns();
         for (end, rate) in loss.ends(rank).into_iter().zip([-lower, upper]) {
             if let Some(end) = end {
@@ -128,7 +168,11 @@ impl<'f> Average<'f> {
     }
 
     fn add_slope(&mut self, class: usize, output: usize, slope: f64) {
-        for (unknown, x) in self.row.iter().map(|&(j, x)| (self.fit.risk.layout().unknown(j, output), x)) {
+        for (unknown, x) in self
+            .row
+            .iter()
+            .map(|&(j, x)| (self.fit.risk.layout().unknown(j, output), x))
+        {
             self.gradients[(unknown, class)] += slope * x;
             self.sizes[unknown] += (slope * x).abs();
         }
@@ -137,7 +181,10 @@ impl<'f> Average<'f> {
     /// These sums less those of a `base`.
     #[cfg(feature = "frames")]
     pub fn since(&self, base: &Self) -> Self {
-        let mut change = Self { gradients: &self.gradients - &base.gradients, ..self.clone() };
+        let mut change = Self {
+            gradients: &self.gradients - &base.gradients,
+            ..self.clone()
+        };
         crate::kernel::vector::axpy(-1.0, &base.values, &mut change.values);
         crate::kernel::vector::axpy(1.0, &base.sizes, &mut change.sizes);
         change
@@ -152,10 +199,15 @@ impl<'f> Average<'f> {
         self.fit.aliases.iter().all(|alias| {
             (0..layout.outputs).all(|output| {
                 let (mut sum, mut noise) = (0.0, 0.0);
-                for (unknown, factor) in alias.relation.iter().map(|&(j, factor)| (layout.unknown(j, output), factor)) {
+                for (unknown, factor) in alias
+                    .relation
+                    .iter()
+                    .map(|&(j, factor)| (layout.unknown(j, output), factor))
+                {
                     sum += factor * self.gradients[(unknown, class)];
                     noise += factor.abs()
-                        * (ROUNDING[0] * self.gradients[(unknown, class)].abs() + ROUNDING[1] * self.sizes[unknown]);
+                        * (ROUNDING[0] * self.gradients[(unknown, class)].abs()
+                            + ROUNDING[1] * self.sizes[unknown]);
                 }
                 sum.abs() <= noise
             })
@@ -164,7 +216,10 @@ impl<'f> Average<'f> {
 
     pub fn estimate(&self, class: usize) -> Result<Estimate> {
         let gradient = self.gradients.column(class);
-        let (value, variance) = (self.values[class], gradient.dot(&(&self.fit.covariance * gradient)));
+        let (value, variance) = (
+            self.values[class],
+            gradient.dot(&(&self.fit.covariance * gradient)),
+        );
         ensure!(
             value.is_finite() && variance.is_finite(),
             Numerical,
@@ -175,9 +230,19 @@ impl<'f> Average<'f> {
 
     /// A mean probability, and then the limits of Wald's interval for its log-odds.
     pub fn limits(&self, class: usize) -> Result<[f64; 3]> {
-        let rest: f64 = self.values.iter().enumerate().filter(|&(other, _)| other != class).map(|(_, p)| p).sum();
+        let rest: f64 = self
+            .values
+            .iter()
+            .enumerate()
+            .filter(|&(other, _)| other != class)
+            .map(|(_, p)| p)
+            .sum();
         let (p, error) = (self.values[class], self.estimate(class)?.standard_error());
-        let reach = if p * rest > 0.0 { (self.fit.critical_value() * error / (p * rest)).min(f64::MAX) } else { 0.0 };
+        let reach = if p * rest > 0.0 {
+            (self.fit.critical_value() * error / (p * rest)).min(f64::MAX)
+        } else {
+            0.0
+        };
         Ok([0.0, -reach, reach].map(|shift| logistic(p.ln() - rest.ln() + shift)))
     }
 }

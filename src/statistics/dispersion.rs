@@ -57,23 +57,37 @@ impl Fit<'_> {
             "sampling weights are no numbers of trials, and their sandwich errors allow for any spread already"
         );
         let (total, has_shares) = (self.total_weight(), self.saturated_log_likelihood < 0.0);
-        let rows = self
-            .origin
-            .grouped
-            .map_or(if has_shares { self.risk.shape().rows as f64 } else { total }, |grouped| grouped.rows);
+        let rows = self.origin.grouped.map_or(
+            if has_shares {
+                self.risk.shape().rows as f64
+            } else {
+                total
+            },
+            |grouped| grouped.rows,
+        );
         ensure!(
             total > (1.0 + 1e-9) * rows,
             Unsupported,
             "single trials cannot show overdispersion: give successes out of trials, with `Dataset::trials`"
         );
         let spare = (rows - self.free.len() as f64).round();
-        ensure!(spare >= 1.0, InvalidValue, "overdispersion shows only in more rows than there are parameters");
+        ensure!(
+            spare >= 1.0,
+            InvalidValue,
+            "overdispersion shows only in more rows than there are parameters"
+        );
         let pearson = self.risk.sum(&|shard| {
             let loss = shard.expected_derivatives(&shard.scores(self.w.as_slice()));
-            let squares =
-                loss.slopes.iter().zip(&loss.hessians.diagonal).map(|(slope, h)| slope * slope / h.max(1e-250));
+            let squares = loss
+                .slopes
+                .iter()
+                .zip(&loss.hessians.diagonal)
+                .map(|(slope, h)| slope * slope / h.max(1e-250));
             vec![shard.mean(0..shard.rows(), &Vec::from_iter(squares))]
         })?;
-        Ok(Overdispersion(ChiSquaredTest { statistic: total * pearson[0], degrees_of_freedom: spare as usize }))
+        Ok(Overdispersion(ChiSquaredTest {
+            statistic: total * pearson[0],
+            degrees_of_freedom: spare as usize,
+        }))
     }
 }

@@ -34,13 +34,22 @@ impl Terms {
 
     /// Each line has its class and any that it is against, and any ratio with its limits.
     fn sheet(&self) -> Sheet {
-        let (base, limits) = (self.heading.base.map(|base| unquoted(&self.classes[base])), self.limit_names());
+        let (base, limits) = (
+            self.heading.base.map(|base| unquoted(&self.classes[base])),
+            self.limit_names(),
+        );
         let mut header = vec!["class".to_owned()];
         header.extend(base.as_ref().map(|_| "against".to_owned()));
-        header.extend(["term", "estimate", "std. error", self.statistic_name(), "p"].map(str::to_owned));
+        header.extend(
+            ["term", "estimate", "std. error", self.statistic_name(), "p"].map(str::to_owned),
+        );
         header.extend(limits.clone());
         if let Some(ratio) = self.heading.ratio {
-            header.extend([ratio.to_owned()].into_iter().chain(limits.map(|limit| format!("ratio {limit}"))));
+            header.extend(
+                [ratio.to_owned()]
+                    .into_iter()
+                    .chain(limits.map(|limit| format!("ratio {limit}"))),
+            );
         }
         let row = |term: &Term| {
             let mut names = vec![unquoted(&self.classes[term.class])];
@@ -50,7 +59,11 @@ impl Terms {
             if let Some(at) = term.estimate {
                 let [low, high] = at.interval();
                 figures.extend([at.value(), at.standard_error(), at.z()].map(Figure::Number));
-                figures.extend([Figure::PValue(at.p_value()), Figure::Number(low), Figure::Number(high)]);
+                figures.extend([
+                    Figure::PValue(at.p_value()),
+                    Figure::Number(low),
+                    Figure::Number(high),
+                ]);
                 figures.extend(
                     [at.value(), low, high]
                         .into_iter()
@@ -61,7 +74,10 @@ impl Terms {
             figures.resize(header.len() - names.len(), Figure::Absent);
             (names, figures)
         };
-        Sheet { rows: self.iter().map(row).collect(), header }
+        Sheet {
+            rows: self.iter().map(row).collect(),
+            header,
+        }
     }
 
     fn limit_names(&self) -> [String; 2] {
@@ -69,11 +85,21 @@ impl Terms {
     }
 
     fn statistic_name(&self) -> &'static str {
-        if self.iter().filter_map(Term::estimate).any(|estimate| estimate.freedom.is_some()) { "t" } else { "z" }
+        if self
+            .iter()
+            .filter_map(Term::estimate)
+            .any(|estimate| estimate.freedom.is_some())
+        {
+            "t"
+        } else {
+            "z"
+        }
     }
 
     fn is_profiled(&self) -> bool {
-        self.iter().filter_map(Term::estimate).any(|estimate| estimate.profile.is_some())
+        self.iter()
+            .filter_map(Term::estimate)
+            .any(|estimate| estimate.profile.is_some())
     }
 
     /// A table for each class. `cells` gives a term's columns up to its interval, and that interval.
@@ -85,14 +111,36 @@ impl Terms {
         cells: fn(Estimate) -> (Vec<String>, [f64; 2]),
     ) -> fmt::Result {
         for (n, terms) in self.chunk_by(|a, b| a.class == b.class).enumerate() {
-            write!(f, "{}{title} {}", if n > 0 { "\n" } else { "" }, self.classes[terms[0].class])?;
-            self.heading.base.iter().try_for_each(|&base| write!(f, " against {}", self.classes[base]))?;
+            write!(
+                f,
+                "{}{title} {}",
+                if n > 0 { "\n" } else { "" },
+                self.classes[terms[0].class]
+            )?;
+            self.heading
+                .base
+                .iter()
+                .try_for_each(|&base| write!(f, " against {}", self.classes[base]))?;
             writeln!(f)?;
-            let mut rows =
-                vec![[""].iter().chain(header).map(|&name| name.to_owned()).chain(self.limit_names()).collect()];
+            let mut rows = vec![
+                [""].iter()
+                    .chain(header)
+                    .map(|&name| name.to_owned())
+                    .chain(self.limit_names())
+                    .collect(),
+            ];
             for term in terms {
-                let rest = term.estimate.map(cells).map(|(cells, limits)| [cells, limits.map(number).into()].concat());
-                rows.push([vec![term.name.clone()], rest.unwrap_or_else(|| vec!["aliased".to_owned()])].concat());
+                let rest = term
+                    .estimate
+                    .map(cells)
+                    .map(|(cells, limits)| [cells, limits.map(number).into()].concat());
+                rows.push(
+                    [
+                        vec![term.name.clone()],
+                        rest.unwrap_or_else(|| vec!["aliased".to_owned()]),
+                    ]
+                    .concat(),
+                );
             }
             write_table(f, &rows)?;
         }
@@ -103,11 +151,28 @@ impl Terms {
 impl fmt::Display for Terms {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let statistic = self.statistic_name();
-        let p_heading = if self.is_profiled() { "P>chi²".to_owned() } else { format!("P>|{statistic}|") };
-        self.write(f, self.heading.title, &["estimate", "std. error", statistic, &p_heading], |at| {
-            let z = format!("{:.3}", at.z());
-            (vec![number(at.value()), number(at.standard_error()), z, p_value(at.p_value())], at.interval())
-        })
+        let p_heading = if self.is_profiled() {
+            "P>chi²".to_owned()
+        } else {
+            format!("P>|{statistic}|")
+        };
+        self.write(
+            f,
+            self.heading.title,
+            &["estimate", "std. error", statistic, &p_heading],
+            |at| {
+                let z = format!("{:.3}", at.z());
+                (
+                    vec![
+                        number(at.value()),
+                        number(at.standard_error()),
+                        z,
+                        p_value(at.p_value()),
+                    ],
+                    at.interval(),
+                )
+            },
+        )
     }
 }
 
@@ -128,16 +193,31 @@ impl Fit<'_> {
     /// How the weights were read, and which rows were not as they were given.
     fn write_notes(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let is_weighted = (self.total_weight() - self.risk.shape().rows as f64).abs() > 0.5;
-        let has_counts =
-            self.origin.grouped.is_none() || self.origin.copies.iter().flatten().any(|&copies| copies != 1.0);
+        let has_counts = self.origin.grouped.is_none()
+            || self
+                .origin
+                .copies
+                .iter()
+                .flatten()
+                .any(|&copies| copies != 1.0);
         if self.is_sampled {
             writeln!(f, "The weights are read as sampling weights")?;
         } else if self.risk.outline().names.weights.is_some() && is_weighted && has_counts {
             writeln!(f, "The weights are read as counts")?;
         }
-        let rows = |count: usize| if count == 1 { "1 row".to_owned() } else { format!("{count} rows") };
+        let rows = |count: usize| {
+            if count == 1 {
+                "1 row".to_owned()
+            } else {
+                format!("{count} rows")
+            }
+        };
         if self.origin.dropped_rows > 0 {
-            writeln!(f, "{} left out for missing values", rows(self.origin.dropped_rows))?;
+            writeln!(
+                f,
+                "{} left out for missing values",
+                rows(self.origin.dropped_rows)
+            )?;
         }
         if self.origin.filled_rows > 0 {
             writeln!(
@@ -157,14 +237,23 @@ impl Fit<'_> {
         let profiled = || -> Result<Terms> {
             let mut terms = self.terms();
             for (place, term) in terms.lines.iter_mut().enumerate() {
-                let Some(estimate) = &mut term.estimate else { continue };
+                let Some(estimate) = &mut term.estimate else {
+                    continue;
+                };
                 let profile = self.profile(place)?;
-                estimate.profile = Some(([profile.limit(-1.0)?, profile.limit(1.0)?], profile.p_value()?));
+                estimate.profile = Some((
+                    [profile.limit(-1.0)?, profile.limit(1.0)?],
+                    profile.p_value()?,
+                ));
             }
             Ok(terms)
         };
-        let wald =
-            |why: &dyn fmt::Display| (self.terms(), format!("These are Wald's limits, which can mislead: {why}\n"));
+        let wald = |why: &dyn fmt::Display| {
+            (
+                self.terms(),
+                format!("These are Wald's limits, which can mislead: {why}\n"),
+            )
+        };
         if !self.firth {
             (self.terms(), String::new())
         } else if self.free.len() > MOST_PROFILED {
@@ -172,7 +261,13 @@ impl Fit<'_> {
         } else {
             profiled().map_or_else(
                 |error| wald(&error),
-                |terms| (terms, "Limits and p-values are from the profile penalised likelihood\n".to_owned()),
+                |terms| {
+                    (
+                        terms,
+                        "Limits and p-values are from the profile penalised likelihood\n"
+                            .to_owned(),
+                    )
+                },
             )
         }
     }
@@ -184,7 +279,9 @@ impl fmt::Display for OddsRatios {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let cells = |at: Estimate| (vec![number(at.value().exp())], at.interval().map(f64::exp));
         match self.0.heading.ratio {
-            Some(ratio) => self.0.write(f, &self.0.heading.ratio_title(), &[ratio], cells)?,
+            Some(ratio) => self
+                .0
+                .write(f, &self.0.heading.ratio_title(), &[ratio], cells)?,
             None => write!(f, "This link has no odds ratios.\n{}", self.0)?,
         }
         f.write_str(&self.1)
@@ -221,11 +318,22 @@ impl fmt::Display for Errors {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::ModelBased => write!(f, "model-based standard errors"),
-            Self::Robust(Robust::SamplingWeights) => write!(f, "standard errors for sampling weights"),
+            Self::Robust(Robust::SamplingWeights) => {
+                write!(f, "standard errors for sampling weights")
+            }
             Self::Robust(Robust::QuasiBinomial) => write!(f, "quasi-binomial standard errors"),
             Self::Robust(kind) => {
-                let number = kind.leverage_power() + i32::from(!matches!(kind, Robust::Hc0 | Robust::Hc0ByRow));
-                write!(f, "HC{number} standard errors by {}", if kind.is_by_row() { "row" } else { "observation" })
+                let number = kind.leverage_power()
+                    + i32::from(!matches!(kind, Robust::Hc0 | Robust::Hc0ByRow));
+                write!(
+                    f,
+                    "HC{number} standard errors by {}",
+                    if kind.is_by_row() {
+                        "row"
+                    } else {
+                        "observation"
+                    }
+                )
             }
             Self::Clustered(groups) => write!(f, "standard errors clustered in {groups} groups"),
         }
@@ -235,21 +343,43 @@ impl fmt::Display for Errors {
 impl<L, S> fmt::Display for Inference<'_, L, S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let fit = &self.fit;
-        let method = if fit.firth { "Firth's penalised likelihood" } else { "maximum likelihood" };
+        let method = if fit.firth {
+            "Firth's penalised likelihood"
+        } else {
+            "maximum likelihood"
+        };
         let count = rounded(self.observations());
         let mut errors = fit.errors.to_string();
         if fit.origin.strata.is_some() {
-            errors = errors.replace("by row", "by stratum").replace("by observation", "by stratum");
+            errors = errors
+                .replace("by row", "by stratum")
+                .replace("by observation", "by stratum");
         }
-        writeln!(f, "{} regression by {method}: {count} observations, {errors}", fit.model_name())?;
+        writeln!(
+            f,
+            "{} regression by {method}: {count} observations, {errors}",
+            fit.model_name()
+        )?;
         fit.write_notes(f)?;
         if let Some(strata) = &fit.origin.strata {
-            writeln!(f, "{} strata, and {} dropped that lack a case or a control", strata.used(), strata.dropped())?;
+            writeln!(
+                f,
+                "{} strata, and {} dropped that lack a case or a control",
+                strata.used(),
+                strata.dropped()
+            )?;
             let constant = Vec::from_iter(
-                strata.constant_columns().iter().map(|&column| format!("`{}`", fit.name(column).escape_debug())),
+                strata
+                    .constant_columns()
+                    .iter()
+                    .map(|&column| format!("`{}`", fit.name(column).escape_debug())),
             );
             if !constant.is_empty() {
-                writeln!(f, "Constant within every stratum, and so not estimated: {}", constant.join(", "))?;
+                writeln!(
+                    f,
+                    "Constant within every stratum, and so not estimated: {}",
+                    constant.join(", ")
+                )?;
             }
         }
         let (terms, note) = fit.printed_terms();
@@ -265,10 +395,25 @@ impl<L, S> fmt::Display for Inference<'_, L, S> {
             self.deviance(),
             self.null_deviance()
         )?;
-        writeln!(f, "AIC {:.4}, BIC {:.4}, McFadden's R² {:.4}", self.aic(), self.bic(), self.mcfadden_r2())?;
-        fit.origin.grouped.and_then(|_| fit.overdispersion().ok()).map_or(Ok(()), |spread| writeln!(f, "{spread}"))?;
-        let kind = if fit.firth { "Penalised likelihood" } else { "Likelihood" };
-        self.null_test().map_or(Ok(()), |test| writeln!(f, "{kind} ratio against the null model: {test}"))
+        writeln!(
+            f,
+            "AIC {:.4}, BIC {:.4}, McFadden's R² {:.4}",
+            self.aic(),
+            self.bic(),
+            self.mcfadden_r2()
+        )?;
+        fit.origin
+            .grouped
+            .and_then(|_| fit.overdispersion().ok())
+            .map_or(Ok(()), |spread| writeln!(f, "{spread}"))?;
+        let kind = if fit.firth {
+            "Penalised likelihood"
+        } else {
+            "Likelihood"
+        };
+        self.null_test().map_or(Ok(()), |test| {
+            writeln!(f, "{kind} ratio against the null model: {test}")
+        })
     }
 }
 

@@ -19,8 +19,13 @@ pub(super) fn critical_value(level: f64) -> f64 {
 /// `P(|T| > t)` for Student's distribution, which is the incomplete beta function `I(ν/(ν + t²); ν/2, 1/2)`.
 pub(super) fn student_two_sided(t: f64, freedom: f64) -> f64 {
     let (a, b) = (freedom / 2.0, 0.5);
-    let (x, rest) = (1.0 / (1.0 + t * t / freedom), 1.0 / (1.0 + freedom / (t * t)));
-    let front = (libm::lgamma(a + b) - libm::lgamma(a) - libm::lgamma(b) + a * x.ln() + b * rest.ln()).exp();
+    let (x, rest) = (
+        1.0 / (1.0 + t * t / freedom),
+        1.0 / (1.0 + freedom / (t * t)),
+    );
+    let front =
+        (libm::lgamma(a + b) - libm::lgamma(a) - libm::lgamma(b) + a * x.ln() + b * rest.ln())
+            .exp();
     // The fraction converges quickly on the near side of the mean.
     if x < (a + 1.0) / (a + b + 2.0) {
         front * beta_fraction(x, a, b) / a
@@ -35,7 +40,11 @@ fn beta_fraction(x: f64, a: f64, b: f64) -> f64 {
     let (mut value, mut c, mut d) = (1.0, 1.0, 0.0);
     for n in 1..MOST_TERMS {
         let (m, reach) = (f64::from(n / 2), a + f64::from(n));
-        let top = if n % 2 == 0 { m * (b - m) } else { -(a + m) * (a + b + m) };
+        let top = if n % 2 == 0 {
+            m * (b - m)
+        } else {
+            -(a + m) * (a + b + m)
+        };
         let term = top * x / (reach * (reach - 1.0));
         d = 1.0 / (1.0 + term * d);
         c = 1.0 + term / c;
@@ -53,7 +62,11 @@ pub(super) fn student_critical_value(level: f64, freedom: f64) -> f64 {
     let (mut low, mut high) = (-50.0_f64, 50.0);
     for _ in 0..60 {
         let middle = low.midpoint(high);
-        if student_two_sided(middle.exp(), freedom) > 1.0 - level { low = middle } else { high = middle }
+        if student_two_sided(middle.exp(), freedom) > 1.0 - level {
+            low = middle
+        } else {
+            high = middle
+        }
     }
     high.exp()
 }
@@ -68,5 +81,6 @@ pub(super) fn chi_squared_tail(statistic: f64, freedom: usize) -> f64 {
         let power = n as f64 + if odd { 0.5 } else { 0.0 };
         (power * x.ln() - x - libm::lgamma(power + 1.0)).exp()
     };
-    ((0..freedom / 2).map(term).sum::<f64>() + if odd { libm::erfc(x.sqrt()) } else { 0.0 }).min(1.0)
+    ((0..freedom / 2).map(term).sum::<f64>() + if odd { libm::erfc(x.sqrt()) } else { 0.0 })
+        .min(1.0)
 }

@@ -40,7 +40,9 @@ impl<L, S> Inference<'_, L, S> {
             // The effect is Σₐ D[a]·w[j][a], where D[a] is the probability's mean slope by score `a`.
             let sums = match fit.ordinal() {
                 Some((joint, loss)) => ordinal_slope(joint, loss, fit.w.as_slice(), k),
-                None => fit.risk.sum(&|shard| shard.probability_slopes(fit.w.as_slice(), k))?,
+                None => fit
+                    .risk
+                    .sum(&|shard| shard.probability_slopes(fit.w.as_slice(), k))?,
             };
             for j in 0..fit.risk.outline().columns() {
                 let (mut effect, mut gradient) = (0.0, DVector::zeros(size));
@@ -50,8 +52,13 @@ impl<L, S> Inference<'_, L, S> {
                     gradient[unknown] += moments[size];
                 }
                 let estimated = fit.aliases.iter().all(|alias| alias.column != j);
-                let estimate =
-                    estimated.then(|| Estimate::new(effect, gradient.dot(&(&fit.covariance * &gradient)), critical));
+                let estimate = estimated.then(|| {
+                    Estimate::new(
+                        effect,
+                        gradient.dot(&(&fit.covariance * &gradient)),
+                        critical,
+                    )
+                });
                 terms.push(Term::new(fit.name(j), class, estimate));
             }
         }
@@ -70,7 +77,9 @@ impl Shard<'_> {
         if outputs == 1 {
             let (slopes, bends) = scores
                 .iter()
-                .map(|&score| <(f64, f64)>::from(self.outline.properties.link_or_logit().density(score)))
+                .map(|&score| {
+                    <(f64, f64)>::from(self.outline.properties.link_or_logit().density(score))
+                })
                 .unzip();
             return moments(slopes, bends);
         }
@@ -79,10 +88,14 @@ impl Shard<'_> {
         let p = |class: usize, row: usize| all[class * rows + row];
         let d = |a: usize, b: usize, row: usize| p(a, row) * (f64::from(a == b) - p(b, row));
         let by_score = |a: usize| {
-            let bend = |c: usize, row: usize| d(k, c, row) * (f64::from(k == a) - p(a, row)) - p(k, row) * d(a, c, row);
+            let bend = |c: usize, row: usize| {
+                d(k, c, row) * (f64::from(k == a) - p(a, row)) - p(k, row) * d(a, c, row)
+            };
             moments(
                 (0..rows).map(|row| d(k, a, row)).collect(),
-                (0..outputs * rows).map(|n| bend(n / rows, n % rows)).collect(),
+                (0..outputs * rows)
+                    .map(|n| bend(n / rows, n % rows))
+                    .collect(),
             )
         };
         (0..outputs).flat_map(by_score).collect()
@@ -92,10 +105,20 @@ impl Shard<'_> {
 /// The same for the class of some `rank` in an ordinal fit, whose slope is `G′(θₖ₋₁ − s) − G′(θₖ − s)`.
 fn ordinal_slope(joint: &JointRisk<'_>, loss: &CumulativeLoss, w: &[f64], rank: usize) -> Vec<f64> {
     let (scores, rows) = (joint.scores(w), loss.ranks.len());
-    let (thresholds, mut bends, mut mean) = (loss.thresholds(&scores[rows..]), vec![0.0; scores.len()], 0.0);
-    for (k, sign) in [(rank.wrapping_sub(1), 1.0), (rank, -1.0)].into_iter().filter(|end| end.0 < thresholds.len()) {
+    let (thresholds, mut bends, mut mean) = (
+        loss.thresholds(&scores[rows..]),
+        vec![0.0; scores.len()],
+        0.0,
+    );
+    for (k, sign) in [(rank.wrapping_sub(1), 1.0), (rank, -1.0)]
+        .into_iter()
+        .filter(|end| end.0 < thresholds.len())
+    {
         for (row, share) in loss.shares.iter().enumerate() {
-            let [slope, bend] = loss.link.density(thresholds[k] - scores[row]).map(|own| sign * share * own);
+            let [slope, bend] = loss
+                .link
+                .density(thresholds[k] - scores[row])
+                .map(|own| sign * share * own);
             mean += slope;
             bends[row] -= bend;
             if k > 0 {

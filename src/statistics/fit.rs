@@ -89,7 +89,12 @@ pub(crate) struct Fit<'a> {
 }
 
 impl<'a> Fit<'a> {
-    pub(super) fn new(settings: &Settings, risk: Arc<dyn Risk + 'a>, base: usize, origin: Origin) -> Result<Self> {
+    pub(super) fn new(
+        settings: &Settings,
+        risk: Arc<dyn Risk + 'a>,
+        base: usize,
+        origin: Origin,
+    ) -> Result<Self> {
         ensure!(
             !settings.is_constrained(),
             Unsupported,
@@ -107,27 +112,45 @@ impl<'a> Fit<'a> {
             "Firth's errors and limits take counts, but these are fractions or sampling weights: leave out `.firth()`"
         );
         Likelihood::check(risk.outline())?;
-        let base = if risk.layout().is_multinomial() { base } else { 0 };
+        let base = if risk.layout().is_multinomial() {
+            base
+        } else {
+            0
+        };
         let unconverged = |why: Termination| {
             fail!(
                 NotConverged,
                 "standard errors are valid only at the optimum, but the fit ended with \"{why}\": let it converge, with the default optimizer"
             )
         };
-        let (mut report, mut w) = Fitting::with(settings, &*risk, |mut fitting| Ok((fitting.solve()?, fitting.w)))?;
-        if !matches!(report.termination, Termination::Converged | Termination::Unproved) {
+        let (mut report, mut w) = Fitting::with(settings, &*risk, |mut fitting| {
+            Ok((fitting.solve()?, fitting.w))
+        })?;
+        if !matches!(
+            report.termination,
+            Termination::Converged | Termination::Unproved
+        ) {
             return Err(unconverged(report.termination).with_report(report));
         }
-        let (likelihood, hessian, aliases) = Likelihood::identify(&*risk, base, settings.firth, &mut w)?;
-        let start = likelihood.at(w, Some(hessian))?.ok_or_else(|| risk.blame(&[]))?;
-        let (best, exact) = likelihood.maximize(start, Moves::Anywhere, &mut |_, _| ControlFlow::Continue(()))?;
+        let (likelihood, hessian, aliases) =
+            Likelihood::identify(&*risk, base, settings.firth, &mut w)?;
+        let start = likelihood
+            .at(w, Some(hessian))?
+            .ok_or_else(|| risk.blame(&[]))?;
+        let (best, exact) =
+            likelihood.maximize(
+                start,
+                Moves::Anywhere,
+                &mut |_, _| ControlFlow::Continue(()),
+            )?;
         if !exact {
             return Err(unconverged(Termination::Stalled));
         }
         report.last.objective = best.value / likelihood.observations;
         let whitener = match (risk.outline().properties.non_canonical_link(), risk.joint()) {
             (Some(_), None) => {
-                let expected = risk.matrix(best.w.len(), &|shard| shard.information(best.w.as_slice()))?;
+                let expected =
+                    risk.matrix(best.w.len(), &|shard| shard.information(best.w.as_slice()))?;
                 let factor = Cholesky::new(likelihood.total(&expected));
                 ensure!(
                     factor.weak().is_empty(),
@@ -165,11 +188,18 @@ impl<'a> Fit<'a> {
 
     pub(super) fn check_covariance(&self) -> Result<()> {
         let layout = self.risk.layout();
-        self.free.iter().find(|&&j| !self.covariance[(j, j)].is_finite()).map_or(Ok(()), |&unknown| {
-            let column = layout.column(unknown);
-            let error = fail!(Numerical, "the variance of `{}` overflows: rescale the columns", self.name(column));
-            Err(error.at(None, layout.feature(unknown)))
-        })
+        self.free
+            .iter()
+            .find(|&&j| !self.covariance[(j, j)].is_finite())
+            .map_or(Ok(()), |&unknown| {
+                let column = layout.column(unknown);
+                let error = fail!(
+                    Numerical,
+                    "the variance of `{}` overflows: rescale the columns",
+                    self.name(column)
+                );
+                Err(error.at(None, layout.feature(unknown)))
+            })
     }
 
     /// The sum of the weights, as they were given.
@@ -180,12 +210,19 @@ impl<'a> Fit<'a> {
     /// What turns a total over the given weights into one over observations. The scale of sampling weights means nothing,
     /// so they count as having a mean of 1.
     pub(super) fn weight_scale(&self) -> f64 {
-        if self.is_sampled { self.risk.shape().rows as f64 / self.total_weight() } else { 1.0 }
+        if self.is_sampled {
+            self.risk.shape().rows as f64 / self.total_weight()
+        } else {
+            1.0
+        }
     }
 
     /// The standard errors on either side of an estimate that its interval spans.
     pub(super) fn critical_value(&self) -> f64 {
-        self.freedom.map_or_else(|| critical_value(self.level), |freedom| student_critical_value(self.level, freedom))
+        self.freedom.map_or_else(
+            || critical_value(self.level),
+            |freedom| student_critical_value(self.level, freedom),
+        )
     }
 
     pub(super) fn check_level(level: f64) -> Result<()> {
@@ -226,14 +263,21 @@ impl<'a> Fit<'a> {
             Unsupported,
             "{what} are not defined here for an ordinal or conditional fit"
         );
-        self.risk
-            .in_memory()
-            .ok_or_else(|| fail!(Unsupported, "{what} need the rows in memory: use `infer` on a `Dataset`"))
+        self.risk.in_memory().ok_or_else(|| {
+            fail!(
+                Unsupported,
+                "{what} need the rows in memory: use `infer` on a `Dataset`"
+            )
+        })
     }
 
     pub(super) fn ordinal(&self) -> Option<(&JointRisk<'_>, &CumulativeLoss)> {
         let joint = self.risk.joint()?;
-        if let Tie::Thresholds(loss) = &joint.tie { Some((joint, loss)) } else { None }
+        if let Tie::Thresholds(loss) = &joint.tie {
+            Some((joint, loss))
+        } else {
+            None
+        }
     }
 
     pub(crate) fn require_probabilities(&self) -> Result<()> {
@@ -256,25 +300,38 @@ impl<'a> Fit<'a> {
 
     /// The classes whose probabilities are worth listing: the event of two, or all, from low to high if they have an order.
     pub(crate) fn listed_classes(&self) -> Vec<usize> {
-        let all = || (0..self.risk.layout().outputs).map(|output| self.class_of(output)).collect();
-        self.ordinal().map_or_else(all, |(_, loss)| loss.order.clone())
+        let all = || {
+            (0..self.risk.layout().outputs)
+                .map(|output| self.class_of(output))
+                .collect()
+        };
+        self.ordinal()
+            .map_or_else(all, |(_, loss)| loss.order.clone())
     }
 
     /// The classes that have a score of their own.
     #[cfg(feature = "frames")]
     pub(crate) fn scored_classes(&self) -> Vec<usize> {
         let outputs = self.risk.layout().outputs;
-        (0..outputs).filter(|&output| outputs == 1 || output != self.base).map(|output| self.class_of(output)).collect()
+        (0..outputs)
+            .filter(|&output| outputs == 1 || output != self.base)
+            .map(|output| self.class_of(output))
+            .collect()
     }
 
     /// The sorted classes, ready to print.
     pub(super) fn sorted_names(&self) -> Arc<[String]> {
         let names = &self.risk.outline().names;
-        (0..names.classes.len()).map(|class| names.classes[names.sorted_place(class)].clone()).collect()
+        (0..names.classes.len())
+            .map(|class| names.classes[names.sorted_place(class)].clone())
+            .collect()
     }
 
     pub(crate) fn class_names(&self) -> Vec<String> {
-        self.sorted_names().iter().map(|name| super::sheet::unquoted(name)).collect()
+        self.sorted_names()
+            .iter()
+            .map(|name| super::sheet::unquoted(name))
+            .collect()
     }
 
     /// Whether an unknown is a column's, and no intercept or threshold.
@@ -285,33 +342,63 @@ impl<'a> Fit<'a> {
 
 /// `−Σ p·ln p`
 pub(super) fn entropy(shares: impl IntoIterator<Item = f64>) -> f64 {
-    shares.into_iter().filter(|&share| share > 0.0).map(|share| -share * share.ln()).sum()
+    shares
+        .into_iter()
+        .filter(|&share| share > 0.0)
+        .map(|share| -share * share.ln())
+        .sum()
 }
 
 /// Adds a term that reads only the rows' targets, weights and offsets.
 pub(super) fn sum_given(risk: &dyn Risk, term: Summand<'_>) -> Result<Vec<f64>> {
-    risk.given_rows().map_or_else(|| risk.sum(term), |shard| Ok(term(shard)))
+    risk.given_rows()
+        .map_or_else(|| risk.sum(term), |shard| Ok(term(shard)))
 }
 
 /// The least mean loss with only the intercepts and the offsets, and with a free score for every row.
 fn extreme_losses(risk: &dyn Risk) -> Result<[f64; 2]> {
     let sums = sum_given(risk, &|shard| {
         let saturated = match &shard.data.targets {
-            Targets::Soft(soft) => soft.iter().zip(0..).map(|(&t, row)| shard.share(row) * entropy([t, 1.0 - t])).sum(),
+            Targets::Soft(soft) => soft
+                .iter()
+                .zip(0..)
+                .map(|(&t, row)| shard.share(row) * entropy([t, 1.0 - t]))
+                .sum(),
             Targets::Classes(_) => 0.0,
         };
-        let shares = shard.data.class_weights().into_iter().map(|weight| weight * shard.outline.scale);
-        [saturated, f64::from(shard.data.offsets.is_some())].into_iter().chain(shares).collect()
+        let shares = shard
+            .data
+            .class_weights()
+            .into_iter()
+            .map(|weight| weight * shard.outline.scale);
+        [saturated, f64::from(shard.data.offsets.is_some())]
+            .into_iter()
+            .chain(shares)
+            .collect()
     })?;
     let (saturated, offsets, shares) = (sums[0], sums[1] > 0.0, &sums[2..]);
     let mut w = DVector::zeros(risk.layout().unknowns());
     let null = if !risk.layout().intercept {
         risk.evaluate(w.as_slice())?.0
     } else if offsets {
-        let columns = Layout { features: risk.outline().columns(), ..risk.layout() };
+        let columns = Layout {
+            features: risk.outline().columns(),
+            ..risk.layout()
+        };
         let bounds = Some(Arc::new(vec![[0.0; 2]; columns.features]));
-        let held = Penalty { bounds, ..Penalty::none(columns) }.widened(risk.layout());
-        let mut problem = Problem::of_risk(risk, held, Stopping { tolerance: Some(1e-13), ..Stopping::default() });
+        let held = Penalty {
+            bounds,
+            ..Penalty::none(columns)
+        }
+        .widened(risk.layout());
+        let mut problem = Problem::of_risk(
+            risk,
+            held,
+            Stopping {
+                tolerance: Some(1e-13),
+                ..Stopping::default()
+            },
+        );
         problem.solve(&Auto::new(), &mut w)?.objective()
     } else {
         let total: f64 = shares.iter().sum();
@@ -355,11 +442,23 @@ impl<L: Clone, S> Inference<'_, L, S> {
         let (fit, outline, scorer) = (&self.fit, self.fit.risk.outline(), self.scorer);
         let scorer = Fitting::with(&Settings::default(), &*fit.risk, |mut fitting| {
             fitting.w.copy_from(&fit.w);
-            fitting.problem.function.penalty.centre_classes(fitting.w.as_mut_slice());
+            fitting
+                .problem
+                .function
+                .penalty
+                .centre_classes(fitting.w.as_mut_slice());
             scorer(&fitting, fit.report.clone())
         })?;
-        let model = Model::new(self.classes.clone(), scorer, outline.columns(), &outline.names);
-        Ok(Model { is_conditional: fit.origin.strata.is_some(), ..model })
+        let model = Model::new(
+            self.classes.clone(),
+            scorer,
+            outline.columns(),
+            &outline.names,
+        );
+        Ok(Model {
+            is_conditional: fit.origin.strata.is_some(),
+            ..model
+        })
     }
 }
 

@@ -30,7 +30,10 @@ impl<L, S> Inference<'_, L, S> {
         } else {
             fit.maximum - fit.null_log_likelihood
         };
-        Ok(ChiSquaredTest::of_gain(gain, fit.free.iter().filter(|&&j| fit.is_slope(j)).count()))
+        Ok(ChiSquaredTest::of_gain(
+            gain,
+            fit.free.iter().filter(|&&j| fit.is_slope(j)).count(),
+        ))
     }
 
     /// The likelihood-ratio test that the named features, such as the levels of a factor, have no effect on any class.
@@ -42,7 +45,10 @@ impl<L, S> Inference<'_, L, S> {
     ///
     /// # Errors
     /// If a name is no feature's, or the standard errors are sandwich ones.
-    pub fn likelihood_ratio_test(&self, features: impl IntoIterator<Item = impl AsRef<str>>) -> Result<ChiSquaredTest> {
+    pub fn likelihood_ratio_test(
+        &self,
+        features: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Result<ChiSquaredTest> {
         self.fit.ratio_test(&self.fit.named(features)?)
     }
 
@@ -50,7 +56,10 @@ impl<L, S> Inference<'_, L, S> {
     ///
     /// # Errors
     /// If a name is no feature's, or their covariance is singular, as with too few clusters.
-    pub fn wald_test(&self, features: impl IntoIterator<Item = impl AsRef<str>>) -> Result<ChiSquaredTest> {
+    pub fn wald_test(
+        &self,
+        features: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Result<ChiSquaredTest> {
         self.fit.wald_test(&self.fit.named(features)?)
     }
 
@@ -69,7 +78,9 @@ impl<L, S> Inference<'_, L, S> {
             let unit = fit.risk.outline().observations;
             sum_given(&*fit.risk, &|shard| {
                 let (totals, names) = (shard.data.class_weights(), &shard.outline.names);
-                (0..totals.len()).map(|class| totals[names.sorted_place(class)] * shard.outline.scale * unit).collect()
+                (0..totals.len())
+                    .map(|class| totals[names.sorted_place(class)] * shard.outline.scale * unit)
+                    .collect()
             })
         };
         let used = |fit: &Fit<'_>| fit.origin.strata.as_ref().map(Strata::used);
@@ -79,7 +90,10 @@ impl<L, S> Inference<'_, L, S> {
                 && (self.fit.origin.rows != smaller.fit.origin.rows
                     || self.fit.origin.places == smaller.fit.origin.places)
                 && own.len() == other.len()
-                && own.iter().zip(&other).all(|(a, b)| (a - b).abs() <= 1e-9 * a),
+                && own
+                    .iter()
+                    .zip(&other)
+                    .all(|(a, b)| (a - b).abs() <= 1e-9 * a),
             Shape,
             "the two models were fitted to different rows, so their likelihoods do not compare: fit both to the rows that they share"
         );
@@ -91,7 +105,10 @@ impl<L, S> Inference<'_, L, S> {
             Unsupported,
             "the other model is not nested in this one: it must have fewer parameters, and columns that are combinations of this one's, in the same order of rows"
         );
-        Ok(ChiSquaredTest::of_gain(gain, self.parameters() - smaller.parameters()))
+        Ok(ChiSquaredTest::of_gain(
+            gain,
+            self.parameters() - smaller.parameters(),
+        ))
     }
 }
 
@@ -100,7 +117,9 @@ impl Fit<'_> {
     fn can_match(&self, smaller: &Self) -> bool {
         /// Of the scores' sum of squares, rounding leaves less than this share unexplained.
         const ROUNDING: f64 = 1e-8;
-        let (Some(own), Some(other)) = (self.risk.given_rows(), smaller.risk.given_rows()) else { return true };
+        let (Some(own), Some(other)) = (self.risk.given_rows(), smaller.risk.given_rows()) else {
+            return true;
+        };
         if own.rows() != other.rows() {
             return true;
         }
@@ -108,7 +127,11 @@ impl Fit<'_> {
         w.drain(smaller.risk.outline().threshold_unknowns());
         w.resize(other.layout().unknowns(), 0.0);
         let mut wanted = other.scores(&w);
-        vector::axpy(-1.0, &own.scores(&vec![0.0; own.layout().unknowns()]), &mut wanted);
+        vector::axpy(
+            -1.0,
+            &own.scores(&vec![0.0; own.layout().unknowns()]),
+            &mut wanted,
+        );
         let gram = Cholesky::new(own.design.gram(&vec![1.0; own.rows()], 1, Precision::Full));
         wanted.chunks_exact(own.rows()).all(|wanted| {
             let mut coefficients = own.design.correlations(&[wanted]);
@@ -123,13 +146,22 @@ impl Fit<'_> {
     pub(crate) fn ratio_test(&self, chosen: &[bool]) -> Result<ChiSquaredTest> {
         self.trust_likelihood(RATIO)?;
         let smaller = self.without(chosen)?;
-        let gain = if smaller.tested.is_empty() { 0.0 } else { self.gain_over(&smaller)? };
+        let gain = if smaller.tested.is_empty() {
+            0.0
+        } else {
+            self.gain_over(&smaller)?
+        };
         Ok(ChiSquaredTest::of_gain(gain, smaller.tested.len()))
     }
 
     /// Likewise.
     pub(crate) fn wald_test(&self, chosen: &[bool]) -> Result<ChiSquaredTest> {
-        let Restriction { tested, w, covariance, .. } = self.without(chosen)?;
+        let Restriction {
+            tested,
+            w,
+            covariance,
+            ..
+        } = self.without(chosen)?;
         let factor = Cholesky::new(covariance.select_rows(&tested).select_columns(&tested));
         // The groups' scores sum to zero, so their covariance has a rank below their number, whatever rounding shows.
         let few_groups = matches!(self.errors, Errors::Clustered(groups) if groups <= tested.len());
@@ -142,35 +174,64 @@ impl Fit<'_> {
         );
         let mut w = w.select_rows(&tested);
         factor.forward(w.as_mut_slice());
-        Ok(ChiSquaredTest { statistic: w.norm_squared(), degrees_of_freedom: tested.len() })
+        Ok(ChiSquaredTest {
+            statistic: w.norm_squared(),
+            degrees_of_freedom: tested.len(),
+        })
     }
 
     /// How far the greatest log-likelihood, with any prior, is above the smaller model's.
     fn gain_over(&self, smaller: &Restriction) -> Result<f64> {
-        let Restriction { free, tested: held, w, covariance } = smaller;
+        let Restriction {
+            free,
+            tested: held,
+            w,
+            covariance,
+        } = smaller;
         let lost = || {
-            fail!(NotConverged, "the smaller model's likelihood has no digits left: look for extreme values or offsets")
+            fail!(
+                NotConverged,
+                "the smaller model's likelihood has no digits left: look for extreme values or offsets"
+            )
         };
-        let rest: Vec<usize> = (0..free.len()).filter(|&place| !held.contains(&free[place])).collect();
-        let likelihood = Likelihood { free: free.clone(), ..self.likelihood() };
+        let rest: Vec<usize> = (0..free.len())
+            .filter(|&place| !held.contains(&free[place]))
+            .collect();
+        let likelihood = Likelihood {
+            free: free.clone(),
+            ..self.likelihood()
+        };
         let (mut starts, mut maximum) = (vec![DVector::zeros(w.len())], self.maximum);
         if self.firth {
             // The prior's level depends on which of some aliased columns are estimated.
             maximum = -likelihood.at(w.clone(), None)?.ok_or_else(lost)?.value;
             // The likelihood can have several peaks, so the one nearest to the full fit is tried too.
             let mut multipliers = w.select_rows(held);
-            Cholesky::new(covariance.select_rows(held).select_columns(held)).solve(multipliers.as_mut_slice());
+            Cholesky::new(covariance.select_rows(held).select_columns(held))
+                .solve(multipliers.as_mut_slice());
             let mut nearest = w - covariance.select_columns(held) * multipliers;
             held.iter().for_each(|&unknown| nearest[unknown] = 0.0);
-            starts = self.other_multiples().iter().chain(&[1.0]).map(|&multiple| multiple * &nearest).collect();
+            starts = self
+                .other_multiples()
+                .iter()
+                .chain(&[1.0])
+                .map(|&multiple| multiple * &nearest)
+                .collect();
         }
         let mut peaks = Vec::new();
         for start in starts {
-            let Some(start) = likelihood.at(start, None)? else { continue };
-            let (best, exact) =
-                likelihood.maximize(start, Moves::Only(&rest), &mut |_, _| ControlFlow::Continue(()))?;
+            let Some(start) = likelihood.at(start, None)? else {
+                continue;
+            };
+            let (best, exact) = likelihood.maximize(start, Moves::Only(&rest), &mut |_, _| {
+                ControlFlow::Continue(())
+            })?;
             peaks.extend(exact.then_some(-best.value));
         }
-        peaks.into_iter().reduce(f64::max).map(|peak| maximum - peak).ok_or_else(lost)
+        peaks
+            .into_iter()
+            .reduce(f64::max)
+            .map(|peak| maximum - peak)
+            .ok_or_else(lost)
     }
 }

@@ -65,12 +65,20 @@ impl<L, S> Inference<'_, L, S> {
             let (weight, value) = (shard.share(row) * self.observations(), loss.values[row]);
             let (lost, pearson) = if !shard.layout().is_multinomial() {
                 let least = entropy([loss.targets[row], 1.0 - loss.targets[row]]);
-                (value - least, -loss.slopes[row] / loss.hessians.diagonal[row].max(1e-250).sqrt())
+                (
+                    value - least,
+                    -loss.slopes[row] / loss.hessians.diagonal[row].max(1e-250).sqrt(),
+                )
             } else {
                 (value, value.min(575.0).exp_m1().sqrt())
             };
-            let indispensable = without.leverages[row] > 1.0 - 1e-9 && !shard.layout().is_multinomial();
-            let distance = if indispensable { f64::INFINITY } else { without.distances[row] };
+            let indispensable =
+                without.leverages[row] > 1.0 - 1e-9 && !shard.layout().is_multinomial();
+            let distance = if indispensable {
+                f64::INFINITY
+            } else {
+                without.distances[row]
+            };
             all[place] = Influence {
                 deviance_residual: (2.0 * weight * lost).max(0.0).sqrt().copysign(pearson),
                 pearson_residual: pearson * weight.sqrt(),

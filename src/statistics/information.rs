@@ -10,7 +10,11 @@ impl Shard<'_> {
         let mut loss = Derivatives::default();
         self.loss_at(0..self.rows(), scores, &mut loss);
         if let Some(link) = self.outline.properties.non_canonical_link() {
-            loss.hessians.diagonal.iter_mut().zip(scores).for_each(|(h, &score)| *h = link.information(score));
+            loss.hessians
+                .diagonal
+                .iter_mut()
+                .zip(scores)
+                .for_each(|(h, &score)| *h = link.information(score));
         }
         loss
     }
@@ -18,7 +22,15 @@ impl Shard<'_> {
     /// The mean over rows of one score.
     pub(super) fn information(&self, w: &[f64]) -> Vec<f64> {
         let link = self.outline.properties.link_or_logit();
-        let root = |(row, &score): (usize, &f64)| (self.share(row) * link.information(score)).sqrt();
-        self.design.gram(&Vec::from_iter(self.scores(w).iter().enumerate().map(root)), 1, Precision::Full).data.into()
+        let root =
+            |(row, &score): (usize, &f64)| (self.share(row) * link.information(score)).sqrt();
+        self.design
+            .gram(
+                &Vec::from_iter(self.scores(w).iter().enumerate().map(root)),
+                1,
+                Precision::Full,
+            )
+            .data
+            .into()
     }
 }

@@ -18,8 +18,16 @@ impl<F: Link> LinearClassifier<F> {
     /// # Errors
     /// As for [`fit`](Self::fit). Also for a penalised, bounded, balanced or unconverged fit, for which Wald's
     /// standard errors are not valid.
-    pub fn infer<'a, T: Real, L: Label>(&self, data: &Dataset<'a, T, L>) -> Result<Inference<'a, L, Linear<f64, F>>> {
-        infer_linear(&self.settings, LinkFunction::stated_by(&self.loss)?.loss(), data, None)
+    pub fn infer<'a, T: Real, L: Label>(
+        &self,
+        data: &Dataset<'a, T, L>,
+    ) -> Result<Inference<'a, L, Linear<f64, F>>> {
+        infer_linear(
+            &self.settings,
+            LinkFunction::stated_by(&self.loss)?.loss(),
+            data,
+            None,
+        )
     }
 }
 
@@ -28,7 +36,10 @@ impl SoftmaxRegression {
     ///
     /// # Errors
     /// As for [`LogisticRegression::infer`](crate::LogisticRegression::infer).
-    pub fn infer<'a, T: Real, L: Label>(&self, data: &Dataset<'a, T, L>) -> Result<Inference<'a, L>> {
+    pub fn infer<'a, T: Real, L: Label>(
+        &self,
+        data: &Dataset<'a, T, L>,
+    ) -> Result<Inference<'a, L>> {
         infer_linear(&self.settings, &Softmax, data, None)
     }
 
@@ -36,7 +47,11 @@ impl SoftmaxRegression {
     ///
     /// # Errors
     /// Also if no row has that class.
-    pub fn infer_against<'a, T: Real, L: Label>(&self, data: &Dataset<'a, T, L>, base: &L) -> Result<Inference<'a, L>> {
+    pub fn infer_against<'a, T: Real, L: Label>(
+        &self,
+        data: &Dataset<'a, T, L>,
+        base: &L,
+    ) -> Result<Inference<'a, L>> {
         infer_linear(&self.settings, &Softmax, data, Some(base))
     }
 }
@@ -48,10 +63,18 @@ impl<L: Label> Ordinal<L> {
     ///
     /// # Errors
     /// As for [`fit`](Self::fit) and [`LogisticRegression::infer`](crate::LogisticRegression::infer).
-    pub fn infer<'a, T: Real>(&self, data: &Dataset<'a, T, L>) -> Result<Inference<'a, L, Cumulative<f64>>> {
+    pub fn infer<'a, T: Real>(
+        &self,
+        data: &Dataset<'a, T, L>,
+    ) -> Result<Inference<'a, L, Cumulative<f64>>> {
         let (classes, risk) = self.risk(data)?;
         let fit = Fit::new(&self.settings, Arc::new(risk), 0, Origin::of(data)?)?;
-        Inference { classes, fit, scorer: |fitting, report| fitting.cumulative(report) }.for_its_weights()
+        Inference {
+            classes,
+            fit,
+            scorer: |fitting, report| fitting.cumulative(report),
+        }
+        .for_its_weights()
     }
 }
 
@@ -76,10 +99,29 @@ impl Conditional {
         data: &Dataset<'a, T, L>,
         strata: &[G],
     ) -> Result<Inference<'a, L, Linear<f64>>> {
-        let ((classes, Posed { risk, strata, places }), weighted) = (self.pose(data, strata)?, data.weighted_rows()?);
+        let (
+            (
+                classes,
+                Posed {
+                    risk,
+                    strata,
+                    places,
+                },
+            ),
+            weighted,
+        ) = (self.pose(data, strata)?, data.weighted_rows()?);
         let places = places.iter().map(|&place| weighted[place]).collect();
-        let origin = Origin { places, grouped: None, copies: None, strata: Some(strata), ..Origin::of(data)? };
-        Inference::linear(classes, Fit::new(&self.settings, Arc::new(risk), 0, origin)?)
+        let origin = Origin {
+            places,
+            grouped: None,
+            copies: None,
+            strata: Some(strata),
+            ..Origin::of(data)?
+        };
+        Inference::linear(
+            classes,
+            Fit::new(&self.settings, Arc::new(risk), 0, origin)?,
+        )
     }
 }
 
@@ -91,12 +133,21 @@ fn infer_linear<'a, T: Real, L: Label, F>(
 ) -> Result<Inference<'a, L, Linear<f64, F>>> {
     let (classes, observed) = data.observe()?;
     let place = |base: &L| {
-        classes
-            .binary_search(base)
-            .map_err(|_| fail!(Classes, "the base class {} is not among the labels", data.class_name(base)))
+        classes.binary_search(base).map_err(|_| {
+            fail!(
+                Classes,
+                "the base class {} is not among the labels",
+                data.class_name(base)
+            )
+        })
     };
     let base = base.map_or(Ok(default_base(&observed.names)), place)?;
-    let fit = Fit::new(settings, Arc::new(settings.shard(loss, observed)?), base, Origin::of(data)?)?;
+    let fit = Fit::new(
+        settings,
+        Arc::new(settings.shard(loss, observed)?),
+        base,
+        Origin::of(data)?,
+    )?;
     Inference::linear(classes, fit)
 }
 
@@ -124,7 +175,12 @@ impl Origin {
 
 impl<'a, L, F> Inference<'a, L, Linear<f64, F>> {
     fn linear(classes: Vec<L>, fit: Fit<'a>) -> Result<Self> {
-        Self { classes, fit, scorer: |fitting, report| fitting.scorer(report) }.for_its_weights()
+        Self {
+            classes,
+            fit,
+            scorer: |fitting, report| fitting.scorer(report),
+        }
+        .for_its_weights()
     }
 
     /// For rows that are not in memory.
@@ -135,13 +191,28 @@ impl<'a, L, F> Inference<'a, L, Linear<f64, F>> {
         dropped_rows: usize,
     ) -> Result<Self> {
         let base = default_base(&risk.outline().names);
-        Self::linear(classes, Fit::new(settings, risk, base, Origin { dropped_rows, ..Origin::default() })?)
+        Self::linear(
+            classes,
+            Fit::new(
+                settings,
+                risk,
+                base,
+                Origin {
+                    dropped_rows,
+                    ..Origin::default()
+                },
+            )?,
+        )
     }
 }
 
 impl<L, S> Inference<'_, L, S> {
     /// The model's own errors would take sampling weights for counts.
     fn for_its_weights(self) -> Result<Self> {
-        if self.fit.is_sampled { self.robust(Robust::SamplingWeights) } else { Ok(self) }
+        if self.fit.is_sampled {
+            self.robust(Robust::SamplingWeights)
+        } else {
+            Ok(self)
+        }
     }
 }

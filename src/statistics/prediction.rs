@@ -31,12 +31,18 @@ impl fmt::Display for ProbabilityIntervals {
         let mut rows = Vec::new();
         for row in 0..self.probabilities.nrows() {
             for (class, name) in self.classes.iter().enumerate() {
-                let figures =
-                    [&self.probabilities, &self.lower, &self.upper].map(|all| Figure::Number(all[(row, class)]));
+                let figures = [&self.probabilities, &self.lower, &self.upper]
+                    .map(|all| Figure::Number(all[(row, class)]));
                 rows.push((vec![row.to_string(), name.clone()], figures.into()));
             }
         }
-        Sheet { header: ["row", "class", "probability", "lower", "upper"].map(str::to_owned).into(), rows }.fmt(f)
+        Sheet {
+            header: ["row", "class", "probability", "lower", "upper"]
+                .map(str::to_owned)
+                .into(),
+            rows,
+        }
+        .fmt(f)
     }
 }
 
@@ -78,9 +84,13 @@ impl<L, S> Inference<'_, L, S> {
     /// # Errors
     /// If the rows have the wrong width or an unusable value, or one breaks the relation that made a column aliased:
     /// the data says nothing about such a row. Also for a conditional fit, or if the fit had offsets and the rows have none.
-    pub fn probability_intervals<X: AsFeatures + ?Sized>(&self, x: &X) -> Result<ProbabilityIntervals> {
+    pub fn probability_intervals<X: AsFeatures + ?Sized>(
+        &self,
+        x: &X,
+    ) -> Result<ProbabilityIntervals> {
         let x = x.as_features()?;
-        self.fit.probability_intervals(&x.design, x.offsets.as_deref().map(Vec::as_slice))
+        self.fit
+            .probability_intervals(&x.design, x.offsets.as_deref().map(Vec::as_slice))
     }
 }
 
@@ -109,31 +119,47 @@ impl Fit<'_> {
         );
         let outputs = self.risk.layout().outputs;
         let count = offsets.map_or(x.rows() * outputs, <[f64]>::len);
-        ensure!(count == x.rows() * outputs, Shape, "there are {count} offsets: give one for each row and score");
+        ensure!(
+            count == x.rows() * outputs,
+            Shape,
+            "there are {count} offsets: give one for each row and score"
+        );
         outline.names.non_finite(x).map_or(Ok(()), Err)?;
-        let [mut probabilities, mut lower, mut upper] = [(); 3].map(|()| DMatrix::zeros(x.rows(), classes));
+        let [mut probabilities, mut lower, mut upper] =
+            [(); 3].map(|()| DMatrix::zeros(x.rows(), classes));
         for row in 0..x.rows() {
             let entries = self.centred_row(x, row)?;
-            let offsets = Vec::from_iter((0..outputs).map(|k| offsets.map_or(0.0, |all| all[k * x.rows() + row])));
+            let offsets = Vec::from_iter(
+                (0..outputs).map(|k| offsets.map_or(0.0, |all| all[k * x.rows() + row])),
+            );
             let all = match self.ordinal() {
                 Some(_) => self.ordinal_limits(x.dense_row(row), offsets[0]),
                 None => self.limits(&entries, &offsets),
             };
             let Some(all) = all else {
-                let cause = "its score overflows. Check it for values far outside those in training";
+                let cause =
+                    "its score overflows. Check it for values far outside those in training";
                 return Err(fail!(Numerical, "row {row}: {cause}").at(Some(row), None));
             };
-            all.into_iter()
-                .enumerate()
-                .for_each(|(k, own)| [probabilities[(row, k)], lower[(row, k)], upper[(row, k)]] = own);
+            all.into_iter().enumerate().for_each(|(k, own)| {
+                [probabilities[(row, k)], lower[(row, k)], upper[(row, k)]] = own
+            });
         }
-        Ok(ProbabilityIntervals { probabilities, lower, upper, classes: self.class_names() })
+        Ok(ProbabilityIntervals {
+            probabilities,
+            lower,
+            upper,
+            classes: self.class_names(),
+        })
     }
 
     /// Each class's probability and its limits, unless they overflow.
     fn limits(&self, entries: &[(usize, f64)], offsets: &[f64]) -> Option<Vec<[f64; 3]>> {
         let (outline, critical) = (self.risk.outline(), self.critical_value());
-        let (link, classes) = (outline.properties.link_or_logit(), outline.names.classes.len());
+        let (link, classes) = (
+            outline.properties.link_or_logit(),
+            outline.names.classes.len(),
+        );
         let (mut scores, spread) = self.score_moments(entries, classes);
         for (output, offset) in offsets.iter().enumerate() {
             scores[self.class_of(output)] += offset;
@@ -144,11 +170,14 @@ impl Fit<'_> {
             rivals[k] = f64::NEG_INFINITY;
             let top = rivals.max();
             rivals.apply(|score| *score = (*score - top).exp());
-            let (lead, mut gradient) = (scores[k] - top - rivals.sum().ln(), -&rivals / rivals.sum());
+            let (lead, mut gradient) =
+                (scores[k] - top - rivals.sum().ln(), -&rivals / rivals.sum());
             gradient[k] = 1.0;
             let variance = gradient.dot(&(&spread * &gradient));
-            let ([low, high], sign) =
-                (Estimate::new(lead, variance, critical).interval(), if k == self.class_of(0) { 1.0 } else { -1.0 });
+            let ([low, high], sign) = (
+                Estimate::new(lead, variance, critical).interval(),
+                if k == self.class_of(0) { 1.0 } else { -1.0 },
+            );
             (lead.is_finite() && variance.is_finite())
                 .then(|| [lead, low, high].map(|lead| logistic(sign * link.log_odds(sign * lead))))
         };
@@ -158,7 +187,9 @@ impl Fit<'_> {
     fn ordinal_limits(&self, row: Vec<f64>, offset: f64) -> Option<Vec<[f64; 3]>> {
         let mut average = Average::new(self, Scale::Probability).ok()?;
         average.add(row.into_iter().enumerate(), offset, 1.0);
-        (0..self.risk.outline().names.classes.len()).map(|class| average.limits(class).ok()).collect()
+        (0..self.risk.outline().names.classes.len())
+            .map(|class| average.limits(class).ok())
+            .collect()
     }
 
     /// A row's non-zero entries, each with its column's first unknown. The centre is subtracted here, in `f64`, since
@@ -167,8 +198,19 @@ impl Fit<'_> {
         let (outline, mut raw) = (self.risk.outline(), x.dense_row(row));
         raw.resize(outline.layout().features, 0.0);
         raw.extend(outline.layout().intercept.then_some(1.0));
-        let centred = |j: usize| raw[j] - outline.centre.as_ref().and_then(|centre| centre.get(j)).unwrap_or(&0.0);
-        let epsilon = if outline.single || x.is_single() { f32::EPSILON.into() } else { f64::EPSILON };
+        let centred = |j: usize| {
+            raw[j]
+                - outline
+                    .centre
+                    .as_ref()
+                    .and_then(|centre| centre.get(j))
+                    .unwrap_or(&0.0)
+        };
+        let epsilon = if outline.single || x.is_single() {
+            f32::EPSILON.into()
+        } else {
+            f64::EPSILON
+        };
         for alias in &self.aliases {
             let (mut sum, mut noise) = (0.0, 1e-6 * alias.scale);
             for &(j, factor) in &alias.relation {
@@ -184,18 +226,32 @@ impl Fit<'_> {
                 .at(Some(row), Some(alias.column)));
             }
         }
-        Ok((0..raw.len()).map(|j| (outline.layout().unknown(j, 0), centred(j))).filter(|&(_, x)| x != 0.0).collect())
+        Ok((0..raw.len())
+            .map(|j| (outline.layout().unknown(j, 0), centred(j)))
+            .filter(|&(_, x)| x != 0.0)
+            .collect())
     }
 
     /// Each class's score for a row, and their covariance.
-    fn score_moments(&self, entries: &[(usize, f64)], classes: usize) -> (DVector<f64>, DMatrix<f64>) {
+    fn score_moments(
+        &self,
+        entries: &[(usize, f64)],
+        classes: usize,
+    ) -> (DVector<f64>, DMatrix<f64>) {
         let (outputs, size) = (self.risk.layout().outputs, self.w.len());
-        let dot = |values: &[f64]| entries.iter().map(|&(first, x)| x * values[first]).sum::<f64>();
+        let dot = |values: &[f64]| {
+            entries
+                .iter()
+                .map(|&(first, x)| x * values[first])
+                .sum::<f64>()
+        };
         let (mut scores, mut spread) = (DVector::zeros(classes), DMatrix::zeros(classes, classes));
         for a in 0..outputs {
             scores[self.class_of(a)] = dot(&self.w.as_slice()[a..]);
             for b in 0..outputs {
-                let part = |&(first, x): &(usize, f64)| x * dot(&self.covariance.as_slice()[(first + b) * size + a..]);
+                let part = |&(first, x): &(usize, f64)| {
+                    x * dot(&self.covariance.as_slice()[(first + b) * size + a..])
+                };
                 spread[(self.class_of(a), self.class_of(b))] = entries.iter().map(part).sum();
             }
         }

@@ -63,12 +63,22 @@ impl Fit<'_> {
     pub(super) fn profile(&self, term: usize) -> Result<Profile<'_>> {
         self.trust_likelihood("a profile interval")?;
         let unknown = self.lines().nth(term).ok_or_else(|| {
-            fail!(Shape, "there is no term {term}: the table has {}, counted from 0", self.lines().count())
+            fail!(
+                Shape,
+                "there is no term {term}: the table has {}, counted from 0",
+                self.lines().count()
+            )
         })?;
         let name = self.name(self.risk.layout().column(unknown));
-        ensure!(self.free.contains(&unknown), Unsupported, "`{name}` is aliased, so it has no interval");
+        ensure!(
+            self.free.contains(&unknown),
+            Unsupported,
+            "`{name}` is aliased, so it has no interval"
+        );
         let (likelihood, (contrast, constant)) = (self.likelihood(), self.contrast(unknown));
-        let peak = likelihood.at(self.w.clone(), None)?.ok_or_else(|| self.no_digits(&name))?;
+        let peak = likelihood
+            .at(self.w.clone(), None)?
+            .ok_or_else(|| self.no_digits(&name))?;
         let mut other_starts = Vec::new();
         for &multiple in self.other_multiples() {
             other_starts.extend(likelihood.at(multiple * &self.w, None)?);
@@ -89,21 +99,38 @@ impl Fit<'_> {
         fail!(
             NotConverged,
             "a limit for `{name}` lies where the likelihood has no digits left: {}",
-            if self.firth { "look for extreme values" } else { "the data is close to separated, so use `.firth()`" }
+            if self.firth {
+                "look for extreme values"
+            } else {
+                "the data is close to separated, so use `.firth()`"
+            }
         )
     }
 }
 
 impl Profile<'_> {
     /// The best point that can be reached from another, once the term has a given value.
-    fn refit(&self, from: &LikelihoodPoint, value: f64, tries: usize) -> Result<Option<LikelihoodPoint>> {
+    fn refit(
+        &self,
+        from: &LikelihoodPoint,
+        value: f64,
+        tries: usize,
+    ) -> Result<Option<LikelihoodPoint>> {
         let mut along = self.level.clone();
         from.information.solve(along.as_mut_slice());
-        let start =
-            self.likelihood.moved(&from.w, (value - self.contrast.dot(&from.w)) / self.level.dot(&along), &along);
-        let Some(start) = self.likelihood.at(start, None)? else { return Ok(None) };
+        let start = self.likelihood.moved(
+            &from.w,
+            (value - self.contrast.dot(&from.w)) / self.level.dot(&along),
+            &along,
+        );
+        let Some(start) = self.likelihood.at(start, None)? else {
+            return Ok(None);
+        };
         let (best, exact) =
-            self.likelihood.maximize(start, Moves::Level(&self.level), &mut |_, _| ControlFlow::Continue(()))?;
+            self.likelihood
+                .maximize(start, Moves::Level(&self.level), &mut |_, _| {
+                    ControlFlow::Continue(())
+                })?;
         if !exact {
             return Ok(None);
         }
@@ -119,12 +146,19 @@ impl Profile<'_> {
     }
 
     /// The best refit from some starts, and then the others. It looks no further once its root is below `enough`.
-    fn best_refit(&self, starts: &[&LikelihoodPoint], value: f64, enough: f64) -> Result<Option<LikelihoodPoint>> {
+    fn best_refit(
+        &self,
+        starts: &[&LikelihoodPoint],
+        value: f64,
+        enough: f64,
+    ) -> Result<Option<LikelihoodPoint>> {
         let mut best: Option<LikelihoodPoint> = None;
         for start in starts.iter().copied().chain(&self.other_starts) {
             if best.as_ref().is_none_or(|best| self.root(best) > enough) {
-                best =
-                    best.into_iter().chain(self.refit(start, value, TRIES)?).min_by(|a, b| a.value.total_cmp(&b.value));
+                best = best
+                    .into_iter()
+                    .chain(self.refit(start, value, TRIES)?)
+                    .min_by(|a, b| a.value.total_cmp(&b.value));
             }
         }
         Ok(best)
@@ -137,8 +171,9 @@ impl Profile<'_> {
 
     /// Of the likelihood-ratio test that the term is 0.
     pub fn p_value(&self) -> Result<f64> {
-        let best =
-            self.best_refit(&[&self.peak], -self.constant, 0.0)?.ok_or_else(|| self.fit.no_digits(&self.name))?;
+        let best = self
+            .best_refit(&[&self.peak], -self.constant, 0.0)?
+            .ok_or_else(|| self.fit.no_digits(&self.name))?;
         Ok(chi_squared_tail(self.root(&best).powi(2), 1))
     }
 
@@ -149,8 +184,14 @@ impl Profile<'_> {
         let (mut inside, mut outside, mut bracket) = (None, None, [0.0, f64::INFINITY]);
         let mut next = critical * contrast.dot(&(&fit.covariance * contrast)).sqrt();
         for _ in 0..200 {
-            let nearer = outside.as_ref().filter(|_| bracket[1] - next < next - bracket[0]);
-            let mut starts = Vec::from_iter(nearer.into_iter().chain([inside.as_ref().unwrap_or(&self.peak)]));
+            let nearer = outside
+                .as_ref()
+                .filter(|_| bracket[1] - next < next - bracket[0]);
+            let mut starts = Vec::from_iter(
+                nearer
+                    .into_iter()
+                    .chain([inside.as_ref().unwrap_or(&self.peak)]),
+            );
             // With several peaks, a value is rejected only if all starts agree.
             starts.truncate(if fit.firth { 2 } else { 1 });
             let Some(best) = self.best_refit(&starts, value(next), 0.99 * critical)? else {
@@ -160,7 +201,9 @@ impl Profile<'_> {
             let (distance, root) = (next, self.root(&best));
             let slope = sign * self.likelihood.step(&best, Moves::Level(&self.level)).2;
             next += (critical - root) * root / slope;
-            if (root - critical).abs() <= 1e-6 * critical + 1e-14 * fit.maximum.abs() + best.noise && slope > 0.0 {
+            if (root - critical).abs() <= 1e-6 * critical + 1e-14 * fit.maximum.abs() + best.noise
+                && slope > 0.0
+            {
                 return Ok(value(next) + self.constant);
             }
             if root > critical {

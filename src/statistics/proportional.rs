@@ -31,7 +31,8 @@ impl<L> Inference<'_, L, Cumulative<f64>> {
     /// # Errors
     /// If the standard errors are sandwich ones, or features times thresholds are past [`limits::HESSIAN`].
     pub fn proportional_odds_test(&self) -> Result<ChiSquaredTest> {
-        self.fit.proportional_odds_test(&vec![true; self.fit.risk.layout().columns()])
+        self.fit
+            .proportional_odds_test(&vec![true; self.fit.risk.layout().columns()])
     }
 
     /// The same for the named features alone, such as the levels of a factor.
@@ -59,7 +60,13 @@ impl Fit<'_> {
         self.trust_likelihood("a score test")?;
         let outline = self.risk.outline();
         let (intercept, cuts) = (outline.columns(), outline.thresholds + 1);
-        let columns: Vec<usize> = self.free.iter().copied().filter(|&j| j < intercept).chain([intercept]).collect();
+        let columns: Vec<usize> = self
+            .free
+            .iter()
+            .copied()
+            .filter(|&j| j < intercept)
+            .chain([intercept])
+            .collect();
         ensure!(
             columns.len().saturating_mul(cuts) <= limits::HESSIAN,
             TooLarge,
@@ -70,10 +77,14 @@ impl Fit<'_> {
         // Each column's parameter at each threshold. A column that is not tested has one for all.
         let (mut size, mut parameters) = (0, vec![Vec::new(); cuts]);
         for is_own in columns.iter().map(|&j| j == intercept || chosen[j]) {
-            parameters.iter_mut().enumerate().for_each(|(k, own)| own.push(size + k * usize::from(is_own)));
+            parameters
+                .iter_mut()
+                .enumerate()
+                .for_each(|(k, own)| own.push(size + k * usize::from(is_own)));
             size += if is_own { cuts } else { 1 };
         }
-        let (mut slopes, mut information) = (DVector::<f64>::zeros(size), DMatrix::zeros(size, size));
+        let (mut slopes, mut information) =
+            (DVector::<f64>::zeros(size), DMatrix::zeros(size, size));
         for (k, own) in parameters.iter().enumerate() {
             let (cut, below) = (self.cut(k)?, &parameters[k.saturating_sub(1)]);
             for (a, &i) in columns.iter().enumerate() {
@@ -89,11 +100,16 @@ impl Fit<'_> {
         let mut step = slopes.clone();
         factor.solve(step.as_mut_slice());
         let gain = 0.5 * self.total_weight() * slopes.dot(&step);
-        Ok(ChiSquaredTest::of_gain(gain, (size - factor.weak().len()).saturating_sub(self.free.len())))
+        Ok(ChiSquaredTest::of_gain(
+            gain,
+            (size - factor.weak().len()).saturating_sub(self.free.len()),
+        ))
     }
 
     fn cut(&self, k: usize) -> Result<Cut> {
-        let (joint, loss) = self.ordinal().ok_or_else(|| fail!(Unsupported, "only an ordinal fit has thresholds"))?;
+        let (joint, loss) = self
+            .ordinal()
+            .ok_or_else(|| fail!(Unsupported, "only an ordinal fit has thresholds"))?;
         let (at, rows) = (joint.expansion(self.w.as_slice()), joint.own.rows());
         let bands = Band::all(loss.link, &loss.thresholds(&at.scores[rows..]));
         let [mut slopes, mut roots, mut shared] = [(); 3].map(|()| vec![0.0; rows]);
@@ -109,13 +125,20 @@ impl Fit<'_> {
             };
             // A class that cannot occur adds nothing, however steep its loss.
             let expected = |value: f64, product: f64| {
-                Some(share * (-value).exp()).filter(|&p| p > 0.0).map_or(0.0, |p| p * product)
+                Some(share * (-value).exp())
+                    .filter(|&p| p > 0.0)
+                    .map_or(0.0, |p| p * product)
             };
-            roots[row] =
-                (expected(below.value, below.rates[1].powi(2)) + expected(above.value, above.rates[0].powi(2))).sqrt();
+            roots[row] = (expected(below.value, below.rates[1].powi(2))
+                + expected(above.value, above.rates[0].powi(2)))
+            .sqrt();
             shared[row] = expected(below.value, below.rates[0] * below.rates[1]).sqrt();
         }
         let gram = |roots: &[f64]| joint.own.design.gram(roots, 1, Precision::Full);
-        Ok(Cut { slopes: joint.own.correlate(&slopes).into(), information: gram(&roots), shared: gram(&shared) })
+        Ok(Cut {
+            slopes: joint.own.correlate(&slopes).into(),
+            information: gram(&roots),
+            shared: gram(&shared),
+        })
     }
 }

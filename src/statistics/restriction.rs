@@ -23,9 +23,14 @@ pub(super) struct Restriction {
 
 impl Fit<'_> {
     /// For each column, whether it has one of some names.
-    pub(crate) fn named(&self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Vec<bool>> {
+    pub(crate) fn named(
+        &self,
+        names: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Result<Vec<bool>> {
         let layout = self.risk.layout();
-        let known: Vec<String> = (0..self.risk.outline().columns()).map(|column| self.name(column)).collect();
+        let known: Vec<String> = (0..self.risk.outline().columns())
+            .map(|column| self.name(column))
+            .collect();
         let mut chosen = vec![false; layout.columns()];
         for name in names {
             let name = name.as_ref();
@@ -35,36 +40,65 @@ impl Fit<'_> {
                 "there is no feature `{name}`: the fit has {}",
                 listing(&known)
             );
-            chosen.iter_mut().zip(&known).for_each(|(chosen, known)| *chosen |= known == name);
+            chosen
+                .iter_mut()
+                .zip(&known)
+                .for_each(|(chosen, known)| *chosen |= known == name);
         }
-        ensure!(chosen.contains(&true), InvalidSetting, "there is nothing to test: name one or more features");
+        ensure!(
+            chosen.contains(&true),
+            InvalidSetting,
+            "there is nothing to test: name one or more features"
+        );
         Ok(chosen)
     }
 
     /// For each column, whether it is within a range.
     pub(crate) fn within(&self, columns: Range<usize>) -> Vec<bool> {
-        (0..self.risk.layout().columns()).map(|column| columns.contains(&column)).collect()
+        (0..self.risk.layout().columns())
+            .map(|column| columns.contains(&column))
+            .collect()
     }
 
     /// Without each column that is `chosen`.
     pub(super) fn without(&self, chosen: &[bool]) -> Result<Restriction> {
         let layout = self.risk.layout();
-        let (mut free, mut w, mut covariance) = (self.free.clone(), self.w.clone(), self.covariance.clone());
-        for StandIn { column, replaced, relation } in self.stand_ins(chosen)? {
+        let (mut free, mut w, mut covariance) =
+            (self.free.clone(), self.w.clone(), self.covariance.clone());
+        for StandIn {
+            column,
+            replaced,
+            relation,
+        } in self.stand_ins(chosen)?
+        {
             // Moving along a relation changes no score. This move brings the replaced column's coefficient to zero.
             for output in 0..layout.outputs {
                 let old = layout.unknown(replaced, output);
-                let Some(place) = free.iter().position(|&unknown| unknown == old) else { continue };
+                let Some(place) = free.iter().position(|&unknown| unknown == old) else {
+                    continue;
+                };
                 free[place] = layout.unknown(column, output);
                 let mut z = DVector::zeros(w.len());
-                relation.iter().enumerate().for_each(|(j, &factor)| z[layout.unknown(j, output)] = factor);
+                relation
+                    .iter()
+                    .enumerate()
+                    .for_each(|(j, &factor)| z[layout.unknown(j, output)] = factor);
                 w.axpy(-w[old], &z, 1.0);
                 covariance -= &z * covariance.row(old);
                 covariance -= covariance.column(old) * z.transpose();
             }
         }
-        let tested = free.iter().copied().filter(|&unknown| chosen[layout.column(unknown)]).collect();
-        Ok(Restriction { free, tested, w, covariance })
+        let tested = free
+            .iter()
+            .copied()
+            .filter(|&unknown| chosen[layout.column(unknown)])
+            .collect();
+        Ok(Restriction {
+            free,
+            tested,
+            w,
+            covariance,
+        })
     }
 
     /// Gaussian elimination on the relations of the aliased columns that stay, with pivots among the chosen ones.
@@ -74,18 +108,29 @@ impl Fit<'_> {
             return Ok(found);
         }
         let diagonal = self.risk.hessian_diagonal(self.w.as_slice())?;
-        let sizes = DVector::from_fn(layout.columns(), |j, _| diagonal[layout.span(j)].iter().sum::<f64>().sqrt());
+        let sizes = DVector::from_fn(layout.columns(), |j, _| {
+            diagonal[layout.span(j)].iter().sum::<f64>().sqrt()
+        });
         for alias in self.aliases.iter().filter(|alias| !chosen[alias.column]) {
             let mut relation = DVector::zeros(layout.columns());
-            alias.relation.iter().for_each(|&(j, factor)| relation[j] = factor);
+            alias
+                .relation
+                .iter()
+                .for_each(|&(j, factor)| relation[j] = factor);
             let least = NO_PART * relation.component_mul(&sizes).amax();
             for earlier in &found {
                 relation.axpy(-relation[earlier.replaced], &earlier.relation, 1.0);
             }
-            let parts = DVector::from_fn(layout.columns(), |j, _| f64::from(chosen[j]) * relation[j] * sizes[j]);
+            let parts = DVector::from_fn(layout.columns(), |j, _| {
+                f64::from(chosen[j]) * relation[j] * sizes[j]
+            });
             let replaced = parts.iamax();
             if parts[replaced].abs() > least {
-                found.push(StandIn { column: alias.column, replaced, relation: &relation / relation[replaced] });
+                found.push(StandIn {
+                    column: alias.column,
+                    replaced,
+                    relation: &relation / relation[replaced],
+                });
             }
         }
         Ok(found)

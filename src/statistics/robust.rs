@@ -37,9 +37,17 @@ impl<L, S> Inference<'_, L, S> {
         self.fit.freedom = None;
         let fit = &self.fit;
         // Where the kind would take a row's weight for copies, only counts are such, and its trials never.
-        let copies = fit.origin.copies.as_deref().filter(|_| !kind.is_by_row() && !fit.is_sampled);
+        let copies = fit
+            .origin
+            .copies
+            .as_deref()
+            .filter(|_| !kind.is_by_row() && !fit.is_sampled);
         let has_trials = fit.origin.grouped.is_some() || fit.saturated_log_likelihood < 0.0;
-        let kind = if fit.is_sampled || has_trials { kind.by_row() } else { kind };
+        let kind = if fit.is_sampled || has_trials {
+            kind.by_row()
+        } else {
+            kind
+        };
         let errors = Errors::Robust(kind);
         if kind == Robust::QuasiBinomial {
             fit.check_sandwich(1.0, errors)?;
@@ -55,14 +63,26 @@ impl<L, S> Inference<'_, L, S> {
             return Ok(self);
         }
         ensure!(
-            kind.leverage_power() == 0 || (fit.risk.joint().is_none() && !fit.risk.layout().is_multinomial()),
+            kind.leverage_power() == 0
+                || (fit.risk.joint().is_none() && !fit.risk.layout().is_multinomial()),
             Unsupported,
             "{errors} take a binary fit, in which a row has one leverage: use `Hc0` or `Hc1`"
         );
-        let scores = fit.risk.joint().map(|_| RowScores::new(fit)).transpose()?.map(|scores| (scores.units(), scores));
+        let scores = fit
+            .risk
+            .joint()
+            .map(|_| RowScores::new(fit))
+            .transpose()?
+            .map(|scores| (scores.units(), scores));
         let (rows, count) = match &scores {
-            Some((units, scores)) => (units.len() as f64, units.iter().map(|unit| scores.weight(unit)).sum()),
-            None => (copies.map_or(fit.risk.shape().rows as f64, |copies| copies.iter().sum()), fit.total_weight()),
+            Some((units, scores)) => (
+                units.len() as f64,
+                units.iter().map(|unit| scores.weight(unit)).sum(),
+            ),
+            None => (
+                copies.map_or(fit.risk.shape().rows as f64, |copies| copies.iter().sum()),
+                fit.total_weight(),
+            ),
         };
         let factor = match kind {
             Robust::Hc1ByRow => rows / (rows - self.parameters() as f64),
@@ -72,10 +92,19 @@ impl<L, S> Inference<'_, L, S> {
         };
         fit.check_sandwich(factor, errors)?;
         let meat = match &scores {
-            Some((units, scores)) => scores.meat(
-                units.iter().map(|unit| (&unit[..], if kind.is_by_row() { 1.0 } else { scores.weight(unit).recip() })),
-            ),
-            None => fit.risk.matrix(fit.w.len(), &|shard| fit.meat(shard, kind, copies))?,
+            Some((units, scores)) => scores.meat(units.iter().map(|unit| {
+                (
+                    &unit[..],
+                    if kind.is_by_row() {
+                        1.0
+                    } else {
+                        scores.weight(unit).recip()
+                    },
+                )
+            })),
+            None => fit
+                .risk
+                .matrix(fit.w.len(), &|shard| fit.meat(shard, kind, copies))?,
         };
         if kind.leverage_power() > 0 && !vector::all_finite(meat.as_slice()) {
             return Err(lost_rank(errors));
@@ -93,15 +122,28 @@ impl<L, S> Inference<'_, L, S> {
     /// As for `robust`; or if the length is wrong, there are fewer than two groups, or the rows are streamed.
     pub fn clustered<G: Ord>(mut self, groups: &[G]) -> Result<Self> {
         let (fit, scores) = (&self.fit, RowScores::new(&self.fit)?);
-        let Origin { places, rows, strata, .. } = &fit.origin;
+        let Origin {
+            places,
+            rows,
+            strata,
+            ..
+        } = &fit.origin;
         ensure!(
             groups.len() == *rows,
             Shape,
             "there are {rows} rows but {} groups: give one group for each row",
             groups.len()
         );
-        let is_split = |unit: &&Vec<usize>| unit.iter().any(|&row| groups[places[row]] != groups[places[unit[0]]]);
-        if let Some(stratum) = strata.as_ref().map_or_else(Vec::new, |_| scores.units()).iter().find(is_split) {
+        let is_split = |unit: &&Vec<usize>| {
+            unit.iter()
+                .any(|&row| groups[places[row]] != groups[places[unit[0]]])
+        };
+        if let Some(stratum) = strata
+            .as_ref()
+            .map_or_else(Vec::new, |_| scores.units())
+            .iter()
+            .find(is_split)
+        {
             let row = places[stratum[0]];
             return Err(fail!(
                 InvalidValue,
@@ -113,12 +155,19 @@ impl<L, S> Inference<'_, L, S> {
         sort::by_key(&mut order, |&row| &groups[places[row]]);
         let members = || order.chunk_by(|&a, &b| groups[places[a]] == groups[places[b]]);
         let (count, total) = (members().count(), self.observations());
-        ensure!(count > 1, InvalidValue, "all rows are in one group, but clustered errors need several");
-        let factor = count as f64 / (count - 1) as f64 * (total - 1.0) / (total - self.parameters() as f64);
+        ensure!(
+            count > 1,
+            InvalidValue,
+            "all rows are in one group, but clustered errors need several"
+        );
+        let factor =
+            count as f64 / (count - 1) as f64 * (total - 1.0) / (total - self.parameters() as f64);
         fit.check_sandwich(factor, Errors::Clustered(count))?;
         // So few groups leave the meat singular in any case. One that has a coefficient to itself is then known by its
         // residuals, which sum to zero.
-        if count <= self.parameters() && members().any(|group| scores.cancel(group, NO_SPREAD.sqrt())) {
+        if count <= self.parameters()
+            && members().any(|group| scores.cancel(group, NO_SPREAD.sqrt()))
+        {
             return Err(lost_rank(Errors::Clustered(count)));
         }
         let meat = scores.meat(members().map(|group| (group, factor)));
@@ -129,7 +178,11 @@ impl<L, S> Inference<'_, L, S> {
 }
 
 fn lost_rank(errors: Errors) -> Error {
-    let unit = if matches!(errors, Errors::Clustered(_)) { "group" } else { "row" };
+    let unit = if matches!(errors, Errors::Clustered(_)) {
+        "group"
+    } else {
+        "row"
+    };
     fail!(
         Numerical,
         "{errors} would be 0 in some direction: the sandwich has lost rank, because a coefficient rests on a single {unit}, which shows no spread. Drop any column that marks one {unit}, use more {unit}s, or keep the model-based errors"
@@ -147,14 +200,26 @@ impl Fit<'_> {
         let forms = (kind.leverage_power() > 0).then(|| shard.quadratic_forms(&self.whitener));
         let root = |row: usize, k: usize| {
             let weight = shard.share(row) * self.total_weight();
-            let units = copies.map_or(if kind.is_by_row() { 1.0 } else { weight }, |copies| copies[row]);
+            let units = copies.map_or(if kind.is_by_row() { 1.0 } else { weight }, |copies| {
+                copies[row]
+            });
             let root = weight / units.sqrt() * loss.slopes[k * rows + row];
             let Some(forms) = &forms else { return root };
             let rest = 1.0 - forms[row] * loss.hessians.diagonal[row] * weight / units;
-            if rest > SLACK { root / rest.powi(kind.leverage_power()).sqrt() } else { f64::INFINITY }
+            if rest > SLACK {
+                root / rest.powi(kind.leverage_power()).sqrt()
+            } else {
+                f64::INFINITY
+            }
         };
-        let roots: Vec<f64> = (0..rows * outputs).map(|n| root(n / outputs, n % outputs)).collect();
-        shard.design.gram(&roots, outputs, Precision::Full).data.into()
+        let roots: Vec<f64> = (0..rows * outputs)
+            .map(|n| root(n / outputs, n % outputs))
+            .collect();
+        shard
+            .design
+            .gram(&roots, outputs, Precision::Full)
+            .data
+            .into()
     }
 
     fn check_sandwich(&self, factor: f64, errors: Errors) -> Result<()> {
@@ -179,7 +244,8 @@ impl Fit<'_> {
             let mut whitened = &self.whitener * meat * self.whitener.transpose();
             let least = NO_SPREAD * (self.total_weight() / self.risk.shape().rows as f64).min(1.0);
             whitened.set_diagonal(&whitened.diagonal().add_scalar(-least));
-            if vector::all_finite(whitened.as_slice()) && !Cholesky::new(whitened).weak().is_empty() {
+            if vector::all_finite(whitened.as_slice()) && !Cholesky::new(whitened).weak().is_empty()
+            {
                 return Err(lost_rank(errors));
             }
         }

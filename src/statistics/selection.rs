@@ -45,7 +45,11 @@ impl Selected {
 
 impl fmt::Display for Selected {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Logistic regression after double selection\n\n{}", self.terms)
+        write!(
+            f,
+            "Logistic regression after double selection\n\n{}",
+            self.terms
+        )
     }
 }
 
@@ -77,7 +81,10 @@ impl LogisticRegression {
     ) -> Result<Selected> {
         data.filled_rows.clone()?;
         let (_, data) = data.observe()?;
-        let columns = features.into_iter().map(|name| place(&data, name.as_ref())).collect::<Result<Vec<_>>>()?;
+        let columns = features
+            .into_iter()
+            .map(|name| place(&data, name.as_ref()))
+            .collect::<Result<Vec<_>>>()?;
         select(&self.settings, &data.toward_event(), &columns, level)
     }
 }
@@ -90,11 +97,19 @@ fn place(data: &Observations<'_>, wanted: &str) -> Result<usize> {
     let mut found = (0..data.design.features()).filter(|&column| name(data, column) == wanted);
     match (found.next(), found.next()) {
         (Some(column), None) => Ok(column),
-        _ => Err(fail!(InvalidSetting, "the name `{wanted}` is not that of exactly one feature")),
+        _ => Err(fail!(
+            InvalidSetting,
+            "the name `{wanted}` is not that of exactly one feature"
+        )),
     }
 }
 
-fn select(given: &Settings, data: &Observations<'_>, columns: &[usize], level: f64) -> Result<Selected> {
+fn select(
+    given: &Settings,
+    data: &Observations<'_>,
+    columns: &[usize],
+    level: f64,
+) -> Result<Selected> {
     ensure!(
         !(given.is_constrained() || given.goes_by_column() || given.balanced)
             && given.intercept
@@ -107,23 +122,42 @@ fn select(given: &Settings, data: &Observations<'_>, columns: &[usize], level: f
         Unsupported,
         "double selection takes weights as counts, and so no fractions, sampling weights or class weights"
     );
-    ensure!(!columns.is_empty(), InvalidSetting, "there is nothing to estimate: name one or more features");
+    ensure!(
+        !columns.is_empty(),
+        InvalidSetting,
+        "there is nothing to estimate: name one or more features"
+    );
     Fit::check_level(level)?;
     let job = StopFlag::default();
-    let settings = Settings { units: Units::Standardized, firth: false, ..given.for_trials(&job) };
+    let settings = Settings {
+        units: Units::Standardized,
+        firth: false,
+        ..given.for_trials(&job)
+    };
     let shard = settings.shard(&CrossEntropy, data.clone())?;
     let w = scaled_lasso(&settings, &shard, OUTCOME_SHARE)?;
     let curvatures = shard.derivatives(&w).hessians.diagonal;
     let refits = parallel::try_map(columns.len(), &|n| {
         let mut kept = predictors(&settings, data, &curvatures, columns[n])?;
-        kept.extend(vector::non_zeros(&w[..data.design.features()]).into_iter().chain([columns[n]]));
+        kept.extend(
+            vector::non_zeros(&w[..data.design.features()])
+                .into_iter()
+                .chain([columns[n]]),
+        );
         kept.sort_unstable();
         kept.dedup();
-        job.check().and_then(|()| refit(data, kept, columns[n], level))
+        job.check()
+            .and_then(|()| refit(data, kept, columns[n], level))
     })?;
-    let lines = refits.iter().flat_map(|(terms, _)| terms.iter().cloned()).collect();
+    let lines = refits
+        .iter()
+        .flat_map(|(terms, _)| terms.iter().cloned())
+        .collect();
     Ok(Selected {
-        terms: Terms { lines, ..refits[0].0.clone() },
+        terms: Terms {
+            lines,
+            ..refits[0].0.clone()
+        },
         controls: refits.into_iter().map(|(_, kept)| kept).collect(),
     })
 }
@@ -132,13 +166,16 @@ fn select(given: &Settings, data: &Observations<'_>, columns: &[usize], level: f
 fn scaled_lasso(settings: &Settings, shard: &Shard<'_>, share: f64) -> Result<Vec<f64>> {
     /// A lasso that fits a column exactly would else lose its penalty. This is the least, against the first.
     const LEAST: f64 = 1e-2;
-    let noise = share * (2.0 * (shard.layout().columns() as f64).ln() / shard.outline.observations).sqrt();
+    let noise =
+        share * (2.0 * (shard.layout().columns() as f64).ln() / shard.outline.observations).sqrt();
     Fitting::with(settings, shard, |mut fitting| {
         let mut first = None;
         for _ in 0..ROUNDS {
             let mut slopes = shard.derivatives(fitting.w.as_slice()).slopes;
             let mean = shard.mean(0..shard.rows(), &slopes);
-            slopes.iter_mut().for_each(|slope| *slope = (*slope - mean).powi(2));
+            slopes
+                .iter_mut()
+                .for_each(|slope| *slope = (*slope - mean).powi(2));
             let l1 = noise * shard.mean(0..shard.rows(), &slopes).sqrt();
             fitting.problem.function.penalty.l1 = l1.max(LEAST * *first.get_or_insert(l1));
             fitting.solve_point()?;
@@ -148,16 +185,24 @@ fn scaled_lasso(settings: &Settings, shard: &Shard<'_>, share: f64) -> Result<Ve
 }
 
 /// The columns that a least-squares lasso keeps for one of them, on rows that are weighted by their `curvatures`.
-fn predictors(settings: &Settings, data: &Observations<'_>, curvatures: &[f64], column: usize) -> Result<Vec<usize>> {
+fn predictors(
+    settings: &Settings,
+    data: &Observations<'_>,
+    curvatures: &[f64],
+    column: usize,
+) -> Result<Vec<usize>> {
     /// A row that the outcome's lasso is sure of still needs some weight.
     const LEAST_CURVATURE: f64 = 1e-9;
     let mut values = vec![0.0; data.rows()];
-    values
-        .iter_mut()
-        .enumerate()
-        .for_each(|(row, value)| data.design.for_each(row, |j, x| *value += if j == column { x } else { 0.0 }));
-    let (low, high) =
-        values.iter().fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), &x| (low.min(x), high.max(x)));
+    values.iter_mut().enumerate().for_each(|(row, value)| {
+        data.design
+            .for_each(row, |j, x| *value += if j == column { x } else { 0.0 })
+    });
+    let (low, high) = values
+        .iter()
+        .fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), &x| {
+            (low.min(x), high.max(x))
+        });
     if low == high {
         return Ok(Vec::new());
     }
@@ -167,17 +212,41 @@ fn predictors(settings: &Settings, data: &Observations<'_>, curvatures: &[f64], 
         .enumerate()
         .map(|(row, x)| 2.0 * data.targets.get(row) - 1.0 - (x - low) / (high - low))
         .collect();
-    let weights = curvatures.iter().enumerate().map(|(row, h)| data.weight(row) * h.max(LEAST_CURVATURE)).collect();
-    let weighted = Observations { offsets: Some(Arc::new(offsets)), ..data.clone() }.weighted(weights);
-    let factors = (0..data.design.features()).map(|j| if j == column { f64::INFINITY } else { 1.0 }).collect();
-    let settings = Settings { factors: Some(factors), ..settings.clone() };
-    let shard = settings.shard(&Squared as &dyn Loss, Observations { weight_unit: data.weight_unit, ..weighted })?;
+    let weights = curvatures
+        .iter()
+        .enumerate()
+        .map(|(row, h)| data.weight(row) * h.max(LEAST_CURVATURE))
+        .collect();
+    let weighted = Observations {
+        offsets: Some(Arc::new(offsets)),
+        ..data.clone()
+    }
+    .weighted(weights);
+    let factors = (0..data.design.features())
+        .map(|j| if j == column { f64::INFINITY } else { 1.0 })
+        .collect();
+    let settings = Settings {
+        factors: Some(factors),
+        ..settings.clone()
+    };
+    let shard = settings.shard(
+        &Squared as &dyn Loss,
+        Observations {
+            weight_unit: data.weight_unit,
+            ..weighted
+        },
+    )?;
     let w = scaled_lasso(&settings, &shard, COLUMN_SHARE)?;
     Ok(vector::non_zeros(&w[..data.design.features()]))
 }
 
 /// One column's line in Firth's fit of the `kept` ones, which is finite and has less bias than the plain one; and the others.
-fn refit(data: &Observations<'_>, mut kept: Vec<usize>, column: usize, level: f64) -> Result<(Terms, Vec<usize>)> {
+fn refit(
+    data: &Observations<'_>,
+    mut kept: Vec<usize>,
+    column: usize,
+    level: f64,
+) -> Result<(Terms, Vec<usize>)> {
     let observations = data.rows() as f64 * data.weight_unit;
     ensure!(
         2.0 * kept.len() as f64 <= observations,
@@ -187,14 +256,37 @@ fn refit(data: &Observations<'_>, mut kept: Vec<usize>, column: usize, level: f6
         kept.len()
     );
     let features = Some(kept.iter().map(|&j| name(data, j)).collect());
-    let names = Names { features, kinds: ColumnKinds::default(), ..data.names.clone() };
-    let settings = Settings { firth: true, ..Settings::default() };
-    let shard = settings
-        .shard(&CrossEntropy, Observations { design: data.design.select_columns(&kept), names, ..data.clone() })?;
-    let fit = Fit { level, ..Fit::new(&settings, Arc::new(shard), 0, Origin::default())? };
+    let names = Names {
+        features,
+        kinds: ColumnKinds::default(),
+        ..data.names.clone()
+    };
+    let settings = Settings {
+        firth: true,
+        ..Settings::default()
+    };
+    let shard = settings.shard(
+        &CrossEntropy,
+        Observations {
+            design: data.design.select_columns(&kept),
+            names,
+            ..data.clone()
+        },
+    )?;
+    let fit = Fit {
+        level,
+        ..Fit::new(&settings, Arc::new(shard), 0, Origin::default())?
+    };
     let (mut terms, own) = (fit.terms(), kept.partition_point(|&j| j < column));
-    let is_aliased = fit.aliases.iter().any(|alias| alias.relation.iter().any(|&(j, _)| j == own));
-    terms.lines = vec![Term::new(name(data, column), fit.class_of(0), terms[1 + own].estimate.filter(|_| !is_aliased))];
+    let is_aliased = fit
+        .aliases
+        .iter()
+        .any(|alias| alias.relation.iter().any(|&(j, _)| j == own));
+    terms.lines = vec![Term::new(
+        name(data, column),
+        fit.class_of(0),
+        terms[1 + own].estimate.filter(|_| !is_aliased),
+    )];
     kept.remove(own);
     Ok((terms, kept))
 }

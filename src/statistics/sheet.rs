@@ -8,7 +8,9 @@ use crate::outcomes::write_table;
 pub(crate) fn number(value: f64) -> String {
     match value.abs() {
         0.0 => "0".to_owned(),
-        size if (1e-3..1e5).contains(&size) => format!("{value:.*}", (4 - size.log10().floor() as i32) as usize),
+        size if (1e-3..1e5).contains(&size) => {
+            format!("{value:.*}", (4 - size.log10().floor() as i32) as usize)
+        }
         _ => format!("{value:.4e}"),
     }
 }
@@ -55,11 +57,22 @@ pub(crate) struct Sheet {
 }
 
 impl Sheet {
-    fn cells(&self, name: fn(&str) -> String, figure: impl Fn(Figure) -> String) -> Vec<Vec<String>> {
+    fn cells(
+        &self,
+        name: fn(&str) -> String,
+        figure: impl Fn(Figure) -> String,
+    ) -> Vec<Vec<String>> {
         let row = |(names, figures): &(Vec<String>, Vec<Figure>)| {
-            names.iter().map(|own| name(own)).chain(figures.iter().map(|&own| figure(own))).collect()
+            names
+                .iter()
+                .map(|own| name(own))
+                .chain(figures.iter().map(|&own| figure(own)))
+                .collect()
         };
-        [self.header.iter().map(|own| name(own)).collect()].into_iter().chain(self.rows.iter().map(row)).collect()
+        [self.header.iter().map(|own| name(own)).collect()]
+            .into_iter()
+            .chain(self.rows.iter().map(row))
+            .collect()
     }
 
     pub fn markdown(&self) -> String {
@@ -69,13 +82,20 @@ impl Sheet {
         );
         rows.insert(
             1,
-            (0..self.header.len()).map(|column| if column < names { "---" } else { "---:" }.to_owned()).collect(),
+            (0..self.header.len())
+                .map(|column| if column < names { "---" } else { "---:" }.to_owned())
+                .collect(),
         );
-        rows.iter().map(|row| format!("| {} |\n", row.join(" | "))).collect()
+        rows.iter()
+            .map(|row| format!("| {} |\n", row.join(" | ")))
+            .collect()
     }
 
     pub fn csv(&self) -> String {
-        self.cells(csv_text, Figure::exact).iter().map(|row| row.join(",") + "\n").collect()
+        self.cells(csv_text, Figure::exact)
+            .iter()
+            .map(|row| row.join(",") + "\n")
+            .collect()
     }
 }
 
@@ -92,20 +112,37 @@ fn markdown_text(text: &str) -> String {
         _ if r"\`*_[]<>|&~$!@".contains(c) => format!(r"\{c}"),
         _ => c.into(),
     };
-    text.chars().map(escape).collect::<String>().replace("://", r"\://").replace("www.", r"www\.")
+    text.chars()
+        .map(escape)
+        .collect::<String>()
+        .replace("://", r"\://")
+        .replace("www.", r"www\.")
 }
 
 /// Quotes it. An apostrophe keeps a spreadsheet from running it as a formula.
 fn csv_text(text: &str) -> String {
-    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']) && text.parse::<f64>().is_err();
-    format!("\"{}{}\"", if is_formula { "'" } else { "" }, text.replace('"', "\"\""))
+    let is_formula =
+        text.trim_start().starts_with(['=', '+', '-', '@']) && text.parse::<f64>().is_err();
+    format!(
+        "\"{}{}\"",
+        if is_formula { "'" } else { "" },
+        text.replace('"', "\"\"")
+    )
 }
 
 /// A class's name without the quotes that messages give it.
 pub(crate) fn unquoted(name: &str) -> String {
-    let inner = name.strip_prefix('"').and_then(|name| name.strip_suffix('"'));
+    let inner = name
+        .strip_prefix('"')
+        .and_then(|name| name.strip_suffix('"'));
     inner.map_or_else(
         || name.to_owned(),
-        |inner| inner.split(r"\\").map(|part| part.replace(r#"\""#, "\"")).collect::<Vec<_>>().join(r"\"),
+        |inner| {
+            inner
+                .split(r"\\")
+                .map(|part| part.replace(r#"\""#, "\""))
+                .collect::<Vec<_>>()
+                .join(r"\")
+        },
     )
 }

@@ -24,7 +24,11 @@ impl Fit<'_> {
     /// Which threshold an unknown stands for.
     fn threshold(&self, unknown: usize) -> Option<usize> {
         let thresholds = self.risk.outline().threshold_unknowns();
-        let place = if thresholds.contains(&unknown) { unknown - thresholds.start + 1 } else { 0 };
+        let place = if thresholds.contains(&unknown) {
+            unknown - thresholds.start + 1
+        } else {
+            0
+        };
         (self.ordinal().is_some() && !self.is_slope(unknown)).then_some(place)
     }
 
@@ -35,10 +39,19 @@ impl Fit<'_> {
             a[unknown] = 1.0;
             return (a, 0.0);
         }
-        let centre = self.risk.outline().centre.iter().flat_map(|centre| centre.iter());
-        centre.enumerate().for_each(|(j, centre)| a[layout.unknown(j, layout.output(unknown))] = -centre);
+        let centre = self
+            .risk
+            .outline()
+            .centre
+            .iter()
+            .flat_map(|centre| centre.iter());
+        centre
+            .enumerate()
+            .for_each(|(j, centre)| a[layout.unknown(j, layout.output(unknown))] = -centre);
         a[layout.unknown(layout.features, layout.output(unknown))] = 1.0;
-        let Some(((_, loss), threshold)) = self.ordinal().zip(self.threshold(unknown)) else { return (a, 0.0) };
+        let Some(((_, loss), threshold)) = self.ordinal().zip(self.threshold(unknown)) else {
+            return (a, 0.0);
+        };
         a.neg_mut();
         a[unknown] += f64::from(threshold > 0);
         (a, loss.null_thresholds[threshold])
@@ -56,7 +69,9 @@ impl Fit<'_> {
     pub(super) fn name(&self, column: usize) -> String {
         let names = &self.risk.outline().names;
         if let Some(((_, loss), k)) = self.ordinal().zip(self.threshold(column)) {
-            return [k, k + 1].map(|rank| unquoted(&names.classes[loss.order[rank]])).join("|");
+            return [k, k + 1]
+                .map(|rank| unquoted(&names.classes[loss.order[rank]]))
+                .join("|");
         }
         if column == self.risk.layout().features {
             return "intercept".to_owned();
@@ -66,10 +81,16 @@ impl Fit<'_> {
 
     /// That of the coefficients, and of any other change in a score.
     pub(crate) fn heading(&self) -> Heading {
-        let base =
-            if self.risk.layout().is_multinomial() { self.base } else { self.risk.outline().names.sorted_place(0) };
+        let base = if self.risk.layout().is_multinomial() {
+            self.base
+        } else {
+            self.risk.outline().names.sorted_place(0)
+        };
         let (base, odds) = (Some(base), Some(ODDS_RATIO));
-        let (title, base, ratio) = match (self.risk.outline().properties.link_or_logit(), self.ordinal()) {
+        let (title, base, ratio) = match (
+            self.risk.outline().properties.link_or_logit(),
+            self.ordinal(),
+        ) {
             (LinkFunction::Logit, None) => ("Log-odds of", base, odds),
             (LinkFunction::Probit, None) => ("Probit of", base, None),
             (LinkFunction::Cloglog, None) => ("Log-hazard of", base, Some("hazard ratio")),
@@ -84,7 +105,12 @@ impl Fit<'_> {
             estimate.is_log_odds = heading.ratio == Some(ODDS_RATIO);
             estimate.freedom = self.freedom;
         }
-        Terms { lines, classes: self.sorted_names(), heading, level: self.level }
+        Terms {
+            lines,
+            classes: self.sorted_names(),
+            heading,
+            level: self.level,
+        }
     }
 
     pub(super) fn terms(&self) -> Terms {
@@ -92,14 +118,25 @@ impl Fit<'_> {
         let estimate = |unknown: usize| {
             if !self.is_slope(unknown) {
                 let (a, constant) = self.contrast(unknown);
-                return Estimate::new(a.dot(&self.w) + constant, a.dot(&(&self.covariance * &a)), critical);
+                return Estimate::new(
+                    a.dot(&self.w) + constant,
+                    a.dot(&(&self.covariance * &a)),
+                    critical,
+                );
             }
-            Estimate::new(self.w[unknown], self.covariance[(unknown, unknown)], critical)
+            Estimate::new(
+                self.w[unknown],
+                self.covariance[(unknown, unknown)],
+                critical,
+            )
         };
         let term = |unknown: usize| {
             let estimate = self.free.contains(&unknown).then(|| estimate(unknown));
-            let mut term =
-                Term::new(self.name(layout.column(unknown)), self.class_of(layout.output(unknown)), estimate);
+            let mut term = Term::new(
+                self.name(layout.column(unknown)),
+                self.class_of(layout.output(unknown)),
+                estimate,
+            );
             term.is_baseline = !self.is_slope(unknown);
             term
         };
@@ -145,7 +182,9 @@ impl<L, S> Inference<'_, L, S> {
 
     /// For Firth's fit, the log-likelihood plus half the log-determinant of the information.
     pub fn penalized_log_likelihood(&self) -> Option<f64> {
-        self.fit.firth.then_some(self.fit.maximum + self.fit.orderings())
+        self.fit
+            .firth
+            .then_some(self.fit.maximum + self.fit.orderings())
     }
 
     /// The log-likelihood with only the intercepts and the offsets.

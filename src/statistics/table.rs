@@ -32,12 +32,22 @@ pub(crate) struct Heading {
 }
 
 impl Heading {
-    pub const EFFECTS: Self = Self { title: "Average marginal effects on the probability of", base: None, ratio: None };
+    pub const EFFECTS: Self = Self {
+        title: "Average marginal effects on the probability of",
+        base: None,
+        ratio: None,
+    };
 
     /// The title of a table of the ratios, if there are such.
     pub fn ratio_title(self) -> String {
-        let rest = self.title.strip_prefix("Log-").filter(|_| self.ratio.is_some());
-        rest.map_or_else(|| self.title.to_owned(), |rest| rest[..1].to_uppercase() + &rest[1..])
+        let rest = self
+            .title
+            .strip_prefix("Log-")
+            .filter(|_| self.ratio.is_some());
+        rest.map_or_else(
+            || self.title.to_owned(),
+            |rest| rest[..1].to_uppercase() + &rest[1..],
+        )
     }
 }
 
@@ -49,14 +59,23 @@ impl Terms {
     pub fn estimate(&self, name: &str) -> Result<Estimate> {
         let mut named = self.iter().filter(|term| term.name == name);
         let term = named.next().ok_or_else(|| {
-            fail!(InvalidSetting, "there is no term `{name}`: the table has {}", listing(self.iter().map(Term::name)))
+            fail!(
+                InvalidSetting,
+                "there is no term `{name}`: the table has {}",
+                listing(self.iter().map(Term::name))
+            )
         })?;
         ensure!(
             named.next().is_none(),
             InvalidSetting,
             "several terms are named `{name}`: go through the terms, and pick by `Term::class` or by place"
         );
-        term.estimate.ok_or_else(|| fail!(Unsupported, "`{name}` is aliased, so the data cannot show its own effect"))
+        term.estimate.ok_or_else(|| {
+            fail!(
+                Unsupported,
+                "`{name}` is aliased, so the data cannot show its own effect"
+            )
+        })
     }
 }
 
@@ -100,13 +119,23 @@ pub struct Term {
 
 impl Term {
     pub(crate) fn new(name: String, class: usize, estimate: Option<Estimate>) -> Self {
-        Self { name, class, estimate, is_baseline: false, variable: None }
+        Self {
+            name,
+            class,
+            estimate,
+            is_baseline: false,
+            variable: None,
+        }
     }
 
     /// The same for a level of its variable.
     #[cfg(feature = "frames")]
     pub(crate) fn at_level(self, level: &str) -> Self {
-        Self { variable: Some(self.name.len()), name: format!("{}={level}", self.name), ..self }
+        Self {
+            variable: Some(self.name.len()),
+            name: format!("{}={level}", self.name),
+            ..self
+        }
     }
 
     /// For an effect by variable, its name without the [`level`](Self::level). Any other line has its whole name.
@@ -154,7 +183,14 @@ pub struct Estimate {
 
 impl Estimate {
     pub(super) fn new(value: f64, variance: f64, critical: f64) -> Self {
-        Self { value, error: variance.max(0.0).sqrt(), critical, profile: None, is_log_odds: false, freedom: None }
+        Self {
+            value,
+            error: variance.max(0.0).sqrt(),
+            critical,
+            profile: None,
+            is_log_odds: false,
+            freedom: None,
+        }
     }
 
     /// The estimate itself.
@@ -169,7 +205,11 @@ impl Estimate {
 
     /// The value in standard errors.
     pub fn z(self) -> f64 {
-        if self.value == 0.0 { 0.0 } else { self.value / self.error }
+        if self.value == 0.0 {
+            0.0
+        } else {
+            self.value / self.error
+        }
     }
 
     /// The two-sided probability of so large a `z` if the true value were 0. It is accurate down to `1e-300`.
@@ -183,7 +223,10 @@ impl Estimate {
 
     /// The confidence interval.
     pub fn interval(self) -> [f64; 2] {
-        let wald = [self.value - self.critical * self.error, self.value + self.critical * self.error];
+        let wald = [
+            self.value - self.critical * self.error,
+            self.value + self.critical * self.error,
+        ];
         self.profile.map_or(wald, |(limits, _)| limits)
     }
 
@@ -228,7 +271,14 @@ pub struct ChiSquaredTest {
 
 impl ChiSquaredTest {
     pub(super) fn of_gain(gain: f64, degrees_of_freedom: usize) -> Self {
-        Self { statistic: if degrees_of_freedom == 0 { 0.0 } else { (2.0 * gain).max(0.0) }, degrees_of_freedom }
+        Self {
+            statistic: if degrees_of_freedom == 0 {
+                0.0
+            } else {
+                (2.0 * gain).max(0.0)
+            },
+            degrees_of_freedom,
+        }
     }
 
     /// Twice the gain in log-likelihood, or Wald's `wᵀV⁻¹w` for the tested coefficients and their covariance.
@@ -252,6 +302,12 @@ impl fmt::Display for ChiSquaredTest {
         if self.degrees_of_freedom == 0 {
             return write!(f, "chi-squared 0 on 0 df: not testable");
         }
-        write!(f, "chi-squared {:.4} on {} df, p {}", self.statistic, self.degrees_of_freedom, p_value(self.p_value()))
+        write!(
+            f,
+            "chi-squared {:.4} on {} df, p {}",
+            self.statistic,
+            self.degrees_of_freedom,
+            p_value(self.p_value())
+        )
     }
 }

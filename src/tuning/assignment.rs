@@ -28,8 +28,15 @@ pub(super) struct Part {
 impl Part {
     /// Each row with its portions.
     fn iter(&self) -> impl Iterator<Item = (usize, [f64; 2])> {
-        let portions = |place: usize| self.portions.as_ref().map_or([1.0; 2], |portions| portions[place]);
-        self.rows.iter().enumerate().map(move |(place, &row)| (row, portions(place)))
+        let portions = |place: usize| {
+            self.portions
+                .as_ref()
+                .map_or([1.0; 2], |portions| portions[place])
+        };
+        self.rows
+            .iter()
+            .enumerate()
+            .map(move |(place, &row)| (row, portions(place)))
     }
 
     pub fn of<'a>(&self, data: &Observations<'a>) -> Observations<'a> {
@@ -44,7 +51,11 @@ impl Part {
             };
             part.targets = Targets::Soft(Arc::new(self.iter().map(target).collect()));
         }
-        part.weighted(self.iter().map(|(row, portions)| data.weight(row) * share_of_row(data, row, portions)).collect())
+        part.weighted(
+            self.iter()
+                .map(|(row, portions)| data.weight(row) * share_of_row(data, row, portions))
+                .collect(),
+        )
     }
 }
 
@@ -69,15 +80,31 @@ pub(super) struct Assignment {
 
 impl Assignment {
     /// Fails if one of the `count` folds has nothing to test, or lacks a class to train on.
-    pub fn new(plan: Plan, count: usize, data: &Observations<'_>, kept: Vec<usize>) -> Result<Self> {
-        let mut assignment = Self { plan, kept, shares: vec![0.0; count] };
+    pub fn new(
+        plan: Plan,
+        count: usize,
+        data: &Observations<'_>,
+        kept: Vec<usize>,
+    ) -> Result<Self> {
+        let mut assignment = Self {
+            plan,
+            kept,
+            shares: vec![0.0; count],
+        };
         if let Plan::Dealt { homes, cases } = &assignment.plan {
             assignment.shares = dealt_weights(data, homes, cases, count)?;
         } else {
             for fold in 0..count {
-                let ([train, test], mut seen) = (assignment.parts(fold), vec![false; data.classes()]);
-                train.rows.iter().flat_map(|&row| classes(data, row)).for_each(|class| seen[class] = true);
-                seen.iter().position(|seen| !seen).map_or(Ok(()), |class| Err(untrained(data, fold, class)))?;
+                let ([train, test], mut seen) =
+                    (assignment.parts(fold), vec![false; data.classes()]);
+                train
+                    .rows
+                    .iter()
+                    .flat_map(|&row| classes(data, row))
+                    .for_each(|class| seen[class] = true);
+                seen.iter()
+                    .position(|seen| !seen)
+                    .map_or(Ok(()), |class| Err(untrained(data, fold, class)))?;
                 ensure!(
                     !test.rows.is_empty(),
                     InvalidSetting,
@@ -87,13 +114,19 @@ impl Assignment {
             }
         }
         let tested = assignment.shares.iter().sum::<f64>().max(f64::MIN_POSITIVE);
-        assignment.shares.iter_mut().for_each(|weight| *weight /= tested);
+        assignment
+            .shares
+            .iter_mut()
+            .for_each(|weight| *weight /= tested);
         Ok(assignment)
     }
 
     /// A fold's part for training, and that for testing.
     pub fn parts(&self, fold: usize) -> [Part; 2] {
-        let whole = |rows: Vec<usize>| Part { rows, portions: None };
+        let whole = |rows: Vec<usize>| Part {
+            rows,
+            portions: None,
+        };
         let rows = 0..self.kept.len();
         match &self.plan {
             Plan::Dealt { homes, .. } if homes.len() == rows.len() => {
@@ -102,11 +135,21 @@ impl Assignment {
             }
             Plan::Dealt { homes, cases } => [false, true].map(|is_test| {
                 let portions = cases.portions(|case| (homes[case] == fold) == is_test);
-                let (rows, portions) = portions.filter(|(_, portions)| *portions != [0.0; 2]).unzip();
-                Part { rows, portions: Some(portions) }
+                let (rows, portions) = portions
+                    .filter(|(_, portions)| *portions != [0.0; 2])
+                    .unzip();
+                Part {
+                    rows,
+                    portions: Some(portions),
+                }
             }),
-            Plan::Forward(blocks) => [0..=fold, fold + 1..=fold + 1]
-                .map(|span| whole(rows.clone().filter(|&row| span.contains(&blocks[row])).collect())),
+            Plan::Forward(blocks) => [0..=fold, fold + 1..=fold + 1].map(|span| {
+                whole(
+                    rows.clone()
+                        .filter(|&row| span.contains(&blocks[row]))
+                        .collect(),
+                )
+            }),
             Plan::Given(splits) => splits[fold].clone().map(whole),
         }
     }
@@ -129,7 +172,11 @@ impl Assignment {
             let row = self.kept[observation];
             (row, portions.map(|portion| portion * counts[row]))
         });
-        Fold { weights, tilts, tested: tested.collect() }
+        Fold {
+            weights,
+            tilts,
+            tested: tested.collect(),
+        }
     }
 
     /// Runs a job for each fold, in parallel.
@@ -141,15 +188,27 @@ impl Assignment {
 }
 
 /// The weight that each fold tests, in one pass however many folds there are. A home of `count` is never tested.
-fn dealt_weights(data: &Observations<'_>, homes: &[usize], cases: &Cases, count: usize) -> Result<Vec<f64>> {
+fn dealt_weights(
+    data: &Observations<'_>,
+    homes: &[usize],
+    cases: &Cases,
+    count: usize,
+) -> Result<Vec<f64>> {
     let mut weights = vec![0.0; count + 1];
     let mut ranges = vec![(usize::MAX, 0); data.classes()];
     let mut first = 0;
     for run in cases.rows.chunk_by(|a, b| a == b) {
         let row = run[0];
-        for (&home, &own) in homes[first..][..run.len()].iter().zip(&cases.classes[first..]) {
+        for (&home, &own) in homes[first..][..run.len()]
+            .iter()
+            .zip(&cases.classes[first..])
+        {
             weights[home] += data.weight(row) / run.len() as f64;
-            for class in if cases.by_outcome { own..=own } else { classes(data, row) } {
+            for class in if cases.by_outcome {
+                own..=own
+            } else {
+                classes(data, row)
+            } {
                 ranges[class] = (home.min(ranges[class].0), home.max(ranges[class].1));
             }
         }
@@ -157,8 +216,12 @@ fn dealt_weights(data: &Observations<'_>, homes: &[usize], cases: &Cases, count:
     }
     weights.pop();
     // A class is missing from a training part if one fold tests all its rows.
-    let lost = ranges.iter().position(|&(first, last)| first == last && first < count);
-    lost.map_or(Ok(weights), |class| Err(untrained(data, ranges[class].0, class)))
+    let lost = ranges
+        .iter()
+        .position(|&(first, last)| first == last && first < count);
+    lost.map_or(Ok(weights), |class| {
+        Err(untrained(data, ranges[class].0, class))
+    })
 }
 
 /// A row's class, or both for a soft target between them.
@@ -170,5 +233,7 @@ fn classes(data: &Observations<'_>, row: usize) -> std::ops::RangeInclusive<usiz
 }
 
 fn untrained(data: &Observations<'_>, fold: usize, class: usize) -> Error {
-    data.names.untrained(class).within(format_args!("fold {fold}"))
+    data.names
+        .untrained(class)
+        .within(format_args!("fold {fold}"))
 }

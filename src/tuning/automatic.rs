@@ -48,11 +48,16 @@ impl<F: Loss + Clone> LinearClassifier<F> {
     ///
     /// # Errors
     /// As for [`tune`](Self::tune).
-    pub fn fit_tuned_with<T: Real, L: Label>(&self, data: &Dataset<'_, T, L>) -> Result<Model<L, Linear<T, F>>> {
+    pub fn fit_tuned_with<T: Real, L: Label>(
+        &self,
+        data: &Dataset<'_, T, L>,
+    ) -> Result<Model<L, Linear<T, F>>> {
         let mut learner = self.clone();
         if learner.settings.units == Units::Default {
             learner.settings.units = Units::Typical;
         }
-        learner.tune(data, &Grid::implied(), &Folds::automatic()).map(Tuned::into_best)
+        learner
+            .tune(data, &Grid::implied(), &Folds::automatic())
+            .map(Tuned::into_best)
     }
 }

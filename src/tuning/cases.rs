@@ -15,7 +15,11 @@ impl Cases {
     pub fn whole_rows(data: &Observations<'_>) -> Self {
         let rows = Vec::from_iter(0..data.rows());
         let classes = rows.iter().map(|&row| data.targets.class(row)).collect();
-        Self { rows, classes, by_outcome: false }
+        Self {
+            rows,
+            classes,
+            by_outcome: false,
+        }
     }
 
     /// Takes each row's number of cases, and any `shares` of those that are successes.
@@ -25,10 +29,23 @@ impl Cases {
         /// But a row is still cut finely enough to reach each of the usual ten folds.
         const FEWEST_BUNDLES: usize = 16;
         let is_small = counts.iter().sum::<f64>() <= MOST_CASES as f64;
-        let most = if is_small { MOST_CASES } else { (MOST_CASES / counts.len()).max(FEWEST_BUNDLES) };
-        let shares = shares.filter(|shares| counts.iter().zip(*shares).all(|(count, share)| is_whole(count * share)));
+        let most = if is_small {
+            MOST_CASES
+        } else {
+            (MOST_CASES / counts.len()).max(FEWEST_BUNDLES)
+        };
+        let shares = shares.filter(|shares| {
+            counts
+                .iter()
+                .zip(*shares)
+                .all(|(count, share)| is_whole(count * share))
+        });
 
-        let mut cases = Self { rows: Vec::new(), classes: Vec::new(), by_outcome: shares.is_some() };
+        let mut cases = Self {
+            rows: Vec::new(),
+            classes: Vec::new(),
+            by_outcome: shares.is_some(),
+        };
         let mut add = |row: usize, class: usize, count: f64| {
             if count > 0.0 {
                 let length = cases.rows.len() + (count.round() as usize).clamp(1, most);
@@ -54,14 +71,20 @@ impl Cases {
 
     /// Each row, with the share of its failures and that of its successes which are `chosen`. For a row that has a single
     /// class, they are equal.
-    pub fn portions(&self, chosen: impl Fn(usize) -> bool) -> impl Iterator<Item = (usize, [f64; 2])> {
+    pub fn portions(
+        &self,
+        chosen: impl Fn(usize) -> bool,
+    ) -> impl Iterator<Item = (usize, [f64; 2])> {
         let mut next = 0;
         self.rows.chunk_by(|a, b| a == b).map(move |run| {
             let own = next..next + run.len();
             next = own.end;
             let portion = |outcome: usize| {
-                let cases = own.clone().filter(|&case| !self.by_outcome || self.classes[case] == outcome);
-                cases.clone().filter(|&case| chosen(case)).count() as f64 / cases.count().max(1) as f64
+                let cases = own
+                    .clone()
+                    .filter(|&case| !self.by_outcome || self.classes[case] == outcome);
+                cases.clone().filter(|&case| chosen(case)).count() as f64
+                    / cases.count().max(1) as f64
             };
             (run[0], [portion(0), portion(1)])
         })
@@ -74,24 +97,40 @@ fn is_whole(count: f64) -> bool {
 }
 
 /// The share of a row's weight that some portions of its failures and its successes make up.
-pub(super) fn share_of_row(data: &Observations<'_>, row: usize, [failures, successes]: [f64; 2]) -> f64 {
+pub(super) fn share_of_row(
+    data: &Observations<'_>,
+    row: usize,
+    [failures, successes]: [f64; 2],
+) -> f64 {
     match &data.targets {
-        Targets::Soft(targets) if data.names.is_reversed => successes + targets[row] * (failures - successes),
+        Targets::Soft(targets) if data.names.is_reversed => {
+            successes + targets[row] * (failures - successes)
+        }
         Targets::Soft(targets) => failures + targets[row] * (successes - failures),
         Targets::Classes(_) => failures,
     }
 }
 
 /// Adds a function of the rows up over all their pieces.
-pub(crate) type SumOverRows<'a> = &'a dyn Fn(&(dyn Fn(&Observations<'_>) -> Vec<f64> + Sync)) -> Result<Vec<f64>>;
+pub(crate) type SumOverRows<'a> =
+    &'a dyn Fn(&(dyn Fn(&Observations<'_>) -> Vec<f64> + Sync)) -> Result<Vec<f64>>;
 
 /// Asks what the weights or the trials are, if they could be counts and whole rows would make other folds than cases do. A
 /// table of counts would else be tested on cells that training never saw, and so choose the strongest penalty.
-pub(crate) fn check_heavy_rows(weights: RowWeights, tested_share: f64, sum: SumOverRows<'_>) -> Result<()> {
+pub(crate) fn check_heavy_rows(
+    weights: RowWeights,
+    tested_share: f64,
+    sum: SumOverRows<'_>,
+) -> Result<()> {
     /// The share of a test part, or of all the weight, that can move the choice of a penalty.
     const MUCH: f64 = 0.1;
     const QUESTION: &str = "Are the weights or the trials counts of cases? If so, set `weights_are(Weights::Counts)`, and folds share them out. If each row is to stay whole, set `weights_are(Weights::Sampling)`";
-    let RowWeights { declared, kind, total, heaviest } = weights;
+    let RowWeights {
+        declared,
+        kind,
+        total,
+        heaviest,
+    } = weights;
     if declared.is_some() || kind != Some(Weights::Counts) || heaviest <= 1.0 {
         return Ok(());
     }
@@ -104,7 +143,11 @@ pub(crate) fn check_heavy_rows(weights: RowWeights, tested_share: f64, sum: SumO
     if heaviest >= FEWEST_CASES {
         let by_column = sum(&weight_by_column)?;
         let owners = sum(&|data| vec![weight_of_owners(data, &by_column)])?[0];
-        ensure!(owners <= MUCH * total, Ambiguous, "many rows hold most of some level's weight. {QUESTION}");
+        ensure!(
+            owners <= MUCH * total,
+            Ambiguous,
+            "many rows hold most of some level's weight. {QUESTION}"
+        );
     }
     Ok(())
 }
@@ -117,7 +160,9 @@ fn weight_by_column(data: &Observations<'_>) -> Vec<f64> {
     let mut totals = vec![0.0; data.design.features()];
     for row in 0..data.rows() {
         let weight = data.weight(row) * data.weight_unit;
-        data.design.for_each(row, |column, value| totals[column] += f64::from(value != 0.0) * weight);
+        data.design.for_each(row, |column, value| {
+            totals[column] += f64::from(value != 0.0) * weight
+        });
     }
     totals
 }
@@ -130,7 +175,9 @@ fn weight_of_owners(data: &Observations<'_>, by_column: &[f64]) -> f64 {
     for row in 0..data.rows() {
         let weight = data.weight(row) * data.weight_unit;
         let mut is_owner = false;
-        data.design.for_each(row, |column, value| is_owner |= value != 0.0 && weight >= LARGE_PART * by_column[column]);
+        data.design.for_each(row, |column, value| {
+            is_owner |= value != 0.0 && weight >= LARGE_PART * by_column[column]
+        });
         if is_owner && weight >= FEWEST_CASES {
             total += weight;
         }

@@ -30,12 +30,22 @@ impl Criterion {
                 test.mean(rows.clone(), &at.values)
             }
             Criterion::ErrorRate => {
-                let winner =
-                    |row| (1..outputs).fold(0, |best, k| if score(row, k) > score(row, best) { k } else { best });
+                let winner = |row| {
+                    (1..outputs).fold(0, |best, k| {
+                        if score(row, k) > score(row, best) {
+                            k
+                        } else {
+                            best
+                        }
+                    })
+                };
                 let wrong = |row| {
                     if binary {
-                        (target(row) - f64::from(score(row, 0) > test.outline.properties.link_or_logit().median()))
-                            .abs()
+                        (target(row)
+                            - f64::from(
+                                score(row, 0) > test.outline.properties.link_or_logit().median(),
+                            ))
+                        .abs()
                     } else {
                         f64::from(winner(row) as f64 != target(row))
                     }
@@ -43,8 +53,18 @@ impl Criterion {
                 test.mean(rows.clone(), &rows.clone().map(wrong).collect::<Vec<_>>())
             }
             Criterion::OneMinusAuc => {
-                let odds = |row| if binary { score(row, 0) } else { score(row, 1) - score(row, 0) };
-                1.0 - Ranking::new(rows.clone().map(|row| (odds(row), target(row), test.data.weight(row))))?.auc()
+                let odds = |row| {
+                    if binary {
+                        score(row, 0)
+                    } else {
+                        score(row, 1) - score(row, 0)
+                    }
+                };
+                1.0 - Ranking::new(
+                    rows.clone()
+                        .map(|row| (odds(row), target(row), test.data.weight(row))),
+                )?
+                .auc()
             }
         })
     }

@@ -33,13 +33,19 @@ impl Dealer {
             let first = start;
             start += total;
             let block = move |block: usize| {
-                let mut places = Vec::from_iter(first + block * BLOCK..first + total.min((block + 1) * BLOCK));
-                Random::new(self.seed ^ ((class as u64) << 48 | block as u64).rotate_left(8)).shuffle(&mut places);
+                let mut places =
+                    Vec::from_iter(first + block * BLOCK..first + total.min((block + 1) * BLOCK));
+                Random::new(self.seed ^ ((class as u64) << 48 | block as u64).rotate_left(8))
+                    .shuffle(&mut places);
                 places
             };
-            (earlier / BLOCK..total.div_ceil(BLOCK)).flat_map(block).skip(earlier % BLOCK)
+            (earlier / BLOCK..total.div_ceil(BLOCK))
+                .flat_map(block)
+                .skip(earlier % BLOCK)
         };
         let mut lines = Vec::from_iter(self.totals.iter().zip(earlier).enumerate().map(line));
-        (0..data.rows()).map(|row| (self.home)(lines[data.targets.class(row)].next().unwrap_or(0))).collect()
+        (0..data.rows())
+            .map(|row| (self.home)(lines[data.targets.class(row)].next().unwrap_or(0)))
+            .collect()
     }
 }

@@ -17,7 +17,11 @@ pub(super) fn check_count(k: usize, units: usize, unit: &str) -> Result<()> {
 }
 
 /// Each case's fold, which `home` gives for its place in a line of the cases, shuffled and then sorted by their `classes`.
-pub(super) fn deal_classes(classes: &[usize], random: &mut Random, home: impl Fn(usize) -> usize) -> Vec<usize> {
+pub(super) fn deal_classes(
+    classes: &[usize],
+    random: &mut Random,
+    home: impl Fn(usize) -> usize,
+) -> Vec<usize> {
     let mut line = Vec::from_iter(0..classes.len());
     random.shuffle(&mut line);
     // Classes come in the order of their first cases, so that their names do not decide the folds.
@@ -35,7 +39,10 @@ pub(super) fn deal_classes(classes: &[usize], random: &mut Random, home: impl Fn
 
 /// The number of folds and each case's, where the user has chosen none. The only case of a class is never tested, since
 /// nothing could learn that class without it.
-pub(super) fn deal_automatically(classes: &[usize], random: &mut Random) -> Result<(usize, Vec<usize>)> {
+pub(super) fn deal_automatically(
+    classes: &[usize],
+    random: &mut Random,
+) -> Result<(usize, Vec<usize>)> {
     /// With few rows, the fifth that five folds leave out would call for a stronger penalty than all rows need.
     const FEW_ROWS: usize = 2000;
     let mut sizes = vec![0; classes.iter().max().map_or(0, |last| last + 1)];
@@ -48,8 +55,14 @@ pub(super) fn deal_automatically(classes: &[usize], random: &mut Random) -> Resu
         Classes,
         "each class has a single row, so none can be held out to choose a penalty: get more rows, or set `l2`"
     );
-    let k = tested.len().min(if classes.len() <= FEW_ROWS { 10 } else { 5 });
-    let dealt = deal_classes(&Vec::from_iter(tested.iter().map(|&case| classes[case])), random, |place| place % k);
+    let k = tested
+        .len()
+        .min(if classes.len() <= FEW_ROWS { 10 } else { 5 });
+    let dealt = deal_classes(
+        &Vec::from_iter(tested.iter().map(|&case| classes[case])),
+        random,
+        |place| place % k,
+    );
     let mut homes = vec![k; classes.len()];
     for (case, home) in tested.into_iter().zip(dealt) {
         homes[case] = home;
@@ -100,26 +113,50 @@ pub(super) fn deal_groups(
     random: &mut Random,
 ) -> Result<Vec<usize>> {
     let class = |row: usize| data.targets.class(row);
-    let (mut totals, mut members) =
-        (vec![0.0; data.classes()], vec![BTreeMap::new(); groups.iter().max().map_or(0, |last| last + 1)]);
+    let (mut totals, mut members) = (
+        vec![0.0; data.classes()],
+        vec![BTreeMap::new(); groups.iter().max().map_or(0, |last| last + 1)],
+    );
     for (row, &group) in groups.iter().enumerate() {
         totals[class(row)] += 1.0;
         *members[group].entry(class(row)).or_insert(0.0) += 1.0;
     }
-    let shares = |group: usize| members[group].iter().map(|(&class, rows)| (class, rows / totals[class]));
-    let mut order: Vec<usize> = (0..members.len()).filter(|&group| !members[group].is_empty()).collect();
+    let shares = |group: usize| {
+        members[group]
+            .iter()
+            .map(|(&class, rows)| (class, rows / totals[class]))
+    };
+    let mut order: Vec<usize> = (0..members.len())
+        .filter(|&group| !members[group].is_empty())
+        .collect();
     check_count(k, order.len(), "groups")?;
     random.shuffle(&mut order);
     // Positive floats sort as their bits do.
-    order.sort_by_cached_key(|&group| Reverse(shares(group).map(|(_, share): (_, f64)| share.to_bits()).max()));
+    order.sort_by_cached_key(|&group| {
+        Reverse(
+            shares(group)
+                .map(|(_, share): (_, f64)| share.to_bits())
+                .max(),
+        )
+    });
 
-    let (mut held, mut sizes, mut homes) = (vec![BTreeMap::new(); k], vec![0.0; k], vec![0; members.len()]);
+    let (mut held, mut sizes, mut homes) = (
+        vec![BTreeMap::new(); k],
+        vec![0.0; k],
+        vec![0; members.len()],
+    );
     for (place, group) in order.into_iter().enumerate() {
         let load = |fold: usize| {
-            let overlap: f64 = shares(group).map(|(class, share)| share * held[fold].get(&class).unwrap_or(&0.0)).sum();
+            let overlap: f64 = shares(group)
+                .map(|(class, share)| share * held[fold].get(&class).unwrap_or(&0.0))
+                .sum();
             (overlap.to_bits(), f64::to_bits(sizes[fold]))
         };
-        let fold = if place < k { place } else { (0..k).min_by_key(|&fold| load(fold)).unwrap_or(0) };
+        let fold = if place < k {
+            place
+        } else {
+            (0..k).min_by_key(|&fold| load(fold)).unwrap_or(0)
+        };
         shares(group).for_each(|(class, share)| *held[fold].entry(class).or_insert(0.0) += share);
         sizes[fold] += members[group].values().sum::<f64>();
         homes[group] = fold;

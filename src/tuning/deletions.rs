@@ -17,11 +17,17 @@ pub(crate) struct Deletions {
 impl Shard<'_> {
     /// Without a row, its scores move by `Q·(I − D·Q)⁻¹·g`, where `g` and `D` are its weighted derivatives and `Q` is
     /// its quadratic form. `weight` gives what is taken out, in the unit of the Hessian behind the forms.
-    pub fn deletions(&self, loss: &Derivatives, forms: &[f64], weight: &dyn Fn(usize) -> f64) -> Deletions {
+    pub fn deletions(
+        &self,
+        loss: &Derivatives,
+        forms: &[f64],
+        weight: &dyn Fn(usize) -> f64,
+    ) -> Deletions {
         // A row that alone fixes a coefficient has a leverage of 1.
         const SLACK: f64 = 1e-12;
         let (rows, outputs) = (self.rows(), self.layout().outputs);
-        let [mut shifts, mut leverages, mut distances] = [outputs, 1, 1].map(|count| vec![0.0; count * rows]);
+        let [mut shifts, mut leverages, mut distances] =
+            [outputs, 1, 1].map(|count| vec![0.0; count * rows]);
         for (row, form) in forms.chunks_exact(outputs * outputs).enumerate() {
             let (weight, at) = (weight(row), |k: usize| k * rows + row);
             if let [form] = form {
@@ -31,15 +37,24 @@ impl Shard<'_> {
                 continue;
             }
             let q = DMatrix::from_column_slice(outputs, outputs, form);
-            let hat = DMatrix::from_fn(outputs, outputs, |a, b| weight * loss.hessians.entry(row, a, b)) * &q;
+            let hat = DMatrix::from_fn(outputs, outputs, |a, b| {
+                weight * loss.hessians.entry(row, a, b)
+            }) * &q;
             leverages[row] = hat.trace();
             let slopes = DVector::from_fn(outputs, |k, _| weight * loss.slopes[at(k)]);
             let rest = DMatrix::identity(outputs, outputs) * (1.0 + SLACK) - hat;
             let pull = rest.lu().solve(&slopes).unwrap_or(slopes / SLACK);
             let shift = q * &pull;
-            shift.iter().enumerate().for_each(|(k, &shift)| shifts[at(k)] = shift);
+            shift
+                .iter()
+                .enumerate()
+                .for_each(|(k, &shift)| shifts[at(k)] = shift);
             distances[row] = shift.dot(&pull).max(0.0);
         }
-        Deletions { shifts, leverages, distances }
+        Deletions {
+            shifts,
+            leverages,
+            distances,
+        }
     }
 }

@@ -4,7 +4,9 @@ use super::Validation;
 use super::assignment::{Assignment, Part, Plan};
 use super::cases::{Cases, SumOverRows, check_heavy_rows};
 use super::dealer::Dealer;
-use super::dealing::{check_count, cut_times, deal_automatically, deal_classes, deal_groups, held_out};
+use super::dealing::{
+    check_count, cut_times, deal_automatically, deal_classes, deal_groups, held_out,
+};
 use crate::inputs::{Dataset, Label, Observations, RowWeights, Weights, check_rows};
 use crate::kernel::{Random, Real};
 use crate::outcomes::{Result, ensure, fail, limits};
@@ -52,7 +54,10 @@ enum Kind {
 impl Folds {
     /// `k` folds, each with its share of every class.
     pub fn stratified(k: usize) -> Self {
-        Self { kind: Kind::Stratified(k), seed: 0 }
+        Self {
+            kind: Kind::Stratified(k),
+            seed: 0,
+        }
     }
 
     /// `k` folds that keep each group's rows together, and share out every class as evenly as that allows. Give a group for
@@ -63,7 +68,10 @@ impl Folds {
             let next = numbers.len();
             *numbers.entry(group).or_insert(next)
         };
-        Self { kind: Kind::Grouped(k, groups.iter().map(&mut number).collect()), seed: 0 }
+        Self {
+            kind: Kind::Grouped(k, groups.iter().map(&mut number).collect()),
+            seed: 0,
+        }
     }
 
     /// The same for a [`Pipeline`](crate::Pipeline), in the groups of one of its frame's columns.
@@ -78,12 +86,18 @@ impl Folds {
     /// ```
     #[cfg(feature = "frames")]
     pub fn grouped_by(k: usize, column: impl Into<String>) -> Self {
-        Self { kind: Kind::GroupedBy(k, column.into()), seed: 0 }
+        Self {
+            kind: Kind::GroupedBy(k, column.into()),
+            seed: 0,
+        }
     }
 
     /// The same folds, with the `groups` of any column that they name.
     #[cfg(feature = "frames")]
-    pub(crate) fn with_groups<G: Ord>(&self, groups: impl Fn(&str) -> Result<Vec<G>>) -> Result<Self> {
+    pub(crate) fn with_groups<G: Ord>(
+        &self,
+        groups: impl Fn(&str) -> Result<Vec<G>>,
+    ) -> Result<Self> {
         match &self.kind {
             Kind::GroupedBy(k, column) => Ok(Self::grouped(*k, &groups(column)?).seed(self.seed)),
             _ => Ok(self.clone()),
@@ -91,12 +105,18 @@ impl Folds {
     }
 
     pub(crate) fn automatic() -> Self {
-        Self { kind: Kind::Automatic, seed: 0 }
+        Self {
+            kind: Kind::Automatic,
+            seed: 0,
+        }
     }
 
     /// One split, which tests on this share of every class.
     pub fn hold_out(share: f64) -> Self {
-        Self { kind: Kind::HoldOut(share), seed: 0 }
+        Self {
+            kind: Kind::HoldOut(share),
+            seed: 0,
+        }
     }
 
     /// `k` stratified folds for rows whose weights are counts. Each count is split between the folds, as that many copies
@@ -112,7 +132,10 @@ impl Folds {
     /// # Ok::<(), logitron::Error>(())
     /// ```
     pub fn counts(k: usize) -> Self {
-        Self { kind: Kind::Counts(k), seed: 0 }
+        Self {
+            kind: Kind::Counts(k),
+            seed: 0,
+        }
     }
 
     /// `k` folds that train on the past and test on what comes next. Give a time for each row, in any order.
@@ -128,8 +151,16 @@ impl Folds {
     /// # Ok::<(), logitron::Error>(())
     /// ```
     pub fn by_time<G: Ord>(k: usize, times: &[G]) -> Self {
-        let ranks: BTreeMap<&G, usize> = times.iter().collect::<BTreeSet<_>>().into_iter().zip(0..).collect();
-        Self { kind: Kind::ByTime(k, times.iter().map(|time| ranks[time]).collect()), seed: 0 }
+        let ranks: BTreeMap<&G, usize> = times
+            .iter()
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .zip(0..)
+            .collect();
+        Self {
+            kind: Kind::ByTime(k, times.iter().map(|time| ranks[time]).collect()),
+            seed: 0,
+        }
     }
 
     /// Splits of your own, each as the numbers of its rows: `[train, test]`.
@@ -143,7 +174,10 @@ impl Folds {
     /// # Ok::<(), logitron::Error>(())
     /// ```
     pub fn given(splits: impl IntoIterator<Item = [Vec<usize>; 2]>) -> Self {
-        Self { kind: Kind::Given(splits.into_iter().collect()), seed: 0 }
+        Self {
+            kind: Kind::Given(splits.into_iter().collect()),
+            seed: 0,
+        }
     }
 
     /// Seeds the shuffle. The default is 0. Folds by time and given ones have no shuffle, and refuse another seed.
@@ -156,9 +190,14 @@ impl Folds {
     /// # Errors
     /// If there are too few rows or groups, or a class would be missing from a training part, which it names; or past
     /// [`limits::SPLIT_ROWS`].
-    pub fn split<'a, T: Real, L: Label>(&self, data: &Dataset<'a, T, L>) -> Result<Vec<[Dataset<'a, T, L>; 2]>> {
+    pub fn split<'a, T: Real, L: Label>(
+        &self,
+        data: &Dataset<'a, T, L>,
+    ) -> Result<Vec<[Dataset<'a, T, L>; 2]>> {
         let assignment = self.assign_all(data)?;
-        (0..assignment.shares.len()).map(|fold| views(&assignment, fold, data)).collect()
+        (0..assignment.shares.len())
+            .map(|fold| views(&assignment, fold, data))
+            .collect()
     }
 
     /// Each split as the numbers of its rows in the dataset: `[train, test]`. The example of [`by_time`](Self::by_time)
@@ -166,10 +205,15 @@ impl Folds {
     ///
     /// # Errors
     /// As for [`split`](Self::split).
-    pub fn row_numbers<T: Real, L: Label>(&self, data: &Dataset<'_, T, L>) -> Result<Vec<[Vec<usize>; 2]>> {
+    pub fn row_numbers<T: Real, L: Label>(
+        &self,
+        data: &Dataset<'_, T, L>,
+    ) -> Result<Vec<[Vec<usize>; 2]>> {
         let assignment = self.assign_all(data)?;
         let numbers = |part: Part| part.rows.iter().map(|&row| assignment.kept[row]).collect();
-        Ok((0..assignment.shares.len()).map(|fold| assignment.parts(fold).map(numbers)).collect())
+        Ok((0..assignment.shares.len())
+            .map(|fold| assignment.parts(fold).map(numbers))
+            .collect())
     }
 
     /// The first split alone, as `[train, test]`: all that a hold-out has, or one `k`-th of the groups for testing.
@@ -185,7 +229,10 @@ impl Folds {
     ///
     /// # Errors
     /// As for [`split`](Self::split), but with no limit.
-    pub fn split_once<'a, T: Real, L: Label>(&self, data: &Dataset<'a, T, L>) -> Result<[Dataset<'a, T, L>; 2]> {
+    pub fn split_once<'a, T: Real, L: Label>(
+        &self,
+        data: &Dataset<'a, T, L>,
+    ) -> Result<[Dataset<'a, T, L>; 2]> {
         views(&self.assign(data, &data.observe()?.1)?, 0, data)
     }
 
@@ -202,7 +249,11 @@ impl Folds {
         let values = assignment.map(&|fold| {
             let [train, test] = views(&assignment, fold, data)?;
             let value = measure(&train, &test)?;
-            ensure!(value.is_finite(), InvalidValue, "its measure is {value}, which cannot be averaged");
+            ensure!(
+                value.is_finite(),
+                InvalidValue,
+                "its measure is {value}, which cannot be averaged"
+            );
             Ok(value)
         })?;
         Ok(Validation::of_folds(values, &assignment.shares))
@@ -218,7 +269,10 @@ impl Folds {
         let (_, observed) = data.observe()?;
         let assignment = self.assign(data, &observed)?;
         let counts = Vec::from_iter((0..data.rows()).map(|row| data.count(row)));
-        Ok((assignment.map(&|fold| job(assignment.fold(fold, &observed, &counts)))?, assignment.shares))
+        Ok((
+            assignment.map(&|fold| job(assignment.fold(fold, &observed, &counts)))?,
+            assignment.shares,
+        ))
     }
 
     /// The assignment, if the rows of all its folds can be listed at once.
@@ -242,7 +296,10 @@ impl Folds {
     ) -> Result<Assignment> {
         let kept = dataset.weighted_rows()?;
         let cases = if self.splits_rows(dataset.row_weight_summary(), &|term| Ok(term(data)))? {
-            let counts = Vec::from_iter(kept.iter().map(|&row| dataset.count(row) * dataset.trials_of(row)));
+            let counts = Vec::from_iter(
+                kept.iter()
+                    .map(|&row| dataset.count(row) * dataset.trials_of(row)),
+            );
             let shares = Option::<Vec<f64>>::from_iter(kept.iter().map(|&row| dataset.share(row)));
             Cases::counted(data, &counts, shares.as_deref())
         } else {
@@ -273,7 +330,12 @@ impl Folds {
     }
 
     /// For streamed rows, of which each class has a total.
-    pub(crate) fn dealer(&self, totals: Vec<usize>, weights: RowWeights, sum: SumOverRows<'_>) -> Result<Dealer> {
+    pub(crate) fn dealer(
+        &self,
+        totals: Vec<usize>,
+        weights: RowWeights,
+        sum: SumOverRows<'_>,
+    ) -> Result<Dealer> {
         ensure!(
             !self.splits_rows(weights, sum)?,
             Unsupported,
@@ -283,9 +345,19 @@ impl Folds {
         Ok(match self.kind {
             Kind::Stratified(k) => {
                 check_count(k, rows, "rows")?;
-                Dealer { folds: k, seed, totals, home: Box::new(move |place| place % k) }
+                Dealer {
+                    folds: k,
+                    seed,
+                    totals,
+                    home: Box::new(move |place| place % k),
+                }
             }
-            Kind::HoldOut(share) => Dealer { folds: 1, seed, totals, home: Box::new(held_out(share, rows)?) },
+            Kind::HoldOut(share) => Dealer {
+                folds: 1,
+                seed,
+                totals,
+                home: Box::new(held_out(share, rows)?),
+            },
             _ => {
                 return Err(fail!(
                     Unsupported,
@@ -296,7 +368,13 @@ impl Folds {
     }
 
     /// The number of folds and their rows. The observations are the rows `kept` of a dataset of `given` rows.
-    fn plan(&self, data: &Observations<'_>, kept: &[usize], given: usize, cases: Cases) -> Result<(usize, Plan)> {
+    fn plan(
+        &self,
+        data: &Observations<'_>,
+        kept: &[usize],
+        given: usize,
+        cases: Cases,
+    ) -> Result<(usize, Plan)> {
         let mut random = Random::new(self.seed);
         let of_kept = |list: &[usize], what: &str| -> Result<Vec<usize>> {
             let length = list.len();
@@ -312,7 +390,11 @@ impl Folds {
             Unsupported,
             "these folds have no shuffle: leave out `seed`"
         );
-        let unit = if cases.len() == data.rows() { "rows" } else { "counted rows" };
+        let unit = if cases.len() == data.rows() {
+            "rows"
+        } else {
+            "counted rows"
+        };
         Ok(match &self.kind {
             Kind::Automatic => {
                 let (k, homes) = deal_automatically(&cases.classes, &mut random)?;
@@ -320,31 +402,64 @@ impl Folds {
             }
             #[cfg(feature = "frames")]
             Kind::GroupedBy(_, column) => {
-                return Err(fail!(Unsupported, "a dataset has no column `{column}` to group by: use `Folds::grouped`"));
+                return Err(fail!(
+                    Unsupported,
+                    "a dataset has no column `{column}` to group by: use `Folds::grouped`"
+                ));
             }
             Kind::Stratified(k) | Kind::Counts(k) => {
                 check_count(*k, cases.len(), unit)?;
-                (*k, Plan::Dealt { homes: deal_classes(&cases.classes, &mut random, |place| place % k), cases })
+                (
+                    *k,
+                    Plan::Dealt {
+                        homes: deal_classes(&cases.classes, &mut random, |place| place % k),
+                        cases,
+                    },
+                )
             }
-            Kind::Grouped(k, groups) => {
-                (*k, Plan::Dealt { homes: deal_groups(*k, data, &of_kept(groups, "group")?, &mut random)?, cases })
-            }
+            Kind::Grouped(k, groups) => (
+                *k,
+                Plan::Dealt {
+                    homes: deal_groups(*k, data, &of_kept(groups, "group")?, &mut random)?,
+                    cases,
+                },
+            ),
             Kind::HoldOut(share) => {
-                let homes = deal_classes(&cases.classes, &mut random, held_out(*share, cases.len())?);
+                let homes =
+                    deal_classes(&cases.classes, &mut random, held_out(*share, cases.len())?);
                 (1, Plan::Dealt { homes, cases })
             }
-            Kind::ByTime(k, times) => (*k, Plan::Forward(cut_times(k.saturating_add(1), &of_kept(times, "time")?)?)),
+            Kind::ByTime(k, times) => (
+                *k,
+                Plan::Forward(cut_times(k.saturating_add(1), &of_kept(times, "time")?)?),
+            ),
             Kind::Given(splits) => {
                 check_given(splits, given)?;
-                let observed = |rows: &Vec<usize>| rows.iter().filter_map(|row| kept.binary_search(row).ok()).collect();
-                (splits.len(), Plan::Given(splits.iter().map(|parts| parts.each_ref().map(observed)).collect()))
+                let observed = |rows: &Vec<usize>| {
+                    rows.iter()
+                        .filter_map(|row| kept.binary_search(row).ok())
+                        .collect()
+                };
+                (
+                    splits.len(),
+                    Plan::Given(
+                        splits
+                            .iter()
+                            .map(|parts| parts.each_ref().map(observed))
+                            .collect(),
+                    ),
+                )
             }
         })
     }
 }
 
 fn check_given(splits: &[[Vec<usize>; 2]], rows: usize) -> Result<()> {
-    ensure!(!splits.is_empty(), InvalidSetting, "there are no folds: give one or more");
+    ensure!(
+        !splits.is_empty(),
+        InvalidSetting,
+        "there are no folds: give one or more"
+    );
     for (fold, [train, test]) in splits.iter().enumerate() {
         check_rows(train, rows)
             .and(check_rows(test, rows))
@@ -367,8 +482,17 @@ fn views<'a, T: Real, L: Label>(
     data: &Dataset<'a, T, L>,
 ) -> Result<[Dataset<'a, T, L>; 2]> {
     let [train, test] = assignment.parts(fold).map(|Part { rows, portions }| {
-        let view = data.select_rows(&rows.iter().map(|&row| assignment.kept[row]).collect::<Vec<_>>());
-        view.map(|view| portions.into_iter().fold(view.part_of(data), Dataset::portioned))
+        let view = data.select_rows(
+            &rows
+                .iter()
+                .map(|&row| assignment.kept[row])
+                .collect::<Vec<_>>(),
+        );
+        view.map(|view| {
+            portions
+                .into_iter()
+                .fold(view.part_of(data), Dataset::portioned)
+        })
     });
     Ok([train?, test?])
 }

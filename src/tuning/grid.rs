@@ -69,26 +69,42 @@ pub(super) struct Sequel {
 impl Sequel {
     /// The part of a penalty that the grid sets.
     pub fn strength(self, (l1, l2): (f64, f64)) -> f64 {
-        if self.alpha > 0.0 { l1 / self.alpha } else { l2 }
+        if self.alpha > 0.0 {
+            l1 / self.alpha
+        } else {
+            l2
+        }
     }
 
     fn penalty(self, strength: f64) -> (f64, f64) {
-        (self.fixed.0 + self.alpha * strength, self.fixed.1 + (1.0 - self.alpha) * strength)
+        (
+            self.fixed.0 + self.alpha * strength,
+            self.fixed.1 + (1.0 - self.alpha) * strength,
+        )
     }
 }
 
 impl Points {
     /// The first `count`, where the path of all rows has ended.
     pub fn for_folds(&self, count: usize) -> Self {
-        let options = PathOptions { relax: self.options.relax, ..PathOptions::default() };
-        Self { penalties: self.penalties[..count].to_vec(), options, ..Self::default() }
+        let options = PathOptions {
+            relax: self.options.relax,
+            ..PathOptions::default()
+        };
+        Self {
+            penalties: self.penalties[..count].to_vec(),
+            options,
+            ..Self::default()
+        }
     }
 
     /// Adds weaker penalties to an automatic grid: about half as many as it has by default, or as many as reach every
     /// column's scale.
     pub(super) fn extend(&mut self, sequel: Sequel) {
         let mut strength = sequel.strength(self.penalties[self.penalties.len() - 1]);
-        let end = sequel.reach.min(strength * default_span(sequel.alpha, false).sqrt());
+        let end = sequel
+            .reach
+            .min(strength * default_span(sequel.alpha, false).sqrt());
         while strength > end {
             strength *= sequel.step;
             self.penalties.push(sequel.penalty(strength));
@@ -102,18 +118,35 @@ impl Points {
 
     /// One in each `stride`, from the `first` on.
     pub fn every(&self, stride: usize, first: usize) -> Self {
-        let penalties = self.penalties[first..].iter().step_by(stride).copied().collect();
-        Self { penalties, null_fit: self.null_fit.clone(), ..*self }
+        let penalties = self.penalties[first..]
+            .iter()
+            .step_by(stride)
+            .copied()
+            .collect();
+        Self {
+            penalties,
+            null_fit: self.null_fit.clone(),
+            ..*self
+        }
     }
 }
 
 impl Grid {
     fn of(kind: Kind) -> Self {
-        Self { kind, points: None, span: None, options: PathOptions::default(), is_implied: false }
+        Self {
+            kind,
+            points: None,
+            span: None,
+            options: PathOptions::default(),
+            is_implied: false,
+        }
     }
 
     pub(crate) fn implied() -> Self {
-        Self { is_implied: true, ..Self::ridge() }
+        Self {
+            is_implied: true,
+            ..Self::ridge()
+        }
     }
 
     /// Values of `l1`, starting from the least at which every penalised coefficient is zero. `l2` is the learner's.
@@ -143,7 +176,10 @@ impl Grid {
 
     /// Sets the length of an automatic grid. The default is 50, or more where the columns' scales lie far apart.
     pub fn points(self, points: usize) -> Self {
-        Self { points: Some(points), ..self }
+        Self {
+            points: Some(points),
+            ..self
+        }
     }
 
     /// Sets the ratio of an automatic grid's last penalty to its first.
@@ -151,7 +187,10 @@ impl Grid {
     /// The default is `1e-4`, or `1e-3` with more features than rows; for ridge it is `1e-8`. It is smaller where the
     /// columns' scales lie far apart.
     pub fn span(self, ratio: f64) -> Self {
-        Self { span: Some(ratio), ..self }
+        Self {
+            span: Some(ratio),
+            ..self
+        }
     }
 
     /// Makes each model a relaxed lasso, as with glmnet's `relax` and `gamma`: `gamma` times the lasso's coefficients, plus
@@ -170,7 +209,13 @@ impl Grid {
     /// # Ok::<(), logitron::Error>(())
     /// ```
     pub fn relax(self, gamma: f64) -> Self {
-        Self { options: PathOptions { relax: Some(gamma), ..self.options }, ..self }
+        Self {
+            options: PathOptions {
+                relax: Some(gamma),
+                ..self.options
+            },
+            ..self
+        }
     }
 
     /// Ends the path before the first model that has more than `count` non-zero coefficients. Intercepts do not count, and
@@ -178,7 +223,13 @@ impl Grid {
     ///
     /// The example of [`PathEnd`](crate::PathEnd) shows it in use.
     pub fn max_non_zero(self, count: usize) -> Self {
-        Self { options: PathOptions { max_non_zero: Some(count), ..self.options }, ..self }
+        Self {
+            options: PathOptions {
+                max_non_zero: Some(count),
+                ..self.options
+            },
+            ..self
+        }
     }
 
     /// Ends the path with the first model that explains less than a further `share` of the null deviance, or leaves less
@@ -193,11 +244,21 @@ impl Grid {
     /// # Ok::<(), logitron::Error>(())
     /// ```
     pub fn until_flat(self, share: f64) -> Self {
-        Self { options: PathOptions { until_flat: Some(share), ..self.options }, ..self }
+        Self {
+            options: PathOptions {
+                until_flat: Some(share),
+                ..self.options
+            },
+            ..self
+        }
     }
 
     pub(crate) fn lay_out(&self, settings: &Settings, risk: &dyn Risk) -> Result<Points> {
-        ensure!(!settings.firth, Unsupported, "Firth's fit takes no penalty, so it has no path: leave out `.firth()`");
+        ensure!(
+            !settings.firth,
+            Unsupported,
+            "Firth's fit takes no penalty, so it has no path: leave out `.firth()`"
+        );
         let (sets_l1, sets_l2) = match self.kind {
             Kind::L1(_) => (true, false),
             Kind::L2(_) => (false, true),
@@ -220,21 +281,34 @@ impl Grid {
                     Unsupported,
                     "`points` and `span` shape an automatic grid, not a given one"
                 );
-                values.iter().try_for_each(|&value| non_negative("a value of the grid", value))?;
+                values
+                    .iter()
+                    .try_for_each(|&value| non_negative("a value of the grid", value))?;
                 ensure!(
                     !values.is_empty() && values.is_sorted_by(|a, b| a >= b),
                     InvalidSetting,
                     "give the grid one or more values, from the largest to the smallest"
                 );
-                let penalty = |&value: &f64| if sets_l1 { (value, settings.l2) } else { (settings.l1, value) };
-                Points { penalties: values.iter().map(penalty).collect(), ..Points::default() }
+                let penalty = |&value: &f64| {
+                    if sets_l1 {
+                        (value, settings.l2)
+                    } else {
+                        (settings.l1, value)
+                    }
+                };
+                Points {
+                    penalties: values.iter().map(penalty).collect(),
+                    ..Points::default()
+                }
             }
         };
         points.options = self.options;
         if self.options.until_flat.is_some() {
             points.null_loss = Fitting::with(settings, risk, |fitting| {
-                let w =
-                    points.null_fit.clone().map_or_else(|| fit_null(&fitting.problem.function.penalty, risk), Ok)?;
+                let w = points
+                    .null_fit
+                    .clone()
+                    .map_or_else(|| fit_null(&fitting.problem.function.penalty, risk), Ok)?;
                 Ok(risk.evaluate(w.as_slice())?.0)
             })?;
         }
@@ -251,7 +325,11 @@ impl Grid {
             "the elastic net's `alpha` is {alpha}: give a share in [0, 1]"
         );
         if let Some(points) = self.points {
-            ensure!((1..=10_000).contains(&points), InvalidSetting, "`points` is {points}: give from 1 to 10000");
+            ensure!(
+                (1..=10_000).contains(&points),
+                InvalidSetting,
+                "`points` is {points}: give from 1 to 10000"
+            );
         }
         if let Some(span) = self.span {
             ensure!(
@@ -260,11 +338,15 @@ impl Grid {
                 "`span` is {span}: give a ratio between 0 and 1, such as 1e-3"
             );
         }
-        let (first, null_fit) =
-            Fitting::with(settings, risk, |fitting| strongest(&fitting.problem.function.penalty, alpha, risk))?;
+        let (first, null_fit) = Fitting::with(settings, risk, |fitting| {
+            strongest(&fitting.problem.function.penalty, alpha, risk)
+        })?;
 
         if self.is_implied && first == 0.0 {
-            return Ok(Points { penalties: vec![(settings.l1, 1.0)], ..Points::default() });
+            return Ok(Points {
+                penalties: vec![(settings.l1, 1.0)],
+                ..Points::default()
+            });
         }
         ensure!(
             first.is_normal(),
@@ -273,12 +355,17 @@ impl Grid {
         );
 
         let outline = risk.outline();
-        let width = outline.names.kept.as_ref().map_or(outline.layout().features, |kept| kept.width);
+        let width = outline
+            .names
+            .kept
+            .as_ref()
+            .map_or(outline.layout().features, |kept| kept.width);
         let plain_span = default_span(alpha, width > outline.shape.rows);
         // A ridge goes by the square of a column's scale.
         let reach = scale_ratio(settings, risk)?.powi(if alpha < 1.0 { 2 } else { 1 });
         let full_span = (plain_span * reach).max(f64::MIN_POSITIVE.sqrt());
-        let full_steps = ((POINTS - 1) as f64 * (full_span.ln() / plain_span.ln())).round() as usize;
+        let full_steps =
+            ((POINTS - 1) as f64 * (full_span.ln() / plain_span.ln())).round() as usize;
         let full_steps = full_steps.min(MOST_POINTS - 1);
 
         let (span, steps) = match self.span {
@@ -286,9 +373,17 @@ impl Grid {
             None => (full_span, full_steps),
         };
         let steps = self.points.map_or(steps, |points| points - 1);
-        let step = span.powf(1.0 / steps.max(1) as f64).min(full_span.powf(1.0 / full_steps as f64));
-        let sequel = Sequel { alpha, fixed: (settings.l1, settings.l2), step, reach: first * full_span };
-        let penalty = |point: usize| sequel.penalty(first * span.powf(point as f64 / steps.max(1) as f64));
+        let step = span
+            .powf(1.0 / steps.max(1) as f64)
+            .min(full_span.powf(1.0 / full_steps as f64));
+        let sequel = Sequel {
+            alpha,
+            fixed: (settings.l1, settings.l2),
+            step,
+            reach: first * full_span,
+        };
+        let penalty =
+            |point: usize| sequel.penalty(first * span.powf(point as f64 / steps.max(1) as f64));
         Ok(Points {
             penalties: (0..=steps).map(penalty).collect(),
             null_fit: (alpha > 0.0).then_some(null_fit),
@@ -312,18 +407,31 @@ fn default_span(alpha: f64, is_wide: bool) -> f64 {
 fn scale_ratio(settings: &Settings, risk: &dyn Risk) -> Result<f64> {
     /// The default span has room for columns that are this many times smaller than the largest.
     const ROOM: f64 = 10.0;
-    let scales = if settings.units.are_raw(risk) { Units::Typical.scales(risk)? } else { None };
+    let scales = if settings.units.are_raw(risk) {
+        Units::Typical.scales(risk)?
+    } else {
+        None
+    };
     let Some(scales) = scales else { return Ok(1.0) };
     // A constant column has no scale to reach.
-    let varying = scales.iter().zip(risk.deviations()?).filter_map(|(&scale, deviation)| deviation.map(|_| scale));
-    let (least, most) = varying.fold((f64::INFINITY, 0.0_f64), |(least, most), own| (least.min(own), most.max(own)));
+    let varying = scales
+        .iter()
+        .zip(risk.deviations()?)
+        .filter_map(|(&scale, deviation)| deviation.map(|_| scale));
+    let (least, most) = varying.fold((f64::INFINITY, 0.0_f64), |(least, most), own| {
+        (least.min(own), most.max(own))
+    });
     Ok((ROOM * least / most).min(1.0))
 }
 
 impl PathOptions {
     fn validate(self, sets_l1: bool) -> Result<()> {
         let (gamma, share) = (self.relax.unwrap_or(0.0), self.until_flat.unwrap_or(0.0));
-        ensure!((0.0..=1.0).contains(&gamma), InvalidSetting, "`relax` is {gamma}: give the lasso's share, in [0, 1]");
+        ensure!(
+            (0.0..=1.0).contains(&gamma),
+            InvalidSetting,
+            "`relax` is {gamma}: give the lasso's share, in [0, 1]"
+        );
         ensure!(
             (0.0..1.0).contains(&share),
             InvalidSetting,
@@ -341,12 +449,26 @@ impl PathOptions {
 /// The fit with every penalised coefficient held at zero.
 fn fit_null(penalty: &Penalty, risk: &dyn Risk) -> Result<DVector<f64>> {
     let unit = penalty.with_strengths(1.0, 1.0);
-    let held = (0..unit.layout.features).map(|j| unit.column(j)).map(|term| match term.l1 > 0.0 || term.is_grouped() {
-        true => [0.0_f64.max(term.lower).min(term.upper); 2],
-        false => [term.lower, term.upper],
-    });
-    let null = Penalty { l1: 0.0, l2: 0.0, bounds: Some(held.collect::<Vec<_>>().into()), ..penalty.clone() };
-    let mut problem = Problem::of_risk(risk, null, Stopping { tolerance: Some(1e-13), ..Stopping::default() });
+    let held = (0..unit.layout.features)
+        .map(|j| unit.column(j))
+        .map(|term| match term.l1 > 0.0 || term.is_grouped() {
+            true => [0.0_f64.max(term.lower).min(term.upper); 2],
+            false => [term.lower, term.upper],
+        });
+    let null = Penalty {
+        l1: 0.0,
+        l2: 0.0,
+        bounds: Some(held.collect::<Vec<_>>().into()),
+        ..penalty.clone()
+    };
+    let mut problem = Problem::of_risk(
+        risk,
+        null,
+        Stopping {
+            tolerance: Some(1e-13),
+            ..Stopping::default()
+        },
+    );
     let mut w = DVector::zeros(risk.layout().unknowns());
     problem.solve(&Auto::new(), &mut w).map(|_| w)
 }
@@ -354,14 +476,22 @@ fn fit_null(penalty: &Penalty, risk: &dyn Risk) -> Result<DVector<f64>> {
 /// The strength at which a grid starts, and the null fit that it is read off.
 fn strongest(penalty: &Penalty, alpha: f64, risk: &dyn Risk) -> Result<(f64, DVector<f64>)> {
     let (unit, w) = (penalty.with_strengths(1.0, 1.0), fit_null(penalty, risk)?);
-    let measure = if alpha > 0.0 { risk.evaluate(w.as_slice())?.1 } else { risk.hessian_diagonal(w.as_slice())? };
+    let measure = if alpha > 0.0 {
+        risk.evaluate(w.as_slice())?.1
+    } else {
+        risk.hessian_diagonal(w.as_slice())?
+    };
     let needed = measure
         .iter()
         .enumerate()
         .map(|(j, measure)| (unit.term(j), measure))
         .filter(|(term, _)| term.l1 > 0.0 || term.is_grouped())
         .map(|(term, &measure)| {
-            let blocked = if measure < 0.0 { term.upper <= 0.0 } else { term.lower >= 0.0 };
+            let blocked = if measure < 0.0 {
+                term.upper <= 0.0
+            } else {
+                term.lower >= 0.0
+            };
             if alpha == 0.0 {
                 100.0 * measure / term.l2
             } else if blocked || term.is_grouped() {
@@ -370,9 +500,19 @@ fn strongest(penalty: &Penalty, alpha: f64, risk: &dyn Risk) -> Result<(f64, DVe
                 measure.abs() / (alpha * term.l1)
             }
         });
-    let of_group =
-        |group: Vec<usize>| dual_norm(&Vec::from_iter(group.iter().map(|&j| (unit.term(j), measure[j])))) / alpha;
-    let groups = groups((0..measure.len()).filter(|_| alpha > 0.0).map(|j| unit.term(j)));
-    let first = needed.chain(groups.into_iter().map(of_group)).fold(0.0, f64::max) * (1.0 + 1e-6);
+    let of_group = |group: Vec<usize>| {
+        dual_norm(&Vec::from_iter(
+            group.iter().map(|&j| (unit.term(j), measure[j])),
+        )) / alpha
+    };
+    let groups = groups(
+        (0..measure.len())
+            .filter(|_| alpha > 0.0)
+            .map(|j| unit.term(j)),
+    );
+    let first = needed
+        .chain(groups.into_iter().map(of_group))
+        .fold(0.0, f64::max)
+        * (1.0 + 1e-6);
     Ok((first, w))
 }

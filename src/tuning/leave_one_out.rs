@@ -51,37 +51,72 @@ impl<F: Loss> LinearClassifier<F> {
         let tuned = until_settled(points, |points| {
             let penalties = &points.penalties;
             check_size(&shard, penalties)?;
-            let narrow = narrowed(&shard, &settings.penalty(&shard)?, penalties[penalties.len() - 1].1)?;
+            let narrow = narrowed(
+                &shard,
+                &settings.penalty(&shard)?,
+                penalties[penalties.len() - 1].1,
+            )?;
             let (results, end) = walk(settings, &shard, points, None, &|fitting, report| {
                 job.check()?;
-                Ok((fitting.scorer(report)?, left_out_loss(&shard, narrow.as_ref(), fitting, &cases)?))
+                Ok((
+                    fitting.scorer(report)?,
+                    left_out_loss(&shard, narrow.as_ref(), fitting, &cases)?,
+                ))
             })?;
             let (scorers, curve): (Vec<_>, _) = results.into_iter().unzip();
-            Ok(Tuned { path: Path::new(penalties, scorers, end), curve })
+            Ok(Tuned {
+                path: Path::new(penalties, scorers, end),
+                curve,
+            })
         })?;
         Ok(tuned.map(|scorer| Model::of(classes.clone(), scorer, &shard.data)))
     }
 }
 
 /// For each row that has weight, the number of cases of which one is left out.
-fn cases_left_out<T: Real, L: Label>(data: &Dataset<'_, T, L>, observed: &Observations<'_>) -> Result<Vec<f64>> {
+fn cases_left_out<T: Real, L: Label>(
+    data: &Dataset<'_, T, L>,
+    observed: &Observations<'_>,
+) -> Result<Vec<f64>> {
     /// Counts mislead here as soon as they would in the usual number of folds.
     const TESTED_SHARE: f64 = 0.2;
-    check_heavy_rows(data.row_weight_summary(), TESTED_SHARE, &|term| Ok(term(observed)))?;
+    check_heavy_rows(data.row_weight_summary(), TESTED_SHARE, &|term| {
+        Ok(term(observed))
+    })?;
     let are_counts = data.declared_weights == Some(Weights::Counts);
     ensure!(
         !(are_counts && data.is_soft()),
         Unsupported,
         "leave-one-out cannot part a row of trials into its cases: use `tune`"
     );
-    Ok(data.weighted_rows()?.into_iter().map(|row| if are_counts { data.count(row).max(1.0) } else { 1.0 }).collect())
+    Ok(data
+        .weighted_rows()?
+        .into_iter()
+        .map(|row| {
+            if are_counts {
+                data.count(row).max(1.0)
+            } else {
+                1.0
+            }
+        })
+        .collect())
 }
 
 /// The rows in fewer columns, if that can be done. Fails if neither form's Hessian is within the limit.
-fn narrowed<'a>(shard: &Shard<'a>, penalty: &Penalty, least_l2: f64) -> Result<Option<RowSpace<'a>>> {
+fn narrowed<'a>(
+    shard: &Shard<'a>,
+    penalty: &Penalty,
+    least_l2: f64,
+) -> Result<Option<RowSpace<'a>>> {
     let (layout, width) = (shard.layout(), RowSpace::width(shard, penalty));
     let fits = |features: usize| Layout { features, ..layout }.unknowns() <= limits::HESSIAN;
-    shard.shape().room.require_matrix(Layout { features: width.min(layout.features), ..layout }.unknowns())?;
+    shard.shape().room.require_matrix(
+        Layout {
+            features: width.min(layout.features),
+            ..layout
+        }
+        .unknowns(),
+    )?;
     let narrow = (width < layout.features && fits(width))
         .then(|| RowSpace::new(shard, penalty))
         .flatten()
@@ -92,7 +127,11 @@ fn narrowed<'a>(shard: &Shard<'a>, penalty: &Penalty, least_l2: f64) -> Result<O
         "leave-one-out needs a Hessian of {} unknowns, past the limit of {}: use `tune`{}",
         layout.unknowns(),
         limits::HESSIAN,
-        if fits(width) { ", or `standardize`, or a grid that ends at a larger `l2`" } else { "" }
+        if fits(width) {
+            ", or `standardize`, or a grid that ends at a larger `l2`"
+        } else {
+            ""
+        }
     );
     Ok(narrow)
 }
@@ -103,13 +142,20 @@ fn left_out_loss(
     fitting: &Fitting<'_>,
     cases: &[f64],
 ) -> Result<Validation> {
-    let (w, rows, mut penalty) = (fitting.w.as_slice(), 0..shard.rows(), fitting.problem.function.penalty.clone());
+    let (w, rows, mut penalty) = (
+        fitting.w.as_slice(),
+        0..shard.rows(),
+        fitting.problem.function.penalty.clone(),
+    );
     let columns = narrow.map_or(shard, |narrow| {
         penalty = narrow.penalty(&penalty);
         &narrow.shard
     });
     shard.outline.set_precision(Precision::Full);
-    let factor = HessianFactor::new(shard.hessian(&shard.row_hessians(w), &columns.design, Precision::Full), &penalty);
+    let factor = HessianFactor::new(
+        shard.hessian(&shard.row_hessians(w), &columns.design, Precision::Full),
+        &penalty,
+    );
     let forms = columns.quadratic_forms(&factor.whitener());
     let (mut scores, mut loss) = (shard.scores(w), Derivatives::default());
     shard.loss_at(rows.clone(), &scores, &mut loss);

@@ -31,7 +31,11 @@ pub struct Path<M> {
 impl<M> Path<M> {
     /// The models are for the first of the penalties.
     pub(crate) fn new(penalties: &[(f64, f64)], models: Vec<M>, end: PathEnd) -> Self {
-        Self { penalties: penalties[..models.len()].to_vec(), models, end }
+        Self {
+            penalties: penalties[..models.len()].to_vec(),
+            models,
+            end,
+        }
     }
 
     /// Each point's `(l1, l2)`.
@@ -50,7 +54,11 @@ impl<M> Path<M> {
     }
 
     pub(crate) fn map<N>(self, convert: impl Fn(M) -> N) -> Path<N> {
-        Path { penalties: self.penalties, models: self.models.into_iter().map(convert).collect(), end: self.end }
+        Path {
+            penalties: self.penalties,
+            models: self.models.into_iter().map(convert).collect(),
+            end: self.end,
+        }
     }
 
     /// The models, by value.
@@ -95,11 +103,18 @@ impl<T: Real, L: Clone, F> Path<Model<L, Linear<T, F>>> {
     /// # Errors
     /// If the penalty lies outside the path.
     pub fn at(&self, penalty: f64) -> Result<Model<L, Linear<T, F>>> {
-        let ([(first_l1, first_l2), (last_l1, last_l2)], last) =
-            ([self.penalties[0], self.penalties[self.penalties.len() - 1]], self.penalties.len() - 1);
+        let ([(first_l1, first_l2), (last_l1, last_l2)], last) = (
+            [self.penalties[0], self.penalties[self.penalties.len() - 1]],
+            self.penalties.len() - 1,
+        );
         let by_l1 = first_l1 > last_l1 || (first_l2 == last_l2 && first_l1 > 0.0);
-        let (name, strength) =
-            (if by_l1 { "l1" } else { "l2" }, |n: usize| if by_l1 { self.penalties[n].0 } else { self.penalties[n].1 });
+        let (name, strength) = (if by_l1 { "l1" } else { "l2" }, |n: usize| {
+            if by_l1 {
+                self.penalties[n].0
+            } else {
+                self.penalties[n].1
+            }
+        });
         ensure!(
             (strength(last)..=strength(0)).contains(&penalty),
             InvalidValue,
@@ -112,11 +127,24 @@ impl<T: Real, L: Clone, F> Path<Model<L, Linear<T, F>>> {
         if strength(next) == penalty {
             return Ok(weaker.with_scorer(weaker.scorer.clone()));
         }
-        let (stronger, share) =
-            (&self.models[next - 1], (penalty - strength(next)) / (strength(next - 1) - strength(next)));
-        let blend = |a: T, b: T| if a == b { a } else { T::of(share * a.to_f64() + (1.0 - share) * b.to_f64()) };
-        let coefficients = stronger.coefficients().zip_map(weaker.coefficients(), blend);
-        let mut scorer = Linear::new(coefficients, stronger.intercepts().zip_map(weaker.intercepts(), blend))?;
+        let (stronger, share) = (
+            &self.models[next - 1],
+            (penalty - strength(next)) / (strength(next - 1) - strength(next)),
+        );
+        let blend = |a: T, b: T| {
+            if a == b {
+                a
+            } else {
+                T::of(share * a.to_f64() + (1.0 - share) * b.to_f64())
+            }
+        };
+        let coefficients = stronger
+            .coefficients()
+            .zip_map(weaker.coefficients(), blend);
+        let mut scorer = Linear::new(
+            coefficients,
+            stronger.intercepts().zip_map(weaker.intercepts(), blend),
+        )?;
         scorer.report.class_factors = weaker.report().class_factors.clone();
         Ok(weaker.with_scorer(scorer))
     }
@@ -159,7 +187,10 @@ impl<F: Loss> LinearClassifier<F> {
         let points = grid.lay_out(&self.settings, &shard)?;
         check_size(&shard, &points.penalties)?;
         let settings = self.settings.in_job(&StopFlag::default());
-        let (scorers, end) = walk(&settings, &shard, &points, None, &|fitting, report| fitting.scorer(report))?;
-        Ok(Path::new(&points.penalties, scorers, end).map(|scorer| Model::of(classes.clone(), scorer, &data)))
+        let (scorers, end) = walk(&settings, &shard, &points, None, &|fitting, report| {
+            fitting.scorer(report)
+        })?;
+        Ok(Path::new(&points.penalties, scorers, end)
+            .map(|scorer| Model::of(classes.clone(), scorer, &data)))
     }
 }

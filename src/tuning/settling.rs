@@ -11,11 +11,19 @@ const FLAT: f64 = 1e-4;
 const MOST_EXTENSIONS: usize = 12;
 
 /// What `tune` makes of the points, with as many more as the choice needs.
-pub(crate) fn until_settled<M>(mut points: Points, tune: impl Fn(&Points) -> Result<Tuned<M>>) -> Result<Tuned<M>> {
+pub(crate) fn until_settled<M>(
+    mut points: Points,
+    tune: impl Fn(&Points) -> Result<Tuned<M>>,
+) -> Result<Tuned<M>> {
     let mut extensions = 0;
     loop {
         let mut tuned = tune(&points)?;
-        let Some(sequel) = points.sequel.filter(|_| tuned.path.end == PathEnd::Complete) else { return Ok(tuned) };
+        let Some(sequel) = points
+            .sequel
+            .filter(|_| tuned.path.end == PathEnd::Complete)
+        else {
+            return Ok(tuned);
+        };
         let curve = Vec::from_iter(tuned.curve.iter().map(|point| point.mean()));
         if curve[curve.len() - 1] > curve[tuned.best_index()] {
             return Ok(tuned);
@@ -41,7 +49,9 @@ fn is_flat(curve: &[f64], points: &Points, sequel: Sequel) -> bool {
     const ROUNDING: f64 = 1.0 + 1e-9;
     let strength = |point: usize| sequel.strength(points.penalties[point]);
     let last = curve.len() - 1;
-    let Some(earlier) = (0..last).rfind(|&point| strength(point) >= 10.0 * strength(last)) else { return false };
+    let Some(earlier) = (0..last).rfind(|&point| strength(point) >= 10.0 * strength(last)) else {
+        return false;
+    };
     let highest = curve.iter().copied().fold(0.0, f64::max);
     strength(last) <= ROUNDING * sequel.reach && curve[earlier] - curve[last] <= FLAT * highest
 }

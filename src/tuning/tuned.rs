@@ -63,12 +63,16 @@ impl<M> Tuned<M> {
     /// # Ok::<(), logitron::Error>(())
     /// ```
     pub fn is_best_at_end(&self) -> bool {
-        self.curve.len() > 1 && self.best_index() == self.curve.len() - 1 && self.path.end != PathEnd::Flat
+        self.curve.len() > 1
+            && self.best_index() == self.curve.len() - 1
+            && self.path.end != PathEnd::Flat
     }
 
     /// The place of [`best`](Self::best) on the path.
     pub fn best_index(&self) -> usize {
-        (0..self.curve.len()).min_by(|&a, &b| self.curve[a].mean().total_cmp(&self.curve[b].mean())).unwrap_or(0)
+        (0..self.curve.len())
+            .min_by(|&a, &b| self.curve[a].mean().total_cmp(&self.curve[b].mean()))
+            .unwrap_or(0)
     }
 
     /// The place of [`one_standard_error`](Self::one_standard_error) on the path.
@@ -77,10 +81,17 @@ impl<M> Tuned<M> {
     /// As for that.
     pub fn one_standard_error_index(&self) -> Result<usize> {
         let best = &self.curve[self.best_index()];
-        let error = best
-            .standard_error()
-            .ok_or_else(|| fail!(Unsupported, "a single split has no standard error: use `best`, or several folds"))?;
-        Ok(self.curve.iter().position(|point| point.mean() <= best.mean() + error).unwrap_or(0))
+        let error = best.standard_error().ok_or_else(|| {
+            fail!(
+                Unsupported,
+                "a single split has no standard error: use `best`, or several folds"
+            )
+        })?;
+        Ok(self
+            .curve
+            .iter()
+            .position(|point| point.mean() <= best.mean() + error)
+            .unwrap_or(0))
     }
 
     /// The penalties, and their models on all rows.
@@ -97,19 +108,35 @@ impl<M> Tuned<M> {
 /// A line for each penalty, with the two choices marked.
 impl<T: Real, L: Clone, F> fmt::Display for Tuned<Model<L, Linear<T, F>>> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.write(f, |model| model.coefficients().iter().filter(|w| w.to_f64() != 0.0).count())
+        self.write(f, |model| {
+            model
+                .coefficients()
+                .iter()
+                .filter(|w| w.to_f64() != 0.0)
+                .count()
+        })
     }
 }
 
 impl<M> Tuned<M> {
     /// Takes each fold's values along the path, which ends where the shortest does, and its share of the tested weight.
     pub(crate) fn of_folds(mut path: Path<M>, by_fold: &[Vec<f64>], shares: &[f64]) -> Self {
-        if let Some(shortest) = by_fold.iter().map(Vec::len).min().filter(|&shortest| shortest < path.models.len()) {
+        if let Some(shortest) = by_fold
+            .iter()
+            .map(Vec::len)
+            .min()
+            .filter(|&shortest| shortest < path.models.len())
+        {
             path.models.truncate(shortest);
             path = Path::new(&path.penalties, path.models, PathEnd::Separation);
         }
-        let at = |point: usize| Validation::of_folds(by_fold.iter().map(|fold| fold[point]).collect(), shares);
-        Self { curve: (0..path.models.len()).map(at).collect(), path }
+        let at = |point: usize| {
+            Validation::of_folds(by_fold.iter().map(|fold| fold[point]).collect(), shares)
+        };
+        Self {
+            curve: (0..path.models.len()).map(at).collect(),
+            path,
+        }
     }
 
     pub(crate) fn into_best(mut self) -> M {
@@ -120,28 +147,76 @@ impl<M> Tuned<M> {
     /// The places to mark in a table or a picture, with their names.
     pub(crate) fn choices(&self) -> Vec<(usize, &'static str)> {
         let mut choices = vec![(self.best_index(), "best")];
-        choices.extend(self.one_standard_error_index().map(|place| (place, "1 s.e.")));
+        choices.extend(
+            self.one_standard_error_index()
+                .map(|place| (place, "1 s.e.")),
+        );
         choices
     }
 
     pub(crate) fn map<N>(self, convert: impl Fn(M) -> N) -> Tuned<N> {
-        Tuned { path: self.path.map(convert), curve: self.curve }
+        Tuned {
+            path: self.path.map(convert),
+            curve: self.curve,
+        }
     }
 
-    pub(crate) fn write(&self, f: &mut fmt::Formatter<'_>, non_zero: impl Fn(&M) -> usize) -> fmt::Result {
+    pub(crate) fn write(
+        &self,
+        f: &mut fmt::Formatter<'_>,
+        non_zero: impl Fn(&M) -> usize,
+    ) -> fmt::Result {
         let choices = self.choices();
-        let mut rows = vec![["", "l1", "l2", "non-zero", "held out"].map(str::to_owned).to_vec()];
-        for (point, (&(l1, l2), model)) in self.path.penalties.iter().zip(&self.path.models).enumerate() {
-            let marks: Vec<&str> = choices.iter().filter(|choice| choice.0 == point).map(|choice| choice.1).collect();
-            let [l1, l2] = [l1, l2].map(|value| if value == 0.0 { "0".to_owned() } else { format!("{value:.3e}") });
-            rows.push(vec![marks.join(", "), l1, l2, non_zero(model).to_string(), self.curve[point].to_string()]);
+        let mut rows = vec![
+            ["", "l1", "l2", "non-zero", "held out"]
+                .map(str::to_owned)
+                .to_vec(),
+        ];
+        for (point, (&(l1, l2), model)) in self
+            .path
+            .penalties
+            .iter()
+            .zip(&self.path.models)
+            .enumerate()
+        {
+            let marks: Vec<&str> = choices
+                .iter()
+                .filter(|choice| choice.0 == point)
+                .map(|choice| choice.1)
+                .collect();
+            let [l1, l2] = [l1, l2].map(|value| {
+                if value == 0.0 {
+                    "0".to_owned()
+                } else {
+                    format!("{value:.3e}")
+                }
+            });
+            rows.push(vec![
+                marks.join(", "),
+                l1,
+                l2,
+                non_zero(model).to_string(),
+                self.curve[point].to_string(),
+            ]);
         }
         write_table(f, &rows)?;
-        if self.is_best_at_end() && matches!(self.path.end(), PathEnd::MaxNonZero | PathEnd::Separation) {
-            let cause = if self.path.end() == PathEnd::Separation { "separation" } else { "the cap on coefficients" };
-            writeln!(f, "The best penalty is the last before {cause} ended the path")?;
+        if self.is_best_at_end()
+            && matches!(self.path.end(), PathEnd::MaxNonZero | PathEnd::Separation)
+        {
+            let cause = if self.path.end() == PathEnd::Separation {
+                "separation"
+            } else {
+                "the cap on coefficients"
+            };
+            writeln!(
+                f,
+                "The best penalty is the last before {cause} ended the path"
+            )?;
         } else if self.is_best_at_end() && self.path.end() == PathEnd::Complete {
-            writeln!(f, "The best penalty is at the end of the grid: try smaller values, or an automatic grid")?;
+            writeln!(
+                f,
+                "The best penalty is at the end of the grid: try smaller values, or an automatic grid"
+            )?;
         }
         Ok(())
     }

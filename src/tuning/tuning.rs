@@ -69,10 +69,18 @@ impl<F: Loss> LinearClassifier<F> {
         let settings = self.settings.for_trials(&job);
         let rough = for_folds(&settings);
         // These have the weights and the order of classes that the fit of all rows has, and all the columns.
-        let names = Names { kept: None, ..shard.data.names.clone() };
-        let tested = Observations { design: data.design.clone(), names, ..shard.data.clone() };
-        let counts =
-            Vec::from_iter((0..if recode.is_some() { dataset.rows() } else { 0 }).map(|row| dataset.count(row)));
+        let names = Names {
+            kept: None,
+            ..shard.data.names.clone()
+        };
+        let tested = Observations {
+            design: data.design.clone(),
+            names,
+            ..shard.data.clone()
+        };
+        let counts = Vec::from_iter(
+            (0..if recode.is_some() { dataset.rows() } else { 0 }).map(|row| dataset.count(row)),
+        );
 
         let score = |fold: usize, points: &Points, guide: Option<Guide<'_>>| {
             job.check()?;
@@ -80,24 +88,55 @@ impl<F: Loss> LinearClassifier<F> {
             let test = test.of(&tested);
             let Some(recode) = recode else {
                 let x = Features::<T>::of(test.design.clone());
-                let scores = |scorer: &Linear<T>| Ok(T::erase(scorer.scores(&x)?.as_slice()).widen().into_owned());
-                return score_fold(&rough, &self.loss, [train.of(&data), test], &scores, points, guide, criterion);
+                let scores = |scorer: &Linear<T>| {
+                    Ok(T::erase(scorer.scores(&x)?.as_slice()).widen().into_owned())
+                };
+                return score_fold(
+                    &rough,
+                    &self.loss,
+                    [train.of(&data), test],
+                    &scores,
+                    points,
+                    guide,
+                    criterion,
+                );
             };
-            let Recoded { train, groups, scores } = recode(assignment.fold(fold, &data, &counts))?;
+            let Recoded {
+                train,
+                groups,
+                scores,
+            } = recode(assignment.fold(fold, &data, &counts))?;
             let mut own = rough.clone();
             own.grouping.groups = groups.or(own.grouping.groups);
-            let test = Observations { offsets: None, ..test };
-            score_fold(&own, &self.loss, [train, test], &*scores, points, None, criterion)
+            let test = Observations {
+                offsets: None,
+                ..test
+            };
+            score_fold(
+                &own,
+                &self.loss,
+                [train, test],
+                &*scores,
+                points,
+                None,
+                criterion,
+            )
         };
         let tuned = until_settled(grid.lay_out(&self.settings, &shard)?, |points| {
             check_size(&shard, &points.penalties)?;
-            let (scorers, end) = walk(&settings, &shard, points, None, &|fitting, report| fitting.scorer(report))?;
+            let (scorers, end) = walk(&settings, &shard, points, None, &|fitting, report| {
+                fitting.scorer(report)
+            })?;
             let points = points.for_folds(scorers.len());
             let whole = |index: usize| scorers[index].unknowns();
             let guide = forgets_its_start(&rough, &points).then_some(&whole as Guide<'_>);
             let by_fold = assignment.map(&|fold| score(fold, &points, guide));
             job.check()?;
-            Ok(Tuned::of_folds(Path::new(&points.penalties, scorers, end), &by_fold?, &assignment.shares))
+            Ok(Tuned::of_folds(
+                Path::new(&points.penalties, scorers, end),
+                &by_fold?,
+                &assignment.shares,
+            ))
         })?;
         Ok(tuned.map(|scorer| Model::of(classes.clone(), scorer, &data)))
     }
@@ -109,8 +148,14 @@ fn forgets_its_start(settings: &Settings, points: &Points) -> bool {
     settings.optimizer().supports(Capability::WarmStart)
         && !settings.stopping.allow_unconverged
         && settings.stopping.tolerance <= Some(FOLD_TOLERANCE)
-        && !settings.factors.as_ref().is_some_and(|factors| factors.contains(&0.0))
-        && points.penalties.iter().all(|&(l1, l2)| l1 == 0.0 && l2 > 0.0)
+        && !settings
+            .factors
+            .as_ref()
+            .is_some_and(|factors| factors.contains(&0.0))
+        && points
+            .penalties
+            .iter()
+            .all(|&(l1, l2)| l1 == 0.0 && l2 > 0.0)
 }
 
 pub(crate) fn for_folds(settings: &Settings) -> Settings {
@@ -148,10 +193,18 @@ fn score_fold<T: Real>(
         "its test rows have one class, so they have no AUC: use fewer folds, or another criterion"
     );
     let test = Shard::new(Outline::new(&test, loss, settings.intercept)?, test);
-    let (scores, _) = walk(settings, &settings.narrow_shard(loss, train)?, points, guide, &|fitting, report| {
-        let mut scores = scores(&fitting.scorer(report)?)?;
-        test.add_offsets(rows.clone(), &mut scores);
-        criterion.measure(&test, &scores).and_then(|value| test.outline.check_failure().map(|()| value))
-    })?;
+    let (scores, _) = walk(
+        settings,
+        &settings.narrow_shard(loss, train)?,
+        points,
+        guide,
+        &|fitting, report| {
+            let mut scores = scores(&fitting.scorer(report)?)?;
+            test.add_offsets(rows.clone(), &mut scores);
+            criterion
+                .measure(&test, &scores)
+                .and_then(|value| test.outline.check_failure().map(|()| value))
+        },
+    )?;
     Ok(scores)
 }

@@ -11,18 +11,37 @@ pub struct Validation {
 impl Validation {
     /// Takes each fold's value, and its share of the tested weight.
     pub(crate) fn of_folds(folds: Vec<f64>, shares: &[f64]) -> Self {
-        let mean: f64 = folds.iter().zip(shares).map(|(value, share)| share * value).sum();
-        let variance: f64 = folds.iter().zip(shares).map(|(value, share)| share * (value - mean).powi(2)).sum();
-        let standard_error = (folds.len() > 1).then(|| (variance / (folds.len() - 1) as f64).sqrt());
-        Self { mean, standard_error, folds }
+        let mean: f64 = folds
+            .iter()
+            .zip(shares)
+            .map(|(value, share)| share * value)
+            .sum();
+        let variance: f64 = folds
+            .iter()
+            .zip(shares)
+            .map(|(value, share)| share * (value - mean).powi(2))
+            .sum();
+        let standard_error =
+            (folds.len() > 1).then(|| (variance / (folds.len() - 1) as f64).sqrt());
+        Self {
+            mean,
+            standard_error,
+            folds,
+        }
     }
 
     /// Takes the values of two or more rows, each one's share of the weight, and the cases that it stands for.
     pub(super) fn of_rows(values: &[f64], share: impl Fn(usize) -> f64, cases: &[f64]) -> Self {
         let (count, rows) = (cases.iter().sum::<f64>(), || values.iter().enumerate());
         let mean: f64 = rows().map(|(row, value)| share(row) * value).sum();
-        let squares: f64 = rows().map(|(row, value)| (share(row) * (value - mean)).powi(2) / cases[row]).sum();
-        Self { folds: Vec::new(), mean, standard_error: Some((squares * count / (count - 1.0).max(1.0)).sqrt()) }
+        let squares: f64 = rows()
+            .map(|(row, value)| (share(row) * (value - mean)).powi(2) / cases[row])
+            .sum();
+        Self {
+            folds: Vec::new(),
+            mean,
+            standard_error: Some((squares * count / (count - 1.0).max(1.0)).sqrt()),
+        }
     }
 
     /// Each fold's value. Leave-one-out keeps none.
@@ -45,6 +64,7 @@ impl fmt::Display for Validation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let digits = f.precision().unwrap_or(4);
         write!(f, "{:.digits$}", self.mean)?;
-        self.standard_error.map_or(Ok(()), |error| write!(f, " ± {error:.digits$}"))
+        self.standard_error
+            .map_or(Ok(()), |error| write!(f, " ± {error:.digits$}"))
     }
 }

@@ -47,7 +47,9 @@ pub enum PathEnd {
 
 pub(crate) fn check_size(risk: &dyn Risk, penalties: &[(f64, f64)]) -> Result<()> {
     let (points, each) = (penalties.len(), risk.layout().unknowns());
-    let each = risk.outline().names.kept.as_ref().map_or(each, |kept| kept.width.saturating_mul(risk.layout().outputs));
+    let each = risk.outline().names.kept.as_ref().map_or(each, |kept| {
+        kept.width.saturating_mul(risk.layout().outputs)
+    });
     ensure!(
         points.saturating_mul(each) <= limits::SCORES,
         TooLarge,
@@ -71,8 +73,15 @@ pub(crate) fn walk<R: Send>(
     visit: Visit<'_, R>,
 ) -> Result<(Vec<R>, PathEnd)> {
     Fitting::with(settings, risk, |mut fitting| {
-        points.null_fit.iter().for_each(|start| fitting.w.copy_from(start));
-        let guided = if guide.is_some() { fitting.w.clone() } else { DVector::zeros(0) };
+        points
+            .null_fit
+            .iter()
+            .for_each(|start| fitting.w.copy_from(start));
+        let guided = if guide.is_some() {
+            fitting.w.clone()
+        } else {
+            DVector::zeros(0)
+        };
         let mut walker = Walker {
             settings,
             risk,
@@ -86,10 +95,12 @@ pub(crate) fn walk<R: Send>(
         };
         let mut results = Vec::new();
         for (index, &(l1, l2)) in points.penalties.iter().enumerate() {
-            let end = walker.advance(index, visit, &mut results).map_err(|error| match points.penalties.len() {
-                1 => error,
-                _ => error.within(format_args!("at l1 = {l1:.3e} and l2 = {l2:.3e}")),
-            })?;
+            let end = walker
+                .advance(index, visit, &mut results)
+                .map_err(|error| match points.penalties.len() {
+                    1 => error,
+                    _ => error.within(format_args!("at l1 = {l1:.3e} and l2 = {l2:.3e}")),
+                })?;
             if let Some(end) = end {
                 return Ok((results, end));
             }
@@ -115,7 +126,12 @@ struct Walker<'a, 'f> {
 
 impl Walker<'_, '_> {
     /// Adds one penalty's result, unless the path ends before it. Says why, if the path ends short of the grid.
-    fn advance<R>(&mut self, index: usize, visit: Visit<'_, R>, results: &mut Vec<R>) -> Result<Option<PathEnd>> {
+    fn advance<R>(
+        &mut self,
+        index: usize,
+        visit: Visit<'_, R>,
+        results: &mut Vec<R>,
+    ) -> Result<Option<PathEnd>> {
         let (options, report) = (self.points.options, self.solve(index)?);
         if let Some(most) = options.max_non_zero {
             let (layout, w) = (self.risk.layout(), self.fitting.w.as_slice());
@@ -132,8 +148,13 @@ impl Walker<'_, '_> {
                 return Ok(Some(PathEnd::MaxNonZero));
             }
         }
-        let is_flat = options.until_flat.is_some_and(|share| self.is_flat(&report, share));
-        match options.relax.filter(|&gamma| gamma < 1.0 && !self.is_stopped()) {
+        let is_flat = options
+            .until_flat
+            .is_some_and(|share| self.is_flat(&report, share));
+        match options
+            .relax
+            .filter(|&gamma| gamma < 1.0 && !self.is_stopped())
+        {
             None => results.push(visit(&self.fitting, report)?),
             Some(gamma) => match self.relaxed(gamma, visit)? {
                 Some(result) => results.push(result),
@@ -147,18 +168,30 @@ impl Walker<'_, '_> {
             },
         }
         let is_last = index + 1 == self.points.penalties.len();
-        Ok(if self.is_stopped() { Some(PathEnd::Stopped) } else { (is_flat && !is_last).then_some(PathEnd::Flat) })
+        Ok(if self.is_stopped() {
+            Some(PathEnd::Stopped)
+        } else {
+            (is_flat && !is_last).then_some(PathEnd::Flat)
+        })
     }
 
     fn is_stopped(&self) -> bool {
-        self.settings.stopping.job.as_ref().is_some_and(StopFlag::is_raised)
+        self.settings
+            .stopping
+            .job
+            .as_ref()
+            .is_some_and(StopFlag::is_raised)
     }
 
     fn solve(&mut self, index: usize) -> Result<Report> {
         let (penalties, Fitting { problem, w, .. }) = (&self.points.penalties, &mut self.fitting);
         (problem.function.penalty.l1, problem.function.penalty.l2) = penalties[index];
         if self.settings.optimizer().supports(Capability::WarmStart) {
-            problem.upcoming = penalties[index + 1..].iter().take(LOOK_AHEAD).copied().collect();
+            problem.upcoming = penalties[index + 1..]
+                .iter()
+                .take(LOOK_AHEAD)
+                .copied()
+                .collect();
         }
         // Beside a guide, it is the distance from that which is continued.
         if self.guide.is_some() {
@@ -166,10 +199,17 @@ impl Walker<'_, '_> {
         }
         match penalties[..=index] {
             [.., (first, _), (second, _), (third, _)] if third > 0.0 && first > second => {
-                extrapolate(w, &mut self.previous, [first, second, third], self.risk.layout().coefficients());
+                extrapolate(
+                    w,
+                    &mut self.previous,
+                    [first, second, third],
+                    self.risk.layout().coefficients(),
+                );
             }
             [.., (_, first), (_, second), (_, third)]
-                if third > 0.0 && first > second && self.settings.optimizer().supports(Capability::WarmStart) =>
+                if third > 0.0
+                    && first > second
+                    && self.settings.optimizer().supports(Capability::WarmStart) =>
             {
                 extrapolate(w, &mut self.previous, [first, second, third], 0);
             }
@@ -183,7 +223,13 @@ impl Walker<'_, '_> {
     }
 
     fn is_flat(&mut self, report: &Report, share: f64) -> bool {
-        let loss = report.objective() - self.fitting.problem.function.penalty.value(self.fitting.w.as_slice());
+        let loss = report.objective()
+            - self
+                .fitting
+                .problem
+                .function
+                .penalty
+                .value(self.fitting.w.as_slice());
         let null = self.points.null_loss;
         // A grid may begin with many penalties that change nothing.
         if !self.losses.is_empty() || null - loss > share * null {
@@ -196,11 +242,20 @@ impl Walker<'_, '_> {
     /// What `visit` makes of the blend of the solution and its refit, if there is one.
     fn relaxed<R>(&mut self, gamma: f64, visit: Visit<'_, R>) -> Result<Option<R>> {
         self.refit = Refit::of(self.settings, self.risk, &self.fitting, self.refit.take())?;
-        let Some(Refit { w, report, .. }) = &self.refit else { return Ok(None) };
+        let Some(Refit { w, report, .. }) = &self.refit else {
+            return Ok(None);
+        };
         let blend = gamma * &self.fitting.w + (1.0 - gamma) * w;
         let solution = std::mem::replace(&mut self.fitting.w, blend);
         let is_own = gamma == 0.0 || report.termination() != Termination::Converged;
-        let result = visit(&self.fitting, if is_own { report.clone() } else { Report::new(Termination::Given) });
+        let result = visit(
+            &self.fitting,
+            if is_own {
+                report.clone()
+            } else {
+                Report::new(Termination::Given)
+            },
+        );
         self.fitting.w = solution;
         result.map(Some)
     }
@@ -209,8 +264,10 @@ impl Walker<'_, '_> {
 /// A scorer's unknowns, for the risk's columns and centre.
 fn in_own_terms(risk: &dyn Risk, all: Vec<f64>) -> DVector<f64> {
     let (layout, names) = (risk.layout(), &risk.outline().names);
-    let mut own: Vec<f64> =
-        (0..layout.features).flat_map(|j| &all[layout.span(names.given_column(j))]).copied().collect();
+    let mut own: Vec<f64> = (0..layout.features)
+        .flat_map(|j| &all[layout.span(names.given_column(j))])
+        .copied()
+        .collect();
     own.extend(&all[all.len() - layout.intercepts().len()..]);
     risk.outline().shift_intercepts(&mut own, 1.0);
     own.into()

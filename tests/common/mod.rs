@@ -9,7 +9,9 @@ use rand_xoshiro::rand_core::{Rng, SeedableRng};
 use serde_json::Value;
 
 fn from_environment(name: &str) -> PathBuf {
-    std::env::var_os(name).unwrap_or_else(|| panic!("set {name} to run this test")).into()
+    std::env::var_os(name)
+        .unwrap_or_else(|| panic!("set {name} to run this test"))
+        .into()
 }
 
 /// A file of the reference data, whose folder `LOGITRON_SHARED` names.
@@ -25,7 +27,10 @@ pub fn python() -> std::process::Command {
 /// A file of this repository.
 pub fn local(path: &str) -> PathBuf {
     let mut folders = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors();
-    folders.find(|folder| folder.join("Cargo.lock").exists()).expect("a package of the workspace").join(path)
+    folders
+        .find(|folder| folder.join("Cargo.lock").exists())
+        .expect("a package of the workspace")
+        .join(path)
 }
 
 pub fn json(path: PathBuf) -> Value {
@@ -36,7 +41,11 @@ pub fn json(path: PathBuf) -> Value {
 pub fn numbers(value: &Value) -> Vec<f64> {
     match value {
         Value::Array(items) => items.iter().flat_map(numbers).collect(),
-        number => vec![number.as_f64().unwrap_or_else(|| panic!("{number} is not a number"))],
+        number => vec![
+            number
+                .as_f64()
+                .unwrap_or_else(|| panic!("{number} is not a number")),
+        ],
     }
 }
 
@@ -45,13 +54,17 @@ pub fn numbers(value: &Value) -> Vec<f64> {
 pub fn assert_close(actual: &[f64], expected: &[f64], tolerance: f64) {
     assert_eq!(actual.len(), expected.len(), "the lengths differ");
     for (i, (a, e)) in actual.iter().zip(expected).enumerate() {
-        assert!((a - e).abs() <= tolerance * e.abs().max(1.0), "item {i} is {a}, not {e}");
+        assert!(
+            (a - e).abs() <= tolerance * e.abs().max(1.0),
+            "item {i} is {a}, not {e}"
+        );
     }
 }
 
 /// How many of some random cases a test tries: a tenth, or as many tenths as `LOGITRON_THOROUGHNESS` says.
 pub fn cases(all: u32) -> u32 {
-    let tenths = std::env::var("LOGITRON_THOROUGHNESS").map_or(1, |text| text.parse().expect("a whole number"));
+    let tenths = std::env::var("LOGITRON_THOROUGHNESS")
+        .map_or(1, |text| text.parse().expect("a whole number"));
     (all * tenths).div_ceil(10)
 }
 
@@ -59,7 +72,12 @@ pub fn cases(all: u32) -> u32 {
 pub fn seeded(all: u32) -> proptest::test_runner::Config {
     let cases = cases(all);
     let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
-    proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
+    proptest::test_runner::Config {
+        cases,
+        rng_seed,
+        failure_persistence: None,
+        ..Default::default()
+    }
 }
 
 pub struct Random(Xoshiro256PlusPlus);

@@ -22,8 +22,14 @@ impl AllReduce for Thread<'_> {
         self.1.wait();
         let all = self.2.lock().unwrap().clone();
         self.1.wait();
-        assert!(all.iter().all(|theirs| theirs.len() == values.len()), "the lengths differ");
-        values.iter_mut().enumerate().for_each(|(i, value)| *value = all.iter().map(|theirs| theirs[i]).sum());
+        assert!(
+            all.iter().all(|theirs| theirs.len() == values.len()),
+            "the lengths differ"
+        );
+        values
+            .iter_mut()
+            .enumerate()
+            .for_each(|(i, value)| *value = all.iter().map(|theirs| theirs[i]).sum());
         Ok(())
     }
 }
@@ -32,6 +38,7 @@ pub fn on_all<R: Send>(job: impl Fn(usize, &dyn AllReduce) -> R + Sync) -> [R; W
     let (barrier, slots) = (Barrier::new(WORKERS), Mutex::default());
     let work = &|worker| job(worker, &Thread(worker, &barrier, &slots));
     std::thread::scope(|scope| {
-        std::array::from_fn(|worker| scope.spawn(move || work(worker))).map(|thread| thread.join().unwrap())
+        std::array::from_fn(|worker| scope.spawn(move || work(worker)))
+            .map(|thread| thread.join().unwrap())
     })
 }

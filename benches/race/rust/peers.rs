@@ -30,10 +30,27 @@ pub struct Problem {
 /// # Safety
 /// `x` must hold the rows one after the other, `y` their classes, and `out` room for the coefficients and intercepts.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn fit(problem: &Problem, is_smartcore: bool, tolerance: f64, out: *mut f64) -> bool {
-    let &Problem { x, y, rows, columns, classes, l2 } = problem;
+pub unsafe extern "C" fn fit(
+    problem: &Problem,
+    is_smartcore: bool,
+    tolerance: f64,
+    out: *mut f64,
+) -> bool {
+    let &Problem {
+        x,
+        y,
+        rows,
+        columns,
+        classes,
+        l2,
+    } = problem;
     // SAFETY: the caller's promise.
-    let (x, y) = unsafe { (ArrayView2::from_shape_ptr((rows, columns), x), from_raw_parts(y, rows)) };
+    let (x, y) = unsafe {
+        (
+            ArrayView2::from_shape_ptr((rows, columns), x),
+            from_raw_parts(y, rows),
+        )
+    };
     // Both libraries sum the loss.
     let (alpha, tolerance) = (l2 * rows as f64, tolerance * rows as f64);
     let fit = match (is_smartcore, classes) {
@@ -43,28 +60,63 @@ pub unsafe extern "C" fn fit(problem: &Problem, is_smartcore: bool, tolerance: f
     };
     let Ok(fit) = fit else { return false };
     // SAFETY: likewise.
-    unsafe { from_raw_parts_mut(out, fit.len()) }.iter_mut().zip(&fit).for_each(|(out, value)| *out = *value);
+    unsafe { from_raw_parts_mut(out, fit.len()) }
+        .iter_mut()
+        .zip(&fit)
+        .for_each(|(out, value)| *out = *value);
     true
 }
 
 fn linfa_binary(x: ArrayView2<'_, f64>, y: &[usize], alpha: f64, tolerance: f64) -> Fitted {
-    let learner = linfa_logistic::LogisticRegression::new().alpha(alpha).gradient_tolerance(tolerance);
-    let model = learner.max_iterations(ITERATIONS).fit(&DatasetBase::new(x, Array1::from(y.to_vec())))?;
-    let sign = if model.labels().pos.class == 1 { 1.0 } else { -1.0 };
-    Ok(Array1::from_iter(model.params().iter().copied().chain([model.intercept()])).insert_axis(Axis(0)) * sign)
+    let learner = linfa_logistic::LogisticRegression::new()
+        .alpha(alpha)
+        .gradient_tolerance(tolerance);
+    let model = learner
+        .max_iterations(ITERATIONS)
+        .fit(&DatasetBase::new(x, Array1::from(y.to_vec())))?;
+    let sign = if model.labels().pos.class == 1 {
+        1.0
+    } else {
+        -1.0
+    };
+    Ok(
+        Array1::from_iter(model.params().iter().copied().chain([model.intercept()]))
+            .insert_axis(Axis(0))
+            * sign,
+    )
 }
 
 fn linfa_softmax(x: ArrayView2<'_, f64>, y: &[usize], alpha: f64, tolerance: f64) -> Fitted {
-    let learner = linfa_logistic::MultiLogisticRegression::new().alpha(alpha).gradient_tolerance(tolerance);
-    let model = learner.max_iterations(ITERATIONS).fit(&DatasetBase::new(x, Array1::from(y.to_vec())))?;
-    Ok(concatenate(Axis(1), &[model.params().t(), model.intercept().view().insert_axis(Axis(1))])?)
+    let learner = linfa_logistic::MultiLogisticRegression::new()
+        .alpha(alpha)
+        .gradient_tolerance(tolerance);
+    let model = learner
+        .max_iterations(ITERATIONS)
+        .fit(&DatasetBase::new(x, Array1::from(y.to_vec())))?;
+    Ok(concatenate(
+        Axis(1),
+        &[
+            model.params().t(),
+            model.intercept().view().insert_axis(Axis(1)),
+        ],
+    )?)
 }
 
 /// It has no tolerance to set. The copy of the rows takes less than one of its iterations.
 fn smartcore(x: ArrayView2<'_, f64>, y: &[usize], alpha: f64) -> Fitted {
     let rows = DenseMatrix::new(x.nrows(), x.ncols(), x.iter().copied().collect(), false)?;
-    let model = LogisticRegression::fit(&rows, &y.to_vec(), LogisticRegressionParameters::default().with_alpha(alpha))?;
+    let model = LogisticRegression::fit(
+        &rows,
+        &y.to_vec(),
+        LogisticRegressionParameters::default().with_alpha(alpha),
+    )?;
     let (w, b) = (model.coefficients(), model.intercept());
-    let entry = |(k, j): (usize, usize)| if j < x.ncols() { *w.get((k, j)) } else { *b.get((k, 0)) };
+    let entry = |(k, j): (usize, usize)| {
+        if j < x.ncols() {
+            *w.get((k, j))
+        } else {
+            *b.get((k, 0))
+        }
+    };
     Ok(Array2::from_shape_fn((w.shape().0, x.ncols() + 1), entry))
 }

@@ -29,13 +29,20 @@ pub struct OutputCodes<B> {
 impl<B> OutputCodes<B> {
     /// Codes with `10·log₂ K` members for `K` classes, or with every possible split if those are fewer.
     pub fn new(learner: B) -> Self {
-        Self { learner, length: None, seed: 0 }
+        Self {
+            learner,
+            length: None,
+            seed: 0,
+        }
     }
 
     /// Sets the number of members.
     #[must_use]
     pub fn length(self, members: usize) -> Self {
-        Self { length: Some(members), ..self }
+        Self {
+            length: Some(members),
+            ..self
+        }
     }
 
     /// Seeds the choice of splits. The default is 0.
@@ -52,15 +59,23 @@ impl<T: Real, B: BinaryClassifier<T>> MulticlassStrategy<T> for OutputCodes<B> {
 
     fn train(&self, trainer: &Trainer<'_, T>) -> Result<Self::Scorer> {
         let codes = design(trainer.class_count(), self.length, self.seed)?;
-        let splits = codes.iter().map(|sides| Split::against_rest((0..sides.len()).filter(|&class| sides[class])));
-        Ensemble::new(trainer.train(&self.learner, splits)?, Decoder::Codes(codes), trainer.class_count())
+        let splits = codes
+            .iter()
+            .map(|sides| Split::against_rest((0..sides.len()).filter(|&class| sides[class])));
+        Ensemble::new(
+            trainer.train(&self.learner, splits)?,
+            Decoder::Codes(codes),
+            trainer.class_count(),
+        )
     }
 }
 
 /// Distinct splits that give every class its own code word: of several tries, those whose closest words differ most.
 fn design(classes: usize, length: Option<usize>, seed: u64) -> Result<Vec<Vec<bool>>> {
     let bits = classes.next_power_of_two().ilog2() as usize;
-    let possible = ((1_usize << (classes - 1).min(30)) - 1).min(limits::MEMBERS).min(limits::COEFFICIENTS / classes);
+    let possible = ((1_usize << (classes - 1).min(30)) - 1)
+        .min(limits::MEMBERS)
+        .min(limits::COEFFICIENTS / classes);
     let length = length.unwrap_or(((10.0 * (classes as f64).log2()).ceil() as usize).min(possible));
     ensure!(
         (bits..=possible).contains(&length),
@@ -76,12 +91,23 @@ fn design(classes: usize, length: Option<usize>, seed: u64) -> Result<Vec<Vec<bo
         for bit in 0.. {
             let sides: Vec<bool> = numbers
                 .iter()
-                .map(|number| if bit < bits { number >> bit & 1 == 1 } else { random.below(2) == 1 })
+                .map(|number| {
+                    if bit < bits {
+                        number >> bit & 1 == 1
+                    } else {
+                        random.below(2) == 1
+                    }
+                })
                 .collect();
             // A split and its mirror image are the same problem.
             codes.extend(
-                Some(sides.iter().map(|&side| side != sides[0]).collect::<Vec<_>>())
-                    .filter(|sides| sides.contains(&true)),
+                Some(
+                    sides
+                        .iter()
+                        .map(|&side| side != sides[0])
+                        .collect::<Vec<_>>(),
+                )
+                .filter(|sides| sides.contains(&true)),
             );
             if codes.len() == length {
                 break;
@@ -90,10 +116,15 @@ fn design(classes: usize, length: Option<usize>, seed: u64) -> Result<Vec<Vec<bo
         codes.into_iter().collect::<Vec<_>>()
     };
     let closest = |codes: &Vec<Vec<bool>>| {
-        crate::models::pairs(classes).map(|(a, b)| codes.iter().filter(|sides| sides[a] != sides[b]).count()).min()
+        crate::models::pairs(classes)
+            .map(|(a, b)| codes.iter().filter(|sides| sides[a] != sides[b]).count())
+            .min()
     };
     Ok(match (10_000_000 / (classes * classes * length)).min(100) {
         0 | 1 => attempt(),
-        tries => (0..tries).map(|_| attempt()).max_by_key(closest).unwrap_or_default(),
+        tries => (0..tries)
+            .map(|_| attempt())
+            .max_by_key(closest)
+            .unwrap_or_default(),
     })
 }

@@ -54,7 +54,10 @@ impl<B> Multilabel<B> {
     ///
     /// # Errors
     /// Also for `class_weights`: the learner's `balanced` weighs each label's rows.
-    pub fn fit_with<T, L, Y>(&self, data: &Dataset<'_, T, Y>) -> Result<MultilabelModel<L, B::Scorer>>
+    pub fn fit_with<T, L, Y>(
+        &self,
+        data: &Dataset<'_, T, Y>,
+    ) -> Result<MultilabelModel<L, B::Scorer>>
     where
         T: Real,
         B: BinaryClassifier<T>,
@@ -64,7 +67,10 @@ impl<B> Multilabel<B> {
         let (rows, lists) = (data.unlabelled()?, Vec::from_iter(data.labels()));
         let mut holders = BTreeMap::<&L, Vec<usize>>::new();
         for (row, given) in data.weighted_rows()?.into_iter().enumerate() {
-            lists[given].as_ref().iter().for_each(|label| holders.entry(label).or_default().push(row));
+            lists[given]
+                .as_ref()
+                .iter()
+                .for_each(|label| holders.entry(label).or_default().push(row));
         }
         let name = |(place, label): (usize, &&L)| {
             spell(*label).map_or_else(|| format!("number {place}"), |text| format!("{text:?}"))
@@ -86,9 +92,17 @@ fn train<T: Real, B: BinaryClassifier<T>>(
     holders: &[&Vec<usize>],
     names: &[String],
 ) -> Result<Vec<Model<bool, B::Scorer>>> {
-    let (count, features, offsets, job) =
-        (holders.len(), all.design.features(), all.offsets_per_row(), StopFlag::default());
-    ensure!(count > 0, Classes, "no row that has weight has a label, so there is nothing to learn");
+    let (count, features, offsets, job) = (
+        holders.len(),
+        all.design.features(),
+        all.offsets_per_row(),
+        StopFlag::default(),
+    );
+    ensure!(
+        count > 0,
+        Classes,
+        "no row that has weight has a label, so there is nothing to learn"
+    );
     ensure!(
         count <= limits::MEMBERS && count.saturating_mul(features) <= limits::COEFFICIENTS,
         TooLarge,
@@ -111,16 +125,28 @@ fn train<T: Real, B: BinaryClassifier<T>>(
             Classes,
             "every row has it, so nothing tells when it applies. Take it off the lists"
         );
-        let mut data = Observations { targets: Targets::Classes(Arc::new(targets)), ..all.clone() };
-        data.offsets = all.offsets.as_ref().map(|all| Arc::new(all[label..].iter().step_by(count).copied().collect()));
+        let mut data = Observations {
+            targets: Targets::Classes(Arc::new(targets)),
+            ..all.clone()
+        };
+        data.offsets = all
+            .offsets
+            .as_ref()
+            .map(|all| Arc::new(all[label..].iter().step_by(count).copied().collect()));
         data.names.classes = ["(without it)".to_owned(), names[label].clone()].into();
         data.names.event = Some(1);
         data.names.is_member = true;
         let samples = Samples::new(data, job.clone());
-        Ok(Model::of(vec![false, true], learner.train(&samples)?, &samples.data))
+        Ok(Model::of(
+            vec![false, true],
+            learner.train(&samples)?,
+            &samples.data,
+        ))
     };
     let members = parallel::try_map(count, &|label| {
-        member(label).map_err(|error: crate::outcomes::Error| error.within(format_args!("label {}", names[label])))
+        member(label).map_err(|error: crate::outcomes::Error| {
+            error.within(format_args!("label {}", names[label]))
+        })
     });
     job.check().and(members)
 }

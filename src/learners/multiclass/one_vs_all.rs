@@ -37,6 +37,10 @@ impl<T: Real, B: BinaryClassifier<T>> MulticlassStrategy<T> for OneVsAll<B> {
 
     fn train(&self, trainer: &Trainer<'_, T>) -> Result<Self::Scorer> {
         let splits = (0..trainer.class_count()).map(|class| Split::against_rest([class]));
-        Ensemble::new(trainer.train(&self.learner, splits)?, Decoder::Largest, trainer.class_count())
+        Ensemble::new(
+            trainer.train(&self.learner, splits)?,
+            Decoder::Largest,
+            trainer.class_count(),
+        )
     }
 }

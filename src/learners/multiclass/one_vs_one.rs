@@ -35,7 +35,12 @@ impl<T: Real, B: BinaryClassifier<T>> MulticlassStrategy<T> for OneVsOne<B> {
     type Scorer = Ensemble<B::Scorer>;
 
     fn train(&self, trainer: &Trainer<'_, T>) -> Result<Self::Scorer> {
-        let splits = pairs(trainer.class_count()).map(|(first, second)| Split::new([second], [first]));
-        Ensemble::new(trainer.train(&self.learner, splits)?, Decoder::Votes, trainer.class_count())
+        let splits =
+            pairs(trainer.class_count()).map(|(first, second)| Split::new([second], [first]));
+        Ensemble::new(
+            trainer.train(&self.learner, splits)?,
+            Decoder::Votes,
+            trainer.class_count(),
+        )
     }
 }

@@ -52,7 +52,11 @@ pub trait MulticlassStrategy<T: Real> {
     ///
     /// # Errors
     /// If the data is invalid, or a binary problem fails. The error then names its classes.
-    fn fit<X: AsFeatures<Scalar = T> + ?Sized, L: Label>(&self, x: &X, y: &[L]) -> Result<Model<L, Self::Scorer>>
+    fn fit<X: AsFeatures<Scalar = T> + ?Sized, L: Label>(
+        &self,
+        x: &X,
+        y: &[L],
+    ) -> Result<Model<L, Self::Scorer>>
     where
         Self: Sized,
     {
@@ -68,7 +72,11 @@ pub trait MulticlassStrategy<T: Real> {
         Self: Sized,
     {
         let (classes, data) = data.observe()?;
-        Ok(Model::of(classes, self.train(&Trainer::new(&data)?)?, &data))
+        Ok(Model::of(
+            classes,
+            self.train(&Trainer::new(&data)?)?,
+            &data,
+        ))
     }
 }
 

@@ -18,13 +18,22 @@ pub struct Split {
 
 impl Split {
     /// Rows of the classes on neither side are left out.
-    pub fn new(positive: impl IntoIterator<Item = usize>, negative: impl IntoIterator<Item = usize>) -> Self {
-        Self { positive: positive.into_iter().collect(), negative: Some(negative.into_iter().collect()) }
+    pub fn new(
+        positive: impl IntoIterator<Item = usize>,
+        negative: impl IntoIterator<Item = usize>,
+    ) -> Self {
+        Self {
+            positive: positive.into_iter().collect(),
+            negative: Some(negative.into_iter().collect()),
+        }
     }
 
     /// Some classes against all the others.
     pub fn against_rest(positive: impl IntoIterator<Item = usize>) -> Self {
-        Self { positive: positive.into_iter().collect(), negative: None }
+        Self {
+            positive: positive.into_iter().collect(),
+            negative: None,
+        }
     }
 }
 
@@ -47,8 +56,16 @@ impl<'a, T: Real> Trainer<'a, T> {
         };
         data.require_finite()?;
         let mut rows_by_class = vec![Vec::new(); data.classes()];
-        labels.iter().enumerate().for_each(|(row, &class)| rows_by_class[usize::from(class)].push(row));
-        Ok(Self { data, labels, rows_by_class, scalar: PhantomData })
+        labels
+            .iter()
+            .enumerate()
+            .for_each(|(row, &class)| rows_by_class[usize::from(class)].push(row));
+        Ok(Self {
+            data,
+            labels,
+            rows_by_class,
+            scalar: PhantomData,
+        })
     }
 
     /// The number of classes, which is at least 2.
@@ -69,7 +86,8 @@ impl<'a, T: Real> Trainer<'a, T> {
         let splits: Vec<Split> = splits.into_iter().take(limits::MEMBERS + 1).collect();
         let features = self.data.design.features();
         ensure!(
-            splits.len() <= limits::MEMBERS && splits.len().saturating_mul(features) <= limits::COEFFICIENTS,
+            splits.len() <= limits::MEMBERS
+                && splits.len().saturating_mul(features) <= limits::COEFFICIENTS,
             TooLarge,
             "the binary problems for {} classes and {features} features are past the limits of {} problems and {} coefficients: use `OneVsAll` or `SoftmaxRegression`, or merge classes",
             self.class_count(),
@@ -78,17 +96,23 @@ impl<'a, T: Real> Trainer<'a, T> {
         );
         let job = StopFlag::default();
         let is_own = |(class, split): (usize, &Split)| *split == Split::against_rest([class]);
-        let one_vs_all = splits.len() == self.class_count() && splits.iter().enumerate().all(is_own);
-        let starts = one_vs_all.then(|| learner.shared_starts(&Samples::new(self.data.clone(), job.clone()))).flatten();
+        let one_vs_all =
+            splits.len() == self.class_count() && splits.iter().enumerate().all(is_own);
+        let starts = one_vs_all
+            .then(|| learner.shared_starts(&Samples::new(self.data.clone(), job.clone())))
+            .flatten();
         let scorers = parallel::try_map(splits.len(), &|index| {
             job.check()?;
             let data = self.pose(&splits[index])?;
             let sides = data.names.classes.clone();
             let mut samples = Samples::new(data, job.clone());
-            samples.start = starts.as_ref().and_then(|starts| starts.get(index)).map(Vec::as_slice);
-            learner
-                .train(&samples)
-                .map_err(|error| error.within(format_args!("class {} against {}", sides[1], sides[0])))
+            samples.start = starts
+                .as_ref()
+                .and_then(|starts| starts.get(index))
+                .map(Vec::as_slice);
+            learner.train(&samples).map_err(|error| {
+                error.within(format_args!("class {} against {}", sides[1], sides[0]))
+            })
         });
         job.check().and(scorers)
     }
@@ -96,8 +120,11 @@ impl<'a, T: Real> Trainer<'a, T> {
     fn pose(&self, split: &Split) -> Result<Observations<'a>> {
         let (classes, negative) = (self.class_count(), split.negative.as_deref());
         let mut sides = vec![None; classes];
-        for (&class, side) in
-            split.positive.iter().map(|class| (class, 1)).chain(negative.into_iter().flatten().map(|class| (class, 0)))
+        for (&class, side) in split
+            .positive
+            .iter()
+            .map(|class| (class, 1))
+            .chain(negative.into_iter().flatten().map(|class| (class, 0)))
         {
             ensure!(
                 sides.get(class) == Some(&None),
@@ -106,7 +133,9 @@ impl<'a, T: Real> Trainer<'a, T> {
             );
             sides[class] = Some(side);
         }
-        sides.iter_mut().for_each(|side| *side = side.or(negative.is_none().then_some(0_u16)));
+        sides
+            .iter_mut()
+            .for_each(|side| *side = side.or(negative.is_none().then_some(0_u16)));
         ensure!(
             sides.contains(&Some(0)) && sides.contains(&Some(1)),
             InvalidSetting,
@@ -122,16 +151,36 @@ impl<'a, T: Real> Trainer<'a, T> {
                 .collect();
             // The stable sort merges sorted runs.
             rows.sort();
-            (self.data.subset(&rows), rows.iter().map(|&row| side(row)).collect())
+            (
+                self.data.subset(&rows),
+                rows.iter().map(|&row| side(row)).collect(),
+            )
         } else {
-            (self.data.clone(), (0..self.labels.len()).map(side).collect())
+            (
+                self.data.clone(),
+                (0..self.labels.len()).map(side).collect(),
+            )
         };
-        let name = |classes: &[usize]| listing(classes.iter().map(|&class| &self.data.names.classes[class]));
-        data.names.classes = [negative.map_or_else(|| "(the rest)".to_owned(), name), name(&split.positive)].into();
+        let name = |classes: &[usize]| {
+            listing(classes.iter().map(|&class| &self.data.names.classes[class]))
+        };
+        data.names.classes = [
+            negative.map_or_else(|| "(the rest)".to_owned(), name),
+            name(&split.positive),
+        ]
+        .into();
         data.names.event = Some(1);
         data.names.is_member = true;
-        data.names.class_factors = self.data.names.class_factors.as_ref().map(|own| self.side_factors(own, &sides));
-        Ok(Observations { targets: Targets::Classes(Arc::new(labels)), ..data })
+        data.names.class_factors = self
+            .data
+            .names
+            .class_factors
+            .as_ref()
+            .map(|own| self.side_factors(own, &sides));
+        Ok(Observations {
+            targets: Targets::Classes(Arc::new(labels)),
+            ..data
+        })
     }
 
     /// What the classes' own `factors` have multiplied the weight of each side by.
@@ -139,7 +188,10 @@ impl<'a, T: Real> Trainer<'a, T> {
         let totals = self.data.class_weights();
         let factor = |side: u16| {
             let classes = (0..sides.len()).filter(|&class| sides[class] == Some(side));
-            let given: f64 = classes.clone().map(|class| totals[class] / factors[class]).sum();
+            let given: f64 = classes
+                .clone()
+                .map(|class| totals[class] / factors[class])
+                .sum();
             classes.map(|class| totals[class]).sum::<f64>() / given
         };
         [0, 1].map(factor).into()

@@ -56,7 +56,13 @@ impl Graph {
         self.outputs.push(value(name, kind, columns));
     }
 
-    fn constant(&mut self, dims: &[usize], kind: i32, raw: Vec<u8>, strings: Vec<String>) -> String {
+    fn constant(
+        &mut self,
+        dims: &[usize],
+        kind: i32,
+        raw: Vec<u8>,
+        strings: Vec<String>,
+    ) -> String {
         let name = self.next_name();
         self.constants.push(Tensor {
             dims: dims.iter().map(|&size| size as i64).collect(),
@@ -70,14 +76,28 @@ impl Graph {
 
     pub fn numbers<T: Real>(&mut self, dims: &[usize], values: &[T]) -> String {
         let raw = match T::SINGLE {
-            true => values.iter().flat_map(|value| (value.to_f64() as f32).to_le_bytes()).collect(),
-            false => values.iter().flat_map(|value| value.to_f64().to_le_bytes()).collect(),
+            true => values
+                .iter()
+                .flat_map(|value| (value.to_f64() as f32).to_le_bytes())
+                .collect(),
+            false => values
+                .iter()
+                .flat_map(|value| value.to_f64().to_le_bytes())
+                .collect(),
         };
         self.constant(dims, real::<T>(), raw, Vec::new())
     }
 
     pub fn integers(&mut self, values: &[i64]) -> String {
-        self.constant(&[values.len()], INT64, values.iter().flat_map(|value| value.to_le_bytes()).collect(), Vec::new())
+        self.constant(
+            &[values.len()],
+            INT64,
+            values
+                .iter()
+                .flat_map(|value| value.to_le_bytes())
+                .collect(),
+            Vec::new(),
+        )
     }
 
     /// Returns the name of its result.
@@ -88,7 +108,10 @@ impl Graph {
             kind: AN_INTEGER,
             ..Attribute::default()
         };
-        let (inputs, output) = (inputs.iter().map(|&input| input.into()).collect(), self.next_name());
+        let (inputs, output) = (
+            inputs.iter().map(|&input| input.into()).collect(),
+            self.next_name(),
+        );
         let attributes = attributes.iter().map(attribute).collect();
         self.nodes.push(Node {
             inputs,
@@ -102,13 +125,28 @@ impl Graph {
 
     /// The number that goes with each of some `words`, or else a `default`.
     #[cfg(feature = "frames")]
-    pub fn look_up(&mut self, input: &str, (strings, integers): (Vec<String>, Vec<i64>), default: i64) -> String {
+    pub fn look_up(
+        &mut self,
+        input: &str,
+        (strings, integers): (Vec<String>, Vec<i64>),
+        default: i64,
+    ) -> String {
         let output = self.add("LabelEncoder", &[input], &[("default_int64", default)]);
         if let Some(node) = self.nodes.last_mut() {
             node.domain = CLASSICAL.into();
             node.attributes.extend([
-                Attribute { name: "values_int64s".into(), integers, kind: LISTS[0], ..Attribute::default() },
-                Attribute { name: "keys_strings".into(), strings, kind: LISTS[1], ..Attribute::default() },
+                Attribute {
+                    name: "values_int64s".into(),
+                    integers,
+                    kind: LISTS[0],
+                    ..Attribute::default()
+                },
+                Attribute {
+                    name: "keys_strings".into(),
+                    strings,
+                    kind: LISTS[1],
+                    ..Attribute::default()
+                },
             ]);
         }
         output
@@ -117,14 +155,21 @@ impl Graph {
     /// Adds the outputs that follow from the `scores`, and gives the file's bytes.
     pub fn finish<T: Real>(mut self, scores: &str, head: Head<'_>) -> Result<Vec<u8>> {
         let (count, first_largest) = (head.classes.len(), [("axis", 1), ("keepdims", 0)]);
-        let entry = |key: String, class: usize| Entry { key, value: head.classes[class].clone() };
-        let mut metadata = Vec::from_iter((0..count).map(|class| entry(format!("class {class}"), class)));
+        let entry = |key: String, class: usize| Entry {
+            key,
+            value: head.classes[class].clone(),
+        };
+        let mut metadata =
+            Vec::from_iter((0..count).map(|class| entry(format!("class {class}"), class)));
         metadata.extend(head.event.map(|event| entry("event".into(), event)));
         let (mut logits, mut tie_order) = (scores.to_owned(), head.tie_order);
         if head.outputs == 1 {
             let scored = head.event.unwrap_or(1);
             metadata.push(entry("scores are for".into(), scored));
-            let sides = self.numbers(&[1, 2], &[0, 1].map(|class| T::of(f64::from(class == scored))));
+            let sides = self.numbers(
+                &[1, 2],
+                &[0, 1].map(|class| T::of(f64::from(class == scored))),
+            );
             logits = self.add("Mul", &[scores, &sides], &[]);
             if scored == 0 {
                 tie_order = tie_order.or(Some(&[1, 0]));
@@ -145,21 +190,34 @@ impl Graph {
         self.output("class", &class, INT64, None);
         self.output("scores", scores, real::<T>(), Some(head.outputs));
         if head.probabilities {
-            let logits = if head.one_vs_all { self.log_logistic::<T>(scores) } else { logits };
+            let logits = if head.one_vs_all {
+                self.log_logistic::<T>(scores)
+            } else {
+                logits
+            };
             let probabilities = self.add("Softmax", &[&logits], &[("axis", 1)]);
             self.output("probabilities", &probabilities, real::<T>(), Some(count));
         }
-        let mut opsets = vec![Opset { domain: String::new(), version: 13 }];
+        let mut opsets = vec![Opset {
+            domain: String::new(),
+            version: 13,
+        }];
         opsets.extend(
             self.nodes
                 .iter()
                 .any(|node| node.domain == CLASSICAL)
-                .then(|| Opset { domain: CLASSICAL.into(), version: 2 }),
+                .then(|| Opset {
+                    domain: CLASSICAL.into(),
+                    version: 2,
+                }),
         );
         let file = File {
             ir_version: 7,
             producer: "logitron".into(),
-            graph: Some(Self { name: "logitron".into(), ..self }),
+            graph: Some(Self {
+                name: "logitron".into(),
+                ..self
+            }),
             opsets,
             metadata,
         };
@@ -174,20 +232,37 @@ impl Graph {
     /// `ln θ(s) = min(s, 0) − ln(1 + e^−|s|)`, from operators that runtimes also have in double precision.
     fn log_logistic<T: Real>(&mut self, scores: &str) -> String {
         let [zero, one] = [T::zero(), T::one()].map(|value| self.numbers(&[], &[value]));
-        let tail =
-            ["Abs", "Neg", "Exp"].iter().fold(scores.to_owned(), |value, operator| self.add(operator, &[&value], &[]));
+        let tail = ["Abs", "Neg", "Exp"]
+            .iter()
+            .fold(scores.to_owned(), |value, operator| {
+                self.add(operator, &[&value], &[])
+            });
         let total = self.add("Add", &[&tail, &one], &[]);
-        let (excess, hinge) = (self.add("Log", &[&total], &[]), self.add("Min", &[scores, &zero], &[]));
+        let (excess, hinge) = (
+            self.add("Log", &[&total], &[]),
+            self.add("Min", &[scores, &zero], &[]),
+        );
         self.add("Sub", &[&hinge, &excess], &[])
     }
 }
 
 fn value(name: &str, kind: i32, columns: Option<usize>) -> Value {
-    let mut dims = vec![Dimension { size: None, name: Some("rows".into()) }];
-    dims.extend(columns.map(|columns| Dimension { size: Some(columns as i64), name: None }));
+    let mut dims = vec![Dimension {
+        size: None,
+        name: Some("rows".into()),
+    }];
+    dims.extend(columns.map(|columns| Dimension {
+        size: Some(columns as i64),
+        name: None,
+    }));
     Value {
         name: name.into(),
-        kind: Some(ValueType { tensor: Some(TensorType { kind, shape: Some(Shape { dims }) }) }),
+        kind: Some(ValueType {
+            tensor: Some(TensorType {
+                kind,
+                shape: Some(Shape { dims }),
+            }),
+        }),
     }
 }
 

@@ -13,8 +13,13 @@ use crate::models::{Decoder, Ensemble, Linear, Model};
 use crate::outcomes::{Result, ensure, fail, limits};
 
 const LOGISTIC: [&str; 3] = ["L2R_LR", "L1R_LR", "L2R_LR_DUAL"];
-const MARGIN: [&str; 5] =
-    ["L2R_L2LOSS_SVC", "L2R_L2LOSS_SVC_DUAL", "L2R_L1LOSS_SVC_DUAL", "L1R_L2LOSS_SVC", "MCSVM_CS"];
+const MARGIN: [&str; 5] = [
+    "L2R_L2LOSS_SVC",
+    "L2R_L2LOSS_SVC_DUAL",
+    "L2R_L1LOSS_SVC_DUAL",
+    "L1R_L2LOSS_SVC",
+    "MCSVM_CS",
+];
 
 impl<T: Real, L: Label + From<i32>, F> Model<L, Linear<T, F>> {
     /// Reads a model that LIBLINEAR's `train` wrote. Its feature 1 is column 0, and its labels become any type that
@@ -54,12 +59,21 @@ impl<T: Real, L: Label + From<i32>, F> Model<L, Ensemble<Linear<T, F>>> {
         let model = read::<T, L, F>(source)?;
         let (all, classes) = (&model.scorer, &model.classes);
         let member = |k: usize| {
-            let (row, sign) =
-                if all.intercepts().len() == 1 { (0, T::of(2.0 * k as f64 - 1.0)) } else { (k, T::one()) };
-            Linear::new(all.coefficients().rows(row, 1) * sign, all.intercepts().rows(row, 1) * sign)
+            let (row, sign) = if all.intercepts().len() == 1 {
+                (0, T::of(2.0 * k as f64 - 1.0))
+            } else {
+                (k, T::one())
+            };
+            Linear::new(
+                all.coefficients().rows(row, 1) * sign,
+                all.intercepts().rows(row, 1) * sign,
+            )
         };
-        let scorer =
-            Ensemble::new((0..classes.len()).map(member).collect::<Result<_>>()?, Decoder::Largest, classes.len())?;
+        let scorer = Ensemble::new(
+            (0..classes.len()).map(member).collect::<Result<_>>()?,
+            Decoder::Largest,
+            classes.len(),
+        )?;
         Ok(model.map_scorer(|_| scorer))
     }
 }
@@ -71,7 +85,12 @@ impl<T: Real, L: Display, F> Model<L, Linear<T, F>> {
     /// # Errors
     /// If a label is not an integer, or writing fails.
     pub fn write_liblinear(&self, out: impl Write) -> Result<()> {
-        write(out, self, &self.scorer, self.classes.len() == 2 && gives_probabilities::<F>())
+        write(
+            out,
+            self,
+            &self.scorer,
+            self.classes.len() == 2 && gives_probabilities::<F>(),
+        )
     }
 }
 
@@ -99,7 +118,9 @@ fn write<T: Real, F, S>(
     scorer: &Linear<T, F>,
     logistic: bool,
 ) -> Result<()> {
-    let mut order: Vec<usize> = (0..model.classes.len()).map(|place| model.in_tie_order(place)).collect();
+    let mut order: Vec<usize> = (0..model.classes.len())
+        .map(|place| model.in_tie_order(place))
+        .collect();
     check_self_contained(model)?;
     let scored = model.scored_class();
     // Its single score is positive for the label that comes first, and 0 goes to the other.
@@ -111,9 +132,17 @@ fn write<T: Real, F, S>(
     let integer = |text: String| {
         text.parse::<i32>()
             .map(|label| label.to_string())
-            .map_err(|_| fail!(Unsupported, "LIBLINEAR's labels are integers, but one is {text:?}: number the classes"))
+            .map_err(|_| {
+                fail!(
+                    Unsupported,
+                    "LIBLINEAR's labels are integers, but one is {text:?}: number the classes"
+                )
+            })
     };
-    let labels = order.iter().map(|&k| integer(model.classes[k].to_string())).collect::<Result<Vec<_>>>()?;
+    let labels = order
+        .iter()
+        .map(|&k| integer(model.classes[k].to_string()))
+        .collect::<Result<Vec<_>>>()?;
     ensure!(
         sort::distinct(&labels).len() == labels.len(),
         Unsupported,
@@ -133,7 +162,9 @@ fn write<T: Real, F, S>(
         match column {
             [w] => write!(out, "{:?} ", if order[0] == scored { *w } else { -w })?,
             [_, _] => write!(out, "{:?} ", column[order[0]] - column[order[1]])?,
-            _ => order.iter().try_for_each(|&k| write!(out, "{:?} ", column[k]))?,
+            _ => order
+                .iter()
+                .try_for_each(|&k| write!(out, "{:?} ", column[k]))?,
         }
         writeln!(out)?;
     }
@@ -144,13 +175,16 @@ fn read<T: Real, L: Label + From<i32>, F>(source: impl Read) -> Result<Model<L, 
     let text = std::io::read_to_string(source)
         .map_err(|error| crate::outcomes::Error::from(error).within("reading a LIBLINEAR model"))?;
     let mut words = text.trim_start_matches('\u{feff}').split_whitespace();
-    let (mut solver, mut count, mut labels, mut features, mut bias) = ("", 0, Vec::new(), None, None);
+    let (mut solver, mut count, mut labels, mut features, mut bias) =
+        ("", 0, Vec::new(), None, None);
     loop {
         match words.next() {
             Some("solver_type") => solver = words.next().unwrap_or_default(),
             Some("nr_class") => count = parse(words.next(), "nr_class")?,
             Some("label") => {
-                labels = (0..count).map(|_| parse::<i32>(words.next(), "a label")).collect::<Result<_>>()?
+                labels = (0..count)
+                    .map(|_| parse::<i32>(words.next(), "a label"))
+                    .collect::<Result<_>>()?
             }
             Some("nr_feature") => features = Some(parse::<usize>(words.next(), "nr_feature")?),
             Some("bias") => bias = Some(parse::<f64>(words.next(), "bias")?),
@@ -159,7 +193,10 @@ fn read<T: Real, L: Label + From<i32>, F>(source: impl Read) -> Result<Model<L, 
                 return Err(fail!(
                     Format,
                     "this is no LIBLINEAR classifier: its header has {:?}",
-                    other.map_or_else(|| "no `w`".into(), |word| word.chars().take(40).collect::<String>())
+                    other.map_or_else(
+                        || "no `w`".into(),
+                        |word| word.chars().take(40).collect::<String>()
+                    )
                 ));
             }
         }
@@ -174,15 +211,25 @@ fn read<T: Real, L: Label + From<i32>, F>(source: impl Read) -> Result<Model<L, 
         Unsupported,
         "the solver {solver} gives no probabilities: read the model without a marker, as `Linear<f64>`"
     );
-    let (Some(features), Some(bias), 2..=limits::CLASSES, true) = (features, bias, count, labels.len() == count) else {
+    let (Some(features), Some(bias), 2..=limits::CLASSES, true) =
+        (features, bias, count, labels.len() == count)
+    else {
         return Err(fail!(
             Format,
             "the LIBLINEAR header needs `nr_feature`, `bias`, and a `label` for each of two or more classes"
         ));
     };
-    let w = words.map(|word| parse::<f64>(Some(word), "a weight")).collect::<Result<Vec<_>>>()?;
-    let (stored, columns) =
-        (if count == 2 && solver != "MCSVM_CS" { 1 } else { count }, features.saturating_add(usize::from(bias >= 0.0)));
+    let w = words
+        .map(|word| parse::<f64>(Some(word), "a weight"))
+        .collect::<Result<Vec<_>>>()?;
+    let (stored, columns) = (
+        if count == 2 && solver != "MCSVM_CS" {
+            1
+        } else {
+            count
+        },
+        features.saturating_add(usize::from(bias >= 0.0)),
+    );
     ensure!(
         columns.checked_mul(stored) == Some(w.len()),
         Format,
@@ -191,29 +238,53 @@ fn read<T: Real, L: Label + From<i32>, F>(source: impl Read) -> Result<Model<L, 
     );
 
     // Its writer ends each line, so the last number has lost digits if nothing follows it.
-    ensure!(text.ends_with(char::is_whitespace), Format, "the LIBLINEAR model ends inside a number: it is cut short");
+    ensure!(
+        text.ends_with(char::is_whitespace),
+        Format,
+        "the LIBLINEAR model ends inside a number: it is cut short"
+    );
 
     let mut order: Vec<usize> = (0..count).collect();
     sort::by_key(&mut order, |&k| L::from(labels[k]));
     let classes: Vec<L> = order.iter().map(|&k| labels[k].into()).collect();
-    ensure!(classes.is_sorted_by(|a, b| a < b), Format, "the LIBLINEAR model lists a label twice");
+    ensure!(
+        classes.is_sorted_by(|a, b| a < b),
+        Format,
+        "the LIBLINEAR model lists a label twice"
+    );
     let at = |k: usize, j: usize| match w.get(j * stored..).filter(|column| !column.is_empty()) {
         Some(column) if count == 2 => column[0] * if order[1] == 0 { 1.0 } else { -1.0 },
         column => column.map_or(0.0, |column| column[order[k]]),
     };
     let outputs = if count == 2 { 1 } else { count };
     let intercepts = DVector::from_fn(outputs, |k, _| T::of(bias * at(k, features) + 0.0));
-    ensure!(LinkFunction::of::<F>() == LinkFunction::Logit, Unsupported, "LIBLINEAR has no link but the logit");
-    let scorer = Linear::new(DMatrix::from_fn(outputs, features, |k, j| T::of(at(k, j))), intercepts)?;
+    ensure!(
+        LinkFunction::of::<F>() == LinkFunction::Logit,
+        Unsupported,
+        "LIBLINEAR has no link but the logit"
+    );
+    let scorer = Linear::new(
+        DMatrix::from_fn(outputs, features, |k, j| T::of(at(k, j))),
+        intercepts,
+    )?;
 
     // A tie goes to the label listed first, but a single score of 0 to the second.
     let mut tie_order: Vec<usize> = (0..count).collect();
-    sort::by_key(&mut tie_order, |&k| if count == 2 { 1 - order[k] } else { order[k] });
+    sort::by_key(&mut tie_order, |&k| {
+        if count == 2 { 1 - order[k] } else { order[k] }
+    });
     let tie_order = Some(tie_order).filter(|order| !order.is_sorted());
-    Ok(Model { tie_order, ..Model::from_linear(classes, scorer)? })
+    Ok(Model {
+        tie_order,
+        ..Model::from_linear(classes, scorer)?
+    })
 }
 
 fn parse<N: std::str::FromStr>(word: Option<&str>, what: &str) -> Result<N> {
-    word.and_then(|word| word.parse().ok())
-        .ok_or_else(|| fail!(Format, "in the LIBLINEAR model, {what} is missing or is not a number"))
+    word.and_then(|word| word.parse().ok()).ok_or_else(|| {
+        fail!(
+            Format,
+            "in the LIBLINEAR model, {what} is missing or is not a number"
+        )
+    })
 }

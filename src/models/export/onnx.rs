@@ -34,7 +34,12 @@ impl<T: Real, L: Display, F> Model<L, Ensemble<Linear<T, F>>> {
     /// # Errors
     /// For another strategy, or if it is larger than the format's 2 GiB.
     pub fn to_onnx(&self) -> Result<Vec<u8>> {
-        encode(self, one_vs_all(&self.scorer)?, gives_probabilities::<F>(), true)
+        encode(
+            self,
+            one_vs_all(&self.scorer)?,
+            gives_probabilities::<F>(),
+            true,
+        )
     }
 }
 
@@ -50,10 +55,19 @@ fn encode<T: Real, F, S>(
     graph.input("x", real::<T>(), Some(features));
     let w = graph.numbers(&[features, outputs], scorer.coefficients().as_slice());
     let b = graph.numbers(&[outputs], scorer.intercepts().as_slice());
-    let (scores, classes) =
-        (graph.add("Gemm", &["x", &w, &b], &[]), model.classes.iter().map(ToString::to_string).collect());
+    let (scores, classes) = (
+        graph.add("Gemm", &["x", &w, &b], &[]),
+        model.classes.iter().map(ToString::to_string).collect(),
+    );
     graph.finish::<T>(
         &scores,
-        Head { classes, event: model.event, outputs, tie_order: model.tie_order.as_deref(), probabilities, one_vs_all },
+        Head {
+            classes,
+            event: model.event,
+            outputs,
+            tie_order: model.tie_order.as_deref(),
+            probabilities,
+            one_vs_all,
+        },
     )
 }

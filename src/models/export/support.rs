@@ -7,8 +7,12 @@ use crate::outcomes::{Result, ensure};
 
 /// Whether a marker is one of the losses whose scores are known to be log-odds.
 pub(super) fn gives_probabilities<F>() -> bool {
-    [typeid::of::<CrossEntropy>(), typeid::of::<ScaledCrossEntropy>(), typeid::of::<Softmax>()]
-        .contains(&typeid::of::<F>())
+    [
+        typeid::of::<CrossEntropy>(),
+        typeid::of::<ScaledCrossEntropy>(),
+        typeid::of::<Softmax>(),
+    ]
+    .contains(&typeid::of::<F>())
 }
 
 /// Other programs take a score's sign for its class.
@@ -33,6 +37,10 @@ pub(super) fn one_vs_all<T: Real, F>(ensemble: &Ensemble<Linear<T, F>>) -> Resul
 
 /// Other programs predict a class from the features alone.
 pub(super) fn check_self_contained<L, S>(model: &Model<L, S>) -> Result<()> {
-    ensure!(!model.needs_offsets, Unsupported, "this format cannot hold a model that needs offsets: save it as JSON");
+    ensure!(
+        !model.needs_offsets,
+        Unsupported,
+        "this format cannot hold a model that needs offsets: save it as JSON"
+    );
     model.require_classes()
 }

@@ -79,7 +79,9 @@ impl<T: Real> Kind<T> {
     fn open(value: Value) -> serde_json::Result<Self> {
         match value.get("members") {
             Some(_) => serde_json::from_value(value).map(Self::Ensemble),
-            None if value.get("thresholds").is_some() => serde_json::from_value(value).map(Self::Cumulative),
+            None if value.get("thresholds").is_some() => {
+                serde_json::from_value(value).map(Self::Cumulative)
+            }
             None => serde_json::from_value(value).map(Self::Linear),
         }
     }
@@ -98,7 +100,9 @@ impl AnyScorer {
         let loss = named_by(kind.stacked().link, loss).to_owned();
         let scores = match (Box::new(kind) as Box<dyn Any>).downcast() {
             Ok(single) => ByScalar::Single(*single),
-            Err(double) => ByScalar::Double(*double.downcast().expect("`Real` is sealed to f32 and f64")),
+            Err(double) => {
+                ByScalar::Double(*double.downcast().expect("`Real` is sealed to f32 and f64"))
+            }
         };
         Self { scores, loss }
     }
@@ -148,7 +152,11 @@ impl AnyScorer {
             match kind {
                 Kind::Linear(linear) => linear.report.balancing_shifts(linear.intercepts().len()),
                 Kind::Cumulative(own) => own.linear.report.balancing_shifts(own.cuts.order.len()),
-                Kind::Ensemble(all) => all.members().iter().map(|own| own.report.balancing_shifts(1)?.pop()).collect(),
+                Kind::Ensemble(all) => all
+                    .members()
+                    .iter()
+                    .map(|own| own.report.balancing_shifts(1)?.pop())
+                    .collect(),
             }
         }
         match &self.scores {
@@ -183,7 +191,10 @@ impl Scorer for AnyScorer {
     fn unbalanced_logits(&self, x: &Features<'_, f64>) -> Result<DMatrix<f64>> {
         self.require_log_odds()?;
         match &self.scores {
-            ByScalar::Single(kind) => kind.scorer().unbalanced_logits(&x.cast()).map(DMatrix::cast),
+            ByScalar::Single(kind) => kind
+                .scorer()
+                .unbalanced_logits(&x.cast())
+                .map(DMatrix::cast),
             ByScalar::Double(kind) => kind.scorer().unbalanced_logits(x),
         }
     }
@@ -194,11 +205,18 @@ impl Scorer for AnyScorer {
 
     fn reversed(&self) -> Option<Self> {
         let scores = match &self.scores {
-            ByScalar::Single(Kind::Linear(linear)) => ByScalar::Single(Kind::Linear(linear.reversed()?)),
-            ByScalar::Double(Kind::Linear(linear)) => ByScalar::Double(Kind::Linear(linear.reversed()?)),
+            ByScalar::Single(Kind::Linear(linear)) => {
+                ByScalar::Single(Kind::Linear(linear.reversed()?))
+            }
+            ByScalar::Double(Kind::Linear(linear)) => {
+                ByScalar::Double(Kind::Linear(linear.reversed()?))
+            }
             _ => return None,
         };
-        Some(Self { scores, loss: self.loss.clone() })
+        Some(Self {
+            scores,
+            loss: self.loss.clone(),
+        })
     }
 
     fn report(&self) -> Option<&Report> {
@@ -252,7 +270,12 @@ impl<L> AnyModel<L> {
     /// # Ok::<(), logitron::Error>(())
     /// ```
     pub fn order(&self) -> Option<Vec<&L>> {
-        self.scorer.cuts().map(|cuts| cuts.order.iter().map(|&class| &self.classes[class]).collect())
+        self.scorer.cuts().map(|cuts| {
+            cuts.order
+                .iter()
+                .map(|&class| &self.classes[class])
+                .collect()
+        })
     }
 
     /// For an ordinal model, the thresholds between those. The example of [`order`](Self::order) shows it in use.
@@ -274,7 +297,9 @@ impl<L, T: Real, F> From<Model<L, Linear<T, F>>> for AnyModel<L> {
 
 impl<L, T: Real, F> From<Model<L, Ensemble<Linear<T, F>>>> for AnyModel<L> {
     fn from(model: Model<L, Ensemble<Linear<T, F>>>) -> Self {
-        model.map_scorer(|ensemble| AnyScorer::new(Kind::Ensemble(ensemble.unmarked()), loss_name::<F>()))
+        model.map_scorer(|ensemble| {
+            AnyScorer::new(Kind::Ensemble(ensemble.unmarked()), loss_name::<F>())
+        })
     }
 }
 
@@ -297,7 +322,9 @@ impl Serialize for AnyScorer {
 impl<'de> Deserialize<'de> for AnyScorer {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         let value = Value::deserialize(input)?;
-        let members = value["members"].as_array().map_or(std::slice::from_ref(&value), Vec::as_slice);
+        let members = value["members"]
+            .as_array()
+            .map_or(std::slice::from_ref(&value), Vec::as_slice);
         let shared = |field: &str| {
             let first = members.first()?[field].as_str();
             first.filter(|_| members.iter().all(|member| member[field].as_str() == first))
@@ -307,6 +334,9 @@ impl<'de> Deserialize<'de> for AnyScorer {
             Some("f32") => Kind::open(value).map(ByScalar::Single),
             _ => Kind::open(value).map(ByScalar::Double),
         };
-        Ok(Self { scores: scores.map_err(D::Error::custom)?, loss })
+        Ok(Self {
+            scores: scores.map_err(D::Error::custom)?,
+            loss,
+        })
     }
 }

@@ -22,18 +22,46 @@ struct WireCumulative<S> {
 
 impl<T: Real> Serialize for Cumulative<T> {
     fn serialize<W: Serializer>(&self, out: W) -> Result<W::Ok, W::Error> {
-        let Cuts { link, thresholds, order } = self.cuts.clone();
+        let Cuts {
+            link,
+            thresholds,
+            order,
+        } = self.cuts.clone();
         let loss = named_by(link, loss_name::<CrossEntropy>()).to_owned();
-        WireCumulative { logitron_cumulative: Version(1), loss, order, thresholds, linear: &self.linear }.serialize(out)
+        WireCumulative {
+            logitron_cumulative: Version(1),
+            loss,
+            order,
+            thresholds,
+            linear: &self.linear,
+        }
+        .serialize(out)
     }
 }
 
 impl<'de, T: Real> Deserialize<'de> for Cumulative<T> {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        let open = |WireCumulative { loss, order, thresholds, linear, .. }: WireCumulative<Linear<T>>| {
+        let open = |WireCumulative {
+                        loss,
+                        order,
+                        thresholds,
+                        linear,
+                        ..
+                    }: WireCumulative<Linear<T>>| {
             let link = link_of(&loss);
-            ensure!(named_by(link, loss_name::<CrossEntropy>()) == loss, Format, "the loss {loss:?} has no link");
-            Self::new(linear, Cuts { link, thresholds, order })
+            ensure!(
+                named_by(link, loss_name::<CrossEntropy>()) == loss,
+                Format,
+                "the loss {loss:?} has no link"
+            );
+            Self::new(
+                linear,
+                Cuts {
+                    link,
+                    thresholds,
+                    order,
+                },
+            )
         };
         open(WireCumulative::deserialize(input)?).map_err(D::Error::custom)
     }
@@ -50,15 +78,31 @@ struct WireMultilabel<L, M> {
 
 impl<L: Serialize, S: Serialize> Serialize for MultilabelModel<L, S> {
     fn serialize<W: Serializer>(&self, out: W) -> Result<W::Ok, W::Error> {
-        let Self { labels, members, thresholds } = self;
-        WireMultilabel { logitron_multilabel: Version(1), labels, thresholds: thresholds.clone(), members }
-            .serialize(out)
+        let Self {
+            labels,
+            members,
+            thresholds,
+        } = self;
+        WireMultilabel {
+            logitron_multilabel: Version(1),
+            labels,
+            thresholds: thresholds.clone(),
+            members,
+        }
+        .serialize(out)
     }
 }
 
-impl<'de, L: Ord + Clone + Deserialize<'de>, S: Scorer + Deserialize<'de>> Deserialize<'de> for MultilabelModel<L, S> {
+impl<'de, L: Ord + Clone + Deserialize<'de>, S: Scorer + Deserialize<'de>> Deserialize<'de>
+    for MultilabelModel<L, S>
+{
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        let open = |WireMultilabel { labels, thresholds, members, .. }: WireMultilabel<Vec<L>, Vec<Model<bool, S>>>| {
+        let open = |WireMultilabel {
+                        labels,
+                        thresholds,
+                        members,
+                        ..
+                    }: WireMultilabel<Vec<L>, Vec<Model<bool, S>>>| {
             ensure!(
                 !labels.is_empty() && labels.is_sorted_by(|a, b| a < b),
                 Format,
@@ -70,7 +114,12 @@ impl<'de, L: Ord + Clone + Deserialize<'de>, S: Scorer + Deserialize<'de>> Deser
                 Format,
                 "it does not have a model of the same features for each label"
             );
-            Self { labels, members, thresholds: Vec::new() }.with_thresholds(thresholds)
+            Self {
+                labels,
+                members,
+                thresholds: Vec::new(),
+            }
+            .with_thresholds(thresholds)
         };
         open(WireMultilabel::deserialize(input)?).map_err(D::Error::custom)
     }

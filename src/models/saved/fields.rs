@@ -20,8 +20,12 @@ pub(crate) trait Versioned<'de>: Deserialize<'de> {
     }
 }
 
-pub(crate) fn next<'de, V: Deserialize<'de>, A: SeqAccess<'de>>(items: &mut A) -> Result<V, A::Error> {
-    items.next_element()?.ok_or_else(|| A::Error::custom("the model lacks a field"))
+pub(crate) fn next<'de, V: Deserialize<'de>, A: SeqAccess<'de>>(
+    items: &mut A,
+) -> Result<V, A::Error> {
+    items
+        .next_element()?
+        .ok_or_else(|| A::Error::custom("the model lacks a field"))
 }
 
 /// A field that only later versions have. Those always write it, since a format without names cannot skip one.
@@ -32,7 +36,10 @@ impl<V> Since<V> {
         Self(is_in_version.then_some(value))
     }
 
-    pub fn read<'de, A: SeqAccess<'de>>(is_in_version: bool, items: &mut A) -> Result<Self, A::Error>
+    pub fn read<'de, A: SeqAccess<'de>>(
+        is_in_version: bool,
+        items: &mut A,
+    ) -> Result<Self, A::Error>
     where
         V: Deserialize<'de>,
     {

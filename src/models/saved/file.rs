@@ -33,7 +33,10 @@ use crate::outcomes::{Error, Result, ensure, fail};
 pub fn save(path: impl AsRef<Path>, value: &impl Serialize) -> Result<()> {
     let path = path.as_ref();
     let write = || -> Result<()> {
-        let (target, old) = (std::fs::canonicalize(path).unwrap_or_else(|_| path.into()), path.metadata().ok());
+        let (target, old) = (
+            std::fs::canonicalize(path).unwrap_or_else(|_| path.into()),
+            path.metadata().ok(),
+        );
         ensure!(
             old.as_ref().is_none_or(Metadata::is_file),
             Io,
@@ -44,15 +47,23 @@ pub fn save(path: impl AsRef<Path>, value: &impl Serialize) -> Result<()> {
             Io,
             "this file holds something that logitron has not saved, and would be lost: give another name, or remove it first"
         );
-        let folder = target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let folder = target
+            .parent()
+            .filter(|folder| !folder.as_os_str().is_empty())
+            .unwrap_or(Path::new("."));
         // A plain new file gets the user's usual permissions, where a temporary one would be private.
         let file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
-        old.map_or(Ok(()), |old| file.as_file().set_permissions(old.permissions()))?;
+        old.map_or(Ok(()), |old| {
+            file.as_file().set_permissions(old.permissions())
+        })?;
         let mut out = BufWriter::new(file.as_file());
         serde_json::to_writer(&mut out, value).map_err(std::io::Error::from)?;
         out.write_all(b"\n")?;
         out.into_inner().map_err(std::io::Error::from)?.sync_all()?;
-        Ok(file.persist(&target).map(drop).map_err(std::io::Error::from)?)
+        Ok(file
+            .persist(&target)
+            .map(drop)
+            .map_err(std::io::Error::from)?)
     };
     write().map_err(|error| error.within(path.display()))
 }
@@ -60,10 +71,19 @@ pub fn save(path: impl AsRef<Path>, value: &impl Serialize) -> Result<()> {
 /// Whether a file is empty or has a saved part, even if it is cut short. A value without such parts, as settings are, may
 /// replace its like.
 fn may_replace(path: &Path, value: &impl Serialize) -> Result<bool> {
-    let has_parts = |text: &str| KINDS.iter().any(|(kind, ..)| text.contains(&format!("\"logitron_{kind}\"")));
+    let has_parts = |text: &str| {
+        KINDS
+            .iter()
+            .any(|(kind, ..)| text.contains(&format!("\"logitron_{kind}\"")))
+    };
     let mut file = BufReader::new(File::open(path)?);
     let head = file.fill_buf()?;
-    let old = match head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(head).trim_ascii_start().first() {
+    let old = match head
+        .strip_prefix("\u{feff}".as_bytes())
+        .unwrap_or(head)
+        .trim_ascii_start()
+        .first()
+    {
         None => return Ok(true),
         Some(b'{' | b'[') => match std::io::read_to_string(file).unwrap_or_default() {
             text if has_parts(&text) => return Ok(true),
@@ -73,8 +93,12 @@ fn may_replace(path: &Path, value: &impl Serialize) -> Result<bool> {
         Some(_) => serde_json::from_reader(file),
     };
     Ok(match (old, serde_json::to_value(value)) {
-        (Ok(Value::Object(old)), Ok(Value::Object(new))) => old.keys().all(|key| new.contains_key(key)),
-        (Ok(old), Ok(new)) => discriminant(&old) == discriminant(&new) && !has_parts(&new.to_string()),
+        (Ok(Value::Object(old)), Ok(Value::Object(new))) => {
+            old.keys().all(|key| new.contains_key(key))
+        }
+        (Ok(old), Ok(new)) => {
+            discriminant(&old) == discriminant(&new) && !has_parts(&new.to_string())
+        }
         _ => false,
     })
 }
@@ -89,7 +113,10 @@ pub fn load<V: DeserializeOwned>(path: impl AsRef<Path>) -> Result<V> {
         serde_json::from_slice(bytes)
             .or_else(|error| with_spelled_classes(bytes).ok_or_else(|| diagnose(bytes, &error)))
     };
-    std::fs::read(&path).map_err(Error::from).and_then(parse).map_err(|error| error.within(path.as_ref().display()))
+    std::fs::read(&path)
+        .map_err(Error::from)
+        .and_then(parse)
+        .map_err(|error| error.within(path.as_ref().display()))
 }
 
 /// Loads models whose labels were numbers or Booleans with a label type that is saved as text.
@@ -116,8 +143,15 @@ fn diagnose(bytes: &[u8], error: &serde_json::Error) -> Error {
     let mut found = Vec::new();
     match serde_json::from_slice(bytes) {
         Ok(value) => parts(&value, &mut found),
-        Err(error) if error.is_eof() => return fail!(Format, "the file is cut short: copy or save it again"),
-        Err(error) => return fail!(Format, "this is not JSON, so it is damaged or no saved model: {error}"),
+        Err(error) if error.is_eof() => {
+            return fail!(Format, "the file is cut short: copy or save it again");
+        }
+        Err(error) => {
+            return fail!(
+                Format,
+                "this is not JSON, so it is damaged or no saved model: {error}"
+            );
+        }
     }
     let mut names = Vec::new();
     for (kind, version) in found {
@@ -135,13 +169,23 @@ fn diagnose(bytes: &[u8], error: &serde_json::Error) -> Error {
     }
     // A part that was asked for as the wrong type has said all that there is to say.
     let message = error.to_string();
-    if let Some((advice, _)) = message.rsplit_once(" at line ").filter(|(advice, _)| advice.contains(": load it ")) {
+    if let Some((advice, _)) = message
+        .rsplit_once(" at line ")
+        .filter(|(advice, _)| advice.contains(": load it "))
+    {
         return fail!(Format, "{advice}");
     }
     match names.is_empty() {
-        true => fail!(Format, "this JSON holds nothing that logitron saved: {error}"),
+        true => fail!(
+            Format,
+            "this JSON holds nothing that logitron saved: {error}"
+        ),
         false => {
-            fail!(Format, "{error}. The file holds {}: load it as that, or if you do, it is damaged", names.join(", "))
+            fail!(
+                Format,
+                "{error}. The file holds {}: load it as that, or if you do, it is damaged",
+                names.join(", ")
+            )
         }
     }
 }
@@ -165,7 +209,10 @@ fn parts(value: &Value, found: &mut Vec<(String, u32)>) {
         Value::Array(items) => items.iter().for_each(|item| parts(item, found)),
         Value::Object(fields) => {
             found.extend(fields.iter().filter_map(|(key, version)| {
-                Some((key.strip_prefix("logitron_")?.to_owned(), version.as_u64()?.try_into().ok()?))
+                Some((
+                    key.strip_prefix("logitron_")?.to_owned(),
+                    version.as_u64()?.try_into().ok()?,
+                ))
             }));
             fields.values().for_each(|field| parts(field, found));
         }

@@ -65,8 +65,16 @@ impl<'de, C: Deserialize<'de>, S: Deserialize<'de>> Versioned<'de> for WireModel
 
 impl<'de> Versioned<'de> for WireLinear {
     const NAME: &'static str = "Linear";
-    const FIELDS: &'static [&'static str] =
-        &["logitron_linear", "scalar", "loss", "coefficients", "intercepts", "report", "sparse", "class_factors"];
+    const FIELDS: &'static [&'static str] = &[
+        "logitron_linear",
+        "scalar",
+        "loss",
+        "coefficients",
+        "intercepts",
+        "report",
+        "sparse",
+        "class_factors",
+    ];
 
     fn from_items<A: SeqAccess<'de>>(items: &mut A) -> Result<Self, A::Error> {
         let logitron_linear: Version<3> = next(items)?;
@@ -126,7 +134,9 @@ impl<L: Serialize, S: Serialize> Serialize for Model<L, S> {
     fn serialize<W: Serializer>(&self, out: W) -> Result<W::Ok, W::Error> {
         let feature_names = self.feature_names.as_deref().map(<[String]>::to_vec);
         // Where the labels imply the second class, the older versions say all that there is to say.
-        let is_plain_event = self.event.is_none_or(|event| event == 1 && event_of_given(&self.classes, 1) == Some(1));
+        let is_plain_event = self
+            .event
+            .is_none_or(|event| event == 1 && event_of_given(&self.classes, 1) == Some(1));
         let version = if !is_plain_event || self.needs_offsets || self.is_conditional {
             3
         } else if self.tie_order.is_some() {
@@ -149,24 +159,43 @@ impl<L: Serialize, S: Serialize> Serialize for Model<L, S> {
     }
 }
 
-impl<'de, L: Ord + Clone + Deserialize<'de>, S: Scorer + Deserialize<'de>> Deserialize<'de> for Model<L, S> {
+impl<'de, L: Ord + Clone + Deserialize<'de>, S: Scorer + Deserialize<'de>> Deserialize<'de>
+    for Model<L, S>
+{
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         let open = |wire: WireModel<Vec<L>, S>| {
-            let WireModel { logitron_model: Version(version), classes, features, feature_names, scorer, .. } = wire;
+            let WireModel {
+                logitron_model: Version(version),
+                classes,
+                features,
+                feature_names,
+                scorer,
+                ..
+            } = wire;
             ensure!(
                 classes.len() >= 2 && classes.is_sorted_by(|a, b| a < b),
                 Format,
                 "its classes are not two or more, distinct and sorted, in the type that they are loaded as"
             );
             ensure!(
-                feature_names.as_ref().is_none_or(|names| names.len() == features),
+                feature_names
+                    .as_ref()
+                    .is_none_or(|names| names.len() == features),
                 Format,
                 "it does not have a name for each of its {features} features"
             );
-            let tie_order = wire.tie_order.or_default().filter(|order| !order.iter().copied().eq(0..classes.len()));
+            let tie_order = wire
+                .tie_order
+                .or_default()
+                .filter(|order| !order.iter().copied().eq(0..classes.len()));
             let lists_each_class = |order: &Vec<usize>| {
                 order.len() == classes.len()
-                    && order.iter().copied().collect::<BTreeSet<_>>().into_iter().eq(0..order.len())
+                    && order
+                        .iter()
+                        .copied()
+                        .collect::<BTreeSet<_>>()
+                        .into_iter()
+                        .eq(0..order.len())
             };
             ensure!(
                 tie_order.as_ref().is_none_or(lists_each_class),
@@ -185,11 +214,21 @@ impl<'de, L: Ord + Clone + Deserialize<'de>, S: Scorer + Deserialize<'de>> Deser
                 "its `event` is none of its classes"
             );
             let is_conditional = wire.conditional.or_default();
-            let mut model = Self { tie_order, is_conditional, ..Self::new(classes, scorer, features, &names) };
+            let mut model = Self {
+                tie_order,
+                is_conditional,
+                ..Self::new(classes, scorer, features, &names)
+            };
             // This also shows whether the scorer has the model's width and classes.
-            let scores = model.score_count().map_err(|error| error.within("its parts do not agree"))?;
+            let scores = model
+                .score_count()
+                .map_err(|error| error.within("its parts do not agree"))?;
             if version < 3 {
-                ensure!(names.event.is_none(), Format, "it names an `event`, which its version does not have");
+                ensure!(
+                    names.event.is_none(),
+                    Format,
+                    "it names an `event`, which its version does not have"
+                );
                 model.event = event_of_given(&model.classes, scores);
             }
             Ok(model)
@@ -210,11 +249,18 @@ impl<T: Real, F> Serialize for Linear<T, F> {
 impl<T: Real, F> Serialize for Marked<'_, Linear<T, F>> {
     fn serialize<W: Serializer>(&self, out: W) -> Result<W::Ok, W::Error> {
         let Self(linear, loss) = *self;
-        check_memory(linear.coefficients().len(), "saving it").map_err(serde::ser::Error::custom)?;
+        check_memory(linear.coefficients().len(), "saving it")
+            .map_err(serde::ser::Error::custom)?;
         let (all, is_used) = (linear.coefficients(), |w: &T| *w != T::zero());
-        let is_sparse = all.len() >= FEWEST_SPARSE && 2 * all.iter().filter(|w| is_used(w)).count() < all.len();
-        let kept = |k: usize| (0..all.ncols()).filter(move |&j| !is_sparse || is_used(&all[(k, j)]));
-        let version = if linear.report.is_balanced() { 3 } else { 1 + u32::from(is_sparse) };
+        let is_sparse =
+            all.len() >= FEWEST_SPARSE && 2 * all.iter().filter(|w| is_used(w)).count() < all.len();
+        let kept =
+            |k: usize| (0..all.ncols()).filter(move |&j| !is_sparse || is_used(&all[(k, j)]));
+        let version = if linear.report.is_balanced() {
+            3
+        } else {
+            1 + u32::from(is_sparse)
+        };
         let sparse = is_sparse.then(|| WireSparse {
             features: all.ncols(),
             columns: (0..all.nrows()).map(|k| kept(k).collect()).collect(),
@@ -223,9 +269,14 @@ impl<T: Real, F> Serialize for Marked<'_, Linear<T, F>> {
             logitron_linear: Version(version),
             scalar: scalar_name::<T>().into(),
             loss: named_by(linear.link, loss).into(),
-            coefficients: (0..all.nrows()).map(|k| kept(k).map(|j| all[(k, j)].to_f64()).collect()).collect(),
+            coefficients: (0..all.nrows())
+                .map(|k| kept(k).map(|j| all[(k, j)].to_f64()).collect())
+                .collect(),
             sparse: Since::new(version >= 2, sparse),
-            class_factors: Since::new(version >= 3, linear.report.class_factors.as_deref().map(<[f64]>::to_vec)),
+            class_factors: Since::new(
+                version >= 3,
+                linear.report.class_factors.as_deref().map(<[f64]>::to_vec),
+            ),
             intercepts: linear.intercepts().iter().map(|b| b.to_f64()).collect(),
             report: Some(WireReport::new(&linear.report)),
         };
@@ -236,11 +287,22 @@ impl<T: Real, F> Serialize for Marked<'_, Linear<T, F>> {
 impl WireLinear {
     fn matrix<T: Real>(&self) -> Result<DMatrix<T>> {
         let rows = &self.coefficients;
-        let Some(WireSparse { features, columns }) = self.sparse.get().and_then(Option::as_ref) else {
+        let Some(WireSparse { features, columns }) = self.sparse.get().and_then(Option::as_ref)
+        else {
             let features = rows.first().map_or(0, Vec::len);
-            ensure!(self.logitron_linear.0 != 2, Format, "its coefficients are sparse, but lack their columns");
-            ensure!(rows.iter().all(|row| row.len() == features), Format, "its rows of coefficients differ in length");
-            return Ok(DMatrix::from_fn(rows.len(), features, |k, j| T::of(rows[k][j])));
+            ensure!(
+                self.logitron_linear.0 != 2,
+                Format,
+                "its coefficients are sparse, but lack their columns"
+            );
+            ensure!(
+                rows.iter().all(|row| row.len() == features),
+                Format,
+                "its rows of coefficients differ in length"
+            );
+            return Ok(DMatrix::from_fn(rows.len(), features, |k, j| {
+                T::of(rows[k][j])
+            }));
         };
         let fits = |(row, columns): (&Vec<f64>, &Vec<usize>)| {
             row.len() == columns.len()
@@ -249,14 +311,22 @@ impl WireLinear {
         };
         let count = rows.len().max(1).saturating_mul(*features);
         ensure!(
-            count <= limits::COEFFICIENTS && rows.len() == columns.len() && rows.iter().zip(columns).all(fits),
+            count <= limits::COEFFICIENTS
+                && rows.len() == columns.len()
+                && rows.iter().zip(columns).all(fits),
             Format,
             "its sparse coefficients do not fit their columns"
         );
         check_memory(count, "the model")?;
-        let mut matrix = DMatrix::from_vec(rows.len(), *features, vec![T::zero(); rows.len() * features]);
+        let mut matrix = DMatrix::from_vec(
+            rows.len(),
+            *features,
+            vec![T::zero(); rows.len() * features],
+        );
         for (k, (row, columns)) in rows.iter().zip(columns).enumerate() {
-            row.iter().zip(columns).for_each(|(&w, &j)| matrix[(k, j)] = T::of(w));
+            row.iter()
+                .zip(columns)
+                .for_each(|(&w, &j)| matrix[(k, j)] = T::of(w));
         }
         Ok(matrix)
     }
@@ -282,17 +352,28 @@ impl<'de, T: Real, F> Deserialize<'de> for Linear<T, F> {
             );
             let coefficients = wire.matrix()?;
             let features = coefficients.ncols();
-            let intercepts = wire.intercepts.iter().map(|&b| T::of(b)).collect::<Vec<_>>().into();
+            let intercepts = wire
+                .intercepts
+                .iter()
+                .map(|&b| T::of(b))
+                .collect::<Vec<_>>()
+                .into();
             let mut linear = Self::new(coefficients, intercepts)?.with_link(link_of(&wire.loss));
             ensure!(
                 linear.intercepts().len() == 1 || linear.logits_are_scores(),
                 Format,
                 "its link takes one row of coefficients"
             );
-            linear.report = wire.report.map_or(Ok(linear.report), |report| report.open(features))?;
+            linear.report = wire
+                .report
+                .map_or(Ok(linear.report), |report| report.open(features))?;
             let factors = wire.class_factors.or_default();
             let is_factor = |factor: &f64| *factor > 0.0 && factor.is_finite();
-            ensure!(factors.iter().flatten().all(is_factor), Format, "one of its `class_factors` is not above 0");
+            ensure!(
+                factors.iter().flatten().all(is_factor),
+                Format,
+                "one of its `class_factors` is not above 0"
+            );
             linear.report.class_factors = factors.map(Into::into);
             Ok(linear)
         };
@@ -307,7 +388,13 @@ impl<M> WireEnsemble<M> {
             Decoder::Votes => ("one-vs-one", None),
             Decoder::Codes(codes) => ("output-codes", Some(codes.clone())),
         };
-        Self { logitron_ensemble: Version(1), strategy: strategy.into(), classes: ensemble.classes, codes, members }
+        Self {
+            logitron_ensemble: Version(1),
+            strategy: strategy.into(),
+            classes: ensemble.classes,
+            codes,
+            members,
+        }
     }
 }
 
@@ -319,15 +406,30 @@ impl<S: Scorer + Serialize> Serialize for Ensemble<S> {
 
 impl<T: Real> Serialize for Marked<'_, Ensemble<Linear<T>>> {
     fn serialize<W: Serializer>(&self, out: W) -> Result<W::Ok, W::Error> {
-        let members: Vec<_> = self.0.members().iter().map(|member| Marked(member, self.1)).collect();
+        let members: Vec<_> = self
+            .0
+            .members()
+            .iter()
+            .map(|member| Marked(member, self.1))
+            .collect();
         WireEnsemble::new(self.0, members).serialize(out)
     }
 }
 
 impl<'de, S: Scorer + Deserialize<'de>> Deserialize<'de> for Ensemble<S> {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        let open = |WireEnsemble { strategy, classes, codes, members, .. }: WireEnsemble<Vec<S>>| {
-            ensure!((2..=limits::CLASSES).contains(&classes), Format, "an ensemble cannot have {classes} classes");
+        let open = |WireEnsemble {
+                        strategy,
+                        classes,
+                        codes,
+                        members,
+                        ..
+                    }: WireEnsemble<Vec<S>>| {
+            ensure!(
+                (2..=limits::CLASSES).contains(&classes),
+                Format,
+                "an ensemble cannot have {classes} classes"
+            );
             let (needed, decoder) = match (strategy.as_str(), codes) {
                 ("one-vs-all", None) => (classes, Decoder::Largest),
                 ("one-vs-one", None) => (classes * (classes - 1) / 2, Decoder::Votes),
@@ -336,7 +438,12 @@ impl<'de, S: Scorer + Deserialize<'de>> Deserialize<'de> for Ensemble<S> {
                 {
                     (codes.len(), Decoder::Codes(codes))
                 }
-                _ => return Err(fail!(Format, "the strategy {strategy:?} is unknown, or its codes do not fit it")),
+                _ => {
+                    return Err(fail!(
+                        Format,
+                        "the strategy {strategy:?} is unknown, or its codes do not fit it"
+                    ));
+                }
             };
             ensure!(
                 members.len() == needed,

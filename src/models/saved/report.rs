@@ -40,8 +40,22 @@ impl Serialize for WireReport {
         if out.is_human_readable() {
             return self.0.serialize(out);
         }
-        let Named { termination, seconds, last, history, aliased_columns, .. } = self.0.clone();
-        Fixed { termination, seconds, last, history, aliased_columns }.serialize(out)
+        let Named {
+            termination,
+            seconds,
+            last,
+            history,
+            aliased_columns,
+            ..
+        } = self.0.clone();
+        Fixed {
+            termination,
+            seconds,
+            last,
+            history,
+            aliased_columns,
+        }
+        .serialize(out)
     }
 }
 
@@ -50,8 +64,22 @@ impl<'de> Deserialize<'de> for WireReport {
         if input.is_human_readable() {
             return Named::deserialize(input).map(Self);
         }
-        let Fixed { termination, seconds, last, history, aliased_columns } = Fixed::deserialize(input)?;
-        Ok(Self(Named { termination, seconds, last, history, aliased_columns, methods: Vec::new(), penalty: None }))
+        let Fixed {
+            termination,
+            seconds,
+            last,
+            history,
+            aliased_columns,
+        } = Fixed::deserialize(input)?;
+        Ok(Self(Named {
+            termination,
+            seconds,
+            last,
+            history,
+            aliased_columns,
+            methods: Vec::new(),
+            penalty: None,
+        }))
     }
 }
 
@@ -73,17 +101,47 @@ struct WireGap {
 
 // JSON has no infinity, so `None` stands for it.
 impl From<&Progress> for WireProgress {
-    fn from(&Progress { iterations, passes, objective, gap }: &Progress) -> Self {
+    fn from(
+        &Progress {
+            iterations,
+            passes,
+            objective,
+            gap,
+        }: &Progress,
+    ) -> Self {
         let finite = |value: f64| value.is_finite().then_some(value);
-        let gap = gap.map(|Gap { value, proved }| WireGap { value: finite(value), proved });
-        Self { iterations, passes: passes.min(f64::MAX), objective: finite(objective), gap }
+        let gap = gap.map(|Gap { value, proved }| WireGap {
+            value: finite(value),
+            proved,
+        });
+        Self {
+            iterations,
+            passes: passes.min(f64::MAX),
+            objective: finite(objective),
+            gap,
+        }
     }
 }
 
 impl From<WireProgress> for Progress {
-    fn from(WireProgress { iterations, passes, objective, gap }: WireProgress) -> Self {
-        let gap = gap.map(|WireGap { value, proved }| Gap { value: value.unwrap_or(f64::INFINITY), proved });
-        Self { iterations, passes, objective: objective.unwrap_or(f64::INFINITY), gap }
+    fn from(
+        WireProgress {
+            iterations,
+            passes,
+            objective,
+            gap,
+        }: WireProgress,
+    ) -> Self {
+        let gap = gap.map(|WireGap { value, proved }| Gap {
+            value: value.unwrap_or(f64::INFINITY),
+            proved,
+        });
+        Self {
+            iterations,
+            passes,
+            objective: objective.unwrap_or(f64::INFINITY),
+            gap,
+        }
     }
 }
 
@@ -102,7 +160,10 @@ const ENDINGS: [(Termination, &str); 10] = [
 
 impl WireReport {
     pub fn new(report: &Report) -> Self {
-        let names = ENDINGS.iter().filter(|(ending, _)| *ending == report.termination).map(|(_, name)| *name);
+        let names = ENDINGS
+            .iter()
+            .filter(|(ending, _)| *ending == report.termination)
+            .map(|(_, name)| *name);
         Self(Named {
             termination: names.collect(),
             seconds: report.saved_elapsed.as_secs_f64(),
@@ -118,8 +179,13 @@ impl WireReport {
         let mut wire = self.0;
         // Version 0.2.0 could list an ordinal model's threshold or intercept here.
         wire.aliased_columns.retain(|&column| column < features);
-        let elapsed = Duration::try_from_secs_f64(wire.seconds)
-            .map_err(|_| fail!(Format, "its report gives a time of {} seconds", wire.seconds))?;
+        let elapsed = Duration::try_from_secs_f64(wire.seconds).map_err(|_| {
+            fail!(
+                Format,
+                "its report gives a time of {} seconds",
+                wire.seconds
+            )
+        })?;
         // An ending that a newer release has added claims nothing here, and does not keep the model from being served.
         let known = ENDINGS.iter().find(|(_, name)| *name == wire.termination);
         Ok(Report {

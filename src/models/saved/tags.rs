@@ -3,7 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::kernel::Real;
-use crate::losses::{Cloglog, CrossEntropy, LinkFunction, Probit, ScaledCrossEntropy, Softmax, Squared, SquaredHinge};
+use crate::losses::{
+    Cloglog, CrossEntropy, LinkFunction, Probit, ScaledCrossEntropy, Softmax, Squared, SquaredHinge,
+};
 use crate::outcomes::{Error, Result, ensure};
 
 /// The first field of everything that is saved. It fails to load before the fields that a newer version has changed.
@@ -60,17 +62,28 @@ pub(crate) fn loss_name<F>() -> &'static str {
         (typeid::of::<Squared>(), "squared"),
         (typeid::of::<SquaredHinge>(), "squared-hinge"),
     ];
-    known.iter().find(|(id, _)| *id == typeid::of::<F>()).map_or("custom", |(_, name)| name)
+    known
+        .iter()
+        .find(|(id, _)| *id == typeid::of::<F>())
+        .map_or("custom", |(_, name)| name)
 }
 
 pub(super) fn is_log_odds(loss: &str) -> bool {
-    [loss_name::<CrossEntropy>(), loss_name::<ScaledCrossEntropy>(), loss_name::<Softmax>()].contains(&loss)
+    [
+        loss_name::<CrossEntropy>(),
+        loss_name::<ScaledCrossEntropy>(),
+        loss_name::<Softmax>(),
+    ]
+    .contains(&loss)
         || link_of(loss) != LinkFunction::Logit
 }
 
 pub(super) fn link_of(loss: &str) -> LinkFunction {
     let others = [LinkFunction::Probit, LinkFunction::Cloglog];
-    others.into_iter().find(|&link| named_by(link, "") == loss).unwrap_or(LinkFunction::Logit)
+    others
+        .into_iter()
+        .find(|&link| named_by(link, "") == loss)
+        .unwrap_or(LinkFunction::Logit)
 }
 
 /// A loss's name, unless a link has outlasted its marker.

@@ -6,8 +6,8 @@ use super::definition::Problem;
 use crate::kernel::{Precision, vector};
 use crate::outcomes::{Error, Progress, Result, Termination, fail};
 use crate::solver::{
-    Evidence, ExactNewton, Excess, Findings, Point, Route, Stopping, WorkingSet, run_on_sets, run_proximal_newton,
-    run_working_sets, truncated_newton,
+    Evidence, ExactNewton, Excess, Findings, Point, Route, Stopping, WorkingSet, run_on_sets,
+    run_proximal_newton, run_working_sets, truncated_newton,
 };
 
 /// An objective that has grown this many times over will not come back.
@@ -21,18 +21,34 @@ impl Problem<'_> {
     ///
     /// # Errors
     /// If the objective has diverged, the data is bad, or no finite optimum exists.
-    pub fn check(&mut self, w: &DVector<f64>, value: f64, gradient: &DVector<f64>) -> Result<Option<Termination>> {
+    pub fn check(
+        &mut self,
+        w: &DVector<f64>,
+        value: f64,
+        gradient: &DVector<f64>,
+    ) -> Result<Option<Termination>> {
         self.check_length(w).and(self.check_length(gradient))?;
         let history = self.monitor.history();
         if !(value.is_finite() && vector::all_finite(gradient.as_slice())) {
-            return Err(if history.is_empty() { self.function.blame(gradient.as_slice()) } else { diverged(value) });
+            return Err(if history.is_empty() {
+                self.function.blame(gradient.as_slice())
+            } else {
+                diverged(value)
+            });
         }
-        if history.first().is_some_and(|first| value > EXPLOSION * first.objective.abs().max(1.0)) {
+        if history
+            .first()
+            .is_some_and(|first| value > EXPLOSION * first.objective.abs().max(1.0))
+        {
             return Err(diverged(value));
         }
-        let slow = history.last().is_some_and(|last| (last.objective - value).abs() <= self.target(value));
+        let slow = history
+            .last()
+            .is_some_and(|last| (last.objective - value).abs() <= self.target(value));
         if !(slow && self.claim_audit()) {
-            return self.monitor.record(&self.function, w, value, Findings::default());
+            return self
+                .monitor
+                .record(&self.function, w, value, Findings::default());
         }
         // A proof must not rest on the caller's word: the gradient may be that of a look-ahead point.
         let here = self.function.finite_point(w.clone())?;
@@ -62,19 +78,38 @@ impl Problem<'_> {
         if function.penalty.is_smooth() {
             return self.audit_smooth(here);
         }
-        let stopping = Stopping { tolerance: Some(goal.tolerance / 2.0), ..Stopping::default() };
+        let stopping = Stopping {
+            tolerance: Some(goal.tolerance / 2.0),
+            ..Stopping::default()
+        };
         let mut inner = Problem::of(function.smooth, function.penalty.clone(), stopping);
         let end = inner.run_proximal(Route::proximal(function.shape()), &mut here.w)?;
-        let Some(&Progress { objective, gap: Some(gap), .. }) = inner.monitor.history().last() else {
+        let Some(&Progress {
+            objective,
+            gap: Some(gap),
+            ..
+        }) = inner.monitor.history().last()
+        else {
             return Ok(Findings::default());
         };
         let sound = gap.proved || end == Termination::Converged;
-        let evidence = if sound { Evidence::best_for(function.risk()) } else { Evidence::PartialStep };
-        Ok(Findings::of(Some(Excess { value: here.value - objective + gap.value * objective.abs(), evidence })))
+        let evidence = if sound {
+            Evidence::best_for(function.risk())
+        } else {
+            Evidence::PartialStep
+        };
+        Ok(Findings::of(Some(Excess {
+            value: here.value - objective + gap.value * objective.abs(),
+            evidence,
+        })))
     }
 
     fn audit_smooth(&self, mut here: Point) -> Result<Findings> {
-        let (function, goal, given) = (&self.function, self.monitor.goal(&self.function), here.value);
+        let (function, goal, given) = (
+            &self.function,
+            self.monitor.goal(&self.function),
+            here.value,
+        );
         // The steps take a softmax's columns to sum to zero, as they do in the model that is returned.
         if function.penalty.layout.is_multinomial() {
             function.penalty.centre_classes(here.w.as_mut_slice());
@@ -83,24 +118,50 @@ impl Problem<'_> {
         let (centring, mut findings) = ((given - here.value).max(0.0), None);
         if !function.affords_hessian() {
             let truncated = truncated_newton(function, &mut here, goal)?.findings;
-            findings = (!truncated.is_partial() || !function.permits_hessian()).then_some(truncated);
+            findings =
+                (!truncated.is_partial() || !function.permits_hessian()).then_some(truncated);
         }
-        let mut findings = findings
-            .map_or_else(|| ExactNewton::default().step(function, &mut here, goal).map(|step| step.findings), Ok)?;
-        findings.excess.iter_mut().for_each(|excess| excess.value += centring);
+        let mut findings = findings.map_or_else(
+            || {
+                ExactNewton::default()
+                    .step(function, &mut here, goal)
+                    .map(|step| step.findings)
+            },
+            Ok,
+        )?;
+        findings
+            .excess
+            .iter_mut()
+            .for_each(|excess| excess.value += centring);
         Ok(findings)
     }
 
     /// Minimises by one of the two routes for an L1 penalty or bounds.
-    pub(crate) fn run_proximal(&mut self, route: Route, w: &mut DVector<f64>) -> Result<Termination> {
-        let Self { function, monitor, working_set, hessian, upcoming, .. } = self;
-        function.risk().inspect(|risk| risk.outline().set_precision(Precision::Full));
+    pub(crate) fn run_proximal(
+        &mut self,
+        route: Route,
+        w: &mut DVector<f64>,
+    ) -> Result<Termination> {
+        let Self {
+            function,
+            monitor,
+            working_set,
+            hessian,
+            upcoming,
+            ..
+        } = self;
+        function
+            .risk()
+            .inspect(|risk| risk.outline().set_precision(Precision::Full));
         match (route, function.risk()) {
             (Route::WorkingSet, Some(risk)) => {
-                let sets = working_set.get_or_insert_with(|| WorkingSet::new(risk, &function.penalty));
+                let sets =
+                    working_set.get_or_insert_with(|| WorkingSet::new(risk, &function.penalty));
                 run_working_sets(function, monitor, risk, sets, upcoming, w)
             }
-            _ if function.shape().is_some_and(|shape| shape.joint) => run_on_sets(function, monitor, w),
+            _ if function.shape().is_some_and(|shape| shape.joint) => {
+                run_on_sets(function, monitor, w)
+            }
             _ => run_proximal_newton(function, monitor, hessian, w),
         }
     }

@@ -6,8 +6,8 @@ use nalgebra::{DMatrix, DVector};
 
 use crate::outcomes::{Progress, Result, ensure};
 use crate::solver::{
-    Composite, KeptHessian, Layout, Monitor, Objective, Parabola, Penalty, PenaltyTerm, Risk, RowSpace, Smooth,
-    Stopping, Trail, WorkingSet, group_minimizer, groups,
+    Composite, KeptHessian, Layout, Monitor, Objective, Parabola, Penalty, PenaltyTerm, Risk,
+    RowSpace, Smooth, Stopping, Trail, WorkingSet, group_minimizer, groups,
 };
 
 /// A function to minimise, with its penalty and its stopping rule: `F(w) = f(w) + l1·‖w‖₁ + (l2/2)·‖w‖²`.
@@ -30,7 +30,11 @@ pub struct Problem<'a> {
 impl<'a> Problem<'a> {
     /// The problem of minimising an objective, with no penalty and a tolerance of `1e-10`.
     pub fn new(objective: &'a dyn Objective) -> Self {
-        Self::of(Smooth::Own(objective), Penalty::none(Layout::plain(0)), Stopping::default())
+        Self::of(
+            Smooth::Own(objective),
+            Penalty::none(Layout::plain(0)),
+            Stopping::default(),
+        )
     }
 
     pub(crate) fn of_risk(risk: &'a dyn Risk, penalty: Penalty, stopping: Stopping) -> Self {
@@ -78,7 +82,10 @@ impl<'a> Problem<'a> {
 
     /// Calls a function after each iteration. It can stop the minimisation by returning `Break`.
     #[must_use]
-    pub fn observer(mut self, observer: impl Fn(&Progress) -> ControlFlow<()> + Send + Sync + 'static) -> Self {
+    pub fn observer(
+        mut self,
+        observer: impl Fn(&Progress) -> ControlFlow<()> + Send + Sync + 'static,
+    ) -> Self {
         self.monitor.stopping.observer = Some(Arc::new(observer));
         self
     }
@@ -158,7 +165,12 @@ impl<'a> Problem<'a> {
     ///
     /// # Errors
     /// As for `evaluate`; if there are no terms, or one is out of range; or if the rows are not in memory.
-    pub fn batch_gradient(&mut self, w: &DVector<f64>, terms: &[usize], gradient: &mut DVector<f64>) -> Result<()> {
+    pub fn batch_gradient(
+        &mut self,
+        w: &DVector<f64>,
+        terms: &[usize],
+        gradient: &mut DVector<f64>,
+    ) -> Result<()> {
         self.check_length(w)?;
         let count = self.term_count();
         ensure!(
@@ -191,7 +203,11 @@ impl<'a> Problem<'a> {
     pub fn penalty(&self, unknown: usize) -> PenaltyTerm {
         let penalty = &self.function.penalty;
         match self.function.smooth {
-            Smooth::Own(_) => PenaltyTerm { l1: penalty.l1, l2: penalty.l2, ..PenaltyTerm::FREE },
+            Smooth::Own(_) => PenaltyTerm {
+                l1: penalty.l1,
+                l2: penalty.l2,
+                ..PenaltyTerm::FREE
+            },
             Smooth::Risk(_) => penalty.term(unknown),
         }
     }
@@ -214,17 +230,30 @@ impl<'a> Problem<'a> {
     /// Applies the proximal map of the L1 penalty, its groups and the bounds, for a gradient step of the given rate.
     pub fn proximal(&self, w: &mut DVector<f64>, rate: f64) {
         let parabola = |unknown: usize, w: f64| Parabola {
-            term: PenaltyTerm { l2: 0.0, ..self.penalty(unknown) },
+            term: PenaltyTerm {
+                l2: 0.0,
+                ..self.penalty(unknown)
+            },
             w,
             slope: 0.0,
             curvature: rate.recip(),
         };
-        for (unknown, w) in w.iter_mut().enumerate().filter(|(unknown, _)| !self.penalty(*unknown).is_grouped()) {
+        for (unknown, w) in w
+            .iter_mut()
+            .enumerate()
+            .filter(|(unknown, _)| !self.penalty(*unknown).is_grouped())
+        {
             *w = parabola(unknown, *w).term.minimizer(*w, 0.0, rate.recip());
         }
         for group in groups((0..w.len()).map(|unknown| self.penalty(unknown))) {
-            let members: Vec<_> = group.iter().map(|&unknown| parabola(unknown, w[unknown])).collect();
-            group.iter().zip(group_minimizer(&members)).for_each(|(&unknown, to)| w[unknown] = to);
+            let members: Vec<_> = group
+                .iter()
+                .map(|&unknown| parabola(unknown, w[unknown]))
+                .collect();
+            group
+                .iter()
+                .zip(group_minimizer(&members))
+                .for_each(|(&unknown, to)| w[unknown] = to);
         }
     }
 

@@ -50,7 +50,10 @@ pub trait Optimizer: Send + Sync {
 
     /// What messages call the optimizer.
     fn name(&self) -> &str {
-        let path = std::any::type_name::<Self>().split('<').next().unwrap_or_default();
+        let path = std::any::type_name::<Self>()
+            .split('<')
+            .next()
+            .unwrap_or_default();
         path.rsplit("::").next().unwrap_or_default()
     }
 }

@@ -28,19 +28,32 @@ impl Problem<'_> {
         self.admit(optimizer, w)?;
         self.monitor.restart(&self.function);
         if let Some(risk) = self.function.risk() {
-            let fast =
-                self.monitor.goal(&self.function).tolerance >= F32_TOLERANCE && risk.shape().pass_cost() > F32_PASS;
-            risk.outline().set_precision(if fast { Precision::Fast } else { Precision::Full });
+            let fast = self.monitor.goal(&self.function).tolerance >= F32_TOLERANCE
+                && risk.shape().pass_cost() > F32_PASS;
+            risk.outline().set_precision(if fast {
+                Precision::Fast
+            } else {
+                Precision::Full
+            });
         }
-        let ending = optimizer.minimize(self, w).and_then(|end| self.confirm(end, w));
-        let mut report = self.monitor.take_report(&self.function, *ending.as_ref().unwrap_or(&Termination::Failed));
+        let ending = optimizer
+            .minimize(self, w)
+            .and_then(|end| self.confirm(end, w));
+        let mut report = self.monitor.take_report(
+            &self.function,
+            *ending.as_ref().unwrap_or(&Termination::Failed),
+        );
         report.elapsed = clock.elapsed();
         if report.methods.is_empty() {
             report.list_method(optimizer.name().to_owned());
         }
         match ending {
-            Ok(Termination::Stalled | Termination::IterationLimit) if !self.monitor.stopping.allow_unconverged => {
-                Err(self.explain_unconverged(optimizer, w, &report).with_report(report))
+            Ok(Termination::Stalled | Termination::IterationLimit)
+                if !self.monitor.stopping.allow_unconverged =>
+            {
+                Err(self
+                    .explain_unconverged(optimizer, w, &report)
+                    .with_report(report))
             }
             Ok(_) => Ok(report),
             Err(error) => Err(error.with_report(report)),
@@ -102,9 +115,21 @@ impl Problem<'_> {
             "the starting point must have one or more values, all finite"
         );
         let needs = [
-            (Capability::L1, self.function.penalty.l1 > 0.0, "an L1 penalty"),
-            (Capability::Groups, self.function.penalty.l1 > 0.0 && self.function.penalty.groups.is_some(), "groups"),
-            (Capability::Bounds, self.function.penalty.bounds.is_some(), "bounds"),
+            (
+                Capability::L1,
+                self.function.penalty.l1 > 0.0,
+                "an L1 penalty",
+            ),
+            (
+                Capability::Groups,
+                self.function.penalty.l1 > 0.0 && self.function.penalty.groups.is_some(),
+                "groups",
+            ),
+            (
+                Capability::Bounds,
+                self.function.penalty.bounds.is_some(),
+                "bounds",
+            ),
         ];
         for (capability, needed, what) in needs {
             ensure!(
@@ -122,17 +147,19 @@ impl Problem<'_> {
 
     /// Makes sure that the report describes the point returned, and that a claim of convergence is true.
     fn confirm(&mut self, claim: Termination, w: &mut DVector<f64>) -> Result<Termination> {
-        let judged = self
-            .monitor
-            .ended_at
-            .take()
-            .is_some_and(|(at, end)| end == claim && vector::equal(at.as_slice(), w.as_slice()));
+        let judged =
+            self.monitor.ended_at.take().is_some_and(|(at, end)| {
+                end == claim && vector::equal(at.as_slice(), w.as_slice())
+            });
         let end = if judged { claim } else { self.judge(claim, w)? };
         if let (Termination::StepsSpent | Termination::IterationLimit, [first, .., last]) =
             (end, self.monitor.history())
         {
             // Noise may lift a good start somewhat, but not to twice the loss of having no model.
-            let no_model = self.function.shape().map_or(f64::MIN, |shape| (shape.layout.outputs.max(2) as f64).ln());
+            let no_model = self
+                .function
+                .shape()
+                .map_or(f64::MIN, |shape| (shape.layout.outputs.max(2) as f64).ln());
             let reference = first.objective.max(no_model);
             if last.objective - reference > reference.abs() {
                 return Err(diverged(last.objective));
@@ -147,24 +174,45 @@ impl Problem<'_> {
         self.check_length(w)?;
         let here = self.function.point(w.clone())?;
         if !here.is_finite() {
-            let bad_data = self.function.risk().and_then(|risk| risk.given_rows()?.data.require_finite().err());
+            let bad_data = self
+                .function
+                .risk()
+                .and_then(|risk| risk.given_rows()?.data.require_finite().err());
             return Err(bad_data.unwrap_or(diverged(here.value)));
         }
-        let (value, audited) =
-            (here.value, matches!(claim, Termination::Converged | Termination::Unproved | Termination::Stalled));
-        let findings = if audited { self.audit(here)? } else { Findings::default() };
-        let small = findings.excess.is_some_and(|excess| excess.value <= self.target(value));
+        let (value, audited) = (
+            here.value,
+            matches!(
+                claim,
+                Termination::Converged | Termination::Unproved | Termination::Stalled
+            ),
+        );
+        let findings = if audited {
+            self.audit(here)?
+        } else {
+            Findings::default()
+        };
+        let small = findings
+            .excess
+            .is_some_and(|excess| excess.value <= self.target(value));
         // An optimizer that stopped early counts as having had a step limit, so that separation is no error.
         self.monitor.step_limit = (!audited).then_some(usize::MAX);
-        Ok(match self.monitor.record(&self.function, w, value, findings)? {
-            Some(Termination::Converged) => Termination::Converged,
-            _ if small => Termination::Unproved,
-            _ if audited => Termination::Stalled,
-            _ => claim,
-        })
+        Ok(
+            match self.monitor.record(&self.function, w, value, findings)? {
+                Some(Termination::Converged) => Termination::Converged,
+                _ if small => Termination::Unproved,
+                _ if audited => Termination::Stalled,
+                _ => claim,
+            },
+        )
     }
 
-    fn explain_unconverged(&mut self, optimizer: &dyn Optimizer, w: &DVector<f64>, report: &Report) -> Error {
+    fn explain_unconverged(
+        &mut self,
+        optimizer: &dyn Optimizer,
+        w: &DVector<f64>,
+        report: &Report,
+    ) -> Error {
         let separation = match report.termination {
             Termination::Stalled => self.monitor.explain_stall(&self.function, w),
             _ => self.monitor.check_separation(&self.function, w),
@@ -172,12 +220,17 @@ impl Problem<'_> {
         if let Err(error) = separation {
             return error;
         }
-        let (iterations, tolerance) = (report.iterations(), self.monitor.goal(&self.function).tolerance);
+        let (iterations, tolerance) = (
+            report.iterations(),
+            self.monitor.goal(&self.function).tolerance,
+        );
         let advice = match report.termination {
             Termination::IterationLimit if optimizer.supports(Capability::WarmStart) => {
                 "Raise `max_iterations`, or loosen `tolerance`"
             }
-            Termination::IterationLimit => "Raise `max_iterations`, loosen `tolerance`, or use the default optimizer",
+            Termination::IterationLimit => {
+                "Raise `max_iterations`, loosen `tolerance`, or use the default optimizer"
+            }
             _ if self.function.risk().is_none() => {
                 "No step makes progress: run `check_objective`, or loosen `tolerance`"
             }
@@ -188,8 +241,11 @@ impl Problem<'_> {
                 "No step makes progress, as happens with extreme values or nearly equal columns: rescale or drop those, add an `l2` penalty, or loosen `tolerance`"
             }
         };
-        let opt_in =
-            if self.function.risk().is_some() { ". `allow_unconverged()` returns the model as it is" } else { "" };
+        let opt_in = if self.function.risk().is_some() {
+            ". `allow_unconverged()` returns the model as it is"
+        } else {
+            ""
+        };
         fail!(
             NotConverged,
             "`{}` did not reach a gap of {tolerance:e} in {iterations} iterations. {advice}{opt_in}",

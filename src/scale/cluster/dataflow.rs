@@ -36,16 +36,29 @@ pub(super) struct Sums {
 
 impl Sums {
     pub fn new(worker: &mut Worker) -> Self {
-        let (mut input, totals) = (InputHandleVec::new(), Rc::<RefCell<BTreeMap<_, _>>>::default());
+        let (mut input, totals) = (
+            InputHandleVec::new(),
+            Rc::<RefCell<BTreeMap<_, _>>>::default(),
+        );
         let inbox = totals.clone();
         worker.dataflow_named("logitron", |scope| {
-            add_up(input.to_stream(scope)).broadcast().inspect(move |total| inbox.borrow_mut().extend([total.clone()]));
+            add_up(input.to_stream(scope))
+                .broadcast()
+                .inspect(move |total| inbox.borrow_mut().extend([total.clone()]));
         });
-        Self { worker: worker.clone(), input, totals }
+        Self {
+            worker: worker.clone(),
+            input,
+            totals,
+        }
     }
 
     /// `gone` lists the workers from which all that they will ever send has come.
-    pub fn sum(&mut self, values: &mut [f64], mut gone: impl FnMut() -> Result<Vec<usize>>) -> Result<()> {
+    pub fn sum(
+        &mut self,
+        values: &mut [f64],
+        mut gone: impl FnMut() -> Result<Vec<usize>>,
+    ) -> Result<()> {
         let (own, peers, length) = (self.worker.index(), self.worker.peers(), values.len());
         let piece = |to: usize| values[to * length / peers..(to + 1) * length / peers].to_vec();
         (0..peers).for_each(|to| self.input.send((to, own, length, piece(to))));
@@ -53,11 +66,15 @@ impl Sums {
         while self.totals.borrow().len() < peers {
             let gone = gone()?;
             self.worker.step_or_park(Some(GLANCE));
-            let awaited = gone.into_iter().find(|worker| !self.totals.borrow().contains_key(worker));
+            let awaited = gone
+                .into_iter()
+                .find(|worker| !self.totals.borrow().contains_key(worker));
             awaited.map_or(Ok(()), |worker| Err(left(worker)))?;
         }
         let pieces: Result<Vec<_>, _> = self.totals.take().into_values().collect();
-        pieces.map(|all| values.copy_from_slice(&all.concat())).map_err(|absent| absent.map_or_else(out_of_step, left))
+        pieces
+            .map(|all| values.copy_from_slice(&all.concat()))
+            .map_err(|absent| absent.map_or_else(out_of_step, left))
     }
 }
 
@@ -66,24 +83,38 @@ fn add_up(pieces: StreamVec<'_, u64, Piece>) -> StreamVec<'_, u64, (usize, Total
     let (own, peers) = (pieces.scope().index(), pieces.scope().peers());
     let (mut held, mut epoch) = (BTreeMap::new(), None);
     let by_receiver = Exchange::new(|piece: &Piece| piece.0 as u64);
-    pieces.unary_frontier::<CapacityContainerBuilder<_>, _, _, _>(by_receiver, "AddUp", move |_, _| {
-        move |(input, frontier), output| {
-            input.for_each(|time, pieces| {
-                held.extend(pieces.drain(..).map(|(_, from, length, values)| (from, (length, values))));
-                epoch = time.retain_least(0);
-            });
-            let Some(epoch) = epoch.take_if(|epoch| !frontier.less_equal(epoch.time())) else { return };
-            let absent = (0..peers).find(|worker| !held.contains_key(worker));
-            let (lengths, pieces): (Vec<_>, Vec<_>) = std::mem::take(&mut held).into_values().unzip();
-            let agree = absent.is_none() && lengths.iter().all(|&length| length == lengths[0]);
-            let total = pieces.into_iter().filter(|_| agree).reduce(vector::added);
-            output.session(&epoch).give((own, total.ok_or(absent)));
-        }
-    })
+    pieces.unary_frontier::<CapacityContainerBuilder<_>, _, _, _>(
+        by_receiver,
+        "AddUp",
+        move |_, _| {
+            move |(input, frontier), output| {
+                input.for_each(|time, pieces| {
+                    held.extend(
+                        pieces
+                            .drain(..)
+                            .map(|(_, from, length, values)| (from, (length, values))),
+                    );
+                    epoch = time.retain_least(0);
+                });
+                let Some(epoch) = epoch.take_if(|epoch| !frontier.less_equal(epoch.time())) else {
+                    return;
+                };
+                let absent = (0..peers).find(|worker| !held.contains_key(worker));
+                let (lengths, pieces): (Vec<_>, Vec<_>) =
+                    std::mem::take(&mut held).into_values().unzip();
+                let agree = absent.is_none() && lengths.iter().all(|&length| length == lengths[0]);
+                let total = pieces.into_iter().filter(|_| agree).reduce(vector::added);
+                output.session(&epoch).give((own, total.ok_or(absent)));
+            }
+        },
+    )
 }
 
 pub(super) fn left(worker: usize) -> Error {
-    fail!(Io, "worker {worker} left before the fit was over: see the other workers' errors")
+    fail!(
+        Io,
+        "worker {worker} left before the fit was over: see the other workers' errors"
+    )
 }
 
 impl Engine<'_> {

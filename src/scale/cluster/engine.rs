@@ -21,7 +21,11 @@ pub struct Engine<'a> {
 
 impl<'a> Engine<'a> {
     pub(super) fn new(worker: usize, workers: usize, sum: Sum<'a>) -> Self {
-        Self { worker, workers, sum: (SendWrapper::new(sum), PhantomData) }
+        Self {
+            worker,
+            workers,
+            sum: (SendWrapper::new(sum), PhantomData),
+        }
     }
 }
 
@@ -35,7 +39,11 @@ impl AllReduce for Engine<'_> {
     }
 
     fn sum(&self, values: &mut [f64]) -> Result<()> {
-        ensure!(self.sum.0.valid(), Unsupported, "this engine was made on another thread: fit on that one");
+        ensure!(
+            self.sum.0.valid(),
+            Unsupported,
+            "this engine was made on another thread: fit on that one"
+        );
         (self.sum.0)(values)
     }
 }

@@ -55,8 +55,9 @@ fn with_duplicates<R>(action: impl FnOnce(&mut Vec<Duplicate>) -> R) -> R {
 /// The same ranks, on a communicator where each will say that it leaves. The first call for a group waits for all of them.
 pub(super) fn watched(ranks: &impl Communicator) -> &'static SimpleCommunicator {
     let thread = thread::current().id();
-    let is_same =
-        |known: &&Duplicate| known.thread == thread && ranks.compare(known.ranks) == CommunicatorRelation::Congruent;
+    let is_same = |known: &&Duplicate| {
+        known.thread == thread && ranks.compare(known.ranks) == CommunicatorRelation::Congruent
+    };
     if let Some(known) = with_duplicates(|all| all.iter().find(is_same).copied()) {
         return known.ranks;
     }
@@ -70,7 +71,12 @@ impl Drop for FinalizeHook {
         if thread::panicking() {
             SimpleCommunicator::world().abort(PANICKED);
         }
-        let mut farewells = Vec::from_iter(self.0.get_mut().iter().map(|duplicate| Farewell::new(duplicate.ranks)));
+        let mut farewells = Vec::from_iter(
+            self.0
+                .get_mut()
+                .iter()
+                .map(|duplicate| Farewell::new(duplicate.ranks)),
+        );
         let mut missed_since = None;
         while !farewells.is_empty() {
             thread::sleep(PAUSE);

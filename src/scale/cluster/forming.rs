@@ -29,12 +29,20 @@ pub(super) fn connect(
     own: &Identity,
     patience: Duration,
 ) -> Result<(Vec<Option<Link>>, Ends)> {
-    let forming = Forming { addresses, own, patience, started: Instant::now(), failure: OnceLock::new() };
+    let forming = Forming {
+        addresses,
+        own,
+        patience,
+        started: Instant::now(),
+        failure: OnceLock::new(),
+    };
     let mut called = Connections::new();
     let mut answered = Connections::new();
     thread::scope(|scope| {
         let calls = || forming.keep_failure(forming.call_all(&mut called));
-        thread::Builder::new().name("logitron-calls".into()).spawn_scoped(scope, calls)?;
+        thread::Builder::new()
+            .name("logitron-calls".into())
+            .spawn_scoped(scope, calls)?;
         forming.keep_failure(forming.answer_all(listener, &mut answered));
         io::Result::Ok(())
     })?;
@@ -75,7 +83,11 @@ impl Forming<'_> {
     }
 
     fn time_left(&self) -> Duration {
-        if self.failure.get().is_some() { Duration::ZERO } else { self.patience.saturating_sub(self.started.elapsed()) }
+        if self.failure.get().is_some() {
+            Duration::ZERO
+        } else {
+            self.patience.saturating_sub(self.started.elapsed())
+        }
     }
 
     fn absent(&self, worker: usize, was_refused: bool) -> Error {
@@ -84,7 +96,11 @@ impl Forming<'_> {
         } else {
             "start every worker"
         };
-        let Self { addresses, patience, .. } = self;
+        let Self {
+            addresses,
+            patience,
+            ..
+        } = self;
         let address = addresses[worker];
         fail!(
             Io,
@@ -109,16 +125,24 @@ impl Forming<'_> {
     /// `None` if it is worth calling again.
     fn call(&self, other: usize) -> Result<Option<Connection>> {
         let address = self.addresses[other];
-        let Ok(mut socket) = TcpStream::connect_timeout(&address, self.time_left().min(SILENCE)) else {
+        let Ok(mut socket) = TcpStream::connect_timeout(&address, self.time_left().min(SILENCE))
+        else {
             return Ok(None);
         };
         // While nothing listens at a local port, the system may give that very port to the call, which then reaches itself.
         if socket.local_addr()? == address {
             return Ok(None);
         }
-        let Ok(challenge) = self.receive(&socket) else { return Ok(None) };
-        let Some(response) = Response::new(self.own, other, &challenge)? else { return Ok(None) };
-        let Ok(verdict) = socket.write_all(&response.message).and_then(|()| self.receive(&socket)) else {
+        let Ok(challenge) = self.receive(&socket) else {
+            return Ok(None);
+        };
+        let Some(response) = Response::new(self.own, other, &challenge)? else {
+            return Ok(None);
+        };
+        let Ok(verdict) = socket
+            .write_all(&response.message)
+            .and_then(|()| self.receive(&socket))
+        else {
             return Ok(None);
         };
         let keys = response.verify(&verdict).ok_or_else(|| {
@@ -164,7 +188,11 @@ impl Forming<'_> {
             }
             for mut caller in take_responded(&mut callers) {
                 match caller.challenge.judge(self.own, &caller.response.bytes) {
-                    Verdict::Admitted { caller: other, proof, keys } => {
+                    Verdict::Admitted {
+                        caller: other,
+                        proof,
+                        keys,
+                    } => {
                         if caller.socket.write_all(&proof).is_ok() {
                             answered.insert(other, (caller.socket, keys));
                         }
@@ -197,7 +225,11 @@ impl Caller {
     fn greet(mut socket: TcpStream, challenge: Challenge) -> io::Result<Self> {
         socket.set_nonblocking(true)?;
         socket.write_all(&challenge.message())?;
-        Ok(Self { socket, challenge, response: Partial::new() })
+        Ok(Self {
+            socket,
+            challenge,
+            response: Partial::new(),
+        })
     }
 }
 
@@ -222,7 +254,10 @@ struct Partial<const N: usize> {
 
 impl<const N: usize> Partial<N> {
     fn new() -> Self {
-        Self { bytes: [0; N], filled: 0 }
+        Self {
+            bytes: [0; N],
+            filled: 0,
+        }
     }
 
     /// Reads once, and returns whether the message is now whole.
@@ -230,7 +265,11 @@ impl<const N: usize> Partial<N> {
         match socket.read(&mut self.bytes[self.filled..]) {
             Ok(0) => return Err(io::ErrorKind::UnexpectedEof.into()),
             Ok(count) => self.filled += count,
-            Err(error) if matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted) => {}
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted
+                ) => {}
             Err(error) => return Err(error),
         }
         Ok(self.filled == N)

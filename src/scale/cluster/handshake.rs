@@ -41,7 +41,10 @@ impl JobKey {
             "the cluster's key is shorter than {SHORTEST_KEY} bytes, so it could be guessed: make one with \
              `openssl rand -hex 32`, and pass the same to every worker"
         );
-        Ok(Self(blake3::derive_key("logitron cluster job key, version 1", secret)))
+        Ok(Self(blake3::derive_key(
+            "logitron cluster job key, version 1",
+            secret,
+        )))
     }
 }
 
@@ -63,7 +66,13 @@ enum Purpose {
 struct Transcript(Hasher);
 
 impl Transcript {
-    fn new(own: &Identity, caller: u64, listener: u64, caller_nonce: &[u8], listener_nonce: &[u8]) -> Self {
+    fn new(
+        own: &Identity,
+        caller: u64,
+        listener: u64,
+        caller_nonce: &[u8],
+        listener_nonce: &[u8],
+    ) -> Self {
         let mut hasher = Hasher::new_keyed(&own.key.0);
         for number in [own.workers as u64, caller, listener] {
             hasher.update(&number.to_le_bytes());
@@ -78,7 +87,10 @@ impl Transcript {
     }
 
     fn keys(&self, sending: Purpose, receiving: Purpose) -> SessionKeys {
-        SessionKeys { sending: self.hash(sending).into(), receiving: self.hash(receiving).into() }
+        SessionKeys {
+            sending: self.hash(sending).into(),
+            receiving: self.hash(receiving).into(),
+        }
     }
 }
 
@@ -93,8 +105,14 @@ fn nonce() -> Result<[u8; NONCE]> {
 pub(super) struct Challenge([u8; NONCE]);
 
 pub(super) enum Verdict {
-    Admitted { caller: usize, proof: [u8; VERDICT], keys: SessionKeys },
-    Refused { claimed: usize },
+    Admitted {
+        caller: usize,
+        proof: [u8; VERDICT],
+        keys: SessionKeys,
+    },
+    Refused {
+        claimed: usize,
+    },
 }
 
 impl Challenge {
@@ -112,11 +130,17 @@ impl Challenge {
         let (nonce, proof) = response[size_of::<u64>()..].split_at(NONCE);
         let transcript = Transcript::new(own, number, own.worker as u64, nonce, &self.0);
         let caller = usize::try_from(number).unwrap_or(usize::MAX);
-        if transcript.hash(Purpose::CallerProof) != *proof || !(own.worker + 1..own.workers).contains(&caller) {
+        if transcript.hash(Purpose::CallerProof) != *proof
+            || !(own.worker + 1..own.workers).contains(&caller)
+        {
             return Verdict::Refused { claimed: caller };
         }
         let keys = transcript.keys(Purpose::ListenerRecords, Purpose::CallerRecords);
-        Verdict::Admitted { caller, proof: transcript.hash(Purpose::ListenerProof).into(), keys }
+        Verdict::Admitted {
+            caller,
+            proof: transcript.hash(Purpose::ListenerProof).into(),
+            keys,
+        }
     }
 }
 
@@ -128,18 +152,35 @@ pub(super) struct Response {
 
 impl Response {
     /// `None` if the challenge is not a worker's.
-    pub fn new(own: &Identity, listener: usize, challenge: &[u8; CHALLENGE]) -> Result<Option<Self>> {
-        let Some(listener_nonce) = challenge.strip_prefix(GREETING) else { return Ok(None) };
+    pub fn new(
+        own: &Identity,
+        listener: usize,
+        challenge: &[u8; CHALLENGE],
+    ) -> Result<Option<Self>> {
+        let Some(listener_nonce) = challenge.strip_prefix(GREETING) else {
+            return Ok(None);
+        };
         let number = own.worker as u64;
         let nonce = nonce()?;
         let transcript = Transcript::new(own, number, listener as u64, &nonce, listener_nonce);
-        let message = [&number.to_le_bytes()[..], &nonce, transcript.hash(Purpose::CallerProof).as_bytes()].concat();
-        Ok(Some(Self { message, transcript }))
+        let message = [
+            &number.to_le_bytes()[..],
+            &nonce,
+            transcript.hash(Purpose::CallerProof).as_bytes(),
+        ]
+        .concat();
+        Ok(Some(Self {
+            message,
+            transcript,
+        }))
     }
 
     /// The connection's keys, if the verdict is the listener's proof.
     pub fn verify(self, verdict: &[u8; VERDICT]) -> Option<SessionKeys> {
         let is_proved = self.transcript.hash(Purpose::ListenerProof) == *verdict;
-        is_proved.then(|| self.transcript.keys(Purpose::CallerRecords, Purpose::ListenerRecords))
+        is_proved.then(|| {
+            self.transcript
+                .keys(Purpose::CallerRecords, Purpose::ListenerRecords)
+        })
     }
 }

@@ -25,7 +25,10 @@ pub(super) type Ends = Arc<[OnceLock<Result<()>>]>;
 
 /// The workers that have left, or the error for the first that was lost.
 pub(super) fn gone(ends: &Ends) -> Result<Vec<usize>> {
-    ends.iter().enumerate().filter_map(|(worker, end)| Some(end.get()?.clone().map(|()| worker))).collect()
+    ends.iter()
+        .enumerate()
+        .filter_map(|(worker, end)| Some(end.get()?.clone().map(|()| worker)))
+        .collect()
 }
 
 pub(super) struct Link {
@@ -38,7 +41,12 @@ pub(super) struct Link {
 
 impl Link {
     pub fn new(socket: TcpStream, keys: SessionKeys, other: usize, ends: Ends) -> Self {
-        Self { records: Records::new(socket, keys), other, ends, message: io::Cursor::default() }
+        Self {
+            records: Records::new(socket, keys),
+            other,
+            ends,
+            message: io::Cursor::default(),
+        }
     }
 
     fn next_message(&mut self) -> io::Result<Vec<u8>> {
@@ -51,7 +59,10 @@ impl Link {
         if length == 0 {
             _ = self.ends[self.other].set(Ok(()));
         }
-        self.records.socket().set_read_timeout(Some(SILENCE)).map(|()| message)
+        self.records
+            .socket()
+            .set_read_timeout(Some(SILENCE))
+            .map(|()| message)
     }
 }
 
@@ -60,7 +71,10 @@ fn lost(worker: usize, error: &io::Error) -> Error {
         io::ErrorKind::InvalidData => "a message from it was altered on the way",
         _ => "it was killed, or its network failed",
     };
-    fail!(Io, "worker {worker} was lost: {cause}. Restart all workers, from a checkpoint if there is one")
+    fail!(
+        Io,
+        "worker {worker} was lost: {cause}. Restart all workers, from a checkpoint if there is one"
+    )
 }
 
 impl Read for Link {
@@ -68,7 +82,10 @@ impl Read for Link {
         if self.message.fill_buf()?.is_empty() && self.ends[self.other].get().is_none() {
             self.message = io::Cursor::new(self.next_message().unwrap_or_else(|error| {
                 // The shutdown also frees a thread that is stuck in writing to the lost worker.
-                _ = (self.ends[self.other].set(Err(lost(self.other, &error))), self.shutdown(Shutdown::Both));
+                _ = (
+                    self.ends[self.other].set(Err(lost(self.other, &error))),
+                    self.shutdown(Shutdown::Both),
+                );
                 vec![0; 8 * FIELDS]
             }));
         }
@@ -79,7 +96,10 @@ impl Read for Link {
 /// Failures are left to the reading side, which meets them too.
 impl Write for Link {
     fn write(&mut self, buffer: &[u8]) -> io::Result<usize> {
-        _ = self.records.write_all(buffer).or_else(|_| self.shutdown(Shutdown::Both));
+        _ = self
+            .records
+            .write_all(buffer)
+            .or_else(|_| self.shutdown(Shutdown::Both));
         Ok(buffer.len())
     }
 
@@ -90,7 +110,12 @@ impl Write for Link {
 
 impl Stream for Link {
     fn try_clone(&self) -> io::Result<Self> {
-        Ok(Self::new(self.records.socket().try_clone()?, self.records.keys(), self.other, self.ends.clone()))
+        Ok(Self::new(
+            self.records.socket().try_clone()?,
+            self.records.keys(),
+            self.other,
+            self.ends.clone(),
+        ))
     }
 
     fn set_nonblocking(&self, nonblocking: bool) -> io::Result<()> {

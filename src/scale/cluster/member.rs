@@ -63,10 +63,22 @@ impl Cluster {
     ///
     /// # Errors
     /// As for [`join`](Self::join), which waits up to a minute.
-    pub fn local(worker: usize, workers: usize, first_port: u16, key: impl AsRef<[u8]>) -> Result<Self> {
-        let ports = (first_port..=u16::MAX).take(workers).filter(|&port| port > 0);
-        let addresses = Vec::from_iter(ports.map(|port| SocketAddr::from((Ipv4Addr::LOCALHOST, port))));
-        ensure!(addresses.len() == workers, InvalidSetting, "{workers} ports from {first_port} on do not all exist");
+    pub fn local(
+        worker: usize,
+        workers: usize,
+        first_port: u16,
+        key: impl AsRef<[u8]>,
+    ) -> Result<Self> {
+        let ports = (first_port..=u16::MAX)
+            .take(workers)
+            .filter(|&port| port > 0);
+        let addresses =
+            Vec::from_iter(ports.map(|port| SocketAddr::from((Ipv4Addr::LOCALHOST, port))));
+        ensure!(
+            addresses.len() == workers,
+            InvalidSetting,
+            "{workers} ports from {first_port} on do not all exist"
+        );
         Self::join(worker, &addresses, Duration::from_secs(60), key)
     }
 
@@ -74,11 +86,20 @@ impl Cluster {
     ///
     /// # Errors
     /// If the address cannot be used, and as for [`join_with`](Self::join_with).
-    pub fn join(worker: usize, addresses: &[SocketAddr], patience: Duration, key: impl AsRef<[u8]>) -> Result<Self> {
+    pub fn join(
+        worker: usize,
+        addresses: &[SocketAddr],
+        patience: Duration,
+        key: impl AsRef<[u8]>,
+    ) -> Result<Self> {
         check_worker(worker, addresses.len())?;
         let own = addresses[worker];
-        let listener = TcpListener::bind(own)
-            .map_err(|error| fail!(Io, "worker {worker} cannot listen at {own}: {error}. Give it another address"))?;
+        let listener = TcpListener::bind(own).map_err(|error| {
+            fail!(
+                Io,
+                "worker {worker} cannot listen at {own}: {error}. Give it another address"
+            )
+        })?;
         Self::join_with(listener, worker, addresses, patience, key)
     }
 
@@ -104,20 +125,38 @@ impl Cluster {
                 "worker {other} cannot be reached at {address}: give each an address of its own, with a port above 0"
             );
         }
-        let identity = Identity { key: JobKey::new(key.as_ref())?, worker, workers: addresses.len() };
+        let identity = Identity {
+            key: JobKey::new(key.as_ref())?,
+            worker,
+            workers: addresses.len(),
+        };
         let (links, ends) = connect(&listener, addresses, &identity, patience)?;
         let hooks = Hooks::default();
         let local = ProcessBuilder::new_typed_vector(1, hooks.refill.clone(), None);
-        let (mut builders, streams) = initialize_networking_from_sockets(local, links, worker, 1, hooks)?;
+        let (mut builders, streams) =
+            initialize_networking_from_sockets(local, links, worker, 1, hooks)?;
         let ((requests, inbox), (rounds, bytes)) = (channel(), Default::default());
         let run = move || {
             let ending = serve(Allocator::Tcp(builders.remove(0).build()), &ends, &inbox);
             // Once all streams have ended, a worker that was lost can be told from those that left because of it.
             drop(streams);
-            inbox.iter().for_each(|(values, reply)| _ = reply.send(gone(&ends).and(ending.clone()).map(|()| values)));
+            inbox.iter().for_each(|(values, reply)| {
+                _ = reply.send(gone(&ends).and(ending.clone()).map(|()| values))
+            });
         };
-        let thread = Some(std::thread::Builder::new().name("logitron-cluster".into()).spawn(run)?);
-        Ok(Self { worker, workers: addresses.len(), requests, thread, rounds, bytes })
+        let thread = Some(
+            std::thread::Builder::new()
+                .name("logitron-cluster".into())
+                .spawn(run)?,
+        );
+        Ok(Self {
+            worker,
+            workers: addresses.len(),
+            requests,
+            thread,
+            rounds,
+            bytes,
+        })
     }
 
     /// The rounds of communication so far. Each is one sum.
@@ -134,16 +173,25 @@ impl Cluster {
 /// Answers requests until they end or another worker has gone. Returning tells the others that this one has.
 fn serve(allocator: Allocator, ends: &Ends, requests: &Receiver<Request>) -> Result<()> {
     let started = Instant::now();
-    let mut worker = Worker::new(Config::default().progress_mode(ProgressMode::Eager), allocator, Some(started));
+    let mut worker = Worker::new(
+        Config::default().progress_mode(ProgressMode::Eager),
+        allocator,
+        Some(started),
+    );
     // The engine tells all workers of this input's progress, which is a sign of life each second.
-    let (mut clock, mut sums) = (worker.dataflow(|scope| scope.new_input::<Vec<()>>().0), Sums::new(&mut worker));
+    let (mut clock, mut sums) = (
+        worker.dataflow(|scope| scope.new_input::<Vec<()>>().0),
+        Sums::new(&mut worker),
+    );
     let mut gone = || {
         clock.advance_to(started.elapsed().as_secs());
         gone(ends)
     };
     loop {
         match requests.recv_timeout(GLANCE) {
-            Ok((mut values, reply)) => sums.sum(&mut values, &mut gone).map(|()| _ = reply.send(Ok(values)))?,
+            Ok((mut values, reply)) => sums
+                .sum(&mut values, &mut gone)
+                .map(|()| _ = reply.send(Ok(values)))?,
             Err(RecvTimeoutError::Disconnected) => return Ok(()),
             Err(RecvTimeoutError::Timeout) => gone()?.pop().map(left).map_or(Ok(()), Err)?,
         }
@@ -165,10 +213,15 @@ impl AllReduce for Cluster {
         self.bytes.fetch_add(size_of_val(values) as u64, Relaxed);
         let ask = || {
             let (reply, answer) = channel();
-            self.requests.send((values.to_vec(), reply)).ok().and_then(|()| answer.recv().ok())
+            self.requests
+                .send((values.to_vec(), reply))
+                .ok()
+                .and_then(|()| answer.recv().ok())
         };
         // The sum that meets a failure gets no answer. Every later one is told the cause.
-        let sum = ask().or_else(ask).ok_or_else(|| fail!(Io, "the cluster's thread has ended"))?;
+        let sum = ask()
+            .or_else(ask)
+            .ok_or_else(|| fail!(Io, "the cluster's thread has ended"))?;
         sum.map(|sum| values.copy_from_slice(&sum))
     }
 }

@@ -36,7 +36,11 @@ impl<'a> Engine<'a> {
     /// If the communicator lies between two groups, or MPI has granted only `Single` threading, as `mpi::initialize`
     /// asks it to.
     pub fn mpi(ranks: &'a impl Communicator) -> Result<Self> {
-        ensure!(!ranks.test_inter(), Unsupported, "this communicator lies between two groups: merge them first");
+        ensure!(
+            !ranks.test_inter(),
+            Unsupported,
+            "this communicator lies between two groups: merge them first"
+        );
         ensure!(
             mpi::environment::threading_support() >= Threading::Funneled,
             Unsupported,
@@ -44,7 +48,11 @@ impl<'a> Engine<'a> {
              `initialize_with_threading(Threading::Funneled)`. If that is not granted, your MPI was built without threads"
         );
         let ranks = watched(ranks);
-        Ok(Self::new(ranks.rank() as usize, ranks.size() as usize, Box::new(|values| sum(ranks, values))))
+        Ok(Self::new(
+            ranks.rank() as usize,
+            ranks.size() as usize,
+            Box::new(|values| sum(ranks, values)),
+        ))
     }
 }
 

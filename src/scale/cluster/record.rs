@@ -30,7 +30,13 @@ pub(super) struct Records {
 impl Records {
     pub fn new(socket: TcpStream, keys: SessionKeys) -> Self {
         let socket = BufReader::with_capacity(LONGEST_RECORD, socket);
-        Self { socket, keys, sent: 0, received: 0, verified: io::Cursor::default() }
+        Self {
+            socket,
+            keys,
+            sent: 0,
+            received: 0,
+            verified: io::Cursor::default(),
+        }
     }
 
     pub fn socket(&self) -> &TcpStream {
@@ -63,7 +69,10 @@ impl Records {
 
 fn mac(key: &[u8; KEY_LEN], sequence_number: u64, bytes: &[u8]) -> Hash {
     // The bytes come first, because BLAKE3 is fastest on whole chunks.
-    Hasher::new_keyed(key).update(bytes).update(&sequence_number.to_le_bytes()).finalize()
+    Hasher::new_keyed(key)
+        .update(bytes)
+        .update(&sequence_number.to_le_bytes())
+        .finalize()
 }
 
 /// A record that was altered is an error of kind `InvalidData`.
@@ -82,7 +91,9 @@ impl Write for Records {
         let length = (bytes.len() as u32).to_le_bytes();
         let mac = mac(&self.keys.sending, self.sent, bytes);
         self.sent += 1;
-        self.socket.get_mut().write_all(&[&length, bytes, mac.as_bytes()].concat())?;
+        self.socket
+            .get_mut()
+            .write_all(&[&length, bytes, mac.as_bytes()].concat())?;
         Ok(bytes.len())
     }
 

@@ -21,13 +21,22 @@ pub(super) fn check_all_present(ranks: &SimpleCommunicator, length: usize) -> Re
     let mut maxima = [NONE; 3];
     // A farewell cannot block, and MPI matches no blocking collective with one that does not.
     mpi::request::scope(|scope| {
-        ranks.immediate_all_reduce_into(scope, &own, &mut maxima, SystemOperation::max()).wait_without_status();
+        ranks
+            .immediate_all_reduce_into(scope, &own, &mut maxima, SystemOperation::max())
+            .wait_without_status();
     });
     let [_, _, leaver] = maxima;
     if leaver != NONE {
-        return Err(fail!(Io, "rank {leaver} left before the fit was over: see its error, and fit on every rank"));
+        return Err(fail!(
+            Io,
+            "rank {leaver} left before the fit was over: see its error, and fit on every rank"
+        ));
     }
-    if maxima == own { Ok(()) } else { Err(out_of_step()) }
+    if maxima == own {
+        Ok(())
+    } else {
+        Err(out_of_step())
+    }
 }
 
 /// The answer of a rank that is leaving. It does not block, because the rank may belong to several groups.
@@ -47,7 +56,15 @@ impl Farewell {
     pub fn new(ranks: &'static SimpleCommunicator) -> Self {
         // A request that outlives its call needs static buffers. They are small, and the process is ending.
         let [own, maxima] = Box::leak(Box::new([[NONE, NONE, i64::from(ranks.rank())]; 2]));
-        Self { ranks, request: ranks.immediate_all_reduce_into(StaticScope, &*own, maxima, SystemOperation::max()) }
+        Self {
+            ranks,
+            request: ranks.immediate_all_reduce_into(
+                StaticScope,
+                &*own,
+                maxima,
+                SystemOperation::max(),
+            ),
+        }
     }
 
     pub fn listen(self) -> Heard {

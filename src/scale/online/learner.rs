@@ -103,7 +103,10 @@ impl<T: Real, L: Label, F> Online<T, L, F> {
     /// # Errors
     /// As for [`learn_with`](Self::learn_with).
     pub fn learn_row(&mut self, row: &[T], label: &L) -> Result<()> {
-        self.learn(&crate::inputs::Features::row_major(row, row.len())?, std::slice::from_ref(label))
+        self.learn(
+            &crate::inputs::Features::row_major(row, row.len())?,
+            std::slice::from_ref(label),
+        )
     }
 
     /// Learns from rows and their labels, in order.
@@ -124,10 +127,19 @@ impl<T: Real, L: Label, F> Online<T, L, F> {
         let batch = data.as_part();
         let (classes, data) = batch.encode()?;
         // Encoded weights are rounded to the batch's own mean, which would make the result depend on the cuts.
-        let mut weights = batch.row_weights()?.unwrap_or_else(|| vec![1.0; data.rows()]);
+        let mut weights = batch
+            .row_weights()?
+            .unwrap_or_else(|| vec![1.0; data.rows()]);
         weights.retain(|&weight| weight > 0.0);
-        let mut places: Vec<Option<usize>> = classes.iter().map(|class| self.classes.get(class).copied()).collect();
-        self.check(&data, &weights, self.classes.len() + places.iter().filter(|place| place.is_none()).count())?;
+        let mut places: Vec<Option<usize>> = classes
+            .iter()
+            .map(|class| self.classes.get(class).copied())
+            .collect();
+        self.check(
+            &data,
+            &weights,
+            self.classes.len() + places.iter().filter(|place| place.is_none()).count(),
+        )?;
         if let Some(event) = &batch.event {
             ensure!(
                 self.event.as_ref().is_none_or(|earlier| earlier == event),
@@ -137,19 +149,36 @@ impl<T: Real, L: Label, F> Online<T, L, F> {
             self.event = Some(event.clone());
         }
         if data.rows() > 0 {
-            (self.state.features, self.names) = (data.design.features(), self.names.take().or(data.names.features));
+            (self.state.features, self.names) = (
+                data.design.features(),
+                self.names.take().or(data.names.features),
+            );
         }
 
         let (mut stored, mut scratch) = (Vec::new(), Scratch::default());
         for (row, weight) in weights.into_iter().enumerate() {
-            let mut place = |class: usize| *places[class].get_or_insert_with(|| self.admit(&classes[class]));
+            let mut place =
+                |class: usize| *places[class].get_or_insert_with(|| self.admit(&classes[class]));
             let target = match &data.targets {
                 Targets::Classes(labels) => place(usize::from(labels[row])) as f64,
-                Targets::Soft(targets) => place(0) as f64 * (1.0 - targets[row]) + place(1) as f64 * targets[row],
+                Targets::Soft(targets) => {
+                    place(0) as f64 * (1.0 - targets[row]) + place(1) as f64 * targets[row]
+                }
             };
             stored.clear();
-            data.design.for_each(row, |feature, x| stored.extend((x != 0.0).then_some((feature, x))));
-            self.state.learn(self.task, &self.rule, Row { entries: &stored, target, weight }, &mut scratch);
+            data.design.for_each(row, |feature, x| {
+                stored.extend((x != 0.0).then_some((feature, x)))
+            });
+            self.state.learn(
+                self.task,
+                &self.rule,
+                Row {
+                    entries: &stored,
+                    target,
+                    weight,
+                },
+                &mut scratch,
+            );
         }
         if data.names.class_factors.is_some() || !self.class_factors.is_empty() {
             self.class_factors.resize(self.classes.len(), 1.0);
@@ -178,14 +207,23 @@ impl<T: Real, L: Label, F> Online<T, L, F> {
             return Err(wrong_width(features, self.state.features));
         }
         if let Some((known, given)) = self.names.as_ref().zip(data.names.features.as_ref())
-            && let Some(column) = known.iter().zip(given.iter()).position(|(known, given)| known != given)
+            && let Some(column) = known
+                .iter()
+                .zip(given.iter())
+                .position(|(known, given)| known != given)
         {
             let (known, given) = (&known[column], &given[column]);
-            let error =
-                fail!(Shape, "column {column} is `{given}`, but was `{known}`: keep the columns in their order");
+            let error = fail!(
+                Shape,
+                "column {column} is `{given}`, but was `{known}`: keep the columns in their order"
+            );
             return Err(error.at(None, Some(column)));
         }
-        ensure!(data.offsets.is_none(), Unsupported, "an online learner takes no offsets: use a batch fit");
+        ensure!(
+            data.offsets.is_none(),
+            Unsupported,
+            "an online learner takes no offsets: use a batch fit"
+        );
         ensure!(
             self.task == Task::Logistic || matches!(data.targets, Targets::Classes(_)),
             Unsupported,
@@ -196,19 +234,25 @@ impl<T: Real, L: Label, F> Online<T, L, F> {
             Classes,
             "this batch brings the classes to {classes}, but this learner takes two: use `Online::softmax`"
         );
-        let outputs = if self.task == Task::Softmax { classes } else { 1 };
+        let outputs = if self.task == Task::Softmax {
+            classes
+        } else {
+            1
+        };
         ensure!(
             classes <= limits::CLASSES && outputs.saturating_mul(features) <= limits::COEFFICIENTS,
             TooLarge,
             "{classes} classes with {features} features are past the limits: merge classes or drop features"
         );
         // Two numbers for each column of each new score, and of the scaler.
-        let new = outputs.saturating_sub(self.state.outputs.len()) + usize::from(self.state.rows == 0);
+        let new =
+            outputs.saturating_sub(self.state.outputs.len()) + usize::from(self.state.rows == 0);
         check_memory(2 * new * features, "the learner")?;
         for (row, &weight) in weights.iter().enumerate() {
             let (mut found, stored) = (None, data.design.stored_row(row));
-            data.design
-                .for_each(row, |column, x| found = found.or((x.is_nan() || x.abs() > LARGEST).then_some((column, x))));
+            data.design.for_each(row, |column, x| {
+                found = found.or((x.is_nan() || x.abs() > LARGEST).then_some((column, x)))
+            });
             if let Some((column, x)) = found {
                 let error = fail!(
                     InvalidValue,
@@ -234,7 +278,13 @@ impl<T: Real, L: Label, F> Online<T, L, F> {
     /// # Errors
     /// Until two classes and any named event have appeared, or if a coefficient is too large for the scalar type.
     pub fn model(&self) -> Result<Model<L, Linear<T, F>>> {
-        let RuleState { features, rows, weight, loss, .. } = self.state;
+        let RuleState {
+            features,
+            rows,
+            weight,
+            loss,
+            ..
+        } = self.state;
         ensure!(
             self.classes.len() >= 2,
             Classes,
@@ -242,7 +292,8 @@ impl<T: Real, L: Label, F> Online<T, L, F> {
             self.classes.len()
         );
         let classes = Vec::from_iter(self.classes.keys().cloned());
-        let event = settle_event(&classes, self.event.as_ref()).map_err(|error| error.within("`event`"))?;
+        let event =
+            settle_event(&classes, self.event.as_ref()).map_err(|error| error.within("`event`"))?;
         let (outputs, mut places) = (self.state.outputs.len(), self.classes.values().copied());
         let unscaled = |output: usize| self.state.unscaled(&self.rule, output);
         let scores: Vec<Vec<f64>> = if self.task == Task::Softmax {
@@ -251,29 +302,62 @@ impl<T: Real, L: Label, F> Online<T, L, F> {
             scores.iter_mut().for_each(|w| w[features] -= mean);
             scores
         } else {
-            let sign = if places.nth(event.unwrap_or(1)) == Some(1) { 1.0 } else { -1.0 };
+            let sign = if places.nth(event.unwrap_or(1)) == Some(1) {
+                1.0
+            } else {
+                -1.0
+            };
             vec![unscaled(0).iter().map(|w| sign * w).collect()]
         };
         // Adding 0 takes the sign off a zero.
-        let w = (0..=features).flat_map(|column| scores.iter().map(move |w| w[column] + 0.0)).collect();
+        let w = (0..=features)
+            .flat_map(|column| scores.iter().map(move |w| w[column] + 0.0))
+            .collect();
         let mut report = Report::new(Termination::StepsSpent);
-        (report.last.iterations, report.last.passes, report.last.objective) = (rows as usize, 1.0, loss / weight);
-        if self.class_factors.iter().all(|&factor| factor > 0.0) && self.class_factors.len() == classes.len() {
-            let mut factors = Vec::from_iter(self.classes.values().map(|&place| self.class_factors[place]));
+        (
+            report.last.iterations,
+            report.last.passes,
+            report.last.objective,
+        ) = (rows as usize, 1.0, loss / weight);
+        if self.class_factors.iter().all(|&factor| factor > 0.0)
+            && self.class_factors.len() == classes.len()
+        {
+            let mut factors = Vec::from_iter(
+                self.classes
+                    .values()
+                    .map(|&place| self.class_factors[place]),
+            );
             if outputs == 1 && event == Some(0) {
                 factors.reverse();
             }
             report.class_factors = Some(factors.into());
         }
         let scorer = Linear::from_unknowns(w, features, outputs, report)?;
-        Ok(Model::new(classes, scorer, features, &Names { features: self.names.clone(), event, ..Names::default() }))
+        Ok(Model::new(
+            classes,
+            scorer,
+            features,
+            &Names {
+                features: self.names.clone(),
+                event,
+                ..Names::default()
+            },
+        ))
     }
 }
 
 impl<T, L: Clone, F> Clone for Online<T, L, F> {
     fn clone(&self) -> Self {
-        let (classes, names, event) = (self.classes.clone(), self.names.clone(), self.event.clone());
-        Self { classes, names, event, class_factors: self.class_factors.clone(), state: self.state.clone(), ..*self }
+        let (classes, names, event) =
+            (self.classes.clone(), self.names.clone(), self.event.clone());
+        Self {
+            classes,
+            names,
+            event,
+            class_factors: self.class_factors.clone(),
+            state: self.state.clone(),
+            ..*self
+        }
     }
 }
 

@@ -14,7 +14,11 @@ pub(crate) enum Task {
 impl Task {
     /// Replaces a row's scores by their slopes, and returns its loss.
     fn differentiate(self, scores: &mut [f64], target: f64) -> f64 {
-        let own = scores[if self == Self::Softmax { target as usize } else { 0 }];
+        let own = scores[if self == Self::Softmax {
+            target as usize
+        } else {
+            0
+        }];
         match self {
             Self::Softmax => {
                 let loss = softmax_row(scores) - own;
@@ -60,9 +64,20 @@ const MOST_STEPS: usize = 4000;
 
 impl RuleState {
     /// Steps on copies of the row: first on one, and then on as many at a time as hardly move its scores.
-    pub(super) fn learn(&mut self, task: Task, rule: &UpdateRule, row: Row<'_>, scratch: &mut Scratch) {
-        let Scratch { entries, scores, slopes } = scratch;
-        let (before, mut left, mut copies, mut first_loss) = (self.weight, row.weight, 1.0_f64, None);
+    pub(super) fn learn(
+        &mut self,
+        task: Task,
+        rule: &UpdateRule,
+        row: Row<'_>,
+        scratch: &mut Scratch,
+    ) {
+        let Scratch {
+            entries,
+            scores,
+            slopes,
+        } = scratch;
+        let (before, mut left, mut copies, mut first_loss) =
+            (self.weight, row.weight, 1.0_f64, None);
         for _ in 0..MOST_STEPS {
             copies = copies.min(left);
             entries.clear();
@@ -73,7 +88,11 @@ impl RuleState {
             scores.clone_from(slopes);
             let loss = task.differentiate(slopes, row.target);
             first_loss.get_or_insert(loss);
-            for (output, &slope) in slopes.iter().enumerate().filter(|(_, slope)| **slope != 0.0) {
+            for (output, &slope) in slopes
+                .iter()
+                .enumerate()
+                .filter(|(_, slope)| **slope != 0.0)
+            {
                 self.step(rule, output, entries, slope, copies);
             }
             self.weight += copies;
@@ -81,11 +100,23 @@ impl RuleState {
             if left <= 0.0 {
                 break;
             }
-            let moves = scores.iter().enumerate().map(|(output, old)| (self.score(rule, output, entries) - old).abs());
-            let shortfall = if task == Task::Perceptron { loss * scores[0].abs() } else { loss - SATURATED };
-            copies = (copies * (STRIDE.max(shortfall / 4.0) / moves.fold(0.0, f64::max)).min(2.0)).max(1.0);
+            let moves = scores
+                .iter()
+                .enumerate()
+                .map(|(output, old)| (self.score(rule, output, entries) - old).abs());
+            let shortfall = if task == Task::Perceptron {
+                loss * scores[0].abs()
+            } else {
+                loss - SATURATED
+            };
+            copies = (copies * (STRIDE.max(shortfall / 4.0) / moves.fold(0.0, f64::max)).min(2.0))
+                .max(1.0);
         }
-        let learnt = if left > 0.0 { self.weight - before } else { row.weight };
+        let learnt = if left > 0.0 {
+            self.weight - before
+        } else {
+            row.weight
+        };
         (self.rows, self.weight) = (self.rows + 1, before + learnt);
         self.loss += learnt * first_loss.unwrap_or(0.0);
     }

@@ -35,7 +35,12 @@ pub(crate) enum RuleKind {
 impl UpdateRule {
     /// `w ← w − rate·g`, in your own coordinates. It needs scaled columns.
     pub fn sgd(rate: f64) -> Self {
-        Self { method: RuleKind::Sgd, rate, l1: 0.0, l2: 0.0 }
+        Self {
+            method: RuleKind::Sgd,
+            rate,
+            l1: 0.0,
+            l2: 0.0,
+        }
     }
 
     /// AdaGrad (Duchi, Hazan and Singer 2011), `wⱼ ← wⱼ − rate·gⱼ/√Σgⱼ²`, on columns that are scaled as they stream by.
@@ -43,12 +48,18 @@ impl UpdateRule {
     /// Units do not matter, from `1e-90` to `1e50`. Nor does the origin of a column that is not zero in the first row:
     /// such a column is centred too, and is stepped on in every row.
     pub fn adaptive(rate: f64) -> Self {
-        Self { method: RuleKind::Adaptive, ..Self::sgd(rate) }
+        Self {
+            method: RuleKind::Adaptive,
+            ..Self::sgd(rate)
+        }
     }
 
     /// FTRL-Proximal (McMahan et al. 2013), at the rates `rate/(1 + √Σgⱼ²)`. It suits sparse features of size about 1.
     pub fn ftrl(rate: f64) -> Self {
-        Self { method: RuleKind::Ftrl, ..Self::sgd(rate) }
+        Self {
+            method: RuleKind::Ftrl,
+            ..Self::sgd(rate)
+        }
     }
 
     /// Sets FTRL's lasso penalty, which makes coefficients exactly zero. As in a batch fit, it is added to the mean loss.
@@ -62,8 +73,17 @@ impl UpdateRule {
     }
 
     pub(crate) fn validate(&self) -> Result<()> {
-        let Self { method, rate, l1, l2 } = *self;
-        ensure!((1e-50..=1e6).contains(&rate), InvalidSetting, "`rate` is {rate}: give a number from 1e-50 to 1e6");
+        let Self {
+            method,
+            rate,
+            l1,
+            l2,
+        } = *self;
+        ensure!(
+            (1e-50..=1e6).contains(&rate),
+            InvalidSetting,
+            "`rate` is {rate}: give a number from 1e-50 to 1e6"
+        );
         non_negative("l1", l1).and(non_negative("l2", l2))?;
         ensure!(
             method == RuleKind::Ftrl || l1 + l2 == 0.0,
@@ -96,17 +116,18 @@ impl RuleState {
     /// Rewrites a row's non-zeros as the entries that the rule steps on, with the intercept's last.
     pub fn prepare(&mut self, rule: &UpdateRule, entries: &mut Vec<(usize, f64)>, weight: f64) {
         if rule.method == RuleKind::Adaptive {
-            self.scaler.get_or_insert_with(|| Scaler::new(self.features, entries)).scale(
-                entries,
-                weight,
-                self.weight + weight,
-            );
+            self.scaler
+                .get_or_insert_with(|| Scaler::new(self.features, entries))
+                .scale(entries, weight, self.weight + weight);
         }
         entries.push((self.features, 1.0));
     }
 
     pub fn score(&self, rule: &UpdateRule, output: usize, entries: &[(usize, f64)]) -> f64 {
-        entries.iter().map(|&(column, x)| x * self.coefficient(rule, output, column)).sum()
+        entries
+            .iter()
+            .map(|&(column, x)| x * self.coefficient(rule, output, column))
+            .sum()
     }
 
     /// The coefficient of a prepared entry.
@@ -116,28 +137,45 @@ impl RuleState {
             return z;
         }
         // `z` sums the gradients of all rows, so the penalty has to count once for each too.
-        let rows = if column < self.features { self.weight } else { 0.0 };
-        (z.abs() - rule.l1 * rows).max(0.0).copysign(-z) / ((1.0 + squares.sqrt()) / rule.rate + rule.l2 * rows)
+        let rows = if column < self.features {
+            self.weight
+        } else {
+            0.0
+        };
+        (z.abs() - rule.l1 * rows).max(0.0).copysign(-z)
+            / ((1.0 + squares.sqrt()) / rule.rate + rule.l2 * rows)
     }
 
-    pub fn step(&mut self, rule: &UpdateRule, output: usize, entries: &[(usize, f64)], slope: f64, weight: f64) {
+    pub fn step(
+        &mut self,
+        rule: &UpdateRule,
+        output: usize,
+        entries: &[(usize, f64)],
+        slope: f64,
+        weight: f64,
+    ) {
         // k copies add k·g² to the squares, not (k·g)².
         let per_copy = 1.0 / weight.max(1.0);
         for &(column, x) in entries {
-            let (gradient, coefficient) = (weight * slope * x, self.coefficient(rule, output, column));
+            let (gradient, coefficient) =
+                (weight * slope * x, self.coefficient(rule, output, column));
             let [z, squares] = &mut self.outputs[output][column];
             let before = std::mem::replace(squares, *squares + gradient * gradient * per_copy);
             *z += match rule.method {
                 RuleKind::Sgd => -rule.rate * gradient,
                 RuleKind::Adaptive => -rule.rate * gradient / (*squares + f64::MIN_POSITIVE).sqrt(),
-                RuleKind::Ftrl => gradient - (squares.sqrt() - before.sqrt()) / rule.rate * coefficient,
+                RuleKind::Ftrl => {
+                    gradient - (squares.sqrt() - before.sqrt()) / rule.rate * coefficient
+                }
             };
         }
     }
 
     /// One output's coefficients in the user's units, and then its intercept.
     pub fn unscaled(&self, rule: &UpdateRule, output: usize) -> Vec<f64> {
-        let mut w: Vec<f64> = (0..=self.features).map(|column| self.coefficient(rule, output, column)).collect();
+        let mut w: Vec<f64> = (0..=self.features)
+            .map(|column| self.coefficient(rule, output, column))
+            .collect();
         self.scaler.iter().for_each(|scaler| scaler.unscale(&mut w));
         w
     }

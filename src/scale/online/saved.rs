@@ -89,21 +89,45 @@ struct WireScaler {
     means: Vec<(usize, f64)>,
 }
 
-const METHODS: [(RuleKind, &str); 3] =
-    [(RuleKind::Sgd, "sgd"), (RuleKind::Adaptive, "adaptive"), (RuleKind::Ftrl, "ftrl")];
-const TASKS: [(Task, &str); 3] =
-    [(Task::Logistic, "cross-entropy"), (Task::Softmax, "softmax"), (Task::Perceptron, "none")];
+const METHODS: [(RuleKind, &str); 3] = [
+    (RuleKind::Sgd, "sgd"),
+    (RuleKind::Adaptive, "adaptive"),
+    (RuleKind::Ftrl, "ftrl"),
+];
+const TASKS: [(Task, &str); 3] = [
+    (Task::Logistic, "cross-entropy"),
+    (Task::Softmax, "softmax"),
+    (Task::Perceptron, "none"),
+];
 
 fn named<V: Copy>(table: &[(V, &str)], name: &str, what: &str) -> Result<V> {
     let entry = table.iter().find(|entry| entry.1 == name);
-    entry.map(|entry| entry.0).ok_or_else(|| fail!(Format, "{name:?} is no {what} of an online learner"))
+    entry
+        .map(|entry| entry.0)
+        .ok_or_else(|| fail!(Format, "{name:?} is no {what} of an online learner"))
 }
 
 impl<T: Real, L: Serialize, F> Serialize for Online<T, L, F> {
     fn serialize<W: Serializer>(&self, out: W) -> Result<W::Ok, W::Error> {
-        let (UpdateRule { method, rate, l1, l2 }, state) = (self.rule, self.state.clone());
-        let name = METHODS.iter().filter(|entry| entry.0 == method).map(|entry| entry.1).collect();
-        let by_place: BTreeMap<usize, &L> = self.classes.iter().map(|(class, &place)| (place, class)).collect();
+        let (
+            UpdateRule {
+                method,
+                rate,
+                l1,
+                l2,
+            },
+            state,
+        ) = (self.rule, self.state.clone());
+        let name = METHODS
+            .iter()
+            .filter(|entry| entry.0 == method)
+            .map(|entry| entry.1)
+            .collect();
+        let by_place: BTreeMap<usize, &L> = self
+            .classes
+            .iter()
+            .map(|(class, &place)| (place, class))
+            .collect();
         let event = self.event.as_ref();
         let is_new = event.is_some() || !self.class_factors.is_empty();
         let wire = WireOnline {
@@ -120,7 +144,9 @@ impl<T: Real, L: Serialize, F> Serialize for Online<T, L, F> {
             weight_sum: state.weight,
             loss_sum: state.loss,
             outputs: state.outputs,
-            scaler: state.scaler.map(|Scaler { moments, means }| WireScaler { moments, means }),
+            scaler: state
+                .scaler
+                .map(|Scaler { moments, means }| WireScaler { moments, means }),
         };
         wire.serialize(out)
     }
@@ -136,19 +162,42 @@ impl<L: Ord> WireOnline<L> {
     fn open<T: Real, F>(self) -> Result<Online<T, L, F>> {
         check_scalar::<T>(&self.scalar)?;
         let (saved, asked) = (&self.loss, loss_name::<F>());
-        ensure!(saved == asked, Format, "it learns with the loss {saved:?}, not {asked:?}: load it with that marker");
-        let WireRule { ref name, rate, l1, l2 } = self.rule;
-        let rule = UpdateRule { method: named(&METHODS, name, "rule")?, rate, l1, l2 };
+        ensure!(
+            saved == asked,
+            Format,
+            "it learns with the loss {saved:?}, not {asked:?}: load it with that marker"
+        );
+        let WireRule {
+            ref name,
+            rate,
+            l1,
+            l2,
+        } = self.rule;
+        let rule = UpdateRule {
+            method: named(&METHODS, name, "rule")?,
+            rate,
+            l1,
+            l2,
+        };
         let (task, count, rows) = (named(&TASKS, saved, "loss")?, self.classes.len(), self.rows);
         rule.validate()?;
-        ensure!(self.is_shaped(task, rule.method), Format, "its classes, coefficients and statistics do not agree");
-        ensure!(self.is_in_range(), Format, "one of its numbers is out of range");
+        ensure!(
+            self.is_shaped(task, rule.method),
+            Format,
+            "its classes, coefficients and statistics do not agree"
+        );
+        ensure!(
+            self.is_in_range(),
+            Format,
+            "one of its numbers is out of range"
+        );
 
         let classes: BTreeMap<L, usize> = self.classes.into_iter().zip(0..).collect();
         ensure!(classes.len() == count, Format, "it lists a class twice");
         let class_factors = self.class_factors.or_default();
         ensure!(
-            [0, count].contains(&class_factors.len()) && class_factors.iter().all(|factor| factor.is_finite()),
+            [0, count].contains(&class_factors.len())
+                && class_factors.iter().all(|factor| factor.is_finite()),
             Format,
             "its `class_factors` are not one number for each class"
         );
@@ -158,7 +207,9 @@ impl<L: Ord> WireOnline<L> {
             weight: self.weight_sum,
             loss: self.loss_sum,
             outputs: self.outputs,
-            scaler: self.scaler.map(|WireScaler { moments, means }| Scaler { moments, means }),
+            scaler: self
+                .scaler
+                .map(|WireScaler { moments, means }| Scaler { moments, means }),
         };
         Ok(Online {
             task,
@@ -174,7 +225,11 @@ impl<L: Ord> WireOnline<L> {
 
     fn is_shaped(&self, task: Task, method: RuleKind) -> bool {
         let (classes, features, started) = (self.classes.len(), self.features, self.rows > 0);
-        let (most, outputs) = if task == Task::Softmax { (limits::CLASSES, classes) } else { (2, classes.min(1)) };
+        let (most, outputs) = if task == Task::Softmax {
+            (limits::CLASSES, classes)
+        } else {
+            (2, classes.min(1))
+        };
         let scaler_fits = |WireScaler { moments, means }: &WireScaler| {
             moments.len() == features
                 && means.is_sorted_by(|a, b| a.0 < b.0)
@@ -183,8 +238,14 @@ impl<L: Ord> WireOnline<L> {
         classes <= most
             && started == (classes > 0)
             && self.outputs.len() == outputs
-            && self.outputs.iter().all(|columns| columns.len().checked_sub(1) == Some(features))
-            && self.feature_names.as_ref().is_none_or(|names| started && names.len() == features)
+            && self
+                .outputs
+                .iter()
+                .all(|columns| columns.len().checked_sub(1) == Some(features))
+            && self
+                .feature_names
+                .as_ref()
+                .is_none_or(|names| started && names.len() == features)
             && self.scaler.is_some() == (started && method == RuleKind::Adaptive)
             && self.scaler.as_ref().is_none_or(scaler_fits)
     }
@@ -194,7 +255,9 @@ impl<L: Ord> WireOnline<L> {
         let is_sum = |sum: f64| (0.0..=1e290).contains(&sum);
         // Each sum bounds the other: by the largest value, and by Hölder's inequality.
         let agree = |&[squares, cubes]: &[f64; 2]| {
-            let most = 2.0 * (2.0 * self.rows as f64 + self.weight_sum).cbrt() * (cubes + 1e-290).cbrt().powi(2);
+            let most = 2.0
+                * (2.0 * self.rows as f64 + self.weight_sum).cbrt()
+                * (cubes + 1e-290).cbrt().powi(2);
             is_sum(squares) && is_sum(cubes) && (cubes / 1e51..=most).contains(&squares)
         };
         let scaler_fits = |WireScaler { moments, means }: &WireScaler| {
@@ -203,7 +266,11 @@ impl<L: Ord> WireOnline<L> {
         self.rows < 1 << 62
             && (is_sum(self.weight_sum) && is_sum(self.loss_sum.abs()))
             && (self.weight_sum > 0.0) == (self.rows > 0)
-            && self.outputs.iter().flatten().all(|&[z, squares]| z.abs() <= 1e150 && is_sum(squares))
+            && self
+                .outputs
+                .iter()
+                .flatten()
+                .all(|&[z, squares]| z.abs() <= 1e150 && is_sum(squares))
             && self.scaler.as_ref().is_none_or(scaler_fits)
     }
 }

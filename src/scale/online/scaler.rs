@@ -11,13 +11,20 @@ pub(crate) struct Scaler {
 impl Scaler {
     /// A column that lies far from zero is not zero in the first row, and centring no other keeps sparse rows sparse.
     pub fn new(features: usize, first_row: &[(usize, f64)]) -> Self {
-        Self { moments: vec![[0.0; 2]; features], means: first_row.to_vec() }
+        Self {
+            moments: vec![[0.0; 2]; features],
+            means: first_row.to_vec(),
+        }
     }
 
     /// The size of the deviations that matter. The standard deviation of a rare indicator is far below its one jump.
     fn spread(&self, feature: usize) -> f64 {
         let [squares, cubes] = self.moments[feature];
-        if cubes > 1e-290 { cubes / squares } else { f64::INFINITY }
+        if cubes > 1e-290 {
+            cubes / squares
+        } else {
+            f64::INFINITY
+        }
     }
 
     /// Counts a row's non-zeros, which are in order, and rewrites them as scaled deviations. `total` is the weight of
@@ -27,7 +34,10 @@ impl Scaler {
         let copies = weight.max(1.0);
         let (stored, mut next) = (entries.len(), 0);
         for (feature, mean) in &mut self.means {
-            next += entries[next..stored].iter().take_while(|entry| entry.0 < *feature).count();
+            next += entries[next..stored]
+                .iter()
+                .take_while(|entry| entry.0 < *feature)
+                .count();
             let place = if next < stored && entries[next].0 == *feature {
                 next
             } else {
@@ -40,7 +50,10 @@ impl Scaler {
         }
         for (feature, d) in entries {
             let [squares, cubes] = &mut self.moments[*feature];
-            (*squares, *cubes) = (*squares + copies * *d * *d, *cubes + copies * *d * *d * d.abs());
+            (*squares, *cubes) = (
+                *squares + copies * *d * *d,
+                *cubes + copies * *d * *d * d.abs(),
+            );
             *d /= self.spread(*feature);
         }
     }
@@ -49,6 +62,10 @@ impl Scaler {
     pub fn unscale(&self, w: &mut [f64]) {
         let features = self.moments.len();
         (0..features).for_each(|feature| w[feature] /= self.spread(feature));
-        w[features] -= self.means.iter().map(|&(feature, mean)| w[feature] * mean).sum::<f64>();
+        w[features] -= self
+            .means
+            .iter()
+            .map(|&(feature, mean)| w[feature] * mean)
+            .sum::<f64>();
     }
 }

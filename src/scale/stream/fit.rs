@@ -28,7 +28,8 @@ impl<F: Loss> LinearClassifier<F> {
     /// As for `fit`, or if a shard cannot be loaded. [`Sgd`](crate::Sgd) needs the rows in memory.
     pub fn fit_shards<S: Shards + ?Sized>(&self, shards: &S) -> Result<Fitted<S, F>> {
         let (classes, risk) = self.streamed(&self.loss, shards)?;
-        self.fit_risk(&self.settings, &risk).map(labelled(classes, &risk))
+        self.fit_risk(&self.settings, &risk)
+            .map(labelled(classes, &risk))
     }
 
     /// The same as [`path`](Self::path), for rows that need not fit in memory. Neighbouring penalties share each pass.
@@ -44,7 +45,11 @@ impl<F: Loss> LinearClassifier<F> {
     ///
     /// # Errors
     /// As for `path` and [`fit_shards`](Self::fit_shards).
-    pub fn path_shards<S: Shards + ?Sized>(&self, shards: &S, grid: &Grid) -> Result<Path<Fitted<S, F>>> {
+    pub fn path_shards<S: Shards + ?Sized>(
+        &self,
+        shards: &S,
+        grid: &Grid,
+    ) -> Result<Path<Fitted<S, F>>> {
         let (classes, risk) = self.streamed(&self.loss, shards)?;
         Ok(path(&self.settings, &risk, grid)?.map(labelled(classes, &risk)))
     }
@@ -86,14 +91,20 @@ impl<F: Loss> LinearClassifier<F> {
     /// # Errors
     /// As for [`fit_shards`](Self::fit_shards), or if the workers' settings differ or one is lost. A failure on any worker
     /// is returned by all, with that worker's cause. For this to cover opening the shards, pass their `Result`.
-    pub fn fit_across<S: Shards + ?Sized>(&self, shards: &S, workers: &dyn AllReduce) -> Result<Fitted<S, F>>
+    pub fn fit_across<S: Shards + ?Sized>(
+        &self,
+        shards: &S,
+        workers: &dyn AllReduce,
+    ) -> Result<Fitted<S, F>>
     where
         S::Label: Display + FromStr,
     {
         let workers = Workers::new(workers)?;
         let (classes, risk) = self.across(shards, &(), &workers)?;
         let scorer = self.fit_risk(&workers.synchronize(&self.settings), &risk);
-        workers.finish(scorer, Linear::unknowns).map(labelled(classes, &risk))
+        workers
+            .finish(scorer, Linear::unknowns)
+            .map(labelled(classes, &risk))
     }
 
     /// The same as [`path_shards`](Self::path_shards), on the shards of all workers. The example of [`AllReduce`] shows it in use.
@@ -112,7 +123,9 @@ impl<F: Loss> LinearClassifier<F> {
         let workers = Workers::new(workers)?;
         let (classes, risk) = self.across(shards, grid, &workers)?;
         let path = path(&workers.synchronize(&self.settings), &risk, grid);
-        Ok(workers.finish(path, last_unknowns)?.map(labelled(classes, &risk)))
+        Ok(workers
+            .finish(path, last_unknowns)?
+            .map(labelled(classes, &risk)))
     }
 
     /// The same as [`tune_shards`](Self::tune_shards), on the shards of all workers. The example of [`AllReduce`] shows it in use.
@@ -132,8 +145,16 @@ impl<F: Loss> LinearClassifier<F> {
     {
         let workers = Workers::new(workers)?;
         let (classes, risk) = self.across(shards, &(grid, folds, criterion), &workers)?;
-        let tuned = tune(&workers.synchronize(&self.settings), &risk, grid, folds, criterion);
-        Ok(workers.finish(tuned, |tuned| last_unknowns(tuned.path()))?.map(labelled(classes, &risk)))
+        let tuned = tune(
+            &workers.synchronize(&self.settings),
+            &risk,
+            grid,
+            folds,
+            criterion,
+        );
+        Ok(workers
+            .finish(tuned, |tuned| last_unknowns(tuned.path()))?
+            .map(labelled(classes, &risk)))
     }
 
     /// All workers have to make the same `request`.
@@ -143,9 +164,18 @@ impl<F: Loss> LinearClassifier<F> {
         request: &dyn Debug,
         workers: &'a Workers<'a>,
     ) -> Result<(Vec<S::Label>, Streamed<'a>)> {
-        let survey = survey_across(shards, &self.settings, &(LossProperties::of(&self.loss), request), workers)?;
+        let survey = survey_across(
+            shards,
+            &self.settings,
+            &(LossProperties::of(&self.loss), request),
+            workers,
+        )?;
         let risk = Streamed::new(shards, survey, &self.settings, &self.loss, Some(workers));
-        if risk.is_ok() { risk } else { workers.finish(risk, |_| Vec::new()) }
+        if risk.is_ok() {
+            risk
+        } else {
+            workers.finish(risk, |_| Vec::new())
+        }
     }
 
     fn streamed<'a, S: Shards + ?Sized>(
@@ -153,7 +183,13 @@ impl<F: Loss> LinearClassifier<F> {
         loss: &'a dyn Loss,
         shards: &'a S,
     ) -> Result<(Vec<S::Label>, Streamed<'a>)> {
-        Streamed::new(shards, Survey::new(shards, &self.settings)?, &self.settings, loss, None)
+        Streamed::new(
+            shards,
+            Survey::new(shards, &self.settings)?,
+            &self.settings,
+            loss,
+            None,
+        )
     }
 
     fn infer_streamed<'a, S: Shards + ?Sized, G>(
@@ -169,11 +205,21 @@ impl<F: Loss> LinearClassifier<F> {
 
 /// Makes a model of each scorer.
 fn labelled<L: Clone, S>(classes: Vec<L>, risk: &Streamed<'_>) -> impl Fn(S) -> Model<L, S> {
-    move |scorer| Model::new(classes.clone(), scorer, risk.outline.layout().features, &risk.outline.names)
+    move |scorer| {
+        Model::new(
+            classes.clone(),
+            scorer,
+            risk.outline.layout().features,
+            &risk.outline.names,
+        )
+    }
 }
 
 fn last_unknowns<T: Real, F>(path: &Path<Linear<T, F>>) -> Vec<f64> {
-    path.models().last().map(Linear::unknowns).unwrap_or_default()
+    path.models()
+        .last()
+        .map(Linear::unknowns)
+        .unwrap_or_default()
 }
 
 impl<F: Link> LinearClassifier<F> {
@@ -194,7 +240,10 @@ impl SoftmaxRegression {
     ///
     /// # Errors
     /// As for `infer` and [`fit_shards`](Self::fit_shards).
-    pub fn infer_shards<'a, S: Shards + ?Sized>(&self, shards: &'a S) -> Result<Inference<'a, S::Label>> {
+    pub fn infer_shards<'a, S: Shards + ?Sized>(
+        &self,
+        shards: &'a S,
+    ) -> Result<Inference<'a, S::Label>> {
         self.infer_streamed(&Softmax, shards)
     }
 }

@@ -57,18 +57,34 @@ pub(super) fn in_lanes<R: Send>(
 /// Each job's sum. They are all on the user's shards, which are then loaded once, or each on a source of its own.
 pub(super) fn run(jobs: &[Job<'_>], workers: Option<&Workers<'_>>) -> Result<Vec<Vec<f64>>> {
     let local = match jobs[0].source.is_own() {
-        true => parallel::try_map(jobs.len(), &|job| Ok(over_shards(&jobs[job..=job])?.remove(0))),
+        true => parallel::try_map(jobs.len(), &|job| {
+            Ok(over_shards(&jobs[job..=job])?.remove(0))
+        }),
         false => over_shards(jobs),
     };
-    let known = |job: usize| local.as_ref().ok().map(|sums| sums[job].len()).filter(|&length| length > 0);
-    let lengths = Vec::from_iter((0..jobs.len()).map(|job| known(job).unwrap_or_else(jobs[job].length)));
+    let known = |job: usize| {
+        local
+            .as_ref()
+            .ok()
+            .map(|sums| sums[job].len())
+            .filter(|&length| length > 0)
+    };
+    let lengths =
+        Vec::from_iter((0..jobs.len()).map(|job| known(job).unwrap_or_else(jobs[job].length)));
     let local = local.map(|mut sums| {
-        sums.iter_mut().zip(&lengths).for_each(|(sum, &length)| sum.resize(length, 0.0));
+        sums.iter_mut()
+            .zip(&lengths)
+            .for_each(|(sum, &length)| sum.resize(length, 0.0));
         sums
     });
     let Some(workers) = workers else { return local };
-    let mut all = workers.sum(local.map(|sums| sums.concat()), lengths.iter().sum())?.into_iter();
-    Ok(lengths.iter().map(|&length| all.by_ref().take(length).collect()).collect())
+    let mut all = workers
+        .sum(local.map(|sums| sums.concat()), lengths.iter().sum())?
+        .into_iter();
+    Ok(lengths
+        .iter()
+        .map(|&length| all.by_ref().take(length).collect())
+        .collect())
 }
 
 fn over_shards(jobs: &[Job<'_>]) -> Result<Vec<Vec<f64>>> {
@@ -77,8 +93,11 @@ fn over_shards(jobs: &[Job<'_>]) -> Result<Vec<Vec<f64>>> {
         let mut sums = vec![Vec::new(); jobs.len()];
         for index in indices.filter(|&index| sizes[index] > 0) {
             source.load(index, &mut |data| {
-                let terms = parallel::try_map(jobs.len(), &|job| (jobs[job].term)(index, data.clone()))?;
-                sums.iter_mut().zip(terms).for_each(|(sum, term)| add(sum, term));
+                let terms =
+                    parallel::try_map(jobs.len(), &|job| (jobs[job].term)(index, data.clone()))?;
+                sums.iter_mut()
+                    .zip(terms)
+                    .for_each(|(sum, term)| add(sum, term));
                 Ok(())
             })?;
         }
@@ -86,10 +105,18 @@ fn over_shards(jobs: &[Job<'_>]) -> Result<Vec<Vec<f64>>> {
     };
     // A thread that shared a shard's work would load another while it waits. So it does only if the stretches are too few.
     let are_enough = sizes.len().min(STRETCHES) >= 2 * parallel::threads();
-    let stretch = |indices| if are_enough { parallel::alone(|| stretch(indices)) } else { stretch(indices) };
+    let stretch = |indices| {
+        if are_enough {
+            parallel::alone(|| stretch(indices))
+        } else {
+            stretch(indices)
+        }
+    };
     parallel::reduce(0..sizes.len(), STRETCHES, &stretch, |left, right| {
         let mut left = left?;
-        left.iter_mut().zip(right?).for_each(|(sum, term)| add(sum, term));
+        left.iter_mut()
+            .zip(right?)
+            .for_each(|(sum, term)| add(sum, term));
         Ok(left)
     })
 }

@@ -19,9 +19,14 @@ const VECTORS_OF_LANES: usize = 100_000_000;
 pub(super) type Walked<R> = (Vec<R>, PathEnd);
 
 /// Walks some points for the fit of some number.
-type Walk<'w, R> = &'w (dyn Fn(usize, &Settings, &Streamed<'_>, &Points) -> Result<Walked<R>> + Sync);
+type Walk<'w, R> =
+    &'w (dyn Fn(usize, &Settings, &Streamed<'_>, &Points) -> Result<Walked<R>> + Sync);
 
-pub(super) fn path<T: Real, F>(settings: &Settings, risk: &Streamed<'_>, grid: &Grid) -> Result<Path<Linear<T, F>>> {
+pub(super) fn path<T: Real, F>(
+    settings: &Settings,
+    risk: &Streamed<'_>,
+    grid: &Grid,
+) -> Result<Path<Linear<T, F>>> {
     path_along(settings, risk, &grid.lay_out(settings, risk)?)
 }
 
@@ -31,8 +36,11 @@ pub(super) fn path_along<T: Real, F>(
     points: &Points,
 ) -> Result<Path<Linear<T, F>>> {
     check_size(risk, &points.penalties)?;
-    let walk: Walk<'_, _> =
-        &|_, settings, risk, points| walk(settings, risk, points, None, &|fitting, report| fitting.scorer(report));
+    let walk: Walk<'_, _> = &|_, settings, risk, points| {
+        walk(settings, risk, points, None, &|fitting, report| {
+            fitting.scorer(report)
+        })
+    };
     let (scorers, end) = walk_together(settings, risk, points, 1, walk)?.remove(0);
     Ok(Path::new(&points.penalties, scorers, end))
 }
@@ -45,18 +53,32 @@ pub(super) fn walk_together<R: Send>(
     fits: usize,
     walk: Walk<'_, R>,
 ) -> Result<Vec<Walked<R>>> {
-    let (stride, job) = (stride(settings, risk, points).min(MOST_LANES / fits).max(1), StopFlag::default());
+    let (stride, job) = (
+        stride(settings, risk, points).min(MOST_LANES / fits).max(1),
+        StopFlag::default(),
+    );
     if fits * stride == 1 {
         return Ok(vec![walk(0, &settings.in_job(&job), risk, points)?]);
     }
     let lanes = in_lanes(fits * stride, risk.workers, &|index, lane| {
         // Workers agree to stop in a round. A flag that one lane raised for another would be seen at different times.
-        let mut own = settings.in_job(&risk.workers.map_or_else(|| job.clone(), |_| StopFlag::default()));
+        let mut own = settings.in_job(
+            &risk
+                .workers
+                .map_or_else(|| job.clone(), |_| StopFlag::default()),
+        );
         own.checkpoint.take_if(|_| index > 0);
-        walk(index / stride, &own, &risk.in_lane(lane), &points.every(stride, index % stride))
+        walk(
+            index / stride,
+            &own,
+            &risk.in_lane(lane),
+            &points.every(stride, index % stride),
+        )
     })?;
     let mut lanes = lanes.into_iter();
-    Ok((0..fits).map(|_| interleave(lanes.by_ref().take(stride).collect())).collect())
+    Ok((0..fits)
+        .map(|_| interleave(lanes.by_ref().take(stride).collect()))
+        .collect())
 }
 
 /// How many of a fit's penalties may go side by side.
@@ -68,16 +90,24 @@ fn stride(settings: &Settings, risk: &dyn Risk, points: &Points) -> usize {
     if looks_ahead || !has_threads || points.may_end_early() || settings.memory_limit.is_some() {
         return 1;
     }
-    STRIDE.min(points.penalties.len()).min(VECTORS_OF_LANES / Room::vectors(risk.layout().unknowns()))
+    STRIDE
+        .min(points.penalties.len())
+        .min(VECTORS_OF_LANES / Room::vectors(risk.layout().unknowns()))
 }
 
 /// The lanes' results in the order of the grid, up to the first at which a lane has ended early.
 fn interleave<R>(lanes: Vec<Walked<R>>) -> Walked<R> {
-    let mut lanes = Vec::from_iter(lanes.into_iter().map(|(results, end)| (results.into_iter(), end)));
+    let mut lanes = Vec::from_iter(
+        lanes
+            .into_iter()
+            .map(|(results, end)| (results.into_iter(), end)),
+    );
     let mut all = Vec::new();
     loop {
         for (results, end) in &mut lanes {
-            let Some(result) = results.next() else { return (all, PathEnd::Complete) };
+            let Some(result) = results.next() else {
+                return (all, PathEnd::Complete);
+            };
             all.push(result);
             if results.len() == 0 && *end != PathEnd::Complete {
                 return (all, *end);

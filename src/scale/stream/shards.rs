@@ -44,7 +44,10 @@ pub trait Shards: Sync {
     ///
     /// # Errors
     /// The one that `visit` returns, or your own.
-    #[expect(clippy::type_complexity, reason = "an implementor has to write this type out")]
+    #[expect(
+        clippy::type_complexity,
+        reason = "an implementor has to write this type out"
+    )]
     fn load(
         &self,
         index: usize,
@@ -93,9 +96,21 @@ pub(super) fn with_shard<S: Shards + ?Sized, R>(
             Ok(())
         })
     };
-    let loaded = if shards.is_reentrant() { load() } else { parallel::alone(load) };
-    let place = |error: Error| if shards.count() > 1 { error.within(format_args!("shard {index}")) } else { error };
-    loaded.and_then(|()| result.unwrap_or_else(|| Err(misuse()))).map_err(place)
+    let loaded = if shards.is_reentrant() {
+        load()
+    } else {
+        parallel::alone(load)
+    };
+    let place = |error: Error| {
+        if shards.count() > 1 {
+            error.within(format_args!("shard {index}"))
+        } else {
+            error
+        }
+    };
+    loaded
+        .and_then(|()| result.unwrap_or_else(|| Err(misuse())))
+        .map_err(place)
 }
 
 impl<T: Real, L: Label + Send + Sync> Shards for [Dataset<'_, T, L>] {
@@ -106,7 +121,11 @@ impl<T: Real, L: Label + Send + Sync> Shards for [Dataset<'_, T, L>] {
         self.len()
     }
 
-    fn load(&self, index: usize, visit: &mut dyn FnMut(&Dataset<'_, T, L>) -> Result<()>) -> Result<()> {
+    fn load(
+        &self,
+        index: usize,
+        visit: &mut dyn FnMut(&Dataset<'_, T, L>) -> Result<()>,
+    ) -> Result<()> {
         visit(self.get(index).ok_or_else(|| no_such_shard(index))?)
     }
 
@@ -125,7 +144,11 @@ impl<S: Shards> Shards for Result<S> {
         self.as_ref().map_or(1, S::count)
     }
 
-    fn load(&self, index: usize, visit: &mut dyn FnMut(&Dataset<'_, S::Scalar, S::Label>) -> Result<()>) -> Result<()> {
+    fn load(
+        &self,
+        index: usize,
+        visit: &mut dyn FnMut(&Dataset<'_, S::Scalar, S::Label>) -> Result<()>,
+    ) -> Result<()> {
         self.as_ref().map_err(Error::clone)?.load(index, visit)
     }
 
@@ -180,5 +203,8 @@ pub(super) fn check_unchanged(unchanged: bool) -> Result<()> {
 }
 
 pub(super) fn changed() -> Error {
-    fail!(Shape, "its rows have changed since the fit began: shards must stay the same")
+    fail!(
+        Shape,
+        "its rows have changed since the fit began: shards must stay the same"
+    )
 }

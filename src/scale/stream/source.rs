@@ -31,8 +31,17 @@ pub(super) struct Skimmed<'a> {
 impl<'a> Skimmed<'a> {
     /// The middle one of each `stride`.
     pub fn new(source: &'a dyn Source, stride: usize) -> Self {
-        let size = |(index, &size): (usize, &usize)| if index % stride == stride / 2 { size } else { 0 };
-        Self { source, sizes: source.sizes().iter().enumerate().map(size).collect() }
+        let size = |(index, &size): (usize, &usize)| {
+            if index % stride == stride / 2 {
+                size
+            } else {
+                0
+            }
+        };
+        Self {
+            source,
+            sizes: source.sizes().iter().enumerate().map(size).collect(),
+        }
     }
 }
 
@@ -62,18 +71,32 @@ pub(super) struct Aligned<'a, S: Shards + ?Sized> {
 }
 
 impl<S: Shards + ?Sized> Aligned<'_, S> {
-    fn align<'d>(&self, index: usize, data: &Dataset<'d, S::Scalar, S::Label>) -> Result<Observations<'d>> {
+    fn align<'d>(
+        &self,
+        index: usize,
+        data: &Dataset<'d, S::Scalar, S::Label>,
+    ) -> Result<Observations<'d>> {
         let (classes, mut data) = data.as_part().encode()?;
         let places = classes
             .iter()
-            .map(|class| self.classes.binary_search(class).map(|place| place as u16).map_err(|_| changed()))
+            .map(|class| {
+                self.classes
+                    .binary_search(class)
+                    .map(|place| place as u16)
+                    .map_err(|_| changed())
+            })
             .collect::<Result<Vec<_>>>()?;
-        let is_unchanged = data.rows() == self.sizes[index] && data.offsets_per_row() == self.offsets;
-        data.design = data.design.widened(self.layout.features).filter(|_| is_unchanged).ok_or_else(changed)?;
+        let is_unchanged =
+            data.rows() == self.sizes[index] && data.offsets_per_row() == self.offsets;
+        data.design = data
+            .design
+            .widened(self.layout.features)
+            .filter(|_| is_unchanged)
+            .ok_or_else(changed)?;
         match &mut data.targets {
-            Targets::Classes(codes) if places.len() < self.classes.len() => {
-                Arc::make_mut(codes).iter_mut().for_each(|code| *code = places[usize::from(*code)])
-            }
+            Targets::Classes(codes) if places.len() < self.classes.len() => Arc::make_mut(codes)
+                .iter_mut()
+                .for_each(|code| *code = places[usize::from(*code)]),
             Targets::Classes(_) => {}
             Targets::Soft(_) => ensure!(
                 !self.layout.is_multinomial(),
@@ -84,7 +107,10 @@ impl<S: Shards + ?Sized> Aligned<'_, S> {
         if self.names.is_reversed {
             data.targets = data.targets.reversed();
         }
-        Ok(Observations { names: self.names.clone(), ..data })
+        Ok(Observations {
+            names: self.names.clone(),
+            ..data
+        })
     }
 }
 

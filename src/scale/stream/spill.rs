@@ -40,7 +40,8 @@ impl Spill {
                 classes: Tape::new()?,
             }),
         };
-        let (design, mut starts, mut indices, mut values) = (&data.design, vec![0], Vec::new(), Vec::new());
+        let (design, mut starts, mut indices, mut values) =
+            (&data.design, vec![0], Vec::new(), Vec::new());
         for row in 0..data.rows() {
             design.for_each(row, |column, value| {
                 indices.extend(design.is_sparse().then_some(column as u32));
@@ -54,13 +55,19 @@ impl Spill {
         };
         Ok(Spilled {
             features: design.features(),
-            starts: spill.starts.append(if design.is_sparse() { &starts } else { &[] })?,
+            starts: spill
+                .starts
+                .append(if design.is_sparse() { &starts } else { &[] })?,
             indices: spill.indices.append(&indices)?,
             values: spill.numbers.append(&values)?,
             classes: spill.classes.append(classes)?,
             soft: spill.numbers.append(soft)?,
-            weights: spill.numbers.append(data.weights.as_deref().map_or(&[], Vec::as_slice))?,
-            offsets: spill.numbers.append(data.offsets.as_deref().map_or(&[], Vec::as_slice))?,
+            weights: spill
+                .numbers
+                .append(data.weights.as_deref().map_or(&[], Vec::as_slice))?,
+            offsets: spill
+                .numbers
+                .append(data.offsets.as_deref().map_or(&[], Vec::as_slice))?,
             weight_unit: data.weight_unit,
             names: data.names.clone(),
         })
@@ -68,21 +75,46 @@ impl Spill {
 
     pub fn read(&self, at: &Spilled) -> Result<Observations<'static>> {
         let list = |range: &Range<usize>| {
-            (!range.is_empty()).then(|| self.numbers.read(range.clone()).map(Arc::new)).transpose()
+            (!range.is_empty())
+                .then(|| self.numbers.read(range.clone()).map(Arc::new))
+                .transpose()
         };
         let values = self.numbers.read(at.values.clone())?;
         let design = if at.starts.is_empty() {
-            Design::dense(Dense::owned(values, at.classes.len() + at.soft.len(), at.features))
+            Design::dense(Dense::owned(
+                values,
+                at.classes.len() + at.soft.len(),
+                at.features,
+            ))
         } else {
-            let (starts, indices) = (self.starts.read(at.starts.clone())?, self.indices.read(at.indices.clone())?);
+            let (starts, indices) = (
+                self.starts.read(at.starts.clone())?,
+                self.indices.read(at.indices.clone())?,
+            );
             Design::sparse(
-                Pattern::new(starts.into(), indices.into(), at.features, ["row", "column"])?.0,
+                Pattern::new(
+                    starts.into(),
+                    indices.into(),
+                    at.features,
+                    ["row", "column"],
+                )?
+                .0,
                 values.into(),
             )
         };
         let classes = Targets::Classes(self.classes.read(at.classes.clone())?.into());
-        let (targets, weights, offsets) =
-            (list(&at.soft)?.map_or(classes, Targets::Soft), list(&at.weights)?, list(&at.offsets)?);
-        Ok(Observations { design, targets, weights, offsets, weight_unit: at.weight_unit, names: at.names.clone() })
+        let (targets, weights, offsets) = (
+            list(&at.soft)?.map_or(classes, Targets::Soft),
+            list(&at.weights)?,
+            list(&at.offsets)?,
+        );
+        Ok(Observations {
+            design,
+            targets,
+            weights,
+            offsets,
+            weight_unit: at.weight_unit,
+            names: at.names.clone(),
+        })
     }
 }

@@ -40,7 +40,8 @@ impl Filling {
         store.shards.resize_with(sizes.len(), || None);
         Self {
             store: Mutex::new(store),
-            bytes_to_a_row: room.for_held_columns() as f64 / sizes.iter().sum::<usize>().max(1) as f64,
+            bytes_to_a_row: room.for_held_columns() as f64
+                / sizes.iter().sum::<usize>().max(1) as f64,
             #[cfg(not(feature = "io"))]
             room,
         }
@@ -65,7 +66,9 @@ impl Filling {
     }
 
     pub fn finish(self) -> Store {
-        self.store.into_inner().unwrap_or_else(PoisonError::into_inner)
+        self.store
+            .into_inner()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -78,7 +81,10 @@ impl Source for Store {
         match &self.shards[index] {
             Some(Kept::InMemory(data)) => visit(data.clone()),
             #[cfg(feature = "io")]
-            Some(Kept::OnDisk(place)) => self.spill.iter().try_for_each(|spill| visit(spill.read(place)?)),
+            Some(Kept::OnDisk(place)) => self
+                .spill
+                .iter()
+                .try_for_each(|spill| visit(spill.read(place)?)),
             None => Ok(()),
         }
     }
@@ -97,11 +103,25 @@ mod tests {
     fn without_temporary_files_the_held_columns_keep_to_the_limit() {
         let (rows, columns, mut random) = (1000, 600, Random::new(1));
         let values = Vec::from_iter((0..rows * columns).map(|_| random.unit() - 0.5));
-        let labels = Vec::from_iter(values.chunks(columns).map(|row| row[..40].iter().sum::<f64>() > 0.0));
+        let labels = Vec::from_iter(
+            values
+                .chunks(columns)
+                .map(|row| row[..40].iter().sum::<f64>() > 0.0),
+        );
         let x = Features::row_major(&values, columns).unwrap();
-        let (data, learner) = (Dataset::new(&x, &labels).unwrap(), LogisticRegression::new().l1(0.02));
-        let error = learner.clone().memory_limit(300_000).fit_shards(&data).unwrap_err();
-        assert!(error.kind() == ErrorKind::TooLarge && error.to_string().contains("`io` feature"), "{error}");
+        let (data, learner) = (
+            Dataset::new(&x, &labels).unwrap(),
+            LogisticRegression::new().l1(0.02),
+        );
+        let error = learner
+            .clone()
+            .memory_limit(300_000)
+            .fit_shards(&data)
+            .unwrap_err();
+        assert!(
+            error.kind() == ErrorKind::TooLarge && error.to_string().contains("`io` feature"),
+            "{error}"
+        );
         assert!(learner.memory_limit(30_000_000).fit_shards(&data).is_ok());
     }
 }

@@ -43,12 +43,20 @@ impl<'a> Streamed<'a> {
         workers: Option<&'a Workers<'a>>,
     ) -> Result<(Vec<S::Label>, Self)> {
         survey.check_listed()?;
-        let columns =
-            survey.columns.ok_or_else(|| fail!(Shape, "there are no rows to fit, or every weight is zero"))?;
-        let (classes, (class_names, mut totals)): (Vec<_>, (Vec<_>, Vec<f64>)) =
-            survey.classes.into_iter().filter(|(_, (_, total))| *total != 0.0).unzip();
+        let columns = survey
+            .columns
+            .ok_or_else(|| fail!(Shape, "there are no rows to fit, or every weight is zero"))?;
+        let (classes, (class_names, mut totals)): (Vec<_>, (Vec<_>, Vec<f64>)) = survey
+            .classes
+            .into_iter()
+            .filter(|(_, (_, total))| *total != 0.0)
+            .unzip();
         let total: f64 = totals.iter().sum();
-        ensure!(total.is_normal(), InvalidValue, "the sum of the weights is out of range: rescale them");
+        ensure!(
+            total.is_normal(),
+            InvalidValue,
+            "the sum of the weights is out of range: rescale them"
+        );
         check_crowding(classes.len(), survey.rows, total)?;
         ensure!(
             classes.len() > 1,
@@ -69,9 +77,11 @@ impl<'a> Streamed<'a> {
                 features: columns.names,
                 classes: class_names.into(),
                 kinds: columns.kinds,
-                event: settle_event(&classes, survey.event.as_ref()).map_err(|error| error.within("`event`"))?,
+                event: settle_event(&classes, survey.event.as_ref())
+                    .map_err(|error| error.within("`event`"))?,
                 weights: survey.weights.kind,
-                class_factors: (!survey.listed.is_empty()).then(|| classes.iter().map(factor).collect()),
+                class_factors: (!survey.listed.is_empty())
+                    .then(|| classes.iter().map(factor).collect()),
                 has_offsets: columns.offsets > 0,
                 ..Names::default()
             },
@@ -85,7 +95,13 @@ impl<'a> Streamed<'a> {
         outline.check_offsets(columns.offsets)?;
         let row_length = survey.entries.div_ceil(survey.rows);
         let room = settings.room(&outline, survey.entries.saturating_mul(size_of::<f64>()), 0)?;
-        outline.shape = Shape { row_length, sparse: columns.sparse, in_memory: false, room, ..outline.shape };
+        outline.shape = Shape {
+            row_length,
+            sparse: columns.sparse,
+            in_memory: false,
+            room,
+            ..outline.shape
+        };
         outline.centre = survey.centre;
         let (names, layout) = (no_rows.names, outline.layout());
         let source = Arc::new(Aligned {
@@ -97,7 +113,16 @@ impl<'a> Streamed<'a> {
             offsets: columns.offsets,
         });
         let (weights, dropped_rows) = (survey.weights, survey.dropped_rows);
-        let all = Self { source, workers, lane: None, outline, choice: None, balance: None, weights, dropped_rows };
+        let all = Self {
+            source,
+            workers,
+            lane: None,
+            outline,
+            choice: None,
+            balance: None,
+            weights,
+            dropped_rows,
+        };
         let mut all = all.of_size(survey.rows, &totals, settings.balanced);
         if let Some(factors) = &all.balance {
             all.outline.names.record_factors(factors);
@@ -108,22 +133,43 @@ impl<'a> Streamed<'a> {
     /// With so many rows, whose classes have these `totals` of weight and may be `balanced` anew.
     fn of_size(mut self, rows: usize, totals: &[f64], balanced: bool) -> Self {
         let total: f64 = totals.iter().sum();
-        (self.outline.shape.rows, self.outline.scale, self.outline.observations) = (rows, 1.0 / rows as f64, total);
+        (
+            self.outline.shape.rows,
+            self.outline.scale,
+            self.outline.observations,
+        ) = (rows, 1.0 / rows as f64, total);
         if balanced {
-            self.balance = Some(totals.iter().map(|own| total / (own * totals.len() as f64)).collect());
+            self.balance = Some(
+                totals
+                    .iter()
+                    .map(|own| total / (own * totals.len() as f64))
+                    .collect(),
+            );
         }
         self
     }
 
     /// The same for one of several fits that run side by side.
     pub fn in_lane<'l>(&'l self, lane: &'l Lane<Sum>) -> Streamed<'l> {
-        Streamed { lane: Some(lane), outline: self.outline.separate(), ..self.clone() }
+        Streamed {
+            lane: Some(lane),
+            outline: self.outline.separate(),
+            ..self.clone()
+        }
     }
 
     /// The risk of some rows, which takes a pass. If they are to be `trained` on, their classes are balanced anew.
     pub fn of_rows(&self, choice: Choice<'a>, trained: bool) -> Result<Self> {
-        let all = if trained { self.unbalanced() } else { self.clone() };
-        let part = Self { choice: Some(choice), outline: self.outline.separate(), ..all };
+        let all = if trained {
+            self.unbalanced()
+        } else {
+            self.clone()
+        };
+        let part = Self {
+            choice: Some(choice),
+            outline: self.outline.separate(),
+            ..all
+        };
         let (rows, totals) = part.size()?;
         if let Some(class) = totals.iter().position(|&total| trained && total == 0.0) {
             return Err(self.outline.names.untrained(class));
@@ -134,7 +180,11 @@ impl<'a> Streamed<'a> {
     /// Counts the rows, and the weight of each class.
     fn size(&self) -> Result<(usize, Vec<f64>)> {
         let mut totals = self.sum(&|shard| {
-            let totals = shard.data.class_weights().into_iter().map(|total| total * shard.data.weight_unit);
+            let totals = shard
+                .data
+                .class_weights()
+                .into_iter()
+                .map(|total| total * shard.data.weight_unit);
             totals.chain([shard.rows() as f64]).collect()
         })?;
         Ok((totals.pop().unwrap_or(0.0) as usize, totals))
@@ -142,7 +192,10 @@ impl<'a> Streamed<'a> {
 
     /// With the weights and the soft targets as they were given.
     pub fn unbalanced(&self) -> Self {
-        Self { balance: None, ..self.clone() }
+        Self {
+            balance: None,
+            ..self.clone()
+        }
     }
 
     pub fn shard_count(&self) -> usize {
@@ -157,18 +210,26 @@ impl<'a> Streamed<'a> {
     ) -> Result<Vec<f64>> {
         // The passes so far steer the optimizer, so the rows that are read are summed too.
         let counted = |index: usize, data: Observations<'_>| {
-            let Some(shard) = self.shard(index, data) else { return Ok(Vec::new()) };
+            let Some(shard) = self.shard(index, data) else {
+                return Ok(Vec::new());
+            };
             let mut sum = term(index, &shard)?;
             shard.outline.check_failure()?;
             sum.push(shard.outline.rows_read.total());
             Ok(sum)
         };
-        let job = Job { source: &*self.source, term: &counted, length: &|| length() + 1 };
+        let job = Job {
+            source: &*self.source,
+            term: &counted,
+            length: &|| length() + 1,
+        };
         let mut sum = match self.lane {
             Some(lane) => lane.ask(job)?,
             None => pass::run(&[job], self.workers)?.remove(0),
         };
-        self.outline.rows_read.add(sum.pop().unwrap_or(0.0) as usize);
+        self.outline
+            .rows_read
+            .add(sum.pop().unwrap_or(0.0) as usize);
         Ok(sum)
     }
 
@@ -177,14 +238,30 @@ impl<'a> Streamed<'a> {
     where
         'a: 'd,
     {
-        let data = self.choice.map(|choose| data.select(&choose(index, &data))).unwrap_or(data);
+        let data = self
+            .choice
+            .map(|choose| data.select(&choose(index, &data)))
+            .unwrap_or(data);
         let rows = Some(data.rows()).filter(|&rows| rows > 0)?;
-        let mut data = self.balance.iter().fold(data, |data, factors| data.with_class_factors(factors));
+        let mut data = self
+            .balance
+            .iter()
+            .fold(data, |data, factors| data.with_class_factors(factors));
         let unit = self.outline.observations / self.outline.shape.rows as f64;
         if data.weight_unit != unit {
-            data.weights = Some(Arc::new((0..rows).map(|row| data.weight(row) * (data.weight_unit / unit)).collect()));
+            data.weights = Some(Arc::new(
+                (0..rows)
+                    .map(|row| data.weight(row) * (data.weight_unit / unit))
+                    .collect(),
+            ));
         }
-        Some(Shard::new(self.outline.with_own_count(), Observations { weight_unit: unit, ..data }))
+        Some(Shard::new(
+            self.outline.with_own_count(),
+            Observations {
+                weight_unit: unit,
+                ..data
+            },
+        ))
     }
 }
 
@@ -210,17 +287,25 @@ impl Risk for Streamed<'_> {
     fn skim(&self, stride: usize) -> Result<Option<Box<dyn Risk + '_>>> {
         /// The entries on a worker from which a pass takes far longer than the rounds that a fit to the sample adds.
         const LONG_PASS: usize = 20_000_000;
-        let (shape, workers) = (self.outline.shape, self.workers.map_or(1, |workers| workers.group.workers()));
+        let (shape, workers) = (
+            self.outline.shape,
+            self.workers.map_or(1, |workers| workers.group.workers()),
+        );
         if shape.rows.saturating_mul(shape.row_length + 1) / workers < LONG_PASS {
             return Ok(None);
         }
-        let part = Streamed { source: Arc::new(Skimmed::new(&*self.source, stride)), ..self.clone() };
+        let part = Streamed {
+            source: Arc::new(Skimmed::new(&*self.source, stride)),
+            ..self.clone()
+        };
         let (rows, totals) = part.size()?;
         Ok((!totals.contains(&0.0)).then(|| Box::new(part.of_size(rows, &totals, false)) as _))
     }
 
     fn on_columns(&self, columns: &[usize]) -> Result<Box<dyn Risk + '_>> {
-        let Shape { rows, room, layout, .. } = self.outline.shape;
+        let Shape {
+            rows, room, layout, ..
+        } = self.outline.shape;
         let store = Filling::new(self.source.sizes(), room);
         let copy = |index: usize, shard: &Shard<'_>| {
             let (data, _) = shard.narrowed_rows(columns);
@@ -231,6 +316,12 @@ impl Risk for Streamed<'_> {
         let row_length = (self.sum_indexed(&copy, &|| 1)?[0] as usize).div_ceil(rows);
         let mut outline = self.outline.narrowed(columns.len(), row_length);
         outline.names = outline.names.on_columns(columns, layout.features);
-        Ok(Box::new(Self { source: Arc::new(store.finish()), outline, choice: None, balance: None, ..self.clone() }))
+        Ok(Box::new(Self {
+            source: Arc::new(store.finish()),
+            outline,
+            choice: None,
+            balance: None,
+            ..self.clone()
+        }))
     }
 }

@@ -46,7 +46,10 @@ fn merge_weights(own: RowWeights, other: RowWeights) -> Result<RowWeights> {
     let has_fractions = [own.kind, other.kind].contains(&Some(Weights::Sampling));
     Ok(RowWeights {
         declared,
-        kind: declared.or(has_fractions.then_some(Weights::Sampling)).or(own.kind).or(other.kind),
+        kind: declared
+            .or(has_fractions.then_some(Weights::Sampling))
+            .or(own.kind)
+            .or(other.kind),
         total: own.total + other.total,
         heaviest: own.heaviest.max(other.heaviest),
     })
@@ -79,10 +82,23 @@ impl<L: Ord + Clone + Send> Survey<L> {
     }
 
     pub fn new<S: Shards<Label = L> + ?Sized>(shards: &S, settings: &Settings) -> Result<Self> {
-        let one = |index| with_shard(shards, index, |data| Self::of_shard(data, shards.convention(index)));
-        let part = |indices: Range<usize>| indices.map(one).try_fold(Self::empty(), |all, next| all.merge(next?));
-        let survey = parallel::reduce(0..shards.count(), 64, &part, |left, right| left?.merge(right?))?;
-        Ok(Self { centre: survey.find_centre(shards, settings)?, ..survey })
+        let one = |index| {
+            with_shard(shards, index, |data| {
+                Self::of_shard(data, shards.convention(index))
+            })
+        };
+        let part = |indices: Range<usize>| {
+            indices
+                .map(one)
+                .try_fold(Self::empty(), |all, next| all.merge(next?))
+        };
+        let survey = parallel::reduce(0..shards.count(), 64, &part, |left, right| {
+            left?.merge(right?)
+        })?;
+        Ok(Self {
+            centre: survey.find_centre(shards, settings)?,
+            ..survey
+        })
     }
 
     fn of_shard<T: Real>(shard: &Dataset<'_, T, L>, convention: Option<String>) -> Result<Self> {
@@ -90,10 +106,19 @@ impl<L: Ord + Clone + Send> Survey<L> {
         let (labels, data) = part.encode()?;
         data.require_finite()?;
         let (rows, design) = (data.rows(), &data.design);
-        let mut classes: BTreeMap<_, _> =
-            part.weighted_classes().map(|class| (class.clone(), (part.class_name(class), 0.0))).collect();
-        let totals = data.class_weights().into_iter().map(|total| total * data.weight_unit);
-        classes.extend(labels.into_iter().zip(data.names.classes.iter().cloned().zip(totals)));
+        let mut classes: BTreeMap<_, _> = part
+            .weighted_classes()
+            .map(|class| (class.clone(), (part.class_name(class), 0.0)))
+            .collect();
+        let totals = data
+            .class_weights()
+            .into_iter()
+            .map(|total| total * data.weight_unit);
+        classes.extend(
+            labels
+                .into_iter()
+                .zip(data.names.classes.iter().cloned().zip(totals)),
+        );
         let columns = (rows > 0).then(|| ShardColumns {
             width: design.features(),
             sparse: design.is_sparse(),
@@ -103,8 +128,14 @@ impl<L: Ord + Clone + Send> Survey<L> {
             kinds: data.names.kinds.clone(),
         });
         let listed = shard.weighted_classes();
-        let listed =
-            listed.map(|class| (class.clone(), (shard.class_name(class), shard.class_factor(class)))).collect();
+        let listed = listed
+            .map(|class| {
+                (
+                    class.clone(),
+                    (shard.class_name(class), shard.class_factor(class)),
+                )
+            })
+            .collect();
         Ok(Self {
             classes,
             rows,
@@ -138,26 +169,48 @@ impl<L: Ord + Clone + Send> Survey<L> {
         self.weights = merge_weights(self.weights, other.weights)?;
         self.dropped_rows += other.dropped_rows;
         self.sizes.extend(other.sizes);
-        Ok(Self { rows: self.rows + other.rows, entries: self.entries + other.entries, columns, ..self })
+        Ok(Self {
+            rows: self.rows + other.rows,
+            entries: self.entries + other.entries,
+            columns,
+            ..self
+        })
     }
 
     /// A shard may lack a class that it weighs, but the whole may not.
     pub fn check_listed(&self) -> Result<()> {
         for (class, (name, _)) in &self.listed {
             let found = self.classes.contains_key(class);
-            ensure!(found, InvalidSetting, "`class_weights` lists {name}, which no row has: check its spelling");
+            ensure!(
+                found,
+                InvalidSetting,
+                "`class_weights` lists {name}, which no row has: check its spelling"
+            );
         }
         Ok(())
     }
 
     /// The centre of rows spread over all local shards. Any one shard may be too small or too odd to stand for the rest.
-    fn find_centre<S: Shards + ?Sized>(&self, shards: &S, settings: &Settings) -> Result<Option<Arc<Vec<f64>>>> {
+    fn find_centre<S: Shards + ?Sized>(
+        &self,
+        shards: &S,
+        settings: &Settings,
+    ) -> Result<Option<Arc<Vec<f64>>>> {
         const PROBES: usize = 27;
-        let Some(columns) = self.columns.as_ref().filter(|columns| columns.width > 0 && settings.centres()) else {
+        let Some(columns) = self
+            .columns
+            .as_ref()
+            .filter(|columns| columns.width > 0 && settings.centres())
+        else {
             return Ok(None);
         };
         let rows: usize = self.sizes.iter().sum();
-        let (mut probes, mut first) = ((0..PROBES).map(|n| (2 * n + 1) * rows / (2 * PROBES)).peekable(), 0);
+        let (mut probes, mut first) = (
+            (0..PROBES)
+                .map(|n| (2 * n + 1) * rows / (2 * PROBES))
+                .peekable(),
+            0,
+        );
         let (mut starts, mut indices, mut values) = (vec![0_usize], Vec::new(), Vec::new());
         for (index, &size) in self.sizes.iter().enumerate() {
             if probes.peek().is_some_and(|&row| row < first + size) {
@@ -180,7 +233,9 @@ impl<L: Ord + Clone + Send> Survey<L> {
         if columns.sparse {
             return Ok(choose_centre(&probes.design));
         }
-        Ok(choose_centre(&Features::column_major(probes.to_matrix().as_slice(), PROBES)?.design))
+        Ok(choose_centre(
+            &Features::column_major(probes.to_matrix().as_slice(), PROBES)?.design,
+        ))
     }
 }
 
@@ -206,7 +261,16 @@ impl ShardColumns {
             "the shards' features have different names: give all the same columns, and read tables with one coding"
         );
         let (a, b) = (self.offsets, other.offsets);
-        ensure!(a == b, Shape, "one shard has {a} offsets to a row and another {b}: give offsets to all or to none");
-        Ok(Self { width, sparse, convention: self.convention.or_else(|| other.convention.clone()), ..self })
+        ensure!(
+            a == b,
+            Shape,
+            "one shard has {a} offsets to a row and another {b}: give offsets to all or to none"
+        );
+        Ok(Self {
+            width,
+            sparse,
+            convention: self.convention.or_else(|| other.convention.clone()),
+            ..self
+        })
     }
 }

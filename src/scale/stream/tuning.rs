@@ -12,7 +12,9 @@ use crate::learners::Settings;
 use crate::models::Linear;
 use crate::outcomes::{Result, StopFlag, ensure};
 use crate::solver::{Risk, Shard};
-use crate::tuning::{Criterion, Dealer, Folds, Grid, PathEnd, Points, Tuned, for_folds, until_settled, walk};
+use crate::tuning::{
+    Criterion, Dealer, Folds, Grid, PathEnd, Points, Tuned, for_folds, until_settled, walk,
+};
 
 /// The models of a fold that are kept, and then tested in one pass.
 const TESTED_TOGETHER: usize = 16;
@@ -30,8 +32,13 @@ pub(super) fn tune<T: Real, F>(
         "an AUC ranks all the tested rows, so it needs them in memory: use `Criterion::Loss` or `Criterion::ErrorRate`"
     );
     let (totals, earlier) = count_classes(&risk.unbalanced())?;
-    let dealer = folds.dealer(totals, risk.weights, &|term| risk.unbalanced().sum(&|shard| term(&shard.data)))?;
-    let settings = Settings { checkpoint: None, ..settings.clone() };
+    let dealer = folds.dealer(totals, risk.weights, &|term| {
+        risk.unbalanced().sum(&|shard| term(&shard.data))
+    })?;
+    let settings = Settings {
+        checkpoint: None,
+        ..settings.clone()
+    };
 
     let weights = vec![OnceLock::new(); dealer.folds];
     let walk_fold = |fold: usize, settings: &Settings, risk: &Streamed<'_>, points: &Points| {
@@ -39,13 +46,14 @@ pub(super) fn tune<T: Real, F>(
             let homes = dealer.homes(data, &earlier[index]);
             Vec::from_iter((0..homes.len()).filter(|&row| (homes[row] == fold) == is_test))
         };
-        let [trained, tested] =
-            [false, true].map(|is_test| move |index: usize, data: &Observations<'_>| rows(is_test, index, data));
+        let [trained, tested] = [false, true]
+            .map(|is_test| move |index: usize, data: &Observations<'_>| rows(is_test, index, data));
         let scored = risk.of_rows(&trained, true).and_then(|train| {
             let test = risk.of_rows(&tested, false)?;
             // As in memory, a fold counts by the weight that it tests before any balancing.
-            weights[fold]
-                .get_or_init(|| (risk.outline.observations - train.outline.observations).max(f64::MIN_POSITIVE));
+            weights[fold].get_or_init(|| {
+                (risk.outline.observations - train.outline.observations).max(f64::MIN_POSITIVE)
+            });
             score(settings, [&train, &test], points, criterion)
         });
         scored.map_err(|error| error.within(format_args!("fold {fold}")))
@@ -54,40 +62,70 @@ pub(super) fn tune<T: Real, F>(
         let path = path_along(&settings, risk, points)?;
         check_complete(path.end())?;
         let points = points.for_folds(path.models().len());
-        let walked = walk_together(&for_folds(&settings), risk, &points, dealer.folds, &walk_fold)?;
-        let by_fold =
-            walked.into_iter().map(|(values, end)| check_complete(end).map(|()| values)).collect::<Result<Vec<_>>>()?;
+        let walked = walk_together(
+            &for_folds(&settings),
+            risk,
+            &points,
+            dealer.folds,
+            &walk_fold,
+        )?;
+        let by_fold = walked
+            .into_iter()
+            .map(|(values, end)| check_complete(end).map(|()| values))
+            .collect::<Result<Vec<_>>>()?;
         let weights = Vec::from_iter(weights.iter().filter_map(OnceLock::get));
         let total: f64 = weights.iter().copied().sum();
-        Ok(Tuned::of_folds(path, &by_fold, &Vec::from_iter(weights.iter().map(|&weight| weight / total))))
+        Ok(Tuned::of_folds(
+            path,
+            &by_fold,
+            &Vec::from_iter(weights.iter().map(|&weight| weight / total)),
+        ))
     })
 }
 
 fn check_complete(end: PathEnd) -> Result<()> {
-    if end == PathEnd::Stopped { Err(StopFlag::error()) } else { Ok(()) }
+    if end == PathEnd::Stopped {
+        Err(StopFlag::error())
+    } else {
+        Ok(())
+    }
 }
 
 /// The rows of each class: in all, and before each of this worker's shards.
 fn count_classes(risk: &Streamed<'_>) -> Result<(Vec<usize>, Vec<Vec<usize>>)> {
-    let (worker, workers) = risk.workers.map_or((0, 1), |workers| (workers.group.worker(), workers.group.workers()));
-    let (classes, by_shard) = (risk.outline.names.classes.len(), vec![OnceLock::new(); risk.shard_count()]);
+    let (worker, workers) = risk.workers.map_or((0, 1), |workers| {
+        (workers.group.worker(), workers.group.workers())
+    });
+    let (classes, by_shard) = (
+        risk.outline.names.classes.len(),
+        vec![OnceLock::new(); risk.shard_count()],
+    );
     let count = |index: usize, shard: &Shard<'_>| {
         let own = by_shard[index].get_or_init(|| Dealer::count(&shard.data));
         let mut all = vec![0.0; workers * classes];
-        all[worker * classes..].iter_mut().zip(own).for_each(|(to, &count)| *to = count as f64);
+        all[worker * classes..]
+            .iter_mut()
+            .zip(own)
+            .for_each(|(to, &count)| *to = count as f64);
         Ok(all)
     };
     let by_worker = risk.sum_indexed(&count, &|| workers * classes)?;
     let before = |worker: usize| {
-        Vec::from_iter(
-            (0..classes)
-                .map(|class| by_worker[..worker * classes].iter().skip(class).step_by(classes).sum::<f64>() as usize),
-        )
+        Vec::from_iter((0..classes).map(|class| {
+            by_worker[..worker * classes]
+                .iter()
+                .skip(class)
+                .step_by(classes)
+                .sum::<f64>() as usize
+        }))
     };
     let mut so_far = before(worker);
     let earlier = |counts: OnceLock<Vec<usize>>| {
         let earlier = so_far.clone();
-        so_far.iter_mut().zip(counts.into_inner().unwrap_or_default()).for_each(|(sum, count)| *sum += count);
+        so_far
+            .iter_mut()
+            .zip(counts.into_inner().unwrap_or_default())
+            .for_each(|(sum, count)| *sum += count);
         earlier
     };
     Ok((before(workers), by_shard.into_iter().map(earlier).collect()))
@@ -102,7 +140,9 @@ fn score(
 ) -> Result<Walked<f64>> {
     let measure = |models: Vec<DVector<f64>>| {
         let of_model = |shard: &Shard<'_>, w: &DVector<f64>| {
-            criterion.measure(shard, &shard.scores(w.as_slice())).unwrap_or(f64::NAN)
+            criterion
+                .measure(shard, &shard.scores(w.as_slice()))
+                .unwrap_or(f64::NAN)
         };
         test.sum(&|shard| models.iter().map(|w| of_model(shard, w)).collect())
     };
@@ -110,7 +150,11 @@ fn score(
     let (values, end) = walk(settings, train, points, None, &|fitting, _| {
         let mut waiting = waiting.lock().unwrap_or_else(PoisonError::into_inner);
         waiting.push(fitting.w.clone());
-        if waiting.len() < TESTED_TOGETHER { Ok(Vec::new()) } else { measure(std::mem::take(&mut waiting)) }
+        if waiting.len() < TESTED_TOGETHER {
+            Ok(Vec::new())
+        } else {
+            measure(std::mem::take(&mut waiting))
+        }
     })?;
     let last = measure(waiting.into_inner().unwrap_or_else(PoisonError::into_inner))?;
     Ok(([values.concat(), last].concat(), end))

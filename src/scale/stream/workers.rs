@@ -75,7 +75,10 @@ pub(crate) fn digest(value: impl Hash) -> f64 {
 
 impl<'a> Workers<'a> {
     pub fn new(workers: &'a dyn AllReduce) -> Result<Self> {
-        check_worker(workers.worker(), workers.workers()).map(|()| Self { group: workers, signals: Arc::default() })
+        check_worker(workers.worker(), workers.workers()).map(|()| Self {
+            group: workers,
+            signals: Arc::default(),
+        })
     }
 
     /// The sum of all workers' `local`, padded with zeros; or the error of the first that has one.
@@ -104,16 +107,28 @@ impl<'a> Workers<'a> {
         let mut lengths = vec![0.0; self.group.workers()];
         lengths[worker] = own.len() as f64;
         self.group.sum(&mut lengths)?;
-        if lengths[worker] != own.len() as f64 || !lengths.iter().all(|length| (1.0..1e10).contains(length)) {
+        if lengths[worker] != own.len() as f64
+            || !lengths.iter().all(|length| (1.0..1e10).contains(length))
+        {
             return Err(out_of_step());
         }
-        let zeros = |lengths: &[f64]| std::iter::repeat_n(0.0, lengths.iter().sum::<f64>() as usize);
-        let mut all: Vec<f64> = zeros(&lengths[..worker]).chain(own).chain(zeros(&lengths[worker + 1..])).collect();
+        let zeros =
+            |lengths: &[f64]| std::iter::repeat_n(0.0, lengths.iter().sum::<f64>() as usize);
+        let mut all: Vec<f64> = zeros(&lengths[..worker])
+            .chain(own)
+            .chain(zeros(&lengths[worker + 1..]))
+            .collect();
         self.group.sum(&mut all)?;
         let mut all = all.into_iter();
         let read = |worker: usize| Message::unpack(all.by_ref().take(lengths[worker] as usize));
-        let named = |(worker, own): (usize, Result<_>)| own.map_err(|error| error.within(format!("worker {worker}")));
-        (0..lengths.len()).map(read).enumerate().map(named).collect()
+        let named = |(worker, own): (usize, Result<_>)| {
+            own.map_err(|error| error.within(format!("worker {worker}")))
+        };
+        (0..lengths.len())
+            .map(read)
+            .enumerate()
+            .map(named)
+            .collect()
     }
 
     /// The settings, with the callbacks made to act on all workers at once, from the next sum on.
@@ -121,9 +136,15 @@ impl<'a> Workers<'a> {
         let (mut shared, signals) = (settings.clone(), self.signals.clone());
         let observer = shared.stopping.observer.take();
         shared.stopping.observer = Some(Arc::new(move |progress| {
-            let wanted = observer.as_ref().is_some_and(|observer| observer(progress).is_break());
+            let wanted = observer
+                .as_ref()
+                .is_some_and(|observer| observer(progress).is_break());
             signals.stop_wanted.fetch_or(wanted, Relaxed);
-            if signals.stop_agreed.load(Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            if signals.stop_agreed.load(Relaxed) {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            }
         }));
         if let Some(save) = settings.checkpoint.clone() {
             let signals = self.signals.clone();
@@ -140,14 +161,28 @@ impl<'a> Workers<'a> {
     /// An optimizer's own settings cannot be compared beforehand. Where they differ, the sums are of no one point. A worker
     /// that has failed by itself sums too, so that the others find it out of step and do not wait.
     pub fn finish<R>(&self, outcome: Result<R>, shown: impl Fn(&R) -> Vec<f64>) -> Result<R> {
-        let own = digest(Vec::from_iter(outcome.iter().flat_map(shown).map(f64::to_bits)));
-        let all = if self.signals.has_failed.load(Relaxed) { Err(out_of_step()) } else { self.sum(Ok(vec![own]), 1) };
+        let own = digest(Vec::from_iter(
+            outcome.iter().flat_map(shown).map(f64::to_bits),
+        ));
+        let all = if self.signals.has_failed.load(Relaxed) {
+            Err(out_of_step())
+        } else {
+            self.sum(Ok(vec![own]), 1)
+        };
         let result = outcome?;
-        if all?[0] == own * self.group.workers() as f64 { Ok(result) } else { Err(out_of_step()) }
+        if all?[0] == own * self.group.workers() as f64 {
+            Ok(result)
+        } else {
+            Err(out_of_step())
+        }
     }
 }
 
 pub(crate) fn check_worker(worker: usize, workers: usize) -> Result<()> {
-    ensure!(worker < workers, InvalidSetting, "worker {worker} is not among the {workers} workers, which count from 0");
+    ensure!(
+        worker < workers,
+        InvalidSetting,
+        "worker {worker} is not among the {workers} workers, which count from 0"
+    );
     Ok(())
 }

@@ -39,13 +39,23 @@ fn start_from_sample(function: &Composite<'_>, risk: &dyn Risk, w: &DVector<f64>
     if share > LARGEST_SHARE || !is_cold(w.as_slice()) {
         return None;
     }
-    let sample = risk.sample(share, None).ok().filter(|sample| sample.shape().rows > 0)?;
+    let sample = risk
+        .sample(share, None)
+        .ok()
+        .filter(|sample| sample.shape().rows > 0)?;
     let on_sample = function.on_sample(&*sample);
     let mut here = on_sample.finite_point(w.clone()).ok()?;
     // Solving the sample more closely than it resembles the whole would be wasted.
     let (cold, tolerance) = (here.value, Some(0.5 / ROWS_TO_AN_UNKNOWN));
-    let stopping = Stopping { tolerance, max_iterations: Some(ITERATIONS), ..Stopping::default() };
+    let stopping = Stopping {
+        tolerance,
+        max_iterations: Some(ITERATIONS),
+        ..Stopping::default()
+    };
     let end = run_newton(&on_sample, &mut Monitor::new(stopping), &mut here, LOOSE);
     end.ok().filter(|&end| end == Termination::Converged)?;
-    function.finite_point(here.w).ok().filter(|start| start.value < cold)
+    function
+        .finite_point(here.w)
+        .ok()
+        .filter(|start| start.value < cold)
 }

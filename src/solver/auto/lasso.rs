@@ -63,15 +63,25 @@ pub(crate) fn run_proximal_newton(
     // For a user's objective, a pass costs about as much as a matrix.
     let keeping = shape.filter(|_| !monitor.counts_steps());
     let price = keeping.map_or(0.0, |shape| shape.newton_cost() / shape.pass_cost());
-    let (hessian, trail) =
-        kept.get_or_insert_with(|| (KeptHessian::new((0..w.len()).collect(), price), Trail::default()));
-    let wanted = Wanted { slopes: on_a_path && keeping.is_some_and(Trail::fits), dual: false };
+    let (hessian, trail) = kept.get_or_insert_with(|| {
+        (
+            KeptHessian::new((0..w.len()).collect(), price),
+            Trail::default(),
+        )
+    });
+    let wanted = Wanted {
+        slopes: on_a_path && keeping.is_some_and(Trail::fits),
+        dual: false,
+    };
     let mut here = match hessian.restart(function, trail, monitor.goal(function), wanted)? {
         Some(predicted) => predicted,
         None => Reached::unproved(function.start(w)?),
     };
     // No secant pairs make up for the sample here, so it is twice as large as for a smooth fit.
-    let share = shape.filter(|_| !on_a_path).and_then(Plan::choose).map_or(1.0, |plan| 2.0 * plan.share);
+    let share = shape
+        .filter(|_| !on_a_path)
+        .and_then(Plan::choose)
+        .map_or(1.0, |plan| 2.0 * plan.share);
     let end = take_steps(function, monitor, hessian, &mut here, share, wanted);
     trail.push(function, &here.point, here.slopes);
     *w = here.point.w;
@@ -90,23 +100,40 @@ fn take_steps(
     let mut last_gain = f64::INFINITY;
     loop {
         let Point { w, value, .. } = &here.point;
-        if here.excess.is_some_and(|excess| monitor.goal(function).is_met(excess, *value))
+        if here
+            .excess
+            .is_some_and(|excess| monitor.goal(function).is_met(excess, *value))
             && let Some(end) = monitor.conclude(function, w, *value, Findings::of(here.excess))?
         {
             return Ok(end);
         }
         let risk = function.risk().filter(|_| share < LARGEST_LASSO_SHARE);
-        let sample = risk.map(|risk| risk.sample(share, Some(w.as_slice()))).transpose()?;
-        let step = hessian.step(function, sample.as_deref(), &here.point, monitor.goal(function))?;
+        let sample = risk
+            .map(|risk| risk.sample(share, Some(w.as_slice())))
+            .transpose()?;
+        let step = hessian.step(
+            function,
+            sample.as_deref(),
+            &here.point,
+            monitor.goal(function),
+        )?;
         // A path needs the slopes that an arrival keeps, so it proves a step's start only once that has failed.
         let findings = match wanted.slopes && monitor.iterations() < ARRIVALS {
             true => Findings::default(),
-            false => hessian.findings(function, sample.as_deref(), &here.point, &step, monitor.goal(function))?,
+            false => hessian.findings(
+                function,
+                sample.as_deref(),
+                &here.point,
+                &step,
+                monitor.goal(function),
+            )?,
         };
         if let Some(end) = monitor.conclude(function, w, *value, findings)? {
             return Ok(end);
         }
-        let Some(next) = hessian.search(function, here, &step, monitor.goal(function), Some(wanted))? else {
+        let Some(next) =
+            hessian.search(function, here, &step, monitor.goal(function), Some(wanted))?
+        else {
             return Ok(Termination::Stalled);
         };
         let slow = step.predicted > SLOW * last_gain && step.predicted < LATE * value.abs();
@@ -133,7 +160,11 @@ pub(crate) fn run_working_sets<'a>(
     let mut solved = sets.take_solved(penalty, w.as_mut_slice());
     if solved.is_none() {
         // The strong rule: after a step down a path, the slopes move about as far as the penalty did (Tibshirani et al. 2012).
-        let strong_rule = if sets.last_l1 > penalty.l1 { 2.0 - sets.last_l1 / penalty.l1 } else { 1.0 };
+        let strong_rule = if sets.last_l1 > penalty.l1 {
+            2.0 - sets.last_l1 / penalty.l1
+        } else {
+            1.0
+        };
         sets.choose(
             risk.shape(),
             penalty,
@@ -148,13 +179,20 @@ pub(crate) fn run_working_sets<'a>(
         let (shape, members) = (risk.shape(), sets.set.len());
         if shape.in_memory {
             let purpose = format_args!("a working set of {members} unknowns");
-            shape.room.require_for_method(shape.working_set_bytes(members), purpose)?;
+            shape
+                .room
+                .require_for_method(shape.working_set_bytes(members), purpose)?;
         }
         let round = match solved.take() {
             Some(round) => round,
-            None => {
-                sets.round(risk, penalty, w.as_mut_slice(), monitor.goal(function), accuracy.max(tolerance), upcoming)?
-            }
+            None => sets.round(
+                risk,
+                penalty,
+                w.as_mut_slice(),
+                monitor.goal(function),
+                accuracy.max(tolerance),
+                upcoming,
+            )?,
         };
         monitor.ran(round.method);
         let findings = if round.violators == 0 && accuracy <= tolerance {
@@ -163,20 +201,32 @@ pub(crate) fn run_working_sets<'a>(
             Findings::of(round.excess)
         };
         let end = monitor.conclude(function, w, round.value, findings)?;
-        if let Some(end) = end.or(monitor.is_stuck(STALLED_ROUNDS).then_some(Termination::Stalled)) {
+        if let Some(end) = end.or(monitor
+            .is_stuck(STALLED_ROUNDS)
+            .then_some(Termination::Stalled))
+        {
             sets.on_a_path = true;
             return Ok(end);
         }
-        if sets.solver == SetSolver::Owlqn && monitor.is_stuck(1) && round.violators == 0 && accuracy <= tolerance {
+        if sets.solver == SetSolver::Owlqn
+            && monitor.is_stuck(1)
+            && round.violators == 0
+            && accuracy <= tolerance
+        {
             sets.solver = SetSolver::CoordinateDescent;
         }
         // A rough round may find its start nearly good enough, and would then do so for ever.
-        let has_gained = std::mem::replace(&mut last_value, round.value) - round.value > ROUGH_GAIN * round.value.abs();
-        let many_will_join = round.violators > FEW_VIOLATORS + sets.set.len() / MEMBERS_TO_A_VIOLATOR && has_gained;
+        let has_gained = std::mem::replace(&mut last_value, round.value) - round.value
+            > ROUGH_GAIN * round.value.abs();
+        let many_will_join =
+            round.violators > FEW_VIOLATORS + sets.set.len() / MEMBERS_TO_A_VIOLATOR && has_gained;
         sets.choose(risk.shape(), penalty, w.as_slice(), ENTRY_RATIO);
         accuracy = if many_will_join {
             ROUGHEST_ACCURACY * round.worst.min(1.0)
-        } else if sets.solver == SetSolver::Owlqn && accuracy > OWLQN_PAUSE && tolerance < 0.01 * OWLQN_PAUSE {
+        } else if sets.solver == SetSolver::Owlqn
+            && accuracy > OWLQN_PAUSE
+            && tolerance < 0.01 * OWLQN_PAUSE
+        {
             OWLQN_PAUSE
         } else {
             tolerance

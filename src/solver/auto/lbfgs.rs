@@ -34,7 +34,11 @@ pub(crate) fn run_preconditioned_lbfgs(
         return Ok(end);
     }
     let cold = is_cold(w.as_slice());
-    let sample = if cold { start_from_sample(function, monitor, risk, plan, w)? } else { None };
+    let sample = if cold {
+        start_from_sample(function, monitor, risk, plan, w)?
+    } else {
+        None
+    };
     function.descend(w, |here| {
         // A start that was worked out for this very problem needs no preconditioner and no copy.
         if !cold
@@ -44,7 +48,10 @@ pub(crate) fn run_preconditioned_lbfgs(
             monitor.ran_if_first(plan.method());
             return Ok(end);
         }
-        let copy_bytes = risk.in_memory().filter(|_| sample.is_none()).map_or(0, |shard| shard.design.rounded_bytes());
+        let copy_bytes = risk
+            .in_memory()
+            .filter(|_| sample.is_none())
+            .map_or(0, |shard| shard.design.rounded_bytes());
         let extras = plan.extras(risk.shape(), copy_bytes);
         let copy = risk.in_memory().filter(|_| extras.copy).map(Shard::rounded);
         let rows = copy.as_ref().map_or(risk, |copy| copy);
@@ -67,16 +74,26 @@ pub(crate) fn run_preconditioned_lbfgs(
 /// The optimum of separate problems on the same rows, whose passes they share, if that is quicker than each alone.
 ///
 /// Each is near enough for its own gradient to prove it, unless the method falters.
-pub(crate) fn shared_start(function: &Composite<'_>, shard: &Shard<'_>, stopping: Stopping) -> Option<DVector<f64>> {
+pub(crate) fn shared_start(
+    function: &Composite<'_>,
+    shard: &Shard<'_>,
+    stopping: Stopping,
+) -> Option<DVector<f64>> {
     let (shape, penalty) = (shard.shape(), &function.penalty);
-    let plan = Route::for_separate_problems(shape, penalty).filter(|_| shard.wild_rows().is_empty())?;
+    let plan =
+        Route::for_separate_problems(shape, penalty).filter(|_| shard.wild_rows().is_empty())?;
     let extras = plan.extras(shape, shard.design.rounded_bytes());
     let copy = extras.copy.then(|| shard.rounded());
     let rows = copy.as_ref().unwrap_or(shard);
     let steering = function.on_sample(rows);
-    let mut here = steering.finite_point(DVector::zeros(shape.layout.unknowns())).ok()?;
+    let mut here = steering
+        .finite_point(DVector::zeros(shape.layout.unknowns()))
+        .ok()?;
     let descent = Descent::new(&steering, rows, plan, extras, None).rough();
-    descent.run(&mut Monitor::new(stopping), &mut here).ok().map(|_| here.w)
+    descent
+        .run(&mut Monitor::new(stopping), &mut here)
+        .ok()
+        .map(|_| here.w)
 }
 
 /// Moves a cold start to the optimum of a sample, if that is much cheaper than the whole. Returns the sample.
@@ -89,18 +106,29 @@ fn start_from_sample<'a>(
 ) -> Result<Option<Box<dyn Risk + 'a>>> {
     let (shape, unknowns) = (risk.shape(), w.len() as f64);
     let rows = plan.share * shape.rows as f64;
-    let repays = shape.in_memory && plan.share <= START_SHARE && rows >= START_ROWS_TO_AN_UNKNOWN * unknowns;
+    let repays =
+        shape.in_memory && plan.share <= START_SHARE && rows >= START_ROWS_TO_AN_UNKNOWN * unknowns;
     if !repays {
         return Ok(None);
     }
     let sample = risk.sample(plan.share, None)?;
     let stopping = Stopping::for_a_start(unknowns, rows);
-    let (function, plan) = (&function.on_sample(&*sample), Plan::choose(sample.shape()).unwrap_or(plan));
-    let descent = Descent::new(function, &*sample, plan, plan.extras(sample.shape(), 0), None).rough();
+    let (function, plan) = (
+        &function.on_sample(&*sample),
+        Plan::choose(sample.shape()).unwrap_or(plan),
+    );
+    let descent = Descent::new(
+        function,
+        &*sample,
+        plan,
+        plan.extras(sample.shape(), 0),
+        None,
+    )
+    .rough();
     // A sample may be separable, or hold a bad value. The full problem finds out what that means.
     let start = function.finite_point(w.clone());
-    if let Ok((Some(Termination::Converged), reached)) =
-        start.and_then(|mut here| Ok((descent.run(&mut Monitor::new(stopping), &mut here)?, here.w)))
+    if let Ok((Some(Termination::Converged), reached)) = start
+        .and_then(|mut here| Ok((descent.run(&mut Monitor::new(stopping), &mut here)?, here.w)))
     {
         monitor.ran(Method::SubsampledStart);
         *w = reached;

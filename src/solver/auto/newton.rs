@@ -24,13 +24,23 @@ fn iterate(
     mut step: impl FnMut(&mut Monitor<'_>, &mut Point) -> Result<Step>,
 ) -> Result<Termination> {
     let judged = |here: &mut Point| {
-        let Step { direction, findings, shift } = step(monitor, here)?;
+        let Step {
+            direction,
+            findings,
+            shift,
+        } = step(monitor, here)?;
         let fading = findings.fading != Fading::No;
         let end = monitor.conclude(function, &here.w, here.value, findings)?;
-        Ok(end.map_or(ControlFlow::Continue((direction, shift, fading)), ControlFlow::Break))
+        Ok(end.map_or(
+            ControlFlow::Continue((direction, shift, fading)),
+            ControlFlow::Break,
+        ))
     };
     let search = |here: &Point, (direction, shift, fading): (_, Option<DVector<f64>>, _)| {
-        let shifted = shift.map(|shift| function.point(&here.w + shift)).transpose()?.filter(Point::is_finite);
+        let shifted = shift
+            .map(|shift| function.point(&here.w + shift))
+            .transpose()?
+            .filter(Point::is_finite);
         let from = shifted.as_ref().unwrap_or(here);
         let lower = if fading && from.decrement(&direction) <= LAST_DIGITS * from.value.abs() {
             level_step(function, from, &direction)?
@@ -50,7 +60,9 @@ pub(crate) fn run_newton(
 ) -> Result<Termination> {
     monitor.ran(Method::Newton);
     let mut exact = ExactNewton::default();
-    iterate(function, monitor, here, flatness, |monitor, here| exact.step(function, here, monitor.goal(function)))
+    iterate(function, monitor, here, flatness, |monitor, here| {
+        exact.step(function, here, monitor.goal(function))
+    })
 }
 
 /// Newton-CG. An exact step stands in where that finds no proof, and, if it `may_switch`, where it is slow.
@@ -61,8 +73,12 @@ pub(crate) fn run_newton_cg(
     may_switch: bool,
 ) -> Result<Termination> {
     let (mut exact, fits) = (ExactNewton::default(), function.permits_hessian());
-    let roomy = function.shape().filter(|shape| shape.room.holds_matrix(here.w.len()));
-    let exact_passes = roomy.map_or(f64::INFINITY, |shape| shape.newton_cost() / shape.pass_cost());
+    let roomy = function
+        .shape()
+        .filter(|shape| shape.room.holds_matrix(here.w.len()));
+    let exact_passes = roomy.map_or(f64::INFINITY, |shape| {
+        shape.newton_cost() / shape.pass_cost()
+    });
     let budget = function.passes() + EXACT_STEPS * exact_passes;
     iterate(function, monitor, here, LOOSE, |monitor, here| {
         if !(may_switch && fits && (function.passes() > budget || monitor.is_stuck(STUCK))) {

@@ -60,14 +60,20 @@ pub(crate) struct Extras {
 }
 
 impl Plan {
-    pub const JACOBI: Self = Self { form: Form::Jacobi, share: 1.0, precision: Precision::Full };
+    pub const JACOBI: Self = Self {
+        form: Form::Jacobi,
+        share: 1.0,
+        precision: Precision::Full,
+    };
 
     /// `None` if no matrix would repay its cost.
     pub fn choose(shape: Shape) -> Option<Self> {
         let whole = Self::of_form(shape, Form::Hessian);
         // Streamed rows make each pass dear.
         let is_cheap = |plan: Self| {
-            plan.passes(shape) <= PASSES_SAVED_BY_HESSIAN || shape.newton_cost() <= WORTH_SAMPLING || !shape.in_memory
+            plan.passes(shape) <= PASSES_SAVED_BY_HESSIAN
+                || shape.newton_cost() <= WORTH_SAMPLING
+                || !shape.in_memory
         };
         if !shape.layout.is_multinomial() || whole.is_some_and(is_cheap) {
             return whole;
@@ -76,19 +82,31 @@ impl Plan {
     }
 
     pub fn of_form(shape: Shape, form: Form) -> Option<Self> {
-        let mut plan = Self { form, share: 1.0, precision: Precision::Full };
+        let mut plan = Self {
+            form,
+            share: 1.0,
+            precision: Precision::Full,
+        };
         if shape.newton_cost() > WORTH_SAMPLING {
             plan.precision = Precision::Fast;
             let [fewest, most] = ROWS_TO_AN_UNKNOWN.map(|rows| rows * plan.size(shape) as f64);
             let affordable = SAMPLE_PASSES * shape.pass_cost() / plan.row_cost(shape);
-            let blocks = if form == Form::Kronecker { Kronecker::directions(shape) * shape.layout.outputs } else { 0 };
+            let blocks = if form == Form::Kronecker {
+                Kronecker::directions(shape) * shape.layout.outputs
+            } else {
+                0
+            };
             plan.resize(
-                affordable.clamp(fewest, most).max(FEWEST_ROWS).max(ROWS_TO_AN_UNKNOWN[0] * blocks as f64)
+                affordable
+                    .clamp(fewest, most)
+                    .max(FEWEST_ROWS)
+                    .max(ROWS_TO_AN_UNKNOWN[0] * blocks as f64)
                     / shape.rows as f64,
             );
         }
         let passes = plan.passes(shape);
-        let repays = passes <= PASSES_WITHOUT_PRECONDITIONER || passes * shape.pass_cost() <= QUICK_PRECONDITIONER;
+        let repays = passes <= PASSES_WITHOUT_PRECONDITIONER
+            || passes * shape.pass_cost() <= QUICK_PRECONDITIONER;
         (shape.room.holds_matrix(plan.size(shape)) && repays).then_some(plan)
     }
 
@@ -105,11 +123,22 @@ impl Plan {
     }
 
     fn size(self, shape: Shape) -> usize {
-        if self.form == Form::Kronecker { shape.layout.columns() } else { shape.layout.unknowns() }
+        if self.form == Form::Kronecker {
+            shape.layout.columns()
+        } else {
+            shape.layout.unknowns()
+        }
     }
 
     fn row_cost(self, shape: Shape) -> f64 {
-        shape.hessian_row_cost(if self.form == Form::Kronecker { 1 } else { shape.layout.outputs }, self.precision)
+        shape.hessian_row_cost(
+            if self.form == Form::Kronecker {
+                1
+            } else {
+                shape.layout.outputs
+            },
+            self.precision,
+        )
     }
 
     /// Shares out the memory, first to what saves the most time. A rounded copy would take some `copy_bytes`.
@@ -118,7 +147,8 @@ impl Plan {
         let matrices = match self.form {
             Form::Hessian => Room::matrix(unknowns),
             Form::Kronecker => {
-                Room::matrix(self.size(shape)) + shape.layout.outputs * Room::matrix(Kronecker::directions(shape))
+                Room::matrix(self.size(shape))
+                    + shape.layout.outputs * Room::matrix(Kronecker::directions(shape))
             }
             Form::Jacobi => 0,
         };
@@ -126,7 +156,8 @@ impl Plan {
         let mut grant = |bytes: usize| {
             // The workers of a cluster all have to choose alike, so only a fit in memory asks the system.
             let fits = bytes <= room.saturating_sub(taken)
-                && (!shape.in_memory || has_memory(Room::vectors(unknowns).saturating_add(taken + bytes)));
+                && (!shape.in_memory
+                    || has_memory(Room::vectors(unknowns).saturating_add(taken + bytes)));
             taken += if fits { bytes } else { 0 };
             fits
         };
@@ -136,7 +167,12 @@ impl Plan {
         let by_columns = shape.copy_bytes(shape.row_length).saturating_add(scores);
         let columns = ray && Self::repays_columns(shape) && grant(by_columns);
         let copy = !columns && copy_bytes > 0 && self.repays_copy(shape) && grant(copy_bytes);
-        Extras { ray, copy, columns, pairs: 1 + (1..Self::pairs(shape)).take_while(|_| grant(pair)).count() }
+        Extras {
+            ray,
+            copy,
+            columns,
+            pairs: 1 + (1..Self::pairs(shape)).take_while(|_| grant(pair)).count(),
+        }
     }
 
     /// Whether sparse rows have coefficients that outgrow a core's cache, and far fewer scores.
@@ -144,15 +180,21 @@ impl Plan {
         /// With fewer, short columns cost more than the cache saves.
         const OUTPUTS: usize = 5;
         const CACHED_UNKNOWNS: usize = 1 << 17;
-        let Layout { features, outputs, .. } = shape.layout;
-        shape.sparse && outputs >= OUTPUTS && features * outputs > CACHED_UNKNOWNS && features >= 2 * shape.rows
+        let Layout {
+            features, outputs, ..
+        } = shape.layout;
+        shape.sparse
+            && outputs >= OUTPUTS
+            && features * outputs > CACHED_UNKNOWNS
+            && features >= 2 * shape.rows
     }
 
     /// Whether the fit will take so many passes that a copy of the rows in fewer bytes repays itself.
     fn repays_copy(self, shape: Shape) -> bool {
         /// A Hessian that costs more than this many passes has so few rows to an unknown that a fit takes twenty.
         const DEAR_HESSIAN: f64 = 3.0;
-        let many_passes = self.form != Form::Hessian || (!shape.sparse && self.passes(shape) > DEAR_HESSIAN);
+        let many_passes =
+            self.form != Form::Hessian || (!shape.sparse && self.passes(shape) > DEAR_HESSIAN);
         many_passes && shape.pass_cost() > WORTH_SAMPLING
     }
 
@@ -161,12 +203,14 @@ impl Plan {
         /// The time for each unknown of one pair in the two loops.
         const PAIR: f64 = 1.0;
         const RANGE: [usize; 2] = [4, 30];
-        ((0.5 * shape.pass_cost() / (PAIR * shape.layout.unknowns() as f64)) as usize).clamp(RANGE[0], RANGE[1])
+        ((0.5 * shape.pass_cost() / (PAIR * shape.layout.unknowns() as f64)) as usize)
+            .clamp(RANGE[0], RANGE[1])
     }
 
     /// The price of a new preconditioner.
     pub fn passes(self, shape: Shape) -> f64 {
-        (self.share * shape.rows as f64 * self.row_cost(shape) + Shape::factor_cost(self.size(shape)))
+        (self.share * shape.rows as f64 * self.row_cost(shape)
+            + Shape::factor_cost(self.size(shape)))
             / shape.pass_cost()
     }
 }

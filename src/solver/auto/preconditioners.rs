@@ -6,7 +6,9 @@ use super::plan::{Form, Plan};
 use crate::kernel::{Cholesky, Precision, vector};
 use crate::outcomes::Result;
 use crate::solver::risk::{Risk, is_cold};
-use crate::solver::step::{Composite, FrequentBlock, HessianFactor, Kronecker, Point, Pooled, Preconditioner};
+use crate::solver::step::{
+    Composite, FrequentBlock, HessianFactor, Kronecker, Point, Pooled, Preconditioner,
+};
 
 /// The passes that a fresh Hessian still needs, on top of its own price.
 const PASSES_WHEN_FRESH: f64 = 2.5;
@@ -42,10 +44,23 @@ pub(super) struct Built {
 }
 
 impl Built {
-    fn new<P: Preconditioner + 'static>(preconditioner: P, factors: impl Fn(&P) -> &[Cholesky]) -> Self {
-        let least_pivot = factors(&preconditioner).iter().map(Cholesky::least_pivot).fold(1.0, f64::min);
-        let full_rank = factors(&preconditioner).iter().all(|factor| factor.weak().is_empty());
-        Self { preconditioner: Box::new(preconditioner), least_pivot, full_rank, stiff: Vec::new() }
+    fn new<P: Preconditioner + 'static>(
+        preconditioner: P,
+        factors: impl Fn(&P) -> &[Cholesky],
+    ) -> Self {
+        let least_pivot = factors(&preconditioner)
+            .iter()
+            .map(Cholesky::least_pivot)
+            .fold(1.0, f64::min);
+        let full_rank = factors(&preconditioner)
+            .iter()
+            .all(|factor| factor.weak().is_empty());
+        Self {
+            preconditioner: Box::new(preconditioner),
+            least_pivot,
+            full_rank,
+            stiff: Vec::new(),
+        }
     }
 
     pub fn bears_f32(&self) -> bool {
@@ -72,7 +87,15 @@ impl<'a> Preconditioners<'a> {
         plan: Plan,
         sample: Option<Box<dyn Risk + 'a>>,
     ) -> Self {
-        Self { function, risk, plan, redraw: sample.is_none(), sample, pooled: None, built_at: (0.0, 0) }
+        Self {
+            function,
+            risk,
+            plan,
+            redraw: sample.is_none(),
+            sample,
+            pooled: None,
+            built_at: (0.0, 0),
+        }
     }
 
     /// One for the point that some `steps` have led to. `None` if it overflows.
@@ -94,40 +117,70 @@ impl<'a> Preconditioners<'a> {
             let share = self.plan.share;
             // At a cold start all rows are equally curved, and it takes no pass to know that.
             let w = Some(here.w.as_slice()).filter(|w| !is_cold(w));
-            self.sample = (share < 1.0).then(|| self.risk.sample(share, w)).transpose()?;
+            self.sample = (share < 1.0)
+                .then(|| self.risk.sample(share, w))
+                .transpose()?;
         }
         Ok(())
     }
 
     /// Goes over to other rows of the same problem.
     pub fn move_to(&mut self, function: &'a Composite<'a>, risk: &'a dyn Risk) {
-        *self = Self { built_at: self.built_at, ..Self::new(function, risk, self.plan, None) };
+        *self = Self {
+            built_at: self.built_at,
+            ..Self::new(function, risk, self.plan, None)
+        };
     }
 
     fn of_form(&mut self, here: &Point, steps: usize) -> Result<Option<Built>> {
-        let (rows, penalty) = (self.sample.as_deref().unwrap_or(self.risk), &self.function.penalty);
+        let (rows, penalty) = (
+            self.sample.as_deref().unwrap_or(self.risk),
+            &self.function.penalty,
+        );
         let (w, precision) = (here.w.as_slice(), self.plan.precision);
         let finite = |matrix: &nalgebra::DMatrix<f64>| vector::all_finite(matrix.as_slice());
         Ok(match self.plan.form {
-            Form::Hessian => Some(rows.hessian(w, precision)?).filter(finite).map(|hessian| {
-                Built::new(HessianFactor::new(hessian, penalty), |factor| std::slice::from_ref(&factor.cholesky))
-            }),
+            Form::Hessian => Some(rows.hessian(w, precision)?)
+                .filter(finite)
+                .map(|hessian| {
+                    Built::new(HessianFactor::new(hessian, penalty), |factor| {
+                        std::slice::from_ref(&factor.cholesky)
+                    })
+                }),
             Form::Kronecker => {
                 let curvature = rows.pooled_curvature(w)?;
                 let pooled = match self.pooled.take() {
                     Some(pooled) => pooled.rescaled(curvature, penalty),
                     None => {
-                        let Some(g) = Some(rows.pooled_hessian(w, precision)?).filter(finite) else { return Ok(None) };
-                        Pooled::new(g, curvature, Kronecker::directions(self.risk.shape()), penalty).into()
+                        let Some(g) = Some(rows.pooled_hessian(w, precision)?).filter(finite)
+                        else {
+                            return Ok(None);
+                        };
+                        Pooled::new(
+                            g,
+                            curvature,
+                            Kronecker::directions(self.risk.shape()),
+                            penalty,
+                        )
+                        .into()
                     }
                 };
-                let kronecker = Kronecker::new(self.pooled.insert(pooled).clone(), rows, w, penalty)?;
-                Some(Built::new(kronecker, |kronecker| std::slice::from_ref(&kronecker.pooled.cholesky)))
+                let kronecker =
+                    Kronecker::new(self.pooled.insert(pooled).clone(), rows, w, penalty)?;
+                Some(Built::new(kronecker, |kronecker| {
+                    std::slice::from_ref(&kronecker.pooled.cholesky)
+                }))
             }
             Form::Jacobi => {
-                let Some(shard) = rows.in_memory() else { return Ok(None) };
-                FrequentBlock::new(self.function, shard, &here.w, block_budget(steps))?
-                    .map(|block| Built { stiff: block.stiff.clone(), ..Built::new(block, |block| &block.factors) })
+                let Some(shard) = rows.in_memory() else {
+                    return Ok(None);
+                };
+                FrequentBlock::new(self.function, shard, &here.w, block_budget(steps))?.map(
+                    |block| Built {
+                        stiff: block.stiff.clone(),
+                        ..Built::new(block, |block| &block.factors)
+                    },
+                )
             }
         })
     }
@@ -142,7 +195,12 @@ impl<'a> Preconditioners<'a> {
         let remaining = (distances[age] / target).ln() / pace;
         if self.plan.form != Form::Hessian {
             let steps = self.built_at.1 + age;
-            let price = PASSES_OF_A_REFRESH + if self.plan.form == Form::Jacobi { block_budget(steps) } else { 0.0 };
+            let price = PASSES_OF_A_REFRESH
+                + if self.plan.form == Form::Jacobi {
+                    block_budget(steps)
+                } else {
+                    0.0
+                };
             let served = age >= FIRST_STEPS + 2 * self.built_at.1;
             self.redraw = served && !(0.0..price / SAVED_SHARE).contains(&remaining);
             return self.redraw;
@@ -154,7 +212,8 @@ impl<'a> Preconditioners<'a> {
             return false;
         }
         // Where the point has hardly moved, the fault is the sample's.
-        self.plan.resize(self.plan.share * if unmoved { 2.0 } else { 1.0 });
+        self.plan
+            .resize(self.plan.share * if unmoved { 2.0 } else { 1.0 });
         self.redraw = unmoved || price > PASSES_WORTH_A_DRAW;
         true
     }

@@ -60,36 +60,72 @@ impl Route {
             return Self::proximal(shape);
         }
         let Some(shape) = shape else {
-            return if penalty.layout.unknowns() <= OWN_NEWTON_UNKNOWNS { Self::Newton } else { Self::Lbfgs };
+            return if penalty.layout.unknowns() <= OWN_NEWTON_UNKNOWNS {
+                Self::Newton
+            } else {
+                Self::Lbfgs
+            };
         };
         if shape.joint {
-            return if shape.affords_hessian() { Self::Newton } else { Self::NewtonCg };
+            return if shape.affords_hessian() {
+                Self::Newton
+            } else {
+                Self::NewtonCg
+            };
         }
         // The inner products and the matrices of a fit on them take as much as one matrix of half as many rows again.
         let few_rows = shape.room.holds_matrix(shape.rows * 3 / 2)
-            && ROW_SPACE_FEATURES_TO_A_ROW * (shape.rows + penalty.features_without_ridge()) <= shape.layout.features
+            && ROW_SPACE_FEATURES_TO_A_ROW * (shape.rows + penalty.features_without_ridge())
+                <= shape.layout.features
             && shape.row_space_cost() <= ROW_SPACE_PASSES.max(spent) * shape.pass_cost();
         let repays = shape.in_memory && !shape.sparse && few_rows && !shape.has_quick_newton();
-        if repays { Self::RowSpace } else { Self::on_all_columns(shape, penalty) }
+        if repays {
+            Self::RowSpace
+        } else {
+            Self::on_all_columns(shape, penalty)
+        }
     }
 
     /// Among the smooth routes that work on the data itself.
     pub fn on_all_columns(shape: Shape, penalty: &Penalty) -> Self {
         let diagonal = (shape.in_memory && penalty.l2 > 0.0).then_some(Plan::JACOBI);
-        let is_weak = |plan: &Plan| plan.form == Form::Kronecker && diagonal.is_some() && !Self::suits_kronecker(shape);
-        Plan::choose(shape).filter(|plan| !is_weak(plan)).or(diagonal).map_or(Self::NewtonCg, Self::PreconditionedLbfgs)
+        let is_weak = |plan: &Plan| {
+            plan.form == Form::Kronecker && diagonal.is_some() && !Self::suits_kronecker(shape)
+        };
+        Plan::choose(shape)
+            .filter(|plan| !is_weak(plan))
+            .or(diagonal)
+            .map_or(Self::NewtonCg, Self::PreconditionedLbfgs)
     }
 
     /// For a problem on each output, if their passes are quicker together.
     pub fn for_separate_problems(shape: Shape, penalty: &Penalty) -> Option<Plan> {
-        let alone = Shape { layout: Layout { outputs: 1, ..shape.layout }, ..shape };
-        let (alone, pass) =
-            (Self::choose(Some(alone), &Penalty { layout: alone.layout, ..penalty.clone() }, 0.0), alone.pass_cost());
+        let alone = Shape {
+            layout: Layout {
+                outputs: 1,
+                ..shape.layout
+            },
+            ..shape
+        };
+        let (alone, pass) = (
+            Self::choose(
+                Some(alone),
+                &Penalty {
+                    layout: alone.layout,
+                    ..penalty.clone()
+                },
+                0.0,
+            ),
+            alone.pass_cost(),
+        );
         let repays = match alone {
-            Self::PreconditionedLbfgs(plan) => plan.share > SHARE_OF_A_QUICK_FIT && pass > SHARED_PASS,
+            Self::PreconditionedLbfgs(plan) => {
+                plan.share > SHARE_OF_A_QUICK_FIT && pass > SHARED_PASS
+            }
             _ => false,
         };
-        let kronecker = Plan::of_form(shape, Form::Kronecker).filter(|_| Self::suits_kronecker(shape));
+        let kronecker =
+            Plan::of_form(shape, Form::Kronecker).filter(|_| Self::suits_kronecker(shape));
         (repays && penalty.features_without_ridge() == 0).then(|| kronecker.unwrap_or(Plan::JACOBI))
     }
 
@@ -100,16 +136,24 @@ impl Route {
 
     /// Among the routes that handle kinks and bounds.
     pub fn proximal(shape: Option<Shape>) -> Self {
-        let Some(shape) = shape.filter(|shape| !shape.joint) else { return Self::ProximalNewton };
+        let Some(shape) = shape.filter(|shape| !shape.joint) else {
+            return Self::ProximalNewton;
+        };
         let unknowns = shape.layout.unknowns();
         let tall = unknowns <= TALL_LASSO_UNKNOWNS
             && shape.rows >= TALL_LASSO_ROWS_TO_AN_UNKNOWN * unknowns
             && shape.newton_cost() <= TALL_LASSO_PASSES * shape.pass_cost();
         // A working set keeps several numbers for each score, and may copy columns.
-        let is_past_default = shape.working_set_bytes(0) > shape.room.for_method() && shape.room.holds_matrix(unknowns);
-        let is_past_limit =
-            !shape.room.permits(shape.working_set_bytes(shape.layout.features)) && shape.room.permits_matrix(unknowns);
-        if unknowns <= FEW_UNKNOWNS || tall || (shape.in_memory && (is_past_default || is_past_limit)) {
+        let is_past_default = shape.working_set_bytes(0) > shape.room.for_method()
+            && shape.room.holds_matrix(unknowns);
+        let is_past_limit = !shape
+            .room
+            .permits(shape.working_set_bytes(shape.layout.features))
+            && shape.room.permits_matrix(unknowns);
+        if unknowns <= FEW_UNKNOWNS
+            || tall
+            || (shape.in_memory && (is_past_default || is_past_limit))
+        {
             Self::ProximalNewton
         } else {
             Self::WorkingSet

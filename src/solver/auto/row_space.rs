@@ -30,7 +30,9 @@ pub(crate) fn start_in_row_space(
         return Ok(());
     }
     let narrow = Composite::new(Smooth::Risk(&space.shard), space.penalty(&function.penalty));
-    let Route::PreconditionedLbfgs(plan) = Route::on_all_columns(space.shard.shape(), &narrow.penalty) else {
+    let Route::PreconditionedLbfgs(plan) =
+        Route::on_all_columns(space.shard.shape(), &narrow.penalty)
+    else {
         return Ok(());
     };
     let mut v = DVector::from(space.narrow(whole, w.as_slice()));
@@ -38,7 +40,9 @@ pub(crate) fn start_in_row_space(
     let failure = Cell::new(None);
     let mut nested = monitor.nested(function, tolerance, ITERATIONS);
     if let Some(record) = &monitor.recorder {
-        let record = |v: &[f64]| record(&space.widen(whole, v)).inspect_err(|error| failure.set(Some(error.clone())));
+        let record = |v: &[f64]| {
+            record(&space.widen(whole, v)).inspect_err(|error| failure.set(Some(error.clone())))
+        };
         nested.recorder = Some(Box::new(record));
     }
     // An error that is not the recorder's own is left for the data itself to explain.

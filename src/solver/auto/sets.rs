@@ -48,14 +48,18 @@ pub(crate) fn run_on_sets(
 /// The unknowns and groups that are in use, and those that are the most eager to be. They are in rising order.
 fn members(penalty: &Penalty, Point { w, gradient, .. }: &Point) -> Vec<usize> {
     let terms = || (0..w.len()).map(|j| penalty.term(j));
-    let singles = (0..w.len()).filter(|&j| !penalty.term(j).is_grouped()).map(|j| vec![j]);
+    let singles = (0..w.len())
+        .filter(|&j| !penalty.term(j).is_grouped())
+        .map(|j| vec![j]);
     let (mut members, mut eager) = (Vec::new(), Vec::new());
     for block in singles.chain(groups(terms())) {
         let (first, term) = (block[0], penalty.term(block[0]));
         if term.is_smooth() || block.iter().any(|&j| w[j] != 0.0) {
             members.extend(block);
         } else if term.is_grouped() {
-            let ratio = dual_norm(&Vec::from_iter(block.iter().map(|&j| (penalty.term(j), gradient[j]))));
+            let ratio = dual_norm(&Vec::from_iter(
+                block.iter().map(|&j| (penalty.term(j), gradient[j])),
+            ));
             eager.extend((ratio > ENTRY_RATIO).then_some((ratio, block)));
         } else if term.pseudo_gradient(0.0, gradient[first] / ENTRY_RATIO) != 0.0 {
             eager.push((gradient[first].abs() / term.l1, block));

@@ -10,7 +10,9 @@ use crate::outcomes::{ErrorKind, Method, Result, Termination};
 use crate::solver::certify::{Findings, Goal, looseness, prove};
 use crate::solver::monitor::{Monitor, Stopping};
 use crate::solver::risk::{Risk, Shape, Thinned, is_cold};
-use crate::solver::step::{ColumnBlock, Composite, Cuts, ExactBlock, LAST_DIGITS, Point, backtrack};
+use crate::solver::step::{
+    ColumnBlock, Composite, Cuts, ExactBlock, LAST_DIGITS, Point, backtrack,
+};
 
 /// A Hessian that costs more than this many passes is not worth forming in each.
 const DEAREST_HESSIAN: f64 = 4.0;
@@ -22,7 +24,10 @@ const MOST_UNKNOWNS: usize = 256;
 const STEPS: usize = 15;
 
 /// A step that is far too long has met something that L-BFGS and its line search deal with better.
-const FEW_CUTS: Cuts = Cuts { kept: [0.3, 0.1], trials: 3 };
+const FEW_CUTS: Cuts = Cuts {
+    kept: [0.3, 0.1],
+    trials: 3,
+};
 
 /// Within this relative decrement, a step should leave less than a share `SLOW` of it. If not, the sample is too small.
 const LATE: f64 = 1e-3;
@@ -34,8 +39,8 @@ const STRIDES: [usize; 2] = [4, 16];
 const START_ROWS_TO_AN_UNKNOWN: usize = 400;
 
 pub(super) fn suits_subsampled_newton(shape: Shape, plan: Plan) -> bool {
-    let is_small =
-        shape.layout.unknowns() <= MOST_UNKNOWNS && (plan.passes(shape) <= DEAREST_HESSIAN || shape.has_quick_newton());
+    let is_small = shape.layout.unknowns() <= MOST_UNKNOWNS
+        && (plan.passes(shape) <= DEAREST_HESSIAN || shape.has_quick_newton());
     !shape.in_memory && plan.form == Form::Hessian && is_small
 }
 
@@ -47,28 +52,64 @@ struct Expansion<'a> {
 }
 
 impl<'a> Expansion<'a> {
-    fn at(function: &Composite<'_>, risk: &'a dyn Risk, share: f64, w: DVector<f64>) -> Result<Self> {
+    fn at(
+        function: &Composite<'_>,
+        risk: &'a dyn Risk,
+        share: f64,
+        w: DVector<f64>,
+    ) -> Result<Self> {
         let sample = Thinned::new(risk, share, Some(w.as_slice()).filter(|w| !is_cold(w)));
         let (loss, gradient, hessian) = sample.expand(w.as_slice())?;
         let (value, gradient) = function.with_penalty(&w, (loss, gradient));
-        Ok(Self { point: Point { w, value, gradient }, sample, hessian })
+        Ok(Self {
+            point: Point { w, value, gradient },
+            sample,
+            hessian,
+        })
     }
 
     /// Newton's direction, and what it proves if it is short enough. `None` if the matrix cannot be trusted.
-    fn step(self, function: &Composite<'_>, goal: Goal<'_>) -> Result<Option<(Point, DVector<f64>, Findings)>> {
-        let Self { point, sample, hessian } = self;
+    fn step(
+        self,
+        function: &Composite<'_>,
+        goal: Goal<'_>,
+    ) -> Result<Option<(Point, DVector<f64>, Findings)>> {
+        let Self {
+            point,
+            sample,
+            hessian,
+        } = self;
         let is_finite = point.is_finite() && vector::all_finite(hessian.as_slice());
         let columns = (0..function.penalty.layout.columns()).collect();
-        let block =
-            is_finite.then(|| ExactBlock::of(ColumnBlock::new(&sample, &function.penalty, &point.w, columns), hessian));
-        let Some(block) = block.filter(ExactBlock::has_full_rank) else { return Ok(None) };
+        let block = is_finite.then(|| {
+            ExactBlock::of(
+                ColumnBlock::new(&sample, &function.penalty, &point.w, columns),
+                hessian,
+            )
+        });
+        let Some(block) = block.filter(ExactBlock::has_full_rank) else {
+            return Ok(None);
+        };
         let (residual, mut findings) = (-&point.gradient, Findings::default());
         let direction = block.solve(&residual);
         if point.decrement(&direction) * looseness(sample.outline()) <= goal.target(point.value) {
             findings = Findings::of(
-                prove(function, &point, &block, DVector::zeros(point.w.len()), residual, goal)?.findings.excess,
+                prove(
+                    function,
+                    &point,
+                    &block,
+                    DVector::zeros(point.w.len()),
+                    residual,
+                    goal,
+                )?
+                .findings
+                .excess,
             );
-            if !findings.excess.is_some_and(|excess| excess.value.is_finite()) || findings.is_partial() {
+            if !findings
+                .excess
+                .is_some_and(|excess| excess.value.is_finite())
+                || findings.is_partial()
+            {
                 return Ok(None);
             }
         }
@@ -90,9 +131,18 @@ pub(super) fn run_subsampled_newton(
         && stride >= STRIDES[0]
         && let Some(sample) = risk.skim(stride)?
     {
-        let mut rough = Monitor::new(Stopping::for_a_start(w.len() as f64, sample.shape().rows as f64));
+        let mut rough = Monitor::new(Stopping::for_a_start(
+            w.len() as f64,
+            sample.shape().rows as f64,
+        ));
         let (mut start, plan) = (w.clone(), Plan::choose(sample.shape()).unwrap_or(plan));
-        match take_steps(&function.on_sample(&*sample), &mut rough, &*sample, plan, &mut start) {
+        match take_steps(
+            &function.on_sample(&*sample),
+            &mut rough,
+            &*sample,
+            plan,
+            &mut start,
+        ) {
             Ok(Some(Termination::Converged)) => {
                 monitor.ran(Method::SubsampledStart);
                 *w = start;
@@ -112,9 +162,15 @@ fn take_steps(
     mut plan: Plan,
     w: &mut DVector<f64>,
 ) -> Result<Option<Termination>> {
-    let (mut here, mut last_decrement) = (Expansion::at(function, risk, plan.share, w.clone())?, f64::INFINITY);
+    let (mut here, mut last_decrement) = (
+        Expansion::at(function, risk, plan.share, w.clone())?,
+        f64::INFINITY,
+    );
     for _ in 0..STEPS {
-        let Some((point, direction, findings)) = here.step(function, monitor.goal(function))? else { break };
+        let Some((point, direction, findings)) = here.step(function, monitor.goal(function))?
+        else {
+            break;
+        };
         monitor.ran(Method::SubsampledNewton);
         if let Some(end) = monitor.conclude(function, w, point.value, findings)? {
             return Ok(Some(end));
@@ -123,10 +179,17 @@ fn take_steps(
         if decrement < LATE * point.value && decrement > SLOW * last_decrement {
             plan.resize(GROWTH * plan.share);
         }
-        let lower = backtrack(point.value, decrement, LAST_DIGITS * point.value, FEW_CUTS, |length| {
-            let trial = Expansion::at(function, risk, plan.share, &point.w + length * &direction)?;
-            Ok((trial.point.height(), trial))
-        })?;
+        let lower = backtrack(
+            point.value,
+            decrement,
+            LAST_DIGITS * point.value,
+            FEW_CUTS,
+            |length| {
+                let trial =
+                    Expansion::at(function, risk, plan.share, &point.w + length * &direction)?;
+                Ok((trial.point.height(), trial))
+            },
+        )?;
         let Some(lower) = lower else { break };
         w.copy_from(&lower.point.w);
         (here, last_decrement) = (lower, decrement);

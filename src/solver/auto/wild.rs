@@ -8,7 +8,9 @@ use crate::outcomes::{Method, Result, Termination};
 use crate::solver::certify::{prove_by_gradient, ridge_gap};
 use crate::solver::monitor::Monitor;
 use crate::solver::risk::{Risk, Shard};
-use crate::solver::step::{Composite, HALVE, LAST_DIGITS, Point, SecantPairs, WildModel, backtrack, dot};
+use crate::solver::step::{
+    Composite, HALVE, LAST_DIGITS, Point, SecantPairs, WildModel, backtrack, dot,
+};
 
 /// Each pair takes a solve in every step.
 const MEMORY: usize = 8;
@@ -30,27 +32,43 @@ pub(super) fn settle_wild_rows(
     monitor.ran(Method::WildRows);
     function.use_full_precision(here)?;
     let mut left_out = shard.wild_rows().iter().peekable();
-    let rest = shard.part(&Vec::from_iter((0..shard.rows()).filter(|row| left_out.next_if_eq(&row).is_none())));
+    let rest = shard.part(&Vec::from_iter(
+        (0..shard.rows()).filter(|row| left_out.next_if_eq(&row).is_none()),
+    ));
     let (wild, on_rest) = (shard.part(shard.wild_rows()), function.on_sample(&rest));
     let wild_risk = |w: &[f64]| <dyn Risk>::evaluate(&wild, w);
 
-    let (mut preconditioners, mut pairs) = (Preconditioners::new(&on_rest, &rest, plan, None), SecantPairs::default());
+    let (mut preconditioners, mut pairs) = (
+        Preconditioners::new(&on_rest, &rest, plan, None),
+        SecantPairs::default(),
+    );
     let intercept = Vec::from_iter(shard.layout().features..shard.layout().columns());
     let memory = plan.extras(shard.shape(), 0).pairs.min(MEMORY);
     let (mut tame, mut steps) = (on_rest.point(here.w.clone())?, 0);
     while let Some(built) = preconditioners.build(&tame, steps)? {
-        let (model, mut gains) = (WildModel::new(&wild, &*built.preconditioner, &function.penalty), Vec::new());
+        let (model, mut gains) = (
+            WildModel::new(&wild, &*built.preconditioner, &function.penalty),
+            Vec::new(),
+        );
         loop {
             let direction = model.step(&tame, &pairs, steps == 0, here.value);
-            let wild_change = wild_risk((&here.w + &direction).as_slice())?.0 - (here.value - tame.value);
+            let wild_change =
+                wild_risk((&here.w + &direction).as_slice())?.0 - (here.value - tame.value);
             let gain = -dot(&tame.gradient, &direction) - wild_change;
             let (goal, noise) = (monitor.goal(function), LAST_DIGITS * here.value.abs());
-            let (target, proof) = (goal.target(here.value), prove_by_gradient(function, here, goal)?);
+            let (target, proof) = (
+                goal.target(here.value),
+                prove_by_gradient(function, here, goal)?,
+            );
             // A Hessian that holds the wild rows gives a proof, but takes as long as the steps that gain a few more digits.
-            let far_from_proof = || ridge_gap(&function.penalty, &intercept, &here.gradient) > MORE_DIGITS * target;
+            let far_from_proof =
+                || ridge_gap(&function.penalty, &intercept, &here.gradient) > MORE_DIGITS * target;
             let near = gain <= target
-                && (function.penalty.leaves_any_free() || plan.form == Form::Hessian && far_from_proof());
-            if proof.is_none() && (near || gain.is_nan() || gain < -noise || monitor.is_stuck(STUCK)) {
+                && (function.penalty.leaves_any_free()
+                    || plan.form == Form::Hessian && far_from_proof());
+            if proof.is_none()
+                && (near || gain.is_nan() || gain < -noise || monitor.is_stuck(STUCK))
+            {
                 return Ok(None);
             }
             let findings = proof.map(|step| step.findings).unwrap_or_default();
@@ -67,7 +85,9 @@ pub(super) fn settle_wild_rows(
                 };
                 Ok((whole.height(), (tame, whole)))
             });
-            let Some((next, whole)) = found? else { return Ok(None) };
+            let Some((next, whole)) = found? else {
+                return Ok(None);
+            };
             (*here, steps) = (whole, steps + 1);
             pairs.remember(std::mem::replace(&mut tame, next), &tame, memory);
             gains.push(gain);

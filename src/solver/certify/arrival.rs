@@ -27,7 +27,10 @@ pub(crate) enum Origin<'a> {
     /// They are those at the step's start.
     Point(&'a [f64]),
     /// They are a sum of the `slopes` of earlier arrivals, each times a factor. The step ends at `to`.
-    Blend { parts: &'a [(f64, &'a [f64])], to: &'a [f64] },
+    Blend {
+        parts: &'a [(f64, &'a [f64])],
+        to: &'a [f64],
+    },
 }
 
 /// Which values for all scores to keep. Only rows in memory can give any.
@@ -56,7 +59,10 @@ impl Kept {
         let Some(all) = &self.0 else { return };
         let mut all = all.lock().unwrap_or_else(PoisonError::into_inner);
         let height = all.len() / (tile.len() / rows.len());
-        for (all, own) in all.chunks_exact_mut(height).zip(tile.chunks_exact(rows.len())) {
+        for (all, own) in all
+            .chunks_exact_mut(height)
+            .zip(tile.chunks_exact(rows.len()))
+        {
             all[rows.clone()].copy_from_slice(own);
         }
     }
@@ -65,59 +71,93 @@ impl Kept {
 impl Arrival {
     /// Takes one pass. A blend needs the rows in memory.
     pub fn new(risk: &dyn Risk, departure: Departure<'_>, wanted: Wanted) -> Result<Self> {
-        let by_row = wanted.slopes || wanted.dual || matches!(departure.origin, Origin::Blend { .. });
+        let by_row =
+            wanted.slopes || wanted.dual || matches!(departure.origin, Origin::Blend { .. });
         let shard = risk.in_memory().filter(|_| by_row);
         let room = |shard: &Shard<'_>| Mutex::new(vec![0.0; shard.rows() * shard.layout().outputs]);
-        let kept = [wanted.slopes, wanted.dual].map(|is_wanted| Kept(shard.filter(|_| is_wanted).map(room)));
+        let kept = [wanted.slopes, wanted.dual]
+            .map(|is_wanted| Kept(shard.filter(|_| is_wanted).map(room)));
         let mut gradient = match shard {
             Some(shard) => shard.arrive(departure, &kept),
             None => risk.sum_curvature(0, &|shard| shard.arrive(departure, &kept))?,
         };
         let sums = gradient.split_off(departure.step.len());
-        let [slopes, dual] = kept.map(|kept| kept.0.and_then(|all| all.into_inner().ok()).unwrap_or_default());
-        Ok(Self { value: sums[0], gradient, loss_gap: (sums[2] == 0.0).then_some(sums[1]), slopes, dual })
+        let [slopes, dual] = kept.map(|kept| {
+            kept.0
+                .and_then(|all| all.into_inner().ok())
+                .unwrap_or_default()
+        });
+        Ok(Self {
+            value: sums[0],
+            gradient,
+            loss_gap: (sums[2] == 0.0).then_some(sums[1]),
+            slopes,
+            dual,
+        })
     }
 }
 
 impl Shard<'_> {
     /// The gradient, the value, the loss's part of the gap, and the number of tiles that are not steady.
-    fn arrive(&self, Departure { origin, step, anchor }: Departure<'_>, [slopes, dual]: &[Kept; 2]) -> Vec<f64> {
+    fn arrive(
+        &self,
+        Departure {
+            origin,
+            step,
+            anchor,
+        }: Departure<'_>,
+        [slopes, dual]: &[Kept; 2],
+    ) -> Vec<f64> {
         let (Origin::Point(w) | Origin::Blend { to: w, .. }) = origin;
         let hessians = self.row_hessians(anchor);
-        self.pass(&[w, step], Gather::Entries, 3, &|Tile { rows, scores, loss, extras }| {
-            let (scores, changes) = scores.split_at_mut(self.layout().outputs * rows.len());
-            let mut before = vec![0.0; scores.len()];
-            self.add_offsets(rows.clone(), scores);
-            if let Origin::Blend { parts, .. } = origin {
-                for (k, plane) in before.chunks_exact_mut(rows.len()).enumerate() {
-                    parts
-                        .iter()
-                        .for_each(|(factor, all)| vector::axpy(*factor, &all[k * self.rows() + rows.start..], plane));
+        self.pass(
+            &[w, step],
+            Gather::Entries,
+            3,
+            &|Tile {
+                  rows,
+                  scores,
+                  loss,
+                  extras,
+              }| {
+                let (scores, changes) = scores.split_at_mut(self.layout().outputs * rows.len());
+                let mut before = vec![0.0; scores.len()];
+                self.add_offsets(rows.clone(), scores);
+                if let Origin::Blend { parts, .. } = origin {
+                    for (k, plane) in before.chunks_exact_mut(rows.len()).enumerate() {
+                        parts.iter().for_each(|(factor, all)| {
+                            vector::axpy(*factor, &all[k * self.rows() + rows.start..], plane)
+                        });
+                    }
+                } else {
+                    self.loss_at(rows.clone(), scores, loss);
+                    std::mem::swap(&mut before, &mut loss.slopes);
+                    self.weigh(rows.clone(), &mut before);
+                    vector::axpy(1.0, changes, scores);
                 }
-            } else {
-                self.loss_at(rows.clone(), scores, loss);
-                std::mem::swap(&mut before, &mut loss.slopes);
-                self.weigh(rows.clone(), &mut before);
-                vector::axpy(1.0, changes, scores);
-            }
-            hessians.multiply(rows.clone(), changes);
+                hessians.multiply(rows.clone(), changes);
 
-            self.loss_at(rows.clone(), scores, loss);
-            self.weigh(rows.clone(), &mut loss.slopes);
-            self.weigh_hessians(rows.clone(), &mut loss.hessians);
-            // The slopes cancel first, so that a predicted change below their last digit is not lost.
-            let misses: Vec<f64> =
-                before.iter().zip(&loss.slopes).zip(&*changes).map(|((a, b), c)| a - b + c).collect();
-            let to_dual = loss.hessians.divide(&misses);
-            let steady = vector::all_finite(&to_dual)
-                && self.is_steady(rows.clone(), scores, &to_dual, &mut Derivatives::default());
-            extras[0] += self.mean(rows.clone(), &loss.values);
-            extras[1] += self.share_of_chi_square(&to_dual) * vector::dot(&to_dual, &misses);
-            extras[2] += f64::from(!steady);
-            scores.copy_from_slice(&loss.slopes);
-            vector::axpy(1.0, changes, &mut before);
-            slopes.write(&rows, scores);
-            dual.write(&rows, &before);
-        })
+                self.loss_at(rows.clone(), scores, loss);
+                self.weigh(rows.clone(), &mut loss.slopes);
+                self.weigh_hessians(rows.clone(), &mut loss.hessians);
+                // The slopes cancel first, so that a predicted change below their last digit is not lost.
+                let misses: Vec<f64> = before
+                    .iter()
+                    .zip(&loss.slopes)
+                    .zip(&*changes)
+                    .map(|((a, b), c)| a - b + c)
+                    .collect();
+                let to_dual = loss.hessians.divide(&misses);
+                let steady = vector::all_finite(&to_dual)
+                    && self.is_steady(rows.clone(), scores, &to_dual, &mut Derivatives::default());
+                extras[0] += self.mean(rows.clone(), &loss.values);
+                extras[1] += self.share_of_chi_square(&to_dual) * vector::dot(&to_dual, &misses);
+                extras[2] += f64::from(!steady);
+                scores.copy_from_slice(&loss.slopes);
+                vector::axpy(1.0, changes, &mut before);
+                slopes.write(&rows, scores);
+                dual.write(&rows, &before);
+            },
+        )
     }
 }

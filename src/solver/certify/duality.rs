@@ -27,14 +27,25 @@ pub(crate) struct Coordinate {
 impl Coordinate {
     /// An unknown that the step leaves alone, with its slope at the dual point.
     pub fn at_rest(term: PenaltyTerm, w: f64, slope: f64) -> Self {
-        Self { term, from: w, to: w, step: 0.0, negative_gradient: -slope, curvature: 0.0 }
+        Self {
+            term,
+            from: w,
+            to: w,
+            step: 0.0,
+            negative_gradient: -slope,
+            curvature: 0.0,
+        }
     }
 
     /// `c`, or the subgradient from which only rounding parts it. `unit` is the size of the terms that it is a sum of.
     fn without_rounding(&self, unit: f64) -> f64 {
         let c = self.negative_gradient;
         let subgradient = self.term.nearest_subgradient(self.to, c);
-        if (c - subgradient).abs() <= GRADIENT_ROUNDING * (unit + c.abs()) { subgradient } else { c }
+        if (c - subgradient).abs() <= GRADIENT_ROUNDING * (unit + c.abs()) {
+            subgradient
+        } else {
+            c
+        }
     }
 }
 
@@ -54,17 +65,33 @@ impl GroupSplit {
     fn new(members: Vec<Coordinate>, objective: f64) -> Self {
         let size = group_norm(members.iter().map(|at| (at.term, at.to)));
         let split = |at: &Coordinate| {
-            let term = if size > 0.0 { at.term.at_norm(size) } else { at.term };
-            let c = Coordinate { term, ..*at }.without_rounding((at.curvature * objective.abs()).sqrt());
+            let term = if size > 0.0 {
+                at.term.at_norm(size)
+            } else {
+                at.term
+            };
+            let c = Coordinate { term, ..*at }
+                .without_rounding((at.curvature * objective.abs()).sqrt());
             let own = at.term.nearest_subgradient(at.to, c);
             (own, c - own)
         };
         let (own, mut rest): (Vec<f64>, Vec<f64>) = members.iter().map(split).unzip();
-        let length = |rest: &[f64]| norm(members.iter().zip(rest).map(|(at, rest)| rest / at.term.weight));
+        let length = |rest: &[f64]| {
+            norm(
+                members
+                    .iter()
+                    .zip(rest)
+                    .map(|(at, rest)| rest / at.term.weight),
+            )
+        };
         // Rounding may also explain why the rest misses the ball's surface, where it belongs unless the group is zero.
-        let rounding = |at: &Coordinate| GRADIENT_ROUNDING * (at.curvature * objective.abs()).sqrt();
-        let reach: f64 =
-            members.iter().zip(&rest).map(|(at, c)| c.abs() / at.term.weight * rounding(at) / at.term.weight).sum();
+        let rounding =
+            |at: &Coordinate| GRADIENT_ROUNDING * (at.curvature * objective.abs()).sqrt();
+        let reach: f64 = members
+            .iter()
+            .zip(&rest)
+            .map(|(at, c)| c.abs() / at.term.weight * rounding(at) / at.term.weight)
+            .sum();
         let share = ((length(&rest) - 1.0) / reach).clamp(if size > 0.0 { -1.0 } else { 0.0 }, 1.0);
         if share.is_finite() {
             members
@@ -74,24 +101,44 @@ impl GroupSplit {
                 .for_each(|(at, c)| *c -= share * rounding(at) * c.signum());
         }
         let scale = length(&rest).recip().min(1.0);
-        Self { members, own, rest, scale }
+        Self {
+            members,
+            own,
+            rest,
+            scale,
+        }
     }
 
     /// The group's part of the gap, once the dual point is scaled. What the norm cannot hold goes to the ridge.
     fn gap(&self, scale: f64) -> f64 {
         let held = scale.min(self.scale);
         let member = |((at, own), rest): ((&Coordinate, &f64), &f64)| {
-            at.term.fenchel_young(at.from, scale * own + (scale - held) * rest) - held * rest * at.from
+            at.term
+                .fenchel_young(at.from, scale * own + (scale - held) * rest)
+                - held * rest * at.from
         };
         let size = group_norm(self.members.iter().map(|at| (at.term, at.from)));
-        (size + self.members.iter().zip(&self.own).zip(&self.rest).map(member).sum::<f64>()).abs()
+        (size
+            + self
+                .members
+                .iter()
+                .zip(&self.own)
+                .zip(&self.rest)
+                .map(member)
+                .sum::<f64>())
+        .abs()
     }
 }
 
 /// The gap at the start of a step. `loss_gap` is its `dᵀHd`, and `objective` is `F`.
 ///
 /// `pearson` is `Σ a²/ℓ″`, or infinite if it is not known.
-pub(crate) fn duality_gap(objective: f64, loss_gap: f64, pearson: f64, coordinates: &[Coordinate]) -> Excess {
+pub(crate) fn duality_gap(
+    objective: f64,
+    loss_gap: f64,
+    pearson: f64,
+    coordinates: &[Coordinate],
+) -> Excess {
     // Against an L1 term alone, `|c|` may be at most `l1`, so the dual point must be scaled down until it is. With a
     // ridge or a bound as well, doing so is optional and may still give less.
     let (mut needed_scale, mut optional_scale) = (1.0_f64, 1.0_f64);
@@ -102,7 +149,8 @@ pub(crate) fn duality_gap(objective: f64, loss_gap: f64, pearson: f64, coordinat
     for at in singles() {
         let (term, unit) = (at.term, (at.curvature * objective.abs()).sqrt());
         let mut c = at.without_rounding(unit);
-        let unbounded = if c > 0.0 { term.upper } else { term.lower }.is_infinite() && term.l2 == 0.0;
+        let unbounded =
+            if c > 0.0 { term.upper } else { term.lower }.is_infinite() && term.l2 == 0.0;
         if unbounded && term.l1 == 0.0 && c != 0.0 {
             unbalanced += c.abs() * objective.abs() / unit;
             c = 0.0;
@@ -115,8 +163,13 @@ pub(crate) fn duality_gap(objective: f64, loss_gap: f64, pearson: f64, coordinat
         gradients.push(c);
     }
 
-    let split = |places: Vec<usize>| GroupSplit::new(places.iter().map(|&j| coordinates[j]).collect(), objective);
-    let groups: Vec<_> = groups(coordinates.iter().map(|at| at.term)).into_iter().map(split).collect();
+    let split = |places: Vec<usize>| {
+        GroupSplit::new(places.iter().map(|&j| coordinates[j]).collect(), objective)
+    };
+    let groups: Vec<_> = groups(coordinates.iter().map(|at| at.term))
+        .into_iter()
+        .map(split)
+        .collect();
     for group in &groups {
         optional_scale = optional_scale.min(group.scale);
         if group.members.iter().any(|at| at.term.l2 == 0.0) {
@@ -127,17 +180,35 @@ pub(crate) fn duality_gap(objective: f64, loss_gap: f64, pearson: f64, coordinat
     let loss = (objective - total(coordinates.iter().map(|at| (at.term, at.from)))).abs();
     let gap_at = |scale: f64| {
         // What scaling adds to the loss's part has two bounds: by the conjugate's convexity, and by `KL ≤ χ²`.
-        let (by_convexity, by_chi_square) =
-            ((1.0 - scale) * loss, loss_gap.abs() + 2.0 * (1.0 - scale).powi(2) * pearson);
-        let scaling = if scale == 1.0 { 0.0 } else { by_convexity.min(by_chi_square) };
-        let terms = singles().zip(&gradients).map(|(at, c)| at.term.fenchel_young(at.from, scale * c));
-        loss_gap.abs() + scaling + terms.sum::<f64>() + groups.iter().map(|group| group.gap(scale)).sum::<f64>()
+        let (by_convexity, by_chi_square) = (
+            (1.0 - scale) * loss,
+            loss_gap.abs() + 2.0 * (1.0 - scale).powi(2) * pearson,
+        );
+        let scaling = if scale == 1.0 {
+            0.0
+        } else {
+            by_convexity.min(by_chi_square)
+        };
+        let terms = singles()
+            .zip(&gradients)
+            .map(|(at, c)| at.term.fenchel_young(at.from, scale * c));
+        loss_gap.abs()
+            + scaling
+            + terms.sum::<f64>()
+            + groups.iter().map(|group| group.gap(scale)).sum::<f64>()
     };
     let mut gap = gap_at(needed_scale);
     if optional_scale < needed_scale {
         gap = gap.min(gap_at(optional_scale));
     }
-    let evidence = if unbalanced == 0.0 { Evidence::Proof } else { Evidence::PartialStep };
+    let evidence = if unbalanced == 0.0 {
+        Evidence::Proof
+    } else {
+        Evidence::PartialStep
+    };
     let value = gap + unbalanced;
-    Excess { value: if value.is_nan() { f64::INFINITY } else { value }, evidence }
+    Excess {
+        value: if value.is_nan() { f64::INFINITY } else { value },
+        evidence,
+    }
 }

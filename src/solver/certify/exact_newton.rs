@@ -6,7 +6,9 @@ use super::findings::{Evidence, Excess, Findings, Goal, Step};
 use super::smooth::prove;
 use crate::outcomes::Result;
 use crate::solver::penalty::Penalty;
-use crate::solver::step::{ColumnBlock, Composite, ExactBlock, HessianFactor, Point, Preconditioner};
+use crate::solver::step::{
+    ColumnBlock, Composite, ExactBlock, HessianFactor, Point, Preconditioner,
+};
 
 /// What one exact step passes on to the next.
 #[derive(Default)]
@@ -17,13 +19,27 @@ pub(crate) struct ExactNewton {
 
 impl ExactNewton {
     /// Every column is heavy here, so the gap is about the squared decrement `∇Fᵀ·H⁻¹·∇F`.
-    pub fn step(&mut self, function: &Composite<'_>, here: &mut Point, goal: Goal<'_>) -> Result<Step> {
+    pub fn step(
+        &mut self,
+        function: &Composite<'_>,
+        here: &mut Point,
+        goal: Goal<'_>,
+    ) -> Result<Step> {
         function.use_full_precision(here)?;
         let penalty = &function.penalty;
         let Some(risk) = function.risk() else {
-            return Ok(shifted_step(penalty, here, &function.smooth_hessian(&here.w)?));
+            return Ok(shifted_step(
+                penalty,
+                here,
+                &function.smooth_hessian(&here.w)?,
+            ));
         };
-        let whole = ExactBlock::new(ColumnBlock::new(risk, penalty, &here.w, (0..penalty.layout.columns()).collect()))?;
+        let whole = ExactBlock::new(ColumnBlock::new(
+            risk,
+            penalty,
+            &here.w,
+            (0..penalty.layout.columns()).collect(),
+        ))?;
         let residual = -&here.gradient;
         let direction = whole.solve(&residual);
         let strong_part = here.decrement(&direction);
@@ -31,8 +47,16 @@ impl ExactNewton {
             return Ok(Step::new(direction, Findings::default()));
         }
         let whole = whole.examine_null_space(here.value)?;
-        let step = prove(function, here, &whole, DVector::zeros(here.w.len()), residual, goal)?;
-        self.null_space_matters |= here.decrement(&step.direction) - strong_part > goal.target(here.value);
+        let step = prove(
+            function,
+            here,
+            &whole,
+            DVector::zeros(here.w.len()),
+            residual,
+            goal,
+        )?;
+        self.null_space_matters |=
+            here.decrement(&step.direction) - strong_part > goal.target(here.value);
         Ok(step)
     }
 }
@@ -54,7 +78,9 @@ fn shifted_step(penalty: &Penalty, here: &Point, hessian: &DMatrix<f64>) -> Step
         (factor, shift) = (HessianFactor::new(shifted, penalty), 10.0 * shift);
     }
     let direction = -factor.solve(here.gradient.clone());
-    let findings =
-        Findings::of(convex.then(|| Excess { value: here.decrement(&direction), evidence: Evidence::SolvedStep }));
+    let findings = Findings::of(convex.then(|| Excess {
+        value: here.decrement(&direction),
+        evidence: Evidence::SolvedStep,
+    }));
     Step::new(direction, findings)
 }

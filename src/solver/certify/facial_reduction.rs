@@ -93,7 +93,14 @@ impl<'a> FacialReduction<'a> {
             margins.for_each_entry(|place, unknown, x| diagonal[unknown] += weights[place] * x * x);
             diagonal
         })?;
-        Ok(Self { risk, penalty, units, diagonal, rounds: Vec::new(), last: Cell::default() })
+        Ok(Self {
+            risk,
+            penalty,
+            units,
+            diagonal,
+            rounds: Vec::new(),
+            last: Cell::default(),
+        })
     }
 
     /// `verify` fails on a direction that separates the classes, and that error is returned.
@@ -103,7 +110,9 @@ impl<'a> FacialReduction<'a> {
         is_interrupted: &dyn Fn() -> bool,
     ) -> Result<Existence> {
         while self.rounds.len() < ROUNDS {
-            let Some(round) = self.minimize(verify, is_interrupted)? else { break };
+            let Some(round) = self.minimize(verify, is_interrupted)? else {
+                break;
+            };
             if self.last.get().open == 0.0 {
                 return Ok(Existence::Finite);
             }
@@ -122,8 +131,10 @@ impl<'a> FacialReduction<'a> {
         let function = Composite::new(Smooth::Own(self), Penalty::none(Layout::plain(unknowns)));
         let mut here = function.point(DVector::zeros(unknowns))?;
         // Short of the minimum, `Σ λ·m` is the gradient times `z`, and this bounds the length of a `z` that gains 1.
-        let length = CANCELLATION * ((self.risk.shape().rows * self.penalty.layout.outputs) as f64).sqrt();
-        let capacity = (self.risk.shape().room.for_method() / (2 * unknowns * size_of::<f64>())).clamp(1, PAIRS);
+        let length =
+            CANCELLATION * ((self.risk.shape().rows * self.penalty.layout.outputs) as f64).sqrt();
+        let capacity = (self.risk.shape().room.for_method() / (2 * unknowns * size_of::<f64>()))
+            .clamp(1, PAIRS);
         let mut pairs = SecantPairs::default();
         let (mut least_doubt, mut since_least) = (f64::INFINITY, 0);
         let mut next_trial = VANISHED;
@@ -131,19 +142,28 @@ impl<'a> FacialReduction<'a> {
             let doubt = length * dot(&here.gradient, &self.solve(here.gradient.clone())).sqrt();
             let Shortfalls { open, typical } = self.last.get();
             if open == 0.0 || (here.value > VANISHED && doubt <= DOUBT * typical) {
-                return Ok(Some(Round { z: here.w, doubt: DOUBT * typical }));
+                return Ok(Some(Round {
+                    z: here.w,
+                    doubt: DOUBT * typical,
+                }));
             }
             if here.value <= next_trial {
                 next_trial = FALL * here.value;
                 self.try_point(&here.w, verify)?;
             }
-            since_least = if doubt < least_doubt { 0 } else { since_least + 1 };
+            since_least = if doubt < least_doubt {
+                0
+            } else {
+                since_least + 1
+            };
             least_doubt = least_doubt.min(doubt);
             if since_least == STUCK || is_interrupted() {
                 break;
             }
             let direction = pairs.direction(&here.gradient, self);
-            let Some(next) = wolfe(&function, &here, &direction, LOOSE)? else { break };
+            let Some(next) = wolfe(&function, &here, &direction, LOOSE)? else {
+                break;
+            };
             pairs.remember(std::mem::replace(&mut here, next), &here, capacity);
         }
         self.try_point(&here.w, verify).map(|()| None)
@@ -158,7 +178,10 @@ impl<'a> FacialReduction<'a> {
         let (layout, mut z) = (self.penalty.layout, z.as_slice().to_vec());
         for (column, own) in z.chunks_exact_mut(layout.outputs).enumerate() {
             if layout.is_multinomial() && self.penalty.freedom(column) == [true; 2] {
-                let median = *own.to_vec().select_nth_unstable_by(own.len() / 2, f64::total_cmp).1;
+                let median = *own
+                    .to_vec()
+                    .select_nth_unstable_by(own.len() / 2, f64::total_cmp)
+                    .1;
                 own.iter_mut().for_each(|z| *z -= median);
             }
         }
@@ -177,12 +200,25 @@ impl<'a> FacialReduction<'a> {
 impl Objective for FacialReduction<'_> {
     fn evaluate(&self, z: &DVector<f64>, gradient: &mut DVector<f64>) -> Result<f64> {
         let (units, rounds) = (&self.units, &self.rounds);
-        let sums = self.risk.sum_margins(rounds.len() + 3, &|margins| sums(margins, units, rounds, z.as_slice()))?;
+        let sums = self.risk.sum_margins(rounds.len() + 3, &|margins| {
+            sums(margins, units, rounds, z.as_slice())
+        })?;
         let [mut value, open, shortfalls, squares] = [0, 1, 2, 3].map(|n| sums[z.len() + n]);
-        self.last.set(Shortfalls { open, typical: if squares > 0.0 { squares / shortfalls } else { 0.0 } });
+        self.last.set(Shortfalls {
+            open,
+            typical: if squares > 0.0 {
+                squares / shortfalls
+            } else {
+                0.0
+            },
+        });
         gradient.copy_from_slice(&sums[..z.len()]);
         // A bound on one side is one more margin, which may not fall and need not rise.
-        for (unknown, &z) in z.iter().enumerate().filter(|&(unknown, &z)| !self.is_allowed(unknown, z)) {
+        for (unknown, &z) in z
+            .iter()
+            .enumerate()
+            .filter(|&(unknown, &z)| !self.is_allowed(unknown, z))
+        {
             value += 0.5 * self.diagonal[unknown] * z * z;
             gradient[unknown] += self.diagonal[unknown] * z;
         }
@@ -193,7 +229,11 @@ impl Objective for FacialReduction<'_> {
 impl Preconditioner for FacialReduction<'_> {
     fn solve(&self, mut v: DVector<f64>) -> DVector<f64> {
         for ((v, unit), diagonal) in v.iter_mut().zip(&self.units).zip(&self.diagonal) {
-            *v = if *unit > 0.0 && *diagonal > 0.0 { *v / diagonal } else { 0.0 };
+            *v = if *unit > 0.0 && *diagonal > 0.0 {
+                *v / diagonal
+            } else {
+                0.0
+            };
         }
         v
     }
@@ -202,14 +242,25 @@ impl Preconditioner for FacialReduction<'_> {
 /// The gradient, the value, the number of open margins, `Σ λ` and `Σ λ²`.
 fn sums(margins: &Margins<'_>, units: &[f64], rounds: &[Round], z: &[f64]) -> Vec<f64> {
     let (sizes, changes) = (sizes(margins, units), margins.changes(z));
-    let earlier = Vec::from_iter(rounds.iter().map(|round| margins.changes(round.z.as_slice())));
+    let earlier = Vec::from_iter(
+        rounds
+            .iter()
+            .map(|round| margins.changes(round.z.as_slice())),
+    );
     let mut slopes = vec![0.0; margins.places()];
     let [mut value, mut open, mut shortfalls, mut squares] = [0.0; 4];
     margins.for_each(|high, low| {
         let scale = scale(&sizes, high, low);
         let margin = |changes: &[f64]| scale * (changes[high] - changes[low]);
-        let is_pinned = rounds.iter().zip(&earlier).any(|(round, then)| 1.0 - margin(then) > round.doubt);
-        let miss = if is_pinned { margin(&changes) } else { (margin(&changes) - 1.0).min(0.0) };
+        let is_pinned = rounds
+            .iter()
+            .zip(&earlier)
+            .any(|(round, then)| 1.0 - margin(then) > round.doubt);
+        let miss = if is_pinned {
+            margin(&changes)
+        } else {
+            (margin(&changes) - 1.0).min(0.0)
+        };
         value += 0.5 * miss * miss;
         slopes[high] += scale * miss;
         slopes[low] -= scale * miss;
@@ -238,7 +289,11 @@ fn units(risk: &dyn Risk, penalty: &Penalty) -> Result<Vec<f64>> {
     })?;
     let unit = |(unknown, &[count, logarithms]): (usize, &[f64; 2])| {
         let may_move = penalty.freedom(penalty.layout.column(unknown)) != [false; 2];
-        if may_move && count > 0.0 { (logarithms / count).exp() } else { 0.0 }
+        if may_move && count > 0.0 {
+            (logarithms / count).exp()
+        } else {
+            0.0
+        }
     };
     Ok(sums.as_chunks().0.iter().enumerate().map(unit).collect())
 }

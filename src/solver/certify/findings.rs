@@ -70,7 +70,11 @@ pub(crate) enum Evidence {
 impl Evidence {
     /// The most that can be had for a risk, or for a user's own objective.
     pub fn best_for(risk: Option<&dyn Risk>) -> Self {
-        if risk.is_some_and(|risk| risk.outline().convex) { Self::Proof } else { Self::SolvedStep }
+        if risk.is_some_and(|risk| risk.outline().convex) {
+            Self::Proof
+        } else {
+            Self::SolvedStep
+        }
     }
 }
 
@@ -99,16 +103,27 @@ pub(crate) enum Fading {
 
 impl Findings {
     pub fn of(excess: Option<Excess>) -> Self {
-        Self { excess, ..Self::default() }
+        Self {
+            excess,
+            ..Self::default()
+        }
     }
 
     pub fn is_partial(&self) -> bool {
-        self.excess.is_some_and(|excess| excess.evidence == Evidence::PartialStep)
+        self.excess
+            .is_some_and(|excess| excess.evidence == Evidence::PartialStep)
     }
 
     /// For a step that gains little. `None` means that it is not steady, and so shows nothing of the gap.
     pub fn of_small_step(excess: Option<Excess>) -> Self {
-        Self { fading: if excess.is_some() { Fading::No } else { Fading::Suspected }, ..Self::of(excess) }
+        Self {
+            fading: if excess.is_some() {
+                Fading::No
+            } else {
+                Fading::Suspected
+            },
+            ..Self::of(excess)
+        }
     }
 }
 
@@ -122,6 +137,10 @@ pub(crate) struct Step {
 
 impl Step {
     pub fn new(direction: DVector<f64>, findings: Findings) -> Self {
-        Self { direction, findings, shift: None }
+        Self {
+            direction,
+            findings,
+            shift: None,
+        }
     }
 }

@@ -40,8 +40,15 @@ impl Separation<'_> {
             return true;
         }
         // The row is of the second class.
-        let scores: &[f64] = if outline.properties.is_multinomial { &[0.0, FAR] } else { &[FAR] };
-        let mut far = Derivatives { targets: vec![1.0], ..Derivatives::default() };
+        let scores: &[f64] = if outline.properties.is_multinomial {
+            &[0.0, FAR]
+        } else {
+            &[FAR]
+        };
+        let mut far = Derivatives {
+            targets: vec![1.0],
+            ..Derivatives::default()
+        };
         far.evaluate(outline.loss, scores);
         far.slopes[scores.len() - 1] < 0.0
     }
@@ -58,7 +65,11 @@ impl Separation<'_> {
         }
         let (layout, mut w) = (self.penalty.layout, w.to_vec());
         // A softmax's column that is bounded on one side can be shifted to the other, which changes no margin.
-        for (column, own) in w.chunks_exact_mut(layout.outputs).enumerate().filter(|_| layout.is_multinomial()) {
+        for (column, own) in w
+            .chunks_exact_mut(layout.outputs)
+            .enumerate()
+            .filter(|_| layout.is_multinomial())
+        {
             let shift = match self.penalty.freedom(column) {
                 [false, true] => own.iter().copied().fold(0.0, f64::min),
                 [true, false] => own.iter().copied().fold(0.0, f64::max),
@@ -74,8 +85,12 @@ impl Separation<'_> {
 
     /// Tries a threshold on each column.
     pub fn check_columns(&self) -> Result<()> {
-        let Some(shard) = self.risk.in_memory().filter(|_| self.rewards_margins()) else { return Ok(()) };
-        threshold_directions(shard, self.penalty).iter().try_for_each(|direction| self.verify(direction))
+        let Some(shard) = self.risk.in_memory().filter(|_| self.rewards_margins()) else {
+            return Ok(());
+        };
+        threshold_directions(shard, self.penalty)
+            .iter()
+            .try_for_each(|direction| self.verify(direction))
     }
 
     /// Whether some direction among the columns without a penalty may have lost all its curvature at `w`, where the objective
@@ -94,12 +109,26 @@ impl Separation<'_> {
         if !self.rewards_margins() || columns.iter().all(|&column| column >= own_columns) {
             return Ok(false);
         }
-        if !self.risk.shape().room.holds_matrix(columns.len() * layout.outputs) {
+        if !self
+            .risk
+            .shape()
+            .room
+            .holds_matrix(columns.len() * layout.outputs)
+        {
             return Ok(true);
         }
-        let free = ExactBlock::new(ColumnBlock::new(self.risk, self.penalty, w, columns))?.examine_null_space(value)?;
-        let is_unseen = |(unknown, w): (usize, &f64)| *w != 0.0 && free.diagonal[unknown] * w * w < UNSEEN * value;
-        Ok(free.null_space.faded || free.block.restrict(w.as_slice()).iter().enumerate().any(is_unseen))
+        let free = ExactBlock::new(ColumnBlock::new(self.risk, self.penalty, w, columns))?
+            .examine_null_space(value)?;
+        let is_unseen = |(unknown, w): (usize, &f64)| {
+            *w != 0.0 && free.diagonal[unknown] * w * w < UNSEEN * value
+        };
+        Ok(free.null_space.faded
+            || free
+                .block
+                .restrict(w.as_slice())
+                .iter()
+                .enumerate()
+                .any(is_unseen))
     }
 
     /// Settles the question for any number of unknowns, and whatever point a fit has reached. It takes some hundred passes.
@@ -108,7 +137,8 @@ impl Separation<'_> {
             return Ok(Existence::Finite);
         }
         self.check_columns()?;
-        FacialReduction::new(self.risk, self.penalty)?.decide(&|direction| self.verify(direction), is_interrupted)
+        FacialReduction::new(self.risk, self.penalty)?
+            .decide(&|direction| self.verify(direction), is_interrupted)
     }
 
     /// Tries all that would show that an optimizer which has reached `w` is on its way to infinity. Returns `false` if that
@@ -117,9 +147,17 @@ impl Separation<'_> {
         self.check_columns()?;
         self.check_point(w)?;
         let layout = self.penalty.layout;
-        let escapes = |&column: &usize| layout.span(column).any(|unknown| self.is_free(unknown, w[unknown]));
+        let escapes = |&column: &usize| {
+            layout
+                .span(column)
+                .any(|unknown| self.is_free(unknown, w[unknown]))
+        };
         let features: Vec<usize> = (0..layout.features).filter(escapes).collect();
-        let unknowns: Vec<usize> = features.iter().flat_map(|&j| layout.span(j)).chain(layout.intercepts()).collect();
+        let unknowns: Vec<usize> = features
+            .iter()
+            .flat_map(|&j| layout.span(j))
+            .chain(layout.intercepts())
+            .collect();
         if !self.rewards_margins() || features.is_empty() {
             return Ok(true);
         }
@@ -133,12 +171,23 @@ impl Separation<'_> {
     }
 
     /// The rows that stay near the boundary pin down part of `w`. What they leave free is the candidate.
-    fn check_null_space(&self, w: &[f64], margin: f64, features: &[usize], unknowns: &[usize]) -> Result<()> {
+    fn check_null_space(
+        &self,
+        w: &[f64],
+        margin: f64,
+        features: &[usize],
+        unknowns: &[usize],
+    ) -> Result<()> {
         let (mut far, mut open) = (w.to_vec(), usize::MAX);
         for stride in STRIDES {
             let factor = Cholesky::new(match self.risk.joint() {
-                Some(joint) => joint.hessian_on(&joint.loss().expand_near(joint.scores(&far), margin), unknowns),
-                None => self.risk.matrix(unknowns.len(), &|shard| shard.near_gram(&far, margin, features))?,
+                Some(joint) => joint.hessian_on(
+                    &joint.loss().expand_near(joint.scores(&far), margin),
+                    unknowns,
+                ),
+                None => self.risk.matrix(unknowns.len(), &|shard| {
+                    shard.near_gram(&far, margin, features)
+                })?,
             });
             if std::mem::replace(&mut open, factor.weak().len()) == open {
                 break;
@@ -151,12 +200,18 @@ impl Separation<'_> {
                     .for_each(|(z, &unknown)| direction[unknown] += amount * z);
             };
             let mut direction = vec![0.0; w.len()];
-            factor.weak().iter().for_each(|&weak| add_null_vector(weak, w[unknowns[weak]], &mut direction));
+            factor
+                .weak()
+                .iter()
+                .for_each(|&weak| add_null_vector(weak, w[unknowns[weak]], &mut direction));
             self.verify(&direction)?;
             // Further along it, the rows that it harms come to the boundary, and so pin down the next candidate.
             vector::axpy(stride, &direction, &mut far);
-            for (&weak, sign) in
-                factor.weak().iter().take(SINGLE_CANDIDATES).flat_map(|weak| [(weak, 1.0), (weak, -1.0)])
+            for (&weak, sign) in factor
+                .weak()
+                .iter()
+                .take(SINGLE_CANDIDATES)
+                .flat_map(|weak| [(weak, 1.0), (weak, -1.0)])
             {
                 direction.fill(0.0);
                 add_null_vector(weak, sign, &mut direction);
@@ -167,17 +222,28 @@ impl Separation<'_> {
     }
 
     fn verify(&self, direction: &[f64]) -> Result<()> {
-        let allowed = |(unknown, &d): (usize, &f64)| d == 0.0 || (d.is_finite() && self.is_free(unknown, d));
+        let allowed =
+            |(unknown, &d): (usize, &f64)| d == 0.0 || (d.is_finite() && self.is_free(unknown, d));
         if !direction.iter().enumerate().all(allowed) || direction.iter().all(|&d| d == 0.0) {
             return Ok(());
         }
         // What all classes share moves no margin, and would only add to the allowance for rounding.
         let direction = &mut direction.to_vec();
-        for column in direction.chunks_exact_mut(self.penalty.layout.outputs).filter(|column| column.len() > 1) {
-            let median = *column.to_vec().select_nth_unstable_by(column.len() / 2, f64::total_cmp).1;
-            column
-                .iter_mut()
-                .for_each(|d| *d = if (*d - median).abs() > 1e-10 * median.abs() { *d - median } else { 0.0 });
+        for column in direction
+            .chunks_exact_mut(self.penalty.layout.outputs)
+            .filter(|column| column.len() > 1)
+        {
+            let median = *column
+                .to_vec()
+                .select_nth_unstable_by(column.len() / 2, f64::total_cmp)
+                .1;
+            column.iter_mut().for_each(|d| {
+                *d = if (*d - median).abs() > 1e-10 * median.abs() {
+                    *d - median
+                } else {
+                    0.0
+                }
+            });
         }
         if let Some(joint) = self.risk.joint() {
             return self.verify_joint(joint, direction);
@@ -193,7 +259,8 @@ impl Separation<'_> {
     /// One column makes a better message than all of them, so those that move the most are also tried alone.
     fn verify_joint(&self, joint: &JointRisk<'_>, direction: &[f64]) -> Result<()> {
         let verdict = |direction: &[f64]| {
-            separated_by_margins(joint, direction).map_or(Ok(()), |object| Err(self.describe(direction, object)))
+            separated_by_margins(joint, direction)
+                .map_or(Ok(()), |object| Err(self.describe(direction, object)))
         };
         verdict(direction).or_else(|whole| {
             let mut columns = vector::non_zeros(&direction[..joint.outline.columns()]);
@@ -210,16 +277,26 @@ impl Separation<'_> {
     fn separated_classes(&self, gains: &[[f64; 3]]) -> String {
         let names = &self.risk.outline().names;
         let classes = || gains.iter().zip(names.classes.iter());
-        let whole: Vec<_> = classes().filter(|([rows, _, on_all], _)| on_all == rows).map(|(_, name)| name).collect();
+        let whole: Vec<_> = classes()
+            .filter(|([rows, _, on_all], _)| on_all == rows)
+            .map(|(_, name)| name)
+            .collect();
         match whole[..] {
             [a, b] if names.classes.len() == 2 => format!("class {a} from class {b} completely"),
             [one] => format!("class {one} from the rest"),
             [_, ..] => format!("each of the classes {} from the rest", listing(whole)),
             [] => {
-                let parts = classes().filter(|([_, gaining, _], _)| *gaining > 0.0).map(|(&[_, gaining, _], name)| {
-                    format!("{gaining} row{} of class {name}", if gaining > 1.0 { "s" } else { "" })
-                });
-                let mut spared = classes().filter(|([_, gaining, _], _)| *gaining == 0.0).map(|(_, name)| name);
+                let parts = classes().filter(|([_, gaining, _], _)| *gaining > 0.0).map(
+                    |(&[_, gaining, _], name)| {
+                        format!(
+                            "{gaining} row{} of class {name}",
+                            if gaining > 1.0 { "s" } else { "" }
+                        )
+                    },
+                );
+                let mut spared = classes()
+                    .filter(|([_, gaining, _], _)| *gaining == 0.0)
+                    .map(|(_, name)| name);
                 match (spared.next(), spared.next()) {
                     (Some(only), None) => format!("{} from class {only}", listing(parts)),
                     _ => format!("{} from the other classes", listing(parts)),
@@ -230,16 +307,32 @@ impl Separation<'_> {
 
     fn describe(&self, direction: &[f64], object: &str) -> Error {
         let (outline, names) = (self.risk.outline(), &self.risk.outline().names);
-        let matters = |column: &[f64]| column.iter().any(|&d| d != if column.len() > 1 { column[0] } else { 0.0 });
-        let columns: Vec<usize> =
-            (0..outline.columns()).filter(|j| matters(&direction[outline.layout().span(*j)])).collect();
+        let matters = |column: &[f64]| {
+            column
+                .iter()
+                .any(|&d| d != if column.len() > 1 { column[0] } else { 0.0 })
+        };
+        let columns: Vec<usize> = (0..outline.columns())
+            .filter(|j| matters(&direction[outline.layout().span(*j)]))
+            .collect();
         let subject = match columns[..] {
             [column] => names.column(column),
-            _ => format!("a combination of {}", listing(columns.iter().map(|&column| names.column(column)))),
+            _ => format!(
+                "a combination of {}",
+                listing(columns.iter().map(|&column| names.column(column)))
+            ),
         };
-        let firth = if outline.properties.is_logistic() && !outline.shape.joint { ", use `.firth()`" } else { "" };
-        let has_factor_zero =
-            |&column: &usize| self.penalty.factors.as_ref().is_some_and(|factors| factors[column][1] == 0.0);
+        let firth = if outline.properties.is_logistic() && !outline.shape.joint {
+            ", use `.firth()`"
+        } else {
+            ""
+        };
+        let has_factor_zero = |&column: &usize| {
+            self.penalty
+                .factors
+                .as_ref()
+                .is_some_and(|factors| factors[column][1] == 0.0)
+        };
         let remedy = match columns.iter().any(has_factor_zero) {
             true => {
                 "A factor of 0 in `penalty_factors` keeps every penalty off it: give it a positive factor and a penalty"
@@ -249,8 +342,14 @@ impl Separation<'_> {
             false if !outline.shape.in_memory => format!("Let `tune_shards` choose a penalty{firth}"),
             false => format!("Let `fit_tuned` choose a penalty{firth}"),
         };
-        fail!(Separation, "no finite fit exists: {subject} separates {object}. {remedy}, or drop the column")
-            .at(None, columns.first().copied().filter(|_| columns.len() == 1))
+        fail!(
+            Separation,
+            "no finite fit exists: {subject} separates {object}. {remedy}, or drop the column"
+        )
+        .at(
+            None,
+            columns.first().copied().filter(|_| columns.len() == 1),
+        )
     }
 }
 
@@ -280,22 +379,43 @@ impl Shard<'_> {
     /// For each class: its rows, those that gain on some rival, and those that gain on all. Then, whether any row loses.
     fn count_gains(&self, direction: &[f64]) -> Vec<f64> {
         let classes = self.data.classes();
-        let (mut counts, mut changes, mut noise) = (vec![0.0; 3 * classes + 1], vec![0.0; classes], vec![0.0; classes]);
+        let (mut counts, mut changes, mut noise) = (
+            vec![0.0; 3 * classes + 1],
+            vec![0.0; classes],
+            vec![0.0; classes],
+        );
         // A single score is the second class's, against 0 for the first.
         let scored = classes - self.layout().outputs..;
         for row in 0..self.rows() {
             changes.fill(0.0);
             noise.fill(0.0);
-            self.changes(row, direction, f64::EPSILON, &mut changes[scored.clone()], &mut noise[scored.clone()]);
+            self.changes(
+                row,
+                direction,
+                f64::EPSILON,
+                &mut changes[scored.clone()],
+                &mut noise[scored.clone()],
+            );
             let own = self.class(row).unwrap_or(0);
-            let margins =
-                || (0..classes).filter(|&k| k != own).map(|k| (changes[own] - changes[k], noise[own] + noise[k]));
-            let gains = margins().filter(|(margin, noise)| *margin > CLEAR_GAIN * noise).count();
-            if !margins().all(|(margin, noise)| margin >= -noise) || (gains > 0 && self.class(row).is_none()) {
+            let margins = || {
+                (0..classes)
+                    .filter(|&k| k != own)
+                    .map(|k| (changes[own] - changes[k], noise[own] + noise[k]))
+            };
+            let gains = margins()
+                .filter(|(margin, noise)| *margin > CLEAR_GAIN * noise)
+                .count();
+            if !margins().all(|(margin, noise)| margin >= -noise)
+                || (gains > 0 && self.class(row).is_none())
+            {
                 counts[3 * classes] = 1.0;
                 break;
             }
-            for (count, holds) in counts[3 * own..].iter_mut().zip([true, gains > 0, gains == classes - 1]) {
+            for (count, holds) in
+                counts[3 * own..]
+                    .iter_mut()
+                    .zip([true, gains > 0, gains == classes - 1])
+            {
                 *count += f64::from(holds);
             }
         }
@@ -312,16 +432,20 @@ impl Shard<'_> {
                 match class {
                     Some(own) if outputs > 1 => {
                         // This is the Hessian of a softmax that gives the near classes equal probabilities.
-                        let near = |k: usize| scores[own * count + i] - scores[k * count + i] < limit;
+                        let near =
+                            |k: usize| scores[own * count + i] - scores[k * count + i] < limit;
                         let share = 1.0 / (0..outputs).filter(|&k| near(k)).count() as f64;
                         for (k, p) in (0..outputs).map(|k| (k, if near(k) { share } else { 0.0 })) {
-                            (out.hessians.diagonal[k * count + i], out.hessians.couplings[k * count + i]) =
-                                (p * (1.0 - p), p);
+                            (
+                                out.hessians.diagonal[k * count + i],
+                                out.hessians.couplings[k * count + i],
+                            ) = (p * (1.0 - p), p);
                         }
                     }
                     Some(own) => {
                         let log_odds = self.outline.properties.link_or_logit().log_odds(scores[i]);
-                        out.hessians.diagonal[i] = f64::from(log_odds * (2.0 * own as f64 - 1.0) < limit);
+                        out.hessians.diagonal[i] =
+                            f64::from(log_odds * (2.0 * own as f64 - 1.0) < limit);
                     }
                     None => out.hessians.diagonal[i] = 1.0,
                 }
@@ -332,6 +456,8 @@ impl Shard<'_> {
         } else {
             self.design.select_columns(columns)
         };
-        self.hessian(&hessians, &design, Precision::Full).data.into()
+        self.hessian(&hessians, &design, Precision::Full)
+            .data
+            .into()
     }
 }

@@ -40,14 +40,17 @@ impl Prediction {
             let mut slope_changes = changes.clone();
             joint.loss().multiply(&at, &mut slope_changes);
             let loss_gap = vector::dot(&changes, &slope_changes).abs();
-            return Ok(joint
-                .loss()
-                .is_steady(&at, &changes)
-                .then(|| Self { product: joint.correlate(&slope_changes).into(), loss_gap }));
+            return Ok(joint.loss().is_steady(&at, &changes).then(|| Self {
+                product: joint.correlate(&slope_changes).into(),
+                loss_gap,
+            }));
         }
         let mut product = risk.sum(&|shard| shard.predict(w, step))?;
         let sums = product.split_off(w.len());
-        Ok((sums[1] == 0.0).then(|| Self { product: product.into(), loss_gap: sums[0].abs() }))
+        Ok((sums[1] == 0.0).then(|| Self {
+            product: product.into(),
+            loss_gap: sums[0].abs(),
+        }))
     }
 }
 
@@ -64,32 +67,51 @@ impl Shard<'_> {
     fn predict(&self, w: &[f64], step: &[f64]) -> Vec<f64> {
         // A step of the intercepts alone takes no product.
         let (coefficients, intercepts) = step.split_at(self.layout().coefficients());
-        let weights = if is_cold(coefficients) { &[w][..] } else { &[w, step] };
-        self.pass(weights, Gather::Entries, 2, &|Tile { rows, scores, loss, extras }| {
-            let (scores, products) = scores.split_at_mut(self.layout().outputs * rows.len());
-            let changes = &mut products.to_vec();
-            if products.is_empty() {
-                (0..self.layout().outputs)
-                    .for_each(|k| changes.resize((k + 1) * rows.len(), *intercepts.get(k).unwrap_or(&0.0)));
-            }
-            self.add_offsets(rows.clone(), scores);
-            self.loss_at(rows.clone(), scores, loss);
-            self.weigh_hessians(rows.clone(), &mut loss.hessians);
-            let mut slope_changes = changes.to_vec();
-            loss.hessians.multiply(0..rows.len(), &mut slope_changes);
-            // A sampled row's slope has to make the whole change for all the rows that it stands for.
-            if let Some(inflation) = &self.inflation {
-                changes
-                    .iter_mut()
-                    .zip(inflation[rows.clone()].iter().cycle())
-                    .for_each(|(change, factor)| *change *= factor);
-            }
-            // Only a sample's loose bound is worth tightening.
-            let share = if self.inflation.is_some() { self.share_of_chi_square(changes) } else { 1.0 };
-            extras[0] += share * vector::dot(changes, &slope_changes);
-            extras[1] += f64::from(!self.is_steady(rows, scores, changes, loss));
-            scores.copy_from_slice(&slope_changes);
-        })
+        let weights = if is_cold(coefficients) {
+            &[w][..]
+        } else {
+            &[w, step]
+        };
+        self.pass(
+            weights,
+            Gather::Entries,
+            2,
+            &|Tile {
+                  rows,
+                  scores,
+                  loss,
+                  extras,
+              }| {
+                let (scores, products) = scores.split_at_mut(self.layout().outputs * rows.len());
+                let changes = &mut products.to_vec();
+                if products.is_empty() {
+                    (0..self.layout().outputs).for_each(|k| {
+                        changes.resize((k + 1) * rows.len(), *intercepts.get(k).unwrap_or(&0.0))
+                    });
+                }
+                self.add_offsets(rows.clone(), scores);
+                self.loss_at(rows.clone(), scores, loss);
+                self.weigh_hessians(rows.clone(), &mut loss.hessians);
+                let mut slope_changes = changes.to_vec();
+                loss.hessians.multiply(0..rows.len(), &mut slope_changes);
+                // A sampled row's slope has to make the whole change for all the rows that it stands for.
+                if let Some(inflation) = &self.inflation {
+                    changes
+                        .iter_mut()
+                        .zip(inflation[rows.clone()].iter().cycle())
+                        .for_each(|(change, factor)| *change *= factor);
+                }
+                // Only a sample's loose bound is worth tightening.
+                let share = if self.inflation.is_some() {
+                    self.share_of_chi_square(changes)
+                } else {
+                    1.0
+                };
+                extras[0] += share * vector::dot(changes, &slope_changes);
+                extras[1] += f64::from(!self.is_steady(rows, scores, changes, loss));
+                scores.copy_from_slice(&slope_changes);
+            },
+        )
     }
 
     /// If no probability loses more than a share `u`, then `KL ≤ χ²/(2·(1 − u))`, and a square's term is `χ²/2` anyway.
@@ -97,8 +119,14 @@ impl Shard<'_> {
         if !self.outline.properties.has_closed_gap() {
             return 1.0;
         }
-        let largest = changes.iter().fold(0.0, |largest, change| change.abs().max(largest));
-        let lost = if self.layout().is_multinomial() { 2.0 * largest } else { largest };
+        let largest = changes
+            .iter()
+            .fold(0.0, |largest, change| change.abs().max(largest));
+        let lost = if self.layout().is_multinomial() {
+            2.0 * largest
+        } else {
+            largest
+        };
         0.5 / (1.0 - lost.min(HALF))
     }
 
@@ -112,7 +140,9 @@ impl Shard<'_> {
     ) -> bool {
         let properties = self.outline.properties;
         if properties.is_logistic() {
-            let plainly = changes.iter().fold(true, |small, change| small & (change.abs() <= PLAINLY_STEADY));
+            let plainly = changes.iter().fold(true, |small, change| {
+                small & (change.abs() <= PLAINLY_STEADY)
+            });
             return plainly || self.keeps_probabilities(rows, scores, changes, loss);
         }
         if let Some(link) = properties.link {
@@ -124,28 +154,53 @@ impl Shard<'_> {
         {
             return false;
         }
-        let moved: Vec<f64> = scores.iter().zip(changes).map(|(score, change)| score + change).collect();
+        let moved: Vec<f64> = scores
+            .iter()
+            .zip(changes)
+            .map(|(score, change)| score + change)
+            .collect();
         self.loss_at(rows.clone(), &moved, loss);
         let after = std::mem::take(&mut loss.hessians.diagonal);
         self.loss_at(rows, scores, loss);
         let steady = |((before, after), change): ((&f64, f64), &f64)| {
             *before <= 0.0 || (change.abs() <= SHORT && after >= HALF * before)
         };
-        loss.hessians.diagonal.iter().zip(after).zip(changes).all(steady)
+        loss.hessians
+            .diagonal
+            .iter()
+            .zip(after)
+            .zip(changes)
+            .all(steady)
     }
 
     /// The model multiplies each class's probability by `1 + δₖ − Σ p·δ`. Those that grow can do so without limit.
-    fn keeps_probabilities(&self, rows: Range<usize>, scores: &[f64], changes: &[f64], loss: &mut Derivatives) -> bool {
+    fn keeps_probabilities(
+        &self,
+        rows: Range<usize>,
+        scores: &[f64],
+        changes: &[f64],
+        loss: &mut Derivatives,
+    ) -> bool {
         if !self.layout().is_multinomial() {
             let keeps = |(&score, &change): (&f64, &f64)| {
-                let (falling, rising) = (logistic(-change.signum() * score), logistic(change.signum() * score));
+                let (falling, rising) = (
+                    logistic(-change.signum() * score),
+                    logistic(change.signum() * score),
+                );
                 falling == 0.0 || rising * change.abs() <= HALF
             };
             return scores.iter().zip(changes).all(keeps);
         }
         self.loss_at(rows.clone(), scores, loss);
         (0..rows.len()).all(|row| {
-            let classes = || loss.hessians.couplings.iter().zip(changes).skip(row).step_by(rows.len());
+            let classes = || {
+                loss.hessians
+                    .couplings
+                    .iter()
+                    .zip(changes)
+                    .skip(row)
+                    .step_by(rows.len())
+            };
             // A loss in other units than nats has couplings that are in proportion to the probabilities.
             let total: f64 = classes().map(|(p, _)| p).sum();
             let mean = classes().map(|(p, change)| p * change).sum::<f64>() / total;
@@ -155,31 +210,56 @@ impl Shard<'_> {
 
     /// If half of a row's curvature lasts for twice its change, the predicted slope is reached within that, and the row's
     /// part of the gap is at most `ℓ″·δ²`. A soft target is a row of each class.
-    fn keeps_curvature(&self, link: LinkFunction, rows: Range<usize>, scores: &[f64], changes: &[f64]) -> bool {
-        rows.zip(scores.iter().zip(changes)).all(|(row, (&score, &change))| {
-            let keeps = |tail: fn(LinkFunction, f64) -> Tail| {
-                tail(link, score + 2.0 * change).curvature >= HALF * tail(link, score).curvature
-            };
-            let target = self.data.targets.get(row);
-            (target == 0.0 || keeps(LinkFunction::below)) && (target == 1.0 || keeps(LinkFunction::above))
-        })
+    fn keeps_curvature(
+        &self,
+        link: LinkFunction,
+        rows: Range<usize>,
+        scores: &[f64],
+        changes: &[f64],
+    ) -> bool {
+        rows.zip(scores.iter().zip(changes))
+            .all(|(row, (&score, &change))| {
+                let keeps = |tail: fn(LinkFunction, f64) -> Tail| {
+                    tail(link, score + 2.0 * change).curvature >= HALF * tail(link, score).curvature
+                };
+                let target = self.data.targets.get(row);
+                (target == 0.0 || keeps(LinkFunction::below))
+                    && (target == 1.0 || keeps(LinkFunction::above))
+            })
     }
 
     /// Whether an outside loss's conjugate confirms each row's bound, `ℓ(s) + ℓ*(a) − a·s ≤ ℓ″·δ²`.
-    fn conjugate_agrees(&self, rows: Range<usize>, scores: &[f64], changes: &[f64], loss: &mut Derivatives) -> bool {
+    fn conjugate_agrees(
+        &self,
+        rows: Range<usize>,
+        scores: &[f64],
+        changes: &[f64],
+        loss: &mut Derivatives,
+    ) -> bool {
         /// Relative to the terms of that sum.
         const ROUNDING: f64 = 1e-14;
         // A soft target is a row of each class.
         [0.0, 1.0].into_iter().all(|class| {
             loss.targets = vec![class; scores.len()];
             loss.evaluate(self.outline.loss, scores);
-            rows.clone().enumerate().filter(|&(_, row)| self.data.targets.get(row) != 1.0 - class).all(|(n, _)| {
-                let (value, shift) = (loss.values[n], loss.hessians.diagonal[n].max(0.0) * changes[n]);
-                let slope = loss.slopes[n] + shift;
-                let conjugate = self.outline.loss.conjugate(slope, 2.0 * class - 1.0).unwrap_or(f64::INFINITY);
-                let rounding = ROUNDING * (1.0 + value.abs() + (slope * scores[n]).abs());
-                shift == 0.0 || value + conjugate - slope * scores[n] <= shift * changes[n] + rounding
-            })
+            rows.clone()
+                .enumerate()
+                .filter(|&(_, row)| self.data.targets.get(row) != 1.0 - class)
+                .all(|(n, _)| {
+                    let (value, shift) = (
+                        loss.values[n],
+                        loss.hessians.diagonal[n].max(0.0) * changes[n],
+                    );
+                    let slope = loss.slopes[n] + shift;
+                    let conjugate = self
+                        .outline
+                        .loss
+                        .conjugate(slope, 2.0 * class - 1.0)
+                        .unwrap_or(f64::INFINITY);
+                    let rounding = ROUNDING * (1.0 + value.abs() + (slope * scores[n]).abs());
+                    shift == 0.0
+                        || value + conjugate - slope * scores[n] <= shift * changes[n] + rounding
+                })
         })
     }
 }

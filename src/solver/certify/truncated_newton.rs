@@ -8,7 +8,8 @@ use super::smooth::{prove, prove_by_gradient, ridge_gap};
 use super::steady::{Prediction, looseness};
 use crate::outcomes::Result;
 use crate::solver::step::{
-    BlockJacobi, ColumnBlock, Composite, ConjugateGradients, ExactBlock, Point, Preconditioner, heavy_columns,
+    BlockJacobi, ColumnBlock, Composite, ConjugateGradients, ExactBlock, Point, Preconditioner,
+    heavy_columns,
 };
 
 /// The most products for one step. In exact arithmetic, as many as there are unknowns would do.
@@ -24,7 +25,11 @@ const FLATNESS: f64 = 1e6;
 const LIGHT_MARGIN: f64 = 1.5;
 
 /// An inexact Newton step, preconditioned by the diagonal and the exact block of the stiff columns.
-pub(crate) fn truncated_newton(function: &Composite<'_>, here: &mut Point, goal: Goal<'_>) -> Result<Step> {
+pub(crate) fn truncated_newton(
+    function: &Composite<'_>,
+    here: &mut Point,
+    goal: Goal<'_>,
+) -> Result<Step> {
     if let Some(step) = prove_by_gradient(function, here, goal)? {
         return Ok(step);
     }
@@ -42,7 +47,8 @@ pub(crate) fn preconditioned_newton(
     stiff: &[usize],
     goal: Goal<'_>,
 ) -> Result<Step> {
-    prove_by_gradient(function, here, goal)?.map_or_else(|| solve(function, here, preconditioner, stiff, goal), Ok)
+    prove_by_gradient(function, here, goal)?
+        .map_or_else(|| solve(function, here, preconditioner, stiff, goal), Ok)
 }
 
 /// Iterates until the step is good enough: for the line search if it gains much, or else for a proof or an estimate.
@@ -55,13 +61,20 @@ fn solve(
 ) -> Result<Step> {
     let penalty = &function.penalty;
     // A proof needs a risk, and heavy columns that are few enough for a Hessian.
-    let provable = function.risk().and_then(|risk| Some((risk, heavy_columns(stiff, penalty)?)));
-    if provable.as_ref().is_some_and(|(_, heavy)| heavy.first().is_some_and(|&column| column < penalty.layout.features))
-    {
+    let provable = function
+        .risk()
+        .and_then(|risk| Some((risk, heavy_columns(stiff, penalty)?)));
+    if provable.as_ref().is_some_and(|(_, heavy)| {
+        heavy
+            .first()
+            .is_some_and(|&column| column < penalty.layout.features)
+    }) {
         function.use_full_precision(here)?;
     }
     let target = goal.target(here.value);
-    let looseness = function.risk().map_or(1.0, |risk| looseness(risk.outline()));
+    let looseness = function
+        .risk()
+        .map_or(1.0, |risk| looseness(risk.outline()));
     let mut cg = ConjugateGradients::new(function, here, preconditioner);
     for _ in 0..(2 * here.w.len() + 20).min(PRODUCTS) {
         let solved = is_solved(&cg);
@@ -77,9 +90,12 @@ fn solve(
         } else if let Some((risk, heavy)) = &provable {
             // Until the step has settled, the matrix for unpenalised columns would be formed too early.
             let settled = !penalty.leaves_any_free() || cg.meets_forcing_term(target);
-            if settled && loss_gap + LIGHT_MARGIN * ridge_gap(penalty, heavy, &cg.residual) <= target {
-                let heavy = ExactBlock::new(ColumnBlock::new(*risk, penalty, &here.w, heavy.clone()))?
-                    .examine_null_space(here.value)?;
+            if settled
+                && loss_gap + LIGHT_MARGIN * ridge_gap(penalty, heavy, &cg.residual) <= target
+            {
+                let heavy =
+                    ExactBlock::new(ColumnBlock::new(*risk, penalty, &here.w, heavy.clone()))?
+                        .examine_null_space(here.value)?;
                 return prove(function, here, &heavy, cg.direction, cg.residual, goal);
             }
         } else if function.risk().is_some() && estimate(&cg) <= target {
@@ -105,7 +121,9 @@ fn judge_by_estimate(
         return Ok(Findings::default());
     }
     let evidence = match function.risk() {
-        Some(risk) if Prediction::new(risk, here.w.as_slice(), cg.direction.as_slice())?.is_none() => {
+        Some(risk)
+            if Prediction::new(risk, here.w.as_slice(), cg.direction.as_slice())?.is_none() =>
+        {
             return Ok(Findings::of_small_step(None));
         }
         None if is_solved(cg) => Evidence::SolvedStep,

@@ -27,10 +27,19 @@ pub(super) fn solve_active_set(point: &mut ModelPoint<'_>, kept: &mut Option<Fre
     for _ in 0..20 + 2 * size {
         let violators = violators(point);
         let mut changed = sweep(point, violators.iter().copied(), value).changed_piece;
-        let freed = violators.iter().filter(|&&j| point.piece(j).is_some()).count();
-        if !kept.as_ref().is_some_and(|kept| solved && FreeFactor::repays_extending(kept.free.len(), freed)) {
+        let freed = violators
+            .iter()
+            .filter(|&&j| point.piece(j).is_some())
+            .count();
+        if !kept
+            .as_ref()
+            .is_some_and(|kept| solved && FreeFactor::repays_extending(kept.free.len(), freed))
+        {
             // The factor will be a new one anyway, so sweeps first find out which unknowns it should have.
-            changed |= (0..SWEEPS).take_while(|_| sweep(point, 0..size, value).changed_piece).count() > 0;
+            changed |= (0..SWEEPS)
+                .take_while(|_| sweep(point, 0..size, value).changed_piece)
+                .count()
+                > 0;
         }
         if (solved && !changed) || !point.is_convex() {
             break;
@@ -48,18 +57,36 @@ fn violators(point: &ModelPoint<'_>) -> Vec<usize> {
         let violation = term.pseudo_gradient(point.x[j], point.slopes[j]);
         (violation != 0.0).then(|| (violation * violation / (curvature + term.l2), j))
     };
-    let mut gains: Vec<_> = (0..point.x.len()).filter(|&j| point.piece(j).is_none()).filter_map(gain).collect();
+    let mut gains: Vec<_> = (0..point.x.len())
+        .filter(|&j| point.piece(j).is_none())
+        .filter_map(gain)
+        .collect();
     sort::falling(&mut gains, |&(gain, _)| gain);
     gains.into_iter().map(|(_, j)| j).collect()
 }
 
 /// Heads for the minimum within the current pieces. Returns whether it got there.
 fn newton(point: &mut ModelPoint<'_>, kept: &mut Option<FreeFactor>) -> bool {
-    point.model.whole_columns.iter().for_each(|column| shift_classes(point, column));
+    point
+        .model
+        .whole_columns
+        .iter()
+        .for_each(|column| shift_classes(point, column));
     let terms = point.model.terms;
-    let free = (0..point.x.len()).filter(|&j| point.piece(j).is_some()).collect();
-    let factor = FreeFactor::of(point, free, &|i, j| if i == j { terms[j].l2 } else { 0.0 }, kept.take());
-    let FreeFactor { free, cholesky: factor, .. } = &*kept.insert(factor);
+    let free = (0..point.x.len())
+        .filter(|&j| point.piece(j).is_some())
+        .collect();
+    let factor = FreeFactor::of(
+        point,
+        free,
+        &|i, j| if i == j { terms[j].l2 } else { 0.0 },
+        kept.take(),
+    );
+    let FreeFactor {
+        free,
+        cholesky: factor,
+        ..
+    } = &*kept.insert(factor);
     if !solve_strong(point, free, factor) {
         return false;
     }
@@ -73,8 +100,15 @@ fn newton(point: &mut ModelPoint<'_>, kept: &mut Option<FreeFactor>) -> bool {
         // Mostly only the L1 term changes along such a direction, and it falls until some unknown reaches a kink.
         let safe_length = slope / (Cholesky::WEAK * diagonal).max(1e-200);
         let unblocked = point.room(free, &z, safe_length).1.is_none();
-        let Some(direction) = unblocked.then(|| through_data(point, free, factor, &z, &curved)).flatten() else {
-            if point.advance(free, &point.model.by_matrix(free, z), safe_length) { continue } else { return false }
+        let Some(direction) = unblocked
+            .then(|| through_data(point, free, factor, &z, &curved))
+            .flatten()
+        else {
+            if point.advance(free, &point.model.by_matrix(free, z), safe_length) {
+                continue;
+            } else {
+                return false;
+            }
         };
         if point.model.curvature(free, &direction, &direction) > ALIASED * diagonal {
             curved.push(direction);
@@ -88,18 +122,27 @@ fn newton(point: &mut ModelPoint<'_>, kept: &mut Option<FreeFactor>) -> bool {
     // The directions are conjugate only to some digits, so a second round takes out what the first has left.
     curved.is_empty()
         || (0..2).all(|_| {
-            curved.iter().all(|direction| minimize_along(point, free, direction)) && solve_strong(point, free, factor)
+            curved
+                .iter()
+                .all(|direction| minimize_along(point, free, direction))
+                && solve_strong(point, free, factor)
         })
 }
 
 /// Adds the constant to a column's classes that lowers the penalty most within their pieces. Softmax ignores it.
 fn shift_classes(point: &mut ModelPoint<'_>, column: &Range<usize>) {
-    let (classes, term): (Vec<usize>, _) = (column.clone().collect(), point.model.terms[column.start]);
-    let (signs, sum) =
-        (classes.iter().map(|&j| point.x[j].signum()).sum::<f64>(), vector::sum(&point.x[column.clone()]));
+    let (classes, term): (Vec<usize>, _) =
+        (column.clone().collect(), point.model.terms[column.start]);
+    let (signs, sum) = (
+        classes.iter().map(|&j| point.x[j].signum()).sum::<f64>(),
+        vector::sum(&point.x[column.clone()]),
+    );
     let slope = term.l1 * signs + term.l2 * sum;
     if point.is_free(column) && slope != 0.0 {
-        let shift = Direction { z: vec![1.0; classes.len()], product: vec![0.0; point.x.len()] };
+        let shift = Direction {
+            z: vec![1.0; classes.len()],
+            product: vec![0.0; point.x.len()],
+        };
         point.advance(&classes, &shift, -slope / (classes.len() as f64 * term.l2));
     }
 }
@@ -129,8 +172,11 @@ fn through_data(
         (point.model.product)(&whole).map(|product| Direction { z, product })
     };
     let rough = multiplied(z.to_vec())?;
-    let mut error: Vec<f64> =
-        free.iter().zip(z).map(|(&j, z)| rough.product[j] + point.model.terms[j].l2 * z).collect();
+    let mut error: Vec<f64> = free
+        .iter()
+        .zip(z)
+        .map(|(&j, z)| rough.product[j] + point.model.terms[j].l2 * z)
+        .collect();
     factor.solve(&mut error);
     let mut z = z.to_vec();
     vector::axpy(-1.0, &error, &mut z);
@@ -149,7 +195,12 @@ fn minimize_along(point: &mut ModelPoint<'_>, free: &[usize], direction: &Direct
     point.advance(
         free,
         direction,
-        slope / floored(point.model.curvature(free, direction, direction), slope, point.model.value),
+        slope
+            / floored(
+                point.model.curvature(free, direction, direction),
+                slope,
+                point.model.value,
+            ),
     )
 }
 
@@ -160,13 +211,23 @@ fn slide(point: &mut ModelPoint<'_>, free: &[usize], mut step: Direction) {
     /// Below this share of the diagonal's, what is left of the step's curvature is mostly rounding.
     const CANCELLED: f64 = 1e-8;
     for _ in 0..free.len() {
-        for (&j, z) in free.iter().zip(&mut step.z).filter(|(j, z)| **z != 0.0 && point.piece(**j).is_none()) {
+        for (&j, z) in free
+            .iter()
+            .zip(&mut step.z)
+            .filter(|(j, z)| **z != 0.0 && point.piece(**j).is_none())
+        {
             vector::axpy(-std::mem::take(z), point.model.column(j), &mut step.product);
         }
         let curvature = point.model.curvature(free, &step, &step);
-        let uncancelled: f64 = free.iter().zip(&step.z).map(|(&j, z)| z * z * point.model.hessian[(j, j)]).sum();
+        let uncancelled: f64 = free
+            .iter()
+            .zip(&step.z)
+            .map(|(&j, z)| z * z * point.model.hessian[(j, j)])
+            .sum();
         let best = point.fall_along(free, &step.z) / curvature;
-        if !(best > 0.0 && curvature > CANCELLED * uncancelled) || point.advance(free, &step, best.min(1.0)) {
+        if !(best > 0.0 && curvature > CANCELLED * uncancelled)
+            || point.advance(free, &step, best.min(1.0))
+        {
             return;
         }
     }

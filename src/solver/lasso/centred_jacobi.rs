@@ -18,12 +18,22 @@ pub(super) struct CentredJacobi {
 
 impl CentredJacobi {
     /// The diagonal at `w` for the unknowns at some rising `places`, among which are all the intercepts.
-    pub fn new(risk: &dyn Risk, w: &[f64], places: &[usize], terms: &[PenaltyTerm], value: f64) -> Result<Self> {
+    pub fn new(
+        risk: &dyn Risk,
+        w: &[f64],
+        places: &[usize],
+        terms: &[PenaltyTerm],
+        value: f64,
+    ) -> Result<Self> {
         let layout = risk.layout();
         let gathers = &[Gather::Squares, Gather::Entries][..1 + usize::from(layout.intercept)];
         let mut diagonal = risk.sum_curvature(0, &|shard| {
-            let moments = gathers.iter().map(|&gather| shard.gather_curvature(w, gather));
-            moments.flat_map(|all| places.iter().map(move |&place| all[place])).collect()
+            let moments = gathers
+                .iter()
+                .map(|&gather| shard.gather_curvature(w, gather));
+            moments
+                .flat_map(|all| places.iter().map(move |&place| all[place]))
+                .collect()
         })?;
         let (sums, mut centres) = (diagonal.split_off(places.len()), Vec::new());
         if layout.intercept {
@@ -37,9 +47,16 @@ impl CentredJacobi {
         }
         // The floor keeps an unknown whose rows have lost their curvature from a step that costs more than all the objective.
         let inverse = |(h, term): (&f64, &PenaltyTerm)| {
-            (h + term.l2).max(50.0 * (term.l1 + term.weight).powi(2) / value).max(1e-300).recip()
+            (h + term.l2)
+                .max(50.0 * (term.l1 + term.weight).powi(2) / value)
+                .max(1e-300)
+                .recip()
         };
-        Ok(Self { inverses: diagonal.iter().zip(terms).map(inverse).collect(), centres, value })
+        Ok(Self {
+            inverses: diagonal.iter().zip(terms).map(inverse).collect(),
+            centres,
+            value,
+        })
     }
 
     /// The slopes that are left once the intercepts have balanced theirs.
@@ -56,7 +73,10 @@ impl CentredJacobi {
     pub fn in_centred_columns(&self, slopes: &[f64], solve: impl Fn(&mut [f64])) -> DVector<f64> {
         let mut r = self.centred(slopes);
         solve(&mut r);
-        self.centres.iter().enumerate().for_each(|(j, &(intercept, centre))| r[intercept] -= centre * r[j]);
+        self.centres
+            .iter()
+            .enumerate()
+            .for_each(|(j, &(intercept, centre))| r[intercept] -= centre * r[j]);
         r.into()
     }
 
@@ -70,7 +90,8 @@ impl CentredJacobi {
 
     /// About what the duality gap will be found to be.
     pub fn gap(&self, terms: &[PenaltyTerm], w: &[f64], gradient: &[f64], value: f64) -> f64 {
-        let (slopes, mut curvature, mut coordinates) = (self.centred(gradient), 0.0, Vec::with_capacity(w.len()));
+        let (slopes, mut curvature, mut coordinates) =
+            (self.centred(gradient), 0.0, Vec::with_capacity(w.len()));
         for (j, (&term, &slope)) in terms.iter().zip(&slopes).enumerate() {
             match term.is_smooth() && term.l2 == 0.0 {
                 true => curvature += slope * slope * self.inverses[j],

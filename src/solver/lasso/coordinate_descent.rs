@@ -51,7 +51,11 @@ struct MemberBlock<'a> {
 impl<'a> MemberBlock<'a> {
     fn new(whole: &Quadratic<'a>, places: Vec<usize>) -> Self {
         let model = whole.select(&places);
-        Self { places, matrix: model.matrix(), model }
+        Self {
+            places,
+            matrix: model.matrix(),
+            model,
+        }
     }
 }
 
@@ -63,12 +67,22 @@ pub(super) fn coordinate_descent(
     goal: Goal<'_>,
     sweeps: usize,
 ) -> Result<ModelStep, ModelStep> {
-    let at = Iterate { x: w.to_vec(), step: vec![0.0; w.len()], image: model.zero_image() };
+    let at = Iterate {
+        x: w.to_vec(),
+        step: vec![0.0; w.len()],
+        image: model.zero_image(),
+    };
     let mut past = vec![at.clone()];
     let stiff = stiff_members(model);
     let stiff_block = (!stiff.is_empty()).then(|| MemberBlock::new(model, stiff.clone()));
     let mut groups = Block::all(model.members.iter().map(|member| member.term));
-    let mut descent = Descent { model, start: w, at, intercept: 0.0, entries_read: 0 };
+    let mut descent = Descent {
+        model,
+        start: w,
+        at,
+        intercept: 0.0,
+        entries_read: 0,
+    };
     let (target, mut first, mut strictness) = (goal.target(model.value), None, 1.0);
     for _ in 0..sweeps {
         let swept = descent.sweep(&mut groups, stiff_block.as_ref());
@@ -77,9 +91,15 @@ pub(super) fn coordinate_descent(
         }
         let first: Swept = *first.get_or_insert(swept);
         let is_last_step = first.gain <= target;
-        let forcing = if is_last_step { 0.0 } else { first.violation.clamp(FORCING[0], FORCING[1]) };
+        let forcing = if is_last_step {
+            0.0
+        } else {
+            first.violation.clamp(FORCING[0], FORCING[1])
+        };
         // The relative gap that is left after this step is of the order of the violation left now.
-        if swept.violation <= strictness * (0.5 * target / model.value).max(forcing * first.violation) {
+        if swept.violation
+            <= strictness * (0.5 * target / model.value).max(forcing * first.violation)
+        {
             let step = descent.provable_step(&stiff, target);
             if !is_last_step || step.gap(model.value).value <= target || strictness < 0.1 {
                 return Ok(step);
@@ -103,7 +123,11 @@ fn stiff_members(model: &Quadratic<'_>) -> Vec<usize> {
     /// With more, their block would take longer than the rest of a sweep.
     const MOST: usize = 128;
     let coefficients = model.members.len() - model.shard.layout().intercepts().len();
-    let mut places = stiffest(&model.diagonal[..coefficients], |j| model.members[j].term.l2, MOST);
+    let mut places = stiffest(
+        &model.diagonal[..coefficients],
+        |j| model.members[j].term.l2,
+        MOST,
+    );
     places.retain(|&j| !model.members[j].term.is_grouped());
     if !places.is_empty() {
         places.extend(coefficients..model.members.len());
@@ -117,10 +141,17 @@ impl Axes for Descent<'_> {
         let (model, member) = (self.model, &self.model.members[j]);
         let (diagonal, (entry, own)) = (model.diagonal[j], self.with_intercept(j));
         self.entries_read += member.column.entries();
-        let slope = model.gradient[j] + model.product(member, &self.at.image) + entry * self.intercept;
+        let slope =
+            model.gradient[j] + model.product(member, &self.at.image) + entry * self.intercept;
         // The floor is for a column that is nearly constant, where the difference is rounding.
         let curvature = (diagonal - entry * entry / own).max(1e-12 * diagonal);
-        Axis { term: member.term, x: self.at.x[j], slope, curvature, diagonal }
+        Axis {
+            term: member.term,
+            x: self.at.x[j],
+            slope,
+            curvature,
+            diagonal,
+        }
     }
 
     #[inline]
@@ -134,7 +165,8 @@ impl Descent<'_> {
     #[inline]
     fn record_move(&mut self, j: usize, change: f64) {
         self.at.step[j] += change;
-        self.model.push(&self.model.members[j], change, &mut self.at.image);
+        self.model
+            .push(&self.model.members[j], change, &mut self.at.image);
         let (entry, own) = self.with_intercept(j);
         self.intercept -= entry * change / own;
     }
@@ -147,7 +179,8 @@ impl Descent<'_> {
     /// Returns the gain.
     fn solve_block(&mut self, block: &MemberBlock<'_>) -> f64 {
         let axes: Vec<Axis> = block.places.iter().map(|&j| self.axis(j)).collect();
-        let (slopes, x): (Vec<f64>, Vec<f64>) = axes.iter().map(|axis| (axis.slope, axis.x)).unzip();
+        let (slopes, x): (Vec<f64>, Vec<f64>) =
+            axes.iter().map(|axis| (axis.slope, axis.x)).unzip();
         let terms: Vec<_> = axes.iter().map(|axis| axis.term).collect();
         let model = MatrixModel {
             hessian: &block.matrix,
@@ -160,7 +193,12 @@ impl Descent<'_> {
         };
         let step = matrix_step(model, 0.0, &mut None);
         let movers = self.movers();
-        for (&j, at) in block.places.iter().zip(&step.coordinates).filter(|(j, _)| **j < movers) {
+        for (&j, at) in block
+            .places
+            .iter()
+            .zip(&step.coordinates)
+            .filter(|(j, _)| **j < movers)
+        {
             self.at.x[j] = at.to;
             self.record_move(j, at.step);
         }
@@ -170,20 +208,31 @@ impl Descent<'_> {
     /// The Hessian's entry between a member and a following intercept, and the intercept's own.
     #[inline]
     fn with_intercept(&self, j: usize) -> (f64, f64) {
-        self.model.intercept_entries.last().map_or((0.0, 1.0), |&own| (self.model.intercept_entries[j], own))
+        self.model
+            .intercept_entries
+            .last()
+            .map_or((0.0, 1.0), |&own| (self.model.intercept_entries[j], own))
     }
 
     /// The move of a following intercept after a step of the other members.
     fn intercept_move(&self, step: &[f64]) -> f64 {
-        let Some((own, entries)) = self.model.intercept_entries.split_last() else { return 0.0 };
+        let Some((own, entries)) = self.model.intercept_entries.split_last() else {
+            return 0.0;
+        };
         -(self.model.gradient[entries.len()] + vector::dot(entries, &step[..entries.len()])) / own
     }
 
     fn sweep(&mut self, groups: &mut [Block], stiff: Option<&MemberBlock<'_>>) -> Swept {
         let model = self.model;
         self.intercept = self.intercept_move(&self.at.step);
-        let mut swept = sweep(self, (0..self.movers()).filter(|&j| !model.members[j].term.is_grouped()), model.value);
-        groups.iter_mut().for_each(|group| group.step(self, model.value, &mut swept));
+        let mut swept = sweep(
+            self,
+            (0..self.movers()).filter(|&j| !model.members[j].term.is_grouped()),
+            model.value,
+        );
+        groups
+            .iter_mut()
+            .for_each(|group| group.step(self, model.value, &mut swept));
         swept.gain += stiff.map_or(0.0, |block| self.solve_block(block));
         model.count(std::mem::take(&mut self.entries_read));
         swept
@@ -194,28 +243,53 @@ impl Descent<'_> {
         let own_part = |j: usize| {
             let (term, x) = (self.model.members[j].term, at.x[j]);
             let allowed = (term.lower..=term.upper).contains(&x);
-            if allowed { self.model.gradient[j] * at.step[j] } else { f64::INFINITY }
+            if allowed {
+                self.model.gradient[j] * at.step[j]
+            } else {
+                f64::INFINITY
+            }
         };
-        let intercept =
-            self.model.intercept_entries.last().map_or(0.0, |own| own * self.intercept_move(&at.step).powi(2));
-        let penalty = total(self.model.members.iter().zip(&at.x).map(|(member, &x)| (member.term, x)));
-        (0..at.x.len()).map(own_part).sum::<f64>() + penalty + 0.5 * (self.model.curvature(&at.image) - intercept)
+        let intercept = self
+            .model
+            .intercept_entries
+            .last()
+            .map_or(0.0, |own| own * self.intercept_move(&at.step).powi(2));
+        let penalty = total(
+            self.model
+                .members
+                .iter()
+                .zip(&at.x)
+                .map(|(member, &x)| (member.term, x)),
+        );
+        (0..at.x.len()).map(own_part).sum::<f64>()
+            + penalty
+            + 0.5 * (self.model.curvature(&at.image) - intercept)
     }
 
     /// The mix of the past iterates whose mix of moves is shortest.
     fn extrapolate(&self, past: &[Iterate]) -> Iterate {
         let scaled = |pair: &[Iterate]| {
-            self.model.diagonal.iter().enumerate().map(|(j, h)| (pair[1].x[j] - pair[0].x[j]) * h.sqrt()).collect()
+            self.model
+                .diagonal
+                .iter()
+                .enumerate()
+                .map(|(j, h)| (pair[1].x[j] - pair[0].x[j]) * h.sqrt())
+                .collect()
         };
         let moves: Vec<Vec<f64>> = past.windows(2).map(scaled).collect();
         let mut shares = vec![1.0; moves.len()];
-        Cholesky::new(DMatrix::from_fn(moves.len(), moves.len(), |a, b| vector::dot(&moves[a], &moves[b])))
-            .solve(&mut shares);
+        Cholesky::new(DMatrix::from_fn(moves.len(), moves.len(), |a, b| {
+            vector::dot(&moves[a], &moves[b])
+        }))
+        .solve(&mut shares);
         let (sum, mut mix) = (shares.iter().sum::<f64>(), self.at.clone());
         // Mixing differences from the last iterate leaves exactly where it is an unknown that has not moved.
         for (iterate, share) in past[1..].iter().zip(shares) {
             let add = |mix: &mut [f64], own: &[f64], last: &[f64]| {
-                mix.iter_mut().zip(own).zip(last).for_each(|((mix, own), last)| *mix += share / sum * (own - last));
+                mix.iter_mut()
+                    .zip(own)
+                    .zip(last)
+                    .for_each(|((mix, own), last)| *mix += share / sum * (own - last));
             };
             add(&mut mix.x, &iterate.x, &self.at.x);
             add(&mut mix.step, &iterate.step, &self.at.step);
@@ -240,11 +314,17 @@ impl Descent<'_> {
 
     fn step(&self) -> ModelStep {
         let (model, intercept) = (self.model, self.intercept_move(&self.at.step));
-        let mut step = ModelStep { coordinates: Vec::with_capacity(model.members.len()), curvature: 0.0 };
+        let mut step = ModelStep {
+            coordinates: Vec::with_capacity(model.members.len()),
+            curvature: 0.0,
+        };
         for (j, member) in model.members.iter().enumerate() {
             let (from, (entry, _)) = (self.start[j], self.with_intercept(j));
-            let (to, change) =
-                if j < self.movers() { (self.at.x[j], self.at.step[j]) } else { (from + intercept, intercept) };
+            let (to, change) = if j < self.movers() {
+                (self.at.x[j], self.at.step[j])
+            } else {
+                (from + intercept, intercept)
+            };
             let product = model.product(member, &self.at.image) + entry * intercept;
             let negative_gradient = -(model.gradient[j] + product);
             step.curvature += change * product;

@@ -16,9 +16,16 @@ pub(crate) fn extrapolate(
     const LONGEST: f64 = 1.5;
     let pace = ((second / third).ln() / (first / second).ln()).min(LONGEST);
     let support = vector::non_zeros(w.as_slice());
-    let moved: Vec<f64> = support.iter().map(|&j| w[j] + pace * (w[j] - previous[j])).collect();
+    let moved: Vec<f64> = support
+        .iter()
+        .map(|&j| w[j] + pace * (w[j] - previous[j]))
+        .collect();
     previous.copy_from(w);
     for (&j, moved) in support.iter().zip(moved) {
-        w[j] = if j < kinked && moved * w[j] < 0.0 { 0.0 } else { moved };
+        w[j] = if j < kinked && moved * w[j] < 0.0 {
+            0.0
+        } else {
+            moved
+        };
     }
 }

@@ -36,39 +36,74 @@ impl FreeFactor {
 
     /// The factor on some rising unknowns, with the `penalty`'s own Hessian. It is a `kept` one of the same matrix, updated,
     /// where that is quicker.
-    pub fn of(point: &ModelPoint<'_>, free: Vec<usize>, penalty: Entry<'_>, kept: Option<Self>) -> Self {
+    pub fn of(
+        point: &ModelPoint<'_>,
+        free: Vec<usize>,
+        penalty: Entry<'_>,
+        kept: Option<Self>,
+    ) -> Self {
         let model = point.model;
         let hessian = model.hessian;
         let entry = |i: usize, j: usize| hessian[(i, j)] + penalty(i, j);
-        let is_whole = |column: &Range<usize>| column.clone().all(|j| free.binary_search(&j).is_ok());
-        let shifts: Vec<_> = model.whole_columns.iter().filter(|column| is_whole(column)).cloned().collect();
+        let is_whole =
+            |column: &Range<usize>| column.clone().all(|j| free.binary_search(&j).is_ok());
+        let shifts: Vec<_> = model
+            .whole_columns
+            .iter()
+            .filter(|column| is_whole(column))
+            .cloned()
+            .collect();
         let ridges = |free: &[usize]| Vec::from_iter(free.iter().map(|&j| model.terms[j].l2));
         let kept = kept.filter(|kept| kept.shifts == shifts && kept.ridges == ridges(&kept.free));
         if let Some(updated) = kept.and_then(|kept| kept.updated(&free, model.w.len(), &entry)) {
-            return Self { ridges: ridges(&updated.free), ..updated };
+            return Self {
+                ridges: ridges(&updated.free),
+                ..updated
+            };
         }
         let mut matrix = DMatrix::zeros(free.len(), free.len());
         // The factorisation reads only this triangle.
-        parallel::fill(matrix.as_mut_slice(), free.len(), parallel::parts(8 * free.len().pow(2), 0), &|lines, out| {
-            for (b, line) in lines.zip(out.chunks_exact_mut(free.len().max(1))) {
-                line[b..].iter_mut().zip(&free[b..]).for_each(|(to, &i)| *to = entry(i, free[b]));
-            }
-        });
+        parallel::fill(
+            matrix.as_mut_slice(),
+            free.len(),
+            parallel::parts(8 * free.len().pow(2), 0),
+            &|lines, out| {
+                for (b, line) in lines.zip(out.chunks_exact_mut(free.len().max(1))) {
+                    line[b..]
+                        .iter_mut()
+                        .zip(&free[b..])
+                        .for_each(|(to, &i)| *to = entry(i, free[b]));
+                }
+            },
+        );
         // No slope is left along a shift of the classes. So curvature there changes no step, and prevents a weak pivot.
         for column in &shifts {
             let first = free.partition_point(|&j| j < column.start);
             let mut block = matrix.view_mut((first, first), (column.len(), column.len()));
             block.add_scalar_mut(block.diagonal().min());
         }
-        Self { ridges: ridges(&free), free, cholesky: Cholesky::new(matrix), shifts }
+        Self {
+            ridges: ridges(&free),
+            free,
+            cholesky: Cholesky::new(matrix),
+            shifts,
+        }
     }
 
     /// The same factor for a matrix of other members. `places` has the new place of each old one, unless it has gone.
     pub fn renumbered(mut self, places: &[Option<usize>]) -> Option<Self> {
         self.keep(&|j| places[j].is_some());
-        self.free = self.free.iter().map(|&j| places[j]).collect::<Option<_>>()?;
-        let shifted = |column: &Range<usize>| Some(places[column.start]?..places[column.end - 1]? + 1);
-        Some(Self { shifts: self.shifts.iter().map(shifted).collect::<Option<_>>()?, ..self })
+        self.free = self
+            .free
+            .iter()
+            .map(|&j| places[j])
+            .collect::<Option<_>>()?;
+        let shifted =
+            |column: &Range<usize>| Some(places[column.start]?..places[column.end - 1]? + 1);
+        Some(Self {
+            shifts: self.shifts.iter().map(shifted).collect::<Option<_>>()?,
+            ..self
+        })
     }
 
     /// Takes out the unknowns that are not wanted. So go the weak ones, which may be strong without them.
@@ -96,7 +131,9 @@ impl FreeFactor {
         Self::repays_extending(kept, free.len() - kept).then_some(())?;
         self.free.iter().for_each(|&j| is_free[j] = false);
         self.free.extend(free.iter().filter(|&&j| is_free[j]));
-        let added = DMatrix::from_fn(free.len(), free.len() - kept, |a, b| entry(self.free[a], self.free[kept + b]));
+        let added = DMatrix::from_fn(free.len(), free.len() - kept, |a, b| {
+            entry(self.free[a], self.free[kept + b])
+        });
         self.cholesky.extend(&added);
         Some(self)
     }

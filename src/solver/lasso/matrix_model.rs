@@ -43,7 +43,12 @@ pub(super) struct Direction {
 
 impl<'a> MatrixModel<'a> {
     pub fn start(self) -> ModelPoint<'a> {
-        ModelPoint { model: self, x: self.w.to_vec(), step: vec![0.0; self.w.len()], slopes: self.gradient.to_vec() }
+        ModelPoint {
+            model: self,
+            x: self.w.to_vec(),
+            step: vec![0.0; self.w.len()],
+            slopes: self.gradient.to_vec(),
+        }
     }
 
     /// The places of the unknowns that are in no group.
@@ -62,14 +67,24 @@ impl<'a> MatrixModel<'a> {
 
     /// `aᵀ(H + l2)b`
     pub fn curvature(self, free: &[usize], a: &Direction, b: &Direction) -> f64 {
-        free.iter().zip(&a.z).zip(&b.z).map(|((&j, a), z)| a * (b.product[j] + self.terms[j].l2 * z)).sum()
+        free.iter()
+            .zip(&a.z)
+            .zip(&b.z)
+            .map(|((&j, a), z)| a * (b.product[j] + self.terms[j].l2 * z))
+            .sum()
     }
 }
 
 impl Axes for ModelPoint<'_> {
     fn axis(&mut self, j: usize) -> Axis {
         let diagonal = self.model.hessian[(j, j)];
-        Axis { term: self.model.terms[j], x: self.x[j], slope: self.slopes[j], curvature: diagonal, diagonal }
+        Axis {
+            term: self.model.terms[j],
+            x: self.x[j],
+            slope: self.slopes[j],
+            curvature: diagonal,
+            diagonal,
+        }
     }
 
     fn set(&mut self, j: usize, to: f64) {
@@ -84,7 +99,9 @@ impl Axes for ModelPoint<'_> {
 impl ModelPoint<'_> {
     /// `dᵀHd`
     pub fn step_curvature(&self) -> f64 {
-        (0..self.x.len()).map(|j| self.step[j] * (self.slopes[j] - self.model.gradient[j])).sum()
+        (0..self.x.len())
+            .map(|j| self.step[j] * (self.slopes[j] - self.model.gradient[j]))
+            .sum()
     }
 
     /// As far as the step shows.
@@ -102,7 +119,9 @@ impl ModelPoint<'_> {
 
     /// Of the quadratic and each unknown's own term.
     pub fn negative_gradient(&self, free: &[usize]) -> Vec<f64> {
-        free.iter().map(|&j| -self.slopes[j] - self.model.terms[j].nearest_subgradient(self.x[j], 0.0)).collect()
+        free.iter()
+            .map(|&j| -self.slopes[j] - self.model.terms[j].nearest_subgradient(self.x[j], 0.0))
+            .collect()
     }
 
     pub fn fall_along(&self, free: &[usize], z: &[f64]) -> f64 {
@@ -114,7 +133,9 @@ impl ModelPoint<'_> {
         let (length, blocked) = self.room(free, &direction.z, length);
         for (&j, z) in free.iter().zip(&direction.z) {
             self.step[j] += length * z;
-            self.x[j] = (self.x[j] + length * z).max(self.model.terms[j].lower).min(self.model.terms[j].upper);
+            self.x[j] = (self.x[j] + length * z)
+                .max(self.model.terms[j].lower)
+                .min(self.model.terms[j].upper);
         }
         if let Some((j, end)) = blocked {
             self.x[j] = end;
@@ -127,7 +148,9 @@ impl ModelPoint<'_> {
     pub fn room(&self, free: &[usize], z: &[f64], length: f64) -> (f64, Option<(usize, f64)>) {
         let (sign, mut length, mut blocked) = (length.signum(), length.abs(), None);
         for (&j, z) in free.iter().zip(z).filter(|(_, z)| **z != 0.0) {
-            let end = self.piece(j).map_or(self.x[j], |piece| piece[usize::from(sign * z > 0.0)]);
+            let end = self
+                .piece(j)
+                .map_or(self.x[j], |piece| piece[usize::from(sign * z > 0.0)]);
             let distance = (end - self.x[j]) / (sign * z);
             if distance <= length {
                 (length, blocked) = (distance, Some((j, end)));

@@ -14,10 +14,17 @@ pub(super) const LARGEST_MATRIX: usize = 3000;
 ///
 /// Where the matrix leaves the model without a minimum, its diagonal is raised. `kept` is a factor that an earlier
 /// solve with the same matrix has left.
-pub(super) fn matrix_step(model: MatrixModel<'_>, target: f64, kept: &mut Option<FreeFactor>) -> ModelStep {
+pub(super) fn matrix_step(
+    model: MatrixModel<'_>,
+    target: f64,
+    kept: &mut Option<FreeFactor>,
+) -> ModelStep {
     let true_diagonal = model.hessian.diagonal();
     let mut diagonal = true_diagonal.clone();
-    diagonal.iter_mut().zip(model.gradient).for_each(|(h, &slope)| *h = floored(*h, slope, model.value));
+    diagonal
+        .iter_mut()
+        .zip(model.gradient)
+        .for_each(|(h, &slope)| *h = floored(*h, slope, model.value));
     let mut damping = 0.0_f64;
     loop {
         let raised = (diagonal != true_diagonal).then(|| {
@@ -25,9 +32,19 @@ pub(super) fn matrix_step(model: MatrixModel<'_>, target: f64, kept: &mut Option
             raised.set_diagonal(&diagonal);
             raised
         });
-        let (mut point, mut own) =
-            (MatrixModel { hessian: raised.as_ref().unwrap_or(model.hessian), ..model }.start(), None);
-        let factor = if raised.is_some() { &mut own } else { &mut *kept };
+        let (mut point, mut own) = (
+            MatrixModel {
+                hessian: raised.as_ref().unwrap_or(model.hessian),
+                ..model
+            }
+            .start(),
+            None,
+        );
+        let factor = if raised.is_some() {
+            &mut own
+        } else {
+            &mut *kept
+        };
         if model.terms.iter().any(|term| term.is_grouped()) {
             solve_groups(&mut point, target, factor);
         } else {
@@ -40,12 +57,20 @@ pub(super) fn matrix_step(model: MatrixModel<'_>, target: f64, kept: &mut Option
                 to: point.x[j],
                 step: point.step[j],
                 // What was added to the diagonal is no part of the dual point.
-                negative_gradient: (diagonal[j] - true_diagonal[j]) * point.step[j] - point.slopes[j],
+                negative_gradient: (diagonal[j] - true_diagonal[j]) * point.step[j]
+                    - point.slopes[j],
                 curvature: diagonal[j],
             };
             // A damped step says nothing of how far the minimum is.
-            let curvature = if damping > 0.0 { f64::INFINITY } else { point.step_curvature() };
-            return ModelStep { coordinates: (0..model.w.len()).map(coordinate).collect(), curvature };
+            let curvature = if damping > 0.0 {
+                f64::INFINITY
+            } else {
+                point.step_curvature()
+            };
+            return ModelStep {
+                coordinates: (0..model.w.len()).map(coordinate).collect(),
+                curvature,
+            };
         }
         // Rounding has left the matrix indefinite.
         damping = (1e4 * damping).max(1e-12);

@@ -25,29 +25,58 @@ impl ModelStep {
 
     /// The gap at the end, where the objective has a `value`.
     pub fn gap_on_arrival(&self, value: f64, loss_gap: f64) -> Excess {
-        let arrived: Vec<_> = self.coordinates.iter().map(|&at| Coordinate { from: at.to, ..at }).collect();
+        let arrived: Vec<_> = self
+            .coordinates
+            .iter()
+            .map(|&at| Coordinate { from: at.to, ..at })
+            .collect();
         duality_gap(value, loss_gap, f64::INFINITY, &arrived)
     }
 
     /// The rounding in the objective near the start. It is large where large terms of the scores cancel.
     pub fn rounding(&self, value: f64) -> f64 {
-        let terms: f64 = self.coordinates.iter().map(|at| at.from.abs() * (at.curvature * value.abs()).sqrt()).sum();
+        let terms: f64 = self
+            .coordinates
+            .iter()
+            .map(|at| at.from.abs() * (at.curvature * value.abs()).sqrt())
+            .sum();
         VALUE_ROUNDING * value.abs() + f64::EPSILON * terms
     }
 
     /// What the step would gain if the loss were linear.
     pub fn predicted_decrease(&self, gradient: &[f64]) -> f64 {
-        let gain = |(at, slope): (&Coordinate, &f64)| at.term.value(at.from) - at.term.value(at.to) - slope * at.step;
+        let gain = |(at, slope): (&Coordinate, &f64)| {
+            at.term.value(at.from) - at.term.value(at.to) - slope * at.step
+        };
         let norms = |of: fn(&Coordinate) -> f64| {
             let grouped = self.coordinates.iter().filter(|at| at.term.is_grouped());
-            total(grouped.map(|at| (PenaltyTerm { l1: 0.0, l2: 0.0, ..at.term }, of(at))))
+            total(grouped.map(|at| {
+                (
+                    PenaltyTerm {
+                        l1: 0.0,
+                        l2: 0.0,
+                        ..at.term
+                    },
+                    of(at),
+                )
+            }))
         };
-        self.coordinates.iter().zip(gradient).map(gain).sum::<f64>() + norms(|at| at.from) - norms(|at| at.to)
+        self.coordinates.iter().zip(gradient).map(gain).sum::<f64>() + norms(|at| at.from)
+            - norms(|at| at.to)
     }
 
     /// The point after part of the step. The whole step lands exactly on the kinks and bounds.
     pub fn point(&self, length: f64) -> Vec<f64> {
-        self.coordinates.iter().map(|at| if length == 1.0 { at.to } else { at.from + length * at.step }).collect()
+        self.coordinates
+            .iter()
+            .map(|at| {
+                if length == 1.0 {
+                    at.to
+                } else {
+                    at.from + length * at.step
+                }
+            })
+            .collect()
     }
 }
 

@@ -29,26 +29,47 @@ pub(super) struct Orthant<'a> {
 
 impl<'a> Orthant<'a> {
     /// At a point whose gradient is the loss's alone.
-    pub fn at(here: &'a Point, terms: &'a [PenaltyTerm], groups: &'a [Vec<usize>], jacobi: &'a CentredJacobi) -> Self {
+    pub fn at(
+        here: &'a Point,
+        terms: &'a [PenaltyTerm],
+        groups: &'a [Vec<usize>],
+        jacobi: &'a CentredJacobi,
+    ) -> Self {
         let (w, gradient) = (here.w.as_slice(), here.gradient.as_slice());
         // A group that is about to leave zero is taken where the diagonal's step would put it.
         let mut near = w.to_vec();
         let push = |&j: &usize| (gradient[j].abs() - terms[j].l1).max(0.0) / terms[j].weight;
-        let enters = |places: &&Vec<usize>| places.iter().all(|&j| w[j] == 0.0) && norm(places.iter().map(push)) > 1.0;
+        let enters = |places: &&Vec<usize>| {
+            places.iter().all(|&j| w[j] == 0.0) && norm(places.iter().map(push)) > 1.0
+        };
         for places in groups.iter().filter(enters) {
             let curvature = |j: usize| (FIRST_SHARE * jacobi.inverses[j]).recip();
-            let parabola =
-                |&j: &usize| Parabola { term: terms[j], w: 0.0, slope: gradient[j], curvature: curvature(j) };
+            let parabola = |&j: &usize| Parabola {
+                term: terms[j],
+                w: 0.0,
+                slope: gradient[j],
+                curvature: curvature(j),
+            };
             let to = group_minimizer(&Vec::from_iter(places.iter().map(parabola)));
             places.iter().zip(to).for_each(|(&j, to)| near[j] = to);
         }
         let norms = Norms::at(terms, groups.iter().map(Vec::as_slice), &near);
         let own = |j: usize| {
             let slope = terms[j].pseudo_gradient(w[j], gradient[j] + norms.slopes[j]);
-            if norms.sizes[j] == 0.0 { (0.0, None) } else { (slope, terms[j].piece(w[j], -slope)) }
+            if norms.sizes[j] == 0.0 {
+                (0.0, None)
+            } else {
+                (slope, terms[j].piece(w[j], -slope))
+            }
         };
         let (slopes, pieces): (Vec<f64>, _) = (0..w.len()).map(own).unzip();
-        Self { w: &here.w, jacobi, norms, slopes: slopes.into(), pieces }
+        Self {
+            w: &here.w,
+            jacobi,
+            norms,
+            slopes: slopes.into(),
+            pieces,
+        }
     }
 
     /// A direction that mostly stays on each unknown's piece. Where one would leave it, its slope is pushed back and the
@@ -56,20 +77,33 @@ impl<'a> Orthant<'a> {
     pub fn direction(&self, pairs: &SecantPairs) -> DVector<f64> {
         let (slopes, share) = (&self.slopes, self.diagonal_share(pairs));
         let inverses = self.jacobi.inverses.iter().zip(&self.pieces);
-        let inverses = Vec::from_iter(inverses.map(|(inverse, piece)| piece.map_or(0.0, |_| share * inverse)));
-        let with_norms =
-            (!self.norms.groups.is_empty()).then(|| pairs.with_curvature(|s, y| self.norms.add_product(1.0, s, y)));
+        let inverses =
+            Vec::from_iter(inverses.map(|(inverse, piece)| piece.map_or(0.0, |_| share * inverse)));
+        let with_norms = (!self.norms.groups.is_empty())
+            .then(|| pairs.with_curvature(|s, y| self.norms.add_product(1.0, s, y)));
         let initial = |q: DVector<f64>| {
             self.jacobi.in_centred_columns(q.as_slice(), |r| {
-                r.iter_mut().zip(&inverses).for_each(|(r, inverse)| *r *= inverse);
+                r.iter_mut()
+                    .zip(&inverses)
+                    .for_each(|(r, inverse)| *r *= inverse);
                 self.norms.bend(|j| inverses[j], r);
             })
         };
-        let quasi_newton = |slopes: &DVector<f64>| with_norms.as_ref().unwrap_or(pairs).two_loop(slopes, initial);
+        let quasi_newton = |slopes: &DVector<f64>| {
+            with_norms
+                .as_ref()
+                .unwrap_or(pairs)
+                .two_loop(slopes, initial)
+        };
         let (mut direction, mut pushed) = (quasi_newton(slopes), slopes.clone());
         for _ in 0..3 {
             let mut change = 0.0;
-            for (j, [lower, upper]) in self.pieces.iter().enumerate().filter_map(|(j, piece)| Some((j, (*piece)?))) {
+            for (j, [lower, upper]) in self
+                .pieces
+                .iter()
+                .enumerate()
+                .filter_map(|(j, piece)| Some((j, (*piece)?)))
+            {
                 let inverse = self.jacobi.inverses[j];
                 let to = self.w[j] + direction[j] + inverse * (pushed[j] - slopes[j]);
                 let slope = slopes[j] + (to - to.max(lower).min(upper)) / inverse;
@@ -86,11 +120,17 @@ impl<'a> Orthant<'a> {
 
     /// The share of the diagonal's step to take. The latest pair shows where the columns overlap more than usual.
     fn diagonal_share(&self, pairs: &SecantPairs) -> f64 {
-        let divide = |r: &mut [f64]| r.iter_mut().zip(&self.jacobi.inverses).for_each(|(r, inverse)| *r *= inverse);
+        let divide = |r: &mut [f64]| {
+            r.iter_mut()
+                .zip(&self.jacobi.inverses)
+                .for_each(|(r, inverse)| *r *= inverse)
+        };
         let scale = pairs.latest_scale(|y| self.jacobi.in_centred_columns(y.as_slice(), divide));
         scale
             .filter(|scale| !scale.is_nan())
-            .map_or(FIRST_SHARE, |scale| (BOLDNESS * scale).clamp(SHARES[0], SHARES[1]))
+            .map_or(FIRST_SHARE, |scale| {
+                (BOLDNESS * scale).clamp(SHARES[0], SHARES[1])
+            })
     }
 
     /// The point at some length along a direction, with each unknown brought back to its piece. A group that has passed

@@ -69,23 +69,46 @@ impl SetColumns<'_> {
 impl Owlqn {
     /// Goes over from some rising members to others, and keeps what it knows of the curvature.
     pub fn follow(self, from: &[usize], to: &[usize]) -> Self {
-        let (mut pairs, places) =
-            (self.pairs, Vec::from_iter(to.iter().map(|unknown| from.binary_search(unknown).ok())));
+        let (mut pairs, places) = (
+            self.pairs,
+            Vec::from_iter(to.iter().map(|unknown| from.binary_search(unknown).ok())),
+        );
         pairs.edit(|v| {
-            *v = DVector::from_iterator(to.len(), places.iter().map(|place| place.map_or(0.0, |place| v[place])))
+            *v = DVector::from_iterator(
+                to.len(),
+                places
+                    .iter()
+                    .map(|place| place.map_or(0.0, |place| v[place])),
+            )
         });
-        Self { pairs, was_free: vec![true; to.len()], ..Self::default() }
+        Self {
+            pairs,
+            was_free: vec![true; to.len()],
+            ..Self::default()
+        }
     }
 
     pub fn set_penalty(&mut self, penalty: &Penalty, members: &[usize]) {
-        self.terms = members.iter().map(|&unknown| penalty.term(unknown)).collect();
+        self.terms = members
+            .iter()
+            .map(|&unknown| penalty.term(unknown))
+            .collect();
         (self.groups, self.passes) = (groups(self.terms.iter().copied()), 0.0);
     }
 
     /// Brings the relative gap within the goal, by a mere guess if that is `rough`. Returns `false` if it falters.
-    pub fn descend(&mut self, columns: SetColumns<'_>, here: &mut Point, goal: Goal<'_>, rough: bool) -> Result<bool> {
+    pub fn descend(
+        &mut self,
+        columns: SetColumns<'_>,
+        here: &mut Point,
+        goal: Goal<'_>,
+        rough: bool,
+    ) -> Result<bool> {
         let (size, pass_cost) = (here.w.len(), columns.exact.shape().pass_cost());
-        let (memory, patience) = (self.memory(pass_cost), self.patience(columns.newton_cost / pass_cost));
+        let (memory, patience) = (
+            self.memory(pass_cost),
+            self.patience(columns.newton_cost / pass_cost),
+        );
         let (patience, rounding) = match columns.rounded {
             Some(_) => (patience / ROUNDED_HASTE, ROUNDED_VALUE),
             None => (patience, VALUE_ROUNDING),
@@ -108,13 +131,25 @@ impl Owlqn {
             let orthant = Orthant::at(here, &self.terms, &self.groups, &self.jacobi);
             forget_held(&mut self.pairs, &mut self.was_free, &orthant);
             let direction = orthant.direction(&self.pairs);
-            let (decrement, target) = (-dot(&orthant.slopes, &direction), goal.tolerance * here.value);
-            (last_digit, waited) = if decrement < 0.1 * last_digit { (decrement, 0) } else { (last_digit, waited + 1) };
+            let (decrement, target) = (
+                -dot(&orthant.slopes, &direction),
+                goal.tolerance * here.value,
+            );
+            (last_digit, waited) = if decrement < 0.1 * last_digit {
+                (decrement, 0)
+            } else {
+                (last_digit, waited + 1)
+            };
             if decrement <= next_check {
                 let gap = if rough {
                     0.0
                 } else {
-                    self.jacobi.gap(&self.terms, here.w.as_slice(), here.gradient.as_slice(), here.value)
+                    self.jacobi.gap(
+                        &self.terms,
+                        here.w.as_slice(),
+                        here.gradient.as_slice(),
+                        here.value,
+                    )
                 };
                 let solved = gap <= 0.95 * target;
                 if solved || decrement <= 0.0 {
@@ -124,16 +159,23 @@ impl Owlqn {
                 next_check = decrement * (4.0 * (target / gap).powi(2)).clamp(1e-3, 1.0);
             }
             // The projection may cut off most of the predicted decrease.
-            let next =
-                backtrack(here.value, 0.01 * first_length * decrement, rounding * here.value.abs(), HALVE, |share| {
-                    let point = self.point(columns, orthant.projected(share * first_length, &direction))?;
+            let next = backtrack(
+                here.value,
+                0.01 * first_length * decrement,
+                rounding * here.value.abs(),
+                HALVE,
+                |share| {
+                    let point =
+                        self.point(columns, orthant.projected(share * first_length, &direction))?;
                     Ok((point.value, (point, share * first_length)))
-                })?;
+                },
+            )?;
             let Some((next, length)) = next else { break };
             self.passes += if columns.rounded.is_some() { 0.5 } else { 1.0 };
             let s = &next.w - &here.w;
             let change = |j: usize| {
-                f64::from(self.was_free[j]) * (next.gradient[j] - here.gradient[j] + self.terms[j].l2 * s[j])
+                f64::from(self.was_free[j])
+                    * (next.gradient[j] - here.gradient[j] + self.terms[j].l2 * s[j])
             };
             let y = DVector::from_vec((0..size).map(change).collect());
             self.pairs.push(s, y, memory);
@@ -145,7 +187,11 @@ impl Owlqn {
 
     /// As many steps are remembered as cost a fraction of a pass to go through.
     fn memory(&self, pass_cost: f64) -> usize {
-        let (entry_cost, [fewest, most]) = if self.groups.is_empty() { PLAIN_PAIRS } else { GROUP_PAIRS };
+        let (entry_cost, [fewest, most]) = if self.groups.is_empty() {
+            PLAIN_PAIRS
+        } else {
+            GROUP_PAIRS
+        };
         let count = pass_cost / (entry_cost * self.terms.len() as f64);
         (count as usize).clamp(fewest, most)
     }
@@ -160,13 +206,24 @@ impl Owlqn {
 
     /// Its gradient is the loss's alone.
     pub fn point(&self, columns: SetColumns<'_>, w: DVector<f64>) -> Result<Point> {
-        let (loss, gradient) =
-            columns.rounded.unwrap_or(columns.exact).evaluate_on(&columns.spread(&w), columns.places)?;
-        Ok(Point { value: loss + self.penalty(&w), w, gradient: gradient.into() })
+        let (loss, gradient) = columns
+            .rounded
+            .unwrap_or(columns.exact)
+            .evaluate_on(&columns.spread(&w), columns.places)?;
+        Ok(Point {
+            value: loss + self.penalty(&w),
+            w,
+            gradient: gradient.into(),
+        })
     }
 
     pub fn penalty(&self, w: &DVector<f64>) -> f64 {
-        let own: f64 = self.terms.iter().zip(w.as_slice()).map(|(term, &w)| term.value(w)).sum();
+        let own: f64 = self
+            .terms
+            .iter()
+            .zip(w.as_slice())
+            .map(|(term, &w)| term.value(w))
+            .sum();
         let norm = |places: &Vec<usize>| group_norm(places.iter().map(|&j| (self.terms[j], w[j])));
         own + self.groups.iter().map(norm).sum::<f64>()
     }
@@ -175,7 +232,8 @@ impl Owlqn {
 /// Fits the secant pairs to the unknowns that an orthant leaves free.
 fn forget_held(pairs: &mut SecantPairs, was_free: &mut [bool], orthant: &Orthant<'_>) {
     let is_free = |j: usize| orthant.pieces[j].is_some();
-    let held = (0..was_free.len()).filter(|&j| std::mem::replace(&mut was_free[j], is_free(j)) && !is_free(j));
+    let held = (0..was_free.len())
+        .filter(|&j| std::mem::replace(&mut was_free[j], is_free(j)) && !is_free(j));
     let held = Vec::from_iter(held);
     if !held.is_empty() {
         pairs.edit(|v| held.iter().for_each(|&j| v[j] = 0.0));

@@ -38,13 +38,24 @@ pub(super) struct Quadratic<'a> {
 }
 
 impl<'a> Quadratic<'a> {
-    pub fn new(shard: &'a Shard<'a>, members: &[Member<'a>], loss: Derivatives, value: f64) -> Self {
-        let Derivatives { mut slopes, mut hessians, .. } = loss;
+    pub fn new(
+        shard: &'a Shard<'a>,
+        members: &[Member<'a>],
+        loss: Derivatives,
+        value: f64,
+    ) -> Self {
+        let Derivatives {
+            mut slopes,
+            mut hessians,
+            ..
+        } = loss;
         shard.weigh(0..shard.rows(), &mut slopes);
         shard.weigh_hessians(0..shard.rows(), &mut hessians);
-        let [mut gradient, mut diagonal, mut intercept_entries] = [(); 3].map(|()| Vec::with_capacity(members.len()));
+        let [mut gradient, mut diagonal, mut intercept_entries] =
+            [(); 3].map(|()| Vec::with_capacity(members.len()));
         for &Member { column, plane, .. } in members {
-            let [slope, entry, curvature] = column.moments(&slopes[plane..], &hessians.diagonal[plane..]);
+            let [slope, entry, curvature] =
+                column.moments(&slopes[plane..], &hessians.diagonal[plane..]);
             gradient.push(slope);
             intercept_entries.push(entry);
             diagonal.push(floored(curvature, slope, value));
@@ -56,7 +67,10 @@ impl<'a> Quadratic<'a> {
             intercept_entries.clear();
         }
         let mut weights = hessians.diagonal.clone();
-        weights.iter_mut().zip(&hessians.couplings).for_each(|(h, u)| *h += u * u);
+        weights
+            .iter_mut()
+            .zip(&hessians.couplings)
+            .for_each(|(h, u)| *h += u * u);
         Self {
             shard,
             members: members.to_vec(),
@@ -91,9 +105,15 @@ impl<'a> Quadratic<'a> {
 
     #[inline]
     fn push_weighted(&self, member: &Member<'_>, change: f64, weights: &[f64], image: &mut [f64]) {
-        member.column.add_weighted(change, &weights[member.plane..], &mut image[member.plane..]);
+        member
+            .column
+            .add_weighted(change, &weights[member.plane..], &mut image[member.plane..]);
         if self.hessians.is_coupled() {
-            member.column.add_weighted(change, &self.hessians.couplings[member.plane..], &mut image[weights.len()..]);
+            member.column.add_weighted(
+                change,
+                &self.hessians.couplings[member.plane..],
+                &mut image[weights.len()..],
+            );
         }
     }
 
@@ -104,7 +124,10 @@ impl<'a> Quadratic<'a> {
         if !self.hessians.is_coupled() {
             return own;
         }
-        let (couplings, means) = (&self.hessians.couplings[member.plane..], &image[self.weights.len()..]);
+        let (couplings, means) = (
+            &self.hessians.couplings[member.plane..],
+            &image[self.weights.len()..],
+        );
         own - member.column.sum(|row, x| x * couplings[row] * means[row])
     }
 
@@ -116,18 +139,33 @@ impl<'a> Quadratic<'a> {
             .zip(z)
             .filter(|(_, z)| **z != 0.0)
             .for_each(|(member, &z)| self.push(member, z, &mut image));
-        self.count(self.members.iter().map(|member| member.column.entries()).sum());
-        self.members.iter().map(|member| self.product(member, &image)).collect()
+        self.count(
+            self.members
+                .iter()
+                .map(|member| member.column.entries())
+                .sum(),
+        );
+        self.members
+            .iter()
+            .map(|member| self.product(member, &image))
+            .collect()
     }
 
     /// See [`Layout::whole_columns`](crate::solver::risk::Layout::whole_columns).
     pub fn whole_columns(&self) -> Vec<Range<usize>> {
-        self.shard.layout().whole_columns(self.members.iter().map(|member| member.unknown))
+        self.shard
+            .layout()
+            .whole_columns(self.members.iter().map(|member| member.unknown))
     }
 
     /// The model on some of the members, given by their places.
     pub fn select(&self, places: &[usize]) -> Self {
-        let select = |values: &[f64]| places.iter().filter_map(|&j| values.get(j).copied()).collect();
+        let select = |values: &[f64]| {
+            places
+                .iter()
+                .filter_map(|&j| values.get(j).copied())
+                .collect()
+        };
         Self {
             members: places.iter().map(|&j| self.members[j]).collect(),
             gradient: select(&self.gradient),
@@ -143,18 +181,34 @@ impl<'a> Quadratic<'a> {
     /// `dᵀHd`
     pub fn curvature(&self, image: &[f64]) -> f64 {
         let (own, means) = image.split_at(self.weights.len());
-        own.iter().zip(&self.weights).map(|(image, h)| image * image / h.max(1e-300)).sum::<f64>()
+        own.iter()
+            .zip(&self.weights)
+            .map(|(image, h)| image * image / h.max(1e-300))
+            .sum::<f64>()
             - vector::dot(means, means)
     }
 
     /// Counts entries that were read towards the passes.
     pub fn count(&self, entries: usize) {
-        self.shard.outline.rows_read.add(entries / ((self.shard.shape().row_length + 1) * self.shard.layout().outputs));
+        self.shard
+            .outline
+            .rows_read
+            .add(entries / ((self.shard.shape().row_length + 1) * self.shard.layout().outputs));
     }
 
     pub fn matrix(&self) -> DMatrix<f64> {
-        self.count(self.members.iter().map(|member| member.column.entries()).sum::<usize>() * self.members.len() / 4);
-        let (mut image, mut matrix) = (self.zero_image(), DMatrix::zeros(self.members.len(), self.members.len()));
+        self.count(
+            self.members
+                .iter()
+                .map(|member| member.column.entries())
+                .sum::<usize>()
+                * self.members.len()
+                / 4,
+        );
+        let (mut image, mut matrix) = (
+            self.zero_image(),
+            DMatrix::zeros(self.members.len(), self.members.len()),
+        );
         for (j, member) in self.members.iter().enumerate() {
             image.fill(0.0);
             // Within one class, `D − u²` would cancel where the class is nearly certain.

@@ -43,14 +43,22 @@ pub(super) struct SetSolution<D = Vec<f64>> {
 }
 
 impl<'a> Restricted<'a> {
-    pub fn new(shard: &'a Shard<'a>, columns: &'a Columns, penalty: &Penalty, set: &[usize]) -> Self {
+    pub fn new(
+        shard: &'a Shard<'a>,
+        columns: &'a Columns,
+        penalty: &Penalty,
+        set: &[usize],
+    ) -> Self {
         let member = |&unknown: &usize| Member {
             unknown,
             column: columns.get(penalty.layout.column(unknown)),
             plane: penalty.layout.output(unknown) * shard.rows(),
             term: penalty.term(unknown),
         };
-        Self { shard, members: set.iter().map(member).collect() }
+        Self {
+            shard,
+            members: set.iter().map(member).collect(),
+        }
     }
 
     /// `X·v`
@@ -65,25 +73,45 @@ impl<'a> Restricted<'a> {
     fn point(&self, w: Vec<f64>, scores: Vec<f64>) -> SetPoint {
         let (rows, mut loss) = (0..self.shard.rows(), Derivatives::default());
         self.shard.loss_at(rows.clone(), &scores, &mut loss);
-        let penalty = total(self.members.iter().zip(&w).map(|(member, &w)| (member.term, w)));
-        SetPoint { value: self.shard.mean(rows, &loss.values) + penalty, w, scores, loss }
+        let penalty = total(
+            self.members
+                .iter()
+                .zip(&w)
+                .map(|(member, &w)| (member.term, w)),
+        );
+        SetPoint {
+            value: self.shard.mean(rows, &loss.values) + penalty,
+            w,
+            scores,
+            loss,
+        }
     }
 
     /// Takes steps from `w` until the gap on the set is within the goal. Each step may take some `sweeps`, and if they run
     /// out while there is a matrix to fall back on, so does this. Also returns whether it has.
-    pub fn solve(&self, w: Vec<f64>, goal: Goal<'_>, sweeps: Option<usize>) -> Result<(SetSolution, bool)> {
+    pub fn solve(
+        &self,
+        w: Vec<f64>,
+        goal: Goal<'_>,
+        sweeps: Option<usize>,
+    ) -> Result<(SetSolution, bool)> {
         let (shard, rows, mut scores) = (self.shard, 0..self.shard.rows(), self.scores(&w));
         shard.add_offsets(rows.clone(), &mut scores);
         let (mut here, mut dual, mut steps) = (self.point(w, scores), Vec::new(), 0);
         let mut crawled = false;
         let step = |here: &mut SetPoint| {
-            let model = Quadratic::new(shard, &self.members, std::mem::take(&mut here.loss), here.value);
+            let model = Quadratic::new(
+                shard,
+                &self.members,
+                std::mem::take(&mut here.loss),
+                here.value,
+            );
             if !(here.value.is_finite() && vector::all_finite(&model.diagonal)) {
                 return Err((shard as &dyn Risk).blame(&[]));
             }
             let target = goal.target(here.value);
-            let step =
-                coordinate_descent(&model, &here.w, goal, sweeps.unwrap_or(MOST_SWEEPS)).unwrap_or_else(|step| {
+            let step = coordinate_descent(&model, &here.w, goal, sweeps.unwrap_or(MOST_SWEEPS))
+                .unwrap_or_else(|step| {
                     crawled = sweeps.is_some();
                     step
                 });
@@ -94,21 +122,44 @@ impl<'a> Restricted<'a> {
             // A small step that proves nothing is taken once, since the next may.
             let solved = excess.value <= target
                 && (excess.evidence != Evidence::PartialStep || steps > 1)
-                && shard.is_steady(rows.clone(), &here.scores, &changes, &mut Derivatives::default());
+                && shard.is_steady(
+                    rows.clone(),
+                    &here.scores,
+                    &changes,
+                    &mut Derivatives::default(),
+                );
             if solved || crawled || steps == STEPS || goal.is_interrupted(here.value) {
                 return Ok(ControlFlow::Break(solved.then_some(excess)));
             }
-            Ok(ControlFlow::Continue((step.predicted_decrease(&model.gradient), step, changes)))
+            Ok(ControlFlow::Continue((
+                step.predicted_decrease(&model.gradient),
+                step,
+                changes,
+            )))
         };
         let search = |here: &SetPoint, (predicted, step, changes): (f64, ModelStep, Vec<f64>)| {
-            backtrack(here.value, predicted, step.rounding(here.value), HALVE, |length| {
-                let mut scores = here.scores.clone();
-                vector::axpy(length, &changes, &mut scores);
-                let point = self.point(step.point(length), scores);
-                Ok((point.value, point))
-            })
+            backtrack(
+                here.value,
+                predicted,
+                step.rounding(here.value),
+                HALVE,
+                |length| {
+                    let mut scores = here.scores.clone();
+                    vector::axpy(length, &changes, &mut scores);
+                    let point = self.point(step.point(length), scores);
+                    Ok((point.value, point))
+                },
+            )
         };
         let excess = damped_newton(&mut here, step, search)?.flatten();
-        Ok((SetSolution { w: here.w, value: here.value, dual, excess }, crawled && excess.is_none()))
+        Ok((
+            SetSolution {
+                w: here.w,
+                value: here.value,
+                dual,
+                excess,
+            },
+            crawled && excess.is_none(),
+        ))
     }
 }

@@ -26,13 +26,24 @@ impl Screen {
     /// `None` where it would save nothing.
     pub fn new(shard: &Shard<'_>, penalty: &Penalty) -> Option<Self> {
         let (rows, sparse) = (shard.rows(), shard.shape().sparse);
-        let is_wide = !sparse && rows <= MOST_ROWS && COLUMNS_TO_A_ROW * rows <= shard.layout().features;
+        let is_wide =
+            !sparse && rows <= MOST_ROWS && COLUMNS_TO_A_ROW * rows <= shard.layout().features;
         let is_plain = penalty.l1 > 0.0 && penalty.groups.is_none();
-        (is_wide && is_plain).then(|| Self { dual: Vec::new(), slopes: Vec::new(), norms: Vec::new() })
+        (is_wide && is_plain).then(|| Self {
+            dual: Vec::new(),
+            slopes: Vec::new(),
+            norms: Vec::new(),
+        })
     }
 
     /// Makes `slopes` `Xᵀ·dual`. One that is proved to be smaller than its `l1` may be only an estimate.
-    pub fn correlate(&mut self, shard: &Shard<'_>, penalty: &Penalty, dual: &[f64], slopes: &mut Vec<f64>) {
+    pub fn correlate(
+        &mut self,
+        shard: &Shard<'_>,
+        penalty: &Penalty,
+        dual: &[f64],
+        slopes: &mut Vec<f64>,
+    ) {
         if self.dual.is_empty() || !self.estimate(shard, penalty, dual, slopes) {
             (self.dual, self.slopes) = (dual.to_vec(), shard.correlate(dual));
             slopes.clone_from(&self.slopes);
@@ -40,22 +51,48 @@ impl Screen {
     }
 
     /// Returns `false` if too many slopes are left open.
-    fn estimate(&mut self, shard: &Shard<'_>, penalty: &Penalty, dual: &[f64], slopes: &mut Vec<f64>) -> bool {
+    fn estimate(
+        &mut self,
+        shard: &Shard<'_>,
+        penalty: &Penalty,
+        dual: &[f64],
+        slopes: &mut Vec<f64>,
+    ) -> bool {
         let layout = penalty.layout;
         if self.norms.is_empty() {
             let squares = shard.pass(&[], Gather::Squares, 0, &|tile| tile.scores.fill(1.0));
             // The floor stands in for squares that underflow.
-            self.norms = squares.iter().map(|square| square.sqrt().max(1e-140)).collect();
+            self.norms = squares
+                .iter()
+                .map(|square| square.sqrt().max(1e-140))
+                .collect();
         }
-        let (share, mut rest) = (vector::dot(dual, &self.dual) / vector::dot(&self.dual, &self.dual), dual.to_vec());
+        let (share, mut rest) = (
+            vector::dot(dual, &self.dual) / vector::dot(&self.dual, &self.dual),
+            dual.to_vec(),
+        );
         vector::axpy(-share, &self.dual, &mut rest);
-        let distance = vector::dot(&rest, &rest).sqrt() + 1e-12 * vector::dot(dual, dual).sqrt() + 1e-140;
+        let distance =
+            vector::dot(&rest, &rest).sqrt() + 1e-12 * vector::dot(dual, dual).sqrt() + 1e-140;
 
-        let floor = if penalty.factors.is_none() { penalty.l1 } else { 0.0 };
-        let mut open =
-            vector::beyond(&self.slopes[..layout.coefficients()], distance / share, &self.norms, floor / share);
-        open.retain(|&j| share * self.slopes[j].abs() + distance * self.norms[j] >= penalty.term(j).l1);
-        if !(share > 0.0 && (distance / share).is_finite() && open.len() <= self.slopes.len() / COLUMN_COST) {
+        let floor = if penalty.factors.is_none() {
+            penalty.l1
+        } else {
+            0.0
+        };
+        let mut open = vector::beyond(
+            &self.slopes[..layout.coefficients()],
+            distance / share,
+            &self.norms,
+            floor / share,
+        );
+        open.retain(|&j| {
+            share * self.slopes[j].abs() + distance * self.norms[j] >= penalty.term(j).l1
+        });
+        if !(share > 0.0
+            && (distance / share).is_finite()
+            && open.len() <= self.slopes.len() / COLUMN_COST)
+        {
             return false;
         }
         slopes.clear();

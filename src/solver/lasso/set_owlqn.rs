@@ -20,11 +20,24 @@ pub(super) struct SetOwlqn<'a> {
 impl<'a> SetOwlqn<'a> {
     /// It takes over what an `earlier` one knows of the curvature. If it needs a new copy of columns, that also gets those
     /// that are `likely` to follow.
-    pub fn new(whole: &Shard<'a>, set: &[usize], likely: impl FnOnce() -> Vec<usize>, earlier: Option<Self>) -> Self {
+    pub fn new(
+        whole: &Shard<'a>,
+        set: &[usize],
+        likely: impl FnOnce() -> Vec<usize>,
+        earlier: Option<Self>,
+    ) -> Self {
         let (solver, copies) = match earlier {
-            Some(Self { mut narrow, rounded, solver }) => {
+            Some(Self {
+                mut narrow,
+                rounded,
+                solver,
+            }) => {
                 let solver = solver.follow(&narrow.unknowns, set);
-                (solver, (!narrow.is_wasteful_for(set) && narrow.adopt(set)).then_some((narrow, rounded)))
+                (
+                    solver,
+                    (!narrow.is_wasteful_for(set) && narrow.adopt(set))
+                        .then_some((narrow, rounded)),
+                )
             }
             None => (Owlqn::default().follow(&[], set), None),
         };
@@ -33,7 +46,11 @@ impl<'a> SetOwlqn<'a> {
             let rounded = narrow.rounded();
             (narrow, rounded)
         });
-        Self { narrow, rounded, solver }
+        Self {
+            narrow,
+            rounded,
+            solver,
+        }
     }
 
     /// Brings the copy's relative gap within the goal, by a mere guess if that is `rough`. Returns the objective and a
@@ -45,16 +62,32 @@ impl<'a> SetOwlqn<'a> {
         goal: Goal<'_>,
         rough: bool,
     ) -> Result<Option<(f64, DualPoint)>> {
-        let Self { narrow, rounded, solver } = self;
+        let Self {
+            narrow,
+            rounded,
+            solver,
+        } = self;
         solver.set_penalty(penalty, &narrow.unknowns);
         let newton_cost = SetShape::of(&narrow.shard, &narrow.places).newton_cost;
-        let exact = SetColumns { exact: &narrow.shard, rounded: None, places: &narrow.places, newton_cost };
+        let exact = SetColumns {
+            exact: &narrow.shard,
+            rounded: None,
+            places: &narrow.places,
+            newton_cost,
+        };
         let (mut own, mut solved) = (narrow.select(w), false);
         if let Some(rounded) = rounded {
-            let columns = SetColumns { rounded: Some(rounded as &dyn Risk), ..exact };
+            let columns = SetColumns {
+                rounded: Some(rounded as &dyn Risk),
+                ..exact
+            };
             let mut here = solver.point(columns, own)?;
-            let coarse = Goal { tolerance: goal.tolerance.max(ROUNDED_GAP), ..goal };
-            solved = solver.descend(columns, &mut here, coarse, rough)? && goal.tolerance >= ROUNDED_GAP;
+            let coarse = Goal {
+                tolerance: goal.tolerance.max(ROUNDED_GAP),
+                ..goal
+            };
+            solved =
+                solver.descend(columns, &mut here, coarse, rough)? && goal.tolerance >= ROUNDED_GAP;
             own = here.w;
         }
         if !solved {
@@ -62,10 +95,20 @@ impl<'a> SetOwlqn<'a> {
             solved = solver.descend(exact, &mut here, goal, rough)?;
             own = here.w;
         }
-        narrow.unknowns.iter().zip(&own).for_each(|(&unknown, &value)| w[unknown] = value);
+        narrow
+            .unknowns
+            .iter()
+            .zip(&own)
+            .for_each(|(&unknown, &value)| w[unknown] = value);
         let dual = solved.then(|| DualPoint::new(&narrow.shard, &narrow.spread(&own)));
         Ok(dual.map(|dual| {
-            (dual.loss + solver.penalty(&own), DualPoint { slopes: narrow.in_first_order(dual.slopes), ..dual })
+            (
+                dual.loss + solver.penalty(&own),
+                DualPoint {
+                    slopes: narrow.in_first_order(dual.slopes),
+                    ..dual
+                },
+            )
         }))
     }
 }

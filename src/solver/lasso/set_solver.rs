@@ -27,14 +27,22 @@ impl SetSolver {
     pub fn first(outline: &Outline<'_>, penalty: &Penalty) -> Self {
         let provable = outline.properties.has_closed_gap() && !penalty.leaves_any_free();
         let serves = outline.shape.sparse || penalty.groups.is_some();
-        if serves && outline.shape.pass_cost() > OWLQN_PASS && provable { Self::Owlqn } else { Self::CoordinateDescent }
+        if serves && outline.shape.pass_cost() > OWLQN_PASS && provable {
+            Self::Owlqn
+        } else {
+            Self::CoordinateDescent
+        }
     }
 }
 
 /// Whether the Hessian of some members may be formed.
 pub(super) fn permits_matrix(shape: Shape, penalty: &Penalty, members: usize) -> bool {
     // A solve with groups holds five matrices for the usual three.
-    let size = if penalty.groups.is_some() { members * 13 / 10 } else { members };
+    let size = if penalty.groups.is_some() {
+        members * 13 / 10
+    } else {
+        members
+    };
     members <= LARGEST_MATRIX && shape.room.permits_matrix(size)
 }
 
@@ -66,7 +74,12 @@ pub(super) fn passes_saved(penalty: &Penalty, lately: f64) -> f64 {
 }
 
 /// Whether a matrix is quicker than a `solver` that does without. On a path, it would save OWL-QN `owlqn_passes`.
-pub(super) fn repays_matrix(set: SetShape, task: Task, solver: SetSolver, owlqn_passes: f64) -> bool {
+pub(super) fn repays_matrix(
+    set: SetShape,
+    task: Task,
+    solver: SetSolver,
+    owlqn_passes: f64,
+) -> bool {
     // The matrices that a round forms, and the passes that it would take by OWL-QN or by serial sweeps.
     let (matrices, passes) = match task {
         Task::Rough => (2.0, [10.0, 30.0]),
@@ -75,12 +88,16 @@ pub(super) fn repays_matrix(set: SetShape, task: Task, solver: SetSolver, owlqn_
     };
     let passes = passes[usize::from(solver != SetSolver::Owlqn)];
     let cost = matrices * set.newton_cost + SOLVES * (set.members as f64).powi(2);
-    set.columns.room.holds_matrix(set.members) && cost <= QUICK_MATRIX.max(passes * set.columns.pass_cost())
+    set.columns.room.holds_matrix(set.members)
+        && cost <= QUICK_MATRIX.max(passes * set.columns.pass_cost())
 }
 
 /// About as many sweeps as a few steps with the matrix would cost, if there may be one.
 pub(super) fn sweeps_allowed(shape: Shape, penalty: &Penalty, members: usize) -> Option<usize> {
-    let sweeps =
-        if shape.sparse { 100 + members / 4 } else { 10 + members / 30 + members * members / (20 * shape.rows) };
+    let sweeps = if shape.sparse {
+        100 + members / 4
+    } else {
+        10 + members / 30 + members * members / (20 * shape.rows)
+    };
     permits_matrix(shape, penalty, members).then_some(sweeps)
 }

@@ -32,29 +32,50 @@ pub(super) struct Batch<'a> {
 
 impl<'a> Batch<'a> {
     pub fn new(duals: impl IntoIterator<Item = &'a [f64]>) -> Self {
-        Self { duals: duals.into_iter().collect(), values: Vec::new() }
+        Self {
+            duals: duals.into_iter().collect(),
+            values: Vec::new(),
+        }
     }
 }
 
 impl Slopes {
     pub fn new(risk: &dyn Risk, penalty: &Penalty) -> Self {
         let (unit, grouped) = (penalty.with_strengths(1.0, 0.0), penalty.groups.is_some());
-        let unknowns = 0..if grouped { penalty.layout.coefficients() } else { 0 };
+        let unknowns = 0..if grouped {
+            penalty.layout.coefficients()
+        } else {
+            0
+        };
         let groups = groups(unknowns.map(|unknown| unit.term(unknown)));
-        let least = |[l1, weight]: [f64; 2], &j: &usize| [l1.min(unit.term(j).l1), weight.min(unit.term(j).weight)];
-        let floors = groups.iter().map(|group| group.iter().fold([f64::INFINITY; 2], least)).collect();
-        let has_singles = groups.iter().map(Vec::len).sum::<usize>() < penalty.layout.coefficients();
+        let least = |[l1, weight]: [f64; 2], &j: &usize| {
+            [l1.min(unit.term(j).l1), weight.min(unit.term(j).weight)]
+        };
+        let floors = groups
+            .iter()
+            .map(|group| group.iter().fold([f64::INFINITY; 2], least))
+            .collect();
+        let has_singles =
+            groups.iter().map(Vec::len).sum::<usize>() < penalty.layout.coefficients();
         Self {
             values: Vec::new(),
             groups,
             floors,
             has_singles,
-            screen: risk.in_memory().and_then(|shard| Screen::new(shard, penalty)),
+            screen: risk
+                .in_memory()
+                .and_then(|shard| Screen::new(shard, penalty)),
         }
     }
 
     /// Goes over to one dual point of a batch.
-    pub fn update(&mut self, shard: &Shard<'_>, penalty: &Penalty, batch: &mut Batch<'_>, index: usize) -> Result<()> {
+    pub fn update(
+        &mut self,
+        shard: &Shard<'_>,
+        penalty: &Penalty,
+        batch: &mut Batch<'_>,
+        index: usize,
+    ) -> Result<()> {
         match &mut self.screen {
             Some(screen) => screen.correlate(shard, penalty, batch.duals[index], &mut self.values),
             None if batch.duals.len() == 1 => self.values = shard.correlate(batch.duals[0]),
@@ -73,14 +94,24 @@ impl Slopes {
         let (unknowns, outputs) = (risk.layout().unknowns(), risk.layout().outputs);
         self.values.resize(unknowns, 0.0);
         for k in 0..outputs {
-            let own = all[index * outputs + k..].iter().step_by(all.len() / unknowns * outputs);
-            self.values[k..].iter_mut().step_by(outputs).zip(own).for_each(|(to, &slope)| *to = slope);
+            let own = all[index * outputs + k..]
+                .iter()
+                .step_by(all.len() / unknowns * outputs);
+            self.values[k..]
+                .iter_mut()
+                .step_by(outputs)
+                .zip(own)
+                .for_each(|(to, &slope)| *to = slope);
         }
         self.check_finite(risk)
     }
 
     fn check_finite(&self, risk: &dyn Risk) -> Result<()> {
-        if vector::all_finite(&self.values) { Ok(()) } else { Err(risk.blame(&self.values)) }
+        if vector::all_finite(&self.values) {
+            Ok(())
+        } else {
+            Err(risk.blame(&self.values))
+        }
     }
 
     /// Those outside a rising `set` whose ratio is above `entry_ratio`. The set must hold every non-zero unknown, and
@@ -88,7 +119,11 @@ impl Slopes {
     pub fn candidates(&self, penalty: &Penalty, set: &[usize], entry_ratio: f64) -> Vec<Candidate> {
         /// Stands in for an infinite ratio.
         const UNPENALISED: f64 = 1e300;
-        let floor = if penalty.factors.is_none() { entry_ratio * penalty.l1 } else { 0.0 };
+        let floor = if penalty.factors.is_none() {
+            entry_ratio * penalty.l1
+        } else {
+            0.0
+        };
         let slopes = &self.values[..penalty.layout.coefficients().min(self.values.len())];
         let mut inside = set.iter().peekable();
         let mut is_outside = |unknown: usize| {
@@ -97,37 +132,86 @@ impl Slopes {
         };
         let single = |unknown: usize| {
             let (term, slope) = (penalty.term(unknown), slopes[unknown]);
-            let room = if slope < 0.0 { term.upper > 0.0 } else { term.lower < 0.0 };
-            (room && !term.is_grouped() && slope.abs() > entry_ratio * term.l1 && is_outside(unknown))
-                .then(|| Candidate { unknown, ratio: (slope.abs() / term.l1).min(UNPENALISED) })
+            let room = if slope < 0.0 {
+                term.upper > 0.0
+            } else {
+                term.lower < 0.0
+            };
+            (room
+                && !term.is_grouped()
+                && slope.abs() > entry_ratio * term.l1
+                && is_outside(unknown))
+            .then(|| Candidate {
+                unknown,
+                ratio: (slope.abs() / term.l1).min(UNPENALISED),
+            })
         };
-        let singles = if self.has_singles { vector::beyond(slopes, 0.0, slopes, floor) } else { Vec::new() };
+        let singles = if self.has_singles {
+            vector::beyond(slopes, 0.0, slopes, floor)
+        } else {
+            Vec::new()
+        };
         let mut found: Vec<_> = singles.into_iter().filter_map(single).collect();
         // The floors rule out most groups without a look at their terms.
         let may_enter = |(group, [l1, weight]): &(&Vec<usize>, &[f64; 2])| {
-            let push = |&j: &usize| (slopes[j].abs() / penalty.l1 - entry_ratio * l1).max(0.0) / weight;
-            group.iter().map(push).map(|push| push * push).sum::<f64>() >= (1.0 - 1e-9) * entry_ratio * entry_ratio
+            let push =
+                |&j: &usize| (slopes[j].abs() / penalty.l1 - entry_ratio * l1).max(0.0) / weight;
+            group.iter().map(push).map(|push| push * push).sum::<f64>()
+                >= (1.0 - 1e-9) * entry_ratio * entry_ratio
         };
-        let groups = self.groups.iter().zip(&self.floors).filter(|_| penalty.l1 > 0.0 && !slopes.is_empty());
-        for (group, _) in groups.filter(may_enter).filter(|(group, _)| set.binary_search(&group[0]).is_err()) {
-            debug_assert!(group.iter().all(|member| set.binary_search(member).is_err()));
-            let ratio =
-                dual_norm(&Vec::from_iter(group.iter().map(|&j| (penalty.term(j), slopes[j])))).min(UNPENALISED);
-            found.extend(group.iter().filter(|_| ratio > entry_ratio).map(|&unknown| Candidate { unknown, ratio }));
+        let groups = self
+            .groups
+            .iter()
+            .zip(&self.floors)
+            .filter(|_| penalty.l1 > 0.0 && !slopes.is_empty());
+        for (group, _) in groups
+            .filter(may_enter)
+            .filter(|(group, _)| set.binary_search(&group[0]).is_err())
+        {
+            debug_assert!(
+                group
+                    .iter()
+                    .all(|member| set.binary_search(member).is_err())
+            );
+            let ratio = dual_norm(&Vec::from_iter(
+                group.iter().map(|&j| (penalty.term(j), slopes[j])),
+            ))
+            .min(UNPENALISED);
+            found.extend(
+                group
+                    .iter()
+                    .filter(|_| ratio > entry_ratio)
+                    .map(|&unknown| Candidate { unknown, ratio }),
+            );
         }
         found
     }
 
     /// A set and up to `count` of the strongest candidates outside it, in order.
-    pub fn widen(&self, penalty: &Penalty, set: &[usize], entry_ratio: f64, count: usize) -> Vec<usize> {
-        let candidates = if count > 0 { self.candidates(penalty, set, entry_ratio) } else { Vec::new() };
-        let joining = strongest(candidates, count).into_iter().map(|candidate| candidate.unknown);
+    pub fn widen(
+        &self,
+        penalty: &Penalty,
+        set: &[usize],
+        entry_ratio: f64,
+        count: usize,
+    ) -> Vec<usize> {
+        let candidates = if count > 0 {
+            self.candidates(penalty, set, entry_ratio)
+        } else {
+            Vec::new()
+        };
+        let joining = strongest(candidates, count)
+            .into_iter()
+            .map(|candidate| candidate.unknown);
         self.with_whole_groups(penalty, set.iter().copied().chain(joining).collect())
     }
 
     /// Some unknowns and all the others of their groups, in order.
     pub fn with_whole_groups(&self, penalty: &Penalty, mut unknowns: Vec<usize>) -> Vec<usize> {
-        let mut numbers: Vec<usize> = unknowns.iter().filter_map(|&unknown| penalty.group_of(unknown)).collect();
+        let mut numbers: Vec<usize> = unknowns
+            .iter()
+            .filter_map(|&unknown| penalty.group_of(unknown))
+            .collect();
         numbers.sort_unstable();
         numbers.dedup();
         unknowns.extend(numbers.iter().flat_map(|&number| &self.groups[number]));
@@ -139,7 +223,9 @@ impl Slopes {
 
 fn strongest(mut candidates: Vec<Candidate>, count: usize) -> Vec<Candidate> {
     if candidates.len() > count {
-        candidates.select_nth_unstable_by(count, |a, b| b.ratio.total_cmp(&a.ratio).then(a.unknown.cmp(&b.unknown)));
+        candidates.select_nth_unstable_by(count, |a, b| {
+            b.ratio.total_cmp(&a.ratio).then(a.unknown.cmp(&b.unknown))
+        });
         candidates.truncate(count);
     }
     candidates

@@ -35,25 +35,47 @@ pub(super) struct StreamedSet<'a> {
 impl<'a> StreamedSet<'a> {
     /// It takes a pass to copy the members' columns, unless an `earlier` one has them, or they are most of all.
     pub fn new(whole: &'a dyn Risk, members: &[usize], earlier: Option<Self>) -> Result<Self> {
-        let (layout, mut owlqn, mut kept) = (whole.layout(), Owlqn::default().follow(&[], members), None);
-        if let Some(Self { mut narrow, owlqn: known, .. }) = earlier {
+        let (layout, mut owlqn, mut kept) =
+            (whole.layout(), Owlqn::default().follow(&[], members), None);
+        if let Some(Self {
+            mut narrow,
+            owlqn: known,
+            ..
+        }) = earlier
+        {
             owlqn = known.follow(&narrow.unknowns, members);
             kept = (!narrow.is_wasteful_for(members) && narrow.adopt(members)).then_some(narrow);
         }
         let narrow = kept.map(Ok).unwrap_or_else(|| {
-            let features = Some(features_of(layout, members)).filter(|features| 2 * features.len() <= layout.features);
-            let copy = features.as_ref().map(|features| whole.on_columns(features)).transpose();
+            let features = Some(features_of(layout, members))
+                .filter(|features| 2 * features.len() <= layout.features);
+            let copy = features
+                .as_ref()
+                .map(|features| whole.on_columns(features))
+                .transpose();
             copy.map(|copy| Narrow::of(copy, layout, features, members))
         })?;
-        Ok(Self { whole, narrow, owlqn, hessian: None })
+        Ok(Self {
+            whole,
+            narrow,
+            owlqn,
+            hessian: None,
+        })
     }
 
     fn shape(&self) -> SetShape {
-        SetShape::of_streamed(self.narrow.shard.as_deref().unwrap_or(self.whole).shape(), self.narrow.places.len())
+        SetShape::of_streamed(
+            self.narrow.shard.as_deref().unwrap_or(self.whole).shape(),
+            self.narrow.places.len(),
+        )
     }
 
     pub fn method(&self) -> Method {
-        if self.hessian.is_some() { Method::ActiveSet } else { Method::Owlqn }
+        if self.hessian.is_some() {
+            Method::ActiveSet
+        } else {
+            Method::Owlqn
+        }
     }
 
     /// Solves for one penalty after the other, from the members' values `w`, for as long as each is proved on the set.
@@ -72,14 +94,23 @@ impl<'a> StreamedSet<'a> {
             match &penalties[..=index] {
                 [.., first, second, third] if first.l1 > second.l1 && third.l1 > 0.0 => {
                     let kinked = w.len() - penalty.layout.intercepts().len();
-                    extrapolate(&mut w, &mut previous, [first.l1, second.l1, third.l1], kinked);
+                    extrapolate(
+                        &mut w,
+                        &mut previous,
+                        [first.l1, second.l1, third.l1],
+                        kinked,
+                    );
                     let term = |n: usize| penalty.term(self.narrow.unknowns[n]);
-                    w.iter_mut().enumerate().for_each(|(n, w)| *w = w.max(term(n).lower).min(term(n).upper));
+                    w.iter_mut()
+                        .enumerate()
+                        .for_each(|(n, w)| *w = w.max(term(n).lower).min(term(n).upper));
                 }
                 _ => previous.copy_from(&w),
             }
             let solution = self.solve(penalty, w, goal, task, solver)?;
-            let is_proved = solution.excess.is_some_and(|excess| goal.is_met(excess, solution.value));
+            let is_proved = solution
+                .excess
+                .is_some_and(|excess| goal.is_met(excess, solution.value));
             w = solution.w.clone().into();
             solutions.push(solution);
             if !is_proved {
@@ -99,10 +130,14 @@ impl<'a> StreamedSet<'a> {
     ) -> Result<Solution> {
         let shape = self.shape();
         // One matrix serves all the penalties that the set does.
-        let task_of_matrix = if task == Task::Rough { task } else { Task::Final };
+        let task_of_matrix = if task == Task::Rough {
+            task
+        } else {
+            Task::Final
+        };
         let is_small = shape.members <= QUICK_MATRIX;
-        let is_quicker =
-            *solver != SetSolver::Owlqn || (is_small && repays_matrix(shape, task_of_matrix, *solver, 0.0));
+        let is_quicker = *solver != SetSolver::Owlqn
+            || (is_small && repays_matrix(shape, task_of_matrix, *solver, 0.0));
         let has_matrix = permits_matrix(shape.columns, penalty, shape.members);
         if !(has_matrix && is_quicker) {
             self.hessian = None;
@@ -117,10 +152,32 @@ impl<'a> StreamedSet<'a> {
     }
 
     /// Also returns whether it has not faltered.
-    fn by_owlqn(&mut self, penalty: &Penalty, w: DVector<f64>, goal: Goal<'_>, task: Task) -> Result<(Solution, bool)> {
-        let (newton_cost, Self { whole, narrow, owlqn, .. }) = (self.shape().newton_cost, self);
-        let (risk, own) = (narrow.shard.as_deref().unwrap_or(*whole), narrow.penalty(penalty));
-        let columns = SetColumns { exact: risk, rounded: None, places: &narrow.places, newton_cost };
+    fn by_owlqn(
+        &mut self,
+        penalty: &Penalty,
+        w: DVector<f64>,
+        goal: Goal<'_>,
+        task: Task,
+    ) -> Result<(Solution, bool)> {
+        let (
+            newton_cost,
+            Self {
+                whole,
+                narrow,
+                owlqn,
+                ..
+            },
+        ) = (self.shape().newton_cost, self);
+        let (risk, own) = (
+            narrow.shard.as_deref().unwrap_or(*whole),
+            narrow.penalty(penalty),
+        );
+        let columns = SetColumns {
+            exact: risk,
+            rounded: None,
+            places: &narrow.places,
+            newton_cost,
+        };
         owlqn.set_penalty(penalty, &narrow.unknowns);
         let (mut here, mut aims) = (owlqn.point(columns, w)?, AIMS.into_iter());
         if !here.is_finite() {
@@ -128,34 +185,77 @@ impl<'a> StreamedSet<'a> {
         }
         loop {
             // It only guesses a rough gap, so there it aims lower.
-            let aim = if task == Task::Rough { 0.1 } else { aims.next().unwrap_or(0.0) };
-            let aimed = Goal { tolerance: aim * goal.tolerance, ..goal };
-            let descended = aim > 0.0 && owlqn.descend(columns, &mut here, aimed, task == Task::Rough)?;
-            let (dual, excess) = ImplicitDual::balanced(risk, &own, &narrow.places, &here, narrow.spread(&here.w))?;
+            let aim = if task == Task::Rough {
+                0.1
+            } else {
+                aims.next().unwrap_or(0.0)
+            };
+            let aimed = Goal {
+                tolerance: aim * goal.tolerance,
+                ..goal
+            };
+            let descended =
+                aim > 0.0 && owlqn.descend(columns, &mut here, aimed, task == Task::Rough)?;
+            let (dual, excess) =
+                ImplicitDual::balanced(risk, &own, &narrow.places, &here, narrow.spread(&here.w))?;
             let is_proved = excess.is_some_and(|excess| goal.is_met(excess, here.value));
             if is_proved || !descended || task == Task::Rough || goal.is_interrupted(here.value) {
                 return Ok((
-                    Solution { w: here.w.data.into(), value: here.value, dual, excess },
+                    Solution {
+                        w: here.w.data.into(),
+                        value: here.value,
+                        dual,
+                        excess,
+                    },
                     descended || is_proved,
                 ));
             }
         }
     }
 
-    fn by_matrix(&mut self, penalty: &Penalty, w: DVector<f64>, goal: Goal<'_>, task: Task) -> Result<Solution> {
-        let (price, Self { whole, narrow, hessian, .. }) = (self.shape().steps_to_a_matrix(), self);
-        let function = Composite::new(Smooth::Risk(narrow.shard.as_deref().unwrap_or(*whole)), narrow.penalty(penalty));
+    fn by_matrix(
+        &mut self,
+        penalty: &Penalty,
+        w: DVector<f64>,
+        goal: Goal<'_>,
+        task: Task,
+    ) -> Result<Solution> {
+        let (
+            price,
+            Self {
+                whole,
+                narrow,
+                hessian,
+                ..
+            },
+        ) = (self.shape().steps_to_a_matrix(), self);
+        let function = Composite::new(
+            Smooth::Risk(narrow.shard.as_deref().unwrap_or(*whole)),
+            narrow.penalty(penalty),
+        );
         let hessian = hessian.get_or_insert_with(|| KeptHessian::new(narrow.places.clone(), price));
         hessian.restart(&function, &Trail::default(), goal, Wanted::default())?;
-        let (mut here, mut dual) = (Reached::unproved(function.finite_point(narrow.spread(&w).into())?), None);
+        let (mut here, mut dual) = (
+            Reached::unproved(function.finite_point(narrow.spread(&w).into())?),
+            None,
+        );
         let mut small_steps = 0;
         for count in 0..STEPS {
             let step = hessian.step(&function, None, &here.point, goal)?;
-            let Some(next) = hessian.search(&function, &here, &step, goal, Some(Wanted::default()))? else { break };
+            let Some(next) =
+                hessian.search(&function, &here, &step, goal, Some(Wanted::default()))?
+            else {
+                break;
+            };
             let from = std::mem::replace(&mut here, next).point;
-            dual = here.ends_solve(goal, count + 1).then(|| hessian.dual(&from, &step));
+            dual = here
+                .ends_solve(goal, count + 1)
+                .then(|| hessian.dual(&from, &step));
             small_steps += usize::from(step.predicted <= goal.target(from.value));
-            if dual.is_some() || small_steps == task.small_steps() || goal.is_interrupted(here.point.value) {
+            if dual.is_some()
+                || small_steps == task.small_steps()
+                || goal.is_interrupted(here.point.value)
+            {
                 break;
             }
         }
@@ -185,6 +285,9 @@ impl<'a> StreamedSet<'a> {
             shard.correlate_each(&Vec::from_iter(duals.iter().map(Vec::as_slice)))
         };
         let scores = solutions.len() * self.whole.layout().outputs * size_of::<f64>();
-        self.whole.sum_curvature(scores + COPIED_ENTRY * self.shape().columns.row_length, &correlate)
+        self.whole.sum_curvature(
+            scores + COPIED_ENTRY * self.shape().columns.row_length,
+            &correlate,
+        )
     }
 }

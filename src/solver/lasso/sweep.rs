@@ -34,10 +34,20 @@ pub(super) struct Swept {
 
 /// Minimises along each of some coordinates in turn, which are in no group. `value` is the objective.
 #[inline]
-pub(super) fn sweep(model: &mut impl Axes, coordinates: impl Iterator<Item = usize>, value: f64) -> Swept {
+pub(super) fn sweep(
+    model: &mut impl Axes,
+    coordinates: impl Iterator<Item = usize>,
+    value: f64,
+) -> Swept {
     let mut swept = Swept::default();
     for j in coordinates {
-        let Axis { term, x, slope, curvature, diagonal } = model.axis(j);
+        let Axis {
+            term,
+            x,
+            slope,
+            curvature,
+            diagonal,
+        } = model.axis(j);
         let violation = term.pseudo_gradient(x, slope).abs();
         if violation * violation > SLOPE_ROUNDING * SLOPE_ROUNDING * diagonal * value.abs() {
             let to = term.minimizer(x, slope, curvature);
@@ -46,7 +56,11 @@ pub(super) fn sweep(model: &mut impl Axes, coordinates: impl Iterator<Item = usi
                 continue;
             }
             model.set(j, to);
-            let unit = if term.l1 > 0.0 { term.l1 } else { ((diagonal + term.l2) * value).sqrt() };
+            let unit = if term.l1 > 0.0 {
+                term.l1
+            } else {
+                ((diagonal + term.l2) * value).sqrt()
+            };
             swept.violation = swept.violation.max(violation / unit);
             swept.gain += (curvature + term.l2) * (to - x) * (to - x);
             swept.changed_piece |= term.piece(to, 0.0) != term.piece(x, 0.0);
@@ -64,12 +78,21 @@ pub(super) struct Block {
 
 impl Block {
     pub fn all(terms: impl Iterator<Item = PenaltyTerm>) -> Vec<Self> {
-        groups(terms).into_iter().map(|places| Self { places, majorant: 1.0 }).collect()
+        groups(terms)
+            .into_iter()
+            .map(|places| Self {
+                places,
+                majorant: 1.0,
+            })
+            .collect()
     }
 
     /// Of the KKT conditions, relative to the group's weights.
     pub fn violation(&self, model: &mut impl Axes, value: f64) -> f64 {
-        violation(&Vec::from_iter(self.places.iter().map(|&j| model.axis(j))), value)
+        violation(
+            &Vec::from_iter(self.places.iter().map(|&j| model.axis(j))),
+            value,
+        )
     }
 
     /// Takes a proximal step in the metric of the diagonal, and adds what it did to `swept`.
@@ -89,9 +112,18 @@ impl Block {
                 curvature: self.majorant * at.curvature,
             };
             let to = group_minimizer(&Vec::from_iter(axes.iter().map(parabola)));
-            self.places.iter().zip(&to).for_each(|(&j, &to)| model.set(j, to));
+            self.places
+                .iter()
+                .zip(&to)
+                .for_each(|(&j, &to)| model.set(j, to));
             let (mut assumed, mut met, mut changed_piece) = (0.0, 0.0, false);
-            for ((&j, at), &to) in self.places.iter().zip(&axes).zip(&to).filter(|((_, at), to)| at.x != **to) {
+            for ((&j, at), &to) in self
+                .places
+                .iter()
+                .zip(&axes)
+                .zip(&to)
+                .filter(|((_, at), to)| at.x != **to)
+            {
                 assumed += at.curvature * (to - at.x) * (to - at.x);
                 met += (model.axis(j).slope - at.slope) * (to - at.x);
                 changed_piece |= at.x == 0.0 || to == 0.0;
@@ -101,7 +133,9 @@ impl Block {
                 self.majorant = (met / assumed).min(most);
                 continue;
             }
-            swept.violation = swept.violation.max(if assumed > 0.0 { violation } else { 0.0 });
+            swept.violation = swept
+                .violation
+                .max(if assumed > 0.0 { violation } else { 0.0 });
             swept.gain += self.majorant * assumed;
             swept.changed_piece |= changed_piece;
             return;
@@ -113,7 +147,13 @@ impl Block {
 fn violation(axes: &[Axis], value: f64) -> f64 {
     let size = group_norm(axes.iter().map(|at| (at.term, at.x)));
     let own = |at: &Axis| {
-        let slope = if size > 0.0 { at.term.at_norm(size) } else { at.term }.pseudo_gradient(at.x, at.slope).abs();
+        let slope = if size > 0.0 {
+            at.term.at_norm(size)
+        } else {
+            at.term
+        }
+        .pseudo_gradient(at.x, at.slope)
+        .abs();
         (slope - SLOPE_ROUNDING * (at.diagonal * value.abs()).sqrt()).max(0.0) / at.term.weight
     };
     (norm(axes.iter().map(own)) - f64::from(size == 0.0)).max(0.0)

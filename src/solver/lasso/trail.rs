@@ -47,39 +47,70 @@ impl Trail {
     pub fn push(&mut self, function: &Composite<'_>, at: &Point, slopes: Vec<f64>) {
         let (penalty, w) = (&function.penalty, at.w.as_slice().to_vec());
         self.forget_from(penalty);
-        self.0.truncate(if slopes.is_empty() { 0 } else { POINTS - 1 });
+        self.0
+            .truncate(if slopes.is_empty() { 0 } else { POINTS - 1 });
         if !slopes.is_empty() {
             let (loss, gradient) = (at.value - penalty.value(&w), function.loss_gradient(at));
-            self.0.push_front(Solution { strengths: (penalty.l1, penalty.l2), w, gradient, slopes, loss });
+            self.0.push_front(Solution {
+                strengths: (penalty.l1, penalty.l2),
+                w,
+                gradient,
+                slopes,
+                loss,
+            });
         }
     }
 
     /// Drops the solutions that are not for a stronger penalty than this one.
     fn forget_from(&mut self, penalty: &Penalty) {
-        self.0.retain(|solution| solution.strengths > (penalty.l1, penalty.l2));
+        self.0
+            .retain(|solution| solution.strengths > (penalty.l1, penalty.l2));
     }
 
     /// By Lagrange's polynomial in the logarithm of `l1`, or of `l2` if `l1` stays the same.
     pub(super) fn forecast(&self, penalty: &Penalty) -> Option<Forecast<'_>> {
-        let last = self.0.front().filter(|last| last.strengths > (penalty.l1, penalty.l2))?;
-        let place = |(l1, l2): (f64, f64)| if last.strengths.0 > penalty.l1 { l1.ln() } else { l2.ln() };
-        let (next, places) =
-            (place((penalty.l1, penalty.l2)), Vec::from_iter(self.0.iter().map(|own| place(own.strengths))));
+        let last = self
+            .0
+            .front()
+            .filter(|last| last.strengths > (penalty.l1, penalty.l2))?;
+        let place = |(l1, l2): (f64, f64)| {
+            if last.strengths.0 > penalty.l1 {
+                l1.ln()
+            } else {
+                l2.ln()
+            }
+        };
+        let (next, places) = (
+            place((penalty.l1, penalty.l2)),
+            Vec::from_iter(self.0.iter().map(|own| place(own.strengths))),
+        );
         let factors = |count: usize| {
             let others = |i: usize| (0..count).filter(move |&j| j != i).map(|j| places[j]);
-            Vec::from_iter(
-                (0..count).map(|i| others(i).map(|other| (next - other) / (places[i] - other)).product::<f64>()),
-            )
+            Vec::from_iter((0..count).map(|i| {
+                others(i)
+                    .map(|other| (next - other) / (places[i] - other))
+                    .product::<f64>()
+            }))
         };
-        let is_tame = |factors: &Vec<f64>| factors.iter().map(|factor| factor.abs()).sum::<f64>() <= AMPLIFICATION;
+        let is_tame = |factors: &Vec<f64>| {
+            factors.iter().map(|factor| factor.abs()).sum::<f64>() <= AMPLIFICATION
+        };
         let factors = (1..=places.len()).rev().map(factors).find(is_tame)?;
         let (mut w, mut gradient) = (vec![0.0; last.w.len()], vec![0.0; last.w.len()]);
         for (&factor, solution) in factors.iter().zip(&self.0) {
             vector::axpy(factor, &solution.w, &mut w);
             vector::axpy(factor, &solution.gradient, &mut gradient);
         }
-        let parts = factors.into_iter().zip(self.0.iter().map(|solution| &solution.slopes[..])).collect();
-        Some(Forecast { w, gradient, parts, last })
+        let parts = factors
+            .into_iter()
+            .zip(self.0.iter().map(|solution| &solution.slopes[..]))
+            .collect();
+        Some(Forecast {
+            w,
+            gradient,
+            parts,
+            last,
+        })
     }
 }
 
@@ -90,6 +121,11 @@ impl Forecast<'_> {
             term if !term.is_smooth() && w * last <= 0.0 => 0.0_f64.max(term.lower).min(term.upper),
             term => w.max(term.lower).min(term.upper),
         };
-        self.w.iter().zip(&self.last.w).enumerate().map(within).collect()
+        self.w
+            .iter()
+            .zip(&self.last.w)
+            .enumerate()
+            .map(within)
+            .collect()
     }
 }

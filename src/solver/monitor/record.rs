@@ -6,8 +6,12 @@ use std::sync::Arc;
 use nalgebra::DVector;
 
 use super::stopping::{Observer, Stopping};
-use crate::outcomes::{Gap, Method, Progress, Report, Result, StopFlag, Termination, ensure, limits};
-use crate::solver::certify::{Evidence, Excess, Existence, Fading, Findings, Goal, Separation, Watcher};
+use crate::outcomes::{
+    Gap, Method, Progress, Report, Result, StopFlag, Termination, ensure, limits,
+};
+use crate::solver::certify::{
+    Evidence, Excess, Existence, Fading, Findings, Goal, Separation, Watcher,
+};
 use crate::solver::penalty::Penalty;
 use crate::solver::risk::Risk;
 use crate::solver::step::{Composite, LAST_DIGITS};
@@ -68,22 +72,49 @@ pub(crate) struct Monitor<'a> {
 
 impl Monitor<'_> {
     pub fn new(stopping: Stopping) -> Self {
-        Self { stop: stopping.job.clone().unwrap_or_default(), stopping, ..Self::default() }
+        Self {
+            stop: stopping.job.clone().unwrap_or_default(),
+            stopping,
+            ..Self::default()
+        }
     }
 
     pub fn restart(&mut self, function: &Composite<'_>) {
         let (recorder, earlier_passes) = (self.recorder.take(), function.passes());
         let is_penalised = [function.penalty.l1 > 0.0, function.penalty.l2 > 0.0];
-        let existence = self.existence.filter(|&known| known == Existence::Finite && is_penalised == self.is_penalised);
-        *self = Self { recorder, earlier_passes, existence, is_penalised, ..Self::new(self.stopping.clone()) };
+        let existence = self
+            .existence
+            .filter(|&known| known == Existence::Finite && is_penalised == self.is_penalised);
+        *self = Self {
+            recorder,
+            earlier_passes,
+            existence,
+            is_penalised,
+            ..Self::new(self.stopping.clone())
+        };
     }
 
     /// For a stand-in with the same objective, whose iterations count as this fit's own but prove nothing of it.
-    pub fn nested<'n>(&self, function: &Composite<'_>, tolerance: f64, iterations: usize) -> Monitor<'n> {
+    pub fn nested<'n>(
+        &self,
+        function: &Composite<'_>,
+        tolerance: f64,
+        iterations: usize,
+    ) -> Monitor<'n> {
         let passes = function.passes() - self.earlier_passes;
-        let unproved =
-            |observer: Observer| -> Observer { Arc::new(move |at| observer(&Progress { passes, gap: None, ..*at })) };
-        let left = self.stopping.max_iterations.map(|most| most.saturating_sub(self.iterations()));
+        let unproved = |observer: Observer| -> Observer {
+            Arc::new(move |at| {
+                observer(&Progress {
+                    passes,
+                    gap: None,
+                    ..*at
+                })
+            })
+        };
+        let left = self
+            .stopping
+            .max_iterations
+            .map(|most| most.saturating_sub(self.iterations()));
         let stopping = Stopping {
             tolerance: Some(tolerance),
             max_iterations: Some(left.map_or(iterations, |left| left.min(iterations))),
@@ -91,8 +122,18 @@ impl Monitor<'_> {
             observer: self.stopping.observer.clone().map(unproved),
             job: Some(self.stop.clone()),
         };
-        let Self { step_limit, steps, pending_steps, .. } = *self;
-        Monitor { step_limit, steps, pending_steps, ..Monitor::new(stopping) }
+        let Self {
+            step_limit,
+            steps,
+            pending_steps,
+            ..
+        } = *self;
+        Monitor {
+            step_limit,
+            steps,
+            pending_steps,
+            ..Monitor::new(stopping)
+        }
     }
 
     /// Takes over the history of a [`nested`](Self::nested) monitor. Its last point is left to be judged on the data itself.
@@ -102,14 +143,26 @@ impl Monitor<'_> {
             && let Some(last) = earlier.last()
         {
             (self.steps, self.pending_steps) = (last.iterations, 1);
-            self.history.extend(earlier.iter().map(|&at| Progress { passes, gap: None, ..at }));
+            self.history.extend(earlier.iter().map(|&at| Progress {
+                passes,
+                gap: None,
+                ..at
+            }));
         }
     }
 
     /// Starts one optimizer's turn, of at most some steps. Returns the limit that held before.
     pub fn begin_turn(&mut self, steps: Option<usize>) -> Option<usize> {
-        (self.pending_steps, self.best, self.small_gaps, self.next_audit) = (0, None, 0, 0);
-        std::mem::replace(&mut self.step_limit, steps.map(|steps| steps.saturating_add(self.steps)))
+        (
+            self.pending_steps,
+            self.best,
+            self.small_gaps,
+            self.next_audit,
+        ) = (0, None, 0, 0);
+        std::mem::replace(
+            &mut self.step_limit,
+            steps.map(|steps| steps.saturating_add(self.steps)),
+        )
     }
 
     pub fn ran(&mut self, method: Method) {
@@ -120,7 +173,8 @@ impl Monitor<'_> {
 
     /// For a method that found no more to do.
     pub fn ran_if_first(&mut self, method: Method) {
-        self.methods.extend(self.methods.is_empty().then_some(method));
+        self.methods
+            .extend(self.methods.is_empty().then_some(method));
     }
 
     pub fn history(&self) -> &[Progress] {
@@ -138,12 +192,22 @@ impl Monitor<'_> {
 
     pub fn goal<'g>(&'g self, function: &'g Composite<'g>) -> Goal<'g> {
         let outline = function.risk().map(Risk::outline);
-        let default = if outline.is_some_and(|outline| outline.single) { 1e-6 } else { 1e-10 };
+        let default = if outline.is_some_and(|outline| outline.single) {
+            1e-6
+        } else {
+            1e-10
+        };
         let floor: f64 = match outline {
             // A likelihood's loss is never 0.
             Some(outline) if outline.properties.link.is_some() => 0.0,
             Some(_) => 1e-12,
-            None => LAST_DIGITS * self.history.first().map_or(0.0, |first| first.objective.abs()),
+            None => {
+                LAST_DIGITS
+                    * self
+                        .history
+                        .first()
+                        .map_or(0.0, |first| first.objective.abs())
+            }
         };
         Goal {
             tolerance: self.stopping.tolerance.unwrap_or(default),
@@ -161,7 +225,10 @@ impl Monitor<'_> {
         value: f64,
         findings: Findings,
     ) -> Result<Option<Termination>> {
-        if self.best.is_none_or(|best| value < best - LAST_DIGITS * value.abs()) {
+        if self
+            .best
+            .is_none_or(|best| value < best - LAST_DIGITS * value.abs())
+        {
             (self.best, self.since_best) = (Some(value), 0);
         } else {
             self.since_best += 1;
@@ -177,7 +244,11 @@ impl Monitor<'_> {
     /// `w`, its last value becomes the true one.
     pub fn correct(&mut self, w: &DVector<f64>, value: f64) {
         (self.best, self.since_best) = (None, 0);
-        if let Some(last) = self.history.last_mut().filter(|_| self.ended_at.as_ref().is_some_and(|(at, _)| at == w)) {
+        if let Some(last) = self
+            .history
+            .last_mut()
+            .filter(|_| self.ended_at.as_ref().is_some_and(|(at, _)| at == w))
+        {
             last.objective = value;
         }
     }
@@ -195,16 +266,25 @@ impl Monitor<'_> {
         value: f64,
         findings: Findings,
     ) -> Result<Option<Termination>> {
-        let Findings { excess, fading, aliased, stiff_block } = findings;
+        let Findings {
+            excess,
+            fading,
+            aliased,
+            stiff_block,
+        } = findings;
         if stiff_block {
             self.ran(Method::StiffBlock);
         }
         self.aliased.extend(aliased);
-        self.steps = self.steps.saturating_add(std::mem::replace(&mut self.pending_steps, 1));
+        self.steps = self
+            .steps
+            .saturating_add(std::mem::replace(&mut self.pending_steps, 1));
         self.fading_steps += u32::from(fading == Fading::Suspected);
         self.has_faded |= fading == Fading::Found;
         // The search for separation is costly, so mere fading calls for it ever more seldom.
-        if fading == Fading::Found || (fading == Fading::Suspected && self.fading_steps.is_power_of_two()) {
+        if fading == Fading::Found
+            || (fading == Fading::Suspected && self.fading_steps.is_power_of_two())
+        {
             self.check_separation(function, w)?;
         }
 
@@ -222,14 +302,19 @@ impl Monitor<'_> {
             gap: excess.map(gap),
         };
         self.history.push(progress);
-        self.recorder.iter().try_for_each(|recorder| recorder(w.as_slice()))?;
+        self.recorder
+            .iter()
+            .try_for_each(|recorder| recorder(w.as_slice()))?;
         self.observed_at.set(progress.passes);
         let stopped = self.stopping.observe(&progress, &self.stop);
-        let limit = self.stopping.max_iterations.unwrap_or(if self.step_limit.is_some() {
-            usize::MAX
-        } else {
-            DEFAULT_ITERATIONS
-        });
+        let limit = self
+            .stopping
+            .max_iterations
+            .unwrap_or(if self.step_limit.is_some() {
+                usize::MAX
+            } else {
+                DEFAULT_ITERATIONS
+            });
         self.small_gaps += usize::from(small);
         let end = if met {
             Termination::Converged
@@ -237,7 +322,10 @@ impl Monitor<'_> {
             Termination::Unproved
         } else if stopped {
             Termination::Stopped
-        } else if self.step_limit.is_some_and(|steps| progress.iterations >= steps) {
+        } else if self
+            .step_limit
+            .is_some_and(|steps| progress.iterations >= steps)
+        {
             Termination::StepsSpent
         } else if self.iterations() > limit {
             Termination::IterationLimit
@@ -256,25 +344,48 @@ impl Monitor<'_> {
     /// The risk, if separation would be an error. It is none for someone who asked for a number of steps.
     fn may_separate<'r>(&self, function: &Composite<'r>) -> Option<&'r dyn Risk> {
         let wants_optimum = self.step_limit.is_none() && !self.stopping.allow_unconverged;
-        function.risk().filter(|_| wants_optimum && function.penalty.leaves_any_free())
+        function
+            .risk()
+            .filter(|_| wants_optimum && function.penalty.leaves_any_free())
     }
 
     /// The tests that are cheap enough for every iteration.
-    fn check_plain_separation(&self, function: &Composite<'_>, w: &DVector<f64>, value: f64) -> Result<()> {
+    fn check_plain_separation(
+        &self,
+        function: &Composite<'_>,
+        w: &DVector<f64>,
+        value: f64,
+    ) -> Result<()> {
         /// On streamed rows a test costs a whole pass, so it waits until the loss has all but vanished.
         const VANISHED: f64 = 1e-3;
-        let Some(risk) = self.may_separate(function).filter(|risk| risk.shape().in_memory || value < VANISHED) else {
+        let Some(risk) = self
+            .may_separate(function)
+            .filter(|risk| risk.shape().in_memory || value < VANISHED)
+        else {
             return Ok(());
         };
-        let separation = Separation { risk, penalty: &function.penalty };
+        let separation = Separation {
+            risk,
+            penalty: &function.penalty,
+        };
         separation.check_point(w.as_slice())?;
-        if self.iterations() == 1 && !function.affords_hessian() { separation.check_columns() } else { Ok(()) }
+        if self.iterations() == 1 && !function.affords_hessian() {
+            separation.check_columns()
+        } else {
+            Ok(())
+        }
     }
 
     pub fn check_separation(&mut self, function: &Composite<'_>, w: &DVector<f64>) -> Result<()> {
-        let Some(risk) = self.may_separate(function) else { return Ok(()) };
+        let Some(risk) = self.may_separate(function) else {
+            return Ok(());
+        };
         if self.existence != Some(Existence::Finite)
-            && !(Separation { risk, penalty: &function.penalty }).search(w.as_slice())?
+            && !(Separation {
+                risk,
+                penalty: &function.penalty,
+            })
+            .search(w.as_slice())?
         {
             self.decide_existence(function)?;
         }
@@ -289,12 +400,18 @@ impl Monitor<'_> {
 
     /// Fails if the classes are separated, and that is an error.
     fn decide_existence(&mut self, function: &Composite<'_>) -> Result<Existence> {
-        let Some(risk) = self.may_separate(function) else { return Ok(Existence::Finite) };
+        let Some(risk) = self.may_separate(function) else {
+            return Ok(Existence::Finite);
+        };
         if let Some(known) = self.existence {
             return Ok(known);
         }
         let value = self.last_value();
-        let existence = Separation { risk, penalty: &function.penalty }.decide(&|| self.interrupts(function, value))?;
+        let existence = Separation {
+            risk,
+            penalty: &function.penalty,
+        }
+        .decide(&|| self.interrupts(function, value))?;
         Ok(*self.existence.insert(existence))
     }
 
@@ -306,7 +423,11 @@ impl Monitor<'_> {
         end: Termination,
     ) -> Result<Termination> {
         let is_proved = end == Termination::Converged;
-        let is_in_doubt = if is_proved { self.is_proof_blind(function, w)? } else { end == Termination::Unproved };
+        let is_in_doubt = if is_proved {
+            self.is_proof_blind(function, w)?
+        } else {
+            end == Termination::Unproved
+        };
         if !is_in_doubt || self.decide_existence(function)? == Existence::Finite {
             return Ok(end);
         }
@@ -324,14 +445,20 @@ impl Monitor<'_> {
 
     /// A proof shows that the optimum is finite, unless some direction has so little curvature that its slope is rounding.
     fn is_proof_blind(&mut self, function: &Composite<'_>, w: &DVector<f64>) -> Result<bool> {
-        let Some(risk) = self.may_separate(function) else { return Ok(false) };
+        let Some(risk) = self.may_separate(function) else {
+            return Ok(false);
+        };
         if let Some(known) = self.existence {
             return Ok(known != Existence::Finite);
         }
         if self.has_faded || function.penalty.is_smooth() {
             return Ok(self.has_faded);
         }
-        let is_blind = Separation { risk, penalty: &function.penalty }.may_have_faded(w, self.last_value())?;
+        let is_blind = Separation {
+            risk,
+            penalty: &function.penalty,
+        }
+        .may_have_faded(w, self.last_value())?;
         if !is_blind {
             self.existence = Some(Existence::Finite);
         }
@@ -347,7 +474,9 @@ impl Monitor<'_> {
         report.last = self.history.last().copied().unwrap_or(report.last);
         report.last.passes = function.passes() - self.earlier_passes;
         report.history = std::mem::take(&mut self.history);
-        self.methods.iter().for_each(|method| report.list_method(method.name()));
+        self.methods
+            .iter()
+            .for_each(|method| report.list_method(method.name()));
         report.aliased = std::mem::take(&mut self.aliased);
         report.aliased.sort_unstable();
         report.aliased.dedup();
@@ -358,8 +487,14 @@ impl Monitor<'_> {
 /// Whether more unknowns have no penalty than a Hessian can hold.
 fn is_past_proof(penalty: &Penalty) -> bool {
     let layout = penalty.layout;
-    let free = || (0..layout.columns()).filter(|&column| penalty.freedom(column) != [false; 2]).count();
-    layout.unknowns() > limits::HESSIAN && penalty.leaves_any_free() && free() * layout.outputs > limits::HESSIAN
+    let free = || {
+        (0..layout.columns())
+            .filter(|&column| penalty.freedom(column) != [false; 2])
+            .count()
+    };
+    layout.unknowns() > limits::HESSIAN
+        && penalty.leaves_any_free()
+        && free() * layout.outputs > limits::HESSIAN
 }
 
 impl Watcher for Monitor<'_> {
@@ -370,6 +505,14 @@ impl Watcher for Monitor<'_> {
         }
         self.observed_at.set(passes);
 
-        self.stopping.observe(&Progress { iterations: self.steps, passes, objective: value, gap: None }, &self.stop)
+        self.stopping.observe(
+            &Progress {
+                iterations: self.steps,
+                passes,
+                objective: value,
+                gap: None,
+            },
+            &self.stop,
+        )
     }
 }

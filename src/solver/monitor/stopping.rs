@@ -24,12 +24,22 @@ impl Stopping {
         const ITERATIONS: usize = 25;
         // Solving the sample more closely than it resembles the whole would be wasted.
         let tolerance = Some((0.5 * unknowns / rows).min(0.01));
-        Self { tolerance, max_iterations: Some(ITERATIONS), allow_unconverged: true, ..Self::default() }
+        Self {
+            tolerance,
+            max_iterations: Some(ITERATIONS),
+            allow_unconverged: true,
+            ..Self::default()
+        }
     }
 
     /// Tells the observer, unless it has asked to `stop`. Returns whether it has.
     pub fn observe(&self, progress: &Progress, stop: &StopFlag) -> bool {
-        if !stop.is_raised() && self.observer.as_ref().is_some_and(|observer| observer(progress).is_break()) {
+        if !stop.is_raised()
+            && self
+                .observer
+                .as_ref()
+                .is_some_and(|observer| observer(progress).is_break())
+        {
             stop.raise();
         }
         stop.is_raised()
@@ -48,9 +58,20 @@ impl Stopping {
 
 impl fmt::Debug for Stopping {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { tolerance, max_iterations, allow_unconverged, observer, job: _ } = self;
+        let Self {
+            tolerance,
+            max_iterations,
+            allow_unconverged,
+            observer,
+            job: _,
+        } = self;
         let mut fields = f.debug_struct("Stopping");
-        fields.field("tolerance", tolerance).field("max_iterations", max_iterations);
-        fields.field("allow_unconverged", allow_unconverged).field("observed", &observer.is_some()).finish()
+        fields
+            .field("tolerance", tolerance)
+            .field("max_iterations", max_iterations);
+        fields
+            .field("allow_unconverged", allow_unconverged)
+            .field("observed", &observer.is_some())
+            .finish()
     }
 }

@@ -13,13 +13,20 @@ pub(crate) fn groups(terms: impl Iterator<Item = PenaltyTerm>) -> Vec<Vec<usize>
     let grouped = terms.enumerate().filter(|(_, term)| term.is_grouped());
     let mut members: Vec<(u32, usize)> = grouped.map(|(place, term)| (term.group, place)).collect();
     members.sort_unstable();
-    members.chunk_by(|a, b| a.0 == b.0).map(|group| group.iter().map(|member| member.1).collect()).collect()
+    members
+        .chunk_by(|a, b| a.0 == b.0)
+        .map(|group| group.iter().map(|member| member.1).collect())
+        .collect()
 }
 
 /// The Euclidean norm, also where the squares would overflow or vanish.
 pub(crate) fn norm(values: impl Iterator<Item = f64> + Clone) -> f64 {
     let squares: f64 = values.clone().map(|value| value * value).sum();
-    if (1e-280..f64::INFINITY).contains(&squares) { squares.sqrt() } else { values.fold(0.0, f64::hypot) }
+    if (1e-280..f64::INFINITY).contains(&squares) {
+        squares.sqrt()
+    } else {
+        values.fold(0.0, f64::hypot)
+    }
 }
 
 /// One group's part of the penalty, from its members' terms and values.
@@ -40,19 +47,27 @@ pub(crate) fn total(unknowns: impl Iterator<Item = (PenaltyTerm, f64)>) -> f64 {
 /// From each member's group and weighted value.
 fn sum_of_norms(mut members: Vec<(u32, f64)>) -> f64 {
     members.sort_by_key(|member| member.0);
-    members.chunk_by(|a, b| a.0 == b.0).map(|group| norm(group.iter().map(|member| member.1))).sum()
+    members
+        .chunk_by(|a, b| a.0 == b.0)
+        .map(|group| norm(group.iter().map(|member| member.1)))
+        .sum()
 }
 
 /// The factor by which `l1` would have to grow to just hold a group at zero, from its members' terms and slopes.
 pub(crate) fn dual_norm(members: &[(PenaltyTerm, f64)]) -> f64 {
     let mut factor = 0.0;
     for _ in 0..STEPS {
-        let excess = |(term, slope): &(PenaltyTerm, f64)| (slope.abs() - factor * term.l1).max(0.0) / term.weight;
+        let excess = |(term, slope): &(PenaltyTerm, f64)| {
+            (slope.abs() - factor * term.l1).max(0.0) / term.weight
+        };
         let length = norm(members.iter().map(excess));
         if !(length > factor * (1.0 + f64::EPSILON) && length.is_finite()) {
             return factor.max(length);
         }
-        let fall: f64 = members.iter().map(|member| excess(member) / length * member.0.l1 / member.0.weight).sum();
+        let fall: f64 = members
+            .iter()
+            .map(|member| excess(member) / length * member.0.l1 / member.0.weight)
+            .sum();
         factor += (length - factor) / (1.0 + fall);
     }
     factor
@@ -72,21 +87,39 @@ pub(crate) struct Parabola {
 /// The norm there is the root of a secular equation, as for a trust region (Moré and Sorensen 1983).
 pub(crate) fn group_minimizer(members: &[Parabola]) -> Vec<f64> {
     // Each member's push beyond its own `l1`, its curvature and its weight.
-    let part = |&Parabola { term, w, slope, curvature }: &Parabola| {
-        [((curvature * w - slope).abs() - term.l1).max(0.0), (curvature + term.l2).max(1e-300), term.weight]
+    let part = |&Parabola {
+                    term,
+                    w,
+                    slope,
+                    curvature,
+                }: &Parabola| {
+        [
+            ((curvature * w - slope).abs() - term.l1).max(0.0),
+            (curvature + term.l2).max(1e-300),
+            term.weight,
+        ]
     };
     let parts: Vec<[f64; 3]> = members.iter().map(part).collect();
-    let mut t = parts.iter().fold(0.0, |t, [push, h, weight]| ((push - weight) / h * weight).max(t));
+    let mut t = parts.iter().fold(0.0, |t, [push, h, weight]| {
+        ((push - weight) / h * weight).max(t)
+    });
     for _ in 0..STEPS {
         let share = |[push, h, weight]: &[f64; 3]| push / (h * (t / weight) + weight);
         let length = norm(parts.iter().map(share));
         if length <= 1.0 + 2.0 * f64::EPSILON {
             break;
         }
-        let fall = |part: &[f64; 3]| (share(part) / length).powi(2) / (t + part[2] * part[2] / part[1]).max(1e-300);
+        let fall = |part: &[f64; 3]| {
+            (share(part) / length).powi(2) / (t + part[2] * part[2] / part[1]).max(1e-300)
+        };
         t += (length - 1.0) / parts.iter().map(fall).sum::<f64>();
     }
-    let at_norm =
-        |at: &Parabola| if t > 0.0 { at.term.at_norm(t).minimizer(at.w, at.slope, at.curvature) } else { 0.0 };
+    let at_norm = |at: &Parabola| {
+        if t > 0.0 {
+            at.term.at_norm(t).minimizer(at.w, at.slope, at.curvature)
+        } else {
+            0.0
+        }
+    };
     members.iter().map(at_norm).collect()
 }

@@ -25,7 +25,15 @@ pub(crate) struct Penalty {
 
 impl Penalty {
     pub fn none(layout: Layout) -> Self {
-        Self { l1: 0.0, l2: 0.0, factors: None, bounds: None, groups: None, layout, separate: false }
+        Self {
+            l1: 0.0,
+            l2: 0.0,
+            factors: None,
+            bounds: None,
+            groups: None,
+            layout,
+            separate: false,
+        }
     }
 
     pub fn validate(&self) -> Result<()> {
@@ -37,11 +45,26 @@ impl Penalty {
         if column >= self.layout.features {
             return PenaltyTerm::FREE;
         }
-        let [l1, l2] = self.factors.as_ref().map_or([1.0; 2], |factors| factors[column]);
-        let [lower, upper] =
-            self.bounds.as_ref().map_or([PenaltyTerm::FREE.lower, PenaltyTerm::FREE.upper], |bounds| bounds[column]);
-        let (group, weight) = self.groups.as_ref().map_or((0, 0.0), |groups| groups[column]);
-        PenaltyTerm { l1: self.l1 * l1, l2: self.l2 * l2, lower, upper, weight: self.l1 * weight, group }
+        let [l1, l2] = self
+            .factors
+            .as_ref()
+            .map_or([1.0; 2], |factors| factors[column]);
+        let [lower, upper] = self.bounds.as_ref().map_or(
+            [PenaltyTerm::FREE.lower, PenaltyTerm::FREE.upper],
+            |bounds| bounds[column],
+        );
+        let (group, weight) = self
+            .groups
+            .as_ref()
+            .map_or((0, 0.0), |groups| groups[column]);
+        PenaltyTerm {
+            l1: self.l1 * l1,
+            l2: self.l2 * l2,
+            lower,
+            upper,
+            weight: self.l1 * weight,
+            group,
+        }
     }
 
     #[inline]
@@ -56,33 +79,67 @@ impl Penalty {
     }
 
     pub fn with_strengths(&self, l1: f64, l2: f64) -> Self {
-        Self { l1, l2, ..self.clone() }
+        Self {
+            l1,
+            l2,
+            ..self.clone()
+        }
     }
 
     /// The penalty on some columns, given in rising order. The intercept, if there is one, must be the last.
     pub fn on_columns(&self, columns: &[usize]) -> Self {
         let features = &columns[..columns.len() - usize::from(self.layout.intercept)];
-        let select = |list: &Arc<Vec<[f64; 2]>>| Arc::new(features.iter().map(|&j| list[j]).collect());
-        let (factors, bounds) = (self.factors.as_ref().map(select), self.bounds.as_ref().map(select));
-        let groups = self.groups.as_ref().map(|groups| Arc::new(features.iter().map(|&j| groups[j]).collect()));
-        Self { factors, bounds, groups, layout: Layout { features: features.len(), ..self.layout }, ..*self }
+        let select =
+            |list: &Arc<Vec<[f64; 2]>>| Arc::new(features.iter().map(|&j| list[j]).collect());
+        let (factors, bounds) = (
+            self.factors.as_ref().map(select),
+            self.bounds.as_ref().map(select),
+        );
+        let groups = self
+            .groups
+            .as_ref()
+            .map(|groups| Arc::new(features.iter().map(|&j| groups[j]).collect()));
+        Self {
+            factors,
+            bounds,
+            groups,
+            layout: Layout {
+                features: features.len(),
+                ..self.layout
+            },
+            ..*self
+        }
     }
 
     /// The same for a `layout` whose further features are free.
     pub fn widened(self, layout: Layout) -> Self {
         fn padded<V: Copy>(list: &[V], length: usize, value: V) -> Arc<Vec<V>> {
-            Arc::new(list.iter().copied().chain(std::iter::repeat(value)).take(length).collect())
+            Arc::new(
+                list.iter()
+                    .copied()
+                    .chain(std::iter::repeat(value))
+                    .take(length)
+                    .collect(),
+            )
         }
         if layout.features == self.layout.features {
             return Self { layout, ..self };
         }
-        let factors = self.factors.unwrap_or_else(|| Arc::new(vec![[1.0; 2]; self.layout.features]));
+        let factors = self
+            .factors
+            .unwrap_or_else(|| Arc::new(vec![[1.0; 2]; self.layout.features]));
         Self {
             factors: Some(padded(&factors, layout.features, [0.0; 2])),
-            bounds: self
-                .bounds
-                .map(|bounds| padded(&bounds, layout.features, [PenaltyTerm::FREE.lower, PenaltyTerm::FREE.upper])),
-            groups: self.groups.map(|groups| padded(&groups, layout.features, (0, 0.0))),
+            bounds: self.bounds.map(|bounds| {
+                padded(
+                    &bounds,
+                    layout.features,
+                    [PenaltyTerm::FREE.lower, PenaltyTerm::FREE.upper],
+                )
+            }),
+            groups: self
+                .groups
+                .map(|groups| padded(&groups, layout.features, (0, 0.0))),
             layout,
             ..self
         }
@@ -103,14 +160,20 @@ impl Penalty {
     }
 
     pub fn leaves_any_free(&self) -> bool {
-        (0..if self.is_uniform() { self.layout.features.min(1) } else { self.layout.features })
+        (0..if self.is_uniform() {
+            self.layout.features.min(1)
+        } else {
+            self.layout.features
+        })
             .any(|column| self.freedom(column) != [false; 2])
     }
 
     pub fn features_without_ridge(&self) -> usize {
         match self.factors {
             None if self.l2 > 0.0 => 0,
-            _ => (0..self.layout.features).filter(|&j| self.column(j).l2 == 0.0).count(),
+            _ => (0..self.layout.features)
+                .filter(|&j| self.column(j).l2 == 0.0)
+                .count(),
         }
     }
 
@@ -119,7 +182,11 @@ impl Penalty {
         match self.factors {
             None if self.l1 == 0.0 && self.l2 == 0.0 => 0.0,
             _ if self.l1 == 0.0 => 0.5 * self.ridge_product(w, w),
-            _ => total(vector::non_zeros(w).into_iter().map(|unknown| (self.term(unknown), w[unknown]))),
+            _ => total(
+                vector::non_zeros(w)
+                    .into_iter()
+                    .map(|unknown| (self.term(unknown), w[unknown])),
+            ),
         }
     }
 
@@ -130,7 +197,12 @@ impl Penalty {
             return self.l2 * long::dot(&a[..count], &b[..count]);
         }
         let term = |unknown| self.ridge(unknown) * a[unknown] * b[unknown];
-        parallel::reduce(0..count, long::parts(count), &|unknowns| unknowns.map(term).sum::<f64>(), |a, b| a + b)
+        parallel::reduce(
+            0..count,
+            long::parts(count),
+            &|unknowns| unknowns.map(term).sum::<f64>(),
+            |a, b| a + b,
+        )
     }
 
     /// `out += factor·l2·v`, likewise.
@@ -139,23 +211,37 @@ impl Penalty {
         match self.factors {
             _ if self.l2 == 0.0 => {}
             None => long::axpy(factor * self.l2, v, out),
-            Some(_) => parallel::fill(&mut out[..v.len()], 1, long::parts(v.len()), &|unknowns, out| {
-                unknowns.zip(out).for_each(|(unknown, out)| *out += factor * self.ridge(unknown) * v[unknown]);
-            }),
+            Some(_) => parallel::fill(
+                &mut out[..v.len()],
+                1,
+                long::parts(v.len()),
+                &|unknowns, out| {
+                    unknowns.zip(out).for_each(|(unknown, out)| {
+                        *out += factor * self.ridge(unknown) * v[unknown]
+                    });
+                },
+            ),
         }
     }
 
     /// A coefficient's `l2`.
     #[inline]
     fn ridge(&self, unknown: usize) -> f64 {
-        self.l2 * self.factors.as_ref().map_or(1.0, |factors| factors[self.layout.column(unknown)][1])
+        self.l2
+            * self
+                .factors
+                .as_ref()
+                .map_or(1.0, |factors| factors[self.layout.column(unknown)][1])
     }
 
     pub fn clamp(&self, w: &mut [f64]) {
-        for (column, [lower, upper]) in
-            w.chunks_exact_mut(self.layout.outputs).zip(self.bounds.iter().flat_map(|bounds| bounds.iter()))
+        for (column, [lower, upper]) in w
+            .chunks_exact_mut(self.layout.outputs)
+            .zip(self.bounds.iter().flat_map(|bounds| bounds.iter()))
         {
-            column.iter_mut().for_each(|w| *w = w.max(*lower).min(*upper));
+            column
+                .iter_mut()
+                .for_each(|w| *w = w.max(*lower).min(*upper));
         }
     }
 
@@ -166,7 +252,10 @@ impl Penalty {
         }
         let classes = self.layout.outputs;
         parallel::fill(w, classes, long::parts(w.len()), &|columns, w| {
-            for (_, column) in columns.zip(w.chunks_exact_mut(classes)).filter(|(j, _)| self.column(*j).is_smooth()) {
+            for (_, column) in columns
+                .zip(w.chunks_exact_mut(classes))
+                .filter(|(j, _)| self.column(*j).is_smooth())
+            {
                 let mean = vector::sum(column) / classes as f64;
                 column.iter_mut().for_each(|w| *w -= mean);
             }

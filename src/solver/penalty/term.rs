@@ -33,8 +33,14 @@ impl PenaltyTerm {
         self.upper
     }
 
-    pub(crate) const FREE: Self =
-        Self { l1: 0.0, l2: 0.0, lower: f64::NEG_INFINITY, upper: f64::INFINITY, weight: 0.0, group: 0 };
+    pub(crate) const FREE: Self = Self {
+        l1: 0.0,
+        l2: 0.0,
+        lower: f64::NEG_INFINITY,
+        upper: f64::INFINITY,
+        weight: 0.0,
+        group: 0,
+    };
 
     #[inline]
     pub(crate) fn is_grouped(self) -> bool {
@@ -43,7 +49,11 @@ impl PenaltyTerm {
 
     /// The term with the same slope as this one and its group together, where the group's norm is not zero.
     pub(crate) fn at_norm(self, norm: f64) -> Self {
-        Self { l2: (self.l2 + self.weight / norm * self.weight).min(1e300), weight: 0.0, ..self }
+        Self {
+            l2: (self.l2 + self.weight / norm * self.weight).min(1e300),
+            weight: 0.0,
+            ..self
+        }
     }
 
     /// This and the other formulas here leave out the group's part.
@@ -56,15 +66,23 @@ impl PenaltyTerm {
     }
 
     pub(crate) fn is_smooth(self) -> bool {
-        self.l1 == 0.0 && !self.is_grouped() && self.lower == f64::NEG_INFINITY && self.upper == f64::INFINITY
+        self.l1 == 0.0
+            && !self.is_grouped()
+            && self.lower == f64::NEG_INFINITY
+            && self.upper == f64::INFINITY
     }
 
     /// The `u` that minimises this term plus `slope·(u − w) + (curvature/2)·(u − w)²`.
     #[inline]
     pub(crate) fn minimizer(self, w: f64, slope: f64, curvature: f64) -> f64 {
         let (slope, curvature) = (slope + self.l2 * w, (curvature + self.l2).max(1e-300));
-        let (above, below) = (w - (slope + self.l1) / curvature, w - (slope - self.l1) / curvature);
-        (above.max(0.0) + below.min(0.0)).max(self.lower).min(self.upper)
+        let (above, below) = (
+            w - (slope + self.l1) / curvature,
+            w - (slope - self.l1) / curvature,
+        );
+        (above.max(0.0) + below.min(0.0))
+            .max(self.lower)
+            .min(self.upper)
     }
 
     /// The ends of the smooth piece that `w` is inside of, or that it enters by moving like `direction`.
@@ -81,9 +99,16 @@ impl PenaltyTerm {
     /// The subgradient at `w` that is nearest to `to`. At an optimum, the loss's negative gradient is a subgradient.
     #[inline]
     pub(crate) fn nearest_subgradient(self, w: f64, to: f64) -> f64 {
-        let least =
-            if w <= self.lower { f64::NEG_INFINITY } else { self.l2 * w + if w > 0.0 { self.l1 } else { -self.l1 } };
-        let most = if w >= self.upper { f64::INFINITY } else { self.l2 * w + if w < 0.0 { -self.l1 } else { self.l1 } };
+        let least = if w <= self.lower {
+            f64::NEG_INFINITY
+        } else {
+            self.l2 * w + if w > 0.0 { self.l1 } else { -self.l1 }
+        };
+        let most = if w >= self.upper {
+            f64::INFINITY
+        } else {
+            self.l2 * w + if w < 0.0 { -self.l1 } else { self.l1 }
+        };
         to.max(least).min(most)
     }
 
@@ -96,10 +121,16 @@ impl PenaltyTerm {
     /// `g(w) + g*(c) − c·w` for this term `g`, which is 0 where `c` is a subgradient at `w`.
     pub(crate) fn fenchel_young(self, w: f64, c: f64) -> f64 {
         let beyond = (c.abs() - self.l1).max(0.0).copysign(c);
-        let best = if beyond == 0.0 { 0.0 } else { beyond / self.l2 }.max(self.lower).min(self.upper);
+        let best = if beyond == 0.0 { 0.0 } else { beyond / self.l2 }
+            .max(self.lower)
+            .min(self.upper);
         // The caller's scaling has brought an infinite case to within rounding of `l1`.
         let best = if best.is_finite() { best } else { w };
         let gap = self.l1 * (w.abs() - best.abs()) + (0.5 * self.l2 * (w + best) - c) * (w - best);
-        if gap.is_finite() { gap.max(0.0) } else { f64::INFINITY }
+        if gap.is_finite() {
+            gap.max(0.0)
+        } else {
+            f64::INFINITY
+        }
     }
 }

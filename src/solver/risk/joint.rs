@@ -48,10 +48,20 @@ impl<'a> JointRisk<'a> {
             outline.convex = loss.link == LinkFunction::Logit || outline.thresholds == 0;
         }
         outline.shape.layout.features += outline.thresholds;
-        (outline.shape.in_memory, outline.shape.joint, outline.single) = (false, true, given.outline.single);
-        outline.centre =
-            outline.centre.take().map(|centre| Arc::new([&centre[..], &vec![0.0; outline.thresholds]].concat()));
-        Self { outline, tie, given, own, last: Mutex::new(None), last_hessian: Mutex::new(None) }
+        (outline.shape.in_memory, outline.shape.joint, outline.single) =
+            (false, true, given.outline.single);
+        outline.centre = outline
+            .centre
+            .take()
+            .map(|centre| Arc::new([&centre[..], &vec![0.0; outline.thresholds]].concat()));
+        Self {
+            outline,
+            tie,
+            given,
+            own,
+            last: Mutex::new(None),
+            last_hessian: Mutex::new(None),
+        }
     }
 
     /// The same risk, estimated from about `share` of the rows or of the strata. Rare classes get more.
@@ -59,15 +69,23 @@ impl<'a> JointRisk<'a> {
         let (rows, tie) = match &self.tie {
             Tie::Thresholds(loss) => {
                 let (all, mut counts) = (loss.ranks.len(), vec![0.0; loss.order.len()]);
-                loss.ranks.iter().for_each(|&rank| counts[usize::from(rank)] += 1.0);
-                let boost = |row: usize| all as f64 / (counts[usize::from(loss.ranks[row])] * counts.len() as f64);
-                let (rows, inflation) = stratified(all, |row| share * (EVEN + (1.0 - EVEN) * boost(row)));
+                loss.ranks
+                    .iter()
+                    .for_each(|&rank| counts[usize::from(rank)] += 1.0);
+                let boost = |row: usize| {
+                    all as f64 / (counts[usize::from(loss.ranks[row])] * counts.len() as f64)
+                };
+                let (rows, inflation) =
+                    stratified(all, |row| share * (EVEN + (1.0 - EVEN) * boost(row)));
                 let loss = loss.on_rows(&rows, &inflation);
                 (rows, Tie::Thresholds(loss))
             }
             Tie::Strata(loss) => {
                 let (places, inflation) = stratified(loss.strata.len(), |_| share);
-                let rows = places.iter().flat_map(|&place| loss.strata[place].rows.clone()).collect();
+                let rows = places
+                    .iter()
+                    .flat_map(|&place| loss.strata[place].rows.clone())
+                    .collect();
                 (rows, Tie::Strata(loss.on_strata(&places, &inflation)))
             }
         };
@@ -84,7 +102,10 @@ impl<'a> JointRisk<'a> {
     /// The unknowns of the columns with any intercept, and those of the thresholds.
     fn split<'v>(&self, v: &'v [f64]) -> (Vec<f64>, &'v [f64]) {
         let thresholds = self.outline.threshold_unknowns();
-        ([&v[..thresholds.start], &v[thresholds.end..]].concat(), &v[thresholds])
+        (
+            [&v[..thresholds.start], &v[thresholds.end..]].concat(),
+            &v[thresholds],
+        )
     }
 
     /// The reverse.
@@ -117,7 +138,10 @@ impl<'a> JointRisk<'a> {
         let last = || self.last.lock().unwrap_or_else(PoisonError::into_inner);
         // The lock is not held during the work, and an expansion that is not wanted is freed before it.
         let known = last().take().filter(|(at, _)| vector::equal(at, w));
-        let expansion = known.map_or_else(|| Arc::new(self.loss().expand(self.scores(w))), |(_, expansion)| expansion);
+        let expansion = known.map_or_else(
+            || Arc::new(self.loss().expand(self.scores(w))),
+            |(_, expansion)| expansion,
+        );
         *last() = Some((w.to_vec(), expansion.clone()));
         expansion
     }
@@ -135,19 +159,37 @@ impl<'a> JointRisk<'a> {
 
     /// The Hessian's rows and columns for some unknowns.
     pub(super) fn hessian_at(&self, w: &[f64], unknowns: &[usize]) -> DMatrix<f64> {
-        let last = || self.last_hessian.lock().unwrap_or_else(PoisonError::into_inner);
-        let known = last().take().filter(|known| vector::equal(&known.w, w) && known.unknowns == unknowns);
-        let matrix = known.map_or_else(|| self.hessian_on(&self.expansion(w), unknowns), |known| known.matrix);
+        let last = || {
+            self.last_hessian
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+        };
+        let known = last()
+            .take()
+            .filter(|known| vector::equal(&known.w, w) && known.unknowns == unknowns);
+        let matrix = known.map_or_else(
+            || self.hessian_on(&self.expansion(w), unknowns),
+            |known| known.matrix,
+        );
         if matrix.len() <= self.own.rows() {
-            *last() = Some(KnownHessian { w: w.to_vec(), unknowns: unknowns.to_vec(), matrix: matrix.clone() });
+            *last() = Some(KnownHessian {
+                w: w.to_vec(),
+                unknowns: unknowns.to_vec(),
+                matrix: matrix.clone(),
+            });
         }
         matrix
     }
 
     /// The same from any expansion.
     pub fn hessian_on(&self, at: &Expansion, unknowns: &[usize]) -> DMatrix<f64> {
-        let (thresholds, Layout { features: all, .. }) = (self.outline.threshold_unknowns(), self.outline.layout());
-        let mut features: Vec<usize> = unknowns.iter().copied().filter(|&j| j < thresholds.start).collect();
+        let (thresholds, Layout { features: all, .. }) =
+            (self.outline.threshold_unknowns(), self.outline.layout());
+        let mut features: Vec<usize> = unknowns
+            .iter()
+            .copied()
+            .filter(|&j| j < thresholds.start)
+            .collect();
         features.sort_unstable();
         let design = if features.len() == thresholds.start {
             self.own.design.clone()
@@ -160,7 +202,9 @@ impl<'a> JointRisk<'a> {
             Err(_) => design.columns() + unknown - thresholds.start,
         };
         let places: Vec<usize> = unknowns.iter().map(place).collect();
-        self.hessian(at, &design).select_rows(&places).select_columns(&places)
+        self.hessian(at, &design)
+            .select_rows(&places)
+            .select_columns(&places)
     }
 
     /// For the columns of a design, and then the thresholds.
@@ -169,10 +213,16 @@ impl<'a> JointRisk<'a> {
         let (size, height) = (columns + self.outline.thresholds, at.scores.len());
         let mut matrix = DMatrix::zeros(size, size);
         // Thresholds tie no score to another, so the columns' own block is a Gram matrix. All else takes products.
-        let known = if matches!(self.tie, Tie::Thresholds(_)) { columns } else { 0 };
+        let known = if matches!(self.tie, Tie::Thresholds(_)) {
+            columns
+        } else {
+            0
+        };
         if known > 0 {
             let roots: Vec<f64> = at.diagonal[..rows].iter().map(|h| h.sqrt()).collect();
-            matrix.view_mut((0, 0), (known, known)).copy_from(&design.gram(&roots, 1, Precision::Full));
+            matrix
+                .view_mut((0, 0), (known, known))
+                .copy_from(&design.gram(&roots, 1, Precision::Full));
         }
         for first in (known..size).step_by(PRODUCTS) {
             let count = PRODUCTS.min(size - first);
@@ -184,14 +234,28 @@ impl<'a> JointRisk<'a> {
                 (0..count).for_each(|k| planes[k * height + rows + first + k - columns] = 1.0);
                 planes
             };
-            parallel::fill(&mut planes, height, parallel::parts(20 * count * height, 0), &|_, planes| {
-                planes.chunks_exact_mut(height).for_each(|plane| self.loss().multiply(at, plane));
-            });
-            let products =
-                design.correlations(&Vec::from_iter(planes.chunks_exact(height).map(|plane| &plane[..rows])));
+            parallel::fill(
+                &mut planes,
+                height,
+                parallel::parts(20 * count * height, 0),
+                &|_, planes| {
+                    planes
+                        .chunks_exact_mut(height)
+                        .for_each(|plane| self.loss().multiply(at, plane));
+                },
+            );
+            let products = design.correlations(&Vec::from_iter(
+                planes.chunks_exact(height).map(|plane| &plane[..rows]),
+            ));
             self.outline.rows_read.add(rows);
             for (k, plane) in planes.chunks_exact(height).enumerate() {
-                for (j, &entry) in products.iter().skip(k).step_by(count).chain(&plane[rows..]).enumerate() {
+                for (j, &entry) in products
+                    .iter()
+                    .skip(k)
+                    .step_by(count)
+                    .chain(&plane[rows..])
+                    .enumerate()
+                {
                     (matrix[(j, first + k)], matrix[(first + k, j)]) = (entry, entry);
                 }
             }
@@ -203,15 +267,21 @@ impl<'a> JointRisk<'a> {
     pub(super) fn curvature_moments(&self, w: &[f64], gather: Gather) -> (Vec<f64>, f64) {
         let (at, rows) = (self.expansion(w), self.own.rows());
         let moments = if gather == Gather::Squares {
-            let copy = |Tile { rows, scores, .. }: Tile<'_>| scores.copy_from_slice(&at.diagonal[rows]);
+            let copy =
+                |Tile { rows, scores, .. }: Tile<'_>| scores.copy_from_slice(&at.diagonal[rows]);
             self.joined(self.own.pass(&[], gather, 0, &copy), &at.diagonal[rows..])
         } else {
             self.hessian_product(
                 w,
-                &Vec::from_iter((0..w.len()).map(|j| f64::from(j == self.outline.layout().features))),
+                &Vec::from_iter(
+                    (0..w.len()).map(|j| f64::from(j == self.outline.layout().features)),
+                ),
             )
         };
-        (moments, vector::dot(&at.diagonal[..rows], &at.diagonal[..rows]))
+        (
+            moments,
+            vector::dot(&at.diagonal[..rows], &at.diagonal[..rows]),
+        )
     }
 
     /// Visits the change in each margin along `z`, with its rounding.
@@ -219,8 +289,15 @@ impl<'a> JointRisk<'a> {
         let ((mut columns, thresholds), rows) = (self.split(z), self.given.rows());
         columns.resize(self.given.layout().unknowns(), 0.0);
         let (mut changes, mut noise) = (vec![0.0; rows], vec![0.0; rows]);
-        (0..rows)
-            .for_each(|row| self.given.changes(row, &columns, epsilon, &mut changes[row..=row], &mut noise[row..=row]));
+        (0..rows).for_each(|row| {
+            self.given.changes(
+                row,
+                &columns,
+                epsilon,
+                &mut changes[row..=row],
+                &mut noise[row..=row],
+            )
+        });
         changes.extend(thresholds);
         noise.extend(thresholds.iter().map(|z| DIRECTION_ERROR * z.abs()));
         self.outline.rows_read.add(rows);
@@ -230,7 +307,9 @@ impl<'a> JointRisk<'a> {
     /// The sums of [`Shard::reach`], for the margins.
     pub(super) fn reach(&self, z: &[f64]) -> Vec<f64> {
         let mut sums = vec![0.0; 5];
-        self.margins(z, self.outline.epsilon(), &mut |margin, noise| add_move(&mut sums, [margin], noise));
+        self.margins(z, self.outline.epsilon(), &mut |margin, noise| {
+            add_move(&mut sums, [margin], noise)
+        });
         sums
     }
 }

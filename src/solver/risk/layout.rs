@@ -16,7 +16,11 @@ pub(crate) struct Layout {
 impl Layout {
     /// A vector with no structure, such as the point of a user's own objective.
     pub fn plain(unknowns: usize) -> Self {
-        Self { features: unknowns, outputs: 1, intercept: false }
+        Self {
+            features: unknowns,
+            outputs: 1,
+            intercept: false,
+        }
     }
 
     /// Whether each class has a score. Adding a constant to a column's unknowns then changes no probability.
@@ -58,7 +62,11 @@ impl Layout {
     #[inline]
     pub fn column(self, unknown: usize) -> usize {
         // A division would be the slowest part of a loop over a binary model's coefficients.
-        if self.is_multinomial() { unknown / self.outputs } else { unknown }
+        if self.is_multinomial() {
+            unknown / self.outputs
+        } else {
+            unknown
+        }
     }
 
     #[inline]
@@ -68,7 +76,12 @@ impl Layout {
 
     /// The unknowns that a likelihood can identify, as tables list them: class by class, each with its intercept first.
     pub fn identifiable(self, base_class: usize) -> impl Iterator<Item = usize> {
-        let columns = move || self.intercept.then_some(self.features).into_iter().chain(0..self.features);
+        let columns = move || {
+            self.intercept
+                .then_some(self.features)
+                .into_iter()
+                .chain(0..self.features)
+        };
         let classes = (0..self.outputs).filter(move |&k| !self.is_multinomial() || k != base_class);
         classes.flat_map(move |k| columns().map(move |j| self.unknown(j, k)))
     }
@@ -85,6 +98,9 @@ impl Layout {
         }
         let columns: Vec<usize> = unknowns.map(|unknown| self.column(unknown)).collect();
         let is_whole = |run: &Range<usize>| columns.get(run.end - 1) == Some(&columns[run.start]);
-        (0..columns.len()).map(|first| first..first + self.outputs).filter(is_whole).collect()
+        (0..columns.len())
+            .map(|first| first..first + self.outputs)
+            .filter(is_whole)
+            .collect()
     }
 }

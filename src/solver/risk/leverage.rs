@@ -12,7 +12,9 @@ use crate::outcomes::{Result, ensure, limits};
 impl Shard<'_> {
     /// All rows' scores with their offsets, one output after the other.
     pub fn scores(&self, w: &[f64]) -> Vec<f64> {
-        let mut scores = self.design.scores(w, self.layout().outputs, Precision::Full);
+        let mut scores = self
+            .design
+            .scores(w, self.layout().outputs, Precision::Full);
         self.add_offsets(0..self.rows(), &mut scores);
         scores
     }
@@ -44,33 +46,45 @@ impl Shard<'_> {
         }
         // Read as coefficients, the whitener gives each row `rank` scores for each class.
         let outputs = classes * rank;
-        parallel::fill(&mut forms, classes * classes, self.design.parts(outputs, whitener.len()), &|part, forms| {
-            let visit = &mut |rows: Range<usize>, scores: &mut [f64]| {
-                let (count, forms) = (rows.len(), &mut forms[(rows.start - part.start) * classes * classes..]);
-                for (a, b) in (0..classes).flat_map(|a| (0..classes).map(move |b| (a, b))) {
-                    let (mut sums, planes) =
-                        (vec![0.0; count], |k: usize| scores[k * rank * count..][..rank * count].chunks_exact(count));
-                    planes(a)
-                        .zip(planes(b))
-                        .for_each(|(u, v)| sums.iter_mut().zip(u).zip(v).for_each(|((sum, u), v)| *sum += u * v));
-                    forms
-                        .chunks_exact_mut(classes * classes)
-                        .zip(sums)
-                        .for_each(|(form, sum)| form[a * classes + b] = sum);
-                }
-            };
-            self.design.sweep(
-                part.clone(),
-                Sweep {
-                    outputs,
-                    weights: &[whitener.as_slice()],
-                    sum: &mut [],
-                    squares: false,
-                    precision: Precision::Full,
-                    visit,
-                },
-            );
-        });
+        parallel::fill(
+            &mut forms,
+            classes * classes,
+            self.design.parts(outputs, whitener.len()),
+            &|part, forms| {
+                let visit = &mut |rows: Range<usize>, scores: &mut [f64]| {
+                    let (count, forms) = (
+                        rows.len(),
+                        &mut forms[(rows.start - part.start) * classes * classes..],
+                    );
+                    for (a, b) in (0..classes).flat_map(|a| (0..classes).map(move |b| (a, b))) {
+                        let (mut sums, planes) = (vec![0.0; count], |k: usize| {
+                            scores[k * rank * count..][..rank * count].chunks_exact(count)
+                        });
+                        planes(a).zip(planes(b)).for_each(|(u, v)| {
+                            sums.iter_mut()
+                                .zip(u)
+                                .zip(v)
+                                .for_each(|((sum, u), v)| *sum += u * v)
+                        });
+                        forms
+                            .chunks_exact_mut(classes * classes)
+                            .zip(sums)
+                            .for_each(|(form, sum)| form[a * classes + b] = sum);
+                    }
+                };
+                self.design.sweep(
+                    part.clone(),
+                    Sweep {
+                        outputs,
+                        weights: &[whitener.as_slice()],
+                        sum: &mut [],
+                        squares: false,
+                        precision: Precision::Full,
+                        visit,
+                    },
+                );
+            },
+        );
         self.outline.rows_read.add(self.rows());
         forms
     }

@@ -14,9 +14,16 @@ pub(crate) struct Margins<'a> {
 
 impl dyn Risk + '_ {
     /// Adds a term over all margins. It may keep some `vectors` of scores.
-    pub fn sum_margins(&self, vectors: usize, term: &(dyn Fn(&Margins<'_>) -> Vec<f64> + Sync)) -> Result<Vec<f64>> {
+    pub fn sum_margins(
+        &self,
+        vectors: usize,
+        term: &(dyn Fn(&Margins<'_>) -> Vec<f64> + Sync),
+    ) -> Result<Vec<f64>> {
         if let Some(joint) = self.joint() {
-            return Ok(term(&Margins { shard: &joint.own, joint: Some(joint) }));
+            return Ok(term(&Margins {
+                shard: &joint.own,
+                joint: Some(joint),
+            }));
         }
         let bytes = vectors * self.layout().outputs * size_of::<f64>();
         self.sum_curvature(bytes, &|shard| term(&Margins { shard, joint: None }))
@@ -37,7 +44,10 @@ impl Margins<'_> {
     pub fn changes(&self, z: &[f64]) -> Vec<f64> {
         let mut changes = match self.joint {
             Some(joint) => joint.changes(z),
-            None => self.shard.design.scores(z, self.shard.layout().outputs, Precision::Full),
+            None => self
+                .shard
+                .design
+                .scores(z, self.shard.layout().outputs, Precision::Full),
         };
         changes.push(0.0);
         changes
@@ -58,7 +68,11 @@ impl Margins<'_> {
         let layout = self.joint.map_or(own, |joint| joint.outline.layout());
         for row in 0..rows {
             self.shard.design.for_each_with_intercept(row, |column, x| {
-                let column = if column == own.features { layout.features } else { column };
+                let column = if column == own.features {
+                    layout.features
+                } else {
+                    column
+                };
                 for output in 0..layout.outputs {
                     visit(output * rows + row, layout.unknown(column, output), x);
                 }
@@ -71,7 +85,11 @@ impl Margins<'_> {
 
     /// Visits each margin, as the place whose rise lowers the loss and the one whose rise raises it.
     pub fn for_each(&self, mut visit: impl FnMut(usize, usize)) {
-        let (rows, outputs, zero) = (self.shard.rows(), self.shard.layout().outputs, self.places() - 1);
+        let (rows, outputs, zero) = (
+            self.shard.rows(),
+            self.shard.layout().outputs,
+            self.places() - 1,
+        );
         match self.joint.map(|joint| &joint.tie) {
             Some(Tie::Thresholds(loss)) => {
                 for (row, rank) in loss.ranks.iter().map(|&rank| usize::from(rank)).enumerate() {

@@ -13,16 +13,23 @@ pub(crate) struct RowCounter {
 
 impl RowCounter {
     pub fn new() -> Self {
-        Self { rows: Arc::default(), breadth: 1.0 }
+        Self {
+            rows: Arc::default(),
+            breadth: 1.0,
+        }
     }
 
     /// The same count, for rows of which only a share is read.
     pub fn of_share(&self, breadth: f64) -> Self {
-        Self { rows: self.rows.clone(), breadth }
+        Self {
+            rows: self.rows.clone(),
+            breadth,
+        }
     }
 
     pub fn add(&self, rows: usize) {
-        self.rows.fetch_add((rows as f64 * self.breadth) as u64, Relaxed);
+        self.rows
+            .fetch_add((rows as f64 * self.breadth) as u64, Relaxed);
     }
 
     pub fn total(&self) -> f64 {

@@ -41,7 +41,10 @@ pub trait Objective {
     fn hessian(&self, w: &DVector<f64>) -> Result<DMatrix<f64>> {
         let mut hessian = DMatrix::zeros(w.len(), w.len());
         for (j, mut column) in hessian.column_iter_mut().enumerate() {
-            column.copy_from(&sized(self.hessian_product(w, &unit(w.len(), j))?, w.len())?);
+            column.copy_from(&sized(
+                self.hessian_product(w, &unit(w.len(), j))?,
+                w.len(),
+            )?);
         }
         Ok((hessian.transpose() + hessian) / 2.0)
     }
@@ -67,7 +70,12 @@ pub trait Objective {
     ///
     /// # Errors
     /// Your own.
-    fn batch_gradient(&self, w: &DVector<f64>, terms: &[usize], gradient: &mut DVector<f64>) -> Result<()> {
+    fn batch_gradient(
+        &self,
+        w: &DVector<f64>,
+        terms: &[usize],
+        gradient: &mut DVector<f64>,
+    ) -> Result<()> {
         let _ = terms;
         self.evaluate(w, gradient).map(drop)
     }
@@ -103,7 +111,10 @@ pub(crate) fn check_hessian_size(size: usize) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn checked_gradient(objective: &dyn Objective, w: &DVector<f64>) -> Result<(f64, DVector<f64>)> {
+pub(crate) fn checked_gradient(
+    objective: &dyn Objective,
+    w: &DVector<f64>,
+) -> Result<(f64, DVector<f64>)> {
     let mut gradient = DVector::zeros(w.len());
     let value = objective.evaluate(w, &mut gradient)?;
     sized(gradient, w.len()).map(|gradient| (value, gradient))
@@ -134,11 +145,29 @@ pub fn check_objective(objective: &dyn Objective, w: &DVector<f64>) -> Result<()
     for (j, axis) in (0..w.len()).map(|j| (j, unit(w.len(), j))) {
         let step = difference_step(w, &axis);
         let (before, after) = (at(&(w - step * &axis))?, at(&(w + step * &axis))?);
-        compare_derivative(&format!("gradient entry {j}"), gradient[j], [before.0, after.0], step)?;
-        for (i, &product) in sized(objective.hessian_product(w, &axis)?, w.len())?.iter().enumerate() {
+        compare_derivative(
+            &format!("gradient entry {j}"),
+            gradient[j],
+            [before.0, after.0],
+            step,
+        )?;
+        for (i, &product) in sized(objective.hessian_product(w, &axis)?, w.len())?
+            .iter()
+            .enumerate()
+        {
             let slopes = [before.1[i], after.1[i]];
-            compare_derivative(&format!("Hessian entry ({i}, {j})"), hessian[(i, j)], slopes, step)?;
-            compare_derivative(&format!("entry {i} of the Hessian's product with axis {j}"), product, slopes, step)?;
+            compare_derivative(
+                &format!("Hessian entry ({i}, {j})"),
+                hessian[(i, j)],
+                slopes,
+                step,
+            )?;
+            compare_derivative(
+                &format!("entry {i} of the Hessian's product with axis {j}"),
+                product,
+                slopes,
+                step,
+            )?;
         }
     }
     Ok(())

@@ -44,23 +44,44 @@ impl<'a> Outline<'a> {
     pub fn new(data: &Observations<'_>, loss: &'a dyn Loss, intercept: bool) -> Result<Self> {
         let design = &data.design;
         let properties = LossProperties::of(loss);
-        let (rows, features, outputs) = (design.rows(), design.features(), properties.outputs(data.classes()));
+        let (rows, features, outputs) = (
+            design.rows(),
+            design.features(),
+            properties.outputs(data.classes()),
+        );
         let given = data.names.kept.as_ref().map_or(features, |kept| kept.width);
         ensure!(
-            given.saturating_mul(outputs) <= limits::COEFFICIENTS && rows.saturating_mul(outputs) <= limits::SCORES,
+            given.saturating_mul(outputs) <= limits::COEFFICIENTS
+                && rows.saturating_mul(outputs) <= limits::SCORES,
             TooLarge,
             "{outputs} classes with {given} features and {rows} rows are past the limits of {} coefficients and {} scores: merge classes or drop features",
             limits::COEFFICIENTS,
             limits::SCORES
         );
-        ensure!(features > 0 || intercept, Shape, "there are no features and no intercept, so there is nothing to fit");
-        let layout = Layout { features, outputs, intercept };
+        ensure!(
+            features > 0 || intercept,
+            Shape,
+            "there are no features and no intercept, so there is nothing to fit"
+        );
+        let layout = Layout {
+            features,
+            outputs,
+            intercept,
+        };
         let (row_length, room) = (design.row_length(), Room::for_data(design.bytes(), false));
         let outline = Self {
             loss,
             properties,
             convex: properties.is_provable(),
-            shape: Shape { layout, rows, row_length, sparse: design.is_sparse(), in_memory: true, joint: false, room },
+            shape: Shape {
+                layout,
+                rows,
+                row_length,
+                sparse: design.is_sparse(),
+                in_memory: true,
+                joint: false,
+                room,
+            },
             thresholds: 0,
             single: design.is_single(),
             scale: 1.0 / rows as f64,
@@ -73,7 +94,9 @@ impl<'a> Outline<'a> {
             failure: Arc::default(),
             precision: PrecisionSwitch::default(),
         };
-        outline.check_offsets(data.offsets_per_row()).map(|()| outline)
+        outline
+            .check_offsets(data.offsets_per_row())
+            .map(|()| outline)
     }
 
     /// Fails if the loss has.
@@ -96,35 +119,68 @@ impl<'a> Outline<'a> {
 
     /// The rounding of a stored value, which is no signal: a column of sums is aliased in `f32` too.
     pub fn epsilon(&self) -> f64 {
-        if self.single { f32::EPSILON.into() } else { f64::EPSILON }
+        if self.single {
+            f32::EPSILON.into()
+        } else {
+            f64::EPSILON
+        }
     }
 
     /// The outline of a copy of some columns.
     pub fn narrowed(&self, features: usize, row_length: usize) -> Self {
-        let shape = Shape { layout: Layout { features, ..self.layout() }, row_length, ..self.shape };
-        let rows_read = self.rows_read.of_share((shape.row_length + 1) as f64 / (self.shape.row_length + 1) as f64);
-        Self { shape, rows_read, centre: None, ..self.clone() }
+        let shape = Shape {
+            layout: Layout {
+                features,
+                ..self.layout()
+            },
+            row_length,
+            ..self.shape
+        };
+        let rows_read = self
+            .rows_read
+            .of_share((shape.row_length + 1) as f64 / (self.shape.row_length + 1) as f64);
+        Self {
+            shape,
+            rows_read,
+            centre: None,
+            ..self.clone()
+        }
     }
 
     /// The same, with a count of the rows read that starts anew.
     pub fn with_own_count(&self) -> Self {
-        Self { rows_read: RowCounter::new(), ..self.clone() }
+        Self {
+            rows_read: RowCounter::new(),
+            ..self.clone()
+        }
     }
 
     /// The same for another fit, which may run at the same time.
     pub fn separate(&self) -> Self {
-        Self { precision: PrecisionSwitch::default(), ..self.with_own_count() }
+        Self {
+            precision: PrecisionSwitch::default(),
+            ..self.with_own_count()
+        }
     }
 
     /// The outline of a sample of the rows.
     pub fn sampled(&self, rows: usize, inflation: f64) -> Self {
         let mean_inflation = self.mean_inflation * self.shape.rows as f64 / rows.max(1) as f64;
-        Self { shape: Shape { rows, ..self.shape }, inflation, mean_inflation, ..self.clone() }
+        Self {
+            shape: Shape { rows, ..self.shape },
+            inflation,
+            mean_inflation,
+            ..self.clone()
+        }
     }
 
     /// The outline of a copy in `f32`.
     pub fn rounded(&self) -> Self {
-        let rounded = Self { single: true, precision: PrecisionSwitch::default(), ..self.clone() };
+        let rounded = Self {
+            single: true,
+            precision: PrecisionSwitch::default(),
+            ..self.clone()
+        };
         rounded.set_precision(Precision::Fast);
         rounded
     }
@@ -166,7 +222,11 @@ impl<'a> Outline<'a> {
         let (coefficients, intercepts) = w.split_at_mut(layout.coefficients());
         for (k, intercept) in intercepts.iter_mut().enumerate() {
             let shift = match layout.is_multinomial() {
-                true => centre.iter().enumerate().map(|(j, c)| coefficients[layout.unknown(j, k)] * c).sum(),
+                true => centre
+                    .iter()
+                    .enumerate()
+                    .map(|(j, c)| coefficients[layout.unknown(j, k)] * c)
+                    .sum(),
                 false => vector::dot(coefficients, centre),
             };
             *intercept += sign * shift;

@@ -32,12 +32,20 @@ impl<'a> Ray<'a> {
             false => shard.design.scores(w, outputs, shard.outline.precision()),
         };
         shard.add_offsets(0..shard.rows(), &mut scores);
-        Self { shard, columns: None, scores, changes: Vec::new() }
+        Self {
+            shard,
+            columns: None,
+            scores,
+            changes: Vec::new(),
+        }
     }
 
     /// Makes a copy of sparse rows, by columns, for the products.
     pub fn by_columns(self) -> Self {
-        Self { columns: self.shard.design.transposed(), ..self }
+        Self {
+            columns: self.shard.design.transposed(),
+            ..self
+        }
     }
 
     /// Leaves the rows' Hessians at the start, which is `w`, for the shard to find, if it has room for them.
@@ -52,10 +60,13 @@ impl<'a> Ray<'a> {
         let (shard, layout) = (self.shard, self.shard.layout());
         self.changes = Vec::new();
         self.changes = match &self.columns {
-            None => shard.design.scores(direction, layout.outputs, shard.outline.precision()),
+            None => shard
+                .design
+                .scores(direction, layout.outputs, shard.outline.precision()),
             Some(columns) => {
                 let by_rows = columns.times(direction, layout.outputs);
-                let mut changes = DMatrix::from_vec(layout.outputs, shard.rows(), by_rows).transpose();
+                let mut changes =
+                    DMatrix::from_vec(layout.outputs, shard.rows(), by_rows).transpose();
                 changes
                     .column_iter_mut()
                     .zip(&direction[layout.intercepts()])
@@ -69,7 +80,8 @@ impl<'a> Ray<'a> {
     pub fn at(&self, length: f64) -> [f64; 2] {
         let (shard, outputs) = (self.shard, self.shard.layout().outputs);
         let part = |part: Range<usize>| {
-            let (mut scores, mut changes, mut loss) = (Vec::new(), Vec::new(), Derivatives::default());
+            let (mut scores, mut changes, mut loss) =
+                (Vec::new(), Vec::new(), Derivatives::default());
             let (mut value, mut slope) = (0.0, 0.0);
             for rows in self.tiles(part) {
                 scores.resize(rows.len() * outputs, 0.0);
@@ -78,12 +90,19 @@ impl<'a> Ray<'a> {
                 shard.copy_rows(&self.changes, rows.clone(), &mut changes);
                 vector::axpy(length, &changes, &mut scores);
                 let extras = std::slice::from_mut(&mut value);
-                shard.differentiate(Tile { rows, scores: &mut scores, loss: &mut loss, extras });
+                shard.differentiate(Tile {
+                    rows,
+                    scores: &mut scores,
+                    loss: &mut loss,
+                    extras,
+                });
                 slope += vector::dot(&scores, &changes);
             }
             [value, slope]
         };
-        parallel::reduce(0..shard.rows(), self.parts(), &part, |a, b| [a[0] + b[0], a[1] + b[1]])
+        parallel::reduce(0..shard.rows(), self.parts(), &part, |a, b| {
+            [a[0] + b[0], a[1] + b[1]]
+        })
     }
 
     /// Moves the start along the direction, and returns the risk and its gradient there.
@@ -105,21 +124,40 @@ impl<'a> Ray<'a> {
         let (mut slopes, mut gradient) = (zeros(self.scores.len()), zeros(layout.unknowns()));
         // The sums of the intercepts' slopes, and then the value.
         let part = |part: Range<usize>, slopes: &mut [f64]| {
-            let (mut sums, mut scores, mut loss) = (vec![0.0; layout.outputs + 1], Vec::new(), Derivatives::default());
+            let (mut sums, mut scores, mut loss) = (
+                vec![0.0; layout.outputs + 1],
+                Vec::new(),
+                Derivatives::default(),
+            );
             for rows in self.tiles(part.clone()) {
                 scores.resize(rows.len() * layout.outputs, 0.0);
                 shard.copy_rows(&self.scores, rows.clone(), &mut scores);
                 let extras = &mut sums[layout.outputs..];
-                shard.differentiate(Tile { rows: rows.clone(), scores: &mut scores, loss: &mut loss, extras });
+                shard.differentiate(Tile {
+                    rows: rows.clone(),
+                    scores: &mut scores,
+                    loss: &mut loss,
+                    extras,
+                });
                 let tile = &mut slopes[(rows.start - part.start) * layout.outputs..];
                 for (k, plane) in scores.chunks_exact(rows.len()).enumerate() {
-                    tile[k..].iter_mut().step_by(layout.outputs).zip(plane).for_each(|(to, &slope)| *to = slope);
+                    tile[k..]
+                        .iter_mut()
+                        .step_by(layout.outputs)
+                        .zip(plane)
+                        .for_each(|(to, &slope)| *to = slope);
                     sums[k] += vector::sum(plane);
                 }
             }
             sums
         };
-        let sums = parallel::fill_and_reduce(&mut slopes, layout.outputs, self.parts(), &part, vector::added);
+        let sums = parallel::fill_and_reduce(
+            &mut slopes,
+            layout.outputs,
+            self.parts(),
+            &part,
+            vector::added,
+        );
         let (coefficients, intercepts) = gradient.split_at_mut(layout.coefficients());
         columns.correlate(&slopes, layout.outputs, coefficients);
         intercepts.copy_from_slice(&sums[..intercepts.len()]);
@@ -133,6 +171,8 @@ impl<'a> Ray<'a> {
 
     fn tiles(&self, rows: Range<usize>) -> impl Iterator<Item = Range<usize>> {
         let height = (TILE / self.shard.layout().outputs).max(32);
-        rows.clone().step_by(height).map(move |first| first..rows.end.min(first + height))
+        rows.clone()
+            .step_by(height)
+            .map(move |first| first..rows.end.min(first + height))
     }
 }

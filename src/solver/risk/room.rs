@@ -33,14 +33,24 @@ pub(crate) struct Room {
 
 impl Room {
     pub fn for_data(data: usize, side_by_side: bool) -> Self {
-        Self { spare: ALLOWANCE.saturating_add(data / if side_by_side { SIDE_BY_SIDE } else { 1 }), limit: None }
+        Self {
+            spare: ALLOWANCE.saturating_add(data / if side_by_side { SIDE_BY_SIDE } else { 1 }),
+            limit: None,
+        }
     }
 
     /// Fails if the vectors and what is already `taken` do not fit.
     pub fn within(limit: usize, unknowns: usize, taken: usize) -> Result<Self> {
-        let room = Self { spare: limit, limit: Some(limit) };
+        let room = Self {
+            spare: limit,
+            limit: Some(limit),
+        };
         let needed = Self::vectors(unknowns).saturating_add(taken);
-        room.require(needed, format_args!("this fit")).map(|()| Self { spare: limit - needed, ..room })
+        room.require(needed, format_args!("this fit"))
+            .map(|()| Self {
+                spare: limit - needed,
+                ..room
+            })
     }
 
     /// Whether the user has set a limit.
@@ -51,7 +61,10 @@ impl Room {
 
     /// For a fit within this one.
     pub fn halved(self) -> Self {
-        Self { spare: self.spare / 2, ..self }
+        Self {
+            spare: self.spare / 2,
+            ..self
+        }
     }
 
     pub fn vectors(unknowns: usize) -> usize {
@@ -59,7 +72,9 @@ impl Room {
     }
 
     fn require(self, needed: usize, purpose: Arguments<'_>) -> Result<()> {
-        let Some(limit) = self.limit.filter(|_| needed > self.spare) else { return Ok(()) };
+        let Some(limit) = self.limit.filter(|_| needed > self.spare) else {
+            return Ok(());
+        };
         let least = (limit - self.spare).saturating_add(needed);
         Err(fail!(
             TooLarge,
@@ -88,7 +103,8 @@ impl Room {
     }
 
     pub fn matrix(size: usize) -> usize {
-        size.saturating_mul(size).saturating_mul(COPIES_OF_A_MATRIX * size_of::<f64>())
+        size.saturating_mul(size)
+            .saturating_mul(COPIES_OF_A_MATRIX * size_of::<f64>())
     }
 
     /// Whether a matrix may be formed to save time.
@@ -107,7 +123,10 @@ impl Room {
 
     /// Fails if the user's limit forbids a matrix.
     pub fn require_matrix(self, size: usize) -> Result<()> {
-        self.require_for_method(Self::matrix(size), format_args!("a Hessian of {size} unknowns"))
+        self.require_for_method(
+            Self::matrix(size),
+            format_args!("a Hessian of {size} unknowns"),
+        )
     }
 
     /// Fails unless it [`permits`](Self::permits) some bytes.

@@ -44,28 +44,39 @@ impl Shape {
 
     /// The bytes of a copy of some entries of each row, while it is made.
     pub fn copy_bytes(self, row_length: usize) -> usize {
-        self.rows.saturating_mul(row_length.min(self.row_length)).saturating_mul(COPIED_ENTRY)
+        self.rows
+            .saturating_mul(row_length.min(self.row_length))
+            .saturating_mul(COPIED_ENTRY)
     }
 
     /// The most bytes that a lasso takes for a set of some columns.
     pub fn working_set_bytes(self, columns: usize) -> usize {
         /// The numbers that it keeps for each score.
         const FOR_A_SCORE: usize = 10;
-        self.copy_bytes(columns).saturating_add(self.score_bytes().saturating_mul(FOR_A_SCORE))
+        self.copy_bytes(columns)
+            .saturating_add(self.score_bytes().saturating_mul(FOR_A_SCORE))
     }
 
     /// The time for a value and a gradient: two products with each entry, and the loss of each score.
     pub fn pass_cost(self) -> f64 {
         let (entries, outputs) = (self.row_length as f64, self.layout.outputs as f64);
-        let entry = if self.sparse { 1.0 + 0.25 * outputs } else { 0.3 + 0.1 * outputs };
+        let entry = if self.sparse {
+            1.0 + 0.25 * outputs
+        } else {
+            0.3 + 0.1 * outputs
+        };
         self.rows as f64 * (entries * entry + 4.0 * outputs)
     }
 
     /// The time for one row's part of a Hessian with `outputs` scores to a row.
     pub fn hessian_row_cost(self, outputs: usize, precision: Precision) -> f64 {
         if self.sparse && fills_tiles(self.row_length, self.layout.features) {
-            return Self { row_length: self.layout.features, sparse: false, ..self }
-                .hessian_row_cost(outputs, Precision::Full);
+            return Self {
+                row_length: self.layout.features,
+                sparse: false,
+                ..self
+            }
+            .hessian_row_cost(outputs, Precision::Full);
         }
         let length = ((self.row_length + 1) * outputs) as f64;
         let product = match precision {
@@ -83,14 +94,24 @@ impl Shape {
 
     /// The time to form and factorise the exact Hessian.
     pub fn newton_cost(self) -> f64 {
-        let hessian = self.rows as f64 * self.hessian_row_cost(self.layout.outputs, Precision::Full);
-        let products = if self.joint { JOINT_PRODUCT * self.rows as f64 * self.layout.unknowns() as f64 } else { 0.0 };
+        let hessian =
+            self.rows as f64 * self.hessian_row_cost(self.layout.outputs, Precision::Full);
+        let products = if self.joint {
+            JOINT_PRODUCT * self.rows as f64 * self.layout.unknowns() as f64
+        } else {
+            0.0
+        };
         hessian + products + Self::factor_cost(self.layout.unknowns())
     }
 
     /// The same for some of the unknowns, which have `row_length` entries in a row.
     pub fn newton_cost_on(self, members: usize, row_length: usize) -> f64 {
-        Self { layout: Layout::plain(members), row_length, ..self }.newton_cost()
+        Self {
+            layout: Layout::plain(members),
+            row_length,
+            ..self
+        }
+        .newton_cost()
     }
 
     /// Whether an exact Newton step takes so little time that it may as well end any fit.
@@ -100,7 +121,11 @@ impl Shape {
 
     /// The time to form and factorise the inner products of dense rows.
     pub fn row_space_cost(self) -> f64 {
-        let column = Self { row_length: self.rows, ..self }.hessian_row_cost(1, Precision::Full);
+        let column = Self {
+            row_length: self.rows,
+            ..self
+        }
+        .hessian_row_cost(1, Precision::Full);
         self.layout.features as f64 * column + Self::factor_cost(self.rows)
     }
 

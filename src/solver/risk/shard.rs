@@ -71,9 +71,15 @@ pub(crate) fn is_cold(w: &[f64]) -> bool {
 
 impl<'a> Shard<'a> {
     pub fn new(outline: Outline<'a>, data: Observations<'a>) -> Self {
-        let design =
-            outline.centre.as_ref().map_or_else(|| data.design.clone(), |centre| data.design.centred(centre.clone()));
-        Self::of(design.with_intercept(outline.layout().intercept), outline, data)
+        let design = outline.centre.as_ref().map_or_else(
+            || data.design.clone(),
+            |centre| data.design.centred(centre.clone()),
+        );
+        Self::of(
+            design.with_intercept(outline.layout().intercept),
+            outline,
+            data,
+        )
     }
 
     pub(super) fn of(design: Design<'a>, outline: Outline<'a>, data: Observations<'a>) -> Self {
@@ -110,17 +116,46 @@ impl<'a> Shard<'a> {
     /// The risk on a copy of some columns, given in rising order. Also returns where each row came from, if they have moved.
     pub fn narrowed(&self, columns: &[usize]) -> (Shard<'a>, Option<Vec<usize>>) {
         let (data, order) = self.narrowed_rows(columns);
-        let mut outline = self.outline.narrowed(columns.len(), data.design.row_length());
+        let mut outline = self
+            .outline
+            .narrowed(columns.len(), data.design.row_length());
         outline.names = outline.names.on_columns(columns, self.layout().features);
-        (Shard::new(outline.clone(), Observations { names: outline.names, ..data }), order)
+        (
+            Shard::new(
+                outline.clone(),
+                Observations {
+                    names: outline.names,
+                    ..data
+                },
+            ),
+            order,
+        )
     }
 
     /// That copy by itself. It is centred already.
     pub fn narrowed_rows(&self, columns: &[usize]) -> (Observations<'static>, Option<Vec<usize>>) {
         let (design, order) = self.design.narrowed(columns);
-        let Observations { targets, weights, weight_unit, offsets, names, .. } =
-            order.as_ref().map_or_else(|| self.data.clone(), |order| self.data.select(order));
-        (Observations { design: design.with_intercept(false), targets, weights, weight_unit, offsets, names }, order)
+        let Observations {
+            targets,
+            weights,
+            weight_unit,
+            offsets,
+            names,
+            ..
+        } = order
+            .as_ref()
+            .map_or_else(|| self.data.clone(), |order| self.data.select(order));
+        (
+            Observations {
+                design: design.with_intercept(false),
+                targets,
+                weights,
+                weight_unit,
+                offsets,
+                names,
+            },
+            order,
+        )
     }
 
     /// The same risk on the same storage, with nothing remembered.
@@ -137,10 +172,18 @@ impl<'a> Shard<'a> {
 
     /// Nearly the same risk, on a copy of the rows in fewer bytes. It can prove nothing of this one.
     pub fn rounded(&self) -> Self {
-        let kept = self.rounded.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let kept = self
+            .rounded
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone();
         let copy = kept.unwrap_or_else(|| self.design.round());
         self.keep_rounded(Some(copy.clone()));
-        Self::of(self.design.rounded(copy), self.outline.rounded(), self.data.clone())
+        Self::of(
+            self.design.rounded(copy),
+            self.outline.rounded(),
+            self.data.clone(),
+        )
     }
 
     pub fn keep_rounded(&self, copy: Option<Rounded>) {
@@ -173,27 +216,65 @@ impl<'a> Shard<'a> {
         visit: &(dyn Fn(Tile<'_>) + Sync),
     ) -> Vec<f64> {
         let (outputs, precision) = (self.layout().outputs, self.outline.precision());
-        let gathered = if gather == Gather::Nothing { 0 } else { self.layout().unknowns() };
+        let gathered = if gather == Gather::Nothing {
+            0
+        } else {
+            self.layout().unknowns()
+        };
         // A part of a dense pass also has a copy of the weights.
-        let kept = if self.design.is_sparse() { gathered } else { self.layout().unknowns() };
+        let kept = if self.design.is_sparse() {
+            gathered
+        } else {
+            self.layout().unknowns()
+        };
         let part = |rows: Range<usize>| {
             let (mut result, mut loss) = (zeros(gathered + extras), Derivatives::default());
             let (sum, extras) = result.split_at_mut(gathered);
-            let visit = &mut |rows, scores: &mut [f64]| visit(Tile { rows, scores, loss: &mut loss, extras });
-            self.design
-                .sweep(rows, Sweep { outputs, weights, sum, squares: gather == Gather::Squares, precision, visit });
+            let visit = &mut |rows, scores: &mut [f64]| {
+                visit(Tile {
+                    rows,
+                    scores,
+                    loss: &mut loss,
+                    extras,
+                })
+            };
+            self.design.sweep(
+                rows,
+                Sweep {
+                    outputs,
+                    weights,
+                    sum,
+                    squares: gather == Gather::Squares,
+                    precision,
+                    visit,
+                },
+            );
             result
         };
         self.outline.rows_read.add(self.rows());
-        parallel::reduce(0..self.rows(), self.design.parts(outputs, kept), &part, long::added)
+        parallel::reduce(
+            0..self.rows(),
+            self.design.parts(outputs, kept),
+            &part,
+            long::added,
+        )
     }
 
     /// Adds the offsets to some rows' scores.
     pub fn add_offsets(&self, rows: Range<usize>, scores: &mut [f64]) {
-        let Some(offsets) = &self.data.offsets else { return };
+        let Some(offsets) = &self.data.offsets else {
+            return;
+        };
         let outputs = self.layout().outputs;
-        for (k, plane) in scores.chunks_exact_mut(rows.len().max(1)).take(outputs).enumerate() {
-            plane.iter_mut().zip(rows.clone()).for_each(|(score, row)| *score += offsets[row * outputs + k]);
+        for (k, plane) in scores
+            .chunks_exact_mut(rows.len().max(1))
+            .take(outputs)
+            .enumerate()
+        {
+            plane
+                .iter_mut()
+                .zip(rows.clone())
+                .for_each(|(score, row)| *score += offsets[row * outputs + k]);
         }
     }
 
@@ -202,10 +283,18 @@ impl<'a> Shard<'a> {
         self.evaluate_loss(Needs::All, rows, scores, loss);
     }
 
-    fn evaluate_loss(&self, needs: Needs, rows: Range<usize>, scores: &[f64], loss: &mut Derivatives) {
+    fn evaluate_loss(
+        &self,
+        needs: Needs,
+        rows: Range<usize>,
+        scores: &[f64],
+        loss: &mut Derivatives,
+    ) {
         loss.targets.clear();
         match &self.data.targets {
-            Targets::Classes(classes) => loss.targets.extend(classes[rows].iter().map(|&class| f64::from(class))),
+            Targets::Classes(classes) => loss
+                .targets
+                .extend(classes[rows].iter().map(|&class| f64::from(class))),
             Targets::Soft(targets) => loss.targets.extend_from_slice(&targets[rows]),
         }
         loss.evaluate_only(needs, self.outline.loss, scores);
@@ -225,13 +314,23 @@ impl<'a> Shard<'a> {
         if self.data.offsets.is_some() {
             self.add_offsets(row..row + 1, scores);
         }
-        loss.of_row(Needs::Slopes, self.outline.loss, scores, self.data.targets.get(row));
+        loss.of_row(
+            Needs::Slopes,
+            self.outline.loss,
+            scores,
+            self.data.targets.get(row),
+        );
         self.note_failure(loss);
     }
 
     /// The mean loss, for half the products that its gradient would take.
     pub fn value(&self, w: &[f64]) -> f64 {
-        let visit = |Tile { rows, scores, loss, extras }: Tile<'_>| {
+        let visit = |Tile {
+                         rows,
+                         scores,
+                         loss,
+                         extras,
+                     }: Tile<'_>| {
             self.add_offsets(rows.clone(), scores);
             self.loss_at(rows.clone(), scores, loss);
             extras[0] += self.mean(rows, &loss.values);
@@ -242,20 +341,24 @@ impl<'a> Shard<'a> {
     /// The rows' part of the mean of `values`.
     pub fn mean(&self, rows: Range<usize>, values: &[f64]) -> f64 {
         self.outline.scale
-            * self
-                .data
-                .weights
-                .as_ref()
-                .map_or_else(|| vector::sum(values), |weights| vector::dot(&weights[rows], values))
+            * self.data.weights.as_ref().map_or_else(
+                || vector::sum(values),
+                |weights| vector::dot(&weights[rows], values),
+            )
     }
 
     /// Multiplies each plane of `values` by the rows' shares of the mean.
     pub fn weigh(&self, rows: Range<usize>, values: &mut [f64]) {
         let scale = self.outline.scale;
         match &self.data.weights {
-            Some(weights) => values.chunks_exact_mut(rows.len().max(1)).for_each(|plane| {
-                plane.iter_mut().zip(&weights[rows.clone()]).for_each(|(value, weight)| *value *= weight * scale);
-            }),
+            Some(weights) => values
+                .chunks_exact_mut(rows.len().max(1))
+                .for_each(|plane| {
+                    plane
+                        .iter_mut()
+                        .zip(&weights[rows.clone()])
+                        .for_each(|(value, weight)| *value *= weight * scale);
+                }),
             None => values.iter_mut().for_each(|value| *value *= scale),
         }
     }
@@ -273,7 +376,15 @@ impl<'a> Shard<'a> {
     }
 
     /// Replaces a tile's scores by their weighted slopes, and adds its part of the value to the first extra.
-    pub(super) fn differentiate(&self, Tile { rows, scores, loss, extras }: Tile<'_>) {
+    pub(super) fn differentiate(
+        &self,
+        Tile {
+            rows,
+            scores,
+            loss,
+            extras,
+        }: Tile<'_>,
+    ) {
         self.evaluate_loss(Needs::ValuesAndSlopes, rows.clone(), scores, loss);
         extras[0] += self.mean(rows.clone(), &loss.values);
         let scale = self.outline.scale;
@@ -284,8 +395,13 @@ impl<'a> Shard<'a> {
             return;
         };
         let height = rows.len().max(1);
-        for (scores, slopes) in scores.chunks_exact_mut(height).zip(loss.slopes.chunks_exact(height)) {
-            for ((score, slope), weight) in scores.iter_mut().zip(slopes).zip(&weights[rows.clone()]) {
+        for (scores, slopes) in scores
+            .chunks_exact_mut(height)
+            .zip(loss.slopes.chunks_exact(height))
+        {
+            for ((score, slope), weight) in
+                scores.iter_mut().zip(slopes).zip(&weights[rows.clone()])
+            {
                 *score = slope * (weight * scale);
             }
         }
@@ -295,16 +411,20 @@ impl<'a> Shard<'a> {
     pub fn add_batch_gradient(&self, w: &[f64], rows: &[usize], gradient: &mut [f64]) {
         let (layout, mut loss) = (self.layout(), Derivatives::default());
         let add = |factor: f64, from: &[f64], to: &mut [f64]| {
-            to.iter_mut().zip(from).for_each(|(to, from)| *to += factor * from)
+            to.iter_mut()
+                .zip(from)
+                .for_each(|(to, from)| *to += factor * from)
         };
         for &row in rows {
             let mut scores = vec![0.0; layout.outputs];
-            self.design.for_each_with_intercept(row, |j, x| add(x, &w[layout.span(j)], &mut scores));
+            self.design
+                .for_each_with_intercept(row, |j, x| add(x, &w[layout.span(j)], &mut scores));
             self.add_offsets(row..row + 1, &mut scores);
             self.loss_at(row..row + 1, &scores, &mut loss);
             let share = self.data.weight(row) / rows.len() as f64;
-            self.design
-                .for_each_with_intercept(row, |j, x| add(share * x, &loss.slopes, &mut gradient[layout.span(j)]));
+            self.design.for_each_with_intercept(row, |j, x| {
+                add(share * x, &loss.slopes, &mut gradient[layout.span(j)])
+            });
         }
         self.outline.rows_read.add(rows.len());
     }
@@ -318,13 +438,18 @@ impl<'a> Shard<'a> {
     pub fn correlate_each(&self, sets: &[&[f64]]) -> Vec<f64> {
         self.outline.rows_read.add(self.rows());
         let (rows, outputs) = (self.rows(), self.layout().outputs);
-        let planes = sets.iter().flat_map(|set| (0..outputs).map(move |k| &set[k * rows..][..rows]));
+        let planes = sets
+            .iter()
+            .flat_map(|set| (0..outputs).map(move |k| &set[k * rows..][..rows]));
         self.design.correlations(&Vec::from_iter(planes))
     }
 
     /// Copies some rows' values from among those of all rows, for one output after the other.
     pub(super) fn copy_rows(&self, all: &[f64], rows: Range<usize>, tile: &mut [f64]) {
-        for (plane, all) in tile.chunks_exact_mut(rows.len()).zip(all.chunks_exact(self.rows())) {
+        for (plane, all) in tile
+            .chunks_exact_mut(rows.len())
+            .zip(all.chunks_exact(self.rows()))
+        {
             plane.copy_from_slice(&all[rows.clone()]);
         }
     }
@@ -336,7 +461,10 @@ impl<'a> Shard<'a> {
             self.design.for_each(row, |j, x| {
                 let deviation = x - means[j];
                 let terms = [1.0, share, share * deviation, share * deviation * deviation];
-                sums[j].iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
+                sums[j]
+                    .iter_mut()
+                    .zip(terms)
+                    .for_each(|(sum, term)| *sum += term);
             });
         }
         self.outline.rows_read.add(self.rows());
@@ -344,16 +472,26 @@ impl<'a> Shard<'a> {
     }
 
     /// A row's scores along `z`, and how large rounding alone could make each.
-    pub fn changes(&self, row: usize, z: &[f64], epsilon: f64, changes: &mut [f64], noise: &mut [f64]) {
+    pub fn changes(
+        &self,
+        row: usize,
+        z: &[f64],
+        epsilon: f64,
+        changes: &mut [f64],
+        noise: &mut [f64],
+    ) {
         let layout = self.layout();
         let mut add = |j: usize, x: f64, raw: f64| {
-            for ((change, noise), z) in changes.iter_mut().zip(&mut *noise).zip(&z[layout.span(j)]) {
+            for ((change, noise), z) in changes.iter_mut().zip(&mut *noise).zip(&z[layout.span(j)])
+            {
                 *change += x * z;
                 *noise += z.abs() * (DIRECTION_ERROR * x.abs() + ROUNDINGS * epsilon * raw.abs());
             }
         };
         let centre = self.outline.centre.as_deref();
-        self.design.for_each(row, |j, x| add(j, x, x + centre.map_or(0.0, |centre| centre[j])));
+        self.design.for_each(row, |j, x| {
+            add(j, x, x + centre.map_or(0.0, |centre| centre[j]))
+        });
         if self.layout().intercept {
             add(self.layout().features, 1.0, 0.0);
         }
@@ -364,18 +502,32 @@ impl<'a> Shard<'a> {
     pub(super) fn reach(&self, z: &[f64]) -> Vec<f64> {
         let epsilon = self.outline.epsilon();
         let part = |rows: Range<usize>| {
-            let (mut sums, mut changes, mut noise) =
-                (vec![0.0; 5], vec![0.0; self.layout().outputs], vec![0.0; self.layout().outputs]);
+            let (mut sums, mut changes, mut noise) = (
+                vec![0.0; 5],
+                vec![0.0; self.layout().outputs],
+                vec![0.0; self.layout().outputs],
+            );
             for row in rows {
                 self.changes(row, z, epsilon, &mut changes, &mut noise);
                 // Softmax sees only differences between scores, and spreads the rounding of one over all of them.
                 let base = if changes.len() > 1 { changes[0] } else { 0.0 };
                 let noise: f64 = noise.iter_mut().map(std::mem::take).sum();
-                add_move(&mut sums, changes.iter_mut().map(|change| std::mem::take(change) - base), noise);
+                add_move(
+                    &mut sums,
+                    changes
+                        .iter_mut()
+                        .map(|change| std::mem::take(change) - base),
+                    noise,
+                );
             }
             sums
         };
         self.outline.rows_read.add(self.rows());
-        parallel::reduce(0..self.rows(), self.design.parts(4 * self.layout().outputs, 2), &part, vector::added)
+        parallel::reduce(
+            0..self.rows(),
+            self.design.parts(4 * self.layout().outputs, 2),
+            &part,
+            vector::added,
+        )
     }
 }

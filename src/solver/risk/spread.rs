@@ -31,7 +31,11 @@ struct Moments {
 impl dyn Risk + '_ {
     /// Each column's standard deviation, or `None` for a constant.
     pub fn deviations(&self) -> Result<Vec<Option<f64>>> {
-        Ok(self.moments()?.iter().map(|column| column.variance.map(f64::sqrt)).collect())
+        Ok(self
+            .moments()?
+            .iter()
+            .map(|column| column.variance.map(f64::sqrt))
+            .collect())
     }
 
     /// It takes one more pass than the deviations alone.
@@ -39,22 +43,31 @@ impl dyn Risk + '_ {
         /// Rounding stays below this share of a variance.
         const ROUNDING: f64 = 1e-6;
         let (moments, centre) = (self.moments()?, self.outline().centre.as_deref());
-        let zeros = Vec::from_iter((0..moments.len()).map(|j| centre.map_or(0.0, |centre| -centre[j])));
+        let zeros =
+            Vec::from_iter((0..moments.len()).map(|j| centre.map_or(0.0, |centre| -centre[j])));
         let sums = self.sum(&|shard| shard.upper_parts(&moments, &zeros))?;
         let spread = |(j, &[stored, non_zero, above, excess]): (usize, &[f64; 4])| {
             let Moments { mean, variance } = moments[j];
             // The rows that store no value have a 0.
-            let unstored = if mean < 0.0 { (1.0 - stored).max(0.0) } else { 0.0 };
+            let unstored = if mean < 0.0 {
+                (1.0 - stored).max(0.0)
+            } else {
+                0.0
+            };
             let (above, excess) = (above + unstored, excess - unstored * mean);
             // By the Cauchy-Schwarz inequality, the mean excess reaches its bound only with two values.
             let balance = above * (1.0 - above);
-            let has_two_values =
-                |variance: &f64| balance > 0.0 && excess * excess >= (1.0 - ROUNDING) * balance * variance;
+            let has_two_values = |variance: &f64| {
+                balance > 0.0 && excess * excess >= (1.0 - ROUNDING) * balance * variance
+            };
             let root_mean_square = variance.unwrap_or(0.0).sqrt().hypot(mean - zeros[j]);
             Spread {
                 deviation: variance.map(f64::sqrt),
-                step: variance.filter(has_two_values).map(|variance| (variance / balance).sqrt()),
-                non_zero_size: Some(root_mean_square / non_zero.sqrt()).filter(|size| size.is_normal()),
+                step: variance
+                    .filter(has_two_values)
+                    .map(|variance| (variance / balance).sqrt()),
+                non_zero_size: Some(root_mean_square / non_zero.sqrt())
+                    .filter(|size| size.is_normal()),
                 is_mostly_zero: non_zero < 0.5 - ROUNDING,
             }
         };
@@ -77,16 +90,29 @@ impl dyn Risk + '_ {
             return Err(self.blame(&squares));
         }
         let layout = self.layout();
-        let of_features = |sums: &[f64]| Vec::from_iter((0..layout.features).map(|j| sums[layout.unknown(j, 0)]));
+        let of_features =
+            |sums: &[f64]| Vec::from_iter((0..layout.features).map(|j| sums[layout.unknown(j, 0)]));
         let (means, squares) = (of_features(&means), of_features(&squares));
-        let mut variances: Vec<f64> = means.iter().zip(&squares).map(|(mean, square)| square - mean * mean).collect();
-        if variances.iter().zip(&squares).any(|(variance, square)| *variance < CANCELLED * square) {
+        let mut variances: Vec<f64> = means
+            .iter()
+            .zip(&squares)
+            .map(|(mean, square)| square - mean * mean)
+            .collect();
+        if variances
+            .iter()
+            .zip(&squares)
+            .any(|(variance, square)| *variance < CANCELLED * square)
+        {
             let sums = self.sum(&|shard| shard.deviations(&means))?;
             for ((variance, mean), &[rows, weight, first, second]) in
                 variances.iter_mut().zip(&means).zip(sums.as_chunks().0)
             {
                 // The rows that store no value have a 0.
-                let rest = if rows < self.shape().rows as f64 { (1.0 - weight).max(0.0) } else { 0.0 };
+                let rest = if rows < self.shape().rows as f64 {
+                    (1.0 - weight).max(0.0)
+                } else {
+                    0.0
+                };
                 *variance = second + rest * mean * mean - (first - rest * mean).powi(2);
             }
         }
@@ -107,7 +133,12 @@ impl Shard<'_> {
             let share = self.share(row);
             self.design.for_each(row, |j, x| {
                 let excess = (x - moments[j].mean).max(0.0);
-                let terms = [1.0, f64::from(x != zeros[j]), f64::from(excess > 0.0), excess];
+                let terms = [
+                    1.0,
+                    f64::from(x != zeros[j]),
+                    f64::from(excess > 0.0),
+                    excess,
+                ];
                 for (sum, term) in sums[j].iter_mut().zip(terms) {
                     *sum += share * term;
                 }

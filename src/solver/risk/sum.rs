@@ -47,7 +47,10 @@ pub(crate) trait Risk: Send + Sync {
 
     /// The risk on a copy of some columns, given in rising order.
     fn on_columns(&self, _: &[usize]) -> Result<Box<dyn Risk + '_>> {
-        Err(fail!(Unsupported, "the columns of this model cannot be copied out"))
+        Err(fail!(
+            Unsupported,
+            "the columns of this model cannot be copied out"
+        ))
     }
 }
 
@@ -66,14 +69,19 @@ impl dyn Risk + '_ {
     pub fn evaluate_on(&self, w: &[f64], places: &[usize]) -> Result<(f64, Vec<f64>)> {
         let mut gradient = self.sum(&|shard| {
             let all = shard.evaluate(w);
-            places.iter().chain([&w.len()]).map(|&place| all[place]).collect()
+            places
+                .iter()
+                .chain([&w.len()])
+                .map(|&place| all[place])
+                .collect()
         })?;
         Ok((gradient.pop().unwrap_or(f64::NAN), gradient))
     }
 
     /// The user's rows, if they are at hand. A joint risk's have another loss.
     pub fn given_rows(&self) -> Option<&Shard<'_>> {
-        self.joint().map_or(self.in_memory(), |joint| Some(&joint.given))
+        self.joint()
+            .map_or(self.in_memory(), |joint| Some(&joint.given))
     }
 
     /// Adds a term that needs the rows' Hessians, and `extra` bytes for each row.
@@ -85,14 +93,26 @@ impl dyn Risk + '_ {
         if self.joint().is_some() {
             return self.hessian_on(w, &Vec::from_iter(0..w.len()), w.len());
         }
-        self.matrix(w.len(), &|shard| shard.hessian(&shard.row_hessians(w), &shard.design, precision).data.into())
+        self.matrix(w.len(), &|shard| {
+            shard
+                .hessian(&shard.row_hessians(w), &shard.design, precision)
+                .data
+                .into()
+        })
     }
 
     /// The Hessian's rows for some unknowns, and of those the columns of the `leading` ones.
-    pub fn hessian_on(&self, w: &[f64], unknowns: &[usize], leading: usize) -> Result<DMatrix<f64>> {
+    pub fn hessian_on(
+        &self,
+        w: &[f64],
+        unknowns: &[usize],
+        leading: usize,
+    ) -> Result<DMatrix<f64>> {
         if let Some(joint) = self.joint() {
             self.shape().room.require_matrix(unknowns.len())?;
-            return Ok(joint.hessian_at(w, unknowns).resize_horizontally(leading, 0.0));
+            return Ok(joint
+                .hessian_at(w, unknowns)
+                .resize_horizontally(leading, 0.0));
         }
         if leading == w.len() && unknowns.is_sorted() {
             return self.hessian(w, Precision::Full);
@@ -102,12 +122,18 @@ impl dyn Risk + '_ {
         if leading == unknowns.len() {
             return self.symmetric(leading, 0, &term);
         }
-        Ok(DMatrix::from_vec(unknowns.len(), leading, self.sum_curvature(0, &term)?))
+        Ok(DMatrix::from_vec(
+            unknowns.len(),
+            leading,
+            self.sum_curvature(0, &term)?,
+        ))
     }
 
     /// One matrix for all classes, which stands in for the Hessian of a softmax with too many unknowns.
     pub fn pooled_hessian(&self, w: &[f64], precision: Precision) -> Result<DMatrix<f64>> {
-        self.matrix(self.layout().columns(), &|shard| shard.pooled_hessian(w, precision).data.into())
+        self.matrix(self.layout().columns(), &|shard| {
+            shard.pooled_hessian(w, precision).data.into()
+        })
     }
 
     /// The sum of the curvatures that go into [`pooled_hessian`](Self::pooled_hessian).
@@ -127,27 +153,49 @@ impl dyn Risk + '_ {
     ) -> Result<Vec<f64>> {
         self.sum_curvature(bytes, &|shard| {
             shard.outline.rows_read.add(shard.rows());
-            shard.output_hessians(w, &narrow(&shard.design), wanted * shard.rows() as f64 / self.shape().rows as f64)
+            shard.output_hessians(
+                w,
+                &narrow(&shard.design),
+                wanted * shard.rows() as f64 / self.shape().rows as f64,
+            )
         })
     }
 
     /// The Hessian of the intercepts alone.
     pub fn intercept_hessian(&self, w: &[f64]) -> Result<DMatrix<f64>> {
-        self.matrix(self.layout().outputs, &|shard| shard.row_hessians(w).total(self.layout().outputs).data.into())
+        self.matrix(self.layout().outputs, &|shard| {
+            shard
+                .row_hessians(w)
+                .total(self.layout().outputs)
+                .data
+                .into()
+        })
     }
 
     /// A symmetric one. The term may keep the rows' Hessians, and a copy of fewer columns than the risk has.
     pub fn matrix(&self, size: usize, term: Summand<'_>) -> Result<DMatrix<f64>> {
-        let Shape { layout, row_length, room, .. } = self.shape();
+        let Shape {
+            layout,
+            row_length,
+            room,
+            ..
+        } = self.shape();
         room.require_matrix(size)?;
-        let copied = if size < layout.columns() { (size / layout.outputs).min(row_length) } else { 0 };
+        let copied = if size < layout.columns() {
+            (size / layout.outputs).min(row_length)
+        } else {
+            0
+        };
         self.symmetric(size, COPIED_ENTRY * copied, term)
     }
 
     fn symmetric(&self, size: usize, extra: usize, term: Summand<'_>) -> Result<DMatrix<f64>> {
         Ok(match self.shape().in_memory {
             true => DMatrix::from_vec(size, size, self.sum_curvature(extra, term)?),
-            false => unpack(size, &self.sum_curvature(extra, &|shard| pack(&term(shard)))?),
+            false => unpack(
+                size,
+                &self.sum_curvature(extra, &|shard| pack(&term(shard)))?,
+            ),
         })
     }
 
@@ -174,7 +222,10 @@ impl dyn Risk + '_ {
 
     /// The mean change in a score along `z`, or `None` if no score changes by more than rounding.
     pub fn reach(&self, z: &[f64]) -> Result<Option<f64>> {
-        let sums = self.joint().map_or_else(|| self.sum(&|shard| shard.reach(z)), |joint| Ok(joint.reach(z)))?;
+        let sums = self.joint().map_or_else(
+            || self.sum(&|shard| shard.reach(z)),
+            |joint| Ok(joint.reach(z)),
+        )?;
         let (moves, beyond, excess, noisy_rows) = (sums[0], sums[1], sums[2].sqrt(), sums[3]);
         // The error in `z` also reaches rows whose own values are next to zero, so a typical row's rounding is allowed for
         // as well. That is the geometric mean, which a few huge rows do not move.
@@ -186,16 +237,25 @@ impl dyn Risk + '_ {
     /// Explains why a gradient or a Hessian's diagonal is not finite.
     pub fn blame(&self, values: &[f64]) -> crate::outcomes::Error {
         let outline = self.outline();
-        if let Some(error) = self.given_rows().and_then(|shard| outline.names.non_finite(&shard.data.design)) {
+        if let Some(error) = self
+            .given_rows()
+            .and_then(|shard| outline.names.non_finite(&shard.data.design))
+        {
             return error;
         }
         let layout = outline.layout();
-        let column = values.iter().position(|value| !value.is_finite()).and_then(|unknown| layout.feature(unknown));
+        let column = values
+            .iter()
+            .position(|value| !value.is_finite())
+            .and_then(|unknown| layout.feature(unknown));
         match column.filter(|_| vector::all_finite(&values[layout.coefficients()..])) {
             Some(column) => {
                 let name = outline.names.column(column);
-                fail!(Numerical, "{name}: its values are so large that their products overflow. Rescale it")
-                    .at(None, Some(column))
+                fail!(
+                    Numerical,
+                    "{name}: its values are so large that their products overflow. Rescale it"
+                )
+                .at(None, Some(column))
             }
             None => fail!(
                 Numerical,
@@ -224,7 +284,10 @@ impl Risk for Shard<'_> {
 
     fn on_columns(&self, columns: &[usize]) -> Result<Box<dyn Risk + '_>> {
         let (Shape { room, .. }, count) = (self.shape(), columns.len());
-        room.require_for_method(2 * self.shape().copy_bytes(count), format_args!("a refit of {count} columns"))?;
+        room.require_for_method(
+            2 * self.shape().copy_bytes(count),
+            format_args!("a refit of {count} columns"),
+        )?;
         let (mut narrow, _) = self.narrowed(columns);
         narrow.outline.shape.room = room.halved();
         Ok(Box::new(narrow))

@@ -23,26 +23,55 @@ pub(crate) struct Thinned<'a> {
 impl<'a> Thinned<'a> {
     /// See [`Risk::sample`]. A `share` of 1 is all rows.
     pub fn new(whole: &'a dyn Risk, share: f64, w: Option<&[f64]>) -> Self {
-        let (all, rows) = (whole.outline(), (share * whole.shape().rows as f64) as usize + 1);
-        let outline = if share < 1.0 { all.sampled(rows, 1.0 / (EVEN * share)) } else { all.clone() };
-        Self { whole, outline, share, w: w.map(<[f64]>::to_vec) }
+        let (all, rows) = (
+            whole.outline(),
+            (share * whole.shape().rows as f64) as usize + 1,
+        );
+        let outline = if share < 1.0 {
+            all.sampled(rows, 1.0 / (EVEN * share))
+        } else {
+            all.clone()
+        };
+        Self {
+            whole,
+            outline,
+            share,
+            w: w.map(<[f64]>::to_vec),
+        }
     }
 
     fn on_drawn(&self, shard: &Shard<'_>, term: Summand<'_>) -> Vec<f64> {
         // A small share of a small shard would round to no row at all, and the rows have been read anyway.
         let share = self.share.max(FEWEST / shard.rows().max(1) as f64);
-        if self.share < 1.0 { term(&shard.draw(share, self.w.as_deref())) } else { term(shard) }
+        if self.share < 1.0 {
+            term(&shard.draw(share, self.w.as_deref()))
+        } else {
+            term(shard)
+        }
     }
 
     /// The mean loss of all rows with its gradient, and the sample's Hessian, in one pass.
     pub fn expand(&self, w: &[f64]) -> Result<(f64, Vec<f64>, DMatrix<f64>)> {
-        let hessian =
-            |shard: &Shard<'_>| pack(shard.hessian(&shard.row_hessians(w), &shard.design, Precision::Full).as_slice());
+        let hessian = |shard: &Shard<'_>| {
+            pack(
+                shard
+                    .hessian(&shard.row_hessians(w), &shard.design, Precision::Full)
+                    .as_slice(),
+            )
+        };
         let both = |shard: &Shard<'_>| {
-            [shard.evaluate(w), self.on_drawn(shard, &|drawn| drawn.in_pieces(0, &hessian))].concat()
+            [
+                shard.evaluate(w),
+                self.on_drawn(shard, &|drawn| drawn.in_pieces(0, &hessian)),
+            ]
+            .concat()
         };
         let sums = self.whole.sum(&both)?;
-        Ok((sums[w.len()], sums[..w.len()].to_vec(), unpack(w.len(), &sums[w.len() + 1..])))
+        Ok((
+            sums[w.len()],
+            sums[..w.len()].to_vec(),
+            unpack(w.len(), &sums[w.len() + 1..]),
+        ))
     }
 }
 

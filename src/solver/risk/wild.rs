@@ -20,7 +20,11 @@ const LARGEST_SHARE: f64 = 0.05;
 impl<'a> Shard<'a> {
     /// In rising order. The first call takes a pass, and from then on they are in every sample.
     pub fn wild_rows(&self) -> &[usize] {
-        let rows = self.wild.get().cloned().unwrap_or_else(|| self.find_wild_rows());
+        let rows = self
+            .wild
+            .get()
+            .cloned()
+            .unwrap_or_else(|| self.find_wild_rows());
         self.wild.get_or_init(|| rows)
     }
 
@@ -29,7 +33,8 @@ impl<'a> Shard<'a> {
         /// The matrices over the scores that a step keeps.
         const MATRICES: usize = 2;
         let room = self.shape().room;
-        if (self.rows() + self.design.columns()).saturating_mul((DIRECTIONS + 2) * size_of::<f64>()) > room.for_method()
+        if (self.rows() + self.design.columns()).saturating_mul((DIRECTIONS + 2) * size_of::<f64>())
+            > room.for_method()
         {
             return Vec::new();
         }
@@ -42,29 +47,49 @@ impl<'a> Shard<'a> {
             });
         }
         // A rare column is taken to be like the others.
-        let mut seen: Vec<f64> = largest.iter().map(|&[first, _]| first).filter(|&size| size > 0.0).collect();
+        let mut seen: Vec<f64> = largest
+            .iter()
+            .map(|&[first, _]| first)
+            .filter(|&size| size > 0.0)
+            .collect();
         seen.sort_unstable_by(f64::total_cmp);
         let usual = seen.get(seen.len() / 2).copied().unwrap_or(1.0);
         let mut component = |size: f64| {
             let sign = if random.below(2) == 0 { 1.0 } else { -1.0 };
             sign * (1.0 + random.unit()) / if size > 0.0 { size } else { usual }
         };
-        let mut directions =
-            Vec::from_iter(largest.iter().flat_map(|&[_, size]| [size; DIRECTIONS].map(&mut component)));
+        let mut directions = Vec::from_iter(
+            largest
+                .iter()
+                .flat_map(|&[_, size]| [size; DIRECTIONS].map(&mut component)),
+        );
         directions[DIRECTIONS * self.layout().features..].fill(0.0);
         let all = self.design.scores(&directions, DIRECTIONS, Precision::Full);
-        let farthest =
-            |row: usize| all[row..].iter().step_by(self.rows()).fold(0.0, |most, score| score.abs().max(most));
+        let farthest = |row: usize| {
+            all[row..]
+                .iter()
+                .step_by(self.rows())
+                .fold(0.0, |most, score| score.abs().max(most))
+        };
         let scores: Vec<f64> = (0..self.rows()).map(farthest).collect();
         self.outline.rows_read.add(self.rows());
 
-        let mut probed: Vec<f64> = scores.iter().step_by(self.rows().div_ceil(PROBED_SCORES)).copied().collect();
+        let mut probed: Vec<f64> = scores
+            .iter()
+            .step_by(self.rows().div_ceil(PROBED_SCORES))
+            .copied()
+            .collect();
         probed.sort_unstable_by(f64::total_cmp);
         let limit = WILD * probed[probed.len() * 9 / 10].max(1.0);
-        let mut rows: Vec<usize> = (0..self.rows()).filter(|&row| scores[row] > limit).collect();
+        let mut rows: Vec<usize> = (0..self.rows())
+            .filter(|&row| scores[row] > limit)
+            .collect();
         let most = MOST_SCORES.min((room.for_rows() / MATRICES / Room::matrix(1)).isqrt());
         sort::falling(&mut rows, |&row| scores[row]);
-        rows.truncate((most / self.layout().outputs).min((LARGEST_SHARE * self.rows() as f64).ceil() as usize));
+        rows.truncate(
+            (most / self.layout().outputs)
+                .min((LARGEST_SHARE * self.rows() as f64).ceil() as usize),
+        );
         rows.sort_unstable();
         rows
     }

@@ -42,13 +42,27 @@ impl<'a> Aliases<'a> {
     /// Takes the factor of the loss's Hessian.
     pub fn new(block: &'a ColumnBlock<'a>, factor: &HessianFactor) -> Self {
         let sizes = Vec::from_iter(factor.diagonal().into_iter().map(f64::sqrt));
-        let own_sizes =
-            factor.roots().into_iter().zip(&sizes).map(|(root, &size)| if root > 0.0 { root } else { size }).collect();
-        Self { block, sizes, own_sizes, ridged: Vec::new(), free: Vec::new() }
+        let own_sizes = factor
+            .roots()
+            .into_iter()
+            .zip(&sizes)
+            .map(|(root, &size)| if root > 0.0 { root } else { size })
+            .collect();
+        Self {
+            block,
+            sizes,
+            own_sizes,
+            ridged: Vec::new(),
+            free: Vec::new(),
+        }
     }
 
     pub fn add(&mut self, z: DVector<f64>) {
-        let mut alias = Alias { noise: self.noise(&z), z, pivot: 0 };
+        let mut alias = Alias {
+            noise: self.noise(&z),
+            z,
+            pivot: 0,
+        };
         for other in &self.ridged {
             alias.eliminate(other);
         }
@@ -68,14 +82,24 @@ impl<'a> Aliases<'a> {
         }
     }
 
-    fn most_penalised(&self, alias: &Alias, unknowns: impl Iterator<Item = usize>) -> Option<usize> {
-        let pull = |unknown: usize| alias.z[unknown].abs() * self.block.penalty.term(unknown).l2.sqrt();
-        unknowns.filter(|&unknown| pull(unknown) > 0.0).max_by(|&a, &b| pull(a).total_cmp(&pull(b)))
+    fn most_penalised(
+        &self,
+        alias: &Alias,
+        unknowns: impl Iterator<Item = usize>,
+    ) -> Option<usize> {
+        let pull =
+            |unknown: usize| alias.z[unknown].abs() * self.block.penalty.term(unknown).l2.sqrt();
+        unknowns
+            .filter(|&unknown| pull(unknown) > 0.0)
+            .max_by(|&a, &b| pull(a).total_cmp(&pull(b)))
     }
 
     /// The features whose coefficients no ridge settles, by their numbers in the whole risk.
     pub fn unidentified(&self) -> Vec<usize> {
-        self.free.iter().map(|alias| self.column(alias.pivot)).collect()
+        self.free
+            .iter()
+            .map(|alias| self.column(alias.pivot))
+            .collect()
     }
 
     /// The directions that a ridge sees.
@@ -96,17 +120,25 @@ impl<'a> Aliases<'a> {
     /// The unknowns of the user's columns that take part in a dependence. Intercepts and thresholds are no columns.
     fn involved(&self, alias: &Alias) -> impl DoubleEndedIterator<Item = usize> {
         let columns = self.block.risk.outline().columns();
-        (0..alias.z.len()).filter(move |&unknown| self.column(unknown) < columns && self.matters(alias, unknown))
+        (0..alias.z.len())
+            .filter(move |&unknown| self.column(unknown) < columns && self.matters(alias, unknown))
     }
 
     /// The rounding of the stored values leaks into every entry of `z`. In `f32` that is far more than the factor's own.
     fn noise(&self, z: &DVector<f64>) -> f64 {
         let (outline, layout) = (self.block.risk.outline(), self.block.penalty.layout);
         // A softmax's pinned intercept has a stand-in for its curvature, which is larger than any true one.
-        let size_of_one = self.sizes[layout.intercepts()].iter().copied().reduce(f64::min).unwrap_or(0.0);
+        let size_of_one = self.sizes[layout.intercepts()]
+            .iter()
+            .copied()
+            .reduce(f64::min)
+            .unwrap_or(0.0);
         let noise = |unknown: usize| {
             let size = self.sizes[unknown];
-            let centre = outline.centre.as_ref().and_then(|centre| centre.get(self.column(unknown)));
+            let centre = outline
+                .centre
+                .as_ref()
+                .and_then(|centre| centre.get(self.column(unknown)));
             let stored = size + centre.map_or(0.0, |centre| centre.abs()) * size_of_one;
             z[unknown].abs() * (DIRECTION_ERROR * size + ROUNDINGS * outline.epsilon() * stored)
         };

@@ -21,24 +21,40 @@ pub(crate) struct BlockJacobi<'a> {
 impl<'a> BlockJacobi<'a> {
     pub fn new(function: &Composite<'a>, here: &mut Point) -> Result<Self> {
         let (mut jacobi, penalty) = (Jacobi::new(function, &here.w)?, &function.penalty);
-        let stiff =
-            function.shape().map_or_else(Vec::new, |shape| stiff_columns(&jacobi.curvatures, penalty, shape.room));
+        let stiff = function.shape().map_or_else(Vec::new, |shape| {
+            stiff_columns(&jacobi.curvatures, penalty, shape.room)
+        });
         let Some(risk) = function.risk().filter(|_| !stiff.is_empty()) else {
-            return Ok(Self { stiff, exact: None, jacobi });
+            return Ok(Self {
+                stiff,
+                exact: None,
+                jacobi,
+            });
         };
         function.use_full_precision(here)?;
         jacobi.set_aside(&stiff);
-        let columns = stiff.iter().copied().chain(penalty.layout.features..penalty.layout.columns()).collect();
-        let exact =
-            ExactBlock::new(ColumnBlock::new(risk, penalty, &here.w, columns))?.examine_null_space(here.value)?;
-        Ok(Self { stiff, exact: Some(exact), jacobi })
+        let columns = stiff
+            .iter()
+            .copied()
+            .chain(penalty.layout.features..penalty.layout.columns())
+            .collect();
+        let exact = ExactBlock::new(ColumnBlock::new(risk, penalty, &here.w, columns))?
+            .examine_null_space(here.value)?;
+        Ok(Self {
+            stiff,
+            exact: Some(exact),
+            jacobi,
+        })
     }
 }
 
 impl Preconditioner for BlockJacobi<'_> {
     fn solve(&self, v: DVector<f64>) -> DVector<f64> {
-        let Some(exact) = &self.exact else { return self.jacobi.solve(v) };
+        let Some(exact) = &self.exact else {
+            return self.jacobi.solve(v);
+        };
         let own = exact.solve(&v);
-        self.jacobi.solve_around(v, |rest| exact.block.place(&own, rest))
+        self.jacobi
+            .solve_around(v, |rest| exact.block.place(&own, rest))
     }
 }

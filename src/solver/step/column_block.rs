@@ -20,9 +20,23 @@ pub(crate) struct ColumnBlock<'a> {
 }
 
 impl<'a> ColumnBlock<'a> {
-    pub fn new(risk: &'a dyn Risk, penalty: &Penalty, w: &DVector<f64>, columns: Vec<usize>) -> Self {
-        let unknowns = columns.iter().flat_map(|&column| penalty.layout.span(column)).collect();
-        Self { risk, penalty: penalty.on_columns(&columns), columns, w: w.clone(), unknowns }
+    pub fn new(
+        risk: &'a dyn Risk,
+        penalty: &Penalty,
+        w: &DVector<f64>,
+        columns: Vec<usize>,
+    ) -> Self {
+        let unknowns = columns
+            .iter()
+            .flat_map(|&column| penalty.layout.span(column))
+            .collect();
+        Self {
+            risk,
+            penalty: penalty.on_columns(&columns),
+            columns,
+            w: w.clone(),
+            unknowns,
+        }
     }
 
     pub fn has_ridge(&self) -> bool {
@@ -30,12 +44,18 @@ impl<'a> ColumnBlock<'a> {
     }
 
     pub fn restrict(&self, whole: &[f64]) -> DVector<f64> {
-        DVector::from_iterator(self.unknowns.len(), self.unknowns.iter().map(|&unknown| whole[unknown]))
+        DVector::from_iterator(
+            self.unknowns.len(),
+            self.unknowns.iter().map(|&unknown| whole[unknown]),
+        )
     }
 
     /// Overwrites the block's part of a whole vector.
     pub fn place(&self, own: &DVector<f64>, mut whole: DVector<f64>) -> DVector<f64> {
-        self.unknowns.iter().zip(own).for_each(|(&unknown, &value)| whole[unknown] = value);
+        self.unknowns
+            .iter()
+            .zip(own)
+            .for_each(|(&unknown, &value)| whole[unknown] = value);
         whole
     }
 
@@ -45,7 +65,11 @@ impl<'a> ColumnBlock<'a> {
 
     /// The block of the loss's Hessian.
     pub fn hessian(&self) -> Result<DMatrix<f64>> {
-        let (risk, w, features) = (self.risk, self.w.as_slice(), &self.columns[..self.penalty.layout.features]);
+        let (risk, w, features) = (
+            self.risk,
+            self.w.as_slice(),
+            &self.columns[..self.penalty.layout.features],
+        );
         let hessian = if self.columns.is_empty() {
             DMatrix::zeros(0, 0)
         } else if risk.joint().is_some() {
@@ -57,7 +81,11 @@ impl<'a> ColumnBlock<'a> {
         } else {
             risk.matrix(self.unknowns.len(), &|shard| {
                 shard
-                    .hessian(&shard.row_hessians(w), &shard.design.select_columns(features), Precision::Full)
+                    .hessian(
+                        &shard.row_hessians(w),
+                        &shard.design.select_columns(features),
+                        Precision::Full,
+                    )
                     .data
                     .into()
             })?
@@ -71,7 +99,11 @@ impl<'a> ColumnBlock<'a> {
 
     /// That block times `z`, through the data.
     pub fn product(&self, z: &DVector<f64>) -> Result<DVector<f64>> {
-        Ok(self.restrict(&self.risk.hessian_product(self.w.as_slice(), self.embed(z).as_slice())?))
+        Ok(self.restrict(
+            &self
+                .risk
+                .hessian_product(self.w.as_slice(), self.embed(z).as_slice())?,
+        ))
     }
 
     /// The mean change in a score along `z`, or `None` if no score changes by more than rounding.

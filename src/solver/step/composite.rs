@@ -7,7 +7,9 @@ use nalgebra::{DMatrix, DVector};
 use crate::kernel::{Precision, long, vector};
 use crate::outcomes::{Error, Result, ensure, fail, limits};
 use crate::solver::penalty::Penalty;
-use crate::solver::risk::{Objective, Risk, Shape, check_hessian_size, checked_gradient, checked_hessian, sized};
+use crate::solver::risk::{
+    Objective, Risk, Shape, check_hessian_size, checked_gradient, checked_hessian, sized,
+};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Smooth<'a> {
@@ -37,7 +39,11 @@ impl Point {
 
     /// The value for a line search to compare. A point that is not finite is higher than any other.
     pub fn height(&self) -> f64 {
-        if self.is_finite() { self.value } else { f64::INFINITY }
+        if self.is_finite() {
+            self.value
+        } else {
+            f64::INFINITY
+        }
     }
 
     /// How fast `F` falls along a direction. For Newton's, this is the squared decrement `∇Fᵀ·H⁻¹·∇F`.
@@ -62,7 +68,11 @@ pub(crate) fn scaled(factor: f64, x: &DVector<f64>) -> DVector<f64> {
 
 impl<'a> Composite<'a> {
     pub fn new(smooth: Smooth<'a>, penalty: Penalty) -> Self {
-        Self { smooth, penalty, evaluations: Cell::new(0.0) }
+        Self {
+            smooth,
+            penalty,
+            evaluations: Cell::new(0.0),
+        }
     }
 
     /// The same penalty on a sample's risk.
@@ -82,20 +92,26 @@ impl<'a> Composite<'a> {
     }
 
     pub fn passes(&self) -> f64 {
-        self.risk().map_or(self.evaluations.get(), |risk| risk.outline().passes())
+        self.risk()
+            .map_or(self.evaluations.get(), |risk| risk.outline().passes())
     }
 
     /// Whether an exact Newton step is to be preferred to one by conjugate gradients.
     pub fn affords_hessian(&self) -> bool {
         /// A user's Hessian may take two gradients for each unknown.
         const OWN_UNKNOWNS: usize = 200;
-        self.risk().map_or(self.penalty.layout.unknowns() <= OWN_UNKNOWNS, |risk| risk.shape().affords_hessian())
+        self.risk()
+            .map_or(self.penalty.layout.unknowns() <= OWN_UNKNOWNS, |risk| {
+                risk.shape().affords_hessian()
+            })
     }
 
     /// Whether the Hessian may be formed at all.
     pub fn permits_hessian(&self) -> bool {
         let unknowns = self.penalty.layout.unknowns();
-        self.shape().map_or(unknowns <= limits::HESSIAN, |shape| shape.room.permits_matrix(unknowns))
+        self.shape().map_or(unknowns <= limits::HESSIAN, |shape| {
+            shape.room.permits_matrix(unknowns)
+        })
     }
 
     /// `F(w)`, and the gradient of all but the L1 penalty. Far away, they may not be finite.
@@ -103,7 +119,8 @@ impl<'a> Composite<'a> {
         let smooth = match self.smooth {
             Smooth::Own(objective) => {
                 self.evaluations.set(self.evaluations.get() + 1.0);
-                checked_gradient(objective, w).map(|(value, gradient)| (value, gradient.data.into()))?
+                checked_gradient(objective, w)
+                    .map(|(value, gradient)| (value, gradient.data.into()))?
             }
             Smooth::Risk(risk) => risk.evaluate(w.as_slice())?,
         };
@@ -111,7 +128,11 @@ impl<'a> Composite<'a> {
     }
 
     /// The same, from the value and the gradient of `f`.
-    pub fn with_penalty(&self, w: &DVector<f64>, (value, mut gradient): (f64, Vec<f64>)) -> (f64, DVector<f64>) {
+    pub fn with_penalty(
+        &self,
+        w: &DVector<f64>,
+        (value, mut gradient): (f64, Vec<f64>),
+    ) -> (f64, DVector<f64>) {
         self.penalty.add_ridge(1.0, w.as_slice(), &mut gradient);
         (value + self.penalty.value(w.as_slice()), gradient.into())
     }
@@ -128,8 +149,10 @@ impl<'a> Composite<'a> {
         let mut gradient = DVector::zeros(w.len());
         match self.smooth {
             Smooth::Own(objective) => {
-                self.evaluations
-                    .set(self.evaluations.get() + terms.len() as f64 / objective.term_count().max(1) as f64);
+                self.evaluations.set(
+                    self.evaluations.get()
+                        + terms.len() as f64 / objective.term_count().max(1) as f64,
+                );
                 objective.batch_gradient(w, terms, &mut gradient)?;
                 gradient = sized(gradient, w.len())?;
             }
@@ -145,12 +168,14 @@ impl<'a> Composite<'a> {
                 shard.add_batch_gradient(w.as_slice(), terms, gradient.as_mut_slice());
             }
         }
-        self.penalty.add_ridge(1.0, w.as_slice(), gradient.as_mut_slice());
+        self.penalty
+            .add_ridge(1.0, w.as_slice(), gradient.as_mut_slice());
         Ok(gradient)
     }
 
     pub fn point(&self, w: DVector<f64>) -> Result<Point> {
-        self.evaluate(&w).map(|(value, gradient)| Point { w, value, gradient })
+        self.evaluate(&w)
+            .map(|(value, gradient)| Point { w, value, gradient })
     }
 
     /// A point that has to be finite, such as the first.
@@ -168,7 +193,11 @@ impl<'a> Composite<'a> {
     }
 
     fn require_finite(&self, point: Point) -> Result<Point> {
-        if point.is_finite() { Ok(point) } else { Err(self.blame(point.gradient.as_slice())) }
+        if point.is_finite() {
+            Ok(point)
+        } else {
+            Err(self.blame(point.gradient.as_slice()))
+        }
     }
 
     /// The point to start from: `w`, or zero if that is much better.
@@ -189,7 +218,11 @@ impl<'a> Composite<'a> {
     }
 
     /// Runs a method that improves a [`Point`], and leaves its last point in `w` however it ends.
-    pub fn descend<E>(&self, w: &mut DVector<f64>, method: impl FnOnce(&mut Point) -> Result<E>) -> Result<E> {
+    pub fn descend<E>(
+        &self,
+        w: &mut DVector<f64>,
+        method: impl FnOnce(&mut Point) -> Result<E>,
+    ) -> Result<E> {
         let mut here = self.start(w)?;
         *w = DVector::zeros(0);
         let end = method(&mut here);
@@ -199,7 +232,10 @@ impl<'a> Composite<'a> {
 
     /// Makes all later passes multiply in `f64`.
     pub fn use_full_precision(&self, here: &mut Point) -> Result<()> {
-        if let Some(risk) = self.risk().filter(|risk| risk.outline().precision() == Precision::Fast) {
+        if let Some(risk) = self
+            .risk()
+            .filter(|risk| risk.outline().precision() == Precision::Fast)
+        {
             risk.outline().set_precision(Precision::Full);
             (here.value, here.gradient) = self.evaluate(&here.w)?;
         }
@@ -215,14 +251,19 @@ impl<'a> Composite<'a> {
     pub fn smooth_hessian_on(&self, w: &DVector<f64>, unknowns: &[usize]) -> Result<DMatrix<f64>> {
         check_hessian_size(unknowns.len())?;
         let hessian = match self.smooth {
-            Smooth::Own(objective) => checked_hessian(objective, w)?.select_rows(unknowns).select_columns(unknowns),
+            Smooth::Own(objective) => checked_hessian(objective, w)?
+                .select_rows(unknowns)
+                .select_columns(unknowns),
             Smooth::Risk(risk) => risk.hessian_on(w.as_slice(), unknowns, unknowns.len())?,
         };
         if vector::all_finite(hessian.as_slice()) {
             return Ok(hessian);
         }
         let mut diagonal = vec![0.0; w.len()];
-        unknowns.iter().zip(&hessian.diagonal()).for_each(|(&unknown, &h)| diagonal[unknown] = h);
+        unknowns
+            .iter()
+            .zip(&hessian.diagonal())
+            .for_each(|(&unknown, &h)| diagonal[unknown] = h);
         Err(self.blame(&diagonal))
     }
 
@@ -232,7 +273,8 @@ impl<'a> Composite<'a> {
             Smooth::Own(objective) => sized(objective.hessian_product(w, v)?, w.len())?,
             Smooth::Risk(risk) => risk.hessian_product(w.as_slice(), v.as_slice())?.into(),
         };
-        self.penalty.add_ridge(1.0, v.as_slice(), product.as_mut_slice());
+        self.penalty
+            .add_ridge(1.0, v.as_slice(), product.as_mut_slice());
         Ok(product)
     }
 

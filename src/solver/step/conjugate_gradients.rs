@@ -24,7 +24,11 @@ pub(crate) struct ConjugateGradients<'a> {
 }
 
 impl<'a> ConjugateGradients<'a> {
-    pub fn new(function: &'a Composite<'a>, here: &'a Point, preconditioner: &'a dyn Preconditioner) -> Self {
+    pub fn new(
+        function: &'a Composite<'a>,
+        here: &'a Point,
+        preconditioner: &'a dyn Preconditioner,
+    ) -> Self {
         let (direction, residual) = (DVector::zeros(here.w.len()), -&here.gradient);
         let search = preconditioner.solve(residual.clone());
         let size = dot(&residual, &search);
@@ -68,7 +72,10 @@ impl<'a> ConjugateGradients<'a> {
     pub fn meets_forcing_term(&self, target: f64) -> bool {
         /// A rougher step than this saves fewer products than the next Newton iteration costs.
         const ROUGHEST: f64 = 0.05;
-        let forcing = (self.decrement / self.here.value.abs()).sqrt().max(0.01 * target / self.decrement).min(ROUGHEST);
+        let forcing = (self.decrement / self.here.value.abs())
+            .sqrt()
+            .max(0.01 * target / self.decrement)
+            .min(ROUGHEST);
         self.residual_size <= forcing * self.first_size
     }
 }

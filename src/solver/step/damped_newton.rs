@@ -16,7 +16,9 @@ pub(crate) fn damped_newton<Point, Step, End>(
             ControlFlow::Continue(step) => step,
             ControlFlow::Break(end) => return Ok(Some(end)),
         };
-        let Some(lower) = search(here, step)? else { return Ok(None) };
+        let Some(lower) = search(here, step)? else {
+            return Ok(None);
+        };
         *here = lower;
     }
 }

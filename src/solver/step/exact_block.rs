@@ -30,7 +30,13 @@ impl<'a> ExactBlock<'a> {
         let is_kept = block.has_ridge() && block.risk.shape().room.holds_matrix(hessian.nrows());
         let (diagonal, unridged) = (hessian.diagonal(), is_kept.then(|| hessian.clone()));
         let factor = HessianFactor::new(hessian, &block.penalty);
-        Self { block, null_space: NullSpace::default(), factor, diagonal, unridged }
+        Self {
+            block,
+            null_space: NullSpace::default(),
+            factor,
+            diagonal,
+            unridged,
+        }
     }
 
     pub fn has_full_rank(&self) -> bool {
@@ -46,10 +52,17 @@ impl<'a> ExactBlock<'a> {
         // A ridge shrinks the coefficients of a linear dependence, which then no longer cancel.
         let of_loss = match unridged {
             Some(hessian) => Some(self.factor.without_ridge(hessian)),
-            None if self.block.has_ridge() => Some(self.factor.without_ridge(self.block.hessian()?)),
+            None if self.block.has_ridge() => {
+                Some(self.factor.without_ridge(self.block.hessian()?))
+            }
             None => None,
         };
-        self.null_space = NullSpace::new(&self.block, &self.factor, of_loss.as_ref().unwrap_or(&self.factor), value)?;
+        self.null_space = NullSpace::new(
+            &self.block,
+            &self.factor,
+            of_loss.as_ref().unwrap_or(&self.factor),
+            value,
+        )?;
         Ok(self)
     }
 
@@ -64,7 +77,8 @@ impl<'a> ExactBlock<'a> {
     /// The move within the block that cancels a residual of Newton's equation, once its [`shift`](Self::shift) has followed.
     pub fn correction(&self, residual: &DVector<f64>) -> DVector<f64> {
         let mut correction = self.solve(residual);
-        self.null_space.add_answers(&self.block.restrict(residual.as_slice()), &mut correction);
+        self.null_space
+            .add_answers(&self.block.restrict(residual.as_slice()), &mut correction);
         correction
     }
 
@@ -77,12 +91,19 @@ impl<'a> ExactBlock<'a> {
     /// Whether each of the block's residuals is within `allowance` times its column's size. That of a redundant column, or
     /// of a softmax's pinned class, follows from the others.
     pub fn is_balanced(&self, residual: &DVector<f64>, allowance: f64) -> bool {
-        let (residual, layout) = (self.block.restrict(residual.as_slice()), self.block.penalty.layout);
-        (0..layout.columns()).filter(|column| !self.null_space.redundant.contains(column)).all(|column| {
-            let rounding = allowance * self.size(column);
-            let mut solved = layout.span(column).filter(|unknown| self.factor.pinned.binary_search(unknown).is_err());
-            solved.all(|unknown| residual[unknown].abs() <= rounding)
-        })
+        let (residual, layout) = (
+            self.block.restrict(residual.as_slice()),
+            self.block.penalty.layout,
+        );
+        (0..layout.columns())
+            .filter(|column| !self.null_space.redundant.contains(column))
+            .all(|column| {
+                let rounding = allowance * self.size(column);
+                let mut solved = layout
+                    .span(column)
+                    .filter(|unknown| self.factor.pinned.binary_search(unknown).is_err());
+                solved.all(|unknown| residual[unknown].abs() <= rounding)
+            })
     }
 
     /// See [`NullSpace::aliased_gap`]. In `f32` data, no slope along such a direction is more than the values' rounding.
@@ -95,15 +116,21 @@ impl<'a> ExactBlock<'a> {
         }
         let rounding = DVector::from_fn(layout.unknowns(), |unknown, _| {
             let column = layout.column(unknown);
-            let centre = outline.centre.as_ref().and_then(|centre| centre.get(self.block.columns[column]));
+            let centre = outline
+                .centre
+                .as_ref()
+                .and_then(|centre| centre.get(self.block.columns[column]));
             allowance * (self.size(column) + STORED * centre.map_or(0.0, |centre| centre.abs()))
         });
-        self.null_space.aliased_gap(&self.block.restrict(residual.as_slice()), &rounding)
+        self.null_space
+            .aliased_gap(&self.block.restrict(residual.as_slice()), &rounding)
     }
 
     /// The root of a column's curvature.
     fn size(&self, column: usize) -> f64 {
         let penalty = &self.block.penalty;
-        (vector::sum(&self.diagonal.as_slice()[penalty.layout.span(column)]) + penalty.column(column).l2).sqrt()
+        (vector::sum(&self.diagonal.as_slice()[penalty.layout.span(column)])
+            + penalty.column(column).l2)
+            .sqrt()
     }
 }

@@ -34,8 +34,14 @@ pub(crate) struct FrequentBlock {
 
 impl FrequentBlock {
     /// The blocks may cost a `budget` of passes. `None` if they overflow.
-    pub fn new(function: &Composite<'_>, shard: &Shard<'_>, w: &DVector<f64>, budget: f64) -> Result<Option<Self>> {
-        let (mut jacobi, penalty, layout) = (Jacobi::new(function, w)?, &function.penalty, shard.layout());
+    pub fn new(
+        function: &Composite<'_>,
+        shard: &Shard<'_>,
+        w: &DVector<f64>,
+        budget: f64,
+    ) -> Result<Option<Self>> {
+        let (mut jacobi, penalty, layout) =
+            (Jacobi::new(function, w)?, &function.penalty, shard.layout());
         let stiff = stiff_columns(&jacobi.curvatures, penalty, shard.shape().room);
         let (mut columns, row_length) = affordable(shard, penalty, &jacobi.curvatures, budget);
         jacobi.curvatures = Vec::new();
@@ -44,7 +50,13 @@ impl FrequentBlock {
         columns.sort_unstable();
         columns.dedup();
         if columns.is_empty() {
-            return Ok(Some(Self { stiff, columns, factors: Vec::new(), jacobi, layout }));
+            return Ok(Some(Self {
+                stiff,
+                columns,
+                factors: Vec::new(),
+                jacobi,
+                layout,
+            }));
         }
         jacobi.set_aside(&columns);
         let (size, bytes) = (
@@ -52,18 +64,33 @@ impl FrequentBlock {
             COPIED_ENTRY * (row_length + stiff.len()).min(shard.shape().row_length),
         );
         let select = |design: &Design<'_>| design.select_columns(&columns);
-        let blocks =
-            <dyn Risk>::output_hessians(shard, w.as_slice(), rows_wanted(shard.shape(), size), bytes, &select)?;
+        let blocks = <dyn Risk>::output_hessians(
+            shard,
+            w.as_slice(),
+            rows_wanted(shard.shape(), size),
+            bytes,
+            &select,
+        )?;
         columns.extend(layout.features..layout.columns());
         let factor = |k: usize| {
             let mut block =
-                DMatrix::from_column_slice(size, size, &blocks[k * size * size..][..size * size]) * jacobi.blend;
-            columns.iter().enumerate().for_each(|(n, &j)| block[(n, n)] += penalty.column(j).l2);
+                DMatrix::from_column_slice(size, size, &blocks[k * size * size..][..size * size])
+                    * jacobi.blend;
+            columns
+                .iter()
+                .enumerate()
+                .for_each(|(n, &j)| block[(n, n)] += penalty.column(j).l2);
             Cholesky::new(block)
         };
-        let factors =
-            vector::all_finite(&blocks).then(|| parallel::map(layout.outputs, size.saturating_pow(3) / 8, &factor));
-        Ok(factors.map(|factors| Self { stiff, columns, factors, jacobi, layout }))
+        let factors = vector::all_finite(&blocks)
+            .then(|| parallel::map(layout.outputs, size.saturating_pow(3) / 8, &factor));
+        Ok(factors.map(|factors| Self {
+            stiff,
+            columns,
+            factors,
+            jacobi,
+            layout,
+        }))
     }
 }
 
@@ -77,7 +104,9 @@ impl Preconditioner for FrequentBlock {
         });
         self.jacobi.solve_around(v, |mut rest| {
             for (k, own) in solutions.into_iter().enumerate() {
-                unknowns(k).zip(own).for_each(|(unknown, value)| rest[unknown] = value);
+                unknowns(k)
+                    .zip(own)
+                    .for_each(|(unknown, value)| rest[unknown] = value);
             }
             rest
         })
@@ -91,7 +120,12 @@ fn rows_wanted(shape: Shape, size: usize) -> f64 {
 
 /// The columns that are most curved against their ridge: as many as the `budget` pays for. Also returns their entries
 /// in a row.
-fn affordable(shard: &Shard<'_>, penalty: &Penalty, curvatures: &[f64], budget: f64) -> (Vec<usize>, usize) {
+fn affordable(
+    shard: &Shard<'_>,
+    penalty: &Penalty,
+    curvatures: &[f64],
+    budget: f64,
+) -> (Vec<usize>, usize) {
     /// A step solves twice, and reads each factor's entries once in each. That should take less than half a pass.
     const SOLVE_ENTRY: f64 = 1.0;
     let (shape, outputs) = (shard.shape(), shard.layout().outputs as f64);
@@ -101,8 +135,10 @@ fn affordable(shard: &Shard<'_>, penalty: &Penalty, curvatures: &[f64], budget: 
         return (Vec::new(), 0);
     }
     let ratio = |j: usize| (curvatures[j] / penalty.column(j).l2.max(1e-300), j);
-    let mut ranked: Vec<(f64, usize)> =
-        (0..shape.layout.features).map(ratio).filter(|(ratio, _)| *ratio > 1.0).collect();
+    let mut ranked: Vec<(f64, usize)> = (0..shape.layout.features)
+        .map(ratio)
+        .filter(|(ratio, _)| *ratio > 1.0)
+        .collect();
     let falling = |a: &(f64, usize), b: &(f64, usize)| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1));
     if ranked.len() > most {
         ranked.select_nth_unstable_by(most, falling);
@@ -112,15 +148,34 @@ fn affordable(shard: &Shard<'_>, penalty: &Penalty, curvatures: &[f64], budget: 
 
     let (mut density, mut row_length) = (vec![0.0_f32; shape.layout.features], 0.0);
     for row in (0..PROBED_ROWS).map(|n| n * shape.rows / PROBED_ROWS) {
-        shard.design.for_each(row, |j, _| density[j] += 1.0 / PROBED_ROWS as f32);
+        shard
+            .design
+            .for_each(row, |j, _| density[j] += 1.0 / PROBED_ROWS as f32);
     }
     let within_budget = |&(size, &(_, j)): &(usize, &(f64, usize))| {
         row_length += density[j];
-        let layout = Layout { features: size, ..shape.layout };
-        let row = Shape { layout, row_length: row_length as usize, ..shape }.hessian_row_cost(1, Precision::Full);
+        let layout = Layout {
+            features: size,
+            ..shape.layout
+        };
+        let row = Shape {
+            layout,
+            row_length: row_length as usize,
+            ..shape
+        }
+        .hessian_row_cost(1, Precision::Full);
         let rows = rows_wanted(shape, size).min(shape.rows as f64);
         outputs * (rows * row + Shape::factor_cost(size)) <= budget * shape.pass_cost()
     };
-    let columns: Vec<usize> = ranked.iter().enumerate().take_while(within_budget).map(|(_, &(_, j))| j).collect();
-    if columns.len() < FEWEST_COLUMNS { (Vec::new(), 0) } else { (columns, row_length as usize) }
+    let columns: Vec<usize> = ranked
+        .iter()
+        .enumerate()
+        .take_while(within_budget)
+        .map(|(_, &(_, j))| j)
+        .collect();
+    if columns.len() < FEWEST_COLUMNS {
+        (Vec::new(), 0)
+    } else {
+        (columns, row_length as usize)
+    }
 }

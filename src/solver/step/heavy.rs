@@ -16,10 +16,19 @@ const STIFF: f64 = 1e6;
 const STIFF_UNKNOWNS: usize = 1024;
 
 /// The places of the `most` stiffest of some entries of the Hessian's diagonal, in rising order.
-pub(crate) fn stiffest(curvatures: &[f64], ridge: impl Fn(usize) -> f64, most: usize) -> Vec<usize> {
-    let mut stiff: Vec<usize> = (0..curvatures.len()).filter(|&j| curvatures[j] > STIFF * ridge(j)).collect();
+pub(crate) fn stiffest(
+    curvatures: &[f64],
+    ridge: impl Fn(usize) -> f64,
+    most: usize,
+) -> Vec<usize> {
+    let mut stiff: Vec<usize> = (0..curvatures.len())
+        .filter(|&j| curvatures[j] > STIFF * ridge(j))
+        .collect();
     if !stiff.is_empty() {
-        let median = *curvatures.to_vec().select_nth_unstable_by((curvatures.len() - 1) / 2, f64::total_cmp).1;
+        let median = *curvatures
+            .to_vec()
+            .select_nth_unstable_by((curvatures.len() - 1) / 2, f64::total_cmp)
+            .1;
         stiff.retain(|&j| curvatures[j] > STIFF * median);
     }
     sort::falling(&mut stiff, |&j| curvatures[j]);
@@ -31,14 +40,24 @@ pub(crate) fn stiffest(curvatures: &[f64], ridge: impl Fn(usize) -> f64, most: u
 /// The stiff features, from each column's curvature.
 pub(super) fn stiff_columns(curvatures: &[f64], penalty: &Penalty, room: Room) -> Vec<usize> {
     let unknowns = STIFF_UNKNOWNS.min((room.for_rows() / Room::matrix(1)).isqrt());
-    stiffest(&curvatures[..penalty.layout.features], |j| penalty.column(j).l2, unknowns / penalty.layout.outputs)
+    stiffest(
+        &curvatures[..penalty.layout.features],
+        |j| penalty.column(j).l2,
+        unknowns / penalty.layout.outputs,
+    )
 }
 
 /// Some stiff features, and every column without a ridge, in rising order. `None` if no Hessian can hold them.
 pub(crate) fn heavy_columns(stiff: &[usize], penalty: &Penalty) -> Option<Vec<usize>> {
     let layout = penalty.layout;
-    let first_free = if penalty.factors.is_none() && penalty.l2 > 0.0 { layout.features } else { 0 };
-    let mut heavy: Vec<usize> = (first_free..layout.columns()).filter(|&j| penalty.column(j).l2 == 0.0).collect();
+    let first_free = if penalty.factors.is_none() && penalty.l2 > 0.0 {
+        layout.features
+    } else {
+        0
+    };
+    let mut heavy: Vec<usize> = (first_free..layout.columns())
+        .filter(|&j| penalty.column(j).l2 == 0.0)
+        .collect();
     heavy.extend(stiff);
     heavy.sort_unstable();
     heavy.dedup();

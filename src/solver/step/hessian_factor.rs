@@ -27,15 +27,23 @@ impl HessianFactor {
             layout.span(column).for_each(|j| hessian[(j, j)] += l2);
             if layout.is_multinomial() {
                 // The penalty falls on the coefficients after their mean is taken out.
-                hessian.view_mut((first, first), (outputs, outputs)).add_scalar_mut(-l2 / outputs as f64);
-                let firmest =
-                    layout.span(column).max_by(|&a, &b| hessian[(a, a)].total_cmp(&hessian[(b, b)])).unwrap_or(first);
+                hessian
+                    .view_mut((first, first), (outputs, outputs))
+                    .add_scalar_mut(-l2 / outputs as f64);
+                let firmest = layout
+                    .span(column)
+                    .max_by(|&a, &b| hessian[(a, a)].total_cmp(&hessian[(b, b)]))
+                    .unwrap_or(first);
                 pin(&mut hessian, firmest);
                 pinned.push(firmest);
             }
         }
         let cholesky = Cholesky::rank_revealing(intercepts_first(hessian, layout), &[]);
-        Self { cholesky, pinned, penalty: penalty.clone() }
+        Self {
+            cholesky,
+            pinned,
+            penalty: penalty.clone(),
+        }
     }
 
     /// The factor of the same Hessian of the loss by itself. What is pinned or weak here is so there too.
@@ -43,8 +51,15 @@ impl HessianFactor {
         for &unknown in &self.pinned {
             pin(&mut hessian, unknown);
         }
-        let cholesky = Cholesky::rank_revealing(intercepts_first(hessian, self.penalty.layout), self.cholesky.weak());
-        Self { cholesky, pinned: self.pinned.clone(), penalty: self.penalty.with_strengths(0.0, 0.0) }
+        let cholesky = Cholesky::rank_revealing(
+            intercepts_first(hessian, self.penalty.layout),
+            self.cholesky.weak(),
+        );
+        Self {
+            cholesky,
+            pinned: self.pinned.clone(),
+            penalty: self.penalty.with_strengths(0.0, 0.0),
+        }
     }
 
     /// The `Z` for which `ZᵀZ` is `H⁻¹`.
@@ -54,8 +69,13 @@ impl HessianFactor {
             .as_mut_slice()
             .chunks_exact_mut(self.cholesky.size())
             .for_each(|column| self.penalty.centre_classes(column));
-        self.pinned.iter().for_each(|&j| whitener.row_mut(j).fill(0.0));
-        for column in whitener.as_mut_slice().chunks_exact_mut(self.cholesky.size()) {
+        self.pinned
+            .iter()
+            .for_each(|&j| whitener.row_mut(j).fill(0.0));
+        for column in whitener
+            .as_mut_slice()
+            .chunks_exact_mut(self.cholesky.size())
+        {
             column.rotate_right(self.intercepts());
         }
         self.cholesky.forward(whitener.as_mut_slice());
@@ -69,10 +89,16 @@ impl HessianFactor {
     }
 
     /// Each weak unknown, with its [null vector](Cholesky::null_vector) in another factor that has set it aside too.
-    pub fn null_vectors<'f>(&'f self, other: &'f Self) -> impl Iterator<Item = (usize, DVector<f64>)> + 'f {
+    pub fn null_vectors<'f>(
+        &'f self,
+        other: &'f Self,
+    ) -> impl Iterator<Item = (usize, DVector<f64>)> + 'f {
         let size = self.cholesky.size();
         self.cholesky.weak().iter().map(move |&weak| {
-            ((weak + size - self.intercepts()) % size, self.in_layout(other.cholesky.null_vector(weak)).into())
+            (
+                (weak + size - self.intercepts()) % size,
+                self.in_layout(other.cholesky.null_vector(weak)).into(),
+            )
         })
     }
 

@@ -44,15 +44,34 @@ impl Pooled {
         if (1.0 / STALE..STALE).contains(&(curvature / self.curvature)) {
             return self;
         }
-        Arc::new(Self::of(self.shape.clone(), curvature, self.basis.clone(), penalty))
+        Arc::new(Self::of(
+            self.shape.clone(),
+            curvature,
+            self.basis.clone(),
+            penalty,
+        ))
     }
 
-    fn of(shape: Arc<DMatrix<f64>>, curvature: f64, mut basis: DMatrix<f64>, penalty: &Penalty) -> Self {
+    fn of(
+        shape: Arc<DMatrix<f64>>,
+        curvature: f64,
+        mut basis: DMatrix<f64>,
+        penalty: &Penalty,
+    ) -> Self {
         let g = penalised(&shape, curvature, penalty);
         orthonormalise(&mut basis, &g);
         let mut ridged = basis.clone();
-        ridged.column_iter_mut().enumerate().for_each(|(j, mut column)| column *= penalty.column(j).l2);
-        Self { shape, curvature, cholesky: Cholesky::new(g), ridge: times_transposed(&ridged, &basis), basis }
+        ridged
+            .column_iter_mut()
+            .enumerate()
+            .for_each(|(j, mut column)| column *= penalty.column(j).l2);
+        Self {
+            shape,
+            curvature,
+            cholesky: Cholesky::new(g),
+            ridge: times_transposed(&ridged, &basis),
+            basis,
+        }
     }
 }
 
@@ -78,8 +97,14 @@ impl Kronecker {
         const FEWEST: usize = 24;
         // A class's block takes the cube of its size, and its share of a pass takes the entries.
         let affordable = (0.75 * shape.rows as f64 * shape.row_length as f64).cbrt() as usize;
-        let held = (shape.room.for_method() / 2 / Room::matrix(1) / shape.layout.outputs).isqrt().max(1);
-        affordable.min(TO_A_CLASS * shape.layout.outputs).max(FEWEST).min(held).min(shape.layout.columns())
+        let held = (shape.room.for_method() / 2 / Room::matrix(1) / shape.layout.outputs)
+            .isqrt()
+            .max(1);
+        affordable
+            .min(TO_A_CLASS * shape.layout.outputs)
+            .max(FEWEST)
+            .min(held)
+            .min(shape.layout.columns())
     }
 
     pub fn new(pooled: Arc<Pooled>, rows: &dyn Risk, w: &[f64], penalty: &Penalty) -> Result<Self> {
@@ -87,26 +112,46 @@ impl Kronecker {
         const FLOOR: f64 = 1e-3;
         let (size, ridge) = (pooled.basis.nrows(), &pooled.ridge);
         // Where all classes are alike, the curvature that softmax sees is this much more than the diagonal.
-        let seen = if penalty.separate { 1.0 } else { 1.0 + 1.0 / (penalty.layout.outputs - 1) as f64 };
+        let seen = if penalty.separate {
+            1.0
+        } else {
+            1.0 + 1.0 / (penalty.layout.outputs - 1) as f64
+        };
         let basis = pooled.basis.as_slice();
-        let project = |design: &Design<'_>| design.projected(basis, size, rows.outline().precision());
+        let project =
+            |design: &Design<'_>| design.projected(basis, size, rows.outline().precision());
         let (wanted, bytes) = (ROWS_TO_A_COLUMN * size as f64, size * size_of::<f32>());
-        let hessians = if is_cold(w) { Vec::new() } else { rows.output_hessians(w, wanted, bytes, &project)? };
+        let hessians = if is_cold(w) {
+            Vec::new()
+        } else {
+            rows.output_hessians(w, wanted, bytes, &project)?
+        };
         let blocks = parallel::map(hessians.len() / (size * size), size * size * size, &|k| {
-            let mut block = DMatrix::from_column_slice(size, size, &hessians[k * size * size..][..size * size]);
+            let mut block =
+                DMatrix::from_column_slice(size, size, &hessians[k * size * size..][..size * size]);
             block *= seen;
             let floor = FLOOR * (block.trace() / size as f64 + FLOOR);
             block += ridge;
-            block.set_diagonal(&block.diagonal().map(|entry| entry * (1.0 + FLOOR * FLOOR) + FLOOR * floor));
+            block.set_diagonal(
+                &block
+                    .diagonal()
+                    .map(|entry| entry * (1.0 + FLOOR * FLOOR) + FLOOR * floor),
+            );
             Cholesky::new(block)
         });
-        Ok(Self { pooled, blocks, penalty: penalty.clone() })
+        Ok(Self {
+            pooled,
+            blocks,
+            penalty: penalty.clone(),
+        })
     }
 }
 
 impl Preconditioner for Kronecker {
     fn solve(&self, v: DVector<f64>) -> DVector<f64> {
-        let Pooled { cholesky, basis, .. } = &*self.pooled;
+        let Pooled {
+            cholesky, basis, ..
+        } = &*self.pooled;
         let v = DMatrix::from_vec(self.penalty.layout.outputs, cholesky.size(), v.data.into());
         // Where `V` spans everything, `G⁻¹` is `VVᵀ`.
         let partial = self.blocks.is_empty() || !basis.is_square();
@@ -119,10 +164,21 @@ impl Preconditioner for Kronecker {
         if !self.blocks.is_empty() {
             let (along, size) = (times_transposed(basis, &v), basis.nrows());
             let mut solved = along.clone();
-            parallel::fill(solved.as_mut_slice(), size, parallel::parts(8 * size * along.len(), 0), &|classes, own| {
-                self.blocks[classes].iter().zip(own.chunks_exact_mut(size)).for_each(|(block, own)| block.solve(own));
-            });
-            solution += times_transposed(&(solved - f64::from(partial) * along).transpose(), &basis.transpose());
+            parallel::fill(
+                solved.as_mut_slice(),
+                size,
+                parallel::parts(8 * size * along.len(), 0),
+                &|classes, own| {
+                    self.blocks[classes]
+                        .iter()
+                        .zip(own.chunks_exact_mut(size))
+                        .for_each(|(block, own)| block.solve(own));
+                },
+            );
+            solution += times_transposed(
+                &(solved - f64::from(partial) * along).transpose(),
+                &basis.transpose(),
+            );
         }
         let mut solution = DVector::from_vec(solution.data.into());
         self.penalty.centre_classes(solution.as_mut_slice());
@@ -136,12 +192,20 @@ fn strongest(g: &DMatrix<f64>, count: usize) -> DMatrix<f64> {
     if count == g.nrows() {
         return DMatrix::identity(count, count);
     }
-    let (mut random, scales) = (Random::new(0), g.diagonal().map(|entry| entry.max(1e-300).recip()));
-    let mut basis = DMatrix::from_fn(count, g.nrows(), |_, j| (random.unit() - 0.5) * scales[j].sqrt());
+    let (mut random, scales) = (
+        Random::new(0),
+        g.diagonal().map(|entry| entry.max(1e-300).recip()),
+    );
+    let mut basis = DMatrix::from_fn(count, g.nrows(), |_, j| {
+        (random.unit() - 0.5) * scales[j].sqrt()
+    });
     for _ in 0..ITERATIONS {
         let mut image = times_transposed(&basis, g);
         let factor = Cholesky::new(times_transposed(&image, &basis));
-        image.column_iter_mut().zip(&scales).for_each(|(mut column, &scale)| column *= scale);
+        image
+            .column_iter_mut()
+            .zip(&scales)
+            .for_each(|(mut column, &scale)| column *= scale);
         basis = image;
         factor.forward(basis.as_mut_slice());
     }
@@ -150,5 +214,6 @@ fn strongest(g: &DMatrix<f64>, count: usize) -> DMatrix<f64> {
 
 /// Makes `VᵀGV = I`, where the rows of `basis` are `V`'s columns.
 fn orthonormalise(basis: &mut DMatrix<f64>, g: &DMatrix<f64>) {
-    Cholesky::new(times_transposed(&times_transposed(basis, g), basis)).forward(basis.as_mut_slice());
+    Cholesky::new(times_transposed(&times_transposed(basis, g), basis))
+        .forward(basis.as_mut_slice());
 }

@@ -36,9 +36,15 @@ struct State<'a> {
 impl<'a> LazyIterate<'a> {
     /// `None` unless the function is a risk on uncentred rows in memory.
     pub fn new(function: &Composite<'a>, w: &DVector<f64>) -> Option<Self> {
-        let shard = function.risk()?.in_memory().filter(|shard| shard.outline.centre.is_none())?;
-        let (penalty, rest, coefficients) =
-            (function.penalty.clone(), vec![0.0; w.len()], shard.layout().coefficients());
+        let shard = function
+            .risk()?
+            .in_memory()
+            .filter(|shard| shard.outline.centre.is_none())?;
+        let (penalty, rest, coefficients) = (
+            function.penalty.clone(),
+            vec![0.0; w.len()],
+            shard.layout().coefficients(),
+        );
         let state = State {
             shard,
             penalty,
@@ -49,13 +55,19 @@ impl<'a> LazyIterate<'a> {
             coefficients,
             loss: Derivatives::default(),
         };
-        Some(Self { direction: w.as_slice().to_vec(), state, rows_read: 0 })
+        Some(Self {
+            direction: w.as_slice().to_vec(),
+            state,
+            rows_read: 0,
+        })
     }
 
     /// `w ← w − rate·∇F_batch(w)` for each `batch` of the rows in turn.
     pub fn steps(&mut self, rows: &[usize], batch: usize, schedule: Schedule<'_>) {
         self.rows_read = rows.len();
-        let Self { direction, state, .. } = self;
+        let Self {
+            direction, state, ..
+        } = self;
         let (design, outputs) = (&state.shard.design, state.shard.layout().outputs);
         if batch * outputs == 1 {
             return design.step_by_rows(rows, direction, &mut |step, product, direction| {
@@ -70,8 +82,13 @@ impl<'a> LazyIterate<'a> {
         let mut factors = vec![0.0; batch * outputs];
         for (step, rows_of_step) in rows.chunks(batch).enumerate() {
             let (rate, averaged) = schedule(step);
-            for ((n, &row), factors) in (step * batch..).zip(rows_of_step).zip(factors.chunks_exact_mut(outputs)) {
-                rows.get(n + 1).into_iter().for_each(|&next| design.prefetch_row(next));
+            for ((n, &row), factors) in (step * batch..)
+                .zip(rows_of_step)
+                .zip(factors.chunks_exact_mut(outputs))
+            {
+                rows.get(n + 1)
+                    .into_iter()
+                    .for_each(|&next| design.prefetch_row(next));
                 design.row_dot(row, direction, factors);
                 state.find_move(row, direction, rate / batch as f64, factors);
             }
@@ -96,12 +113,17 @@ impl<'a> LazyIterate<'a> {
     ) -> Option<f64> {
         let (shard, penalty) = (self.state.shard, self.state.penalty.value(w));
         let properties = shard.outline.properties;
-        let both = || parallel::join(|| self.steps(rows, batch, schedule), || shard.value(w)).1 + penalty;
+        let both =
+            || parallel::join(|| self.steps(rows, batch, schedule), || shard.value(w)).1 + penalty;
         (properties.link.is_some() || properties.is_quadratic).then(both)
     }
 
     pub fn result(&mut self) -> DVector<f64> {
-        let Self { direction, state, rows_read } = self;
+        let Self {
+            direction,
+            state,
+            rows_read,
+        } = self;
         state.shard.outline.rows_read.add(std::mem::take(rows_read));
         state.settle(direction);
         match state.counted {
@@ -116,7 +138,10 @@ impl State<'_> {
     #[inline(always)]
     fn find_move(&mut self, row: usize, direction: &[f64], rate: f64, products: &mut [f64]) {
         products.iter_mut().for_each(|score| *score *= self.scale);
-        products.iter_mut().zip(&direction[self.coefficients..]).for_each(|(score, b)| *score += b);
+        products
+            .iter_mut()
+            .zip(&direction[self.coefficients..])
+            .for_each(|(score, b)| *score += b);
         self.shard.slopes_of(row, products, &mut self.loss);
         let factor = -rate * self.shard.data.weight(row);
         products.iter_mut().for_each(|slope| *slope *= factor);
@@ -127,7 +152,10 @@ impl State<'_> {
     fn shrink(&mut self, direction: &mut [f64], rate: f64) {
         if self.penalty.factors.is_some() {
             self.settle(direction);
-            direction.iter_mut().enumerate().for_each(|(j, w)| *w *= 1.0 - rate * self.penalty.term(j).l2);
+            direction
+                .iter_mut()
+                .enumerate()
+                .for_each(|(j, w)| *w *= 1.0 - rate * self.penalty.term(j).l2);
         } else {
             self.scale *= 1.0 - rate * self.penalty.l2;
             if !(1e-4..=1.0).contains(&self.scale) {
@@ -139,14 +167,21 @@ impl State<'_> {
     /// Moves the intercepts, and leaves in `factors` the multiples of the row that the direction has to move by.
     #[inline(always)]
     fn book(&mut self, row: usize, direction: &mut [f64], factors: &mut [f64]) {
-        direction[self.coefficients..].iter_mut().zip(&*factors).for_each(|(b, factor)| *b += factor);
+        direction[self.coefficients..]
+            .iter_mut()
+            .zip(&*factors)
+            .for_each(|(b, factor)| *b += factor);
         let inverse = self.scale.recip();
         factors.iter_mut().for_each(|factor| *factor *= inverse);
         if self.weight != 0.0 {
             // The sum must not move with the direction. The loss's slopes are free to hold its factors.
             self.loss.slopes.clear();
-            self.loss.slopes.extend(factors.iter().map(|factor| -self.weight * factor));
-            self.shard.design.row_add(row, &self.loss.slopes, &mut self.rest);
+            self.loss
+                .slopes
+                .extend(factors.iter().map(|factor| -self.weight * factor));
+            self.shard
+                .design
+                .row_add(row, &self.loss.slopes, &mut self.rest);
         }
     }
 

@@ -38,7 +38,14 @@ pub(crate) fn wolfe(
         let mut w = scaled(1.0, &here.w);
         axpy(length, direction, &mut w);
         let point = function.point(w)?;
-        Ok((Trial { length, value: point.value, slope: dot(&point.gradient, direction) }, point))
+        Ok((
+            Trial {
+                length,
+                value: point.value,
+                slope: dot(&point.gradient, direction),
+            },
+            point,
+        ))
     })
 }
 
@@ -59,13 +66,25 @@ pub(crate) fn exact_step(
     ray.aim(d);
     let found = search(here, &direction, [EXACT; 2], |length| {
         let [value, slope] = ray.at(length);
-        Ok((Trial { length, value: value + ridge(length), slope: slope + wd + length * dd }, length))
+        Ok((
+            Trial {
+                length,
+                value: value + ridge(length),
+                slope: slope + wd + length * dd,
+            },
+            length,
+        ))
     })?;
     let Some(length) = found else { return Ok(None) };
     let (value, mut gradient) = ray.advance(length);
     long::mix(1.0, w, length, direction.as_mut_slice());
     penalty.add_ridge(1.0, direction.as_slice(), &mut gradient);
-    Ok(Some(Point { w: direction, value: value + ridge(length), gradient: gradient.into() }).filter(Point::is_finite))
+    Ok(Some(Point {
+        w: direction,
+        value: value + ridge(length),
+        gradient: gradient.into(),
+    })
+    .filter(Point::is_finite))
 }
 
 /// Narrows a bracket until a trial is lower than `here`, and its slope falls and rises by no more than given shares of
@@ -76,7 +95,11 @@ fn search<P>(
     [falling, rising]: [f64; 2],
     mut attempt: impl FnMut(f64) -> Result<(Trial, P)>,
 ) -> Result<Option<P>> {
-    let start = Trial { length: 0.0, value: here.value, slope: dot(&here.gradient, direction) };
+    let start = Trial {
+        length: 0.0,
+        value: here.value,
+        slope: dot(&here.gradient, direction),
+    };
     if !(start.slope < 0.0 && start.slope.is_finite()) {
         return Ok(None);
     }
@@ -88,8 +111,11 @@ fn search<P>(
         let (trial, point) = attempt(length)?;
         let predicted = -length * start.slope;
         // Once a decrease is lost in the rounding of the value, the slope is the better witness (Hager and Zhang 2005).
-        let lower = trial.value <= start.value - SUFFICIENT * predicted && trial.value < start.value
-            || predicted <= noise && trial.value <= start.value + noise && trial.slope <= -0.8 * start.slope;
+        let lower = trial.value <= start.value - SUFFICIENT * predicted
+            && trial.value < start.value
+            || predicted <= noise
+                && trial.value <= start.value + noise
+                && trial.slope <= -0.8 * start.slope;
         let flat = (falling * start.slope..=-rising * start.slope).contains(&trial.slope);
         if !(lower && trial.slope.is_finite()) {
             long = Some(trial);
@@ -97,18 +123,31 @@ fn search<P>(
             return Ok(Some(point));
         } else {
             (best, refinements) = (Some(point), refinements + 1);
-            if trial.slope < 0.0 { short = trial } else { long = Some(trial) }
+            if trial.slope < 0.0 {
+                short = trial
+            } else {
+                long = Some(trial)
+            }
         }
         // Where the slope is linear, its zero is found at once. A rough search prefers steps that are sure to make progress.
-        let secant = |a: Trial, b: Trial| a.length + (b.length - a.length) * a.slope / (a.slope - b.slope);
+        let secant =
+            |a: Trial, b: Trial| a.length + (b.length - a.length) * a.slope / (a.slope - b.slope);
         let first_correction = rising.is_finite() && refinements == 1 && lower;
         length = match long {
-            Some(long) if first_correction && long.length == 1.0 && long.slope > 0.0 && long.slope.is_finite() => {
+            Some(long)
+                if first_correction
+                    && long.length == 1.0
+                    && long.slope > 0.0
+                    && long.slope.is_finite() =>
+            {
                 secant(short, long)
             }
             Some(long) => between(short, long),
             None => {
-                length * (secant(start, trial) / length).abs().clamp(if first_correction { 1.0 } else { 2.0 }, 16.0)
+                length
+                    * (secant(start, trial) / length)
+                        .abs()
+                        .clamp(if first_correction { 1.0 } else { 2.0 }, 16.0)
             }
         };
     }
@@ -122,11 +161,21 @@ pub(crate) const LAST_DIGITS: f64 = 1e-14;
 ///
 /// A row with a huge value has to be taken on to its optimum before a step is steady, long after the value and even the
 /// slope have stopped showing any gain.
-pub(crate) fn level_step(function: &Composite<'_>, here: &Point, direction: &DVector<f64>) -> Result<Option<Point>> {
-    backtrack(here.value, 0.0, LAST_DIGITS * here.value.abs(), HALVE, |length| {
-        let point = function.point(&here.w + length * direction)?;
-        Ok((point.height(), point))
-    })
+pub(crate) fn level_step(
+    function: &Composite<'_>,
+    here: &Point,
+    direction: &DVector<f64>,
+) -> Result<Option<Point>> {
+    backtrack(
+        here.value,
+        0.0,
+        LAST_DIGITS * here.value.abs(),
+        HALVE,
+        |length| {
+            let point = function.point(&here.w + length * direction)?;
+            Ok((point.height(), point))
+        },
+    )
 }
 
 /// The next length within a bracket, kept away from its ends.
@@ -137,7 +186,9 @@ fn between(short: Trial, long: Trial) -> f64 {
     // A step that is far too long makes the loss look like two lines, and then the minimum is near where they cross.
     let crossing = 1.0 - rise / ((long.slope - short.slope) * width);
     let share = match rise > 0.0 && crossing.is_finite() {
-        true => parabola.clamp(0.1, 0.7).min(crossing.max(if short.length > 0.0 { 0.1 } else { 1e-6 })),
+        true => parabola
+            .clamp(0.1, 0.7)
+            .min(crossing.max(if short.length > 0.0 { 0.1 } else { 1e-6 })),
         false if long.value.is_finite() => 0.5,
         false => 0.01,
     };
@@ -153,7 +204,10 @@ pub(crate) struct Cuts {
 }
 
 /// Enough trials for a step that is too long by all the digits of `f64`, and more.
-pub(crate) const HALVE: Cuts = Cuts { kept: [0.5, 0.1], trials: 80 };
+pub(crate) const HALVE: Cuts = Cuts {
+    kept: [0.5, 0.1],
+    trials: 80,
+};
 
 /// Shortens a step until it delivers part of the `predicted` decrease. It needs no slopes.
 ///
@@ -172,7 +226,11 @@ pub(crate) fn backtrack<P>(
         if reached <= value - SUFFICIENT * length * predicted.max(0.0) + noise {
             return Ok(Some(point));
         }
-        length *= if reached - value < 4.0 * value.abs() { cuts.kept[0] } else { cuts.kept[1] };
+        length *= if reached - value < 4.0 * value.abs() {
+            cuts.kept[0]
+        } else {
+            cuts.kept[1]
+        };
     }
     Ok(None)
 }

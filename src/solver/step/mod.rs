@@ -32,7 +32,9 @@ pub(crate) use hessian_factor::HessianFactor;
 pub(crate) use jacobi::Jacobi;
 pub(crate) use kronecker::{Kronecker, Pooled};
 pub(crate) use lazy_sgd::LazyIterate;
-pub(crate) use line_search::{Cuts, HALVE, LAST_DIGITS, LOOSE, STRICT, backtrack, exact_step, level_step, wolfe};
+pub(crate) use line_search::{
+    Cuts, HALVE, LAST_DIGITS, LOOSE, STRICT, backtrack, exact_step, level_step, wolfe,
+};
 pub(crate) use preconditioner::Preconditioner;
 pub(crate) use row_space::RowSpace;
 pub(crate) use secant::SecantPairs;

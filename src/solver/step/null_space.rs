@@ -39,8 +39,16 @@ impl Default for Subspace {
 
 impl Subspace {
     fn new(directions: Vec<Direction>) -> Self {
-        let factor = factor_of(directions.len(), |i, j| dot(&directions[i].z, &directions[j].product));
-        Self { directions: directions.into_iter().map(|direction| direction.z).collect(), factor }
+        let factor = factor_of(directions.len(), |i, j| {
+            dot(&directions[i].z, &directions[j].product)
+        });
+        Self {
+            directions: directions
+                .into_iter()
+                .map(|direction| direction.z)
+                .collect(),
+            factor,
+        }
     }
 
     /// Adds `Z·(ZᵀAZ)⁻¹·Zᵀv`.
@@ -54,7 +62,9 @@ impl Subspace {
 }
 
 fn factor_of(size: usize, entry: impl Fn(usize, usize) -> f64) -> Cholesky {
-    Cholesky::new(DMatrix::from_fn(size, size, |i, j| if i < j { 0.0 } else { entry(i, j) }))
+    Cholesky::new(DMatrix::from_fn(size, size, |i, j| {
+        if i < j { 0.0 } else { entry(i, j) }
+    }))
 }
 
 #[derive(Default)]
@@ -76,7 +86,12 @@ pub(crate) struct NullSpace {
 impl NullSpace {
     /// Examines the weak unknowns of a factor of a block's Hessian. `of_loss` is that factor without the ridge, and
     /// `value` is the objective.
-    pub fn new(block: &ColumnBlock<'_>, factor: &HessianFactor, of_loss: &HessianFactor, value: f64) -> Result<Self> {
+    pub fn new(
+        block: &ColumnBlock<'_>,
+        factor: &HessianFactor,
+        of_loss: &HessianFactor,
+        value: f64,
+    ) -> Result<Self> {
         let (mut space, penalty) = (Self::default(), &block.penalty);
         let mut aliases = Aliases::new(block, of_loss);
         let (mut earlier, mut moving) = (Vec::new(), Vec::new());
@@ -89,12 +104,18 @@ impl NullSpace {
                 }
                 Refined::Moving { reach, .. } if reach < 1e-300 => {
                     let name = block.risk.outline().names.column(block.columns[column]);
-                    let error = fail!(Numerical, "{name}: its values are so small that they underflow. Rescale it");
+                    let error = fail!(
+                        Numerical,
+                        "{name}: its values are so small that they underflow. Rescale it"
+                    );
                     return Err(error.at(None, Some(block.columns[column])));
                 }
                 Refined::Moving { z, reach } => {
                     let z = z / reach;
-                    let direction = Direction { product: block.product(&z)?, z };
+                    let direction = Direction {
+                        product: block.product(&z)?,
+                        z,
+                    };
                     let mut conjugate = with_ridge(block, factor, &direction)?;
                     space.faded |= dot(&conjugate.z, &conjugate.product) < FADED * value;
                     floor_curvature(&mut conjugate, value);
@@ -110,12 +131,19 @@ impl NullSpace {
     }
 
     /// With the pulls `ΛZ` of the ridge `Λ`, the answers are `M = H⁻¹ΛZ`, and their matrix is `(Z − M)ᵀΛZ`.
-    fn set_aliased(&mut self, block: &ColumnBlock<'_>, factor: &HessianFactor, directions: Vec<DVector<f64>>) {
+    fn set_aliased(
+        &mut self,
+        block: &ColumnBlock<'_>,
+        factor: &HessianFactor,
+        directions: Vec<DVector<f64>>,
+    ) {
         let (mut aliased, mut answers) = (Vec::new(), Vec::new());
         for mut z in directions {
             block.penalty.centre_classes(z.as_mut_slice());
             let mut pull = DVector::zeros(z.len());
-            block.penalty.add_ridge(1.0, z.as_slice(), pull.as_mut_slice());
+            block
+                .penalty
+                .add_ridge(1.0, z.as_slice(), pull.as_mut_slice());
             if dot(&z, &pull) == 0.0 {
                 continue;
             }
@@ -124,9 +152,13 @@ impl NullSpace {
             answers.push(answer);
             aliased.push(Direction { z, product: pull });
         }
-        let entry =
-            |i: usize, j: usize| dot(&aliased[i].z, &aliased[j].product) - dot(&answers[i], &aliased[j].product);
-        self.answers = Subspace { factor: factor_of(aliased.len(), entry), directions: answers };
+        let entry = |i: usize, j: usize| {
+            dot(&aliased[i].z, &aliased[j].product) - dot(&answers[i], &aliased[j].product)
+        };
+        self.answers = Subspace {
+            factor: factor_of(aliased.len(), entry),
+            directions: answers,
+        };
         self.aliased = Subspace::new(aliased);
     }
 
@@ -148,7 +180,12 @@ impl NullSpace {
             let slope = (dot(z, residual).abs() - dot(&z.abs(), rounding)).max(0.0);
             0.5 * slope * (slope / curvature)
         };
-        self.aliased.directions.iter().zip(self.aliased.factor.diagonal()).map(gain).sum()
+        self.aliased
+            .directions
+            .iter()
+            .zip(self.aliased.factor.diagonal())
+            .map(gain)
+            .sum()
     }
 
     /// The step from `w` to the least penalty along the aliased directions, where the loss's slope is only rounding.
@@ -158,7 +195,9 @@ impl NullSpace {
         }
         let w = block.restrict(w.as_slice());
         let (mut pull, mut step) = (DVector::zeros(w.len()), DVector::zeros(w.len()));
-        block.penalty.add_ridge(-1.0, w.as_slice(), pull.as_mut_slice());
+        block
+            .penalty
+            .add_ridge(-1.0, w.as_slice(), pull.as_mut_slice());
         self.aliased.add_solution(&pull, &mut step);
         Some(block.embed(&step))
     }
@@ -184,7 +223,9 @@ fn refine(
 ) -> Result<Refined> {
     /// Each round gains digits, but only a few where the strong unknowns are nearly weak themselves.
     const ROUNDS: usize = 5;
-    let Some(mut reach) = block.reach(&z)? else { return Ok(Refined::Aliased(z)) };
+    let Some(mut reach) = block.reach(&z)? else {
+        return Ok(Refined::Aliased(z));
+    };
     for _ in 0..ROUNDS {
         let product = block.product(&z)?;
         for other in earlier {
@@ -195,7 +236,9 @@ fn refine(
         }
         z -= factor.solve_pinned(product);
         let tidy = factor.tidy(z.clone());
-        let Some(left) = block.reach(&tidy)? else { return Ok(Refined::Aliased(tidy)) };
+        let Some(left) = block.reach(&tidy)? else {
+            return Ok(Refined::Aliased(tidy));
+        };
         let has_settled = left > 0.5 * reach;
         reach = left;
         if has_settled {
@@ -206,14 +249,22 @@ fn refine(
 }
 
 /// From a direction with the loss's product to one with that of `F`, which is conjugate to the strong unknowns.
-fn with_ridge(block: &ColumnBlock<'_>, factor: &HessianFactor, of_loss: &Direction) -> Result<Direction> {
+fn with_ridge(
+    block: &ColumnBlock<'_>,
+    factor: &HessianFactor,
+    of_loss: &Direction,
+) -> Result<Direction> {
     let (mut z, mut product) = (of_loss.z.clone(), of_loss.product.clone());
     block.penalty.centre_classes(z.as_mut_slice());
     if block.has_ridge() {
-        block.penalty.add_ridge(1.0, z.as_slice(), product.as_mut_slice());
+        block
+            .penalty
+            .add_ridge(1.0, z.as_slice(), product.as_mut_slice());
         z -= factor.solve(product);
         product = block.product(&z)?;
-        block.penalty.add_ridge(1.0, z.as_slice(), product.as_mut_slice());
+        block
+            .penalty
+            .add_ridge(1.0, z.as_slice(), product.as_mut_slice());
     }
     Ok(Direction { z, product })
 }

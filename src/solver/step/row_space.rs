@@ -25,20 +25,42 @@ pub(crate) struct RowSpace<'a> {
 impl<'a> RowSpace<'a> {
     /// The number of features that the stand-in has.
     pub fn width(shard: &Shard<'_>, penalty: &Penalty) -> usize {
-        shard.rows() + penalty.factors.iter().flat_map(|factors| factors.iter()).filter(|[_, l2]| *l2 == 0.0).count()
+        shard.rows()
+            + penalty
+                .factors
+                .iter()
+                .flat_map(|factors| factors.iter())
+                .filter(|[_, l2]| *l2 == 0.0)
+                .count()
     }
 
     /// `None` if `K` overflows.
     pub fn new(shard: &Shard<'a>, penalty: &Penalty) -> Option<Self> {
         let (rows, features) = (shard.rows(), shard.layout().features);
-        let factor = |j: usize| penalty.factors.as_ref().map_or(1.0, |factors| factors[j][1]);
-        let inverses: Vec<f64> = (0..features).map(factor).map(|f| if f > 0.0 { f.recip() } else { 0.0 }).collect();
-        let products = shard.design.inner_products(&Vec::from_iter(inverses.iter().map(|inverse| inverse.sqrt())));
+        let factor = |j: usize| {
+            penalty
+                .factors
+                .as_ref()
+                .map_or(1.0, |factors| factors[j][1])
+        };
+        let inverses: Vec<f64> = (0..features)
+            .map(factor)
+            .map(|f| if f > 0.0 { f.recip() } else { 0.0 })
+            .collect();
+        let products = shard.design.inner_products(&Vec::from_iter(
+            inverses.iter().map(|inverse| inverse.sqrt()),
+        ));
         shard.outline.rows_read.add(rows);
         vector::all_finite(products.as_slice()).then_some(())?;
-        let mut rounding: Vec<f64> = (0..rows).map(|row| products[(row, row)] * shard.share(row)).collect();
+        let mut rounding: Vec<f64> = (0..rows)
+            .map(|row| products[(row, row)] * shard.share(row))
+            .collect();
         let cholesky = Cholesky::new(products);
-        let lost = if cholesky.weak().is_empty() { f64::EPSILON } else { Cholesky::WEAK };
+        let lost = if cholesky.weak().is_empty() {
+            f64::EPSILON
+        } else {
+            Cholesky::WEAK
+        };
         rounding.iter_mut().for_each(|curvature| *curvature *= lost);
         rounding.sort_unstable_by(f64::total_cmp);
 
@@ -48,24 +70,49 @@ impl<'a> RowSpace<'a> {
             let own = shard.design.select_columns(&free);
             (0..rows).for_each(|row| own.for_each(row, |n, x| columns[(row, rows + n)] = x));
         }
-        let design = Design::dense(Dense::owned(columns.transpose().data.into(), rows, columns.ncols()));
-        let data = Observations { design, ..shard.data.clone() };
+        let design = Design::dense(Dense::owned(
+            columns.transpose().data.into(),
+            rows,
+            columns.ncols(),
+        ));
+        let data = Observations {
+            design,
+            ..shard.data.clone()
+        };
         let mut outline = Outline::new(&data, shard.outline.loss, shard.layout().intercept).ok()?;
         outline.shape.room = shard.shape().room.halved();
-        Some(Self { shard: Shard::new(outline, data), inverses, free, cholesky, rounding })
+        Some(Self {
+            shard: Shard::new(outline, data),
+            inverses,
+            free,
+            cholesky,
+            rounding,
+        })
     }
 
     /// Whether the rounding of `K` is small against a ridge for a `share` of the rows. It is not beside a column far larger
     /// than the rest.
     pub fn resolves(&self, l2: f64, share: f64) -> bool {
-        self.rounding.partition_point(|&rounding| rounding < 1e-2 * l2) as f64 >= share * self.rounding.len() as f64
+        self.rounding
+            .partition_point(|&rounding| rounding < 1e-2 * l2) as f64
+            >= share * self.rounding.len() as f64
     }
 
     /// The stand-in for the whole matrix's penalty.
     pub fn penalty(&self, whole: &Penalty) -> Penalty {
         let layout = self.shard.layout();
-        let factors = || Arc::new((0..layout.features).map(|j| [f64::from(j < self.shard.rows()); 2]).collect());
-        Penalty { factors: (!self.free.is_empty()).then(factors), layout, ..whole.clone() }
+        let factors = || {
+            Arc::new(
+                (0..layout.features)
+                    .map(|j| [f64::from(j < self.shard.rows()); 2])
+                    .collect(),
+            )
+        };
+        Penalty {
+            factors: (!self.free.is_empty()).then(factors),
+            layout,
+            ..whole.clone()
+        }
     }
 
     /// The point that gives the same scores as `w` does on the `whole` matrix.
@@ -76,9 +123,14 @@ impl<'a> RowSpace<'a> {
             v[layout.span(own)].swap_with_slice(&mut penalised[layout.span(given)]);
         }
         if penalised.iter().any(|&w| w != 0.0) {
-            let mut scores = whole.design.scores(&penalised, layout.outputs, Precision::Full);
+            let mut scores = whole
+                .design
+                .scores(&penalised, layout.outputs, Precision::Full);
             self.cholesky.forward(&mut scores);
-            scores.iter().enumerate().for_each(|(n, &score)| v[layout.unknown(n % rows, n / rows)] = score);
+            scores
+                .iter()
+                .enumerate()
+                .for_each(|(n, &score)| v[layout.unknown(n % rows, n / rows)] = score);
         }
         v
     }
@@ -86,7 +138,9 @@ impl<'a> RowSpace<'a> {
     /// The shortest point that gives the same scores on the `whole` matrix as `v` does on this one.
     pub fn widen(&self, whole: &Shard<'_>, v: &[f64]) -> Vec<f64> {
         let (layout, rows) = (self.shard.layout(), self.shard.rows());
-        let mut alphas: Vec<f64> = (0..rows * layout.outputs).map(|n| v[layout.unknown(n % rows, n / rows)]).collect();
+        let mut alphas: Vec<f64> = (0..rows * layout.outputs)
+            .map(|n| v[layout.unknown(n % rows, n / rows)])
+            .collect();
         self.cholesky.backward(&mut alphas);
         let mut w = whole.correlate(&alphas);
         for (column, inverse) in w.chunks_exact_mut(layout.outputs).zip(&self.inverses) {
@@ -100,6 +154,11 @@ impl<'a> RowSpace<'a> {
 
     /// The places here and in the `whole` matrix of the free features and the intercept.
     fn shared_columns(&self, whole: &Shard<'_>) -> impl Iterator<Item = (usize, usize)> {
-        (self.shard.rows()..).zip(self.free.iter().copied().chain(whole.layout().features..whole.layout().columns()))
+        (self.shard.rows()..).zip(
+            self.free
+                .iter()
+                .copied()
+                .chain(whole.layout().features..whole.layout().columns()),
+        )
     }
 }

@@ -29,7 +29,11 @@ impl SecantPairs {
 
     pub fn push(&mut self, s: DVector<f64>, y: DVector<f64>, capacity: usize) {
         self.0.truncate(capacity - 1);
-        self.0.push_front(Pair { curvature: dot(&s, &y), s, y });
+        self.0.push_front(Pair {
+            curvature: dot(&s, &y),
+            s,
+            y,
+        });
     }
 
     /// Changes every `s` and `y` alike.
@@ -46,7 +50,11 @@ impl SecantPairs {
         let bent = |Pair { s, y, .. }: &Pair| {
             let mut y = y.clone();
             add(s.as_slice(), y.as_mut_slice());
-            Pair { curvature: dot(s, &y), s: s.clone(), y }
+            Pair {
+                curvature: dot(s, &y),
+                s: s.clone(),
+                y,
+            }
         };
         Self(self.0.iter().map(bent).collect())
     }
@@ -72,15 +80,22 @@ impl SecantPairs {
         initial: impl FnOnce(DVector<f64>) -> DVector<f64>,
     ) -> DVector<f64> {
         let (pairs, mut q) = (&self.0, scaled(-scale, gradient));
-        let update = |factor: f64, by: &DVector<f64>, q: &mut DVector<f64>, next: Option<&DVector<f64>>| match next {
-            Some(next) => long::axpy_and_dot(factor, by.as_slice(), q.as_mut_slice(), next.as_slice()),
+        let update = |factor: f64,
+                      by: &DVector<f64>,
+                      q: &mut DVector<f64>,
+                      next: Option<&DVector<f64>>| match next {
+            Some(next) => {
+                long::axpy_and_dot(factor, by.as_slice(), q.as_mut_slice(), next.as_slice())
+            }
             None => {
                 axpy(factor, by, q);
                 0.0
             }
         };
-        let (mut alphas, mut sq) =
-            (Vec::with_capacity(pairs.len()), pairs.front().map_or(0.0, |first| dot(&first.s, &q)));
+        let (mut alphas, mut sq) = (
+            Vec::with_capacity(pairs.len()),
+            pairs.front().map_or(0.0, |first| dot(&first.s, &q)),
+        );
         for (i, Pair { y, curvature, .. }) in pairs.iter().enumerate() {
             alphas.push(sq / curvature);
             sq = update(-alphas[i], y, &mut q, pairs.get(i + 1).map(|next| &next.s));
@@ -88,13 +103,27 @@ impl SecantPairs {
         let mut r = initial(q);
         let mut yr = pairs.back().map_or(0.0, |last| dot(&last.y, &r));
         for (i, Pair { s, curvature, .. }) in pairs.iter().enumerate().rev() {
-            yr = update(alphas[i] / scale - yr / curvature, s, &mut r, i.checked_sub(1).map(|next| &pairs[next].y));
+            yr = update(
+                alphas[i] / scale - yr / curvature,
+                s,
+                &mut r,
+                i.checked_sub(1).map(|next| &pairs[next].y),
+            );
         }
         r
     }
 
     /// Remembers the step from one point to the next, in the storage of the first.
-    pub fn remember(&mut self, Point { w: mut s, gradient: mut y, .. }: Point, next: &Point, capacity: usize) {
+    pub fn remember(
+        &mut self,
+        Point {
+            w: mut s,
+            gradient: mut y,
+            ..
+        }: Point,
+        next: &Point,
+        capacity: usize,
+    ) {
         long::mix(1.0, next.w.as_slice(), -1.0, s.as_mut_slice());
         long::mix(1.0, next.gradient.as_slice(), -1.0, y.as_mut_slice());
         self.push(s, y, capacity);
@@ -102,14 +131,22 @@ impl SecantPairs {
     }
 
     /// `−B⁻¹·gradient`, where `B₀` is the multiple of a preconditioner that agrees with the latest pair.
-    pub fn direction(&self, gradient: &DVector<f64>, preconditioner: &dyn Preconditioner) -> DVector<f64> {
-        let scale = self.latest_scale(|y| preconditioner.solve(scaled(1.0, y))).unwrap_or(1.0);
+    pub fn direction(
+        &self,
+        gradient: &DVector<f64>,
+        preconditioner: &dyn Preconditioner,
+    ) -> DVector<f64> {
+        let scale = self
+            .latest_scale(|y| preconditioner.solve(scaled(1.0, y)))
+            .unwrap_or(1.0);
         self.scaled_two_loop(gradient, scale, |q| preconditioner.solve(q))
     }
 
     /// The factor on some `B₀⁻¹` that makes it agree with the latest pair, if there is one.
     pub fn latest_scale(&self, initial: impl FnOnce(&DVector<f64>) -> DVector<f64>) -> Option<f64> {
-        self.0.front().map(|Pair { y, curvature, .. }| curvature / dot(y, &initial(y)))
+        self.0
+            .front()
+            .map(|Pair { y, curvature, .. }| curvature / dot(y, &initial(y)))
     }
 
     /// `XB⁻¹Xᵀ` for the `B` of [`direction`](Self::direction), from the `base` `XM⁻¹Xᵀ` and a function that multiplies by `X`
@@ -121,19 +158,27 @@ impl SecantPairs {
         times_x: impl Fn(&DVector<f64>) -> DVector<f64>,
     ) -> DMatrix<f64> {
         let (pairs, count) = (&self.0, self.0.len());
-        let (mut ymy, mut xmy) = (DMatrix::zeros(count, count), DMatrix::zeros(base.nrows(), count));
+        let (mut ymy, mut xmy) = (
+            DMatrix::zeros(count, count),
+            DMatrix::zeros(base.nrows(), count),
+        );
         // The first loop's `α`s, for each row of `X` in place of the gradient.
         let mut alphas = xmy.clone();
         for (i, Pair { s, y, curvature }) in pairs.iter().enumerate() {
             let solved = preconditioner.solve(y.clone());
             (0..=i).for_each(|j| ymy[(i, j)] = dot(&solved, &pairs[j].y));
             xmy.set_column(i, &times_x(&solved));
-            let alpha = (0..i).fold(times_x(s), |alpha, j| alpha - dot(s, &pairs[j].y) * alphas.column(j));
+            let alpha = (0..i).fold(times_x(s), |alpha, j| {
+                alpha - dot(s, &pairs[j].y) * alphas.column(j)
+            });
             alphas.set_column(i, &(alpha / *curvature));
         }
         ymy.fill_upper_triangle_with_lower_triangle();
-        let scale = pairs.front().map_or(1.0, |latest| latest.curvature / ymy[(0, 0)]);
-        let middle = scale * ymy + DMatrix::from_diagonal(&DVector::from_fn(count, |i, _| pairs[i].curvature));
+        let scale = pairs
+            .front()
+            .map_or(1.0, |latest| latest.curvature / ymy[(0, 0)]);
+        let middle = scale * ymy
+            + DMatrix::from_diagonal(&DVector::from_fn(count, |i, _| pairs[i].curvature));
         let half = (0.5 * &alphas * middle - scale * xmy) * alphas.transpose();
         scale * base + half.transpose() + half
     }

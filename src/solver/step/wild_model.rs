@@ -42,20 +42,34 @@ pub(crate) struct WildModel<'a> {
 }
 
 impl<'a> WildModel<'a> {
-    pub fn new(wild: &'a Shard<'a>, preconditioner: &'a dyn Preconditioner, penalty: &Penalty) -> Self {
+    pub fn new(
+        wild: &'a Shard<'a>,
+        preconditioner: &'a dyn Preconditioner,
+        penalty: &Penalty,
+    ) -> Self {
         let count = wild.rows() * wild.layout().outputs;
-        let mut model = Self { wild, preconditioner, base: DMatrix::zeros(count, count) };
+        let mut model = Self {
+            wild,
+            preconditioner,
+            base: DMatrix::zeros(count, count),
+        };
         for score in 0..count {
-            let mut row = wild.correlate(DVector::from_fn(count, |n, _| f64::from(n == score)).as_slice());
+            let mut row =
+                wild.correlate(DVector::from_fn(count, |n, _| f64::from(n == score)).as_slice());
             penalty.centre_classes(&mut row);
-            model.base.set_column(score, &model.changes(&preconditioner.solve(row.into())));
+            model
+                .base
+                .set_column(score, &model.changes(&preconditioner.solve(row.into())));
         }
         model
     }
 
     /// `X·v`
     fn changes(&self, v: &DVector<f64>) -> DVector<f64> {
-        self.wild.design.scores(v.as_slice(), self.wild.layout().outputs, Precision::Full).into()
+        self.wild
+            .design
+            .scores(v.as_slice(), self.wild.layout().outputs, Precision::Full)
+            .into()
     }
 
     /// The step to the minimum from a point of the `tame` rows' objective.
@@ -71,12 +85,17 @@ impl<'a> WildModel<'a> {
         };
         let present = DVector::from(self.wild.scores(tame.w.as_slice()));
         let here = self.loss_at(&present);
-        let mut slopes = if fresh { DVector::zeros(present.len()) } else { here.slopes.clone().into() };
+        let mut slopes = if fresh {
+            DVector::zeros(present.len())
+        } else {
+            here.slopes.clone().into()
+        };
         let mut changes = self.changes(&direction(&slopes));
         let mut scores = &present + &changes;
         if !fresh {
             // Newton's step from the present scores keeps the rows on their edges.
-            here.hessians.multiply(0..self.wild.rows(), changes.as_mut_slice());
+            here.hessians
+                .multiply(0..self.wild.rows(), changes.as_mut_slice());
             let step = self.newton(&q, &here, changes);
             (scores, slopes) = (scores - &q * &step, slopes + step);
         }
@@ -92,7 +111,11 @@ impl<'a> WildModel<'a> {
                 break;
             }
             let slope = |t: f64| {
-                dot(&falls, &(&slopes + t * &step - DVector::from(self.loss_at(&(&scores - t * &falls)).slopes)))
+                dot(
+                    &falls,
+                    &(&slopes + t * &step
+                        - DVector::from(self.loss_at(&(&scores - t * &falls)).slopes)),
+                )
             };
             let length = bisect(slope, EXACT * decrement);
             if length == 0.0 {
@@ -106,33 +129,49 @@ impl<'a> WildModel<'a> {
     /// With the rows' weights.
     fn loss_at(&self, scores: &DVector<f64>) -> Derivatives {
         let (rows, mut loss) = (0..self.wild.rows(), Derivatives::default());
-        self.wild.loss_at(rows.clone(), scores.as_slice(), &mut loss);
+        self.wild
+            .loss_at(rows.clone(), scores.as_slice(), &mut loss);
         self.wild.weigh(rows.clone(), &mut loss.slopes);
         self.wild.weigh_hessians(rows, &mut loss.hessians);
         loss
     }
 
     fn edges(&self, q: &DMatrix<f64>, loss: &Derivatives) -> Vec<usize> {
-        (0..self.base.nrows()).filter(|&n| loss.hessians.diagonal[n] * q[(n, n)] > FLAT).collect()
+        (0..self.base.nrows())
+            .filter(|&n| loss.hessians.diagonal[n] * q[(n, n)] > FLAT)
+            .collect()
     }
 
     /// `(I + H·Q)⁻¹·residual`, which takes a solve only for the scores that are on edges.
-    fn newton(&self, q: &DMatrix<f64>, loss: &Derivatives, mut residual: DVector<f64>) -> DVector<f64> {
+    fn newton(
+        &self,
+        q: &DMatrix<f64>,
+        loss: &Derivatives,
+        mut residual: DVector<f64>,
+    ) -> DVector<f64> {
         let rows = self.wild.rows();
         let edges = self.edges(q, loss);
         if edges.is_empty() {
             return residual;
         }
-        let hessian = DMatrix::from_fn(edges.len(), edges.len(), |a, b| match (edges[a] % rows, edges[b] % rows) {
-            (row, other) if row == other => loss.hessians.entry(row, edges[a] / rows, edges[b] / rows),
-            _ => 0.0,
+        let hessian = DMatrix::from_fn(edges.len(), edges.len(), |a, b| {
+            match (edges[a] % rows, edges[b] % rows) {
+                (row, other) if row == other => {
+                    loss.hessians.entry(row, edges[a] / rows, edges[b] / rows)
+                }
+                _ => 0.0,
+            }
         });
         let own = residual.select_rows(&edges);
         edges.iter().for_each(|&n| residual[n] = 0.0);
         let across = q.select_rows(&edges);
-        let matrix = DMatrix::identity(edges.len(), edges.len()) + &hessian * across.select_columns(&edges);
+        let matrix =
+            DMatrix::identity(edges.len(), edges.len()) + &hessian * across.select_columns(&edges);
         let solved = matrix.lu().solve(&(own - hessian * (across * &residual)));
-        edges.iter().zip(solved.iter().flatten()).for_each(|(&n, &step)| residual[n] = step);
+        edges
+            .iter()
+            .zip(solved.iter().flatten())
+            .for_each(|(&n, &step)| residual[n] = step);
         residual
     }
 }

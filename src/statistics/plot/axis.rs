@@ -18,7 +18,10 @@ impl Axis {
         let ends = span(values);
         Self {
             ends,
-            ticks: round_values(ends).into_iter().map(|value| (value, label(value))).collect(),
+            ticks: round_values(ends)
+                .into_iter()
+                .map(|value| (value, label(value)))
+                .collect(),
             title: title.to_owned(),
         }
     }
@@ -28,9 +31,16 @@ impl Axis {
         let ends @ [low, high] = span(logarithms);
         let (first, last) = ((low / LN_10).floor(), (high / LN_10).ceil());
         let ticks = if high - low < 1.5 && low.exp().is_normal() && high.exp().is_normal() {
-            round_values(ends.map(f64::exp)).into_iter().map(|value| (value.ln(), label(value))).collect()
+            round_values(ends.map(f64::exp))
+                .into_iter()
+                .map(|value| (value.ln(), label(value)))
+                .collect()
         } else {
-            let multiples: &[f64] = if high - low < 3.0 * LN_10 { &[1.0, 2.0, 5.0] } else { &[1.0] };
+            let multiples: &[f64] = if high - low < 3.0 * LN_10 {
+                &[1.0, 2.0, 5.0]
+            } else {
+                &[1.0]
+            };
             let stride = ((last - first) / TICKS).ceil().max(1.0);
             let tick = |power: f64, multiple: f64| {
                 let text = if power.abs() < 5.0 {
@@ -40,23 +50,35 @@ impl Axis {
                 };
                 (power * LN_10 + multiple.ln(), text)
             };
-            let powers = (0..=TICKS as u32 + 1).map(|n| ((first / stride).floor() + f64::from(n)) * stride);
+            let powers =
+                (0..=TICKS as u32 + 1).map(|n| ((first / stride).floor() + f64::from(n)) * stride);
             powers
                 .flat_map(|power| multiples.iter().map(move |&multiple| tick(power, multiple)))
                 .filter(|tick| (low..=high).contains(&tick.0))
                 .collect()
         };
-        Self { ends, ticks, title: title.to_owned() }
+        Self {
+            ends,
+            ticks,
+            title: title.to_owned(),
+        }
     }
 
     /// A place for each name, from 0 on.
     pub fn named(title: &str, names: impl IntoIterator<Item = String>) -> Self {
         let ticks = Vec::from_iter((0..).map(f64::from).zip(names));
-        Self { ends: [-0.5, ticks.len().max(1) as f64 - 0.5], ticks, title: title.to_owned() }
+        Self {
+            ends: [-0.5, ticks.len().max(1) as f64 - 0.5],
+            ticks,
+            title: title.to_owned(),
+        }
     }
 
     pub fn reversed(self) -> Self {
-        Self { ends: [self.ends[1], self.ends[0]], ..self }
+        Self {
+            ends: [self.ends[1], self.ends[0]],
+            ..self
+        }
     }
 
     /// How far along it a value lies, from 0 to 1.
@@ -70,9 +92,15 @@ impl Axis {
 fn span(values: impl IntoIterator<Item = f64>) -> [f64; 2] {
     const MARGIN: f64 = 0.04;
     let finite = values.into_iter().filter(|value| value.is_finite());
-    let [low, high] =
-        finite.map(|value| [value; 2]).reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])]).unwrap_or([0.0; 2]);
-    let margin = if low < high { (MARGIN * high - MARGIN * low).max(1e-300) } else { (MARGIN * low.abs()).max(0.5) };
+    let [low, high] = finite
+        .map(|value| [value; 2])
+        .reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])])
+        .unwrap_or([0.0; 2]);
+    let margin = if low < high {
+        (MARGIN * high - MARGIN * low).max(1e-300)
+    } else {
+        (MARGIN * low.abs()).max(0.5)
+    };
     [(low - margin).max(f64::MIN), (high + margin).min(f64::MAX)]
 }
 
@@ -80,13 +108,23 @@ fn span(values: impl IntoIterator<Item = f64>) -> [f64; 2] {
 fn round_values([low, high]: [f64; 2]) -> Vec<f64> {
     let least = high / TICKS - low / TICKS;
     let power = 10_f64.powf(least.log10().floor());
-    let step = power * [1.0, 2.0, 5.0].into_iter().find(|multiple| multiple * power >= least).unwrap_or(10.0);
+    let step = power
+        * [1.0, 2.0, 5.0]
+            .into_iter()
+            .find(|multiple| multiple * power >= least)
+            .unwrap_or(10.0);
     let values = (0..=TICKS as u32).map(|n| ((low / step).ceil() + f64::from(n)) * step);
-    values.filter(|value| (low..=high).contains(value)).collect()
+    values
+        .filter(|value| (low..=high).contains(value))
+        .collect()
 }
 
 /// A round value, without the error in its last digits.
 pub(crate) fn label(value: f64) -> String {
     let value = format!("{value:.11e}").parse().unwrap_or(value) + 0.0;
-    if value == 0.0 || (1e-4..1e10).contains(&value.abs()) { value.to_string() } else { format!("{value:e}") }
+    if value == 0.0 || (1e-4..1e10).contains(&value.abs()) {
+        value.to_string()
+    } else {
+        format!("{value:e}")
+    }
 }

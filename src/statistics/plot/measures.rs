@@ -10,9 +10,17 @@ use crate::outcomes::Result;
 
 /// The square from 0 to 1, with its diagonal.
 fn square(title: &str, [x, y]: [&str; 2]) -> (Panel, Picture) {
-    let panel = Panel::new(Axis::linear(x, [0.0, 1.0]), Axis::linear(y, [0.0, 1.0]), [340.0; 2]);
+    let panel = Panel::new(
+        Axis::linear(x, [0.0, 1.0]),
+        Axis::linear(y, [0.0, 1.0]),
+        [340.0; 2],
+    );
     let mut picture = panel.picture(title, 0.0);
-    picture.line([[0.0; 2], [1.0; 2]].map(|end| panel.at(end)), GREY, Stroke::Dashed);
+    picture.line(
+        [[0.0; 2], [1.0; 2]].map(|end| panel.at(end)),
+        GREY,
+        Stroke::Dashed,
+    );
     (panel, picture)
 }
 
@@ -26,11 +34,17 @@ impl Ranking {
     /// ```
     pub fn roc_plot(&self) -> Picture {
         let (panel, mut picture) = square(
-            &format!("ROC curve{}, AUC {:.3}", naming(self.event.as_deref()), self.auc()),
+            &format!(
+                "ROC curve{}, AUC {:.3}",
+                naming(self.event.as_deref()),
+                self.auc()
+            ),
             ["false positive rate", "true positive rate"],
         );
         picture.line(
-            self.thresholds().iter().map(|at| panel.at([at.false_positive_rate(), at.recall()])),
+            self.thresholds()
+                .iter()
+                .map(|at| panel.at([at.false_positive_rate(), at.recall()])),
             COLOURS[0],
             Stroke::Thick,
         );
@@ -50,23 +64,36 @@ impl<L: Label> Truth<'_, L> {
     /// # Errors
     /// As for that.
     pub fn calibration_plot<T: Real>(&self, probabilities: &[T], bins: usize) -> Result<Picture> {
-        Ok(calibration(&self.calibration(probabilities, bins)?, self.event_name()?.as_deref()))
+        Ok(calibration(
+            &self.calibration(probabilities, bins)?,
+            self.event_name()?.as_deref(),
+        ))
     }
 }
 
 /// The part of a title that names the event.
 fn naming(event: Option<&str>) -> String {
-    event.map(|event| format!(" for {event}")).unwrap_or_default()
+    event
+        .map(|event| format!(" for {event}"))
+        .unwrap_or_default()
 }
 
 fn calibration(bins: &[CalibrationBin], event: Option<&str>) -> Picture {
-    let (panel, mut picture) =
-        square(&format!("Calibration{}", naming(event)), ["predicted probability", "observed share"]);
+    let (panel, mut picture) = square(
+        &format!("Calibration{}", naming(event)),
+        ["predicted probability", "observed share"],
+    );
     let (at, heaviest) = (
         |bin: &CalibrationBin| panel.at([bin.predicted(), bin.observed()]),
         bins.iter().map(|bin| bin.weight()).fold(0.0, f64::max),
     );
     picture.line(bins.iter().map(at), COLOURS[0], Stroke::Thin);
-    bins.iter().for_each(|bin| picture.dot(at(bin), (8.0 * (bin.weight() / heaviest).sqrt()).max(2.0), COLOURS[0]));
+    bins.iter().for_each(|bin| {
+        picture.dot(
+            at(bin),
+            (8.0 * (bin.weight() / heaviest).sqrt()).max(2.0),
+            COLOURS[0],
+        )
+    });
     picture
 }

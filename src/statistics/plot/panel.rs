@@ -21,9 +21,18 @@ pub(crate) struct Panel {
 impl Panel {
     /// A panel at the top of a picture, with room on its left for its ticks and title.
     pub fn new(x: Axis, y: Axis, size: [f64; 2]) -> Self {
-        let left =
-            width_of(y.ticks.iter().map(|tick| tick.1.as_str())) + if y.title.is_empty() { 20.0 } else { 20.0 + LINE };
-        Self { x, y, corner: [left, ABOVE], size }
+        let left = width_of(y.ticks.iter().map(|tick| tick.1.as_str()))
+            + if y.title.is_empty() {
+                20.0
+            } else {
+                20.0 + LINE
+            };
+        Self {
+            x,
+            y,
+            corner: [left, ABOVE],
+            size,
+        }
     }
 
     /// A picture of this panel alone, with some room to its right.
@@ -40,7 +49,10 @@ impl Panel {
 
     /// Where a pair of values lies in the picture.
     pub fn at(&self, [x, y]: [f64; 2]) -> Point {
-        [self.corner[0] + self.size[0] * self.x.share(x), self.corner[1] + self.size[1] * (1.0 - self.y.share(y))]
+        [
+            self.corner[0] + self.size[0] * self.x.share(x),
+            self.corner[1] + self.size[1] * (1.0 - self.y.share(y)),
+        ]
     }
 
     /// A dashed line from top to bottom.
@@ -50,7 +62,8 @@ impl Panel {
 
     /// The grid, the frame, the ticks and the titles.
     pub fn draw(&self, picture: &mut Picture) {
-        let ([left, top], [right, bottom]) = (self.corner, [self.right(), self.corner[1] + self.size[1]]);
+        let ([left, top], [right, bottom]) =
+            (self.corner, [self.right(), self.corner[1] + self.size[1]]);
         for (value, text) in &self.x.ticks {
             let [x, _] = self.at([*value, 0.0]);
             picture.line([[x, top], [x, bottom]], GRID, Stroke::Thin);
@@ -61,17 +74,47 @@ impl Panel {
             picture.line([[left, y], [right, y]], GRID, Stroke::Thin);
             picture.text([left - 8.0, y], Anchor::End, INK, text);
         }
-        picture.line([[left, top], [left, bottom], [right, bottom]], INK, Stroke::Thin);
-        picture.text([left.midpoint(right), bottom + 14.0 + LINE], Anchor::Middle, INK, &self.x.title);
+        picture.line(
+            [[left, top], [left, bottom], [right, bottom]],
+            INK,
+            Stroke::Thin,
+        );
+        picture.text(
+            [left.midpoint(right), bottom + 14.0 + LINE],
+            Anchor::Middle,
+            INK,
+            &self.x.title,
+        );
         if !self.y.title.is_empty() {
-            picture.text([16.0, top.midpoint(bottom)], Anchor::Upright, INK, &self.y.title);
+            picture.text(
+                [16.0, top.midpoint(bottom)],
+                Anchor::Upright,
+                INK,
+                &self.y.title,
+            );
         }
     }
 
     /// Names, each in its colour, down the panel's right side.
-    pub fn legend<'a>(&self, picture: &mut Picture, entries: impl IntoIterator<Item = (&'a str, &'a str)>) {
-        for (n, (name, colour)) in entries.into_iter().enumerate().take((self.size[1] / LINE) as usize) {
-            picture.text([self.right() + 12.0, self.corner[1] + LINE * (n as f64 + 0.5)], Anchor::Start, colour, name);
+    pub fn legend<'a>(
+        &self,
+        picture: &mut Picture,
+        entries: impl IntoIterator<Item = (&'a str, &'a str)>,
+    ) {
+        for (n, (name, colour)) in entries
+            .into_iter()
+            .enumerate()
+            .take((self.size[1] / LINE) as usize)
+        {
+            picture.text(
+                [
+                    self.right() + 12.0,
+                    self.corner[1] + LINE * (n as f64 + 0.5),
+                ],
+                Anchor::Start,
+                colour,
+                name,
+            );
         }
     }
 }

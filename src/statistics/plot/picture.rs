@@ -27,7 +27,9 @@ pub struct Picture {
 }
 
 /// Okabe and Ito's colours, which people who are colour-blind can tell apart.
-pub(crate) const COLOURS: [&str; 7] = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"];
+pub(crate) const COLOURS: [&str; 7] = [
+    "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000",
+];
 pub(crate) const GREY: &str = "#888888";
 
 /// About the width of a character, and the height of a line.
@@ -66,7 +68,9 @@ impl Picture {
         let write = || {
             if path.is_file() {
                 let mut head = Vec::new();
-                File::open(path)?.take(START.len() as u64).read_to_end(&mut head)?;
+                File::open(path)?
+                    .take(START.len() as u64)
+                    .read_to_end(&mut head)?;
                 ensure!(
                     head.is_empty() || head == START,
                     Io,
@@ -84,7 +88,11 @@ impl Picture {
             size[0] / 2.0,
             escaped(title)
         );
-        Self { title: escaped(title), size, body }
+        Self {
+            title: escaped(title),
+            size,
+            body,
+        }
     }
 
     /// The point is at the middle of the line's height.
@@ -93,7 +101,10 @@ impl Picture {
             Anchor::Start => ("start", String::new()),
             Anchor::Middle => ("middle", String::new()),
             Anchor::End => ("end", String::new()),
-            Anchor::Upright => ("middle", format!(" transform=\"rotate(-90 {x:.1} {y:.1})\"")),
+            Anchor::Upright => (
+                "middle",
+                format!(" transform=\"rotate(-90 {x:.1} {y:.1})\""),
+            ),
         };
         let text = escaped(&shortened(text));
         self.body += &format!(
@@ -102,33 +113,52 @@ impl Picture {
         );
     }
 
-    pub(crate) fn line(&mut self, points: impl IntoIterator<Item = Point>, colour: &str, stroke: Stroke) {
+    pub(crate) fn line(
+        &mut self,
+        points: impl IntoIterator<Item = Point>,
+        colour: &str,
+        stroke: Stroke,
+    ) {
         let style = match stroke {
             Stroke::Thin => "",
             Stroke::Thick => " stroke-width=\"2\"",
             Stroke::Dashed => " stroke-dasharray=\"4 4\"",
         };
-        self.body += &format!("<polyline points=\"{}\" fill=\"none\" stroke=\"{colour}\"{style}/>\n", listed(points));
+        self.body += &format!(
+            "<polyline points=\"{}\" fill=\"none\" stroke=\"{colour}\"{style}/>\n",
+            listed(points)
+        );
     }
 
     #[cfg(feature = "frames")]
     pub(crate) fn shade(&mut self, outline: impl IntoIterator<Item = Point>, colour: &str) {
-        self.body += &format!("<polygon points=\"{}\" fill=\"{colour}\" fill-opacity=\"0.18\"/>\n", listed(outline));
+        self.body += &format!(
+            "<polygon points=\"{}\" fill=\"{colour}\" fill-opacity=\"0.18\"/>\n",
+            listed(outline)
+        );
     }
 
     pub(crate) fn dot(&mut self, [x, y]: Point, radius: f64, colour: &str) {
-        self.body += &format!("<circle cx=\"{x:.1}\" cy=\"{y:.1}\" r=\"{radius:.1}\" fill=\"{colour}\"/>\n");
+        self.body +=
+            &format!("<circle cx=\"{x:.1}\" cy=\"{y:.1}\" r=\"{radius:.1}\" fill=\"{colour}\"/>\n");
     }
 }
 
 impl fmt::Display for Picture {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { title, size: [width, height], body } = self;
+        let Self {
+            title,
+            size: [width, height],
+            body,
+        } = self;
         writeln!(
             f,
             r#"<svg xmlns="http://www.w3.org/2000/svg" width="{width:.0}" height="{height:.0}" viewBox="0 0 {width:.0} {height:.0}" role="img" font-family="sans-serif" font-size="12">"#
         )?;
-        writeln!(f, "<title>{title}</title>\n<rect width=\"100%\" height=\"100%\" fill=\"white\"/>\n{body}</svg>")
+        writeln!(
+            f,
+            "<title>{title}</title>\n<rect width=\"100%\" height=\"100%\" fill=\"white\"/>\n{body}</svg>"
+        )
     }
 }
 
@@ -137,7 +167,13 @@ fn listed(points: impl IntoIterator<Item = Point>) -> String {
     let mut points = Vec::from_iter(points);
     let last = points.pop();
     points.dedup_by(|a, b| (a[0] - b[0]).abs().max((a[1] - b[1]).abs()) < 0.5);
-    Vec::from_iter(points.into_iter().chain(last).map(|[x, y]| format!("{x:.1},{y:.1}"))).join(" ")
+    Vec::from_iter(
+        points
+            .into_iter()
+            .chain(last)
+            .map(|[x, y]| format!("{x:.1},{y:.1}")),
+    )
+    .join(" ")
 }
 
 fn shortened(text: &str) -> String {
@@ -150,7 +186,12 @@ fn shortened(text: &str) -> String {
 
 /// The room that the longest of some names takes.
 pub(crate) fn width_of<'a>(names: impl IntoIterator<Item = &'a str>) -> f64 {
-    let letters = |name: &str| name.chars().take(LONGEST).map(|c| if c < '\u{2e80}' { 1.0 } else { 2.0 }).sum();
+    let letters = |name: &str| {
+        name.chars()
+            .take(LONGEST)
+            .map(|c| if c < '\u{2e80}' { 1.0 } else { 2.0 })
+            .sum()
+    };
     LETTER * names.into_iter().map(letters).fold(0.0, f64::max)
 }
 
@@ -160,7 +201,9 @@ fn escaped(text: &str) -> String {
         '&' => "&amp;".to_owned(),
         '<' => "&lt;".to_owned(),
         '>' => "&gt;".to_owned(),
-        _ if c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}') => c.escape_default().to_string(),
+        _ if c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}') => {
+            c.escape_default().to_string()
+        }
         _ => c.into(),
     };
     text.chars().map(escape).collect()

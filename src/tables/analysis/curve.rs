@@ -49,7 +49,12 @@ impl Curve {
 
     /// A class's probability at one of the values, and its limits.
     pub(crate) fn at(&self, value: usize, class: usize) -> [f64; 3] {
-        [self.intervals.probabilities(), self.intervals.lower(), self.intervals.upper()].map(|all| all[(value, class)])
+        [
+            self.intervals.probabilities(),
+            self.intervals.lower(),
+            self.intervals.upper(),
+        ]
+        .map(|all| all[(value, class)])
     }
 
     fn sheet(&self) -> Sheet {
@@ -71,7 +76,12 @@ impl Curve {
             rows: self
                 .shown
                 .iter()
-                .flat_map(|class| self.values.iter().enumerate().map(move |value| row(class, value)))
+                .flat_map(|class| {
+                    self.values
+                        .iter()
+                        .enumerate()
+                        .map(move |value| row(class, value))
+                })
                 .collect(),
         }
     }
@@ -113,7 +123,9 @@ impl<S> Analysis<'_, S> {
             (Reading::Levels(levels), _) => levels.clone(),
             (_, &[first, .., last]) => {
                 let at = |share: f64| ((1.0 - share) * first + share * last).clamp(first, last);
-                (0..POINTS).map(|n| at(n as f64 / (POINTS - 1) as f64).into()).collect()
+                (0..POINTS)
+                    .map(|n| at(n as f64 / (POINTS - 1) as f64).into())
+                    .collect()
             }
             _ => {
                 return Err(fail!(
@@ -130,15 +142,26 @@ impl<S> Analysis<'_, S> {
     ///
     /// # Errors
     /// Also if there are none, or a term cannot take one.
-    pub fn curve_at<'c>(&self, variable: &str, values: impl IntoIterator<Item: Into<Cell<'c>>>) -> Result<Curve> {
-        let values = values.into_iter().map(|value| value.into().into_owned()).collect();
+    pub fn curve_at<'c>(
+        &self,
+        variable: &str,
+        values: impl IntoIterator<Item: Into<Cell<'c>>>,
+    ) -> Result<Curve> {
+        let values = values
+            .into_iter()
+            .map(|value| value.into().into_owned())
+            .collect();
         self.study().curve(self.study().named(variable)?, values)
     }
 }
 
 impl Study<'_> {
     fn curve(self, mut variable: Variable<'_>, values: Vec<Cell<'static>>) -> Result<Curve> {
-        ensure!(!values.is_empty(), InvalidSetting, "a curve needs one or more values");
+        ensure!(
+            !values.is_empty(),
+            InvalidSetting,
+            "a curve needs one or more values"
+        );
         variable.check_size(values.len())?;
         let names = self.fit.class_names();
         let mut all = [(); 3].map(|()| DMatrix::zeros(values.len(), names.len()));
@@ -151,7 +174,9 @@ impl Study<'_> {
                     "with `{}` at {value}, the rows break the relation that made a column aliased, so the data cannot predict them",
                     variable.name
                 );
-                all.iter_mut().zip(average.limits(class)?).for_each(|(all, own)| all[(n, class)] = own);
+                all.iter_mut()
+                    .zip(average.limits(class)?)
+                    .for_each(|(all, own)| all[(n, class)] = own);
             }
         }
         let [probabilities, lower, upper] = all;
@@ -160,8 +185,18 @@ impl Study<'_> {
             has_levels: !matches!(variable.reading, Reading::Number { .. })
                 || values.iter().any(|value| value.as_number().is_none()),
             values,
-            intervals: ProbabilityIntervals { probabilities, lower, upper, classes: names.clone() },
-            shown: self.fit.listed_classes().into_iter().map(|class| (class, names[class].clone())).collect(),
+            intervals: ProbabilityIntervals {
+                probabilities,
+                lower,
+                upper,
+                classes: names.clone(),
+            },
+            shown: self
+                .fit
+                .listed_classes()
+                .into_iter()
+                .map(|class| (class, names[class].clone()))
+                .collect(),
             level: self.fit.level,
         })
     }

@@ -50,7 +50,11 @@ impl<S> Analysis<'_, S> {
     pub fn effect(&self, variable: &str) -> Result<Terms> {
         let study = self.study();
         let lines = study.effect(study.named(variable)?)?;
-        ensure!(!lines.is_empty(), Unsupported, "`{variable}` has no slope, and no levels to compare");
+        ensure!(
+            !lines.is_empty(),
+            Unsupported,
+            "`{variable}` has no slope, and no levels to compare"
+        );
         Ok(study.table(lines, Heading::EFFECTS))
     }
 
@@ -79,21 +83,27 @@ impl<S> Analysis<'_, S> {
 impl Study<'_> {
     fn effects(self) -> Result<Terms> {
         self.fit.require_probabilities()?;
-        let lines = parallel::try_map(self.formula.variables().len(), &|place| self.effect(self.variable(place)?))?;
+        let lines = parallel::try_map(self.formula.variables().len(), &|place| {
+            self.effect(self.variable(place)?)
+        })?;
         Ok(self.table(lines.concat(), Heading::EFFECTS))
     }
 
     fn effect(self, mut variable: Variable<'_>) -> Result<Vec<Term>> {
         let (name, classes, mut lines) = (variable.name, self.fit.listed_classes(), Vec::new());
         match std::mem::replace(&mut variable.reading, Reading::Other) {
-            Reading::Number { is_smooth: true } => lines = lines_of(name, &variable.slope()?, &classes)?,
+            Reading::Number { is_smooth: true } => {
+                lines = lines_of(name, &variable.slope()?, &classes)?
+            }
             Reading::Levels(levels) if levels.len() > 1 => {
                 variable.check_size(levels.len())?;
                 let base = variable.at(&levels[0], Scale::Probability)?;
                 for level in &levels[1..] {
                     let change = variable.at(level, Scale::Probability)?.since(&base);
                     lines.extend(
-                        lines_of(name, &change, &classes)?.into_iter().map(|line| line.at_level(&level.to_string())),
+                        lines_of(name, &change, &classes)?
+                            .into_iter()
+                            .map(|line| line.at_level(&level.to_string())),
                     );
                 }
             }
@@ -104,8 +114,12 @@ impl Study<'_> {
 
     fn contrasts(self, name: &str) -> Result<Terms> {
         let mut variable = self.named(name)?;
-        let Reading::Levels(levels) = std::mem::replace(&mut variable.reading, Reading::Other) else {
-            return Err(fail!(Unsupported, "`{name}` has no levels to contrast: in the formula, write it as a factor"));
+        let Reading::Levels(levels) = std::mem::replace(&mut variable.reading, Reading::Other)
+        else {
+            return Err(fail!(
+                Unsupported,
+                "`{name}` has no levels to contrast: in the formula, write it as a factor"
+            ));
         };
         ensure!(
             levels.len() <= MOST_CONTRASTED,
@@ -113,10 +127,17 @@ impl Study<'_> {
             "`{name}` has {} levels, past the limit of {MOST_CONTRASTED} for contrasts: pool the rare ones",
             levels.len()
         );
-        let means = levels.iter().map(|level| variable.at(level, Scale::Score)).collect::<Result<Vec<_>>>()?;
+        let means = levels
+            .iter()
+            .map(|level| variable.at(level, Scale::Score))
+            .collect::<Result<Vec<_>>>()?;
         let (classes, mut lines) = (self.fit.scored_classes(), Vec::new());
         for (a, b) in (0..levels.len()).flat_map(|a| (a + 1..levels.len()).map(move |b| (a, b))) {
-            lines.extend(lines_of(&format!("{} vs {}", levels[b], levels[a]), &means[b].since(&means[a]), &classes)?);
+            lines.extend(lines_of(
+                &format!("{} vs {}", levels[b], levels[a]),
+                &means[b].since(&means[a]),
+                &classes,
+            )?);
         }
         Ok(self.table(lines, self.fit.heading()))
     }
@@ -124,14 +145,20 @@ impl Study<'_> {
     /// Puts each class's lines together.
     fn table(self, mut lines: Vec<Term>, heading: Heading) -> Terms {
         let classes = self.fit.listed_classes();
-        sort::by_key(&mut lines, |line| classes.iter().position(|&class| class == line.class()));
+        sort::by_key(&mut lines, |line| {
+            classes.iter().position(|&class| class == line.class())
+        });
         self.fit.table(lines, heading)
     }
 }
 
 fn lines_of(name: &str, average: &Average<'_>, classes: &[usize]) -> Result<Vec<Term>> {
     let line = |&class: &usize| {
-        Ok(Term::new(name.to_owned(), class, Some(average.estimate(class)?).filter(|_| average.is_estimable(class))))
+        Ok(Term::new(
+            name.to_owned(),
+            class,
+            Some(average.estimate(class)?).filter(|_| average.is_estimable(class)),
+        ))
     };
     classes.iter().map(line).collect()
 }

@@ -95,7 +95,9 @@ impl Pipeline<Conditional> {
     /// As for [`Conditional::infer`], and for [`Formula::fit`](crate::Formula::fit).
     pub fn infer<'a>(&self, frame: &'a Frame) -> Result<Analysis<'a, Linear<f64>>> {
         let (formula, data) = self.encode(frame)?;
-        self.analysis(formula, frame, data, |data| self.learner.infer(data, strata_of(data)?))
+        self.analysis(formula, frame, data, |data| {
+            self.learner.infer(data, strata_of(data)?)
+        })
     }
 }
 
@@ -109,7 +111,12 @@ impl<E> Pipeline<E> {
     ) -> Result<Analysis<'a, S>> {
         data.filled_rows = Ok(formula.count_filled_rows(frame, &data, self.allows_imputed)?);
         let inference = infer(&data)?;
-        Ok(Analysis { inference, formula, frame, data })
+        Ok(Analysis {
+            inference,
+            formula,
+            frame,
+            data,
+        })
     }
 }
 
@@ -128,7 +135,11 @@ impl<S> Analysis<'_, S> {
         S: Send,
         Model<Class, S>: Into<AnyModel<Class>>,
     {
-        PipelineModel::new(self.formula.clone(), self.inference.model()?.into(), &self.data)
+        PipelineModel::new(
+            self.formula.clone(),
+            self.inference.model()?.into(),
+            &self.data,
+        )
     }
 
     /// As [`Inference::level`].
@@ -136,7 +147,10 @@ impl<S> Analysis<'_, S> {
     /// # Errors
     /// As for that.
     pub fn level(self, level: f64) -> Result<Self> {
-        Ok(Self { inference: self.inference.level(level)?, ..self })
+        Ok(Self {
+            inference: self.inference.level(level)?,
+            ..self
+        })
     }
 
     /// As [`Inference::robust`].
@@ -144,7 +158,10 @@ impl<S> Analysis<'_, S> {
     /// # Errors
     /// As for that.
     pub fn robust(self, kind: Robust) -> Result<Self> {
-        Ok(Self { inference: self.inference.robust(kind)?, ..self })
+        Ok(Self {
+            inference: self.inference.robust(kind)?,
+            ..self
+        })
     }
 
     /// As [`Inference::clustered`], in the groups of one of the frame's columns.
@@ -154,7 +171,10 @@ impl<S> Analysis<'_, S> {
     pub fn clustered(self, column: &str) -> Result<Self> {
         let fitted = self.data.weighted_rows()?;
         let groups = complete_groups(self.frame, column, |row| fitted.binary_search(&row).is_ok())?;
-        Ok(Self { inference: self.inference.clustered(&groups)?, ..self })
+        Ok(Self {
+            inference: self.inference.clustered(&groups)?,
+            ..self
+        })
     }
 
     /// As [`Inference::probability_intervals`], for the rows of a frame, with their offsets.
@@ -163,8 +183,14 @@ impl<S> Analysis<'_, S> {
     /// As for that, and for [`FittedFormula::features`].
     pub fn probability_intervals(&self, frame: &Frame) -> Result<ProbabilityIntervals> {
         let encoder = &self.formula.encoder;
-        let (x, offsets) = encoder.matrix(&encoder.rows(frame)?, (frame.rows(), &Some), Space::Features)?;
-        self.inference.fit.probability_intervals(&x.design, offsets.as_deref())
+        let (x, offsets) = encoder.matrix(
+            &encoder.rows(frame)?,
+            (frame.rows(), &Some),
+            Space::Features,
+        )?;
+        self.inference
+            .fit
+            .probability_intervals(&x.design, offsets.as_deref())
     }
 }
 
@@ -184,6 +210,9 @@ impl<S> fmt::Display for Analysis<'_, S> {
 
 impl<S> fmt::Debug for Analysis<'_, S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Analysis").field("formula", &self.formula.text()).field("inference", &self.inference).finish()
+        f.debug_struct("Analysis")
+            .field("formula", &self.formula.text())
+            .field("inference", &self.inference)
+            .finish()
     }
 }

@@ -62,17 +62,42 @@ impl TermTests {
     }
 
     fn sheet(&self) -> Sheet {
-        let row = |TermTest { term, likelihood_ratio, wald }: &TermTest| {
-            let freedom =
-                likelihood_ratio.or(*wald).map_or(Figure::Absent, |test| Figure::Count(test.degrees_of_freedom()));
-            let figures = |test: &Option<ChiSquaredTest>| match test.filter(|test| test.degrees_of_freedom() > 0) {
-                Some(test) => [Figure::Number(test.statistic()), Figure::PValue(test.p_value())],
+        let row = |TermTest {
+                       term,
+                       likelihood_ratio,
+                       wald,
+                   }: &TermTest| {
+            let freedom = likelihood_ratio.or(*wald).map_or(Figure::Absent, |test| {
+                Figure::Count(test.degrees_of_freedom())
+            });
+            let figures = |test: &Option<ChiSquaredTest>| match test
+                .filter(|test| test.degrees_of_freedom() > 0)
+            {
+                Some(test) => [
+                    Figure::Number(test.statistic()),
+                    Figure::PValue(test.p_value()),
+                ],
                 None => [Figure::Absent; 2],
             };
-            (vec![term.clone()], [&[freedom][..], &figures(likelihood_ratio), &figures(wald)].concat())
+            (
+                vec![term.clone()],
+                [&[freedom][..], &figures(likelihood_ratio), &figures(wald)].concat(),
+            )
         };
-        let header = ["term", "df", "LR chi-squared", "LR p", "Wald chi-squared", "Wald p"].map(str::to_owned).into();
-        Sheet { header, rows: self.iter().map(row).collect() }
+        let header = [
+            "term",
+            "df",
+            "LR chi-squared",
+            "LR p",
+            "Wald chi-squared",
+            "Wald p",
+        ]
+        .map(str::to_owned)
+        .into();
+        Sheet {
+            header,
+            rows: self.iter().map(row).collect(),
+        }
     }
 }
 
@@ -128,24 +153,38 @@ impl<S> Analysis<'_, S> {
     ///
     /// # Errors
     /// As for that. Also if a variable is named without the other terms that read it, which would test only part of its effect.
-    pub fn likelihood_ratio_test(&self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<ChiSquaredTest> {
+    pub fn likelihood_ratio_test(
+        &self,
+        names: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Result<ChiSquaredTest> {
         let names = Vec::from_iter(names.into_iter().map(|name| name.as_ref().to_owned()));
-        self.inference.fit.ratio_test(&named_columns(&self.inference.fit, &self.formula, &names)?)
+        self.inference
+            .fit
+            .ratio_test(&named_columns(&self.inference.fit, &self.formula, &names)?)
     }
 
     /// Wald's test of the same hypothesis. The example of [`likelihood_ratio_test`](Self::likelihood_ratio_test) shows it in use.
     ///
     /// # Errors
     /// As for that, and for [`Inference::wald_test`](crate::Inference::wald_test).
-    pub fn wald_test(&self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<ChiSquaredTest> {
+    pub fn wald_test(
+        &self,
+        names: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Result<ChiSquaredTest> {
         let names = Vec::from_iter(names.into_iter().map(|name| name.as_ref().to_owned()));
-        self.inference.fit.wald_test(&named_columns(&self.inference.fit, &self.formula, &names)?)
+        self.inference
+            .fit
+            .wald_test(&named_columns(&self.inference.fit, &self.formula, &names)?)
     }
 }
 
 /// For each column, whether it or its term has one of some names.
 fn named_columns(fit: &Fit<'_>, formula: &FittedFormula, names: &[String]) -> Result<Vec<bool>> {
-    let (terms, columns, features) = (formula.term_names(), formula.term_columns(), formula.feature_names());
+    let (terms, columns, features) = (
+        formula.term_names(),
+        formula.term_columns(),
+        formula.feature_names(),
+    );
     let own_features = |name: &String| match terms.iter().position(|term| term == name) {
         Some(term) => features[columns[term].clone()].to_vec(),
         None => vec![name.clone()],
@@ -153,7 +192,10 @@ fn named_columns(fit: &Fit<'_>, formula: &FittedFormula, names: &[String]) -> Re
     let chosen = fit.named(names.iter().flat_map(own_features))?;
     for (term, variables) in formula.term_variables().iter().enumerate() {
         let is_left_out = columns[term].clone().any(|column| !chosen[column]);
-        if let Some(variable) = names.iter().find(|name| is_left_out && variables.contains(&name.as_str())) {
+        if let Some(variable) = names
+            .iter()
+            .find(|name| is_left_out && variables.contains(&name.as_str()))
+        {
             return Err(fail!(
                 Ambiguous,
                 "`{variable}` also acts through `{}`. To test its whole effect, list every term that reads it. For its own coefficient alone, use `terms`",
@@ -168,16 +210,28 @@ fn term_tests(fit: &Fit<'_>, formula: &FittedFormula) -> Result<TermTests> {
     let (plan, columns) = (&formula.encoder.plan, formula.term_columns());
     let contains = |outer: usize, inner: usize| {
         let (outer, inner) = (&plan.terms[outer], &plan.terms[inner]);
-        outer.len() > inner.len() && inner.iter().all(|part| outer.iter().any(|other| other.atom == part.atom))
+        outer.len() > inner.len()
+            && inner
+                .iter()
+                .all(|part| outer.iter().any(|other| other.atom == part.atom))
     };
-    let outermost: Vec<usize> =
-        (0..columns.len()).filter(|&term| !(0..columns.len()).any(|other| contains(other, term))).collect();
+    let outermost: Vec<usize> = (0..columns.len())
+        .filter(|&term| !(0..columns.len()).any(|other| contains(other, term)))
+        .collect();
     let test = |n: usize| {
-        let (term, chosen) = (plan.term_name(outermost[n]), fit.within(columns[outermost[n]].clone()));
-        let ratio = fit
-            .is_model_based()
-            .then(|| fit.ratio_test(&chosen).map_err(|error| error.within(format_args!("`{term}`"))));
-        Ok(TermTest { likelihood_ratio: ratio.transpose()?, wald: fit.wald_test(&chosen).ok(), term })
+        let (term, chosen) = (
+            plan.term_name(outermost[n]),
+            fit.within(columns[outermost[n]].clone()),
+        );
+        let ratio = fit.is_model_based().then(|| {
+            fit.ratio_test(&chosen)
+                .map_err(|error| error.within(format_args!("`{term}`")))
+        });
+        Ok(TermTest {
+            likelihood_ratio: ratio.transpose()?,
+            wald: fit.wald_test(&chosen).ok(),
+            term,
+        })
     };
     parallel::try_map(outermost.len(), &test).map(TermTests)
 }

@@ -18,7 +18,12 @@ pub(super) struct Study<'a> {
 
 impl<S> Analysis<'_, S> {
     pub(super) fn study(&self) -> Study<'_> {
-        Study { fit: &self.inference.fit, formula: &self.formula, frame: self.frame, data: &self.data }
+        Study {
+            fit: &self.inference.fit,
+            formula: &self.formula,
+            frame: self.frame,
+            data: &self.data,
+        }
     }
 }
 
@@ -43,10 +48,17 @@ impl<'a> Study<'a> {
     /// A number that is only ever 0 or 1 is read as a factor.
     pub fn variable(self, place: usize) -> Result<Variable<'a>> {
         let varied = Varied::new(&self.formula.encoder, self.frame, place)?;
-        let rows = Vec::from_iter(self.data.weighted_rows()?.into_iter().map(|row| (row, self.data.count(row))));
+        let rows = Vec::from_iter(
+            self.data
+                .weighted_rows()?
+                .into_iter()
+                .map(|row| (row, self.data.count(row))),
+        );
         let (mut reading, mut numbers) = (varied.reading(), Vec::new());
         if matches!(reading, Reading::Number { .. }) {
-            rows.iter().try_for_each(|&(row, _)| varied.number(row).map(|number| numbers.extend(number)))?;
+            rows.iter().try_for_each(|&(row, _)| {
+                varied.number(row).map(|number| numbers.extend(number))
+            })?;
             numbers.sort_unstable_by(f64::total_cmp);
             if numbers.iter().all(|&number| number == 0.0 || number == 1.0) {
                 reading = Reading::Levels(vec![0.into(), 1.into()]);
@@ -78,15 +90,30 @@ impl<'a> Variable<'a> {
         Ok(())
     }
 
-    fn add(&mut self, average: &mut Average<'_>, row: usize, is_slope: bool, factor: f64) -> Result<()> {
+    fn add(
+        &mut self,
+        average: &mut Average<'_>,
+        row: usize,
+        is_slope: bool,
+        factor: f64,
+    ) -> Result<()> {
         let offset = self.varied.encode(row, is_slope, &mut self.entries)?;
-        average.add(self.entries.iter().map(|&(column, value)| (column as usize, value)), offset, factor);
+        average.add(
+            self.entries
+                .iter()
+                .map(|&(column, value)| (column as usize, value)),
+            offset,
+            factor,
+        );
         Ok(())
     }
 
     /// The mean if all rows had one value.
     pub fn at(&mut self, value: &Cell<'static>, scale: Scale) -> Result<Average<'a>> {
-        let (mut average, total) = (Average::new(self.fit, scale)?, self.rows.iter().map(|row| row.1).sum::<f64>());
+        let (mut average, total) = (
+            Average::new(self.fit, scale)?,
+            self.rows.iter().map(|row| row.1).sum::<f64>(),
+        );
         self.varied.set(value.clone());
         for n in 0..self.rows.len() {
             let (row, weight) = self.rows[n];
@@ -108,13 +135,15 @@ impl<'a> Variable<'a> {
         }
         let (total, spread) = (known.iter().map(|row| row.1).sum::<f64>(), self.spread());
         for (row, weight, x) in known {
-            let step = (STEP * x.abs().clamp(SMALLEST * spread, spread)).max(4.0 * f64::EPSILON * x.abs());
+            let step =
+                (STEP * x.abs().clamp(SMALLEST * spread, spread)).max(4.0 * f64::EPSILON * x.abs());
             // A step must not cross zero, where the domain of a logarithm or a root ends, unless it has to.
-            let step = if x != 0.0 && step >= x.abs() && !self.is_defined_at(row, x - step.copysign(x)) {
-                STEP * x.abs()
-            } else {
-                step
-            };
+            let step =
+                if x != 0.0 && step >= x.abs() && !self.is_defined_at(row, x - step.copysign(x)) {
+                    STEP * x.abs()
+                } else {
+                    step
+                };
             for (end, sign) in [(x + step, 1.0), (x - step, -1.0)] {
                 self.varied.set(end.into());
                 let no_slope = |error: Error| {
@@ -122,8 +151,13 @@ impl<'a> Variable<'a> {
                         "a term has no slope at a row's own value, so ask for the other variables' effects one by one",
                     )
                 };
-                self.add(&mut average, row, true, sign * weight / total / ((x + step) - (x - step)))
-                    .map_err(no_slope)?;
+                self.add(
+                    &mut average,
+                    row,
+                    true,
+                    sign * weight / total / ((x + step) - (x - step)),
+                )
+                .map_err(no_slope)?;
             }
         }
         Ok(average)
@@ -137,7 +171,13 @@ impl<'a> Variable<'a> {
     /// The range of the middle half of its values, or else of all.
     fn spread(&self) -> f64 {
         let (all, count) = (&self.numbers, self.numbers.len());
-        let ranges = [count / 4, 0].into_iter().filter(|_| count > 0).map(|cut| all[count - 1 - cut] - all[cut]);
-        ranges.into_iter().find(|range| range.is_normal()).unwrap_or(1.0)
+        let ranges = [count / 4, 0]
+            .into_iter()
+            .filter(|_| count > 0)
+            .map(|cut| all[count - 1 - cut] - all[cut]);
+        ranges
+            .into_iter()
+            .find(|range| range.is_normal())
+            .unwrap_or(1.0)
     }
 }

@@ -73,7 +73,8 @@ impl Expression {
             Self::Apply(_, inner) => inner.variables(visit),
             Self::Chain(first, rest) => {
                 first.variables(visit);
-                rest.iter().for_each(|(_, operand)| operand.variables(visit));
+                rest.iter()
+                    .for_each(|(_, operand)| operand.variables(visit));
             }
         }
     }

@@ -45,7 +45,12 @@ impl Seen {
                 let values = fitted.rows().map(|row| finite_value(plan, atom, rows, row));
                 Self::Values(Sketch::of(values.collect::<Result<_>>()?))
             }
-            Call::Words { variable, pairs, bits, .. } => Self::Words(WordCounts::of(pairs, bits, |visit| {
+            Call::Words {
+                variable,
+                pairs,
+                bits,
+                ..
+            } => Self::Words(WordCounts::of(pairs, bits, |visit| {
                 for row in fitted.rows() {
                     visit(&text_of(&rows.cell(variable, row)));
                 }
@@ -91,17 +96,28 @@ impl Basis {
             (Call::Polynomial(_, degree), Seen::Values(values)) => {
                 curve(Polynomial::fit(&values.into_values(), *degree).map(Self::Polynomial))?
             }
-            (Call::Spline(_, df), Seen::Values(values)) => curve(Spline::fit(&sorted(values), *df).map(Self::Spline))?,
-            (Call::Bins(_, count), Seen::Values(values)) => Self::Bins(cuts(&sorted(values), *count)),
-            (&Call::Words { pairs, bits, min_count, .. }, Seen::Words(counts)) => {
-                Self::Words(Box::new(Words::fit(pairs, bits, min_count, counts)))
+            (Call::Spline(_, df), Seen::Values(values)) => {
+                curve(Spline::fit(&sorted(values), *df).map(Self::Spline))?
             }
+            (Call::Bins(_, count), Seen::Values(values)) => {
+                Self::Bins(cuts(&sorted(values), *count))
+            }
+            (
+                &Call::Words {
+                    pairs,
+                    bits,
+                    min_count,
+                    ..
+                },
+                Seen::Words(counts),
+            ) => Self::Words(Box::new(Words::fit(pairs, bits, min_count, counts))),
             (Call::Factor { base, .. }, Seen::Levels(counts)) => {
                 let (levels, count) = Levels::fit(counts, plan.options.pool_rare.unwrap_or(0));
                 ensure!(
                     is_fold
                         || !plan.atoms[atom].is_bare
-                        || !(looks_like_identifier(levels.names.len(), count) || levels.count() > limits::CLASSES),
+                        || !(looks_like_identifier(levels.names.len(), count)
+                            || levels.count() > limits::CLASSES),
                     Format,
                     "column `{}` has {} distinct words in {count} rows: write `words({text})` for free text, `hash({text})` for an identifier, `factor({text})` for levels, or `- {text}`",
                     plan.label(atom),
@@ -152,7 +168,9 @@ impl Basis {
             }
             (Self::Bins(_), Call::Number(_)) => format!("{label}={}", column == 1),
             (Self::Bins(cuts), _) => format!("{label}={}", bin_name(cuts, column)),
-            (Self::Words(words), _) if !words.names.is_empty() => format!("{label}={}", words.names[column]),
+            (Self::Words(words), _) if !words.names.is_empty() => {
+                format!("{label}={}", words.names[column])
+            }
             (Self::Polynomial(_) | Self::Spline(_), _) => format!("{label}[{}]", column + 1),
             _ => format!("{label}[{column}]"),
         }
@@ -163,13 +181,22 @@ impl Basis {
 #[inline]
 pub(super) fn finite_value(plan: &Plan, atom: usize, rows: &Rows<'_>, row: usize) -> Result<f64> {
     let atom = &plan.atoms[atom];
-    match atom.call.expression().map_or(Ok(0.0), |x| x.value(rows, row))? {
-        value if value.is_nan() => Err(rows.outside_domain(&atom.text, &atom.call.variables(), row)),
+    match atom
+        .call
+        .expression()
+        .map_or(Ok(0.0), |x| x.value(rows, row))?
+    {
+        value if value.is_nan() => {
+            Err(rows.outside_domain(&atom.text, &atom.call.variables(), row))
+        }
         value => Ok(value),
     }
 }
 
 /// A gap is empty.
 pub(super) fn text_of<'a>(cell: &'a Cell<'_>) -> std::borrow::Cow<'a, str> {
-    cell.as_number().map_or_else(|| cell.as_text().unwrap_or_default().into(), |number| number.to_string().into())
+    cell.as_number().map_or_else(
+        || cell.as_text().unwrap_or_default().into(),
+        |number| number.to_string().into(),
+    )
 }

@@ -17,7 +17,9 @@ const HIGHEST_DEGREE: usize = 20;
 const MOST_KNOTS: usize = 100;
 const MOST_BINS: usize = 1000;
 
-const OTHER_FUNCTIONS: [&str; 9] = ["I", "factor", "poly", "ns", "bins", "offset", "hash", "words", "is.na"];
+const OTHER_FUNCTIONS: [&str; 9] = [
+    "I", "factor", "poly", "ns", "bins", "offset", "hash", "words", "is.na",
+];
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Call {
@@ -48,15 +50,18 @@ pub(crate) enum Call {
 impl Call {
     pub fn expression(&self) -> Option<&Expression> {
         match self {
-            Self::Number(x) | Self::Offset(x) | Self::Polynomial(x, _) | Self::Spline(x, _) | Self::Bins(x, _) => {
-                Some(x)
-            }
+            Self::Number(x)
+            | Self::Offset(x)
+            | Self::Polynomial(x, _)
+            | Self::Spline(x, _)
+            | Self::Bins(x, _) => Some(x),
             _ => None,
         }
     }
 
     pub fn is_factor(&self) -> bool {
-        matches!(self, Self::Factor { .. } | Self::Bins(..)) || matches!(self, Self::Number(x) if x.is_comparison())
+        matches!(self, Self::Factor { .. } | Self::Bins(..))
+            || matches!(self, Self::Number(x) if x.is_comparison())
     }
 
     pub fn variables(&self) -> Vec<usize> {
@@ -66,7 +71,8 @@ impl Call {
             Self::Factor { variable, .. } | Self::Words { variable, .. } => vec![*variable],
             _ => {
                 let mut all = Vec::new();
-                self.expression().inspect(|x| x.variables(&mut |variable| all.push(variable)));
+                self.expression()
+                    .inspect(|x| x.variables(&mut |variable| all.push(variable)));
                 all
             }
         }
@@ -77,8 +83,16 @@ impl Call {
 pub(super) type Resolve<'a> = &'a mut dyn FnMut(&str) -> Result<(usize, String)>;
 
 /// The call that a node is, and its text with the columns' own names.
-pub(super) fn read_call(source: Source<'_>, node: &Node, resolve: Resolve<'_>) -> Result<(Call, String)> {
-    let mut reader = Reader { source, resolve, names: BTreeMap::new() };
+pub(super) fn read_call(
+    source: Source<'_>,
+    node: &Node,
+    resolve: Resolve<'_>,
+) -> Result<(Call, String)> {
+    let mut reader = Reader {
+        source,
+        resolve,
+        names: BTreeMap::new(),
+    };
     let (call, mut text) = (reader.call(node)?, String::new());
     node.write(&mut text, &|start| reader.names.get(&start).cloned());
     Ok((call, text))
@@ -102,7 +116,10 @@ impl Reader<'_, '_> {
         Ok(match function.as_str() {
             "factor" | "as.factor" => {
                 let (x, [base]) = self.arguments(node, ["base"])?;
-                Call::Factor { variable: self.variable(x)?, base: base.map(|base| self.level(base)).transpose()? }
+                Call::Factor {
+                    variable: self.variable(x)?,
+                    base: base.map(|base| self.level(base)).transpose()?,
+                }
             }
             "poly" => self.sized(node, "degree", 1..=HIGHEST_DEGREE, Call::Polynomial)?,
             "ns" => self.sized(node, "df", 1..=MOST_KNOTS, Call::Spline)?,
@@ -112,15 +129,23 @@ impl Reader<'_, '_> {
             "hash" => {
                 let (x, [bits]) = self.arguments(node, ["bits"])?;
                 let bits = bits.map_or(Ok(BITS), |bits| self.count(bits, "bits", 1..=MOST_BITS))?;
-                Call::Hash { variables: self.crossed(x)?, bits }
+                Call::Hash {
+                    variables: self.crossed(x)?,
+                    bits,
+                }
             }
             "words" => {
-                let (x, [pairs, bits, min_count]) = self.arguments(node, ["pairs", "bits", "min_count"])?;
+                let (x, [pairs, bits, min_count]) =
+                    self.arguments(node, ["pairs", "bits", "min_count"])?;
                 Call::Words {
                     variable: self.variable(x)?,
                     pairs: pairs.map_or(Ok(false), |pairs| self.switch(pairs))?,
-                    bits: bits.map(|bits| self.count(bits, "bits", 1..=MOST_BITS)).transpose()?,
-                    min_count: min_count.map_or(Ok(1), |count| self.count(count, "min_count", 1..=1_000_000_000))?,
+                    bits: bits
+                        .map(|bits| self.count(bits, "bits", 1..=MOST_BITS))
+                        .transpose()?,
+                    min_count: min_count.map_or(Ok(1), |count| {
+                        self.count(count, "min_count", 1..=1_000_000_000)
+                    })?,
                 }
             }
             _ => Call::Number(self.expression(node)?),
@@ -136,7 +161,12 @@ impl Reader<'_, '_> {
         call: fn(Expression, usize) -> Call,
     ) -> Result<Call> {
         let (x, [count]) = self.arguments(node, [name])?;
-        let absent = || self.source.mistake(&node.span, format_args!("its second argument, `{name}`, is missing"));
+        let absent = || {
+            self.source.mistake(
+                &node.span,
+                format_args!("its second argument, `{name}`, is missing"),
+            )
+        };
         let count = self.count(count.ok_or_else(absent)?, name, range)?;
         Ok(call(self.expression(x)?, count))
     }
@@ -147,18 +177,28 @@ impl Reader<'_, '_> {
         node: &'n Node,
         names: [&str; N],
     ) -> Result<(&'n Node, [Option<&'n Node>; N])> {
-        let Kind::Call(function, given) = &node.kind else { return Ok((node, [None; N])) };
+        let Kind::Call(function, given) = &node.kind else {
+            return Ok((node, [None; N]));
+        };
         let takes = Vec::from_iter(["x"].into_iter().chain(names)).join(", ");
         let wrong = |at: &Node| {
-            self.source.mistake(&at.span, format_args!("the arguments are `{function}({takes})`, each once"))
+            self.source.mistake(
+                &at.span,
+                format_args!("the arguments are `{function}({takes})`, each once"),
+            )
         };
-        let Some(((None, first), others)) = given.split_first() else { return Err(wrong(node)) };
+        let Some(((None, first), others)) = given.split_first() else {
+            return Err(wrong(node));
+        };
         let mut found = [None; N];
-        for (name, argument) in
-            others.iter().filter(|own| own.0.is_some()).chain(others.iter().filter(|own| own.0.is_none()))
+        for (name, argument) in others
+            .iter()
+            .filter(|own| own.0.is_some())
+            .chain(others.iter().filter(|own| own.0.is_none()))
         {
-            let is_its =
-                |&place: &usize| found[place].is_none() && name.as_ref().is_none_or(|name| name == names[place]);
+            let is_its = |&place: &usize| {
+                found[place].is_none() && name.as_ref().is_none_or(|name| name == names[place])
+            };
             found[(0..N).find(is_its).ok_or_else(|| wrong(argument))?] = Some(argument);
         }
         Ok((first, found))
@@ -166,24 +206,39 @@ impl Reader<'_, '_> {
 
     fn count(&self, node: &Node, name: &str, range: RangeInclusive<usize>) -> Result<usize> {
         match node.kind {
-            Kind::Number(count) if count.fract() == 0.0 && range.contains(&(count as usize)) => Ok(count as usize),
+            Kind::Number(count) if count.fract() == 0.0 && range.contains(&(count as usize)) => {
+                Ok(count as usize)
+            }
             _ => Err(self.source.mistake(
                 &node.span,
-                format_args!("`{name}` is a whole number from {} to {}", range.start(), range.end()),
+                format_args!(
+                    "`{name}` is a whole number from {} to {}",
+                    range.start(),
+                    range.end()
+                ),
             )),
         }
     }
 
     fn switch(&self, node: &Node) -> Result<bool> {
-        let word = if let Kind::Name(word) = &node.kind { word.to_lowercase() } else { String::new() };
-        word.parse().map_err(|_| self.source.mistake(&node.span, format_args!("`pairs` is TRUE or FALSE")))
+        let word = if let Kind::Name(word) = &node.kind {
+            word.to_lowercase()
+        } else {
+            String::new()
+        };
+        word.parse().map_err(|_| {
+            self.source
+                .mistake(&node.span, format_args!("`pairs` is TRUE or FALSE"))
+        })
     }
 
     fn level(&self, node: &Node) -> Result<String> {
         match &node.kind {
             Kind::Text(level) => Ok(level.clone()),
             Kind::Number(level) => Ok(level.to_string()),
-            _ => Err(self.source.mistake(&node.span, format_args!("the base level belongs in quotes"))),
+            _ => Err(self
+                .source
+                .mistake(&node.span, format_args!("the base level belongs in quotes"))),
         }
     }
 
@@ -218,29 +273,47 @@ impl Reader<'_, '_> {
             Kind::Name(_) | Kind::Text(_) | Kind::Dot => Expression::Variable(self.variable(node)?),
             Kind::Number(value) => Expression::Constant(*value),
             Kind::Brackets(inner) => self.expression(inner)?,
-            Kind::Negative(inner) => Expression::Apply(Function::Negative, Box::new(self.expression(inner)?)),
-            Kind::Chain(_, rest) if matches!(rest[0].0, Operator::Colon | Operator::Within | Operator::Tilde) => {
-                return Err(source
-                    .mistake(&node.span, format_args!("this is no arithmetic. A product is written with `*` here")));
+            Kind::Negative(inner) => {
+                Expression::Apply(Function::Negative, Box::new(self.expression(inner)?))
+            }
+            Kind::Chain(_, rest)
+                if matches!(
+                    rest[0].0,
+                    Operator::Colon | Operator::Within | Operator::Tilde
+                ) =>
+            {
+                return Err(source.mistake(
+                    &node.span,
+                    format_args!("this is no arithmetic. A product is written with `*` here"),
+                ));
             }
             Kind::Chain(_, rest) if rest.len() > 1 && rest[0].0.is_comparison() => {
                 return Err(source.mistake(
                     &node.span,
-                    format_args!("comparisons do not chain. A range is written `(a < x) * (x < b)`"),
+                    format_args!(
+                        "comparisons do not chain. A range is written `(a < x) * (x < b)`"
+                    ),
                 ));
             }
             Kind::Chain(first, rest) => {
                 let first = Box::new(self.expression(first)?);
-                let rest = rest.iter().map(|(operator, operand)| Ok((*operator, self.expression(operand)?)));
+                let rest = rest
+                    .iter()
+                    .map(|(operator, operand)| Ok((*operator, self.expression(operand)?)));
                 Expression::Chain(first, rest.collect::<Result<_>>()?)
             }
             Kind::Call(name, _) if name == "I" => self.expression(self.arguments(node, [])?.0)?,
             Kind::Call(name, _) => {
                 let Some(&(_, function)) = FUNCTIONS.iter().find(|(known, _)| known == name) else {
-                    return Err(source
-                        .mistake(&(node.span.start..node.span.start + name.len()), format_args!("{}", unknown(name))));
+                    return Err(source.mistake(
+                        &(node.span.start..node.span.start + name.len()),
+                        format_args!("{}", unknown(name)),
+                    ));
                 };
-                Expression::Apply(function, Box::new(self.expression(self.arguments(node, [])?.0)?))
+                Expression::Apply(
+                    function,
+                    Box::new(self.expression(self.arguments(node, [])?.0)?),
+                )
             }
         })
     }
@@ -248,7 +321,12 @@ impl Reader<'_, '_> {
 
 /// Why a function cannot stand within arithmetic.
 fn unknown(name: &str) -> String {
-    let known = || FUNCTIONS.iter().map(|(name, _)| *name).chain(OTHER_FUNCTIONS);
+    let known = || {
+        FUNCTIONS
+            .iter()
+            .map(|(name, _)| *name)
+            .chain(OTHER_FUNCTIONS)
+    };
     // These are what R and patsy users type.
     let meant = match name {
         "C" | "relevel" => Some("factor"),

@@ -54,7 +54,12 @@ impl Formula {
     /// [`limits::NESTING`](crate::limits::NESTING).
     pub fn new(text: impl Into<String>) -> Result<Self> {
         let (text, options) = (text.into(), Options::default());
-        Plan::new(&text, options, None, &[]).map(|_| Self { text, options, trials: None, event: None })
+        Plan::new(&text, options, None, &[]).map(|_| Self {
+            text,
+            options,
+            trials: None,
+            event: None,
+        })
     }
 
     /// The same from a response's name and its [`Predictor`], whose example shows it in use.
@@ -77,7 +82,10 @@ impl Formula {
     /// # Ok::<(), logitron::Error>(())
     /// ```
     pub fn event(self, class: impl Into<Class>) -> Self {
-        Self { event: Some(class.into()), ..self }
+        Self {
+            event: Some(class.into()),
+            ..self
+        }
     }
 
     /// Makes the response a count of successes out of this column's trials, as R's `cbind(y, trials - y)` does. The classes are
@@ -92,7 +100,10 @@ impl Formula {
     /// # Ok::<(), logitron::Error>(())
     /// ```
     pub fn trials(self, column: impl Into<String>) -> Self {
-        Self { trials: Some(column.into()), ..self }
+        Self {
+            trials: Some(column.into()),
+            ..self
+        }
     }
 
     /// Fills gaps in. A number gets its column's median, and a term `is.na(x)` flags those rows. In a factor or a hash a gap is a
@@ -100,13 +111,25 @@ impl Formula {
     ///
     /// Where training had no gap, there is no flag, and a factor's gap is scored as its average level.
     pub fn impute(self) -> Self {
-        Self { options: Options { impute: true, ..self.options }, ..self }
+        Self {
+            options: Options {
+                impute: true,
+                ..self.options
+            },
+            ..self
+        }
     }
 
     /// Leaves out the training rows with a gap in a column that is used. With [`impute`](Self::impute), those are only the
     /// rows that lack a response or a weight. A row that is to be predicted cannot be left out, and is an error.
     pub fn drop_incomplete(self) -> Self {
-        Self { options: Options { drop_incomplete: true, ..self.options }, ..self }
+        Self {
+            options: Options {
+                drop_incomplete: true,
+                ..self.options
+            },
+            ..self
+        }
     }
 
     /// Joins each factor's levels of fewer than so many `cases` into one, `(rare)`, which unseen levels then join too. Where no
@@ -120,7 +143,13 @@ impl Formula {
     /// # Ok::<(), logitron::Error>(())
     /// ```
     pub fn pool_rare(self, cases: usize) -> Self {
-        Self { options: Options { pool_rare: Some(cases), ..self.options }, ..self }
+        Self {
+            options: Options {
+                pool_rare: Some(cases),
+                ..self.options
+            },
+            ..self
+        }
     }
 
     /// Scores a level that training has not seen as the average of those that it has, by their shares of the rows.
@@ -134,7 +163,13 @@ impl Formula {
     /// # Ok::<(), logitron::Error>(())
     /// ```
     pub fn average_unseen(self) -> Self {
-        Self { options: Options { average_unseen: true, ..self.options }, ..self }
+        Self {
+            options: Options {
+                average_unseen: true,
+                ..self.options
+            },
+            ..self
+        }
     }
 
     /// Fixes the levels, knots, fill values and word weights from some training rows.
@@ -147,9 +182,15 @@ impl Formula {
     }
 
     pub(crate) fn training<'a>(&self, frame: &'a Frame, roles: Roles<'_>) -> Result<Training<'a>> {
-        let reserved = Vec::from_iter([roles.weight, roles.strata, self.trials.as_deref()].into_iter().flatten());
-        let options =
-            Options { drop_incomplete: self.options.drop_incomplete || frame.drops_incomplete, ..self.options };
+        let reserved = Vec::from_iter(
+            [roles.weight, roles.strata, self.trials.as_deref()]
+                .into_iter()
+                .flatten(),
+        );
+        let options = Options {
+            drop_incomplete: self.options.drop_incomplete || frame.drops_incomplete,
+            ..self.options
+        };
         let (mut plan, flagged) = Plan::new(&self.text, options, Some(frame), &reserved)?;
         plan.trials = self.trials.clone();
         if roles.is_penalized {

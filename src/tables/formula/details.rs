@@ -33,9 +33,18 @@ impl fmt::Display for Guess {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Unseen { variable, level } => {
-                write!(f, "`{}` has the unseen level {}", variable.escape_debug(), shown(&level.as_str().into()))
+                write!(
+                    f,
+                    "`{}` has the unseen level {}",
+                    variable.escape_debug(),
+                    shown(&level.as_str().into())
+                )
             }
-            Self::Filled { variable } => write!(f, "`{}` is missing, and was filled in", variable.escape_debug()),
+            Self::Filled { variable } => write!(
+                f,
+                "`{}` is missing, and was filled in",
+                variable.escape_debug()
+            ),
         }
     }
 }
@@ -54,8 +63,9 @@ impl Encoder {
     pub fn details(&self, rows: &Rows<'_>, row: usize, scratch: &Scratch) -> RowDetails {
         let levels = Vec::from_iter((0..self.bases.len()).map(|atom| scratch.first_column(atom)));
         let name = |variable: usize| self.plan.variables[variable].clone();
-        let mut guesses =
-            Vec::from_iter(self.filled(rows, row).map(|variable| Guess::Filled { variable: name(variable) }));
+        let mut guesses = Vec::from_iter(self.filled(rows, row).map(|variable| Guess::Filled {
+            variable: name(variable),
+        }));
         let mut texts = Vec::new();
         for (atom, basis) in self.bases.iter().enumerate() {
             match (&self.plan.atoms[atom].call, basis) {
@@ -63,39 +73,62 @@ impl Encoder {
                     if levels[atom] as usize >= known.names.len() =>
                 {
                     let cell = rows.cell(variable, row);
-                    let guess = Guess::Unseen { variable: name(variable), level: cell.to_string() };
+                    let guess = Guess::Unseen {
+                        variable: name(variable),
+                        level: cell.to_string(),
+                    };
                     if cell != Cell::Missing && !guesses.contains(&guess) {
                         guesses.push(guess);
                     }
                 }
-                (&Call::Words { variable, bits: Some(_), .. }, _) => {
+                (
+                    &Call::Words {
+                        variable,
+                        bits: Some(_),
+                        ..
+                    },
+                    _,
+                ) => {
                     texts.push((atom, text_of(&rows.cell(variable, row)).into_owned()));
                 }
                 _ => {}
             }
         }
-        RowDetails { levels, texts, guesses }
+        RowDetails {
+            levels,
+            texts,
+            guesses,
+        }
     }
 
     /// The variables whose values are filled in for a row.
     pub fn filled(&self, rows: &Rows<'_>, row: usize) -> impl Iterator<Item = usize> {
-        self.imputed.iter().copied().filter(move |&variable| self.is_missing(rows, variable, row))
+        self.imputed
+            .iter()
+            .copied()
+            .filter(move |&variable| self.is_missing(rows, variable, row))
     }
 
     /// Whether a term has a column for each word, and so several in one row.
     pub fn has_words(&self, term: usize) -> bool {
-        self.plan.terms[term].iter().any(|part| matches!(self.bases[part.atom], Basis::Words(_)))
+        self.plan.terms[term]
+            .iter()
+            .any(|part| matches!(self.bases[part.atom], Basis::Words(_)))
     }
 
     /// A term's name with the row's levels, base levels too, if it has any.
     pub fn name_at_levels(&self, term: usize, details: &RowDetails) -> Option<String> {
-        let has_levels = |atom: usize| matches!(self.bases[atom], Basis::Levels(_) | Basis::Bins(_));
+        let has_levels =
+            |atom: usize| matches!(self.bases[atom], Basis::Levels(_) | Basis::Bins(_));
         let name = |atom: usize| match has_levels(atom) {
             true => self.bases[atom].name(&self.plan, atom, details.levels[atom] as usize),
             false => self.plan.label(atom).to_owned(),
         };
         let atoms = self.plan.terms[term].iter().map(|part| part.atom);
-        atoms.clone().any(has_levels).then(|| Vec::from_iter(atoms.map(name)).join(":"))
+        atoms
+            .clone()
+            .any(has_levels)
+            .then(|| Vec::from_iter(atoms.map(name)).join(":"))
     }
 
     /// A slot's name, with the row's own word in place of a hash.

@@ -48,7 +48,9 @@ pub(crate) struct Scratch {
 impl Scratch {
     /// The first of an atom's own columns that the last row had, which for a factor is its level.
     pub(super) fn first_column(&self, atom: usize) -> u32 {
-        self.own[self.ends[atom]..self.ends[atom + 1]].first().map_or(0, |entry| entry.0)
+        self.own[self.ends[atom]..self.ends[atom + 1]]
+            .first()
+            .map_or(0, |entry| entry.0)
     }
 }
 
@@ -65,26 +67,59 @@ impl Shortcut<'_> {
     fn entry(&self, row: usize) -> Option<Entry> {
         match self {
             Self::Numbers(numbers) => numbers[row].is_finite().then(|| (0, numbers[row])),
-            Self::Levels(codes, levels) => {
-                levels.get(codes[row] as usize).filter(|&&level| level != GAP).map(|&level| (level, 1.0))
-            }
+            Self::Levels(codes, levels) => levels
+                .get(codes[row] as usize)
+                .filter(|&&level| level != GAP)
+                .map(|&level| (level, 1.0)),
             Self::None => None,
         }
     }
 }
 
 impl Encoder {
-    pub(super) fn new(plan: Plan, bases: Vec<Basis>, fills: Vec<Option<f64>>, coding: Coding) -> Result<Self> {
-        let Options { impute, pool_rare, average_unseen, .. } = plan.options;
+    pub(super) fn new(
+        plan: Plan,
+        bases: Vec<Basis>,
+        fills: Vec<Option<f64>>,
+        coding: Coding,
+    ) -> Result<Self> {
+        let Options {
+            impute,
+            pool_rare,
+            average_unseen,
+            ..
+        } = plan.options;
         let features = Layout::new(&plan, &bases, false)?;
-        let slots = Layout::new(&plan, &bases, impute || average_unseen || pool_rare.is_some())?;
+        let slots = Layout::new(
+            &plan,
+            &bases,
+            impute || average_unseen || pool_rare.is_some(),
+        )?;
         let notation = Notation::new(None, None, coding.missing());
-        let imputed = if impute { plan.needed().collect() } else { Vec::new() };
-        Ok(Self { plan, bases, fills, coding, imputed, features, slots, notation, variables: OnceLock::new() })
+        let imputed = if impute {
+            plan.needed().collect()
+        } else {
+            Vec::new()
+        };
+        Ok(Self {
+            plan,
+            bases,
+            fills,
+            coding,
+            imputed,
+            features,
+            slots,
+            notation,
+            variables: OnceLock::new(),
+        })
     }
 
     pub fn layout(&self, space: Space) -> &Layout {
-        if space == Space::Features { &self.features } else { &self.slots }
+        if space == Space::Features {
+            &self.features
+        } else {
+            &self.slots
+        }
     }
 
     pub fn name(&self, space: Space, column: usize) -> String {
@@ -93,11 +128,15 @@ impl Encoder {
 
     /// The features' coefficients, `outputs` to each, for the slots.
     pub fn for_slots(&self, coefficients: &[f64], outputs: usize) -> Vec<f64> {
-        self.features.with_averages(&self.slots, &self.bases, coefficients, outputs)
+        self.features
+            .with_averages(&self.slots, &self.bases, coefficients, outputs)
     }
 
     pub fn has_offsets(&self) -> bool {
-        self.plan.atoms.iter().any(|atom| matches!(atom.call, Call::Offset(_)))
+        self.plan
+            .atoms
+            .iter()
+            .any(|atom| matches!(atom.call, Call::Offset(_)))
     }
 
     pub fn rows<'a>(&'a self, frame: &'a Frame) -> Result<Rows<'a>> {
@@ -107,11 +146,19 @@ impl Encoder {
     /// A record has to have every variable, since a mistyped name would otherwise pass for a gap.
     pub fn record(&self, record: &(impl Serialize + ?Sized)) -> Result<Rows<'_>> {
         let names = &self.plan.variables;
-        let variables = self.variables.get_or_init(|| names.iter().cloned().zip(0..).collect());
+        let variables = self
+            .variables
+            .get_or_init(|| names.iter().cloned().zip(0..).collect());
         let mut cells = Record::new(names.len());
         read_record(record, &mut |name, cell| {
-            let Some(&variable) = variables.get(name) else { return Ok(()) };
-            ensure!(!cells.has(variable), Shape, "the record has `{name}` twice: keep one");
+            let Some(&variable) = variables.get(name) else {
+                return Ok(());
+            };
+            ensure!(
+                !cells.has(variable),
+                Shape,
+                "the record has `{name}` twice: keep one"
+            );
             cell.map(|cell| cells.set(variable, &cell))
         })?;
         // Few records spell a name in another letter case, so only then is there a second look.
@@ -126,7 +173,8 @@ impl Encoder {
             fields.retain(|(name, _)| !variables.contains_key(name));
             let directory = Directory::new(fields.iter().map(|(name, _)| name.as_str()));
             for variable in absent {
-                let lacking = |error: Error| error.within("a record needs each field, if only as null");
+                let lacking =
+                    |error: Error| error.within("a record needs each field, if only as null");
                 let place = directory.find(&names[variable]).map_err(lacking)?;
                 cells.set(variable, &fields[place].1.clone()?);
             }
@@ -138,19 +186,32 @@ impl Encoder {
     pub fn shortcuts<'a>(&self, rows: &Rows<'a>, count: usize) -> Vec<Shortcut<'a>> {
         let shortcut = |(atom, basis): (&Atom, &Basis)| match (&atom.call, basis) {
             (&Call::Number(Expression::Variable(variable)), _) => match rows.values(variable) {
-                Some(Values::Numbers(numbers)) if !rows.has_other_gaps => Shortcut::Numbers(numbers),
-                _ => Shortcut::None,
-            },
-            (&Call::Factor { variable, .. }, Basis::Levels(levels)) => match rows.values(variable) {
-                Some(Values::Words { codes, words }) if words.len() <= count => {
-                    let level = |word: &String| levels.find(&rows.unless_missing(word.as_str().into())).unwrap_or(GAP);
-                    Shortcut::Levels(codes, words.iter().map(level).collect())
+                Some(Values::Numbers(numbers)) if !rows.has_other_gaps => {
+                    Shortcut::Numbers(numbers)
                 }
                 _ => Shortcut::None,
             },
+            (&Call::Factor { variable, .. }, Basis::Levels(levels)) => {
+                match rows.values(variable) {
+                    Some(Values::Words { codes, words }) if words.len() <= count => {
+                        let level = |word: &String| {
+                            levels
+                                .find(&rows.unless_missing(word.as_str().into()))
+                                .unwrap_or(GAP)
+                        };
+                        Shortcut::Levels(codes, words.iter().map(level).collect())
+                    }
+                    _ => Shortcut::None,
+                }
+            }
             _ => Shortcut::None,
         };
-        self.plan.atoms.iter().zip(&self.bases).map(shortcut).collect()
+        self.plan
+            .atoms
+            .iter()
+            .zip(&self.bases)
+            .map(shortcut)
+            .collect()
     }
 
     /// Appends a row's entries in order, and returns its offset. The `shortcuts` may be empty.
@@ -204,17 +265,22 @@ impl Encoder {
         match (&self.plan.atoms[atom].call, &self.bases[atom]) {
             (Call::Offset(_), _) => return x(),
             (Call::Number(_), Basis::Plain) => own.push((0, x()?)),
-            (&Call::Factor { variable, .. }, Basis::Levels(levels)) => match self.level(levels, rows, variable, row)? {
-                Some(level) => own.push((level, 1.0)),
-                None if space == Space::Slots => own.push((levels.count() as u32, 1.0)),
-                None => own.extend((0..).zip(levels.shares.iter().copied())),
-            },
-            (&Call::IsMissing(variable), _) => own.push((0, f64::from(self.is_missing(rows, variable, row)))),
+            (&Call::Factor { variable, .. }, Basis::Levels(levels)) => {
+                match self.level(levels, rows, variable, row)? {
+                    Some(level) => own.push((level, 1.0)),
+                    None if space == Space::Slots => own.push((levels.count() as u32, 1.0)),
+                    None => own.extend((0..).zip(levels.shares.iter().copied())),
+                }
+            }
+            (&Call::IsMissing(variable), _) => {
+                own.push((0, f64::from(self.is_missing(rows, variable, row))))
+            }
             (Call::Hash { variables, bits }, _) => {
                 text.clear();
                 for (place, &variable) in variables.iter().enumerate() {
                     let cell = self.present(rows, variable, row)?;
-                    if let Some(number) = cell.as_number().filter(|number| number.abs() >= INEXACT) {
+                    if let Some(number) = cell.as_number().filter(|number| number.abs() >= INEXACT)
+                    {
                         return Err(rows.at(inexact(number), variable, row));
                     }
                     text.extend((place > 0).then_some(SEPARATOR));
@@ -251,7 +317,13 @@ impl Encoder {
     }
 
     /// `None` for the average.
-    fn level(&self, levels: &Levels, rows: &Rows<'_>, variable: usize, row: usize) -> Result<Option<u32>> {
+    fn level(
+        &self,
+        levels: &Levels,
+        rows: &Rows<'_>,
+        variable: usize,
+        row: usize,
+    ) -> Result<Option<u32>> {
         let (cell, options) = (self.present(rows, variable, row)?, self.plan.options);
         match levels.find(&cell) {
             None if cell == Cell::Missing => Ok(None),

@@ -37,7 +37,16 @@ pub(super) struct Expansion<'a, 'r> {
 impl<'a, 'r> Expansion<'a, 'r> {
     pub fn new(source: Source<'a>, resolve: Resolve<'r>, dot: &'a [&'a str]) -> Self {
         let (atoms, numbers) = Default::default();
-        Self { source, resolve, dot, atoms, numbers, intercept: true, is_removing: false, steps: 0 }
+        Self {
+            source,
+            resolve,
+            dot,
+            atoms,
+            numbers,
+            intercept: true,
+            is_removing: false,
+            steps: 0,
+        }
     }
 
     /// Main effects come first, then pairs, and so on. An offset is a term of its own.
@@ -45,10 +54,14 @@ impl<'a, 'r> Expansion<'a, 'r> {
         let mut terms = self.expand(node)?.list;
         sort::by_key(&mut terms, Vec::len);
         let is_offset = |&atom: &usize| matches!(self.atoms[atom].0, Call::Offset(_));
-        match terms.iter().any(|term| term.len() > 1 && term.iter().any(is_offset)) {
-            true => Err(self
-                .source
-                .mistake(&node.span, format_args!("an offset is only ever added, and is in no interaction"))),
+        match terms
+            .iter()
+            .any(|term| term.len() > 1 && term.iter().any(is_offset))
+        {
+            true => Err(self.source.mistake(
+                &node.span,
+                format_args!("an offset is only ever added, and is in no interaction"),
+            )),
             false => Ok(terms),
         }
     }
@@ -62,7 +75,8 @@ impl<'a, 'r> Expansion<'a, 'r> {
             Kind::Negative(inner) => _ = self.removed(inner)?,
             Kind::Dot => {
                 for name in self.dot {
-                    let (variable, _) = (self.resolve)(name).map_err(|error| self.source.locate(&node.span, error))?;
+                    let (variable, _) = (self.resolve)(name)
+                        .map_err(|error| self.source.locate(&node.span, error))?;
                     let atom = self.atom((Call::Column(variable), spelled(name)));
                     self.add(&mut terms, vec![atom], node)?;
                 }
@@ -83,7 +97,10 @@ impl<'a, 'r> Expansion<'a, 'r> {
     }
 
     fn arithmetic(&self, node: &Node) -> Error {
-        self.source.mistake(&node.span, format_args!("this is arithmetic, which belongs inside `I(...)`"))
+        self.source.mistake(
+            &node.span,
+            format_args!("this is arithmetic, which belongs inside `I(...)`"),
+        )
     }
 
     fn atom(&mut self, (call, text): (Call, String)) -> usize {
@@ -106,15 +123,24 @@ impl<'a, 'r> Expansion<'a, 'r> {
             _ => self.expand(node)?,
         };
         // R would drop a product with a constant without a word.
-        if !matches!(operator, Operator::Plus | Operator::Minus) && (left.list.is_empty() || right.list.is_empty()) {
+        if !matches!(operator, Operator::Plus | Operator::Minus)
+            && (left.list.is_empty() || right.list.is_empty())
+        {
             return Err(self.arithmetic(node));
         }
         let (mut result, one) = (Terms::default(), [Vec::new()]);
         match operator {
-            Operator::Plus => return self.cross(&mut left, &one, &right.list, node).map(|()| left),
+            Operator::Plus => {
+                return self
+                    .cross(&mut left, &one, &right.list, node)
+                    .map(|()| left);
+            }
             Operator::Minus => {
                 self.spend(left.list.len() / 16 + right.list.len(), node)?;
-                right.list.iter().for_each(|term| _ = left.known.remove(term));
+                right
+                    .list
+                    .iter()
+                    .for_each(|term| _ = left.known.remove(term));
                 left.list.retain(|term| !right.known.contains(term));
                 return Ok(left);
             }
@@ -125,8 +151,11 @@ impl<'a, 'r> Expansion<'a, 'r> {
                 self.cross(&mut result, &all(&left), &right.list, node)?;
             }
             Operator::Times => {
-                for (first, second) in [(&one[..], &left.list), (&one[..], &right.list), (&left.list[..], &right.list)]
-                {
+                for (first, second) in [
+                    (&one[..], &left.list),
+                    (&one[..], &right.list),
+                    (&left.list[..], &right.list),
+                ] {
                     self.cross(&mut result, first, second, node)?;
                 }
             }
@@ -137,10 +166,13 @@ impl<'a, 'r> Expansion<'a, 'r> {
 
     /// All products of up to some number of the terms.
     fn power(&mut self, base: Terms, exponent: &Node) -> Result<Terms> {
-        let Kind::Number(count @ 1.0..) = exponent.kind else { return Err(self.arithmetic(exponent)) };
+        let Kind::Number(count @ 1.0..) = exponent.kind else {
+            return Err(self.arithmetic(exponent));
+        };
         if count.fract() != 0.0 || base.list.len() == 1 {
-            let message =
-                format_args!("here `^` crosses terms, and one term stays itself. A power belongs inside `I(...)`");
+            let message = format_args!(
+                "here `^` crosses terms, and one term stays itself. A power belongs inside `I(...)`"
+            );
             return Err(self.source.mistake(&exponent.span, message));
         }
         let (mut result, mut known) = (base.clone(), 0);
@@ -154,8 +186,18 @@ impl<'a, 'r> Expansion<'a, 'r> {
         Ok(result)
     }
 
-    fn cross(&mut self, into: &mut Terms, first: &[Term], second: &[Term], node: &Node) -> Result<()> {
-        first.iter().try_for_each(|a| second.iter().try_for_each(|b| self.add(into, product(a, b), node)))
+    fn cross(
+        &mut self,
+        into: &mut Terms,
+        first: &[Term],
+        second: &[Term],
+        node: &Node,
+    ) -> Result<()> {
+        first.iter().try_for_each(|a| {
+            second
+                .iter()
+                .try_for_each(|b| self.add(into, product(a, b), node))
+        })
     }
 
     fn add(&mut self, into: &mut Terms, term: Term, node: &Node) -> Result<()> {
@@ -164,7 +206,14 @@ impl<'a, 'r> Expansion<'a, 'r> {
             into.known.insert(term.clone());
             into.list.push(term);
         }
-        self.spend(if into.list.len() > limits::TERMS { MOST_STEPS } else { 0 }, node)
+        self.spend(
+            if into.list.len() > limits::TERMS {
+                MOST_STEPS
+            } else {
+                0
+            },
+            node,
+        )
     }
 
     fn spend(&mut self, steps: usize, node: &Node) -> Result<()> {
@@ -172,7 +221,11 @@ impl<'a, 'r> Expansion<'a, 'r> {
         if self.steps < MOST_STEPS {
             return Ok(());
         }
-        let error = fail!(TooLarge, "this makes more than {} terms, the limit: cross fewer of them", limits::TERMS);
+        let error = fail!(
+            TooLarge,
+            "this makes more than {} terms, the limit: cross fewer of them",
+            limits::TERMS
+        );
         Err(self.source.locate(&node.span, error))
     }
 }
@@ -188,19 +241,35 @@ fn product(a: &[usize], b: &[usize]) -> Term {
 ///
 /// It does where an earlier term spans all that is left without it. With no intercept, the first such factor does not.
 pub(super) fn contrasts(terms: &[Term], is_factor: &[bool], intercept: bool) -> Vec<Vec<bool>> {
-    let (mut users, mut known, mut all) = (vec![Vec::new(); is_factor.len()], HashSet::new(), Vec::<Vec<bool>>::new());
+    let (mut users, mut known, mut all) = (
+        vec![Vec::new(); is_factor.len()],
+        HashSet::new(),
+        Vec::<Vec<bool>>::new(),
+    );
     for term in terms {
         let is_spanned = |atom: &usize| {
             let rest = Vec::from_iter(term.iter().copied().filter(|other| other != atom));
-            let holds_rest = |earlier: &&Term| rest.iter().all(|atom| earlier.binary_search(atom).is_ok());
-            let rarest = rest.iter().map(|&atom| &users[atom]).min_by_key(|users: &&Vec<&Term>| users.len());
+            let holds_rest =
+                |earlier: &&Term| rest.iter().all(|atom| earlier.binary_search(atom).is_ok());
+            let rarest = rest
+                .iter()
+                .map(|&atom| &users[atom])
+                .min_by_key(|users: &&Vec<&Term>| users.len());
             known.contains(&rest) || rarest.is_none_or(|users| users.iter().any(holds_rest))
         };
-        all.push(term.iter().map(|atom| is_factor[*atom] && is_spanned(atom)).collect());
+        all.push(
+            term.iter()
+                .map(|atom| is_factor[*atom] && is_spanned(atom))
+                .collect(),
+        );
         term.iter().for_each(|&atom| users[atom].push(term));
         known.insert(term.clone());
     }
-    if let Some(first) = all.iter_mut().flatten().find(|has_base| !intercept && **has_base) {
+    if let Some(first) = all
+        .iter_mut()
+        .flatten()
+        .find(|has_base| !intercept && **has_base)
+    {
         *first = false;
     }
     all

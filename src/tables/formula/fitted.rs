@@ -72,26 +72,47 @@ impl FittedFormula {
 
     /// Their names, such as `sex=male:log(fare)` or `ns(age, 4)[2]`.
     pub fn feature_names(&self) -> Vec<String> {
-        (0..self.feature_count()).map(|column| self.encoder.name(Space::Features, column)).collect()
+        (0..self.feature_count())
+            .map(|column| self.encoder.name(Space::Features, column))
+            .collect()
     }
 
     /// The terms: main effects first, then interactions, and last the flags of imputed numbers. An offset is none.
     pub fn term_names(&self) -> Vec<String> {
-        (0..self.encoder.plan.terms.len()).map(|term| self.encoder.plan.term_name(term)).collect()
+        (0..self.encoder.plan.terms.len())
+            .map(|term| self.encoder.plan.term_name(term))
+            .collect()
     }
 
     /// The features that each term has.
     pub fn term_columns(&self) -> Vec<Range<usize>> {
-        self.encoder.layout(Space::Features).terms.iter().map(|(columns, _)| columns.clone()).collect()
+        self.encoder
+            .layout(Space::Features)
+            .terms
+            .iter()
+            .map(|(columns, _)| columns.clone())
+            .collect()
     }
 
     /// The [`variables`](Self::variables) that each term reads.
     pub fn term_variables(&self) -> Vec<Vec<&str>> {
         let plan = &self.encoder.plan;
         let read = |parts: &Vec<_>| {
-            BTreeSet::from_iter(parts.iter().flat_map(|part: &Part| plan.atoms[part.atom].call.variables()))
+            BTreeSet::from_iter(
+                parts
+                    .iter()
+                    .flat_map(|part: &Part| plan.atoms[part.atom].call.variables()),
+            )
         };
-        plan.terms.iter().map(|parts| read(parts).into_iter().map(|j| plan.variables[j].as_str()).collect()).collect()
+        plan.terms
+            .iter()
+            .map(|parts| {
+                read(parts)
+                    .into_iter()
+                    .map(|j| plan.variables[j].as_str())
+                    .collect()
+            })
+            .collect()
     }
 
     /// The number of training rows that `drop_incomplete` left out.
@@ -109,7 +130,11 @@ impl FittedFormula {
     /// # Errors
     /// If a column is absent; or with its row, for a gap, an unseen level or a value outside a function's domain.
     pub fn features(&self, frame: &Frame) -> Result<Features<'static, f64>> {
-        let (x, _) = self.encoder.matrix(&self.encoder.rows(frame)?, (frame.rows(), &Some), Space::Features)?;
+        let (x, _) = self.encoder.matrix(
+            &self.encoder.rows(frame)?,
+            (frame.rows(), &Some),
+            Space::Features,
+        )?;
         Ok(x.named(self.short_names()))
     }
 
@@ -120,7 +145,12 @@ impl FittedFormula {
             Shape,
             "the response counts successes out of trials, so a row has no one label"
         );
-        let (labels, gaps) = labels(&self.encoder.plan.response, frame, &self.encoder.coding, &|_| true)?;
+        let (labels, gaps) = labels(
+            &self.encoder.plan.response,
+            frame,
+            &self.encoder.coding,
+            &|_| true,
+        )?;
         Ok(labels
             .into_iter()
             .enumerate()
@@ -134,8 +164,12 @@ impl FittedFormula {
     /// # Errors
     /// As for [`features`](Self::features), or if the response is absent.
     pub fn dataset(&self, frame: &Frame) -> Result<Dataset<'static, f64, Class>> {
-        let (response, weights, dropped) =
-            complete_rows(&self.encoder.plan, frame, &self.encoder.coding, Roles::default())?;
+        let (response, weights, dropped) = complete_rows(
+            &self.encoder.plan,
+            frame,
+            &self.encoder.coding,
+            Roles::default(),
+        )?;
         let mut data = self.labelled(frame, &response, weights.map(Into::into))?;
         data.dropped_rows = dropped;
         data.filled_rows = self.count_filled_rows(frame, &data, false);
@@ -173,9 +207,20 @@ impl FittedFormula {
         response: &Response,
         weights: Option<Buffer<'static, f64>>,
     ) -> Result<Dataset<'static, f64, Class>> {
-        let pick = |row: usize| weights.as_ref().is_none_or(|weights| weights[row] > 0.0).then_some(row);
-        let (x, offsets) = self.encoder.matrix(&self.encoder.rows(frame)?, (frame.rows(), &pick), Space::Features)?;
-        let mut data = response.dataset(x.named(self.short_names()))?.owning(weights, offsets.map(Into::into));
+        let pick = |row: usize| {
+            weights
+                .as_ref()
+                .is_none_or(|weights| weights[row] > 0.0)
+                .then_some(row)
+        };
+        let (x, offsets) = self.encoder.matrix(
+            &self.encoder.rows(frame)?,
+            (frame.rows(), &pick),
+            Space::Features,
+        )?;
+        let mut data = response
+            .dataset(x.named(self.short_names()))?
+            .owning(weights, offsets.map(Into::into));
         data.kinds = self.column_kinds();
         data.event = self.event.clone();
         Ok(data)
@@ -191,12 +236,20 @@ impl FittedFormula {
         let mut runs = Vec::new();
         for (columns, axes) in &self.encoder.layout(Space::Features).terms {
             if !columns.is_empty() && !axes.iter().all(has_units) {
-                let kind = if axes.iter().any(has_units) { ColumnKind::Crossed } else { ColumnKind::Indicator };
+                let kind = if axes.iter().any(has_units) {
+                    ColumnKind::Crossed
+                } else {
+                    ColumnKind::Indicator
+                };
                 runs.push((columns.clone(), kind));
             }
         }
         let is_variable = |parts: &Vec<Part>| parts.len() == 1 && plan.atoms[parts[0].atom].is_bare;
-        ColumnKinds { runs: runs.into(), by_formula: true, are_derived: !plan.terms.iter().all(is_variable) }
+        ColumnKinds {
+            runs: runs.into(),
+            by_formula: true,
+            are_derived: !plan.terms.iter().all(is_variable),
+        }
     }
 
     fn short_names(&self) -> Option<Arc<[String]>> {
@@ -205,8 +258,14 @@ impl FittedFormula {
 
     /// Names the column of a fit's error, where the fit could only number it.
     pub(crate) fn explain(&self, error: Error) -> Error {
-        match error.column().filter(|&column| self.feature_count() > NAMED_COLUMNS && column < self.feature_count()) {
-            Some(column) => error.within(format_args!("`{}`", self.encoder.name(Space::Features, column))),
+        match error
+            .column()
+            .filter(|&column| self.feature_count() > NAMED_COLUMNS && column < self.feature_count())
+        {
+            Some(column) => error.within(format_args!(
+                "`{}`",
+                self.encoder.name(Space::Features, column)
+            )),
             None => error,
         }
     }

@@ -20,7 +20,9 @@ pub(super) fn bucket(text: &str, bits: usize) -> u32 {
 /// cannot show that `007` is among words.
 #[inline]
 pub(super) fn spell(cell: &Cell<'_>, out: &mut String) {
-    let value = cell.as_number().or_else(|| number(cell.as_text()?.as_bytes(), false));
+    let value = cell
+        .as_number()
+        .or_else(|| number(cell.as_text()?.as_bytes(), false));
     match value.filter(|value| value.abs() < INEXACT) {
         // A whole number is written several times as quickly.
         Some(value) if value.fract() == 0.0 => _ = write!(out, "{}", value as i64),

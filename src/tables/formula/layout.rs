@@ -38,10 +38,17 @@ impl Layout {
             let axes = Vec::from_iter(parts.iter().map(|part| {
                 let (basis, skipped) = (&bases[part.atom], usize::from(part.has_base));
                 let average = usize::from(has_averages && matches!(basis, Basis::Levels(_)));
-                Axis { atom: part.atom, skipped, width: basis.width() + average - skipped }
+                Axis {
+                    atom: part.atom,
+                    skipped,
+                    width: basis.width() + average - skipped,
+                }
             }));
             // An axis without columns must not hide the size of the others, which a row still crosses.
-            let bound = axes.iter().map(|axis| axis.width.max(1)).fold(1, usize::saturating_mul);
+            let bound = axes
+                .iter()
+                .map(|axis| axis.width.max(1))
+                .fold(1, usize::saturating_mul);
             ensure!(
                 width.saturating_add(bound) <= limits::FORMULA_COLUMNS,
                 TooLarge,
@@ -68,17 +75,26 @@ impl Layout {
         };
         for (columns, axes) in &self.terms {
             // Whether a row has the base level is a coin toss, so its entry is written and then perhaps taken back.
-            if let ([axis], &[(column, value)]) = (&axes[..], &own[ends[axes[0].atom]..ends[axes[0].atom + 1]]) {
-                out.push(((columns.start as u32 + column).wrapping_sub(axis.skipped as u32), value));
-                out.truncate(out.len() - usize::from((column < axis.skipped as u32) | (value == 0.0)));
+            if let ([axis], &[(column, value)]) =
+                (&axes[..], &own[ends[axes[0].atom]..ends[axes[0].atom + 1]])
+            {
+                out.push((
+                    (columns.start as u32 + column).wrapping_sub(axis.skipped as u32),
+                    value,
+                ));
+                out.truncate(
+                    out.len() - usize::from((column < axis.skipped as u32) | (value == 0.0)),
+                );
                 continue;
             }
             let (first, mut stride) = (out.len(), axes[0].width as u32);
-            of_axis(&axes[0]).for_each(|(column, value)| out.push((columns.start as u32 + column, value)));
+            of_axis(&axes[0])
+                .for_each(|(column, value)| out.push((columns.start as u32 + column, value)));
             for axis in &axes[1..] {
                 let end = out.len();
                 for (column, factor) in of_axis(axis) {
-                    (first..end).for_each(|n| out.push((out[n].0 + column * stride, out[n].1 * factor)));
+                    (first..end)
+                        .for_each(|n| out.push((out[n].0 + column * stride, out[n].1 * factor)));
                 }
                 out.drain(first..end);
                 stride *= axis.width as u32;
@@ -88,7 +104,8 @@ impl Layout {
 
     /// The term that has a column.
     pub fn term_of(&self, column: usize) -> usize {
-        self.terms.partition_point(|(columns, _)| columns.end <= column)
+        self.terms
+            .partition_point(|(columns, _)| columns.end <= column)
     }
 
     /// Each atom of a column's term, with the one of its own columns that goes into it.
@@ -103,17 +120,34 @@ impl Layout {
     }
 
     pub fn name(&self, plan: &Plan, bases: &[Basis], column: usize) -> String {
-        Vec::from_iter(self.factors(column).map(|(atom, own)| bases[atom].name(plan, atom, own))).join(":")
+        Vec::from_iter(
+            self.factors(column)
+                .map(|(atom, own)| bases[atom].name(plan, atom, own)),
+        )
+        .join(":")
     }
 
     /// Coefficients for these features, `outputs` to each, with those of the average levels that some `slots` have.
-    pub fn with_averages(&self, slots: &Self, bases: &[Basis], coefficients: &[f64], outputs: usize) -> Vec<f64> {
+    pub fn with_averages(
+        &self,
+        slots: &Self,
+        bases: &[Basis],
+        coefficients: &[f64],
+        outputs: usize,
+    ) -> Vec<f64> {
         let mut all = Vec::with_capacity(slots.width * outputs);
         for ((columns, axes), (_, wider)) in self.terms.iter().zip(&slots.terms) {
-            let (mut own, mut inner) = (coefficients[columns.start * outputs..columns.end * outputs].to_vec(), outputs);
+            let (mut own, mut inner) = (
+                coefficients[columns.start * outputs..columns.end * outputs].to_vec(),
+                outputs,
+            );
             for (n, (axis, wider)) in axes.iter().zip(wider).enumerate() {
-                if let (Basis::Levels(levels), true) = (&bases[axis.atom], wider.width > axis.width) {
-                    let (outer, block) = (axes[n + 1..].iter().map(|axis| axis.width).product(), inner * axis.width);
+                if let (Basis::Levels(levels), true) = (&bases[axis.atom], wider.width > axis.width)
+                {
+                    let (outer, block) = (
+                        axes[n + 1..].iter().map(|axis| axis.width).product(),
+                        inner * axis.width,
+                    );
                     let mut extended = Vec::with_capacity(own.len() + outer * inner);
                     for block in (0..outer).map(|n: usize| &own[n * block..][..block]) {
                         let average = |i: usize| {

@@ -64,8 +64,16 @@ impl Fitted<'_> {
     }
 
     fn tally(self, row: usize) -> Tally {
-        let (weight, trials) = (self.weights.map_or(1.0, |weights| weights[row]), self.response.trials(row));
-        Tally { rows: 1, weight, trials, weighted_trials: weight * trials }
+        let (weight, trials) = (
+            self.weights.map_or(1.0, |weights| weights[row]),
+            self.response.trials(row),
+        );
+        Tally {
+            rows: 1,
+            weight,
+            trials,
+            weighted_trials: weight * trials,
+        }
     }
 }
 
@@ -75,24 +83,45 @@ impl LevelCounts {
         if let Some(Values::Words { codes, words }) = rows.values(variable) {
             let mut tallies = vec![Tally::default(); words.len()];
             for row in fitted.rows() {
-                let tally = if codes[row] == GAP { &mut gaps } else { &mut tallies[codes[row] as usize] };
+                let tally = if codes[row] == GAP {
+                    &mut gaps
+                } else {
+                    &mut tallies[codes[row] as usize]
+                };
                 tally.add(fitted.tally(row));
             }
-            found
-                .extend(words.iter().map(|word| word.as_str().into()).zip(tallies).filter(|(_, tally)| tally.rows > 0));
+            found.extend(
+                words
+                    .iter()
+                    .map(|word| word.as_str().into())
+                    .zip(tallies)
+                    .filter(|(_, tally)| tally.rows > 0),
+            );
         } else {
             let mut tallies = HashMap::<u64, Tally>::new();
             for row in fitted.rows() {
                 match rows.cell(variable, row).as_number() {
-                    Some(number) if number.abs() >= INEXACT => return Err(rows.at(inexact(number), variable, row)),
-                    Some(number) => tallies.entry((number + 0.0).to_bits()).or_default().add(fitted.tally(row)),
+                    Some(number) if number.abs() >= INEXACT => {
+                        return Err(rows.at(inexact(number), variable, row));
+                    }
+                    Some(number) => tallies
+                        .entry((number + 0.0).to_bits())
+                        .or_default()
+                        .add(fitted.tally(row)),
                     None => gaps.add(fitted.tally(row)),
                 }
             }
-            found.extend(tallies.into_iter().map(|(bits, tally)| (Cell::Number(f64::from_bits(bits)), tally)));
+            found.extend(
+                tallies
+                    .into_iter()
+                    .map(|(bits, tally)| (Cell::Number(f64::from_bits(bits)), tally)),
+            );
         }
         Ok(Self {
-            found: found.into_iter().map(|(cell, tally)| (cell.to_string(), tally)).collect(),
+            found: found
+                .into_iter()
+                .map(|(cell, tally)| (cell.to_string(), tally))
+                .collect(),
             gaps,
             has_sampling_weights: fitted.response.weight_kind == Some(Weights::Sampling),
         })
@@ -101,7 +130,10 @@ impl LevelCounts {
     /// Some classes, only to compare how they are spelled.
     pub fn of_classes<'c>(classes: impl IntoIterator<Item = &'c Class>) -> Self {
         Self {
-            found: classes.into_iter().map(|class| (class.to_string(), Tally::default())).collect(),
+            found: classes
+                .into_iter()
+                .map(|class| (class.to_string(), Tally::default()))
+                .collect(),
             gaps: Tally::default(),
             has_sampling_weights: false,
         }
@@ -109,11 +141,23 @@ impl LevelCounts {
 
     /// Fails where the `other` rows spell a level otherwise than these.
     pub fn merge(&mut self, other: Self) -> Result<()> {
-        let places: HashMap<String, usize> = self.found.iter().map(|(name, _)| name.clone()).zip(0..).collect();
+        let places: HashMap<String, usize> = self
+            .found
+            .iter()
+            .map(|(name, _)| name.clone())
+            .zip(0..)
+            .collect();
         let theirs: HashSet<&String> = other.found.iter().map(|(name, _)| name).collect();
-        let key = |name: &str| Class::from(name).as_number().map_or_else(|| fold(name), |number| number.to_string());
-        let only_here: HashMap<String, &String> =
-            places.keys().filter(|name| !theirs.contains(name)).map(|name| (key(name), name)).collect();
+        let key = |name: &str| {
+            Class::from(name)
+                .as_number()
+                .map_or_else(|| fold(name), |number| number.to_string())
+        };
+        let only_here: HashMap<String, &String> = places
+            .keys()
+            .filter(|name| !theirs.contains(name))
+            .map(|name| (key(name), name))
+            .collect();
         for (name, tally) in &other.found {
             match (places.get(name), only_here.get(&key(name))) {
                 (Some(&place), _) => self.found[place].1.add(*tally),
@@ -137,23 +181,51 @@ impl Levels {
         let (mut numbers, mut alike) = (HashMap::new(), HashMap::new());
         for (name, level) in names.iter().zip(0..) {
             match Class::from(name.as_str()).as_number() {
-                Some(number) => numbers.entry(number.to_bits()).and_modify(|only| *only = None).or_insert(Some(level)),
-                None => alike.entry(fold(name)).and_modify(|only| *only = None).or_insert(Some(level)),
+                Some(number) => numbers
+                    .entry(number.to_bits())
+                    .and_modify(|only| *only = None)
+                    .or_insert(Some(level)),
+                None => alike
+                    .entry(fold(name))
+                    .and_modify(|only| *only = None)
+                    .or_insert(Some(level)),
             };
         }
-        Self { exact: names.iter().cloned().zip(0..).collect(), names, has_rare, has_missing, shares, numbers, alike }
+        Self {
+            exact: names.iter().cloned().zip(0..).collect(),
+            names,
+            has_rare,
+            has_missing,
+            shares,
+            numbers,
+            alike,
+        }
     }
 
     /// The sorted levels, of which those with fewer than `least` cases are pooled. Also the cases that have one.
     pub(super) fn fit(
-        LevelCounts { mut found, gaps, has_sampling_weights }: LevelCounts,
+        LevelCounts {
+            mut found,
+            gaps,
+            has_sampling_weights,
+        }: LevelCounts,
         least: usize,
     ) -> (Self, usize) {
         /// A fold's share of a count may fall this far short of a whole number.
         const ROUNDING: f64 = 1e-6;
-        let cases = |tally: &Tally| ROUNDING + if has_sampling_weights { tally.trials } else { tally.weighted_trials };
+        let cases = |tally: &Tally| {
+            ROUNDING
+                + if has_sampling_weights {
+                    tally.trials
+                } else {
+                    tally.weighted_trials
+                }
+        };
         found.sort_by_cached_key(|(name, _)| (Class::from(name.as_str()), name.clone()));
-        let known: f64 = found.iter().map(|(_, tally)| cases(tally).max(tally.rows as f64)).sum();
+        let known: f64 = found
+            .iter()
+            .map(|(_, tally)| cases(tally).max(tally.rows as f64))
+            .sum();
         let mut rare = Tally::default();
         for (_, tally) in found.extract_if(.., |(_, tally)| cases(tally) < least as f64) {
             rare.add(tally);
@@ -162,13 +234,19 @@ impl Levels {
         tallies.extend([rare, gaps].into_iter().filter(|tally| tally.rows > 0));
         let total: f64 = tallies.iter().map(|tally| tally.weight).sum();
         let shares = tallies.iter().map(|tally| tally.weight / total).collect();
-        (Self::new(names, [rare.rows > 0, gaps.rows > 0], shares), known as usize)
+        (
+            Self::new(names, [rare.rows > 0, gaps.rows > 0], shares),
+            known as usize,
+        )
     }
 
     /// The same levels against another base, if that is one of them.
     pub fn against(&self, base: &str) -> Option<Self> {
-        let (mut names, mut shares, base) =
-            (self.names.clone(), self.shares.clone(), self.find(&plain(base).into())? as usize);
+        let (mut names, mut shares, base) = (
+            self.names.clone(),
+            self.shares.clone(),
+            self.find(&plain(base).into())? as usize,
+        );
         names[..=base].rotate_right(1);
         shares[..=base].rotate_right(1);
         Some(Self::new(names, [self.has_rare, self.has_missing], shares))
@@ -185,9 +263,15 @@ impl Levels {
         match cell {
             Cell::Missing => self.has_missing.then(|| self.count() as u32 - 1),
             Cell::Number(number) => by_number(*number),
-            Cell::Text(text) => self.exact.get(&**text).copied().or_else(|| match Class::from(&**text).as_number() {
-                Some(number) => by_number(number),
-                None => self.alike.get(&fold(text)).copied().unwrap_or_else(|| by_number(truth(text)?)),
+            Cell::Text(text) => self.exact.get(&**text).copied().or_else(|| {
+                match Class::from(&**text).as_number() {
+                    Some(number) => by_number(number),
+                    None => self
+                        .alike
+                        .get(&fold(text))
+                        .copied()
+                        .unwrap_or_else(|| by_number(truth(text)?)),
+                }
             }),
         }
     }
@@ -207,7 +291,14 @@ impl Levels {
     }
 
     pub fn listed(&self) -> String {
-        let pooled = self.has_rare.then(|| "the rare ones, which are pooled".to_owned());
-        listing(self.names.iter().map(|name| shown(&name.as_str().into())).chain(pooled))
+        let pooled = self
+            .has_rare
+            .then(|| "the rare ones, which are pooled".to_owned());
+        listing(
+            self.names
+                .iter()
+                .map(|name| shown(&name.as_str().into()))
+                .chain(pooled),
+        )
     }
 }

@@ -37,15 +37,25 @@ impl Encoder {
             block.entries.reserve(height * self.plan.terms.len());
             for row in (first..count.min(first + height)).map(pick) {
                 let offset = row.map_or(Ok(0.0), |row| {
-                    self.encode((rows, &shortcuts), row, space, &mut scratch, &mut block.entries)
+                    self.encode(
+                        (rows, &shortcuts),
+                        row,
+                        space,
+                        &mut scratch,
+                        &mut block.entries,
+                    )
                 })?;
                 block.ends.push(block.entries.len());
                 block.offsets.push(offset);
             }
             Ok(block)
         };
-        let (mut starts, mut indices, mut values, mut offsets) =
-            (vec![0], Vec::new(), Vec::new(), self.has_offsets().then(Vec::new));
+        let (mut starts, mut indices, mut values, mut offsets) = (
+            vec![0],
+            Vec::new(),
+            Vec::new(),
+            self.has_offsets().then(Vec::new),
+        );
         starts.reserve(if is_dense { 0 } else { count });
         if is_dense {
             grow(&mut values, count.saturating_mul(width))?;
@@ -53,7 +63,9 @@ impl Encoder {
         for first in (0..count).step_by(height * BLOCKS) {
             let blocks = (count - first).div_ceil(height).min(BLOCKS);
             let blocks: Vec<Block> = parallel::try_map(blocks, &|n| block(first + n * height))?;
-            offsets.iter_mut().for_each(|all| all.extend(blocks.iter().flat_map(|block| &block.offsets)));
+            offsets
+                .iter_mut()
+                .for_each(|all| all.extend(blocks.iter().flat_map(|block| &block.offsets)));
             if is_dense {
                 scatter(&blocks, &mut values[first * width..], width);
                 continue;
@@ -66,17 +78,24 @@ impl Encoder {
             // The rows so far predict the room for all. What is never written takes no memory.
             let (needed, done) = (starts[starts.len() - 1], starts.len() - 1);
             if needed > values.len() {
-                let room = needed + (1.2 * needed as f64 * (count - done) as f64 / done as f64) as usize;
+                let room =
+                    needed + (1.2 * needed as f64 * (count - done) as f64 / done as f64) as usize;
                 grow(&mut values, room).and_then(|()| grow(&mut indices, room))?;
             }
             append(&blocks, &mut indices[used..], &mut values[used..]);
         }
         if is_dense {
-            return Ok((Features::checked(Design::dense(Dense::owned(values, count, width)))?, offsets));
+            return Ok((
+                Features::checked(Design::dense(Dense::owned(values, count, width)))?,
+                offsets,
+            ));
         }
         indices.truncate(starts[count]);
         values.truncate(starts[count]);
-        Ok((Features::owned_csr(width, starts, indices, values)?, offsets))
+        Ok((
+            Features::owned_csr(width, starts, indices, values)?,
+            offsets,
+        ))
     }
 }
 
@@ -95,7 +114,9 @@ fn grow<T: Copy + Default>(list: &mut Vec<T>, length: usize) -> Result<()> {
 
 fn scatter(blocks: &[Block], mut values: &mut [f64], width: usize) {
     let mut tasks = Vec::from_iter(
-        blocks.iter().filter_map(|block| Some((block, values.split_off_mut(..block.ends.len() * width)?))),
+        blocks
+            .iter()
+            .filter_map(|block| Some((block, values.split_off_mut(..block.ends.len() * width)?))),
     );
     parallel::fill(&mut tasks, 1, BLOCKS, &|_, tasks| {
         for (block, values) in tasks {
@@ -111,7 +132,11 @@ fn scatter(blocks: &[Block], mut values: &mut [f64], width: usize) {
 
 fn append(blocks: &[Block], mut indices: &mut [u32], mut values: &mut [f64]) {
     let mut tasks = Vec::from_iter(blocks.iter().filter_map(|Block { entries, .. }| {
-        Some((entries, indices.split_off_mut(..entries.len())?, values.split_off_mut(..entries.len())?))
+        Some((
+            entries,
+            indices.split_off_mut(..entries.len())?,
+            values.split_off_mut(..entries.len())?,
+        ))
     }));
     parallel::fill(&mut tasks, 1, BLOCKS, &|_, tasks| {
         for (entries, indices, values) in tasks {

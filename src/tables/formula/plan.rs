@@ -71,8 +71,14 @@ impl Variables {
 
     /// An atom from its own text.
     pub fn atom(&mut self, text: &str) -> Result<Atom> {
-        let (call, text) = read_call(Source(text), &Source(text).parse()?, &mut |name| Ok(self.number(name)))?;
-        Ok(Atom { is_bare: matches!(call, Call::Column(_)), call, text })
+        let (call, text) = read_call(Source(text), &Source(text).parse()?, &mut |name| {
+            Ok(self.number(name))
+        })?;
+        Ok(Atom {
+            is_bare: matches!(call, Call::Column(_)),
+            call,
+            text,
+        })
     }
 }
 
@@ -80,10 +86,15 @@ impl Variables {
 fn sides<'n>(source: Source<'_>, node: &'n Node) -> Result<[&'n Node; 2]> {
     match &node.kind {
         Kind::Chain(left, rest) if rest[0].0 == Operator::Tilde => match &rest[..] {
-            [_, (_, third), ..] => Err(source.mistake(&third.span, format_args!("a formula has only one `~`"))),
+            [_, (_, third), ..] => {
+                Err(source.mistake(&third.span, format_args!("a formula has only one `~`")))
+            }
             _ => Ok([left, &rest[0].1]),
         },
-        _ => Err(source.mistake(&(0..0), format_args!("a formula starts with its response, as in `y ~ a + b`"))),
+        _ => Err(source.mistake(
+            &(0..0),
+            format_args!("a formula starts with its response, as in `y ~ a + b`"),
+        )),
     }
 }
 
@@ -91,12 +102,22 @@ impl Plan {
     /// Without a frame, it only checks the text. `.` leaves out the `reserved` columns.
     ///
     /// Also returns the variables whose flags the formula mentions, if only to take them away.
-    pub fn new(text: &str, options: Options, frame: Option<&Frame>, reserved: &[&str]) -> Result<(Self, Vec<String>)> {
-        let (source, names) = (Source(text), Vec::from_iter(frame.iter().flat_map(|frame| frame.names())));
+    pub fn new(
+        text: &str,
+        options: Options,
+        frame: Option<&Frame>,
+        reserved: &[&str],
+    ) -> Result<(Self, Vec<String>)> {
+        let (source, names) = (
+            Source(text),
+            Vec::from_iter(frame.iter().flat_map(|frame| frame.names())),
+        );
         let (tree, directory) = (source.parse()?, Directory::new(names.iter().copied()));
         let ([left, right], mut mentioned) = (sides(source, &tree)?, Variables::default());
         let resolve = &mut |name: &str| match frame {
-            Some(_) => directory.find(name).map(|place| (place, names[place].to_owned())),
+            Some(_) => directory
+                .find(name)
+                .map(|place| (place, names[place].to_owned())),
             None => Ok(mentioned.number(name)),
         };
         let (response, response_text) = read_call(source, left, resolve)?;
@@ -104,44 +125,95 @@ impl Plan {
         let mut outcomes = response.variables();
         if is_sum
             || outcomes.is_empty()
-            || !matches!(response, Call::Column(_) | Call::Number(_) | Call::Factor { base: None, .. })
+            || !matches!(
+                response,
+                Call::Column(_) | Call::Number(_) | Call::Factor { base: None, .. }
+            )
         {
-            return Err(source
-                .mistake(&left.span, format_args!("the response is one column, or a comparison such as `I(y > 5)`")));
+            return Err(source.mistake(
+                &left.span,
+                format_args!("the response is one column, or a comparison such as `I(y > 5)`"),
+            ));
         }
         outcomes.sort_unstable();
         let (is_outcome, reserved) = (
             |place: &usize| outcomes.binary_search(place).is_ok(),
-            reserved.iter().map(|name| directory.find(name)).collect::<Result<Vec<_>>>()?,
+            reserved
+                .iter()
+                .map(|name| directory.find(name))
+                .collect::<Result<Vec<_>>>()?,
         );
-        let others = (0..names.len()).filter(|place| !is_outcome(place) && !reserved.contains(place));
+        let others =
+            (0..names.len()).filter(|place| !is_outcome(place) && !reserved.contains(place));
         // Two stand-ins let `.^2` be checked without a frame.
-        let dot = if frame.is_some() { others.map(|place| names[place]).collect() } else { vec![".1", ".2"] };
+        let dot = if frame.is_some() {
+            others.map(|place| names[place]).collect()
+        } else {
+            vec![".1", ".2"]
+        };
         let mut expansion = Expansion::new(source, resolve, &dot);
-        let (mut terms, Expansion { atoms: all, intercept, .. }) = (expansion.terms(right)?, expansion);
+        let (
+            mut terms,
+            Expansion {
+                atoms: all,
+                intercept,
+                ..
+            },
+        ) = (expansion.terms(right)?, expansion);
 
         // What has been taken away is not read at all, so the rest is numbered anew.
         let (mut used, mut variables) = (terms.concat(), Variables::default());
         used.sort_unstable();
         used.dedup();
-        if let Some(&atom) = used.iter().find(|&&atom| all[atom].0.variables().iter().any(is_outcome)) {
-            return Err(source
-                .mistake(&right.span, format_args!("`{}` reads the response, and so cannot predict it", all[atom].1)));
+        if let Some(&atom) = used
+            .iter()
+            .find(|&&atom| all[atom].0.variables().iter().any(is_outcome))
+        {
+            return Err(source.mistake(
+                &right.span,
+                format_args!(
+                    "`{}` reads the response, and so cannot predict it",
+                    all[atom].1
+                ),
+            ));
         }
-        terms.iter_mut().flatten().for_each(|atom| *atom = used.partition_point(|other| other < atom));
-        let mut atoms = used.iter().map(|&atom| variables.atom(&all[atom].1)).collect::<Result<Vec<_>>>()?;
+        terms
+            .iter_mut()
+            .flatten()
+            .for_each(|atom| *atom = used.partition_point(|other| other < atom));
+        let mut atoms = used
+            .iter()
+            .map(|&atom| variables.atom(&all[atom].1))
+            .collect::<Result<Vec<_>>>()?;
         if let Some(frame) = frame {
-            let places = variables.names.iter().map(|name| directory.find(name)).collect::<Result<Vec<_>>>()?;
-            atoms.iter_mut().try_for_each(|atom| atom.settle(frame, &places))?;
+            let places = variables
+                .names
+                .iter()
+                .map(|name| directory.find(name))
+                .collect::<Result<Vec<_>>>()?;
+            atoms
+                .iter_mut()
+                .try_for_each(|atom| atom.settle(frame, &places))?;
         }
         terms.retain(|term| !matches!(atoms[term[0]].call, Call::Offset(_)));
         let is_factor = Vec::from_iter(atoms.iter().map(|atom| atom.call.is_factor()));
         let parts = |(term, bases): (&Vec<usize>, Vec<bool>)| {
-            term.iter().zip(bases).map(|(&atom, has_base)| Part { atom, has_base }).collect()
+            term.iter()
+                .zip(bases)
+                .map(|(&atom, has_base)| Part { atom, has_base })
+                .collect()
         };
-        let terms = terms.iter().zip(contrasts(&terms, &is_factor, intercept)).map(parts).collect();
+        let terms = terms
+            .iter()
+            .zip(contrasts(&terms, &is_factor, intercept))
+            .map(parts)
+            .collect();
         let flagged = |(call, _): &(Call, String)| {
-            if let Call::IsMissing(place) = call { names.get(*place).map(|&name| name.to_owned()) } else { None }
+            if let Call::IsMissing(place) = call {
+                names.get(*place).map(|&name| name.to_owned())
+            } else {
+                None
+            }
         };
         let plan = Self {
             text: text.to_owned(),
@@ -160,7 +232,10 @@ impl Plan {
     /// has none, so the first name in the alphabet would decide the model.
     pub fn keep_base_levels(&mut self) {
         for part in self.terms.iter_mut().flatten() {
-            part.has_base &= matches!(self.atoms[part.atom].call, Call::Factor { base: Some(_), .. });
+            part.has_base &= matches!(
+                self.atoms[part.atom].call,
+                Call::Factor { base: Some(_), .. }
+            );
         }
     }
 
@@ -190,7 +265,9 @@ impl Plan {
     pub fn is_read_by(&self, kind: impl Fn(&Call) -> bool) -> Vec<bool> {
         let mut is_read = vec![false; self.variables.len()];
         let atoms = self.atoms.iter().filter(|atom| kind(&atom.call));
-        atoms.flat_map(|atom| atom.call.variables()).for_each(|variable| is_read[variable] = true);
+        atoms
+            .flat_map(|atom| atom.call.variables())
+            .for_each(|variable| is_read[variable] = true);
         is_read
     }
 }
@@ -203,13 +280,19 @@ impl Atom {
             column.faults.as_it_is.clone().map_or(Ok(()), Err)?;
             self.call = match column.values {
                 Values::Numbers(_) => Call::Number(Expression::Variable(variable)),
-                Values::Words { .. } => Call::Factor { variable, base: None },
+                Values::Words { .. } => Call::Factor {
+                    variable,
+                    base: None,
+                },
             };
         }
         match self.call {
-            Call::Factor { variable, .. } => {
-                frame.usable(places[variable])?.faults.as_levels.clone().map_or(Ok(()), Err)
-            }
+            Call::Factor { variable, .. } => frame
+                .usable(places[variable])?
+                .faults
+                .as_levels
+                .clone()
+                .map_or(Ok(()), Err),
             _ => Ok(()),
         }
     }

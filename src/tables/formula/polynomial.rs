@@ -17,9 +17,13 @@ impl Polynomial {
     pub fn fit(values: &[f64], degree: usize) -> Option<Self> {
         /// Below this, what is left of a power beside the lower ones is rounding.
         const VANISHING: f64 = 1e-9;
-        let [least, most] = [f64::min, f64::max].map(|pick| values.iter().copied().reduce(pick).unwrap_or(0.0));
-        let (centre, scale, first) =
-            (least.midpoint(most), 0.5 * most - 0.5 * least, (values.len() as f64).sqrt().recip());
+        let [least, most] =
+            [f64::min, f64::max].map(|pick| values.iter().copied().reduce(pick).unwrap_or(0.0));
+        let (centre, scale, first) = (
+            least.midpoint(most),
+            0.5 * most - 0.5 * least,
+            (values.len() as f64).sqrt().recip(),
+        );
         let u = Vec::from_iter(values.iter().map(|x| (x - centre) / scale));
         let (mut last, mut before) = (vec![first; u.len()], vec![0.0; u.len()]);
         let (mut means, mut norms) = (Vec::new(), Vec::<f64>::new());
@@ -34,7 +38,13 @@ impl Polynomial {
             means.push(mean);
             norms.push(norm);
         }
-        Some(Self { centre, scale, first, means, norms })
+        Some(Self {
+            centre,
+            scale,
+            first,
+            means,
+            norms,
+        })
     }
 
     /// From the first degree on.

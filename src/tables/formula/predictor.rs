@@ -30,22 +30,34 @@ pub struct Predictor {
 
 impl Predictor {
     fn call(function: &str, name: &str, arguments: fmt::Arguments<'_>) -> Self {
-        Self { text: format!("{function}({}{arguments})", spelled(name)), is_compound: false }
+        Self {
+            text: format!("{function}({}{arguments})", spelled(name)),
+            is_compound: false,
+        }
     }
 
     /// A column as it is: its numbers, or its text as a factor.
     pub fn column(name: &str) -> Self {
-        Self { text: spelled(name), is_compound: false }
+        Self {
+            text: spelled(name),
+            is_compound: false,
+        }
     }
 
     /// `.`, which is every column but the response, and any weights, trials and strata.
     pub fn all_columns() -> Self {
-        Self { text: ".".to_owned(), is_compound: false }
+        Self {
+            text: ".".to_owned(),
+            is_compound: false,
+        }
     }
 
     /// Any terms in the grammar's own words, such as `log(a / b)` or `0`.
     pub fn written(text: impl Into<String>) -> Self {
-        Self { text: text.into(), is_compound: true }
+        Self {
+            text: text.into(),
+            is_compound: true,
+        }
     }
 
     /// `factor(name)`
@@ -85,11 +97,18 @@ impl Predictor {
 
     /// `self:other`, the interaction without the main effects.
     pub fn by(self, other: Self) -> Self {
-        Self { text: format!("{}:{}", self.bracketed(), other.bracketed()), is_compound: false }
+        Self {
+            text: format!("{}:{}", self.bracketed(), other.bracketed()),
+            is_compound: false,
+        }
     }
 
     fn bracketed(self) -> String {
-        if self.is_compound { format!("({})", self.text) } else { self.text }
+        if self.is_compound {
+            format!("({})", self.text)
+        } else {
+            self.text
+        }
     }
 }
 
@@ -97,7 +116,11 @@ impl Add for Predictor {
     type Output = Self;
     fn add(self, other: Self) -> Self {
         // A removal on the right must not reach the left.
-        let other = if other.text.contains('-') { other.bracketed() } else { other.text };
+        let other = if other.text.contains('-') {
+            other.bracketed()
+        } else {
+            other.text
+        };
         Self::written(format!("{} + {other}", self.text))
     }
 }

@@ -18,12 +18,19 @@ impl Sketch {
     const CAPACITY: usize = 1 << 16;
 
     pub fn of(values: Vec<f64>) -> Self {
-        Self { levels: vec![values], extremes: None }
+        Self {
+            levels: vec![values],
+            extremes: None,
+        }
     }
 
     pub fn merge(&mut self, other: Self) {
-        self.levels.resize(self.levels.len().max(other.levels.len()), Vec::new());
-        self.levels.iter_mut().zip(other.levels).for_each(|(own, other)| own.extend(other));
+        self.levels
+            .resize(self.levels.len().max(other.levels.len()), Vec::new());
+        self.levels
+            .iter_mut()
+            .zip(other.levels)
+            .for_each(|(own, other)| own.extend(other));
         if let Some(extremes) = other.extremes {
             self.widen(extremes);
         }
@@ -32,7 +39,11 @@ impl Sketch {
 
     /// Brings each level within its capacity.
     pub fn compact(&mut self) {
-        while let Some(level) = self.levels.iter().position(|values| values.len() > Self::CAPACITY) {
+        while let Some(level) = self
+            .levels
+            .iter()
+            .position(|values| values.len() > Self::CAPACITY)
+        {
             self.halve(level);
         }
     }
@@ -49,7 +60,8 @@ impl Sketch {
         if let (Some(&least), Some(&most)) = (values.first(), values.last()) {
             self.widen([least, most]);
         }
-        self.levels.resize(self.levels.len().max(level + 2), Vec::new());
+        self.levels
+            .resize(self.levels.len().max(level + 2), Vec::new());
         self.levels[level + 1].extend(values.into_iter().skip(level % 2).step_by(2));
     }
 
@@ -71,7 +83,10 @@ impl Sketch {
 pub(super) fn quantile(sorted: &[f64], part: usize, parts: usize) -> f64 {
     // Whole numbers keep a quantile that falls on a value exact.
     let steps = (sorted.len() as u64 - 1) * part as u64;
-    let (below, share) = ((steps / parts as u64) as usize, (steps % parts as u64) as f64 / parts as f64);
+    let (below, share) = (
+        (steps / parts as u64) as usize,
+        (steps % parts as u64) as f64 / parts as f64,
+    );
     match sorted.get(below + 1) {
         Some(&above) if share > 0.0 && above > sorted[below] => {
             ((1.0 - share) * sorted[below] + share * above).clamp(sorted[below], above)
@@ -84,7 +99,11 @@ pub(super) fn quantile(sorted: &[f64], part: usize, parts: usize) -> f64 {
 pub(super) fn median(values: &mut [f64]) -> f64 {
     let count = values.len();
     let (lower, &mut upper, _) = values.select_nth_unstable_by(count / 2, f64::total_cmp);
-    let below = lower.iter().copied().reduce(f64::max).filter(|_| count.is_multiple_of(2));
+    let below = lower
+        .iter()
+        .copied()
+        .reduce(f64::max)
+        .filter(|_| count.is_multiple_of(2));
     below.map_or(upper, |below| below.midpoint(upper))
 }
 
@@ -105,6 +124,11 @@ pub(super) fn bin(cuts: &[f64], value: f64) -> usize {
 pub(super) fn bin_name(cuts: &[f64], bin: usize) -> String {
     // Twelve digits hide the rounding of an interpolated cut.
     let short = |cut: f64| format!("{cut:.11e}").parse().unwrap_or(cut);
-    let lower = bin.checked_sub(1).map_or(f64::NEG_INFINITY, |below| short(cuts[below]));
-    format!("({lower}, {}]", cuts.get(bin).map_or(f64::INFINITY, |&cut| short(cut)))
+    let lower = bin
+        .checked_sub(1)
+        .map_or(f64::NEG_INFINITY, |below| short(cuts[below]));
+    format!(
+        "({lower}, {}]",
+        cuts.get(bin).map_or(f64::INFINITY, |&cut| short(cut))
+    )
 }

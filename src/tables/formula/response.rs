@@ -6,7 +6,9 @@ use std::sync::Arc;
 use super::call::Call;
 use super::plan::{Plan, Variables};
 use super::rows::{Rows, inexact};
-use crate::inputs::{Class, Dataset, Features, INEXACT, Weights, check_counts, check_discrete, check_weight};
+use crate::inputs::{
+    Class, Dataset, Features, INEXACT, Weights, check_counts, check_discrete, check_weight,
+};
 use crate::io::{Coding, GAP, Values, are_totals};
 use crate::kernel::{Buffer, sort};
 use crate::outcomes::{Result, ensure, fail};
@@ -45,8 +47,12 @@ impl Response {
         let mut data = Dataset::of(x, self.labels.clone())?;
         data.strata = self.strata.clone();
         // A fold's own weights may happen to be whole.
-        data.declared_weights = self.declared_weights.or(self.weight_kind.filter(|&kind| kind == Weights::Sampling));
-        Ok(self.counts.iter().fold(data, |data, counts| data.with_counts(counts, [0, 1].map(Class::from))))
+        data.declared_weights = self
+            .declared_weights
+            .or(self.weight_kind.filter(|&kind| kind == Weights::Sampling));
+        Ok(self.counts.iter().fold(data, |data, counts| {
+            data.with_counts(counts, [0, 1].map(Class::from))
+        }))
     }
 
     pub(super) fn trials(&self, row: usize) -> f64 {
@@ -56,7 +62,9 @@ impl Response {
     /// A row's label, or its failures and successes, each with how often it occurs.
     pub fn outcomes(&self, row: usize) -> Vec<(Class, f64)> {
         match self.counts.as_ref().map(|counts| counts[row]) {
-            Some([successes, trials]) => vec![(0.into(), trials - successes), (1.into(), successes)],
+            Some([successes, trials]) => {
+                vec![(0.into(), trials - successes), (1.into(), successes)]
+            }
             None => vec![(self.labels[row].clone(), 1.0)],
         }
     }
@@ -67,7 +75,13 @@ pub(super) fn complete_rows(
     plan: &Plan,
     frame: &Frame,
     coding: &Coding,
-    Roles { weight, declared_weights, strata, is_shard, .. }: Roles<'_>,
+    Roles {
+        weight,
+        declared_weights,
+        strata,
+        is_shard,
+        ..
+    }: Roles<'_>,
 ) -> Result<(Response, Option<Vec<f64>>, usize)> {
     let (options, count) = (plan.options, frame.rows());
     ensure!(count > 0, Shape, "there are no rows to fit");
@@ -76,16 +90,23 @@ pub(super) fn complete_rows(
         InvalidSetting,
         "`weights_are` describes the weights, but there are none: name their column with `weight`, or leave it out"
     );
-    let mut weights = weight.map(|name| read_weights(frame, name, options.drop_incomplete)).transpose()?;
+    let mut weights = weight
+        .map(|name| read_weights(frame, name, options.drop_incomplete))
+        .transpose()?;
     // NaN marks an incomplete row for now.
-    let mut leave_out = |row: usize| weights.get_or_insert_with(|| vec![1.0; count])[row] = f64::NAN;
+    let mut leave_out =
+        |row: usize| weights.get_or_insert_with(|| vec![1.0; count])[row] = f64::NAN;
     let rows = Rows::of_frame(frame, &plan.variables, &[], coding)?;
     if options.drop_incomplete && !options.impute {
         for variable in plan.needed() {
             gaps(&rows, variable, count).for_each(&mut leave_out);
         }
     }
-    let trials = plan.trials.as_deref().map(|name| read_numbers(frame, name)).transpose()?;
+    let trials = plan
+        .trials
+        .as_deref()
+        .map(|name| read_numbers(frame, name))
+        .transpose()?;
     let codes = strata.map(|name| group_codes(frame, name)).transpose()?;
     let mut lacking = gaps_in(plan.trials.as_deref(), trials.as_deref());
     lacking.extend(gaps_in(strata, codes.as_deref()));
@@ -95,24 +116,37 @@ pub(super) fn complete_rows(
         if *weight > 0.0 {
             if !options.drop_incomplete {
                 let cause = "a fit needs this cell. Fill it in, or set `drop_incomplete`";
-                return Err(fail!(InvalidValue, "row {row}, column `{name}`: {cause}").at(Some(row), None));
+                return Err(
+                    fail!(InvalidValue, "row {row}, column `{name}`: {cause}").at(Some(row), None)
+                );
             }
             *weight = f64::NAN;
         }
     }
-    let (mut labels, unlabelled) =
-        labels(&plan.response, frame, coding, &|row| weights.as_ref().is_none_or(|all| all[row] > 0.0))?;
+    let (mut labels, unlabelled) = labels(&plan.response, frame, coding, &|row| {
+        weights.as_ref().is_none_or(|all| all[row] > 0.0)
+    })?;
     for row in unlabelled {
         if !options.drop_incomplete {
-            let error = fail!(InvalidValue, "row {row}: the response is missing. Fill it in, or set `drop_incomplete`");
+            let error = fail!(
+                InvalidValue,
+                "row {row}: the response is missing. Fill it in, or set `drop_incomplete`"
+            );
             return Err(error.at(Some(row), None));
         }
         weights.get_or_insert_with(|| vec![1.0; count])[row] = f64::NAN;
     }
-    let dropped = weights.iter_mut().flatten().filter(|weight| weight.is_nan()).map(|weight| *weight = 0.0).count();
+    let dropped = weights
+        .iter_mut()
+        .flatten()
+        .filter(|weight| weight.is_nan())
+        .map(|weight| *weight = 0.0)
+        .count();
     if dropped == count && !is_shard {
-        let worst =
-            plan.needed().filter(|_| !options.impute).max_by_key(|&variable| gaps(&rows, variable, count).count());
+        let worst = plan
+            .needed()
+            .filter(|_| !options.impute)
+            .max_by_key(|&variable| gaps(&rows, variable, count).count());
         let name = worst
             .filter(|&worst| gaps(&rows, worst, count).next().is_some())
             .map_or(&plan.response, |worst| &plan.variables[worst]);
@@ -122,32 +156,71 @@ pub(super) fn complete_rows(
         ));
     }
     ensure!(
-        is_shard || weights.iter().all(|all| all.iter().any(|&weight| weight > 0.0)),
+        is_shard
+            || weights
+                .iter()
+                .all(|all| all.iter().any(|&weight| weight > 0.0)),
         InvalidValue,
         "every weight is zero: give some rows a positive weight"
     );
     check_totals(plan, frame, &labels)?;
-    let counts = trials.map(|trials| count_successes(&mut labels, &trials, weights.as_deref())).transpose()?;
-    let guessed = weight.and(weights.as_ref()).map(|weights| Weights::guess(weights.iter().copied()));
-    let (strata, weight_kind) = (codes.map(Arc::new), guessed.map(|guessed| declared_weights.unwrap_or(guessed)));
-    Ok((Response { labels: labels.into(), counts, strata, declared_weights, weight_kind }, weights, dropped))
+    let counts = trials
+        .map(|trials| count_successes(&mut labels, &trials, weights.as_deref()))
+        .transpose()?;
+    let guessed = weight
+        .and(weights.as_ref())
+        .map(|weights| Weights::guess(weights.iter().copied()));
+    let (strata, weight_kind) = (
+        codes.map(Arc::new),
+        guessed.map(|guessed| declared_weights.unwrap_or(guessed)),
+    );
+    Ok((
+        Response {
+            labels: labels.into(),
+            counts,
+            strata,
+            declared_weights,
+            weight_kind,
+        },
+        weights,
+        dropped,
+    ))
 }
 
 /// The rows in which a column has a gap, each with that column's name, if there is such a column.
 fn gaps_in<'n, V>(name: Option<&'n str>, cells: Option<&[Option<V>]>) -> Vec<(usize, &'n str)> {
-    let Some((name, cells)) = name.zip(cells) else { return Vec::new() };
-    (0..cells.len()).filter(|&row| cells[row].is_none()).map(|row| (row, name)).collect()
+    let Some((name, cells)) = name.zip(cells) else {
+        return Vec::new();
+    };
+    (0..cells.len())
+        .filter(|&row| cells[row].is_none())
+        .map(|row| (row, name))
+        .collect()
 }
 
 /// Reads the `labels` as counts, and leaves each row's more frequent outcome in their place.
-fn count_successes(labels: &mut [Class], trials: &[Option<f64>], weights: Option<&[f64]>) -> Result<Vec<[f64; 2]>> {
+fn count_successes(
+    labels: &mut [Class],
+    trials: &[Option<f64>],
+    weights: Option<&[f64]>,
+) -> Result<Vec<[f64; 2]>> {
     let counts = |(row, label): (usize, &mut Class)| {
         let is_used = weights.is_none_or(|weights| weights[row] > 0.0);
         let word = || {
-            fail!(InvalidValue, "row {row}: with trials the response counts successes, but it is {label:?}")
-                .at(Some(row), None)
+            fail!(
+                InvalidValue,
+                "row {row}: with trials the response counts successes, but it is {label:?}"
+            )
+            .at(Some(row), None)
         };
-        let counts = if is_used { [label.as_number().ok_or_else(word)?, trials[row].unwrap_or(0.0)] } else { [0.0; 2] };
+        let counts = if is_used {
+            [
+                label.as_number().ok_or_else(word)?,
+                trials[row].unwrap_or(0.0),
+            ]
+        } else {
+            [0.0; 2]
+        };
         *label = Class::from(i32::from(2.0 * counts[0] > counts[1]));
         check_counts(row, counts).map(|()| counts)
     };
@@ -158,7 +231,9 @@ fn count_successes(labels: &mut [Class], trials: &[Option<f64>], weights: Option
 fn read_numbers(frame: &Frame, name: &str) -> Result<Vec<Option<f64>>> {
     let names = [name.to_owned()];
     let rows = Rows::of_frame(frame, &names, &[], &frame.coding)?;
-    (0..frame.rows()).map(|row| rows.known_number(0, row)).collect()
+    (0..frame.rows())
+        .map(|row| rows.known_number(0, row))
+        .collect()
 }
 
 /// The same as [`group_codes`], where a row that `is_fitted` may have no gap.
@@ -169,8 +244,10 @@ pub(crate) fn complete_groups(
 ) -> Result<Vec<Option<u64>>> {
     let groups = group_codes(frame, name)?;
     if let Some(row) = (0..groups.len()).find(|&row| groups[row].is_none() && is_fitted(row)) {
-        let error =
-            fail!(InvalidValue, "row {row}, column `{name}`: its group is missing. Fill it in, or drop the row");
+        let error = fail!(
+            InvalidValue,
+            "row {row}, column `{name}`: its group is missing. Fill it in, or drop the row"
+        );
         return Err(error.at(Some(row), None));
     }
     Ok(groups)
@@ -180,9 +257,16 @@ pub(crate) fn complete_groups(
 fn group_codes(frame: &Frame, name: &str) -> Result<Vec<Option<u64>>> {
     let names = [name.to_owned()];
     let rows = Rows::of_frame(frame, &names, &[], &frame.coding)?;
-    frame.usable(Directory::new(frame.names()).find(name)?)?.faults.as_levels.clone().map_or(Ok(()), Err)?;
+    frame
+        .usable(Directory::new(frame.names()).find(name)?)?
+        .faults
+        .as_levels
+        .clone()
+        .map_or(Ok(()), Err)?;
     let code = |row: usize| match (rows.cell(0, row), rows.values(0)) {
-        (Cell::Number(number), _) if number.abs() >= INEXACT => Err(rows.at(inexact(number), 0, row)),
+        (Cell::Number(number), _) if number.abs() >= INEXACT => {
+            Err(rows.at(inexact(number), 0, row))
+        }
         (Cell::Number(number), _) => Ok(Some((number + 0.0).to_bits())),
         (Cell::Text(_), Some(Values::Words { codes, .. })) => Ok(Some(codes[row].into())),
         _ => Ok(None),
@@ -200,12 +284,22 @@ pub(super) fn labels(
     let mut variables = Variables::default();
     let mut atom = variables.atom(response)?;
     let (directory, names) = (Directory::new(frame.names()), &variables.names);
-    atom.settle(frame, &names.iter().map(|name| directory.find(name)).collect::<Result<Vec<_>>>()?)?;
-    let (rows, first) = (Rows::of_frame(frame, names, &[], coding)?, atom.call.variables()[0]);
+    atom.settle(
+        frame,
+        &names
+            .iter()
+            .map(|name| directory.find(name))
+            .collect::<Result<Vec<_>>>()?,
+    )?;
+    let (rows, first) = (
+        Rows::of_frame(frame, names, &[], coding)?,
+        atom.call.variables()[0],
+    );
     let words = match (&atom.call, rows.values(first)) {
-        (Call::Factor { .. }, Some(Values::Words { codes, words })) => {
-            Some((codes, Vec::from_iter(words.iter().map(|word| Class::from(word.as_str())))))
-        }
+        (Call::Factor { .. }, Some(Values::Words { codes, words })) => Some((
+            codes,
+            Vec::from_iter(words.iter().map(|word| Class::from(word.as_str()))),
+        )),
         _ => None,
     };
     let (mut labels, mut gaps) = (Vec::with_capacity(frame.rows()), Vec::new());
@@ -218,37 +312,56 @@ pub(super) fn labels(
                 Class::from(0)
             }
             (Some((codes, classes)), _) => classes[codes[row] as usize].clone(),
-            (None, expression) => match expression.map_or_else(|| rows.number(first, row), |x| x.value(&rows, row))? {
-                value if value.is_nan() => return Err(rows.outside_domain(response, &atom.call.variables(), row)),
-                value => Class::of_number(value).ok_or_else(|| rows.at(inexact(value), first, row))?,
-            },
+            (None, expression) => {
+                match expression.map_or_else(|| rows.number(first, row), |x| x.value(&rows, row))? {
+                    value if value.is_nan() => {
+                        return Err(rows.outside_domain(response, &atom.call.variables(), row));
+                    }
+                    value => Class::of_number(value)
+                        .ok_or_else(|| rows.at(inexact(value), first, row))?,
+                }
+            }
         });
     }
     // Those that stand in must add no class.
     let is_real = |row: &usize| wanted(*row) && gaps.binary_search(row).is_err();
-    if let Some(real) = (0..labels.len()).find(is_real).map(|row| labels[row].clone()) {
-        (0..labels.len()).filter(|row| !is_real(row)).for_each(|row| labels[row] = real.clone());
+    if let Some(real) = (0..labels.len())
+        .find(is_real)
+        .map(|row| labels[row].clone())
+    {
+        (0..labels.len())
+            .filter(|row| !is_real(row))
+            .for_each(|row| labels[row] = real.clone());
     }
     check_discrete(&labels).map(|()| (labels, gaps))
 }
 
 /// Refuses a file whose last row is alone in its class, and holds the totals or the means of the others.
 fn check_totals(plan: &Plan, frame: &Frame, labels: &[Class]) -> Result<()> {
-    let Some((label, others)) =
-        labels.split_last().filter(|(label, others)| frame.may_have_totals && !others.contains(label))
+    let Some((label, others)) = labels
+        .split_last()
+        .filter(|(label, others)| frame.may_have_totals && !others.contains(label))
     else {
         return Ok(());
     };
-    let (rows, last) = (Rows::of_frame(frame, &plan.variables, &[], &frame.coding)?, others.len());
+    let (rows, last) = (
+        Rows::of_frame(frame, &plan.variables, &[], &frame.coding)?,
+        others.len(),
+    );
     let column = |variable: usize| match rows.values(variable)? {
-        Values::Numbers(numbers) => {
-            Some((numbers[last], numbers[..last].iter().filter(|number| !number.is_nan()).sum::<f64>()))
-        }
+        Values::Numbers(numbers) => Some((
+            numbers[last],
+            numbers[..last]
+                .iter()
+                .filter(|number| !number.is_nan())
+                .sum::<f64>(),
+        )),
         Values::Words { .. } => None,
     };
     let number = |class: &Class| class.as_number().unwrap_or(f64::NAN);
-    let columns =
-        (0..plan.variables.len()).filter_map(column).chain([(number(label), others.iter().map(number).sum())]);
+    let columns = (0..plan.variables.len())
+        .filter_map(column)
+        .chain([(number(label), others.iter().map(number).sum())]);
     let (cells, sums): (Vec<f64>, Vec<f64>) = columns.unzip();
     if others.iter().any(|other| *other != others[0]) && are_totals(&cells, &sums, last) {
         let error = fail!(
@@ -261,15 +374,23 @@ fn check_totals(plan: &Plan, frame: &Frame, labels: &[Class]) -> Result<()> {
 }
 
 /// The rows in which a variable is missing.
-pub(super) fn gaps<'r>(rows: &'r Rows<'_>, variable: usize, count: usize) -> impl Iterator<Item = usize> + 'r {
+pub(super) fn gaps<'r>(
+    rows: &'r Rows<'_>,
+    variable: usize,
+    count: usize,
+) -> impl Iterator<Item = usize> + 'r {
     let has_any = match rows.values(variable) {
         Some(Values::Numbers(numbers)) => {
-            rows.has_other_gaps || numbers.iter().fold(false, |any, number| any | number.is_nan())
+            rows.has_other_gaps
+                || numbers
+                    .iter()
+                    .fold(false, |any, number| any | number.is_nan())
         }
         Some(Values::Words { codes, .. }) => rows.has_other_gaps || codes.contains(&GAP),
         None => true,
     };
-    (0..if has_any { count } else { 0 }).filter(move |&row| rows.cell(variable, row) == Cell::Missing)
+    (0..if has_any { count } else { 0 })
+        .filter(move |&row| rows.cell(variable, row) == Cell::Missing)
 }
 
 /// NaN for a gap, if those may be `dropped`.
@@ -279,9 +400,14 @@ fn read_weights(frame: &Frame, name: &str, dropped: bool) -> Result<Vec<f64>> {
     let weight = |row: usize| match rows.known_number(0, row)? {
         Some(weight) => check_weight(row, weight),
         None if dropped => Ok(f64::NAN),
-        None => {
-            Err(rows.at(fail!(InvalidValue, "the weight is missing. Fill it in, or set `drop_incomplete`"), 0, row))
-        }
+        None => Err(rows.at(
+            fail!(
+                InvalidValue,
+                "the weight is missing. Fill it in, or set `drop_incomplete`"
+            ),
+            0,
+            row,
+        )),
     };
     (0..frame.rows()).map(weight).collect()
 }

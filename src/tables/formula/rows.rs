@@ -33,7 +33,10 @@ impl Record {
     pub fn new(variables: usize) -> Self {
         /// The bytes of a usual word.
         const WORD: usize = 16;
-        Self { fields: vec![None; variables], text: String::with_capacity(WORD * variables) }
+        Self {
+            fields: vec![None; variables],
+            text: String::with_capacity(WORD * variables),
+        }
     }
 
     pub fn has(&self, variable: usize) -> bool {
@@ -97,8 +100,11 @@ impl<'a> Rows<'a> {
         };
         let columns = names.iter().map(column).collect::<Result<_>>()?;
         let style = frame.coding.style.as_ref();
-        let notation =
-            Notation::new(style.and_then(|it| it.decimal_comma), style.and_then(|it| it.thousands), training.missing());
+        let notation = Notation::new(
+            style.and_then(|it| it.decimal_comma),
+            style.and_then(|it| it.thousands),
+            training.missing(),
+        );
         Ok(Self {
             cells: Cells::Frame(columns),
             names,
@@ -129,7 +135,11 @@ impl<'a> Rows<'a> {
 
     /// The variable's column, unless this is a record.
     pub fn values(&self, variable: usize) -> Option<&'a Values> {
-        if let Cells::Frame(columns) = &self.cells { Some(&columns[variable].values) } else { None }
+        if let Cells::Frame(columns) = &self.cells {
+            Some(&columns[variable].values)
+        } else {
+            None
+        }
     }
 
     #[inline]
@@ -162,7 +172,9 @@ impl<'a> Rows<'a> {
             return Ok(number);
         }
         let fill = self.fills.get(variable).copied().flatten();
-        self.known_number(variable, row)?.or(fill).ok_or_else(|| self.gap(variable, row))
+        self.known_number(variable, row)?
+            .or(fill)
+            .ok_or_else(|| self.gap(variable, row))
     }
 
     /// A finite number, or `None` for a gap. Text is read as a file's would be.
@@ -172,22 +184,40 @@ impl<'a> Rows<'a> {
             Cell::Missing => return Ok(None),
             Cell::Number(number) => Some(*number),
             // Training rows that came from no file have no words for a gap, so the usual ones hold.
-            Cell::Text(text) if self.notation.missing == Some(Vec::new()) && is_missing(text.as_bytes()) => {
+            Cell::Text(text)
+                if self.notation.missing == Some(Vec::new()) && is_missing(text.as_bytes()) =>
+            {
                 return Ok(None);
             }
-            Cell::Text(text) => {
-                self.notation.value(text.as_bytes(), self.notation.decimal_comma == Some(true)).or_else(|| truth(text))
-            }
+            Cell::Text(text) => self
+                .notation
+                .value(text.as_bytes(), self.notation.decimal_comma == Some(true))
+                .or_else(|| truth(text)),
         };
-        let unusable = || fail!(InvalidValue, "{} is not a usable number: correct it, or make it a gap", shown(&cell));
-        value.filter(|value| value.is_finite()).map(Some).ok_or_else(|| self.at(unusable(), variable, row))
+        let unusable = || {
+            fail!(
+                InvalidValue,
+                "{} is not a usable number: correct it, or make it a gap",
+                shown(&cell)
+            )
+        };
+        value
+            .filter(|value| value.is_finite())
+            .map(Some)
+            .ok_or_else(|| self.at(unusable(), variable, row))
     }
 
     #[cold]
     pub fn gap(&self, variable: usize, row: usize) -> Error {
         let error = match self.is_training {
-            true => fail!(InvalidValue, "the value is missing. Fill it in, or set `impute` or `drop_incomplete`"),
-            false => fail!(InvalidValue, "the value is missing. Fill it in, or for training set `impute`"),
+            true => fail!(
+                InvalidValue,
+                "the value is missing. Fill it in, or set `impute` or `drop_incomplete`"
+            ),
+            false => fail!(
+                InvalidValue,
+                "the value is missing. Fill it in, or for training set `impute`"
+            ),
         };
         self.at(error, variable, row)
     }
@@ -196,7 +226,9 @@ impl<'a> Rows<'a> {
     pub fn at(&self, error: Error, variable: usize, row: usize) -> Error {
         let name = &self.names[variable];
         match self.cells {
-            Cells::Frame(_) => error.within(format_args!("row {row}, column `{name}`")).at(Some(row), None),
+            Cells::Frame(_) => error
+                .within(format_args!("row {row}, column `{name}`"))
+                .at(Some(row), None),
             Cells::Record(_) => error.within(format_args!("field `{name}`")),
         }
     }
@@ -212,23 +244,38 @@ impl<'a> Rows<'a> {
     /// The error for an atom's `text` that has no finite value.
     #[cold]
     pub fn outside_domain(&self, text: &str, variables: &[usize], row: usize) -> Error {
-        let value = |&j: &usize| format!("`{}` is {}", self.names[j], self.number(j, row).unwrap_or(f64::NAN));
+        let value = |&j: &usize| {
+            format!(
+                "`{}` is {}",
+                self.names[j],
+                self.number(j, row).unwrap_or(f64::NAN)
+            )
+        };
         let values = listing(variables.iter().map(value));
-        let error =
-            fail!(InvalidValue, "`{text}` has no finite value where {values}: correct the row, or change the term");
+        let error = fail!(
+            InvalidValue,
+            "`{text}` has no finite value where {values}: correct the row, or change the term"
+        );
         self.in_row(error, row)
     }
 }
 
 /// 1 or 0, for a Boolean's word.
 pub(super) fn truth(text: &str) -> Option<f64> {
-    ["false", "true"].iter().position(|word| word.eq_ignore_ascii_case(text)).map(|place| place as f64)
+    ["false", "true"]
+        .iter()
+        .position(|word| word.eq_ignore_ascii_case(text))
+        .map(|place| place as f64)
 }
 
 pub(super) fn shown(cell: &Cell<'_>) -> String {
-    cell.as_text().map_or_else(|| cell.to_string(), |text| quoted(text.as_bytes()))
+    cell.as_text()
+        .map_or_else(|| cell.to_string(), |text| quoted(text.as_bytes()))
 }
 
 pub(super) fn inexact(number: f64) -> Error {
-    fail!(InvalidValue, "{number:e} has too many digits to be told from its neighbours: give it as text")
+    fail!(
+        InvalidValue,
+        "{number:e} has too many digits to be told from its neighbours: give it as text"
+    )
 }

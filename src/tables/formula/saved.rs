@@ -131,11 +131,18 @@ impl From<&Basis> for WireBasis {
                 means: it.means.clone(),
                 norms: it.norms.clone(),
             },
-            Basis::Spline(spline) => Self::Spline { knots: spline.knots.clone() },
-            Basis::Words(it) if it.unseen_weight.is_some() => {
-                Self::Buckets { texts: it.texts, counts: it.counts.clone() }
-            }
-            Basis::Words(it) => Self::Words { texts: it.texts, counts: it.counts.clone(), names: it.names.clone() },
+            Basis::Spline(spline) => Self::Spline {
+                knots: spline.knots.clone(),
+            },
+            Basis::Words(it) if it.unseen_weight.is_some() => Self::Buckets {
+                texts: it.texts,
+                counts: it.counts.clone(),
+            },
+            Basis::Words(it) => Self::Words {
+                texts: it.texts,
+                counts: it.counts.clone(),
+                names: it.names.clone(),
+            },
         }
     }
 }
@@ -146,42 +153,91 @@ impl WireBasis {
         if let Call::Column(variable) = atom.call {
             let is_factor = matches!(self, Self::Levels { .. });
             atom.call = if is_factor {
-                Call::Factor { variable, base: None }
+                Call::Factor {
+                    variable,
+                    base: None,
+                }
             } else {
                 Call::Number(Expression::Variable(variable))
             };
         }
         match (self, &atom.call) {
-            (Self::Bins { cuts }, Call::Number(x)) if x.is_comparison() && cuts == [0.0] => Some(Basis::Bins(cuts)),
-            (Self::Plain, Call::Number(_) | Call::Offset(_) | Call::IsMissing(_)) => Some(Basis::Plain),
+            (Self::Bins { cuts }, Call::Number(x)) if x.is_comparison() && cuts == [0.0] => {
+                Some(Basis::Bins(cuts))
+            }
+            (Self::Plain, Call::Number(_) | Call::Offset(_) | Call::IsMissing(_)) => {
+                Some(Basis::Plain)
+            }
             (Self::Plain, Call::Hash { bits, .. }) => Some(Basis::Hashed(1 << bits)),
-            (Self::Levels { names, rare, missing, shares }, Call::Factor { .. }) => {
+            (
+                Self::Levels {
+                    names,
+                    rare,
+                    missing,
+                    shares,
+                },
+                Call::Factor { .. },
+            ) => {
                 let is_sound = !shares.is_empty()
                     && shares.len() == names.len() + usize::from(rare) + usize::from(missing)
                     && shares.iter().all(|share| (0.0..=1.0).contains(share));
-                is_sound.then(|| Basis::Levels(Box::new(Levels::new(names, [rare, missing], shares))))
+                is_sound
+                    .then(|| Basis::Levels(Box::new(Levels::new(names, [rare, missing], shares))))
             }
-            (Self::Bins { cuts }, Call::Bins(_, count)) => {
-                (cuts.len() < *count && cuts.is_sorted_by(|a, b| a < b)).then_some(Basis::Bins(cuts))
+            (Self::Bins { cuts }, Call::Bins(_, count)) => (cuts.len() < *count
+                && cuts.is_sorted_by(|a, b| a < b))
+            .then_some(Basis::Bins(cuts)),
+            (
+                Self::Polynomial {
+                    centre,
+                    scale,
+                    first,
+                    means,
+                    norms,
+                },
+                Call::Polynomial(_, degree),
+            ) => {
+                let is_sound = [means.len(), norms.len()] == [*degree; 2]
+                    && norms.iter().chain([&scale]).all(|&norm| norm > 0.0);
+                is_sound.then_some(Basis::Polynomial(Polynomial {
+                    centre,
+                    scale,
+                    first,
+                    means,
+                    norms,
+                }))
             }
-            (Self::Polynomial { centre, scale, first, means, norms }, Call::Polynomial(_, degree)) => {
-                let is_sound =
-                    [means.len(), norms.len()] == [*degree; 2] && norms.iter().chain([&scale]).all(|&norm| norm > 0.0);
-                is_sound.then_some(Basis::Polynomial(Polynomial { centre, scale, first, means, norms }))
-            }
-            (Self::Spline { knots }, Call::Spline(_, df)) => {
-                (knots.len() <= df + 1).then(|| Spline::new(knots))?.map(Basis::Spline)
-            }
-            (Self::Words { texts, counts, names }, &Call::Words { pairs, bits, .. }) => {
+            (Self::Spline { knots }, Call::Spline(_, df)) => (knots.len() <= df + 1)
+                .then(|| Spline::new(knots))?
+                .map(Basis::Spline),
+            (
+                Self::Words {
+                    texts,
+                    counts,
+                    names,
+                },
+                &Call::Words { pairs, bits, .. },
+            ) => {
                 let width = bits.map_or(names.len(), |bits| 1 << bits);
                 let is_sound = names.len() == if bits.is_some() { 0 } else { counts.len() }
                     && counts.is_sorted_by(|a, b| a.0 < b.0)
-                    && counts.iter().all(|&(column, count)| (column as usize) < width && count <= texts);
-                is_sound.then(|| Basis::Words(Box::new(Words::new(pairs, bits, texts, counts, names))))
+                    && counts
+                        .iter()
+                        .all(|&(column, count)| (column as usize) < width && count <= texts);
+                is_sound
+                    .then(|| Basis::Words(Box::new(Words::new(pairs, bits, texts, counts, names))))
             }
             (Self::Buckets { texts, counts }, Call::Words { bits: Some(_), .. }) => {
-                match (Self::Words { texts, counts, names: Vec::new() }).open(atom)? {
-                    Basis::Words(words) => Some(Basis::Words(Box::new(words.with_unseen_buckets()))),
+                match (Self::Words {
+                    texts,
+                    counts,
+                    names: Vec::new(),
+                })
+                .open(atom)?
+                {
+                    Basis::Words(words) => {
+                        Some(Basis::Words(Box::new(words.with_unseen_buckets())))
+                    }
                     _ => None,
                 }
             }
@@ -192,10 +248,21 @@ impl WireBasis {
 
 impl Serialize for FittedFormula {
     fn serialize<W: Serializer>(&self, out: W) -> Result<W::Ok, W::Error> {
-        let Encoder { plan, bases, fills, coding, .. } = &*self.encoder;
-        let has_buckets =
-            bases.iter().any(|basis| matches!(basis, Basis::Words(words) if words.unseen_weight.is_some()));
-        let version = if has_buckets || self.event.is_some() { 2 } else { 1 };
+        let Encoder {
+            plan,
+            bases,
+            fills,
+            coding,
+            ..
+        } = &*self.encoder;
+        let has_buckets = bases
+            .iter()
+            .any(|basis| matches!(basis, Basis::Words(words) if words.unseen_weight.is_some()));
+        let version = if has_buckets || self.event.is_some() {
+            2
+        } else {
+            1
+        };
         let wire = WireFormula {
             logitron_formula: Version(version),
             event: Since::new(version >= 2, self.event.clone()),
@@ -204,12 +271,27 @@ impl Serialize for FittedFormula {
             intercept: plan.intercept,
             options: plan.options,
             dropped_rows: self.dropped,
-            variables: plan.variables.iter().cloned().zip(fills.iter().copied()).collect(),
-            atoms: plan.atoms.iter().zip(bases).map(|(atom, basis)| (atom.text.clone(), basis.into())).collect(),
+            variables: plan
+                .variables
+                .iter()
+                .cloned()
+                .zip(fills.iter().copied())
+                .collect(),
+            atoms: plan
+                .atoms
+                .iter()
+                .zip(bases)
+                .map(|(atom, basis)| (atom.text.clone(), basis.into()))
+                .collect(),
             terms: plan
                 .terms
                 .iter()
-                .map(|parts| parts.iter().map(|part| (part.atom, part.has_base)).collect())
+                .map(|parts| {
+                    parts
+                        .iter()
+                        .map(|part| (part.atom, part.has_base))
+                        .collect()
+                })
                 .collect(),
             coding: coding.clone(),
             trials: plan.trials.clone(),
@@ -225,29 +307,81 @@ impl<'de> Deserialize<'de> for FittedFormula {
 }
 
 fn open(wire: WireFormula) -> Result<FittedFormula> {
-    let WireFormula { text, response, intercept, options, variables, atoms, terms, coding, trials, .. } = wire;
-    let ((names, fills), mut known): ((Vec<String>, Vec<_>), _) = (variables.into_iter().unzip(), Variables::default());
+    let WireFormula {
+        text,
+        response,
+        intercept,
+        options,
+        variables,
+        atoms,
+        terms,
+        coding,
+        trials,
+        ..
+    } = wire;
+    let ((names, fills), mut known): ((Vec<String>, Vec<_>), _) =
+        (variables.into_iter().unzip(), Variables::default());
     names.iter().for_each(|name| _ = known.number(name));
     let atom = |(text, basis): (String, WireBasis)| {
         let mut atom = known.atom(&text)?;
-        let basis = basis.open(&mut atom).ok_or_else(|| fail!(Format, "what `{text}` has learnt does not fit it"))?;
+        let basis = basis
+            .open(&mut atom)
+            .ok_or_else(|| fail!(Format, "what `{text}` has learnt does not fit it"))?;
         Ok((atom, basis))
     };
-    let (atoms, bases): (Vec<Atom>, Vec<Basis>) = atoms.into_iter().map(atom).collect::<Result<_>>()?;
-    ensure!(known.names == names, Format, "its variables are not those that its terms read");
-    ensure!(!Variables::default().atom(&response)?.call.variables().is_empty(), Format, "its response reads no column");
+    let (atoms, bases): (Vec<Atom>, Vec<Basis>) =
+        atoms.into_iter().map(atom).collect::<Result<_>>()?;
+    ensure!(
+        known.names == names,
+        Format,
+        "its variables are not those that its terms read"
+    );
+    ensure!(
+        !Variables::default()
+            .atom(&response)?
+            .call
+            .variables()
+            .is_empty(),
+        Format,
+        "its response reads no column"
+    );
     let is_sound = |&(atom, has_base): &(usize, bool)| {
-        bases.get(atom).is_some_and(|basis| !has_base || matches!(basis, Basis::Levels(_) | Basis::Bins(_)))
+        bases
+            .get(atom)
+            .is_some_and(|basis| !has_base || matches!(basis, Basis::Levels(_) | Basis::Bins(_)))
             && !matches!(atoms[atom].call, Call::Offset(_))
     };
     ensure!(
-        terms.len() <= 2 * limits::TERMS && terms.iter().all(|parts| !parts.is_empty() && parts.iter().all(is_sound)),
+        terms.len() <= 2 * limits::TERMS
+            && terms
+                .iter()
+                .all(|parts| !parts.is_empty() && parts.iter().all(is_sound)),
         Format,
         "its terms do not fit its atoms"
     );
-    let terms =
-        terms.iter().map(|parts| parts.iter().map(|&(atom, has_base)| Part { atom, has_base }).collect()).collect();
-    let plan = Plan { text, response, trials, variables: names, atoms, terms, intercept, options };
+    let terms = terms
+        .iter()
+        .map(|parts| {
+            parts
+                .iter()
+                .map(|&(atom, has_base)| Part { atom, has_base })
+                .collect()
+        })
+        .collect();
+    let plan = Plan {
+        text,
+        response,
+        trials,
+        variables: names,
+        atoms,
+        terms,
+        intercept,
+        options,
+    };
     let encoder = Arc::new(Encoder::new(plan, bases, fills, coding)?);
-    Ok(FittedFormula { encoder, event: wire.event.or_default(), dropped: wire.dropped_rows })
+    Ok(FittedFormula {
+        encoder,
+        event: wire.event.or_default(),
+        dropped: wire.dropped_rows,
+    })
 }

@@ -77,22 +77,31 @@ fn merged<T: Mergeable>(left: Summarized<T>, right: Summarized<T>) -> Result<Sum
         (Some(own), Some(other)) => (own, other),
         (own, other) => return Ok((own.or(other), dropped)),
     };
-    let texts = |atoms: &[(String, bool)]| Vec::from_iter(atoms.iter().map(|(text, _)| text.clone()));
+    let texts =
+        |atoms: &[(String, bool)]| Vec::from_iter(atoms.iter().map(|(text, _)| text.clone()));
     ensure!(
         texts(&own.atoms) == texts(&other.atoms),
         Shape,
         "the shards have different columns: give all the same, in the same order"
     );
-    if let Some(((text, _), _)) = own.atoms.iter().zip(&other.atoms).find(|(own, other)| own != other) {
+    if let Some(((text, _), _)) = own
+        .atoms
+        .iter()
+        .zip(&other.atoms)
+        .find(|(own, other)| own != other)
+    {
         return Err(fail!(
             Format,
             "`{text}` has words in one shard and none in another: correct it, or write `factor({text})`"
         ));
     }
     for (n, (item, theirs)) in own.items.iter_mut().zip(other.items).enumerate() {
-        item.merge(theirs).map_err(|error| error.within(format_args!("`{}`", own.atoms[n].0)))?;
+        item.merge(theirs)
+            .map_err(|error| error.within(format_args!("`{}`", own.atoms[n].0)))?;
     }
-    own.classes.merge(other.classes).map_err(|error| error.within("the response"))?;
+    own.classes
+        .merge(other.classes)
+        .map_err(|error| error.within("the response"))?;
     Ok((Some(own), dropped))
 }
 
@@ -100,22 +109,40 @@ impl<Load: Fn(usize) -> Result<Frame> + Sync> FrameShards<'_, Load> {
     /// It loads every frame once, or twice to impute, and one of them once more.
     pub fn fit(&self) -> Result<FittedFormula> {
         let request = format!("{:?}", (self.formula, self.roles));
-        let other = self.gather(Ok(request.clone()))?.iter().position(|theirs| *theirs != request);
+        let other = self
+            .gather(Ok(request.clone()))?
+            .iter()
+            .position(|theirs| *theirs != request);
         other.map_or(Ok(()), |worker| {
-            Err(fail!(InvalidSetting, "worker {worker} has another formula: give all the same pipeline"))
+            Err(fail!(
+                InvalidSetting,
+                "worker {worker} has another formula: give all the same pipeline"
+            ))
         })?;
         let mut medians = Vec::new();
         if self.formula.options.impute {
-            let known = self.summarize(&|training| training.imputed(training.weights.as_deref(), |known| known))?;
-            medians = known.0.items.into_iter().map(|known| known.map(Known::median)).collect();
+            let known = self.summarize(&|training| {
+                training.imputed(training.weights.as_deref(), |known| known)
+            })?;
+            medians = known
+                .0
+                .items
+                .into_iter()
+                .map(|known| known.map(Known::median))
+                .collect();
         }
         let with_fills = |training: &Training<'_>| match self.formula.options.impute {
             true => training.with_fills(&medians, false),
-            false => training.with_fills(&training.imputed(training.weights.as_deref(), Known::median)?, false),
+            false => training.with_fills(
+                &training.imputed(training.weights.as_deref(), Known::median)?,
+                false,
+            ),
         };
         let (seen, dropped) = self.summarize(&|training| {
             let (plan, fills) = with_fills(training)?;
-            training.see(&plan, &fills, training.weights.as_deref(), &|_, seen| Ok(seen))
+            training.see(&plan, &fills, training.weights.as_deref(), &|_, seen| {
+                Ok(seen)
+            })
         })?;
 
         // Any frame with rows shows the plan and the dialect. Workers that have none take the formula from one that has.
@@ -123,8 +150,13 @@ impl<Load: Fn(usize) -> Result<Frame> + Sync> FrameShards<'_, Load> {
         let own = (0..self.count).find_map(|index| {
             let formula = self.with_training(index, |training| {
                 let (plan, fills) = with_fills(training)?;
-                let bases = items.drain(..).enumerate().map(|(atom, seen)| Basis::fit(&plan, atom, seen, false));
-                Ok(bases.collect::<Result<_>>().and_then(|bases| training.formula(plan.clone(), bases, fills, dropped)))
+                let bases = items
+                    .drain(..)
+                    .enumerate()
+                    .map(|(atom, seen)| Basis::fit(&plan, atom, seen, false));
+                Ok(bases
+                    .collect::<Result<_>>()
+                    .and_then(|bases| training.formula(plan.clone(), bases, fills, dropped)))
             });
             formula.transpose()
         });
@@ -133,18 +165,35 @@ impl<Load: Fn(usize) -> Result<Frame> + Sync> FrameShards<'_, Load> {
     }
 
     /// What a `job` makes of a frame, unless that has no rows to fit.
-    pub fn with_training<R>(&self, index: usize, job: impl FnOnce(&Training<'_>) -> Result<R>) -> Result<Option<R>> {
+    pub fn with_training<R>(
+        &self,
+        index: usize,
+        job: impl FnOnce(&Training<'_>) -> Result<R>,
+    ) -> Result<Option<R>> {
         self.with_frame(index, job).map(|(result, _)| result)
     }
 
     /// The same, and the rows that it leaves out.
-    fn with_frame<R>(&self, index: usize, job: impl FnOnce(&Training<'_>) -> Result<R>) -> Result<(Option<R>, usize)> {
+    fn with_frame<R>(
+        &self,
+        index: usize,
+        job: impl FnOnce(&Training<'_>) -> Result<R>,
+    ) -> Result<(Option<R>, usize)> {
         let run = |frame: Frame| {
             if frame.rows() == 0 {
                 return Ok((None, 0));
             }
-            let training = self.formula.training(&frame, Roles { is_shard: true, ..self.roles })?;
-            Ok(((!training.is_empty()).then(|| job(&training)).transpose()?, training.dropped))
+            let training = self.formula.training(
+                &frame,
+                Roles {
+                    is_shard: true,
+                    ..self.roles
+                },
+            )?;
+            Ok((
+                (!training.is_empty()).then(|| job(&training)).transpose()?,
+                training.dropped,
+            ))
         };
         // A thread that waited within one frame would load another.
         parallel::alone(|| (self.load)(index).and_then(run))
@@ -156,29 +205,53 @@ impl<Load: Fn(usize) -> Result<Frame> + Sync> FrameShards<'_, Load> {
         look: &(dyn Fn(&Training<'_>) -> Result<Vec<T>> + Sync),
     ) -> Result<(Summary<T>, usize)> {
         let one = |training: &Training<'_>| {
-            let atoms = training.plan.atoms.iter().map(|atom| (atom.text.clone(), atom.call.is_factor())).collect();
+            let atoms = training
+                .plan
+                .atoms
+                .iter()
+                .map(|atom| (atom.text.clone(), atom.call.is_factor()))
+                .collect();
             let mut items = look(training)?;
             items.iter_mut().for_each(T::compact);
-            Ok(Summary { atoms, classes: LevelCounts::of_classes(training.response.classes()), items })
+            Ok(Summary {
+                atoms,
+                classes: LevelCounts::of_classes(training.response.classes()),
+                items,
+            })
         };
         let stretch = |mut indices: Range<usize>| {
-            indices.try_fold((None, 0), |all, index| merged(all, self.with_frame(index, one)?))
+            indices.try_fold((None, 0), |all, index| {
+                merged(all, self.with_frame(index, one)?)
+            })
         };
-        let own = parallel::reduce(0..self.count, STRETCHES, &stretch, |left, right| merged(left?, right?));
+        let own = parallel::reduce(0..self.count, STRETCHES, &stretch, |left, right| {
+            merged(left?, right?)
+        });
         let (summary, dropped) = self.gather(own)?.into_iter().try_fold((None, 0), merged)?;
         Ok((summary.ok_or_else(no_rows)?, dropped))
     }
 
     /// Every worker's value, or the error of the first that has one.
     pub fn gather<V: Serialize + DeserializeOwned>(&self, own: Result<V>) -> Result<Vec<V>> {
-        let Some(workers) = self.workers else { return Ok(vec![own?]) };
+        let Some(workers) = self.workers else {
+            return Ok(vec![own?]);
+        };
         let unsendable = |error| Error::new(ErrorKind::Format, error);
         let text = own.and_then(|own| serde_json::to_string(&own).map_err(unsendable));
-        let read = |mut message: Message| serde_json::from_str(&message.read::<String>()?.concat()).map_err(unsendable);
-        workers.gather(text.map(|text| Message::default().with([text])))?.into_iter().map(read).collect()
+        let read = |mut message: Message| {
+            serde_json::from_str(&message.read::<String>()?.concat()).map_err(unsendable)
+        };
+        workers
+            .gather(text.map(|text| Message::default().with([text])))?
+            .into_iter()
+            .map(read)
+            .collect()
     }
 }
 
 fn no_rows() -> Error {
-    fail!(Shape, "there are no rows to fit, or each has a gap or a weight of zero")
+    fail!(
+        Shape,
+        "there are no rows to fit, or each has a gap or a weight of zero"
+    )
 }

@@ -19,22 +19,35 @@ impl Spline {
     pub fn fit(sorted: &[f64], df: usize) -> Option<Self> {
         let (least, most) = (sorted[0], sorted[sorted.len() - 1]);
         let inner = Vec::from_iter((1..df).map(|part| quantile(sorted, part, df)));
-        let inside = Vec::from_iter(inner.iter().copied().filter(|&knot| least < knot && knot < most));
+        let inside = Vec::from_iter(
+            inner
+                .iter()
+                .copied()
+                .filter(|&knot| least < knot && knot < most),
+        );
         // As in R, a knot on an end moves an eighth of the way to the next.
         let moved = |knot: f64| match (inside.first(), inside.last()) {
             (Some(next), _) if knot == least => Some(least + (next - least) / 8.0),
             (_, Some(next)) if knot == most => Some(most - (most - next) / 8.0),
             (first, _) => first.map(|_| knot),
         };
-        let inner = Vec::from_iter(inner.into_iter().filter_map(moved).filter(|&knot| least < knot && knot < most));
-        let inner = inner.chunk_by(|a, b| a == b).flat_map(|equal| equal.iter().take(3).copied());
+        let inner = Vec::from_iter(
+            inner
+                .into_iter()
+                .filter_map(moved)
+                .filter(|&knot| least < knot && knot < most),
+        );
+        let inner = inner
+            .chunk_by(|a, b| a == b)
+            .flat_map(|equal| equal.iter().take(3).copied());
         Self::new([least].into_iter().chain(inner).chain([most]).collect())
     }
 
     /// `None` if the knots are not as they should be.
     pub fn new(knots: Vec<f64>) -> Option<Self> {
         let (count, least, most) = (knots.len(), *knots.first()?, *knots.last()?);
-        let are_sound = count >= 2 && knots.is_sorted() && least < knots[1] && knots[count - 2] < most;
+        let are_sound =
+            count >= 2 && knots.is_sorted() && least < knots[1] && knots[count - 2] < most;
         (are_sound && (most - least).is_finite()).then_some(())?;
         let scaled = Vec::from_iter(knots.iter().map(|knot| (knot - least) / (most - least)));
         let padded = [&[0.0; 3], &scaled[..], &[1.0; 3]].concat();
@@ -50,20 +63,40 @@ impl Spline {
         };
         pieces.push(pieces[count - 2].iter().map(at_end).collect());
         pieces.insert(0, pieces[0].clone());
-        let mut bends = [0, count].map(|end| Vec::from_iter(pieces[end].iter().map(|cubic| cubic[2])));
+        let mut bends =
+            [0, count].map(|end| Vec::from_iter(pieces[end].iter().map(|cubic| cubic[2])));
         // Only the last three bend at the upper end. Rounding in the others would decide a reflection's sign.
-        bends[1].iter_mut().rev().skip(3).for_each(|bend| *bend = 0.0);
+        bends[1]
+            .iter_mut()
+            .rev()
+            .skip(3)
+            .for_each(|bend| *bend = 0.0);
         let reflections = householder(bends);
         for (stretch, piece) in pieces.iter_mut().enumerate() {
             for power in 0..4 {
                 let is_kept = power < 2 || (1..count).contains(&stretch);
-                let mut row = Vec::from_iter(piece.iter().map(|cubic| if is_kept { cubic[power] } else { 0.0 }));
-                reflections.iter().enumerate().for_each(|(first, v)| reflect(v, &mut row[first..]));
-                piece.iter_mut().zip(row).for_each(|(cubic, value)| cubic[power] = value);
+                let mut row = Vec::from_iter(
+                    piece
+                        .iter()
+                        .map(|cubic| if is_kept { cubic[power] } else { 0.0 }),
+                );
+                reflections
+                    .iter()
+                    .enumerate()
+                    .for_each(|(first, v)| reflect(v, &mut row[first..]));
+                piece
+                    .iter_mut()
+                    .zip(row)
+                    .for_each(|(cubic, value)| cubic[power] = value);
             }
             piece.drain(..2);
         }
-        pieces.iter().flatten().flatten().all(|value| value.is_finite()).then_some(Self { knots, pieces })
+        pieces
+            .iter()
+            .flatten()
+            .flatten()
+            .all(|value| value.is_finite())
+            .then_some(Self { knots, pieces })
     }
 
     pub fn width(&self) -> usize {
@@ -78,7 +111,9 @@ impl Spline {
     pub fn values(&self, x: f64) -> impl Iterator<Item = f64> {
         let stretch = self.knots.partition_point(|&knot| knot <= x);
         let u = (x - self.knots[stretch.saturating_sub(1)]) / self.range();
-        self.pieces[stretch].iter().map(move |[a, b, c, d]| a + u * (b + u * (c + u * d)))
+        self.pieces[stretch]
+            .iter()
+            .map(move |[a, b, c, d]| a + u * (b + u * (c + u * d)))
     }
 }
 
@@ -88,7 +123,14 @@ fn b_splines(knots: &[f64], stretch: usize) -> Vec<Cubic> {
     splines[stretch + 3][0] = 1.0;
     // A cubic times the line that is 0 at one knot and 1 at another.
     let ramp = |[a, b, c, d]: Cubic, zero: f64, one: f64| {
-        let (slope, offset) = (if one == zero { 0.0 } else { (one - zero).recip() }, start - zero);
+        let (slope, offset) = (
+            if one == zero {
+                0.0
+            } else {
+                (one - zero).recip()
+            },
+            start - zero,
+        );
         [offset * a, offset * b + a, offset * c + b, offset * d + c].map(|value| slope * value)
     };
     for degree in 1..4 {
@@ -104,8 +146,14 @@ fn b_splines(knots: &[f64], stretch: usize) -> Vec<Cubic> {
 /// The vectors of the QR decomposition of two columns, with LINPACK's signs.
 fn householder([first, mut second]: [Vec<f64>; 2]) -> [Vec<f64>; 2] {
     let vector = |column: &[f64]| {
-        let norm = column.iter().map(|x| x * x).sum::<f64>().sqrt() * if column[0] < 0.0 { -1.0 } else { 1.0 };
-        Vec::from_iter(column.iter().enumerate().map(|(i, x)| x / norm + f64::from(i == 0)))
+        let norm = column.iter().map(|x| x * x).sum::<f64>().sqrt()
+            * if column[0] < 0.0 { -1.0 } else { 1.0 };
+        Vec::from_iter(
+            column
+                .iter()
+                .enumerate()
+                .map(|(i, x)| x / norm + f64::from(i == 0)),
+        )
     };
     let first = vector(&first);
     reflect(&first, &mut second);

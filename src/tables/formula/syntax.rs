@@ -44,7 +44,10 @@ const OPERATORS: [(&str, Operator, u8); 15] = [
 
 impl Operator {
     pub fn is_comparison(self) -> bool {
-        matches!(self, Self::Equal | Self::Unequal | Self::AtMost | Self::AtLeast | Self::Below | Self::Above)
+        matches!(
+            self,
+            Self::Equal | Self::Unequal | Self::AtMost | Self::AtLeast | Self::Below | Self::Above
+        )
     }
 }
 
@@ -78,18 +81,21 @@ pub(super) struct Source<'a>(pub &'a str);
 
 impl Source<'_> {
     pub fn parse(self) -> Result<Node> {
-        let mut parser = Parser { source: self, at: 0, depth: 0 };
+        let mut parser = Parser {
+            source: self,
+            at: 0,
+            depth: 0,
+        };
         let node = parser.chain(0)?;
         match parser.rest().chars().next() {
             None => Ok(node),
             Some(')') => Err(parser.here(format_args!("this bracket closes none"))),
-            Some(c) if c.is_alphanumeric() => {
-                Err(parser.here(format_args!("an operator is missing here. If a name has spaces, put it in backticks")))
-            }
-            Some(c) => {
-                Err(parser
-                    .here(format_args!("{c:?} has no meaning here. If it is part of a name, put that in backticks")))
-            }
+            Some(c) if c.is_alphanumeric() => Err(parser.here(format_args!(
+                "an operator is missing here. If a name has spaces, put it in backticks"
+            ))),
+            Some(c) => Err(parser.here(format_args!(
+                "{c:?} has no meaning here. If it is part of a name, put that in backticks"
+            ))),
         }
     }
 
@@ -102,11 +108,25 @@ impl Source<'_> {
         /// The characters that are shown on either side.
         const AROUND: usize = 40;
         let (before, after) = self.0.split_at(span.start);
-        let (place, length) = (before.chars().count(), self.0[span.clone()].chars().count().clamp(1, AROUND));
-        let shown = before.chars().skip(place.saturating_sub(AROUND)).chain(after.chars().take(length + AROUND));
-        let line: String = shown.map(|c| if c.is_control() { ' ' } else { c }).collect();
+        let (place, length) = (
+            before.chars().count(),
+            self.0[span.clone()].chars().count().clamp(1, AROUND),
+        );
+        let shown = before
+            .chars()
+            .skip(place.saturating_sub(AROUND))
+            .chain(after.chars().take(length + AROUND));
+        let line: String = shown
+            .map(|c| if c.is_control() { ' ' } else { c })
+            .collect();
         let marks = " ".repeat(place.min(AROUND)) + &"^".repeat(length);
-        Error::new(error.kind(), format_args!("formula, character {}: {error}\n  {line}\n  {marks}", place + 1))
+        Error::new(
+            error.kind(),
+            format_args!(
+                "formula, character {}: {error}\n  {line}\n  {marks}",
+                place + 1
+            ),
+        )
     }
 }
 
@@ -142,8 +162,14 @@ impl<'a> Parser<'a> {
 
     fn nested(&mut self, inner: impl FnOnce(&mut Self) -> Result<Node>) -> Result<Node> {
         if self.depth == limits::NESTING {
-            let message = format_args!("this is nested past the limit of {}: write it more simply", limits::NESTING);
-            return Err(self.source.locate(&(self.at..self.at), Error::new(ErrorKind::TooLarge, message)));
+            let message = format_args!(
+                "this is nested past the limit of {}: write it more simply",
+                limits::NESTING
+            );
+            return Err(self.source.locate(
+                &(self.at..self.at),
+                Error::new(ErrorKind::TooLarge, message),
+            ));
         }
         self.depth += 1;
         inner(self).inspect(|_| self.depth -= 1)
@@ -168,11 +194,16 @@ impl<'a> Parser<'a> {
         }
         if self.eat("-") {
             let operand = self.nested(Self::signed)?;
-            return Ok(Node { span: start..operand.span.end, kind: Kind::Negative(Box::new(operand)) });
+            return Ok(Node {
+                span: start..operand.span.end,
+                kind: Kind::Negative(Box::new(operand)),
+            });
         }
         let base = self.operand()?;
-        let exponent =
-            self.operator(POWER).map(|power| Ok::<_, Error>((power, self.nested(Self::signed)?))).transpose()?;
+        let exponent = self
+            .operator(POWER)
+            .map(|power| Ok::<_, Error>((power, self.nested(Self::signed)?)))
+            .transpose()?;
         Ok(joined(base, exponent.into_iter().collect()))
     }
 
@@ -183,12 +214,15 @@ impl<'a> Parser<'a> {
             Some('(') => {
                 self.at += 1;
                 let inner = self.nested(|parser| parser.chain(1))?;
-                self.close(start).map(|()| Kind::Brackets(Box::new(inner)))?
+                self.close(start)
+                    .map(|()| Kind::Brackets(Box::new(inner)))?
             }
             Some('`') => Kind::Name(self.quoted('`')?),
             Some(quote @ ('"' | '\'')) => Kind::Text(self.quoted(quote)?),
             _ if word.is_empty() => {
-                return Err(self.here(format_args!("a name, a number or a bracket is missing here")));
+                return Err(self.here(format_args!(
+                    "a name, a number or a bracket is missing here"
+                )));
             }
             _ if starts_number(word) => Kind::Number(self.number(word)?),
             _ => {
@@ -202,12 +236,16 @@ impl<'a> Parser<'a> {
                 }
             }
         };
-        Ok(Node { kind, span: start..self.at })
+        Ok(Node {
+            kind,
+            span: start..self.at,
+        })
     }
 
     fn number(&mut self, word: &str) -> Result<f64> {
         let start = self.at;
-        let (value, length) = fast_float2::parse_partial::<f64, _>(self.rest()).unwrap_or((f64::NAN, 0));
+        let (value, length) =
+            fast_float2::parse_partial::<f64, _>(self.rest()).unwrap_or((f64::NAN, 0));
         self.at += length;
         match length >= word.len() && value.is_finite() {
             true => Ok(value),
@@ -226,7 +264,11 @@ impl<'a> Parser<'a> {
                 self.at += at + 1;
                 return Ok(text);
             }
-            text.extend(if c == '\\' { characters.next().map(|(_, c)| c) } else { Some(c) });
+            text.extend(if c == '\\' {
+                characters.next().map(|(_, c)| c)
+            } else {
+                Some(c)
+            });
         }
         Err(self.here(format_args!("this quote is never closed")))
     }
@@ -236,7 +278,9 @@ impl<'a> Parser<'a> {
         while !self.rest().starts_with(')') && (arguments.is_empty() || self.eat(",")) {
             let first = self.nested(|parser| parser.chain(1))?;
             arguments.push(match first.kind {
-                Kind::Name(name) if self.eat("=") => (Some(name), self.nested(|parser| parser.chain(1))?),
+                Kind::Name(name) if self.eat("=") => {
+                    (Some(name), self.nested(|parser| parser.chain(1))?)
+                }
                 _ => (None, first),
             });
         }
@@ -258,7 +302,10 @@ impl<'a> Parser<'a> {
 
 fn joined(first: Node, rest: Vec<(Operator, Node)>) -> Node {
     match rest.last() {
-        Some((_, last)) => Node { span: first.span.start..last.span.end, kind: Kind::Chain(Box::new(first), rest) },
+        Some((_, last)) => Node {
+            span: first.span.start..last.span.end,
+            kind: Kind::Chain(Box::new(first), rest),
+        },
         None => first,
     }
 }
@@ -269,25 +316,38 @@ fn is_in_name(c: char) -> bool {
 }
 
 fn starts_number(word: &str) -> bool {
-    word.strip_prefix('.').unwrap_or(word).starts_with(|c: char| c.is_ascii_digit())
+    word.strip_prefix('.')
+        .unwrap_or(word)
+        .starts_with(|c: char| c.is_ascii_digit())
 }
 
 /// A text between quotes, as the grammar reads it.
 pub(super) fn in_quotes(text: &str, quote: char) -> String {
-    format!("{quote}{}{quote}", text.replace('\\', r"\\").replace(quote, &format!(r"\{quote}")))
+    format!(
+        "{quote}{}{quote}",
+        text.replace('\\', r"\\")
+            .replace(quote, &format!(r"\{quote}"))
+    )
 }
 
 /// A name as the grammar reads it.
 pub(super) fn spelled(name: &str) -> String {
-    let is_plain = name.chars().all(is_in_name) && !starts_number(name) && !["", "."].contains(&name);
-    if is_plain { name.to_owned() } else { in_quotes(name, '`') }
+    let is_plain =
+        name.chars().all(is_in_name) && !starts_number(name) && !["", "."].contains(&name);
+    if is_plain {
+        name.to_owned()
+    } else {
+        in_quotes(name, '`')
+    }
 }
 
 impl Node {
     /// Writes it with regular spacing. `rename` gives the spelling of each name, by where it starts.
     pub fn write(&self, out: &mut String, rename: &dyn Fn(usize) -> Option<String>) {
         match &self.kind {
-            Kind::Name(name) => out.push_str(&spelled(&rename(self.span.start).unwrap_or_else(|| name.clone()))),
+            Kind::Name(name) => out.push_str(&spelled(
+                &rename(self.span.start).unwrap_or_else(|| name.clone()),
+            )),
             Kind::Number(number @ (0.0 | 1e-6..1e15)) => _ = write!(out, "{number}"),
             Kind::Number(number) => _ = write!(out, "{number:e}"),
             Kind::Text(text) => out.push_str(&in_quotes(text, '"')),
@@ -313,8 +373,15 @@ impl Node {
             Kind::Chain(first, rest) => {
                 first.write(out, rename);
                 for (operator, operand) in rest {
-                    let sign = OPERATORS.iter().find(|(_, known, _)| known == operator).map_or("", |known| known.0);
-                    let space = if matches!(operator, Operator::Power | Operator::Colon) { "" } else { " " };
+                    let sign = OPERATORS
+                        .iter()
+                        .find(|(_, known, _)| known == operator)
+                        .map_or("", |known| known.0);
+                    let space = if matches!(operator, Operator::Power | Operator::Colon) {
+                        ""
+                    } else {
+                        " "
+                    };
                     _ = write!(out, "{space}{sign}{space}");
                     operand.write(out, rename);
                 }

@@ -46,12 +46,22 @@ impl<'a> Training<'a> {
             "`pool_rare` pools no level below 2 cases: make it larger"
         );
         let (response, weights, dropped) = complete_rows(&plan, frame, &frame.coding, roles)?;
-        Ok(Self { plan, flagged, frame, response, weights: weights.map(Into::into), event, dropped })
+        Ok(Self {
+            plan,
+            flagged,
+            frame,
+            response,
+            weights: weights.map(Into::into),
+            event,
+            dropped,
+        })
     }
 
     /// Whether no row has weight.
     pub(super) fn is_empty(&self) -> bool {
-        self.weights.as_ref().is_some_and(|weights| weights.iter().all(|&weight| weight == 0.0))
+        self.weights
+            .as_ref()
+            .is_some_and(|weights| weights.iter().all(|&weight| weight == 0.0))
     }
 
     /// On all rows.
@@ -67,7 +77,9 @@ impl<'a> Training<'a> {
     fn learn(&self, weights: Option<&[f64]>, is_fold: bool) -> Result<FittedFormula> {
         let (mut plan, fills) = self.with_fills(&self.imputed(weights, Known::median)?, is_fold)?;
         plan.options.average_unseen |= is_fold;
-        let bases = self.see(&plan, &fills, weights, &|atom, seen| Basis::fit(&plan, atom, seen, is_fold))?;
+        let bases = self.see(&plan, &fills, weights, &|atom, seen| {
+            Basis::fit(&plan, atom, seen, is_fold)
+        })?;
         self.formula(plan, bases, fills, self.dropped)
     }
 
@@ -78,20 +90,34 @@ impl<'a> Training<'a> {
     }
 
     /// What `keep` makes of the values of each variable that is to be imputed. Without `impute`, a gap is an error.
-    pub(super) fn imputed<R: Send>(&self, weights: Option<&[f64]>, keep: fn(Known) -> R) -> Result<Vec<Option<R>>> {
+    pub(super) fn imputed<R: Send>(
+        &self,
+        weights: Option<&[f64]>,
+        keep: fn(Known) -> R,
+    ) -> Result<Vec<Option<R>>> {
         let (plan, rows, count) = (&self.plan, self.rows()?, self.frame.rows());
         let is_used = |row: &usize| weights.is_none_or(|weights| weights[*row] > 0.0);
         if !plan.options.impute {
-            let first_gap = plan.needed().filter_map(|j| Some((gaps(&rows, j, count).find(is_used)?, j))).min();
+            let first_gap = plan
+                .needed()
+                .filter_map(|j| Some((gaps(&rows, j, count).find(is_used)?, j)))
+                .min();
             first_gap.map_or(Ok(()), |(row, variable)| Err(rows.gap(variable, row)))?;
         }
         let is_imputed = plan.is_read_by(|call| plan.options.impute && call.expression().is_some());
-        let known = |variable: usize| Known::of(&rows, variable, (0..count).filter(is_used)).map(keep);
-        parallel::try_map(is_imputed.len(), &|variable| is_imputed[variable].then(|| known(variable)).transpose())
+        let known =
+            |variable: usize| Known::of(&rows, variable, (0..count).filter(is_used)).map(keep);
+        parallel::try_map(is_imputed.len(), &|variable| {
+            is_imputed[variable].then(|| known(variable)).transpose()
+        })
     }
 
     /// The plan with a flag for each imputed variable that has gaps, and the values that fill them.
-    pub(super) fn with_fills(&self, medians: &[Option<Median>], is_fold: bool) -> Result<(Plan, Vec<Option<f64>>)> {
+    pub(super) fn with_fills(
+        &self,
+        medians: &[Option<Median>],
+        is_fold: bool,
+    ) -> Result<(Plan, Vec<Option<f64>>)> {
         let (mut plan, mut fills) = (self.plan.clone(), Vec::new());
         for (variable, (name, median)) in self.plan.variables.iter().zip(medians).enumerate() {
             let Some(Median { value, has_gaps }) = *median else {
@@ -106,9 +132,16 @@ impl<'a> Training<'a> {
             );
             fills.push(value.or(Some(1.0)));
             if has_gaps && !self.flagged.contains(name) {
-                plan.terms.push(vec![Part { atom: plan.atoms.len(), has_base: false }]);
+                plan.terms.push(vec![Part {
+                    atom: plan.atoms.len(),
+                    has_base: false,
+                }]);
                 let text = format!("is.na({})", spelled(name));
-                plan.atoms.push(Atom { call: Call::IsMissing(variable), text, is_bare: false });
+                plan.atoms.push(Atom {
+                    call: Call::IsMissing(variable),
+                    text,
+                    is_bare: false,
+                });
             }
         }
         Ok((plan, fills))
@@ -124,8 +157,14 @@ impl<'a> Training<'a> {
     ) -> Result<Vec<R>> {
         let (mut rows, count) = (self.rows()?, self.frame.rows());
         rows.fills = fills;
-        let fitted = Fitted { count, weights, response: &self.response };
-        parallel::try_map(plan.atoms.len(), &|atom| keep(atom, Seen::in_rows(plan, atom, &rows, fitted)?))
+        let fitted = Fitted {
+            count,
+            weights,
+            response: &self.response,
+        };
+        parallel::try_map(plan.atoms.len(), &|atom| {
+            keep(atom, Seen::in_rows(plan, atom, &rows, fitted)?)
+        })
     }
 
     pub(super) fn formula(
@@ -136,8 +175,13 @@ impl<'a> Training<'a> {
         dropped: usize,
     ) -> Result<FittedFormula> {
         let rows = self.rows()?;
-        let texts = (0..fills.len()).filter(|&variable| matches!(rows.values(variable), Some(Values::Words { .. })));
-        let coding = self.frame.coding.clone().with_text(texts.map(|variable| plan.variables[variable].clone()));
+        let texts = (0..fills.len())
+            .filter(|&variable| matches!(rows.values(variable), Some(Values::Words { .. })));
+        let coding = self
+            .frame
+            .coding
+            .clone()
+            .with_text(texts.map(|variable| plan.variables[variable].clone()));
         Ok(FittedFormula {
             encoder: Arc::new(Encoder::new(plan, bases, fills, coding)?),
             event: self.event.clone(),
@@ -158,13 +202,25 @@ impl<'a> Training<'a> {
 
     /// Each row's group in a column, which a row that is fitted has to have.
     pub fn groups(&self, column: &str) -> Result<Vec<Option<u64>>> {
-        complete_groups(self.frame, column, |row| self.weights.as_ref().is_none_or(|weights| weights[row] > 0.0))
+        complete_groups(self.frame, column, |row| {
+            self.weights
+                .as_ref()
+                .is_none_or(|weights| weights[row] > 0.0)
+        })
     }
 
     /// The features of a fold's training part.
-    pub fn fold_dataset(&self, formula: &FittedFormula, fold: &Fold) -> Result<Dataset<'static, f64, Class>> {
+    pub fn fold_dataset(
+        &self,
+        formula: &FittedFormula,
+        fold: &Fold,
+    ) -> Result<Dataset<'static, f64, Class>> {
         let data = self.dataset(formula, Some(fold.weights.clone().into()))?;
-        Ok(fold.tilts.clone().into_iter().fold(data, Dataset::portioned))
+        Ok(fold
+            .tilts
+            .clone()
+            .into_iter()
+            .fold(data, Dataset::portioned))
     }
 }
 
@@ -183,12 +239,18 @@ impl Known {
             has_gaps |= number.is_none();
             values.extend(number);
         }
-        Ok(Self { values: Sketch::of(values), has_gaps })
+        Ok(Self {
+            values: Sketch::of(values),
+            has_gaps,
+        })
     }
 
     pub fn median(self) -> Median {
         let mut values = self.values.into_values();
-        Median { value: (!values.is_empty()).then(|| median(&mut values)), has_gaps: self.has_gaps }
+        Median {
+            value: (!values.is_empty()).then(|| median(&mut values)),
+            has_gaps: self.has_gaps,
+        }
     }
 }
 

@@ -33,12 +33,21 @@ impl<'a> Varied<'a> {
     pub fn new(encoder: &'a Encoder, frame: &'a Frame, variable: usize) -> Result<Self> {
         let (given, changed) = (encoder.rows(frame)?, encoder.rows(frame)?);
         let mut shortcuts = encoder.shortcuts(&given, frame.rows());
-        for (shortcut, _) in
-            shortcuts.iter_mut().zip(&encoder.plan.atoms).filter(|(_, atom)| atom.call.variables().contains(&variable))
+        for (shortcut, _) in shortcuts
+            .iter_mut()
+            .zip(&encoder.plan.atoms)
+            .filter(|(_, atom)| atom.call.variables().contains(&variable))
         {
             *shortcut = Shortcut::None;
         }
-        Ok(Self { encoder, variable, given, changed, shortcuts, scratch: Scratch::default() })
+        Ok(Self {
+            encoder,
+            variable,
+            given,
+            changed,
+            shortcuts,
+            scratch: Scratch::default(),
+        })
     }
 
     pub fn reading(&self) -> Reading {
@@ -51,12 +60,17 @@ impl<'a> Varied<'a> {
         for (atom, basis) in atoms {
             match (&atom.call, basis) {
                 (_, Basis::Levels(levels)) => {
-                    return Reading::Levels(levels.names.iter().map(|name| self.cell_of(name)).collect());
+                    return Reading::Levels(
+                        levels.names.iter().map(|name| self.cell_of(name)).collect(),
+                    );
                 }
-                (Call::Offset(_) | Call::IsMissing(_), _) | (_, Basis::Words(_) | Basis::Hashed(_)) => {}
+                (Call::Offset(_) | Call::IsMissing(_), _)
+                | (_, Basis::Words(_) | Basis::Hashed(_)) => {}
                 _ => {
                     let was_smooth = matches!(reading, Reading::Number { is_smooth: true });
-                    reading = Reading::Number { is_smooth: was_smooth || !matches!(basis, Basis::Bins(_)) };
+                    reading = Reading::Number {
+                        is_smooth: was_smooth || !matches!(basis, Basis::Bins(_)),
+                    };
                 }
             }
         }
@@ -66,7 +80,10 @@ impl<'a> Varied<'a> {
     /// A level as the frame's column would hold it.
     fn cell_of(&self, name: &str) -> Cell<'static> {
         let is_numeric = matches!(self.given.values(self.variable), Some(Values::Numbers(_)));
-        Class::from(name).as_number().filter(|_| is_numeric).map_or_else(|| name.to_owned().into(), Cell::Number)
+        Class::from(name)
+            .as_number()
+            .filter(|_| is_numeric)
+            .map_or_else(|| name.to_owned().into(), Cell::Number)
     }
 
     /// The variable's own number in a row, unless that is a gap.
@@ -80,9 +97,21 @@ impl<'a> Varied<'a> {
 
     /// Writes a row's entries, and returns its offset. For a slope, bins and comparisons are to `stay` where they are.
     pub fn encode(&mut self, row: usize, stay: bool, out: &mut Vec<Entry>) -> Result<f64> {
-        let Self { encoder, given, changed, shortcuts, scratch, .. } = self;
-        let rows_of =
-            |atom: usize| if stay && matches!(encoder.bases[atom], Basis::Bins(_)) { &*given } else { &*changed };
+        let Self {
+            encoder,
+            given,
+            changed,
+            shortcuts,
+            scratch,
+            ..
+        } = self;
+        let rows_of = |atom: usize| {
+            if stay && matches!(encoder.bases[atom], Basis::Bins(_)) {
+                &*given
+            } else {
+                &*changed
+            }
+        };
         out.clear();
         encoder.encode_from((rows_of, shortcuts), row, Space::Features, scratch, out)
     }

@@ -57,8 +57,13 @@ pub(super) struct WordCounts {
 }
 
 impl WordCounts {
-    pub fn of(pairs: bool, bits: Option<usize>, each_text: impl FnOnce(&mut dyn FnMut(&str))) -> Self {
-        let (mut by_word, mut by_bucket, mut texts) = (Counts::<String>::new(), Counts::<u32>::new(), 0);
+    pub fn of(
+        pairs: bool,
+        bits: Option<usize>,
+        each_text: impl FnOnce(&mut dyn FnMut(&str)),
+    ) -> Self {
+        let (mut by_word, mut by_bucket, mut texts) =
+            (Counts::<String>::new(), Counts::<u32>::new(), 0);
         each_text(&mut |text| {
             texts += 1;
             tokens(text, pairs, &mut |word| {
@@ -74,7 +79,11 @@ impl WordCounts {
             sort::by(&mut list, Ord::cmp);
             list
         }
-        Self { texts, by_word: sorted(by_word), by_bucket: sorted(by_bucket) }
+        Self {
+            texts,
+            by_word: sorted(by_word),
+            by_bucket: sorted(by_bucket),
+        }
     }
 
     pub fn merge(&mut self, other: Self) {
@@ -93,25 +102,63 @@ impl WordCounts {
 }
 
 impl Words {
-    pub fn new(pairs: bool, bits: Option<usize>, texts: u64, counts: Vec<(u32, u64)>, names: Vec<String>) -> Self {
+    pub fn new(
+        pairs: bool,
+        bits: Option<usize>,
+        texts: u64,
+        counts: Vec<(u32, u64)>,
+        names: Vec<String>,
+    ) -> Self {
         let weight = |&(column, count): &(u32, u64)| (column, inverse_frequency(texts, count));
-        let (columns, weights) = (names.iter().cloned().zip(0..).collect(), counts.iter().map(weight).collect());
-        Self { pairs, bits, texts, counts, names, columns, weights, unseen_weight: None }
+        let (columns, weights) = (
+            names.iter().cloned().zip(0..).collect(),
+            counts.iter().map(weight).collect(),
+        );
+        Self {
+            pairs,
+            bits,
+            texts,
+            counts,
+            names,
+            columns,
+            weights,
+            unseen_weight: None,
+        }
     }
 
     /// The same hashes, where an unseen bucket has the weight of a word in no text.
     pub fn with_unseen_buckets(self) -> Self {
-        Self { unseen_weight: Some(inverse_frequency(self.texts, 0)), ..self }
+        Self {
+            unseen_weight: Some(inverse_frequency(self.texts, 0)),
+            ..self
+        }
     }
 
     /// Keeps the words, or their hashes, that at least `least` texts have.
     pub(super) fn fit(pairs: bool, bits: Option<usize>, least: usize, found: WordCounts) -> Self {
-        let WordCounts { texts, by_word, by_bucket } = found;
-        let (names, counts): (Vec<String>, Vec<u64>) = by_word.into_iter().filter(|own| own.1 >= least as u64).unzip();
+        let WordCounts {
+            texts,
+            by_word,
+            by_bucket,
+        } = found;
+        let (names, counts): (Vec<String>, Vec<u64>) = by_word
+            .into_iter()
+            .filter(|own| own.1 >= least as u64)
+            .unzip();
         let buckets = by_bucket.into_iter().filter(|own| own.1 >= least as u64);
-        let words = Self::new(pairs, bits, texts, (0..).zip(counts).chain(buckets).collect(), names);
+        let words = Self::new(
+            pairs,
+            bits,
+            texts,
+            (0..).zip(counts).chain(buckets).collect(),
+            names,
+        );
         // A higher minimum asks for rare words to be left out.
-        if bits.is_some() && least <= 1 { words.with_unseen_buckets() } else { words }
+        if bits.is_some() && least <= 1 {
+            words.with_unseen_buckets()
+        } else {
+            words
+        }
     }
 
     pub fn width(&self) -> usize {
@@ -133,13 +180,22 @@ impl Words {
     pub fn encode(&self, text: &str, out: &mut Vec<Entry>) {
         let (first, mut found) = (out.len(), Vec::new());
         tokens(text, self.pairs, &mut |word| {
-            found.extend(self.bits.map_or_else(|| self.columns.get(word).copied(), |bits| Some(bucket(word, bits))));
+            found.extend(self.bits.map_or_else(
+                || self.columns.get(word).copied(),
+                |bits| Some(bucket(word, bits)),
+            ));
         });
         found.sort_unstable();
         let weight = |column: u32| self.weights.get(&column).copied().or(self.unseen_weight);
         let entry = |equal: &[u32]| Some((equal[0], equal.len() as f64 * weight(equal[0])?));
         out.extend(found.chunk_by(|a, b| a == b).filter_map(entry));
-        let length = out[first..].iter().map(|(_, value)| value * value).sum::<f64>().sqrt();
-        out[first..].iter_mut().for_each(|(_, value)| *value /= length);
+        let length = out[first..]
+            .iter()
+            .map(|(_, value)| value * value)
+            .sum::<f64>()
+            .sqrt();
+        out[first..]
+            .iter_mut()
+            .for_each(|(_, value)| *value /= length);
     }
 }

@@ -30,7 +30,9 @@ impl Frame {
     /// If the batches' columns have different names.
     pub fn from_arrow(batches: impl IntoIterator<Item: Borrow<RecordBatch>>) -> Result<Self> {
         let mut batches = batches.into_iter().peekable();
-        let Some(schema) = batches.peek().map(|first| first.borrow().schema()) else { return Ok(Self::new()) };
+        let Some(schema) = batches.peek().map(|first| first.borrow().schema()) else {
+            return Ok(Self::new());
+        };
         of_batches(&schema, batches.map(Ok))
     }
 
@@ -54,19 +56,35 @@ impl Frame {
     pub fn read_parquet(path: impl AsRef<std::path::Path>) -> Result<Self> {
         use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
-        fn unreadable(error: impl std::error::Error + Send + Sync + 'static) -> crate::outcomes::Error {
+        fn unreadable(
+            error: impl std::error::Error + Send + Sync + 'static,
+        ) -> crate::outcomes::Error {
             fail!(Format, "this is no Parquet file that can be read: {error}").with_source(error)
         }
         crate::io::from_path(path.as_ref(), |file| {
             let builder = ParquetRecordBatchReaderBuilder::try_new(file).map_err(unreadable)?;
             let schema = builder.schema().clone();
-            of_batches(&schema, builder.build().map_err(unreadable)?.map(|batch| batch.map_err(unreadable)))
+            of_batches(
+                &schema,
+                builder
+                    .build()
+                    .map_err(unreadable)?
+                    .map(|batch| batch.map_err(unreadable)),
+            )
         })
     }
 }
 
-fn of_batches(schema: &Schema, batches: impl Iterator<Item = Result<impl Borrow<RecordBatch>>>) -> Result<Frame> {
-    let mut builders = Vec::from_iter(schema.fields().iter().map(|field| (field.name().clone(), Builder::default())));
+fn of_batches(
+    schema: &Schema,
+    batches: impl Iterator<Item = Result<impl Borrow<RecordBatch>>>,
+) -> Result<Frame> {
+    let mut builders = Vec::from_iter(
+        schema
+            .fields()
+            .iter()
+            .map(|field| (field.name().clone(), Builder::default())),
+    );
     let mut rows = 0_usize;
     for (number, batch) in batches.enumerate() {
         let batch = batch?;
@@ -79,14 +97,21 @@ fn of_batches(schema: &Schema, batches: impl Iterator<Item = Result<impl Borrow<
         );
         rows = rows.saturating_add(batch.num_rows());
         let cells = rows.saturating_mul(builders.len());
-        ensure!(cells <= limits::SCORES, TooLarge, "the batches are past the limit of {} cells", limits::SCORES);
+        ensure!(
+            cells <= limits::SCORES,
+            TooLarge,
+            "the batches are past the limit of {} cells",
+            limits::SCORES
+        );
         for ((name, builder), array) in builders.iter_mut().zip(batch.columns()) {
             match cells_of(array) {
                 Some(cell) => (0..array.len()).for_each(|row| builder.push(cell(row))),
                 None => {
                     let kind = array.data_type();
-                    builder.fault =
-                        Some(fail!(Unsupported, "column `{name}` has the type {kind}: cast it to numbers or strings"));
+                    builder.fault = Some(fail!(
+                        Unsupported,
+                        "column `{name}` has the type {kind}: cast it to numbers or strings"
+                    ));
                     builder.pad(rows);
                 }
             }
@@ -99,12 +124,19 @@ type Cells<'a> = Box<dyn Fn(usize) -> Cell<'a> + 'a>;
 
 /// The cell of each row, unless the type has none.
 fn cells_of(array: &dyn Array) -> Option<Cells<'_>> {
-    fn mapped<'a, T: ArrowPrimitiveType>(array: &'a dyn Array, cell: impl Fn(T::Native) -> Cell<'a> + 'a) -> Cells<'a> {
+    fn mapped<'a, T: ArrowPrimitiveType>(
+        array: &'a dyn Array,
+        cell: impl Fn(T::Native) -> Cell<'a> + 'a,
+    ) -> Cells<'a> {
         let array = array.as_primitive::<T>();
         Box::new(move |row| cell(array.value(row)))
     }
     fn decimal(digits: i128, scale: i8) -> Cell<'static> {
-        if scale == 0 { digits.into() } else { (digits as f64 / 10_f64.powi(scale.into())).into() }
+        if scale == 0 {
+            digits.into()
+        } else {
+            (digits as f64 / 10_f64.powi(scale.into())).into()
+        }
     }
     let value: Cells<'_> = match array.data_type() {
         DataType::Null => Box::new(|_| Cell::Missing),
@@ -120,18 +152,34 @@ fn cells_of(array: &dyn Array) -> Option<Cells<'_>> {
         DataType::Float16 => mapped::<types::Float16Type>(array, |value| value.to_f64().into()),
         DataType::Float32 => mapped::<types::Float32Type>(array, Cell::from),
         DataType::Float64 => mapped::<types::Float64Type>(array, Cell::from),
-        &DataType::Decimal32(_, scale) => mapped::<types::Decimal32Type>(array, move |it| decimal(it.into(), scale)),
-        &DataType::Decimal64(_, scale) => mapped::<types::Decimal64Type>(array, move |it| decimal(it.into(), scale)),
-        &DataType::Decimal128(_, scale) => mapped::<types::Decimal128Type>(array, move |it| decimal(it, scale)),
+        &DataType::Decimal32(_, scale) => {
+            mapped::<types::Decimal32Type>(array, move |it| decimal(it.into(), scale))
+        }
+        &DataType::Decimal64(_, scale) => {
+            mapped::<types::Decimal64Type>(array, move |it| decimal(it.into(), scale))
+        }
+        &DataType::Decimal128(_, scale) => {
+            mapped::<types::Decimal128Type>(array, move |it| decimal(it, scale))
+        }
         DataType::Utf8 => Box::new(|row| array.as_string::<i32>().value(row).into()),
         DataType::LargeUtf8 => Box::new(|row| array.as_string::<i64>().value(row).into()),
         DataType::Utf8View => Box::new(|row| array.as_string_view().value(row).into()),
         DataType::Dictionary(..) => {
             let dictionary = array.as_any_dictionary();
             let (keys, word) = (cells_of(dictionary.keys())?, cells_of(dictionary.values())?);
-            Box::new(move |row| keys(row).as_number().map_or(Cell::Missing, |key| word(key as usize)))
+            Box::new(move |row| {
+                keys(row)
+                    .as_number()
+                    .map_or(Cell::Missing, |key| word(key as usize))
+            })
         }
         _ => return None,
     };
-    Some(Box::new(move |row| if array.is_null(row) { Cell::Missing } else { value(row) }))
+    Some(Box::new(move |row| {
+        if array.is_null(row) {
+            Cell::Missing
+        } else {
+            value(row)
+        }
+    }))
 }

@@ -29,7 +29,11 @@ pub enum Cell<'a> {
 impl Cell<'_> {
     /// The number, if it is one.
     pub fn as_number(&self) -> Option<f64> {
-        if let Self::Number(number) = self { Some(*number) } else { None }
+        if let Self::Number(number) = self {
+            Some(*number)
+        } else {
+            None
+        }
     }
 
     pub(crate) fn into_owned(self) -> Cell<'static> {
@@ -41,7 +45,11 @@ impl Cell<'_> {
 
     /// The text, if it is one.
     pub fn as_text(&self) -> Option<&str> {
-        if let Self::Text(text) = self { Some(text) } else { None }
+        if let Self::Text(text) = self {
+            Some(text)
+        } else {
+            None
+        }
     }
 }
 
@@ -59,7 +67,11 @@ impl fmt::Display for Cell<'_> {
 impl From<f64> for Cell<'_> {
     #[inline]
     fn from(number: f64) -> Self {
-        if number.is_nan() { Self::Missing } else { Self::Number(number) }
+        if number.is_nan() {
+            Self::Missing
+        } else {
+            Self::Number(number)
+        }
     }
 }
 
@@ -78,11 +90,17 @@ macro_rules! from_integers {
         }
     )+};
 }
-from_integers!(i8, i16, i32, i64, i128, isize, u8, u16, u32, u64, u128, usize);
+from_integers!(
+    i8, i16, i32, i64, i128, isize, u8, u16, u32, u64, u128, usize
+);
 
 impl Cell<'_> {
     fn of_integer(rounded: f64, exact: &dyn fmt::Display) -> Self {
-        if rounded.abs() < INEXACT { Self::Number(rounded) } else { exact.to_string().into() }
+        if rounded.abs() < INEXACT {
+            Self::Number(rounded)
+        } else {
+            exact.to_string().into()
+        }
     }
 }
 
@@ -100,7 +118,11 @@ impl From<char> for Cell<'_> {
 
 impl<'a> From<Cow<'a, str>> for Cell<'a> {
     fn from(text: Cow<'a, str>) -> Self {
-        if text.is_empty() { Self::Missing } else { Self::Text(text) }
+        if text.is_empty() {
+            Self::Missing
+        } else {
+            Self::Text(text)
+        }
     }
 }
 

@@ -49,13 +49,19 @@ impl Column {
         match &self.values {
             Values::Numbers(numbers) => numbers[row].into(),
             Values::Words { codes, .. } if codes[row] == GAP => Cell::Missing,
-            Values::Words { codes, words } => Cell::Text(words[codes[row] as usize].as_str().into()),
+            Values::Words { codes, words } => {
+                Cell::Text(words[codes[row] as usize].as_str().into())
+            }
         }
     }
 
     pub(super) fn built(name: String, builder: Builder) -> Arc<Self> {
         let (values, faults) = builder.finish(&name);
-        Arc::new(Self { name, values, faults })
+        Arc::new(Self {
+            name,
+            values,
+            faults,
+        })
     }
 }
 
@@ -88,10 +94,22 @@ impl Frame {
         cells: impl IntoIterator<Item = impl Into<Cell<'a>>>,
     ) -> Result<Self> {
         let (name, mut builder) = (name.into(), Builder::default());
-        let most = if self.columns.is_empty() { limits::SCORES } else { self.rows };
-        cells.into_iter().take(most + 1).for_each(|cell| builder.push(cell.into()));
+        let most = if self.columns.is_empty() {
+            limits::SCORES
+        } else {
+            self.rows
+        };
+        cells
+            .into_iter()
+            .take(most + 1)
+            .for_each(|cell| builder.push(cell.into()));
         let rows = builder.len();
-        ensure!(rows <= limits::SCORES, TooLarge, "column `{name}` is past the limit of {} rows", limits::SCORES);
+        ensure!(
+            rows <= limits::SCORES,
+            TooLarge,
+            "column `{name}` is past the limit of {} rows",
+            limits::SCORES
+        );
         ensure!(
             self.columns.is_empty() || rows == self.rows,
             Shape,
@@ -100,7 +118,11 @@ impl Frame {
             self.rows
         );
         let column = Column::built(name, builder);
-        match self.columns.iter_mut().find(|other| other.name == column.name) {
+        match self
+            .columns
+            .iter_mut()
+            .find(|other| other.name == column.name)
+        {
             Some(other) => *other = column,
             None => self.columns.push(column),
         }
@@ -139,10 +161,17 @@ impl Frame {
                     limits::SCORES
                 );
                 let builder = &mut builders[place].1;
-                ensure!(builder.len() <= rows, Shape, "it has the field `{name}` twice: keep one");
+                ensure!(
+                    builder.len() <= rows,
+                    Shape,
+                    "it has the field `{name}` twice: keep one"
+                );
                 builder.pad(rows);
-                let at_row =
-                    |error: crate::outcomes::Error| error.within(format_args!("row {rows}")).at(Some(rows), None);
+                let at_row = |error: crate::outcomes::Error| {
+                    error
+                        .within(format_args!("row {rows}"))
+                        .at(Some(rows), None)
+                };
                 let cell = cell.unwrap_or_else(|error| {
                     builder.fault.get_or_insert_with(|| at_row(error));
                     Cell::Missing
@@ -150,8 +179,11 @@ impl Frame {
                 builder.push(cell);
                 Ok(())
             };
-            read_record(&record, &mut add)
-                .map_err(|error| error.within(format_args!("row {rows}")).at(Some(rows), None))?;
+            read_record(&record, &mut add).map_err(|error| {
+                error
+                    .within(format_args!("row {rows}"))
+                    .at(Some(rows), None)
+            })?;
             rows += 1;
         }
         Ok(Self::of_builders(builders, rows))
@@ -162,7 +194,11 @@ impl Frame {
             builder.pad(rows);
             Column::built(name, builder)
         };
-        Self { columns: builders.into_iter().map(column).collect(), rows, ..Self::default() }
+        Self {
+            columns: builders.into_iter().map(column).collect(),
+            rows,
+            ..Self::default()
+        }
     }
 
     /// The number of rows.
@@ -179,7 +215,10 @@ impl Frame {
     ///
     /// # Errors
     /// If there is none of that name, with the nearest; or if its cells could not be read for certain.
-    pub fn column<'a>(&'a self, name: &str) -> Result<impl ExactSizeIterator<Item = Cell<'a>> + use<'a>> {
+    pub fn column<'a>(
+        &'a self,
+        name: &str,
+    ) -> Result<impl ExactSizeIterator<Item = Cell<'a>> + use<'a>> {
         let column = self.usable(Directory::new(self.names()).find(name)?)?;
         Ok((0..self.rows).map(|row| column.cell(row)))
     }
@@ -201,13 +240,26 @@ impl Frame {
         let column = |column: &Arc<Column>| {
             let values = match &column.values {
                 Values::Numbers(numbers) => Values::Numbers(pick(numbers, rows)),
-                Values::Words { codes, words } => Values::Words { codes: pick(codes, rows), words: words.clone() },
+                Values::Words { codes, words } => Values::Words {
+                    codes: pick(codes, rows),
+                    words: words.clone(),
+                },
             };
-            Arc::new(Column { name: column.name.clone(), values, faults: column.faults.clone() })
+            Arc::new(Column {
+                name: column.name.clone(),
+                values,
+                faults: column.faults.clone(),
+            })
         };
         let columns = self.columns.iter().map(column).collect();
         let (coding, drops_incomplete) = (self.coding.clone(), self.drops_incomplete);
-        Ok(Self { columns, rows: rows.len(), coding, drops_incomplete, ..Self::default() })
+        Ok(Self {
+            columns,
+            rows: rows.len(),
+            coding,
+            drops_incomplete,
+            ..Self::default()
+        })
     }
 }
 
@@ -217,16 +269,26 @@ impl fmt::Display for Frame {
         const SHOWN: [usize; 2] = [10, 20];
         const LETTERS: usize = 30;
         let line = |first: String, cell: &dyn Fn(&Column) -> String| {
-            let cells = self.columns.iter().take(SHOWN[1]).map(|column| cell(column).chars().take(LETTERS).collect());
+            let cells = self
+                .columns
+                .iter()
+                .take(SHOWN[1])
+                .map(|column| cell(column).chars().take(LETTERS).collect());
             [first].into_iter().chain(cells).collect()
         };
         let mut lines = vec![line("row".into(), &|column| column.name.clone())];
         lines.extend(
-            (0..self.rows.min(SHOWN[0])).map(|row| line(row.to_string(), &|column| column.cell(row).to_string())),
+            (0..self.rows.min(SHOWN[0]))
+                .map(|row| line(row.to_string(), &|column| column.cell(row).to_string())),
         );
         write_table(f, &lines)?;
         match self.rows > SHOWN[0] || self.columns.len() > SHOWN[1] {
-            true => writeln!(f, "of {} rows and {} columns", self.rows, self.columns.len()),
+            true => writeln!(
+                f,
+                "of {} rows and {} columns",
+                self.rows,
+                self.columns.len()
+            ),
             false => Ok(()),
         }
     }
@@ -234,6 +296,9 @@ impl fmt::Display for Frame {
 
 impl fmt::Debug for Frame {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Frame").field("rows", &self.rows).field("names", &Vec::from_iter(self.names())).finish()
+        f.debug_struct("Frame")
+            .field("rows", &self.rows)
+            .field("names", &Vec::from_iter(self.names()))
+            .finish()
     }
 }

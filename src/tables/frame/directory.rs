@@ -18,7 +18,10 @@ pub(crate) struct Directory<'a> {
 fn index<K: Eq + std::hash::Hash>(keys: impl Iterator<Item = K>) -> HashMap<K, Option<usize>> {
     let mut places = HashMap::new();
     for (place, key) in keys.enumerate() {
-        places.entry(key).and_modify(|only| *only = None).or_insert(Some(place));
+        places
+            .entry(key)
+            .and_modify(|only| *only = None)
+            .or_insert(Some(place));
     }
     places
 }
@@ -26,12 +29,23 @@ fn index<K: Eq + std::hash::Hash>(keys: impl Iterator<Item = K>) -> HashMap<K, O
 impl<'a> Directory<'a> {
     pub fn new(names: impl Iterator<Item = &'a str>) -> Self {
         let names = Vec::from_iter(names);
-        Self { exact: index(names.iter().copied()), alike: OnceCell::new(), names }
+        Self {
+            exact: index(names.iter().copied()),
+            alike: OnceCell::new(),
+            names,
+        }
     }
 
     pub fn find(&self, name: &str) -> Result<usize> {
-        let alike = || self.alike.get_or_init(|| index(self.names.iter().map(|name| heading_key(name))));
-        match self.exact.get(name).or_else(|| alike().get(&heading_key(name))) {
+        let alike = || {
+            self.alike
+                .get_or_init(|| index(self.names.iter().map(|name| heading_key(name))))
+        };
+        match self
+            .exact
+            .get(name)
+            .or_else(|| alike().get(&heading_key(name)))
+        {
             Some(Some(place)) => Ok(*place),
             Some(None) => Err(fail!(Shape, "two columns are named `{name}`: rename one")),
             None => Err(match nearest(name, self.names.iter().copied()) {
@@ -51,13 +65,22 @@ impl<'a> Directory<'a> {
 pub(crate) fn nearest<'a>(typed: &str, names: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     /// Comparing takes the product of the lengths, and nobody mistypes a longer name further on.
     const LETTERS: usize = 64;
-    let start = |name: &str| name.chars().take(LETTERS).flat_map(char::to_lowercase).collect::<String>();
+    let start = |name: &str| {
+        name.chars()
+            .take(LETTERS)
+            .flat_map(char::to_lowercase)
+            .collect::<String>()
+    };
     let typed = start(typed);
     let distance = |name: &'a str| {
         let other = start(name);
-        let is_part = other.len().min(typed.len()) >= 3 && (other.contains(&typed) || typed.contains(&other));
+        let is_part =
+            other.len().min(typed.len()) >= 3 && (other.contains(&typed) || typed.contains(&other));
         let edits = strsim::osa_distance(&typed, &other);
         (is_part || 2 * edits <= typed.chars().count()).then_some((edits, name))
     };
-    names.filter_map(distance).min_by_key(|(edits, _)| *edits).map(|(_, name)| name)
+    names
+        .filter_map(distance)
+        .min_by_key(|(edits, _)| *edits)
+        .map(|(_, name)| name)
 }

@@ -47,7 +47,13 @@ impl TableReader {
 
     fn frame_of(&self, bytes: &[u8]) -> Result<Frame> {
         let read = self.read_columns(bytes)?;
-        let columns = read.columns.into_iter().map(|(name, values, faults)| Arc::new(Column { name, values, faults }));
+        let columns = read.columns.into_iter().map(|(name, values, faults)| {
+            Arc::new(Column {
+                name,
+                values,
+                faults,
+            })
+        });
         Ok(Frame {
             columns: columns.collect(),
             rows: read.rows,
@@ -62,14 +68,23 @@ impl TableReader {
 fn contents(mut file: File) -> Result<Vec<u8>> {
     const LARGE: u64 = 1 << 22;
     let size = file.metadata()?.len();
-    let known = if size >= LARGE && cfg!(any(unix, windows)) { usize::try_from(size).unwrap_or(usize::MAX) } else { 0 };
-    ensure!(has_memory(known), TooLarge, "the system refuses the memory for its {size} bytes: take fewer rows");
+    let known = if size >= LARGE && cfg!(any(unix, windows)) {
+        usize::try_from(size).unwrap_or(usize::MAX)
+    } else {
+        0
+    };
+    ensure!(
+        has_memory(known),
+        TooLarge,
+        "the system refuses the memory for its {size} bytes: take fewer rows"
+    );
     let mut bytes = zeros(known);
     if known == 0 {
         file.read_to_end(&mut bytes)?;
         return Ok(bytes);
     }
-    let read = |part: Range<usize>, bytes: &mut [u8]| At(&file, part.start as u64).read_exact(bytes);
+    let read =
+        |part: Range<usize>, bytes: &mut [u8]| At(&file, part.start as u64).read_exact(bytes);
     parallel::fill_and_reduce(&mut bytes, 1, 8, &read, std::io::Result::and)?;
     Ok(bytes)
 }

@@ -12,10 +12,19 @@ type Visit<'a> = &'a mut dyn FnMut(&str, Result<Cell<'_>>) -> Result<()>;
 
 /// Visits each field of a struct, a map, or a list of pairs.
 pub(crate) fn read_record(record: &(impl Serialize + ?Sized), visit: Visit<'_>) -> Result<()> {
-    record.serialize(&mut Reader { visit, name: String::new(), expected: Part::Record }).map_err(|stop| match stop {
-        Stop::Misplaced => fail!(Shape, "this is no record: give a struct, a map, or pairs of a name and a value"),
-        Stop::Failed(error) => error,
-    })
+    record
+        .serialize(&mut Reader {
+            visit,
+            name: String::new(),
+            expected: Part::Record,
+        })
+        .map_err(|stop| match stop {
+            Stop::Misplaced => fail!(
+                Shape,
+                "this is no record: give a struct, a map, or pairs of a name and a value"
+            ),
+            Stop::Failed(error) => error,
+        })
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -43,7 +52,10 @@ enum Stop {
 
 impl ser::Error for Stop {
     fn custom<T: fmt::Display>(message: T) -> Self {
-        Self::Failed(fail!(Other, "the record could not be serialised: {message}"))
+        Self::Failed(fail!(
+            Other,
+            "the record could not be serialised: {message}"
+        ))
     }
 }
 
@@ -71,7 +83,10 @@ impl<'a> Reader<'a> {
         match item.serialize(&mut *self) {
             Err(Stop::Misplaced) if part == Part::Value => {
                 let name = &self.name;
-                let error = fail!(Shape, "the field `{name}` holds a list or a record, and not one number or text");
+                let error = fail!(
+                    Shape,
+                    "the field `{name}` holds a list or a record, and not one number or text"
+                );
                 (self.visit)(name, Err(error)).map_err(Stop::Failed)
             }
             other => other,
@@ -79,13 +94,21 @@ impl<'a> Reader<'a> {
     }
 
     fn fields(&mut self) -> Step<&mut Self> {
-        if self.expected == Part::Record { Ok(self) } else { Err(Stop::Misplaced) }
+        if self.expected == Part::Record {
+            Ok(self)
+        } else {
+            Err(Stop::Misplaced)
+        }
     }
 
     fn items(&mut self) -> Step<Items<'_, 'a>> {
         let within = self.expected;
         if matches!(within, Part::Record | Part::Pair) {
-            Ok(Items { reader: self, within, count: 0 })
+            Ok(Items {
+                reader: self,
+                within,
+                count: 0,
+            })
         } else {
             Err(Stop::Misplaced)
         }
@@ -159,7 +182,13 @@ impl<'r, 'a> ser::Serializer for &'r mut Reader<'a> {
         Err(Stop::Misplaced)
     }
 
-    fn serialize_newtype_variant<T: Serialize + ?Sized>(self, _: &'static str, _: u32, _: &'static str, _: &T) -> Step {
+    fn serialize_newtype_variant<T: Serialize + ?Sized>(
+        self,
+        _: &'static str,
+        _: u32,
+        _: &'static str,
+        _: &T,
+    ) -> Step {
         Err(Stop::Misplaced)
     }
 
@@ -167,7 +196,13 @@ impl<'r, 'a> ser::Serializer for &'r mut Reader<'a> {
         Err(Stop::Misplaced)
     }
 
-    fn serialize_tuple_variant(self, _: &'static str, _: u32, _: &'static str, _: usize) -> Step<Impossible<(), Stop>> {
+    fn serialize_tuple_variant(
+        self,
+        _: &'static str,
+        _: u32,
+        _: &'static str,
+        _: usize,
+    ) -> Step<Impossible<(), Stop>> {
         Err(Stop::Misplaced)
     }
 

@@ -32,7 +32,11 @@ impl<E: Learner> Pipeline<E> {
         let formula = training.fit()?;
         let data = training.dataset(&formula, training.weights.clone())?;
         let whole = self.fit_rows(formula, &data)?;
-        let (classes, decoder, members) = (whole.classes(), whole.model.scorer.decoder(), whole.outputs());
+        let (classes, decoder, members) = (
+            whole.classes(),
+            whole.model.scorer.decoder(),
+            whole.outputs(),
+        );
         ensure!(
             !whole.formula.encoder.has_offsets(),
             Unsupported,
@@ -47,20 +51,29 @@ impl<E: Learner> Pipeline<E> {
         let (held_out, _) = folds.map(&data, &|fold| {
             let (rows, labels, tested) = outcomes(&training, &fold.tested);
             Ok((
-                self.fit_fold(&training, &fold)?.member_scores(frame, Some(&rows))?,
+                self.fit_fold(&training, &fold)?
+                    .member_scores(frame, Some(&rows))?,
                 Vec::from_iter(labels.into_iter().zip(tested)),
             ))
         })?;
         let sides = decoder.map(|decoder| decoder.sides(classes.len()));
         let curve = |member: usize| {
-            let rows = held_out.iter().flat_map(|(scores, tested)| scores.chunks_exact(members).zip(tested));
+            let rows = held_out
+                .iter()
+                .flat_map(|(scores, tested)| scores.chunks_exact(members).zip(tested));
             let point = |(scores, (label, weight)): (&[f64], &(Class, f64))| {
                 let class = classes.binary_search(label).ok()?;
-                let side =
-                    sides.as_ref().map_or(Some(class == whole.model.scored_class()), |side| side(member, class))?;
+                let side = sides
+                    .as_ref()
+                    .map_or(Some(class == whole.model.scored_class()), |side| {
+                        side(member, class)
+                    })?;
                 Some((scores[member], f64::from(side), *weight))
             };
-            Platt::of_rows(rows.filter_map(point).collect(), training.response.weight_kind)
+            Platt::of_rows(
+                rows.filter_map(point).collect(),
+                training.response.weight_kind,
+            )
         };
         whole.scaled(&(0..members).map(curve).collect::<Result<Vec<_>>>()?)
     }
@@ -69,20 +82,42 @@ impl<E: Learner> Pipeline<E> {
 impl PipelineModel {
     /// With a curve for each score.
     fn scaled(&self, curves: &[Platt]) -> Result<Self> {
-        let (model, coefficients, intercepts) = (&self.model, self.model.coefficients(), self.model.intercepts());
+        let (model, coefficients, intercepts) = (
+            &self.model,
+            self.model.coefficients(),
+            self.model.intercepts(),
+        );
         let member = |(m, curve): (usize, &Platt)| {
-            let intercept = DVector::from_element(1, curve.slope() * intercepts[m] + curve.intercept());
+            let intercept =
+                DVector::from_element(1, curve.slope() * intercepts[m] + curve.intercept());
             Linear::<f64, CrossEntropy>::new(coefficients.rows(m, 1) * curve.slope(), intercept)
         };
-        let mut members = curves.iter().enumerate().map(member).collect::<Result<Vec<_>>>()?;
+        let mut members = curves
+            .iter()
+            .enumerate()
+            .map(member)
+            .collect::<Result<Vec<_>>>()?;
         let scaled = match model.scorer.decoder() {
-            Some(decoder) => model.with_scorer(Ensemble::new(members, decoder.clone(), model.classes().len())?).into(),
+            Some(decoder) => model
+                .with_scorer(Ensemble::new(
+                    members,
+                    decoder.clone(),
+                    model.classes().len(),
+                )?)
+                .into(),
             None => {
-                members[0].report = Report { class_factors: None, ..model.report().clone() };
+                members[0].report = Report {
+                    class_factors: None,
+                    ..model.report().clone()
+                };
                 model.with_scorer(members.remove(0)).into()
             }
         };
-        let baselines = self.baselines.iter().zip(curves.iter().cycle()).map(|(mean, curve)| mean * curve.slope());
+        let baselines = self
+            .baselines
+            .iter()
+            .zip(curves.iter().cycle())
+            .map(|(mean, curve)| mean * curve.slope());
         Ok(Self::of(self.formula.clone(), scaled, baselines.collect()))
     }
 }

@@ -31,25 +31,51 @@ impl EncodedShards {
         let encode = |training: &Training<'_>| {
             let data = training.dataset(formula, training.weights.clone())?;
             let (classes, all) = data.encode()?;
-            let (rows, height) =
-                (Vec::from_iter(0..all.rows()), SHARD.max(width).div_ceil(all.design.row_length() + 1));
-            let keep =
-                |rows| Spill::append(&mut spill.lock().unwrap_or_else(PoisonError::into_inner), &all.select(rows));
-            let shards =
-                rows.chunks(height).map(|rows| Ok((classes.clone(), keep(rows)?))).collect::<Result<Vec<_>>>()?;
+            let (rows, height) = (
+                Vec::from_iter(0..all.rows()),
+                SHARD.max(width).div_ceil(all.design.row_length() + 1),
+            );
+            let keep = |rows| {
+                Spill::append(
+                    &mut spill.lock().unwrap_or_else(PoisonError::into_inner),
+                    &all.select(rows),
+                )
+            };
+            let shards = rows
+                .chunks(height)
+                .map(|rows| Ok((classes.clone(), keep(rows)?)))
+                .collect::<Result<Vec<_>>>()?;
             // Each feature's weighted sum, and then the weight.
             let weight = all.rows() as f64 * all.weight_unit;
-            Ok((shards, Vec::from_iter(column_means(&data)?.into_iter().chain([1.0]).map(|mean| mean * weight))))
+            Ok((
+                shards,
+                Vec::from_iter(
+                    column_means(&data)?
+                        .into_iter()
+                        .chain([1.0])
+                        .map(|mean| mean * weight),
+                ),
+            ))
         };
         let stretch = |mut indices: std::ops::Range<usize>| {
             indices.try_fold((Vec::new(), vec![0.0; width + 1]), |all, index| {
-                Ok(frames.with_training(index, encode)?.into_iter().fold(all, joined))
+                Ok(frames
+                    .with_training(index, encode)?
+                    .into_iter()
+                    .fold(all, joined))
             })
         };
         let own: Result<_> =
-            parallel::reduce(0..frames.count, STRETCHES, &stretch, |left, right| Ok(joined(left?, right?)));
-        let sums = own.as_ref().map(|(_, sums)| sums.clone()).map_err(Clone::clone);
-        let sums = frames.workers.map_or(sums.clone(), |workers| workers.sum(sums, width + 1))?;
+            parallel::reduce(0..frames.count, STRETCHES, &stretch, |left, right| {
+                Ok(joined(left?, right?))
+            });
+        let sums = own
+            .as_ref()
+            .map(|(_, sums)| sums.clone())
+            .map_err(Clone::clone);
+        let sums = frames
+            .workers
+            .map_or(sums.clone(), |workers| workers.sum(sums, width + 1))?;
         let means = sums[..width].iter().map(|sum| sum / sums[width]).collect();
         Ok(Self {
             shards: own?.0,
@@ -60,7 +86,10 @@ impl EncodedShards {
     }
 }
 
-fn joined<T>((mut shards, sums): (Vec<T>, Vec<f64>), (more, added): (Vec<T>, Vec<f64>)) -> (Vec<T>, Vec<f64>) {
+fn joined<T>(
+    (mut shards, sums): (Vec<T>, Vec<f64>),
+    (more, added): (Vec<T>, Vec<f64>),
+) -> (Vec<T>, Vec<f64>) {
     shards.extend(more);
     (shards, vector::added(sums, added))
 }
@@ -73,25 +102,41 @@ impl Shards for EncodedShards {
         self.shards.len()
     }
 
-    fn load(&self, index: usize, visit: &mut dyn FnMut(&Dataset<'_, f64, Class>) -> Result<()>) -> Result<()> {
-        let ((classes, place), spill) =
-            self.shards.get(index).zip(self.spill.as_ref()).ok_or_else(|| no_such_shard(index))?;
+    fn load(
+        &self,
+        index: usize,
+        visit: &mut dyn FnMut(&Dataset<'_, f64, Class>) -> Result<()>,
+    ) -> Result<()> {
+        let ((classes, place), spill) = self
+            .shards
+            .get(index)
+            .zip(self.spill.as_ref())
+            .ok_or_else(|| no_such_shard(index))?;
         let rows = spill.read(place)?;
-        let labels = Vec::from_iter((0..rows.rows()).map(|row| classes[rows.targets.class(row)].clone()));
-        let weights = Vec::from_iter((0..rows.rows()).map(|row| rows.weight(row) * rows.weight_unit));
-        let weights: Option<Buffer<'_, f64>> = weights.iter().any(|&weight| weight != 1.0).then(|| weights.into());
+        let labels =
+            Vec::from_iter((0..rows.rows()).map(|row| classes[rows.targets.class(row)].clone()));
+        let weights =
+            Vec::from_iter((0..rows.rows()).map(|row| rows.weight(row) * rows.weight_unit));
+        let weights: Option<Buffer<'_, f64>> = weights
+            .iter()
+            .any(|&weight| weight != 1.0)
+            .then(|| weights.into());
         // A dataset has its offsets score after score, which is the same for the one that a formula gives.
         let offsets = rows.offsets.map(|offsets| offsets.to_vec().into());
-        let data = Dataset::of(Features::of(rows.design).named(rows.names.features), labels.into())?;
+        let data = Dataset::of(
+            Features::of(rows.design).named(rows.names.features),
+            labels.into(),
+        )?;
         let is_sampled = weights.is_some() && rows.names.weights == Some(Weights::Sampling);
         let mut data = data.owning(weights, offsets);
         data.kinds = rows.names.kinds;
         data.event = self.event.clone();
         data.declared_weights = is_sampled.then_some(Weights::Sampling);
         visit(&match rows.targets {
-            Targets::Soft(shares) => {
-                data.with_counts(&Vec::from_iter(shares.iter().map(|&share| [share, 1.0])), [0, 1].map(Class::from))
-            }
+            Targets::Soft(shares) => data.with_counts(
+                &Vec::from_iter(shares.iter().map(|&share| [share, 1.0])),
+                [0, 1].map(Class::from),
+            ),
             Targets::Classes(_) => data,
         })
     }

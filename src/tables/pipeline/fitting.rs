@@ -58,7 +58,10 @@ impl<E: Learner> Pipeline<E> {
 
     /// Names a column of weights, which `.` then leaves out. Knots, fill values and word weights count each row once, unless its weight is 0.
     pub fn weight(self, column: impl Into<String>) -> Self {
-        Self { weight: Some(column.into()), ..self }
+        Self {
+            weight: Some(column.into()),
+            ..self
+        }
     }
 
     /// Says what the [`weight`](Self::weight)s stand for.
@@ -73,7 +76,10 @@ impl<E: Learner> Pipeline<E> {
     /// # Ok::<(), logitron::Error>(())
     /// ```
     pub fn weights_are(self, kind: Weights) -> Self {
-        Self { declared_weights: Some(kind), ..self }
+        Self {
+            declared_weights: Some(kind),
+            ..self
+        }
     }
 
     /// Lets `infer` go on where the formula has filled values in. That can bias the estimates and makes their errors too small,
@@ -90,7 +96,10 @@ impl<E: Learner> Pipeline<E> {
     /// # Ok::<(), logitron::Error>(())
     /// ```
     pub fn allow_imputed(self) -> Self {
-        Self { allows_imputed: true, ..self }
+        Self {
+            allows_imputed: true,
+            ..self
+        }
     }
 
     /// Fits the formula, and then the learner.
@@ -138,7 +147,12 @@ impl<E: Learner> Pipeline<E> {
     ///
     /// # Errors
     /// As for [`fit`](Self::fit) and [`Folds::split`], or if the model or the classes do not allow the criterion.
-    pub fn cross_validate(&self, frame: &Frame, folds: &Folds, criterion: Criterion) -> Result<Validation> {
+    pub fn cross_validate(
+        &self,
+        frame: &Frame,
+        folds: &Folds,
+        criterion: Criterion,
+    ) -> Result<Validation> {
         let training = self.training(frame)?;
         // Faults of the whole frame are not to be blamed on a fold.
         let data = training.dataset(&training.fit()?, training.weights.clone())?;
@@ -147,7 +161,9 @@ impl<E: Learner> Pipeline<E> {
             let model = self.fit_fold(&training, &fold)?;
             let (rows, labels, weights) = outcomes(&training, &fold.tested);
             let (truth, scores) = (
-                Truth::new(&labels).weights(&weights).classes(model.classes()),
+                Truth::new(&labels)
+                    .weights(&weights)
+                    .classes(model.classes()),
                 model.member_scores(frame, Some(&rows))?,
             );
             match criterion {
@@ -155,14 +171,26 @@ impl<E: Learner> Pipeline<E> {
                 Criterion::ErrorRate => Ok(1.0 - truth.accuracy(&model.all_labels(&scores))?),
                 Criterion::OneMinusAuc => {
                     let (count, scores) = (model.classes().len(), model.all_scores(&scores));
-                    ensure!(count == 2, Classes, "`OneMinusAuc` needs two classes, but the labels have {count}");
-                    let scored = if scores.ncols() == 1 { model.model.scored_class() } else { 1 };
+                    ensure!(
+                        count == 2,
+                        Classes,
+                        "`OneMinusAuc` needs two classes, but the labels have {count}"
+                    );
+                    let scored = if scores.ncols() == 1 {
+                        model.model.scored_class()
+                    } else {
+                        1
+                    };
                     let odds = if scores.ncols() == 1 {
                         scores.column(0).into_owned()
                     } else {
                         scores.column(1) - scores.column(0)
                     };
-                    Ok(1.0 - truth.event(&model.classes()[scored]).ranking(odds.as_slice())?.auc())
+                    Ok(1.0
+                        - truth
+                            .event(&model.classes()[scored])
+                            .ranking(odds.as_slice())?
+                            .auc())
                 }
             }
         })?;
@@ -175,7 +203,10 @@ impl<E: Learner> Pipeline<E> {
 
     /// The roles where a grid gives the penalties.
     pub(super) fn roles_on_path(&self) -> Roles<'_> {
-        Roles { is_penalized: true, ..self.roles() }
+        Roles {
+            is_penalized: true,
+            ..self.roles()
+        }
     }
 
     pub(super) fn roles(&self) -> Roles<'_> {
@@ -199,21 +230,37 @@ impl<E: Learner> Pipeline<E> {
         self.fit_rows(formula, &data)
     }
 
-    pub(super) fn fit_rows(&self, formula: FittedFormula, data: &Dataset<'_, f64, Class>) -> Result<PipelineModel> {
-        let grouped = self.group.map(|group| group(&self.learner, &formula)).transpose()?;
+    pub(super) fn fit_rows(
+        &self,
+        formula: FittedFormula,
+        data: &Dataset<'_, f64, Class>,
+    ) -> Result<PipelineModel> {
+        let grouped = self
+            .group
+            .map(|group| group(&self.learner, &formula))
+            .transpose()?;
         let learner = grouped.as_ref().unwrap_or(&self.learner);
-        let model = learner.learn(data, &formula).map_err(|error| formula.explain(error))?;
+        let model = learner
+            .learn(data, &formula)
+            .map_err(|error| formula.explain(error))?;
         PipelineModel::new(formula, model, data)
     }
 }
 
 /// The tested rows, their labels and their weights. One with trials stands twice, for its failures and its successes.
-pub(super) fn outcomes(training: &Training<'_>, tested: &[(usize, [f64; 2])]) -> (Vec<usize>, Vec<Class>, Vec<f64>) {
+pub(super) fn outcomes(
+    training: &Training<'_>,
+    tested: &[(usize, [f64; 2])],
+) -> (Vec<usize>, Vec<Class>, Vec<f64>) {
     let each = |&(row, weights): &(usize, [f64; 2])| {
         let outcomes = training.response.outcomes(row).into_iter().zip(weights);
         outcomes.map(move |((label, count), weight)| (row, label, weight * count))
     };
-    tested.iter().flat_map(each).filter(|(.., weight)| *weight > 0.0).collect()
+    tested
+        .iter()
+        .flat_map(each)
+        .filter(|(.., weight)| *weight > 0.0)
+        .collect()
 }
 
 impl Pipeline<Conditional> {
@@ -228,6 +275,9 @@ impl Pipeline<Conditional> {
     /// # Ok::<(), logitron::Error>(())
     /// ```
     pub fn strata(self, column: impl Into<String>) -> Self {
-        Self { strata: Some(column.into()), ..self }
+        Self {
+            strata: Some(column.into()),
+            ..self
+        }
     }
 }

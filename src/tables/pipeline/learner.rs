@@ -35,7 +35,11 @@ pub trait Learner: Sync {
     ///
     /// # Errors
     /// The learner's own.
-    fn learn(&self, data: &Dataset<'_, f64, Class>, formula: &FittedFormula) -> Result<AnyModel<Class>>;
+    fn learn(
+        &self,
+        data: &Dataset<'_, f64, Class>,
+        formula: &FittedFormula,
+    ) -> Result<AnyModel<Class>>;
 
     /// As [`BinaryClassifier::is_penalized`]: whether every level of a factor is to have a column.
     fn is_penalized(&self) -> bool {
@@ -55,12 +59,17 @@ fn check_intercept(learner_has_one: bool, formula: &FittedFormula) -> Result<()>
 
 impl<F: Loss + Clone> LinearClassifier<F> {
     pub(super) fn for_formula(&self, formula: &FittedFormula) -> Result<Self> {
-        check_intercept(self.settings.intercept, formula).map(|()| self.clone().intercept(formula.has_intercept()))
+        check_intercept(self.settings.intercept, formula)
+            .map(|()| self.clone().intercept(formula.has_intercept()))
     }
 }
 
 impl<F: Loss + Clone> Learner for LinearClassifier<F> {
-    fn learn(&self, data: &Dataset<'_, f64, Class>, formula: &FittedFormula) -> Result<AnyModel<Class>> {
+    fn learn(
+        &self,
+        data: &Dataset<'_, f64, Class>,
+        formula: &FittedFormula,
+    ) -> Result<AnyModel<Class>> {
         self.for_formula(formula)?.fit_with(data).map(Into::into)
     }
 
@@ -70,15 +79,28 @@ impl<F: Loss + Clone> Learner for LinearClassifier<F> {
 }
 
 impl Learner for Perceptron {
-    fn learn(&self, data: &Dataset<'_, f64, Class>, formula: &FittedFormula) -> Result<AnyModel<Class>> {
+    fn learn(
+        &self,
+        data: &Dataset<'_, f64, Class>,
+        formula: &FittedFormula,
+    ) -> Result<AnyModel<Class>> {
         check_intercept(self.settings().intercept, formula)?;
-        self.clone().intercept(formula.has_intercept()).fit_with(data).map(Into::into)
+        self.clone()
+            .intercept(formula.has_intercept())
+            .fit_with(data)
+            .map(Into::into)
     }
 }
 
 impl Learner for Ordinal<Class> {
-    fn learn(&self, data: &Dataset<'_, f64, Class>, formula: &FittedFormula) -> Result<AnyModel<Class>> {
-        check_thresholds(formula).and_then(|()| self.fit_with(data)).map(Into::into)
+    fn learn(
+        &self,
+        data: &Dataset<'_, f64, Class>,
+        formula: &FittedFormula,
+    ) -> Result<AnyModel<Class>> {
+        check_thresholds(formula)
+            .and_then(|()| self.fit_with(data))
+            .map(Into::into)
     }
 
     fn is_penalized(&self) -> bool {
@@ -106,8 +128,16 @@ impl Learner for Conditional {
 }
 
 pub(crate) fn strata_of<'d>(data: &'d Dataset<'_, f64, Class>) -> Result<&'d [Option<u64>]> {
-    let unnamed = || fail!(Unsupported, "conditional regression needs each row's stratum: set the pipeline's `strata`");
-    data.strata.as_deref().map(Vec::as_slice).ok_or_else(unnamed)
+    let unnamed = || {
+        fail!(
+            Unsupported,
+            "conditional regression needs each row's stratum: set the pipeline's `strata`"
+        )
+    };
+    data.strata
+        .as_deref()
+        .map(Vec::as_slice)
+        .ok_or_else(unnamed)
 }
 
 macro_rules! strategies {

@@ -47,23 +47,36 @@ pub struct PipelineModel {
 
 impl PartialEq for PipelineModel {
     fn eq(&self, other: &Self) -> bool {
-        (&self.formula, &self.model, &self.baselines) == (&other.formula, &other.model, &other.baselines)
+        (&self.formula, &self.model, &self.baselines)
+            == (&other.formula, &other.model, &other.baselines)
     }
 }
 
 /// The weighted mean of each feature.
 pub(super) fn column_means(data: &Dataset<'_, f64, Class>) -> Result<Vec<f64>> {
-    let mut shares = data.row_weights()?.unwrap_or_else(|| vec![1.0; data.rows()]);
+    let mut shares = data
+        .row_weights()?
+        .unwrap_or_else(|| vec![1.0; data.rows()]);
     let largest = shares.iter().copied().fold(0.0, f64::max);
     let total: f64 = shares.iter().map(|weight| weight / largest).sum();
-    shares.iter_mut().for_each(|share| *share = *share / largest / total);
+    shares
+        .iter_mut()
+        .for_each(|share| *share = *share / largest / total);
     let design = data.features().design;
-    Ok(if design.features() == 0 { Vec::new() } else { design.correlations(&[&shares]) })
+    Ok(if design.features() == 0 {
+        Vec::new()
+    } else {
+        design.correlations(&[&shares])
+    })
 }
 
 impl PipelineModel {
     /// From a model that some learner has fitted to `data`.
-    pub(crate) fn new(formula: FittedFormula, model: AnyModel<Class>, data: &Dataset<'_, f64, Class>) -> Result<Self> {
+    pub(crate) fn new(
+        formula: FittedFormula,
+        model: AnyModel<Class>,
+        data: &Dataset<'_, f64, Class>,
+    ) -> Result<Self> {
         Self::check(&formula, &model)?;
         ensure!(
             formula.has_intercept() || model.intercepts().iter().all(|&b| b == 0.0),
@@ -75,24 +88,47 @@ impl PipelineModel {
 
     pub(super) fn check(formula: &FittedFormula, model: &AnyModel<Class>) -> Result<()> {
         let (made, taken) = (formula.feature_count(), model.feature_count());
-        ensure!(made == taken, Shape, "the formula makes {made} features, but the model takes {taken}");
+        ensure!(
+            made == taken,
+            Shape,
+            "the formula makes {made} features, but the model takes {taken}"
+        );
         Ok(())
     }
 
-    pub(super) fn with_means(formula: FittedFormula, model: AnyModel<Class>, means: &[f64]) -> Self {
+    pub(super) fn with_means(
+        formula: FittedFormula,
+        model: AnyModel<Class>,
+        means: &[f64],
+    ) -> Self {
         let (coefficients, mut baselines) = (model.coefficients(), Vec::new());
         for (columns, _) in &formula.encoder.layout(Space::Features).terms {
-            let mean = |k: usize| columns.clone().map(|j| means[j] * coefficients[(k, j)]).sum::<f64>();
+            let mean = |k: usize| {
+                columns
+                    .clone()
+                    .map(|j| means[j] * coefficients[(k, j)])
+                    .sum::<f64>()
+            };
             baselines.extend((0..coefficients.nrows()).map(mean));
         }
         Self::of(formula, model, baselines)
     }
 
-    pub(super) fn of(formula: FittedFormula, mut model: AnyModel<Class>, baselines: Vec<f64>) -> Self {
+    pub(super) fn of(
+        formula: FittedFormula,
+        mut model: AnyModel<Class>,
+        baselines: Vec<f64>,
+    ) -> Self {
         // The formula has the names, and ties go to the first class.
         (model.feature_names, model.tie_order) = (None, None);
         model.needs_offsets = formula.encoder.has_offsets();
-        Self { intercepts: model.intercepts().data.into(), formula, model, baselines, slots: OnceLock::new() }
+        Self {
+            intercepts: model.intercepts().data.into(),
+            formula,
+            model,
+            baselines,
+            slots: OnceLock::new(),
+        }
     }
 
     /// The sorted class labels.
@@ -121,7 +157,12 @@ impl PipelineModel {
     /// As for that.
     pub fn with_event(self, class: impl Into<Class>) -> Result<Self> {
         let (scored, has_one_score) = (self.model.scored_class(), self.has_one_score());
-        let Self { mut formula, model, mut baselines, .. } = self;
+        let Self {
+            mut formula,
+            model,
+            mut baselines,
+            ..
+        } = self;
         let model = model.with_event(class)?;
         if has_one_score && model.scored_class() != scored {
             baselines.iter_mut().for_each(|mean| *mean = -*mean);
@@ -147,12 +188,18 @@ impl PipelineModel {
 
     /// Whether one score stands for both of two classes.
     pub(super) fn has_one_score(&self) -> bool {
-        self.outputs() == 1 && self.model.scorer.cuts().is_none() && self.model.scorer.decoder().is_none()
+        self.outputs() == 1
+            && self.model.scorer.cuts().is_none()
+            && self.model.scorer.decoder().is_none()
     }
 
     /// Slot after slot, with one for each output.
     pub(super) fn slots(&self) -> &[f64] {
-        self.slots.get_or_init(|| self.formula.encoder.for_slots(self.model.coefficients().as_slice(), self.outputs()))
+        self.slots.get_or_init(|| {
+            self.formula
+                .encoder
+                .for_slots(self.model.coefficients().as_slice(), self.outputs())
+        })
     }
 
     /// One row's scores for the classes, or the one for two, from its linear ones.
@@ -160,19 +207,28 @@ impl PipelineModel {
         if let Some(cuts) = self.model.scorer.cuts() {
             return Vec::from(cuts.log_probabilities(members).data).into();
         }
-        let Some(decoder) = self.model.scorer.decoder() else { return members.into() };
+        let Some(decoder) = self.model.scorer.decoder() else {
+            return members.into();
+        };
         let mut scores = vec![0.0; self.classes().len()];
         let even = self.model.scorer.member_link().median();
-        decoder.scores(&Vec::from_iter(members.iter().map(|score| score - even)), &mut scores);
+        decoder.scores(
+            &Vec::from_iter(members.iter().map(|score| score - even)),
+            &mut scores,
+        );
         scores.into()
     }
 
     /// The class with the highest score. Ties go as in a [`Model`](crate::Model).
     pub(super) fn winner(&self, members: &[f64]) -> usize {
         match *self.class_scores(members) {
-            [score] if score > self.model.scorer.member_link().median() => self.model.scored_class(),
+            [score] if score > self.model.scorer.member_link().median() => {
+                self.model.scored_class()
+            }
             [_] => 1 - self.model.scored_class(),
-            ref scores => (1..scores.len()).fold(0, |best, k| if scores[k] > scores[best] { k } else { best }),
+            ref scores => {
+                (1..scores.len()).fold(0, |best, k| if scores[k] > scores[best] { k } else { best })
+            }
         }
     }
 
@@ -188,13 +244,23 @@ impl PipelineModel {
 
     /// What has to be taken from each logit to undo balancing.
     pub(super) fn balancing_shifts(&self) -> Result<Vec<f64>> {
-        self.model.scorer.balancing_shifts().ok_or_else(not_balanced)
+        self.model
+            .scorer
+            .balancing_shifts()
+            .ok_or_else(not_balanced)
     }
 
     /// One row's probabilities, into zeros. Any `shifts` are taken from its logits.
-    pub(super) fn write_probabilities(&self, members: &[f64], shifts: Option<&[f64]>, out: &mut [f64]) {
+    pub(super) fn write_probabilities(
+        &self,
+        members: &[f64],
+        shifts: Option<&[f64]>,
+        out: &mut [f64],
+    ) {
         let shift = |logit: usize| shifts.map_or(0.0, |shifts| shifts[logit]);
-        let log_odds = |member: usize| self.model.scorer.member_link().log_odds(members[member]) - shift(member);
+        let log_odds = |member: usize| {
+            self.model.scorer.member_link().log_odds(members[member]) - shift(member)
+        };
         if let Some(decoder) = self.model.scorer.decoder() {
             decoder.logits(&Vec::from_iter((0..members.len()).map(log_odds)), out);
         } else if self.model.scorer.cuts().is_some() {
@@ -209,7 +275,8 @@ impl PipelineModel {
             }
         }
         let top = out.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-        out.iter_mut().for_each(|logit| *logit = libm::exp(*logit - top));
+        out.iter_mut()
+            .for_each(|logit| *logit = libm::exp(*logit - top));
         let total: f64 = out.iter().sum();
         out.iter_mut().for_each(|share| *share /= total);
     }

@@ -8,7 +8,9 @@ use crate::losses::LinkFunction;
 use crate::models::Decoder;
 use crate::models::export::{DOUBLE, Graph, Head, INT64, OUTPUTS, STRING, check_link};
 use crate::outcomes::{Result, ensure, fail, limits};
-use crate::tables::formula::{Axis, Basis, Call, Encoder, Expression, Function, Levels, Operator, Space};
+use crate::tables::formula::{
+    Axis, Basis, Call, Encoder, Expression, Function, Levels, Operator, Space,
+};
 
 /// An atom in the graph.
 enum Value {
@@ -35,7 +37,11 @@ impl PipelineModel {
     /// # Errors
     /// Naming the term, for `hash` and `words`, which no standard operator can express. Also for one-vs-one and output codes.
     pub fn to_onnx(&self) -> Result<Vec<u8>> {
-        let (encoder, decoder, outputs) = (&*self.formula.encoder, self.model.scorer.decoder(), self.outputs());
+        let (encoder, decoder, outputs) = (
+            &*self.formula.encoder,
+            self.model.scorer.decoder(),
+            self.outputs(),
+        );
         ensure!(
             decoder.is_none_or(|decoder| *decoder == Decoder::Largest),
             Unsupported,
@@ -52,10 +58,17 @@ impl PipelineModel {
         let mut builder = Builder::new(encoder)?;
         let values = Vec::from_iter((0..encoder.bases.len()).map(|atom| builder.atom(atom)));
         // A table has a place for each base level too.
-        let size =
-            |axes: &[Axis]| axes.iter().map(|axis| axis.skipped + axis.width).fold(outputs, usize::saturating_mul);
-        let numbers =
-            encoder.layout(Space::Slots).terms.iter().map(|(_, axes)| size(axes)).fold(0, usize::saturating_add);
+        let size = |axes: &[Axis]| {
+            axes.iter()
+                .map(|axis| axis.skipped + axis.width)
+                .fold(outputs, usize::saturating_mul)
+        };
+        let numbers = encoder
+            .layout(Space::Slots)
+            .terms
+            .iter()
+            .map(|(_, axes)| size(axes))
+            .fold(0, usize::saturating_add);
         ensure!(
             numbers <= limits::COEFFICIENTS,
             TooLarge,
@@ -63,7 +76,8 @@ impl PipelineModel {
         );
         let mut parts = std::mem::take(&mut builder.addends);
         parts.extend(
-            (0..encoder.plan.terms.len()).filter_map(|term| builder.term(term, &values, self.slots(), outputs)),
+            (0..encoder.plan.terms.len())
+                .filter_map(|term| builder.term(term, &values, self.slots(), outputs)),
         );
         ensure!(
             !parts.is_empty(),
@@ -71,8 +85,13 @@ impl PipelineModel {
             "the formula reads nothing, so a graph could not tell how many rows there are"
         );
         let start = builder.graph.numbers(&[outputs], &self.intercepts);
-        let scores = parts.iter().fold(start, |sum, part| builder.apply("Add", &[&sum, part]));
-        let (scores, classes) = (builder.checked(&scores), self.classes().iter().map(Class::to_string).collect());
+        let scores = parts
+            .iter()
+            .fold(start, |sum, part| builder.apply("Add", &[&sum, part]));
+        let (scores, classes) = (
+            builder.checked(&scores),
+            self.classes().iter().map(Class::to_string).collect(),
+        );
         let probabilities = self.model.scorer.has_log_odds() && link == LinkFunction::Logit;
         builder.graph.finish::<f64>(
             &scores,
@@ -116,13 +135,19 @@ impl<'a> Builder<'a> {
                 _ => {}
             }
         }
-        for ((name, is_text), is_number) in inputs.iter_mut().zip(plan.is_read_by(|call| call.expression().is_some())) {
+        for ((name, is_text), is_number) in inputs
+            .iter_mut()
+            .zip(plan.is_read_by(|call| call.expression().is_some()))
+        {
             ensure!(
                 !(*is_text && is_number),
                 Unsupported,
                 "`{name}` is read as words and as numbers, but an ONNX input has one type"
             );
-            while OUTPUTS.contains(&name.as_str()) || name.starts_with("logitron_") || name.is_empty() {
+            while OUTPUTS.contains(&name.as_str())
+                || name.starts_with("logitron_")
+                || name.is_empty()
+            {
                 name.insert_str(0, "input_");
                 ensure!(
                     !plan.variables.contains(name),
@@ -132,7 +157,12 @@ impl<'a> Builder<'a> {
             }
             graph.input(name, if *is_text { STRING } else { DOUBLE }, None);
         }
-        Ok(Self { encoder, graph, inputs, addends: Vec::new() })
+        Ok(Self {
+            encoder,
+            graph,
+            inputs,
+            addends: Vec::new(),
+        })
     }
 
     fn apply(&mut self, operator: &str, inputs: &[&str]) -> String {
@@ -150,14 +180,17 @@ impl<'a> Builder<'a> {
 
     /// A 0 keeps the rows.
     fn shaped(&mut self, value: &str, shape: &[usize]) -> String {
-        let shape = self.graph.integers(&Vec::from_iter(shape.iter().map(|&size| size as i64)));
+        let shape = self
+            .graph
+            .integers(&Vec::from_iter(shape.iter().map(|&size| size as i64)));
         self.apply("Reshape", &[value, &shape])
     }
 
     /// The sum of each row of `[rows, n]`, as `[rows]`.
     fn row_sums(&mut self, value: &str) -> String {
         let axis = self.graph.integers(&[1]);
-        self.graph.add("ReduceSum", &[value, &axis], &[("keepdims", 0)])
+        self.graph
+            .add("ReduceSum", &[value, &axis], &[("keepdims", 0)])
     }
 
     /// Where a number is not NaN.
@@ -170,7 +203,10 @@ impl<'a> Builder<'a> {
         let sums = self.row_sums(&zeros);
         let is_sound = self.is_known(&sums);
         let is_faulty = self.apply("Not", &[&is_sound]);
-        let (index, only) = (self.cast(&is_faulty, INT64), self.graph.numbers(&[1, 1], &[0.0]));
+        let (index, only) = (
+            self.cast(&is_faulty, INT64),
+            self.graph.numbers(&[1, 1], &[0.0]),
+        );
         let zeros = self.apply("Gather", &[&only, &index]);
         self.apply("Add", &[scores, &zeros])
     }
@@ -194,10 +230,13 @@ impl<'a> Builder<'a> {
                 let inner = self.expression(inner);
                 self.function(*function, &inner)
             }
-            Expression::Chain(first, rest) => rest.iter().fold(self.expression(first), |left, (operator, right)| {
-                let right = self.expression(right);
-                self.operator(*operator, [&left, &right])
-            }),
+            Expression::Chain(first, rest) => {
+                rest.iter()
+                    .fold(self.expression(first), |left, (operator, right)| {
+                        let right = self.expression(right);
+                        self.operator(*operator, [&left, &right])
+                    })
+            }
         };
         let zeros = self.apply("Sub", &[&value, &value]);
         self.addends.push(zeros);
@@ -232,15 +271,21 @@ impl<'a> Builder<'a> {
             _ => ("Equal", operator == Operator::Unequal),
         };
         let holds = self.apply(comparison, &sides);
-        let holds = if is_negated { self.apply("Not", &[&holds]) } else { holds };
+        let holds = if is_negated {
+            self.apply("Not", &[&holds])
+        } else {
+            holds
+        };
         self.cast(&holds, DOUBLE)
     }
 
     /// For each row, the sum of the `values` at those `points` with which `x` compares so, as an integer.
     fn count(&mut self, x: &str, comparison: Operator, points: &[f64], values: &[f64]) -> String {
         // A point that counts nothing keeps the list from being empty.
-        let [points, values] =
-            [points, values].map(|list| self.graph.numbers(&[1, list.len() + 1], &[list, &[0.0]].concat()));
+        let [points, values] = [points, values].map(|list| {
+            self.graph
+                .numbers(&[1, list.len() + 1], &[list, &[0.0]].concat())
+        });
         let holds = self.operator(comparison, [x, &points]);
         let counted = self.apply("Mul", &[&holds, &values]);
         let sums = self.row_sums(&counted);
@@ -248,26 +293,38 @@ impl<'a> Builder<'a> {
     }
 
     fn atom(&mut self, atom: usize) -> Value {
-        let (call, basis) = (&self.encoder.plan.atoms[atom].call, &self.encoder.bases[atom]);
-        let x = call.expression().map(|x| self.expression(x)).unwrap_or_default();
+        let (call, basis) = (
+            &self.encoder.plan.atoms[atom].call,
+            &self.encoder.bases[atom],
+        );
+        let x = call
+            .expression()
+            .map(|x| self.expression(x))
+            .unwrap_or_default();
         match (call, basis) {
-            (&Call::Factor { variable, .. }, Basis::Levels(levels)) => Value::Level(self.level(variable, levels)),
+            (&Call::Factor { variable, .. }, Basis::Levels(levels)) => {
+                Value::Level(self.level(variable, levels))
+            }
             (&Call::IsMissing(variable), _) => Value::Numbers(self.is_missing(variable)),
             (Call::Offset(_), _) => {
                 self.addends.push(x.clone());
                 Value::Numbers(x)
             }
-            (_, Basis::Bins(cuts)) => Value::Level(self.count(&x, Operator::Above, cuts, &vec![1.0; cuts.len()])),
+            (_, Basis::Bins(cuts)) => {
+                Value::Level(self.count(&x, Operator::Above, cuts, &vec![1.0; cuts.len()]))
+            }
             (_, Basis::Polynomial(it)) => {
                 let centred = self.with("Sub", &x, it.centre);
                 let u = self.with("Div", &centred, it.scale);
-                let [mut last, mut carried] = [it.first, 0.0].map(|value| self.graph.numbers(&[], &[value]));
+                let [mut last, mut carried] =
+                    [it.first, 0.0].map(|value| self.graph.numbers(&[], &[value]));
                 let mut columns = Vec::new();
                 for (&mean, &norm) in it.means.iter().zip(&it.norms) {
                     let factor = self.with("Sub", &u, mean);
                     let product = self.apply("Mul", &[&factor, &last]);
                     let next = self.apply("Sub", &[&product, &carried]);
-                    (carried, last) = (self.with("Mul", &last, norm), self.with("Div", &next, norm));
+                    (carried, last) =
+                        (self.with("Mul", &last, norm), self.with("Div", &next, norm));
                     columns.push(last.clone());
                 }
                 Value::Numbers(self.graph.add(
@@ -279,14 +336,23 @@ impl<'a> Builder<'a> {
             (_, Basis::Spline(it)) => {
                 let (count, knots) = (it.knots.len(), &it.knots[..]);
                 let stretch = self.count(&x, Operator::AtLeast, knots, &vec![1.0; count]);
-                let starts = self.graph.numbers(&[count + 1, 1], &[&knots[..1], knots].concat());
+                let starts = self
+                    .graph
+                    .numbers(&[count + 1, 1], &[&knots[..1], knots].concat());
                 let start = self.apply("Gather", &[&starts, &stretch]);
                 let beyond = self.apply("Sub", &[&x, &start]);
-                let (u, zero) = (self.with("Div", &beyond, it.range()), self.graph.numbers(&[], &[0.0]));
+                let (u, zero) = (
+                    self.with("Div", &beyond, it.range()),
+                    self.graph.numbers(&[], &[0.0]),
+                );
                 Value::Numbers((0..4).rev().fold(zero, |higher, power| {
-                    let table = Vec::from_iter(it.pieces.iter().flatten().map(|cubic| cubic[power]));
+                    let table =
+                        Vec::from_iter(it.pieces.iter().flatten().map(|cubic| cubic[power]));
                     let table = self.graph.numbers(&[count + 1, it.width()], &table);
-                    let (own, higher) = (self.apply("Gather", &[&table, &stretch]), self.apply("Mul", &[&u, &higher]));
+                    let (own, higher) = (
+                        self.apply("Gather", &[&table, &stretch]),
+                        self.apply("Mul", &[&u, &higher]),
+                    );
                     self.apply("Add", &[&own, &higher])
                 }))
             }
@@ -296,7 +362,9 @@ impl<'a> Builder<'a> {
 
     fn is_missing(&mut self, variable: usize) -> String {
         if self.inputs[variable].1 {
-            let flags = self.graph.look_up(&self.inputs[variable].0, (vec![String::new()], vec![1]), 0);
+            let flags =
+                self.graph
+                    .look_up(&self.inputs[variable].0, (vec![String::new()], vec![1]), 0);
             let flags = self.cast(&flags, DOUBLE);
             return self.shaped(&flags, &[0, 1]);
         }
@@ -307,13 +375,25 @@ impl<'a> Builder<'a> {
     /// The average comes after all the levels.
     fn level(&mut self, variable: usize, levels: &Levels) -> String {
         let (options, average) = (self.encoder.plan.options, levels.count() as i64);
-        let (refused, has_default) = (average + 1, options.average_unseen || options.pool_rare.is_some());
-        let unseen = if has_default { levels.rare().map_or(average, i64::from) } else { refused };
-        let gap = if options.impute { average - i64::from(levels.has_missing) } else { refused };
+        let (refused, has_default) = (
+            average + 1,
+            options.average_unseen || options.pool_rare.is_some(),
+        );
+        let unseen = if has_default {
+            levels.rare().map_or(average, i64::from)
+        } else {
+            refused
+        };
+        let gap = if options.impute {
+            average - i64::from(levels.has_missing)
+        } else {
+            refused
+        };
         let level = match numbers_of(levels).filter(|_| !self.inputs[variable].1) {
             Some(numbers) => {
                 let (raw, flags) = (self.raw(variable), self.is_missing(variable));
-                let changes = Vec::from_iter((0..numbers.len() as i64).map(|level| (level - unseen) as f64));
+                let changes =
+                    Vec::from_iter((0..numbers.len() as i64).map(|level| (level - unseen) as f64));
                 let known = self.count(&raw, Operator::Equal, &numbers, &changes);
                 let (missing, start) = (
                     self.count(&flags, Operator::Equal, &[1.0], &[(gap - unseen) as f64]),
@@ -323,7 +403,13 @@ impl<'a> Builder<'a> {
                 self.apply("Add", &[&change, &start])
             }
             None => {
-                let words = levels.names.iter().cloned().zip(0..).chain([(String::new(), gap)]).unzip();
+                let words = levels
+                    .names
+                    .iter()
+                    .cloned()
+                    .zip(0..)
+                    .chain([(String::new(), gap)])
+                    .unzip();
                 self.graph.look_up(&self.inputs[variable].0, words, unseen)
             }
         };
@@ -332,9 +418,15 @@ impl<'a> Builder<'a> {
     }
 
     /// Its part in the scores, unless it has no columns. The levels pick a table, and the numbers multiply that.
-    fn term(&mut self, term: usize, values: &[Value], coefficients: &[f64], outputs: usize) -> Option<String> {
-        let (slots, axes) =
-            Some(&self.encoder.layout(Space::Slots).terms[term]).filter(|(slots, _)| !slots.is_empty())?;
+    fn term(
+        &mut self,
+        term: usize,
+        values: &[Value],
+        coefficients: &[f64],
+        outputs: usize,
+    ) -> Option<String> {
+        let (slots, axes) = Some(&self.encoder.layout(Space::Slots).terms[term])
+            .filter(|(slots, _)| !slots.is_empty())?;
         let (mut level, mut numbers): (Option<String>, Option<String>) = (None, None);
         // Each slot's place among the combinations of levels, and among the products of numbers.
         let (mut sizes, mut places) = ([1, 1], vec![[0, 0]]);
@@ -343,13 +435,17 @@ impl<'a> Builder<'a> {
                 Value::Level(own) => {
                     let stride = self.graph.integers(&[sizes[0] as i64]);
                     let own = self.apply("Mul", &[own, &stride]);
-                    level = Some(level.map_or(own.clone(), |earlier| self.apply("Add", &[&earlier, &own])));
+                    level = Some(
+                        level.map_or(own.clone(), |earlier| self.apply("Add", &[&earlier, &own])),
+                    );
                     (0, axis.skipped + axis.width)
                 }
                 Value::Numbers(own) => {
                     numbers = Some(numbers.map_or(own.clone(), |earlier| {
-                        let (outer, inner) =
-                            (self.shaped(own, &[0, axis.width, 1]), self.shaped(&earlier, &[0, 1, sizes[1]]));
+                        let (outer, inner) = (
+                            self.shaped(own, &[0, axis.width, 1]),
+                            self.shaped(&earlier, &[0, 1, sizes[1]]),
+                        );
                         let product = self.apply("Mul", &[&outer, &inner]);
                         self.shaped(&product, &[0, axis.width * sizes[1]])
                     }));
@@ -361,7 +457,9 @@ impl<'a> Builder<'a> {
                     std::array::from_fn(|n| place[n] + usize::from(n == side) * own * sizes[side])
                 })
             };
-            places = (axis.skipped..axis.skipped + axis.width).flat_map(moved).collect();
+            places = (axis.skipped..axis.skipped + axis.width)
+                .flat_map(moved)
+                .collect();
             sizes[side] *= size;
         }
         let mut table = vec![0.0; sizes[0] * sizes[1] * outputs];
@@ -370,7 +468,9 @@ impl<'a> Builder<'a> {
                 .copy_from_slice(&coefficients[slot * outputs..][..outputs]);
         }
         let table = self.graph.numbers(&[sizes[0], sizes[1], outputs], &table);
-        let picked = level.map_or(table.clone(), |level| self.apply("Gather", &[&table, &level]));
+        let picked = level.map_or(table.clone(), |level| {
+            self.apply("Gather", &[&table, &level])
+        });
         let part = numbers.map_or(picked.clone(), |numbers| {
             let row = self.shaped(&numbers, &[0, 1, sizes[1]]);
             self.apply("MatMul", &[&row, &picked])
@@ -381,6 +481,10 @@ impl<'a> Builder<'a> {
 
 /// The levels, if all are numbers.
 fn numbers_of(levels: &Levels) -> Option<Vec<f64>> {
-    let numbers: Option<Vec<f64>> = levels.names.iter().map(|name| Class::from(name.as_str()).as_number()).collect();
+    let numbers: Option<Vec<f64>> = levels
+        .names
+        .iter()
+        .map(|name| Class::from(name.as_str()).as_number())
+        .collect();
     numbers.filter(|numbers| !numbers.is_empty())
 }

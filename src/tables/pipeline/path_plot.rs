@@ -19,6 +19,9 @@ impl Tuned<PipelineModel> {
         let name = |column: usize| models[0].formula().encoder.name(Space::Features, column);
         let scored = scored_classes(models[0].model(), models[0].model().intercepts().len());
         let coefficients = |point: usize| models[point].model().coefficients().into_owned();
-        self.draw(&traces(&coefficients, models.len(), &name, &scored), &scored)
+        self.draw(
+            &traces(&coefficients, models.len(), &name, &scored),
+            &scored,
+        )
     }
 }

@@ -34,8 +34,19 @@ pub struct Prediction<'a> {
 }
 
 impl<'a> Prediction<'a> {
-    pub(super) fn new(model: &'a PipelineModel, entries: Vec<Entry>, members: Vec<f64>, details: RowDetails) -> Self {
-        Self { class: model.winner(&members), model, entries, members, details }
+    pub(super) fn new(
+        model: &'a PipelineModel,
+        entries: Vec<Entry>,
+        members: Vec<f64>,
+        details: RowDetails,
+    ) -> Self {
+        Self {
+            class: model.winner(&members),
+            model,
+            entries,
+            members,
+            details,
+        }
     }
 
     /// The class with the highest score.
@@ -49,10 +60,12 @@ impl<'a> Prediction<'a> {
     /// If the event is not known, or the model's scores are not log-odds.
     pub fn probability(&self) -> Result<f64> {
         let probabilities = self.probabilities()?;
-        let way_out =
-            "Set `event` on the formula, or use `probability_of` for any class, or `confidence` for the label";
-        let event =
-            self.model.model.event.ok_or_else(|| which_event(self.model.classes(), "`probability`", way_out))?;
+        let way_out = "Set `event` on the formula, or use `probability_of` for any class, or `confidence` for the label";
+        let event = self
+            .model
+            .model
+            .event
+            .ok_or_else(|| which_event(self.model.classes(), "`probability`", way_out))?;
         Ok(probabilities[event])
     }
 
@@ -101,7 +114,8 @@ impl<'a> Prediction<'a> {
     fn shifted_probabilities(&self, shifts: Option<&[f64]>) -> Result<Vec<f64>> {
         self.model.check_log_odds()?;
         let mut all = vec![0.0; self.model.classes().len()];
-        self.model.write_probabilities(&self.members, shifts, &mut all);
+        self.model
+            .write_probabilities(&self.members, shifts, &mut all);
         Ok(all)
     }
 
@@ -133,9 +147,15 @@ impl<'a> Prediction<'a> {
     /// [say which](Reasons::class).
     pub fn reasons(&self, count: usize) -> Reasons {
         let model = &self.model.model;
-        let highest = model.scorer.cuts().and_then(|cuts| cuts.order.last().copied());
+        let highest = model
+            .scorer
+            .cuts()
+            .and_then(|cuts| cuts.order.last().copied());
         let second = (model.classes().len() == 2).then_some(1);
-        self.explained().reasons(model.event.or(highest).or(second).unwrap_or(self.class), count)
+        self.explained().reasons(
+            model.event.or(highest).or(second).unwrap_or(self.class),
+            count,
+        )
     }
 
     /// The same toward any class.
@@ -143,11 +163,18 @@ impl<'a> Prediction<'a> {
     /// # Errors
     /// If the model has no such class.
     pub fn reasons_for(&self, class: impl Into<Class>, count: usize) -> Result<Reasons> {
-        Ok(self.explained().reasons(place_of(self.model.classes(), &class.into())?, count))
+        Ok(self
+            .explained()
+            .reasons(place_of(self.model.classes(), &class.into())?, count))
     }
 
     fn explained(&self) -> Explained<'_> {
-        Explained { model: self.model, entries: &self.entries, members: &self.members, details: &self.details }
+        Explained {
+            model: self.model,
+            entries: &self.entries,
+            members: &self.members,
+            details: &self.details,
+        }
     }
 }
 
@@ -155,9 +182,15 @@ impl<'a> Prediction<'a> {
 impl fmt::Display for Prediction<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:?}", self.label())?;
-        let Ok(probabilities) = self.probabilities() else { return Ok(()) };
+        let Ok(probabilities) = self.probabilities() else {
+            return Ok(());
+        };
         let digits = f.precision().unwrap_or(2);
-        let classes = self.model.model.order().unwrap_or_else(|| self.model.classes().iter().collect());
+        let classes = self
+            .model
+            .model
+            .order()
+            .unwrap_or_else(|| self.model.classes().iter().collect());
         let named = classes.iter().map(|&class| {
             let place = self.model.classes().partition_point(|other| other < class);
             format!("{class:?} {:.digits$}", probabilities[place])
@@ -169,6 +202,10 @@ impl fmt::Display for Prediction<'_> {
 impl fmt::Debug for Prediction<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = f.debug_struct("Prediction");
-        fields.field("label", self.label()).field("scores", &self.scores()).field("guesses", &self.guesses()).finish()
+        fields
+            .field("label", self.label())
+            .field("scores", &self.scores())
+            .field("guesses", &self.guesses())
+            .finish()
     }
 }

@@ -36,32 +36,51 @@ impl Explained<'_> {
                 Some(slot) => Some(encoder.name_at_word(slot, self.details)),
                 None => encoder.name_at_levels(term, self.details),
             };
-            Reason { term: encoder.plan.term_name(term), feature, weight }
+            Reason {
+                term: encoder.plan.term_name(term),
+                feature,
+                weight,
+            }
         };
         let reasons = parts.into_iter().take(count).map(reason).collect();
-        Reasons { class: self.model.classes()[class].clone(), reasons }
+        Reasons {
+            class: self.model.classes()[class].clone(),
+            reasons,
+        }
     }
 
     /// They add up to the row's lead less that of the average training row.
     fn parts(&self, lead: &[f64]) -> Vec<Part> {
         let (model, encoder) = (self.model, &self.model.formula.encoder);
         let along = |all: &[f64], place: usize| -> f64 {
-            lead.iter().zip(&all[place * lead.len()..]).map(|(lead, w)| lead * w).sum()
+            lead.iter()
+                .zip(&all[place * lead.len()..])
+                .map(|(lead, w)| lead * w)
+                .sum()
         };
         let (mut parts, mut rest) = (Vec::new(), self.entries);
         for (term, (slots, _)) in encoder.layout(Space::Slots).terms.iter().enumerate() {
-            let (own, later) = rest.split_at(rest.partition_point(|entry| (entry.0 as usize) < slots.end));
+            let (own, later) =
+                rest.split_at(rest.partition_point(|entry| (entry.0 as usize) < slots.end));
             rest = later;
             let mut whole = -along(&model.baselines, term);
             for &(slot, value) in own {
                 let weight = value * along(model.slots(), slot as usize);
                 if encoder.has_words(term) {
-                    parts.push(Part { term, word: Some(slot as usize), weight });
+                    parts.push(Part {
+                        term,
+                        word: Some(slot as usize),
+                        weight,
+                    });
                 } else {
                     whole += weight;
                 }
             }
-            parts.push(Part { term, word: None, weight: whole });
+            parts.push(Part {
+                term,
+                word: None,
+                weight: whole,
+            });
         }
         parts
     }
@@ -74,14 +93,18 @@ impl Explained<'_> {
             return sign(class == model.scored_class());
         }
         let others = (0..scores.len()).filter(|&other| other != class);
-        let rival = others.max_by(|&a, &b| scores[a].total_cmp(&scores[b])).unwrap_or(class);
+        let rival = others
+            .max_by(|&a, &b| scores[a].total_cmp(&scores[b]))
+            .unwrap_or(class);
         if let Some(cuts) = model.scorer.cuts() {
             let rank = |class: usize| cuts.order.iter().position(|&other| other == class);
             return sign(rank(class) > rank(rival));
         }
         let members = 0..self.members.len();
         let Some(decoder) = model.scorer.decoder() else {
-            return members.map(|k| f64::from(k == class) - f64::from(k == rival)).collect();
+            return members
+                .map(|k| f64::from(k == class) - f64::from(k == rival))
+                .collect();
         };
         let side = decoder.sides(scores.len());
         let lead = |member: usize| match (side(member, class), side(member, rival)) {
@@ -161,5 +184,11 @@ impl fmt::Display for Reasons {
 }
 
 fn write_escaped(f: &mut fmt::Formatter<'_>, text: &str) -> fmt::Result {
-    text.chars().try_for_each(|c| if c.is_control() { write!(f, "{}", c.escape_default()) } else { write!(f, "{c}") })
+    text.chars().try_for_each(|c| {
+        if c.is_control() {
+            write!(f, "{}", c.escape_default())
+        } else {
+            write!(f, "{c}")
+        }
+    })
 }

@@ -20,8 +20,19 @@ struct WirePipeline<F, M, B> {
 
 impl Serialize for PipelineModel {
     fn serialize<W: Serializer>(&self, out: W) -> Result<W::Ok, W::Error> {
-        let Self { formula, model, baselines, .. } = self;
-        WirePipeline { logitron_pipeline: Version(1), formula, model, baselines }.serialize(out)
+        let Self {
+            formula,
+            model,
+            baselines,
+            ..
+        } = self;
+        WirePipeline {
+            logitron_pipeline: Version(1),
+            formula,
+            model,
+            baselines,
+        }
+        .serialize(out)
     }
 }
 
@@ -33,10 +44,19 @@ impl<'de> Deserialize<'de> for PipelineModel {
 }
 
 fn open(
-    WirePipeline { formula, model, baselines, .. }: WirePipeline<FittedFormula, AnyModel<Class>, Vec<f64>>,
+    WirePipeline {
+        formula,
+        model,
+        baselines,
+        ..
+    }: WirePipeline<FittedFormula, AnyModel<Class>, Vec<f64>>,
 ) -> Result<PipelineModel> {
     PipelineModel::check(&formula, &model)?;
     let needed = formula.encoder.plan.terms.len() * model.intercepts().len();
-    ensure!(baselines.len() == needed, Format, "it does not have a baseline for each term and score");
+    ensure!(
+        baselines.len() == needed,
+        Format,
+        "it does not have a baseline for each term and score"
+    );
     Ok(PipelineModel::of(formula, model, baselines))
 }

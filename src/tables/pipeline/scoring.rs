@@ -26,7 +26,11 @@ impl PipelineModel {
     /// Also for a conditional model, which has only [`scores`](Self::scores).
     pub fn score_record(&self, record: &(impl Serialize + ?Sized)) -> Result<Prediction<'_>> {
         self.model.require_classes()?;
-        self.prediction((&self.formula.encoder.record(record)?, &[]), 0, &mut Scratch::default())
+        self.prediction(
+            (&self.formula.encoder.record(record)?, &[]),
+            0,
+            &mut Scratch::default(),
+        )
     }
 
     /// Scores each row by itself, so that a bad one fails alone.
@@ -36,15 +40,23 @@ impl PipelineModel {
     pub fn score_frame(&self, frame: &Frame) -> Result<Vec<Result<Prediction<'_>>>> {
         self.model.require_classes()?;
         let rows = self.formula.encoder.rows(frame)?;
-        let (shortcuts, parts) = (self.formula.encoder.shortcuts(&rows, frame.rows()), self.parts(frame.rows())?);
+        let (shortcuts, parts) = (
+            self.formula.encoder.shortcuts(&rows, frame.rows()),
+            self.parts(frame.rows())?,
+        );
         let part = |part: Range<usize>| {
             let mut scratch = Scratch::default();
             Vec::from_iter(part.map(|row| self.prediction((&rows, &shortcuts), row, &mut scratch)))
         };
-        Ok(parallel::reduce(0..frame.rows(), parts, &part, |mut first, second| {
-            first.extend(second);
-            first
-        }))
+        Ok(parallel::reduce(
+            0..frame.rows(),
+            parts,
+            &part,
+            |mut first, second| {
+                first.extend(second);
+                first
+            },
+        ))
     }
 
     /// Each row's class.
@@ -61,7 +73,8 @@ impl PipelineModel {
     /// # Errors
     /// As for [`predict`](Self::predict), or if the scores are not log-odds.
     pub fn probabilities(&self, frame: &Frame) -> Result<DMatrix<f64>> {
-        self.check_log_odds().and_then(|()| self.all_probabilities(&self.member_scores(frame, None)?, None))
+        self.check_log_odds()
+            .and_then(|()| self.all_probabilities(&self.member_scores(frame, None)?, None))
     }
 
     /// Each row's probability of one class. The example of [`count_guesses`](Self::count_guesses) shows it in use.
@@ -70,7 +83,12 @@ impl PipelineModel {
     /// As for [`probabilities`](Self::probabilities), or if the model has no such class.
     pub fn probability_of(&self, frame: &Frame, class: impl Into<Class>) -> Result<Vec<f64>> {
         let column = place_of(self.classes(), &class.into())?;
-        Ok(self.probabilities(frame)?.column(column).iter().copied().collect())
+        Ok(self
+            .probabilities(frame)?
+            .column(column)
+            .iter()
+            .copied()
+            .collect())
     }
 
     /// As [`Model::unbalanced_probabilities`](crate::Model::unbalanced_probabilities). The example of
@@ -105,7 +123,9 @@ impl PipelineModel {
         let shortcuts = self.formula.encoder.shortcuts(&rows, frame.rows());
         let (mut counts, mut scratch) = (BTreeMap::new(), Scratch::default());
         for row in 0..frame.rows() {
-            let Ok(answer) = self.prediction((&rows, &shortcuts), row, &mut scratch) else { continue };
+            let Ok(answer) = self.prediction((&rows, &shortcuts), row, &mut scratch) else {
+                continue;
+            };
             for guess in answer.guesses() {
                 *counts.entry(guess.clone()).or_default() += 1;
             }
@@ -130,52 +150,82 @@ impl PipelineModel {
         let (classes, mut matched) = (self.classes(), BTreeMap::new());
         let alike = |label: &Class| {
             let key = fold(&label.to_string());
-            let mut alike =
-                classes.iter().filter(|class| label.as_number().is_none() && fold(&class.to_string()) == key);
-            alike.next().filter(|_| alike.next().is_none()).unwrap_or(label).clone()
+            let mut alike = classes
+                .iter()
+                .filter(|class| label.as_number().is_none() && fold(&class.to_string()) == key);
+            alike
+                .next()
+                .filter(|_| alike.next().is_none())
+                .unwrap_or(label)
+                .clone()
         };
         let labels = self.formula.labels(frame)?.into_iter();
-        Ok(labels.map(|label| Some(matched.entry(label?).or_insert_with_key(alike).clone())).collect())
+        Ok(labels
+            .map(|label| Some(matched.entry(label?).or_insert_with_key(alike).clone()))
+            .collect())
     }
 
     pub(super) fn all_labels(&self, members: &[f64]) -> Vec<Class> {
-        members.chunks_exact(self.outputs()).map(|row| self.classes()[self.winner(row)].clone()).collect()
+        members
+            .chunks_exact(self.outputs())
+            .map(|row| self.classes()[self.winner(row)].clone())
+            .collect()
     }
 
     pub(super) fn all_scores(&self, members: &[f64]) -> DMatrix<f64> {
         let (width, mut all) = (self.class_scores(&self.intercepts).len(), Vec::new());
-        members.chunks_exact(self.outputs()).for_each(|row| all.extend_from_slice(&self.class_scores(row)));
+        members
+            .chunks_exact(self.outputs())
+            .for_each(|row| all.extend_from_slice(&self.class_scores(row)));
         DMatrix::from_row_slice(all.len() / width, width, &all)
     }
 
-    pub(super) fn all_probabilities(&self, members: &[f64], shifts: Option<&[f64]>) -> Result<DMatrix<f64>> {
+    pub(super) fn all_probabilities(
+        &self,
+        members: &[f64],
+        shifts: Option<&[f64]>,
+    ) -> Result<DMatrix<f64>> {
         self.check_log_odds()?;
         let (rows, classes) = (members.len() / self.outputs(), self.classes().len());
         let mut all = vec![0.0; rows * classes];
-        let each = members.chunks_exact(self.outputs()).zip(all.chunks_exact_mut(classes));
+        let each = members
+            .chunks_exact(self.outputs())
+            .zip(all.chunks_exact_mut(classes));
         each.for_each(|(row, out)| self.write_probabilities(row, shifts, out));
         Ok(DMatrix::from_row_slice(rows, classes, &all))
     }
 
     /// The linear scores of all rows or of some, row after row.
-    pub(super) fn member_scores(&self, frame: &Frame, picked: Option<&[usize]>) -> Result<Vec<f64>> {
-        let (rows, count) = (self.formula.encoder.rows(frame)?, picked.map_or(frame.rows(), <[usize]>::len));
-        let (shortcuts, parts) = (self.formula.encoder.shortcuts(&rows, count), self.parts(count)?);
+    pub(super) fn member_scores(
+        &self,
+        frame: &Frame,
+        picked: Option<&[usize]>,
+    ) -> Result<Vec<f64>> {
+        let (rows, count) = (
+            self.formula.encoder.rows(frame)?,
+            picked.map_or(frame.rows(), <[usize]>::len),
+        );
+        let (shortcuts, parts) = (
+            self.formula.encoder.shortcuts(&rows, count),
+            self.parts(count)?,
+        );
         let part = |part: Range<usize>, out: &mut [f64]| {
             let (mut scratch, mut entries) = (Scratch::default(), Vec::new());
-            part.zip(out.chunks_exact_mut(self.outputs())).try_for_each(|(n, out)| {
-                entries.clear();
-                self.score_row(
-                    (&rows, &shortcuts),
-                    picked.map_or(n, |picked| picked[n]),
-                    &mut scratch,
-                    &mut entries,
-                    out,
-                )
-            })
+            part.zip(out.chunks_exact_mut(self.outputs()))
+                .try_for_each(|(n, out)| {
+                    entries.clear();
+                    self.score_row(
+                        (&rows, &shortcuts),
+                        picked.map_or(n, |picked| picked[n]),
+                        &mut scratch,
+                        &mut entries,
+                        out,
+                    )
+                })
         };
         let mut scores = vec![0.0; count * self.outputs()];
-        parallel::fill_and_reduce(&mut scores, self.outputs(), parts, &part, Result::and).map(|()| scores)
+        parallel::fill_and_reduce(&mut scores, self.outputs(), parts, &part, Result::and)
+            .map(|()| scores)
     }
 
     fn parts(&self, rows: usize) -> Result<usize> {
@@ -186,7 +236,10 @@ impl PipelineModel {
             "{rows} rows of {width} scores are past the limit of {}: predict in batches",
             limits::SCORES
         );
-        Ok(parallel::parts(rows.saturating_mul(TERM_WORK * self.formula.encoder.plan.terms.len()), 0))
+        Ok(parallel::parts(
+            rows.saturating_mul(TERM_WORK * self.formula.encoder.plan.terms.len()),
+            0,
+        ))
     }
 
     fn prediction(
@@ -195,10 +248,17 @@ impl PipelineModel {
         row: usize,
         scratch: &mut Scratch,
     ) -> Result<Prediction<'_>> {
-        let (mut entries, mut members) =
-            (Vec::with_capacity(self.formula.encoder.plan.terms.len()), vec![0.0; self.outputs()]);
+        let (mut entries, mut members) = (
+            Vec::with_capacity(self.formula.encoder.plan.terms.len()),
+            vec![0.0; self.outputs()],
+        );
         self.score_row(source, row, scratch, &mut entries, &mut members)?;
-        Ok(Prediction::new(self, entries, members, self.formula.encoder.details(source.0, row, scratch)))
+        Ok(Prediction::new(
+            self,
+            entries,
+            members,
+            self.formula.encoder.details(source.0, row, scratch),
+        ))
     }
 
     /// Appends a row's entries, and writes its linear scores.
@@ -210,17 +270,30 @@ impl PipelineModel {
         entries: &mut Vec<Entry>,
         out: &mut [f64],
     ) -> Result<()> {
-        let (offset, slots, outputs) =
-            (self.formula.encoder.encode(source, row, Space::Slots, scratch, entries)?, self.slots(), out.len());
-        out.iter_mut().zip(&self.intercepts).for_each(|(score, intercept)| *score = intercept + offset);
+        let (offset, slots, outputs) = (
+            self.formula
+                .encoder
+                .encode(source, row, Space::Slots, scratch, entries)?,
+            self.slots(),
+            out.len(),
+        );
+        out.iter_mut()
+            .zip(&self.intercepts)
+            .for_each(|(score, intercept)| *score = intercept + offset);
         for &(slot, value) in &*entries {
-            out.iter_mut().zip(&slots[slot as usize * outputs..]).for_each(|(score, w)| *score += w * value);
+            out.iter_mut()
+                .zip(&slots[slot as usize * outputs..])
+                .for_each(|(score, w)| *score += w * value);
         }
         match out.iter().all(|score| score.is_finite()) {
             true => Ok(()),
-            false => Err(source
-                .0
-                .in_row(fail!(Numerical, "the score overflows. Look for values far outside those in training"), row)),
+            false => Err(source.0.in_row(
+                fail!(
+                    Numerical,
+                    "the score overflows. Look for values far outside those in training"
+                ),
+                row,
+            )),
         }
     }
 }

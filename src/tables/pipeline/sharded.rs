@@ -32,9 +32,20 @@ impl<F: Loss + Clone> Pipeline<LinearClassifier<F>> {
     ///
     /// # Errors
     /// As for `fit` and [`LinearClassifier::fit_shards`]; or if the frames differ in their columns, or in how they spell a level.
-    pub fn fit_shards<P: Sync>(&self, parts: &[P], load: impl Fn(&P) -> Result<Frame> + Sync) -> Result<PipelineModel> {
-        let own = self.encode_shards(self.roles(), parts.len(), &|index| load(&parts[index]), None)?;
-        own.learner.fit_shards(&own.shards).map(|model| own.model(model))
+    pub fn fit_shards<P: Sync>(
+        &self,
+        parts: &[P],
+        load: impl Fn(&P) -> Result<Frame> + Sync,
+    ) -> Result<PipelineModel> {
+        let own = self.encode_shards(
+            self.roles(),
+            parts.len(),
+            &|index| load(&parts[index]),
+            None,
+        )?;
+        own.learner
+            .fit_shards(&own.shards)
+            .map(|model| own.model(model))
     }
 
     /// The same as [`path`](Self::path), on frames as [`fit_shards`](Self::fit_shards) takes them. Its example shows it in use.
@@ -47,8 +58,16 @@ impl<F: Loss + Clone> Pipeline<LinearClassifier<F>> {
         load: impl Fn(&P) -> Result<Frame> + Sync,
         grid: &Grid,
     ) -> Result<Path<PipelineModel>> {
-        let own = self.encode_shards(self.roles_on_path(), parts.len(), &|index| load(&parts[index]), None)?;
-        Ok(own.learner.path_shards(&own.shards, grid)?.map(|model| own.model(model)))
+        let own = self.encode_shards(
+            self.roles_on_path(),
+            parts.len(),
+            &|index| load(&parts[index]),
+            None,
+        )?;
+        Ok(own
+            .learner
+            .path_shards(&own.shards, grid)?
+            .map(|model| own.model(model)))
     }
 
     /// The same as [`fit_shards`](Self::fit_shards), where each worker gives its own parts and all get the same model.
@@ -83,8 +102,15 @@ impl<F: Loss + Clone> Pipeline<LinearClassifier<F>> {
         load: impl Fn(&P) -> Result<Frame> + Sync,
         workers: &dyn AllReduce,
     ) -> Result<PipelineModel> {
-        let own = self.encode_shards(self.roles(), parts.len(), &|index| load(&parts[index]), Some(workers))?;
-        own.learner.fit_across(&own.shards, workers).map(|model| own.model(model))
+        let own = self.encode_shards(
+            self.roles(),
+            parts.len(),
+            &|index| load(&parts[index]),
+            Some(workers),
+        )?;
+        own.learner
+            .fit_across(&own.shards, workers)
+            .map(|model| own.model(model))
     }
 
     /// The same as [`path`](Self::path), on frames as [`fit_across`](Self::fit_across) takes them. Its example shows it in use.
@@ -98,8 +124,16 @@ impl<F: Loss + Clone> Pipeline<LinearClassifier<F>> {
         grid: &Grid,
         workers: &dyn AllReduce,
     ) -> Result<Path<PipelineModel>> {
-        let own = self.encode_shards(self.roles_on_path(), parts.len(), &|index| load(&parts[index]), Some(workers))?;
-        Ok(own.learner.path_across(&own.shards, grid, workers)?.map(|model| own.model(model)))
+        let own = self.encode_shards(
+            self.roles_on_path(),
+            parts.len(),
+            &|index| load(&parts[index]),
+            Some(workers),
+        )?;
+        Ok(own
+            .learner
+            .path_across(&own.shards, grid, workers)?
+            .map(|model| own.model(model)))
     }
 
     fn encode_shards(
@@ -110,11 +144,21 @@ impl<F: Loss + Clone> Pipeline<LinearClassifier<F>> {
         workers: Option<&dyn AllReduce>,
     ) -> Result<Prepared<F>> {
         let workers = workers.map(Workers::new).transpose()?;
-        let frames = FrameShards { formula: &self.formula, roles, count, load, workers: workers.as_ref() };
+        let frames = FrameShards {
+            formula: &self.formula,
+            roles,
+            count,
+            load,
+            workers: workers.as_ref(),
+        };
         let formula = frames.fit()?;
         let learner = self.learner_for(&formula);
         frames.gather(learner.as_ref().map(drop).map_err(Clone::clone))?;
-        Ok(Prepared { learner: learner?, shards: EncodedShards::new(&frames, &formula)?, formula })
+        Ok(Prepared {
+            learner: learner?,
+            shards: EncodedShards::new(&frames, &formula)?,
+            formula,
+        })
     }
 }
 

@@ -13,10 +13,19 @@ use crate::tables::formula::{FittedFormula, Space, Training};
 use crate::tables::frame::Frame;
 use crate::tuning::{Criterion, Fold, Folds, Grid, Path, Recoded, Tuned};
 
-type Encoded<F> = (FittedFormula, Dataset<'static, f64, Class>, LinearClassifier<F>);
+type Encoded<F> = (
+    FittedFormula,
+    Dataset<'static, f64, Class>,
+    LinearClassifier<F>,
+);
 
 fn term_groups(formula: &FittedFormula) -> Vec<Vec<usize>> {
-    formula.term_columns().into_iter().filter(|columns| !columns.is_empty()).map(Vec::from_iter).collect()
+    formula
+        .term_columns()
+        .into_iter()
+        .filter(|columns| !columns.is_empty())
+        .map(Vec::from_iter)
+        .collect()
 }
 
 impl<F: Loss + Clone> Pipeline<LinearClassifier<F>> {
@@ -36,7 +45,8 @@ impl<F: Loss + Clone> Pipeline<LinearClassifier<F>> {
     /// # Errors
     /// As for [`tune`](Self::tune).
     pub fn fit_tuned(&self, frame: &Frame) -> Result<PipelineModel> {
-        self.tune(frame, &Grid::implied(), &Folds::automatic()).map(Tuned::into_best)
+        self.tune(frame, &Grid::implied(), &Folds::automatic())
+            .map(Tuned::into_best)
     }
 
     /// Makes the learner's `l1` a group lasso, which keeps or drops each term as a whole.
@@ -53,7 +63,11 @@ impl<F: Loss + Clone> Pipeline<LinearClassifier<F>> {
     pub fn group_terms(mut self) -> Self {
         self.group = Some(|learner, formula| {
             let has_own = learner.settings.grouping.groups.is_some();
-            ensure!(!has_own, Unsupported, "the terms are the groups here: leave out the learner's `groups`");
+            ensure!(
+                !has_own,
+                Unsupported,
+                "the terms are the groups here: leave out the learner's `groups`"
+            );
             Ok(learner.clone().groups(term_groups(formula)))
         });
         self
@@ -64,8 +78,14 @@ impl<F: Loss + Clone> Pipeline<LinearClassifier<F>> {
     /// # Errors
     /// As for that, and for [`Formula::fit`](crate::Formula::fit).
     pub fn path(&self, frame: &Frame, grid: &Grid) -> Result<Path<PipelineModel>> {
-        let (formula, data, learner) = self.encoded(&self.formula.training(frame, self.roles_on_path())?)?;
-        let (path, means) = (learner.path(&data, grid).map_err(|error| formula.explain(error))?, column_means(&data)?);
+        let (formula, data, learner) =
+            self.encoded(&self.formula.training(frame, self.roles_on_path())?)?;
+        let (path, means) = (
+            learner
+                .path(&data, grid)
+                .map_err(|error| formula.explain(error))?,
+            column_means(&data)?,
+        );
         Ok(path.map(|model| PipelineModel::with_means(formula.clone(), model.into(), &means)))
     }
 
@@ -120,26 +140,43 @@ impl<F: Loss + Clone> Pipeline<LinearClassifier<F>> {
 
     pub(crate) fn encoded(&self, training: &Training<'_>) -> Result<Encoded<F>> {
         let formula = training.fit()?;
-        let (learner, data) = (self.learner_for(&formula)?, training.dataset(&formula, training.weights.clone())?);
+        let (learner, data) = (
+            self.learner_for(&formula)?,
+            training.dataset(&formula, training.weights.clone())?,
+        );
         Ok((formula, data, learner))
     }
 
     pub(super) fn learner_for(&self, formula: &FittedFormula) -> Result<LinearClassifier<F>> {
-        self.group.map_or_else(|| Ok(self.learner.clone()), |group| group(&self.learner, formula))?.for_formula(formula)
+        self.group
+            .map_or_else(
+                || Ok(self.learner.clone()),
+                |group| group(&self.learner, formula),
+            )?
+            .for_formula(formula)
     }
 
-    fn recoded(&self, training: &Training<'_>, whole: &FittedFormula, fold: Fold) -> Result<Recoded<f64>> {
+    fn recoded(
+        &self,
+        training: &Training<'_>,
+        whole: &FittedFormula,
+        fold: Fold,
+    ) -> Result<Recoded<f64>> {
         let formula = training.fit_fold(&fold.weights)?;
         ensure!(
-            !self.learner.settings.goes_by_column() || formula.term_columns() == whole.term_columns(),
+            !self.learner.settings.goes_by_column()
+                || formula.term_columns() == whole.term_columns(),
             Unsupported,
             "its rows make other columns than all rows do, so a setting that goes by the column does not fit them"
         );
         let (_, train) = training.fold_dataset(&formula, &fold)?.observe()?;
         let tested = fold.tested;
         let (groups, encoder) = (self.group.map(|_| term_groups(&formula)), formula.encoder);
-        let (x, offsets) =
-            encoder.matrix(&encoder.rows(training.frame)?, (tested.len(), &|n| Some(tested[n].0)), Space::Slots)?;
+        let (x, offsets) = encoder.matrix(
+            &encoder.rows(training.frame)?,
+            (tested.len(), &|n| Some(tested[n].0)),
+            Space::Slots,
+        )?;
         let scores = move |scorer: &Linear<f64>| {
             let outputs = scorer.intercepts().len();
             let slots = nalgebra::DMatrix::from_vec(
@@ -147,17 +184,34 @@ impl<F: Loss + Clone> Pipeline<LinearClassifier<F>> {
                 x.columns(),
                 encoder.for_slots(scorer.coefficients().as_slice(), outputs),
             );
-            let mut scores: Vec<f64> = Linear::<f64>::new(slots, scorer.intercepts().clone())?.scores(&x)?.data.into();
-            scores.iter_mut().zip(offsets.iter().flatten()).for_each(|(score, offset)| *score += offset);
+            let mut scores: Vec<f64> = Linear::<f64>::new(slots, scorer.intercepts().clone())?
+                .scores(&x)?
+                .data
+                .into();
+            scores
+                .iter_mut()
+                .zip(offsets.iter().flatten())
+                .for_each(|(score, offset)| *score += offset);
             Ok(scores)
         };
-        Ok(Recoded { train, groups, scores: Box::new(scores) })
+        Ok(Recoded {
+            train,
+            groups,
+            scores: Box::new(scores),
+        })
     }
 }
 
 /// A line for each penalty, with the two choices marked.
 impl fmt::Display for Tuned<PipelineModel> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.write(f, |model| model.model().coefficients().iter().filter(|&&w| w != 0.0).count())
+        self.write(f, |model| {
+            model
+                .model()
+                .coefficients()
+                .iter()
+                .filter(|&&w| w != 0.0)
+                .count()
+        })
     }
 }

@@ -13,7 +13,11 @@ fn lr() -> LogisticRegression {
 
 #[test]
 fn the_order_of_classes() {
-    let fit = |order: &[&'static str]| Ordinal::<&str>::new(lr()).order(order.iter().copied()).fit(&X, &PAIN);
+    let fit = |order: &[&'static str]| {
+        Ordinal::<&str>::new(lr())
+            .order(order.iter().copied())
+            .fit(&X, &PAIN)
+    };
     follow!("is unclear", Ordinal::new(lr()).fit(&X, &PAIN) => fit(&["none", "mild", "bad"]));
     follow!("so it has no threshold", fit(&["none", "mild", "bad", "worst"]) => fit(&["none", "mild", "bad"]));
     follow!("give it its place", fit(&["none", "bad"]) => fit(&["none", "mild", "bad"]));
@@ -24,17 +28,39 @@ fn the_order_of_classes() {
 
 #[test]
 fn strata_and_their_weights() {
-    let (by_row, by_stratum) = (Conditional::new(lr()), Conditional::new(lr()).stratum_weights());
+    let (by_row, by_stratum) = (
+        Conditional::new(lr()),
+        Conditional::new(lr()).stratum_weights(),
+    );
     follow!("and fixes each class's count", Conditional::new(lr().balanced()).fit(&X, &CASES, &PAIRS) => by_row.fit(&X, &CASES, &PAIRS));
     let weighted = |weights| Dataset::new(&X, &CASES).unwrap().weights(weights);
-    let (uneven, halves) = (weighted(&[1.0, 2.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0]), weighted(&[0.5; 8]));
+    let (uneven, halves) = (
+        weighted(&[1.0, 2.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0]),
+        weighted(&[0.5; 8]),
+    );
     follow!("in the same stratum", by_stratum.fit_with(&uneven, &PAIRS) => by_row.fit_with(&uneven, &PAIRS), by_stratum.fit_with(&halves, &PAIRS));
     follow!("no whole number of cases", by_row.clone().row_counts().fit_with(&halves, &PAIRS) => by_stratum.fit_with(&halves, &PAIRS));
 
-    let frame = Frame::new().with("y", CASES).unwrap().with("x", X.map(|[x]| x)).unwrap();
-    let frame = frame.with("pair", PAIRS.map(|pair| Some(pair).filter(|&pair| pair < 4))).unwrap();
-    let (plain, pipeline) = (|| Formula::new("y ~ x").unwrap(), |formula| Pipeline::new(formula, by_row.clone()));
-    let complete = || pipeline(plain().drop_incomplete()).strata("pair").fit(&frame);
+    let frame = Frame::new()
+        .with("y", CASES)
+        .unwrap()
+        .with("x", X.map(|[x]| x))
+        .unwrap();
+    let frame = frame
+        .with(
+            "pair",
+            PAIRS.map(|pair| Some(pair).filter(|&pair| pair < 4)),
+        )
+        .unwrap();
+    let (plain, pipeline) = (
+        || Formula::new("y ~ x").unwrap(),
+        |formula| Pipeline::new(formula, by_row.clone()),
+    );
+    let complete = || {
+        pipeline(plain().drop_incomplete())
+            .strata("pair")
+            .fit(&frame)
+    };
     follow!("needs each row's stratum", pipeline(plain()).fit(&frame) => complete());
     follow!("a fit needs this cell", pipeline(plain()).strata("pair").fit(&frame) => complete());
 }

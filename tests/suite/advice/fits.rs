@@ -5,7 +5,20 @@ use std::ops::ControlFlow;
 use logitron::nalgebra::{DMatrix, DVector};
 use logitron::*;
 
-const X: [[f64; 1]; 12] = [[1.0], [2.0], [3.0], [4.0], [5.0], [6.0], [1.5], [2.5], [3.5], [4.5], [5.5], [6.5]];
+const X: [[f64; 1]; 12] = [
+    [1.0],
+    [2.0],
+    [3.0],
+    [4.0],
+    [5.0],
+    [6.0],
+    [1.5],
+    [2.5],
+    [3.5],
+    [4.5],
+    [5.5],
+    [6.5],
+];
 const TWO: [u8; 12] = [0, 0, 1, 0, 1, 1, 0, 1, 0, 1, 0, 1];
 const THREE: [u8; 12] = [0, 1, 2, 0, 1, 2, 1, 0, 2, 2, 0, 1];
 
@@ -40,7 +53,10 @@ fn the_wrong_learner() {
     let shifted = three().offsets(&[0.5; 36]);
     follow!("a multiclass strategy takes no offsets", OneVsAll::new(lr()).fit_with(&shifted) => softmax().fit_with(&shifted), lr().fit_with(&soft));
     follow!("each member must give one score", OneVsAll::new(softmax()).fit_with(&three()) => OneVsAll::new(lr()).fit_with(&three()));
-    let (x, y) = (DMatrix::<f64>::zeros(900, 1), (0..900).map(|row| row % 450).collect::<Vec<_>>());
+    let (x, y) = (
+        DMatrix::<f64>::zeros(900, 1),
+        (0..900).map(|row| row % 450).collect::<Vec<_>>(),
+    );
     follow!("the binary problems for", OneVsOne::new(lr()).fit(&x, &y) => OneVsAll::new(lr()).fit(&x, &y), softmax().fit(&x, &y));
     follow!("brings the classes to", Online::logistic().learn_with(&three()) => Online::softmax().learn_with(&three()));
     let online = |rule| Online::<f64, u8, _>::logistic().rule(rule);
@@ -57,15 +73,24 @@ fn the_wrong_optimizer() {
     let data = Dataset::new(&x, &TWO[..4]).unwrap();
     follow!("which need none", ridge().optimizer(Newton::new()).fit_with(&data) => ridge().fit_with(&data), ridge().optimizer(NewtonCg::new()).fit_with(&data), ridge().optimizer(Lbfgs::new()).fit_with(&data));
     follow!("the minimum-norm solution", LeastSquares::new().fit_with(&data) => LeastSquares::new().l2(1e-6).fit_with(&data));
-    let tune = |folds: Folds, criterion| lr().tune_shards(&two(), &Grid::ridge().points(2), &folds, criterion);
+    let tune = |folds: Folds, criterion| {
+        lr().tune_shards(&two(), &Grid::ridge().points(2), &folds, criterion)
+    };
     follow!("the rows have to be in memory", tune(Folds::counts(2), Criterion::Loss) => lr().tune(&two(), &Grid::ridge().points(2), &Folds::counts(2)));
     follow!("these folds list every row", tune(Folds::grouped(2, &THREE), Criterion::Loss) => tune(Folds::stratified(2), Criterion::Loss), tune(Folds::hold_out(0.3), Criterion::Loss));
     follow!("an AUC ranks all", tune(Folds::stratified(2), Criterion::OneMinusAuc) => tune(Folds::stratified(2), Criterion::ErrorRate));
     follow!("other steps on a batch", lr().optimizer(Sgd::new(0.1).epochs(1)).fit_shards(&two()) => lr().fit_shards(&two()), Online::logistic().learn_with(&two()));
-    let descent = |rate| LeastSquares::new().optimizer(GradientDescent::new(rate)).fit_with(&two());
+    let descent = |rate| {
+        LeastSquares::new()
+            .optimizer(GradientDescent::new(rate))
+            .fit_with(&two())
+    };
     follow!("instead of falling", descent(10.0) => descent(0.02), LeastSquares::new().fit_with(&two()));
 
-    let slow = || lr().optimizer(GradientDescent::new(0.1)).max_iterations(600);
+    let slow = || {
+        lr().optimizer(GradientDescent::new(0.1))
+            .max_iterations(600)
+    };
     follow!("Raise `max_iterations`, loosen", slow().fit_with(&two()) => slow().max_iterations(100_000).fit_with(&two()), slow().tolerance(1e-2).fit_with(&two()), lr().max_iterations(600).fit_with(&two()));
     let brief = |iterations| lr().max_iterations(iterations);
     follow!("Raise `max_iterations`, or loosen", brief(1).fit_with(&two()) => brief(100).fit_with(&two()), brief(1).tolerance(0.5).fit_with(&two()));
@@ -80,7 +105,9 @@ fn the_wrong_optimizer() {
         }
     }
     let solve = |slip, tolerance| {
-        Problem::new(&Parabola(slip)).tolerance(tolerance).solve(&Lbfgs::new(), &mut DVector::from_element(1, 3.0))
+        Problem::new(&Parabola(slip))
+            .tolerance(tolerance)
+            .solve(&Lbfgs::new(), &mut DVector::from_element(1, 3.0))
     };
     follow!("run `check_objective`", solve(0.5, 1e-10) => solve(0.5, 0.5), solve(0.0, 1e-10));
     check_objective(&Parabola(0.5), &DVector::from_element(1, 3.0)).unwrap_err();
@@ -117,7 +144,9 @@ fn inference() {
     follow!("with balanced classes", lr().balanced().infer(&two()) => lr().infer(&two()));
     let robust = lr().infer(&two()).unwrap().robust(Robust::Hc0).unwrap();
     follow!("trusts the likelihood", robust.likelihood_ratio_test(["x0"]) => robust.wald_test(["x0"]));
-    let faint = Dataset::new(&[[0.0], [0.0], [1.0], [1.0]], &[0, 1, 0, 1]).unwrap().weights(&[1.0, 1.0, 1e-4, 1.0]);
+    let faint = Dataset::new(&[[0.0], [0.0], [1.0], [1.0]], &[0, 1, 0, 1])
+        .unwrap()
+        .weights(&[1.0, 1.0, 1e-4, 1.0]);
     follow!("errors and limits take counts", lr().firth().infer(&faint) => lr().infer(&faint));
     let faint = faint.weights_are(Weights::Counts);
     let interval = |learner: LogisticRegression| learner.infer(&faint).unwrap().profile_interval(1);
@@ -136,7 +165,10 @@ fn tuning() {
     follow!("takes an L2 penalty only", lr().l1(0.01).tune_leave_one_out(&two(), &grid) => lr().l1(0.01).tune(&two(), &grid, &folds));
     let by_time = Folds::by_time(1, &(0..12).collect::<Vec<_>>());
     follow!("have no shuffle", by_time.clone().seed(1).split(&two()) => by_time.split(&two()));
-    let (x, y) = (DMatrix::<f64>::zeros(12_000, 1), (0..12_000).map(|row| row % 2).collect::<Vec<_>>());
+    let (x, y) = (
+        DMatrix::<f64>::zeros(12_000, 1),
+        (0..12_000).map(|row| row % 2).collect::<Vec<_>>(),
+    );
     let (data, each) = (Dataset::new(&x, &y).unwrap(), Folds::stratified(12_000));
     follow!("use fewer, or `cross_validate`", each.split(&data) => folds.split(&data), each.cross_validate(&data, |_, _| Ok(0.0)));
 }
@@ -145,7 +177,9 @@ fn tuning() {
 fn a_fitted_model() {
     let model = softmax().fit_with(&three()).unwrap();
     follow!("a threshold needs two classes", model.predict_at(&X, 0.5) => model.probabilities(&X));
-    let (p, first) = (model.probabilities(&[[1.0]]).unwrap(), || Truth::new(&THREE[..1]));
+    let (p, first) = (model.probabilities(&[[1.0]]).unwrap(), || {
+        Truth::new(&THREE[..1])
+    });
     follow!("pass the model's with", first().log_loss(&p) => first().classes(model.classes()).log_loss(&p));
     follow!("this format cannot hold", OneVsOne::new(lr()).fit_with(&three()).unwrap().write_liblinear(Vec::new()) => OneVsAll::new(lr()).fit_with(&three()).unwrap().write_liblinear(Vec::new()), model.write_liblinear(Vec::new()));
     let svm = LinearSvm::new().fit_with(&two()).unwrap();
@@ -163,7 +197,8 @@ fn groups_and_the_options_of_a_path() {
     let capped = |l1: f64, most: usize| lr().path(&two(), &Grid::l1([l1]).max_non_zero(most));
     follow!("non-zero coefficients, and `max_non_zero`", capped(0.01, 0) => capped(0.01, 1), capped(10.0, 0));
     let apart = Dataset::new(&[[1.0], [2.0], [3.0], [4.0]], &[0, 0, 1, 1]).unwrap();
-    let relaxed = |learner: LogisticRegression, l1: f64| learner.path(&apart, &Grid::l1([l1]).relax(0.5));
+    let relaxed =
+        |learner: LogisticRegression, l1: f64| learner.path(&apart, &Grid::l1([l1]).relax(0.5));
     follow!("finds no refit", relaxed(lr(), 0.01) => relaxed(lr().l2(0.1), 0.01), relaxed(lr(), 10.0));
     let path = lr().path(&two(), &Grid::l1([0.1, 0.01])).unwrap();
     follow!("ask within that", path.at(0.001) => path.at(0.05));

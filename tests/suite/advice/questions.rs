@@ -16,7 +16,13 @@ fn cases() -> Dataset<'static, f64, u8> {
 }
 
 fn frame() -> Frame {
-    Frame::new().with("y", WORDS).unwrap().with("x", X.map(|[x]| x)).unwrap().with("id", PAIRS).unwrap()
+    Frame::new()
+        .with("y", WORDS)
+        .unwrap()
+        .with("x", X.map(|[x]| x))
+        .unwrap()
+        .with("id", PAIRS)
+        .unwrap()
 }
 
 fn formula(text: &str) -> Formula {
@@ -40,7 +46,8 @@ fn the_event() {
 
     let fit = |formula| Pipeline::new(formula, lr()).fit(&frame()).unwrap();
     let (unnamed, named) = (fit(formula("y ~ x")), fit(formula("y ~ x").event("bad")));
-    let [unnamed, named] = [&unnamed, &named].map(|model| model.score_record(&[("x", 1.0)]).unwrap());
+    let [unnamed, named] =
+        [&unnamed, &named].map(|model| model.score_record(&[("x", 1.0)]).unwrap());
     follow!("Set `event` on the formula", unnamed.probability() => named.probability(), unnamed.probability_of("bad"), unnamed.confidence());
 
     let tags = CASES.map(|case| vec![case]);
@@ -64,7 +71,9 @@ fn what_the_weights_are() {
     let tune = |data: Dataset<'_, f64, u8>, folds| lr().tune(&data, &Grid::l2([1.0, 0.1]), &folds);
     let (heavy, two) = (|| cases().weights(&[30.0; 8]), || Folds::stratified(2));
     follow!("Are the weights or the trials counts of cases", tune(heavy(), two()) => tune(heavy().weights_are(Weights::Counts), two()), tune(heavy().weights_are(Weights::Sampling), two()));
-    let trials = Dataset::trials(&X, &[3; 8], &[9; 8]).unwrap().weights_are(Weights::Counts);
+    let trials = Dataset::trials(&X, &[3; 8], &[9; 8])
+        .unwrap()
+        .weights_are(Weights::Counts);
     follow!("cannot part a row of trials", lr().tune_leave_one_out(&trials, &Grid::ridge()) => lr().tune(&trials, &Grid::ridge(), &two()));
     let fractions = || cases().weights(&[0.7; 8]);
     follow!("shares out counts", tune(fractions(), Folds::counts(2)) => tune(fractions(), two()));
@@ -80,13 +89,21 @@ fn folds() {
     follow!("each class has a single row", lr().fit_tuned(&X[..2], &CASES[..2]) => lr().fit_tuned(&X, &CASES), lr().l2(0.1).fit(&X[..2], &CASES[..2]));
     let tune = |folds| lr().tune(&cases(), &Grid::l2([1.0, 0.1]), &folds);
     follow!("to group by", tune(Folds::grouped_by(2, "id")) => tune(Folds::grouped(2, &PAIRS)));
-    let (once, twice) = (tune(Folds::hold_out(0.5)).unwrap(), tune(Folds::stratified(2)).unwrap());
+    let (once, twice) = (
+        tune(Folds::hold_out(0.5)).unwrap(),
+        tune(Folds::stratified(2)).unwrap(),
+    );
     follow!("a single split has no standard error", once.one_standard_error() => Ok::<_, Error>(once.best()), twice.one_standard_error());
 }
 
 #[test]
 fn inference() {
-    let probit = ProbitRegression::new().infer(&cases()).unwrap().terms().estimate("x0").unwrap();
+    let probit = ProbitRegression::new()
+        .infer(&cases())
+        .unwrap()
+        .terms()
+        .estimate("x0")
+        .unwrap();
     follow!("has an odds ratio", probit.odds_ratio() => Ok::<_, Error>(probit.value()));
 
     let (frame, curved) = (frame(), formula("y ~ x + I(x^2)"));
@@ -95,7 +112,12 @@ fn inference() {
     follow!("none moves alone", lr().infer(&derived).unwrap().marginal_effects() => analysis.effects());
     follow!("also acts through", analysis.wald_test(["x"]) => analysis.wald_test(["x", "I(x^2)"]), analysis.terms().estimate("x"));
 
-    let gaps = frame.with("z", [1, 2, 0, 0, 5, 3, 4, 1].map(|z| Some(z).filter(|&z| z > 0))).unwrap();
+    let gaps = frame
+        .with(
+            "z",
+            [1, 2, 0, 0, 5, 3, 4, 1].map(|z| Some(z).filter(|&z| z > 0)),
+        )
+        .unwrap();
     let pipeline = |formula| Pipeline::new(formula, lr());
     let filled = || pipeline(formula("y ~ z").impute());
     follow!("a value that is filled in", filled().infer(&gaps) => pipeline(formula("y ~ z").drop_incomplete()).infer(&gaps), filled().allow_imputed().infer(&gaps));

@@ -1,14 +1,18 @@
 //! The advice of the readers, and of saved files.
 
 use logitron::io::{LibsvmReader, Spool, TableReader};
-use logitron::{AnyModel, CrossEntropy, Dataset, Ensemble, Linear, LinearSvm, LogisticRegression, Model};
+use logitron::{
+    AnyModel, CrossEntropy, Dataset, Ensemble, Linear, LinearSvm, LogisticRegression, Model,
+};
 
 fn reader() -> TableReader {
     TableReader::new()
 }
 
 fn lines(header: &str, count: usize, line: fn(usize) -> String) -> Vec<u8> {
-    (0..count).fold(format!("{header}\n"), |text, row| text + &line(row) + "\n").into_bytes()
+    (0..count)
+        .fold(format!("{header}\n"), |text, row| text + &line(row) + "\n")
+        .into_bytes()
 }
 
 #[test]
@@ -46,7 +50,10 @@ fn a_doubtful_layout() {
 #[test]
 fn a_cell_that_is_no_plain_number() {
     let with = |cell: &str| std::io::Cursor::new(format!("x;y\n{cell};a\n2;b\n3;a\n"));
-    let (levels, dropping) = (|| reader().categorical(["x"]), || reader().drop_incomplete());
+    let (levels, dropping) = (
+        || reader().categorical(["x"]),
+        || reader().drop_incomplete(),
+    );
     follow!("the value is missing. Fill", reader().read(with("")) => dropping().read(with("")));
     follow!("if it is a proper value", levels().read(with("NA")) => dropping().read(with("NA")), levels().missing([""]).read(with("NA")));
     follow!("which is not a usable value: correct", reader().read(with("inf")) => dropping().missing(["inf"]).read(with("inf")));
@@ -75,7 +82,11 @@ fn a_column_in_the_wrong_role() {
     let dropping = || reader().drop_incomplete();
     follow!("rows have a missing cell", dropping().read(t) => dropping().exclude(["note"]).read(t), dropping().columns(["x"]).read(t));
     follow!("twice: list it once", reader().columns(["x", "x"]).read(t) => reader().columns(["x"]).read(t));
-    let [few, many] = [50, 10_001].map(|rows| lines("y,id,n", rows, |row| format!("{},guest{row},{row}.5", row % 2)));
+    let [few, many] = [50, 10_001].map(|rows| {
+        lines("y,id,n", rows, |row| {
+            format!("{},guest{row},{row}.5", row % 2)
+        })
+    });
     let (y, few, many) = (|| reader().label("y"), &few[..], &many[..]);
     follow!("looks like an identifier: leave it out with `exclude` or `columns`, or", y().read(few) => y().exclude(["id"]).read(few), y().categorical(["id"]).read(few));
     follow!("distinct words, and looks", y().read(many) => y().exclude(["id"]).read(many), y().columns(["n"]).read(many));
@@ -87,20 +98,33 @@ fn a_column_in_the_wrong_role() {
 #[test]
 fn a_later_file() {
     let train = reader().read(&b"a,b,y\n1,2,0\n2,1,1\n"[..]).unwrap();
-    let (t, coded) = (&b"b,a,won\n1,2,0\n2,1,1\n"[..], || reader().coding(train.coding()));
+    let (t, coded) = (&b"b,a,won\n1,2,0\n2,1,1\n"[..], || {
+        reader().coding(train.coding())
+    });
     follow!("already fixes the columns", coded().exclude(["won"]).read(t) => coded().read(t));
     follow!("has no column of labels, so it cannot be fitted", Spool::table(&coded(), t) => Spool::table(&coded().label("won"), t));
-    let (model, swapped) =
-        (LogisticRegression::new().l2(1.0).fit_with(&train.dataset().unwrap()).unwrap(), reader().read(t).unwrap());
+    let (model, swapped) = (
+        LogisticRegression::new()
+            .l2(1.0)
+            .fit_with(&train.dataset().unwrap())
+            .unwrap(),
+        reader().read(t).unwrap(),
+    );
     follow!("but the model was fitted with", model.predict(&swapped) => model.predict(&coded().read(t).unwrap()), model.predict(swapped.features()));
 
-    let (libsvm, ones, zeros) = (LibsvmReader::new, &b"1 1:1\n0 2:1\n"[..], &b"1 0:1\n0 3:1\n"[..]);
+    let (libsvm, ones, zeros) = (
+        LibsvmReader::new,
+        &b"1 1:1\n0 2:1\n"[..],
+        &b"1 0:1\n0 3:1\n"[..],
+    );
     let after = |first: LibsvmReader| libsvm().coding(first.read(ones).unwrap().coding());
     follow!("index 0 occurs", after(libsvm()).read(&zeros[..6]) => after(libsvm().zero_based(true)).read(&zeros[..6]));
     let later = || after(libsvm().zero_based(true));
     follow!("is past the last index", later().read(zeros) => later().drop_unseen_features().read(zeros));
     let fit = |reader: LibsvmReader| {
-        LogisticRegression::new().l2(1.0).fit_shards(&[ones, zeros].map(|text| Spool::libsvm(&reader, text).unwrap()))
+        LogisticRegression::new()
+            .l2(1.0)
+            .fit_shards(&[ones, zeros].map(|text| Spool::libsvm(&reader, text).unwrap()))
     };
     follow!("one shard's columns were read with", fit(libsvm()) => fit(libsvm().zero_based(true)));
     let plain = libsvm().read(ones).unwrap();
@@ -111,28 +135,36 @@ fn a_later_file() {
 fn files_that_workers_share_out() {
     let folder = tempfile::tempdir().unwrap();
     let share = |reader: TableReader| {
-        let [first, ..] = crate::threads::on_all(|_, all| Spool::table_across(&reader, folder.path(), all));
+        let [first, ..] =
+            crate::threads::on_all(|_, all| Spool::table_across(&reader, folder.path(), all));
         first
     };
     std::fs::write(folder.path().join("a.csv"), "ward,label\nA,0\nB,1\n").unwrap();
     std::fs::write(folder.path().join("b.csv"), "ward,label\n1,0\n2,1\n").unwrap();
     follow!("has words in some parts", share(reader()) => share(reader().categorical(["ward"])));
-    std::fs::write(folder.path().join("b.csv"), "ward,label\n".to_owned() + &"A,0\nB,1\n".repeat(50_000) + "A,2\n")
-        .unwrap();
+    std::fs::write(
+        folder.path().join("b.csv"),
+        "ward,label\n".to_owned() + &"A,0\nB,1\n".repeat(50_000) + "A,2\n",
+    )
+    .unwrap();
     follow!("only its first or last row has", share(reader()) => share(reader().skip_last_rows(0)), share(reader().skip_last_rows(1)));
 }
 
 #[test]
 fn a_model_of_another_type() {
-    let file = &b"solver_type L2R_LR\nnr_class 3\nlabel 1 2 3\nnr_feature 1\nbias -1\nw\n1 2 3\n"[..];
+    let file =
+        &b"solver_type L2R_LR\nnr_class 3\nlabel 1 2 3\nnr_feature 1\nbias -1\nw\n1 2 3\n"[..];
     type Binary = Model<i32, Linear<f64, CrossEntropy>>;
     follow!("are one-vs-all: read", Binary::read_liblinear(file) => Model::<i32, Ensemble<Linear<f64, CrossEntropy>>>::read_liblinear(file));
-    let file = &b"solver_type L2R_L2LOSS_SVC\nnr_class 2\nlabel 1 2\nnr_feature 1\nbias -1\nw\n1\n"[..];
+    let file =
+        &b"solver_type L2R_L2LOSS_SVC\nnr_class 2\nlabel 1 2\nnr_feature 1\nbias -1\nw\n1\n"[..];
     follow!("gives no probabilities: read", Binary::read_liblinear(file) => Model::<i32, Linear<f64>>::read_liblinear(file));
 
     let (x, y) = ([[0.0], [1.0], [2.0], [3.0]], [0, 1, 0, 1]);
     let svm = LinearSvm::new().l2(0.1).fit(&x, &y).unwrap();
-    let (calibrated, any) =
-        (AnyModel::from(svm.calibrated(&Dataset::new(&x, &y).unwrap()).unwrap()), AnyModel::from(svm));
+    let (calibrated, any) = (
+        AnyModel::from(svm.calibrated(&Dataset::new(&x, &y).unwrap()).unwrap()),
+        AnyModel::from(svm),
+    );
     follow!("not known to be log-odds", any.probabilities(&x) => any.scores(&x), calibrated.probabilities(&x));
 }

@@ -14,23 +14,58 @@ struct Spelling {
     labels: [&'static str; 2],
 }
 
-const PLAIN: Spelling = Spelling { unit: 1.0, levels: ["a", "b", "c", "d"], labels: ["yes", "no"] };
+const PLAIN: Spelling = Spelling {
+    unit: 1.0,
+    levels: ["a", "b", "c", "d"],
+    labels: ["yes", "no"],
+};
 
 /// Each row's probability of the outcome, by a ridge and by a lasso.
-fn tuned(seed: u64, Spelling { unit, levels, labels }: Spelling) -> Vec<f64> {
+fn tuned(
+    seed: u64,
+    Spelling {
+        unit,
+        levels,
+        labels,
+    }: Spelling,
+) -> Vec<f64> {
     let mut random = Random::new(seed);
     let row = |_| {
-        let (size, level, flag) = (random.normal().exp(), random.below(9).min(3), random.below(6) == 0);
-        let is_event = draw(&mut random, 0.7 * size.ln() + [1.0, -1.0, 0.5, -0.5][level] + f64::from(flag));
+        let (size, level, flag) = (
+            random.normal().exp(),
+            random.below(9).min(3),
+            random.below(6) == 0,
+        );
+        let is_event = draw(
+            &mut random,
+            0.7 * size.ln() + [1.0, -1.0, 0.5, -0.5][level] + f64::from(flag),
+        );
         (size, level, flag, is_event, random.below(10) > 0)
     };
     let rows = Vec::from_iter((0..120).map(row));
-    let frame = Frame::new().with("size", rows.iter().map(|row| row.4.then_some(unit * row.0))).unwrap();
-    let frame = frame.with("town", rows.iter().map(|row| levels[row.1])).unwrap();
-    let frame = frame.with("flag", rows.iter().map(|row| unit * f64::from(row.2))).unwrap();
-    let frame = frame.with("y", rows.iter().map(|row| labels[usize::from(!row.3)])).unwrap();
-    let pipeline = Pipeline::new(formula("y ~ size * town + flag + ns(size, 2)").impute(), LogisticRegression::new());
-    let lasso = pipeline.tune(&frame, &Grid::lasso().points(15).span(1e-2), &Folds::stratified(4)).unwrap();
+    let frame = Frame::new()
+        .with("size", rows.iter().map(|row| row.4.then_some(unit * row.0)))
+        .unwrap();
+    let frame = frame
+        .with("town", rows.iter().map(|row| levels[row.1]))
+        .unwrap();
+    let frame = frame
+        .with("flag", rows.iter().map(|row| unit * f64::from(row.2)))
+        .unwrap();
+    let frame = frame
+        .with("y", rows.iter().map(|row| labels[usize::from(!row.3)]))
+        .unwrap();
+    let pipeline = Pipeline::new(
+        formula("y ~ size * town + flag + ns(size, 2)").impute(),
+        LogisticRegression::new(),
+    );
+    let lasso = pipeline
+        .tune(
+            &frame,
+            &Grid::lasso().points(15).span(1e-2),
+            &Folds::stratified(4),
+        )
+        .unwrap();
     [&pipeline.fit_tuned(&frame).unwrap(), lasso.best()]
         .map(|model| model.probability_of(&frame, labels[0]).unwrap())
         .concat()

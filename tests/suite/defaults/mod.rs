@@ -20,7 +20,9 @@ fn logit(text: &str) -> Pipeline<LogisticRegression> {
 }
 
 fn read(text: &str) -> Frame {
-    logitron::io::TableReader::new().read_frame_from(text.as_bytes()).unwrap()
+    logitron::io::TableReader::new()
+        .read_frame_from(text.as_bytes())
+        .unwrap()
 }
 
 fn draw(random: &mut Random, score: f64) -> bool {
@@ -31,10 +33,20 @@ fn draw(random: &mut Random, score: f64) -> bool {
 #[track_caller]
 fn assert_fails<V>(result: Result<V>, kind: ErrorKind, parts: &str) {
     let error = result.map(drop).expect_err(parts);
-    assert!(error.kind() == kind && parts.split('|').all(|part| error.to_string().contains(part)), "{error:?}");
+    assert!(
+        error.kind() == kind
+            && parts
+                .split('|')
+                .all(|part| error.to_string().contains(part)),
+        "{error:?}"
+    );
 }
 
 /// A table of 2 × 2 counts, as rows of `exposed` and of an outcome that is named. The odds ratio of the first name is 4.
 fn two_by_two<L: Clone>([event, other]: [L; 2]) -> ([[f64; 1]; 4], [L; 4], [f64; 4]) {
-    ([[0.0], [0.0], [1.0], [1.0]], [event.clone(), other.clone(), event, other], [10.0, 40.0, 20.0, 20.0])
+    (
+        [[0.0], [0.0], [1.0], [1.0]],
+        [event.clone(), other.clone(), event, other],
+        [10.0, 40.0, 20.0, 20.0],
+    )
 }

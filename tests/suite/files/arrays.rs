@@ -27,9 +27,20 @@ fn every_ndarray_view_fits_as_its_copy_does() {
         assert_eq!(view.as_features().unwrap().to_matrix(), copy);
         let y: Vec<bool> = (0..view.nrows()).map(|i| i % 3 == 0).collect();
         let learner = LogisticRegression::new().l2(0.1).tolerance(1e-14);
-        let (model, expected) = (learner.fit(&view, &y).unwrap(), learner.fit(&copy, &y).unwrap());
-        common::assert_close(model.coefficients().as_slice(), expected.coefficients().as_slice(), 1e-6);
-        common::assert_close(model.scores(&view).unwrap().as_slice(), model.scores(&copy).unwrap().as_slice(), 1e-12);
+        let (model, expected) = (
+            learner.fit(&view, &y).unwrap(),
+            learner.fit(&copy, &y).unwrap(),
+        );
+        common::assert_close(
+            model.coefficients().as_slice(),
+            expected.coefficients().as_slice(),
+            1e-6,
+        );
+        common::assert_close(
+            model.scores(&view).unwrap().as_slice(),
+            model.scores(&copy).unwrap().as_slice(),
+            1e-12,
+        );
     }
 }
 
@@ -37,10 +48,16 @@ fn every_ndarray_view_fits_as_its_copy_does() {
 fn an_array_too_large_to_copy_is_viewed_in_place() {
     let row = Array2::from_shape_fn((1, 1 << 16), |(_, j)| j as f32);
     let huge = row.broadcast((1 << 30, 1 << 16)).unwrap();
-    assert_eq!(huge.as_features().unwrap().row(1 << 29).nth(7), Some((7, 7.0)));
+    assert_eq!(
+        huge.as_features().unwrap().row(1 << 29).nth(7),
+        Some((7, 7.0))
+    );
 }
 
 #[test]
 fn an_empty_array_is_refused() {
-    crate::files::assert_refused(LogisticRegression::new().fit(&Array2::<f64>::zeros((0, 3)), &[0; 0]), "no rows");
+    crate::files::assert_refused(
+        LogisticRegression::new().fit(&Array2::<f64>::zeros((0, 3)), &[0; 0]),
+        "no rows",
+    );
 }

@@ -4,7 +4,8 @@ use std::process::Command;
 use logitron::io::{Class, write_libsvm};
 use logitron::nalgebra::DMatrix;
 use logitron::{
-    CrossEntropy, Ensemble, Linear, LinearSvm, LogisticRegression, Model, OneVsAll, OneVsOne, SoftmaxRegression,
+    CrossEntropy, Ensemble, Linear, LinearSvm, LogisticRegression, Model, OneVsAll, OneVsOne,
+    SoftmaxRegression,
 };
 
 use super::{assert_refused, iris};
@@ -31,8 +32,13 @@ impl Bench {
 
     /// `LOGITRON_LIBLINEAR` is what stands before `train` and `predict` in the programs' names, such as `liblinear-`.
     fn run(&self, tool: &str, arguments: &str) {
-        let prefix = std::env::var("LOGITRON_LIBLINEAR").expect("set LOGITRON_LIBLINEAR to run this test");
-        let out = Command::new(prefix + tool).args(arguments.split(' ')).current_dir(&self.folder).output().unwrap();
+        let prefix =
+            std::env::var("LOGITRON_LIBLINEAR").expect("set LOGITRON_LIBLINEAR to run this test");
+        let out = Command::new(prefix + tool)
+            .args(arguments.split(' '))
+            .current_dir(&self.folder)
+            .output()
+            .unwrap();
         assert!(out.status.success(), "{out:?}");
     }
 
@@ -46,15 +52,28 @@ impl Bench {
     }
 
     fn assert_labels(&self, labels: logitron::Result<Vec<i32>>) {
-        assert_eq!(self.predict("-q").lines().map(|line| line.parse().unwrap()).collect::<Vec<i32>>(), labels.unwrap());
+        assert_eq!(
+            self.predict("-q")
+                .lines()
+                .map(|line| line.parse().unwrap())
+                .collect::<Vec<i32>>(),
+            labels.unwrap()
+        );
     }
 
     fn assert_probabilities(&self, classes: &[i32], p: logitron::Result<DMatrix<f64>>) {
         let (text, p) = (self.predict("-b 1"), p.unwrap());
-        let mut lines = text.lines().map(|line| line.split_whitespace().skip(1).map(|word| word.parse().unwrap()));
+        let mut lines = text.lines().map(|line| {
+            line.split_whitespace()
+                .skip(1)
+                .map(|word| word.parse().unwrap())
+        });
         let place = |label: f64| classes.binary_search(&(label as i32)).unwrap();
         let order: Vec<usize> = lines.next().unwrap().map(place).collect();
-        let ours: Vec<f64> = p.row_iter().flat_map(|row| order.iter().map(move |&k| row[k])).collect();
+        let ours: Vec<f64> = p
+            .row_iter()
+            .flat_map(|row| order.iter().map(move |&k| row[k]))
+            .collect();
         common::assert_close(&ours, &lines.flatten().collect::<Vec<f64>>(), 1e-6);
     }
 }
@@ -65,7 +84,8 @@ const LABELS: [[i32; 3]; 4] = [[-1, -1, 1], [5, 5, 2], [2, 2, 5], [7, -3, 4]];
 #[ignore = "needs LOGITRON_LIBLINEAR"]
 fn models_of_every_liblinear_solver_predict_the_same_here() {
     for bench in LABELS.map(Bench::new) {
-        for (solver, bias) in (0..8).flat_map(|solver| [-1.0, 0.0, 2.5].map(|bias| (solver, bias))) {
+        for (solver, bias) in (0..8).flat_map(|solver| [-1.0, 0.0, 2.5].map(|bias| (solver, bias)))
+        {
             bench.run("train", &format!("-q -s {solver} -B {bias} data model"));
             let file = fs::read(bench.model()).unwrap();
             bench.assert_labels(Plain::read_liblinear(&file[..]).unwrap().predict(&bench.x));
@@ -76,8 +96,12 @@ fn models_of_every_liblinear_solver_predict_the_same_here() {
             let joined = Joined::read_liblinear(&file[..]).unwrap();
             bench.assert_probabilities(joined.classes(), joined.probabilities(&bench.x));
             match Binary::read_liblinear(&file[..]) {
-                Ok(binary) => bench.assert_probabilities(binary.classes(), binary.probabilities(&bench.x)),
-                Err(error) => assert!(joined.classes().len() == 3 && error.to_string().contains("`Ensemble`")),
+                Ok(binary) => {
+                    bench.assert_probabilities(binary.classes(), binary.probabilities(&bench.x))
+                }
+                Err(error) => {
+                    assert!(joined.classes().len() == 3 && error.to_string().contains("`Ensemble`"))
+                }
             }
         }
     }
@@ -108,12 +132,17 @@ fn models_from_here_predict_the_same_in_liblinear() {
     }
 }
 
-const FILE: &str = "solver_type L2R_LR\nnr_class 2\nlabel 0 1\nnr_feature 2\nbias 2\nw\n0.5 \n-1 \n0.25\n";
+const FILE: &str =
+    "solver_type L2R_LR\nnr_class 2\nlabel 0 1\nnr_feature 2\nbias 2\nw\n0.5 \n-1 \n0.25\n";
 
 #[test]
 fn the_score_is_for_the_label_listed_first() {
-    let model = Model::<Class, Linear<f64>>::read_liblinear(FILE.replace('\n', "\r\n").as_bytes()).unwrap();
-    assert_eq!((model.coefficients().as_slice(), model.intercepts()[0]), (&[-0.5, 1.0][..], -0.5));
+    let model =
+        Model::<Class, Linear<f64>>::read_liblinear(FILE.replace('\n', "\r\n").as_bytes()).unwrap();
+    assert_eq!(
+        (model.coefficients().as_slice(), model.intercepts()[0]),
+        (&[-0.5, 1.0][..], -0.5)
+    );
     assert_eq!(model.classes(), ["0", "1"].map(Class::from));
 }
 
@@ -124,45 +153,93 @@ fn a_damaged_liblinear_file_is_refused() {
         ("solver_type", "svm_type", "\"svm_type\""),
         ("label 0 1", "label 1 1", "twice"),
         ("nr_class 2", "nr_class 3", "a label"),
-        ("nr_feature 2", "nr_feature 18446744073709551615", "3 weights"),
+        (
+            "nr_feature 2",
+            "nr_feature 18446744073709551615",
+            "3 weights",
+        ),
         ("bias 2\n", "", "`bias`"),
         ("-1", "nan", "NaN"),
         ("-1", "-1,5", "a weight"),
     ] {
-        assert_refused(Plain::read_liblinear(FILE.replace(from, to).as_bytes()), parts);
+        assert_refused(
+            Plain::read_liblinear(FILE.replace(from, to).as_bytes()),
+            parts,
+        );
     }
     for end in 0..FILE.len() {
-        assert_eq!(Plain::read_liblinear(&FILE.as_bytes()[..end]).unwrap_err().kind(), logitron::ErrorKind::Format);
+        assert_eq!(
+            Plain::read_liblinear(&FILE.as_bytes()[..end])
+                .unwrap_err()
+                .kind(),
+            logitron::ErrorKind::Format
+        );
     }
 }
 
 #[test]
 fn what_liblinear_cannot_hold_is_refused() {
     let (x, logistic) = ([[0.0], [1.0], [2.0]], LogisticRegression::new().l2(0.1));
-    assert_refused(logistic.fit(&x, &["a", "b", "b"]).unwrap().write_liblinear(Vec::new()), "integers");
-    assert_refused(logistic.fit(&x, &["1", "+1", "1"]).unwrap().write_liblinear(Vec::new()), "the same integer");
-    assert_refused(OneVsOne::new(logistic).fit(&x, &[1, 2, 3]).unwrap().write_liblinear(Vec::new()), "one-vs-one");
+    assert_refused(
+        logistic
+            .fit(&x, &["a", "b", "b"])
+            .unwrap()
+            .write_liblinear(Vec::new()),
+        "integers",
+    );
+    assert_refused(
+        logistic
+            .fit(&x, &["1", "+1", "1"])
+            .unwrap()
+            .write_liblinear(Vec::new()),
+        "the same integer",
+    );
+    assert_refused(
+        OneVsOne::new(logistic)
+            .fit(&x, &[1, 2, 3])
+            .unwrap()
+            .write_liblinear(Vec::new()),
+        "one-vs-one",
+    );
 }
 
 /// Three classes, whose labels are not in order. On a row of zeros all tie, and on a 1 the last two.
-pub const TIED: &str = "solver_type L1R_LR\nnr_class 3\nlabel 5 9 2\nnr_feature 1\nbias -1\nw\n0 1 1\n";
+pub const TIED: &str =
+    "solver_type L1R_LR\nnr_class 3\nlabel 5 9 2\nnr_feature 1\nbias -1\nw\n0 1 1\n";
 
 #[test]
 fn a_tie_goes_where_liblinear_sends_it() {
-    let rows =
-        logitron::io::LibsvmReader::new().read_path(crate::files::data("tie.txt")).unwrap().features().to_matrix();
+    let rows = logitron::io::LibsvmReader::new()
+        .read_path(crate::files::data("tie.txt"))
+        .unwrap()
+        .features()
+        .to_matrix();
     let binary = fs::read(crate::files::data("tie.model")).unwrap();
     let column = DMatrix::from_column_slice(3, 1, &[0.0, 1.0, -1.0]);
-    for (file, x, expected) in [(&binary[..], &rows, [1, 1, 0]), (TIED.as_bytes(), &column, [5, 9, 5])] {
+    for (file, x, expected) in [
+        (&binary[..], &rows, [1, 1, 0]),
+        (TIED.as_bytes(), &column, [5, 9, 5]),
+    ] {
         let (model, mut written) = (Plain::read_liblinear(file).unwrap(), Vec::new());
         model.write_liblinear(&mut written).unwrap();
         let json: Plain = serde_json::from_str(&serde_json::to_string(&model).unwrap()).unwrap();
         let bytes: Plain = postcard::from_bytes(&postcard::to_stdvec(&model).unwrap()).unwrap();
-        for model in [Plain::read_liblinear(&written[..]).unwrap(), json, bytes, model] {
+        for model in [
+            Plain::read_liblinear(&written[..]).unwrap(),
+            json,
+            bytes,
+            model,
+        ] {
             assert_eq!(model.predict(x).unwrap(), expected);
-            assert_eq!(model.predict_row(x.row(0).transpose().as_slice()).unwrap(), &expected[0]);
+            assert_eq!(
+                model.predict_row(x.row(0).transpose().as_slice()).unwrap(),
+                &expected[0]
+            );
         }
-        assert_eq!(Joined::read_liblinear(file).unwrap().predict(x).unwrap(), expected);
+        assert_eq!(
+            Joined::read_liblinear(file).unwrap().predict(x).unwrap(),
+            expected
+        );
     }
     let saved: Binary = logitron::load(common::local("tests/fixtures/v2/tie_order.json")).unwrap();
     assert_eq!(saved.predict(&rows).unwrap(), [1, 1, 0]);
@@ -172,10 +249,18 @@ fn a_tie_goes_where_liblinear_sends_it() {
 #[ignore = "needs LOGITRON_LIBLINEAR"]
 fn liblinear_breaks_those_ties_alike() {
     let bench = Bench::new(LABELS[0]);
-    let binary =
-        [crate::files::data("tie.model"), crate::files::data("tie.txt")].map(|path| fs::read_to_string(path).unwrap());
-    for ([model, data], expected) in [(binary, [1, 1, 0]), ([TIED.into(), "0\n0 1:1\n0 1:-1\n".into()], [5, 9, 5])] {
-        fs::write(bench.model(), model).and(fs::write(bench.folder.path().join("data"), data)).unwrap();
+    let binary = [
+        crate::files::data("tie.model"),
+        crate::files::data("tie.txt"),
+    ]
+    .map(|path| fs::read_to_string(path).unwrap());
+    for ([model, data], expected) in [
+        (binary, [1, 1, 0]),
+        ([TIED.into(), "0\n0 1:1\n0 1:-1\n".into()], [5, 9, 5]),
+    ] {
+        fs::write(bench.model(), model)
+            .and(fs::write(bench.folder.path().join("data"), data))
+            .unwrap();
         bench.assert_labels(Ok(expected.into()));
     }
 }

@@ -19,10 +19,22 @@ fn a_file_reads_the_same_however_it_was_saved() {
         "# notes: 1:2\n\n 1\tqid:7  1:0.5 3:2.0 # more\n-1 qid:7#none\n\t\n-1 qid:8 2:-1.5 \n\n",
     ];
     for form in forms {
-        for text in [form.into(), format!("\u{feff}{form}"), form.replace('\n', "\r\n"), form.replace('\n', "\r")] {
-            for table in [read(&text), LibsvmReader::new().read(Trickle(text.as_bytes(), false))] {
+        for text in [
+            form.into(),
+            format!("\u{feff}{form}"),
+            form.replace('\n', "\r\n"),
+            form.replace('\n', "\r"),
+        ] {
+            for table in [
+                read(&text),
+                LibsvmReader::new().read(Trickle(text.as_bytes(), false)),
+            ] {
                 let table = table.unwrap_or_else(|error| panic!("{text:?}: {error}"));
-                assert_eq!(rows(&table), [[0.5, 0.0, 2.0], [0.0; 3], [0.0, -1.5, 0.0]], "{text:?}");
+                assert_eq!(
+                    rows(&table),
+                    [[0.5, 0.0, 2.0], [0.0; 3], [0.0, -1.5, 0.0]],
+                    "{text:?}"
+                );
                 assert_eq!(labels(&table), ["1", "-1", "-1"], "{text:?}");
             }
         }
@@ -64,27 +76,76 @@ fn a_fault_is_named_with_its_line() {
 #[test]
 fn a_test_file_takes_the_base_and_width_of_the_training_file() {
     let coded = |train: &str| LibsvmReader::new().coding(read(train).unwrap().coding());
-    let row = |reader: LibsvmReader, text: &str| reader.read(text.as_bytes()).map(|table| rows(&table).concat());
+    let row = |reader: LibsvmReader, text: &str| {
+        reader
+            .read(text.as_bytes())
+            .map(|table| rows(&table).concat())
+    };
     assert_eq!(row(coded("1 0:1 2:1"), "1 1:7").unwrap(), [0.0, 7.0, 0.0]);
     assert_eq!(row(coded("1 1:1 3:1"), "1 1:7").unwrap(), [7.0, 0.0, 0.0]);
-    assert_eq!(row(coded("1 2:1").drop_unseen_features(), "1 9:1 2:7").unwrap(), [0.0, 7.0]);
-    assert_eq!(row(LibsvmReader::new().zero_based(true).feature_count(3), "1 1:7").unwrap(), [0.0, 7.0, 0.0]);
-    assert_refused(row(coded("1 2:1"), "1 3:7"), "line 1|last index, 2|drop_unseen_features");
-    assert_refused(row(coded("1 2:1").drop_unseen_features(), "1 0:7"), "line 1|index 0");
-    assert_refused(row(coded("1 2:1").feature_count(5), "1 1:7"), "already fixes");
-    assert_refused(row(LibsvmReader::new().feature_count(2), "1 0:1 2:1"), "need 3 features");
-    assert_refused(row(LibsvmReader::new().drop_unseen_features(), "1 1:1"), "needs a coding");
-    assert_refused(row(LibsvmReader::new().coding(crate::files::iris().coding()), "1 1:1"), "for a delimited table");
+    assert_eq!(
+        row(coded("1 2:1").drop_unseen_features(), "1 9:1 2:7").unwrap(),
+        [0.0, 7.0]
+    );
+    assert_eq!(
+        row(
+            LibsvmReader::new().zero_based(true).feature_count(3),
+            "1 1:7"
+        )
+        .unwrap(),
+        [0.0, 7.0, 0.0]
+    );
+    assert_refused(
+        row(coded("1 2:1"), "1 3:7"),
+        "line 1|last index, 2|drop_unseen_features",
+    );
+    assert_refused(
+        row(coded("1 2:1").drop_unseen_features(), "1 0:7"),
+        "line 1|index 0",
+    );
+    assert_refused(
+        row(coded("1 2:1").feature_count(5), "1 1:7"),
+        "already fixes",
+    );
+    assert_refused(
+        row(LibsvmReader::new().feature_count(2), "1 0:1 2:1"),
+        "need 3 features",
+    );
+    assert_refused(
+        row(LibsvmReader::new().drop_unseen_features(), "1 1:1"),
+        "needs a coding",
+    );
+    assert_refused(
+        row(
+            LibsvmReader::new().coding(crate::files::iris().coding()),
+            "1 1:1",
+        ),
+        "for a delimited table",
+    );
 }
 
 #[test]
 fn what_would_not_read_back_is_not_written() {
     let mut out = Vec::new();
-    assert_refused(write_libsvm(&mut out, &[[1.0], [2.0]], &["1", "2 3:4"]), "row 1|Number the classes");
-    assert_refused(write_libsvm(&mut out, &[[1.0], [f64::NAN]], &[0, 1]), "row 1|NaN");
-    assert_refused(write_libsvm(&mut out, &[[1.0]], &[0, 1]), "one label for each row");
+    assert_refused(
+        write_libsvm(&mut out, &[[1.0], [2.0]], &["1", "2 3:4"]),
+        "row 1|Number the classes",
+    );
+    assert_refused(
+        write_libsvm(&mut out, &[[1.0], [f64::NAN]], &[0, 1]),
+        "row 1|NaN",
+    );
+    assert_refused(
+        write_libsvm(&mut out, &[[1.0]], &[0, 1]),
+        "one label for each row",
+    );
     assert!(out.is_empty());
-    assert_eq!(write_libsvm(&mut [0; 3][..], &[[1.0]], &[1]).unwrap_err().kind(), logitron::ErrorKind::Io);
+    assert_eq!(
+        write_libsvm(&mut [0; 3][..], &[[1.0]], &[1])
+            .unwrap_err()
+            .kind(),
+        logitron::ErrorKind::Io
+    );
 }
 
 proptest! {

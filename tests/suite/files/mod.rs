@@ -16,7 +16,9 @@ mod tables;
 use logitron::io::{Table, TableReader};
 
 fn iris() -> Table {
-    TableReader::new().read_path(crate::common::local("examples/data/iris.csv")).unwrap()
+    TableReader::new()
+        .read_path(crate::common::local("examples/data/iris.csv"))
+        .unwrap()
 }
 
 fn data(name: &str) -> std::path::PathBuf {
@@ -24,7 +26,12 @@ fn data(name: &str) -> std::path::PathBuf {
 }
 
 fn rows(table: &Table) -> Vec<Vec<f64>> {
-    table.features().to_matrix().row_iter().map(|row| row.iter().copied().collect()).collect()
+    table
+        .features()
+        .to_matrix()
+        .row_iter()
+        .map(|row| row.iter().copied().collect())
+        .collect()
 }
 
 fn labels(table: &Table) -> Vec<String> {
@@ -35,7 +42,10 @@ fn labels(table: &Table) -> Vec<String> {
 #[track_caller]
 fn assert_refused<V: std::fmt::Debug>(result: logitron::Result<V>, parts: &str) {
     let message = result.expect_err(parts).to_string();
-    assert!(parts.split('|').all(|part| message.contains(part)), "{message:?} lacks some of {parts:?}");
+    assert!(
+        parts.split('|').all(|part| message.contains(part)),
+        "{message:?} lacks some of {parts:?}"
+    );
 }
 
 /// A source that gives one byte at a time, with an interruption before each.
@@ -45,6 +55,10 @@ impl std::io::Read for Trickle<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
         self.1 = !self.1;
         let count = buffer.len().min(1);
-        if self.1 { Err(std::io::ErrorKind::Interrupted.into()) } else { self.0.read(&mut buffer[..count]) }
+        if self.1 {
+            Err(std::io::ErrorKind::Interrupted.into())
+        } else {
+            self.0.read(&mut buffer[..count])
+        }
     }
 }

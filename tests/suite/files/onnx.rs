@@ -1,7 +1,9 @@
 use std::fmt::Display;
 
 use logitron::nalgebra::DMatrix;
-use logitron::{LinearSvm, LogisticRegression, Model, OneVsAll, OneVsOne, Real, Scorer, SoftmaxRegression};
+use logitron::{
+    LinearSvm, LogisticRegression, Model, OneVsAll, OneVsOne, Real, Scorer, SoftmaxRegression,
+};
 use serde_json::{Value, json};
 
 use super::{assert_refused, iris};
@@ -21,41 +23,93 @@ fn assert_runs_alike<T: Real, L: Clone + Display, S: Scorer<Scalar = T>>(
     x: &DMatrix<T>,
     probabilities: Option<DMatrix<T>>,
 ) {
-    let (scalar, tolerance) = if size_of::<T>() == 4 { ("float32", 1e-4) } else { ("float64", 1e-12) };
+    let (scalar, tolerance) = if size_of::<T>() == 4 {
+        ("float32", 1e-4)
+    } else {
+        ("float64", 1e-12)
+    };
     let path = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&path, file.unwrap()).unwrap();
-    let rows: Value = x.row_iter().map(|row| row.iter().map(|value| value.to_f64()).collect::<Value>()).collect();
-    let out =
-        common::python().args(["-c", SCRIPT]).arg(path.path()).args([&rows.to_string(), scalar]).output().unwrap();
-    assert!(out.status.success(), "{}", String::from_utf8_lossy(&out.stderr));
+    let rows: Value = x
+        .row_iter()
+        .map(|row| row.iter().map(|value| value.to_f64()).collect::<Value>())
+        .collect();
+    let out = common::python()
+        .args(["-c", SCRIPT])
+        .arg(path.path())
+        .args([&rows.to_string(), scalar])
+        .output()
+        .unwrap();
+    assert!(
+        out.status.success(),
+        "{}",
+        String::from_utf8_lossy(&out.stderr)
+    );
     let out: Value = serde_json::from_slice(&out.stdout).unwrap();
 
     let labels: Vec<String> = model.predict(x).unwrap().iter().map(L::to_string).collect();
-    let place = |label: &String| model.classes().iter().position(|class| class.to_string() == *label);
-    assert_eq!((&out["label"], &out["class"]), (&json!(labels), &labels.iter().map(place).collect()));
-    for (name, ours) in [("scores", model.scores(x).ok()), ("probabilities", probabilities)] {
+    let place = |label: &String| {
+        model
+            .classes()
+            .iter()
+            .position(|class| class.to_string() == *label)
+    };
+    assert_eq!(
+        (&out["label"], &out["class"]),
+        (&json!(labels), &labels.iter().map(place).collect())
+    );
+    for (name, ours) in [
+        ("scores", model.scores(x).ok()),
+        ("probabilities", probabilities),
+    ] {
         let ours: Vec<f64> = ours.iter().flatten().map(|value| value.to_f64()).collect();
-        common::assert_close(&out.get(name).map(common::numbers).unwrap_or_default(), &ours, tolerance);
+        common::assert_close(
+            &out.get(name).map(common::numbers).unwrap_or_default(),
+            &ours,
+            tolerance,
+        );
     }
 }
 
 fn check_each_kind<T: Real>() {
     let table = iris();
     let (x, three) = (table.features().to_matrix().map(T::of), table.labels());
-    let two: Vec<&str> = (0..150).map(|i| if i < 100 { "näh, \"no\"" } else { "yes" }).collect();
+    let two: Vec<&str> = (0..150)
+        .map(|i| if i < 100 { "näh, \"no\"" } else { "yes" })
+        .collect();
     // The last row's scores are far past where an exponential overflows.
     let mut new = x.clone();
     new.row_mut(149).fill(T::of(1e4));
     let logistic = LogisticRegression::new().l2(0.01);
 
     let model = logistic.fit(&x, &two).unwrap();
-    assert_runs_alike(&model, model.to_onnx(), &new, model.probabilities(&new).ok());
+    assert_runs_alike(
+        &model,
+        model.to_onnx(),
+        &new,
+        model.probabilities(&new).ok(),
+    );
     let model = model.with_event(two[0]).unwrap();
-    assert_runs_alike(&model, model.to_onnx(), &new, model.probabilities(&new).ok());
+    assert_runs_alike(
+        &model,
+        model.to_onnx(),
+        &new,
+        model.probabilities(&new).ok(),
+    );
     let model = SoftmaxRegression::new().l2(0.01).fit(&x, three).unwrap();
-    assert_runs_alike(&model, model.to_onnx(), &new, model.probabilities(&new).ok());
+    assert_runs_alike(
+        &model,
+        model.to_onnx(),
+        &new,
+        model.probabilities(&new).ok(),
+    );
     let model = OneVsAll::new(logistic).fit(&x, three).unwrap();
-    assert_runs_alike(&model, model.to_onnx(), &new, model.probabilities(&new).ok());
+    assert_runs_alike(
+        &model,
+        model.to_onnx(),
+        &new,
+        model.probabilities(&new).ok(),
+    );
     let model = LinearSvm::new().l2(0.01).fit(&x, &two).unwrap();
     assert_runs_alike(&model, model.to_onnx(), &new, None);
 }
@@ -74,7 +128,9 @@ fn onnxruntime_predicts_the_same_in_single_precision() {
 
 #[test]
 fn one_vs_one_is_refused() {
-    let model = OneVsOne::new(LogisticRegression::new().l2(0.1)).fit(&[[0.0], [1.0], [2.0]], &[1, 2, 3]).unwrap();
+    let model = OneVsOne::new(LogisticRegression::new().l2(0.1))
+        .fit(&[[0.0], [1.0], [2.0]], &[1, 2, 3])
+        .unwrap();
     assert_refused(model.to_onnx(), "one-vs-one|`OneVsAll`");
 }
 
@@ -82,8 +138,16 @@ fn one_vs_one_is_refused() {
 #[ignore = "needs LOGITRON_PYTHON"]
 fn onnxruntime_breaks_ties_as_the_model_does() {
     let binary = "solver_type L2R_L2LOSS_SVC\nnr_class 2\nlabel 0 1\nnr_feature 1\nbias -1\nw\n1\n";
-    for file in [binary, &crate::files::liblinear::TIED.replace("L1R_LR", "L1R_L2LOSS_SVC")] {
+    for file in [
+        binary,
+        &crate::files::liblinear::TIED.replace("L1R_LR", "L1R_L2LOSS_SVC"),
+    ] {
         let model = Model::<i32, logitron::Linear<f64>>::read_liblinear(file.as_bytes()).unwrap();
-        assert_runs_alike(&model, model.to_onnx(), &DMatrix::from_column_slice(3, 1, &[0.0, 1.0, -1.0]), None);
+        assert_runs_alike(
+            &model,
+            model.to_onnx(),
+            &DMatrix::from_column_slice(3, 1, &[0.0, 1.0, -1.0]),
+            None,
+        );
     }
 }

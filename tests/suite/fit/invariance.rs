@@ -2,8 +2,8 @@
 
 use logitron::nalgebra::DMatrix;
 use logitron::{
-    Auto, CrossEntropy, Dataset, GradientDescent, Lbfgs, LinearClassifier, LogisticRegression, Loss, Newton, NewtonCg,
-    Optimizer, ProximalNewton, Real, Sgd, Softmax,
+    Auto, CrossEntropy, Dataset, GradientDescent, Lbfgs, LinearClassifier, LogisticRegression,
+    Loss, Newton, NewtonCg, Optimizer, ProximalNewton, Real, Sgd, Softmax,
 };
 use proptest::prelude::*;
 
@@ -51,8 +51,15 @@ fn samples() -> impl Strategy<Value = Sample> {
 impl Setup {
     /// The probabilities of the rows of `on`, after a fit to `sample`.
     fn probabilities(self, sample: &Sample, l2: f64, on: &Sample) -> DMatrix<f64> {
-        fn run<T: Real, F: Loss + Default>(setup: Setup, sample: &Sample, l2: f64, on: &Sample) -> DMatrix<f64> {
-            let learner = LinearClassifier::<F>::new().l2(l2).optimizer(optimizer(setup.optimizer));
+        fn run<T: Real, F: Loss + Default>(
+            setup: Setup,
+            sample: &Sample,
+            l2: f64,
+            on: &Sample,
+        ) -> DMatrix<f64> {
+            let learner = LinearClassifier::<F>::new()
+                .l2(l2)
+                .optimizer(optimizer(setup.optimizer));
             on.probabilities(&sample.fit::<T, F>(&learner, setup.layout).unwrap())
         }
         match (self.single, sample.classes()) {
@@ -65,12 +72,19 @@ impl Setup {
 
     #[track_caller]
     fn assert_same(self, a: &DMatrix<f64>, b: &DMatrix<f64>) {
-        assert_close(a.as_slice(), b.as_slice(), if self.single { 1e-2 } else { 1e-4 });
+        assert_close(
+            a.as_slice(),
+            b.as_slice(),
+            if self.single { 1e-2 } else { 1e-4 },
+        );
     }
 
     #[track_caller]
     fn assert_same_fit(self, a: &Sample, b: &Sample) {
-        self.assert_same(&self.probabilities(a, 1e-3, a), &self.probabilities(b, 1e-3, a));
+        self.assert_same(
+            &self.probabilities(a, 1e-3, a),
+            &self.probabilities(b, 1e-3, a),
+        );
     }
 }
 
@@ -152,12 +166,25 @@ fn a_soft_target_equals_two_weighted_rows() {
     let targets: Vec<f64> = (0..80).map(|_| random.uniform()).collect();
     let mut twice = sample.select(&(0..160).map(|row| row % 80).collect::<Vec<_>>());
     twice.y = (0..160).map(|row| row / 80).collect();
-    twice.weights = targets.iter().map(|target| 1.0 - target).chain(targets.clone()).collect();
-    for learner in [LogisticRegression::new(), LogisticRegression::new().balanced()] {
-        let soft = learner.fit_with(&Dataset::soft(&sample.x, &targets).unwrap()).unwrap();
+    twice.weights = targets
+        .iter()
+        .map(|target| 1.0 - target)
+        .chain(targets.clone())
+        .collect();
+    for learner in [
+        LogisticRegression::new(),
+        LogisticRegression::new().balanced(),
+    ] {
+        let soft = learner
+            .fit_with(&Dataset::soft(&sample.x, &targets).unwrap())
+            .unwrap();
         assert_close(
             soft.coefficients().as_slice(),
-            learner.fit_with(&twice.data()).unwrap().coefficients().as_slice(),
+            learner
+                .fit_with(&twice.data())
+                .unwrap()
+                .coefficients()
+                .as_slice(),
             1e-5,
         );
     }
@@ -165,52 +192,101 @@ fn a_soft_target_equals_two_weighted_rows() {
 
 #[test]
 fn class_weights_and_balancing_equal_row_weights() {
-    let (plain, learner) = (Sample::draw(2, 90, 3, 3, 1.0), logitron::SoftmaxRegression::new().l2(0.01));
-    let inverse = |class: usize| 1.0 / plain.y.iter().filter(|&&label| label == class).count() as f64;
-    let weighted = Sample { weights: plain.y.iter().map(|&class| inverse(class)).collect(), ..plain.clone() };
+    let (plain, learner) = (
+        Sample::draw(2, 90, 3, 3, 1.0),
+        logitron::SoftmaxRegression::new().l2(0.01),
+    );
+    let inverse =
+        |class: usize| 1.0 / plain.y.iter().filter(|&&label| label == class).count() as f64;
+    let weighted = Sample {
+        weights: plain.y.iter().map(|&class| inverse(class)).collect(),
+        ..plain.clone()
+    };
     let expected = learner.fit_with(&weighted.data()).unwrap();
-    let given = learner.fit_with(&plain.data().class_weights((0..3).map(|class| (class, inverse(class)))));
+    let given = learner.fit_with(
+        &plain
+            .data()
+            .class_weights((0..3).map(|class| (class, inverse(class)))),
+    );
     for model in [given, learner.balanced().fit_with(&plain.data())] {
-        assert_close(model.unwrap().coefficients().as_slice(), expected.coefficients().as_slice(), 1e-5);
+        assert_close(
+            model.unwrap().coefficients().as_slice(),
+            expected.coefficients().as_slice(),
+            1e-5,
+        );
     }
 }
 
 #[test]
 fn an_offset_equals_a_coefficient_that_is_held_fixed() {
     let sample = Sample::draw(3, 120, 3, 2, 1.0);
-    let held = LogisticRegression::new().lower_bounds([0.7, -9.0, -9.0]).upper_bounds([0.7, 9.0, 9.0]);
+    let held = LogisticRegression::new()
+        .lower_bounds([0.7, -9.0, -9.0])
+        .upper_bounds([0.7, 9.0, 9.0]);
     let (offsets, rest) = (sample.x.column(0) * 0.7, sample.x.columns(1, 2));
-    let model =
-        LogisticRegression::new().fit_with(&Dataset::new(&rest, &sample.y).unwrap().offsets(offsets.as_slice()));
+    let model = LogisticRegression::new().fit_with(
+        &Dataset::new(&rest, &sample.y)
+            .unwrap()
+            .offsets(offsets.as_slice()),
+    );
     assert_close(
         model.unwrap().coefficients().as_slice(),
-        &held.fit_with(&sample.data()).unwrap().coefficients().as_slice()[1..],
+        &held
+            .fit_with(&sample.data())
+            .unwrap()
+            .coefficients()
+            .as_slice()[1..],
         1e-4,
     );
 }
 
 #[test]
 fn strided_views_and_row_subsets_equal_their_copies() {
-    let (sample, learner) = (Sample::draw(4, 300, 40, 2, 1.0), LogisticRegression::new().l2(0.01));
-    let (view, y) = (sample.x.view_with_steps((1, 0), (100, 20), (2, 1)), &sample.y[..100]);
-    let [strided, copied] = [learner.fit(&view, y), learner.fit(&view.clone_owned(), y)].map(Result::unwrap);
-    assert_close(strided.coefficients().as_slice(), copied.coefficients().as_slice(), 1e-9);
+    let (sample, learner) = (
+        Sample::draw(4, 300, 40, 2, 1.0),
+        LogisticRegression::new().l2(0.01),
+    );
+    let (view, y) = (
+        sample.x.view_with_steps((1, 0), (100, 20), (2, 1)),
+        &sample.y[..100],
+    );
+    let [strided, copied] =
+        [learner.fit(&view, y), learner.fit(&view.clone_owned(), y)].map(Result::unwrap);
+    assert_close(
+        strided.coefficients().as_slice(),
+        copied.coefficients().as_slice(),
+        1e-9,
+    );
 
     let rows: Vec<usize> = (0..200).map(|n| n * n % 293).collect();
     let copied = learner.fit_with(&sample.select(&rows).data()).unwrap();
     for layout in LAYOUTS {
-        let viewed = sample.stored::<f64, _>(layout, |data| learner.fit_with(&data.select_rows(&rows)?)).unwrap();
-        assert_close(viewed.coefficients().as_slice(), copied.coefficients().as_slice(), 1e-4);
+        let viewed = sample
+            .stored::<f64, _>(layout, |data| learner.fit_with(&data.select_rows(&rows)?))
+            .unwrap();
+        assert_close(
+            viewed.coefficients().as_slice(),
+            copied.coefficients().as_slice(),
+            1e-4,
+        );
     }
 }
 
 #[test]
 fn nalgebra_sparse_matrices_equal_the_dense_one() {
-    let (Sample { x, y, .. }, learner) = (Sample::draw(5, 80, 6, 2, 0.4), LogisticRegression::new().l2(0.01));
+    let (Sample { x, y, .. }, learner) = (
+        Sample::draw(5, 80, 6, 2, 0.4),
+        LogisticRegression::new().l2(0.01),
+    );
     let dense = learner.fit(&x, &y).unwrap();
-    for model in
-        [learner.fit(&nalgebra_sparse::CsrMatrix::from(&x), &y), learner.fit(&nalgebra_sparse::CscMatrix::from(&x), &y)]
-    {
-        assert_close(model.unwrap().coefficients().as_slice(), dense.coefficients().as_slice(), 1e-5);
+    for model in [
+        learner.fit(&nalgebra_sparse::CsrMatrix::from(&x), &y),
+        learner.fit(&nalgebra_sparse::CscMatrix::from(&x), &y),
+    ] {
+        assert_close(
+            model.unwrap().coefficients().as_slice(),
+            dense.coefficients().as_slice(),
+            1e-5,
+        );
     }
 }

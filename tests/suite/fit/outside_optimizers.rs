@@ -2,7 +2,8 @@
 
 use logitron::nalgebra::DVector;
 use logitron::{
-    Capability, ErrorKind, LogisticRegression, Optimizer, Order, Problem, Result, Sgd, SoftmaxRegression, Termination,
+    Capability, ErrorKind, LogisticRegression, Optimizer, Order, Problem, Result, Sgd,
+    SoftmaxRegression, Termination,
 };
 
 use super::sample::{LAYOUTS, Sample, assert_fails, weights};
@@ -16,7 +17,10 @@ struct Adam {
 
 impl Optimizer for Adam {
     fn minimize(&self, problem: &mut Problem<'_>, w: &mut DVector<f64>) -> Result<Termination> {
-        let (mut rows, epoch) = (Order::Shuffled.sequence(problem.term_count(), 1), problem.term_count().div_ceil(32));
+        let (mut rows, epoch) = (
+            Order::Shuffled.sequence(problem.term_count(), 1),
+            problem.term_count().div_ceil(32),
+        );
         let [mut gradient, mut mean, mut square] = [(); 3].map(|()| DVector::zeros(w.len()));
         let mut t = 0;
         problem.run(self, self.steps, w, |problem, w| {
@@ -27,11 +31,16 @@ impl Optimizer for Adam {
                 }
                 let rate = self.rate / (1.0 + f64::from(t) / epoch as f64);
                 for _ in 0..epoch {
-                    problem.batch_gradient(w, &rows.by_ref().take(32).collect::<Vec<_>>(), &mut gradient)?;
+                    problem.batch_gradient(
+                        w,
+                        &rows.by_ref().take(32).collect::<Vec<_>>(),
+                        &mut gradient,
+                    )?;
                     t += 1;
                     mean = 0.9 * &mean + 0.1 * &gradient;
                     square = 0.999 * &square + 0.001 * gradient.component_mul(&gradient);
-                    let scale = square.map(|square| (square / (1.0 - 0.999_f64.powi(t))).sqrt() + 1e-8);
+                    let scale =
+                        square.map(|square| (square / (1.0 - 0.999_f64.powi(t))).sqrt() + 1e-8);
                     *w -= rate / (1.0 - 0.9_f64.powi(t)) * mean.component_div(&scale);
                 }
                 problem.count_steps(epoch);
@@ -65,7 +74,10 @@ impl Optimizer for Saga {
                 table[row].copy_from(&gradient);
                 for (unknown, w) in w.iter_mut().enumerate() {
                     let term = problem.penalty(unknown);
-                    *w = (w.abs() - rate * term.l1()).max(0.0).copysign(*w).clamp(term.lower(), term.upper());
+                    *w = (w.abs() - rate * term.l1())
+                        .max(0.0)
+                        .copysign(*w)
+                        .clamp(term.lower(), term.upper());
                 }
             }
             problem.count_steps(terms);
@@ -78,7 +90,10 @@ impl Optimizer for Saga {
 }
 
 fn weighted(seed: u64, classes: usize) -> Sample {
-    Sample { weights: (0..320).map(|row| f64::from(1 + row % 3)).collect(), ..Sample::draw(seed, 320, 5, classes, 0.8) }
+    Sample {
+        weights: (0..320).map(|row| f64::from(1 + row % 3)).collect(),
+        ..Sample::draw(seed, 320, 5, classes, 0.8)
+    }
 }
 
 #[test]
@@ -87,23 +102,48 @@ fn adam_reaches_a_proved_gap_on_far_off_columns() {
     sample.x.column_mut(0).add_scalar_mut(1e4);
     let learner = SoftmaxRegression::new().l2(0.01);
     let best = sample.objective(&learner.fit_with(&sample.data()).unwrap(), 0.0, 0.01);
-    let model =
-        learner.clone().optimizer(Adam { rate: 0.2, steps: None }).tolerance(1e-4).fit_with(&sample.data()).unwrap();
+    let model = learner
+        .clone()
+        .optimizer(Adam {
+            rate: 0.2,
+            steps: None,
+        })
+        .tolerance(1e-4)
+        .fit_with(&sample.data())
+        .unwrap();
     let gap = model.report().gap().unwrap();
-    assert!(gap.is_proved() && 1.0 - best / sample.objective(&model, 0.0, 0.01) <= gap.value() && gap.value() <= 1e-4);
+    assert!(
+        gap.is_proved()
+            && 1.0 - best / sample.objective(&model, 0.0, 0.01) <= gap.value()
+            && gap.value() <= 1e-4
+    );
 
-    let short = learner.optimizer(Adam { rate: 0.2, steps: Some(30) }).fit_with(&sample.data()).unwrap();
-    assert_eq!((short.report().termination(), short.report().iterations()), (Termination::StepsSpent, 30));
+    let short = learner
+        .optimizer(Adam {
+            rate: 0.2,
+            steps: Some(30),
+        })
+        .fit_with(&sample.data())
+        .unwrap();
+    assert_eq!(
+        (short.report().termination(), short.report().iterations()),
+        (Termination::StepsSpent, 30)
+    );
 }
 
 #[test]
 fn saga_solves_an_elastic_net_with_factors_and_bounds() {
     let sample = weighted(2, 2);
-    let learner =
-        LogisticRegression::new().l1(0.02).l2(0.01).penalty_factors([0.0, 1.0, 2.0, 9.0, 1.0]).upper_bounds([0.1; 5]);
+    let learner = LogisticRegression::new()
+        .l1(0.02)
+        .l2(0.01)
+        .penalty_factors([0.0, 1.0, 2.0, 9.0, 1.0])
+        .upper_bounds([0.1; 5]);
     let best = learner.fit_with(&sample.data()).unwrap();
     for layout in LAYOUTS {
-        let model = sample.fit::<f64, _>(&learner.clone().optimizer(Saga(0.05)), layout).unwrap();
+        let model = sample
+            .fit::<f64, _>(&learner.clone().optimizer(Saga(0.05)), layout)
+            .unwrap();
         assert!(model.report().gap().unwrap().is_proved() && model.report().methods() == ["Saga"]);
         assert_close(&weights(&model), &weights(&best), 1e-4);
     }
@@ -130,12 +170,22 @@ fn sgd_takes_the_same_steps_by_its_formula_as_in_its_lazy_form() {
     // Most of each column is zero, which is then its centre. Centred rows are given to the formula.
     let mut sample = Sample::draw(3, 320, 5, 2, 0.1);
     sample.x.column_mut(0).fill(0.0);
-    for sgd in [Sgd::new(0.1).epochs(3), Sgd::new(0.1).batch(7).decay(0.01).steps(100).averaged()] {
+    for sgd in [
+        Sgd::new(0.1).epochs(3),
+        Sgd::new(0.1).batch(7).decay(0.01).steps(100).averaged(),
+    ] {
         let learner = LogisticRegression::new().l2(0.01).tolerance(1e-7);
-        let lazy = learner.clone().optimizer(sgd.clone()).fit_with(&sample.data()).unwrap();
+        let lazy = learner
+            .clone()
+            .optimizer(sgd.clone())
+            .fit_with(&sample.data())
+            .unwrap();
         let mut shifted = sample.clone();
         shifted.x.column_mut(0).fill(5.0);
-        let plain = learner.optimizer(Centred(sgd)).fit_with(&shifted.data()).unwrap();
+        let plain = learner
+            .optimizer(Centred(sgd))
+            .fit_with(&shifted.data())
+            .unwrap();
         assert_close(&weights(&plain), &weights(&lazy), 1e-12);
     }
 }

@@ -12,16 +12,22 @@ use crate::common::{Random, local, python};
 /// Adds one trouble, and returns its name.
 fn disturb(sample: &mut Sample, random: &mut Random) -> &'static str {
     let ((rows, columns), last) = (sample.x.shape(), sample.classes() - 1);
-    let (i, j, other) = (random.below(rows), random.below(columns), random.below(columns));
+    let (i, j, other) = (
+        random.below(rows),
+        random.below(columns),
+        random.below(columns),
+    );
     let (power, Sample { x, y, weights }) = (random.uniform(), sample);
     match random.below(13) {
         0 => {
-            x.column_iter_mut().for_each(|mut column| column *= 2_f64.powi(random.below(54) as i32 - 27));
+            x.column_iter_mut()
+                .for_each(|mut column| column *= 2_f64.powi(random.below(54) as i32 - 27));
             "scales"
         }
         1 => {
             let size = x.column(j).amax();
-            x.column_mut(j).add_scalar_mut(size * 2_f64.powi((30.0 * power) as i32));
+            x.column_mut(j)
+                .add_scalar_mut(size * 2_f64.powi((30.0 * power) as i32));
             "offset"
         }
         2 => {
@@ -37,7 +43,10 @@ fn disturb(sample: &mut Sample, random: &mut Random) -> &'static str {
             "constant"
         }
         5 => {
-            x.set_column(j, &(x.column(other) + x.column(j) * 10_f64.powf(-3.0 - 3.0 * power)));
+            x.set_column(
+                j,
+                &(x.column(other) + x.column(j) * 10_f64.powf(-3.0 - 3.0 * power)),
+            );
             "collinear"
         }
         6 => {
@@ -56,7 +65,9 @@ fn disturb(sample: &mut Sample, random: &mut Random) -> &'static str {
             "zero weights"
         }
         8 => {
-            x.column_mut(j).iter_mut().for_each(|x| *x = f64::from(random.uniform() < 3.0 / rows as f64));
+            x.column_mut(j)
+                .iter_mut()
+                .for_each(|x| *x = f64::from(random.uniform() < 3.0 / rows as f64));
             "rare marker"
         }
         9 => {
@@ -71,11 +82,15 @@ fn disturb(sample: &mut Sample, random: &mut Random) -> &'static str {
             "distant row"
         }
         11 => {
-            x.column_mut(j).iter_mut().for_each(|x| *x = (3.0 * random.normal()).exp());
+            x.column_mut(j)
+                .iter_mut()
+                .for_each(|x| *x = (3.0 * random.normal()).exp());
             "heavy tail"
         }
         _ => {
-            weights.iter_mut().for_each(|weight| *weight *= (3.0 * random.normal()).exp());
+            weights
+                .iter_mut()
+                .for_each(|weight| *weight *= (3.0 * random.normal()).exp());
             "uneven weights"
         }
     }
@@ -83,19 +98,32 @@ fn disturb(sample: &mut Sample, random: &mut Random) -> &'static str {
 
 fn problem(seed: u64) -> Value {
     let mut random = Random::new(seed);
-    let (rows, columns) =
-        if seed % 10 == 9 { (8 + random.below(12), 24) } else { (20 + random.below(130), 1 + random.below(7)) };
+    let (rows, columns) = if seed % 10 == 9 {
+        (8 + random.below(12), 24)
+    } else {
+        (20 + random.below(130), 1 + random.below(7))
+    };
     let mut sample = Sample::draw(seed, rows, columns, [2, 2, 3, 4][random.below(4)], 0.9);
-    let troubles: Vec<_> = (0..1 + random.below(4)).map(|_| disturb(&mut sample, &mut random)).collect();
+    let troubles: Vec<_> = (0..1 + random.below(4))
+        .map(|_| disturb(&mut sample, &mut random))
+        .collect();
     let strength = 10_f64.powf(-1.0 - 7.0 * random.uniform());
-    let (l1, l2) = [(0.0, 0.0), (0.0, 0.0), (0.0, strength), (strength, 0.0), (strength, strength)][random.below(5)];
+    let (l1, l2) = [
+        (0.0, 0.0),
+        (0.0, 0.0),
+        (0.0, strength),
+        (strength, 0.0),
+        (strength, strength),
+    ][random.below(5)];
 
     fn answer<F: Loss>(learner: LinearClassifier<F>, sample: &Sample, seed: u64) -> Value {
         match sample.fit::<f64, F>(&learner, LAYOUTS[seed as usize % 4]) {
             Ok(model) => {
                 json!({ "coefficients": by_rows(model.coefficients()), "intercepts": model.intercepts().as_slice() })
             }
-            Err(error) => json!({ "kind": format!("{:?}", error.kind()), "message": error.to_string() }),
+            Err(error) => {
+                json!({ "kind": format!("{:?}", error.kind()), "message": error.to_string() })
+            }
         }
     }
     let answer = match sample.classes() {
@@ -106,18 +134,27 @@ fn problem(seed: u64) -> Value {
 }
 
 fn by_rows(matrix: &DMatrix<f64>) -> Vec<Vec<f64>> {
-    matrix.row_iter().map(|row| row.iter().copied().collect()).collect()
+    matrix
+        .row_iter()
+        .map(|row| row.iter().copied().collect())
+        .collect()
 }
 
 #[test]
 #[ignore = "needs LOGITRON_PYTHON"]
 fn mixed_troubles_cause_no_silent_miss() {
     let seeds = std::env::var("LOGITRON_STRESS").unwrap_or("0..300".into());
-    let (first, end) = seeds.split_once("..").expect("LOGITRON_STRESS is a range of seeds, such as 0..2000");
-    let mut judge =
-        python().arg(local("tests/suite/fit/reference.py")).stdin(std::process::Stdio::piped()).spawn().unwrap();
+    let (first, end) = seeds
+        .split_once("..")
+        .expect("LOGITRON_STRESS is a range of seeds, such as 0..2000");
+    let mut judge = python()
+        .arg(local("tests/suite/fit/reference.py"))
+        .stdin(std::process::Stdio::piped())
+        .spawn()
+        .unwrap();
     let mut input = judge.stdin.take().unwrap();
-    (first.parse().unwrap()..end.parse().unwrap()).for_each(|seed| writeln!(input, "{}", problem(seed)).unwrap());
+    (first.parse().unwrap()..end.parse().unwrap())
+        .for_each(|seed| writeln!(input, "{}", problem(seed)).unwrap());
     drop(input);
     assert!(judge.wait().unwrap().success());
 }
@@ -133,6 +170,8 @@ fn the_hardest_mixes_get_the_verdict_of_the_reference() {
         (json!("Numerical"), &[1320]),
     ];
     for (kind, seeds) in verdicts {
-        seeds.iter().for_each(|&seed| assert_eq!(problem(seed)["answer"]["kind"], kind, "seed {seed}"));
+        seeds
+            .iter()
+            .for_each(|&seed| assert_eq!(problem(seed)["answer"]["kind"], kind, "seed {seed}"));
     }
 }

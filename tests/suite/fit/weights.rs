@@ -13,11 +13,17 @@ type Fit<'a> = &'a dyn Fn(&Data<'_>) -> Result<DMatrix<f64>>;
 fn assert_alike(seed: u64, sample: &Sample, fits: &[Fit<'_>], tolerance: f64) {
     let mut random = Random::new(seed);
     let weights: Vec<f64> = sample.y.iter().map(|_| random.below(5) as f64).collect();
-    let rows: Vec<usize> = (0..weights.len()).flat_map(|row| vec![row; weights[row] as usize]).collect();
+    let rows: Vec<usize> = (0..weights.len())
+        .flat_map(|row| vec![row; weights[row] as usize])
+        .collect();
     let data = Dataset::new(&sample.x, &sample.y).unwrap();
     let (copied, weighted) = (data.select_rows(&rows).unwrap(), data.weights(&weights));
     for fit in fits {
-        assert_close(fit(&weighted).unwrap().as_slice(), fit(&copied).unwrap().as_slice(), tolerance);
+        assert_close(
+            fit(&weighted).unwrap().as_slice(),
+            fit(&copied).unwrap().as_slice(),
+            tolerance,
+        );
     }
 }
 

@@ -11,7 +11,10 @@ use exchange::Saved;
 fn models_from_every_platform_predict_alike() {
     let (folder, own) = (std::env::var("LOGITRON_MODELS").unwrap(), Saved::fit());
     logitron::save(Path::new(&folder).join(std::env::consts::ARCH), &own).unwrap();
-    for file in std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+    for file in std::fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+    {
         println!("{}", file.display());
         own.check(&std::fs::read_to_string(file).unwrap());
     }

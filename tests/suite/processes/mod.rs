@@ -12,7 +12,10 @@ use std::path::Path;
 use std::time::Duration;
 
 use logitron::io::{LibsvmReader, Spool, TableReader, write_libsvm};
-use logitron::{AllReduce, Grid, Linear, LinearClassifier, LogisticRegression, Loss, Model, Result, SoftmaxRegression};
+use logitron::{
+    AllReduce, Grid, Linear, LinearClassifier, LogisticRegression, Loss, Model, Result,
+    SoftmaxRegression,
+};
 use serde_json::{Value, json};
 
 use crate::common::{assert_close, numbers};
@@ -50,7 +53,11 @@ pub fn described<L: Clone, F>(outcome: Result<Model<L, Linear<f64, F>>>) -> Valu
 pub fn assert_optimum<F: Loss>(found: &Value, learner: &LinearClassifier<F>, sample: &Sample) {
     let whole = learner.fit_with(&sample.data()).unwrap();
     assert_eq!(found["error"], Value::Null);
-    assert_close(&numbers(&found["objective"]), &[whole.report().objective()], 1e-9);
+    assert_close(
+        &numbers(&found["objective"]),
+        &[whole.report().objective()],
+        1e-9,
+    );
     assert_close(&numbers(&found["w"]), &unknowns(&whole), 1e-3);
 }
 
@@ -62,8 +69,13 @@ pub fn assert_failed(found: &Value, parts: &str) {
 
 /// Rows that are sorted by class, for a binary fit, a softmax and a lasso path on working sets.
 fn samples(sparse: bool) -> [Sample; 3] {
-    let wide = if sparse { Sample::words(300, 300, 2) } else { Sample::new(300, 60, 2) };
-    [Sample::new(300, 10, 2), Sample::new(300, 10, 4), wide].map(|sample| sample.sorted_by_class().sparse(sparse))
+    let wide = if sparse {
+        Sample::words(300, 300, 2)
+    } else {
+        Sample::new(300, 60, 2)
+    };
+    [Sample::new(300, 10, 2), Sample::new(300, 10, 4), wide]
+        .map(|sample| sample.sorted_by_class().sparse(sparse))
 }
 
 fn softmax() -> SoftmaxRegression {
@@ -71,19 +83,32 @@ fn softmax() -> SoftmaxRegression {
 }
 
 fn grid() -> Grid {
-    Grid::l1(Vec::from_iter((0..10).map(|point| 0.07 * 0.8_f64.powi(point))))
+    Grid::l1(Vec::from_iter(
+        (0..10).map(|point| 0.07 * 0.8_f64.powi(point)),
+    ))
 }
 
 fn fit_all(workers: &dyn AllReduce, cuts: [usize; 4]) -> Vec<Value> {
     let mut found = Vec::new();
     for sparse in [false, true] {
-        let [two, four, wide] =
-            samples(sparse).map(|sample| sample.select(cuts[workers.worker()]..cuts[workers.worker() + 1]));
-        found.push(described(LogisticRegression::new().fit_across(&two.data(), workers)));
-        found.push(described(softmax().fit_across(&datasets(&four.cut(40)), workers)));
-        let path = LogisticRegression::new().path_across(&datasets(&wide.cut(70)), &grid(), workers).unwrap();
+        let [two, four, wide] = samples(sparse)
+            .map(|sample| sample.select(cuts[workers.worker()]..cuts[workers.worker() + 1]));
+        found.push(described(
+            LogisticRegression::new().fit_across(&two.data(), workers),
+        ));
+        found.push(described(
+            softmax().fit_across(&datasets(&four.cut(40)), workers),
+        ));
+        let path = LogisticRegression::new()
+            .path_across(&datasets(&wide.cut(70)), &grid(), workers)
+            .unwrap();
         assert!(path.models()[9].report().methods().contains(&"working-set"));
-        found.push(path.into_models().into_iter().map(|model| described(Ok(model))).collect());
+        found.push(
+            path.into_models()
+                .into_iter()
+                .map(|model| described(Ok(model)))
+                .collect(),
+        );
     }
     found
 }
@@ -94,35 +119,69 @@ fn check_all(found: &[Value]) {
         let [two, four, wide] = samples(sparse);
         assert_optimum(&found[0], &LogisticRegression::new(), &two);
         assert_optimum(&found[1], &softmax(), &four);
-        for (point, (_, model)) in LogisticRegression::new().path(&wide.data(), &grid()).unwrap().iter().enumerate() {
-            assert_close(&numbers(&found[2][point]["objective"]), &[model.report().objective()], 1e-9);
+        for (point, (_, model)) in LogisticRegression::new()
+            .path(&wide.data(), &grid())
+            .unwrap()
+            .iter()
+            .enumerate()
+        {
+            assert_close(
+                &numbers(&found[2][point]["objective"]),
+                &[model.report().objective()],
+                1e-9,
+            );
             assert_close(&numbers(&found[2][point]["w"]), &unknowns(model), 1e-3);
         }
     }
 }
 
-pub const MISSING_CLASSES: Scenario =
-    Scenario { prepare: |_| (), work: |workers, _| fit_all(workers, [0, 100, 200, 300]), check: check_all };
+pub const MISSING_CLASSES: Scenario = Scenario {
+    prepare: |_| (),
+    work: |workers, _| fit_all(workers, [0, 100, 200, 300]),
+    check: check_all,
+};
 
-pub const EMPTY_SHARD: Scenario =
-    Scenario { prepare: |_| (), work: |workers, _| fit_all(workers, [0, 0, 299, 300]), check: check_all };
+pub const EMPTY_SHARD: Scenario = Scenario {
+    prepare: |_| (),
+    work: |workers, _| fit_all(workers, [0, 0, 299, 300]),
+    check: check_all,
+};
 
 pub const BAD_SHARD: Scenario = Scenario {
     prepare: |_| (),
     work: |workers, _| {
-        let (good, learner) =
-            (Sample::new(300, 3, 2).cut(100).swap_remove(workers.worker()), LogisticRegression::new());
+        let (good, learner) = (
+            Sample::new(300, 3, 2)
+                .cut(100)
+                .swap_remove(workers.worker()),
+            LogisticRegression::new(),
+        );
         let mut bad = good.clone();
         bad.x[(7, 2)] = if workers.worker() == 1 { f64::NAN } else { 0.0 };
-        let of_text =
-            |text: String| described(learner.fit_across(&Spool::table(&TableReader::new(), text.as_bytes()), workers));
-        let end = if workers.worker() == 2 { "1,oops,3,0\n" } else { "" };
-        vec![described(learner.fit_across(&bad.data(), workers)), of_text(good.csv() + end), of_text(good.csv())]
+        let of_text = |text: String| {
+            described(
+                learner.fit_across(&Spool::table(&TableReader::new(), text.as_bytes()), workers),
+            )
+        };
+        let end = if workers.worker() == 2 {
+            "1,oops,3,0\n"
+        } else {
+            ""
+        };
+        vec![
+            described(learner.fit_across(&bad.data(), workers)),
+            of_text(good.csv() + end),
+            of_text(good.csv()),
+        ]
     },
     check: |found| {
         assert_failed(&found[0], "InvalidValue: worker 1: row 7, column 2: NaN");
         assert_failed(&found[1], "worker 2: line 102|`x1`|oops");
-        assert_optimum(&found[2], &LogisticRegression::new(), &Sample::new(300, 3, 2));
+        assert_optimum(
+            &found[2],
+            &LogisticRegression::new(),
+            &Sample::new(300, 3, 2),
+        );
     },
 };
 
@@ -133,25 +192,42 @@ pub const SHARED_FILES: Scenario = Scenario {
         std::fs::write(folder.join("large.csv"), sample.csv()).unwrap();
         std::fs::create_dir(folder.join("parts")).unwrap();
         for (n, part) in sample.cut(2100).iter().enumerate() {
-            write_libsvm(std::fs::File::create(folder.join(format!("parts/{n}"))).unwrap(), part, &part.y).unwrap();
+            write_libsvm(
+                std::fs::File::create(folder.join(format!("parts/{n}"))).unwrap(),
+                part,
+                &part.y,
+            )
+            .unwrap();
         }
     },
     work: |workers, folder| {
-        let table = Spool::table_across(&TableReader::new(), folder.join("large.csv"), workers).unwrap();
-        let parts = Spool::libsvm_across(&LibsvmReader::new(), folder.join("parts"), workers).unwrap();
+        let table =
+            Spool::table_across(&TableReader::new(), folder.join("large.csv"), workers).unwrap();
+        let parts =
+            Spool::libsvm_across(&LibsvmReader::new(), folder.join("parts"), workers).unwrap();
         assert!(!table.is_empty() && !parts.is_empty());
-        [table, parts].iter().map(|spools| described(softmax().fit_across(spools, workers))).collect()
+        [table, parts]
+            .iter()
+            .map(|spools| described(softmax().fit_across(spools, workers)))
+            .collect()
     },
-    check: |found| [0, 1].into_iter().for_each(|n| assert_optimum(&found[n], &softmax(), &Sample::new(10_000, 12, 3))),
+    check: |found| {
+        [0, 1]
+            .into_iter()
+            .for_each(|n| assert_optimum(&found[n], &softmax(), &Sample::new(10_000, 12, 3)))
+    },
 };
 
 /// One worker stops after other steps than the rest.
 pub const OUT_OF_STEP: Scenario = Scenario {
     prepare: |_| (),
     work: |workers, _| {
-        let optimizer = logitron::GradientDescent::new(0.1).steps(if workers.worker() == 1 { 3 } else { 9 });
+        let optimizer =
+            logitron::GradientDescent::new(0.1).steps(if workers.worker() == 1 { 3 } else { 9 });
         vec![described(
-            LogisticRegression::new().optimizer(optimizer).fit_across(&Sample::new(50, 3, 2).data(), workers),
+            LogisticRegression::new()
+                .optimizer(optimizer)
+                .fit_across(&Sample::new(50, 3, 2).data(), workers),
         )]
     },
     check: |found| assert_failed(&found[0], "out of step"),
@@ -159,7 +235,10 @@ pub const OUT_OF_STEP: Scenario = Scenario {
 
 /// A fit that takes many iterations.
 fn slow() -> (Sample, LogisticRegression) {
-    (Sample::new(900, 10, 2), LogisticRegression::new().optimizer(logitron::Lbfgs::new()))
+    (
+        Sample::new(900, 10, 2),
+        LogisticRegression::new().optimizer(logitron::Lbfgs::new()),
+    )
 }
 
 /// The `victim` saves checkpoints, and after some iterations says that it is `ready` and waits to be killed.
@@ -171,13 +250,15 @@ pub fn fit_until_killed(
 ) -> Value {
     let ((sample, mut learner), path) = (slow(), folder.join("checkpoint.json"));
     if workers.worker() == victim {
-        learner = learner.checkpoint(move |scorer| logitron::save(&path, scorer)).observer(move |at| {
-            if at.iterations() == 4 {
-                ready();
-                std::thread::sleep(PATIENCE);
-            }
-            ControlFlow::Continue(())
-        });
+        learner = learner
+            .checkpoint(move |scorer| logitron::save(&path, scorer))
+            .observer(move |at| {
+                if at.iterations() == 4 {
+                    ready();
+                    std::thread::sleep(PATIENCE);
+                }
+                ControlFlow::Continue(())
+            });
     }
     described(learner.fit_across(&sample.cut(300)[workers.worker()].data(), workers))
 }
@@ -186,14 +267,27 @@ pub fn fit_until_killed(
 pub const RESUMED: Scenario = Scenario {
     prepare: |_| (),
     work: |workers, folder| {
-        let ((sample, learner), start) =
-            (slow(), logitron::load::<Linear<f64>>(folder.join("checkpoint.json")).unwrap());
-        vec![described(learner.start(&start).fit_across(&sample.cut(300)[workers.worker()].data(), workers))]
+        let ((sample, learner), start) = (
+            slow(),
+            logitron::load::<Linear<f64>>(folder.join("checkpoint.json")).unwrap(),
+        );
+        vec![described(learner.start(&start).fit_across(
+            &sample.cut(300)[workers.worker()].data(),
+            workers,
+        ))]
     },
     check: |found| {
         let (sample, learner) = slow();
         assert_optimum(&found[0], &learner, &sample);
-        let cold = learner.fit_with(&sample.data()).unwrap().report().iterations();
-        assert!(numbers(&found[0]["iterations"])[0] < cold as f64, "{} against {cold} iterations", found[0]);
+        let cold = learner
+            .fit_with(&sample.data())
+            .unwrap()
+            .report()
+            .iterations();
+        assert!(
+            numbers(&found[0]["iterations"])[0] < cold as f64,
+            "{} against {cold} iterations",
+            found[0]
+        );
     },
 };

@@ -27,7 +27,10 @@ fn assert_resumes<F>(new: impl Fn() -> Online<f64, usize, F>, sample: &Sample) {
             resumed.learn_with(&batch.data()).unwrap();
         }
         assert_eq!(json!(resumed), json!(steady));
-        assert_eq!(unknowns(&resumed.model().unwrap()), unknowns(&steady.model().unwrap()));
+        assert_eq!(
+            unknowns(&resumed.model().unwrap()),
+            unknowns(&steady.model().unwrap())
+        );
     }
 }
 
@@ -42,13 +45,22 @@ fn resuming_gives_the_same_bits_as_never_stopping() {
 fn the_version_1_file_means_what_the_manual_says_and_is_written_back_unchanged() {
     let online: Saved = load(fixture()).unwrap();
     let model = online.model().unwrap();
-    assert_eq!((model.classes(), online.rows()), (&["dry".to_owned(), "wet".to_owned()][..], 8));
+    assert_eq!(
+        (model.classes(), online.rows()),
+        (&["dry".to_owned(), "wet".to_owned()][..], 8)
+    );
     // The spreads are 512/128 and 3/3. The saved score is that of "dry", and the model's that of "wet".
-    assert_eq!(unknowns(&model), [-0.5 / 4.0, 0.25, 1000.0 * 0.5 / 4.0 - 0.125]);
+    assert_eq!(
+        unknowns(&model),
+        [-0.5 / 4.0, 0.25, 1000.0 * 0.5 / 4.0 - 0.125]
+    );
     assert_eq!(model.report().objective(), 5.0 / 8.0);
     let folder = tempfile::tempdir().unwrap();
     save(folder.path().join("again.json"), &online).unwrap();
-    assert_eq!(common::json(folder.path().join("again.json")), common::json(fixture()));
+    assert_eq!(
+        common::json(folder.path().join("again.json")),
+        common::json(fixture())
+    );
 }
 
 #[test]
@@ -68,11 +80,22 @@ fn a_damaged_state_is_refused() {
         ("/rows", json!(u64::MAX), "out of range"),
     ];
     for (place, value, cause) in changes {
-        let (mut state, file) = (common::json(fixture()), tempfile::NamedTempFile::new().unwrap());
+        let (mut state, file) = (
+            common::json(fixture()),
+            tempfile::NamedTempFile::new().unwrap(),
+        );
         *state.pointer_mut(place).unwrap() = value;
         std::fs::write(&file, state.to_string()).unwrap();
         assert_refused(load::<Saved>(&file), Format, cause);
     }
-    assert_refused(load::<Online<f32, String, CrossEntropy>>(fixture()), Format, "f64");
-    assert_refused(load::<Online<f64, String, Softmax>>(fixture()), Format, "cross-entropy");
+    assert_refused(
+        load::<Online<f32, String, CrossEntropy>>(fixture()),
+        Format,
+        "f64",
+    );
+    assert_refused(
+        load::<Online<f64, String, Softmax>>(fixture()),
+        Format,
+        "cross-entropy",
+    );
 }

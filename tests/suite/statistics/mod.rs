@@ -29,8 +29,11 @@ use logitron::nalgebra::DMatrix;
 use logitron::{Dataset, ErrorKind, Estimate, Result, Term};
 use serde_json::Value;
 
-static REFERENCE: LazyLock<Value> =
-    LazyLock::new(|| crate::common::json(crate::common::local("tests/suite/statistics/reference.json")));
+static REFERENCE: LazyLock<Value> = LazyLock::new(|| {
+    crate::common::json(crate::common::local(
+        "tests/suite/statistics/reference.json",
+    ))
+});
 
 /// The rows behind the reference figures.
 struct Sample {
@@ -48,7 +51,14 @@ static SAMPLE: LazyLock<Sample> = LazyLock::new(|| {
     let data = &REFERENCE["data"];
     let [y, classes, groups] = ["y", "classes", "groups"].map(|key| integers(&data[key]));
     let x = DMatrix::from_row_slice(y.len(), 3, &numbers(&data["x"]));
-    Sample { x, y, classes, weights: numbers(&data["weights"]), offsets: numbers(&data["offsets"]), groups }
+    Sample {
+        x,
+        y,
+        classes,
+        weights: numbers(&data["weights"]),
+        offsets: numbers(&data["offsets"]),
+        groups,
+    }
 });
 
 impl Sample {
@@ -62,7 +72,10 @@ impl Sample {
 }
 
 fn integers(value: &Value) -> Vec<usize> {
-    numbers(value).iter().map(|&number| number as usize).collect()
+    numbers(value)
+        .iter()
+        .map(|&number| number as usize)
+        .collect()
 }
 
 /// One figure of each term that is not aliased.
@@ -75,14 +88,22 @@ fn column(terms: &[Term], read: fn(Estimate) -> f64) -> Vec<f64> {
 fn assert_relative(actual: &[f64], expected: &[f64], tolerance: f64) {
     assert_eq!(actual.len(), expected.len(), "the lengths differ");
     for (i, (a, e)) in actual.iter().zip(expected).enumerate() {
-        assert!((a - e).abs() <= tolerance * e.abs(), "item {i} is {a}, not {e}");
+        assert!(
+            (a - e).abs() <= tolerance * e.abs(),
+            "item {i} is {a}, not {e}"
+        );
     }
 }
 
 #[track_caller]
 fn assert_refused<R>(result: Result<R>, kind: ErrorKind, words: &str) {
-    let Err(error) = result else { panic!("expected an error about {words:?}") };
-    assert!(error.kind() == kind && error.to_string().contains(words), "{error:?} is not {kind:?} about {words:?}");
+    let Err(error) = result else {
+        panic!("expected an error about {words:?}")
+    };
+    assert!(
+        error.kind() == kind && error.to_string().contains(words),
+        "{error:?} is not {kind:?} about {words:?}"
+    );
 }
 
 /// Normal features, and labels that a softmax draws from the first few.
@@ -90,8 +111,13 @@ fn generate(seed: u64, rows: usize, features: usize, classes: usize) -> (DMatrix
     let mut random = Random::new(seed);
     let x = DMatrix::from_fn(rows, features, |_, _| random.normal());
     let mut label = |row: usize| {
-        let utilities = (0..classes).map(|k| 1.5 * x[(row, k % features)] - (-random.uniform().ln()).ln());
-        utilities.enumerate().max_by(|a, b| a.1.total_cmp(&b.1)).unwrap().0
+        let utilities =
+            (0..classes).map(|k| 1.5 * x[(row, k % features)] - (-random.uniform().ln()).ln());
+        utilities
+            .enumerate()
+            .max_by(|a, b| a.1.total_cmp(&b.1))
+            .unwrap()
+            .0
     };
     let y = (0..rows).map(&mut label).collect();
     (x, y)
@@ -100,7 +126,9 @@ fn generate(seed: u64, rows: usize, features: usize, classes: usize) -> (DMatrix
 /// Seeded rows with a few of: zeros, a far-off column, a tiny one, a copy, a wild value and a column that may separate.
 fn awkward(random: &mut Random, rows: usize) -> (DMatrix<f64>, Vec<f64>) {
     let (columns, density) = (4 + random.below(5), [0.3, 1.0][random.below(2)]);
-    let mut x = DMatrix::from_fn(rows, columns, |_, _| f64::from(random.uniform() < density) * random.normal());
+    let mut x = DMatrix::from_fn(rows, columns, |_, _| {
+        f64::from(random.uniform() < density) * random.normal()
+    });
     let scores = (x.column(0) - x.column(1)) * [0.5, 2.0, 8.0][random.below(3)];
     for _ in 0..random.below(3) {
         match random.below(5) {
@@ -119,16 +147,31 @@ fn awkward(random: &mut Random, rows: usize) -> (DMatrix<f64>, Vec<f64>) {
 fn assert_same_end(fits: [Result<logitron::Report>; 2], is_penalised: bool) {
     match fits {
         [Ok(a), Ok(b)] => assert_relative(&[a.objective()], &[b.objective()], 1e-8),
-        [Err(a), Err(b)] if !is_penalised && [a.kind(), b.kind()] == [ErrorKind::Separation; 2] => {}
-        fits => panic!("{:?}", fits.map(|fit| fit.map(|report| report.objective()).map_err(|error| error.to_string()))),
+        [Err(a), Err(b)] if !is_penalised && [a.kind(), b.kind()] == [ErrorKind::Separation; 2] => {
+        }
+        fits => panic!(
+            "{:?}",
+            fits.map(|fit| fit
+                .map(|report| report.objective())
+                .map_err(|error| error.to_string()))
+        ),
     }
 }
 
 /// The breast-cancer data, with `true` for malignant.
 fn breast_cancer() -> (DMatrix<f64>, Vec<bool>) {
-    let rows = || include_str!("../../../examples/data/wdbc.csv").lines().skip(1);
-    let values = rows().flat_map(|row| row.split(',').take(30)).map(|cell| cell.parse().unwrap());
-    (DMatrix::from_row_iterator(rows().count(), 30, values), rows().map(|row| row.ends_with("malignant")).collect())
+    let rows = || {
+        include_str!("../../../examples/data/wdbc.csv")
+            .lines()
+            .skip(1)
+    };
+    let values = rows()
+        .flat_map(|row| row.split(',').take(30))
+        .map(|cell| cell.parse().unwrap());
+    (
+        DMatrix::from_row_iterator(rows().count(), 30, values),
+        rows().map(|row| row.ends_with("malignant")).collect(),
+    )
 }
 
 /// Compressed sparse rows, as `Features::csr` takes them.

@@ -28,13 +28,21 @@ fn formula(text: &str) -> Formula {
 }
 
 fn value(cell: Cell) -> Value {
-    cell.as_text().map_or_else(|| cell.as_number().into(), Value::from)
+    cell.as_text()
+        .map_or_else(|| cell.as_number().into(), Value::from)
 }
 
 /// The features that a formula makes of its own training rows, row after row.
 fn features(formula: &Formula, frame: &Frame) -> Vec<Vec<f64>> {
-    let x = formula.fit(frame).unwrap().features(frame).unwrap().to_matrix();
-    x.row_iter().map(|row| row.iter().copied().collect()).collect()
+    let x = formula
+        .fit(frame)
+        .unwrap()
+        .features(frame)
+        .unwrap()
+        .to_matrix();
+    x.row_iter()
+        .map(|row| row.iter().copied().collect())
+        .collect()
 }
 
 /// Seeded patients, with gaps in `age` and `ward`, a rare `city`, a `note`, and an `id` each.
@@ -44,12 +52,28 @@ fn patients(rows: usize) -> Frame {
     for row in 0..rows {
         let (dose, age, arm) = (1 + random.below(40), 20 + random.below(60), random.below(3));
         let score = dose + 6 * arm + age.abs_diff(50) / 2 + random.below(40);
-        let (cured, grade) = (["no", "yes"][usize::from(score > 52)], ["a", "b", "c"][(score / 22).clamp(1, 3) - 1]);
-        let age = if row % 9 == 4 { String::new() } else { age.to_string() };
-        let (ward, city) =
-            (["1", "2", "10", "NA"][random.below(4)], if row == 5 { "Oslo" } else { ["Rome", "Bern"][row / 2 % 2] });
-        let note =
-            format!("{} {}", ["calm", "Pale", "weak"][random.below(3)], ["eats", "sleeps"][usize::from(score > 45)]);
+        let (cured, grade) = (
+            ["no", "yes"][usize::from(score > 52)],
+            ["a", "b", "c"][(score / 22).clamp(1, 3) - 1],
+        );
+        let age = if row % 9 == 4 {
+            String::new()
+        } else {
+            age.to_string()
+        };
+        let (ward, city) = (
+            ["1", "2", "10", "NA"][random.below(4)],
+            if row == 5 {
+                "Oslo"
+            } else {
+                ["Rome", "Bern"][row / 2 % 2]
+            },
+        );
+        let note = format!(
+            "{} {}",
+            ["calm", "Pale", "weak"][random.below(3)],
+            ["eats", "sleeps"][usize::from(score > 45)]
+        );
         text += &format!(
             "{cured},{grade},{dose},{age},{},{ward},{city},{note},p{row},{}\n",
             ["x", "y", "z"][arm],
@@ -63,5 +87,8 @@ fn patients(rows: usize) -> Frame {
 #[track_caller]
 fn assert_refused<V>(result: logitron::Result<V>, parts: &str) {
     let message = result.map(drop).expect_err(parts).to_string();
-    assert!(parts.split('|').all(|part| message.contains(part)), "{message:?} lacks some of {parts:?}");
+    assert!(
+        parts.split('|').all(|part| message.contains(part)),
+        "{message:?} lacks some of {parts:?}"
+    );
 }

@@ -5,11 +5,22 @@ use logitron::{Folds, Frame, Grid, LogisticRegression, Picture, Pipeline, Truth}
 use super::{formula, read};
 use crate::common::assert_close;
 
-const NAMES: [&str; 4] = ["(base)", "<b>&\"bold\"", "a|b *c* [d](e)", "line\nbreak\u{1}"];
+const NAMES: [&str; 4] = [
+    "(base)",
+    "<b>&\"bold\"",
+    "a|b *c* [d](e)",
+    "line\nbreak\u{1}",
+];
 
 fn frame() -> Frame {
     let (cured, of) = ([10, 20, 32, 4], [40; 4]);
-    Frame::new().with("cured", cured).unwrap().with("of", of).unwrap().with("=arm", NAMES).unwrap()
+    Frame::new()
+        .with("cured", cured)
+        .unwrap()
+        .with("of", of)
+        .unwrap()
+        .with("=arm", NAMES)
+        .unwrap()
 }
 
 fn pipeline() -> Pipeline<LogisticRegression> {
@@ -19,7 +30,12 @@ fn pipeline() -> Pipeline<LogisticRegression> {
 /// The numbers of one attribute.
 fn attributes(picture: &Picture, name: &str) -> Vec<f64> {
     let start = format!(" {name}=\"");
-    picture.to_string().split(&start).skip(1).map(|rest| rest.split('"').next().unwrap().parse().unwrap()).collect()
+    picture
+        .to_string()
+        .split(&start)
+        .skip(1)
+        .map(|rest| rest.split('"').next().unwrap().parse().unwrap())
+        .collect()
 }
 
 #[test]
@@ -28,7 +44,11 @@ fn a_forest_plot_spaces_its_points_by_their_log_odds_ratios() {
     let picture = pipeline().infer(&frame).unwrap().table().forest_plot();
     let x = attributes(&picture, "cx");
     // The odds ratios are 3, 12 and 1/3.
-    assert_close(&[(x[1] - x[0]) / (x[0] - x[2])], &[4_f64.ln() / 9_f64.ln()], 2e-3);
+    assert_close(
+        &[(x[1] - x[0]) / (x[0] - x[2])],
+        &[4_f64.ln() / 9_f64.ln()],
+        2e-3,
+    );
     assert!(x.len() == 3 && picture.to_string().contains(">12.0 ("));
 }
 
@@ -41,27 +61,51 @@ fn every_picture_is_plain_svg_whatever_the_names() {
         .unwrap()
         .with("x", (0..40).map(|n| NAMES[n % 4]))
         .unwrap();
-    let tuned =
-        Pipeline::new(formula("y ~ x"), LogisticRegression::new()).tune(&rows, &Grid::lasso(), &Folds::stratified(2));
+    let tuned = Pipeline::new(formula("y ~ x"), LogisticRegression::new()).tune(
+        &rows,
+        &Grid::lasso(),
+        &Folds::stratified(2),
+    );
     let named = [
         fit.table().forest_plot(),
         fit.effects().unwrap().forest_plot(),
         fit.curve("=arm").unwrap().plot(),
         tuned.unwrap().plot(),
     ];
-    assert!(named.iter().all(|picture| picture.to_string().contains("&lt;b&gt;&amp;")));
-    let empty = Pipeline::new(formula("cured ~ 1").trials("of"), LogisticRegression::new()).infer(&frame).unwrap();
+    assert!(
+        named
+            .iter()
+            .all(|picture| picture.to_string().contains("&lt;b&gt;&amp;"))
+    );
+    let empty = Pipeline::new(formula("cured ~ 1").trials("of"), LogisticRegression::new())
+        .infer(&frame)
+        .unwrap();
     let flat = [
         empty.table().forest_plot(),
         truth.ranking(&[0.5; 2]).unwrap().roc_plot(),
         truth.calibration_plot(&[0.5; 2], 1).unwrap(),
     ];
     for text in named.iter().chain(&flat).map(Picture::to_string) {
-        let tags = text.split('<').skip(1).map(|rest| rest.trim_start_matches('/').split([' ', '>']).next().unwrap());
-        tags.for_each(|tag| {
-            assert!("svg title rect text polyline polygon circle".split(' ').any(|own| own == tag), "{tag}")
+        let tags = text.split('<').skip(1).map(|rest| {
+            rest.trim_start_matches('/')
+                .split([' ', '>'])
+                .next()
+                .unwrap()
         });
-        assert!(!["NaN", "inf", "\u{1}"].iter().any(|wrong| text.contains(wrong)), "{text}");
+        tags.for_each(|tag| {
+            assert!(
+                "svg title rect text polyline polygon circle"
+                    .split(' ')
+                    .any(|own| own == tag),
+                "{tag}"
+            )
+        });
+        assert!(
+            !["NaN", "inf", "\u{1}"]
+                .iter()
+                .any(|wrong| text.contains(wrong)),
+            "{text}"
+        );
     }
 }
 
@@ -70,12 +114,23 @@ fn markdown_and_csv_keep_their_cells_whatever_the_names() {
     let frame = frame();
     let table = pipeline().infer(&frame).unwrap().table();
     let markdown = table.to_markdown();
-    assert!(markdown.lines().count() == 6 && markdown.contains(r"a\|b \*c\* \[d\](e)"), "{markdown}");
-    assert!(markdown.lines().all(|line| line.replace(r"\|", "").matches('|').count() == 13), "{markdown}");
+    assert!(
+        markdown.lines().count() == 6 && markdown.contains(r"a\|b \*c\* \[d\](e)"),
+        "{markdown}"
+    );
+    assert!(
+        markdown
+            .lines()
+            .all(|line| line.replace(r"\|", "").matches('|').count() == 13),
+        "{markdown}"
+    );
 
     let csv = read(&table.to_csv().replace('\u{1}', ""));
     let name = csv.column("term").unwrap().nth(1).unwrap().to_string();
     assert!(name.ends_with(NAMES[1]) && !name.starts_with('='), "{name}");
-    let estimates = csv.column("estimate").unwrap().map(|cell| cell.as_number().unwrap());
+    let estimates = csv
+        .column("estimate")
+        .unwrap()
+        .map(|cell| cell.as_number().unwrap());
     assert!(estimates.eq(table.iter().map(|line| line.estimate().unwrap().value())));
 }
