@@ -59,7 +59,7 @@ pub(crate) struct Names {
     /// Ready to print, with their quotes.
     pub classes: Arc<[String]>,
     /// Set if the empty columns have been left out.
-    pub kept: Option<Arc<Kept>>,
+    pub kept: Option<Arc<KeptColumns>>,
     pub kinds: ColumnKinds,
     /// The event's place among the sorted classes, if it is known.
     pub event: Option<usize>,
@@ -76,7 +76,7 @@ pub(crate) struct Names {
 
 /// Some of the user's columns.
 #[derive(Debug)]
-pub(crate) struct Kept {
+pub(crate) struct KeptColumns {
     pub columns: Vec<u32>,
     /// The number of all.
     pub width: usize,
@@ -147,7 +147,7 @@ impl Names {
             .collect();
         let width = self.kept.as_ref().map_or(features, |kept| kept.width);
         Self {
-            kept: Some(Arc::new(Kept { columns, width })),
+            kept: Some(Arc::new(KeptColumns { columns, width })),
             ..self.clone()
         }
     }
@@ -361,7 +361,7 @@ impl Observations<'_> {
             return Ok(self);
         };
         self.require_finite()?;
-        let kept = Some(Arc::new(Kept {
+        let kept = Some(Arc::new(KeptColumns {
             columns,
             width: self.design.features(),
         }));

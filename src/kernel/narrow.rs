@@ -13,7 +13,7 @@ use super::sparse::{Pattern, Sparse};
 const BLOCK: usize = 512;
 
 /// What a block of rows keeps.
-struct Kept {
+struct KeptEntries {
     /// Each entry's position within its row, row after row.
     positions: Vec<u32>,
     /// Each row, and its stretch of `positions`.
@@ -94,7 +94,7 @@ impl<T: Scalar> Sparse<'_, T> {
                 rows.sort_unstable_by_key(shortest_first);
             }
             positions.truncate(count);
-            Ok::<_, Infallible>(Kept { positions, rows })
+            Ok::<_, Infallible>(KeptEntries { positions, rows })
         });
 
         let (mut starts, mut order) = (vec![0], Vec::with_capacity(design.rows()));

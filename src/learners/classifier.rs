@@ -346,7 +346,7 @@ fn certify(settings: &Settings, risk: &dyn Risk) -> Result<Certificate> {
             .function
             .penalty
             .clamp(inside.as_mut_slice());
-        let slack = if risk.outline().single { 1e-6 } else { 0.0 };
+        let slack = if risk.info().single { 1e-6 } else { 0.0 };
         let within = inside
             .iter()
             .zip(&fitting.w)

@@ -261,9 +261,9 @@ impl Conditional {
             },
         )?;
         let given = Settings::default().unchecked_shard(&CrossEntropy, data)?;
-        own.outline.shape.room =
+        own.info.shape.budget =
             self.settings
-                .room(&own.outline, given.design.bytes(), own.design.bytes())?;
+                .budget(&own.info, given.design.bytes(), own.design.bytes())?;
         let strata = Strata {
             used: all.len(),
             dropped,

@@ -34,7 +34,7 @@ pub(super) fn fit(settings: &Settings, risk: &dyn Risk, w: &mut DVector<f64>) ->
         };
         report.last = Progress {
             iterations: report.history.len(),
-            passes: risk.outline().passes(),
+            passes: risk.info().passes(),
             objective: here.value / likelihood.observations,
             gap: Some(gap),
         };

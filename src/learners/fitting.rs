@@ -29,13 +29,13 @@ impl<'a> Fitting<'a> {
             .given_rows()
             .is_some_and(|shard| shard.design.parts(shard.layout().outputs, 0) > 1);
         let result = parallel::enter(threaded, || job(Fitting::new(settings, risk)?));
-        risk.outline().check_failure()?;
+        risk.info().check_failure()?;
         result.map_err(|error| {
             let (row, column) = (
                 error.row(),
                 error
                     .column()
-                    .map(|column| risk.outline().names.given_column(column)),
+                    .map(|column| risk.info().names.given_column(column)),
             );
             error.at(row, column)
         })
@@ -55,7 +55,7 @@ impl<'a> Fitting<'a> {
             );
             problem.monitor.recorder = Some(Box::new(move |w| {
                 let mut w = w.to_vec();
-                risk.outline().shift_intercepts(&mut w, -1.0);
+                risk.info().shift_intercepts(&mut w, -1.0);
                 save(&in_given_columns(
                     risk,
                     w,
@@ -67,7 +67,7 @@ impl<'a> Fitting<'a> {
             settings,
             risk,
             problem,
-            w: settings.first_point(risk.outline())?.into(),
+            w: settings.first_point(risk.info())?.into(),
         })
     }
 
@@ -81,7 +81,7 @@ impl<'a> Fitting<'a> {
         if self.settings.firth {
             return firth::fit(self.settings, self.risk, &mut self.w);
         }
-        let least_squares = is_least_squares(self.risk.outline().loss)
+        let least_squares = is_least_squares(self.risk.info().loss)
             && self.problem.function.penalty.is_smooth()
             && self.problem.function.penalty.l2 == 0.0;
         let mut report = self.problem.solve(self.settings.optimizer(), &mut self.w)?;
@@ -132,22 +132,22 @@ impl<'a> Fitting<'a> {
     pub fn scorer<T: Real, F>(&self, mut report: Report) -> Result<Linear<T, F>> {
         let Penalty { l1, l2, .. } = self.problem.function.penalty;
         report.penalty = (l1 > 0.0 || l2 > 0.0).then_some((l1, l2));
-        report.class_factors = self.risk.outline().names.class_factors.clone();
+        report.class_factors = self.risk.info().names.class_factors.clone();
         let scorer = in_given_columns(self.risk, self.in_user_units(&report)?, report)?;
-        Ok(scorer.with_link(self.risk.outline().properties.link_or_logit()))
+        Ok(scorer.with_link(self.risk.info().properties.link_or_logit()))
     }
 
     fn in_user_units(&self, report: &Report) -> Result<Vec<f64>> {
-        let (outline, layout) = (self.risk.outline(), self.risk.layout());
+        let (info, layout) = (self.risk.info(), self.risk.layout());
         let mut w = self.w.as_slice().to_vec();
         let (coefficients, outputs) = (layout.coefficients(), layout.outputs);
-        if outline.single {
+        if info.single {
             // Rounding these first lets the intercept make up for it.
             w[..coefficients]
                 .iter_mut()
                 .for_each(|w| *w = f64::from(*w as f32));
         }
-        outline.shift_intercepts(&mut w, -1.0);
+        info.shift_intercepts(&mut w, -1.0);
         let intercepts = &mut w[coefficients..];
         if layout.is_multinomial() {
             let mean = intercepts.iter().sum::<f64>() / outputs as f64;
@@ -155,7 +155,7 @@ impl<'a> Fitting<'a> {
         }
 
         // A score is the small difference of the intercept and far-off columns' terms, and has only their last digits.
-        let largest = if outline.single {
+        let largest = if info.single {
             2e-2 / f64::from(f32::EPSILON)
         } else {
             2e-4 / f64::EPSILON
@@ -163,7 +163,7 @@ impl<'a> Fitting<'a> {
         let own = &w[..coefficients];
         let term =
             |unknown: usize, centre: &[f64]| (w[unknown] * centre[layout.column(unknown)]).abs();
-        if let Some(centre) = &outline.centre
+        if let Some(centre) = &info.centre
             && vector::dot(own, own) * vector::dot(centre, centre) > largest * largest
             && (0..outputs).any(|k| {
                 (k..coefficients)
@@ -177,8 +177,8 @@ impl<'a> Fitting<'a> {
                 (0..coefficients).max_by(|&a, &b| term(a, centre).total_cmp(&term(b, centre)));
             let column = layout.column(worst.unwrap_or(0));
             let (name, wider) = (
-                outline.names.column(column),
-                if outline.single { ", or use f64" } else { "" },
+                info.names.column(column),
+                if info.single { ", or use f64" } else { "" },
             );
             let error = fail!(
                 Numerical,
@@ -198,11 +198,11 @@ fn in_given_columns<T: Real, F>(
     mut report: Report,
 ) -> Result<Linear<T, F>> {
     let (features, outputs, names) = (
-        risk.outline().columns(),
+        risk.info().columns(),
         risk.layout().outputs,
-        &risk.outline().names,
+        &risk.info().names,
     );
-    w.drain(risk.outline().threshold_unknowns());
+    w.drain(risk.info().threshold_unknowns());
     report
         .aliased
         .iter_mut()

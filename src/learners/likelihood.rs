@@ -8,7 +8,7 @@ use nalgebra::{DMatrix, DVector};
 use crate::inputs::Weights;
 use crate::kernel::{Cholesky, Precision, parallel, vector};
 use crate::outcomes::{Result, ensure, fail, limits};
-use crate::solver::{Cuts, Outline, Risk, backtrack, damped_newton};
+use crate::solver::{Cuts, ProblemInfo, Risk, backtrack, damped_newton};
 
 pub(crate) struct Likelihood<'a> {
     pub risk: &'a dyn Risk,
@@ -57,19 +57,19 @@ pub(crate) struct LikelihoodPoint {
 
 impl<'a> Likelihood<'a> {
     /// Refuses what can be refused before any fit.
-    pub fn check(outline: &Outline<'_>) -> Result<()> {
+    pub fn check(info: &ProblemInfo<'_>) -> Result<()> {
         ensure!(
-            outline.layout().unknowns() <= limits::HESSIAN,
+            info.layout().unknowns() <= limits::HESSIAN,
             TooLarge,
             "{} coefficients are past the limit of {} for a covariance matrix or Firth's fit: use fewer features",
-            outline.layout().unknowns(),
+            info.layout().unknowns(),
             limits::HESSIAN
         );
         ensure!(
-            (1e-100..1e100).contains(&outline.observations),
+            (1e-100..1e100).contains(&info.observations),
             InvalidValue,
             "the weights count as frequencies here, but they add up to {:e}: rescale them",
-            outline.observations
+            info.observations
         );
         Ok(())
     }
@@ -82,9 +82,9 @@ impl<'a> Likelihood<'a> {
         firth: bool,
         w: &mut DVector<f64>,
     ) -> Result<(Self, DMatrix<f64>, Vec<Alias>)> {
-        let (outline, layout) = (risk.outline(), risk.layout());
-        Self::check(outline)?;
-        outline.set_precision(Precision::Full);
+        let (info, layout) = (risk.info(), risk.layout());
+        Self::check(info)?;
+        info.set_precision(Precision::Full);
         for column in w
             .as_mut_slice()
             .chunks_exact_mut(layout.outputs)
@@ -104,7 +104,7 @@ impl<'a> Likelihood<'a> {
             let column = layout.column(free[weak]);
             let Some(z) = alias_direction(risk, w, &factor, &free, weak)? else {
                 let name = if column < layout.features {
-                    outline.names.column(column)
+                    info.names.column(column)
                 } else {
                     "the intercept".to_owned()
                 };
@@ -134,11 +134,11 @@ impl<'a> Likelihood<'a> {
             .rev()
             .for_each(|&weak| _ = free.remove(weak));
         // The prior is worth so many cases, and the scale of sampling weights says nothing of those.
-        let is_sampled = firth && outline.names.weights == Some(Weights::Sampling);
+        let is_sampled = firth && info.names.weights == Some(Weights::Sampling);
         let observations = if is_sampled {
-            outline.shape.rows as f64
+            info.shape.rows as f64
         } else {
-            outline.observations
+            info.observations
         };
         Ok((
             Self {

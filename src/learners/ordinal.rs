@@ -167,7 +167,7 @@ impl Fitting<'_> {
     pub(crate) fn cumulative<T: Real>(&self, report: Report) -> Result<Cumulative<T>> {
         let Some(JointRisk {
             tie: Tie::Thresholds(loss),
-            outline,
+            info,
             ..
         }) = self.risk.joint()
         else {
@@ -180,7 +180,7 @@ impl Fitting<'_> {
             ..
         } = self.scorer::<f64, ()>(report)?;
         let thresholds = loss
-            .thresholds(&self.w.as_slice()[outline.threshold_unknowns()])
+            .thresholds(&self.w.as_slice()[info.threshold_unknowns()])
             .iter()
             .map(|own| own - intercepts[0])
             .collect();

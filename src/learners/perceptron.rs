@@ -6,7 +6,7 @@ use crate::kernel::{Order, Real, Stopwatch, Visits, check_memory};
 use crate::losses::Squared;
 use crate::models::{Linear, Model};
 use crate::outcomes::{Method, Progress, Report, Result, Termination, ensure};
-use crate::solver::{Gather, Outline, Shard, Tile};
+use crate::solver::{Gather, ProblemInfo, Shard, Tile};
 
 /// The perceptron learning algorithm: on a misclassified row, `w ← w + y·x`, times the row's weight.
 ///
@@ -146,7 +146,7 @@ impl Perceptron {
                 data
             },
         );
-        let shard = Shard::new(Outline::new(&data, &Squared, settings.intercept)?, data);
+        let shard = Shard::new(ProblemInfo::new(&data, &Squared, settings.intercept)?, data);
         let (rows, features) = (shard.rows(), shard.layout().features);
         let most_updates =
             settings
@@ -168,7 +168,7 @@ impl Perceptron {
             start: self.start.clone(),
             ..Settings::default()
         }
-        .first_point(&shard.outline)?;
+        .first_point(&shard.info)?;
         let mut pocket = settings.pocket.then(|| (error_rate(&shard, &w), w.clone()));
         // The mean over t visits is w − Σ (visits before an update)·update / t.
         let mut lag = vec![0.0; if settings.averaged { w.len() } else { 0 }];
@@ -231,11 +231,11 @@ impl Perceptron {
         report.list_method(Method::Perceptron.name());
         report.last = Progress {
             iterations: updates,
-            passes: shard.outline.passes() + visits as f64 / rows as f64,
+            passes: shard.info.passes() + visits as f64 / rows as f64,
             objective,
             gap: None,
         };
-        report.class_factors = shard.outline.names.class_factors.clone();
+        report.class_factors = shard.info.names.class_factors.clone();
         (report.history, report.elapsed) = (vec![report.last], clock.elapsed());
         Ok((w, report))
     }

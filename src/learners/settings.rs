@@ -11,7 +11,7 @@ use crate::models::Linear;
 use crate::optimizers::Auto;
 use crate::optimizers::problem::{Capability, Optimizer};
 use crate::outcomes::{Result, StopFlag, ensure, non_negative};
-use crate::solver::{Outline, Penalty, Risk, Room, Shard, Stopping, choose_centre};
+use crate::solver::{MemoryBudget, Penalty, ProblemInfo, Risk, Shard, Stopping, choose_centre};
 
 #[derive(Clone)]
 pub(crate) struct Settings {
@@ -216,30 +216,35 @@ impl Settings {
         data: Observations<'a>,
     ) -> Result<Shard<'a>> {
         let data = if self.balanced { data.balanced() } else { data };
-        let mut outline = Outline::new(&data, loss, self.intercept)?;
-        outline.centre = if self.centres() {
+        let mut info = ProblemInfo::new(&data, loss, self.intercept)?;
+        info.centre = if self.centres() {
             choose_centre(&data.design)
         } else {
             None
         };
         // The labels and the weights are the fit's own, and so is a sparse matrix that is centred or has fewer columns.
         let copied =
-            data.design.is_sparse() && (outline.centre.is_some() || data.names.kept.is_some());
+            data.design.is_sparse() && (info.centre.is_some() || data.names.kept.is_some());
         let row = size_of::<u16>()
             + size_of::<f64>() * (usize::from(data.weights.is_some()) + data.offsets_per_row());
-        outline.shape.room = self.room(
-            &outline,
+        info.shape.budget = self.budget(
+            &info,
             data.design.bytes(),
             data.rows() * row + usize::from(copied) * data.design.bytes(),
         )?;
-        Ok(Shard::new(outline, data))
+        Ok(Shard::new(info, data))
     }
 
     /// For a fit of some bytes of `data`, which has already `taken` some.
-    pub fn room(&self, outline: &Outline<'_>, data: usize, taken: usize) -> Result<Room> {
+    pub fn budget(
+        &self,
+        info: &ProblemInfo<'_>,
+        data: usize,
+        taken: usize,
+    ) -> Result<MemoryBudget> {
         match self.memory_limit {
-            Some(limit) => Room::within(limit, outline.layout().unknowns(), taken),
-            None => Ok(Room::for_data(
+            Some(limit) => MemoryBudget::within(limit, info.layout().unknowns(), taken),
+            None => Ok(MemoryBudget::for_data(
                 data.saturating_sub(taken),
                 self.stopping.job.is_some(),
             )),
@@ -273,7 +278,7 @@ impl Settings {
                 .penalty(&joint.given)
                 .map(|penalty| penalty.widened(risk.layout()));
         }
-        let (features, names) = (risk.layout().features, &risk.outline().names);
+        let (features, names) = (risk.layout().features, &risk.info().names);
         for (setting, list) in [
             ("penalty_factors", &self.factors),
             ("lower_bounds", &self.lower),
@@ -343,23 +348,23 @@ impl Settings {
     }
 
     /// The first point, in the shape's coordinates.
-    pub fn first_point(&self, outline: &Outline<'_>) -> Result<Vec<f64>> {
+    pub fn first_point(&self, info: &ProblemInfo<'_>) -> Result<Vec<f64>> {
         let Some(start) = &self.start else {
-            return Ok(vec![0.0; outline.layout().unknowns()]);
+            return Ok(vec![0.0; info.layout().unknowns()]);
         };
         let (layout, given, mut start) = (
-            outline.layout(),
+            info.layout(),
             start.coefficients().shape(),
             start.unknowns(),
         );
-        let needed = (layout.outputs, outline.columns());
+        let needed = (layout.outputs, info.columns());
         ensure!(
             given == needed,
             Shape,
             "the given coefficients have shape {given:?}, but this model's have {needed:?}"
         );
-        let first = outline.threshold_unknowns().start;
-        start.splice(first..first, vec![0.0; outline.thresholds]);
+        let first = info.threshold_unknowns().start;
+        start.splice(first..first, vec![0.0; info.thresholds]);
         let (w, dropped) = start.split_at(layout.unknowns());
         ensure!(
             dropped.iter().all(|&b| b == 0.0),
@@ -367,7 +372,7 @@ impl Settings {
             "the given coefficients have an intercept, but `intercept` is off"
         );
         let mut w = w.to_vec();
-        outline.shift_intercepts(&mut w, 1.0);
+        info.shift_intercepts(&mut w, 1.0);
         Ok(w)
     }
 }

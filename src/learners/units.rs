@@ -17,12 +17,12 @@ pub(crate) enum Units {
 
 impl Units {
     pub fn are_raw(self, risk: &dyn Risk) -> bool {
-        self == Self::Raw || (self == Self::Default && !risk.outline().names.kinds.by_formula)
+        self == Self::Raw || (self == Self::Default && !risk.info().names.kinds.by_formula)
     }
 
     /// What each coefficient is multiplied by before it is penalised, unless that is 1 for all.
     pub fn scales(self, risk: &dyn Risk) -> Result<Option<Vec<f64>>> {
-        let (names, columns) = (&risk.outline().names, 0..risk.layout().features);
+        let (names, columns) = (&risk.info().names, 0..risk.layout().features);
         let is_indicator = |j: usize| names.kind(j) == ColumnKind::Indicator;
         if self.are_raw(risk) || columns.clone().all(is_indicator) {
             return Ok(None);

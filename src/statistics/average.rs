@@ -39,26 +39,26 @@ impl<'f> Average<'f> {
         if scale == Scale::Probability {
             fit.require_probabilities()?;
         }
-        let (outline, size) = (fit.risk.outline(), fit.w.len());
+        let (info, size) = (fit.risk.info(), fit.w.len());
         let (order, thresholds, sign) = match fit.ordinal() {
             Some((_, loss)) => (
                 loss.order.clone(),
-                loss.thresholds(&fit.w.as_slice()[outline.threshold_unknowns()]),
+                loss.thresholds(&fit.w.as_slice()[info.threshold_unknowns()]),
                 1.0,
             ),
             None => (vec![fit.class_of(0), 1 - fit.class_of(0)], vec![0.0], -1.0),
         };
         let bands = order
             .into_iter()
-            .zip(Band::all(outline.properties.link_or_logit(), &thresholds))
+            .zip(Band::all(info.properties.link_or_logit(), &thresholds))
             .collect();
-        let centred = outline
+        let centred = info
             .centre
             .iter()
             .flat_map(|centre| centre.iter().copied().enumerate())
             .filter(|entry| entry.1 != 0.0)
             .collect();
-        let classes = outline.names.classes.len();
+        let classes = info.names.classes.len();
         Ok(Self {
             fit,
             scale,
@@ -159,7 +159,7 @@ impl<'f> Average<'f> {
         let Some((_, loss)) = self.fit.ordinal() else {
             return;
         };
-        let first = self.fit.risk.outline().columns();
+        let first = self.fit.risk.info().columns();
         for (end, rate) in loss.ends(rank).into_iter().zip([-lower, upper]) {
             if let Some(end) = end {
                 self.gradients[(first + end, class)] += part * rate;

@@ -178,7 +178,7 @@ impl fmt::Display for Terms {
 
 impl Fit<'_> {
     fn model_name(&self) -> String {
-        let link = match self.risk.outline().properties.link_or_logit() {
+        let link = match self.risk.info().properties.link_or_logit() {
             LinkFunction::Logit => "Logistic",
             LinkFunction::Probit => "Probit",
             LinkFunction::Cloglog => "Complementary log-log",
@@ -202,7 +202,7 @@ impl Fit<'_> {
                 .any(|&copies| copies != 1.0);
         if self.is_sampled {
             writeln!(f, "The weights are read as sampling weights")?;
-        } else if self.risk.outline().names.weights.is_some() && is_weighted && has_counts {
+        } else if self.risk.info().names.weights.is_some() && is_weighted && has_counts {
             writeln!(f, "The weights are read as counts")?;
         }
         let rows = |count: usize| {

@@ -31,7 +31,7 @@ impl<L, S> Inference<'_, L, S> {
         let (fit, mut terms) = (&self.fit, Vec::new());
         fit.require_probabilities()?;
         ensure!(
-            !fit.risk.outline().names.kinds.are_derived,
+            !fit.risk.info().names.kinds.are_derived,
             Unsupported,
             "a formula has derived these columns from its variables, so none moves alone: use the pipeline's `infer`, and its `effects`"
         );
@@ -44,7 +44,7 @@ impl<L, S> Inference<'_, L, S> {
                     .risk
                     .sum(&|shard| shard.probability_slopes(fit.w.as_slice(), k))?,
             };
-            for j in 0..fit.risk.outline().columns() {
+            for j in 0..fit.risk.info().columns() {
                 let (mut effect, mut gradient) = (0.0, DVector::zeros(size));
                 for (unknown, moments) in layout.span(j).zip(sums.chunks_exact(size + 1)) {
                     effect += moments[size] * fit.w[unknown];
@@ -78,7 +78,7 @@ impl Shard<'_> {
             let (slopes, bends) = scores
                 .iter()
                 .map(|&score| {
-                    <(f64, f64)>::from(self.outline.properties.link_or_logit().density(score))
+                    <(f64, f64)>::from(self.info.properties.link_or_logit().density(score))
                 })
                 .unzip();
             return moments(slopes, bends);

@@ -101,17 +101,17 @@ impl<'a> Fit<'a> {
             "standard errors are not valid for a penalised or bounded fit, which is biased: leave out the penalty and the bounds, and use `.firth()` under separation"
         );
         ensure!(
-            risk.outline().names.class_factors.is_none(),
+            risk.info().names.class_factors.is_none(),
             Unsupported,
             "standard errors are not valid with balanced classes, whose weights are no frequencies: leave out `.balanced()` and `class_weights`"
         );
-        let is_sampled = risk.outline().names.weights == Some(Weights::Sampling);
+        let is_sampled = risk.info().names.weights == Some(Weights::Sampling);
         ensure!(
             !(is_sampled && settings.firth),
             Unsupported,
             "Firth's errors and limits take counts, but these are fractions or sampling weights: leave out `.firth()`"
         );
-        Likelihood::check(risk.outline())?;
+        Likelihood::check(risk.info())?;
         let base = if risk.layout().is_multinomial() {
             base
         } else {
@@ -147,7 +147,7 @@ impl<'a> Fit<'a> {
             return Err(unconverged(Termination::Stalled));
         }
         report.last.objective = best.value / likelihood.observations;
-        let whitener = match (risk.outline().properties.non_canonical_link(), risk.joint()) {
+        let whitener = match (risk.info().properties.non_canonical_link(), risk.joint()) {
             (Some(_), None) => {
                 let expected =
                     risk.matrix(best.w.len(), &|shard| shard.information(best.w.as_slice()))?;
@@ -204,7 +204,7 @@ impl<'a> Fit<'a> {
 
     /// The sum of the weights, as they were given.
     pub(super) fn total_weight(&self) -> f64 {
-        self.risk.outline().observations
+        self.risk.info().observations
     }
 
     /// What turns a total over the given weights into one over observations. The scale of sampling weights means nothing,
@@ -252,7 +252,7 @@ impl<'a> Fit<'a> {
         Likelihood {
             risk: &*self.risk,
             free: self.free.clone(),
-            observations: self.risk.outline().observations,
+            observations: self.risk.info().observations,
             firth: self.firth,
         }
     }
@@ -294,7 +294,7 @@ impl<'a> Fit<'a> {
         match self.ordinal() {
             Some((_, loss)) => loss.order[loss.order.len() - 1],
             None if self.risk.layout().is_multinomial() => output,
-            None => self.risk.outline().names.sorted_place(1),
+            None => self.risk.info().names.sorted_place(1),
         }
     }
 
@@ -321,7 +321,7 @@ impl<'a> Fit<'a> {
 
     /// The sorted classes, ready to print.
     pub(super) fn sorted_names(&self) -> Arc<[String]> {
-        let names = &self.risk.outline().names;
+        let names = &self.risk.info().names;
         (0..names.classes.len())
             .map(|class| names.classes[names.sorted_place(class)].clone())
             .collect()
@@ -336,7 +336,7 @@ impl<'a> Fit<'a> {
 
     /// Whether an unknown is a column's, and no intercept or threshold.
     pub(super) fn is_slope(&self, unknown: usize) -> bool {
-        self.risk.layout().column(unknown) < self.risk.outline().columns()
+        self.risk.layout().column(unknown) < self.risk.info().columns()
     }
 }
 
@@ -370,7 +370,7 @@ fn extreme_losses(risk: &dyn Risk) -> Result<[f64; 2]> {
             .data
             .class_weights()
             .into_iter()
-            .map(|weight| weight * shard.outline.scale);
+            .map(|weight| weight * shard.info.scale);
         [saturated, f64::from(shard.data.offsets.is_some())]
             .into_iter()
             .chain(shares)
@@ -382,7 +382,7 @@ fn extreme_losses(risk: &dyn Risk) -> Result<[f64; 2]> {
         risk.evaluate(w.as_slice())?.0
     } else if offsets {
         let columns = Layout {
-            features: risk.outline().columns(),
+            features: risk.info().columns(),
             ..risk.layout()
         };
         let bounds = Some(Arc::new(vec![[0.0; 2]; columns.features]));
@@ -439,7 +439,7 @@ impl<L: Clone, S> Inference<'_, L, S> {
     where
         S: Send,
     {
-        let (fit, outline, scorer) = (&self.fit, self.fit.risk.outline(), self.scorer);
+        let (fit, info, scorer) = (&self.fit, self.fit.risk.info(), self.scorer);
         let scorer = Fitting::with(&Settings::default(), &*fit.risk, |mut fitting| {
             fitting.w.copy_from(&fit.w);
             fitting
@@ -449,12 +449,7 @@ impl<L: Clone, S> Inference<'_, L, S> {
                 .centre_classes(fitting.w.as_mut_slice());
             scorer(&fitting, fit.report.clone())
         })?;
-        let model = Model::new(
-            self.classes.clone(),
-            scorer,
-            outline.columns(),
-            &outline.names,
-        );
+        let model = Model::new(self.classes.clone(), scorer, info.columns(), &info.names);
         Ok(Model {
             is_conditional: fit.origin.strata.is_some(),
             ..model

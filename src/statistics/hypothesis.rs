@@ -26,7 +26,7 @@ impl<L, S> Inference<'_, L, S> {
         let fit = &self.fit;
         fit.trust_likelihood(RATIO)?;
         let gain = if fit.firth {
-            fit.gain_over(&fit.without(&fit.within(0..fit.risk.outline().columns()))?)?
+            fit.gain_over(&fit.without(&fit.within(0..fit.risk.info().columns()))?)?
         } else {
             fit.maximum - fit.null_log_likelihood
         };
@@ -75,11 +75,11 @@ impl<L, S> Inference<'_, L, S> {
                 Unsupported,
                 "Firth fits of two sizes have different priors, so their likelihoods do not compare: use `likelihood_ratio_test` on the larger"
             );
-            let unit = fit.risk.outline().observations;
+            let unit = fit.risk.info().observations;
             sum_given(&*fit.risk, &|shard| {
-                let (totals, names) = (shard.data.class_weights(), &shard.outline.names);
+                let (totals, names) = (shard.data.class_weights(), &shard.info.names);
                 (0..totals.len())
-                    .map(|class| totals[names.sorted_place(class)] * shard.outline.scale * unit)
+                    .map(|class| totals[names.sorted_place(class)] * shard.info.scale * unit)
                     .collect()
             })
         };
@@ -124,7 +124,7 @@ impl Fit<'_> {
             return true;
         }
         let mut w = smaller.w.as_slice().to_vec();
-        w.drain(smaller.risk.outline().threshold_unknowns());
+        w.drain(smaller.risk.info().threshold_unknowns());
         w.resize(other.layout().unknowns(), 0.0);
         let mut wanted = other.scores(&w);
         vector::axpy(

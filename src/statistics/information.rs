@@ -9,7 +9,7 @@ impl Shard<'_> {
     pub(super) fn expected_derivatives(&self, scores: &[f64]) -> Derivatives {
         let mut loss = Derivatives::default();
         self.loss_at(0..self.rows(), scores, &mut loss);
-        if let Some(link) = self.outline.properties.non_canonical_link() {
+        if let Some(link) = self.info.properties.non_canonical_link() {
             loss.hessians
                 .diagonal
                 .iter_mut()
@@ -21,7 +21,7 @@ impl Shard<'_> {
 
     /// The mean over rows of one score.
     pub(super) fn information(&self, w: &[f64]) -> Vec<f64> {
-        let link = self.outline.properties.link_or_logit();
+        let link = self.info.properties.link_or_logit();
         let root =
             |(row, &score): (usize, &f64)| (self.share(row) * link.information(score)).sqrt();
         self.design

@@ -190,7 +190,7 @@ impl<'a, L, F> Inference<'a, L, Linear<f64, F>> {
         risk: Arc<dyn Risk + 'a>,
         dropped_rows: usize,
     ) -> Result<Self> {
-        let base = default_base(&risk.outline().names);
+        let base = default_base(&risk.info().names);
         Self::linear(
             classes,
             Fit::new(

@@ -101,9 +101,9 @@ impl Fit<'_> {
         offsets: Option<&[f64]>,
     ) -> Result<ProbabilityIntervals> {
         self.require_probabilities()?;
-        let (outline, classes) = (self.risk.outline(), self.risk.outline().names.classes.len());
-        if x.features() != outline.columns() {
-            return Err(wrong_width(x.features(), outline.columns()));
+        let (info, classes) = (self.risk.info(), self.risk.info().names.classes.len());
+        if x.features() != info.columns() {
+            return Err(wrong_width(x.features(), info.columns()));
         }
         ensure!(
             x.rows().saturating_mul(3 * classes) <= limits::SCORES,
@@ -113,7 +113,7 @@ impl Fit<'_> {
             limits::SCORES
         );
         ensure!(
-            offsets.is_some() || !outline.names.has_offsets,
+            offsets.is_some() || !info.names.has_offsets,
             Unsupported,
             "the model was fitted with offsets, and these rows have none: give it a `Dataset` that has them, or `Features::with_offsets`"
         );
@@ -124,7 +124,7 @@ impl Fit<'_> {
             Shape,
             "there are {count} offsets: give one for each row and score"
         );
-        outline.names.non_finite(x).map_or(Ok(()), Err)?;
+        info.names.non_finite(x).map_or(Ok(()), Err)?;
         let [mut probabilities, mut lower, mut upper] =
             [(); 3].map(|()| DMatrix::zeros(x.rows(), classes));
         for row in 0..x.rows() {
@@ -155,11 +155,8 @@ impl Fit<'_> {
 
     /// Each class's probability and its limits, unless they overflow.
     fn limits(&self, entries: &[(usize, f64)], offsets: &[f64]) -> Option<Vec<[f64; 3]>> {
-        let (outline, critical) = (self.risk.outline(), self.critical_value());
-        let (link, classes) = (
-            outline.properties.link_or_logit(),
-            outline.names.classes.len(),
-        );
+        let (info, critical) = (self.risk.info(), self.critical_value());
+        let (link, classes) = (info.properties.link_or_logit(), info.names.classes.len());
         let (mut scores, spread) = self.score_moments(entries, classes);
         for (output, offset) in offsets.iter().enumerate() {
             scores[self.class_of(output)] += offset;
@@ -187,7 +184,7 @@ impl Fit<'_> {
     fn ordinal_limits(&self, row: Vec<f64>, offset: f64) -> Option<Vec<[f64; 3]>> {
         let mut average = Average::new(self, Scale::Probability).ok()?;
         average.add(row.into_iter().enumerate(), offset, 1.0);
-        (0..self.risk.outline().names.classes.len())
+        (0..self.risk.info().names.classes.len())
             .map(|class| average.limits(class).ok())
             .collect()
     }
@@ -195,18 +192,18 @@ impl Fit<'_> {
     /// A row's non-zero entries, each with its column's first unknown. The centre is subtracted here, in `f64`, since
     /// the rows' own type may not hold it.
     fn centred_row(&self, x: &Design<'_>, row: usize) -> Result<Vec<(usize, f64)>> {
-        let (outline, mut raw) = (self.risk.outline(), x.dense_row(row));
-        raw.resize(outline.layout().features, 0.0);
-        raw.extend(outline.layout().intercept.then_some(1.0));
+        let (info, mut raw) = (self.risk.info(), x.dense_row(row));
+        raw.resize(info.layout().features, 0.0);
+        raw.extend(info.layout().intercept.then_some(1.0));
         let centred = |j: usize| {
             raw[j]
-                - outline
+                - info
                     .centre
                     .as_ref()
                     .and_then(|centre| centre.get(j))
                     .unwrap_or(&0.0)
         };
-        let epsilon = if outline.single || x.is_single() {
+        let epsilon = if info.single || x.is_single() {
             f32::EPSILON.into()
         } else {
             f64::EPSILON
@@ -218,7 +215,7 @@ impl Fit<'_> {
                 noise += factor.abs() * (1e-6 * centred(j).abs() + 4.0 * epsilon * raw[j].abs());
             }
             if sum.abs() > noise {
-                let name = outline.names.column(alias.column);
+                let name = info.names.column(alias.column);
                 return Err(fail!(
                     Unsupported,
                     "row {row}: {name} was aliased in training, but here it is not the same combination of the others, so the data cannot predict this row. Leave out the row, or fit without that column"
@@ -227,7 +224,7 @@ impl Fit<'_> {
             }
         }
         Ok((0..raw.len())
-            .map(|j| (outline.layout().unknown(j, 0), centred(j)))
+            .map(|j| (info.layout().unknown(j, 0), centred(j)))
             .filter(|&(_, x)| x != 0.0)
             .collect())
     }

@@ -58,8 +58,8 @@ struct Cut {
 impl Fit<'_> {
     fn proportional_odds_test(&self, chosen: &[bool]) -> Result<ChiSquaredTest> {
         self.trust_likelihood("a score test")?;
-        let outline = self.risk.outline();
-        let (intercept, cuts) = (outline.columns(), outline.thresholds + 1);
+        let info = self.risk.info();
+        let (intercept, cuts) = (info.columns(), info.thresholds + 1);
         let columns: Vec<usize> = self
             .free
             .iter()

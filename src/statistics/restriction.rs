@@ -28,7 +28,7 @@ impl Fit<'_> {
         names: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> Result<Vec<bool>> {
         let layout = self.risk.layout();
-        let known: Vec<String> = (0..self.risk.outline().columns())
+        let known: Vec<String> = (0..self.risk.info().columns())
             .map(|column| self.name(column))
             .collect();
         let mut chosen = vec![false; layout.columns()];

@@ -167,7 +167,7 @@ fn scaled_lasso(settings: &Settings, shard: &Shard<'_>, share: f64) -> Result<Ve
     /// A lasso that fits a column exactly would else lose its penalty. This is the least, against the first.
     const LEAST: f64 = 1e-2;
     let noise =
-        share * (2.0 * (shard.layout().columns() as f64).ln() / shard.outline.observations).sqrt();
+        share * (2.0 * (shard.layout().columns() as f64).ln() / shard.info.observations).sqrt();
     Fitting::with(settings, shard, |mut fitting| {
         let mut first = None;
         for _ in 0..ROUNDS {

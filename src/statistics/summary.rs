@@ -13,7 +13,7 @@ const ODDS_RATIO: &str = "odds ratio";
 impl Fit<'_> {
     /// The unknown behind each line of the table. An ordinal fit's intercept stands for its first threshold.
     pub(super) fn lines(&self) -> impl Iterator<Item = usize> {
-        let thresholds = self.risk.outline().threshold_unknowns();
+        let thresholds = self.risk.info().threshold_unknowns();
         let mut lines: Vec<usize> = self.risk.layout().identifiable(self.base).collect();
         if !thresholds.is_empty() {
             lines[1..].rotate_right(thresholds.len());
@@ -23,7 +23,7 @@ impl Fit<'_> {
 
     /// Which threshold an unknown stands for.
     fn threshold(&self, unknown: usize) -> Option<usize> {
-        let thresholds = self.risk.outline().threshold_unknowns();
+        let thresholds = self.risk.info().threshold_unknowns();
         let place = if thresholds.contains(&unknown) {
             unknown - thresholds.start + 1
         } else {
@@ -41,7 +41,7 @@ impl Fit<'_> {
         }
         let centre = self
             .risk
-            .outline()
+            .info()
             .centre
             .iter()
             .flat_map(|centre| centre.iter());
@@ -67,7 +67,7 @@ impl Fit<'_> {
     }
 
     pub(super) fn name(&self, column: usize) -> String {
-        let names = &self.risk.outline().names;
+        let names = &self.risk.info().names;
         if let Some(((_, loss), k)) = self.ordinal().zip(self.threshold(column)) {
             return [k, k + 1]
                 .map(|rank| unquoted(&names.classes[loss.order[rank]]))
@@ -84,19 +84,17 @@ impl Fit<'_> {
         let base = if self.risk.layout().is_multinomial() {
             self.base
         } else {
-            self.risk.outline().names.sorted_place(0)
+            self.risk.info().names.sorted_place(0)
         };
         let (base, odds) = (Some(base), Some(ODDS_RATIO));
-        let (title, base, ratio) = match (
-            self.risk.outline().properties.link_or_logit(),
-            self.ordinal(),
-        ) {
-            (LinkFunction::Logit, None) => ("Log-odds of", base, odds),
-            (LinkFunction::Probit, None) => ("Probit of", base, None),
-            (LinkFunction::Cloglog, None) => ("Log-hazard of", base, Some("hazard ratio")),
-            (LinkFunction::Logit, Some(_)) => ("Log-odds towards", None, odds),
-            (_, Some(_)) => ("Score towards", None, None),
-        };
+        let (title, base, ratio) =
+            match (self.risk.info().properties.link_or_logit(), self.ordinal()) {
+                (LinkFunction::Logit, None) => ("Log-odds of", base, odds),
+                (LinkFunction::Probit, None) => ("Probit of", base, None),
+                (LinkFunction::Cloglog, None) => ("Log-hazard of", base, Some("hazard ratio")),
+                (LinkFunction::Logit, Some(_)) => ("Log-odds towards", None, odds),
+                (_, Some(_)) => ("Score towards", None, None),
+            };
         Heading { title, base, ratio }
     }
 

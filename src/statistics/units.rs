@@ -68,7 +68,7 @@ impl<'f> RowScores<'f> {
     /// `Σ factor·ggᵀ`, where `g` is the sum over a unit's rows.
     pub fn meat<'u>(&self, units: impl Iterator<Item = (&'u [usize], f64)>) -> DMatrix<f64> {
         let (fit, layout, rows) = (self.fit, self.fit.risk.layout(), self.shard.rows());
-        let (size, columns) = (layout.unknowns(), fit.risk.outline().columns());
+        let (size, columns) = (layout.unknowns(), fit.risk.info().columns());
         let ordinal = fit
             .ordinal()
             .map(|(joint, loss)| (loss, joint.expansion(fit.w.as_slice())));

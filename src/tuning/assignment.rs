@@ -7,7 +7,7 @@ use crate::inputs::{Observations, Targets};
 use crate::kernel::parallel;
 use crate::outcomes::{Error, Result, ensure};
 
-pub(super) enum Plan {
+pub(super) enum FoldPlan {
     /// A fold tests the cases whose home it is, and trains on all others.
     Dealt {
         homes: Vec<usize>,
@@ -19,13 +19,13 @@ pub(super) enum Plan {
 }
 
 /// Some of the observations.
-pub(super) struct Part {
+pub(super) struct Subset {
     pub rows: Vec<usize>,
     /// The shares of its failures and of its successes that each brings, if not all. They differ only for rows of trials.
     pub portions: Option<Vec<[f64; 2]>>,
 }
 
-impl Part {
+impl Subset {
     /// Each row with its portions.
     fn iter(&self) -> impl Iterator<Item = (usize, [f64; 2])> {
         let portions = |place: usize| {
@@ -71,7 +71,7 @@ pub(crate) struct Fold {
 }
 
 pub(super) struct Assignment {
-    plan: Plan,
+    plan: FoldPlan,
     /// The dataset's row for each observation: those of positive weight.
     pub kept: Vec<usize>,
     /// Each fold's share of the tested weight.
@@ -81,7 +81,7 @@ pub(super) struct Assignment {
 impl Assignment {
     /// Fails if one of the `count` folds has nothing to test, or lacks a class to train on.
     pub fn new(
-        plan: Plan,
+        plan: FoldPlan,
         count: usize,
         data: &Observations<'_>,
         kept: Vec<usize>,
@@ -91,7 +91,7 @@ impl Assignment {
             kept,
             shares: vec![0.0; count],
         };
-        if let Plan::Dealt { homes, cases } = &assignment.plan {
+        if let FoldPlan::Dealt { homes, cases } = &assignment.plan {
             assignment.shares = dealt_weights(data, homes, cases, count)?;
         } else {
             for fold in 0..count {
@@ -122,42 +122,42 @@ impl Assignment {
     }
 
     /// A fold's part for training, and that for testing.
-    pub fn parts(&self, fold: usize) -> [Part; 2] {
-        let whole = |rows: Vec<usize>| Part {
+    pub fn parts(&self, fold: usize) -> [Subset; 2] {
+        let whole = |rows: Vec<usize>| Subset {
             rows,
             portions: None,
         };
         let rows = 0..self.kept.len();
         match &self.plan {
-            Plan::Dealt { homes, .. } if homes.len() == rows.len() => {
+            FoldPlan::Dealt { homes, .. } if homes.len() == rows.len() => {
                 let (train, test) = rows.partition(|&row| homes[row] != fold);
                 [train, test].map(whole)
             }
-            Plan::Dealt { homes, cases } => [false, true].map(|is_test| {
+            FoldPlan::Dealt { homes, cases } => [false, true].map(|is_test| {
                 let portions = cases.portions(|case| (homes[case] == fold) == is_test);
                 let (rows, portions) = portions
                     .filter(|(_, portions)| *portions != [0.0; 2])
                     .unzip();
-                Part {
+                Subset {
                     rows,
                     portions: Some(portions),
                 }
             }),
-            Plan::Forward(blocks) => [0..=fold, fold + 1..=fold + 1].map(|span| {
+            FoldPlan::Forward(blocks) => [0..=fold, fold + 1..=fold + 1].map(|span| {
                 whole(
                     rows.clone()
                         .filter(|&row| span.contains(&blocks[row]))
                         .collect(),
                 )
             }),
-            Plan::Given(splits) => splits[fold].clone().map(whole),
+            FoldPlan::Given(splits) => splits[fold].clone().map(whole),
         }
     }
 
     /// The same in the rows of the dataset, whose own weights are `counts`.
     pub fn fold(&self, fold: usize, data: &Observations<'_>, counts: &[f64]) -> Fold {
         let [train, test] = self.parts(fold);
-        let by_outcome = matches!(&self.plan, Plan::Dealt { cases, .. } if cases.by_outcome);
+        let by_outcome = matches!(&self.plan, FoldPlan::Dealt { cases, .. } if cases.by_outcome);
         let mut weights = vec![0.0; counts.len()];
         let mut tilts = by_outcome.then(|| vec![[1.0; 2]; counts.len()]);
         for (observation, portions) in train.iter() {

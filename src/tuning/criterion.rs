@@ -43,7 +43,7 @@ impl Criterion {
                     if binary {
                         (target(row)
                             - f64::from(
-                                score(row, 0) > test.outline.properties.link_or_logit().median(),
+                                score(row, 0) > test.info.properties.link_or_logit().median(),
                             ))
                         .abs()
                     } else {

@@ -1,9 +1,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Validation;
-use super::assignment::{Assignment, Part, Plan};
+use super::assigner::FoldAssigner;
+use super::assignment::{Assignment, FoldPlan, Subset};
 use super::cases::{Cases, SumOverRows, check_heavy_rows};
-use super::dealer::Dealer;
 use super::dealing::{
     check_count, cut_times, deal_automatically, deal_classes, deal_groups, held_out,
 };
@@ -31,12 +31,12 @@ use crate::outcomes::{Result, ensure, fail, limits};
 #[derive(Clone, Debug, PartialEq)]
 #[must_use]
 pub struct Folds {
-    kind: Kind,
+    kind: FoldScheme,
     seed: u64,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-enum Kind {
+enum FoldScheme {
     /// Stratified, in a number that suits the rows.
     Automatic,
     Stratified(usize),
@@ -55,7 +55,7 @@ impl Folds {
     /// `k` folds, each with its share of every class.
     pub fn stratified(k: usize) -> Self {
         Self {
-            kind: Kind::Stratified(k),
+            kind: FoldScheme::Stratified(k),
             seed: 0,
         }
     }
@@ -69,7 +69,7 @@ impl Folds {
             *numbers.entry(group).or_insert(next)
         };
         Self {
-            kind: Kind::Grouped(k, groups.iter().map(&mut number).collect()),
+            kind: FoldScheme::Grouped(k, groups.iter().map(&mut number).collect()),
             seed: 0,
         }
     }
@@ -87,7 +87,7 @@ impl Folds {
     #[cfg(feature = "frames")]
     pub fn grouped_by(k: usize, column: impl Into<String>) -> Self {
         Self {
-            kind: Kind::GroupedBy(k, column.into()),
+            kind: FoldScheme::GroupedBy(k, column.into()),
             seed: 0,
         }
     }
@@ -99,14 +99,16 @@ impl Folds {
         groups: impl Fn(&str) -> Result<Vec<G>>,
     ) -> Result<Self> {
         match &self.kind {
-            Kind::GroupedBy(k, column) => Ok(Self::grouped(*k, &groups(column)?).seed(self.seed)),
+            FoldScheme::GroupedBy(k, column) => {
+                Ok(Self::grouped(*k, &groups(column)?).seed(self.seed))
+            }
             _ => Ok(self.clone()),
         }
     }
 
     pub(crate) fn automatic() -> Self {
         Self {
-            kind: Kind::Automatic,
+            kind: FoldScheme::Automatic,
             seed: 0,
         }
     }
@@ -114,7 +116,7 @@ impl Folds {
     /// One split, which tests on this share of every class.
     pub fn hold_out(share: f64) -> Self {
         Self {
-            kind: Kind::HoldOut(share),
+            kind: FoldScheme::HoldOut(share),
             seed: 0,
         }
     }
@@ -133,7 +135,7 @@ impl Folds {
     /// ```
     pub fn counts(k: usize) -> Self {
         Self {
-            kind: Kind::Counts(k),
+            kind: FoldScheme::Counts(k),
             seed: 0,
         }
     }
@@ -158,7 +160,7 @@ impl Folds {
             .zip(0..)
             .collect();
         Self {
-            kind: Kind::ByTime(k, times.iter().map(|time| ranks[time]).collect()),
+            kind: FoldScheme::ByTime(k, times.iter().map(|time| ranks[time]).collect()),
             seed: 0,
         }
     }
@@ -175,7 +177,7 @@ impl Folds {
     /// ```
     pub fn given(splits: impl IntoIterator<Item = [Vec<usize>; 2]>) -> Self {
         Self {
-            kind: Kind::Given(splits.into_iter().collect()),
+            kind: FoldScheme::Given(splits.into_iter().collect()),
             seed: 0,
         }
     }
@@ -210,7 +212,7 @@ impl Folds {
         data: &Dataset<'_, T, L>,
     ) -> Result<Vec<[Vec<usize>; 2]>> {
         let assignment = self.assign_all(data)?;
-        let numbers = |part: Part| part.rows.iter().map(|&row| assignment.kept[row]).collect();
+        let numbers = |part: Subset| part.rows.iter().map(|&row| assignment.kept[row]).collect();
         Ok((0..assignment.shares.len())
             .map(|fold| assignment.parts(fold).map(numbers))
             .collect())
@@ -312,7 +314,7 @@ impl Folds {
     /// Whether a row's weight is to be shared out between the folds. Done unasked, that would test a row that is trained on.
     fn splits_rows(&self, weights: RowWeights, sum: SumOverRows<'_>) -> Result<bool> {
         let tested_share = match self.kind {
-            Kind::Counts(_) => {
+            FoldScheme::Counts(_) => {
                 ensure!(
                     weights.kind != Some(Weights::Sampling),
                     InvalidSetting,
@@ -320,9 +322,9 @@ impl Folds {
                 );
                 return Ok(true);
             }
-            Kind::Automatic => 0.2,
-            Kind::Stratified(k) => 1.0 / k as f64,
-            Kind::HoldOut(share) => share,
+            FoldScheme::Automatic => 0.2,
+            FoldScheme::Stratified(k) => 1.0 / k as f64,
+            FoldScheme::HoldOut(share) => share,
             _ => return Ok(false),
         };
         check_heavy_rows(weights, tested_share, sum)?;
@@ -330,12 +332,12 @@ impl Folds {
     }
 
     /// For streamed rows, of which each class has a total.
-    pub(crate) fn dealer(
+    pub(crate) fn assigner(
         &self,
         totals: Vec<usize>,
         weights: RowWeights,
         sum: SumOverRows<'_>,
-    ) -> Result<Dealer> {
+    ) -> Result<FoldAssigner> {
         ensure!(
             !self.splits_rows(weights, sum)?,
             Unsupported,
@@ -343,16 +345,16 @@ impl Folds {
         );
         let (seed, rows) = (self.seed, totals.iter().sum());
         Ok(match self.kind {
-            Kind::Stratified(k) => {
+            FoldScheme::Stratified(k) => {
                 check_count(k, rows, "rows")?;
-                Dealer {
+                FoldAssigner {
                     folds: k,
                     seed,
                     totals,
                     home: Box::new(move |place| place % k),
                 }
             }
-            Kind::HoldOut(share) => Dealer {
+            FoldScheme::HoldOut(share) => FoldAssigner {
                 folds: 1,
                 seed,
                 totals,
@@ -374,7 +376,7 @@ impl Folds {
         kept: &[usize],
         given: usize,
         cases: Cases,
-    ) -> Result<(usize, Plan)> {
+    ) -> Result<(usize, FoldPlan)> {
         let mut random = Random::new(self.seed);
         let of_kept = |list: &[usize], what: &str| -> Result<Vec<usize>> {
             let length = list.len();
@@ -386,7 +388,7 @@ impl Folds {
             Ok(kept.iter().map(|&row| list[row]).collect())
         };
         ensure!(
-            self.seed == 0 || !matches!(self.kind, Kind::ByTime(..) | Kind::Given(_)),
+            self.seed == 0 || !matches!(self.kind, FoldScheme::ByTime(..) | FoldScheme::Given(_)),
             Unsupported,
             "these folds have no shuffle: leave out `seed`"
         );
@@ -396,44 +398,44 @@ impl Folds {
             "counted rows"
         };
         Ok(match &self.kind {
-            Kind::Automatic => {
+            FoldScheme::Automatic => {
                 let (k, homes) = deal_automatically(&cases.classes, &mut random)?;
-                (k, Plan::Dealt { homes, cases })
+                (k, FoldPlan::Dealt { homes, cases })
             }
             #[cfg(feature = "frames")]
-            Kind::GroupedBy(_, column) => {
+            FoldScheme::GroupedBy(_, column) => {
                 return Err(fail!(
                     Unsupported,
                     "a dataset has no column `{column}` to group by: use `Folds::grouped`"
                 ));
             }
-            Kind::Stratified(k) | Kind::Counts(k) => {
+            FoldScheme::Stratified(k) | FoldScheme::Counts(k) => {
                 check_count(*k, cases.len(), unit)?;
                 (
                     *k,
-                    Plan::Dealt {
+                    FoldPlan::Dealt {
                         homes: deal_classes(&cases.classes, &mut random, |place| place % k),
                         cases,
                     },
                 )
             }
-            Kind::Grouped(k, groups) => (
+            FoldScheme::Grouped(k, groups) => (
                 *k,
-                Plan::Dealt {
+                FoldPlan::Dealt {
                     homes: deal_groups(*k, data, &of_kept(groups, "group")?, &mut random)?,
                     cases,
                 },
             ),
-            Kind::HoldOut(share) => {
+            FoldScheme::HoldOut(share) => {
                 let homes =
                     deal_classes(&cases.classes, &mut random, held_out(*share, cases.len())?);
-                (1, Plan::Dealt { homes, cases })
+                (1, FoldPlan::Dealt { homes, cases })
             }
-            Kind::ByTime(k, times) => (
+            FoldScheme::ByTime(k, times) => (
                 *k,
-                Plan::Forward(cut_times(k.saturating_add(1), &of_kept(times, "time")?)?),
+                FoldPlan::Forward(cut_times(k.saturating_add(1), &of_kept(times, "time")?)?),
             ),
-            Kind::Given(splits) => {
+            FoldScheme::Given(splits) => {
                 check_given(splits, given)?;
                 let observed = |rows: &Vec<usize>| {
                     rows.iter()
@@ -442,7 +444,7 @@ impl Folds {
                 };
                 (
                     splits.len(),
-                    Plan::Given(
+                    FoldPlan::Given(
                         splits
                             .iter()
                             .map(|parts| parts.each_ref().map(observed))
@@ -481,7 +483,7 @@ fn views<'a, T: Real, L: Label>(
     fold: usize,
     data: &Dataset<'a, T, L>,
 ) -> Result<[Dataset<'a, T, L>; 2]> {
-    let [train, test] = assignment.parts(fold).map(|Part { rows, portions }| {
+    let [train, test] = assignment.parts(fold).map(|Subset { rows, portions }| {
         let view = data.select_rows(
             &rows
                 .iter()

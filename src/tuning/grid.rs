@@ -15,7 +15,7 @@ use crate::solver::{Penalty, Risk, Stopping, dual_norm, groups};
 #[derive(Clone, Debug, PartialEq)]
 #[must_use]
 pub struct Grid {
-    kind: Kind,
+    kind: GridValues,
     points: Option<usize>,
     span: Option<f64>,
     options: PathOptions,
@@ -32,7 +32,7 @@ pub(super) struct PathOptions {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-enum Kind {
+enum GridValues {
     L1(Vec<f64>),
     L2(Vec<f64>),
     /// The share of the penalty that is L1.
@@ -132,7 +132,7 @@ impl Points {
 }
 
 impl Grid {
-    fn of(kind: Kind) -> Self {
+    fn of(kind: GridValues) -> Self {
         Self {
             kind,
             points: None,
@@ -161,17 +161,17 @@ impl Grid {
 
     /// `l1 = λ·α` and `l2 = λ·(1 − α)` as in glmnet, starting from the least `λ` at which every coefficient is zero.
     pub fn elastic_net(alpha: f64) -> Self {
-        Self::of(Kind::Automatic(alpha))
+        Self::of(GridValues::Automatic(alpha))
     }
 
     /// The given values of `l1`, in falling order. `l2` is the learner's.
     pub fn l1(values: impl Into<Vec<f64>>) -> Self {
-        Self::of(Kind::L1(values.into()))
+        Self::of(GridValues::L1(values.into()))
     }
 
     /// The given values of `l2`, in falling order. `l1` is the learner's.
     pub fn l2(values: impl Into<Vec<f64>>) -> Self {
-        Self::of(Kind::L2(values.into()))
+        Self::of(GridValues::L2(values.into()))
     }
 
     /// Sets the length of an automatic grid. The default is 50, or more where the columns' scales lie far apart.
@@ -260,9 +260,9 @@ impl Grid {
             "Firth's fit takes no penalty, so it has no path: leave out `.firth()`"
         );
         let (sets_l1, sets_l2) = match self.kind {
-            Kind::L1(_) => (true, false),
-            Kind::L2(_) => (false, true),
-            Kind::Automatic(alpha) => (alpha > 0.0, alpha < 1.0),
+            GridValues::L1(_) => (true, false),
+            GridValues::L2(_) => (false, true),
+            GridValues::Automatic(alpha) => (alpha > 0.0, alpha < 1.0),
         };
         for (name, varied, own) in [("l1", sets_l1, settings.l1), ("l2", sets_l2, settings.l2)] {
             ensure!(
@@ -274,8 +274,8 @@ impl Grid {
         settings.grouping.require_l1(sets_l1 || settings.l1 > 0.0)?;
         self.options.validate(sets_l1)?;
         let mut points = match &self.kind {
-            Kind::Automatic(alpha) => self.automatic(*alpha, settings, risk)?,
-            Kind::L1(values) | Kind::L2(values) => {
+            GridValues::Automatic(alpha) => self.automatic(*alpha, settings, risk)?,
+            GridValues::L1(values) | GridValues::L2(values) => {
                 ensure!(
                     self.points.is_none() && self.span.is_none(),
                     Unsupported,
@@ -354,13 +354,13 @@ impl Grid {
             "no penalised feature can improve the fit, so an automatic grid has no scale: give its values with `Grid::l1` or `Grid::l2`"
         );
 
-        let outline = risk.outline();
-        let width = outline
+        let info = risk.info();
+        let width = info
             .names
             .kept
             .as_ref()
-            .map_or(outline.layout().features, |kept| kept.width);
-        let plain_span = default_span(alpha, width > outline.shape.rows);
+            .map_or(info.layout().features, |kept| kept.width);
+        let plain_span = default_span(alpha, width > info.shape.rows);
         // A ridge goes by the square of a column's scale.
         let reach = scale_ratio(settings, risk)?.powi(if alpha < 1.0 { 2 } else { 1 });
         let full_span = (plain_span * reach).max(f64::MIN_POSITIVE.sqrt());

@@ -110,7 +110,7 @@ fn narrowed<'a>(
 ) -> Result<Option<RowSpace<'a>>> {
     let (layout, width) = (shard.layout(), RowSpace::width(shard, penalty));
     let fits = |features: usize| Layout { features, ..layout }.unknowns() <= limits::HESSIAN;
-    shard.shape().room.require_matrix(
+    shard.shape().budget.require_matrix(
         Layout {
             features: width.min(layout.features),
             ..layout
@@ -151,7 +151,7 @@ fn left_out_loss(
         penalty = narrow.penalty(&penalty);
         &narrow.shard
     });
-    shard.outline.set_precision(Precision::Full);
+    shard.info.set_precision(Precision::Full);
     let factor = HessianFactor::new(
         shard.hessian(&shard.row_hessians(w), &columns.design, Precision::Full),
         &penalty,

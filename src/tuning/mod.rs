@@ -2,11 +2,12 @@
 
 // It may use `learners`, `measures` and all that those use.
 
+mod assigner;
 mod assignment;
 mod automatic;
 mod cases;
 mod criterion;
-mod dealer;
+mod cross_validation;
 mod dealing;
 mod deletions;
 mod folds;
@@ -16,7 +17,6 @@ mod path;
 mod relaxed;
 mod settling;
 mod tuned;
-mod tuning;
 mod validation;
 mod walk;
 
@@ -27,13 +27,13 @@ pub use path::Path;
 pub use tuned::Tuned;
 pub use validation::Validation;
 pub use walk::PathEnd;
-#[cfg(feature = "frames")]
-pub(crate) use {assignment::Fold, tuning::Recoded};
 pub(crate) use {
+    assigner::FoldAssigner,
     cases::check_heavy_rows,
-    dealer::Dealer,
+    cross_validation::for_folds,
     grid::Points,
     settling::until_settled,
-    tuning::for_folds,
     walk::{check_size, walk},
 };
+#[cfg(feature = "frames")]
+pub(crate) use {assignment::Fold, cross_validation::Recoded};

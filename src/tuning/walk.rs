@@ -47,7 +47,7 @@ pub enum PathEnd {
 
 pub(crate) fn check_size(risk: &dyn Risk, penalties: &[(f64, f64)]) -> Result<()> {
     let (points, each) = (penalties.len(), risk.layout().unknowns());
-    let each = risk.outline().names.kept.as_ref().map_or(each, |kept| {
+    let each = risk.info().names.kept.as_ref().map_or(each, |kept| {
         kept.width.saturating_mul(risk.layout().outputs)
     });
     ensure!(
@@ -263,12 +263,12 @@ impl Walker<'_, '_> {
 
 /// A scorer's unknowns, for the risk's columns and centre.
 fn in_own_terms(risk: &dyn Risk, all: Vec<f64>) -> DVector<f64> {
-    let (layout, names) = (risk.layout(), &risk.outline().names);
+    let (layout, names) = (risk.layout(), &risk.info().names);
     let mut own: Vec<f64> = (0..layout.features)
         .flat_map(|j| &all[layout.span(names.given_column(j))])
         .copied()
         .collect();
     own.extend(&all[all.len() - layout.intercepts().len()..]);
-    risk.outline().shift_intercepts(&mut own, 1.0);
+    risk.info().shift_intercepts(&mut own, 1.0);
     own.into()
 }

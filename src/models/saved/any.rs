@@ -48,18 +48,18 @@ pub struct AnyScorer {
 
 #[derive(Clone, Debug, PartialEq)]
 enum ByScalar {
-    Single(Kind<f32>),
-    Double(Kind<f64>),
+    Single(ScorerKind<f32>),
+    Double(ScorerKind<f64>),
 }
 
 #[derive(Clone, Debug, PartialEq)]
-enum Kind<T: Real> {
+enum ScorerKind<T: Real> {
     Linear(Linear<T>),
     Ensemble(Ensemble<Linear<T>>),
     Cumulative(Cumulative<T>),
 }
 
-impl<T: Real> Kind<T> {
+impl<T: Real> ScorerKind<T> {
     fn scorer(&self) -> &dyn Scorer<Scalar = T> {
         match self {
             Self::Linear(linear) => linear,
@@ -96,7 +96,7 @@ impl<T: Real> Kind<T> {
 }
 
 impl AnyScorer {
-    fn new<T: Real>(kind: Kind<T>, loss: &str) -> Self {
+    fn new<T: Real>(kind: ScorerKind<T>, loss: &str) -> Self {
         let loss = named_by(kind.stacked().link, loss).to_owned();
         let scores = match (Box::new(kind) as Box<dyn Any>).downcast() {
             Ok(single) => ByScalar::Single(*single),
@@ -120,8 +120,8 @@ impl AnyScorer {
     /// Those of an ordinal model.
     pub(crate) fn cuts(&self) -> Option<&Cuts> {
         match &self.scores {
-            ByScalar::Single(Kind::Cumulative(cumulative)) => Some(&cumulative.cuts),
-            ByScalar::Double(Kind::Cumulative(cumulative)) => Some(&cumulative.cuts),
+            ByScalar::Single(ScorerKind::Cumulative(cumulative)) => Some(&cumulative.cuts),
+            ByScalar::Double(ScorerKind::Cumulative(cumulative)) => Some(&cumulative.cuts),
             _ => None,
         }
     }
@@ -132,8 +132,8 @@ impl AnyScorer {
     /// That of an ensemble.
     pub(crate) fn decoder(&self) -> Option<&Decoder> {
         match &self.scores {
-            ByScalar::Single(Kind::Ensemble(ensemble)) => Some(&ensemble.decoder),
-            ByScalar::Double(Kind::Ensemble(ensemble)) => Some(&ensemble.decoder),
+            ByScalar::Single(ScorerKind::Ensemble(ensemble)) => Some(&ensemble.decoder),
+            ByScalar::Double(ScorerKind::Ensemble(ensemble)) => Some(&ensemble.decoder),
             _ => None,
         }
     }
@@ -148,11 +148,15 @@ impl AnyScorer {
 
     /// What balancing has added to each member's log-odds, or to each of an ordinal model's classes.
     pub(crate) fn balancing_shifts(&self) -> Option<Vec<f64>> {
-        fn shifts<T: Real>(kind: &Kind<T>) -> Option<Vec<f64>> {
+        fn shifts<T: Real>(kind: &ScorerKind<T>) -> Option<Vec<f64>> {
             match kind {
-                Kind::Linear(linear) => linear.report.balancing_shifts(linear.intercepts().len()),
-                Kind::Cumulative(own) => own.linear.report.balancing_shifts(own.cuts.order.len()),
-                Kind::Ensemble(all) => all
+                ScorerKind::Linear(linear) => {
+                    linear.report.balancing_shifts(linear.intercepts().len())
+                }
+                ScorerKind::Cumulative(own) => {
+                    own.linear.report.balancing_shifts(own.cuts.order.len())
+                }
+                ScorerKind::Ensemble(all) => all
                     .members()
                     .iter()
                     .map(|own| own.report.balancing_shifts(1)?.pop())
@@ -205,11 +209,11 @@ impl Scorer for AnyScorer {
 
     fn reversed(&self) -> Option<Self> {
         let scores = match &self.scores {
-            ByScalar::Single(Kind::Linear(linear)) => {
-                ByScalar::Single(Kind::Linear(linear.reversed()?))
+            ByScalar::Single(ScorerKind::Linear(linear)) => {
+                ByScalar::Single(ScorerKind::Linear(linear.reversed()?))
             }
-            ByScalar::Double(Kind::Linear(linear)) => {
-                ByScalar::Double(Kind::Linear(linear.reversed()?))
+            ByScalar::Double(ScorerKind::Linear(linear)) => {
+                ByScalar::Double(ScorerKind::Linear(linear.reversed()?))
             }
             _ => return None,
         };
@@ -291,14 +295,16 @@ impl<L> AnyModel<L> {
 
 impl<L, T: Real, F> From<Model<L, Linear<T, F>>> for AnyModel<L> {
     fn from(model: Model<L, Linear<T, F>>) -> Self {
-        model.map_scorer(|linear| AnyScorer::new(Kind::Linear(linear.unmarked()), loss_name::<F>()))
+        model.map_scorer(|linear| {
+            AnyScorer::new(ScorerKind::Linear(linear.unmarked()), loss_name::<F>())
+        })
     }
 }
 
 impl<L, T: Real, F> From<Model<L, Ensemble<Linear<T, F>>>> for AnyModel<L> {
     fn from(model: Model<L, Ensemble<Linear<T, F>>>) -> Self {
         model.map_scorer(|ensemble| {
-            AnyScorer::new(Kind::Ensemble(ensemble.unmarked()), loss_name::<F>())
+            AnyScorer::new(ScorerKind::Ensemble(ensemble.unmarked()), loss_name::<F>())
         })
     }
 }
@@ -306,7 +312,7 @@ impl<L, T: Real, F> From<Model<L, Ensemble<Linear<T, F>>>> for AnyModel<L> {
 impl<L, T: Real> From<Model<L, Cumulative<T>>> for AnyModel<L> {
     fn from(model: Model<L, Cumulative<T>>) -> Self {
         let loss = named_by(model.scorer.cuts.link, loss_name::<CrossEntropy>());
-        model.map_scorer(|cumulative| AnyScorer::new(Kind::Cumulative(cumulative), loss))
+        model.map_scorer(|cumulative| AnyScorer::new(ScorerKind::Cumulative(cumulative), loss))
     }
 }
 
@@ -331,8 +337,8 @@ impl<'de> Deserialize<'de> for AnyScorer {
         };
         let loss = shared("loss").unwrap_or(loss_name::<()>()).to_owned();
         let scores = match shared("scalar").or(value["linear"]["scalar"].as_str()) {
-            Some("f32") => Kind::open(value).map(ByScalar::Single),
-            _ => Kind::open(value).map(ByScalar::Double),
+            Some("f32") => ScorerKind::open(value).map(ByScalar::Single),
+            _ => ScorerKind::open(value).map(ByScalar::Double),
         };
         Ok(Self {
             scores: scores.map_err(D::Error::custom)?,

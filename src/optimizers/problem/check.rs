@@ -152,7 +152,7 @@ impl Problem<'_> {
         } = self;
         function
             .risk()
-            .inspect(|risk| risk.outline().set_precision(Precision::Full));
+            .inspect(|risk| risk.info().set_precision(Precision::Full));
         match (route, function.risk()) {
             (Route::WorkingSet, Some(risk)) => {
                 let sets =

@@ -30,7 +30,7 @@ impl Problem<'_> {
         if let Some(risk) = self.function.risk() {
             let fast = self.monitor.goal(&self.function).tolerance >= F32_TOLERANCE
                 && risk.shape().pass_cost() > F32_PASS;
-            risk.outline().set_precision(if fast {
+            risk.info().set_precision(if fast {
                 Precision::Fast
             } else {
                 Precision::Full

@@ -209,8 +209,8 @@ fn labelled<L: Clone, S>(classes: Vec<L>, risk: &Streamed<'_>) -> impl Fn(S) -> 
         Model::new(
             classes.clone(),
             scorer,
-            risk.outline.layout().features,
-            &risk.outline.names,
+            risk.info.layout().features,
+            &risk.info.names,
         )
     }
 }

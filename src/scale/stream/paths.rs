@@ -6,7 +6,7 @@ use crate::kernel::Real;
 use crate::learners::Settings;
 use crate::models::Linear;
 use crate::outcomes::{Result, StopFlag};
-use crate::solver::{Risk, Room, Route};
+use crate::solver::{MemoryBudget, Risk, Route};
 use crate::tuning::{Grid, Path, PathEnd, Points, check_size, walk};
 
 /// The most penalties that are fitted side by side. Each starts from one that is this many points away.
@@ -92,7 +92,7 @@ fn stride(settings: &Settings, risk: &dyn Risk, points: &Points) -> usize {
     }
     STRIDE
         .min(points.penalties.len())
-        .min(VECTORS_OF_LANES / Room::vectors(risk.layout().unknowns()))
+        .min(VECTORS_OF_LANES / MemoryBudget::vectors(risk.layout().unknowns()))
 }
 
 /// The lanes' results in the order of the grid, up to the first at which a lane has ended early.

@@ -7,9 +7,9 @@ use super::source::{Source, Visit};
 use super::spill::{Spill, Spilled};
 use crate::inputs::Observations;
 use crate::outcomes::Result;
-use crate::solver::Room;
+use crate::solver::MemoryBudget;
 
-enum Kept {
+enum StoredShard {
     InMemory(Observations<'static>),
     #[cfg(feature = "io")]
     OnDisk(Spilled),
@@ -18,7 +18,7 @@ enum Kept {
 #[derive(Default)]
 pub(super) struct Store {
     sizes: Vec<usize>,
-    shards: Vec<Option<Kept>>,
+    shards: Vec<Option<StoredShard>>,
     #[cfg(feature = "io")]
     spill: Option<Spill>,
 }
@@ -29,21 +29,21 @@ pub(super) struct Filling {
     /// Each shard has its share of the budget, whatever the order in which they come.
     bytes_to_a_row: f64,
     #[cfg(not(feature = "io"))]
-    room: Room,
+    budget: MemoryBudget,
 }
 
 impl Filling {
     /// For shards of up to these `sizes`.
-    pub fn new(sizes: &[usize], room: Room) -> Self {
+    pub fn new(sizes: &[usize], budget: MemoryBudget) -> Self {
         let mut store = Store::default();
         store.sizes.resize(sizes.len(), 0);
         store.shards.resize_with(sizes.len(), || None);
         Self {
             store: Mutex::new(store),
-            bytes_to_a_row: room.for_held_columns() as f64
+            bytes_to_a_row: budget.for_held_columns() as f64
                 / sizes.iter().sum::<usize>().max(1) as f64,
             #[cfg(not(feature = "io"))]
-            room,
+            budget,
         }
     }
 
@@ -53,14 +53,14 @@ impl Filling {
         let is_past_share = data.bytes() as f64 > self.bytes_to_a_row * data.rows() as f64;
         #[cfg(not(feature = "io"))]
         crate::outcomes::ensure!(
-            !(is_past_share && self.room.is_limited()),
+            !(is_past_share && self.budget.is_limited()),
             TooLarge,
             "the lasso's columns do not fit in `memory_limit`: raise it, or turn on the `io` feature to keep them on disk"
         );
         store.shards[index] = Some(match data {
             #[cfg(feature = "io")]
-            data if is_past_share => Kept::OnDisk(Spill::append(&mut store.spill, &data)?),
-            data => Kept::InMemory(data),
+            data if is_past_share => StoredShard::OnDisk(Spill::append(&mut store.spill, &data)?),
+            data => StoredShard::InMemory(data),
         });
         Ok(())
     }
@@ -79,9 +79,9 @@ impl Source for Store {
 
     fn load(&self, index: usize, visit: Visit<'_>) -> Result<()> {
         match &self.shards[index] {
-            Some(Kept::InMemory(data)) => visit(data.clone()),
+            Some(StoredShard::InMemory(data)) => visit(data.clone()),
             #[cfg(feature = "io")]
-            Some(Kept::OnDisk(place)) => self
+            Some(StoredShard::OnDisk(place)) => self
                 .spill
                 .iter()
                 .try_for_each(|spill| visit(spill.read(place)?)),

@@ -13,7 +13,7 @@ use crate::kernel::{Dense, Design, Lane};
 use crate::learners::Settings;
 use crate::losses::Loss;
 use crate::outcomes::{Result, ensure, fail};
-use crate::solver::{Outline, Risk, Shape, Shard, Summand, Thinned};
+use crate::solver::{ProblemInfo, Risk, Shape, Shard, Summand, Thinned};
 
 /// Chooses rows from a shard, given its index.
 pub(super) type Choice<'a> = &'a (dyn Fn(usize, &Observations<'_>) -> Vec<usize> + Sync);
@@ -24,7 +24,7 @@ pub(super) struct Streamed<'a> {
     pub workers: Option<&'a Workers<'a>>,
     /// If it shares its passes with other fits.
     lane: Option<&'a Lane<Sum>>,
-    pub outline: Outline<'a>,
+    pub info: ProblemInfo<'a>,
     /// If it is of only some rows.
     choice: Option<Choice<'a>>,
     /// Each class's factor, if the classes are to be balanced.
@@ -91,19 +91,19 @@ impl<'a> Streamed<'a> {
             no_rows = no_rows.toward_event();
             totals.reverse();
         }
-        let mut outline = Outline::new(&no_rows, loss, settings.intercept)?;
-        outline.check_offsets(columns.offsets)?;
+        let mut info = ProblemInfo::new(&no_rows, loss, settings.intercept)?;
+        info.check_offsets(columns.offsets)?;
         let row_length = survey.entries.div_ceil(survey.rows);
-        let room = settings.room(&outline, survey.entries.saturating_mul(size_of::<f64>()), 0)?;
-        outline.shape = Shape {
+        let budget = settings.budget(&info, survey.entries.saturating_mul(size_of::<f64>()), 0)?;
+        info.shape = Shape {
             row_length,
             sparse: columns.sparse,
             in_memory: false,
-            room,
-            ..outline.shape
+            budget,
+            ..info.shape
         };
-        outline.centre = survey.centre;
-        let (names, layout) = (no_rows.names, outline.layout());
+        info.centre = survey.centre;
+        let (names, layout) = (no_rows.names, info.layout());
         let source = Arc::new(Aligned {
             shards,
             sizes: survey.sizes,
@@ -117,7 +117,7 @@ impl<'a> Streamed<'a> {
             source,
             workers,
             lane: None,
-            outline,
+            info,
             choice: None,
             balance: None,
             weights,
@@ -125,7 +125,7 @@ impl<'a> Streamed<'a> {
         };
         let mut all = all.of_size(survey.rows, &totals, settings.balanced);
         if let Some(factors) = &all.balance {
-            all.outline.names.record_factors(factors);
+            all.info.names.record_factors(factors);
         }
         Ok((classes, all))
     }
@@ -134,9 +134,9 @@ impl<'a> Streamed<'a> {
     fn of_size(mut self, rows: usize, totals: &[f64], balanced: bool) -> Self {
         let total: f64 = totals.iter().sum();
         (
-            self.outline.shape.rows,
-            self.outline.scale,
-            self.outline.observations,
+            self.info.shape.rows,
+            self.info.scale,
+            self.info.observations,
         ) = (rows, 1.0 / rows as f64, total);
         if balanced {
             self.balance = Some(
@@ -153,7 +153,7 @@ impl<'a> Streamed<'a> {
     pub fn in_lane<'l>(&'l self, lane: &'l Lane<Sum>) -> Streamed<'l> {
         Streamed {
             lane: Some(lane),
-            outline: self.outline.separate(),
+            info: self.info.separate(),
             ..self.clone()
         }
     }
@@ -167,12 +167,12 @@ impl<'a> Streamed<'a> {
         };
         let part = Self {
             choice: Some(choice),
-            outline: self.outline.separate(),
+            info: self.info.separate(),
             ..all
         };
         let (rows, totals) = part.size()?;
         if let Some(class) = totals.iter().position(|&total| trained && total == 0.0) {
-            return Err(self.outline.names.untrained(class));
+            return Err(self.info.names.untrained(class));
         }
         Ok(part.of_size(rows, &totals, trained && self.balance.is_some()))
     }
@@ -214,8 +214,8 @@ impl<'a> Streamed<'a> {
                 return Ok(Vec::new());
             };
             let mut sum = term(index, &shard)?;
-            shard.outline.check_failure()?;
-            sum.push(shard.outline.rows_read.total());
+            shard.info.check_failure()?;
+            sum.push(shard.info.rows_read.total());
             Ok(sum)
         };
         let job = Job {
@@ -227,9 +227,7 @@ impl<'a> Streamed<'a> {
             Some(lane) => lane.ask(job)?,
             None => pass::run(&[job], self.workers)?.remove(0),
         };
-        self.outline
-            .rows_read
-            .add(sum.pop().unwrap_or(0.0) as usize);
+        self.info.rows_read.add(sum.pop().unwrap_or(0.0) as usize);
         Ok(sum)
     }
 
@@ -247,7 +245,7 @@ impl<'a> Streamed<'a> {
             .balance
             .iter()
             .fold(data, |data, factors| data.with_class_factors(factors));
-        let unit = self.outline.observations / self.outline.shape.rows as f64;
+        let unit = self.info.observations / self.info.shape.rows as f64;
         if data.weight_unit != unit {
             data.weights = Some(Arc::new(
                 (0..rows)
@@ -256,7 +254,7 @@ impl<'a> Streamed<'a> {
             ));
         }
         Some(Shard::new(
-            self.outline.with_own_count(),
+            self.info.with_own_count(),
             Observations {
                 weight_unit: unit,
                 ..data
@@ -266,13 +264,13 @@ impl<'a> Streamed<'a> {
 }
 
 impl Risk for Streamed<'_> {
-    fn outline(&self) -> &Outline<'_> {
-        &self.outline
+    fn info(&self) -> &ProblemInfo<'_> {
+        &self.info
     }
 
     fn sum(&self, term: Summand<'_>) -> Result<Vec<f64>> {
         self.sum_indexed(&|_, shard| Ok(term(shard)), &|| {
-            term(&Shard::without_rows(self.outline.with_own_count())).len()
+            term(&Shard::without_rows(self.info.with_own_count())).len()
         })
     }
 
@@ -288,7 +286,7 @@ impl Risk for Streamed<'_> {
         /// The entries on a worker from which a pass takes far longer than the rounds that a fit to the sample adds.
         const LONG_PASS: usize = 20_000_000;
         let (shape, workers) = (
-            self.outline.shape,
+            self.info.shape,
             self.workers.map_or(1, |workers| workers.group.workers()),
         );
         if shape.rows.saturating_mul(shape.row_length + 1) / workers < LONG_PASS {
@@ -304,21 +302,24 @@ impl Risk for Streamed<'_> {
 
     fn on_columns(&self, columns: &[usize]) -> Result<Box<dyn Risk + '_>> {
         let Shape {
-            rows, room, layout, ..
-        } = self.outline.shape;
-        let store = Filling::new(self.source.sizes(), room);
+            rows,
+            budget,
+            layout,
+            ..
+        } = self.info.shape;
+        let store = Filling::new(self.source.sizes(), budget);
         let copy = |index: usize, shard: &Shard<'_>| {
             let (data, _) = shard.narrowed_rows(columns);
             let entries = data.rows() * data.design.row_length();
-            shard.outline.rows_read.add(shard.rows());
+            shard.info.rows_read.add(shard.rows());
             store.keep(index, data).map(|()| vec![entries as f64])
         };
         let row_length = (self.sum_indexed(&copy, &|| 1)?[0] as usize).div_ceil(rows);
-        let mut outline = self.outline.narrowed(columns.len(), row_length);
-        outline.names = outline.names.on_columns(columns, layout.features);
+        let mut info = self.info.narrowed(columns.len(), row_length);
+        info.names = info.names.on_columns(columns, layout.features);
         Ok(Box::new(Self {
             source: Arc::new(store.finish()),
-            outline,
+            info,
             choice: None,
             balance: None,
             ..self.clone()

@@ -13,7 +13,7 @@ use crate::models::Linear;
 use crate::outcomes::{Result, StopFlag, ensure};
 use crate::solver::{Risk, Shard};
 use crate::tuning::{
-    Criterion, Dealer, Folds, Grid, PathEnd, Points, Tuned, for_folds, until_settled, walk,
+    Criterion, FoldAssigner, Folds, Grid, PathEnd, Points, Tuned, for_folds, until_settled, walk,
 };
 
 /// The models of a fold that are kept, and then tested in one pass.
@@ -32,7 +32,7 @@ pub(super) fn tune<T: Real, F>(
         "an AUC ranks all the tested rows, so it needs them in memory: use `Criterion::Loss` or `Criterion::ErrorRate`"
     );
     let (totals, earlier) = count_classes(&risk.unbalanced())?;
-    let dealer = folds.dealer(totals, risk.weights, &|term| {
+    let assigner = folds.assigner(totals, risk.weights, &|term| {
         risk.unbalanced().sum(&|shard| term(&shard.data))
     })?;
     let settings = Settings {
@@ -40,10 +40,10 @@ pub(super) fn tune<T: Real, F>(
         ..settings.clone()
     };
 
-    let weights = vec![OnceLock::new(); dealer.folds];
+    let weights = vec![OnceLock::new(); assigner.folds];
     let walk_fold = |fold: usize, settings: &Settings, risk: &Streamed<'_>, points: &Points| {
         let rows = |is_test: bool, index: usize, data: &Observations<'_>| {
-            let homes = dealer.homes(data, &earlier[index]);
+            let homes = assigner.homes(data, &earlier[index]);
             Vec::from_iter((0..homes.len()).filter(|&row| (homes[row] == fold) == is_test))
         };
         let [trained, tested] = [false, true]
@@ -52,7 +52,7 @@ pub(super) fn tune<T: Real, F>(
             let test = risk.of_rows(&tested, false)?;
             // As in memory, a fold counts by the weight that it tests before any balancing.
             weights[fold].get_or_init(|| {
-                (risk.outline.observations - train.outline.observations).max(f64::MIN_POSITIVE)
+                (risk.info.observations - train.info.observations).max(f64::MIN_POSITIVE)
             });
             score(settings, [&train, &test], points, criterion)
         });
@@ -66,7 +66,7 @@ pub(super) fn tune<T: Real, F>(
             &for_folds(&settings),
             risk,
             &points,
-            dealer.folds,
+            assigner.folds,
             &walk_fold,
         )?;
         let by_fold = walked
@@ -97,11 +97,11 @@ fn count_classes(risk: &Streamed<'_>) -> Result<(Vec<usize>, Vec<Vec<usize>>)> {
         (workers.group.worker(), workers.group.workers())
     });
     let (classes, by_shard) = (
-        risk.outline.names.classes.len(),
+        risk.info.names.classes.len(),
         vec![OnceLock::new(); risk.shard_count()],
     );
     let count = |index: usize, shard: &Shard<'_>| {
-        let own = by_shard[index].get_or_init(|| Dealer::count(&shard.data));
+        let own = by_shard[index].get_or_init(|| FoldAssigner::count(&shard.data));
         let mut all = vec![0.0; workers * classes];
         all[worker * classes..]
             .iter_mut()

@@ -307,7 +307,7 @@ impl<'a> Descent<'a> {
     /// A proof from a sample is looser than the decrement by about half the rows that each of its own stands for.
     fn proof_looseness(&self) -> f64 {
         self.proof_sample()
-            .map_or(1.0, |sample| looseness(sample.outline()))
+            .map_or(1.0, |sample| looseness(sample.info()))
     }
 
     /// Solves Newton's equation for the gradient of all rows and the Hessian of the sample, and sees what that proves.

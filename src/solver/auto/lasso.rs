@@ -180,7 +180,7 @@ pub(crate) fn run_working_sets<'a>(
         if shape.in_memory {
             let purpose = format_args!("a working set of {members} unknowns");
             shape
-                .room
+                .budget
                 .require_for_method(shape.working_set_bytes(members), purpose)?;
         }
         let round = match solved.take() {

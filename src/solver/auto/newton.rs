@@ -75,7 +75,7 @@ pub(crate) fn run_newton_cg(
     let (mut exact, fits) = (ExactNewton::default(), function.permits_hessian());
     let roomy = function
         .shape()
-        .filter(|shape| shape.room.holds_matrix(here.w.len()));
+        .filter(|shape| shape.budget.holds_matrix(here.w.len()));
     let exact_passes = roomy.map_or(f64::INFINITY, |shape| {
         shape.newton_cost() / shape.pass_cost()
     });

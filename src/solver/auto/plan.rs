@@ -2,7 +2,7 @@
 
 use crate::kernel::{Precision, has_memory};
 use crate::outcomes::Method;
-use crate::solver::risk::{Layout, Room, Shape};
+use crate::solver::risk::{Layout, MemoryBudget, Shape};
 use crate::solver::step::Kronecker;
 
 /// A Newton step that takes less than this, in nanoseconds, is too quick to be worth sampling or `f32`.
@@ -107,7 +107,7 @@ impl Plan {
         let passes = plan.passes(shape);
         let repays = passes <= PASSES_WITHOUT_PRECONDITIONER
             || passes * shape.pass_cost() <= QUICK_PRECONDITIONER;
-        (shape.room.holds_matrix(plan.size(shape)) && repays).then_some(plan)
+        (shape.budget.holds_matrix(plan.size(shape)) && repays).then_some(plan)
     }
 
     pub fn method(self) -> Method {
@@ -143,21 +143,21 @@ impl Plan {
 
     /// Shares out the memory, first to what saves the most time. A rounded copy would take some `copy_bytes`.
     pub fn extras(self, shape: Shape, copy_bytes: usize) -> Extras {
-        let (unknowns, room) = (shape.layout.unknowns(), shape.room.for_method());
+        let (unknowns, budget) = (shape.layout.unknowns(), shape.budget.for_method());
         let matrices = match self.form {
-            Form::Hessian => Room::matrix(unknowns),
+            Form::Hessian => MemoryBudget::matrix(unknowns),
             Form::Kronecker => {
-                Room::matrix(self.size(shape))
-                    + shape.layout.outputs * Room::matrix(Kronecker::directions(shape))
+                MemoryBudget::matrix(self.size(shape))
+                    + shape.layout.outputs * MemoryBudget::matrix(Kronecker::directions(shape))
             }
             Form::Jacobi => 0,
         };
         let (mut taken, pair) = (matrices, unknowns.saturating_mul(2 * size_of::<f64>()));
         let mut grant = |bytes: usize| {
             // The workers of a cluster all have to choose alike, so only a fit in memory asks the system.
-            let fits = bytes <= room.saturating_sub(taken)
+            let fits = bytes <= budget.saturating_sub(taken)
                 && (!shape.in_memory
-                    || has_memory(Room::vectors(unknowns).saturating_add(taken + bytes)));
+                    || has_memory(MemoryBudget::vectors(unknowns).saturating_add(taken + bytes)));
             taken += if fits { bytes } else { 0 };
             fits
         };

@@ -74,7 +74,7 @@ impl Route {
             };
         }
         // The inner products and the matrices of a fit on them take as much as one matrix of half as many rows again.
-        let few_rows = shape.room.holds_matrix(shape.rows * 3 / 2)
+        let few_rows = shape.budget.holds_matrix(shape.rows * 3 / 2)
             && ROW_SPACE_FEATURES_TO_A_ROW * (shape.rows + penalty.features_without_ridge())
                 <= shape.layout.features
             && shape.row_space_cost() <= ROW_SPACE_PASSES.max(spent) * shape.pass_cost();
@@ -144,12 +144,12 @@ impl Route {
             && shape.rows >= TALL_LASSO_ROWS_TO_AN_UNKNOWN * unknowns
             && shape.newton_cost() <= TALL_LASSO_PASSES * shape.pass_cost();
         // A working set keeps several numbers for each score, and may copy columns.
-        let is_past_default = shape.working_set_bytes(0) > shape.room.for_method()
-            && shape.room.holds_matrix(unknowns);
+        let is_past_default = shape.working_set_bytes(0) > shape.budget.for_method()
+            && shape.budget.holds_matrix(unknowns);
         let is_past_limit = !shape
-            .room
+            .budget
             .permits(shape.working_set_bytes(shape.layout.features))
-            && shape.room.permits_matrix(unknowns);
+            && shape.budget.permits_matrix(unknowns);
         if unknowns <= FEW_UNKNOWNS
             || tall
             || (shape.in_memory && (is_past_default || is_past_limit))

@@ -92,7 +92,7 @@ impl<'a> Expansion<'a> {
         };
         let (residual, mut findings) = (-&point.gradient, Findings::default());
         let direction = block.solve(&residual);
-        if point.decrement(&direction) * looseness(sample.outline()) <= goal.target(point.value) {
+        if point.decrement(&direction) * looseness(sample.info()) <= goal.target(point.value) {
             findings = Findings::of(
                 prove(
                     function,
@@ -125,7 +125,7 @@ pub(super) fn run_subsampled_newton(
     plan: Plan,
     w: &mut DVector<f64>,
 ) -> Result<Option<Termination>> {
-    risk.outline().set_precision(Precision::Full);
+    risk.info().set_precision(Precision::Full);
     let stride = (risk.shape().rows / (START_ROWS_TO_AN_UNKNOWN * w.len())).min(STRIDES[1]);
     if is_cold(w.as_slice())
         && stride >= STRIDES[0]

@@ -74,9 +74,10 @@ impl Arrival {
         let by_row =
             wanted.slopes || wanted.dual || matches!(departure.origin, Origin::Blend { .. });
         let shard = risk.in_memory().filter(|_| by_row);
-        let room = |shard: &Shard<'_>| Mutex::new(vec![0.0; shard.rows() * shard.layout().outputs]);
+        let budget =
+            |shard: &Shard<'_>| Mutex::new(vec![0.0; shard.rows() * shard.layout().outputs]);
         let kept = [wanted.slopes, wanted.dual]
-            .map(|is_wanted| Kept(shard.filter(|_| is_wanted).map(room)));
+            .map(|is_wanted| Kept(shard.filter(|_| is_wanted).map(budget)));
         let mut gradient = match shard {
             Some(shard) => shard.arrive(departure, &kept),
             None => risk.sum_curvature(0, &|shard| shard.arrive(departure, &kept))?,

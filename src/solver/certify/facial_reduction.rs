@@ -133,7 +133,7 @@ impl<'a> FacialReduction<'a> {
         // Short of the minimum, `Σ λ·m` is the gradient times `z`, and this bounds the length of a `z` that gains 1.
         let length =
             CANCELLATION * ((self.risk.shape().rows * self.penalty.layout.outputs) as f64).sqrt();
-        let capacity = (self.risk.shape().room.for_method() / (2 * unknowns * size_of::<f64>()))
+        let capacity = (self.risk.shape().budget.for_method() / (2 * unknowns * size_of::<f64>()))
             .clamp(1, PAIRS);
         let mut pairs = SecantPairs::default();
         let (mut least_doubt, mut since_least) = (f64::INFINITY, 0);

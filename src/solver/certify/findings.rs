@@ -70,7 +70,7 @@ pub(crate) enum Evidence {
 impl Evidence {
     /// The most that can be had for a risk, or for a user's own objective.
     pub fn best_for(risk: Option<&dyn Risk>) -> Self {
-        if risk.is_some_and(|risk| risk.outline().convex) {
+        if risk.is_some_and(|risk| risk.info().convex) {
             Self::Proof
         } else {
             Self::SolvedStep

@@ -61,7 +61,7 @@ impl ImplicitDual {
             Vec::from_iter((0..places.len()).filter(is_free)),
             Self::at_rest(w),
         );
-        if !risk.shape().room.permits_matrix(free.len()) {
+        if !risk.shape().budget.permits_matrix(free.len()) {
             return Ok((dual, None));
         }
         let (unknowns, mut curvatures) = (
@@ -87,7 +87,7 @@ impl ImplicitDual {
             curvature: curvatures[n],
             ..Coordinate::at_rest(penalty.term(places[n]), here.w[n], slope)
         };
-        let pearson = if risk.outline().properties.has_closed_gap() {
+        let pearson = if risk.info().properties.has_closed_gap() {
             pearson
         } else {
             f64::INFINITY

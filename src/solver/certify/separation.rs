@@ -35,12 +35,12 @@ impl Separation<'_> {
     /// Whether the loss keeps falling as a margin grows. Otherwise separated classes still have a finite optimum.
     fn rewards_margins(&self) -> bool {
         const FAR: f64 = 20.0;
-        let outline = self.risk.outline();
-        if outline.properties.link.is_some() {
+        let info = self.risk.info();
+        if info.properties.link.is_some() {
             return true;
         }
         // The row is of the second class.
-        let scores: &[f64] = if outline.properties.is_multinomial {
+        let scores: &[f64] = if info.properties.is_multinomial {
             &[0.0, FAR]
         } else {
             &[FAR]
@@ -49,7 +49,7 @@ impl Separation<'_> {
             targets: vec![1.0],
             ..Derivatives::default()
         };
-        far.evaluate(outline.loss, scores);
+        far.evaluate(info.loss, scores);
         far.slopes[scores.len() - 1] < 0.0
     }
 
@@ -98,7 +98,7 @@ impl Separation<'_> {
     pub fn may_have_faded(&self, w: &DVector<f64>, value: f64) -> Result<bool> {
         /// The curvature along a whole coefficient, against the objective, near which its slope counts as rounding.
         const UNSEEN: f64 = 1e-20;
-        let (layout, own_columns) = (self.penalty.layout, self.risk.outline().columns());
+        let (layout, own_columns) = (self.penalty.layout, self.risk.info().columns());
         let largest = |column: usize| w.rows_range(layout.span(column)).amax();
         let may_escape = |&column: &usize| match self.penalty.freedom(column) {
             [false, false] => false,
@@ -112,7 +112,7 @@ impl Separation<'_> {
         if !self
             .risk
             .shape()
-            .room
+            .budget
             .holds_matrix(columns.len() * layout.outputs)
         {
             return Ok(true);
@@ -161,7 +161,7 @@ impl Separation<'_> {
         if !self.rewards_margins() || features.is_empty() {
             return Ok(true);
         }
-        if !self.risk.shape().room.permits_matrix(unknowns.len()) {
+        if !self.risk.shape().budget.permits_matrix(unknowns.len()) {
             return Ok(false);
         }
         for margin in NEAR_MARGINS {
@@ -263,7 +263,7 @@ impl Separation<'_> {
                 .map_or(Ok(()), |object| Err(self.describe(direction, object)))
         };
         verdict(direction).or_else(|whole| {
-            let mut columns = vector::non_zeros(&direction[..joint.outline.columns()]);
+            let mut columns = vector::non_zeros(&direction[..joint.info.columns()]);
             sort::falling(&mut columns, |&j| direction[j].abs());
             for &column in columns.iter().take(SINGLE_CANDIDATES) {
                 let mut alone = vec![0.0; direction.len()];
@@ -275,7 +275,7 @@ impl Separation<'_> {
     }
 
     fn separated_classes(&self, gains: &[[f64; 3]]) -> String {
-        let names = &self.risk.outline().names;
+        let names = &self.risk.info().names;
         let classes = || gains.iter().zip(names.classes.iter());
         let whole: Vec<_> = classes()
             .filter(|([rows, _, on_all], _)| on_all == rows)
@@ -306,14 +306,14 @@ impl Separation<'_> {
     }
 
     fn describe(&self, direction: &[f64], object: &str) -> Error {
-        let (outline, names) = (self.risk.outline(), &self.risk.outline().names);
+        let (info, names) = (self.risk.info(), &self.risk.info().names);
         let matters = |column: &[f64]| {
             column
                 .iter()
                 .any(|&d| d != if column.len() > 1 { column[0] } else { 0.0 })
         };
-        let columns: Vec<usize> = (0..outline.columns())
-            .filter(|j| matters(&direction[outline.layout().span(*j)]))
+        let columns: Vec<usize> = (0..info.columns())
+            .filter(|j| matters(&direction[info.layout().span(*j)]))
             .collect();
         let subject = match columns[..] {
             [column] => names.column(column),
@@ -322,7 +322,7 @@ impl Separation<'_> {
                 listing(columns.iter().map(|&column| names.column(column)))
             ),
         };
-        let firth = if outline.properties.is_logistic() && !outline.shape.joint {
+        let firth = if info.properties.is_logistic() && !info.shape.joint {
             ", use `.firth()`"
         } else {
             ""
@@ -338,8 +338,8 @@ impl Separation<'_> {
                 "A factor of 0 in `penalty_factors` keeps every penalty off it: give it a positive factor and a penalty"
                     .to_owned()
             }
-            false if outline.shape.joint || names.is_member => "Set an `l2` penalty".to_owned(),
-            false if !outline.shape.in_memory => format!("Let `tune_shards` choose a penalty{firth}"),
+            false if info.shape.joint || names.is_member => "Set an `l2` penalty".to_owned(),
+            false if !info.shape.in_memory => format!("Let `tune_shards` choose a penalty{firth}"),
             false => format!("Let `fit_tuned` choose a penalty{firth}"),
         };
         fail!(
@@ -443,7 +443,7 @@ impl Shard<'_> {
                         }
                     }
                     Some(own) => {
-                        let log_odds = self.outline.properties.link_or_logit().log_odds(scores[i]);
+                        let log_odds = self.info.properties.link_or_logit().log_odds(scores[i]);
                         out.hessians.diagonal[i] =
                             f64::from(log_odds * (2.0 * own as f64 - 1.0) < limit);
                     }

@@ -67,7 +67,7 @@ pub(crate) fn prove(
     goal: Goal<'_>,
 ) -> Result<Step> {
     let (risk, penalty) = (heavy.block.risk, &function.penalty);
-    let rounding = if risk.outline().precision() == Precision::Fast {
+    let rounding = if risk.info().precision() == Precision::Fast {
         F32_GRADIENT_ROUNDING
     } else {
         GRADIENT_ROUNDING
@@ -110,7 +110,7 @@ pub(crate) fn prove(
             + leftover;
         let value = loss_gap + heavy_gap + ridge_gap(penalty, &heavy.block.columns, &imbalance);
         // A sample cannot tell an aliased direction from one whose rows a separation has taken out of sight.
-        let is_examined = heavy.has_full_rank() || !risk.outline().is_sample();
+        let is_examined = heavy.has_full_rank() || !risk.info().is_sample();
         let balanced = is_examined && heavy.is_balanced(&residual, allowance);
         let evidence = if balanced {
             Evidence::best_for(Some(risk))

@@ -12,7 +12,7 @@ use nalgebra::DVector;
 use crate::kernel::vector;
 use crate::losses::{Derivatives, LinkFunction, Tail, logistic};
 use crate::outcomes::Result;
-use crate::solver::risk::{Gather, Outline, Risk, Shard, Tile, is_cold};
+use crate::solver::risk::{Gather, ProblemInfo, Risk, Shard, Tile, is_cold};
 
 /// The share of a probability, or of another loss's curvature, that a steady step may take away. Leaving the rest means
 /// that a residual of mere rounding could be cancelled as well.
@@ -55,11 +55,11 @@ impl Prediction {
 }
 
 /// About how many times a step's decrement the loss's part of the gap will be found to be.
-pub(crate) fn looseness(outline: &Outline<'_>) -> f64 {
+pub(crate) fn looseness(info: &ProblemInfo<'_>) -> f64 {
     /// What `share_of_chi_square` comes to near the optimum.
     const SHARE: f64 = 0.53;
-    let tightened = outline.is_sample() && outline.properties.has_closed_gap();
-    outline.mean_inflation * if tightened { SHARE } else { 1.0 }
+    let tightened = info.is_sample() && info.properties.has_closed_gap();
+    info.mean_inflation * if tightened { SHARE } else { 1.0 }
 }
 
 impl Shard<'_> {
@@ -116,7 +116,7 @@ impl Shard<'_> {
 
     /// If no probability loses more than a share `u`, then `KL ≤ χ²/(2·(1 − u))`, and a square's term is `χ²/2` anyway.
     pub(super) fn share_of_chi_square(&self, changes: &[f64]) -> f64 {
-        if !self.outline.properties.has_closed_gap() {
+        if !self.info.properties.has_closed_gap() {
             return 1.0;
         }
         let largest = changes
@@ -138,7 +138,7 @@ impl Shard<'_> {
         changes: &[f64],
         loss: &mut Derivatives,
     ) -> bool {
-        let properties = self.outline.properties;
+        let properties = self.info.properties;
         if properties.is_logistic() {
             let plainly = changes.iter().fold(true, |small, change| {
                 small & (change.abs() <= PLAINLY_STEADY)
@@ -241,7 +241,7 @@ impl Shard<'_> {
         // A soft target is a row of each class.
         [0.0, 1.0].into_iter().all(|class| {
             loss.targets = vec![class; scores.len()];
-            loss.evaluate(self.outline.loss, scores);
+            loss.evaluate(self.info.loss, scores);
             rows.clone()
                 .enumerate()
                 .filter(|&(_, row)| self.data.targets.get(row) != 1.0 - class)
@@ -252,7 +252,7 @@ impl Shard<'_> {
                     );
                     let slope = loss.slopes[n] + shift;
                     let conjugate = self
-                        .outline
+                        .info
                         .loss
                         .conjugate(slope, 2.0 * class - 1.0)
                         .unwrap_or(f64::INFINITY);

@@ -56,7 +56,7 @@ fn extents(shard: &Shard<'_>, labels: &[u16]) -> Vec<Extent> {
             (*extent, *entries) = (widened(*extent, x), *entries + 1);
         });
     }
-    shard.outline.rows_read.add(shard.rows());
+    shard.info.rows_read.add(shard.rows());
     let with_zeros = |((extent, entries), &rows)| {
         if entries < rows {
             widened(extent, 0.0)

@@ -72,9 +72,7 @@ fn solve(
         function.use_full_precision(here)?;
     }
     let target = goal.target(here.value);
-    let looseness = function
-        .risk()
-        .map_or(1.0, |risk| looseness(risk.outline()));
+    let looseness = function.risk().map_or(1.0, |risk| looseness(risk.info()));
     let mut cg = ConjugateGradients::new(function, here, preconditioner);
     for _ in 0..(2 * here.w.len() + 20).min(PRODUCTS) {
         let solved = is_solved(&cg);

@@ -99,7 +99,7 @@ fn newton(point: &mut ModelPoint<'_>, kept: &mut Option<FreeFactor>) -> bool {
         }
         // Mostly only the L1 term changes along such a direction, and it falls until some unknown reaches a kink.
         let safe_length = slope / (Cholesky::WEAK * diagonal).max(1e-200);
-        let unblocked = point.room(free, &z, safe_length).1.is_none();
+        let unblocked = point.budget(free, &z, safe_length).1.is_none();
         let Some(direction) = unblocked
             .then(|| through_data(point, free, factor, &z, &curved))
             .flatten()
@@ -115,7 +115,7 @@ fn newton(point: &mut ModelPoint<'_>, kept: &mut Option<FreeFactor>) -> bool {
             continue;
         }
         let to_a_kink = point.fall_along(free, &direction.z) / (ALIASED * diagonal).max(1e-200);
-        if point.room(free, &direction.z, to_a_kink).1.is_some() {
+        if point.budget(free, &direction.z, to_a_kink).1.is_some() {
             return point.advance(free, &direction, to_a_kink);
         }
     }

@@ -130,7 +130,7 @@ impl ModelPoint<'_> {
 
     /// Moves by `length·z`, or exactly to the first end of a piece on the way. Returns whether it went the whole way.
     pub fn advance(&mut self, free: &[usize], direction: &Direction, length: f64) -> bool {
-        let (length, blocked) = self.room(free, &direction.z, length);
+        let (length, blocked) = self.budget(free, &direction.z, length);
         for (&j, z) in free.iter().zip(&direction.z) {
             self.step[j] += length * z;
             self.x[j] = (self.x[j] + length * z)
@@ -145,7 +145,7 @@ impl ModelPoint<'_> {
     }
 
     /// How much of `length·z` stays within the pieces, and which unknown then stops where.
-    pub fn room(&self, free: &[usize], z: &[f64], length: f64) -> (f64, Option<(usize, f64)>) {
+    pub fn budget(&self, free: &[usize], z: &[f64], length: f64) -> (f64, Option<(usize, f64)>) {
         let (sign, mut length, mut blocked) = (length.signum(), length.abs(), None);
         for (&j, z) in free.iter().zip(z).filter(|(_, z)| **z != 0.0) {
             let end = self

@@ -25,7 +25,7 @@ impl<'a> Narrow<Shard<'a>> {
         let (shape, columns) = (whole.shape(), features_of(whole.layout(), likely));
         let copy = SetShape::of(whole, likely).columns;
         if 2 * columns.len() <= shape.layout.features
-            && shape.room.permits(shape.copy_bytes(copy.row_length))
+            && shape.budget.permits(shape.copy_bytes(copy.row_length))
         {
             let (shard, rows) = whole.narrowed(&columns);
             return Self {
@@ -44,7 +44,7 @@ impl<'a> Narrow<Shard<'a>> {
         } else {
             0
         };
-        (!shape.sparse && added > 0 && taken + added <= shape.room.for_method())
+        (!shape.sparse && added > 0 && taken + added <= shape.budget.for_method())
             .then(|| self.shard.rounded())
     }
 }

@@ -191,7 +191,7 @@ impl<'a> Quadratic<'a> {
     /// Counts entries that were read towards the passes.
     pub fn count(&self, entries: usize) {
         self.shard
-            .outline
+            .info
             .rows_read
             .add(entries / ((self.shard.shape().row_length + 1) * self.shard.layout().outputs));
     }

@@ -3,7 +3,7 @@
 use super::matrix_step::LARGEST_MATRIX;
 use super::narrow::SetShape;
 use crate::solver::penalty::Penalty;
-use crate::solver::risk::{Outline, Shape};
+use crate::solver::risk::{ProblemInfo, Shape};
 
 /// The time for each entry of the matrix, in all the solves of a round.
 const SOLVES: f64 = 12.0;
@@ -24,10 +24,10 @@ pub(crate) enum SetSolver {
 
 impl SetSolver {
     /// OWL-QN's proof needs a loss with a closed gap, and a penalty on every feature. Dense columns without groups are quicker by sweeps.
-    pub fn first(outline: &Outline<'_>, penalty: &Penalty) -> Self {
-        let provable = outline.properties.has_closed_gap() && !penalty.leaves_any_free();
-        let serves = outline.shape.sparse || penalty.groups.is_some();
-        if serves && outline.shape.pass_cost() > OWLQN_PASS && provable {
+    pub fn first(info: &ProblemInfo<'_>, penalty: &Penalty) -> Self {
+        let provable = info.properties.has_closed_gap() && !penalty.leaves_any_free();
+        let serves = info.shape.sparse || penalty.groups.is_some();
+        if serves && info.shape.pass_cost() > OWLQN_PASS && provable {
             Self::Owlqn
         } else {
             Self::CoordinateDescent
@@ -43,7 +43,7 @@ pub(super) fn permits_matrix(shape: Shape, penalty: &Penalty, members: usize) ->
     } else {
         members
     };
-    members <= LARGEST_MATRIX && shape.room.permits_matrix(size)
+    members <= LARGEST_MATRIX && shape.budget.permits_matrix(size)
 }
 
 /// What a round is for.
@@ -88,7 +88,7 @@ pub(super) fn repays_matrix(
     };
     let passes = passes[usize::from(solver != SetSolver::Owlqn)];
     let cost = matrices * set.newton_cost + SOLVES * (set.members as f64).powi(2);
-    set.columns.room.holds_matrix(set.members)
+    set.columns.budget.holds_matrix(set.members)
         && cost <= QUICK_MATRIX.max(passes * set.columns.pass_cost())
 }
 

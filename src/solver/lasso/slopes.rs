@@ -132,12 +132,12 @@ impl Slopes {
         };
         let single = |unknown: usize| {
             let (term, slope) = (penalty.term(unknown), slopes[unknown]);
-            let room = if slope < 0.0 {
+            let budget = if slope < 0.0 {
                 term.upper > 0.0
             } else {
                 term.lower < 0.0
             };
-            (room
+            (budget
                 && !term.is_grouped()
                 && slope.abs() > entry_ratio * term.l1
                 && is_outside(unknown))

@@ -40,7 +40,7 @@ pub(super) struct Forecast<'a> {
 impl Trail {
     /// Whether there is room for one, beside the slopes and the Hessians of the step under way.
     pub fn fits(shape: Shape) -> bool {
-        shape.in_memory && shape.score_bytes().saturating_mul(POINTS + 4) <= shape.room.for_rows()
+        shape.in_memory && shape.score_bytes().saturating_mul(POINTS + 4) <= shape.budget.for_rows()
     }
 
     /// Takes in the solution `at` a function's penalty. Without its `slopes`, the trail starts anew.

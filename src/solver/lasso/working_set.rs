@@ -91,7 +91,7 @@ struct Solved {
 impl<'a> WorkingSet<'a> {
     pub fn new(risk: &dyn Risk, penalty: &Penalty) -> Self {
         Self {
-            solver: SetSolver::first(risk.outline(), penalty),
+            solver: SetSolver::first(risk.info(), penalty),
             prefers_matrix: true,
             set: Vec::new(),
             last_l1: 0.0,
@@ -136,10 +136,10 @@ impl<'a> WorkingSet<'a> {
         } else {
             shape.rows.min(STREAMED_ROWS)
         };
-        let room = (growth * support.len())
+        let budget = (growth * support.len())
             .max(rows / rows_to_a_member)
             .clamp(8, 1 << 20);
-        self.set = self.slopes.widen(penalty, &support, entry_ratio, room);
+        self.set = self.slopes.widen(penalty, &support, entry_ratio, budget);
     }
 
     /// With whole groups and the intercepts.
@@ -395,7 +395,7 @@ impl<'a> WorkingSet<'a> {
     ) -> usize {
         let shape = shard.shape();
         let most = (BATCHED_SCORES / shape.layout.outputs)
-            .min(shape.room.for_rows() / shape.score_bytes());
+            .min(shape.budget.for_rows() / shape.score_bytes());
         let upcoming = &upcoming[..upcoming.len().min(most.saturating_sub(1))];
         let Some(&(weakest, _)) = upcoming.last().filter(|_| !shape.sparse) else {
             return 0;

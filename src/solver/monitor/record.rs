@@ -191,15 +191,15 @@ impl Monitor<'_> {
     }
 
     pub fn goal<'g>(&'g self, function: &'g Composite<'g>) -> Goal<'g> {
-        let outline = function.risk().map(Risk::outline);
-        let default = if outline.is_some_and(|outline| outline.single) {
+        let info = function.risk().map(Risk::info);
+        let default = if info.is_some_and(|info| info.single) {
             1e-6
         } else {
             1e-10
         };
-        let floor: f64 = match outline {
+        let floor: f64 = match info {
             // A likelihood's loss is never 0.
-            Some(outline) if outline.properties.link.is_some() => 0.0,
+            Some(info) if info.properties.link.is_some() => 0.0,
             Some(_) => 1e-12,
             None => {
                 LAST_DIGITS

@@ -20,7 +20,7 @@ impl Shard<'_> {
         const FEWEST: usize = 256;
         // The diagonal and the couplings, and a Gram matrix's copy of either and list of the rows.
         let bytes = size_of::<f64>() * (3 * self.layout().outputs + 1) + extra;
-        (self.shape().room.for_rows() / bytes).max(FEWEST)
+        (self.shape().budget.for_rows() / bytes).max(FEWEST)
     }
 
     pub fn holds_hessians(&self) -> bool {
@@ -92,7 +92,7 @@ impl Shard<'_> {
         known: Option<&[f64]>,
         rule: impl Fn(Range<usize>, &[f64], &mut Derivatives) + Sync,
     ) -> RowHessians {
-        let (layout, precision, cold) = (self.layout(), self.outline.precision(), is_cold(w));
+        let (layout, precision, cold) = (self.layout(), self.info.precision(), is_cold(w));
         let mut all = RowHessians::zeros(self.rows(), layout.outputs);
         let parts = self.design.parts(layout.outputs, layout.unknowns() / 8);
         parallel::fill_planes(
@@ -140,7 +140,7 @@ impl Shard<'_> {
                 self.design.sweep(part.clone(), sweep);
             },
         );
-        self.outline.rows_read.add(if known.is_some() || cold {
+        self.info.rows_read.add(if known.is_some() || cold {
             0
         } else {
             self.rows()

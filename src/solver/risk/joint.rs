@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use nalgebra::DMatrix;
 
+use super::info::ProblemInfo;
 use super::layout::Layout;
-use super::outline::Outline;
 use super::sample::{EVEN, stratified};
 use super::shard::{DIRECTION_ERROR, Gather, Shard, Tile, add_move};
 use crate::kernel::{Design, Precision, parallel, vector};
@@ -22,7 +22,7 @@ pub(crate) enum Tie {
 }
 
 pub(crate) struct JointRisk<'a> {
-    pub outline: Outline<'a>,
+    pub info: ProblemInfo<'a>,
     pub tie: Tie,
     /// The rows with the user's own values, and an intercept.
     pub given: Shard<'a>,
@@ -42,20 +42,19 @@ struct KnownHessian {
 
 impl<'a> JointRisk<'a> {
     pub fn new(tie: Tie, given: Shard<'a>, own: Shard<'a>) -> Self {
-        let mut outline = own.outline.clone();
+        let mut info = own.info.clone();
         if let Tie::Thresholds(loss) = &tie {
-            outline.thresholds = loss.order.len() - 2;
-            outline.convex = loss.link == LinkFunction::Logit || outline.thresholds == 0;
+            info.thresholds = loss.order.len() - 2;
+            info.convex = loss.link == LinkFunction::Logit || info.thresholds == 0;
         }
-        outline.shape.layout.features += outline.thresholds;
-        (outline.shape.in_memory, outline.shape.joint, outline.single) =
-            (false, true, given.outline.single);
-        outline.centre = outline
+        info.shape.layout.features += info.thresholds;
+        (info.shape.in_memory, info.shape.joint, info.single) = (false, true, given.info.single);
+        info.centre = info
             .centre
             .take()
-            .map(|centre| Arc::new([&centre[..], &vec![0.0; outline.thresholds]].concat()));
+            .map(|centre| Arc::new([&centre[..], &vec![0.0; info.thresholds]].concat()));
         Self {
-            outline,
+            info,
             tie,
             given,
             own,
@@ -101,7 +100,7 @@ impl<'a> JointRisk<'a> {
 
     /// The unknowns of the columns with any intercept, and those of the thresholds.
     fn split<'v>(&self, v: &'v [f64]) -> (Vec<f64>, &'v [f64]) {
-        let thresholds = self.outline.threshold_unknowns();
+        let thresholds = self.info.threshold_unknowns();
         (
             [&v[..thresholds.start], &v[thresholds.end..]].concat(),
             &v[thresholds],
@@ -110,7 +109,7 @@ impl<'a> JointRisk<'a> {
 
     /// The reverse.
     fn joined(&self, mut columns: Vec<f64>, thresholds: &[f64]) -> Vec<f64> {
-        let first = self.outline.threshold_unknowns().start;
+        let first = self.info.threshold_unknowns().start;
         columns.splice(first..first, thresholds.iter().copied());
         columns
     }
@@ -184,7 +183,7 @@ impl<'a> JointRisk<'a> {
     /// The same from any expansion.
     pub fn hessian_on(&self, at: &Expansion, unknowns: &[usize]) -> DMatrix<f64> {
         let (thresholds, Layout { features: all, .. }) =
-            (self.outline.threshold_unknowns(), self.outline.layout());
+            (self.info.threshold_unknowns(), self.info.layout());
         let mut features: Vec<usize> = unknowns
             .iter()
             .copied()
@@ -210,7 +209,7 @@ impl<'a> JointRisk<'a> {
     /// For the columns of a design, and then the thresholds.
     fn hessian(&self, at: &Expansion, design: &Design<'_>) -> DMatrix<f64> {
         let (rows, columns) = (design.rows(), design.columns());
-        let (size, height) = (columns + self.outline.thresholds, at.scores.len());
+        let (size, height) = (columns + self.info.thresholds, at.scores.len());
         let mut matrix = DMatrix::zeros(size, size);
         // Thresholds tie no score to another, so the columns' own block is a Gram matrix. All else takes products.
         let known = if matches!(self.tie, Tie::Thresholds(_)) {
@@ -247,7 +246,7 @@ impl<'a> JointRisk<'a> {
             let products = design.correlations(&Vec::from_iter(
                 planes.chunks_exact(height).map(|plane| &plane[..rows]),
             ));
-            self.outline.rows_read.add(rows);
+            self.info.rows_read.add(rows);
             for (k, plane) in planes.chunks_exact(height).enumerate() {
                 for (j, &entry) in products
                     .iter()
@@ -273,9 +272,7 @@ impl<'a> JointRisk<'a> {
         } else {
             self.hessian_product(
                 w,
-                &Vec::from_iter(
-                    (0..w.len()).map(|j| f64::from(j == self.outline.layout().features)),
-                ),
+                &Vec::from_iter((0..w.len()).map(|j| f64::from(j == self.info.layout().features))),
             )
         };
         (
@@ -300,14 +297,14 @@ impl<'a> JointRisk<'a> {
         });
         changes.extend(thresholds);
         noise.extend(thresholds.iter().map(|z| DIRECTION_ERROR * z.abs()));
-        self.outline.rows_read.add(rows);
+        self.info.rows_read.add(rows);
         self.loss().margins(&changes, &noise, visit);
     }
 
     /// The sums of [`Shard::reach`], for the margins.
     pub(super) fn reach(&self, z: &[f64]) -> Vec<f64> {
         let mut sums = vec![0.0; 5];
-        self.margins(z, self.outline.epsilon(), &mut |margin, noise| {
+        self.margins(z, self.info.epsilon(), &mut |margin, noise| {
             add_move(&mut sums, [margin], noise)
         });
         sums

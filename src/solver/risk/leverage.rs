@@ -85,7 +85,7 @@ impl Shard<'_> {
                 );
             },
         );
-        self.outline.rows_read.add(self.rows());
+        self.info.rows_read.add(self.rows());
         forms
     }
 }

@@ -37,7 +37,7 @@ impl Margins<'_> {
 
     /// The length of a vector.
     pub fn places(&self) -> usize {
-        self.scores() + self.joint.map_or(0, |joint| joint.outline.thresholds) + 1
+        self.scores() + self.joint.map_or(0, |joint| joint.info.thresholds) + 1
     }
 
     /// The vector of the changes along `z`.
@@ -65,7 +65,7 @@ impl Margins<'_> {
     /// Visits each stored entry of the matrix behind [`changes`](Self::changes): its place, its unknown and its value.
     pub fn for_each_entry(&self, mut visit: impl FnMut(usize, usize, f64)) {
         let (rows, own) = (self.shard.rows(), self.shard.layout());
-        let layout = self.joint.map_or(own, |joint| joint.outline.layout());
+        let layout = self.joint.map_or(own, |joint| joint.info.layout());
         for row in 0..rows {
             self.shard.design.for_each_with_intercept(row, |column, x| {
                 let column = if column == own.features {

@@ -4,17 +4,17 @@
 //! [`Risk`] adds the sums of all its shards, wherever they are. Only a [`JointRisk`], whose rows share
 //! thresholds or strata, is no such sum.
 
+mod budget;
 mod centre;
 mod curvature;
+mod info;
 mod joint;
 mod layout;
 mod leverage;
 mod margins;
 mod meter;
 mod objective;
-mod outline;
 mod ray;
-mod room;
 mod sample;
 mod shape;
 mod shard;
@@ -24,15 +24,15 @@ mod thinned;
 mod triangle;
 mod wild;
 
+pub(crate) use budget::MemoryBudget;
 pub(crate) use centre::choose_centre;
+pub(crate) use info::ProblemInfo;
 pub(crate) use joint::{JointRisk, Tie};
 pub(crate) use layout::Layout;
 pub(crate) use margins::Margins;
 pub use objective::{Objective, check_objective};
 pub(crate) use objective::{check_hessian_size, checked_gradient, checked_hessian, sized};
-pub(crate) use outline::Outline;
 pub(crate) use ray::Ray;
-pub(crate) use room::Room;
 pub(crate) use shape::{COPIED_ENTRY, Shape};
 pub(crate) use shard::{DIRECTION_ERROR, Gather, ROUNDINGS, Shard, Tile, is_cold};
 pub(crate) use spread::Spread;

@@ -29,7 +29,7 @@ impl<'a> Ray<'a> {
         let outputs = shard.layout().outputs;
         let mut scores = match is_cold(w) {
             true => vec![0.0; shard.rows() * outputs],
-            false => shard.design.scores(w, outputs, shard.outline.precision()),
+            false => shard.design.scores(w, outputs, shard.info.precision()),
         };
         shard.add_offsets(0..shard.rows(), &mut scores);
         Self {
@@ -62,7 +62,7 @@ impl<'a> Ray<'a> {
         self.changes = match &self.columns {
             None => shard
                 .design
-                .scores(direction, layout.outputs, shard.outline.precision()),
+                .scores(direction, layout.outputs, shard.info.precision()),
             Some(columns) => {
                 let by_rows = columns.times(direction, layout.outputs);
                 let mut changes =
@@ -161,7 +161,7 @@ impl<'a> Ray<'a> {
         let (coefficients, intercepts) = gradient.split_at_mut(layout.coefficients());
         columns.correlate(&slopes, layout.outputs, coefficients);
         intercepts.copy_from_slice(&sums[..intercepts.len()]);
-        shard.outline.rows_read.add(shard.rows());
+        shard.info.rows_read.add(shard.rows());
         (sums[layout.outputs], gradient)
     }
 

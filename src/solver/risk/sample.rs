@@ -40,8 +40,8 @@ impl<'a> Shard<'a> {
             .zip(&inflation)
             .map(|(&row, inflation)| self.data.weight(row) * inflation)
             .collect();
-        let outline = self
-            .outline
+        let info = self
+            .info
             .sampled(rows.len(), inflation.iter().copied().fold(1.0, f64::max));
         let data = Observations {
             weights: Some(Arc::new(weights)),
@@ -54,14 +54,14 @@ impl<'a> Shard<'a> {
         } else {
             usize::MAX
         };
-        let design = if view.bytes() <= most.min(self.shape().room.for_method() / 2) {
+        let design = if view.bytes() <= most.min(self.shape().budget.for_method() / 2) {
             view.compacted()
         } else {
             view
         };
         Shard {
             inflation: Some(inflation),
-            ..Shard::of(design, outline, data)
+            ..Shard::of(design, info, data)
         }
     }
 

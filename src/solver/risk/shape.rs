@@ -2,8 +2,8 @@
 //!
 //! Costs are rough times in nanoseconds on one core. They only steer the choice of method, and are the same on every machine.
 
+use super::budget::MemoryBudget;
 use super::layout::Layout;
-use super::room::Room;
 use crate::kernel::{Precision, fills_tiles};
 
 /// The time for each entry of a dense Gram matrix and each row, in `f32`.
@@ -33,7 +33,7 @@ pub(crate) struct Shape {
     pub in_memory: bool,
     /// Whether the loss ties them together.
     pub joint: bool,
-    pub room: Room,
+    pub budget: MemoryBudget,
 }
 
 impl Shape {
@@ -116,7 +116,7 @@ impl Shape {
 
     /// Whether an exact Newton step takes so little time that it may as well end any fit.
     pub fn has_quick_newton(self) -> bool {
-        self.newton_cost() <= 1e6 && self.room.holds_matrix(self.layout.unknowns())
+        self.newton_cost() <= 1e6 && self.budget.holds_matrix(self.layout.unknowns())
     }
 
     /// The time to form and factorise the inner products of dense rows.
@@ -132,6 +132,6 @@ impl Shape {
     /// Whether an exact Newton step is to be preferred to one by conjugate gradients.
     pub fn affords_hessian(self) -> bool {
         let budget = (PASSES_OF_A_FIT * self.pass_cost()).max(MOMENT);
-        self.room.holds_matrix(self.layout.unknowns()) && self.newton_cost() <= budget
+        self.budget.holds_matrix(self.layout.unknowns()) && self.newton_cost() <= budget
     }
 }

@@ -4,14 +4,14 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use super::Shape;
+use super::info::ProblemInfo;
 use super::layout::Layout;
-use super::outline::Outline;
 use crate::inputs::{Observations, Targets};
 use crate::kernel::{Dense, Design, Rounded, Sweep, long, parallel, vector, zeros};
 use crate::losses::{Derivatives, Needs, RowHessians};
 
 pub(crate) struct Shard<'a> {
-    pub outline: Outline<'a>,
+    pub info: ProblemInfo<'a>,
     /// The rows as the user gave them.
     pub data: Observations<'a>,
     /// The rows, centred and with the intercept.
@@ -70,23 +70,19 @@ pub(crate) fn is_cold(w: &[f64]) -> bool {
 }
 
 impl<'a> Shard<'a> {
-    pub fn new(outline: Outline<'a>, data: Observations<'a>) -> Self {
-        let design = outline.centre.as_ref().map_or_else(
+    pub fn new(info: ProblemInfo<'a>, data: Observations<'a>) -> Self {
+        let design = info.centre.as_ref().map_or_else(
             || data.design.clone(),
             |centre| data.design.centred(centre.clone()),
         );
-        Self::of(
-            design.with_intercept(outline.layout().intercept),
-            outline,
-            data,
-        )
+        Self::of(design.with_intercept(info.layout().intercept), info, data)
     }
 
-    pub(super) fn of(design: Design<'a>, outline: Outline<'a>, data: Observations<'a>) -> Self {
-        let design = design.with_scratch(outline.shape.room.for_partial_sums());
+    pub(super) fn of(design: Design<'a>, info: ProblemInfo<'a>, data: Observations<'a>) -> Self {
+        let design = design.with_scratch(info.shape.budget.for_partial_sums());
         Self {
             design,
-            outline,
+            info,
             data,
             inflation: None,
             hessians: Mutex::new(None),
@@ -97,9 +93,9 @@ impl<'a> Shard<'a> {
     }
 
     /// A shard whose every sum is zeros.
-    pub fn without_rows(outline: Outline<'a>) -> Self {
+    pub fn without_rows(info: ProblemInfo<'a>) -> Self {
         let (design, targets) = (
-            Design::dense(Dense::<f64>::row_major(&[], 0, outline.layout().features)),
+            Design::dense(Dense::<f64>::row_major(&[], 0, info.layout().features)),
             Targets::Classes(Arc::default()),
         );
         let data = Observations {
@@ -108,23 +104,21 @@ impl<'a> Shard<'a> {
             weights: None,
             weight_unit: 1.0,
             offsets: None,
-            names: outline.names.clone(),
+            names: info.names.clone(),
         };
-        Self::new(outline, data)
+        Self::new(info, data)
     }
 
     /// The risk on a copy of some columns, given in rising order. Also returns where each row came from, if they have moved.
     pub fn narrowed(&self, columns: &[usize]) -> (Shard<'a>, Option<Vec<usize>>) {
         let (data, order) = self.narrowed_rows(columns);
-        let mut outline = self
-            .outline
-            .narrowed(columns.len(), data.design.row_length());
-        outline.names = outline.names.on_columns(columns, self.layout().features);
+        let mut info = self.info.narrowed(columns.len(), data.design.row_length());
+        info.names = info.names.on_columns(columns, self.layout().features);
         (
             Shard::new(
-                outline.clone(),
+                info.clone(),
                 Observations {
-                    names: outline.names,
+                    names: info.names,
                     ..data
                 },
             ),
@@ -160,14 +154,14 @@ impl<'a> Shard<'a> {
 
     /// The same risk on the same storage, with nothing remembered.
     pub fn twin(&self) -> Shard<'a> {
-        Shard::of(self.design.clone(), self.outline.clone(), self.data.clone())
+        Shard::of(self.design.clone(), self.info.clone(), self.data.clone())
     }
 
     /// The part of the risk that comes from some rows.
     pub fn part(&self, rows: &[usize]) -> Shard<'a> {
-        let mut outline = self.outline.clone();
-        outline.shape.rows = rows.len();
-        Shard::of(self.design.select(rows), outline, self.data.select(rows))
+        let mut info = self.info.clone();
+        info.shape.rows = rows.len();
+        Shard::of(self.design.select(rows), info, self.data.select(rows))
     }
 
     /// Nearly the same risk, on a copy of the rows in fewer bytes. It can prove nothing of this one.
@@ -181,7 +175,7 @@ impl<'a> Shard<'a> {
         self.keep_rounded(Some(copy.clone()));
         Self::of(
             self.design.rounded(copy),
-            self.outline.rounded(),
+            self.info.rounded(),
             self.data.clone(),
         )
     }
@@ -191,16 +185,16 @@ impl<'a> Shard<'a> {
     }
 
     pub fn shape(&self) -> Shape {
-        self.outline.shape
+        self.info.shape
     }
 
     pub fn layout(&self) -> Layout {
-        self.outline.layout()
+        self.info.layout()
     }
 
     /// A row's share of the total weight.
     pub fn share(&self, row: usize) -> f64 {
-        self.data.weight(row) * self.outline.scale
+        self.data.weight(row) * self.info.scale
     }
 
     pub fn rows(&self) -> usize {
@@ -215,7 +209,7 @@ impl<'a> Shard<'a> {
         extras: usize,
         visit: &(dyn Fn(Tile<'_>) + Sync),
     ) -> Vec<f64> {
-        let (outputs, precision) = (self.layout().outputs, self.outline.precision());
+        let (outputs, precision) = (self.layout().outputs, self.info.precision());
         let gathered = if gather == Gather::Nothing {
             0
         } else {
@@ -251,7 +245,7 @@ impl<'a> Shard<'a> {
             );
             result
         };
-        self.outline.rows_read.add(self.rows());
+        self.info.rows_read.add(self.rows());
         parallel::reduce(
             0..self.rows(),
             self.design.parts(outputs, kept),
@@ -297,14 +291,14 @@ impl<'a> Shard<'a> {
                 .extend(classes[rows].iter().map(|&class| f64::from(class))),
             Targets::Soft(targets) => loss.targets.extend_from_slice(&targets[rows]),
         }
-        loss.evaluate_only(needs, self.outline.loss, scores);
+        loss.evaluate_only(needs, self.info.loss, scores);
         self.note_failure(loss);
     }
 
     #[inline]
     fn note_failure(&self, loss: &mut Derivatives) {
         if let Some(error) = loss.failure.take() {
-            self.outline.failure.get_or_init(|| error);
+            self.info.failure.get_or_init(|| error);
         }
     }
 
@@ -316,7 +310,7 @@ impl<'a> Shard<'a> {
         }
         loss.of_row(
             Needs::Slopes,
-            self.outline.loss,
+            self.info.loss,
             scores,
             self.data.targets.get(row),
         );
@@ -340,7 +334,7 @@ impl<'a> Shard<'a> {
 
     /// The rows' part of the mean of `values`.
     pub fn mean(&self, rows: Range<usize>, values: &[f64]) -> f64 {
-        self.outline.scale
+        self.info.scale
             * self.data.weights.as_ref().map_or_else(
                 || vector::sum(values),
                 |weights| vector::dot(&weights[rows], values),
@@ -349,7 +343,7 @@ impl<'a> Shard<'a> {
 
     /// Multiplies each plane of `values` by the rows' shares of the mean.
     pub fn weigh(&self, rows: Range<usize>, values: &mut [f64]) {
-        let scale = self.outline.scale;
+        let scale = self.info.scale;
         match &self.data.weights {
             Some(weights) => values
                 .chunks_exact_mut(rows.len().max(1))
@@ -387,7 +381,7 @@ impl<'a> Shard<'a> {
     ) {
         self.evaluate_loss(Needs::ValuesAndSlopes, rows.clone(), scores, loss);
         extras[0] += self.mean(rows.clone(), &loss.values);
-        let scale = self.outline.scale;
+        let scale = self.info.scale;
         let Some(weights) = &self.data.weights else {
             for (score, slope) in scores.iter_mut().zip(&loss.slopes) {
                 *score = slope * scale;
@@ -426,7 +420,7 @@ impl<'a> Shard<'a> {
                 add(share * x, &loss.slopes, &mut gradient[layout.span(j)])
             });
         }
-        self.outline.rows_read.add(rows.len());
+        self.info.rows_read.add(rows.len());
     }
 
     /// `Xᵀ·factors`, where the factors are given for all rows, one output after the other.
@@ -436,7 +430,7 @@ impl<'a> Shard<'a> {
 
     /// The same for several sets of factors, in one pass. A column's results lie together, set after set.
     pub fn correlate_each(&self, sets: &[&[f64]]) -> Vec<f64> {
-        self.outline.rows_read.add(self.rows());
+        self.info.rows_read.add(self.rows());
         let (rows, outputs) = (self.rows(), self.layout().outputs);
         let planes = sets
             .iter()
@@ -467,7 +461,7 @@ impl<'a> Shard<'a> {
                     .for_each(|(sum, term)| *sum += term);
             });
         }
-        self.outline.rows_read.add(self.rows());
+        self.info.rows_read.add(self.rows());
         sums.into_flattened()
     }
 
@@ -488,7 +482,7 @@ impl<'a> Shard<'a> {
                 *noise += z.abs() * (DIRECTION_ERROR * x.abs() + ROUNDINGS * epsilon * raw.abs());
             }
         };
-        let centre = self.outline.centre.as_deref();
+        let centre = self.info.centre.as_deref();
         self.design.for_each(row, |j, x| {
             add(j, x, x + centre.map_or(0.0, |centre| centre[j]))
         });
@@ -500,7 +494,7 @@ impl<'a> Shard<'a> {
     /// Five sums along `z`: of the scores' moves; of the number that are beyond rounding, and of the squares by which they
     /// are; and of the number of rows that have any rounding, and of its logarithm.
     pub(super) fn reach(&self, z: &[f64]) -> Vec<f64> {
-        let epsilon = self.outline.epsilon();
+        let epsilon = self.info.epsilon();
         let part = |rows: Range<usize>| {
             let (mut sums, mut changes, mut noise) = (
                 vec![0.0; 5],
@@ -522,7 +516,7 @@ impl<'a> Shard<'a> {
             }
             sums
         };
-        self.outline.rows_read.add(self.rows());
+        self.info.rows_read.add(self.rows());
         parallel::reduce(
             0..self.rows(),
             self.design.parts(4 * self.layout().outputs, 2),

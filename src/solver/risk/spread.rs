@@ -42,7 +42,7 @@ impl dyn Risk + '_ {
     pub fn spreads(&self) -> Result<Vec<Spread>> {
         /// Rounding stays below this share of a variance.
         const ROUNDING: f64 = 1e-6;
-        let (moments, centre) = (self.moments()?, self.outline().centre.as_deref());
+        let (moments, centre) = (self.moments()?, self.info().centre.as_deref());
         let zeros =
             Vec::from_iter((0..moments.len()).map(|j| centre.map_or(0.0, |centre| -centre[j])));
         let sums = self.sum(&|shard| shard.upper_parts(&moments, &zeros))?;
@@ -144,7 +144,7 @@ impl Shard<'_> {
                 }
             });
         }
-        self.outline.rows_read.add(self.rows());
+        self.info.rows_read.add(self.rows());
         sums.into_flattened()
     }
 }

@@ -2,9 +2,9 @@
 
 use nalgebra::DMatrix;
 
+use super::info::ProblemInfo;
 use super::joint::JointRisk;
 use super::layout::Layout;
-use super::outline::Outline;
 use super::shape::{COPIED_ENTRY, Shape};
 use super::shard::{Gather, Shard};
 use super::triangle::{pack, unpack};
@@ -15,14 +15,14 @@ use crate::outcomes::{Result, fail};
 pub(crate) type Summand<'a> = &'a (dyn Fn(&Shard<'_>) -> Vec<f64> + Sync);
 
 pub(crate) trait Risk: Send + Sync {
-    fn outline(&self) -> &Outline<'_>;
+    fn info(&self) -> &ProblemInfo<'_>;
 
     fn shape(&self) -> Shape {
-        self.outline().shape
+        self.info().shape
     }
 
     fn layout(&self) -> Layout {
-        self.outline().layout()
+        self.info().layout()
     }
 
     /// Adds a term over all shards.
@@ -109,7 +109,7 @@ impl dyn Risk + '_ {
         leading: usize,
     ) -> Result<DMatrix<f64>> {
         if let Some(joint) = self.joint() {
-            self.shape().room.require_matrix(unknowns.len())?;
+            self.shape().budget.require_matrix(unknowns.len())?;
             return Ok(joint
                 .hessian_at(w, unknowns)
                 .resize_horizontally(leading, 0.0));
@@ -117,7 +117,7 @@ impl dyn Risk + '_ {
         if leading == w.len() && unknowns.is_sorted() {
             return self.hessian(w, Precision::Full);
         }
-        self.shape().room.require_matrix(unknowns.len())?;
+        self.shape().budget.require_matrix(unknowns.len())?;
         let term = |shard: &Shard<'_>| shard.hessian_on(w, unknowns, leading).data.into();
         if leading == unknowns.len() {
             return self.symmetric(leading, 0, &term);
@@ -152,7 +152,7 @@ impl dyn Risk + '_ {
         narrow: &(dyn Fn(&Design<'_>) -> Design<'static> + Sync),
     ) -> Result<Vec<f64>> {
         self.sum_curvature(bytes, &|shard| {
-            shard.outline.rows_read.add(shard.rows());
+            shard.info.rows_read.add(shard.rows());
             shard.output_hessians(
                 w,
                 &narrow(&shard.design),
@@ -177,10 +177,10 @@ impl dyn Risk + '_ {
         let Shape {
             layout,
             row_length,
-            room,
+            budget,
             ..
         } = self.shape();
-        room.require_matrix(size)?;
+        budget.require_matrix(size)?;
         let copied = if size < layout.columns() {
             (size / layout.outputs).min(row_length)
         } else {
@@ -236,21 +236,21 @@ impl dyn Risk + '_ {
 
     /// Explains why a gradient or a Hessian's diagonal is not finite.
     pub fn blame(&self, values: &[f64]) -> crate::outcomes::Error {
-        let outline = self.outline();
+        let info = self.info();
         if let Some(error) = self
             .given_rows()
-            .and_then(|shard| outline.names.non_finite(&shard.data.design))
+            .and_then(|shard| info.names.non_finite(&shard.data.design))
         {
             return error;
         }
-        let layout = outline.layout();
+        let layout = info.layout();
         let column = values
             .iter()
             .position(|value| !value.is_finite())
             .and_then(|unknown| layout.feature(unknown));
         match column.filter(|_| vector::all_finite(&values[layout.coefficients()..])) {
             Some(column) => {
-                let name = outline.names.column(column);
+                let name = info.names.column(column);
                 fail!(
                     Numerical,
                     "{name}: its values are so large that their products overflow. Rescale it"
@@ -266,8 +266,8 @@ impl dyn Risk + '_ {
 }
 
 impl Risk for Shard<'_> {
-    fn outline(&self) -> &Outline<'_> {
-        &self.outline
+    fn info(&self) -> &ProblemInfo<'_> {
+        &self.info
     }
 
     fn sum(&self, term: Summand<'_>) -> Result<Vec<f64>> {
@@ -283,20 +283,20 @@ impl Risk for Shard<'_> {
     }
 
     fn on_columns(&self, columns: &[usize]) -> Result<Box<dyn Risk + '_>> {
-        let (Shape { room, .. }, count) = (self.shape(), columns.len());
-        room.require_for_method(
+        let (Shape { budget, .. }, count) = (self.shape(), columns.len());
+        budget.require_for_method(
             2 * self.shape().copy_bytes(count),
             format_args!("a refit of {count} columns"),
         )?;
         let (mut narrow, _) = self.narrowed(columns);
-        narrow.outline.shape.room = room.halved();
+        narrow.info.shape.budget = budget.halved();
         Ok(Box::new(narrow))
     }
 }
 
 impl Risk for JointRisk<'_> {
-    fn outline(&self) -> &Outline<'_> {
-        &self.outline
+    fn info(&self) -> &ProblemInfo<'_> {
+        &self.info
     }
 
     fn sum(&self, _: Summand<'_>) -> Result<Vec<f64>> {

@@ -2,7 +2,7 @@
 
 use nalgebra::DMatrix;
 
-use super::outline::Outline;
+use super::info::ProblemInfo;
 use super::sample::EVEN;
 use super::shard::Shard;
 use super::sum::{Risk, Summand};
@@ -15,7 +15,7 @@ const FEWEST: f64 = 16.0;
 
 pub(crate) struct Thinned<'a> {
     whole: &'a dyn Risk,
-    outline: Outline<'a>,
+    info: ProblemInfo<'a>,
     share: f64,
     w: Option<Vec<f64>>,
 }
@@ -24,17 +24,17 @@ impl<'a> Thinned<'a> {
     /// See [`Risk::sample`]. A `share` of 1 is all rows.
     pub fn new(whole: &'a dyn Risk, share: f64, w: Option<&[f64]>) -> Self {
         let (all, rows) = (
-            whole.outline(),
+            whole.info(),
             (share * whole.shape().rows as f64) as usize + 1,
         );
-        let outline = if share < 1.0 {
+        let info = if share < 1.0 {
             all.sampled(rows, 1.0 / (EVEN * share))
         } else {
             all.clone()
         };
         Self {
             whole,
-            outline,
+            info,
             share,
             w: w.map(<[f64]>::to_vec),
         }
@@ -76,8 +76,8 @@ impl<'a> Thinned<'a> {
 }
 
 impl Risk for Thinned<'_> {
-    fn outline(&self) -> &Outline<'_> {
-        &self.outline
+    fn info(&self) -> &ProblemInfo<'_> {
+        &self.info
     }
 
     fn sum(&self, term: Summand<'_>) -> Result<Vec<f64>> {

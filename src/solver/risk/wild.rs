@@ -1,6 +1,6 @@
 //! *Wild* rows, whose values dwarf those of the others, as after a mistake in units.
 
-use super::{Room, Shard};
+use super::{MemoryBudget, Shard};
 use crate::kernel::{Precision, Random, sort};
 
 /// The rows from which each column's usual size is taken, and the scores from which their own is.
@@ -32,9 +32,9 @@ impl<'a> Shard<'a> {
     fn find_wild_rows(&self) -> Vec<usize> {
         /// The matrices over the scores that a step keeps.
         const MATRICES: usize = 2;
-        let room = self.shape().room;
+        let budget = self.shape().budget;
         if (self.rows() + self.design.columns()).saturating_mul((DIRECTIONS + 2) * size_of::<f64>())
-            > room.for_method()
+            > budget.for_method()
         {
             return Vec::new();
         }
@@ -72,7 +72,7 @@ impl<'a> Shard<'a> {
                 .fold(0.0, |most, score| score.abs().max(most))
         };
         let scores: Vec<f64> = (0..self.rows()).map(farthest).collect();
-        self.outline.rows_read.add(self.rows());
+        self.info.rows_read.add(self.rows());
 
         let mut probed: Vec<f64> = scores
             .iter()
@@ -84,7 +84,8 @@ impl<'a> Shard<'a> {
         let mut rows: Vec<usize> = (0..self.rows())
             .filter(|&row| scores[row] > limit)
             .collect();
-        let most = MOST_SCORES.min((room.for_rows() / MATRICES / Room::matrix(1)).isqrt());
+        let most =
+            MOST_SCORES.min((budget.for_rows() / MATRICES / MemoryBudget::matrix(1)).isqrt());
         sort::falling(&mut rows, |&row| scores[row]);
         rows.truncate(
             (most / self.layout().outputs)

@@ -119,14 +119,14 @@ impl<'a> Aliases<'a> {
 
     /// The unknowns of the user's columns that take part in a dependence. Intercepts and thresholds are no columns.
     fn involved(&self, alias: &Alias) -> impl DoubleEndedIterator<Item = usize> {
-        let columns = self.block.risk.outline().columns();
+        let columns = self.block.risk.info().columns();
         (0..alias.z.len())
             .filter(move |&unknown| self.column(unknown) < columns && self.matters(alias, unknown))
     }
 
     /// The rounding of the stored values leaks into every entry of `z`. In `f32` that is far more than the factor's own.
     fn noise(&self, z: &DVector<f64>) -> f64 {
-        let (outline, layout) = (self.block.risk.outline(), self.block.penalty.layout);
+        let (info, layout) = (self.block.risk.info(), self.block.penalty.layout);
         // A softmax's pinned intercept has a stand-in for its curvature, which is larger than any true one.
         let size_of_one = self.sizes[layout.intercepts()]
             .iter()
@@ -135,12 +135,12 @@ impl<'a> Aliases<'a> {
             .unwrap_or(0.0);
         let noise = |unknown: usize| {
             let size = self.sizes[unknown];
-            let centre = outline
+            let centre = info
                 .centre
                 .as_ref()
                 .and_then(|centre| centre.get(self.column(unknown)));
             let stored = size + centre.map_or(0.0, |centre| centre.abs()) * size_of_one;
-            z[unknown].abs() * (DIRECTION_ERROR * size + ROUNDINGS * outline.epsilon() * stored)
+            z[unknown].abs() * (DIRECTION_ERROR * size + ROUNDINGS * info.epsilon() * stored)
         };
         (0..layout.unknowns()).map(noise).fold(0.0, f64::max)
     }

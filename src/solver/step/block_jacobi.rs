@@ -22,7 +22,7 @@ impl<'a> BlockJacobi<'a> {
     pub fn new(function: &Composite<'a>, here: &mut Point) -> Result<Self> {
         let (mut jacobi, penalty) = (Jacobi::new(function, &here.w)?, &function.penalty);
         let stiff = function.shape().map_or_else(Vec::new, |shape| {
-            stiff_columns(&jacobi.curvatures, penalty, shape.room)
+            stiff_columns(&jacobi.curvatures, penalty, shape.budget)
         });
         let Some(risk) = function.risk().filter(|_| !stiff.is_empty()) else {
             return Ok(Self {

@@ -93,7 +93,7 @@ impl<'a> Composite<'a> {
 
     pub fn passes(&self) -> f64 {
         self.risk()
-            .map_or(self.evaluations.get(), |risk| risk.outline().passes())
+            .map_or(self.evaluations.get(), |risk| risk.info().passes())
     }
 
     /// Whether an exact Newton step is to be preferred to one by conjugate gradients.
@@ -110,7 +110,7 @@ impl<'a> Composite<'a> {
     pub fn permits_hessian(&self) -> bool {
         let unknowns = self.penalty.layout.unknowns();
         self.shape().map_or(unknowns <= limits::HESSIAN, |shape| {
-            shape.room.permits_matrix(unknowns)
+            shape.budget.permits_matrix(unknowns)
         })
     }
 
@@ -234,9 +234,9 @@ impl<'a> Composite<'a> {
     pub fn use_full_precision(&self, here: &mut Point) -> Result<()> {
         if let Some(risk) = self
             .risk()
-            .filter(|risk| risk.outline().precision() == Precision::Fast)
+            .filter(|risk| risk.info().precision() == Precision::Fast)
         {
-            risk.outline().set_precision(Precision::Full);
+            risk.info().set_precision(Precision::Full);
             (here.value, here.gradient) = self.evaluate(&here.w)?;
         }
         Ok(())

@@ -27,7 +27,7 @@ impl<'a> ExactBlock<'a> {
 
     /// The same where the block of the loss's Hessian is known.
     pub fn of(block: ColumnBlock<'a>, hessian: DMatrix<f64>) -> Self {
-        let is_kept = block.has_ridge() && block.risk.shape().room.holds_matrix(hessian.nrows());
+        let is_kept = block.has_ridge() && block.risk.shape().budget.holds_matrix(hessian.nrows());
         let (diagonal, unridged) = (hessian.diagonal(), is_kept.then(|| hessian.clone()));
         let factor = HessianFactor::new(hessian, &block.penalty);
         Self {
@@ -46,7 +46,7 @@ impl<'a> ExactBlock<'a> {
     /// Takes a few passes for each weak pivot. A sample cannot tell what is aliased in all the rows, so it is left out.
     pub fn examine_null_space(mut self, value: f64) -> Result<Self> {
         let unridged = self.unridged.take();
-        if self.has_full_rank() || self.block.risk.outline().is_sample() {
+        if self.has_full_rank() || self.block.risk.info().is_sample() {
             return Ok(self);
         }
         // A ridge shrinks the coefficients of a linear dependence, which then no longer cancel.
@@ -110,13 +110,13 @@ impl<'a> ExactBlock<'a> {
     pub fn aliased_gap(&self, residual: &DVector<f64>, allowance: f64) -> f64 {
         /// The rounding of a stored value, which includes its centre, as a share of the allowance.
         const STORED: f64 = 0.01;
-        let (outline, layout) = (self.block.risk.outline(), self.block.penalty.layout);
-        if outline.single {
+        let (info, layout) = (self.block.risk.info(), self.block.penalty.layout);
+        if info.single {
             return 0.0;
         }
         let rounding = DVector::from_fn(layout.unknowns(), |unknown, _| {
             let column = layout.column(unknown);
-            let centre = outline
+            let centre = info
                 .centre
                 .as_ref()
                 .and_then(|centre| centre.get(self.block.columns[column]));

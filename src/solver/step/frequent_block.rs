@@ -11,7 +11,7 @@ use super::preconditioner::Preconditioner;
 use crate::kernel::{Cholesky, Design, Precision, parallel, vector};
 use crate::outcomes::Result;
 use crate::solver::penalty::Penalty;
-use crate::solver::risk::{COPIED_ENTRY, Layout, Risk, Room, Shape, Shard};
+use crate::solver::risk::{COPIED_ENTRY, Layout, MemoryBudget, Risk, Shape, Shard};
 
 /// The rows from which the columns' densities are estimated.
 const PROBED_ROWS: usize = 64;
@@ -42,7 +42,7 @@ impl FrequentBlock {
     ) -> Result<Option<Self>> {
         let (mut jacobi, penalty, layout) =
             (Jacobi::new(function, w)?, &function.penalty, shard.layout());
-        let stiff = stiff_columns(&jacobi.curvatures, penalty, shard.shape().room);
+        let stiff = stiff_columns(&jacobi.curvatures, penalty, shard.shape().budget);
         let (mut columns, row_length) = affordable(shard, penalty, &jacobi.curvatures, budget);
         jacobi.curvatures = Vec::new();
         // Two stiff columns may be nearly the same, as the start and the end of an event are.
@@ -129,7 +129,7 @@ fn affordable(
     /// A step solves twice, and reads each factor's entries once in each. That should take less than half a pass.
     const SOLVE_ENTRY: f64 = 1.0;
     let (shape, outputs) = (shard.shape(), shard.layout().outputs as f64);
-    let held = shape.room.for_rows() as f64 / Room::matrix(1) as f64;
+    let held = shape.budget.for_rows() as f64 / MemoryBudget::matrix(1) as f64;
     let most = ((shape.pass_cost() / SOLVE_ENTRY).min(held) / outputs).sqrt() as usize;
     if budget <= 0.0 || most < FEWEST_COLUMNS {
         return (Vec::new(), 0);

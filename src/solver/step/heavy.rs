@@ -6,7 +6,7 @@
 use crate::kernel::sort;
 use crate::outcomes::limits;
 use crate::solver::penalty::Penalty;
-use crate::solver::risk::Room;
+use crate::solver::risk::MemoryBudget;
 
 /// A column is stiff if its curvature is this many times both its ridge and the median column's, as a Unix time's or a
 /// price's is beside words. Below that, conjugate gradients still reach the residual that a proof needs.
@@ -38,8 +38,12 @@ pub(crate) fn stiffest(
 }
 
 /// The stiff features, from each column's curvature.
-pub(super) fn stiff_columns(curvatures: &[f64], penalty: &Penalty, room: Room) -> Vec<usize> {
-    let unknowns = STIFF_UNKNOWNS.min((room.for_rows() / Room::matrix(1)).isqrt());
+pub(super) fn stiff_columns(
+    curvatures: &[f64],
+    penalty: &Penalty,
+    budget: MemoryBudget,
+) -> Vec<usize> {
+    let unknowns = STIFF_UNKNOWNS.min((budget.for_rows() / MemoryBudget::matrix(1)).isqrt());
     stiffest(
         &curvatures[..penalty.layout.features],
         |j| penalty.column(j).l2,

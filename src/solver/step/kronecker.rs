@@ -13,7 +13,7 @@ use super::preconditioner::Preconditioner;
 use crate::kernel::{Cholesky, Design, Random, parallel, times_transposed};
 use crate::outcomes::Result;
 use crate::solver::penalty::Penalty;
-use crate::solver::risk::{Risk, Room, Shape, is_cold};
+use crate::solver::risk::{MemoryBudget, Risk, Shape, is_cold};
 
 /// The factor of `G` is kept until the rows' mean curvature has changed this many times over.
 const STALE: f64 = 2.0;
@@ -97,7 +97,7 @@ impl Kronecker {
         const FEWEST: usize = 24;
         // A class's block takes the cube of its size, and its share of a pass takes the entries.
         let affordable = (0.75 * shape.rows as f64 * shape.row_length as f64).cbrt() as usize;
-        let held = (shape.room.for_method() / 2 / Room::matrix(1) / shape.layout.outputs)
+        let held = (shape.budget.for_method() / 2 / MemoryBudget::matrix(1) / shape.layout.outputs)
             .isqrt()
             .max(1);
         affordable
@@ -118,8 +118,7 @@ impl Kronecker {
             1.0 + 1.0 / (penalty.layout.outputs - 1) as f64
         };
         let basis = pooled.basis.as_slice();
-        let project =
-            |design: &Design<'_>| design.projected(basis, size, rows.outline().precision());
+        let project = |design: &Design<'_>| design.projected(basis, size, rows.info().precision());
         let (wanted, bytes) = (ROWS_TO_A_COLUMN * size as f64, size * size_of::<f32>());
         let hessians = if is_cold(w) {
             Vec::new()

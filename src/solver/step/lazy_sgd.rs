@@ -39,7 +39,7 @@ impl<'a> LazyIterate<'a> {
         let shard = function
             .risk()?
             .in_memory()
-            .filter(|shard| shard.outline.centre.is_none())?;
+            .filter(|shard| shard.info.centre.is_none())?;
         let (penalty, rest, coefficients) = (
             function.penalty.clone(),
             vec![0.0; w.len()],
@@ -112,7 +112,7 @@ impl<'a> LazyIterate<'a> {
         schedule: Schedule<'_>,
     ) -> Option<f64> {
         let (shard, penalty) = (self.state.shard, self.state.penalty.value(w));
-        let properties = shard.outline.properties;
+        let properties = shard.info.properties;
         let both =
             || parallel::join(|| self.steps(rows, batch, schedule), || shard.value(w)).1 + penalty;
         (properties.link.is_some() || properties.is_quadratic).then(both)
@@ -124,7 +124,7 @@ impl<'a> LazyIterate<'a> {
             state,
             rows_read,
         } = self;
-        state.shard.outline.rows_read.add(std::mem::take(rows_read));
+        state.shard.info.rows_read.add(std::mem::take(rows_read));
         state.settle(direction);
         match state.counted {
             0 => direction.clone().into(),

@@ -103,7 +103,7 @@ impl NullSpace {
                     aliases.add(z);
                 }
                 Refined::Moving { reach, .. } if reach < 1e-300 => {
-                    let name = block.risk.outline().names.column(block.columns[column]);
+                    let name = block.risk.info().names.column(block.columns[column]);
                     let error = fail!(
                         Numerical,
                         "{name}: its values are so small that they underflow. Rescale it"

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use crate::inputs::Observations;
 use crate::kernel::{Cholesky, Dense, Design, Precision, vector};
 use crate::solver::penalty::Penalty;
-use crate::solver::risk::{Outline, Shard};
+use crate::solver::risk::{ProblemInfo, Shard};
 
 pub(crate) struct RowSpace<'a> {
     /// Its features are the columns of `R`, and then the free ones.
@@ -50,7 +50,7 @@ impl<'a> RowSpace<'a> {
         let products = shard.design.inner_products(&Vec::from_iter(
             inverses.iter().map(|inverse| inverse.sqrt()),
         ));
-        shard.outline.rows_read.add(rows);
+        shard.info.rows_read.add(rows);
         vector::all_finite(products.as_slice()).then_some(())?;
         let mut rounding: Vec<f64> = (0..rows)
             .map(|row| products[(row, row)] * shard.share(row))
@@ -79,10 +79,10 @@ impl<'a> RowSpace<'a> {
             design,
             ..shard.data.clone()
         };
-        let mut outline = Outline::new(&data, shard.outline.loss, shard.layout().intercept).ok()?;
-        outline.shape.room = shard.shape().room.halved();
+        let mut info = ProblemInfo::new(&data, shard.info.loss, shard.layout().intercept).ok()?;
+        info.shape.budget = shard.shape().budget.halved();
         Some(Self {
-            shard: Shard::new(outline, data),
+            shard: Shard::new(info, data),
             inverses,
             free,
             cholesky,

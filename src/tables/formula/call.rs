@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use super::arithmetic::{Expression, FUNCTIONS, Function};
-use super::syntax::{Kind, Node, Operator, Source};
+use super::syntax::{Node, NodeKind, Operator, Source};
 use crate::outcomes::Result;
 use crate::tables::frame::nearest;
 
@@ -107,9 +107,9 @@ struct Reader<'a, 'r> {
 
 impl Reader<'_, '_> {
     fn call(&mut self, node: &Node) -> Result<Call> {
-        let Kind::Call(function, _) = &node.kind else {
+        let NodeKind::Call(function, _) = &node.kind else {
             return match node.kind {
-                Kind::Name(_) | Kind::Text(_) => self.variable(node).map(Call::Column),
+                NodeKind::Name(_) | NodeKind::Text(_) => self.variable(node).map(Call::Column),
                 _ => self.expression(node).map(Call::Number),
             };
         };
@@ -177,7 +177,7 @@ impl Reader<'_, '_> {
         node: &'n Node,
         names: [&str; N],
     ) -> Result<(&'n Node, [Option<&'n Node>; N])> {
-        let Kind::Call(function, given) = &node.kind else {
+        let NodeKind::Call(function, given) = &node.kind else {
             return Ok((node, [None; N]));
         };
         let takes = Vec::from_iter(["x"].into_iter().chain(names)).join(", ");
@@ -206,7 +206,9 @@ impl Reader<'_, '_> {
 
     fn count(&self, node: &Node, name: &str, range: RangeInclusive<usize>) -> Result<usize> {
         match node.kind {
-            Kind::Number(count) if count.fract() == 0.0 && range.contains(&(count as usize)) => {
+            NodeKind::Number(count)
+                if count.fract() == 0.0 && range.contains(&(count as usize)) =>
+            {
                 Ok(count as usize)
             }
             _ => Err(self.source.mistake(
@@ -221,7 +223,7 @@ impl Reader<'_, '_> {
     }
 
     fn switch(&self, node: &Node) -> Result<bool> {
-        let word = if let Kind::Name(word) = &node.kind {
+        let word = if let NodeKind::Name(word) = &node.kind {
             word.to_lowercase()
         } else {
             String::new()
@@ -234,8 +236,8 @@ impl Reader<'_, '_> {
 
     fn level(&self, node: &Node) -> Result<String> {
         match &node.kind {
-            Kind::Text(level) => Ok(level.clone()),
-            Kind::Number(level) => Ok(level.to_string()),
+            NodeKind::Text(level) => Ok(level.clone()),
+            NodeKind::Number(level) => Ok(level.to_string()),
             _ => Err(self
                 .source
                 .mistake(&node.span, format_args!("the base level belongs in quotes"))),
@@ -244,12 +246,12 @@ impl Reader<'_, '_> {
 
     fn variable(&mut self, node: &Node) -> Result<usize> {
         match &node.kind {
-            Kind::Name(name) => {
+            NodeKind::Name(name) => {
                 let (variable, own) = (self.resolve)(name).map_err(|error| self.source.locate(&node.span, error))?;
                 self.names.insert(node.span.start, own);
                 Ok(variable)
             }
-            Kind::Text(_) => Err(self
+            NodeKind::Text(_) => Err(self
                 .source
                 .mistake(&node.span, format_args!("text has no place here. A column's name goes in backticks, and levels are compared by `factor(x, \"base\")`"))),
             _ => Err(self.source.mistake(&node.span, format_args!("only a column's name can stand here"))),
@@ -258,7 +260,7 @@ impl Reader<'_, '_> {
 
     fn crossed(&mut self, node: &Node) -> Result<Vec<usize>> {
         match &node.kind {
-            Kind::Chain(first, rest) if rest[0].0 == Operator::Colon => [&**first]
+            NodeKind::Chain(first, rest) if rest[0].0 == Operator::Colon => [&**first]
                 .into_iter()
                 .chain(rest.iter().map(|(_, next)| next))
                 .map(|name| self.variable(name))
@@ -270,13 +272,15 @@ impl Reader<'_, '_> {
     fn expression(&mut self, node: &Node) -> Result<Expression> {
         let source = self.source;
         Ok(match &node.kind {
-            Kind::Name(_) | Kind::Text(_) | Kind::Dot => Expression::Variable(self.variable(node)?),
-            Kind::Number(value) => Expression::Constant(*value),
-            Kind::Brackets(inner) => self.expression(inner)?,
-            Kind::Negative(inner) => {
+            NodeKind::Name(_) | NodeKind::Text(_) | NodeKind::Dot => {
+                Expression::Variable(self.variable(node)?)
+            }
+            NodeKind::Number(value) => Expression::Constant(*value),
+            NodeKind::Brackets(inner) => self.expression(inner)?,
+            NodeKind::Negative(inner) => {
                 Expression::Apply(Function::Negative, Box::new(self.expression(inner)?))
             }
-            Kind::Chain(_, rest)
+            NodeKind::Chain(_, rest)
                 if matches!(
                     rest[0].0,
                     Operator::Colon | Operator::Within | Operator::Tilde
@@ -287,7 +291,7 @@ impl Reader<'_, '_> {
                     format_args!("this is no arithmetic. A product is written with `*` here"),
                 ));
             }
-            Kind::Chain(_, rest) if rest.len() > 1 && rest[0].0.is_comparison() => {
+            NodeKind::Chain(_, rest) if rest.len() > 1 && rest[0].0.is_comparison() => {
                 return Err(source.mistake(
                     &node.span,
                     format_args!(
@@ -295,15 +299,17 @@ impl Reader<'_, '_> {
                     ),
                 ));
             }
-            Kind::Chain(first, rest) => {
+            NodeKind::Chain(first, rest) => {
                 let first = Box::new(self.expression(first)?);
                 let rest = rest
                     .iter()
                     .map(|(operator, operand)| Ok((*operator, self.expression(operand)?)));
                 Expression::Chain(first, rest.collect::<Result<_>>()?)
             }
-            Kind::Call(name, _) if name == "I" => self.expression(self.arguments(node, [])?.0)?,
-            Kind::Call(name, _) => {
+            NodeKind::Call(name, _) if name == "I" => {
+                self.expression(self.arguments(node, [])?.0)?
+            }
+            NodeKind::Call(name, _) => {
                 let Some(&(_, function)) = FUNCTIONS.iter().find(|(known, _)| known == name) else {
                     return Err(source.mistake(
                         &(node.span.start..node.span.start + name.len()),

@@ -9,7 +9,7 @@ use super::arithmetic::Expression;
 use super::basis::{Basis, finite_value, text_of};
 use super::call::Call;
 use super::hashing::{SEPARATOR, bucket, spell};
-use super::layout::{Layout, Space};
+use super::layout::{Space, TermLayout};
 use super::levels::Levels;
 use super::plan::{Atom, Options, Plan};
 use super::quantiles::bin;
@@ -31,8 +31,8 @@ pub(crate) struct Encoder {
     pub coding: Coding,
     /// The variables whose gaps are filled in.
     pub(super) imputed: Vec<usize>,
-    features: Layout,
-    slots: Layout,
+    features: TermLayout,
+    slots: TermLayout,
     notation: Notation,
     variables: OnceLock<HashMap<String, usize>>,
 }
@@ -89,8 +89,8 @@ impl Encoder {
             average_unseen,
             ..
         } = plan.options;
-        let features = Layout::new(&plan, &bases, false)?;
-        let slots = Layout::new(
+        let features = TermLayout::new(&plan, &bases, false)?;
+        let slots = TermLayout::new(
             &plan,
             &bases,
             impute || average_unseen || pool_rare.is_some(),
@@ -114,7 +114,7 @@ impl Encoder {
         })
     }
 
-    pub fn layout(&self, space: Space) -> &Layout {
+    pub fn layout(&self, space: Space) -> &TermLayout {
         if space == Space::Features {
             &self.features
         } else {

@@ -3,7 +3,7 @@
 use hashbrown::{HashMap, HashSet};
 
 use super::call::{Call, Resolve, read_call};
-use super::syntax::{Kind, Node, Operator, Source, spelled};
+use super::syntax::{Node, NodeKind, Operator, Source, spelled};
 use crate::kernel::sort;
 use crate::outcomes::{Error, Result, fail, limits};
 
@@ -69,11 +69,13 @@ impl<'a, 'r> Expansion<'a, 'r> {
     fn expand(&mut self, node: &Node) -> Result<Terms> {
         let mut terms = Terms::default();
         match &node.kind {
-            Kind::Number(one @ (0.0 | 1.0)) => self.intercept = (*one == 1.0) != self.is_removing,
-            Kind::Number(_) => return Err(self.arithmetic(node)),
-            Kind::Brackets(inner) => return self.expand(inner),
-            Kind::Negative(inner) => _ = self.removed(inner)?,
-            Kind::Dot => {
+            NodeKind::Number(one @ (0.0 | 1.0)) => {
+                self.intercept = (*one == 1.0) != self.is_removing
+            }
+            NodeKind::Number(_) => return Err(self.arithmetic(node)),
+            NodeKind::Brackets(inner) => return self.expand(inner),
+            NodeKind::Negative(inner) => _ = self.removed(inner)?,
+            NodeKind::Dot => {
                 for name in self.dot {
                     let (variable, _) = (self.resolve)(name)
                         .map_err(|error| self.source.locate(&node.span, error))?;
@@ -81,7 +83,7 @@ impl<'a, 'r> Expansion<'a, 'r> {
                     self.add(&mut terms, vec![atom], node)?;
                 }
             }
-            Kind::Chain(first, rest) => {
+            NodeKind::Chain(first, rest) => {
                 terms = self.expand(first)?;
                 for (operator, right) in rest {
                     terms = self.combine(terms, *operator, right)?;
@@ -166,7 +168,7 @@ impl<'a, 'r> Expansion<'a, 'r> {
 
     /// All products of up to some number of the terms.
     fn power(&mut self, base: Terms, exponent: &Node) -> Result<Terms> {
-        let Kind::Number(count @ 1.0..) = exponent.kind else {
+        let NodeKind::Number(count @ 1.0..) = exponent.kind else {
             return Err(self.arithmetic(exponent));
         };
         if count.fract() != 0.0 || base.list.len() == 1 {

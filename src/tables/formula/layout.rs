@@ -26,12 +26,12 @@ pub(crate) struct Axis {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Layout {
+pub(crate) struct TermLayout {
     pub terms: Vec<(Range<usize>, Vec<Axis>)>,
     pub width: usize,
 }
 
-impl Layout {
+impl TermLayout {
     pub fn new(plan: &Plan, bases: &[Basis], has_averages: bool) -> Result<Self> {
         let (mut terms, mut width) = (Vec::new(), 0_usize);
         for (term, parts) in plan.terms.iter().enumerate() {

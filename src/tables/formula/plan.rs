@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::arithmetic::Expression;
 use super::call::{Call, read_call};
 use super::expansion::{Expansion, contrasts};
-use super::syntax::{Kind, Node, Operator, Source};
+use super::syntax::{Node, NodeKind, Operator, Source};
 use crate::io::Values;
 use crate::outcomes::Result;
 use crate::tables::frame::{Directory, Frame};
@@ -85,7 +85,7 @@ impl Variables {
 /// The response, and the right side.
 fn sides<'n>(source: Source<'_>, node: &'n Node) -> Result<[&'n Node; 2]> {
     match &node.kind {
-        Kind::Chain(left, rest) if rest[0].0 == Operator::Tilde => match &rest[..] {
+        NodeKind::Chain(left, rest) if rest[0].0 == Operator::Tilde => match &rest[..] {
             [_, (_, third), ..] => {
                 Err(source.mistake(&third.span, format_args!("a formula has only one `~`")))
             }
@@ -121,7 +121,7 @@ impl Plan {
             None => Ok(mentioned.number(name)),
         };
         let (response, response_text) = read_call(source, left, resolve)?;
-        let is_sum = matches!(&left.kind, Kind::Chain(_, rest) if rest[0].0 == Operator::Plus);
+        let is_sum = matches!(&left.kind, NodeKind::Chain(_, rest) if rest[0].0 == Operator::Plus);
         let mut outcomes = response.variables();
         if is_sum
             || outcomes.is_empty()

@@ -56,13 +56,13 @@ const POWER: u8 = 6;
 
 #[derive(Debug)]
 pub(super) struct Node {
-    pub kind: Kind,
+    pub kind: NodeKind,
     /// In the text's bytes.
     pub span: Range<usize>,
 }
 
 #[derive(Debug)]
-pub(super) enum Kind {
+pub(super) enum NodeKind {
     Name(String),
     Number(f64),
     Text(String),
@@ -196,7 +196,7 @@ impl<'a> Parser<'a> {
             let operand = self.nested(Self::signed)?;
             return Ok(Node {
                 span: start..operand.span.end,
-                kind: Kind::Negative(Box::new(operand)),
+                kind: NodeKind::Negative(Box::new(operand)),
             });
         }
         let base = self.operand()?;
@@ -215,24 +215,24 @@ impl<'a> Parser<'a> {
                 self.at += 1;
                 let inner = self.nested(|parser| parser.chain(1))?;
                 self.close(start)
-                    .map(|()| Kind::Brackets(Box::new(inner)))?
+                    .map(|()| NodeKind::Brackets(Box::new(inner)))?
             }
-            Some('`') => Kind::Name(self.quoted('`')?),
-            Some(quote @ ('"' | '\'')) => Kind::Text(self.quoted(quote)?),
+            Some('`') => NodeKind::Name(self.quoted('`')?),
+            Some(quote @ ('"' | '\'')) => NodeKind::Text(self.quoted(quote)?),
             _ if word.is_empty() => {
                 return Err(self.here(format_args!(
                     "a name, a number or a bracket is missing here"
                 )));
             }
-            _ if starts_number(word) => Kind::Number(self.number(word)?),
+            _ if starts_number(word) => NodeKind::Number(self.number(word)?),
             _ => {
                 self.at += word.len();
                 let (end, is_call) = (self.at, self.eat("("));
                 self.at = if is_call { self.at } else { end };
                 match word {
-                    _ if is_call => Kind::Call(word.to_owned(), self.arguments()?),
-                    "." => Kind::Dot,
-                    _ => Kind::Name(word.to_owned()),
+                    _ if is_call => NodeKind::Call(word.to_owned(), self.arguments()?),
+                    "." => NodeKind::Dot,
+                    _ => NodeKind::Name(word.to_owned()),
                 }
             }
         };
@@ -278,7 +278,7 @@ impl<'a> Parser<'a> {
         while !self.rest().starts_with(')') && (arguments.is_empty() || self.eat(",")) {
             let first = self.nested(|parser| parser.chain(1))?;
             arguments.push(match first.kind {
-                Kind::Name(name) if self.eat("=") => {
+                NodeKind::Name(name) if self.eat("=") => {
                     (Some(name), self.nested(|parser| parser.chain(1))?)
                 }
                 _ => (None, first),
@@ -304,7 +304,7 @@ fn joined(first: Node, rest: Vec<(Operator, Node)>) -> Node {
     match rest.last() {
         Some((_, last)) => Node {
             span: first.span.start..last.span.end,
-            kind: Kind::Chain(Box::new(first), rest),
+            kind: NodeKind::Chain(Box::new(first), rest),
         },
         None => first,
     }
@@ -345,23 +345,23 @@ impl Node {
     /// Writes it with regular spacing. `rename` gives the spelling of each name, by where it starts.
     pub fn write(&self, out: &mut String, rename: &dyn Fn(usize) -> Option<String>) {
         match &self.kind {
-            Kind::Name(name) => out.push_str(&spelled(
+            NodeKind::Name(name) => out.push_str(&spelled(
                 &rename(self.span.start).unwrap_or_else(|| name.clone()),
             )),
-            Kind::Number(number @ (0.0 | 1e-6..1e15)) => _ = write!(out, "{number}"),
-            Kind::Number(number) => _ = write!(out, "{number:e}"),
-            Kind::Text(text) => out.push_str(&in_quotes(text, '"')),
-            Kind::Dot => out.push('.'),
-            Kind::Negative(inner) => {
+            NodeKind::Number(number @ (0.0 | 1e-6..1e15)) => _ = write!(out, "{number}"),
+            NodeKind::Number(number) => _ = write!(out, "{number:e}"),
+            NodeKind::Text(text) => out.push_str(&in_quotes(text, '"')),
+            NodeKind::Dot => out.push('.'),
+            NodeKind::Negative(inner) => {
                 out.push('-');
                 inner.write(out, rename);
             }
-            Kind::Brackets(inner) => {
+            NodeKind::Brackets(inner) => {
                 out.push('(');
                 inner.write(out, rename);
                 out.push(')');
             }
-            Kind::Call(function, arguments) => {
+            NodeKind::Call(function, arguments) => {
                 _ = write!(out, "{function}(");
                 for (place, (name, argument)) in arguments.iter().enumerate() {
                     out.push_str(if place > 0 { ", " } else { "" });
@@ -370,7 +370,7 @@ impl Node {
                 }
                 out.push(')');
             }
-            Kind::Chain(first, rest) => {
+            NodeKind::Chain(first, rest) => {
                 first.write(out, rename);
                 for (operator, operand) in rest {
                     let sign = OPERATORS

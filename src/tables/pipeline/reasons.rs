@@ -17,7 +17,7 @@ pub(super) struct Explained<'a> {
 }
 
 /// A reason before it is named.
-struct Part {
+struct Contribution {
     term: usize,
     /// The slot of one word, or else it is all the rest of the term.
     word: Option<usize>,
@@ -31,7 +31,7 @@ impl Explained<'_> {
         let mut parts = self.parts(&self.lead(class));
         parts.retain(|part| part.weight.abs() > 0.0);
         sort::falling(&mut parts, |part| part.weight.abs());
-        let reason = |Part { term, word, weight }: Part| {
+        let reason = |Contribution { term, word, weight }: Contribution| {
             let feature = match word {
                 Some(slot) => Some(encoder.name_at_word(slot, self.details)),
                 None => encoder.name_at_levels(term, self.details),
@@ -50,7 +50,7 @@ impl Explained<'_> {
     }
 
     /// They add up to the row's lead less that of the average training row.
-    fn parts(&self, lead: &[f64]) -> Vec<Part> {
+    fn parts(&self, lead: &[f64]) -> Vec<Contribution> {
         let (model, encoder) = (self.model, &self.model.formula.encoder);
         let along = |all: &[f64], place: usize| -> f64 {
             lead.iter()
@@ -67,7 +67,7 @@ impl Explained<'_> {
             for &(slot, value) in own {
                 let weight = value * along(model.slots(), slot as usize);
                 if encoder.has_words(term) {
-                    parts.push(Part {
+                    parts.push(Contribution {
                         term,
                         word: Some(slot as usize),
                         weight,
@@ -76,7 +76,7 @@ impl Explained<'_> {
                     whole += weight;
                 }
             }
-            parts.push(Part {
+            parts.push(Contribution {
                 term,
                 word: None,
                 weight: whole,

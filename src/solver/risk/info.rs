@@ -3,9 +3,9 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use super::budget::MemoryBudget;
 use super::layout::Layout;
 use super::meter::{PrecisionSwitch, RowCounter};
-use super::room::Room;
 use super::shape::Shape;
 use crate::inputs::{Names, Observations};
 use crate::kernel::{Precision, vector};
@@ -14,7 +14,7 @@ use crate::outcomes::{Error, Result, ensure, limits};
 
 /// What holds for a risk as a whole, and so for each of its shards.
 #[derive(Clone)]
-pub(crate) struct Outline<'a> {
+pub(crate) struct ProblemInfo<'a> {
     pub loss: &'a dyn Loss,
     pub properties: LossProperties,
     /// Whether a steady step proves a gap: because the loss has a link, is quadratic or has a conjugate.
@@ -40,7 +40,7 @@ pub(crate) struct Outline<'a> {
     precision: PrecisionSwitch,
 }
 
-impl<'a> Outline<'a> {
+impl<'a> ProblemInfo<'a> {
     pub fn new(data: &Observations<'_>, loss: &'a dyn Loss, intercept: bool) -> Result<Self> {
         let design = &data.design;
         let properties = LossProperties::of(loss);
@@ -68,8 +68,11 @@ impl<'a> Outline<'a> {
             outputs,
             intercept,
         };
-        let (row_length, room) = (design.row_length(), Room::for_data(design.bytes(), false));
-        let outline = Self {
+        let (row_length, budget) = (
+            design.row_length(),
+            MemoryBudget::for_data(design.bytes(), false),
+        );
+        let info = Self {
             loss,
             properties,
             convex: properties.is_provable(),
@@ -80,7 +83,7 @@ impl<'a> Outline<'a> {
                 sparse: design.is_sparse(),
                 in_memory: true,
                 joint: false,
-                room,
+                budget,
             },
             thresholds: 0,
             single: design.is_single(),
@@ -94,9 +97,7 @@ impl<'a> Outline<'a> {
             failure: Arc::default(),
             precision: PrecisionSwitch::default(),
         };
-        outline
-            .check_offsets(data.offsets_per_row())
-            .map(|()| outline)
+        info.check_offsets(data.offsets_per_row()).map(|()| info)
     }
 
     /// Fails if the loss has.

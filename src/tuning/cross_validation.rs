@@ -12,7 +12,7 @@ use crate::losses::Loss;
 use crate::models::{Linear, Model, Scorer};
 use crate::optimizers::Capability;
 use crate::outcomes::{Result, StopFlag, ensure};
-use crate::solver::{Outline, Shard};
+use crate::solver::{ProblemInfo, Shard};
 
 /// A fold's models only have to rank the penalties.
 const FOLD_TOLERANCE: f64 = 1e-6;
@@ -192,7 +192,7 @@ fn score_fold<T: Real>(
         Classes,
         "its test rows have one class, so they have no AUC: use fewer folds, or another criterion"
     );
-    let test = Shard::new(Outline::new(&test, loss, settings.intercept)?, test);
+    let test = Shard::new(ProblemInfo::new(&test, loss, settings.intercept)?, test);
     let (scores, _) = walk(
         settings,
         &settings.narrow_shard(loss, train)?,
@@ -203,7 +203,7 @@ fn score_fold<T: Real>(
             test.add_offsets(rows.clone(), &mut scores);
             criterion
                 .measure(&test, &scores)
-                .and_then(|value| test.outline.check_failure().map(|()| value))
+                .and_then(|value| test.info.check_failure().map(|()| value))
         },
     )?;
     Ok(scores)

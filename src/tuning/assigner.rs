@@ -9,7 +9,7 @@ use crate::kernel::Random;
 /// The rows of a class that are shuffled together. Each shard works out the blocks that it has a part of.
 const BLOCK: usize = 512;
 
-pub(crate) struct Dealer {
+pub(crate) struct FoldAssigner {
     pub folds: usize,
     pub(super) seed: u64,
     /// The rows of each class.
@@ -18,7 +18,7 @@ pub(crate) struct Dealer {
     pub(super) home: Box<dyn Fn(usize) -> usize + Sync>,
 }
 
-impl Dealer {
+impl FoldAssigner {
     /// The rows of each class in a shard.
     pub fn count(data: &Observations<'_>) -> Vec<usize> {
         let mut counts = vec![0; data.classes()];

@@ -24,14 +24,14 @@ const COPIES_OF_A_MATRIX: usize = 3;
 
 /// All sizes are in bytes.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Room {
+pub(crate) struct MemoryBudget {
     /// Beyond the vectors.
     spare: usize,
     /// The user's.
     limit: Option<usize>,
 }
 
-impl Room {
+impl MemoryBudget {
     pub fn for_data(data: usize, side_by_side: bool) -> Self {
         Self {
             spare: ALLOWANCE.saturating_add(data / if side_by_side { SIDE_BY_SIDE } else { 1 }),
@@ -41,15 +41,16 @@ impl Room {
 
     /// Fails if the vectors and what is already `taken` do not fit.
     pub fn within(limit: usize, unknowns: usize, taken: usize) -> Result<Self> {
-        let room = Self {
+        let budget = Self {
             spare: limit,
             limit: Some(limit),
         };
         let needed = Self::vectors(unknowns).saturating_add(taken);
-        room.require(needed, format_args!("this fit"))
+        budget
+            .require(needed, format_args!("this fit"))
             .map(|()| Self {
                 spare: limit - needed,
-                ..room
+                ..budget
             })
     }
 
