@@ -2,7 +2,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use super::shared::shared_starts;
-use super::{BinaryClassifier, Fitting, Samples, Settings, Units};
+use super::{BinaryClassifier, Fitting, LinearSettings, Samples, Settings};
 use crate::inputs::{AsFeatures, Dataset, Label};
 use crate::kernel::Real;
 use crate::losses::Loss;
@@ -50,25 +50,25 @@ impl<F: Loss> LinearClassifier<F> {
         }
     }
 
-    pub(super) fn set(mut self, change: impl FnOnce(&mut Settings)) -> Self {
-        change(&mut self.settings);
+    pub(super) fn set(mut self, change: impl FnOnce(&mut LinearSettings)) -> Self {
+        change(&mut self.settings.values);
         self
     }
 
     /// Sets the ridge penalty, `(l2/2)·‖w‖²`. scikit-learn's `C` is `1/(l2·Σv)`.
     pub fn l2(self, l2: f64) -> Self {
-        self.set(|settings| settings.l2 = l2)
+        self.set(|values| values.l2 = l2)
     }
 
     /// Sets the lasso penalty, `l1·‖w‖₁`, which makes coefficients exactly zero. With `l2` it is the elastic net.
     pub fn l1(self, l1: f64) -> Self {
-        self.set(|settings| settings.l1 = l1)
+        self.set(|values| values.l1 = l1)
     }
 
     /// Multiplies both penalties by a factor for each feature. A factor of 0 leaves a feature free. One of infinity leaves
     /// it out, as bounds of 0 would.
     pub fn penalty_factors(self, factors: impl Into<Vec<f64>>) -> Self {
-        self.set(|settings| settings.factors = Some(factors.into()))
+        self.set(|values| values.penalty_factors = Some(factors.into()))
     }
 
     /// Makes `l1` a group lasso, which keeps or drops each group of columns as a whole, such as the levels of a factor.
@@ -87,7 +87,7 @@ impl<F: Loss> LinearClassifier<F> {
     /// ```
     pub fn groups(self, groups: impl IntoIterator<Item: IntoIterator<Item = usize>>) -> Self {
         let all = groups.into_iter().map(Vec::from_iter).collect();
-        self.set(|settings| settings.grouping.groups = Some(all))
+        self.set(|values| values.groups = Some(all))
     }
 
     /// For softmax, makes a group of each column's coefficients in all classes, unless it is in one already. A column is then
@@ -101,7 +101,7 @@ impl<F: Loss> LinearClassifier<F> {
     /// # Ok::<(), logitron::Error>(())
     /// ```
     pub fn group_classes(self) -> Self {
-        self.set(|settings| settings.grouping.classes = true)
+        self.set(|values| values.group_classes = true)
     }
 
     /// Makes the groups a sparse-group lasso (Simon et al. 2013), which also drops columns within a group that it keeps.
@@ -116,7 +116,7 @@ impl<F: Loss> LinearClassifier<F> {
     /// # Ok::<(), logitron::Error>(())
     /// ```
     pub fn lasso_share(self, share: f64) -> Self {
-        self.set(|settings| settings.grouping.lasso_share = Some(share))
+        self.set(|values| values.lasso_share = Some(share))
     }
 
     /// Penalises each coefficient times its column's standard deviation, so that units do not matter.
@@ -124,7 +124,10 @@ impl<F: Loss> LinearClassifier<F> {
     /// The deviation is weighted and divides by `Σv`. Coefficients and bounds stay in your units, and columns that are marked
     /// as [`indicators`](Dataset::indicators) keep their scale. A pipeline standardises without being asked.
     pub fn standardize(self) -> Self {
-        self.set(|settings| settings.units = Units::Standardized)
+        self.set(|values| {
+            values.standardize = true;
+            values.raw_units = false;
+        })
     }
 
     /// Penalises each coefficient as it is, also in a pipeline and in [`fit_tuned`](Self::fit_tuned). Use it where all columns
@@ -137,49 +140,54 @@ impl<F: Loss> LinearClassifier<F> {
     /// # Ok::<(), logitron::Error>(())
     /// ```
     pub fn raw_units(self) -> Self {
-        self.set(|settings| settings.units = Units::Raw)
+        self.set(|values| {
+            values.raw_units = true;
+            values.standardize = false;
+        })
     }
 
     /// Sets the least value of each feature's coefficients. Use `f64::NEG_INFINITY` for none.
     pub fn lower_bounds(self, bounds: impl Into<Vec<f64>>) -> Self {
-        self.set(|settings| settings.lower = Some(bounds.into()))
+        self.set(|values| values.lower_bounds = Some(bounds.into()))
     }
 
     /// Sets the greatest value of each feature's coefficients. Use `f64::INFINITY` for none.
     pub fn upper_bounds(self, bounds: impl Into<Vec<f64>>) -> Self {
-        self.set(|settings| settings.upper = Some(bounds.into()))
+        self.set(|values| values.upper_bounds = Some(bounds.into()))
     }
 
     /// Sets whether to fit an intercept. Without one, it is reported as 0.
     pub fn intercept(self, intercept: bool) -> Self {
-        self.set(|settings| settings.intercept = intercept)
+        self.set(|values| values.intercept = intercept)
     }
 
     /// Gives every class the same total weight. Inside a multiclass strategy, this holds for each binary problem.
     ///
     /// The report says so, and [`Model::unbalanced_probabilities`] gives the probabilities at the true shares.
     pub fn balanced(self) -> Self {
-        self.set(|settings| settings.balanced = true)
+        self.set(|values| values.balanced = true)
     }
 
     /// Starts from a fitted model or a [`Linear`], in place of zero.
-    pub fn start<T: Real, G>(self, start: &impl AsRef<Linear<T, G>>) -> Self {
-        self.set(|settings| settings.start = Some(Arc::new(start.as_ref().widened())))
+    pub fn start<T: Real, G>(mut self, start: &impl AsRef<Linear<T, G>>) -> Self {
+        self.settings.start = Some(Arc::new(start.as_ref().widened()));
+        self
     }
 
     /// Replaces the default optimizer, [`Auto`](crate::Auto).
-    pub fn optimizer(self, optimizer: impl Optimizer + 'static) -> Self {
-        self.set(|settings| settings.optimizer = Some(Arc::new(optimizer)))
+    pub fn optimizer(mut self, optimizer: impl Optimizer + 'static) -> Self {
+        self.settings.optimizer = Some(Arc::new(optimizer));
+        self
     }
 
     /// Sets the relative gap `(F − F*)/F` at which to stop. The default is `1e-10` for `f64` and `1e-6` for `f32`.
     pub fn tolerance(self, tolerance: f64) -> Self {
-        self.set(|settings| settings.stopping.tolerance = Some(tolerance))
+        self.set(|values| values.tolerance = Some(tolerance))
     }
 
     /// Sets the number of iterations, or epochs of SGD, after which to give up with an error. The default is 10,000.
     pub fn max_iterations(self, iterations: usize) -> Self {
-        self.set(|settings| settings.stopping.max_iterations = Some(iterations))
+        self.set(|values| values.max_iterations = Some(iterations))
     }
 
     /// Sets the bytes that a fit may take beyond its data, not counting about 2 MB for each thread.
@@ -195,13 +203,13 @@ impl<F: Loss> LinearClassifier<F> {
     /// # Ok::<(), logitron::Error>(())
     /// ```
     pub fn memory_limit(self, bytes: usize) -> Self {
-        self.set(|settings| settings.memory_limit = Some(bytes))
+        self.set(|values| values.memory_limit = Some(bytes))
     }
 
     /// Returns the last model in place of an error if the tolerance is not met, also under separation.
     /// The report then says why the fit stopped.
     pub fn allow_unconverged(self) -> Self {
-        self.set(|settings| settings.stopping.allow_unconverged = true)
+        self.set(|values| values.allow_unconverged = true)
     }
 
     /// Calls a function after each iteration and every few passes within a long one, on any thread. It can stop the fit
@@ -223,10 +231,11 @@ impl<F: Loss> LinearClassifier<F> {
     /// # Ok::<(), logitron::Error>(())
     /// ```
     pub fn observer(
-        self,
+        mut self,
         observer: impl Fn(&Progress) -> ControlFlow<()> + Send + Sync + 'static,
     ) -> Self {
-        self.set(|settings| settings.stopping.observer = Some(Arc::new(observer)))
+        self.settings.observer = Some(Arc::new(observer));
+        self
     }
 
     /// Calls a function with the current coefficients after each iteration, so that a long fit can be saved.
@@ -246,10 +255,11 @@ impl<F: Loss> LinearClassifier<F> {
     /// # Ok::<(), logitron::Error>(())
     /// ```
     pub fn checkpoint(
-        self,
+        mut self,
         save: impl Fn(&Linear<f64>) -> Result<()> + Send + Sync + 'static,
     ) -> Self {
-        self.set(|settings| settings.checkpoint = Some(Arc::new(save)))
+        self.settings.checkpoint = Some(Arc::new(save));
+        self
     }
 
     /// Fits a model to rows and their labels.
@@ -313,29 +323,25 @@ impl<F: Loss> LinearClassifier<F> {
         data: &Dataset<'_, T, L>,
         coefficients: &impl AsRef<Linear<T, G>>,
     ) -> Result<Certificate> {
-        let (
-            Settings {
-                optimizer,
-                stopping,
-                ..
+        /// The optimum that others are measured against has to be closer than they are likely to be.
+        const TOLERANCE: f64 = 1e-12;
+        let settings = Settings {
+            values: LinearSettings {
+                tolerance: self.settings.values.tolerance.or(Some(TOLERANCE)),
+                max_iterations: None,
+                allow_unconverged: false,
+                ..self.settings()
             },
-            start,
-        ) = (Settings::default(), coefficients.as_ref().widened());
-        let mut settings = Settings {
-            start: Some(Arc::new(start)),
-            optimizer,
-            stopping,
-            checkpoint: None,
-            ..self.settings.clone()
+            start: Some(Arc::new(coefficients.as_ref().widened())),
+            ..Settings::default()
         };
-        settings.stopping.tolerance = self.settings.stopping.tolerance.or(Some(1e-12));
         certify(&settings, &settings.shard(&self.loss, data.observe()?.1)?)
     }
 }
 
 fn certify(settings: &Settings, risk: &dyn Risk) -> Result<Certificate> {
     ensure!(
-        !settings.firth,
+        !settings.values.firth,
         Unsupported,
         "Firth's objective is not convex, so it has no certificate: leave out `.firth()`"
     );

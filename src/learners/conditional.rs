@@ -220,7 +220,9 @@ impl Conditional {
         trials: Option<&[f64]>,
     ) -> Result<Posed<'a>> {
         ensure!(
-            !self.settings.firth && !self.settings.balanced && data.names.class_factors.is_none(),
+            !self.settings.values.firth
+                && !self.settings.values.balanced
+                && data.names.class_factors.is_none(),
             Unsupported,
             "conditional regression has no Firth's fit, and fixes each class's count: leave out `.firth()`, `.balanced()` and `class_weights`"
         );
@@ -249,10 +251,7 @@ impl Conditional {
             },
             listing(constant.iter().map(|&column| data.names.column(column)))
         );
-        let plain = Settings {
-            intercept: false,
-            ..self.settings.clone()
-        };
+        let plain = self.settings.with(|values| values.intercept = false);
         let mut own: Shard<'a> = plain.unchecked_shard(
             &CrossEntropy,
             Observations {

@@ -15,7 +15,8 @@ pub(super) fn fit(settings: &Settings, risk: &dyn Risk, w: &mut DVector<f64>) ->
         Unsupported,
         "Firth's fit takes no penalty, bounds or optimizer: leave those out, or `.firth()`"
     );
-    let (clock, stopping) = (Stopwatch::start(), &settings.stopping);
+    let clock = Stopwatch::start();
+    let stopping = settings.stopping();
     stopping.validate()?;
     let stop = stopping.job.clone().unwrap_or_default();
     risk.in_memory()

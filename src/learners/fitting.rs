@@ -45,11 +45,10 @@ impl<'a> Fitting<'a> {
         /// About what an optimizer needs, with the certificate. The default one asks by itself for any more.
         const VECTORS: usize = 10;
         check_memory(risk.layout().unknowns().saturating_mul(VECTORS), "the fit")?;
-        let mut problem =
-            Problem::of_risk(risk, settings.penalty(risk)?, settings.stopping.clone());
+        let mut problem = Problem::of_risk(risk, settings.penalty(risk)?, settings.stopping());
         if let Some(save) = &settings.checkpoint {
             ensure!(
-                !settings.firth,
+                !settings.values.firth,
                 Unsupported,
                 "Firth's fit takes no `checkpoint`"
             );
@@ -72,13 +71,13 @@ impl<'a> Fitting<'a> {
     }
 
     pub fn solve(&mut self) -> Result<Report> {
-        self.settings.grouping.require_l1(self.settings.l1 > 0.0)?;
+        self.settings.check_groups(self.settings.values.l1 > 0.0)?;
         self.solve_point()
     }
 
     /// The same for whatever penalty a path has given the problem.
     pub fn solve_point(&mut self) -> Result<Report> {
-        if self.settings.firth {
+        if self.settings.values.firth {
             return firth::fit(self.settings, self.risk, &mut self.w);
         }
         let least_squares = is_least_squares(self.risk.info().loss)

@@ -90,7 +90,7 @@ impl LogisticRegression {
     /// # Ok::<(), logitron::Error>(())
     /// ```
     pub fn firth(self) -> Self {
-        self.set(|settings| settings.firth = true)
+        self.set(|values| values.firth = true)
     }
 }
 
@@ -104,6 +104,6 @@ impl SoftmaxRegression {
     /// # Ok::<(), logitron::Error>(())
     /// ```
     pub fn firth(self) -> Self {
-        self.set(|settings| settings.firth = true)
+        self.set(|values| values.firth = true)
     }
 }

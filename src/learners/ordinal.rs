@@ -79,12 +79,12 @@ impl<L: Label> Ordinal<L> {
         dataset: &Dataset<'a, T, L>,
     ) -> Result<(Vec<L>, JointRisk<'a>)> {
         ensure!(
-            !self.settings.firth,
+            !self.settings.values.firth,
             Unsupported,
             "ordinal regression has no Firth's fit: leave out `.firth()`"
         );
         ensure!(
-            self.settings.intercept,
+            self.settings.values.intercept,
             Unsupported,
             "an ordinal model's thresholds are its intercepts, and cannot be turned off"
         );

@@ -21,18 +21,16 @@ pub(super) fn shared_starts<T>(
     samples: &Samples<'_, T>,
 ) -> Option<Vec<Vec<f64>>> {
     // Someone who counts or watches a member's iterations is to see all of them.
-    let Stopping {
-        observer,
-        max_iterations,
-        ..
-    } = &settings.stopping;
-    let watched = observer.is_some() || max_iterations.is_some() || settings.checkpoint.is_some();
-    let own_way = settings.balanced
-        || settings.firth
+    let watched = settings.observer.is_some()
+        || settings.values.max_iterations.is_some()
+        || settings.checkpoint.is_some();
+    let own_way = settings.values.balanced
+        || settings.values.firth
         || settings.start.is_some()
         || !settings.optimizer().supports(Capability::WarmStart);
     let plain_loss = !loss.is_multinomial() && LossProperties::of(loss).is_provable();
-    (!watched && !own_way && plain_loss && settings.l1 == 0.0 && settings.l2 > 0.0).then_some(())?;
+    (!watched && !own_way && plain_loss && settings.values.l1 == 0.0 && settings.values.l2 > 0.0)
+        .then_some(())?;
 
     let (classes, loss) = (samples.data.classes(), AgainstRest(loss));
     let shard: Shard<'_> = settings
@@ -41,9 +39,7 @@ pub(super) fn shared_starts<T>(
     let solve = || {
         let mut function = Composite::new(Smooth::Risk(&shard), settings.penalty(&shard).ok()?);
         function.penalty.separate = true;
-        let tolerance = Monitor::new(settings.stopping.clone())
-            .goal(&function)
-            .tolerance
+        let tolerance = Monitor::new(settings.stopping()).goal(&function).tolerance
             / (LEAST_MEMBER * classes as f64);
         let stopping = Stopping {
             tolerance: Some(tolerance),

@@ -1,10 +1,8 @@
 //! The learners' settings as plain values, to read, compare and keep in a file.
 
-use super::grouping::Grouping;
-use super::{LinearClassifier, Settings, Units};
+use super::LinearClassifier;
 use crate::kernel::Order;
 use crate::losses::Loss;
-use crate::solver::Stopping;
 
 /// Those settings of a [`LinearClassifier`] that are plain values, each named for the method that sets it. The optimizer,
 /// the start and the callbacks are not among them.
@@ -71,110 +69,37 @@ pub struct LinearSettings {
 
 impl Default for LinearSettings {
     fn default() -> Self {
-        super::LogisticRegression::new().settings()
+        Self {
+            l1: 0.0,
+            l2: 0.0,
+            penalty_factors: None,
+            lower_bounds: None,
+            upper_bounds: None,
+            standardize: false,
+            intercept: true,
+            balanced: false,
+            firth: false,
+            tolerance: None,
+            max_iterations: None,
+            allow_unconverged: false,
+            memory_limit: None,
+            groups: None,
+            group_classes: false,
+            lasso_share: None,
+            raw_units: false,
+        }
     }
 }
 
 impl<F: Loss> LinearClassifier<F> {
     /// The settings that are plain values. The example of [`LinearSettings`] shows it in use.
     pub fn settings(&self) -> LinearSettings {
-        let Settings {
-            l1,
-            l2,
-            factors,
-            lower,
-            upper,
-            units,
-            intercept,
-            balanced,
-            firth,
-            stopping,
-            ..
-        } = self.settings.clone();
-        let Stopping {
-            tolerance,
-            max_iterations,
-            allow_unconverged,
-            ..
-        } = stopping;
-        let Grouping {
-            groups,
-            classes,
-            lasso_share,
-        } = self.settings.grouping.clone();
-        LinearSettings {
-            l1,
-            l2,
-            penalty_factors: factors,
-            lower_bounds: lower,
-            upper_bounds: upper,
-            standardize: units == Units::Standardized,
-            raw_units: units == Units::Raw,
-            intercept,
-            balanced,
-            firth,
-            tolerance,
-            max_iterations,
-            allow_unconverged,
-            memory_limit: self.settings.memory_limit,
-            groups,
-            group_classes: classes,
-            lasso_share,
-        }
+        self.settings.values.clone()
     }
 
     /// Replaces all of those, and keeps the optimizer, the start and the callbacks.
     pub fn with_settings(self, settings: LinearSettings) -> Self {
-        let LinearSettings {
-            l1,
-            l2,
-            penalty_factors: factors,
-            lower_bounds: lower,
-            upper_bounds: upper,
-            standardize,
-            intercept,
-            balanced,
-            firth,
-            tolerance,
-            max_iterations,
-            allow_unconverged,
-            memory_limit,
-            groups,
-            group_classes: classes,
-            lasso_share,
-            raw_units,
-        } = settings;
-        let units = match (standardize, raw_units) {
-            (true, _) => Units::Standardized,
-            (false, true) => Units::Raw,
-            (false, false) => Units::Default,
-        };
-        let stopping = Stopping {
-            tolerance,
-            max_iterations,
-            allow_unconverged,
-            ..self.settings.stopping
-        };
-        let settings = Settings {
-            l1,
-            l2,
-            factors,
-            lower,
-            upper,
-            units,
-            intercept,
-            balanced,
-            firth,
-            memory_limit,
-            grouping: Grouping {
-                groups,
-                classes,
-                lasso_share,
-            },
-            stopping,
-            ..self.settings
-        };
-        Self { settings, ..self }
+        self.set(|values| *values = settings)
     }
 }
 

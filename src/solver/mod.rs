@@ -31,7 +31,7 @@ pub(crate) use certify::{Evidence, ExactNewton, Excess, Findings, truncated_newt
 #[cfg(test)]
 pub(crate) use lasso::SetSolver;
 pub(crate) use lasso::{KeptHessian, Trail, WorkingSet, extrapolate};
-pub(crate) use monitor::{Monitor, Stopping};
+pub(crate) use monitor::{Monitor, Observer, Stopping};
 pub use penalty::PenaltyTerm;
 pub(crate) use penalty::{Parabola, Penalty, dual_norm, group_minimizer, groups};
 pub(crate) use risk::{

@@ -107,7 +107,7 @@ impl<'a> Fit<'a> {
         );
         let is_sampled = risk.info().names.weights == Some(Weights::Sampling);
         ensure!(
-            !(is_sampled && settings.firth),
+            !(is_sampled && settings.values.firth),
             Unsupported,
             "Firth's errors and limits take counts, but these are fractions or sampling weights: leave out `.firth()`"
         );
@@ -133,7 +133,7 @@ impl<'a> Fit<'a> {
             return Err(unconverged(report.termination).with_report(report));
         }
         let (likelihood, hessian, aliases) =
-            Likelihood::identify(&*risk, base, settings.firth, &mut w)?;
+            Likelihood::identify(&*risk, base, settings.values.firth, &mut w)?;
         let start = likelihood
             .at(w, Some(hessian))?
             .ok_or_else(|| risk.blame(&[]))?;
@@ -171,7 +171,7 @@ impl<'a> Fit<'a> {
             risk,
             origin,
             base,
-            firth: settings.firth,
+            firth: settings.values.firth,
             w: best.w,
             report,
             log_likelihood: best.plain,

@@ -10,7 +10,7 @@ use super::fit::{Fit, Origin};
 use super::table::{Term, Terms};
 use crate::inputs::{ColumnKinds, Dataset, Label, Names, Observations, Weights, feature_name};
 use crate::kernel::{Real, parallel, vector};
-use crate::learners::{Fitting, LogisticRegression, Settings, Units};
+use crate::learners::{Fitting, LogisticRegression, Settings};
 use crate::losses::{CrossEntropy, Loss, Squared};
 use crate::outcomes::{Result, StopFlag, ensure, fail};
 use crate::solver::Shard;
@@ -111,8 +111,8 @@ fn select(
     level: f64,
 ) -> Result<Selected> {
     ensure!(
-        !(given.is_constrained() || given.goes_by_column() || given.balanced)
-            && given.intercept
+        !(given.is_constrained() || given.goes_by_column() || given.values.balanced)
+            && given.values.intercept
             && given.optimizer.is_none(),
         Unsupported,
         "double selection sets its own penalties and has an intercept: start from a plain `LogisticRegression::new()`"
@@ -129,11 +129,10 @@ fn select(
     );
     Fit::check_level(level)?;
     let job = StopFlag::default();
-    let settings = Settings {
-        units: Units::Standardized,
-        firth: false,
-        ..given.for_trials(&job)
-    };
+    let settings = given.for_trials(&job).with(|values| {
+        values.standardize = true;
+        values.firth = false;
+    });
     let shard = settings.shard(&CrossEntropy, data.clone())?;
     let w = scaled_lasso(&settings, &shard, OUTCOME_SHARE)?;
     let curvatures = shard.derivatives(&w).hessians.diagonal;
@@ -225,10 +224,7 @@ fn predictors(
     let factors = (0..data.design.features())
         .map(|j| if j == column { f64::INFINITY } else { 1.0 })
         .collect();
-    let settings = Settings {
-        factors: Some(factors),
-        ..settings.clone()
-    };
+    let settings = settings.with(|values| values.penalty_factors = Some(factors));
     let shard = settings.shard(
         &Squared as &dyn Loss,
         Observations {
@@ -261,10 +257,7 @@ fn refit(
         kinds: ColumnKinds::default(),
         ..data.names.clone()
     };
-    let settings = Settings {
-        firth: true,
-        ..Settings::default()
-    };
+    let settings = Settings::default().with(|values| values.firth = true);
     let shard = settings.shard(
         &CrossEntropy,
         Observations {

@@ -53,9 +53,7 @@ impl<F: Loss + Clone> LinearClassifier<F> {
         data: &Dataset<'_, T, L>,
     ) -> Result<Model<L, Linear<T, F>>> {
         let mut learner = self.clone();
-        if learner.settings.units == Units::Default {
-            learner.settings.units = Units::Typical;
-        }
+        learner.settings.default_units = Units::Typical;
         learner
             .tune(data, &Grid::implied(), &Folds::automatic())
             .map(Tuned::into_best)

@@ -107,7 +107,7 @@ impl<F: Loss> LinearClassifier<F> {
                 scores,
             } = recode(assignment.fold(fold, &data, &counts))?;
             let mut own = rough.clone();
-            own.grouping.groups = groups.or(own.grouping.groups);
+            own.values.groups = groups.or(own.values.groups);
             let test = Observations {
                 offsets: None,
                 ..test
@@ -146,12 +146,9 @@ impl<F: Loss> LinearClassifier<F> {
 /// ridge need not. A lasso gains nothing, since its columns enter at other points in each fold.
 fn forgets_its_start(settings: &Settings, points: &Points) -> bool {
     settings.optimizer().supports(Capability::WarmStart)
-        && !settings.stopping.allow_unconverged
-        && settings.stopping.tolerance <= Some(FOLD_TOLERANCE)
-        && !settings
-            .factors
-            .as_ref()
-            .is_some_and(|factors| factors.contains(&0.0))
+        && !settings.values.allow_unconverged
+        && settings.values.tolerance <= Some(FOLD_TOLERANCE)
+        && !settings.has_factor(0.0)
         && points
             .penalties
             .iter()
@@ -160,7 +157,7 @@ fn forgets_its_start(settings: &Settings, points: &Points) -> bool {
 
 pub(crate) fn for_folds(settings: &Settings) -> Settings {
     let mut rough = settings.clone();
-    rough.stopping.tolerance = rough.stopping.tolerance.or(Some(FOLD_TOLERANCE));
+    rough.values.tolerance = rough.values.tolerance.or(Some(FOLD_TOLERANCE));
     rough
 }
 
@@ -192,7 +189,10 @@ fn score_fold<T: Real>(
         Classes,
         "its test rows have one class, so they have no AUC: use fewer folds, or another criterion"
     );
-    let test = Shard::new(ProblemInfo::new(&test, loss, settings.intercept)?, test);
+    let test = Shard::new(
+        ProblemInfo::new(&test, loss, settings.values.intercept)?,
+        test,
+    );
     let (scores, _) = walk(
         settings,
         &settings.narrow_shard(loss, train)?,

@@ -255,7 +255,7 @@ impl Grid {
 
     pub(crate) fn lay_out(&self, settings: &Settings, risk: &dyn Risk) -> Result<Points> {
         ensure!(
-            !settings.firth,
+            !settings.values.firth,
             Unsupported,
             "Firth's fit takes no penalty, so it has no path: leave out `.firth()`"
         );
@@ -264,14 +264,17 @@ impl Grid {
             GridValues::L2(_) => (false, true),
             GridValues::Automatic(alpha) => (alpha > 0.0, alpha < 1.0),
         };
-        for (name, varied, own) in [("l1", sets_l1, settings.l1), ("l2", sets_l2, settings.l2)] {
+        for (name, varied, own) in [
+            ("l1", sets_l1, settings.values.l1),
+            ("l2", sets_l2, settings.values.l2),
+        ] {
             ensure!(
                 !varied || own == 0.0,
                 Unsupported,
                 "the grid sets `{name}`, and so does the learner: leave it out of the learner"
             );
         }
-        settings.grouping.require_l1(sets_l1 || settings.l1 > 0.0)?;
+        settings.check_groups(sets_l1 || settings.values.l1 > 0.0)?;
         self.options.validate(sets_l1)?;
         let mut points = match &self.kind {
             GridValues::Automatic(alpha) => self.automatic(*alpha, settings, risk)?,
@@ -291,9 +294,9 @@ impl Grid {
                 );
                 let penalty = |&value: &f64| {
                     if sets_l1 {
-                        (value, settings.l2)
+                        (value, settings.values.l2)
                     } else {
-                        (settings.l1, value)
+                        (settings.values.l1, value)
                     }
                 };
                 Points {
@@ -344,7 +347,7 @@ impl Grid {
 
         if self.is_implied && first == 0.0 {
             return Ok(Points {
-                penalties: vec![(settings.l1, 1.0)],
+                penalties: vec![(settings.values.l1, 1.0)],
                 ..Points::default()
             });
         }
@@ -378,7 +381,7 @@ impl Grid {
             .min(full_span.powf(1.0 / full_steps as f64));
         let sequel = Sequel {
             alpha,
-            fixed: (settings.l1, settings.l2),
+            fixed: (settings.values.l1, settings.values.l2),
             step,
             reach: first * full_span,
         };
@@ -407,7 +410,7 @@ fn default_span(alpha: f64, is_wide: bool) -> f64 {
 fn scale_ratio(settings: &Settings, risk: &dyn Risk) -> Result<f64> {
     /// The default span has room for columns that are this many times smaller than the largest.
     const ROOM: f64 = 10.0;
-    let scales = if settings.units.are_raw(risk) {
+    let scales = if settings.units().are_raw(risk) {
         Units::Typical.scales(risk)?
     } else {
         None

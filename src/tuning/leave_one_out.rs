@@ -43,8 +43,8 @@ impl<F: Loss> LinearClassifier<F> {
         ensure!(
             points.penalties.iter().all(|&(l1, _)| l1 == 0.0)
                 && points.options.relax.is_none()
-                && settings.lower.is_none()
-                && settings.upper.is_none(),
+                && settings.values.lower_bounds.is_none()
+                && settings.values.upper_bounds.is_none(),
             Unsupported,
             "leave-one-out takes an L2 penalty only, with no L1 or bounds: use `tune`"
         );

@@ -29,7 +29,7 @@ impl Refit {
                 .problem
                 .function
                 .penalty
-                .with_strengths(0.0, settings.l2),
+                .with_strengths(0.0, settings.values.l2),
         );
         let features = chosen(layout, lasso.w.as_slice());
         if earlier
@@ -56,7 +56,7 @@ impl Refit {
             groups: None,
             ..penalty.on_columns(&columns)
         };
-        let mut problem = Problem::of_risk(&*narrow, penalty, settings.stopping.clone());
+        let mut problem = Problem::of_risk(&*narrow, penalty, settings.stopping());
         let mut report = match problem.solve(settings.optimizer(), &mut own) {
             Err(error) if error.kind() == ErrorKind::Separation => return Ok(None),
             result => result.map_err(|error| {

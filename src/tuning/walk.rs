@@ -7,7 +7,7 @@ use super::relaxed::{Refit, chosen};
 use crate::kernel::vector;
 use crate::learners::{Fitting, Settings};
 use crate::optimizers::Capability;
-use crate::outcomes::{Report, Result, StopFlag, Termination, ensure, fail, limits};
+use crate::outcomes::{Report, Result, Termination, ensure, fail, limits};
 use crate::solver::{Risk, extrapolate};
 
 /// No solver works further ahead than this many penalties.
@@ -176,11 +176,7 @@ impl Walker<'_, '_> {
     }
 
     fn is_stopped(&self) -> bool {
-        self.settings
-            .stopping
-            .job
-            .as_ref()
-            .is_some_and(StopFlag::is_raised)
+        self.settings.is_stopped()
     }
 
     fn solve(&mut self, index: usize) -> Result<Report> {

@@ -31,7 +31,7 @@ pub(super) fn survey_across<S: Shards<Label: Display + FromStr> + ?Sized>(
     let learner = (
         settings.fingerprint(),
         format!("{request:?}"),
-        settings.firth && settings.checkpoint.is_some(),
+        settings.values.firth && settings.checkpoint.is_some(),
     );
     let (identity, own) = (
         [digest(program), digest(learner)],

@@ -87,7 +87,11 @@ fn stride(settings: &Settings, risk: &dyn Risk, points: &Points) -> usize {
     let has_kinks = points.penalties[0].0 > 0.0 || settings.is_bounded();
     let looks_ahead = has_kinks && Route::proximal(Some(risk.shape())) == Route::WorkingSet;
     let has_threads = cfg!(not(target_family = "wasm"));
-    if looks_ahead || !has_threads || points.may_end_early() || settings.memory_limit.is_some() {
+    if looks_ahead
+        || !has_threads
+        || points.may_end_early()
+        || settings.values.memory_limit.is_some()
+    {
         return 1;
     }
     STRIDE

@@ -91,7 +91,7 @@ impl<'a> Streamed<'a> {
             no_rows = no_rows.toward_event();
             totals.reverse();
         }
-        let mut info = ProblemInfo::new(&no_rows, loss, settings.intercept)?;
+        let mut info = ProblemInfo::new(&no_rows, loss, settings.values.intercept)?;
         info.check_offsets(columns.offsets)?;
         let row_length = survey.entries.div_ceil(survey.rows);
         let budget = settings.budget(&info, survey.entries.saturating_mul(size_of::<f64>()), 0)?;
@@ -123,7 +123,7 @@ impl<'a> Streamed<'a> {
             weights,
             dropped_rows,
         };
-        let mut all = all.of_size(survey.rows, &totals, settings.balanced);
+        let mut all = all.of_size(survey.rows, &totals, settings.values.balanced);
         if let Some(factors) = &all.balance {
             all.info.names.record_factors(factors);
         }

@@ -134,8 +134,8 @@ impl<'a> Workers<'a> {
     /// The settings, with the callbacks made to act on all workers at once, from the next sum on.
     pub fn synchronize(&self, settings: &Settings) -> Settings {
         let (mut shared, signals) = (settings.clone(), self.signals.clone());
-        let observer = shared.stopping.observer.take();
-        shared.stopping.observer = Some(Arc::new(move |progress| {
+        let observer = shared.observer.take();
+        shared.observer = Some(Arc::new(move |progress| {
             let wanted = observer
                 .as_ref()
                 .is_some_and(|observer| observer(progress).is_break());

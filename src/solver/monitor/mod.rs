@@ -4,4 +4,4 @@ mod record;
 mod stopping;
 
 pub(crate) use record::Monitor;
-pub(crate) use stopping::Stopping;
+pub(crate) use stopping::{Observer, Stopping};

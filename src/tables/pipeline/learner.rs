@@ -59,7 +59,7 @@ fn check_intercept(learner_has_one: bool, formula: &FittedFormula) -> Result<()>
 
 impl<F: Loss + Clone> LinearClassifier<F> {
     pub(super) fn for_formula(&self, formula: &FittedFormula) -> Result<Self> {
-        check_intercept(self.settings.intercept, formula)
+        check_intercept(self.settings.values.intercept, formula)
             .map(|()| self.clone().intercept(formula.has_intercept()))
     }
 }

@@ -62,7 +62,7 @@ impl<F: Loss + Clone> Pipeline<LinearClassifier<F>> {
     /// ```
     pub fn group_terms(mut self) -> Self {
         self.group = Some(|learner, formula| {
-            let has_own = learner.settings.grouping.groups.is_some();
+            let has_own = learner.settings.values.groups.is_some();
             ensure!(
                 !has_own,
                 Unsupported,
