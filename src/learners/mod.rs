@@ -43,7 +43,6 @@ pub use ordinal::Ordinal;
 pub use perceptron::Perceptron;
 pub use samples::Samples;
 pub(crate) use settings::Settings;
-pub(crate) use shard::{no_soft_targets, oriented};
 pub use strata::Strata;
 pub(crate) use units::Units;
 pub use values::{LinearSettings, PerceptronSettings};
