@@ -85,8 +85,8 @@ impl Column<'_> {
     pub fn add(&self, factor: f64, v: &mut [f64]) {
         let v = &mut v[..self.height];
         match self.rows {
-            // SAFETY: the rows are below `height`.
             Some(_) => {
+                // SAFETY: the rows are below `height`.
                 self.for_each(|row, value| *unsafe { v.get_unchecked_mut(row) } += factor * value)
             }
             None => vector::axpy(factor, self.values, v),

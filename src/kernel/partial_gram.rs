@@ -166,8 +166,8 @@ impl<'a> Unknowns<'a> {
             for ((z, &(offset, is_feature, centre)), &k) in
                 z.iter_mut().zip(&sources).zip(&self.outputs)
             {
-                // SAFETY: the rows of a view exist, and `new` has indexed by each column.
                 let value = if is_feature {
+                    // SAFETY: the rows of a view exist, and `new` has indexed by each column.
                     unsafe { *start.offset(offset) }.wide()
                 } else {
                     0.0

@@ -86,9 +86,10 @@ pub(super) unsafe fn add<const SQUARES: bool>(row: &impl Entries, factor: f64, w
             w.get_unchecked(j) + if SQUARES { value * value } else { value } * factor,
         )
     };
-    // SAFETY: `sum` has read this place.
-    let put =
-        |w: &mut [f64], (place, sum): (usize, f64)| *unsafe { w.get_unchecked_mut(place) } = sum;
+    let put = |w: &mut [f64], (place, sum): (usize, f64)| {
+        // SAFETY: `sum` has read this place.
+        *unsafe { w.get_unchecked_mut(place) } = sum;
+    };
     // A row has no column twice, so four sums can be read before any is written.
     let rest = by_fours(
         row,
