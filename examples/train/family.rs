@@ -9,8 +9,9 @@ use serde_json::json;
 
 use crate::Outcome;
 use crate::frames::pipeline;
-use crate::learner::{Rows, Trained, linear};
+use crate::learner::{Rows, Trained};
 use crate::options::{Kind, Options, Strategy};
+use crate::request::{Request, linear, on_dataset};
 use crate::tables::{Tables, of_features, of_formula};
 
 fn ordinal<F: Link>(options: &Options, learner: LinearClassifier<F>) -> Ordinal<Class> {
@@ -31,22 +32,14 @@ pub fn fit<T: Real, F: Link>(
     if options.model != Kind::Ordinal {
         return linear(options, learner, strategy, rows);
     }
-    let learners = options
-        .l1
-        .iter()
-        .map(|&l1| ordinal(options, learner.clone().l1(l1)));
-    Ok(match rows {
-        Rows::Frame(frame, formula) => Trained::of_pipelines(
-            learners
-                .map(|learner| pipeline(options, formula, learner).fit(frame))
-                .collect::<Result<_, _>>()?,
-        ),
-        _ => Trained::of(
-            learners
-                .map(|learner| Ok(learner.fit_with(&rows.dataset()?)?))
-                .collect::<Outcome<Vec<_>>>()?,
-        ),
-    })
+    let (request, learner) = Request::of(options, learner);
+    let learner = ordinal(options, learner);
+    match rows {
+        Rows::Frame(frame, formula) => {
+            request.on_frame(options, pipeline(options, formula, learner), frame)
+        }
+        _ => Ok(on_dataset!(&request, learner, &rows.dataset()?)),
+    }
 }
 
 pub fn infer<T: Real, F: Link>(
@@ -125,13 +118,9 @@ pub fn fit_conditional<T>(
     learner: &LogisticRegression,
     rows: &Rows<'_, T>,
 ) -> Outcome<Trained> {
-    let fit = |&l1: &f64| {
-        conditional(options, learner.clone().l1(l1), rows)
-            .and_then(|(pipeline, frame)| Ok(pipeline.fit(frame)?))
-    };
-    Ok(Trained::of_pipelines(
-        options.l1.iter().map(fit).collect::<Outcome<_>>()?,
-    ))
+    let (request, learner) = Request::of(options, learner);
+    let (pipeline, frame) = conditional(options, learner, rows)?;
+    request.on_frame(options, pipeline, frame)
 }
 
 pub fn infer_conditional<T>(

@@ -7,15 +7,15 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use logitron::io::Class;
 use logitron::{
-    AnyModel, BinaryClassifier, CloglogRegression, Criterion, Dataset, Folds, Formula, Frame,
-    GradientDescent, Grid, Lbfgs, Learner, LeastSquares, Linear, LinearClassifier, LinearSvm,
-    LogisticRegression, Loss, Newton, NewtonCg, OneVsAll, OneVsOne, Order, Perceptron,
-    PipelineModel, ProbitRegression, Real, Result, Sgd, Shards, SoftmaxRegression, Tuned,
-    Validation,
+    AnyModel, CloglogRegression, Dataset, Formula, Frame, GradientDescent, Lbfgs, LeastSquares,
+    LinearClassifier, LinearSvm, LogisticRegression, Loss, Newton, NewtonCg, OneVsAll, OneVsOne,
+    Order, Perceptron, PipelineModel, ProbitRegression, Real, Result, Sgd, Shards,
+    SoftmaxRegression, Tuned, Validation,
 };
 
 use crate::frames::pipeline;
 use crate::options::{Kind, Link, Method, Options, Strategy};
+use crate::request::linear;
 use crate::tables::Tables;
 use crate::{Outcome, family};
 
@@ -29,7 +29,7 @@ impl<'a, T: Real> Rows<'a, T> {
     pub fn dataset(&self) -> Outcome<Dataset<'a, T, Class>> {
         match self {
             Self::InMemory(dataset) => Ok(dataset()?),
-            _ => Err("one-vs-all, one-vs-one and ordinal models need the rows in memory: leave out --stream".into()),
+            _ => Err("ordinal models need the rows in memory: leave out --stream".into()),
         }
     }
 }
@@ -67,7 +67,7 @@ impl Trained {
         }
     }
 
-    fn chosen_by<M>(self, tuned: &Tuned<M>) -> Self
+    pub fn chosen_by<M>(self, tuned: &Tuned<M>) -> Self
     where
         Tuned<M>: ToString,
     {
@@ -153,7 +153,7 @@ pub fn train<T: Real>(options: &Options, classes: usize, rows: &Rows<'_, T>) -> 
                 strategy,
                 rows,
             ),
-            Kind::Perceptron | Kind::Pocket => binary(options, perceptron(options), strategy, rows),
+            Kind::Perceptron | Kind::Pocket => fit_perceptron(options, strategy, rows),
         };
         seconds = seconds.min(clock.elapsed().as_secs_f64());
         trained = result?;
@@ -184,81 +184,12 @@ pub fn train<T: Real>(options: &Options, classes: usize, rows: &Rows<'_, T>) -> 
     })
 }
 
-pub fn linear<T: Real, F: Loss + Clone>(
+fn fit_perceptron<T: Real>(
     options: &Options,
-    learner: &LinearClassifier<F>,
     strategy: Option<Strategy>,
     rows: &Rows<'_, T>,
 ) -> Outcome<Trained> {
-    let (at, values) = (|l1: f64| learner.clone().l1(l1), &options.l1[..]);
-    if strategy.is_some() {
-        if options.cv.is_some() || options.group_terms {
-            return Err("--cv and --group-terms need two classes, or softmax".into());
-        }
-        return values.iter().try_fold(Trained::default(), |earlier, &l1| {
-            let own = binary(options, at(l1), strategy, rows)?;
-            Ok(Trained {
-                fits: earlier.fits.into_iter().chain(own.fits).collect(),
-                ..own
-            })
-        });
-    }
-    let (learner, grid) = if let &[l1] = values {
-        (at(l1), Grid::ridge())
-    } else {
-        (learner.clone(), Grid::l1(values))
-    };
-    let folds = options.cv.map(|k| match &options.cluster {
-        Some(column) => Folds::grouped_by(k, column),
-        None => Folds::stratified(k),
-    });
-    Ok(match (rows, folds) {
-        (Rows::Frame(frame, formula), folds) => {
-            let pipeline = pipeline(options, formula, learner);
-            let pipeline = if options.group_terms {
-                pipeline.group_terms()
-            } else {
-                pipeline
-            };
-            match folds
-                .map(|folds| pipeline.tune(frame, &grid, &folds))
-                .transpose()?
-            {
-                Some(tuned) => Trained::of_pipelines(vec![tuned.best().clone()]).chosen_by(&tuned),
-                None if values.len() == 1 => Trained::of_pipelines(vec![pipeline.fit(frame)?]),
-                None => Trained::of_pipelines(pipeline.path(frame, &grid)?.into_models()),
-            }
-        }
-        (Rows::Streamed(spool), Some(folds)) => {
-            let tuned = learner.tune_shards(*spool, &grid, &folds, Criterion::Loss)?;
-            Trained::of([tuned.best().clone()]).chosen_by(&tuned)
-        }
-        (Rows::Streamed(spool), _) if values.len() == 1 => {
-            Trained::of([learner.fit_shards(*spool)?])
-        }
-        (Rows::Streamed(spool), _) => {
-            Trained::of(learner.path_shards(*spool, &grid)?.into_models())
-        }
-        (_, Some(folds)) => {
-            let tuned = learner.tune(&rows.dataset()?, &grid, &folds)?;
-            Trained::of([tuned.best().clone()]).chosen_by(&tuned)
-        }
-        _ if values.len() == 1 => Trained::of([learner.fit_with(&rows.dataset()?)?]),
-        _ => Trained::of(learner.path(&rows.dataset()?, &grid)?.into_models()),
-    })
-}
-
-fn binary<T: Real, F, B>(
-    options: &Options,
-    learner: B,
-    strategy: Option<Strategy>,
-    rows: &Rows<'_, T>,
-) -> Outcome<Trained>
-where
-    B: BinaryClassifier<T, Scorer = Linear<T, F>> + Learner,
-    OneVsAll<B>: Learner,
-    OneVsOne<B>: Learner,
-{
+    let learner = perceptron(options);
     Ok(match (rows, strategy) {
         (Rows::Frame(frame, formula), _) => Trained::of_pipelines(vec![match strategy {
             None => pipeline(options, formula, learner).fit(frame)?,

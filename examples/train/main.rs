@@ -6,6 +6,7 @@ mod input;
 mod learner;
 mod options;
 mod output;
+mod request;
 mod saved;
 mod tables;
 #[cfg(test)]

@@ -429,9 +429,8 @@ impl Options {
                 "--order needs --model ordinal",
             ),
             (
-                (ordinal || self.strata.is_some())
-                    && (self.strategy.is_some() || self.cv.is_some() || self.group_terms),
-                "--model ordinal and --strata take no --strategy, --cv or --group-terms",
+                (ordinal || self.strata.is_some()) && self.strategy.is_some(),
+                "--model ordinal and --strata take no --strategy",
             ),
             (
                 self.reads_a_frame()

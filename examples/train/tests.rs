@@ -192,7 +192,7 @@ fn a_flag_that_cannot_be_honoured_is_refused() {
         ("@trial.csv --model svm --link probit", "--link and"),
         ("@trial.csv --order no,yes", "--order needs"),
         ("@iris.csv --model ordinal", "is unclear"),
-        ("@iris.csv --model ordinal --cv 5", "take no"),
+        ("@iris.csv --model ordinal --strategy ova", "take no"),
         ("@trial.csv --robust hc0", "needs --inference"),
         (
             "@trial.csv --formula cured~dose --cv 2 --robust hc0",
@@ -205,7 +205,7 @@ fn a_flag_that_cannot_be_honoured_is_refused() {
         ),
         ("@trial.csv --weight n --event cured", "\"cured\""),
         ("@trial.csv --strata n --f32", "take no"),
-        ("@iris.csv --stream --strategy ova", "in memory"),
+        ("@iris.csv --stream --model ordinal", "in memory"),
         ("@iris.csv --zero-based true", "read as a table"),
         ("@small.txt --label y", "read as LIBSVM"),
         ("@small.txt --drop-unseen-features", "needs --test"),
@@ -682,4 +682,53 @@ fn a_conditional_model_gives_scores_and_no_classes() {
         "{out}"
     );
     assert_near(&out["scores"][0], 2.0_f64.ln(), 1e-4);
+}
+
+#[test]
+fn every_learner_with_a_penalty_is_tuned() {
+    let folder = Folder::new();
+    // The case has the higher dose in three pairs of four.
+    let pair = |pair: usize| {
+        let higher = usize::from(pair % 4 > 0);
+        format!("{pair},{higher},1\n{pair},{},0\n", 1 - higher)
+    };
+    folder.write(
+        "pairs.csv",
+        &format!("pair,dose,ill\n{}", String::from_iter((0..60).map(pair))),
+    );
+    let order = "--order setosa,versicolor,virginica";
+    for (flags, scores) in [
+        ("@iris.csv --model svm", 3),
+        ("@iris.csv --strategy ovo", 3),
+        ("@iris.csv --strategy ova --stream", 3),
+        (&format!("@iris.csv --model ordinal {order}"), 1),
+        ("@pairs.csv --strata pair", 1),
+    ] {
+        let out = folder.run(&format!("{flags} --cv 3")).unwrap();
+        let curve = out["cv"].as_array().unwrap();
+        let loss = |point: &Value| point["loss"].as_f64().unwrap();
+        let best = curve
+            .iter()
+            .min_by(|a, b| loss(a).total_cmp(&loss(b)))
+            .unwrap();
+        assert!(loss(best) < 0.9 * loss(&curve[0]), "{flags}");
+        assert_eq!(out["fits"][0]["l2"], best["l2"], "{flags}");
+        assert_eq!(
+            out["fits"][0]["coefficients"].as_array().unwrap().len(),
+            scores,
+            "{flags}"
+        );
+    }
+}
+
+#[test]
+fn a_streamed_strategy_has_the_fit_in_memory() {
+    let folder = Folder::new();
+    let flags = "@iris.csv --strategy ova --l2 0.1";
+    let streamed = folder.coefficients(&format!("{flags} --stream"));
+    assert_near(
+        &streamed[2][3],
+        folder.coefficients(flags)[2][3].as_f64().unwrap(),
+        1e-4,
+    );
 }

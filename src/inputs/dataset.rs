@@ -324,6 +324,11 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
         }
     }
 
+    /// Each row's [`count`](Self::count).
+    pub(crate) fn counts(&self) -> Vec<f64> {
+        (0..self.rows()).map(|row| self.count(row)).collect()
+    }
+
     /// The number of rows in view.
     pub fn rows(&self) -> usize {
         self.view
@@ -537,6 +542,12 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
 
     /// The checked rows without their labels, as if all had one class.
     pub(crate) fn unlabelled(&self) -> Result<Observations<'a>> {
+        self.check_no_classes()?;
+        let bare = self.relabelled(vec![(); self.labels.len()])?;
+        Ok(bare.encode()?.1)
+    }
+
+    fn check_no_classes(&self) -> Result<()> {
         ensure!(
             self.class_weights.is_empty(),
             Unsupported,
@@ -547,29 +558,28 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
             Unsupported,
             "each label of a list is an event of its own, and none takes `event`"
         );
-        let Self {
-            x,
-            labels,
-            weights,
-            offsets,
-            feature_names,
-            kinds,
-            view,
-            portions,
-            ..
-        } = self.clone();
-        let bare = Dataset::of(x, vec![(); labels.len()].into())?;
+        Ok(())
+    }
+
+    /// The same rows with a list for each, in place of its label.
+    #[cfg(feature = "frames")]
+    pub(crate) fn with_lists<Y: Label>(&self, lists: Vec<Y>) -> Result<Dataset<'a, T, Y>> {
+        self.check_no_classes()?;
+        self.relabelled(lists)
+    }
+
+    /// Takes a label for each stored row.
+    fn relabelled<Y: Label>(&self, labels: Vec<Y>) -> Result<Dataset<'a, T, Y>> {
         Ok(Dataset {
-            weights,
-            offsets,
-            feature_names,
-            kinds,
-            view,
-            portions,
-            ..bare
-        }
-        .encode()?
-        .1)
+            weights: self.weights.clone(),
+            declared_weights: self.declared_weights,
+            offsets: self.offsets.clone(),
+            feature_names: self.feature_names.clone(),
+            kinds: self.kinds.clone(),
+            view: self.view.clone(),
+            portions: self.portions.clone(),
+            ..Dataset::of(self.x.clone(), labels.into())?
+        })
     }
 
     /// The same rows with their classes' own shares.

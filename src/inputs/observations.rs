@@ -70,8 +70,9 @@ pub(crate) struct Names {
     /// What the weights of each class have been multiplied by.
     pub class_factors: Option<Arc<[f64]>>,
     pub has_offsets: bool,
-    /// Whether this is one of a strategy's binary problems.
-    pub is_member: bool,
+
+    /// The columns that a conditional fit cannot estimate.
+    pub constant_in_strata: Arc<[usize]>,
 }
 
 /// Some of the user's columns.
@@ -320,14 +321,15 @@ impl Observations<'_> {
         }
     }
 
-    /// Gives every class the same total weight.
-    pub fn balanced(mut self) -> Self {
+    /// What would give every class the same total weight.
+    pub fn balancing_factors(&self) -> Vec<f64> {
         let share = self.rows() as f64 / self.classes() as f64;
-        let factors: Vec<f64> = self
-            .class_weights()
-            .iter()
-            .map(|total| share / total.max(f64::MIN_POSITIVE * share))
-            .collect();
+        let factor = |total: f64| share / total.max(f64::MIN_POSITIVE * share);
+        self.class_weights().into_iter().map(factor).collect()
+    }
+
+    pub fn balanced(mut self) -> Self {
+        let factors = self.balancing_factors();
         self.names.record_factors(&factors);
         self.with_class_factors(&factors)
     }

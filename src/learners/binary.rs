@@ -1,4 +1,4 @@
-use super::Samples;
+use super::{Samples, Split, Trainer};
 use crate::inputs::{AsFeatures, Dataset, Label};
 use crate::kernel::Real;
 use crate::models::{Model, Scorer};
@@ -53,10 +53,19 @@ pub trait BinaryClassifier<T: Real>: Sync {
         true
     }
 
-    /// A start for each class against the rest, from samples with all the classes, if the members can share their passes.
-    #[doc(hidden)]
-    fn shared_starts(&self, _: &Samples<'_, T>) -> Option<Vec<Vec<f64>>> {
-        None
+    /// Learns each of a strategy's binary problems. By default it calls [`train`](Self::train) for each, in parallel.
+    ///
+    /// Replace it if the problems can share work, as [`LinearClassifier`](crate::LinearClassifier) shares its passes in
+    /// one-vs-all. The example of [`Trainer::samples`] does so.
+    ///
+    /// # Errors
+    /// The first problem's, under its classes' names.
+    fn train_splits(
+        &self,
+        trainer: &Trainer<'_, T>,
+        splits: &[Split],
+    ) -> Result<Vec<Self::Scorer>> {
+        trainer.train_each(splits, &|samples| self.train(samples))
     }
 
     /// Fits a model to rows and their labels.
@@ -83,8 +92,8 @@ pub trait BinaryClassifier<T: Real>: Sync {
         Self: Sized,
     {
         let (classes, data) = data.observe()?;
-        data.require_two_classes("this learner")
-            .and(data.require_finite())?;
+        data.require_two_classes("this learner")?;
+        data.require_finite()?;
         let samples = Samples::new(data.toward_event(), StopFlag::default());
         Ok(Model::of(classes, self.train(&samples)?, &samples.data))
     }

@@ -1,14 +1,18 @@
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use super::shared::shared_starts;
-use super::{BinaryClassifier, Fitting, LinearSettings, Samples, Settings};
+use super::multiclass::Members;
+use super::source::solve_from;
+use super::{
+    Additive, BinaryClassifier, Family, Fitting, InMemory, LinearSettings, Samples, Settings,
+    Solution, Source, Split, Trainer,
+};
 use crate::inputs::{AsFeatures, Dataset, Label};
 use crate::kernel::Real;
 use crate::losses::Loss;
 use crate::models::{Linear, Model};
 use crate::optimizers::problem::Optimizer;
-use crate::outcomes::{Certificate, Gap, Method, Progress, Result, ensure};
+use crate::outcomes::{Certificate, Gap, Progress, Result, ensure};
 use crate::solver::Risk;
 
 /// A linear model that minimises a [`Loss`] `F`:
@@ -215,7 +219,7 @@ impl<F: Loss> LinearClassifier<F> {
     /// Calls a function after each iteration and every few passes within a long one, on any thread. It can stop the fit
     /// by returning `Break`.
     ///
-    /// That also ends a job of many fits. A path then has the models so far, while tuning and multiclass strategies fail
+    /// That also ends a job of many fits. A path then has the models so far, while tuning, strategies and `Multilabel` fail
     /// with [`ErrorKind::Stopped`](crate::ErrorKind::Stopped).
     ///
     /// ```
@@ -282,23 +286,7 @@ impl<F: Loss> LinearClassifier<F> {
         &self,
         data: &Dataset<'_, T, L>,
     ) -> Result<Model<L, Linear<T, F>>> {
-        let (classes, data) = data.observe()?;
-        let shard = self.settings.narrow_shard(&self.loss, data.clone())?;
-        Ok(Model::of(
-            classes,
-            self.fit_risk(&self.settings, &shard)?,
-            &data,
-        ))
-    }
-
-    pub(crate) fn fit_risk<T: Real>(
-        &self,
-        settings: &Settings,
-        risk: &dyn Risk,
-    ) -> Result<Linear<T, F>> {
-        Fitting::with(settings, risk, |mut fitting| {
-            fitting.solve().and_then(|report| fitting.scorer(report))
-        })
+        self.pose(data)?.fit()
     }
 
     /// Measures how far any coefficients, also another library's, are from this learner's optimum on some data.
@@ -346,44 +334,41 @@ fn certify(settings: &Settings, risk: &dyn Risk) -> Result<Certificate> {
         "Firth's objective is not convex, so it has no certificate: leave out `.firth()`"
     );
     Fitting::with(settings, risk, |mut fitting| {
-        let mut inside = fitting.w.clone();
-        fitting
-            .problem
-            .function
-            .penalty
-            .clamp(inside.as_mut_slice());
-        let slack = if risk.info().single { 1e-6 } else { 0.0 };
-        let within = inside
-            .iter()
-            .zip(&fitting.w)
-            .all(|(inside, given)| (inside - given).abs() <= slack * given.abs());
-        ensure!(
-            within,
-            InvalidValue,
-            "the given coefficients lie outside the bounds, so they are no solution"
-        );
-        let objective = fitting.problem.evaluate(&fitting.w, &mut inside)?;
+        check_within_bounds(&fitting, risk.info().single)?;
+        let mut gradient = fitting.w.clone();
+        let objective = fitting.problem.evaluate(&fitting.w, &mut gradient)?;
         let best = fitting.solve()?;
-        let gap = best.gap().unwrap_or(Gap {
+        let own_gap = best.gap().unwrap_or(Gap {
             value: 1.0,
             proved: false,
         });
-        let floor = best.objective() * (1.0 - gap.value);
-        let value = if objective.is_finite() {
-            (1.0 - floor / objective).max(0.0)
+        let floor = best.objective() * (1.0 - own_gap.value);
+        let (objective, value) = if objective.is_finite() {
+            (objective, (1.0 - floor / objective).max(0.0))
         } else {
-            1.0
+            (f64::INFINITY, 1.0)
         };
         Ok(Certificate {
-            objective: if objective.is_nan() {
-                f64::INFINITY
-            } else {
-                objective
-            },
+            objective,
             optimum: best.objective(),
-            gap: Gap { value, ..gap },
+            gap: Gap { value, ..own_gap },
         })
     })
+}
+
+fn check_within_bounds(fitting: &Fitting<'_>, is_single: bool) -> Result<()> {
+    // A coefficient on its bound may have been rounded past it.
+    let slack = if is_single { 1e-6 } else { 0.0 };
+    let mut inside = fitting.w.clone();
+    let penalty = &fitting.problem.function.penalty;
+    penalty.clamp(inside.as_mut_slice());
+    let mut pairs = inside.iter().zip(&fitting.w);
+    ensure!(
+        pairs.all(|(inside, given)| (inside - given).abs() <= slack * given.abs()),
+        InvalidValue,
+        "the given coefficients lie outside the bounds, so they are no solution"
+    );
+    Ok(())
 }
 
 impl<T: Real, F: Loss> BinaryClassifier<T> for LinearClassifier<F> {
@@ -392,20 +377,22 @@ impl<T: Real, F: Loss> BinaryClassifier<T> for LinearClassifier<F> {
     fn train(&self, samples: &Samples<'_, T>) -> Result<Linear<T, F>> {
         let settings = self.settings.in_job(&samples.job);
         let shard = settings.narrow_shard(&self.loss, samples.data.clone())?;
-        Fitting::with(&settings, &shard, |mut fitting| {
-            let start = samples.start.filter(|start| start.len() == fitting.w.len());
-            start.inspect(|start| fitting.w.copy_from_slice(start));
-            let mut report = fitting.solve()?;
-            start.inspect(|_| report.methods.insert(0, Method::SharedStart.name().into()));
-            fitting.scorer(report)
-        })
+        solve_from(None, &settings, &shard)?.into_linear()
+    }
+
+    fn train_splits(
+        &self,
+        trainer: &Trainer<'_, T>,
+        splits: &[Split],
+    ) -> Result<Vec<Linear<T, F>>> {
+        let members = Members::of_splits(trainer.data, splits.iter().cloned(), None)?;
+        let family = Family::Members(&self.loss, members);
+        let source = InMemory::new(&self.settings, family, trainer.data.clone())?;
+        let solutions = <dyn Source>::solve(&source, &self.settings)?;
+        solutions.into_iter().map(Solution::into_linear).collect()
     }
 
     fn is_penalized(&self) -> bool {
         self.settings.is_penalized()
-    }
-
-    fn shared_starts(&self, samples: &Samples<'_, T>) -> Option<Vec<Vec<f64>>> {
-        shared_starts(&self.settings, &self.loss, samples)
     }
 }

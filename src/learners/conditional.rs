@@ -1,11 +1,10 @@
-use super::strata::{Arrangement, Strata, shifted};
-use super::{Fitting, LogisticRegression, Settings};
+use super::{
+    Family, InMemory, LogisticRegression, Matching, Posed, PosedInMemory, Settings, Strata,
+};
 use crate::inputs::{AsFeatures, Dataset, Label, Observations, Weights};
-use crate::kernel::{Real, sort};
-use crate::losses::{ConditionalLoss, CrossEntropy};
+use crate::kernel::Real;
 use crate::models::{Linear, Model};
 use crate::outcomes::{Result, ensure, listing};
-use crate::solver::{JointRisk, Shard, Tie};
 
 /// Conditional logistic regression, for matched sets, panels and other strata that each have a risk of their own.
 ///
@@ -36,14 +35,6 @@ pub struct Conditional {
 enum Weighted {
     Rows,
     Strata,
-}
-
-/// A conditional fit's risk, and what it has made of the user's rows.
-pub(crate) struct Posed<'a> {
-    pub risk: JointRisk<'a>,
-    pub strata: Strata,
-    /// For each row of the risk, its place among the rows that have weight.
-    pub places: Vec<usize>,
 }
 
 impl Conditional {
@@ -119,23 +110,7 @@ impl Conditional {
         data: &Dataset<'_, T, L>,
         strata: &[G],
     ) -> Result<Model<L, Linear<T>>> {
-        let (classes, Posed { risk, strata, .. }) = self.pose(data, strata)?;
-        let scorer = Fitting::with(&self.settings, &risk, |mut fitting| {
-            // Nothing would move these from a start.
-            strata
-                .constant_columns()
-                .iter()
-                .for_each(|&column| fitting.w[column] = 0.0);
-            let mut report = fitting.solve()?;
-            report.aliased.extend(strata.constant_columns());
-            report.aliased.sort_unstable();
-            report.aliased.dedup();
-            fitting.scorer(report)
-        })?;
-        Ok(Model {
-            is_conditional: true,
-            ..Model::of(classes, scorer, &risk.given.data)
-        })
+        self.pose(data, strata)?.fit()
     }
 
     /// What a fit would use of some data, and what it would drop. The example of [`Strata`] shows it in use.
@@ -147,14 +122,32 @@ impl Conditional {
         data: &Dataset<'_, T, L>,
         strata: &[G],
     ) -> Result<Strata> {
-        self.pose(data, strata).map(|(_, posed)| posed.strata)
+        let (_, data, matching) = self.observe(data, strata)?;
+        Ok(matching.pose(&self.settings, data)?.strata)
     }
 
     pub(crate) fn pose<'a, T: Real, L: Label, G: Ord>(
         &self,
         data: &Dataset<'a, T, L>,
         strata: &[G],
-    ) -> Result<(Vec<L>, Posed<'a>)> {
+    ) -> Result<PosedInMemory<'a, Model<L, Linear<T>>>> {
+        let (classes, data, matching) = self.observe(data, strata)?;
+        let mut blank = Model::of(classes, (), &data);
+        blank.is_conditional = true;
+        let source = InMemory::new(&self.settings, Family::Conditional(matching), data)?;
+        Ok(Posed::new(
+            self.settings.clone(),
+            source,
+            move |_, mut solutions| Ok(blank.with_scorer(solutions.remove(0).into_linear()?)),
+        ))
+    }
+
+    /// The sorted classes, the checked rows, and the strata of those rows.
+    pub(crate) fn observe<'a, T: Real, L: Label, G: Ord>(
+        &self,
+        data: &Dataset<'a, T, L>,
+        strata: &[G],
+    ) -> Result<(Vec<L>, Observations<'a>, Matching)> {
         let rows = data.rows();
         ensure!(
             strata.len() == rows,
@@ -162,19 +155,14 @@ impl Conditional {
             "there are {rows} rows but {} strata: give one stratum for each row",
             strata.len()
         );
-        let ((classes, observed), kept) = (data.observe()?, data.weighted_rows()?);
-        let mut order: Vec<usize> = (0..kept.len()).collect();
-        sort::by_key(&mut order, |&row| &strata[kept[row]]);
-        let sets: Vec<&[usize]> = order
-            .chunk_by(|&a, &b| strata[kept[a]] == strata[kept[b]])
-            .collect();
-        let trials = Vec::from_iter(kept.iter().map(|&row| data.trials_of(row)));
-        let trials =
-            (self.what_is_weighted(data, &kept, &sets)? == Weighted::Strata).then_some(&trials[..]);
-        Ok((
-            classes,
-            self.pose_observed(observed.toward_event(), &sets, trials)?,
-        ))
+        let (classes, observed) = data.observe()?;
+        let kept = data.weighted_rows()?;
+        let mut matching = Matching::new(&Vec::from_iter(kept.iter().map(|&row| &strata[row])));
+        if self.what_is_weighted(data, &kept, &matching.sets())? == Weighted::Strata {
+            matching.trials = Some(kept.iter().map(|&row| data.trials_of(row)).collect());
+        }
+        self.check(&observed)?;
+        Ok((classes, observed, matching))
     }
 
     /// `sets` has each stratum's places among the rows that are `kept`.
@@ -182,7 +170,7 @@ impl Conditional {
         &self,
         data: &Dataset<'_, T, L>,
         kept: &[usize],
-        sets: &[&[usize]],
+        sets: &[Vec<usize>],
     ) -> Result<Weighted> {
         let weight = |place: &usize| data.count(kept[*place]);
         if data.declared_weights == Some(Weights::Sampling) {
@@ -212,13 +200,7 @@ impl Conditional {
         Ok(Weighted::Rows)
     }
 
-    /// Each row's `trials` are given if the rest of its weight is its stratum's.
-    fn pose_observed<'a>(
-        &self,
-        data: Observations<'a>,
-        sets: &[&[usize]],
-        trials: Option<&[f64]>,
-    ) -> Result<Posed<'a>> {
+    fn check(&self, data: &Observations<'_>) -> Result<()> {
         ensure!(
             !self.settings.values.firth
                 && !self.settings.values.balanced
@@ -232,46 +214,6 @@ impl Conditional {
             "conditional regression takes cases and controls, but the labels have {}",
             listing(data.names.classes.iter())
         );
-        data.require_finite()?;
-        let Arrangement {
-            data,
-            places,
-            strata: all,
-            dropped,
-        } = Arrangement::new(&data, sets, trials)?;
-        let (design, constant) = shifted(&data.design, &all)?;
-        ensure!(
-            constant.len() < design.features(),
-            InvalidValue,
-            "no column varies within a stratum that has both classes, so there is nothing to estimate{}{}",
-            if constant.is_empty() {
-                ""
-            } else {
-                ". The strata account for "
-            },
-            listing(constant.iter().map(|&column| data.names.column(column)))
-        );
-        let plain = self.settings.with(|values| values.intercept = false);
-        let mut own: Shard<'a> = plain.unchecked_shard(
-            &CrossEntropy,
-            Observations {
-                design,
-                ..data.clone()
-            },
-        )?;
-        let given = Settings::default().unchecked_shard(&CrossEntropy, data)?;
-        own.info.shape.budget =
-            self.settings
-                .budget(&own.info, given.design.bytes(), own.design.bytes())?;
-        let strata = Strata {
-            used: all.len(),
-            dropped,
-            constant,
-        };
-        Ok(Posed {
-            risk: JointRisk::new(Tie::Strata(ConditionalLoss { strata: all }), given, own),
-            strata,
-            places,
-        })
+        data.require_finite()
     }
 }

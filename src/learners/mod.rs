@@ -4,14 +4,18 @@
 // A learner poses problems on a source of rows, and makes a model of their solutions. It may use `optimizers`, `models` and all
 // that those use.
 
+mod additive;
 mod binary;
 mod classifier;
 mod conditional;
+mod family;
 mod firth;
 mod fitting;
 mod grouping;
+mod in_memory;
 mod jeffreys;
 mod likelihood;
+mod matching;
 pub(crate) mod multiclass;
 mod named;
 mod ordinal;
@@ -22,16 +26,21 @@ mod scoped;
 mod settings;
 mod shard;
 mod shared;
+mod solution;
+mod source;
 mod strata;
 mod units;
 mod values;
 
+pub(crate) use additive::Additive;
 pub use binary::BinaryClassifier;
 pub use classifier::LinearClassifier;
 pub use conditional::Conditional;
-pub(crate) use conditional::Posed;
+pub(crate) use family::Family;
 pub(crate) use fitting::Fitting;
+pub(crate) use in_memory::{InMemory, PosedInMemory};
 pub(crate) use likelihood::{Alias, Likelihood, LikelihoodPoint, Moves};
+pub(crate) use matching::{MatchedRisk, Matching};
 pub use multiclass::{
     MulticlassStrategy, Multilabel, OneVsAll, OneVsOne, OutputCodes, Split, Trainer,
 };
@@ -39,10 +48,14 @@ pub use named::{
     CloglogRegression, LeastSquares, LinearSvm, LogisticRegression, ProbitRegression,
     SoftmaxRegression,
 };
+pub(crate) use ordinal::Ordering;
 pub use ordinal::Ordinal;
 pub use perceptron::Perceptron;
 pub use samples::Samples;
 pub(crate) use settings::Settings;
+pub(crate) use shard::{no_soft_targets, oriented};
+pub(crate) use solution::Solution;
+pub(crate) use source::{Job, Posed, Source};
 pub use strata::Strata;
 pub(crate) use units::Units;
 pub use values::{LinearSettings, PerceptronSettings};

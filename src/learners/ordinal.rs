@@ -1,11 +1,9 @@
-use nalgebra::DVector;
-
-use super::{Fitting, LinearClassifier, Settings};
-use crate::inputs::{AsFeatures, Dataset, Label, Targets, find_class};
+use super::{Family, InMemory, LinearClassifier, Posed, PosedInMemory, Settings};
+use crate::inputs::{AsFeatures, Dataset, Label, Observations, Targets, find_class};
 use crate::kernel::Real;
 use crate::losses::{CumulativeLoss, Link, LinkFunction};
-use crate::models::{Cumulative, Cuts, Linear, Model, OrdinalModel};
-use crate::outcomes::{Report, Result, ensure, fail, listing};
+use crate::models::{Model, OrdinalModel};
+use crate::outcomes::{Error, Result, ensure, fail, listing};
 use crate::solver::{JointRisk, Tie};
 
 /// Ordinal regression, or the cumulative link model, for classes `L` that have an order: `P(y ≤ k) = G(θₖ − wᵀx)`.
@@ -65,19 +63,28 @@ impl<L: Label> Ordinal<L> {
     /// # Errors
     /// As for [`fit`](Self::fit).
     pub fn fit_with<T: Real>(&self, data: &Dataset<'_, T, L>) -> Result<OrdinalModel<L, T>> {
-        let (classes, risk) = self.risk(data)?;
-        let scorer = Fitting::with(&self.settings, &risk, |mut fitting| {
-            fitting
-                .solve()
-                .and_then(|report| fitting.cumulative(report))
-        })?;
-        Ok(Model::of(classes, scorer, &risk.given.data))
+        self.pose(data)?.fit()
     }
 
-    pub(crate) fn risk<'a, T: Real>(
+    pub(crate) fn pose<'a, T: Real>(
+        &self,
+        data: &Dataset<'a, T, L>,
+    ) -> Result<PosedInMemory<'a, OrdinalModel<L, T>>> {
+        let (classes, data, ordering) = self.observe(data)?;
+        let blank = Model::of(classes, (), &data);
+        let source = InMemory::new(&self.settings, Family::Ordinal(ordering), data)?;
+        Ok(Posed::new(
+            self.settings.clone(),
+            source,
+            move |_, mut solutions| Ok(blank.with_scorer(solutions.remove(0).into_cumulative()?)),
+        ))
+    }
+
+    /// The sorted classes, the checked rows, and the order of those classes.
+    pub(crate) fn observe<'a, T: Real>(
         &self,
         dataset: &Dataset<'a, T, L>,
-    ) -> Result<(Vec<L>, JointRisk<'a>)> {
+    ) -> Result<(Vec<L>, Observations<'a>, Ordering)> {
         ensure!(
             !self.settings.values.firth,
             Unsupported,
@@ -89,28 +96,14 @@ impl<L: Label> Ordinal<L> {
             "an ordinal model's thresholds are its intercepts, and cannot be turned off"
         );
         let (classes, data) = dataset.observe()?;
-        let Targets::Classes(labels) = data.targets.clone() else {
-            return Err(fail!(
-                Unsupported,
-                "ordinal regression takes a label for each row, and no soft targets or trials"
-            ));
+        if dataset.is_soft() {
+            return Err(no_soft_targets());
+        }
+        let ordering = Ordering {
+            order: self.places(dataset, &classes)?,
+            link: self.link.clone()?,
         };
-        let order = self.places(dataset, &classes)?;
-        let link = self.link.clone()?;
-        let given = self.settings.unchecked_shard(link.loss(), data)?;
-        let loss = CumulativeLoss::new(
-            link,
-            order,
-            &labels,
-            (0..given.rows()).map(|row| given.share(row)).collect(),
-        );
-        ensure!(
-            loss.null_thresholds.is_sorted_by(|a, b| a < b),
-            Classes,
-            "a class has too little weight to part its two thresholds: merge it with a neighbour"
-        );
-        let own = given.twin();
-        Ok((classes, JointRisk::new(Tie::Thresholds(loss), given, own)))
+        Ok((classes, data, ordering))
     }
 
     /// The place among the sorted `classes` of each, from low to high.
@@ -119,9 +112,8 @@ impl<L: Label> Ordinal<L> {
         let Some(order) = &self.order else {
             let number = |class: &L| {
                 let text = data.spelled(class)?;
-                text.parse::<f64>()
-                    .ok()
-                    .or(text.to_lowercase().parse::<bool>().ok().map(f64::from))
+                let flag = text.to_lowercase().parse::<bool>();
+                text.parse::<f64>().ok().or(flag.ok().map(f64::from))
             };
             let numbers: Option<Vec<f64>> = classes.iter().map(number).collect();
             ensure!(
@@ -132,7 +124,8 @@ impl<L: Label> Ordinal<L> {
             );
             return Ok((0..classes.len()).collect());
         };
-        let (mut places, mut is_listed) = (Vec::new(), vec![false; classes.len()]);
+        let mut places = Vec::new();
+        let mut is_listed = vec![false; classes.len()];
         for class in order {
             let name = || data.class_name(class);
             let place = find_class(classes, class).ok_or_else(|| {
@@ -144,11 +137,12 @@ impl<L: Label> Ordinal<L> {
                 )
             })?;
             ensure!(
-                !std::mem::replace(&mut is_listed[place], true),
+                !is_listed[place],
                 InvalidSetting,
                 "`order` lists {} twice",
                 name()
             );
+            is_listed[place] = true;
             places.push(place);
         }
         match is_listed.iter().position(|listed| !listed) {
@@ -162,37 +156,35 @@ impl<L: Label> Ordinal<L> {
     }
 }
 
-impl Fitting<'_> {
-    /// The current point of an ordinal fit as a scorer.
-    pub(crate) fn cumulative<T: Real>(&self, report: Report) -> Result<Cumulative<T>> {
-        let Some(JointRisk {
-            tie: Tie::Thresholds(loss),
-            info,
-            ..
-        }) = self.risk.joint()
-        else {
-            return Err(fail!(Unsupported, "this is no ordinal fit"));
+/// What an ordinal model's risk needs beside its rows.
+#[derive(Clone)]
+pub(crate) struct Ordering {
+    link: LinkFunction,
+    /// The classes from low to high, by their places among the sorted ones.
+    order: Vec<usize>,
+}
+
+impl Ordering {
+    pub fn risk<'a>(&self, settings: &Settings, data: Observations<'a>) -> Result<JointRisk<'a>> {
+        let Targets::Classes(labels) = data.targets.clone() else {
+            return Err(no_soft_targets());
         };
-        let Linear {
-            coefficients,
-            intercepts,
-            report,
-            ..
-        } = self.scorer::<f64, ()>(report)?;
-        let thresholds = loss
-            .thresholds(&self.w.as_slice()[info.threshold_unknowns()])
-            .iter()
-            .map(|own| own - intercepts[0])
-            .collect();
-        let mut linear = Linear::new(coefficients.map(T::of), DVector::zeros(1))?;
-        linear.report = report;
-        Cumulative::new(
-            linear,
-            Cuts {
-                link: loss.link,
-                thresholds,
-                order: loss.order.clone(),
-            },
-        )
+        let given = settings.unchecked_shard(self.link.loss(), data)?;
+        let shares = (0..given.rows()).map(|row| given.share(row)).collect();
+        let loss = CumulativeLoss::new(self.link, self.order.clone(), &labels, shares);
+        ensure!(
+            loss.null_thresholds.is_sorted_by(|a, b| a < b),
+            Classes,
+            "a class has too little weight to part its two thresholds: merge it with a neighbour"
+        );
+        let own = given.twin();
+        Ok(JointRisk::new(Tie::Thresholds(loss), given, own))
     }
+}
+
+fn no_soft_targets() -> Error {
+    fail!(
+        Unsupported,
+        "ordinal regression takes a label for each row, and no soft targets or trials"
+    )
 }

@@ -12,8 +12,7 @@ use crate::outcomes::StopFlag;
 pub struct Samples<'a, T> {
     pub(crate) data: Observations<'a>,
     pub(crate) job: StopFlag,
-    /// What the learner's `shared_starts` has found for this problem.
-    pub(crate) start: Option<&'a [f64]>,
+
     scalar: PhantomData<T>,
 }
 
@@ -22,7 +21,7 @@ impl<'a, T: Real> Samples<'a, T> {
         Self {
             data,
             job,
-            start: None,
+
             scalar: PhantomData,
         }
     }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::Matching;
 use crate::inputs::{Features, Observations, Targets};
 use crate::kernel::{Dense, Design, check_memory};
 use crate::losses::Stratum;
@@ -44,7 +45,7 @@ impl Strata {
 }
 
 /// One row for each case and control, stratum after stratum.
-pub(super) struct Arrangement<'a> {
+pub(crate) struct Arrangement<'a> {
     pub data: Observations<'a>,
     /// The given row that each is a copy of.
     pub places: Vec<usize>,
@@ -53,45 +54,40 @@ pub(super) struct Arrangement<'a> {
 }
 
 impl<'a> Arrangement<'a> {
-    /// `sets` has each stratum's rows. If each row's `trials` are given, the rest of its weight is its stratum's.
-    pub fn new(
-        given: &Observations<'a>,
-        sets: &[&[usize]],
-        trials: Option<&[f64]>,
-    ) -> Result<Self> {
-        let (mut places, mut labels, mut weights, mut strata) =
-            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        let mut counts = Vec::new();
-        for set in sets {
-            let weight = stratum_weight(given, set, trials)?;
-            counts.clear();
-            set.iter()
-                .try_for_each(|&row| copies(given, row, weight).map(|own| counts.push(own)))?;
-            let [controls, cases] = [0, 1].map(|class| {
+    pub(super) fn new(given: &Observations<'a>, matching: &Matching) -> Result<Self> {
+        let sets = matching.sets();
+        let mut places = Vec::new();
+        let mut labels = Vec::new();
+        let mut weights = Vec::new();
+        let mut strata = Vec::new();
+        for set in &sets {
+            let weight = stratum_weight(given, set, matching)?;
+            let counts = set.iter().map(|&row| copies(given, row, weight));
+            let counts = counts.collect::<Result<Vec<_>>>()?;
+            let total = |class: usize| {
                 counts
                     .iter()
                     .map(|own| own[class])
                     .fold(0, usize::saturating_add)
-            });
+            };
+            let [controls, cases] = [0, 1].map(total);
             if cases == 0 || controls == 0 {
                 continue;
             }
-            let (first, size, row) = (
-                places.len(),
-                cases.saturating_add(controls),
-                given.design.stored_row(set[0]),
-            );
+            let first = places.len();
+            let size = cases.saturating_add(controls);
             ensure!(
                 size.saturating_mul(cases.min(controls)) <= limits::STRATUM
                     && first + size <= limits::STRATUM,
                 TooLarge,
-                "row {row}: its stratum has {cases} cases and {controls} controls, which is past the limit of {} rows, or rows times cases. Strata so large can be a factor in a plain fit",
+                "row {}: its stratum has {cases} cases and {controls} controls, which is past the limit of {} rows, or rows times cases. Strata so large can be a factor in a plain fit",
+                given.design.stored_row(set[0]),
                 limits::STRATUM
             );
             for class in [1, 0] {
-                set.iter()
-                    .zip(&counts)
-                    .for_each(|(&row, own)| places.extend(std::iter::repeat_n(row, own[class])));
+                for (&row, own) in set.iter().zip(&counts) {
+                    places.extend(std::iter::repeat_n(row, own[class]));
+                }
                 labels.resize(places.len(), class as u16);
             }
             weights.resize(places.len(), weight);
@@ -107,16 +103,15 @@ impl<'a> Arrangement<'a> {
             "none of the {} strata has both a case and a control: name the matched set, and not the row",
             sets.len()
         );
-        let targets = Targets::Classes(Arc::new(labels));
-        let data = Observations {
-            targets,
+        let copies = Observations {
+            targets: Targets::Classes(Arc::new(labels)),
             weight_unit: 1.0,
             ..given.select(&places)
+        };
+        let data = copies.weighted(weights);
+        for stratum in &mut strata {
+            stratum.share = data.weight(stratum.rows.start) / places.len() as f64;
         }
-        .weighted(weights);
-        strata.iter_mut().for_each(|stratum| {
-            stratum.share = data.weight(stratum.rows.start) / places.len() as f64
-        });
         Ok(Self {
             data,
             places,
@@ -129,31 +124,24 @@ impl<'a> Arrangement<'a> {
 /// The relative rounding in a count that has been stored as a weight and a share, perhaps in `f32`.
 const ROUNDING: f64 = 1e-6;
 
-fn stratum_weight(data: &Observations<'_>, set: &[usize], trials: Option<&[f64]>) -> Result<f64> {
-    let Some(trials) = trials else { return Ok(1.0) };
-    let weight = |row: usize| data.weight(row) * data.weight_unit / trials[row];
-    match set
-        .iter()
-        .find(|&&row| (weight(row) / weight(set[0]) - 1.0).abs() > ROUNDING)
-    {
-        Some(&other) => {
-            let [row, first] = [other, set[0]].map(|row| data.design.stored_row(row));
-            let error = fail!(
-                InvalidValue,
-                "row {row}: its weight is not that of row {first}, in the same stratum. Make them equal, or leave out `stratum_weights`"
-            );
-            Err(error.at(Some(row), None))
-        }
-        None => Ok(weight(set[0])),
+fn stratum_weight(data: &Observations<'_>, set: &[usize], matching: &Matching) -> Result<f64> {
+    let weight = |row: usize| matching.stratum_weight(data, row).unwrap_or(1.0);
+    let differs = |row: &&usize| (weight(**row) / weight(set[0]) - 1.0).abs() > ROUNDING;
+    if let Some(&other) = set.iter().find(differs) {
+        let [row, first] = [other, set[0]].map(|row| data.design.stored_row(row));
+        let error = fail!(
+            InvalidValue,
+            "row {row}: its weight is not that of row {first}, in the same stratum. Make them equal, or leave out `stratum_weights`"
+        );
+        return Err(error.at(Some(row), None));
     }
+    Ok(weight(set[0]))
 }
 
 /// The controls and the cases that a row stands for.
 fn copies(data: &Observations<'_>, row: usize, stratum_weight: f64) -> Result<[usize; 2]> {
-    let (all, target) = (
-        data.weight(row) * data.weight_unit / stratum_weight,
-        data.targets.get(row),
-    );
+    let all = data.weight(row) * data.weight_unit / stratum_weight;
+    let target = data.targets.get(row);
     let counts = [all * (1.0 - target), all * target];
     if counts
         .iter()
@@ -175,47 +163,46 @@ pub(super) fn shifted(
     design: &Design<'_>,
     strata: &[Stratum],
 ) -> Result<(Design<'static>, Vec<usize>)> {
-    let (width, entries) = (
-        design.features(),
-        design.rows().saturating_mul(design.row_length()),
-    );
+    let width = design.features();
+    let entries = design.rows().saturating_mul(design.row_length());
     check_memory(entries.saturating_add(3 * width), "a copy of the strata")?;
-    // Each column's number of entries in the stratum, and the nearest to zero.
-    let (mut nearest, mut varies) = (vec![(0, 0.0_f64); width], vec![false; width]);
-    let (mut starts, mut indices, mut values) = (vec![0], Vec::new(), Vec::with_capacity(entries));
+
+    // For each column in the current stratum: how many rows store it, and its value that is nearest to zero.
+    let mut stored = vec![0; width];
+    let mut nearest = vec![0.0_f64; width];
+    let mut varies = vec![false; width];
+    let mut starts = vec![0];
+    let mut indices = Vec::new();
+    let mut values = Vec::with_capacity(entries);
     for Stratum { rows, .. } in strata {
-        let each = |visit: &mut dyn FnMut(usize, f64)| {
-            rows.clone()
-                .for_each(|row| design.for_each(row, &mut *visit))
-        };
-        each(&mut |j, x| {
-            nearest[j] = (
-                nearest[j].0 + 1,
-                if nearest[j].0 == 0 || x.abs() < nearest[j].1.abs() {
-                    x
-                } else {
-                    nearest[j].1
-                },
-            )
-        });
         for row in rows.clone() {
             design.for_each(row, |j, x| {
-                let left = if nearest[j].0 == rows.len() {
-                    x - nearest[j].1
-                } else {
-                    x
-                };
+                if stored[j] == 0 || x.abs() < nearest[j].abs() {
+                    nearest[j] = x;
+                }
+                stored[j] += 1;
+            });
+        }
+        for row in rows.clone() {
+            design.for_each(row, |j, x| {
+                let has_zero = stored[j] < rows.len();
+                let left = if has_zero { x } else { x - nearest[j] };
                 varies[j] |= left != 0.0;
                 values.push(left);
-                indices.extend(design.is_sparse().then_some(j as u32));
+                if design.is_sparse() {
+                    indices.push(j as u32);
+                }
             });
             starts.push(values.len());
         }
-        each(&mut |j, _| nearest[j].0 = 0);
+        for row in rows.clone() {
+            design.for_each(row, |j, _| stored[j] = 0);
+        }
     }
-    let copy = match design.is_sparse() {
-        true => Features::owned_csr(width, starts, indices, values)?.design,
-        false => Design::dense(Dense::owned(values, design.rows(), width)),
+    let copy = if design.is_sparse() {
+        Features::owned_csr(width, starts, indices, values)?.design
+    } else {
+        Design::dense(Dense::owned(values, design.rows(), width))
     };
     Ok((copy, (0..width).filter(|&j| !varies[j]).collect()))
 }

@@ -54,6 +54,27 @@ impl<L, S> Model<L, S> {
         }
     }
 
+    pub(crate) fn of(classes: Vec<L>, scorer: S, data: &Observations<'_>) -> Self {
+        Self::new(classes, scorer, data.design.features(), &data.names)
+    }
+
+    /// A model of the same classes and columns.
+    pub(crate) fn with_scorer<R>(&self, scorer: R) -> Model<L, R>
+    where
+        L: Clone,
+    {
+        Model {
+            classes: self.classes.clone(),
+            scorer,
+            features: self.features,
+            feature_names: self.feature_names.clone(),
+            tie_order: None,
+            event: self.event,
+            needs_offsets: self.needs_offsets,
+            is_conditional: self.is_conditional,
+        }
+    }
+
     /// The same model, with its scorer in another form.
     pub(crate) fn map_scorer<R>(self, convert: impl FnOnce(S) -> R) -> Model<L, R> {
         let Self {
@@ -121,10 +142,6 @@ pub type LogisticModel<L, T = f64> = Model<L, Linear<T, CrossEntropy>>;
 pub type SoftmaxModel<L, T = f64> = Model<L, Linear<T, Softmax>>;
 
 impl<T: Real, L: Clone, S: Scorer<Scalar = T>> Model<L, S> {
-    pub(crate) fn of(classes: Vec<L>, scorer: S, data: &Observations<'_>) -> Self {
-        Self::new(classes, scorer, data.design.features(), &data.names)
-    }
-
     /// The class that a single score stands for.
     #[inline]
     fn side(&self, score: T) -> usize {
@@ -135,28 +152,6 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T>> Model<L, S> {
             .is_some_and(|order| order[0] == scored);
         let wins = score > even || (wins_ties && score == even);
         if wins { scored } else { 1 - scored }
-    }
-
-    /// A model of the same classes and columns.
-    pub(crate) fn with_scorer<R>(&self, scorer: R) -> Model<L, R> {
-        let (classes, feature_names) = (self.classes.clone(), self.feature_names.clone());
-        let Self {
-            features,
-            event,
-            needs_offsets,
-            is_conditional,
-            ..
-        } = *self;
-        Model {
-            classes,
-            scorer,
-            features,
-            feature_names,
-            tie_order: None,
-            event,
-            needs_offsets,
-            is_conditional,
-        }
     }
 
     /// The number of scores to a row, which a row of zeros shows.

@@ -167,6 +167,17 @@ impl<T: Real, F> Linear<T, F> {
     }
 }
 
+impl Linear<f64> {
+    /// The same scores in any scalar type, and with a marker.
+    pub(crate) fn narrowed<T: Real, F>(self) -> Result<Linear<T, F>> {
+        let (outputs, features) = self.coefficients.shape();
+        let mut w: Vec<f64> = self.coefficients.data.into();
+        w.reserve_exact(outputs);
+        w.extend(&self.intercepts);
+        Ok(Linear::from_unknowns(w, features, outputs, self.report)?.with_link(self.link))
+    }
+}
+
 /// The nearest finite value of a scalar type.
 pub(super) fn finite<T: Real>(value: f64) -> T {
     let largest = if T::SINGLE {

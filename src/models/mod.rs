@@ -3,6 +3,7 @@
 // It may use `inputs` and `losses`, but not `solver`. A new file format for models goes in `export`.
 
 mod classifier;
+mod coefficients;
 mod coupling;
 mod cumulative;
 mod ensemble;
@@ -17,6 +18,9 @@ mod scorer;
 #[cfg(feature = "serde")]
 pub(crate) use classifier::event_of_given;
 pub use classifier::{LogisticModel, Model, SoftmaxModel};
+pub(crate) use coefficients::Coefficients;
+#[cfg(feature = "frames")]
+pub(crate) use coefficients::HIGHER_CLASSES;
 pub(crate) use coupling::pairs;
 pub(crate) use cumulative::Cuts;
 pub use cumulative::{Cumulative, OrdinalModel};

@@ -118,11 +118,15 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T>> MultilabelModel<L, S> {
     /// Each row's sorted labels, of which it may have none.
     pub fn predict<X: AsFeatures<Scalar = T> + ?Sized>(&self, x: &X) -> Result<Vec<Vec<L>>> {
         let scores = self.predicted_scores(&x.as_features()?)?;
-        let given = |row: usize| {
-            let above = (0..self.labels.len())
-                .filter(|&label| scores[(row, label)].to_f64() > self.thresholds[label]);
-            above.map(|label| self.labels[label].clone()).collect()
-        };
-        Ok((0..scores.nrows()).map(given).collect())
+        Ok((0..scores.nrows())
+            .map(|row| self.labels_above(&scores, row))
+            .collect())
+    }
+
+    /// The labels whose scores in a row are above their thresholds.
+    pub(crate) fn labels_above(&self, scores: &DMatrix<T>, row: usize) -> Vec<L> {
+        let is_above = |label: &usize| scores[(row, *label)].to_f64() > self.thresholds[*label];
+        let above = (0..self.labels.len()).filter(is_above);
+        above.map(|label| self.labels[label].clone()).collect()
     }
 }

@@ -6,7 +6,9 @@ use super::errors::Robust;
 use super::fit::{Fit, Inference, Origin};
 use crate::inputs::{Dataset, Label, Names, Weights};
 use crate::kernel::Real;
-use crate::learners::{Conditional, LinearClassifier, Ordinal, Posed, Settings, SoftmaxRegression};
+use crate::learners::{
+    Conditional, LinearClassifier, MatchedRisk, Ordinal, Settings, SoftmaxRegression,
+};
 use crate::losses::{Link, LinkFunction, Loss, Softmax};
 use crate::models::{Cumulative, Linear};
 use crate::outcomes::{Result, fail};
@@ -67,12 +69,13 @@ impl<L: Label> Ordinal<L> {
         &self,
         data: &Dataset<'a, T, L>,
     ) -> Result<Inference<'a, L, Cumulative<f64>>> {
-        let (classes, risk) = self.risk(data)?;
+        let (classes, observed, ordering) = self.observe(data)?;
+        let risk = ordering.risk(&self.settings, observed)?;
         let fit = Fit::new(&self.settings, Arc::new(risk), 0, Origin::of(data)?)?;
         Inference {
             classes,
             fit,
-            scorer: |fitting, report| fitting.cumulative(report),
+            scorer: |fitting, report| fitting.solution(report)?.into_cumulative(),
         }
         .for_its_weights()
     }
@@ -99,17 +102,13 @@ impl Conditional {
         data: &Dataset<'a, T, L>,
         strata: &[G],
     ) -> Result<Inference<'a, L, Linear<f64>>> {
-        let (
-            (
-                classes,
-                Posed {
-                    risk,
-                    strata,
-                    places,
-                },
-            ),
-            weighted,
-        ) = (self.pose(data, strata)?, data.weighted_rows()?);
+        let (classes, observed, matching) = self.observe(data, strata)?;
+        let MatchedRisk {
+            risk,
+            strata,
+            places,
+        } = matching.pose(&self.settings, observed)?;
+        let weighted = data.weighted_rows()?;
         let places = places.iter().map(|&place| weighted[place]).collect();
         let origin = Origin {
             places,
@@ -178,7 +177,7 @@ impl<'a, L, F> Inference<'a, L, Linear<f64, F>> {
         Self {
             classes,
             fit,
-            scorer: |fitting, report| fitting.scorer(report),
+            scorer: |fitting, report| fitting.solution(report)?.into_linear(),
         }
         .for_its_weights()
     }

@@ -10,4 +10,6 @@ mod pipeline;
 pub use analysis::{Analysis, Curve, TermTest, TermTests};
 pub use formula::{FittedFormula, Formula, Guess, Predictor};
 pub use frame::{Cell, Frame};
-pub use pipeline::{Learner, Pipeline, PipelineModel, Prediction, Reason, Reasons};
+pub use pipeline::{
+    LabelsModel, Learner, Pipeline, PipelineModel, Prediction, Reason, Reasons, Streamable, Tunable,
+};

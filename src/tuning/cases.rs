@@ -1,6 +1,7 @@
 //! What folds deal out: whole rows, or the cases that a row stands for.
 
 use crate::inputs::{Observations, RowWeights, Targets, Weights};
+use crate::learners::multiclass::LabelLists;
 use crate::outcomes::{Result, ensure};
 
 /// The things that are dealt out, row after row. Each is a row, or an equal part of one.
@@ -24,16 +25,7 @@ impl Cases {
 
     /// Takes each row's number of cases, and any `shares` of those that are successes.
     pub fn counted(data: &Observations<'_>, counts: &[f64], shares: Option<&[f64]>) -> Self {
-        /// Past this many, the cases of a heavy row are bundles of several copies.
-        const MOST_CASES: usize = 1 << 22;
-        /// But a row is still cut finely enough to reach each of the usual ten folds.
-        const FEWEST_BUNDLES: usize = 16;
-        let is_small = counts.iter().sum::<f64>() <= MOST_CASES as f64;
-        let most = if is_small {
-            MOST_CASES
-        } else {
-            (MOST_CASES / counts.len()).max(FEWEST_BUNDLES)
-        };
+        let most = most_cases(counts);
         let shares = shares.filter(|shares| {
             counts
                 .iter()
@@ -65,6 +57,23 @@ impl Cases {
         cases
     }
 
+    /// Gives each case the class of its row's rarest label, or one for having none.
+    pub fn classify_by_rarest(&mut self, lists: &LabelLists) {
+        let counts = lists.counts();
+        // Among labels as rare, the first to occur wins, so that their names do not decide the folds.
+        let mut first_rows = vec![usize::MAX; counts.len()];
+        for (row, list) in lists.by_row.iter().enumerate().rev() {
+            for &label in &**list {
+                first_rows[label] = row;
+            }
+        }
+        for (class, &row) in self.classes.iter_mut().zip(&self.rows) {
+            let labels = lists.by_row[row].iter().copied();
+            let rarest = labels.min_by_key(|&label| (counts[label], first_rows[label]));
+            *class = rarest.unwrap_or(counts.len());
+        }
+    }
+
     pub fn len(&self) -> usize {
         self.rows.len()
     }
@@ -88,6 +97,19 @@ impl Cases {
             };
             (run[0], [portion(0), portion(1)])
         })
+    }
+}
+
+/// The most cases that one of some `counts` is cut into.
+pub(super) fn most_cases(counts: &[f64]) -> usize {
+    /// Past this many in all, the cases of a heavy row are bundles of several copies.
+    const MOST_CASES: usize = 1 << 22;
+    /// But a row is still cut finely enough to reach each of the usual ten folds.
+    const FEWEST_BUNDLES: usize = 16;
+    if counts.iter().sum::<f64>() <= MOST_CASES as f64 {
+        MOST_CASES
+    } else {
+        (MOST_CASES / counts.len()).max(FEWEST_BUNDLES)
     }
 }
 
@@ -117,7 +139,7 @@ pub(crate) type SumOverRows<'a> =
 
 /// Asks what the weights or the trials are, if they could be counts and whole rows would make other folds than cases do. A
 /// table of counts would else be tested on cells that training never saw, and so choose the strongest penalty.
-pub(crate) fn check_heavy_rows(
+pub(super) fn check_heavy_rows(
     weights: RowWeights,
     tested_share: f64,
     sum: SumOverRows<'_>,

@@ -1,71 +1,84 @@
+use crate::learners::Family;
+use crate::learners::multiclass::Members;
 use crate::losses::Derivatives;
 use crate::measures::Ranking;
-use crate::outcomes::Result;
+use crate::outcomes::{Result, ensure};
 use crate::solver::Shard;
 
 /// What cross-validation minimises on the held-out rows, with their weights and offsets.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Criterion {
-    /// The learner's own loss: for logistic and softmax regression, the log-loss.
+    /// The learner's own loss: for logistic, softmax and ordinal regression, the log-loss. For a strategy or a
+    /// [`Multilabel`](crate::Multilabel) it is the mean over the binary problems, each by the weight of its rows.
     #[default]
     Loss,
-    /// The share of rows that are misclassified.
+    /// The share of rows that are misclassified. For a `Multilabel` it is the mean over the labels, or the Hamming loss.
     ErrorRate,
-    /// 1 minus the area under the ROC curve, for two classes.
+    /// 1 minus the area under the ROC curve, for two classes. For a `Multilabel` it is the mean over the labels.
     OneMinusAuc,
 }
 
 impl Criterion {
-    /// Takes the tested rows' scores with their offsets. All but the AUC add up over shards.
+    pub(super) fn check(self, family: &Family<'_>, classes: usize) -> Result<()> {
+        match family {
+            Family::Members(_, Members::Labels(_)) => {}
+            Family::Conditional(_) => ensure!(
+                self == Self::Loss,
+                Unsupported,
+                "a conditional model only compares rows within a stratum, and so has no error rate or AUC: use `Criterion::Loss`"
+            ),
+            _ => ensure!(
+                self != Self::OneMinusAuc || classes == 2,
+                Classes,
+                "`OneMinusAuc` needs two classes, but the labels have {classes}"
+            ),
+        }
+        Ok(())
+    }
+
+    /// Takes the tested rows' scores with their offsets, one output after the other. All but the AUC add up over shards.
     pub(crate) fn measure(self, test: &Shard<'_>, scores: &[f64]) -> Result<f64> {
         let rows = 0..test.rows();
-        let (outputs, target) = (test.layout().outputs, |row| test.data.targets.get(row));
-        let binary = !test.layout().is_multinomial();
-        let score = |row: usize, k: usize| scores[k * rows.len() + row];
-        Ok(match self {
-            Criterion::Loss => {
+        match self {
+            Self::Loss => {
                 let mut at = Derivatives::default();
                 test.loss_at(rows.clone(), scores, &mut at);
-                test.mean(rows.clone(), &at.values)
+                Ok(test.mean(rows, &at.values))
             }
-            Criterion::ErrorRate => {
-                let winner = |row| {
-                    (1..outputs).fold(0, |best, k| {
-                        if score(row, k) > score(row, best) {
-                            k
-                        } else {
-                            best
-                        }
-                    })
-                };
-                let wrong = |row| {
-                    if binary {
-                        (target(row)
-                            - f64::from(
-                                score(row, 0) > test.info.properties.link_or_logit().median(),
-                            ))
-                        .abs()
+            Self::ErrorRate => {
+                let errors = Vec::from_iter(rows.clone().map(|row| error(test, scores, row)));
+                Ok(test.mean(rows, &errors))
+            }
+            Self::OneMinusAuc => {
+                let odds = |row: usize| {
+                    if test.layout().is_multinomial() {
+                        scores[test.rows() + row] - scores[row]
                     } else {
-                        f64::from(winner(row) as f64 != target(row))
+                        scores[row]
                     }
                 };
-                test.mean(rows.clone(), &rows.clone().map(wrong).collect::<Vec<_>>())
+                let ranked =
+                    rows.map(|row| (odds(row), test.data.targets.get(row), test.data.weight(row)));
+                Ok(1.0 - Ranking::new(ranked)?.auc())
             }
-            Criterion::OneMinusAuc => {
-                let odds = |row| {
-                    if binary {
-                        score(row, 0)
-                    } else {
-                        score(row, 1) - score(row, 0)
-                    }
-                };
-                1.0 - Ranking::new(
-                    rows.clone()
-                        .map(|row| (odds(row), target(row), test.data.weight(row))),
-                )?
-                .auc()
-            }
-        })
+        }
     }
+}
+
+/// The share of a row that is misclassified, which is 0 or 1 unless its target is soft.
+fn error(test: &Shard<'_>, scores: &[f64], row: usize) -> f64 {
+    let target = test.data.targets.get(row);
+    if !test.layout().is_multinomial() {
+        let is_event = scores[row] > test.info.properties.link_or_logit().median();
+        return (target - f64::from(is_event)).abs();
+    }
+    let score = |class: usize| scores[class * test.rows() + row];
+    let mut winner = 0;
+    for class in 1..test.layout().outputs {
+        if score(class) > score(winner) {
+            winner = class;
+        }
+    }
+    f64::from(winner as f64 != target)
 }

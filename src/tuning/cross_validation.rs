@@ -1,210 +1,191 @@
-//! Choosing a penalty by cross-validation, on rows in memory.
+//! The folds of rows in memory, each fitted along a grid and measured.
 
-use super::assignment::Fold;
-use super::grid::Points;
-use super::settling::until_settled;
-use super::walk::{Guide, check_size, walk};
-use super::{Criterion, Folds, Grid, Path, Tuned};
-use crate::inputs::{Dataset, Features, Label, Names, Observations};
-use crate::kernel::Real;
-use crate::learners::{LinearClassifier, Settings};
-use crate::losses::Loss;
-use crate::models::{Linear, Model, Scorer};
+use super::assignment::{Assignment, Fold, Subset};
+use super::held_out::{TestRows, ToSlots};
+use super::verbs::{FOLD_TOLERANCE, Solutions, path_along};
+use super::{Criterion, Folds, Grid, HeldOut, Points, Tuned, Walk};
+use crate::inputs::{Dataset, Label, Observations};
+use crate::kernel::{Design, Real};
+use crate::learners::{Family, InMemory, PosedInMemory, Settings, Source, Units};
 use crate::optimizers::Capability;
-use crate::outcomes::{Result, StopFlag, ensure};
-use crate::solver::{ProblemInfo, Shard};
+use crate::outcomes::{Result, ensure};
 
-/// A fold's models only have to rank the penalties.
-const FOLD_TOLERANCE: f64 = 1e-6;
+/// A fold's rows in features that were made from its training part alone.
+pub(crate) struct Recoded {
+    pub train: Observations<'static>,
+    /// In place of the learner's.
+    pub groups: Option<Vec<Vec<usize>>>,
+    /// The tested rows, in slots: the features, and further columns for what training has not seen.
+    pub test: Design<'static>,
+    pub test_offsets: Option<Vec<f64>>,
+    pub to_slots: ToSlots,
+}
 
-impl<F: Loss> LinearClassifier<F> {
-    /// Chooses the penalty by the cross-validated loss, with the folds in parallel. See [`Tuned`].
-    ///
-    /// The grid is made from all rows. Unless you set a `tolerance`, the folds' own fits stop at a gap of `1e-6`.
-    ///
-    /// # Errors
-    /// As for [`path`](Self::path) and [`Folds::split`], or if an observer stops it.
+pub(crate) type Recode<'a> = &'a (dyn Fn(Fold) -> Result<Recoded> + Sync);
+
+impl<'a, M: 'a> PosedInMemory<'a, M> {
+    /// Takes the dataset that was posed.
     pub fn tune<T: Real, L: Label>(
         &self,
         data: &Dataset<'_, T, L>,
         grid: &Grid,
         folds: &Folds,
-    ) -> Result<Tuned<Model<L, Linear<T, F>>>> {
-        self.tune_by(data, grid, folds, Criterion::Loss)
+        criterion: Criterion,
+    ) -> Result<Tuned<M>> {
+        self.models(self.cross_validate(data, grid, folds, criterion, None)?)
     }
 
-    /// The same as [`tune`](Self::tune), by another criterion.
-    ///
-    /// # Errors
-    /// Also for [`Criterion::OneMinusAuc`] unless each fold tests rows of both of two classes.
-    pub fn tune_by<T: Real, L: Label>(
+    /// The model with the best ridge, in units that suit any matrix.
+    pub fn fit_tuned<T: Real, L: Label>(mut self, data: &Dataset<'_, T, L>) -> Result<M> {
+        self.settings.default_units = Units::Typical;
+        let tuned = self.cross_validate(
+            data,
+            &Grid::implied(),
+            &Folds::automatic(),
+            Criterion::Loss,
+            None,
+        )?;
+        self.model(tuned.into_best())
+    }
+
+    /// With `recode`, each fold makes features of its own.
+    pub fn cross_validate<T: Real, L: Label>(
         &self,
         data: &Dataset<'_, T, L>,
         grid: &Grid,
         folds: &Folds,
         criterion: Criterion,
-    ) -> Result<Tuned<Model<L, Linear<T, F>>>> {
-        self.tune_recoded(data, grid, folds, criterion, None)
-    }
-
-    /// The same, where each fold may make features of its own.
-    pub(crate) fn tune_recoded<T: Real, L: Label>(
-        &self,
-        data: &Dataset<'_, T, L>,
-        grid: &Grid,
-        folds: &Folds,
-        criterion: Criterion,
-        recode: Option<Recode<'_, T>>,
-    ) -> Result<Tuned<Model<L, Linear<T, F>>>> {
-        let (dataset, (classes, data)) = (data, data.observe()?);
-        let assignment = folds.assign(dataset, &data)?;
-        ensure!(
-            criterion != Criterion::OneMinusAuc || classes.len() == 2,
-            Classes,
-            "`OneMinusAuc` needs two classes, but the labels have {}",
-            classes.len()
-        );
-        let shard = self.settings.narrow_shard(&self.loss, data.clone())?;
-        let job = StopFlag::default();
-        let settings = self.settings.for_trials(&job);
-        let rough = for_folds(&settings);
-        // These have the weights and the order of classes that the fit of all rows has, and all the columns.
-        let names = Names {
-            kept: None,
-            ..shard.data.names.clone()
+        recode: Option<Recode<'_>>,
+    ) -> Result<Tuned<Solutions>> {
+        let whole = &self.source;
+        criterion.check(&whole.family, whole.data.classes())?;
+        let validation = CrossValidation {
+            whole,
+            assignment: folds.assign_for(Some(&whole.family), data, &whole.data)?,
+            criterion,
+            recode: recode.map(|recode| (recode, data.counts())),
         };
-        let tested = Observations {
-            design: data.design.clone(),
-            names,
-            ..shard.data.clone()
-        };
-        let counts = Vec::from_iter(
-            (0..if recode.is_some() { dataset.rows() } else { 0 }).map(|row| dataset.count(row)),
-        );
-
-        let score = |fold: usize, points: &Points, guide: Option<Guide<'_>>| {
-            job.check()?;
-            let [train, test] = assignment.parts(fold);
-            let test = test.of(&tested);
-            let Some(recode) = recode else {
-                let x = Features::<T>::of(test.design.clone());
-                let scores = |scorer: &Linear<T>| {
-                    Ok(T::erase(scorer.scores(&x)?.as_slice()).widen().into_owned())
-                };
-                return score_fold(
-                    &rough,
-                    &self.loss,
-                    [train.of(&data), test],
-                    &scores,
-                    points,
-                    guide,
-                    criterion,
-                );
-            };
-            let Recoded {
-                train,
-                groups,
-                scores,
-            } = recode(assignment.fold(fold, &data, &counts))?;
-            let mut own = rough.clone();
-            own.values.groups = groups.or(own.values.groups);
-            let test = Observations {
-                offsets: None,
-                ..test
-            };
-            score_fold(
-                &own,
-                &self.loss,
-                [train, test],
-                &*scores,
-                points,
-                None,
-                criterion,
-            )
-        };
-        let tuned = until_settled(grid.lay_out(&self.settings, &shard)?, |points| {
-            check_size(&shard, &points.penalties)?;
-            let (scorers, end) = walk(&settings, &shard, points, None, &|fitting, report| {
-                fitting.scorer(report)
-            })?;
-            let points = points.for_folds(scorers.len());
-            let whole = |index: usize| scorers[index].unknowns();
-            let guide = forgets_its_start(&rough, &points).then_some(&whole as Guide<'_>);
-            let by_fold = assignment.map(&|fold| score(fold, &points, guide));
-            job.check()?;
-            Ok(Tuned::of_folds(
-                Path::new(&points.penalties, scorers, end),
-                &by_fold?,
-                &assignment.shares,
-            ))
-        })?;
-        Ok(tuned.map(|scorer| Model::of(classes.clone(), scorer, &data)))
+        self.tune_with(grid, &|settings, points, path| {
+            validation.measure(settings, points, path)
+        })
     }
 }
 
-/// The path of all rows has seen the tested ones, so it may only guide fits that will forget their start. A column with no
-/// ridge need not. A lasso gains nothing, since its columns enter at other points in each fold.
-fn forgets_its_start(settings: &Settings, points: &Points) -> bool {
-    settings.optimizer().supports(Capability::WarmStart)
-        && !settings.values.allow_unconverged
-        && settings.values.tolerance <= Some(FOLD_TOLERANCE)
-        && !settings.has_factor(0.0)
-        && points
-            .penalties
-            .iter()
-            .all(|&(l1, l2)| l1 == 0.0 && l2 > 0.0)
-}
-
-pub(crate) fn for_folds(settings: &Settings) -> Settings {
-    let mut rough = settings.clone();
-    rough.values.tolerance = rough.values.tolerance.or(Some(FOLD_TOLERANCE));
-    rough
-}
-
-/// The tested rows' scores, one output after the other.
-type Scores<'a, T> = dyn Fn(&Linear<T>) -> Result<Vec<f64>> + Sync + 'a;
-
-/// A fold's rows in features that were made from its training part alone. Its `scores` have their offsets.
-pub(crate) struct Recoded<T> {
-    pub train: Observations<'static>,
-    /// In place of the learner's.
-    pub groups: Option<Vec<Vec<usize>>>,
-    pub scores: Box<Scores<'static, T>>,
-}
-
-type Recode<'a, T> = &'a (dyn Fn(Fold) -> Result<Recoded<T>> + Sync);
-
-fn score_fold<T: Real>(
-    settings: &Settings,
-    loss: &dyn Loss,
-    [train, test]: [Observations<'_>; 2],
-    scores: &Scores<'_, T>,
-    points: &Points,
-    guide: Option<Guide<'_>>,
+struct CrossValidation<'a> {
+    whole: &'a InMemory<'a>,
+    assignment: Assignment,
     criterion: Criterion,
-) -> Result<Vec<f64>> {
-    let rows = 0..test.rows();
-    ensure!(
-        criterion != Criterion::OneMinusAuc || !test.class_weights().contains(&0.0),
-        Classes,
-        "its test rows have one class, so they have no AUC: use fewer folds, or another criterion"
-    );
-    let test = Shard::new(
-        ProblemInfo::new(&test, loss, settings.values.intercept)?,
-        test,
-    );
-    let (scores, _) = walk(
-        settings,
-        &settings.narrow_shard(loss, train)?,
-        points,
-        guide,
-        &|fitting, report| {
-            let mut scores = scores(&fitting.scorer(report)?)?;
-            test.add_offsets(rows.clone(), &mut scores);
-            criterion
-                .measure(&test, &scores)
-                .and_then(|value| test.info.check_failure().map(|()| value))
-        },
-    )?;
-    Ok(scores)
+    /// With the dataset's own weights.
+    recode: Option<(Recode<'a>, Vec<f64>)>,
+}
+
+impl CrossValidation<'_> {
+    fn measure(
+        &self,
+        settings: &Settings,
+        points: &Points,
+        path: &[Solutions],
+    ) -> Result<Vec<HeldOut>> {
+        let stop = settings.job.clone().unwrap_or_default();
+        let guide = self.may_guide(settings, points).then_some(path);
+        let folds = self.assignment.map(&|fold| {
+            stop.check()?;
+            let (settings, train, test) = self.parts(fold, settings)?;
+            Ok(HeldOut {
+                values: self.measure_fold(&settings, &train, &test, points, guide)?,
+                weight: self.assignment.shares[fold],
+            })
+        });
+        stop.check()?;
+        folds
+    }
+
+    /// The path of all rows has seen the tested ones, so it may only guide fits that will forget their start. A column with no
+    /// ridge need not. A lasso gains nothing, since its columns enter at other points in each fold.
+    fn may_guide(&self, settings: &Settings, points: &Points) -> bool {
+        let has_same_unknowns = self.recode.is_none()
+            && matches!(self.whole.family, Family::Single(_) | Family::Members(..));
+        has_same_unknowns
+            && settings.optimizer().supports(Capability::WarmStart)
+            && !settings.values.allow_unconverged
+            && settings.values.tolerance <= Some(FOLD_TOLERANCE)
+            && !settings.has_factor(0.0)
+            && points
+                .penalties
+                .iter()
+                .all(|&(l1, l2)| l1 == 0.0 && l2 > 0.0)
+    }
+
+    /// A fold's settings, the rows that it trains on, and those that it tests.
+    fn parts(
+        &self,
+        fold: usize,
+        settings: &Settings,
+    ) -> Result<(Settings, InMemory<'_>, TestRows<'_>)> {
+        let InMemory { family, data, .. } = self.whole;
+        let [trained, tested] = self.assignment.parts(fold);
+        let mut settings = settings.clone();
+        let mut test = TestRows::new(
+            self.whole,
+            &tested,
+            settings.values.balanced,
+            self.criterion,
+        );
+        let (rows, train) = match &self.recode {
+            None => (trained.rows.clone(), trained.of(data)),
+            Some((recode, counts)) => {
+                let recoded = recode(self.assignment.fold(fold, data, counts))?;
+                test.recode(recoded.test, recoded.test_offsets, recoded.to_slots);
+                settings.values.groups = recoded.groups.or(settings.values.groups);
+                (distinct_rows(trained), recoded.train)
+            }
+        };
+        let train = InMemory::new(&settings, family.on_rows(&rows, &train), train)?;
+        Ok((settings, train, test))
+    }
+
+    fn measure_fold(
+        &self,
+        settings: &Settings,
+        train: &InMemory<'_>,
+        test: &TestRows<'_>,
+        points: &Points,
+        guide: Option<&[Solutions]>,
+    ) -> Result<Vec<f64>> {
+        if test.needs_all_members() {
+            let path = path_along(train, settings, points)?;
+            let models = path.into_models().into_iter();
+            return models
+                .map(|solutions| test.measure_together(solutions))
+                .collect();
+        }
+        let members = <dyn Source>::map(train, settings, &|problem, settings, risk| {
+            let Some(test) = test.of_problem(problem)? else {
+                return Ok(None);
+            };
+            let walk = Walk {
+                guide,
+                ..Walk::new(problem, settings, risk, points)
+            };
+            let walked = walk.map(&|fitting, report| test.measure(fitting.solution(report)?))?;
+            Ok(Some(HeldOut {
+                values: walked.results,
+                weight: test.weight,
+            }))
+        })?;
+        let members = Vec::from_iter(members.into_iter().flatten());
+        ensure!(
+            !members.is_empty(),
+            Classes,
+            "no label is both learnt and tested in it: use fewer folds, or get more rows of each label"
+        );
+        Ok(HeldOut::pooled(&members).values)
+    }
+}
+
+/// A pipeline keeps the order of its frame, and gives a row that is listed twice two weights.
+fn distinct_rows(Subset { mut rows, .. }: Subset) -> Vec<usize> {
+    rows.sort_unstable();
+    rows.dedup();
+    rows
 }

@@ -7,8 +7,11 @@ use super::cases::{Cases, SumOverRows, check_heavy_rows};
 use super::dealing::{
     check_count, cut_times, deal_automatically, deal_classes, deal_groups, held_out,
 };
+use super::strata::{StratumCases, check_whole};
 use crate::inputs::{Dataset, Label, Observations, RowWeights, Weights, check_rows};
 use crate::kernel::{Random, Real};
+use crate::learners::multiclass::Members;
+use crate::learners::{Family, Matching};
 use crate::outcomes::{Result, ensure, fail, limits};
 
 /// A seeded way to split rows into a part for training and a part for testing, once or several times.
@@ -270,7 +273,7 @@ impl Folds {
     ) -> Result<(Vec<R>, Vec<f64>)> {
         let (_, observed) = data.observe()?;
         let assignment = self.assign(data, &observed)?;
-        let counts = Vec::from_iter((0..data.rows()).map(|row| data.count(row)));
+        let counts = data.counts();
         Ok((
             assignment.map(&|fold| job(assignment.fold(fold, &observed, &counts)))?,
             assignment.shares,
@@ -280,7 +283,8 @@ impl Folds {
     /// The assignment, if the rows of all its folds can be listed at once.
     fn assign_all<T: Real, L: Label>(&self, data: &Dataset<'_, T, L>) -> Result<Assignment> {
         let assignment = self.assign(data, &data.observe()?.1)?;
-        let (count, rows) = (assignment.shares.len(), assignment.kept.len());
+        let count = assignment.shares.len();
+        let rows = assignment.kept.len();
         ensure!(
             count == 1 || count.saturating_mul(rows) <= limits::SPLIT_ROWS,
             TooLarge,
@@ -291,13 +295,26 @@ impl Folds {
     }
 
     /// Deals out a dataset's observations.
-    pub(super) fn assign<T: Real, L: Label>(
+    fn assign<T: Real, L: Label>(
         &self,
         dataset: &Dataset<'_, T, L>,
         data: &Observations<'_>,
     ) -> Result<Assignment> {
+        self.assign_for(None, dataset, data)
+    }
+
+    /// The same as a family of problems needs it: by each row's rarest label, or by whole strata.
+    pub(super) fn assign_for<T: Real, L: Label>(
+        &self,
+        family: Option<&Family<'_>>,
+        dataset: &Dataset<'_, T, L>,
+        data: &Observations<'_>,
+    ) -> Result<Assignment> {
         let kept = dataset.weighted_rows()?;
-        let cases = if self.splits_rows(dataset.row_weight_summary(), &|term| Ok(term(data)))? {
+        if let Some(Family::Conditional(matching)) = family {
+            return self.assign_strata(matching, data, kept, dataset.rows());
+        }
+        let mut cases = if self.splits_rows(dataset.row_weight_summary(), &|term| Ok(term(data)))? {
             let counts = Vec::from_iter(
                 kept.iter()
                     .map(|&row| dataset.count(row) * dataset.trials_of(row)),
@@ -307,8 +324,43 @@ impl Folds {
         } else {
             Cases::whole_rows(data)
         };
-        let (count, plan) = self.plan(data, &kept, dataset.rows(), cases)?;
+        if let Some(Family::Members(_, Members::Labels(lists))) = family {
+            cases.classify_by_rarest(lists);
+        }
+        let unit = if cases.len() == data.rows() {
+            "rows"
+        } else {
+            "counted rows"
+        };
+        let (count, plan) = match self.shuffle(&cases.classes, unit)? {
+            Some((count, homes)) => (count, FoldPlan::Dealt { homes, cases }),
+            None => self.follow_lists(data, &kept, dataset.rows())?,
+        };
         Assignment::new(plan, count, data, kept)
+    }
+
+    fn assign_strata(
+        &self,
+        matching: &Matching,
+        data: &Observations<'_>,
+        kept: Vec<usize>,
+        given: usize,
+    ) -> Result<Assignment> {
+        let strata = StratumCases::new(matching, data)?;
+        ensure!(
+            strata.are_counted || !matches!(self.kind, FoldScheme::Counts(_)),
+            InvalidSetting,
+            "`Folds::counts` shares out counts, but only those of `stratum_weights` leave the strata whole: use `Folds::stratified`"
+        );
+        if let Some((count, homes)) =
+            self.shuffle(&vec![0; strata.len()], "strata with a case and a control")?
+        {
+            return Assignment::new(strata.plan(data, &homes, count), count, data, kept);
+        }
+        let (count, plan) = self.follow_lists(data, &kept, given)?;
+        let assignment = Assignment::new(plan, count, data, kept)?;
+        check_whole(&assignment, matching)?;
+        Ok(assignment)
     }
 
     /// Whether a row's weight is to be shared out between the folds. Done unasked, that would test a row that is trained on.
@@ -343,7 +395,8 @@ impl Folds {
             Unsupported,
             "to share out counts between folds, the rows have to be in memory: use `tune`"
         );
-        let (seed, rows) = (self.seed, totals.iter().sum());
+        let seed = self.seed;
+        let rows = totals.iter().sum();
         Ok(match self.kind {
             FoldScheme::Stratified(k) => {
                 check_count(k, rows, "rows")?;
@@ -369,15 +422,30 @@ impl Folds {
         })
     }
 
+    /// The number of folds, and the one that tests each case of some `classes`. `None` for folds that follow a list of rows.
+    fn shuffle(&self, classes: &[usize], unit: &str) -> Result<Option<(usize, Vec<usize>)>> {
+        let mut random = Random::new(self.seed);
+        Ok(match self.kind {
+            FoldScheme::Automatic => Some(deal_automatically(classes, &mut random)?),
+            FoldScheme::Stratified(k) | FoldScheme::Counts(k) => {
+                check_count(k, classes.len(), unit)?;
+                Some((k, deal_classes(classes, &mut random, |place| place % k)))
+            }
+            FoldScheme::HoldOut(share) => {
+                let home = held_out(share, classes.len())?;
+                Some((1, deal_classes(classes, &mut random, home)))
+            }
+            _ => None,
+        })
+    }
+
     /// The number of folds and their rows. The observations are the rows `kept` of a dataset of `given` rows.
-    fn plan(
+    fn follow_lists(
         &self,
         data: &Observations<'_>,
         kept: &[usize],
         given: usize,
-        cases: Cases,
     ) -> Result<(usize, FoldPlan)> {
-        let mut random = Random::new(self.seed);
         let of_kept = |list: &[usize], what: &str| -> Result<Vec<usize>> {
             let length = list.len();
             ensure!(
@@ -392,49 +460,17 @@ impl Folds {
             Unsupported,
             "these folds have no shuffle: leave out `seed`"
         );
-        let unit = if cases.len() == data.rows() {
-            "rows"
-        } else {
-            "counted rows"
-        };
-        Ok(match &self.kind {
-            FoldScheme::Automatic => {
-                let (k, homes) = deal_automatically(&cases.classes, &mut random)?;
-                (k, FoldPlan::Dealt { homes, cases })
+        match &self.kind {
+            FoldScheme::Grouped(k, groups) => {
+                let groups = of_kept(groups, "group")?;
+                let homes = deal_groups(*k, data, &groups, &mut Random::new(self.seed))?;
+                let cases = Cases::whole_rows(data);
+                Ok((*k, FoldPlan::Dealt { homes, cases }))
             }
-            #[cfg(feature = "frames")]
-            FoldScheme::GroupedBy(_, column) => {
-                return Err(fail!(
-                    Unsupported,
-                    "a dataset has no column `{column}` to group by: use `Folds::grouped`"
-                ));
+            FoldScheme::ByTime(k, times) => {
+                let blocks = cut_times(k.saturating_add(1), &of_kept(times, "time")?)?;
+                Ok((*k, FoldPlan::Forward(blocks)))
             }
-            FoldScheme::Stratified(k) | FoldScheme::Counts(k) => {
-                check_count(*k, cases.len(), unit)?;
-                (
-                    *k,
-                    FoldPlan::Dealt {
-                        homes: deal_classes(&cases.classes, &mut random, |place| place % k),
-                        cases,
-                    },
-                )
-            }
-            FoldScheme::Grouped(k, groups) => (
-                *k,
-                FoldPlan::Dealt {
-                    homes: deal_groups(*k, data, &of_kept(groups, "group")?, &mut random)?,
-                    cases,
-                },
-            ),
-            FoldScheme::HoldOut(share) => {
-                let homes =
-                    deal_classes(&cases.classes, &mut random, held_out(*share, cases.len())?);
-                (1, FoldPlan::Dealt { homes, cases })
-            }
-            FoldScheme::ByTime(k, times) => (
-                *k,
-                FoldPlan::Forward(cut_times(k.saturating_add(1), &of_kept(times, "time")?)?),
-            ),
             FoldScheme::Given(splits) => {
                 check_given(splits, given)?;
                 let observed = |rows: &Vec<usize>| {
@@ -442,17 +478,16 @@ impl Folds {
                         .filter_map(|row| kept.binary_search(row).ok())
                         .collect()
                 };
-                (
-                    splits.len(),
-                    FoldPlan::Given(
-                        splits
-                            .iter()
-                            .map(|parts| parts.each_ref().map(observed))
-                            .collect(),
-                    ),
-                )
+                let parts = splits.iter().map(|parts| parts.each_ref().map(observed));
+                Ok((splits.len(), FoldPlan::Given(parts.collect())))
             }
-        })
+            #[cfg(feature = "frames")]
+            FoldScheme::GroupedBy(_, column) => Err(fail!(
+                Unsupported,
+                "a dataset has no column `{column}` to group by: use `Folds::grouped`"
+            )),
+            _ => Err(fail!(Unsupported, "shuffled folds follow no list")),
+        }
     }
 }
 
@@ -483,18 +518,14 @@ fn views<'a, T: Real, L: Label>(
     fold: usize,
     data: &Dataset<'a, T, L>,
 ) -> Result<[Dataset<'a, T, L>; 2]> {
-    let [train, test] = assignment.parts(fold).map(|Subset { rows, portions }| {
-        let view = data.select_rows(
-            &rows
-                .iter()
-                .map(|&row| assignment.kept[row])
-                .collect::<Vec<_>>(),
-        );
-        view.map(|view| {
-            portions
-                .into_iter()
-                .fold(view.part_of(data), Dataset::portioned)
+    let view = |Subset { rows, portions }: Subset| -> Result<Dataset<'a, T, L>> {
+        let rows = Vec::from_iter(rows.iter().map(|&row| assignment.kept[row]));
+        let view = data.select_rows(&rows)?.part_of(data);
+        Ok(match portions {
+            Some(portions) => view.portioned(portions),
+            None => view,
         })
-    });
-    Ok([train?, test?])
+    };
+    let [train, test] = assignment.parts(fold);
+    Ok([view(train)?, view(test)?])
 }

@@ -1,10 +1,7 @@
-use nalgebra::DVector;
-
-use crate::learners::{Fitting, Settings, Units};
-use crate::optimizers::Auto;
-use crate::optimizers::problem::Problem;
+use super::extent::{Extent, fit_null};
+use super::points::{PathOptions, Points, Sequel, default_span};
+use crate::learners::{Fitting, Settings, Source};
 use crate::outcomes::{Result, ensure, non_negative};
-use crate::solver::{Penalty, Risk, Stopping, dual_norm, groups};
 
 /// The penalties of a path, from the strongest to the weakest: given, or spaced evenly in their logarithm.
 ///
@@ -23,112 +20,12 @@ pub struct Grid {
     is_implied: bool,
 }
 
-/// What a path does beyond fitting each penalty.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) struct PathOptions {
-    pub relax: Option<f64>,
-    pub max_non_zero: Option<usize>,
-    pub until_flat: Option<f64>,
-}
-
 #[derive(Clone, Debug, PartialEq)]
 enum GridValues {
     L1(Vec<f64>),
     L2(Vec<f64>),
     /// The share of the penalty that is L1.
     Automatic(f64),
-}
-
-/// A grid, for some data.
-#[derive(Default)]
-pub(crate) struct Points {
-    /// Each point's `(l1, l2)`.
-    pub penalties: Vec<(f64, f64)>,
-    /// The solution at the first, if it is known. From any other start, a fit could stop beside its exact zeros.
-    pub null_fit: Option<DVector<f64>>,
-    pub(super) options: PathOptions,
-    /// The loss with every penalised coefficient at zero, if the options need it.
-    pub null_loss: f64,
-    /// If the grid is automatic.
-    pub(super) sequel: Option<Sequel>,
-}
-
-/// How an automatic grid goes on past its end.
-#[derive(Clone, Copy)]
-pub(super) struct Sequel {
-    /// The share of the penalty that is L1.
-    alpha: f64,
-    /// The learner's own `(l1, l2)`.
-    fixed: (f64, f64),
-    /// The ratio of each further strength to the one before.
-    step: f64,
-    /// The strength at which the grid has reached every column's scale.
-    pub reach: f64,
-}
-
-impl Sequel {
-    /// The part of a penalty that the grid sets.
-    pub fn strength(self, (l1, l2): (f64, f64)) -> f64 {
-        if self.alpha > 0.0 {
-            l1 / self.alpha
-        } else {
-            l2
-        }
-    }
-
-    fn penalty(self, strength: f64) -> (f64, f64) {
-        (
-            self.fixed.0 + self.alpha * strength,
-            self.fixed.1 + (1.0 - self.alpha) * strength,
-        )
-    }
-}
-
-impl Points {
-    /// The first `count`, where the path of all rows has ended.
-    pub fn for_folds(&self, count: usize) -> Self {
-        let options = PathOptions {
-            relax: self.options.relax,
-            ..PathOptions::default()
-        };
-        Self {
-            penalties: self.penalties[..count].to_vec(),
-            options,
-            ..Self::default()
-        }
-    }
-
-    /// Adds weaker penalties to an automatic grid: about half as many as it has by default, or as many as reach every
-    /// column's scale.
-    pub(super) fn extend(&mut self, sequel: Sequel) {
-        let mut strength = sequel.strength(self.penalties[self.penalties.len() - 1]);
-        let end = sequel
-            .reach
-            .min(strength * default_span(sequel.alpha, false).sqrt());
-        while strength > end {
-            strength *= sequel.step;
-            self.penalties.push(sequel.penalty(strength));
-        }
-    }
-
-    /// Whether a model can end the path, so that those after it have to wait.
-    pub fn may_end_early(&self) -> bool {
-        self.options != PathOptions::default()
-    }
-
-    /// One in each `stride`, from the `first` on.
-    pub fn every(&self, stride: usize, first: usize) -> Self {
-        let penalties = self.penalties[first..]
-            .iter()
-            .step_by(stride)
-            .copied()
-            .collect();
-        Self {
-            penalties,
-            null_fit: self.null_fit.clone(),
-            ..*self
-        }
-    }
 }
 
 impl Grid {
@@ -208,28 +105,18 @@ impl Grid {
     /// assert!((relaxed.models()[0].coefficients() - plain.coefficients()).amax() < 1e-4);
     /// # Ok::<(), logitron::Error>(())
     /// ```
-    pub fn relax(self, gamma: f64) -> Self {
-        Self {
-            options: PathOptions {
-                relax: Some(gamma),
-                ..self.options
-            },
-            ..self
-        }
+    pub fn relax(mut self, gamma: f64) -> Self {
+        self.options.relax = Some(gamma);
+        self
     }
 
     /// Ends the path before the first model that has more than `count` non-zero coefficients. Intercepts do not count, and
-    /// each class of a softmax does. glmnet's `dfmax` counts columns instead, and keeps that model.
+    /// each class of a softmax or member of a strategy does. glmnet's `dfmax` counts columns instead, and keeps that model.
     ///
     /// The example of [`PathEnd`](crate::PathEnd) shows it in use.
-    pub fn max_non_zero(self, count: usize) -> Self {
-        Self {
-            options: PathOptions {
-                max_non_zero: Some(count),
-                ..self.options
-            },
-            ..self
-        }
+    pub fn max_non_zero(mut self, count: usize) -> Self {
+        self.options.max_non_zero = Some(count);
+        self
     }
 
     /// Ends the path with the first model that explains less than a further `share` of the null deviance, or leaves less
@@ -243,17 +130,12 @@ impl Grid {
     /// assert!(path.end() == PathEnd::Flat && path.models().len() < 50);
     /// # Ok::<(), logitron::Error>(())
     /// ```
-    pub fn until_flat(self, share: f64) -> Self {
-        Self {
-            options: PathOptions {
-                until_flat: Some(share),
-                ..self.options
-            },
-            ..self
-        }
+    pub fn until_flat(mut self, share: f64) -> Self {
+        self.options.until_flat = Some(share);
+        self
     }
 
-    pub(crate) fn lay_out(&self, settings: &Settings, risk: &dyn Risk) -> Result<Points> {
+    pub(super) fn lay_out(&self, settings: &Settings, source: &dyn Source) -> Result<Points> {
         ensure!(
             !settings.values.firth,
             Unsupported,
@@ -275,53 +157,37 @@ impl Grid {
             );
         }
         settings.check_groups(sets_l1 || settings.values.l1 > 0.0)?;
-        self.options.validate(sets_l1)?;
+        self.options.validate(sets_l1, source.family().problems())?;
         let mut points = match &self.kind {
-            GridValues::Automatic(alpha) => self.automatic(*alpha, settings, risk)?,
-            GridValues::L1(values) | GridValues::L2(values) => {
-                ensure!(
-                    self.points.is_none() && self.span.is_none(),
-                    Unsupported,
-                    "`points` and `span` shape an automatic grid, not a given one"
-                );
-                values
-                    .iter()
-                    .try_for_each(|&value| non_negative("a value of the grid", value))?;
-                ensure!(
-                    !values.is_empty() && values.is_sorted_by(|a, b| a >= b),
-                    InvalidSetting,
-                    "give the grid one or more values, from the largest to the smallest"
-                );
-                let penalty = |&value: &f64| {
-                    if sets_l1 {
-                        (value, settings.values.l2)
-                    } else {
-                        (settings.values.l1, value)
-                    }
-                };
-                Points {
-                    penalties: values.iter().map(penalty).collect(),
-                    ..Points::default()
-                }
-            }
+            GridValues::Automatic(alpha) => self.automatic(*alpha, settings, source)?,
+            GridValues::L1(values) => self.given(values, |l1| (l1, settings.values.l2))?,
+            GridValues::L2(values) => self.given(values, |l2| (settings.values.l1, l2))?,
         };
         points.options = self.options;
         if self.options.until_flat.is_some() {
-            points.null_loss = Fitting::with(settings, risk, |fitting| {
-                let w = points
-                    .null_fit
-                    .clone()
-                    .map_or_else(|| fit_null(&fitting.problem.function.penalty, risk), Ok)?;
-                Ok(risk.evaluate(w.as_slice())?.0)
-            })?;
+            points.null_loss = null_loss(&points, settings, source)?;
         }
         Ok(points)
     }
 
-    fn automatic(&self, alpha: f64, settings: &Settings, risk: &dyn Risk) -> Result<Points> {
-        const POINTS: usize = 50;
-        /// Past this many, a grid that has to reach further takes longer steps.
-        const MOST_POINTS: usize = 200;
+    fn given(&self, values: &[f64], penalty: impl Fn(f64) -> (f64, f64)) -> Result<Points> {
+        ensure!(
+            self.points.is_none() && self.span.is_none(),
+            Unsupported,
+            "`points` and `span` shape an automatic grid, not a given one"
+        );
+        for &value in values {
+            non_negative("a value of the grid", value)?;
+        }
+        ensure!(
+            !values.is_empty() && values.is_sorted_by(|a, b| a >= b),
+            InvalidSetting,
+            "give the grid one or more values, from the largest to the smallest"
+        );
+        Ok(Points::of(values.iter().copied().map(penalty).collect()))
+    }
+
+    fn check_automatic(&self, alpha: f64) -> Result<()> {
         ensure!(
             (0.0..=1.0).contains(&alpha),
             InvalidSetting,
@@ -341,15 +207,21 @@ impl Grid {
                 "`span` is {span}: give a ratio between 0 and 1, such as 1e-3"
             );
         }
-        let (first, null_fit) = Fitting::with(settings, risk, |fitting| {
-            strongest(&fitting.problem.function.penalty, alpha, risk)
-        })?;
+        Ok(())
+    }
 
+    /// One grid serves all problems: it starts where the strongest of theirs would, and reaches as far as any.
+    fn automatic(&self, alpha: f64, settings: &Settings, source: &dyn Source) -> Result<Points> {
+        const POINTS: usize = 50;
+        /// Past this many, a grid that has to reach further takes longer steps.
+        const MOST_POINTS: usize = 200;
+        self.check_automatic(alpha)?;
+        let extents = source.map(settings, &|_, settings, risk| {
+            Extent::of(alpha, settings, risk)
+        })?;
+        let first = extents.iter().map(|own| own.first).fold(0.0, f64::max);
         if self.is_implied && first == 0.0 {
-            return Ok(Points {
-                penalties: vec![(settings.values.l1, 1.0)],
-                ..Points::default()
-            });
+            return Ok(Points::of(vec![(settings.values.l1, 1.0)]));
         }
         ensure!(
             first.is_normal(),
@@ -357,165 +229,55 @@ impl Grid {
             "no penalised feature can improve the fit, so an automatic grid has no scale: give its values with `Grid::l1` or `Grid::l2`"
         );
 
-        let info = risk.info();
-        let width = info
-            .names
-            .kept
-            .as_ref()
-            .map_or(info.layout().features, |kept| kept.width);
-        let plain_span = default_span(alpha, width > info.shape.rows);
+        let plain_span = default_span(alpha, extents.iter().all(|own| own.is_wide));
+        let scale_ratio = extents
+            .iter()
+            .map(|own| own.scale_ratio)
+            .fold(1.0, f64::min);
         // A ridge goes by the square of a column's scale.
-        let reach = scale_ratio(settings, risk)?.powi(if alpha < 1.0 { 2 } else { 1 });
+        let reach = scale_ratio.powi(if alpha < 1.0 { 2 } else { 1 });
         let full_span = (plain_span * reach).max(f64::MIN_POSITIVE.sqrt());
-        let full_steps =
-            ((POINTS - 1) as f64 * (full_span.ln() / plain_span.ln())).round() as usize;
-        let full_steps = full_steps.min(MOST_POINTS - 1);
+        let full_steps = (POINTS - 1) as f64 * (full_span.ln() / plain_span.ln());
+        let full_steps = (full_steps.round() as usize).min(MOST_POINTS - 1);
 
-        let (span, steps) = match self.span {
-            Some(span) => (span, POINTS - 1),
-            None => (full_span, full_steps),
+        let span = self.span.unwrap_or(full_span);
+        let steps = match (self.points, self.span) {
+            (Some(points), _) => points - 1,
+            (None, Some(_)) => POINTS - 1,
+            (None, None) => full_steps,
         };
-        let steps = self.points.map_or(steps, |points| points - 1);
-        let step = span
-            .powf(1.0 / steps.max(1) as f64)
-            .min(full_span.powf(1.0 / full_steps as f64));
+        let own_step = span.powf(1.0 / steps.max(1) as f64);
         let sequel = Sequel {
             alpha,
-            fixed: (settings.values.l1, settings.values.l2),
-            step,
+            fixed_l1: settings.values.l1,
+            fixed_l2: settings.values.l2,
+            step: own_step.min(full_span.powf(1.0 / full_steps as f64)),
             reach: first * full_span,
         };
-        let penalty =
-            |point: usize| sequel.penalty(first * span.powf(point as f64 / steps.max(1) as f64));
-        Ok(Points {
-            penalties: (0..=steps).map(penalty).collect(),
-            null_fit: (alpha > 0.0).then_some(null_fit),
-            sequel: Some(sequel),
-            ..Points::default()
-        })
+        let strength = |point: usize| first * span.powf(point as f64 / steps.max(1) as f64);
+        let mut points = Points::of(
+            (0..=steps)
+                .map(|point| sequel.penalty(strength(point)))
+                .collect(),
+        );
+        points.sequel = Some(sequel);
+        if alpha > 0.0 {
+            points.null_fits = extents.into_iter().map(|own| own.null_fit).collect();
+        }
+        Ok(points)
     }
 }
 
-/// The ratio of a grid's last penalty to its first, where all columns have one scale.
-fn default_span(alpha: f64, is_wide: bool) -> f64 {
-    match (alpha == 0.0, is_wide) {
-        (true, _) => 1e-8,
-        // glmnet's 1e-2 ends before the best penalty on text.
-        (false, true) => 1e-3,
-        (false, false) => 1e-4,
-    }
-}
-
-/// How much further a penalty on raw units has to fall for the smallest column than for the largest.
-fn scale_ratio(settings: &Settings, risk: &dyn Risk) -> Result<f64> {
-    /// The default span has room for columns that are this many times smaller than the largest.
-    const ROOM: f64 = 10.0;
-    let scales = if settings.units().are_raw(risk) {
-        Units::Typical.scales(risk)?
-    } else {
-        None
-    };
-    let Some(scales) = scales else { return Ok(1.0) };
-    // A constant column has no scale to reach.
-    let varying = scales
-        .iter()
-        .zip(risk.deviations()?)
-        .filter_map(|(&scale, deviation)| deviation.map(|_| scale));
-    let (least, most) = varying.fold((f64::INFINITY, 0.0_f64), |(least, most), own| {
-        (least.min(own), most.max(own))
-    });
-    Ok((ROOM * least / most).min(1.0))
-}
-
-impl PathOptions {
-    fn validate(self, sets_l1: bool) -> Result<()> {
-        let (gamma, share) = (self.relax.unwrap_or(0.0), self.until_flat.unwrap_or(0.0));
-        ensure!(
-            (0.0..=1.0).contains(&gamma),
-            InvalidSetting,
-            "`relax` is {gamma}: give the lasso's share, in [0, 1]"
-        );
-        ensure!(
-            (0.0..1.0).contains(&share),
-            InvalidSetting,
-            "`until_flat` is {share}: give a share in [0, 1), such as 1e-5"
-        );
-        ensure!(
-            sets_l1 || self.relax.is_none(),
-            Unsupported,
-            "`relax` refits the columns that a lasso has chosen: use a grid that sets `l1`"
-        );
-        Ok(())
-    }
-}
-
-/// The fit with every penalised coefficient held at zero.
-fn fit_null(penalty: &Penalty, risk: &dyn Risk) -> Result<DVector<f64>> {
-    let unit = penalty.with_strengths(1.0, 1.0);
-    let held = (0..unit.layout.features)
-        .map(|j| unit.column(j))
-        .map(|term| match term.l1 > 0.0 || term.is_grouped() {
-            true => [0.0_f64.max(term.lower).min(term.upper); 2],
-            false => [term.lower, term.upper],
-        });
-    let null = Penalty {
-        l1: 0.0,
-        l2: 0.0,
-        bounds: Some(held.collect::<Vec<_>>().into()),
-        ..penalty.clone()
-    };
-    let mut problem = Problem::of_risk(
-        risk,
-        null,
-        Stopping {
-            tolerance: Some(1e-13),
-            ..Stopping::default()
-        },
-    );
-    let mut w = DVector::zeros(risk.layout().unknowns());
-    problem.solve(&Auto::new(), &mut w).map(|_| w)
-}
-
-/// The strength at which a grid starts, and the null fit that it is read off.
-fn strongest(penalty: &Penalty, alpha: f64, risk: &dyn Risk) -> Result<(f64, DVector<f64>)> {
-    let (unit, w) = (penalty.with_strengths(1.0, 1.0), fit_null(penalty, risk)?);
-    let measure = if alpha > 0.0 {
-        risk.evaluate(w.as_slice())?.1
-    } else {
-        risk.hessian_diagonal(w.as_slice())?
-    };
-    let needed = measure
-        .iter()
-        .enumerate()
-        .map(|(j, measure)| (unit.term(j), measure))
-        .filter(|(term, _)| term.l1 > 0.0 || term.is_grouped())
-        .map(|(term, &measure)| {
-            let blocked = if measure < 0.0 {
-                term.upper <= 0.0
-            } else {
-                term.lower >= 0.0
+/// Of a source that has one problem.
+fn null_loss(points: &Points, settings: &Settings, source: &dyn Source) -> Result<f64> {
+    let losses = source.map(settings, &|problem, settings, risk| {
+        Fitting::with(settings, risk, |fitting| {
+            let w = match points.null_fits.get(problem) {
+                Some(known) => known.clone(),
+                None => fit_null(&fitting.problem.function.penalty, risk)?,
             };
-            if alpha == 0.0 {
-                100.0 * measure / term.l2
-            } else if blocked || term.is_grouped() {
-                0.0
-            } else {
-                measure.abs() / (alpha * term.l1)
-            }
-        });
-    let of_group = |group: Vec<usize>| {
-        dual_norm(&Vec::from_iter(
-            group.iter().map(|&j| (unit.term(j), measure[j])),
-        )) / alpha
-    };
-    let groups = groups(
-        (0..measure.len())
-            .filter(|_| alpha > 0.0)
-            .map(|j| unit.term(j)),
-    );
-    let first = needed
-        .chain(groups.into_iter().map(of_group))
-        .fold(0.0, f64::max)
-        * (1.0 + 1e-6);
-    Ok((first, w))
+            Ok(risk.evaluate(w.as_slice())?.0)
+        })
+    })?;
+    Ok(losses[0])
 }

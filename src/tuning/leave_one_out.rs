@@ -1,10 +1,12 @@
 //! Approximate leave-one-out (Rad and Maleki 2020): one Newton step away from the full fit for each row.
 
-use super::walk::{check_size, walk};
-use super::{Grid, Path, Tuned, Validation, check_heavy_rows, until_settled};
+use super::cases::check_heavy_rows;
+use super::settling::until_settled;
+use super::verbs::Solutions;
+use super::{Grid, Path, Tuned, Validation, Walk, check_size};
 use crate::inputs::{Dataset, Label, Observations, Weights};
 use crate::kernel::{Precision, Real, vector};
-use crate::learners::{Fitting, LinearClassifier};
+use crate::learners::{Additive, Fitting, InMemory, LinearClassifier, Settings};
 use crate::losses::{Derivatives, Loss};
 use crate::models::{Linear, Model};
 use crate::outcomes::{Result, StopFlag, ensure, limits};
@@ -34,43 +36,54 @@ impl<F: Loss> LinearClassifier<F> {
         data: &Dataset<'_, T, L>,
         grid: &Grid,
     ) -> Result<Tuned<Model<L, Linear<T, F>>>> {
-        let job = StopFlag::default();
-        let (settings, (classes, observed)) = (&self.settings.for_trials(&job), data.observe()?);
-        let cases = cases_left_out(data, &observed)?;
-        let shard = settings.shard(&self.loss, observed)?;
-        shard.check_row_blocks()?;
-        let points = grid.lay_out(settings, &shard)?;
-        ensure!(
-            points.penalties.iter().all(|&(l1, _)| l1 == 0.0)
-                && points.options.relax.is_none()
-                && settings.values.lower_bounds.is_none()
-                && settings.values.upper_bounds.is_none(),
-            Unsupported,
-            "leave-one-out takes an L2 penalty only, with no L1 or bounds: use `tune`"
-        );
-        let tuned = until_settled(points, |points| {
-            let penalties = &points.penalties;
-            check_size(&shard, penalties)?;
-            let narrow = narrowed(
-                &shard,
-                &settings.penalty(&shard)?,
-                penalties[penalties.len() - 1].1,
-            )?;
-            let (results, end) = walk(settings, &shard, points, None, &|fitting, report| {
-                job.check()?;
-                Ok((
-                    fitting.scorer(report)?,
-                    left_out_loss(&shard, narrow.as_ref(), fitting, &cases)?,
-                ))
-            })?;
-            let (scorers, curve): (Vec<_>, _) = results.into_iter().unzip();
-            Ok(Tuned {
-                path: Path::new(penalties, scorers, end),
-                curve,
-            })
-        })?;
-        Ok(tuned.map(|scorer| Model::of(classes.clone(), scorer, &shard.data)))
+        let posed = self.pose(data)?;
+        let cases = cases_left_out(data, &posed.source.data)?;
+        posed.models(tune(
+            &posed.settings,
+            &self.loss,
+            &posed.source,
+            grid,
+            &cases,
+        )?)
     }
+}
+
+fn tune(
+    settings: &Settings,
+    loss: &dyn Loss,
+    source: &InMemory<'_>,
+    grid: &Grid,
+    cases: &[f64],
+) -> Result<Tuned<Solutions>> {
+    let stop = StopFlag::default();
+    let settings = &settings.for_trials(&stop);
+    let shard = settings.shard(loss, source.data.clone())?;
+    shard.check_row_blocks()?;
+    let points = grid.lay_out(settings, source)?;
+    ensure!(
+        points.penalties.iter().all(|&(l1, _)| l1 == 0.0)
+            && points.options.relax.is_none()
+            && settings.values.lower_bounds.is_none()
+            && settings.values.upper_bounds.is_none(),
+        Unsupported,
+        "leave-one-out takes an L2 penalty only, with no L1 or bounds: use `tune`"
+    );
+    until_settled(points, |points| {
+        check_size(&shard, 1, points)?;
+        let (_, least_l2) = points.penalties[points.penalties.len() - 1];
+        let narrow = narrowed(&shard, &settings.penalty(&shard)?, least_l2)?;
+        let walked = Walk::new(0, settings, &shard, points).map(&|fitting, report| {
+            stop.check()?;
+            let solutions = vec![fitting.solution(report)?];
+            Ok((
+                solutions,
+                left_out_loss(&shard, narrow.as_ref(), fitting, cases)?,
+            ))
+        })?;
+        let (models, curve) = walked.results.into_iter().unzip();
+        let path = Path::new(&points.penalties, models, walked.end);
+        Ok(Tuned { path, curve })
+    })
 }
 
 /// For each row that has weight, the number of cases of which one is left out.
@@ -89,17 +102,14 @@ fn cases_left_out<T: Real, L: Label>(
         Unsupported,
         "leave-one-out cannot part a row of trials into its cases: use `tune`"
     );
-    Ok(data
-        .weighted_rows()?
-        .into_iter()
-        .map(|row| {
-            if are_counts {
-                data.count(row).max(1.0)
-            } else {
-                1.0
-            }
-        })
-        .collect())
+    let cases = |row: usize| {
+        if are_counts {
+            data.count(row).max(1.0)
+        } else {
+            1.0
+        }
+    };
+    Ok(data.weighted_rows()?.into_iter().map(cases).collect())
 }
 
 /// The rows in fewer columns, if that can be done. Fails if neither form's Hessian is within the limit.
@@ -108,32 +118,32 @@ fn narrowed<'a>(
     penalty: &Penalty,
     least_l2: f64,
 ) -> Result<Option<RowSpace<'a>>> {
-    let (layout, width) = (shard.layout(), RowSpace::width(shard, penalty));
-    let fits = |features: usize| Layout { features, ..layout }.unknowns() <= limits::HESSIAN;
-    shard.shape().budget.require_matrix(
-        Layout {
-            features: width.min(layout.features),
-            ..layout
-        }
-        .unknowns(),
-    )?;
-    let narrow = (width < layout.features && fits(width))
-        .then(|| RowSpace::new(shard, penalty))
-        .flatten()
-        .filter(|narrow| narrow.resolves(least_l2, 1.0));
+    let layout = shard.layout();
+    let width = RowSpace::width(shard, penalty);
+    let unknowns = |features: usize| Layout { features, ..layout }.unknowns();
+    let fits = |features: usize| unknowns(features) <= limits::HESSIAN;
+    let budget = shard.shape().budget;
+    budget.require_matrix(unknowns(width.min(layout.features)))?;
+    if width < layout.features
+        && fits(width)
+        && let Some(narrow) = RowSpace::new(shard, penalty)
+        && narrow.resolves(least_l2, 1.0)
+    {
+        return Ok(Some(narrow));
+    }
+    let other_ways = if fits(width) {
+        ", or `standardize`, or a grid that ends at a larger `l2`"
+    } else {
+        ""
+    };
     ensure!(
-        narrow.is_some() || fits(layout.features),
+        fits(layout.features),
         TooLarge,
-        "leave-one-out needs a Hessian of {} unknowns, past the limit of {}: use `tune`{}",
+        "leave-one-out needs a Hessian of {} unknowns, past the limit of {}: use `tune`{other_ways}",
         layout.unknowns(),
-        limits::HESSIAN,
-        if fits(width) {
-            ", or `standardize`, or a grid that ends at a larger `l2`"
-        } else {
-            ""
-        }
+        limits::HESSIAN
     );
-    Ok(narrow)
+    Ok(None)
 }
 
 fn left_out_loss(
@@ -142,22 +152,21 @@ fn left_out_loss(
     fitting: &Fitting<'_>,
     cases: &[f64],
 ) -> Result<Validation> {
-    let (w, rows, mut penalty) = (
-        fitting.w.as_slice(),
-        0..shard.rows(),
-        fitting.problem.function.penalty.clone(),
-    );
-    let columns = narrow.map_or(shard, |narrow| {
-        penalty = narrow.penalty(&penalty);
-        &narrow.shard
-    });
+    let w = fitting.w.as_slice();
+    let rows = 0..shard.rows();
+    let penalty = &fitting.problem.function.penalty;
+    let (columns, penalty) = match narrow {
+        Some(narrow) => (&narrow.shard, narrow.penalty(penalty)),
+        None => (shard, penalty.clone()),
+    };
     shard.info.set_precision(Precision::Full);
     let factor = HessianFactor::new(
         shard.hessian(&shard.row_hessians(w), &columns.design, Precision::Full),
         &penalty,
     );
     let forms = columns.quadratic_forms(&factor.whitener());
-    let (mut scores, mut loss) = (shard.scores(w), Derivatives::default());
+    let mut scores = shard.scores(w);
+    let mut loss = Derivatives::default();
     shard.loss_at(rows.clone(), &scores, &mut loss);
     let without = shard.deletions(&loss, &forms, &|row| shard.share(row) / cases[row]);
     vector::axpy(1.0, &without.shifts, &mut scores);

@@ -4,20 +4,27 @@
 
 mod assigner;
 mod assignment;
-mod automatic;
+
 mod cases;
 mod criterion;
 mod cross_validation;
 mod dealing;
 mod deletions;
+mod doors;
+mod extent;
 mod folds;
 mod grid;
+mod held_out;
 mod leave_one_out;
 mod path;
+mod points;
 mod relaxed;
 mod settling;
+mod strata;
+mod table;
 mod tuned;
 mod validation;
+mod verbs;
 mod walk;
 
 pub use criterion::Criterion;
@@ -29,11 +36,9 @@ pub use validation::Validation;
 pub use walk::PathEnd;
 pub(crate) use {
     assigner::FoldAssigner,
-    cases::check_heavy_rows,
-    cross_validation::for_folds,
-    grid::Points,
-    settling::until_settled,
-    walk::{check_size, walk},
+    points::Points,
+    verbs::{HeldOut, PathSource},
+    walk::{Walk, Walked, check_size},
 };
 #[cfg(feature = "frames")]
-pub(crate) use {assignment::Fold, cross_validation::Recoded};
+pub(crate) use {assignment::Fold, cross_validation::Recoded, verbs::Solutions};

@@ -1,16 +1,12 @@
 use std::iter::{Copied, Zip};
 use std::{slice, vec};
 
-use super::grid::Grid;
-use super::walk::{PathEnd, check_size, walk};
-use crate::inputs::{Dataset, Label};
+use super::PathEnd;
 use crate::kernel::Real;
-use crate::learners::LinearClassifier;
-use crate::losses::Loss;
 use crate::models::{Linear, Model};
-use crate::outcomes::{Result, StopFlag, ensure};
+use crate::outcomes::{Result, ensure};
 
-/// The models along a [`Grid`] of penalties.
+/// The models along a [`Grid`](crate::Grid) of penalties.
 ///
 /// ```
 /// use logitron::{Dataset, Grid, LogisticRegression};
@@ -53,12 +49,16 @@ impl<M> Path<M> {
         self.end
     }
 
-    pub(crate) fn map<N>(self, convert: impl Fn(M) -> N) -> Path<N> {
-        Path {
+    pub(super) fn try_map<N>(self, convert: impl Fn(M) -> Result<N>) -> Result<Path<N>> {
+        Ok(Path {
             penalties: self.penalties,
-            models: self.models.into_iter().map(convert).collect(),
+            models: self
+                .models
+                .into_iter()
+                .map(convert)
+                .collect::<Result<_>>()?,
             end: self.end,
-        }
+        })
     }
 
     /// The models, by value.
@@ -88,7 +88,7 @@ impl<T: Real, L: Clone, F> Path<Model<L, Linear<T, F>>> {
     ///
     /// Between two points it is their linear interpolation, as in glmnet's `coef(fit, s)`, where `l1` is `s·alpha`. That is
     /// near the optimum, but it is no fit, and its report says [`Given`](crate::Termination::Given). For the optimum, fit
-    /// from it as the [`start`](LinearClassifier::start).
+    /// from it as the [`start`](crate::LinearClassifier::start).
     ///
     /// ```
     /// use logitron::{Dataset, Grid, LogisticRegression};
@@ -103,18 +103,15 @@ impl<T: Real, L: Clone, F> Path<Model<L, Linear<T, F>>> {
     /// # Errors
     /// If the penalty lies outside the path.
     pub fn at(&self, penalty: f64) -> Result<Model<L, Linear<T, F>>> {
-        let ([(first_l1, first_l2), (last_l1, last_l2)], last) = (
-            [self.penalties[0], self.penalties[self.penalties.len() - 1]],
-            self.penalties.len() - 1,
-        );
+        let last = self.penalties.len() - 1;
+        let (first_l1, first_l2) = self.penalties[0];
+        let (last_l1, last_l2) = self.penalties[last];
         let by_l1 = first_l1 > last_l1 || (first_l2 == last_l2 && first_l1 > 0.0);
-        let (name, strength) = (if by_l1 { "l1" } else { "l2" }, |n: usize| {
-            if by_l1 {
-                self.penalties[n].0
-            } else {
-                self.penalties[n].1
-            }
-        });
+        let name = if by_l1 { "l1" } else { "l2" };
+        let strength = |point: usize| {
+            let (l1, l2) = self.penalties[point];
+            if by_l1 { l1 } else { l2 }
+        };
         ensure!(
             (strength(last)..=strength(0)).contains(&penalty),
             InvalidValue,
@@ -127,10 +124,8 @@ impl<T: Real, L: Clone, F> Path<Model<L, Linear<T, F>>> {
         if strength(next) == penalty {
             return Ok(weaker.with_scorer(weaker.scorer.clone()));
         }
-        let (stronger, share) = (
-            &self.models[next - 1],
-            (penalty - strength(next)) / (strength(next - 1) - strength(next)),
-        );
+        let stronger = &self.models[next - 1];
+        let share = (penalty - strength(next)) / (strength(next - 1) - strength(next));
         let blend = |a: T, b: T| {
             if a == b {
                 a
@@ -165,32 +160,5 @@ impl<'a, M> IntoIterator for &'a Path<M> {
 
     fn into_iter(self) -> Self::IntoIter {
         self.iter()
-    }
-}
-
-impl<F: Loss> LinearClassifier<F> {
-    /// Fits a model for each penalty of a grid, each starting from what the ones before predict. See [`Path`].
-    ///
-    /// An automatic grid with an L1 part knows its first solution, and starts there in place of any `start`.
-    ///
-    /// If an observer stops it, the path ends with the model that was being fitted, whose report says how far it came.
-    ///
-    /// # Errors
-    /// As for [`fit`](Self::fit), with the penalty in front; or if the grid is invalid.
-    pub fn path<T: Real, L: Label>(
-        &self,
-        data: &Dataset<'_, T, L>,
-        grid: &Grid,
-    ) -> Result<Path<Model<L, Linear<T, F>>>> {
-        let (classes, data) = data.observe()?;
-        let shard = self.settings.narrow_shard(&self.loss, data.clone())?;
-        let points = grid.lay_out(&self.settings, &shard)?;
-        check_size(&shard, &points.penalties)?;
-        let settings = self.settings.in_job(&StopFlag::default());
-        let (scorers, end) = walk(&settings, &shard, &points, None, &|fitting, report| {
-            fitting.scorer(report)
-        })?;
-        Ok(Path::new(&points.penalties, scorers, end)
-            .map(|scorer| Model::of(classes.clone(), scorer, &data)))
     }
 }

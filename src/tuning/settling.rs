@@ -1,6 +1,6 @@
 //! Lengthening an automatic grid until its held-out curve has turned or is flat.
 
-use super::grid::{Points, Sequel};
+use super::points::{Points, Sequel};
 use super::{PathEnd, Tuned};
 use crate::outcomes::{Result, ensure};
 
@@ -11,17 +11,14 @@ const FLAT: f64 = 1e-4;
 const MOST_EXTENSIONS: usize = 12;
 
 /// What `tune` makes of the points, with as many more as the choice needs.
-pub(crate) fn until_settled<M>(
+pub(super) fn until_settled<M>(
     mut points: Points,
     tune: impl Fn(&Points) -> Result<Tuned<M>>,
 ) -> Result<Tuned<M>> {
     let mut extensions = 0;
     loop {
         let mut tuned = tune(&points)?;
-        let Some(sequel) = points
-            .sequel
-            .filter(|_| tuned.path.end == PathEnd::Complete)
-        else {
+        let (Some(sequel), PathEnd::Complete) = (points.sequel, tuned.path.end) else {
             return Ok(tuned);
         };
         let curve = Vec::from_iter(tuned.curve.iter().map(|point| point.mean()));

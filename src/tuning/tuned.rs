@@ -1,9 +1,5 @@
-use std::fmt;
-
-use super::{Path, PathEnd, Validation};
-use crate::kernel::Real;
-use crate::models::{Linear, Model};
-use crate::outcomes::{Result, fail, write_table};
+use super::{HeldOut, Path, PathEnd, Validation};
+use crate::outcomes::{Result, fail};
 
 /// A path fitted on all rows, with each penalty's held-out [`Criterion`](crate::Criterion).
 ///
@@ -105,33 +101,21 @@ impl<M> Tuned<M> {
     }
 }
 
-/// A line for each penalty, with the two choices marked.
-impl<T: Real, L: Clone, F> fmt::Display for Tuned<Model<L, Linear<T, F>>> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.write(f, |model| {
-            model
-                .coefficients()
-                .iter()
-                .filter(|w| w.to_f64() != 0.0)
-                .count()
-        })
-    }
-}
-
 impl<M> Tuned<M> {
-    /// Takes each fold's values along the path, which ends where the shortest does, and its share of the tested weight.
-    pub(crate) fn of_folds(mut path: Path<M>, by_fold: &[Vec<f64>], shares: &[f64]) -> Self {
-        if let Some(shortest) = by_fold
-            .iter()
-            .map(Vec::len)
-            .min()
-            .filter(|&shortest| shortest < path.models.len())
+    /// The path ends where the shortest fold does.
+    pub(super) fn of_folds(mut path: Path<M>, folds: &[HeldOut]) -> Self {
+        let shortest = folds.iter().map(|fold| fold.values.len()).min();
+        if let Some(shortest) = shortest
+            && shortest < path.models.len()
         {
             path.models.truncate(shortest);
             path = Path::new(&path.penalties, path.models, PathEnd::Separation);
         }
+        let total: f64 = folds.iter().map(|fold| fold.weight).sum();
+        let shares = Vec::from_iter(folds.iter().map(|fold| fold.weight / total));
         let at = |point: usize| {
-            Validation::of_folds(by_fold.iter().map(|fold| fold[point]).collect(), shares)
+            let values = folds.iter().map(|fold| fold.values[point]);
+            Validation::of_folds(values.collect(), &shares)
         };
         Self {
             curve: (0..path.models.len()).map(at).collect(),
@@ -152,72 +136,5 @@ impl<M> Tuned<M> {
                 .map(|place| (place, "1 s.e.")),
         );
         choices
-    }
-
-    pub(crate) fn map<N>(self, convert: impl Fn(M) -> N) -> Tuned<N> {
-        Tuned {
-            path: self.path.map(convert),
-            curve: self.curve,
-        }
-    }
-
-    pub(crate) fn write(
-        &self,
-        f: &mut fmt::Formatter<'_>,
-        non_zero: impl Fn(&M) -> usize,
-    ) -> fmt::Result {
-        let choices = self.choices();
-        let mut rows = vec![
-            ["", "l1", "l2", "non-zero", "held out"]
-                .map(str::to_owned)
-                .to_vec(),
-        ];
-        for (point, (&(l1, l2), model)) in self
-            .path
-            .penalties
-            .iter()
-            .zip(&self.path.models)
-            .enumerate()
-        {
-            let marks: Vec<&str> = choices
-                .iter()
-                .filter(|choice| choice.0 == point)
-                .map(|choice| choice.1)
-                .collect();
-            let [l1, l2] = [l1, l2].map(|value| {
-                if value == 0.0 {
-                    "0".to_owned()
-                } else {
-                    format!("{value:.3e}")
-                }
-            });
-            rows.push(vec![
-                marks.join(", "),
-                l1,
-                l2,
-                non_zero(model).to_string(),
-                self.curve[point].to_string(),
-            ]);
-        }
-        write_table(f, &rows)?;
-        if self.is_best_at_end()
-            && matches!(self.path.end(), PathEnd::MaxNonZero | PathEnd::Separation)
-        {
-            let cause = if self.path.end() == PathEnd::Separation {
-                "separation"
-            } else {
-                "the cap on coefficients"
-            };
-            writeln!(
-                f,
-                "The best penalty is the last before {cause} ended the path"
-            )?;
-        } else if self.is_best_at_end() && self.path.end() == PathEnd::Complete {
-            writeln!(
-                f,
-                "The best penalty is at the end of the grid: try smaller values, or an automatic grid"
-            )?;
-        }
-        Ok(())
     }
 }

@@ -2,12 +2,12 @@
 
 use nalgebra::DVector;
 
-use super::grid::Points;
+use super::Points;
 use super::relaxed::{Refit, chosen};
 use crate::kernel::vector;
-use crate::learners::{Fitting, Settings};
+use crate::learners::{Fitting, Settings, Solution};
 use crate::optimizers::Capability;
-use crate::outcomes::{Report, Result, Termination, ensure, fail, limits};
+use crate::outcomes::{Report, Result, Termination, ensure, limits};
 use crate::solver::{Risk, extrapolate};
 
 /// No solver works further ahead than this many penalties.
@@ -45,76 +45,90 @@ pub enum PathEnd {
     Stopped,
 }
 
-pub(crate) fn check_size(risk: &dyn Risk, penalties: &[(f64, f64)]) -> Result<()> {
-    let (points, each) = (penalties.len(), risk.layout().unknowns());
-    let each = risk.info().names.kept.as_ref().map_or(each, |kept| {
-        kept.width.saturating_mul(risk.layout().outputs)
-    });
+/// Fails if the models of a path would be too large, where each has so many `problems` like this `risk`.
+pub(crate) fn check_size(risk: &dyn Risk, problems: usize, points: &Points) -> Result<()> {
+    let per_problem = match &risk.info().names.kept {
+        Some(kept) => kept.width.saturating_mul(risk.layout().outputs),
+        None => risk.layout().unknowns(),
+    };
+    let each = per_problem.saturating_mul(problems);
+    let count = points.penalties.len();
     ensure!(
-        points.saturating_mul(each) <= limits::SCORES,
+        count.saturating_mul(each) <= limits::SCORES,
         TooLarge,
-        "{points} models of {each} coefficients are past the limit of {} in all: use fewer points",
+        "{count} models of {each} coefficients are past the limit of {} in all: use fewer points",
         limits::SCORES
     );
     Ok(())
 }
 
-/// The unknowns of a like problem's scorer, for each penalty's index.
-pub(crate) type Guide<'a> = &'a (dyn Fn(usize) -> Vec<f64> + Sync);
+/// What a walk has made of each solution, and why it has ended. There is at least one result.
+pub(crate) struct Walked<R> {
+    pub results: Vec<R>,
+    pub end: PathEnd,
+}
+
+/// One problem's way along a grid.
+#[derive(Clone, Copy)]
+pub(crate) struct Walk<'a> {
+    /// Its number in its family.
+    pub problem: usize,
+    pub settings: &'a Settings,
+    pub risk: &'a dyn Risk,
+    pub points: &'a Points,
+    /// At each penalty, the solutions of a like family.
+    pub guide: Option<&'a [Vec<Solution>]>,
+}
 
 type Visit<'a, R> = &'a (dyn Fn(&Fitting<'_>, Report) -> Result<R> + Sync);
 
-/// Solves for each penalty in turn, and keeps what `visit` makes of each solution. There is at least one.
-pub(crate) fn walk<R: Send>(
-    settings: &Settings,
-    risk: &dyn Risk,
-    points: &Points,
-    guide: Option<Guide<'_>>,
-    visit: Visit<'_, R>,
-) -> Result<(Vec<R>, PathEnd)> {
-    Fitting::with(settings, risk, |mut fitting| {
-        points
-            .null_fit
-            .iter()
-            .for_each(|start| fitting.w.copy_from(start));
-        let guided = if guide.is_some() {
-            fitting.w.clone()
-        } else {
-            DVector::zeros(0)
-        };
-        let mut walker = Walker {
+impl<'a> Walk<'a> {
+    pub fn new(
+        problem: usize,
+        settings: &'a Settings,
+        risk: &'a dyn Risk,
+        points: &'a Points,
+    ) -> Self {
+        Self {
+            problem,
             settings,
             risk,
             points,
-            fitting,
-            guide,
-            guided,
-            previous: DVector::zeros(0),
-            refit: None,
-            losses: Vec::new(),
-        };
-        let mut results = Vec::new();
-        for (index, &(l1, l2)) in points.penalties.iter().enumerate() {
-            let end = walker
-                .advance(index, visit, &mut results)
-                .map_err(|error| match points.penalties.len() {
-                    1 => error,
-                    _ => error.within(format_args!("at l1 = {l1:.3e} and l2 = {l2:.3e}")),
-                })?;
-            if let Some(end) = end {
-                return Ok((results, end));
-            }
+            guide: None,
         }
-        Ok((results, PathEnd::Complete))
-    })
+    }
+
+    pub fn solutions(self) -> Result<Walked<Solution>> {
+        self.map(&|fitting, report| fitting.solution(report))
+    }
+
+    /// Solves for each penalty in turn, and keeps what `visit` makes of each solution.
+    pub fn map<R: Send>(self, visit: Visit<'_, R>) -> Result<Walked<R>> {
+        let penalties = &self.points.penalties;
+        Fitting::with(self.settings, self.risk, |fitting| {
+            let mut walker = Walker::new(self, fitting);
+            let mut results = Vec::new();
+            for (index, &(l1, l2)) in penalties.iter().enumerate() {
+                match walker.advance(index, visit, &mut results) {
+                    Ok(None) => {}
+                    Ok(Some(end)) => return Ok(Walked { results, end }),
+                    Err(error) if penalties.len() == 1 => return Err(error),
+                    Err(error) => {
+                        return Err(
+                            error.within(format_args!("at l1 = {l1:.3e} and l2 = {l2:.3e}"))
+                        );
+                    }
+                }
+            }
+            let end = PathEnd::Complete;
+            Ok(Walked { results, end })
+        })
+    }
 }
 
 struct Walker<'a, 'f> {
-    settings: &'a Settings,
-    risk: &'a dyn Risk,
-    points: &'a Points,
+    walk: Walk<'a>,
     fitting: Fitting<'f>,
-    guide: Option<Guide<'a>>,
     /// The guide's last point.
     guided: DVector<f64>,
     /// The solution before the last, less the guide's.
@@ -124,7 +138,25 @@ struct Walker<'a, 'f> {
     losses: Vec<f64>,
 }
 
-impl Walker<'_, '_> {
+impl<'a, 'f> Walker<'a, 'f> {
+    fn new(walk: Walk<'a>, mut fitting: Fitting<'f>) -> Self {
+        if let Some(null_fit) = walk.points.null_fits.get(walk.problem) {
+            fitting.w.copy_from(null_fit);
+        }
+        let guided = match walk.guide {
+            Some(_) => fitting.w.clone(),
+            None => DVector::zeros(0),
+        };
+        Self {
+            walk,
+            fitting,
+            guided,
+            previous: DVector::zeros(0),
+            refit: None,
+            losses: Vec::new(),
+        }
+    }
+
     /// Adds one penalty's result, unless the path ends before it. Says why, if the path ends short of the grid.
     fn advance<R>(
         &mut self,
@@ -132,139 +164,144 @@ impl Walker<'_, '_> {
         visit: Visit<'_, R>,
         results: &mut Vec<R>,
     ) -> Result<Option<PathEnd>> {
-        let (options, report) = (self.points.options, self.solve(index)?);
-        if let Some(most) = options.max_non_zero {
-            let (layout, w) = (self.risk.layout(), self.fitting.w.as_slice());
-            let count = match options.relax.filter(|&gamma| gamma < 1.0) {
-                Some(_) => chosen(layout, w).len() * layout.outputs,
-                None => vector::non_zeros(&w[..layout.coefficients()]).len(),
-            };
-            ensure!(
-                count <= most || index > 0,
-                InvalidSetting,
-                "the first model has {count} non-zero coefficients, and `max_non_zero` is {most}: raise it, or start the grid at a stronger `l1`"
-            );
-            if count > most {
-                return Ok(Some(PathEnd::MaxNonZero));
-            }
+        let Walk {
+            settings, points, ..
+        } = self.walk;
+        let options = points.options;
+        let report = self.solve(index)?;
+        if options.max_non_zero.is_some() && options.has_too_many(index, self.non_zeros())? {
+            return Ok(Some(PathEnd::MaxNonZero));
         }
         let is_flat = options
             .until_flat
             .is_some_and(|share| self.is_flat(&report, share));
-        match options
-            .relax
-            .filter(|&gamma| gamma < 1.0 && !self.is_stopped())
-        {
-            None => results.push(visit(&self.fitting, report)?),
-            Some(gamma) => match self.relaxed(gamma, visit)? {
-                Some(result) => results.push(result),
-                None if index > 0 => return Ok(Some(PathEnd::Separation)),
-                None => {
-                    return Err(fail!(
-                        Separation,
-                        "the first model's columns separate the classes, so `relax` finds no refit: add an `l2` penalty, or start the grid at a stronger `l1`"
-                    ));
-                }
-            },
+
+        let result = match options.relaxed_share() {
+            Some(gamma) if !settings.is_stopped() => self.relaxed(gamma, visit)?,
+            _ => Some(visit(&self.fitting, report)?),
+        };
+        let Some(result) = result else {
+            ensure!(
+                index > 0,
+                Separation,
+                "the first model's columns separate the classes, so `relax` finds no refit: add an `l2` penalty, or start the grid at a stronger `l1`"
+            );
+            return Ok(Some(PathEnd::Separation));
+        };
+        results.push(result);
+
+        if settings.is_stopped() {
+            return Ok(Some(PathEnd::Stopped));
         }
-        let is_last = index + 1 == self.points.penalties.len();
-        Ok(if self.is_stopped() {
-            Some(PathEnd::Stopped)
-        } else {
-            (is_flat && !is_last).then_some(PathEnd::Flat)
-        })
+        let is_last = index + 1 == points.penalties.len();
+        Ok((is_flat && !is_last).then_some(PathEnd::Flat))
     }
 
-    fn is_stopped(&self) -> bool {
-        self.settings.is_stopped()
+    /// The coefficients that the current point's model will use.
+    fn non_zeros(&self) -> usize {
+        let info = self.walk.risk.info();
+        let outputs = info.layout().outputs;
+        let w = self.fitting.w.as_slice();
+        match self.walk.points.options.relaxed_share() {
+            Some(_) => chosen(info, w).len() * outputs,
+            None => vector::non_zeros(&w[..info.columns() * outputs]).len(),
+        }
     }
 
     fn solve(&mut self, index: usize) -> Result<Report> {
-        let (penalties, Fitting { problem, w, .. }) = (&self.points.penalties, &mut self.fitting);
-        (problem.function.penalty.l1, problem.function.penalty.l2) = penalties[index];
-        if self.settings.optimizer().supports(Capability::WarmStart) {
-            problem.upcoming = penalties[index + 1..]
-                .iter()
-                .take(LOOK_AHEAD)
-                .copied()
-                .collect();
+        let Walk {
+            settings,
+            risk,
+            points,
+            ..
+        } = self.walk;
+        let problem = &mut self.fitting.problem;
+        (problem.function.penalty.l1, problem.function.penalty.l2) = points.penalties[index];
+        if settings.optimizer().supports(Capability::WarmStart) {
+            let upcoming = points.penalties[index + 1..].iter().take(LOOK_AHEAD);
+            problem.upcoming = upcoming.copied().collect();
         }
-        // Beside a guide, it is the distance from that which is continued.
-        if self.guide.is_some() {
-            *w -= &self.guided;
+        if let Some(guide) = self.walk.guide {
+            // Beside a guide, it is the distance from that which is continued.
+            self.fitting.w -= &self.guided;
+            self.extrapolate(index);
+            self.guided = in_own_terms(risk, &guide[index][self.walk.problem].linear.unknowns());
+            self.fitting.w += &self.guided;
+        } else if risk.joint().is_none() {
+            // Thresholds that were continued could cross.
+            self.extrapolate(index);
         }
-        match penalties[..=index] {
+        self.fitting.solve_point()
+    }
+
+    /// Continues the last two solutions to the penalty at an `index`.
+    fn extrapolate(&mut self, index: usize) {
+        let Walk {
+            settings,
+            risk,
+            points,
+            ..
+        } = self.walk;
+        let w = &mut self.fitting.w;
+        let takes_starts = settings.optimizer().supports(Capability::WarmStart);
+        match points.penalties[..=index] {
             [.., (first, _), (second, _), (third, _)] if third > 0.0 && first > second => {
-                extrapolate(
-                    w,
-                    &mut self.previous,
-                    [first, second, third],
-                    self.risk.layout().coefficients(),
-                );
+                let kinked = risk.layout().coefficients();
+                extrapolate(w, &mut self.previous, [first, second, third], kinked);
             }
             [.., (_, first), (_, second), (_, third)]
-                if third > 0.0
-                    && first > second
-                    && self.settings.optimizer().supports(Capability::WarmStart) =>
+                if third > 0.0 && first > second && takes_starts =>
             {
                 extrapolate(w, &mut self.previous, [first, second, third], 0);
             }
             _ => self.previous.clone_from(w),
         }
-        if let Some(guide) = self.guide {
-            self.guided = in_own_terms(self.risk, guide(index));
-            *w += &self.guided;
-        }
-        self.fitting.solve_point()
     }
 
     fn is_flat(&mut self, report: &Report, share: f64) -> bool {
-        let loss = report.objective()
-            - self
-                .fitting
-                .problem
-                .function
-                .penalty
-                .value(self.fitting.w.as_slice());
-        let null = self.points.null_loss;
+        let penalty = &self.fitting.problem.function.penalty;
+        let loss = report.objective() - penalty.value(self.fitting.w.as_slice());
+        let null = self.walk.points.null_loss;
         // A grid may begin with many penalties that change nothing.
         if !self.losses.is_empty() || null - loss > share * null {
             self.losses.push(loss);
         }
-        let is_flat = |earlier: &f64| earlier - loss < share * null || loss < SATURATED * null;
-        self.losses.len() >= FEWEST_MODELS && self.losses.iter().nth_back(1).is_some_and(is_flat)
+        if self.losses.len() < FEWEST_MODELS {
+            return false;
+        }
+        let earlier = self.losses[self.losses.len() - 2];
+        earlier - loss < share * null || loss < SATURATED * null
     }
 
     /// What `visit` makes of the blend of the solution and its refit, if there is one.
     fn relaxed<R>(&mut self, gamma: f64, visit: Visit<'_, R>) -> Result<Option<R>> {
-        self.refit = Refit::of(self.settings, self.risk, &self.fitting, self.refit.take())?;
+        let Walk { settings, risk, .. } = self.walk;
+        self.refit = Refit::of(settings, risk, &self.fitting, self.refit.take())?;
         let Some(Refit { w, report, .. }) = &self.refit else {
             return Ok(None);
         };
+        let report = if gamma == 0.0 || report.termination() != Termination::Converged {
+            report.clone()
+        } else {
+            Report::new(Termination::Given)
+        };
         let blend = gamma * &self.fitting.w + (1.0 - gamma) * w;
         let solution = std::mem::replace(&mut self.fitting.w, blend);
-        let is_own = gamma == 0.0 || report.termination() != Termination::Converged;
-        let result = visit(
-            &self.fitting,
-            if is_own {
-                report.clone()
-            } else {
-                Report::new(Termination::Given)
-            },
-        );
+        let result = visit(&self.fitting, report);
         self.fitting.w = solution;
         result.map(Some)
     }
 }
 
 /// A scorer's unknowns, for the risk's columns and centre.
-fn in_own_terms(risk: &dyn Risk, all: Vec<f64>) -> DVector<f64> {
-    let (layout, names) = (risk.layout(), &risk.info().names);
-    let mut own: Vec<f64> = (0..layout.features)
-        .flat_map(|j| &all[layout.span(names.given_column(j))])
-        .copied()
-        .collect();
+fn in_own_terms(risk: &dyn Risk, all: &[f64]) -> DVector<f64> {
+    let info = risk.info();
+    let layout = info.layout();
+    let mut own = Vec::with_capacity(layout.unknowns());
+    for column in 0..layout.features {
+        own.extend(&all[layout.span(info.names.given_column(column))]);
+    }
     own.extend(&all[all.len() - layout.intercepts().len()..]);
-    risk.info().shift_intercepts(&mut own, 1.0);
+    info.shift_intercepts(&mut own, 1.0);
     own.into()
 }

@@ -15,3 +15,4 @@ mod processes;
 mod scale;
 mod statistics;
 mod tables;
+mod verbs;

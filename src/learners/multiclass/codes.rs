@@ -1,10 +1,8 @@
 use std::collections::BTreeSet;
 
-use super::strategy::inherent_fit;
-use super::{MulticlassStrategy, Split, Trainer};
-use crate::kernel::{Random, Real};
-use crate::learners::BinaryClassifier;
-use crate::models::{Decoder, Ensemble};
+use super::Split;
+use crate::kernel::Random;
+use crate::models::{Decoder, pairs};
 use crate::outcomes::{Result, ensure, limits};
 
 /// Error-correcting output codes (Dietterich and Bakiri 1995): each binary learner splits the classes in two at random.
@@ -51,80 +49,81 @@ impl<B> OutputCodes<B> {
         Self { seed, ..self }
     }
 
-    inherent_fit!();
-}
+    pub(super) fn plan(&self, classes: usize) -> Result<(impl Iterator<Item = Split>, Decoder)> {
+        let codes = design(classes, self.length, self.seed)?;
+        let split =
+            |sides: Vec<bool>| Split::against_rest((0..sides.len()).filter(|&class| sides[class]));
+        Ok((codes.clone().into_iter().map(split), Decoder::Codes(codes)))
+    }
 
-impl<T: Real, B: BinaryClassifier<T>> MulticlassStrategy<T> for OutputCodes<B> {
-    type Scorer = Ensemble<B::Scorer>;
-
-    fn train(&self, trainer: &Trainer<'_, T>) -> Result<Self::Scorer> {
-        let codes = design(trainer.class_count(), self.length, self.seed)?;
-        let splits = codes
-            .iter()
-            .map(|sides| Split::against_rest((0..sides.len()).filter(|&class| sides[class])));
-        Ensemble::new(
-            trainer.train(&self.learner, splits)?,
-            Decoder::Codes(codes),
-            trainer.class_count(),
-        )
+    pub(super) fn name(&self) -> String {
+        format!("codes of length {:?} and seed {}", self.length, self.seed)
     }
 }
 
+/// For each member, whether each class is on its positive side.
+type Codes = Vec<Vec<bool>>;
+
 /// Distinct splits that give every class its own code word: of several tries, those whose closest words differ most.
-fn design(classes: usize, length: Option<usize>, seed: u64) -> Result<Vec<Vec<bool>>> {
-    let bits = classes.next_power_of_two().ilog2() as usize;
-    let possible = ((1_usize << (classes - 1).min(30)) - 1)
+fn design(classes: usize, length: Option<usize>, seed: u64) -> Result<Codes> {
+    /// The comparisons of two classes' bits that the search may take.
+    const WORK: usize = 10_000_000;
+    const MOST_TRIES: usize = 100;
+    let fewest = binary_digits(classes);
+    let distinct_splits = (1_usize << (classes - 1).min(30)) - 1;
+    let most = distinct_splits
         .min(limits::MEMBERS)
         .min(limits::COEFFICIENTS / classes);
-    let length = length.unwrap_or(((10.0 * (classes as f64).log2()).ceil() as usize).min(possible));
+    let usual = (10.0 * (classes as f64).log2()).ceil() as usize;
+    let length = length.unwrap_or(usual.min(most));
     ensure!(
-        (bits..=possible).contains(&length),
+        (fewest..=most).contains(&length),
         InvalidSetting,
-        "`length` is {length}, but {classes} classes need from {bits} to {possible} members"
+        "`length` is {length}, but {classes} classes need from {fewest} to {most} members"
     );
     let mut random = Random::new(seed);
-    let mut attempt = || {
-        // The binary digits of shuffled class numbers tell all classes apart, and random splits add the redundancy.
-        let mut numbers: Vec<usize> = (0..classes).collect();
-        random.shuffle(&mut numbers);
-        let mut codes = BTreeSet::new();
-        for bit in 0.. {
-            let sides: Vec<bool> = numbers
+    let tries = (WORK / (classes * classes * length)).min(MOST_TRIES);
+    if tries <= 1 {
+        return Ok(draw(classes, length, &mut random));
+    }
+    let drawn = (0..tries).map(|_| draw(classes, length, &mut random));
+    Ok(drawn
+        .max_by_key(|codes| least_distance(codes, classes))
+        .unwrap_or_default())
+}
+
+fn binary_digits(classes: usize) -> usize {
+    classes.next_power_of_two().ilog2() as usize
+}
+
+/// The binary digits of shuffled class numbers tell all classes apart, and random splits add the redundancy.
+fn draw(classes: usize, length: usize, random: &mut Random) -> Codes {
+    let mut numbers = Vec::from_iter(0..classes);
+    random.shuffle(&mut numbers);
+    let mut codes = BTreeSet::new();
+    let mut bit = 0;
+    while codes.len() < length {
+        let sides: Vec<bool> = if bit < binary_digits(classes) {
+            numbers
                 .iter()
-                .map(|number| {
-                    if bit < bits {
-                        number >> bit & 1 == 1
-                    } else {
-                        random.below(2) == 1
-                    }
-                })
-                .collect();
-            // A split and its mirror image are the same problem.
-            codes.extend(
-                Some(
-                    sides
-                        .iter()
-                        .map(|&side| side != sides[0])
-                        .collect::<Vec<_>>(),
-                )
-                .filter(|sides| sides.contains(&true)),
-            );
-            if codes.len() == length {
-                break;
-            }
+                .map(|number| number >> bit & 1 == 1)
+                .collect()
+        } else {
+            (0..classes).map(|_| random.below(2) == 1).collect()
+        };
+        // A split and its mirror image are the same problem.
+        let sides = Vec::from_iter(sides.iter().map(|&side| side != sides[0]));
+        if sides.contains(&true) {
+            codes.insert(sides);
         }
-        codes.into_iter().collect::<Vec<_>>()
-    };
-    let closest = |codes: &Vec<Vec<bool>>| {
-        crate::models::pairs(classes)
-            .map(|(a, b)| codes.iter().filter(|sides| sides[a] != sides[b]).count())
-            .min()
-    };
-    Ok(match (10_000_000 / (classes * classes * length)).min(100) {
-        0 | 1 => attempt(),
-        tries => (0..tries)
-            .map(|_| attempt())
-            .max_by_key(closest)
-            .unwrap_or_default(),
-    })
+        bit += 1;
+    }
+    codes.into_iter().collect()
+}
+
+/// The least Hamming distance between two classes' code words.
+fn least_distance(codes: &Codes, classes: usize) -> Option<usize> {
+    let distance =
+        |(a, b): (usize, usize)| codes.iter().filter(|sides| sides[a] != sides[b]).count();
+    pairs(classes).map(distance).min()
 }

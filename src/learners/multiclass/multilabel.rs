@@ -1,11 +1,15 @@
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use crate::inputs::{AsFeatures, Dataset, Label, Observations, Targets, spell};
-use crate::kernel::{Real, parallel};
-use crate::learners::{BinaryClassifier, Samples};
-use crate::models::{Model, MultilabelModel};
-use crate::outcomes::{Result, StopFlag, ensure, limits};
+use super::members::{LabelLists, Members};
+use crate::inputs::{AsFeatures, Dataset, Label, Observations, spell};
+use crate::kernel::Real;
+use crate::learners::{
+    BinaryClassifier, Family, InMemory, LinearClassifier, Posed, PosedInMemory, Samples, Solution,
+};
+use crate::losses::Loss;
+use crate::models::{Linear, Model, MultilabelModel};
+use crate::outcomes::{Result, StopFlag};
 
 /// Any binary learner, fitted once for each label, for rows that can have several labels or none. The fits run in parallel on
 /// one matrix.
@@ -28,12 +32,14 @@ use crate::outcomes::{Result, StopFlag, ensure, limits};
 /// ```
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct Multilabel<B>(B);
+pub struct Multilabel<B> {
+    pub(crate) learner: B,
+}
 
 impl<B> Multilabel<B> {
     /// Wraps a binary learner.
     pub fn new(learner: B) -> Self {
-        Self(learner)
+        Self { learner }
     }
 
     /// Fits a model to rows, each with a list of its labels.
@@ -64,89 +70,77 @@ impl<B> Multilabel<B> {
         L: Label,
         Y: Label + AsRef<[L]>,
     {
-        let (rows, lists) = (data.unlabelled()?, Vec::from_iter(data.labels()));
-        let mut holders = BTreeMap::<&L, Vec<usize>>::new();
-        for (row, given) in data.weighted_rows()?.into_iter().enumerate() {
-            lists[given]
-                .as_ref()
-                .iter()
-                .for_each(|label| holders.entry(label).or_default().push(row));
-        }
-        let name = |(place, label): (usize, &&L)| {
-            spell(*label).map_or_else(|| format!("number {place}"), |text| format!("{text:?}"))
-        };
-        let names = Vec::from_iter(holders.keys().enumerate().map(name));
-        let members = train(&self.0, &rows, &Vec::from_iter(holders.values()), &names)?;
-        Ok(MultilabelModel {
-            thresholds: vec![0.0; members.len()],
-            members,
-            labels: holders.into_keys().cloned().collect(),
-        })
+        let (labels, data, members) = observe(data)?;
+        let stop = StopFlag::default();
+        let train =
+            |_, data: Observations<'_>| self.learner.train(&Samples::new(data, stop.clone()));
+        let scorers = members.map(&data, &stop, &train)?;
+        Ok(model(labels, &blank_member(&data), scorers))
     }
 }
 
-/// `holders` has the rows of each label.
-fn train<T: Real, B: BinaryClassifier<T>>(
-    learner: &B,
-    all: &Observations<'_>,
-    holders: &[&Vec<usize>],
-    names: &[String],
-) -> Result<Vec<Model<bool, B::Scorer>>> {
-    let (count, features, offsets, job) = (
-        holders.len(),
-        all.design.features(),
-        all.offsets_per_row(),
-        StopFlag::default(),
-    );
-    ensure!(
-        count > 0,
-        Classes,
-        "no row that has weight has a label, so there is nothing to learn"
-    );
-    ensure!(
-        count <= limits::MEMBERS && count.saturating_mul(features) <= limits::COEFFICIENTS,
-        TooLarge,
-        "{count} labels of {features} features are past the limits of {} labels and {} coefficients: drop the rare labels",
-        limits::MEMBERS,
-        limits::COEFFICIENTS
-    );
-    ensure!(
-        offsets == 0 || offsets == count,
-        Shape,
-        "each row has {offsets} offsets, but this model needs {count}: one for each label"
-    );
-    all.require_finite()?;
-    let member = |label: usize| {
-        job.check()?;
-        let mut targets = vec![0; all.rows()];
-        holders[label].iter().for_each(|&row| targets[row] = 1);
-        ensure!(
-            targets.contains(&0),
-            Classes,
-            "every row has it, so nothing tells when it applies. Take it off the lists"
-        );
-        let mut data = Observations {
-            targets: Targets::Classes(Arc::new(targets)),
-            ..all.clone()
-        };
-        data.offsets = all
-            .offsets
-            .as_ref()
-            .map(|all| Arc::new(all[label..].iter().step_by(count).copied().collect()));
-        data.names.classes = ["(without it)".to_owned(), names[label].clone()].into();
-        data.names.event = Some(1);
-        data.names.is_member = true;
-        let samples = Samples::new(data, job.clone());
-        Ok(Model::of(
-            vec![false, true],
-            learner.train(&samples)?,
-            &samples.data,
-        ))
+impl<F: Loss> Multilabel<LinearClassifier<F>> {
+    pub(crate) fn pose<'a, T: Real, L: Label + 'a, Y: Label + AsRef<[L]>>(
+        &'a self,
+        data: &Dataset<'a, T, Y>,
+    ) -> Result<PosedInMemory<'a, MultilabelModel<L, Linear<T, F>>>> {
+        let LinearClassifier { loss, settings } = &self.learner;
+        let (labels, data, members) = observe(data)?;
+        let blank = blank_member(&data);
+        let source = InMemory::new(settings, Family::Members(loss, members), data)?;
+        Ok(Posed::new(settings.clone(), source, move |_, solutions| {
+            let scorers = solutions.into_iter().map(Solution::into_linear);
+            Ok(model(
+                labels.clone(),
+                &blank,
+                scorers.collect::<Result<_>>()?,
+            ))
+        }))
+    }
+}
+
+/// The sorted labels, the checked rows, and a member for each label.
+fn observe<'a, T: Real, L: Label, Y: Label + AsRef<[L]>>(
+    dataset: &Dataset<'a, T, Y>,
+) -> Result<(Vec<L>, Observations<'a>, Members)> {
+    let data = dataset.unlabelled()?;
+    let given = Vec::from_iter(dataset.labels());
+    let kept = dataset.weighted_rows()?;
+    let lists = Vec::from_iter(kept.into_iter().map(|row| given[row].as_ref()));
+    let distinct = BTreeSet::from_iter(lists.iter().copied().flatten());
+    let labels = Vec::from_iter(distinct.into_iter().cloned());
+
+    let name = |(place, label): (usize, &L)| match spell(label) {
+        Some(text) => format!("{text:?}"),
+        None => format!("number {place}"),
     };
-    let members = parallel::try_map(count, &|label| {
-        member(label).map_err(|error: crate::outcomes::Error| {
-            error.within(format_args!("label {}", names[label]))
-        })
-    });
-    job.check().and(members)
+    let places = |list: &[L]| -> Arc<[usize]> {
+        let places = list
+            .iter()
+            .filter_map(|label| labels.binary_search(label).ok());
+        BTreeSet::from_iter(places).into_iter().collect()
+    };
+    let lists = LabelLists {
+        names: labels.iter().enumerate().map(name).collect(),
+        by_row: lists.into_iter().map(places).collect(),
+    };
+    lists.check(&data)?;
+    Ok((labels, data, Members::Labels(lists)))
+}
+
+fn blank_member(data: &Observations<'_>) -> Model<bool, ()> {
+    let mut blank = Model::of(vec![false, true], (), data);
+    blank.event = Some(1);
+    blank
+}
+
+fn model<L, S>(labels: Vec<L>, blank: &Model<bool, ()>, scorers: Vec<S>) -> MultilabelModel<L, S> {
+    MultilabelModel {
+        thresholds: vec![0.0; labels.len()],
+        members: scorers
+            .into_iter()
+            .map(|scorer| blank.with_scorer(scorer))
+            .collect(),
+        labels,
+    }
 }

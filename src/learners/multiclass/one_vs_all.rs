@@ -1,8 +1,5 @@
-use super::strategy::inherent_fit;
-use super::{MulticlassStrategy, Split, Trainer};
-use crate::kernel::Real;
-use crate::learners::BinaryClassifier;
-use crate::models::{Decoder, Ensemble};
+use super::Split;
+use crate::models::Decoder;
 use crate::outcomes::Result;
 
 /// One binary learner for each class against the rest. The largest score wins.
@@ -29,18 +26,12 @@ impl<B> OneVsAll<B> {
         Self { learner }
     }
 
-    inherent_fit!();
-}
+    pub(super) fn plan(&self, classes: usize) -> Result<(impl Iterator<Item = Split>, Decoder)> {
+        let splits = (0..classes).map(|class| Split::against_rest([class]));
+        Ok((splits, Decoder::Largest))
+    }
 
-impl<T: Real, B: BinaryClassifier<T>> MulticlassStrategy<T> for OneVsAll<B> {
-    type Scorer = Ensemble<B::Scorer>;
-
-    fn train(&self, trainer: &Trainer<'_, T>) -> Result<Self::Scorer> {
-        let splits = (0..trainer.class_count()).map(|class| Split::against_rest([class]));
-        Ensemble::new(
-            trainer.train(&self.learner, splits)?,
-            Decoder::Largest,
-            trainer.class_count(),
-        )
+    pub(super) fn name(&self) -> String {
+        "one-vs-all".to_owned()
     }
 }

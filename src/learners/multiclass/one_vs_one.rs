@@ -1,8 +1,5 @@
-use super::strategy::inherent_fit;
-use super::{MulticlassStrategy, Split, Trainer};
-use crate::kernel::Real;
-use crate::learners::BinaryClassifier;
-use crate::models::{Decoder, Ensemble, pairs};
+use super::Split;
+use crate::models::{Decoder, pairs};
 use crate::outcomes::Result;
 
 /// One binary learner for each pair of classes, on the rows of those two. The most votes win.
@@ -28,19 +25,12 @@ impl<B> OneVsOne<B> {
         Self { learner }
     }
 
-    inherent_fit!();
-}
+    pub(super) fn plan(&self, classes: usize) -> Result<(impl Iterator<Item = Split>, Decoder)> {
+        let splits = pairs(classes).map(|(first, second)| Split::new([second], [first]));
+        Ok((splits, Decoder::Votes))
+    }
 
-impl<T: Real, B: BinaryClassifier<T>> MulticlassStrategy<T> for OneVsOne<B> {
-    type Scorer = Ensemble<B::Scorer>;
-
-    fn train(&self, trainer: &Trainer<'_, T>) -> Result<Self::Scorer> {
-        let splits =
-            pairs(trainer.class_count()).map(|(first, second)| Split::new([second], [first]));
-        Ensemble::new(
-            trainer.train(&self.learner, splits)?,
-            Decoder::Votes,
-            trainer.class_count(),
-        )
+    pub(super) fn name(&self) -> String {
+        "one-vs-one".to_owned()
     }
 }

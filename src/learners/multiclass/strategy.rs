@@ -1,8 +1,11 @@
-use super::trainer::Trainer;
-use crate::inputs::{AsFeatures, Dataset, Label};
+use super::members::{Members, Splits, check_splittable};
+use super::{OneVsAll, OneVsOne, OutputCodes, Trainer};
+use crate::inputs::{AsFeatures, Dataset, Label, Observations};
 use crate::kernel::Real;
-use crate::models::{Model, Scorer};
-use crate::outcomes::Result;
+use crate::learners::{Additive, BinaryClassifier, Family, LinearClassifier, Solution};
+use crate::losses::Loss;
+use crate::models::{Ensemble, Linear, Model, Scorer};
+use crate::outcomes::{Result, fail};
 
 /// A way to choose binary problems and to join their scorers. The [`Trainer`] owns the rows and the threads.
 ///
@@ -72,45 +75,109 @@ pub trait MulticlassStrategy<T: Real> {
         Self: Sized,
     {
         let (classes, data) = data.observe()?;
-        Ok(Model::of(
-            classes,
-            self.train(&Trainer::new(&data)?)?,
-            &data,
-        ))
+        let scorer = self.train(&Trainer::new(&data)?)?;
+        Ok(Model::of(classes, scorer, &data))
     }
 }
 
-/// Gives a strategy over a learner `B` the trait's two methods as its own, so that callers need no import.
-macro_rules! inherent_fit {
-    () => {
-        /// Fits a model to rows and their labels.
-        ///
-        /// # Errors
-        /// If the data is invalid, or a binary problem fails. The error then names its classes.
-        pub fn fit<X: $crate::inputs::AsFeatures + ?Sized, L: $crate::inputs::Label>(
-            &self,
-            x: &X,
-            y: &[L],
-        ) -> Result<$crate::models::Model<L, Ensemble<B::Scorer>>>
-        where
-            B: BinaryClassifier<X::Scalar>,
-        {
-            MulticlassStrategy::fit(self, x, y)
+/// Joins the solutions of a built-in strategy's members.
+pub(crate) fn ensemble<T: Real, F>(
+    family: &Family<'_>,
+    solutions: Vec<Solution>,
+) -> Result<Ensemble<Linear<T, F>>> {
+    let Family::Members(
+        _,
+        Members::Splits(Splits {
+            decoder: Some(decoder),
+            index,
+            ..
+        }),
+    ) = family
+    else {
+        return Err(fail!(
+            Unsupported,
+            "these are no members of a built-in strategy"
+        ));
+    };
+    let members = solutions.into_iter().map(Solution::into_linear);
+    Ensemble::new(
+        members.collect::<Result<_>>()?,
+        decoder.clone(),
+        index.classes(),
+    )
+}
+
+/// Makes a strategy of each type that has a `learner`, and a `plan` of its splits and their decoder.
+macro_rules! strategies {
+    ($($strategy:ident),+) => {$(
+        impl<T: Real, B: BinaryClassifier<T>> MulticlassStrategy<T> for $strategy<B> {
+            type Scorer = Ensemble<B::Scorer>;
+
+            fn train(&self, trainer: &Trainer<'_, T>) -> Result<Self::Scorer> {
+                let classes = trainer.class_count();
+                let (splits, decoder) = self.plan(classes)?;
+                Ensemble::new(trainer.train(&self.learner, splits)?, decoder, classes)
+            }
         }
 
-        /// Fits a model to a [`Dataset`](crate::Dataset), which can carry weights and names.
-        ///
-        /// # Errors
-        /// As for [`fit`](Self::fit), or if there are offsets or soft targets.
-        pub fn fit_with<T: Real, L: $crate::inputs::Label>(
-            &self,
-            data: &$crate::inputs::Dataset<'_, T, L>,
-        ) -> Result<$crate::models::Model<L, Ensemble<B::Scorer>>>
-        where
-            B: BinaryClassifier<T>,
-        {
-            MulticlassStrategy::fit_with(self, data)
+        // The trait's two methods stand here too, so that callers need no import.
+        impl<B> $strategy<B> {
+            /// Fits a model to rows and their labels.
+            ///
+            /// # Errors
+            /// If the data is invalid, or a binary problem fails. The error then names its classes.
+            pub fn fit<X: AsFeatures + ?Sized, L: Label>(
+                &self,
+                x: &X,
+                y: &[L],
+            ) -> Result<Model<L, Ensemble<B::Scorer>>>
+            where
+                B: BinaryClassifier<X::Scalar>,
+            {
+                MulticlassStrategy::fit(self, x, y)
+            }
+
+            /// Fits a model to a [`Dataset`], which can carry weights and names.
+            ///
+            /// # Errors
+            /// As for [`fit`](Self::fit), or if there are offsets or soft targets.
+            pub fn fit_with<T: Real, L: Label>(
+                &self,
+                data: &Dataset<'_, T, L>,
+            ) -> Result<Model<L, Ensemble<B::Scorer>>>
+            where
+                B: BinaryClassifier<T>,
+            {
+                MulticlassStrategy::fit_with(self, data)
+            }
         }
-    };
+
+        impl<F: Loss> Additive for $strategy<LinearClassifier<F>> {
+            type Loss = F;
+            type Scorer<T: Real> = Ensemble<Linear<T, F>>;
+
+            fn classifier(&self) -> &LinearClassifier<F> {
+                &self.learner
+            }
+
+            fn family(&self, data: &Observations<'_>) -> Result<Family<'_>> {
+                check_splittable(data)?;
+                let (splits, decoder) = self.plan(data.classes())?;
+                let members = Members::of_splits(data, splits, Some(decoder))?;
+                Ok(Family::Members(&self.learner.loss, members))
+            }
+
+            fn scorer<T: Real>(
+                family: &Family<'_>,
+                solutions: Vec<Solution>,
+            ) -> Result<Ensemble<Linear<T, F>>> {
+                ensemble(family, solutions)
+            }
+
+            fn identity(&self) -> String {
+                self.name()
+            }
+        }
+    )+};
 }
-pub(super) use inherent_fit;
+strategies!(OneVsAll, OneVsOne, OutputCodes);

@@ -191,7 +191,8 @@ fn diagnose(bytes: &[u8], error: &serde_json::Error) -> Error {
 }
 
 /// Each kind of part, its newest version, and the type that it loads as.
-const KINDS: [(&str, u32, &str); 9] = [
+const KINDS: [(&str, u32, &str); 10] = [
+    ("labels_pipeline", 1, "a `LabelsModel`"),
     ("multilabel", 1, "a `MultilabelModel`"),
     ("pipeline", 1, "a `PipelineModel`"),
     ("formula", 2, "a `FittedFormula`"),

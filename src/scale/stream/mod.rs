@@ -1,7 +1,8 @@
 //! Exact fits, paths and folds on rows in shards, which one process or several workers load again for each sum.
 
 mod agreement;
-mod fit;
+mod doors;
+mod loader;
 mod message;
 mod pass;
 mod paths;
@@ -13,6 +14,7 @@ mod store;
 mod streamed;
 mod survey;
 mod tuning;
+mod whole;
 mod workers;
 
 #[cfg(any(feature = "cluster", feature = "mpi"))]
@@ -30,5 +32,6 @@ pub(crate) use {
 #[cfg(feature = "frames")]
 pub(crate) use {
     pass::STRETCHES,
+    source::{pose_across, pose_shards},
     spill::{Spill, Spilled},
 };

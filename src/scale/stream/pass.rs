@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::source::Source;
+use super::loader::Loader;
 use super::workers::Workers;
 use crate::inputs::Observations;
 use crate::kernel::{Lane, Request, in_lockstep, parallel, vector};
@@ -17,7 +17,7 @@ pub(super) const MOST_LANES: usize = 16;
 /// A sum that is wanted.
 #[derive(Clone, Copy)]
 pub(super) struct Job<'a> {
-    pub source: &'a dyn Source,
+    pub source: &'a dyn Loader,
     /// Of a shard's index and rows. An empty result counts as zeros.
     pub term: &'a (dyn Fn(usize, Observations<'_>) -> Result<Vec<f64>> + Sync),
     /// Of the sum, for a worker that has no rows or has failed, and so has to send zeros.

@@ -1,13 +1,12 @@
 //! Paths on streamed rows, whose neighbouring penalties share each pass.
 
-use super::pass::{MOST_LANES, in_lanes};
+use super::pass::MOST_LANES;
+use super::source::Stream;
 use super::streamed::Streamed;
-use crate::kernel::Real;
-use crate::learners::Settings;
-use crate::models::Linear;
-use crate::outcomes::{Result, StopFlag};
+use crate::learners::{Settings, Solution};
+use crate::outcomes::Result;
 use crate::solver::{MemoryBudget, Risk, Route};
-use crate::tuning::{Grid, Path, PathEnd, Points, check_size, walk};
+use crate::tuning::{PathEnd, PathSource, Points, Walk, Walked, check_size};
 
 /// The most penalties that are fitted side by side. Each starts from one that is this many points away.
 const STRIDE: usize = 8;
@@ -15,70 +14,56 @@ const STRIDE: usize = 8;
 /// The bytes that their vectors may take together.
 const VECTORS_OF_LANES: usize = 100_000_000;
 
-/// What a walk along some points has found, and why it has ended.
-pub(super) type Walked<R> = (Vec<R>, PathEnd);
-
-/// Walks some points for the fit of some number.
-type Walk<'w, R> =
+/// Walks some points for the fit of some number, on a lane's rows.
+type WalkFit<'w, R> =
     &'w (dyn Fn(usize, &Settings, &Streamed<'_>, &Points) -> Result<Walked<R>> + Sync);
 
-pub(super) fn path<T: Real, F>(
-    settings: &Settings,
-    risk: &Streamed<'_>,
-    grid: &Grid,
-) -> Result<Path<Linear<T, F>>> {
-    path_along(settings, risk, &grid.lay_out(settings, risk)?)
-}
-
-pub(super) fn path_along<T: Real, F>(
-    settings: &Settings,
-    risk: &Streamed<'_>,
-    points: &Points,
-) -> Result<Path<Linear<T, F>>> {
-    check_size(risk, &points.penalties)?;
-    let walk: Walk<'_, _> = &|_, settings, risk, points| {
-        walk(settings, risk, points, None, &|fitting, report| {
-            fitting.scorer(report)
-        })
-    };
-    let (scorers, end) = walk_together(settings, risk, points, 1, walk)?.remove(0);
-    Ok(Path::new(&points.penalties, scorers, end))
-}
-
-/// Walks the points for each of some `fits`, all side by side. Where lanes are left, each fit deals its points out to several.
-pub(super) fn walk_together<R: Send>(
-    settings: &Settings,
-    risk: &Streamed<'_>,
-    points: &Points,
-    fits: usize,
-    walk: Walk<'_, R>,
-) -> Result<Vec<Walked<R>>> {
-    let (stride, job) = (
-        stride(settings, risk, points).min(MOST_LANES / fits).max(1),
-        StopFlag::default(),
-    );
-    if fits * stride == 1 {
-        return Ok(vec![walk(0, &settings.in_job(&job), risk, points)?]);
-    }
-    let lanes = in_lanes(fits * stride, risk.workers, &|index, lane| {
-        // Workers agree to stop in a round. A flag that one lane raised for another would be seen at different times.
-        let mut own = settings.in_job(
-            &risk
-                .workers
-                .map_or_else(|| job.clone(), |_| StopFlag::default()),
-        );
-        own.checkpoint.take_if(|_| index > 0);
-        walk(
-            index / stride,
-            &own,
-            &risk.in_lane(lane),
-            &points.every(stride, index % stride),
+impl PathSource for Stream<'_> {
+    fn walk(&self, settings: &Settings, points: &Points) -> Result<Vec<Walked<Solution>>> {
+        let problems = self.family.problems();
+        check_size(&self.rows, problems, points)?;
+        self.walk_together(
+            settings,
+            points,
+            problems,
+            &|problem, settings, rows, points| {
+                self.with_problem(problem, settings, rows, |risk| {
+                    Walk::new(problem, settings, risk, points).solutions()
+                })
+            },
         )
-    })?;
-    let mut lanes = lanes.into_iter();
-    Ok((0..fits)
-        .map(|_| interleave(lanes.by_ref().take(stride).collect()))
-        .collect())
+    }
+}
+
+impl Stream<'_> {
+    /// Walks the points for each of some `fits`, all side by side. Where lanes are left, each fit deals its points out to several.
+    pub(super) fn walk_together<R: Send>(
+        &self,
+        settings: &Settings,
+        points: &Points,
+        fits: usize,
+        walk: WalkFit<'_, R>,
+    ) -> Result<Vec<Walked<R>>> {
+        let stride = stride(settings, &self.rows, points)
+            .min(MOST_LANES / fits)
+            .max(1);
+        let lanes = self.in_lanes(fits * stride, settings, &|lane, settings, rows| {
+            let first_point = lane % stride;
+            let mut own = settings.clone();
+            if first_point > 0 {
+                own.checkpoint = None;
+            }
+            walk(
+                lane / stride,
+                &own,
+                rows,
+                &points.every(stride, first_point),
+            )
+        })?;
+        let mut lanes = lanes.into_iter();
+        let of_next_fit = |_| interleave(lanes.by_ref().take(stride).collect());
+        Ok((0..fits).map(of_next_fit).collect())
+    }
 }
 
 /// How many of a fit's penalties may go side by side.
@@ -104,17 +89,18 @@ fn interleave<R>(lanes: Vec<Walked<R>>) -> Walked<R> {
     let mut lanes = Vec::from_iter(
         lanes
             .into_iter()
-            .map(|(results, end)| (results.into_iter(), end)),
+            .map(|lane| (lane.results.into_iter(), lane.end)),
     );
-    let mut all = Vec::new();
+    let mut results = Vec::new();
     loop {
-        for (results, end) in &mut lanes {
-            let Some(result) = results.next() else {
-                return (all, PathEnd::Complete);
+        for (own, end) in &mut lanes {
+            let Some(result) = own.next() else {
+                let end = PathEnd::Complete;
+                return Walked { results, end };
             };
-            all.push(result);
-            if results.len() == 0 && *end != PathEnd::Complete {
-                return (all, *end);
+            results.push(result);
+            if own.len() == 0 && *end != PathEnd::Complete {
+                return Walked { results, end: *end };
             }
         }
     }

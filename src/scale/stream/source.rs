@@ -1,129 +1,144 @@
-//! A worker's own rows, in the form in which they are summed.
+//! The source whose rows are in shards, on one worker or on several. Its problems share each pass.
 
-use std::sync::Arc;
+use std::fmt::{Debug, Display};
+use std::str::FromStr;
 
 use super::Shards;
-use super::shards::{changed, with_shard};
-use crate::inputs::{Dataset, Names, Observations, Targets};
-use crate::outcomes::{Result, ensure};
-use crate::solver::Layout;
+use super::agreement::survey_across;
+use super::pass::in_lanes;
+use super::streamed::Streamed;
+use super::survey::Survey;
+use super::whole::Whole;
+use super::workers::Workers;
+use crate::learners::multiclass::Members;
+use crate::learners::{Additive, Family, Job, Posed, Settings, Solution, Source};
+use crate::losses::{Loss, LossProperties};
+use crate::models::Model;
+use crate::outcomes::{Result, StopFlag};
 
-/// What to do with a shard's rows.
-pub(super) type Visit<'v> = &'v mut dyn FnMut(Observations<'_>) -> Result<()>;
-
-pub(super) trait Source: Send + Sync {
-    /// The rows of each shard.
-    fn sizes(&self) -> &[usize];
-
-    /// Takes a shard that has rows.
-    fn load(&self, index: usize, visit: Visit<'_>) -> Result<()>;
-
-    /// Whether it is a small part that one fit reads by itself.
-    fn is_own(&self) -> bool;
+pub(crate) struct Stream<'a> {
+    pub(super) family: Family<'a>,
+    /// With the classes of the whole.
+    pub(super) rows: Streamed<'a>,
 }
 
-/// Some of another source's shards.
-pub(super) struct Skimmed<'a> {
-    source: &'a dyn Source,
-    sizes: Vec<usize>,
+/// What a learner `E` fits to the shards `S`.
+pub(crate) type Fitted<E, S> =
+    Model<<S as Shards>::Label, <E as Additive>::Scorer<<S as Shards>::Scalar>>;
+
+pub(crate) fn pose_shards<'a, E: Additive, S: Shards + ?Sized>(
+    learner: &'a E,
+    shards: &'a S,
+) -> Result<Posed<'a, Stream<'a>, Fitted<E, S>>> {
+    let survey = Survey::new(shards, &learner.classifier().settings)?;
+    pose(learner, shards, survey, None)
 }
 
-impl<'a> Skimmed<'a> {
-    /// The middle one of each `stride`.
-    pub fn new(source: &'a dyn Source, stride: usize) -> Self {
-        let size = |(index, &size): (usize, &usize)| {
-            if index % stride == stride / 2 {
-                size
-            } else {
-                0
-            }
-        };
-        Self {
-            source,
-            sizes: source.sizes().iter().enumerate().map(size).collect(),
+/// All workers have to make the same `request`.
+pub(crate) fn pose_across<'a, E: Additive, S: Shards<Label: Display + FromStr> + ?Sized>(
+    learner: &'a E,
+    shards: &'a S,
+    request: &dyn Debug,
+    workers: &'a Workers<'a>,
+) -> Result<Posed<'a, Stream<'a>, Fitted<E, S>>> {
+    let classifier = learner.classifier();
+    let request = (
+        LossProperties::of(&classifier.loss),
+        learner.identity(),
+        request,
+    );
+    let survey = survey_across(shards, &classifier.settings, &request, workers)?;
+    match pose(learner, shards, survey, Some(workers)) {
+        Ok(mut posed) => {
+            posed.settings = workers.synchronize(&posed.settings);
+            Ok(posed)
         }
+        failure => workers.finish(failure, |_| Vec::new()),
     }
 }
 
-impl Source for Skimmed<'_> {
-    fn sizes(&self) -> &[usize] {
-        &self.sizes
-    }
-
-    fn load(&self, index: usize, visit: Visit<'_>) -> Result<()> {
-        self.source.load(index, visit)
-    }
-
-    fn is_own(&self) -> bool {
-        true
-    }
+fn pose<'a, E: Additive, S: Shards + ?Sized>(
+    learner: &'a E,
+    shards: &'a S,
+    survey: Survey<S::Label>,
+    workers: Option<&'a Workers<'a>>,
+) -> Result<Posed<'a, Stream<'a>, Fitted<E, S>>> {
+    let classifier = learner.classifier();
+    let whole = Whole::new::<S::Scalar>(survey)?;
+    let blank = Model::of(whole.classes.clone(), (), &whole.no_rows);
+    let family = learner.family(&whole.no_rows)?;
+    let loss: (&dyn Loss, _) = (&classifier.loss, matches!(family, Family::Members(..)));
+    let rows = Streamed::new(shards, whole, &classifier.settings, loss, workers)?;
+    Ok(learner.pose_on(Stream { family, rows }, blank))
 }
 
-/// The user's shards, each with the classes, the width and the names of the whole.
-pub(super) struct Aligned<'a, S: Shards + ?Sized> {
-    pub shards: &'a S,
-    pub sizes: Vec<usize>,
-    pub classes: Vec<S::Label>,
-    pub names: Names,
-    pub layout: Layout,
-    /// To a row.
-    pub offsets: usize,
-}
+/// Work in one lane, given its number, its settings and its view of the rows.
+pub(super) type LaneJob<'j, R> = &'j (dyn Fn(usize, &Settings, &Streamed<'_>) -> Result<R> + Sync);
 
-impl<S: Shards + ?Sized> Aligned<'_, S> {
-    fn align<'d>(
+impl Stream<'_> {
+    /// Runs so many jobs side by side.
+    pub(super) fn in_lanes<R: Send>(
         &self,
-        index: usize,
-        data: &Dataset<'d, S::Scalar, S::Label>,
-    ) -> Result<Observations<'d>> {
-        let (classes, mut data) = data.as_part().encode()?;
-        let places = classes
-            .iter()
-            .map(|class| {
-                self.classes
-                    .binary_search(class)
-                    .map(|place| place as u16)
-                    .map_err(|_| changed())
-            })
-            .collect::<Result<Vec<_>>>()?;
-        let is_unchanged =
-            data.rows() == self.sizes[index] && data.offsets_per_row() == self.offsets;
-        data.design = data
-            .design
-            .widened(self.layout.features)
-            .filter(|_| is_unchanged)
-            .ok_or_else(changed)?;
-        match &mut data.targets {
-            Targets::Classes(codes) if places.len() < self.classes.len() => Arc::make_mut(codes)
-                .iter_mut()
-                .for_each(|code| *code = places[usize::from(*code)]),
-            Targets::Classes(_) => {}
-            Targets::Soft(_) => ensure!(
-                !self.layout.is_multinomial(),
-                Unsupported,
-                "`SoftmaxRegression` does not take soft targets: use `LogisticRegression`"
-            ),
+        count: usize,
+        settings: &Settings,
+        job: LaneJob<'_, R>,
+    ) -> Result<Vec<R>> {
+        if count == 1 {
+            return Ok(vec![job(0, settings, &self.rows)?]);
         }
-        if self.names.is_reversed {
-            data.targets = data.targets.reversed();
-        }
-        Ok(Observations {
-            names: self.names.clone(),
-            ..data
+        let shared = settings.job.clone().unwrap_or_default();
+        in_lanes(count, self.rows.workers, &|index, lane| {
+            // Workers agree to stop in a round. A flag that one lane raised for another would be seen at different times.
+            let stop = match self.rows.workers {
+                Some(_) => StopFlag::default(),
+                None => shared.clone(),
+            };
+            job(index, &settings.in_job(&stop), &self.rows.in_lane(lane))
         })
     }
+
+    /// Runs a job on one problem's risk, which it makes of a lane's `rows`.
+    pub(super) fn with_problem<R>(
+        &self,
+        problem: usize,
+        settings: &Settings,
+        rows: &Streamed<'_>,
+        job: impl FnOnce(&Streamed<'_>) -> Result<R>,
+    ) -> Result<R> {
+        let Family::Members(_, members @ Members::Splits(splits)) = &self.family else {
+            return job(rows);
+        };
+        let member = rows.member(&splits.list[problem], settings);
+        let result = member.and_then(|member| job(&member));
+        result.map_err(|error| members.blame(problem, &rows.info.names, error))
+    }
 }
 
-impl<S: Shards + ?Sized> Source for Aligned<'_, S> {
-    fn sizes(&self) -> &[usize] {
-        &self.sizes
+impl Source for Stream<'_> {
+    fn family(&self) -> &Family<'_> {
+        &self.family
     }
 
-    fn load(&self, index: usize, visit: Visit<'_>) -> Result<()> {
-        with_shard(self.shards, index, |data| visit(self.align(index, data)?))
+    fn each_problem(&self, settings: &Settings, job: Job<'_, ()>) -> Result<()> {
+        self.in_lanes(
+            self.family.problems(),
+            settings,
+            &|problem, settings, rows| {
+                self.with_problem(problem, settings, rows, |risk| job(problem, settings, risk))
+            },
+        )?;
+        Ok(())
     }
 
-    fn is_own(&self) -> bool {
-        false
+    fn agreed<R>(&self, outcome: Result<R>, shown: fn(&R) -> &[Solution]) -> Result<R> {
+        let Some(workers) = self.rows.workers else {
+            return outcome;
+        };
+        workers.finish(outcome, |result| {
+            shown(result)
+                .iter()
+                .flat_map(|own| own.linear.unknowns())
+                .collect()
+        })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use super::source::{Source, Visit};
+use super::loader::{Loader, Visit};
 #[cfg(feature = "io")]
 use super::spill::{Spill, Spilled};
 use crate::inputs::Observations;
@@ -72,7 +72,7 @@ impl Filling {
     }
 }
 
-impl Source for Store {
+impl Loader for Store {
     fn sizes(&self) -> &[usize] {
         &self.sizes
     }

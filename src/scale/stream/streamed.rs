@@ -3,16 +3,17 @@
 use std::sync::Arc;
 
 use super::Shards;
+use super::loader::{Aligned, Loader, Skimmed};
 use super::pass::{self, Job, Sum};
-use super::source::{Aligned, Skimmed, Source};
 use super::store::Filling;
-use super::survey::Survey;
+use super::whole::Whole;
 use super::workers::Workers;
-use crate::inputs::{Names, Observations, RowWeights, Targets, check_crowding, settle_event};
-use crate::kernel::{Dense, Design, Lane};
-use crate::learners::Settings;
+use crate::inputs::{Observations, RowWeights};
+use crate::kernel::Lane;
+use crate::learners::multiclass::{Sides, Split, not_splittable};
+use crate::learners::{Settings, no_soft_targets};
 use crate::losses::Loss;
-use crate::outcomes::{Result, ensure, fail};
+use crate::outcomes::Result;
 use crate::solver::{ProblemInfo, Risk, Shape, Shard, Summand, Thinned};
 
 /// Chooses rows from a shard, given its index.
@@ -20,13 +21,17 @@ pub(super) type Choice<'a> = &'a (dyn Fn(usize, &Observations<'_>) -> Vec<usize>
 
 #[derive(Clone)]
 pub(super) struct Streamed<'a> {
-    source: Arc<dyn Source + 'a>,
+    source: Arc<dyn Loader + 'a>,
     pub workers: Option<&'a Workers<'a>>,
     /// If it shares its passes with other fits.
     lane: Option<&'a Lane<Sum>>,
     pub info: ProblemInfo<'a>,
     /// If it is of only some rows.
     choice: Option<Choice<'a>>,
+    /// If it is one of a strategy's binary problems.
+    sides: Option<Arc<Sides>>,
+    /// The weight of each class, before any balancing.
+    totals: Vec<f64>,
     /// Each class's factor, if the classes are to be balanced.
     balance: Option<Vec<f64>>,
     pub weights: RowWeights,
@@ -34,117 +39,104 @@ pub(super) struct Streamed<'a> {
 }
 
 impl<'a> Streamed<'a> {
-    /// Also returns the classes.
+    /// The loss on all rows. If a strategy `is_to_split` them, only its members are fitted, and those are balanced by themselves.
     pub fn new<S: Shards + ?Sized>(
         shards: &'a S,
-        survey: Survey<S::Label>,
+        whole: Whole<S::Label>,
         settings: &Settings,
-        loss: &'a dyn Loss,
+        (loss, is_to_split): (&'a dyn Loss, bool),
         workers: Option<&'a Workers<'a>>,
-    ) -> Result<(Vec<S::Label>, Self)> {
-        survey.check_listed()?;
-        let columns = survey
-            .columns
-            .ok_or_else(|| fail!(Shape, "there are no rows to fit, or every weight is zero"))?;
-        let (classes, (class_names, mut totals)): (Vec<_>, (Vec<_>, Vec<f64>)) = survey
-            .classes
-            .into_iter()
-            .filter(|(_, (_, total))| *total != 0.0)
-            .unzip();
-        let total: f64 = totals.iter().sum();
-        ensure!(
-            total.is_normal(),
-            InvalidValue,
-            "the sum of the weights is out of range: rescale them"
-        );
-        check_crowding(classes.len(), survey.rows, total)?;
-        ensure!(
-            classes.len() > 1,
-            Classes,
-            "every row has the class {}: a classifier needs rows of two classes or more",
-            class_names[0]
-        );
-
-        let factor = |class| survey.listed.get(class).map_or(1.0, |&(_, factor)| factor);
-        // No row of this stand-in is read. It carries the names and the width through the usual checks.
-        let mut no_rows = Observations {
-            design: Design::dense(Dense::<S::Scalar>::row_major(&[], 0, columns.width)),
-            targets: Targets::Classes(Arc::default()),
-            weights: None,
-            weight_unit: 1.0,
-            offsets: None,
-            names: Names {
-                features: columns.names,
-                classes: class_names.into(),
-                kinds: columns.kinds,
-                event: settle_event(&classes, survey.event.as_ref())
-                    .map_err(|error| error.within("`event`"))?,
-                weights: survey.weights.kind,
-                class_factors: (!survey.listed.is_empty())
-                    .then(|| classes.iter().map(factor).collect()),
-                has_offsets: columns.offsets > 0,
-                ..Names::default()
-            },
-        };
-        settings.check_classes(loss, &no_rows)?;
-        if !loss.is_multinomial() && no_rows.names.needs_reversing() {
-            no_rows = no_rows.toward_event();
-            totals.reverse();
+    ) -> Result<Self> {
+        let Whole {
+            classes,
+            mut no_rows,
+            mut totals,
+            columns,
+            survey,
+        } = whole;
+        let mut soft_refusal = loss.is_multinomial().then(no_soft_targets);
+        if is_to_split {
+            soft_refusal = Some(not_splittable());
+        } else {
+            settings.check_classes(loss, &no_rows)?;
+            if !loss.is_multinomial() && no_rows.names.needs_reversing() {
+                no_rows = no_rows.toward_event();
+                totals.reverse();
+            }
         }
+
         let mut info = ProblemInfo::new(&no_rows, loss, settings.values.intercept)?;
         info.check_offsets(columns.offsets)?;
-        let row_length = survey.entries.div_ceil(survey.rows);
-        let budget = settings.budget(&info, survey.entries.saturating_mul(size_of::<f64>()), 0)?;
+        let bytes = survey.entries.saturating_mul(size_of::<f64>());
         info.shape = Shape {
-            row_length,
+            row_length: survey.entries.div_ceil(survey.rows),
             sparse: columns.sparse,
             in_memory: false,
-            budget,
+            budget: settings.budget(&info, bytes, 0)?,
             ..info.shape
         };
         info.centre = survey.centre;
-        let (names, layout) = (no_rows.names, info.layout());
         let source = Arc::new(Aligned {
             shards,
             sizes: survey.sizes,
-            classes: classes.clone(),
-            names,
-            layout,
+            classes,
+            names: no_rows.names,
+            layout: info.layout(),
             offsets: columns.offsets,
+            soft_refusal,
         });
-        let (weights, dropped_rows) = (survey.weights, survey.dropped_rows);
         let all = Self {
             source,
             workers,
             lane: None,
             info,
             choice: None,
+            sides: None,
+            totals: Vec::new(),
             balance: None,
-            weights,
-            dropped_rows,
+            weights: survey.weights,
+            dropped_rows: survey.dropped_rows,
         };
-        let mut all = all.of_size(survey.rows, &totals, settings.values.balanced);
-        if let Some(factors) = &all.balance {
-            all.info.names.record_factors(factors);
+        let balanced = settings.values.balanced && !is_to_split;
+        Ok(all
+            .of_size(survey.rows, &totals, balanced)
+            .with_recorded_balance())
+    }
+
+    /// One of a strategy's binary problems, which takes a pass.
+    pub fn member(&self, split: &Split, settings: &Settings) -> Result<Self> {
+        let sides = split.sides(self.totals.len())?;
+        let mut member = Self {
+            info: self.info.separate(),
+            ..self.clone()
+        };
+        member.info.names = split.names(&sides, &self.info.names, &self.totals);
+        member.sides = Some(Arc::new(sides));
+        let no_rows = Shard::without_rows(member.info.with_own_count());
+        settings.check_classes(self.info.loss, &no_rows.data)?;
+        let (rows, totals) = member.size()?;
+        Ok(member
+            .of_size(rows, &totals, settings.values.balanced)
+            .with_recorded_balance())
+    }
+
+    fn with_recorded_balance(mut self) -> Self {
+        if let Some(factors) = &self.balance {
+            self.info.names.record_factors(factors);
         }
-        Ok((classes, all))
+        self
     }
 
     /// With so many rows, whose classes have these `totals` of weight and may be `balanced` anew.
     fn of_size(mut self, rows: usize, totals: &[f64], balanced: bool) -> Self {
         let total: f64 = totals.iter().sum();
-        (
-            self.info.shape.rows,
-            self.info.scale,
-            self.info.observations,
-        ) = (rows, 1.0 / rows as f64, total);
+        self.info.shape.rows = rows;
+        self.info.scale = 1.0 / rows as f64;
+        self.info.observations = total;
+        self.totals = totals.to_vec();
         if balanced {
-            self.balance = Some(
-                totals
-                    .iter()
-                    .map(|own| total / (own * totals.len() as f64))
-                    .collect(),
-            );
+            let factor = |own: &f64| total / (own * totals.len() as f64);
+            self.balance = Some(totals.iter().map(factor).collect());
         }
         self
     }
@@ -236,22 +228,27 @@ impl<'a> Streamed<'a> {
     where
         'a: 'd,
     {
-        let data = self
-            .choice
-            .map(|choose| data.select(&choose(index, &data)))
-            .unwrap_or(data);
-        let rows = Some(data.rows()).filter(|&rows| rows > 0)?;
-        let mut data = self
-            .balance
-            .iter()
-            .fold(data, |data, factors| data.with_class_factors(factors));
+        let mut data = data;
+        if let Some(choose) = self.choice {
+            data = data.select(&choose(index, &data));
+        }
+        if let Some(sides) = &self.sides {
+            if !sides.has_all() {
+                let rows = (0..data.rows()).filter(|&row| sides.has(data.targets.class(row)));
+                data = data.select(&Vec::from_iter(rows));
+            }
+            data = sides.relabel(data, self.info.names.clone());
+        }
+        if data.rows() == 0 {
+            return None;
+        }
+        if let Some(factors) = &self.balance {
+            data = data.with_class_factors(factors);
+        }
         let unit = self.info.observations / self.info.shape.rows as f64;
         if data.weight_unit != unit {
-            data.weights = Some(Arc::new(
-                (0..rows)
-                    .map(|row| data.weight(row) * (data.weight_unit / unit))
-                    .collect(),
-            ));
+            let weight = |row: usize| data.weight(row) * (data.weight_unit / unit);
+            data.weights = Some(Arc::new((0..data.rows()).map(weight).collect()));
         }
         Some(Shard::new(
             self.info.with_own_count(),
@@ -321,6 +318,7 @@ impl Risk for Streamed<'_> {
             source: Arc::new(store.finish()),
             info,
             choice: None,
+            sides: None,
             balance: None,
             ..self.clone()
         }))

@@ -4,158 +4,181 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use nalgebra::DVector;
 
-use super::paths::{Walked, path_along, walk_together};
+use super::source::Stream;
 use super::streamed::Streamed;
 use crate::inputs::Observations;
-use crate::kernel::Real;
-use crate::learners::Settings;
-use crate::models::Linear;
+use crate::learners::{Posed, Settings, Source};
 use crate::outcomes::{Result, StopFlag, ensure};
 use crate::solver::{Risk, Shard};
 use crate::tuning::{
-    Criterion, FoldAssigner, Folds, Grid, PathEnd, Points, Tuned, for_folds, until_settled, walk,
+    Criterion, FoldAssigner, Folds, Grid, HeldOut, PathEnd, Points, Tuned, Walk, Walked,
 };
 
 /// The models of a fold that are kept, and then tested in one pass.
 const TESTED_TOGETHER: usize = 16;
 
-pub(super) fn tune<T: Real, F>(
-    settings: &Settings,
-    risk: &Streamed<'_>,
-    grid: &Grid,
-    folds: &Folds,
-    criterion: Criterion,
-) -> Result<Tuned<Linear<T, F>>> {
-    ensure!(
-        criterion != Criterion::OneMinusAuc,
-        Unsupported,
-        "an AUC ranks all the tested rows, so it needs them in memory: use `Criterion::Loss` or `Criterion::ErrorRate`"
-    );
-    let (totals, earlier) = count_classes(&risk.unbalanced())?;
-    let assigner = folds.assigner(totals, risk.weights, &|term| {
-        risk.unbalanced().sum(&|shard| term(&shard.data))
-    })?;
-    let settings = Settings {
-        checkpoint: None,
-        ..settings.clone()
-    };
-
-    let weights = vec![OnceLock::new(); assigner.folds];
-    let walk_fold = |fold: usize, settings: &Settings, risk: &Streamed<'_>, points: &Points| {
-        let rows = |is_test: bool, index: usize, data: &Observations<'_>| {
-            let homes = assigner.homes(data, &earlier[index]);
-            Vec::from_iter((0..homes.len()).filter(|&row| (homes[row] == fold) == is_test))
+impl<'a, M: 'a> Posed<'a, Stream<'a>, M> {
+    pub fn tune(&self, grid: &Grid, folds: &Folds, criterion: Criterion) -> Result<Tuned<M>> {
+        let validation = match CrossValidation::new(&self.source, folds, criterion) {
+            Ok(validation) => validation,
+            Err(error) => return self.source.agreed(Err(error), |_| &[]),
         };
-        let [trained, tested] = [false, true]
-            .map(|is_test| move |index: usize, data: &Observations<'_>| rows(is_test, index, data));
-        let scored = risk.of_rows(&trained, true).and_then(|train| {
-            let test = risk.of_rows(&tested, false)?;
-            // As in memory, a fold counts by the weight that it tests before any balancing.
-            weights[fold].get_or_init(|| {
-                (risk.info.observations - train.info.observations).max(f64::MIN_POSITIVE)
-            });
-            score(settings, [&train, &test], points, criterion)
-        });
-        scored.map_err(|error| error.within(format_args!("fold {fold}")))
-    };
-    until_settled(grid.lay_out(&settings, risk)?, |points| {
-        let path = path_along(&settings, risk, points)?;
-        check_complete(path.end())?;
-        let points = points.for_folds(path.models().len());
-        let walked = walk_together(
-            &for_folds(&settings),
-            risk,
-            &points,
-            assigner.folds,
-            &walk_fold,
-        )?;
-        let by_fold = walked
-            .into_iter()
-            .map(|(values, end)| check_complete(end).map(|()| values))
-            .collect::<Result<Vec<_>>>()?;
-        let weights = Vec::from_iter(weights.iter().filter_map(OnceLock::get));
-        let total: f64 = weights.iter().copied().sum();
-        Ok(Tuned::of_folds(
-            path,
-            &by_fold,
-            &Vec::from_iter(weights.iter().map(|&weight| weight / total)),
-        ))
-    })
+        self.models(self.tune_with(grid, &|settings, points, _| {
+            validation.measure(settings, points)
+        })?)
+    }
 }
 
-fn check_complete(end: PathEnd) -> Result<()> {
-    if end == PathEnd::Stopped {
-        Err(StopFlag::error())
-    } else {
-        Ok(())
+struct CrossValidation<'a> {
+    stream: &'a Stream<'a>,
+    assigner: FoldAssigner,
+    /// For each of this worker's shards, the rows of each class that come before it.
+    earlier: Vec<Vec<usize>>,
+    criterion: Criterion,
+}
+
+impl<'a> CrossValidation<'a> {
+    fn new(stream: &'a Stream<'a>, folds: &Folds, criterion: Criterion) -> Result<Self> {
+        ensure!(
+            criterion != Criterion::OneMinusAuc,
+            Unsupported,
+            "an AUC ranks all the tested rows, so it needs them in memory: use `Criterion::Loss` or `Criterion::ErrorRate`"
+        );
+        ensure!(
+            criterion == Criterion::Loss || stream.family.problems() == 1,
+            Unsupported,
+            "a strategy's members are tested one by one in a stream, so its error rate needs the rows in memory: use `Criterion::Loss`"
+        );
+        let rows = stream.rows.unbalanced();
+        let (totals, earlier) = count_classes(&rows)?;
+        let assigner = folds.assigner(totals, rows.weights, &|term| {
+            rows.sum(&|shard| term(&shard.data))
+        })?;
+        Ok(Self {
+            stream,
+            assigner,
+            earlier,
+            criterion,
+        })
+    }
+
+    fn measure(&self, settings: &Settings, points: &Points) -> Result<Vec<HeldOut>> {
+        let problems = self.stream.family.problems();
+        let fits = self.assigner.folds * problems;
+        let weights = vec![OnceLock::new(); fits];
+        let walks =
+            self.stream
+                .walk_together(settings, points, fits, &|fit, settings, rows, points| {
+                    let fold = fit / problems;
+                    let walked = self
+                        .stream
+                        .with_problem(fit % problems, settings, rows, |risk| {
+                            let (walked, weight) =
+                                self.measure_fold(fold, settings, risk, points)?;
+                            weights[fit].get_or_init(|| weight);
+                            Ok(walked)
+                        });
+                    walked.map_err(|error| error.within(format_args!("fold {fold}")))
+                })?;
+        if walks.iter().any(|walk| walk.end == PathEnd::Stopped) {
+            return Err(StopFlag::error());
+        }
+        let held_out = |(walk, weight): (Walked<f64>, OnceLock<f64>)| HeldOut {
+            values: walk.results,
+            weight: weight.into_inner().unwrap_or_default(),
+        };
+        let members = Vec::from_iter(walks.into_iter().zip(weights).map(held_out));
+        Ok(members.chunks(problems).map(HeldOut::pooled).collect())
+    }
+
+    /// The criterion of each penalty, and the weight that is tested before any balancing.
+    fn measure_fold(
+        &self,
+        fold: usize,
+        settings: &Settings,
+        risk: &Streamed<'_>,
+        points: &Points,
+    ) -> Result<(Walked<f64>, f64)> {
+        let rows = |is_test: bool, shard: usize, data: &Observations<'_>| {
+            let homes = self.assigner.homes(data, &self.earlier[shard]);
+            Vec::from_iter((0..homes.len()).filter(|&row| (homes[row] == fold) == is_test))
+        };
+        let trained = |shard: usize, data: &Observations<'_>| rows(false, shard, data);
+        let tested = |shard: usize, data: &Observations<'_>| rows(true, shard, data);
+        let train = risk.of_rows(&trained, true)?;
+        let test = risk.of_rows(&tested, false)?;
+
+        let waiting = Mutex::new(Vec::new());
+        let walked = Walk::new(0, settings, &train, points).map(&|fitting, _| {
+            let mut waiting = waiting.lock().unwrap_or_else(PoisonError::into_inner);
+            waiting.push(fitting.w.clone());
+            if waiting.len() < TESTED_TOGETHER {
+                return Ok(Vec::new());
+            }
+            self.test(&test, &std::mem::take(&mut *waiting))
+        })?;
+        let mut results = walked.results.concat();
+        results.extend(self.test(
+            &test,
+            &waiting.into_inner().unwrap_or_else(PoisonError::into_inner),
+        )?);
+
+        let weight = (risk.info.observations - train.info.observations).max(f64::MIN_POSITIVE);
+        Ok((
+            Walked {
+                results,
+                end: walked.end,
+            },
+            weight,
+        ))
+    }
+
+    /// The criterion of each of some models, in one pass.
+    fn test(&self, rows: &dyn Risk, models: &[DVector<f64>]) -> Result<Vec<f64>> {
+        let of_model = |shard: &Shard<'_>, w: &DVector<f64>| {
+            let scores = shard.scores(w.as_slice());
+            self.criterion.measure(shard, &scores).unwrap_or(f64::NAN)
+        };
+        rows.sum(&|shard| models.iter().map(|w| of_model(shard, w)).collect())
     }
 }
 
 /// The rows of each class: in all, and before each of this worker's shards.
-fn count_classes(risk: &Streamed<'_>) -> Result<(Vec<usize>, Vec<Vec<usize>>)> {
-    let (worker, workers) = risk.workers.map_or((0, 1), |workers| {
-        (workers.group.worker(), workers.group.workers())
-    });
-    let (classes, by_shard) = (
-        risk.info.names.classes.len(),
-        vec![OnceLock::new(); risk.shard_count()],
-    );
+fn count_classes(rows: &Streamed<'_>) -> Result<(Vec<usize>, Vec<Vec<usize>>)> {
+    let (worker, workers) = match rows.workers {
+        Some(workers) => (workers.group.worker(), workers.group.workers()),
+        None => (0, 1),
+    };
+    let classes = rows.info.names.classes.len();
+    let by_shard = vec![OnceLock::new(); rows.shard_count()];
     let count = |index: usize, shard: &Shard<'_>| {
         let own = by_shard[index].get_or_init(|| FoldAssigner::count(&shard.data));
         let mut all = vec![0.0; workers * classes];
-        all[worker * classes..]
-            .iter_mut()
-            .zip(own)
-            .for_each(|(to, &count)| *to = count as f64);
+        for (class, &count) in own.iter().enumerate() {
+            all[worker * classes + class] = count as f64;
+        }
         Ok(all)
     };
-    let by_worker = risk.sum_indexed(&count, &|| workers * classes)?;
-    let before = |worker: usize| {
-        Vec::from_iter((0..classes).map(|class| {
-            by_worker[..worker * classes]
-                .iter()
-                .skip(class)
-                .step_by(classes)
-                .sum::<f64>() as usize
-        }))
+    let by_worker = rows.sum_indexed(&count, &|| workers * classes)?;
+    let before_worker = |worker: usize| {
+        let of_class = |class: usize| {
+            (0..worker)
+                .map(|other| by_worker[other * classes + class] as usize)
+                .sum()
+        };
+        Vec::from_iter((0..classes).map(of_class))
     };
-    let mut so_far = before(worker);
-    let earlier = |counts: OnceLock<Vec<usize>>| {
-        let earlier = so_far.clone();
-        so_far
+
+    let mut so_far: Vec<usize> = before_worker(worker);
+    let mut earlier = Vec::new();
+    for counts in by_shard {
+        earlier.push(so_far.clone());
+        for (sum, count) in so_far
             .iter_mut()
             .zip(counts.into_inner().unwrap_or_default())
-            .for_each(|(sum, count)| *sum += count);
-        earlier
-    };
-    Ok((before(workers), by_shard.into_iter().map(earlier).collect()))
-}
-
-/// The criterion of each penalty.
-fn score(
-    settings: &Settings,
-    [train, test]: [&dyn Risk; 2],
-    points: &Points,
-    criterion: Criterion,
-) -> Result<Walked<f64>> {
-    let measure = |models: Vec<DVector<f64>>| {
-        let of_model = |shard: &Shard<'_>, w: &DVector<f64>| {
-            criterion
-                .measure(shard, &shard.scores(w.as_slice()))
-                .unwrap_or(f64::NAN)
-        };
-        test.sum(&|shard| models.iter().map(|w| of_model(shard, w)).collect())
-    };
-    let waiting = Mutex::new(Vec::new());
-    let (values, end) = walk(settings, train, points, None, &|fitting, _| {
-        let mut waiting = waiting.lock().unwrap_or_else(PoisonError::into_inner);
-        waiting.push(fitting.w.clone());
-        if waiting.len() < TESTED_TOGETHER {
-            Ok(Vec::new())
-        } else {
-            measure(std::mem::take(&mut waiting))
+        {
+            *sum += count;
         }
-    })?;
-    let last = measure(waiting.into_inner().unwrap_or_else(PoisonError::into_inner))?;
-    Ok(([values.concat(), last].concat(), end))
+    }
+    Ok((before_worker(workers), earlier))
 }

@@ -338,8 +338,7 @@ impl Separation<'_> {
                 "A factor of 0 in `penalty_factors` keeps every penalty off it: give it a positive factor and a penalty"
                     .to_owned()
             }
-            false if info.shape.joint || names.is_member => "Set an `l2` penalty".to_owned(),
-            false if !info.shape.in_memory => format!("Let `tune_shards` choose a penalty{firth}"),
+            false if !info.shape.in_memory && !info.shape.joint => format!("Let `tune_shards` choose a penalty{firth}"),
             false => format!("Let `fit_tuned` choose a penalty{firth}"),
         };
         fail!(

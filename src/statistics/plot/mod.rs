@@ -12,6 +12,5 @@ pub use picture::Picture;
 pub(crate) use {
     axis::Axis,
     panel::Panel,
-    path::{scored_classes, traces},
     picture::{COLOURS, Stroke, width_of},
 };

@@ -2,26 +2,23 @@
 
 use std::collections::BTreeMap;
 
-use nalgebra::DMatrix;
-
 use super::axis::{Axis, label};
 use super::panel::{BELOW, Panel};
 use super::picture::{Anchor, COLOURS, GREY, Picture, Stroke, width_of};
-use crate::inputs::{feature_name, spell};
-use crate::kernel::{Real, sort};
-use crate::models::{Linear, Model};
+use crate::models::Coefficients;
 use crate::tuning::{Tuned, Validation};
 
 /// More lines than this hide each other.
 const MOST_LINES: usize = 200;
 
 /// One coefficient's value at each penalty.
-pub(crate) struct Trace {
+struct Trace {
     name: String,
     values: Vec<f64>,
 }
 
-impl<T: Real, L: Clone, F> Tuned<Model<L, Linear<T, F>>> {
+#[expect(private_bounds, reason = "every model that can be tuned has it")]
+impl<M: Coefficients> Tuned<M> {
     /// Each coefficient along the path, and below it the held-out criterion with its standard error. Dashed lines mark the two
     /// choices. It draws the 200 coefficients that grow largest, in their columns' own units, and names the first seven.
     ///
@@ -37,84 +34,55 @@ impl<T: Real, L: Clone, F> Tuned<Model<L, Linear<T, F>>> {
     /// ```
     pub fn plot(&self) -> Picture {
         let models = self.path().models();
-        let name = |column: usize| feature_name(models[0].feature_names(), column);
-        let scored = scored_classes(&models[0], models[0].intercepts().len());
-        self.draw(
-            &traces(
-                &|point| models[point].coefficients().map(T::to_f64),
-                models.len(),
-                &name,
-                &scored,
-            ),
-            &scored,
-        )
-    }
-}
-
-/// The class that each row of coefficients speaks of.
-pub(crate) fn scored_classes<L, S>(model: &Model<L, S>, outputs: usize) -> Vec<String> {
-    let name =
-        |class: usize| spell(&model.classes[class]).unwrap_or_else(|| format!("class {class}"));
-    if outputs == 1 {
-        vec![name(model.scored_class())]
-    } else {
-        (0..outputs).map(name).collect()
-    }
-}
-
-/// Those that grow largest come first.
-pub(crate) fn traces(
-    coefficients: &dyn Fn(usize) -> DMatrix<f64>,
-    points: usize,
-    name: &dyn Fn(usize) -> String,
-    scored: &[String],
-) -> Vec<Trace> {
-    let mut sizes = BTreeMap::<usize, f64>::new();
-    for all in (0..points).map(coefficients) {
-        for (place, w) in all.iter().enumerate().filter(|(_, w)| **w != 0.0) {
-            sizes
-                .entry(place)
-                .and_modify(|size| *size = size.max(w.abs()))
-                .or_insert(w.abs());
-        }
-    }
-    let (mut sizes, outputs) = (Vec::from_iter(sizes), coefficients(0).nrows());
-    sort::falling(&mut sizes, |&(_, size)| size);
-    sizes.truncate(MOST_LINES);
-    let named = |place: usize| {
-        if outputs == 1 {
-            name(place)
-        } else {
-            format!("{} [{}]", name(place / outputs), scored[place % outputs])
-        }
-    };
-    let mut traces = Vec::from_iter(sizes.iter().map(|&(place, _)| Trace {
-        name: named(place),
-        values: Vec::new(),
-    }));
-    for all in (0..points).map(coefficients) {
-        traces
-            .iter_mut()
-            .zip(&sizes)
-            .for_each(|(trace, &(place, _))| trace.values.push(all[place]));
-    }
-    traces
-}
-
-impl<M> Tuned<M> {
-    pub(crate) fn draw(&self, traces: &[Trace], scored: &[String]) -> Picture {
-        let caption = if let [event] = scored {
-            format!("coefficient for {event}")
-        } else {
-            "coefficient".to_owned()
+        let caption = match &models[0].row_names()[..] {
+            [event] => format!("coefficient for {event}"),
+            _ => "coefficient".to_owned(),
         };
+        let traces = traces(&Vec::from_iter(models.iter().map(|model| model as _)));
         draw(
             self.path().penalties(),
-            (traces, &caption),
+            (&traces, &caption),
             self.curve(),
             &self.choices(),
         )
     }
+}
+
+/// Those that grow largest come first.
+fn traces(models: &[&dyn Coefficients]) -> Vec<Trace> {
+    let mut sizes = BTreeMap::<usize, f64>::new();
+    for model in models {
+        for (place, w) in model
+            .matrix()
+            .iter()
+            .enumerate()
+            .filter(|(_, w)| **w != 0.0)
+        {
+            let size = sizes.entry(place).or_default();
+            *size = size.max(w.abs());
+        }
+    }
+    let mut places = Vec::from_iter(sizes.keys().copied());
+    places.sort_by(|a, b| sizes[b].total_cmp(&sizes[a]));
+    places.truncate(MOST_LINES);
+
+    let rows = models[0].row_names();
+    let empty_trace = |&place: &usize| {
+        let mut name = models[0].column_name(place / rows.len());
+        if rows.len() > 1 {
+            name = format!("{name} [{}]", rows[place % rows.len()]);
+        }
+        let values = Vec::new();
+        Trace { name, values }
+    };
+    let mut traces = Vec::from_iter(places.iter().map(empty_trace));
+    for model in models {
+        let matrix = model.matrix();
+        for (trace, &place) in traces.iter_mut().zip(&places) {
+            trace.values.push(matrix[place]);
+        }
+    }
+    traces
 }
 
 fn draw(

@@ -10,7 +10,7 @@ use crate::outcomes::Result;
 use crate::statistics::{Inference, ProbabilityIntervals, Robust};
 use crate::tables::formula::{FittedFormula, Space, complete_groups};
 use crate::tables::frame::Frame;
-use crate::tables::pipeline::{Pipeline, PipelineModel, check_thresholds, strata_of};
+use crate::tables::pipeline::{Pipeline, PipelineModel, strata_of};
 
 /// The [`Inference`] of a [`Pipeline`], which knows its formula and borrows its frame. It has all that an `Inference` has,
 /// and adds tests by term, and effects, contrasts and curves by variable.
@@ -82,9 +82,8 @@ impl Pipeline<Ordinal<Class>> {
     /// # Errors
     /// As for [`Ordinal::infer`], and for [`Formula::fit`](crate::Formula::fit).
     pub fn infer<'a>(&self, frame: &'a Frame) -> Result<Analysis<'a, Cumulative<f64>>> {
-        let (formula, data) = self.encode(frame)?;
-        check_thresholds(&formula)?;
-        self.analysis(formula, frame, data, |data| self.learner.infer(data))
+        let (formula, data, learner) = self.encoded(&self.training(frame)?)?;
+        self.analysis(formula, frame, data, |data| learner.infer(data))
     }
 }
 
@@ -94,9 +93,9 @@ impl Pipeline<Conditional> {
     /// # Errors
     /// As for [`Conditional::infer`], and for [`Formula::fit`](crate::Formula::fit).
     pub fn infer<'a>(&self, frame: &'a Frame) -> Result<Analysis<'a, Linear<f64>>> {
-        let (formula, data) = self.encode(frame)?;
+        let (formula, data, learner) = self.encoded(&self.training(frame)?)?;
         self.analysis(formula, frame, data, |data| {
-            self.learner.infer(data, strata_of(data)?)
+            learner.infer(data, strata_of(data)?)
         })
     }
 }

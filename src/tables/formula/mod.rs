@@ -29,7 +29,7 @@ mod words;
 pub use description::Formula;
 pub use details::Guess;
 pub(crate) use details::RowDetails;
-pub(crate) use encoder::{Scratch, Shortcut};
+pub(crate) use encoder::{Encoder, Scratch, Shortcut};
 pub use fitted::FittedFormula;
 pub(crate) use layout::Space;
 pub use predictor::Predictor;
@@ -43,7 +43,6 @@ pub(crate) use {
     arithmetic::{Expression, Function},
     basis::Basis,
     call::Call,
-    encoder::Encoder,
     layout::Axis,
     levels::Levels,
     syntax::Operator,

@@ -24,6 +24,8 @@ pub(crate) struct Roles<'a> {
     pub is_penalized: bool,
     /// Whether the frame is one of many, and so may have no row to fit.
     pub is_shard: bool,
+    /// Whether the response lists each row's labels, so that an empty cell has none.
+    pub has_lists: bool,
 }
 
 /// All that a fit needs of each row but its features and its weight.
@@ -80,6 +82,7 @@ pub(super) fn complete_rows(
         declared_weights,
         strata,
         is_shard,
+        has_lists,
         ..
     }: Roles<'_>,
 ) -> Result<(Response, Option<Vec<f64>>, usize)> {
@@ -127,6 +130,10 @@ pub(super) fn complete_rows(
         weights.as_ref().is_none_or(|all| all[row] > 0.0)
     })?;
     for row in unlabelled {
+        if has_lists {
+            labels[row] = Class::from("");
+            continue;
+        }
         if !options.drop_incomplete {
             let error = fail!(
                 InvalidValue,

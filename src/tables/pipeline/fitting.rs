@@ -42,8 +42,9 @@ pub struct Pipeline<E> {
     pub(super) group: Option<fn(&E, &FittedFormula) -> Result<E>>,
 }
 
-impl<E: Learner> Pipeline<E> {
-    /// The formula's `0 +` turns a learner's intercept off. Within a multiclass strategy, you have to do that too.
+impl<E> Pipeline<E> {
+    /// The formula's `0 +` turns a learner's intercept off. To `fit` a multiclass strategy or a `Multilabel`, you have to
+    /// do that too.
     pub fn new(formula: Formula, learner: E) -> Self {
         Self {
             formula,
@@ -102,6 +103,32 @@ impl<E: Learner> Pipeline<E> {
         }
     }
 
+    /// `is_penalized` is the learner's, or true where a grid gives the penalties.
+    pub(super) fn roles(&self, is_penalized: bool) -> Roles<'_> {
+        Roles {
+            weight: self.weight.as_deref(),
+            declared_weights: self.declared_weights,
+            strata: self.strata.as_deref(),
+            is_penalized,
+            ..Roles::default()
+        }
+    }
+
+    /// Runs a job on the learner, with the formula's terms as its groups if that is asked for.
+    pub(super) fn with_learner<R>(
+        &self,
+        formula: &FittedFormula,
+        job: impl FnOnce(&E) -> Result<R>,
+    ) -> Result<R> {
+        let result = match self.group {
+            Some(group) => job(&group(&self.learner, formula)?),
+            None => job(&self.learner),
+        };
+        result.map_err(|error| formula.explain(error))
+    }
+}
+
+impl<E: Learner> Pipeline<E> {
     /// Fits the formula, and then the learner.
     ///
     /// # Errors
@@ -198,32 +225,15 @@ impl<E: Learner> Pipeline<E> {
     }
 
     pub(crate) fn training<'a>(&self, frame: &'a Frame) -> Result<Training<'a>> {
-        self.formula.training(frame, self.roles())
-    }
-
-    /// The roles where a grid gives the penalties.
-    pub(super) fn roles_on_path(&self) -> Roles<'_> {
-        Roles {
-            is_penalized: true,
-            ..self.roles()
-        }
-    }
-
-    pub(super) fn roles(&self) -> Roles<'_> {
-        Roles {
-            weight: self.weight.as_deref(),
-            declared_weights: self.declared_weights,
-            strata: self.strata.as_deref(),
-            is_penalized: self.learner.is_penalized(),
-            is_shard: false,
-        }
+        self.formula
+            .training(frame, self.roles(self.learner.is_penalized()))
     }
 
     pub(super) fn fit_fold(&self, training: &Training<'_>, fold: &Fold) -> Result<PipelineModel> {
         ensure!(
             self.strata.is_none(),
             Unsupported,
-            "a conditional model only compares rows within a stratum, so no single row can be held out"
+            "a conditional model only compares rows within a stratum, so no single row can be held out: use `tune`, which holds out whole strata"
         );
         let formula = training.fit_fold(&fold.weights)?;
         let data = training.fold_dataset(&formula, fold)?;
@@ -235,14 +245,7 @@ impl<E: Learner> Pipeline<E> {
         formula: FittedFormula,
         data: &Dataset<'_, f64, Class>,
     ) -> Result<PipelineModel> {
-        let grouped = self
-            .group
-            .map(|group| group(&self.learner, &formula))
-            .transpose()?;
-        let learner = grouped.as_ref().unwrap_or(&self.learner);
-        let model = learner
-            .learn(data, &formula)
-            .map_err(|error| formula.explain(error))?;
+        let model = self.with_learner(&formula, |learner| learner.learn(data, &formula))?;
         PipelineModel::new(formula, model, data)
     }
 }

@@ -1,3 +1,4 @@
+use super::tunable::Poses;
 use crate::inputs::{Class, Dataset};
 use crate::learners::multiclass::{OneVsAll, OneVsOne, OutputCodes};
 use crate::learners::{BinaryClassifier, Conditional, LinearClassifier, Ordinal, Perceptron};
@@ -48,7 +49,7 @@ pub trait Learner: Sync {
 }
 
 /// Fails if a formula leaves a base level to an intercept that the learner does not fit.
-fn check_intercept(learner_has_one: bool, formula: &FittedFormula) -> Result<()> {
+pub(super) fn check_intercept(learner_has_one: bool, formula: &FittedFormula) -> Result<()> {
     ensure!(
         learner_has_one || !formula.has_intercept(),
         Unsupported,
@@ -57,20 +58,15 @@ fn check_intercept(learner_has_one: bool, formula: &FittedFormula) -> Result<()>
     Ok(())
 }
 
-impl<F: Loss + Clone> LinearClassifier<F> {
-    pub(super) fn for_formula(&self, formula: &FittedFormula) -> Result<Self> {
-        check_intercept(self.settings.values.intercept, formula)
-            .map(|()| self.clone().intercept(formula.has_intercept()))
-    }
-}
-
 impl<F: Loss + Clone> Learner for LinearClassifier<F> {
     fn learn(
         &self,
         data: &Dataset<'_, f64, Class>,
         formula: &FittedFormula,
     ) -> Result<AnyModel<Class>> {
-        self.for_formula(formula)?.fit_with(data).map(Into::into)
+        let mut learner = self.clone();
+        learner.adapt(formula)?;
+        learner.fit_with(data).map(Into::into)
     }
 
     fn is_penalized(&self) -> bool {

@@ -5,20 +5,22 @@ mod encoded;
 mod fitting;
 mod learner;
 mod model;
+mod multilabel;
 #[cfg(feature = "onnx")]
 mod onnx;
-#[cfg(feature = "plot")]
-mod path_plot;
 mod prediction;
 mod reasons;
 mod saved;
 mod scoring;
 mod sharded;
+mod tunable;
 mod tuning;
 
 pub use fitting::Pipeline;
 pub use learner::Learner;
-pub(crate) use learner::{check_thresholds, strata_of};
+pub(crate) use learner::strata_of;
 pub use model::PipelineModel;
+pub use multilabel::LabelsModel;
 pub use prediction::Prediction;
 pub use reasons::{Reason, Reasons};
+pub use tunable::{Streamable, Tunable};

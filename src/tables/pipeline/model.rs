@@ -1,9 +1,11 @@
 use std::borrow::Cow;
 use std::sync::OnceLock;
 
+use nalgebra::DMatrix;
+
 use crate::inputs::{Class, Dataset};
-use crate::models::not_balanced;
 use crate::models::saved::AnyModel;
+use crate::models::{Coefficients, HIGHER_CLASSES, not_balanced};
 use crate::outcomes::{Result, ensure};
 use crate::tables::formula::{FittedFormula, Space};
 
@@ -70,6 +72,35 @@ pub(super) fn column_means(data: &Dataset<'_, f64, Class>) -> Result<Vec<f64>> {
     })
 }
 
+/// Fails if a learner has fitted an intercept that the formula has not.
+pub(super) fn check_no_intercept<L>(formula: &FittedFormula, model: &AnyModel<L>) -> Result<()> {
+    ensure!(
+        formula.has_intercept() || model.intercepts().iter().all(|&b| b == 0.0),
+        Unsupported,
+        "the formula has no intercept, and the learner has fitted one: set `intercept(false)` on the binary learner"
+    );
+    Ok(())
+}
+
+impl Coefficients for PipelineModel {
+    fn matrix(&self) -> DMatrix<f64> {
+        self.model.coefficients().into_owned()
+    }
+
+    fn row_names(&self) -> Vec<String> {
+        match self.model.scorer.cuts() {
+            Some(_) => vec![HIGHER_CLASSES.to_owned()],
+            None => self
+                .model
+                .score_names(self.outputs(), self.model.scorer.decoder()),
+        }
+    }
+
+    fn column_name(&self, column: usize) -> String {
+        self.formula.encoder.name(Space::Features, column)
+    }
+}
+
 impl PipelineModel {
     /// From a model that some learner has fitted to `data`.
     pub(crate) fn new(
@@ -78,15 +109,11 @@ impl PipelineModel {
         data: &Dataset<'_, f64, Class>,
     ) -> Result<Self> {
         Self::check(&formula, &model)?;
-        ensure!(
-            formula.has_intercept() || model.intercepts().iter().all(|&b| b == 0.0),
-            Unsupported,
-            "the formula has no intercept, and the learner has fitted one: set `intercept(false)` on the binary learner"
-        );
+        check_no_intercept(&formula, &model)?;
         Ok(Self::with_means(formula, model, &column_means(data)?))
     }
 
-    pub(super) fn check(formula: &FittedFormula, model: &AnyModel<Class>) -> Result<()> {
+    pub(super) fn check<L: Clone>(formula: &FittedFormula, model: &AnyModel<L>) -> Result<()> {
         let (made, taken) = (formula.feature_count(), model.feature_count());
         ensure!(
             made == taken,

@@ -1,18 +1,16 @@
 //! A pipeline's calls for frames that do not fit in memory together.
 
 use super::encoded::EncodedShards;
-use super::{Pipeline, PipelineModel};
+use super::{Pipeline, PipelineModel, Streamable};
 use crate::inputs::Class;
-use crate::learners::LinearClassifier;
-use crate::losses::Loss;
-use crate::models::{Linear, Model};
+use crate::models::Model;
 use crate::outcomes::Result;
-use crate::scale::stream::{AllReduce, Workers};
-use crate::tables::formula::{FittedFormula, FrameShards, Roles};
+use crate::scale::stream::{AllReduce, Workers, pose_across, pose_shards};
+use crate::tables::formula::{FittedFormula, FrameShards};
 use crate::tables::frame::Frame;
 use crate::tuning::{Grid, Path};
 
-impl<F: Loss + Clone> Pipeline<LinearClassifier<F>> {
+impl<E: Streamable> Pipeline<E> {
     /// The same as [`fit`](Self::fit), on the frames that `load` makes of some `parts`, such as paths. Each thread holds one.
     ///
     /// Levels and word weights are those of all rows. So are knots, bins and fill values up to 65,536 rows, and beyond that
@@ -31,21 +29,16 @@ impl<F: Loss + Clone> Pipeline<LinearClassifier<F>> {
     /// ```
     ///
     /// # Errors
-    /// As for `fit` and [`LinearClassifier::fit_shards`]; or if the frames differ in their columns, or in how they spell a level.
+    /// As for `fit` and [`LinearClassifier::fit_shards`](crate::LinearClassifier::fit_shards); or if the frames differ in their columns, or in how they spell a level.
     pub fn fit_shards<P: Sync>(
         &self,
         parts: &[P],
         load: impl Fn(&P) -> Result<Frame> + Sync,
     ) -> Result<PipelineModel> {
-        let own = self.encode_shards(
-            self.roles(),
-            parts.len(),
-            &|index| load(&parts[index]),
-            None,
-        )?;
-        own.learner
-            .fit_shards(&own.shards)
+        let own = self.encode_shards(self.is_penalized(), parts, load, None)?;
+        pose_shards(&own.learner, &own.shards)?
             .map(|model| own.model(model))
+            .fit()
     }
 
     /// The same as [`path`](Self::path), on frames as [`fit_shards`](Self::fit_shards) takes them. Its example shows it in use.
@@ -58,16 +51,10 @@ impl<F: Loss + Clone> Pipeline<LinearClassifier<F>> {
         load: impl Fn(&P) -> Result<Frame> + Sync,
         grid: &Grid,
     ) -> Result<Path<PipelineModel>> {
-        let own = self.encode_shards(
-            self.roles_on_path(),
-            parts.len(),
-            &|index| load(&parts[index]),
-            None,
-        )?;
-        Ok(own
-            .learner
-            .path_shards(&own.shards, grid)?
-            .map(|model| own.model(model)))
+        let own = self.encode_shards(true, parts, load, None)?;
+        pose_shards(&own.learner, &own.shards)?
+            .map(|model| own.model(model))
+            .path(grid)
     }
 
     /// The same as [`fit_shards`](Self::fit_shards), where each worker gives its own parts and all get the same model.
@@ -95,22 +82,18 @@ impl<F: Loss + Clone> Pipeline<LinearClassifier<F>> {
     /// ```
     ///
     /// # Errors
-    /// As for `fit_shards` and [`LinearClassifier::fit_across`].
+    /// As for `fit_shards` and [`LinearClassifier::fit_across`](crate::LinearClassifier::fit_across).
     pub fn fit_across<P: Sync>(
         &self,
         parts: &[P],
         load: impl Fn(&P) -> Result<Frame> + Sync,
         workers: &dyn AllReduce,
     ) -> Result<PipelineModel> {
-        let own = self.encode_shards(
-            self.roles(),
-            parts.len(),
-            &|index| load(&parts[index]),
-            Some(workers),
-        )?;
-        own.learner
-            .fit_across(&own.shards, workers)
+        let workers = Workers::new(workers)?;
+        let own = self.encode_shards(self.is_penalized(), parts, load, Some(&workers))?;
+        pose_across(&own.learner, &own.shards, &(), &workers)?
             .map(|model| own.model(model))
+            .fit()
     }
 
     /// The same as [`path`](Self::path), on frames as [`fit_across`](Self::fit_across) takes them. Its example shows it in use.
@@ -124,32 +107,31 @@ impl<F: Loss + Clone> Pipeline<LinearClassifier<F>> {
         grid: &Grid,
         workers: &dyn AllReduce,
     ) -> Result<Path<PipelineModel>> {
-        let own = self.encode_shards(
-            self.roles_on_path(),
-            parts.len(),
-            &|index| load(&parts[index]),
-            Some(workers),
-        )?;
-        Ok(own
-            .learner
-            .path_across(&own.shards, grid, workers)?
-            .map(|model| own.model(model)))
+        let workers = Workers::new(workers)?;
+        let own = self.encode_shards(true, parts, load, Some(&workers))?;
+        pose_across(&own.learner, &own.shards, grid, &workers)?
+            .map(|model| own.model(model))
+            .path(grid)
     }
 
-    fn encode_shards(
+    fn is_penalized(&self) -> bool {
+        self.learner.classifier().settings.is_penalized()
+    }
+
+    fn encode_shards<P: Sync>(
         &self,
-        roles: Roles<'_>,
-        count: usize,
-        load: &(dyn Fn(usize) -> Result<Frame> + Sync),
-        workers: Option<&dyn AllReduce>,
-    ) -> Result<Prepared<F>> {
-        let workers = workers.map(Workers::new).transpose()?;
+        is_penalized: bool,
+        parts: &[P],
+        load: impl Fn(&P) -> Result<Frame> + Sync,
+        workers: Option<&Workers<'_>>,
+    ) -> Result<Prepared<E>> {
+        let load: &(dyn Fn(usize) -> Result<Frame> + Sync) = &|index| load(&parts[index]);
         let frames = FrameShards {
             formula: &self.formula,
-            roles,
-            count,
+            roles: self.roles(is_penalized),
+            count: parts.len(),
             load,
-            workers: workers.as_ref(),
+            workers,
         };
         let formula = frames.fit()?;
         let learner = self.learner_for(&formula);
@@ -162,14 +144,14 @@ impl<F: Loss + Clone> Pipeline<LinearClassifier<F>> {
     }
 }
 
-struct Prepared<F> {
+struct Prepared<E> {
     formula: FittedFormula,
     shards: EncodedShards,
-    learner: LinearClassifier<F>,
+    learner: E,
 }
 
-impl<F> Prepared<F> {
-    fn model(&self, model: Model<Class, Linear<f64, F>>) -> PipelineModel {
-        PipelineModel::with_means(self.formula.clone(), model.into(), &self.shards.means)
+impl<E: Streamable> Prepared<E> {
+    fn model(&self, model: Model<Class, E::Scorer<f64>>) -> PipelineModel {
+        PipelineModel::with_means(self.formula.clone(), E::erased(model), &self.shards.means)
     }
 }

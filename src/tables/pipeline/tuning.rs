@@ -1,23 +1,15 @@
 //! What a pipeline offers beyond a fit, where its learner minimises a loss.
 
-use std::fmt;
+use nalgebra::DMatrix;
 
-use super::model::column_means;
-use super::{Pipeline, PipelineModel};
+use super::{Pipeline, Tunable};
 use crate::inputs::{Class, Dataset};
-use crate::learners::LinearClassifier;
-use crate::losses::Loss;
-use crate::models::{Linear, Scorer};
+use crate::learners::PosedInMemory;
+use crate::models::Linear;
 use crate::outcomes::{Result, ensure};
-use crate::tables::formula::{FittedFormula, Space, Training};
+use crate::tables::formula::{Encoder, FittedFormula, Roles, Space, Training};
 use crate::tables::frame::Frame;
-use crate::tuning::{Criterion, Fold, Folds, Grid, Path, Recoded, Tuned};
-
-type Encoded<F> = (
-    FittedFormula,
-    Dataset<'static, f64, Class>,
-    LinearClassifier<F>,
-);
+use crate::tuning::{Criterion, Fold, Folds, Grid, Path, Recoded, Solutions, Tuned};
 
 fn term_groups(formula: &FittedFormula) -> Vec<Vec<usize>> {
     formula
@@ -28,8 +20,8 @@ fn term_groups(formula: &FittedFormula) -> Vec<Vec<usize>> {
         .collect()
 }
 
-impl<F: Loss + Clone> Pipeline<LinearClassifier<F>> {
-    /// Fits a model with the ridge penalty that predicts held-out rows best, as [`LinearClassifier::fit_tuned`] does.
+impl<E: Tunable> Pipeline<E> {
+    /// Fits a model with the ridge penalty that predicts held-out rows best, as [`LinearClassifier::fit_tuned`](crate::LinearClassifier::fit_tuned) does.
     ///
     /// ```
     /// use logitron::io::TableReader;
@@ -44,9 +36,14 @@ impl<F: Loss + Clone> Pipeline<LinearClassifier<F>> {
     ///
     /// # Errors
     /// As for [`tune`](Self::tune).
-    pub fn fit_tuned(&self, frame: &Frame) -> Result<PipelineModel> {
-        self.tune(frame, &Grid::implied(), &Folds::automatic())
-            .map(Tuned::into_best)
+    pub fn fit_tuned(&self, frame: &Frame) -> Result<E::Model> {
+        self.with_tuned(
+            frame,
+            &Grid::implied(),
+            &Folds::automatic(),
+            Criterion::Loss,
+            |posed, tuned| posed.model(tuned.into_best()),
+        )
     }
 
     /// Makes the learner's `l1` a group lasso, which keeps or drops each term as a whole.
@@ -62,34 +59,32 @@ impl<F: Loss + Clone> Pipeline<LinearClassifier<F>> {
     /// ```
     pub fn group_terms(mut self) -> Self {
         self.group = Some(|learner, formula| {
-            let has_own = learner.settings.values.groups.is_some();
+            let mut learner = learner.clone();
+            let groups = &mut learner.settings_mut().values.groups;
             ensure!(
-                !has_own,
+                groups.is_none(),
                 Unsupported,
                 "the terms are the groups here: leave out the learner's `groups`"
             );
-            Ok(learner.clone().groups(term_groups(formula)))
+            *groups = Some(term_groups(formula));
+            Ok(learner)
         });
         self
     }
 
-    /// Fits a model for each penalty of a grid, as [`LinearClassifier::path`] does.
+    /// Fits a model for each penalty of a grid, as [`LinearClassifier::path`](crate::LinearClassifier::path) does.
     ///
     /// # Errors
     /// As for that, and for [`Formula::fit`](crate::Formula::fit).
-    pub fn path(&self, frame: &Frame, grid: &Grid) -> Result<Path<PipelineModel>> {
-        let (formula, data, learner) =
-            self.encoded(&self.formula.training(frame, self.roles_on_path())?)?;
-        let (path, means) = (
-            learner
-                .path(&data, grid)
-                .map_err(|error| formula.explain(error))?,
-            column_means(&data)?,
-        );
-        Ok(path.map(|model| PipelineModel::with_means(formula.clone(), model.into(), &means)))
+    pub fn path(&self, frame: &Frame, grid: &Grid) -> Result<Path<E::Model>> {
+        let (formula, data, learner) = self.encoded(&self.training_on_path(frame)?)?;
+        let path = learner
+            .pose_features(&data, &formula)
+            .and_then(|posed| posed.path(grid));
+        path.map_err(|error| formula.explain(error))
     }
 
-    /// Chooses the penalty by cross-validation, as [`LinearClassifier::tune`] does. Each fold makes its own features.
+    /// Chooses the penalty by cross-validation, as [`LinearClassifier::tune`](crate::LinearClassifier::tune) does. Each fold makes its own features.
     ///
     /// ```
     /// use logitron::{Folds, Formula, Frame, Grid, LogisticRegression, Pipeline};
@@ -104,7 +99,7 @@ impl<F: Loss + Clone> Pipeline<LinearClassifier<F>> {
     /// # Errors
     /// As for that, and for [`Formula::fit`](crate::Formula::fit). Also if a setting goes by the column, and a fold has other
     /// columns.
-    pub fn tune(&self, frame: &Frame, grid: &Grid, folds: &Folds) -> Result<Tuned<PipelineModel>> {
+    pub fn tune(&self, frame: &Frame, grid: &Grid, folds: &Folds) -> Result<Tuned<E::Model>> {
         self.tune_by(frame, grid, folds, Criterion::Loss)
     }
 
@@ -121,97 +116,121 @@ impl<F: Loss + Clone> Pipeline<LinearClassifier<F>> {
     /// ```
     ///
     /// # Errors
-    /// Also as for [`LinearClassifier::tune_by`].
+    /// Also as for [`LinearClassifier::tune_by`](crate::LinearClassifier::tune_by).
     pub fn tune_by(
         &self,
         frame: &Frame,
         grid: &Grid,
         folds: &Folds,
         criterion: Criterion,
-    ) -> Result<Tuned<PipelineModel>> {
-        let training = self.formula.training(frame, self.roles_on_path())?;
-        let folds = &folds.with_groups(|column| training.groups(column))?;
-        let (formula, data, learner) = self.encoded(&training)?;
-        let recode = |fold| self.recoded(&training, &formula, fold);
-        let tuned = learner.tune_recoded(&data, grid, folds, criterion, Some(&recode))?;
-        let means = column_means(&data)?;
-        Ok(tuned.map(|model| PipelineModel::with_means(formula.clone(), model.into(), &means)))
+    ) -> Result<Tuned<E::Model>> {
+        self.with_tuned(frame, grid, folds, criterion, |posed, tuned| {
+            posed.models(tuned)
+        })
     }
 
-    pub(crate) fn encoded(&self, training: &Training<'_>) -> Result<Encoded<F>> {
+    /// Tunes, and leaves it to `finish` which models are made.
+    fn with_tuned<R>(
+        &self,
+        frame: &Frame,
+        grid: &Grid,
+        folds: &Folds,
+        criterion: Criterion,
+        finish: impl FnOnce(&PosedInMemory<'_, E::Model>, Tuned<Solutions>) -> Result<R>,
+    ) -> Result<R> {
+        let training = self.training_on_path(frame)?;
+        let folds = folds.with_groups(|column| training.groups(column))?;
+        let (formula, data, learner) = self.encoded(&training)?;
+        let posed = learner.pose_features(&data, &formula)?;
+        let goes_by_column = self.learner.clone().settings_mut().goes_by_column();
+        let recoder = Recoder {
+            training: &training,
+            same_columns_as: goes_by_column.then_some(&formula),
+            groups_terms: self.group.is_some(),
+            has_lists: E::HAS_LISTS,
+        };
+        let tuned = posed.cross_validate(
+            &data,
+            grid,
+            &folds,
+            criterion,
+            Some(&|fold| recoder.recode(fold)),
+        )?;
+        finish(&posed, tuned)
+    }
+
+    fn training_on_path<'a>(&self, frame: &'a Frame) -> Result<Training<'a>> {
+        let roles = Roles {
+            has_lists: E::HAS_LISTS,
+            ..self.roles(true)
+        };
+        self.formula.training(frame, roles)
+    }
+
+    /// The fitted formula, its features, and the learner as it suits those.
+    pub(crate) fn encoded(
+        &self,
+        training: &Training<'_>,
+    ) -> Result<(FittedFormula, Dataset<'static, f64, Class>, E)> {
         let formula = training.fit()?;
-        let (learner, data) = (
-            self.learner_for(&formula)?,
-            training.dataset(&formula, training.weights.clone())?,
-        );
+        let learner = self.learner_for(&formula)?;
+        let data = training.dataset(&formula, training.weights.clone())?;
         Ok((formula, data, learner))
     }
 
-    pub(super) fn learner_for(&self, formula: &FittedFormula) -> Result<LinearClassifier<F>> {
-        self.group
-            .map_or_else(
-                || Ok(self.learner.clone()),
-                |group| group(&self.learner, formula),
-            )?
-            .for_formula(formula)
+    pub(super) fn learner_for(&self, formula: &FittedFormula) -> Result<E> {
+        let mut learner = self.with_learner(formula, |learner| Ok(learner.clone()))?;
+        learner.adapt(formula)?;
+        Ok(learner)
     }
+}
 
-    fn recoded(
-        &self,
-        training: &Training<'_>,
-        whole: &FittedFormula,
-        fold: Fold,
-    ) -> Result<Recoded<f64>> {
-        let formula = training.fit_fold(&fold.weights)?;
+/// Makes each fold's own features.
+struct Recoder<'a> {
+    training: &'a Training<'a>,
+    /// The formula of all rows, if a setting goes by its columns.
+    same_columns_as: Option<&'a FittedFormula>,
+    groups_terms: bool,
+    has_lists: bool,
+}
+
+impl Recoder<'_> {
+    fn recode(&self, fold: Fold) -> Result<Recoded> {
+        let formula = self.training.fit_fold(&fold.weights)?;
         ensure!(
-            !self.learner.settings.goes_by_column()
-                || formula.term_columns() == whole.term_columns(),
+            self.same_columns_as
+                .is_none_or(|whole| formula.term_columns() == whole.term_columns()),
             Unsupported,
             "its rows make other columns than all rows do, so a setting that goes by the column does not fit them"
         );
-        let (_, train) = training.fold_dataset(&formula, &fold)?.observe()?;
-        let tested = fold.tested;
-        let (groups, encoder) = (self.group.map(|_| term_groups(&formula)), formula.encoder);
-        let (x, offsets) = encoder.matrix(
-            &encoder.rows(training.frame)?,
-            (tested.len(), &|n| Some(tested[n].0)),
-            Space::Slots,
-        )?;
-        let scores = move |scorer: &Linear<f64>| {
-            let outputs = scorer.intercepts().len();
-            let slots = nalgebra::DMatrix::from_vec(
-                outputs,
-                x.columns(),
-                encoder.for_slots(scorer.coefficients().as_slice(), outputs),
-            );
-            let mut scores: Vec<f64> = Linear::<f64>::new(slots, scorer.intercepts().clone())?
-                .scores(&x)?
-                .data
-                .into();
-            scores
-                .iter_mut()
-                .zip(offsets.iter().flatten())
-                .for_each(|(score, offset)| *score += offset);
-            Ok(scores)
+        let data = self.training.fold_dataset(&formula, &fold)?;
+        let train = if self.has_lists {
+            data.unlabelled()?
+        } else {
+            data.observe()?.1
         };
+        let groups = self.groups_terms.then(|| term_groups(&formula));
+
+        let encoder = formula.encoder;
+        let rows = encoder.rows(self.training.frame)?;
+        let tested = |place: usize| Some(fold.tested[place].0);
+        let (test, test_offsets) =
+            encoder.matrix(&rows, (fold.tested.len(), &tested), Space::Slots)?;
+        let encoder = encoder.clone();
         Ok(Recoded {
             train,
             groups,
-            scores: Box::new(scores),
+            test: test.design,
+            test_offsets,
+            to_slots: Box::new(move |scorer| in_slots(&encoder, scorer)),
         })
     }
 }
 
-/// A line for each penalty, with the two choices marked.
-impl fmt::Display for Tuned<PipelineModel> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.write(f, |model| {
-            model
-                .model()
-                .coefficients()
-                .iter()
-                .filter(|&&w| w != 0.0)
-                .count()
-        })
-    }
+/// A scorer of a formula's slots, from one of its features.
+pub(super) fn in_slots(encoder: &Encoder, scorer: &Linear<f64>) -> Result<Linear<f64>> {
+    let outputs = scorer.intercepts().len();
+    let slots = encoder.for_slots(scorer.coefficients().as_slice(), outputs);
+    let coefficients = DMatrix::from_vec(outputs, slots.len() / outputs, slots);
+    Linear::new(coefficients, scorer.intercepts().clone())
 }

@@ -118,7 +118,7 @@ fn separation() {
     let data = Dataset::new(&[[1.0], [2.0], [3.0], [4.0]], &[0, 0, 1, 1]).unwrap();
     follow!("choose a penalty", lr().fit_with(&data) => lr().fit_tuned_with(&data));
     follow!("Let `tune_shards`", lr().fit_shards(&data) => lr().tune_shards(&data, &Grid::ridge(), &Folds::stratified(2), Criterion::Loss));
-    follow!("Set an `l2` penalty", Ordinal::new(lr()).fit_with(&data) => Ordinal::new(lr().l2(0.1)).fit_with(&data));
+    follow!("Let `fit_tuned`", Ordinal::new(lr()).fit_with(&data) => Ordinal::new(lr()).fit_tuned_with(&data));
     follow!(", use `.firth()`", lr().fit_with(&data) => lr().firth().fit_with(&data));
     let factor = |factor| lr().l2(0.1).penalty_factors([factor]).fit_with(&data);
     follow!("A factor of 0", factor(0.0) => factor(0.1));

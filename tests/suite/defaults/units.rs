@@ -260,7 +260,7 @@ fn under_a_penalty_every_level_has_a_column() {
             1e-3,
         );
     }
-    let width = |pipeline: Pipeline<_>| {
+    let width = |pipeline: Pipeline<LogisticRegression>| {
         pipeline
             .weight("n")
             .fit(&shops("a"))

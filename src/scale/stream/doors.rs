@@ -1,25 +1,24 @@
 //! The learners' calls for rows in shards.
 
-use std::fmt::{Debug, Display};
+use std::fmt::Display;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use super::agreement::survey_across;
-use super::paths::path;
+use super::source::{pose_across, pose_shards};
 use super::streamed::Streamed;
 use super::survey::Survey;
-use super::tuning::tune;
+use super::whole::Whole;
 use super::workers::Workers;
 use super::{AllReduce, Shards};
-use crate::kernel::Real;
-use crate::learners::{LinearClassifier, SoftmaxRegression};
-use crate::losses::{Link, LinkFunction, Loss, LossProperties, Softmax};
-use crate::models::{Linear, Model};
+use crate::learners::{LinearClassifier, OneVsAll, OneVsOne, OutputCodes, SoftmaxRegression};
+use crate::losses::{Link, LinkFunction, Loss, Softmax};
+use crate::models::{Ensemble, Linear, Model};
 use crate::outcomes::Result;
 use crate::statistics::Inference;
 use crate::tuning::{Criterion, Folds, Grid, Path, Tuned};
 
 type Fitted<S, F> = Model<<S as Shards>::Label, Linear<<S as Shards>::Scalar, F>>;
+type FittedEnsemble<S, F> = Model<<S as Shards>::Label, Ensemble<Linear<<S as Shards>::Scalar, F>>>;
 
 impl<F: Loss> LinearClassifier<F> {
     /// Fits to rows that need not fit in memory, and reaches the same optimum as [`fit`](Self::fit). See [`Shards`].
@@ -27,9 +26,7 @@ impl<F: Loss> LinearClassifier<F> {
     /// # Errors
     /// As for `fit`, or if a shard cannot be loaded. [`Sgd`](crate::Sgd) needs the rows in memory.
     pub fn fit_shards<S: Shards + ?Sized>(&self, shards: &S) -> Result<Fitted<S, F>> {
-        let (classes, risk) = self.streamed(&self.loss, shards)?;
-        self.fit_risk(&self.settings, &risk)
-            .map(labelled(classes, &risk))
+        pose_shards(self, shards)?.fit()
     }
 
     /// The same as [`path`](Self::path), for rows that need not fit in memory. Neighbouring penalties share each pass.
@@ -50,8 +47,7 @@ impl<F: Loss> LinearClassifier<F> {
         shards: &S,
         grid: &Grid,
     ) -> Result<Path<Fitted<S, F>>> {
-        let (classes, risk) = self.streamed(&self.loss, shards)?;
-        Ok(path(&self.settings, &risk, grid)?.map(labelled(classes, &risk)))
+        pose_shards(self, shards)?.path(grid)
     }
 
     /// The same as [`tune_by`](Self::tune_by), for rows that need not fit in memory. All folds share each pass.
@@ -78,8 +74,7 @@ impl<F: Loss> LinearClassifier<F> {
         folds: &Folds,
         criterion: Criterion,
     ) -> Result<Tuned<Fitted<S, F>>> {
-        let (classes, risk) = self.streamed(&self.loss, shards)?;
-        Ok(tune(&self.settings, &risk, grid, folds, criterion)?.map(labelled(classes, &risk)))
+        pose_shards(self, shards)?.tune(grid, folds, criterion)
     }
 
     /// Fits to the shards of all workers together. Every worker calls it with the same learner, and gets the same model.
@@ -99,12 +94,7 @@ impl<F: Loss> LinearClassifier<F> {
     where
         S::Label: Display + FromStr,
     {
-        let workers = Workers::new(workers)?;
-        let (classes, risk) = self.across(shards, &(), &workers)?;
-        let scorer = self.fit_risk(&workers.synchronize(&self.settings), &risk);
-        workers
-            .finish(scorer, Linear::unknowns)
-            .map(labelled(classes, &risk))
+        pose_across(self, shards, &(), &Workers::new(workers)?)?.fit()
     }
 
     /// The same as [`path_shards`](Self::path_shards), on the shards of all workers. The example of [`AllReduce`] shows it in use.
@@ -120,12 +110,7 @@ impl<F: Loss> LinearClassifier<F> {
     where
         S::Label: Display + FromStr,
     {
-        let workers = Workers::new(workers)?;
-        let (classes, risk) = self.across(shards, grid, &workers)?;
-        let path = path(&workers.synchronize(&self.settings), &risk, grid);
-        Ok(workers
-            .finish(path, last_unknowns)?
-            .map(labelled(classes, &risk)))
+        pose_across(self, shards, grid, &Workers::new(workers)?)?.path(grid)
     }
 
     /// The same as [`tune_shards`](Self::tune_shards), on the shards of all workers. The example of [`AllReduce`] shows it in use.
@@ -143,53 +128,8 @@ impl<F: Loss> LinearClassifier<F> {
     where
         S::Label: Display + FromStr,
     {
-        let workers = Workers::new(workers)?;
-        let (classes, risk) = self.across(shards, &(grid, folds, criterion), &workers)?;
-        let tuned = tune(
-            &workers.synchronize(&self.settings),
-            &risk,
-            grid,
-            folds,
-            criterion,
-        );
-        Ok(workers
-            .finish(tuned, |tuned| last_unknowns(tuned.path()))?
-            .map(labelled(classes, &risk)))
-    }
-
-    /// All workers have to make the same `request`.
-    fn across<'a, S: Shards<Label: Display + FromStr> + ?Sized>(
-        &'a self,
-        shards: &'a S,
-        request: &dyn Debug,
-        workers: &'a Workers<'a>,
-    ) -> Result<(Vec<S::Label>, Streamed<'a>)> {
-        let survey = survey_across(
-            shards,
-            &self.settings,
-            &(LossProperties::of(&self.loss), request),
-            workers,
-        )?;
-        let risk = Streamed::new(shards, survey, &self.settings, &self.loss, Some(workers));
-        if risk.is_ok() {
-            risk
-        } else {
-            workers.finish(risk, |_| Vec::new())
-        }
-    }
-
-    fn streamed<'a, S: Shards + ?Sized>(
-        &self,
-        loss: &'a dyn Loss,
-        shards: &'a S,
-    ) -> Result<(Vec<S::Label>, Streamed<'a>)> {
-        Streamed::new(
-            shards,
-            Survey::new(shards, &self.settings)?,
-            &self.settings,
-            loss,
-            None,
-        )
+        let request = (grid, folds, criterion);
+        pose_across(self, shards, &request, &Workers::new(workers)?)?.tune(grid, folds, criterion)
     }
 
     fn infer_streamed<'a, S: Shards + ?Sized, G>(
@@ -197,30 +137,110 @@ impl<F: Loss> LinearClassifier<F> {
         loss: &'static dyn Loss,
         shards: &'a S,
     ) -> Result<Inference<'a, S::Label, Linear<f64, G>>> {
-        let (classes, risk) = self.streamed(loss, shards)?;
+        let whole = Whole::new::<S::Scalar>(Survey::new(shards, &self.settings)?)?;
+        let classes = whole.classes.clone();
+        let risk = Streamed::new(shards, whole, &self.settings, (loss, false), None)?;
         let dropped_rows = risk.dropped_rows;
         Inference::of_risk(classes, &self.settings, Arc::new(risk), dropped_rows)
     }
 }
 
-/// Makes a model of each scorer.
-fn labelled<L: Clone, S>(classes: Vec<L>, risk: &Streamed<'_>) -> impl Fn(S) -> Model<L, S> {
-    move |scorer| {
-        Model::new(
-            classes.clone(),
-            scorer,
-            risk.info.layout().features,
-            &risk.info.names,
-        )
-    }
-}
+/// The same six calls for each strategy, whose members share each pass.
+macro_rules! streamed_calls {
+    ($($strategy:ident),+) => {$(
+        impl<F: Loss> $strategy<LinearClassifier<F>> {
+            /// Fits to rows that need not fit in memory, as [`LinearClassifier::fit_shards`] does. Up to 16 members share each pass.
+            ///
+            /// ```
+            #[doc = concat!("use logitron::{Criterion, Dataset, Folds, Grid, LinearSvm, ", stringify!($strategy), "};")]
+            ///
+            /// let (x, y) = ([[0.0, 0.0], [1.0, 0.0], [0.0, 1.0]], ["a", "b", "c"]);
+            /// let shards = [Dataset::new(&x, &y)?, Dataset::new(&x, &y)?];
+            #[doc = concat!("let strategy = |l2| ", stringify!($strategy), "::new(LinearSvm::new().l2(l2));")]
+            /// assert_eq!(strategy(0.01).fit_shards(&shards)?.predict(&x)?, y);
+            ///
+            /// let grid = Grid::l2([1.0, 0.01]);
+            /// assert_eq!(strategy(0.0).path_shards(&shards, &grid)?.models().len(), 2);
+            /// assert_eq!(strategy(0.0).tune_shards(&shards, &grid, &Folds::stratified(2), Criterion::Loss)?.best_index(), 1);
+            /// # Ok::<(), logitron::Error>(())
+            /// ```
+            ///
+            /// # Errors
+            /// As for that, and for [`fit_with`](Self::fit_with).
+            pub fn fit_shards<S: Shards + ?Sized>(&self, shards: &S) -> Result<FittedEnsemble<S, F>> {
+                pose_shards(self, shards)?.fit()
+            }
 
-fn last_unknowns<T: Real, F>(path: &Path<Linear<T, F>>) -> Vec<f64> {
-    path.models()
-        .last()
-        .map(Linear::unknowns)
-        .unwrap_or_default()
+            /// As [`LinearClassifier::path_shards`]. The example of [`fit_shards`](Self::fit_shards) shows it in use.
+            ///
+            /// # Errors
+            /// As for those two.
+            pub fn path_shards<S: Shards + ?Sized>(
+                &self,
+                shards: &S,
+                grid: &Grid,
+            ) -> Result<Path<FittedEnsemble<S, F>>> {
+                pose_shards(self, shards)?.path(grid)
+            }
+
+            /// As [`LinearClassifier::tune_shards`]. The example of [`fit_shards`](Self::fit_shards) shows it in use.
+            ///
+            /// # Errors
+            /// As for those two. Any criterion but the loss needs the rows in memory.
+            pub fn tune_shards<S: Shards + ?Sized>(
+                &self,
+                shards: &S,
+                grid: &Grid,
+                folds: &Folds,
+                criterion: Criterion,
+            ) -> Result<Tuned<FittedEnsemble<S, F>>> {
+                pose_shards(self, shards)?.tune(grid, folds, criterion)
+            }
+
+            /// As [`LinearClassifier::fit_across`]. The example of [`AllReduce`] shows such a call.
+            ///
+            /// # Errors
+            /// As for that, and for [`fit_shards`](Self::fit_shards).
+            pub fn fit_across<S: Shards<Label: Display + FromStr> + ?Sized>(
+                &self,
+                shards: &S,
+                workers: &dyn AllReduce,
+            ) -> Result<FittedEnsemble<S, F>> {
+                pose_across(self, shards, &(), &Workers::new(workers)?)?.fit()
+            }
+
+            /// As [`LinearClassifier::path_across`]. The example of [`AllReduce`] shows such a call.
+            ///
+            /// # Errors
+            /// As for that, and for [`path_shards`](Self::path_shards).
+            pub fn path_across<S: Shards<Label: Display + FromStr> + ?Sized>(
+                &self,
+                shards: &S,
+                grid: &Grid,
+                workers: &dyn AllReduce,
+            ) -> Result<Path<FittedEnsemble<S, F>>> {
+                pose_across(self, shards, grid, &Workers::new(workers)?)?.path(grid)
+            }
+
+            /// As [`LinearClassifier::tune_across`]. The example of [`AllReduce`] shows such a call.
+            ///
+            /// # Errors
+            /// As for that, and for [`tune_shards`](Self::tune_shards).
+            pub fn tune_across<S: Shards<Label: Display + FromStr> + ?Sized>(
+                &self,
+                shards: &S,
+                grid: &Grid,
+                folds: &Folds,
+                criterion: Criterion,
+                workers: &dyn AllReduce,
+            ) -> Result<Tuned<FittedEnsemble<S, F>>> {
+                let request = (grid, folds, criterion);
+                pose_across(self, shards, &request, &Workers::new(workers)?)?.tune(grid, folds, criterion)
+            }
+        }
+    )+};
 }
+streamed_calls!(OneVsAll, OneVsOne, OutputCodes);
 
 impl<F: Link> LinearClassifier<F> {
     /// The same as [`infer`](Self::infer), for rows that need not fit in memory.
