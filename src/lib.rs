@@ -34,7 +34,7 @@
 //! | `parallel` | yes | threads, on the current rayon pool |
 //! | `sparse` | yes | nalgebra-sparse matrices as input |
 //! | `io` | yes | the `io` module, which reads tables and LIBSVM text |
-//! | `serde` | yes | `save`, `load`, and serde for models and settings |
+//! | `serde` | yes | `save`, `load`, serde for models and settings, and the `_across` calls |
 //! | `frames` | yes | `Frame`, `Formula` and `Pipeline` |
 //! | `plot` | yes | `Picture`, and the calls that draw one |
 //! | `arrow`, `parquet` | no | frames from Arrow record batches, and from Parquet files |

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) enum ColumnKind {
     /// It has a unit, which a standardised penalty has to undo.
     Number,
@@ -48,40 +49,6 @@ impl ColumnKinds {
         Self {
             runs: runs.collect(),
             ..self.clone()
-        }
-    }
-
-    /// As numbers, to send to other workers.
-    pub fn packed(&self) -> Vec<usize> {
-        let mut numbers = vec![usize::from(self.by_formula), usize::from(self.are_derived)];
-        for (run, kind) in self.runs.iter() {
-            numbers.extend([
-                run.start,
-                run.end,
-                usize::from(*kind == ColumnKind::Crossed),
-            ]);
-        }
-        numbers
-    }
-
-    pub fn unpacked(numbers: &[usize]) -> Self {
-        let Some((&[by_formula, are_derived], runs)) = numbers.split_first_chunk() else {
-            return Self::default();
-        };
-        let run = |&[start, end, is_crossed]: &[usize; 3]| {
-            (
-                start..end,
-                if is_crossed > 0 {
-                    ColumnKind::Crossed
-                } else {
-                    ColumnKind::Indicator
-                },
-            )
-        };
-        Self {
-            runs: runs.as_chunks().0.iter().map(run).collect(),
-            by_formula: by_formula > 0,
-            are_derived: are_derived > 0,
         }
     }
 }

@@ -18,6 +18,7 @@ use crate::outcomes::{Result, fail};
 /// # Ok::<(), logitron::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum Weights {
     /// A row of weight 3 is three cases that were observed, and are alike. Folds share them out.
@@ -45,6 +46,7 @@ impl Weights {
 
 /// What some rows' own weights are like.
 #[derive(Clone, Copy, Default)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct RowWeights {
     pub declared: Option<Weights>,
     /// What they stand for, if there are any.

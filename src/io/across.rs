@@ -11,7 +11,7 @@ use super::ranges::{Part, share_out};
 use super::{LibsvmReader, Spool, TableReader};
 use crate::inputs::Class;
 use crate::outcomes::Result;
-use crate::scale::stream::{AllReduce, Message, Workers};
+use crate::scale::stream::{AllReduce, Workers};
 
 impl Spool {
     /// Parses this worker's share of a table, or of a folder of tables that each have the header.
@@ -54,17 +54,11 @@ impl Spool {
             .iter()
             .map(|part| from_path(&part.path, |file| table_part(reader, part, &file)))
             .collect();
-        let message = own.as_ref().map_err(Clone::clone).map(|own| {
-            own.iter().fold(Message::default(), |message, (_, found)| {
-                found.write(message)
-            })
-        });
-        let mut all = Vec::new();
-        for mut message in workers.gather(message.map(|message| message.with([""; 0])))? {
-            while let Some(found) = Found::read(&mut message)? {
-                all.extend((!found.classes.is_empty()).then_some(found));
-            }
-        }
+        let found = own
+            .as_ref()
+            .map(|own| Vec::from_iter(own.iter().map(|(_, found)| found.clone())));
+        let mut all = workers.gather(found.map_err(Clone::clone))?.concat();
+        all.retain(|found| !found.classes.is_empty());
         let names = agree(reader, &all)?;
         let (own, empty): (Vec<_>, Vec<_>) = own?
             .into_iter()
@@ -107,16 +101,10 @@ impl Spool {
             }
             _ => Vec::new(),
         };
-        let message = own
+        let own_ends = own
             .as_ref()
-            .map_err(Clone::clone)
-            .map(|own| Message::default().with(own.iter().flat_map(span)));
-        let ends = workers
-            .gather(message)?
-            .iter_mut()
-            .map(Message::read::<usize>)
-            .collect::<Result<Vec<_>>>()?
-            .concat();
+            .map(|own| Vec::from_iter(own.iter().flat_map(span)));
+        let ends = workers.gather(own_ends.map_err(Clone::clone))?.concat();
         let (mut own, (_, width)) = (own?, reader.range()?);
         if let Some((&first, end)) = ends.iter().min().zip(ends.iter().max()) {
             own.iter_mut().for_each(|spool| {

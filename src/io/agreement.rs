@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
+use serde::{Deserialize, Serialize};
+
 use super::coding::{Feature, Scheme};
 use super::levels::{Matching, Place, Spelling};
 use super::notation::Notation;
@@ -10,9 +12,9 @@ use super::{Spool, TableReader};
 use crate::inputs::Class;
 use crate::kernel::sort;
 use crate::outcomes::{Result, ensure, fail, limits};
-use crate::scale::stream::Message;
 
 /// What a part of a table has.
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Found {
     file: String,
     /// The features', each with its unit if it has one, and then the label's.
@@ -56,40 +58,6 @@ impl Found {
                 .map(|feature| feature.levels.clone().unwrap_or_default())
                 .collect(),
         }
-    }
-
-    pub fn write(&self, message: Message) -> Message {
-        let message = message
-            .with([&self.file])
-            .with(&self.columns)
-            .with(&self.decimal_comma)
-            .with(&self.classes)
-            .with(&self.lone);
-        self.levels.iter().fold(message, Message::with)
-    }
-
-    /// `None` at an empty list.
-    pub fn read(message: &mut Message) -> Result<Option<Self>> {
-        let Some(file) = message.read()?.pop() else {
-            return Ok(None);
-        };
-        let (columns, decimal_comma, classes, lone) = (
-            message.read()?,
-            message.read()?,
-            message.read()?,
-            message.read()?,
-        );
-        let levels = (1..columns.len())
-            .map(|_| message.read())
-            .collect::<Result<_>>()?;
-        Ok(Some(Self {
-            file,
-            columns,
-            decimal_comma,
-            classes,
-            lone,
-            levels,
-        }))
     }
 }
 

@@ -37,7 +37,6 @@ mod pieces;
 mod ranges;
 mod reading;
 mod records;
-#[cfg(feature = "serde")]
 mod saved;
 mod scan;
 mod schema;
@@ -49,7 +48,6 @@ mod width;
 
 pub use crate::inputs::class::Class;
 pub use coding::Coding;
-#[cfg(feature = "serde")]
 pub(crate) use coding::{Feature, Scheme, Style};
 pub use libsvm::{LibsvmReader, write_libsvm};
 pub use options::TableReader;

@@ -5,10 +5,12 @@ use std::io::{BufRead, BufReader, Read, Seek, SeekFrom, Take};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
+
 use super::lines::from_path;
 use crate::kernel::sort;
 use crate::outcomes::{Result, ensure};
-use crate::scale::stream::{Message, Workers, digest};
+use crate::scale::stream::{Workers, digest};
 
 /// No range within a file is shorter, since a few rows would say too little of a table's columns.
 const GRAIN: u64 = 1 << 17;
@@ -24,6 +26,17 @@ pub(super) struct Part {
     quote: Option<u8>,
     /// The lines and the quotes before each end of the range.
     before: [[u64; 2]; 2],
+}
+
+/// What a worker tells the others of its range.
+#[derive(Serialize, Deserialize)]
+struct RangeEnd {
+    /// A digest of the files that it sees.
+    listing: f64,
+    /// Whether its last part starts a file.
+    starts_file: bool,
+    /// The lines and the quotes in that part, if it stops short of its file's end.
+    tally: [u64; 2],
 }
 
 /// This worker's parts. A line end within a `quote` ends no row.
@@ -56,37 +69,27 @@ pub(super) fn share_out(
         Ok((listing, parts.collect::<Result<Vec<_>>>()?))
     });
     // Only a worker's last part can stop short of its file's end, and only its first can start after the beginning.
-    let message = own.as_ref().map_err(Clone::clone).map(|(listing, parts)| {
-        let last = parts.last().map(|last| {
-            [
-                u64::from(last.bytes.start == 0),
-                last.before[1][0],
-                last.before[1][1],
-            ]
+    let end = own
+        .as_ref()
+        .map_err(Clone::clone)
+        .map(|(listing, parts)| RangeEnd {
+            listing: *listing,
+            starts_file: parts.last().is_some_and(|last| last.bytes.start == 0),
+            tally: parts.last().map_or([0; 2], |last| last.before[1]),
         });
-        Message::default()
-            .with([listing])
-            .with(last.unwrap_or_default())
-    });
-    let (messages, mut before) = (workers.gather(message)?, [0; 2]);
+    let ends = workers.gather(end)?;
     let (listing, mut parts) = own?;
-    for (other, mut message) in messages.into_iter().enumerate() {
+    let mut before = [0; 2];
+    for (other, end) in ends.into_iter().enumerate() {
         ensure!(
-            message.read::<f64>()? == [listing],
+            end.listing == listing,
             Io,
             "worker {other} sees other files at {}: put them where all workers can read them, or spool each worker's own",
             path.display()
         );
-        if let Some(&[starts_file, lines, quotes]) = message
-            .read::<u64>()?
-            .first_chunk()
-            .filter(|_| other < worker)
-        {
-            before = if starts_file > 0 {
-                [lines, quotes]
-            } else {
-                [before[0] + lines, before[1] + quotes]
-            };
+        if other < worker {
+            let earlier = if end.starts_file { [0; 2] } else { before };
+            before = [0, 1].map(|n| earlier[n] + end.tally[n]);
         }
     }
     if let Some(first) = parts.first_mut().filter(|first| first.bytes.start > 0) {

@@ -51,6 +51,7 @@ impl RefUnwindSafe for Cause {}
 
 /// The sort of an [`Error`], for a program to act on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum ErrorKind {
     /// A value is NaN, infinite or out of its range.

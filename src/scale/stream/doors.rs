@@ -1,15 +1,12 @@
 //! The learners' calls for rows in shards.
 
-use std::fmt::Display;
-use std::str::FromStr;
 use std::sync::Arc;
 
-use super::source::{pose_across, pose_shards};
+use super::Shards;
+use super::source::pose_shards;
 use super::streamed::Streamed;
 use super::survey::Survey;
 use super::whole::Whole;
-use super::workers::Workers;
-use super::{AllReduce, Shards};
 use crate::learners::{LinearClassifier, OneVsAll, OneVsOne, OutputCodes, SoftmaxRegression};
 use crate::losses::{Link, LinkFunction, Loss, Softmax};
 use crate::models::{Ensemble, Linear, Model};
@@ -17,8 +14,9 @@ use crate::outcomes::Result;
 use crate::statistics::Inference;
 use crate::tuning::{Criterion, Folds, Grid, Path, Tuned};
 
-type Fitted<S, F> = Model<<S as Shards>::Label, Linear<<S as Shards>::Scalar, F>>;
-type FittedEnsemble<S, F> = Model<<S as Shards>::Label, Ensemble<Linear<<S as Shards>::Scalar, F>>>;
+pub(super) type Fitted<S, F> = Model<<S as Shards>::Label, Linear<<S as Shards>::Scalar, F>>;
+pub(super) type FittedEnsemble<S, F> =
+    Model<<S as Shards>::Label, Ensemble<Linear<<S as Shards>::Scalar, F>>>;
 
 impl<F: Loss> LinearClassifier<F> {
     /// Fits to rows that need not fit in memory, and reaches the same optimum as [`fit`](Self::fit). See [`Shards`].
@@ -77,61 +75,6 @@ impl<F: Loss> LinearClassifier<F> {
         pose_shards(self, shards)?.tune(grid, folds, criterion)
     }
 
-    /// Fits to the shards of all workers together. Every worker calls it with the same learner, and gets the same model.
-    ///
-    /// Only sums cross the network, apart from the classes, the names, one typical value for each column, and errors.
-    /// Workers may differ in their observers and checkpoints, and if one's observer stops the fit, all stop. The example
-    /// of [`AllReduce`] shows it in use.
-    ///
-    /// # Errors
-    /// As for [`fit_shards`](Self::fit_shards), or if the workers' settings differ or one is lost. A failure on any worker
-    /// is returned by all, with that worker's cause. For this to cover opening the shards, pass their `Result`.
-    pub fn fit_across<S: Shards + ?Sized>(
-        &self,
-        shards: &S,
-        workers: &dyn AllReduce,
-    ) -> Result<Fitted<S, F>>
-    where
-        S::Label: Display + FromStr,
-    {
-        pose_across(self, shards, &(), &Workers::new(workers)?)?.fit()
-    }
-
-    /// The same as [`path_shards`](Self::path_shards), on the shards of all workers. The example of [`AllReduce`] shows it in use.
-    ///
-    /// # Errors
-    /// As for `path_shards` and [`fit_across`](Self::fit_across).
-    pub fn path_across<S: Shards + ?Sized>(
-        &self,
-        shards: &S,
-        grid: &Grid,
-        workers: &dyn AllReduce,
-    ) -> Result<Path<Fitted<S, F>>>
-    where
-        S::Label: Display + FromStr,
-    {
-        pose_across(self, shards, grid, &Workers::new(workers)?)?.path(grid)
-    }
-
-    /// The same as [`tune_shards`](Self::tune_shards), on the shards of all workers. The example of [`AllReduce`] shows it in use.
-    ///
-    /// # Errors
-    /// As for `tune_shards` and [`fit_across`](Self::fit_across).
-    pub fn tune_across<S: Shards + ?Sized>(
-        &self,
-        shards: &S,
-        grid: &Grid,
-        folds: &Folds,
-        criterion: Criterion,
-        workers: &dyn AllReduce,
-    ) -> Result<Tuned<Fitted<S, F>>>
-    where
-        S::Label: Display + FromStr,
-    {
-        let request = (grid, folds, criterion);
-        pose_across(self, shards, &request, &Workers::new(workers)?)?.tune(grid, folds, criterion)
-    }
-
     fn infer_streamed<'a, S: Shards + ?Sized, G>(
         &self,
         loss: &'static dyn Loss,
@@ -145,7 +88,7 @@ impl<F: Loss> LinearClassifier<F> {
     }
 }
 
-/// The same six calls for each strategy, whose members share each pass.
+/// The same three calls for each strategy, whose members share each pass.
 macro_rules! streamed_calls {
     ($($strategy:ident),+) => {$(
         impl<F: Loss> $strategy<LinearClassifier<F>> {
@@ -195,47 +138,6 @@ macro_rules! streamed_calls {
                 criterion: Criterion,
             ) -> Result<Tuned<FittedEnsemble<S, F>>> {
                 pose_shards(self, shards)?.tune(grid, folds, criterion)
-            }
-
-            /// As [`LinearClassifier::fit_across`]. The example of [`AllReduce`] shows such a call.
-            ///
-            /// # Errors
-            /// As for that, and for [`fit_shards`](Self::fit_shards).
-            pub fn fit_across<S: Shards<Label: Display + FromStr> + ?Sized>(
-                &self,
-                shards: &S,
-                workers: &dyn AllReduce,
-            ) -> Result<FittedEnsemble<S, F>> {
-                pose_across(self, shards, &(), &Workers::new(workers)?)?.fit()
-            }
-
-            /// As [`LinearClassifier::path_across`]. The example of [`AllReduce`] shows such a call.
-            ///
-            /// # Errors
-            /// As for that, and for [`path_shards`](Self::path_shards).
-            pub fn path_across<S: Shards<Label: Display + FromStr> + ?Sized>(
-                &self,
-                shards: &S,
-                grid: &Grid,
-                workers: &dyn AllReduce,
-            ) -> Result<Path<FittedEnsemble<S, F>>> {
-                pose_across(self, shards, grid, &Workers::new(workers)?)?.path(grid)
-            }
-
-            /// As [`LinearClassifier::tune_across`]. The example of [`AllReduce`] shows such a call.
-            ///
-            /// # Errors
-            /// As for that, and for [`tune_shards`](Self::tune_shards).
-            pub fn tune_across<S: Shards<Label: Display + FromStr> + ?Sized>(
-                &self,
-                shards: &S,
-                grid: &Grid,
-                folds: &Folds,
-                criterion: Criterion,
-                workers: &dyn AllReduce,
-            ) -> Result<Tuned<FittedEnsemble<S, F>>> {
-                let request = (grid, folds, criterion);
-                pose_across(self, shards, &request, &Workers::new(workers)?)?.tune(grid, folds, criterion)
             }
         }
     )+};

@@ -1,10 +1,7 @@
 //! The source whose rows are in shards, on one worker or on several. Its problems share each pass.
 
-use std::fmt::{Debug, Display};
-use std::str::FromStr;
-
 use super::Shards;
-use super::agreement::survey_across;
+
 use super::pass::in_lanes;
 use super::streamed::Streamed;
 use super::survey::Survey;
@@ -12,7 +9,7 @@ use super::whole::Whole;
 use super::workers::Workers;
 use crate::learners::multiclass::Members;
 use crate::learners::{Additive, Family, Job, Posed, Settings, Solution, Source};
-use crate::losses::{Loss, LossProperties};
+use crate::losses::Loss;
 use crate::models::Model;
 use crate::outcomes::{Result, StopFlag};
 
@@ -23,46 +20,23 @@ pub(crate) struct Stream<'a> {
 }
 
 /// What a learner `E` fits to the shards `S`.
-pub(crate) type Fitted<E, S> =
+pub(crate) type ModelOf<E, S> =
     Model<<S as Shards>::Label, <E as Additive>::Scorer<<S as Shards>::Scalar>>;
 
 pub(crate) fn pose_shards<'a, E: Additive, S: Shards + ?Sized>(
     learner: &'a E,
     shards: &'a S,
-) -> Result<Posed<'a, Stream<'a>, Fitted<E, S>>> {
+) -> Result<Posed<'a, Stream<'a>, ModelOf<E, S>>> {
     let survey = Survey::new(shards, &learner.classifier().settings)?;
     pose(learner, shards, survey, None)
 }
 
-/// All workers have to make the same `request`.
-pub(crate) fn pose_across<'a, E: Additive, S: Shards<Label: Display + FromStr> + ?Sized>(
-    learner: &'a E,
-    shards: &'a S,
-    request: &dyn Debug,
-    workers: &'a Workers<'a>,
-) -> Result<Posed<'a, Stream<'a>, Fitted<E, S>>> {
-    let classifier = learner.classifier();
-    let request = (
-        LossProperties::of(&classifier.loss),
-        learner.identity(),
-        request,
-    );
-    let survey = survey_across(shards, &classifier.settings, &request, workers)?;
-    match pose(learner, shards, survey, Some(workers)) {
-        Ok(mut posed) => {
-            posed.settings = workers.synchronize(&posed.settings);
-            Ok(posed)
-        }
-        failure => workers.finish(failure, |_| Vec::new()),
-    }
-}
-
-fn pose<'a, E: Additive, S: Shards + ?Sized>(
+pub(super) fn pose<'a, E: Additive, S: Shards + ?Sized>(
     learner: &'a E,
     shards: &'a S,
     survey: Survey<S::Label>,
     workers: Option<&'a Workers<'a>>,
-) -> Result<Posed<'a, Stream<'a>, Fitted<E, S>>> {
+) -> Result<Posed<'a, Stream<'a>, ModelOf<E, S>>> {
     let classifier = learner.classifier();
     let whole = Whole::new::<S::Scalar>(survey)?;
     let blank = Model::of(whole.classes.clone(), (), &whole.no_rows);

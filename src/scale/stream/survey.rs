@@ -41,6 +41,15 @@ pub(super) struct ShardColumns {
     pub kinds: ColumnKinds,
 }
 
+pub(super) fn check_total_weight(total: f64) -> Result<()> {
+    ensure!(
+        total.is_normal(),
+        InvalidValue,
+        "the sum of the weights is out of range: rescale them"
+    );
+    Ok(())
+}
+
 fn merge_weights(own: RowWeights, other: RowWeights) -> Result<RowWeights> {
     let declared = agreed(own.declared, other.declared, "weights_are")?;
     let has_fractions = [own.kind, other.kind].contains(&Some(Weights::Sampling));

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::survey::{ShardColumns, Survey};
+use super::survey::{ShardColumns, Survey, check_total_weight};
 use crate::inputs::Label;
 use crate::inputs::{Names, Observations, Targets, check_crowding, settle_event};
 use crate::kernel::{Dense, Design, Real};
@@ -39,11 +39,7 @@ impl<L: Label + Send> Whole<L> {
             }
         }
         let total: f64 = totals.iter().sum();
-        ensure!(
-            total.is_normal(),
-            InvalidValue,
-            "the sum of the weights is out of range: rescale them"
-        );
+        check_total_weight(total)?;
         check_crowding(classes.len(), survey.rows, total)?;
         ensure!(
             classes.len() > 1,

@@ -5,13 +5,13 @@ use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use super::message::{Message, out_of_step};
 use crate::learners::Settings;
-use crate::outcomes::{Error, Result, ensure};
+use crate::outcomes::{Error, Result, ensure, fail};
 
 /// A group of workers that can add up a vector together. It is all that a fit across machines needs of them.
 ///
-/// The `mpi` feature implements it on MPI, and the `cluster` feature on timely dataflow.
+/// The `mpi` feature implements it on MPI, and the `cluster` feature on timely dataflow. The calls that take it need the
+/// `serde` feature.
 ///
 /// ```
 /// use logitron::{AllReduce, Criterion, Dataset, Folds, Grid, LogisticRegression, Result};
@@ -68,6 +68,13 @@ struct Signals {
     has_failed: AtomicBool,
 }
 
+pub(crate) fn out_of_step() -> Error {
+    fail!(
+        InvalidSetting,
+        "the workers are out of step: see the others' errors, and give all one program and optimizer"
+    )
+}
+
 /// A hash that is small enough for a million of them to add up exactly.
 pub(crate) fn digest(value: impl Hash) -> f64 {
     (BuildHasherDefault::<DefaultHasher>::default().hash_one(value) >> 32) as f64
@@ -75,7 +82,8 @@ pub(crate) fn digest(value: impl Hash) -> f64 {
 
 impl<'a> Workers<'a> {
     pub fn new(workers: &'a dyn AllReduce) -> Result<Self> {
-        check_worker(workers.worker(), workers.workers()).map(|()| Self {
+        check_worker(workers.worker(), workers.workers())?;
+        Ok(Self {
             group: workers,
             signals: Arc::default(),
         })
@@ -89,51 +97,22 @@ impl<'a> Workers<'a> {
         values.extend([error.is_some(), self.signals.stop_wanted.load(Relaxed)].map(f64::from));
         self.signals.has_failed.store(true, Relaxed);
         self.group.sum(&mut values)?;
-        let flags = values.split_off(length);
-        self.signals.stop_agreed.store(flags[1] > 0.0, Relaxed);
-        if flags[0] != 0.0 {
-            self.gather(error.map_or_else(|| Ok(Message::default()), Err))?;
+        let (failures, stops) = (values[length], values[length + 1]);
+        values.truncate(length);
+        self.signals.stop_agreed.store(stops > 0.0, Relaxed);
+        if failures != 0.0 {
+            #[cfg(feature = "serde")]
+            self.gather(error.map_or(Ok(()), Err))?;
             return Err(out_of_step());
         }
         self.signals.has_failed.store(false, Relaxed);
         Ok(values)
     }
 
-    /// Every worker's message, or the error of the first that has one.
-    ///
-    /// Each writes into a stretch of its own, where the others add zeros.
-    pub fn gather(&self, own: Result<Message>) -> Result<Vec<Message>> {
-        let (worker, own) = (self.group.worker(), Message::pack(own));
-        let mut lengths = vec![0.0; self.group.workers()];
-        lengths[worker] = own.len() as f64;
-        self.group.sum(&mut lengths)?;
-        if lengths[worker] != own.len() as f64
-            || !lengths.iter().all(|length| (1.0..1e10).contains(length))
-        {
-            return Err(out_of_step());
-        }
-        let zeros =
-            |lengths: &[f64]| std::iter::repeat_n(0.0, lengths.iter().sum::<f64>() as usize);
-        let mut all: Vec<f64> = zeros(&lengths[..worker])
-            .chain(own)
-            .chain(zeros(&lengths[worker + 1..]))
-            .collect();
-        self.group.sum(&mut all)?;
-        let mut all = all.into_iter();
-        let read = |worker: usize| Message::unpack(all.by_ref().take(lengths[worker] as usize));
-        let named = |(worker, own): (usize, Result<_>)| {
-            own.map_err(|error| error.within(format!("worker {worker}")))
-        };
-        (0..lengths.len())
-            .map(read)
-            .enumerate()
-            .map(named)
-            .collect()
-    }
-
     /// The settings, with the callbacks made to act on all workers at once, from the next sum on.
     pub fn synchronize(&self, settings: &Settings) -> Settings {
-        let (mut shared, signals) = (settings.clone(), self.signals.clone());
+        let mut shared = settings.clone();
+        let signals = self.signals.clone();
         let observer = shared.observer.take();
         shared.observer = Some(Arc::new(move |progress| {
             let wanted = observer
@@ -149,7 +128,9 @@ impl<'a> Workers<'a> {
         if let Some(save) = settings.checkpoint.clone() {
             let signals = self.signals.clone();
             shared.checkpoint = Some(Arc::new(move |scorer| {
-                _ = save(scorer).map_err(|error| signals.failure.set(error));
+                if let Err(error) = save(scorer) {
+                    signals.failure.get_or_init(|| error);
+                }
                 Ok(())
             }));
         }

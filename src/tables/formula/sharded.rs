@@ -10,8 +10,8 @@ use super::levels::LevelCounts;
 use super::training::{Known, Training};
 use super::{FittedFormula, Formula, Roles};
 use crate::kernel::parallel;
-use crate::outcomes::{Error, ErrorKind, Result, ensure, fail};
-use crate::scale::stream::{Message, STRETCHES, Workers};
+use crate::outcomes::{Error, Result, ensure, fail};
+use crate::scale::stream::{STRETCHES, Workers};
 use crate::tables::frame::Frame;
 
 /// This worker's frames, and the formula that reads them.
@@ -233,19 +233,10 @@ impl<Load: Fn(usize) -> Result<Frame> + Sync> FrameShards<'_, Load> {
 
     /// Every worker's value, or the error of the first that has one.
     pub fn gather<V: Serialize + DeserializeOwned>(&self, own: Result<V>) -> Result<Vec<V>> {
-        let Some(workers) = self.workers else {
-            return Ok(vec![own?]);
-        };
-        let unsendable = |error| Error::new(ErrorKind::Format, error);
-        let text = own.and_then(|own| serde_json::to_string(&own).map_err(unsendable));
-        let read = |mut message: Message| {
-            serde_json::from_str(&message.read::<String>()?.concat()).map_err(unsendable)
-        };
-        workers
-            .gather(text.map(|text| Message::default().with([text])))?
-            .into_iter()
-            .map(read)
-            .collect()
+        match self.workers {
+            Some(workers) => workers.gather(own),
+            None => Ok(vec![own?]),
+        }
     }
 }
 
