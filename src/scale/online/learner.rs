@@ -3,11 +3,14 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use super::row::{Row, Scratch, Task};
+use super::row::{Row, Scratch};
 use super::rule::{RuleState, UpdateRule};
-use crate::inputs::{AsFeatures, Dataset, Label, Names, Observations, Targets, settle_event};
+use super::task::Task;
+use crate::inputs::{
+    AsFeatures, Dataset, Label, Names, Observations, Targets, find_class, settle_event,
+};
 use crate::kernel::{Real, check_memory};
-use crate::losses::{CrossEntropy, Softmax};
+use crate::losses::{CrossEntropy, Loss, Softmax};
 use crate::models::{Linear, Model, wrong_width};
 use crate::outcomes::{Report, Result, Termination, ensure, fail, limits};
 
@@ -31,30 +34,53 @@ const LARGEST: f64 = 1e50;
 /// # Ok::<(), logitron::Error>(())
 /// ```
 pub struct Online<T, L, F = ()> {
-    pub(crate) task: Task,
-    pub(crate) rule: UpdateRule,
-    /// Each class's place in order of appearance. A single score is positive for the second.
-    pub(crate) classes: BTreeMap<L, usize>,
-    pub(crate) names: Option<Arc<[String]>>,
+    pub(super) task: Task,
+    pub(super) rule: UpdateRule,
+    /// Each class's place in order of appearance. A single score is positive for the second, unless a lopsided loss has met its
+    /// named event first.
+    pub(super) classes: BTreeMap<L, usize>,
+    pub(super) names: Option<Arc<[String]>>,
     /// The one that a batch has named.
-    pub(crate) event: Option<L>,
+    pub(super) event: Option<L>,
     /// What the latest batches have multiplied the weights of each class by, in order of appearance. Empty if none has.
-    pub(crate) class_factors: Vec<f64>,
-    pub(crate) state: RuleState,
-    pub(crate) types: PhantomData<fn() -> (T, F)>,
+    pub(super) class_factors: Vec<f64>,
+    pub(super) state: RuleState,
+    pub(super) types: PhantomData<fn() -> (T, F)>,
+}
+
+impl<T: Real, L: Label, F: Loss + 'static> Online<T, L, F> {
+    /// A learner for any loss, with [`UpdateRule::adaptive`] at a rate of 0.2.
+    ///
+    /// A loss that treats two classes differently, as [`Cloglog`](crate::Cloglog) does, has to know the event from the first row
+    /// on. So its first batch needs both classes, or an [`event`](Dataset::event). A learner can be saved if its loss has no
+    /// fields, and loaded if that has a `Default`.
+    ///
+    /// ```
+    /// use logitron::{Online, SquaredHinge};
+    ///
+    /// let mut svm = Online::with_loss(SquaredHinge);
+    /// for _ in 0..100 {
+    ///     svm.learn(&[[1010.0], [1030.0]], &["rain", "sun"])?;
+    /// }
+    /// assert_eq!(svm.model()?.predict(&[[1012.0], [1028.0]])?, ["rain", "sun"]);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    pub fn with_loss(loss: F) -> Self {
+        Self::of(Task::of(loss), UpdateRule::adaptive(0.2))
+    }
 }
 
 impl<T: Real, L: Label> Online<T, L, CrossEntropy> {
     /// Logistic regression for two classes, with [`UpdateRule::adaptive`] at a rate of 0.2.
     pub fn logistic() -> Self {
-        Self::of(Task::Logistic, UpdateRule::adaptive(0.2))
+        Self::with_loss(CrossEntropy)
     }
 }
 
 impl<T: Real, L: Label> Online<T, L, Softmax> {
     /// Softmax regression, with [`UpdateRule::adaptive`] at a rate of 0.2.
     pub fn softmax() -> Self {
-        Self::of(Task::Softmax, UpdateRule::adaptive(0.2))
+        Self::with_loss(Softmax)
     }
 }
 
@@ -122,7 +148,8 @@ impl<T: Real, L: Label, F> Online<T, L, F> {
     ///
     /// # Errors
     /// If the width or the names have changed, a value or a weight is not finite or is beyond `1e50`, there are too many
-    /// classes, or there are offsets. The whole batch is then refused, and the learner stays as it was.
+    /// classes, or there are offsets. The whole batch is then refused, and the learner stays as it was. If the loss
+    /// fails or diverges on a row, the rows before that one stay learnt.
     pub fn learn_with(&mut self, data: &Dataset<'_, T, L>) -> Result<()> {
         let batch = data.as_part();
         let (classes, data) = batch.encode()?;
@@ -131,55 +158,27 @@ impl<T: Real, L: Label, F> Online<T, L, F> {
             .row_weights()?
             .unwrap_or_else(|| vec![1.0; data.rows()]);
         weights.retain(|&weight| weight > 0.0);
-        let mut places: Vec<Option<usize>> = classes
-            .iter()
-            .map(|class| self.classes.get(class).copied())
-            .collect();
+        let is_new = |class: &&L| !self.classes.contains_key(class);
         self.check(
             &data,
             &weights,
-            self.classes.len() + places.iter().filter(|place| place.is_none()).count(),
+            self.classes.len() + classes.iter().filter(is_new).count(),
         )?;
-        if let Some(event) = &batch.event {
-            ensure!(
-                self.event.as_ref().is_none_or(|earlier| earlier == event),
-                InvalidSetting,
-                "this batch names another `event` than an earlier one: keep to one"
-            );
-            self.event = Some(event.clone());
-        }
+        self.check_event(batch.event.as_ref())?;
         if data.rows() > 0 {
-            (self.state.features, self.names) = (
-                data.design.features(),
-                self.names.take().or(data.names.features),
-            );
+            if self.task.is_lopsided()
+                && self.state.rows == 0
+                && batch.event.is_none()
+                && self.event.is_none()
+            {
+                self.admit_event_last(&classes, data.design.features())?;
+            }
+            self.state.features = data.design.features();
+            self.names = self.names.take().or(data.names.features.clone());
         }
+        self.event = batch.event.clone().or(self.event.take());
 
-        let (mut stored, mut scratch) = (Vec::new(), Scratch::default());
-        for (row, weight) in weights.into_iter().enumerate() {
-            let mut place =
-                |class: usize| *places[class].get_or_insert_with(|| self.admit(&classes[class]));
-            let target = match &data.targets {
-                Targets::Classes(labels) => place(usize::from(labels[row])) as f64,
-                Targets::Soft(targets) => {
-                    place(0) as f64 * (1.0 - targets[row]) + place(1) as f64 * targets[row]
-                }
-            };
-            stored.clear();
-            data.design.for_each(row, |feature, x| {
-                stored.extend((x != 0.0).then_some((feature, x)))
-            });
-            self.state.learn(
-                self.task,
-                &self.rule,
-                Row {
-                    entries: &stored,
-                    target,
-                    weight,
-                },
-                &mut scratch,
-            );
-        }
+        let outcome = self.learn_rows(&classes, &data, &weights);
         if data.names.class_factors.is_some() || !self.class_factors.is_empty() {
             self.class_factors.resize(self.classes.len(), 1.0);
             for class in &classes {
@@ -188,12 +187,98 @@ impl<T: Real, L: Label, F> Online<T, L, F> {
                 }
             }
         }
+        outcome
+    }
+
+    /// Takes a checked batch, with its sorted `classes`.
+    fn learn_rows(
+        &mut self,
+        classes: &[L],
+        data: &Observations<'_>,
+        weights: &[f64],
+    ) -> Result<()> {
+        let mut places =
+            Vec::from_iter(classes.iter().map(|class| self.classes.get(class).copied()));
+        let mut is_reversed = None;
+        let mut entries = Vec::new();
+        let mut scratch = Scratch::default();
+        for (row, &weight) in weights.iter().enumerate() {
+            let mut place = |class: usize| {
+                *places[class].get_or_insert_with(|| self.admit(&classes[class])) as f64
+            };
+            let mut target = match &data.targets {
+                Targets::Classes(labels) => place(usize::from(labels[row])),
+                Targets::Soft(targets) => place(0) * (1.0 - targets[row]) + place(1) * targets[row],
+            };
+            if *is_reversed.get_or_insert_with(|| {
+                self.task.is_lopsided() && self.is_first(self.event.as_ref())
+            }) {
+                target = 1.0 - target;
+            }
+            entries.clear();
+            data.design.for_each(row, |column, x| {
+                if x != 0.0 {
+                    entries.push((column, x));
+                }
+            });
+            let own = Row {
+                entries: &entries,
+                target,
+                weight,
+            };
+            self.state
+                .learn(&self.task, &self.rule, own, &mut scratch)
+                .map_err(|error| {
+                    let stored = data.design.stored_row(row);
+                    error
+                        .within(format_args!("row {stored}"))
+                        .at(Some(stored), None)
+                })?;
+        }
+        Ok(())
+    }
+
+    /// Whether an `event` is the class that appeared first.
+    fn is_first(&self, event: Option<&L>) -> bool {
+        let first = self.classes.iter().find(|(_, place)| **place == 0);
+        match (first, event) {
+            (Some((class, _)), Some(event)) => {
+                find_class(std::slice::from_ref(class), event).is_some()
+            }
+            _ => false,
+        }
+    }
+
+    fn check_event(&self, named: Option<&L>) -> Result<()> {
+        let agrees = match &self.event {
+            Some(earlier) => named.is_none_or(|named| named == earlier),
+            None => !(self.task.is_lopsided() && self.is_first(named)),
+        };
+        ensure!(
+            agrees,
+            InvalidSetting,
+            "this batch names another `event` than an earlier one: keep to one"
+        );
+        Ok(())
+    }
+
+    /// Orders the first batch's sorted `classes` so that the score is that of their implied event.
+    fn admit_event_last(&mut self, classes: &[L], features: usize) -> Result<()> {
+        ensure!(
+            classes.len() == 2,
+            Ambiguous,
+            "this loss treats its two classes differently, and the first batch has only one. Which is the event? Name it with `event`, or start with rows of both"
+        );
+        let event = settle_event(classes, None)?.unwrap_or(1);
+        self.state.features = features;
+        self.admit(&classes[1 - event]);
+        self.admit(&classes[event]);
         Ok(())
     }
 
     fn admit(&mut self, class: &L) -> usize {
         let place = self.classes.len();
-        if self.task == Task::Softmax || place == 0 {
+        if self.task.is_multinomial() || place == 0 {
             self.state.add_output();
         }
         self.classes.insert(class.clone(), place);
@@ -203,6 +288,9 @@ impl<T: Real, L: Label, F> Online<T, L, F> {
     /// Everything that could go wrong is found here, before anything changes.
     fn check(&self, data: &Observations<'_>, weights: &[f64], classes: usize) -> Result<()> {
         let features = data.design.features();
+        if self.state.rows == 0 {
+            self.task.check()?;
+        }
         if self.state.rows > 0 && features != self.state.features {
             return Err(wrong_width(features, self.state.features));
         }
@@ -224,17 +312,21 @@ impl<T: Real, L: Label, F> Online<T, L, F> {
             Unsupported,
             "an online learner takes no offsets: use a batch fit"
         );
+        let takes_soft = self
+            .task
+            .properties()
+            .is_some_and(|loss| !loss.is_multinomial);
         ensure!(
-            self.task == Task::Logistic || matches!(data.targets, Targets::Classes(_)),
+            takes_soft || matches!(data.targets, Targets::Classes(_)),
             Unsupported,
-            "only `Online::logistic` takes soft targets"
+            "only a loss of two classes takes soft targets: use `Online::logistic`"
         );
         ensure!(
-            self.task == Task::Softmax || classes <= 2,
+            self.task.is_multinomial() || classes <= 2,
             Classes,
             "this batch brings the classes to {classes}, but this learner takes two: use `Online::softmax`"
         );
-        let outputs = if self.task == Task::Softmax {
+        let outputs = if self.task.is_multinomial() {
             classes
         } else {
             1
@@ -249,9 +341,12 @@ impl<T: Real, L: Label, F> Online<T, L, F> {
             outputs.saturating_sub(self.state.outputs.len()) + usize::from(self.state.rows == 0);
         check_memory(2 * new * features, "the learner")?;
         for (row, &weight) in weights.iter().enumerate() {
-            let (mut found, stored) = (None, data.design.stored_row(row));
+            let stored = data.design.stored_row(row);
+            let mut found = None;
             data.design.for_each(row, |column, x| {
-                found = found.or((x.is_nan() || x.abs() > LARGEST).then_some((column, x)))
+                if x.is_nan() || x.abs() > LARGEST {
+                    found.get_or_insert((column, x));
+                }
             });
             if let Some((column, x)) = found {
                 let error = fail!(
@@ -294,31 +389,16 @@ impl<T: Real, L: Label, F> Online<T, L, F> {
         let classes = Vec::from_iter(self.classes.keys().cloned());
         let event =
             settle_event(&classes, self.event.as_ref()).map_err(|error| error.within("`event`"))?;
-        let (outputs, mut places) = (self.state.outputs.len(), self.classes.values().copied());
-        let unscaled = |output: usize| self.state.unscaled(&self.rule, output);
-        let scores: Vec<Vec<f64>> = if self.task == Task::Softmax {
-            let mut scores: Vec<_> = places.map(unscaled).collect();
-            let mean = scores.iter().map(|w| w[features]).sum::<f64>() / outputs as f64;
-            scores.iter_mut().for_each(|w| w[features] -= mean);
-            scores
-        } else {
-            let sign = if places.nth(event.unwrap_or(1)) == Some(1) {
-                1.0
-            } else {
-                -1.0
-            };
-            vec![unscaled(0).iter().map(|w| sign * w).collect()]
-        };
+        let scores = self.unscaled_scores(event);
+        let outputs = scores.len();
         // Adding 0 takes the sign off a zero.
-        let w = (0..=features)
-            .flat_map(|column| scores.iter().map(move |w| w[column] + 0.0))
-            .collect();
+        let of_column = |column: usize| scores.iter().map(move |w| w[column] + 0.0);
+        let w = (0..=features).flat_map(of_column).collect();
+
         let mut report = Report::new(Termination::StepsSpent);
-        (
-            report.last.iterations,
-            report.last.passes,
-            report.last.objective,
-        ) = (rows as usize, 1.0, loss / weight);
+        report.last.iterations = rows as usize;
+        report.last.passes = 1.0;
+        report.last.objective = loss / weight;
         if self.class_factors.iter().all(|&factor| factor > 0.0)
             && self.class_factors.len() == classes.len()
         {
@@ -332,28 +412,44 @@ impl<T: Real, L: Label, F> Online<T, L, F> {
             }
             report.class_factors = Some(factors.into());
         }
-        let scorer = Linear::from_unknowns(w, features, outputs, report)?;
-        Ok(Model::new(
-            classes,
-            scorer,
-            features,
-            &Names {
-                features: self.names.clone(),
-                event,
-                ..Names::default()
-            },
-        ))
+        let mut scorer = Linear::from_unknowns(w, features, outputs, report)?;
+        if let Some(loss) = self.task.properties() {
+            scorer.link = loss.link_or_logit();
+        }
+        let names = Names {
+            features: self.names.clone(),
+            event,
+            ..Names::default()
+        };
+        Ok(Model::new(classes, scorer, features, &names))
+    }
+
+    /// The coefficients and the intercept of each sorted class, or of the one at the place of the `event`.
+    fn unscaled_scores(&self, event: Option<usize>) -> Vec<Vec<f64>> {
+        let unscaled = |output: usize| self.state.unscaled(&self.rule, output);
+        let mut places = self.classes.values().copied();
+        if !self.task.is_multinomial() {
+            let is_scored = self.task.is_lopsided() || places.nth(event.unwrap_or(1)) == Some(1);
+            let sign = if is_scored { 1.0 } else { -1.0 };
+            return vec![unscaled(0).iter().map(|w| sign * w).collect()];
+        }
+        let mut scores = Vec::from_iter(places.map(unscaled));
+        let intercept = self.state.features;
+        let mean = scores.iter().map(|w| w[intercept]).sum::<f64>() / scores.len() as f64;
+        for w in &mut scores {
+            w[intercept] -= mean;
+        }
+        scores
     }
 }
 
 impl<T, L: Clone, F> Clone for Online<T, L, F> {
     fn clone(&self) -> Self {
-        let (classes, names, event) =
-            (self.classes.clone(), self.names.clone(), self.event.clone());
         Self {
-            classes,
-            names,
-            event,
+            task: self.task.clone(),
+            classes: self.classes.clone(),
+            names: self.names.clone(),
+            event: self.event.clone(),
             class_factors: self.class_factors.clone(),
             state: self.state.clone(),
             ..*self
@@ -364,7 +460,7 @@ impl<T, L: Clone, F> Clone for Online<T, L, F> {
 impl<T, L: fmt::Debug, F> fmt::Debug for Online<T, L, F> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Online")
-            .field("task", &self.task)
+            .field("loss", &std::any::type_name::<F>())
             .field("rule", &self.rule)
             .field("classes", &self.classes.keys())
             .field("rows", &self.state.rows)

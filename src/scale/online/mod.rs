@@ -6,12 +6,7 @@ mod rule;
 #[cfg(feature = "serde")]
 mod saved;
 mod scaler;
+mod task;
 
 pub use learner::Online;
 pub use rule::UpdateRule;
-#[cfg(feature = "serde")]
-pub(crate) use {
-    row::Task,
-    rule::{RuleKind, RuleState},
-    scaler::Scaler,
-};

@@ -5,8 +5,12 @@ use std::sync::Arc;
 use serde::de::{Error as _, SeqAccess};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Online, RuleKind, RuleState, Scaler, Task, UpdateRule};
+use super::rule::{RuleKind, RuleState};
+use super::scaler::Scaler;
+use super::task::Task;
+use super::{Online, UpdateRule};
 use crate::kernel::Real;
+use crate::losses::Loss;
 use crate::models::saved::{Since, Version, Versioned, check_scalar, loss_name, next, scalar_name};
 use crate::outcomes::{Result, ensure, fail, limits};
 
@@ -94,11 +98,6 @@ const METHODS: [(RuleKind, &str); 3] = [
     (RuleKind::Adaptive, "adaptive"),
     (RuleKind::Ftrl, "ftrl"),
 ];
-const TASKS: [(Task, &str); 3] = [
-    (Task::Logistic, "cross-entropy"),
-    (Task::Softmax, "softmax"),
-    (Task::Perceptron, "none"),
-];
 
 fn named<V: Copy>(table: &[(V, &str)], name: &str, what: &str) -> Result<V> {
     let entry = table.iter().find(|entry| entry.1 == name);
@@ -109,15 +108,17 @@ fn named<V: Copy>(table: &[(V, &str)], name: &str, what: &str) -> Result<V> {
 
 impl<T: Real, L: Serialize, F> Serialize for Online<T, L, F> {
     fn serialize<W: Serializer>(&self, out: W) -> Result<W::Ok, W::Error> {
-        let (
-            UpdateRule {
-                method,
-                rate,
-                l1,
-                l2,
-            },
-            state,
-        ) = (self.rule, self.state.clone());
+        if size_of::<F>() > 0 {
+            let cause = "its loss has fields, which cannot be saved with it: make those constants, or save its `model`";
+            return Err(serde::ser::Error::custom(cause));
+        }
+        let UpdateRule {
+            method,
+            rate,
+            l1,
+            l2,
+        } = self.rule;
+        let state = self.state.clone();
         let name = METHODS
             .iter()
             .filter(|entry| entry.0 == method)
@@ -152,14 +153,27 @@ impl<T: Real, L: Serialize, F> Serialize for Online<T, L, F> {
     }
 }
 
-impl<'de, T: Real, L: Ord + Deserialize<'de>, F> Deserialize<'de> for Online<T, L, F> {
+impl<'de, T: Real, L: Ord + Deserialize<'de>, F: Loss + Default + 'static> Deserialize<'de>
+    for Online<T, L, F>
+{
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        WireOnline::read(input)?.open().map_err(D::Error::custom)
+        WireOnline::read(input)?
+            .open(Task::of(F::default()))
+            .map_err(D::Error::custom)
+    }
+}
+
+/// The perceptron.
+impl<'de, T: Real, L: Ord + Deserialize<'de>> Deserialize<'de> for Online<T, L> {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        WireOnline::read(input)?
+            .open(Task::Perceptron)
+            .map_err(D::Error::custom)
     }
 }
 
 impl<L: Ord> WireOnline<L> {
-    fn open<T: Real, F>(self) -> Result<Online<T, L, F>> {
+    fn open<T: Real, F>(self, task: Task) -> Result<Online<T, L, F>> {
         check_scalar::<T>(&self.scalar)?;
         let (saved, asked) = (&self.loss, loss_name::<F>());
         ensure!(
@@ -179,10 +193,10 @@ impl<L: Ord> WireOnline<L> {
             l1,
             l2,
         };
-        let (task, count, rows) = (named(&TASKS, saved, "loss")?, self.classes.len(), self.rows);
+        let count = self.classes.len();
         rule.validate()?;
         ensure!(
-            self.is_shaped(task, rule.method),
+            self.is_shaped(&task, rule.method),
             Format,
             "its classes, coefficients and statistics do not agree"
         );
@@ -203,7 +217,7 @@ impl<L: Ord> WireOnline<L> {
         );
         let state = RuleState {
             features: self.features,
-            rows,
+            rows: self.rows,
             weight: self.weight_sum,
             loss: self.loss_sum,
             outputs: self.outputs,
@@ -223,9 +237,9 @@ impl<L: Ord> WireOnline<L> {
         })
     }
 
-    fn is_shaped(&self, task: Task, method: RuleKind) -> bool {
+    fn is_shaped(&self, task: &Task, method: RuleKind) -> bool {
         let (classes, features, started) = (self.classes.len(), self.features, self.rows > 0);
-        let (most, outputs) = if task == Task::Softmax {
+        let (most, outputs) = if task.is_multinomial() {
             (limits::CLASSES, classes)
         } else {
             (2, classes.min(1))

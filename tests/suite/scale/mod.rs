@@ -4,6 +4,7 @@ mod across;
 mod lasso;
 mod memory;
 mod online;
+mod online_losses;
 mod ranges;
 pub mod sample;
 mod saved;
