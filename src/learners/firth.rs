@@ -58,21 +58,21 @@ pub(super) fn fit(settings: &Settings, risk: &dyn Risk, w: &mut DVector<f64>) ->
     *w = end.w;
     Penalty::none(risk.layout()).centre_classes(w.as_mut_slice());
     report.aliased = aliases.iter().map(|alias| alias.column).collect();
-    (report.termination, report.elapsed) = (
-        if exact {
-            Termination::Converged
-        } else {
-            report.termination
-        },
-        clock.elapsed(),
+    report.elapsed = clock.elapsed();
+    if exact {
+        report.termination = Termination::Converged;
+    }
+    let has_failed = matches!(
+        report.termination,
+        Termination::Stalled | Termination::IterationLimit
     );
-    match report.termination {
-        Termination::Stalled | Termination::IterationLimit if !stopping.allow_unconverged => Err(fail!(
+    if has_failed && !stopping.allow_unconverged {
+        let error = fail!(
             NotConverged,
             "Firth's fit did not converge in {} iterations: raise `max_iterations`, or look for extreme values",
             report.iterations()
-        )
-        .with_report(report)),
-        _ => Ok(report),
+        );
+        return Err(error.with_report(report));
     }
+    Ok(report)
 }

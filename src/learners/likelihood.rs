@@ -7,7 +7,7 @@ use nalgebra::{DMatrix, DVector};
 
 use crate::inputs::Weights;
 use crate::kernel::{Cholesky, Precision, parallel, vector};
-use crate::outcomes::{Result, ensure, fail, limits};
+use crate::outcomes::{Error, Result, ensure, fail, limits};
 use crate::solver::{Cuts, ProblemInfo, Risk, backtrack, damped_newton};
 
 pub(crate) struct Likelihood<'a> {
@@ -82,16 +82,17 @@ impl<'a> Likelihood<'a> {
         firth: bool,
         w: &mut DVector<f64>,
     ) -> Result<(Self, DMatrix<f64>, Vec<Alias>)> {
-        let (info, layout) = (risk.info(), risk.layout());
+        let info = risk.info();
+        let layout = risk.layout();
         Self::check(info)?;
         info.set_precision(Precision::Full);
-        for column in w
-            .as_mut_slice()
-            .chunks_exact_mut(layout.outputs)
-            .filter(|_| layout.is_multinomial())
-        {
-            let zero = column[base];
-            column.iter_mut().for_each(|w| *w -= zero);
+        if layout.is_multinomial() {
+            for classes in w.as_mut_slice().chunks_exact_mut(layout.outputs) {
+                let zero = classes[base];
+                for own in classes {
+                    *own -= zero;
+                }
+            }
         }
         let mut free: Vec<usize> = layout.identifiable(base).collect();
         let hessian = risk.hessian(w.as_slice(), Precision::Full)?;
@@ -103,12 +104,7 @@ impl<'a> Likelihood<'a> {
         for &weak in factor.weak() {
             let column = layout.column(free[weak]);
             let Some(z) = alias_direction(risk, w, &factor, &free, weak)? else {
-                let name = if column < layout.features {
-                    info.names.column(column)
-                } else {
-                    "the intercept".to_owned()
-                };
-                return Err(fail!(Numerical, "{name} is so nearly a combination of earlier columns, or so extreme, that its variance has no reliable digits: drop or rescale it").at(None, Some(column)));
+                return Err(nearly_aliased(info, column));
             };
             w.axpy(-w[free[weak]], &z, 1.0);
             if aliases.iter().all(|alias| alias.column != column) {
@@ -128,11 +124,9 @@ impl<'a> Likelihood<'a> {
                 });
             }
         }
-        factor
-            .weak()
-            .iter()
-            .rev()
-            .for_each(|&weak| _ = free.remove(weak));
+        for &weak in factor.weak().iter().rev() {
+            free.remove(weak);
+        }
         // The prior is worth so many cases, and the scale of sampling weights says nothing of those.
         let is_sampled = firth && info.names.weights == Some(Weights::Sampling);
         let observations = if is_sampled {
@@ -140,16 +134,13 @@ impl<'a> Likelihood<'a> {
         } else {
             info.observations
         };
-        Ok((
-            Self {
-                risk,
-                free,
-                observations,
-                firth,
-            },
-            hessian,
-            aliases,
-        ))
+        let likelihood = Self {
+            risk,
+            free,
+            observations,
+            firth,
+        };
+        Ok((likelihood, hessian, aliases))
     }
 
     /// The free unknowns' part of a mean over the rows, as a total.
@@ -159,14 +150,11 @@ impl<'a> Likelihood<'a> {
 
     /// The rows `Z` for which `ZᵀZ` is the inverse of the information, with a column for every unknown.
     pub fn whitener(&self, information: &Cholesky) -> DMatrix<f64> {
-        let (mut whitener, root) = (
-            DMatrix::zeros(self.free.len(), self.risk.layout().unknowns()),
-            inverse_root(information),
-        );
-        self.free
-            .iter()
-            .zip(root.column_iter())
-            .for_each(|(&unknown, column)| whitener.set_column(unknown, &column));
+        let root = inverse_root(information);
+        let mut whitener = DMatrix::zeros(self.free.len(), self.risk.layout().unknowns());
+        for (&unknown, column) in self.free.iter().zip(root.column_iter()) {
+            whitener.set_column(unknown, &column);
+        }
         whitener
     }
 
@@ -180,13 +168,17 @@ impl<'a> Likelihood<'a> {
         let hessian =
             hessian.map_or_else(|| self.risk.hessian(w.as_slice(), Precision::Full), Ok)?;
         let mut curvature = self.total(&hessian);
-        let (information, plain) = (Cholesky::new(curvature.clone()), -mean * self.observations);
+        let information = Cholesky::new(curvature.clone());
+        let plain = -mean * self.observations;
         if !(information.weak().is_empty() && plain.is_finite()) {
             return Ok(None);
         }
-        let (mut value, mut metric, mut noise) = (-plain, None, 0.0);
+        let mut value = -plain;
+        let mut metric = None;
+        let mut noise = 0.0;
         if self.firth {
-            let (whitener, size) = (self.whitener(&information), w.len());
+            let whitener = self.whitener(&information);
+            let size = w.len();
             let sums = self
                 .risk
                 .sum(&|shard| shard.prior_derivatives(w.as_slice(), &whitener))?;
@@ -229,7 +221,8 @@ impl<'a> Likelihood<'a> {
             metric.solve(v.as_mut_slice());
             v
         };
-        let (mut negative_gradient, mut multiplier) = (-&here.gradient, 0.0);
+        let mut negative_gradient = -&here.gradient;
+        let mut multiplier = 0.0;
         if let Moves::Level(a) = moves {
             let along = solve(a.clone());
             multiplier = along.dot(&here.gradient) / along.dot(a);
@@ -237,16 +230,13 @@ impl<'a> Likelihood<'a> {
         }
         let step = match moves {
             Moves::Only(places) => {
-                let (mut part, mut step) = (
-                    negative_gradient.select_rows(places),
-                    DVector::zeros(negative_gradient.len()),
-                );
-                Cholesky::new(here.curvature.select_rows(places).select_columns(places))
-                    .solve(part.as_mut_slice());
-                places
-                    .iter()
-                    .zip(&part)
-                    .for_each(|(&place, &part)| step[place] = part);
+                let block = here.curvature.select_rows(places).select_columns(places);
+                let mut part = negative_gradient.select_rows(places);
+                Cholesky::new(block).solve(part.as_mut_slice());
+                let mut step = DVector::zeros(negative_gradient.len());
+                for (&place, &own) in places.iter().zip(&part) {
+                    step[place] = own;
+                }
                 step
             }
             _ => solve(negative_gradient.clone()),
@@ -257,10 +247,9 @@ impl<'a> Likelihood<'a> {
 
     pub fn moved(&self, w: &DVector<f64>, length: f64, step: &DVector<f64>) -> DVector<f64> {
         let mut w = w.clone();
-        self.free
-            .iter()
-            .zip(step)
-            .for_each(|(&unknown, step)| w[unknown] += length * step);
+        for (&unknown, step) in self.free.iter().zip(step) {
+            w[unknown] += length * step;
+        }
         w
     }
 
@@ -280,7 +269,8 @@ impl<'a> Likelihood<'a> {
             kept: [0.4; 2],
             trials: 32,
         };
-        let (mut last, mut steps) = (f64::INFINITY, 0);
+        let mut last = f64::INFINITY;
+        let mut steps = 0;
         let step = |here: &mut LikelihoodPoint| {
             let (step, decrement, _) = self.step(here, moves);
             let stopped = watch(here, decrement).is_break();
@@ -288,7 +278,8 @@ impl<'a> Likelihood<'a> {
             let done = decrement <= 1e-16 * here.value.abs().min(1.0)
                 || (decrement >= last
                     && decrement <= 1e-14 * here.value.abs() + here.noise.powi(2));
-            (last, steps) = (decrement, steps + 1);
+            last = decrement;
+            steps += 1;
             Ok(if done || stopped || steps == STEPS {
                 ControlFlow::Break(done)
             } else {
@@ -308,6 +299,19 @@ impl<'a> Likelihood<'a> {
     }
 }
 
+fn nearly_aliased(info: &ProblemInfo<'_>, column: usize) -> Error {
+    let name = if column < info.layout().features {
+        info.names.column(column)
+    } else {
+        "the intercept".to_owned()
+    };
+    let error = fail!(
+        Numerical,
+        "{name} is so nearly a combination of earlier columns, or so extreme, that its variance has no reliable digits: drop or rescale it"
+    );
+    error.at(None, Some(column))
+}
+
 /// `U⁻ᵀ`
 fn inverse_root(factor: &Cholesky) -> DMatrix<f64> {
     let size = factor.size();
@@ -318,9 +322,9 @@ fn inverse_root(factor: &Cholesky) -> DMatrix<f64> {
         size,
         parallel::parts(size.pow(3) / 8, 0),
         &|_, columns| {
-            columns
-                .chunks_mut(16 * size.max(1))
-                .for_each(|columns| factor.forward(columns));
+            for few in columns.chunks_mut(16 * size.max(1)) {
+                factor.forward(few);
+            }
         },
     );
     root
@@ -332,10 +336,8 @@ fn inverse_root(factor: &Cholesky) -> DMatrix<f64> {
 /// of those columns. Against its own diagonal it can then look strong.
 fn strict_factor(mut matrix: DMatrix<f64>) -> Cholesky {
     loop {
-        let (factor, mut magnified) = (
-            Cholesky::new(matrix.clone()),
-            DVector::zeros(matrix.nrows()),
-        );
+        let factor = Cholesky::new(matrix.clone());
+        let mut magnified = DVector::zeros(matrix.nrows());
         for (column, diagonal) in inverse_root(&factor).column_iter().zip(factor.diagonal()) {
             magnified.zip_apply(&column, |sum: &mut f64, entry| {
                 *sum += (entry * diagonal.sqrt()).powi(2)
@@ -359,15 +361,16 @@ fn alias_direction(
     free: &[usize],
     weak: usize,
 ) -> Result<Option<DVector<f64>>> {
-    let (layout, mut null) = (risk.layout(), factor.null_vector(weak));
+    let layout = risk.layout();
+    let mut null = factor.null_vector(weak);
     for refine in [true, false] {
         // A relation between columns holds within each class, so the other classes' parts are only rounding.
         let mut z = DVector::zeros(w.len());
-        let own = free
-            .iter()
-            .zip(&null)
-            .filter(|(unknown, _)| layout.output(**unknown) == layout.output(free[weak]));
-        own.for_each(|(&unknown, &value)| z[unknown] = value);
+        for (&unknown, &value) in free.iter().zip(&null) {
+            if layout.output(unknown) == layout.output(free[weak]) {
+                z[unknown] = value;
+            }
+        }
         if risk.reach(z.as_slice())?.is_none() {
             return Ok(Some(z));
         }

@@ -1,8 +1,8 @@
 //! What fits a model: binary learners, softmax, ordinal and conditional regression, and strategies for many classes around any
 //! binary learner.
 
-// A learner poses problems on a source of rows, and makes a model of their solutions. It may use `optimizers`, `models` and all
-// that those use.
+// A learner poses a `Family` of problems on a `Source` of rows, and makes a model of their `Solution`s: `source.rs` is the place to
+// start. A new learner is a file here that builds a `Posed`. It may use `optimizers`, `models` and all that those use.
 
 mod additive;
 mod binary;

@@ -138,92 +138,31 @@ impl Perceptron {
             Unsupported,
             "a perceptron needs labels, not soft targets: use `LogisticRegression`"
         );
-        let (clock, data) = (
-            Stopwatch::start(),
-            if settings.balanced {
-                data.balanced()
-            } else {
-                data
-            },
-        );
+        let clock = Stopwatch::start();
+        let data = if settings.balanced {
+            data.balanced()
+        } else {
+            data
+        };
         let shard = Shard::new(ProblemInfo::new(&data, &Squared, settings.intercept)?, data);
-        let (rows, features) = (shard.rows(), shard.layout().features);
-        let most_updates =
-            settings
-                .updates
-                .unwrap_or(if settings.pocket && settings.epochs.is_none() {
-                    1000
-                } else {
-                    usize::MAX
-                });
-        let epochs = settings
-            .epochs
-            .unwrap_or(settings.updates.map_or(1000, |updates| updates.max(1000)));
-
-        check_memory(
-            features * (1 + 2 * usize::from(settings.pocket || settings.averaged)),
-            "the perceptron",
-        )?;
-        let mut w = Settings {
+        let copies = if settings.pocket || settings.averaged {
+            3
+        } else {
+            1
+        };
+        check_memory(copies * shard.layout().features, "the perceptron")?;
+        let start = Settings {
             start: self.start.clone(),
             ..Settings::default()
-        }
-        .first_point(&shard.info)?;
-        let mut pocket = settings.pocket.then(|| (error_rate(&shard, &w), w.clone()));
-        // The mean over t visits is w − Σ (visits before an update)·update / t.
-        let mut lag = vec![0.0; if settings.averaged { w.len() } else { 0 }];
-        let (mut order, mut updates, mut visits) =
-            (Visits::new(settings.order, rows, settings.seed), 0, 0_usize);
-        let add = |row: usize, factor: f64, w: &mut [f64]| {
-            shard.design.row_add(row, &[factor], w);
-            w[features..].iter_mut().for_each(|b| *b += factor);
         };
-        'epochs: for _ in 0..epochs {
-            let before = updates;
-            for row in (0..rows).map(|_| order.next()) {
-                if updates == most_updates {
-                    break 'epochs;
-                }
-                let mut score = [0.0];
-                shard.design.row_dot(row, &w, &mut score);
-                score[0] += w.get(features).unwrap_or(&0.0);
-                shard.add_offsets(row..row + 1, &mut score);
-                ensure!(
-                    score[0].is_finite(),
-                    Numerical,
-                    "row {}: its score overflows. Rescale the columns",
-                    shard.design.stored_row(row)
-                );
-                let step = (shard.data.targets.get(row) - f64::from(score[0] > 0.0))
-                    * shard.data.weight(row);
-                if step != 0.0 {
-                    add(row, step, &mut w);
-                    updates += 1;
-                    if settings.averaged {
-                        add(row, visits as f64 * step, &mut lag);
-                    }
-                    if let Some(best) = &mut pocket {
-                        let rate = error_rate(&shard, &w);
-                        if rate < best.0 {
-                            *best = (rate, w.clone());
-                        }
-                    }
-                }
-                visits += 1;
-            }
-            // Random draws can miss the rows that are still wrong.
-            if updates == before
-                && (settings.order != Order::Random || error_rate(&shard, &w) == 0.0)
-            {
-                break;
-            }
-        }
-        w.iter_mut()
-            .zip(&lag)
-            .for_each(|(w, lag)| *w -= lag / visits.max(1) as f64);
-        let (objective, w) = pocket.unwrap_or_else(|| (error_rate(&shard, &w), w));
 
-        let mut report = Report::new(if objective == 0.0 {
+        let mut run = Run::new(settings, &shard, start.first_point(&shard.info)?);
+        run.train(settings)?;
+        let passes = run.visits as f64 / shard.rows() as f64;
+        let updates = run.updates;
+        let Weights { w, error_rate } = run.finish();
+
+        let mut report = Report::new(if error_rate == 0.0 {
             Termination::Separated
         } else {
             Termination::NotSeparated
@@ -231,38 +170,169 @@ impl Perceptron {
         report.list_method(Method::Perceptron.name());
         report.last = Progress {
             iterations: updates,
-            passes: shard.info.passes() + visits as f64 / rows as f64,
-            objective,
+            passes: shard.info.passes() + passes,
+            objective: error_rate,
             gap: None,
         };
         report.class_factors = shard.info.names.class_factors.clone();
-        (report.history, report.elapsed) = (vec![report.last], clock.elapsed());
+        report.history = vec![report.last];
+        report.elapsed = clock.elapsed();
         Ok((w, report))
     }
 }
 
+/// The epochs, or a pocket's updates, where the user has set no limit.
+const DEFAULT_LIMIT: usize = 1000;
+
+struct Weights {
+    w: Vec<f64>,
+    error_rate: f64,
+}
+
+/// Which weights a run returns.
+enum Variant {
+    Last,
+    /// The best so far.
+    Pocket(Weights),
+    /// The mean over `t` visits is `w − lag/t`, where `lag` sums each update times the visits before it.
+    Averaged {
+        lag: Vec<f64>,
+    },
+}
+
+struct Run<'a> {
+    rows: &'a Shard<'a>,
+    w: Vec<f64>,
+    variant: Variant,
+    visits: usize,
+    updates: usize,
+}
+
+impl<'a> Run<'a> {
+    fn new(settings: &PerceptronSettings, rows: &'a Shard<'a>, w: Vec<f64>) -> Self {
+        let variant = if settings.pocket {
+            Variant::Pocket(measured(rows, w.clone()))
+        } else if settings.averaged {
+            Variant::Averaged {
+                lag: vec![0.0; w.len()],
+            }
+        } else {
+            Variant::Last
+        };
+        Self {
+            rows,
+            w,
+            variant,
+            visits: 0,
+            updates: 0,
+        }
+    }
+
+    fn train(&mut self, settings: &PerceptronSettings) -> Result<()> {
+        let (epochs, most_updates) = match (settings.epochs, settings.updates) {
+            (Some(epochs), updates) => (epochs, updates.unwrap_or(usize::MAX)),
+            (None, Some(updates)) => (updates.max(DEFAULT_LIMIT), updates),
+            (None, None) if settings.pocket => (DEFAULT_LIMIT, DEFAULT_LIMIT),
+            (None, None) => (DEFAULT_LIMIT, usize::MAX),
+        };
+        let mut order = Visits::new(settings.order, self.rows.rows(), settings.seed);
+        for _ in 0..epochs {
+            let earlier_updates = self.updates;
+            for _ in 0..self.rows.rows() {
+                if self.updates == most_updates {
+                    return Ok(());
+                }
+                self.visit(order.next())?;
+            }
+            // Random draws can miss the rows that are still wrong.
+            let has_seen_all = settings.order != Order::Random;
+            if self.updates == earlier_updates
+                && (has_seen_all || error_rate(self.rows, &self.w) == 0.0)
+            {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn visit(&mut self, row: usize) -> Result<()> {
+        let data = &self.rows.data;
+        let predicted = f64::from(self.score(row)? > 0.0);
+        let step = (data.targets.get(row) - predicted) * data.weight(row);
+        if step != 0.0 {
+            add_row(self.rows, row, step, &mut self.w);
+            self.updates += 1;
+            match &mut self.variant {
+                Variant::Last => {}
+                Variant::Averaged { lag } => {
+                    add_row(self.rows, row, self.visits as f64 * step, lag)
+                }
+                Variant::Pocket(best) => {
+                    let error_rate = error_rate(self.rows, &self.w);
+                    if error_rate < best.error_rate {
+                        best.w.clone_from(&self.w);
+                        best.error_rate = error_rate;
+                    }
+                }
+            }
+        }
+        self.visits += 1;
+        Ok(())
+    }
+
+    fn score(&self, row: usize) -> Result<f64> {
+        let mut score = [0.0];
+        self.rows.design.row_dot(row, &self.w, &mut score);
+        if let Some(intercept) = self.w.get(self.rows.layout().features) {
+            score[0] += intercept;
+        }
+        self.rows.add_offsets(row..row + 1, &mut score);
+        ensure!(
+            score[0].is_finite(),
+            Numerical,
+            "row {}: its score overflows. Rescale the columns",
+            self.rows.design.stored_row(row)
+        );
+        Ok(score[0])
+    }
+
+    fn finish(mut self) -> Weights {
+        match self.variant {
+            Variant::Pocket(best) => return best,
+            Variant::Averaged { lag } => {
+                for (w, lag) in self.w.iter_mut().zip(lag) {
+                    *w -= lag / self.visits.max(1) as f64;
+                }
+            }
+            Variant::Last => {}
+        }
+        measured(self.rows, self.w)
+    }
+}
+
+/// `w ← w + factor·x`, where the intercept's feature is 1.
+fn add_row(rows: &Shard<'_>, row: usize, factor: f64, w: &mut [f64]) {
+    rows.design.row_add(row, &[factor], w);
+    if let Some(intercept) = w.get_mut(rows.layout().features) {
+        *intercept += factor;
+    }
+}
+
+fn measured(rows: &Shard<'_>, w: Vec<f64>) -> Weights {
+    let error_rate = error_rate(rows, &w);
+    Weights { w, error_rate }
+}
+
 fn error_rate(shard: &Shard<'_>, w: &[f64]) -> f64 {
-    let errors = shard.pass(
-        &[w],
-        Gather::Nothing,
-        1,
-        &|Tile {
-              rows,
-              scores,
-              extras,
-              ..
-          }| {
-            shard.add_offsets(rows.clone(), scores);
-            extras[0] += rows
-                .zip(scores)
-                .map(|(row, score)| {
-                    (shard.data.targets.get(row) - f64::from(*score > 0.0)).abs()
-                        * shard.data.weight(row)
-                })
-                .sum::<f64>();
-        },
-    );
-    errors[0] / shard.rows() as f64
+    let count_errors = |tile: Tile<'_>| {
+        shard.add_offsets(tile.rows.clone(), tile.scores);
+        let error = |(row, score): (usize, &f64)| {
+            let predicted = f64::from(*score > 0.0);
+            (shard.data.targets.get(row) - predicted).abs() * shard.data.weight(row)
+        };
+        tile.extras[0] += tile.rows.zip(&*tile.scores).map(error).sum::<f64>();
+    };
+    shard.pass(&[w], Gather::Nothing, 1, &count_errors)[0] / shard.rows() as f64
 }
 
 impl<T: Real> BinaryClassifier<T> for Perceptron {

@@ -22,7 +22,8 @@ impl Units {
 
     /// What each coefficient is multiplied by before it is penalised, unless that is 1 for all.
     pub fn scales(self, risk: &dyn Risk) -> Result<Option<Vec<f64>>> {
-        let (names, columns) = (&risk.info().names, 0..risk.layout().features);
+        let names = &risk.info().names;
+        let columns = 0..risk.layout().features;
         let is_indicator = |j: usize| names.kind(j) == ColumnKind::Indicator;
         if self.are_raw(risk) || columns.clone().all(is_indicator) {
             return Ok(None);

@@ -22,30 +22,36 @@ impl FoldAssigner {
     /// The rows of each class in a shard.
     pub fn count(data: &Observations<'_>) -> Vec<usize> {
         let mut counts = vec![0; data.classes()];
-        (0..data.rows()).for_each(|row| counts[data.targets.class(row)] += 1);
+        for row in 0..data.rows() {
+            counts[data.targets.class(row)] += 1;
+        }
         counts
     }
 
     /// The fold of each row of a shard, which comes after some `earlier` rows of each class.
     pub fn homes(&self, data: &Observations<'_>, earlier: &[usize]) -> Vec<usize> {
-        let mut start = 0;
-        let line = |(class, (&total, &earlier)): (usize, (&usize, &usize))| {
-            let first = start;
-            start += total;
-            let block = move |block: usize| {
-                let mut places =
-                    Vec::from_iter(first + block * BLOCK..first + total.min((block + 1) * BLOCK));
-                Random::new(self.seed ^ ((class as u64) << 48 | block as u64).rotate_left(8))
-                    .shuffle(&mut places);
-                places
-            };
-            (earlier / BLOCK..total.div_ceil(BLOCK))
-                .flat_map(block)
-                .skip(earlier % BLOCK)
+        let line = |class: usize| self.places(class, earlier[class]);
+        let mut lines = Vec::from_iter((0..self.totals.len()).map(line));
+        let home = |row: usize| {
+            let place = lines[data.targets.class(row)].next();
+            (self.home)(place.unwrap_or(0))
         };
-        let mut lines = Vec::from_iter(self.totals.iter().zip(earlier).enumerate().map(line));
-        (0..data.rows())
-            .map(|row| (self.home)(lines[data.targets.class(row)].next().unwrap_or(0)))
-            .collect()
+        (0..data.rows()).map(home).collect()
+    }
+
+    /// The places in the line of a class's rows, from its `first` row on.
+    fn places(&self, class: usize, first: usize) -> impl Iterator<Item = usize> {
+        let start: usize = self.totals[..class].iter().sum();
+        let total = self.totals[class];
+        let shuffled = move |block: usize| {
+            let mut places =
+                Vec::from_iter(start + block * BLOCK..start + total.min((block + 1) * BLOCK));
+            let stream = ((class as u64) << 48 | block as u64).rotate_left(8);
+            Random::new(self.seed ^ stream).shuffle(&mut places);
+            places
+        };
+        (first / BLOCK..total.div_ceil(BLOCK))
+            .flat_map(shuffled)
+            .skip(first % BLOCK)
     }
 }

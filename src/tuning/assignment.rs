@@ -95,16 +95,14 @@ impl Assignment {
             assignment.shares = dealt_weights(data, homes, cases, count)?;
         } else {
             for fold in 0..count {
-                let ([train, test], mut seen) =
-                    (assignment.parts(fold), vec![false; data.classes()]);
-                train
-                    .rows
-                    .iter()
-                    .flat_map(|&row| classes(data, row))
-                    .for_each(|class| seen[class] = true);
-                seen.iter()
-                    .position(|seen| !seen)
-                    .map_or(Ok(()), |class| Err(untrained(data, fold, class)))?;
+                let [train, test] = assignment.parts(fold);
+                let mut is_trained = vec![false; data.classes()];
+                for class in train.rows.iter().flat_map(|&row| classes(data, row)) {
+                    is_trained[class] = true;
+                }
+                if let Some(class) = is_trained.iter().position(|is_trained| !is_trained) {
+                    return Err(untrained(data, fold, class));
+                }
                 ensure!(
                     !test.rows.is_empty(),
                     InvalidSetting,
@@ -114,10 +112,9 @@ impl Assignment {
             }
         }
         let tested = assignment.shares.iter().sum::<f64>().max(f64::MIN_POSITIVE);
-        assignment
-            .shares
-            .iter_mut()
-            .for_each(|weight| *weight /= tested);
+        for weight in &mut assignment.shares {
+            *weight /= tested;
+        }
         Ok(assignment)
     }
 
@@ -195,33 +192,34 @@ fn dealt_weights(
     count: usize,
 ) -> Result<Vec<f64>> {
     let mut weights = vec![0.0; count + 1];
-    let mut ranges = vec![(usize::MAX, 0); data.classes()];
-    let mut first = 0;
+    // The first and the last home of each class.
+    let mut firsts = vec![usize::MAX; data.classes()];
+    let mut lasts = vec![0; data.classes()];
+    let mut next_case = 0;
     for run in cases.rows.chunk_by(|a, b| a == b) {
         let row = run[0];
-        for (&home, &own) in homes[first..][..run.len()]
-            .iter()
-            .zip(&cases.classes[first..])
-        {
+        for (case, &home) in (next_case..).zip(&homes[next_case..][..run.len()]) {
             weights[home] += data.weight(row) / run.len() as f64;
-            for class in if cases.by_outcome {
-                own..=own
+            let own_classes = if cases.by_outcome {
+                cases.classes[case]..=cases.classes[case]
             } else {
                 classes(data, row)
-            } {
-                ranges[class] = (home.min(ranges[class].0), home.max(ranges[class].1));
+            };
+            for class in own_classes {
+                firsts[class] = firsts[class].min(home);
+                lasts[class] = lasts[class].max(home);
             }
         }
-        first += run.len();
+        next_case += run.len();
     }
-    weights.pop();
     // A class is missing from a training part if one fold tests all its rows.
-    let lost = ranges
-        .iter()
-        .position(|&(first, last)| first == last && first < count);
-    lost.map_or(Ok(weights), |class| {
-        Err(untrained(data, ranges[class].0, class))
-    })
+    for (class, (first, last)) in firsts.into_iter().zip(lasts).enumerate() {
+        if first == last && first < count {
+            return Err(untrained(data, first, class));
+        }
+    }
+    weights.truncate(count);
+    Ok(weights)
 }
 
 /// A row's class, or both for a soft target between them.

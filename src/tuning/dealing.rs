@@ -1,6 +1,5 @@
 //! Dealing rows out to folds.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use crate::inputs::Observations;
@@ -93,12 +92,18 @@ pub(super) fn cut_times(blocks: usize, times: &[usize]) -> Result<Vec<usize>> {
         blocks - 1,
         moments.len()
     );
-    let (mut homes, mut block, mut dealt) = (vec![0; times.len()], 0, 0);
+    let mut homes = vec![0; times.len()];
+    let mut block = 0;
+    let mut dealt = 0;
     for (moment, rows) in moments.iter().enumerate() {
         let is_full = dealt as f64 >= (block + 1) as f64 * times.len() as f64 / blocks as f64;
         let is_needed_later = moments.len() - moment < blocks - block;
-        block += usize::from(moment > 0 && (is_full || is_needed_later));
-        rows.iter().for_each(|&row| homes[row] = block);
+        if moment > 0 && (is_full || is_needed_later) {
+            block += 1;
+        }
+        for &row in *rows {
+            homes[row] = block;
+        }
         dealt += rows.len();
     }
     Ok(homes)
@@ -112,54 +117,75 @@ pub(super) fn deal_groups(
     groups: &[usize],
     random: &mut Random,
 ) -> Result<Vec<usize>> {
-    let class = |row: usize| data.targets.class(row);
-    let (mut totals, mut members) = (
-        vec![0.0; data.classes()],
-        vec![BTreeMap::new(); groups.iter().max().map_or(0, |last| last + 1)],
-    );
-    for (row, &group) in groups.iter().enumerate() {
-        totals[class(row)] += 1.0;
-        *members[group].entry(class(row)).or_insert(0.0) += 1.0;
-    }
-    let shares = |group: usize| {
-        members[group]
-            .iter()
-            .map(|(&class, rows)| (class, rows / totals[class]))
-    };
-    let mut order: Vec<usize> = (0..members.len())
-        .filter(|&group| !members[group].is_empty())
-        .collect();
+    let profiles = Profile::of_groups(data, groups);
+    let mut order = Vec::from_iter((0..profiles.len()).filter(|&group| profiles[group].rows > 0));
     check_count(k, order.len(), "groups")?;
     random.shuffle(&mut order);
-    // Positive floats sort as their bits do.
-    order.sort_by_cached_key(|&group| {
-        Reverse(
-            shares(group)
-                .map(|(_, share): (_, f64)| share.to_bits())
-                .max(),
-        )
+    order.sort_by(|&a, &b| {
+        profiles[b]
+            .largest_share()
+            .total_cmp(&profiles[a].largest_share())
     });
 
-    let (mut held, mut sizes, mut homes) = (
-        vec![BTreeMap::new(); k],
-        vec![0.0; k],
-        vec![0; members.len()],
-    );
+    let mut folds = vec![Profile::default(); k];
+    let mut homes = vec![0; profiles.len()];
     for (place, group) in order.into_iter().enumerate() {
-        let load = |fold: usize| {
-            let overlap: f64 = shares(group)
-                .map(|(class, share)| share * held[fold].get(&class).unwrap_or(&0.0))
-                .sum();
-            (overlap.to_bits(), f64::to_bits(sizes[fold]))
+        let own = &profiles[group];
+        let by_load = |a: &usize, b: &usize| {
+            let (a, b) = (&folds[*a], &folds[*b]);
+            own.overlap(a)
+                .total_cmp(&own.overlap(b))
+                .then(a.rows.cmp(&b.rows))
         };
         let fold = if place < k {
             place
         } else {
-            (0..k).min_by_key(|&fold| load(fold)).unwrap_or(0)
+            (0..k).min_by(by_load).unwrap_or(0)
         };
-        shares(group).for_each(|(class, share)| *held[fold].entry(class).or_insert(0.0) += share);
-        sizes[fold] += members[group].values().sum::<f64>();
+        folds[fold].add(own);
         homes[group] = fold;
     }
     Ok(groups.iter().map(|&group| homes[group]).collect())
+}
+
+/// What a group or a fold holds.
+#[derive(Clone, Default)]
+struct Profile {
+    rows: usize,
+    /// Its share of each class that it has.
+    shares: BTreeMap<usize, f64>,
+}
+
+impl Profile {
+    fn of_groups(data: &Observations<'_>, groups: &[usize]) -> Vec<Self> {
+        let mut totals = vec![0.0; data.classes()];
+        let mut profiles = vec![Self::default(); groups.iter().max().map_or(0, |last| last + 1)];
+        for (row, &group) in groups.iter().enumerate() {
+            let class = data.targets.class(row);
+            totals[class] += 1.0;
+            profiles[group].rows += 1;
+            *profiles[group].shares.entry(class).or_default() += 1.0;
+        }
+        for (&class, share) in profiles.iter_mut().flat_map(|own| &mut own.shares) {
+            *share /= totals[class];
+        }
+        profiles
+    }
+
+    fn largest_share(&self) -> f64 {
+        self.shares.values().copied().fold(0.0, f64::max)
+    }
+
+    /// How much of its classes another has already.
+    fn overlap(&self, other: &Self) -> f64 {
+        let term = |(class, share): (&usize, &f64)| share * other.shares.get(class).unwrap_or(&0.0);
+        self.shares.iter().map(term).sum()
+    }
+
+    fn add(&mut self, other: &Self) {
+        self.rows += other.rows;
+        for (&class, share) in &other.shares {
+            *self.shares.entry(class).or_default() += share;
+        }
+    }
 }

@@ -25,15 +25,19 @@ impl Shard<'_> {
     ) -> Deletions {
         // A row that alone fixes a coefficient has a leverage of 1.
         const SLACK: f64 = 1e-12;
-        let (rows, outputs) = (self.rows(), self.layout().outputs);
-        let [mut shifts, mut leverages, mut distances] =
-            [outputs, 1, 1].map(|count| vec![0.0; count * rows]);
+        let rows = self.rows();
+        let outputs = self.layout().outputs;
+        let mut shifts = vec![0.0; outputs * rows];
+        let mut leverages = vec![0.0; rows];
+        let mut distances = vec![0.0; rows];
         for (row, form) in forms.chunks_exact(outputs * outputs).enumerate() {
-            let (weight, at) = (weight(row), |k: usize| k * rows + row);
+            let weight = weight(row);
+            let at = |output: usize| output * rows + row;
             if let [form] = form {
                 leverages[row] = (weight * loss.hessians.diagonal[row] * form).min(1.0);
                 let pull = weight * loss.slopes[row] / (1.0 - leverages[row]).max(SLACK);
-                (shifts[row], distances[row]) = (pull * form, pull * form * pull);
+                shifts[row] = pull * form;
+                distances[row] = pull * form * pull;
                 continue;
             }
             let q = DMatrix::from_column_slice(outputs, outputs, form);
@@ -45,10 +49,9 @@ impl Shard<'_> {
             let rest = DMatrix::identity(outputs, outputs) * (1.0 + SLACK) - hat;
             let pull = rest.lu().solve(&slopes).unwrap_or(slopes / SLACK);
             let shift = q * &pull;
-            shift
-                .iter()
-                .enumerate()
-                .for_each(|(k, &shift)| shifts[at(k)] = shift);
+            for (output, &own) in shift.iter().enumerate() {
+                shifts[at(output)] = own;
+            }
             distances[row] = shift.dot(&pull).max(0.0);
         }
         Deletions {

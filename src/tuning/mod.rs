@@ -1,6 +1,7 @@
 //! Choosing a penalty: grids, paths, folds and cross-validation.
 
-// It may use `learners`, `measures` and all that those use.
+// `verbs.rs` has `path` and `tune` for every learner, and `doors.rs` the calls that lead to them. It may use `learners`,
+// `measures` and all that those use.
 
 mod assigner;
 mod assignment;

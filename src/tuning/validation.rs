@@ -32,7 +32,8 @@ impl Validation {
 
     /// Takes the values of two or more rows, each one's share of the weight, and the cases that it stands for.
     pub(super) fn of_rows(values: &[f64], share: impl Fn(usize) -> f64, cases: &[f64]) -> Self {
-        let (count, rows) = (cases.iter().sum::<f64>(), || values.iter().enumerate());
+        let count: f64 = cases.iter().sum();
+        let rows = || values.iter().enumerate();
         let mean: f64 = rows().map(|(row, value)| share(row) * value).sum();
         let squares: f64 = rows()
             .map(|(row, value)| (share(row) * (value - mean)).powi(2) / cases[row])

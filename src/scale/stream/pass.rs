@@ -56,11 +56,12 @@ pub(super) fn in_lanes<R: Send>(
 
 /// Each job's sum. They are all on the user's shards, which are then loaded once, or each on a source of its own.
 pub(super) fn run(jobs: &[Job<'_>], workers: Option<&Workers<'_>>) -> Result<Vec<Vec<f64>>> {
-    let local = match jobs[0].source.is_own() {
-        true => parallel::try_map(jobs.len(), &|job| {
+    let local = if jobs[0].source.is_own() {
+        parallel::try_map(jobs.len(), &|job| {
             Ok(over_shards(&jobs[job..=job])?.remove(0))
-        }),
-        false => over_shards(jobs),
+        })
+    } else {
+        over_shards(jobs)
     };
     let known = |job: usize| {
         local
@@ -72,9 +73,9 @@ pub(super) fn run(jobs: &[Job<'_>], workers: Option<&Workers<'_>>) -> Result<Vec
     let lengths =
         Vec::from_iter((0..jobs.len()).map(|job| known(job).unwrap_or_else(jobs[job].length)));
     let local = local.map(|mut sums| {
-        sums.iter_mut()
-            .zip(&lengths)
-            .for_each(|(sum, &length)| sum.resize(length, 0.0));
+        for (sum, &length) in sums.iter_mut().zip(&lengths) {
+            sum.resize(length, 0.0);
+        }
         sums
     });
     let Some(workers) = workers else { return local };
@@ -88,16 +89,15 @@ pub(super) fn run(jobs: &[Job<'_>], workers: Option<&Workers<'_>>) -> Result<Vec
 }
 
 fn over_shards(jobs: &[Job<'_>]) -> Result<Vec<Vec<f64>>> {
-    let (source, sizes) = (jobs[0].source, jobs[0].source.sizes());
+    let source = jobs[0].source;
+    let sizes = source.sizes();
     let stretch = |indices: Range<usize>| {
         let mut sums = vec![Vec::new(); jobs.len()];
         for index in indices.filter(|&index| sizes[index] > 0) {
             source.load(index, &mut |data| {
                 let terms =
                     parallel::try_map(jobs.len(), &|job| (jobs[job].term)(index, data.clone()))?;
-                sums.iter_mut()
-                    .zip(terms)
-                    .for_each(|(sum, term)| add(sum, term));
+                add(&mut sums, terms);
                 Ok(())
             })?;
         }
@@ -114,17 +114,18 @@ fn over_shards(jobs: &[Job<'_>]) -> Result<Vec<Vec<f64>>> {
     };
     parallel::reduce(0..sizes.len(), STRETCHES, &stretch, |left, right| {
         let mut left = left?;
-        left.iter_mut()
-            .zip(right?)
-            .for_each(|(sum, term)| add(sum, term));
+        add(&mut left, right?);
         Ok(left)
     })
 }
 
-fn add(sum: &mut Vec<f64>, term: Vec<f64>) {
-    if sum.is_empty() {
-        *sum = term
-    } else if !term.is_empty() {
-        vector::axpy(1.0, &term, sum)
+/// Adds each job's term to its sum.
+fn add(sums: &mut [Vec<f64>], terms: Vec<Vec<f64>>) {
+    for (sum, term) in sums.iter_mut().zip(terms) {
+        if sum.is_empty() {
+            *sum = term;
+        } else if !term.is_empty() {
+            vector::axpy(1.0, &term, sum);
+        }
     }
 }

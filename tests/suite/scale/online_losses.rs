@@ -62,7 +62,9 @@ fn plain_steps_on_a_squared_loss_diverge_with_an_error() {
     let mut online = Online::with_loss(Squared)
         .rule(UpdateRule::sgd(1.0))
         .unwrap();
-    let error = online.learn(&[[1e3]; 50], &[0, 1].repeat(25)).unwrap_err();
+    let error = online
+        .learn(&[[1e3_f64]; 50], &[0, 1].repeat(25))
+        .unwrap_err();
     assert!(error.kind() == ErrorKind::Diverged && error.row() == Some(online.rows() as usize - 1));
     assert!(online.model().unwrap().coefficients()[0].is_finite());
 }

@@ -18,7 +18,10 @@ pub fn reloaded<V: Serialize + DeserializeOwned>(value: &V) -> V {
     serde_json::from_str(&serde_json::to_string(value).unwrap()).unwrap()
 }
 
-fn assert_resumes<F>(new: impl Fn() -> Online<f64, usize, F>, sample: &Sample) {
+fn assert_resumes<F>(new: impl Fn() -> Online<f64, usize, F>, sample: &Sample)
+where
+    Online<f64, usize, F>: DeserializeOwned,
+{
     for rule in rules() {
         let (mut steady, mut resumed) = (new().rule(rule).unwrap(), new().rule(rule).unwrap());
         steady.learn_with(&sample.data()).unwrap();

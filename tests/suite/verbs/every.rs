@@ -140,7 +140,8 @@ macro_rules! in_memory {
         assert!(by_formula.to_string().contains("best") && by_formula.plot().to_string().contains(">a"));
         assert_close(&pipeline($plain).fit_tuned(&frame).unwrap().numbers(), &good, 0.1);
         let grouped = raw.group_terms().path(&frame, &Grid::l1(L1)).unwrap();
-        assert!(non_zeros(&grouped.models()[0]) < non_zeros(&grouped.models()[2]));
+        // Each term is one column here, so its group is the plain lasso.
+        assert_close(&grouped.models()[1].numbers(), &at(L1[1], 0.0).numbers(), CLOSE);
     }};
 }
 

@@ -7,7 +7,7 @@ use logitron::{
 };
 
 use super::Sample;
-use crate::common::assert_close;
+use crate::common::{assert_close, local};
 
 #[test]
 fn a_label_of_one_row_is_fitted_and_does_not_stop_the_folds() {
@@ -90,4 +90,19 @@ fn lists_are_read_as_people_type_them() {
         .fit(&frame)
         .unwrap();
     assert!(pocket.predict(&frame).unwrap()[0].contains(&"sport".into()));
+}
+
+#[test]
+fn the_fixture_predicts_its_closed_form() {
+    let model: LabelsModel =
+        logitron::load(local("tests/fixtures/v3/labels_pipeline.json")).unwrap();
+    let posts = logitron::Frame::new().with("goals", [1, 2]).unwrap();
+    assert_eq!(
+        model.scores(&posts).unwrap().as_slice(),
+        [0.5, -0.5, 2.0, 4.0]
+    );
+    assert_eq!(
+        model.predict(&posts).unwrap(),
+        [[Class::from("news")], [Class::from("sport")]]
+    );
 }
