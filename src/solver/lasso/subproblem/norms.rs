@@ -3,7 +3,7 @@
 use crate::solver::penalty::{PenaltyTerm, group_norm};
 
 /// With `t` for a group's norm, its gradient is `weight²·x/t`, and its Hessian `(diag(weight²) − gradient·gradientᵀ)/t`.
-pub(super) struct Norms<'a> {
+pub(crate) struct Norms<'a> {
     terms: &'a [PenaltyTerm],
     /// The places of the groups that are not zero.
     pub groups: Vec<&'a [usize]>,

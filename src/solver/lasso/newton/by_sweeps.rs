@@ -2,25 +2,25 @@
 
 use std::ops::ControlFlow;
 
-use super::coordinate_descent::coordinate_descent;
-use super::model_step::ModelStep;
-use super::quadratic::{Member, Quadratic};
 use crate::kernel::{Columns, vector};
 use crate::losses::Derivatives;
 use crate::outcomes::Result;
 use crate::solver::certify::{Evidence, Excess, Goal};
+use crate::solver::lasso::subproblem::coordinate_descent::coordinate_descent;
+use crate::solver::lasso::subproblem::model_step::ModelStep;
+use crate::solver::lasso::subproblem::quadratic::{Member, Quadratic};
 use crate::solver::penalty::{Penalty, total};
 use crate::solver::risk::{Risk, Shard};
 use crate::solver::step::{HALVE, backtrack, damped_newton};
 
 /// The steps on one set. One that needs more is probably missing a member.
-pub(super) const STEPS: usize = 40;
+pub(crate) const STEPS: usize = 40;
 
 /// The sweeps for one step where there is no matrix to fall back on.
 const MOST_SWEEPS: usize = 5000;
 
 /// The problem on a working set.
-pub(super) struct Restricted<'a> {
+pub(crate) struct Restricted<'a> {
     shard: &'a Shard<'a>,
     members: Vec<Member<'a>>,
 }
@@ -33,7 +33,7 @@ struct SetPoint {
     value: f64,
 }
 
-pub(super) struct SetSolution<D = Vec<f64>> {
+pub(crate) struct SetSolution<D = Vec<f64>> {
     pub w: Vec<f64>,
     pub value: f64,
     /// The slopes that the last model predicts.

@@ -1,9 +1,9 @@
 //! OWL-QN on a copy of a working set's columns in memory.
 
 use super::narrow::{Narrow, SetShape};
-use super::owlqn::{Owlqn, SetColumns};
 use crate::outcomes::Result;
 use crate::solver::certify::{DualPoint, Goal};
+use crate::solver::lasso::owlqn::descent::{Owlqn, SetColumns};
 use crate::solver::penalty::Penalty;
 use crate::solver::risk::{Risk, Shard};
 

@@ -12,7 +12,7 @@ use crate::solver::risk::Shard;
 
 /// One unknown of a working set.
 #[derive(Clone, Copy)]
-pub(super) struct Member<'a> {
+pub(crate) struct Member<'a> {
     pub unknown: usize,
     pub column: Column<'a>,
     /// Where its class begins in a vector that has a value for each score.
@@ -21,7 +21,7 @@ pub(super) struct Member<'a> {
 }
 
 /// `gᵀd + ½·dᵀXᵀ(D − uuᵀ)Xd`, with the `u` of [`RowHessians`].
-pub(super) struct Quadratic<'a> {
+pub(crate) struct Quadratic<'a> {
     pub shard: &'a Shard<'a>,
     pub members: Vec<Member<'a>>,
     pub gradient: Vec<f64>,

@@ -8,12 +8,12 @@ use std::ops::Range;
 use nalgebra::DVector;
 
 use super::centred_jacobi::CentredJacobi;
-use super::matrix_step::LARGEST_MATRIX;
-use super::model_step::VALUE_ROUNDING;
-use super::narrow::spread;
 use super::orthant::Orthant;
 use crate::outcomes::Result;
 use crate::solver::certify::Goal;
+use crate::solver::lasso::sets::narrow::spread;
+use crate::solver::lasso::subproblem::matrix_step::LARGEST_MATRIX;
+use crate::solver::lasso::subproblem::model_step::VALUE_ROUNDING;
 use crate::solver::penalty::{Penalty, PenaltyTerm, group_norm, groups};
 use crate::solver::risk::Risk;
 use crate::solver::step::{HALVE, Point, SecantPairs, backtrack, dot};
@@ -37,7 +37,7 @@ const GROUP_PAIRS: (f64, [usize; 2]) = (15.0, [8, 24]);
 
 /// What it has learnt of a set's members.
 #[derive(Default)]
-pub(super) struct Owlqn {
+pub(crate) struct Owlqn {
     terms: Vec<PenaltyTerm>,
     groups: Vec<Vec<usize>>,
     pairs: SecantPairs,
@@ -50,7 +50,7 @@ pub(super) struct Owlqn {
 
 /// What a pass reads.
 #[derive(Clone, Copy)]
-pub(super) struct SetColumns<'a> {
+pub(crate) struct SetColumns<'a> {
     pub exact: &'a dyn Risk,
     /// In its place, for the first digits.
     pub rounded: Option<&'a dyn Risk>,

@@ -5,7 +5,7 @@ use nalgebra::DVector;
 use crate::solver::penalty::Penalty;
 use crate::solver::risk::{Layout, Shape, Shard};
 
-pub(super) struct Narrow<R> {
+pub(crate) struct Narrow<R> {
     /// A copy of the columns, or else the whole data.
     pub shard: R,
     layout: Layout,
@@ -145,7 +145,7 @@ impl<R> Narrow<R> {
 }
 
 /// All unknowns, of which those at some `places` have values and the others are zero.
-pub(super) fn spread(unknowns: usize, places: &[usize], values: &[f64]) -> Vec<f64> {
+pub(crate) fn spread(unknowns: usize, places: &[usize], values: &[f64]) -> Vec<f64> {
     let mut all = vec![0.0; unknowns];
     places
         .iter()
@@ -155,7 +155,7 @@ pub(super) fn spread(unknowns: usize, places: &[usize], values: &[f64]) -> Vec<f
 }
 
 /// Values for all the scores of a copy whose `rows` may have moved, with those in their first order.
-pub(super) fn in_first_order(rows: Option<&[usize]>, values: Vec<f64>) -> Vec<f64> {
+pub(crate) fn in_first_order(rows: Option<&[usize]>, values: Vec<f64>) -> Vec<f64> {
     let Some(rows) = rows else { return values };
     let mut ordered = vec![0.0; values.len()];
     for (to, from) in ordered
@@ -171,7 +171,7 @@ pub(super) fn in_first_order(rows: Option<&[usize]>, values: Vec<f64>) -> Vec<f6
 
 /// What the cost of solving on a set depends on.
 #[derive(Clone, Copy)]
-pub(super) struct SetShape {
+pub(crate) struct SetShape {
     /// Of a copy of its columns.
     pub columns: Shape,
     pub members: usize,
@@ -226,7 +226,7 @@ impl SetShape {
 }
 
 /// The features of some rising unknowns.
-pub(super) fn features_of(layout: Layout, set: &[usize]) -> Vec<usize> {
+pub(crate) fn features_of(layout: Layout, set: &[usize]) -> Vec<usize> {
     let mut features: Vec<usize> = set
         .iter()
         .filter_map(|&unknown| layout.feature(unknown))

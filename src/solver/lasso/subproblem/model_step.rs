@@ -4,7 +4,7 @@ use crate::solver::certify::{Coordinate, Excess, duality_gap};
 use crate::solver::penalty::{PenaltyTerm, total};
 
 /// The relative rounding in an objective that is a sum over rows. A line search overlooks a rise of this much.
-pub(super) const VALUE_ROUNDING: f64 = 1e-12;
+pub(crate) const VALUE_ROUNDING: f64 = 1e-12;
 
 pub(crate) struct ModelStep {
     pub coordinates: Vec<Coordinate>,
@@ -81,6 +81,6 @@ impl ModelStep {
 }
 
 /// Keeps a coordinate whose rows have lost their curvature from promising a decrease far beyond the objective.
-pub(super) fn floored(curvature: f64, slope: f64, value: f64) -> f64 {
+pub(crate) fn floored(curvature: f64, slope: f64, value: f64) -> f64 {
     curvature.max(slope * slope / (1e4 * value.abs()).max(1e-100))
 }

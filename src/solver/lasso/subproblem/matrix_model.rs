@@ -10,11 +10,11 @@ use crate::kernel::{combination, vector};
 use crate::solver::penalty::PenaltyTerm;
 
 /// `H·z` through the data, if there is any. It has twice the digits of the matrix where columns nearly cancel.
-pub(super) type Product<'a> = &'a dyn Fn(&[f64]) -> Option<Vec<f64>>;
+pub(crate) type Product<'a> = &'a dyn Fn(&[f64]) -> Option<Vec<f64>>;
 
 /// `gᵀ(x − w) + ½·(x − w)ᵀH(x − w)`, plus the penalty at `x`.
 #[derive(Clone, Copy)]
-pub(super) struct MatrixModel<'a> {
+pub(crate) struct MatrixModel<'a> {
     pub hessian: &'a DMatrix<f64>,
     pub product: Product<'a>,
     pub gradient: &'a [f64],
@@ -26,7 +26,7 @@ pub(super) struct MatrixModel<'a> {
     pub value: f64,
 }
 
-pub(super) struct ModelPoint<'a> {
+pub(crate) struct ModelPoint<'a> {
     pub model: MatrixModel<'a>,
     pub x: Vec<f64>,
     /// `x − w`, with the digits that `x` has no room for.
@@ -36,7 +36,7 @@ pub(super) struct ModelPoint<'a> {
 }
 
 /// A direction `z` among the free unknowns, with `H·z` for all unknowns.
-pub(super) struct Direction {
+pub(crate) struct Direction {
     pub z: Vec<f64>,
     pub product: Vec<f64>,
 }

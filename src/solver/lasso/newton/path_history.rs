@@ -16,7 +16,7 @@ const POINTS: usize = 3;
 /// A polynomial is no guide where the sum of its factors' sizes is beyond this. Even steps make it 7.
 const AMPLIFICATION: f64 = 20.0;
 
-pub(super) struct Solution {
+pub(crate) struct Solution {
     pub strengths: (f64, f64),
     pub w: Vec<f64>,
     /// The loss's, and the rows' slopes that it is the sum of.
@@ -27,9 +27,9 @@ pub(super) struct Solution {
 
 /// The latest comes first.
 #[derive(Default)]
-pub(crate) struct Trail(pub(super) VecDeque<Solution>);
+pub(crate) struct Trail(pub(crate) VecDeque<Solution>);
 
-pub(super) struct Forecast<'a> {
+pub(crate) struct Forecast<'a> {
     pub w: Vec<f64>,
     pub gradient: Vec<f64>,
     /// The solutions' slopes, each with its factor.
@@ -68,7 +68,7 @@ impl Trail {
     }
 
     /// By Lagrange's polynomial in the logarithm of `l1`, or of `l2` if `l1` stays the same.
-    pub(super) fn forecast(&self, penalty: &Penalty) -> Option<Forecast<'_>> {
+    pub(crate) fn forecast(&self, penalty: &Penalty) -> Option<Forecast<'_>> {
         let last = self
             .0
             .front()

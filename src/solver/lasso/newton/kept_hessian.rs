@@ -1,23 +1,23 @@
 //! Proximal Newton with the Hessian as a matrix, which is kept for as long as its steps converge quickly.
 //!
 //! Along a path the curvature changes slowly, so one matrix and one factor serve many penalties. A point then costs one or
-//! two passes, of which the last is also its proof (`certify/arrival.rs`).
+//! two passes, of which the last is also its proof (`certify/step_end.rs`).
 
 use std::sync::OnceLock;
 
 use nalgebra::{DMatrix, DVector};
 
-use super::free_factor::FreeFactor;
-use super::matrix_model::MatrixModel;
-use super::matrix_step::matrix_step;
-use super::model_step::ModelStep;
-use super::trail::Trail;
+use super::path_history::Trail;
 use crate::kernel::{combination, parallel, sort, vector, zeros};
 use crate::outcomes::Result;
 use crate::solver::certify::{
     Arrival, Coordinate, Departure, Evidence, Excess, Fading, Findings, GRADIENT_ROUNDING, Goal,
     ImplicitDual, Origin, Prediction, Wanted, duality_gap,
 };
+use crate::solver::lasso::subproblem::free_factor::FreeFactor;
+use crate::solver::lasso::subproblem::matrix_model::MatrixModel;
+use crate::solver::lasso::subproblem::matrix_step::matrix_step;
+use crate::solver::lasso::subproblem::model_step::ModelStep;
 use crate::solver::risk::Risk;
 use crate::solver::step::{Composite, HALVE, Point, backtrack};
 
@@ -527,7 +527,7 @@ impl KeptHessian {
     }
 
     fn spread(&self, own: &[f64], unknowns: usize) -> Vec<f64> {
-        super::narrow::spread(unknowns, &self.members, own)
+        crate::solver::lasso::sets::narrow::spread(unknowns, &self.members, own)
     }
 }
 

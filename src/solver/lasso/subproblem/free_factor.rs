@@ -15,7 +15,7 @@ const UNKNOWNS_TO_A_REMOVAL: usize = 16;
 const ADDITIONS: usize = 8;
 const UNKNOWNS_TO_AN_ADDITION: usize = 5;
 
-pub(super) struct FreeFactor {
+pub(crate) struct FreeFactor {
     /// In the factor's order.
     pub free: Vec<usize>,
     pub cholesky: Cholesky,

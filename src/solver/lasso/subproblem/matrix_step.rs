@@ -8,13 +8,13 @@ use super::model_step::{ModelStep, floored};
 use crate::solver::certify::Coordinate;
 
 /// The most members whose Hessian is formed: 72 MB, and half a second to factorise.
-pub(super) const LARGEST_MATRIX: usize = 3000;
+pub(crate) const LARGEST_MATRIX: usize = 3000;
 
 /// Without groups it is exact. With them, it is as close as is useful for reaching a gap of `target`.
 ///
 /// Where the matrix leaves the model without a minimum, its diagonal is raised. `kept` is a factor that an earlier
 /// solve with the same matrix has left.
-pub(super) fn matrix_step(
+pub(crate) fn matrix_step(
     model: MatrixModel<'_>,
     target: f64,
     kept: &mut Option<FreeFactor>,

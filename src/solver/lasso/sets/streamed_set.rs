@@ -2,15 +2,15 @@
 
 use nalgebra::DVector;
 
-use super::extrapolation::extrapolate;
-use super::kept_hessian::{KeptHessian, Reached};
+use super::choice::{SetSolver, Task, permits_matrix, repays_matrix};
 use super::narrow::{Narrow, SetShape, features_of, in_first_order};
-use super::owlqn::{Owlqn, SetColumns};
-use super::restricted::{STEPS, SetSolution};
-use super::set_solver::{SetSolver, Task, permits_matrix, repays_matrix};
-use super::trail::Trail;
 use crate::outcomes::{Method, Result};
 use crate::solver::certify::{Goal, ImplicitDual, Wanted};
+use crate::solver::lasso::extrapolation::extrapolate;
+use crate::solver::lasso::newton::by_sweeps::{STEPS, SetSolution};
+use crate::solver::lasso::newton::kept_hessian::{KeptHessian, Reached};
+use crate::solver::lasso::newton::path_history::Trail;
+use crate::solver::lasso::owlqn::descent::{Owlqn, SetColumns};
 use crate::solver::penalty::Penalty;
 use crate::solver::risk::{COPIED_ENTRY, Risk, Shard};
 use crate::solver::step::{Composite, Smooth};

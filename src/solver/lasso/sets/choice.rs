@@ -1,7 +1,7 @@
 //! The choice of solver on a working set.
 
-use super::matrix_step::LARGEST_MATRIX;
 use super::narrow::SetShape;
+use crate::solver::lasso::subproblem::matrix_step::LARGEST_MATRIX;
 use crate::solver::penalty::Penalty;
 use crate::solver::risk::{ProblemInfo, Shape};
 

@@ -61,7 +61,7 @@ impl<'a> MemberBlock<'a> {
 
 /// Minimises the model plus the penalty from `w`, as closely as is useful for reaching the goal. `Err` has the
 /// step so far, if the sweeps ran out.
-pub(super) fn coordinate_descent(
+pub(crate) fn coordinate_descent(
     model: &Quadratic<'_>,
     w: &[f64],
     goal: Goal<'_>,

@@ -5,18 +5,16 @@
 
 use std::collections::VecDeque;
 
+use super::choice::{SetSolver, Task, passes_saved, permits_matrix, repays_matrix, sweeps_allowed};
 use super::narrow::SetShape;
-use super::restricted::{Restricted, SetSolution};
 use super::set_newton::SetNewton;
 use super::set_owlqn::SetOwlqn;
-use super::set_solver::{
-    SetSolver, Task, passes_saved, permits_matrix, repays_matrix, sweeps_allowed,
-};
 use super::slopes::{Batch, Slopes};
 use super::streamed_set::StreamedSet;
 use crate::kernel::{Columns, vector};
 use crate::outcomes::{Error, ErrorKind, Method, Result};
 use crate::solver::certify::{Coordinate, Excess, Goal, duality_gap};
+use crate::solver::lasso::newton::by_sweeps::{Restricted, SetSolution};
 use crate::solver::penalty::Penalty;
 use crate::solver::risk::{Risk, Shape, Shard};
 

@@ -4,13 +4,13 @@ use std::mem::take;
 
 use nalgebra::DVector;
 
-use super::kept_hessian::{KeptHessian, Reached};
+use super::choice::Task;
 use super::narrow::{Narrow, SetShape};
-use super::restricted::{STEPS, SetSolution};
-use super::set_solver::Task;
-use super::trail::Trail;
 use crate::outcomes::Result;
 use crate::solver::certify::{DualPoint, Goal, Wanted};
+use crate::solver::lasso::newton::by_sweeps::{STEPS, SetSolution};
+use crate::solver::lasso::newton::kept_hessian::{KeptHessian, Reached};
+use crate::solver::lasso::newton::path_history::Trail;
 use crate::solver::penalty::Penalty;
 use crate::solver::risk::{Risk, Shard};
 use crate::solver::step::{Composite, Smooth};

@@ -1,0 +1,5 @@
+//! OWL-QN.
+
+mod centred_jacobi;
+pub(super) mod descent;
+mod orthant;
