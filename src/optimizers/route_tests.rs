@@ -6,7 +6,7 @@ use nalgebra::{DMatrix, DVector};
 
 use crate::kernel::{Precision, Random};
 use crate::optimizers::follow;
-use crate::solver::{Form, Plan, Route, SetSolver, WorkingSet};
+use crate::solver::{Form, LassoState, Plan, Route, SetMethod, WorkingSet};
 use crate::{
     AsFeatures, Capability, Cloglog, CrossEntropy, Features, Linear, LinearClassifier, Loss, Model,
     Newton, Optimizer, Probit, Problem, ProximalNewton, Result, ScaledCrossEntropy, Softmax,
@@ -14,7 +14,7 @@ use crate::{
 };
 
 #[derive(Clone, Copy, Debug)]
-struct Forced(Route, Option<SetSolver>);
+struct Forced(Route, Option<SetMethod>);
 
 impl Optimizer for Forced {
     fn minimize(&self, problem: &mut Problem<'_>, w: &mut DVector<f64>) -> Result<Termination> {
@@ -22,10 +22,8 @@ impl Optimizer for Forced {
             self.1,
             problem.function.risk().and_then(|risk| risk.in_memory()),
         ) {
-            let sets = problem
-                .working_set
-                .insert(WorkingSet::new(shard, &problem.function.penalty));
-            (sets.solver, sets.prefers_matrix) = (solver, false);
+            let sets = WorkingSet::new(shard, &problem.function.penalty).with_method(solver);
+            problem.lasso = LassoState::WorkingSet(Box::new(sets));
         }
         follow(self.0, problem, w)
     }
@@ -191,7 +189,7 @@ impl Case {
         /// A start and an end near 3e8 cancel in each score, and leave it this uncertain.
         const ROUNDING: [f64; 2] = [1e-13, 2e-9];
         let tolerance = 10_f64.powf(-2.0 - 6.0 * random.unit());
-        let needs_sparse = forced.1 == Some(SetSolver::Owlqn);
+        let needs_sparse = forced.1 == Some(SetMethod::Owlqn);
         let sparse = needs_sparse || self.x.nrows() > 1000 || random.below(2) == 0;
         let what = format!(
             "{forced:?} on {:?} of {}, stiff {}, sparse {sparse}, l1 {:e}, l2 {:e}, factors {}, tolerance {tolerance:e}",
@@ -269,9 +267,9 @@ fn check_every_route<F: Loss + Copy>(seed: u64, loss: F, classes: usize, formula
         .map(|route| Forced(route, None))
         .collect();
     let solvers = [
-        SetSolver::Owlqn,
-        SetSolver::CoordinateDescent,
-        SetSolver::ActiveSet,
+        SetMethod::Owlqn,
+        SetMethod::CoordinateDescent,
+        SetMethod::ActiveSet,
     ];
     let mut kinked = solvers
         .map(|solver| Forced(Route::WorkingSet, Some(solver)))
@@ -305,7 +303,7 @@ fn check_every_route<F: Loss + Copy>(seed: u64, loss: F, classes: usize, formula
             let optimum = case.optimum(loss, formula);
             let applies = |forced: &&Forced| match forced {
                 // This is written for a penalty on every column.
-                Forced(_, Some(SetSolver::Owlqn)) if case.factors.is_some() => false,
+                Forced(_, Some(SetMethod::Owlqn)) if case.factors.is_some() => false,
                 Forced(Route::RowSpace, _) => size[0] <= 1000,
                 // Many rows are for the routes that sample them. On stiff columns, the others would take a minute.
                 Forced(Route::WorkingSet | Route::Lbfgs, _) => !(stiff && size[0] > 1000),

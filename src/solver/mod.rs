@@ -24,13 +24,13 @@ mod step;
 #[cfg(test)]
 pub(crate) use auto::{Form, Plan};
 pub(crate) use auto::{
-    Route, run_joint_newton, run_newton, run_newton_cg, run_on_sets, run_preconditioned_lbfgs,
-    run_proximal_newton, run_working_sets, shared_start, start_in_row_space,
+    LassoState, Route, run_joint_newton, run_newton, run_newton_cg, run_preconditioned_lbfgs,
+    shared_start, start_in_row_space,
 };
 pub(crate) use certify::{Evidence, ExactNewton, Excess, Findings, truncated_newton};
+pub(crate) use lasso::extrapolate;
 #[cfg(test)]
-pub(crate) use lasso::SetSolver;
-pub(crate) use lasso::{KeptHessian, Trail, WorkingSet, extrapolate};
+pub(crate) use lasso::{SetMethod, WorkingSet};
 pub(crate) use monitor::{Monitor, Observer, Stopping};
 pub use penalty::PenaltyTerm;
 pub(crate) use penalty::{Parabola, Penalty, dual_norm, group_minimizer, groups};

@@ -6,8 +6,7 @@ use super::definition::Problem;
 use crate::kernel::{Precision, vector};
 use crate::outcomes::{Error, Progress, Result, Termination, fail};
 use crate::solver::{
-    Evidence, ExactNewton, Excess, Findings, Point, Route, Stopping, WorkingSet, run_on_sets,
-    run_proximal_newton, run_working_sets, truncated_newton,
+    Evidence, ExactNewton, Excess, Findings, Point, Route, Stopping, truncated_newton,
 };
 
 /// An objective that has grown this many times over will not come back.
@@ -145,25 +144,14 @@ impl Problem<'_> {
         let Self {
             function,
             monitor,
-            working_set,
-            hessian,
+            lasso,
             upcoming,
             ..
         } = self;
         function
             .risk()
             .inspect(|risk| risk.info().set_precision(Precision::Full));
-        match (route, function.risk()) {
-            (Route::WorkingSet, Some(risk)) => {
-                let sets =
-                    working_set.get_or_insert_with(|| WorkingSet::new(risk, &function.penalty));
-                run_working_sets(function, monitor, risk, sets, upcoming, w)
-            }
-            _ if function.shape().is_some_and(|shape| shape.joint) => {
-                run_on_sets(function, monitor, w)
-            }
-            _ => run_proximal_newton(function, monitor, hessian, w),
-        }
+        lasso.minimize(route, function, monitor, upcoming, w)
     }
 }
 

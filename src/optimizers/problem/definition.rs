@@ -6,8 +6,8 @@ use nalgebra::{DMatrix, DVector};
 
 use crate::outcomes::{Progress, Result, ensure};
 use crate::solver::{
-    Composite, KeptHessian, Layout, Monitor, Objective, Parabola, Penalty, PenaltyTerm, Risk,
-    RowSpace, Smooth, Stopping, Trail, WorkingSet, group_minimizer, groups,
+    Composite, LassoState, Layout, Monitor, Objective, Parabola, Penalty, PenaltyTerm, Risk,
+    RowSpace, Smooth, Stopping, group_minimizer, groups,
 };
 
 /// A function to minimise, with its penalty and its stopping rule: `F(w) = f(w) + l1·‖w‖₁ + (l2/2)·‖w‖²`.
@@ -20,9 +20,7 @@ pub struct Problem<'a> {
     /// The `(l1, l2)` that a path will ask for next.
     pub(crate) upcoming: Vec<(f64, f64)>,
     /// What a lasso keeps from one point of a path to the next.
-    pub(crate) working_set: Option<WorkingSet<'a>>,
-    /// Likewise.
-    pub(crate) hessian: Option<(KeptHessian, Trail)>,
+    pub(crate) lasso: LassoState<'a>,
     pub(crate) row_space: Option<RowSpace<'a>>,
 }
 
@@ -45,9 +43,9 @@ impl<'a> Problem<'a> {
         Self {
             function: Composite::new(smooth, penalty),
             monitor: Monitor::new(stopping),
-            working_set: None,
+
             upcoming: Vec::new(),
-            hessian: None,
+            lasso: LassoState::Cold,
             row_space: None,
         }
     }

@@ -7,7 +7,7 @@ use super::definition::Problem;
 use super::optimizer::{Capability, Optimizer};
 use crate::kernel::{Precision, Stopwatch, vector};
 use crate::outcomes::{Error, Report, Result, Termination, ensure, fail};
-use crate::solver::{Findings, Layout};
+use crate::solver::{Findings, LassoState, Layout};
 
 /// Products in `f32` serve down to this tolerance, and repay their conversions above this cost of a pass in nanoseconds.
 const F32_TOLERANCE: f64 = 1e-8;
@@ -23,7 +23,8 @@ impl Problem<'_> {
     pub fn solve(&mut self, optimizer: &dyn Optimizer, w: &mut DVector<f64>) -> Result<Report> {
         let clock = Stopwatch::start();
         if self.function.risk().is_none() {
-            (self.function.penalty.layout, self.hessian) = (Layout::plain(w.len()), None);
+            self.function.penalty.layout = Layout::plain(w.len());
+            self.lasso = LassoState::Cold;
         }
         self.admit(optimizer, w)?;
         self.monitor.restart(&self.function);

@@ -1,235 +1,232 @@
-//! The two loops for an L1 penalty or bounds.
+//! The routes for an L1 penalty or bounds: rounds on working sets, or proximal Newton on the problem itself.
 
 use nalgebra::DVector;
 
 use super::plan::Plan;
+use super::route::Route;
 use crate::outcomes::{Method, Result, Termination};
-use crate::solver::certify::{Findings, Wanted};
-use crate::solver::lasso::{KeptHessian, Reached, SetSolver, Trail, WorkingSet};
+use crate::solver::certify::{Findings, Goal, Keep};
+use crate::solver::lasso::{
+    ByMatrix, Iterate, KeptHessian, OnGradientSets, PathHistory, Position, Proofs, Round, Schedule,
+    SetMethod, StoppingRule, Subset, Task, WorkingSet, proximal_newton,
+};
 use crate::solver::monitor::Monitor;
-use crate::solver::risk::Risk;
-use crate::solver::step::{Composite, Point};
-
-/// Each step draws a new sample, and a larger share of the rows saves less than that costs.
-const LARGEST_LASSO_SHARE: f64 = 0.3;
-
-/// A sample is tripled after each step from this iteration on, and after a late step that gains this share of the last.
-const SAMPLED_ITERATIONS: usize = 15;
-const SLOW: f64 = 0.2;
-
-/// On a path, one of this many steps nearly always ends on a proof.
-const ARRIVALS: usize = 4;
-
-/// The relative gain below which a step is late, so that Newton's method should be converging quadratically.
-const LATE: f64 = 1e-3;
-
-/// The accuracy on a set that is far from complete, and the most that the violations may loosen it to.
-const FIRST_ACCURACY: f64 = 0.01;
-const ROUGHEST_ACCURACY: f64 = 0.03;
-
-/// Rough rounds go on for as long as each gains this share of the objective.
-const ROUGH_GAIN: f64 = 1e-5;
-
-/// After a penalty that was this many times as strong, a set is far from complete.
-const FAR: f64 = 2.0;
-
-/// A new member sets OWL-QN back by all the digits that it has gained. So on the way to a much finer tolerance it stops
-/// at this one, to look for members once more.
-const OWLQN_PAUSE: f64 = 1e-5;
-
-/// An unknown joins the set once its slope is this share of its `l1`, since the round may well raise it the rest of the way.
-const ENTRY_RATIO: f64 = 0.9;
-
-/// The same for the first round, where the strong rule sets it within this range.
-const FIRST_ENTRY_RATIOS: [f64; 2] = [0.5, 0.95];
-
-/// A few violators, and one more to so many members, hardly move the others. More leave a close solution wasted.
-const FEW_VIOLATORS: usize = 4;
-const MEMBERS_TO_A_VIOLATOR: usize = 30;
+use crate::solver::step::Composite;
 
 /// The rounds without a fall after which the working sets have stalled.
 const STALLED_ROUNDS: usize = 5;
 
-/// Proximal Newton with the whole Hessian, which an earlier penalty may have `kept`. A first fit forms it from a sample of
-/// the rows for as long as that converges quickly.
-pub(crate) fn run_proximal_newton(
-    function: &Composite<'_>,
-    monitor: &mut Monitor<'_>,
-    kept: &mut Option<(KeptHessian, Trail)>,
-    w: &mut DVector<f64>,
-) -> Result<Termination> {
-    monitor.ran(Method::ProximalNewton);
-    let (shape, on_a_path) = (function.shape(), kept.is_some());
-    // For a user's objective, a pass costs about as much as a matrix.
-    let keeping = shape.filter(|_| !monitor.counts_steps());
-    let price = keeping.map_or(0.0, |shape| shape.newton_cost() / shape.pass_cost());
-    let (hessian, trail) = kept.get_or_insert_with(|| {
-        (
-            KeptHessian::new((0..w.len()).collect(), price),
-            Trail::default(),
-        )
-    });
-    let wanted = Wanted {
-        slopes: on_a_path && keeping.is_some_and(Trail::fits),
-        dual: false,
-    };
-    let mut here = match hessian.restart(function, trail, monitor.goal(function), wanted)? {
-        Some(predicted) => predicted,
-        None => Reached::unproved(function.start(w)?),
-    };
-    // No secant pairs make up for the sample here, so it is twice as large as for a smooth fit.
-    let share = shape
-        .filter(|_| !on_a_path)
-        .and_then(Plan::choose)
-        .map_or(1.0, |plan| 2.0 * plan.share);
-    let end = take_steps(function, monitor, hessian, &mut here, share, wanted);
-    trail.push(function, &here.point, here.slopes);
-    *w = here.point.w;
-    end
+/// On a path, one of this many steps nearly always ends on a proof. Only such a proof keeps the slopes that predict the
+/// next penalty, so no step's start is measured before then.
+const STEPS_TO_A_PROOF: usize = 4;
+
+/// No secant pairs make up for a sample here, so it is this many times as large as for a smooth fit.
+const SAMPLE_FACTOR: f64 = 2.0;
+
+/// What a lasso keeps from one point of a path to the next.
+#[derive(Default)]
+pub(crate) enum LassoState<'a> {
+    #[default]
+    Cold,
+    WholeHessian(Box<KeptHessian>, PathHistory),
+    WorkingSet(Box<WorkingSet<'a>>),
 }
 
-/// The first matrices come from a `share` of the rows.
-fn take_steps(
-    function: &Composite<'_>,
-    monitor: &mut Monitor<'_>,
-    hessian: &mut KeptHessian,
-    here: &mut Reached,
-    mut share: f64,
-    wanted: Wanted,
-) -> Result<Termination> {
-    let mut last_gain = f64::INFINITY;
-    loop {
-        let Point { w, value, .. } = &here.point;
-        if here
-            .excess
-            .is_some_and(|excess| monitor.goal(function).is_met(excess, *value))
-            && let Some(end) = monitor.conclude(function, w, *value, Findings::of(here.excess))?
-        {
-            return Ok(end);
+impl<'a> LassoState<'a> {
+    /// Moves `w` to the minimum by one of the two routes. The `(l1, l2)` that a path will ask for next are `upcoming`.
+    pub fn minimize(
+        &mut self,
+        route: Route,
+        function: &Composite<'a>,
+        monitor: &mut Monitor<'_>,
+        upcoming: &[(f64, f64)],
+        w: &mut DVector<f64>,
+    ) -> Result<Termination> {
+        match (route, function.risk()) {
+            (Route::WorkingSet, Some(risk)) => {
+                let mut sets = match std::mem::take(self) {
+                    Self::WorkingSet(sets) => sets,
+                    _ => Box::new(WorkingSet::new(risk, &function.penalty)),
+                };
+                let end = run_rounds(function, monitor, &mut sets, upcoming, w);
+                sets.on_a_path |= end.is_ok();
+                *self = Self::WorkingSet(sets);
+                end
+            }
+            (_, Some(risk)) if risk.shape().joint => run_on_gradient_sets(function, monitor, w),
+            _ => {
+                let on_a_path = matches!(self, Self::WholeHessian(..));
+                let (mut hessian, mut history) = match std::mem::take(self) {
+                    Self::WholeHessian(hessian, history) => (hessian, history),
+                    _ => (
+                        Box::new(whole_hessian(function, monitor, w.len())),
+                        PathHistory::default(),
+                    ),
+                };
+                let end = run_on_all_unknowns(
+                    function,
+                    monitor,
+                    &mut hessian,
+                    &mut history,
+                    on_a_path,
+                    w,
+                );
+                *self = Self::WholeHessian(hessian, history);
+                end
+            }
         }
-        let risk = function.risk().filter(|_| share < LARGEST_LASSO_SHARE);
-        let sample = risk
-            .map(|risk| risk.sample(share, Some(w.as_slice())))
-            .transpose()?;
-        let step = hessian.step(
-            function,
-            sample.as_deref(),
-            &here.point,
-            monitor.goal(function),
-        )?;
-        // A path needs the slopes that an arrival keeps, so it proves a step's start only once that has failed.
-        let findings = match wanted.slopes && monitor.iterations() < ARRIVALS {
-            true => Findings::default(),
-            false => hessian.findings(
-                function,
-                sample.as_deref(),
-                &here.point,
-                &step,
-                monitor.goal(function),
-            )?,
-        };
-        if let Some(end) = monitor.conclude(function, w, *value, findings)? {
-            return Ok(end);
-        }
-        let Some(next) =
-            hessian.search(function, here, &step, monitor.goal(function), Some(wanted))?
-        else {
-            return Ok(Termination::Stalled);
-        };
-        let slow = step.predicted > SLOW * last_gain && step.predicted < LATE * value.abs();
-        if next.point.w == *w {
-            share = 1.0;
-        } else if slow || monitor.iterations() > SAMPLED_ITERATIONS {
-            share *= 3.0;
-        }
-        (*here, last_gain) = (next, step.predicted);
     }
 }
 
-/// Rounds on growing sets, each solved only as closely as the violations outside it warrant.
-pub(crate) fn run_working_sets<'a>(
+/// Screens, solves and checks, on sets that grow until one proves its solution for the whole problem.
+fn run_rounds(
     function: &Composite<'_>,
     monitor: &mut Monitor<'_>,
-    risk: &'a dyn Risk,
-    sets: &mut WorkingSet<'a>,
+    sets: &mut WorkingSet<'_>,
     upcoming: &[(f64, f64)],
     w: &mut DVector<f64>,
 ) -> Result<Termination> {
     monitor.ran(Method::WorkingSet);
-    let (penalty, tolerance) = (&function.penalty, monitor.goal(function).tolerance);
-    let mut solved = sets.take_solved(penalty, w.as_mut_slice());
-    if solved.is_none() {
-        // The strong rule: after a step down a path, the slopes move about as far as the penalty did (Tibshirani et al. 2012).
-        let strong_rule = if sets.last_l1 > penalty.l1 {
-            2.0 - sets.last_l1 / penalty.l1
-        } else {
-            1.0
-        };
-        sets.choose(
-            risk.shape(),
-            penalty,
-            w.as_slice(),
-            strong_rule.clamp(FIRST_ENTRY_RATIOS[0], FIRST_ENTRY_RATIOS[1]),
-        );
-    }
-    let is_near = sets.has_slopes() && sets.last_l1 <= FAR * penalty.l1;
-    let mut last_value = f64::INFINITY;
-    let mut accuracy = if is_near { tolerance } else { FIRST_ACCURACY };
-    loop {
-        let (shape, members) = (risk.shape(), sets.set.len());
-        if shape.in_memory {
-            let purpose = format_args!("a working set of {members} unknowns");
-            shape
-                .budget
-                .require_for_method(shape.working_set_bytes(members), purpose)?;
-        }
-        let round = match solved.take() {
-            Some(round) => round,
-            None => sets.round(
-                risk,
-                penalty,
-                w.as_mut_slice(),
-                monitor.goal(function),
-                accuracy.max(tolerance),
-                upcoming,
-            )?,
-        };
-        monitor.ran(round.method);
-        let findings = if round.violators == 0 && accuracy <= tolerance {
-            Findings::of_small_step(round.excess)
-        } else {
-            Findings::of(round.excess)
-        };
-        let end = monitor.conclude(function, w, round.value, findings)?;
-        if let Some(end) = end.or(monitor
-            .is_stuck(STALLED_ROUNDS)
-            .then_some(Termination::Stalled))
+    let penalty = &function.penalty;
+    if let Some(verdict) = sets.take_solved(penalty, w.as_mut_slice()) {
+        monitor.ran(verdict.method);
+        if let Some(end) =
+            monitor.conclude(function, w, verdict.value, Findings::of(verdict.excess))?
         {
-            sets.on_a_path = true;
             return Ok(end);
         }
-        if sets.solver == SetSolver::Owlqn
-            && monitor.is_stuck(1)
-            && round.violators == 0
-            && accuracy <= tolerance
-        {
-            sets.solver = SetSolver::CoordinateDescent;
-        }
-        // A rough round may find its start nearly good enough, and would then do so for ever.
-        let has_gained = std::mem::replace(&mut last_value, round.value) - round.value
-            > ROUGH_GAIN * round.value.abs();
-        let many_will_join =
-            round.violators > FEW_VIOLATORS + sets.set.len() / MEMBERS_TO_A_VIOLATOR && has_gained;
-        sets.choose(risk.shape(), penalty, w.as_slice(), ENTRY_RATIO);
-        accuracy = if many_will_join {
-            ROUGHEST_ACCURACY * round.worst.min(1.0)
-        } else if sets.solver == SetSolver::Owlqn
-            && accuracy > OWLQN_PAUSE
-            && tolerance < 0.01 * OWLQN_PAUSE
-        {
-            OWLQN_PAUSE
-        } else {
-            tolerance
+    }
+    let mut schedule = Schedule::new(penalty.l1, sets.last_l1, monitor.goal(function).tolerance);
+    loop {
+        let task = schedule.task(sets.on_a_path);
+        let goal = Goal {
+            tolerance: schedule.accuracy,
+            ..monitor.goal(function)
         };
+        let round = Round {
+            penalty,
+            upcoming,
+            goal,
+            task,
+        };
+        sets.screen(round, w.as_slice(), schedule.entry_ratio)?;
+        let batch = sets.solve(round, w.as_mut_slice())?;
+        let verdict = sets.check(round, batch)?;
+
+        monitor.ran(verdict.method);
+        let should_have_ended = verdict.violators == 0 && task != Task::Rough;
+        let findings = if should_have_ended {
+            Findings::of_small_step(verdict.excess)
+        } else {
+            Findings::of(verdict.excess)
+        };
+        if let Some(end) = monitor.conclude(function, w, verdict.value, findings)? {
+            return Ok(end);
+        }
+        if monitor.is_stuck(STALLED_ROUNDS) {
+            return Ok(Termination::Stalled);
+        }
+        schedule.advance(&verdict, sets.size(), sets.method() == SetMethod::Owlqn);
+    }
+}
+
+/// For a user's objective a pass costs about as much as a matrix, and steps that are counted should each be a full one.
+fn keeps_hessian(function: &Composite<'_>, monitor: &Monitor<'_>) -> bool {
+    function.risk().is_some() && !monitor.counts_steps()
+}
+
+fn whole_hessian(function: &Composite<'_>, monitor: &Monitor<'_>, unknowns: usize) -> KeptHessian {
+    let price = match function.shape() {
+        Some(shape) if keeps_hessian(function, monitor) => shape.newton_cost() / shape.pass_cost(),
+        _ => 0.0,
+    };
+    KeptHessian::new(Subset::all(unknowns), price)
+}
+
+/// Proximal Newton with the whole Hessian. A first fit forms it from a sample of the rows, and the later ones of a path keep it.
+fn run_on_all_unknowns(
+    function: &Composite<'_>,
+    monitor: &mut Monitor<'_>,
+    hessian: &mut KeptHessian,
+    history: &mut PathHistory,
+    on_a_path: bool,
+    w: &mut DVector<f64>,
+) -> Result<Termination> {
+    monitor.ran(Method::ProximalNewton);
+    let keep = Keep {
+        slopes: on_a_path
+            && keeps_hessian(function, monitor)
+            && function.shape().is_some_and(PathHistory::fits),
+        dual: false,
+    };
+    let start = match hessian.restart(function, history, monitor.goal(function), keep)? {
+        Some(predicted) => predicted,
+        None => Iterate::unproved(function.start(w)?),
+    };
+    let proofs = Proofs {
+        at_end: Some(keep),
+        at_start_after: Some(if keep.slopes { STEPS_TO_A_PROOF } else { 0 }),
+    };
+    let mut model = ByMatrix::new(function, hessian, start, proofs);
+    if !on_a_path && let Some(plan) = function.shape().and_then(Plan::choose) {
+        model = model.sampled(SAMPLE_FACTOR * plan.share);
+    }
+    let end = proximal_newton(&mut model, &mut Monitored { function, monitor });
+    history.push(function, &model.here.point, model.here.slopes);
+    *w = model.here.point.w;
+    end
+}
+
+/// Proximal Newton for a loss that ties rows together, which has no pass that could prove a step's end.
+fn run_on_gradient_sets(
+    function: &Composite<'_>,
+    monitor: &mut Monitor<'_>,
+    w: &mut DVector<f64>,
+) -> Result<Termination> {
+    monitor.ran(Method::ProximalNewton);
+    let start = Iterate::unproved(function.start(w)?);
+    let proofs = Proofs {
+        at_end: None,
+        at_start_after: Some(0),
+    };
+    let mut hessian = KeptHessian::new(Subset::none(w.len()), 0.0);
+    let mut model = ByMatrix::new(function, &mut hessian, start, proofs);
+    let end = proximal_newton(
+        &mut OnGradientSets::new(&mut model),
+        &mut Monitored { function, monitor },
+    );
+    *w = model.here.point.w;
+    end
+}
+
+/// The fit's own stopping rule, to which each Newton step is an iteration.
+struct Monitored<'r, 'm> {
+    function: &'r Composite<'r>,
+    monitor: &'r mut Monitor<'m>,
+}
+
+impl StoppingRule for Monitored<'_, '_> {
+    fn goal(&self) -> Goal<'_> {
+        self.monitor.goal(self.function)
+    }
+
+    fn before_step(&mut self, here: Position<'_>) -> Result<Option<Termination>> {
+        match here.excess {
+            Some(excess) if self.goal().is_met(excess, here.value) => {
+                self.monitor
+                    .conclude(self.function, here.w, here.value, Findings::of(here.excess))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    fn after_step(
+        &mut self,
+        here: Position<'_>,
+        _: f64,
+        findings: Findings,
+    ) -> Result<Option<Termination>> {
+        self.monitor
+            .conclude(self.function, here.w, here.value, findings)
     }
 }

@@ -9,16 +9,14 @@ mod plan;
 mod preconditioners;
 mod route;
 mod row_space;
-mod sets;
 mod subsampled_newton;
 mod wild;
 
 pub(crate) use joint::run_joint_newton;
-pub(crate) use lasso::{run_proximal_newton, run_working_sets};
+pub(crate) use lasso::LassoState;
 pub(crate) use lbfgs::{run_preconditioned_lbfgs, shared_start};
 pub(crate) use newton::{run_newton, run_newton_cg};
 #[cfg(test)]
 pub(crate) use plan::{Form, Plan};
 pub(crate) use route::Route;
 pub(crate) use row_space::start_in_row_space;
-pub(crate) use sets::run_on_sets;

@@ -1,66 +1,284 @@
-//! A dual point that needs no solved step: the loss's slopes, after Newton's step on the intercepts alone.
+//! Dual points under an L1 penalty or bounds, and the one that needs no solved step.
+//!
+//! The loss's own slopes are no dual point while an unknown without a penalty has a slope. Newton's step on those unknowns
+//! alone *balances* them, and the slopes `a = ℓ′ + ℓ″·X·d` that it predicts are one if it is steady.
 
-use crate::kernel::{Cholesky, vector};
+use std::borrow::Cow;
+
+use super::duality::{Coordinate, duality_gap};
+use super::findings::{Evidence, Excess};
+use crate::kernel::{Cholesky, Precision, vector};
 use crate::losses::Derivatives;
-use crate::solver::risk::Shard;
+use crate::outcomes::Result;
+use crate::solver::penalty::Penalty;
+use crate::solver::risk::{Risk, Shard};
 
-pub(crate) struct DualPoint {
-    /// Weighted, and one output after the other. They sum to zero wherever there is an intercept.
-    pub slopes: Vec<f64>,
-    /// The intercepts' step's `dᵀHd`, or infinite if it is not steady.
-    pub curvature: f64,
-    /// `Σ slope²/ℓ″`. Shrinking the slopes by a share `δ` adds at most `curvature + 2δ²` times this to the gap.
-    pub pearson: f64,
-    /// The mean loss at the point that it comes from.
-    pub loss: f64,
+/// Stands in for a curvature of zero in a quotient.
+const TINY_CURVATURE: f64 = 1e-300;
+
+/// A slope for every score.
+pub(crate) enum DualPoint {
+    /// Weighted, and one output after the other.
+    Slopes(Vec<f64>),
+    /// For streamed rows, which have no room for a slope each.
+    Formula(DualFormula),
+}
+
+/// The slopes `a = ℓ′(at) + ℓ″(anchor)·X·step`.
+pub(crate) struct DualFormula {
+    pub at: Vec<f64>,
+    pub step: Vec<f64>,
+    pub anchor: Vec<f64>,
+}
+
+/// A point's objective, and what its balanced slopes prove.
+pub(crate) struct Balanced {
+    pub value: f64,
+    pub dual: DualPoint,
+    /// On the members alone. `None` if the slopes prove nothing.
+    pub excess: Option<Excess>,
 }
 
 impl DualPoint {
-    pub fn new(shard: &Shard<'_>, w: &[f64]) -> Self {
-        let (rows, layout, scores) = (shard.rows(), shard.layout(), shard.scores(w));
-        let mut loss = Derivatives::default();
-        shard.loss_at(0..rows, &scores, &mut loss);
-        let Derivatives {
-            values,
-            mut slopes,
-            mut hessians,
-            ..
-        } = loss;
-        shard.weigh(0..rows, &mut slopes);
-        shard.weigh_hessians(0..rows, &mut hessians);
-
-        let mut curvature = 0.0;
-        if layout.intercept {
-            let factor = Cholesky::new(hessians.total(layout.outputs));
-            let negative_gradient: Vec<f64> = slopes
-                .chunks_exact(rows)
-                .map(|plane| -vector::sum(plane))
-                .collect();
-            let mut step = negative_gradient.clone();
-            factor.solve(&mut step);
-            let mut changes = Vec::with_capacity(scores.len());
-            step.iter()
-                .for_each(|&step| changes.resize(changes.len() + rows, step));
-            let steady = factor.weak().len() <= usize::from(layout.is_multinomial())
-                && shard.is_steady(0..rows, &scores, &changes, &mut Derivatives::default());
-            curvature = if steady {
-                vector::dot(&negative_gradient, &step).abs()
-            } else {
-                f64::INFINITY
-            };
-            hessians.multiply(0..rows, &mut changes);
-            vector::axpy(1.0, &changes, &mut slopes);
-        }
-        let mut ratios = hessians.diagonal;
-        ratios
-            .iter_mut()
-            .zip(&slopes)
-            .for_each(|(h, slope)| *h = slope / h.max(1e-300));
-        Self {
-            pearson: vector::dot(&ratios, &slopes),
-            slopes,
-            curvature,
-            loss: shard.mean(0..rows, &values),
+    /// Slopes that prove nothing, but tell which unknowns want to move from `w`. It takes no pass over streamed rows.
+    pub fn unproved(risk: &dyn Risk, w: &[f64]) -> Self {
+        match risk.in_memory() {
+            Some(shard) => {
+                let expansion = Expansion::at(shard, w);
+                let (changes, _) = expansion.intercept_step();
+                Self::Slopes(expansion.predicted_slopes(&changes))
+            }
+            None => Self::Formula(DualFormula::at_rest(w)),
         }
     }
+
+    /// Balances the slopes at `w`, and measures their gap on some rising `members`, among which are all the intercepts and
+    /// all the unknowns that are not zero. `gradient` is the loss's, for the members.
+    pub fn balanced(
+        risk: &dyn Risk,
+        penalty: &Penalty,
+        members: &[usize],
+        w: &[f64],
+        gradient: &[f64],
+    ) -> Result<Balanced> {
+        let Measured {
+            dual,
+            mut sums,
+            curvatures,
+        } = match risk.in_memory() {
+            Some(shard) => Measured::in_memory(shard, members, w),
+            None => Measured::by_sums(risk, penalty, members, w, gradient)?,
+        };
+        let [loss, loss_gap, pearson, unsteady_shards] = split_off_sums(&mut sums);
+        let value = loss + penalty.value(w);
+        let coordinates: Vec<_> = members
+            .iter()
+            .zip(sums)
+            .zip(curvatures)
+            .map(|((&unknown, slope), curvature)| Coordinate {
+                curvature,
+                ..Coordinate::at_rest(penalty.term(unknown), w[unknown], slope)
+            })
+            .collect();
+        let pearson = if risk.info().properties.has_closed_gap() {
+            pearson
+        } else {
+            f64::INFINITY
+        };
+        let mut excess = duality_gap(value, loss_gap, pearson, &coordinates);
+        excess.evidence = excess.evidence.min(Evidence::best_for(Some(risk)));
+        Ok(Balanced {
+            value,
+            dual,
+            excess: (unsteady_shards == 0.0 && excess.value < value).then_some(excess),
+        })
+    }
+
+    /// For the rows of a shard: weighted, and one output after the other.
+    pub fn slopes(&self, shard: &Shard<'_>) -> Cow<'_, [f64]> {
+        match self {
+            Self::Slopes(slopes) => slopes.into(),
+            Self::Formula(formula) => formula.slopes(shard).into(),
+        }
+    }
+}
+
+impl DualFormula {
+    /// The loss's own slopes at a point.
+    fn at_rest(w: &[f64]) -> Self {
+        Self {
+            at: w.to_vec(),
+            step: vec![0.0; w.len()],
+            anchor: w.to_vec(),
+        }
+    }
+
+    fn score_changes(&self, shard: &Shard<'_>) -> Vec<f64> {
+        let outputs = shard.layout().outputs;
+        shard.design.scores(&self.step, outputs, Precision::Full)
+    }
+
+    fn slopes(&self, shard: &Shard<'_>) -> Vec<f64> {
+        let rows = 0..shard.rows();
+        let mut slopes = shard.derivatives(&self.at).slopes;
+        shard.weigh(rows.clone(), &mut slopes);
+        let mut changes = self.score_changes(shard);
+        shard
+            .row_hessians(&self.anchor)
+            .multiply(rows, &mut changes);
+        vector::added(slopes, changes)
+    }
+}
+
+/// A balanced dual point, with what its gap depends on.
+struct Measured {
+    dual: DualPoint,
+    /// Those of [`Expansion::sums`], over all rows.
+    sums: Vec<f64>,
+    /// For each member, its entry on the Hessian's diagonal if the step moves it, and 0 if not.
+    curvatures: Vec<f64>,
+}
+
+impl Measured {
+    /// Balances the intercepts, whose step follows from the rows' derivatives without a further product.
+    fn in_memory(shard: &Shard<'_>, members: &[usize], w: &[f64]) -> Self {
+        let expansion = Expansion::at(shard, w);
+        let (changes, of_intercepts) = expansion.intercept_step();
+        let slopes = expansion.predicted_slopes(&changes);
+        let mut curvatures = vec![0.0; members.len() - of_intercepts.len()];
+        curvatures.extend(of_intercepts);
+        Self {
+            sums: expansion.sums(&changes, &slopes, members),
+            dual: DualPoint::Slopes(slopes),
+            curvatures,
+        }
+    }
+
+    /// Balances all the members that no penalty holds, if there is room for their Hessian. No row's slope is known until
+    /// that has been summed over all rows, so it takes two passes.
+    fn by_sums(
+        risk: &dyn Risk,
+        penalty: &Penalty,
+        members: &[usize],
+        w: &[f64],
+        gradient: &[f64],
+    ) -> Result<Self> {
+        let is_free = |unknown: usize| {
+            let term = penalty.term(unknown);
+            term.is_unpenalised() && term.lower < w[unknown] && w[unknown] < term.upper
+        };
+        let free: Vec<usize> = (0..members.len())
+            .filter(|&n| is_free(members[n]))
+            .collect();
+        let mut formula = DualFormula::at_rest(w);
+        let mut curvatures = vec![0.0; members.len()];
+        let has_room = risk.shape().budget.permits_matrix(free.len());
+        if has_room && !free.is_empty() {
+            let unknowns: Vec<usize> = free.iter().map(|&n| members[n]).collect();
+            let hessian = risk.hessian_on(w, &unknowns, unknowns.len())?;
+            let diagonal = hessian.diagonal();
+            let mut step: Vec<f64> = free.iter().map(|&n| -gradient[n]).collect();
+            Cholesky::new(hessian).solve(&mut step);
+            for (place, &n) in free.iter().enumerate() {
+                curvatures[n] = diagonal[place];
+                formula.step[members[n]] = step[place];
+            }
+        }
+        let sums = risk.sum_curvature(0, &|shard| {
+            let expansion = Expansion::at(shard, w);
+            let changes = formula.score_changes(shard);
+            expansion.sums(&changes, &expansion.predicted_slopes(&changes), members)
+        })?;
+        Ok(Self {
+            dual: DualPoint::Formula(formula),
+            sums,
+            curvatures,
+        })
+    }
+}
+
+/// The loss of some rows to the second order.
+struct Expansion<'a> {
+    shard: &'a Shard<'a>,
+    scores: Vec<f64>,
+    /// Its slopes and Hessians are weighted.
+    loss: Derivatives,
+}
+
+impl<'a> Expansion<'a> {
+    fn at(shard: &'a Shard<'a>, w: &[f64]) -> Self {
+        let rows = 0..shard.rows();
+        let scores = shard.scores(w);
+        let mut loss = Derivatives::default();
+        shard.loss_at(rows.clone(), &scores, &mut loss);
+        shard.weigh(rows.clone(), &mut loss.slopes);
+        shard.weigh_hessians(rows, &mut loss.hessians);
+        Self {
+            shard,
+            scores,
+            loss,
+        }
+    }
+
+    /// The changes of the scores in Newton's step on the intercepts, and the diagonal of its Hessian.
+    fn intercept_step(&self) -> (Vec<f64>, Vec<f64>) {
+        let layout = self.shard.layout();
+        let rows = self.shard.rows();
+        if !layout.intercept {
+            return (vec![0.0; self.scores.len()], Vec::new());
+        }
+        let hessian = self.loss.hessians.total(layout.outputs);
+        let diagonal = hessian.diagonal().data.into();
+        let planes = self.loss.slopes.chunks_exact(rows);
+        let mut step: Vec<f64> = planes.map(|plane| -vector::sum(plane)).collect();
+        Cholesky::new(hessian).solve(&mut step);
+        let mut changes = Vec::with_capacity(self.scores.len());
+        for change in step {
+            changes.resize(changes.len() + rows, change);
+        }
+        (changes, diagonal)
+    }
+
+    /// `ℓ″·δ`
+    fn slope_changes(&self, changes: &[f64]) -> Vec<f64> {
+        let mut slope_changes = changes.to_vec();
+        self.loss
+            .hessians
+            .multiply(0..self.shard.rows(), &mut slope_changes);
+        slope_changes
+    }
+
+    /// `a = ℓ′ + ℓ″·δ`
+    fn predicted_slopes(&self, changes: &[f64]) -> Vec<f64> {
+        let mut slopes = self.slope_changes(changes);
+        vector::axpy(1.0, &self.loss.slopes, &mut slopes);
+        slopes
+    }
+
+    /// For the slopes `a` that some changes predict: `Xᵀa` for each member, and then the mean loss, `dᵀHd`, `Σ a²/ℓ″`, and 1
+    /// if the step is not steady.
+    fn sums(&self, changes: &[f64], slopes: &[f64], members: &[usize]) -> Vec<f64> {
+        let rows = 0..self.shard.rows();
+        let loss = self.shard.mean(rows.clone(), &self.loss.values);
+        let loss_gap = vector::dot(changes, &self.slope_changes(changes));
+        let ratios: Vec<f64> = slopes
+            .iter()
+            .zip(&self.loss.hessians.diagonal)
+            .map(|(slope, h)| slope / h.max(TINY_CURVATURE))
+            .collect();
+        let pearson = vector::dot(&ratios, slopes);
+        let scratch = &mut Derivatives::default();
+        let is_steady = self.shard.is_steady(rows, &self.scores, changes, scratch);
+
+        let all = self.shard.correlate(slopes);
+        let mut sums: Vec<f64> = members.iter().map(|&unknown| all[unknown]).collect();
+        sums.extend([loss, loss_gap, pearson, f64::from(!is_steady)]);
+        sums
+    }
+}
+
+/// Takes the sums that a pass returns behind its vector.
+pub(super) fn split_off_sums<const N: usize>(all: &mut Vec<f64>) -> [f64; N] {
+    let sums = all.split_off(all.len() - N);
+    std::array::from_fn(|n| sums[n])
 }

@@ -1,31 +1,31 @@
-//! The start for the next penalty of a path.
+//! The start for the next penalty of a path: a secant predictor, as in numerical continuation.
 
 use nalgebra::DVector;
 
 use crate::kernel::vector;
 
-/// Continues the last move of the non-zero unknowns, which are nearly linear in the logarithm of the penalty. The first that
-/// are `kinked` do not cross zero.
+/// The most that a move is stretched. The path has kinks, so a line says little of a point that is far beyond its own.
+const LONGEST_STRETCH: f64 = 1.5;
+
+/// Continues the last move of the non-zero unknowns, which are nearly linear in the logarithm of the penalty.
+///
+/// `previous` and `w` are the solutions for the first two strengths, and become those for the last two. The first unknowns,
+/// which are `kinked`, do not cross zero.
 pub(crate) fn extrapolate(
     w: &mut DVector<f64>,
     previous: &mut DVector<f64>,
     [first, second, third]: [f64; 3],
     kinked: usize,
 ) {
-    /// The most that a move is stretched.
-    const LONGEST: f64 = 1.5;
-    let pace = ((second / third).ln() / (first / second).ln()).min(LONGEST);
+    let stretch = ((second / third).ln() / (first / second).ln()).min(LONGEST_STRETCH);
     let support = vector::non_zeros(w.as_slice());
-    let moved: Vec<f64> = support
+    let predicted: Vec<f64> = support
         .iter()
-        .map(|&j| w[j] + pace * (w[j] - previous[j]))
+        .map(|&j| w[j] + stretch * (w[j] - previous[j]))
         .collect();
     previous.copy_from(w);
-    for (&j, moved) in support.iter().zip(moved) {
-        w[j] = if j < kinked && moved * w[j] < 0.0 {
-            0.0
-        } else {
-            moved
-        };
+    for (j, predicted) in support.into_iter().zip(predicted) {
+        let crosses_a_kink = j < kinked && predicted * w[j] < 0.0;
+        w[j] = if crosses_a_kink { 0.0 } else { predicted };
     }
 }

@@ -5,5 +5,5 @@ mod separable;
 mod term;
 
 pub(crate) use group::{Parabola, dual_norm, group_minimizer, group_norm, groups, norm, total};
-pub(crate) use separable::Penalty;
+pub(crate) use separable::{Penalty, Strengths};
 pub use term::PenaltyTerm;

@@ -23,6 +23,13 @@ pub(crate) struct Penalty {
     pub separate: bool,
 }
 
+/// A point of a path. A stronger one compares as greater: by `l1`, and then by `l2`.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub(crate) struct Strengths {
+    pub l1: f64,
+    pub l2: f64,
+}
+
 impl Penalty {
     pub fn none(layout: Layout) -> Self {
         Self {
@@ -76,6 +83,13 @@ impl Penalty {
     pub fn group_of(&self, unknown: usize) -> Option<usize> {
         let &(group, weight) = self.groups.as_ref()?.get(self.layout.column(unknown))?;
         (weight > 0.0).then_some(group as usize)
+    }
+
+    pub fn strengths(&self) -> Strengths {
+        Strengths {
+            l1: self.l1,
+            l2: self.l2,
+        }
     }
 
     pub fn with_strengths(&self, l1: f64, l2: f64) -> Self {

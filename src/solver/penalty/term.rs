@@ -12,6 +12,21 @@ pub struct PenaltyTerm {
     pub(crate) group: u32,
 }
 
+/// The values between two ends, which may be infinite.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Interval {
+    pub lower: f64,
+    pub upper: f64,
+}
+
+impl Interval {
+    /// The nearest value within it. Unlike `f64::clamp`, it never panics, and takes NaN to an end.
+    #[inline]
+    pub fn clamp(self, value: f64) -> f64 {
+        value.max(self.lower).min(self.upper)
+    }
+}
+
 impl PenaltyTerm {
     /// The weight on `|w|`, with the column's own factor and scale.
     pub fn l1(self) -> f64 {
@@ -41,6 +56,14 @@ impl PenaltyTerm {
         weight: 0.0,
         group: 0,
     };
+
+    #[inline]
+    pub(crate) fn bounds(self) -> Interval {
+        Interval {
+            lower: self.lower,
+            upper: self.upper,
+        }
+    }
 
     #[inline]
     pub(crate) fn is_grouped(self) -> bool {

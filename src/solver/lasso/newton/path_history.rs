@@ -1,4 +1,4 @@
-//! The last few solutions of a path, from which the next is predicted.
+//! The last few solutions of a path, from which the next is predicted by polynomial extrapolation.
 //!
 //! The rows' slopes are extrapolated along with the coefficients, and so is their gradient, which is linear in them. The next
 //! model is then known without a pass, and its minimum is so near the optimum that one pass mostly proves it.
@@ -6,18 +6,21 @@
 use std::collections::VecDeque;
 
 use crate::kernel::vector;
-use crate::solver::penalty::Penalty;
+use crate::solver::penalty::{Penalty, Strengths};
 use crate::solver::risk::Shape;
 use crate::solver::step::{Composite, Point};
 
 /// A parabola leaves a tenth of a line's gap. A higher degree would gain nothing, as the path has kinks.
 const POINTS: usize = 3;
 
-/// A polynomial is no guide where the sum of its factors' sizes is beyond this. Even steps make it 7.
-const AMPLIFICATION: f64 = 20.0;
+/// The vectors over all scores that the step under way holds: its slopes, its dual point and the rows' Hessians.
+const VECTORS_OF_A_STEP: usize = 4;
 
-pub(crate) struct Solution {
-    pub strengths: (f64, f64),
+/// A polynomial is no guide where the sum of its factors' sizes is beyond this. Even steps make it 7.
+const MOST_AMPLIFICATION: f64 = 20.0;
+
+pub(crate) struct PathPoint {
+    strengths: Strengths,
     pub w: Vec<f64>,
     /// The loss's, and the rows' slopes that it is the sum of.
     pub gradient: Vec<f64>,
@@ -25,107 +28,109 @@ pub(crate) struct Solution {
     pub loss: f64,
 }
 
-/// The latest comes first.
 #[derive(Default)]
-pub(crate) struct Trail(pub(crate) VecDeque<Solution>);
-
-pub(crate) struct Forecast<'a> {
-    pub w: Vec<f64>,
-    pub gradient: Vec<f64>,
-    /// The solutions' slopes, each with its factor.
-    pub parts: Vec<(f64, &'a [f64])>,
-    pub last: &'a Solution,
+pub(crate) struct PathHistory {
+    /// The latest comes first.
+    pub points: VecDeque<PathPoint>,
 }
 
-impl Trail {
-    /// Whether there is room for one, beside the slopes and the Hessians of the step under way.
+pub(super) struct Forecast<'a> {
+    pub w: Vec<f64>,
+    pub gradient: Vec<f64>,
+    /// The points' slopes, each with its factor.
+    pub slopes: Vec<(f64, &'a [f64])>,
+    pub last: &'a PathPoint,
+}
+
+impl PathHistory {
+    /// Whether there is room for one.
     pub fn fits(shape: Shape) -> bool {
-        shape.in_memory && shape.score_bytes().saturating_mul(POINTS + 4) <= shape.budget.for_rows()
+        let bytes = shape
+            .score_bytes()
+            .saturating_mul(POINTS + VECTORS_OF_A_STEP);
+        shape.in_memory && bytes <= shape.budget.for_rows()
     }
 
-    /// Takes in the solution `at` a function's penalty. Without its `slopes`, the trail starts anew.
-    pub fn push(&mut self, function: &Composite<'_>, at: &Point, slopes: Vec<f64>) {
-        let (penalty, w) = (&function.penalty, at.w.as_slice().to_vec());
-        self.forget_from(penalty);
-        self.0
-            .truncate(if slopes.is_empty() { 0 } else { POINTS - 1 });
-        if !slopes.is_empty() {
-            let (loss, gradient) = (at.value - penalty.value(&w), function.loss_gradient(at));
-            self.0.push_front(Solution {
-                strengths: (penalty.l1, penalty.l2),
-                w,
-                gradient,
-                slopes,
-                loss,
-            });
-        }
-    }
-
-    /// Drops the solutions that are not for a stronger penalty than this one.
-    fn forget_from(&mut self, penalty: &Penalty) {
-        self.0
-            .retain(|solution| solution.strengths > (penalty.l1, penalty.l2));
+    /// Takes in the solution `at` a function's penalty. Without its `slopes`, the history starts anew.
+    pub fn push(&mut self, function: &Composite<'_>, at: &Point, slopes: Option<Vec<f64>>) {
+        let Some(slopes) = slopes else {
+            self.points.clear();
+            return;
+        };
+        let strengths = function.penalty.strengths();
+        self.points.retain(|point| point.strengths > strengths);
+        self.points.truncate(POINTS - 1);
+        self.points.push_front(PathPoint {
+            strengths,
+            w: at.w.as_slice().to_vec(),
+            gradient: function.loss_gradient(at),
+            slopes,
+            loss: at.value - function.penalty.value(at.w.as_slice()),
+        });
     }
 
     /// By Lagrange's polynomial in the logarithm of `l1`, or of `l2` if `l1` stays the same.
-    pub(crate) fn forecast(&self, penalty: &Penalty) -> Option<Forecast<'_>> {
-        let last = self
-            .0
-            .front()
-            .filter(|last| last.strengths > (penalty.l1, penalty.l2))?;
-        let place = |(l1, l2): (f64, f64)| {
-            if last.strengths.0 > penalty.l1 {
-                l1.ln()
+    pub(super) fn forecast(&self, penalty: &Penalty) -> Option<Forecast<'_>> {
+        let next = penalty.strengths();
+        let last = self.points.front().filter(|last| last.strengths > next)?;
+        let abscissa = |at: Strengths| {
+            if last.strengths.l1 > next.l1 {
+                at.l1.ln()
             } else {
-                l2.ln()
+                at.l2.ln()
             }
         };
-        let (next, places) = (
-            place((penalty.l1, penalty.l2)),
-            Vec::from_iter(self.0.iter().map(|own| place(own.strengths))),
-        );
-        let factors = |count: usize| {
-            let others = |i: usize| (0..count).filter(move |&j| j != i).map(|j| places[j]);
-            Vec::from_iter((0..count).map(|i| {
-                others(i)
-                    .map(|other| (next - other) / (places[i] - other))
-                    .product::<f64>()
-            }))
-        };
-        let is_tame = |factors: &Vec<f64>| {
-            factors.iter().map(|factor| factor.abs()).sum::<f64>() <= AMPLIFICATION
-        };
-        let factors = (1..=places.len()).rev().map(factors).find(is_tame)?;
-        let (mut w, mut gradient) = (vec![0.0; last.w.len()], vec![0.0; last.w.len()]);
-        for (&factor, solution) in factors.iter().zip(&self.0) {
-            vector::axpy(factor, &solution.w, &mut w);
-            vector::axpy(factor, &solution.gradient, &mut gradient);
-        }
-        let parts = factors
-            .into_iter()
-            .zip(self.0.iter().map(|solution| &solution.slopes[..]))
+        let nodes: Vec<f64> = self
+            .points
+            .iter()
+            .map(|point| abscissa(point.strengths))
             .collect();
-        Some(Forecast {
-            w,
-            gradient,
-            parts,
+        let amplification =
+            |factors: &[f64]| factors.iter().map(|factor| factor.abs()).sum::<f64>();
+        let factors = (1..=nodes.len())
+            .rev()
+            .map(|count| lagrange_factors(&nodes[..count], abscissa(next)))
+            .find(|factors| amplification(factors) <= MOST_AMPLIFICATION)?;
+
+        let mut forecast = Forecast {
+            w: vec![0.0; last.w.len()],
+            gradient: vec![0.0; last.w.len()],
+            slopes: Vec::new(),
             last,
-        })
+        };
+        for (factor, point) in factors.into_iter().zip(&self.points) {
+            vector::axpy(factor, &point.w, &mut forecast.w);
+            vector::axpy(factor, &point.gradient, &mut forecast.gradient);
+            forecast.slopes.push((factor, &point.slopes));
+        }
+        Some(forecast)
     }
+}
+
+/// The factors on a function's values at some nodes that give their polynomial's value `at` another place.
+fn lagrange_factors(nodes: &[f64], at: f64) -> Vec<f64> {
+    let mut factors = vec![1.0; nodes.len()];
+    for (i, factor) in factors.iter_mut().enumerate() {
+        for (j, other) in nodes.iter().enumerate() {
+            if j != i {
+                *factor *= (at - other) / (nodes[i] - other);
+            }
+        }
+    }
+    factors
 }
 
 impl Forecast<'_> {
     /// The nearest point that is within the bounds, and on the same side of every kink as the last solution.
     pub fn start(&self, penalty: &Penalty) -> Vec<f64> {
-        let within = |(unknown, (&w, &last)): (usize, (&f64, &f64))| match penalty.term(unknown) {
-            term if !term.is_smooth() && w * last <= 0.0 => 0.0_f64.max(term.lower).min(term.upper),
-            term => w.max(term.lower).min(term.upper),
-        };
-        self.w
-            .iter()
-            .zip(&self.last.w)
-            .enumerate()
-            .map(within)
-            .collect()
+        let mut start = self.w.clone();
+        for (unknown, (w, last)) in start.iter_mut().zip(&self.last.w).enumerate() {
+            let term = penalty.term(unknown);
+            if !term.is_smooth() && *w * last <= 0.0 {
+                *w = 0.0;
+            }
+            *w = term.bounds().clamp(*w);
+        }
+        start
     }
 }

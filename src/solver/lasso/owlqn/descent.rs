@@ -1,7 +1,4 @@
-//! OWL-QN, or L-BFGS within an orthant (Andrew and Gao 2007), on the members of a working set.
-//!
-//! A step is one threaded pass, where a sweep of coordinate descent is serial and takes five times as long. It also needs
-//! no restart for each Newton step, and along a path it keeps what it has learnt.
+//! OWL-QN's loop of steps, and what it keeps from one solve to the next.
 
 use std::ops::Range;
 
@@ -11,9 +8,9 @@ use super::centred_jacobi::CentredJacobi;
 use super::orthant::Orthant;
 use crate::outcomes::Result;
 use crate::solver::certify::Goal;
-use crate::solver::lasso::sets::narrow::spread;
-use crate::solver::lasso::subproblem::matrix_step::LARGEST_MATRIX;
-use crate::solver::lasso::subproblem::model_step::VALUE_ROUNDING;
+use crate::solver::lasso::subproblem::LARGEST_MATRIX;
+use crate::solver::lasso::subproblem::VALUE_ROUNDING;
+use crate::solver::lasso::subset::Subset;
 use crate::solver::penalty::{Penalty, PenaltyTerm, group_norm, groups};
 use crate::solver::risk::Risk;
 use crate::solver::step::{HALVE, Point, SecantPairs, backtrack, dot};
@@ -54,37 +51,31 @@ pub(crate) struct SetColumns<'a> {
     pub exact: &'a dyn Risk,
     /// In its place, for the first digits.
     pub rounded: Option<&'a dyn Risk>,
-    /// Of the members, among its unknowns.
-    pub places: &'a [usize],
+    /// Among its unknowns.
+    pub members: &'a Subset,
     /// The time to form and factorise the members' Hessian.
     pub newton_cost: f64,
 }
 
-impl SetColumns<'_> {
-    fn spread(&self, w: &DVector<f64>) -> Vec<f64> {
-        spread(self.exact.layout().unknowns(), self.places, w.as_slice())
-    }
-}
-
 impl Owlqn {
-    /// Goes over from some rising members to others, and keeps what it knows of the curvature.
-    pub fn follow(self, from: &[usize], to: &[usize]) -> Self {
-        let (mut pairs, places) = (
-            self.pairs,
-            Vec::from_iter(to.iter().map(|unknown| from.binary_search(unknown).ok())),
-        );
+    pub fn new(members: usize) -> Self {
+        Self {
+            was_free: vec![true; members],
+            ..Self::default()
+        }
+    }
+
+    /// Goes over from some members to others, and keeps what it knows of the curvature.
+    pub fn follow(self, from: &Subset, to: &[usize]) -> Self {
+        let earlier: Vec<_> = to.iter().map(|&unknown| from.position(unknown)).collect();
+        let mut pairs = self.pairs;
         pairs.edit(|v| {
-            *v = DVector::from_iterator(
-                to.len(),
-                places
-                    .iter()
-                    .map(|place| place.map_or(0.0, |place| v[place])),
-            )
+            let entries = earlier.iter().map(|at| at.map_or(0.0, |at| v[at]));
+            *v = DVector::from_iterator(to.len(), entries);
         });
         Self {
             pairs,
-            was_free: vec![true; to.len()],
-            ..Self::default()
+            ..Self::new(to.len())
         }
     }
 
@@ -122,8 +113,8 @@ impl Owlqn {
             if !FRESH_DIAGONAL.contains(&(here.value / self.jacobi.value)) {
                 self.jacobi = CentredJacobi::new(
                     columns.exact,
-                    &columns.spread(&here.w),
-                    columns.places,
+                    &columns.members.scatter(here.w.as_slice()),
+                    &columns.members.places,
                     &self.terms,
                     here.value,
                 )?;
@@ -206,10 +197,10 @@ impl Owlqn {
 
     /// Its gradient is the loss's alone.
     pub fn point(&self, columns: SetColumns<'_>, w: DVector<f64>) -> Result<Point> {
-        let (loss, gradient) = columns
-            .rounded
-            .unwrap_or(columns.exact)
-            .evaluate_on(&columns.spread(&w), columns.places)?;
+        let (loss, gradient) = columns.rounded.unwrap_or(columns.exact).evaluate_on(
+            &columns.members.scatter(w.as_slice()),
+            &columns.members.places,
+        )?;
         Ok(Point {
             value: loss + self.penalty(&w),
             w,

@@ -6,7 +6,7 @@
 use nalgebra::DVector;
 
 use super::centred_jacobi::CentredJacobi;
-use crate::solver::lasso::subproblem::norms::Norms;
+use crate::solver::lasso::subproblem::Norms;
 use crate::solver::penalty::{Parabola, PenaltyTerm, group_minimizer, norm};
 use crate::solver::step::{Point, SecantPairs, axpy, dot};
 

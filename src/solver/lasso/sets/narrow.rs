@@ -1,133 +1,157 @@
-//! The risk on a working set's columns.
+//! The risk on a working set's columns, in memory or streamed.
 
-use nalgebra::DVector;
-
+use super::set_shape::{SetShape, features_of};
+use crate::outcomes::Result;
+use crate::solver::certify::DualPoint;
+use crate::solver::lasso::subset::Subset;
 use crate::solver::penalty::Penalty;
-use crate::solver::risk::{Layout, Shape, Shard};
+use crate::solver::risk::{COPIED_ENTRY, Risk, Shard};
 
-pub(crate) struct Narrow<R> {
-    /// A copy of the columns, or else the whole data.
-    pub shard: R,
-    layout: Layout,
-    /// The whole problem's number for each unknown that may move.
-    pub unknowns: Vec<usize>,
-    /// The shard's number for each of those. It may have many more, which stay zero.
-    pub places: Vec<usize>,
-    /// The whole problem's number for each of the shard's columns and rows, unless that is its own.
+/// A copy of columns repays itself if the whole has this many times as many.
+const FEATURES_TO_A_COPIED_ONE: usize = 2;
+
+/// Members that a set has no use for slow each step, but a change of members takes a pass. So there may be this many times
+/// as many as it needs, and a few more.
+const SPARE_MEMBERS_FACTOR: usize = 2;
+const FEW_SPARE_MEMBERS: usize = 40;
+
+/// The same for the columns of a copy, which takes several passes to replace.
+const SPARE_COLUMNS_FACTOR: usize = 4;
+const FEW_SPARE_COLUMNS: usize = 100;
+
+/// What a set's passes read.
+enum Source<'a> {
+    /// A copy of some columns, or a twin of the whole.
+    InMemory(Box<Shard<'a>>),
+    StreamedCopy(Box<dyn Risk + 'a>),
+    StreamedWhole(&'a dyn Risk),
+}
+
+pub(super) struct Narrow<'a> {
+    source: Source<'a>,
+    /// The unknowns that may move, among the whole problem's.
+    pub members: Subset,
+    /// The same among those of [`risk`](Self::risk). It may have many more, which stay zero.
+    pub own: Subset,
+    /// The whole problem's number for each column of a copy, the intercept's included.
     columns: Option<Vec<usize>>,
+    /// The same for each row, if they have moved.
     rows: Option<Vec<usize>>,
 }
 
-impl<'a> Narrow<Shard<'a>> {
-    /// For a set, with the columns of some more unknowns that are `likely` to be wanted. They are copied if there is room,
-    /// and a pass over the copy is much shorter.
-    pub fn new(whole: &Shard<'a>, set: &[usize], likely: &[usize]) -> Self {
-        let (shape, columns) = (whole.shape(), features_of(whole.layout(), likely));
-        let copy = SetShape::of(whole, likely).columns;
-        if 2 * columns.len() <= shape.layout.features
-            && shape.budget.permits(shape.copy_bytes(copy.row_length))
-        {
-            let (shard, rows) = whole.narrowed(&columns);
-            return Self {
-                rows,
-                ..Self::of(shard, shape.layout, Some(columns), set)
-            };
+impl<'a> Narrow<'a> {
+    /// For a set, with the columns of the unknowns that are `likely` to be wanted, among which is the set. They are copied
+    /// if there is room, and a pass over the copy is much shorter.
+    pub fn new(whole: &'a dyn Risk, set: &[usize], likely: &[usize]) -> Result<Self> {
+        let shape = whole.shape();
+        let mut features = features_of(shape.layout, likely);
+        let has_room = |shard| {
+            let row_length = SetShape::of(shard, likely).columns.row_length;
+            shape.budget.permits(shape.copy_bytes(row_length))
+        };
+        let is_copied = FEATURES_TO_A_COPIED_ONE * features.len() <= shape.layout.features
+            && whole.in_memory().is_none_or(has_room);
+        let (source, rows) = match whole.in_memory() {
+            Some(shard) if is_copied => {
+                let (copy, rows) = shard.narrowed(&features);
+                (Source::InMemory(Box::new(copy)), rows)
+            }
+            Some(shard) => (Source::InMemory(Box::new(shard.twin())), None),
+            None if is_copied => (Source::StreamedCopy(whole.on_columns(&features)?), None),
+            None => (Source::StreamedWhole(whole), None),
+        };
+        if shape.layout.intercept {
+            features.push(shape.layout.features);
         }
-        Self::of(whole.twin(), shape.layout, None, set)
+        let mut narrow = Self {
+            source,
+            members: Subset::none(shape.layout.unknowns()),
+            own: Subset::none(0),
+            columns: is_copied.then_some(features),
+            rows,
+        };
+        narrow.adopt(set);
+        Ok(narrow)
+    }
+
+    pub fn risk(&self) -> &dyn Risk {
+        match &self.source {
+            Source::InMemory(shard) => &**shard,
+            Source::StreamedCopy(copy) => &**copy,
+            Source::StreamedWhole(whole) => *whole,
+        }
     }
 
     /// The same dense columns in `f32`, if there is room for both.
     pub fn rounded(&self) -> Option<Shard<'a>> {
-        let (shape, added) = (self.shard.shape(), self.shard.design.rounded_bytes());
+        let Source::InMemory(shard) = &self.source else {
+            return None;
+        };
+        let shape = shard.shape();
+        let added = shard.design.rounded_bytes();
         let taken = if self.columns.is_some() {
-            self.shard.design.bytes()
+            shard.design.bytes()
         } else {
             0
         };
         (!shape.sparse && added > 0 && taken + added <= shape.budget.for_method())
-            .then(|| self.shard.rounded())
-    }
-}
-
-impl<R> Narrow<R> {
-    /// For a set, on a `shard` of some `features` of the `whole`, or of all.
-    pub fn of(shard: R, whole: Layout, mut features: Option<Vec<usize>>, set: &[usize]) -> Self {
-        let layout = Layout {
-            features: features.as_ref().map_or(whole.features, Vec::len),
-            ..whole
-        };
-        features
-            .iter_mut()
-            .for_each(|columns| columns.extend(whole.intercept.then_some(whole.features)));
-        let mut narrow = Self {
-            shard,
-            layout,
-            unknowns: Vec::new(),
-            places: Vec::new(),
-            columns: features,
-            rows: None,
-        };
-        narrow.adopt(set);
-        narrow
+            .then(|| shard.rounded())
     }
 
-    /// Those of a copy.
-    pub fn features(&self) -> Option<&[usize]> {
-        self.columns
-            .as_ref()
-            .map(|columns| &columns[..self.layout.features])
+    /// Of the members, on the columns that a pass reads.
+    pub fn shape(&self) -> SetShape {
+        let columns = self.risk().shape();
+        match &self.source {
+            Source::InMemory(shard) => SetShape {
+                columns,
+                ..SetShape::of(shard, &self.own.places)
+            },
+            _ => SetShape::of_streamed(columns, self.own.len()),
+        }
     }
 
-    /// Lets another set move, if it has all its columns. Returns whether it has.
-    pub fn adopt(&mut self, set: &[usize]) -> bool {
-        let layout = self.layout;
-        let place = |&unknown: &usize| match &self.columns {
-            Some(columns) => Some(layout.unknown(
-                columns.binary_search(&layout.column(unknown)).ok()?,
-                layout.output(unknown),
-            )),
-            None => Some(unknown),
-        };
-        let Some(places) = set.iter().map(place).collect() else {
-            return false;
-        };
-        (self.unknowns, self.places) = (set.to_vec(), places);
-        true
+    pub fn penalty(&self, whole: &Penalty) -> Penalty {
+        match &self.columns {
+            Some(columns) => whole.on_columns(columns),
+            None => whole.clone(),
+        }
     }
 
     /// Whether all of a set may move, and not much more.
     pub fn suits(&self, set: &[usize]) -> bool {
-        self.unknowns.len() <= 2 * set.len() + 40
+        self.members.len() <= SPARE_MEMBERS_FACTOR * set.len() + FEW_SPARE_MEMBERS
             && set
                 .iter()
-                .all(|unknown| self.unknowns.binary_search(unknown).is_ok())
+                .all(|&unknown| self.members.position(unknown).is_some())
     }
 
-    /// Whether it has far more columns than a set needs.
-    pub fn is_wasteful_for(&self, set: &[usize]) -> bool {
-        self.layout.features > 4 * set.len() + 100
+    /// Lets another set move, if it has all its columns and not far more. Returns whether it has.
+    pub fn reuse_for(&mut self, set: &[usize]) -> bool {
+        let most_features = SPARE_COLUMNS_FACTOR * set.len() + FEW_SPARE_COLUMNS;
+        self.risk().layout().features <= most_features && self.adopt(set)
     }
 
-    pub fn penalty(&self, whole: &Penalty) -> Penalty {
-        self.columns
-            .as_ref()
-            .map_or_else(|| whole.clone(), |columns| whole.on_columns(columns))
+    fn adopt(&mut self, set: &[usize]) -> bool {
+        let layout = self.risk().layout();
+        let own_place = |&unknown: &usize| {
+            let Some(columns) = &self.columns else {
+                return Some(unknown);
+            };
+            let column = columns.binary_search(&layout.column(unknown)).ok()?;
+            Some(layout.unknown(column, layout.output(unknown)))
+        };
+        let Some(places) = set.iter().map(own_place).collect() else {
+            return false;
+        };
+        self.members.places = set.to_vec();
+        self.own = Subset {
+            places,
+            whole: layout.unknowns(),
+        };
+        true
     }
 
-    /// The values of the unknowns that may move, from among the whole problem's.
-    pub fn select(&self, whole: &[f64]) -> DVector<f64> {
-        DVector::from_iterator(
-            self.unknowns.len(),
-            self.unknowns.iter().map(|&unknown| whole[unknown]),
-        )
-    }
-
-    /// All the shard's unknowns, from those that may move.
-    pub fn spread(&self, w: &DVector<f64>) -> Vec<f64> {
-        spread(self.layout.unknowns(), &self.places, w.as_slice())
-    }
-
-    /// The reverse of [`in_first_order`](Self::in_first_order).
+    /// Values for all scores, from the order of the whole data's rows to that of these.
     pub fn in_own_order(&self, values: Vec<f64>) -> Vec<f64> {
         let Some(rows) = &self.rows else {
             return values;
@@ -138,99 +162,59 @@ impl<R> Narrow<R> {
             .collect()
     }
 
-    /// See [`in_first_order`].
+    /// The reverse of [`in_own_order`](Self::in_own_order).
     pub fn in_first_order(&self, values: Vec<f64>) -> Vec<f64> {
         in_first_order(self.rows.as_deref(), values)
     }
-}
 
-/// All unknowns, of which those at some `places` have values and the others are zero.
-pub(crate) fn spread(unknowns: usize, places: &[usize], values: &[f64]) -> Vec<f64> {
-    let mut all = vec![0.0; unknowns];
-    places
-        .iter()
-        .zip(values)
-        .for_each(|(&place, &value)| all[place] = value);
-    all
+    /// A dual point of these rows, as one of the whole data's.
+    pub fn for_the_whole(&self, dual: DualPoint) -> DualPoint {
+        match dual {
+            DualPoint::Slopes(slopes) => DualPoint::Slopes(self.in_first_order(slopes)),
+            formula @ DualPoint::Formula(_) => formula,
+        }
+    }
+
+    /// Every unknown's slope at each of some dual points, in one pass over the `whole` of the streamed rows. They lie as
+    /// `Shard::correlate_each` has them.
+    pub fn correlate_streamed(&self, whole: &dyn Risk, duals: &[&DualPoint]) -> Result<Vec<f64>> {
+        let own_shape = self.risk().shape();
+        let correlate = |shard: &Shard<'_>| {
+            // The scores need only the set's columns, and one copy of those serves all the dual points.
+            let (copy, rows) = match &self.columns {
+                Some(columns) => {
+                    let (copy, rows) = shard.narrowed(&columns[..own_shape.layout.features]);
+                    (Some(copy), rows)
+                }
+                None => (None, None),
+            };
+            let narrow = copy.as_ref().unwrap_or(shard);
+            let slopes: Vec<Vec<f64>> = duals
+                .iter()
+                .map(|dual| in_first_order(rows.as_deref(), dual.slopes(narrow).into_owned()))
+                .collect();
+            shard.correlate_each(&Vec::from_iter(slopes.iter().map(Vec::as_slice)))
+        };
+        let slope_bytes = duals.len() * own_shape.layout.outputs * size_of::<f64>();
+        whole.sum_curvature(
+            slope_bytes + COPIED_ENTRY * own_shape.row_length,
+            &correlate,
+        )
+    }
 }
 
 /// Values for all the scores of a copy whose `rows` may have moved, with those in their first order.
-pub(crate) fn in_first_order(rows: Option<&[usize]>, values: Vec<f64>) -> Vec<f64> {
+fn in_first_order(rows: Option<&[usize]>, values: Vec<f64>) -> Vec<f64> {
     let Some(rows) = rows else { return values };
+    let height = rows.len().max(1);
     let mut ordered = vec![0.0; values.len()];
     for (to, from) in ordered
-        .chunks_exact_mut(rows.len().max(1))
-        .zip(values.chunks_exact(rows.len().max(1)))
+        .chunks_exact_mut(height)
+        .zip(values.chunks_exact(height))
     {
-        rows.iter()
-            .zip(from)
-            .for_each(|(&row, &value)| to[row] = value);
+        for (&row, &value) in rows.iter().zip(from) {
+            to[row] = value;
+        }
     }
     ordered
-}
-
-/// What the cost of solving on a set depends on.
-#[derive(Clone, Copy)]
-pub(crate) struct SetShape {
-    /// Of a copy of its columns.
-    pub columns: Shape,
-    pub members: usize,
-    /// The time to form and factorise their Hessian.
-    pub newton_cost: f64,
-}
-
-impl SetShape {
-    pub fn of(shard: &Shard<'_>, set: &[usize]) -> Self {
-        let (shape, features) = (shard.shape(), features_of(shard.layout(), set).len());
-        let [row_length, entries] = if shape.sparse {
-            let mut counts = vec![0_u32; shape.layout.columns()];
-            set.iter()
-                .for_each(|&unknown| counts[shape.layout.column(unknown)] += 1);
-            [1, u32::MAX].map(|most| {
-                shard
-                    .design
-                    .probed_row_length(|j| counts[j].min(most) as usize)
-            })
-        } else {
-            [features, set.len()]
-        };
-        let columns = Shape {
-            layout: Layout {
-                features,
-                ..shape.layout
-            },
-            row_length,
-            ..shape
-        };
-        Self {
-            columns,
-            members: set.len(),
-            newton_cost: shape.newton_cost_on(set.len(), entries),
-        }
-    }
-
-    /// The price of a new matrix. A step takes a pass, and about a nanosecond for each entry of the matrix.
-    pub fn steps_to_a_matrix(self) -> f64 {
-        self.newton_cost / (self.columns.pass_cost() + self.members.pow(2) as f64)
-    }
-
-    /// For some `members` of streamed `columns`, over which they are taken to be spread evenly.
-    pub fn of_streamed(columns: Shape, members: usize) -> Self {
-        let entries = (members * (columns.row_length + 1)).div_ceil(columns.layout.columns());
-        Self {
-            columns,
-            members,
-            newton_cost: columns.newton_cost_on(members, entries),
-        }
-    }
-}
-
-/// The features of some rising unknowns.
-pub(crate) fn features_of(layout: Layout, set: &[usize]) -> Vec<usize> {
-    let mut features: Vec<usize> = set
-        .iter()
-        .filter_map(|&unknown| layout.feature(unknown))
-        .collect();
-    features.dedup();
-    features
 }

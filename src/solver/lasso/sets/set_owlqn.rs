@@ -1,114 +1,138 @@
-//! OWL-QN on a copy of a working set's columns in memory.
+//! OWL-QN on a working set.
 
-use super::narrow::{Narrow, SetShape};
+use super::narrow::Narrow;
+use super::round::{SetSolution, Task};
 use crate::outcomes::Result;
-use crate::solver::certify::{DualPoint, Goal};
-use crate::solver::lasso::owlqn::descent::{Owlqn, SetColumns};
+use crate::solver::certify::{Balanced, DualPoint, Goal};
+use crate::solver::lasso::owlqn::{Owlqn, SetColumns};
 use crate::solver::penalty::Penalty;
 use crate::solver::risk::{Risk, Shard};
+
+/// The shares of the tolerance that it aims at in turn, since it only estimates its gap. An estimate that is further out
+/// has met rounding, which more steps do not mend.
+const AIMS: [f64; 4] = [1.0, 0.3, 0.1, 0.01];
+
+/// It only guesses a rough gap, so there it aims low at once.
+const ROUGH_AIM: f64 = 0.1;
 
 /// The gap that the gradient of a copy in `f32` can still show.
 const ROUNDED_GAP: f64 = 8e-7;
 
 pub(super) struct SetOwlqn<'a> {
-    pub narrow: Narrow<Shard<'a>>,
+    pub narrow: Narrow<'a>,
     /// The same dense columns in `f32`, for the first digits.
     rounded: Option<Shard<'a>>,
-    pub solver: Owlqn,
+    owlqn: Owlqn,
 }
 
 impl<'a> SetOwlqn<'a> {
-    /// It takes over what an `earlier` one knows of the curvature. If it needs a new copy of columns, that also gets those
-    /// that are `likely` to follow.
-    pub fn new(
-        whole: &Shard<'a>,
-        set: &[usize],
-        likely: impl FnOnce() -> Vec<usize>,
-        earlier: Option<Self>,
-    ) -> Self {
-        let (solver, copies) = match earlier {
-            Some(Self {
-                mut narrow,
-                rounded,
-                solver,
-            }) => {
-                let solver = solver.follow(&narrow.unknowns, set);
-                (
-                    solver,
-                    (!narrow.is_wasteful_for(set) && narrow.adopt(set))
-                        .then_some((narrow, rounded)),
-                )
-            }
-            None => (Owlqn::default().follow(&[], set), None),
-        };
-        let (narrow, rounded) = copies.unwrap_or_else(|| {
-            let narrow = Narrow::new(whole, set, &likely());
-            let rounded = narrow.rounded();
-            (narrow, rounded)
-        });
+    pub fn new(narrow: Narrow<'a>) -> Self {
         Self {
+            rounded: narrow.rounded(),
+            owlqn: Owlqn::new(narrow.members.len()),
             narrow,
-            rounded,
-            solver,
         }
     }
 
-    /// Brings the copy's relative gap within the goal, by a mere guess if that is `rough`. Returns the objective and a
-    /// dual point for the rows in their first order, unless it falters.
+    /// Goes over to another set, and keeps what it knows of the curvature. If that needs a new copy of columns, it also
+    /// gets those that are `likely` to follow.
+    pub fn follow(
+        self,
+        whole: &'a dyn Risk,
+        set: &[usize],
+        likely: impl FnOnce() -> Vec<usize>,
+    ) -> Result<Self> {
+        let Self {
+            mut narrow,
+            mut rounded,
+            owlqn,
+        } = self;
+        let owlqn = owlqn.follow(&narrow.members, set);
+        if !narrow.reuse_for(set) {
+            // The old copies go first, to make room.
+            drop((narrow, rounded));
+            narrow = Narrow::new(whole, set, &likely())?;
+            rounded = narrow.rounded();
+        }
+        Ok(Self {
+            narrow,
+            rounded,
+            owlqn,
+        })
+    }
+
+    /// Those of the last solve.
+    pub fn passes(&self) -> f64 {
+        self.owlqn.passes
+    }
+
+    /// From the members' values `w`.
     pub fn solve(
         &mut self,
         penalty: &Penalty,
-        w: &mut [f64],
+        w: Vec<f64>,
         goal: Goal<'_>,
-        rough: bool,
-    ) -> Result<Option<(f64, DualPoint)>> {
+        task: Task,
+    ) -> Result<SetSolution> {
         let Self {
             narrow,
             rounded,
-            solver,
+            owlqn,
         } = self;
-        solver.set_penalty(penalty, &narrow.unknowns);
-        let newton_cost = SetShape::of(&narrow.shard, &narrow.places).newton_cost;
-        let exact = SetColumns {
-            exact: &narrow.shard,
-            rounded: None,
-            places: &narrow.places,
-            newton_cost,
+        let risk = narrow.risk();
+        let own_penalty = narrow.penalty(penalty);
+        let is_rough = task == Task::Rough;
+        let mut columns = SetColumns {
+            exact: risk,
+            rounded: rounded.as_ref().map(|shard| shard as &dyn Risk),
+            members: &narrow.own,
+            newton_cost: narrow.shape().newton_cost,
         };
-        let (mut own, mut solved) = (narrow.select(w), false);
-        if let Some(rounded) = rounded {
-            let columns = SetColumns {
-                rounded: Some(rounded as &dyn Risk),
-                ..exact
-            };
-            let mut here = solver.point(columns, own)?;
-            let coarse = Goal {
-                tolerance: goal.tolerance.max(ROUNDED_GAP),
-                ..goal
-            };
-            solved =
-                solver.descend(columns, &mut here, coarse, rough)? && goal.tolerance >= ROUNDED_GAP;
-            own = here.w;
+        owlqn.set_penalty(penalty, &narrow.members.places);
+        let mut here = owlqn.point(columns, w.into())?;
+        let mut attempt = 0;
+        loop {
+            let tolerance = goal.tolerance * if is_rough { ROUGH_AIM } else { AIMS[attempt] };
+            attempt += 1;
+            let mut has_descended = false;
+            if columns.rounded.is_some() {
+                let coarse = Goal {
+                    tolerance: tolerance.max(ROUNDED_GAP),
+                    ..goal
+                };
+                has_descended = owlqn.descend(columns, &mut here, coarse, is_rough)?
+                    && tolerance >= ROUNDED_GAP;
+                if !has_descended {
+                    columns.rounded = None;
+                    here = owlqn.point(columns, here.w)?;
+                }
+            }
+            if !has_descended {
+                if !here.is_finite() {
+                    return Err(risk.blame(&[]));
+                }
+                has_descended =
+                    owlqn.descend(columns, &mut here, Goal { tolerance, ..goal }, is_rough)?;
+            }
+
+            let all = narrow.own.scatter(here.w.as_slice());
+            let gradient = here.gradient.as_slice();
+            let Balanced {
+                value,
+                dual,
+                excess,
+            } = DualPoint::balanced(risk, &own_penalty, &narrow.own.places, &all, gradient)?;
+            let is_proved = excess.is_some_and(|excess| goal.is_met(excess, value));
+            let has_faltered = !is_proved && (!has_descended || attempt == AIMS.len());
+            if is_proved || has_faltered || is_rough || goal.is_interrupted(value) {
+                return Ok(SetSolution {
+                    w: here.w.data.into(),
+                    value,
+                    dual: narrow.for_the_whole(dual),
+                    excess,
+                    has_faltered,
+                });
+            }
         }
-        if !solved {
-            let mut here = solver.point(exact, own)?;
-            solved = solver.descend(exact, &mut here, goal, rough)?;
-            own = here.w;
-        }
-        narrow
-            .unknowns
-            .iter()
-            .zip(&own)
-            .for_each(|(&unknown, &value)| w[unknown] = value);
-        let dual = solved.then(|| DualPoint::new(&narrow.shard, &narrow.spread(&own)));
-        Ok(dual.map(|dual| {
-            (
-                dual.loss + solver.penalty(&own),
-                DualPoint {
-                    slopes: narrow.in_first_order(dual.slopes),
-                    ..dual
-                },
-            )
-        }))
     }
 }

@@ -1,10 +1,14 @@
 //! The loss's slopes for all unknowns at a dual point, which say who should join a working set.
 
-use super::screening::Screen;
 use crate::kernel::vector;
-use crate::outcomes::Result;
 use crate::solver::penalty::{Penalty, dual_norm, groups};
-use crate::solver::risk::{Risk, Shard};
+use crate::solver::risk::Layout;
+
+/// Stands in for the infinite ratio of an unknown that has no `l1`.
+const UNPENALISED_RATIO: f64 = 1e300;
+
+/// A test that rules a group out allows for this much relative rounding.
+const ROUNDING: f64 = 1e-9;
 
 /// An unknown at zero, with the ratio of its slope to the largest that the penalty would hold there.
 pub(super) struct Candidate {
@@ -12,182 +16,158 @@ pub(super) struct Candidate {
     pub ratio: f64,
 }
 
+struct Group {
+    number: usize,
+    unknowns: Vec<usize>,
+    /// The least among its members, where the penalty's `l1` is 1.
+    least_l1: f64,
+    least_weight: f64,
+}
+
 pub(super) struct Slopes {
     /// `Xᵀa`. It is empty before the first dual point `a`.
     pub values: Vec<f64>,
-    /// The unknowns of each group, in the order of the groups' numbers.
-    groups: Vec<Vec<usize>>,
-    /// The least `l1` and the least weight among each group's members, where the penalty's `l1` is 1.
-    floors: Vec<[f64; 2]>,
+    /// In the order of their numbers.
+    groups: Vec<Group>,
+    /// Whether any coefficient is in no group.
     has_singles: bool,
-    screen: Option<Screen>,
-}
-
-/// Some dual points, whose slopes one pass finds.
-pub(super) struct Batch<'a> {
-    duals: Vec<&'a [f64]>,
-    /// Empty until that pass.
-    values: Vec<f64>,
-}
-
-impl<'a> Batch<'a> {
-    pub fn new(duals: impl IntoIterator<Item = &'a [f64]>) -> Self {
-        Self {
-            duals: duals.into_iter().collect(),
-            values: Vec::new(),
-        }
-    }
 }
 
 impl Slopes {
-    pub fn new(risk: &dyn Risk, penalty: &Penalty) -> Self {
-        let (unit, grouped) = (penalty.with_strengths(1.0, 0.0), penalty.groups.is_some());
-        let unknowns = 0..if grouped {
-            penalty.layout.coefficients()
+    pub fn new(penalty: &Penalty) -> Self {
+        let coefficients = penalty.layout.coefficients();
+        let unit = penalty.with_strengths(1.0, 0.0);
+        let describe = |unknowns: Vec<usize>| {
+            let terms = unknowns.iter().map(|&unknown| unit.term(unknown));
+            Group {
+                number: unit.term(unknowns[0]).group as usize,
+                least_l1: terms
+                    .clone()
+                    .map(|term| term.l1)
+                    .fold(f64::INFINITY, f64::min),
+                least_weight: terms.map(|term| term.weight).fold(f64::INFINITY, f64::min),
+                unknowns,
+            }
+        };
+        let groups: Vec<Group> = if penalty.groups.is_some() {
+            let terms = (0..coefficients).map(|unknown| unit.term(unknown));
+            groups(terms).into_iter().map(describe).collect()
         } else {
-            0
+            Vec::new()
         };
-        let groups = groups(unknowns.map(|unknown| unit.term(unknown)));
-        let least = |[l1, weight]: [f64; 2], &j: &usize| {
-            [l1.min(unit.term(j).l1), weight.min(unit.term(j).weight)]
-        };
-        let floors = groups
-            .iter()
-            .map(|group| group.iter().fold([f64::INFINITY; 2], least))
-            .collect();
-        let has_singles =
-            groups.iter().map(Vec::len).sum::<usize>() < penalty.layout.coefficients();
+        let grouped: usize = groups.iter().map(|group| group.unknowns.len()).sum();
         Self {
             values: Vec::new(),
             groups,
-            floors,
-            has_singles,
-            screen: risk
-                .in_memory()
-                .and_then(|shard| Screen::new(shard, penalty)),
+            has_singles: grouped < coefficients,
         }
-    }
-
-    /// Goes over to one dual point of a batch.
-    pub fn update(
-        &mut self,
-        shard: &Shard<'_>,
-        penalty: &Penalty,
-        batch: &mut Batch<'_>,
-        index: usize,
-    ) -> Result<()> {
-        match &mut self.screen {
-            Some(screen) => screen.correlate(shard, penalty, batch.duals[index], &mut self.values),
-            None if batch.duals.len() == 1 => self.values = shard.correlate(batch.duals[0]),
-            None => {
-                if batch.values.is_empty() {
-                    batch.values = shard.correlate_each(&batch.duals);
-                }
-                return self.take(shard, &batch.values, index);
-            }
-        }
-        self.check_finite(shard)
     }
 
     /// Goes over to one of the dual points whose slopes `Shard::correlate_each` has found.
-    pub fn take(&mut self, risk: &dyn Risk, all: &[f64], index: usize) -> Result<()> {
-        let (unknowns, outputs) = (risk.layout().unknowns(), risk.layout().outputs);
-        self.values.resize(unknowns, 0.0);
-        for k in 0..outputs {
-            let own = all[index * outputs + k..]
-                .iter()
-                .step_by(all.len() / unknowns * outputs);
-            self.values[k..]
-                .iter_mut()
-                .step_by(outputs)
-                .zip(own)
-                .for_each(|(to, &slope)| *to = slope);
-        }
-        self.check_finite(risk)
-    }
-
-    fn check_finite(&self, risk: &dyn Risk) -> Result<()> {
-        if vector::all_finite(&self.values) {
-            Ok(())
-        } else {
-            Err(risk.blame(&self.values))
+    pub fn select(&mut self, layout: Layout, all: &[f64], index: usize) {
+        let outputs = layout.outputs;
+        let to_a_column = all.len() / layout.columns();
+        self.values.resize(layout.unknowns(), 0.0);
+        for output in 0..outputs {
+            let found = all[index * outputs + output..].iter().step_by(to_a_column);
+            for (to, &slope) in self.values[output..].iter_mut().step_by(outputs).zip(found) {
+                *to = slope;
+            }
         }
     }
 
     /// Those outside a rising `set` whose ratio is above `entry_ratio`. The set must hold every non-zero unknown, and
     /// whole groups. A group's members share one ratio.
     pub fn candidates(&self, penalty: &Penalty, set: &[usize], entry_ratio: f64) -> Vec<Candidate> {
-        /// Stands in for an infinite ratio.
-        const UNPENALISED: f64 = 1e300;
+        let mut found = Vec::new();
+        if self.values.is_empty() {
+            return found;
+        }
+        if self.has_singles {
+            self.find_singles(penalty, set, entry_ratio, &mut found);
+        }
+        if penalty.l1 > 0.0 {
+            self.find_groups(penalty, set, entry_ratio, &mut found);
+        }
+        found
+    }
+
+    fn find_singles(
+        &self,
+        penalty: &Penalty,
+        set: &[usize],
+        entry_ratio: f64,
+        found: &mut Vec<Candidate>,
+    ) {
+        let slopes = &self.values[..penalty.layout.coefficients()];
         let floor = if penalty.factors.is_none() {
             entry_ratio * penalty.l1
         } else {
             0.0
         };
-        let slopes = &self.values[..penalty.layout.coefficients().min(self.values.len())];
-        let mut inside = set.iter().peekable();
-        let mut is_outside = |unknown: usize| {
-            while inside.next_if(|&&member| member < unknown).is_some() {}
-            inside.peek() != Some(&&unknown)
-        };
-        let single = |unknown: usize| {
-            let (term, slope) = (penalty.term(unknown), slopes[unknown]);
-            let budget = if slope < 0.0 {
+        let mut members = set.iter().copied().peekable();
+        for unknown in vector::beyond(slopes, 0.0, slopes, floor) {
+            let term = penalty.term(unknown);
+            let slope = slopes[unknown];
+            let has_room = if slope < 0.0 {
                 term.upper > 0.0
             } else {
                 term.lower < 0.0
             };
-            (budget
-                && !term.is_grouped()
-                && slope.abs() > entry_ratio * term.l1
-                && is_outside(unknown))
-            .then(|| Candidate {
-                unknown,
-                ratio: (slope.abs() / term.l1).min(UNPENALISED),
-            })
-        };
-        let singles = if self.has_singles {
-            vector::beyond(slopes, 0.0, slopes, floor)
-        } else {
-            Vec::new()
-        };
-        let mut found: Vec<_> = singles.into_iter().filter_map(single).collect();
-        // The floors rule out most groups without a look at their terms.
-        let may_enter = |(group, [l1, weight]): &(&Vec<usize>, &[f64; 2])| {
-            let push =
-                |&j: &usize| (slopes[j].abs() / penalty.l1 - entry_ratio * l1).max(0.0) / weight;
-            group.iter().map(push).map(|push| push * push).sum::<f64>()
-                >= (1.0 - 1e-9) * entry_ratio * entry_ratio
-        };
-        let groups = self
-            .groups
-            .iter()
-            .zip(&self.floors)
-            .filter(|_| penalty.l1 > 0.0 && !slopes.is_empty());
-        for (group, _) in groups
-            .filter(may_enter)
-            .filter(|(group, _)| set.binary_search(&group[0]).is_err())
-        {
-            debug_assert!(
-                group
-                    .iter()
-                    .all(|member| set.binary_search(member).is_err())
-            );
-            let ratio = dual_norm(&Vec::from_iter(
-                group.iter().map(|&j| (penalty.term(j), slopes[j])),
-            ))
-            .min(UNPENALISED);
-            found.extend(
-                group
-                    .iter()
-                    .filter(|_| ratio > entry_ratio)
-                    .map(|&unknown| Candidate { unknown, ratio }),
-            );
+            if !(has_room && !term.is_grouped() && slope.abs() > entry_ratio * term.l1) {
+                continue;
+            }
+            while members.next_if(|&member| member < unknown).is_some() {}
+            if members.peek() != Some(&unknown) {
+                let ratio = (slope.abs() / term.l1).min(UNPENALISED_RATIO);
+                found.push(Candidate { unknown, ratio });
+            }
         }
-        found
     }
 
-    /// A set and up to `count` of the strongest candidates outside it, in order.
+    fn find_groups(
+        &self,
+        penalty: &Penalty,
+        set: &[usize],
+        entry_ratio: f64,
+        found: &mut Vec<Candidate>,
+    ) {
+        let is_member = |unknown: &usize| set.binary_search(unknown).is_ok();
+        for group in &self.groups {
+            // The least `l1` and weight rule out most groups without a look at their terms.
+            let push = |&j: &usize| {
+                let beyond_l1 = self.values[j].abs() / penalty.l1 - entry_ratio * group.least_l1;
+                beyond_l1.max(0.0) / group.least_weight
+            };
+            let squares: f64 = group
+                .unknowns
+                .iter()
+                .map(push)
+                .map(|push| push * push)
+                .sum();
+            let may_enter = squares >= (1.0 - ROUNDING) * entry_ratio * entry_ratio;
+            if !may_enter || is_member(&group.unknowns[0]) {
+                continue;
+            }
+            debug_assert!(!group.unknowns.iter().any(is_member));
+            let members: Vec<_> = group
+                .unknowns
+                .iter()
+                .map(|&j| (penalty.term(j), self.values[j]))
+                .collect();
+            let ratio = dual_norm(&members).min(UNPENALISED_RATIO);
+            if ratio > entry_ratio {
+                found.extend(
+                    group
+                        .unknowns
+                        .iter()
+                        .map(|&unknown| Candidate { unknown, ratio }),
+                );
+            }
+        }
+    }
+
+    /// A set and up to `count` of the strongest candidates outside it, with whole groups and in rising order.
     pub fn widen(
         &self,
         penalty: &Penalty,
@@ -195,18 +175,15 @@ impl Slopes {
         entry_ratio: f64,
         count: usize,
     ) -> Vec<usize> {
-        let candidates = if count > 0 {
-            self.candidates(penalty, set, entry_ratio)
-        } else {
-            Vec::new()
-        };
-        let joining = strongest(candidates, count)
-            .into_iter()
-            .map(|candidate| candidate.unknown);
-        self.with_whole_groups(penalty, set.iter().copied().chain(joining).collect())
+        let mut wider = set.to_vec();
+        if count > 0 {
+            let joiners = strongest(self.candidates(penalty, set, entry_ratio), count);
+            wider.extend(joiners.iter().map(|candidate| candidate.unknown));
+        }
+        self.with_whole_groups(penalty, wider)
     }
 
-    /// Some unknowns and all the others of their groups, in order.
+    /// Some unknowns and all the others of their groups, in rising order.
     pub fn with_whole_groups(&self, penalty: &Penalty, mut unknowns: Vec<usize>) -> Vec<usize> {
         let mut numbers: Vec<usize> = unknowns
             .iter()
@@ -214,7 +191,14 @@ impl Slopes {
             .collect();
         numbers.sort_unstable();
         numbers.dedup();
-        unknowns.extend(numbers.iter().flat_map(|&number| &self.groups[number]));
+        for number in numbers {
+            if let Ok(place) = self
+                .groups
+                .binary_search_by_key(&number, |group| group.number)
+            {
+                unknowns.extend(&self.groups[place].unknowns);
+            }
+        }
         unknowns.sort_unstable();
         unknowns.dedup();
         unknowns

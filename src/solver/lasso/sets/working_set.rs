@@ -1,573 +1,327 @@
-//! Working sets (Johnson and Guestrin 2015), for many features of which few are, or may become, non-zero.
-//!
-//! Each round solves the problem on a set of them, and then tests the dual point on all the others in one pass. On a path,
-//! that pass also tests the next few penalties, if the same set is likely to serve them.
+//! The three steps of a round, and the state that carries over from one to the next.
 
 use std::collections::VecDeque;
 
-use super::choice::{SetSolver, Task, passes_saved, permits_matrix, repays_matrix, sweeps_allowed};
-use super::narrow::SetShape;
-use super::set_newton::SetNewton;
-use super::set_owlqn::SetOwlqn;
-use super::slopes::{Batch, Slopes};
-use super::streamed_set::StreamedSet;
-use crate::kernel::{Columns, vector};
+use super::batch::{Batch, look_ahead_in_memory, streamed_look_ahead};
+use super::choice::{Choice, SetMethod, permits_matrix};
+use super::round::{Round, SetSolution, Task, Verdict};
+use super::screening::Screen;
+use super::set_solver::{FEWEST_AHEAD, SetSolver, SolverRequest};
+use super::slopes::Slopes;
+use crate::kernel::vector;
 use crate::outcomes::{Error, ErrorKind, Method, Result};
-use crate::solver::certify::{Coordinate, Excess, Goal, duality_gap};
-use crate::solver::lasso::newton::by_sweeps::{Restricted, SetSolution};
-use crate::solver::penalty::Penalty;
-use crate::solver::risk::{Risk, Shape, Shard};
+use crate::solver::certify::DualPoint;
+use crate::solver::penalty::{Penalty, Strengths};
+use crate::solver::risk::Risk;
 
-/// The most scores to a row in a pass that tests several penalties. Beyond that, it is no longer memory that it waits for.
-const BATCHED_SCORES: usize = 8;
+/// How many unknowns may join a set in one round.
+struct Growth {
+    /// For each one that is not zero.
+    to_a_member: usize,
+    /// Or one to so many rows, if that is more: the more rows, the more features they can support.
+    rows_to_a_joiner: usize,
+}
 
-/// Each change of members takes a pass, and each new copy of columns several. So on a path, both take in some unknowns before
-/// their time: a few, and a share of those that they have, from among those whose slope is this share of their `l1`.
-const FEWEST_AHEAD: usize = 8;
-const MEMBERS_AHEAD: f64 = 0.2;
-const COLUMNS_AHEAD: f64 = 0.3;
-const LIKELY_RATIO: f64 = 0.6;
+const GROWTH: Growth = Growth {
+    to_a_member: 2,
+    rows_to_a_joiner: 64,
+};
+
+/// A round of OWL-QN copies its set anew, so it starts with a larger one, which then grows more slowly.
+const OWLQN_GROWTH: Growth = Growth {
+    to_a_member: 1,
+    rows_to_a_joiner: 24,
+};
+
+/// Fewer would not repay a round's pass, and more could exhaust the memory before most of them had left again.
+const FEWEST_JOINERS: usize = 8;
+const MOST_JOINERS: usize = 1 << 20;
 
 /// A set of streamed rows is started as if they were no more than this many, since all its members enter each sum.
 const STREAMED_ROWS: usize = 10_000;
 
-/// The most penalties that one pass over streamed rows tests, and the least that their `l1` may fall to.
-const STREAMED_BATCH: usize = 8;
-const STREAMED_FALL: f64 = 0.6;
+/// For a batch of penalties, it also takes in the outsiders whose slope is this share of the weakest `l1`.
+const STREAMED_ENTRY_RATIO: f64 = 0.85;
 
-/// Their set takes in the outsiders whose slope is this share of the weakest `l1`.
-const STREAMED_ENTRY: f64 = 0.85;
-
-/// One quick solve, such as that for a late member, says little of the next. This much of the earlier count stands.
-const OWLQN_MEMORY: f64 = 0.8;
-
-/// An estimate that is further out than this has met rounding, which more steps do not mend.
-const LOWEST_AIM: f64 = 0.1;
-
-/// The state that carries over from round to round, and from one point of a path to the next.
 pub(crate) struct WorkingSet<'a> {
-    pub solver: SetSolver,
-    /// Whether a set whose matrix is cheap gets that in its place.
-    pub prefers_matrix: bool,
-    /// The unknowns in the set, in order.
-    pub set: Vec<usize>,
-    /// The `l1` of the last round, or 0 before the first.
-    pub last_l1: f64,
+    risk: &'a dyn Risk,
+    /// The unknowns in the set, in rising order.
+    members: Vec<usize>,
+    choice: Choice,
+    /// That of the last round.
+    solver: Option<SetSolver<'a>>,
+    /// At the last dual point that was checked.
+    slopes: Slopes,
+    screen: Option<Screen>,
+    /// The `l1` of that check.
+    pub last_l1: Option<f64>,
     /// Whether an earlier penalty has been solved.
     pub on_a_path: bool,
-    /// Solutions for the penalties that follow.
-    ahead: VecDeque<Solved>,
-    /// At the last round's dual point.
-    slopes: Slopes,
-    columns: Option<Columns>,
-    owlqn: Option<SetOwlqn<'a>>,
-    /// The passes of its last solve on a path.
-    owlqn_passes: f64,
-    /// The share of the tolerance that it aims at. It only estimates its gap, and aims lower once it has been wrong.
-    owlqn_aim: f64,
-    newton: Option<SetNewton<'a>>,
-    streamed: Option<StreamedSet<'a>>,
+    /// Proved solutions for the penalties that follow.
+    ahead: VecDeque<SolvedAhead>,
 }
 
-/// What solving on a set gave.
-pub(crate) struct Round {
-    pub value: f64,
-    pub excess: Option<Excess>,
-    /// The number of unknowns outside the set that violate the KKT conditions, and the worst relative violation.
-    pub violators: usize,
-    pub worst: f64,
-    pub method: Method,
-}
-
-/// The set's values for an `(l1, l2)`.
-struct Solved {
-    strengths: (f64, f64),
+struct SolvedAhead {
+    strengths: Strengths,
+    /// The members' values.
     w: Vec<f64>,
-    round: Round,
+    verdict: Verdict,
 }
 
 impl<'a> WorkingSet<'a> {
-    pub fn new(risk: &dyn Risk, penalty: &Penalty) -> Self {
+    pub fn new(risk: &'a dyn Risk, penalty: &Penalty) -> Self {
         Self {
-            solver: SetSolver::first(risk.info(), penalty),
-            prefers_matrix: true,
-            set: Vec::new(),
-            last_l1: 0.0,
+            risk,
+            members: Vec::new(),
+            choice: Choice::new(risk.info(), penalty),
+            solver: None,
+            slopes: Slopes::new(penalty),
+            screen: risk
+                .in_memory()
+                .and_then(|shard| Screen::new(shard, penalty)),
+            last_l1: None,
             on_a_path: false,
             ahead: VecDeque::new(),
-            slopes: Slopes::new(risk, penalty),
-            columns: None,
-            owlqn: None,
-            owlqn_passes: 0.0,
-            owlqn_aim: 1.0,
-            newton: None,
-            streamed: None,
         }
     }
 
-    /// Moves `w` to the solution for a penalty, if an earlier round has found it.
-    pub fn take_solved(&mut self, penalty: &Penalty, w: &mut [f64]) -> Option<Round> {
-        let next = self
-            .ahead
-            .pop_front()
-            .filter(|next| next.strengths == (penalty.l1, penalty.l2));
-        let Some(Solved { w: own, round, .. }) = next else {
-            self.ahead.clear();
-            return None;
-        };
-        w.fill(0.0);
-        self.place(&own, w);
-        Some(round)
+    /// One that begins with a given method, however cheap a matrix is.
+    #[cfg(test)]
+    pub fn with_method(mut self, method: SetMethod) -> Self {
+        self.choice.method = method;
+        self.choice.prefers_matrix = false;
+        self
     }
 
-    /// Makes the set the non-zero unknowns, and the strongest of those whose slope is above `entry_ratio` times their `l1`.
-    pub fn choose(&mut self, shape: Shape, penalty: &Penalty, w: &[f64], entry_ratio: f64) {
-        let support = self.support(penalty, w);
-        // A round of OWL-QN copies its set anew, so it starts with a larger one, which then grows more slowly.
-        let (growth, rows_to_a_member) = if self.solver == SetSolver::Owlqn {
-            (1, 24)
+    pub fn size(&self) -> usize {
+        self.members.len()
+    }
+
+    /// What solves a set whose matrix is dear.
+    pub fn method(&self) -> SetMethod {
+        self.choice.method
+    }
+
+    /// Moves `w` to the solution for a penalty, if an earlier round has found it.
+    pub fn take_solved(&mut self, penalty: &Penalty, w: &mut [f64]) -> Option<Verdict> {
+        match (self.ahead.pop_front(), &self.solver) {
+            (Some(next), Some(solver)) if next.strengths == penalty.strengths() => {
+                w.fill(0.0);
+                solver.members().write(&next.w, w);
+                Some(next.verdict)
+            }
+            _ => {
+                self.ahead.clear();
+                None
+            }
+        }
+    }
+
+    /// Makes the set the unknowns of `w` that are not zero, and the strongest of those whose slope is above `entry_ratio`
+    /// times their `l1`.
+    pub fn screen(&mut self, round: Round<'_>, w: &[f64], entry_ratio: f64) -> Result<()> {
+        let penalty = round.penalty;
+        let shape = self.risk.shape();
+        let mut support = vector::non_zeros(&w[..penalty.layout.coefficients()]);
+        support.extend(penalty.layout.intercepts());
+        let support = self.slopes.with_whole_groups(penalty, support);
+
+        let growth = if self.method() == SetMethod::Owlqn {
+            OWLQN_GROWTH
         } else {
-            (2, 64)
+            GROWTH
         };
         let rows = if shape.in_memory {
             shape.rows
         } else {
             shape.rows.min(STREAMED_ROWS)
         };
-        let budget = (growth * support.len())
-            .max(rows / rows_to_a_member)
-            .clamp(8, 1 << 20);
-        self.set = self.slopes.widen(penalty, &support, entry_ratio, budget);
-    }
+        let joiners = (growth.to_a_member * support.len())
+            .max(rows / growth.rows_to_a_joiner)
+            .clamp(FEWEST_JOINERS, MOST_JOINERS);
+        self.members = self.slopes.widen(penalty, &support, entry_ratio, joiners);
+        // They were for other members.
+        self.ahead.clear();
 
-    /// With whole groups and the intercepts.
-    fn support(&self, penalty: &Penalty, w: &[f64]) -> Vec<usize> {
-        let mut support = vector::non_zeros(&w[..penalty.layout.coefficients()]);
-        support.extend(penalty.layout.intercepts());
-        self.slopes.with_whole_groups(penalty, support)
-    }
-
-    pub fn has_slopes(&self) -> bool {
-        !self.slopes.values.is_empty()
-    }
-
-    /// Moves `w` until the relative gap on the set is within `accuracy`, which is the goal's tolerance or more. The
-    /// `(l1, l2)` that will be asked for next are `upcoming`.
-    pub fn round(
-        &mut self,
-        risk: &'a dyn Risk,
-        penalty: &Penalty,
-        w: &mut [f64],
-        goal: Goal<'_>,
-        accuracy: f64,
-        upcoming: &[(f64, f64)],
-    ) -> Result<Round> {
-        let task = match self.on_a_path {
-            _ if accuracy > goal.tolerance => Task::Rough,
-            true => Task::OnAPath,
-            false => Task::Final,
-        };
-        let close = Goal {
-            tolerance: accuracy,
-            ..goal
-        };
-        // A copy numbers its rows and columns anew, so only the whole data can say which one is at fault.
-        let placed = |error: Error, w: &[f64]| match error.kind() {
-            ErrorKind::Numerical | ErrorKind::InvalidValue => blame(risk, w),
-            _ => error,
-        };
-        let Some(shard) = risk.in_memory() else {
-            return self
-                .by_sums(risk, penalty, w, close, task, upcoming)
-                .map_err(|error| placed(error, w));
-        };
-        if let Some(round) = self
-            .by_matrix(shard, penalty, w, close, task, upcoming)
-            .map_err(|error| placed(error, w))?
-        {
-            return Ok(round);
+        if shape.in_memory {
+            let size = self.size();
+            let purpose = format_args!("a working set of {size} unknowns");
+            shape
+                .budget
+                .require_for_method(shape.working_set_bytes(size), purpose)
+        } else {
+            self.widen_for_batch(round);
+            Ok(())
         }
-        if self.solver == SetSolver::Owlqn && !self.set.is_empty() {
-            // OWL-QN only guesses a rough gap, so it aims lower.
-            let goal = Goal {
-                tolerance: if task == Task::Rough {
-                    0.1 * accuracy
-                } else {
-                    accuracy
-                },
-                ..goal
-            };
-            match self.by_owlqn(shard, penalty, w, goal, task == Task::Rough)? {
-                Some(round) => return Ok(round),
-                None => (self.solver, self.owlqn) = (SetSolver::CoordinateDescent, None),
+    }
+
+    /// Lets a set of streamed rows serve the next few penalties too, which then share its two passes.
+    fn widen_for_batch(&mut self, round: Round<'_>) {
+        let batch = &round.upcoming[..streamed_look_ahead(round)];
+        if let Some(&(l1, l2)) = batch.last() {
+            let weakest = round.penalty.with_strengths(l1, l2);
+            let joiners = FEWEST_AHEAD * batch.len() + GROWTH.to_a_member * self.size();
+            self.members =
+                self.slopes
+                    .widen(&weakest, &self.members, STREAMED_ENTRY_RATIO, joiners);
+        }
+        if self.members.is_empty() {
+            // A solver needs a member, even where nothing wants to move.
+            self.members = self.slopes.with_whole_groups(round.penalty, vec![0]);
+        }
+    }
+
+    /// Moves `w` to the minimum on the set, by one method after the other until one does not falter.
+    pub fn solve(&mut self, round: Round<'_>, w: &mut [f64]) -> Result<Batch> {
+        loop {
+            let batch = self
+                .attempt(round, w)
+                .map_err(|error| self.locate(error, w))?;
+            let has_faltered = batch.solutions.last().is_some_and(|last| last.has_faltered);
+            let has_fallen_back = has_faltered && self.fall_back(round.penalty);
+            // An upcoming penalty gets its second attempt in its own turn.
+            if !has_fallen_back || batch.solutions.len() > 1 {
+                return Ok(batch);
             }
         }
-        self.fetch(shard, penalty);
-        let columns = self
-            .columns
-            .get_or_insert_with(|| Columns::new(&shard.design));
-        let start = self.set.iter().map(|&unknown| w[unknown]).collect();
-        let sweeps = sweeps_allowed(shard.shape(), penalty, self.set.len());
-        let (solution, crawled) =
-            Restricted::new(shard, columns, penalty, &self.set).solve(start, close, sweeps)?;
-        self.place(&solution.w, w);
-        if crawled {
-            self.solver = SetSolver::ActiveSet;
-            return self.round(risk, penalty, w, goal, accuracy, upcoming);
-        }
-        self.slopes
-            .update(shard, penalty, &mut Batch::new([&solution.dual[..]]), 0)?;
-        Ok(self.judge(penalty, &solution, Method::CoordinateDescent))
     }
 
-    fn place(&self, own: &[f64], w: &mut [f64]) {
-        self.set
-            .iter()
-            .zip(own)
-            .for_each(|(&unknown, &value)| w[unknown] = value);
-    }
+    fn attempt(&mut self, round: Round<'_>, w: &mut [f64]) -> Result<Batch> {
+        let request = SolverRequest {
+            set: &self.members,
+            round,
+            choice: &self.choice,
+            slopes: &self.slopes,
+            on_a_path: self.on_a_path,
+        };
+        let solver = request.solver(self.risk, self.solver.take())?;
+        let solver = self.solver.insert(solver);
+        self.members.clone_from(&solver.members().places);
 
-    /// The set's own gap has dealt with its members, so only an outsider's slope can still spoil the dual point.
-    fn judge<D>(&mut self, penalty: &Penalty, solution: &SetSolution<D>, method: Method) -> Round {
-        let violators = self.slopes.candidates(penalty, &self.set, 1.0);
-        let worst = violators
-            .iter()
-            .fold(0.0, |worst, violator| (violator.ratio - 1.0).max(worst));
-        self.last_l1 = penalty.l1;
-        let excess = solution.excess.filter(|_| violators.is_empty());
-        Round {
-            value: solution.value,
-            excess,
-            violators: violators.len(),
-            worst,
-            method,
-        }
-    }
-
-    /// `None` if the set is not to have a matrix.
-    fn by_matrix(
-        &mut self,
-        shard: &Shard<'a>,
-        penalty: &Penalty,
-        w: &mut [f64],
-        goal: Goal<'_>,
-        task: Task,
-        upcoming: &[(f64, f64)],
-    ) -> Result<Option<Round>> {
-        let Some(mut newton) = self.newton(shard, penalty, task)? else {
-            return Ok(None);
+        let shape = self.risk.shape();
+        let look_ahead = match solver {
+            _ if !shape.in_memory => streamed_look_ahead(round),
+            SetSolver::Newton(_) => look_ahead_in_memory(round, shape, &self.slopes, &self.members),
+            // Their own solves take far longer than a check.
+            SetSolver::Owlqn(_) | SetSolver::Sweeps(_) => 0,
         };
-        self.set.clone_from(&newton.narrow.unknowns);
-        let mut solutions = vec![newton.solve(penalty, newton.narrow.select(w), goal, task)?];
-        let count = if task == Task::OnAPath {
-            self.penalties_ahead(shard, penalty, upcoming)
-        } else {
-            0
-        };
-        let penalties = with_upcoming(penalty, &upcoming[..count]);
-        for (last, next) in penalties[1..].iter().enumerate() {
-            let start = solutions[last]
-                .excess
-                .map(|_| solutions[last].w.clone().into());
-            // A fault is left for that penalty's own turn to report.
-            let Some(Ok(solution)) = start.map(|start| newton.solve(next, start, goal, task))
-            else {
-                break;
-            };
-            solutions.push(solution);
-        }
-        self.newton = Some(newton);
-        let mut batch = Batch::new(solutions.iter().map(|solution| &solution.dual[..]));
-        let update = &mut |slopes: &mut Slopes, index: usize| {
-            slopes.update(shard, &penalties[index], &mut batch, index)
-        };
-        self.judge_each(&penalties, &solutions, Method::ActiveSet, goal, update, w)
-            .map(Some)
-    }
-
-    /// Judges the solutions of some penalties until one is not proved, and moves `w` to the first. `update` brings the
-    /// slopes to each one's dual point.
-    fn judge_each<D>(
-        &mut self,
-        penalties: &[Penalty],
-        solutions: &[SetSolution<D>],
-        method: Method,
-        goal: Goal<'_>,
-        update: &mut dyn FnMut(&mut Slopes, usize) -> Result<()>,
-        w: &mut [f64],
-    ) -> Result<Round> {
-        let is_proved = |round: &Round| {
-            round
-                .excess
-                .is_some_and(|excess| goal.is_met(excess, round.value))
-        };
-        update(&mut self.slopes, 0)?;
-        let first = self.judge(&penalties[0], &solutions[0], method);
-        for (index, (penalty, solution)) in penalties
-            .iter()
-            .zip(solutions)
-            .enumerate()
-            .skip(1)
-            .filter(|_| is_proved(&first))
+        let start = solver.members().gather(w);
+        let batch = Batch::solve(solver, round, start, look_ahead, !shape.in_memory)?;
+        if let SetSolver::Owlqn(owlqn) = solver
+            && round.task == Task::OnAPath
         {
-            update(&mut self.slopes, index)?;
-            let Some(round) = Some(self.judge(penalty, solution, method)).filter(is_proved) else {
-                break;
-            };
-            self.ahead.push_back(Solved {
-                strengths: (penalty.l1, penalty.l2),
-                w: solution.w.clone(),
-                round,
-            });
+            self.choice.note_owlqn_passes(owlqn.passes());
         }
         w.fill(0.0);
-        self.place(&solutions[0].w, w);
+        solver.members().write(&batch.solutions[0].w, w);
+        Ok(batch)
+    }
+
+    /// Goes over to a surer method than the one that has faltered. Returns whether there is one.
+    fn fall_back(&mut self, penalty: &Penalty) -> bool {
+        match &self.solver {
+            Some(SetSolver::Owlqn(_)) if self.risk.shape().in_memory => {
+                self.choice.fall_back_on(SetMethod::CoordinateDescent)
+            }
+            _ => {
+                permits_matrix(self.risk.shape(), penalty, self.size())
+                    && self.choice.fall_back_on(SetMethod::ActiveSet)
+            }
+        }
+    }
+
+    /// A copy numbers its rows and columns anew, so only the whole data can say which one is at fault at `w`.
+    fn locate(&self, error: Error, w: &[f64]) -> Error {
+        if !matches!(error.kind(), ErrorKind::Numerical | ErrorKind::InvalidValue) {
+            return error;
+        }
+        match self.risk.hessian_diagonal(w) {
+            Ok(diagonal) => self.risk.blame(&diagonal),
+            Err(error) => error,
+        }
+    }
+
+    /// Tests a batch's dual points on the unknowns outside the set, in one pass or none. Returns the verdict on the round's
+    /// own penalty, and keeps the solutions after it for as long as all are proved.
+    pub fn check(&mut self, round: Round<'_>, batch: Batch) -> Result<Verdict> {
+        let Batch {
+            penalties,
+            solutions,
+        } = batch;
+        let duals: Vec<&DualPoint> = solutions.iter().map(|solution| &solution.dual).collect();
+        let together = self.correlate_together(&duals)?;
+        let mut judge = |index: usize| {
+            match &together {
+                Some(all) => self.slopes.select(self.risk.layout(), all, index),
+                None => self.correlate(&penalties[index], duals[index]),
+            }
+            self.judge(&penalties[index], &solutions[index])
+        };
+
+        let first = judge(0)?;
+        let mut ahead = VecDeque::new();
+        if first.meets(round.goal) {
+            for index in 1..solutions.len() {
+                let verdict = judge(index)?;
+                if !verdict.meets(round.goal) {
+                    break;
+                }
+                ahead.push_back(SolvedAhead {
+                    strengths: penalties[index].strengths(),
+                    w: solutions[index].w.clone(),
+                    verdict,
+                });
+            }
+        }
+        self.ahead = ahead;
         Ok(first)
     }
 
-    /// A round on streamed rows. Its set is widened to serve the next few penalties too, which share its two passes.
-    fn by_sums(
-        &mut self,
-        risk: &'a dyn Risk,
-        penalty: &Penalty,
-        w: &mut [f64],
-        goal: Goal<'_>,
-        task: Task,
-        upcoming: &[(f64, f64)],
-    ) -> Result<Round> {
-        let most = if task == Task::OnAPath {
-            (STREAMED_BATCH / penalty.layout.outputs).max(2) - 1
-        } else {
-            0
+    /// Every unknown's slope at each of some dual points, unless those are quicker one by one.
+    fn correlate_together(&self, duals: &[&DualPoint]) -> Result<Option<Vec<f64>>> {
+        let Some(shard) = self.risk.in_memory() else {
+            let narrow = self.solver.as_ref().and_then(SetSolver::narrow);
+            return narrow
+                .map(|narrow| narrow.correlate_streamed(self.risk, duals))
+                .transpose();
         };
-        let count = upcoming
-            .iter()
-            .take(most)
-            .take_while(|(l1, _)| *l1 >= STREAMED_FALL * penalty.l1)
-            .count();
-        let penalties = with_upcoming(penalty, &upcoming[..count]);
-        if count > 0 {
-            self.set = self.slopes.widen(
-                &penalties[count],
-                &self.set,
-                STREAMED_ENTRY,
-                FEWEST_AHEAD * count + 2 * self.set.len(),
-            );
-        }
-        if self.set.is_empty() {
-            // A solver needs a member, even where nothing wants to move.
-            self.set = self.slopes.with_whole_groups(penalty, vec![0]);
-        }
-        let mut streamed = match self.streamed.take() {
-            Some(streamed) if streamed.narrow.suits(&self.set) => streamed,
-            earlier => StreamedSet::new(risk, &self.set, earlier)?,
-        };
-        self.set.clone_from(&streamed.narrow.unknowns);
-        let solutions = streamed.solve_each(
-            &penalties,
-            streamed.narrow.select(w),
-            goal,
-            task,
-            &mut self.solver,
-        )?;
-        let (all, method) = (
-            streamed.slopes(&solutions)?,
-            self.streamed.insert(streamed).method(),
-        );
-        self.judge_each(
-            &penalties,
-            &solutions,
-            method,
-            goal,
-            &mut |slopes, index| slopes.take(risk, &all, index),
-            w,
-        )
-    }
-
-    /// How many upcoming penalties the set is likely to serve too, and one pass can test.
-    fn penalties_ahead(
-        &self,
-        shard: &Shard<'_>,
-        penalty: &Penalty,
-        upcoming: &[(f64, f64)],
-    ) -> usize {
-        let shape = shard.shape();
-        let most = (BATCHED_SCORES / shape.layout.outputs)
-            .min(shape.budget.for_rows() / shape.score_bytes());
-        let upcoming = &upcoming[..upcoming.len().min(most.saturating_sub(1))];
-        let Some(&(weakest, _)) = upcoming.last().filter(|_| !shape.sparse) else {
-            return 0;
-        };
-        // Outsiders' slopes mostly fall with the penalty, so one that is below it now will seldom pass it.
-        let outsiders = self
-            .slopes
-            .candidates(penalty, &self.set, weakest / penalty.l1);
-        let strongest = outsiders
-            .iter()
-            .fold(0.0, |strongest, outsider| outsider.ratio.max(strongest));
-        upcoming
-            .iter()
-            .take_while(|(l1, _)| *l1 >= strongest * penalty.l1)
-            .count()
-    }
-
-    /// The solver with a matrix, if the set is to have one. The last one serves for as long as it has all the set.
-    fn newton(
-        &mut self,
-        shard: &Shard<'a>,
-        penalty: &Penalty,
-        task: Task,
-    ) -> Result<Option<SetNewton<'a>>> {
-        let (earlier, members) = (self.newton.take(), self.set.len());
-        if earlier
-            .as_ref()
-            .is_some_and(|newton| newton.narrow.suits(&self.set))
-        {
-            return Ok(earlier);
-        }
-        let saved = passes_saved(penalty, self.owlqn_passes);
-        let is_quicker = || {
-            self.prefers_matrix
-                && repays_matrix(SetShape::of(shard, &self.set), task, self.solver, saved)
-        };
-        if !(members > 0
-            && permits_matrix(shard.shape(), penalty, members)
-            && (self.solver == SetSolver::ActiveSet || is_quicker()))
-        {
+        if self.screen.is_some() || duals.len() == 1 {
             return Ok(None);
         }
-        (self.owlqn, self.columns) = (None, None);
-        let ahead = |set: &[usize], share| {
-            self.ahead_of(
-                penalty,
-                set,
-                if task == Task::OnAPath { share } else { 0.0 },
-            )
-        };
-        let mut set = ahead(&self.set, MEMBERS_AHEAD);
-        set.extend(earlier.iter().flat_map(SetNewton::anchored));
-        let set = self.slopes.with_whole_groups(penalty, set);
-        let (set, earlier) = if permits_matrix(shard.shape(), penalty, set.len()) {
-            (set, earlier)
-        } else {
-            (self.set.clone(), None)
-        };
-        SetNewton::new(shard, set, |set| ahead(set, COLUMNS_AHEAD), earlier).map(Some)
+        let slopes: Vec<_> = duals.iter().map(|dual| dual.slopes(shard)).collect();
+        let slopes: Vec<&[f64]> = slopes.iter().map(AsRef::as_ref).collect();
+        Ok(Some(shard.correlate_each(&slopes)))
     }
 
-    /// A set, and some `share` more of the unknowns that are likely to join it.
-    fn ahead_of(&self, penalty: &Penalty, set: &[usize], share: f64) -> Vec<usize> {
-        let count = if share > 0.0 {
-            FEWEST_AHEAD + (share * set.len() as f64) as usize
-        } else {
-            0
-        };
-        self.slopes.widen(penalty, set, LIKELY_RATIO, count)
-    }
-
-    /// `None` if it falters.
-    fn by_owlqn(
-        &mut self,
-        shard: &Shard<'a>,
-        penalty: &Penalty,
-        w: &mut [f64],
-        goal: Goal<'_>,
-        rough: bool,
-    ) -> Result<Option<Round>> {
-        let owlqn = match self.owlqn.take() {
-            Some(owlqn) if owlqn.narrow.suits(&self.set) => self.owlqn.insert(owlqn),
-            earlier => {
-                let is_ahead = self.on_a_path && !shard.shape().sparse;
-                let likely = || {
-                    self.ahead_of(
-                        penalty,
-                        &self.set,
-                        if is_ahead { COLUMNS_AHEAD } else { 0.0 },
-                    )
-                };
-                let owlqn = SetOwlqn::new(shard, &self.set, likely, earlier);
-                self.owlqn.insert(owlqn)
-            }
-        };
-        self.set.clone_from(&owlqn.narrow.unknowns);
-        let aim = Goal {
-            tolerance: self.owlqn_aim * goal.tolerance,
-            ..goal
-        };
-        let Some((value, dual)) = owlqn.solve(penalty, w, aim, rough)? else {
-            return Ok(None);
-        };
-        if self.on_a_path && !rough {
-            self.owlqn_passes = owlqn.solver.passes.max(OWLQN_MEMORY * self.owlqn_passes);
-        }
-        self.slopes
-            .update(shard, penalty, &mut Batch::new([&dual.slopes[..]]), 0)?;
-        let at_rest = |&unknown: &usize| {
-            Coordinate::at_rest(
-                penalty.term(unknown),
-                w[unknown],
-                self.slopes.values[unknown],
-            )
-        };
-        let members: Vec<_> = self.set[..self.set.len() - penalty.layout.intercepts().len()]
-            .iter()
-            .map(at_rest)
-            .collect();
-        let excess = Some(duality_gap(value, dual.curvature, dual.pearson, &members))
-            .filter(|gap| gap.value < value);
-        if !rough && excess.is_some_and(|excess| !goal.is_met(excess, value)) {
-            self.owlqn_aim = (0.5 * self.owlqn_aim).max(LOWEST_AIM);
-        }
-        Ok(Some(self.judge(
-            penalty,
-            &SetSolution {
-                w: Vec::new(),
-                value,
-                dual: dual.slopes,
-                excess,
-            },
-            Method::Owlqn,
-        )))
-    }
-
-    fn fetch(&mut self, shard: &Shard<'_>, penalty: &Penalty) {
-        let columns = self
-            .columns
-            .get_or_insert_with(|| Columns::new(&shard.design));
-        if self
-            .set
-            .iter()
-            .all(|&unknown| columns.holds(penalty.layout.column(unknown)))
-        {
+    /// Brings the slopes to one dual point of the rows in memory.
+    fn correlate(&mut self, penalty: &Penalty, dual: &DualPoint) {
+        let Some(shard) = self.risk.in_memory() else {
             return;
-        }
-        // A fetch reads every sparse row, so it also takes the columns that are likely to be wanted later.
-        let likely = if shard.shape().sparse {
-            4 * self.set.len() + 1000
-        } else {
-            0
         };
-        let mut wanted = self.slopes.widen(penalty, &self.set, 0.0, likely);
-        wanted
-            .iter_mut()
-            .for_each(|unknown| *unknown = penalty.layout.column(*unknown));
-        wanted.dedup();
-        columns.fetch(&shard.design, &wanted);
+        let dual = dual.slopes(shard);
+        match &mut self.screen {
+            Some(screen) => screen.correlate(shard, penalty, &dual, &mut self.slopes.values),
+            None => self.slopes.values = shard.correlate(&dual),
+        }
     }
-}
 
-fn with_upcoming(penalty: &Penalty, upcoming: &[(f64, f64)]) -> Vec<Penalty> {
-    std::iter::once(penalty.clone())
-        .chain(
-            upcoming
-                .iter()
-                .map(|&(l1, l2)| penalty.with_strengths(l1, l2)),
-        )
-        .collect()
-}
-
-/// Explains why the loss or its derivatives are not finite at `w`.
-fn blame(risk: &dyn Risk, w: &[f64]) -> Error {
-    risk.hessian_diagonal(w)
-        .map_or_else(|error| error, |diagonal| risk.blame(&diagonal))
+    /// The set's own gap has dealt with its members, so only an outsider's slope can still spoil the dual point.
+    fn judge(&mut self, penalty: &Penalty, solution: &SetSolution) -> Result<Verdict> {
+        if !vector::all_finite(&self.slopes.values) {
+            return Err(self.risk.blame(&self.slopes.values));
+        }
+        self.last_l1 = Some(penalty.l1);
+        let violators = self.slopes.candidates(penalty, &self.members, 1.0);
+        let violations = violators.iter().map(|violator| violator.ratio - 1.0);
+        Ok(Verdict {
+            value: solution.value,
+            excess: solution.excess.filter(|_| violators.is_empty()),
+            violators: violators.len(),
+            worst_violation: violations.fold(0.0, f64::max),
+            method: self
+                .solver
+                .as_ref()
+                .map_or(Method::WorkingSet, SetSolver::method),
+        })
+    }
 }

@@ -12,7 +12,7 @@ use super::model_step::ModelStep;
 use super::quadratic::Quadratic;
 use super::sweep::{Axes, Axis, Block, Swept, sweep};
 use crate::kernel::{Cholesky, vector};
-use crate::outcomes::Result;
+
 use crate::solver::certify::{Coordinate, Evidence, Goal};
 use crate::solver::penalty::total;
 use crate::solver::step::stiffest;
@@ -59,14 +59,19 @@ impl<'a> MemberBlock<'a> {
     }
 }
 
-/// Minimises the model plus the penalty from `w`, as closely as is useful for reaching the goal. `Err` has the
-/// step so far, if the sweeps ran out.
+pub(crate) struct Descended {
+    pub step: ModelStep,
+    /// Whether the sweeps ran out, so that the step is only as far as they got.
+    pub ran_out: bool,
+}
+
+/// Minimises the model plus the penalty from `w`, as closely as is useful for reaching the goal.
 pub(crate) fn coordinate_descent(
     model: &Quadratic<'_>,
     w: &[f64],
     goal: Goal<'_>,
     sweeps: usize,
-) -> Result<ModelStep, ModelStep> {
+) -> Descended {
     let at = Iterate {
         x: w.to_vec(),
         step: vec![0.0; w.len()],
@@ -87,7 +92,10 @@ pub(crate) fn coordinate_descent(
     for _ in 0..sweeps {
         let swept = descent.sweep(&mut groups, stiff_block.as_ref());
         if goal.is_interrupted(model.value) {
-            return Ok(descent.step());
+            return Descended {
+                step: descent.step(),
+                ran_out: false,
+            };
         }
         let first: Swept = *first.get_or_insert(swept);
         let is_last_step = first.gain <= target;
@@ -102,7 +110,10 @@ pub(crate) fn coordinate_descent(
         {
             let step = descent.provable_step(&stiff, target);
             if !is_last_step || step.gap(model.value).value <= target || strictness < 0.1 {
-                return Ok(step);
+                return Descended {
+                    step,
+                    ran_out: false,
+                };
             }
             strictness *= 0.3;
         }
@@ -115,7 +126,10 @@ pub(crate) fn coordinate_descent(
             past = vec![descent.at.clone()];
         }
     }
-    Err(descent.step())
+    Descended {
+        step: descent.step(),
+        ran_out: true,
+    }
 }
 
 /// Their places, and then the intercepts'. It is empty if no member is stiff.

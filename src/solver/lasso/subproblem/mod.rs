@@ -1,13 +1,26 @@
-//! The subproblem of proximal Newton: the minimum of a quadratic model plus the penalty.
+//! The subproblem of proximal Newton: the minimum of the loss's quadratic model plus the penalty.
+//!
+//! | the Hessian is | solver |
+//! |---|---|
+//! | a matrix | [`matrix_step`]: an active-set method, or with groups, sweeps and Newton steps in turn |
+//! | read from columns | [`coordinate_descent`] |
 
 mod active_set;
-pub(super) mod coordinate_descent;
-pub(super) mod free_factor;
+mod coordinate_descent;
+mod free_factor;
 mod group_newton;
-pub(super) mod matrix_model;
-pub(super) mod matrix_step;
-pub(super) mod model_step;
-pub(super) mod norms;
-pub(super) mod quadratic;
+mod matrix_model;
+mod matrix_step;
+mod model_step;
+mod norms;
+mod quadratic;
 mod radial;
 mod sweep;
+
+pub(super) use coordinate_descent::coordinate_descent;
+pub(super) use free_factor::FreeFactor;
+pub(super) use matrix_model::MatrixModel;
+pub(super) use matrix_step::{LARGEST_MATRIX, matrix_step};
+pub(super) use model_step::{ModelStep, VALUE_ROUNDING};
+pub(super) use norms::Norms;
+pub(super) use quadratic::{Member, Quadratic};

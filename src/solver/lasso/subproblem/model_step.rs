@@ -24,7 +24,7 @@ impl ModelStep {
     }
 
     /// The gap at the end, where the objective has a `value`.
-    pub fn gap_on_arrival(&self, value: f64, loss_gap: f64) -> Excess {
+    pub fn gap_at_end(&self, value: f64, loss_gap: f64) -> Excess {
         let arrived: Vec<_> = self
             .coordinates
             .iter()

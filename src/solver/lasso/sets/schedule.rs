@@ -1,0 +1,89 @@
+//! Who may join each round's set, and how closely it is solved: only as far as the violations outside it warrant.
+
+use super::round::{Task, Verdict};
+
+/// An unknown joins a set once its slope is this share of its `l1`, since the solve may well raise it the rest of the way.
+pub(super) const ENTRY_RATIO: f64 = 0.9;
+
+/// The strong rule sets the first round's within this range. A long step down a path would have it admit everyone, and a
+/// short one nobody but the violators.
+const LOWEST_FIRST_RATIO: f64 = 0.5;
+const HIGHEST_FIRST_RATIO: f64 = 0.95;
+
+/// After a penalty that was this many times as strong, a set is far from complete.
+const FAR: f64 = 2.0;
+
+/// The accuracy on a set that is far from complete, and the most that the violations may loosen it to.
+const FIRST_ACCURACY: f64 = 0.01;
+const ROUGHEST_ACCURACY: f64 = 0.03;
+
+/// A rough round may find its start nearly good enough, and would then do so for ever. So another follows only if it has
+/// gained this share of the objective.
+const ROUGH_GAIN: f64 = 1e-5;
+
+/// A few violators, and one more to so many members, hardly move the others. More leave a close solution wasted.
+const FEW_VIOLATORS: usize = 4;
+const MEMBERS_TO_A_VIOLATOR: usize = 30;
+
+/// A new member sets OWL-QN back by all the digits that it has gained. So it stops at this accuracy to look for members once
+/// more, if it is on the way to a tolerance that is below this share of it.
+const OWLQN_PAUSE: f64 = 1e-5;
+const MUCH_FINER: f64 = 0.01;
+
+/// The settings of the next round for one penalty.
+pub(crate) struct Schedule {
+    pub entry_ratio: f64,
+    /// The relative gap on the set. It is the fit's tolerance or more.
+    pub accuracy: f64,
+    tolerance: f64,
+    last_value: f64,
+}
+
+impl Schedule {
+    /// For an `l1`, where the slopes are known from the `last` one, if there has been any.
+    pub fn new(l1: f64, last: Option<f64>, tolerance: f64) -> Self {
+        // The strong rule: after a step down a path, the slopes move about as far as the penalty did (Tibshirani et al. 2012).
+        let strong_rule = match last {
+            Some(last) if last > l1 => 2.0 - last / l1,
+            _ => 1.0,
+        };
+        let is_near = last.is_some_and(|last| last <= FAR * l1);
+        Self {
+            entry_ratio: strong_rule.clamp(LOWEST_FIRST_RATIO, HIGHEST_FIRST_RATIO),
+            accuracy: if is_near {
+                tolerance
+            } else {
+                FIRST_ACCURACY.max(tolerance)
+            },
+            tolerance,
+            last_value: f64::INFINITY,
+        }
+    }
+
+    pub fn task(&self, on_a_path: bool) -> Task {
+        if self.accuracy > self.tolerance {
+            Task::Rough
+        } else if on_a_path {
+            Task::OnAPath
+        } else {
+            Task::Final
+        }
+    }
+
+    /// Goes on from a round on some `members` that has not ended the fit.
+    pub fn advance(&mut self, verdict: &Verdict, members: usize, is_by_owlqn: bool) {
+        let has_gained = self.last_value - verdict.value > ROUGH_GAIN * verdict.value.abs();
+        let many_will_join = verdict.violators > FEW_VIOLATORS + members / MEMBERS_TO_A_VIOLATOR;
+        let pauses =
+            is_by_owlqn && self.accuracy > OWLQN_PAUSE && self.tolerance < MUCH_FINER * OWLQN_PAUSE;
+        self.accuracy = if many_will_join && has_gained {
+            (ROUGHEST_ACCURACY * verdict.worst_violation.min(1.0)).max(self.tolerance)
+        } else if pauses {
+            OWLQN_PAUSE
+        } else {
+            self.tolerance
+        };
+        self.entry_ratio = ENTRY_RATIO;
+        self.last_value = verdict.value;
+    }
+}
