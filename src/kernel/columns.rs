@@ -1,9 +1,25 @@
 //! Access by columns, for coordinate descent.
 
+use super::dense::Dense;
 use super::design::{Design, by_storage};
+use super::narrow::RowOrder;
 use super::simd::Scalar;
-use super::sparse::Pattern;
+use super::sparse::{Pattern, Sparse};
 use super::vector;
+
+/// The rows of dense columns that are copied together, whose cache lines then serve the neighbouring columns too.
+const ROWS_AT_ONCE: usize = 64;
+
+/// A column's sums against the rows' slopes `a` and curvatures `h`.
+#[derive(Default)]
+pub(crate) struct Moments {
+    /// `Σᵢ xᵢ·aᵢ`
+    pub slope: f64,
+    /// `Σᵢ xᵢ·hᵢ`, which is the Hessian's entry between it and a column of ones.
+    pub with_ones: f64,
+    /// `Σᵢ xᵢ²·hᵢ`
+    pub curvature: f64,
+}
 
 /// One centred column, over all the rows of a design.
 #[derive(Clone, Copy)]
@@ -46,15 +62,16 @@ impl Column<'_> {
     #[inline(always)]
     pub fn for_each(&self, mut visit: impl FnMut(usize, f64)) {
         match self.rows {
-            Some(rows) => rows
-                .iter()
-                .zip(self.values)
-                .for_each(|(&row, &value)| visit(row as usize, value)),
-            None => self
-                .values
-                .iter()
-                .enumerate()
-                .for_each(|(row, &value)| visit(row, value)),
+            Some(rows) => {
+                for (&row, &value) in rows.iter().zip(self.values) {
+                    visit(row as usize, value);
+                }
+            }
+            None => {
+                for (row, &value) in self.values.iter().enumerate() {
+                    visit(row, value);
+                }
+            }
         }
     }
 
@@ -68,15 +85,14 @@ impl Column<'_> {
         }
     }
 
-    /// `Σᵢ xᵢ·a[i]`, `Σᵢ xᵢ·b[i]` and `Σᵢ xᵢ²·b[i]`
-    pub fn moments(&self, a: &[f64], b: &[f64]) -> [f64; 3] {
-        let (a, b, mut sums) = (&a[..self.height], &b[..self.height], [0.0; 3]);
+    pub fn moments(&self, slopes: &[f64], curvatures: &[f64]) -> Moments {
+        let slopes = &slopes[..self.height];
+        let curvatures = &curvatures[..self.height];
+        let mut sums = Moments::default();
         self.for_each(|row, x| {
-            sums = [
-                sums[0] + x * a[row],
-                sums[1] + x * b[row],
-                sums[2] + x * x * b[row],
-            ]
+            sums.slope += x * slopes[row];
+            sums.with_ones += x * curvatures[row];
+            sums.curvature += x * x * curvatures[row];
         });
         sums
     }
@@ -95,7 +111,8 @@ impl Column<'_> {
 
     /// `v[i] += factor·xᵢ·weights[i]`
     pub fn add_weighted(&self, factor: f64, weights: &[f64], v: &mut [f64]) {
-        let (weights, v) = (&weights[..self.height], &mut v[..self.height]);
+        let weights = &weights[..self.height];
+        let v = &mut v[..self.height];
         // SAFETY: the rows are below `height`.
         self.for_each(|row, value| unsafe {
             *v.get_unchecked_mut(row) += factor * value * weights.get_unchecked(row)
@@ -106,10 +123,8 @@ impl Column<'_> {
 impl Design<'_> {
     /// `Σᵢ xᵢ·v[i]` for one feature, without a copy. It is quick only for a few dense rows.
     pub fn column_dot(&self, feature: usize, v: &[f64]) -> f64 {
-        let (v, centre) = (
-            &v[..self.rows()],
-            self.centre.as_ref().map_or(0.0, |centre| centre[feature]),
-        );
+        let v = &v[..self.rows()];
+        let centre = self.centre.as_ref().map_or(0.0, |centre| centre[feature]);
         by_storage!(
             self,
             x => {
@@ -170,23 +185,41 @@ impl Columns {
         }
         by_storage!(
             design,
-            x => {
-                let mut copies = vec![Vec::with_capacity(self.height); wanted.len()];
-                for first in (0..self.height).step_by(64) {
-                    for (copy, &j) in copies.iter_mut().zip(&wanted) {
-                        let centre = design.centre.as_ref().map_or(0.0, |centre| centre[j]);
-                        copy.extend((first..self.height.min(first + 64)).map(|row| x.get(design.stored_row(row), j).wide() - centre));
-                    }
-                }
-                wanted.iter().zip(copies).for_each(|(&j, copy)| self.keep(j, Stored::Dense(copy)));
-            },
-            x => {
-                let (pattern, values, _) = x.narrowed(design, &wanted, false);
-                self.batches.push(pattern.transpose(&values));
-                let batch = self.batches.len() - 1;
-                wanted.iter().enumerate().for_each(|(line, &j)| self.keep(j, Stored::Sparse { batch, line }));
-            }
+            x => self.fetch_dense(design, x, &wanted),
+            x => self.fetch_sparse(design, x, &wanted)
         )
+    }
+
+    fn fetch_dense<T: Scalar>(&mut self, design: &Design<'_>, x: &Dense<'_, T>, wanted: &[usize]) {
+        let mut copies: Vec<Vec<f64>> = wanted
+            .iter()
+            .map(|_| Vec::with_capacity(self.height))
+            .collect();
+        for first in (0..self.height).step_by(ROWS_AT_ONCE) {
+            let rows = first..self.height.min(first + ROWS_AT_ONCE);
+            for (copy, &j) in copies.iter_mut().zip(wanted) {
+                let centre = design.centre.as_ref().map_or(0.0, |centre| centre[j]);
+                let centred = |row| x.get(design.stored_row(row), j).wide() - centre;
+                copy.extend(rows.clone().map(centred));
+            }
+        }
+        for (&j, copy) in wanted.iter().zip(copies) {
+            self.keep(j, Stored::Dense(copy));
+        }
+    }
+
+    fn fetch_sparse<T: Scalar>(
+        &mut self,
+        design: &Design<'_>,
+        x: &Sparse<'_, T>,
+        wanted: &[usize],
+    ) {
+        let copy = x.narrowed(design, wanted, RowOrder::Kept);
+        let batch = self.batches.len();
+        self.batches.push(copy.pattern.transpose(&copy.values));
+        for (line, &j) in wanted.iter().enumerate() {
+            self.keep(j, Stored::Sparse { batch, line });
+        }
     }
 
     fn keep(&mut self, column: usize, stored: Stored) {

@@ -8,7 +8,9 @@ use super::dense::Dense;
 use super::design::{Design, by_storage};
 use super::gram::{add_outer_product, fills_tiles, outer_products};
 use super::simd::Scalar;
-use super::sort;
+
+/// Against a plain multiply-add, one that is scattered takes this many times as long, and one in a tile as many times less.
+const SCATTERED_COST: usize = 4;
 
 /// Some unknowns, in any order.
 struct Unknowns<'a> {
@@ -34,34 +36,35 @@ impl Design<'_> {
         outputs: usize,
     ) -> DMatrix<f64> {
         assert_eq!(roots.len(), self.rows() * outputs);
-        let (size, own) = (
-            unknowns.len(),
-            Unknowns::new(self, unknowns, roots, outputs),
-        );
+        let size = unknowns.len();
         if leading == 0 {
             return DMatrix::zeros(size, 0);
         }
+        let own = Unknowns::new(self, unknowns, roots, outputs);
         let length = self.probed_row_length(|j| own.starts[j + 1] - own.starts[j]);
         let scattered = self.is_sparse() && !fills_tiles(length, size);
         let is_triangle = leading == size && unknowns.is_sorted();
         let part = |rows: Range<usize>| {
             let mut upper = vec![0.0; leading * size];
             if scattered {
-                rows.fold(Default::default(), |z, row| {
-                    own.add_scattered(row, is_triangle, z, &mut upper)
-                });
+                let mut scratch = Entries::default();
+                for row in rows {
+                    own.add_scattered(row, is_triangle, &mut scratch, &mut upper);
+                }
             } else {
-                let pack = |rows: &[usize], tile: &mut [f64]| by_storage!(self, x => own.pack_dense(x, rows, tile), _ => own.pack_sparse(rows, tile));
+                let pack = |rows: &[usize], tile: &mut [f64]| own.pack(rows, tile);
                 outer_products(&Vec::from_iter(rows), size, &pack, &mut upper);
             }
             upper
         };
         let products = if scattered {
-            4 * length * length * leading / size
+            SCATTERED_COST * length * length * leading / size
         } else {
-            leading * size / 4
+            leading * size / SCATTERED_COST
         };
-        let work = self.rows().saturating_mul(4 * length + products);
+        let work = self
+            .rows()
+            .saturating_mul(SCATTERED_COST * length + products);
         self.symmetric_sum(self.rows(), [leading, size], work, scattered, &part)
     }
 }
@@ -73,17 +76,23 @@ impl<'a> Unknowns<'a> {
         roots: &'a [f64],
         roots_to_a_row: usize,
     ) -> Self {
-        let (columns, outputs): (Vec<usize>, _) = unknowns
+        let columns: Vec<usize> = unknowns
             .iter()
-            .map(|unknown| (unknown / roots_to_a_row, unknown % roots_to_a_row))
-            .unzip();
-        let (mut by_column, mut starts) = (
-            Vec::from_iter(0..unknowns.len()),
-            vec![0; design.columns() + 1],
-        );
-        sort::by_key(&mut by_column, |&place| unknowns[place]);
-        columns.iter().for_each(|&j| starts[j + 1] += 1);
-        (1..starts.len()).for_each(|j| starts[j] += starts[j - 1]);
+            .map(|unknown| unknown / roots_to_a_row)
+            .collect();
+        let outputs = unknowns
+            .iter()
+            .map(|unknown| unknown % roots_to_a_row)
+            .collect();
+        let mut by_column = Vec::from_iter(0..unknowns.len());
+        by_column.sort_by_key(|&place| unknowns[place]);
+        let mut starts = vec![0; design.columns() + 1];
+        for &j in &columns {
+            starts[j + 1] += 1;
+        }
+        for j in 1..starts.len() {
+            starts[j] += starts[j - 1];
+        }
         Self {
             design,
             columns,
@@ -104,21 +113,14 @@ impl<'a> Unknowns<'a> {
     fn for_each(&self, row: usize, mut visit: impl FnMut(usize, f64)) {
         let roots = self.roots(row);
         self.design.for_each_with_intercept(row, |j, x| {
-            let places = &self.by_column[self.starts[j]..self.starts[j + 1]];
-            places
-                .iter()
-                .for_each(|&place| visit(place, x * roots[self.outputs[place]]));
+            for &place in &self.by_column[self.starts[j]..self.starts[j + 1]] {
+                visit(place, x * roots[self.outputs[place]]);
+            }
         });
     }
 
-    /// Adds a row's products. It takes the storage for the row's entries, and hands it back.
-    fn add_scattered(
-        &self,
-        row: usize,
-        is_triangle: bool,
-        mut z: Entries,
-        upper: &mut [f64],
-    ) -> Entries {
+    /// Adds a row's products. `z` is scratch space for its entries.
+    fn add_scattered(&self, row: usize, is_triangle: bool, z: &mut Entries, upper: &mut [f64]) {
         let size = self.columns.len();
         z.places.clear();
         z.values.clear();
@@ -127,57 +129,77 @@ impl<'a> Unknowns<'a> {
             z.values.push(value);
         });
         if is_triangle {
-            add_outer_product(&z.places, &z.values, size, upper);
-            return z;
+            return add_outer_product(&z.places, &z.values, size, upper);
         }
         for (&i, a) in z.places.iter().zip(&z.values) {
+            // Only the leading unknowns have a line.
             if let Some(line) = upper.get_mut(i * size..(i + 1) * size) {
-                z.places
-                    .iter()
-                    .zip(&z.values)
-                    .for_each(|(&j, b)| line[j] += a * b);
+                for (&j, b) in z.places.iter().zip(&z.values) {
+                    line[j] += a * b;
+                }
             }
         }
-        z
+    }
+
+    /// Writes some rows' `z` to a tile, one after the other.
+    fn pack(&self, rows: &[usize], tile: &mut [f64]) {
+        by_storage!(self.design, x => self.pack_dense(x, rows, tile), _ => self.pack_sparse(rows, tile))
     }
 
     fn pack_sparse(&self, rows: &[usize], tile: &mut [f64]) {
         let stride = tile.len() / rows.len();
         tile.fill(0.0);
-        tile.chunks_exact_mut(stride)
-            .zip(rows)
-            .for_each(|(z, &row)| self.for_each(row, |place, value| z[place] = value));
+        for (z, &row) in tile.chunks_exact_mut(stride).zip(rows) {
+            self.for_each(row, |place, value| z[place] = value);
+        }
     }
 
     fn pack_dense<T: Scalar>(&self, x: &Dense<'_, T>, rows: &[usize], tile: &mut [f64]) {
-        let (stride, features) = (tile.len() / rows.len(), x.columns);
-        // An intercept reads as a 0, less a centre of −1.
-        let source = |&j: &usize| match self.design.centre.as_deref() {
-            _ if j == features => (0, false, -1.0),
-            centre => (
-                j as isize * x.column_stride,
-                true,
-                centre.map_or(0.0, |centre| centre[j]),
-            ),
+        let stride = tile.len() / rows.len();
+        let source = |&j: &usize| {
+            if j == x.columns {
+                return DenseColumn::ONES;
+            }
+            DenseColumn {
+                is_stored: true,
+                offset: j as isize * x.column_stride,
+                centre: self.design.centre.as_ref().map_or(0.0, |centre| centre[j]),
+            }
         };
-        let sources: Vec<_> = self.columns.iter().map(source).collect();
+        let sources: Vec<DenseColumn> = self.columns.iter().map(source).collect();
         for (z, &row) in tile.chunks_exact_mut(stride).zip(rows) {
-            let (roots, start) = (self.roots(row), x.address(self.design.stored_row(row), 0));
-            for ((z, &(offset, is_feature, centre)), &k) in
-                z.iter_mut().zip(&sources).zip(&self.outputs)
-            {
-                // SAFETY: the rows of a view exist, and `new` has indexed by each column.
-                let value = if is_feature {
-                    unsafe { *start.offset(offset) }.wide()
+            let roots = self.roots(row);
+            let start = x.address(self.design.stored_row(row), 0);
+            for ((z, column), &output) in z.iter_mut().zip(&sources).zip(&self.outputs) {
+                let value = if column.is_stored {
+                    // SAFETY: the rows of a view exist, and `new` has indexed by each column.
+                    unsafe { *start.offset(column.offset) }.wide()
                 } else {
                     0.0
                 };
-                *z = (value - centre) * roots[k];
+                *z = (value - column.centre) * roots[output];
             }
         }
     }
 }
 
+/// Where a column's value lies within a dense row.
+struct DenseColumn {
+    is_stored: bool,
+    offset: isize,
+    centre: f64,
+}
+
+impl DenseColumn {
+    /// The intercept's reads as a 0, less a centre of −1.
+    const ONES: Self = Self {
+        is_stored: false,
+        offset: 0,
+        centre: -1.0,
+    };
+}
+
+/// The places and the values of a sparse row's `z`.
 #[derive(Default)]
 struct Entries {
     places: Vec<usize>,

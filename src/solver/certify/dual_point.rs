@@ -10,11 +10,8 @@ use super::findings::{Evidence, Excess};
 use crate::kernel::{Cholesky, Precision, vector};
 use crate::losses::Derivatives;
 use crate::outcomes::Result;
-use crate::solver::penalty::Penalty;
+use crate::solver::penalty::{Penalty, TINY};
 use crate::solver::risk::{Risk, Shard};
-
-/// Stands in for a curvature of zero in a quotient.
-const TINY_CURVATURE: f64 = 1e-300;
 
 /// A slope for every score.
 pub(crate) enum DualPoint {
@@ -264,7 +261,7 @@ impl<'a> Expansion<'a> {
         let ratios: Vec<f64> = slopes
             .iter()
             .zip(&self.loss.hessians.diagonal)
-            .map(|(slope, h)| slope / h.max(TINY_CURVATURE))
+            .map(|(slope, h)| slope / h.max(TINY))
             .collect();
         let pearson = vector::dot(&ratios, slopes);
         let scratch = &mut Derivatives::default();

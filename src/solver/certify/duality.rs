@@ -37,11 +37,16 @@ impl Coordinate {
         }
     }
 
-    /// `c`, or the subgradient from which only rounding parts it. `unit` is the size of the terms that it is a sum of.
-    fn without_rounding(&self, unit: f64) -> f64 {
+    /// The size of the terms that `c` is a sum of.
+    fn unit(&self, objective: f64) -> f64 {
+        (self.curvature * objective.abs()).sqrt()
+    }
+
+    /// `c`, or the subgradient from which only rounding parts it.
+    fn without_rounding(&self, objective: f64) -> f64 {
         let c = self.negative_gradient;
         let subgradient = self.term.nearest_subgradient(self.to, c);
-        if (c - subgradient).abs() <= GRADIENT_ROUNDING * (unit + c.abs()) {
+        if (c - subgradient).abs() <= GRADIENT_ROUNDING * (self.unit(objective) + c.abs()) {
             subgradient
         } else {
             c
@@ -54,79 +59,103 @@ impl Coordinate {
 /// The conjugate of a sum is at most the sum of the conjugates, however `c` is split. That of the norm is zero within the
 /// ball `‖c/weight‖ ≤ 1`.
 struct GroupSplit {
-    members: Vec<Coordinate>,
-    own: Vec<f64>,
-    rest: Vec<f64>,
+    members: Vec<SplitMember>,
     /// The largest factor, up to 1, that brings the rest within the ball.
     scale: f64,
 }
 
+struct SplitMember {
+    at: Coordinate,
+    own: f64,
+    rest: f64,
+}
+
 impl GroupSplit {
-    fn new(members: Vec<Coordinate>, objective: f64) -> Self {
-        let size = group_norm(members.iter().map(|at| (at.term, at.to)));
-        let split = |at: &Coordinate| {
-            let term = if size > 0.0 {
-                at.term.at_norm(size)
-            } else {
-                at.term
+    fn new(members: impl Iterator<Item = Coordinate> + Clone, objective: f64) -> Self {
+        let size = group_norm(members.clone().map(|at| (at.term, at.to)));
+        let split = |at: Coordinate| {
+            let with_norm = Coordinate {
+                term: at.term.at_norm(size),
+                ..at
             };
-            let c = Coordinate { term, ..*at }
-                .without_rounding((at.curvature * objective.abs()).sqrt());
+            let c = with_norm.without_rounding(objective);
             let own = at.term.nearest_subgradient(at.to, c);
-            (own, c - own)
+            SplitMember {
+                at,
+                own,
+                rest: c - own,
+            }
         };
-        let (own, mut rest): (Vec<f64>, Vec<f64>) = members.iter().map(split).unzip();
-        let length = |rest: &[f64]| {
-            norm(
-                members
-                    .iter()
-                    .zip(rest)
-                    .map(|(at, rest)| rest / at.term.weight),
-            )
+        let mut group = Self {
+            members: members.map(split).collect(),
+            scale: 1.0,
         };
-        // Rounding may also explain why the rest misses the ball's surface, where it belongs unless the group is zero.
-        let rounding =
-            |at: &Coordinate| GRADIENT_ROUNDING * (at.curvature * objective.abs()).sqrt();
-        let reach: f64 = members
-            .iter()
-            .zip(&rest)
-            .map(|(at, c)| c.abs() / at.term.weight * rounding(at) / at.term.weight)
-            .sum();
-        let share = ((length(&rest) - 1.0) / reach).clamp(if size > 0.0 { -1.0 } else { 0.0 }, 1.0);
-        if share.is_finite() {
-            members
+        group.remove_rounding(size > 0.0, objective);
+        group.scale = group.length().recip().min(1.0);
+        group
+    }
+
+    /// `‖rest/weight‖`
+    fn length(&self) -> f64 {
+        norm(
+            self.members
                 .iter()
-                .zip(&mut rest)
-                .filter(|(_, c)| **c != 0.0)
-                .for_each(|(at, c)| *c -= share * rounding(at) * c.signum());
+                .map(|member| member.rest / member.at.term.weight),
+        )
+    }
+
+    /// Moves the rest towards the ball's surface, as far as rounding explains why it misses that. The rest of a group
+    /// that is not `in_use` may lie anywhere inside.
+    fn remove_rounding(&mut self, in_use: bool, objective: f64) {
+        let rounding = |member: &SplitMember| GRADIENT_ROUNDING * member.at.unit(objective);
+        let in_length = |member: &SplitMember| {
+            let weight = member.at.term.weight;
+            member.rest.abs() / weight * rounding(member) / weight
+        };
+        let reach: f64 = self.members.iter().map(in_length).sum();
+        let least_share = if in_use { -1.0 } else { 0.0 };
+        let share = ((self.length() - 1.0) / reach).clamp(least_share, 1.0);
+        if !share.is_finite() {
+            return;
         }
-        let scale = length(&rest).recip().min(1.0);
-        Self {
-            members,
-            own,
-            rest,
-            scale,
+        for member in &mut self.members {
+            if member.rest != 0.0 {
+                member.rest -= share * rounding(member) * member.rest.signum();
+            }
         }
     }
 
     /// The group's part of the gap, once the dual point is scaled. What the norm cannot hold goes to the ridge.
     fn gap(&self, scale: f64) -> f64 {
         let held = scale.min(self.scale);
-        let member = |((at, own), rest): ((&Coordinate, &f64), &f64)| {
+        let of_member = |&SplitMember { at, own, rest }: &SplitMember| {
             at.term
                 .fenchel_young(at.from, scale * own + (scale - held) * rest)
                 - held * rest * at.from
         };
-        let size = group_norm(self.members.iter().map(|at| (at.term, at.from)));
-        (size
-            + self
-                .members
+        let size = group_norm(
+            self.members
                 .iter()
-                .zip(&self.own)
-                .zip(&self.rest)
-                .map(member)
-                .sum::<f64>())
-        .abs()
+                .map(|member| (member.at.term, member.at.from)),
+        );
+        (size + self.members.iter().map(of_member).sum::<f64>()).abs()
+    }
+}
+
+/// Factors that bring a dual point's `c` within what the L1 terms and the norms can hold.
+struct Scales {
+    /// Against an L1 term alone, `|c|` may be at most `l1`, so the dual point must be scaled by this.
+    needed: f64,
+    /// With a ridge or a bound as well, scaling is optional and may still give less. This does it for all terms.
+    optional: f64,
+}
+
+impl Scales {
+    fn limit(&mut self, scale: f64, is_needed: bool) {
+        self.optional = self.optional.min(scale);
+        if is_needed {
+            self.needed = self.needed.min(scale);
+        }
     }
 }
 
@@ -139,76 +168,64 @@ pub(crate) fn duality_gap(
     pearson: f64,
     coordinates: &[Coordinate],
 ) -> Excess {
-    // Against an L1 term alone, `|c|` may be at most `l1`, so the dual point must be scaled down until it is. With a
-    // ridge or a bound as well, doing so is optional and may still give less.
-    let (mut needed_scale, mut optional_scale) = (1.0_f64, 1.0_f64);
+    let mut scales = Scales {
+        needed: 1.0,
+        optional: 1.0,
+    };
     // An unpenalised unknown with a slope leaves no dual point. This is a guess at what it has to gain.
     let mut unbalanced = 0.0;
-    let mut gradients = Vec::with_capacity(coordinates.len());
-    let singles = || coordinates.iter().filter(|at| !at.term.is_grouped());
-    for at in singles() {
-        let (term, unit) = (at.term, (at.curvature * objective.abs()).sqrt());
-        let mut c = at.without_rounding(unit);
-        let unbounded =
-            if c > 0.0 { term.upper } else { term.lower }.is_infinite() && term.l2 == 0.0;
-        if unbounded && term.l1 == 0.0 && c != 0.0 {
-            unbalanced += c.abs() * objective.abs() / unit;
+    let mut singles = Vec::with_capacity(coordinates.len());
+    for at in coordinates.iter().filter(|at| !at.term.is_grouped()) {
+        let term = at.term;
+        let mut c = at.without_rounding(objective);
+        let bound = if c > 0.0 { term.upper } else { term.lower };
+        let has_only_l1 = bound.is_infinite() && term.l2 == 0.0;
+        if has_only_l1 && term.l1 == 0.0 && c != 0.0 {
+            unbalanced += c.abs() * objective.abs() / at.unit(objective);
             c = 0.0;
         } else if term.l1 > 0.0 && c.abs() > term.l1 {
-            optional_scale = optional_scale.min(term.l1 / c.abs());
-            if unbounded {
-                needed_scale = needed_scale.min(term.l1 / c.abs());
-            }
+            scales.limit(term.l1 / c.abs(), has_only_l1);
         }
-        gradients.push(c);
+        singles.push((at, c));
     }
-
-    let split = |places: Vec<usize>| {
-        GroupSplit::new(places.iter().map(|&j| coordinates[j]).collect(), objective)
-    };
-    let groups: Vec<_> = groups(coordinates.iter().map(|at| at.term))
-        .into_iter()
-        .map(split)
-        .collect();
-    for group in &groups {
-        optional_scale = optional_scale.min(group.scale);
-        if group.members.iter().any(|at| at.term.l2 == 0.0) {
-            needed_scale = needed_scale.min(group.scale);
-        }
+    let mut splits = Vec::new();
+    for places in groups(coordinates.iter().map(|at| at.term)) {
+        let members = places.iter().map(|&j| coordinates[j]);
+        let split = GroupSplit::new(members.clone(), objective);
+        scales.limit(split.scale, members.into_iter().any(|at| at.term.l2 == 0.0));
+        splits.push(split);
     }
 
     let loss = (objective - total(coordinates.iter().map(|at| (at.term, at.from)))).abs();
+    let loss_gap = loss_gap.abs();
     let gap_at = |scale: f64| {
-        // What scaling adds to the loss's part has two bounds: by the conjugate's convexity, and by `KL ≤ χ²`.
-        let (by_convexity, by_chi_square) = (
-            (1.0 - scale) * loss,
-            loss_gap.abs() + 2.0 * (1.0 - scale).powi(2) * pearson,
-        );
-        let scaling = if scale == 1.0 {
-            0.0
-        } else {
-            by_convexity.min(by_chi_square)
-        };
-        let terms = singles()
-            .zip(&gradients)
-            .map(|(at, c)| at.term.fenchel_young(at.from, scale * c));
-        loss_gap.abs()
-            + scaling
-            + terms.sum::<f64>()
-            + groups.iter().map(|group| group.gap(scale)).sum::<f64>()
+        let of_single = |(at, c): &(&Coordinate, f64)| at.term.fenchel_young(at.from, scale * c);
+        let of_singles: f64 = singles.iter().map(of_single).sum();
+        let of_groups: f64 = splits.iter().map(|split| split.gap(scale)).sum();
+        loss_gap + cost_of_scaling(scale, loss, loss_gap, pearson) + of_singles + of_groups
     };
-    let mut gap = gap_at(needed_scale);
-    if optional_scale < needed_scale {
-        gap = gap.min(gap_at(optional_scale));
+    let mut gap = gap_at(scales.needed);
+    if scales.optional < scales.needed {
+        gap = gap.min(gap_at(scales.optional));
     }
-    let evidence = if unbalanced == 0.0 {
-        Evidence::Proof
-    } else {
-        Evidence::PartialStep
-    };
     let value = gap + unbalanced;
     Excess {
         value: if value.is_nan() { f64::INFINITY } else { value },
-        evidence,
+        evidence: if unbalanced == 0.0 {
+            Evidence::Proof
+        } else {
+            Evidence::PartialStep
+        },
     }
+}
+
+/// What scaling a dual point adds to the loss's part of the gap. It has two bounds: by the conjugate's convexity, and by
+/// `KL ≤ χ²`.
+fn cost_of_scaling(scale: f64, loss: f64, loss_gap: f64, pearson: f64) -> f64 {
+    if scale == 1.0 {
+        return 0.0;
+    }
+    let by_convexity = (1.0 - scale) * loss;
+    let by_chi_square = loss_gap + 2.0 * (1.0 - scale).powi(2) * pearson;
+    by_convexity.min(by_chi_square)
 }

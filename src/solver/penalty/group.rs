@@ -3,10 +3,13 @@
 //! A norm `t` is the least of `‖weight ∘ w‖²/(2t) + t/2`. So a group that is not zero acts on each member as a ridge of
 //! `weight²/t`, and all that a term can do serves here too.
 
-use super::term::PenaltyTerm;
+use super::term::{PenaltyTerm, TINY};
 
 /// Newton's method rises to both roots below from one side, and needs about five steps.
 const STEPS: usize = 60;
+
+/// Below this sum, some squares may have underflowed by more than its rounding.
+const SAFE_SQUARES: f64 = 1e-280;
 
 /// The places of each group's members among some terms, in the order of the groups' numbers.
 pub(crate) fn groups(terms: impl Iterator<Item = PenaltyTerm>) -> Vec<Vec<usize>> {
@@ -14,15 +17,15 @@ pub(crate) fn groups(terms: impl Iterator<Item = PenaltyTerm>) -> Vec<Vec<usize>
     let mut members: Vec<(u32, usize)> = grouped.map(|(place, term)| (term.group, place)).collect();
     members.sort_unstable();
     members
-        .chunk_by(|a, b| a.0 == b.0)
-        .map(|group| group.iter().map(|member| member.1).collect())
+        .chunk_by(|(a, _), (b, _)| a == b)
+        .map(|group| group.iter().map(|&(_, place)| place).collect())
         .collect()
 }
 
 /// The Euclidean norm, also where the squares would overflow or vanish.
 pub(crate) fn norm(values: impl Iterator<Item = f64> + Clone) -> f64 {
     let squares: f64 = values.clone().map(|value| value * value).sum();
-    if (1e-280..f64::INFINITY).contains(&squares) {
+    if (SAFE_SQUARES..f64::INFINITY).contains(&squares) {
         squares.sqrt()
     } else {
         values.fold(0.0, f64::hypot)
@@ -36,37 +39,34 @@ pub(crate) fn group_norm(members: impl Iterator<Item = (PenaltyTerm, f64)> + Clo
 
 /// The penalty on some unknowns, from their terms and values. Those that are zero may be left out.
 pub(crate) fn total(unknowns: impl Iterator<Item = (PenaltyTerm, f64)>) -> f64 {
-    let (mut sum, mut grouped) = (0.0, Vec::new());
+    let mut own = 0.0;
+    let mut members = Vec::new();
     for (term, w) in unknowns {
-        sum += term.value(w);
-        grouped.extend(term.is_grouped().then_some((term.group, term.weight * w)));
+        own += term.value(w);
+        if term.is_grouped() {
+            members.push((term.group, term.weight * w));
+        }
     }
-    sum + sum_of_norms(grouped)
-}
-
-/// From each member's group and weighted value.
-fn sum_of_norms(mut members: Vec<(u32, f64)>) -> f64 {
-    members.sort_by_key(|member| member.0);
-    members
-        .chunk_by(|a, b| a.0 == b.0)
-        .map(|group| norm(group.iter().map(|member| member.1)))
-        .sum()
+    members.sort_by_key(|&(group, _)| group);
+    let norms = members
+        .chunk_by(|(a, _), (b, _)| a == b)
+        .map(|group| norm(group.iter().map(|&(_, weighted)| weighted)));
+    own + norms.sum::<f64>()
 }
 
 /// The factor by which `l1` would have to grow to just hold a group at zero, from its members' terms and slopes.
 pub(crate) fn dual_norm(members: &[(PenaltyTerm, f64)]) -> f64 {
     let mut factor = 0.0;
     for _ in 0..STEPS {
-        let excess = |(term, slope): &(PenaltyTerm, f64)| {
-            (slope.abs() - factor * term.l1).max(0.0) / term.weight
-        };
-        let length = norm(members.iter().map(excess));
+        let beyond_l1 =
+            |term: PenaltyTerm, slope: f64| (slope.abs() - factor * term.l1).max(0.0) / term.weight;
+        let length = norm(members.iter().map(|&(term, slope)| beyond_l1(term, slope)));
         if !(length > factor * (1.0 + f64::EPSILON) && length.is_finite()) {
             return factor.max(length);
         }
         let fall: f64 = members
             .iter()
-            .map(|member| excess(member) / length * member.0.l1 / member.0.weight)
+            .map(|&(term, slope)| beyond_l1(term, slope) / length * term.l1 / term.weight)
             .sum();
         factor += (length - factor) / (1.0 + fall);
     }
@@ -86,40 +86,62 @@ pub(crate) struct Parabola {
 ///
 /// The norm there is the root of a secular equation, as for a trust region (Moré and Sorensen 1983).
 pub(crate) fn group_minimizer(members: &[Parabola]) -> Vec<f64> {
-    // Each member's push beyond its own `l1`, its curvature and its weight.
-    let part = |&Parabola {
-                    term,
-                    w,
-                    slope,
-                    curvature,
-                }: &Parabola| {
-        [
-            ((curvature * w - slope).abs() - term.l1).max(0.0),
-            (curvature + term.l2).max(1e-300),
-            term.weight,
-        ]
-    };
-    let parts: Vec<[f64; 3]> = members.iter().map(part).collect();
-    let mut t = parts.iter().fold(0.0, |t, [push, h, weight]| {
-        ((push - weight) / h * weight).max(t)
-    });
+    let terms: Vec<SecularTerm> = members.iter().map(SecularTerm::of).collect();
+    let mut size = terms
+        .iter()
+        .map(SecularTerm::size_alone)
+        .fold(0.0, f64::max);
     for _ in 0..STEPS {
-        let share = |[push, h, weight]: &[f64; 3]| push / (h * (t / weight) + weight);
-        let length = norm(parts.iter().map(share));
+        let length = norm(terms.iter().map(|term| term.share(size)));
         if length <= 1.0 + 2.0 * f64::EPSILON {
             break;
         }
-        let fall = |part: &[f64; 3]| {
-            (share(part) / length).powi(2) / (t + part[2] * part[2] / part[1]).max(1e-300)
-        };
-        t += (length - 1.0) / parts.iter().map(fall).sum::<f64>();
+        let fall: f64 = terms.iter().map(|term| term.fall(size, length)).sum();
+        size += (length - 1.0) / fall;
     }
-    let at_norm = |at: &Parabola| {
-        if t > 0.0 {
-            at.term.at_norm(t).minimizer(at.w, at.slope, at.curvature)
-        } else {
-            0.0
+    if size > 0.0 {
+        let at_size = |at: &Parabola| {
+            at.term
+                .at_norm(size)
+                .minimizer(at.w, at.slope, at.curvature)
+        };
+        members.iter().map(at_size).collect()
+    } else {
+        vec![0.0; members.len()]
+    }
+}
+
+/// One member's part in the secular equation `‖share(t)‖ = 1`, whose root is the group's norm `t`.
+struct SecularTerm {
+    /// The size of its slope at zero, beyond its own `l1`.
+    push: f64,
+    /// With its own ridge.
+    curvature: f64,
+    weight: f64,
+}
+
+impl SecularTerm {
+    fn of(at: &Parabola) -> Self {
+        Self {
+            push: ((at.curvature * at.w - at.slope).abs() - at.term.l1).max(0.0),
+            curvature: (at.curvature + at.term.l2).max(TINY),
+            weight: at.term.weight,
         }
-    };
-    members.iter().map(at_norm).collect()
+    }
+
+    /// The root if it were the only member. The others can only raise it.
+    fn size_alone(&self) -> f64 {
+        (self.push - self.weight) / self.curvature * self.weight
+    }
+
+    /// Its weighted value over the norm, if that is `size`.
+    fn share(&self, size: f64) -> f64 {
+        self.push / (self.curvature * (size / self.weight) + self.weight)
+    }
+
+    /// Its part in how fast the logarithm of the shares' `length` falls with the size.
+    fn fall(&self, size: f64, length: f64) -> f64 {
+        let to_the_pole = size + self.weight * self.weight / self.curvature;
+        (self.share(size) / length).powi(2) / to_the_pole.max(TINY)
+    }
 }

@@ -7,3 +7,4 @@ mod term;
 pub(crate) use group::{Parabola, dual_norm, group_minimizer, group_norm, groups, norm, total};
 pub(crate) use separable::{Penalty, Strengths};
 pub use term::PenaltyTerm;
+pub(crate) use term::{Interval, TINY};

@@ -1,10 +1,17 @@
+//! The penalty on a whole problem, from which each unknown gets its term.
+
 use std::sync::Arc;
 
 use super::group::total;
-use super::term::PenaltyTerm;
+use super::term::{Interval, PenaltyTerm};
 use crate::kernel::{long, parallel, vector};
 use crate::outcomes::{Result, non_negative};
 use crate::solver::risk::Layout;
+
+/// What a feature has in place of its own `factors`, `bounds` and `groups`.
+const NO_FACTORS: [f64; 2] = [1.0, 1.0];
+const NO_BOUNDS: [f64; 2] = [f64::NEG_INFINITY, f64::INFINITY];
+const NO_GROUP: (u32, f64) = (0, 0.0);
 
 /// The penalty on all the unknowns of a problem: a term for each, which is the same within a column.
 #[derive(Clone, Debug)]
@@ -52,18 +59,9 @@ impl Penalty {
         if column >= self.layout.features {
             return PenaltyTerm::FREE;
         }
-        let [l1, l2] = self
-            .factors
-            .as_ref()
-            .map_or([1.0; 2], |factors| factors[column]);
-        let [lower, upper] = self.bounds.as_ref().map_or(
-            [PenaltyTerm::FREE.lower, PenaltyTerm::FREE.upper],
-            |bounds| bounds[column],
-        );
-        let (group, weight) = self
-            .groups
-            .as_ref()
-            .map_or((0, 0.0), |groups| groups[column]);
+        let [l1, l2] = entry(&self.factors, column).unwrap_or(NO_FACTORS);
+        let [lower, upper] = entry(&self.bounds, column).unwrap_or(NO_BOUNDS);
+        let (group, weight) = entry(&self.groups, column).unwrap_or(NO_GROUP);
         PenaltyTerm {
             l1: self.l1 * l1,
             l2: self.l2 * l2,
@@ -103,20 +101,10 @@ impl Penalty {
     /// The penalty on some columns, given in rising order. The intercept, if there is one, must be the last.
     pub fn on_columns(&self, columns: &[usize]) -> Self {
         let features = &columns[..columns.len() - usize::from(self.layout.intercept)];
-        let select =
-            |list: &Arc<Vec<[f64; 2]>>| Arc::new(features.iter().map(|&j| list[j]).collect());
-        let (factors, bounds) = (
-            self.factors.as_ref().map(select),
-            self.bounds.as_ref().map(select),
-        );
-        let groups = self
-            .groups
-            .as_ref()
-            .map(|groups| Arc::new(features.iter().map(|&j| groups[j]).collect()));
         Self {
-            factors,
-            bounds,
-            groups,
+            factors: selected(&self.factors, features),
+            bounds: selected(&self.bounds, features),
+            groups: selected(&self.groups, features),
             layout: Layout {
                 features: features.len(),
                 ..self.layout
@@ -127,33 +115,21 @@ impl Penalty {
 
     /// The same for a `layout` whose further features are free.
     pub fn widened(self, layout: Layout) -> Self {
-        fn padded<V: Copy>(list: &[V], length: usize, value: V) -> Arc<Vec<V>> {
-            Arc::new(
-                list.iter()
-                    .copied()
-                    .chain(std::iter::repeat(value))
-                    .take(length)
-                    .collect(),
-            )
-        }
-        if layout.features == self.layout.features {
+        let features = layout.features;
+        if features == self.layout.features {
             return Self { layout, ..self };
         }
         let factors = self
             .factors
-            .unwrap_or_else(|| Arc::new(vec![[1.0; 2]; self.layout.features]));
+            .unwrap_or_else(|| Arc::new(vec![NO_FACTORS; self.layout.features]));
         Self {
-            factors: Some(padded(&factors, layout.features, [0.0; 2])),
-            bounds: self.bounds.map(|bounds| {
-                padded(
-                    &bounds,
-                    layout.features,
-                    [PenaltyTerm::FREE.lower, PenaltyTerm::FREE.upper],
-                )
-            }),
+            factors: Some(padded(&factors, features, [0.0, 0.0])),
+            bounds: self
+                .bounds
+                .map(|bounds| padded(&bounds, features, NO_BOUNDS)),
             groups: self
                 .groups
-                .map(|groups| padded(&groups, layout.features, (0, 0.0))),
+                .map(|groups| padded(&groups, features, NO_GROUP)),
             layout,
             ..self
         }
@@ -174,33 +150,33 @@ impl Penalty {
     }
 
     pub fn leaves_any_free(&self) -> bool {
-        (0..if self.is_uniform() {
+        // Where all features have the same term, the first speaks for them.
+        let distinct = if self.is_uniform() {
             self.layout.features.min(1)
         } else {
             self.layout.features
-        })
-            .any(|column| self.freedom(column) != [false; 2])
+        };
+        (0..distinct).any(|column| self.freedom(column).contains(&true))
     }
 
     pub fn features_without_ridge(&self) -> usize {
-        match self.factors {
-            None if self.l2 > 0.0 => 0,
-            _ => (0..self.layout.features)
-                .filter(|&j| self.column(j).l2 == 0.0)
-                .count(),
+        if self.factors.is_none() && self.l2 > 0.0 {
+            return 0;
         }
+        (0..self.layout.features)
+            .filter(|&j| self.column(j).l2 == 0.0)
+            .count()
     }
 
     pub fn value(&self, w: &[f64]) -> f64 {
         let w = &w[..self.layout.coefficients()];
-        match self.factors {
-            None if self.l1 == 0.0 && self.l2 == 0.0 => 0.0,
-            _ if self.l1 == 0.0 => 0.5 * self.ridge_product(w, w),
-            _ => total(
-                vector::non_zeros(w)
-                    .into_iter()
-                    .map(|unknown| (self.term(unknown), w[unknown])),
-            ),
+        if self.l1 != 0.0 {
+            let support = vector::non_zeros(w).into_iter();
+            total(support.map(|unknown| (self.term(unknown), w[unknown])))
+        } else if self.l2 == 0.0 && self.factors.is_none() {
+            0.0
+        } else {
+            0.5 * self.ridge_product(w, w)
         }
     }
 
@@ -222,40 +198,35 @@ impl Penalty {
     /// `out += factor·l2·v`, likewise.
     pub fn add_ridge(&self, factor: f64, v: &[f64], out: &mut [f64]) {
         let v = &v[..self.layout.coefficients()];
-        match self.factors {
-            _ if self.l2 == 0.0 => {}
-            None => long::axpy(factor * self.l2, v, out),
-            Some(_) => parallel::fill(
-                &mut out[..v.len()],
-                1,
-                long::parts(v.len()),
-                &|unknowns, out| {
-                    unknowns.zip(out).for_each(|(unknown, out)| {
-                        *out += factor * self.ridge(unknown) * v[unknown]
-                    });
-                },
-            ),
+        if self.l2 == 0.0 {
+            return;
         }
+        if self.factors.is_none() {
+            return long::axpy(factor * self.l2, v, out);
+        }
+        let parts = long::parts(v.len());
+        parallel::fill(&mut out[..v.len()], 1, parts, &|unknowns, out| {
+            for (unknown, out) in unknowns.zip(out) {
+                *out += factor * self.ridge(unknown) * v[unknown];
+            }
+        });
     }
 
     /// A coefficient's `l2`.
     #[inline]
     fn ridge(&self, unknown: usize) -> f64 {
-        self.l2
-            * self
-                .factors
-                .as_ref()
-                .map_or(1.0, |factors| factors[self.layout.column(unknown)][1])
+        let [_, factor] = entry(&self.factors, self.layout.column(unknown)).unwrap_or(NO_FACTORS);
+        self.l2 * factor
     }
 
+    /// Brings a point within the bounds.
     pub fn clamp(&self, w: &mut [f64]) {
-        for (column, [lower, upper]) in w
-            .chunks_exact_mut(self.layout.outputs)
-            .zip(self.bounds.iter().flat_map(|bounds| bounds.iter()))
+        let Some(bounds) = &self.bounds else { return };
+        for (column, &[lower, upper]) in w.chunks_exact_mut(self.layout.outputs).zip(bounds.iter())
         {
-            column
-                .iter_mut()
-                .for_each(|w| *w = w.max(*lower).min(*upper));
+            for w in column {
+                *w = Interval { lower, upper }.clamp(*w);
+            }
         }
     }
 
@@ -266,13 +237,33 @@ impl Penalty {
         }
         let classes = self.layout.outputs;
         parallel::fill(w, classes, long::parts(w.len()), &|columns, w| {
-            for (_, column) in columns
-                .zip(w.chunks_exact_mut(classes))
-                .filter(|(j, _)| self.column(*j).is_smooth())
-            {
-                let mean = vector::sum(column) / classes as f64;
-                column.iter_mut().for_each(|w| *w -= mean);
+            for (j, column) in columns.zip(w.chunks_exact_mut(classes)) {
+                if self.column(j).is_smooth() {
+                    let mean = vector::sum(column) / classes as f64;
+                    for w in column {
+                        *w -= mean;
+                    }
+                }
             }
         });
     }
+}
+
+/// A value for each feature, unless all have the usual one.
+type ByFeature<V> = Option<Arc<Vec<V>>>;
+
+#[inline]
+fn entry<V: Copy>(list: &ByFeature<V>, feature: usize) -> Option<V> {
+    list.as_ref().map(|list| list[feature])
+}
+
+fn selected<V: Copy>(list: &ByFeature<V>, features: &[usize]) -> ByFeature<V> {
+    let list = list.as_ref()?;
+    Some(Arc::new(features.iter().map(|&j| list[j]).collect()))
+}
+
+fn padded<V: Copy>(list: &[V], length: usize, value: V) -> Arc<Vec<V>> {
+    let mut list = list.to_vec();
+    list.resize(length, value);
+    Arc::new(list)
 }

@@ -1,3 +1,11 @@
+//! The penalty on one coefficient, with its proximal map, its subgradients and its conjugate.
+
+/// Stands in for a divisor of zero. Its reciprocal leaves room for a few more factors.
+pub(crate) const TINY: f64 = 1e-300;
+
+/// Stands in for an infinite ridge, likewise.
+const HUGE: f64 = 1e300;
+
 /// `l1·|w| + (l2/2)·w²` on one coefficient, which must lie between two bounds.
 ///
 /// The example of [`Problem::penalty`](crate::Problem::penalty) shows it in use.
@@ -20,6 +28,11 @@ pub(crate) struct Interval {
 }
 
 impl Interval {
+    #[inline]
+    pub fn contains(self, value: f64) -> bool {
+        self.lower <= value && value <= self.upper
+    }
+
     /// The nearest value within it. Unlike `f64::clamp`, it never panics, and takes NaN to an end.
     #[inline]
     pub fn clamp(self, value: f64) -> f64 {
@@ -70,12 +83,16 @@ impl PenaltyTerm {
         self.weight > 0.0
     }
 
-    /// The term with the same slope as this one and its group together, where the group's norm is not zero.
+    /// The term with the same slope as this one and its group together. Where the group's norm is zero, it has no slope to add.
     pub(crate) fn at_norm(self, norm: f64) -> Self {
-        Self {
-            l2: (self.l2 + self.weight / norm * self.weight).min(1e300),
-            weight: 0.0,
-            ..self
+        if norm > 0.0 {
+            Self {
+                l2: (self.l2 + self.weight / norm * self.weight).min(HUGE),
+                weight: 0.0,
+                ..self
+            }
+        } else {
+            self
         }
     }
 
@@ -95,28 +112,31 @@ impl PenaltyTerm {
             && self.upper == f64::INFINITY
     }
 
-    /// The `u` that minimises this term plus `slope·(u − w) + (curvature/2)·(u − w)²`.
+    /// The `u` that minimises this term plus `slope·(u − w) + (curvature/2)·(u − w)²`, by soft thresholding.
     #[inline]
     pub(crate) fn minimizer(self, w: f64, slope: f64, curvature: f64) -> f64 {
-        let (slope, curvature) = (slope + self.l2 * w, (curvature + self.l2).max(1e-300));
-        let (above, below) = (
-            w - (slope + self.l1) / curvature,
-            w - (slope - self.l1) / curvature,
-        );
-        (above.max(0.0) + below.min(0.0))
-            .max(self.lower)
-            .min(self.upper)
+        let slope = slope + self.l2 * w;
+        let curvature = (curvature + self.l2).max(TINY);
+        let if_positive = w - (slope + self.l1) / curvature;
+        let if_negative = w - (slope - self.l1) / curvature;
+        self.bounds()
+            .clamp(if_positive.max(0.0) + if_negative.min(0.0))
     }
 
-    /// The ends of the smooth piece that `w` is inside of, or that it enters by moving like `direction`.
+    /// The smooth piece that `w` is inside of, or that it enters by moving like `direction`.
     #[inline]
-    pub(crate) fn piece(self, w: f64, direction: f64) -> Option<[f64; 2]> {
-        let piece = match self.l1 > 0.0 {
-            true if w > 0.0 || (w == 0.0 && direction > 0.0) => [self.lower.max(0.0), self.upper],
-            true => [self.lower, self.upper.min(0.0)],
-            false => [self.lower, self.upper],
-        };
-        ((piece[0] < w || direction > 0.0) && (w < piece[1] || direction < 0.0)).then_some(piece)
+    pub(crate) fn piece(self, w: f64, direction: f64) -> Option<Interval> {
+        let mut piece = self.bounds();
+        if self.l1 > 0.0 {
+            if w > 0.0 || (w == 0.0 && direction > 0.0) {
+                piece.lower = piece.lower.max(0.0);
+            } else {
+                piece.upper = piece.upper.min(0.0);
+            }
+        }
+        let is_past_lower = piece.lower < w || direction > 0.0;
+        let is_short_of_upper = w < piece.upper || direction < 0.0;
+        (is_past_lower && is_short_of_upper).then_some(piece)
     }
 
     /// The subgradient at `w` that is nearest to `to`. At an optimum, the loss's negative gradient is a subgradient.
@@ -144,9 +164,9 @@ impl PenaltyTerm {
     /// `g(w) + g*(c) − c·w` for this term `g`, which is 0 where `c` is a subgradient at `w`.
     pub(crate) fn fenchel_young(self, w: f64, c: f64) -> f64 {
         let beyond = (c.abs() - self.l1).max(0.0).copysign(c);
-        let best = if beyond == 0.0 { 0.0 } else { beyond / self.l2 }
-            .max(self.lower)
-            .min(self.upper);
+        let unbounded = if beyond == 0.0 { 0.0 } else { beyond / self.l2 };
+        // The point at which `c` is a subgradient.
+        let best = self.bounds().clamp(unbounded);
         // The caller's scaling has brought an infinite case to within rounding of `l1`.
         let best = if best.is_finite() { best } else { w };
         let gap = self.l1 * (w.abs() - best.abs()) + (0.5 * self.l2 * (w + best) - c) * (w - best);

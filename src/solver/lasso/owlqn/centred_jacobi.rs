@@ -1,17 +1,37 @@
-//! The Hessian's diagonal, after each column is centred by the curvature: OWL-QN's preconditioner.
+//! OWL-QN's preconditioner: the Hessian's diagonal on a set's members, after each column is centred by the curvature.
+//!
+//! It centres as `step/jacobi.rs` does for a smooth fit. But it has an entry for each member alone, which is all that
+//! workers exchange, and the L1 term bounds each entry where that one blends in a ridge.
 
 use nalgebra::DVector;
 
 use crate::outcomes::Result;
 use crate::solver::certify::{Coordinate, duality_gap};
-use crate::solver::penalty::PenaltyTerm;
+use crate::solver::penalty::{PenaltyTerm, TINY};
 use crate::solver::risk::{Gather, Risk};
+
+/// Below this share of the mean square, a variance may be the rounding of sums in `f32`.
+const CANCELLED: f64 = 1e-6;
+
+/// An unknown whose rows have lost their curvature is kept from a step whose L1 term costs more than the objective over this.
+const STEPS_TO_THE_OBJECTIVE: f64 = 50.0;
+
+/// A guess at `Σ a²/ℓ″`. It is about 1 for a likelihood that fits.
+const USUAL_PEARSON: f64 = 2.0;
+
+#[derive(Clone, Copy)]
+struct Centre {
+    /// Which member is the coefficient's intercept.
+    intercept: usize,
+    /// Of its column, with the rows weighted by their curvature.
+    mean: f64,
+}
 
 #[derive(Default)]
 pub(super) struct CentredJacobi {
     pub inverses: Vec<f64>,
-    /// For each coefficient, which unknown is its intercept, and its centre. Empty without intercepts.
-    centres: Vec<(usize, f64)>,
+    /// For each coefficient. It is empty without intercepts.
+    centres: Vec<Centre>,
     /// The objective when it was formed.
     pub value: f64,
 }
@@ -26,31 +46,34 @@ impl CentredJacobi {
         value: f64,
     ) -> Result<Self> {
         let layout = risk.layout();
-        let gathers = &[Gather::Squares, Gather::Entries][..1 + usize::from(layout.intercept)];
+        let gathers: &[Gather] = if layout.intercept {
+            &[Gather::Squares, Gather::Entries]
+        } else {
+            &[Gather::Squares]
+        };
         let mut diagonal = risk.sum_curvature(0, &|shard| {
-            let moments = gathers
-                .iter()
-                .map(|&gather| shard.gather_curvature(w, gather));
+            let mut moments = Vec::new();
+            for &gather in gathers {
+                let all = shard.gather_curvature(w, gather);
+                moments.extend(places.iter().map(|&place| all[place]));
+            }
             moments
-                .flat_map(|all| places.iter().map(move |&place| all[place]))
-                .collect()
         })?;
-        let (sums, mut centres) = (diagonal.split_off(places.len()), Vec::new());
+        let sums = diagonal.split_off(places.len());
+
+        let mut centres = Vec::new();
         if layout.intercept {
             let coefficients = places.len() - layout.outputs;
-            for (j, sum) in sums.into_iter().enumerate().take(coefficients) {
+            for j in 0..coefficients {
                 let intercept = coefficients + layout.output(places[j]);
-                let centre = sum / diagonal[intercept].max(1e-300);
-                diagonal[j] = (diagonal[j] - sum * centre).max(1e-6 * diagonal[j]);
-                centres.push((intercept, centre));
+                let mean = sums[j] / diagonal[intercept].max(TINY);
+                diagonal[j] = (diagonal[j] - sums[j] * mean).max(CANCELLED * diagonal[j]);
+                centres.push(Centre { intercept, mean });
             }
         }
-        // The floor keeps an unknown whose rows have lost their curvature from a step that costs more than all the objective.
         let inverse = |(h, term): (&f64, &PenaltyTerm)| {
-            (h + term.l2)
-                .max(50.0 * (term.l1 + term.weight).powi(2) / value)
-                .max(1e-300)
-                .recip()
+            let floor = STEPS_TO_THE_OBJECTIVE * (term.l1 + term.weight).powi(2) / value;
+            (h + term.l2).max(floor).max(TINY).recip()
         };
         Ok(Self {
             inverses: diagonal.iter().zip(terms).map(inverse).collect(),
@@ -62,42 +85,41 @@ impl CentredJacobi {
     /// The slopes that are left once the intercepts have balanced theirs.
     fn centred(&self, slopes: &[f64]) -> Vec<f64> {
         let mut centred = slopes.to_vec();
-        centred
-            .iter_mut()
-            .zip(&self.centres)
-            .for_each(|(own, &(intercept, centre))| *own -= centre * slopes[intercept]);
+        for (slope, centre) in centred.iter_mut().zip(&self.centres) {
+            *slope -= centre.mean * slopes[centre.intercept];
+        }
         centred
     }
 
     /// The step for some slopes, where `solve` turns those of the centred columns into theirs.
     pub fn in_centred_columns(&self, slopes: &[f64], solve: impl Fn(&mut [f64])) -> DVector<f64> {
-        let mut r = self.centred(slopes);
-        solve(&mut r);
-        self.centres
-            .iter()
-            .enumerate()
-            .for_each(|(j, &(intercept, centre))| r[intercept] -= centre * r[j]);
-        r.into()
+        let mut step = self.centred(slopes);
+        solve(&mut step);
+        for (j, centre) in self.centres.iter().enumerate() {
+            step[centre.intercept] -= centre.mean * step[j];
+        }
+        step.into()
     }
 
     /// Changes one coefficient, and lets its intercept follow.
     pub fn set(&self, w: &mut [f64], j: usize, to: f64) {
-        let from = std::mem::replace(&mut w[j], to);
-        if let Some(&(intercept, centre)) = self.centres.get(j) {
-            w[intercept] -= centre * (to - from);
+        if let Some(centre) = self.centres.get(j) {
+            w[centre.intercept] -= centre.mean * (to - w[j]);
         }
+        w[j] = to;
     }
 
     /// About what the duality gap will be found to be.
     pub fn gap(&self, terms: &[PenaltyTerm], w: &[f64], gradient: &[f64], value: f64) -> f64 {
-        let (slopes, mut curvature, mut coordinates) =
-            (self.centred(gradient), 0.0, Vec::with_capacity(w.len()));
-        for (j, (&term, &slope)) in terms.iter().zip(&slopes).enumerate() {
-            match term.is_smooth() && term.l2 == 0.0 {
-                true => curvature += slope * slope * self.inverses[j],
-                false => coordinates.push(Coordinate::at_rest(term, w[j], slope)),
+        let mut loss_gap = 0.0;
+        let mut coordinates = Vec::with_capacity(w.len());
+        for (j, slope) in self.centred(gradient).into_iter().enumerate() {
+            if terms[j].is_smooth() && terms[j].l2 == 0.0 {
+                loss_gap += slope * slope * self.inverses[j];
+            } else {
+                coordinates.push(Coordinate::at_rest(terms[j], w[j], slope));
             }
         }
-        duality_gap(value, curvature, 2.0, &coordinates).value
+        duality_gap(value, loss_gap, USUAL_PEARSON, &coordinates).value
     }
 }

@@ -17,7 +17,8 @@ use crate::solver::step::{HALVE, Point, SecantPairs, backtrack, dot};
 
 /// The steps allowed for each digit are as many as some matrices would cost, within a range.
 const MATRICES_TO_A_DIGIT: f64 = 2.0;
-const PATIENCE: [usize; 2] = [150, 1500];
+const LEAST_PATIENCE: usize = 150;
+const MOST_PATIENCE: usize = 1500;
 
 /// A copy in `f32` is given up this many times sooner, since its rounding may be what stalls it.
 const ROUNDED_HASTE: usize = 5;
@@ -28,9 +29,42 @@ const ROUNDED_VALUE: f64 = 1e-7;
 /// The diagonal is formed again when the objective has left this range of its ratio to what it was.
 const FRESH_DIAGONAL: Range<f64> = 0.95..1.2;
 
-/// What an entry of a secant pair counts as, in nanoseconds, and the fewest and the most pairs. Groups add a product to each.
-const PLAIN_PAIRS: (f64, [usize; 2]) = (5.0, [16, 100]);
-const GROUP_PAIRS: (f64, [usize; 2]) = (15.0, [8, 24]);
+/// The estimate of the gap has to be a little within the target, since the proof may find a little more.
+const TARGET_SHARE: f64 = 0.95;
+
+/// Against an L1 term, the gap falls only like the root of the decrement. The next estimate is made once that predicts it to
+/// be within this many times the target, and at the latest when the decrement has fallen to this share.
+const EARLY_ESTIMATE: f64 = 2.0;
+const LATEST_ESTIMATE: f64 = 1e-3;
+
+/// The projection may cut off most of the predicted decrease, so the line search counts on this share of it.
+const PROJECTED_SHARE: f64 = 0.01;
+
+/// A step that had to be shortened is usually followed by another. So the next is tried at this many times its length, but at
+/// no less than this share of a whole one.
+const LENGTH_GROWTH: f64 = 1.5;
+const SHORTEST_FIRST_LENGTH: f64 = 0.1;
+
+/// How many secant pairs are remembered: as many as cost a fraction of a pass to go through, within a range.
+struct Memory {
+    /// What an entry of a pair counts as, in nanoseconds.
+    entry_cost: f64,
+    fewest: usize,
+    most: usize,
+}
+
+const MEMORY: Memory = Memory {
+    entry_cost: 5.0,
+    fewest: 16,
+    most: 100,
+};
+
+/// Groups add a product to each pair.
+const MEMORY_WITH_GROUPS: Memory = Memory {
+    entry_cost: 15.0,
+    fewest: 8,
+    most: 24,
+};
 
 /// What it has learnt of a set's members.
 #[derive(Default)]
@@ -55,6 +89,47 @@ pub(crate) struct SetColumns<'a> {
     pub members: &'a Subset,
     /// The time to form and factorise the members' Hessian.
     pub newton_cost: f64,
+}
+
+impl SetColumns<'_> {
+    /// The relative rise in the objective that rounding can explain.
+    fn value_rounding(self) -> f64 {
+        if self.rounded.is_some() {
+            ROUNDED_VALUE
+        } else {
+            VALUE_ROUNDING
+        }
+    }
+}
+
+/// Counts the steps since the decrement last gained a digit.
+struct Patience {
+    most_steps: usize,
+    steps: usize,
+    last_digit: f64,
+}
+
+impl Patience {
+    fn new(most_steps: usize) -> Self {
+        Self {
+            most_steps,
+            steps: 0,
+            last_digit: f64::INFINITY,
+        }
+    }
+
+    fn note(&mut self, decrement: f64) {
+        if decrement < 0.1 * self.last_digit {
+            self.last_digit = decrement;
+            self.steps = 0;
+        } else {
+            self.steps += 1;
+        }
+    }
+
+    fn is_spent(&self) -> bool {
+        self.steps > self.most_steps
+    }
 }
 
 impl Owlqn {
@@ -84,123 +159,115 @@ impl Owlqn {
             .iter()
             .map(|&unknown| penalty.term(unknown))
             .collect();
-        (self.groups, self.passes) = (groups(self.terms.iter().copied()), 0.0);
+        self.groups = groups(self.terms.iter().copied());
+        self.passes = 0.0;
     }
 
-    /// Brings the relative gap within the goal, by a mere guess if that is `rough`. Returns `false` if it falters.
+    /// Brings the relative gap within the goal, by a mere guess if that `is_rough`. Returns `false` if it falters.
     pub fn descend(
         &mut self,
         columns: SetColumns<'_>,
         here: &mut Point,
         goal: Goal<'_>,
-        rough: bool,
+        is_rough: bool,
     ) -> Result<bool> {
-        let (size, pass_cost) = (here.w.len(), columns.exact.shape().pass_cost());
-        let (memory, patience) = (
-            self.memory(pass_cost),
-            self.patience(columns.newton_cost / pass_cost),
-        );
-        let (patience, rounding) = match columns.rounded {
-            Some(_) => (patience / ROUNDED_HASTE, ROUNDED_VALUE),
-            None => (patience, VALUE_ROUNDING),
-        };
-        let (mut next_check, mut first_length) = (goal.tolerance * here.value, 1.0);
-        let (mut last_digit, mut waited) = (f64::INFINITY, 0);
-        while here.is_finite() && waited <= patience {
+        let memory = self.memory(columns);
+        let mut patience = Patience::new(self.steps_to_a_digit(columns));
+        let mut next_estimate = goal.tolerance * here.value;
+        let mut first_length = 1.0;
+        while here.is_finite() && !patience.is_spent() {
             if goal.is_interrupted(here.value) {
                 return Ok(true);
             }
             if !FRESH_DIAGONAL.contains(&(here.value / self.jacobi.value)) {
-                self.jacobi = CentredJacobi::new(
-                    columns.exact,
-                    &columns.members.scatter(here.w.as_slice()),
-                    &columns.members.places,
-                    &self.terms,
-                    here.value,
-                )?;
+                let all = columns.members.scatter(here.w.as_slice());
+                let places = &columns.members.places;
+                self.jacobi =
+                    CentredJacobi::new(columns.exact, &all, places, &self.terms, here.value)?;
             }
             let orthant = Orthant::at(here, &self.terms, &self.groups, &self.jacobi);
             forget_held(&mut self.pairs, &mut self.was_free, &orthant);
             let direction = orthant.direction(&self.pairs);
-            let (decrement, target) = (
-                -dot(&orthant.slopes, &direction),
-                goal.tolerance * here.value,
-            );
-            (last_digit, waited) = if decrement < 0.1 * last_digit {
-                (decrement, 0)
-            } else {
-                (last_digit, waited + 1)
-            };
-            if decrement <= next_check {
-                let gap = if rough {
-                    0.0
-                } else {
-                    self.jacobi.gap(
-                        &self.terms,
-                        here.w.as_slice(),
-                        here.gradient.as_slice(),
-                        here.value,
-                    )
-                };
-                let solved = gap <= 0.95 * target;
-                if solved || decrement <= 0.0 {
-                    return Ok(solved);
+            let decrement = -dot(&orthant.pseudo_gradient, &direction);
+            patience.note(decrement);
+
+            if decrement <= next_estimate {
+                if is_rough {
+                    return Ok(true);
                 }
-                // Against an L1 term, the gap falls only like the root of the decrement.
-                next_check = decrement * (4.0 * (target / gap).powi(2)).clamp(1e-3, 1.0);
+                let target = goal.tolerance * here.value;
+                let gap = self.jacobi.gap(
+                    &self.terms,
+                    here.w.as_slice(),
+                    here.gradient.as_slice(),
+                    here.value,
+                );
+                let is_solved = gap <= TARGET_SHARE * target;
+                if is_solved || decrement <= 0.0 {
+                    return Ok(is_solved);
+                }
+                let fall = (EARLY_ESTIMATE * target / gap).powi(2);
+                next_estimate = decrement * fall.clamp(LATEST_ESTIMATE, 1.0);
             }
-            // The projection may cut off most of the predicted decrease.
-            let next = backtrack(
-                here.value,
-                0.01 * first_length * decrement,
-                rounding * here.value.abs(),
-                HALVE,
-                |share| {
-                    let point =
-                        self.point(columns, orthant.projected(share * first_length, &direction))?;
-                    Ok((point.value, (point, share * first_length)))
-                },
-            )?;
-            let Some((next, length)) = next else { break };
+
+            let predicted = PROJECTED_SHARE * first_length * decrement;
+            let rounding = columns.value_rounding() * here.value.abs();
+            let lower = backtrack(here.value, predicted, rounding, HALVE, |share| {
+                let length = share * first_length;
+                let point = self.point(columns, orthant.projected(length, &direction))?;
+                Ok((point.value, (point, length)))
+            })?;
+            let Some((next, length)) = lower else { break };
             self.passes += if columns.rounded.is_some() { 0.5 } else { 1.0 };
-            let s = &next.w - &here.w;
-            let change = |j: usize| {
-                f64::from(self.was_free[j])
-                    * (next.gradient[j] - here.gradient[j] + self.terms[j].l2 * s[j])
-            };
-            let y = DVector::from_vec((0..size).map(change).collect());
-            self.pairs.push(s, y, memory);
-            // A step that had to be shortened is usually followed by another.
-            (*here, first_length) = (next, (1.5 * length).clamp(0.1, 1.0));
+            self.remember(here, &next, memory);
+            *here = next;
+            first_length = (LENGTH_GROWTH * length).clamp(SHORTEST_FIRST_LENGTH, 1.0);
         }
         Ok(false)
     }
 
-    /// As many steps are remembered as cost a fraction of a pass to go through.
-    fn memory(&self, pass_cost: f64) -> usize {
-        let (entry_cost, [fewest, most]) = if self.groups.is_empty() {
-            PLAIN_PAIRS
-        } else {
-            GROUP_PAIRS
+    /// Adds the secant pair of a step, for the loss and the ridge on the unknowns that were free.
+    fn remember(&mut self, from: &Point, to: &Point, memory: usize) {
+        let s = &to.w - &from.w;
+        let change = |j: usize| {
+            f64::from(self.was_free[j])
+                * (to.gradient[j] - from.gradient[j] + self.terms[j].l2 * s[j])
         };
-        let count = pass_cost / (entry_cost * self.terms.len() as f64);
-        (count as usize).clamp(fewest, most)
+        let y = DVector::from_vec((0..s.len()).map(change).collect());
+        self.pairs.push(s, y, memory);
     }
 
-    /// Where a `matrix` costs some passes.
-    fn patience(&self, matrix: f64) -> usize {
-        if self.terms.len() > LARGEST_MATRIX {
-            return PATIENCE[1];
+    fn memory(&self, columns: SetColumns<'_>) -> usize {
+        let memory = if self.groups.is_empty() {
+            MEMORY
+        } else {
+            MEMORY_WITH_GROUPS
+        };
+        let pair_cost = memory.entry_cost * self.terms.len() as f64;
+        let pairs = columns.exact.shape().pass_cost() / pair_cost;
+        (pairs as usize).clamp(memory.fewest, memory.most)
+    }
+
+    fn steps_to_a_digit(&self, columns: SetColumns<'_>) -> usize {
+        let passes_to_a_matrix = columns.newton_cost / columns.exact.shape().pass_cost();
+        let steps = if self.terms.len() > LARGEST_MATRIX {
+            MOST_PATIENCE
+        } else {
+            ((MATRICES_TO_A_DIGIT * passes_to_a_matrix) as usize)
+                .clamp(LEAST_PATIENCE, MOST_PATIENCE)
+        };
+        if columns.rounded.is_some() {
+            steps / ROUNDED_HASTE
+        } else {
+            steps
         }
-        ((MATRICES_TO_A_DIGIT * matrix) as usize).clamp(PATIENCE[0], PATIENCE[1])
     }
 
     /// Its gradient is the loss's alone.
     pub fn point(&self, columns: SetColumns<'_>, w: DVector<f64>) -> Result<Point> {
-        let (loss, gradient) = columns.rounded.unwrap_or(columns.exact).evaluate_on(
-            &columns.members.scatter(w.as_slice()),
-            &columns.members.places,
-        )?;
+        let risk = columns.rounded.unwrap_or(columns.exact);
+        let all = columns.members.scatter(w.as_slice());
+        let (loss, gradient) = risk.evaluate_on(&all, &columns.members.places)?;
         Ok(Point {
             value: loss + self.penalty(&w),
             w,
@@ -208,7 +275,7 @@ impl Owlqn {
         })
     }
 
-    pub fn penalty(&self, w: &DVector<f64>) -> f64 {
+    fn penalty(&self, w: &DVector<f64>) -> f64 {
         let own: f64 = self
             .terms
             .iter()
@@ -222,12 +289,19 @@ impl Owlqn {
 
 /// Fits the secant pairs to the unknowns that an orthant leaves free.
 fn forget_held(pairs: &mut SecantPairs, was_free: &mut [bool], orthant: &Orthant<'_>) {
-    let is_free = |j: usize| orthant.pieces[j].is_some();
-    let held = (0..was_free.len())
-        .filter(|&j| std::mem::replace(&mut was_free[j], is_free(j)) && !is_free(j));
-    let held = Vec::from_iter(held);
-    if !held.is_empty() {
-        pairs.edit(|v| held.iter().for_each(|&j| v[j] = 0.0));
+    let mut newly_held = Vec::new();
+    for (j, (was_free, piece)) in was_free.iter_mut().zip(&orthant.pieces).enumerate() {
+        if *was_free && piece.is_none() {
+            newly_held.push(j);
+        }
+        *was_free = piece.is_some();
+    }
+    if !newly_held.is_empty() {
+        pairs.edit(|v| {
+            for &j in &newly_held {
+                v[j] = 0.0;
+            }
+        });
     }
     pairs.discard_flat();
 }

@@ -1,4 +1,4 @@
-//! The piece of the penalty on which it is smooth, and within which a step of OWL-QN stays.
+//! The piece of the penalty on which it is smooth, and within which a step of OWL-QN stays (Andrew and Gao 2007).
 //!
 //! A group's norm bends the more sharply the smaller the group is, which secant pairs would learn too late. So the pairs
 //! hold only the loss's curvature, and the norms' own is added to them at each point.
@@ -7,24 +7,31 @@ use nalgebra::DVector;
 
 use super::centred_jacobi::CentredJacobi;
 use crate::solver::lasso::subproblem::Norms;
-use crate::solver::penalty::{Parabola, PenaltyTerm, group_minimizer, norm};
+use crate::solver::penalty::{Interval, Parabola, PenaltyTerm, group_minimizer, norm};
 use crate::solver::step::{Point, SecantPairs, axpy, dot};
 
-/// Columns that overlap all pull the same way at once, so the diagonal's step is cut: without secant pairs, and with.
-const FIRST_SHARE: f64 = 0.4;
-const SHARES: [f64; 2] = [0.02, 0.7];
+/// L-BFGS starts from the inverse diagonal times a scale `γ`. Columns that overlap all pull the same way at once, so it is
+/// below 1: this before there is a secant pair, and within this range after.
+const FIRST_SCALE: f64 = 0.4;
+const LEAST_SCALE: f64 = 0.02;
+const MOST_SCALE: f64 = 0.7;
 
-/// A pair's own scale is that of its stiffest directions, which the pairs deal with themselves.
-const BOLDNESS: f64 = 1.5;
+/// The usual `γ = sᵀy/yᵀy` (Nocedal and Wright 2006, 7.20) mostly measures the directions of the highest curvature. The pairs
+/// correct those anyway, and `γ` has to serve the flatter ones, so it is raised by this factor.
+const SCALE_FACTOR: f64 = 1.5;
+
+/// Each correction of a direction for the ends of the pieces takes a two-loop recursion. So there are at most this many,
+/// and only while one changes the slopes by this share of the decrement.
+const CORRECTIONS: usize = 3;
+const WORTH_CORRECTING: f64 = 0.01;
 
 pub(super) struct Orthant<'a> {
     w: &'a DVector<f64>,
     jacobi: &'a CentredJacobi,
     norms: Norms<'a>,
-    /// The pseudo-gradient.
-    pub slopes: DVector<f64>,
-    /// The ends between which each unknown may move, unless a kink or a bound holds it.
-    pub pieces: Vec<Option<[f64; 2]>>,
+    pub pseudo_gradient: DVector<f64>,
+    /// Where each unknown may move, unless a kink or a bound holds it.
+    pub pieces: Vec<Option<Interval>>,
 }
 
 impl<'a> Orthant<'a> {
@@ -35,39 +42,23 @@ impl<'a> Orthant<'a> {
         groups: &'a [Vec<usize>],
         jacobi: &'a CentredJacobi,
     ) -> Self {
-        let (w, gradient) = (here.w.as_slice(), here.gradient.as_slice());
-        // A group that is about to leave zero is taken where the diagonal's step would put it.
-        let mut near = w.to_vec();
-        let push = |&j: &usize| (gradient[j].abs() - terms[j].l1).max(0.0) / terms[j].weight;
-        let enters = |places: &&Vec<usize>| {
-            places.iter().all(|&j| w[j] == 0.0) && norm(places.iter().map(push)) > 1.0
-        };
-        for places in groups.iter().filter(enters) {
-            let curvature = |j: usize| (FIRST_SHARE * jacobi.inverses[j]).recip();
-            let parabola = |&j: &usize| Parabola {
-                term: terms[j],
-                w: 0.0,
-                slope: gradient[j],
-                curvature: curvature(j),
-            };
-            let to = group_minimizer(&Vec::from_iter(places.iter().map(parabola)));
-            places.iter().zip(to).for_each(|(&j, to)| near[j] = to);
-        }
-        let norms = Norms::at(terms, groups.iter().map(Vec::as_slice), &near);
-        let own = |j: usize| {
-            let slope = terms[j].pseudo_gradient(w[j], gradient[j] + norms.slopes[j]);
-            if norms.sizes[j] == 0.0 {
-                (0.0, None)
-            } else {
-                (slope, terms[j].piece(w[j], -slope))
+        let w = here.w.as_slice();
+        let gradient = here.gradient.as_slice();
+        let nearby = with_entering_groups(here, terms, groups, jacobi);
+        let norms = Norms::at(terms, groups.iter().map(Vec::as_slice), &nearby);
+        let mut pseudo_gradient = vec![0.0; w.len()];
+        let mut pieces = vec![None; w.len()];
+        for (j, term) in terms.iter().enumerate() {
+            if norms.sizes[j] != 0.0 {
+                pseudo_gradient[j] = term.pseudo_gradient(w[j], gradient[j] + norms.slopes[j]);
+                pieces[j] = term.piece(w[j], -pseudo_gradient[j]);
             }
-        };
-        let (slopes, pieces): (Vec<f64>, _) = (0..w.len()).map(own).unzip();
+        }
         Self {
             w: &here.w,
             jacobi,
             norms,
-            slopes: slopes.into(),
+            pseudo_gradient: pseudo_gradient.into(),
             pieces,
         }
     }
@@ -75,62 +66,70 @@ impl<'a> Orthant<'a> {
     /// A direction that mostly stays on each unknown's piece. Where one would leave it, its slope is pushed back and the
     /// others make up for that, which merely cutting the step short there would not do.
     pub fn direction(&self, pairs: &SecantPairs) -> DVector<f64> {
-        let (slopes, share) = (&self.slopes, self.diagonal_share(pairs));
-        let inverses = self.jacobi.inverses.iter().zip(&self.pieces);
-        let inverses =
-            Vec::from_iter(inverses.map(|(inverse, piece)| piece.map_or(0.0, |_| share * inverse)));
-        let with_norms = (!self.norms.groups.is_empty())
-            .then(|| pairs.with_curvature(|s, y| self.norms.add_product(1.0, s, y)));
+        let scale = self.initial_scale(pairs);
+        let if_free =
+            |(inverse, piece): (&f64, &Option<Interval>)| piece.map_or(0.0, |_| scale * inverse);
+        let inverses: Vec<f64> = self
+            .jacobi
+            .inverses
+            .iter()
+            .zip(&self.pieces)
+            .map(if_free)
+            .collect();
         let initial = |q: DVector<f64>| {
             self.jacobi.in_centred_columns(q.as_slice(), |r| {
-                r.iter_mut()
-                    .zip(&inverses)
-                    .for_each(|(r, inverse)| *r *= inverse);
-                self.norms.bend(|j| inverses[j], r);
+                multiply(&inverses, r);
+                self.norms.update_solution(|j| inverses[j], r);
             })
         };
-        let quasi_newton = |slopes: &DVector<f64>| {
-            with_norms
-                .as_ref()
-                .unwrap_or(pairs)
-                .two_loop(slopes, initial)
+        let with_norms;
+        let pairs = if self.norms.groups.is_empty() {
+            pairs
+        } else {
+            with_norms = pairs.with_curvature(|s, y| self.norms.add_product(1.0, s, y));
+            &with_norms
         };
-        let (mut direction, mut pushed) = (quasi_newton(slopes), slopes.clone());
-        for _ in 0..3 {
-            let mut change = 0.0;
-            for (j, [lower, upper]) in self
-                .pieces
-                .iter()
-                .enumerate()
-                .filter_map(|(j, piece)| Some((j, (*piece)?)))
-            {
-                let inverse = self.jacobi.inverses[j];
-                let to = self.w[j] + direction[j] + inverse * (pushed[j] - slopes[j]);
-                let slope = slopes[j] + (to - to.max(lower).min(upper)) / inverse;
-                change += inverse * (slope - std::mem::replace(&mut pushed[j], slope)).powi(2);
+
+        let decrement = |direction: &DVector<f64>| -dot(&self.pseudo_gradient, direction);
+        let mut slopes = self.pseudo_gradient.clone();
+        let mut direction = pairs.two_loop(&slopes, initial);
+        for _ in 0..CORRECTIONS {
+            let change = self.push_back(&direction, slopes.as_mut_slice());
+            if change > WORTH_CORRECTING * decrement(&direction) {
+                let corrected = pairs.two_loop(&slopes, initial);
+                if decrement(&corrected) > 0.0 {
+                    direction = corrected;
+                    continue;
+                }
             }
-            let next = (change > -0.01 * dot(slopes, &direction)).then(|| quasi_newton(&pushed));
-            match next.filter(|next| dot(slopes, next) < 0.0) {
-                Some(next) => direction = next,
-                None => break,
-            }
+            break;
         }
         direction
     }
 
-    /// The share of the diagonal's step to take. The latest pair shows where the columns overlap more than usual.
-    fn diagonal_share(&self, pairs: &SecantPairs) -> f64 {
-        let divide = |r: &mut [f64]| {
-            r.iter_mut()
-                .zip(&self.jacobi.inverses)
-                .for_each(|(r, inverse)| *r *= inverse)
-        };
-        let scale = pairs.latest_scale(|y| self.jacobi.in_centred_columns(y.as_slice(), divide));
-        scale
-            .filter(|scale| !scale.is_nan())
-            .map_or(FIRST_SHARE, |scale| {
-                (BOLDNESS * scale).clamp(SHARES[0], SHARES[1])
-            })
+    /// Adds to the `slopes` that gave a direction the multipliers that would keep each unknown on its piece, if it moved
+    /// alone. Returns their squared change, in the metric of the inverse diagonal.
+    fn push_back(&self, direction: &DVector<f64>, slopes: &mut [f64]) -> f64 {
+        let mut change = 0.0;
+        for (j, piece) in self.pieces.iter().enumerate() {
+            let Some(piece) = piece else { continue };
+            let inverse = self.jacobi.inverses[j];
+            let unpushed =
+                self.w[j] + direction[j] + inverse * (slopes[j] - self.pseudo_gradient[j]);
+            let slope = self.pseudo_gradient[j] + (unpushed - piece.clamp(unpushed)) / inverse;
+            change += inverse * (slope - slopes[j]).powi(2);
+            slopes[j] = slope;
+        }
+        change
+    }
+
+    /// `γ`. The latest pair shows where the columns overlap more than usual.
+    fn initial_scale(&self, pairs: &SecantPairs) -> f64 {
+        let divide = |r: &mut [f64]| multiply(&self.jacobi.inverses, r);
+        match pairs.latest_scale(|y| self.jacobi.in_centred_columns(y.as_slice(), divide)) {
+            Some(scale) if !scale.is_nan() => (SCALE_FACTOR * scale).clamp(LEAST_SCALE, MOST_SCALE),
+            _ => FIRST_SCALE,
+        }
     }
 
     /// The point at some length along a direction, with each unknown brought back to its piece. A group that has passed
@@ -140,16 +139,54 @@ impl<'a> Orthant<'a> {
         axpy(length, direction, &mut point);
         let to = point.as_mut_slice();
         for (j, piece) in self.pieces.iter().enumerate() {
-            let [lower, upper] = piece.unwrap_or([self.w[j]; 2]);
-            if !(lower..=upper).contains(&to[j]) {
-                self.jacobi.set(to, j, to[j].max(lower).min(upper));
+            let piece = piece.unwrap_or(Interval {
+                lower: self.w[j],
+                upper: self.w[j],
+            });
+            if !piece.contains(to[j]) {
+                self.jacobi.set(to, j, piece.clamp(to[j]));
             }
         }
-        for places in &self.norms.groups {
+        for &places in &self.norms.groups {
             if self.norms.growth(places, to) <= 0.0 {
-                places.iter().for_each(|&j| self.jacobi.set(to, j, 0.0));
+                for &j in places {
+                    self.jacobi.set(to, j, 0.0);
+                }
             }
         }
         point
+    }
+}
+
+/// A point, with each group that is about to leave zero where the diagonal's step would put it. A norm has no gradient at zero.
+fn with_entering_groups(
+    here: &Point,
+    terms: &[PenaltyTerm],
+    groups: &[Vec<usize>],
+    jacobi: &CentredJacobi,
+) -> Vec<f64> {
+    let mut w = here.w.as_slice().to_vec();
+    let gradient = here.gradient.as_slice();
+    let push = |&j: &usize| (gradient[j].abs() - terms[j].l1).max(0.0) / terms[j].weight;
+    let parabola = |&j: &usize| Parabola {
+        term: terms[j],
+        w: 0.0,
+        slope: gradient[j],
+        curvature: (FIRST_SCALE * jacobi.inverses[j]).recip(),
+    };
+    for places in groups {
+        if places.iter().all(|&j| w[j] == 0.0) && norm(places.iter().map(push)) > 1.0 {
+            let entered = group_minimizer(&Vec::from_iter(places.iter().map(parabola)));
+            for (&j, value) in places.iter().zip(entered) {
+                w[j] = value;
+            }
+        }
+    }
+    w
+}
+
+fn multiply(factors: &[f64], values: &mut [f64]) {
+    for (value, factor) in values.iter_mut().zip(factors) {
+        *value *= factor;
     }
 }

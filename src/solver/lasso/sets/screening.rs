@@ -1,7 +1,7 @@
-//! Slopes that need not be worked out, because they cannot have grown enough to matter.
+//! Screening: slopes that need not be worked out, because they cannot have grown enough to matter.
 //!
-//! With `a = c·a₀ + e`, a column's slope `xᵀa` is within `‖x‖·‖e‖` of `c·xᵀa₀`. With few rows that bound is tight, so
-//! most points of a path on wide data need no pass.
+//! With `a = c·a₀ + e`, a column's slope `xᵀa` is within `‖x‖·‖e‖` of `c·xᵀa₀` (Cauchy and Schwarz), as in the safe rules.
+//! With few rows that bound is tight, so most points of a path on wide data need no pass.
 
 use crate::kernel::vector;
 use crate::solver::penalty::Penalty;
@@ -14,6 +14,12 @@ const COLUMNS_TO_A_ROW: usize = 8;
 /// Reading one column by itself takes as long as this many do in a pass.
 const COLUMN_COST: usize = 16;
 
+/// The rounding in the distance between two dual points, relative to their length.
+const DISTANCE_ROUNDING: f64 = 1e-12;
+
+/// Stands in for a length whose squares underflow.
+const SHORTEST_LENGTH: f64 = 1e-140;
+
 pub(super) struct Screen {
     /// The dual point of the last pass, and its slopes.
     dual: Vec<f64>,
@@ -25,9 +31,10 @@ pub(super) struct Screen {
 impl Screen {
     /// `None` where it would save nothing.
     pub fn new(shard: &Shard<'_>, penalty: &Penalty) -> Option<Self> {
-        let (rows, sparse) = (shard.rows(), shard.shape().sparse);
-        let is_wide =
-            !sparse && rows <= MOST_ROWS && COLUMNS_TO_A_ROW * rows <= shard.layout().features;
+        let rows = shard.rows();
+        let is_wide = !shard.shape().sparse
+            && rows <= MOST_ROWS
+            && COLUMNS_TO_A_ROW * rows <= shard.layout().features;
         let is_plain = penalty.l1 > 0.0 && penalty.groups.is_none();
         (is_wide && is_plain).then(|| Self {
             dual: Vec::new(),
@@ -45,7 +52,8 @@ impl Screen {
         slopes: &mut Vec<f64>,
     ) {
         if self.dual.is_empty() || !self.estimate(shard, penalty, dual, slopes) {
-            (self.dual, self.slopes) = (dual.to_vec(), shard.correlate(dual));
+            self.dual = dual.to_vec();
+            self.slopes = shard.correlate(dual);
             slopes.clone_from(&self.slopes);
         }
     }
@@ -61,19 +69,20 @@ impl Screen {
         let layout = penalty.layout;
         if self.norms.is_empty() {
             let squares = shard.pass(&[], Gather::Squares, 0, &|tile| tile.scores.fill(1.0));
-            // The floor stands in for squares that underflow.
+
             self.norms = squares
                 .iter()
-                .map(|square| square.sqrt().max(1e-140))
+                .map(|square| square.sqrt().max(SHORTEST_LENGTH))
                 .collect();
         }
-        let (share, mut rest) = (
-            vector::dot(dual, &self.dual) / vector::dot(&self.dual, &self.dual),
-            dual.to_vec(),
-        );
+        let share = vector::dot(dual, &self.dual) / vector::dot(&self.dual, &self.dual);
+        let mut rest = dual.to_vec();
         vector::axpy(-share, &self.dual, &mut rest);
-        let distance =
-            vector::dot(&rest, &rest).sqrt() + 1e-12 * vector::dot(dual, dual).sqrt() + 1e-140;
+        let length = |v: &[f64]| vector::dot(v, v).sqrt();
+        let distance = length(&rest) + DISTANCE_ROUNDING * length(dual) + SHORTEST_LENGTH;
+        if !(share > 0.0 && (distance / share).is_finite()) {
+            return false;
+        }
 
         let floor = if penalty.factors.is_none() {
             penalty.l1
@@ -89,10 +98,7 @@ impl Screen {
         open.retain(|&j| {
             share * self.slopes[j].abs() + distance * self.norms[j] >= penalty.term(j).l1
         });
-        if !(share > 0.0
-            && (distance / share).is_finite()
-            && open.len() <= self.slopes.len() / COLUMN_COST)
-        {
+        if open.len() > self.slopes.len() / COLUMN_COST {
             return false;
         }
         slopes.clear();

@@ -6,39 +6,111 @@
 
 use nalgebra::DMatrix;
 
+use super::anderson::{SweepPoint, extrapolate};
 use super::matrix_model::MatrixModel;
 use super::matrix_step::{LARGEST_MATRIX, matrix_step};
 use super::model_step::ModelStep;
 use super::quadratic::Quadratic;
 use super::sweep::{Axes, Axis, Block, Swept, sweep};
-use crate::kernel::{Cholesky, vector};
-
+use crate::kernel::vector;
 use crate::solver::certify::{Coordinate, Evidence, Goal};
 use crate::solver::penalty::total;
 use crate::solver::step::stiffest;
 
-/// The sweeps between two extrapolations.
+/// The sweeps between two extrapolations, as in the paper.
 const WINDOW: usize = 5;
 
 /// The least and the most of the first violation that a step may leave. Between them, convergence is quadratic.
-const FORCING: [f64; 2] = [0.003, 0.1];
+const LEAST_FORCING: f64 = 0.003;
+const MOST_FORCING: f64 = 0.1;
 
-/// A point, and the image of the move to it. A following intercept is left out of both.
-#[derive(Clone)]
-struct Iterate {
-    x: Vec<f64>,
-    /// With the digits that `x` has no room for.
-    step: Vec<f64>,
-    image: Vec<f64>,
+/// The relative gap that a step leaves is of the order of the violation that it leaves. It aims at this share of the target.
+const TARGET_SHARE: f64 = 0.5;
+
+/// A last step that still misses the target goes on to this share of its violation, but not so often that it chases rounding.
+const TIGHTENING: f64 = 0.3;
+const MOST_TIGHTENINGS: i32 = 2;
+
+/// With more stiff members, their block would take longer than the rest of a sweep.
+const MOST_STIFF: usize = 128;
+
+/// Below this share of a column's curvature, what the intercept leaves of it is rounding. Such a column is nearly constant.
+const CANCELLED: f64 = 1e-12;
+
+pub(crate) struct Descended {
+    pub step: ModelStep,
+    /// Whether the sweeps ran out, so that the step is only as far as they got.
+    pub ran_out: bool,
 }
 
-struct Descent<'a> {
-    model: &'a Quadratic<'a>,
-    start: &'a [f64],
-    at: Iterate,
-    /// The following intercept's move.
-    intercept: f64,
-    entries_read: usize,
+/// Minimises the model plus the penalty from `w`, as closely as is useful for reaching the goal.
+pub(crate) fn coordinate_descent(
+    model: &Quadratic<'_>,
+    w: &[f64],
+    goal: Goal<'_>,
+    sweeps: usize,
+) -> Descended {
+    let finished = |step| Descended {
+        step,
+        ran_out: false,
+    };
+    let target = goal.target(model.value);
+    let mut descent = Descent::new(model, w);
+    let stiff = stiff_members(model);
+    let stiff_block = (!stiff.is_empty()).then(|| MemberBlock::new(model, stiff.clone()));
+    let mut groups = Block::all(model.members.iter().map(|member| member.term));
+    let mut window = vec![descent.at.clone()];
+    let mut first_sweep = None;
+    let mut tightenings = 0;
+    for _ in 0..sweeps {
+        let swept = descent.sweep(&mut groups, stiff_block.as_ref());
+        if goal.is_interrupted(model.value) {
+            return finished(descent.step());
+        }
+        let first: Swept = *first_sweep.get_or_insert(swept);
+        let is_last_step = first.gain <= target;
+        let forcing = if is_last_step {
+            0.0
+        } else {
+            first.violation.clamp(LEAST_FORCING, MOST_FORCING)
+        };
+        let allowed = (TARGET_SHARE * target / model.value).max(forcing * first.violation);
+        if swept.violation <= TIGHTENING.powi(tightenings) * allowed {
+            let step = descent.provable_step(&stiff, target);
+            if !is_last_step
+                || step.gap(model.value).value <= target
+                || tightenings == MOST_TIGHTENINGS
+            {
+                return finished(step);
+            }
+            tightenings += 1;
+        }
+
+        window.push(descent.at.clone());
+        if window.len() > WINDOW {
+            let jump = extrapolate(&window, &model.diagonal);
+            if descent.value(&jump) < descent.value(&descent.at) {
+                descent.at = jump;
+            }
+            window = vec![descent.at.clone()];
+        }
+    }
+    Descended {
+        step: descent.step(),
+        ran_out: true,
+    }
+}
+
+/// Their places, and then the intercepts'. It is empty if no member is stiff.
+fn stiff_members(model: &Quadratic<'_>) -> Vec<usize> {
+    let coefficients = model.members.len() - model.shard.layout().intercepts().len();
+    let ridge = |j: usize| model.members[j].term.l2;
+    let mut places = stiffest(&model.diagonal[..coefficients], ridge, MOST_STIFF);
+    places.retain(|&j| !model.members[j].term.is_grouped());
+    if !places.is_empty() {
+        places.extend(coefficients..model.members.len());
+    }
+    places
 }
 
 /// Some members and the intercepts, which are solved together: their places, their own model, and its matrix.
@@ -59,173 +131,92 @@ impl<'a> MemberBlock<'a> {
     }
 }
 
-pub(crate) struct Descended {
-    pub step: ModelStep,
-    /// Whether the sweeps ran out, so that the step is only as far as they got.
-    pub ran_out: bool,
+/// Two entries of the Hessian that say how an intercept follows a member.
+struct Coupling {
+    /// That between the two. It is 0 if no intercept follows.
+    across: f64,
+    /// The intercept's own.
+    own: f64,
 }
 
-/// Minimises the model plus the penalty from `w`, as closely as is useful for reaching the goal.
-pub(crate) fn coordinate_descent(
-    model: &Quadratic<'_>,
-    w: &[f64],
-    goal: Goal<'_>,
-    sweeps: usize,
-) -> Descended {
-    let at = Iterate {
-        x: w.to_vec(),
-        step: vec![0.0; w.len()],
-        image: model.zero_image(),
-    };
-    let mut past = vec![at.clone()];
-    let stiff = stiff_members(model);
-    let stiff_block = (!stiff.is_empty()).then(|| MemberBlock::new(model, stiff.clone()));
-    let mut groups = Block::all(model.members.iter().map(|member| member.term));
-    let mut descent = Descent {
-        model,
-        start: w,
-        at,
-        intercept: 0.0,
-        entries_read: 0,
-    };
-    let (target, mut first, mut strictness) = (goal.target(model.value), None, 1.0);
-    for _ in 0..sweeps {
-        let swept = descent.sweep(&mut groups, stiff_block.as_ref());
-        if goal.is_interrupted(model.value) {
-            return Descended {
-                step: descent.step(),
-                ran_out: false,
-            };
-        }
-        let first: Swept = *first.get_or_insert(swept);
-        let is_last_step = first.gain <= target;
-        let forcing = if is_last_step {
-            0.0
-        } else {
-            first.violation.clamp(FORCING[0], FORCING[1])
-        };
-        // The relative gap that is left after this step is of the order of the violation left now.
-        if swept.violation
-            <= strictness * (0.5 * target / model.value).max(forcing * first.violation)
-        {
-            let step = descent.provable_step(&stiff, target);
-            if !is_last_step || step.gap(model.value).value <= target || strictness < 0.1 {
-                return Descended {
-                    step,
-                    ran_out: false,
-                };
-            }
-            strictness *= 0.3;
-        }
-        past.push(descent.at.clone());
-        if past.len() > WINDOW {
-            let jump = descent.extrapolate(&past);
-            if descent.value(&jump) < descent.value(&descent.at) {
-                descent.at = jump;
-            }
-            past = vec![descent.at.clone()];
-        }
-    }
-    Descended {
-        step: descent.step(),
-        ran_out: true,
-    }
-}
-
-/// Their places, and then the intercepts'. It is empty if no member is stiff.
-fn stiff_members(model: &Quadratic<'_>) -> Vec<usize> {
-    /// With more, their block would take longer than the rest of a sweep.
-    const MOST: usize = 128;
-    let coefficients = model.members.len() - model.shard.layout().intercepts().len();
-    let mut places = stiffest(
-        &model.diagonal[..coefficients],
-        |j| model.members[j].term.l2,
-        MOST,
-    );
-    places.retain(|&j| !model.members[j].term.is_grouped());
-    if !places.is_empty() {
-        places.extend(coefficients..model.members.len());
-    }
-    places
+struct Descent<'a> {
+    model: &'a Quadratic<'a>,
+    start: &'a [f64],
+    at: SweepPoint,
+    /// The following intercept's move.
+    intercept: f64,
+    entries_read: usize,
 }
 
 impl Axes for Descent<'_> {
     #[inline]
     fn axis(&mut self, j: usize) -> Axis {
-        let (model, member) = (self.model, &self.model.members[j]);
-        let (diagonal, (entry, own)) = (model.diagonal[j], self.with_intercept(j));
+        let model = self.model;
+        let member = &model.members[j];
+        let diagonal = model.diagonal[j];
+        let Coupling { across, own } = self.coupling(j);
         self.entries_read += member.column.entries();
-        let slope =
-            model.gradient[j] + model.product(member, &self.at.image) + entry * self.intercept;
-        // The floor is for a column that is nearly constant, where the difference is rounding.
-        let curvature = (diagonal - entry * entry / own).max(1e-12 * diagonal);
         Axis {
             term: member.term,
             x: self.at.x[j],
-            slope,
-            curvature,
+            slope: model.gradient[j]
+                + model.product(member, &self.at.image)
+                + across * self.intercept,
+            curvature: (diagonal - across * across / own).max(CANCELLED * diagonal),
             diagonal,
         }
     }
 
     #[inline]
     fn set(&mut self, j: usize, to: f64) {
-        let change = to - std::mem::replace(&mut self.at.x[j], to);
-        self.record_move(j, change);
+        self.move_to(j, to, to - self.at.x[j]);
     }
 }
 
-impl Descent<'_> {
+impl<'a> Descent<'a> {
+    fn new(model: &'a Quadratic<'a>, start: &'a [f64]) -> Self {
+        Self {
+            model,
+            start,
+            at: SweepPoint {
+                x: start.to_vec(),
+                step: vec![0.0; start.len()],
+                image: model.zero_image(),
+            },
+            intercept: 0.0,
+            entries_read: 0,
+        }
+    }
+
+    /// The `change` may have digits that the new value has no room for.
     #[inline]
-    fn record_move(&mut self, j: usize, change: f64) {
+    fn move_to(&mut self, j: usize, to: f64, change: f64) {
+        self.at.x[j] = to;
         self.at.step[j] += change;
         self.model
             .push(&self.model.members[j], change, &mut self.at.image);
-        let (entry, own) = self.with_intercept(j);
-        self.intercept -= entry * change / own;
+        let Coupling { across, own } = self.coupling(j);
+        self.intercept -= across * change / own;
     }
 
     /// The members that move by themselves: all but a following intercept.
     fn movers(&self) -> usize {
-        self.model.members.len() - self.model.intercept_entries.len().min(1)
+        self.model.members.len() - usize::from(!self.model.intercept_entries.is_empty())
     }
 
-    /// Returns the gain.
-    fn solve_block(&mut self, block: &MemberBlock<'_>) -> f64 {
-        let axes: Vec<Axis> = block.places.iter().map(|&j| self.axis(j)).collect();
-        let (slopes, x): (Vec<f64>, Vec<f64>) =
-            axes.iter().map(|axis| (axis.slope, axis.x)).unzip();
-        let terms: Vec<_> = axes.iter().map(|axis| axis.term).collect();
-        let model = MatrixModel {
-            hessian: &block.matrix,
-            product: &|z| Some(block.model.times(z)),
-            gradient: &slopes,
-            w: &x,
-            terms: &terms,
-            whole_columns: &block.model.whole_columns(),
-            value: self.model.value,
-        };
-        let step = matrix_step(model, 0.0, &mut None);
-        let movers = self.movers();
-        for (&j, at) in block
-            .places
-            .iter()
-            .zip(&step.coordinates)
-            .filter(|(j, _)| **j < movers)
-        {
-            self.at.x[j] = at.to;
-            self.record_move(j, at.step);
-        }
-        step.curvature
-    }
-
-    /// The Hessian's entry between a member and a following intercept, and the intercept's own.
     #[inline]
-    fn with_intercept(&self, j: usize) -> (f64, f64) {
-        self.model
-            .intercept_entries
-            .last()
-            .map_or((0.0, 1.0), |&own| (self.model.intercept_entries[j], own))
+    fn coupling(&self, j: usize) -> Coupling {
+        let entries = &self.model.intercept_entries;
+        match entries.last() {
+            Some(&own) => Coupling {
+                across: entries[j],
+                own,
+            },
+            None => Coupling {
+                across: 0.0,
+                own: 1.0,
+            },
+        }
     }
 
     /// The move of a following intercept after a step of the other members.
@@ -239,115 +230,102 @@ impl Descent<'_> {
     fn sweep(&mut self, groups: &mut [Block], stiff: Option<&MemberBlock<'_>>) -> Swept {
         let model = self.model;
         self.intercept = self.intercept_move(&self.at.step);
-        let mut swept = sweep(
-            self,
-            (0..self.movers()).filter(|&j| !model.members[j].term.is_grouped()),
-            model.value,
-        );
-        groups
-            .iter_mut()
-            .for_each(|group| group.step(self, model.value, &mut swept));
-        swept.gain += stiff.map_or(0.0, |block| self.solve_block(block));
+        let singles = (0..self.movers()).filter(|&j| !model.members[j].term.is_grouped());
+        let mut swept = sweep(self, singles, model.value);
+        for group in groups {
+            group.step(self, model.value, &mut swept);
+        }
+        if let Some(stiff) = stiff {
+            swept.gain += self.solve_block(stiff);
+        }
         model.count(std::mem::take(&mut self.entries_read));
         swept
     }
 
-    /// The model and the penalty, with a following intercept at its best.
-    fn value(&self, at: &Iterate) -> f64 {
-        let own_part = |j: usize| {
-            let (term, x) = (self.model.members[j].term, at.x[j]);
-            let allowed = (term.lower..=term.upper).contains(&x);
-            if allowed {
-                self.model.gradient[j] * at.step[j]
-            } else {
-                f64::INFINITY
+    /// Returns the gain.
+    fn solve_block(&mut self, block: &MemberBlock<'_>) -> f64 {
+        let axes: Vec<Axis> = block.places.iter().map(|&j| self.axis(j)).collect();
+        let model = MatrixModel {
+            hessian: &block.matrix,
+            product: &|z| Some(block.model.times(z)),
+            gradient: &Vec::from_iter(axes.iter().map(|axis| axis.slope)),
+            w: &Vec::from_iter(axes.iter().map(|axis| axis.x)),
+            terms: &Vec::from_iter(axes.iter().map(|axis| axis.term)),
+            whole_columns: &block.model.whole_columns(),
+            value: self.model.value,
+        };
+        let step = matrix_step(model, 0.0, &mut None);
+        for (&j, at) in block.places.iter().zip(&step.coordinates) {
+            if j < self.movers() {
+                self.move_to(j, at.to, at.step);
             }
-        };
-        let intercept = self
-            .model
-            .intercept_entries
-            .last()
-            .map_or(0.0, |own| own * self.intercept_move(&at.step).powi(2));
-        let penalty = total(
-            self.model
-                .members
-                .iter()
-                .zip(&at.x)
-                .map(|(member, &x)| (member.term, x)),
-        );
-        (0..at.x.len()).map(own_part).sum::<f64>()
-            + penalty
-            + 0.5 * (self.model.curvature(&at.image) - intercept)
-    }
-
-    /// The mix of the past iterates whose mix of moves is shortest.
-    fn extrapolate(&self, past: &[Iterate]) -> Iterate {
-        let scaled = |pair: &[Iterate]| {
-            self.model
-                .diagonal
-                .iter()
-                .enumerate()
-                .map(|(j, h)| (pair[1].x[j] - pair[0].x[j]) * h.sqrt())
-                .collect()
-        };
-        let moves: Vec<Vec<f64>> = past.windows(2).map(scaled).collect();
-        let mut shares = vec![1.0; moves.len()];
-        Cholesky::new(DMatrix::from_fn(moves.len(), moves.len(), |a, b| {
-            vector::dot(&moves[a], &moves[b])
-        }))
-        .solve(&mut shares);
-        let (sum, mut mix) = (shares.iter().sum::<f64>(), self.at.clone());
-        // Mixing differences from the last iterate leaves exactly where it is an unknown that has not moved.
-        for (iterate, share) in past[1..].iter().zip(shares) {
-            let add = |mix: &mut [f64], own: &[f64], last: &[f64]| {
-                mix.iter_mut()
-                    .zip(own)
-                    .zip(last)
-                    .for_each(|((mix, own), last)| *mix += share / sum * (own - last));
-            };
-            add(&mut mix.x, &iterate.x, &self.at.x);
-            add(&mut mix.step, &iterate.step, &self.at.step);
-            add(&mut mix.image, &iterate.image, &self.at.image);
         }
-        mix
+        step.curvature
     }
 
-    /// The step so far. If it is small enough to end the fit, it is first made exact on the heavy members.
+    /// The model and the penalty, with a following intercept at its best.
+    fn value(&self, at: &SweepPoint) -> f64 {
+        let model = self.model;
+        let members = model
+            .members
+            .iter()
+            .zip(&at.x)
+            .map(|(member, &x)| (member.term, x));
+        if !members.clone().all(|(term, x)| term.bounds().contains(x)) {
+            return f64::INFINITY;
+        }
+        let linear: f64 = model
+            .gradient
+            .iter()
+            .zip(&at.step)
+            .map(|(slope, step)| slope * step)
+            .sum();
+        let saved_by_intercept = match model.intercept_entries.last() {
+            Some(own) => own * self.intercept_move(&at.step).powi(2),
+            None => 0.0,
+        };
+        linear + total(members) + 0.5 * (model.curvature(&at.image) - saved_by_intercept)
+    }
+
+    /// The step so far. If it is small enough to end the fit, it is first made exact on the stiff and the unpenalised members.
     fn provable_step(&mut self, stiff: &[usize], target: f64) -> ModelStep {
-        let (model, step) = (self.model, self.step());
+        let model = self.model;
+        let step = self.step();
         if step.curvature > target || step.gap(model.value).evidence == Evidence::Proof {
             return step;
         }
-        let is_heavy = |j: &usize| model.members[*j].term.is_unpenalised() || stiff.contains(j);
-        let heavy: Vec<usize> = (0..model.members.len()).filter(is_heavy).collect();
-        if heavy.len() <= LARGEST_MATRIX {
-            self.solve_block(&MemberBlock::new(model, heavy));
+        let must_be_exact =
+            |j: &usize| model.members[*j].term.is_unpenalised() || stiff.contains(j);
+        let exact: Vec<usize> = (0..model.members.len()).filter(must_be_exact).collect();
+        if exact.len() <= LARGEST_MATRIX {
+            self.solve_block(&MemberBlock::new(model, exact));
         }
         self.step()
     }
 
     fn step(&self) -> ModelStep {
-        let (model, intercept) = (self.model, self.intercept_move(&self.at.step));
+        let model = self.model;
+        let intercept = self.intercept_move(&self.at.step);
         let mut step = ModelStep {
             coordinates: Vec::with_capacity(model.members.len()),
             curvature: 0.0,
         };
         for (j, member) in model.members.iter().enumerate() {
-            let (from, (entry, _)) = (self.start[j], self.with_intercept(j));
+            let from = self.start[j];
             let (to, change) = if j < self.movers() {
                 (self.at.x[j], self.at.step[j])
             } else {
                 (from + intercept, intercept)
             };
-            let product = model.product(member, &self.at.image) + entry * intercept;
-            let negative_gradient = -(model.gradient[j] + product);
+            let product =
+                model.product(member, &self.at.image) + self.coupling(j).across * intercept;
             step.curvature += change * product;
             step.coordinates.push(Coordinate {
                 term: member.term,
                 from,
                 to,
                 step: change,
-                negative_gradient,
+                negative_gradient: -(model.gradient[j] + product),
                 curvature: model.diagonal[j],
             });
         }

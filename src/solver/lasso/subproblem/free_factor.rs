@@ -1,4 +1,5 @@
-//! The Cholesky factor of a model's Hessian on its free unknowns, which follows them as they come and go.
+//! The Cholesky factor of a model's Hessian on its free unknowns, which follows them as they come and go (Golub and Van
+//! Loan 2013, 6.5).
 
 use std::ops::Range;
 
@@ -61,21 +62,7 @@ impl FreeFactor {
                 ..updated
             };
         }
-        let mut matrix = DMatrix::zeros(free.len(), free.len());
-        // The factorisation reads only this triangle.
-        parallel::fill(
-            matrix.as_mut_slice(),
-            free.len(),
-            parallel::parts(8 * free.len().pow(2), 0),
-            &|lines, out| {
-                for (b, line) in lines.zip(out.chunks_exact_mut(free.len().max(1))) {
-                    line[b..]
-                        .iter_mut()
-                        .zip(&free[b..])
-                        .for_each(|(to, &i)| *to = entry(i, free[b]));
-                }
-            },
-        );
+        let mut matrix = lower_triangle(&free, entry);
         // No slope is left along a shift of the classes. So curvature there changes no step, and prevents a weak pivot.
         for column in &shifts {
             let first = free.partition_point(|&j| j < column.start);
@@ -120,21 +107,45 @@ impl FreeFactor {
     /// `None` if a new factor would be quicker.
     fn updated(mut self, free: &[usize], members: usize, entry: Entry<'_>) -> Option<Self> {
         let mut is_free = vec![false; members];
-        free.iter().for_each(|&j| is_free[j] = true);
-        let left = self.free.iter().filter(|&&j| !is_free[j]).count();
-        if left == 0 && free.len() == self.free.len() {
+        for &j in free {
+            is_free[j] = true;
+        }
+        let leaving = self.free.iter().filter(|&&j| !is_free[j]).count();
+        if leaving == 0 && free.len() == self.free.len() {
             return Some(self);
         }
-        (left <= REMOVALS + free.len() / UNKNOWNS_TO_A_REMOVAL).then_some(())?;
+        if leaving > REMOVALS + free.len() / UNKNOWNS_TO_A_REMOVAL {
+            return None;
+        }
         self.keep(&|j| is_free[j]);
         let kept = self.free.len();
-        Self::repays_extending(kept, free.len() - kept).then_some(())?;
-        self.free.iter().for_each(|&j| is_free[j] = false);
-        self.free.extend(free.iter().filter(|&&j| is_free[j]));
+        if !Self::repays_extending(kept, free.len() - kept) {
+            return None;
+        }
+        let mut is_joining = is_free;
+        for &j in &self.free {
+            is_joining[j] = false;
+        }
+        self.free.extend(free.iter().filter(|&&j| is_joining[j]));
         let added = DMatrix::from_fn(free.len(), free.len() - kept, |a, b| {
             entry(self.free[a], self.free[kept + b])
         });
         self.cholesky.extend(&added);
         Some(self)
     }
+}
+
+/// Of the matrix on some unknowns. The factorisation reads no more.
+fn lower_triangle(unknowns: &[usize], entry: impl Fn(usize, usize) -> f64 + Sync) -> DMatrix<f64> {
+    let size = unknowns.len();
+    let mut matrix = DMatrix::zeros(size, size);
+    let parts = parallel::parts(size_of_val(matrix.as_slice()), 0);
+    parallel::fill(matrix.as_mut_slice(), size, parts, &|columns, entries| {
+        for (b, column) in columns.zip(entries.chunks_exact_mut(size.max(1))) {
+            for (to, &i) in column[b..].iter_mut().zip(&unknowns[b..]) {
+                *to = entry(i, unknowns[b]);
+            }
+        }
+    });
+    matrix
 }

@@ -1,6 +1,6 @@
 //! The minimum of a quadratic plus a penalty with groups, where the Hessian is a matrix.
 //!
-//! Sweeps of block coordinate descent find which groups are zero. The penalty is smooth on the others, so Newton steps
+//! Sweeps of block coordinate descent (Tseng and Yun 2009) find which groups are zero. The penalty is smooth on the others, so Newton steps
 //! solve for those, however correlated. The two mend each other: a kept factor misjudges the groups that are nearly zero,
 //! whose norm bends sharply, and those are the ones that a sweep solves best.
 
@@ -9,7 +9,7 @@ use super::free_factor::FreeFactor;
 use super::matrix_model::{Direction, MatrixModel, ModelPoint};
 use super::norms::Norms;
 use super::radial::solve_radial;
-use super::sweep::{Block, sweep};
+use super::sweep::{Block, Swept, sweep};
 use crate::kernel::vector;
 use crate::solver::penalty::{PenaltyTerm, group_norm};
 
@@ -35,37 +35,38 @@ const SWEPT: f64 = 0.3;
 /// A factor is made anew once a round leaves this share of the violation, though no group has come or gone.
 const SLOW: f64 = 0.6;
 
+/// They find a step's length to six digits, which the next round improves on anyway.
+const BISECTIONS: usize = 20;
+
+/// The whole step is taken unless the slope at its end is this share of that at its start.
+const OVERSHOT: f64 = 0.1;
+
 /// `kept` is a factor of the same matrix, if there is one.
 pub(super) fn solve_groups(point: &mut ModelPoint<'_>, target: f64, kept: &mut Option<FreeFactor>) {
-    let (model, mut blocks) = (point.model, Block::all(point.model.terms.iter().copied()));
-    let (mut first, mut last) = (None, f64::INFINITY);
-    let accuracy = MARGIN * target / model.value.abs();
+    let mut blocks = Block::all(point.model.terms.iter().copied());
+    let accuracy = MARGIN * target / point.model.value.abs();
+    let mut first_violation = None;
+    let mut last_violation = f64::INFINITY;
     for round in 0..ROUNDS {
-        let (mut violation, mut changed) = (0.0, false);
-        for _ in 0..SWEEPS {
-            let mut swept = sweep(point, model.singles(), model.value);
-            blocks
-                .iter_mut()
-                .for_each(|block| block.step(point, model.value, &mut swept));
-            violation = swept.violation;
-            if !swept.changed_piece {
-                break;
-            }
-            changed = true;
-        }
+        let Swept {
+            violation,
+            changed_piece,
+            ..
+        } = sweep_until_settled(point, &mut blocks);
         centre_classes(point);
-        let first = *first.get_or_insert(violation);
-        let is_rough =
-            point.step_curvature() > FAR * target && violation <= FORCING * first.min(1.0);
-        if is_rough || !point.is_convex() {
+        let first_violation = *first_violation.get_or_insert(violation);
+        let is_close_enough = point.step_curvature() > FAR * target
+            && violation <= FORCING * first_violation.min(1.0);
+        if is_close_enough || !point.is_convex() {
             return;
         }
         if (SWEPT * violation).powi(2) <= accuracy && finish(point, &blocks) <= accuracy {
             return;
         }
-        if violation > SLOW * std::mem::replace(&mut last, violation) && !changed {
+        if violation > SLOW * last_violation && !changed_piece {
             *kept = None;
         }
+        last_violation = violation;
         if round >= QUICK_ROUNDS || !quick_newton(point, &blocks, kept) {
             sure_newton(point, &blocks);
         }
@@ -73,41 +74,63 @@ pub(super) fn solve_groups(point: &mut ModelPoint<'_>, target: f64, kept: &mut O
     finish(point, &blocks);
 }
 
+/// Returns what the last sweep found, and whether any changed a piece.
+fn sweep_until_settled(point: &mut ModelPoint<'_>, blocks: &mut [Block]) -> Swept {
+    let model = point.model;
+    let mut last = Swept::default();
+    for _ in 0..SWEEPS {
+        let mut swept = sweep(point, model.singles(), model.value);
+        for block in &mut *blocks {
+            block.step(point, model.value, &mut swept);
+        }
+        last = Swept {
+            changed_piece: last.changed_piece || swept.changed_piece,
+            ..swept
+        };
+        if !swept.changed_piece {
+            break;
+        }
+    }
+    last
+}
+
 /// Makes each grouped column of a softmax sum to zero. The loss ignores that, and the norm is then least.
 fn centre_classes(point: &mut ModelPoint<'_>) {
-    for column in point
-        .model
-        .whole_columns
-        .iter()
-        .filter(|column| point.model.terms[column.start].is_grouped())
-    {
-        let mean = vector::sum(&point.x[column.clone()]) / column.len() as f64;
-        for j in column.clone() {
-            (point.x[j], point.step[j]) = (point.x[j] - mean, point.step[j] - mean);
+    let model = point.model;
+    for column in model.whole_columns {
+        if model.terms[column.start].is_grouped() {
+            let mean = vector::sum(&point.x[column.clone()]) / column.len() as f64;
+            for j in column.clone() {
+                point.x[j] -= mean;
+                point.step[j] -= mean;
+            }
         }
     }
 }
 
+fn is_zero(point: &ModelPoint<'_>, block: &Block) -> bool {
+    block.places.iter().all(|&j| point.x[j] == 0.0)
+}
+
 /// Solves for the groups' sizes, and returns about the relative gap that is left in the model.
 fn finish(point: &mut ModelPoint<'_>, blocks: &[Block]) -> f64 {
-    let is_zero =
-        |point: &ModelPoint<'_>, block: &Block| block.places.iter().all(|&j| point.x[j] == 0.0);
-    solve_radial(
-        point,
-        &Vec::from_iter(
-            blocks
-                .iter()
-                .filter(|block| !is_zero(point, block))
-                .map(|block| &block.places[..]),
-        ),
-    );
-    let value = point.model.value;
-    let gap = |block: &Block| {
-        block
-            .violation(point, value)
-            .powi(if is_zero(point, block) { 1 } else { 2 })
-    };
-    blocks.iter().map(gap).fold(0.0, f64::max)
+    let in_use: Vec<&[usize]> = blocks
+        .iter()
+        .filter(|block| !is_zero(point, block))
+        .map(|block| &block.places[..])
+        .collect();
+    solve_radial(point, &in_use);
+    let mut gap = 0.0_f64;
+    for block in blocks {
+        let violation = block.violation(point, point.model.value);
+        // Once a group's size is exact, the error in its direction counts only by its square.
+        gap = gap.max(if is_zero(point, block) {
+            violation
+        } else {
+            violation * violation
+        });
+    }
+    gap
 }
 
 fn norms_at<'a>(point: &ModelPoint<'a>, blocks: &'a [Block]) -> Norms<'a> {
@@ -124,7 +147,8 @@ fn quick_newton(
     blocks: &[Block],
     kept: &mut Option<FreeFactor>,
 ) -> bool {
-    let (terms, norms) = (point.model.terms, norms_at(point, blocks));
+    let terms = point.model.terms;
+    let norms = norms_at(point, blocks);
     let free = (0..terms.len())
         .filter(|&j| norms.sizes[j] > 0.0 && point.piece(j).is_some())
         .collect();
@@ -135,17 +159,14 @@ fn quick_newton(
     }
     let FreeFactor { free, cholesky, .. } = &*kept.insert(factor);
     let mut z = point.negative_gradient(free);
-    z.iter_mut()
-        .zip(free)
-        .for_each(|(z, &j)| *z -= norms.slopes[j]);
+    for (z, &j) in z.iter_mut().zip(free) {
+        *z -= norms.slopes[j];
+    }
     cholesky.solve(&mut z);
     if vector::all_finite(&z) {
         let direction = point.model.by_matrix(free, z);
-        point.advance(
-            free,
-            &direction,
-            best_length(point, blocks, free, &direction),
-        );
+        let length = best_length(point, blocks, free, &direction);
+        point.advance(free, &direction, length);
     }
     true
 }
@@ -153,36 +174,45 @@ fn quick_newton(
 /// Makes the norms' own quadratic a part of the model, and leaves that to the active-set method, which can tell nearly
 /// equal columns apart.
 fn sure_newton(point: &mut ModelPoint<'_>, blocks: &[Block]) {
-    let (model, norms) = (point.model, norms_at(point, blocks));
-    let (mut hessian, mut gradient) = (model.hessian.clone(), point.slopes.clone());
-    for places in &norms.groups {
-        places.iter().for_each(|&i| {
-            places
-                .iter()
-                .for_each(|&j| hessian[(i, j)] += norms.hessian(i, j))
-        });
+    let model = point.model;
+    let norms = norms_at(point, blocks);
+    let mut hessian = model.hessian.clone();
+    for &places in &norms.groups {
+        for &i in places {
+            for &j in places {
+                hessian[(i, j)] += norms.hessian(i, j);
+            }
+        }
     }
+    let mut gradient = point.slopes.clone();
     vector::axpy(1.0, &norms.slopes, &mut gradient);
     let product = |z: &[f64]| {
         let mut product = (model.product)(z)?;
         norms.add_product(1.0, z, &mut product);
         Some(product)
     };
-    let term = |(term, &size): (&PenaltyTerm, &f64)| match size > 0.0 {
-        true => PenaltyTerm {
-            weight: 0.0,
-            ..*term
-        },
-        false => PenaltyTerm {
-            lower: 0.0,
-            upper: 0.0,
-            ..PenaltyTerm::FREE
-        },
+    let held_at_zero = PenaltyTerm {
+        lower: 0.0,
+        upper: 0.0,
+        ..PenaltyTerm::FREE
     };
-    let (terms, w) = (
-        Vec::from_iter(model.terms.iter().zip(&norms.sizes).map(term)),
-        point.x.clone(),
-    );
+    let ungrouped = |(&term, &size): (&PenaltyTerm, &f64)| {
+        if size > 0.0 {
+            PenaltyTerm {
+                weight: 0.0,
+                ..term
+            }
+        } else {
+            held_at_zero
+        }
+    };
+    let terms: Vec<_> = model
+        .terms
+        .iter()
+        .zip(&norms.sizes)
+        .map(ungrouped)
+        .collect();
+    let w = point.x.clone();
     let mut solved = MatrixModel {
         hessian: &hessian,
         product: &product,
@@ -223,48 +253,62 @@ fn best_length(
     free: &[usize],
     direction: &Direction,
 ) -> f64 {
-    const BISECTIONS: usize = 20;
-    /// The whole step is taken unless the slope at its end is this share of that at its start.
-    const OVERSHOT: f64 = 0.1;
-    let (terms, mut z) = (point.model.terms, vec![0.0; point.x.len()]);
-    free.iter()
-        .zip(&direction.z)
-        .for_each(|(&j, &own)| z[j] = own);
+    let mut z = vec![0.0; point.x.len()];
+    for (&j, &own) in free.iter().zip(&direction.z) {
+        z[j] = own;
+    }
     let curvature = vector::dot(&z, &direction.product);
     let slope = |length: f64| {
-        let own = |&j: &usize| {
-            let (term, x) = (terms[j], point.x[j] + length * z[j]);
-            let sign = if x == 0.0 {
-                z[j].signum() * if length == 0.0 { 1.0 } else { -1.0 }
-            } else {
-                x.signum()
-            };
-            z[j] * (point.slopes[j] + term.l2 * x + term.l1 * sign)
-        };
-        let of_norm = |Block { places, .. }: &Block| {
-            let moved = places
-                .iter()
-                .map(|&j| (terms[j], point.x[j] + length * z[j]));
-            let norm = group_norm(moved.clone());
-            let member = |((term, x), &j): ((PenaltyTerm, f64), &usize)| {
-                term.weight * x / norm * term.weight * z[j]
-            };
-            if norm > 0.0 {
-                moved.zip(places).map(member).sum()
-            } else {
-                0.0
-            }
-        };
-        length * curvature
-            + free.iter().map(own).sum::<f64>()
-            + blocks.iter().map(of_norm).sum::<f64>()
+        let of_members: f64 = free
+            .iter()
+            .map(|&j| member_slope(point, j, z[j], length))
+            .sum();
+        let of_norms: f64 = blocks
+            .iter()
+            .map(|block| norm_slope(point, block, &z, length))
+            .sum();
+        length * curvature + of_members + of_norms
     };
     if slope(1.0) <= -OVERSHOT * slope(0.0) {
         return 1.0;
     }
-    let halve = |[low, high]: [f64; 2], _| match 0.5 * (low + high) {
-        middle if slope(middle) < 0.0 => [middle, high],
-        middle => [low, middle],
+    let mut short = 0.0;
+    let mut long = 1.0;
+    for _ in 0..BISECTIONS {
+        let middle = 0.5 * (short + long);
+        if slope(middle) < 0.0 {
+            short = middle;
+        } else {
+            long = middle;
+        }
+    }
+    short
+}
+
+/// The slope of an unknown's linear part and its own term, at some length along its move `z`.
+fn member_slope(point: &ModelPoint<'_>, j: usize, z: f64, length: f64) -> f64 {
+    let term = point.model.terms[j];
+    let x = point.x[j] + length * z;
+    // At a kink, it is the side on which the move lies that counts.
+    let side = if x != 0.0 {
+        x
+    } else if length == 0.0 {
+        z
+    } else {
+        -z
     };
-    (0..BISECTIONS).fold([0.0, 1.0], halve)[0]
+    z * (point.slopes[j] + term.l2 * x + term.l1 * side.signum())
+}
+
+/// The slope of a group's norm, at some length along `z`.
+fn norm_slope(point: &ModelPoint<'_>, block: &Block, z: &[f64], length: f64) -> f64 {
+    let terms = point.model.terms;
+    let x = |j: usize| point.x[j] + length * z[j];
+    let norm = group_norm(block.places.iter().map(|&j| (terms[j], x(j))));
+    if norm > 0.0 {
+        let member = |&j: &usize| terms[j].weight * x(j) / norm * terms[j].weight * z[j];
+        block.places.iter().map(member).sum()
+    } else {
+        0.0
+    }
 }

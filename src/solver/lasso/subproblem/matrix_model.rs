@@ -7,7 +7,7 @@ use nalgebra::DMatrix;
 use super::model_step::VALUE_ROUNDING;
 use super::sweep::{Axes, Axis};
 use crate::kernel::{combination, vector};
-use crate::solver::penalty::PenaltyTerm;
+use crate::solver::penalty::{Interval, PenaltyTerm};
 
 /// `H·z` through the data, if there is any. It has twice the digits of the matrix where columns nearly cancel.
 pub(crate) type Product<'a> = &'a dyn Fn(&[f64]) -> Option<Vec<f64>>;
@@ -26,7 +26,7 @@ pub(crate) struct MatrixModel<'a> {
     pub value: f64,
 }
 
-pub(crate) struct ModelPoint<'a> {
+pub(super) struct ModelPoint<'a> {
     pub model: MatrixModel<'a>,
     pub x: Vec<f64>,
     /// `x − w`, with the digits that `x` has no room for.
@@ -36,13 +36,26 @@ pub(crate) struct ModelPoint<'a> {
 }
 
 /// A direction `z` among the free unknowns, with `H·z` for all unknowns.
-pub(crate) struct Direction {
+pub(super) struct Direction {
     pub z: Vec<f64>,
     pub product: Vec<f64>,
 }
 
+/// How far a move stays within the unknowns' pieces: the ratio test of an active-set method.
+pub(super) struct Reach {
+    length: f64,
+    /// What stops it short, if anything does.
+    pub blocker: Option<Blocker>,
+}
+
+pub(super) struct Blocker {
+    unknown: usize,
+    /// The end of its piece.
+    stop: f64,
+}
+
 impl<'a> MatrixModel<'a> {
-    pub fn start(self) -> ModelPoint<'a> {
+    pub(super) fn start(self) -> ModelPoint<'a> {
         ModelPoint {
             model: self,
             x: self.w.to_vec(),
@@ -60,13 +73,13 @@ impl<'a> MatrixModel<'a> {
         &self.hessian.as_slice()[j * self.w.len()..][..self.w.len()]
     }
 
-    pub fn by_matrix(self, free: &[usize], z: Vec<f64>) -> Direction {
+    pub(super) fn by_matrix(self, free: &[usize], z: Vec<f64>) -> Direction {
         let product = combination(self.hessian, free, &z);
         Direction { z, product }
     }
 
     /// `aᵀ(H + l2)b`
-    pub fn curvature(self, free: &[usize], a: &Direction, b: &Direction) -> f64 {
+    pub(super) fn curvature(self, free: &[usize], a: &Direction, b: &Direction) -> f64 {
         free.iter()
             .zip(&a.z)
             .zip(&b.z)
@@ -88,7 +101,8 @@ impl Axes for ModelPoint<'_> {
     }
 
     fn set(&mut self, j: usize, to: f64) {
-        let change = to - std::mem::replace(&mut self.x[j], to);
+        let change = to - self.x[j];
+        self.x[j] = to;
         if change != 0.0 {
             self.step[j] += change;
             vector::axpy(change, self.model.column(j), &mut self.slopes);
@@ -109,7 +123,7 @@ impl ModelPoint<'_> {
         (-VALUE_ROUNDING * self.model.value.abs()..f64::INFINITY).contains(&self.step_curvature())
     }
 
-    pub fn piece(&self, j: usize) -> Option<[f64; 2]> {
+    pub fn piece(&self, j: usize) -> Option<Interval> {
         self.model.terms[j].piece(self.x[j], 0.0)
     }
 
@@ -130,32 +144,41 @@ impl ModelPoint<'_> {
 
     /// Moves by `length·z`, or exactly to the first end of a piece on the way. Returns whether it went the whole way.
     pub fn advance(&mut self, free: &[usize], direction: &Direction, length: f64) -> bool {
-        let (length, blocked) = self.budget(free, &direction.z, length);
+        let Reach { length, blocker } = self.reach(free, &direction.z, length);
         for (&j, z) in free.iter().zip(&direction.z) {
             self.step[j] += length * z;
-            self.x[j] = (self.x[j] + length * z)
-                .max(self.model.terms[j].lower)
-                .min(self.model.terms[j].upper);
+            self.x[j] = self.model.terms[j].bounds().clamp(self.x[j] + length * z);
         }
-        if let Some((j, end)) = blocked {
-            self.x[j] = end;
+        if let Some(Blocker { unknown, stop }) = blocker {
+            self.x[unknown] = stop;
         }
         vector::axpy(length, &direction.product, &mut self.slopes);
-        blocked.is_none()
+        blocker.is_none()
     }
 
-    /// How much of `length·z` stays within the pieces, and which unknown then stops where.
-    pub fn budget(&self, free: &[usize], z: &[f64], length: f64) -> (f64, Option<(usize, f64)>) {
-        let (sign, mut length, mut blocked) = (length.signum(), length.abs(), None);
-        for (&j, z) in free.iter().zip(z).filter(|(_, z)| **z != 0.0) {
-            let end = self
-                .piece(j)
-                .map_or(self.x[j], |piece| piece[usize::from(sign * z > 0.0)]);
-            let distance = (end - self.x[j]) / (sign * z);
-            if distance <= length {
-                (length, blocked) = (distance, Some((j, end)));
+    /// How much of `length·z` stays within the pieces. The length may be negative.
+    pub fn reach(&self, free: &[usize], z: &[f64], length: f64) -> Reach {
+        let sign = length.signum();
+        let mut shortest = length.abs();
+        let mut blocker = None;
+        for (&unknown, &z) in free.iter().zip(z) {
+            if z == 0.0 {
+                continue;
+            }
+            let stop = match self.piece(unknown) {
+                Some(piece) if sign * z > 0.0 => piece.upper,
+                Some(piece) => piece.lower,
+                None => self.x[unknown],
+            };
+            let distance = (stop - self.x[unknown]) / (sign * z);
+            if distance <= shortest {
+                shortest = distance;
+                blocker = Some(Blocker { unknown, stop });
             }
         }
-        (sign * length, blocked)
+        Reach {
+            length: sign * shortest,
+            blocker,
+        }
     }
 }

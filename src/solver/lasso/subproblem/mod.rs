@@ -6,6 +6,7 @@
 //! | read from columns | [`coordinate_descent`] |
 
 mod active_set;
+mod anderson;
 mod coordinate_descent;
 mod free_factor;
 mod group_newton;

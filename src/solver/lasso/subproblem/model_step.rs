@@ -6,6 +6,12 @@ use crate::solver::penalty::{PenaltyTerm, total};
 /// The relative rounding in an objective that is a sum over rows. A line search overlooks a rise of this much.
 pub(crate) const VALUE_ROUNDING: f64 = 1e-12;
 
+/// No coordinate may promise to gain more than about this many times the objective. A line search cuts that down quickly.
+const LARGEST_PROMISE: f64 = 1e4;
+
+/// What it may promise even where the objective is zero, so that the floor stays finite.
+const SMALLEST_PROMISE: f64 = 1e-100;
+
 pub(crate) struct ModelStep {
     pub coordinates: Vec<Coordinate>,
     /// `dᵀHd`
@@ -25,21 +31,15 @@ impl ModelStep {
 
     /// The gap at the end, where the objective has a `value`.
     pub fn gap_at_end(&self, value: f64, loss_gap: f64) -> Excess {
-        let arrived: Vec<_> = self
-            .coordinates
-            .iter()
-            .map(|&at| Coordinate { from: at.to, ..at })
-            .collect();
-        duality_gap(value, loss_gap, f64::INFINITY, &arrived)
+        let at_end = |&at: &Coordinate| Coordinate { from: at.to, ..at };
+        let coordinates: Vec<_> = self.coordinates.iter().map(at_end).collect();
+        duality_gap(value, loss_gap, f64::INFINITY, &coordinates)
     }
 
     /// The rounding in the objective near the start. It is large where large terms of the scores cancel.
     pub fn rounding(&self, value: f64) -> f64 {
-        let terms: f64 = self
-            .coordinates
-            .iter()
-            .map(|at| at.from.abs() * (at.curvature * value.abs()).sqrt())
-            .sum();
+        let size = |at: &Coordinate| at.from.abs() * (at.curvature * value.abs()).sqrt();
+        let terms: f64 = self.coordinates.iter().map(size).sum();
         VALUE_ROUNDING * value.abs() + f64::EPSILON * terms
     }
 
@@ -48,39 +48,34 @@ impl ModelStep {
         let gain = |(at, slope): (&Coordinate, &f64)| {
             at.term.value(at.from) - at.term.value(at.to) - slope * at.step
         };
-        let norms = |of: fn(&Coordinate) -> f64| {
-            let grouped = self.coordinates.iter().filter(|at| at.term.is_grouped());
-            total(grouped.map(|at| {
-                (
-                    PenaltyTerm {
-                        l1: 0.0,
-                        l2: 0.0,
-                        ..at.term
-                    },
-                    of(at),
-                )
-            }))
+        let of_members: f64 = self.coordinates.iter().zip(gradient).map(gain).sum();
+        of_members + self.group_norms(|at| at.from) - self.group_norms(|at| at.to)
+    }
+
+    /// The groups' own part of the penalty, at one end of the step.
+    fn group_norms(&self, end: fn(&Coordinate) -> f64) -> f64 {
+        let norm_alone = |term| PenaltyTerm {
+            l1: 0.0,
+            l2: 0.0,
+            ..term
         };
-        self.coordinates.iter().zip(gradient).map(gain).sum::<f64>() + norms(|at| at.from)
-            - norms(|at| at.to)
+        let grouped = self.coordinates.iter().filter(|at| at.term.is_grouped());
+        total(grouped.map(|at| (norm_alone(at.term), end(at))))
     }
 
     /// The point after part of the step. The whole step lands exactly on the kinks and bounds.
     pub fn point(&self, length: f64) -> Vec<f64> {
-        self.coordinates
-            .iter()
-            .map(|at| {
-                if length == 1.0 {
-                    at.to
-                } else {
-                    at.from + length * at.step
-                }
-            })
-            .collect()
+        let coordinates = self.coordinates.iter();
+        if length == 1.0 {
+            coordinates.map(|at| at.to).collect()
+        } else {
+            coordinates.map(|at| at.from + length * at.step).collect()
+        }
     }
 }
 
 /// Keeps a coordinate whose rows have lost their curvature from promising a decrease far beyond the objective.
-pub(crate) fn floored(curvature: f64, slope: f64, value: f64) -> f64 {
-    curvature.max(slope * slope / (1e4 * value.abs()).max(1e-100))
+pub(super) fn floored(curvature: f64, slope: f64, value: f64) -> f64 {
+    let promise = (LARGEST_PROMISE * value.abs()).max(SMALLEST_PROMISE);
+    curvature.max(slope * slope / promise)
 }

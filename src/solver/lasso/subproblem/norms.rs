@@ -1,6 +1,6 @@
 //! The groups' norms near a point, where they are smooth unless a group is zero.
 
-use crate::solver::penalty::{PenaltyTerm, group_norm};
+use crate::solver::penalty::{PenaltyTerm, TINY, group_norm};
 
 /// With `t` for a group's norm, its gradient is `weight²·x/t`, and its Hessian `(diag(weight²) − gradient·gradientᵀ)/t`.
 pub(crate) struct Norms<'a> {
@@ -15,33 +15,33 @@ pub(crate) struct Norms<'a> {
 }
 
 impl<'a> Norms<'a> {
+    /// Of `all` the groups, each given by its members' places, at `x`.
     pub fn at(terms: &'a [PenaltyTerm], all: impl Iterator<Item = &'a [usize]>, x: &[f64]) -> Self {
-        let [mut sizes, mut slopes, mut ridges] =
-            [f64::INFINITY, 0.0, 0.0].map(|value| vec![value; x.len()]);
-        let mut groups = Vec::new();
+        let mut norms = Self {
+            terms,
+            groups: Vec::new(),
+            sizes: vec![f64::INFINITY; x.len()],
+            slopes: vec![0.0; x.len()],
+            ridges: vec![0.0; x.len()],
+        };
         for places in all {
             let size = group_norm(places.iter().map(|&j| (terms[j], x[j])));
-            places.iter().for_each(|&j| sizes[j] = size);
+            for &j in places {
+                norms.sizes[j] = size;
+            }
             if size > 0.0 {
-                groups.push(places);
+                norms.groups.push(places);
                 for &j in places {
-                    slopes[j] = terms[j].weight * x[j] / size * terms[j].weight;
-                    ridges[j] = PenaltyTerm {
+                    let term = PenaltyTerm {
                         l2: 0.0,
                         ..terms[j]
-                    }
-                    .at_norm(size)
-                    .l2;
+                    };
+                    norms.slopes[j] = term.weight * x[j] / size * term.weight;
+                    norms.ridges[j] = term.at_norm(size).l2;
                 }
             }
         }
-        Self {
-            terms,
-            groups,
-            sizes,
-            slopes,
-            ridges,
-        }
+        norms
     }
 
     /// An entry of the Hessian, for unknowns whose groups are not zero.
@@ -63,9 +63,9 @@ impl<'a> Norms<'a> {
     pub fn add_product(&self, factor: f64, z: &[f64], to: &mut [f64]) {
         for places in &self.groups {
             let along = self.growth(places, z) / self.sizes[places[0]];
-            places
-                .iter()
-                .for_each(|&j| to[j] += factor * (self.ridges[j] * z[j] - along * self.slopes[j]));
+            for &j in *places {
+                to[j] += factor * (self.ridges[j] * z[j] - along * self.slopes[j]);
+            }
         }
     }
 
@@ -76,19 +76,21 @@ impl<'a> Norms<'a> {
     }
 
     /// Goes from `D⁻¹·v` to `(D + Hessian)⁻¹·v`, by Sherman and Morrison's formula. `inverse` gives the entries of `D⁻¹`.
-    pub fn bend(&self, inverse: impl Fn(usize) -> f64, r: &mut [f64]) {
+    pub fn update_solution(&self, inverse: impl Fn(usize) -> f64, r: &mut [f64]) {
         let kept = |j: usize| (1.0 + self.ridges[j] * inverse(j)).recip();
         for places in &self.groups {
-            places.iter().for_each(|&j| r[j] *= kept(j));
+            for &j in *places {
+                r[j] *= kept(j);
+            }
             // This is `t − gradientᵀ(D + ridges)⁻¹gradient`, without its cancellation.
             let rest: f64 = places
                 .iter()
                 .map(|&j| self.slopes[j] / self.ridges[j] * self.slopes[j] * kept(j))
                 .sum();
-            let along = self.growth(places, r) / rest.max(1e-300);
-            places
-                .iter()
-                .for_each(|&j| r[j] += along * self.slopes[j] * inverse(j) * kept(j));
+            let along = self.growth(places, r) / rest.max(TINY);
+            for &j in *places {
+                r[j] += along * self.slopes[j] * inverse(j) * kept(j);
+            }
         }
     }
 }

@@ -7,8 +7,15 @@ use nalgebra::DMatrix;
 use super::model_step::floored;
 use crate::kernel::{Column, vector};
 use crate::losses::{Derivatives, RowHessians};
-use crate::solver::penalty::PenaltyTerm;
+use crate::solver::penalty::{PenaltyTerm, TINY};
 use crate::solver::risk::Shard;
+
+/// An intercept with no more curvature than this cannot follow the other members: its moves would overflow.
+const FLAT_INTERCEPT: f64 = 1e-200;
+
+/// Forming a block's matrix counts as reading each of its columns once for so many members: half the matrix is left to
+/// symmetry, and a product is half a pass.
+const MEMBERS_TO_A_READING: usize = 4;
 
 /// One unknown of a working set.
 #[derive(Clone, Copy)]
@@ -51,26 +58,27 @@ impl<'a> Quadratic<'a> {
         } = loss;
         shard.weigh(0..shard.rows(), &mut slopes);
         shard.weigh_hessians(0..shard.rows(), &mut hessians);
-        let [mut gradient, mut diagonal, mut intercept_entries] =
-            [(); 3].map(|()| Vec::with_capacity(members.len()));
+        let mut gradient = Vec::with_capacity(members.len());
+        let mut diagonal = Vec::with_capacity(members.len());
+        let mut intercept_entries = Vec::with_capacity(members.len());
         for &Member { column, plane, .. } in members {
-            let [slope, entry, curvature] =
-                column.moments(&slopes[plane..], &hessians.diagonal[plane..]);
-            gradient.push(slope);
-            intercept_entries.push(entry);
-            diagonal.push(floored(curvature, slope, value));
+            let moments = column.moments(&slopes[plane..], &hessians.diagonal[plane..]);
+            gradient.push(moments.slope);
+            intercept_entries.push(moments.with_ones);
+            diagonal.push(floored(moments.curvature, moments.slope, value));
         }
-        if !shard.layout().intercept
-            || hessians.is_coupled()
-            || intercept_entries.last().is_none_or(|&own| own <= 1e-200)
+        let has_lone_intercept = shard.layout().intercept && !hessians.is_coupled();
+        if !has_lone_intercept
+            || intercept_entries
+                .last()
+                .is_none_or(|&own| own <= FLAT_INTERCEPT)
         {
             intercept_entries.clear();
         }
         let mut weights = hessians.diagonal.clone();
-        weights
-            .iter_mut()
-            .zip(&hessians.couplings)
-            .for_each(|(h, u)| *h += u * u);
+        for (weight, u) in weights.iter_mut().zip(&hessians.couplings) {
+            *weight += u * u;
+        }
         Self {
             shard,
             members: members.to_vec(),
@@ -124,27 +132,20 @@ impl<'a> Quadratic<'a> {
         if !self.hessians.is_coupled() {
             return own;
         }
-        let (couplings, means) = (
-            &self.hessians.couplings[member.plane..],
-            &image[self.weights.len()..],
-        );
+        let couplings = &self.hessians.couplings[member.plane..];
+        let means = &image[self.weights.len()..];
         own - member.column.sum(|row, x| x * couplings[row] * means[row])
     }
 
     /// `H·z`, through the columns.
     pub fn times(&self, z: &[f64]) -> Vec<f64> {
         let mut image = self.zero_image();
-        self.members
-            .iter()
-            .zip(z)
-            .filter(|(_, z)| **z != 0.0)
-            .for_each(|(member, &z)| self.push(member, z, &mut image));
-        self.count(
-            self.members
-                .iter()
-                .map(|member| member.column.entries())
-                .sum(),
-        );
+        for (member, &z) in self.members.iter().zip(z) {
+            if z != 0.0 {
+                self.push(member, z, &mut image);
+            }
+        }
+        self.count(self.entries());
         self.members
             .iter()
             .map(|member| self.product(member, &image))
@@ -181,34 +182,33 @@ impl<'a> Quadratic<'a> {
     /// `dᵀHd`
     pub fn curvature(&self, image: &[f64]) -> f64 {
         let (own, means) = image.split_at(self.weights.len());
-        own.iter()
+        let squares = own
+            .iter()
             .zip(&self.weights)
-            .map(|(image, h)| image * image / h.max(1e-300))
-            .sum::<f64>()
-            - vector::dot(means, means)
+            .map(|(image, h)| image * image / h.max(TINY));
+        squares.sum::<f64>() - vector::dot(means, means)
+    }
+
+    /// Those that are stored in all the members' columns.
+    fn entries(&self) -> usize {
+        self.members
+            .iter()
+            .map(|member| member.column.entries())
+            .sum()
     }
 
     /// Counts entries that were read towards the passes.
     pub fn count(&self, entries: usize) {
-        self.shard
-            .info
-            .rows_read
-            .add(entries / ((self.shard.shape().row_length + 1) * self.shard.layout().outputs));
+        let to_a_row = (self.shard.shape().row_length + 1) * self.shard.layout().outputs;
+        self.shard.info.rows_read.add(entries / to_a_row);
     }
 
+    /// `H`
     pub fn matrix(&self) -> DMatrix<f64> {
-        self.count(
-            self.members
-                .iter()
-                .map(|member| member.column.entries())
-                .sum::<usize>()
-                * self.members.len()
-                / 4,
-        );
-        let (mut image, mut matrix) = (
-            self.zero_image(),
-            DMatrix::zeros(self.members.len(), self.members.len()),
-        );
+        let size = self.members.len();
+        self.count(self.entries() * size / MEMBERS_TO_A_READING);
+        let mut image = self.zero_image();
+        let mut matrix = DMatrix::zeros(size, size);
         for (j, member) in self.members.iter().enumerate() {
             image.fill(0.0);
             // Within one class, `D − u²` would cancel where the class is nearly certain.
@@ -219,7 +219,8 @@ impl<'a> Quadratic<'a> {
                 } else {
                     self.product(other, &image)
                 };
-                (matrix[(i, j)], matrix[(j, i)]) = (entry, entry);
+                matrix[(i, j)] = entry;
+                matrix[(j, i)] = entry;
             }
         }
         matrix

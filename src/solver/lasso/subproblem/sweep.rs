@@ -1,9 +1,13 @@
-//! One sweep of cyclic coordinate descent (Friedman, Hastie and Tibshirani 2010).
+//! One sweep of cyclic coordinate descent (Friedman, Hastie and Tibshirani 2010), and its steps on groups (Tseng and Yun
+//! 2009).
 
 use crate::solver::penalty::{Parabola, PenaltyTerm, group_minimizer, group_norm, groups, norm};
 
 /// The rounding in a slope, relative to the root of its curvature times the objective.
 pub(super) const SLOPE_ROUNDING: f64 = 1e-14;
+
+/// A group's step stands if it meets up to this many times the curvature that was assumed. It goes down until twice.
+const TOLERATED_CURVATURE: f64 = 1.5;
 
 /// A quadratic plus a penalty, as one coordinate sees it.
 pub(super) struct Axis {
@@ -23,6 +27,7 @@ pub(super) trait Axes {
     fn set(&mut self, j: usize, to: f64);
 }
 
+/// What a sweep has found and done.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Swept {
     /// The largest violation of the KKT conditions, relative to `l1` or else to the slope's natural size.
@@ -49,112 +54,119 @@ pub(super) fn sweep(
             diagonal,
         } = model.axis(j);
         let violation = term.pseudo_gradient(x, slope).abs();
-        if violation * violation > SLOPE_ROUNDING * SLOPE_ROUNDING * diagonal * value.abs() {
-            let to = term.minimizer(x, slope, curvature);
-            if to == x {
-                // The move is below the last digit of `x`.
-                continue;
-            }
-            model.set(j, to);
-            let unit = if term.l1 > 0.0 {
-                term.l1
-            } else {
-                ((diagonal + term.l2) * value).sqrt()
-            };
-            swept.violation = swept.violation.max(violation / unit);
-            swept.gain += (curvature + term.l2) * (to - x) * (to - x);
-            swept.changed_piece |= term.piece(to, 0.0) != term.piece(x, 0.0);
+        let is_beyond_rounding =
+            violation * violation > SLOPE_ROUNDING * SLOPE_ROUNDING * diagonal * value.abs();
+        if !is_beyond_rounding {
+            continue;
         }
+        let to = term.minimizer(x, slope, curvature);
+        if to == x {
+            // The move is below the last digit of `x`.
+            continue;
+        }
+        model.set(j, to);
+        let unit = if term.l1 > 0.0 {
+            term.l1
+        } else {
+            ((diagonal + term.l2) * value).sqrt()
+        };
+        swept.violation = swept.violation.max(violation / unit);
+        swept.gain += (curvature + term.l2) * (to - x) * (to - x);
+        swept.changed_piece |= term.piece(to, 0.0) != term.piece(x, 0.0);
     }
     swept
 }
 
-/// The members of a group, which move together (Tseng and Yun 2009).
+/// The members of a group, which move together.
 pub(super) struct Block {
     pub places: Vec<usize>,
     /// How many times the diagonal's curvature its moves have met. It is at most the number of members.
     majorant: f64,
 }
 
+/// What one try at a group's step has met.
+#[derive(Default)]
+struct BlockMove {
+    /// `dᵀDd` for the diagonal `D`, and `dᵀHd`.
+    diagonal_curvature: f64,
+    true_curvature: f64,
+    changed_piece: bool,
+}
+
 impl Block {
     pub fn all(terms: impl Iterator<Item = PenaltyTerm>) -> Vec<Self> {
-        groups(terms)
-            .into_iter()
-            .map(|places| Self {
-                places,
-                majorant: 1.0,
-            })
-            .collect()
+        let block = |places| Self {
+            places,
+            majorant: 1.0,
+        };
+        groups(terms).into_iter().map(block).collect()
+    }
+
+    fn axes(&self, model: &mut impl Axes) -> Vec<Axis> {
+        self.places.iter().map(|&j| model.axis(j)).collect()
     }
 
     /// Of the KKT conditions, relative to the group's weights.
     pub fn violation(&self, model: &mut impl Axes, value: f64) -> f64 {
-        violation(
-            &Vec::from_iter(self.places.iter().map(|&j| model.axis(j))),
-            value,
-        )
+        violation(&self.axes(model), value)
     }
 
     /// Takes a proximal step in the metric of the diagonal, and adds what it did to `swept`.
     pub fn step(&mut self, model: &mut impl Axes, value: f64, swept: &mut Swept) {
-        /// A step still goes down where the curvature is up to twice what was assumed.
-        const TOLERATED: f64 = 1.5;
-        let axes: Vec<Axis> = self.places.iter().map(|&j| model.axis(j)).collect();
-        let violation = violation(&axes, value);
+        let start = self.axes(model);
+        let violation = violation(&start, value);
         if violation == 0.0 {
             return;
         }
-        loop {
-            let parabola = |at: &Axis| Parabola {
-                term: at.term,
-                w: at.x,
-                slope: at.slope,
-                curvature: self.majorant * at.curvature,
-            };
-            let to = group_minimizer(&Vec::from_iter(axes.iter().map(parabola)));
-            self.places
-                .iter()
-                .zip(&to)
-                .for_each(|(&j, &to)| model.set(j, to));
-            let (mut assumed, mut met, mut changed_piece) = (0.0, 0.0, false);
-            for ((&j, at), &to) in self
-                .places
-                .iter()
-                .zip(&axes)
-                .zip(&to)
-                .filter(|((_, at), to)| at.x != **to)
-            {
-                assumed += at.curvature * (to - at.x) * (to - at.x);
-                met += (model.axis(j).slope - at.slope) * (to - at.x);
-                changed_piece |= at.x == 0.0 || to == 0.0;
-            }
-            let most = self.places.len() as f64;
-            if met > TOLERATED * self.majorant * assumed && self.majorant < most {
-                self.majorant = (met / assumed).min(most);
-                continue;
-            }
-            swept.violation = swept
-                .violation
-                .max(if assumed > 0.0 { violation } else { 0.0 });
-            swept.gain += self.majorant * assumed;
-            swept.changed_piece |= changed_piece;
-            return;
+        let most = self.places.len() as f64;
+        let mut moved = self.try_step(model, &start);
+        while moved.true_curvature > TOLERATED_CURVATURE * self.majorant * moved.diagonal_curvature
+            && self.majorant < most
+        {
+            self.majorant = (moved.true_curvature / moved.diagonal_curvature).min(most);
+            moved = self.try_step(model, &start);
         }
+        if moved.diagonal_curvature > 0.0 {
+            swept.violation = swept.violation.max(violation);
+        }
+        swept.gain += self.majorant * moved.diagonal_curvature;
+        swept.changed_piece |= moved.changed_piece;
+    }
+
+    /// Moves the members to the minimum of the majorant at their `start`.
+    fn try_step(&self, model: &mut impl Axes, start: &[Axis]) -> BlockMove {
+        let parabola = |at: &Axis| Parabola {
+            term: at.term,
+            w: at.x,
+            slope: at.slope,
+            curvature: self.majorant * at.curvature,
+        };
+        let ends = group_minimizer(&Vec::from_iter(start.iter().map(parabola)));
+        for (&j, &to) in self.places.iter().zip(&ends) {
+            model.set(j, to);
+        }
+        let mut moved = BlockMove::default();
+        for ((&j, from), &to) in self.places.iter().zip(start).zip(&ends) {
+            if to != from.x {
+                let change = to - from.x;
+                moved.diagonal_curvature += from.curvature * change * change;
+                moved.true_curvature += (model.axis(j).slope - from.slope) * change;
+                moved.changed_piece |= from.x == 0.0 || to == 0.0;
+            }
+        }
+        moved
     }
 }
 
 /// Of a group's KKT conditions, relative to its weights. What rounding could explain is left out.
 fn violation(axes: &[Axis], value: f64) -> f64 {
     let size = group_norm(axes.iter().map(|at| (at.term, at.x)));
-    let own = |at: &Axis| {
-        let slope = if size > 0.0 {
-            at.term.at_norm(size)
-        } else {
-            at.term
-        }
-        .pseudo_gradient(at.x, at.slope)
-        .abs();
-        (slope - SLOPE_ROUNDING * (at.diagonal * value.abs()).sqrt()).max(0.0) / at.term.weight
+    let of_member = |at: &Axis| {
+        let slope = at.term.at_norm(size).pseudo_gradient(at.x, at.slope).abs();
+        let rounding = SLOPE_ROUNDING * (at.diagonal * value.abs()).sqrt();
+        (slope - rounding).max(0.0) / at.term.weight
     };
-    (norm(axes.iter().map(own)) - f64::from(size == 0.0)).max(0.0)
+    // At zero, the norm holds any slopes within its unit ball.
+    let held = if size == 0.0 { 1.0 } else { 0.0 };
+    (norm(axes.iter().map(of_member)) - held).max(0.0)
 }
