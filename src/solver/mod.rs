@@ -16,6 +16,8 @@
 mod auto;
 mod certify;
 mod lasso;
+#[cfg(test)]
+mod lasso_fixture;
 mod monitor;
 mod penalty;
 mod risk;

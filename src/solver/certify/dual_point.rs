@@ -279,3 +279,46 @@ pub(super) fn split_off_sums<const N: usize>(all: &mut Vec<f64>) -> [f64; N] {
     let sums = all.split_off(all.len() - N);
     std::array::from_fn(|n| sums[n])
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::losses::{CrossEntropy, Squared};
+    use crate::solver::lasso_fixture::{Table, assert_near, lasso};
+
+    #[test]
+    fn balanced_slopes_bound_the_true_excess() {
+        let table = Table::orthogonal();
+        let shard = table.shard(&Squared);
+        let members = Vec::from_iter(0..32);
+        let best = table.lasso_solution(0.2);
+        for error in [0.0, 1e-4, 1e-2] {
+            let w: Vec<f64> = best.iter().map(|w| w * (1.0 - error)).collect();
+            let balanced =
+                DualPoint::balanced(&shard, &lasso(&shard, 0.2), &members, &w, &[]).unwrap();
+            assert_near(&[balanced.value], &[table.lasso_objective(0.2, &w)], 1e-14);
+            let excess = balanced.excess.unwrap();
+            let truth = balanced.value - table.lasso_objective(0.2, &best);
+            assert_eq!(excess.evidence, Evidence::Proof);
+            assert!(
+                (truth - 1e-14..=error + 1e-14).contains(&excess.value),
+                "{excess:?} for {truth}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_formula_and_a_list_of_slopes_both_sum_to_zero_and_agree() {
+        let shard = Table::random(20, 3).shard(&CrossEntropy);
+        let members = [0, 1, 2, 3];
+        let w = [0.5, 0.0, -1.0, 0.3];
+        let (_, gradient) = (&shard as &dyn Risk).evaluate(&w).unwrap();
+        let listed = Measured::in_memory(&shard, &members, &w);
+        let formula =
+            Measured::by_sums(&shard, &lasso(&shard, 0.1), &members, &w, &gradient).unwrap();
+        let slopes = listed.dual.slopes(&shard);
+        assert_near(&[slopes.iter().sum()], &[0.0], 1e-15);
+        assert_near(&formula.dual.slopes(&shard), &slopes, 1e-15);
+        assert_near(&formula.sums, &listed.sums, 1e-14);
+    }
+}

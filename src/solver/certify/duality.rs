@@ -229,3 +229,52 @@ fn cost_of_scaling(scale: f64, loss: f64, loss_gap: f64, pearson: f64) -> f64 {
     let by_chi_square = loss_gap + 2.0 * (1.0 - scale).powi(2) * pearson;
     by_convexity.min(by_chi_square)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::solver::lasso_fixture::{assert_near, member, soft_threshold, term};
+
+    #[test]
+    fn the_gap_bounds_the_excess_of_a_parabola_and_vanishes_at_its_minimum() {
+        // The loss is `(w − 3)²/2`, and the dual point its own slope.
+        for (l1, l2) in [(1.0, 0.0), (1.0, 0.5), (4.0, 0.0)] {
+            let objective = |w: f64| 0.5 * (w - 3.0).powi(2) + l1 * w.abs() + 0.5 * l2 * w * w;
+            let gap = |w: f64| {
+                let at = Coordinate::at_rest(term(l1, l2), w, w - 3.0);
+                duality_gap(objective(w), 0.0, (w - 3.0).powi(2), &[at])
+            };
+            let best = soft_threshold(3.0, l1) / (1.0 + l2);
+            for w in [-1.0, 0.0, 0.5, 1.9, 2.5, 5.0] {
+                assert!(gap(w).value >= objective(w) - objective(best) - 1e-14);
+                assert_eq!(gap(w).evidence, Evidence::Proof);
+            }
+            assert_near(&[gap(best).value], &[0.0], 1e-14);
+        }
+    }
+
+    #[test]
+    fn the_same_holds_for_a_group() {
+        // The loss is `‖w − (3, 4)‖²/2`, so a weight of 1 shrinks that point by a fifth.
+        let objective = |[a, b]: [f64; 2]| 0.5 * (a - 3.0).hypot(b - 4.0).powi(2) + a.hypot(b);
+        let gap = |w @ [a, b]: [f64; 2]| {
+            let members = [(a, a - 3.0), (b, b - 4.0)]
+                .map(|(w, slope)| Coordinate::at_rest(member(0, 1.0), w, slope));
+            duality_gap(objective(w), 0.0, f64::INFINITY, &members).value
+        };
+        let best = [2.4, 3.2];
+        for w in [[0.0, 0.0], [3.2, 2.4], [2.0, 3.0], [3.0, 4.0]] {
+            assert!(gap(w) >= objective(w) - objective(best) - 1e-14);
+        }
+        assert_near(&[gap(best)], &[0.0], 1e-14);
+    }
+
+    #[test]
+    fn a_slope_without_a_penalty_proves_nothing() {
+        let at = Coordinate::at_rest(PenaltyTerm::FREE, 1.0, 1e-6);
+        assert_eq!(
+            duality_gap(1.0, 0.0, 1.0, &[at]).evidence,
+            Evidence::PartialStep
+        );
+    }
+}

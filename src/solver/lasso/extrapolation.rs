@@ -29,3 +29,18 @@ pub(crate) fn extrapolate(
         w[j] = if crosses_a_kink { 0.0 } else { predicted };
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::solver::lasso_fixture::assert_near;
+
+    #[test]
+    fn even_steps_repeat_the_last_move_but_stop_at_a_kink() {
+        let mut previous = DVector::from_vec(vec![1.0, 3.0, 2.0, 3.0]);
+        let mut w = DVector::from_vec(vec![1.5, 1.0, 0.0, 1.0]);
+        extrapolate(&mut w, &mut previous, [4.0, 2.0, 1.0], 3);
+        assert_near(w.as_slice(), &[2.0, 0.0, 0.0, -1.0], 1e-15);
+        assert_eq!(previous.as_slice(), [1.5, 1.0, 0.0, 1.0]);
+    }
+}

@@ -145,3 +145,89 @@ impl SecularTerm {
         (self.share(size) / length).powi(2) / to_the_pole.max(TINY)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::solver::lasso_fixture::{assert_near, member, term};
+
+    #[test]
+    fn equal_curvatures_give_the_block_soft_threshold() {
+        for weight in [1.0, 4.0, 6.0] {
+            let parabola = |slope| Parabola {
+                term: member(0, weight),
+                w: 0.0,
+                slope,
+                curvature: 2.0,
+            };
+            let kept = f64::max(1.0 - weight / 5.0, 0.0);
+            assert_near(
+                &group_minimizer(&[parabola(-3.0), parabola(4.0)]),
+                &[1.5 * kept, -2.0 * kept],
+                1e-14,
+            );
+        }
+    }
+
+    #[test]
+    fn unequal_curvatures_leave_no_slope_at_the_minimizer() {
+        let members = [(1.0, -3.0, 0.01), (2.0, 4.0, 50.0), (0.5, 1.0, 1.0)].map(
+            |(weight, slope, curvature)| Parabola {
+                term: member(0, weight),
+                w: 0.3,
+                slope,
+                curvature,
+            },
+        );
+        let x = group_minimizer(&members);
+        let weighted = members
+            .iter()
+            .zip(&x)
+            .map(|(at, x)| (at.term.weight * x).powi(2));
+        let size = weighted.sum::<f64>().sqrt();
+        for (at, x) in members.iter().zip(x) {
+            let slope = at.slope + at.curvature * (x - at.w) + at.term.weight.powi(2) * x / size;
+            assert_near(&[slope], &[0.0], 1e-12);
+        }
+    }
+
+    #[test]
+    fn the_dual_norm_of_a_sparse_group_puts_its_slopes_on_the_ball() {
+        // At a factor of 5, the members' own terms leave slopes of 3 and 4.
+        let sparse = PenaltyTerm {
+            l1: 2.0,
+            ..member(0, 1.0)
+        };
+        assert_near(
+            &[dual_norm(&[(sparse, 13.0), (sparse, -14.0), (sparse, 1.0)])],
+            &[5.0],
+            1e-13,
+        );
+    }
+
+    #[test]
+    fn a_total_adds_each_group_wherever_its_members_lie() {
+        let unknowns = [
+            (member(1, 2.0), 3.0),
+            (term(0.5, 2.0), -2.0),
+            (member(0, 1.0), -7.0),
+            (member(1, 2.0), 4.0),
+        ];
+        assert_eq!(total(unknowns.into_iter()), 10.0 + 5.0 + 7.0);
+        assert_eq!(
+            groups(unknowns.iter().map(|&(term, _)| term)),
+            [vec![2], vec![0, 3]]
+        );
+    }
+
+    #[test]
+    fn a_norm_survives_squares_that_overflow_or_vanish() {
+        for unit in [1e200, 1e-200] {
+            assert_near(
+                &[norm([3.0 * unit, 4.0 * unit].into_iter()) / unit],
+                &[5.0],
+                1e-14,
+            );
+        }
+    }
+}

@@ -177,3 +177,57 @@ impl PenaltyTerm {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::solver::lasso_fixture::{assert_near, soft_threshold, term};
+
+    #[test]
+    fn the_minimizer_is_the_soft_threshold_within_the_bounds() {
+        let bounded = PenaltyTerm {
+            lower: -0.25,
+            ..term(0.5, 1.0)
+        };
+        for slope in [-4.0, -0.2, 0.0, 1.0, 6.0] {
+            let free = soft_threshold(3.0 * 0.1 - slope, 0.5) / (3.0 + 1.0);
+            assert_near(&[term(0.5, 1.0).minimizer(0.1, slope, 3.0)], &[free], 1e-15);
+            assert_near(
+                &[bounded.minimizer(0.1, slope, 3.0)],
+                &[free.max(-0.25)],
+                1e-15,
+            );
+        }
+    }
+
+    #[test]
+    fn the_elastic_net_has_the_conjugate_of_a_shifted_square() {
+        for (w, c) in [(0.0, 0.2), (1.0, 2.5), (-2.0, 1.0), (0.5, -3.0)] {
+            let conjugate = soft_threshold(c, 0.5).powi(2) / (2.0 * 2.0);
+            let expected = 0.5 * f64::abs(w) + w * w + conjugate - c * w;
+            assert_near(&[term(0.5, 2.0).fenchel_young(w, c)], &[expected], 1e-14);
+        }
+    }
+
+    #[test]
+    fn a_kink_holds_a_zero_until_it_is_pushed() {
+        let lasso = term(1.0, 0.0);
+        assert_eq!(lasso.piece(0.0, 0.0), None);
+        assert_eq!(
+            lasso.piece(0.0, 1.0),
+            Some(Interval {
+                lower: 0.0,
+                upper: f64::INFINITY
+            })
+        );
+        assert_eq!(
+            lasso.piece(-2.0, 1.0),
+            Some(Interval {
+                lower: f64::NEG_INFINITY,
+                upper: 0.0
+            })
+        );
+        assert_eq!(lasso.pseudo_gradient(0.0, 0.75), 0.0);
+        assert_eq!(lasso.pseudo_gradient(0.0, -1.5), -0.5);
+    }
+}

@@ -87,3 +87,29 @@ impl Aging {
         curvature * self.gap_ratio
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Whether a new matrix is due after steps whose `dᵀHd` falls from 1 by some ratios, on the way to a gap of 1e-12.
+    fn is_due_after(price: f64, ratios: &[f64]) -> bool {
+        let mut aging = Aging::new(price);
+        let mut curvature = 1.0;
+        aging.note_step(curvature, 1e-12);
+        for ratio in ratios {
+            curvature *= ratio;
+            aging.note_step(curvature, 1e-12);
+        }
+        aging.is_due
+    }
+
+    #[test]
+    fn a_matrix_is_kept_while_the_steps_left_cost_less_than_a_new_one() {
+        assert!(!is_due_after(10.0, &[1e-3, 1e-3]));
+        assert!(is_due_after(10.0, &[0.5]));
+        assert!(!is_due_after(100.0, &[0.5]));
+        assert!(is_due_after(100.0, &[2.0]));
+        assert!(is_due_after(0.0, &[]));
+    }
+}

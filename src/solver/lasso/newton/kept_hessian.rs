@@ -213,3 +213,39 @@ fn square_matrix(size: usize, entry: impl Fn(usize, usize) -> f64 + Sync) -> DMa
     });
     DMatrix::from_vec(size, size, entries)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::losses::CrossEntropy;
+    use crate::solver::lasso_fixture::{Table, assert_near, lasso};
+    use crate::solver::step::Smooth;
+
+    #[test]
+    fn a_matrix_that_follows_its_members_is_their_hessian_at_the_anchor() {
+        let table = Table::random(30, 5);
+        let shard = table.shard(&CrossEntropy);
+        let function = Composite::new(Smooth::Risk(&shard), lasso(&shard, 0.1));
+        let subset = |places: &[usize]| Subset {
+            places: places.to_vec(),
+            whole: 6,
+        };
+        let anchor = vec![0.0, 1.0, 0.0, 0.0, 0.0, -0.5];
+        let mut hessian = KeptHessian::new(subset(&[1, 2, 5]), 10.0);
+        hessian
+            .renew(&function, None, &anchor.clone().into())
+            .unwrap();
+        assert_eq!(hessian.anchored(), [0, 2]);
+
+        let members = [0, 1, 4, 5];
+        let earlier = [None, Some(0), None, Some(2)];
+        let hessian = hessian
+            .follow(&shard, subset(&members), &earlier, 10.0)
+            .unwrap();
+        let expected = table
+            .logistic_hessian(&anchor)
+            .select_rows(&members)
+            .select_columns(&members);
+        assert_near(hessian.matrix.as_slice(), expected.as_slice(), 1e-14);
+    }
+}

@@ -134,3 +134,32 @@ impl Forecast<'_> {
         start
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::solver::lasso_fixture::assert_near;
+    use crate::solver::risk::Layout;
+
+    #[test]
+    fn a_path_that_is_a_parabola_in_the_logarithm_is_forecast_exactly() {
+        let parabola = |l1: f64| vec![2.0 - l1.ln() + 0.5 * l1.ln().powi(2)];
+        let point = |l1: f64| PathPoint {
+            strengths: Strengths { l1, l2: 0.0 },
+            w: parabola(l1),
+            gradient: parabola(l1),
+            slopes: Vec::new(),
+            loss: 0.0,
+        };
+        let history = PathHistory {
+            points: [0.5, 0.7, 1.0].map(point).into(),
+        };
+        let at = |l1| Penalty::none(Layout::plain(1)).with_strengths(l1, 0.0);
+        let forecast = history.forecast(&at(0.4)).unwrap();
+        assert_near(&forecast.w, &parabola(0.4), 1e-13);
+        assert_near(&forecast.gradient, &parabola(0.4), 1e-13);
+        assert!(history.forecast(&at(0.5)).is_none());
+        // So far away, only the last solution itself is a guide.
+        assert_eq!(history.forecast(&at(1e-9)).unwrap().w, parabola(0.5));
+    }
+}

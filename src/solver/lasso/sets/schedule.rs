@@ -87,3 +87,19 @@ impl Schedule {
         self.last_value = verdict.value;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::solver::lasso_fixture::assert_near;
+
+    #[test]
+    fn the_first_round_of_a_short_step_follows_the_strong_rule_and_is_final() {
+        // The rule keeps the slopes above `2·l1 − last`.
+        let schedule = Schedule::new(0.8, Some(1.0), 1e-8);
+        assert_near(&[schedule.entry_ratio * 0.8], &[2.0 * 0.8 - 1.0], 1e-15);
+        assert!(schedule.task(true) == Task::OnAPath);
+        assert!(Schedule::new(0.1, Some(1.0), 1e-8).task(true) == Task::Rough);
+        assert!(Schedule::new(0.1, None, 0.5).task(false) == Task::Final);
+    }
+}

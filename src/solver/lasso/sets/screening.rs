@@ -110,3 +110,31 @@ impl Screen {
         true
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use nalgebra::DVector;
+
+    use super::*;
+    use crate::losses::CrossEntropy;
+    use crate::solver::lasso_fixture::{Table, assert_near, lasso, random_matrix};
+
+    #[test]
+    fn a_slope_is_exact_unless_it_is_truly_below_the_penalty() {
+        let table = Table::random(10, 400);
+        let shard = table.shard(&CrossEntropy);
+        let first = DVector::from_column_slice(random_matrix(10, 1, 4).as_slice());
+        let second = 0.9 * &first + 0.02 * random_matrix(10, 1, 5);
+        let truth = table.x.tr_mul(&second);
+        let penalty = lasso(&shard, 0.9 * truth.rows(0, 400).amax());
+        let mut screen = Screen::new(&shard, &penalty).unwrap();
+        let mut slopes = Vec::new();
+        screen.correlate(&shard, &penalty, first.as_slice(), &mut slopes);
+        assert!(screen.estimate(&shard, &penalty, second.as_slice(), &mut slopes));
+        for j in 0..400 {
+            if slopes[j].abs().max(truth[j].abs()) >= penalty.l1 {
+                assert_near(&[slopes[j]], &[truth[j]], 1e-14);
+            }
+        }
+    }
+}

@@ -214,3 +214,35 @@ fn strongest(mut candidates: Vec<Candidate>, count: usize) -> Vec<Candidate> {
     }
     candidates
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+
+    #[test]
+    fn the_strongest_violators_join_with_their_whole_groups() {
+        // Features 1 and 4 are a group. Feature 3 may not go below zero, and all the others have an `l1` of 1.
+        let grouped = |j: usize| f64::from(j == 1 || j == 4);
+        let lower = |j: usize| if j == 3 { 0.0 } else { f64::NEG_INFINITY };
+        let penalty = Penalty {
+            factors: Some(Arc::new((0..6).map(|j| [1.0 - grouped(j), 1.0]).collect())),
+            groups: Some(Arc::new((0..6).map(|j| (0, grouped(j))).collect())),
+            bounds: Some(Arc::new(
+                (0..6).map(|j| [lower(j), f64::INFINITY]).collect(),
+            )),
+            ..Penalty::none(Layout::plain(6)).with_strengths(1.0, 0.0)
+        };
+        let mut slopes = Slopes::new(&penalty);
+        slopes.values = vec![0.95, 3.0, -2.0, 9.0, -4.0, 7.0];
+        let found = slopes.candidates(&penalty, &[5], 1.0);
+        let found: Vec<_> = found
+            .iter()
+            .map(|found| (found.unknown, found.ratio))
+            .collect();
+        assert_eq!(found, [(2, 2.0), (1, 5.0), (4, 5.0)]);
+        assert_eq!(slopes.widen(&penalty, &[5], 1.0, 1), [1, 4, 5]);
+        assert_eq!(slopes.widen(&penalty, &[5], 0.9, 9), [0, 1, 2, 4, 5]);
+    }
+}

@@ -325,3 +325,43 @@ impl<'a> WorkingSet<'a> {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::losses::Squared;
+    use crate::solver::lasso_fixture::{Table, assert_near, goal, lasso};
+    use crate::solver::step::{Composite, Smooth};
+
+    #[test]
+    fn rounds_by_each_method_end_on_the_soft_threshold() {
+        let table = Table::orthogonal();
+        let shard = table.shard(&Squared);
+        for (method, name) in [
+            (SetMethod::Owlqn, Method::Owlqn),
+            (SetMethod::CoordinateDescent, Method::CoordinateDescent),
+            (SetMethod::ActiveSet, Method::ActiveSet),
+        ] {
+            let mut sets = WorkingSet::new(&shard, &lasso(&shard, 1.0)).with_method(method);
+            let mut w = vec![0.0; 32];
+            for l1 in [0.55, 0.3, 0.1] {
+                let function = Composite::new(Smooth::Risk(&shard), lasso(&shard, l1));
+                let round = Round {
+                    penalty: &function.penalty,
+                    upcoming: &[],
+                    goal: goal(&function, 1e-9),
+                    task: Task::Final,
+                };
+                let mut verdicts = (0..8).map(|_| {
+                    sets.screen(round, &w, 0.9).unwrap();
+                    let batch = sets.solve(round, &mut w).unwrap();
+                    sets.check(round, batch).unwrap()
+                });
+                let verdict = verdicts.find(|verdict| verdict.meets(round.goal)).unwrap();
+                assert_eq!(verdict.method, name);
+                assert_near(&w, &table.lasso_solution(l1), 1e-6);
+                assert_near(&[verdict.value], &[table.lasso_objective(l1, &w)], 1e-13);
+            }
+        }
+    }
+}

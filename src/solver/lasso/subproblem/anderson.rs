@@ -46,3 +46,25 @@ fn add_difference(factor: f64, a: &[f64], b: &[f64], to: &mut [f64]) {
         *to += factor * (a - b);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::solver::lasso_fixture::assert_near;
+
+    #[test]
+    fn an_oscillation_cancels_and_a_still_unknown_stays() {
+        let point = |n: i32| {
+            let x = vec![1.0 + 0.9_f64.powi(n), 2.0 + (-0.9_f64).powi(n), 7.0];
+            SweepPoint {
+                step: x.clone(),
+                image: x.clone(),
+                x,
+            }
+        };
+        let mix = extrapolate(&[point(0), point(1), point(2)], &[1.0; 3]);
+        assert_near(&mix.x[1..2], &[2.0], 0.01);
+        assert_eq!(mix.x[2], 7.0);
+        assert_eq!(mix.image, mix.x);
+    }
+}

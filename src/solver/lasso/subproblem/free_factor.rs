@@ -37,7 +37,7 @@ impl FreeFactor {
 
     /// The factor on some rising unknowns, with the `penalty`'s own Hessian. It is a `kept` one of the same matrix, updated,
     /// where that is quicker.
-    pub fn of(
+    pub(super) fn of(
         point: &ModelPoint<'_>,
         free: Vec<usize>,
         penalty: Entry<'_>,

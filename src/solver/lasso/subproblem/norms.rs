@@ -94,3 +94,29 @@ impl<'a> Norms<'a> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::solver::lasso_fixture::{assert_near, member};
+
+    #[test]
+    fn the_hessian_is_the_change_in_the_slopes_and_its_solve_undoes_it() {
+        let terms = [member(0, 1.0), member(0, 2.0), member(0, 0.5)];
+        let at = |x: &[f64]| Norms::at(&terms, [&[0, 1, 2][..]].into_iter(), x);
+        let x = [1.0, -0.5, 2.0];
+        let z = [0.3, 1.0, -0.7];
+        let slopes = |length: f64| at(&[0, 1, 2].map(|j| x[j] + length * z[j])).slopes;
+        let difference = [0, 1, 2].map(|j| (slopes(1e-5)[j] - slopes(-1e-5)[j]) / 2e-5);
+        let norms = at(&x);
+        let by_entries = [0, 1, 2].map(|i| (0..3).map(|j| norms.hessian(i, j) * z[j]).sum());
+        assert_near(&by_entries, &difference, 1e-8);
+
+        // With `D = 2·I`, this is `(D + Hessian)·z`.
+        let mut product = z.map(|z| 2.0 * z);
+        norms.add_product(1.0, &z, &mut product);
+        let mut solution = product.map(|v| v / 2.0);
+        norms.update_solution(|_| 0.5, &mut solution);
+        assert_near(&solution, &z, 1e-14);
+    }
+}
