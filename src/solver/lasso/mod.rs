@@ -1,34 +1,22 @@
-//! L1 penalties and bounds: working sets, screening, and the solvers on a set.
+//! L1 penalties, groups and bounds. Each part uses only those before it:
+//!
+//! | part | job |
+//! |---|---|
+//! | `subproblem` | the minimum of a quadratic model plus the penalty |
+//! | `newton` | proximal Newton: the one loop of steps, and its two kinds of model |
+//! | `owlqn` | L-BFGS within an orthant |
+//! | `sets` | working sets: who is in one, what solves it, and the check on all the others |
 
-mod active_set;
-mod centred_jacobi;
-mod coordinate_descent;
 mod extrapolation;
-mod free_factor;
-mod group_newton;
-mod kept_hessian;
-mod matrix_model;
-mod matrix_step;
-mod model_step;
-mod narrow;
-mod norms;
-mod orthant;
+mod newton;
 mod owlqn;
-mod quadratic;
-mod radial;
-mod restricted;
-mod screening;
-mod set_newton;
-mod set_owlqn;
-mod set_solver;
-mod slopes;
-mod streamed_set;
-mod sweep;
-mod trail;
-mod working_set;
+mod sets;
+mod subproblem;
+mod subset;
 
 pub(crate) use extrapolation::extrapolate;
-pub(crate) use kept_hessian::{KeptHessian, Reached};
-pub(crate) use set_solver::SetSolver;
-pub(crate) use trail::Trail;
-pub(crate) use working_set::WorkingSet;
+pub(crate) use newton::{
+    ByMatrix, Iterate, KeptHessian, PathHistory, Position, Proofs, StoppingRule, proximal_newton,
+};
+pub(crate) use sets::{OnGradientSets, Round, Schedule, SetMethod, Task, WorkingSet};
+pub(crate) use subset::Subset;
