@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 use super::coding::{Feature, Scheme};
+use super::distinct::distinct;
 use super::levels::{Matching, Place, Spelling};
 use super::notation::Notation;
 use super::{Spool, TableReader};
 use crate::inputs::Class;
-use crate::kernel::sort;
 use crate::outcomes::{Result, ensure, fail, limits};
 use crate::scale::stream::Message;
 
@@ -131,7 +131,7 @@ pub(super) fn agree(reader: &TableReader, all: &[Found]) -> Result<Names> {
             first: Place { line: 0, row: 0 },
         };
         let (spellings, name) = (
-            Vec::from_iter(sort::distinct(texts).into_iter().map(spelling)),
+            Vec::from_iter(distinct(texts).into_iter().map(spelling)),
             &first.columns[column],
         );
         ensure!(
@@ -213,14 +213,14 @@ impl Names {
                 .classes
                 .values()
                 .filter(|name| Class::from(name.as_str()).as_number().is_none());
-            let words = sort::distinct(words.cloned());
+            let words = distinct(words.cloned());
             summary
                 .coding
                 .style
                 .iter_mut()
                 .for_each(|style| style.classes.clone_from(&words));
             for (column, names) in self.levels.iter().enumerate() {
-                let sorted = sort::distinct(
+                let sorted = distinct(
                     names
                         .values()
                         .map(|name| (Class::from(name.as_str()), name)),

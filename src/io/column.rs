@@ -6,7 +6,6 @@ use super::cell::{quoted, text};
 use super::formatted::{Amount, is_currency, is_formatted};
 use super::levels::{Place, Spelling};
 use super::notation::{Marks, Notation};
-use crate::kernel::sort;
 use crate::outcomes::{Error, Result, ensure, fail, limits};
 
 /// What the options or the coding say that a column holds.
@@ -342,7 +341,7 @@ impl Column {
             .filter(|it| !it.has_prefix && !is_code(&it.unit))
             .map(|it| it.unit)
             .collect();
-        sort::by(&mut units, Ord::cmp);
+        units.sort();
         let most = units
             .chunk_by(|a, b| a == b)
             .map(<[String]>::len)

@@ -2,7 +2,8 @@
 
 use super::TableReader;
 use super::cell::{fold, is_missing, text};
-use crate::kernel::{number, sort};
+use super::distinct::distinct;
+use crate::kernel::number;
 use crate::outcomes::{Result, ensure};
 
 /// A line's number, and its cells.
@@ -85,7 +86,7 @@ pub(super) fn has_header(
         words().count() > 0 && 2 * words().filter(|&j| recurs(j)).count() > words().count()
     } else {
         // A word that never comes back among a few repeated ones is no class.
-        let lone = |j: usize| !recurs(j) && below(j).count() > 10 * sort::distinct(below(j)).len();
+        let lone = |j: usize| !recurs(j) && below(j).count() > 10 * distinct(below(j)).len();
         // A mere `0,1` is a likely row too, unless it is the only one without a decimal point.
         let pointed = |j: usize| below(j).count() > 10 && below(j).all(|cell| cell.contains(&b'.'));
         let numbered = match words().next() {
@@ -100,7 +101,7 @@ pub(super) fn has_header(
         };
         // Any distinct whole numbers stand out above columns that all have decimals.
         let is_whole = |j: &usize| is_number(&first[*j]) && !first[*j].contains(&b'.');
-        let above_decimals = sort::distinct(
+        let above_decimals = distinct(
             (0..first.len())
                 .filter(is_whole)
                 .filter(|&j| pointed(j))

@@ -24,6 +24,7 @@ mod column;
 #[cfg(feature = "frames")]
 mod columns;
 mod delimited;
+mod distinct;
 mod formatted;
 mod header;
 mod layout;

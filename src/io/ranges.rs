@@ -6,7 +6,6 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use super::lines::from_path;
-use crate::kernel::sort;
 use crate::outcomes::{Result, ensure};
 use crate::scale::stream::{Message, Workers, digest};
 
@@ -113,7 +112,7 @@ fn files(path: &Path) -> Result<Vec<(PathBuf, u64)>> {
     };
     let mut files =
         list().map_err(|error| crate::outcomes::Error::from(error).within(path.display()))?;
-    sort::by(&mut files, |a, b| a.0.cmp(&b.0));
+    files.sort_by(|a, b| a.0.cmp(&b.0));
     for (file, facts) in &files {
         ensure!(
             facts.is_file(),

@@ -4,9 +4,10 @@ use std::io::Read;
 
 use super::TableReader;
 use super::coding::Scheme;
+use super::distinct::distinct;
 use super::header::{Row, heading, heading_key, is_number, is_word};
 use super::records::Records;
-use crate::kernel::{number, sort};
+use crate::kernel::number;
 use crate::outcomes::Result;
 
 /// The start of a file.
@@ -58,7 +59,7 @@ impl<'a> Head<'a> {
 
     /// Whether a row has every heading that is asked for.
     fn is_wanted(&self, cells: &[Vec<u8>]) -> bool {
-        let keys = sort::distinct(cells.iter().map(|cell| heading_key(&heading(cell))));
+        let keys = distinct(cells.iter().map(|cell| heading_key(&heading(cell))));
         self.wanted
             .iter()
             .all(|key| keys.binary_search(key).is_ok())

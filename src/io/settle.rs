@@ -6,12 +6,13 @@ use super::Coding;
 use super::cell::quoted;
 use super::coding::{Feature, Scheme, Style};
 use super::column::{Column, Declared, looks_like_identifier, spelling_of};
+use super::distinct::distinct;
 use super::levels::{Matching, Place, Spelling};
 use super::notation::decimal_comma;
 use super::scan::{Scan, Stored};
 use super::totals::check_totals;
 use crate::inputs::{Class, Features, check_discrete};
-use crate::kernel::{Dense, Design, sort};
+use crate::kernel::{Dense, Design};
 use crate::outcomes::{Result, ensure, fail, limits, listing};
 
 /// What is known once a whole table has been read.
@@ -107,7 +108,7 @@ impl Scan<'_> {
             decimal_comma: found,
             thousands: notation.thousands,
             units,
-            classes: sort::distinct(words),
+            classes: distinct(words),
         };
         let name = |column: &Option<Column>| column.as_ref().map(|column| column.name.clone());
         let (label, weight, missing) = (
@@ -285,7 +286,7 @@ fn levels(
     let names = matching
         .names(&spellings)
         .map_err(|(error, place)| column.at(error, place))?;
-    let sorted = sort::distinct(names.iter().map(|&name| (Class::from(name), name)));
+    let sorted = distinct(names.iter().map(|&name| (Class::from(name), name)));
     ensure!(
         column.declared != Declared::Nothing || !looks_like_identifier(sorted.len(), rows),
         Format,

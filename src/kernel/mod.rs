@@ -34,7 +34,6 @@ mod real;
 mod rounded;
 mod row;
 mod simd;
-pub(crate) mod sort;
 mod sparse;
 mod sweep;
 #[cfg(feature = "io")]

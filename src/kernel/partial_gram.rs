@@ -8,7 +8,6 @@ use super::dense::Dense;
 use super::design::{Design, by_storage};
 use super::gram::{add_outer_product, fills_tiles, outer_products};
 use super::simd::Scalar;
-use super::sort;
 
 /// Some unknowns, in any order.
 struct Unknowns<'a> {
@@ -81,7 +80,7 @@ impl<'a> Unknowns<'a> {
             Vec::from_iter(0..unknowns.len()),
             vec![0; design.columns() + 1],
         );
-        sort::by_key(&mut by_column, |&place| unknowns[place]);
+        by_column.sort_by_key(|&place| unknowns[place]);
         columns.iter().for_each(|&j| starts[j + 1] += 1);
         (1..starts.len()).for_each(|j| starts[j] += starts[j - 1]);
         Self {

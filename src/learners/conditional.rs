@@ -1,7 +1,7 @@
 use super::strata::{Arrangement, Strata, shifted};
 use super::{Fitting, LogisticRegression, Settings};
 use crate::inputs::{AsFeatures, Dataset, Label, Observations, Weights};
-use crate::kernel::{Real, sort};
+use crate::kernel::Real;
 use crate::losses::{ConditionalLoss, CrossEntropy};
 use crate::models::{Linear, Model};
 use crate::outcomes::{Result, ensure, listing};
@@ -164,7 +164,7 @@ impl Conditional {
         );
         let ((classes, observed), kept) = (data.observe()?, data.weighted_rows()?);
         let mut order: Vec<usize> = (0..kept.len()).collect();
-        sort::by_key(&mut order, |&row| &strata[kept[row]]);
+        order.sort_by_key(|&row| &strata[kept[row]]);
         let sets: Vec<&[usize]> = order
             .chunk_by(|&a, &b| strata[kept[a]] == strata[kept[b]])
             .collect();

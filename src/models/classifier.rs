@@ -6,7 +6,7 @@ use super::linear::wrong_width;
 use super::scorer::add_offsets;
 use super::{Ensemble, Linear, Scorer};
 use crate::inputs::{AsFeatures, Features, Label, Names, Observations, implied_event, place_of};
-use crate::kernel::{Real, sort, vector};
+use crate::kernel::{Real, vector};
 use crate::losses::{CrossEntropy, Softmax};
 use crate::outcomes::{Report, Result, ensure, fail};
 
@@ -276,7 +276,7 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T>> Model<L, S> {
             let mut order: Vec<usize> = (0..self.classes.len())
                 .map(|place| self.in_tie_order(place))
                 .collect();
-            sort::falling(&mut order, |&class| score(class));
+            order.sort_by(|&a, &b| score(b).total_cmp(&score(a)));
             order
                 .into_iter()
                 .take(k)

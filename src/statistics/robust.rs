@@ -6,7 +6,7 @@ use super::Inference;
 use super::errors::{Errors, Robust};
 use super::fit::{Fit, Origin};
 use super::units::RowScores;
-use crate::kernel::{Cholesky, Precision, sort, vector};
+use crate::kernel::{Cholesky, Precision, vector};
 use crate::outcomes::{Error, Result, ensure, fail};
 use crate::solver::Shard;
 
@@ -152,7 +152,7 @@ impl<L, S> Inference<'_, L, S> {
             .at(Some(row), None));
         }
         let mut order: Vec<usize> = (0..places.len()).collect();
-        sort::by_key(&mut order, |&row| &groups[places[row]]);
+        order.sort_by_key(|&row| &groups[places[row]]);
         let members = || order.chunk_by(|&a, &b| groups[places[a]] == groups[places[b]]);
         let (count, total) = (members().count(), self.observations());
         ensure!(

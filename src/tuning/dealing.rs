@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use crate::inputs::Observations;
-use crate::kernel::{Random, sort};
+use crate::kernel::Random;
 use crate::outcomes::{Result, ensure};
 
 pub(super) fn check_count(k: usize, units: usize, unit: &str) -> Result<()> {
@@ -84,7 +84,7 @@ pub(super) fn held_out(share: f64, rows: usize) -> Result<impl Fn(usize) -> usiz
 /// Each row's block of time, out of `blocks` that have about as many rows each. Rows of one time stay together.
 pub(super) fn cut_times(blocks: usize, times: &[usize]) -> Result<Vec<usize>> {
     let mut line: Vec<usize> = (0..times.len()).collect();
-    sort::by_key(&mut line, |&row| times[row]);
+    line.sort_by_key(|&row| times[row]);
     let moments: Vec<&[usize]> = line.chunk_by(|&a, &b| times[a] == times[b]).collect();
     ensure!(
         (2..=moments.len()).contains(&blocks),

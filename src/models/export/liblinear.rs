@@ -7,7 +7,7 @@ use nalgebra::{DMatrix, DVector};
 
 use super::support::{check_link, check_self_contained, gives_probabilities, one_vs_all};
 use crate::inputs::Label;
-use crate::kernel::{Real, sort};
+use crate::kernel::Real;
 use crate::losses::LinkFunction;
 use crate::models::{Decoder, Ensemble, Linear, Model};
 use crate::outcomes::{Result, ensure, fail, limits};
@@ -144,7 +144,7 @@ fn write<T: Real, F, S>(
         .map(|&k| integer(model.classes[k].to_string()))
         .collect::<Result<Vec<_>>>()?;
     ensure!(
-        sort::distinct(&labels).len() == labels.len(),
+        std::collections::HashSet::<_>::from_iter(&labels).len() == labels.len(),
         Unsupported,
         "two labels spell the same integer, so LIBLINEAR could not tell them apart: number the classes"
     );
@@ -245,7 +245,7 @@ fn read<T: Real, L: Label + From<i32>, F>(source: impl Read) -> Result<Model<L, 
     );
 
     let mut order: Vec<usize> = (0..count).collect();
-    sort::by_key(&mut order, |&k| L::from(labels[k]));
+    order.sort_by_key(|&k| L::from(labels[k]));
     let classes: Vec<L> = order.iter().map(|&k| labels[k].into()).collect();
     ensure!(
         classes.is_sorted_by(|a, b| a < b),
@@ -270,9 +270,7 @@ fn read<T: Real, L: Label + From<i32>, F>(source: impl Read) -> Result<Model<L, 
 
     // A tie goes to the label listed first, but a single score of 0 to the second.
     let mut tie_order: Vec<usize> = (0..count).collect();
-    sort::by_key(&mut tie_order, |&k| {
-        if count == 2 { 1 - order[k] } else { order[k] }
-    });
+    tie_order.sort_by_key(|&k| if count == 2 { 1 - order[k] } else { order[k] });
     let tie_order = Some(tie_order).filter(|order| !order.is_sorted());
     Ok(Model {
         tie_order,

@@ -2,7 +2,6 @@
 
 use nalgebra::DVector;
 
-use crate::kernel::sort;
 use crate::outcomes::{Method, Result, Termination, ensure, limits};
 use crate::solver::lasso::{KeptHessian, Reached};
 use crate::solver::monitor::Monitor;
@@ -65,7 +64,7 @@ fn members(penalty: &Penalty, Point { w, gradient, .. }: &Point) -> Vec<usize> {
             eager.push((gradient[first].abs() / term.l1, block));
         }
     }
-    sort::falling(&mut eager, |&(ratio, _)| ratio);
+    eager.sort_by(|a, b| b.0.total_cmp(&a.0));
     let most = members.len() + members.len().max(FEWEST_JOINERS);
     for (_, block) in eager {
         if members.len() < most {

@@ -6,7 +6,7 @@ use nalgebra::DVector;
 
 use super::facial_reduction::{Existence, FacialReduction};
 use super::thresholds::threshold_directions;
-use crate::kernel::{Cholesky, Precision, sort, vector};
+use crate::kernel::{Cholesky, Precision, vector};
 use crate::losses::Derivatives;
 use crate::outcomes::{Error, Result, fail, listing};
 use crate::solver::penalty::Penalty;
@@ -264,7 +264,7 @@ impl Separation<'_> {
         };
         verdict(direction).or_else(|whole| {
             let mut columns = vector::non_zeros(&direction[..joint.info.columns()]);
-            sort::falling(&mut columns, |&j| direction[j].abs());
+            columns.sort_by(|&a, &b| direction[b].abs().total_cmp(&direction[a].abs()));
             for &column in columns.iter().take(SINGLE_CANDIDATES) {
                 let mut alone = vec![0.0; direction.len()];
                 alone[column] = direction[column];

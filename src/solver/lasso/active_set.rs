@@ -10,7 +10,7 @@ use super::free_factor::FreeFactor;
 use super::matrix_model::{Direction, ModelPoint};
 use super::model_step::floored;
 use super::sweep::{SLOPE_ROUNDING, sweep};
-use crate::kernel::{Cholesky, sort, vector};
+use crate::kernel::{Cholesky, vector};
 
 /// The sweeps in a row that may change pieces before a Newton step is tried. Together they cost less than it does.
 const SWEEPS: usize = 8;
@@ -61,7 +61,7 @@ fn violators(point: &ModelPoint<'_>) -> Vec<usize> {
         .filter(|&j| point.piece(j).is_none())
         .filter_map(gain)
         .collect();
-    sort::falling(&mut gains, |&(gain, _)| gain);
+    gains.sort_by(|a, b| b.0.total_cmp(&a.0));
     gains.into_iter().map(|(_, j)| j).collect()
 }
 

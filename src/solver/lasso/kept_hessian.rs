@@ -12,7 +12,7 @@ use super::matrix_model::MatrixModel;
 use super::matrix_step::matrix_step;
 use super::model_step::ModelStep;
 use super::trail::Trail;
-use crate::kernel::{combination, parallel, sort, vector, zeros};
+use crate::kernel::{combination, parallel, vector, zeros};
 use crate::outcomes::Result;
 use crate::solver::certify::{
     Arrival, Coordinate, Departure, Evidence, Excess, Fading, Findings, GRADIENT_ROUNDING, Goal,
@@ -124,7 +124,7 @@ impl KeptHessian {
         price: f64,
     ) -> Result<Self> {
         let (size, mut order) = (members.len(), Vec::from_iter(0..members.len()));
-        sort::by_key(&mut order, |&n| earlier[n].is_some());
+        order.sort_by_key(|&n| earlier[n].is_some());
         let new = order.partition_point(|&n| earlier[n].is_none());
         let known = ((size - new) as f64 / size as f64).powi(2);
         // The part that is known is worth keeping if it would cost more to form than its age has.

@@ -1,7 +1,7 @@
 //! *Wild* rows, whose values dwarf those of the others, as after a mistake in units.
 
 use super::{MemoryBudget, Shard};
-use crate::kernel::{Precision, Random, sort};
+use crate::kernel::{Precision, Random};
 
 /// The rows from which each column's usual size is taken, and the scores from which their own is.
 const PROBED_ROWS: usize = 32;
@@ -86,7 +86,7 @@ impl<'a> Shard<'a> {
             .collect();
         let most =
             MOST_SCORES.min((budget.for_rows() / MATRICES / MemoryBudget::matrix(1)).isqrt());
-        sort::falling(&mut rows, |&row| scores[row]);
+        rows.sort_by(|&a, &b| scores[b].total_cmp(&scores[a]));
         rows.truncate(
             (most / self.layout().outputs)
                 .min((LARGEST_SHARE * self.rows() as f64).ceil() as usize),

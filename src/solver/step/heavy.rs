@@ -3,7 +3,6 @@
 //! A ridge bounds the gap along any direction among light columns, explored or not. The heavy ones are few, and are
 //! solved exactly.
 
-use crate::kernel::sort;
 use crate::outcomes::limits;
 use crate::solver::penalty::Penalty;
 use crate::solver::risk::MemoryBudget;
@@ -31,7 +30,7 @@ pub(crate) fn stiffest(
             .1;
         stiff.retain(|&j| curvatures[j] > STIFF * median);
     }
-    sort::falling(&mut stiff, |&j| curvatures[j]);
+    stiff.sort_by(|&a, &b| curvatures[b].total_cmp(&curvatures[a]));
     stiff.truncate(most);
     stiff.sort_unstable();
     stiff

@@ -8,7 +8,7 @@ use super::axis::{Axis, label};
 use super::panel::{BELOW, Panel};
 use super::picture::{Anchor, COLOURS, GREY, Picture, Stroke, width_of};
 use crate::inputs::{feature_name, spell};
-use crate::kernel::{Real, sort};
+use crate::kernel::Real;
 use crate::models::{Linear, Model};
 use crate::tuning::{Tuned, Validation};
 
@@ -79,7 +79,7 @@ pub(crate) fn traces(
         }
     }
     let (mut sizes, outputs) = (Vec::from_iter(sizes), coefficients(0).nrows());
-    sort::falling(&mut sizes, |&(_, size)| size);
+    sizes.sort_by(|a, b| b.1.total_cmp(&a.1));
     sizes.truncate(MOST_LINES);
     let named = |place: usize| {
         if outputs == 1 {

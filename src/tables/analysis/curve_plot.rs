@@ -1,5 +1,4 @@
 use super::Curve;
-use crate::kernel::sort;
 use crate::statistics::plot::{Axis, COLOURS, Panel, Picture, Stroke, width_of};
 
 impl Curve {
@@ -49,7 +48,8 @@ impl Curve {
             legend.into_iter().zip(COLOURS.into_iter().cycle()),
         );
 
-        let order = sort::order(count, &|a, b| place(a).total_cmp(&place(b)));
+        let mut order = Vec::from_iter(0..count);
+        order.sort_by(|&a, &b| place(a).total_cmp(&place(b)));
         for (k, (&(class, _), colour)) in self
             .shown
             .iter()

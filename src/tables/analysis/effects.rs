@@ -2,7 +2,7 @@
 
 use super::fit::Analysis;
 use super::variable::{Study, Variable};
-use crate::kernel::{parallel, sort};
+use crate::kernel::parallel;
 use crate::outcomes::{Result, ensure, fail};
 use crate::statistics::{Average, Heading, Scale, Term, Terms};
 use crate::tables::formula::Reading;
@@ -145,9 +145,7 @@ impl Study<'_> {
     /// Puts each class's lines together.
     fn table(self, mut lines: Vec<Term>, heading: Heading) -> Terms {
         let classes = self.fit.listed_classes();
-        sort::by_key(&mut lines, |line| {
-            classes.iter().position(|&class| class == line.class())
-        });
+        lines.sort_by_key(|line| classes.iter().position(|&class| class == line.class()));
         self.fit.table(lines, heading)
     }
 }

@@ -10,7 +10,7 @@ use crate::inputs::{
     Class, Dataset, Features, INEXACT, Weights, check_counts, check_discrete, check_weight,
 };
 use crate::io::{Coding, GAP, Values, are_totals};
-use crate::kernel::{Buffer, sort};
+use crate::kernel::Buffer;
 use crate::outcomes::{Result, ensure, fail};
 use crate::tables::frame::{Cell, Directory, Frame};
 
@@ -110,7 +110,7 @@ pub(super) fn complete_rows(
     let codes = strata.map(|name| group_codes(frame, name)).transpose()?;
     let mut lacking = gaps_in(plan.trials.as_deref(), trials.as_deref());
     lacking.extend(gaps_in(strata, codes.as_deref()));
-    sort::by_key(&mut lacking, |&(row, _)| row);
+    lacking.sort_by_key(|&(row, _)| row);
     for (row, name) in lacking {
         let weight = &mut weights.get_or_insert_with(|| vec![1.0; count])[row];
         if *weight > 0.0 {

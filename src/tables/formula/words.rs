@@ -8,7 +8,6 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use super::hashing::bucket;
 use super::rows::Entry;
-use crate::kernel::sort;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Words {
@@ -76,7 +75,7 @@ impl WordCounts {
         });
         fn sorted<K: Ord>(counts: Counts<K>) -> Vec<(K, u64)> {
             let mut list = Vec::from_iter(counts.into_iter().map(|(key, (count, _))| (key, count)));
-            sort::by(&mut list, Ord::cmp);
+            list.sort();
             list
         }
         Self {
@@ -89,7 +88,7 @@ impl WordCounts {
     pub fn merge(&mut self, other: Self) {
         fn join<K: Ord>(own: &mut Vec<(K, u64)>, other: Vec<(K, u64)>) {
             own.extend(other);
-            sort::by(own, Ord::cmp);
+            own.sort();
             own.dedup_by(|next, kept| {
                 kept.1 += if next.0 == kept.0 { next.1 } else { 0 };
                 next.0 == kept.0

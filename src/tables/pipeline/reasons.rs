@@ -5,7 +5,6 @@ use std::ops::Deref;
 
 use super::PipelineModel;
 use crate::inputs::Class;
-use crate::kernel::sort;
 use crate::tables::formula::{Entry, RowDetails, Space};
 
 /// A scored row.
@@ -30,7 +29,7 @@ impl Explained<'_> {
         let encoder = &self.model.formula.encoder;
         let mut parts = self.parts(&self.lead(class));
         parts.retain(|part| part.weight.abs() > 0.0);
-        sort::falling(&mut parts, |part| part.weight.abs());
+        parts.sort_by(|a, b| b.weight.abs().total_cmp(&a.weight.abs()));
         let reason = |Contribution { term, word, weight }: Contribution| {
             let feature = match word {
                 Some(slot) => Some(encoder.name_at_word(slot, self.details)),

@@ -1,0 +1,9 @@
+//! The distinct values of a column or a header.
+
+/// The first of each run of equal items, in rising order.
+pub(super) fn distinct<T: Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut items = Vec::from_iter(items);
+    items.sort();
+    items.dedup();
+    items
+}
