@@ -2,7 +2,7 @@
 
 use nalgebra::DMatrix;
 
-use super::pages::zeros;
+use super::memory::zeros;
 use super::parallel;
 use super::product::{Factors, Lines, combine, upper_triangle};
 use super::simd::vectorized;

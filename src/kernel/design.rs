@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::dense::Dense;
-use super::pages::zeros;
+use super::memory::zeros;
 use super::simd::{Scalar, prefetch};
 use super::sparse::{Buffer, Pattern, Sparse};
 use super::{Real, Slice};

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::pages::zeros;
+use super::memory::zeros;
 use super::simd::vectorized;
 use super::{parallel, vector};
 

@@ -1,24 +1,65 @@
+//! Large buffers: huge pages for them, and an error in place of an abort where the system refuses one.
+//!
+//! What the system has free never chooses a method, so it cannot change a result.
+
+#[cfg(feature = "frames")]
+use bytemuck::Zeroable;
+
 use crate::outcomes::{Result, ensure};
 
-/// Smaller requests are not worth a call to the system.
-const LARGE: usize = 1 << 27;
-
-/// Asks whether the system has some bytes to give, since a failed allocation of them would abort the process.
-pub(crate) fn has_memory(bytes: usize) -> bool {
-    let mut probe = Vec::<u8>::new();
-    let is_there = bytes < LARGE || probe.try_reserve_exact(bytes).is_ok();
-    // An allocation that is never used may be optimised away, and then always succeeds.
-    std::hint::black_box(&probe);
-    is_there
+/// A vector of zeros.
+pub(crate) fn zeros<T: Clone + Default>(length: usize) -> Vec<T> {
+    with_huge_pages(vec![T::default(); length])
 }
 
-/// Fails unless it has the memory for some `f64`s.
+/// The same, or `None` if the system refuses the memory.
+#[cfg(feature = "frames")]
+pub(crate) fn try_zeros<T: Zeroable>(length: usize) -> Option<Vec<T>> {
+    bytemuck::try_zeroed_vec(length).ok().map(with_huge_pages)
+}
+
+/// Whether the system grants some bytes that are about to be taken in many pieces, such as the vectors of a fit. Those come
+/// from `nalgebra` and from `clone`, which abort when they are refused. A refusal must end in an error.
+pub(crate) fn can_reserve(bytes: usize) -> bool {
+    /// Smaller requests are not worth a call to the system.
+    const LARGE: usize = 1 << 27;
+    if bytes < LARGE {
+        return true;
+    }
+    let mut reserved = Vec::<u8>::new();
+    let is_granted = reserved.try_reserve_exact(bytes).is_ok();
+    // An allocation that is never used may be optimised away, and then always succeeds.
+    std::hint::black_box(&reserved);
+    is_granted
+}
+
+/// Fails unless the system [grants](can_reserve) the memory for some `f64`s.
 pub(crate) fn check_memory(numbers: usize, purpose: &str) -> Result<()> {
     ensure!(
-        has_memory(numbers.saturating_mul(size_of::<f64>())),
+        can_reserve(numbers.saturating_mul(size_of::<f64>())),
         TooLarge,
         "{purpose} needs {:.1} GB, which the system refuses: renumber or hash the features into fewer columns",
         numbers as f64 * 8e-9
     );
     Ok(())
+}
+
+/// Touching fresh memory a small page at a time takes ten times as long as writing to it, and Linux may give huge pages only
+/// on request.
+#[cfg(all(target_os = "linux", not(miri)))]
+fn with_huge_pages<T>(mut values: Vec<T>) -> Vec<T> {
+    const HUGE_PAGE: usize = 2 << 20;
+    let start = values.as_mut_ptr().cast::<libc::c_void>();
+    let before = start.addr().next_multiple_of(HUGE_PAGE) - start.addr();
+    let whole = size_of_val(&*values).saturating_sub(before) / HUGE_PAGE * HUGE_PAGE;
+    if whole > 0 {
+        // SAFETY: the range lies within the vector, and this advice changes no contents. If it fails, pages stay small.
+        unsafe { libc::madvise(start.byte_add(before), whole, libc::MADV_HUGEPAGE) };
+    }
+    values
+}
+
+#[cfg(not(all(target_os = "linux", not(miri))))]
+fn with_huge_pages<T>(values: Vec<T>) -> Vec<T> {
+    values
 }

@@ -24,7 +24,6 @@ mod narrow;
 #[cfg(feature = "io")]
 mod number;
 mod outputs;
-mod pages;
 pub(crate) mod parallel;
 mod partial_gram;
 mod product;
@@ -56,10 +55,11 @@ pub(crate) use logistic::{
     Outputs, cross_entropy, probabilities, softmax, softmax_row, softmax_slopes,
 };
 pub(crate) use matrix::{combination, times_transposed};
-pub(crate) use memory::{check_memory, has_memory};
+#[cfg(feature = "frames")]
+pub(crate) use memory::try_zeros;
+pub(crate) use memory::{can_reserve, check_memory, zeros};
 #[cfg(feature = "io")]
 pub(crate) use number::{digits, number, short_number};
-pub(crate) use pages::zeros;
 pub use random::Order;
 pub(crate) use random::{Random, Visits};
 pub use real::Real;

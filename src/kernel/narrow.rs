@@ -4,7 +4,7 @@ use std::convert::Infallible;
 
 use super::dense::Dense;
 use super::design::{Design, by_storage};
-use super::pages::zeros;
+use super::memory::zeros;
 use super::parallel;
 use super::simd::Scalar;
 use super::sparse::{Pattern, Sparse};

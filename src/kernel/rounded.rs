@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::dense::Dense;
 use super::design::{Design, Storage, by_storage};
-use super::pages::zeros;
+use super::memory::zeros;
 use super::simd::{Scalar, vectorized};
 use super::sparse::{Buffer, Sparse};
 use super::sweep::{Precision, Sweep};

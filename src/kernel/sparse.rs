@@ -3,7 +3,7 @@
 use std::ops::{Deref, Range};
 use std::sync::Arc;
 
-use super::pages::zeros;
+use super::memory::zeros;
 use super::parallel;
 use super::simd::{Scalar, vectorized};
 use crate::outcomes::{Result, ensure, fail};

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::dense::Dense;
 use super::design::{Design, Storage};
 use super::entries::Entries;
-use super::pages::zeros;
+use super::memory::zeros;
 use super::product::{Factors, combine, dots};
 use super::simd::{Scalar, vectorized};
 use super::sparse::{Ones, Sparse};

@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use super::design::{Design, Storage, by_storage};
-use super::pages::zeros;
+use super::memory::zeros;
 use super::parallel;
 use super::sparse::Sparse;
 use super::vector;

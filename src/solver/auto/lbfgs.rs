@@ -52,7 +52,7 @@ pub(crate) fn run_preconditioned_lbfgs(
             .in_memory()
             .filter(|_| sample.is_none())
             .map_or(0, |shard| shard.design.rounded_bytes());
-        let extras = plan.extras(risk.shape(), copy_bytes);
+        let extras = plan.extras(risk.shape(), copy_bytes)?;
         let copy = risk.in_memory().filter(|_| extras.copy).map(Shard::rounded);
         let rows = copy.as_ref().map_or(risk, |copy| copy);
         let steering = function.on_sample(rows);
@@ -82,7 +82,7 @@ pub(crate) fn shared_start(
     let (shape, penalty) = (shard.shape(), &function.penalty);
     let plan =
         Route::for_separate_problems(shape, penalty).filter(|_| shard.wild_rows().is_empty())?;
-    let extras = plan.extras(shape, shard.design.rounded_bytes());
+    let extras = plan.extras(shape, shard.design.rounded_bytes()).ok()?;
     let copy = extras.copy.then(|| shard.rounded());
     let rows = copy.as_ref().unwrap_or(shard);
     let steering = function.on_sample(rows);
@@ -121,7 +121,7 @@ fn start_from_sample<'a>(
         function,
         &*sample,
         plan,
-        plan.extras(sample.shape(), 0),
+        plan.extras(sample.shape(), 0)?,
         None,
     )
     .rough();

@@ -1,7 +1,7 @@
 //! What the preconditioner of L-BFGS is built from.
 
-use crate::kernel::{Precision, has_memory};
-use crate::outcomes::Method;
+use crate::kernel::{Precision, can_reserve};
+use crate::outcomes::{Method, Result, ensure};
 use crate::solver::risk::{Layout, MemoryBudget, Shape};
 use crate::solver::step::Kronecker;
 
@@ -141,24 +141,21 @@ impl Plan {
         )
     }
 
-    /// Shares out the memory, first to what saves the most time. A rounded copy would take some `copy_bytes`.
-    pub fn extras(self, shape: Shape, copy_bytes: usize) -> Extras {
-        let (unknowns, budget) = (shape.layout.unknowns(), shape.budget.for_method());
-        let matrices = match self.form {
-            Form::Hessian => MemoryBudget::matrix(unknowns),
-            Form::Kronecker => {
-                MemoryBudget::matrix(self.size(shape))
-                    + shape.layout.outputs * MemoryBudget::matrix(Kronecker::directions(shape))
-            }
-            Form::Jacobi => 0,
-        };
-        let (mut taken, pair) = (matrices, unknowns.saturating_mul(2 * size_of::<f64>()));
+    /// Shares out the budget, first to what saves the most time. A rounded copy would take some `copy_bytes`.
+    ///
+    /// The choice depends on the shape alone. It fails if the system then refuses the memory.
+    pub fn extras(self, shape: Shape, copy_bytes: usize) -> Result<Extras> {
+        let unknowns = shape.layout.unknowns();
+        let budget = shape
+            .budget
+            .for_method()
+            .saturating_sub(self.matrix_bytes(shape));
+        let mut taken = 0;
         let mut grant = |bytes: usize| {
-            // The workers of a cluster all have to choose alike, so only a fit in memory asks the system.
-            let fits = bytes <= budget.saturating_sub(taken)
-                && (!shape.in_memory
-                    || has_memory(MemoryBudget::vectors(unknowns).saturating_add(taken + bytes)));
-            taken += if fits { bytes } else { 0 };
+            let fits = bytes <= budget - taken;
+            if fits {
+                taken += bytes;
+            }
             fits
         };
         let scores = shape.score_bytes().saturating_mul(2);
@@ -167,11 +164,37 @@ impl Plan {
         let by_columns = shape.copy_bytes(shape.row_length).saturating_add(scores);
         let columns = ray && Self::repays_columns(shape) && grant(by_columns);
         let copy = !columns && copy_bytes > 0 && self.repays_copy(shape) && grant(copy_bytes);
-        Extras {
+        let pair_bytes = unknowns.saturating_mul(2 * size_of::<f64>());
+        // The first pair is among the vectors that every fit has.
+        let mut pairs = 1;
+        while pairs < Self::pairs(shape) && grant(pair_bytes) {
+            pairs += 1;
+        }
+        // One worker of a cluster must not fail by itself, so only a fit in memory asks the system.
+        let needed = MemoryBudget::vectors(unknowns).saturating_add(taken);
+        ensure!(
+            taken == 0 || !shape.in_memory || can_reserve(needed),
+            TooLarge,
+            "the fit needs {:.1} GB, which the system refuses: set a lower `memory_limit`, and it does without the copies that only make it quicker",
+            needed as f64 * 1e-9
+        );
+        Ok(Extras {
             ray,
             copy,
             columns,
-            pairs: 1 + (1..Self::pairs(shape)).take_while(|_| grant(pair)).count(),
+            pairs,
+        })
+    }
+
+    /// The memory of the preconditioner's own matrices.
+    fn matrix_bytes(self, shape: Shape) -> usize {
+        match self.form {
+            Form::Hessian => MemoryBudget::matrix(self.size(shape)),
+            Form::Kronecker => {
+                MemoryBudget::matrix(self.size(shape))
+                    + shape.layout.outputs * MemoryBudget::matrix(Kronecker::directions(shape))
+            }
+            Form::Jacobi => 0,
         }
     }
 

@@ -43,7 +43,7 @@ pub(super) fn settle_wild_rows(
         SecantPairs::default(),
     );
     let intercept = Vec::from_iter(shard.layout().features..shard.layout().columns());
-    let memory = plan.extras(shard.shape(), 0).pairs.min(MEMORY);
+    let memory = plan.extras(shard.shape(), 0)?.pairs.min(MEMORY);
     let (mut tame, mut steps) = (on_rest.point(here.w.clone())?, 0);
     while let Some(built) = preconditioners.build(&tame, steps)? {
         let (model, mut gains) = (

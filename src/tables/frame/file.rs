@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use super::{Column, Frame};
 use crate::io::{TableReader, from_path};
-use crate::kernel::{At, has_memory, parallel, zeros};
-use crate::outcomes::{Result, ensure};
+use crate::kernel::{At, parallel, try_zeros};
+use crate::outcomes::{Result, fail};
 
 impl TableReader {
     /// Reads a file as a [`Frame`], on all threads. Gaps stay gaps, and a column with a word in it is text.
@@ -73,12 +73,12 @@ fn contents(mut file: File) -> Result<Vec<u8>> {
     } else {
         0
     };
-    ensure!(
-        has_memory(known),
-        TooLarge,
-        "the system refuses the memory for its {size} bytes: take fewer rows"
-    );
-    let mut bytes = zeros(known);
+    let mut bytes = try_zeros(known).ok_or_else(|| {
+        fail!(
+            TooLarge,
+            "the system refuses the memory for its {size} bytes: take fewer rows"
+        )
+    })?;
     if known == 0 {
         file.read_to_end(&mut bytes)?;
         return Ok(bytes);
