@@ -79,31 +79,31 @@ impl<S: Simd, T: Scalar> Lanes<T> for Portable<S> {
 }
 
 /// Compiles an expression once for each kind of [`Lanes`], and runs the widest. What it calls must be `#[inline(always)]`.
+///
+/// A profile shows it under the name of the function that holds it, followed by the `$name`.
 macro_rules! widest {
-    ($lanes:ident => $body:expr) => {{
+    ($name:ident: $lanes:ident => $body:expr) => {{
         use $crate::kernel::lanes::Portable;
         #[cfg(target_arch = "x86_64")]
         {
-            use $crate::kernel::simd::{level, vectorized};
-            // Declared here, it has the caller's name in a profile.
-            #[target_feature(enable = "avx512f")]
-            fn avx512<R>(job: impl FnOnce() -> R) -> R {
-                job()
+            use $crate::kernel::simd::{level, run_at};
+            mod $name {
+                #[target_feature(enable = "avx512f")]
+                pub(in crate::kernel) fn avx512<R>(job: impl FnOnce() -> R) -> R {
+                    job()
+                }
+                $crate::kernel::simd::entry_point!(avx2: Avx2);
+                $crate::kernel::simd::entry_point!(sse2: Sse2);
             }
             let level = level();
             if let Some($lanes) = level.products {
                 // SAFETY: the token proves that the processor has the feature.
-                unsafe {
-                    avx512(
-                        #[inline(always)]
-                        || $body,
-                    )
-                }
+                unsafe { $name::avx512(#[inline(always)] || $body) }
             } else if let Some(token) = level.simd.as_avx2() {
-                vectorized!(@with token, simd => { let $lanes = Portable(simd); $body })
+                run_at!($name::avx2(token), simd => { let $lanes = Portable(simd); $body })
             } else {
                 let token = level.simd.as_sse2().expect("SSE2 is part of x86-64");
-                vectorized!(@with token, simd => { let $lanes = Portable(simd); $body })
+                run_at!($name::sse2(token), simd => { let $lanes = Portable(simd); $body })
             }
         }
         #[cfg(not(target_arch = "x86_64"))]

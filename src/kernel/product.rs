@@ -2,6 +2,9 @@
 //!
 //! Both work on [`Lines`]: the rows of a row-major tile, or the columns of a column-major one. Scores are [`dots`] with
 //! rows or a [`combine`] of columns, and a gradient is the other of the two, so both layouts run at the same speed.
+//!
+//! Each is compiled eighteen times, so its callers share it. On data by rows, a profile shows the scores as `dots` and the
+//! gradient as `combine`. A Gram matrix is `combine::uncentred`, called by [`upper_triangle`].
 
 use std::ops::Range;
 
@@ -167,9 +170,9 @@ impl<'a, T: Scalar> Lines<'a, T> {
 macro_rules! by_mode {
     ($lines:expr, $function:ident($($argument:expr),*)) => {
         match $lines.mode {
-            ALONG => widest!(simd => $function::<_, T, ALONG>(simd, $($argument),*)),
-            EACH => widest!(simd => $function::<_, T, EACH>(simd, $($argument),*)),
-            _ => widest!(simd => $function::<_, T, NONE>(simd, $($argument),*)),
+            ALONG => widest!(centred_rows: simd => $function::<_, T, ALONG>(simd, $($argument),*)),
+            EACH => widest!(centred_columns: simd => $function::<_, T, EACH>(simd, $($argument),*)),
+            _ => widest!(uncentred: simd => $function::<_, T, NONE>(simd, $($argument),*)),
         }
     };
 }
@@ -425,6 +428,7 @@ unsafe fn combine_block<S: Lanes<T>, T: Scalar, const MODE: u8, const M: usize, 
 /// `out[i][j] += Σₗ a[i][l] · lines[l][j]` for `i` in `rows` and `i ≤ j`. `out` starts at the first of these rows.
 ///
 /// Entries just below the diagonal are overwritten too.
+#[inline(never)]
 pub(super) fn upper_triangle<T: Scalar>(
     a: &[T],
     a_stride: usize,
@@ -438,7 +442,7 @@ pub(super) fn upper_triangle<T: Scalar>(
         S::LEN
     }
     // A panel one register block wide stays in the first-level cache while all rows use it.
-    let panel = 3 * widest!(simd => lanes::<_, T>(simd));
+    let panel = 3 * widest!(width: simd => lanes::<_, T>(simd));
     for from in (rows.start..lines.len).step_by(panel) {
         let to = (from + panel).min(lines.len);
         let a = Factors {

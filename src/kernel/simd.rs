@@ -124,18 +124,23 @@ pub(crate) fn instructions() -> String {
 }
 
 /// Compiles an expression once for each level, and runs the current one. What it calls must be `#[inline(always)]`.
+///
+/// A profile shows it under the name of the function that holds it, so give each hot loop a function of its own.
 macro_rules! vectorized {
     ($simd:pat => $body:expr) => {{
         #[cfg(target_arch = "x86_64")]
         {
             use fearless_simd::Level;
-            use $crate::kernel::simd::{level, vectorized};
+            use $crate::kernel::simd::{entry_point, level, run_at};
+            entry_point!(avx512: Avx512);
+            entry_point!(avx2: Avx2);
+            entry_point!(sse2: Sse2);
             match level().simd {
-                Level::Avx512(token) => vectorized!(@with token, $simd => $body),
-                Level::Avx2(token) => vectorized!(@with token, $simd => $body),
+                Level::Avx512(token) => run_at!(avx512(token), $simd => $body),
+                Level::Avx2(token) => run_at!(avx2(token), $simd => $body),
                 other => {
                     let token = other.as_sse2().expect("SSE2 is part of x86-64");
-                    vectorized!(@with token, $simd => $body)
+                    run_at!(sse2(token), $simd => $body)
                 }
             }
         }
@@ -144,14 +149,40 @@ macro_rules! vectorized {
             fearless_simd::dispatch!($crate::kernel::simd::level().simd, $simd => $body)
         }
     }};
-    (@with $token:ident, $simd:pat => $body:expr) => {
-        fearless_simd::Simd::vectorize($token, #[inline(always)] || {
-            let $simd = $token;
-            $body
-        })
-    };
 }
 pub(super) use vectorized;
+
+/// Declares a function that runs a job with a level's instructions. Its symbol has the path of the place where it is declared,
+/// whereas `Simd::vectorize` would give all kernels one name.
+#[cfg(target_arch = "x86_64")]
+macro_rules! entry_point {
+    ($name:ident: $level:ident) => {
+        fearless_simd::kernel!(
+            #[inline(always)]
+            pub(in crate::kernel) fn $name(token: $level, job: impl FnOnce()) {
+                job()
+            }
+        );
+    };
+}
+#[cfg(target_arch = "x86_64")]
+pub(super) use entry_point;
+
+/// Evaluates an expression within an [`entry_point`], which cannot be generic over a result.
+#[cfg(target_arch = "x86_64")]
+macro_rules! run_at {
+    ($($entry:ident)::+($token:ident), $simd:pat => $body:expr) => {{
+        let mut result = None;
+        $($entry)::+($token, #[inline(always)] || {
+            let $simd = $token;
+            let value = $body;
+            result = Some(value);
+        });
+        result.expect("an entry point runs its job")
+    }};
+}
+#[cfg(target_arch = "x86_64")]
+pub(super) use run_at;
 
 /// Loads one vector.
 ///

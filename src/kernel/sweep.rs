@@ -41,24 +41,37 @@ pub(crate) struct Sweep<'a> {
 impl Sweep<'_> {
     /// Adds the intercepts, calls the visitor, and sums the intercepts' factors.
     fn turn(&mut self, design: &Design<'_>, rows: Range<usize>, scores: &mut [f64]) {
-        let (count, at) = (rows.len(), design.features() * self.outputs);
+        let height = rows.len();
+        let first_intercept = design.features() * self.outputs;
         if design.intercept {
-            let intercepts = self.weights.iter().flat_map(|w| &w[at..]);
-            vectorized!(_ => for (plane, intercept) in scores.chunks_exact_mut(count).zip(intercepts) {
-                plane.iter_mut().for_each(|score| *score += intercept);
-            });
+            add_intercepts(self.weights, first_intercept, height, scores);
         }
         (self.visit)(rows, scores);
         if design.intercept && !self.sum.is_empty() {
-            vectorized!(simd => for (sum, plane) in self.sum[at..].iter_mut().zip(scores.chunks_exact(count)) {
-                *sum += vector::sum_with(simd, plane);
-            });
+            sum_planes(scores, height, &mut self.sum[first_intercept..]);
         }
     }
 
     fn planes(&self) -> usize {
         self.outputs * self.weights.len().max(1)
     }
+}
+
+/// Adds to each plane of scores its intercept. Those of each of the `weights` lie from `first` on.
+fn add_intercepts(weights: &[&[f64]], first: usize, height: usize, scores: &mut [f64]) {
+    let intercepts = weights.iter().flat_map(|w| &w[first..]);
+    vectorized!(_ => for (plane, intercept) in scores.chunks_exact_mut(height).zip(intercepts) {
+        for score in plane {
+            *score += intercept;
+        }
+    });
+}
+
+/// Adds each plane of factors to its own sum.
+fn sum_planes(factors: &[f64], height: usize, sums: &mut [f64]) {
+    vectorized!(simd => for (sum, plane) in sums.iter_mut().zip(factors.chunks_exact(height)) {
+        *sum += vector::sum_with(simd, plane);
+    });
 }
 
 impl Design<'_> {
@@ -289,23 +302,49 @@ unsafe fn one_output<R: Entries + Copy>(
         .iter()
         .zip(scores.chunks_exact_mut(rows.len()))
     {
-        vectorized!(_ => for (row, score) in entries.iter().zip(scores) {
-            // SAFETY: the caller's promise.
-            *score = unsafe { row::dot(row, w) };
-        });
+        // SAFETY: the caller's promise.
+        unsafe { sparse_scores(entries, w, scores) };
     }
     sweep.turn(design, rows, scores);
+    if !sweep.sum.is_empty() {
+        // SAFETY: likewise.
+        unsafe { sparse_transposed_product(entries, scores, sweep.squares, sweep.sum) };
+    }
+}
+
+/// `scores ← X·w`
+///
+/// # Safety
+/// `w` must hold a value for each feature.
+unsafe fn sparse_scores<R: Entries>(rows: &[R], w: &[f64], scores: &mut [f64]) {
+    vectorized!(_ => for (row, score) in rows.iter().zip(scores) {
+        // SAFETY: the caller's promise.
+        *score = unsafe { row::dot(row, w) };
+    });
+}
+
+/// `sum += Xᵀ·factors`, or the same with the `squares` of the entries.
+///
+/// # Safety
+/// `sum` must hold a value for each feature.
+unsafe fn sparse_transposed_product<R: Entries + Copy>(
+    rows: &[R],
+    factors: &[f64],
+    squares: bool,
+    sum: &mut [f64],
+) {
     // A copy of the row's slices stays in registers while the sum is written.
-    let (sum, terms) = (&mut *sweep.sum, entries.iter().copied().zip(&*scores));
-    // SAFETY: the caller's promise.
-    unsafe {
-        match (sum.is_empty(), sweep.squares) {
-            (true, _) => {}
-            (_, true) => terms.for_each(|(row, &factor)| row::add::<true>(&row, factor, sum)),
-            (_, false) => vectorized!(_ => for (row, &factor) in terms {
-                row::add::<false>(&row, factor, sum);
-            }),
+    let terms = rows.iter().copied().zip(factors);
+    if squares {
+        for (row, &factor) in terms {
+            // SAFETY: the caller's promise.
+            unsafe { row::add::<true>(&row, factor, sum) };
         }
+    } else {
+        vectorized!(_ => for (row, &factor) in terms {
+            // SAFETY: the caller's promise.
+            unsafe { row::add::<false>(&row, factor, sum) };
+        });
     }
 }
 
@@ -350,140 +389,202 @@ fn transpose(from: &[f64], length: usize, to: &mut [f64]) {
     }
 }
 
-/// A pass over elements of type `T`, with products in type `U`.
+/// Which way each product of a dense pass reads a tile, and the rows in one.
+#[derive(Clone, Copy)]
+struct Tiling {
+    scores_by_rows: bool,
+    sum_by_rows: bool,
+    height: usize,
+}
+
+impl Tiling {
+    /// For `rows` rows whose products are formed in type `U`.
+    fn new<T: Scalar, U: Scalar>(
+        x: &Dense<'_, T>,
+        has_columns: bool,
+        outputs: usize,
+        rows: usize,
+    ) -> Self {
+        /// The scores of a shorter row spend their time adding lanes together, the more so for many outputs.
+        const SHORT_ROW: usize = 12;
+        const SHORT_ROW_FOR_SEVERAL_OUTPUTS: usize = 64;
+        /// The visitor has several numbers for each score, which should stay in the second-level cache.
+        const CACHED_SCORES: usize = 4800;
+        let features = x.columns;
+        let has_rows =
+            |least: usize| x.column_stride == 1 && features >= least.max(64 / size_of::<U>());
+        let scores_by_rows = has_rows(if outputs == 1 {
+            SHORT_ROW
+        } else {
+            SHORT_ROW_FOR_SEVERAL_OUTPUTS
+        });
+        // A tile stays in cache between the two products, and is a whole number of the product's register blocks.
+        let fitting = |bytes: usize| bytes / (features.max(1) * size_of::<U>());
+        let cached = match outputs {
+            1 if scores_by_rows => fitting(40 << 10).clamp(8, 256) & !7,
+            _ if scores_by_rows => fitting(160 << 10).clamp(24, 192) / 24 * 24,
+            1 if has_columns => {
+                fitting(256 << 10).clamp(COLUMN_TILE, 1024) / COLUMN_TILE * COLUMN_TILE
+            }
+            _ if has_columns => {
+                fitting(256 << 10).clamp(COLUMN_TILE, 192) / COLUMN_TILE * COLUMN_TILE
+            }
+            _ => fitting(128 << 10).clamp(16, 192) & !15,
+        };
+        let height = cached.min((CACHED_SCORES / outputs).max(48) / 48 * 48);
+        // A last tile of a few rows would take as long as a whole one.
+        let is_one_tile = 2 * rows < 3 * height;
+        Self {
+            scores_by_rows,
+            sum_by_rows: has_rows(SHORT_ROW),
+            height: if is_one_tile { rows.max(1) } else { height },
+        }
+    }
+}
+
+/// A pass over elements of type `T`, with products in type `U`. Each of the two products fetches half of the next tile.
 fn dense<T: Scalar, U: Scalar>(
     design: &Design<'_>,
     x: &Dense<'_, T>,
     rows: Range<usize>,
     sweep: &mut Sweep<'_>,
 ) {
-    let (features, outputs, products) = (
-        x.columns,
-        sweep.outputs,
-        sweep.outputs * sweep.weights.len(),
-    );
+    /// Sums of more rows in `f32` would build up rounding.
+    const ROWS_SUMMED_IN_F32: usize = 1024;
+    let features = x.columns;
+    let outputs = sweep.outputs;
+    let products = outputs * sweep.weights.len();
     let mut lines = DenseTile::<T, U>::new(design, x, sweep.squares);
-    // The scores of a short row spend their time adding lanes together, the more so for many outputs.
-    let has_rows =
-        |least: usize| x.column_stride == 1 && features >= least.max(64 / size_of::<U>());
-    let (scores_by_rows, sum_by_rows) =
-        (has_rows(if outputs == 1 { 12 } else { 64 }), has_rows(12));
-    let fitting = |bytes: usize| bytes / (features.max(1) * size_of::<U>());
-    let height = match outputs {
-        1 if scores_by_rows => fitting(40 << 10).clamp(8, 256) & !7,
-        _ if scores_by_rows => fitting(160 << 10).clamp(24, 192) / 24 * 24,
-        1 if lines.has_columns() => {
-            fitting(256 << 10).clamp(COLUMN_TILE, 1024) / COLUMN_TILE * COLUMN_TILE
-        }
-        _ if lines.has_columns() => {
-            fitting(256 << 10).clamp(COLUMN_TILE, 192) / COLUMN_TILE * COLUMN_TILE
-        }
-        _ => fitting(128 << 10).clamp(16, 192) & !15,
-    };
-    // The visitor has several numbers for each score, which should stay in the second-level cache.
-    let for_visitor = (4800 / outputs).max(48) / 48 * 48;
-    let height = height.min(for_visitor);
-    // A last tile of a few rows would take as long as a whole one.
-    let height = if 2 * rows.len() < 3 * height {
-        rows.len().max(1)
-    } else {
-        height
-    };
+    let tiling = Tiling::new::<T, U>(x, lines.has_columns(), outputs, rows.len());
 
     let mut weights = Vec::<U>::with_capacity(products * features + 16);
     let padding = weights.as_ptr().align_offset(64).min(16);
     weights.resize(padding, U::ZERO);
-    for (w, k) in sweep
-        .weights
-        .iter()
-        .flat_map(|w| (0..outputs).map(move |k| (w, k)))
-    {
-        match outputs {
-            1 => weights.extend(w[..features].iter().map(|&w| U::of(w))),
-            _ => weights.extend((0..features).map(|j| U::of(w[j * outputs + k]))),
+    for w in sweep.weights {
+        if outputs == 1 {
+            weights.extend(w[..features].iter().map(|&w| U::of(w)));
+        } else {
+            for k in 0..outputs {
+                weights.extend((0..features).map(|j| U::of(w[j * outputs + k])));
+            }
         }
     }
     let weights = &weights[padding..];
-    let mut sum = vec![
-        U::ZERO;
-        if sweep.sum.is_empty() {
-            0
-        } else {
-            outputs * features
-        }
-    ];
-    let (mut narrow, mut wide) = (
-        vec![U::ZERO; sweep.planes() * height],
-        vec![0.0; sweep.planes() * height],
-    );
+    let summed = if sweep.sum.is_empty() {
+        0
+    } else {
+        outputs * features
+    };
+    let mut sum = vec![U::ZERO; summed];
+    let mut narrow = vec![U::ZERO; sweep.planes() * tiling.height];
+    let mut wide = vec![0.0; narrow.len()];
     let mut pending = 0;
 
-    for tile in tiles(rows.clone(), height) {
-        // Each of the two products fetches half of the next tile.
-        let count = tile.len();
-        let (narrow, wide) = (
-            &mut narrow[..sweep.planes() * count],
-            &mut wide[..sweep.planes() * count],
-        );
+    for tile in tiles(rows.clone(), tiling.height) {
+        let narrow = &mut narrow[..sweep.planes() * tile.len()];
+        let wide = &mut wide[..narrow.len()];
         narrow.fill(U::ZERO);
-        if products > 0 && scores_by_rows {
-            dots(weights, products, &lines.rows(tile.clone(), false), narrow);
-        } else if products > 0 {
-            // A few columns at a time are as many streams as the processor's prefetcher follows.
-            let width = if lines.has_columns() && products == 1 {
-                8
-            } else {
-                64
-            };
-            let columns = lines.columns(tile.clone(), tile.end, false);
-            for group in tiles(0..features, width) {
-                let a = Factors {
-                    values: &weights[group.start..],
-                    rows: products,
-                    row_stride: features,
-                    line_stride: 1,
-                };
-                combine(a, &columns.part(group), 0..count, narrow, count);
-            }
+        if products > 0 {
+            dense_scores(&mut lines, tile.clone(), tiling, weights, products, narrow);
         }
-        vectorized!(_ => wide.iter_mut().zip(&*narrow).for_each(|(wide, narrow)| *wide = narrow.wide()));
+        widen(narrow, wide);
         sweep.turn(design, tile.clone(), wide);
         if sum.is_empty() {
             continue;
         }
 
-        vectorized!(_ => narrow.iter_mut().zip(&*wide).for_each(|(narrow, &wide)| *narrow = U::of(wide)));
-        if sum_by_rows {
-            let a = Factors {
-                values: narrow,
-                rows: outputs,
-                row_stride: count,
-                line_stride: 1,
-            };
-            combine(
-                a,
-                &lines.rows(tile.clone(), products > 0),
-                0..features,
-                &mut sum,
-                features,
-            );
-        } else {
-            dots(
-                narrow,
-                outputs,
-                &lines.columns(tile.clone(), tile.end + count / 2, products > 0),
-                &mut sum,
-            );
-        }
-        // Sums move to f64 before f32 rounding can build up.
-        pending += count;
-        if (pending >= 1024 && size_of::<U>() == 4) || tile.end == rows.end {
+        round(wide, narrow);
+        dense_transposed_product(
+            &mut lines,
+            tile.clone(),
+            tiling,
+            &narrow[..outputs * tile.len()],
+            products > 0,
+            &mut sum,
+        );
+        pending += tile.len();
+        if (pending >= ROWS_SUMMED_IN_F32 && size_of::<U>() == 4) || tile.end == rows.end {
             for (k, sum) in sum.chunks_exact_mut(features).enumerate() {
-                sum.iter_mut()
-                    .enumerate()
-                    .for_each(|(j, sum)| sweep.sum[j * outputs + k] += std::mem::take(sum).wide());
+                for (j, sum) in sum.iter_mut().enumerate() {
+                    sweep.sum[j * outputs + k] += std::mem::take(sum).wide();
+                }
             }
             pending = 0;
         }
     }
+}
+
+/// `scores += X·w` on one tile, for the `products` vectors that lie one after the other in `weights`.
+#[inline(never)]
+fn dense_scores<T: Scalar, U: Scalar>(
+    lines: &mut DenseTile<'_, T, U>,
+    tile: Range<usize>,
+    tiling: Tiling,
+    weights: &[U],
+    products: usize,
+    scores: &mut [U],
+) {
+    if tiling.scores_by_rows {
+        return dots(weights, products, &lines.rows(tile, false), scores);
+    }
+    // A few columns at a time are as many streams as the processor's prefetcher follows.
+    let width = if lines.has_columns() && products == 1 {
+        8
+    } else {
+        64
+    };
+    let columns = lines.columns(tile.clone(), tile.end, false);
+    for group in tiles(0..columns.count(), width) {
+        let factors = Factors {
+            values: &weights[group.start..],
+            rows: products,
+            row_stride: columns.count(),
+            line_stride: 1,
+        };
+        combine(
+            factors,
+            &columns.part(group),
+            0..tile.len(),
+            scores,
+            tile.len(),
+        );
+    }
+}
+
+/// `sum += Xᵀ·factors` on one tile, which its scores may have `read` already. Both hold one output after the other.
+#[inline(never)]
+fn dense_transposed_product<T: Scalar, U: Scalar>(
+    lines: &mut DenseTile<'_, T, U>,
+    tile: Range<usize>,
+    tiling: Tiling,
+    factors: &[U],
+    read: bool,
+    sum: &mut [U],
+) {
+    let outputs = factors.len() / tile.len();
+    if tiling.sum_by_rows {
+        let features = sum.len() / outputs;
+        let factors = Factors {
+            values: factors,
+            rows: outputs,
+            row_stride: tile.len(),
+            line_stride: 1,
+        };
+        combine(factors, &lines.rows(tile, read), 0..features, sum, features);
+    } else {
+        let ahead = tile.end + tile.len() / 2;
+        dots(factors, outputs, &lines.columns(tile, ahead, read), sum);
+    }
+}
+
+fn widen<U: Scalar>(narrow: &[U], wide: &mut [f64]) {
+    vectorized!(_ => for (wide, narrow) in wide.iter_mut().zip(narrow) {
+        *wide = narrow.wide();
+    });
+}
+
+fn round<U: Scalar>(wide: &[f64], narrow: &mut [U]) {
+    vectorized!(_ => for (narrow, &wide) in narrow.iter_mut().zip(wide) {
+        *narrow = U::of(wide);
+    });
 }
