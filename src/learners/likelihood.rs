@@ -189,6 +189,7 @@ impl<'a> Likelihood<'a> {
             let (whitener, size) = (self.whitener(&information), w.len());
             let sums = self
                 .risk
+                .summed()?
                 .sum(&|shard| shard.prior_derivatives(w.as_slice(), &whitener))?;
             vector::axpy(1.0, &sums[..size], &mut gradient);
             curvature += self.total(&DMatrix::from_column_slice(size, size, &sums[size..]));

@@ -35,8 +35,8 @@ pub(crate) use monitor::{Monitor, Observer, Stopping};
 pub use penalty::PenaltyTerm;
 pub(crate) use penalty::{Parabola, Penalty, dual_norm, group_minimizer, groups};
 pub(crate) use risk::{
-    Gather, JointRisk, Layout, MemoryBudget, ProblemInfo, Risk, Shape, Shard, Spread, Summand,
-    Thinned, Tie, Tile, check_hessian_size, choose_centre,
+    Gather, JointRisk, Layout, MemoryBudget, ProblemInfo, Risk, RowSum, Shape, Shard, Spread,
+    Structure, Summand, Thinned, Tie, Tile, check_hessian_size, choose_centre,
 };
 pub use risk::{Objective, check_objective};
 pub(crate) use step::{

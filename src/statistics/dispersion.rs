@@ -76,7 +76,7 @@ impl Fit<'_> {
             InvalidValue,
             "overdispersion shows only in more rows than there are parameters"
         );
-        let pearson = self.risk.sum(&|shard| {
+        let pearson = self.risk.summed()?.sum(&|shard| {
             let loss = shard.expected_derivatives(&shard.scores(self.w.as_slice()));
             let squares = loss
                 .slopes

@@ -42,6 +42,7 @@ impl<L, S> Inference<'_, L, S> {
                 Some((joint, loss)) => ordinal_slope(joint, loss, fit.w.as_slice(), k),
                 None => fit
                     .risk
+                    .summed()?
                     .sum(&|shard| shard.probability_slopes(fit.w.as_slice(), k))?,
             };
             for j in 0..fit.risk.info().columns() {

@@ -149,8 +149,9 @@ impl<'a> Fit<'a> {
         report.last.objective = best.value / likelihood.observations;
         let whitener = match (risk.info().properties.non_canonical_link(), risk.joint()) {
             (Some(_), None) => {
-                let expected =
-                    risk.matrix(best.w.len(), &|shard| shard.information(best.w.as_slice()))?;
+                let expected = risk
+                    .summed()?
+                    .matrix(best.w.len(), &|shard| shard.information(best.w.as_slice()))?;
                 let factor = Cholesky::new(likelihood.total(&expected));
                 ensure!(
                     factor.weak().is_empty(),
@@ -352,7 +353,7 @@ pub(super) fn entropy(shares: impl IntoIterator<Item = f64>) -> f64 {
 /// Adds a term that reads only the rows' targets, weights and offsets.
 pub(super) fn sum_given(risk: &dyn Risk, term: Summand<'_>) -> Result<Vec<f64>> {
     risk.given_rows()
-        .map_or_else(|| risk.sum(term), |shard| Ok(term(shard)))
+        .map_or_else(|| risk.summed()?.sum(term), |shard| Ok(term(shard)))
 }
 
 /// The least mean loss with only the intercepts and the offsets, and with a free score for every row.

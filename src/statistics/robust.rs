@@ -104,6 +104,7 @@ impl<L, S> Inference<'_, L, S> {
             })),
             None => fit
                 .risk
+                .summed()?
                 .matrix(fit.w.len(), &|shard| fit.meat(shard, kind, copies))?,
         };
         if kind.leverage_power() > 0 && !vector::all_finite(meat.as_slice()) {

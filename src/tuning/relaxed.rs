@@ -51,7 +51,10 @@ impl Refit {
             }));
         }
         let unknowns: Vec<usize> = columns.iter().flat_map(|&j| layout.span(j)).collect();
-        let (narrow, mut own) = (risk.on_columns(&features)?, lasso.w.select_rows(&unknowns));
+        let (narrow, mut own) = (
+            risk.summed()?.on_columns(&features)?,
+            lasso.w.select_rows(&unknowns),
+        );
         let penalty = Penalty {
             groups: None,
             ..penalty.on_columns(&columns)

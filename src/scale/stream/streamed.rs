@@ -13,7 +13,7 @@ use crate::kernel::{Dense, Design, Lane};
 use crate::learners::Settings;
 use crate::losses::Loss;
 use crate::outcomes::{Result, ensure, fail};
-use crate::solver::{ProblemInfo, Risk, Shape, Shard, Summand, Thinned};
+use crate::solver::{ProblemInfo, Risk, RowSum, Shape, Shard, Structure, Summand, Thinned};
 
 /// Chooses rows from a shard, given its index.
 pub(super) type Choice<'a> = &'a (dyn Fn(usize, &Observations<'_>) -> Vec<usize> + Sync);
@@ -268,18 +268,20 @@ impl Risk for Streamed<'_> {
         &self.info
     }
 
-    fn sum(&self, term: Summand<'_>) -> Result<Vec<f64>> {
-        self.sum_indexed(&|_, shard| Ok(term(shard)), &|| {
-            term(&Shard::without_rows(self.info.with_own_count())).len()
-        })
-    }
-
-    fn in_memory(&self) -> Option<&Shard<'_>> {
-        None
+    fn structure(&self) -> Structure<'_> {
+        Structure::Sum(self)
     }
 
     fn sample(&self, share: f64, w: Option<&[f64]>) -> Result<Box<dyn Risk + '_>> {
         Ok(Box::new(Thinned::new(self, share, w)))
+    }
+}
+
+impl RowSum for Streamed<'_> {
+    fn sum(&self, term: Summand<'_>) -> Result<Vec<f64>> {
+        self.sum_indexed(&|_, shard| Ok(term(shard)), &|| {
+            term(&Shard::without_rows(self.info.with_own_count())).len()
+        })
     }
 
     fn skim(&self, stride: usize) -> Result<Option<Box<dyn Risk + '_>>> {

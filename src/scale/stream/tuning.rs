@@ -11,7 +11,7 @@ use crate::kernel::Real;
 use crate::learners::Settings;
 use crate::models::Linear;
 use crate::outcomes::{Result, StopFlag, ensure};
-use crate::solver::{Risk, Shard};
+use crate::solver::{Risk, RowSum, Shard};
 use crate::tuning::{
     Criterion, FoldAssigner, Folds, Grid, PathEnd, Points, Tuned, for_folds, until_settled, walk,
 };
@@ -144,7 +144,8 @@ fn score(
                 .measure(shard, &shard.scores(w.as_slice()))
                 .unwrap_or(f64::NAN)
         };
-        test.sum(&|shard| models.iter().map(|w| of_model(shard, w)).collect())
+        test.summed()?
+            .sum(&|shard| models.iter().map(|w| of_model(shard, w)).collect())
     };
     let waiting = Mutex::new(Vec::new());
     let (values, end) = walk(settings, train, points, None, &|fitting, _| {

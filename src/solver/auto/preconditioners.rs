@@ -148,6 +148,7 @@ impl<'a> Preconditioners<'a> {
                     })
                 }),
             Form::Kronecker => {
+                let rows = rows.summed()?;
                 let curvature = rows.pooled_curvature(w)?;
                 let pooled = match self.pooled.take() {
                     Some(pooled) => pooled.rescaled(curvature, penalty),

@@ -58,7 +58,11 @@ impl<'a> Expansion<'a> {
         share: f64,
         w: DVector<f64>,
     ) -> Result<Self> {
-        let sample = Thinned::new(risk, share, Some(w.as_slice()).filter(|w| !is_cold(w)));
+        let sample = Thinned::new(
+            risk.summed()?,
+            share,
+            Some(w.as_slice()).filter(|w| !is_cold(w)),
+        );
         let (loss, gradient, hessian) = sample.expand(w.as_slice())?;
         let (value, gradient) = function.with_penalty(&w, (loss, gradient));
         Ok(Self {
@@ -129,7 +133,7 @@ pub(super) fn run_subsampled_newton(
     let stride = (risk.shape().rows / (START_ROWS_TO_AN_UNKNOWN * w.len())).min(STRIDES[1]);
     if is_cold(w.as_slice())
         && stride >= STRIDES[0]
-        && let Some(sample) = risk.skim(stride)?
+        && let Some(sample) = risk.summed()?.skim(stride)?
     {
         let mut rough = Monitor::new(Stopping::for_a_start(
             w.len() as f64,

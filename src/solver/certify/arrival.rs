@@ -80,7 +80,9 @@ impl Arrival {
             .map(|is_wanted| Kept(shard.filter(|_| is_wanted).map(budget)));
         let mut gradient = match shard {
             Some(shard) => shard.arrive(departure, &kept),
-            None => risk.sum_curvature(0, &|shard| shard.arrive(departure, &kept))?,
+            None => risk
+                .summed()?
+                .sum_curvature(0, &|shard| shard.arrive(departure, &kept))?,
         };
         let sums = gradient.split_off(departure.step.len());
         let [slopes, dual] = kept.map(|kept| {

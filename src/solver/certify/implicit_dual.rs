@@ -80,7 +80,9 @@ impl ImplicitDual {
                 .zip(step)
                 .for_each(|(&unknown, step)| dual.step[unknown] = step);
         }
-        let mut slopes = risk.sum_curvature(0, &|shard| dual.measure(shard, places))?;
+        let mut slopes = risk
+            .summed()?
+            .sum_curvature(0, &|shard| dual.measure(shard, places))?;
         let [loss_gap, pearson, unsteady] = [0, 1, 2].map(|n| slopes[places.len() + n]);
         slopes.truncate(places.len());
         let coordinate = |(n, slope): (usize, f64)| Coordinate {

@@ -10,7 +10,7 @@ use crate::kernel::{Cholesky, Precision, vector};
 use crate::losses::Derivatives;
 use crate::outcomes::{Error, Result, fail, listing};
 use crate::solver::penalty::Penalty;
-use crate::solver::risk::{JointRisk, Risk, Shard, Tie};
+use crate::solver::risk::{JointRisk, Risk, Shard, Structure, Tie};
 use crate::solver::step::{ColumnBlock, ExactBlock};
 
 /// The margins, in log-odds, below which a row counts as near the boundary. Which one works depends on how far the fit has run.
@@ -180,12 +180,12 @@ impl Separation<'_> {
     ) -> Result<()> {
         let (mut far, mut open) = (w.to_vec(), usize::MAX);
         for stride in STRIDES {
-            let factor = Cholesky::new(match self.risk.joint() {
-                Some(joint) => joint.hessian_on(
+            let factor = Cholesky::new(match self.risk.structure() {
+                Structure::Joint(joint) => joint.hessian_on(
                     &joint.loss().expand_near(joint.scores(&far), margin),
                     unknowns,
                 ),
-                None => self.risk.matrix(unknowns.len(), &|shard| {
+                Structure::Sum(rows) => rows.matrix(unknowns.len(), &|shard| {
                     shard.near_gram(&far, margin, features)
                 })?,
             });
@@ -245,10 +245,10 @@ impl Separation<'_> {
                 }
             });
         }
-        if let Some(joint) = self.risk.joint() {
-            return self.verify_joint(joint, direction);
-        }
-        let counts = self.risk.sum(&|shard| shard.count_gains(direction))?;
+        let counts = match self.risk.structure() {
+            Structure::Sum(rows) => rows.sum(&|shard| shard.count_gains(direction))?,
+            Structure::Joint(joint) => return self.verify_joint(joint, direction),
+        };
         let (gains, losing) = counts.as_chunks::<3>();
         if losing[0] > 0.0 || gains.iter().all(|&[_, gaining, _]| gaining == 0.0) {
             return Ok(());

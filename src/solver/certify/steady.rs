@@ -12,7 +12,9 @@ use nalgebra::DVector;
 use crate::kernel::vector;
 use crate::losses::{Derivatives, LinkFunction, Tail, logistic};
 use crate::outcomes::Result;
-use crate::solver::risk::{Gather, ProblemInfo, Risk, Shard, Tile, is_cold};
+use crate::solver::risk::{
+    Gather, JointRisk, ProblemInfo, Risk, RowSum, Shard, Structure, Tile, is_cold,
+};
 
 /// The share of a probability, or of another loss's curvature, that a steady step may take away. Leaving the rest means
 /// that a residual of mere rounding could be cancelled as well.
@@ -23,6 +25,10 @@ const PLAINLY_STEADY: f64 = HALF / 2.0;
 
 /// For a loss whose edge is not known, the change in a score over which the curvature at both ends is trusted.
 const SHORT: f64 = 0.5;
+
+/// The places of the two sums that follow `H·d` in a pass's result.
+const LOSS_GAP: usize = 0;
+const INFEASIBLE_TILES: usize = 1;
 
 /// What the model predicts of a steady step `d`.
 pub(crate) struct Prediction {
@@ -35,22 +41,36 @@ pub(crate) struct Prediction {
 impl Prediction {
     /// Takes one pass. `None` if the step is not steady.
     pub fn new(risk: &dyn Risk, w: &[f64], step: &[f64]) -> Result<Option<Self>> {
-        if let Some(joint) = risk.joint() {
-            let (at, changes) = (joint.expansion(w), joint.changes(step));
-            let mut slope_changes = changes.clone();
-            joint.loss().multiply(&at, &mut slope_changes);
-            let loss_gap = vector::dot(&changes, &slope_changes).abs();
-            return Ok(joint.loss().is_steady(&at, &changes).then(|| Self {
-                product: joint.correlate(&slope_changes).into(),
-                loss_gap,
-            }));
+        match risk.structure() {
+            Structure::Sum(rows) => Self::of_sum(rows, w, step),
+            Structure::Joint(joint) => Ok(Self::of_joint(joint, w, step)),
         }
-        let mut product = risk.sum(&|shard| shard.predict(w, step))?;
-        let sums = product.split_off(w.len());
-        Ok((sums[1] == 0.0).then(|| Self {
+    }
+
+    fn of_sum(rows: &dyn RowSum, w: &[f64], step: &[f64]) -> Result<Option<Self>> {
+        let mut product = rows.sum(&|shard| shard.predict(w, step))?;
+        let extras = product.split_off(w.len());
+        if extras[INFEASIBLE_TILES] != 0.0 {
+            return Ok(None);
+        }
+        Ok(Some(Self {
             product: product.into(),
-            loss_gap: sums[0].abs(),
+            loss_gap: extras[LOSS_GAP].abs(),
         }))
+    }
+
+    fn of_joint(joint: &JointRisk<'_>, w: &[f64], step: &[f64]) -> Option<Self> {
+        let at = joint.expansion(w);
+        let changes = joint.changes(step);
+        if !joint.loss().is_steady(&at, &changes) {
+            return None;
+        }
+        let mut slope_changes = changes.clone();
+        joint.loss().multiply(&at, &mut slope_changes);
+        Some(Self {
+            product: joint.correlate(&slope_changes).into(),
+            loss_gap: vector::dot(&changes, &slope_changes).abs(),
+        })
     }
 }
 
@@ -107,8 +127,8 @@ impl Shard<'_> {
                 } else {
                     1.0
                 };
-                extras[0] += share * vector::dot(changes, &slope_changes);
-                extras[1] += f64::from(!self.is_steady(rows, scores, changes, loss));
+                extras[LOSS_GAP] += share * vector::dot(changes, &slope_changes);
+                extras[INFEASIBLE_TILES] += f64::from(!self.is_steady(rows, scores, changes, loss));
                 scores.copy_from_slice(&slope_changes);
             },
         )

@@ -27,7 +27,7 @@ impl CentredJacobi {
     ) -> Result<Self> {
         let layout = risk.layout();
         let gathers = &[Gather::Squares, Gather::Entries][..1 + usize::from(layout.intercept)];
-        let mut diagonal = risk.sum_curvature(0, &|shard| {
+        let mut diagonal = risk.summed()?.sum_curvature(0, &|shard| {
             let moments = gathers
                 .iter()
                 .map(|&gather| shard.gather_curvature(w, gather));

@@ -209,6 +209,7 @@ impl Owlqn {
         let (loss, gradient) = columns
             .rounded
             .unwrap_or(columns.exact)
+            .summed()?
             .evaluate_on(&columns.spread(&w), columns.places)?;
         Ok(Point {
             value: loss + self.penalty(&w),

@@ -51,7 +51,7 @@ impl<'a> StreamedSet<'a> {
                 .filter(|features| 2 * features.len() <= layout.features);
             let copy = features
                 .as_ref()
-                .map(|features| whole.on_columns(features))
+                .map(|features| whole.summed()?.on_columns(features))
                 .transpose();
             copy.map(|copy| Narrow::of(copy, layout, features, members))
         })?;
@@ -285,7 +285,7 @@ impl<'a> StreamedSet<'a> {
             shard.correlate_each(&Vec::from_iter(duals.iter().map(Vec::as_slice)))
         };
         let scores = solutions.len() * self.whole.layout().outputs * size_of::<f64>();
-        self.whole.sum_curvature(
+        self.whole.summed()?.sum_curvature(
             scores + COPIED_ENTRY * self.shape().columns.row_length,
             &correlate,
         )

@@ -6,12 +6,15 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use nalgebra::DMatrix;
 
+use super::definition::{Risk, Structure};
 use super::info::ProblemInfo;
 use super::layout::Layout;
+use super::reach::{DIRECTION_ERROR, ScoreMoves};
 use super::sample::{EVEN, stratified};
-use super::shard::{DIRECTION_ERROR, Gather, Shard, Tile, add_move};
+use super::shard::{Gather, Shard, Tile};
 use crate::kernel::{Design, Precision, parallel, vector};
 use crate::losses::{ConditionalLoss, CumulativeLoss, Expansion, JointLoss, LinkFunction};
+use crate::outcomes::Result;
 
 /// The products with the Hessian that share a pass.
 const PRODUCTS: usize = 16;
@@ -301,12 +304,25 @@ impl<'a> JointRisk<'a> {
         self.loss().margins(&changes, &noise, visit);
     }
 
-    /// The sums of [`Shard::reach`], for the margins.
-    pub(super) fn reach(&self, z: &[f64]) -> Vec<f64> {
-        let mut sums = vec![0.0; 5];
+    pub(super) fn margin_moves(&self, z: &[f64]) -> ScoreMoves {
+        let mut moves = ScoreMoves::default();
         self.margins(z, self.info.epsilon(), &mut |margin, noise| {
-            add_move(&mut sums, [margin], noise)
+            moves.add([margin], noise)
         });
-        sums
+        moves
+    }
+}
+
+impl Risk for JointRisk<'_> {
+    fn info(&self) -> &ProblemInfo<'_> {
+        &self.info
+    }
+
+    fn structure(&self) -> Structure<'_> {
+        Structure::Joint(self)
+    }
+
+    fn sample(&self, share: f64, _: Option<&[f64]>) -> Result<Box<dyn Risk + '_>> {
+        Ok(Box::new(self.draw(share)))
     }
 }

@@ -1,8 +1,8 @@
 //! Every loss that can be separated falls as its *margins* rise. Each margin is one score less another.
 
+use super::definition::{Risk, Structure};
 use super::joint::{JointRisk, Tie};
 use super::shard::Shard;
-use super::sum::Risk;
 use crate::kernel::Precision;
 use crate::outcomes::Result;
 
@@ -19,14 +19,16 @@ impl dyn Risk + '_ {
         vectors: usize,
         term: &(dyn Fn(&Margins<'_>) -> Vec<f64> + Sync),
     ) -> Result<Vec<f64>> {
-        if let Some(joint) = self.joint() {
-            return Ok(term(&Margins {
+        match self.structure() {
+            Structure::Sum(rows) => {
+                let bytes = vectors * self.layout().outputs * size_of::<f64>();
+                rows.sum_curvature(bytes, &|shard| term(&Margins { shard, joint: None }))
+            }
+            Structure::Joint(joint) => Ok(term(&Margins {
                 shard: &joint.own,
                 joint: Some(joint),
-            }));
+            })),
         }
-        let bytes = vectors * self.layout().outputs * size_of::<f64>();
-        self.sum_curvature(bytes, &|shard| term(&Margins { shard, joint: None }))
     }
 }
 

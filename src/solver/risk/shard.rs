@@ -45,25 +45,6 @@ pub(crate) enum Gather {
     Squares,
 }
 
-/// A direction that comes from a factor of the Hessian is only this accurate.
-pub(crate) const DIRECTION_ERROR: f64 = 1e-11;
-
-/// A stored value may be the result of this many operations, each rounded.
-pub(crate) const ROUNDINGS: f64 = 4.0;
-
-/// Adds one row's moves, which have some rounding, to the sums of [`Shard::reach`].
-pub(super) fn add_move(sums: &mut [f64], moves: impl IntoIterator<Item = f64>, noise: f64) {
-    for moved in moves.into_iter().map(f64::abs) {
-        sums[0] += moved;
-        sums[1] += f64::from(moved > noise);
-        sums[2] += (moved - noise).max(0.0).powi(2);
-    }
-    if noise > 0.0 {
-        sums[3] += 1.0;
-        sums[4] += noise.ln();
-    }
-}
-
 /// Whether a point is all zeros, so that its scores take no product.
 pub(crate) fn is_cold(w: &[f64]) -> bool {
     w.iter().all(|&w| w == 0.0)
@@ -463,65 +444,5 @@ impl<'a> Shard<'a> {
         }
         self.info.rows_read.add(self.rows());
         sums.into_flattened()
-    }
-
-    /// A row's scores along `z`, and how large rounding alone could make each.
-    pub fn changes(
-        &self,
-        row: usize,
-        z: &[f64],
-        epsilon: f64,
-        changes: &mut [f64],
-        noise: &mut [f64],
-    ) {
-        let layout = self.layout();
-        let mut add = |j: usize, x: f64, raw: f64| {
-            for ((change, noise), z) in changes.iter_mut().zip(&mut *noise).zip(&z[layout.span(j)])
-            {
-                *change += x * z;
-                *noise += z.abs() * (DIRECTION_ERROR * x.abs() + ROUNDINGS * epsilon * raw.abs());
-            }
-        };
-        let centre = self.info.centre.as_deref();
-        self.design.for_each(row, |j, x| {
-            add(j, x, x + centre.map_or(0.0, |centre| centre[j]))
-        });
-        if self.layout().intercept {
-            add(self.layout().features, 1.0, 0.0);
-        }
-    }
-
-    /// Five sums along `z`: of the scores' moves; of the number that are beyond rounding, and of the squares by which they
-    /// are; and of the number of rows that have any rounding, and of its logarithm.
-    pub(super) fn reach(&self, z: &[f64]) -> Vec<f64> {
-        let epsilon = self.info.epsilon();
-        let part = |rows: Range<usize>| {
-            let (mut sums, mut changes, mut noise) = (
-                vec![0.0; 5],
-                vec![0.0; self.layout().outputs],
-                vec![0.0; self.layout().outputs],
-            );
-            for row in rows {
-                self.changes(row, z, epsilon, &mut changes, &mut noise);
-                // Softmax sees only differences between scores, and spreads the rounding of one over all of them.
-                let base = if changes.len() > 1 { changes[0] } else { 0.0 };
-                let noise: f64 = noise.iter_mut().map(std::mem::take).sum();
-                add_move(
-                    &mut sums,
-                    changes
-                        .iter_mut()
-                        .map(|change| std::mem::take(change) - base),
-                    noise,
-                );
-            }
-            sums
-        };
-        self.info.rows_read.add(self.rows());
-        parallel::reduce(
-            0..self.rows(),
-            self.design.parts(4 * self.layout().outputs, 2),
-            &part,
-            vector::added,
-        )
     }
 }

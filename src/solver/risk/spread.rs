@@ -1,7 +1,7 @@
 //! How each column's values spread, by the rows' weights.
 
+use super::definition::Risk;
 use super::shard::{Gather, Shard, Tile};
-use super::sum::Risk;
 use crate::kernel::vector;
 use crate::outcomes::Result;
 
@@ -45,7 +45,9 @@ impl dyn Risk + '_ {
         let (moments, centre) = (self.moments()?, self.info().centre.as_deref());
         let zeros =
             Vec::from_iter((0..moments.len()).map(|j| centre.map_or(0.0, |centre| -centre[j])));
-        let sums = self.sum(&|shard| shard.upper_parts(&moments, &zeros))?;
+        let sums = self
+            .summed()?
+            .sum(&|shard| shard.upper_parts(&moments, &zeros))?;
         let spread = |(j, &[stored, non_zero, above, excess]): (usize, &[f64; 4])| {
             let Moments { mean, variance } = moments[j];
             // The rows that store no value have a 0.
@@ -78,7 +80,7 @@ impl dyn Risk + '_ {
         /// Below this share of the mean square, a variance has lost too many digits, and is summed about its mean instead.
         const CANCELLED: f64 = 1e-6;
         let moment = |gather: Gather| {
-            self.sum(&|shard| {
+            self.summed()?.sum(&|shard| {
                 shard.pass(&[], gather, 0, &|Tile { rows, scores, .. }| {
                     scores.fill(1.0);
                     shard.weigh(rows, scores);
@@ -103,7 +105,7 @@ impl dyn Risk + '_ {
             .zip(&squares)
             .any(|(variance, square)| *variance < CANCELLED * square)
         {
-            let sums = self.sum(&|shard| shard.deviations(&means))?;
+            let sums = self.summed()?.sum(&|shard| shard.deviations(&means))?;
             for ((variance, mean), &[rows, weight, first, second]) in
                 variances.iter_mut().zip(&means).zip(sums.as_chunks().0)
             {

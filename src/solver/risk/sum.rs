@@ -1,44 +1,27 @@
-//! A risk is a sum over shards, so memory, a spool and a cluster share every formula.
+//! A risk that is a sum over shards, so that memory, a spool and a cluster share every formula.
 
 use nalgebra::DMatrix;
 
+use super::definition::{Risk, Structure};
 use super::info::ProblemInfo;
-use super::joint::JointRisk;
-use super::layout::Layout;
-use super::shape::{COPIED_ENTRY, Shape};
+use super::shape::COPIED_ENTRY;
 use super::shard::{Gather, Shard};
 use super::triangle::{pack, unpack};
-use crate::kernel::{Design, Precision, vector};
+use crate::kernel::{Design, Precision};
 use crate::outcomes::{Result, fail};
 
 /// A function of a shard's rows. Its results add up across shards.
 pub(crate) type Summand<'a> = &'a (dyn Fn(&Shard<'_>) -> Vec<f64> + Sync);
 
-pub(crate) trait Risk: Send + Sync {
-    fn info(&self) -> &ProblemInfo<'_>;
-
-    fn shape(&self) -> Shape {
-        self.info().shape
-    }
-
-    fn layout(&self) -> Layout {
-        self.info().layout()
-    }
-
+/// A risk whose rows each have a loss of their own.
+pub(crate) trait RowSum: Risk {
     /// Adds a term over all shards.
     fn sum(&self, term: Summand<'_>) -> Result<Vec<f64>>;
 
     /// All the rows as one shard, if they are in memory.
-    fn in_memory(&self) -> Option<&Shard<'_>>;
-
-    /// Such a risk has no sum and no sample. Whatever would take one asks it instead.
-    fn joint(&self) -> Option<&JointRisk<'_>> {
+    fn as_shard(&self) -> Option<&Shard<'_>> {
         None
     }
-
-    /// The same risk, estimated from about `share` of the rows: those that matter most to the curvature at `w`, or
-    /// without a point, to each class.
-    fn sample(&self, share: f64, w: Option<&[f64]>) -> Result<Box<dyn Risk + '_>>;
 
     /// The risk of one in each `stride` of the shards, if leaving the others unread saves time.
     fn skim(&self, _stride: usize) -> Result<Option<Box<dyn Risk + '_>>> {
@@ -54,34 +37,57 @@ pub(crate) trait Risk: Send + Sync {
     }
 }
 
-/// Coefficients are in the outline's centred coordinates throughout.
-impl dyn Risk + '_ {
-    /// The mean loss and its gradient. Either may be infinite or NaN.
-    pub fn evaluate(&self, w: &[f64]) -> Result<(f64, Vec<f64>)> {
-        if let Some(joint) = self.joint() {
-            return Ok(joint.evaluate(w));
-        }
+/// Its answers to the questions of every [`Risk`].
+impl dyn RowSum + '_ {
+    pub(super) fn evaluate(&self, w: &[f64]) -> Result<(f64, Vec<f64>)> {
         let mut gradient = self.sum(&|shard| shard.evaluate(w))?;
-        Ok((gradient.pop().unwrap_or(f64::NAN), gradient))
+        let value = gradient.pop().unwrap_or(f64::NAN);
+        Ok((value, gradient))
     }
 
-    /// The same with the gradient's entries at some `places` alone, which are all that workers then exchange.
+    pub(super) fn hessian(&self, w: &[f64], precision: Precision) -> Result<DMatrix<f64>> {
+        self.matrix(w.len(), &|shard| {
+            let hessian = shard.hessian(&shard.row_hessians(w), &shard.design, precision);
+            hessian.data.into()
+        })
+    }
+
+    pub(super) fn hessian_on(
+        &self,
+        w: &[f64],
+        unknowns: &[usize],
+        leading: usize,
+    ) -> Result<DMatrix<f64>> {
+        if leading == w.len() && unknowns.is_sorted() {
+            return self.hessian(w, Precision::Full);
+        }
+        let term = |shard: &Shard<'_>| shard.hessian_on(w, unknowns, leading).data.into();
+        if leading == unknowns.len() {
+            return self.symmetric(leading, 0, &term);
+        }
+        let entries = self.sum_curvature(0, &term)?;
+        Ok(DMatrix::from_vec(unknowns.len(), leading, entries))
+    }
+
+    pub(super) fn curvature_moments(&self, w: &[f64], gather: Gather) -> Result<(Vec<f64>, f64)> {
+        let mut moments = self.sum_curvature(0, &|shard| shard.gather_curvature(w, gather))?;
+        let squares = moments.pop().unwrap_or(f64::NAN);
+        Ok((moments, squares))
+    }
+}
+
+/// What only a sum offers.
+impl dyn RowSum + '_ {
+    /// The mean loss, and its gradient's entries at some `places` alone, which are all that workers then exchange.
     pub fn evaluate_on(&self, w: &[f64], places: &[usize]) -> Result<(f64, Vec<f64>)> {
         let mut gradient = self.sum(&|shard| {
             let all = shard.evaluate(w);
-            places
-                .iter()
-                .chain([&w.len()])
-                .map(|&place| all[place])
-                .collect()
+            let mut wanted = Vec::from_iter(places.iter().map(|&place| all[place]));
+            wanted.push(all[w.len()]);
+            wanted
         })?;
-        Ok((gradient.pop().unwrap_or(f64::NAN), gradient))
-    }
-
-    /// The user's rows, if they are at hand. A joint risk's have another loss.
-    pub fn given_rows(&self) -> Option<&Shard<'_>> {
-        self.joint()
-            .map_or(self.in_memory(), |joint| Some(&joint.given))
+        let value = gradient.pop().unwrap_or(f64::NAN);
+        Ok((value, gradient))
     }
 
     /// Adds a term that needs the rows' Hessians, and `extra` bytes for each row.
@@ -89,44 +95,26 @@ impl dyn Risk + '_ {
         self.sum(&|shard| shard.in_pieces(extra, term))
     }
 
-    pub fn hessian(&self, w: &[f64], precision: Precision) -> Result<DMatrix<f64>> {
-        if self.joint().is_some() {
-            return self.hessian_on(w, &Vec::from_iter(0..w.len()), w.len());
+    /// The Hessian's block for some rising features and the intercept.
+    pub fn hessian_of_features(&self, w: &[f64], features: &[usize]) -> Result<DMatrix<f64>> {
+        let layout = self.layout();
+        if features.is_empty() {
+            return self.matrix(layout.outputs, &|shard| {
+                shard.row_hessians(w).total(layout.outputs).data.into()
+            });
         }
-        self.matrix(w.len(), &|shard| {
+        if features.len() == layout.features {
+            return self.hessian(w, Precision::Full);
+        }
+        let size = (features.len() + usize::from(layout.intercept)) * layout.outputs;
+        self.matrix(size, &|shard| {
+            let hessians = shard.row_hessians(w);
+            let design = shard.design.select_columns(features);
             shard
-                .hessian(&shard.row_hessians(w), &shard.design, precision)
+                .hessian(&hessians, &design, Precision::Full)
                 .data
                 .into()
         })
-    }
-
-    /// The Hessian's rows for some unknowns, and of those the columns of the `leading` ones.
-    pub fn hessian_on(
-        &self,
-        w: &[f64],
-        unknowns: &[usize],
-        leading: usize,
-    ) -> Result<DMatrix<f64>> {
-        if let Some(joint) = self.joint() {
-            self.shape().budget.require_matrix(unknowns.len())?;
-            return Ok(joint
-                .hessian_at(w, unknowns)
-                .resize_horizontally(leading, 0.0));
-        }
-        if leading == w.len() && unknowns.is_sorted() {
-            return self.hessian(w, Precision::Full);
-        }
-        self.shape().budget.require_matrix(unknowns.len())?;
-        let term = |shard: &Shard<'_>| shard.hessian_on(w, unknowns, leading).data.into();
-        if leading == unknowns.len() {
-            return self.symmetric(leading, 0, &term);
-        }
-        Ok(DMatrix::from_vec(
-            unknowns.len(),
-            leading,
-            self.sum_curvature(0, &term)?,
-        ))
     }
 
     /// One matrix for all classes, which stands in for the Hessian of a softmax with too many unknowns.
@@ -153,36 +141,17 @@ impl dyn Risk + '_ {
     ) -> Result<Vec<f64>> {
         self.sum_curvature(bytes, &|shard| {
             shard.info.rows_read.add(shard.rows());
-            shard.output_hessians(
-                w,
-                &narrow(&shard.design),
-                wanted * shard.rows() as f64 / self.shape().rows as f64,
-            )
+            let wanted_here = wanted * shard.rows() as f64 / self.shape().rows as f64;
+            shard.output_hessians(w, &narrow(&shard.design), wanted_here)
         })
     }
 
-    /// The Hessian of the intercepts alone.
-    pub fn intercept_hessian(&self, w: &[f64]) -> Result<DMatrix<f64>> {
-        self.matrix(self.layout().outputs, &|shard| {
-            shard
-                .row_hessians(w)
-                .total(self.layout().outputs)
-                .data
-                .into()
-        })
-    }
-
-    /// A symmetric one. The term may keep the rows' Hessians, and a copy of fewer columns than the risk has.
+    /// Adds up a symmetric matrix. The term may keep the rows' Hessians, and a copy of fewer columns than the risk has.
     pub fn matrix(&self, size: usize, term: Summand<'_>) -> Result<DMatrix<f64>> {
-        let Shape {
-            layout,
-            row_length,
-            budget,
-            ..
-        } = self.shape();
-        budget.require_matrix(size)?;
-        let copied = if size < layout.columns() {
-            (size / layout.outputs).min(row_length)
+        let shape = self.shape();
+        shape.budget.require_matrix(size)?;
+        let copied = if size < shape.layout.columns() {
+            (size / shape.layout.outputs).min(shape.row_length)
         } else {
             0
         };
@@ -190,78 +159,15 @@ impl dyn Risk + '_ {
     }
 
     fn symmetric(&self, size: usize, extra: usize, term: Summand<'_>) -> Result<DMatrix<f64>> {
-        Ok(match self.shape().in_memory {
-            true => DMatrix::from_vec(size, size, self.sum_curvature(extra, term)?),
-            false => unpack(
+        if self.as_shard().is_some() {
+            return Ok(DMatrix::from_vec(
                 size,
-                &self.sum_curvature(extra, &|shard| pack(&term(shard)))?,
-            ),
-        })
-    }
-
-    pub fn hessian_product(&self, w: &[f64], v: &[f64]) -> Result<Vec<f64>> {
-        if let Some(joint) = self.joint() {
-            return Ok(joint.hessian_product(w, v));
+                size,
+                self.sum_curvature(extra, term)?,
+            ));
         }
-        self.sum_curvature(0, &|shard| shard.hessian_product(w, v))
-    }
-
-    pub fn hessian_diagonal(&self, w: &[f64]) -> Result<Vec<f64>> {
-        Ok(self.curvature_moments(w, Gather::Squares)?.0)
-    }
-
-    /// Each unknown's `Σ h·x` or `Σ h·x²`, and `Σ h²` over all the scores.
-    pub fn curvature_moments(&self, w: &[f64], gather: Gather) -> Result<(Vec<f64>, f64)> {
-        if let Some(joint) = self.joint() {
-            return Ok(joint.curvature_moments(w, gather));
-        }
-        let mut moments = self.sum_curvature(0, &|shard| shard.gather_curvature(w, gather))?;
-        let squares = moments.pop().unwrap_or(f64::NAN);
-        Ok((moments, squares))
-    }
-
-    /// The mean change in a score along `z`, or `None` if no score changes by more than rounding.
-    pub fn reach(&self, z: &[f64]) -> Result<Option<f64>> {
-        let sums = self.joint().map_or_else(
-            || self.sum(&|shard| shard.reach(z)),
-            |joint| Ok(joint.reach(z)),
-        )?;
-        let (moves, beyond, excess, noisy_rows) = (sums[0], sums[1], sums[2].sqrt(), sums[3]);
-        // The error in `z` also reaches rows whose own values are next to zero, so a typical row's rounding is allowed for
-        // as well. That is the geometric mean, which a few huge rows do not move.
-        let allowed = noisy_rows.sqrt() * (sums[4] / noisy_rows).exp();
-        let is_rounding = beyond == 0.0 || (excess > 0.0 && excess <= allowed);
-        Ok((!is_rounding).then(|| moves / self.shape().rows as f64))
-    }
-
-    /// Explains why a gradient or a Hessian's diagonal is not finite.
-    pub fn blame(&self, values: &[f64]) -> crate::outcomes::Error {
-        let info = self.info();
-        if let Some(error) = self
-            .given_rows()
-            .and_then(|shard| info.names.non_finite(&shard.data.design))
-        {
-            return error;
-        }
-        let layout = info.layout();
-        let column = values
-            .iter()
-            .position(|value| !value.is_finite())
-            .and_then(|unknown| layout.feature(unknown));
-        match column.filter(|_| vector::all_finite(&values[layout.coefficients()..])) {
-            Some(column) => {
-                let name = info.names.column(column);
-                fail!(
-                    Numerical,
-                    "{name}: its values are so large that their products overflow. Rescale it"
-                )
-                .at(None, Some(column))
-            }
-            None => fail!(
-                Numerical,
-                "the loss or its derivatives are not finite at these scores: check the loss, the offsets, the start and the size of the values"
-            ),
-        }
+        let triangle = self.sum_curvature(extra, &|shard| pack(&term(shard)))?;
+        Ok(unpack(size, &triangle))
     }
 }
 
@@ -270,20 +176,27 @@ impl Risk for Shard<'_> {
         &self.info
     }
 
-    fn sum(&self, term: Summand<'_>) -> Result<Vec<f64>> {
-        Ok(term(self))
-    }
-
-    fn in_memory(&self) -> Option<&Shard<'_>> {
-        Some(self)
+    fn structure(&self) -> Structure<'_> {
+        Structure::Sum(self)
     }
 
     fn sample(&self, share: f64, w: Option<&[f64]>) -> Result<Box<dyn Risk + '_>> {
         Ok(Box::new(self.draw(share, w)))
     }
+}
+
+impl RowSum for Shard<'_> {
+    fn sum(&self, term: Summand<'_>) -> Result<Vec<f64>> {
+        Ok(term(self))
+    }
+
+    fn as_shard(&self) -> Option<&Shard<'_>> {
+        Some(self)
+    }
 
     fn on_columns(&self, columns: &[usize]) -> Result<Box<dyn Risk + '_>> {
-        let (Shape { budget, .. }, count) = (self.shape(), columns.len());
+        let budget = self.shape().budget;
+        let count = columns.len();
         budget.require_for_method(
             2 * self.shape().copy_bytes(count),
             format_args!("a refit of {count} columns"),
@@ -291,30 +204,5 @@ impl Risk for Shard<'_> {
         let (mut narrow, _) = self.narrowed(columns);
         narrow.info.shape.budget = budget.halved();
         Ok(Box::new(narrow))
-    }
-}
-
-impl Risk for JointRisk<'_> {
-    fn info(&self) -> &ProblemInfo<'_> {
-        &self.info
-    }
-
-    fn sum(&self, _: Summand<'_>) -> Result<Vec<f64>> {
-        Err(fail!(
-            Unsupported,
-            "this takes one row at a time, but an ordinal or conditional model ties its rows together"
-        ))
-    }
-
-    fn in_memory(&self) -> Option<&Shard<'_>> {
-        None
-    }
-
-    fn joint(&self) -> Option<&JointRisk<'_>> {
-        Some(self)
-    }
-
-    fn sample(&self, share: f64, _: Option<&[f64]>) -> Result<Box<dyn Risk + '_>> {
-        Ok(Box::new(self.draw(share)))
     }
 }

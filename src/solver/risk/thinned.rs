@@ -2,10 +2,11 @@
 
 use nalgebra::DMatrix;
 
+use super::definition::{Risk, Structure};
 use super::info::ProblemInfo;
 use super::sample::EVEN;
 use super::shard::Shard;
-use super::sum::{Risk, Summand};
+use super::sum::{RowSum, Summand};
 use super::triangle::{pack, unpack};
 use crate::kernel::Precision;
 use crate::outcomes::Result;
@@ -14,7 +15,7 @@ use crate::outcomes::Result;
 const FEWEST: f64 = 16.0;
 
 pub(crate) struct Thinned<'a> {
-    whole: &'a dyn Risk,
+    whole: &'a dyn RowSum,
     info: ProblemInfo<'a>,
     share: f64,
     w: Option<Vec<f64>>,
@@ -22,7 +23,7 @@ pub(crate) struct Thinned<'a> {
 
 impl<'a> Thinned<'a> {
     /// See [`Risk::sample`]. A `share` of 1 is all rows.
-    pub fn new(whole: &'a dyn Risk, share: f64, w: Option<&[f64]>) -> Self {
+    pub fn new(whole: &'a dyn RowSum, share: f64, w: Option<&[f64]>) -> Self {
         let (all, rows) = (
             whole.info(),
             (share * whole.shape().rows as f64) as usize + 1,
@@ -80,15 +81,17 @@ impl Risk for Thinned<'_> {
         &self.info
     }
 
-    fn sum(&self, term: Summand<'_>) -> Result<Vec<f64>> {
-        self.whole.sum(&|shard| self.on_drawn(shard, term))
-    }
-
-    fn in_memory(&self) -> Option<&Shard<'_>> {
-        None
+    fn structure(&self) -> Structure<'_> {
+        Structure::Sum(self)
     }
 
     fn sample(&self, share: f64, w: Option<&[f64]>) -> Result<Box<dyn Risk + '_>> {
         self.whole.sample(self.share * share, w)
+    }
+}
+
+impl RowSum for Thinned<'_> {
+    fn sum(&self, term: Summand<'_>) -> Result<Vec<f64>> {
+        self.whole.sum(&|shard| self.on_drawn(shard, term))
     }
 }

@@ -2,10 +2,10 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use crate::kernel::{Precision, vector};
+use crate::kernel::vector;
 use crate::outcomes::Result;
 use crate::solver::penalty::Penalty;
-use crate::solver::risk::Risk;
+use crate::solver::risk::{Risk, Structure};
 
 /// Its own vectors have a value for each unknown of those columns.
 pub(crate) struct ColumnBlock<'a> {
@@ -65,36 +65,22 @@ impl<'a> ColumnBlock<'a> {
 
     /// The block of the loss's Hessian.
     pub fn hessian(&self) -> Result<DMatrix<f64>> {
-        let (risk, w, features) = (
-            self.risk,
-            self.w.as_slice(),
-            &self.columns[..self.penalty.layout.features],
-        );
-        let hessian = if self.columns.is_empty() {
-            DMatrix::zeros(0, 0)
-        } else if risk.joint().is_some() {
-            risk.hessian_on(w, &self.unknowns, self.unknowns.len())?
-        } else if features.is_empty() {
-            risk.intercept_hessian(w)?
-        } else if features.len() == risk.layout().features {
-            risk.hessian(w, Precision::Full)?
-        } else {
-            risk.matrix(self.unknowns.len(), &|shard| {
-                shard
-                    .hessian(
-                        &shard.row_hessians(w),
-                        &shard.design.select_columns(features),
-                        Precision::Full,
-                    )
-                    .data
-                    .into()
-            })?
-        };
-        if vector::all_finite(hessian.as_slice()) {
-            Ok(hessian)
-        } else {
-            Err(risk.blame(self.embed(&hessian.diagonal()).as_slice()))
+        if self.columns.is_empty() {
+            return Ok(DMatrix::zeros(0, 0));
         }
+        let w = self.w.as_slice();
+        let hessian = match self.risk.structure() {
+            Structure::Sum(rows) => {
+                rows.hessian_of_features(w, &self.columns[..self.penalty.layout.features])?
+            }
+            Structure::Joint(_) => self
+                .risk
+                .hessian_on(w, &self.unknowns, self.unknowns.len())?,
+        };
+        if !vector::all_finite(hessian.as_slice()) {
+            return Err(self.risk.blame(self.embed(&hessian.diagonal()).as_slice()));
+        }
+        Ok(hessian)
     }
 
     /// That block times `z`, through the data.

@@ -11,7 +11,7 @@ use super::preconditioner::Preconditioner;
 use crate::kernel::{Cholesky, Design, Precision, parallel, vector};
 use crate::outcomes::Result;
 use crate::solver::penalty::Penalty;
-use crate::solver::risk::{COPIED_ENTRY, Layout, MemoryBudget, Risk, Shape, Shard};
+use crate::solver::risk::{COPIED_ENTRY, Layout, MemoryBudget, RowSum, Shape, Shard};
 
 /// The rows from which the columns' densities are estimated.
 const PROBED_ROWS: usize = 64;
@@ -64,7 +64,7 @@ impl FrequentBlock {
             COPIED_ENTRY * (row_length + stiff.len()).min(shard.shape().row_length),
         );
         let select = |design: &Design<'_>| design.select_columns(&columns);
-        let blocks = <dyn Risk>::output_hessians(
+        let blocks = <dyn RowSum>::output_hessians(
             shard,
             w.as_slice(),
             rows_wanted(shard.shape(), size),

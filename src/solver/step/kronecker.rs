@@ -13,7 +13,7 @@ use super::preconditioner::Preconditioner;
 use crate::kernel::{Cholesky, Design, Random, parallel, times_transposed};
 use crate::outcomes::Result;
 use crate::solver::penalty::Penalty;
-use crate::solver::risk::{MemoryBudget, Risk, Shape, is_cold};
+use crate::solver::risk::{MemoryBudget, RowSum, Shape, is_cold};
 
 /// The factor of `G` is kept until the rows' mean curvature has changed this many times over.
 const STALE: f64 = 2.0;
@@ -107,7 +107,12 @@ impl Kronecker {
             .min(shape.layout.columns())
     }
 
-    pub fn new(pooled: Arc<Pooled>, rows: &dyn Risk, w: &[f64], penalty: &Penalty) -> Result<Self> {
+    pub fn new(
+        pooled: Arc<Pooled>,
+        rows: &dyn RowSum,
+        w: &[f64],
+        penalty: &Penalty,
+    ) -> Result<Self> {
         /// A class with no penalty may have too few rows to span the directions. It is given this share of its mean.
         const FLOOR: f64 = 1e-3;
         let (size, ridge) = (pooled.basis.nrows(), &pooled.ridge);
