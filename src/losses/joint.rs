@@ -11,7 +11,7 @@ pub(crate) trait JointLoss: Send + Sync {
     /// Multiplies the changes in the scores by the Hessian.
     fn multiply(&self, at: &Expansion, changes: &mut [f64]);
 
-    /// As in `certify/steady.rs`: whether the slopes that are predicted after some changes are a dual point.
+    /// As in `certify/dual_feasibility.rs`: whether the slopes that are predicted after some changes are a dual point.
     fn is_steady(&self, at: &Expansion, changes: &[f64]) -> bool;
 
     /// Visits the change in each margin, with its rounding. The loss stays if none changes, and falls if some only rise.

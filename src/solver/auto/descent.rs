@@ -4,7 +4,7 @@ use nalgebra::DVector;
 
 use super::plan::{Extras, Form, Plan};
 use super::preconditioners::{Built, Preconditioners};
-use super::wild::settle_wild_rows;
+use super::proximal_lbfgs::settle_wild_rows;
 use crate::kernel::Precision;
 use crate::outcomes::{Method, Result, Termination};
 use crate::solver::certify::{

@@ -7,11 +7,11 @@ mod lbfgs;
 mod newton;
 mod plan;
 mod preconditioners;
+mod proximal_lbfgs;
 mod route;
 mod row_space;
 mod sets;
 mod subsampled_newton;
-mod wild;
 
 pub(crate) use joint::run_joint_newton;
 pub(crate) use lasso::{run_proximal_newton, run_working_sets};

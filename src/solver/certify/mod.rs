@@ -1,6 +1,7 @@
 //! From a point and a step to a bound on the gap, or to a direction of separation.
 
 mod arrival;
+mod dual_feasibility;
 mod dual_point;
 mod duality;
 mod exact_newton;
@@ -9,11 +10,11 @@ mod findings;
 mod implicit_dual;
 mod separation;
 mod smooth;
-mod steady;
 mod thresholds;
 mod truncated_newton;
 
 pub(crate) use arrival::{Arrival, Departure, Origin, Wanted};
+pub(crate) use dual_feasibility::{Prediction, looseness};
 pub(crate) use dual_point::DualPoint;
 pub(crate) use duality::{Coordinate, GRADIENT_ROUNDING, duality_gap};
 pub(crate) use exact_newton::ExactNewton;
@@ -22,5 +23,4 @@ pub(crate) use findings::{Evidence, Excess, Fading, Findings, Goal, Step, Watche
 pub(crate) use implicit_dual::ImplicitDual;
 pub(crate) use separation::Separation;
 pub(crate) use smooth::{prove, prove_by_gradient, ridge_gap};
-pub(crate) use steady::{Prediction, looseness};
 pub(crate) use truncated_newton::{preconditioned_newton, truncated_newton};

@@ -1,16 +1,16 @@
 //! The proof that ends every smooth fit.
 //!
 //! Take any steady step `d`, whose residual in Newton's equation is `r = −∇F − (H + l2)·d`. If `r` is zero on the heavy
-//! columns of `step/heavy.rs`, then `F − F* ≤ dᵀHd + Σⱼ (l2ⱼ·dⱼ + rⱼ)²/(2·l2ⱼ)`. These are the loss's and the ridge's
+//! columns of `step/stiff.rs`, then `F − F* ≤ dᵀHd + Σⱼ (l2ⱼ·dⱼ + rⱼ)²/(2·l2ⱼ)`. These are the loss's and the ridge's
 //! Fenchel–Young gaps at the step's predicted slopes. docs/architecture.md has the derivation.
 
 use std::ops::Range;
 
 use nalgebra::DVector;
 
+use super::dual_feasibility::Prediction;
 use super::duality::GRADIENT_ROUNDING;
 use super::findings::{Evidence, Excess, Fading, Findings, Goal, Step};
-use super::steady::Prediction;
 use crate::kernel::{Precision, long, parallel, vector};
 use crate::outcomes::Result;
 use crate::solver::penalty::Penalty;

@@ -3,9 +3,9 @@
 //! They cannot see a direction that they never explored, so their own estimate of the gap never shows convergence. It only
 //! says when a proof is worth trying.
 
+use super::dual_feasibility::{Prediction, looseness};
 use super::findings::{Evidence, Excess, Findings, Goal, Step};
 use super::smooth::{prove, prove_by_gradient, ridge_gap};
-use super::steady::{Prediction, looseness};
 use crate::outcomes::Result;
 use crate::solver::step::{
     BlockJacobi, ColumnBlock, Composite, ConjugateGradients, ExactBlock, Point, Preconditioner,

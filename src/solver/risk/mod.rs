@@ -12,6 +12,7 @@ mod budget;
 mod centre;
 mod curvature;
 mod definition;
+mod high_leverage;
 mod info;
 mod joint;
 mod layout;
@@ -28,7 +29,6 @@ mod spread;
 mod sum;
 mod thinned;
 mod triangle;
-mod wild;
 
 pub(crate) use budget::MemoryBudget;
 pub(crate) use centre::choose_centre;

@@ -5,9 +5,9 @@ use nalgebra::DVector;
 use super::column_block::ColumnBlock;
 use super::composite::{Composite, Point};
 use super::exact_block::ExactBlock;
-use super::heavy::stiff_columns;
 use super::jacobi::Jacobi;
 use super::preconditioner::Preconditioner;
+use super::stiff::stiff_columns;
 use crate::outcomes::Result;
 
 pub(crate) struct BlockJacobi<'a> {

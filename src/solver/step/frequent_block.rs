@@ -5,9 +5,9 @@
 use nalgebra::{DMatrix, DVector};
 
 use super::composite::Composite;
-use super::heavy::stiff_columns;
 use super::jacobi::Jacobi;
 use super::preconditioner::Preconditioner;
+use super::stiff::stiff_columns;
 use crate::kernel::{Cholesky, Design, Precision, parallel, vector};
 use crate::outcomes::Result;
 use crate::solver::penalty::Penalty;

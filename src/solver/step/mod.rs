@@ -8,17 +8,17 @@ mod conjugate_gradients;
 mod damped_newton;
 mod exact_block;
 mod frequent_block;
-mod heavy;
 mod hessian_factor;
 mod jacobi;
 mod kronecker;
 mod lazy_sgd;
+mod leverage_model;
 mod line_search;
 mod null_space;
 mod preconditioner;
 mod row_space;
 mod secant;
-mod wild_model;
+mod stiff;
 
 pub(crate) use block_jacobi::BlockJacobi;
 pub(crate) use column_block::ColumnBlock;
@@ -27,15 +27,15 @@ pub(crate) use conjugate_gradients::ConjugateGradients;
 pub(crate) use damped_newton::damped_newton;
 pub(crate) use exact_block::ExactBlock;
 pub(crate) use frequent_block::FrequentBlock;
-pub(crate) use heavy::{heavy_columns, stiffest};
 pub(crate) use hessian_factor::HessianFactor;
 pub(crate) use jacobi::Jacobi;
 pub(crate) use kronecker::{Kronecker, Pooled};
 pub(crate) use lazy_sgd::LazyIterate;
+pub(crate) use leverage_model::WildModel;
 pub(crate) use line_search::{
     Cuts, HALVE, LAST_DIGITS, LOOSE, STRICT, backtrack, exact_step, level_step, wolfe,
 };
 pub(crate) use preconditioner::Preconditioner;
 pub(crate) use row_space::RowSpace;
 pub(crate) use secant::SecantPairs;
-pub(crate) use wild_model::WildModel;
+pub(crate) use stiff::{heavy_columns, stiffest};
