@@ -189,7 +189,8 @@ impl<'a> Descent<'a> {
 
     /// Nearly equal columns need the data itself, and beside a diagonal they need Newton's exact block.
     fn suits(&self, built: &Built) -> bool {
-        (built.bears_f32() || !self.on_copy) && (built.full_rank || self.form() != Form::Jacobi)
+        (built.pivots.bear_f32() || !self.on_copy)
+            && (built.pivots.full_rank || self.form() != Form::Jacobi)
     }
 
     /// Steps until the fit ends, or a new preconditioner promises to be quicker.
@@ -220,7 +221,7 @@ impl<'a> Descent<'a> {
                     return Ok(Outcome::Ended(Termination::Converged));
                 } else if self.risk.shape().has_quick_newton() {
                     return Ok(Outcome::Near);
-                } else if !built.full_rank || self.attempts == ATTEMPTS {
+                } else if !built.pivots.full_rank || self.attempts == ATTEMPTS {
                     return Ok(Outcome::HandOver);
                 }
                 self.attempts += 1;

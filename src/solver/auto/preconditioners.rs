@@ -7,7 +7,7 @@ use crate::kernel::{Cholesky, Precision, vector};
 use crate::outcomes::Result;
 use crate::solver::risk::{Risk, is_cold};
 use crate::solver::step::{
-    Composite, FrequentBlock, HessianFactor, Kronecker, Point, Pooled, Preconditioner,
+    BlockJacobi, Composite, HessianFactor, Kronecker, Point, Pooled, Preconditioner,
 };
 
 /// The passes that a fresh Hessian still needs, on top of its own price.
@@ -34,37 +34,36 @@ const FIRST_STEPS: usize = 3;
 /// A new one saves about this share of the steps that remain.
 const SAVED_SHARE: f64 = 0.5;
 
+/// A preconditioner, and what building it has shown.
 pub(super) struct Built {
     pub preconditioner: Box<dyn Preconditioner>,
-    /// Of the matrices in it: the least ratio of a pivot to its diagonal entry, and whether none is weak.
-    least_pivot: f64,
-    pub full_rank: bool,
+    pub pivots: Pivots,
     /// The features that a proof has to solve exactly.
     pub stiff: Vec<usize>,
 }
 
-impl Built {
-    fn new<P: Preconditioner + 'static>(
-        preconditioner: P,
-        factors: impl Fn(&P) -> &[Cholesky],
-    ) -> Self {
-        let least_pivot = factors(&preconditioner)
-            .iter()
-            .map(Cholesky::least_pivot)
-            .fold(1.0, f64::min);
-        let full_rank = factors(&preconditioner)
-            .iter()
-            .all(|factor| factor.weak().is_empty());
+/// Of the matrices in a preconditioner.
+#[derive(Clone, Copy)]
+pub(super) struct Pivots {
+    /// The least ratio of a pivot to its diagonal entry.
+    least: f64,
+    /// Whether none is weak.
+    pub full_rank: bool,
+}
+
+impl Pivots {
+    fn of(factors: &[Cholesky]) -> Self {
         Self {
-            preconditioner: Box::new(preconditioner),
-            least_pivot,
-            full_rank,
-            stiff: Vec::new(),
+            least: factors
+                .iter()
+                .map(Cholesky::least_pivot)
+                .fold(1.0, f64::min),
+            full_rank: factors.iter().all(|factor| factor.weak().is_empty()),
         }
     }
 
-    pub fn bears_f32(&self) -> bool {
-        self.least_pivot > LEAST_PIVOT_IN_F32
+    pub fn bear_f32(self) -> bool {
+        self.least > LEAST_PIVOT_IN_F32
     }
 }
 
@@ -76,8 +75,10 @@ pub(super) struct Preconditioners<'a> {
     pooled: Option<Arc<Pooled>>,
     /// Whether the next one needs a new sample.
     redraw: bool,
-    /// The objective and the number of steps taken when the last one was built.
-    built_at: (f64, usize),
+    /// The objective when the last one was built.
+    built_at_value: f64,
+    /// The steps that had been taken by then.
+    built_at_step: usize,
 }
 
 impl<'a> Preconditioners<'a> {
@@ -94,128 +95,156 @@ impl<'a> Preconditioners<'a> {
             redraw: sample.is_none(),
             sample,
             pooled: None,
-            built_at: (0.0, 0),
+            built_at_value: 0.0,
+            built_at_step: 0,
         }
     }
 
     /// One for the point that some `steps` have led to. `None` if it overflows.
     pub fn build(&mut self, here: &Point, steps: usize) -> Result<Option<Built>> {
-        self.built_at = (here.value, steps);
+        self.built_at_value = here.value;
+        self.built_at_step = steps;
         self.draw(here)?;
-        let built = self.of_form(here, steps)?;
+        let built = self.build_as_planned(here)?;
         let in_f32 = self.plan.precision == Precision::Fast && !self.risk.shape().sparse;
-        if in_f32 && !built.as_ref().is_some_and(Built::bears_f32) {
-            (self.plan.precision, self.pooled) = (Precision::Full, None);
-            return self.of_form(here, steps);
+        if in_f32 && !built.as_ref().is_some_and(|built| built.pivots.bear_f32()) {
+            self.plan.precision = Precision::Full;
+            self.pooled = None;
+            return self.build_as_planned(here);
         }
         Ok(built)
     }
 
     /// Draws the sample, if a new one is wanted.
     pub fn draw(&mut self, here: &Point) -> Result<()> {
-        if std::mem::take(&mut self.redraw) {
-            let share = self.plan.share;
-            // At a cold start all rows are equally curved, and it takes no pass to know that.
-            let w = Some(here.w.as_slice()).filter(|w| !is_cold(w));
-            self.sample = (share < 1.0)
-                .then(|| self.risk.sample(share, w))
-                .transpose()?;
+        if !std::mem::take(&mut self.redraw) {
+            return Ok(());
         }
+        // At a cold start all rows are equally curved, and it takes no pass to know that.
+        let w = Some(here.w.as_slice()).filter(|w| !is_cold(w));
+        self.sample = if self.plan.share < 1.0 {
+            Some(self.risk.sample(self.plan.share, w)?)
+        } else {
+            None
+        };
         Ok(())
     }
 
     /// Goes over to other rows of the same problem.
     pub fn move_to(&mut self, function: &'a Composite<'a>, risk: &'a dyn Risk) {
-        *self = Self {
-            built_at: self.built_at,
-            ..Self::new(function, risk, self.plan, None)
-        };
+        self.function = function;
+        self.risk = risk;
+        self.sample = None;
+        self.pooled = None;
+        self.redraw = true;
     }
 
-    fn of_form(&mut self, here: &Point, steps: usize) -> Result<Option<Built>> {
-        let (rows, penalty) = (
-            self.sample.as_deref().unwrap_or(self.risk),
-            &self.function.penalty,
-        );
-        let (w, precision) = (here.w.as_slice(), self.plan.precision);
-        let finite = |matrix: &nalgebra::DMatrix<f64>| vector::all_finite(matrix.as_slice());
-        Ok(match self.plan.form {
-            Form::Hessian => Some(rows.hessian(w, precision)?)
-                .filter(finite)
-                .map(|hessian| {
-                    Built::new(HessianFactor::new(hessian, penalty), |factor| {
-                        std::slice::from_ref(&factor.cholesky)
-                    })
-                }),
-            Form::Kronecker => {
-                let rows = rows.summed()?;
-                let curvature = rows.pooled_curvature(w)?;
-                let pooled = match self.pooled.take() {
-                    Some(pooled) => pooled.rescaled(curvature, penalty),
-                    None => {
-                        let Some(g) = Some(rows.pooled_hessian(w, precision)?).filter(finite)
-                        else {
-                            return Ok(None);
-                        };
-                        Pooled::new(
-                            g,
-                            curvature,
-                            Kronecker::directions(self.risk.shape()),
-                            penalty,
-                        )
-                        .into()
-                    }
-                };
-                let kronecker =
-                    Kronecker::new(self.pooled.insert(pooled).clone(), rows, w, penalty)?;
-                Some(Built::new(kronecker, |kronecker| {
-                    std::slice::from_ref(&kronecker.pooled.cholesky)
-                }))
-            }
-            Form::Jacobi => {
-                let Some(shard) = rows.in_memory() else {
+    /// The rows that the next one is made from.
+    fn rows(&self) -> &dyn Risk {
+        self.sample.as_deref().unwrap_or(self.risk)
+    }
+
+    fn build_as_planned(&mut self, here: &Point) -> Result<Option<Built>> {
+        match self.plan.form {
+            Form::Hessian => self.hessian(here),
+            Form::Kronecker => self.kronecker(here),
+            Form::Jacobi => self.block_jacobi(here),
+        }
+    }
+
+    fn hessian(&self, here: &Point) -> Result<Option<Built>> {
+        let hessian = self
+            .rows()
+            .hessian(here.w.as_slice(), self.plan.precision)?;
+        if !vector::all_finite(hessian.as_slice()) {
+            return Ok(None);
+        }
+        let factor = HessianFactor::new(hessian, &self.function.penalty);
+        Ok(Some(Built {
+            pivots: Pivots::of(std::slice::from_ref(&factor.cholesky)),
+            stiff: Vec::new(),
+            preconditioner: Box::new(factor),
+        }))
+    }
+
+    fn kronecker(&mut self, here: &Point) -> Result<Option<Built>> {
+        let earlier = self.pooled.take();
+        let rows = self.rows().summed()?;
+        let penalty = &self.function.penalty;
+        let w = here.w.as_slice();
+        let curvature = rows.pooled_curvature(w)?;
+        let pooled = match earlier {
+            Some(pooled) => pooled.rescaled(curvature, penalty),
+            None => {
+                let matrix = rows.pooled_hessian(w, self.plan.precision)?;
+                if !vector::all_finite(matrix.as_slice()) {
                     return Ok(None);
-                };
-                FrequentBlock::new(self.function, shard, &here.w, block_budget(steps))?.map(
-                    |block| Built {
-                        stiff: block.stiff.clone(),
-                        ..Built::new(block, |block| &block.factors)
-                    },
-                )
+                }
+                let directions = Kronecker::directions(self.risk.shape());
+                Arc::new(Pooled::new(matrix, curvature, directions, penalty))
             }
-        })
+        };
+        let built = Built {
+            pivots: Pivots::of(std::slice::from_ref(&pooled.cholesky)),
+            stiff: Vec::new(),
+            preconditioner: Box::new(Kronecker::new(pooled.clone(), rows, w, penalty)?),
+        };
+        self.pooled = Some(pooled);
+        Ok(Some(built))
+    }
+
+    fn block_jacobi(&self, here: &Point) -> Result<Option<Built>> {
+        let Some(shard) = self.rows().in_memory() else {
+            return Ok(None);
+        };
+        let passes = block_budget(self.built_at_step);
+        let built = BlockJacobi::with_frequent_block(self.function, shard, &here.w, passes)?;
+        Ok(built.map(|jacobi| Built {
+            pivots: Pivots::of(jacobi.factors()),
+            stiff: jacobi.stiff.clone(),
+            preconditioner: Box::new(jacobi),
+        }))
     }
 
     /// Whether, at the pace of the `distances` since the last one was built, a new one would reach the target sooner.
     pub fn is_due(&mut self, distances: &[f64], target: f64, value: f64) -> bool {
-        let (age, shape) = (distances.len() - 1, self.risk.shape());
-        let unmoved = value > UNMOVED * self.built_at.0;
+        let age = distances.len() - 1;
         // The first steps gain much with any preconditioner, so the pace is that of the later half.
         let pace = (distances[age / 2] / distances[age]).ln() / (age - age / 2) as f64;
         // Without progress, this is negative or NaN, and so within no range.
-        let remaining = (distances[age] / target).ln() / pace;
-        if self.plan.form != Form::Hessian {
-            let steps = self.built_at.1 + age;
-            let price = PASSES_OF_A_REFRESH
-                + if self.plan.form == Form::Jacobi {
-                    block_budget(steps)
-                } else {
-                    0.0
-                };
-            let served = age >= FIRST_STEPS + 2 * self.built_at.1;
-            self.redraw = served && !(0.0..price / SAVED_SHARE).contains(&remaining);
-            return self.redraw;
+        let steps_left = (distances[age] / target).ln() / pace;
+        match self.plan.form {
+            Form::Hessian => self.is_hessian_due(age, steps_left, value),
+            Form::Kronecker => self.is_refresh_due(age, steps_left, PASSES_OF_A_REFRESH),
+            Form::Jacobi => {
+                let price = PASSES_OF_A_REFRESH + block_budget(self.built_at_step + age);
+                self.is_refresh_due(age, steps_left, price)
+            }
         }
+    }
+
+    fn is_refresh_due(&mut self, age: usize, steps_left: f64, price: f64) -> bool {
+        let has_served = age >= FIRST_STEPS + 2 * self.built_at_step;
+        let ends_soon = (0.0..price / SAVED_SHARE).contains(&steps_left);
+        self.redraw = has_served && !ends_soon;
+        self.redraw
+    }
+
+    fn is_hessian_due(&mut self, age: usize, steps_left: f64, value: f64) -> bool {
+        let shape = self.risk.shape();
         // Streamed rows all have to be read, even for a sample.
-        let price = self.plan.passes(shape) + f64::from(!shape.in_memory);
-        let untried = age == 0 || (age as f64) < TRIAL_SHARE * price;
-        if untried || (0.0..price + PASSES_WHEN_FRESH).contains(&remaining) {
+        let price = self.plan.passes(shape) + f64::from(shape.is_streamed());
+        let is_untried = age == 0 || (age as f64) < TRIAL_SHARE * price;
+        let ends_soon = (0.0..price + PASSES_WHEN_FRESH).contains(&steps_left);
+        if is_untried || ends_soon {
             return false;
         }
         // Where the point has hardly moved, the fault is the sample's.
-        self.plan
-            .resize(self.plan.share * if unmoved { 2.0 } else { 1.0 });
-        self.redraw = unmoved || price > PASSES_WORTH_A_DRAW;
+        let is_unmoved = value > UNMOVED * self.built_at_value;
+        if is_unmoved {
+            self.plan.resize(2.0 * self.plan.share);
+        }
+        self.redraw = is_unmoved || price > PASSES_WORTH_A_DRAW;
         true
     }
 }

@@ -33,9 +33,9 @@ pub(crate) fn truncated_newton(
     if let Some(step) = prove_by_gradient(function, here, goal)? {
         return Ok(step);
     }
-    let preconditioner = BlockJacobi::new(function, here)?;
+    let preconditioner = BlockJacobi::with_stiff_block(function, here)?;
     let mut step = solve(function, here, &preconditioner, &preconditioner.stiff, goal)?;
-    step.findings.stiff_block = preconditioner.exact.is_some();
+    step.findings.stiff_block = preconditioner.has_block();
     Ok(step)
 }
 

@@ -37,6 +37,11 @@ pub(crate) struct Shape {
 }
 
 impl Shape {
+    /// Whether each pass has to load the rows, or to wait for other workers.
+    pub fn is_streamed(self) -> bool {
+        !self.in_memory && !self.joint
+    }
+
     /// The bytes of one number for each score.
     pub fn score_bytes(self) -> usize {
         (self.rows * self.layout.outputs).saturating_mul(size_of::<f64>())

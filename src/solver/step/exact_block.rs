@@ -25,6 +25,11 @@ impl<'a> ExactBlock<'a> {
         block.hessian().map(|hessian| Self::of(block, hessian))
     }
 
+    /// The same, with its null space examined. `value` is the objective.
+    pub fn examined(block: ColumnBlock<'a>, value: f64) -> Result<Self> {
+        Self::new(block)?.examine_null_space(value)
+    }
+
     /// The same where the block of the loss's Hessian is known.
     pub fn of(block: ColumnBlock<'a>, hessian: DMatrix<f64>) -> Self {
         let is_kept = block.has_ridge() && block.risk.shape().budget.holds_matrix(hessian.nrows());

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use nalgebra::{DMatrix, DVector};
 
-use super::frequent_block::ROWS_TO_A_COLUMN;
+use super::output_blocks::ROWS_TO_A_COLUMN;
 use super::preconditioner::Preconditioner;
 use crate::kernel::{Cholesky, Design, Random, parallel, times_transposed};
 use crate::outcomes::Result;
