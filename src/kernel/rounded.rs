@@ -109,14 +109,7 @@ impl<'a> Design<'a> {
                 };
                 self.sweep(
                     part.clone(),
-                    Sweep {
-                        outputs,
-                        weights: &[w],
-                        sum: &mut [],
-                        squares: false,
-                        precision,
-                        visit,
-                    },
+                    Sweep::of_scores(outputs, &[w], precision, visit),
                 );
             },
         );

@@ -38,7 +38,24 @@ pub(crate) struct Sweep<'a> {
     pub visit: &'a mut dyn FnMut(Range<usize>, &mut [f64]),
 }
 
-impl Sweep<'_> {
+impl<'a> Sweep<'a> {
+    /// A pass that only visits the scores.
+    pub fn of_scores(
+        outputs: usize,
+        weights: &'a [&'a [f64]],
+        precision: Precision,
+        visit: &'a mut dyn FnMut(Range<usize>, &mut [f64]),
+    ) -> Self {
+        Self {
+            outputs,
+            weights,
+            sum: &mut [],
+            squares: false,
+            precision,
+            visit,
+        }
+    }
+
     /// Adds the intercepts, calls the visitor, and sums the intercepts' factors.
     fn turn(&mut self, design: &Design<'_>, rows: Range<usize>, scores: &mut [f64]) {
         let height = rows.len();
@@ -113,17 +130,7 @@ impl Design<'_> {
         let part = |rows| {
             let mut finite = true;
             let visit = &mut |_, scores: &mut [f64]| finite &= vector::all_finite(scores);
-            self.sweep(
-                rows,
-                Sweep {
-                    outputs: 1,
-                    weights: &[&zeros],
-                    sum: &mut [],
-                    squares: false,
-                    precision: Precision::Fast,
-                    visit,
-                },
-            );
+            self.sweep(rows, Sweep::of_scores(1, &[&zeros], Precision::Fast, visit));
             finite
         };
         parallel::reduce(0..self.rows(), self.parts(1, 0), &part, |a, b| a && b)
@@ -144,14 +151,7 @@ impl Design<'_> {
                 };
                 self.sweep(
                     part.clone(),
-                    Sweep {
-                        outputs,
-                        weights: &[w],
-                        sum: &mut [],
-                        squares: false,
-                        precision,
-                        visit,
-                    },
+                    Sweep::of_scores(outputs, &[w], precision, visit),
                 );
             },
         );

@@ -278,7 +278,8 @@ impl<'a> Likelihood<'a> {
         /// They are then often twice or four times too long, and halving would land as far beyond the maximum.
         /// A step that twelve digits of cuts do not mend has come from saturated scores, and leads nowhere.
         const CUTS: Cuts = Cuts {
-            kept: [0.4; 2],
+            kept: 0.4,
+            kept_if_far: 0.4,
             trials: 32,
         };
         let (mut last, mut steps) = (f64::INFINITY, 0);

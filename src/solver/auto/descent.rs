@@ -13,7 +13,7 @@ use crate::solver::certify::{
 use crate::solver::monitor::Monitor;
 use crate::solver::risk::{Ray, Risk, is_cold};
 use crate::solver::step::{
-    Composite, LOOSE, Point, STRICT, SecantPairs, exact_step, heavy_columns, wolfe,
+    Composite, LOOSE, Point, STRICT, SecantPairs, exact_columns, exact_step, wolfe,
 };
 
 /// Exact steps take over after this many preconditioners, failed attempts to stop, or iterations without a fall.
@@ -165,7 +165,7 @@ impl<'a> Descent<'a> {
     fn has_wild_rows(&self) -> bool {
         self.risk
             .in_memory()
-            .is_some_and(|shard| !shard.wild_rows().is_empty())
+            .is_some_and(|shard| !shard.high_leverage_rows().is_empty())
     }
 
     /// Looks for wild rows, once. If there are any, the descent starts anew from where they have settled.
@@ -202,7 +202,7 @@ impl<'a> Descent<'a> {
     ) -> Result<Outcome> {
         let (function, mut distances) = (self.function, Vec::new());
         let heavy =
-            heavy_columns(&built.stiff, &function.penalty).filter(|_| self.form() != Form::Hessian);
+            exact_columns(&built.stiff, &function.penalty).filter(|_| self.form() != Form::Hessian);
         loop {
             let direction = self.pairs.direction(&here.gradient, &*built.preconditioner);
             let mut step = Step::new(direction, Findings::default());

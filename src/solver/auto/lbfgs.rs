@@ -80,8 +80,8 @@ pub(crate) fn shared_start(
     stopping: Stopping,
 ) -> Option<DVector<f64>> {
     let (shape, penalty) = (shard.shape(), &function.penalty);
-    let plan =
-        Route::for_separate_problems(shape, penalty).filter(|_| shard.wild_rows().is_empty())?;
+    let plan = Route::for_separate_problems(shape, penalty)
+        .filter(|_| shard.high_leverage_rows().is_empty())?;
     let extras = plan.extras(shape, shard.design.rounded_bytes()).ok()?;
     let copy = extras.copy.then(|| shard.rounded());
     let rows = copy.as_ref().unwrap_or(shard);

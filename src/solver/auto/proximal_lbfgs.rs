@@ -31,11 +31,14 @@ pub(super) fn settle_wild_rows(
 ) -> Result<Option<Termination>> {
     monitor.ran(Method::WildRows);
     function.use_full_precision(here)?;
-    let mut left_out = shard.wild_rows().iter().peekable();
+    let mut left_out = shard.high_leverage_rows().iter().peekable();
     let rest = shard.part(&Vec::from_iter(
         (0..shard.rows()).filter(|row| left_out.next_if_eq(&row).is_none()),
     ));
-    let (wild, on_rest) = (shard.part(shard.wild_rows()), function.on_sample(&rest));
+    let (wild, on_rest) = (
+        shard.part(shard.high_leverage_rows()),
+        function.on_sample(&rest),
+    );
     let wild_risk = |w: &[f64]| <dyn Risk>::evaluate(&wild, w);
 
     let (mut preconditioners, mut pairs) = (

@@ -25,7 +25,8 @@ const STEPS: usize = 15;
 
 /// A step that is far too long has met something that L-BFGS and its line search deal with better.
 const FEW_CUTS: Cuts = Cuts {
-    kept: [0.3, 0.1],
+    kept: 0.3,
+    kept_if_far: 0.1,
     trials: 3,
 };
 

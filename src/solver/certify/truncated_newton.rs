@@ -9,7 +9,7 @@ use super::smooth::{prove, prove_by_gradient, ridge_gap};
 use crate::outcomes::Result;
 use crate::solver::step::{
     BlockJacobi, ColumnBlock, Composite, ConjugateGradients, ExactBlock, Point, Preconditioner,
-    heavy_columns,
+    exact_columns,
 };
 
 /// The most products for one step. In exact arithmetic, as many as there are unknowns would do.
@@ -63,7 +63,7 @@ fn solve(
     // A proof needs a risk, and heavy columns that are few enough for a Hessian.
     let provable = function
         .risk()
-        .and_then(|risk| Some((risk, heavy_columns(stiff, penalty)?)));
+        .and_then(|risk| Some((risk, exact_columns(stiff, penalty)?)));
     if provable.as_ref().is_some_and(|(_, heavy)| {
         heavy
             .first()

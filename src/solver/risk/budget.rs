@@ -46,12 +46,11 @@ impl MemoryBudget {
             limit: Some(limit),
         };
         let needed = Self::vectors(unknowns).saturating_add(taken);
-        budget
-            .require(needed, format_args!("this fit"))
-            .map(|()| Self {
-                spare: limit - needed,
-                ..budget
-            })
+        budget.require(needed, format_args!("this fit"))?;
+        Ok(Self {
+            spare: limit - needed,
+            ..budget
+        })
     }
 
     /// Whether the user has set a limit.
@@ -73,9 +72,12 @@ impl MemoryBudget {
     }
 
     fn require(self, needed: usize, purpose: Arguments<'_>) -> Result<()> {
-        let Some(limit) = self.limit.filter(|_| needed > self.spare) else {
+        let Some(limit) = self.limit else {
             return Ok(());
         };
+        if needed <= self.spare {
+            return Ok(());
+        }
         let least = (limit - self.spare).saturating_add(needed);
         Err(fail!(
             TooLarge,

@@ -20,12 +20,13 @@ pub(crate) fn choose_centre(design: &Design<'_>) -> Option<Arc<Vec<f64>>> {
     } else {
         dense(design, &row, 0, ROWS)
     };
-    centre
-        .iter()
-        .any(|&centre| centre != 0.0)
-        .then(|| Arc::new(centre))
+    if centre.iter().all(|&centre| centre == 0.0) {
+        return None;
+    }
+    Some(Arc::new(centre))
 }
 
+/// The median of the medians of three thirds, for `count` probed rows from the `first` on.
 fn dense(
     design: &Design<'_>,
     row: &dyn Fn(usize) -> usize,
@@ -35,38 +36,42 @@ fn dense(
     if count == 1 {
         return design.dense_row(row(first));
     }
-    let [mut a, b, c] =
-        [0, 1, 2].map(|third| dense(design, row, first + third * count / 3, count / 3));
-    let (low, high) = (
-        |a: f64, b: f64| if a < b { a } else { b },
-        |a: f64, b: f64| if a < b { b } else { a },
-    );
-    a.iter_mut()
-        .zip(b)
-        .zip(c)
-        .for_each(|((a, b), c)| *a = high(low(*a, b), low(high(*a, b), c)));
-    a
+    let third = |n: usize| dense(design, row, first + n * count / 3, count / 3);
+    let mut medians = third(0);
+    for ((a, b), c) in medians.iter_mut().zip(third(1)).zip(third(2)) {
+        *a = median_of_three(*a, b, c);
+    }
+    medians
 }
 
+/// Plain comparisons run in vector lanes, which `f64::min` does not.
+fn median_of_three(a: f64, b: f64, c: f64) -> f64 {
+    let low = |a: f64, b: f64| if a < b { a } else { b };
+    let high = |a: f64, b: f64| if a < b { b } else { a };
+    high(low(a, b), low(high(a, b), c))
+}
+
+/// Empty if no column is centred.
 fn sparse(design: &Design<'_>, row: impl Fn(usize) -> usize) -> Vec<f64> {
+    /// A column whose median is this many times its spread loses more than two digits in a square.
+    const FAR_FROM_ZERO: f64 = 16.0;
     let mut entries = Vec::new();
-    (0..ROWS).for_each(|n| design.for_each(row(n), |j, value| entries.push((j, value))));
+    for n in 0..ROWS {
+        design.for_each(row(n), |j, value| entries.push((j, value)));
+    }
     entries.sort_unstable_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
     let mut centre = Vec::new();
-    for column in entries
-        .chunk_by(|a, b| a.0 == b.0)
-        .filter(|column| 4 * column.len() > 3 * ROWS)
-    {
+    for column in entries.chunk_by(|a, b| a.0 == b.0) {
+        let is_nearly_full = 4 * column.len() > 3 * ROWS;
+        if !is_nearly_full {
+            continue;
+        }
         let (j, median) = column[column.len() / 2];
-        let mut deviations: Vec<f64> = column
-            .iter()
-            .map(|(_, value)| (value - median).abs())
-            .filter(|&d| d > 0.0)
-            .collect();
+        let mut deviations = Vec::from_iter(column.iter().map(|(_, value)| (value - median).abs()));
+        deviations.retain(|&deviation| deviation > 0.0);
         deviations.sort_unstable_by(f64::total_cmp);
-        if deviations
-            .get(deviations.len() / 2)
-            .is_some_and(|spread| 16.0 * spread < median.abs())
+        if let Some(spread) = deviations.get(deviations.len() / 2)
+            && FAR_FROM_ZERO * spread < median.abs()
         {
             centre.resize(design.features(), 0.0);
             centre[j] = median;

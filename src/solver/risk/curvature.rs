@@ -5,8 +5,8 @@ use std::sync::{Arc, PoisonError};
 
 use nalgebra::DMatrix;
 
-use super::sample::stratified;
-use super::shard::{Gather, Shard, Tile, is_cold};
+use super::sample::Draw;
+use super::shard::{Gather, Shard, is_cold};
 use crate::kernel::{Design, Precision, Sweep, long, parallel, vector};
 use crate::losses::{Derivatives, RowHessians};
 
@@ -69,18 +69,16 @@ impl Shard<'_> {
 
     /// Multiplies some rows' Hessians by their shares of the mean. A loss that bends down is modelled as flat there.
     pub fn weigh_hessians(&self, rows: Range<usize>, hessians: &mut RowHessians) {
-        hessians
-            .diagonal
-            .iter_mut()
-            .for_each(|h| *h = if *h < 0.0 { 0.0 } else { *h });
+        for h in &mut hessians.diagonal {
+            *h = if *h < 0.0 { 0.0 } else { *h };
+        }
         self.weigh(rows.clone(), &mut hessians.diagonal);
         if hessians.is_coupled() {
             let roots: Vec<f64> = rows.map(|row| self.share(row).sqrt()).collect();
             for plane in hessians.couplings.chunks_exact_mut(roots.len()) {
-                plane
-                    .iter_mut()
-                    .zip(&roots)
-                    .for_each(|(u, root)| *u *= root);
+                for (coupling, root) in plane.iter_mut().zip(&roots) {
+                    *coupling *= root;
+                }
             }
         }
     }
@@ -92,59 +90,44 @@ impl Shard<'_> {
         known: Option<&[f64]>,
         rule: impl Fn(Range<usize>, &[f64], &mut Derivatives) + Sync,
     ) -> RowHessians {
-        let (layout, precision, cold) = (self.layout(), self.info.precision(), is_cold(w));
+        let layout = self.layout();
+        let takes_product = known.is_none() && !is_cold(w);
+        let weights: &[&[f64]] = if takes_product { &[w] } else { &[] };
+        let precision = self.info.precision();
+        let fill = |part: Range<usize>, planes: &mut [&mut [f64]]| {
+            let mut loss = Derivatives::default();
+            let visit = &mut |rows: Range<usize>, scores: &mut [f64]| {
+                if let Some(known) = known {
+                    self.copy_rows(known, rows.clone(), scores);
+                } else {
+                    if !takes_product {
+                        scores.fill(0.0);
+                    }
+                    self.add_offsets(rows.clone(), scores);
+                }
+                rule(rows.clone(), scores, &mut loss);
+                let diagonal = loss.hessians.diagonal.chunks_exact(rows.len());
+                let couplings = loss.hessians.couplings.chunks_exact(rows.len());
+                for (plane, tile) in planes.iter_mut().zip(diagonal.chain(couplings)) {
+                    plane[rows.start - part.start..][..rows.len()].copy_from_slice(tile);
+                }
+            };
+            self.design.sweep(
+                part.clone(),
+                Sweep::of_scores(layout.outputs, weights, precision, visit),
+            );
+        };
         let mut all = RowHessians::zeros(self.rows(), layout.outputs);
         let parts = self.design.parts(layout.outputs, layout.unknowns() / 8);
         parallel::fill_planes(
             [&mut all.diagonal, &mut all.couplings],
             self.rows(),
             parts,
-            &|part, planes| {
-                let mut loss = Derivatives::default();
-                let visit = &mut |rows: Range<usize>, scores: &mut [f64]| {
-                    match known {
-                        Some(known) => self.copy_rows(known, rows.clone(), scores),
-                        None => {
-                            if cold {
-                                scores.fill(0.0);
-                            }
-                            self.add_offsets(rows.clone(), scores);
-                        }
-                    }
-                    rule(rows.clone(), scores, &mut loss);
-                    let RowHessians {
-                        diagonal,
-                        couplings,
-                        ..
-                    } = &loss.hessians;
-                    let tiles = diagonal
-                        .chunks_exact(rows.len())
-                        .chain(couplings.chunks_exact(rows.len()));
-                    for (plane, tile) in planes.iter_mut().zip(tiles) {
-                        plane[rows.start - part.start..][..rows.len()].copy_from_slice(tile);
-                    }
-                };
-                let weights = if known.is_some() || cold {
-                    &[][..]
-                } else {
-                    &[w]
-                };
-                let sweep = Sweep {
-                    outputs: layout.outputs,
-                    weights,
-                    sum: &mut [],
-                    squares: false,
-                    precision,
-                    visit,
-                };
-                self.design.sweep(part.clone(), sweep);
-            },
+            &fill,
         );
-        self.info.rows_read.add(if known.is_some() || cold {
-            0
-        } else {
-            self.rows()
-        });
+        if takes_product {
+            self.info.rows_read.add(self.rows());
+        }
         all
     }
 
@@ -161,9 +144,10 @@ impl Shard<'_> {
             return block(0);
         }
         let mut couplings = hessians.couplings_by_rows();
-        couplings
-            .iter_mut()
-            .for_each(|u| *u = visible(*u, precision));
+        for coupling in &mut couplings {
+            *coupling = visible(*coupling, precision);
+        }
+        // A row's Hessian is `−uuᵀ` between classes. Each class's own block is then overwritten, since a difference would cancel.
         let mut matrix = design.gram(&couplings, outputs, precision);
         matrix.neg_mut();
         let blocks = match design.parts(outputs, 0) {
@@ -180,29 +164,30 @@ impl Shard<'_> {
 
     /// See [`Risk::hessian_on`](super::Risk).
     pub(super) fn hessian_on(&self, w: &[f64], unknowns: &[usize], leading: usize) -> DMatrix<f64> {
-        let (hessians, layout, rows) = (self.row_hessians(w), self.layout(), self.rows());
+        let hessians = self.row_hessians(w);
+        let layout = self.layout();
+        let rows = self.rows();
+        // The places of one output's unknowns, and their own block.
         let block = |output: usize| {
-            let places: Vec<usize> = (0..unknowns.len())
-                .filter(|&n| layout.output(unknowns[n]) == output)
-                .collect();
-            let columns: Vec<usize> = places.iter().map(|&n| layout.column(unknowns[n])).collect();
-            let roots: Vec<f64> = hessians
-                .diagonal_of(output, 0..rows)
-                .iter()
-                .map(|h| h.sqrt())
-                .collect();
+            let places = Vec::from_iter(
+                (0..unknowns.len()).filter(|&n| layout.output(unknowns[n]) == output),
+            );
+            let columns = Vec::from_iter(places.iter().map(|&n| layout.column(unknowns[n])));
+            let roots = Vec::from_iter(
+                hessians
+                    .diagonal_of(output, 0..rows)
+                    .iter()
+                    .map(|h| h.sqrt()),
+            );
+            let own_leading = places.partition_point(|&n| n < leading);
             (
-                self.design.gram_on(
-                    &columns,
-                    places.partition_point(|&n| n < leading),
-                    &roots,
-                    1,
-                ),
                 places,
+                self.design.gram_on(&columns, own_leading, &roots, 1),
             )
         };
         if !layout.is_multinomial() {
-            return block(0).0;
+            let (_, whole) = block(0);
+            return whole;
         }
         let mut matrix = -self.design.gram_on(
             unknowns,
@@ -210,14 +195,12 @@ impl Shard<'_> {
             &hessians.couplings_by_rows(),
             layout.outputs,
         );
-        for (block, places) in
-            parallel::map(layout.outputs, 4 * rows * self.shape().row_length, &block)
-        {
+        let work = 4 * rows * self.shape().row_length;
+        for (places, block) in parallel::map(layout.outputs, work, &block) {
             for (column, &j) in block.column_iter().zip(&places) {
-                column
-                    .iter()
-                    .zip(&places)
-                    .for_each(|(&entry, &i)| matrix[(i, j)] = entry);
+                for (&entry, &i) in column.iter().zip(&places) {
+                    matrix[(i, j)] = entry;
+                }
             }
         }
         matrix
@@ -251,7 +234,7 @@ impl Shard<'_> {
         let block = |output: usize| {
             let own = hessians.diagonal_of(output, 0..self.rows());
             let factor = wanted / vector::sum(own).max(1e-300);
-            let (rows, inflation) = stratified(own.len(), |row| factor * own[row]);
+            let Draw { rows, inflation } = Draw::stratified(own.len(), |row| factor * own[row]);
             let curvatures: Vec<f64> = rows
                 .iter()
                 .zip(inflation)
@@ -266,38 +249,25 @@ impl Shard<'_> {
 
     pub(super) fn hessian_product(&self, w: &[f64], v: &[f64]) -> Vec<f64> {
         let hessians = self.row_hessians(w);
-        self.pass(
-            &[v],
-            Gather::Entries,
-            0,
-            &|Tile { rows, scores, .. }| hessians.multiply(rows, scores),
-        )
+        self.pass(&[v], Gather::Entries, 0, &|tile| {
+            hessians.multiply(tile.rows, tile.scores)
+        })
     }
 
     /// Each unknown's `Σ h·x` or `Σ h·x²`, where `h` is its output's entry on a row's diagonal. `Σ h²` follows.
     pub fn gather_curvature(&self, w: &[f64], gather: Gather) -> Vec<f64> {
         let hessians = self.row_hessians(w);
-        self.pass(&[], gather, 1, &|Tile {
-                                        rows,
-                                        scores,
-                                        extras,
-                                        ..
-                                    }| {
-            self.copy_rows(&hessians.diagonal, rows, scores);
-            extras[0] += vector::dot(scores, scores);
+        self.pass(&[], gather, 1, &|tile| {
+            self.copy_rows(&hessians.diagonal, tile.rows, tile.scores);
+            tile.extras[0] += vector::dot(tile.scores, tile.scores);
         })
     }
 }
 
 /// `Σᵢ hᵢ·xᵢxᵢᵀ`
 fn weighted_gram(design: &Design<'_>, h: &[f64], precision: Precision) -> DMatrix<f64> {
-    design.gram(
-        &h.iter()
-            .map(|h| visible(h.sqrt(), precision))
-            .collect::<Vec<_>>(),
-        1,
-        precision,
-    )
+    let roots = Vec::from_iter(h.iter().map(|h| visible(h.sqrt(), precision)));
+    design.gram(&roots, 1, precision)
 }
 
 fn visible(root: f64, precision: Precision) -> f64 {

@@ -17,7 +17,7 @@ use crate::outcomes::{Error, Result, ensure, limits};
 pub(crate) struct ProblemInfo<'a> {
     pub loss: &'a dyn Loss,
     pub properties: LossProperties,
-    /// Whether a steady step proves a gap: because the loss has a link, is quadratic or has a conjugate.
+    /// Whether a dual feasible step proves a gap: because the loss has a link, is quadratic or has a conjugate.
     pub convex: bool,
     pub shape: Shape,
     /// How many of the layout's last features are an ordinal model's thresholds, and no columns.
@@ -44,11 +44,9 @@ impl<'a> ProblemInfo<'a> {
     pub fn new(data: &Observations<'_>, loss: &'a dyn Loss, intercept: bool) -> Result<Self> {
         let design = &data.design;
         let properties = LossProperties::of(loss);
-        let (rows, features, outputs) = (
-            design.rows(),
-            design.features(),
-            properties.outputs(data.classes()),
-        );
+        let rows = design.rows();
+        let features = design.features();
+        let outputs = properties.outputs(data.classes());
         let given = data.names.kept.as_ref().map_or(features, |kept| kept.width);
         ensure!(
             given.saturating_mul(outputs) <= limits::COEFFICIENTS
@@ -68,10 +66,6 @@ impl<'a> ProblemInfo<'a> {
             outputs,
             intercept,
         };
-        let (row_length, budget) = (
-            design.row_length(),
-            MemoryBudget::for_data(design.bytes(), false),
-        );
         let info = Self {
             loss,
             properties,
@@ -79,11 +73,11 @@ impl<'a> ProblemInfo<'a> {
             shape: Shape {
                 layout,
                 rows,
-                row_length,
+                row_length: design.row_length(),
                 sparse: design.is_sparse(),
                 in_memory: true,
                 joint: false,
-                budget,
+                budget: MemoryBudget::for_data(design.bytes(), false),
             },
             thresholds: 0,
             single: design.is_single(),
@@ -97,7 +91,8 @@ impl<'a> ProblemInfo<'a> {
             failure: Arc::default(),
             precision: PrecisionSwitch::default(),
         };
-        info.check_offsets(data.offsets_per_row()).map(|()| info)
+        info.check_offsets(data.offsets_per_row())?;
+        Ok(info)
     }
 
     /// Fails if the loss has.
@@ -118,6 +113,12 @@ impl<'a> ProblemInfo<'a> {
         self.layout().features - self.thresholds
     }
 
+    /// What is subtracted from a column. It is 0 for the intercept, and where the rows are not centred.
+    pub fn centre_of(&self, column: usize) -> f64 {
+        let centre = self.centre.as_ref().and_then(|centre| centre.get(column));
+        centre.copied().unwrap_or(0.0)
+    }
+
     /// The rounding of a stored value, which is no signal: a column of sums is aliased in `f32` too.
     pub fn epsilon(&self) -> f64 {
         if self.single {
@@ -127,7 +128,7 @@ impl<'a> ProblemInfo<'a> {
         }
     }
 
-    /// The outline of a copy of some columns.
+    /// That of a copy of some columns.
     pub fn narrowed(&self, features: usize, row_length: usize) -> Self {
         let shape = Shape {
             layout: Layout {
@@ -164,7 +165,7 @@ impl<'a> ProblemInfo<'a> {
         }
     }
 
-    /// The outline of a sample of the rows.
+    /// That of a sample of the rows.
     pub fn sampled(&self, rows: usize, inflation: f64) -> Self {
         let mean_inflation = self.mean_inflation * self.shape.rows as f64 / rows.max(1) as f64;
         Self {
@@ -175,7 +176,7 @@ impl<'a> ProblemInfo<'a> {
         }
     }
 
-    /// The outline of a copy in `f32`.
+    /// That of a copy in `f32`.
     pub fn rounded(&self) -> Self {
         let rounded = Self {
             single: true,
@@ -222,13 +223,11 @@ impl<'a> ProblemInfo<'a> {
         let layout = self.layout();
         let (coefficients, intercepts) = w.split_at_mut(layout.coefficients());
         for (k, intercept) in intercepts.iter_mut().enumerate() {
-            let shift = match layout.is_multinomial() {
-                true => centre
-                    .iter()
-                    .enumerate()
-                    .map(|(j, c)| coefficients[layout.unknown(j, k)] * c)
-                    .sum(),
-                false => vector::dot(coefficients, centre),
+            let shift = if layout.is_multinomial() {
+                let term = |(j, centre): (usize, &f64)| coefficients[layout.unknown(j, k)] * centre;
+                centre.iter().enumerate().map(term).sum()
+            } else {
+                vector::dot(coefficients, centre)
             };
             *intercept += sign * shift;
         }

@@ -8,9 +8,8 @@ use nalgebra::DMatrix;
 
 use super::definition::{Risk, Structure};
 use super::info::ProblemInfo;
-use super::layout::Layout;
 use super::reach::{DIRECTION_ERROR, ScoreMoves};
-use super::sample::{EVEN, stratified};
+use super::sample::{Draw, EVEN};
 use super::shard::{Gather, Shard, Tile};
 use crate::kernel::{Design, Precision, parallel, vector};
 use crate::losses::{ConditionalLoss, CumulativeLoss, Expansion, JointLoss, LinkFunction};
@@ -51,7 +50,9 @@ impl<'a> JointRisk<'a> {
             info.convex = loss.link == LinkFunction::Logit || info.thresholds == 0;
         }
         info.shape.layout.features += info.thresholds;
-        (info.shape.in_memory, info.shape.joint, info.single) = (false, true, given.info.single);
+        info.shape.in_memory = false;
+        info.shape.joint = true;
+        info.single = given.info.single;
         info.centre = info
             .centre
             .take()
@@ -70,20 +71,24 @@ impl<'a> JointRisk<'a> {
     pub(super) fn draw(&self, share: f64) -> Self {
         let (rows, tie) = match &self.tie {
             Tie::Thresholds(loss) => {
-                let (all, mut counts) = (loss.ranks.len(), vec![0.0; loss.order.len()]);
-                loss.ranks
-                    .iter()
-                    .for_each(|&rank| counts[usize::from(rank)] += 1.0);
+                let all = loss.ranks.len();
+                let mut counts = vec![0.0; loss.order.len()];
+                for &rank in loss.ranks.iter() {
+                    counts[usize::from(rank)] += 1.0;
+                }
                 let boost = |row: usize| {
                     all as f64 / (counts[usize::from(loss.ranks[row])] * counts.len() as f64)
                 };
-                let (rows, inflation) =
-                    stratified(all, |row| share * (EVEN + (1.0 - EVEN) * boost(row)));
+                let Draw { rows, inflation } =
+                    Draw::stratified(all, |row| share * (EVEN + (1.0 - EVEN) * boost(row)));
                 let loss = loss.on_rows(&rows, &inflation);
                 (rows, Tie::Thresholds(loss))
             }
             Tie::Strata(loss) => {
-                let (places, inflation) = stratified(loss.strata.len(), |_| share);
+                let Draw {
+                    rows: places,
+                    inflation,
+                } = Draw::stratified(loss.strata.len(), |_| share);
                 let rows = places
                     .iter()
                     .flat_map(|&place| loss.strata[place].rows.clone())
@@ -140,10 +145,10 @@ impl<'a> JointRisk<'a> {
         let last = || self.last.lock().unwrap_or_else(PoisonError::into_inner);
         // The lock is not held during the work, and an expansion that is not wanted is freed before it.
         let known = last().take().filter(|(at, _)| vector::equal(at, w));
-        let expansion = known.map_or_else(
-            || Arc::new(self.loss().expand(self.scores(w))),
-            |(_, expansion)| expansion,
-        );
+        let expansion = match known {
+            Some((_, expansion)) => expansion,
+            None => Arc::new(self.loss().expand(self.scores(w))),
+        };
         *last() = Some((w.to_vec(), expansion.clone()));
         expansion
     }
@@ -169,10 +174,10 @@ impl<'a> JointRisk<'a> {
         let known = last()
             .take()
             .filter(|known| vector::equal(&known.w, w) && known.unknowns == unknowns);
-        let matrix = known.map_or_else(
-            || self.hessian_on(&self.expansion(w), unknowns),
-            |known| known.matrix,
-        );
+        let matrix = match known {
+            Some(known) => known.matrix,
+            None => self.hessian_on(&self.expansion(w), unknowns),
+        };
         if matrix.len() <= self.own.rows() {
             *last() = Some(KnownHessian {
                 w: w.to_vec(),
@@ -185,8 +190,8 @@ impl<'a> JointRisk<'a> {
 
     /// The same from any expansion.
     pub fn hessian_on(&self, at: &Expansion, unknowns: &[usize]) -> DMatrix<f64> {
-        let (thresholds, Layout { features: all, .. }) =
-            (self.info.threshold_unknowns(), self.info.layout());
+        let thresholds = self.info.threshold_unknowns();
+        let intercept = self.info.layout().features;
         let mut features: Vec<usize> = unknowns
             .iter()
             .copied()
@@ -200,7 +205,7 @@ impl<'a> JointRisk<'a> {
         };
         let place = |&unknown: &usize| match features.binary_search(&unknown) {
             Ok(place) => place,
-            Err(_) if unknown == all => features.len(),
+            Err(_) if unknown == intercept => features.len(),
             Err(_) => design.columns() + unknown - thresholds.start,
         };
         let places: Vec<usize> = unknowns.iter().map(place).collect();
@@ -211,93 +216,101 @@ impl<'a> JointRisk<'a> {
 
     /// For the columns of a design, and then the thresholds.
     fn hessian(&self, at: &Expansion, design: &Design<'_>) -> DMatrix<f64> {
-        let (rows, columns) = (design.rows(), design.columns());
-        let (size, height) = (columns + self.info.thresholds, at.scores.len());
+        let rows = design.rows();
+        let columns = design.columns();
+        let size = columns + self.info.thresholds;
         let mut matrix = DMatrix::zeros(size, size);
         // Thresholds tie no score to another, so the columns' own block is a Gram matrix. All else takes products.
-        let known = if matches!(self.tie, Tie::Thresholds(_)) {
-            columns
-        } else {
-            0
+        let known = match self.tie {
+            Tie::Thresholds(_) => columns,
+            Tie::Strata(_) => 0,
         };
         if known > 0 {
-            let roots: Vec<f64> = at.diagonal[..rows].iter().map(|h| h.sqrt()).collect();
-            matrix
-                .view_mut((0, 0), (known, known))
-                .copy_from(&design.gram(&roots, 1, Precision::Full));
+            let roots = Vec::from_iter(at.diagonal[..rows].iter().map(|h| h.sqrt()));
+            let gram = design.gram(&roots, 1, Precision::Full);
+            matrix.view_mut((0, 0), (known, known)).copy_from(&gram);
         }
         for first in (known..size).step_by(PRODUCTS) {
             let count = PRODUCTS.min(size - first);
-            let mut planes = if first < columns {
-                let units = DMatrix::from_fn(count, columns, |k, j| f64::from(j == first + k));
-                design.scores(units.as_slice(), count, Precision::Full)
-            } else {
-                let mut planes = vec![0.0; count * height];
-                (0..count).for_each(|k| planes[k * height + rows + first + k - columns] = 1.0);
-                planes
-            };
-            parallel::fill(
-                &mut planes,
-                height,
-                parallel::parts(20 * count * height, 0),
-                &|_, planes| {
-                    planes
-                        .chunks_exact_mut(height)
-                        .for_each(|plane| self.loss().multiply(at, plane));
-                },
-            );
-            let products = design.correlations(&Vec::from_iter(
-                planes.chunks_exact(height).map(|plane| &plane[..rows]),
-            ));
+            let planes = self.slope_changes(at, design, first, count);
+            let planes = planes.chunks_exact(at.scores.len());
+            let products =
+                design.correlations(&Vec::from_iter(planes.clone().map(|plane| &plane[..rows])));
             self.info.rows_read.add(rows);
-            for (k, plane) in planes.chunks_exact(height).enumerate() {
-                for (j, &entry) in products
-                    .iter()
-                    .skip(k)
-                    .step_by(count)
-                    .chain(&plane[rows..])
-                    .enumerate()
-                {
-                    (matrix[(j, first + k)], matrix[(first + k, j)]) = (entry, entry);
+            for (k, plane) in planes.enumerate() {
+                let of_columns = products.iter().skip(k).step_by(count);
+                for (j, &entry) in of_columns.chain(&plane[rows..]).enumerate() {
+                    matrix[(j, first + k)] = entry;
+                    matrix[(first + k, j)] = entry;
                 }
             }
         }
         matrix
     }
 
+    /// How the slopes of the scores and the thresholds change with each of `count` unknowns from the `first` on. Those are all
+    /// columns of the design, or all thresholds.
+    fn slope_changes(
+        &self,
+        at: &Expansion,
+        design: &Design<'_>,
+        first: usize,
+        count: usize,
+    ) -> Vec<f64> {
+        /// A product with the loss's Hessian takes as long for a score as this many multiply-adds.
+        const PRODUCT: usize = 20;
+        let columns = design.columns();
+        let height = at.scores.len();
+        let mut planes = if first < columns {
+            let units = DMatrix::from_fn(count, columns, |k, j| f64::from(j == first + k));
+            design.scores(units.as_slice(), count, Precision::Full)
+        } else {
+            let mut planes = vec![0.0; count * height];
+            for (k, plane) in planes.chunks_exact_mut(height).enumerate() {
+                plane[design.rows() + first + k - columns] = 1.0;
+            }
+            planes
+        };
+        let parts = parallel::parts(PRODUCT * count * height, 0);
+        parallel::fill(&mut planes, height, parts, &|_, planes| {
+            for plane in planes.chunks_exact_mut(height) {
+                self.loss().multiply(at, plane);
+            }
+        });
+        planes
+    }
+
     /// See [`Risk::curvature_moments`](super::Risk). Within strata, the squares are only near the Hessian's diagonal.
     pub(super) fn curvature_moments(&self, w: &[f64], gather: Gather) -> (Vec<f64>, f64) {
-        let (at, rows) = (self.expansion(w), self.own.rows());
+        let at = self.expansion(w);
+        let (of_rows, of_thresholds) = at.diagonal.split_at(self.own.rows());
         let moments = if gather == Gather::Squares {
-            let copy =
-                |Tile { rows, scores, .. }: Tile<'_>| scores.copy_from_slice(&at.diagonal[rows]);
-            self.joined(self.own.pass(&[], gather, 0, &copy), &at.diagonal[rows..])
+            let copy = |tile: Tile<'_>| tile.scores.copy_from_slice(&of_rows[tile.rows]);
+            self.joined(self.own.pass(&[], gather, 0, &copy), of_thresholds)
         } else {
-            self.hessian_product(
-                w,
-                &Vec::from_iter((0..w.len()).map(|j| f64::from(j == self.info.layout().features))),
-            )
+            let intercept = self.info.layout().features;
+            let along_intercept = Vec::from_iter((0..w.len()).map(|j| f64::from(j == intercept)));
+            self.hessian_product(w, &along_intercept)
         };
-        (
-            moments,
-            vector::dot(&at.diagonal[..rows], &at.diagonal[..rows]),
-        )
+        (moments, vector::dot(of_rows, of_rows))
     }
 
     /// Visits the change in each margin along `z`, with its rounding.
     pub fn margins(&self, z: &[f64], epsilon: f64, visit: &mut dyn FnMut(f64, f64)) {
-        let ((mut columns, thresholds), rows) = (self.split(z), self.given.rows());
+        let rows = self.given.rows();
+        let (mut columns, thresholds) = self.split(z);
         columns.resize(self.given.layout().unknowns(), 0.0);
-        let (mut changes, mut noise) = (vec![0.0; rows], vec![0.0; rows]);
-        (0..rows).for_each(|row| {
+        let mut changes = vec![0.0; rows];
+        let mut noise = vec![0.0; rows];
+        for row in 0..rows {
             self.given.changes(
                 row,
                 &columns,
                 epsilon,
                 &mut changes[row..=row],
                 &mut noise[row..=row],
-            )
-        });
+            );
+        }
         changes.extend(thresholds);
         noise.extend(thresholds.iter().map(|z| DIRECTION_ERROR * z.abs()));
         self.info.rows_read.add(rows);

@@ -46,46 +46,39 @@ impl Shard<'_> {
         }
         // Read as coefficients, the whitener gives each row `rank` scores for each class.
         let outputs = classes * rank;
-        parallel::fill(
-            &mut forms,
-            classes * classes,
-            self.design.parts(outputs, whitener.len()),
-            &|part, forms| {
-                let visit = &mut |rows: Range<usize>, scores: &mut [f64]| {
-                    let (count, forms) = (
-                        rows.len(),
-                        &mut forms[(rows.start - part.start) * classes * classes..],
-                    );
-                    for (a, b) in (0..classes).flat_map(|a| (0..classes).map(move |b| (a, b))) {
-                        let (mut sums, planes) = (vec![0.0; count], |k: usize| {
-                            scores[k * rank * count..][..rank * count].chunks_exact(count)
-                        });
-                        planes(a).zip(planes(b)).for_each(|(u, v)| {
-                            sums.iter_mut()
-                                .zip(u)
-                                .zip(v)
-                                .for_each(|((sum, u), v)| *sum += u * v)
-                        });
-                        forms
-                            .chunks_exact_mut(classes * classes)
-                            .zip(sums)
-                            .for_each(|(form, sum)| form[a * classes + b] = sum);
-                    }
-                };
-                self.design.sweep(
-                    part.clone(),
-                    Sweep {
-                        outputs,
-                        weights: &[whitener.as_slice()],
-                        sum: &mut [],
-                        squares: false,
-                        precision: Precision::Full,
-                        visit,
-                    },
-                );
-            },
-        );
+        let fill = |part: Range<usize>, forms: &mut [f64]| {
+            let visit = &mut |rows: Range<usize>, scores: &mut [f64]| {
+                let forms = &mut forms[(rows.start - part.start) * classes * classes..];
+                write_forms(scores, rows.len(), classes, forms);
+            };
+            self.design.sweep(
+                part.clone(),
+                Sweep::of_scores(outputs, &[whitener.as_slice()], Precision::Full, visit),
+            );
+        };
+        let parts = self.design.parts(outputs, whitener.len());
+        parallel::fill(&mut forms, classes * classes, parts, &fill);
         self.info.rows_read.add(self.rows());
         forms
+    }
+}
+
+/// For each of some rows, the inner products of its classes' whitened scores, which lie class after class.
+fn write_forms(scores: &[f64], rows: usize, classes: usize, forms: &mut [f64]) {
+    let length = scores.len() / classes;
+    let planes = |class: usize| scores[class * length..][..length].chunks_exact(rows);
+    let mut sums = vec![0.0; rows];
+    for a in 0..classes {
+        for b in 0..classes {
+            sums.fill(0.0);
+            for (u, v) in planes(a).zip(planes(b)) {
+                for ((sum, u), v) in sums.iter_mut().zip(u).zip(v) {
+                    *sum += u * v;
+                }
+            }
+            for (form, &sum) in forms.chunks_exact_mut(classes * classes).zip(&sums) {
+                form[a * classes + b] = sum;
+            }
+        }
     }
 }

@@ -87,11 +87,9 @@ impl Margins<'_> {
 
     /// Visits each margin, as the place whose rise lowers the loss and the one whose rise raises it.
     pub fn for_each(&self, mut visit: impl FnMut(usize, usize)) {
-        let (rows, outputs, zero) = (
-            self.shard.rows(),
-            self.shard.layout().outputs,
-            self.places() - 1,
-        );
+        let rows = self.shard.rows();
+        let outputs = self.shard.layout().outputs;
+        let zero = self.places() - 1;
         match self.joint.map(|joint| &joint.tie) {
             Some(Tie::Thresholds(loss)) => {
                 for (row, rank) in loss.ranks.iter().map(|&rank| usize::from(rank)).enumerate() {

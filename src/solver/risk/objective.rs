@@ -1,3 +1,5 @@
+//! A user's own smooth function, and the checks of what it returns.
+
 use nalgebra::{DMatrix, DVector};
 
 use crate::losses::compare_derivative;
@@ -41,10 +43,8 @@ pub trait Objective {
     fn hessian(&self, w: &DVector<f64>) -> Result<DMatrix<f64>> {
         let mut hessian = DMatrix::zeros(w.len(), w.len());
         for (j, mut column) in hessian.column_iter_mut().enumerate() {
-            column.copy_from(&sized(
-                self.hessian_product(w, &unit(w.len(), j))?,
-                w.len(),
-            )?);
+            let product = self.hessian_product(w, &unit(w.len(), j))?;
+            column.copy_from(&sized(product, w.len())?);
         }
         Ok((hessian.transpose() + hessian) / 2.0)
     }
@@ -55,7 +55,8 @@ pub trait Objective {
     /// Your own.
     fn hessian_product(&self, w: &DVector<f64>, v: &DVector<f64>) -> Result<DVector<f64>> {
         let step = difference_step(w, v);
-        let (mut before, mut after) = (DVector::zeros(w.len()), DVector::zeros(w.len()));
+        let mut before = DVector::zeros(w.len());
+        let mut after = DVector::zeros(w.len());
         self.evaluate(&(w - step * v), &mut before)?;
         self.evaluate(&(w + step * v), &mut after)?;
         Ok((sized(after, w.len())? - sized(before, w.len())?) / (2.0 * step))
@@ -87,8 +88,10 @@ fn unit(size: usize, axis: usize) -> DVector<f64> {
 
 /// A step along `v` that is small against the parts of `w` which it moves.
 fn difference_step(w: &DVector<f64>, v: &DVector<f64>) -> f64 {
+    /// The cube root of the rounding, which balances that against the error of a central difference.
+    const RELATIVE: f64 = 6e-6;
     let largest = v.amax().max(1e-300);
-    6e-6 * (w.component_mul(v).amax() / largest).max(1.0) / largest
+    RELATIVE * (w.component_mul(v).amax() / largest).max(1.0) / largest
 }
 
 pub(crate) fn sized(vector: DVector<f64>, size: usize) -> Result<DVector<f64>> {
@@ -117,7 +120,7 @@ pub(crate) fn checked_gradient(
 ) -> Result<(f64, DVector<f64>)> {
     let mut gradient = DVector::zeros(w.len());
     let value = objective.evaluate(w, &mut gradient)?;
-    sized(gradient, w.len()).map(|gradient| (value, gradient))
+    Ok((value, sized(gradient, w.len())?))
 }
 
 pub(crate) fn checked_hessian(objective: &dyn Objective, w: &DVector<f64>) -> Result<DMatrix<f64>> {
@@ -140,34 +143,23 @@ pub(crate) fn checked_hessian(objective: &dyn Objective, w: &DVector<f64>) -> Re
 /// # Errors
 /// Names the first derivative that is wrong.
 pub fn check_objective(objective: &dyn Objective, w: &DVector<f64>) -> Result<()> {
-    let at = |w: &DVector<f64>| checked_gradient(objective, w);
-    let ((_, gradient), hessian) = (at(w)?, checked_hessian(objective, w)?);
-    for (j, axis) in (0..w.len()).map(|j| (j, unit(w.len(), j))) {
+    let (_, gradient) = checked_gradient(objective, w)?;
+    let hessian = checked_hessian(objective, w)?;
+    for j in 0..w.len() {
+        let axis = unit(w.len(), j);
         let step = difference_step(w, &axis);
-        let (before, after) = (at(&(w - step * &axis))?, at(&(w + step * &axis))?);
-        compare_derivative(
-            &format!("gradient entry {j}"),
-            gradient[j],
-            [before.0, after.0],
-            step,
-        )?;
-        for (i, &product) in sized(objective.hessian_product(w, &axis)?, w.len())?
-            .iter()
-            .enumerate()
-        {
-            let slopes = [before.1[i], after.1[i]];
-            compare_derivative(
-                &format!("Hessian entry ({i}, {j})"),
-                hessian[(i, j)],
-                slopes,
-                step,
-            )?;
-            compare_derivative(
-                &format!("entry {i} of the Hessian's product with axis {j}"),
-                product,
-                slopes,
-                step,
-            )?;
+        let (value_before, gradient_before) = checked_gradient(objective, &(w - step * &axis))?;
+        let (value_after, gradient_after) = checked_gradient(objective, &(w + step * &axis))?;
+        let name = format!("gradient entry {j}");
+        compare_derivative(&name, gradient[j], [value_before, value_after], step)?;
+
+        let product = sized(objective.hessian_product(w, &axis)?, w.len())?;
+        for i in 0..w.len() {
+            let slopes = [gradient_before[i], gradient_after[i]];
+            let name = format!("Hessian entry ({i}, {j})");
+            compare_derivative(&name, hessian[(i, j)], slopes, step)?;
+            let name = format!("entry {i} of the Hessian's product with axis {j}");
+            compare_derivative(&name, product[i], slopes, step)?;
         }
     }
     Ok(())

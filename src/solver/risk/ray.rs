@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use nalgebra::DMatrix;
 
-use super::shard::{Gather, Shard, Tile, is_cold};
+use super::shard::{Gather, Shard, is_cold};
 use crate::kernel::{Transposed, long, parallel, vector, zeros};
 use crate::losses::Derivatives;
 
@@ -27,9 +27,10 @@ impl<'a> Ray<'a> {
     /// It starts at `w`, and has no direction yet.
     pub fn new(shard: &'a Shard<'a>, w: &[f64]) -> Self {
         let outputs = shard.layout().outputs;
-        let mut scores = match is_cold(w) {
-            true => vec![0.0; shard.rows() * outputs],
-            false => shard.design.scores(w, outputs, shard.info.precision()),
+        let mut scores = if is_cold(w) {
+            vec![0.0; shard.rows() * outputs]
+        } else {
+            shard.design.scores(w, outputs, shard.info.precision())
         };
         shard.add_offsets(0..shard.rows(), &mut scores);
         Self {
@@ -58,6 +59,7 @@ impl<'a> Ray<'a> {
     /// With [`advance`](Self::advance), this makes one pass.
     pub fn aim(&mut self, direction: &[f64]) {
         let (shard, layout) = (self.shard, self.shard.layout());
+        // The last direction's changes are freed before the next are made.
         self.changes = Vec::new();
         self.changes = match &self.columns {
             None => shard
@@ -67,41 +69,39 @@ impl<'a> Ray<'a> {
                 let by_rows = columns.times(direction, layout.outputs);
                 let mut changes =
                     DMatrix::from_vec(layout.outputs, shard.rows(), by_rows).transpose();
-                changes
+                for (mut plane, &intercept) in changes
                     .column_iter_mut()
                     .zip(&direction[layout.intercepts()])
-                    .for_each(|(mut plane, &b)| plane.add_scalar_mut(b));
+                {
+                    plane.add_scalar_mut(intercept);
+                }
                 changes.data.into()
             }
         };
     }
 
     /// The risk and its slope at some length along the direction.
-    pub fn at(&self, length: f64) -> [f64; 2] {
+    pub fn at(&self, length: f64) -> (f64, f64) {
         let (shard, outputs) = (self.shard, self.shard.layout().outputs);
         let part = |part: Range<usize>| {
-            let (mut scores, mut changes, mut loss) =
-                (Vec::new(), Vec::new(), Derivatives::default());
-            let (mut value, mut slope) = (0.0, 0.0);
+            let mut scores = Vec::new();
+            let mut changes = Vec::new();
+            let mut loss = Derivatives::default();
+            let mut value = 0.0;
+            let mut slope = 0.0;
             for rows in self.tiles(part) {
                 scores.resize(rows.len() * outputs, 0.0);
                 changes.resize(scores.len(), 0.0);
                 shard.copy_rows(&self.scores, rows.clone(), &mut scores);
                 shard.copy_rows(&self.changes, rows.clone(), &mut changes);
                 vector::axpy(length, &changes, &mut scores);
-                let extras = std::slice::from_mut(&mut value);
-                shard.differentiate(Tile {
-                    rows,
-                    scores: &mut scores,
-                    loss: &mut loss,
-                    extras,
-                });
+                value += shard.differentiate(rows, &mut scores, &mut loss);
                 slope += vector::dot(&scores, &changes);
             }
-            [value, slope]
+            (value, slope)
         };
         parallel::reduce(0..shard.rows(), self.parts(), &part, |a, b| {
-            [a[0] + b[0], a[1] + b[1]]
+            (a.0 + b.0, a.1 + b.1)
         })
     }
 
@@ -113,56 +113,54 @@ impl<'a> Ray<'a> {
 
     /// The risk and its gradient at the start.
     pub fn evaluate(&self) -> (f64, Vec<f64>) {
-        let (shard, layout) = (self.shard, self.shard.layout());
-        let Some(columns) = &self.columns else {
-            let mut gradient = shard.pass(&[], Gather::Entries, 1, &|tile| {
-                shard.copy_rows(&self.scores, tile.rows.clone(), tile.scores);
-                shard.differentiate(tile);
-            });
-            return (gradient.pop().unwrap_or(f64::NAN), gradient);
-        };
-        let (mut slopes, mut gradient) = (zeros(self.scores.len()), zeros(layout.unknowns()));
-        // The sums of the intercepts' slopes, and then the value.
+        match &self.columns {
+            Some(columns) => self.evaluate_by_columns(columns),
+            None => self.evaluate_by_rows(),
+        }
+    }
+
+    fn evaluate_by_rows(&self) -> (f64, Vec<f64>) {
+        let shard = self.shard;
+        let mut gradient = shard.pass(&[], Gather::Entries, 1, &|tile| {
+            shard.copy_rows(&self.scores, tile.rows.clone(), tile.scores);
+            tile.extras[0] += shard.differentiate(tile.rows, tile.scores, tile.loss);
+        });
+        let value = gradient.pop().unwrap_or(f64::NAN);
+        (value, gradient)
+    }
+
+    fn evaluate_by_columns(&self, columns: &Transposed) -> (f64, Vec<f64>) {
+        let shard = self.shard;
+        let layout = shard.layout();
+        let outputs = layout.outputs;
+        // Writes the slopes row after row. Returns each output's sum of them, and then the value.
         let part = |part: Range<usize>, slopes: &mut [f64]| {
-            let (mut sums, mut scores, mut loss) = (
-                vec![0.0; layout.outputs + 1],
-                Vec::new(),
-                Derivatives::default(),
-            );
+            let mut sums = vec![0.0; outputs + 1];
+            let mut scores = Vec::new();
+            let mut loss = Derivatives::default();
             for rows in self.tiles(part.clone()) {
-                scores.resize(rows.len() * layout.outputs, 0.0);
+                scores.resize(rows.len() * outputs, 0.0);
                 shard.copy_rows(&self.scores, rows.clone(), &mut scores);
-                let extras = &mut sums[layout.outputs..];
-                shard.differentiate(Tile {
-                    rows: rows.clone(),
-                    scores: &mut scores,
-                    loss: &mut loss,
-                    extras,
-                });
-                let tile = &mut slopes[(rows.start - part.start) * layout.outputs..];
+                sums[outputs] += shard.differentiate(rows.clone(), &mut scores, &mut loss);
+                let tile = &mut slopes[(rows.start - part.start) * outputs..];
                 for (k, plane) in scores.chunks_exact(rows.len()).enumerate() {
-                    tile[k..]
-                        .iter_mut()
-                        .step_by(layout.outputs)
-                        .zip(plane)
-                        .for_each(|(to, &slope)| *to = slope);
+                    for (to, &slope) in tile[k..].iter_mut().step_by(outputs).zip(plane) {
+                        *to = slope;
+                    }
                     sums[k] += vector::sum(plane);
                 }
             }
             sums
         };
-        let sums = parallel::fill_and_reduce(
-            &mut slopes,
-            layout.outputs,
-            self.parts(),
-            &part,
-            vector::added,
-        );
+        let mut slopes = zeros(self.scores.len());
+        let sums =
+            parallel::fill_and_reduce(&mut slopes, outputs, self.parts(), &part, vector::added);
+        let mut gradient = zeros(layout.unknowns());
         let (coefficients, intercepts) = gradient.split_at_mut(layout.coefficients());
-        columns.correlate(&slopes, layout.outputs, coefficients);
+        columns.correlate(&slopes, outputs, coefficients);
         intercepts.copy_from_slice(&sums[..intercepts.len()]);
         shard.info.rows_read.add(shard.rows());
-        (sums[layout.outputs], gradient)
+        (sums[outputs], gradient)
     }
 
     fn parts(&self) -> usize {
@@ -170,7 +168,9 @@ impl<'a> Ray<'a> {
     }
 
     fn tiles(&self, rows: Range<usize>) -> impl Iterator<Item = Range<usize>> {
-        let height = (TILE / self.shard.layout().outputs).max(32);
+        /// Fewer rows would not fill the vector lanes of a loss.
+        const FEWEST_ROWS: usize = 32;
+        let height = (TILE / self.shard.layout().outputs).max(FEWEST_ROWS);
         rows.clone()
             .step_by(height)
             .map(move |first| first..rows.end.min(first + height))

@@ -121,7 +121,9 @@ impl Shape {
 
     /// Whether an exact Newton step takes so little time that it may as well end any fit.
     pub fn has_quick_newton(self) -> bool {
-        self.newton_cost() <= 1e6 && self.budget.holds_matrix(self.layout.unknowns())
+        /// A millisecond.
+        const QUICK: f64 = 1e6;
+        self.newton_cost() <= QUICK && self.budget.holds_matrix(self.layout.unknowns())
     }
 
     /// The time to form and factorise the inner products of dense rows.

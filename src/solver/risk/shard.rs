@@ -10,6 +10,7 @@ use crate::inputs::{Observations, Targets};
 use crate::kernel::{Dense, Design, Rounded, Sweep, long, parallel, vector, zeros};
 use crate::losses::{Derivatives, Needs, RowHessians};
 
+/// Rows that are in memory together.
 pub(crate) struct Shard<'a> {
     pub info: ProblemInfo<'a>,
     /// The rows as the user gave them.
@@ -22,7 +23,8 @@ pub(crate) struct Shard<'a> {
     pub(super) hessians: Mutex<Option<(Vec<f64>, Arc<RowHessians>)>>,
     /// What a sample adds to the chances of the rows that have rare columns.
     pub(super) boosts: OnceLock<Option<Vec<f64>>>,
-    pub(super) wild: OnceLock<Vec<usize>>,
+    /// The rows of high leverage, once they have been looked for.
+    pub(super) high_leverage: OnceLock<Vec<usize>>,
     /// Kept for the next fit of a path.
     pub(super) rounded: Mutex<Option<Rounded>>,
 }
@@ -52,10 +54,10 @@ pub(crate) fn is_cold(w: &[f64]) -> bool {
 
 impl<'a> Shard<'a> {
     pub fn new(info: ProblemInfo<'a>, data: Observations<'a>) -> Self {
-        let design = info.centre.as_ref().map_or_else(
-            || data.design.clone(),
-            |centre| data.design.centred(centre.clone()),
-        );
+        let design = match &info.centre {
+            Some(centre) => data.design.centred(centre.clone()),
+            None => data.design.clone(),
+        };
         Self::of(design.with_intercept(info.layout().intercept), info, data)
     }
 
@@ -68,20 +70,16 @@ impl<'a> Shard<'a> {
             inflation: None,
             hessians: Mutex::new(None),
             boosts: OnceLock::new(),
-            wild: OnceLock::new(),
+            high_leverage: OnceLock::new(),
             rounded: Mutex::new(None),
         }
     }
 
     /// A shard whose every sum is zeros.
     pub fn without_rows(info: ProblemInfo<'a>) -> Self {
-        let (design, targets) = (
-            Design::dense(Dense::<f64>::row_major(&[], 0, info.layout().features)),
-            Targets::Classes(Arc::default()),
-        );
         let data = Observations {
-            design,
-            targets,
+            design: Design::dense(Dense::<f64>::row_major(&[], 0, info.layout().features)),
+            targets: Targets::Classes(Arc::default()),
             weights: None,
             weight_unit: 1.0,
             offsets: None,
@@ -95,42 +93,29 @@ impl<'a> Shard<'a> {
         let (data, order) = self.narrowed_rows(columns);
         let mut info = self.info.narrowed(columns.len(), data.design.row_length());
         info.names = info.names.on_columns(columns, self.layout().features);
-        (
-            Shard::new(
-                info.clone(),
-                Observations {
-                    names: info.names,
-                    ..data
-                },
-            ),
-            order,
-        )
+        let data = Observations {
+            names: info.names.clone(),
+            ..data
+        };
+        (Shard::new(info, data), order)
     }
 
     /// That copy by itself. It is centred already.
     pub fn narrowed_rows(&self, columns: &[usize]) -> (Observations<'static>, Option<Vec<usize>>) {
         let (design, order) = self.design.narrowed(columns);
-        let Observations {
-            targets,
-            weights,
-            weight_unit,
-            offsets,
-            names,
-            ..
-        } = order
-            .as_ref()
-            .map_or_else(|| self.data.clone(), |order| self.data.select(order));
-        (
-            Observations {
-                design: design.with_intercept(false),
-                targets,
-                weights,
-                weight_unit,
-                offsets,
-                names,
-            },
-            order,
-        )
+        let rows = match &order {
+            Some(order) => self.data.select(order),
+            None => self.data.clone(),
+        };
+        let copy = Observations {
+            design: design.with_intercept(false),
+            targets: rows.targets,
+            weights: rows.weights,
+            weight_unit: rows.weight_unit,
+            offsets: rows.offsets,
+            names: rows.names,
+        };
+        (copy, order)
     }
 
     /// The same risk on the same storage, with nothing remembered.
@@ -203,7 +188,8 @@ impl<'a> Shard<'a> {
             self.layout().unknowns()
         };
         let part = |rows: Range<usize>| {
-            let (mut result, mut loss) = (zeros(gathered + extras), Derivatives::default());
+            let mut result = zeros(gathered + extras);
+            let mut loss = Derivatives::default();
             let (sum, extras) = result.split_at_mut(gathered);
             let visit = &mut |rows, scores: &mut [f64]| {
                 visit(Tile {
@@ -213,26 +199,21 @@ impl<'a> Shard<'a> {
                     extras,
                 })
             };
-            self.design.sweep(
-                rows,
-                Sweep {
-                    outputs,
-                    weights,
-                    sum,
-                    squares: gather == Gather::Squares,
-                    precision,
-                    visit,
-                },
-            );
+            let squares = gather == Gather::Squares;
+            let sweep = Sweep {
+                outputs,
+                weights,
+                sum,
+                squares,
+                precision,
+                visit,
+            };
+            self.design.sweep(rows, sweep);
             result
         };
         self.info.rows_read.add(self.rows());
-        parallel::reduce(
-            0..self.rows(),
-            self.design.parts(outputs, kept),
-            &part,
-            long::added,
-        )
+        let parts = self.design.parts(outputs, kept);
+        parallel::reduce(0..self.rows(), parts, &part, long::added)
     }
 
     /// Adds the offsets to some rows' scores.
@@ -241,15 +222,11 @@ impl<'a> Shard<'a> {
             return;
         };
         let outputs = self.layout().outputs;
-        for (k, plane) in scores
-            .chunks_exact_mut(rows.len().max(1))
-            .take(outputs)
-            .enumerate()
-        {
-            plane
-                .iter_mut()
-                .zip(rows.clone())
-                .for_each(|(score, row)| *score += offsets[row * outputs + k]);
+        let planes = scores.chunks_exact_mut(rows.len().max(1)).take(outputs);
+        for (k, plane) in planes.enumerate() {
+            for (score, row) in plane.iter_mut().zip(rows.clone()) {
+                *score += offsets[row * outputs + k];
+            }
         }
     }
 
@@ -300,95 +277,88 @@ impl<'a> Shard<'a> {
 
     /// The mean loss, for half the products that its gradient would take.
     pub fn value(&self, w: &[f64]) -> f64 {
-        let visit = |Tile {
-                         rows,
-                         scores,
-                         loss,
-                         extras,
-                     }: Tile<'_>| {
-            self.add_offsets(rows.clone(), scores);
-            self.loss_at(rows.clone(), scores, loss);
-            extras[0] += self.mean(rows, &loss.values);
-        };
-        self.pass(&[w], Gather::Nothing, 1, &visit)[0]
+        let sums = self.pass(&[w], Gather::Nothing, 1, &|tile| {
+            self.add_offsets(tile.rows.clone(), tile.scores);
+            self.loss_at(tile.rows.clone(), tile.scores, tile.loss);
+            tile.extras[0] += self.mean(tile.rows, &tile.loss.values);
+        });
+        sums[0]
     }
 
     /// The rows' part of the mean of `values`.
     pub fn mean(&self, rows: Range<usize>, values: &[f64]) -> f64 {
-        self.info.scale
-            * self.data.weights.as_ref().map_or_else(
-                || vector::sum(values),
-                |weights| vector::dot(&weights[rows], values),
-            )
+        let total = match &self.data.weights {
+            Some(weights) => vector::dot(&weights[rows], values),
+            None => vector::sum(values),
+        };
+        self.info.scale * total
     }
 
     /// Multiplies each plane of `values` by the rows' shares of the mean.
     pub fn weigh(&self, rows: Range<usize>, values: &mut [f64]) {
         let scale = self.info.scale;
-        match &self.data.weights {
-            Some(weights) => values
-                .chunks_exact_mut(rows.len().max(1))
-                .for_each(|plane| {
-                    plane
-                        .iter_mut()
-                        .zip(&weights[rows.clone()])
-                        .for_each(|(value, weight)| *value *= weight * scale);
-                }),
-            None => values.iter_mut().for_each(|value| *value *= scale),
+        let Some(weights) = &self.data.weights else {
+            for value in values {
+                *value *= scale;
+            }
+            return;
+        };
+        for plane in values.chunks_exact_mut(rows.len().max(1)) {
+            for (value, weight) in plane.iter_mut().zip(&weights[rows.clone()]) {
+                *value *= weight * scale;
+            }
         }
     }
 
     /// The gradient, then the value.
     pub(super) fn evaluate(&self, w: &[f64]) -> Vec<f64> {
         let cold = is_cold(w);
-        self.pass(&[w][usize::from(cold)..], Gather::Entries, 1, &|tile| {
+        let weights: &[&[f64]] = if cold { &[] } else { &[w] };
+        self.pass(weights, Gather::Entries, 1, &|tile| {
             if cold {
                 tile.scores.fill(0.0);
             }
             self.add_offsets(tile.rows.clone(), tile.scores);
-            self.differentiate(tile);
+            tile.extras[0] += self.differentiate(tile.rows, tile.scores, tile.loss);
         })
     }
 
-    /// Replaces a tile's scores by their weighted slopes, and adds its part of the value to the first extra.
+    /// Replaces some rows' scores by their weighted slopes, and returns their part of the mean loss. `loss` is scratch space.
     pub(super) fn differentiate(
         &self,
-        Tile {
-            rows,
-            scores,
-            loss,
-            extras,
-        }: Tile<'_>,
-    ) {
+        rows: Range<usize>,
+        scores: &mut [f64],
+        loss: &mut Derivatives,
+    ) -> f64 {
         self.evaluate_loss(Needs::ValuesAndSlopes, rows.clone(), scores, loss);
-        extras[0] += self.mean(rows.clone(), &loss.values);
         let scale = self.info.scale;
-        let Some(weights) = &self.data.weights else {
+        if let Some(weights) = &self.data.weights {
+            let height = rows.len().max(1);
+            let weights = &weights[rows.clone()];
+            for (scores, slopes) in scores
+                .chunks_exact_mut(height)
+                .zip(loss.slopes.chunks_exact(height))
+            {
+                for ((score, slope), weight) in scores.iter_mut().zip(slopes).zip(weights) {
+                    *score = slope * (weight * scale);
+                }
+            }
+        } else {
             for (score, slope) in scores.iter_mut().zip(&loss.slopes) {
                 *score = slope * scale;
             }
-            return;
-        };
-        let height = rows.len().max(1);
-        for (scores, slopes) in scores
-            .chunks_exact_mut(height)
-            .zip(loss.slopes.chunks_exact(height))
-        {
-            for ((score, slope), weight) in
-                scores.iter_mut().zip(slopes).zip(&weights[rows.clone()])
-            {
-                *score = slope * (weight * scale);
-            }
         }
+        self.mean(rows, &loss.values)
     }
 
     /// Adds the gradient of the mean of some rows' weighted losses.
     pub fn add_batch_gradient(&self, w: &[f64], rows: &[usize], gradient: &mut [f64]) {
-        let (layout, mut loss) = (self.layout(), Derivatives::default());
+        let layout = self.layout();
+        let mut loss = Derivatives::default();
         let add = |factor: f64, from: &[f64], to: &mut [f64]| {
-            to.iter_mut()
-                .zip(from)
-                .for_each(|(to, from)| *to += factor * from)
+            for (to, from) in to.iter_mut().zip(from) {
+                *to += factor * from;
+            }
         };
         for &row in rows {
             let mut scores = vec![0.0; layout.outputs];
@@ -427,22 +397,5 @@ impl<'a> Shard<'a> {
         {
             plane.copy_from_slice(&all[rows.clone()]);
         }
-    }
-
-    /// Four sums over each feature's stored values: of 1, and weighted, of 1, `x − mean` and its square.
-    pub(super) fn deviations(&self, means: &[f64]) -> Vec<f64> {
-        let mut sums = vec![[0.0; 4]; means.len()];
-        for (row, share) in (0..self.rows()).map(|row| (row, self.share(row))) {
-            self.design.for_each(row, |j, x| {
-                let deviation = x - means[j];
-                let terms = [1.0, share, share * deviation, share * deviation * deviation];
-                sums[j]
-                    .iter_mut()
-                    .zip(terms)
-                    .for_each(|(sum, term)| *sum += term);
-            });
-        }
-        self.info.rows_read.add(self.rows());
-        sums.into_flattened()
     }
 }

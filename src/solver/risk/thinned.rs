@@ -24,10 +24,8 @@ pub(crate) struct Thinned<'a> {
 impl<'a> Thinned<'a> {
     /// See [`Risk::sample`]. A `share` of 1 is all rows.
     pub fn new(whole: &'a dyn RowSum, share: f64, w: Option<&[f64]>) -> Self {
-        let (all, rows) = (
-            whole.info(),
-            (share * whole.shape().rows as f64) as usize + 1,
-        );
+        let all = whole.info();
+        let rows = (share * whole.shape().rows as f64) as usize + 1;
         let info = if share < 1.0 {
             all.sampled(rows, 1.0 / (EVEN * share))
         } else {
@@ -53,26 +51,18 @@ impl<'a> Thinned<'a> {
 
     /// The mean loss of all rows with its gradient, and the sample's Hessian, in one pass.
     pub fn expand(&self, w: &[f64]) -> Result<(f64, Vec<f64>, DMatrix<f64>)> {
-        let hessian = |shard: &Shard<'_>| {
-            pack(
-                shard
-                    .hessian(&shard.row_hessians(w), &shard.design, Precision::Full)
-                    .as_slice(),
-            )
+        let triangle = |shard: &Shard<'_>| {
+            let hessian = shard.hessian(&shard.row_hessians(w), &shard.design, Precision::Full);
+            pack(hessian.as_slice())
         };
-        let both = |shard: &Shard<'_>| {
-            [
-                shard.evaluate(w),
-                self.on_drawn(shard, &|drawn| drawn.in_pieces(0, &hessian)),
-            ]
-            .concat()
-        };
-        let sums = self.whole.sum(&both)?;
-        Ok((
-            sums[w.len()],
-            sums[..w.len()].to_vec(),
-            unpack(w.len(), &sums[w.len() + 1..]),
-        ))
+        let mut gradient = self.whole.sum(&|shard| {
+            let mut sums = shard.evaluate(w);
+            sums.extend(self.on_drawn(shard, &|drawn| drawn.in_pieces(0, &triangle)));
+            sums
+        })?;
+        let hessian = unpack(w.len(), &gradient.split_off(w.len() + 1));
+        let value = gradient.pop().unwrap_or(f64::NAN);
+        Ok((value, gradient, hessian))
     }
 }
 

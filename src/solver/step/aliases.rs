@@ -135,11 +135,7 @@ impl<'a> Aliases<'a> {
             .unwrap_or(0.0);
         let noise = |unknown: usize| {
             let size = self.sizes[unknown];
-            let centre = info
-                .centre
-                .as_ref()
-                .and_then(|centre| centre.get(self.column(unknown)));
-            let stored = size + centre.map_or(0.0, |centre| centre.abs()) * size_of_one;
+            let stored = size + info.centre_of(self.column(unknown)).abs() * size_of_one;
             z[unknown].abs() * (DIRECTION_ERROR * size + ROUNDINGS * info.epsilon() * stored)
         };
         (0..layout.unknowns()).map(noise).fold(0.0, f64::max)

@@ -52,10 +52,9 @@ impl<'a> ColumnBlock<'a> {
 
     /// Overwrites the block's part of a whole vector.
     pub fn place(&self, own: &DVector<f64>, mut whole: DVector<f64>) -> DVector<f64> {
-        self.unknowns
-            .iter()
-            .zip(own)
-            .for_each(|(&unknown, &value)| whole[unknown] = value);
+        for (&unknown, &value) in self.unknowns.iter().zip(own) {
+            whole[unknown] = value;
+        }
         whole
     }
 
@@ -85,11 +84,10 @@ impl<'a> ColumnBlock<'a> {
 
     /// That block times `z`, through the data.
     pub fn product(&self, z: &DVector<f64>) -> Result<DVector<f64>> {
-        Ok(self.restrict(
-            &self
-                .risk
-                .hessian_product(self.w.as_slice(), self.embed(z).as_slice())?,
-        ))
+        let product = self
+            .risk
+            .hessian_product(self.w.as_slice(), self.embed(z).as_slice())?;
+        Ok(self.restrict(&product))
     }
 
     /// The mean change in a score along `z`, or `None` if no score changes by more than rounding.

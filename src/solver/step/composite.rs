@@ -11,6 +11,7 @@ use crate::solver::risk::{
     Objective, Risk, Shape, check_hessian_size, checked_gradient, checked_hessian, sized,
 };
 
+/// The smooth part, `f`.
 #[derive(Clone, Copy)]
 pub(crate) enum Smooth<'a> {
     Own(&'a dyn Objective),
@@ -96,31 +97,36 @@ impl<'a> Composite<'a> {
             .map_or(self.evaluations.get(), |risk| risk.info().passes())
     }
 
+    fn count_evaluations(&self, count: f64) {
+        self.evaluations.set(self.evaluations.get() + count);
+    }
+
     /// Whether an exact Newton step is to be preferred to one by conjugate gradients.
     pub fn affords_hessian(&self) -> bool {
         /// A user's Hessian may take two gradients for each unknown.
         const OWN_UNKNOWNS: usize = 200;
-        self.risk()
-            .map_or(self.penalty.layout.unknowns() <= OWN_UNKNOWNS, |risk| {
-                risk.shape().affords_hessian()
-            })
+        match self.shape() {
+            Some(shape) => shape.affords_hessian(),
+            None => self.penalty.layout.unknowns() <= OWN_UNKNOWNS,
+        }
     }
 
     /// Whether the Hessian may be formed at all.
     pub fn permits_hessian(&self) -> bool {
         let unknowns = self.penalty.layout.unknowns();
-        self.shape().map_or(unknowns <= limits::HESSIAN, |shape| {
-            shape.budget.permits_matrix(unknowns)
-        })
+        match self.shape() {
+            Some(shape) => shape.budget.permits_matrix(unknowns),
+            None => unknowns <= limits::HESSIAN,
+        }
     }
 
     /// `F(w)`, and the gradient of all but the L1 penalty. Far away, they may not be finite.
     pub fn evaluate(&self, w: &DVector<f64>) -> Result<(f64, DVector<f64>)> {
         let smooth = match self.smooth {
             Smooth::Own(objective) => {
-                self.evaluations.set(self.evaluations.get() + 1.0);
-                checked_gradient(objective, w)
-                    .map(|(value, gradient)| (value, gradient.data.into()))?
+                self.count_evaluations(1.0);
+                let (value, gradient) = checked_gradient(objective, w)?;
+                (value, gradient.data.into())
             }
             Smooth::Risk(risk) => risk.evaluate(w.as_slice())?,
         };
@@ -149,10 +155,7 @@ impl<'a> Composite<'a> {
         let mut gradient = DVector::zeros(w.len());
         match self.smooth {
             Smooth::Own(objective) => {
-                self.evaluations.set(
-                    self.evaluations.get()
-                        + terms.len() as f64 / objective.term_count().max(1) as f64,
-                );
+                self.count_evaluations(terms.len() as f64 / objective.term_count().max(1) as f64);
                 objective.batch_gradient(w, terms, &mut gradient)?;
                 gradient = sized(gradient, w.len())?;
             }
@@ -174,8 +177,8 @@ impl<'a> Composite<'a> {
     }
 
     pub fn point(&self, w: DVector<f64>) -> Result<Point> {
-        self.evaluate(&w)
-            .map(|(value, gradient)| Point { w, value, gradient })
+        let (value, gradient) = self.evaluate(&w)?;
+        Ok(Point { w, value, gradient })
     }
 
     /// A point that has to be finite, such as the first.
@@ -224,6 +227,7 @@ impl<'a> Composite<'a> {
         method: impl FnOnce(&mut Point) -> Result<E>,
     ) -> Result<E> {
         let mut here = self.start(w)?;
+        // Where memory is short, the method needs that of the start.
         *w = DVector::zeros(0);
         let end = method(&mut here);
         *w = here.w;
@@ -232,9 +236,8 @@ impl<'a> Composite<'a> {
 
     /// Makes all later passes multiply in `f64`.
     pub fn use_full_precision(&self, here: &mut Point) -> Result<()> {
-        if let Some(risk) = self
-            .risk()
-            .filter(|risk| risk.info().precision() == Precision::Fast)
+        if let Some(risk) = self.risk()
+            && risk.info().precision() == Precision::Fast
         {
             risk.info().set_precision(Precision::Full);
             (here.value, here.gradient) = self.evaluate(&here.w)?;
@@ -260,10 +263,9 @@ impl<'a> Composite<'a> {
             return Ok(hessian);
         }
         let mut diagonal = vec![0.0; w.len()];
-        unknowns
-            .iter()
-            .zip(&hessian.diagonal())
-            .for_each(|(&unknown, &h)| diagonal[unknown] = h);
+        for (&unknown, &entry) in unknowns.iter().zip(&hessian.diagonal()) {
+            diagonal[unknown] = entry;
+        }
         Err(self.blame(&diagonal))
     }
 

@@ -16,10 +16,13 @@ pub(crate) struct ConjugateGradients<'a> {
     pub residual: DVector<f64>,
     /// `−∇Fᵀd`. It rises towards Newton's squared decrement, and is no bound on it.
     pub decrement: f64,
-    /// `rᵀM⁻¹r`, now and at the start.
+    /// `rᵀM⁻¹r`
     pub residual_size: f64,
+    /// The same at the start.
     pub first_size: f64,
+    /// Of the first step, which is the inverse of the curvature along it.
     pub first_length: Option<f64>,
+    /// The next conjugate direction.
     search: DVector<f64>,
 }
 
@@ -29,14 +32,14 @@ impl<'a> ConjugateGradients<'a> {
         here: &'a Point,
         preconditioner: &'a dyn Preconditioner,
     ) -> Self {
-        let (direction, residual) = (DVector::zeros(here.w.len()), -&here.gradient);
+        let residual = -&here.gradient;
         let search = preconditioner.solve(residual.clone());
         let size = dot(&residual, &search);
         Self {
             function,
             here,
             preconditioner,
-            direction,
+            direction: DVector::zeros(here.w.len()),
             residual,
             decrement: 0.0,
             residual_size: size,
@@ -72,9 +75,11 @@ impl<'a> ConjugateGradients<'a> {
     pub fn meets_forcing_term(&self, target: f64) -> bool {
         /// A rougher step than this saves fewer products than the next Newton iteration costs.
         const ROUGHEST: f64 = 0.05;
-        let forcing = (self.decrement / self.here.value.abs())
-            .sqrt()
-            .max(0.01 * target / self.decrement)
+        /// The share of the target that is worth leaving.
+        const FINEST: f64 = 0.01;
+        let superlinear = (self.decrement / self.here.value.abs()).sqrt();
+        let forcing = superlinear
+            .max(FINEST * target / self.decrement)
             .min(ROUGHEST);
         self.residual_size <= forcing * self.first_size
     }

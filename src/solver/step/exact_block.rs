@@ -22,7 +22,8 @@ pub(crate) struct ExactBlock<'a> {
 
 impl<'a> ExactBlock<'a> {
     pub fn new(block: ColumnBlock<'a>) -> Result<Self> {
-        block.hessian().map(|hessian| Self::of(block, hessian))
+        let hessian = block.hessian()?;
+        Ok(Self::of(block, hessian))
     }
 
     /// The same, with its null space examined. `value` is the objective.
@@ -33,7 +34,8 @@ impl<'a> ExactBlock<'a> {
     /// The same where the block of the loss's Hessian is known.
     pub fn of(block: ColumnBlock<'a>, hessian: DMatrix<f64>) -> Self {
         let is_kept = block.has_ridge() && block.risk.shape().budget.holds_matrix(hessian.nrows());
-        let (diagonal, unridged) = (hessian.diagonal(), is_kept.then(|| hessian.clone()));
+        let diagonal = hessian.diagonal();
+        let unridged = is_kept.then(|| hessian.clone());
         let factor = HessianFactor::new(hessian, &block.penalty);
         Self {
             block,
@@ -96,19 +98,17 @@ impl<'a> ExactBlock<'a> {
     /// Whether each of the block's residuals is within `allowance` times its column's size. That of a redundant column, or
     /// of a softmax's pinned class, follows from the others.
     pub fn is_balanced(&self, residual: &DVector<f64>, allowance: f64) -> bool {
-        let (residual, layout) = (
-            self.block.restrict(residual.as_slice()),
-            self.block.penalty.layout,
-        );
+        let residual = self.block.restrict(residual.as_slice());
+        let layout = self.block.penalty.layout;
+        let is_balanced = |column: usize| {
+            let rounding = allowance * self.size(column);
+            let is_pinned = |unknown: usize| self.factor.pinned.binary_search(&unknown).is_ok();
+            layout
+                .span(column)
+                .all(|unknown| is_pinned(unknown) || residual[unknown].abs() <= rounding)
+        };
         (0..layout.columns())
-            .filter(|column| !self.null_space.redundant.contains(column))
-            .all(|column| {
-                let rounding = allowance * self.size(column);
-                let mut solved = layout
-                    .span(column)
-                    .filter(|unknown| self.factor.pinned.binary_search(unknown).is_err());
-                solved.all(|unknown| residual[unknown].abs() <= rounding)
-            })
+            .all(|column| self.null_space.redundant.contains(&column) || is_balanced(column))
     }
 
     /// See [`NullSpace::aliased_gap`]. In `f32` data, no slope along such a direction is more than the values' rounding.
@@ -121,11 +121,8 @@ impl<'a> ExactBlock<'a> {
         }
         let rounding = DVector::from_fn(layout.unknowns(), |unknown, _| {
             let column = layout.column(unknown);
-            let centre = info
-                .centre
-                .as_ref()
-                .and_then(|centre| centre.get(self.block.columns[column]));
-            allowance * (self.size(column) + STORED * centre.map_or(0.0, |centre| centre.abs()))
+            let centre = info.centre_of(self.block.columns[column]);
+            allowance * (self.size(column) + STORED * centre.abs())
         });
         self.null_space
             .aliased_gap(&self.block.restrict(residual.as_slice()), &rounding)
@@ -134,8 +131,7 @@ impl<'a> ExactBlock<'a> {
     /// The root of a column's curvature.
     fn size(&self, column: usize) -> f64 {
         let penalty = &self.block.penalty;
-        (vector::sum(&self.diagonal.as_slice()[penalty.layout.span(column)])
-            + penalty.column(column).l2)
-            .sqrt()
+        let of_loss = vector::sum(&self.diagonal.as_slice()[penalty.layout.span(column)]);
+        (of_loss + penalty.column(column).l2).sqrt()
     }
 }

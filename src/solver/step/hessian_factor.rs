@@ -24,7 +24,9 @@ impl HessianFactor {
         let mut pinned = Vec::new();
         for column in 0..layout.columns() {
             let (l2, first) = (penalty.column(column).l2, layout.unknown(column, 0));
-            layout.span(column).for_each(|j| hessian[(j, j)] += l2);
+            for j in layout.span(column) {
+                hessian[(j, j)] += l2;
+            }
             if layout.is_multinomial() {
                 // The penalty falls on the coefficients after their mean is taken out.
                 hessian
@@ -64,18 +66,11 @@ impl HessianFactor {
 
     /// The `Z` for which `ZᵀZ` is `H⁻¹`.
     pub fn whitener(&self) -> DMatrix<f64> {
-        let mut whitener = DMatrix::identity(self.cholesky.size(), self.cholesky.size());
-        whitener
-            .as_mut_slice()
-            .chunks_exact_mut(self.cholesky.size())
-            .for_each(|column| self.penalty.centre_classes(column));
-        self.pinned
-            .iter()
-            .for_each(|&j| whitener.row_mut(j).fill(0.0));
-        for column in whitener
-            .as_mut_slice()
-            .chunks_exact_mut(self.cholesky.size())
-        {
+        let size = self.cholesky.size();
+        let mut whitener = DMatrix::identity(size, size);
+        for column in whitener.as_mut_slice().chunks_exact_mut(size) {
+            self.penalty.centre_classes(column);
+            self.zero_pinned(column);
             column.rotate_right(self.intercepts());
         }
         self.cholesky.forward(whitener.as_mut_slice());
@@ -84,7 +79,7 @@ impl HessianFactor {
 
     /// `H⁻¹v`, with the pinned and the weak unknowns held at zero.
     pub fn solve_pinned(&self, mut v: DVector<f64>) -> DVector<f64> {
-        self.pinned.iter().for_each(|&j| v[j] = 0.0);
+        self.zero_pinned(v.as_mut_slice());
         self.in_own_order(v, |v| self.cholesky.solve(v))
     }
 
@@ -95,10 +90,9 @@ impl HessianFactor {
     ) -> impl Iterator<Item = (usize, DVector<f64>)> + 'f {
         let size = self.cholesky.size();
         self.cholesky.weak().iter().map(move |&weak| {
-            (
-                (weak + size - self.intercepts()) % size,
-                self.in_layout(other.cholesky.null_vector(weak)).into(),
-            )
+            let unknown = (weak + size - self.intercepts()) % size;
+            let z = self.in_layout(other.cholesky.null_vector(weak));
+            (unknown, z.into())
         })
     }
 
@@ -114,6 +108,12 @@ impl HessianFactor {
     /// See [`Cholesky::roots`].
     pub fn roots(&self) -> Vec<f64> {
         self.in_layout(self.cholesky.roots().collect())
+    }
+
+    fn zero_pinned(&self, v: &mut [f64]) {
+        for &unknown in &self.pinned {
+            v[unknown] = 0.0;
+        }
     }
 
     fn intercepts(&self) -> usize {

@@ -61,10 +61,9 @@ impl Pooled {
         let g = penalised(&shape, curvature, penalty);
         orthonormalise(&mut basis, &g);
         let mut ridged = basis.clone();
-        ridged
-            .column_iter_mut()
-            .enumerate()
-            .for_each(|(j, mut column)| column *= penalty.column(j).l2);
+        for (j, mut column) in ridged.column_iter_mut().enumerate() {
+            column *= penalty.column(j).l2;
+        }
         Self {
             shape,
             curvature,
@@ -77,7 +76,9 @@ impl Pooled {
 
 fn penalised(shape: &DMatrix<f64>, curvature: f64, penalty: &Penalty) -> DMatrix<f64> {
     let mut g = shape * curvature;
-    (0..g.nrows()).for_each(|j| g[(j, j)] += penalty.column(j).l2);
+    for j in 0..g.nrows() {
+        g[(j, j)] += penalty.column(j).l2;
+    }
     g
 }
 
@@ -124,7 +125,8 @@ impl Kronecker {
         };
         let basis = pooled.basis.as_slice();
         let project = |design: &Design<'_>| design.projected(basis, size, rows.info().precision());
-        let (wanted, bytes) = (ROWS_TO_A_COLUMN * size as f64, size * size_of::<f32>());
+        let wanted = ROWS_TO_A_COLUMN * size as f64;
+        let bytes = size * size_of::<f32>();
         let hessians = if is_cold(w) {
             Vec::new()
         } else {
@@ -136,11 +138,9 @@ impl Kronecker {
             block *= seen;
             let floor = FLOOR * (block.trace() / size as f64 + FLOOR);
             block += ridge;
-            block.set_diagonal(
-                &block
-                    .diagonal()
-                    .map(|entry| entry * (1.0 + FLOOR * FLOOR) + FLOOR * floor),
-            );
+            for j in 0..size {
+                block[(j, j)] = block[(j, j)] * (1.0 + FLOOR * FLOOR) + FLOOR * floor;
+            }
             Cholesky::new(block)
         });
         Ok(Self {
@@ -166,23 +166,20 @@ impl Preconditioner for Kronecker {
             by_class.transpose_to(&mut solution);
         }
         if !self.blocks.is_empty() {
-            let (along, size) = (times_transposed(basis, &v), basis.nrows());
+            let size = basis.nrows();
+            let along = times_transposed(basis, &v);
             let mut solved = along.clone();
-            parallel::fill(
-                solved.as_mut_slice(),
-                size,
-                parallel::parts(8 * size * along.len(), 0),
-                &|classes, own| {
-                    self.blocks[classes]
-                        .iter()
-                        .zip(own.chunks_exact_mut(size))
-                        .for_each(|(block, own)| block.solve(own));
-                },
-            );
-            solution += times_transposed(
-                &(solved - f64::from(partial) * along).transpose(),
-                &basis.transpose(),
-            );
+            let parts = parallel::parts(8 * size * along.len(), 0);
+            parallel::fill(solved.as_mut_slice(), size, parts, &|classes, own| {
+                for (block, own) in self.blocks[classes].iter().zip(own.chunks_exact_mut(size)) {
+                    block.solve(own);
+                }
+            });
+            if partial {
+                // `G⁻¹` has already counted these directions once.
+                solved -= along;
+            }
+            solution += times_transposed(&solved.transpose(), &basis.transpose());
         }
         let mut solution = DVector::from_vec(solution.data.into());
         self.penalty.centre_classes(solution.as_mut_slice());
@@ -192,24 +189,22 @@ impl Preconditioner for Kronecker {
 
 /// Rows that nearly span the top eigenvectors of `G` with its diagonal scaled to 1, found by subspace iteration.
 fn strongest(g: &DMatrix<f64>, count: usize) -> DMatrix<f64> {
+    /// The directions need only be strong ones, and not the very strongest.
     const ITERATIONS: usize = 2;
     if count == g.nrows() {
         return DMatrix::identity(count, count);
     }
-    let (mut random, scales) = (
-        Random::new(0),
-        g.diagonal().map(|entry| entry.max(1e-300).recip()),
-    );
+    let mut random = Random::new(0);
+    let scales = g.diagonal().map(|entry| entry.max(1e-300).recip());
     let mut basis = DMatrix::from_fn(count, g.nrows(), |_, j| {
         (random.unit() - 0.5) * scales[j].sqrt()
     });
     for _ in 0..ITERATIONS {
         let mut image = times_transposed(&basis, g);
         let factor = Cholesky::new(times_transposed(&image, &basis));
-        image
-            .column_iter_mut()
-            .zip(&scales)
-            .for_each(|(mut column, &scale)| column *= scale);
+        for (mut column, &scale) in image.column_iter_mut().zip(&scales) {
+            column *= scale;
+        }
         basis = image;
         factor.forward(basis.as_mut_slice());
     }
@@ -218,6 +213,6 @@ fn strongest(g: &DMatrix<f64>, count: usize) -> DMatrix<f64> {
 
 /// Makes `VᵀGV = I`, where the rows of `basis` are `V`'s columns.
 fn orthonormalise(basis: &mut DMatrix<f64>, g: &DMatrix<f64>) {
-    Cholesky::new(times_transposed(&times_transposed(basis, g), basis))
-        .forward(basis.as_mut_slice());
+    let products = times_transposed(&times_transposed(basis, g), basis);
+    Cholesky::new(products).forward(basis.as_mut_slice());
 }

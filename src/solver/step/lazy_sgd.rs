@@ -36,23 +36,18 @@ struct State<'a> {
 impl<'a> LazyIterate<'a> {
     /// `None` unless the function is a risk on uncentred rows in memory.
     pub fn new(function: &Composite<'a>, w: &DVector<f64>) -> Option<Self> {
-        let shard = function
-            .risk()?
-            .in_memory()
-            .filter(|shard| shard.info.centre.is_none())?;
-        let (penalty, rest, coefficients) = (
-            function.penalty.clone(),
-            vec![0.0; w.len()],
-            shard.layout().coefficients(),
-        );
+        let shard = function.risk()?.in_memory()?;
+        if shard.info.centre.is_some() {
+            return None;
+        }
         let state = State {
             shard,
-            penalty,
+            penalty: function.penalty.clone(),
             scale: 1.0,
-            rest,
+            rest: vec![0.0; w.len()],
             weight: 0.0,
             counted: 0,
-            coefficients,
+            coefficients: shard.layout().coefficients(),
             loss: Derivatives::default(),
         };
         Some(Self {
@@ -71,7 +66,9 @@ impl<'a> LazyIterate<'a> {
         let (design, outputs) = (&state.shard.design, state.shard.layout().outputs);
         if batch * outputs == 1 {
             return design.step_by_rows(rows, direction, &mut |step, product, direction| {
-                let (row, (rate, averaged), mut factors) = (rows[step], schedule(step), [product]);
+                let row = rows[step];
+                let (rate, averaged) = schedule(step);
+                let mut factors = [product];
                 state.find_move(row, direction, rate, &mut factors);
                 state.shrink(direction, rate);
                 state.book(row, direction, &mut factors);
@@ -86,9 +83,9 @@ impl<'a> LazyIterate<'a> {
                 .zip(rows_of_step)
                 .zip(factors.chunks_exact_mut(outputs))
             {
-                rows.get(n + 1)
-                    .into_iter()
-                    .for_each(|&next| design.prefetch_row(next));
+                if let Some(&next) = rows.get(n + 1) {
+                    design.prefetch_row(next);
+                }
                 design.row_dot(row, direction, factors);
                 state.find_move(row, direction, rate / batch as f64, factors);
             }
@@ -111,13 +108,16 @@ impl<'a> LazyIterate<'a> {
         batch: usize,
         schedule: Schedule<'_>,
     ) -> Option<f64> {
-        let (shard, penalty) = (self.state.shard, self.state.penalty.value(w));
+        let shard = self.state.shard;
         let properties = shard.info.properties;
-        let both =
-            || parallel::join(|| self.steps(rows, batch, schedule), || shard.value(w)).1 + penalty;
-        (properties.link.is_some() || properties.is_quadratic).then(both)
+        if properties.link.is_none() && !properties.is_quadratic {
+            return None;
+        }
+        let ((), loss) = parallel::join(|| self.steps(rows, batch, schedule), || shard.value(w));
+        Some(loss + self.state.penalty.value(w))
     }
 
+    /// The mean of the points that were to be averaged, or else the last point.
     pub fn result(&mut self) -> DVector<f64> {
         let Self {
             direction,
@@ -137,28 +137,32 @@ impl State<'_> {
     /// Replaces a row's products with the direction by the multiples of the row that the point is to move by.
     #[inline(always)]
     fn find_move(&mut self, row: usize, direction: &[f64], rate: f64, products: &mut [f64]) {
-        products.iter_mut().for_each(|score| *score *= self.scale);
-        products
-            .iter_mut()
-            .zip(&direction[self.coefficients..])
-            .for_each(|(score, b)| *score += b);
+        for score in &mut *products {
+            *score *= self.scale;
+        }
+        for (score, intercept) in products.iter_mut().zip(&direction[self.coefficients..]) {
+            *score += intercept;
+        }
         self.shard.slopes_of(row, products, &mut self.loss);
         let factor = -rate * self.shard.data.weight(row);
-        products.iter_mut().for_each(|slope| *slope *= factor);
+        for slope in products {
+            *slope *= factor;
+        }
     }
 
     /// `w ← (1 − rate·l2)·w`
     #[inline(always)]
     fn shrink(&mut self, direction: &mut [f64], rate: f64) {
+        /// Under a smaller scale, the sum would be the difference of far larger numbers.
+        const LEAST_SCALE: f64 = 1e-4;
         if self.penalty.factors.is_some() {
             self.settle(direction);
-            direction
-                .iter_mut()
-                .enumerate()
-                .for_each(|(j, w)| *w *= 1.0 - rate * self.penalty.term(j).l2);
+            for (j, w) in direction.iter_mut().enumerate() {
+                *w *= 1.0 - rate * self.penalty.term(j).l2;
+            }
         } else {
             self.scale *= 1.0 - rate * self.penalty.l2;
-            if !(1e-4..=1.0).contains(&self.scale) {
+            if !(LEAST_SCALE..=1.0).contains(&self.scale) {
                 self.settle(direction);
             }
         }
@@ -167,12 +171,13 @@ impl State<'_> {
     /// Moves the intercepts, and leaves in `factors` the multiples of the row that the direction has to move by.
     #[inline(always)]
     fn book(&mut self, row: usize, direction: &mut [f64], factors: &mut [f64]) {
-        direction[self.coefficients..]
-            .iter_mut()
-            .zip(&*factors)
-            .for_each(|(b, factor)| *b += factor);
+        for (intercept, factor) in direction[self.coefficients..].iter_mut().zip(&*factors) {
+            *intercept += factor;
+        }
         let inverse = self.scale.recip();
-        factors.iter_mut().for_each(|factor| *factor *= inverse);
+        for factor in &mut *factors {
+            *factor *= inverse;
+        }
         if self.weight != 0.0 {
             // The sum must not move with the direction. The loss's slopes are free to hold its factors.
             self.loss.slopes.clear();
@@ -189,11 +194,12 @@ impl State<'_> {
     #[inline(always)]
     fn count(&mut self, direction: &[f64], averaged: bool) {
         if averaged {
-            (self.weight, self.counted) = (self.weight + self.scale, self.counted + 1);
-            self.rest[self.coefficients..]
-                .iter_mut()
-                .zip(&direction[self.coefficients..])
-                .for_each(|(sum, b)| *sum += b);
+            self.weight += self.scale;
+            self.counted += 1;
+            let intercepts = &direction[self.coefficients..];
+            for (sum, intercept) in self.rest[self.coefficients..].iter_mut().zip(intercepts) {
+                *sum += intercept;
+            }
         }
     }
 
@@ -201,7 +207,9 @@ impl State<'_> {
     fn settle(&mut self, direction: &mut [f64]) {
         let direction = &mut direction[..self.coefficients];
         vector::axpy(std::mem::take(&mut self.weight), direction, &mut self.rest);
-        direction.iter_mut().for_each(|w| *w *= self.scale);
+        for w in direction {
+            *w *= self.scale;
+        }
         self.scale = 1.0;
     }
 }

@@ -1,4 +1,4 @@
-//! How far to go along a direction (Nocedal and Wright 2006, chapter 3).
+//! Line searches that end on Wolfe's conditions (Nocedal and Wright 2006, chapter 3).
 
 use nalgebra::DVector;
 
@@ -8,7 +8,7 @@ use crate::outcomes::Result;
 use crate::solver::risk::Ray;
 
 /// The share of the predicted decrease that a step has to deliver: Armijo's condition.
-const SUFFICIENT: f64 = 1e-4;
+pub(super) const SUFFICIENT: f64 = 1e-4;
 
 /// The usual bound on the slope that is left after a step, as a share of the first. Nearly any full step meets it.
 pub(crate) const LOOSE: f64 = 0.9;
@@ -16,36 +16,23 @@ pub(crate) const LOOSE: f64 = 0.9;
 /// A bound that lengthens the first steps, which Newton's method keeps too short.
 pub(crate) const STRICT: f64 = 0.3;
 
-/// The relative change in a value that may be mere rounding, in the worst case of `f32` products.
-const VALUE_NOISE: f64 = 1e-6;
+/// The bound for an exact step. A closer search saves no more steps.
+const EXACT: f64 = 0.03;
 
-#[derive(Clone, Copy)]
-struct Trial {
-    length: f64,
-    value: f64,
-    slope: f64,
-}
-
-/// A point that is lower than `here`, and where the slope has eased to `flatness` times what it was (Wolfe's
-/// conditions). The full step is tried first.
+/// A point that is lower than `here`, and where the slope has eased to `flatness` times what it was. The full step is tried
+/// first.
 pub(crate) fn wolfe(
     function: &Composite<'_>,
     here: &Point,
     direction: &DVector<f64>,
     flatness: f64,
 ) -> Result<Option<Point>> {
-    search(here, direction, [flatness, f64::INFINITY], |length| {
+    let start = Trial::of(here, 0.0, direction);
+    search(start, CurvatureCondition::Weak(flatness), |length| {
         let mut w = scaled(1.0, &here.w);
         axpy(length, direction, &mut w);
         let point = function.point(w)?;
-        Ok((
-            Trial {
-                length,
-                value: point.value,
-                slope: dot(&point.gradient, direction),
-            },
-            point,
-        ))
+        Ok((Trial::of(&point, length, direction), point))
     })
 }
 
@@ -56,181 +43,195 @@ pub(crate) fn exact_step(
     function: &Composite<'_>,
     ray: &mut Ray<'_>,
     here: &Point,
-    mut direction: DVector<f64>,
+    direction: DVector<f64>,
 ) -> Result<Option<Point>> {
-    /// The share of the slope that may be left. A closer search saves no more steps.
-    const EXACT: f64 = 0.03;
-    let (penalty, w, d) = (&function.penalty, here.w.as_slice(), direction.as_slice());
-    let [ww, wd, dd] = [(w, w), (w, d), (d, d)].map(|(a, b)| penalty.ridge_product(a, b));
-    let ridge = |t: f64| 0.5 * ww + t * (wd + 0.5 * t * dd);
+    let penalty = &function.penalty;
+    let w = here.w.as_slice();
+    let d = direction.as_slice();
+    // Along the line, the ridge is a parabola.
+    let ww = penalty.ridge_product(w, w);
+    let wd = penalty.ridge_product(w, d);
+    let dd = penalty.ridge_product(d, d);
+    let ridge = |length: f64| 0.5 * ww + length * (wd + 0.5 * length * dd);
+
     ray.aim(d);
-    let found = search(here, &direction, [EXACT; 2], |length| {
-        let [value, slope] = ray.at(length);
-        Ok((
-            Trial {
-                length,
-                value: value + ridge(length),
-                slope: slope + wd + length * dd,
-            },
+    let start = Trial::of(here, 0.0, &direction);
+    let found = search(start, CurvatureCondition::Strong(EXACT), |length| {
+        let (value, slope) = ray.at(length);
+        let trial = Trial {
             length,
-        ))
+            value: value + ridge(length),
+            slope: slope + wd + length * dd,
+        };
+        Ok((trial, length))
     })?;
     let Some(length) = found else { return Ok(None) };
+
     let (value, mut gradient) = ray.advance(length);
-    long::mix(1.0, w, length, direction.as_mut_slice());
-    penalty.add_ridge(1.0, direction.as_slice(), &mut gradient);
-    Ok(Some(Point {
-        w: direction,
+    // The new point takes the direction's storage.
+    let mut next = direction;
+    long::mix(1.0, w, length, next.as_mut_slice());
+    penalty.add_ridge(1.0, next.as_slice(), &mut gradient);
+    let point = Point {
+        w: next,
         value: value + ridge(length),
         gradient: gradient.into(),
-    })
-    .filter(Point::is_finite))
+    };
+    Ok(Some(point).filter(Point::is_finite))
 }
 
-/// Narrows a bracket until a trial is lower than `here`, and its slope falls and rises by no more than given shares of
-/// the first. `attempt` also returns what the caller wants of that trial.
+/// The objective and its slope at some length along the direction.
+#[derive(Clone, Copy)]
+struct Trial {
+    length: f64,
+    value: f64,
+    slope: f64,
+}
+
+impl Trial {
+    fn of(point: &Point, length: f64, direction: &DVector<f64>) -> Self {
+        Self {
+            length,
+            value: point.value,
+            slope: dot(&point.gradient, direction),
+        }
+    }
+
+    /// Armijo's condition. Once a decrease is lost in the rounding of the value, the slope is the better witness (Hager and
+    /// Zhang 2005).
+    fn is_below(self, start: Self) -> bool {
+        /// The relative change in a value that may be mere rounding, in the worst case of `f32` products.
+        const VALUE_NOISE: f64 = 1e-6;
+        /// On a parabola, a slope that has turned by no more than this share of the first means a fall.
+        const TURNED: f64 = 0.8;
+        let noise = VALUE_NOISE * start.value.abs();
+        let predicted = -self.length * start.slope;
+        let by_value =
+            self.value <= start.value - SUFFICIENT * predicted && self.value < start.value;
+        let by_slope = predicted <= noise
+            && self.value <= start.value + noise
+            && self.slope <= -TURNED * start.slope;
+        by_value || by_slope
+    }
+}
+
+/// The share of the first slope that may be left.
+#[derive(Clone, Copy)]
+enum CurvatureCondition {
+    /// A slope that has turned upwards may be of any size.
+    Weak(f64),
+    Strong(f64),
+}
+
+impl CurvatureCondition {
+    fn holds(self, start: Trial, trial: Trial) -> bool {
+        match self {
+            Self::Weak(share) => trial.slope >= share * start.slope,
+            Self::Strong(share) => trial.slope.abs() <= -share * start.slope,
+        }
+    }
+}
+
+/// Narrows a bracket until a trial meets both conditions. `attempt` also returns what the caller wants of that trial.
 fn search<P>(
-    here: &Point,
-    direction: &DVector<f64>,
-    [falling, rising]: [f64; 2],
+    start: Trial,
+    condition: CurvatureCondition,
     mut attempt: impl FnMut(f64) -> Result<(Trial, P)>,
 ) -> Result<Option<P>> {
-    let start = Trial {
-        length: 0.0,
-        value: here.value,
-        slope: dot(&here.gradient, direction),
-    };
+    /// Enough to shorten a step by all the digits of `f64`.
+    const TRIALS: usize = 60;
+    /// After so many lower points, the next is taken whatever its slope: within a bracket, and while the step still grows.
+    const REFINEMENTS: usize = 8;
+    const EXTENSIONS: usize = 20;
     if !(start.slope < 0.0 && start.slope.is_finite()) {
         return Ok(None);
     }
-    let noise = VALUE_NOISE * here.value.abs();
     // The bracket: the longest trial that still goes down, and the shortest that does not.
-    let (mut short, mut long) = (start, None);
-    let (mut best, mut length, mut refinements) = (None, 1.0, 0);
-    for _ in 0..60 {
+    let mut short = start;
+    let mut long = None;
+    let mut last_lower = None;
+    let mut lower_points = 0;
+    let mut length = 1.0;
+    for _ in 0..TRIALS {
         let (trial, point) = attempt(length)?;
-        let predicted = -length * start.slope;
-        // Once a decrease is lost in the rounding of the value, the slope is the better witness (Hager and Zhang 2005).
-        let lower = trial.value <= start.value - SUFFICIENT * predicted
-            && trial.value < start.value
-            || predicted <= noise
-                && trial.value <= start.value + noise
-                && trial.slope <= -0.8 * start.slope;
-        let flat = (falling * start.slope..=-rising * start.slope).contains(&trial.slope);
-        if !(lower && trial.slope.is_finite()) {
-            long = Some(trial);
-        } else if flat || refinements >= if long.is_some() { 8 } else { 20 } {
-            return Ok(Some(point));
-        } else {
-            (best, refinements) = (Some(point), refinements + 1);
-            if trial.slope < 0.0 {
-                short = trial
+        let is_lower = trial.is_below(start);
+        if is_lower && trial.slope.is_finite() {
+            let patience = if long.is_some() {
+                REFINEMENTS
             } else {
-                long = Some(trial)
+                EXTENSIONS
+            };
+            if condition.holds(start, trial) || lower_points >= patience {
+                return Ok(Some(point));
             }
+            last_lower = Some(point);
+            lower_points += 1;
+            if trial.slope < 0.0 {
+                short = trial;
+            } else {
+                long = Some(trial);
+            }
+        } else {
+            long = Some(trial);
         }
         // Where the slope is linear, its zero is found at once. A rough search prefers steps that are sure to make progress.
-        let secant =
-            |a: Trial, b: Trial| a.length + (b.length - a.length) * a.slope / (a.slope - b.slope);
-        let first_correction = rising.is_finite() && refinements == 1 && lower;
+        let trusts_secant =
+            matches!(condition, CurvatureCondition::Strong(_)) && is_lower && lower_points == 1;
         length = match long {
             Some(long)
-                if first_correction
+                if trusts_secant
                     && long.length == 1.0
                     && long.slope > 0.0
                     && long.slope.is_finite() =>
             {
                 secant(short, long)
             }
-            Some(long) => between(short, long),
-            None => {
-                length
-                    * (secant(start, trial) / length)
-                        .abs()
-                        .clamp(if first_correction { 1.0 } else { 2.0 }, 16.0)
-            }
+            Some(long) => interpolate(short, long),
+            None => extrapolate(start, trial, trusts_secant),
         };
     }
-    Ok(best)
+    Ok(last_lower)
 }
 
-/// The relative change in a value in `f64` that may be mere rounding.
-pub(crate) const LAST_DIGITS: f64 = 1e-14;
+/// Where the line through two trials' slopes is zero.
+fn secant(a: Trial, b: Trial) -> f64 {
+    a.length + (b.length - a.length) * a.slope / (a.slope - b.slope)
+}
 
-/// As much of a step as raises the value by no more than its last digits.
-///
-/// A row with a huge value has to be taken on to its optimum before a step is steady, long after the value and even the
-/// slope have stopped showing any gain.
-pub(crate) fn level_step(
-    function: &Composite<'_>,
-    here: &Point,
-    direction: &DVector<f64>,
-) -> Result<Option<Point>> {
-    backtrack(
-        here.value,
-        0.0,
-        LAST_DIGITS * here.value.abs(),
-        HALVE,
-        |length| {
-            let point = function.point(&here.w + length * direction)?;
-            Ok((point.height(), point))
-        },
-    )
+/// The next length after a trial that was too short.
+fn extrapolate(start: Trial, trial: Trial, trusts_secant: bool) -> f64 {
+    /// A slope that has hardly changed says little of where its zero is.
+    const MOST_GROWTH: f64 = 16.0;
+    let least_growth = if trusts_secant { 1.0 } else { 2.0 };
+    let growth = (secant(start, trial) / trial.length).abs();
+    trial.length * growth.clamp(least_growth, MOST_GROWTH)
 }
 
 /// The next length within a bracket, kept away from its ends.
-fn between(short: Trial, long: Trial) -> f64 {
+fn interpolate(short: Trial, long: Trial) -> f64 {
+    /// The shares of the bracket between which a parabola's minimum is believed.
+    const NEAREST: f64 = 0.1;
+    const FARTHEST: f64 = 0.7;
+    /// The nearest while no step has succeeded, since the first may be too long by many digits.
+    const NEAREST_TO_THE_START: f64 = 1e-6;
+    /// The share that is kept of a step whose value has overflowed.
+    const AFTER_OVERFLOW: f64 = 0.01;
     let width = long.length - short.length;
     let rise = long.value - short.value - short.slope * width;
     let parabola = -0.5 * short.slope * width / rise;
     // A step that is far too long makes the loss look like two lines, and then the minimum is near where they cross.
     let crossing = 1.0 - rise / ((long.slope - short.slope) * width);
-    let share = match rise > 0.0 && crossing.is_finite() {
-        true => parabola
-            .clamp(0.1, 0.7)
-            .min(crossing.max(if short.length > 0.0 { 0.1 } else { 1e-6 })),
-        false if long.value.is_finite() => 0.5,
-        false => 0.01,
+    let share = if rise > 0.0 && crossing.is_finite() {
+        let nearest = if short.length > 0.0 {
+            NEAREST
+        } else {
+            NEAREST_TO_THE_START
+        };
+        parabola.clamp(NEAREST, FARTHEST).min(crossing.max(nearest))
+    } else if long.value.is_finite() {
+        0.5
+    } else {
+        AFTER_OVERFLOW
     };
     short.length + share * width
-}
-
-/// How a step is shortened.
-#[derive(Clone, Copy)]
-pub(crate) struct Cuts {
-    /// What is kept of a step that was too long, and of one that multiplied the objective.
-    pub kept: [f64; 2],
-    pub trials: usize,
-}
-
-/// Enough trials for a step that is too long by all the digits of `f64`, and more.
-pub(crate) const HALVE: Cuts = Cuts {
-    kept: [0.5, 0.1],
-    trials: 80,
-};
-
-/// Shortens a step until it delivers part of the `predicted` decrease. It needs no slopes.
-///
-/// `attempt` returns the value at a length, and whatever else the caller wants of that point. A rise within `noise`
-/// counts as none.
-pub(crate) fn backtrack<P>(
-    value: f64,
-    predicted: f64,
-    noise: f64,
-    cuts: Cuts,
-    mut attempt: impl FnMut(f64) -> Result<(f64, P)>,
-) -> Result<Option<P>> {
-    let mut length = 1.0;
-    for _ in 0..cuts.trials {
-        let (reached, point) = attempt(length)?;
-        if reached <= value - SUFFICIENT * length * predicted.max(0.0) + noise {
-            return Ok(Some(point));
-        }
-        length *= if reached - value < 4.0 * value.abs() {
-            cuts.kept[0]
-        } else {
-            cuts.kept[1]
-        };
-    }
-    Ok(None)
 }

@@ -1,6 +1,7 @@
 //! Directions and step lengths for smooth functions. Each returns what it found, and decides nothing.
 
 mod aliases;
+mod backtracking;
 mod block_jacobi;
 mod column_block;
 mod composite;
@@ -21,6 +22,7 @@ mod row_space;
 mod secant;
 mod stiff;
 
+pub(crate) use backtracking::{Cuts, HALVE, LAST_DIGITS, backtrack, level_step};
 pub(crate) use block_jacobi::BlockJacobi;
 pub(crate) use column_block::ColumnBlock;
 pub(crate) use composite::{Composite, Point, Smooth, axpy, dot};
@@ -32,10 +34,8 @@ pub(crate) use jacobi::Jacobi;
 pub(crate) use kronecker::{Kronecker, Pooled};
 pub(crate) use lazy_sgd::LazyIterate;
 pub(crate) use leverage_model::WildModel;
-pub(crate) use line_search::{
-    Cuts, HALVE, LAST_DIGITS, LOOSE, STRICT, backtrack, exact_step, level_step, wolfe,
-};
+pub(crate) use line_search::{LOOSE, STRICT, exact_step, wolfe};
 pub(crate) use preconditioner::Preconditioner;
 pub(crate) use row_space::RowSpace;
 pub(crate) use secant::SecantPairs;
-pub(crate) use stiff::{heavy_columns, stiffest};
+pub(crate) use stiff::{exact_columns, stiffest};

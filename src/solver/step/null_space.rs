@@ -92,11 +92,12 @@ impl NullSpace {
         of_loss: &HessianFactor,
         value: f64,
     ) -> Result<Self> {
-        let (mut space, penalty) = (Self::default(), &block.penalty);
+        let mut space = Self::default();
         let mut aliases = Aliases::new(block, of_loss);
-        let (mut earlier, mut moving) = (Vec::new(), Vec::new());
+        let mut earlier = Vec::new();
+        let mut moving = Vec::new();
         for (unknown, z) in factor.null_vectors(of_loss) {
-            let column = penalty.layout.column(unknown);
+            let column = block.penalty.layout.column(unknown);
             match refine(block, of_loss, &earlier, z)? {
                 Refined::Aliased(z) => {
                     space.redundant.push(column);
@@ -137,7 +138,8 @@ impl NullSpace {
         factor: &HessianFactor,
         directions: Vec<DVector<f64>>,
     ) {
-        let (mut aliased, mut answers) = (Vec::new(), Vec::new());
+        let mut aliased = Vec::new();
+        let mut answers = Vec::new();
         for mut z in directions {
             block.penalty.centre_classes(z.as_mut_slice());
             let mut pull = DVector::zeros(z.len());
@@ -194,10 +196,11 @@ impl NullSpace {
             return None;
         }
         let w = block.restrict(w.as_slice());
-        let (mut pull, mut step) = (DVector::zeros(w.len()), DVector::zeros(w.len()));
+        let mut pull = DVector::zeros(w.len());
         block
             .penalty
             .add_ridge(-1.0, w.as_slice(), pull.as_mut_slice());
+        let mut step = DVector::zeros(w.len());
         self.aliased.add_solution(&pull, &mut step);
         Some(block.embed(&step))
     }
@@ -254,7 +257,8 @@ fn with_ridge(
     factor: &HessianFactor,
     of_loss: &Direction,
 ) -> Result<Direction> {
-    let (mut z, mut product) = (of_loss.z.clone(), of_loss.product.clone());
+    let mut z = of_loss.z.clone();
+    let mut product = of_loss.product.clone();
     block.penalty.centre_classes(z.as_mut_slice());
     if block.has_ridge() {
         block
@@ -269,6 +273,7 @@ fn with_ridge(
     Ok(Direction { z, product })
 }
 
+/// Raises `zᵀAz` by [`LEAST_CURVATURE`] times the objective.
 fn floor_curvature(Direction { z, product }: &mut Direction, value: f64) {
     let unit = &*z / z.amax();
     product.axpy(LEAST_CURVATURE * value / z.dot(&unit), &unit, 1.0);

@@ -25,50 +25,45 @@ pub(crate) struct RowSpace<'a> {
 impl<'a> RowSpace<'a> {
     /// The number of features that the stand-in has.
     pub fn width(shard: &Shard<'_>, penalty: &Penalty) -> usize {
-        shard.rows()
-            + penalty
-                .factors
-                .iter()
-                .flat_map(|factors| factors.iter())
-                .filter(|[_, l2]| *l2 == 0.0)
-                .count()
+        let factors = penalty.factors.iter().flat_map(|factors| factors.iter());
+        shard.rows() + factors.filter(|[_, l2]| *l2 == 0.0).count()
     }
 
     /// `None` if `K` overflows.
     pub fn new(shard: &Shard<'a>, penalty: &Penalty) -> Option<Self> {
         let (rows, features) = (shard.rows(), shard.layout().features);
-        let factor = |j: usize| {
-            penalty
+        let inverse = |j: usize| {
+            let [_, factor] = penalty
                 .factors
                 .as_ref()
-                .map_or(1.0, |factors| factors[j][1])
+                .map_or([1.0; 2], |factors| factors[j]);
+            if factor > 0.0 { factor.recip() } else { 0.0 }
         };
-        let inverses: Vec<f64> = (0..features)
-            .map(factor)
-            .map(|f| if f > 0.0 { f.recip() } else { 0.0 })
-            .collect();
-        let products = shard.design.inner_products(&Vec::from_iter(
-            inverses.iter().map(|inverse| inverse.sqrt()),
-        ));
+        let inverses = Vec::from_iter((0..features).map(inverse));
+        let roots = Vec::from_iter(inverses.iter().map(|inverse| inverse.sqrt()));
+        let products = shard.design.inner_products(&roots);
         shard.info.rows_read.add(rows);
-        vector::all_finite(products.as_slice()).then_some(())?;
-        let mut rounding: Vec<f64> = (0..rows)
-            .map(|row| products[(row, row)] * shard.share(row))
-            .collect();
+        if !vector::all_finite(products.as_slice()) {
+            return None;
+        }
+        let diagonal = products.diagonal();
         let cholesky = Cholesky::new(products);
         let lost = if cholesky.weak().is_empty() {
             f64::EPSILON
         } else {
             Cholesky::WEAK
         };
-        rounding.iter_mut().for_each(|curvature| *curvature *= lost);
+        let mut rounding =
+            Vec::from_iter((0..rows).map(|row| diagonal[row] * shard.share(row) * lost));
         rounding.sort_unstable_by(f64::total_cmp);
 
         let free: Vec<usize> = (0..features).filter(|&j| inverses[j] == 0.0).collect();
         let mut columns = cholesky.lower().resize_horizontally(rows + free.len(), 0.0);
         if !free.is_empty() {
             let own = shard.design.select_columns(&free);
-            (0..rows).for_each(|row| own.for_each(row, |n, x| columns[(row, rows + n)] = x));
+            for row in 0..rows {
+                own.for_each(row, |n, x| columns[(row, rows + n)] = x);
+            }
         }
         let design = Design::dense(Dense::owned(
             columns.transpose().data.into(),
@@ -93,9 +88,12 @@ impl<'a> RowSpace<'a> {
     /// Whether the rounding of `K` is small against a ridge for a `share` of the rows. It is not beside a column far larger
     /// than the rest.
     pub fn resolves(&self, l2: f64, share: f64) -> bool {
-        self.rounding
-            .partition_point(|&rounding| rounding < 1e-2 * l2) as f64
-            >= share * self.rounding.len() as f64
+        /// Rounding below this share of the ridge leaves the optimum two digits, which a start needs.
+        const SMALL: f64 = 1e-2;
+        let resolved = self
+            .rounding
+            .partition_point(|&rounding| rounding < SMALL * l2);
+        resolved as f64 >= share * self.rounding.len() as f64
     }
 
     /// The stand-in for the whole matrix's penalty.
@@ -118,7 +116,8 @@ impl<'a> RowSpace<'a> {
     /// The point that gives the same scores as `w` does on the `whole` matrix.
     pub fn narrow(&self, whole: &Shard<'_>, w: &[f64]) -> Vec<f64> {
         let (layout, rows) = (self.shard.layout(), self.shard.rows());
-        let (mut penalised, mut v) = (w.to_vec(), vec![0.0; layout.unknowns()]);
+        let mut penalised = w.to_vec();
+        let mut v = vec![0.0; layout.unknowns()];
         for (own, given) in self.shared_columns(whole) {
             v[layout.span(own)].swap_with_slice(&mut penalised[layout.span(given)]);
         }
@@ -127,10 +126,9 @@ impl<'a> RowSpace<'a> {
                 .design
                 .scores(&penalised, layout.outputs, Precision::Full);
             self.cholesky.forward(&mut scores);
-            scores
-                .iter()
-                .enumerate()
-                .for_each(|(n, &score)| v[layout.unknown(n % rows, n / rows)] = score);
+            for (n, &score) in scores.iter().enumerate() {
+                v[layout.unknown(n % rows, n / rows)] = score;
+            }
         }
         v
     }
@@ -144,7 +142,9 @@ impl<'a> RowSpace<'a> {
         self.cholesky.backward(&mut alphas);
         let mut w = whole.correlate(&alphas);
         for (column, inverse) in w.chunks_exact_mut(layout.outputs).zip(&self.inverses) {
-            column.iter_mut().for_each(|w| *w *= inverse);
+            for w in column {
+                *w *= inverse;
+            }
         }
         for (own, given) in self.shared_columns(whole) {
             w[layout.span(given)].copy_from_slice(&v[layout.span(own)]);
@@ -154,11 +154,8 @@ impl<'a> RowSpace<'a> {
 
     /// The places here and in the `whole` matrix of the free features and the intercept.
     fn shared_columns(&self, whole: &Shard<'_>) -> impl Iterator<Item = (usize, usize)> {
-        (self.shard.rows()..).zip(
-            self.free
-                .iter()
-                .copied()
-                .chain(whole.layout().features..whole.layout().columns()),
-        )
+        let intercept = whole.layout().features..whole.layout().columns();
+        let in_whole = self.free.iter().copied().chain(intercept);
+        (self.shard.rows()..).zip(in_whole)
     }
 }

@@ -79,51 +79,35 @@ impl SecantPairs {
         scale: f64,
         initial: impl FnOnce(DVector<f64>) -> DVector<f64>,
     ) -> DVector<f64> {
-        let (pairs, mut q) = (&self.0, scaled(-scale, gradient));
-        let update = |factor: f64,
-                      by: &DVector<f64>,
-                      q: &mut DVector<f64>,
-                      next: Option<&DVector<f64>>| match next {
-            Some(next) => {
-                long::axpy_and_dot(factor, by.as_slice(), q.as_mut_slice(), next.as_slice())
-            }
-            None => {
-                axpy(factor, by, q);
-                0.0
-            }
-        };
-        let (mut alphas, mut sq) = (
-            Vec::with_capacity(pairs.len()),
-            pairs.front().map_or(0.0, |first| dot(&first.s, &q)),
-        );
-        for (i, Pair { y, curvature, .. }) in pairs.iter().enumerate() {
-            alphas.push(sq / curvature);
-            sq = update(-alphas[i], y, &mut q, pairs.get(i + 1).map(|next| &next.s));
+        let pairs = &self.0;
+        let mut q = scaled(-scale, gradient);
+        let mut alphas = Vec::with_capacity(pairs.len());
+        let mut sq = pairs.front().map_or(0.0, |latest| dot(&latest.s, &q));
+        for (i, pair) in pairs.iter().enumerate() {
+            let alpha = sq / pair.curvature;
+            let older = pairs.get(i + 1);
+            sq = update_and_dot(-alpha, &pair.y, &mut q, older.map(|older| &older.s));
+            alphas.push(alpha);
         }
         let mut r = initial(q);
-        let mut yr = pairs.back().map_or(0.0, |last| dot(&last.y, &r));
-        for (i, Pair { s, curvature, .. }) in pairs.iter().enumerate().rev() {
-            yr = update(
-                alphas[i] / scale - yr / curvature,
-                s,
+        let mut yr = pairs.back().map_or(0.0, |oldest| dot(&oldest.y, &r));
+        for (i, pair) in pairs.iter().enumerate().rev() {
+            let beta = yr / pair.curvature;
+            let newer = i.checked_sub(1).map(|newer| &pairs[newer]);
+            yr = update_and_dot(
+                alphas[i] / scale - beta,
+                &pair.s,
                 &mut r,
-                i.checked_sub(1).map(|next| &pairs[next].y),
+                newer.map(|newer| &newer.y),
             );
         }
         r
     }
 
     /// Remembers the step from one point to the next, in the storage of the first.
-    pub fn remember(
-        &mut self,
-        Point {
-            w: mut s,
-            gradient: mut y,
-            ..
-        }: Point,
-        next: &Point,
-        capacity: usize,
-    ) {
+    pub fn remember(&mut self, last: Point, next: &Point, capacity: usize) {
+        let mut s = last.w;
+        let mut y = last.gradient;
         long::mix(1.0, next.w.as_slice(), -1.0, s.as_mut_slice());
         long::mix(1.0, next.gradient.as_slice(), -1.0, y.as_mut_slice());
         self.push(s, y, capacity);
@@ -157,29 +141,46 @@ impl SecantPairs {
         base: &DMatrix<f64>,
         times_x: impl Fn(&DVector<f64>) -> DVector<f64>,
     ) -> DMatrix<f64> {
-        let (pairs, count) = (&self.0, self.0.len());
-        let (mut ymy, mut xmy) = (
-            DMatrix::zeros(count, count),
-            DMatrix::zeros(base.nrows(), count),
-        );
+        let pairs = &self.0;
+        let count = pairs.len();
+        // `YᵀM⁻¹Y` and `XM⁻¹Y`
+        let mut ymy = DMatrix::zeros(count, count);
+        let mut xmy = DMatrix::zeros(base.nrows(), count);
         // The first loop's `α`s, for each row of `X` in place of the gradient.
         let mut alphas = xmy.clone();
         for (i, Pair { s, y, curvature }) in pairs.iter().enumerate() {
             let solved = preconditioner.solve(y.clone());
-            (0..=i).for_each(|j| ymy[(i, j)] = dot(&solved, &pairs[j].y));
+            for j in 0..=i {
+                ymy[(i, j)] = dot(&solved, &pairs[j].y);
+            }
             xmy.set_column(i, &times_x(&solved));
-            let alpha = (0..i).fold(times_x(s), |alpha, j| {
-                alpha - dot(s, &pairs[j].y) * alphas.column(j)
-            });
+            let mut alpha = times_x(s);
+            for (j, newer) in pairs.iter().enumerate().take(i) {
+                alpha -= dot(s, &newer.y) * alphas.column(j);
+            }
             alphas.set_column(i, &(alpha / *curvature));
         }
         ymy.fill_upper_triangle_with_lower_triangle();
         let scale = pairs
             .front()
             .map_or(1.0, |latest| latest.curvature / ymy[(0, 0)]);
-        let middle = scale * ymy
-            + DMatrix::from_diagonal(&DVector::from_fn(count, |i, _| pairs[i].curvature));
+        let curvatures = DVector::from_fn(count, |i, _| pairs[i].curvature);
+        let middle = scale * ymy + DMatrix::from_diagonal(&curvatures);
         let half = (0.5 * &alphas * middle - scale * xmy) * alphas.transpose();
         scale * base + half.transpose() + half
     }
+}
+
+/// `v ← v + factor·by`. Returns the product of that with any `next` vector, which is formed while `v` is in the cache.
+fn update_and_dot(
+    factor: f64,
+    by: &DVector<f64>,
+    v: &mut DVector<f64>,
+    next: Option<&DVector<f64>>,
+) -> f64 {
+    let Some(next) = next else {
+        axpy(factor, by, v);
+        return 0.0;
+    };
+    long::axpy_and_dot(factor, by.as_slice(), v.as_mut_slice(), next.as_slice())
 }

@@ -1,7 +1,7 @@
-//! The *heavy* columns, which the penalty holds hardly or not at all. The others are *light*.
+//! *Stiff* columns, whose curvature dwarfs their ridge, and the columns that a proof solves exactly.
 //!
-//! A ridge bounds the gap along any direction among light columns, explored or not. The heavy ones are few, and are
-//! solved exactly.
+//! A ridge bounds the gap along any direction among the columns that it holds, explored or not. It is of no use on a stiff
+//! column, and an unpenalised one has none. Those two kinds are few, and make the *exact block*.
 
 use crate::outcomes::limits;
 use crate::solver::penalty::Penalty;
@@ -23,13 +23,13 @@ pub(crate) fn stiffest(
     let mut stiff: Vec<usize> = (0..curvatures.len())
         .filter(|&j| curvatures[j] > STIFF * ridge(j))
         .collect();
-    if !stiff.is_empty() {
-        let median = *curvatures
-            .to_vec()
-            .select_nth_unstable_by((curvatures.len() - 1) / 2, f64::total_cmp)
-            .1;
-        stiff.retain(|&j| curvatures[j] > STIFF * median);
+    if stiff.is_empty() {
+        return stiff;
     }
+    let mut sorted = curvatures.to_vec();
+    let (_, &mut median, _) =
+        sorted.select_nth_unstable_by((curvatures.len() - 1) / 2, f64::total_cmp);
+    stiff.retain(|&j| curvatures[j] > STIFF * median);
     stiff.sort_by(|&a, &b| curvatures[b].total_cmp(&curvatures[a]));
     stiff.truncate(most);
     stiff.sort_unstable();
@@ -42,27 +42,32 @@ pub(super) fn stiff_columns(
     penalty: &Penalty,
     budget: MemoryBudget,
 ) -> Vec<usize> {
-    let unknowns = STIFF_UNKNOWNS.min((budget.for_rows() / MemoryBudget::matrix(1)).isqrt());
+    let held = (budget.for_rows() / MemoryBudget::matrix(1)).isqrt();
+    let most = STIFF_UNKNOWNS.min(held) / penalty.layout.outputs;
     stiffest(
         &curvatures[..penalty.layout.features],
         |j| penalty.column(j).l2,
-        unknowns / penalty.layout.outputs,
+        most,
     )
 }
 
-/// Some stiff features, and every column without a ridge, in rising order. `None` if no Hessian can hold them.
-pub(crate) fn heavy_columns(stiff: &[usize], penalty: &Penalty) -> Option<Vec<usize>> {
+/// The exact block: some stiff features, and every column without a ridge, in rising order. `None` if no Hessian can hold it.
+pub(crate) fn exact_columns(stiff: &[usize], penalty: &Penalty) -> Option<Vec<usize>> {
     let layout = penalty.layout;
-    let first_free = if penalty.factors.is_none() && penalty.l2 > 0.0 {
+    let all_features_have_a_ridge = penalty.factors.is_none() && penalty.l2 > 0.0;
+    let first = if all_features_have_a_ridge {
         layout.features
     } else {
         0
     };
-    let mut heavy: Vec<usize> = (first_free..layout.columns())
+    let mut columns: Vec<usize> = (first..layout.columns())
         .filter(|&j| penalty.column(j).l2 == 0.0)
         .collect();
-    heavy.extend(stiff);
-    heavy.sort_unstable();
-    heavy.dedup();
-    (heavy.len() == 1 || heavy.len() * layout.outputs <= limits::HESSIAN).then_some(heavy)
+    columns.extend(stiff);
+    columns.sort_unstable();
+    columns.dedup();
+    if columns.len() > 1 && columns.len() * layout.outputs > limits::HESSIAN {
+        return None;
+    }
+    Some(columns)
 }
