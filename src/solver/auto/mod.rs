@@ -12,6 +12,7 @@ mod route;
 mod row_space;
 mod sets;
 mod subsampled_newton;
+mod subsampled_start;
 
 pub(crate) use joint::run_joint_newton;
 pub(crate) use lasso::{run_proximal_newton, run_working_sets};

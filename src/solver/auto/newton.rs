@@ -1,4 +1,4 @@
-//! Damped Newton on a smooth function, with exact or truncated steps.
+//! Damped Newton on a smooth function, with exact or truncated steps (Nocedal and Wright 2006, chapters 3 and 7).
 
 use std::ops::ControlFlow;
 
@@ -29,27 +29,54 @@ fn iterate(
             findings,
             shift,
         } = step(monitor, here)?;
-        let fading = findings.fading != Fading::No;
-        let end = monitor.conclude(function, &here.w, here.value, findings)?;
-        Ok(end.map_or(
-            ControlFlow::Continue((direction, shift, fading)),
-            ControlFlow::Break,
-        ))
+        let is_fading = findings.fading != Fading::No;
+        Ok(
+            match monitor.conclude(function, &here.w, here.value, findings)? {
+                Some(end) => ControlFlow::Break(end),
+                None => ControlFlow::Continue(Move {
+                    direction,
+                    shift,
+                    is_fading,
+                }),
+            },
+        )
     };
-    let search = |here: &Point, (direction, shift, fading): (_, Option<DVector<f64>>, _)| {
-        let shifted = shift
-            .map(|shift| function.point(&here.w + shift))
-            .transpose()?
-            .filter(Point::is_finite);
+    let end = damped_newton(here, judged, |here, next| {
+        next.search(function, here, flatness)
+    })?;
+    Ok(end.unwrap_or(Termination::Stalled))
+}
+
+/// What is left of a [`Step`] once the monitor has its findings.
+struct Move {
+    direction: DVector<f64>,
+    shift: Option<DVector<f64>>,
+    /// Whether rows are losing their curvature.
+    is_fading: bool,
+}
+
+impl Move {
+    /// A lower point, if the shift or the line search gives one.
+    fn search(
+        self,
+        function: &Composite<'_>,
+        here: &Point,
+        flatness: f64,
+    ) -> Result<Option<Point>> {
+        let shifted = match self.shift {
+            Some(shift) => Some(function.point(&here.w + shift)?).filter(Point::is_finite),
+            None => None,
+        };
         let from = shifted.as_ref().unwrap_or(here);
-        let lower = if fading && from.decrement(&direction) <= LAST_DIGITS * from.value.abs() {
-            level_step(function, from, &direction)?
+        let lower = if self.is_fading
+            && from.decrement(&self.direction) <= LAST_DIGITS * from.value.abs()
+        {
+            level_step(function, from, &self.direction)?
         } else {
-            wolfe(function, from, &direction, flatness)?
+            wolfe(function, from, &self.direction, flatness)?
         };
         Ok(lower.or(shifted))
-    };
-    Ok(damped_newton(here, judged, search)?.unwrap_or(Termination::Stalled))
+    }
 }
 
 pub(crate) fn run_newton(
@@ -72,19 +99,22 @@ pub(crate) fn run_newton_cg(
     here: &mut Point,
     may_switch: bool,
 ) -> Result<Termination> {
-    let (mut exact, fits) = (ExactNewton::default(), function.permits_hessian());
-    let roomy = function
-        .shape()
-        .filter(|shape| shape.budget.holds_matrix(here.w.len()));
-    let exact_passes = roomy.map_or(f64::INFINITY, |shape| {
-        shape.newton_cost() / shape.pass_cost()
-    });
-    let budget = function.passes() + EXACT_STEPS * exact_passes;
+    let permits_hessian = function.permits_hessian();
+    let passes_of_an_exact_step = match function.shape() {
+        Some(shape) if shape.budget.holds_matrix(here.w.len()) => {
+            shape.newton_cost() / shape.pass_cost()
+        }
+        _ => f64::INFINITY,
+    };
+    let most_passes = function.passes() + EXACT_STEPS * passes_of_an_exact_step;
+    let mut exact = ExactNewton::default();
     iterate(function, monitor, here, LOOSE, |monitor, here| {
-        if !(may_switch && fits && (function.passes() > budget || monitor.is_stuck(STUCK))) {
+        let is_slow = function.passes() > most_passes || monitor.is_stuck(STUCK);
+        let has_switched = may_switch && permits_hessian && is_slow;
+        if !has_switched {
             monitor.ran(Method::NewtonCg);
             let step = truncated_newton(function, here, monitor.goal(function))?;
-            if !(fits && step.findings.is_partial()) {
+            if !permits_hessian || !step.findings.is_partial() {
                 return Ok(step);
             }
         }

@@ -12,7 +12,8 @@ const WORTH_SAMPLING: f64 = 3e5;
 const SAMPLE_PASSES: f64 = 0.6;
 
 /// The fewest sampled rows to an unknown that make a useful Hessian, and the most that still save a pass.
-const ROWS_TO_AN_UNKNOWN: [f64; 2] = [8.0, 400.0];
+const FEWEST_ROWS_TO_AN_UNKNOWN: f64 = 8.0;
+const MOST_ROWS_TO_AN_UNKNOWN: f64 = 400.0;
 
 /// Fewer rows would save no time, and would miss rare classes and columns.
 const FEWEST_ROWS: f64 = 1000.0;
@@ -73,7 +74,7 @@ impl Plan {
         let is_cheap = |plan: Self| {
             plan.passes(shape) <= PASSES_SAVED_BY_HESSIAN
                 || shape.newton_cost() <= WORTH_SAMPLING
-                || !shape.in_memory
+                || shape.is_streamed()
         };
         if !shape.layout.is_multinomial() || whole.is_some_and(is_cheap) {
             return whole;
@@ -89,25 +90,31 @@ impl Plan {
         };
         if shape.newton_cost() > WORTH_SAMPLING {
             plan.precision = Precision::Fast;
-            let [fewest, most] = ROWS_TO_AN_UNKNOWN.map(|rows| rows * plan.size(shape) as f64);
-            let affordable = SAMPLE_PASSES * shape.pass_cost() / plan.row_cost(shape);
-            let blocks = if form == Form::Kronecker {
-                Kronecker::directions(shape) * shape.layout.outputs
-            } else {
-                0
-            };
-            plan.resize(
-                affordable
-                    .clamp(fewest, most)
-                    .max(FEWEST_ROWS)
-                    .max(ROWS_TO_AN_UNKNOWN[0] * blocks as f64)
-                    / shape.rows as f64,
-            );
+            plan.resize(plan.sampled_rows(shape) / shape.rows as f64);
         }
         let passes = plan.passes(shape);
         let repays = passes <= PASSES_WITHOUT_PRECONDITIONER
             || passes * shape.pass_cost() <= QUICK_PRECONDITIONER;
-        (shape.budget.holds_matrix(plan.size(shape)) && repays).then_some(plan)
+        if !repays || !shape.budget.holds_matrix(plan.size(shape)) {
+            return None;
+        }
+        Some(plan)
+    }
+
+    /// As many rows as cost part of a pass, within the range in which they are of use.
+    fn sampled_rows(self, shape: Shape) -> f64 {
+        let size = self.size(shape) as f64;
+        let affordable = SAMPLE_PASSES * shape.pass_cost() / self.row_cost(shape);
+        let for_matrix = affordable.clamp(
+            FEWEST_ROWS_TO_AN_UNKNOWN * size,
+            MOST_ROWS_TO_AN_UNKNOWN * size,
+        );
+        let unknowns_of_blocks = match self.form {
+            Form::Kronecker => Kronecker::directions(shape) * shape.layout.outputs,
+            Form::Hessian | Form::Jacobi => 0,
+        };
+        let for_blocks = FEWEST_ROWS_TO_AN_UNKNOWN * unknowns_of_blocks as f64;
+        for_matrix.max(FEWEST_ROWS).max(for_blocks)
     }
 
     pub fn method(self) -> Method {
@@ -122,6 +129,7 @@ impl Plan {
         self.share = if share > LARGEST_SHARE { 1.0 } else { share };
     }
 
+    /// The rows and columns of the matrix.
     fn size(self, shape: Shape) -> usize {
         if self.form == Form::Kronecker {
             shape.layout.columns()
@@ -130,15 +138,14 @@ impl Plan {
         }
     }
 
+    /// The time for one row's part of that.
     fn row_cost(self, shape: Shape) -> f64 {
-        shape.hessian_row_cost(
-            if self.form == Form::Kronecker {
-                1
-            } else {
-                shape.layout.outputs
-            },
-            self.precision,
-        )
+        let outputs = if self.form == Form::Kronecker {
+            1
+        } else {
+            shape.layout.outputs
+        };
+        shape.hessian_row_cost(outputs, self.precision)
     }
 
     /// Shares out the budget, first to what saves the most time. A rounded copy would take some `copy_bytes`.
@@ -173,7 +180,7 @@ impl Plan {
         // One worker of a cluster must not fail by itself, so only a fit in memory asks the system.
         let needed = MemoryBudget::vectors(unknowns).saturating_add(taken);
         ensure!(
-            taken == 0 || !shape.in_memory || can_reserve(needed),
+            taken == 0 || shape.is_streamed() || can_reserve(needed),
             TooLarge,
             "the fit needs {:.1} GB, which the system refuses: set a lower `memory_limit`, and it does without the copies that only make it quicker",
             needed as f64 * 1e-9
@@ -202,6 +209,7 @@ impl Plan {
     fn repays_columns(shape: Shape) -> bool {
         /// With fewer, short columns cost more than the cache saves.
         const OUTPUTS: usize = 5;
+        /// A megabyte of coefficients.
         const CACHED_UNKNOWNS: usize = 1 << 17;
         let Layout {
             features, outputs, ..
@@ -225,15 +233,15 @@ impl Plan {
     fn pairs(shape: Shape) -> usize {
         /// The time for each unknown of one pair in the two loops.
         const PAIR: f64 = 1.0;
-        const RANGE: [usize; 2] = [4, 30];
-        ((0.5 * shape.pass_cost() / (PAIR * shape.layout.unknowns() as f64)) as usize)
-            .clamp(RANGE[0], RANGE[1])
+        const FEWEST: usize = 4;
+        const MOST: usize = 30;
+        let affordable = 0.5 * shape.pass_cost() / (PAIR * shape.layout.unknowns() as f64);
+        (affordable as usize).clamp(FEWEST, MOST)
     }
 
     /// The price of a new preconditioner.
     pub fn passes(self, shape: Shape) -> f64 {
-        (self.share * shape.rows as f64 * self.row_cost(shape)
-            + Shape::factor_cost(self.size(shape)))
-            / shape.pass_cost()
+        let forming = self.share * shape.rows as f64 * self.row_cost(shape);
+        (forming + Shape::factor_cost(self.size(shape))) / shape.pass_cost()
     }
 }

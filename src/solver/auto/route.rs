@@ -73,60 +73,61 @@ impl Route {
                 Self::NewtonCg
             };
         }
-        // The inner products and the matrices of a fit on them take as much as one matrix of half as many rows again.
-        let few_rows = shape.budget.holds_matrix(shape.rows * 3 / 2)
-            && ROW_SPACE_FEATURES_TO_A_ROW * (shape.rows + penalty.features_without_ridge())
-                <= shape.layout.features
-            && shape.row_space_cost() <= ROW_SPACE_PASSES.max(spent) * shape.pass_cost();
-        let repays = shape.in_memory && !shape.sparse && few_rows && !shape.has_quick_newton();
-        if repays {
-            Self::RowSpace
-        } else {
-            Self::on_all_columns(shape, penalty)
+        if Self::repays_row_space(shape, penalty, spent) {
+            return Self::RowSpace;
         }
+        Self::on_all_columns(shape, penalty)
+    }
+
+    fn repays_row_space(shape: Shape, penalty: &Penalty, spent: f64) -> bool {
+        if !shape.in_memory || shape.sparse || shape.has_quick_newton() {
+            return false;
+        }
+        // The inner products and the matrices of a fit on them take as much as one matrix of half as many rows again.
+        let fits = shape.budget.holds_matrix(shape.rows * 3 / 2);
+        let width = shape.rows + penalty.features_without_ridge();
+        let is_narrower = ROW_SPACE_FEATURES_TO_A_ROW * width <= shape.layout.features;
+        let is_cheap = shape.row_space_cost() <= ROW_SPACE_PASSES.max(spent) * shape.pass_cost();
+        fits && is_narrower && is_cheap
     }
 
     /// Among the smooth routes that work on the data itself.
     pub fn on_all_columns(shape: Shape, penalty: &Penalty) -> Self {
-        let diagonal = (shape.in_memory && penalty.l2 > 0.0).then_some(Plan::JACOBI);
-        let is_weak = |plan: &Plan| {
-            plan.form == Form::Kronecker && diagonal.is_some() && !Self::suits_kronecker(shape)
-        };
-        Plan::choose(shape)
-            .filter(|plan| !is_weak(plan))
-            .or(diagonal)
-            .map_or(Self::NewtonCg, Self::PreconditionedLbfgs)
+        let diagonal_serves = shape.in_memory && penalty.l2 > 0.0;
+        let is_weak = |plan: Plan| plan.form == Form::Kronecker && !Self::suits_kronecker(shape);
+        match Plan::choose(shape) {
+            Some(plan) if !(diagonal_serves && is_weak(plan)) => Self::PreconditionedLbfgs(plan),
+            _ if diagonal_serves => Self::PreconditionedLbfgs(Plan::JACOBI),
+            _ => Self::NewtonCg,
+        }
     }
 
     /// For a problem on each output, if their passes are quicker together.
     pub fn for_separate_problems(shape: Shape, penalty: &Penalty) -> Option<Plan> {
-        let alone = Shape {
-            layout: Layout {
-                outputs: 1,
-                ..shape.layout
-            },
-            ..shape
+        let layout = Layout {
+            outputs: 1,
+            ..shape.layout
         };
-        let (alone, pass) = (
-            Self::choose(
-                Some(alone),
-                &Penalty {
-                    layout: alone.layout,
-                    ..penalty.clone()
-                },
-                0.0,
-            ),
-            alone.pass_cost(),
-        );
-        let repays = match alone {
-            Self::PreconditionedLbfgs(plan) => {
-                plan.share > SHARE_OF_A_QUICK_FIT && pass > SHARED_PASS
-            }
-            _ => false,
+        let alone = Shape { layout, ..shape };
+        let own_penalty = Penalty {
+            layout,
+            ..penalty.clone()
         };
-        let kronecker =
-            Plan::of_form(shape, Form::Kronecker).filter(|_| Self::suits_kronecker(shape));
-        (repays && penalty.features_without_ridge() == 0).then(|| kronecker.unwrap_or(Plan::JACOBI))
+        let Self::PreconditionedLbfgs(own_plan) = Self::choose(Some(alone), &own_penalty, 0.0)
+        else {
+            return None;
+        };
+        let is_quick_alone =
+            own_plan.share <= SHARE_OF_A_QUICK_FIT || alone.pass_cost() <= SHARED_PASS;
+        if is_quick_alone || penalty.features_without_ridge() > 0 {
+            return None;
+        }
+        if Self::suits_kronecker(shape)
+            && let Some(kronecker) = Plan::of_form(shape, Form::Kronecker)
+        {
+            return Some(kronecker);
+        }
+        Some(Plan::JACOBI)
     }
 
     /// One matrix for all classes says little of sparse columns, or of rows that are too few to determine it.

@@ -25,7 +25,7 @@ pub(crate) fn start_in_row_space(
     space: &RowSpace<'_>,
     w: &mut DVector<f64>,
 ) -> Result<()> {
-    // A start can bear a few wild rows.
+    // A start can bear a few rows of high leverage.
     if !space.resolves(function.penalty.l2, 0.5) {
         return Ok(());
     }
@@ -41,7 +41,11 @@ pub(crate) fn start_in_row_space(
     let mut nested = monitor.nested(function, tolerance, ITERATIONS);
     if let Some(record) = &monitor.recorder {
         let record = |v: &[f64]| {
-            record(&space.widen(whole, v)).inspect_err(|error| failure.set(Some(error.clone())))
+            let recorded = record(&space.widen(whole, v));
+            if let Err(error) = &recorded {
+                failure.set(Some(error.clone()));
+            }
+            recorded
         };
         nested.recorder = Some(Box::new(record));
     }

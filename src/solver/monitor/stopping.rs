@@ -18,20 +18,6 @@ pub(crate) struct Stopping {
 }
 
 impl Stopping {
-    /// For the fit of a sample, whose optimum is to be the start for all rows.
-    pub fn for_a_start(unknowns: f64, rows: f64) -> Self {
-        /// A sample that needs more iterations is nearly separable, and its optimum is no good start.
-        const ITERATIONS: usize = 25;
-        // Solving the sample more closely than it resembles the whole would be wasted.
-        let tolerance = Some((0.5 * unknowns / rows).min(0.01));
-        Self {
-            tolerance,
-            max_iterations: Some(ITERATIONS),
-            allow_unconverged: true,
-            ..Self::default()
-        }
-    }
-
     /// Tells the observer, unless it has asked to `stop`. Returns whether it has.
     pub fn observe(&self, progress: &Progress, stop: &StopFlag) -> bool {
         if !stop.is_raised()

@@ -39,6 +39,11 @@ impl<'a> ColumnBlock<'a> {
         }
     }
 
+    /// The block of all columns.
+    pub fn whole(risk: &'a dyn Risk, penalty: &Penalty, w: &DVector<f64>) -> Self {
+        Self::new(risk, penalty, w, (0..penalty.layout.columns()).collect())
+    }
+
     pub fn has_ridge(&self) -> bool {
         self.penalty.features_without_ridge() < self.penalty.layout.features
     }

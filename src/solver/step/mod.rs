@@ -33,7 +33,7 @@ pub(crate) use hessian_factor::HessianFactor;
 pub(crate) use jacobi::Jacobi;
 pub(crate) use kronecker::{Kronecker, Pooled};
 pub(crate) use lazy_sgd::LazyIterate;
-pub(crate) use leverage_model::WildModel;
+pub(crate) use leverage_model::LeverageModel;
 pub(crate) use line_search::{LOOSE, STRICT, exact_step, wolfe};
 pub(crate) use preconditioner::Preconditioner;
 pub(crate) use row_space::RowSpace;
