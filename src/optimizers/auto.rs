@@ -43,15 +43,9 @@ impl Auto {
 impl Optimizer for Auto {
     fn minimize(&self, problem: &mut Problem<'_>, w: &mut DVector<f64>) -> Result<Termination> {
         problem.run(self, None, w, |problem, w| {
-            follow(
-                Route::choose(
-                    problem.function.shape(),
-                    &problem.function.penalty,
-                    problem.function.passes(),
-                ),
-                problem,
-                w,
-            )
+            let function = &problem.function;
+            let route = Route::choose(function.shape(), &function.penalty, function.passes());
+            follow(route, problem, w)
         })
     }
 
@@ -79,18 +73,15 @@ pub(crate) fn follow(
         }
         (Route::RowSpace, Some(risk)) => {
             if let Some(shard) = risk.in_memory() {
-                *row_space = row_space
-                    .take()
-                    .or_else(|| RowSpace::new(shard, &function.penalty));
-                row_space
-                    .iter()
-                    .try_for_each(|space| start_in_row_space(function, monitor, shard, space, w))?;
+                if row_space.is_none() {
+                    *row_space = RowSpace::new(shard, &function.penalty);
+                }
+                if let Some(space) = row_space {
+                    start_in_row_space(function, monitor, shard, space, w)?;
+                }
             }
-            follow(
-                Route::on_all_columns(risk.shape(), &function.penalty),
-                problem,
-                w,
-            )
+            let next = Route::on_all_columns(risk.shape(), &function.penalty);
+            follow(next, problem, w)
         }
         (Route::Newton, Some(risk)) if risk.shape().joint => {
             run_joint_newton(function, monitor, risk, w)

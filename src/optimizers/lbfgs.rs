@@ -45,12 +45,12 @@ impl Lbfgs {
     steps_setter!();
 
     fn descend(&self, problem: &mut Problem<'_>, here: &mut Point) -> Result<Termination> {
+        /// A new diagonal takes two passes and forgets the pairs, which fewer steps would not repay.
+        const FIRST_STEPS: usize = 16;
         loop {
+            let diagonal = Jacobi::new(&problem.function, &here.w)?;
             // The diagonal changes most in the first steps, so each one is kept longer than the last.
-            let (diagonal, steps) = (
-                Jacobi::new(&problem.function, &here.w)?,
-                3 * problem.monitor.iterations() + 16,
-            );
+            let steps = FIRST_STEPS + 3 * problem.monitor.iterations();
             let mut pairs = SecantPairs::default();
             for _ in 0..steps {
                 let direction = pairs.direction(&here.gradient, &diagonal);
@@ -68,7 +68,10 @@ impl Lbfgs {
                     return Ok(end);
                 }
                 match wolfe(&problem.function, here, &direction, LOOSE)? {
-                    Some(next) => pairs.remember(std::mem::replace(here, next), here, self.memory),
+                    Some(next) => {
+                        let last = std::mem::replace(here, next);
+                        pairs.remember(last, here, self.memory);
+                    }
                     None if pairs.is_empty() => return Ok(Termination::Stalled),
                     None => break,
                 }

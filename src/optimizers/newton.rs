@@ -32,17 +32,13 @@ impl Newton {
 impl Optimizer for Newton {
     fn minimize(&self, problem: &mut Problem<'_>, w: &mut DVector<f64>) -> Result<Termination> {
         check_hessian_size(w.len())?;
-        problem.run(
-            self,
-            self.steps,
-            w,
-            |Problem {
-                 function, monitor, ..
-             },
-             w| {
-                function.descend(w, |here| run_newton(function, monitor, here, LOOSE))
-            },
-        )
+        problem.run(self, self.steps, w, |problem, w| {
+            let Problem {
+                function, monitor, ..
+            } = problem;
+
+            function.descend(w, |here| run_newton(function, monitor, here, LOOSE))
+        })
     }
 
     fn supports(&self, capability: Capability) -> bool {

@@ -31,17 +31,13 @@ impl NewtonCg {
 
 impl Optimizer for NewtonCg {
     fn minimize(&self, problem: &mut Problem<'_>, w: &mut DVector<f64>) -> Result<Termination> {
-        problem.run(
-            self,
-            self.steps,
-            w,
-            |Problem {
-                 function, monitor, ..
-             },
-             w| {
-                function.descend(w, |here| run_newton_cg(function, monitor, here, false))
-            },
-        )
+        problem.run(self, self.steps, w, |problem, w| {
+            let Problem {
+                function, monitor, ..
+            } = problem;
+
+            function.descend(w, |here| run_newton_cg(function, monitor, here, false))
+        })
     }
 
     fn supports(&self, capability: Capability) -> bool {

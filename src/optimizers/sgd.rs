@@ -45,7 +45,8 @@ impl Optimizer for Sgd {
         );
         problem.monitor.ran(Method::Sgd);
         let terms = problem.term_count();
-        let (batch, mut order) = (self.batch.min(terms), self.order.sequence(terms, self.seed));
+        let batch = self.batch.min(terms);
+        let mut order = self.order.sequence(terms, self.seed);
         let epoch = terms.div_ceil(batch);
         let steps = self.length.map(|length| length.steps(epoch));
         let first_averaged = if self.averaged {
@@ -54,7 +55,10 @@ impl Optimizer for Sgd {
             usize::MAX
         };
         problem.run(self, steps, w, |problem, w| {
-            let (mut point, mut mean, mut gradient, mut t) = (w.clone(), w.clone(), w.clone(), 0);
+            let mut point = w.clone();
+            let mut mean = w.clone();
+            let mut gradient = w.clone();
+            let mut t = 0;
             let mut lazy = LazyIterate::new(&problem.function, w);
             loop {
                 let count = epoch.min(steps.unwrap_or(usize::MAX) - t);
@@ -63,9 +67,10 @@ impl Optimizer for Sgd {
                 let known = lazy
                     .as_mut()
                     .and_then(|lazy| lazy.steps_beside_value(w.as_slice(), &rows, batch, schedule));
-                let value = known
-                    .filter(|value| value.is_finite())
-                    .map_or_else(|| problem.evaluate(w, &mut gradient), Ok)?;
+                let value = match known {
+                    Some(value) if value.is_finite() => value,
+                    _ => problem.evaluate(w, &mut gradient)?,
+                };
                 if let Some(end) = problem.check(w, value, &gradient)? {
                     return Ok(end);
                 }
@@ -84,9 +89,10 @@ impl Optimizer for Sgd {
                 }
                 t += count;
                 problem.count_steps(count);
-                *w = lazy
-                    .as_mut()
-                    .map_or_else(|| mean.clone(), LazyIterate::result);
+                *w = match &mut lazy {
+                    Some(lazy) => lazy.result(),
+                    None => mean.clone(),
+                };
             }
         })
     }

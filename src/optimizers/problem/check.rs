@@ -27,7 +27,8 @@ impl Problem<'_> {
         value: f64,
         gradient: &DVector<f64>,
     ) -> Result<Option<Termination>> {
-        self.check_length(w).and(self.check_length(gradient))?;
+        self.check_length(w)?;
+        self.check_length(gradient)?;
         let history = self.monitor.history();
         if !(value.is_finite() && vector::all_finite(gradient.as_slice())) {
             return Err(if history.is_empty() {
@@ -52,7 +53,8 @@ impl Problem<'_> {
         }
         // A proof must not rest on the caller's word: the gradient may be that of a look-ahead point.
         let here = self.function.finite_point(w.clone())?;
-        let (value, findings) = (here.value, self.audit(here)?);
+        let value = here.value;
+        let findings = self.audit(here)?;
         self.monitor.record(&self.function, w, value, findings)
     }
 
@@ -105,34 +107,32 @@ impl Problem<'_> {
     }
 
     fn audit_smooth(&self, mut here: Point) -> Result<Findings> {
-        let (function, goal, given) = (
-            &self.function,
-            self.monitor.goal(&self.function),
-            here.value,
-        );
+        let function = &self.function;
+        let given = here.value;
         // The steps take a softmax's columns to sum to zero, as they do in the model that is returned.
         if function.penalty.layout.is_multinomial() {
             function.penalty.centre_classes(here.w.as_mut_slice());
             here = function.point(here.w)?;
         }
-        let (centring, mut findings) = ((given - here.value).max(0.0), None);
-        if !function.affords_hessian() {
-            let truncated = truncated_newton(function, &mut here, goal)?.findings;
-            findings =
-                (!truncated.is_partial() || !function.permits_hessian()).then_some(truncated);
+        let gain_of_centring = (given - here.value).max(0.0);
+        let mut findings = self.newton_findings(&mut here)?;
+        if let Some(excess) = &mut findings.excess {
+            excess.value += gain_of_centring;
         }
-        let mut findings = findings.map_or_else(
-            || {
-                ExactNewton::default()
-                    .step(function, &mut here, goal)
-                    .map(|step| step.findings)
-            },
-            Ok,
-        )?;
-        findings
-            .excess
-            .iter_mut()
-            .for_each(|excess| excess.value += centring);
+        Ok(findings)
+    }
+
+    /// What Newton's step shows: by conjugate gradients if the Hessian is dear, and exactly if those find no proof.
+    fn newton_findings(&self, here: &mut Point) -> Result<Findings> {
+        let function = &self.function;
+        let goal = self.monitor.goal(function);
+        if !function.affords_hessian() {
+            let findings = truncated_newton(function, here, goal)?.findings;
+            if !findings.is_partial() || !function.permits_hessian() {
+                return Ok(findings);
+            }
+        }
+        let findings = ExactNewton::default().step(function, here, goal)?.findings;
         Ok(findings)
     }
 
@@ -150,9 +150,9 @@ impl Problem<'_> {
             upcoming,
             ..
         } = self;
-        function
-            .risk()
-            .inspect(|risk| risk.info().set_precision(Precision::Full));
+        if let Some(risk) = function.risk() {
+            risk.info().set_precision(Precision::Full);
+        }
         match (route, function.risk()) {
             (Route::WorkingSet, Some(risk)) => {
                 let sets =

@@ -112,7 +112,9 @@ impl<'a> Problem<'a> {
     pub fn hessian(&mut self, w: &DVector<f64>) -> Result<DMatrix<f64>> {
         self.check_length(w)?;
         let mut hessian = self.function.smooth_hessian(w)?;
-        (0..w.len()).for_each(|j| hessian[(j, j)] += self.function.penalty.term(j).l2);
+        for j in 0..w.len() {
+            hessian[(j, j)] += self.function.penalty.term(j).l2;
+        }
         Ok(hessian)
     }
 
@@ -238,22 +240,19 @@ impl<'a> Problem<'a> {
             slope: 0.0,
             curvature: rate.recip(),
         };
-        for (unknown, w) in w
-            .iter_mut()
-            .enumerate()
-            .filter(|(unknown, _)| !self.penalty(*unknown).is_grouped())
-        {
-            *w = parabola(unknown, *w).term.minimizer(*w, 0.0, rate.recip());
+        for (unknown, w) in w.iter_mut().enumerate() {
+            if !self.penalty(unknown).is_grouped() {
+                *w = parabola(unknown, *w).term.minimizer(*w, 0.0, rate.recip());
+            }
         }
         for group in groups((0..w.len()).map(|unknown| self.penalty(unknown))) {
             let members: Vec<_> = group
                 .iter()
                 .map(|&unknown| parabola(unknown, w[unknown]))
                 .collect();
-            group
-                .iter()
-                .zip(group_minimizer(&members))
-                .for_each(|(&unknown, to)| w[unknown] = to);
+            for (&unknown, to) in group.iter().zip(group_minimizer(&members)) {
+                w[unknown] = to;
+            }
         }
     }
 

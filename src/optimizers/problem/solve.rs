@@ -23,7 +23,8 @@ impl Problem<'_> {
     pub fn solve(&mut self, optimizer: &dyn Optimizer, w: &mut DVector<f64>) -> Result<Report> {
         let clock = Stopwatch::start();
         if self.function.risk().is_none() {
-            (self.function.penalty.layout, self.hessian) = (Layout::plain(w.len()), None);
+            self.function.penalty.layout = Layout::plain(w.len());
+            self.hessian = None;
         }
         self.admit(optimizer, w)?;
         self.monitor.restart(&self.function);
@@ -114,22 +115,16 @@ impl Problem<'_> {
             InvalidValue,
             "the starting point must have one or more values, all finite"
         );
+        let penalty = &self.function.penalty;
+        let has_l1 = penalty.l1 > 0.0;
         let needs = [
-            (
-                Capability::L1,
-                self.function.penalty.l1 > 0.0,
-                "an L1 penalty",
-            ),
+            (Capability::L1, has_l1, "an L1 penalty"),
             (
                 Capability::Groups,
-                self.function.penalty.l1 > 0.0 && self.function.penalty.groups.is_some(),
+                has_l1 && penalty.groups.is_some(),
                 "groups",
             ),
-            (
-                Capability::Bounds,
-                self.function.penalty.bounds.is_some(),
-                "bounds",
-            ),
+            (Capability::Bounds, penalty.bounds.is_some(), "bounds"),
         ];
         for (capability, needed, what) in needs {
             ensure!(
@@ -180,12 +175,10 @@ impl Problem<'_> {
                 .and_then(|risk| risk.given_rows()?.data.require_finite().err());
             return Err(bad_data.unwrap_or(diverged(here.value)));
         }
-        let (value, audited) = (
-            here.value,
-            matches!(
-                claim,
-                Termination::Converged | Termination::Unproved | Termination::Stalled
-            ),
+        let value = here.value;
+        let audited = matches!(
+            claim,
+            Termination::Converged | Termination::Unproved | Termination::Stalled
         );
         let findings = if audited {
             self.audit(here)?
@@ -197,14 +190,16 @@ impl Problem<'_> {
             .is_some_and(|excess| excess.value <= self.target(value));
         // An optimizer that stopped early counts as having had a step limit, so that separation is no error.
         self.monitor.step_limit = (!audited).then_some(usize::MAX);
-        Ok(
-            match self.monitor.record(&self.function, w, value, findings)? {
-                Some(Termination::Converged) => Termination::Converged,
-                _ if small => Termination::Unproved,
-                _ if audited => Termination::Stalled,
-                _ => claim,
-            },
-        )
+        let end = self.monitor.record(&self.function, w, value, findings)?;
+        Ok(if end == Some(Termination::Converged) {
+            Termination::Converged
+        } else if small {
+            Termination::Unproved
+        } else if audited {
+            Termination::Stalled
+        } else {
+            claim
+        })
     }
 
     fn explain_unconverged(
@@ -220,10 +215,8 @@ impl Problem<'_> {
         if let Err(error) = separation {
             return error;
         }
-        let (iterations, tolerance) = (
-            report.iterations(),
-            self.monitor.goal(&self.function).tolerance,
-        );
+        let iterations = report.iterations();
+        let tolerance = self.target_gap();
         let advice = match report.termination {
             Termination::IterationLimit if optimizer.supports(Capability::WarmStart) => {
                 "Raise `max_iterations`, or loosen `tolerance`"

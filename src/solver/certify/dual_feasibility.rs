@@ -1,6 +1,6 @@
 //! When the slopes that the quadratic model predicts after a step, `a = ℓ′ + ℓ″·X·d`, are a dual point.
 //!
-//! They are if the step is *steady*: it takes no row's slope more than halfway to the edge of those that the loss can have.
+//! The step is then *dual feasible*. That is shown with room to spare: it may take no row's slope more than halfway to the edge of those that the loss can have.
 //! The loss's part of the gap is then at most `dᵀHd`: for a log-loss it is `KL(q‖p)` between the predicted and the present
 //! probabilities, and `KL ≤ χ² = dᵀHd`. Separation and huge outliers both make `dᵀHd` tiny far from the optimum, and both
 //! fail this test.
@@ -16,12 +16,12 @@ use crate::solver::risk::{
     Gather, JointRisk, ProblemInfo, Risk, RowSum, Shard, Structure, Tile, is_cold,
 };
 
-/// The share of a probability, or of another loss's curvature, that a steady step may take away. Leaving the rest means
+/// The share of a probability, or of another loss's curvature, that a dual feasible step may take away. Leaving the rest means
 /// that a residual of mere rounding could be cancelled as well.
 const HALF: f64 = 0.5;
 
 /// No probability loses a larger share than twice the largest change in a score.
-const PLAINLY_STEADY: f64 = HALF / 2.0;
+const PLAINLY_FEASIBLE: f64 = HALF / 2.0;
 
 /// For a loss whose edge is not known, the change in a score over which the curvature at both ends is trusted.
 const SHORT: f64 = 0.5;
@@ -30,7 +30,7 @@ const SHORT: f64 = 0.5;
 const LOSS_GAP: usize = 0;
 const INFEASIBLE_TILES: usize = 1;
 
-/// What the model predicts of a steady step `d`.
+/// What the model predicts of a dual feasible step `d`.
 pub(crate) struct Prediction {
     /// `H·d`, for the loss alone.
     pub product: DVector<f64>,
@@ -39,7 +39,7 @@ pub(crate) struct Prediction {
 }
 
 impl Prediction {
-    /// Takes one pass. `None` if the step is not steady.
+    /// Takes one pass. `None` if the step is not dual feasible.
     pub fn new(risk: &dyn Risk, w: &[f64], step: &[f64]) -> Result<Option<Self>> {
         match risk.structure() {
             Structure::Sum(rows) => Self::of_sum(rows, w, step),
@@ -83,7 +83,7 @@ pub(crate) fn looseness(info: &ProblemInfo<'_>) -> f64 {
 }
 
 impl Shard<'_> {
-    /// `H·d`, the loss's part of the gap, and the number of tiles that are not steady.
+    /// `H·d`, the loss's part of the gap, and the number of tiles that are not dual feasible.
     fn predict(&self, w: &[f64], step: &[f64]) -> Vec<f64> {
         // A step of the intercepts alone takes no product.
         let (coefficients, intercepts) = step.split_at(self.layout().coefficients());
@@ -92,46 +92,50 @@ impl Shard<'_> {
         } else {
             &[w, step]
         };
-        self.pass(
-            weights,
-            Gather::Entries,
-            2,
-            &|Tile {
-                  rows,
-                  scores,
-                  loss,
-                  extras,
-              }| {
-                let (scores, products) = scores.split_at_mut(self.layout().outputs * rows.len());
-                let changes = &mut products.to_vec();
-                if products.is_empty() {
-                    (0..self.layout().outputs).for_each(|k| {
-                        changes.resize((k + 1) * rows.len(), *intercepts.get(k).unwrap_or(&0.0))
-                    });
-                }
-                self.add_offsets(rows.clone(), scores);
-                self.loss_at(rows.clone(), scores, loss);
-                self.weigh_hessians(rows.clone(), &mut loss.hessians);
-                let mut slope_changes = changes.to_vec();
-                loss.hessians.multiply(0..rows.len(), &mut slope_changes);
-                // A sampled row's slope has to make the whole change for all the rows that it stands for.
-                if let Some(inflation) = &self.inflation {
-                    changes
-                        .iter_mut()
-                        .zip(inflation[rows.clone()].iter().cycle())
-                        .for_each(|(change, factor)| *change *= factor);
-                }
-                // Only a sample's loose bound is worth tightening.
-                let share = if self.inflation.is_some() {
-                    self.share_of_chi_square(changes)
-                } else {
-                    1.0
-                };
-                extras[LOSS_GAP] += share * vector::dot(changes, &slope_changes);
-                extras[INFEASIBLE_TILES] += f64::from(!self.is_steady(rows, scores, changes, loss));
-                scores.copy_from_slice(&slope_changes);
-            },
-        )
+        self.pass(weights, Gather::Entries, 2, &|tile| {
+            self.predict_tile(tile, intercepts)
+        })
+    }
+
+    /// The tile holds the scores, and then their changes unless the step moves only the `intercepts`.
+    fn predict_tile(&self, tile: Tile<'_>, intercepts: &[f64]) {
+        let Tile {
+            rows,
+            scores,
+            loss,
+            extras,
+        } = tile;
+        let outputs = self.layout().outputs;
+        let (scores, products) = scores.split_at_mut(outputs * rows.len());
+        let mut changes = products.to_vec();
+        if products.is_empty() {
+            for k in 0..outputs {
+                changes.resize(
+                    (k + 1) * rows.len(),
+                    intercepts.get(k).copied().unwrap_or(0.0),
+                );
+            }
+        }
+        self.add_offsets(rows.clone(), scores);
+        self.loss_at(rows.clone(), scores, loss);
+        self.weigh_hessians(rows.clone(), &mut loss.hessians);
+        let mut slope_changes = changes.clone();
+        loss.hessians.multiply(0..rows.len(), &mut slope_changes);
+        let mut share = 1.0;
+        if let Some(inflation) = &self.inflation {
+            // A sampled row's slope has to make the whole change for all the rows that it stands for.
+            for (change, times) in changes
+                .iter_mut()
+                .zip(inflation[rows.clone()].iter().cycle())
+            {
+                *change *= times;
+            }
+            // Only a sample's loose bound is worth tightening.
+            share = self.share_of_chi_square(&changes);
+        }
+        extras[LOSS_GAP] += share * vector::dot(&changes, &slope_changes);
+        extras[INFEASIBLE_TILES] += f64::from(!self.is_steady(rows, scores, &changes, loss));
+        scores.copy_from_slice(&slope_changes);
     }
 
     /// If no probability loses more than a share `u`, then `KL ≤ χ²/(2·(1 − u))`, and a square's term is `χ²/2` anyway.
@@ -150,7 +154,7 @@ impl Shard<'_> {
         0.5 / (1.0 - lost.min(HALF))
     }
 
-    /// Whether the changes in some rows' scores are steady. `loss` is scratch space.
+    /// Whether the changes in some rows' scores are dual feasible. `loss` is scratch space.
     pub(crate) fn is_steady(
         &self,
         rows: Range<usize>,
@@ -161,7 +165,7 @@ impl Shard<'_> {
         let properties = self.info.properties;
         if properties.is_logistic() {
             let plainly = changes.iter().fold(true, |small, change| {
-                small & (change.abs() <= PLAINLY_STEADY)
+                small & (change.abs() <= PLAINLY_FEASIBLE)
             });
             return plainly || self.keeps_probabilities(rows, scores, changes, loss);
         }
@@ -174,23 +178,30 @@ impl Shard<'_> {
         {
             return false;
         }
-        let moved: Vec<f64> = scores
-            .iter()
-            .zip(changes)
-            .map(|(score, change)| score + change)
-            .collect();
+        self.keeps_curvature_at_both_ends(rows, scores, changes, loss)
+    }
+
+    /// The test for a loss of unknown form: a short change, after which half of the curvature is left.
+    fn keeps_curvature_at_both_ends(
+        &self,
+        rows: Range<usize>,
+        scores: &[f64],
+        changes: &[f64],
+        loss: &mut Derivatives,
+    ) -> bool {
+        let moved = Vec::from_iter(
+            scores
+                .iter()
+                .zip(changes)
+                .map(|(score, change)| score + change),
+        );
         self.loss_at(rows.clone(), &moved, loss);
         let after = std::mem::take(&mut loss.hessians.diagonal);
         self.loss_at(rows, scores, loss);
-        let steady = |((before, after), change): ((&f64, f64), &f64)| {
-            *before <= 0.0 || (change.abs() <= SHORT && after >= HALF * before)
-        };
-        loss.hessians
-            .diagonal
-            .iter()
-            .zip(after)
-            .zip(changes)
-            .all(steady)
+        let before = &loss.hessians.diagonal;
+        (0..changes.len()).all(|n| {
+            before[n] <= 0.0 || (changes[n].abs() <= SHORT && after[n] >= HALF * before[n])
+        })
     }
 
     /// The model multiplies each class's probability by `1 + δₖ − Σ p·δ`. Those that grow can do so without limit.
@@ -203,10 +214,8 @@ impl Shard<'_> {
     ) -> bool {
         if !self.layout().is_multinomial() {
             let keeps = |(&score, &change): (&f64, &f64)| {
-                let (falling, rising) = (
-                    logistic(-change.signum() * score),
-                    logistic(change.signum() * score),
-                );
+                let falling = logistic(-change.signum() * score);
+                let rising = logistic(change.signum() * score);
                 falling == 0.0 || rising * change.abs() <= HALF
             };
             return scores.iter().zip(changes).all(keeps);
@@ -259,27 +268,28 @@ impl Shard<'_> {
         /// Relative to the terms of that sum.
         const ROUNDING: f64 = 1e-14;
         // A soft target is a row of each class.
-        [0.0, 1.0].into_iter().all(|class| {
+        for class in [0.0, 1.0] {
             loss.targets = vec![class; scores.len()];
             loss.evaluate(self.info.loss, scores);
-            rows.clone()
-                .enumerate()
-                .filter(|&(_, row)| self.data.targets.get(row) != 1.0 - class)
-                .all(|(n, _)| {
-                    let (value, shift) = (
-                        loss.values[n],
-                        loss.hessians.diagonal[n].max(0.0) * changes[n],
-                    );
-                    let slope = loss.slopes[n] + shift;
-                    let conjugate = self
-                        .info
-                        .loss
-                        .conjugate(slope, 2.0 * class - 1.0)
-                        .unwrap_or(f64::INFINITY);
-                    let rounding = ROUNDING * (1.0 + value.abs() + (slope * scores[n]).abs());
-                    shift == 0.0
-                        || value + conjugate - slope * scores[n] <= shift * changes[n] + rounding
-                })
-        })
+            for (n, row) in rows.clone().enumerate() {
+                let shift = loss.hessians.diagonal[n].max(0.0) * changes[n];
+                if shift == 0.0 || self.data.targets.get(row) == 1.0 - class {
+                    continue;
+                }
+                let value = loss.values[n];
+                let slope = loss.slopes[n] + shift;
+                let conjugate = self
+                    .info
+                    .loss
+                    .conjugate(slope, 2.0 * class - 1.0)
+                    .unwrap_or(f64::INFINITY);
+                let rounding = ROUNDING * (1.0 + value.abs() + (slope * scores[n]).abs());
+                let agrees = value + conjugate - slope * scores[n] <= shift * changes[n] + rounding;
+                if !agrees {
+                    return false;
+                }
+            }
+        }
+        true
     }
 }

@@ -18,7 +18,7 @@ pub(crate) struct ExactNewton {
 }
 
 impl ExactNewton {
-    /// Every column is heavy here, so the gap is about the squared decrement `∇Fᵀ·H⁻¹·∇F`.
+    /// Every column is in the exact block here, so the gap is about the squared decrement `∇Fᵀ·H⁻¹·∇F`.
     pub fn step(
         &mut self,
         function: &Composite<'_>,
@@ -28,18 +28,10 @@ impl ExactNewton {
         function.use_full_precision(here)?;
         let penalty = &function.penalty;
         let Some(risk) = function.risk() else {
-            return Ok(shifted_step(
-                penalty,
-                here,
-                &function.smooth_hessian(&here.w)?,
-            ));
+            let hessian = function.smooth_hessian(&here.w)?;
+            return Ok(shifted_step(penalty, here, &hessian));
         };
-        let whole = ExactBlock::new(ColumnBlock::new(
-            risk,
-            penalty,
-            &here.w,
-            (0..penalty.layout.columns()).collect(),
-        ))?;
+        let whole = ExactBlock::new(ColumnBlock::whole(risk, penalty, &here.w))?;
         let residual = -&here.gradient;
         let direction = whole.solve(&residual);
         let strong_part = here.decrement(&direction);
@@ -47,14 +39,8 @@ impl ExactNewton {
             return Ok(Step::new(direction, Findings::default()));
         }
         let whole = whole.examine_null_space(here.value)?;
-        let step = prove(
-            function,
-            here,
-            &whole,
-            DVector::zeros(here.w.len()),
-            residual,
-            goal,
-        )?;
+        let no_step = DVector::zeros(here.w.len());
+        let step = prove(function, here, &whole, no_step, residual, goal)?;
         self.null_space_matters |=
             here.decrement(&step.direction) - strong_part > goal.target(here.value);
         Ok(step)
@@ -66,16 +52,27 @@ impl ExactNewton {
 fn shifted_step(penalty: &Penalty, here: &Point, hessian: &DMatrix<f64>) -> Step {
     /// A relative pivot down to this may be the error of finite differences.
     const STILL_CONVEX: f64 = -1e-6;
+    /// The first shift, against the largest entry: of a matrix that is only singular, and of one that bends down.
+    const SINGULAR_SHIFT: f64 = 1e-9;
+    const INDEFINITE_SHIFT: f64 = 1e-4;
+    /// Each is ten times the last, so these end far beyond any entry.
+    const SHIFTS: usize = 30;
     let mut factor = HessianFactor::new(hessian.clone(), penalty);
     let convex = factor.cholesky.least_pivot() > STILL_CONVEX;
-    let mut shift = if convex { 1e-9 } else { 1e-4 } * hessian.amax().max(1e-200);
-    for _ in 0..30 {
+    let first_shift = if convex {
+        SINGULAR_SHIFT
+    } else {
+        INDEFINITE_SHIFT
+    };
+    let mut shift = first_shift * hessian.amax().max(1e-200);
+    for _ in 0..SHIFTS {
         if factor.cholesky.weak().is_empty() {
             break;
         }
         let mut shifted = hessian.clone();
         shifted.set_diagonal(&hessian.diagonal().add_scalar(shift));
-        (factor, shift) = (HessianFactor::new(shifted, penalty), 10.0 * shift);
+        factor = HessianFactor::new(shifted, penalty);
+        shift *= 10.0;
     }
     let direction = -factor.solve(here.gradient.clone());
     let findings = Findings::of(convex.then(|| Excess {

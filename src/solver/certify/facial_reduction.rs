@@ -136,7 +136,8 @@ impl<'a> FacialReduction<'a> {
         let capacity = (self.risk.shape().budget.for_method() / (2 * unknowns * size_of::<f64>()))
             .clamp(1, PAIRS);
         let mut pairs = SecantPairs::default();
-        let (mut least_doubt, mut since_least) = (f64::INFINITY, 0);
+        let mut least_doubt = f64::INFINITY;
+        let mut since_least = 0;
         let mut next_trial = VANISHED;
         for _ in 0..STEPS {
             let doubt = length * dot(&here.gradient, &self.solve(here.gradient.clone())).sqrt();
@@ -151,12 +152,12 @@ impl<'a> FacialReduction<'a> {
                 next_trial = FALL * here.value;
                 self.try_point(&here.w, verify)?;
             }
-            since_least = if doubt < least_doubt {
-                0
+            if doubt < least_doubt {
+                least_doubt = doubt;
+                since_least = 0;
             } else {
-                since_least + 1
-            };
-            least_doubt = least_doubt.min(doubt);
+                since_least += 1;
+            }
             if since_least == STUCK || is_interrupted() {
                 break;
             }
@@ -164,9 +165,11 @@ impl<'a> FacialReduction<'a> {
             let Some(next) = wolfe(&function, &here, &direction, LOOSE)? else {
                 break;
             };
-            pairs.remember(std::mem::replace(&mut here, next), &here, capacity);
+            let last = std::mem::replace(&mut here, next);
+            pairs.remember(last, &here, capacity);
         }
-        self.try_point(&here.w, verify).map(|()| None)
+        self.try_point(&here.w, verify)?;
+        Ok(None)
     }
 
     fn is_allowed(&self, unknown: usize, z: f64) -> bool {
@@ -175,14 +178,14 @@ impl<'a> FacialReduction<'a> {
 
     /// A row's check allows only for the rounding of its own terms, so what should be zero has to be exactly that.
     fn try_point(&self, z: &DVector<f64>, verify: &dyn Fn(&[f64]) -> Result<()>) -> Result<()> {
-        let (layout, mut z) = (self.penalty.layout, z.as_slice().to_vec());
+        let layout = self.penalty.layout;
+        let mut z = z.as_slice().to_vec();
         for (column, own) in z.chunks_exact_mut(layout.outputs).enumerate() {
             if layout.is_multinomial() && self.penalty.freedom(column) == [true; 2] {
-                let median = *own
-                    .to_vec()
-                    .select_nth_unstable_by(own.len() / 2, f64::total_cmp)
-                    .1;
-                own.iter_mut().for_each(|z| *z -= median);
+                let median = median(own);
+                for z in own {
+                    *z -= median;
+                }
             }
         }
         for residue in RESIDUES {
@@ -203,24 +206,24 @@ impl Objective for FacialReduction<'_> {
         let sums = self.risk.sum_margins(rounds.len() + 3, &|margins| {
             sums(margins, units, rounds, z.as_slice())
         })?;
-        let [mut value, open, shortfalls, squares] = [0, 1, 2, 3].map(|n| sums[z.len() + n]);
+        let totals = Totals::from_sums(&sums[z.len()..]);
+        let mut value = totals.value;
+        let typical = if totals.squares > 0.0 {
+            totals.squares / totals.shortfalls
+        } else {
+            0.0
+        };
         self.last.set(Shortfalls {
-            open,
-            typical: if squares > 0.0 {
-                squares / shortfalls
-            } else {
-                0.0
-            },
+            open: totals.open,
+            typical,
         });
         gradient.copy_from_slice(&sums[..z.len()]);
         // A bound on one side is one more margin, which may not fall and need not rise.
-        for (unknown, &z) in z
-            .iter()
-            .enumerate()
-            .filter(|&(unknown, &z)| !self.is_allowed(unknown, z))
-        {
-            value += 0.5 * self.diagonal[unknown] * z * z;
-            gradient[unknown] += self.diagonal[unknown] * z;
+        for (unknown, &z) in z.iter().enumerate() {
+            if !self.is_allowed(unknown, z) {
+                value += 0.5 * self.diagonal[unknown] * z * z;
+                gradient[unknown] += self.diagonal[unknown] * z;
+            }
         }
         Ok(value)
     }
@@ -239,16 +242,52 @@ impl Preconditioner for FacialReduction<'_> {
     }
 }
 
-/// The gradient, the value, the number of open margins, `Σ λ` and `Σ λ²`.
+/// Sums over the margins.
+#[derive(Default)]
+struct Totals {
+    value: f64,
+    /// The number of open margins.
+    open: f64,
+    /// `Σ λ`
+    shortfalls: f64,
+    /// `Σ λ²`
+    squares: f64,
+}
+
+impl Totals {
+    /// The form in which shards add them up.
+    fn into_sums(self) -> [f64; 4] {
+        [self.value, self.open, self.shortfalls, self.squares]
+    }
+
+    fn from_sums(sums: &[f64]) -> Self {
+        Self {
+            value: sums[0],
+            open: sums[1],
+            shortfalls: sums[2],
+            squares: sums[3],
+        }
+    }
+}
+
+/// The upper one, of an even number of values.
+pub(super) fn median(values: &[f64]) -> f64 {
+    let mut sorted = values.to_vec();
+    let (_, &mut median, _) = sorted.select_nth_unstable_by(values.len() / 2, f64::total_cmp);
+    median
+}
+
+/// The gradient, and then the [`Totals`].
 fn sums(margins: &Margins<'_>, units: &[f64], rounds: &[Round], z: &[f64]) -> Vec<f64> {
-    let (sizes, changes) = (sizes(margins, units), margins.changes(z));
+    let sizes = sizes(margins, units);
+    let changes = margins.changes(z);
     let earlier = Vec::from_iter(
         rounds
             .iter()
             .map(|round| margins.changes(round.z.as_slice())),
     );
     let mut slopes = vec![0.0; margins.places()];
-    let [mut value, mut open, mut shortfalls, mut squares] = [0.0; 4];
+    let mut totals = Totals::default();
     margins.for_each(|high, low| {
         let scale = scale(&sizes, high, low);
         let margin = |changes: &[f64]| scale * (changes[high] - changes[low]);
@@ -261,20 +300,21 @@ fn sums(margins: &Margins<'_>, units: &[f64], rounds: &[Round], z: &[f64]) -> Ve
         } else {
             (margin(&changes) - 1.0).min(0.0)
         };
-        value += 0.5 * miss * miss;
+        totals.value += 0.5 * miss * miss;
         slopes[high] += scale * miss;
         slopes[low] -= scale * miss;
         if !is_pinned {
-            open += 1.0;
-            shortfalls -= miss;
-            squares += miss * miss;
+            totals.open += 1.0;
+            totals.shortfalls -= miss;
+            totals.squares += miss * miss;
         }
     });
     let mut sums = margins.correlate(&slopes);
-    sums.extend([value, open, shortfalls, squares]);
+    sums.extend(totals.into_sums());
     sums
 }
 
+/// See [`FacialReduction::units`].
 fn units(risk: &dyn Risk, penalty: &Penalty) -> Result<Vec<f64>> {
     let sums = risk.sum_margins(0, &|margins| {
         let mut sums = vec![[0.0; 2]; penalty.layout.unknowns()];

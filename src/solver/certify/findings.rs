@@ -114,7 +114,7 @@ impl Findings {
             .is_some_and(|excess| excess.evidence == Evidence::PartialStep)
     }
 
-    /// For a step that gains little. `None` means that it is not steady, and so shows nothing of the gap.
+    /// For a step that gains little. `None` means that it is not dual feasible, and so shows nothing of the gap.
     pub fn of_small_step(excess: Option<Excess>) -> Self {
         Self {
             fading: if excess.is_some() {

@@ -8,6 +8,7 @@ mod exact_newton;
 mod facial_reduction;
 mod findings;
 mod implicit_dual;
+mod margin_checks;
 mod separation;
 mod smooth;
 mod thresholds;

@@ -2,15 +2,16 @@
 //!
 //! Candidates come from quick heuristics, or else from `facial_reduction.rs`. Each is then checked on every row, so a report of separation is never a guess.
 
-use nalgebra::DVector;
+use nalgebra::{DMatrix, DVector};
 
-use super::facial_reduction::{Existence, FacialReduction};
+use super::facial_reduction::{Existence, FacialReduction, median};
+use super::margin_checks::{ClassGains, Gains, separated_by_margins};
 use super::thresholds::threshold_directions;
-use crate::kernel::{Cholesky, Precision, vector};
+use crate::kernel::{Cholesky, vector};
 use crate::losses::Derivatives;
 use crate::outcomes::{Error, Result, fail, listing};
 use crate::solver::penalty::Penalty;
-use crate::solver::risk::{JointRisk, Risk, Shard, Structure, Tie};
+use crate::solver::risk::{JointRisk, Risk, Structure};
 use crate::solver::step::{ColumnBlock, ExactBlock};
 
 /// The margins, in log-odds, below which a row counts as near the boundary. Which one works depends on how far the fit has run.
@@ -21,9 +22,6 @@ const STRIDES: [f64; 5] = [30.0, 1e3, 3e4, 1e6, 0.0];
 
 /// The null vectors that are tried by themselves. Each can take a pass.
 const SINGLE_CANDIDATES: usize = 32;
-
-/// A margin has risen once it is this many times its rounding.
-const CLEAR_GAIN: f64 = 16.0;
 
 /// Each test returns an error that describes the separation, if it finds one.
 pub(crate) struct Separation<'a> {
@@ -63,34 +61,44 @@ impl Separation<'_> {
         if !self.rewards_margins() {
             return Ok(());
         }
-        let (layout, mut w) = (self.penalty.layout, w.to_vec());
-        // A softmax's column that is bounded on one side can be shifted to the other, which changes no margin.
-        for (column, own) in w
-            .chunks_exact_mut(layout.outputs)
-            .enumerate()
-            .filter(|_| layout.is_multinomial())
-        {
-            let shift = match self.penalty.freedom(column) {
-                [false, true] => own.iter().copied().fold(0.0, f64::min),
-                [true, false] => own.iter().copied().fold(0.0, f64::max),
-                _ => 0.0,
-            };
-            own.iter_mut().for_each(|w| *w -= shift);
+        let layout = self.penalty.layout;
+        let mut w = w.to_vec();
+        if layout.is_multinomial() {
+            // A softmax's column that is bounded on one side can be shifted to the other, which changes no margin.
+            for (column, own) in w.chunks_exact_mut(layout.outputs).enumerate() {
+                let shift = match self.penalty.freedom(column) {
+                    [false, true] => own.iter().copied().fold(0.0, f64::min),
+                    [true, false] => own.iter().copied().fold(0.0, f64::max),
+                    _ => 0.0,
+                };
+                for w in own {
+                    *w -= shift;
+                }
+            }
         }
-        let free = |(unknown, &w): (usize, &f64)| if self.is_free(unknown, w) { w } else { 0.0 };
-        // One column makes a better message than all of them.
-        self.verify(&w.iter().enumerate().map(free).collect::<Vec<_>>())
-            .map_err(|error| self.check_columns().err().unwrap_or(error))
+        for (unknown, w) in w.iter_mut().enumerate() {
+            if !self.is_free(unknown, *w) {
+                *w = 0.0;
+            }
+        }
+        if let Err(error) = self.verify(&w) {
+            // One column makes a better message than all of them.
+            self.check_columns()?;
+            return Err(error);
+        }
+        Ok(())
     }
 
     /// Tries a threshold on each column.
     pub fn check_columns(&self) -> Result<()> {
-        let Some(shard) = self.risk.in_memory().filter(|_| self.rewards_margins()) else {
-            return Ok(());
-        };
-        threshold_directions(shard, self.penalty)
-            .iter()
-            .try_for_each(|direction| self.verify(direction))
+        if let Some(shard) = self.risk.in_memory()
+            && self.rewards_margins()
+        {
+            for direction in threshold_directions(shard, self.penalty) {
+                self.verify(&direction)?;
+            }
+        }
+        Ok(())
     }
 
     /// Whether some direction among the columns without a penalty may have lost all its curvature at `w`, where the objective
@@ -117,18 +125,12 @@ impl Separation<'_> {
         {
             return Ok(true);
         }
-        let free = ExactBlock::new(ColumnBlock::new(self.risk, self.penalty, w, columns))?
-            .examine_null_space(value)?;
-        let is_unseen = |(unknown, w): (usize, &f64)| {
-            *w != 0.0 && free.diagonal[unknown] * w * w < UNSEEN * value
-        };
-        Ok(free.null_space.faded
-            || free
-                .block
-                .restrict(w.as_slice())
-                .iter()
-                .enumerate()
-                .any(is_unseen))
+        let free =
+            ExactBlock::examined(ColumnBlock::new(self.risk, self.penalty, w, columns), value)?;
+        let own = free.block.restrict(w.as_slice());
+        let is_unseen =
+            |(&w, curvature): (&f64, &f64)| w != 0.0 && curvature * w * w < UNSEEN * value;
+        Ok(free.null_space.faded || own.iter().zip(&free.diagonal).any(is_unseen))
     }
 
     /// Settles the question for any number of unknowns, and whatever point a fit has reached. It takes some hundred passes.
@@ -178,130 +180,138 @@ impl Separation<'_> {
         features: &[usize],
         unknowns: &[usize],
     ) -> Result<()> {
-        let (mut far, mut open) = (w.to_vec(), usize::MAX);
+        let mut far = w.to_vec();
+        let mut last_nullity = None;
         for stride in STRIDES {
-            let factor = Cholesky::new(match self.risk.structure() {
-                Structure::Joint(joint) => joint.hessian_on(
-                    &joint.loss().expand_near(joint.scores(&far), margin),
-                    unknowns,
-                ),
-                Structure::Sum(rows) => rows.matrix(unknowns.len(), &|shard| {
-                    shard.near_gram(&far, margin, features)
-                })?,
-            });
-            if std::mem::replace(&mut open, factor.weak().len()) == open {
+            let factor = Cholesky::new(self.near_gram(&far, margin, features, unknowns)?);
+            let nullity = Some(factor.weak().len());
+            if nullity == last_nullity {
                 break;
             }
+            last_nullity = nullity;
             let add_null_vector = |weak: usize, amount: f64, direction: &mut [f64]| {
-                factor
-                    .null_vector(weak)
-                    .iter()
-                    .zip(unknowns)
-                    .for_each(|(z, &unknown)| direction[unknown] += amount * z);
+                for (z, &unknown) in factor.null_vector(weak).iter().zip(unknowns) {
+                    direction[unknown] += amount * z;
+                }
             };
             let mut direction = vec![0.0; w.len()];
-            factor
-                .weak()
-                .iter()
-                .for_each(|&weak| add_null_vector(weak, w[unknowns[weak]], &mut direction));
+            for &weak in factor.weak() {
+                add_null_vector(weak, w[unknowns[weak]], &mut direction);
+            }
             self.verify(&direction)?;
             // Further along it, the rows that it harms come to the boundary, and so pin down the next candidate.
             vector::axpy(stride, &direction, &mut far);
-            for (&weak, sign) in factor
-                .weak()
-                .iter()
-                .take(SINGLE_CANDIDATES)
-                .flat_map(|weak| [(weak, 1.0), (weak, -1.0)])
-            {
-                direction.fill(0.0);
-                add_null_vector(weak, sign, &mut direction);
-                self.verify(&direction)?;
+            for &weak in factor.weak().iter().take(SINGLE_CANDIDATES) {
+                for sign in [1.0, -1.0] {
+                    direction.fill(0.0);
+                    add_null_vector(weak, sign, &mut direction);
+                    self.verify(&direction)?;
+                }
             }
         }
         Ok(())
     }
 
+    /// A Gram matrix of some `features` and the intercept, which sees each margin that is below a `limit` at `w`.
+    fn near_gram(
+        &self,
+        w: &[f64],
+        limit: f64,
+        features: &[usize],
+        unknowns: &[usize],
+    ) -> Result<DMatrix<f64>> {
+        match self.risk.structure() {
+            Structure::Sum(rows) => {
+                rows.matrix(unknowns.len(), &|shard| shard.near_gram(w, limit, features))
+            }
+            Structure::Joint(joint) => {
+                let near = joint.loss().expand_near(joint.scores(w), limit);
+                Ok(joint.hessian_on(&near, unknowns))
+            }
+        }
+    }
+
+    /// Fails if a direction is free, and separates the classes.
     fn verify(&self, direction: &[f64]) -> Result<()> {
         let allowed =
             |(unknown, &d): (usize, &f64)| d == 0.0 || (d.is_finite() && self.is_free(unknown, d));
         if !direction.iter().enumerate().all(allowed) || direction.iter().all(|&d| d == 0.0) {
             return Ok(());
         }
-        // What all classes share moves no margin, and would only add to the allowance for rounding.
-        let direction = &mut direction.to_vec();
-        for column in direction
-            .chunks_exact_mut(self.penalty.layout.outputs)
-            .filter(|column| column.len() > 1)
-        {
-            let median = *column
-                .to_vec()
-                .select_nth_unstable_by(column.len() / 2, f64::total_cmp)
-                .1;
-            column.iter_mut().for_each(|d| {
-                *d = if (*d - median).abs() > 1e-10 * median.abs() {
-                    *d - median
-                } else {
-                    0.0
-                }
-            });
-        }
-        let counts = match self.risk.structure() {
-            Structure::Sum(rows) => rows.sum(&|shard| shard.count_gains(direction))?,
+        let direction = &self.without_shared_part(direction);
+        let sums = match self.risk.structure() {
+            Structure::Sum(rows) => rows.sum(&|shard| shard.count_gains(direction).into_sums())?,
             Structure::Joint(joint) => return self.verify_joint(joint, direction),
         };
-        let (gains, losing) = counts.as_chunks::<3>();
-        if losing[0] > 0.0 || gains.iter().all(|&[_, gaining, _]| gaining == 0.0) {
-            return Ok(());
+        let gains = Gains::from_sums(&sums);
+        if gains.separate() {
+            return Err(self.describe(direction, &self.separated_classes(&gains.classes)));
         }
-        Err(self.describe(direction, &self.separated_classes(gains)))
+        Ok(())
+    }
+
+    /// What all classes of a softmax share moves no margin, and would only add to the allowance for rounding.
+    fn without_shared_part(&self, direction: &[f64]) -> Vec<f64> {
+        /// Entries that agree to this share of their size differ only by rounding.
+        const SAME: f64 = 1e-10;
+        let layout = self.penalty.layout;
+        let mut direction = direction.to_vec();
+        if layout.is_multinomial() {
+            for column in direction.chunks_exact_mut(layout.outputs) {
+                let shared = median(column);
+                for d in column {
+                    let own = *d - shared;
+                    *d = if own.abs() > SAME * shared.abs() {
+                        own
+                    } else {
+                        0.0
+                    };
+                }
+            }
+        }
+        direction
     }
 
     /// One column makes a better message than all of them, so those that move the most are also tried alone.
     fn verify_joint(&self, joint: &JointRisk<'_>, direction: &[f64]) -> Result<()> {
-        let verdict = |direction: &[f64]| {
-            separated_by_margins(joint, direction)
-                .map_or(Ok(()), |object| Err(self.describe(direction, object)))
+        let Some(object) = separated_by_margins(joint, direction) else {
+            return Ok(());
         };
-        verdict(direction).or_else(|whole| {
-            let mut columns = vector::non_zeros(&direction[..joint.info.columns()]);
-            columns.sort_by(|&a, &b| direction[b].abs().total_cmp(&direction[a].abs()));
-            for &column in columns.iter().take(SINGLE_CANDIDATES) {
-                let mut alone = vec![0.0; direction.len()];
-                alone[column] = direction[column];
-                verdict(&alone)?;
+        let mut columns = vector::non_zeros(&direction[..joint.info.columns()]);
+        columns.sort_by(|&a, &b| direction[b].abs().total_cmp(&direction[a].abs()));
+        for &column in columns.iter().take(SINGLE_CANDIDATES) {
+            let mut alone = vec![0.0; direction.len()];
+            alone[column] = direction[column];
+            if let Some(object) = separated_by_margins(joint, &alone) {
+                return Err(self.describe(&alone, object));
             }
-            Err(whole)
-        })
+        }
+        Err(self.describe(direction, object))
     }
 
-    fn separated_classes(&self, gains: &[[f64; 3]]) -> String {
-        let names = &self.risk.info().names;
-        let classes = || gains.iter().zip(names.classes.iter());
-        let whole: Vec<_> = classes()
-            .filter(|([rows, _, on_all], _)| on_all == rows)
-            .map(|(_, name)| name)
-            .collect();
-        match whole[..] {
-            [a, b] if names.classes.len() == 2 => format!("class {a} from class {b} completely"),
-            [one] => format!("class {one} from the rest"),
-            [_, ..] => format!("each of the classes {} from the rest", listing(whole)),
-            [] => {
-                let parts = classes().filter(|([_, gaining, _], _)| *gaining > 0.0).map(
-                    |(&[_, gaining, _], name)| {
-                        format!(
-                            "{gaining} row{} of class {name}",
-                            if gaining > 1.0 { "s" } else { "" }
-                        )
-                    },
-                );
-                let mut spared = classes()
-                    .filter(|([_, gaining, _], _)| *gaining == 0.0)
-                    .map(|(_, name)| name);
-                match (spared.next(), spared.next()) {
-                    (Some(only), None) => format!("{} from class {only}", listing(parts)),
-                    _ => format!("{} from the other classes", listing(parts)),
-                }
+    fn separated_classes(&self, gains: &[ClassGains]) -> String {
+        let names = &self.risk.info().names.classes;
+        let mut whole = Vec::new();
+        let mut parts = Vec::new();
+        let mut spared = Vec::new();
+        for (class, name) in gains.iter().zip(names.iter()) {
+            if class.on_all_rivals == class.rows {
+                whole.push(name);
             }
+            let gaining = class.on_some_rival;
+            if gaining > 0.0 {
+                let plural = if gaining > 1.0 { "s" } else { "" };
+                parts.push(format!("{gaining} row{plural} of class {name}"));
+            } else {
+                spared.push(name);
+            }
+        }
+        match (&whole[..], &spared[..]) {
+            ([a, b], _) if names.len() == 2 => format!("class {a} from class {b} completely"),
+            ([one], _) => format!("class {one} from the rest"),
+            ([_, ..], _) => format!("each of the classes {} from the rest", listing(whole)),
+            ([], [only]) => format!("{} from class {only}", listing(parts)),
+            ([], _) => format!("{} from the other classes", listing(parts)),
         }
     }
 
@@ -350,114 +360,5 @@ impl Separation<'_> {
             None,
             columns.first().copied().filter(|_| columns.len() == 1),
         )
-    }
-}
-
-/// What a direction separates, if some of a joint loss's margins rise along it and none falls.
-fn separated_by_margins(joint: &JointRisk<'_>, direction: &[f64]) -> Option<&'static str> {
-    let (mut some_rise, mut all_rise, mut none_falls) = (false, true, true);
-    joint.margins(direction, f64::EPSILON, &mut |margin, noise| {
-        some_rise |= margin > CLEAR_GAIN * noise;
-        all_rise &= margin > CLEAR_GAIN * noise;
-        none_falls &= margin >= -noise;
-    });
-    (some_rise && none_falls).then_some(match (&joint.tie, all_rise) {
-        (Tie::Thresholds(_), true) => "each class from the next completely",
-        (Tie::Thresholds(_), false) => "some rows from the classes below or above them",
-        (Tie::Strata(_), true) => "the cases from the controls in every stratum",
-        (Tie::Strata(_), false) => "some cases from the controls of their strata",
-    })
-}
-
-impl Shard<'_> {
-    /// A row's class, or `None` if its soft target counts for both.
-    fn class(&self, row: usize) -> Option<usize> {
-        let target = self.data.targets.get(row);
-        (target.fract() == 0.0).then_some(target as usize)
-    }
-
-    /// For each class: its rows, those that gain on some rival, and those that gain on all. Then, whether any row loses.
-    fn count_gains(&self, direction: &[f64]) -> Vec<f64> {
-        let classes = self.data.classes();
-        let (mut counts, mut changes, mut noise) = (
-            vec![0.0; 3 * classes + 1],
-            vec![0.0; classes],
-            vec![0.0; classes],
-        );
-        // A single score is the second class's, against 0 for the first.
-        let scored = classes - self.layout().outputs..;
-        for row in 0..self.rows() {
-            changes.fill(0.0);
-            noise.fill(0.0);
-            self.changes(
-                row,
-                direction,
-                f64::EPSILON,
-                &mut changes[scored.clone()],
-                &mut noise[scored.clone()],
-            );
-            let own = self.class(row).unwrap_or(0);
-            let margins = || {
-                (0..classes)
-                    .filter(|&k| k != own)
-                    .map(|k| (changes[own] - changes[k], noise[own] + noise[k]))
-            };
-            let gains = margins()
-                .filter(|(margin, noise)| *margin > CLEAR_GAIN * noise)
-                .count();
-            if !margins().all(|(margin, noise)| margin >= -noise)
-                || (gains > 0 && self.class(row).is_none())
-            {
-                counts[3 * classes] = 1.0;
-                break;
-            }
-            for (count, holds) in
-                counts[3 * own..]
-                    .iter_mut()
-                    .zip([true, gains > 0, gains == classes - 1])
-            {
-                *count += f64::from(holds);
-            }
-        }
-        counts
-    }
-
-    /// A Gram matrix that sees each margin which is below `limit` at `w`, for some columns and the intercept.
-    fn near_gram(&self, w: &[f64], limit: f64, columns: &[usize]) -> Vec<f64> {
-        let outputs = self.layout().outputs;
-        let hessians = self.collect_hessians(w, None, |rows, scores, out| {
-            let count = rows.len();
-            out.hessians.resize(count, outputs);
-            for (i, class) in rows.map(|row| self.class(row)).enumerate() {
-                match class {
-                    Some(own) if outputs > 1 => {
-                        // This is the Hessian of a softmax that gives the near classes equal probabilities.
-                        let near =
-                            |k: usize| scores[own * count + i] - scores[k * count + i] < limit;
-                        let share = 1.0 / (0..outputs).filter(|&k| near(k)).count() as f64;
-                        for (k, p) in (0..outputs).map(|k| (k, if near(k) { share } else { 0.0 })) {
-                            (
-                                out.hessians.diagonal[k * count + i],
-                                out.hessians.couplings[k * count + i],
-                            ) = (p * (1.0 - p), p);
-                        }
-                    }
-                    Some(own) => {
-                        let log_odds = self.info.properties.link_or_logit().log_odds(scores[i]);
-                        out.hessians.diagonal[i] =
-                            f64::from(log_odds * (2.0 * own as f64 - 1.0) < limit);
-                    }
-                    None => out.hessians.diagonal[i] = 1.0,
-                }
-            }
-        });
-        let design = if columns.len() == self.layout().features {
-            self.design.clone()
-        } else {
-            self.design.select_columns(columns)
-        };
-        self.hessian(&hessians, &design, Precision::Full)
-            .data
-            .into()
     }
 }

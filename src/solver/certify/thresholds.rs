@@ -16,58 +16,61 @@ struct Extent {
     high: f64,
 }
 
+impl Extent {
+    const EMPTY: Self = Self {
+        low: f64::INFINITY,
+        high: f64::NEG_INFINITY,
+    };
+
+    fn include(&mut self, x: f64) {
+        self.low = self.low.min(x);
+        self.high = self.high.max(x);
+    }
+}
+
 /// Directions for the first few columns in which one class lies wholly to one side of the others.
 pub(super) fn threshold_directions(shard: &Shard<'_>, penalty: &Penalty) -> Vec<Vec<f64>> {
     let Targets::Classes(labels) = &shard.data.targets else {
         return Vec::new();
     };
     let extents = extents(shard, labels);
-    let columns = extents.chunks_exact(shard.data.classes()).enumerate();
-    let free = columns.filter(|&(column, _)| penalty.freedom(column) != [false; 2]);
-    free.flat_map(|(column, extents)| {
-        [1.0, -1.0].map(|sign| direction(penalty, column, sign, extents))
-    })
-    .flatten()
-    .take(CANDIDATES)
-    .collect()
+    let mut directions = Vec::new();
+    for (column, extents) in extents.chunks_exact(shard.data.classes()).enumerate() {
+        if penalty.freedom(column) == [false; 2] {
+            continue;
+        }
+        for sign in [1.0, -1.0] {
+            directions.extend(direction(penalty, column, sign, extents));
+            if directions.len() == CANDIDATES {
+                return directions;
+            }
+        }
+    }
+    directions
 }
 
 /// For each column, the extent of each class.
 fn extents(shard: &Shard<'_>, labels: &[u16]) -> Vec<Extent> {
-    let (classes, empty) = (
-        shard.data.classes(),
-        Extent {
-            low: f64::INFINITY,
-            high: f64::NEG_INFINITY,
-        },
-    );
-    let (mut seen, mut sizes) = (
-        vec![(empty, 0_usize); shard.layout().features * classes],
-        vec![0; classes],
-    );
-    let widened = |extent: Extent, x: f64| Extent {
-        low: extent.low.min(x),
-        high: extent.high.max(x),
-    };
-    for (row, class) in labels.iter().map(|&class| usize::from(class)).enumerate() {
-        sizes[class] += 1;
+    let classes = shard.data.classes();
+    let mut extents = vec![Extent::EMPTY; shard.layout().features * classes];
+    let mut entries = vec![0_usize; extents.len()];
+    let mut rows = vec![0; classes];
+    for (row, &class) in labels.iter().enumerate() {
+        let class = usize::from(class);
+        rows[class] += 1;
         shard.design.for_each(row, |j, x| {
-            let (extent, entries) = &mut seen[j * classes + class];
-            (*extent, *entries) = (widened(*extent, x), *entries + 1);
+            extents[j * classes + class].include(x);
+            entries[j * classes + class] += 1;
         });
     }
     shard.info.rows_read.add(shard.rows());
-    let with_zeros = |((extent, entries), &rows)| {
-        if entries < rows {
-            widened(extent, 0.0)
-        } else {
-            extent
+    for (place, extent) in extents.iter_mut().enumerate() {
+        // The rows that store no value have a 0.
+        if entries[place] < rows[place % classes] {
+            extent.include(0.0);
         }
-    };
-    seen.into_iter()
-        .zip(sizes.iter().cycle())
-        .map(with_zeros)
-        .collect()
+    }
+    extents
 }
 
 /// The direction that favours a class in which `sign·x` is never below its value in any other class.
@@ -92,7 +95,8 @@ fn direction(penalty: &Penalty, column: usize, sign: f64, extents: &[Extent]) ->
     if floor < ceiling || constant || (!layout.intercept && (floor < 0.0 || ceiling > 0.0)) {
         return None;
     }
-    let (mut direction, output) = (vec![0.0; layout.unknowns()], own + layout.outputs - classes);
+    let output = own + layout.outputs - classes;
+    let mut direction = vec![0.0; layout.unknowns()];
     if penalty.freedom(column)[usize::from(sign > 0.0)] {
         direction[layout.unknown(column, output)] = sign;
     } else if layout.is_multinomial() {

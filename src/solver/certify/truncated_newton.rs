@@ -1,4 +1,4 @@
-//! Newton's step by conjugate gradients, and what it proves.
+//! Truncated Newton (Dembo and Steihaug 1983): Newton's step by conjugate gradients, and what it proves.
 //!
 //! They cannot see a direction that they never explored, so their own estimate of the gap never shows convergence. It only
 //! says when a proof is worth trying.
@@ -21,8 +21,8 @@ const SOLVED: f64 = 1e-20;
 /// An estimate takes the residual to lie in directions this much flatter than the first one.
 const FLATNESS: f64 = 1e6;
 
-/// The correction on the heavy block disturbs the light columns' residual, so a proof waits for this much room.
-const LIGHT_MARGIN: f64 = 1.5;
+/// The correction on the exact block disturbs the other columns' residual, so a proof waits for this much room.
+const RIDGE_MARGIN: f64 = 1.5;
 
 /// An inexact Newton step, preconditioned by the diagonal and the exact block of the stiff columns.
 pub(crate) fn truncated_newton(
@@ -47,8 +47,10 @@ pub(crate) fn preconditioned_newton(
     stiff: &[usize],
     goal: Goal<'_>,
 ) -> Result<Step> {
-    prove_by_gradient(function, here, goal)?
-        .map_or_else(|| solve(function, here, preconditioner, stiff, goal), Ok)
+    if let Some(step) = prove_by_gradient(function, here, goal)? {
+        return Ok(step);
+    }
+    solve(function, here, preconditioner, stiff, goal)
 }
 
 /// Iterates until the step is good enough: for the line search if it gains much, or else for a proof or an estimate.
@@ -60,15 +62,16 @@ fn solve(
     goal: Goal<'_>,
 ) -> Result<Step> {
     let penalty = &function.penalty;
-    // A proof needs a risk, and heavy columns that are few enough for a Hessian.
-    let provable = function
-        .risk()
-        .and_then(|risk| Some((risk, exact_columns(stiff, penalty)?)));
-    if provable.as_ref().is_some_and(|(_, heavy)| {
-        heavy
+    // A proof needs a risk, and an exact block that is small enough for a Hessian.
+    let provable = match function.risk() {
+        Some(risk) => exact_columns(stiff, penalty).map(|columns| (risk, columns)),
+        None => None,
+    };
+    if let Some((_, columns)) = &provable
+        && columns
             .first()
             .is_some_and(|&column| column < penalty.layout.features)
-    }) {
+    {
         function.use_full_precision(here)?;
     }
     let target = goal.target(here.value);
@@ -85,16 +88,15 @@ fn solve(
             if cg.meets_forcing_term(target / looseness) {
                 break;
             }
-        } else if let Some((risk, heavy)) = &provable {
+        } else if let Some((risk, columns)) = &provable {
             // Until the step has settled, the matrix for unpenalised columns would be formed too early.
             let settled = !penalty.leaves_any_free() || cg.meets_forcing_term(target);
             if settled
-                && loss_gap + LIGHT_MARGIN * ridge_gap(penalty, heavy, &cg.residual) <= target
+                && loss_gap + RIDGE_MARGIN * ridge_gap(penalty, columns, &cg.residual) <= target
             {
-                let heavy =
-                    ExactBlock::new(ColumnBlock::new(*risk, penalty, &here.w, heavy.clone()))?
-                        .examine_null_space(here.value)?;
-                return prove(function, here, &heavy, cg.direction, cg.residual, goal);
+                let block = ColumnBlock::new(*risk, penalty, &here.w, columns.clone());
+                let exact = ExactBlock::examined(block, here.value)?;
+                return prove(function, here, &exact, cg.direction, cg.residual, goal);
             }
         } else if function.risk().is_some() && estimate(&cg) <= target {
             break;
@@ -119,13 +121,14 @@ fn judge_by_estimate(
         return Ok(Findings::default());
     }
     let evidence = match function.risk() {
-        Some(risk)
-            if Prediction::new(risk, here.w.as_slice(), cg.direction.as_slice())?.is_none() =>
-        {
-            return Ok(Findings::of_small_step(None));
+        Some(risk) => {
+            if Prediction::new(risk, here.w.as_slice(), cg.direction.as_slice())?.is_none() {
+                return Ok(Findings::of_small_step(None));
+            }
+            Evidence::PartialStep
         }
         None if is_solved(cg) => Evidence::SolvedStep,
-        _ => Evidence::PartialStep,
+        None => Evidence::PartialStep,
     };
     Ok(Findings::of(Some(Excess { value, evidence })))
 }
@@ -134,6 +137,7 @@ fn is_solved(cg: &ConjugateGradients<'_>) -> bool {
     cg.residual_size <= SOLVED * cg.first_size
 }
 
+/// Newton's squared decrement, with a cautious guess at what the residual still holds.
 fn estimate(cg: &ConjugateGradients<'_>) -> f64 {
     cg.decrement + FLATNESS * cg.first_length.unwrap_or(0.0) * cg.residual_size
 }

@@ -1,6 +1,8 @@
 //! The one stopping rule of all optimizers, and the record of what has happened.
 
+mod existence;
 mod record;
+mod separation_watch;
 mod stopping;
 
 pub(crate) use record::Monitor;

@@ -1,3 +1,5 @@
+//! The user's settings for when to stop.
+
 use std::fmt;
 use std::ops::ControlFlow;
 use std::sync::Arc;
@@ -21,10 +23,8 @@ impl Stopping {
     /// Tells the observer, unless it has asked to `stop`. Returns whether it has.
     pub fn observe(&self, progress: &Progress, stop: &StopFlag) -> bool {
         if !stop.is_raised()
-            && self
-                .observer
-                .as_ref()
-                .is_some_and(|observer| observer(progress).is_break())
+            && let Some(observer) = &self.observer
+            && observer(progress).is_break()
         {
             stop.raise();
         }
@@ -32,7 +32,9 @@ impl Stopping {
     }
 
     pub fn validate(&self) -> Result<()> {
-        let tolerance = self.tolerance.unwrap_or(0.5);
+        let Some(tolerance) = self.tolerance else {
+            return Ok(());
+        };
         ensure!(
             tolerance > 0.0 && tolerance < 1.0,
             InvalidSetting,
