@@ -15,6 +15,8 @@
 
 mod auto;
 mod certify;
+#[cfg(test)]
+mod fixtures;
 mod lasso;
 mod monitor;
 mod penalty;

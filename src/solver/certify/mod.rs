@@ -11,6 +11,8 @@ mod implicit_dual;
 mod margin_checks;
 mod separation;
 mod smooth;
+#[cfg(test)]
+mod smooth_tests;
 mod thresholds;
 mod truncated_newton;
 

@@ -4,6 +4,8 @@ mod existence;
 mod record;
 mod separation_watch;
 mod stopping;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use record::Monitor;
 pub(crate) use stopping::{Observer, Stopping};

@@ -27,6 +27,8 @@ mod shape;
 mod shard;
 mod spread;
 mod sum;
+#[cfg(test)]
+mod tests;
 mod thinned;
 mod triangle;
 

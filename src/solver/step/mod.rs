@@ -21,6 +21,8 @@ mod preconditioner;
 mod row_space;
 mod secant;
 mod stiff;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use backtracking::{Cuts, HALVE, LAST_DIGITS, backtrack, level_step};
 pub(crate) use block_jacobi::BlockJacobi;
