@@ -8,6 +8,7 @@ use super::product::{Factors, Lines, combine, upper_triangle};
 use super::simd::vectorized;
 use super::vector::{self, axpy_with, dot_with};
 
+/// The rows that are factorised together, before the rest of the matrix is updated by one product.
 const PANEL: usize = 48;
 
 /// `A = UᵀU` on the strong unknowns. Nothing in it depends on the scale of an unknown.
@@ -71,10 +72,8 @@ impl Cholesky {
     }
 
     fn unfactorised(matrix: DMatrix<f64>) -> Self {
-        let (size, diagonal) = (
-            matrix.nrows(),
-            Vec::from_iter((0..matrix.nrows()).map(|i| matrix[(i, i)])),
-        );
+        let size = matrix.nrows();
+        let diagonal = Vec::from_iter((0..matrix.nrows()).map(|i| matrix[(i, i)]));
         Self {
             upper: matrix.data.into(),
             stride: size.max(1),
@@ -86,7 +85,8 @@ impl Cholesky {
 
     /// Factorises the rows from `start` on, which hold what the earlier unknowns have left of the matrix.
     fn factorise(&mut self, start: usize, mut condition: Option<ConditionEstimate>) {
-        let (size, stride) = (self.size(), self.stride);
+        let size = self.size();
+        let stride = self.stride;
         let Self {
             upper,
             diagonal,
@@ -94,7 +94,8 @@ impl Cholesky {
             least,
             ..
         } = self;
-        let (mut negated, mut starts) = (vec![0.0; PANEL.min(size - start) * size], Vec::new());
+        let mut negated = vec![0.0; PANEL.min(size - start) * size];
+        let mut starts = Vec::new();
         for first in (start..size).step_by(PANEL) {
             let end = size.min(first + PANEL);
             for i in first..end {
@@ -113,11 +114,12 @@ impl Cholesky {
                     stride,
                 );
                 let pivot = row[i];
-                *least = least.min(if diagonal[i] == 0.0 {
+                let ratio = if diagonal[i] == 0.0 {
                     0.0
                 } else {
                     pivot / diagonal[i].abs()
-                });
+                };
+                *least = least.min(ratio);
                 let rounding = condition
                     .as_ref()
                     .map_or(0.0, |condition| condition.least_pivot(i, diagonal[i]));
@@ -159,16 +161,16 @@ impl Cholesky {
 
     /// Adds some last unknowns. Each column of `added` has one's entries against all, in order.
     pub fn extend(&mut self, added: &DMatrix<f64>) {
-        let (old, size) = (self.size(), added.nrows());
+        let old = self.size();
+        let size = added.nrows();
         let mut solved = added.rows(0, old).clone_owned();
         self.each_on_threads(solved.as_mut_slice(), &|b| self.forward(b));
         if size * size > self.upper.len() {
             let stride = size + size / 4;
             let mut upper = zeros(stride * stride);
-            upper
-                .chunks_exact_mut(stride)
-                .zip(self.rows())
-                .for_each(|(to, from)| to[..old].copy_from_slice(from));
+            for (to, from) in upper.chunks_exact_mut(stride).zip(self.rows()) {
+                to[..old].copy_from_slice(from);
+            }
             (self.upper, self.stride) = (upper, stride);
         }
         for (i, row) in self
@@ -177,17 +179,16 @@ impl Cholesky {
             .take(old)
             .enumerate()
         {
-            row[old..size]
-                .iter_mut()
-                .zip(&solved.row(i))
-                .for_each(|(u, &solved)| *u = solved);
+            for (u, &solved) in row[old..size].iter_mut().zip(&solved.row(i)) {
+                *u = solved;
+            }
         }
         let solved = |j: usize| &solved.as_slice()[(j - old) * old..][..old];
         for i in old..size {
             let row = &mut self.upper[i * self.stride..][i..size];
-            row.iter_mut()
-                .zip(i..)
-                .for_each(|(u, j)| *u = added[(i, j - old)] - vector::dot(solved(i), solved(j)));
+            for (u, j) in row.iter_mut().zip(i..) {
+                *u = added[(i, j - old)] - vector::dot(solved(i), solved(j));
+            }
             self.diagonal.push(added[(i, i - old)]);
         }
         self.factorise(old, None);
@@ -197,12 +198,12 @@ impl Cholesky {
     pub fn remove(&mut self, unknown: usize) {
         self.weak.pop_if(|weak| *weak == unknown);
         assert!(self.weak.last().is_none_or(|&weak| weak < unknown));
-        let (size, stride) = (self.size(), self.stride);
+        let size = self.size();
+        let stride = self.stride;
         let mut rest = self.upper[unknown * stride..][..size].to_vec();
-        self.upper
-            .chunks_exact_mut(stride)
-            .take(unknown)
-            .for_each(|row| row.copy_within(unknown + 1..size, unknown));
+        for row in self.upper.chunks_exact_mut(stride).take(unknown) {
+            row.copy_within(unknown + 1..size, unknown);
+        }
         vectorized!(_ => for i in unknown + 1..size {
             let (above, row) = self.upper[(i - 1) * stride..].split_at_mut(stride);
             let length = row[i].hypot(rest[i]);

@@ -296,7 +296,9 @@ impl<'a> Design<'a> {
                 }
                 put(j, value - centre[j]);
             });
-            filled.for_each(|j| put(j, -centre[j]));
+            for j in filled {
+                put(j, -centre[j]);
+            }
         })
     }
 
@@ -306,7 +308,9 @@ impl<'a> Design<'a> {
             return self.rebuilt::<T>(0, |row, put| self.for_each(row, put));
         }
         let mut values = Vec::with_capacity(self.rows() * self.features());
-        (0..self.rows()).for_each(|row| self.for_each(row, |_, value| values.push(T::of(value))));
+        for row in 0..self.rows() {
+            self.for_each(row, |_, value| values.push(T::of(value)));
+        }
         Design::dense(Dense::owned(values, self.rows(), self.features()))
             .with_intercept(self.intercept)
     }
@@ -317,12 +321,11 @@ impl<'a> Design<'a> {
         added: usize,
         row: impl Fn(usize, &mut dyn FnMut(usize, f64)),
     ) -> Design<'static> {
-        let (width, entries) = (self.features(), self.rows() * (self.row_length() + added));
-        let (mut starts, mut indices, mut values) = (
-            vec![0],
-            Vec::with_capacity(entries),
-            Vec::with_capacity(entries),
-        );
+        let width = self.features();
+        let entries = self.rows() * (self.row_length() + added);
+        let mut starts = vec![0];
+        let mut indices = Vec::with_capacity(entries);
+        let mut values = Vec::with_capacity(entries);
         for index in 0..self.rows() {
             row(index, &mut |j, value| {
                 if value != 0.0 {
@@ -346,21 +349,21 @@ impl<'a> Design<'a> {
                 for (rows, values) in view[rows].chunks(64).zip(values.chunks_mut(64 * x.columns)) {
                     if x.column_stride == 1 {
                         let lines = (x.columns * size_of::<T>()).div_ceil(64).min(16);
-                        rows.iter().for_each(|&row| {
-                            (0..=lines).for_each(|line| {
-                                prefetch(x.address(row, 0).wrapping_byte_add(64 * line))
-                            })
-                        });
+                        for &row in rows {
+                            for line in 0..=lines {
+                                prefetch(x.address(row, 0).wrapping_byte_add(64 * line));
+                            }
+                        }
                         let pairs = rows.iter().zip(values.chunks_exact_mut(x.columns));
-                        pairs.for_each(|(&row, copy)| {
-                            copy.copy_from_slice(x.row(row).unwrap_or_default())
-                        });
+                        for (&row, copy) in pairs {
+                            copy.copy_from_slice(x.row(row).unwrap_or_default());
+                        }
                         continue;
                     }
                     for j in 0..x.columns {
-                        rows.iter()
-                            .enumerate()
-                            .for_each(|(i, &row)| values[i * x.columns + j] = x.get(row, j));
+                        for (i, &row) in rows.iter().enumerate() {
+                            values[i * x.columns + j] = x.get(row, j);
+                        }
                     }
                 }
             });

@@ -30,14 +30,14 @@ impl Design<'_> {
         let length = (self.row_length() + 1) * outputs;
         let scattered = self.is_sparse() && !fills_tiles(self.row_length(), self.features());
         // Dense multiply-adds on cached tiles cost a fraction of those in a pass, and scattered ones several times more.
-        let work = self.rows().saturating_mul(length * length * 16)
-            / if scattered {
-                8
-            } else if self.is_sparse() {
-                32
-            } else {
-                128
-            };
+        let speed = if scattered {
+            8
+        } else if self.is_sparse() {
+            32
+        } else {
+            128
+        };
+        let work = self.rows().saturating_mul(length * length * 16) / speed;
         let part = |rows: Range<usize>| {
             let mut upper = vec![0.0; size * size];
             by_storage!(
@@ -148,28 +148,23 @@ pub(super) fn outer_products<U: Scalar>(
     let depth =
         ((24 << 10) / (stride * size_of::<U>())).clamp(if size > 128 { 128 } else { 64 }, 256);
     let leading = upper.len() / size.max(1);
-    let height = if is_wide(leading, size) {
-        2 * depth
-    } else {
-        depth
-    }
-    .min(rows.len())
-    .max(1);
+    let depths = if is_wide(leading, size) { 2 } else { 1 };
+    let height = (depths * depth).min(rows.len()).max(1);
     let bands = if is_wide(leading, size) {
         (leading / 48).clamp(2, 64)
     } else {
         1
     };
-    let (mut tile, mut sum) = (
-        vec![U::ZERO; height * stride + line],
-        vec![U::ZERO; leading * stride],
-    );
+    let mut tile = vec![U::ZERO; height * stride + line];
+    let mut sum = vec![U::ZERO; leading * stride];
     let aligned = tile.as_ptr().align_offset(64).min(line);
-    for stretch in rows.chunks(if size_of::<U>() == 4 {
+    // Sums move to `f64` before rounding in `f32` can build up.
+    let summed_at_once = if size_of::<U>() == 4 {
         16 * height
     } else {
         usize::MAX
-    }) {
+    };
+    for stretch in rows.chunks(summed_at_once) {
         for rows in stretch.chunks(height) {
             let tile = &mut tile[aligned..][..rows.len() * stride];
             parallel::fill(tile, stride, bands.min(8), &|part, tile| {
@@ -179,20 +174,14 @@ pub(super) fn outer_products<U: Scalar>(
                 // Lines of whole vectors are quicker, and what lies past the size is never read from the sum.
                 let mut starts = Vec::new();
                 for tile in tile.chunks(depth * stride) {
-                    upper_triangle(
+                    let lines = Lines::of(
                         tile,
+                        tile.len() / stride,
+                        size.next_multiple_of(line),
                         stride,
-                        &Lines::of(
-                            tile,
-                            tile.len() / stride,
-                            size.next_multiple_of(line),
-                            stride,
-                            &mut starts,
-                        ),
-                        band.clone(),
-                        sum,
-                        stride,
+                        &mut starts,
                     );
+                    upper_triangle(tile, stride, &lines, band.clone(), sum, stride);
                 }
             });
         }
@@ -201,10 +190,9 @@ pub(super) fn outer_products<U: Scalar>(
             .zip(sum.chunks_exact_mut(stride))
             .enumerate()
         {
-            upper[i..]
-                .iter_mut()
-                .zip(&mut sum[i..])
-                .for_each(|(upper, sum)| *upper += std::mem::take(sum).wide());
+            for (upper, sum) in upper[i..].iter_mut().zip(&mut sum[i..]) {
+                *upper += std::mem::take(sum).wide();
+            }
         }
     }
 }
@@ -219,16 +207,16 @@ fn pack_columns<T: Scalar>(
 ) {
     /// So many values fill a cache line. They are moved in squares, so that whole lines are read and written.
     const SIDE: usize = 8;
-    let (rows, stride, first_column) = (design.rows(), tile.len() / columns.len(), columns[0]);
+    let rows = design.rows();
+    let stride = tile.len() / columns.len();
+    let first_column = columns[0];
     assert!(first_column + columns.len() <= x.columns);
     for first in (0..rows).step_by(SIDE) {
         let stored: [usize; SIDE] =
             std::array::from_fn(|n| design.stored_row((first + n).min(rows - 1)));
         for (line, j) in tile.chunks_exact_mut(stride).zip(first_column..) {
-            let (centre, root) = (
-                design.centre.as_ref().map_or(0.0, |centre| centre[j]),
-                roots[j],
-            );
+            let centre = design.centre.as_ref().map_or(0.0, |centre| centre[j]);
+            let root = roots[j];
             // A line is a whole number of cache lines long, and what lies past the rows is never read.
             for (packed, &row) in line[first..first + SIDE].iter_mut().zip(&stored) {
                 // SAFETY: the rows of a view exist, and the columns were checked.
@@ -248,24 +236,24 @@ fn pack<T: Scalar, U: Scalar>(
     outputs: usize,
     tile: &mut [U],
 ) {
-    let (features, stride) = (x.columns, tile.len() / rows.len());
-    let (zeros, mut gathered) = (vec![0.0; features], vec![T::ZERO; features]);
-    let (centre, scattered) = (
-        design.centre.as_deref().unwrap_or(&zeros),
-        design.view.is_some() && !design.is_cached(),
-    );
+    let features = x.columns;
+    let stride = tile.len() / rows.len();
+    let zeros = vec![0.0; features];
+    let mut gathered = vec![T::ZERO; features];
+    let centre = design.centre.as_deref().unwrap_or(&zeros);
+    let scattered = design.view.is_some() && !design.is_cached();
     for (n, (z, &row)) in tile.chunks_exact_mut(stride).zip(rows).enumerate() {
         if let Some(&later) = rows.get(n + 4).filter(|_| scattered) {
             design.prefetch_row(later);
         }
-        let (roots, row) = (&roots[row * outputs..][..outputs], design.stored_row(row));
+        let roots = &roots[row * outputs..][..outputs];
+        let row = design.stored_row(row);
         let values = match x.row(row) {
             Some(values) => values,
             None => {
-                gathered
-                    .iter_mut()
-                    .enumerate()
-                    .for_each(|(j, value)| *value = x.get(row, j));
+                for (j, value) in gathered.iter_mut().enumerate() {
+                    *value = x.get(row, j);
+                }
                 &gathered
             }
         };
@@ -275,15 +263,17 @@ fn pack<T: Scalar, U: Scalar>(
             }
         } else {
             for ((z, x), c) in z.chunks_exact_mut(outputs).zip(values).zip(centre) {
-                z.iter_mut()
-                    .zip(roots)
-                    .for_each(|(z, root)| *z = U::of((x.wide() - c) * root));
+                for (z, root) in z.iter_mut().zip(roots) {
+                    *z = U::of((x.wide() - c) * root);
+                }
             }
         }
-        z[features * outputs..design.columns() * outputs]
+        for (z, &root) in z[features * outputs..design.columns() * outputs]
             .iter_mut()
             .zip(roots)
-            .for_each(|(z, &root)| *z = U::of(root));
+        {
+            *z = U::of(root);
+        }
     }
 }
 
@@ -300,10 +290,9 @@ fn pack_sparse(
     for (z, &row) in tile.chunks_exact_mut(stride).zip(rows) {
         let roots = &roots[row * outputs..][..outputs];
         design.for_each_with_intercept(row, |j, x| {
-            z[j * outputs..]
-                .iter_mut()
-                .zip(roots)
-                .for_each(|(z, root)| *z = x * root)
+            for (z, root) in z[j * outputs..].iter_mut().zip(roots) {
+                *z = x * root;
+            }
         });
     }
 }
@@ -317,13 +306,13 @@ fn sparse<T: Scalar>(
     outputs: usize,
     upper: &mut [f64],
 ) {
-    let (features, size) = (design.features(), design.columns() * outputs);
-    let (mut places, mut z) = (Vec::new(), Vec::new());
+    let features = design.features();
+    let size = design.columns() * outputs;
+    let mut places = Vec::new();
+    let mut z = Vec::new();
     for row in rows {
-        let ((indices, values), roots) = (
-            x.row(design.stored_row(row)),
-            &roots[row * outputs..][..outputs],
-        );
+        let (indices, values) = x.row(design.stored_row(row));
+        let roots = &roots[row * outputs..][..outputs];
         places.clear();
         places.extend(indices.iter().map(|&j| j as usize * outputs));
         places.extend(design.intercept.then_some(features * outputs));

@@ -20,7 +20,8 @@ impl<A, E> Loan<A, E> {
     /// a callback that uses rayon may be waiting for this one. `None` says that the callback is gone.
     pub fn call(&self, argument: A) -> Option<Result<(), E>> {
         lock(&self.waiting).push_back(argument);
-        let (next, mut result) = (|| lock(&self.waiting).pop_front(), Ok(()));
+        let next = || lock(&self.waiting).pop_front();
+        let mut result = Ok(());
         // A call may be left just before the lock is released, so the queue is looked at once more after that.
         while !lock(&self.waiting).is_empty() {
             let mut callback = match self.callback.try_lock() {

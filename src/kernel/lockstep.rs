@@ -52,13 +52,12 @@ pub(crate) fn in_lockstep<Q: Request, R: Send>(
     serve: impl Fn(&[Q::Of<'_>]) -> Result<Vec<Vec<f64>>>,
 ) -> Result<Vec<R>> {
     std::thread::scope(|scope| {
-        let (mut lanes, mut results, job) = (
-            Vec::<Running<'_, Q, R>>::new(),
-            Vec::from_iter((0..count).map(|_| None)),
-            &job,
-        );
+        let mut lanes = Vec::<Running<'_, Q, R>>::new();
+        let mut results = Vec::from_iter((0..count).map(|_| None));
+        let job = &job;
         for index in 0..count {
-            let ((asking, requests), (answers, answered)) = (channel(), channel());
+            let (asking, requests) = channel();
+            let (answers, answered) = channel();
             let run = move || parallel::alone(|| job(index, &Lane(Mutex::new((asking, answered)))));
             lanes.push(Running {
                 index,
@@ -69,9 +68,9 @@ pub(crate) fn in_lockstep<Q: Request, R: Send>(
             });
         }
         loop {
-            lanes
-                .iter_mut()
-                .for_each(|lane| lane.waiting = lane.waiting.or_else(|| lane.requests.recv().ok()));
+            for lane in lanes.iter_mut() {
+                lane.waiting = lane.waiting.or_else(|| lane.requests.recv().ok());
+            }
             for Running { index, thread, .. } in lanes.extract_if(.., |lane| lane.waiting.is_none())
             {
                 results[index] = Some(
@@ -93,10 +92,9 @@ pub(crate) fn in_lockstep<Q: Request, R: Send>(
                 Some((Q::shorten(lane.waiting.take_if(is_due)?), &lane.answers))
             });
             let (requests, senders): (Vec<_>, Vec<_>) = due.unzip();
-            senders
-                .into_iter()
-                .zip(serve(&requests)?)
-                .for_each(|(sender, answer)| _ = sender.send(answer));
+            for (sender, answer) in senders.into_iter().zip(serve(&requests)?) {
+                _ = sender.send(answer);
+            }
         }
     })
 }

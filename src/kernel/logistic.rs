@@ -62,8 +62,9 @@ macro_rules! for_lanes {
 pub(crate) fn cross_entropy(scores: &[f64], targets: &[f64], out: &mut Outputs<'_>) {
     #[inline(always)]
     fn run<S: Simd>(simd: S, scores: &[f64], targets: &[f64], out: &mut Outputs<'_>) {
-        let (values, slopes, curvatures) =
-            (&mut *out.values, &mut *out.slopes, &mut *out.curvatures);
+        let values = &mut *out.values;
+        let slopes = &mut *out.slopes;
+        let curvatures = &mut *out.curvatures;
         // Two short loops overlap more iterations in the processor than one long one. The first parks e^−|s|.
         for_lanes!(scores.len(), at, count, {
             write::<S>(
@@ -74,10 +75,8 @@ pub(crate) fn cross_entropy(scores: &[f64], targets: &[f64], out: &mut Outputs<'
             );
         });
         for_lanes!(scores.len(), at, count, {
-            let (s, t) = (
-                read(simd, scores, at, count, 0.0),
-                read(simd, targets, at, count, 0.0),
-            );
+            let s = read(simd, scores, at, count, 0.0);
+            let t = read(simd, targets, at, count, 0.0);
             let e = read(simd, values, at, count, 0.0);
             let likelier = (e + 1.0).recip();
             let rarer = e * likelier;
@@ -116,12 +115,13 @@ impl<S: Simd> Exponentials<S> {
     /// Replaces the scores of `count` rows by `e^(sₖ − top)`.
     #[inline(always)]
     fn new(simd: S, scores: &mut [f64], labels: &[f64], at: usize, count: usize) -> Self {
-        let (label, zero) = (
-            read(simd, labels, at, count, 0.0),
-            S::f64s::splat(simd, 0.0),
-        );
-        let (mut top, mut winner, mut own, mut rest, mut class) =
-            (zero - f64::INFINITY, zero, zero, zero, zero);
+        let label = read(simd, labels, at, count, 0.0);
+        let zero = S::f64s::splat(simd, 0.0);
+        let mut top = zero - f64::INFINITY;
+        let mut winner = zero;
+        let mut own = zero;
+        let mut rest = zero;
+        let mut class = zero;
         for plane in scores.chunks_exact(labels.len()) {
             let s = read(simd, plane, at, count, 0.0);
             winner = s.simd_gt(top).select(class, winner);
@@ -164,7 +164,8 @@ pub(crate) fn softmax(scores: &[f64], labels: &[f64], out: &mut Outputs<'_>) {
         let rows = labels.len();
         for_lanes!(rows, at, count, {
             let row = Exponentials::new(simd, out.couplings, labels, at, count);
-            let (share, mut class) = ((row.rest + 1.0).recip(), S::f64s::splat(simd, 0.0));
+            let share = (row.rest + 1.0).recip();
+            let mut class = S::f64s::splat(simd, 0.0);
             write::<S>(row.value, out.values, at, count);
             for place in (at..out.couplings.len()).step_by(rows) {
                 let [p, complement, slope] =
@@ -215,7 +216,9 @@ pub(crate) fn softmax_row(scores: &mut [f64]) -> f64 {
         });
         let sum = sum.reduce_sum();
         let share = sum.recip();
-        scores.iter_mut().for_each(|e| *e *= share);
+        for e in scores.iter_mut() {
+            *e *= share;
+        }
         top + sum.ln()
     }
     vectorized!(simd => run(simd, scores))
@@ -227,7 +230,9 @@ pub(crate) fn probabilities(scores: &[f64], rows: usize, logarithms: bool) -> Ve
     fn run<S: Simd>(simd: S, scores: &[&[f64]], logarithms: bool, out: &mut [&mut [f64]]) {
         let zero = S::f64s::splat(simd, 0.0);
         for_lanes!(out[0].len(), at, count, {
-            let (mut top, mut winner, mut rest) = (zero - f64::INFINITY, zero, zero);
+            let mut top = zero - f64::INFINITY;
+            let mut winner = zero;
+            let mut rest = zero;
             for (k, scores) in scores.iter().enumerate() {
                 let s = if scores.is_empty() {
                     zero

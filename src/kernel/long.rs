@@ -58,9 +58,9 @@ pub(crate) fn axpy_and_dot(factor: f64, x: &[f64], y: &mut [f64], z: &[f64]) -> 
 /// `y ← kept·y + factor·x`
 pub(crate) fn mix(factor: f64, x: &[f64], kept: f64, y: &mut [f64]) {
     parallel::fill(y, 1, parts(x.len()), &|part, y| {
-        y.iter_mut()
-            .zip(&x[part])
-            .for_each(|(y, x)| *y = kept * *y + factor * x);
+        for (y, x) in y.iter_mut().zip(&x[part]) {
+            *y = kept * *y + factor * x;
+        }
     });
 }
 
@@ -68,9 +68,9 @@ pub(crate) fn mix(factor: f64, x: &[f64], kept: f64, y: &mut [f64]) {
 pub(crate) fn scaled(factor: f64, x: &[f64]) -> Vec<f64> {
     let mut y = zeros(x.len());
     parallel::fill(&mut y, 1, parts(x.len()), &|part, y| {
-        y.iter_mut()
-            .zip(&x[part])
-            .for_each(|(y, x)| *y = factor * x)
+        for (y, x) in y.iter_mut().zip(&x[part]) {
+            *y = factor * x;
+        }
     });
     y
 }

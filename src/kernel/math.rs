@@ -13,7 +13,8 @@ const LN_2_LOW: f64 = (LN_2 - LN_2_HIGH) + 2.319_046_813_846_299_6e-17;
 
 /// `1/n!`
 const EXP_SERIES: [f64; 14] = {
-    let (mut series, mut n) = ([1.0; 14], 1);
+    let mut series = [1.0; 14];
+    let mut n = 1;
     while n < 14 {
         series[n] = series[n - 1] / n as f64;
         n += 1;
@@ -23,7 +24,8 @@ const EXP_SERIES: [f64; 14] = {
 
 /// `2/(2n + 1)`
 const ATANH_SERIES: [f64; 10] = {
-    let (mut series, mut n) = ([0.0; 10], 0);
+    let mut series = [0.0; 10];
+    let mut n = 0;
     while n < 10 {
         series[n] = 2.0 / (2 * n + 1) as f64;
         n += 1;
@@ -35,10 +37,8 @@ const ATANH_SERIES: [f64; 10] = {
 #[inline(always)]
 fn polynomial<S: Simd, const N: usize>(simd: S, x: S::f64s, series: &[f64; N]) -> S::f64s {
     let square = x * x;
-    let (mut even, mut odd) = (
-        S::f64s::splat(simd, series[N - 2]),
-        S::f64s::splat(simd, series[N - 1]),
-    );
+    let mut even = S::f64s::splat(simd, series[N - 2]);
+    let mut odd = S::f64s::splat(simd, series[N - 1]);
     for pair in (0..N / 2 - 1).rev() {
         even = even.mul_add(square, series[2 * pair]);
         odd = odd.mul_add(square, series[2 * pair + 1]);

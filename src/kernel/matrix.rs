@@ -34,7 +34,8 @@ pub(crate) fn combination(matrix: &DMatrix<f64>, columns: &[usize], factors: &[f
     const TOGETHER: usize = 8;
     let height = matrix.nrows();
     let part = |part: Range<usize>| {
-        let (mut sum, mut starts) = (vec![0.0; height], Vec::new());
+        let mut sum = vec![0.0; height];
+        let mut starts = Vec::new();
         let lines = Lines::chosen(
             matrix.as_slice(),
             &columns[part.clone()],

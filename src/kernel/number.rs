@@ -24,11 +24,11 @@ pub(crate) fn short_number(text: &[u8], mark: u8) -> Option<(f64, usize)> {
     ];
     let sign = usize::from(text.first() == Some(&b'-'));
     let (whole, point) = digits(text, sign, 0);
-    let (all, end, places) = match text.get(point) == Some(&mark) {
-        true => {
-            Some(digits(text, point + 1, whole)).map(|(all, end)| (all, end, end - point - 1))?
-        }
-        false => (whole, point, 0),
+    let (all, end, places) = if text.get(point) == Some(&mark) {
+        let (all, end) = digits(text, point + 1, whole);
+        (all, end, end - point - 1)
+    } else {
+        (whole, point, 0)
     };
     (1..16).contains(&(point - sign + places)).then(|| {
         let size = all as i64 as f64 / POWERS[places];
@@ -64,9 +64,8 @@ fn any_number(cell: &[u8], decimal_comma: bool) -> Option<f64> {
     };
     let mut swapped = [0; 64];
     let swapped = swapped.get_mut(..cell.len())?;
-    swapped
-        .iter_mut()
-        .zip(cell)
-        .for_each(|(to, &byte)| *to = swap(byte));
+    for (to, &byte) in swapped.iter_mut().zip(cell) {
+        *to = swap(byte);
+    }
     fast_float2::parse(swapped).ok()
 }

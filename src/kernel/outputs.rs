@@ -83,7 +83,8 @@ unsafe fn dot_block<const LANES: usize, const VECTORS: usize>(
     out: &mut [f64],
     at: usize,
 ) {
-    let (outputs, mut sums) = (out.len(), [[0.0; LANES]; VECTORS]);
+    let outputs = out.len();
+    let mut sums = [[0.0; LANES]; VECTORS];
     // SAFETY: `n` is less than the length, and each vector ends within the `K` values of a feature, or of `out`.
     unsafe {
         for n in 0..row.len() {
@@ -116,7 +117,8 @@ unsafe fn add_block<const LANES: usize, const VECTORS: usize>(
     w: &mut [f64],
     at: usize,
 ) {
-    let (outputs, mut held) = (factors.len(), [[0.0; LANES]; VECTORS]);
+    let outputs = factors.len();
+    let mut held = [[0.0; LANES]; VECTORS];
     // SAFETY: `n` is less than the length, and each vector ends within the `K` values of a feature, or of `factors`.
     unsafe {
         for v in 0..VECTORS {
@@ -128,10 +130,8 @@ unsafe fn add_block<const LANES: usize, const VECTORS: usize>(
         }
         for n in 0..row.len() {
             let (j, value) = row.get(n);
-            let (column, value) = (
-                w.as_mut_ptr().add(j * outputs),
-                if squares { value * value } else { value },
-            );
+            let column = w.as_mut_ptr().add(j * outputs);
+            let value = if squares { value * value } else { value };
             // All are read before any is written, so the lanes that two vectors share get the same sum.
             let mut sums = [[0.0; LANES]; VECTORS];
             for v in 0..VECTORS {

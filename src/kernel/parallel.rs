@@ -28,7 +28,8 @@ pub(crate) fn join<A: Send, B: Send>(
         a();
         b();
     }
-    let (mut left, mut right) = (None, None);
+    let mut left = None;
+    let mut right = None;
     both(&mut || left = Some(a()), &mut || right = Some(b()));
     left.zip(right).expect("both jobs have run")
 }
@@ -150,9 +151,9 @@ pub(crate) fn fill_bands<T: Send>(
         1,
         2 * parts,
         &|indices, bands| {
-            indices.zip(bands).for_each(|(index, band)| {
-                fill_band(index * height..index * height + band.len() / width, band)
-            });
+            for (index, band) in indices.zip(bands) {
+                fill_band(index * height..index * height + band.len() / width, band);
+            }
         },
     );
 }
@@ -172,15 +173,14 @@ pub(crate) fn fill_planes<const N: usize>(
         .into_iter()
         .flat_map(|matrix| matrix.chunks_exact_mut(rows.max(1)))
     {
-        pieces
-            .iter_mut()
-            .zip(column.chunks_mut(height))
-            .for_each(|(piece, rows)| piece.push(rows));
+        for (piece, rows) in pieces.iter_mut().zip(column.chunks_mut(height)) {
+            piece.push(rows);
+        }
     }
     fill(&mut pieces, 1, parts, &|indices, pieces| {
-        indices.zip(pieces).for_each(|(index, piece)| {
-            fill_rows(index * height..rows.min((index + 1) * height), piece)
-        });
+        for (index, piece) in indices.zip(pieces) {
+            fill_rows(index * height..rows.min((index + 1) * height), piece);
+        }
     });
 }
 

@@ -215,7 +215,8 @@ fn dots_with<S: Lanes<T>, T: Scalar, const MODE: u8>(
     lines: &Lines<'_, T>,
     out: &mut [T],
 ) {
-    let (count, len) = (lines.count(), lines.len);
+    let count = lines.count();
+    let len = lines.len;
     if len < S::LEN {
         return short_dots(a, m, lines, out);
     }
@@ -261,7 +262,9 @@ unsafe fn dot_block<S: Lanes<T>, T: Scalar, const MODE: u8, const M: usize, cons
     first: usize,
     apart: usize,
 ) -> [[S::Vector; N]; M] {
-    let (lanes, len, zero) = (S::LEN, lines.len, simd.splat(T::ZERO));
+    let lanes = S::LEN;
+    let len = lines.len;
+    let zero = simd.splat(T::ZERO);
     let mut sums = [[zero; N]; M];
     macro_rules! step {
         ($at:expr, $mask:expr) => {{
@@ -397,7 +400,8 @@ unsafe fn combine_block<S: Lanes<T>, T: Scalar, const MODE: u8, const M: usize, 
     at: usize,
     last: usize,
 ) -> [[S::Vector; N]; M] {
-    let (lanes, zero) = (S::LEN, simd.splat(T::ZERO));
+    let lanes = S::LEN;
+    let zero = simd.splat(T::ZERO);
     let mut sums = [[zero; N]; M];
     for line in 0..lines.count() {
         for n in (0..N * lanes).step_by(128 / size_of::<T>()) {

@@ -28,10 +28,11 @@ impl Design<'_> {
 
     /// For each row, the sum of the amounts of those columns in which it is not zero.
     pub fn tally(&self, amounts: &[(usize, f64)]) -> Vec<f64> {
-        let (mut sums, mut by_column) = (vec![0.0; self.rows()], vec![0.0; self.features()]);
-        amounts
-            .iter()
-            .for_each(|&(j, amount)| by_column[j] = amount);
+        let mut sums = vec![0.0; self.rows()];
+        let mut by_column = vec![0.0; self.features()];
+        for &(j, amount) in amounts {
+            by_column[j] = amount;
+        }
         parallel::fill(&mut sums, 1, self.parts(1, 0), &|rows, sums| {
             for (row, sum) in rows.map(|row| self.stored_row(row)).zip(sums) {
                 *sum = by_storage!(

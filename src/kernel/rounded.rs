@@ -64,11 +64,10 @@ impl<'a> Design<'a> {
     fn dense_values<T: Scalar>(&self, x: &Dense<'_, T>) -> Vec<f32> {
         /// This many rows of a column fill a few cache lines.
         const HEIGHT: usize = 32;
-        let (width, origin) = (x.columns, vec![0.0; x.columns]);
-        let (mut values, centre) = (
-            zeros(self.rows() * width),
-            self.centre.as_deref().unwrap_or(&origin),
-        );
+        let width = x.columns;
+        let origin = vec![0.0; x.columns];
+        let mut values = zeros(self.rows() * width);
+        let centre = self.centre.as_deref().unwrap_or(&origin);
         let parts = long::parts(values.len());
         parallel::fill(&mut values, width, parts, &|rows, values: &mut [f32]| {
             if self.is_by_rows() {
@@ -102,9 +101,9 @@ impl<'a> Design<'a> {
                 let visit = &mut |rows: Range<usize>, scores: &mut [f64]| {
                     let tile = &mut values[(rows.start - part.start) * outputs..][..scores.len()];
                     for (k, plane) in scores.chunks_exact(rows.len()).enumerate() {
-                        tile.chunks_exact_mut(outputs)
-                            .zip(plane)
-                            .for_each(|(row, &score)| row[k] = score as f32);
+                        for (row, &score) in tile.chunks_exact_mut(outputs).zip(plane) {
+                            row[k] = score as f32;
+                        }
                     }
                 };
                 self.sweep(

@@ -60,7 +60,8 @@ pub(super) unsafe fn dot(row: &impl Entries, w: &[f64]) -> f64 {
 /// Calls `four` with the first of each four entries, and returns those that are left.
 #[inline(always)]
 fn by_fours(row: &impl Entries, mut four: impl FnMut(usize)) -> std::ops::Range<usize> {
-    let (len, eights) = (row.len(), row.len() / 8);
+    let len = row.len();
+    let eights = row.len() / 8;
     for eight in 0..eights {
         row.fetch_after(8 * eight);
         four(8 * eight);
@@ -165,7 +166,9 @@ impl Design<'_> {
         fn lines<T>(items: &[T], half: usize) {
             let count = (size_of_val(items).div_ceil(128) + 1).min(32);
             let first = items.as_ptr().wrapping_byte_add(64 * half * count);
-            (0..count).for_each(|line| prefetch(first.wrapping_byte_add(64 * line)));
+            for line in 0..count {
+                prefetch(first.wrapping_byte_add(64 * line));
+            }
         }
         by_storage!(self, x => lines(x.row(row).unwrap_or_default(), half), x => {
             let (indices, values) = x.row(row);
@@ -178,6 +181,8 @@ impl Design<'_> {
 
     /// Starts to fetch a row that will be wanted soon.
     pub fn prefetch_row(&self, row: usize) {
-        (0..2).for_each(|half| self.fetch(self.stored_row(row), half));
+        for half in 0..2 {
+            self.fetch(self.stored_row(row), half);
+        }
     }
 }

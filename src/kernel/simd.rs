@@ -61,10 +61,8 @@ pub(super) struct Level {
 #[cfg(target_arch = "x86_64")]
 pub(super) fn levels() -> Vec<Level> {
     use fearless_simd::Level::{Avx2, Avx512};
-    let (best, products) = (
-        fearless_simd::Level::new(),
-        is_x86_feature_detected!("avx512f").then_some(Avx512F(())),
-    );
+    let best = fearless_simd::Level::new();
+    let products = is_x86_feature_detected!("avx512f").then_some(Avx512F(()));
     let levels = [
         best.as_avx512().map(|simd| Level {
             name: "avx512",
@@ -105,7 +103,8 @@ thread_local!(pub(super) static FORCED: std::cell::Cell<Option<Level>> = const {
 #[inline]
 pub(super) fn level() -> Level {
     static LEVEL: LazyLock<Level> = LazyLock::new(|| {
-        let (levels, cap) = (levels(), std::env::var("LOGITRON_SIMD").unwrap_or_default());
+        let levels = levels();
+        let cap = std::env::var("LOGITRON_SIMD").unwrap_or_default();
         *levels
             .iter()
             .find(|level| cap.eq_ignore_ascii_case(level.name))

@@ -52,7 +52,8 @@ impl<'a> Pattern<'a> {
         width: usize,
         words: [&str; 2],
     ) -> Result<(Self, Option<Vec<usize>>)> {
-        let ([line_word, index_word], entries) = (words, indices.len());
+        let [line_word, index_word] = words;
+        let entries = indices.len();
         ensure!(
             starts.first() == Some(&0) && starts.last() == Some(&entries),
             Shape,
@@ -74,9 +75,8 @@ impl<'a> Pattern<'a> {
         }
         let mut origins: Vec<usize> = (0..entries).collect();
         for line in 0..pattern.lines() {
-            let (origins, index) = (&mut origins[pattern.span(line)], |entry: usize| {
-                pattern.indices[entry] as usize
-            });
+            let origins = &mut origins[pattern.span(line)];
+            let index = |entry: usize| pattern.indices[entry] as usize;
             origins.sort_unstable_by_key(|&entry| index(entry));
             let place = |error: crate::outcomes::Error, index| match line_word {
                 "row" => error.at(Some(line), Some(index)),
@@ -144,7 +144,8 @@ impl<'a> Pattern<'a> {
             parallel::reduce(0..pairs, parallel::parts(pairs / 8, 1), &count, |a, b| {
                 a + b
             });
-        let (mut between, mut top) = (0, 0);
+        let mut between = 0;
+        let mut top = 0;
         for span in self.starts.windows(2).filter(|span| span[0] < span[1]) {
             let last = indices[span[1] - 1];
             between += usize::from(indices.get(span[1]).is_some_and(|&next| last >= next));
@@ -185,7 +186,8 @@ impl<'a> Pattern<'a> {
 
     /// The indices that occur, in order, and the pattern with those alone; or `None` if more than `most` occur.
     pub fn without_gaps(&self, most: usize) -> Option<(Vec<u32>, Self)> {
-        let (mut seen, mut used) = (vec![0_u64; self.width.div_ceil(64)], Vec::new());
+        let mut seen = vec![0_u64; self.width.div_ceil(64)];
+        let mut used = Vec::new();
         let place = |index: u32| (index as usize / 64, 1 << (index % 64));
         for &index in self.indices.iter() {
             let (word, bit) = place(index);
@@ -223,13 +225,14 @@ impl<'a> Pattern<'a> {
         let width = self.lines();
         assert!(u32::try_from(width).is_ok());
         let mut starts = vec![0; self.width + 2];
-        self.indices
-            .iter()
-            .for_each(|&index| starts[index as usize + 2] += 1);
+        for &index in self.indices.iter() {
+            starts[index as usize + 2] += 1;
+        }
         for index in 2..starts.len() {
             starts[index] += starts[index - 1];
         }
-        let (mut indices, mut moved) = (zeros(values.len()), values.to_vec());
+        let mut indices = zeros(values.len());
+        let mut moved = values.to_vec();
         for line in 0..width {
             let span = self.span(line);
             for (&index, &value) in self.indices[span.clone()].iter().zip(&values[span]) {
@@ -273,7 +276,8 @@ impl<'a, T: Scalar> Sparse<'a, T> {
     }
 
     pub(super) fn with_short_indices(self, short_indices: Option<Arc<Vec<u16>>>) -> Self {
-        let (entries, width) = (self.pattern.entries(), self.pattern.width());
+        let entries = self.pattern.entries();
+        let width = self.pattern.width();
         let largest = |indices: &[u16]| vectorized!(_ => indices.iter().fold(0, |largest, &j| j.max(largest)));
         assert!(
             short_indices

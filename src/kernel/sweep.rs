@@ -160,13 +160,17 @@ impl Design<'_> {
 
     /// `Xᵀ·factors` for several sets of factors in one pass. Each set has a value for every row.
     pub fn correlations(&self, factors: &[&[f64]]) -> Vec<f64> {
-        let (outputs, unknowns) = (factors.len(), self.columns() * factors.len());
+        let outputs = factors.len();
+        let unknowns = self.columns() * factors.len();
         let part = |rows| {
             let visit = &mut |rows: Range<usize>, tile: &mut [f64]| {
                 let planes = tile.chunks_exact_mut(rows.len()).zip(factors);
-                planes.for_each(|(plane, factors)| plane.copy_from_slice(&factors[rows.clone()]));
+                for (plane, factors) in planes {
+                    plane.copy_from_slice(&factors[rows.clone()]);
+                }
             };
-            let (mut sum, precision) = (zeros(unknowns), Precision::Full);
+            let mut sum = zeros(unknowns);
+            let precision = Precision::Full;
             self.sweep(
                 rows,
                 Sweep {
@@ -262,7 +266,8 @@ fn scattered<R>(
     products: unsafe fn(&Design<'_>, SparseTile<'_, R>, &mut Sweep<'_>),
 ) {
     let height = (4096 / design.row_length().max(1)).clamp(8, 256) & !7;
-    let (mut entries, room) = (Vec::with_capacity(height), &mut Vec::new());
+    let mut entries = Vec::with_capacity(height);
+    let room = &mut Vec::new();
     for rows in tiles(rows, height) {
         entries.clear();
         match &design.view {
@@ -360,7 +365,8 @@ unsafe fn several_outputs<R: Entries>(
         entries,
         room,
     } = tile;
-    let (count, outputs) = (rows.len(), sweep.outputs);
+    let count = rows.len();
+    let outputs = sweep.outputs;
     room.resize((outputs + sweep.planes()) * count, 0.0);
     let (by_rows, scores) = room.split_at_mut(outputs * count);
     for (w, scores) in sweep
@@ -383,9 +389,9 @@ unsafe fn several_outputs<R: Entries>(
 /// Of a matrix whose lines have some `length`.
 fn transpose(from: &[f64], length: usize, to: &mut [f64]) {
     for (at, line) in to.chunks_exact_mut(from.len() / length).enumerate() {
-        line.iter_mut()
-            .zip(from.chunks_exact(length))
-            .for_each(|(to, from)| *to = from[at]);
+        for (to, from) in line.iter_mut().zip(from.chunks_exact(length)) {
+            *to = from[at];
+        }
     }
 }
 

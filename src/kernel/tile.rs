@@ -47,7 +47,8 @@ impl<'a, T: Scalar, U: Scalar> DenseTile<'a, T, U> {
     /// Some rows, whose elements must be adjacent. A product with them fetches the first half of the rows that follow, or
     /// the second if the last call was for the same rows, and so these are wanted `again`.
     pub fn rows(&mut self, tile: Range<usize>, again: bool) -> Lines<'_, U> {
-        let (design, features) = (self.design, self.x.columns);
+        let design = self.design;
+        let features = self.x.columns;
         let again = again && self.holds_rows;
         self.holds_rows = true;
         let Some(x) = &self.direct else {
@@ -65,7 +66,8 @@ impl<'a, T: Scalar, U: Scalar> DenseTile<'a, T, U> {
         assert!(x.column_stride == 1 && tile.end <= design.rows());
         let addresses = |list: &mut Vec<*const U>, rows: Range<usize>| {
             list.clear();
-            let (origin, stride) = (x.address(0, 0), x.row_stride);
+            let origin = x.address(0, 0);
+            let stride = x.row_stride;
             match &design.view {
                 Some(view) => list.extend(
                     view[rows]
@@ -76,9 +78,9 @@ impl<'a, T: Scalar, U: Scalar> DenseTile<'a, T, U> {
             }
         };
         if again {
-            self.ahead
-                .iter_mut()
-                .for_each(|start| *start = start.wrapping_add(features / 2));
+            for start in &mut self.ahead {
+                *start = start.wrapping_add(features / 2);
+            }
         } else {
             addresses(&mut self.starts, tile.clone());
             addresses(
@@ -106,7 +108,8 @@ impl<'a, T: Scalar, U: Scalar> DenseTile<'a, T, U> {
 
     /// The columns of some rows, likewise. A product with them fetches from the row `next` on.
     pub fn columns(&mut self, tile: Range<usize>, next: usize, again: bool) -> Lines<'_, U> {
-        let (features, count) = (self.x.columns, tile.len());
+        let features = self.x.columns;
+        let count = tile.len();
         self.holds_rows = false;
         let Some(x) = self.direct.as_ref().filter(|_| self.has_columns()) else {
             if !again {
@@ -130,7 +133,8 @@ impl<'a, T: Scalar, U: Scalar> DenseTile<'a, T, U> {
     }
 
     fn pack_rows(&mut self, tile: Range<usize>) {
-        let (design, features) = (self.design, self.x.columns);
+        let design = self.design;
+        let features = self.x.columns;
         self.packed.resize(tile.len() * features, U::ZERO);
         vectorized!(_ => for (row, packed) in tile.clone().zip(self.packed.chunks_exact_mut(features)) {
             let values = self.x.row(design.stored_row(row)).unwrap_or_default().iter().zip(&self.centre);
@@ -142,7 +146,9 @@ impl<'a, T: Scalar, U: Scalar> DenseTile<'a, T, U> {
     }
 
     fn pack_columns(&mut self, tile: Range<usize>) {
-        let (design, x, count) = (self.design, self.x, tile.len());
+        let design = self.design;
+        let x = self.x;
+        let count = tile.len();
         self.packed.resize(count * x.columns, U::ZERO);
         assert!(tile.end <= design.rows());
         let columns = self
@@ -156,9 +162,8 @@ impl<'a, T: Scalar, U: Scalar> DenseTile<'a, T, U> {
                 packed.iter_mut().zip(values).for_each(|(packed, value)| *packed = U::of(value.wide()) - centre);
             });
         } else {
-            let (stride, start) = (x.column_stride, |row: usize| {
-                x.address(design.stored_row(row), 0)
-            });
+            let stride = x.column_stride;
+            let start = |row: usize| x.address(design.stored_row(row), 0);
             self.row_starts.clear();
             self.row_starts.extend(tile.clone().map(start));
             for (j, (packed, &centre)) in columns {
@@ -170,11 +175,15 @@ impl<'a, T: Scalar, U: Scalar> DenseTile<'a, T, U> {
             // The products that follow read only the copy, so memory is free for the next tile.
             let lines = (x.columns * size_of::<T>()).div_ceil(64) * usize::from(stride == 1);
             for next in (tile.end..design.rows().min(tile.end + count)).map(start) {
-                (0..lines).for_each(|line| prefetch(next.wrapping_byte_add(64 * line)));
+                for line in 0..lines {
+                    prefetch(next.wrapping_byte_add(64 * line));
+                }
             }
         }
         if self.squares {
-            self.packed.iter_mut().for_each(|x| *x *= *x);
+            for x in &mut self.packed {
+                *x *= *x;
+            }
         }
     }
 }

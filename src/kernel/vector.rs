@@ -10,11 +10,10 @@ pub(super) fn dot_with<S: Simd, T: Scalar>(simd: S, a: &[T], b: &[T]) -> T {
     let lanes = Vector::<T, S>::LEN;
     let b = &b[..a.len()];
     let mut sums = [Vector::<T, S>::splat(simd, T::ZERO); 4];
-    let (a_wide, b_wide) = (a.chunks_exact(4 * lanes), b.chunks_exact(4 * lanes));
-    let (a_rest, b_rest) = (
-        a_wide.remainder().chunks_exact(lanes),
-        b_wide.remainder().chunks_exact(lanes),
-    );
+    let a_wide = a.chunks_exact(4 * lanes);
+    let b_wide = b.chunks_exact(4 * lanes);
+    let a_rest = a_wide.remainder().chunks_exact(lanes);
+    let b_rest = b_wide.remainder().chunks_exact(lanes);
     for (a, b) in a_wide.zip(b_wide) {
         for (i, sum) in sums.iter_mut().enumerate() {
             let at = i * lanes..(i + 1) * lanes;
@@ -61,10 +60,8 @@ pub(crate) fn axpy(factor: f64, x: &[f64], y: &mut [f64]) {
 #[inline(always)]
 pub(super) fn sum_with<S: Simd>(simd: S, values: &[f64]) -> f64 {
     let chunks = values.chunks_exact(S::f64s::LEN);
-    let (mut sum, tail) = (
-        S::f64s::splat(simd, 0.0),
-        chunks.remainder().iter().sum::<f64>(),
-    );
+    let mut sum = S::f64s::splat(simd, 0.0);
+    let tail = chunks.remainder().iter().sum::<f64>();
     for chunk in chunks {
         sum += S::f64s::from_slice(simd, chunk);
     }
@@ -113,7 +110,8 @@ pub(crate) fn beyond(values: &[f64], factor: f64, margins: &[f64], floor: f64) -
         margins: &[f64],
         floor: f64,
     ) -> Vec<usize> {
-        let (lanes, mut found) = (S::f64s::LEN, Vec::new());
+        let lanes = S::f64s::LEN;
+        let mut found = Vec::new();
         let within = |at: usize| values[at].abs() + factor * margins[at] <= floor;
         for (block, (values, margins)) in values
             .chunks_exact(4 * lanes)
@@ -123,10 +121,8 @@ pub(crate) fn beyond(values: &[f64], factor: f64, margins: &[f64], floor: f64) -
             let mut outside = 0_u64;
             for first in (0..4).map(|vector| vector * lanes) {
                 let at = first..first + lanes;
-                let (values, margins) = (
-                    S::f64s::from_slice(simd, &values[at.clone()]),
-                    S::f64s::from_slice(simd, &margins[at]),
-                );
+                let values = S::f64s::from_slice(simd, &values[at.clone()]);
+                let margins = S::f64s::from_slice(simd, &margins[at]);
                 outside |=
                     (!(values.abs() + margins * factor).simd_le(floor)).to_bitmask() << first;
             }

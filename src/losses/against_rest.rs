@@ -17,7 +17,8 @@ impl Loss for AgainstRest<'_> {
         }: &mut Block<'_>,
     ) {
         let rows = classes.len();
-        let (mut targets, mut values) = (vec![0.0; rows], vec![0.0; rows]);
+        let mut targets = vec![0.0; rows];
+        let mut values = vec![0.0; rows];
         out.values.fill(0.0);
         out.couplings.fill(0.0);
         let planes = out
@@ -27,10 +28,9 @@ impl Loss for AgainstRest<'_> {
         for (class, (scores, (slopes, curvatures))) in
             scores.chunks_exact(rows.max(1)).zip(planes).enumerate()
         {
-            targets
-                .iter_mut()
-                .zip(*classes)
-                .for_each(|(target, &own)| *target = f64::from(own == class as f64));
+            for (target, &own) in targets.iter_mut().zip(*classes) {
+                *target = f64::from(own == class as f64);
+            }
             let own = Outputs {
                 values: &mut values,
                 slopes,
@@ -44,10 +44,9 @@ impl Loss for AgainstRest<'_> {
                 needs: *needs,
                 failure,
             });
-            out.values
-                .iter_mut()
-                .zip(&values)
-                .for_each(|(sum, value)| *sum += value);
+            for (sum, value) in out.values.iter_mut().zip(&values) {
+                *sum += value;
+            }
         }
     }
 

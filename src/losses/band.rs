@@ -37,7 +37,8 @@ impl Band {
 
     #[inline]
     pub fn loss(&self, score: f64) -> BandLoss {
-        let (link, [l, u]) = (self.link, self.ends.map(|end| end - score));
+        let link = self.link;
+        let [l, u] = self.ends.map(|end| end - score);
         let has_ends = self.ends.map(f64::is_finite);
         if link == LinkFunction::Logit || has_ends != [true; 2] {
             let lower = if has_ends[0] {
@@ -85,7 +86,8 @@ impl Band {
                 coupling: 0.0,
             };
         }
-        let (q, rise) = (share.hazard, beyond.hazard - whole.hazard);
+        let q = share.hazard;
+        let rise = beyond.hazard - whole.hazard;
         let rates = [(1.0 + q) * whole.hazard, q * beyond.hazard];
         let curvatures = [
             (1.0 + q) * whole.curvature - q * rates[0] * rise,

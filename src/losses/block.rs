@@ -183,9 +183,9 @@ impl<'a> Block<'a> {
     /// assert!(std::error::Error::source(&error).is_some_and(|cause| cause.is::<std::io::Error>()));
     /// ```
     pub fn fail(&mut self, error: Error) {
-        self.outputs()
-            .into_iter()
-            .for_each(|output| output.fill(f64::NAN));
+        for output in self.outputs() {
+            output.fill(f64::NAN);
+        }
         *self.failure = Some(error);
     }
 

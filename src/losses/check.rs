@@ -18,7 +18,8 @@ pub fn check_loss(loss: &dyn Loss) -> Result<()> {
         for output in 0..probe.scores.len() {
             let [before, after] =
                 [-STEP, STEP].map(|step| probe.moved(output, step).evaluate(loss));
-            let (before, after) = (before?, after?);
+            let before = before?;
+            let after = after?;
             compare_derivative(
                 &format!("{place}, the slope"),
                 at.slopes[output],
@@ -179,7 +180,8 @@ fn check_common_shift(loss: &dyn Loss) -> Result<()> {
         scores: probes.scores.iter().map(|score| score + 1.0).collect(),
         ..probes.clone()
     };
-    let (before, after) = (probes.evaluate(loss)?, shifted.evaluate(loss)?);
+    let before = probes.evaluate(loss)?;
+    let after = shifted.evaluate(loss)?;
     match after
         .values
         .iter()

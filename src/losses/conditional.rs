@@ -10,6 +10,9 @@ use crate::kernel::parallel;
 /// A row's loss takes as long as this many multiply-adds.
 const ROW_WORK: usize = 200;
 
+/// The place in a row's entry of its chance of flipping, given the number of cases.
+const GIVEN: usize = 2;
+
 /// Some cases, and then some controls. There is one or more of each.
 #[derive(Clone)]
 pub(crate) struct Stratum {
@@ -36,9 +39,8 @@ impl Stratum {
 
     /// The places of its lowest case and its highest control.
     fn closest(&self, scores: &[f64]) -> [usize; 2] {
-        let (first, by_score) = (self.rows.start + self.cases, |a: &usize, b: &usize| {
-            scores[*a].total_cmp(&scores[*b])
-        });
+        let first = self.rows.start + self.cases;
+        let by_score = |a: &usize, b: &usize| scores[*a].total_cmp(&scores[*b]);
         [
             (self.rows.start..first).min_by(by_score),
             (first..self.rows.end).max_by(by_score),
@@ -48,7 +50,7 @@ impl Stratum {
 }
 
 /// A row's entry in an [`Expansion`] starts with its chances of flipping and of staying, and that of flipping given the
-/// number of cases. `loss/flips.rs` explains them.
+/// number of cases. `flips.rs` explains them.
 pub(crate) struct ConditionalLoss {
     /// They cover the rows in order.
     pub strata: Vec<Stratum>,
@@ -59,7 +61,8 @@ impl ConditionalLoss {
     pub fn on_strata(&self, places: &[usize], inflation: &[f64]) -> Self {
         let mut end = 0;
         let moved = |(&place, inflation): (&usize, &f64)| {
-            let (start, Stratum { rows, cases, share }) = (end, &self.strata[place]);
+            let start = end;
+            let Stratum { rows, cases, share } = &self.strata[place];
             end += rows.len();
             Stratum {
                 rows: start..end,
@@ -75,7 +78,9 @@ impl ConditionalLoss {
 
 /// The mean loss of some strata, and their rows' entries.
 fn expand_strata(strata: &[Stratum], scores: &[f64]) -> (f64, Vec<[f64; 5]>) {
-    let (mut flips, mut scratch, mut value) = (Flips::<0>::default(), Vec::new(), 0.0);
+    let mut flips = Flips::<0>::default();
+    let mut scratch = Vec::new();
+    let mut value = 0.0;
     let mut rows = Vec::with_capacity(strata.iter().map(|stratum| stratum.rows.len()).sum());
     for stratum in strata {
         let own = &scores[stratum.rows.clone()];
@@ -89,19 +94,16 @@ fn expand_strata(strata: &[Stratum], scores: &[f64]) -> (f64, Vec<[f64; 5]>) {
             let e = (-log_odds.abs()).exp();
             let likelier = (1.0 + e).recip();
             surprise += log_odds.max(0.0) + e.ln_1p();
-            flips.chances.push(
-                if log_odds > 0.0 {
-                    [likelier, e * likelier]
-                } else {
-                    [e * likelier, likelier]
-                }
-                .map(Jet::constant),
-            );
+            let rarer = e * likelier;
+            let chances = if log_odds > 0.0 {
+                [likelier, rarer]
+            } else {
+                [rarer, likelier]
+            };
+            flips.chances.push(chances.map(Jet::constant));
         }
-        value += stratum.share
-            * LinkFunction::Logit
-                .above(flips.condition(stratum.cases).ln() + surprise)
-                .value;
+        let log_odds_of_others = flips.condition(stratum.cases).ln() + surprise;
+        value += stratum.share * LinkFunction::Logit.above(log_odds_of_others).value;
         let entry = |([flips, stays], given): (&[Jet<0>; 2], &Jet<0>)| {
             [flips.value, stays.value, given.value.min(1.0), 0.0, 0.0]
         };
@@ -122,10 +124,8 @@ impl JointLoss for ConditionalLoss {
                 (a.0 + b.0, a.1)
             },
         );
-        let (mut slopes, mut diagonal) = (
-            Vec::with_capacity(rows.len()),
-            Vec::with_capacity(rows.len()),
-        );
+        let mut slopes = Vec::with_capacity(rows.len());
+        let mut diagonal = Vec::with_capacity(rows.len());
         for stratum in &self.strata {
             for (n, &[_, _, flips, ..]) in rows[stratum.rows.clone()].iter().enumerate() {
                 slopes.push(stratum.share * stratum.sign(n) * flips);
@@ -183,21 +183,19 @@ impl JointLoss for ConditionalLoss {
                 continue;
             }
             flips.chances.clear();
-            flips.chances.extend(rows.iter().zip(&*own).enumerate().map(
-                |(n, (&[flips, stays, ..], change))| {
-                    let slope = stratum.sign(n) * flips * stays * change;
-                    [
-                        Jet {
-                            value: flips,
-                            slopes: [slope],
-                        },
-                        Jet {
-                            value: stays,
-                            slopes: [-slope],
-                        },
-                    ]
-                },
-            ));
+            for (n, (&[flip, stay, ..], change)) in rows.iter().zip(&*own).enumerate() {
+                let slope = stratum.sign(n) * flip * stay * change;
+                flips.chances.push([
+                    Jet {
+                        value: flip,
+                        slopes: [slope],
+                    },
+                    Jet {
+                        value: stay,
+                        slopes: [-slope],
+                    },
+                ]);
+            }
             flips.condition(stratum.cases);
             for (n, (change, given)) in own.iter_mut().zip(&flips.conditional).enumerate() {
                 *change = stratum.share * stratum.sign(n) * given.slopes[0];
@@ -209,21 +207,22 @@ impl JointLoss for ConditionalLoss {
     fn is_steady(&self, at: &Expansion, changes: &[f64]) -> bool {
         let mut open = Vec::new();
         self.strata.iter().all(|stratum| {
-            let (mut mean, mut cases) = (0.0, 0);
+            let mut mean = 0.0;
+            let mut cases = 0;
             open.clear();
             // A row that cannot flip is on its own side in every choice.
-            for (n, row) in stratum
-                .rows
-                .clone()
-                .enumerate()
-                .filter(|&(_, row)| at.rows[row][2] > 0.0)
-            {
-                mean += changes[row]
-                    * if n < stratum.cases {
-                        1.0 - at.rows[row][2]
-                    } else {
-                        at.rows[row][2]
-                    };
+            for (n, row) in stratum.rows.clone().enumerate() {
+                let flips = at.rows[row][GIVEN];
+                let can_flip = flips > 0.0;
+                if !can_flip {
+                    continue;
+                }
+                let chance_of_a_case = if n < stratum.cases {
+                    1.0 - flips
+                } else {
+                    flips
+                };
+                mean += changes[row] * chance_of_a_case;
                 cases += usize::from(n < stratum.cases);
                 open.push(changes[row]);
             }
@@ -248,16 +247,17 @@ impl JointLoss for ConditionalLoss {
 
 /// The product for a stratum in which one row changes places with a `lone` one, or none does.
 fn multiply_softmax(changes: &mut [f64], rows: &[[f64; 5]], lone: usize, share: f64) {
-    let (base, mut mean, mut total) = (changes[lone], 0.0, 0.0);
-    changes
-        .iter()
-        .zip(rows)
-        .for_each(|(change, row)| mean += row[2] * (change - base));
+    let base = changes[lone];
+    let mut mean = 0.0;
+    let mut total = 0.0;
+    for (change, row) in changes.iter().zip(rows) {
+        mean += row[GIVEN] * (change - base);
+    }
     for (n, (change, row)) in changes.iter_mut().zip(rows).enumerate() {
         *change = if n == lone {
             0.0
         } else {
-            share * row[2] * (*change - base - mean)
+            share * row[GIVEN] * (*change - base - mean)
         };
         total += *change;
     }
@@ -271,13 +271,11 @@ fn centre_marked(changes: &mut [f64], marks: &[f64]) {
         .iter()
         .position(|&mark| mark > 0.0)
         .map_or(0.0, |first| changes[first]);
-    changes
-        .iter_mut()
-        .zip(marks)
-        .for_each(|(change, mark)| *change = mark * (*change - base));
+    for (change, mark) in changes.iter_mut().zip(marks) {
+        *change = mark * (*change - base);
+    }
     let mean = changes.iter().sum::<f64>() / marks.iter().sum::<f64>().max(1.0);
-    changes
-        .iter_mut()
-        .zip(marks)
-        .for_each(|(change, mark)| *change -= mark * mean);
+    for (change, mark) in changes.iter_mut().zip(marks) {
+        *change -= mark * mean;
+    }
 }

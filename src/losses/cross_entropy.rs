@@ -66,7 +66,9 @@ impl Loss for ScaledCrossEntropy {
     fn evaluate(&self, block: &mut Block<'_>) {
         CrossEntropy.evaluate(block);
         for output in block.outputs() {
-            output.iter_mut().for_each(|output| *output *= LOG2_E);
+            for output in output.iter_mut() {
+                *output *= LOG2_E;
+            }
         }
     }
 

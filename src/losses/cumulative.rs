@@ -25,19 +25,18 @@ pub(crate) struct CumulativeLoss {
 impl CumulativeLoss {
     /// Takes each row's class and share. Every class has some.
     pub fn new(link: LinkFunction, order: Vec<usize>, classes: &[u16], shares: Vec<f64>) -> Self {
-        let (mut places, mut totals) = (vec![0; order.len()], vec![0.0; order.len()]);
-        order
-            .iter()
-            .zip(0..)
-            .for_each(|(&class, rank)| places[class] = rank);
+        let mut places = vec![0; order.len()];
+        let mut totals = vec![0.0; order.len()];
+        for (&class, rank) in order.iter().zip(0..) {
+            places[class] = rank;
+        }
         let ranks: Vec<u16> = classes
             .iter()
             .map(|&class| places[usize::from(class)])
             .collect();
-        ranks
-            .iter()
-            .zip(&shares)
-            .for_each(|(&rank, share)| totals[usize::from(rank)] += share);
+        for (&rank, share) in ranks.iter().zip(&shares) {
+            totals[usize::from(rank)] += share;
+        }
         let log_total = |totals: &[f64]| totals.iter().sum::<f64>().ln();
         let null_thresholds = (1..order.len())
             .map(|k| link.score_at(log_total(&totals[..k]) - log_total(&totals[k..])))
@@ -94,11 +93,10 @@ impl CumulativeLoss {
         scores: Vec<f64>,
         rule: &(dyn Fn(&Band, f64) -> BandLoss + Sync),
     ) -> Expansion {
-        let (count, classes) = (self.ranks.len(), self.order.len());
-        let (bands, mut rows) = (
-            Band::all(self.link, &self.thresholds(&scores[count..])),
-            vec![[0.0; 5]; count],
-        );
+        let count = self.ranks.len();
+        let classes = self.order.len();
+        let bands = Band::all(self.link, &self.thresholds(&scores[count..]));
+        let mut rows = vec![[0.0; 5]; count];
         let part = |part: std::ops::Range<usize>, rows: &mut [[f64; 5]]| {
             let mut sum = 0.0;
             for (row, out) in part.zip(rows) {
@@ -121,27 +119,21 @@ impl CumulativeLoss {
             &part,
             |a, b| a + b,
         );
-        let mut ends = vec![[0.0; 2]; classes + 1];
-        for (&[lower, upper, below, above, coupling], rank) in rows
-            .iter()
-            .zip(self.ranks.iter().map(|&rank| usize::from(rank)))
-        {
-            ends[rank] = [ends[rank][0] + lower, ends[rank][1] + below + coupling];
-            ends[rank + 1] = [
-                ends[rank + 1][0] - upper,
-                ends[rank + 1][1] + above + coupling,
-            ];
+        let mut slopes = Vec::with_capacity(scores.len());
+        let mut diagonal = Vec::with_capacity(scores.len());
+        let mut end_slopes = vec![0.0; classes + 1];
+        let mut end_curvatures = vec![0.0; classes + 1];
+        for (&[lower, upper, below, above, coupling], &rank) in rows.iter().zip(&self.ranks) {
+            let k = usize::from(rank);
+            slopes.push(upper - lower);
+            diagonal.push(below + above);
+            end_slopes[k] += lower;
+            end_slopes[k + 1] -= upper;
+            end_curvatures[k] = end_curvatures[k] + below + coupling;
+            end_curvatures[k + 1] = end_curvatures[k + 1] + above + coupling;
         }
-        let slopes = rows
-            .iter()
-            .map(|row| row[1] - row[0])
-            .chain(ends[2..classes].iter().map(|end| end[0]))
-            .collect();
-        let diagonal = rows
-            .iter()
-            .map(|row| row[2] + row[3])
-            .chain(ends[2..classes].iter().map(|end| end[1]))
-            .collect();
+        slopes.extend(&end_slopes[2..classes]);
+        diagonal.extend(&end_curvatures[2..classes]);
         let is_ordered = bands.iter().all(|band| band.ends[0] < band.ends[1]);
         Expansion {
             scores,
@@ -172,15 +164,14 @@ impl JointLoss for CumulativeLoss {
     }
 
     fn multiply(&self, at: &Expansion, changes: &mut [f64]) {
-        let (moves, mut forces) = (self.by_end(changes), vec![0.0; self.order.len() + 1]);
+        let moves = self.by_end(changes);
+        let mut forces = vec![0.0; self.order.len() + 1];
         for ((change, &[.., below, above, coupling]), &rank) in
             changes.iter_mut().zip(&at.rows).zip(&self.ranks)
         {
             let k = usize::from(rank);
-            let [lower, upper] = [
-                below * (moves[k] - *change),
-                above * (moves[k + 1] - *change),
-            ];
+            let lower = below * (moves[k] - *change);
+            let upper = above * (moves[k + 1] - *change);
             let widening = coupling * (moves[k + 1] - moves[k]);
             forces[k] += lower - widening;
             forces[k + 1] += upper + widening;
@@ -213,7 +204,8 @@ impl JointLoss for CumulativeLoss {
     }
 
     fn margins(&self, changes: &[f64], noise: &[f64], visit: &mut dyn FnMut(f64, f64)) {
-        let (moves, rounding) = (self.by_end(changes), self.by_end(noise));
+        let moves = self.by_end(changes);
+        let rounding = self.by_end(noise);
         for (row, k) in self.ranks.iter().map(|&rank| usize::from(rank)).enumerate() {
             if k > 0 {
                 visit(changes[row] - moves[k], noise[row] + rounding[k]);

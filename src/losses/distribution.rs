@@ -102,7 +102,8 @@ impl LinkFunction {
     pub(crate) fn score_at(self, log_odds: f64) -> f64 {
         /// These halve the widest bracket down to rounding.
         const BISECTIONS: usize = 64;
-        let (mut low, mut high) = (-1.0 - log_odds.abs(), 1.0 + log_odds.abs());
+        let mut low = -1.0 - log_odds.abs();
+        let mut high = 1.0 + log_odds.abs();
         for _ in 0..BISECTIONS {
             let middle = low.midpoint(high);
             *(if self.log_odds(middle) < log_odds {

@@ -76,7 +76,8 @@ impl<const N: usize> Flips<N> {
             tables,
             rest,
         } = self;
-        let (sides, zero) = ([&chances[..cases], &chances[cases..]], Jet::constant(0.0));
+        let sides = [&chances[..cases], &chances[cases..]];
+        let zero = Jet::constant(0.0);
         let width = cases.min(chances.len() - cases) + 1;
         for (table, side) in tables.iter_mut().zip(sides) {
             table.clear();
@@ -85,10 +86,9 @@ impl<const N: usize> Flips<N> {
             for (row, &[flips, stays]) in side.iter().enumerate() {
                 let (before, after) = table[row * width..].split_at_mut(width);
                 after[0] = before[0] * stays;
-                after[1..]
-                    .iter_mut()
-                    .zip(before.windows(2))
-                    .for_each(|(to, from)| *to = from[0] * flips + from[1] * stays);
+                for (to, from) in after[1..].iter_mut().zip(before.windows(2)) {
+                    *to = from[0] * flips + from[1] * stays;
+                }
             }
         }
         let totals = tables.each_ref().map(|table| &table[table.len() - width..]);
@@ -104,7 +104,9 @@ impl<const N: usize> Flips<N> {
             for (&[flips, stays], before) in side.iter().zip(tables[own].chunks_exact(width)).rev()
             {
                 conditional.push(flips * dot(before, &rest[1..]) * scale);
-                (0..width).for_each(|k| rest[k] = rest[k] * stays + rest[k + 1] * flips);
+                for k in 0..width {
+                    rest[k] = rest[k] * stays + rest[k + 1] * flips;
+                }
             }
             let first = conditional.len() - side.len();
             conditional[first..].reverse();
@@ -129,18 +131,19 @@ pub(super) fn even_score(scores: &mut [f64], cases: usize) -> f64 {
         return between;
     }
     let reach = (scores.len() as f64).ln();
-    let (mut low, mut high) = (between - reach, between + reach);
+    let mut low = between - reach;
+    let mut high = between + reach;
     for _ in 0..BISECTIONS {
         let middle = low.midpoint(high);
         let expected: f64 = scores
             .iter()
             .map(|score| (1.0 + (middle - score).exp()).recip())
             .sum();
-        *(if expected > cases as f64 {
-            &mut low
+        if expected > cases as f64 {
+            low = middle;
         } else {
-            &mut high
-        }) = middle;
+            high = middle;
+        }
     }
     low
 }

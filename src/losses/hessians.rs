@@ -62,18 +62,18 @@ impl RowHessians {
     /// `u`, row after row.
     pub fn couplings_by_rows(&self) -> Vec<f64> {
         let mut couplings = Vec::with_capacity(self.couplings.len());
-        (0..self.rows)
-            .for_each(|row| couplings.extend(self.couplings[row..].iter().step_by(self.rows)));
+        for row in 0..self.rows {
+            couplings.extend(self.couplings[row..].iter().step_by(self.rows));
+        }
         couplings
     }
 
     /// Each row's trace.
     pub fn traces(&self) -> Vec<f64> {
         let mut traces = self.diagonal[..self.rows].to_vec();
-        self.diagonal
-            .chunks_exact(self.rows.max(1))
-            .skip(1)
-            .for_each(|plane| vector::axpy(1.0, plane, &mut traces));
+        for plane in self.diagonal.chunks_exact(self.rows.max(1)).skip(1) {
+            vector::axpy(1.0, plane, &mut traces);
+        }
         traces
     }
 
@@ -85,7 +85,9 @@ impl RowHessians {
                 Design::dense(Dense::row_major(&self.couplings, outputs, self.rows).transposed());
             total -= couplings.gram(&vec![1.0; self.rows], 1, Precision::Full);
         }
-        (0..outputs).for_each(|k| total[(k, k)] = vector::sum(self.diagonal_of(k, 0..self.rows)));
+        for k in 0..outputs {
+            total[(k, k)] = vector::sum(self.diagonal_of(k, 0..self.rows));
+        }
         total
     }
 
@@ -105,15 +107,16 @@ impl RowHessians {
     /// Multiplies the changes in some rows' scores by their Hessians, which gives the changes in their slopes.
     pub fn multiply(&self, rows: Range<usize>, changes: &mut [f64]) {
         if !self.is_coupled() {
-            return changes
-                .iter_mut()
-                .zip(&self.diagonal[rows])
-                .for_each(|(change, h)| *change *= h);
+            for (change, h) in changes.iter_mut().zip(&self.diagonal[rows]) {
+                *change *= h;
+            }
+            return;
         }
         let count = rows.len();
         let couplings = |output: usize| &self.couplings[self.plane(output, &rows)];
         // Softmax ignores a common change. Taking out the likeliest class's keeps the rest from cancelling.
-        let (mut largest, mut common) = (couplings(0).to_vec(), changes[..count].to_vec());
+        let mut largest = couplings(0).to_vec();
+        let mut common = changes[..count].to_vec();
         for (k, changes) in changes.chunks_exact(count).enumerate().skip(1) {
             for (((largest, common), &u), &change) in largest
                 .iter_mut()
@@ -131,11 +134,9 @@ impl RowHessians {
         let mut means = vec![0.0; count];
         for (k, changes) in changes.chunks_exact_mut(count).enumerate() {
             vector::axpy(-1.0, &common, changes);
-            means
-                .iter_mut()
-                .zip(couplings(k))
-                .zip(&*changes)
-                .for_each(|((mean, u), change)| *mean += u * change);
+            for ((mean, u), change) in means.iter_mut().zip(couplings(k)).zip(&*changes) {
+                *mean += u * change;
+            }
         }
         for (k, changes) in changes.chunks_exact_mut(count).enumerate() {
             let own = self.diagonal_of(k, rows.clone()).iter().zip(couplings(k));

@@ -49,7 +49,8 @@ impl Optimizer for GradientDescent {
         positive("rate", self.rate)?;
         problem.run(self, self.steps, w, |problem, w| {
             problem.monitor.ran(Method::GradientDescent);
-            let (mut gradient, mut start) = (DVector::zeros(w.len()), None);
+            let mut gradient = DVector::zeros(w.len());
+            let mut start = None;
             loop {
                 let value = problem.evaluate(w, &mut gradient)?;
                 let start = *start.get_or_insert(value);

@@ -76,7 +76,8 @@ impl Problem<'_> {
 
     /// Measures how far a point is from the optimum, by a Newton step or, with kinks, by solving from there.
     pub(crate) fn audit(&self, mut here: Point) -> Result<Findings> {
-        let (function, goal) = (&self.function, self.monitor.goal(&self.function));
+        let function = &self.function;
+        let goal = self.monitor.goal(&self.function);
         if function.penalty.is_smooth() {
             return self.audit_smooth(here);
         }

@@ -202,7 +202,8 @@ impl<'a> FacialReduction<'a> {
 
 impl Objective for FacialReduction<'_> {
     fn evaluate(&self, z: &DVector<f64>, gradient: &mut DVector<f64>) -> Result<f64> {
-        let (units, rounds) = (&self.units, &self.rounds);
+        let units = &self.units;
+        let rounds = &self.rounds;
         let sums = self.risk.sum_margins(rounds.len() + 3, &|margins| {
             sums(margins, units, rounds, z.as_slice())
         })?;

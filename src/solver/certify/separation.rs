@@ -106,7 +106,8 @@ impl Separation<'_> {
     pub fn may_have_faded(&self, w: &DVector<f64>, value: f64) -> Result<bool> {
         /// The curvature along a whole coefficient, against the objective, near which its slope counts as rounding.
         const UNSEEN: f64 = 1e-20;
-        let (layout, own_columns) = (self.penalty.layout, self.risk.info().columns());
+        let layout = self.penalty.layout;
+        let own_columns = self.risk.info().columns();
         let largest = |column: usize| w.rows_range(layout.span(column)).amax();
         let may_escape = |&column: &usize| match self.penalty.freedom(column) {
             [false, false] => false,
@@ -316,7 +317,8 @@ impl Separation<'_> {
     }
 
     fn describe(&self, direction: &[f64], object: &str) -> Error {
-        let (info, names) = (self.risk.info(), &self.risk.info().names);
+        let info = self.risk.info();
+        let names = &self.risk.info().names;
         let matters = |column: &[f64]| {
             column
                 .iter()

@@ -75,7 +75,8 @@ fn extents(shard: &Shard<'_>, labels: &[u16]) -> Vec<Extent> {
 
 /// The direction that favours a class in which `sign·x` is never below its value in any other class.
 fn direction(penalty: &Penalty, column: usize, sign: f64, extents: &[Extent]) -> Option<Vec<f64>> {
-    let (layout, classes) = (penalty.layout, extents.len());
+    let layout = penalty.layout;
+    let classes = extents.len();
     let ends = |k: usize| {
         if sign > 0.0 {
             (extents[k].low, extents[k].high)

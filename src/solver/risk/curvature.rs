@@ -138,7 +138,8 @@ impl Shard<'_> {
         design: &Design<'_>,
         precision: Precision,
     ) -> DMatrix<f64> {
-        let (rows, outputs) = (self.rows(), self.layout().outputs);
+        let rows = self.rows();
+        let outputs = self.layout().outputs;
         let block = |k: usize| weighted_gram(design, hessians.diagonal_of(k, 0..rows), precision);
         if !self.layout().is_multinomial() {
             return block(0);

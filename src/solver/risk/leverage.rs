@@ -27,7 +27,8 @@ impl Shard<'_> {
     }
 
     pub fn check_row_blocks(&self) -> Result<()> {
-        let (rows, outputs) = (self.rows(), self.layout().outputs);
+        let rows = self.rows();
+        let outputs = self.layout().outputs;
         ensure!(
             rows.saturating_mul(outputs * outputs) <= limits::ROW_BLOCKS,
             TooLarge,
@@ -39,7 +40,8 @@ impl Shard<'_> {
 
     /// For each row, the `K × K` matrix `(x ⊗ I)ᵀ·ZᵀZ·(x ⊗ I)`, where `Z` is the whitener.
     pub fn quadratic_forms(&self, whitener: &DMatrix<f64>) -> Vec<f64> {
-        let (classes, rank) = (self.layout().outputs, whitener.nrows());
+        let classes = self.layout().outputs;
+        let rank = whitener.nrows();
         let mut forms = vec![0.0; self.rows() * classes * classes];
         if rank == 0 {
             return forms;

@@ -66,7 +66,8 @@ impl Margins<'_> {
 
     /// Visits each stored entry of the matrix behind [`changes`](Self::changes): its place, its unknown and its value.
     pub fn for_each_entry(&self, mut visit: impl FnMut(usize, usize, f64)) {
-        let (rows, own) = (self.shard.rows(), self.shard.layout());
+        let rows = self.shard.rows();
+        let own = self.shard.layout();
         let layout = self.joint.map_or(own, |joint| joint.info.layout());
         for row in 0..rows {
             self.shard.design.for_each_with_intercept(row, |column, x| {

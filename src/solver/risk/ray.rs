@@ -58,7 +58,8 @@ impl<'a> Ray<'a> {
 
     /// With [`advance`](Self::advance), this makes one pass.
     pub fn aim(&mut self, direction: &[f64]) {
-        let (shard, layout) = (self.shard, self.shard.layout());
+        let shard = self.shard;
+        let layout = self.shard.layout();
         // The last direction's changes are freed before the next are made.
         self.changes = Vec::new();
         self.changes = match &self.columns {
@@ -82,7 +83,8 @@ impl<'a> Ray<'a> {
 
     /// The risk and its slope at some length along the direction.
     pub fn at(&self, length: f64) -> (f64, f64) {
-        let (shard, outputs) = (self.shard, self.shard.layout().outputs);
+        let shard = self.shard;
+        let outputs = self.shard.layout().outputs;
         let part = |part: Range<usize>| {
             let mut scores = Vec::new();
             let mut changes = Vec::new();

@@ -64,7 +64,8 @@ impl Shape {
 
     /// The time for a value and a gradient: two products with each entry, and the loss of each score.
     pub fn pass_cost(self) -> f64 {
-        let (entries, outputs) = (self.row_length as f64, self.layout.outputs as f64);
+        let entries = self.row_length as f64;
+        let outputs = self.layout.outputs as f64;
         let entry = if self.sparse {
             1.0 + 0.25 * outputs
         } else {

@@ -175,7 +175,8 @@ impl<'a> Shard<'a> {
         extras: usize,
         visit: &(dyn Fn(Tile<'_>) + Sync),
     ) -> Vec<f64> {
-        let (outputs, precision) = (self.layout().outputs, self.info.precision());
+        let outputs = self.layout().outputs;
+        let precision = self.info.precision();
         let gathered = if gather == Gather::Nothing {
             0
         } else {
@@ -382,7 +383,8 @@ impl<'a> Shard<'a> {
     /// The same for several sets of factors, in one pass. A column's results lie together, set after set.
     pub fn correlate_each(&self, sets: &[&[f64]]) -> Vec<f64> {
         self.info.rows_read.add(self.rows());
-        let (rows, outputs) = (self.rows(), self.layout().outputs);
+        let rows = self.rows();
+        let outputs = self.layout().outputs;
         let planes = sets
             .iter()
             .flat_map(|set| (0..outputs).map(move |k| &set[k * rows..][..rows]));

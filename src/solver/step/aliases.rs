@@ -113,7 +113,8 @@ impl<'a> Aliases<'a> {
 
     /// Whether an entry is more than rounding. One whose rows have lost all their curvature cannot be judged.
     fn matters(&self, alias: &Alias, unknown: usize) -> bool {
-        let (entry, size) = (alias.z[unknown].abs(), self.own_sizes[unknown]);
+        let entry = alias.z[unknown].abs();
+        let size = self.own_sizes[unknown];
         entry > 0.0 && (size == 0.0 || entry * size > alias.noise)
     }
 
@@ -126,7 +127,8 @@ impl<'a> Aliases<'a> {
 
     /// The rounding of the stored values leaks into every entry of `z`. In `f32` that is far more than the factor's own.
     fn noise(&self, z: &DVector<f64>) -> f64 {
-        let (info, layout) = (self.block.risk.info(), self.block.penalty.layout);
+        let info = self.block.risk.info();
+        let layout = self.block.penalty.layout;
         // A softmax's pinned intercept has a stand-in for its curvature, which is larger than any true one.
         let size_of_one = self.sizes[layout.intercepts()]
             .iter()

@@ -115,7 +115,8 @@ impl<'a> ExactBlock<'a> {
     pub fn aliased_gap(&self, residual: &DVector<f64>, allowance: f64) -> f64 {
         /// The rounding of a stored value, which includes its centre, as a share of the allowance.
         const STORED: f64 = 0.01;
-        let (info, layout) = (self.block.risk.info(), self.block.penalty.layout);
+        let info = self.block.risk.info();
+        let layout = self.block.penalty.layout;
         if info.single {
             return 0.0;
         }

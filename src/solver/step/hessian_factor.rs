@@ -20,10 +20,12 @@ pub(crate) struct HessianFactor {
 impl HessianFactor {
     /// Takes the Hessian of the loss alone.
     pub fn new(mut hessian: DMatrix<f64>, penalty: &Penalty) -> Self {
-        let (layout, outputs) = (penalty.layout, penalty.layout.outputs);
+        let layout = penalty.layout;
+        let outputs = penalty.layout.outputs;
         let mut pinned = Vec::new();
         for column in 0..layout.columns() {
-            let (l2, first) = (penalty.column(column).l2, layout.unknown(column, 0));
+            let l2 = penalty.column(column).l2;
+            let first = layout.unknown(column, 0);
             for j in layout.span(column) {
                 hessian[(j, j)] += l2;
             }
@@ -133,7 +135,8 @@ impl HessianFactor {
 }
 
 fn intercepts_first(mut hessian: DMatrix<f64>, layout: Layout) -> DMatrix<f64> {
-    let (size, count) = (hessian.nrows(), layout.intercepts().len());
+    let size = hessian.nrows();
+    let count = layout.intercepts().len();
     hessian.as_mut_slice().rotate_right(count * size);
     for column in hessian.as_mut_slice().chunks_exact_mut(size.max(1)) {
         column.rotate_right(count);

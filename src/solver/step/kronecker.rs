@@ -116,7 +116,8 @@ impl Kronecker {
     ) -> Result<Self> {
         /// A class with no penalty may have too few rows to span the directions. It is given this share of its mean.
         const FLOOR: f64 = 1e-3;
-        let (size, ridge) = (pooled.basis.nrows(), &pooled.ridge);
+        let size = pooled.basis.nrows();
+        let ridge = &pooled.ridge;
         // Where all classes are alike, the curvature that softmax sees is this much more than the diagonal.
         let seen = if penalty.separate {
             1.0

@@ -63,7 +63,8 @@ impl<'a> LazyIterate<'a> {
         let Self {
             direction, state, ..
         } = self;
-        let (design, outputs) = (&state.shard.design, state.shard.layout().outputs);
+        let design = &state.shard.design;
+        let outputs = state.shard.layout().outputs;
         if batch * outputs == 1 {
             return design.step_by_rows(rows, direction, &mut |step, product, direction| {
                 let row = rows[step];

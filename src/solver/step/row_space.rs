@@ -31,7 +31,8 @@ impl<'a> RowSpace<'a> {
 
     /// `None` if `K` overflows.
     pub fn new(shard: &Shard<'a>, penalty: &Penalty) -> Option<Self> {
-        let (rows, features) = (shard.rows(), shard.layout().features);
+        let rows = shard.rows();
+        let features = shard.layout().features;
         let inverse = |j: usize| {
             let [_, factor] = penalty
                 .factors
@@ -115,7 +116,8 @@ impl<'a> RowSpace<'a> {
 
     /// The point that gives the same scores as `w` does on the `whole` matrix.
     pub fn narrow(&self, whole: &Shard<'_>, w: &[f64]) -> Vec<f64> {
-        let (layout, rows) = (self.shard.layout(), self.shard.rows());
+        let layout = self.shard.layout();
+        let rows = self.shard.rows();
         let mut penalised = w.to_vec();
         let mut v = vec![0.0; layout.unknowns()];
         for (own, given) in self.shared_columns(whole) {
@@ -135,7 +137,8 @@ impl<'a> RowSpace<'a> {
 
     /// The shortest point that gives the same scores on the `whole` matrix as `v` does on this one.
     pub fn widen(&self, whole: &Shard<'_>, v: &[f64]) -> Vec<f64> {
-        let (layout, rows) = (self.shard.layout(), self.shard.rows());
+        let layout = self.shard.layout();
+        let rows = self.shard.rows();
         let mut alphas: Vec<f64> = (0..rows * layout.outputs)
             .map(|n| v[layout.unknown(n % rows, n / rows)])
             .collect();
