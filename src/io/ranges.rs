@@ -8,7 +8,6 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::lines::from_path;
-use crate::kernel::sort;
 use crate::outcomes::{Result, ensure};
 use crate::scale::stream::{Workers, digest};
 
@@ -116,7 +115,7 @@ fn files(path: &Path) -> Result<Vec<(PathBuf, u64)>> {
     };
     let mut files =
         list().map_err(|error| crate::outcomes::Error::from(error).within(path.display()))?;
-    sort::by(&mut files, |a, b| a.0.cmp(&b.0));
+    files.sort_by(|a, b| a.0.cmp(&b.0));
     for (file, facts) in &files {
         ensure!(
             facts.is_file(),

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::dense::Dense;
 use super::design::{Design, by_storage};
-use super::pages::zeros;
+use super::memory::zeros;
 use super::parallel;
 use super::simd::Scalar;
 use super::sparse::{Pattern, Sparse};

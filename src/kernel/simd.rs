@@ -61,10 +61,8 @@ pub(super) struct Level {
 #[cfg(target_arch = "x86_64")]
 pub(super) fn levels() -> Vec<Level> {
     use fearless_simd::Level::{Avx2, Avx512};
-    let (best, products) = (
-        fearless_simd::Level::new(),
-        is_x86_feature_detected!("avx512f").then_some(Avx512F(())),
-    );
+    let best = fearless_simd::Level::new();
+    let products = is_x86_feature_detected!("avx512f").then_some(Avx512F(()));
     let levels = [
         best.as_avx512().map(|simd| Level {
             name: "avx512",
@@ -105,7 +103,8 @@ thread_local!(pub(super) static FORCED: std::cell::Cell<Option<Level>> = const {
 #[inline]
 pub(super) fn level() -> Level {
     static LEVEL: LazyLock<Level> = LazyLock::new(|| {
-        let (levels, cap) = (levels(), std::env::var("LOGITRON_SIMD").unwrap_or_default());
+        let levels = levels();
+        let cap = std::env::var("LOGITRON_SIMD").unwrap_or_default();
         *levels
             .iter()
             .find(|level| cap.eq_ignore_ascii_case(level.name))
@@ -124,18 +123,23 @@ pub(crate) fn instructions() -> String {
 }
 
 /// Compiles an expression once for each level, and runs the current one. What it calls must be `#[inline(always)]`.
+///
+/// A profile shows it under the name of the function that holds it, so give each hot loop a function of its own.
 macro_rules! vectorized {
     ($simd:pat => $body:expr) => {{
         #[cfg(target_arch = "x86_64")]
         {
             use fearless_simd::Level;
-            use $crate::kernel::simd::{level, vectorized};
+            use $crate::kernel::simd::{entry_point, level, run_at};
+            entry_point!(avx512: Avx512);
+            entry_point!(avx2: Avx2);
+            entry_point!(sse2: Sse2);
             match level().simd {
-                Level::Avx512(token) => vectorized!(@with token, $simd => $body),
-                Level::Avx2(token) => vectorized!(@with token, $simd => $body),
+                Level::Avx512(token) => run_at!(avx512(token), $simd => $body),
+                Level::Avx2(token) => run_at!(avx2(token), $simd => $body),
                 other => {
                     let token = other.as_sse2().expect("SSE2 is part of x86-64");
-                    vectorized!(@with token, $simd => $body)
+                    run_at!(sse2(token), $simd => $body)
                 }
             }
         }
@@ -144,14 +148,40 @@ macro_rules! vectorized {
             fearless_simd::dispatch!($crate::kernel::simd::level().simd, $simd => $body)
         }
     }};
-    (@with $token:ident, $simd:pat => $body:expr) => {
-        fearless_simd::Simd::vectorize($token, #[inline(always)] || {
-            let $simd = $token;
-            $body
-        })
-    };
 }
 pub(super) use vectorized;
+
+/// Declares a function that runs a job with a level's instructions. Its symbol has the path of the place where it is declared,
+/// whereas `Simd::vectorize` would give all kernels one name.
+#[cfg(target_arch = "x86_64")]
+macro_rules! entry_point {
+    ($name:ident: $level:ident) => {
+        fearless_simd::kernel!(
+            #[inline(always)]
+            pub(in crate::kernel) fn $name(token: $level, job: impl FnOnce()) {
+                job()
+            }
+        );
+    };
+}
+#[cfg(target_arch = "x86_64")]
+pub(super) use entry_point;
+
+/// Evaluates an expression within an [`entry_point`], which cannot be generic over a result.
+#[cfg(target_arch = "x86_64")]
+macro_rules! run_at {
+    ($($entry:ident)::+($token:ident), $simd:pat => $body:expr) => {{
+        let mut result = None;
+        $($entry)::+($token, #[inline(always)] || {
+            let $simd = $token;
+            let value = $body;
+            result = Some(value);
+        });
+        result.expect("an entry point runs its job")
+    }};
+}
+#[cfg(target_arch = "x86_64")]
+pub(super) use run_at;
 
 /// Loads one vector.
 ///

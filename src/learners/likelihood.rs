@@ -181,6 +181,7 @@ impl<'a> Likelihood<'a> {
             let size = w.len();
             let sums = self
                 .risk
+                .summed()?
                 .sum(&|shard| shard.prior_derivatives(w.as_slice(), &whitener))?;
             vector::axpy(1.0, &sums[..size], &mut gradient);
             curvature += self.total(&DMatrix::from_column_slice(size, size, &sums[size..]));
@@ -266,7 +267,8 @@ impl<'a> Likelihood<'a> {
         /// They are then often twice or four times too long, and halving would land as far beyond the maximum.
         /// A step that twelve digits of cuts do not mend has come from saturated scores, and leads nowhere.
         const CUTS: Cuts = Cuts {
-            kept: [0.4; 2],
+            kept: 0.4,
+            kept_if_far: 0.4,
             trials: 32,
         };
         let mut last = f64::INFINITY;

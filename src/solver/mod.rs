@@ -15,6 +15,8 @@
 
 mod auto;
 mod certify;
+#[cfg(test)]
+mod fixtures;
 mod lasso;
 #[cfg(test)]
 mod lasso_fixture;
@@ -37,8 +39,8 @@ pub(crate) use monitor::{Monitor, Observer, Stopping};
 pub use penalty::PenaltyTerm;
 pub(crate) use penalty::{Parabola, Penalty, dual_norm, group_minimizer, groups};
 pub(crate) use risk::{
-    Gather, JointRisk, Layout, MemoryBudget, ProblemInfo, Risk, Shape, Shard, Spread, Summand,
-    Thinned, Tie, Tile, check_hessian_size, choose_centre,
+    Gather, JointRisk, Layout, MemoryBudget, ProblemInfo, Risk, RowSum, Shape, Shard, Spread,
+    Structure, Summand, Thinned, Tie, Tile, check_hessian_size, choose_centre,
 };
 pub use risk::{Objective, check_objective};
 pub(crate) use step::{

@@ -65,7 +65,7 @@ impl Refit {
         let intercept = layout.features..layout.columns();
         let columns = Vec::from_iter(self.features.iter().copied().chain(intercept));
         let unknowns = Vec::from_iter(columns.iter().flat_map(|&j| layout.span(j)));
-        let narrow = risk.on_columns(&self.features)?;
+        let narrow = risk.summed()?.on_columns(&self.features)?;
         let mut own = self.w.select_rows(&unknowns);
         let mut problem =
             Problem::of_risk(&*narrow, penalty.on_columns(&columns), settings.stopping());

@@ -9,7 +9,7 @@ use super::streamed::Streamed;
 use crate::inputs::Observations;
 use crate::learners::{Posed, Settings, Source};
 use crate::outcomes::{Result, StopFlag, ensure};
-use crate::solver::{Risk, Shard};
+use crate::solver::{RowSum, Shard};
 use crate::tuning::{
     Criterion, FoldAssigner, Folds, Grid, HeldOut, PathEnd, Points, Tuned, Walk, Walked,
 };
@@ -134,7 +134,7 @@ impl<'a> CrossValidation<'a> {
     }
 
     /// The criterion of each of some models, in one pass.
-    fn test(&self, rows: &dyn Risk, models: &[DVector<f64>]) -> Result<Vec<f64>> {
+    fn test(&self, rows: &Streamed<'_>, models: &[DVector<f64>]) -> Result<Vec<f64>> {
         let of_model = |shard: &Shard<'_>, w: &DVector<f64>| {
             let scores = shard.scores(w.as_slice());
             self.criterion.measure(shard, &scores).unwrap_or(f64::NAN)

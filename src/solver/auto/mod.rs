@@ -7,10 +7,11 @@ mod lbfgs;
 mod newton;
 mod plan;
 mod preconditioners;
+mod proximal_lbfgs;
 mod route;
 mod row_space;
 mod subsampled_newton;
-mod wild;
+mod subsampled_start;
 
 pub(crate) use joint::run_joint_newton;
 pub(crate) use lasso::LassoState;

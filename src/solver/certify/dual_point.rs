@@ -181,7 +181,7 @@ impl Measured {
                 formula.step[members[n]] = step[place];
             }
         }
-        let sums = risk.sum_curvature(0, &|shard| {
+        let sums = risk.summed()?.sum_curvature(0, &|shard| {
             let expansion = Expansion::at(shard, w);
             let changes = formula.score_changes(shard);
             expansion.sums(&changes, &expansion.predicted_slopes(&changes), members)

@@ -71,7 +71,7 @@ impl StepEnd {
         };
         let mut gradient = match whole {
             Some(shard) => pass.over(shard),
-            None => risk.sum_curvature(0, &|shard| pass.over(shard))?,
+            None => risk.summed()?.sum_curvature(0, &|shard| pass.over(shard))?,
         };
         let [value, loss_gap, unsteady_tiles] = split_off_sums(&mut gradient);
 

@@ -1,8 +1,8 @@
 //! Every loss that can be separated falls as its *margins* rise. Each margin is one score less another.
 
+use super::definition::{Risk, Structure};
 use super::joint::{JointRisk, Tie};
 use super::shard::Shard;
-use super::sum::Risk;
 use crate::kernel::Precision;
 use crate::outcomes::Result;
 
@@ -19,14 +19,16 @@ impl dyn Risk + '_ {
         vectors: usize,
         term: &(dyn Fn(&Margins<'_>) -> Vec<f64> + Sync),
     ) -> Result<Vec<f64>> {
-        if let Some(joint) = self.joint() {
-            return Ok(term(&Margins {
+        match self.structure() {
+            Structure::Sum(rows) => {
+                let bytes = vectors * self.layout().outputs * size_of::<f64>();
+                rows.sum_curvature(bytes, &|shard| term(&Margins { shard, joint: None }))
+            }
+            Structure::Joint(joint) => Ok(term(&Margins {
                 shard: &joint.own,
                 joint: Some(joint),
-            }));
+            })),
         }
-        let bytes = vectors * self.layout().outputs * size_of::<f64>();
-        self.sum_curvature(bytes, &|shard| term(&Margins { shard, joint: None }))
     }
 }
 
@@ -64,7 +66,8 @@ impl Margins<'_> {
 
     /// Visits each stored entry of the matrix behind [`changes`](Self::changes): its place, its unknown and its value.
     pub fn for_each_entry(&self, mut visit: impl FnMut(usize, usize, f64)) {
-        let (rows, own) = (self.shard.rows(), self.shard.layout());
+        let rows = self.shard.rows();
+        let own = self.shard.layout();
         let layout = self.joint.map_or(own, |joint| joint.info.layout());
         for row in 0..rows {
             self.shard.design.for_each_with_intercept(row, |column, x| {
@@ -85,11 +88,9 @@ impl Margins<'_> {
 
     /// Visits each margin, as the place whose rise lowers the loss and the one whose rise raises it.
     pub fn for_each(&self, mut visit: impl FnMut(usize, usize)) {
-        let (rows, outputs, zero) = (
-            self.shard.rows(),
-            self.shard.layout().outputs,
-            self.places() - 1,
-        );
+        let rows = self.shard.rows();
+        let outputs = self.shard.layout().outputs;
+        let zero = self.places() - 1;
         match self.joint.map(|joint| &joint.tie) {
             Some(Tie::Thresholds(loss)) => {
                 for (row, rank) in loss.ranks.iter().map(|&rank| usize::from(rank)).enumerate() {

@@ -37,6 +37,11 @@ pub(crate) struct Shape {
 }
 
 impl Shape {
+    /// Whether each pass has to load the rows, or to wait for other workers.
+    pub fn is_streamed(self) -> bool {
+        !self.in_memory && !self.joint
+    }
+
     /// The bytes of one number for each score.
     pub fn score_bytes(self) -> usize {
         (self.rows * self.layout.outputs).saturating_mul(size_of::<f64>())
@@ -59,7 +64,8 @@ impl Shape {
 
     /// The time for a value and a gradient: two products with each entry, and the loss of each score.
     pub fn pass_cost(self) -> f64 {
-        let (entries, outputs) = (self.row_length as f64, self.layout.outputs as f64);
+        let entries = self.row_length as f64;
+        let outputs = self.layout.outputs as f64;
         let entry = if self.sparse {
             1.0 + 0.25 * outputs
         } else {
@@ -116,7 +122,9 @@ impl Shape {
 
     /// Whether an exact Newton step takes so little time that it may as well end any fit.
     pub fn has_quick_newton(self) -> bool {
-        self.newton_cost() <= 1e6 && self.budget.holds_matrix(self.layout.unknowns())
+        /// A millisecond.
+        const QUICK: f64 = 1e6;
+        self.newton_cost() <= QUICK && self.budget.holds_matrix(self.layout.unknowns())
     }
 
     /// The time to form and factorise the inner products of dense rows.

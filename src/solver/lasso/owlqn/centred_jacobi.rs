@@ -51,7 +51,7 @@ impl CentredJacobi {
         } else {
             &[Gather::Squares]
         };
-        let mut diagonal = risk.sum_curvature(0, &|shard| {
+        let mut diagonal = risk.summed()?.sum_curvature(0, &|shard| {
             let mut moments = Vec::new();
             for &gather in gathers {
                 let all = shard.gather_curvature(w, gather);

@@ -267,7 +267,7 @@ impl Owlqn {
     pub fn point(&self, columns: SetColumns<'_>, w: DVector<f64>) -> Result<Point> {
         let risk = columns.rounded.unwrap_or(columns.exact);
         let all = columns.members.scatter(w.as_slice());
-        let (loss, gradient) = risk.evaluate_on(&all, &columns.members.places)?;
+        let (loss, gradient) = risk.summed()?.evaluate_on(&all, &columns.members.places)?;
         Ok(Point {
             value: loss + self.penalty(&w),
             w,

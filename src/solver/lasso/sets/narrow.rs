@@ -57,7 +57,10 @@ impl<'a> Narrow<'a> {
                 (Source::InMemory(Box::new(copy)), rows)
             }
             Some(shard) => (Source::InMemory(Box::new(shard.twin())), None),
-            None if is_copied => (Source::StreamedCopy(whole.on_columns(&features)?), None),
+            None if is_copied => (
+                Source::StreamedCopy(whole.summed()?.on_columns(&features)?),
+                None,
+            ),
             None => (Source::StreamedWhole(whole), None),
         };
         if shape.layout.intercept {
@@ -196,7 +199,7 @@ impl<'a> Narrow<'a> {
             shard.correlate_each(&Vec::from_iter(slopes.iter().map(Vec::as_slice)))
         };
         let slope_bytes = duals.len() * own_shape.layout.outputs * size_of::<f64>();
-        whole.sum_curvature(
+        whole.summed()?.sum_curvature(
             slope_bytes + COPIED_ENTRY * own_shape.row_length,
             &correlate,
         )

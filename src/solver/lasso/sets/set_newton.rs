@@ -73,7 +73,10 @@ impl<'a> SetNewton<'a> {
             narrow = Narrow::new(whole, set, &likely())?;
             for point in &mut history.points {
                 point.slopes = narrow.in_own_order(take(&mut point.slopes));
-                point.gradient = narrow.risk().sum(&|shard| shard.correlate(&point.slopes))?;
+                point.gradient = narrow
+                    .risk()
+                    .summed()?
+                    .sum(&|shard| shard.correlate(&point.slopes))?;
             }
         }
         for point in &mut history.points {
