@@ -689,7 +689,7 @@ fn every_learner_with_a_penalty_is_tuned() {
     let folder = Folder::new();
     // The case has the higher dose in three pairs of four.
     let pair = |pair: usize| {
-        let higher = usize::from(pair % 4 > 0);
+        let higher = usize::from(!pair.is_multiple_of(4));
         format!("{pair},{higher},1\n{pair},{},0\n", 1 - higher)
     };
     folder.write(

@@ -11,6 +11,10 @@ pub(crate) enum ColumnKind {
     /// A level, a flag, a word or a hash. It has no unit, and a rare one's small deviation would leave it hardly penalised.
     Indicator,
     /// A number in the rows of some level or word, and zero in the others.
+    #[cfg_attr(
+        not(feature = "serde"),
+        expect(dead_code, reason = "only a formula makes it")
+    )]
     Crossed,
 }
 

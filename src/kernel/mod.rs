@@ -65,6 +65,7 @@ pub(crate) use random::{Random, Visits};
 pub use real::Real;
 pub(crate) use real::Slice;
 pub(crate) use rounded::Rounded;
+#[cfg(feature = "serde")]
 pub(crate) use simd::instructions;
 pub(crate) use sparse::{Buffer, Pattern};
 pub(crate) use sweep::{Precision, Sweep};

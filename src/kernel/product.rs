@@ -291,7 +291,7 @@ unsafe fn dot_block<S: Lanes<T>, T: Scalar, const MODE: u8, const M: usize, cons
         }
         step!(index * lanes, std::convert::identity);
     }
-    if len % lanes > 0 {
+    if !len.is_multiple_of(lanes) {
         step!(len - lanes, |x| simd.last(x, len % lanes));
     }
     sums

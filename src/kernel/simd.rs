@@ -118,6 +118,7 @@ pub(super) fn level() -> Level {
 }
 
 /// The name of the level in use.
+#[cfg(feature = "serde")]
 pub(crate) fn instructions() -> String {
     format!("{} {}", std::env::consts::ARCH, level().name)
 }

@@ -20,6 +20,7 @@ pub(crate) trait Additive {
     fn scorer<T: Real>(family: &Family<'_>, solutions: Vec<Solution>) -> Result<Self::Scorer<T>>;
 
     /// All that decides its problems beside the classifier, for workers to compare.
+    #[cfg(feature = "serde")]
     fn identity(&self) -> String;
 
     /// Takes a model of the right classes and columns, which is still `blank`.
@@ -61,6 +62,7 @@ impl<F: Loss> Additive for LinearClassifier<F> {
         solutions.remove(0).into_linear()
     }
 
+    #[cfg(feature = "serde")]
     fn identity(&self) -> String {
         String::new()
     }

@@ -123,6 +123,7 @@ impl Settings {
     }
 
     /// All that decides which steps a fit takes, as text.
+    #[cfg(feature = "serde")]
     pub fn fingerprint(&self) -> String {
         let start = self.start.as_ref().map(|start| start.unknowns());
         let optimizer = self.optimizer().name();

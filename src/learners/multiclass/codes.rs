@@ -56,6 +56,7 @@ impl<B> OutputCodes<B> {
         Ok((codes.clone().into_iter().map(split), Decoder::Codes(codes)))
     }
 
+    #[cfg(feature = "serde")]
     pub(super) fn name(&self) -> String {
         format!("codes of length {:?} and seed {}", self.length, self.seed)
     }

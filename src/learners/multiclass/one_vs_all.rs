@@ -31,6 +31,7 @@ impl<B> OneVsAll<B> {
         Ok((splits, Decoder::Largest))
     }
 
+    #[cfg(feature = "serde")]
     pub(super) fn name(&self) -> String {
         "one-vs-all".to_owned()
     }

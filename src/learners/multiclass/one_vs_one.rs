@@ -30,6 +30,7 @@ impl<B> OneVsOne<B> {
         Ok((splits, Decoder::Votes))
     }
 
+    #[cfg(feature = "serde")]
     pub(super) fn name(&self) -> String {
         "one-vs-one".to_owned()
     }

@@ -174,6 +174,7 @@ macro_rules! strategies {
                 ensemble(family, solutions)
             }
 
+            #[cfg(feature = "serde")]
             fn identity(&self) -> String {
                 self.name()
             }
