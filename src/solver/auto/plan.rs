@@ -30,6 +30,9 @@ const QUICK_PRECONDITIONER: f64 = 2e6;
 /// A softmax gets its whole Hessian up to this price in passes. The Kronecker form takes about this many more.
 const PASSES_SAVED_BY_HESSIAN: f64 = 5.0;
 
+/// The vectors over the unknowns that a fit still takes once it holds its point and its gradient.
+const VECTORS_TO_COME: usize = 8;
+
 /// What stands in for the Hessian.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Form {
@@ -178,11 +181,12 @@ impl Plan {
             pairs += 1;
         }
         // One worker of a cluster must not fail by itself, so only a fit in memory asks the system.
-        let needed = MemoryBudget::vectors(unknowns).saturating_add(taken);
+        let to_come = unknowns.saturating_mul(VECTORS_TO_COME * size_of::<f64>());
+        let needed = to_come.saturating_add(taken);
         ensure!(
             taken == 0 || shape.is_streamed() || can_reserve(needed),
             TooLarge,
-            "the fit needs {:.1} GB, which the system refuses: set a lower `memory_limit`, and it does without the copies that only make it quicker",
+            "the fit needs {:.1} GB more, which the system refuses: set a lower `memory_limit`, and it does without the copies that only make it quicker",
             needed as f64 * 1e-9
         );
         Ok(Extras {

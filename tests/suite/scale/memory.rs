@@ -200,6 +200,36 @@ fn memory_that_the_system_refuses_is_an_error() {
 }
 
 #[test]
+fn a_system_that_refuses_the_secant_pairs_changes_no_digit_of_a_fit() {
+    const COLUMNS: usize = 1_600_000;
+    let x = logitron::Features::csr(
+        COLUMNS,
+        &[0_u32, 1, 2, 3, 4],
+        &[0_u32, 1, 0, 2],
+        &[1.0, 2.0, 3.0, 4.0],
+    )
+    .unwrap();
+    // Factors keep the empty columns in the fit.
+    let learner = LogisticRegression::new()
+        .l2(0.1)
+        .tolerance(1e-2)
+        .penalty_factors(vec![1.0; COLUMNS]);
+    let limited = learner.clone().memory_limit(200_000_000);
+    let fit = |learner: &LogisticRegression| learner.fit(&x, &[0, 1, 0, 1]);
+    let expected = fit(&limited).unwrap();
+    peak(|| {
+        CAP.set(1 << 27);
+        let refused = fit(&learner).map(drop);
+        crate::scale::sample::assert_refused(
+            refused,
+            logitron::ErrorKind::TooLarge,
+            "memory_limit",
+        );
+        assert!(fit(&limited).unwrap().coefficients() == expected.coefficients());
+    });
+}
+
+#[test]
 fn scoring_a_sparse_row_converts_no_more_coefficients_than_it_has_entries() {
     use logitron::nalgebra::{DMatrix, DVector};
     let scorer =
