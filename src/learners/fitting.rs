@@ -1,13 +1,13 @@
 //! Running the optimizer on a risk, once or along a path.
 
-use nalgebra::{DMatrix, DVector};
+use nalgebra::DVector;
 
 use super::solution::in_given_columns;
 use super::{Settings, firth};
-use crate::kernel::{Cholesky, Precision, check_memory, parallel};
+use crate::kernel::{check_memory, parallel};
 use crate::losses::is_least_squares;
 use crate::optimizers::problem::Problem;
-use crate::outcomes::{Report, Result, Termination, ensure, limits};
+use crate::outcomes::{Report, Result, Termination, ensure};
 use crate::solver::Risk;
 
 /// A problem and its current point, which is in centred coordinates.
@@ -90,7 +90,7 @@ impl<'a> Fitting<'a> {
             Termination::Converged | Termination::Unproved
         );
         if is_plain_least_squares && is_optimal {
-            self.shorten(&report)?;
+            self.move_to_minimum_norm(&report)?;
         }
         if !info.names.constant_in_strata.is_empty() {
             report.aliased.extend(&*info.names.constant_in_strata);
@@ -98,37 +98,5 @@ impl<'a> Fitting<'a> {
             report.aliased.dedup();
         }
         Ok(report)
-    }
-
-    /// Moves to the shortest coefficients among those with the same scores.
-    fn shorten(&mut self, report: &Report) -> Result<()> {
-        let size = self.w.len();
-        ensure!(
-            size <= limits::HESSIAN,
-            TooLarge,
-            "the minimum-norm solution for {size} unknowns is past the limit of {}: add a small `l2` penalty",
-            limits::HESSIAN
-        );
-        if report.aliased.is_empty() {
-            return Ok(());
-        }
-        let factor = Cholesky::new(self.risk.hessian(self.w.as_slice(), Precision::Full)?);
-        let mut null_space = Vec::new();
-        for &weak in factor.weak() {
-            let direction = factor.null_vector(weak);
-            if self.risk.reach(&direction)?.is_none() {
-                null_space.extend(direction);
-            }
-        }
-        let null_space = DMatrix::from_vec(size, null_space.len() / size, null_space);
-
-        // Project the coefficients off it. The intercept's length does not count.
-        let features = self.risk.layout().features;
-        let basis = null_space.rows(0, features);
-        let across = basis.transpose();
-        let mut amounts = &across * self.w.rows(0, features);
-        Cholesky::new(&across * basis).solve(amounts.as_mut_slice());
-        self.w -= null_space * amounts;
-        Ok(())
     }
 }

@@ -1,9 +1,10 @@
 //! The source whose rows are all at hand.
 
+use super::multiclass::Members;
 use super::shared::shared_starts;
 use super::{Family, Job, Posed, Settings, Source};
 use crate::inputs::Observations;
-use crate::outcomes::Result;
+use crate::outcomes::{Result, ensure};
 use crate::solver::Risk;
 
 pub(crate) type PosedInMemory<'a, M> = Posed<'a, InMemory<'a>, M>;
@@ -14,6 +15,8 @@ pub(crate) struct InMemory<'a> {
     pub data: Observations<'a>,
     /// That of a lone problem. Members' risks are made when they are needed, since all together could outgrow the data.
     risk: Option<Box<dyn Risk + 'a>>,
+    /// A fold may lack a rare label, which then has no say in the choice of a penalty.
+    pub is_fold: bool,
 }
 
 impl<'a> InMemory<'a> {
@@ -25,7 +28,12 @@ impl<'a> InMemory<'a> {
             Family::Ordinal(ordering) => Some(Box::new(ordering.risk(settings, rows)?)),
             Family::Conditional(matching) => Some(Box::new(matching.pose(settings, rows)?.risk)),
         };
-        Ok(Self { family, data, risk })
+        Ok(Self {
+            family,
+            data,
+            risk,
+            is_fold: false,
+        })
     }
 }
 
@@ -42,10 +50,15 @@ impl Source for InMemory<'_> {
             let stop = settings.job.clone().unwrap_or_default();
             let settings = settings.in_job(&stop);
             members.map(&self.data, &stop, &|member, data| {
-                // A fold may lack a rare label, which then has no say in the choice of a penalty.
-                if data.class_weights().contains(&0.0) {
+                let has_both_sides = !data.class_weights().contains(&0.0);
+                if self.is_fold && !has_both_sides && matches!(members, Members::Labels(_)) {
                     return Ok(());
                 }
+                ensure!(
+                    has_both_sides,
+                    InvalidValue,
+                    "the weights of one side are lost to rounding beside the others: rescale them"
+                );
                 job(member, &settings, &settings.narrow_shard(*loss, data)?)
             })?;
         }

@@ -12,7 +12,7 @@ use crate::solver::{Composite, Monitor, Smooth, Stopping, shared_start};
 /// The sum's gap has to be within the tolerance of its least member, which may be this many times below the mean.
 const LEAST_MEMBER: f64 = 3.0;
 
-/// The members do better alone than after more.
+/// Beyond this many joint iterations, separate fits are quicker.
 const ITERATIONS: usize = 500;
 
 /// Each member's unknowns, in the coordinates of its own fit.

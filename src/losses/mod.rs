@@ -1,7 +1,9 @@
 //! The built-in losses, and what you need to write your own. A loss maps a block of scores to their values, slopes and curvatures,
 //! and never sees a feature.
 
-// It may use `outcomes` and `kernel`. A new built-in loss is one file here, and a name in `learners` and in `models::saved`.
+// It may use `outcomes` and `kernel`. A new built-in loss is one file here, like `squared.rs`, with a learner's name in
+// `learners/named.rs` and a tag in `models/saved/tags.rs`. `band` serves the ordinal loss, `flips` the conditional one, and the other
+// files that define no `Loss` serve all.
 
 mod against_rest;
 mod band;

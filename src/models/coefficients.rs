@@ -23,6 +23,14 @@ pub(crate) trait Coefficients {
 /// What the one row of an ordinal model speaks for.
 pub(crate) const HIGHER_CLASSES: &str = "the higher classes";
 
+/// What a feature or the intercept adds to a label's log-odds. A softmax has a score for lacking the label too.
+pub(crate) fn toward_label<T: Real>(by_score: &[T]) -> f64 {
+    match by_score {
+        [without, with] => with.to_f64() - without.to_f64(),
+        _ => by_score[0].to_f64(),
+    }
+}
+
 impl<L, S> Model<L, S> {
     /// What each of so many linear scores speaks for, where a strategy may join them by a `decoder`.
     pub(crate) fn score_names(&self, scores: usize, decoder: Option<&Decoder>) -> Vec<String> {
@@ -93,8 +101,10 @@ impl<T: Real, L> Coefficients for OrdinalModel<L, T> {
 
 impl<T: Real, L, F> Coefficients for MultilabelModel<L, Linear<T, F>> {
     fn matrix(&self) -> DMatrix<f64> {
-        let entry =
-            |label: usize, column: usize| self.members[label].scorer.coefficients[column].to_f64();
+        let entry = |label: usize, column: usize| {
+            let own = self.members[label].scorer.coefficients.column(column);
+            toward_label(own.as_slice())
+        };
         DMatrix::from_fn(self.members.len(), self.members[0].features, entry)
     }
 

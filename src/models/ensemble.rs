@@ -5,7 +5,7 @@ use super::{Linear, Scorer, softplus};
 use crate::inputs::Features;
 use crate::kernel::{Real, check_memory, parallel};
 use crate::losses::LogOdds;
-use crate::outcomes::{Report, Result, ensure, limits};
+use crate::outcomes::{Error, Report, Result, ensure, fail, limits};
 
 /// Binary scorers joined into one for many classes: what the built-in multiclass strategies fit.
 ///
@@ -98,13 +98,12 @@ impl<T: Real, S: Scorer<Scalar = T>> Ensemble<S> {
         let mut stacked = None;
         if let Some(linear) = linear {
             let features = linear[0].coefficients().ncols();
-            ensure!(
-                linear
-                    .iter()
-                    .all(|member| member.coefficients().shape() == (1, features)),
-                Unsupported,
-                "each member must give one score: wrap `LogisticRegression`, since `SoftmaxRegression` handles all classes itself"
-            );
+            if linear
+                .iter()
+                .any(|member| member.coefficients().shape() != (1, features))
+            {
+                return Err(several_scores());
+            }
             let coefficients =
                 DMatrix::from_fn(linear.len(), features, |m, j| linear[m].coefficients()[j]);
             let intercepts = DVector::from_fn(linear.len(), |m, _| linear[m].intercepts()[0]);
@@ -262,6 +261,13 @@ impl<T: Real, F> Ensemble<Linear<T, F>> {
             .as_ref()
             .expect("linear members are always stacked")
     }
+}
+
+pub(crate) fn several_scores() -> Error {
+    fail!(
+        Unsupported,
+        "each member must give one score: wrap `LogisticRegression`, since `SoftmaxRegression` handles all classes itself"
+    )
 }
 
 /// Each class's votes, plus less than a third of a vote that grows with its summed confidence.

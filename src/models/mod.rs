@@ -20,12 +20,13 @@ pub(crate) use classifier::event_of_given;
 pub use classifier::{LogisticModel, Model, SoftmaxModel};
 pub(crate) use coefficients::Coefficients;
 #[cfg(feature = "frames")]
-pub(crate) use coefficients::HIGHER_CLASSES;
+pub(crate) use coefficients::{HIGHER_CLASSES, toward_label};
 pub(crate) use coupling::pairs;
 pub(crate) use cumulative::Cuts;
 pub use cumulative::{Cumulative, OrdinalModel};
 pub(crate) use ensemble::Decoder;
 pub use ensemble::Ensemble;
+pub(crate) use ensemble::several_scores;
 pub use linear::Linear;
 pub(crate) use linear::{softplus, wrong_width};
 pub use multilabel::MultilabelModel;

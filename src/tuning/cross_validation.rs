@@ -7,6 +7,7 @@ use super::{Criterion, Folds, Grid, HeldOut, Points, Tuned, Walk};
 use crate::inputs::{Dataset, Label, Observations};
 use crate::kernel::{Design, Real};
 use crate::learners::{Family, InMemory, PosedInMemory, Settings, Source, Units};
+use crate::losses::LossProperties;
 use crate::optimizers::Capability;
 use crate::outcomes::{Result, ensure};
 
@@ -93,7 +94,9 @@ impl CrossValidation<'_> {
             let (settings, train, test) = self.parts(fold, settings)?;
             Ok(HeldOut {
                 values: self.measure_fold(&settings, &train, &test, points, guide)?,
-                weight: self.assignment.shares[fold],
+                weight: test
+                    .weight_of_strata()?
+                    .unwrap_or(self.assignment.shares[fold]),
             })
         });
         stop.check()?;
@@ -101,11 +104,13 @@ impl CrossValidation<'_> {
     }
 
     /// The path of all rows has seen the tested ones, so it may only guide fits that will forget their start. A column with no
-    /// ridge need not. A lasso gains nothing, since its columns enter at other points in each fold.
+    /// ridge need not, and nor need a loss that is not known to be convex. A lasso gains nothing, since its columns enter at other points in each fold.
     fn may_guide(&self, settings: &Settings, points: &Points) -> bool {
-        let has_same_unknowns = self.recode.is_none()
-            && matches!(self.whole.family, Family::Single(_) | Family::Members(..));
-        has_same_unknowns
+        let (Family::Single(loss) | Family::Members(loss, _)) = self.whole.family else {
+            return false;
+        };
+        self.recode.is_none()
+            && LossProperties::of(loss).is_provable()
             && settings.optimizer().supports(Capability::WarmStart)
             && !settings.values.allow_unconverged
             && settings.values.tolerance <= Some(FOLD_TOLERANCE)
@@ -140,7 +145,8 @@ impl CrossValidation<'_> {
                 (distinct_rows(trained), recoded.train)
             }
         };
-        let train = InMemory::new(&settings, family.on_rows(&rows, &train), train)?;
+        let mut train = InMemory::new(&settings, family.on_rows(&rows, &train), train)?;
+        train.is_fold = true;
         Ok((settings, train, test))
     }
 

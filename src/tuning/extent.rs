@@ -7,7 +7,7 @@ use crate::learners::{Settings, Units};
 use crate::optimizers::Auto;
 use crate::optimizers::problem::Problem;
 use crate::outcomes::Result;
-use crate::solver::{Penalty, Risk, Stopping, dual_norm, groups};
+use crate::solver::{Penalty, PenaltyTerm, Risk, Stopping, dual_norm, groups};
 
 pub(super) struct Extent {
     /// The strength at which the grid starts.
@@ -51,12 +51,17 @@ impl Extent {
     }
 }
 
+/// Takes a term of a penalty whose strengths are both 1, so that its L1 part shows a ridge's factor too.
+fn is_penalized(term: PenaltyTerm) -> bool {
+    term.l1 > 0.0 || term.is_grouped()
+}
+
 /// The fit with every penalised coefficient held at zero.
 pub(super) fn fit_null(penalty: &Penalty, risk: &dyn Risk) -> Result<DVector<f64>> {
     let unit = penalty.with_strengths(1.0, 1.0);
     let bounds = |column: usize| {
         let term = unit.column(column);
-        if term.l1 > 0.0 || term.is_grouped() {
+        if is_penalized(term) {
             [0.0_f64.max(term.lower).min(term.upper); 2]
         } else {
             [term.lower, term.upper]
@@ -104,7 +109,7 @@ fn overwhelming_ridge(unit: &Penalty, curvatures: &[f64]) -> f64 {
     let mut strength = 0.0_f64;
     for (unknown, curvature) in curvatures.iter().enumerate() {
         let term = unit.term(unknown);
-        if term.l1 > 0.0 || term.is_grouped() {
+        if is_penalized(term) {
             strength = strength.max(FAR * curvature / term.l2);
         }
     }

@@ -1,5 +1,5 @@
 use super::extent::{Extent, fit_null};
-use super::points::{PathOptions, Points, Sequel, default_span};
+use super::points::{GridExtension, PathOptions, Points, default_span};
 use crate::learners::{Fitting, Settings, Source};
 use crate::outcomes::{Result, ensure, non_negative};
 
@@ -247,7 +247,7 @@ impl Grid {
             (None, None) => full_steps,
         };
         let own_step = span.powf(1.0 / steps.max(1) as f64);
-        let sequel = Sequel {
+        let extension = GridExtension {
             alpha,
             fixed_l1: settings.values.l1,
             fixed_l2: settings.values.l2,
@@ -257,10 +257,10 @@ impl Grid {
         let strength = |point: usize| first * span.powf(point as f64 / steps.max(1) as f64);
         let mut points = Points::of(
             (0..=steps)
-                .map(|point| sequel.penalty(strength(point)))
+                .map(|point| extension.penalty(strength(point)))
                 .collect(),
         );
-        points.sequel = Some(sequel);
+        points.extension = Some(extension);
         if alpha > 0.0 {
             points.null_fits = extents.into_iter().map(|own| own.null_fit).collect();
         }

@@ -7,10 +7,10 @@ use super::assignment::Subset;
 use crate::inputs::{Features, Observations};
 use crate::kernel::Design;
 use crate::learners::multiclass::{Members, ensemble};
-use crate::learners::{Family, InMemory, Solution, oriented};
+use crate::learners::{Arrangement, Family, InMemory, Matching, Solution, oriented};
 use crate::losses::{ConditionalLoss, CrossEntropy, JointLoss, Loss, Softmax};
 use crate::models::{Linear, Scorer};
-use crate::outcomes::{Result, ensure};
+use crate::outcomes::{ErrorKind, Result, ensure, fail};
 use crate::solver::{ProblemInfo, Shard};
 
 /// Turns a scorer of a fold's features into one of its slots.
@@ -110,7 +110,7 @@ impl<'a> TestRows<'a> {
                 (self.shard(&CrossEntropy, self.data.clone())?, judge)
             }
             (Family::Conditional(matching), _) => {
-                let arranged = matching.arrange(self.data.clone())?;
+                let arranged = self.arrange(matching)?;
                 let strata = arranged.strata;
                 (
                     self.shard(&CrossEntropy, arranged.data)?,
@@ -124,6 +124,25 @@ impl<'a> TestRows<'a> {
             judge,
             weight,
         }))
+    }
+
+    /// For a conditional model, the weight of the strata that have a case and a control. The others are not measured.
+    pub fn weight_of_strata(&self) -> Result<Option<f64>> {
+        let Family::Conditional(matching) = &self.family else {
+            return Ok(None);
+        };
+        let used = self.arrange(matching)?.data;
+        Ok(Some(used.rows() as f64 * used.weight_unit))
+    }
+
+    fn arrange(&self, matching: &Matching) -> Result<Arrangement<'a>> {
+        matching.arrange(self.data.clone()).map_err(|error| match error.kind() {
+            ErrorKind::Classes => fail!(
+                Classes,
+                "it tests no stratum that has both a case and a control: use fewer folds, or `Folds::stratified`"
+            ),
+            _ => error,
+        })
     }
 
     fn lacks_auc(&self, rows: &Observations<'_>) -> bool {

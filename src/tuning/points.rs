@@ -16,7 +16,7 @@ pub(crate) struct Points {
     /// The loss with every penalised coefficient at zero, if the options need it.
     pub(super) null_loss: f64,
     /// If the grid is automatic.
-    pub(super) sequel: Option<Sequel>,
+    pub(super) extension: Option<GridExtension>,
 }
 
 /// What a path does beyond fitting each penalty.
@@ -29,7 +29,7 @@ pub(super) struct PathOptions {
 
 /// How an automatic grid goes on past its end.
 #[derive(Clone, Copy)]
-pub(super) struct Sequel {
+pub(super) struct GridExtension {
     /// The share of the penalty that is L1.
     pub alpha: f64,
     /// The learner's own penalties.
@@ -58,13 +58,13 @@ impl Points {
 
     /// Adds weaker penalties to an automatic grid: about half as many as it has by default, or as many as reach every
     /// column's scale.
-    pub(super) fn extend(&mut self, sequel: Sequel) {
-        let mut strength = sequel.strength(self.penalties[self.penalties.len() - 1]);
-        let half_span = default_span(sequel.alpha, false).sqrt();
-        let end = sequel.reach.min(strength * half_span);
+    pub(super) fn extend(&mut self, extension: GridExtension) {
+        let mut strength = extension.strength(self.penalties[self.penalties.len() - 1]);
+        let half_span = default_span(extension.alpha, false).sqrt();
+        let end = extension.reach.min(strength * half_span);
         while strength > end {
-            strength *= sequel.step;
-            self.penalties.push(sequel.penalty(strength));
+            strength *= extension.step;
+            self.penalties.push(extension.penalty(strength));
         }
     }
 
@@ -129,7 +129,7 @@ impl PathOptions {
     }
 }
 
-impl Sequel {
+impl GridExtension {
     /// The part of a penalty that the grid sets.
     pub fn strength(self, (l1, l2): (f64, f64)) -> f64 {
         if self.alpha > 0.0 {

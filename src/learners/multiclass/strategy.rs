@@ -4,7 +4,7 @@ use crate::inputs::{AsFeatures, Dataset, Label, Observations};
 use crate::kernel::Real;
 use crate::learners::{Additive, BinaryClassifier, Family, LinearClassifier, Solution};
 use crate::losses::Loss;
-use crate::models::{Ensemble, Linear, Model, Scorer};
+use crate::models::{Ensemble, Linear, Model, Scorer, several_scores};
 use crate::outcomes::{Result, fail};
 
 /// A way to choose binary problems and to join their scorers. The [`Trainer`] owns the rows and the threads.
@@ -162,6 +162,9 @@ macro_rules! strategies {
 
             fn family(&self, data: &Observations<'_>) -> Result<Family<'_>> {
                 check_splittable(data)?;
+                if self.learner.loss.is_multinomial() {
+                    return Err(several_scores());
+                }
                 let (splits, decoder) = self.plan(data.classes())?;
                 let members = Members::of_splits(data, splits, Some(decoder))?;
                 Ok(Family::Members(&self.learner.loss, members))

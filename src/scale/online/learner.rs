@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -144,7 +144,8 @@ impl<T: Real, L: Label, F> Online<T, L, F> {
     }
 
     /// Learns from a [`Dataset`], in order. A weight of 3 acts much as three copies of the row in a run, and one below
-    /// 1 multiplies its gradient. So scale the weights until the lightest common one is about 1.
+    /// 1 multiplies its gradient. So scale the weights until the lightest common one is about 1. A row whose scores keep
+    /// swinging, as a soft target's do under plain steps, counts for no more than 4,000 steps.
     ///
     /// # Errors
     /// If the width or the names have changed, a value or a weight is not finite or is beyond `1e50`, there are too many
@@ -164,7 +165,7 @@ impl<T: Real, L: Label, F> Online<T, L, F> {
             &weights,
             self.classes.len() + classes.iter().filter(is_new).count(),
         )?;
-        self.check_event(batch.event.as_ref())?;
+        self.check_event(batch.event.as_ref(), &classes)?;
         if data.rows() > 0 {
             if self.task.is_lopsided()
                 && self.state.rows == 0
@@ -249,10 +250,23 @@ impl<T: Real, L: Label, F> Online<T, L, F> {
         }
     }
 
-    fn check_event(&self, named: Option<&L>) -> Result<()> {
+    /// Takes the event that a batch has `named`, and its classes.
+    fn check_event(&self, named: Option<&L>, classes: &[L]) -> Result<()> {
+        if named.is_none() && (self.event.is_none() || self.classes.len() > 1) {
+            return Ok(());
+        }
+        let all = BTreeSet::from_iter(self.classes.keys().chain(classes));
+        let all = Vec::from_iter(all.into_iter().cloned());
+        if !self.task.is_multinomial() && all.len() == 2 {
+            settle_event(&all, named.or(self.event.as_ref()))
+                .map_err(|error| error.within("`event`"))?;
+        }
         let agrees = match &self.event {
-            Some(earlier) => named.is_none_or(|named| named == earlier),
-            None => !(self.task.is_lopsided() && self.is_first(named)),
+            Some(earlier) if find_class(&all, earlier).is_some() || self.task.is_multinomial() => {
+                named.is_none_or(|named| named == earlier)
+            }
+            // One that no row has had may have been mistyped. The rows so far were then not the event's.
+            _ => !(self.task.is_lopsided() && self.is_first(named)),
         };
         ensure!(
             agrees,

@@ -9,7 +9,8 @@ pub(crate) struct Scaler {
 }
 
 impl Scaler {
-    /// A column that lies far from zero is not zero in the first row, and centring no other keeps sparse rows sparse.
+    /// Only the columns that are non-zero in the first row are centred. That catches those far from zero, and sparse rows stay
+    /// sparse.
     pub fn new(features: usize, first_row: &[(usize, f64)]) -> Self {
         Self {
             moments: vec![[0.0; 2]; features],
@@ -19,10 +20,13 @@ impl Scaler {
 
     /// The size of the deviations that matter. The standard deviation of a rare indicator is far below its one jump.
     fn spread(&self, feature: usize) -> f64 {
+        /// Below this, a sum of cubes has lost its digits to underflow.
+        const LEAST_CUBES: f64 = 1e-290;
         let [squares, cubes] = self.moments[feature];
-        if cubes > 1e-290 {
+        if cubes > LEAST_CUBES {
             cubes / squares
         } else {
+            // A column that has not varied yet is scaled to 0.
             f64::INFINITY
         }
     }
@@ -30,9 +34,22 @@ impl Scaler {
     /// Counts a row's non-zeros, which are in order, and rewrites them as scaled deviations. `total` is the weight of
     /// all rows so far, with this one's.
     pub fn scale(&mut self, entries: &mut Vec<(usize, f64)>, weight: f64, total: f64) {
+        self.centre(entries, total / weight);
         // A light row counts fully towards the spread, or its scaled deviations would have no bound.
         let copies = weight.max(1.0);
-        let (stored, mut next) = (entries.len(), 0);
+        for (feature, deviation) in entries {
+            let [squares, cubes] = &mut self.moments[*feature];
+            let square = copies * *deviation * *deviation;
+            *squares += square;
+            *cubes += square * deviation.abs();
+            *deviation /= self.spread(*feature);
+        }
+    }
+
+    /// Moves each mean towards a row that is one among `so_many`, and subtracts it. A centred zero joins the entries at their end.
+    fn centre(&mut self, entries: &mut Vec<(usize, f64)>, so_many: f64) {
+        let stored = entries.len();
+        let mut next = 0;
         for (feature, mean) in &mut self.means {
             next += entries[next..stored]
                 .iter()
@@ -45,23 +62,17 @@ impl Scaler {
                 entries.len() - 1
             };
             let x = &mut entries[place].1;
-            *mean += (*x - *mean) / (total / weight);
+            *mean += (*x - *mean) / so_many;
             *x -= *mean;
-        }
-        for (feature, d) in entries {
-            let [squares, cubes] = &mut self.moments[*feature];
-            (*squares, *cubes) = (
-                *squares + copies * *d * *d,
-                *cubes + copies * *d * *d * d.abs(),
-            );
-            *d /= self.spread(*feature);
         }
     }
 
     /// Turns the coefficients of scaled entries, with the intercept last, into those of the columns as they came.
     pub fn unscale(&self, w: &mut [f64]) {
         let features = self.moments.len();
-        (0..features).for_each(|feature| w[feature] /= self.spread(feature));
+        for (feature, own) in w[..features].iter_mut().enumerate() {
+            *own /= self.spread(feature);
+        }
         w[features] -= self
             .means
             .iter()

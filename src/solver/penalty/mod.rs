@@ -1,4 +1,7 @@
 //! What is added to a risk: the L1 and L2 penalties, groups and bounds.
+//!
+//! A new penalty needs its value, proximal map and conjugate here, and its setting in `learners/penalty.rs`. The methods of `lasso` and
+//! the proofs of `certify` ask for those.
 
 mod group;
 mod separable;

@@ -13,7 +13,7 @@ use crate::io::fold;
 use crate::learners::{BinaryClassifier, Multilabel};
 use crate::losses::logistic;
 use crate::models::saved::{AnyModel, AnyScorer};
-use crate::models::{Coefficients, Linear, MultilabelModel, Scorer};
+use crate::models::{Coefficients, Linear, MultilabelModel, Scorer, toward_label};
 use crate::outcomes::{Result, ensure};
 use crate::tables::formula::{FittedFormula, Roles, Rows, Space};
 use crate::tables::frame::Frame;
@@ -213,7 +213,11 @@ impl LabelsModel {
         let encoder = &self.formula.encoder;
         let members = &self.model.members;
         let slots = self.slots.get_or_init(|| {
-            let intercepts = Vec::from_iter(members.iter().map(|member| member.intercepts()[0]));
+            let intercepts = Vec::from_iter(
+                members
+                    .iter()
+                    .map(|member| toward_label(member.intercepts().as_slice())),
+            );
             in_slots(encoder, &Linear::new(self.matrix(), intercepts.into())?)
         });
         let (x, _): (Features<'_, f64>, _) = encoder.matrix(rows, (count, &Some), Space::Slots)?;
@@ -230,7 +234,7 @@ impl Coefficients for LabelsModel {
     fn matrix(&self) -> DMatrix<f64> {
         let rows = Vec::from_iter(self.model.members.iter().map(AnyModel::coefficients));
         DMatrix::from_fn(rows.len(), self.formula.feature_count(), |label, column| {
-            rows[label][column]
+            toward_label(rows[label].column(column).as_slice())
         })
     }
 

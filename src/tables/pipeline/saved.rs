@@ -95,9 +95,9 @@ fn open_labels(
         PipelineModel::check(&wire.formula, member)?;
         let is_plain = member.scorer.cuts().is_none() && member.scorer.decoder().is_none();
         ensure!(
-            is_plain && member.intercepts().len() == 1 && !wire.formula.encoder.has_offsets(),
+            is_plain && member.intercepts().len() <= 2 && !wire.formula.encoder.has_offsets(),
             Format,
-            "it does not have one linear score without an offset for each label"
+            "it does not have a binary linear model without an offset for each label"
         );
     }
     Ok(LabelsModel::of(wire.formula, wire.model))

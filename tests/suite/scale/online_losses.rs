@@ -109,3 +109,21 @@ fn a_loss_with_settings_learns_but_is_not_saved_without_them() {
             .contains("its loss has fields")
     );
 }
+
+#[test]
+fn a_mistyped_event_is_refused_and_can_be_corrected() {
+    let batch = |labels: &'static [&'static str], event: &'static str| {
+        Dataset::new(&[[1.0]], labels).unwrap().event(event)
+    };
+    let mut online = Online::logistic();
+    online.learn_with(&batch(&["no"], "yse")).unwrap();
+    assert!(
+        online
+            .learn_with(&batch(&["yes"], "yse"))
+            .unwrap_err()
+            .to_string()
+            .contains("`event`")
+    );
+    online.learn_with(&batch(&["yes"], "yes")).unwrap();
+    assert_eq!(online.model().unwrap().event(), Some(&"yes"));
+}

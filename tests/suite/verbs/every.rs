@@ -381,6 +381,12 @@ fn what_a_learner_cannot_do_is_refused_by_name() {
         (strategy.fit_shards(&offsets).map(drop), "takes no offsets"),
         (strategy.fit_shards(&soft).map(drop), "or soft targets"),
         (
+            OneVsAll::new(SoftmaxRegression::new())
+                .fit_shards(&classes)
+                .map(drop),
+            "one score",
+        ),
+        (
             conditional
                 .tune_by(&flags, &sample.strata, &grid, &folds, Criterion::ErrorRate)
                 .map(drop),

@@ -262,3 +262,31 @@ fn a_conditional_model_has_the_likelihood_of_its_tested_strata() {
         },
     );
 }
+
+#[test]
+fn a_fold_learns_nothing_of_a_column_that_only_its_tested_rows_have() {
+    let mut sample = Sample::new();
+    // The column would mend the row that the others predict worst.
+    let worst = (0..super::ROWS)
+        .filter(|&row| sample.flags[row] == 1)
+        .min_by(|&a, &b| sample.x[(a, 0)].total_cmp(&sample.x[(b, 0)]));
+    sample.x.column_mut(2).fill(0.0);
+    sample.x[(worst.unwrap(), 2)] = 1.0;
+    let data = sample.with(&sample.flags);
+    let tuned = LogisticRegression::new()
+        .tune(&data, &Grid::l2([1e-9]), &folds())
+        .unwrap();
+    for ([train, test], &value) in Sample::splits().iter().zip(tuned.curve()[0].folds()) {
+        let scores = LogisticRegression::new()
+            .l2(1e-9)
+            .fit_with(&part(&data, train))
+            .unwrap()
+            .scores(&sample.x)
+            .unwrap();
+        let expected = mean(
+            test.iter()
+                .map(|&row| (log_loss(scores[row], sample.flags[row] == 1), 1.0)),
+        );
+        assert_close(&[value], &[expected], 1e-3);
+    }
+}

@@ -106,3 +106,39 @@ fn the_fixture_predicts_its_closed_form() {
         [[Class::from("news")], [Class::from("sport")]]
     );
 }
+
+#[test]
+fn a_softmax_for_each_label_scores_as_it_does_on_the_matrix() {
+    let sample = Sample::new();
+    let learner = Multilabel::new(logitron::SoftmaxRegression::new().l2(0.1).raw_units());
+    let expected = learner
+        .fit(&sample.x, &sample.tags)
+        .unwrap()
+        .scores(&sample.x)
+        .unwrap();
+    let model = Pipeline::new(Formula::new("tags ~ a + b + c").unwrap(), learner)
+        .fit(&sample.frame())
+        .unwrap();
+    let model: LabelsModel = serde_json::from_str(&serde_json::to_string(&model).unwrap()).unwrap();
+    assert_close(
+        model.scores(&sample.frame()).unwrap().as_slice(),
+        expected.as_slice(),
+        1e-6,
+    );
+}
+
+#[test]
+fn a_label_whose_weights_underflow_does_not_vanish_from_the_model() {
+    let sample = Sample::new();
+    let weights = Vec::from_iter(
+        sample
+            .tags
+            .iter()
+            .map(|tags| if tags.contains(&0) { 1e-200 } else { 1e200 }),
+    );
+    let data = sample.with(&sample.tags).weights(&weights);
+    let error = Multilabel::new(LogisticRegression::new())
+        .path(&data, &Grid::l2([1.0]))
+        .unwrap_err();
+    assert!(error.to_string().contains("rescale"), "{error}");
+}

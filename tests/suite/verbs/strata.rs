@@ -148,3 +148,26 @@ fn a_column_that_the_strata_account_for_stays_at_zero_along_a_path() {
         );
     }
 }
+
+#[test]
+fn strata_without_a_case_give_a_fold_no_more_weight() {
+    let sample = Sample::new();
+    let data = sample.with(&sample.flags);
+    let cases = |row: &usize| sample.flags[row / 4 * 4..][..4].iter().sum::<usize>();
+    let used = |part: Vec<usize>| {
+        Vec::from_iter(part.into_iter().filter(|row| (1..4).contains(&cases(row))))
+    };
+    let mean = |folds: Folds| {
+        learner()
+            .tune(&data, &sample.strata, &Grid::l2([0.1]), &folds)
+            .unwrap()
+            .curve()[0]
+            .mean()
+    };
+    let without = Folds::given(Sample::splits().into_iter().map(|parts| parts.map(used)));
+    assert_close(
+        &[mean(Folds::given(Sample::splits()))],
+        &[mean(without)],
+        1e-9,
+    );
+}
