@@ -6,6 +6,7 @@ use nalgebra::DMatrix;
 
 use super::dense::Dense;
 use super::design::{Design, by_storage};
+use super::narrow::RowOrder;
 use super::product::{Lines, upper_triangle};
 use super::simd::{Scalar, vectorized};
 use super::sparse::Sparse;
@@ -69,7 +70,11 @@ impl Design<'_> {
                 outer_products(&columns, rows, &|columns, tile| pack_columns(self, x, columns, roots, tile), &mut upper);
                 upper
             }),
-            _ => self.transposed().map(|columns| columns.design().gram(roots, 1, Precision::Full)).unwrap_or_default(),
+            x => {
+                let copy = x.narrowed(self, &Vec::from_iter(0..roots.len()), RowOrder::Kept);
+                let (pattern, values) = copy.pattern.transpose(&copy.values);
+                Design::sparse(pattern, values.into()).with_scratch(self.scratch).gram(roots, 1, Precision::Full)
+            },
         )
     }
 

@@ -40,7 +40,6 @@ mod tape;
 #[cfg(test)]
 mod tests;
 mod tile;
-mod transposed;
 pub(crate) mod vector;
 
 pub(crate) use cholesky::Cholesky;
@@ -72,4 +71,3 @@ pub(crate) use sweep::{Precision, Sweep};
 pub(crate) use tape::At;
 #[cfg(feature = "io")]
 pub(crate) use tape::Tape;
-pub(crate) use transposed::Transposed;

@@ -280,11 +280,7 @@ impl<'a> Descent<'a> {
     fn ray(&mut self, here: &Point) -> Option<&mut Ray<'a>> {
         if self.extras.ray && self.ray.is_none() {
             let ray = Ray::new(self.preconditioners.risk.in_memory()?, here.w.as_slice());
-            self.ray = Some(if self.extras.columns {
-                ray.by_columns()
-            } else {
-                ray
-            });
+            self.ray = Some(ray);
         }
         self.ray.as_mut()
     }

@@ -2,7 +2,7 @@
 
 use crate::kernel::{Precision, can_reserve};
 use crate::outcomes::{Method, Result, ensure};
-use crate::solver::risk::{Layout, MemoryBudget, Shape};
+use crate::solver::risk::{MemoryBudget, Shape};
 use crate::solver::step::Kronecker;
 
 /// A Newton step that takes less than this, in nanoseconds, is too quick to be worth sampling or `f32`.
@@ -55,8 +55,6 @@ pub(crate) struct Extras {
     pub ray: bool,
     /// Whether the steps are taken on a rounded copy of the rows.
     pub copy: bool,
-    /// Whether the exact steps are taken on a copy by columns.
-    pub columns: bool,
     pub pairs: usize,
 }
 
@@ -168,9 +166,7 @@ impl Plan {
         let scores = shape.score_bytes().saturating_mul(2);
         // A matrix makes the full step nearly the best. A diagonal does not, and there an exact step costs no more.
         let ray = self.form == Form::Jacobi && grant(scores);
-        let by_columns = shape.copy_bytes(shape.row_length).saturating_add(scores);
-        let columns = ray && Self::repays_columns(shape) && grant(by_columns);
-        let copy = !columns && copy_bytes > 0 && self.repays_copy(shape) && grant(copy_bytes);
+        let copy = copy_bytes > 0 && self.repays_copy(shape) && grant(copy_bytes);
         let pair_bytes = unknowns.saturating_mul(2 * size_of::<f64>());
         // The first pair is among the vectors that every fit has.
         let mut pairs = 1;
@@ -185,12 +181,7 @@ impl Plan {
             "the fit needs {:.1} GB, which the system refuses: set a lower `memory_limit`, and it does without the copies that only make it quicker",
             needed as f64 * 1e-9
         );
-        Ok(Extras {
-            ray,
-            copy,
-            columns,
-            pairs,
-        })
+        Ok(Extras { ray, copy, pairs })
     }
 
     /// The memory of the preconditioner's own matrices.
@@ -203,21 +194,6 @@ impl Plan {
             }
             Form::Jacobi => 0,
         }
-    }
-
-    /// Whether sparse rows have coefficients that outgrow a core's cache, and far fewer scores.
-    fn repays_columns(shape: Shape) -> bool {
-        /// With fewer, short columns cost more than the cache saves.
-        const OUTPUTS: usize = 5;
-        /// A megabyte of coefficients.
-        const CACHED_UNKNOWNS: usize = 1 << 17;
-        let Layout {
-            features, outputs, ..
-        } = shape.layout;
-        shape.sparse
-            && outputs >= OUTPUTS
-            && features * outputs > CACHED_UNKNOWNS
-            && features >= 2 * shape.rows
     }
 
     /// Whether the fit will take so many passes that a copy of the rows in fewer bytes repays itself.

@@ -2,10 +2,8 @@
 
 use std::ops::Range;
 
-use nalgebra::DMatrix;
-
 use super::shard::{Gather, Shard, is_cold};
-use crate::kernel::{Transposed, long, parallel, vector, zeros};
+use crate::kernel::{long, parallel, vector};
 use crate::losses::Derivatives;
 
 /// The scores whose derivatives are worked out together, and so stay in the first-level cache.
@@ -17,8 +15,6 @@ const LOSS: usize = 16;
 /// Both vectors hold one output after the other.
 pub(crate) struct Ray<'a> {
     shard: &'a Shard<'a>,
-    /// If the products are to go by columns.
-    columns: Option<Transposed>,
     scores: Vec<f64>,
     changes: Vec<f64>,
 }
@@ -35,17 +31,9 @@ impl<'a> Ray<'a> {
         shard.add_offsets(0..shard.rows(), &mut scores);
         Self {
             shard,
-            columns: None,
+
             scores,
             changes: Vec::new(),
-        }
-    }
-
-    /// Makes a copy of sparse rows, by columns, for the products.
-    pub fn by_columns(self) -> Self {
-        Self {
-            columns: self.shard.design.transposed(),
-            ..self
         }
     }
 
@@ -62,23 +50,9 @@ impl<'a> Ray<'a> {
         let layout = self.shard.layout();
         // The last direction's changes are freed before the next are made.
         self.changes = Vec::new();
-        self.changes = match &self.columns {
-            None => shard
-                .design
-                .scores(direction, layout.outputs, shard.info.precision()),
-            Some(columns) => {
-                let by_rows = columns.times(direction, layout.outputs);
-                let mut changes =
-                    DMatrix::from_vec(layout.outputs, shard.rows(), by_rows).transpose();
-                for (mut plane, &intercept) in changes
-                    .column_iter_mut()
-                    .zip(&direction[layout.intercepts()])
-                {
-                    plane.add_scalar_mut(intercept);
-                }
-                changes.data.into()
-            }
-        };
+        self.changes = shard
+            .design
+            .scores(direction, layout.outputs, shard.info.precision());
     }
 
     /// The risk and its slope at some length along the direction.
@@ -115,13 +89,6 @@ impl<'a> Ray<'a> {
 
     /// The risk and its gradient at the start.
     pub fn evaluate(&self) -> (f64, Vec<f64>) {
-        match &self.columns {
-            Some(columns) => self.evaluate_by_columns(columns),
-            None => self.evaluate_by_rows(),
-        }
-    }
-
-    fn evaluate_by_rows(&self) -> (f64, Vec<f64>) {
         let shard = self.shard;
         let mut gradient = shard.pass(&[], Gather::Entries, 1, &|tile| {
             shard.copy_rows(&self.scores, tile.rows.clone(), tile.scores);
@@ -129,40 +96,6 @@ impl<'a> Ray<'a> {
         });
         let value = gradient.pop().unwrap_or(f64::NAN);
         (value, gradient)
-    }
-
-    fn evaluate_by_columns(&self, columns: &Transposed) -> (f64, Vec<f64>) {
-        let shard = self.shard;
-        let layout = shard.layout();
-        let outputs = layout.outputs;
-        // Writes the slopes row after row. Returns each output's sum of them, and then the value.
-        let part = |part: Range<usize>, slopes: &mut [f64]| {
-            let mut sums = vec![0.0; outputs + 1];
-            let mut scores = Vec::new();
-            let mut loss = Derivatives::default();
-            for rows in self.tiles(part.clone()) {
-                scores.resize(rows.len() * outputs, 0.0);
-                shard.copy_rows(&self.scores, rows.clone(), &mut scores);
-                sums[outputs] += shard.differentiate(rows.clone(), &mut scores, &mut loss);
-                let tile = &mut slopes[(rows.start - part.start) * outputs..];
-                for (k, plane) in scores.chunks_exact(rows.len()).enumerate() {
-                    for (to, &slope) in tile[k..].iter_mut().step_by(outputs).zip(plane) {
-                        *to = slope;
-                    }
-                    sums[k] += vector::sum(plane);
-                }
-            }
-            sums
-        };
-        let mut slopes = zeros(self.scores.len());
-        let sums =
-            parallel::fill_and_reduce(&mut slopes, outputs, self.parts(), &part, vector::added);
-        let mut gradient = zeros(layout.unknowns());
-        let (coefficients, intercepts) = gradient.split_at_mut(layout.coefficients());
-        columns.correlate(&slopes, outputs, coefficients);
-        intercepts.copy_from_slice(&sums[..intercepts.len()]);
-        shard.info.rows_read.add(shard.rows());
-        (sums[outputs], gradient)
     }
 
     fn parts(&self) -> usize {
