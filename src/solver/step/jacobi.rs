@@ -3,17 +3,41 @@
 //! Words and indicators are never negative, so all of them point partly along the intercept, and no plain diagonal can
 //! undo that. Here each coefficient takes its intercept with it, which centres a sparse column without filling it in.
 
+use std::ops::Range;
+
 use nalgebra::DVector;
 
 use super::composite::Composite;
 use super::preconditioner::Preconditioner;
 use crate::kernel::{long, parallel, vector};
 use crate::outcomes::Result;
-use crate::solver::penalty::Penalty;
+use crate::solver::penalty::{Penalty, TINY};
 use crate::solver::risk::Gather;
 
 /// Below this share of the mean square, a variance may be the rounding of sums in `f32`.
 const CANCELLED: f64 = 1e-6;
+
+/// An unknown with no more curvature than this is left unscaled, since its inverse could overflow a step.
+const FLAT: f64 = 1e-290;
+
+/// A column, with the rows weighted by their curvature `h`.
+pub(crate) struct CentredColumn {
+    pub mean: f64,
+    /// Its entry on the Hessian's diagonal, once the mean is taken out.
+    pub curvature: f64,
+}
+
+impl CentredColumn {
+    /// From `Σ h·x²`, `Σ h·x` and the intercept's `Σ h`.
+    #[inline]
+    pub fn new(squares: f64, sum: f64, total: f64) -> Self {
+        let mean = sum / total.max(TINY);
+        Self {
+            mean,
+            curvature: (squares - sum * mean).max(CANCELLED * squares),
+        }
+    }
+}
 
 /// For a user's own objective, whose diagonal is not known, it is the identity.
 pub(crate) struct Jacobi {
@@ -29,14 +53,14 @@ pub(crate) struct Jacobi {
 
 impl Jacobi {
     pub fn new(function: &Composite<'_>, w: &DVector<f64>) -> Result<Self> {
-        let (penalty, layout) = (function.penalty.clone(), function.penalty.layout);
+        let penalty = function.penalty.clone();
+        let layout = penalty.layout;
         let Some(risk) = function.risk() else {
-            let (inverses, means) = (vec![1.0; w.len()], vec![0.0; w.len()]);
             return Ok(Self {
                 curvatures: Vec::new(),
                 blend: 1.0,
-                inverses,
-                means,
+                inverses: vec![1.0; w.len()],
+                means: vec![0.0; w.len()],
                 penalty,
             });
         };
@@ -44,36 +68,31 @@ impl Jacobi {
         if !vector::all_finite(&diagonal) {
             return Err(risk.blame(&diagonal));
         }
+        let parts = long::parts(w.len());
         let mut curvatures = vec![0.0; layout.columns()];
-        parallel::fill(
-            &mut curvatures,
-            1,
-            long::parts(w.len()),
-            &|columns, means| {
-                let columns =
-                    diagonal[layout.unknown(columns.start, 0)..].chunks_exact(layout.outputs);
-                means.iter_mut().zip(columns).for_each(|(mean, column)| {
-                    *mean = column.iter().sum::<f64>() / column.len() as f64
-                });
-            },
-        );
+        parallel::fill(&mut curvatures, 1, parts, &|columns, curvatures| {
+            for (j, curvature) in columns.zip(curvatures) {
+                *curvature = diagonal[layout.span(j)].iter().sum::<f64>() / layout.outputs as f64;
+            }
+        });
+
         let totals = diagonal[layout.intercepts()].to_vec();
-        let mut means = match layout.intercept {
-            true => risk.curvature_moments(w.as_slice(), Gather::Entries)?.0,
-            false => vec![0.0; w.len()],
+        // They start as the columns' sums.
+        let mut means = if layout.intercept {
+            let (sums, _) = risk.curvature_moments(w.as_slice(), Gather::Entries)?;
+            sums
+        } else {
+            vec![0.0; w.len()]
         };
         means.truncate(layout.coefficients());
-        let inverses: Vec<f64> = totals
-            .iter()
-            .map(|total| total.max(1e-300).recip())
-            .collect();
-        for ((mean, diagonal), inverse) in means
+        for ((mean, entry), &total) in means
             .iter_mut()
             .zip(&mut diagonal)
-            .zip(inverses.iter().cycle())
+            .zip(totals.iter().cycle())
         {
-            let sum = std::mem::replace(mean, *mean * inverse);
-            *diagonal = (*diagonal - sum * *mean).max(CANCELLED * *diagonal);
+            let column = CentredColumn::new(*entry, *mean, total);
+            *mean = column.mean;
+            *entry = column.curvature;
         }
 
         let scores = (risk.shape().rows * layout.outputs) as f64;
@@ -86,18 +105,14 @@ impl Jacobi {
         parallel::fill(
             &mut diagonal,
             layout.outputs,
-            long::parts(w.len()),
+            parts,
             &|columns, diagonal| {
                 for (j, column) in columns.zip(diagonal.chunks_exact_mut(layout.outputs)) {
                     let l2 = penalty.column(j).l2;
-                    let inverse = |h: f64| {
-                        if blend * h + l2 > 1e-290 {
-                            (blend * h + l2).recip()
-                        } else {
-                            1.0
-                        }
-                    };
-                    column.iter_mut().for_each(|h| *h = inverse(*h));
+                    for entry in column {
+                        let blended = blend * *entry + l2;
+                        *entry = if blended > FLAT { blended.recip() } else { 1.0 };
+                    }
                 }
             },
         );
@@ -112,9 +127,9 @@ impl Jacobi {
 
     /// Leaves some columns uncentred, for a block that holds them and the intercept.
     pub fn set_aside(&mut self, features: &[usize]) {
-        features
-            .iter()
-            .for_each(|&j| self.means[self.penalty.layout.span(j)].fill(0.0));
+        for &j in features {
+            self.means[self.penalty.layout.span(j)].fill(0.0);
+        }
     }
 
     /// `M⁻¹v`, where `place` writes the solution for the intercepts and the columns that were set aside.
@@ -125,14 +140,16 @@ impl Jacobi {
     ) -> DVector<f64> {
         /// A loop of at least this length runs in vector lanes, however few the outputs.
         const RUN: usize = 128;
-        let (layout, outputs) = (self.penalty.layout, self.penalty.layout.outputs);
+        let layout = self.penalty.layout;
+        let outputs = layout.outputs;
         let (coefficients, intercepts) = v.as_mut_slice().split_at_mut(layout.coefficients());
         let run = RUN.next_multiple_of(outputs);
         let slopes: Vec<f64> = (0..run)
             .map(|n| intercepts.get(n % outputs).copied().unwrap_or(0.0))
             .collect();
-        let part = |columns: std::ops::Range<usize>, v: &mut [f64]| {
-            let (first, mut shifts) = (layout.unknown(columns.start, 0), vec![0.0; run]);
+        let part = |columns: Range<usize>, v: &mut [f64]| {
+            let first = layout.unknown(columns.start, 0);
+            let mut shifts = vec![0.0; run];
             let own = self.means[first..]
                 .chunks(run)
                 .zip(self.inverses[first..].chunks(run));
@@ -157,16 +174,18 @@ impl Jacobi {
             &part,
             vector::added,
         );
-        intercepts
+        for (v, inverse) in intercepts
             .iter_mut()
             .zip(&self.inverses[layout.intercepts()])
-            .for_each(|(v, inverse)| *v *= inverse);
+        {
+            *v *= inverse;
+        }
         let mut solution = place(v);
         for shifts in shifts.chunks_exact(outputs) {
-            solution.as_mut_slice()[layout.intercepts()]
-                .iter_mut()
-                .zip(shifts)
-                .for_each(|(b, shift)| *b -= shift);
+            let intercepts = &mut solution.as_mut_slice()[layout.intercepts()];
+            for (intercept, shift) in intercepts.iter_mut().zip(shifts) {
+                *intercept -= shift;
+            }
         }
         self.penalty.centre_classes(solution.as_mut_slice());
         solution
@@ -190,7 +209,7 @@ fn blend(diagonal: &[f64], penalty: &Penalty, curved: f64) -> f64 {
     /// The unknowns that are looked at.
     const SAMPLE: usize = 2048;
     /// Of `b`'s logarithm. Past the lower end, the ridge no longer matters.
-    const RANGE: [f64; 2] = [-14.0, 0.0];
+    const RANGE: Range<f64> = -14.0..0.0;
     const BISECTIONS: usize = 8;
     let stride = (diagonal.len() / SAMPLE) | 1;
     let ratio = |unknown: usize| penalty.term(unknown).l2 / diagonal[unknown];
@@ -202,14 +221,16 @@ fn blend(diagonal: &[f64], penalty: &Penalty, curved: f64) -> f64 {
     let leverage = |b: f64| {
         stride as f64 / curved * ridges.iter().map(|ridge| (b + ridge).recip()).sum::<f64>()
     };
-    let [mut low, mut high] = RANGE;
+    let is_too_large = |b: f64| b * (1.0 + TOP * leverage(b)) > 1.0;
+    let mut low = RANGE.start;
+    let mut high = RANGE.end;
     for _ in 0..BISECTIONS {
-        let b = low.midpoint(high).exp();
-        *(if b * (1.0 + TOP * leverage(b)) > 1.0 {
-            &mut high
+        let middle = low.midpoint(high);
+        if is_too_large(middle.exp()) {
+            high = middle;
         } else {
-            &mut low
-        }) = low.midpoint(high);
+            low = middle;
+        }
     }
     high.exp()
 }

@@ -32,7 +32,7 @@ pub(crate) use conjugate_gradients::ConjugateGradients;
 pub(crate) use damped_newton::damped_newton;
 pub(crate) use exact_block::ExactBlock;
 pub(crate) use hessian_factor::HessianFactor;
-pub(crate) use jacobi::Jacobi;
+pub(crate) use jacobi::{CentredColumn, Jacobi};
 pub(crate) use kronecker::{Kronecker, Pooled};
 pub(crate) use lazy_sgd::LazyIterate;
 pub(crate) use leverage_model::LeverageModel;

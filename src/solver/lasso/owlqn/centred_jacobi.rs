@@ -1,6 +1,6 @@
 //! OWL-QN's preconditioner: the Hessian's diagonal on a set's members, after each column is centred by the curvature.
 //!
-//! It centres as `step/jacobi.rs` does for a smooth fit. But it has an entry for each member alone, which is all that
+//! Its centred columns are those of `step/jacobi.rs`. But it has an entry for each member alone, which is all that
 //! workers exchange, and the L1 term bounds each entry where that one blends in a ridge.
 
 use nalgebra::DVector;
@@ -9,9 +9,7 @@ use crate::outcomes::Result;
 use crate::solver::certify::{Coordinate, duality_gap};
 use crate::solver::penalty::{PenaltyTerm, TINY};
 use crate::solver::risk::{Gather, Risk};
-
-/// Below this share of the mean square, a variance may be the rounding of sums in `f32`.
-const CANCELLED: f64 = 1e-6;
+use crate::solver::step::CentredColumn;
 
 /// An unknown whose rows have lost their curvature is kept from a step whose L1 term costs more than the objective over this.
 const STEPS_TO_THE_OBJECTIVE: f64 = 50.0;
@@ -66,8 +64,9 @@ impl CentredJacobi {
             let coefficients = places.len() - layout.outputs;
             for j in 0..coefficients {
                 let intercept = coefficients + layout.output(places[j]);
-                let mean = sums[j] / diagonal[intercept].max(TINY);
-                diagonal[j] = (diagonal[j] - sums[j] * mean).max(CANCELLED * diagonal[j]);
+                let CentredColumn { mean, curvature } =
+                    CentredColumn::new(diagonal[j], sums[j], diagonal[intercept]);
+                diagonal[j] = curvature;
                 centres.push(Centre { intercept, mean });
             }
         }
