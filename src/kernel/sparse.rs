@@ -166,10 +166,6 @@ impl<'a> Pattern<'a> {
         self.width = self.width.max(width);
     }
 
-    pub(super) fn starts(&self) -> &[usize] {
-        &self.starts
-    }
-
     pub fn entries(&self) -> usize {
         self.indices.len()
     }

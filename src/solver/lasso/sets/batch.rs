@@ -5,7 +5,7 @@ use nalgebra::DVector;
 use super::round::{Round, SetSolution, Task};
 use super::set_solver::SetSolver;
 use super::slopes::Slopes;
-use crate::outcomes::Result;
+use crate::outcomes::{Method, Result};
 use crate::solver::lasso::extrapolation::extrapolate;
 use crate::solver::penalty::Penalty;
 use crate::solver::risk::Shape;
@@ -58,6 +58,7 @@ pub(super) fn look_ahead_in_memory(
 
 /// Solutions on one set that have yet to be checked.
 pub(crate) struct Batch {
+    pub(super) method: Method,
     /// The round's own, and then some of those that are upcoming.
     pub(super) penalties: Vec<Penalty>,
     /// For one or more of them. All but the last are proved on the set.
@@ -80,6 +81,7 @@ impl Batch {
             ..
         } = round;
         let mut batch = Self {
+            method: solver.method(),
             penalties: vec![penalty.clone()],
             solutions: vec![solver.solve(penalty, w, goal, task)?],
         };

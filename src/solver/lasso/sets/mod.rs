@@ -6,6 +6,7 @@
 
 mod batch;
 mod choice;
+mod full_pass;
 mod gradient_sets;
 mod narrow;
 mod round;

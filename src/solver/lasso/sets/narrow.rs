@@ -5,7 +5,7 @@ use crate::outcomes::Result;
 use crate::solver::certify::DualPoint;
 use crate::solver::lasso::subset::Subset;
 use crate::solver::penalty::Penalty;
-use crate::solver::risk::{COPIED_ENTRY, Risk, Shard};
+use crate::solver::risk::{Risk, Shard};
 
 /// A copy of columns repays itself if the whole has this many times as many.
 const FEATURES_TO_A_COPIED_ONE: usize = 2;
@@ -113,6 +113,12 @@ impl<'a> Narrow<'a> {
         }
     }
 
+    /// The whole problem's number for each feature of a copy.
+    pub fn features(&self) -> Option<&[usize]> {
+        let columns = self.columns.as_ref()?;
+        Some(&columns[..self.risk().layout().features])
+    }
+
     pub fn penalty(&self, whole: &Penalty) -> Penalty {
         match &self.columns {
             Some(columns) => whole.on_columns(columns),
@@ -177,37 +183,10 @@ impl<'a> Narrow<'a> {
             formula @ DualPoint::Formula(_) => formula,
         }
     }
-
-    /// Every unknown's slope at each of some dual points, in one pass over the `whole` of the streamed rows. They lie as
-    /// `Shard::correlate_each` has them.
-    pub fn correlate_streamed(&self, whole: &dyn Risk, duals: &[&DualPoint]) -> Result<Vec<f64>> {
-        let own_shape = self.risk().shape();
-        let correlate = |shard: &Shard<'_>| {
-            // The scores need only the set's columns, and one copy of those serves all the dual points.
-            let (copy, rows) = match &self.columns {
-                Some(columns) => {
-                    let (copy, rows) = shard.narrowed(&columns[..own_shape.layout.features]);
-                    (Some(copy), rows)
-                }
-                None => (None, None),
-            };
-            let narrow = copy.as_ref().unwrap_or(shard);
-            let slopes: Vec<Vec<f64>> = duals
-                .iter()
-                .map(|dual| in_first_order(rows.as_deref(), dual.slopes(narrow).into_owned()))
-                .collect();
-            shard.correlate_each(&Vec::from_iter(slopes.iter().map(Vec::as_slice)))
-        };
-        let slope_bytes = duals.len() * own_shape.layout.outputs * size_of::<f64>();
-        whole.summed()?.sum_curvature(
-            slope_bytes + COPIED_ENTRY * own_shape.row_length,
-            &correlate,
-        )
-    }
 }
 
 /// Values for all the scores of a copy whose `rows` may have moved, with those in their first order.
-fn in_first_order(rows: Option<&[usize]>, values: Vec<f64>) -> Vec<f64> {
+pub(super) fn in_first_order(rows: Option<&[usize]>, values: Vec<f64>) -> Vec<f64> {
     let Some(rows) = rows else { return values };
     let height = rows.len().max(1);
     let mut ordered = vec![0.0; values.len()];

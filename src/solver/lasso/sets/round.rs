@@ -1,5 +1,6 @@
 //! What a round is asked for, and what it finds.
 
+use super::slopes::Candidate;
 use crate::outcomes::Method;
 use crate::solver::certify::{DualPoint, Excess, Goal};
 use crate::solver::penalty::Penalty;
@@ -70,6 +71,18 @@ pub(crate) struct Verdict {
 }
 
 impl Verdict {
+    /// The set's own gap has dealt with its members, so only the `violators` outside it can still spoil the dual point.
+    pub(super) fn new(solution: &SetSolution, method: Method, violators: &[Candidate]) -> Self {
+        let violations = violators.iter().map(|violator| violator.ratio - 1.0);
+        Self {
+            value: solution.value,
+            excess: solution.excess.filter(|_| violators.is_empty()),
+            violators: violators.len(),
+            worst_violation: violations.fold(0.0, f64::max),
+            method,
+        }
+    }
+
     pub(super) fn meets(&self, goal: Goal<'_>) -> bool {
         self.excess
             .is_some_and(|excess| goal.is_met(excess, self.value))

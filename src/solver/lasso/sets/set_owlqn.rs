@@ -7,10 +7,11 @@ use crate::solver::certify::{Balanced, DualPoint, Goal};
 use crate::solver::lasso::owlqn::{Owlqn, SetColumns};
 use crate::solver::penalty::Penalty;
 use crate::solver::risk::{Risk, Shard};
+use crate::solver::step::Point;
 
-/// The shares of the tolerance that it aims at in turn, since it only estimates its gap. An estimate that is further out
-/// has met rounding, which more steps do not mend.
-const AIMS: [f64; 4] = [1.0, 0.3, 0.1, 0.01];
+/// It only estimates its gap, so where the proof finds more, it aims at these shares of the tolerance in turn. An estimate
+/// that is further out has met rounding, which more steps do not mend.
+const LOWER_AIMS: [f64; 3] = [0.3, 0.1, 0.01];
 
 /// It only guesses a rough gap, so there it aims low at once.
 const ROUGH_AIM: f64 = 0.1;
@@ -90,31 +91,14 @@ impl<'a> SetOwlqn<'a> {
         };
         owlqn.set_penalty(penalty, &narrow.members.places);
         let mut here = owlqn.point(columns, w.into())?;
-        let mut attempt = 0;
+        let mut aim = if is_rough { ROUGH_AIM } else { 1.0 };
+        let mut lower_aims = LOWER_AIMS.into_iter();
         loop {
-            let tolerance = goal.tolerance * if is_rough { ROUGH_AIM } else { AIMS[attempt] };
-            attempt += 1;
-            let mut has_descended = false;
-            if columns.rounded.is_some() {
-                let coarse = Goal {
-                    tolerance: tolerance.max(ROUNDED_GAP),
-                    ..goal
-                };
-                has_descended = owlqn.descend(columns, &mut here, coarse, is_rough)?
-                    && tolerance >= ROUNDED_GAP;
-                if !has_descended {
-                    columns.rounded = None;
-                    here = owlqn.point(columns, here.w)?;
-                }
-            }
-            if !has_descended {
-                if !here.is_finite() {
-                    return Err(risk.blame(&[]));
-                }
-                has_descended =
-                    owlqn.descend(columns, &mut here, Goal { tolerance, ..goal }, is_rough)?;
-            }
-
+            let aimed = Goal {
+                tolerance: aim * goal.tolerance,
+                ..goal
+            };
+            let has_descended = descend(owlqn, &mut columns, &mut here, aimed, is_rough)?;
             let all = narrow.own.scatter(here.w.as_slice());
             let gradient = here.gradient.as_slice();
             let Balanced {
@@ -123,16 +107,48 @@ impl<'a> SetOwlqn<'a> {
                 excess,
             } = DualPoint::balanced(risk, &own_penalty, &narrow.own.places, &all, gradient)?;
             let is_proved = excess.is_some_and(|excess| goal.is_met(excess, value));
-            let has_faltered = !is_proved && (!has_descended || attempt == AIMS.len());
-            if is_proved || has_faltered || is_rough || goal.is_interrupted(value) {
-                return Ok(SetSolution {
-                    w: here.w.data.into(),
-                    value,
-                    dual: narrow.for_the_whole(dual),
-                    excess,
-                    has_faltered,
-                });
+            let next_aim = lower_aims.next().filter(|_| has_descended);
+            if let Some(next) = next_aim
+                && !is_proved
+                && !is_rough
+                && !goal.is_interrupted(value)
+            {
+                aim = next;
+                continue;
             }
+            return Ok(SetSolution {
+                w: here.w.data.into(),
+                value,
+                dual: narrow.for_the_whole(dual),
+                excess,
+                has_faltered: !is_proved && next_aim.is_none(),
+            });
         }
     }
+}
+
+/// Descends on the rounded columns for as long as they serve, and gives them up for the exact ones after that. Returns `false`
+/// if it falters.
+fn descend(
+    owlqn: &mut Owlqn,
+    columns: &mut SetColumns<'_>,
+    here: &mut Point,
+    goal: Goal<'_>,
+    is_rough: bool,
+) -> Result<bool> {
+    if columns.rounded.is_some() {
+        let coarse = Goal {
+            tolerance: goal.tolerance.max(ROUNDED_GAP),
+            ..goal
+        };
+        if owlqn.descend(*columns, here, coarse, is_rough)? && goal.tolerance >= ROUNDED_GAP {
+            return Ok(true);
+        }
+        columns.rounded = None;
+        *here = owlqn.point(*columns, here.w.clone())?;
+    }
+    if !here.is_finite() {
+        return Err(columns.exact.blame(&[]));
+    }
+    owlqn.descend(*columns, here, goal, is_rough)
 }

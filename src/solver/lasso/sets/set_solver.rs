@@ -95,12 +95,12 @@ impl SolverRequest<'_> {
             return self.streamed(whole, earlier);
         };
         // A matrix that has been paid for serves for as long as it has all the set.
-        if let Some(SetSolver::Newton(newton)) = &earlier
-            && newton.narrow.suits(self.set)
-            && let Some(earlier) = earlier
-        {
-            return Ok(earlier);
-        }
+        let earlier = match earlier {
+            Some(SetSolver::Newton(newton)) if newton.narrow.suits(self.set) => {
+                return Ok(SetSolver::Newton(newton));
+            }
+            other => other,
+        };
         Ok(match self.choice.in_memory(shard, self.set, self.round) {
             SetMethod::ActiveSet => SetSolver::Newton(Box::new(self.newton(shard, earlier)?)),
             SetMethod::Owlqn => SetSolver::Owlqn(Box::new(self.owlqn(whole, earlier)?)),
@@ -108,8 +108,8 @@ impl SolverRequest<'_> {
         })
     }
 
-    /// The columns of streamed rows are copied before the choice, since only the copy shows what a pass costs. Either
-    /// solver then takes it over from the other.
+    /// The columns of streamed rows are copied before the choice, since only the copy shows what a pass costs. OWL-QN holds the
+    /// copy until then, as it costs nothing to set up.
     fn streamed<'a>(
         &self,
         whole: &'a dyn Risk,

@@ -4,12 +4,13 @@ use std::collections::VecDeque;
 
 use super::batch::{Batch, look_ahead_in_memory, streamed_look_ahead};
 use super::choice::{Choice, SetMethod, permits_matrix};
-use super::round::{Round, SetSolution, Task, Verdict};
+use super::full_pass::FullPass;
+use super::round::{Round, Task, Verdict};
 use super::screening::Screen;
 use super::set_solver::{FEWEST_AHEAD, SetSolver, SolverRequest};
 use super::slopes::Slopes;
 use crate::kernel::vector;
-use crate::outcomes::{Error, ErrorKind, Method, Result};
+use crate::outcomes::{Error, ErrorKind, Result};
 use crate::solver::certify::DualPoint;
 use crate::solver::penalty::{Penalty, Strengths};
 use crate::solver::risk::Risk;
@@ -244,85 +245,44 @@ impl<'a> WorkingSet<'a> {
     /// Tests a batch's dual points on the unknowns outside the set, in one pass or none. Returns the verdict on the round's
     /// own penalty, and keeps the solutions after it for as long as all are proved.
     pub fn check(&mut self, round: Round<'_>, batch: Batch) -> Result<Verdict> {
-        let Batch {
-            penalties,
-            solutions,
-        } = batch;
-        let duals: Vec<&DualPoint> = solutions.iter().map(|solution| &solution.dual).collect();
-        let together = self.correlate_together(&duals)?;
+        let duals: Vec<&DualPoint> = batch
+            .solutions
+            .iter()
+            .map(|solution| &solution.dual)
+            .collect();
+        let narrow = self.solver.as_ref().and_then(SetSolver::narrow);
+        let mut pass = FullPass::new(self.risk, narrow, &duals, self.screen.as_mut())?;
         let mut judge = |index: usize| {
-            match &together {
-                Some(all) => self.slopes.select(self.risk.layout(), all, index),
-                None => self.correlate(&penalties[index], duals[index]),
+            let penalty = &batch.penalties[index];
+            pass.read(index, penalty, &mut self.slopes);
+            if !vector::all_finite(&self.slopes.values) {
+                return Err(self.risk.blame(&self.slopes.values));
             }
-            self.judge(&penalties[index], &solutions[index])
+            self.last_l1 = Some(penalty.l1);
+            let violators = self.slopes.candidates(penalty, &self.members, 1.0);
+            Ok(Verdict::new(
+                &batch.solutions[index],
+                batch.method,
+                &violators,
+            ))
         };
 
         let first = judge(0)?;
-        let mut ahead = VecDeque::new();
-        if first.meets(round.goal) {
-            for index in 1..solutions.len() {
-                let verdict = judge(index)?;
-                if !verdict.meets(round.goal) {
-                    break;
-                }
-                ahead.push_back(SolvedAhead {
-                    strengths: penalties[index].strengths(),
-                    w: solutions[index].w.clone(),
-                    verdict,
-                });
+        if !first.meets(round.goal) {
+            return Ok(first);
+        }
+        for index in 1..batch.solutions.len() {
+            let verdict = judge(index)?;
+            if !verdict.meets(round.goal) {
+                break;
             }
+            self.ahead.push_back(SolvedAhead {
+                strengths: batch.penalties[index].strengths(),
+                w: batch.solutions[index].w.clone(),
+                verdict,
+            });
         }
-        self.ahead = ahead;
         Ok(first)
-    }
-
-    /// Every unknown's slope at each of some dual points, unless those are quicker one by one.
-    fn correlate_together(&self, duals: &[&DualPoint]) -> Result<Option<Vec<f64>>> {
-        let Some(shard) = self.risk.in_memory() else {
-            let narrow = self.solver.as_ref().and_then(SetSolver::narrow);
-            return narrow
-                .map(|narrow| narrow.correlate_streamed(self.risk, duals))
-                .transpose();
-        };
-        if self.screen.is_some() || duals.len() == 1 {
-            return Ok(None);
-        }
-        let slopes: Vec<_> = duals.iter().map(|dual| dual.slopes(shard)).collect();
-        let slopes: Vec<&[f64]> = slopes.iter().map(AsRef::as_ref).collect();
-        Ok(Some(shard.correlate_each(&slopes)))
-    }
-
-    /// Brings the slopes to one dual point of the rows in memory.
-    fn correlate(&mut self, penalty: &Penalty, dual: &DualPoint) {
-        let Some(shard) = self.risk.in_memory() else {
-            return;
-        };
-        let dual = dual.slopes(shard);
-        match &mut self.screen {
-            Some(screen) => screen.correlate(shard, penalty, &dual, &mut self.slopes.values),
-            None => self.slopes.values = shard.correlate(&dual),
-        }
-    }
-
-    /// The set's own gap has dealt with its members, so only an outsider's slope can still spoil the dual point.
-    fn judge(&mut self, penalty: &Penalty, solution: &SetSolution) -> Result<Verdict> {
-        if !vector::all_finite(&self.slopes.values) {
-            return Err(self.risk.blame(&self.slopes.values));
-        }
-        self.last_l1 = Some(penalty.l1);
-        let violators = self.slopes.candidates(penalty, &self.members, 1.0);
-        let violations = violators.iter().map(|violator| violator.ratio - 1.0);
-        Ok(Verdict {
-            value: solution.value,
-            excess: solution.excess.filter(|_| violators.is_empty()),
-            violators: violators.len(),
-            worst_violation: violations.fold(0.0, f64::max),
-            method: self
-                .solver
-                .as_ref()
-                .map_or(Method::WorkingSet, SetSolver::method),
-        })
     }
 }
 
@@ -330,6 +290,7 @@ impl<'a> WorkingSet<'a> {
 mod tests {
     use super::*;
     use crate::losses::Squared;
+    use crate::outcomes::Method;
     use crate::solver::lasso_fixture::{Table, assert_near, goal, lasso};
     use crate::solver::step::{Composite, Smooth};
 
