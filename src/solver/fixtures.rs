@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use nalgebra::{DMatrix, DVector};
 
-use super::penalty::Penalty;
+use super::certify::{Goal, Watcher};
+use super::penalty::{Penalty, PenaltyTerm};
 use super::risk::{Layout, Objective, ProblemInfo, Risk, Shard};
 use super::step::{Composite, Smooth};
 use crate::inputs::{Names, Observations, Targets};
 use crate::kernel::{Dense, Design, Random};
-use crate::losses::CrossEntropy;
+use crate::losses::{CrossEntropy, Loss, Squared};
 use crate::outcomes::Result;
 
 #[track_caller]
@@ -20,6 +21,17 @@ pub fn assert_close(found: &[f64], expected: &[f64], tolerance: f64) {
         .iter()
         .zip(expected)
         .all(|(a, b)| (a - b).abs() <= tolerance * size);
+    assert!(agree, "{found:?} is not {expected:?}");
+}
+
+/// The same with an absolute tolerance, for values that may all be zero.
+#[track_caller]
+pub fn assert_near(found: &[f64], expected: &[f64], tolerance: f64) {
+    assert_eq!(found.len(), expected.len());
+    let agree = found
+        .iter()
+        .zip(expected)
+        .all(|(a, b)| (a - b).abs() <= tolerance);
     assert!(agree, "{found:?} is not {expected:?}");
 }
 
@@ -104,7 +116,16 @@ impl Logistic {
         Self::of(random_matrix(4, rows, features))
     }
 
+    /// With the intercept's column.
+    pub fn design(&self) -> DMatrix<f64> {
+        self.x.clone().insert_column(self.x.ncols(), 1.0)
+    }
+
     pub fn shard(&self) -> Shard<'static> {
+        self.shard_with(&CrossEntropy)
+    }
+
+    fn shard_with(&self, loss: &'static dyn Loss) -> Shard<'static> {
         let values = self.x.transpose().data.into();
         let data = Observations {
             design: Design::dense(Dense::<f64>::owned(values, self.x.nrows(), self.x.ncols())),
@@ -117,7 +138,7 @@ impl Logistic {
                 ..Names::default()
             },
         };
-        Shard::new(ProblemInfo::new(&data, &CrossEntropy, true).unwrap(), data)
+        Shard::new(ProblemInfo::new(&data, loss, true).unwrap(), data)
     }
 
     /// The textbook's sums.
@@ -158,5 +179,78 @@ impl Logistic {
             w -= solve(&here.hessian, &here.gradient);
         }
         w
+    }
+}
+
+/// Least squares on Hadamard's 32 columns, of which the last is the intercept's. As `XᵀX = 32·I`, its lasso has a closed form.
+pub struct Orthogonal(Logistic);
+
+impl Orthogonal {
+    pub fn new() -> Self {
+        let sign = |i: usize, j: usize| (-1.0_f64).powi((i & (j + 1)).count_ones() as i32);
+        Self(Logistic::of(DMatrix::from_fn(32, 31, sign)))
+    }
+
+    pub fn shard(&self) -> Shard<'static> {
+        self.0.shard_with(&Squared)
+    }
+
+    fn targets(&self) -> DVector<f64> {
+        DVector::from_fn(32, |row, _| 2.0 * f64::from(self.0.y[row]) - 1.0)
+    }
+
+    pub fn lasso_objective(&self, l1: f64, w: &[f64]) -> f64 {
+        let errors = self.targets() - self.0.design() * DVector::from_column_slice(w);
+        errors.norm_squared() / 32.0 + l1 * w[..31].iter().map(|w| w.abs()).sum::<f64>()
+    }
+
+    pub fn lasso_solution(&self, l1: f64) -> Vec<f64> {
+        let mut w: Vec<f64> = (self.0.design().tr_mul(&self.targets()) / 32.0).data.into();
+        for w in &mut w[..31] {
+            *w = soft_threshold(*w, l1 / 2.0);
+        }
+        w
+    }
+}
+
+pub fn soft_threshold(value: f64, threshold: f64) -> f64 {
+    value.signum() * (value.abs() - threshold).max(0.0)
+}
+
+pub fn lasso(risk: &dyn Risk, l1: f64) -> Penalty {
+    Penalty::none(risk.layout()).with_strengths(l1, 0.0)
+}
+
+pub fn term(l1: f64, l2: f64) -> PenaltyTerm {
+    PenaltyTerm {
+        l1,
+        l2,
+        ..PenaltyTerm::FREE
+    }
+}
+
+pub fn member(group: u32, weight: f64) -> PenaltyTerm {
+    PenaltyTerm {
+        group,
+        weight,
+        ..PenaltyTerm::FREE
+    }
+}
+
+struct Patient;
+
+impl Watcher for Patient {
+    fn interrupts(&self, _: &Composite<'_>, _: f64) -> bool {
+        false
+    }
+}
+
+/// One that nothing interrupts.
+pub fn goal<'a>(whole: &'a Composite<'a>, tolerance: f64) -> Goal<'a> {
+    Goal {
+        tolerance,
+        floor: 0.0,
+        watcher: &Patient,
+        whole,
     }
 }

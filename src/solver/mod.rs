@@ -18,8 +18,7 @@ mod certify;
 #[cfg(test)]
 mod fixtures;
 mod lasso;
-#[cfg(test)]
-mod lasso_fixture;
+
 mod monitor;
 mod penalty;
 mod risk;

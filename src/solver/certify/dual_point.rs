@@ -283,13 +283,13 @@ pub(super) fn split_off_sums<const N: usize>(all: &mut Vec<f64>) -> [f64; N] {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::losses::{CrossEntropy, Squared};
-    use crate::solver::lasso_fixture::{Table, assert_near, lasso};
+
+    use crate::solver::fixtures::{Logistic, Orthogonal, assert_near, lasso};
 
     #[test]
     fn balanced_slopes_bound_the_true_excess() {
-        let table = Table::orthogonal();
-        let shard = table.shard(&Squared);
+        let table = Orthogonal::new();
+        let shard = table.shard();
         let members = Vec::from_iter(0..32);
         let best = table.lasso_solution(0.2);
         for error in [0.0, 1e-4, 1e-2] {
@@ -309,7 +309,7 @@ mod tests {
 
     #[test]
     fn a_formula_and_a_list_of_slopes_both_sum_to_zero_and_agree() {
-        let shard = Table::random(20, 3).shard(&CrossEntropy);
+        let shard = Logistic::new(20, 3).shard();
         let members = [0, 1, 2, 3];
         let w = [0.5, 0.0, -1.0, 0.3];
         let (_, gradient) = (&shard as &dyn Risk).evaluate(&w).unwrap();

@@ -233,7 +233,7 @@ fn cost_of_scaling(scale: f64, loss: f64, loss_gap: f64, pearson: f64) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::solver::lasso_fixture::{assert_near, member, soft_threshold, term};
+    use crate::solver::fixtures::{assert_near, member, soft_threshold, term};
 
     #[test]
     fn the_gap_bounds_the_excess_of_a_parabola_and_vanishes_at_its_minimum() {

@@ -208,25 +208,21 @@ mod tests {
     use nalgebra::DVector;
 
     use super::*;
-    use crate::losses::CrossEntropy;
-    use crate::solver::lasso_fixture::{Table, assert_near};
+
+    use crate::solver::fixtures::{Logistic, assert_near};
 
     #[test]
     fn the_dual_point_has_the_gradient_that_the_lagged_hessian_predicts() {
-        let table = Table::random(40, 2);
-        let shard = table.shard(&CrossEntropy);
-        let gradient = |w: &DVector<f64>| {
-            let slopes =
-                (&table.x * w).zip_map(&table.y, |score, y| -y / (1.0 + (y * score).exp()));
-            table.x.tr_mul(&slopes) / 40.0
-        };
-        let anchor = [1.0, 0.0, 0.0];
+        let table = Logistic::new(40, 2);
+        let shard = table.shard();
+        let gradient = |w: &DVector<f64>| table.at(w, 0.0).gradient;
+        let anchor = DVector::from_vec(vec![1.0, 0.0, 0.0]);
         let start = DVector::from_vec(vec![1.5, -0.5, 0.2]);
         let step = DVector::from_vec(vec![0.1, 0.05, -0.1]);
         let lagged = LaggedStep {
             base: BaseSlopes::AtStart(start.as_slice()),
             step: step.as_slice(),
-            anchor: &anchor,
+            anchor: anchor.as_slice(),
         };
         let end = StepEnd::new(
             &shard,
@@ -239,9 +235,9 @@ mod tests {
         .unwrap();
         assert_near(&end.gradient, gradient(&(&start + &step)).as_slice(), 1e-14);
         let dual = DVector::from_column_slice(&end.dual.unwrap().slopes(&shard));
-        let predicted = gradient(&start) + table.logistic_hessian(&anchor) * step;
+        let predicted = gradient(&start) + table.at(&anchor, 0.0).hessian * step;
         assert_near(
-            table.x.tr_mul(&dual).as_slice(),
+            table.design().tr_mul(&dual).as_slice(),
             predicted.as_slice(),
             1e-14,
         );

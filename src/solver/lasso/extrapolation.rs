@@ -33,7 +33,7 @@ pub(crate) fn extrapolate(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::solver::lasso_fixture::assert_near;
+    use crate::solver::fixtures::assert_near;
 
     #[test]
     fn even_steps_repeat_the_last_move_but_stop_at_a_kink() {

@@ -149,7 +149,7 @@ impl SecularTerm {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::solver::lasso_fixture::{assert_near, member, term};
+    use crate::solver::fixtures::{assert_near, member, term};
 
     #[test]
     fn equal_curvatures_give_the_block_soft_threshold() {

@@ -181,7 +181,7 @@ impl PenaltyTerm {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::solver::lasso_fixture::{assert_near, soft_threshold, term};
+    use crate::solver::fixtures::{assert_near, soft_threshold, term};
 
     #[test]
     fn the_minimizer_is_the_soft_threshold_within_the_bounds() {

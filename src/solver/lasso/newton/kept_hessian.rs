@@ -217,14 +217,14 @@ fn square_matrix(size: usize, entry: impl Fn(usize, usize) -> f64 + Sync) -> DMa
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::losses::CrossEntropy;
-    use crate::solver::lasso_fixture::{Table, assert_near, lasso};
+
+    use crate::solver::fixtures::{Logistic, assert_near, lasso};
     use crate::solver::step::Smooth;
 
     #[test]
     fn a_matrix_that_follows_its_members_is_their_hessian_at_the_anchor() {
-        let table = Table::random(30, 5);
-        let shard = table.shard(&CrossEntropy);
+        let table = Logistic::new(30, 5);
+        let shard = table.shard();
         let function = Composite::new(Smooth::Risk(&shard), lasso(&shard, 0.1));
         let subset = |places: &[usize]| Subset {
             places: places.to_vec(),
@@ -243,7 +243,8 @@ mod tests {
             .follow(&shard, subset(&members), &earlier, 10.0)
             .unwrap();
         let expected = table
-            .logistic_hessian(&anchor)
+            .at(&anchor.into(), 0.0)
+            .hessian
             .select_rows(&members)
             .select_columns(&members);
         assert_near(hessian.matrix.as_slice(), expected.as_slice(), 1e-14);

@@ -138,7 +138,7 @@ impl Forecast<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::solver::lasso_fixture::assert_near;
+    use crate::solver::fixtures::assert_near;
     use crate::solver::risk::Layout;
 
     #[test]

@@ -91,7 +91,7 @@ impl Schedule {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::solver::lasso_fixture::assert_near;
+    use crate::solver::fixtures::assert_near;
 
     #[test]
     fn the_first_round_of_a_short_step_follows_the_strong_rule_and_is_final() {

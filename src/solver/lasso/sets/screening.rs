@@ -113,18 +113,17 @@ impl Screen {
 
 #[cfg(test)]
 mod tests {
-    use nalgebra::DVector;
 
     use super::*;
-    use crate::losses::CrossEntropy;
-    use crate::solver::lasso_fixture::{Table, assert_near, lasso, random_matrix};
+
+    use crate::solver::fixtures::{Logistic, assert_near, lasso, random_vector};
 
     #[test]
     fn a_slope_is_exact_unless_it_is_truly_below_the_penalty() {
-        let table = Table::random(10, 400);
-        let shard = table.shard(&CrossEntropy);
-        let first = DVector::from_column_slice(random_matrix(10, 1, 4).as_slice());
-        let second = 0.9 * &first + 0.02 * random_matrix(10, 1, 5);
+        let table = Logistic::new(10, 400);
+        let shard = table.shard();
+        let first = random_vector(5, 10);
+        let second = 0.9 * &first + 0.02 * random_vector(6, 10);
         let truth = table.x.tr_mul(&second);
         let penalty = lasso(&shard, 0.9 * truth.rows(0, 400).amax());
         let mut screen = Screen::new(&shard, &penalty).unwrap();

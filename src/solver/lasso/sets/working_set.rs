@@ -289,15 +289,15 @@ impl<'a> WorkingSet<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::losses::Squared;
+
     use crate::outcomes::Method;
-    use crate::solver::lasso_fixture::{Table, assert_near, goal, lasso};
+    use crate::solver::fixtures::{Orthogonal, assert_near, goal, lasso};
     use crate::solver::step::{Composite, Smooth};
 
     #[test]
     fn rounds_by_each_method_end_on_the_soft_threshold() {
-        let table = Table::orthogonal();
-        let shard = table.shard(&Squared);
+        let table = Orthogonal::new();
+        let shard = table.shard();
         for (method, name) in [
             (SetMethod::Owlqn, Method::Owlqn),
             (SetMethod::CoordinateDescent, Method::CoordinateDescent),

@@ -50,7 +50,7 @@ fn add_difference(factor: f64, a: &[f64], b: &[f64], to: &mut [f64]) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::solver::lasso_fixture::assert_near;
+    use crate::solver::fixtures::assert_near;
 
     #[test]
     fn an_oscillation_cancels_and_a_still_unknown_stays() {

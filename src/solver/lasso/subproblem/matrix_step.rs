@@ -104,7 +104,7 @@ mod tests {
     use nalgebra::DMatrix;
 
     use super::*;
-    use crate::solver::lasso_fixture::{assert_near, member, random_matrix, soft_threshold, term};
+    use crate::solver::fixtures::{assert_near, member, random_matrix, soft_threshold, term};
     use crate::solver::penalty::PenaltyTerm;
 
     /// The minimum of `‖y − X·w‖²/2` plus the terms, from zero.
@@ -156,7 +156,7 @@ mod tests {
     }
 
     fn data() -> (DMatrix<f64>, DVector<f64>) {
-        let x = random_matrix(20, 6, 3).add_scalar(0.2);
+        let x = (0.5 * random_matrix(3, 20, 6)).add_scalar(0.2);
         let y = &x * DVector::from_vec(vec![2.0, -1.0, 0.0, 0.1, 3.0, -2.0]);
         (x, y)
     }

@@ -98,7 +98,7 @@ impl<'a> Norms<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::solver::lasso_fixture::{assert_near, member};
+    use crate::solver::fixtures::{assert_near, member};
 
     #[test]
     fn the_hessian_is_the_change_in_the_slopes_and_its_solve_undoes_it() {
