@@ -204,7 +204,7 @@ impl JointLoss for ConditionalLoss {
     }
 
     /// The rule for a softmax: no choice of cases loses over half of its probability. The one with the least changes loses most.
-    fn is_steady(&self, at: &Expansion, changes: &[f64]) -> bool {
+    fn is_dual_feasible(&self, at: &Expansion, changes: &[f64]) -> bool {
         let mut open = Vec::new();
         self.strata.iter().all(|stratum| {
             let mut mean = 0.0;

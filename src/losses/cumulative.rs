@@ -182,7 +182,7 @@ impl JointLoss for CumulativeLoss {
 
     /// Under the logit link a row is three losses of one number each, and this is the rule for a link. Under the others, the
     /// same rule for each end only shows that the quadratic model holds.
-    fn is_steady(&self, at: &Expansion, changes: &[f64]) -> bool {
+    fn is_dual_feasible(&self, at: &Expansion, changes: &[f64]) -> bool {
         let after = self.expand(
             at.scores
                 .iter()

@@ -12,7 +12,7 @@ pub(crate) trait JointLoss: Send + Sync {
     fn multiply(&self, at: &Expansion, changes: &mut [f64]);
 
     /// As in `certify/dual_feasibility.rs`: whether the slopes that are predicted after some changes are a dual point.
-    fn is_steady(&self, at: &Expansion, changes: &[f64]) -> bool;
+    fn is_dual_feasible(&self, at: &Expansion, changes: &[f64]) -> bool;
 
     /// Visits the change in each margin, with its rounding. The loss stays if none changes, and falls if some only rise.
     fn margins(&self, changes: &[f64], noise: &[f64], visit: &mut dyn FnMut(f64, f64));

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use nalgebra::DVector;
 
 use crate::outcomes::{Method, Result, Termination};
-use crate::solver::certify::{ExactNewton, Fading, Step, truncated_newton};
+use crate::solver::certify::{ExactNewton, Step, VanishingCurvature, truncated_newton};
 use crate::solver::monitor::Monitor;
 use crate::solver::step::{Composite, LAST_DIGITS, LOOSE, Point, damped_newton, level_step, wolfe};
 
@@ -29,14 +29,14 @@ fn iterate(
             findings,
             shift,
         } = step(monitor, here)?;
-        let is_fading = findings.fading != Fading::No;
+        let curvature_vanishes = findings.vanishing != VanishingCurvature::No;
         Ok(
             match monitor.conclude(function, &here.w, here.value, findings)? {
                 Some(end) => ControlFlow::Break(end),
                 None => ControlFlow::Continue(Move {
                     direction,
                     shift,
-                    is_fading,
+                    curvature_vanishes,
                 }),
             },
         )
@@ -52,7 +52,7 @@ struct Move {
     direction: DVector<f64>,
     shift: Option<DVector<f64>>,
     /// Whether rows are losing their curvature.
-    is_fading: bool,
+    curvature_vanishes: bool,
 }
 
 impl Move {
@@ -68,7 +68,7 @@ impl Move {
             None => None,
         };
         let from = shifted.as_ref().unwrap_or(here);
-        let lower = if self.is_fading
+        let lower = if self.curvature_vanishes
             && from.decrement(&self.direction) <= LAST_DIGITS * from.value.abs()
         {
             level_step(function, from, &self.direction)?

@@ -62,7 +62,7 @@ impl Prediction {
     fn of_joint(joint: &JointRisk<'_>, w: &[f64], step: &[f64]) -> Option<Self> {
         let at = joint.expansion(w);
         let changes = joint.changes(step);
-        if !joint.loss().is_steady(&at, &changes) {
+        if !joint.loss().is_dual_feasible(&at, &changes) {
             return None;
         }
         let mut slope_changes = changes.clone();
@@ -134,7 +134,7 @@ impl Shard<'_> {
             share = self.share_of_chi_square(&changes);
         }
         extras[LOSS_GAP] += share * vector::dot(&changes, &slope_changes);
-        extras[INFEASIBLE_TILES] += f64::from(!self.is_steady(rows, scores, &changes, loss));
+        extras[INFEASIBLE_TILES] += f64::from(!self.is_dual_feasible(rows, scores, &changes, loss));
         scores.copy_from_slice(&slope_changes);
     }
 
@@ -155,7 +155,7 @@ impl Shard<'_> {
     }
 
     /// Whether the changes in some rows' scores are dual feasible. `loss` is scratch space.
-    pub(crate) fn is_steady(
+    pub(crate) fn is_dual_feasible(
         &self,
         rows: Range<usize>,
         scores: &[f64],

@@ -1,7 +1,7 @@
 //! Dual points under an L1 penalty or bounds, and the one that needs no solved step.
 //!
 //! The loss's own slopes are no dual point while an unknown without a penalty has a slope. Newton's step on those unknowns
-//! alone *balances* them, and the slopes `a = ℓ′ + ℓ″·X·d` that it predicts are one if it is steady.
+//! alone *balances* them, and the slopes `a = ℓ′ + ℓ″·X·d` that it predicts are one if it is dual feasible.
 
 use std::borrow::Cow;
 
@@ -66,7 +66,7 @@ impl DualPoint {
             Some(shard) => Measured::in_memory(shard, members, w),
             None => Measured::by_sums(risk, penalty, members, w, gradient)?,
         };
-        let [loss, loss_gap, pearson, unsteady_shards] = split_off_sums(&mut sums);
+        let [loss, loss_gap, pearson, infeasible_shards] = split_off_sums(&mut sums);
         let value = loss + penalty.value(w);
         let coordinates: Vec<_> = members
             .iter()
@@ -87,7 +87,7 @@ impl DualPoint {
         Ok(Balanced {
             value,
             dual,
-            excess: (unsteady_shards == 0.0 && excess.value < value).then_some(excess),
+            excess: (infeasible_shards == 0.0 && excess.value < value).then_some(excess),
         })
     }
 
@@ -253,7 +253,7 @@ impl<'a> Expansion<'a> {
     }
 
     /// For the slopes `a` that some changes predict: `Xᵀa` for each member, and then the mean loss, `dᵀHd`, `Σ a²/ℓ″`, and 1
-    /// if the step is not steady.
+    /// if the step is not dual feasible.
     fn sums(&self, changes: &[f64], slopes: &[f64], members: &[usize]) -> Vec<f64> {
         let rows = 0..self.shard.rows();
         let loss = self.shard.mean(rows.clone(), &self.loss.values);
@@ -265,11 +265,13 @@ impl<'a> Expansion<'a> {
             .collect();
         let pearson = vector::dot(&ratios, slopes);
         let scratch = &mut Derivatives::default();
-        let is_steady = self.shard.is_steady(rows, &self.scores, changes, scratch);
+        let is_dual_feasible = self
+            .shard
+            .is_dual_feasible(rows, &self.scores, changes, scratch);
 
         let all = self.shard.correlate(slopes);
         let mut sums: Vec<f64> = members.iter().map(|&unknown| all[unknown]).collect();
-        sums.extend([loss, loss_gap, pearson, f64::from(!is_steady)]);
+        sums.extend([loss, loss_gap, pearson, f64::from(!is_dual_feasible)]);
         sums
     }
 }

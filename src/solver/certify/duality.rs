@@ -1,7 +1,7 @@
 //! The duality gap under an L1 penalty or bounds.
 //!
 //! Take any step `d`, and the slopes `a = ℓ′ + ℓ″·X·d` that the quadratic model predicts at its end. If the step is
-//! steady, `a` is a dual point. The loss's part of its gap is at most `dᵀHd`, and the penalty's part depends only on
+//! dual feasible, `a` is a dual point. The loss's part of its gap is at most `dᵀHd`, and the penalty's part depends only on
 //! the negative gradient `c = −Xᵀa = −(∇f + H·d)`. docs/architecture.md has the derivation.
 
 use super::findings::{Evidence, Excess};

@@ -83,7 +83,7 @@ impl Evidence {
 pub(crate) struct Findings {
     /// `None` if the point is too far away to be worth measuring, or cannot be measured.
     pub excess: Option<Excess>,
-    pub fading: Fading,
+    pub vanishing: VanishingCurvature,
     /// The columns that were found to be combinations of others.
     pub aliased: Vec<usize>,
     /// Whether stiff columns were solved as a block.
@@ -92,7 +92,7 @@ pub(crate) struct Findings {
 
 /// Whether rows are losing their curvature, which is the sign of separation.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub(crate) enum Fading {
+pub(crate) enum VanishingCurvature {
     #[default]
     No,
     /// The step gains little, and yet takes some row far out.
@@ -117,10 +117,10 @@ impl Findings {
     /// For a step that gains little. `None` means that it is not dual feasible, and so shows nothing of the gap.
     pub fn of_small_step(excess: Option<Excess>) -> Self {
         Self {
-            fading: if excess.is_some() {
-                Fading::No
+            vanishing: if excess.is_some() {
+                VanishingCurvature::No
             } else {
-                Fading::Suspected
+                VanishingCurvature::Suspected
             },
             ..Self::of(excess)
         }

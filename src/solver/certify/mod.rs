@@ -20,7 +20,7 @@ pub(crate) use dual_point::{Balanced, DualPoint};
 pub(crate) use duality::{Coordinate, GRADIENT_ROUNDING, duality_gap};
 pub(crate) use exact_newton::ExactNewton;
 pub(crate) use facial_reduction::Existence;
-pub(crate) use findings::{Evidence, Excess, Fading, Findings, Goal, Step, Watcher};
+pub(crate) use findings::{Evidence, Excess, Findings, Goal, Step, VanishingCurvature, Watcher};
 pub(crate) use separation::Separation;
 pub(crate) use smooth::{prove, prove_by_gradient, ridge_gap};
 pub(crate) use step_end::{BaseSlopes, Keep, LaggedStep, StepEnd};

@@ -103,7 +103,7 @@ impl Separation<'_> {
 
     /// Whether some direction among the columns without a penalty may have lost all its curvature at `w`, where the objective
     /// has a `value`. A smooth fit's proof finds that out by itself, but one with kinks or bounds passes over it.
-    pub fn may_have_faded(&self, w: &DVector<f64>, value: f64) -> Result<bool> {
+    pub fn curvature_may_have_vanished(&self, w: &DVector<f64>, value: f64) -> Result<bool> {
         /// The curvature along a whole coefficient, against the objective, near which its slope counts as rounding.
         const UNSEEN: f64 = 1e-20;
         let layout = self.penalty.layout;
@@ -131,7 +131,7 @@ impl Separation<'_> {
         let own = free.block.restrict(w.as_slice());
         let is_unseen =
             |(&w, curvature): (&f64, &f64)| w != 0.0 && curvature * w * w < UNSEEN * value;
-        Ok(free.null_space.faded || own.iter().zip(&free.diagonal).any(is_unseen))
+        Ok(free.null_space.has_vanished || own.iter().zip(&free.diagonal).any(is_unseen))
     }
 
     /// Settles the question for any number of unknowns, and whatever point a fit has reached. It takes some hundred passes.

@@ -10,7 +10,7 @@ use nalgebra::DVector;
 
 use super::dual_feasibility::Prediction;
 use super::duality::GRADIENT_ROUNDING;
-use super::findings::{Evidence, Excess, Fading, Findings, Goal, Step};
+use super::findings::{Evidence, Excess, Findings, Goal, Step, VanishingCurvature};
 use crate::kernel::{Precision, long, parallel, vector};
 use crate::outcomes::Result;
 use crate::solver::penalty::Penalty;
@@ -89,15 +89,15 @@ pub(crate) fn prove(
         function.penalty.value(shift.as_slice()) > SHIFT_GAIN * goal.target(here.value)
     };
     let shift = exact.shift(&here.w).filter(repays);
-    let fading = if exact.null_space.faded {
-        Fading::Found
+    let vanishing = if exact.null_space.has_vanished {
+        VanishingCurvature::Found
     } else if excess.is_none() && goal.is_near(here.decrement(&direction), here.value) {
-        Fading::Suspected
+        VanishingCurvature::Suspected
     } else {
-        Fading::No
+        VanishingCurvature::No
     };
     let findings = Findings {
-        fading,
+        vanishing,
         aliased: exact.null_space.unidentified.clone(),
         ..Findings::of(excess)
     };

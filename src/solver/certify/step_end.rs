@@ -73,7 +73,7 @@ impl StepEnd {
             Some(shard) => pass.over(shard),
             None => risk.summed()?.sum_curvature(0, &|shard| pass.over(shard))?,
         };
-        let [value, loss_gap, unsteady_tiles] = split_off_sums(&mut gradient);
+        let [value, loss_gap, infeasible_tiles] = split_off_sums(&mut gradient);
 
         let dual = match (dual, step.base) {
             (Some(dual), _) => Some(DualPoint::Slopes(dual.into_values())),
@@ -89,7 +89,7 @@ impl StepEnd {
         Ok(Self {
             value,
             gradient,
-            loss_gap: (unsteady_tiles == 0.0).then_some(loss_gap),
+            loss_gap: (infeasible_tiles == 0.0).then_some(loss_gap),
             slopes: slopes.map(SharedScores::into_values),
             dual,
         })
@@ -133,7 +133,7 @@ struct Pass<'a> {
 }
 
 impl Pass<'_> {
-    /// The gradient, the value, the loss's part of the gap, and the number of tiles that are not steady.
+    /// The gradient, the value, the loss's part of the gap, and the number of tiles that are not dual feasible.
     fn over(&self, shard: &Shard<'_>) -> Vec<f64> {
         let (BaseSlopes::AtStart(w) | BaseSlopes::Combination { end: w, .. }) = self.step.base;
         let hessians = shard.row_hessians(self.step.anchor);
@@ -181,12 +181,12 @@ impl Pass<'_> {
             .map(|((base, slope), change)| base - slope + change)
             .collect();
         let to_dual = loss.hessians.divide(&misses);
-        let is_steady = vector::all_finite(&to_dual)
-            && shard.is_steady(rows.clone(), scores, &to_dual, &mut Derivatives::default());
+        let is_dual_feasible = vector::all_finite(&to_dual)
+            && shard.is_dual_feasible(rows.clone(), scores, &to_dual, &mut Derivatives::default());
         let sums = [
             shard.mean(rows.clone(), &loss.values),
             shard.share_of_chi_square(&to_dual) * vector::dot(&to_dual, &misses),
-            f64::from(!is_steady),
+            f64::from(!is_dual_feasible),
         ];
         for (total, sum) in extras.iter_mut().zip(sums) {
             *total += sum;

@@ -127,10 +127,10 @@ impl Monitor<'_> {
             return Ok(known != Existence::Finite);
         }
         // A smooth fit's proof has looked for such a direction itself.
-        if self.separation.has_faded || function.penalty.is_smooth() {
-            return Ok(self.separation.has_faded);
+        if self.separation.has_vanished || function.penalty.is_smooth() {
+            return Ok(self.separation.has_vanished);
         }
-        let is_blind = tests.may_have_faded(w, self.last_value())?;
+        let is_blind = tests.curvature_may_have_vanished(w, self.last_value())?;
         if !is_blind {
             self.separation.existence = Some(Existence::Finite);
         }

@@ -276,7 +276,7 @@ impl Monitor<'_> {
         self.aliased.extend(findings.aliased);
         self.steps = self.steps.saturating_add(self.pending_steps);
         self.pending_steps = 1;
-        if self.separation.note(findings.fading) {
+        if self.separation.note(findings.vanishing) {
             self.check_separation(function, w)?;
         }
 

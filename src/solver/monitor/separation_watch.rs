@@ -1,13 +1,13 @@
 //! What a fit remembers of the signs of separation, and passes on along a path.
 
-use crate::solver::certify::{Existence, Fading};
+use crate::solver::certify::{Existence, VanishingCurvature};
 use crate::solver::penalty::Penalty;
 
 #[derive(Default)]
 pub(super) struct SeparationWatch {
     suspect_steps: u32,
     /// Whether some direction has lost all its curvature. A proof cannot see along it.
-    pub has_faded: bool,
+    pub has_vanished: bool,
     /// It depends on no point, so it is worked out once.
     pub existence: Option<Existence>,
     has_l1: bool,
@@ -32,15 +32,15 @@ impl SeparationWatch {
     }
 
     /// Returns whether a step's finding calls for a search. That is costly, so a mere suspicion does so ever more seldom.
-    pub fn note(&mut self, fading: Fading) -> bool {
-        match fading {
-            Fading::No => false,
-            Fading::Suspected => {
+    pub fn note(&mut self, vanishing: VanishingCurvature) -> bool {
+        match vanishing {
+            VanishingCurvature::No => false,
+            VanishingCurvature::Suspected => {
                 self.suspect_steps += 1;
                 self.suspect_steps.is_power_of_two()
             }
-            Fading::Found => {
-                self.has_faded = true;
+            VanishingCurvature::Found => {
+                self.has_vanished = true;
                 true
             }
         }

@@ -1,7 +1,7 @@
 //! The directions in which a Hessian matrix has no digits left: its numerical null space.
 //!
 //! Forming `XᵀDX` squares the conditioning, so columns that agree to eight digits look aliased in it, and so do rows
-//! whose curvature has faded. Multiplying such a direction by `X` itself tells these cases apart.
+//! whose curvature has vanished. Multiplying such a direction by `X` itself tells these cases apart.
 
 use nalgebra::{DMatrix, DVector};
 
@@ -14,7 +14,7 @@ use crate::kernel::Cholesky;
 use crate::outcomes::{Result, fail};
 
 /// The curvature, relative to `F`, below which a direction that moves the scores by 1 has lost its rows.
-const FADED: f64 = 1e-9;
+const VANISHED: f64 = 1e-9;
 
 /// A floor on that curvature, which keeps rounding in the slope from looking like a long way to go.
 const LEAST_CURVATURE: f64 = 1e-20;
@@ -80,7 +80,7 @@ pub(crate) struct NullSpace {
     /// The features whose coefficients are not unique, by their numbers in the whole risk.
     pub unidentified: Vec<usize>,
     /// Whether a direction that moves the scores has next to no curvature, as under separation.
-    pub faded: bool,
+    pub has_vanished: bool,
 }
 
 impl NullSpace {
@@ -118,7 +118,7 @@ impl NullSpace {
                         z,
                     };
                     let mut conjugate = with_ridge(block, factor, &direction)?;
-                    space.faded |= dot(&conjugate.z, &conjugate.product) < FADED * value;
+                    space.has_vanished |= dot(&conjugate.z, &conjugate.product) < VANISHED * value;
                     floor_curvature(&mut conjugate, value);
                     moving.push(conjugate);
                     earlier.push(direction);

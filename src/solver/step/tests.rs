@@ -290,5 +290,5 @@ fn an_exact_block_names_the_column_that_is_a_sum_of_earlier_ones() {
     let block = ColumnBlock::whole(&shard, &function.penalty, &DVector::zeros(5));
     let exact = ExactBlock::examined(block, 2.0_f64.ln()).unwrap();
     assert_eq!(exact.null_space.unidentified, [2]);
-    assert!(!exact.null_space.faded);
+    assert!(!exact.null_space.has_vanished);
 }

@@ -7,8 +7,8 @@ use super::kept_hessian::{KeptHessian, ModelStart};
 use super::sampling::Sampling;
 use crate::outcomes::Result;
 use crate::solver::certify::{
-    BaseSlopes, Coordinate, DualPoint, Evidence, Excess, Fading, Findings, Goal, Keep, LaggedStep,
-    Prediction, StepEnd, duality_gap,
+    BaseSlopes, Coordinate, DualPoint, Evidence, Excess, Findings, Goal, Keep, LaggedStep,
+    Prediction, StepEnd, VanishingCurvature, duality_gap,
 };
 use crate::solver::lasso::subproblem::ModelStep;
 use crate::solver::risk::Risk;
@@ -146,14 +146,14 @@ impl<'a> ByMatrix<'a> {
             }),
         };
         let Some(Prediction { product, loss_gap }) = prediction else {
-            // A sampled row makes the change of many, so its step may be unsteady where nothing runs away.
-            let fading = if *source == MatrixSource::Sample {
-                Fading::No
+            // A sampled row makes the change of many, so its step may be infeasible where nothing runs away.
+            let vanishing = if *source == MatrixSource::Sample {
+                VanishingCurvature::No
             } else {
-                Fading::Suspected
+                VanishingCurvature::Suspected
             };
             return Ok(Findings {
-                fading,
+                vanishing,
                 ..Findings::default()
             });
         };

@@ -135,7 +135,7 @@ impl NewtonModel for BySweeps<'_> {
         excess.evidence = excess.evidence.min(Evidence::best_for(Some(shard)));
         let scratch = &mut Derivatives::default();
         let is_solved = excess.value <= goal.target(value)
-            && shard.is_steady(0..shard.rows(), &self.here.scores, &score_changes, scratch);
+            && shard.is_dual_feasible(0..shard.rows(), &self.here.scores, &score_changes, scratch);
         Ok(NewtonStep {
             predicted: step.predicted_decrease(&model.gradient),
             findings: Findings::of(is_solved.then_some(excess)),

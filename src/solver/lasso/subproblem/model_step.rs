@@ -24,7 +24,7 @@ impl ModelStep {
         self.coordinates.iter().map(|at| at.step).collect()
     }
 
-    /// The gap at the start, if the step is steady.
+    /// The gap at the start, if the step is dual feasible.
     pub fn gap(&self, value: f64) -> Excess {
         duality_gap(value, self.curvature, f64::INFINITY, &self.coordinates)
     }
