@@ -302,8 +302,11 @@ mod tests {
             let excess = balanced.excess.unwrap();
             let truth = balanced.value - table.lasso_objective(0.2, &best);
             assert_eq!(excess.evidence, Evidence::Proof);
+            // The slopes have to shrink by this share, which costs at most as much of an objective that is below 1.
+            let largest = best.iter().map(|w| w.abs()).fold(0.0, f64::max);
+            let shrinking = 2.0 * error * largest / 0.2;
             assert!(
-                (truth - 1e-14..=error + 1e-14).contains(&excess.value),
+                (truth - 1e-14..=shrinking + 1e-14).contains(&excess.value),
                 "{excess:?} for {truth}"
             );
         }
