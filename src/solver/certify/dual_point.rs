@@ -1,7 +1,7 @@
 //! Dual points under an L1 penalty or bounds, and the one that needs no solved step.
 //!
 //! The loss's own slopes are no dual point while an unknown without a penalty has a slope. Newton's step on those unknowns
-//! alone *balances* them, and the slopes `a = ℓ′ + ℓ″·X·d` that it predicts are one if it is steady.
+//! alone *balances* them, and the slopes `a = ℓ′ + ℓ″·X·d` that it predicts are one if it is dual feasible.
 
 use std::borrow::Cow;
 
@@ -66,7 +66,7 @@ impl DualPoint {
             Some(shard) => Measured::in_memory(shard, members, w),
             None => Measured::by_sums(risk, penalty, members, w, gradient)?,
         };
-        let [loss, loss_gap, pearson, unsteady_shards] = split_off_sums(&mut sums);
+        let [loss, loss_gap, pearson, infeasible_shards] = split_off_sums(&mut sums);
         let value = loss + penalty.value(w);
         let coordinates: Vec<_> = members
             .iter()
@@ -87,7 +87,7 @@ impl DualPoint {
         Ok(Balanced {
             value,
             dual,
-            excess: (unsteady_shards == 0.0 && excess.value < value).then_some(excess),
+            excess: (infeasible_shards == 0.0 && excess.value < value).then_some(excess),
         })
     }
 
@@ -253,7 +253,7 @@ impl<'a> Expansion<'a> {
     }
 
     /// For the slopes `a` that some changes predict: `Xᵀa` for each member, and then the mean loss, `dᵀHd`, `Σ a²/ℓ″`, and 1
-    /// if the step is not steady.
+    /// if the step is not dual feasible.
     fn sums(&self, changes: &[f64], slopes: &[f64], members: &[usize]) -> Vec<f64> {
         let rows = 0..self.shard.rows();
         let loss = self.shard.mean(rows.clone(), &self.loss.values);
@@ -265,11 +265,13 @@ impl<'a> Expansion<'a> {
             .collect();
         let pearson = vector::dot(&ratios, slopes);
         let scratch = &mut Derivatives::default();
-        let is_steady = self.shard.is_steady(rows, &self.scores, changes, scratch);
+        let is_dual_feasible = self
+            .shard
+            .is_dual_feasible(rows, &self.scores, changes, scratch);
 
         let all = self.shard.correlate(slopes);
         let mut sums: Vec<f64> = members.iter().map(|&unknown| all[unknown]).collect();
-        sums.extend([loss, loss_gap, pearson, f64::from(!is_steady)]);
+        sums.extend([loss, loss_gap, pearson, f64::from(!is_dual_feasible)]);
         sums
     }
 }
@@ -283,13 +285,13 @@ pub(super) fn split_off_sums<const N: usize>(all: &mut Vec<f64>) -> [f64; N] {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::losses::{CrossEntropy, Squared};
-    use crate::solver::lasso_fixture::{Table, assert_near, lasso};
+
+    use crate::solver::fixtures::{Logistic, Orthogonal, assert_near, lasso};
 
     #[test]
     fn balanced_slopes_bound_the_true_excess() {
-        let table = Table::orthogonal();
-        let shard = table.shard(&Squared);
+        let table = Orthogonal::new();
+        let shard = table.shard();
         let members = Vec::from_iter(0..32);
         let best = table.lasso_solution(0.2);
         for error in [0.0, 1e-4, 1e-2] {
@@ -300,8 +302,11 @@ mod tests {
             let excess = balanced.excess.unwrap();
             let truth = balanced.value - table.lasso_objective(0.2, &best);
             assert_eq!(excess.evidence, Evidence::Proof);
+            // The slopes have to shrink by this share, which costs at most as much of an objective that is below 1.
+            let largest = best.iter().map(|w| w.abs()).fold(0.0, f64::max);
+            let shrinking = 2.0 * error * largest / 0.2;
             assert!(
-                (truth - 1e-14..=error + 1e-14).contains(&excess.value),
+                (truth - 1e-14..=shrinking + 1e-14).contains(&excess.value),
                 "{excess:?} for {truth}"
             );
         }
@@ -309,7 +314,7 @@ mod tests {
 
     #[test]
     fn a_formula_and_a_list_of_slopes_both_sum_to_zero_and_agree() {
-        let shard = Table::random(20, 3).shard(&CrossEntropy);
+        let shard = Logistic::new(20, 3).shard();
         let members = [0, 1, 2, 3];
         let w = [0.5, 0.0, -1.0, 0.3];
         let (_, gradient) = (&shard as &dyn Risk).evaluate(&w).unwrap();

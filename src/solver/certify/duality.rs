@@ -1,7 +1,7 @@
 //! The duality gap under an L1 penalty or bounds.
 //!
 //! Take any step `d`, and the slopes `a = ℓ′ + ℓ″·X·d` that the quadratic model predicts at its end. If the step is
-//! steady, `a` is a dual point. The loss's part of its gap is at most `dᵀHd`, and the penalty's part depends only on
+//! dual feasible, `a` is a dual point. The loss's part of its gap is at most `dᵀHd`, and the penalty's part depends only on
 //! the negative gradient `c = −Xᵀa = −(∇f + H·d)`. docs/architecture.md has the derivation.
 
 use super::findings::{Evidence, Excess};
@@ -233,7 +233,7 @@ fn cost_of_scaling(scale: f64, loss: f64, loss_gap: f64, pearson: f64) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::solver::lasso_fixture::{assert_near, member, soft_threshold, term};
+    use crate::solver::fixtures::{assert_near, member, soft_threshold, term};
 
     #[test]
     fn the_gap_bounds_the_excess_of_a_parabola_and_vanishes_at_its_minimum() {

@@ -73,7 +73,7 @@ impl StepEnd {
             Some(shard) => pass.over(shard),
             None => risk.summed()?.sum_curvature(0, &|shard| pass.over(shard))?,
         };
-        let [value, loss_gap, unsteady_tiles] = split_off_sums(&mut gradient);
+        let [value, loss_gap, infeasible_tiles] = split_off_sums(&mut gradient);
 
         let dual = match (dual, step.base) {
             (Some(dual), _) => Some(DualPoint::Slopes(dual.into_values())),
@@ -89,7 +89,7 @@ impl StepEnd {
         Ok(Self {
             value,
             gradient,
-            loss_gap: (unsteady_tiles == 0.0).then_some(loss_gap),
+            loss_gap: (infeasible_tiles == 0.0).then_some(loss_gap),
             slopes: slopes.map(SharedScores::into_values),
             dual,
         })
@@ -133,7 +133,7 @@ struct Pass<'a> {
 }
 
 impl Pass<'_> {
-    /// The gradient, the value, the loss's part of the gap, and the number of tiles that are not steady.
+    /// The gradient, the value, the loss's part of the gap, and the number of tiles that are not dual feasible.
     fn over(&self, shard: &Shard<'_>) -> Vec<f64> {
         let (BaseSlopes::AtStart(w) | BaseSlopes::Combination { end: w, .. }) = self.step.base;
         let hessians = shard.row_hessians(self.step.anchor);
@@ -181,12 +181,12 @@ impl Pass<'_> {
             .map(|((base, slope), change)| base - slope + change)
             .collect();
         let to_dual = loss.hessians.divide(&misses);
-        let is_steady = vector::all_finite(&to_dual)
-            && shard.is_steady(rows.clone(), scores, &to_dual, &mut Derivatives::default());
+        let is_dual_feasible = vector::all_finite(&to_dual)
+            && shard.is_dual_feasible(rows.clone(), scores, &to_dual, &mut Derivatives::default());
         let sums = [
             shard.mean(rows.clone(), &loss.values),
             shard.share_of_chi_square(&to_dual) * vector::dot(&to_dual, &misses),
-            f64::from(!is_steady),
+            f64::from(!is_dual_feasible),
         ];
         for (total, sum) in extras.iter_mut().zip(sums) {
             *total += sum;
@@ -208,25 +208,21 @@ mod tests {
     use nalgebra::DVector;
 
     use super::*;
-    use crate::losses::CrossEntropy;
-    use crate::solver::lasso_fixture::{Table, assert_near};
+
+    use crate::solver::fixtures::{Logistic, assert_near};
 
     #[test]
     fn the_dual_point_has_the_gradient_that_the_lagged_hessian_predicts() {
-        let table = Table::random(40, 2);
-        let shard = table.shard(&CrossEntropy);
-        let gradient = |w: &DVector<f64>| {
-            let slopes =
-                (&table.x * w).zip_map(&table.y, |score, y| -y / (1.0 + (y * score).exp()));
-            table.x.tr_mul(&slopes) / 40.0
-        };
-        let anchor = [1.0, 0.0, 0.0];
+        let table = Logistic::new(40, 2);
+        let shard = table.shard();
+        let gradient = |w: &DVector<f64>| table.at(w, 0.0).gradient;
+        let anchor = DVector::from_vec(vec![1.0, 0.0, 0.0]);
         let start = DVector::from_vec(vec![1.5, -0.5, 0.2]);
         let step = DVector::from_vec(vec![0.1, 0.05, -0.1]);
         let lagged = LaggedStep {
             base: BaseSlopes::AtStart(start.as_slice()),
             step: step.as_slice(),
-            anchor: &anchor,
+            anchor: anchor.as_slice(),
         };
         let end = StepEnd::new(
             &shard,
@@ -239,9 +235,9 @@ mod tests {
         .unwrap();
         assert_near(&end.gradient, gradient(&(&start + &step)).as_slice(), 1e-14);
         let dual = DVector::from_column_slice(&end.dual.unwrap().slopes(&shard));
-        let predicted = gradient(&start) + table.logistic_hessian(&anchor) * step;
+        let predicted = gradient(&start) + table.at(&anchor, 0.0).hessian * step;
         assert_near(
-            table.x.tr_mul(&dual).as_slice(),
+            table.design().tr_mul(&dual).as_slice(),
             predicted.as_slice(),
             1e-14,
         );
