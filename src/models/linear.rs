@@ -171,10 +171,16 @@ impl Linear<f64> {
     /// The same scores in any scalar type, and with a marker.
     pub(crate) fn narrowed<T: Real, F>(self) -> Result<Linear<T, F>> {
         let (outputs, features) = self.coefficients.shape();
-        let mut w: Vec<f64> = self.coefficients.data.into();
-        w.reserve_exact(outputs);
-        w.extend(&self.intercepts);
-        Ok(Linear::from_unknowns(w, features, outputs, self.report)?.with_link(self.link))
+        let intercepts =
+            Linear::<T>::from_unknowns(self.intercepts.data.into(), 0, outputs, self.report)?;
+        let mut linear = Linear::from_unknowns(
+            self.coefficients.data.into(),
+            features,
+            outputs,
+            intercepts.report,
+        )?;
+        linear.intercepts = intercepts.intercepts;
+        Ok(linear.with_link(self.link))
     }
 }
 

@@ -131,6 +131,8 @@ struct Walker<'a, 'f> {
     fitting: Fitting<'f>,
     /// The guide's last point.
     guided: DVector<f64>,
+    /// The coefficients that these rows say nothing of, once a guide has needed them.
+    uninformed: Option<Vec<usize>>,
     /// The solution before the last, less the guide's.
     previous: DVector<f64>,
     refit: Option<Refit>,
@@ -151,6 +153,7 @@ impl<'a, 'f> Walker<'a, 'f> {
             walk,
             fitting,
             guided,
+            uninformed: None,
             previous: DVector::zeros(0),
             refit: None,
             losses: Vec::new(),
@@ -225,13 +228,30 @@ impl<'a, 'f> Walker<'a, 'f> {
             // Beside a guide, it is the distance from that which is continued.
             self.fitting.w -= &self.guided;
             self.extrapolate(index);
-            self.guided = in_own_terms(risk, &guide[index][self.walk.problem].linear.unknowns());
+            self.follow(&guide[index][self.walk.problem])?;
             self.fitting.w += &self.guided;
         } else if risk.joint().is_none() {
             // Thresholds that were continued could cross.
             self.extrapolate(index);
         }
         self.fitting.solve_point()
+    }
+
+    /// Takes a guide's solution, but for the columns that only its other rows have. A slight penalty would leave those coefficients
+    /// where they start, and so let a fold learn from the rows that it tests.
+    fn follow(&mut self, guide: &Solution) -> Result<()> {
+        let risk = self.walk.risk;
+        self.guided = in_own_terms(risk, &guide.linear.unknowns());
+        if self.uninformed.is_none() {
+            let (_, gradient) = risk.evaluate(self.guided.as_slice())?;
+            let coefficients = 0..risk.layout().coefficients();
+            self.uninformed = Some(coefficients.filter(|&j| gradient[j] == 0.0).collect());
+        }
+
+        for &j in self.uninformed.iter().flatten() {
+            self.guided[j] = 0.0;
+        }
+        Ok(())
     }
 
     /// Continues the last two solutions to the penalty at an `index`.
