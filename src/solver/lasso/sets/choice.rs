@@ -7,7 +7,7 @@ use crate::solver::penalty::Penalty;
 use crate::solver::risk::{ProblemInfo, Shape, Shard};
 
 /// The nanoseconds for each entry of the matrix, in all the solves of a round.
-const SOLVES: f64 = 12.0;
+const SOLVE_COST_PER_ENTRY: f64 = 12.0;
 
 /// A matrix that takes less than this, in nanoseconds, is quicker than copying columns one by one.
 const QUICK_MATRIX: f64 = 2e5;
@@ -19,7 +19,7 @@ const LARGEST_STREAMED_MATRIX: usize = 400;
 const OWLQN_PASS: f64 = 5e4;
 
 /// One quick solve, such as that for a late member, says little of the next. This much of the earlier count stands.
-const OWLQN_MEMORY: f64 = 0.8;
+const OWLQN_COUNT_DECAY: f64 = 0.8;
 
 /// The share of OWL-QN's passes that a matrix saves. Its own steps take the rest.
 const SAVED_SHARE: f64 = 0.7;
@@ -46,9 +46,12 @@ pub(super) struct Choice {
     owlqn_passes: f64,
 }
 
-/// About what a round takes by each method.
+/// About what a round takes by each method, as measured on the race's workloads. A rough round stops early. On a path, one matrix
+/// serves about five penalties, and OWL-QN's count is known from the penalties before.
 struct RoundCost {
+    /// The matrices that an active-set solve forms.
     matrices: f64,
+    /// The passes of OWL-QN that those would save.
     owlqn_passes: f64,
     /// Serial sweeps, in the time of as many passes.
     sweep_passes: f64,
@@ -110,7 +113,8 @@ impl Choice {
         } else {
             round.sweep_passes
         };
-        let cost = round.matrices * set.newton_cost + SOLVES * (set.members as f64).powi(2);
+        let cost =
+            round.matrices * set.newton_cost + SOLVE_COST_PER_ENTRY * (set.members as f64).powi(2);
         set.columns.budget.holds_matrix(set.members)
             && cost <= QUICK_MATRIX.max(passes * set.columns.pass_cost())
     }
@@ -142,7 +146,7 @@ impl Choice {
 
     /// Takes note of what OWL-QN has needed for a penalty of a path.
     pub fn note_owlqn_passes(&mut self, passes: f64) {
-        self.owlqn_passes = passes.max(OWLQN_MEMORY * self.owlqn_passes);
+        self.owlqn_passes = passes.max(OWLQN_COUNT_DECAY * self.owlqn_passes);
     }
 
     /// Goes over to a method, if it is a surer one than this. Returns whether it is.
