@@ -92,7 +92,7 @@ impl Shard<'_> {
         for row in 0..self.rows() {
             changes.fill(0.0);
             noise.fill(0.0);
-            self.changes(
+            self.add_score_changes(
                 row,
                 direction,
                 f64::EPSILON,
@@ -129,7 +129,7 @@ impl Shard<'_> {
     /// A Gram matrix that sees each margin which is below `limit` at `w`, for some columns and the intercept.
     pub(super) fn near_gram(&self, w: &[f64], limit: f64, columns: &[usize]) -> Vec<f64> {
         let outputs = self.layout().outputs;
-        let hessians = self.collect_hessians(w, None, |rows, scores, out| {
+        let hessians = self.collect_hessians(w, None, None, |rows, scores, out| {
             let count = rows.len();
             out.hessians.resize(count, outputs);
             for (i, class) in rows.map(|row| self.class(row)).enumerate() {

@@ -58,11 +58,14 @@ impl Shard<'_> {
         if let Some((_, known)) = cache().as_ref().filter(|(at, _)| vector::equal(at, w)) {
             return known.clone();
         }
-        *cache() = None;
-        let hessians = Arc::new(self.collect_hessians(w, scores, |rows, scores, loss| {
-            self.loss_at(rows.clone(), scores, loss);
-            self.weigh_hessians(rows, &mut loss.hessians);
-        }));
+        // Fresh memory for each step would take a tenth of a softmax fit.
+        let spare = cache().take().and_then(|(_, old)| Arc::into_inner(old));
+        let hessians = Arc::new(
+            self.collect_hessians(w, scores, spare, |rows, scores, loss| {
+                self.loss_at(rows.clone(), scores, loss);
+                self.weigh_hessians(rows, &mut loss.hessians);
+            }),
+        );
         *cache() = Some((long::scaled(1.0, w), hessians.clone()));
         hessians
     }
@@ -83,11 +86,12 @@ impl Shard<'_> {
         }
     }
 
-    /// Collects the Hessians that `rule` gives for the scores at `w`, which may be `known`.
+    /// Collects the Hessians that `rule` gives for the scores at `w`, which may be `known`. They overwrite any `spare` ones.
     pub fn collect_hessians(
         &self,
         w: &[f64],
         known: Option<&[f64]>,
+        spare: Option<RowHessians>,
         rule: impl Fn(Range<usize>, &[f64], &mut Derivatives) + Sync,
     ) -> RowHessians {
         let layout = self.layout();
@@ -117,7 +121,7 @@ impl Shard<'_> {
                 Sweep::of_scores(layout.outputs, weights, precision, visit),
             );
         };
-        let mut all = RowHessians::zeros(self.rows(), layout.outputs);
+        let mut all = spare.unwrap_or_else(|| RowHessians::zeros(self.rows(), layout.outputs));
         let parts = self.design.parts(layout.outputs, layout.unknowns() / 8);
         parallel::fill_planes(
             [&mut all.diagonal, &mut all.couplings],

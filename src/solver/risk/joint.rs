@@ -303,7 +303,7 @@ impl<'a> JointRisk<'a> {
         let mut changes = vec![0.0; rows];
         let mut noise = vec![0.0; rows];
         for row in 0..rows {
-            self.given.changes(
+            self.given.add_score_changes(
                 row,
                 &columns,
                 epsilon,

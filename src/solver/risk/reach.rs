@@ -76,7 +76,7 @@ impl ScoreMoves {
 
 impl Shard<'_> {
     /// Adds to `changes` a row's scores along `z`, and to `noise` how large rounding alone could make each.
-    pub fn changes(
+    pub fn add_score_changes(
         &self,
         row: usize,
         z: &[f64],
@@ -112,7 +112,7 @@ impl Shard<'_> {
             for row in rows {
                 changes.fill(0.0);
                 noise.fill(0.0);
-                self.changes(row, z, epsilon, &mut changes, &mut noise);
+                self.add_score_changes(row, z, epsilon, &mut changes, &mut noise);
                 // Softmax sees only differences between scores, and spreads the rounding of one over all of them.
                 let base = if outputs > 1 { changes[0] } else { 0.0 };
                 moves.add(
