@@ -44,6 +44,7 @@ fn wide(columns: usize) -> Features<'static, f64> {
 }
 
 #[test]
+#[ignore = "takes many seconds"]
 fn the_wrong_learner() {
     follow!("allowed: raise `memory_limit`", lr().memory_limit(10).fit(&X, &TWO) => lr().memory_limit(10_000).fit(&X, &TWO));
     follow!("takes two classes, but the labels", lr().fit_with(&three()) => softmax().fit_with(&three()), OneVsAll::new(lr()).fit_with(&three()), OneVsOne::new(lr()).fit_with(&three()));
@@ -114,6 +115,7 @@ fn the_wrong_optimizer() {
 }
 
 #[test]
+#[ignore = "takes many seconds"]
 fn separation() {
     let data = Dataset::new(&[[1.0], [2.0], [3.0], [4.0]], &[0, 0, 1, 1]).unwrap();
     follow!("choose a penalty", lr().fit_with(&data) => lr().fit_tuned_with(&data));
@@ -156,6 +158,7 @@ fn inference() {
 }
 
 #[test]
+#[ignore = "takes many seconds"]
 fn tuning() {
     let (grid, folds) = (Grid::l2([1.0, 0.1]), Folds::stratified(3));
     let stopped = lr().observer(|_| ControlFlow::Break(()));

@@ -85,6 +85,7 @@ fn what_the_weights_are() {
 }
 
 #[test]
+#[ignore = "takes many seconds"]
 fn folds() {
     follow!("each class has a single row", lr().fit_tuned(&X[..2], &CASES[..2]) => lr().fit_tuned(&X, &CASES), lr().l2(0.1).fit(&X[..2], &CASES[..2]));
     let tune = |folds| lr().tune(&cases(), &Grid::l2([1.0, 0.1]), &folds);

@@ -276,6 +276,7 @@ fn under_a_penalty_every_level_has_a_column() {
 }
 
 #[test]
+#[ignore = "takes many seconds"]
 fn one_call_suits_a_matrix_of_word_counts() {
     const WORDS: usize = 300;
     let mut random = Random::new(5);

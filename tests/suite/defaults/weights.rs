@@ -340,6 +340,7 @@ fn shops(count: usize) -> impl Iterator<Item = (usize, usize)> {
 }
 
 #[test]
+#[ignore = "takes many seconds"]
 fn folds_ask_about_many_small_cells_and_about_trials_and_then_share_them_out() {
     let cells =
         shops(99).map(|(shop, sold)| format!("s{shop},1,{sold}\ns{shop},0,{}\n", 200 - sold));

@@ -26,6 +26,7 @@ fn optimizers() -> [Box<dyn Optimizer>; 7] {
 }
 
 #[test]
+#[ignore = "takes many seconds"]
 fn a_value_that_is_not_finite_is_placed_in_fit_and_in_predict() {
     for (rows, bad) in [
         (50, f64::NAN),

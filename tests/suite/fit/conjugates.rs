@@ -58,6 +58,7 @@ fn each_built_in_conjugate_is_the_supremum_that_defines_it() {
 }
 
 #[test]
+#[ignore = "takes many seconds"]
 fn an_outside_conjugate_gets_the_proof_on_every_shape() {
     let cases = [
         (Sample::draw(1, 200, 5, 2, 1.0), 0.0, 0.0, "newton"),

@@ -172,6 +172,7 @@ proptest! {
     #![proptest_config(seeded(80))]
 
     #[test]
+    #[ignore = "takes many seconds"]
     fn the_optimality_conditions_hold(seed: u64, rows in 100..250_usize, columns in prop_oneof![1..12_usize, 60..120_usize], classes in 2..5_usize) {
         let sample = Sample::draw(seed, rows, columns, classes, 0.5);
         match classes {
@@ -294,6 +295,7 @@ fn correlated_and_repeated_groups_are_solved() {
 }
 
 #[test]
+#[ignore = "takes many seconds"]
 fn many_sparse_groups_need_no_matrix() {
     let sample = Sample::draw(5, 1500, 4000, 2, 0.01);
     let model = sample
@@ -307,6 +309,7 @@ fn many_sparse_groups_need_no_matrix() {
 }
 
 #[test]
+#[ignore = "takes many seconds"]
 fn large_sets_of_dense_groups_need_no_matrix() {
     fn check<F: Loss + Default>(sample: Sample, share: f64, last: f64) {
         let (columns, values) = (

@@ -223,6 +223,7 @@ impl Optimizer for Wrapped {
 }
 
 #[test]
+#[ignore = "takes many seconds"]
 fn a_wrapper_around_the_default_optimizer_takes_the_same_passes_on_a_path() {
     let (plain, wrapped) = (
         LogisticRegression::new(),

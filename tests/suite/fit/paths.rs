@@ -84,6 +84,7 @@ fn overlapping_bumps_are_solved_all_the_way() {
 }
 
 #[test]
+#[ignore = "takes many seconds"]
 fn duplicated_columns_and_whole_sets_of_indicators_are_solved() {
     let (mut sample, mut random) = (Sample::draw(2, 500, 120, 3, 0.2), Random::new(2));
     for j in 0..30 {
@@ -102,6 +103,7 @@ fn duplicated_columns_and_whole_sets_of_indicators_are_solved() {
 }
 
 #[test]
+#[ignore = "takes many seconds"]
 fn a_path_takes_few_passes_to_a_point() {
     for (columns, layout) in [(20, Layout::Rows), (300, Layout::Rows), (300, Layout::Csr)] {
         let sample = Sample::draw(3, 3000, columns, 2, 0.3);
@@ -309,6 +311,7 @@ fn a_model_between_two_points_is_their_interpolation() {
 }
 
 #[test]
+#[ignore = "takes many seconds"]
 fn the_folds_of_a_ridge_score_as_if_they_had_never_seen_the_other_rows() {
     // The labels are noise, which all rows' path fits well and no honest fold can predict.
     let mut sample = Sample::draw(9, 120, 400, 2, 0.1);

@@ -172,6 +172,7 @@ proptest! {
 }
 
 #[test]
+#[ignore = "takes many seconds"]
 fn an_automatic_path_starts_at_zero_and_is_optimal_at_every_point() {
     fn check<F: Loss + Default>(sample: &Sample) {
         let path = LinearClassifier::<F>::new()

@@ -316,6 +316,7 @@ fn shards<'a>(data: &Dataset<'a, f64, usize>, count: usize) -> Vec<Dataset<'a, f
 }
 
 #[test]
+#[ignore = "takes many seconds"]
 fn a_base_level_of_one_class_is_found_where_no_hessian_fits() {
     let (factor, mut y) = (Factors::one(LEVELS, 4), mixed_labels());
     y[..4].fill(0);

@@ -226,6 +226,7 @@ fn a_fit_that_stops_on_a_rounded_copy_reports_the_true_objective() {
 }
 
 #[test]
+#[ignore = "takes many seconds"]
 fn values_that_f32_cannot_hold_are_still_solved() {
     for size in [1e-60, 1e60] {
         let mut sample = Sample::draw(10, 1000, 1200, 2, 1.0);

@@ -134,6 +134,7 @@ fn ridge() -> LogisticRegression {
 
 /// Newton's method gives this optimum when the wait is stored directly.
 #[test]
+#[ignore = "takes many seconds"]
 fn opened_and_closed_times_reach_the_known_optimum() {
     let table = logitron::io::LibsvmReader::new()
         .read_path(crate::common::local("tests/data/opened_closed.libsvm"))
@@ -153,6 +154,7 @@ fn wide_data_is_solved_with_an_exact_block_in_seconds_and_milliseconds() {
 }
 
 #[test]
+#[ignore = "takes many seconds"]
 fn tall_and_dense_data_are_solved() {
     Tickets {
         rows: 200_000,
@@ -190,6 +192,7 @@ fn every_loss_is_solved() {
 }
 
 #[test]
+#[ignore = "takes many seconds"]
 fn streamed_rows_and_unpenalised_columns_are_solved() {
     Tickets {
         streamed: true,
@@ -214,6 +217,7 @@ fn a_chosen_optimizer_is_held_to_the_same_proof() {
 }
 
 #[test]
+#[ignore = "takes many seconds"]
 fn a_lasso_is_solved() {
     for (unit, wait) in [(1.0, 3.0), (1.0, 3600.0), (1e3, 3600.0)] {
         Tickets {

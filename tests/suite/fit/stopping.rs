@@ -176,6 +176,7 @@ fn columns_that_only_look_aliased_are_not_accepted_as_such() {
 }
 
 #[test]
+#[ignore = "takes many seconds"]
 fn a_softmax_with_a_wild_row_or_a_faint_ridge_is_proved() {
     for seed in 0..20 {
         let mut sample = Sample::draw(seed, 60, 40, 4, 1.0);

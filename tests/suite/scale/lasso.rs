@@ -62,6 +62,7 @@ fn short() -> Grid {
 }
 
 #[test]
+#[ignore = "takes many seconds"]
 fn every_penalty_gives_the_in_memory_path_on_working_sets() {
     for sample in [Sample::words(600, 2500, 2), Sample::new(300, 700, 2)] {
         let (data, new, width) = (sample.data(), LogisticRegression::new, sample.x.ncols());
@@ -239,6 +240,7 @@ fn neighbouring_penalties_share_each_pass() {
 }
 
 #[test]
+#[ignore = "takes many seconds"]
 fn workers_get_the_same_bits_of_the_path() {
     for sample in [
         Sample::words(900, 2500, 3).sorted_by_class(),

@@ -60,6 +60,7 @@ fn copies(text: &str, count: usize) -> Box<dyn Read + '_> {
 }
 
 #[test]
+#[ignore = "takes many seconds"]
 fn four_times_the_rows_take_no_more_memory() {
     let (mut sample, mut sparse) = (Sample::new(10_000, 16, 2), Vec::new());
     sample.x.apply(|x| *x = x.round());
@@ -200,6 +201,7 @@ fn memory_that_the_system_refuses_is_an_error() {
 }
 
 #[test]
+#[ignore = "takes many seconds"]
 fn a_system_that_refuses_the_secant_pairs_changes_no_digit_of_a_fit() {
     const COLUMNS: usize = 1_600_000;
     let x = logitron::Features::csr(

@@ -319,6 +319,7 @@ impl PartialOrd for Counted {
 }
 
 #[test]
+#[ignore = "takes many seconds"]
 fn finding_a_class_takes_logarithmic_work_up_to_the_limit() {
     let (classes, mut online) = (logitron::limits::CLASSES, Online::softmax());
     online

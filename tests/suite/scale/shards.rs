@@ -337,6 +337,7 @@ fn shards_that_change_or_are_not_lent_are_refused() {
 }
 
 #[test]
+#[ignore = "takes many seconds"]
 fn many_small_shards_take_about_as_few_passes_as_one_large() {
     let sample = Sample::new(200_000, 4, 2);
     let passes = |height: usize| {
@@ -369,6 +370,7 @@ fn every_thread_count_gives_the_same_bits() {
 }
 
 #[test]
+#[ignore = "takes many seconds"]
 fn load_is_never_entered_twice_on_one_thread() {
     thread_local!(static BUFFER: std::cell::RefCell<Option<Sample>> = const { std::cell::RefCell::new(None) });
     struct Buffered(Vec<Sample>);

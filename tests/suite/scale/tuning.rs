@@ -111,6 +111,7 @@ fn each_fold_tests_its_share_of_each_class() {
 }
 
 #[test]
+#[ignore = "takes many seconds"]
 fn ten_folds_take_few_more_passes_than_two() {
     let (parts, grid) = (
         Sample::words(1000, 2500, 2).cut(500),

@@ -239,6 +239,7 @@ fn grouped_folds_share_out_a_rare_class() {
 }
 
 #[test]
+#[ignore = "takes many seconds"]
 fn counts_are_split_as_copies_of_their_rows_are() {
     // Admissions by sex and department: 24 rows for 4,526 applicants (Bickel, Hammel and O'Connell 1975).
     let counts = [

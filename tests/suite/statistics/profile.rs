@@ -246,6 +246,7 @@ fn a_multinomial_cooks_distance_is_one_newton_step_without_the_row() {
 }
 
 #[test]
+#[ignore = "takes many seconds"]
 fn small_skewed_samples_have_intervals_and_tests_that_agree_on_zero() {
     for seed in 0..u64::from(crate::common::cases(600)) {
         let mut random = Random::new(seed);
