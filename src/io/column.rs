@@ -1,364 +1,444 @@
-//! One column's cells as they are read. Its type is settled only when all have been seen.
+//! A table's columns for a frame: each with its type, its gaps, and what speaks against using it.
+//!
+//! Most columns of a raw table are never used. So what would stop a table of features is only noted here.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use hashbrown::HashMap;
 
-use super::cell::{quoted, text};
-use super::formatted::{Amount, is_currency, is_formatted};
-use super::levels::{Place, Spelling};
-use super::notation::{Marks, Notation};
+use super::batches::{Gathered, Source, keeps_digits};
+use super::builder::{Column, Declared};
+use super::cell::not_text;
+use super::coding::{Feature, Scheme, Style};
+use super::layout::Layout;
+use super::levels::{Matching, Place, Spelling};
+use super::notation::{Marks, Notation, decimal_comma};
+use super::schema::{Purpose, Schema};
+use super::{Coding, TableReader};
+use crate::inputs::INEXACT;
+use crate::kernel::parallel;
 use crate::outcomes::{Error, Result, ensure, fail, limits};
 
-/// What the options or the coding say that a column holds.
-#[derive(Clone, PartialEq)]
-pub(super) enum Declared {
-    Nothing,
-    Numbers,
-    /// Numbers with one unit, which is known once a cell or the coding has had one.
-    Amounts(Option<String>),
-    /// Levels, which are known if there is a coding.
-    Levels(Option<Vec<String>>),
+/// The code of a missing word.
+pub(crate) const GAP: u32 = u32::MAX;
+
+/// This many of a column's spellings show its decimal mark, if it has one.
+const SHOWING: usize = 100;
+
+#[derive(Clone, Debug)]
+pub(crate) enum Values {
+    /// NaN is a gap.
+    Numbers(Arc<Vec<f64>>),
+    /// Each row's place among some distinct words, of which not all need be in use.
+    Words {
+        codes: Arc<Vec<u32>>,
+        words: Arc<Vec<String>>,
+    },
 }
 
-pub(super) struct Column {
-    pub name: String,
-    pub position: usize,
-    pub declared: Declared,
-    /// The distinct cells that were not kept as numbers, in order of appearance.
-    pub spellings: Vec<Spelling>,
-    /// Their places: by a [`short_key`], or else by their bytes.
-    short: HashMap<(u64, u64, u8), usize>,
-    places: HashMap<Vec<u8>, usize>,
-    /// Those of them that are whole numbers, and do not count towards the limit.
-    exempt: usize,
-    pub marks: Marks,
-    /// The first amount that had no unit, other than 0.
-    bare: Option<Place>,
-    /// The sum of the numbers in the rows that were left out.
-    pub dropped_sum: f64,
-    /// For the first cell that is no text, where that does not end the reading.
-    #[cfg(feature = "frames")]
-    pub fault: Option<Error>,
+/// Why a column cannot be used in some ways.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Faults {
+    pub in_any_way: Option<Error>,
+    pub as_levels: Option<Error>,
+    /// Its words may be meant as numbers, so it has to be told what they are.
+    pub as_it_is: Option<Error>,
 }
 
-/// A cell that is no number is stored as a NaN, whose low bits say which of the column's spellings it has.
-const WORD: u64 = 0x7ff8 << 48;
-
-/// The spelling that a stored cell stands for, unless it is a number.
-#[inline]
-pub(super) fn spelling_of(stored: f64) -> Option<usize> {
-    stored.is_nan().then(|| stored.to_bits() as u32 as usize)
+/// All that a table held.
+pub(crate) struct Columns {
+    pub columns: Vec<(String, Values, Faults)>,
+    pub rows: usize,
+    /// Whether the reader was asked to. Only a formula knows which columns are in use.
+    pub drops_incomplete: bool,
+    /// How it was written. It has no features.
+    pub coding: Coding,
+    /// Whether the options say how many rows at the end are no data.
+    pub has_known_end: bool,
 }
 
-/// A cell of up to 16 bytes as its first and last ones, which may overlap, and its length. These compare far more quickly.
-#[inline(always)]
-fn short_key(cell: &[u8]) -> Option<(u64, u64, u8)> {
-    let [first, last] = match cell.len() {
-        8..=16 => [cell.first_chunk()?, cell.last_chunk()?].map(|&bytes| u64::from_le_bytes(bytes)),
-        4..8 => {
-            [cell.first_chunk()?, cell.last_chunk()?].map(|&bytes| u32::from_le_bytes(bytes).into())
-        }
-        0..4 => [
-            cell.iter().fold(0, |all, &byte| all << 8 | u64::from(byte)),
-            0,
-        ],
-        _ => return None,
-    };
-    Some((first, last, cell.len() as u8))
-}
-
-/// More levels than this, all with one unit, are measurements. Fewer may be choices, such as loans of 36 or 60 months.
-const FEW_LEVELS: usize = 8;
-
-impl Column {
-    pub fn new(name: String, position: usize, declared: Declared) -> Self {
-        let (spellings, short, places, marks) = Default::default();
-        Self {
-            name,
-            position,
-            declared,
-            spellings,
-            short,
-            places,
-            exempt: 0,
-            marks,
-            bare: None,
-            dropped_sum: 0.0,
-            #[cfg(feature = "frames")]
-            fault: None,
-        }
-    }
-
-    /// Forgets the cells so far, whose rows have turned out to be incomplete.
-    pub fn restart(&mut self) {
-        *self = Self::new(
-            std::mem::take(&mut self.name),
-            self.position,
-            self.declared.clone(),
-        );
-    }
-
-    /// The cell as it is stored.
-    #[inline(always)]
-    pub fn read(&mut self, cell: &[u8], place: Place, notation: &Notation) -> Result<f64> {
-        if self.spellings.is_empty()
-            && matches!(self.declared, Declared::Nothing | Declared::Numbers)
-            && let Some(value) = self.marks.read(cell, place.line, notation)
-        {
-            return Ok(value);
-        }
-        self.read_other(cell, place, notation)
-            .map_err(|error| self.at(error, place))
-    }
-
-    #[inline(never)]
-    fn read_other(&mut self, cell: &[u8], place: Place, notation: &Notation) -> Result<f64> {
-        let stored = |spelling: usize| f64::from_bits(WORD | spelling as u64);
-        if let Some(spelling) = self.count(cell) {
-            return Ok(stored(spelling));
-        }
-        let value = match self.declared {
-            Declared::Levels(_) => None,
-            Declared::Amounts(_) if !notation.is_missing(cell) => {
-                self.amount(&text(cell)?, place, notation)?
-            }
-            _ => self.marks.read(cell, place.line, notation),
-        };
-        value.map_or_else(|| self.add(cell, place, notation).map(stored), Ok)
-    }
-
-    /// The spelling of a label. Unless `bounded`, there may be any number of whole numbers, as when a column of
-    /// identifiers is named as the label to keep it out of the features.
-    pub fn read_label(
-        &mut self,
-        cell: &[u8],
-        place: Place,
-        notation: &Notation,
-        bounded: bool,
-    ) -> Result<usize> {
-        if let Some(spelling) = self.count(cell) {
-            return Ok(spelling);
-        }
-        let value = self.marks.read(cell, place.line, notation);
-        self.exempt += usize::from(!bounded && value.is_some_and(|value| value.fract() == 0.0));
+impl TableReader {
+    pub(crate) fn read_columns(&self, bytes: &[u8]) -> Result<Columns> {
+        self.validate()?;
         ensure!(
-            self.spellings.len() + 1 - self.exempt <= limits::CLASSES,
-            Classes,
-            "the labels in `{}` have more than {} classes, the limit, and look continuous: name the column of classes as the `label`, or bin it",
-            self.name,
-            limits::CLASSES
+            self.label.is_none() && self.weight.is_none(),
+            Unsupported,
+            "a frame's columns have no roles: leave out `label` and `weight`, which the formula and the pipeline name"
         );
-        self.add(cell, place, notation)
-            .map_err(|error| self.at(error, place))
+        ensure!(
+            self.coding
+                .as_ref()
+                .is_none_or(|coding| coding.feature_count() == 0),
+            Unsupported,
+            "a frame is not read into features: leave out `coding`"
+        );
+        let (layout, head) = Layout::detect(&mut { bytes }, self)?;
+        self.read_below(bytes, &layout, head.len())
+            .map_err(|error| layout.explain(error))
     }
 
-    /// The spelling of any cell, however many there are. That of a missing one is empty.
-    #[cfg(feature = "frames")]
-    #[inline]
-    pub fn spell(&mut self, cell: &[u8], first: Place, notation: &Notation) -> usize {
-        self.count(cell).unwrap_or_else(|| {
-            let text = text(cell).unwrap_or_else(|error| {
-                self.fault = self.fault.take().or_else(|| Some(self.at(error, first)));
-                String::from_utf8_lossy(cell).into_owned()
-            });
-            self.insert(
-                cell,
-                if notation.is_missing(text.as_bytes()) {
-                    String::new()
-                } else {
-                    text
-                },
-                first,
-            )
-        })
-    }
-
-    fn insert(&mut self, cell: &[u8], text: String, first: Place) -> usize {
-        match short_key(cell) {
-            Some(key) => self.short.insert(key, self.spellings.len()),
-            None => self.places.insert(cell.to_vec(), self.spellings.len()),
+    fn read_below(&self, bytes: &[u8], layout: &Layout, head: usize) -> Result<Columns> {
+        let schema = &Schema::new(layout, self, Purpose::Frame)?;
+        let mut source = Source {
+            bytes,
+            reader: self,
+            layout,
+            schema,
+            is_text: vec![false; layout.names.len()],
         };
-        self.spellings.push(Spelling {
-            text,
-            count: 1,
-            first,
+        for column in &schema.features {
+            let is_word = |cell: &Vec<u8>| {
+                !schema.notation.is_missing(cell)
+                    && schema
+                        .notation
+                        .any_number(cell)
+                        .is_none_or(|value| !keeps_digits(value, cell))
+            };
+            // The sample's last row may be a note that is skipped.
+            let first_rows = layout.sample.iter().rev().skip(self.skip_last.unwrap_or(0));
+            source.is_text[column.position] = match column.declared {
+                Declared::Nothing => first_rows
+                    .filter_map(|(_, cells)| cells.get(column.position))
+                    .any(is_word),
+                Declared::Levels(_) => true,
+                _ => false,
+            };
+        }
+        let mut gathered = source.gather(head)?;
+        let misjudged = Vec::from_iter(
+            gathered
+                .pieces
+                .iter()
+                .flat_map(|piece| piece.misjudged.clone()),
+        );
+        if !misjudged.is_empty() {
+            drop(gathered);
+            misjudged
+                .into_iter()
+                .for_each(|position| source.is_text[position] = true);
+            gathered = source.gather(head)?;
+        }
+        settle(&source, gathered)
+    }
+}
+
+fn settle(
+    source: &Source<'_>,
+    Gathered {
+        numbers,
+        spellings,
+        pieces,
+    }: Gathered,
+) -> Result<Columns> {
+    let (
+        Source {
+            schema,
+            layout,
+            reader,
+            ..
+        },
+        notation,
+    ) = (source, &source.schema.notation);
+    let heights = Vec::from_iter(pieces.iter().map(|piece| piece.rows));
+    let (of_numbers, of_words): (Vec<_>, Vec<_>) = pieces
+        .into_iter()
+        .map(|piece| (piece.numbers, piece.words))
+        .unzip();
+    let (of_numbers, of_words) = (by_column(of_numbers), by_column(of_words));
+
+    let (mut units, mut numeric) = (BTreeMap::new(), Vec::new());
+    for pieces in of_numbers {
+        let column = Column::joined(pieces)?;
+        units.extend(
+            column
+                .unit()?
+                .map(|unit| (column.name.clone(), unit.to_owned())),
+        );
+        numeric.push(column);
+    }
+    let (found, mark_faults) = decimal_marks(&numeric, source);
+    // A column of numbers with one bad cell is text, and its other cells still have to be read.
+    let found = found.or_else(|| {
+        let (mut marks, spellings) = (
+            Marks::default(),
+            of_words
+                .iter()
+                .flat_map(|pieces| pieces[0].spellings.iter().take(SHOWING)),
+        );
+        spellings.for_each(|spelling| {
+            marks.glance(spelling.text.as_bytes(), spelling.first.line, notation)
         });
-        self.spellings.len() - 1
-    }
+        marks
+            .verdict()
+            .and(schema.presumed_mark(&marks, layout.delimiter))
+    });
+    let matching = &Matching {
+        notation,
+        decimal_comma: found.unwrap_or(false),
+        merge: reader.merge_spellings,
+    };
+    let tasks = Vec::from_iter(of_words.into_iter().zip(spellings).map(Mutex::new));
+    let mut words = parallel::map(tasks.len(), heights.iter().sum(), &|n| {
+        let (pieces, codes) =
+            std::mem::take(&mut *tasks[n].lock().unwrap_or_else(PoisonError::into_inner));
+        words(pieces, codes, &heights, matching)
+    })
+    .into_iter();
 
-    #[inline]
-    fn count(&mut self, cell: &[u8]) -> Option<usize> {
-        let spelling =
-            *short_key(cell).map_or_else(|| self.places.get(cell), |key| self.short.get(&key))?;
-        self.spellings[spelling].count += 1;
-        Some(spelling)
-    }
-
-    fn add(&mut self, cell: &[u8], first: Place, notation: &Notation) -> Result<usize> {
-        let text = text(cell)?;
-        if notation.is_missing(text.as_bytes()) {
-            return Err(notation.refusal(text.as_bytes()));
-        }
-        if self.spellings.len() + 1 - self.exempt > limits::CLASSES {
-            return Err(
-                if is_formatted(&text) && !matches!(self.declared, Declared::Levels(_)) {
-                    notation.refusal(cell)
-                } else {
-                    fail!(
-                        TooLarge,
-                        "it has more than {} distinct words, and looks like an identifier: leave it out with `exclude` or `columns`",
-                        limits::CLASSES
-                    )
+    let mut numbers = numbers
+        .into_iter()
+        .zip(mark_faults)
+        .map(|(cells, in_any_way)| {
+            (
+                Values::Numbers(cells.into()),
+                Faults {
+                    in_any_way,
+                    ..Faults::default()
                 },
-            );
-        }
-        Ok(self.insert(cell, text, first))
-    }
-
-    fn amount(&mut self, text: &str, place: Place, notation: &Notation) -> Result<Option<f64>> {
-        // A ledger writes nothing as a dash.
-        if text
-            .split_once('-')
-            .is_some_and(|(before, after)| is_currency([before, after].concat().trim()))
-        {
-            return Ok(Some(0.0));
-        }
-        let (Some(amount), Declared::Amounts(unit)) = (Amount::new(text), &mut self.declared)
-        else {
-            return Ok(None);
-        };
-        let figure = amount.figure.as_bytes();
-        let size = self
-            .marks
-            .read(figure, place.line, notation)
-            .ok_or_else(|| notation.refusal(figure))?;
-        if amount.unit.is_empty() {
-            self.bare = self.bare.or((size != 0.0).then_some(place));
+            )
+        });
+    let column = |column: &Column| {
+        let (values, mut faults) = if source.is_text[column.position] {
+            words.next()
         } else {
-            let unit = unit.get_or_insert_with(|| amount.unit.clone());
-            ensure!(
-                *unit == amount.unit,
-                Format,
-                "{} is not in the unit of the other amounts, {unit:?}: convert them to one",
-                quoted(text.as_bytes())
-            );
+            numbers.next()
+        }?;
+        if column.name.contains(char::REPLACEMENT_CHARACTER) {
+            faults.in_any_way =
+                Some(not_text(b"").within(format_args!("the heading `{}`", column.name)));
         }
-        let size = if amount.unit == "%" {
-            size / 100.0
-        } else {
-            size
-        };
-        Ok(Some(if amount.is_negative { -size } else { size }))
+        Some((column.name.clone(), values, faults))
+    };
+    let (delimiter, thousands) = (layout.delimiter, notation.thousands);
+    let style = Style {
+        delimiter,
+        decimal_comma: found,
+        thousands,
+        units,
+        classes: Vec::new(),
+    };
+    Ok(Columns {
+        columns: schema.features.iter().filter_map(column).collect(),
+        rows: heights.iter().sum(),
+        drops_incomplete: reader.drop_incomplete,
+        has_known_end: reader.skip_last.is_some(),
+        coding: Coding::of_frame(notation.missing.clone(), Some(style)),
+    })
+}
+
+impl Coding {
+    /// The same, where some columns are to stay text even if a file has only numbers there.
+    pub(crate) fn with_text(mut self, names: impl Iterator<Item = String>) -> Self {
+        if let Scheme::Columns { features, .. } = &mut self.scheme {
+            *features = names
+                .map(|name| Feature {
+                    name,
+                    levels: Some(Vec::new()),
+                })
+                .collect();
+        }
+        self
     }
 
-    /// A column of numbers, from its pieces in order. There is at least one.
-    #[cfg(feature = "frames")]
-    pub fn joined(mut pieces: Vec<Self>) -> Result<Self> {
-        let mut whole = pieces.remove(0);
-        for piece in pieces {
-            if let (Declared::Amounts(unit), Declared::Amounts(Some(later))) =
-                (&mut whole.declared, piece.declared)
-            {
-                let (name, first) = (&whole.name, unit.get_or_insert_with(|| later.clone()));
-                ensure!(
-                    *first == later,
-                    Format,
-                    "column `{name}` has amounts in {first:?} and in {later:?}: convert them to one"
-                );
-            }
-            whole.marks.extend(piece.marks);
-            whole.bare = whole.bare.or(piece.bare);
-        }
-        Ok(whole)
-    }
-
-    /// The unit of a column of amounts. A price may lack it, but a bare 12 beside `12%` or `5k` could mean two things.
-    pub fn unit(&self) -> Result<Option<&str>> {
-        let Declared::Amounts(unit) = &self.declared else {
-            return Ok(None);
-        };
-        match (unit.as_deref(), self.bare) {
-            (Some(unit), Some(place)) if !unit.is_empty() && !is_currency(unit) => Err(self.at(
-                fail!(
-                    Format,
-                    "this number lacks the unit of the others, {unit:?}: add it"
-                ),
-                place,
-            )),
-            (unit, _) => Ok(Some(unit.unwrap_or_default())),
+    pub(crate) fn of_frame(missing: Option<Vec<String>>, style: Option<Style>) -> Self {
+        Self {
+            scheme: Scheme::Columns {
+                label: String::new(),
+                weight: None,
+                missing,
+                features: Vec::new(),
+            },
+            style,
         }
     }
+}
 
-    /// Refuses a column of `rows` cells if it is one of measurements but for some of its spellings: if half of its cells
-    /// are figures, or most of its distinct ones. `numbers` is how many distinct numbers were stored as such.
-    pub fn check_words(
-        &self,
-        rows: usize,
-        numbers: usize,
-        is_label: bool,
-        notation: &Notation,
-    ) -> Result<()> {
-        let is_number =
-            |spelling: &&Spelling| notation.any_number(spelling.text.as_bytes()).is_some();
-        // A date or a price can be a class, but as a feature it would become an indicator for each value.
-        let is_word = |spelling: &&Spelling| {
-            !is_number(spelling) && (is_label || !is_formatted(&spelling.text))
-        };
-        let words: Vec<&Spelling> = self.spellings.iter().filter(is_word).collect();
-        let is_text = 2 * words.iter().map(|word| word.count).sum::<usize>() > rows
-            && 2 * words.len() >= numbers + self.spellings.len();
-        let has_numbers = is_label || matches!(self.declared, Declared::Levels(_));
-        let is_faulty = |spelling: &&Spelling| {
-            !has_numbers
-                || [false, true]
-                    .iter()
-                    .all(|&comma| notation.value(spelling.text.as_bytes(), comma).is_none())
-        };
-        match self.spellings.iter().find(is_faulty) {
-            Some(Spelling { text, first, .. }) if !is_text => Err(self.at(notation.refusal(text.as_bytes()), *first)),
-            Some(Spelling { text, first, .. }) if !is_label && self.has_one_unit() => Err(self.at(
-                fail!(
-                    Format,
-                    "{} is among numbers with a unit: list the column in `amounts`, or in `categorical`",
-                    quoted(text.as_bytes())
-                ),
-                *first,
-            )),
-            _ => Ok(()),
-        }
+/// From the columns of each piece to the pieces of each column.
+fn by_column(pieces: Vec<Vec<Column>>) -> Vec<Vec<Column>> {
+    let mut columns = Vec::from_iter(pieces.iter().take(1).flatten().map(|_| Vec::new()));
+    pieces.into_iter().for_each(|piece| {
+        columns
+            .iter_mut()
+            .zip(piece)
+            .for_each(|(all, own)| all.push(own))
+    });
+    columns
+}
+
+/// The table's decimal mark, and for each column of numbers the fault if its own is another or in doubt.
+fn decimal_marks(
+    columns: &[Column],
+    Source { schema, layout, .. }: &Source<'_>,
+) -> (Option<bool>, Vec<Option<Error>>) {
+    if schema.notation.decimal_comma.is_some() {
+        return (schema.notation.decimal_comma, vec![None; columns.len()]);
     }
+    let with_mark = |comma: bool| {
+        columns
+            .iter()
+            .find(|column| column.marks.verdict() == Some(comma))
+    };
+    let usual = layout.delimiter == b';';
+    let witness = with_mark(usual).or_else(|| with_mark(!usual));
+    let presumed = schema.presumed_mark(&Marks::default(), layout.delimiter);
+    let own = |column: &Column| {
+        let marks = witness
+            .into_iter()
+            .chain([column])
+            .map(|column| (column.name.as_str(), &column.marks));
+        decimal_comma(&Vec::from_iter(marks), presumed)
+    };
+    let verdicts = Vec::from_iter(columns.iter().map(own));
+    let found = verdicts.iter().find_map(|verdict| *verdict.as_ref().ok()?);
+    (found, verdicts.into_iter().map(Result::err).collect())
+}
 
-    /// Whether most spellings, and many, are a number before the same unit. After a word a number is a code, and so it is
-    /// in `4th` or `10A`.
-    fn has_one_unit(&self) -> bool {
-        let is_code = |unit: &str| {
-            unit == "th" || unit.len() == 1 && unit != unit.to_lowercase() || unit.contains('+')
-        };
-        let amounts = self
+/// A column of words, from its pieces and their own `codes`.
+fn words(
+    mut pieces: Vec<Column>,
+    mut codes: Vec<u32>,
+    heights: &[usize],
+    matching: &Matching<'_>,
+) -> (Values, Faults) {
+    // Each distinct word's first piece, its place there, the rows before that piece, and its count in all pieces.
+    let (mut distinct, mut rows) = (Vec::<[usize; 4]>::new(), 0);
+    let mut places = HashMap::with_capacity(
+        pieces
+            .iter()
+            .map(|piece| piece.spellings.len())
+            .sum::<usize>()
+            / 2,
+    );
+    for ((number, piece), height) in pieces.iter().enumerate().zip(heights) {
+        let mut renumbered = vec![GAP; piece.spellings.len()];
+        for (own, Spelling { text, count, .. }) in piece
             .spellings
             .iter()
-            .filter_map(|spelling| Amount::new(&spelling.text));
-        let mut units: Vec<String> = amounts
-            .filter(|it| !it.has_prefix && !is_code(&it.unit))
-            .map(|it| it.unit)
-            .collect();
-        units.sort();
-        let most = units
-            .chunk_by(|a, b| a == b)
-            .map(<[String]>::len)
-            .max()
-            .unwrap_or(0);
-        most > FEW_LEVELS && 2 * most > self.spellings.len()
+            .enumerate()
+            .filter(|(_, it)| !it.text.is_empty())
+        {
+            renumbered[own] = *places.entry(text.as_str()).or_insert_with(|| {
+                distinct.push([number, own, rows, 0]);
+                distinct.len() as u32 - 1
+            });
+            let [.., total] = &mut distinct[renumbered[own] as usize];
+            *total += count;
+        }
+        codes[rows..][..*height]
+            .iter_mut()
+            .for_each(|code| *code = renumbered[*code as usize]);
+        rows += height;
     }
+    drop(places);
+    let mut column = Column::new(pieces[0].name.clone(), 0, Declared::Levels(None));
+    let spelling = |[number, own, before, count]: [usize; 4]| {
+        let Spelling { text, first, .. } = &mut pieces[number].spellings[own];
+        Spelling {
+            text: std::mem::take(text),
+            count,
+            first: Place {
+                row: before + first.row,
+                ..*first
+            },
+        }
+    };
+    column.spellings = distinct.into_iter().map(spelling).collect();
+    let mut faults = Faults {
+        in_any_way: pieces.iter().find_map(|piece| piece.fault.clone()),
+        ..Faults::default()
+    };
+    if pieces[0].declared == Declared::Nothing {
+        faults.as_it_is = doubt(&column, matching.notation).err();
+    }
+    let words = match merged(&column, &mut codes, matching) {
+        Ok(Some(words)) => words,
+        other => {
+            faults.as_levels = other.err();
+            column
+                .spellings
+                .into_iter()
+                .map(|spelling| spelling.text)
+                .collect()
+        }
+    };
+    (
+        Values::Words {
+            codes: codes.into(),
+            words: words.into(),
+        },
+        faults,
+    )
+}
 
-    /// Puts the place in front of an error.
-    pub fn at(&self, error: Error, Place { line, row }: Place) -> Error {
-        error
-            .within(format_args!("line {line}, column `{}`", self.name))
-            .at(Some(row), None)
+/// Fails if a column of words is more likely one of measurements.
+fn doubt(column: &Column, notation: &Notation) -> Result<()> {
+    let value = |spelling: &Spelling| {
+        notation.value(
+            spelling.text.as_bytes(),
+            notation.decimal_comma == Some(true),
+        )
+    };
+    let refusal =
+        |spelling: &Spelling| column.at(notation.refusal(spelling.text.as_bytes()), spelling.first);
+    let (name, spellings) = (&column.name, &column.spellings);
+    let (rows, others) = (spellings.iter().map(|it| it.count).sum(), || {
+        spellings.iter().filter(|it| value(it).is_none())
+    });
+    match others().next() {
+        None if spellings
+            .iter()
+            .filter_map(value)
+            .any(|value| value.abs() >= INEXACT) =>
+        {
+            Err(fail!(
+                Format,
+                "column `{name}` has numbers of over 15 digits: write `I({name})` if they are measurements, or `hash({name})`"
+            ))
+        }
+        // So many are checked only by their count, as judging each takes far longer than reading it.
+        Some(word) if spellings.len() > limits::CLASSES => {
+            match 2 * others().map(|it| it.count).sum::<usize>() <= rows {
+                true => Err(refusal(word)),
+                false => Ok(()),
+            }
+        }
+        Some(word)
+            if spellings
+                .iter()
+                .all(|it| notation.any_number(it.text.as_bytes()).is_some()) =>
+        {
+            Err(refusal(word))
+        }
+        _ => column.check_words(rows, 0, false, notation),
     }
 }
 
-/// Whether some words are too many for `rows` rows to learn from.
-pub(crate) fn looks_like_identifier(levels: usize, rows: usize) -> bool {
-    levels > FEW_LEVELS && 3 * levels > 2 * rows
+/// The words that are left once each level has one spelling, unless they are too many to be levels.
+fn merged(
+    column: &Column,
+    codes: &mut [u32],
+    matching: &Matching<'_>,
+) -> Result<Option<Vec<String>>> {
+    if column.spellings.len() > limits::CLASSES && matching.merge != Some(true) {
+        return Ok(None);
+    }
+    let names = matching
+        .names(&Vec::from_iter(&column.spellings))
+        .map_err(|(error, place)| column.at(error, place))?;
+    let (mut places, mut words) = (HashMap::new(), Vec::new());
+    let mut place = |name: &&str| {
+        *places.entry(name.to_string()).or_insert_with(|| {
+            words.push(name.to_string());
+            words.len() as u32 - 1
+        })
+    };
+    let renumbered = Vec::from_iter(names.iter().map(&mut place));
+    if words.len() < names.len() {
+        codes
+            .iter_mut()
+            .filter(|code| **code != GAP)
+            .for_each(|code| *code = renumbered[*code as usize]);
+    }
+    Ok(Some(words))
 }

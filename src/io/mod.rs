@@ -18,30 +18,30 @@
 
 mod across;
 mod agreement;
+#[cfg(feature = "frames")]
+mod batches;
+mod builder;
 mod cell;
 mod coding;
-mod column;
 #[cfg(feature = "frames")]
-mod columns;
+mod column;
 mod delimited;
 mod distinct;
 mod formatted;
 mod header;
+mod indicators;
 mod layout;
 mod levels;
 mod libsvm;
 mod lines;
 mod notation;
 mod options;
-#[cfg(feature = "frames")]
-mod pieces;
 mod ranges;
 mod reading;
 mod records;
 mod saved;
 mod scan;
 mod schema;
-mod settle;
 mod spool;
 mod table;
 mod totals;
@@ -56,9 +56,9 @@ pub use spool::Spool;
 pub use table::Table;
 #[cfg(feature = "frames")]
 pub(crate) use {
+    builder::looks_like_identifier,
     cell::{fold, is_missing, plain, quoted},
-    column::looks_like_identifier,
-    columns::{Faults, GAP, Values},
+    column::{Faults, GAP, Values},
     header::heading_key,
     lines::from_path,
     notation::Notation,

@@ -3,8 +3,8 @@
 use std::io::Read;
 use std::ops::Range;
 
+use super::builder::Column;
 use super::cell::is_missing;
-use super::column::Column;
 use super::layout::Layout;
 use super::levels::Place;
 use super::notation::Marks;

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use super::builder::{Column, Declared};
 use super::cell::not_text;
 use super::coding::{Feature, Scheme};
-use super::column::{Column, Declared};
 use super::header::heading_key;
 use super::layout::Layout;
 use super::notation::{Marks, Notation};

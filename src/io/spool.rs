@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::coding::Scheme;
+use super::indicators::Summary;
 use super::libsvm::Batch;
-use super::settle::Summary;
 use super::{Coding, LibsvmReader, TableReader, scan};
 use crate::inputs::{Class, ColumnKinds, Dataset, Features, Weights, check_weight};
 use crate::kernel::Tape;

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::Coding;
+use super::builder::{Column, Declared, looks_like_identifier, spelling_of};
 use super::cell::quoted;
 use super::coding::{Feature, Scheme, Style};
-use super::column::{Column, Declared, looks_like_identifier, spelling_of};
 use super::distinct::distinct;
 use super::levels::{Matching, Place, Spelling};
 use super::notation::decimal_comma;

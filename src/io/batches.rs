@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::TableReader;
-use super::column::{Column, Declared};
+use super::builder::{Column, Declared};
 use super::layout::Layout;
 use super::levels::Place;
 use super::notation::Notation;
