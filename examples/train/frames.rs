@@ -230,7 +230,7 @@ pub fn predict(options: &Options, model: &PipelineModel, frame: &Frame) -> Outco
     })
 }
 
-/// The weighted share of the scored rows that are wrong, if they have labels, and any is a class of the model.
+/// The weighted share of the scored rows that are wrong, among those that have labels, if any is a class of the model.
 fn error_rate(
     options: &Options,
     model: &PipelineModel,
@@ -272,6 +272,8 @@ fn error_rate(
                 counted.push(weight);
             }
             (_, _, Some(0.0)) => {}
+            // A file that is scored may have some of its labels.
+            (_, None, _) if options.load.is_some() => {}
             _ if options.drop_incomplete => {}
             _ => {
                 return Err(format!(

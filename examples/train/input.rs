@@ -16,10 +16,7 @@ pub enum Reader {
 impl Reader {
     /// The reader of the training file, or with its coding, of a later one.
     pub fn new(options: &Options, coding: Option<&Coding>) -> Outcome<Self> {
-        let ending = options
-            .file
-            .as_deref()
-            .map(|file| file.extension().unwrap_or_default().to_ascii_lowercase());
+        let ending = options.file.as_deref().map(ending_of);
         let named =
             ending.is_none_or(|ending| ["csv", "tsv", "dat"].iter().any(|known| ending == *known));
         let implied = coding.map_or(named, |coding| coding.feature_names().is_some());
@@ -54,6 +51,16 @@ impl Reader {
     }
 }
 
+/// In lower case, and before any `.gz`.
+fn ending_of(file: &Path) -> std::ffi::OsString {
+    let ending = file.extension().unwrap_or_default().to_ascii_lowercase();
+    if ending == "gz" {
+        ending_of(&file.with_extension(""))
+    } else {
+        ending
+    }
+}
+
 /// Applies the flags that say how a table is written.
 pub fn with_dialect(options: &Options, mut reader: TableReader) -> TableReader {
     reader = options
@@ -83,6 +90,10 @@ pub fn with_dialect(options: &Options, mut reader: TableReader) -> TableReader {
         .skip_last_rows
         .into_iter()
         .fold(reader, TableReader::skip_last_rows);
+    reader = options.encoding.iter().fold(reader, TableReader::encoding);
+    if options.without_quotes {
+        reader = reader.without_quotes();
+    }
     if options.fill_short_rows {
         reader.fill_short_rows()
     } else {

@@ -13,7 +13,7 @@ mod tables;
 mod tests;
 
 use std::collections::BTreeSet;
-use std::fs::File;
+
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -76,12 +76,11 @@ fn run(options: &Options) -> Outcome<String> {
     }
     let reader = Reader::new(options, None)?;
     if let Some(path) = options.file.as_ref().filter(|_| options.stream) {
-        let spool = File::open(path)
-            .map_err(Into::into)
-            .and_then(|file| match &reader {
-                Reader::Table(reader) => Spool::table(reader, file),
-                Reader::Libsvm(reader) => Spool::libsvm(reader, file),
-            });
+        let file = logitron::io::open(path)?;
+        let spool = match &reader {
+            Reader::Table(reader) => Spool::table(reader, file),
+            Reader::Libsvm(reader) => Spool::libsvm(reader, file),
+        };
         let spool = spool.map_err(|error| format!("{}: {error}", path.display()))?;
         let spool = options
             .event

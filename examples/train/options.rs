@@ -77,6 +77,12 @@ pub struct Options {
     /// Takes the last cells of a row that ends early as empty
     #[arg(long, help_heading = "Tables")]
     pub fill_short_rows: bool,
+    /// Takes quotation marks as text
+    #[arg(long, help_heading = "Tables")]
+    pub without_quotes: bool,
+    /// That of a file which is not UTF-8, such as windows-1252
+    #[arg(long, help_heading = "Tables")]
+    pub encoding: Option<String>,
     /// Whether `Yes` and `yes.` are one word
     #[arg(long, help_heading = "Tables")]
     pub merge_spellings: Option<bool>,
@@ -334,7 +340,8 @@ impl Options {
         let skipped = self.skip_rows.or(self.skip_last_rows).is_some()
             || self.drop_incomplete
             || self.fill_short_rows;
-        named || listed || switched || marked || skipped
+        let spelled = self.without_quotes || self.encoding.is_some();
+        named || listed || switched || marked || skipped || spelled
     }
 
     /// Whether a flag names a column that only a frame keeps.

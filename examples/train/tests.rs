@@ -732,3 +732,16 @@ fn a_streamed_strategy_has_the_fit_in_memory() {
         1e-4,
     );
 }
+
+#[test]
+fn a_scored_file_may_lack_some_labels() {
+    let folder = Folder::new();
+    folder.write("new.csv", "dose,cured\n1,\n2,yes\n");
+    for formula in ["--formula cured~dose", "--label cured --columns dose"] {
+        folder
+            .run(&format!("@trial.csv {formula} --l2 0.1 --save @model.json"))
+            .unwrap();
+        let output = folder.run("@new.csv --load @model.json").unwrap();
+        assert_eq!(output["predictions"].as_array().unwrap().len(), 2);
+    }
+}

@@ -20,6 +20,7 @@ libfuzzer_sys::fuzz_target!(|text: &[u8]| {
             .skip_last_rows(1)
             .fill_short_rows()
             .quote(b'\''),
+        7 => TableReader::new().without_quotes().encoding("windows-1252"),
         _ => TableReader::new(),
     };
     if let Ok(frame) = reader.read_frame_from(text) {

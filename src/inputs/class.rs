@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use crate::kernel::number;
-use crate::outcomes::{Result, ensure};
+use crate::outcomes::{Result, ensure, fail, readable};
 
 /// A label from a file: a number or a word. Numbers sort as numbers and come first, so `1`, `+1` and `1.0` are one class.
 ///
@@ -72,6 +72,27 @@ pub(crate) fn check_discrete(labels: &[Class]) -> Result<()> {
         );
     }
     Ok(())
+}
+
+/// Refuses labels that are shares of successes. `as_classes` says how to insist.
+pub(crate) fn check_no_shares(labels: &[Class], as_classes: &str) -> Result<()> {
+    let is_share = |label: &Class| {
+        label
+            .as_number()
+            .is_some_and(|number| (0.0..=1.0).contains(&number))
+    };
+    let is_fraction = |label: &&Class| {
+        label
+            .as_number()
+            .is_some_and(|number| number.fract() != 0.0)
+    };
+    match labels.iter().find(is_fraction) {
+        Some(fraction) if labels.iter().all(is_share) => Err(fail!(
+            Ambiguous,
+            "the labels, such as {fraction}, look like shares of successes. If they are, count the successes, as `I(share * n) ~ x` does, and give `n` as the `trials`. {as_classes}"
+        )),
+        _ => Ok(()),
+    }
 }
 
 impl From<&str> for Class {
@@ -162,7 +183,7 @@ impl fmt::Display for Class {
 impl fmt::Debug for Class {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.word {
-            Some(word) => word.fmt(f),
+            Some(word) => f.write_str(&readable(format_args!("{word:?}"))),
             None => fmt::Display::fmt(self, f),
         }
     }

@@ -33,6 +33,8 @@ pub struct Dataset<'a, T, L> {
     /// Each stored row's stratum, if a pipeline has named them.
     #[cfg(feature = "frames")]
     pub(crate) strata: Option<Arc<Vec<Option<u64>>>>,
+    /// The classes from low to high, if a frame has ordered them.
+    pub(crate) order: Option<Arc<[L]>>,
     weights: Option<Buffer<'a, T>>,
     /// What the user has said that they are.
     pub(crate) declared_weights: Option<Weights>,
@@ -102,6 +104,7 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
             trials: None,
             #[cfg(feature = "frames")]
             strata: None,
+            order: None,
             weights: None,
             declared_weights: None,
             offsets,
@@ -414,7 +417,9 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
                 |row| format!("<the label of row {row}>"),
             )
         };
-        (self.spell)(label).map_or_else(unspelled, |text| format!("{text:?}"))
+        (self.spell)(label).map_or_else(unspelled, |text| {
+            crate::outcomes::readable(format_args!("{text:?}"))
+        })
     }
 
     /// The sorted classes and the checked rows, of which a fit needs two classes.

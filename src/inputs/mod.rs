@@ -23,7 +23,7 @@ pub(crate) use class::Class;
 #[cfg(feature = "frames")]
 pub(crate) use class::INEXACT;
 #[cfg(feature = "io")]
-pub(crate) use class::check_discrete;
+pub(crate) use class::{check_discrete, check_no_shares};
 pub(crate) use column_kinds::{ColumnKind, ColumnKinds};
 pub use dataset::Dataset;
 pub(crate) use dataset::check_crowding;

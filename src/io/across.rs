@@ -6,8 +6,9 @@ use std::path::Path;
 use super::agreement::{Found, agree};
 use super::coding::Scheme;
 use super::layout::Layout;
-use super::lines::from_path;
-use super::ranges::{Part, share_out};
+use super::lines::Lines;
+use super::ranges::{Part, Share, share_out};
+use super::source::{decompressed, with_file};
 use super::{LibsvmReader, Spool, TableReader};
 use crate::inputs::Class;
 use crate::outcomes::Result;
@@ -17,7 +18,8 @@ impl Spool {
     /// Parses this worker's share of a table, or of a folder of tables that each have the header.
     ///
     /// All workers call it with the same files. Each takes an even range of the bytes, and then they agree on the levels of
-    /// each column of words. Files whose names start with `.` or `_` are passed over.
+    /// each column of words. Files whose names start with `.` or `_` are passed over. A file that is compressed, or is not UTF-8,
+    /// goes to one worker whole.
     ///
     /// ```
     /// use logitron::io::{LibsvmReader, Spool, TableReader};
@@ -49,10 +51,10 @@ impl Spool {
         workers: &dyn AllReduce,
     ) -> Result<Vec<Self>> {
         let workers = Workers::new(workers)?;
-        let parts = share_out(path.as_ref(), Some(reader.quotation_mark()), &workers)?;
+        let parts = share_out(path.as_ref(), reader.quotation_mark(), &workers)?;
         let own: Result<Vec<_>> = parts
             .iter()
-            .map(|part| from_path(&part.path, |file| table_part(reader, part, &file)))
+            .map(|part| with_file(&part.path, |file| table_part(reader, part, &file)))
             .collect();
         let found = own
             .as_ref()
@@ -86,9 +88,9 @@ impl Spool {
     ) -> Result<Vec<Self>> {
         let workers = Workers::new(workers)?;
         let spool = |part: &Part| {
-            from_path(&part.path, |file| {
-                part.open(&file, 0)
-                    .and_then(|(mut rows, lines, _)| Self::of_libsvm(reader, &mut rows, lines))
+            with_file(&part.path, |file| {
+                let mut share = part.open(&file, 0, None)?;
+                Self::of_libsvm(reader, &mut share.text, share.lines_before)
             })
         };
         let own: Result<Vec<Self>> = share_out(path.as_ref(), None, &workers)?
@@ -118,20 +120,21 @@ impl Spool {
     }
 }
 
-fn table_part(reader: &TableReader, part: &Part, mut file: &File) -> Result<(Spool, Found)> {
-    reader.validate()?;
-    let (layout, head) = Layout::detect(&mut file, reader)?;
-    let (mut rows, lines, is_last) = part.open(file, head.len())?;
-    let has_rows = rows.limit() > 0;
-    let own = TableReader {
-        skip_last: if is_last && has_rows {
-            reader.skip_last
-        } else {
-            Some(0)
-        },
-        ..reader.clone()
-    };
-    let spool = Spool::of_scan(|sink| own.scan_part(layout, &mut rows, lines, Some(sink)))?;
+fn table_part(reader: &TableReader, part: &Part, file: &File) -> Result<(Spool, Found)> {
+    let encoding = reader.named_encoding()?;
+    let mut head = Lines::new(decompressed(&part.path, file), encoding, 0);
+    let layout = Layout::detect(&mut head, reader)?;
+    let Share {
+        text,
+        lines_before: lines,
+        ends_file: is_last,
+    } = part.open(file, head.received, encoding)?;
+    let mut own = reader.clone();
+    if !is_last {
+        own.skip_last = Some(0);
+    }
+    let mut rows = Lines::new(text, encoding, lines);
+    let spool = Spool::of_scan(|sink| own.complete_rows_in(&mut rows, layout, Some(sink)))?;
     // The reader knows a row of totals by the sums of all rows, which a part lacks.
     let may_have_totals =
         (lines > 0 || !is_last) && reader.skip_last != Some(0) && reader.coding.is_none();

@@ -96,7 +96,7 @@ pub(super) fn agree(reader: &TableReader, all: &[Found]) -> Result<Names> {
         let spelling = |text: &String| Spelling {
             text: text.clone(),
             count: 1,
-            first: Place { line: 0, row: 0 },
+            first: Place::of_row(0),
         };
         let (spellings, name) = (
             Vec::from_iter(distinct(texts).into_iter().map(spelling)),

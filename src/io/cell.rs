@@ -4,13 +4,27 @@ use std::borrow::Cow;
 
 use unicode_normalization::UnicodeNormalization;
 
-use crate::outcomes::{Error, Result, fail};
+use crate::outcomes::{Error, Result, fail, readable};
 
-/// Whether the cell is empty, or one of the usual words for a missing value.
+/// The words that stand for a missing value, unless the user lists others.
+pub(crate) const MISSING: [&str; 7] = ["na", "n/a", "#n/a", "nan", "null", "?", "."];
+
+/// Whether the cell is empty, or one of those.
+#[inline]
 pub(crate) fn is_missing(cell: &[u8]) -> bool {
-    ["", "na", "n/a", "#n/a", "nan", "null", "?", "."]
+    cell.is_empty()
+        || MISSING
+            .iter()
+            .any(|word| cell.eq_ignore_ascii_case(word.as_bytes()))
+}
+
+/// 1 or 0, for a Boolean's word.
+pub(crate) fn truth(cell: &[u8]) -> Option<f64> {
+    let words = ["false", "true"];
+    let place = words
         .iter()
-        .any(|word| cell.eq_ignore_ascii_case(word.as_bytes()))
+        .position(|word| cell.eq_ignore_ascii_case(word.as_bytes()))?;
+    Some(place as f64)
 }
 
 /// The cell as [`plain`] text.
@@ -47,22 +61,12 @@ fn is_invisible(c: char) -> bool {
 }
 
 /// The cell without white space or invisible characters at its ends.
-#[inline(always)]
+#[inline(never)]
 pub(super) fn trimmed(cell: &[u8]) -> &[u8] {
-    #[inline(never)]
-    fn trim(cell: &[u8]) -> &[u8] {
-        let is_blank = |c: char| c.is_whitespace() || is_invisible(c);
-        if cell.is_ascii() {
-            cell.trim_ascii()
-        } else {
-            std::str::from_utf8(cell).map_or(cell.trim_ascii(), |text| {
-                text.trim_matches(is_blank).as_bytes()
-            })
-        }
-    }
-    match (cell.first(), cell.last()) {
-        (Some(b'!'..=b'~'), Some(b'!'..=b'~')) => cell,
-        _ => trim(cell),
+    let is_blank = |c: char| c.is_whitespace() || is_invisible(c);
+    match std::str::from_utf8(cell) {
+        Ok(text) if !cell.is_ascii() => text.trim_matches(is_blank).as_bytes(),
+        _ => cell.trim_ascii(),
     }
 }
 
@@ -88,12 +92,12 @@ pub(super) fn not_text(bytes: &[u8]) -> Error {
     {
         fail!(
             Format,
-            "this is binary data, such as Parquet, NumPy's .npy, a workbook, a compressed file or UTF-16: export it as plain UTF-8 text"
+            "this is binary data, such as Parquet, NumPy's .npy, a workbook or a compressed file: export it as UTF-8 text. UTF-16 needs a byte-order mark or its `encoding`, and gzip a path that ends in .gz"
         )
     } else {
         fail!(
             Format,
-            "this is not UTF-8 text: save the file in the UTF-8 encoding"
+            "this is not UTF-8 text: name the file's `encoding`, which from Excel in Western Europe and the Americas is \"windows-1252\", or save it as UTF-8"
         )
     }
 }
@@ -104,5 +108,5 @@ pub(crate) fn quoted(cell: &[u8]) -> String {
         .chars()
         .take(40)
         .collect();
-    format!("{shown:?}")
+    readable(format_args!("{shown:?}"))
 }

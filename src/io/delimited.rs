@@ -3,9 +3,10 @@
 use std::io::Read;
 use std::path::Path;
 
-use super::lines::from_path;
-use super::scan::Batch;
+use super::complete::Batch;
+use super::source::from_path;
 use super::{Table, TableReader};
+use crate::kernel::reserve;
 use crate::outcomes::Result;
 
 impl TableReader {
@@ -15,29 +16,39 @@ impl TableReader {
     /// With the line and the column: a missing cell, a word among numbers, an unseen level, or a row of another width.
     /// Also for an ambiguous layout, a column that looks like an identifier, and labels that look continuous.
     pub fn read(&self, mut source: impl Read) -> Result<Table> {
-        let mut scan = self.scan(&mut source, None)?;
+        let mut complete = self.complete_rows(&mut source, None)?;
         let Batch {
-            cells,
-            labels,
+            mut cells,
+            padding,
+            labels: codes,
             weights,
             dropped,
-        } = std::mem::take(&mut scan.batch);
-        let (rows, width) = (scan.rows, scan.schema.features.len());
+        } = std::mem::take(&mut complete.batch);
+        complete.respell(0, &mut cells, &padding)?;
+        drop(padding);
+        let rows = complete.scan.rows;
+        let width = complete.scan.schema.width;
         let summary =
-            scan.settle(&|rows| Ok(cells[rows.start * width..rows.end * width].to_vec()))?;
+            complete.settle(&|rows| Ok(cells[rows.start * width..rows.end * width].to_vec()))?;
+
+        let mut labels = Vec::new();
+        reserve(&mut labels, codes.len())?;
+        labels.extend(
+            codes
+                .into_iter()
+                .filter_map(|code| summary.classes.get(code as usize).cloned()),
+        );
         Ok(Table {
             features: summary.expand(cells, rows)?,
-            labels: labels
-                .into_iter()
-                .map(|spelling| summary.classes[spelling].clone())
-                .collect(),
+            labels,
             weights: summary.weighted.then_some(weights),
             coding: summary.coding,
             dropped,
+            unfit: summary.unfit,
         })
     }
 
-    /// Reads a table from a file.
+    /// Reads a table from a file, which may be compressed as `.gz`.
     ///
     /// # Errors
     /// As for [`read`](Self::read), with the path in front.

@@ -17,12 +17,20 @@ pub(super) fn is_number(cell: &[u8]) -> bool {
     number(cell, false).or_else(|| number(cell, true)).is_some()
 }
 
-/// A column's name. pandas makes one up for a column that had none. Bytes that are no UTF-8 matter only if it is used.
+/// Whether pandas or Dask has made a name up, for an index or a column that had none.
+pub(crate) fn is_made_up(name: &str) -> bool {
+    let of_index = name
+        .strip_prefix("__index_level_")
+        .and_then(|rest| rest.strip_suffix("__"));
+    let place = of_index.or_else(|| name.strip_prefix("Unnamed: "));
+    name == "__null_dask_index__" || place.is_some_and(|place| is_number(place.as_bytes()))
+}
+
+/// A column's name, unless that is made up. Bytes that are no UTF-8 matter only if it is used.
 pub(super) fn heading(cell: &[u8]) -> String {
-    let is_made_up = cell.strip_prefix(b"Unnamed: ").is_some_and(is_number);
     text(String::from_utf8_lossy(cell).as_bytes())
         .ok()
-        .filter(|_| !is_made_up)
+        .filter(|name| !is_made_up(name))
         .unwrap_or_default()
 }
 

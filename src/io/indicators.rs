@@ -1,19 +1,20 @@
-//! Settling each column's type and levels, once all of a table's cells have been read.
+//! The indicator encoding of typed columns, which is what a [`Table`](super::Table) and a [`Spool`](super::Spool) hold.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 
 use super::Coding;
-use super::builder::{Column, Declared, looks_like_identifier, spelling_of};
+use super::builder::{Builder, Declared, code_of};
 use super::cell::quoted;
-use super::coding::{Feature, Scheme, Style};
+use super::coding::{Feature, Scheme};
+use super::complete::{CompleteRows, Stored, check_class_count};
 use super::distinct::distinct;
-use super::levels::{Matching, Place, Spelling};
-use super::notation::decimal_comma;
-use super::scan::{Scan, Stored};
+use super::levels::{Matching, Spelling};
+use super::meaning::{Words, looks_like_identifier};
+use super::scan::Scan;
 use super::totals::check_totals;
-use crate::inputs::{Class, Features, check_discrete};
-use crate::kernel::{Dense, Design};
-use crate::outcomes::{Result, ensure, fail, limits, listing};
+use crate::inputs::{Class, Features, check_discrete, check_no_shares};
+use crate::kernel::{Dense, Design, try_zeros};
+use crate::outcomes::{Error, Result, ensure, fail, limits, listing};
 
 /// What is known once a whole table has been read.
 #[derive(Debug)]
@@ -21,169 +22,133 @@ pub(super) struct Summary {
     pub coding: Coding,
     pub weighted: bool,
     pub dropped: usize,
-    /// The class of each of the label's spellings.
+    /// The class of each of the label's spellings, if every row has one.
     pub classes: Vec<Class>,
+    /// Why it can only be predicted, if some rows have a label or a weight and others do not.
+    pub unfit: Option<Error>,
     /// `None` for a column of numbers.
     ranks: Vec<Option<Ranks>>,
 }
 
-/// The rank among a column's levels of each cell that it has.
+/// The rank of each of a column's spellings among its levels.
 #[derive(Debug)]
 struct Ranks {
     levels: usize,
     of_spelling: Vec<usize>,
-    /// By the bits of a number among words.
-    of_number: BTreeMap<u64, usize>,
 }
 
-impl Scan<'_> {
-    pub fn settle(mut self, stored: Stored) -> Result<Summary> {
+impl CompleteRows<'_> {
+    pub fn settle(self, stored: Stored) -> Result<Summary> {
         self.summarize(stored).map_err(|error| self.explain(error))
     }
 
-    fn summarize(&mut self, stored: Stored) -> Result<Summary> {
-        let numbers = self.numbers_among_words(stored)?;
-        let (schema, rows) = (&self.schema, self.rows);
+    fn summarize(&self, stored: Stored) -> Result<Summary> {
+        let Scan {
+            reader,
+            schema,
+            rows,
+            ..
+        } = &self.scan;
         let notation = &schema.notation;
-        for (column, numbers) in schema
-            .features
-            .iter()
-            .zip(&numbers)
-            .chain(schema.weight.iter().zip([&BTreeSet::new()]))
-        {
-            match (&column.declared, column.spellings.first()) {
-                (Declared::Levels(_), _) | (_, None) => {}
-                (Declared::Nothing, _) => {
-                    column.check_words(rows, numbers.len(), false, notation)?
-                }
-                (_, Some(word)) => {
-                    return Err(column.at(notation.refusal(word.text.as_bytes()), word.first));
-                }
+
+        for column in schema.features().iter().chain(schema.weight()) {
+            if let Some(stray) = &column.stray {
+                return Err(stray.clone());
+            }
+            if column.is_text && column.declared == Declared::Nothing {
+                words_of(column, &self.scan).check_feature()?;
             }
         }
-        let typed_label = schema
-            .label
-            .as_ref()
-            .filter(|label| label.declared == Declared::Nothing);
-        typed_label.map_or(Ok(()), |label| label.check_words(rows, 0, true, notation))?;
+        if let Some(label) = schema
+            .label()
+            .filter(|label| label.declared == Declared::Nothing)
+        {
+            words_of(label, &self.scan).check_labels()?;
+        }
+        let mark = self.scan.decimal_mark();
+        if let Some(fault) = mark.faults.into_iter().flatten().next() {
+            return Err(fault);
+        }
 
-        let found = self.decimal_comma(typed_label)?;
-        let decimal_comma = found.or(self.presumed_mark()).unwrap_or(true);
         let matching = Matching {
             notation,
-            decimal_comma,
-            merge: self.reader.merge_spellings,
+            decimal_comma: mark.of_levels,
+            merge: reader.merge_spellings,
         };
-        let (mut features, mut ranks) = (Vec::new(), Vec::new());
-        for (column, numbers) in schema.features.iter().zip(&numbers) {
-            let (levels, found) = levels(column, numbers, rows, &matching)?.unzip();
+        let mut features = Vec::new();
+        let mut ranks = Vec::new();
+        for column in schema.features() {
+            let (levels, found) = levels(column, *rows, &matching)?.unzip();
             features.push(Feature {
                 name: column.name.clone(),
                 levels,
             });
             ranks.push(found);
         }
-        let classes = schema
-            .label
-            .as_ref()
-            .map_or(Ok(Vec::new()), |label| self.classes(label, &matching))?;
-        if self.reader.coding.is_none() && self.reader.skip_last != Some(0) {
+        let is_complete = |column: &&Builder| column.first_missing.is_none();
+        let classes = match schema.label().filter(is_complete) {
+            Some(label) => self.classes(label, &matching)?,
+            None => Vec::new(),
+        };
+        if reader.coding.is_none() && reader.skip_last != Some(0) {
             check_totals(self, &classes, stored)?;
         }
-
-        let mut units = BTreeMap::new();
-        for column in schema.features.iter().chain(&schema.weight) {
-            units.extend(
-                column
-                    .unit()?
-                    .map(|unit| (column.name.clone(), unit.to_owned())),
-            );
+        if schema
+            .label()
+            .is_some_and(|label| label.declared == Declared::Nothing)
+        {
+            check_no_shares(
+                &classes,
+                "If they are classes, list the column in `categorical`",
+            )?;
         }
-        let words = classes
-            .iter()
-            .filter(|class| class.as_number().is_none())
-            .map(Class::to_string);
-        let style = Style {
-            delimiter: self.layout.delimiter,
-            decimal_comma: found,
-            thousands: notation.thousands,
-            units,
-            classes: distinct(words),
+        let has_some = |column: &&Builder| {
+            column
+                .spellings
+                .list
+                .iter()
+                .map(|spelling| spelling.count)
+                .sum::<usize>()
+                < *rows
+                || !words_of(column, &self.scan).spellings.is_empty()
         };
-        let name = |column: &Option<Column>| column.as_ref().map(|column| column.name.clone());
-        let (label, weight, missing) = (
-            name(&schema.label).unwrap_or_default(),
-            name(&schema.weight),
-            &notation.missing,
+        let unfit = schema
+            .columns
+            .iter()
+            .filter(has_some)
+            .find_map(|column| self.missing_value(column));
+
+        let mut style = self.scan.style(mark.found)?;
+        style.classes = distinct(
+            classes
+                .iter()
+                .filter(|class| class.as_number().is_none())
+                .map(Class::to_string),
         );
-        let found = || Scheme::Columns {
-            label,
-            weight,
-            missing: missing.clone(),
+        let name = |column: &Builder| column.name.clone();
+        let scheme = Scheme::Columns {
+            label: schema.label().map(name).unwrap_or_default(),
+            weight: schema.weight().map(name),
+            missing: notation.missing.clone(),
             features,
         };
-        let coding = self.reader.coding.clone().unwrap_or_else(|| Coding {
-            scheme: found(),
-            style: Some(style),
-        });
         Ok(Summary {
-            coding,
-            weighted: schema.weight.is_some(),
+            coding: reader.coding.clone().unwrap_or(Coding {
+                scheme,
+                style: Some(style),
+            }),
+            weighted: schema.weight().filter(is_complete).is_some(),
             dropped: self.dropped,
             classes,
+            unfit,
             ranks,
         })
     }
 
-    /// The bits of the distinct numbers in each column that has words too, until they outnumber the words.
-    fn numbers_among_words(&self, stored: Stored) -> Result<Vec<BTreeSet<u64>>> {
-        let columns = &self.schema.features;
-        let is_mixed = |column: &Column| {
-            let words: usize = column.spellings.iter().map(|spelling| spelling.count).sum();
-            words < self.rows && 2 * words > self.rows
-        };
-        let mixed: Vec<usize> = (0..columns.len())
-            .filter(|&j| is_mixed(&columns[j]))
-            .collect();
-        let mut numbers = vec![BTreeSet::new(); columns.len()];
-        if !mixed.is_empty() {
-            self.replay(stored, |_, cells| {
-                for &j in mixed.iter().filter(|&&j| !cells[j].is_nan()) {
-                    if numbers[j].len() <= columns[j].spellings.len() {
-                        numbers[j].insert((cells[j] + 0.0).to_bits());
-                    }
-                }
-            })?;
-        }
-        Ok(numbers)
-    }
-
-    /// The mark that the options set, or that the columns of numbers have.
-    fn decimal_comma(&self, label: Option<&Column>) -> Result<Option<bool>> {
-        let schema = &self.schema;
-        if schema.notation.decimal_comma.is_some() {
-            return Ok(schema.notation.decimal_comma);
-        }
-        let numeric = schema
-            .features
-            .iter()
-            .chain(&schema.weight)
-            .filter(|column| column.spellings.is_empty());
-        let marks: Vec<_> = numeric
-            .chain(label)
-            .map(|column| (column.name.as_str(), &column.marks))
-            .collect();
-        decimal_comma(&marks, self.presumed_mark())
-    }
-
-    fn presumed_mark(&self) -> Option<bool> {
-        self.schema
-            .presumed_mark(&self.other_marks, self.layout.delimiter)
-    }
-
     /// The class of each of the label's spellings. Words are matched as levels are, first of all to the coding's.
-    fn classes(&self, label: &Column, matching: &Matching) -> Result<Vec<Class>> {
+    fn classes(&self, label: &Builder, matching: &Matching) -> Result<Vec<Class>> {
         let style = self
+            .scan
             .reader
             .coding
             .as_ref()
@@ -191,8 +156,9 @@ impl Scan<'_> {
         let known = style.map_or(&[][..], |style| &style.classes);
         let mut classes: Vec<Option<Class>> = (label
             .spellings
+            .list
             .iter()
-            .zip(matching.among(&label.spellings, known)))
+            .zip(matching.among(&label.spellings.list, known)))
         .map(|(spelling, place)| {
             place
                 .map(|at| known[at].as_str().into())
@@ -201,53 +167,65 @@ impl Scan<'_> {
         .collect();
         let (open, words): (Vec<_>, Vec<_>) = classes
             .iter_mut()
-            .zip(&label.spellings)
+            .zip(&label.spellings.list)
             .filter(|(class, _)| class.is_none())
             .unzip();
         let names = matching
             .names(&words)
-            .map_err(|(error, place)| label.at(error, place))?;
+            .map_err(|(error, place)| place.blame(&label.name, error))?;
         open.into_iter()
             .zip(names)
             .for_each(|(class, name)| *class = Some(name.into()));
         let classes: Vec<Class> = classes.into_iter().flatten().collect();
 
+        // There may be any number of whole numbers, as when identifiers are named as the label to keep them out of the features.
+        let is_whole = |class: &&Class| {
+            class
+                .as_number()
+                .is_some_and(|number| number.fract() == 0.0)
+        };
+        check_class_count(
+            label,
+            classes.len() - classes.iter().filter(is_whole).count(),
+        )?;
         check_discrete(&classes)?;
-        let is_guessed = self.reader.label.is_none()
-            && self.reader.coding.is_none()
-            && !self.schema.has_label_heading();
+        let is_guessed = self.scan.reader.label.is_none()
+            && self.scan.reader.coding.is_none()
+            && !self.scan.schema.has_label_heading();
         let count = classes.iter().collect::<BTreeSet<_>>().len();
         ensure!(
-            !is_guessed || count <= (self.rows / 3).max(20),
+            !is_guessed || count <= (self.scan.rows / 3).max(20),
             Classes,
             "the last column, `{}`, has {count} values in {} rows, and does not look like classes: set `label`",
             label.name,
-            self.rows
+            self.scan.rows
         );
         Ok(classes)
     }
 }
 
-/// The sorted levels of a column of text, and the rank of each cell among them.
+fn words_of<'a>(column: &'a Builder, scan: &'a Scan<'_>) -> Words<'a> {
+    Words::new(&column.name, &column.spellings.list, &scan.schema.notation)
+}
+
+/// The sorted levels of a column of text, and the rank of each spelling among them.
 fn levels(
-    column: &Column,
-    numbers: &BTreeSet<u64>,
+    column: &Builder,
     rows: usize,
     matching: &Matching,
 ) -> Result<Option<(Vec<String>, Ranks)>> {
+    let spellings = &column.spellings.list;
     if let Declared::Levels(Some(levels)) = &column.declared {
         let unseen = |Spelling { text, first, .. }: &Spelling| {
-            let (shown, levels) = (quoted(text.as_bytes()), listing(levels));
+            let shown = quoted(text.as_bytes());
             let error = fail!(
                 Format,
-                "the level {shown} was not in the training data, which had {levels}: recode or drop the row"
+                "the level {shown} was not in the training data, which had {}: recode or drop the row",
+                listing(levels)
             );
-            column.at(error, *first)
+            first.blame(&column.name, error)
         };
-        let places = column
-            .spellings
-            .iter()
-            .zip(matching.among(&column.spellings, levels));
+        let places = spellings.iter().zip(matching.among(spellings, levels));
         let of_spelling = places
             .map(|(spelling, place)| place.ok_or_else(|| unseen(spelling)))
             .collect::<Result<_>>()?;
@@ -256,36 +234,28 @@ fn levels(
             Ranks {
                 levels: levels.len(),
                 of_spelling,
-                of_number: BTreeMap::new(),
             },
         )));
     }
-    if column.spellings.is_empty() && column.declared != Declared::Levels(None) {
+    if !column.is_text {
         return Ok(None);
     }
-    // The numbers among words were stored without their spelling.
-    let spell = |&bits: &u64| {
-        let number = Class::of_number(f64::from_bits(bits)).ok_or_else(|| {
-            fail!(
-                Format,
-                "column `{}` has words, and numbers of over 15 digits: list it in `categorical`",
-                column.name
-            )
-        })?;
-        let text = number
-            .to_string()
-            .replace('.', if column.marks.has(true) { "," } else { "." });
-        Ok(Spelling {
-            text,
-            count: 1,
-            first: Place { line: 0, row: 0 },
-        })
+    // Those before the first word have been rounded.
+    let is_long = |spelling: &Spelling| {
+        matching
+            .notation
+            .any_number(spelling.text.as_bytes())
+            .is_some_and(|number| number.is_finite() && Class::of_number(number).is_none())
     };
-    let spelled = numbers.iter().map(spell).collect::<Result<Vec<_>>>()?;
-    let spellings: Vec<&Spelling> = spelled.iter().chain(&column.spellings).collect();
+    ensure!(
+        column.declared != Declared::Nothing || !spellings.iter().any(is_long),
+        Format,
+        "column `{}` has words, and numbers of over 15 digits: list it in `categorical`",
+        column.name
+    );
     let names = matching
-        .names(&spellings)
-        .map_err(|(error, place)| column.at(error, place))?;
+        .names(&Vec::from_iter(spellings))
+        .map_err(|(error, place)| place.blame(&column.name, error))?;
     let sorted = distinct(names.iter().map(|&name| (Class::from(name), name)));
     ensure!(
         column.declared != Declared::Nothing || !looks_like_identifier(sorted.len(), rows),
@@ -295,12 +265,9 @@ fn levels(
         sorted.len()
     );
     let rank: HashMap<&str, usize> = sorted.iter().map(|(_, name)| *name).zip(0..).collect();
-    let mut ranks = names.iter().map(|name| rank[name]);
-    let of_number = numbers.iter().copied().zip(&mut ranks).collect();
     let ranks = Ranks {
         levels: sorted.len(),
-        of_number,
-        of_spelling: ranks.collect(),
+        of_spelling: names.iter().map(|name| rank[name]).collect(),
     };
     Ok(Some((
         sorted.iter().map(|(_, name)| (*name).to_owned()).collect(),
@@ -318,12 +285,11 @@ impl Summary {
         else {
             return;
         };
-        ranks
-            .of_spelling
-            .iter_mut()
-            .chain(ranks.of_number.values_mut())
-            .for_each(|rank| *rank = place(&own[*rank]));
-        (*own, ranks.levels) = (levels.to_vec(), levels.len());
+        for rank in &mut ranks.of_spelling {
+            *rank = place(&own[*rank]);
+        }
+        *own = levels.to_vec();
+        ranks.levels = levels.len();
     }
 
     /// Turns the stored cells of text columns into indicators.
@@ -332,32 +298,29 @@ impl Summary {
         if self.ranks.iter().all(Option::is_none) {
             return Features::checked(Design::dense(Dense::owned(cells, rows, width)));
         }
+        let way_out =
+            "leave out the columns with the most levels, or use a formula, which stores no zeros";
         ensure!(
             rows.saturating_mul(width) <= limits::SCORES,
             TooLarge,
-            "{rows} rows of {width} features, indicators included, are past the limit of {} cells: leave out the columns with the most levels",
+            "{rows} rows of {width} features, indicators included, are past the limit of {} cells: {way_out}",
             limits::SCORES
         );
-        let (mut values, mut at) = (vec![0.0; rows * width], 0);
+        let mut values = try_zeros(rows * width).ok_or_else(|| {
+            fail!(TooLarge, "the system refuses the memory for {rows} rows of {width} features, indicators included: {way_out}")
+        })?;
+        let mut at = 0;
         for (cell, ranks) in cells.into_iter().zip(self.ranks.iter().cycle()) {
-            let Some(Ranks {
-                levels,
-                of_spelling,
-                of_number,
-            }) = ranks
-            else {
+            let Some((ranks, code)) = ranks.as_ref().zip(code_of(cell)) else {
                 values[at] = cell;
                 at += 1;
                 continue;
             };
-            let rank = spelling_of(cell).map_or_else(
-                || of_number[&(cell + 0.0).to_bits()],
-                |word| of_spelling[word],
-            );
+            let rank = ranks.of_spelling[code as usize];
             if rank > 0 {
                 values[at + rank - 1] = 1.0;
             }
-            at += levels - 1;
+            at += ranks.levels - 1;
         }
         Features::checked(Design::dense(Dense::owned(values, rows, width)))
     }

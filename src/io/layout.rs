@@ -1,9 +1,8 @@
 //! Where a table's data starts, and what its columns are called.
 
-use std::io::Read;
-
 use super::cell::{not_text, quoted};
 use super::header::{Row, has_header, headings, is_number};
+use super::lines::Lines;
 use super::reading::{Head, Reading, filled, is_commented};
 use super::{LibsvmReader, TableReader};
 use crate::outcomes::{Error, ErrorKind, Result, ensure, fail};
@@ -23,32 +22,33 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    /// The layout, and the bytes that were read to find it.
-    pub fn detect(source: &mut dyn Read, options: &TableReader) -> Result<(Self, Vec<u8>)> {
-        let head = Head::read(source, options)?;
+    /// It consumes no line.
+    pub fn detect(lines: &mut Lines<'_>, options: &TableReader) -> Result<Self> {
+        options.validate()?;
+        let head = Head::read(lines, options)?;
         if head.bytes.contains(&0) {
-            return Err(not_text(&head.bytes));
+            return Err(not_text(head.bytes));
         }
         let reading = match options.delimiter {
-            Some(delimiter) => Reading::new(&head, delimiter)?,
-            None if is_libsvm(&head.bytes) => {
+            Some(delimiter) => Reading::new(&head, delimiter),
+            None if is_libsvm(head.bytes) => {
                 return Err(fail!(
                     Format,
                     "this is LIBSVM text: read it as that, or if it is a table, set `delimiter`"
                 ));
             }
-            None => Reading::best(&head)?,
+            None => Reading::best(&head),
         };
-        let single_quotes = single_quotes(&reading.rows).filter(|_| options.quote.is_none());
-        let layout =
-            Self::new(&reading, &head).map_err(|error| single_quotes.clone().unwrap_or(error))?;
-        Ok((
-            Self {
+        reading.check_closed()?;
+        let has_usual_quotes = options.quote.is_none() && options.quotation_mark().is_some();
+        let single_quotes = single_quotes(&reading.rows).filter(|_| has_usual_quotes);
+        match Self::new(&reading, &head) {
+            Ok(layout) => Ok(Self {
                 single_quotes,
                 ..layout
-            },
-            head.bytes,
-        ))
+            }),
+            Err(error) => Err(single_quotes.unwrap_or(error)),
+        }
     }
 
     fn new(reading: &Reading, head: &Head) -> Result<Self> {
@@ -159,10 +159,9 @@ fn single_quotes(rows: &[Row]) -> Option<Error> {
     })
 }
 
-/// Whether the first whole lines are labels with `index:value` pairs.
-fn is_libsvm(head: &[u8]) -> bool {
-    let lines = &head[..memchr::memrchr2(b'\n', b'\r', head).unwrap_or(head.len())];
+/// Whether some lines are labels with `index:value` pairs.
+fn is_libsvm(mut lines: &[u8]) -> bool {
     LibsvmReader::new()
-        .parse(&mut { lines }, 0, usize::MAX, &mut |_| Ok(()))
+        .parse(&mut lines, 0, usize::MAX, &mut |_| Ok(()))
         .is_ok_and(|coding| coding.feature_count() > 0)
 }

@@ -3,27 +3,45 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
-use super::cell::{fold, quoted};
+use super::cell::{fold, quoted, truth};
 use super::notation::Notation;
 use crate::inputs::Class;
 use crate::outcomes::{Error, fail};
 
-/// Where a cell is: on which line of the file, and in which of the rows that are kept.
-#[derive(Clone, Copy)]
-pub(super) struct Place {
+/// Where a cell is: on which line of its file, and in which of the rows that are kept.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Place {
+    /// 0 if that is not known.
     pub line: u64,
     pub row: usize,
 }
 
-pub(super) struct Spelling {
+impl Place {
+    pub fn of_row(row: usize) -> Self {
+        Self { line: 0, row }
+    }
+
+    /// Puts it in front of an error.
+    pub fn blame(self, column: &str, error: Error) -> Error {
+        let Self { line, row } = self;
+        let error = match line {
+            0 => error.within(format_args!("row {row}, column `{column}`")),
+            _ => error.within(format_args!("line {line}, column `{column}`")),
+        };
+        error.at(Some(row), None)
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Spelling {
     /// Without its invisible characters, and with its accents composed.
     pub text: String,
     pub count: usize,
     pub first: Place,
 }
 
-/// Which spellings are one level: equal numbers, and words that differ only as [`fold`] allows.
-pub(super) struct Matching<'a> {
+/// Which spellings are one level: equal numbers, a Boolean and its 1 or 0, and words that differ only as [`fold`] allows.
+pub(crate) struct Matching<'a> {
     pub notation: &'a Notation,
     pub decimal_comma: bool,
     /// The reader's `merge_spellings`.
@@ -58,19 +76,28 @@ impl Matching<'_> {
     fn key(&self, text: &str) -> Key {
         match self.merge {
             Some(false) => Key::Word(text.to_owned()),
-            _ => self
-                .number(text)
-                .map_or_else(|| Key::Word(fold(text)), Key::Number),
+            _ => match self.number(text) {
+                Some(number) => Key::Number(number),
+                None => {
+                    let word = fold(text);
+                    truth(word.as_bytes())
+                        .and_then(Class::of_number)
+                        .map_or(Key::Word(word), Key::Number)
+                }
+            },
         }
     }
 
     /// The name of each spelling's level, whatever their order: the shortest spelling, and of those the most common.
     /// An error comes with the spelling at fault.
-    pub fn names<'s>(&self, spellings: &[&'s Spelling]) -> Result<Vec<&'s str>, (Error, Place)> {
+    pub(super) fn names<'s>(
+        &self,
+        spellings: &[&'s Spelling],
+    ) -> Result<Vec<&'s str>, (Error, Place)> {
         let mut levels: BTreeMap<Key, BTreeMap<&str, usize>> = BTreeMap::new();
         for Spelling { text, count, first } in spellings {
             let key = self.key(text);
-            let is_number = matches!(key, Key::Number(_));
+            let is_number = self.merge.is_none() && self.number(text).is_some();
             let differs = |other: &str| {
                 if is_number {
                     whole(other) != whole(text)
@@ -111,7 +138,7 @@ impl Matching<'_> {
     }
 
     /// The place of each spelling among a coding's levels: that of the same text, or else of the only one that matches.
-    pub fn among(&self, spellings: &[Spelling], levels: &[String]) -> Vec<Option<usize>> {
+    pub(super) fn among(&self, spellings: &[Spelling], levels: &[String]) -> Vec<Option<usize>> {
         let exact: HashMap<&String, usize> = levels.iter().zip(0..).collect();
         let mut alike = BTreeMap::new();
         for (place, level) in levels.iter().enumerate() {

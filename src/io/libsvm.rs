@@ -4,11 +4,15 @@ use std::path::Path;
 
 use super::cell::{is_missing, quoted, text};
 use super::coding::Scheme;
-use super::lines::{Lines, from_path};
+use super::lines::{Lines, count_lines};
+use super::source::from_path;
 use super::{Coding, Table};
 use crate::inputs::{AsFeatures, Class, Features, check_discrete, check_label_count};
-use crate::kernel::{Design, Pattern, Real, digits, number, short_number};
+use crate::kernel::{Design, Pattern, Real, digits, number, reserve, short_number};
 use crate::outcomes::{Error, Result, ensure, fail, limits};
+
+/// The bytes that are read at a time, which stay in cache.
+const BLOCK: usize = 1 << 18;
 
 /// Reads LIBSVM text: a number as the label, and then `index:value` pairs on each line.
 ///
@@ -107,10 +111,11 @@ impl LibsvmReader {
             weights: None,
             coding,
             dropped: Vec::new(),
+            unfit: None,
         })
     }
 
-    /// Reads from a file.
+    /// Reads from a file, which may be compressed as `.gz`.
     ///
     /// # Errors
     /// As for [`read`](Self::read), with the path in front.
@@ -166,31 +171,40 @@ impl LibsvmReader {
         // Until the first index is known, either may hold.
         let allowed = u64::from(first.unwrap_or(0))
             ..width.unwrap_or(limits::FEATURES) as u64 + u64::from(first.unwrap_or(1));
-        let (mut lines, mut batch, mut least, mut most) =
-            (Lines::new(source), Batch::default(), u32::MAX, None);
-        lines.number = lines_before;
+        let mut lines = Lines::new(source, None, lines_before);
+        let mut batch = Batch::default();
+        let mut least = u32::MAX;
+        let mut most = None;
         let mut flush = |batch: Batch| check_discrete(&batch.labels).and_then(|()| sink(batch));
-        while lines.advance()? {
-            let line = &lines.text[..memchr::memchr(b'#', &lines.text).unwrap_or(lines.text.len())];
-            let (line, start) = (line.trim_ascii(), batch.indices.len());
-            if line.is_empty() {
-                continue;
+        while !lines.is_exhausted {
+            lines.read_more(BLOCK)?;
+            let block = lines.text();
+            batch.reserve(block)?;
+            let mut line_start = 0;
+            let mut count = 0;
+            for line_end in memchr::memchr_iter(b'\n', block) {
+                let line = &block[line_start..line_end];
+                line_start = line_end + 1;
+                count += 1;
+                let line = line[..memchr::memchr(b'#', line).unwrap_or(line.len())].trim_ascii();
+                if line.is_empty() {
+                    continue;
+                }
+                let start = batch.indices.len();
+                if let Err(error) = self.parse_line(line, &allowed, &mut batch) {
+                    let cause = text(line).err().unwrap_or(error);
+                    return Err(cause.within(format_args!("line {}", lines.before + count)));
+                }
+                least = batch
+                    .indices
+                    .get(start)
+                    .map_or(least, |&index| index.min(least));
+                most = most.max(batch.indices.last().copied());
+                if batch.indices.len() + batch.labels.len() >= entries {
+                    flush(std::mem::take(&mut batch))?;
+                }
             }
-            self.parse_line(line, &allowed, &mut batch)
-                .map_err(|error| {
-                    text(line)
-                        .err()
-                        .unwrap_or(error)
-                        .within(format_args!("line {}", lines.number))
-                })?;
-            least = batch
-                .indices
-                .get(start)
-                .map_or(least, |&index| index.min(least));
-            most = most.max(batch.indices.last().copied());
-            if batch.indices.len() + batch.labels.len() >= entries {
-                flush(std::mem::take(&mut batch))?;
-            }
+            lines.consume(block.len(), count);
         }
         flush(batch)?;
         let first = first.unwrap_or(least.min(1));
@@ -331,6 +345,16 @@ fn class(label: &[u8]) -> Result<Class> {
 }
 
 impl Batch {
+    /// Makes room for all that some lines can hold.
+    fn reserve(&mut self, lines: &[u8]) -> Result<()> {
+        let entries = memchr::memchr_iter(b':', lines).count();
+        let rows = count_lines(lines) as usize;
+        reserve(&mut self.indices, entries)?;
+        reserve(&mut self.values, entries)?;
+        reserve(&mut self.starts, rows)?;
+        reserve(&mut self.labels, rows)
+    }
+
     /// Puts the last line's entries in order of index.
     fn sort_from(&mut self, start: usize) -> Result<()> {
         if self.indices[start..].is_sorted_by(|a, b| a < b) {

@@ -14,17 +14,24 @@
 //! # Ok::<(), logitron::Error>(())
 //! ```
 
-// It may use every module but `tables`. A new file format for data goes here.
+// It may use every module but `tables`. A new file format for data goes here, beside `libsvm`; one that has typed columns gives its
+// cells to a `Builder`, as `tables::frame::arrow` does.
+//
+// A delimited table passes through these:
+// - `source` and `lines` make whole lines of UTF-8, and `records` and `batches` rows of cells.
+// - `layout`, with `reading` and `header`, finds the delimiter, the titles and the names, and `schema` each column's role.
+// - `scan` gives each cell to its column's `builder`. That, with `notation`, `levels` and `meaning`, decides what a cell means.
+// - `whole` and `column` make a frame's columns. `complete` and `indicators` make a `Table` or a `Spool`.
 
 mod across;
 mod agreement;
-#[cfg(feature = "frames")]
 mod batches;
 mod builder;
 mod cell;
 mod coding;
 #[cfg(feature = "frames")]
 mod column;
+mod complete;
 mod delimited;
 mod distinct;
 mod formatted;
@@ -34,17 +41,23 @@ mod layout;
 mod levels;
 mod libsvm;
 mod lines;
+mod meaning;
 mod notation;
 mod options;
+mod padding;
 mod ranges;
 mod reading;
 mod records;
 mod saved;
 mod scan;
 mod schema;
+mod source;
+mod spellings;
 mod spool;
 mod table;
 mod totals;
+#[cfg(feature = "frames")]
+mod whole;
 mod width;
 
 pub use crate::inputs::class::Class;
@@ -52,15 +65,22 @@ pub use coding::Coding;
 pub(crate) use coding::{Feature, Scheme, Style};
 pub use libsvm::{LibsvmReader, write_libsvm};
 pub use options::TableReader;
+pub use source::open;
+#[cfg(feature = "parquet")]
+pub(crate) use source::with_file;
 pub use spool::Spool;
 pub use table::Table;
 #[cfg(feature = "frames")]
 pub(crate) use {
-    builder::looks_like_identifier,
-    cell::{fold, is_missing, plain, quoted},
-    column::{Faults, GAP, Values},
-    header::heading_key,
-    lines::from_path,
+    builder::{Builder, Declared},
+    cell::{MISSING, fold, is_missing, plain, quoted, truth},
+    column::{Coded, Column, GAP, Values},
+    complete::in_last_row,
+    header::{heading_key, is_made_up},
+    levels::{Matching, Place},
+    meaning::looks_like_identifier,
     notation::Notation,
+    source::from_path,
     totals::are_totals,
+    whole::Origin,
 };

@@ -14,7 +14,7 @@ pub(crate) struct Notation {
     /// The words that stand for a missing value, in place of the usual ones.
     pub missing: Option<Vec<String>>,
     /// Those of them that are numbers, such as −999.
-    sentinels: Vec<f64>,
+    pub sentinels: Vec<f64>,
 }
 
 impl Notation {
@@ -76,9 +76,10 @@ impl Notation {
             || words
                 .iter()
                 .any(|word| cell.eq_ignore_ascii_case(word.as_bytes()))
-            || self
-                .any_number(cell)
-                .is_some_and(|value| self.sentinels.contains(&value))
+            || !self.sentinels.is_empty()
+                && self
+                    .any_number(cell)
+                    .is_some_and(|value| self.is_sentinel(value))
     }
 
     /// Says why a cell has no [`value`](Self::value).
@@ -225,14 +226,13 @@ impl Marks {
     }
 
     /// Takes in the marks of the cells that follow these.
-    #[cfg(feature = "frames")]
-    pub fn extend(&mut self, later: Self) {
-        for (own, later) in self.0.iter_mut().zip(later.0) {
+    pub fn extend(&mut self, later: &Self) {
+        for (own, later) in self.0.iter_mut().zip(&later.0) {
             if own
                 .as_ref()
                 .is_none_or(|own| !own.sure && later.as_ref().is_some_and(|later| later.sure))
             {
-                *own = later;
+                own.clone_from(later);
             }
         }
     }

@@ -1,9 +1,12 @@
 //! The settings of the table reader.
 
-use super::coding::Coding;
-use crate::outcomes::{Result, ensure};
+use encoding_rs::Encoding;
 
-/// Reads a table of UTF-8 text that is delimited by commas, semicolons, tabs, bars or white space.
+use super::coding::Coding;
+use super::records::Tokenizer;
+use crate::outcomes::{Result, ensure, fail};
+
+/// Reads a table of text that is delimited by commas, semicolons, tabs, bars or white space.
 ///
 /// It works out the delimiter and any title or header from the first lines, and the decimal mark and each column's type
 /// from all the cells. Where those are ambiguous, the error names the option to set. Columns of text become indicators,
@@ -32,6 +35,8 @@ pub struct TableReader {
     pub(super) decimal_comma: Option<bool>,
     pub(super) thousands: Option<char>,
     pub(super) quote: Option<u8>,
+    without_quotes: bool,
+    encoding: Option<String>,
     pub(super) header: Option<bool>,
     pub(super) skip: Option<usize>,
     pub(super) skip_last: Option<usize>,
@@ -181,6 +186,35 @@ impl TableReader {
         }
     }
 
+    /// Takes quotation marks as text like any other, as most files with tabs mean them.
+    ///
+    /// ```
+    /// let text = "stars\treview\n5\t\"Great, they say\n1\tonly 12\"\n";
+    /// assert_eq!(logitron::io::TableReader::new().without_quotes().read(text.as_bytes())?.labels().len(), 2);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    pub fn without_quotes(self) -> Self {
+        Self {
+            without_quotes: true,
+            ..self
+        }
+    }
+
+    /// Names the encoding of a file that is not UTF-8, such as `windows-1252` or `shift_jis`. Any name that a web page may use
+    /// will do. A byte-order mark goes before it, so UTF-16 from Excel needs none.
+    ///
+    /// ```
+    /// let table = logitron::io::TableReader::new().encoding("windows-1252").read(&b"cups,drink\n2,caf\xe9\n"[..])?;
+    /// assert_eq!(table.labels()[0].to_string(), "café");
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    pub fn encoding(self, name: impl Into<String>) -> Self {
+        Self {
+            encoding: Some(name.into()),
+            ..self
+        }
+    }
+
     /// Says whether the table's first row names its columns.
     pub fn header(self, header: bool) -> Self {
         Self {
@@ -238,30 +272,44 @@ impl TableReader {
         }
     }
 
-    pub(super) fn quotation_mark(&self) -> u8 {
-        self.quote.unwrap_or(b'"')
+    pub(super) fn quotation_mark(&self) -> Option<u8> {
+        (!self.without_quotes).then(|| self.quote.unwrap_or(b'"'))
     }
 
-    /// Fails if the rows that were `skipped` at the end were all.
-    pub(super) fn check_skipped(&self, skipped: usize, has_others: bool) -> Result<()> {
-        ensure!(
-            self.skip_last.unwrap_or(0) == 0 || has_others,
-            Format,
-            "the table has only {skipped} rows: set `skip_last_rows` to fewer"
-        );
-        Ok(())
+    pub(super) fn tokenizer(&self, delimiter: u8) -> Tokenizer {
+        Tokenizer {
+            delimiter,
+            quote: self.quotation_mark(),
+            is_quote_named: self.quote.is_some(),
+        }
+    }
+
+    /// `None` for UTF-8, whose faults a decoder would hide.
+    pub(super) fn named_encoding(&self) -> Result<Option<&'static Encoding>> {
+        let Some(name) = &self.encoding else {
+            return Ok(None);
+        };
+        let encoding = Encoding::for_label_no_replacement(name.as_bytes()).ok_or_else(|| {
+            fail!(InvalidSetting, "there is no `encoding` {name:?}: name one such as \"windows-1252\", \"utf-16\" or \"shift_jis\"")
+        })?;
+        Ok(Some(encoding).filter(|&encoding| encoding != encoding_rs::UTF_8))
     }
 
     pub(super) fn validate(&self) -> Result<()> {
         ensure!(
-            b"\"'`".contains(&self.quotation_mark()),
+            self.quote.is_none() || !self.without_quotes,
+            InvalidSetting,
+            "`quote` and `without_quotes` contradict each other: leave one out"
+        );
+        ensure!(
+            self.quote.is_none_or(|quote| b"\"'`".contains(&quote)),
             InvalidSetting,
             "`quote` must be \", ' or `"
         );
         ensure!(
-            self.delimiter
-                .is_none_or(|byte| byte.is_ascii()
-                    && ![self.quotation_mark(), b'\r', b'\n'].contains(&byte)),
+            self.delimiter.is_none_or(|byte| byte.is_ascii()
+                && !b"\r\n".contains(&byte)
+                && Some(byte) != self.quotation_mark()),
             InvalidSetting,
             "`delimiter` must be an ASCII character other than a quote or a line end"
         );

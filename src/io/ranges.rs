@@ -5,9 +5,10 @@ use std::io::{BufRead, BufReader, Read, Seek, SeekFrom, Take};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use encoding_rs::Encoding;
 use serde::{Deserialize, Serialize};
 
-use super::lines::from_path;
+use super::source::{decompressed, is_compressed, with_file};
 use crate::outcomes::{Result, ensure};
 use crate::scale::stream::{Workers, digest};
 
@@ -25,6 +26,13 @@ pub(super) struct Part {
     quote: Option<u8>,
     /// The lines and the quotes before each end of the range.
     before: [[u64; 2]; 2],
+}
+
+/// The rows of a part.
+pub(super) struct Share<'f> {
+    pub text: Box<dyn Read + Send + 'f>,
+    pub lines_before: u64,
+    pub ends_file: bool,
 }
 
 /// What a worker tells the others of its range.
@@ -157,7 +165,7 @@ fn ranges(
 impl Part {
     /// The lines and the quotes in its range.
     fn tally(&self) -> Result<[u64; 2]> {
-        from_path(&self.path, |file| {
+        with_file(&self.path, |file| {
             let (line_end, mut counts) = (line_end(&file)?, [0; 2]);
             let mut reader =
                 BufReader::with_capacity(GRAIN as usize, range_of(&file, self.bytes.clone())?);
@@ -174,12 +182,28 @@ impl Part {
         })
     }
 
-    /// Its whole rows, the number of lines before those, and whether they end the file.
+    /// Whether its file can be read from the middle: not if it is compressed, or has an encoding other than UTF-8.
+    fn is_divisible(&self, file: &File, encoding: Option<&'static Encoding>) -> Result<bool> {
+        let mut start = Vec::new();
+        range_of(file, 0..3)?.read_to_end(&mut start)?;
+        let is_utf8 =
+            Encoding::for_bom(&start).is_none_or(|(marked, _)| marked == encoding_rs::UTF_8);
+        Ok(is_utf8 && encoding.is_none() && !is_compressed(&self.path))
+    }
+
+    /// Its whole rows. A file that cannot be divided goes to the part that has its first byte.
     ///
     /// The first `head` bytes stay together.
-    pub fn open<'f>(&self, file: &'f File, head: usize) -> Result<(Take<&'f File>, u64, bool)> {
+    pub fn open<'f>(
+        &self,
+        file: &'f File,
+        head: usize,
+        encoding: Option<&'static Encoding>,
+    ) -> Result<Share<'f>> {
+        let is_divisible = self.is_divisible(file, encoding)?;
         let cut = |at: u64, before| match at {
             _ if at == self.size => Ok((at, 0)),
+            _ if at > 0 && !is_divisible => Ok((self.size, 0)),
             _ if at == 0 || at < head as u64 => Ok((0, 0)),
             _ => self.next_row(file, at, before),
         };
@@ -187,7 +211,16 @@ impl Part {
             cut(self.bytes.start, self.before[0])?,
             cut(self.bytes.end, self.before[1])?,
         );
-        Ok((range_of(file, start..end)?, lines, end == self.size))
+        let bytes = range_of(file, start..end)?;
+        Ok(Share {
+            text: if start < end {
+                decompressed(&self.path, bytes)
+            } else {
+                Box::new(bytes)
+            },
+            lines_before: lines,
+            ends_file: start < end && end == self.size,
+        })
     }
 
     /// Where the first row after a byte starts, and the lines before it.

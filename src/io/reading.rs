@@ -1,18 +1,17 @@
 //! A table's first lines, split by the likeliest delimiter, and the titles among them.
 
-use std::io::Read;
-
 use super::TableReader;
 use super::coding::Scheme;
 use super::distinct::distinct;
 use super::header::{Row, heading, heading_key, is_number, is_word};
-use super::records::Records;
+use super::lines::{Lines, count_lines};
+use super::records::{Records, open_quote};
 use crate::kernel::number;
 use crate::outcomes::Result;
 
 /// The start of a file.
 pub(super) struct Head<'a> {
-    pub bytes: Vec<u8>,
+    pub bytes: &'a [u8],
     is_whole: bool,
     pub options: &'a TableReader,
     /// The keys of the headings that the options or the coding ask for.
@@ -23,19 +22,18 @@ pub(super) struct Head<'a> {
 const SAMPLE_ROWS: usize = 1000;
 
 impl<'a> Head<'a> {
-    pub fn read(source: &mut dyn Read, options: &'a TableReader) -> Result<Self> {
-        let (mut bytes, mut is_whole) = (Vec::new(), false);
-        let lines = |bytes: &[u8]| memchr::memchr2_iter(b'\n', b'\r', bytes).count();
-        // Fifty rows, of which each may end in two bytes.
-        let enough = options
-            .skip
-            .unwrap_or(0)
-            .saturating_add(50)
-            .saturating_mul(2);
-        while !is_whole && bytes.len() < 1 << 24 && lines(&bytes) < enough {
-            let more = bytes.len().max(1 << 15);
-            is_whole = source.take(more as u64).read_to_end(&mut bytes)? < more;
+    pub fn read(lines: &'a mut Lines<'_>, options: &'a TableReader) -> Result<Self> {
+        /// Where rows are long, this many have to do.
+        const LEAST_ROWS: usize = 100;
+        let enough = options.skip.unwrap_or(0).saturating_add(LEAST_ROWS) as u64;
+        while !lines.is_exhausted
+            && lines.text().len() < 1 << 24
+            && count_lines(lines.text()) < enough
+        {
+            lines.read_more(1 << 15)?;
         }
+        let bytes = lines.text();
+        let is_whole = lines.is_exhausted;
         let coded = match options.coding.as_ref().map(|coding| &coding.scheme) {
             Some(Scheme::Columns { features, .. }) => &features[..],
             _ => &[],
@@ -71,6 +69,8 @@ pub(super) struct Reading {
     pub delimiter: u8,
     pub rows: Vec<Row>,
     pub width: usize,
+    /// The line of a quote that the file never closes.
+    open_quote: Option<u64>,
 }
 
 /// The rows that show the table's shape, since comments and titles come first.
@@ -90,16 +90,19 @@ pub(super) fn is_commented(cells: &[Vec<u8>]) -> bool {
 }
 
 impl Reading {
-    pub fn new(head: &Head, delimiter: u8) -> Result<Self> {
-        let mut records = Records::new(&head.bytes[..], delimiter, head.options.quotation_mark());
-        let (mut record, mut rows) = (
-            records.skip(head.options.skip.unwrap_or(0))?,
-            Vec::<Row>::new(),
-        );
-        while rows.len() <= SAMPLE_ROWS && records.next(&mut record)? {
-            rows.push((record.line, record.cells().map(<[u8]>::to_vec).collect()));
-        }
-        // The last row may have been cut short, or be a note.
+    pub fn new(head: &Head, delimiter: u8) -> Self {
+        let mut records = Records::default();
+        head.options
+            .tokenizer(delimiter)
+            .split(head.bytes, &mut records);
+        let filled = records.iter().filter(|record| !record.marks.is_empty);
+        let sample = filled
+            .skip(head.options.skip.unwrap_or(0))
+            .take(SAMPLE_ROWS + 1);
+        let mut rows: Vec<Row> = sample
+            .map(|record| (record.line, record.cells().map(<[u8]>::to_vec).collect()))
+            .collect();
+        // The last rows may be notes.
         let notes = head
             .options
             .skip_last
@@ -119,11 +122,17 @@ impl Reading {
             .chunk_by(|a, b| a == b)
             .max_by_key(|run| run.len())
             .map_or(0, |run| run[0]);
-        Ok(Self {
+        let is_open = records.bytes < head.bytes.len() && (head.is_whole || rows.is_empty());
+        Self {
             delimiter,
             rows,
             width,
-        })
+            open_quote: is_open.then_some(records.lines + 1),
+        }
+    }
+
+    pub fn check_closed(&self) -> Result<()> {
+        self.open_quote.map_or(Ok(()), |line| Err(open_quote(line)))
     }
 
     fn body(&self) -> impl Iterator<Item = &Vec<u8>> {
@@ -138,7 +147,7 @@ impl Reading {
     }
 
     fn is_even(&self) -> bool {
-        self.rows.iter().all(|(_, cells)| cells.len() == self.width)
+        self.open_quote.is_none() && self.rows.iter().all(|(_, cells)| cells.len() == self.width)
     }
 
     /// The right delimiter cuts all rows alike. After that it leaves the most numbers whole, and then the most cells.
@@ -152,29 +161,29 @@ impl Reading {
     }
 
     /// The reading with the likeliest delimiter.
-    pub fn best(head: &Head) -> Result<Self> {
+    pub fn best(head: &Head) -> Self {
         if let Some(style) = head
             .options
             .coding
             .as_ref()
             .and_then(|coding| coding.style.as_ref())
         {
-            let same = Self::new(head, style.delimiter)?;
+            let same = Self::new(head, style.delimiter);
             if !head.wanted.is_empty()
                 && same
                     .rows
                     .first()
                     .is_some_and(|(_, cells)| head.is_wanted(cells))
             {
-                return Ok(same);
+                return same;
             }
         }
-        let mut best = Self::new(head, b',')?;
+        let mut best = Self::new(head, b',');
         for delimiter in [b'|', b';', b'\t']
             .into_iter()
             .filter(|delimiter| head.bytes.contains(delimiter))
         {
-            let other = Self::new(head, delimiter)?;
+            let other = Self::new(head, delimiter);
             best = if other.merit() >= best.merit() {
                 other
             } else {
@@ -182,13 +191,13 @@ impl Reading {
             };
         }
         // Spaces also occur inside cells, so they delimit only where nothing else does as well.
-        let spaced = Self::new(head, b' ')?;
+        let spaced = Self::new(head, b' ');
         let has_no_other = best.width < 2
             || spaced.is_even() && best.rows.first().is_some_and(|(_, cells)| cells.len() == 1);
         let alone = has_no_other && spaced.width > 1 && spaced.numbers() > 0;
         let finer =
             spaced.width > best.width && spaced.body().all(|cell| number(cell, false).is_some());
-        Ok(if alone || finer { spaced } else { best })
+        if alone || finer { spaced } else { best }
     }
 
     /// Whether any row of the later half has a value in a column.

@@ -1,286 +1,216 @@
-//! Reading a table's rows, from the first to the last.
+//! The reader of typed columns, beneath frames, tables and spools alike.
 
-use std::io::Read;
-use std::ops::Range;
+use std::collections::BTreeMap;
 
-use super::builder::Column;
-use super::cell::is_missing;
+use super::batches::Body;
+use super::builder::{Builder, Declared};
+use super::coding::Style;
 use super::layout::Layout;
-use super::levels::Place;
-use super::notation::Marks;
+use super::lines::Lines;
+use super::notation::{Marks, decimal_comma};
 use super::options::TableReader;
-use super::records::{Record, Records};
+use super::records::Record;
 use super::schema::{Purpose, Schema};
 use super::width::Width;
-use crate::kernel::number;
-use crate::outcomes::{Error, Result, fail};
+use crate::kernel::parallel;
+use crate::outcomes::{Error, Result, ensure, limits};
 
-/// Some rows as they were read. Words stand as their spellings, because types and levels are known only at the end.
-#[derive(Default)]
-pub(super) struct Batch {
-    pub cells: Vec<f64>,
-    pub labels: Vec<usize>,
-    pub weights: Vec<f64>,
-    /// The places of the incomplete rows among all the file's rows of data.
-    pub dropped: Vec<usize>,
-}
+/// The rows that each of a thread's columns takes in turn, while their text is in cache.
+const TURN: usize = 256;
 
-/// Takes a batch whenever it has this many numbers.
-pub(super) type Sink<'a> = (usize, &'a mut dyn FnMut(&Batch) -> Result<()>);
+/// About the multiply-adds that one cell takes as long as.
+const CELL_WORK: usize = 20;
 
 /// What the rows so far have shown.
 pub(super) struct Scan<'a> {
     pub reader: &'a TableReader,
     pub layout: Layout,
     pub schema: Schema,
-    width: Width,
-    pub batch: Batch,
+    pub purpose: Purpose,
+    /// The rows that the columns have taken.
     pub rows: usize,
-    pub dropped: usize,
-    /// The decimal marks of the cells that are not read as numbers.
+    /// The decimal marks of the cells that no column has.
     pub other_marks: Marks,
-    /// The first row's line, and whether it has nothing but words.
-    first: Option<(u64, bool)>,
-    is_streamed: bool,
 }
 
-/// Gives back the features' cells in a range of rows, as they were stored.
-pub(super) type Stored<'a> = &'a dyn Fn(Range<usize>) -> Result<Vec<f64>>;
+/// A table's decimal mark.
+pub(super) struct DecimalMark {
+    /// Whether it is a comma, if any cell shows it.
+    pub found: Option<bool>,
+    /// The same for levels that look like numbers.
+    pub of_levels: bool,
+    /// For each column, the fault if its own mark is another, or is in doubt.
+    pub faults: Vec<Option<Error>>,
+}
 
-impl TableReader {
-    /// Reads every row, into the scan's batch or else into `sink`.
-    pub(super) fn scan(&self, source: &mut dyn Read, sink: Option<Sink>) -> Result<Scan<'_>> {
-        self.validate()?;
-        let (layout, head) = Layout::detect(source, self)?;
-        let scan = self.scan_part(layout, &mut head.as_slice().chain(source), 0, sink)?;
-        if scan.rows == 0 && scan.dropped > 0 && self.coding.is_none() {
-            return Err(scan
-                .layout
-                .explain(scan.schema.all_dropped(&scan.layout, scan.dropped)));
-        }
-        Ok(scan)
+impl AsMut<Self> for Scan<'_> {
+    fn as_mut(&mut self) -> &mut Self {
+        self
     }
+}
 
-    /// The same for the part of a file that comes after some `lines`. All its rows may be incomplete.
-    pub(super) fn scan_part(
-        &self,
-        layout: Layout,
-        source: &mut dyn Read,
-        lines: u64,
-        sink: Option<Sink>,
-    ) -> Result<Scan<'_>> {
-        let mut records =
-            Records::new(source, layout.delimiter, self.quotation_mark()).after_lines(lines);
-        records
-            .skip(if lines == 0 { layout.skipped } else { 0 })?
-            .check_closed()?;
-        records.width = layout.names.len();
-        let purpose = if sink.is_some() {
-            Purpose::Fitting
-        } else {
-            Purpose::Table
-        };
-        let schema = Schema::new(&layout, self, purpose).map_err(|error| layout.explain(error))?;
-        let mut scan = Scan {
-            reader: self,
-            width: Width::new(&layout, &schema, self).after_lines(lines),
+impl<'a> Scan<'a> {
+    pub fn new(reader: &'a TableReader, layout: Layout, purpose: Purpose) -> Result<Self> {
+        let schema =
+            Schema::new(&layout, reader, purpose).map_err(|error| layout.explain(error))?;
+        Ok(Self {
+            reader,
             layout,
             schema,
-            batch: Batch::default(),
+            purpose,
             rows: 0,
-            dropped: 0,
             other_marks: Marks::default(),
-            first: None,
-            is_streamed: sink.is_some(),
-        };
-        scan.read_all(&mut records, sink)
-            .map_err(|error| scan.layout.explain(error))?;
-        Ok(scan)
-    }
-}
-
-impl Scan<'_> {
-    fn read_all(&mut self, records: &mut Records<impl Read>, mut sink: Option<Sink>) -> Result<()> {
-        let skipped = records.for_each(self.reader.skip_last.unwrap_or(0), |record| {
-            self.read(record)?;
-            let Batch {
-                cells,
-                labels,
-                dropped,
-                ..
-            } = &self.batch;
-            match sink
-                .as_mut()
-                .filter(|(size, _)| cells.len() + labels.len() + dropped.len() >= *size)
-            {
-                Some((_, take)) => take(&std::mem::take(&mut self.batch)),
-                None => Ok(()),
-            }
-        })?;
-        self.reader.check_skipped(skipped, self.first.is_some())?;
-        self.width.check_row_names()?;
-        sink.map_or(Ok(()), |(_, take)| take(&std::mem::take(&mut self.batch)))
+        })
     }
 
-    fn read(&mut self, record: &Record) -> Result<()> {
-        self.width
-            .check(record, self.first.is_none(), &self.schema.notation)?;
-        let is_word = |cell: &[u8]| {
-            cell.first().is_some_and(u8::is_ascii_alphabetic)
-                && !is_missing(cell)
-                && number(cell, false).is_none()
-        };
-        self.first
-            .get_or_insert_with(|| (record.line, record.len() > 1 && record.cells().all(is_word)));
-        if self.reader.drop_incomplete {
-            (0..record.empty_above).for_each(|_| self.drop_row());
-        }
-        self.find_awaited(record)?;
-
-        let Schema {
-            notation, unread, ..
-        } = &self.schema;
-        if notation.decimal_comma.is_none() {
-            unread.iter().for_each(|&j| {
-                self.other_marks
-                    .glance(record.cell(j), record.line, notation)
-            });
-        }
-        let is_missing = |column: &Column| notation.is_missing(record.cell(column.position));
-        if self.reader.drop_incomplete && self.schema.columns().any(is_missing) {
-            let Schema {
-                notation,
-                features,
-                label,
-                ..
-            } = &mut self.schema;
-            for column in features.iter_mut().chain(label) {
-                column.dropped_sum += self
-                    .other_marks
-                    .read(record.cell(column.position), record.line, notation)
-                    .unwrap_or(0.0);
-            }
-            self.drop_row();
-            return Ok(());
-        }
-
-        let (
-            Schema {
-                notation,
-                features,
-                label,
-                weight,
-                ..
-            },
-            batch,
-        ) = (&mut self.schema, &mut self.batch);
-        let place = Place {
-            line: record.line,
-            row: self.rows,
-        };
-        for column in features {
-            batch
-                .cells
-                .push(column.read(record.cell(column.position), place, notation)?);
-        }
-        if let Some(column) = weight {
-            batch
-                .weights
-                .push(column.read(record.cell(column.position), place, notation)?);
-        }
-        if let Some(column) = label {
-            batch.labels.push(column.read_label(
-                record.cell(column.position),
-                place,
-                notation,
-                self.is_streamed,
-            )?);
-        }
-        self.rows += 1;
-        Ok(())
-    }
-
-    fn drop_row(&mut self) {
-        self.batch.dropped.push(self.rows + self.dropped);
-        self.dropped += 1;
-    }
-
-    /// A file that is only to be predicted may have its labels or weights all missing. Once it has one, the rows before
-    /// that one are incomplete.
-    fn find_awaited(&mut self, record: &Record) -> Result<()> {
-        let Schema {
-            notation,
-            features,
-            label,
-            weight,
-            awaited,
+    /// Lets the `owner` of a scan visit the rows of data, once their cells are known to line up with the headings.
+    pub fn for_each_batch<O: AsMut<Self>>(
+        owner: &mut O,
+        lines: &mut Lines<'_>,
+        mut visit: impl FnMut(&mut O, &[Record<'_>]) -> Result<()>,
+    ) -> Result<()> {
+        let Self {
+            reader,
+            layout,
+            schema,
+            purpose,
             ..
+        } = owner.as_mut();
+        let mut width = Width::new(layout, schema, reader).after_lines(lines.before);
+        let tokenizer = reader.tokenizer(layout.delimiter);
+        let body = Body {
+            skip_first: if lines.before == 0 { layout.skipped } else { 0 },
+            skip_last: reader.skip_last.unwrap_or(0),
+            width: layout.names.len(),
+            is_streamed: *purpose == Purpose::Fitting,
+        };
+        let mut is_first = true;
+        body.for_each_batch(lines, tokenizer, &mut |batch| {
+            let Self {
+                schema: Schema {
+                    notation, unread, ..
+                },
+                other_marks,
+                ..
+            } = owner.as_mut();
+            let unread = if notation.decimal_comma.is_none() {
+                &unread[..]
+            } else {
+                &[]
+            };
+            for record in batch.iter().filter(|record| !record.marks.is_empty) {
+                width.check(record, is_first, notation)?;
+                is_first = false;
+                for &position in unread {
+                    other_marks.glance(record.cell(position), record.line, notation);
+                }
+            }
+            visit(owner, batch)
+        })?;
+        width.check_row_names()
+    }
+
+    /// Gives each column its cells, on all threads.
+    pub fn read(&mut self, records: &[Record<'_>]) -> Result<()> {
+        let first_row = self.rows;
+        let Schema {
+            notation, columns, ..
         } = &mut self.schema;
-        let mut is_found = false;
-        for (awaited, role) in awaited.iter_mut().zip([&mut *label, &mut *weight]) {
-            let Some(column) =
-                awaited.take_if(|column| !notation.is_missing(record.cell(column.position)))
-            else {
-                continue;
-            };
-            if let Some((line, _)) = self
-                .first
-                .filter(|_| self.rows > 0 && !self.reader.drop_incomplete)
-            {
-                return Err(column.at(notation.refusal(b""), Place { line, row: 0 }));
+        let held = columns
+            .first()
+            .map_or(0, |first| first.numbers.len() + first.codes.len());
+        ensure!(
+            (held + records.len()).saturating_mul(columns.len()) <= limits::SCORES,
+            TooLarge,
+            "the table is past the limit of {} cells: keep fewer rows or columns",
+            limits::SCORES
+        );
+        let read = |_, columns: &mut [Builder]| -> Result<()> {
+            for (records, first_row) in records.chunks(TURN).zip((first_row..).step_by(TURN)) {
+                for column in &mut *columns {
+                    column.push_column(records, first_row, notation)?;
+                }
             }
-            *role = Some(column);
-            is_found = true;
-        }
-        if is_found {
-            self.dropped += std::mem::take(&mut self.rows);
-            self.batch = Batch {
-                dropped: (0..self.dropped).collect(),
-                ..Batch::default()
-            };
-            features
-                .iter_mut()
-                .chain(label)
-                .chain(weight)
-                .for_each(Column::restart);
-        }
+            Ok(())
+        };
+        let parts = parallel::parts(CELL_WORK * records.len() * columns.len(), 0)
+            .min(4 * parallel::threads());
+        parallel::fill_and_reduce(columns, 1, parts, &read, Result::and)?;
+        self.rows += records.len();
         Ok(())
     }
 
-    /// Visits the stored cells of each row.
-    pub fn replay(&self, stored: Stored, mut visit: impl FnMut(usize, &[f64])) -> Result<()> {
-        /// Few enough cells to stay in cache.
-        const CELLS: usize = 1 << 16;
-        let width = self.schema.features.len();
-        let height = (CELLS / width.max(1)).max(1);
-        for start in (0..self.rows).step_by(height) {
-            let cells = stored(start..self.rows.min(start + height))?;
-            (start..)
-                .zip(cells.chunks(width.max(1)))
-                .for_each(|(row, cells)| visit(row, cells));
+    /// The mark that the options set, or that the columns of numbers have. Where each of theirs could group thousands,
+    /// the other cells decide.
+    pub fn decimal_mark(&self) -> DecimalMark {
+        let Schema {
+            notation, columns, ..
+        } = &self.schema;
+        if let Some(comma) = notation.decimal_comma {
+            return DecimalMark {
+                found: Some(comma),
+                of_levels: comma,
+                faults: vec![None; columns.len()],
+            };
         }
-        Ok(())
+        let is_label = |column: &Builder| {
+            self.schema
+                .label()
+                .is_some_and(|label| std::ptr::eq(label, column))
+        };
+        let is_numeric = |column: &Builder| {
+            !column.is_text || is_label(column) && column.declared == Declared::Nothing
+        };
+        let mut other_marks = self.other_marks.clone();
+        for column in columns.iter().filter(|column| column.is_text) {
+            other_marks.extend(&column.marks);
+        }
+        let presumed = self
+            .schema
+            .presumed_mark(&other_marks, self.layout.delimiter);
+
+        let with_mark = |comma: bool| {
+            columns
+                .iter()
+                .find(|column| is_numeric(column) && column.marks.verdict() == Some(comma))
+        };
+        let usual = self.layout.delimiter == b';';
+        let witness = with_mark(usual).or_else(|| with_mark(!usual));
+        let own_mark = |column: &Builder| {
+            let both = witness
+                .into_iter()
+                .chain(Some(column).filter(|column| is_numeric(column)));
+            decimal_comma(
+                &Vec::from_iter(both.map(|column| (column.name.as_str(), &column.marks))),
+                presumed,
+            )
+        };
+        let verdicts = Vec::from_iter(columns.iter().map(own_mark));
+        let of_numbers = verdicts.iter().find_map(|verdict| *verdict.as_ref().ok()?);
+        // A column of numbers with one bad cell is text, and its other cells still have to be read.
+        let found = of_numbers.or(other_marks.verdict().and(presumed));
+        DecimalMark {
+            found,
+            of_levels: found.or(presumed).unwrap_or(true),
+            faults: verdicts.into_iter().map(Result::err).collect(),
+        }
     }
 
-    /// Gives the likelier cause of a fault in the first row or the last.
-    pub fn explain(&self, error: Error) -> Error {
-        match (error.row(), self.first) {
-            (Some(0), Some((line, true)))
-                if self.layout.skipped > 0 && self.reader.coding.is_none() && self.rows > 1 =>
-            {
-                fail!(
-                    Format,
-                    "line {line} looks like the header, with a title above it: set `skip_rows`"
-                )
+    /// How the table was written, but for its classes.
+    pub fn style(&self, decimal_comma: Option<bool>) -> Result<Style> {
+        let mut units = BTreeMap::new();
+        for column in &self.schema.columns {
+            if let Some(unit) = column.unit()? {
+                units.insert(column.name.clone(), unit.to_owned());
             }
-            (Some(row @ 1..), _) if row + 1 == self.rows => self.layout.explain(
-                Error::new(
-                    error.kind(),
-                    format_args!("{error}. If this last row is a note, set `skip_last_rows`"),
-                )
-                .at(Some(row), None),
-            ),
-            _ => self.layout.explain(error),
         }
+        let thousands = self.schema.notation.thousands;
+        Ok(Style {
+            delimiter: self.layout.delimiter,
+            decimal_comma,
+            thousands,
+            units,
+            classes: Vec::new(),
+        })
     }
 }

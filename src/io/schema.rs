@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::builder::{Column, Declared};
+use super::builder::{Builder, Declared};
 use super::cell::not_text;
 use super::coding::{Feature, Scheme};
 use super::header::heading_key;
@@ -15,12 +15,11 @@ pub(super) struct Schema {
     pub notation: Notation,
     /// The coding's decimal mark, unless the table's delimiter shows that it comes from elsewhere.
     pub coded_mark: Option<bool>,
-    pub features: Vec<Column>,
-    pub label: Option<Column>,
-    pub weight: Option<Column>,
-    /// The coding's label and weight, until they have had a value.
-    pub awaited: [Option<Column>; 2],
-    /// The positions of the cells that are not read as numbers.
+    /// The features, and then any weight and any label.
+    pub columns: Vec<Builder>,
+    pub width: usize,
+    pub has_weight: bool,
+    /// The positions that no column has.
     pub unread: Vec<usize>,
 }
 
@@ -42,7 +41,7 @@ struct Headings<'a> {
 }
 
 /// The features, the label and the weight.
-type Roles = (Vec<Column>, Option<Column>, Option<Column>);
+type Roles = (Vec<Builder>, Option<Builder>, Option<Builder>);
 
 impl Headings<'_> {
     fn named(&self) -> impl DoubleEndedIterator<Item = usize> {
@@ -86,8 +85,8 @@ impl Headings<'_> {
         names.iter().map(|name| self.find(name)).collect()
     }
 
-    fn column(&self, position: usize, declared: Declared) -> Column {
-        Column::new(self.names[position].clone(), position, declared)
+    fn column(&self, position: usize, declared: Declared) -> Builder {
+        Builder::new(self.names[position].clone(), position, declared)
     }
 
     /// The roles that an earlier table's columns had.
@@ -111,9 +110,9 @@ impl Headings<'_> {
             } else {
                 numbers(name)
             };
-            Ok(Column::new(name.clone(), self.find(name)?, declared))
+            Ok(Builder::new(name.clone(), self.find(name)?, declared))
         };
-        let features: Vec<Column> = features.iter().map(feature).collect::<Result<_>>()?;
+        let features: Vec<Builder> = features.iter().map(feature).collect::<Result<_>>()?;
         let optional = |given: &Option<String>, coded: Option<&String>| match (given, coded) {
             (Some(name), _) => self.find(name).map(Some),
             (None, Some(name)) if self.has(name) => Ok(Some(self.find(name)?)
@@ -129,7 +128,7 @@ impl Headings<'_> {
 
     /// The columns of a frame. A coding only says which are amounts, and which are text.
     #[cfg(feature = "frames")]
-    fn all(&self, options: &TableReader) -> Result<Vec<Column>> {
+    fn all(&self, options: &TableReader) -> Result<Vec<Builder>> {
         let [excluded, categorical] =
             [&options.excluded, &options.categorical].map(|names| self.find_all(names));
         let (excluded, categorical) = (
@@ -333,22 +332,25 @@ impl Schema {
                 }
             }
         }
-        let mut is_read = vec![false; layout.names.len()];
-        for column in features
-            .iter()
-            .chain(&weight)
-            .filter(|column| !matches!(column.declared, Declared::Levels(_)))
-        {
-            is_read[column.position] = true;
+        for column in features.iter_mut().chain(&mut weight) {
+            column.may_be_numbers = true;
+            column.rounds_long_numbers = matches!(purpose, Purpose::Table | Purpose::Fitting);
         }
-        let unread = (0..is_read.len()).filter(|&j| !is_read[j]).collect();
-        let may_lack = |given: &Option<String>| {
-            options.coding.is_some() && given.is_none() && purpose == Purpose::Table
-        };
-        let awaited = [
-            label.take_if(|_| may_lack(&options.label)),
-            weight.take_if(|_| may_lack(&options.weight)),
-        ];
+        let is_only_predicted = options.coding.is_some() && purpose == Purpose::Table;
+        if let Some(weight) = &mut weight {
+            weight.is_optional = is_only_predicted && options.weight.is_none();
+        }
+        if let Some(label) = &mut label {
+            label.is_optional = is_only_predicted && options.label.is_none();
+            label.is_text = true;
+        }
+        let width = features.len();
+        let has_weight = weight.is_some();
+        let columns = Vec::from_iter(features.into_iter().chain(weight).chain(label));
+        let read = BTreeSet::from_iter(columns.iter().map(|column| column.position));
+        let unread = (0..layout.names.len())
+            .filter(|j| !read.contains(j))
+            .collect();
 
         // Commas delimit where the decimal mark is a point, and semicolons where it is a comma.
         let style = options
@@ -381,16 +383,23 @@ impl Schema {
         Ok(Self {
             notation,
             coded_mark,
-            features,
-            label,
-            weight,
-            awaited,
+            columns,
+            width,
+            has_weight,
             unread,
         })
     }
 
-    pub fn columns(&self) -> impl Iterator<Item = &Column> {
-        self.features.iter().chain(&self.label).chain(&self.weight)
+    pub fn features(&self) -> &[Builder] {
+        &self.columns[..self.width]
+    }
+
+    pub fn weight(&self) -> Option<&Builder> {
+        self.columns.get(self.width).filter(|_| self.has_weight)
+    }
+
+    pub fn label(&self) -> Option<&Builder> {
+        self.columns.get(self.width + usize::from(self.has_weight))
     }
 
     /// The mark that some `other` cells show, or the coding's, or the point. Semicolons come from the countries that write
@@ -406,14 +415,13 @@ impl Schema {
     }
 
     pub fn has_label_heading(&self) -> bool {
-        self.label
-            .as_ref()
+        self.label()
             .is_some_and(|label| heading_key(&label.name) == "label")
     }
 
     /// The error for a table without one complete row. It names the column that has the most gaps.
     pub fn all_dropped(&self, layout: &Layout, rows: usize) -> Error {
-        let gaps = |column: &&Column| {
+        let gaps = |column: &&Builder| {
             let is_gap = |cells: &[Vec<u8>]| {
                 cells
                     .get(column.position)
@@ -425,7 +433,7 @@ impl Schema {
                 .filter(|(_, cells)| is_gap(cells))
                 .count()
         };
-        let worst = self.columns().max_by_key(gaps);
+        let worst = self.columns.iter().max_by_key(gaps);
         fail!(
             InvalidValue,
             "all {rows} rows have a missing cell, most often in column `{}`: fill it in, or leave it out with `exclude` or `columns`",

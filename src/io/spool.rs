@@ -4,9 +4,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::coding::Scheme;
+use super::complete::{self, CompleteRows, Sink};
 use super::indicators::Summary;
 use super::libsvm::Batch;
-use super::{Coding, LibsvmReader, TableReader, scan};
+use super::{Coding, LibsvmReader, TableReader};
 use crate::inputs::{Class, ColumnKinds, Dataset, Features, Weights, check_weight};
 use crate::kernel::Tape;
 use crate::outcomes::{Result, ensure, limits};
@@ -66,14 +67,17 @@ impl Spool {
     /// # Errors
     /// As for [`TableReader::read`], or if the disk is full.
     pub fn table(reader: &TableReader, mut source: impl Read) -> Result<Self> {
-        Self::of_scan(|sink| reader.scan(&mut source, Some(sink)))
+        Self::of_scan(|sink| reader.complete_rows(&mut source, Some(sink)))
     }
 
     pub(super) fn of_scan<'r>(
-        scan: impl FnOnce(scan::Sink<'_>) -> Result<scan::Scan<'r>>,
+        scan: impl FnOnce(Sink<'_>) -> Result<CompleteRows<'r>>,
     ) -> Result<Self> {
-        let (mut codes, mut values, mut weights) = (Tape::new()?, Tape::new()?, Tape::new()?);
-        let mut take = |batch: &scan::Batch| {
+        let mut codes = Tape::new()?;
+        let mut values = Tape::new()?;
+        let mut padding = Tape::new()?;
+        let mut weights = Tape::new()?;
+        let mut take = |batch: &complete::Batch| {
             ensure!(
                 !batch.labels.is_empty() || batch.cells.is_empty(),
                 Shape,
@@ -92,11 +96,26 @@ impl Spool {
                     .collect::<Vec<_>>(),
             )?;
             values.append(&batch.cells)?;
+            padding.append(&batch.padding)?;
             weights.append(&batch.weights).map(drop)
         };
-        let scan = scan((SHARD, &mut take))?;
-        let cells = scan.schema.features.len();
-        let summary = scan.settle(&|rows| values.read(rows.start * cells..rows.end * cells))?;
+        let mut complete = scan(&mut take)?;
+        let width = complete.scan.schema.width;
+        let cells_of = |rows: Range<usize>| rows.start * width..rows.end * width;
+        if !complete.mixed_columns().is_empty() {
+            let mut respelled = Tape::new()?;
+            for rows in complete.blocks() {
+                let mut cells = values.read(cells_of(rows.clone()))?;
+                complete.respell(
+                    rows.start,
+                    &mut cells,
+                    &padding.read(cells_of(rows.clone()))?,
+                )?;
+                respelled.append(&cells)?;
+            }
+            values = respelled;
+        }
+        let summary = complete.settle(&|rows| values.read(cells_of(rows)))?;
         Ok(Self::of_summary(summary, codes, values, weights))
     }
 

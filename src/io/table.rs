@@ -1,6 +1,6 @@
 use super::Coding;
 use crate::inputs::{AsFeatures, Class, Dataset, Features};
-use crate::outcomes::{Result, ensure};
+use crate::outcomes::{Error, Result, ensure};
 
 /// The contents of a file: features, and any labels and weights. It can be passed wherever features can, and a model
 /// that has names for its features then checks them.
@@ -13,14 +13,19 @@ pub struct Table {
     pub(crate) weights: Option<Vec<f64>>,
     pub(crate) coding: Coding,
     pub(crate) dropped: Vec<usize>,
+    /// For the first missing label or weight, where other rows have one.
+    pub(crate) unfit: Option<Error>,
 }
 
 impl Table {
     /// The features with their labels, weights and names, for a learner's `fit_with`.
     ///
     /// # Errors
-    /// If the file had no labels.
+    /// If the file had no labels, or some row lacks its label or its weight.
     pub fn dataset(&self) -> Result<Dataset<'_, f64, Class>> {
+        if let Some(error) = &self.unfit {
+            return Err(error.clone());
+        }
         ensure!(
             self.labels.len() == self.features.rows(),
             Shape,
@@ -43,7 +48,7 @@ impl Table {
         &self.features
     }
 
-    /// A label for each row. There are none if a table that was read with a coding lacks their column.
+    /// A label for each row. There are none if a table that was read with a coding lacks their column, or any cell of it.
     pub fn labels(&self) -> &[Class] {
         &self.labels
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::scan::{Scan, Stored};
+use super::complete::{CompleteRows, Stored};
 use crate::inputs::Class;
 use crate::outcomes::{Result, fail};
 
@@ -14,18 +14,21 @@ const TELLING_CELLS: usize = 10;
 
 /// Refuses a row that is alone in its class, and that in most columns of numbers is the sum or the mean of the rest.
 /// `classes` has the class of each of the label's spellings.
-pub(super) fn check_totals(scan: &Scan, classes: &[Class], stored: Stored) -> Result<()> {
-    let Some(label) = &scan.schema.label else {
+pub(super) fn check_totals(rows: &CompleteRows, classes: &[Class], stored: Stored) -> Result<()> {
+    let schema = &rows.scan.schema;
+    let Some(label) = schema.label() else {
         return Ok(());
     };
     let mut sizes: BTreeMap<&Class, usize> = BTreeMap::new();
     label
         .spellings
+        .list
         .iter()
         .zip(classes)
         .for_each(|(spelling, class)| *sizes.entry(class).or_default() += spelling.count);
     let (lone, common): (Vec<_>, Vec<_>) = label
         .spellings
+        .list
         .iter()
         .zip(classes)
         .partition(|(_, class)| sizes[class] == 1);
@@ -34,18 +37,13 @@ pub(super) fn check_totals(scan: &Scan, classes: &[Class], stored: Stored) -> Re
     }
     // The label is the last column here. A column with words sums to NaN.
     let number = |class: &Class| class.as_number().unwrap_or(f64::NAN);
-    let mut sums: Vec<f64> = scan
-        .schema
-        .features
-        .iter()
-        .chain([label])
-        .map(|column| column.dropped_sum)
-        .collect();
-    sums[scan.schema.features.len()] += common
+    let mut sums = rows.dropped_sums[..schema.width].to_vec();
+    sums.extend(rows.dropped_sums.last());
+    sums[schema.width] += common
         .iter()
         .map(|(it, class)| it.count as f64 * number(class))
         .sum::<f64>();
-    scan.replay(stored, |row, cells| {
+    rows.replay(stored, |row, cells| {
         if lone
             .binary_search_by_key(&row, |(spelling, _)| spelling.first.row)
             .is_err()
@@ -55,7 +53,7 @@ pub(super) fn check_totals(scan: &Scan, classes: &[Class], stored: Stored) -> Re
                 .for_each(|(sum, cell)| *sum += cell);
         }
     })?;
-    let others = scan.rows + scan.dropped - lone.len();
+    let others = rows.scan.rows + rows.dropped - lone.len();
     for (spelling, class) in lone {
         let mut cells = stored(spelling.first.row..spelling.first.row + 1)?;
         cells.push(number(class));

@@ -8,6 +8,7 @@ use super::layout::Layout;
 use super::notation::Notation;
 use super::records::Record;
 use super::schema::Schema;
+use crate::kernel::no_memory;
 use crate::outcomes::{Result, ensure};
 
 pub(super) struct Width {
@@ -111,15 +112,16 @@ impl Width {
             ..
         }) = &mut self.row_names
         {
+            seen.try_reserve(1).map_err(|_| no_memory())?;
             let is_new = seen.insert(seen.hasher().hash_one(record.cell(0)));
             ensure!(
                 is_new && !is_measured(),
                 Format,
                 "line {line} has {cells} cells, {NO_ROW_NAME}"
             );
-            if let Some(number) = number()
-                .filter(|number| *has_to_count && !record.starts_quoted && number.abs() > largest.0)
-            {
+            if let Some(number) = number().filter(|number| {
+                *has_to_count && !record.marks.starts_quoted && number.abs() > largest.0
+            }) {
                 *largest = (number.abs(), line);
             }
         }

@@ -55,8 +55,10 @@ pub(crate) use logistic::{
 };
 pub(crate) use matrix::{combination, times_transposed};
 #[cfg(feature = "frames")]
-pub(crate) use memory::try_zeros;
+pub(crate) use memory::check_headroom;
 pub(crate) use memory::{can_reserve, check_memory, zeros};
+#[cfg(feature = "io")]
+pub(crate) use memory::{no_memory, reserve, try_zeros};
 #[cfg(feature = "io")]
 pub(crate) use number::{digits, number, short_number};
 pub use random::Order;
@@ -68,7 +70,6 @@ pub(crate) use rounded::Rounded;
 pub(crate) use simd::instructions;
 pub(crate) use sparse::{Buffer, Pattern};
 pub(crate) use sweep::{Precision, Sweep};
-#[cfg(feature = "frames")]
-pub(crate) use tape::At;
+
 #[cfg(feature = "io")]
 pub(crate) use tape::Tape;

@@ -56,7 +56,7 @@ fn disk(error: io::Error) -> Error {
 }
 
 /// Reads at a position of its own, so that threads can share the file.
-pub(crate) struct At<'a>(pub &'a File, pub u64);
+struct At<'a>(&'a File, u64);
 
 impl Read for At<'_> {
     #[cfg(any(unix, windows))]

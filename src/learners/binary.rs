@@ -53,6 +53,22 @@ pub trait BinaryClassifier<T: Real>: Sync {
         true
     }
 
+    /// A scorer of so many `features` that is sure of the positive class in any row. [`Multilabel`](crate::Multilabel) takes it for a
+    /// label that every row has, and without one refuses such a label.
+    ///
+    /// ```
+    /// use logitron::{LogisticRegression, Multilabel};
+    ///
+    /// let x = [[0.0], [1.0]];
+    /// let model = Multilabel::new(LogisticRegression::new().l2(0.1)).fit(&x, &[vec!["news"], vec!["news", "sport"]])?;
+    /// assert_eq!(model.probabilities(&x)?[(0, 0)], 1.0);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    fn always_positive(&self, features: usize) -> Option<Self::Scorer> {
+        let _ = features;
+        None
+    }
+
     /// Learns each of a strategy's binary problems. By default it calls [`train`](Self::train) for each, in parallel.
     ///
     /// Replace it if the problems can share work, as [`LinearClassifier`](crate::LinearClassifier) shares its passes in

@@ -380,6 +380,13 @@ impl<T: Real, F: Loss> BinaryClassifier<T> for LinearClassifier<F> {
         solve_from(None, &settings, &shard)?.into_linear()
     }
 
+    fn always_positive(&self, features: usize) -> Option<Linear<T, F>> {
+        Some(Linear::certain(
+            features,
+            if self.loss.is_multinomial() { 2 } else { 1 },
+        ))
+    }
+
     fn train_splits(
         &self,
         trainer: &Trainer<'_, T>,

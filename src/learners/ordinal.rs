@@ -109,7 +109,16 @@ impl<L: Label> Ordinal<L> {
     /// The place among the sorted `classes` of each, from low to high.
     fn places<T: Real>(&self, data: &Dataset<'_, T, L>, classes: &[L]) -> Result<Vec<usize>> {
         let all = || listing(classes.iter().map(|class| data.class_name(class)));
-        let Some(order) = &self.order else {
+        let mut seen = vec![false; classes.len()];
+        let is_new = |class: &&L| {
+            find_class(classes, class)
+                .is_some_and(|place| !std::mem::replace(&mut seen[place], true))
+        };
+        let of_data = data
+            .order
+            .as_ref()
+            .map(|order| Vec::from_iter(order.iter().filter(is_new).cloned()));
+        let Some(order) = self.order.as_ref().or(of_data.as_ref()) else {
             let number = |class: &L| {
                 let text = data.spelled(class)?;
                 let flag = text.to_lowercase().parse::<bool>();

@@ -342,4 +342,8 @@ impl<T: Real> BinaryClassifier<T> for Perceptron {
         let (w, report) = self.learn(samples.data.clone())?;
         Linear::from_unknowns(w, samples.data.design.features(), 1, report)
     }
+
+    fn always_positive(&self, features: usize) -> Option<Linear<T>> {
+        Some(Linear::certain(features, 1))
+    }
 }

@@ -67,6 +67,18 @@ impl<T: Real, F> Linear<T, F> {
         }
     }
 
+    /// Its last score is so high in any row that the probability rounds to 1.
+    pub(crate) fn certain(features: usize, outputs: usize) -> Self {
+        const SURE: f64 = 40.0;
+        let mut intercepts = DVector::zeros(outputs);
+        intercepts[outputs - 1] = T::of(SURE);
+        Self::of(
+            DMatrix::zeros(outputs, features),
+            intercepts,
+            Report::new(Termination::Given),
+        )
+    }
+
     pub(crate) fn with_link(self, link: LinkFunction) -> Self {
         Self { link, ..self }
     }

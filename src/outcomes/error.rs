@@ -98,7 +98,7 @@ impl Error {
     pub(crate) fn formatted(kind: ErrorKind, message: fmt::Arguments<'_>) -> Self {
         Self(Box::new(Details {
             kind,
-            message: message.to_string(),
+            message: super::readable(message),
             row: None,
             column: None,
             report: None,

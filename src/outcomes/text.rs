@@ -17,6 +17,34 @@ pub(crate) fn listing(items: impl IntoIterator<Item = impl Display>) -> String {
     }
 }
 
+/// Text as `{:?}` gives it, but with the marks that Thai, Hindi and other scripts put on their letters as they were written.
+pub(crate) fn readable(escaped: impl Display) -> String {
+    let mark_at = |text: &str| {
+        let (digits, _) = text.strip_prefix(r"\u{")?.split_once('}')?;
+        let mark = char::from_u32(u32::from_str_radix(digits, 16).ok()?)?;
+        // After a letter, only what cannot be printed is escaped.
+        let is_printable = format!("a{mark}").escape_debug().count() == 2;
+        let is_joiner = matches!(mark, '\u{200c}' | '\u{200d}');
+        (is_printable || is_joiner).then_some((mark, digits.len() + 4))
+    };
+    let escaped = escaped.to_string();
+    let mut text = String::with_capacity(escaped.len());
+    let mut rest = escaped.as_str();
+    while let Some(at) = rest.find('\\') {
+        text.push_str(&rest[..at]);
+        rest = &rest[at..];
+        if let Some((mark, length)) = mark_at(rest) {
+            text.push(mark);
+            rest = &rest[length..];
+        } else {
+            let length = if rest.starts_with(r"\\") { 2 } else { 1 };
+            text.push_str(&rest[..length]);
+            rest = &rest[length..];
+        }
+    }
+    text + rest
+}
+
 /// Writes aligned columns: the first to the left, the others to the right. A control character in a cell is escaped.
 pub(crate) fn write_table(f: &mut fmt::Formatter<'_>, rows: &[Vec<String>]) -> fmt::Result {
     let escape = |cell: &String| {

@@ -368,12 +368,12 @@ impl<L, S> fmt::Display for Inference<'_, L, S> {
                 strata.used(),
                 strata.dropped()
             )?;
-            let constant = Vec::from_iter(
-                strata
-                    .constant_columns()
-                    .iter()
-                    .map(|&column| format!("`{}`", fit.name(column).escape_debug())),
-            );
+            let constant = Vec::from_iter(strata.constant_columns().iter().map(|&column| {
+                format!(
+                    "`{}`",
+                    crate::outcomes::readable(fit.name(column).escape_debug())
+                )
+            }));
             if !constant.is_empty() {
                 writeln!(
                     f,

@@ -107,27 +107,38 @@ impl fmt::Display for Sheet {
 
 /// Escapes all that could end a cell, or start emphasis, code, maths, a link or a tag.
 fn markdown_text(text: &str) -> String {
-    let escape = |c: char| match c {
-        _ if c.is_control() => c.escape_default().to_string().replace('\\', r"\\"),
-        _ if r"\`*_[]<>|&~$!@".contains(c) => format!(r"\{c}"),
-        _ => c.into(),
-    };
-    text.chars()
-        .map(escape)
-        .collect::<String>()
-        .replace("://", r"\://")
-        .replace("www.", r"www\.")
+    let mut escaped = String::new();
+    let mut letters = text.chars().peekable();
+    while let Some(letter) = letters.next() {
+        if letter == '@' {
+            // GitHub links an e-mail address even if it is escaped, but not across a piece of code.
+            escaped.push_str("`@");
+            escaped.extend(std::iter::from_fn(|| letters.next_if_eq(&'@')));
+            escaped.push('`');
+        } else if letter.is_control() {
+            escaped.push_str(&letter.escape_default().to_string().replace('\\', r"\\"));
+        } else {
+            escaped.extend(r"\`*_[]<>|&~$!".contains(letter).then_some('\\'));
+            escaped.push(letter);
+        }
+    }
+    escaped.replace("://", r"\://").replace("www.", r"www\.")
 }
 
-/// Quotes it. An apostrophe keeps a spreadsheet from running it as a formula.
+/// Quotes it. An apostrophe keeps a spreadsheet from running it as a formula, and likewise each part that would be a cell of its
+/// own where semicolons or tabs are the delimiter.
 fn csv_text(text: &str) -> String {
-    let is_formula =
-        text.trim_start().starts_with(['=', '+', '-', '@']) && text.parse::<f64>().is_err();
-    format!(
-        "\"{}{}\"",
-        if is_formula { "'" } else { "" },
-        text.replace('"', "\"\"")
-    )
+    let mut cell = String::new();
+    for part in text.split_inclusive([';', '\t', '\n', '\r']) {
+        let start = part.trim_start_matches(|letter: char| letter.is_whitespace() || letter == '"');
+        if start.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
+            && text.parse::<f64>().is_err()
+        {
+            cell.push('\'');
+        }
+        cell.push_str(&part.replace('"', "\"\""));
+    }
+    format!("\"{cell}\"")
 }
 
 /// A class's name without the quotes that messages give it.

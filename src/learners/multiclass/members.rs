@@ -198,11 +198,6 @@ impl LabelLists {
         let features = data.design.features();
         let offsets = data.offsets_per_row();
         ensure!(
-            count > 0,
-            Classes,
-            "no row that has weight has a label, so there is nothing to learn"
-        );
-        ensure!(
             count <= limits::MEMBERS && count.saturating_mul(features) <= limits::COEFFICIENTS,
             TooLarge,
             "{count} labels of {features} features are past the limits of {} labels and {} coefficients: drop the rare labels",

@@ -9,7 +9,7 @@ use crate::learners::{
 };
 use crate::losses::Loss;
 use crate::models::{Linear, Model, MultilabelModel};
-use crate::outcomes::{Result, StopFlag};
+use crate::outcomes::{Result, StopFlag, ensure, readable};
 
 /// Any binary learner, fitted once for each label, for rows that can have several labels or none. The fits run in parallel on
 /// one matrix.
@@ -45,7 +45,7 @@ impl<B> Multilabel<B> {
     /// Fits a model to rows, each with a list of its labels.
     ///
     /// # Errors
-    /// If the data is invalid, no row has a label, or one label is on every row; or with the first fit's error, under its label.
+    /// If the data is invalid, or no row has a label; or with the first fit's error, under its label.
     pub fn fit<X, L, Y>(&self, x: &X, labels: &[Y]) -> Result<MultilabelModel<L, B::Scorer>>
     where
         X: AsFeatures + ?Sized,
@@ -70,12 +70,14 @@ impl<B> Multilabel<B> {
         L: Label,
         Y: Label + AsRef<[L]>,
     {
-        let (labels, data, members) = observe(data)?;
+        let features = data.features().columns();
+        let certain = || self.learner.always_positive(features);
+        let (labels, data, members) = observe(data, certain().is_some())?;
         let stop = StopFlag::default();
         let train =
             |_, data: Observations<'_>| self.learner.train(&Samples::new(data, stop.clone()));
         let scorers = members.map(&data, &stop, &train)?;
-        Ok(model(labels, &blank_member(&data), scorers))
+        Ok(labels.model(&blank_member(&data), scorers, &certain))
     }
 }
 
@@ -85,47 +87,75 @@ impl<F: Loss> Multilabel<LinearClassifier<F>> {
         data: &Dataset<'a, T, Y>,
     ) -> Result<PosedInMemory<'a, MultilabelModel<L, Linear<T, F>>>> {
         let LinearClassifier { loss, settings } = &self.learner;
-        let (labels, data, members) = observe(data)?;
+        let features = data.features().columns();
+        let certain = move || BinaryClassifier::<T>::always_positive(&self.learner, features);
+        let (labels, data, members) = observe(data, true)?;
+        ensure!(
+            members.count() > 0,
+            Classes,
+            "every row has every label, so there is no penalty to choose: use `fit`"
+        );
         let blank = blank_member(&data);
         let source = InMemory::new(settings, Family::Members(loss, members), data)?;
         Ok(Posed::new(settings.clone(), source, move |_, solutions| {
             let scorers = solutions.into_iter().map(Solution::into_linear);
-            Ok(model(
-                labels.clone(),
-                &blank,
-                scorers.collect::<Result<_>>()?,
-            ))
+            Ok(labels.model(&blank, scorers.collect::<Result<_>>()?, &certain))
         }))
     }
 }
 
-/// The sorted labels, the checked rows, and a member for each label.
+/// The sorted labels, each with whether every row has it, so that it has no problem to solve.
+struct Labels<L>(Vec<(L, bool)>);
+
+/// The labels, the checked rows, and a problem for each label. If the learner `can_be_certain`, one that every row has needs none.
 fn observe<'a, T: Real, L: Label, Y: Label + AsRef<[L]>>(
     dataset: &Dataset<'a, T, Y>,
-) -> Result<(Vec<L>, Observations<'a>, Members)> {
+    can_be_certain: bool,
+) -> Result<(Labels<L>, Observations<'a>, Members)> {
     let data = dataset.unlabelled()?;
     let given = Vec::from_iter(dataset.labels());
     let kept = dataset.weighted_rows()?;
-    let lists = Vec::from_iter(kept.into_iter().map(|row| given[row].as_ref()));
-    let distinct = BTreeSet::from_iter(lists.iter().copied().flatten());
-    let labels = Vec::from_iter(distinct.into_iter().cloned());
+    let lists = Vec::from_iter(
+        kept.into_iter()
+            .map(|row| BTreeSet::from_iter(given[row].as_ref())),
+    );
+    let distinct = BTreeSet::from_iter(lists.iter().flatten().copied());
+    ensure!(
+        !distinct.is_empty(),
+        Classes,
+        "no row that has weight has a label, so there is nothing to learn"
+    );
 
-    let name = |(place, label): (usize, &L)| match spell(label) {
-        Some(text) => format!("{text:?}"),
-        None => format!("number {place}"),
+    // Offsets go by the labels' places, so with those each label needs its problem.
+    let may_skip = can_be_certain && data.offsets_per_row() == 0;
+    let is_certain = |label: &L| may_skip && lists.iter().all(|list| list.contains(label));
+    let labels = Vec::from_iter(
+        distinct
+            .into_iter()
+            .map(|label| (label.clone(), is_certain(label))),
+    );
+    let (numbers, open): (Vec<usize>, Vec<&L>) = labels
+        .iter()
+        .enumerate()
+        .filter(|(_, (_, is_certain))| !is_certain)
+        .map(|(number, (label, _))| (number, label))
+        .unzip();
+
+    let name = |(number, label): (usize, &&L)| match spell(*label) {
+        Some(text) => readable(format_args!("{text:?}")),
+        None => format!("number {number}"),
     };
-    let places = |list: &[L]| -> Arc<[usize]> {
-        let places = list
-            .iter()
-            .filter_map(|label| labels.binary_search(label).ok());
-        BTreeSet::from_iter(places).into_iter().collect()
+    let places = |list: &BTreeSet<&L>| -> Arc<[usize]> {
+        list.iter()
+            .filter_map(|label| open.binary_search(label).ok())
+            .collect()
     };
     let lists = LabelLists {
-        names: labels.iter().enumerate().map(name).collect(),
-        by_row: lists.into_iter().map(places).collect(),
+        names: numbers.into_iter().zip(&open).map(name).collect(),
+        by_row: lists.iter().map(places).collect(),
     };
     lists.check(&data)?;
-    Ok((labels, data, Members::Labels(lists)))
+    Ok((Labels(labels), data, Members::Labels(lists)))
 }
 
 fn blank_member(data: &Observations<'_>) -> Model<bool, ()> {
@@ -134,13 +164,26 @@ fn blank_member(data: &Observations<'_>) -> Model<bool, ()> {
     blank
 }
 
-fn model<L, S>(labels: Vec<L>, blank: &Model<bool, ()>, scorers: Vec<S>) -> MultilabelModel<L, S> {
-    MultilabelModel {
-        thresholds: vec![0.0; labels.len()],
-        members: scorers
-            .into_iter()
-            .map(|scorer| blank.with_scorer(scorer))
-            .collect(),
-        labels,
+impl<L: Clone> Labels<L> {
+    /// From the scorers of the problems, and a `certain` one for each other label.
+    fn model<S>(
+        &self,
+        blank: &Model<bool, ()>,
+        scorers: Vec<S>,
+        certain: &dyn Fn() -> Option<S>,
+    ) -> MultilabelModel<L, S> {
+        let mut solved = scorers.into_iter();
+        let scorers = self.0.iter().filter_map(|(_, is_certain)| {
+            if *is_certain {
+                certain()
+            } else {
+                solved.next()
+            }
+        });
+        MultilabelModel {
+            labels: self.0.iter().map(|(label, _)| label.clone()).collect(),
+            members: scorers.map(|scorer| blank.with_scorer(scorer)).collect(),
+            thresholds: vec![0.0; self.0.len()],
+        }
     }
 }

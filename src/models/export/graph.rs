@@ -1,4 +1,4 @@
-//! Building an ONNX graph, from the standard operators of opset 13.
+//! Building an ONNX graph, from the standard operators of opset 13. One that matches strings needs opset 20.
 
 use prost::Message;
 
@@ -12,7 +12,11 @@ pub(crate) const STRING: i32 = 8;
 pub(crate) const DOUBLE: i32 = 11;
 const AN_INTEGER: i32 = 2;
 #[cfg(feature = "frames")]
+const A_STRING: i32 = 3;
+#[cfg(feature = "frames")]
 const LISTS: [i32; 2] = [7, 8];
+
+const FULL_MATCH: &str = "RegexFullMatch";
 
 /// The standard's operators for classical machine learning.
 const CLASSICAL: &str = "ai.onnx.ml";
@@ -152,6 +156,21 @@ impl Graph {
         output
     }
 
+    /// Whether each string matches a regular expression, in RE2's syntax.
+    #[cfg(feature = "frames")]
+    pub fn full_match(&mut self, input: &str, pattern: String) -> String {
+        let output = self.add(FULL_MATCH, &[input], &[]);
+        if let Some(node) = self.nodes.last_mut() {
+            node.attributes.push(Attribute {
+                name: "pattern".into(),
+                string: Some(pattern),
+                kind: A_STRING,
+                ..Attribute::default()
+            });
+        }
+        output
+    }
+
     /// Adds the outputs that follow from the `scores`, and gives the file's bytes.
     pub fn finish<T: Real>(mut self, scores: &str, head: Head<'_>) -> Result<Vec<u8>> {
         let (count, first_largest) = (head.classes.len(), [("axis", 1), ("keepdims", 0)]);
@@ -198,9 +217,11 @@ impl Graph {
             let probabilities = self.add("Softmax", &[&logits], &[("axis", 1)]);
             self.output("probabilities", &probabilities, real::<T>(), Some(count));
         }
+        let matches_strings = self.nodes.iter().any(|node| node.operator == FULL_MATCH);
+        let (version, ir_version) = if matches_strings { (20, 9) } else { (13, 7) };
         let mut opsets = vec![Opset {
             domain: String::new(),
-            version: 13,
+            version,
         }];
         opsets.extend(
             self.nodes
@@ -212,7 +233,7 @@ impl Graph {
                 }),
         );
         let file = File {
-            ir_version: 7,
+            ir_version,
             producer: "logitron".into(),
             graph: Some(Self {
                 name: "logitron".into(),
@@ -286,7 +307,7 @@ messages! {
     Node { inputs: Vec<String> = (string, repeated, tag = "1"), output: String = (string, tag = "2"), operator: String = (string, tag = "4"),
         attributes: Vec<Attribute> = (message, repeated, tag = "5"), domain: String = (string, tag = "7") }
     Attribute { name: String = (string, tag = "1"), integer: Option<i64> = (int64, optional, tag = "3"), integers: Vec<i64> = (int64, repeated, packed = "false", tag = "8"),
-        strings: Vec<String> = (string, repeated, tag = "9"), kind: i32 = (int32, tag = "20") }
+        string: Option<String> = (string, optional, tag = "4"), strings: Vec<String> = (string, repeated, tag = "9"), kind: i32 = (int32, tag = "20") }
     Tensor { dims: Vec<i64> = (int64, repeated, tag = "1"), kind: i32 = (int32, tag = "2"), strings: Vec<String> = (string, repeated, tag = "6"),
         name: String = (string, tag = "8"), raw: Vec<u8> = (bytes = "vec", tag = "9") }
     Value { name: String = (string, tag = "1"), kind: Option<ValueType> = (message, optional, tag = "2") }

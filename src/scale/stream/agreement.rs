@@ -173,9 +173,12 @@ impl SentSurvey {
     fn open<L: Ord + Clone + Send + FromStr>(self) -> Result<Survey<L>> {
         let parse = |text: &str| text.parse::<L>().map_err(|_| out_of_step());
         let named = |classes: Vec<(String, f64)>| {
-            let each = classes
-                .iter()
-                .map(|(text, number)| Ok((parse(text)?, (format!("{text:?}"), *number))));
+            let each = classes.iter().map(|(text, number)| {
+                Ok((
+                    parse(text)?,
+                    (crate::outcomes::readable(format_args!("{text:?}")), *number),
+                ))
+            });
             each.collect::<Result<BTreeMap<_, _>>>()
         };
         Ok(Survey {

@@ -15,7 +15,8 @@ impl<S> Analysis<'_, S> {
     ///
     /// For a factor or a column of 0 and 1, that is the change if all rows went from the base level to another. For any other
     /// number it is the slope, over the rows that have a value. A row counts with its weight, whatever its trials. Words, hashes,
-    /// and numbers that only bins or comparisons read have no line: see their [`curve`](Self::curve).
+    /// and numbers that only bins or comparisons read have no line: see their [`curve`](Self::curve). Where a term has no slope at
+    /// some row, as `sqrt` has none at 0, its variable's line has no figures.
     ///
     /// ```
     /// use logitron::{Formula, Frame, LogisticRegression, Pipeline};
@@ -30,7 +31,7 @@ impl<S> Analysis<'_, S> {
     /// ```
     ///
     /// # Errors
-    /// For a conditional fit, which has no probabilities; or if a term has no slope at some row, as `sqrt` has none at 0.
+    /// For a conditional fit, which has no probabilities.
     pub fn effects(&self) -> Result<Terms> {
         self.study().effects()
     }
@@ -46,10 +47,10 @@ impl<S> Analysis<'_, S> {
     /// The same for one variable.
     ///
     /// # Errors
-    /// Also if the formula has no such variable, or it has no line.
+    /// Also if the formula has no such variable, or it has no line or no slope.
     pub fn effect(&self, variable: &str) -> Result<Terms> {
         let study = self.study();
-        let lines = study.effect(study.named(variable)?)?;
+        let lines = study.effect(study.named(variable)?, false)?;
         ensure!(
             !lines.is_empty(),
             Unsupported,
@@ -84,17 +85,24 @@ impl Study<'_> {
     fn effects(self) -> Result<Terms> {
         self.fit.require_probabilities()?;
         let lines = parallel::try_map(self.formula.variables().len(), &|place| {
-            self.effect(self.variable(place)?)
+            self.effect(self.variable(place)?, true)
         })?;
         Ok(self.table(lines.concat(), Heading::EFFECTS))
     }
 
-    fn effect(self, mut variable: Variable<'_>) -> Result<Vec<Term>> {
+    /// `among_others`, a variable that has no slope gets lines without figures.
+    fn effect(self, mut variable: Variable<'_>, among_others: bool) -> Result<Vec<Term>> {
         let (name, classes, mut lines) = (variable.name, self.fit.listed_classes(), Vec::new());
         match std::mem::replace(&mut variable.reading, Reading::Other) {
-            Reading::Number { is_smooth: true } => {
-                lines = lines_of(name, &variable.slope()?, &classes)?
-            }
+            Reading::Number { is_smooth: true } => match variable.slope() {
+                Ok(slope) => lines = lines_of(name, &slope, &classes)?,
+                Err(_) if among_others => lines.extend(
+                    classes
+                        .iter()
+                        .map(|&class| Term::new(name.to_owned(), class, None)),
+                ),
+                Err(error) => return Err(error),
+            },
             Reading::Levels(levels) if levels.len() > 1 => {
                 variable.check_size(levels.len())?;
                 let base = variable.at(&levels[0], Scale::Probability)?;

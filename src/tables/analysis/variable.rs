@@ -148,7 +148,7 @@ impl<'a> Variable<'a> {
                 self.varied.set(end.into());
                 let no_slope = |error: Error| {
                     error.within(
-                        "a term has no slope at a row's own value, so ask for the other variables' effects one by one",
+                        "a term has no slope at a row's own value, so look at the variable's `curve`",
                     )
                 };
                 self.add(

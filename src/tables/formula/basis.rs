@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::call::Call;
+use super::call::{Call, Knots, Recoding};
 use super::levels::{Fitted, LevelCounts, Levels};
 use super::plan::Plan;
 use super::polynomial::Polynomial;
@@ -20,8 +20,13 @@ pub(crate) enum Basis {
     Plain,
     /// No column, where a fold has too few values for a curve.
     Empty,
-    /// This many.
-    Hashed(usize),
+    Hashed {
+        width: usize,
+        /// Whether a Boolean is its 1 or 0. In format 1 it is a word.
+        reads_booleans: bool,
+    },
+    /// Of so many numbers.
+    List(usize),
     Levels(Box<Levels>),
     Bins(Vec<f64>),
     Polynomial(Polynomial),
@@ -36,26 +41,48 @@ pub(super) enum Seen {
     Values(Sketch),
     Levels(LevelCounts),
     Words(WordCounts),
+    /// That of the first list.
+    Length(usize),
 }
 
 impl Seen {
     pub fn in_rows(plan: &Plan, atom: usize, rows: &Rows<'_>, fitted: Fitted<'_>) -> Result<Self> {
         Ok(match plan.atoms[atom].call {
-            Call::Polynomial(..) | Call::Spline(..) | Call::Bins(..) => {
+            Call::Scaled(_) | Call::Polynomial(..) | Call::Spline(..) | Call::Bins(..) => {
                 let values = fitted.rows().map(|row| finite_value(plan, atom, rows, row));
                 Self::Values(Sketch::of(values.collect::<Result<_>>()?))
             }
             Call::Words {
                 variable,
-                pairs,
-                bits,
+                ref tokenizing,
                 ..
-            } => Self::Words(WordCounts::of(pairs, bits, |visit| {
+            } => Self::Words(WordCounts::of(tokenizing, |visit| {
                 for row in fitted.rows() {
                     visit(&text_of(&rows.cell(variable, row)));
                 }
             })),
-            Call::Factor { variable, .. } => Self::Levels(LevelCounts::of(rows, variable, fitted)?),
+            Call::Factor { variable, .. } => {
+                Self::Levels(LevelCounts::of_column(rows, variable, fitted)?)
+            }
+            Call::Recoded(Recoding {
+                ref labels,
+                is_ordered,
+                ..
+            }) => {
+                let order = if is_ordered {
+                    labels.clone()
+                } else {
+                    Vec::new()
+                };
+                let value = |row: usize| finite_value(plan, atom, rows, row).map(Some);
+                Self::Levels(LevelCounts::of_numbers(&value, labels, order, fitted)?)
+            }
+            Call::List(variable) => {
+                let first = fitted
+                    .rows()
+                    .find_map(|row| rows.known_list(variable, row).transpose());
+                Self::Length(first.transpose()?.map_or(0, |list| list.len()))
+            }
             _ => Self::Nothing,
         })
     }
@@ -66,6 +93,7 @@ impl Seen {
             (Self::Values(own), Self::Values(other)) => own.merge(other),
             (Self::Levels(own), Self::Levels(other)) => own.merge(other)?,
             (Self::Words(own), Self::Words(other)) => own.merge(other),
+            (Self::Length(own), Self::Length(other)) => *own = other.max(*own),
             _ => {}
         }
         Ok(())
@@ -91,27 +119,52 @@ impl Basis {
             basis.or(is_fold.then_some(Self::Empty)).ok_or_else(too_few)
         };
         Ok(match (call, seen) {
-            (Call::Number(x), _) if x.is_comparison() => Self::Bins(vec![0.0]),
-            (Call::Hash { bits, .. }, _) => Self::Hashed(1 << bits),
+            (Call::Number(x), _) if x.is_logical() => Self::Bins(vec![0.0]),
+            (Call::Hash { bits, .. }, _) => Self::Hashed {
+                width: 1 << bits,
+                reads_booleans: true,
+            },
+            (Call::List(_), Seen::Length(length)) => {
+                curve((length > 0).then_some(Self::List(length)))?
+            }
+            (Call::Scaled(_), Seen::Values(values)) => {
+                curve(Polynomial::standardizing(&values.into_values()).map(Self::Polynomial))?
+            }
             (Call::Polynomial(_, degree), Seen::Values(values)) => {
                 curve(Polynomial::fit(&values.into_values(), *degree).map(Self::Polynomial))?
             }
-            (Call::Spline(_, df), Seen::Values(values)) => {
+            (Call::Spline(_, Knots::Count(df)), Seen::Values(values)) => {
                 curve(Spline::fit(&sorted(values), *df).map(Self::Spline))?
             }
-            (Call::Bins(_, count), Seen::Values(values)) => {
-                Self::Bins(cuts(&sorted(values), *count))
+            (Call::Spline(_, Knots::Given(inner, ends)), Seen::Values(values)) => {
+                let values = sorted(values);
+                let [least, most] = ends.unwrap_or([values[0], values[values.len() - 1]]);
+                let inside = Vec::from_iter(
+                    inner
+                        .iter()
+                        .copied()
+                        .filter(|&knot| least < knot && knot < most),
+                );
+                ensure!(
+                    is_fold || inside == *inner,
+                    InvalidSetting,
+                    "`{text}` needs its knots strictly between {least} and {most}: move them, or set `Boundary.knots`"
+                );
+                curve(Spline::new([&[least], &inside[..], &[most]].concat()).map(Self::Spline))?
             }
+            (Call::Bins(_, count), Seen::Values(values)) => match cuts(&sorted(values), *count) {
+                cuts if cuts.is_empty() && !is_fold => curve(None)?,
+                cuts => Self::Bins(cuts),
+            },
             (
-                &Call::Words {
-                    pairs,
-                    bits,
+                Call::Words {
+                    tokenizing,
                     min_count,
                     ..
                 },
                 Seen::Words(counts),
-            ) => Self::Words(Box::new(Words::fit(pairs, bits, min_count, counts))),
-            (Call::Factor { base, .. }, Seen::Levels(counts)) => {
+            ) => Self::Words(Box::new(Words::fit(tokenizing.clone(), *min_count, counts))),
+            (_, Seen::Levels(counts)) => {
                 let (levels, count) = Levels::fit(counts, plan.options.pool_rare.unwrap_or(0));
                 ensure!(
                     is_fold
@@ -123,7 +176,7 @@ impl Basis {
                     plan.label(atom),
                     levels.names.len()
                 );
-                match base.as_ref().map(|base| (base, levels.against(base))) {
+                match call.base().map(|base| (base, levels.against(base))) {
                     Some((_, Some(levels))) => Self::Levels(Box::new(levels)),
                     Some((base, None)) if !is_fold => {
                         return Err(fail!(
@@ -144,7 +197,7 @@ impl Basis {
         match self {
             Self::Empty => 0,
             Self::Plain => 1,
-            Self::Hashed(width) => *width,
+            Self::Hashed { width, .. } | Self::List(width) => *width,
             Self::Levels(levels) => levels.count(),
             Self::Bins(cuts) => cuts.len() + 1,
             Self::Polynomial(polynomial) => polynomial.norms.len(),
@@ -155,17 +208,21 @@ impl Basis {
 
     /// Whether most of its columns are zero in a row.
     pub fn is_sparse(&self) -> bool {
-        !matches!(self, Self::Plain | Self::Polynomial(_) | Self::Spline(_))
+        !matches!(
+            self,
+            Self::Plain | Self::List(_) | Self::Polynomial(_) | Self::Spline(_)
+        )
     }
 
     /// The name of one of its columns.
     pub fn name(&self, plan: &Plan, atom: usize, column: usize) -> String {
         let label = plan.label(atom);
         match (self, &plan.atoms[atom].call) {
-            (Self::Plain, _) => label.to_owned(),
+            (Self::Plain, _) | (_, Call::Scaled(_)) => label.to_owned(),
             (Self::Levels(levels), Call::Factor { variable, .. }) => {
                 format!("{}={}", plan.variables[*variable], levels.name(column))
             }
+            (Self::Levels(levels), _) => format!("{label}={}", levels.name(column)),
             (Self::Bins(_), Call::Number(_)) => format!("{label}={}", column == 1),
             (Self::Bins(cuts), _) => format!("{label}={}", bin_name(cuts, column)),
             (Self::Words(words), _) if !words.names.is_empty() => {

@@ -1,6 +1,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use super::comparisons::check_comparisons;
 use super::plan::{Options, Plan};
 use super::response::Roles;
 use super::syntax::spelled;
@@ -17,12 +18,15 @@ use crate::tables::frame::Frame;
 /// | `` `Total Charges` `` | a name with spaces or signs |
 /// | a column of text, `factor(x)`, `factor(x, "base")` | indicators against the first sorted level, or the one named. Under a penalty only a named base lacks a column |
 /// | `log`, `log1p`, `log2`, `log10`, `exp`, `sqrt`, `abs`, `I(arithmetic)` | of each value. A comparison is a factor |
-/// | `poly(x, degree)`, `ns(x, df)` | R's orthogonal polynomial and natural cubic spline |
+/// | `==` with text, `%in% c(..)`, `&`, `\|`, `!`, within `I(..)`; `ifelse`, `pmin`, `pmax`, `scale`, `cut(x, breaks)` | as in R |
+/// | `year(x)`, `month(x)`, `weekday(x)`, `hour(x)`, `days(from, to)` | numbers from ISO 8601 dates, or from those of a `format` such as `"%d/%m/%Y"` |
+/// | a column of lists | their numbers, which keep their scale |
+/// | `poly(x, degree)`, `ns(x, df)`, `ns(x, knots = c(..))` | R's orthogonal polynomial and natural cubic spline |
 /// | `bins(x, k)` | a factor of up to `k` quantile bins |
 /// | `offset(x)` | a known term of the score |
 /// | `is.na(x)` | 1 where `x` is missing |
 /// | `hash(x, bits)`, `hash(a:b, bits)` | `2^bits` hashed indicators, for identifiers. The default is 18 |
-/// | `words(x, pairs = FALSE, bits, min_count = 1)` | TF-IDF of lower-cased words, hashed if `bits` is given |
+/// | `words(x, pairs = FALSE, bits, min_count = 1, chars, sublinear = FALSE)` | TF-IDF of lower-cased words and emoji, and of runs of `chars` characters, hashed if `bits` is given |
 ///
 /// A missing value, or a level that training has not seen, is an error unless an option says what to do with it.
 ///
@@ -192,6 +196,9 @@ impl Formula {
             ..self.options
         };
         let (mut plan, flagged) = Plan::new(&self.text, options, Some(frame), &reserved)?;
+        if !roles.is_shard && frame.rows() > 0 {
+            check_comparisons(&plan, frame)?;
+        }
         plan.trials = self.trials.clone();
         if roles.is_penalized {
             plan.keep_base_levels();

@@ -7,6 +7,7 @@ use super::call::Call;
 use super::encoder::{Encoder, Scratch};
 use super::layout::Space;
 use super::rows::{Rows, shown};
+use crate::outcomes::readable;
 use crate::tables::frame::Cell;
 
 /// Something that a model has had to make up for a row, as its formula allowed. It prints as a sentence.
@@ -36,14 +37,14 @@ impl fmt::Display for Guess {
                 write!(
                     f,
                     "`{}` has the unseen level {}",
-                    variable.escape_debug(),
+                    readable(variable.escape_debug()),
                     shown(&level.as_str().into())
                 )
             }
             Self::Filled { variable } => write!(
                 f,
                 "`{}` is missing, and was filled in",
-                variable.escape_debug()
+                readable(variable.escape_debug())
             ),
         }
     }
@@ -69,26 +70,23 @@ impl Encoder {
         let mut texts = Vec::new();
         for (atom, basis) in self.bases.iter().enumerate() {
             match (&self.plan.atoms[atom].call, basis) {
-                (&Call::Factor { variable, .. }, Basis::Levels(known))
-                    if levels[atom] as usize >= known.names.len() =>
-                {
-                    let cell = rows.cell(variable, row);
+                (call, Basis::Levels(known)) if levels[atom] as usize >= known.names.len() => {
+                    let cell = self.factor_cell(atom, rows, row).unwrap_or(Cell::Missing);
+                    let variable = match *call {
+                        Call::Factor { variable, .. } => name(variable),
+                        _ => self.plan.label(atom).to_owned(),
+                    };
                     let guess = Guess::Unseen {
-                        variable: name(variable),
+                        variable,
                         level: cell.to_string(),
                     };
                     if cell != Cell::Missing && !guesses.contains(&guess) {
                         guesses.push(guess);
                     }
                 }
-                (
-                    &Call::Words {
-                        variable,
-                        bits: Some(_),
-                        ..
-                    },
-                    _,
-                ) => {
+                (&Call::Words { variable, .. }, Basis::Words(words))
+                    if words.tokenizing.bits.is_some() =>
+                {
                     texts.push((atom, text_of(&rows.cell(variable, row)).into_owned()));
                 }
                 _ => {}
@@ -106,7 +104,7 @@ impl Encoder {
         self.imputed
             .iter()
             .copied()
-            .filter(move |&variable| self.is_missing(rows, variable, row))
+            .filter(move |&variable| rows.is_missing(variable, row))
     }
 
     /// Whether a term has a column for each word, and so several in one row.

@@ -1,6 +1,6 @@
 //! From one row's cells to its features.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use hashbrown::HashMap;
 use serde::Serialize;
@@ -10,12 +10,12 @@ use super::basis::{Basis, finite_value, text_of};
 use super::call::Call;
 use super::hashing::{SEPARATOR, bucket, spell};
 use super::layout::{Space, TermLayout};
-use super::levels::Levels;
+use super::levels::{Levels, labelled};
 use super::plan::{Atom, Options, Plan};
 use super::quantiles::bin;
-use super::rows::{Entry, Record, Rows, inexact, shown};
+use super::rows::{Entry, Record, Rows, in_free_text, inexact, shown};
 use crate::inputs::INEXACT;
-use crate::io::{Coding, GAP, Notation, Values};
+use crate::io::{Coded, Coding, GAP, Notation, Values};
 use crate::outcomes::{Error, Result, ensure, fail};
 use crate::tables::frame::{Cell, Directory, Frame, read_record};
 
@@ -33,7 +33,10 @@ pub(crate) struct Encoder {
     pub(super) imputed: Vec<usize>,
     features: TermLayout,
     slots: TermLayout,
-    notation: Notation,
+    pub notation: Notation,
+    /// That of the variables which are free text.
+    of_free_text: Notation,
+    are_free_text: Vec<bool>,
     variables: OnceLock<HashMap<String, usize>>,
 }
 
@@ -55,14 +58,14 @@ impl Scratch {
 }
 
 /// How an atom's entry is read straight from a frame's column, in all rows but those that need more.
-pub(crate) enum Shortcut<'a> {
-    Numbers(&'a [f64]),
+pub(crate) enum Shortcut {
+    Numbers(Arc<Vec<f64>>),
     /// Each row's word, and each word's level or `GAP`.
-    Levels(&'a [u32], Vec<u32>),
+    Levels(Arc<Vec<u32>>, Vec<u32>),
     None,
 }
 
-impl Shortcut<'_> {
+impl Shortcut {
     #[inline(always)]
     fn entry(&self, row: usize) -> Option<Entry> {
         match self {
@@ -102,6 +105,8 @@ impl Encoder {
             Vec::new()
         };
         Ok(Self {
+            of_free_text: Notation::new(None, None, in_free_text(coding.missing())),
+            are_free_text: plan.are_free_text(),
             plan,
             bases,
             fills,
@@ -132,6 +137,21 @@ impl Encoder {
             .with_averages(&self.slots, &self.bases, coefficients, outputs)
     }
 
+    /// Those of a variable that is a factor.
+    #[cfg(feature = "onnx")]
+    pub fn levels_of(&self, variable: usize) -> Option<&Levels> {
+        self.plan
+            .atoms
+            .iter()
+            .zip(&self.bases)
+            .find_map(|(atom, basis)| match (&atom.call, basis) {
+                (&Call::Factor { variable: own, .. }, Basis::Levels(levels)) if own == variable => {
+                    Some(&**levels)
+                }
+                _ => None,
+            })
+    }
+
     pub fn has_offsets(&self) -> bool {
         self.plan
             .atoms
@@ -140,7 +160,7 @@ impl Encoder {
     }
 
     pub fn rows<'a>(&'a self, frame: &'a Frame) -> Result<Rows<'a>> {
-        Rows::of_frame(frame, &self.plan.variables, &self.fills, &self.coding)
+        Rows::of_plan(frame, &self.plan, &self.fills, &self.coding)
     }
 
     /// A record has to have every variable, since a mistyped name would otherwise pass for a gap.
@@ -149,6 +169,13 @@ impl Encoder {
         let variables = self
             .variables
             .get_or_init(|| names.iter().cloned().zip(0..).collect());
+        let notation = |variable: usize| {
+            if self.are_free_text[variable] {
+                &self.of_free_text
+            } else {
+                &self.notation
+            }
+        };
         let mut cells = Record::new(names.len());
         read_record(record, &mut |name, cell| {
             let Some(&variable) = variables.get(name) else {
@@ -159,7 +186,7 @@ impl Encoder {
                 Shape,
                 "the record has `{name}` twice: keep one"
             );
-            cell.map(|cell| cells.set(variable, &cell))
+            cell.map(|cell| cells.set(variable, &cell, notation(variable)))
         })?;
         // Few records spell a name in another letter case, so only then is there a second look.
         let absent = Vec::from_iter((0..names.len()).filter(|&variable| !cells.has(variable)));
@@ -176,30 +203,31 @@ impl Encoder {
                 let lacking =
                     |error: Error| error.within("a record needs each field, if only as null");
                 let place = directory.find(&names[variable]).map_err(lacking)?;
-                cells.set(variable, &fields[place].1.clone()?);
+                cells.set(variable, &fields[place].1.clone()?, notation(variable));
             }
         }
-        Ok(Rows::of_record(cells, names, &self.fills, &self.notation))
+        Ok(Rows::of_record(
+            cells,
+            &self.plan,
+            &self.fills,
+            &self.notation,
+        ))
     }
 
     /// For each atom, if there are `count` rows to encode. Looking up more words than that would not repay itself.
-    pub fn shortcuts<'a>(&self, rows: &Rows<'a>, count: usize) -> Vec<Shortcut<'a>> {
+    pub fn shortcuts(&self, rows: &Rows<'_>, count: usize) -> Vec<Shortcut> {
         let shortcut = |(atom, basis): (&Atom, &Basis)| match (&atom.call, basis) {
             (&Call::Number(Expression::Variable(variable)), _) => match rows.values(variable) {
-                Some(Values::Numbers(numbers)) if !rows.has_other_gaps => {
-                    Shortcut::Numbers(numbers)
-                }
+                Some(Values::Numbers(numbers)) => Shortcut::Numbers(numbers.clone()),
                 _ => Shortcut::None,
             },
             (&Call::Factor { variable, .. }, Basis::Levels(levels)) => {
                 match rows.values(variable) {
-                    Some(Values::Words { codes, words }) if words.len() <= count => {
-                        let level = |word: &String| {
-                            levels
-                                .find(&rows.unless_missing(word.as_str().into()))
-                                .unwrap_or(GAP)
-                        };
-                        Shortcut::Levels(codes, words.iter().map(level).collect())
+                    Some(Values::Words(Coded { codes, words })) if words.len() <= count => {
+                        let found = words
+                            .iter()
+                            .map(|word| levels.find(&word.text.as_str().into()).unwrap_or(GAP));
+                        Shortcut::Levels(codes.clone(), found.collect())
                     }
                     _ => Shortcut::None,
                 }
@@ -217,7 +245,7 @@ impl Encoder {
     /// Appends a row's entries in order, and returns its offset. The `shortcuts` may be empty.
     pub fn encode(
         &self,
-        (rows, shortcuts): (&Rows<'_>, &[Shortcut<'_>]),
+        (rows, shortcuts): (&Rows<'_>, &[Shortcut]),
         row: usize,
         space: Space,
         scratch: &mut Scratch,
@@ -230,7 +258,7 @@ impl Encoder {
     #[inline]
     pub(super) fn encode_from<'r>(
         &self,
-        (rows_of, shortcuts): (impl Fn(usize) -> &'r Rows<'r>, &[Shortcut<'_>]),
+        (rows_of, shortcuts): (impl Fn(usize) -> &'r Rows<'r>, &[Shortcut]),
         row: usize,
         space: Space,
         scratch: &mut Scratch,
@@ -265,31 +293,42 @@ impl Encoder {
         match (&self.plan.atoms[atom].call, &self.bases[atom]) {
             (Call::Offset(_), _) => return x(),
             (Call::Number(_), Basis::Plain) => own.push((0, x()?)),
-            (&Call::Factor { variable, .. }, Basis::Levels(levels)) => {
-                match self.level(levels, rows, variable, row)? {
-                    Some(level) => own.push((level, 1.0)),
-                    None if space == Space::Slots => own.push((levels.count() as u32, 1.0)),
-                    None => own.extend((0..).zip(levels.shares.iter().copied())),
-                }
-            }
+            (_, Basis::Levels(levels)) => match self.level(levels, atom, rows, row)? {
+                Some(level) => own.push((level, 1.0)),
+                None if space == Space::Slots => own.push((levels.count() as u32, 1.0)),
+                None => own.extend((0..).zip(levels.shares.iter().copied())),
+            },
             (&Call::IsMissing(variable), _) => {
-                own.push((0, f64::from(self.is_missing(rows, variable, row))))
+                own.push((0, f64::from(rows.is_missing(variable, row))))
             }
-            (Call::Hash { variables, bits }, _) => {
+            (&Call::List(variable), &Basis::List(width)) => match rows.known_list(variable, row)? {
+                Some(list) if list.len() == width => own.extend((0..).zip(list.iter().copied())),
+                Some(list) => {
+                    let error = fail!(
+                        Shape,
+                        "this list has {} numbers, but those in training had {width}: give it as many",
+                        list.len()
+                    );
+                    return Err(rows.at(error, variable, row));
+                }
+                None if self.plan.options.impute => {}
+                None => return Err(rows.gap(variable, row)),
+            },
+            (Call::Hash { variables, bits }, &Basis::Hashed { reads_booleans, .. }) => {
                 text.clear();
                 for (place, &variable) in variables.iter().enumerate() {
-                    let cell = self.present(rows, variable, row)?;
+                    let cell = rows.present(variable, row)?;
                     if let Some(number) = cell.as_number().filter(|number| number.abs() >= INEXACT)
                     {
                         return Err(rows.at(inexact(number), variable, row));
                     }
                     text.extend((place > 0).then_some(SEPARATOR));
-                    spell(&cell, text);
+                    spell(&cell, reads_booleans, text);
                 }
                 own.push((bucket(text, *bits), 1.0));
             }
             (&Call::Words { variable, .. }, Basis::Words(words)) => {
-                words.encode(&text_of(&self.present(rows, variable, row)?), own)
+                words.encode(&text_of(&rows.present(variable, row)?), own)
             }
             (_, Basis::Bins(cuts)) => own.push((bin(cuts, x()?) as u32, 1.0)),
             (_, Basis::Polynomial(polynomial)) => own.extend((0..).zip(polynomial.values(x()?))),
@@ -299,20 +338,21 @@ impl Encoder {
         Ok(0.0)
     }
 
-    /// Among numbers, a word such as `NA` is a gap too.
-    pub(super) fn is_missing(&self, rows: &Rows<'_>, variable: usize, row: usize) -> bool {
-        match self.fills[variable] {
-            Some(_) => matches!(rows.known_number(variable, row), Ok(None)),
-            None => rows.cell(variable, row) == Cell::Missing,
-        }
-    }
-
-    /// A cell, which is a gap only if those are imputed.
+    /// What a factor is in a row.
     #[inline]
-    fn present<'r>(&self, rows: &'r Rows<'_>, variable: usize, row: usize) -> Result<Cell<'r>> {
-        match rows.cell(variable, row) {
-            Cell::Missing if !self.plan.options.impute => Err(rows.gap(variable, row)),
-            cell => Ok(cell),
+    pub(super) fn factor_cell<'r>(
+        &'r self,
+        atom: usize,
+        rows: &'r Rows<'_>,
+        row: usize,
+    ) -> Result<Cell<'r>> {
+        match &self.plan.atoms[atom].call {
+            &Call::Factor { variable, .. } => rows.present(variable, row),
+            Call::Recoded(recoding) => Ok(labelled(
+                finite_value(&self.plan, atom, rows, row)?,
+                &recoding.labels,
+            )),
+            _ => Ok(Cell::Missing),
         }
     }
 
@@ -320,24 +360,35 @@ impl Encoder {
     fn level(
         &self,
         levels: &Levels,
+        atom: usize,
         rows: &Rows<'_>,
-        variable: usize,
         row: usize,
     ) -> Result<Option<u32>> {
-        let (cell, options) = (self.present(rows, variable, row)?, self.plan.options);
-        match levels.find(&cell) {
-            None if cell == Cell::Missing => Ok(None),
-            None if options.average_unseen || options.pool_rare.is_some() => Ok(levels.rare()),
-            None => {
-                let error = fail!(
-                    InvalidValue,
-                    "the level {} was not in the training rows, which had {}. Recode it, or for training set `pool_rare` or `average_unseen`",
-                    shown(&cell),
-                    levels.listed()
-                );
-                Err(rows.at(error, variable, row))
+        let cell = self.factor_cell(atom, rows, row)?;
+        let options = self.plan.options;
+        let error = match levels.find(&cell) {
+            Some(level) => return Ok(Some(level)),
+            None if cell == Cell::Missing => return Ok(None),
+            None if levels.is_ambiguous(&cell) => fail!(
+                Ambiguous,
+                "several levels are the number {cell}: give it as text, spelled as in training. The formula's `reader` reads a file so"
+            ),
+            None if options.average_unseen || options.pool_rare.is_some() => {
+                return Ok(levels.rare());
             }
-            level => Ok(level),
-        }
+            None => fail!(
+                InvalidValue,
+                "the level {} was not in the training rows, which had {}. Recode it, or for training set `pool_rare` or `average_unseen`",
+                shown(&cell),
+                levels.listed()
+            ),
+        };
+        Err(match self.plan.atoms[atom].call {
+            Call::Factor { variable, .. } => rows.at(error, variable, row),
+            _ => rows.in_row(
+                error.within(format_args!("`{}`", self.plan.label(atom))),
+                row,
+            ),
+        })
     }
 }

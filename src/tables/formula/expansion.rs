@@ -2,7 +2,8 @@
 
 use hashbrown::{HashMap, HashSet};
 
-use super::call::{Call, Resolve, read_call};
+use super::call::Call;
+use super::reader::{Resolve, read_call};
 use super::syntax::{Node, NodeKind, Operator, Source, spelled};
 use crate::outcomes::{Error, Result, fail, limits};
 
@@ -71,7 +72,7 @@ impl<'a, 'r> Expansion<'a, 'r> {
             NodeKind::Number(one @ (0.0 | 1.0)) => {
                 self.intercept = (*one == 1.0) != self.is_removing
             }
-            NodeKind::Number(_) => return Err(self.arithmetic(node)),
+            NodeKind::Number(_) | NodeKind::Not(_) => return Err(self.arithmetic(node)),
             NodeKind::Brackets(inner) => return self.expand(inner),
             NodeKind::Negative(inner) => _ = self.removed(inner)?,
             NodeKind::Dot => {
@@ -120,6 +121,12 @@ impl<'a, 'r> Expansion<'a, 'r> {
         let all = |terms: &Terms| [product(&terms.list.concat(), &[])];
         let right = match operator {
             Operator::Power => return self.power(left, node),
+            Operator::Or => {
+                let message = format_args!(
+                    "a formula has no `|` between terms. As a condition it belongs inside `I(...)`"
+                );
+                return Err(self.source.mistake(&node.span, message));
+            }
             Operator::Minus => self.removed(node)?,
             _ => self.expand(node)?,
         };
@@ -240,7 +247,7 @@ fn product(a: &[usize], b: &[usize]) -> Term {
 
 /// For each atom of each term, whether it is a factor that leaves out its base level.
 ///
-/// It does where an earlier term spans all that is left without it. With no intercept, the first such factor does not.
+/// It does where an earlier term spans all that is left without it. With no intercept, the first factor does not.
 pub(super) fn contrasts(terms: &[Term], is_factor: &[bool], intercept: bool) -> Vec<Vec<bool>> {
     let (mut users, mut known, mut all) = (
         vec![Vec::new(); is_factor.len()],
@@ -266,12 +273,9 @@ pub(super) fn contrasts(terms: &[Term], is_factor: &[bool], intercept: bool) -> 
         term.iter().for_each(|&atom| users[atom].push(term));
         known.insert(term.clone());
     }
-    if let Some(first) = all
-        .iter_mut()
-        .flatten()
-        .find(|has_base| !intercept && **has_base)
-    {
-        *first = false;
+    let mut atoms = terms.iter().flatten().zip(all.iter_mut().flatten());
+    if !intercept && let Some((_, has_base)) = atoms.find(|(atom, _)| is_factor[**atom]) {
+        *has_base = false;
     }
     all
 }

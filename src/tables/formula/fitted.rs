@@ -5,9 +5,10 @@ use std::sync::Arc;
 use super::basis::Basis;
 use super::call::Call;
 use super::encoder::Encoder;
+use super::labels::Labels;
 use super::layout::{Axis, Space};
 use super::plan::Part;
-use super::response::{Response, Roles, complete_rows, labels};
+use super::response::{Response, Roles, complete_rows};
 use crate::inputs::{Class, ColumnKind, ColumnKinds, Dataset, Features};
 use crate::io::TableReader;
 use crate::kernel::Buffer;
@@ -145,12 +146,11 @@ impl FittedFormula {
             Shape,
             "the response counts successes out of trials, so a row has no one label"
         );
-        let (labels, gaps) = labels(
-            &self.encoder.plan.response,
-            frame,
-            &self.encoder.coding,
-            &|_| true,
-        )?;
+        let Labels {
+            classes: labels,
+            missing: gaps,
+            ..
+        } = Labels::read(&self.encoder.plan, frame, &self.encoder.coding, &|_| true)?;
         Ok(labels
             .into_iter()
             .enumerate()

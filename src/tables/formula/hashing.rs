@@ -5,6 +5,7 @@ use std::fmt::Write as _;
 use xxhash_rust::xxh64::xxh64;
 
 use crate::inputs::INEXACT;
+use crate::io::truth;
 use crate::kernel::number;
 use crate::tables::frame::Cell;
 
@@ -17,12 +18,13 @@ pub(super) fn bucket(text: &str, bits: usize) -> u32 {
 }
 
 /// Appends a cell's text, which for a gap is empty. Text that is a number counts as that number, since a file of a few rows
-/// cannot show that `007` is among words.
+/// cannot show that `007` is among words. So does a Boolean, if the hash `reads_booleans`.
 #[inline]
-pub(super) fn spell(cell: &Cell<'_>, out: &mut String) {
-    let value = cell
-        .as_number()
-        .or_else(|| number(cell.as_text()?.as_bytes(), false));
+pub(super) fn spell(cell: &Cell<'_>, reads_booleans: bool, out: &mut String) {
+    let value = cell.as_number().or_else(|| {
+        let text = cell.as_text()?.as_bytes();
+        number(text, false).or_else(|| truth(text).filter(|_| reads_booleans))
+    });
     match value.filter(|value| value.abs() < INEXACT) {
         // A whole number is written several times as quickly.
         Some(value) if value.fract() == 0.0 => _ = write!(out, "{}", value as i64),

@@ -4,11 +4,11 @@ use hashbrown::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 use super::response::Response;
-use super::rows::{Rows, inexact, shown, truth};
+use super::rows::{Rows, inexact, shown};
 use crate::inputs::{Class, INEXACT, Weights};
-use crate::io::{GAP, Values, fold, plain};
+use crate::io::{Coded, GAP, Values, fold, plain, truth};
 use crate::outcomes::{Result, fail, listing};
-use crate::tables::frame::Cell;
+use crate::tables::frame::{Cell, shortest};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Levels {
@@ -20,8 +20,8 @@ pub(crate) struct Levels {
     pub shares: Vec<f64>,
     exact: HashMap<String, u32>,
     /// By the bits of a number, and by a folded word. `None` where several levels are alike.
-    numbers: HashMap<u64, Option<u32>>,
-    alike: HashMap<String, Option<u32>>,
+    pub numbers: HashMap<u64, Option<u32>>,
+    pub alike: HashMap<String, Option<u32>>,
 }
 
 /// How often a level occurs.
@@ -48,6 +48,8 @@ pub(super) struct LevelCounts {
     found: Vec<(String, Tally)>,
     gaps: Tally,
     has_sampling_weights: bool,
+    /// The levels from low to high, if they have an order of their own.
+    order: Vec<String>,
 }
 
 /// The rows that a fit sees.
@@ -78,53 +80,85 @@ impl Fitted<'_> {
 }
 
 impl LevelCounts {
-    pub fn of(rows: &Rows<'_>, variable: usize, fitted: Fitted<'_>) -> Result<Self> {
-        let (mut found, mut gaps) = (Vec::<(Cell<'_>, Tally)>::new(), Tally::default());
-        if let Some(Values::Words { codes, words }) = rows.values(variable) {
-            let mut tallies = vec![Tally::default(); words.len()];
-            for row in fitted.rows() {
-                let tally = if codes[row] == GAP {
-                    &mut gaps
-                } else {
-                    &mut tallies[codes[row] as usize]
-                };
-                tally.add(fitted.tally(row));
-            }
-            found.extend(
-                words
-                    .iter()
-                    .map(|word| word.as_str().into())
-                    .zip(tallies)
-                    .filter(|(_, tally)| tally.rows > 0),
-            );
-        } else {
-            let mut tallies = HashMap::<u64, Tally>::new();
-            for row in fitted.rows() {
-                match rows.cell(variable, row).as_number() {
-                    Some(number) if number.abs() >= INEXACT => {
-                        return Err(rows.at(inexact(number), variable, row));
-                    }
-                    Some(number) => tallies
-                        .entry((number + 0.0).to_bits())
-                        .or_default()
-                        .add(fitted.tally(row)),
-                    None => gaps.add(fitted.tally(row)),
+    pub fn of_column(rows: &Rows<'_>, variable: usize, fitted: Fitted<'_>) -> Result<Self> {
+        let order = rows
+            .column(variable)
+            .map(|column| column.order.clone())
+            .unwrap_or_default();
+        let Some(Values::Words(Coded { codes, words })) = rows.values(variable) else {
+            let number = |row: usize| match rows.cell(variable, row).as_number() {
+                Some(number) if number.abs() >= INEXACT => {
+                    Err(rows.at(inexact(number), variable, row))
                 }
-            }
-            found.extend(
-                tallies
-                    .into_iter()
-                    .map(|(bits, tally)| (Cell::Number(f64::from_bits(bits)), tally)),
-            );
+                number => Ok(number),
+            };
+            return Self::of_numbers(&number, &[], order, fitted);
+        };
+        let mut tallies = vec![Tally::default(); words.len()];
+        let mut gaps = Tally::default();
+        for row in fitted.rows() {
+            let tally = if codes[row] == GAP {
+                &mut gaps
+            } else {
+                &mut tallies[codes[row] as usize]
+            };
+            tally.add(fitted.tally(row));
         }
-        Ok(Self {
-            found: found
-                .into_iter()
-                .map(|(cell, tally)| (cell.to_string(), tally))
-                .collect(),
+        let used = words
+            .iter()
+            .zip(tallies)
+            .filter(|(_, tally)| tally.rows > 0);
+        let found = used
+            .map(|(word, tally)| (word.text.clone(), tally))
+            .collect();
+        Ok(Self::new(found, gaps, order, fitted))
+    }
+
+    /// Each row's `number` is the place of its label, or without `labels` its level.
+    pub fn of_numbers(
+        number: &dyn Fn(usize) -> Result<Option<f64>>,
+        labels: &[String],
+        order: Vec<String>,
+        fitted: Fitted<'_>,
+    ) -> Result<Self> {
+        // A label may stand in several places.
+        let first_places = Vec::from_iter(
+            labels
+                .iter()
+                .map(|label| labels.iter().position(|other| other == label)),
+        );
+        let mut tallies = HashMap::<u64, Tally>::new();
+        let mut gaps = Tally::default();
+        for row in fitted.rows() {
+            let tally = match number(row)? {
+                Some(number) => {
+                    let place = first_places.get(number as usize).copied().flatten();
+                    let key = place.map_or(number + 0.0, |place| place as f64);
+                    tallies.entry(key.to_bits()).or_default()
+                }
+                None => &mut gaps,
+            };
+            tally.add(fitted.tally(row));
+        }
+        let found = tallies
+            .into_iter()
+            .map(|(bits, tally)| (labelled(f64::from_bits(bits), labels).to_string(), tally));
+        Ok(Self::new(found.collect(), gaps, order, fitted))
+    }
+
+    fn new(
+        found: Vec<(String, Tally)>,
+        gaps: Tally,
+        order: Vec<String>,
+        fitted: Fitted<'_>,
+    ) -> Self {
+        let has_sampling_weights = fitted.response.weight_kind == Some(Weights::Sampling);
+        Self {
+            found,
             gaps,
-            has_sampling_weights: fitted.response.weight_kind == Some(Weights::Sampling),
-        })
+            has_sampling_weights,
+            order,
+        }
     }
 
     /// Some classes, only to compare how they are spelled.
@@ -136,6 +170,7 @@ impl LevelCounts {
                 .collect(),
             gaps: Tally::default(),
             has_sampling_weights: false,
+            order: Vec::new(),
         }
     }
 
@@ -148,18 +183,13 @@ impl LevelCounts {
             .zip(0..)
             .collect();
         let theirs: HashSet<&String> = other.found.iter().map(|(name, _)| name).collect();
-        let key = |name: &str| {
-            Class::from(name)
-                .as_number()
-                .map_or_else(|| fold(name), |number| number.to_string())
-        };
         let only_here: HashMap<String, &String> = places
             .keys()
             .filter(|name| !theirs.contains(name))
-            .map(|name| (key(name), name))
+            .map(|name| (likeness(name), name))
             .collect();
         for (name, tally) in &other.found {
-            match (places.get(name), only_here.get(&key(name))) {
+            match (places.get(name), only_here.get(&likeness(name))) {
                 (Some(&place), _) => self.found[place].1.add(*tally),
                 (None, Some(alike)) => {
                     return Err(fail!(
@@ -170,10 +200,29 @@ impl LevelCounts {
                 (None, None) => self.found.push((name.clone(), *tally)),
             }
         }
+        if other.order.len() > self.order.len() {
+            self.order = other.order;
+        }
         self.gaps.add(other.gaps);
         self.has_sampling_weights |= other.has_sampling_weights;
         Ok(())
     }
+}
+
+/// What is the same for all spellings of a level.
+pub(crate) fn likeness(name: &str) -> String {
+    let word = fold(name);
+    let number = Class::from(name)
+        .as_number()
+        .or_else(|| truth(word.as_bytes()));
+    number.map_or(word, |number| number.to_string())
+}
+
+/// The level of a computed factor: the label in some place, or without labels the number.
+pub(super) fn labelled(value: f64, labels: &[String]) -> Cell<'_> {
+    labels
+        .get(value as usize)
+        .map_or(Cell::Number(value), |label| label.as_str().into())
 }
 
 impl Levels {
@@ -191,6 +240,30 @@ impl Levels {
                     .or_insert(Some(level)),
             };
         }
+        // A Boolean is its 1 or 0, unless that is a level too.
+        for (word, number) in [("false", 0.0_f64), ("true", 1.0)] {
+            if let Some(&level) = alike.get(word) {
+                numbers.entry(number.to_bits()).or_insert(level);
+            } else if let Some(&level) = numbers.get(&number.to_bits()) {
+                alike.insert(word.to_owned(), level);
+            }
+        }
+        // A fraction may have come through an `f32` or a division, and is then also the decimal that was meant.
+        for (name, level) in names.iter().zip(0..) {
+            let Some(number) = Class::from(name.as_str())
+                .as_number()
+                .filter(|number| number.fract() != 0.0)
+            else {
+                continue;
+            };
+            let is_single = f64::from(number as f32) == number;
+            let meant = if is_single {
+                shortest(number as f32)
+            } else {
+                format!("{number:.14e}").parse().unwrap_or(number)
+            };
+            numbers.entry(meant.to_bits()).or_insert(Some(level));
+        }
         Self {
             exact: names.iter().cloned().zip(0..).collect(),
             names,
@@ -202,12 +275,22 @@ impl Levels {
         }
     }
 
+    /// Some texts to compare cells with.
+    pub(super) fn of_texts(texts: impl Iterator<Item = String>) -> Self {
+        let mut names = Vec::from_iter(texts.map(|text| plain(&text).into_owned()));
+        let mut seen = HashSet::new();
+        names.retain(|name| seen.insert(likeness(name)));
+        let shares = vec![0.0; names.len()];
+        Self::new(names, [false; 2], shares)
+    }
+
     /// The sorted levels, of which those with fewer than `least` cases are pooled. Also the cases that have one.
     pub(super) fn fit(
         LevelCounts {
             mut found,
             gaps,
             has_sampling_weights,
+            order,
         }: LevelCounts,
         least: usize,
     ) -> (Self, usize) {
@@ -221,7 +304,10 @@ impl Levels {
                     tally.weighted_trials
                 }
         };
-        found.sort_by_cached_key(|(name, _)| (Class::from(name.as_str()), name.clone()));
+        let ranks: HashMap<&String, usize> = order.iter().zip(0..).collect();
+        let rank = |name: &String| ranks.get(name).copied().unwrap_or(usize::MAX);
+        found
+            .sort_by_cached_key(|(name, _)| (rank(name), Class::from(name.as_str()), name.clone()));
         let known: f64 = found
             .iter()
             .map(|(_, tally)| cases(tally).max(tally.rows as f64))
@@ -259,20 +345,29 @@ impl Levels {
     /// The level that a cell is, without pooling. Letter case does not count, and nor does a number's spelling.
     #[inline]
     pub fn find(&self, cell: &Cell<'_>) -> Option<u32> {
-        let by_number = |number: f64| *self.numbers.get(&(number + 0.0).to_bits())?;
+        self.matches(cell).flatten()
+    }
+
+    /// Whether a cell is a number that several levels are, such as 250.1 and 250.10.
+    pub fn is_ambiguous(&self, cell: &Cell<'_>) -> bool {
+        self.matches(cell) == Some(None) && Class::from(cell.to_string()).as_number().is_some()
+    }
+
+    /// `Some(None)` where several levels match.
+    #[inline]
+    fn matches(&self, cell: &Cell<'_>) -> Option<Option<u32>> {
+        let by_number = |number: f64| self.numbers.get(&(number + 0.0).to_bits()).copied();
         match cell {
-            Cell::Missing => self.has_missing.then(|| self.count() as u32 - 1),
+            Cell::Missing => self.has_missing.then(|| Some(self.count() as u32 - 1)),
             Cell::Number(number) => by_number(*number),
-            Cell::Text(text) => self.exact.get(&**text).copied().or_else(|| {
-                match Class::from(&**text).as_number() {
+            Cell::Text(text) => match self.exact.get(&**text) {
+                Some(&level) => Some(Some(level)),
+                None => match Class::from(&**text).as_number() {
                     Some(number) => by_number(number),
-                    None => self
-                        .alike
-                        .get(&fold(text))
-                        .copied()
-                        .unwrap_or_else(|| by_number(truth(text)?)),
-                }
-            }),
+                    None => self.alike.get(&fold(text)).copied(),
+                },
+            },
+            Cell::List(_) => None,
         }
     }
 

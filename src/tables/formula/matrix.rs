@@ -1,5 +1,6 @@
 //! The features of many rows: dense if all are numbers, and else sparse, so that no indicator is stored densely.
 
+use super::basis::Basis;
 use super::encoder::{Encoder, Scratch};
 use super::layout::Space;
 use super::rows::{Entry, Rows};
@@ -22,6 +23,24 @@ struct Block {
 }
 
 impl Encoder {
+    fn list_columns(&self) -> usize {
+        let lists = self
+            .bases
+            .iter()
+            .filter(|basis| matches!(basis, Basis::List(_)));
+        lists.map(Basis::width).sum()
+    }
+
+    /// Beside lists a few indicators are stored too, as long as that takes less room than the lists' indices would.
+    fn is_dense(&self, space: Space) -> bool {
+        let width = self.layout(space).width;
+        let are_all_dense = !self.bases.iter().any(Basis::is_sparse);
+        width > 0
+            && (are_all_dense
+                || size_of::<f64>() * width
+                    <= (size_of::<f64>() + size_of::<u32>()) * self.list_columns())
+    }
+
     /// Also the offsets, if the formula has any.
     pub fn matrix(
         &self,
@@ -30,8 +49,9 @@ impl Encoder {
         space: Space,
     ) -> Result<(Features<'static, f64>, Option<Vec<f64>>)> {
         let (width, shortcuts) = (self.layout(space).width, self.shortcuts(rows, count));
-        let is_dense = width > 0 && !self.bases.iter().any(|basis| basis.is_sparse());
-        let height = (BLOCK_ENTRIES / self.plan.terms.len().max(1)).clamp(1, 2048);
+        let is_dense = self.is_dense(space);
+        let height =
+            (BLOCK_ENTRIES / (self.plan.terms.len() + self.list_columns()).max(1)).clamp(1, 2048);
         let block = |first: usize| -> Result<Block> {
             let (mut block, mut scratch) = (Block::default(), Scratch::default());
             block.entries.reserve(height * self.plan.terms.len());

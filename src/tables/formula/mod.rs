@@ -1,14 +1,18 @@
 //! Formulas: from R's grammar to terms, from training rows to what each term needs, and from any row to its features.
 
+mod arguments;
 mod arithmetic;
 mod basis;
+mod calendar;
 mod call;
+mod comparisons;
 mod description;
 mod details;
 mod encoder;
 mod expansion;
 mod fitted;
 mod hashing;
+mod labels;
 mod layout;
 mod levels;
 mod matrix;
@@ -16,6 +20,7 @@ mod plan;
 mod polynomial;
 mod predictor;
 mod quantiles;
+mod reader;
 mod response;
 mod rows;
 mod saved;
@@ -32,6 +37,7 @@ pub(crate) use details::RowDetails;
 pub(crate) use encoder::{Encoder, Scratch, Shortcut};
 pub use fitted::FittedFormula;
 pub(crate) use layout::Space;
+pub(crate) use levels::likeness;
 pub use predictor::Predictor;
 pub(crate) use response::{Roles, complete_groups};
 pub(crate) use rows::{Entry, Rows};
@@ -40,10 +46,12 @@ pub(crate) use training::Training;
 pub(crate) use varied::{Reading, Varied};
 #[cfg(feature = "onnx")]
 pub(crate) use {
-    arithmetic::{Expression, Function},
+    arithmetic::{Expression, Function, Use, apply, combine},
     basis::Basis,
-    call::Call,
+    call::{Call, Recoding},
     layout::Axis,
     levels::Levels,
+    polynomial::Polynomial,
+    spline::Spline,
     syntax::Operator,
 };

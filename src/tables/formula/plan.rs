@@ -3,13 +3,15 @@
 use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::arithmetic::Expression;
-use super::call::{Call, read_call};
+use super::arithmetic::{Expression, Use};
+use super::call::{Call, Recoding};
 use super::expansion::{Expansion, contrasts};
+use super::reader::read_call;
+use super::rows::list_in;
 use super::syntax::{Node, NodeKind, Operator, Source};
-use crate::io::Values;
-use crate::outcomes::Result;
-use crate::tables::frame::{Directory, Frame};
+use crate::io::{Column, Values};
+use crate::outcomes::{Error, ErrorKind, Result};
+use crate::tables::frame::{Cell, Directory, Frame};
 
 /// What to do with gaps and with levels that training has not seen. This is also how it is saved.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -127,7 +129,10 @@ impl Plan {
             || outcomes.is_empty()
             || !matches!(
                 response,
-                Call::Column(_) | Call::Number(_) | Call::Factor { base: None, .. }
+                Call::Column(_)
+                    | Call::Number(_)
+                    | Call::Factor { base: None, .. }
+                    | Call::Recoded(Recoding { base: None, .. })
             )
         {
             return Err(source.mistake(
@@ -232,10 +237,7 @@ impl Plan {
     /// has none, so the first name in the alphabet would decide the model.
     pub fn keep_base_levels(&mut self) {
         for part in self.terms.iter_mut().flatten() {
-            part.has_base &= matches!(
-                self.atoms[part.atom].call,
-                Call::Factor { base: Some(_), .. }
-            );
+            part.has_base &= self.atoms[part.atom].call.base().is_some();
         }
     }
 
@@ -244,7 +246,10 @@ impl Plan {
         match &self.atoms[atom] {
             Atom {
                 is_bare: true,
-                call: Call::Number(Expression::Variable(j)) | Call::Factor { variable: j, .. },
+                call:
+                    Call::Number(Expression::Variable(j))
+                    | Call::Factor { variable: j, .. }
+                    | Call::List(j),
                 ..
             } => &self.variables[*j],
             atom => &atom.text,
@@ -255,32 +260,46 @@ impl Plan {
         Vec::from_iter(self.terms[term].iter().map(|part| self.label(part.atom))).join(":")
     }
 
-    /// The variables that must have a value, unless gaps are imputed.
+    /// The variables that must have a value, unless those are imputed.
     pub fn needed(&self) -> impl Iterator<Item = usize> + use<> {
-        let is_needed = self.is_read_by(|call| !matches!(call, Call::IsMissing(_)));
+        let mut is_needed = vec![false; self.variables.len()];
+        for (variable, _) in self.atoms.iter().flat_map(|atom| atom.call.needs()) {
+            is_needed[variable] = true;
+        }
         (0..is_needed.len()).filter(move |&variable| is_needed[variable])
     }
 
-    /// For each variable, whether an atom of some kind reads it.
-    pub fn is_read_by(&self, kind: impl Fn(&Call) -> bool) -> Vec<bool> {
+    /// For each variable, whether an atom reads it in some way.
+    pub fn is_read_as(&self, way: impl Fn(Use<'_>) -> bool) -> Vec<bool> {
         let mut is_read = vec![false; self.variables.len()];
-        let atoms = self.atoms.iter().filter(|atom| kind(&atom.call));
-        atoms
-            .flat_map(|atom| atom.call.variables())
-            .for_each(|variable| is_read[variable] = true);
+        for (variable, how) in self.atoms.iter().flat_map(|atom| atom.call.uses()) {
+            is_read[variable] |= way(how);
+        }
         is_read
+    }
+
+    /// For each variable, whether it is read for its words, and in no other way.
+    pub fn are_free_text(&self) -> Vec<bool> {
+        let as_words = self.is_read_as(|how| how == Use::Words);
+        let otherwise = self.is_read_as(|how| how != Use::Words);
+        as_words
+            .into_iter()
+            .zip(otherwise)
+            .map(|(as_words, otherwise)| as_words && !otherwise)
+            .collect()
     }
 }
 
 impl Atom {
-    /// Gives a bare name its column's type, and fails if the column cannot be used so. `places` has each variable's.
+    /// Gives a bare name its column's type, and fails if a column cannot be used as asked. `places` has each variable's.
     pub(super) fn settle(&mut self, frame: &Frame, places: &[usize]) -> Result<()> {
         if let Call::Column(variable) = self.call {
             let column = frame.usable(places[variable])?;
-            column.faults.as_it_is.clone().map_or(Ok(()), Err)?;
-            self.call = match column.values {
-                Values::Numbers(_) => Call::Number(Expression::Variable(variable)),
-                Values::Words { .. } => Call::Factor {
+            self.call = match (&column.values, &column.faults.as_it_is) {
+                _ if holds_lists(column, frame.rows()) => Call::List(variable),
+                (_, Some(doubt)) => return Err(frame.explain(with_ways_out(doubt, &self.text))),
+                (Values::Numbers(_), _) => Call::Number(Expression::Variable(variable)),
+                _ => Call::Factor {
                     variable,
                     base: None,
                 },
@@ -289,11 +308,36 @@ impl Atom {
         match self.call {
             Call::Factor { variable, .. } => frame
                 .usable(places[variable])?
-                .faults
-                .as_levels
-                .clone()
-                .map_or(Ok(()), Err),
+                .check_as_levels(frame.merge_spellings),
             _ => Ok(()),
         }
     }
+}
+
+/// Adds what a formula can do with a column that the reader has doubts about.
+fn with_ways_out(doubt: &Error, name: &str) -> Error {
+    if doubt.row().is_none() || doubt.kind() != ErrorKind::Format {
+        return doubt.clone();
+    }
+    let message = format_args!(
+        "{doubt}. In the formula, `factor({name})` takes levels, and `year({name})` or `days(a, b)` dates"
+    );
+    Error::new(doubt.kind(), message).at(doubt.row(), None)
+}
+
+/// Whether a column has lists, or its first texts spell lists of one length. Two numbers in brackets may name an interval.
+fn holds_lists(column: &Column, rows: usize) -> bool {
+    const SHOWING: usize = 100;
+    if !matches!(column.values, Values::Words(_)) {
+        return matches!(column.values, Values::Lists(..));
+    }
+    let cells = (0..rows)
+        .map(|row| Cell::of(column, row))
+        .filter(|cell| *cell != Cell::Missing);
+    let mut lengths = cells
+        .take(SHOWING)
+        .map(|cell| Some(list_in(cell.as_text()?)?.len()));
+    lengths
+        .next()
+        .is_some_and(|first| first > Some(2) && lengths.all(|length| length == first))
 }

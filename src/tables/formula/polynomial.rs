@@ -47,6 +47,17 @@ impl Polynomial {
         })
     }
 
+    /// The line that gives the values a mean of 0 and a standard deviation of 1, as R's `scale` does.
+    pub fn standardizing(values: &[f64]) -> Option<Self> {
+        let line = Self::fit(values, 1)?;
+        // The squares of its values sum to 1, and have to sum to the degrees of freedom.
+        let norm = line.norms[0] / (values.len() as f64 - 1.0).sqrt();
+        Some(Self {
+            norms: vec![norm],
+            ..line
+        })
+    }
+
     /// From the first degree on.
     #[inline]
     pub fn values(&self, x: f64) -> impl Iterator<Item = f64> {

@@ -108,11 +108,20 @@ pub(super) fn median(values: &mut [f64]) -> f64 {
 }
 
 /// The cuts between up to `count` bins, each of which holds its upper end. Ties merge bins, so that none is empty.
+/// There is none only if all values are equal.
 pub(super) fn cuts(sorted: &[f64], count: usize) -> Vec<f64> {
     let up_to = |cut: f64| sorted.partition_point(|&value| value <= cut);
-    let mut cuts = Vec::from_iter((1..count).map(|part| quantile(sorted, part, count)));
+    // Where many rows have the greatest value, a quantile falls on it. They are then a bin of their own.
+    let below_greatest = sorted.partition_point(|value| Some(value) < sorted.last());
+    let Some(&highest_cut) = sorted[..below_greatest].last() else {
+        return Vec::new();
+    };
+    let cut = |part: usize| match quantile(sorted, part, count) {
+        cut if up_to(cut) < sorted.len() => cut,
+        _ => highest_cut,
+    };
+    let mut cuts = Vec::from_iter((1..count).map(cut));
     cuts.dedup_by_key(|cut| up_to(*cut));
-    cuts.retain(|&cut| up_to(cut) < sorted.len());
     cuts
 }
 

@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::call::Call;
-use super::plan::{Plan, Variables};
+use super::labels::Labels;
+use super::plan::Plan;
 use super::rows::{Rows, inexact};
 use crate::inputs::{
-    Class, Dataset, Features, INEXACT, Weights, check_counts, check_discrete, check_weight,
+    Class, Dataset, Features, INEXACT, Weights, check_counts, check_no_shares, check_weight,
 };
-use crate::io::{Coding, GAP, Values, are_totals};
-use crate::kernel::Buffer;
+use crate::io::{Coded, Coding, GAP, Values, are_totals};
+use crate::kernel::{Buffer, can_reserve, no_memory};
 use crate::outcomes::{Result, ensure, fail};
 use crate::tables::frame::{Cell, Directory, Frame};
 
@@ -35,6 +35,7 @@ pub(crate) struct Response {
     /// The successes and the trials.
     counts: Option<Vec<[f64; 2]>>,
     strata: Option<Arc<Vec<Option<u64>>>>,
+    order: Option<Arc<[Class]>>,
     declared_weights: Option<Weights>,
     /// What the weights stand for, if there is a column of them.
     pub weight_kind: Option<Weights>,
@@ -48,6 +49,7 @@ impl Response {
     pub fn dataset(&self, x: Features<'static, f64>) -> Result<Dataset<'static, f64, Class>> {
         let mut data = Dataset::of(x, self.labels.clone())?;
         data.strata = self.strata.clone();
+        data.order = self.order.clone();
         // A fold's own weights may happen to be whole.
         data.declared_weights = self
             .declared_weights
@@ -88,6 +90,11 @@ pub(super) fn complete_rows(
 ) -> Result<(Response, Option<Vec<f64>>, usize)> {
     let (options, count) = (plan.options, frame.rows());
     ensure!(count > 0, Shape, "there are no rows to fit");
+    /// About what a fit holds for each row beside its features: its label, its weight, its class and their copies.
+    const ROW_BYTES: usize = 64;
+    if !can_reserve(count.saturating_mul(ROW_BYTES)) {
+        return Err(no_memory());
+    }
     ensure!(
         weight.is_some() || plan.trials.is_some() || declared_weights.is_none(),
         InvalidSetting,
@@ -99,10 +106,15 @@ pub(super) fn complete_rows(
     // NaN marks an incomplete row for now.
     let mut leave_out =
         |row: usize| weights.get_or_insert_with(|| vec![1.0; count])[row] = f64::NAN;
-    let rows = Rows::of_frame(frame, &plan.variables, &[], coding)?;
+    let rows = Rows::of_plan(frame, plan, &[], coding)?;
     if options.drop_incomplete && !options.impute {
         for variable in plan.needed() {
             gaps(&rows, variable, count).for_each(&mut leave_out);
+        }
+    }
+    if !options.drop_incomplete {
+        for &row in &frame.origin.empty_rows {
+            weights.get_or_insert_with(|| vec![1.0; count])[row] = 0.0;
         }
     }
     let trials = plan
@@ -118,28 +130,33 @@ pub(super) fn complete_rows(
         let weight = &mut weights.get_or_insert_with(|| vec![1.0; count])[row];
         if *weight > 0.0 {
             if !options.drop_incomplete {
-                let cause = "a fit needs this cell. Fill it in, or set `drop_incomplete`";
-                return Err(
-                    fail!(InvalidValue, "row {row}, column `{name}`: {cause}").at(Some(row), None)
+                let error = fail!(
+                    InvalidValue,
+                    "a fit needs this cell. Fill it in, or set `drop_incomplete`"
                 );
+                return Err(frame.blame(error, row, Some(name)));
             }
             *weight = f64::NAN;
         }
     }
-    let (mut labels, unlabelled) = labels(&plan.response, frame, coding, &|row| {
-        weights.as_ref().is_none_or(|all| all[row] > 0.0)
-    })?;
+    let is_wanted = |row: usize| weights.as_ref().is_none_or(|all| all[row] > 0.0);
+    let Labels {
+        classes: mut labels,
+        missing: unlabelled,
+        order,
+        are_numbers,
+    } = Labels::read(plan, frame, coding, &is_wanted)?;
     for row in unlabelled {
-        if has_lists {
+        if has_lists && frame.origin.empty_rows.binary_search(&row).is_err() {
             labels[row] = Class::from("");
             continue;
         }
         if !options.drop_incomplete {
             let error = fail!(
                 InvalidValue,
-                "row {row}: the response is missing. Fill it in, or set `drop_incomplete`"
+                "the response is missing. Fill it in, or set `drop_incomplete`"
             );
-            return Err(error.at(Some(row), None));
+            return Err(frame.blame(error, row, None));
         }
         weights.get_or_insert_with(|| vec![1.0; count])[row] = f64::NAN;
     }
@@ -171,6 +188,12 @@ pub(super) fn complete_rows(
         "every weight is zero: give some rows a positive weight"
     );
     check_totals(plan, frame, &labels)?;
+    if are_numbers && trials.is_none() {
+        check_no_shares(
+            &labels,
+            "If they are classes, write `factor(..)` around the response",
+        )?;
+    }
     let counts = trials
         .map(|trials| count_successes(&mut labels, &trials, weights.as_deref()))
         .transpose()?;
@@ -186,6 +209,7 @@ pub(super) fn complete_rows(
             labels: labels.into(),
             counts,
             strata,
+            order,
             declared_weights,
             weight_kind,
         },
@@ -237,7 +261,7 @@ fn count_successes(
 /// A column's numbers and gaps.
 fn read_numbers(frame: &Frame, name: &str) -> Result<Vec<Option<f64>>> {
     let names = [name.to_owned()];
-    let rows = Rows::of_frame(frame, &names, &[], &frame.coding)?;
+    let rows = Rows::of_frame(frame, &names, &frame.coding)?;
     (0..frame.rows())
         .map(|row| rows.known_number(0, row))
         .collect()
@@ -253,9 +277,9 @@ pub(crate) fn complete_groups(
     if let Some(row) = (0..groups.len()).find(|&row| groups[row].is_none() && is_fitted(row)) {
         let error = fail!(
             InvalidValue,
-            "row {row}, column `{name}`: its group is missing. Fill it in, or drop the row"
+            "its group is missing. Fill it in, or drop the row"
         );
-        return Err(error.at(Some(row), None));
+        return Err(frame.blame(error, row, Some(name)));
     }
     Ok(groups)
 }
@@ -263,96 +287,31 @@ pub(crate) fn complete_groups(
 /// A number for each row that is the same within a group, as a column's levels are; or `None` for a gap.
 fn group_codes(frame: &Frame, name: &str) -> Result<Vec<Option<u64>>> {
     let names = [name.to_owned()];
-    let rows = Rows::of_frame(frame, &names, &[], &frame.coding)?;
+    let rows = Rows::of_frame(frame, &names, &frame.coding)?;
     frame
         .usable(Directory::new(frame.names()).find(name)?)?
-        .faults
-        .as_levels
-        .clone()
-        .map_or(Ok(()), Err)?;
+        .check_as_levels(frame.merge_spellings)?;
     let code = |row: usize| match (rows.cell(0, row), rows.values(0)) {
         (Cell::Number(number), _) if number.abs() >= INEXACT => {
             Err(rows.at(inexact(number), 0, row))
         }
         (Cell::Number(number), _) => Ok(Some((number + 0.0).to_bits())),
-        (Cell::Text(_), Some(Values::Words { codes, .. })) => Ok(Some(codes[row].into())),
+        (Cell::Text(_), Some(Values::Words(Coded { codes, .. }))) => Ok(Some(codes[row].into())),
         _ => Ok(None),
     };
     (0..frame.rows()).map(code).collect()
-}
-
-/// The labels of the rows that are `wanted`, and those of them that have none. The other rows get any label.
-pub(super) fn labels(
-    response: &str,
-    frame: &Frame,
-    coding: &Coding,
-    wanted: &dyn Fn(usize) -> bool,
-) -> Result<(Vec<Class>, Vec<usize>)> {
-    let mut variables = Variables::default();
-    let mut atom = variables.atom(response)?;
-    let (directory, names) = (Directory::new(frame.names()), &variables.names);
-    atom.settle(
-        frame,
-        &names
-            .iter()
-            .map(|name| directory.find(name))
-            .collect::<Result<Vec<_>>>()?,
-    )?;
-    let (rows, first) = (
-        Rows::of_frame(frame, names, &[], coding)?,
-        atom.call.variables()[0],
-    );
-    let words = match (&atom.call, rows.values(first)) {
-        (Call::Factor { .. }, Some(Values::Words { codes, words })) => Some((
-            codes,
-            Vec::from_iter(words.iter().map(|word| Class::from(word.as_str()))),
-        )),
-        _ => None,
-    };
-    let (mut labels, mut gaps) = (Vec::with_capacity(frame.rows()), Vec::new());
-    for row in 0..frame.rows() {
-        let is_missing = |variable| rows.cell(variable, row) == Cell::Missing;
-        labels.push(match (&words, atom.call.expression()) {
-            _ if !wanted(row) => Class::from(0),
-            _ if (0..names.len()).any(is_missing) => {
-                gaps.push(row);
-                Class::from(0)
-            }
-            (Some((codes, classes)), _) => classes[codes[row] as usize].clone(),
-            (None, expression) => {
-                match expression.map_or_else(|| rows.number(first, row), |x| x.value(&rows, row))? {
-                    value if value.is_nan() => {
-                        return Err(rows.outside_domain(response, &atom.call.variables(), row));
-                    }
-                    value => Class::of_number(value)
-                        .ok_or_else(|| rows.at(inexact(value), first, row))?,
-                }
-            }
-        });
-    }
-    // Those that stand in must add no class.
-    let is_real = |row: &usize| wanted(*row) && gaps.binary_search(row).is_err();
-    if let Some(real) = (0..labels.len())
-        .find(is_real)
-        .map(|row| labels[row].clone())
-    {
-        (0..labels.len())
-            .filter(|row| !is_real(row))
-            .for_each(|row| labels[row] = real.clone());
-    }
-    check_discrete(&labels).map(|()| (labels, gaps))
 }
 
 /// Refuses a file whose last row is alone in its class, and holds the totals or the means of the others.
 fn check_totals(plan: &Plan, frame: &Frame, labels: &[Class]) -> Result<()> {
     let Some((label, others)) = labels
         .split_last()
-        .filter(|(label, others)| frame.may_have_totals && !others.contains(label))
+        .filter(|(label, others)| frame.origin.may_end_in_totals && !others.contains(label))
     else {
         return Ok(());
     };
     let (rows, last) = (
-        Rows::of_frame(frame, &plan.variables, &[], &frame.coding)?,
+        Rows::of_frame(frame, &plan.variables, &frame.coding)?,
         others.len(),
     );
     let column = |variable: usize| match rows.values(variable)? {
@@ -363,7 +322,7 @@ fn check_totals(plan: &Plan, frame: &Frame, labels: &[Class]) -> Result<()> {
                 .filter(|number| !number.is_nan())
                 .sum::<f64>(),
         )),
-        Values::Words { .. } => None,
+        _ => None,
     };
     let number = |class: &Class| class.as_number().unwrap_or(f64::NAN);
     let columns = (0..plan.variables.len())
@@ -373,7 +332,8 @@ fn check_totals(plan: &Plan, frame: &Frame, labels: &[Class]) -> Result<()> {
     if others.iter().any(|other| *other != others[0]) && are_totals(&cells, &sums, last) {
         let error = fail!(
             Format,
-            "row {last} holds the totals or means of the other rows, and its label {label:?} is no class: remove it, or set `skip_last_rows`, to 0 if it is data"
+            "line {}, row {last} holds the totals or means of the other rows, and its label {label:?} is no class: remove it, or set `skip_last_rows`, to 0 if it is data",
+            frame.origin.line(last).unwrap_or_default()
         );
         return Err(error.at(Some(last), None));
     }
@@ -387,14 +347,11 @@ pub(super) fn gaps<'r>(
     count: usize,
 ) -> impl Iterator<Item = usize> + 'r {
     let has_any = match rows.values(variable) {
-        Some(Values::Numbers(numbers)) => {
-            rows.has_other_gaps
-                || numbers
-                    .iter()
-                    .fold(false, |any, number| any | number.is_nan())
-        }
-        Some(Values::Words { codes, .. }) => rows.has_other_gaps || codes.contains(&GAP),
-        None => true,
+        Some(Values::Numbers(numbers)) => numbers
+            .iter()
+            .fold(false, |any, number| any | number.is_nan()),
+        Some(Values::Words(Coded { codes, .. })) => codes.contains(&GAP),
+        _ => true,
     };
     (0..if has_any { count } else { 0 })
         .filter(move |&row| rows.cell(variable, row) == Cell::Missing)
@@ -403,10 +360,10 @@ pub(super) fn gaps<'r>(
 /// NaN for a gap, if those may be `dropped`.
 fn read_weights(frame: &Frame, name: &str, dropped: bool) -> Result<Vec<f64>> {
     let names = [name.to_owned()];
-    let rows = Rows::of_frame(frame, &names, &[], &frame.coding)?;
+    let rows = Rows::of_frame(frame, &names, &frame.coding)?;
     let weight = |row: usize| match rows.known_number(0, row)? {
         Some(weight) => check_weight(row, weight),
-        None if dropped => Ok(f64::NAN),
+        None if dropped || frame.origin.empty_rows.binary_search(&row).is_ok() => Ok(f64::NAN),
         None => Err(rows.at(
             fail!(
                 InvalidValue,

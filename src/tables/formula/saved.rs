@@ -7,14 +7,14 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::arithmetic::Expression;
 use super::basis::Basis;
-use super::call::Call;
+use super::call::{Call, Knots};
 use super::encoder::Encoder;
 use super::fitted::FittedFormula;
 use super::levels::Levels;
 use super::plan::{Atom, Options, Part, Plan, Variables};
 use super::polynomial::Polynomial;
 use super::spline::Spline;
-use super::words::Words;
+use super::words::{Tokenizing, Words};
 use crate::inputs::Class;
 use crate::io::Coding;
 use crate::models::saved::{Since, Version, Versioned, next};
@@ -106,17 +106,29 @@ enum WireBasis {
         counts: Vec<(u32, u64)>,
         names: Vec<String>,
     },
-    /// From version 2: hashed words, whose unseen buckets count too.
-    Buckets {
+    /// From version 2: words with emoji. If they are hashed, their unseen buckets count too.
+    Tokens {
         texts: u64,
         counts: Vec<(u32, u64)>,
+        names: Vec<String>,
+    },
+    /// From version 2: a hash to which a Boolean is its 1 or 0.
+    Hashed,
+    /// From version 2.
+    List {
+        length: usize,
     },
 }
 
 impl From<&Basis> for WireBasis {
     fn from(basis: &Basis) -> Self {
         match basis {
-            Basis::Plain | Basis::Empty | Basis::Hashed(_) => Self::Plain,
+            Basis::Hashed {
+                reads_booleans: true,
+                ..
+            } => Self::Hashed,
+            Basis::Plain | Basis::Empty | Basis::Hashed { .. } => Self::Plain,
+            &Basis::List(length) => Self::List { length },
             Basis::Levels(it) => Self::Levels {
                 names: it.names.clone(),
                 rare: it.has_rare,
@@ -134,9 +146,10 @@ impl From<&Basis> for WireBasis {
             Basis::Spline(spline) => Self::Spline {
                 knots: spline.knots.clone(),
             },
-            Basis::Words(it) if it.unseen_weight.is_some() => Self::Buckets {
+            Basis::Words(it) if it.tokenizing.keeps_emoji => Self::Tokens {
                 texts: it.texts,
                 counts: it.counts.clone(),
+                names: it.names.clone(),
             },
             Basis::Words(it) => Self::Words {
                 texts: it.texts,
@@ -151,24 +164,29 @@ impl WireBasis {
     /// `None` unless it is sound, and what the atom's call needs.
     fn open(self, atom: &mut Atom) -> Option<Basis> {
         if let Call::Column(variable) = atom.call {
-            let is_factor = matches!(self, Self::Levels { .. });
-            atom.call = if is_factor {
-                Call::Factor {
+            atom.call = match self {
+                Self::Levels { .. } => Call::Factor {
                     variable,
                     base: None,
-                }
-            } else {
-                Call::Number(Expression::Variable(variable))
+                },
+                Self::List { .. } => Call::List(variable),
+                _ => Call::Number(Expression::Variable(variable)),
             };
         }
         match (self, &atom.call) {
-            (Self::Bins { cuts }, Call::Number(x)) if x.is_comparison() && cuts == [0.0] => {
+            (Self::Bins { cuts }, Call::Number(x)) if x.is_logical() && cuts == [0.0] => {
                 Some(Basis::Bins(cuts))
             }
             (Self::Plain, Call::Number(_) | Call::Offset(_) | Call::IsMissing(_)) => {
                 Some(Basis::Plain)
             }
-            (Self::Plain, Call::Hash { bits, .. }) => Some(Basis::Hashed(1 << bits)),
+            (kind @ (Self::Plain | Self::Hashed), Call::Hash { bits, .. }) => Some(Basis::Hashed {
+                width: 1 << bits,
+                reads_booleans: matches!(kind, Self::Hashed),
+            }),
+            (Self::List { length }, Call::List(_)) => (1..=limits::FORMULA_COLUMNS)
+                .contains(&length)
+                .then_some(Basis::List(length)),
             (
                 Self::Levels {
                     names,
@@ -176,7 +194,7 @@ impl WireBasis {
                     missing,
                     shares,
                 },
-                Call::Factor { .. },
+                Call::Factor { .. } | Call::Recoded(_),
             ) => {
                 let is_sound = !shares.is_empty()
                     && shares.len() == names.len() + usize::from(rare) + usize::from(missing)
@@ -195,9 +213,14 @@ impl WireBasis {
                     means,
                     norms,
                 },
-                Call::Polynomial(_, degree),
+                call @ (Call::Polynomial(..) | Call::Scaled(_)),
             ) => {
-                let is_sound = [means.len(), norms.len()] == [*degree; 2]
+                let degree = if let Call::Polynomial(_, degree) = call {
+                    *degree
+                } else {
+                    1
+                };
+                let is_sound = [means.len(), norms.len()] == [degree; 2]
                     && norms.iter().chain([&scale]).all(|&norm| norm > 0.0);
                 is_sound.then_some(Basis::Polynomial(Polynomial {
                     centre,
@@ -207,43 +230,71 @@ impl WireBasis {
                     norms,
                 }))
             }
-            (Self::Spline { knots }, Call::Spline(_, df)) => (knots.len() <= df + 1)
-                .then(|| Spline::new(knots))?
-                .map(Basis::Spline),
+            (Self::Spline { knots }, Call::Spline(_, asked)) => {
+                let most = match asked {
+                    Knots::Count(df) => df + 1,
+                    Knots::Given(inner, _) => inner.len() + 2,
+                };
+                (knots.len() <= most)
+                    .then(|| Spline::new(knots))?
+                    .map(Basis::Spline)
+            }
             (
                 Self::Words {
                     texts,
                     counts,
                     names,
                 },
-                &Call::Words { pairs, bits, .. },
+                Call::Words { tokenizing, .. },
             ) => {
-                let width = bits.map_or(names.len(), |bits| 1 << bits);
-                let is_sound = names.len() == if bits.is_some() { 0 } else { counts.len() }
-                    && counts.is_sorted_by(|a, b| a.0 < b.0)
-                    && counts
-                        .iter()
-                        .all(|&(column, count)| (column as usize) < width && count <= texts);
-                is_sound
-                    .then(|| Basis::Words(Box::new(Words::new(pairs, bits, texts, counts, names))))
+                let tokenizing = Tokenizing {
+                    keeps_emoji: false,
+                    ..tokenizing.clone()
+                };
+                Some(Basis::Words(Box::new(open_words(
+                    tokenizing, texts, counts, names,
+                )?)))
             }
-            (Self::Buckets { texts, counts }, Call::Words { bits: Some(_), .. }) => {
-                match (Self::Words {
+            (
+                Self::Tokens {
                     texts,
                     counts,
-                    names: Vec::new(),
-                })
-                .open(atom)?
-                {
-                    Basis::Words(words) => {
-                        Some(Basis::Words(Box::new(words.with_unseen_buckets())))
-                    }
-                    _ => None,
-                }
+                    names,
+                },
+                Call::Words {
+                    tokenizing,
+                    min_count,
+                    ..
+                },
+            ) => {
+                let words = open_words(tokenizing.clone(), texts, counts, names)?;
+                Some(Basis::Words(Box::new(
+                    words.with_unseen_buckets(*min_count),
+                )))
             }
             _ => None,
         }
     }
+}
+
+fn open_words(
+    tokenizing: Tokenizing,
+    texts: u64,
+    counts: Vec<(u32, u64)>,
+    names: Vec<String>,
+) -> Option<Words> {
+    let width = tokenizing.bits.map_or(names.len(), |bits| 1 << bits);
+    let is_sound = names.len()
+        == if tokenizing.bits.is_some() {
+            0
+        } else {
+            counts.len()
+        }
+        && counts.is_sorted_by(|a, b| a.0 < b.0)
+        && counts
+            .iter()
+            .all(|&(column, count)| (column as usize) < width && count <= texts);
+    is_sound.then(|| Words::new(tokenizing, texts, counts, names))
 }
 
 impl Serialize for FittedFormula {
@@ -255,10 +306,19 @@ impl Serialize for FittedFormula {
             coding,
             ..
         } = &*self.encoder;
-        let has_buckets = bases
-            .iter()
-            .any(|basis| matches!(basis, Basis::Words(words) if words.unseen_weight.is_some()));
-        let version = if has_buckets || self.event.is_some() {
+        let atoms = Vec::from_iter(
+            plan.atoms
+                .iter()
+                .zip(bases)
+                .map(|(atom, basis)| (atom.text.clone(), basis.into())),
+        );
+        let is_new = |(_, basis): &(String, WireBasis)| {
+            matches!(
+                basis,
+                WireBasis::Tokens { .. } | WireBasis::Hashed | WireBasis::List { .. }
+            )
+        };
+        let version = if atoms.iter().any(is_new) || self.event.is_some() {
             2
         } else {
             1
@@ -277,12 +337,7 @@ impl Serialize for FittedFormula {
                 .cloned()
                 .zip(fills.iter().copied())
                 .collect(),
-            atoms: plan
-                .atoms
-                .iter()
-                .zip(bases)
-                .map(|(atom, basis)| (atom.text.clone(), basis.into()))
-                .collect(),
+            atoms,
             terms: plan
                 .terms
                 .iter()

@@ -15,7 +15,7 @@ pub(crate) struct Spline {
 }
 
 impl Spline {
-    /// `None` if all the values are equal. Ties can leave fewer than `df` columns.
+    /// `None` if there are too few distinct values for a line, or for a curve if that is asked for. Ties can leave fewer than `df` columns.
     pub fn fit(sorted: &[f64], df: usize) -> Option<Self> {
         let (least, most) = (sorted[0], sorted[sorted.len() - 1]);
         let inner = Vec::from_iter((1..df).map(|part| quantile(sorted, part, df)));
@@ -25,6 +25,15 @@ impl Spline {
                 .copied()
                 .filter(|&knot| least < knot && knot < most),
         );
+        if inside.is_empty() && df > 1 {
+            // So many rows are at the ends that all the quantiles are. The rows between the ends have their own.
+            let between = &sorted[sorted.partition_point(|&value| value <= least)..];
+            let between = &between[..between.partition_point(|&value| value < most)];
+            between.first()?;
+            let mut inner = Vec::from_iter((1..df).map(|part| quantile(between, part, df)));
+            inner.dedup();
+            return Self::new([&[least], &inner[..], &[most]].concat());
+        }
         // As in R, a knot on an end moves an eighth of the way to the next.
         let moved = |knot: f64| match (inside.first(), inside.last()) {
             (Some(next), _) if knot == least => Some(least + (next - least) / 8.0),

@@ -8,6 +8,8 @@ use crate::outcomes::{Error, ErrorKind, Result, limits};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Operator {
     Tilde,
+    Or,
+    And,
     Equal,
     Unequal,
     AtMost,
@@ -21,28 +23,38 @@ pub(crate) enum Operator {
     Over,
     Within,
     Colon,
+    /// These two are written as the calls `pmin` and `pmax`.
+    Least,
+    Greatest,
 }
 
 /// Each operator's spelling, and how tightly it binds. One that begins like another comes before it.
-const OPERATORS: [(&str, Operator, u8); 15] = [
+const OPERATORS: [(&str, Operator, u8); 17] = [
     ("~", Operator::Tilde, 0),
-    ("==", Operator::Equal, 1),
-    ("!=", Operator::Unequal, 1),
-    ("<=", Operator::AtMost, 1),
-    (">=", Operator::AtLeast, 1),
-    ("<", Operator::Below, 1),
-    (">", Operator::Above, 1),
-    ("+", Operator::Plus, 2),
-    ("-", Operator::Minus, 2),
+    ("|", Operator::Or, 1),
+    ("&", Operator::And, 2),
+    ("==", Operator::Equal, COMPARISON),
+    ("!=", Operator::Unequal, COMPARISON),
+    ("<=", Operator::AtMost, COMPARISON),
+    (">=", Operator::AtLeast, COMPARISON),
+    ("<", Operator::Below, COMPARISON),
+    (">", Operator::Above, COMPARISON),
+    ("+", Operator::Plus, 4),
+    ("-", Operator::Minus, 4),
     ("^", Operator::Power, POWER),
     ("**", Operator::Power, POWER),
-    ("*", Operator::Times, 3),
-    ("/", Operator::Over, 3),
-    ("%in%", Operator::Within, 4),
-    (":", Operator::Colon, 5),
+    ("*", Operator::Times, 5),
+    ("/", Operator::Over, 5),
+    ("%in%", Operator::Within, 6),
+    (":", Operator::Colon, 7),
 ];
 
 impl Operator {
+    /// Whether it gives true or false.
+    pub fn is_logical(self) -> bool {
+        self.is_comparison() || matches!(self, Self::And | Self::Or)
+    }
+
     pub fn is_comparison(self) -> bool {
         matches!(
             self,
@@ -52,7 +64,10 @@ impl Operator {
 }
 
 /// A sign binds less tightly than this, and more than all else.
-const POWER: u8 = 6;
+const POWER: u8 = 8;
+
+/// `!` binds less tightly than this.
+const COMPARISON: u8 = 3;
 
 #[derive(Debug)]
 pub(super) struct Node {
@@ -69,6 +84,7 @@ pub(super) enum NodeKind {
     Dot,
     Brackets(Box<Node>),
     Negative(Box<Node>),
+    Not(Box<Node>),
     /// A function and its arguments, each perhaps with a name.
     Call(String, Vec<(Option<String>, Node)>),
     /// From left to right. It is a list, so that a long sum nests no deeper than a short one.
@@ -197,6 +213,13 @@ impl<'a> Parser<'a> {
             return Ok(Node {
                 span: start..operand.span.end,
                 kind: NodeKind::Negative(Box::new(operand)),
+            });
+        }
+        if self.eat("!") {
+            let operand = self.nested(|parser| parser.chain(COMPARISON))?;
+            return Ok(Node {
+                span: start..operand.span.end,
+                kind: NodeKind::Not(Box::new(operand)),
             });
         }
         let base = self.operand()?;
@@ -354,6 +377,10 @@ impl Node {
             NodeKind::Dot => out.push('.'),
             NodeKind::Negative(inner) => {
                 out.push('-');
+                inner.write(out, rename);
+            }
+            NodeKind::Not(inner) => {
+                out.push('!');
                 inner.write(out, rename);
             }
             NodeKind::Brackets(inner) => {

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::arithmetic::Use;
 use super::basis::{Basis, Seen};
+use super::calendar::Moment;
 use super::call::Call;
 use super::encoder::Encoder;
 use super::fitted::FittedFormula;
@@ -17,7 +19,7 @@ use super::syntax::spelled;
 use crate::inputs::{Class, Dataset};
 use crate::io::Values;
 use crate::kernel::{Buffer, parallel};
-use crate::outcomes::{Result, ensure};
+use crate::outcomes::{Result, ensure, fail};
 use crate::tables::frame::Frame;
 use crate::tuning::Fold;
 
@@ -84,7 +86,7 @@ impl<'a> Training<'a> {
     }
 
     fn rows(&self) -> Result<Rows<'_>> {
-        let mut rows = Rows::of_frame(self.frame, &self.plan.variables, &[], &self.frame.coding)?;
+        let mut rows = Rows::of_plan(self.frame, &self.plan, &[], &self.frame.coding)?;
         rows.is_training = true;
         Ok(rows)
     }
@@ -104,11 +106,11 @@ impl<'a> Training<'a> {
                 .min();
             first_gap.map_or(Ok(()), |(row, variable)| Err(rows.gap(variable, row)))?;
         }
-        let is_imputed = plan.is_read_by(|call| plan.options.impute && call.expression().is_some());
-        let known =
-            |variable: usize| Known::of(&rows, variable, (0..count).filter(is_used)).map(keep);
-        parallel::try_map(is_imputed.len(), &|variable| {
-            is_imputed[variable].then(|| known(variable)).transpose()
+        let uses = imputed_uses(plan)?;
+        parallel::try_map(uses.len(), &|variable| {
+            let known = uses[variable]
+                .map(|how| Known::of(&rows, variable, how, (0..count).filter(is_used)));
+            Ok(known.transpose()?.map(keep))
         })
     }
 
@@ -119,18 +121,20 @@ impl<'a> Training<'a> {
         is_fold: bool,
     ) -> Result<(Plan, Vec<Option<f64>>)> {
         let (mut plan, mut fills) = (self.plan.clone(), Vec::new());
+        let uses = imputed_uses(&self.plan)?;
         for (variable, (name, median)) in self.plan.variables.iter().zip(medians).enumerate() {
             let Some(Median { value, has_gaps }) = *median else {
                 fills.push(None);
                 continue;
             };
+            let has_fill = matches!(uses[variable], Some(Use::Number | Use::Date(_)));
             // A fold may lack all of a rare column's values.
             ensure!(
-                is_fold || value.is_some(),
+                is_fold || value.is_some() || !has_fill,
                 InvalidValue,
                 "column `{name}` has no value to impute from: leave it out"
             );
-            fills.push(value.or(Some(1.0)));
+            fills.push(has_fill.then(|| value.unwrap_or(1.0)));
             if has_gaps && !self.flagged.contains(name) {
                 plan.terms.push(vec![Part {
                     atom: plan.atoms.len(),
@@ -176,7 +180,7 @@ impl<'a> Training<'a> {
     ) -> Result<FittedFormula> {
         let rows = self.rows()?;
         let texts = (0..fills.len())
-            .filter(|&variable| matches!(rows.values(variable), Some(Values::Words { .. })));
+            .filter(|&variable| matches!(rows.values(variable), Some(Values::Words(_))));
         let coding = self
             .frame
             .coding
@@ -224,6 +228,28 @@ impl<'a> Training<'a> {
     }
 }
 
+/// How each variable is read that gets a flag for its missing values. A number or a date also gets its median. A list is then all
+/// zeros, and a text equals none.
+fn imputed_uses(plan: &Plan) -> Result<Vec<Option<Use<'_>>>> {
+    let mut uses = vec![None; plan.variables.len()];
+    let needs = plan.atoms.iter().flat_map(|atom| atom.call.needs());
+    for (variable, how) in needs.filter(|_| plan.options.impute) {
+        uses[variable] = match (uses[variable], how) {
+            (Some(Use::Number), Use::Date(_)) | (Some(Use::Date(_)), Use::Number) => {
+                let name = &plan.variables[variable];
+                return Err(fail!(
+                    Unsupported,
+                    "`{name}` is read as a number and as a date, so it has no one median to impute: choose one"
+                ));
+            }
+            (Some(Use::Number | Use::Date(_)), _)
+            | (_, Use::Level | Use::Words | Use::Presence) => continue,
+            _ => Some(how),
+        };
+    }
+    Ok(uses)
+}
+
 /// A variable's values in some rows, and whether it has gaps there.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Known {
@@ -232,11 +258,20 @@ pub(super) struct Known {
 }
 
 impl Known {
-    fn of(rows: &Rows<'_>, variable: usize, used: impl Iterator<Item = usize>) -> Result<Self> {
+    fn of(
+        rows: &Rows<'_>,
+        variable: usize,
+        how: Use<'_>,
+        used: impl Iterator<Item = usize>,
+    ) -> Result<Self> {
         let (mut values, mut has_gaps) = (Vec::new(), false);
         for row in used {
-            let number = rows.known_number(variable, row)?;
-            has_gaps |= number.is_none();
+            let number = match how {
+                Use::Number => rows.known_number(variable, row)?,
+                Use::Date(format) => rows.known_moment(variable, format, row)?.map(Moment::days),
+                _ => None,
+            };
+            has_gaps |= rows.is_missing(variable, row);
             values.extend(number);
         }
         Ok(Self {

@@ -1,5 +1,6 @@
 //! A frame's rows with one variable set to another value, which moves every term that reads it.
 
+use super::arithmetic::Use;
 use super::basis::Basis;
 use super::call::Call;
 use super::encoder::{Encoder, Scratch, Shortcut};
@@ -16,7 +17,7 @@ pub(crate) enum Reading {
     Levels(Vec<Cell<'static>>),
     /// As a number. It is smooth unless only bins and comparisons read it.
     Number { is_smooth: bool },
-    /// As words, as a hash, or only in an offset or a flag.
+    /// As words, a hash, a date, a list or a text to compare, or only in an offset or a flag.
     Other,
 }
 
@@ -25,7 +26,7 @@ pub(crate) struct Varied<'a> {
     variable: usize,
     given: Rows<'a>,
     changed: Rows<'a>,
-    shortcuts: Vec<Shortcut<'a>>,
+    shortcuts: Vec<Shortcut>,
     scratch: Scratch,
 }
 
@@ -59,17 +60,17 @@ impl<'a> Varied<'a> {
             .filter(|(atom, _)| atom.call.variables().contains(&self.variable));
         for (atom, basis) in atoms {
             match (&atom.call, basis) {
-                (_, Basis::Levels(levels)) => {
+                (Call::Factor { .. }, Basis::Levels(levels)) => {
                     return Reading::Levels(
                         levels.names.iter().map(|name| self.cell_of(name)).collect(),
                     );
                 }
-                (Call::Offset(_) | Call::IsMissing(_), _)
-                | (_, Basis::Words(_) | Basis::Hashed(_)) => {}
+                (Call::Offset(_), _) => {}
+                (call, _) if !call.uses().contains(&(self.variable, Use::Number)) => {}
                 _ => {
                     let was_smooth = matches!(reading, Reading::Number { is_smooth: true });
                     reading = Reading::Number {
-                        is_smooth: was_smooth || !matches!(basis, Basis::Bins(_)),
+                        is_smooth: was_smooth || !atom.call.is_factor(),
                     };
                 }
             }
@@ -106,7 +107,7 @@ impl<'a> Varied<'a> {
             ..
         } = self;
         let rows_of = |atom: usize| {
-            if stay && matches!(encoder.bases[atom], Basis::Bins(_)) {
+            if stay && encoder.plan.atoms[atom].call.is_factor() {
                 &*given
             } else {
                 &*changed

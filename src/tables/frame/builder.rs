@@ -1,94 +1,118 @@
-//! A column from cells that come one at a time.
-
-use hashbrown::HashMap;
+//! A column from cells that have types: those of slices, records and Arrow.
 
 use super::Cell;
-use crate::io::{Faults, GAP, Values, plain};
-use crate::kernel::number;
-use crate::outcomes::{Error, fail};
+use crate::io::{Builder, Column, Declared, Matching, Notation, Place};
+use crate::kernel::{check_headroom, reserve};
+use crate::outcomes::{Error, Result, fail};
 
-/// It holds numbers until the first word, and words from then on.
-#[derive(Default)]
-pub(super) struct Builder {
-    numbers: Vec<f64>,
-    codes: Vec<u32>,
-    places: HashMap<String, u32>,
-    /// Whether a number is among the words.
-    is_mixed: bool,
-    /// Why the column cannot be used.
-    pub fault: Option<Error>,
+/// The memory to spare is checked whenever a column has gained this many rows.
+const STRETCH: usize = 1 << 18;
+
+pub(super) struct TypedColumn {
+    /// Every row has a cell here, which for a list is a missing one.
+    pub cells: Builder,
+    pub rows: usize,
+    lists: Vec<f64>,
+    /// That of the first list.
+    width: usize,
+    has_other_values: bool,
 }
 
-impl Builder {
-    pub fn len(&self) -> usize {
-        self.numbers.len() + self.codes.len()
+impl TypedColumn {
+    pub fn new(name: String, declared: Declared) -> Self {
+        Self {
+            cells: Builder::new(name, 0, declared),
+            rows: 0,
+            lists: Vec::new(),
+            width: 0,
+            has_other_values: false,
+        }
     }
 
-    pub fn push(&mut self, cell: Cell<'_>) {
+    pub fn push(&mut self, cell: Cell<'_>, notation: &Notation) -> Result<()> {
         match cell {
-            Cell::Text(text) => self.push_word(&plain(&text)),
-            Cell::Number(number) if !number.is_nan() && !self.places.is_empty() => {
-                self.push_among_words(number)
+            Cell::Number(number) if !number.is_nan() => {
+                self.has_other_values = true;
+                let place = self.next_place()?;
+                self.cells.push_number(number, place, notation)
             }
-            _ if self.places.is_empty() => self.numbers.push(cell.as_number().unwrap_or(f64::NAN)),
-            _ => self.codes.push(GAP),
-        }
-    }
-
-    fn push_word(&mut self, word: &str) {
-        if word.is_empty() {
-            return self.push(Cell::Missing);
-        }
-        for number in std::mem::take(&mut self.numbers) {
-            if number.is_nan() {
-                self.codes.push(GAP)
-            } else {
-                self.push_among_words(number)
+            Cell::Text(text) => self.push_bytes(text.as_bytes(), notation),
+            Cell::List(list) if !list.is_empty() => {
+                self.push_list(&list)?;
+                self.push_bytes(b"", notation)
             }
+            _ => self.push_bytes(b"", notation),
         }
-        let next = self.places.len() as u32;
-        self.codes
-            .push(*self.places.entry_ref(word).or_insert(next));
     }
 
-    fn push_among_words(&mut self, number: f64) {
-        self.is_mixed = true;
-        self.push_word(&Cell::Number(number).to_string());
+    /// Text that has yet to show that it is UTF-8.
+    pub fn push_bytes(&mut self, text: &[u8], notation: &Notation) -> Result<()> {
+        let place = self.next_place()?;
+        self.cells.push_word(text, place, notation)
     }
 
-    /// Adds gaps up to some number of rows.
-    pub fn pad(&mut self, rows: usize) {
-        (self.len()..rows).for_each(|_| self.push(Cell::Missing));
-    }
-
-    pub fn finish(self, name: &str) -> (Values, Faults) {
-        let mut faults = Faults {
-            in_any_way: self.fault,
-            ..Faults::default()
-        };
-        if self.places.is_empty() {
-            return (Values::Numbers(self.numbers.into()), faults);
+    pub fn next_place(&mut self) -> Result<Place> {
+        self.cells.reserve(1)?;
+        self.rows += 1;
+        if self.rows.is_multiple_of(STRETCH) {
+            check_headroom()?;
         }
-        let mut words = vec![String::new(); self.places.len()];
-        self.places
-            .into_iter()
-            .for_each(|(word, place)| words[place as usize] = word);
-        let figures = words
-            .iter()
-            .filter(|word| number(word.as_bytes(), false).is_some())
-            .count();
-        if self.is_mixed || 2 * figures > words.len() {
-            faults.as_it_is = Some(fail!(
-                Format,
-                "column `{name}` is text with numbers in it: write `I({name})` for numbers, or `factor({name})` for levels"
+        Ok(Place::of_row(self.rows - 1))
+    }
+
+    fn push_list(&mut self, list: &[f64]) -> Result<()> {
+        if self.width == 0 {
+            self.width = list.len();
+        }
+        if list.len() != self.width {
+            self.refuse(fail!(
+                Shape,
+                "this list has {} numbers, but the first has {}: give all the same length",
+                list.len(),
+                self.width
+            ));
+            return Ok(());
+        }
+        self.pad_lists(self.rows)?;
+        reserve(&mut self.lists, list.len())?;
+        self.lists.extend_from_slice(list);
+        Ok(())
+    }
+
+    fn pad_lists(&mut self, rows: usize) -> Result<()> {
+        let length = rows.saturating_mul(self.width);
+        let lacking = length - self.lists.len();
+        reserve(&mut self.lists, lacking)?;
+        self.lists.resize(length, f64::NAN);
+        Ok(())
+    }
+
+    /// Notes that the next cell makes the column unusable.
+    pub fn refuse(&mut self, error: Error) {
+        let Builder { fault, name, .. } = &mut self.cells;
+        fault.get_or_insert_with(|| Place::of_row(self.rows).blame(name, error));
+    }
+
+    /// Adds missing values up to some number of rows.
+    pub fn pad(&mut self, rows: usize, notation: &Notation) -> Result<()> {
+        (self.rows..rows).try_for_each(|_| self.push(Cell::Missing, notation))
+    }
+
+    pub fn finish(mut self, matching: &Matching<'_>) -> Result<Column> {
+        if self.width == 0 {
+            return self.cells.finish(matching);
+        }
+        if self.has_other_values || self.cells.has_words() {
+            let name = &self.cells.name;
+            self.cells.fault = Some(fail!(
+                Shape,
+                "column `{name}` has both lists and single values: give it one kind"
             ));
         }
-        (
-            Values::Words {
-                codes: self.codes.into(),
-                words: words.into(),
-            },
-            faults,
-        )
+        self.pad_lists(self.rows)?;
+        Ok(self
+            .cells
+            .finish(matching)?
+            .of_lists(self.lists, self.width))
     }
 }

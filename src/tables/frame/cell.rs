@@ -1,12 +1,14 @@
 use std::borrow::Cow;
 use std::fmt;
+use std::io::Write;
 
 use crate::inputs::INEXACT;
+use crate::io::{Coded, Column, GAP, Values};
 
-/// One value of a [`Frame`](crate::Frame). Numbers, strings, Booleans and their options convert into it.
+/// One value of a [`Frame`](crate::Frame). Numbers, strings, Booleans, lists of floats and their options convert into it.
 ///
 /// NaN, `None` and the empty string are missing. A Boolean is the word `true` or `false`. An integer of over 15 digits is
-/// kept as text, so that identifiers stay distinct.
+/// kept as text, so that identifiers stay distinct. An `f32` means the decimal that it prints as, as it does in a file or in JSON.
 ///
 /// ```
 /// use logitron::Cell;
@@ -14,6 +16,8 @@ use crate::inputs::INEXACT;
 /// assert_eq!(Cell::from(Some(3)).as_number(), Some(3.0));
 /// assert_eq!(Cell::from(true).as_text(), Some("true"));
 /// assert_eq!(Cell::from(f64::NAN), Cell::Missing);
+/// assert_eq!(Cell::from(0.1_f32), Cell::Number(0.1));
+/// assert_eq!(Cell::from(vec![0.5, 2.0]).as_list(), Some(&[0.5, 2.0][..]));
 /// ```
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -24,6 +28,22 @@ pub enum Cell<'a> {
     Number(f64),
     /// A word, or any other text.
     Text(Cow<'a, str>),
+    /// Several numbers, such as an embedding.
+    List(Cow<'a, [f64]>),
+}
+
+impl<'a> Cell<'a> {
+    #[inline]
+    pub(crate) fn of(column: &'a Column, row: usize) -> Self {
+        match &column.values {
+            Values::Numbers(numbers) => numbers[row].into(),
+            Values::Words(Coded { codes, .. }) if codes[row] == GAP => Self::Missing,
+            Values::Words(Coded { codes, words }) => {
+                Self::Text(words[codes[row] as usize].text.as_str().into())
+            }
+            Values::Lists(numbers, width) => numbers[row * width..][..*width].into(),
+        }
+    }
 }
 
 impl Cell<'_> {
@@ -39,7 +59,17 @@ impl Cell<'_> {
     pub(crate) fn into_owned(self) -> Cell<'static> {
         match self {
             Self::Text(text) => Cell::Text(text.into_owned().into()),
+            Self::List(list) => Cell::List(list.into_owned().into()),
             other => other.as_number().into(),
+        }
+    }
+
+    /// The list, if it is one.
+    pub fn as_list(&self) -> Option<&[f64]> {
+        if let Self::List(list) = self {
+            Some(list)
+        } else {
+            None
         }
     }
 
@@ -60,6 +90,7 @@ impl fmt::Display for Cell<'_> {
             Self::Missing => f.pad("NA"),
             Self::Number(number) => (number + 0.0).fmt(f),
             Self::Text(text) => f.pad(text),
+            Self::List(list) => f.pad(&format!("{list:?}")),
         }
     }
 }
@@ -77,7 +108,49 @@ impl From<f64> for Cell<'_> {
 
 impl From<f32> for Cell<'_> {
     fn from(number: f32) -> Self {
-        f64::from(number).into()
+        shortest(number).into()
+    }
+}
+
+/// The shortest decimal that gives this `f32`.
+pub(crate) fn shortest(number: f32) -> f64 {
+    let mut buffer = [0; 24];
+    let mut unused = &mut buffer[..];
+    let length = write!(unused, "{number:e}").map_or(0, |()| 24 - unused.len());
+    fast_float2::parse(&buffer[..length]).unwrap_or(number.into())
+}
+
+impl<'a> From<Cow<'a, [f64]>> for Cell<'a> {
+    fn from(list: Cow<'a, [f64]>) -> Self {
+        if list.iter().all(|number| number.is_nan()) {
+            Self::Missing
+        } else {
+            Self::List(list)
+        }
+    }
+}
+
+impl<'a> From<&'a [f64]> for Cell<'a> {
+    fn from(list: &'a [f64]) -> Self {
+        Cow::from(list).into()
+    }
+}
+
+impl From<Vec<f64>> for Cell<'_> {
+    fn from(list: Vec<f64>) -> Self {
+        Cow::from(list).into()
+    }
+}
+
+impl From<&[f32]> for Cell<'_> {
+    fn from(list: &[f32]) -> Self {
+        Vec::from_iter(list.iter().copied().map(shortest)).into()
+    }
+}
+
+impl From<Vec<f32>> for Cell<'_> {
+    fn from(list: Vec<f32>) -> Self {
+        list[..].into()
     }
 }
 

@@ -4,17 +4,20 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 use serde::Serialize;
 
-use super::builder::Builder;
+use super::builder::TypedColumn;
 use super::record::read_record;
 use super::{Cell, Directory};
 use crate::inputs::check_rows;
-use crate::io::{Coding, Faults, GAP, Values};
-use crate::outcomes::{Result, ensure, limits, write_table};
+use crate::io::{Coding, Column, Declared, Matching, Notation, Origin, in_last_row, is_made_up};
+use crate::outcomes::{Error, Result, ensure, limits, write_table};
 
-/// Named columns of numbers or of text, with missing values. A [`Formula`](crate::Formula) makes features of it.
+/// Named columns of numbers, of text or of lists, with missing values. A [`Formula`](crate::Formula) makes features of it.
 ///
 /// It comes from [`TableReader::read_frame`](crate::io::TableReader::read_frame), from columns, from serde records, or
 /// with the features `arrow` and `parquet` from those. Names match in any letter case. It is cheap to clone.
+///
+/// A cell means the same from each of them: `NA` is a missing value, and `Yes` beside `yes` a question. The exception is a string
+/// of digits, which only a file has to read as a number.
 ///
 /// ```
 /// use logitron::{Cell, Frame};
@@ -33,47 +36,19 @@ pub struct Frame {
     pub(crate) drops_incomplete: bool,
     /// How its file was written.
     pub(crate) coding: Coding,
-    /// Whether its last row is a file's, and the reader was not told what that is.
-    pub(crate) may_have_totals: bool,
-}
-
-pub(crate) struct Column {
-    pub name: String,
-    pub values: Values,
-    pub faults: Faults,
-}
-
-impl Column {
-    #[inline]
-    pub fn cell(&self, row: usize) -> Cell<'_> {
-        match &self.values {
-            Values::Numbers(numbers) => numbers[row].into(),
-            Values::Words { codes, .. } if codes[row] == GAP => Cell::Missing,
-            Values::Words { codes, words } => {
-                Cell::Text(words[codes[row] as usize].as_str().into())
-            }
-        }
-    }
-
-    pub(super) fn built(name: String, builder: Builder) -> Arc<Self> {
-        let (values, faults) = builder.finish(&name);
-        Arc::new(Self {
-            name,
-            values,
-            faults,
-        })
-    }
+    pub(crate) merge_spellings: Option<bool>,
+    pub(crate) origin: Arc<Origin>,
 }
 
 impl Default for Frame {
     fn default() -> Self {
-        // Only a file spells its gaps.
         Self {
             columns: Vec::new(),
             rows: 0,
             drops_incomplete: false,
-            coding: Coding::of_frame(Some(Vec::new()), None),
-            may_have_totals: false,
+            coding: Coding::of_frame(None, None),
+            merge_spellings: None,
+            origin: Arc::default(),
         }
     }
 }
@@ -93,17 +68,18 @@ impl Frame {
         name: impl Into<String>,
         cells: impl IntoIterator<Item = impl Into<Cell<'a>>>,
     ) -> Result<Self> {
-        let (name, mut builder) = (name.into(), Builder::default());
+        let name = name.into();
+        let notation = self.notation();
+        let mut builder = TypedColumn::new(name.clone(), Declared::Nothing);
         let most = if self.columns.is_empty() {
             limits::SCORES
         } else {
             self.rows
         };
-        cells
-            .into_iter()
-            .take(most + 1)
-            .for_each(|cell| builder.push(cell.into()));
-        let rows = builder.len();
+        for cell in cells.into_iter().take(most + 1) {
+            builder.push(cell.into(), &notation)?;
+        }
+        let rows = builder.rows;
         ensure!(
             rows <= limits::SCORES,
             TooLarge,
@@ -117,7 +93,7 @@ impl Frame {
             if rows > self.rows { "more" } else { "fewer" },
             self.rows
         );
-        let column = Column::built(name, builder);
+        let column = Arc::new(builder.finish(&self.matching(&notation))?);
         match self
             .columns
             .iter_mut()
@@ -144,13 +120,17 @@ impl Frame {
     /// ```
     ///
     /// # Errors
-    /// If an item is no record, or has a field twice. A field that holds a list or a record is an error only once it is used.
+    /// If an item is no record, or has a field twice. A field that holds a record, or a list of anything but numbers, is an
+    /// error only once it is used.
     pub fn from_records(records: impl IntoIterator<Item: Serialize>) -> Result<Self> {
-        let (mut places, mut builders, mut rows) = (HashMap::<String, usize>::new(), Vec::new(), 0);
+        let notation = Self::new().notation();
+        let mut places = HashMap::<String, usize>::new();
+        let mut builders = Vec::new();
+        let mut rows = 0;
         for record in records {
             let mut add = |name: &str, cell: Result<Cell<'_>>| {
                 let place = *places.entry_ref(name).or_insert_with(|| {
-                    builders.push((name.to_owned(), Builder::default()));
+                    builders.push(TypedColumn::new(name.to_owned(), Declared::Nothing));
                     builders.len() - 1
                 });
                 let cells = builders.len().saturating_mul(rows + 1);
@@ -160,24 +140,18 @@ impl Frame {
                     "the records are past the limit of {} cells",
                     limits::SCORES
                 );
-                let builder = &mut builders[place].1;
+                let builder = &mut builders[place];
                 ensure!(
-                    builder.len() <= rows,
+                    builder.rows <= rows,
                     Shape,
                     "it has the field `{name}` twice: keep one"
                 );
-                builder.pad(rows);
-                let at_row = |error: crate::outcomes::Error| {
-                    error
-                        .within(format_args!("row {rows}"))
-                        .at(Some(rows), None)
-                };
+                builder.pad(rows, &notation)?;
                 let cell = cell.unwrap_or_else(|error| {
-                    builder.fault.get_or_insert_with(|| at_row(error));
+                    builder.refuse(error);
                     Cell::Missing
                 });
-                builder.push(cell);
-                Ok(())
+                builder.push(cell, &notation)
             };
             read_record(&record, &mut add).map_err(|error| {
                 error
@@ -186,18 +160,122 @@ impl Frame {
             })?;
             rows += 1;
         }
-        Ok(Self::of_builders(builders, rows))
+        Self::of_typed(builders, rows)
     }
 
-    pub(super) fn of_builders(builders: Vec<(String, Builder)>, rows: usize) -> Self {
-        let column = |(name, mut builder): (String, Builder)| {
-            builder.pad(rows);
-            Column::built(name, builder)
-        };
-        Self {
-            columns: builders.into_iter().map(column).collect(),
+    /// Without the columns whose names pandas has made up, as from a file.
+    pub(super) fn of_typed(builders: Vec<TypedColumn>, rows: usize) -> Result<Self> {
+        let mut frame = Self {
             rows,
             ..Self::default()
+        };
+        let notation = frame.notation();
+        for mut builder in builders
+            .into_iter()
+            .filter(|builder| !is_made_up(&builder.cells.name))
+        {
+            builder.pad(rows, &notation)?;
+            let column = builder.finish(&frame.matching(&notation))?;
+            frame.columns.push(Arc::new(column));
+        }
+        Ok(frame)
+    }
+
+    /// Lists the words or numbers that mean a missing value, as [`TableReader::missing`](crate::io::TableReader::missing) does
+    /// for a file. A model that is fitted to the frame keeps them.
+    ///
+    /// ```
+    /// use logitron::{Cell, Frame};
+    ///
+    /// let frame = Frame::new().with("country", ["NA", "ZA"])?.with("age", [31, -999])?.missing(["-999"])?;
+    /// assert!(frame.column("country")?.eq([Cell::from("NA"), Cell::from("ZA")]));
+    /// assert!(frame.column("age")?.eq([Cell::from(31), Cell::Missing]));
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the system refuses the memory.
+    pub fn missing(mut self, words: impl IntoIterator<Item = impl Into<String>>) -> Result<Self> {
+        // The empty word tells this list from that of a frame in format 1, which had no words for a missing value.
+        let words = words
+            .into_iter()
+            .map(Into::into)
+            .chain([String::new()])
+            .collect();
+        self.coding = Coding::of_frame(Some(words), self.coding.style);
+        self.settled()
+    }
+
+    /// Says whether spellings such as `Yes` and `yes` are one, as
+    /// [`TableReader::merge_spellings`](crate::io::TableReader::merge_spellings) does for a file.
+    ///
+    /// ```
+    /// let frame = logitron::Frame::new().with("member", ["Yes", "yes", "Yes"])?.merge_spellings(true)?;
+    /// assert!(frame.column("member")?.all(|cell| cell.as_text() == Some("Yes")));
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the system refuses the memory.
+    pub fn merge_spellings(mut self, merge: bool) -> Result<Self> {
+        self.merge_spellings = Some(merge);
+        self.settled()
+    }
+
+    fn settled(self) -> Result<Self> {
+        let notation = self.notation();
+        let matching = self.matching(&notation);
+        let settled = |column: &Arc<Column>| Column::clone(column).settled(&matching).map(Arc::new);
+        let columns = self.columns.iter().map(settled).collect::<Result<_>>()?;
+        Ok(Self { columns, ..self })
+    }
+
+    /// How its cells are written.
+    pub(crate) fn notation(&self) -> Notation {
+        self.notation_with(self.coding.missing())
+    }
+
+    pub(crate) fn notation_with(&self, missing: Option<Vec<String>>) -> Notation {
+        match &self.coding.style {
+            Some(style) => Notation::new(style.decimal_comma, style.thousands, missing),
+            None => Notation::new(None, None, missing),
+        }
+    }
+
+    pub(crate) fn matching<'a>(&self, notation: &'a Notation) -> Matching<'a> {
+        Matching {
+            notation,
+            decimal_comma: notation.decimal_comma == Some(true),
+            merge: self.merge_spellings,
+        }
+    }
+
+    /// Puts a row, with its line in any file, and perhaps a column in front of an error.
+    pub(crate) fn blame(&self, error: Error, row: usize, column: Option<&str>) -> Error {
+        let line = self
+            .origin
+            .line(row)
+            .map(|line| format!("line {line}, "))
+            .unwrap_or_default();
+        let column = column
+            .map(|name| format!(", column `{name}`"))
+            .unwrap_or_default();
+        self.explain(
+            error
+                .within(format_args!("{line}row {row}{column}"))
+                .at(Some(row), None),
+        )
+    }
+
+    /// Adds the likeliest way out of a fault in a file's last row.
+    pub(crate) fn explain(&self, error: Error) -> Error {
+        let is_last = error
+            .row()
+            .is_some_and(|row| row > 0 && row + 1 == self.rows);
+        if is_last && self.origin.may_end_in_totals {
+            in_last_row(&error)
+        } else {
+            error
         }
     }
 
@@ -220,10 +298,10 @@ impl Frame {
         name: &str,
     ) -> Result<impl ExactSizeIterator<Item = Cell<'a>> + use<'a>> {
         let column = self.usable(Directory::new(self.names()).find(name)?)?;
-        Ok((0..self.rows).map(|row| column.cell(row)))
+        Ok((0..self.rows).map(|row| Cell::of(column, row)))
     }
 
-    pub(crate) fn usable(&self, place: usize) -> Result<&Column> {
+    pub(crate) fn usable(&self, place: usize) -> Result<&Arc<Column>> {
         let column = &self.columns[place];
         column.faults.in_any_way.clone().map_or(Ok(column), Err)
     }
@@ -233,32 +311,16 @@ impl Frame {
     /// # Errors
     /// If a row does not exist.
     pub fn select_rows(&self, rows: &[usize]) -> Result<Self> {
-        fn pick<T: Copy>(all: &[T], rows: &[usize]) -> Arc<Vec<T>> {
-            Arc::new(rows.iter().map(|&row| all[row]).collect())
-        }
         check_rows(rows, self.rows)?;
-        let column = |column: &Arc<Column>| {
-            let values = match &column.values {
-                Values::Numbers(numbers) => Values::Numbers(pick(numbers, rows)),
-                Values::Words { codes, words } => Values::Words {
-                    codes: pick(codes, rows),
-                    words: words.clone(),
-                },
-            };
-            Arc::new(Column {
-                name: column.name.clone(),
-                values,
-                faults: column.faults.clone(),
-            })
-        };
-        let columns = self.columns.iter().map(column).collect();
-        let (coding, drops_incomplete) = (self.coding.clone(), self.drops_incomplete);
+        let columns = self
+            .columns
+            .iter()
+            .map(|column| column.select(rows).map(Arc::new));
         Ok(Self {
-            columns,
+            columns: columns.collect::<Result<_>>()?,
             rows: rows.len(),
-            coding,
-            drops_incomplete,
-            ..Self::default()
+            origin: self.origin.select(rows)?.into(),
+            ..self.clone()
         })
     }
 }
@@ -279,7 +341,7 @@ impl fmt::Display for Frame {
         let mut lines = vec![line("row".into(), &|column| column.name.clone())];
         lines.extend(
             (0..self.rows.min(SHOWN[0]))
-                .map(|row| line(row.to_string(), &|column| column.cell(row).to_string())),
+                .map(|row| line(row.to_string(), &|column| Cell::of(column, row).to_string())),
         );
         write_table(f, &lines)?;
         match self.rows > SHOWN[0] || self.columns.len() > SHOWN[1] {

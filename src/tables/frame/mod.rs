@@ -7,10 +7,12 @@ mod cell;
 mod columns;
 mod directory;
 mod file;
+#[cfg(feature = "parquet")]
+mod parquet;
 mod record;
 
 pub use cell::Cell;
-pub(crate) use columns::Column;
+pub(crate) use cell::shortest;
 pub use columns::Frame;
 pub(crate) use directory::{Directory, nearest};
 pub(crate) use record::read_record;

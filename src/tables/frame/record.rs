@@ -16,6 +16,7 @@ pub(crate) fn read_record(record: &(impl Serialize + ?Sized), visit: Visit<'_>) 
         .serialize(&mut Reader {
             visit,
             name: String::new(),
+            list: Vec::new(),
             expected: Part::Record,
         })
         .map_err(|stop| match stop {
@@ -33,6 +34,8 @@ enum Part {
     Pair,
     Name,
     Value,
+    /// One of a list's numbers.
+    Item,
 }
 
 struct Reader<'a> {
@@ -40,7 +43,12 @@ struct Reader<'a> {
     /// Of the field whose value is next.
     name: String,
     expected: Part,
+    /// The numbers of the list that is being read.
+    list: Vec<f64>,
 }
+
+/// The struct, and its one field, in which serde_json's `arbitrary_precision` wraps a number's digits.
+const JSON_NUMBER: &str = "$serde_json::private::Number";
 
 #[derive(Debug, thiserror::Error)]
 enum Stop {
@@ -68,8 +76,26 @@ impl<'a> Reader<'a> {
             (Part::Name, Cell::Text(name)) => self.set_name(&name),
             (Part::Name, Cell::Missing) => self.set_name(""),
             (Part::Name, number) => self.set_name(&number.to_string()),
+            (Part::Item, Cell::Number(number)) => {
+                self.list.push(number);
+                Ok(())
+            }
+            (Part::Item, Cell::Missing) => {
+                self.list.push(f64::NAN);
+                Ok(())
+            }
             _ => Err(Stop::Misplaced),
         }
+    }
+
+    /// A number's digits, as a typed number would have come.
+    fn digits(&mut self, digits: &(impl Serialize + ?Sized)) -> Step {
+        let Ok(serde_json::Value::String(digits)) = serde_json::to_value(digits) else {
+            return Err(Stop::Misplaced);
+        };
+        let whole = digits.parse::<i128>().map(Cell::from);
+        let number = whole.or_else(|_| digits.parse::<f64>().map(Cell::from));
+        self.scalar(number.map_err(|_| Stop::Misplaced)?)
     }
 
     fn set_name(&mut self, name: &str) -> Step {
@@ -85,7 +111,7 @@ impl<'a> Reader<'a> {
                 let name = &self.name;
                 let error = fail!(
                     Shape,
-                    "the field `{name}` holds a list or a record, and not one number or text"
+                    "the field `{name}` holds a record, or a list of other things than numbers: give one value, or leave it out"
                 );
                 (self.visit)(name, Err(error)).map_err(Stop::Failed)
             }
@@ -103,7 +129,8 @@ impl<'a> Reader<'a> {
 
     fn items(&mut self) -> Step<Items<'_, 'a>> {
         let within = self.expected;
-        if matches!(within, Part::Record | Part::Pair) {
+        if matches!(within, Part::Record | Part::Pair | Part::Value) {
+            self.list.clear();
             Ok(Items {
                 reader: self,
                 within,
@@ -174,8 +201,12 @@ impl<'r, 'a> ser::Serializer for &'r mut Reader<'a> {
         self.fields()
     }
 
-    fn serialize_struct(self, _: &'static str, _: usize) -> Step<Self> {
-        self.fields()
+    fn serialize_struct(self, name: &'static str, _: usize) -> Step<Self> {
+        if name == JSON_NUMBER {
+            Ok(self)
+        } else {
+            self.fields()
+        }
     }
 
     fn serialize_bytes(self, _: &[u8]) -> Step {
@@ -222,6 +253,9 @@ impl ser::SerializeStruct for &mut Reader<'_> {
     type Error = Stop;
 
     fn serialize_field<T: Serialize + ?Sized>(&mut self, name: &'static str, value: &T) -> Step {
+        if name == JSON_NUMBER {
+            return self.digits(value);
+        }
         self.set_name(name)?;
         self.read(Part::Value, value)
     }
@@ -252,11 +286,24 @@ impl ser::SerializeMap for &mut Reader<'_> {
     }
 }
 
-/// The pairs of a record, or the two halves of a pair.
+/// The pairs of a record, the two halves of a pair, or the numbers of a list.
 struct Items<'r, 'a> {
     reader: &'r mut Reader<'a>,
     within: Part,
     count: usize,
+}
+
+impl Items<'_, '_> {
+    fn finish(self) -> Step {
+        let Reader {
+            visit, name, list, ..
+        } = self.reader;
+        match (self.within, self.count) {
+            (Part::Value, _) => visit(name, Ok(list[..].into())).map_err(Stop::Failed),
+            (Part::Record, _) | (_, 2) => Ok(()),
+            _ => Err(Stop::Misplaced),
+        }
+    }
 }
 
 macro_rules! items {
@@ -269,6 +316,7 @@ macro_rules! items {
                 self.count += 1;
                 match (self.within, self.count) {
                     (Part::Record, _) => self.reader.read(Part::Pair, item),
+                    (Part::Value, _) => self.reader.read(Part::Item, item),
                     (_, 1) => self.reader.read(Part::Name, item),
                     (_, 2) => self.reader.read(Part::Value, item),
                     _ => Err(Stop::Misplaced),
@@ -276,7 +324,7 @@ macro_rules! items {
             }
 
             fn end(self) -> Step {
-                if self.within == Part::Record || self.count == 2 { Ok(()) } else { Err(Stop::Misplaced) }
+                self.finish()
             }
         }
     )+};

@@ -14,7 +14,7 @@ use crate::learners::{BinaryClassifier, Multilabel};
 use crate::losses::logistic;
 use crate::models::saved::{AnyModel, AnyScorer};
 use crate::models::{Coefficients, Linear, MultilabelModel, Scorer, toward_label};
-use crate::outcomes::{Result, ensure};
+use crate::outcomes::{Result, Termination, ensure};
 use crate::tables::formula::{FittedFormula, Roles, Rows, Space};
 use crate::tables::frame::Frame;
 
@@ -72,7 +72,10 @@ impl<F, B: BinaryClassifier<f64, Scorer = Linear<f64, F>>> Pipeline<Multilabel<B
         let data = with_label_lists(&training.dataset(&formula, training.weights.clone())?)?;
         let model = self.with_learner(&formula, |learner| learner.fit_with(&data))?;
         let model = LabelsModel::new(formula.clone(), model);
-        for member in model.model.members() {
+        // A label that every row has is certain by its intercept, which was not fitted.
+        let is_fitted =
+            |member: &&AnyModel<bool>| member.report().termination() != Termination::Given;
+        for member in model.model.members().iter().filter(is_fitted) {
             super::model::check_no_intercept(&formula, member)?;
         }
         Ok(model)

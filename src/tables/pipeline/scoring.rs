@@ -9,10 +9,10 @@ use serde::Serialize;
 use super::model::PipelineModel;
 use super::prediction::Prediction;
 use crate::inputs::{Class, place_of};
-use crate::io::fold;
-use crate::kernel::parallel;
+
+use crate::kernel::{check_memory, parallel};
 use crate::outcomes::{Result, ensure, fail, limits};
-use crate::tables::formula::{Entry, Guess, Rows, Scratch, Shortcut, Space};
+use crate::tables::formula::{Entry, Guess, Rows, Scratch, Shortcut, Space, likeness};
 use crate::tables::frame::Frame;
 
 /// About the multiply-adds that one term of one row takes as long as.
@@ -142,17 +142,17 @@ impl PipelineModel {
         Ok(self.all_scores(&self.member_scores(frame, None)?))
     }
 
-    /// Each row's true label, or `None` for a gap. A word matches a class in any letter case.
+    /// Each row's true label, or `None` for a gap. A word matches a class in any letter case, and a Boolean its 1 or 0.
     ///
     /// # Errors
     /// If the response's column is absent or unreadable.
     pub fn labels(&self, frame: &Frame) -> Result<Vec<Option<Class>>> {
         let (classes, mut matched) = (self.classes(), BTreeMap::new());
         let alike = |label: &Class| {
-            let key = fold(&label.to_string());
+            let key = likeness(&label.to_string());
             let mut alike = classes
                 .iter()
-                .filter(|class| label.as_number().is_none() && fold(&class.to_string()) == key);
+                .filter(|class| likeness(&class.to_string()) == key);
             alike
                 .next()
                 .filter(|_| alike.next().is_none())
@@ -236,6 +236,8 @@ impl PipelineModel {
             "{rows} rows of {width} scores are past the limit of {}: predict in batches",
             limits::SCORES
         );
+        // The scores, their copy as a matrix, and a label or the start of an answer.
+        check_memory(rows * (2 * width + 2), "scoring these rows at once")?;
         Ok(parallel::parts(
             rows.saturating_mul(TERM_WORK * self.formula.encoder.plan.terms.len()),
             0,
@@ -244,7 +246,7 @@ impl PipelineModel {
 
     fn prediction(
         &self,
-        source: (&Rows<'_>, &[Shortcut<'_>]),
+        source: (&Rows<'_>, &[Shortcut]),
         row: usize,
         scratch: &mut Scratch,
     ) -> Result<Prediction<'_>> {
@@ -264,7 +266,7 @@ impl PipelineModel {
     /// Appends a row's entries, and writes its linear scores.
     fn score_row(
         &self,
-        source: (&Rows<'_>, &[Shortcut<'_>]),
+        source: (&Rows<'_>, &[Shortcut]),
         row: usize,
         scratch: &mut Scratch,
         entries: &mut Vec<Entry>,

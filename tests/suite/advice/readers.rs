@@ -41,7 +41,7 @@ fn a_doubtful_layout() {
     let t = &b"x,y\nin mg\n1,a\n2,b\n3,a\n"[..];
     follow!("a title, set `skip_rows`", reader().read(t) => reader().skip_rows(2).read(t));
     let t = &b"x,y\n1,a\n2,b\nSource,registry\n"[..];
-    follow!("If this last row is a note", reader().read(t) => reader().skip_last_rows(1).read(t));
+    follow!("If this last row holds totals or a note", reader().read(t) => reader().skip_last_rows(1).read(t));
     let t = &include_bytes!("../../data/total.csv")[..];
     let age = || reader().exclude(["id"]);
     follow!("holds the totals", age().read(t) => age().skip_last_rows(1).read(t), age().skip_last_rows(0).read(t));

@@ -323,8 +323,13 @@ fn a_column_that_starts_empty_gets_its_type_from_the_rest() {
     // So do labels, which a file to be predicted may lack.
     let coding = saved(&reader().read(&b"x,y\nu,a\nv,b\n"[..]).unwrap());
     let text = format!("x,y\nw,\n{}v,b\n", "u,\n".repeat(20_000));
+    let known = text.replace("w,", "v,");
     assert_refused(
-        reader().coding(&coding).read(text.as_bytes()),
+        reader()
+            .coding(&coding)
+            .read(known.as_bytes())
+            .unwrap()
+            .dataset(),
         "line 2, column `y`|missing",
     );
     let table = reader()

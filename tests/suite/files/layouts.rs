@@ -300,7 +300,7 @@ fn a_row_of_empty_cells_among_the_data_is_a_row() {
         [1, 3]
     );
     assert_eq!(dropped("a,b,y\n1,1,0\n", "a,b\n,\n\n3,3\n,\n,\n"), [0]);
-    assert_eq!(dropped("a,y\n1,0\n", "a\n1\n\n\"\"\n4\n\n"), [1, 2]);
+    assert_eq!(dropped("a,y\n1,0\n", "a\n1\n\n\"\"\n4\n\n"), [1]);
 }
 
 #[test]

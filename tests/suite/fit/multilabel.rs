@@ -108,8 +108,8 @@ fn a_failure_names_its_label() {
         error.kind() == ErrorKind::Separation && error.to_string().contains("label \"b\""),
         "{error}"
     );
-    let error = Multilabel::new(Perceptron::new())
+    let always = Multilabel::new(Perceptron::new())
         .fit(&x, &[["a"]; 4])
-        .unwrap_err();
-    assert!(error.to_string().contains("every row has it"), "{error}");
+        .unwrap();
+    assert_eq!(always.predict(&x).unwrap(), [["a"]; 4]);
 }

@@ -31,7 +31,7 @@ fn clean() -> Frame {
 fn a_file_gives_the_same_frame_however_it_was_saved() {
     for text in [
         "dose,city,won\n0.5,Oslo,1\n,São Paulo,0\n12.25,,1\n",
-        "\u{feff}dose;city;won\r\n0,5;Oslo;1\r\nNA;Sa\u{303}o Paulo;0\r\n;;\r\n12,25;n/a;1",
+        "\u{feff}dose;city;won\r\n0,5;Oslo;1\r\nNA;Sa\u{303}o Paulo;0\r\n\r\n12,25;n/a;1\r\n;;",
         "Trial results\n\ndose\tcity\twon\n0.50\t Oslo \t1\n?\t\"São Paulo\"\t0.0\n1.225e1\tnull\t+1\n\n",
         ",dose,city,won\r0,0.5,Oslo,1\r1,NaN,São\u{a0}Paulo,0\r2,12.25,,1\r",
     ] {
@@ -66,7 +66,7 @@ fn records_give_the_same_frame_as_columns() {
     assert_eq!(cells(&structs), cells(&clean()));
 
     let maps = Frame::from_records([
-        json!({"a": 1, "tags": []}),
+        json!({"a": 1, "tags": ["new"]}),
         json!({"b": true}),
         json!({"a": 3}),
     ])
@@ -81,7 +81,7 @@ fn records_give_the_same_frame_as_columns() {
             .unwrap()
             .eq([Cell::Missing, "true".into(), Cell::Missing])
     );
-    assert_refused(maps.column("tags"), "row 0|`tags` holds a list");
+    assert_refused(maps.column("tags"), "row 0|`tags` holds|a list");
     assert_eq!(
         Frame::from_records([[("a", 1)], [("a", 2)]])
             .unwrap()

@@ -116,7 +116,7 @@ fn a_mistake_is_marked_in_the_text() {
         ("y ~ `é + z", "character 5|never closed"),
         ("y ~ lg(x)", "character 5|Did you mean `log`"),
         ("y ~ C(a)", "Did you mean `factor`"),
-        ("y ~ ns(x)", "`df`, is missing"),
+        ("y ~ ns(x)", "`df` is missing"),
         ("y ~ poly(x, 2.5)", "character 13|whole number"),
         ("y ~ poly(x, 2, raw = TRUE)", "character 22|poly(x, degree)"),
         ("y ~ log(ns(x, 2))", "a term of its own"),

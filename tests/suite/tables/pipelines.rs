@@ -337,5 +337,5 @@ fn a_fold_with_too_few_values_goes_without_the_curve() {
             .unwrap()
             .folds()[0]
     };
-    assert_close(&[loss("dose * ns(rare, 2)")], &[loss("dose")], 1e-6);
+    assert_close(&[loss("dose * ns(rare, 1)")], &[loss("dose")], 1e-6);
 }

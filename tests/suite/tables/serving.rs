@@ -123,7 +123,7 @@ fn a_damaged_file_is_refused() {
         ("/formula/atoms/2/0", json!("poly(age, 3)")),
         ("/formula/atoms/6/0", json!("log(other)")),
         ("/formula/atoms/7/0", json!("hash(id:arm, 9)")),
-        ("/formula/atoms/8/1/words/counts/0/0", json!(1000)),
+        ("/formula/atoms/8/1/tokens/counts/0/0", json!(1000)),
         ("/formula/response", json!("1")),
     ] {
         let mut damaged = saved.clone();
@@ -201,7 +201,7 @@ fn a_record_may_be_written_in_any_way() {
         ),
         (
             json!({"dose": [7], "arm": "y", "ward": 10}),
-            "`dose` holds a list",
+            "`dose`|[7.0] is not a usable number",
         ),
         (
             json!({"dose": 7, "arm": "w", "ward": 10}),
