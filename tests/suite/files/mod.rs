@@ -2,6 +2,7 @@
 
 #[cfg(feature = "ndarray")]
 mod arrays;
+mod bytes;
 mod columns;
 mod family;
 mod layouts;

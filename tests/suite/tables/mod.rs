@@ -4,6 +4,8 @@ mod analyses;
 #[cfg(feature = "parquet")]
 mod arrow;
 mod bases;
+mod cells;
+mod dates;
 mod frames;
 mod grammar;
 mod jobs;
@@ -11,12 +13,16 @@ mod jobs;
 mod onnx;
 mod pictures;
 mod pipelines;
+mod recoding;
 mod serving;
 mod shards;
+#[cfg(feature = "parquet")]
+mod sources;
+mod terms;
 
 use crate::common::Random;
 use logitron::io::TableReader;
-use logitron::{Cell, Formula, Frame};
+use logitron::{Cell, Formula, Frame, LogisticRegression, Pipeline, PipelineModel};
 use serde_json::Value;
 
 fn read(text: &str) -> Frame {
@@ -27,9 +33,33 @@ fn formula(text: &str) -> Formula {
     Formula::new(text).unwrap()
 }
 
+fn data(name: &str) -> std::path::PathBuf {
+    crate::common::local(&format!("tests/data/{name}"))
+}
+
+fn file(name: &str) -> Frame {
+    TableReader::new().read_frame(data(name)).unwrap()
+}
+
+/// Without a penalty, and to all digits.
+fn exactly(formula: Formula) -> Pipeline<LogisticRegression> {
+    Pipeline::new(formula, LogisticRegression::new().tolerance(1e-12))
+}
+
+/// Each row's probability of the event.
+fn risks(model: &PipelineModel, frame: &Frame) -> Vec<f64> {
+    let answers = model.score_frame(frame).unwrap().into_iter();
+    answers
+        .map(|answer| answer.unwrap().probability().unwrap())
+        .collect()
+}
+
 fn value(cell: Cell) -> Value {
-    cell.as_text()
-        .map_or_else(|| cell.as_number().into(), Value::from)
+    match cell {
+        Cell::Text(text) => text.into(),
+        Cell::List(list) => list.to_vec().into(),
+        other => other.as_number().into(),
+    }
 }
 
 /// The features that a formula makes of its own training rows, row after row.
