@@ -179,7 +179,10 @@ impl LibsvmReader {
         while !lines.is_exhausted {
             lines.read_more(BLOCK)?;
             let block = lines.text();
-            batch.reserve(block)?;
+            // Only a batch that takes all the lines grows with the file.
+            if entries == usize::MAX {
+                batch.reserve(block)?;
+            }
             let mut line_start = 0;
             let mut count = 0;
             for line_end in memchr::memchr_iter(b'\n', block) {
