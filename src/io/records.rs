@@ -205,7 +205,10 @@ fn without_tabs(lines: &[u8]) -> Cow<'_, [u8]> {
 impl Records {
     /// No cells are longer than their `bytes` of lines.
     fn clear(&mut self, bytes: usize, quote: Option<u8>) {
-        self.text.resize(self.text.len().max(bytes + 1), 0);
+        if self.text.len() <= bytes {
+            // Pieces differ by a line or so, and a little to spare serves them all.
+            self.text = vec![0; bytes + bytes / 8 + 1];
+        }
         self.bounds.clear();
         self.bounds.push(0);
         self.rows.clear();
