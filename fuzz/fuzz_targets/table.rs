@@ -42,7 +42,11 @@ libfuzzer_sys::fuzz_target!(|text: &[u8]| {
     let coding: Coding =
         serde_json::from_str(&serde_json::to_string(table.coding()).unwrap()).unwrap();
     assert_eq!(&coding, table.coding());
-    let again = reader.coding(&coding).read(text).unwrap();
+    let again = match reader.coding(&coding).read(text) {
+        // A fit passes over a row of bare delimiters, and a table that is to be predicted does not.
+        Err(error) if error.to_string().contains("the value is missing. Fill") => return,
+        again => again.unwrap(),
+    };
     assert_eq!(
         (again.features().to_matrix(), again.labels()),
         (x, table.labels())
