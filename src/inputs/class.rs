@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use crate::kernel::number;
-use crate::outcomes::{Result, ensure, fail, readable};
+use crate::outcomes::{Result, ensure, fail, in_quotes};
 
 /// A label from a file: a number or a word. Numbers sort as numbers and come first, so `1`, `+1` and `1.0` are one class.
 ///
@@ -183,7 +183,7 @@ impl fmt::Display for Class {
 impl fmt::Debug for Class {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.word {
-            Some(word) => f.write_str(&readable(format_args!("{word:?}"))),
+            Some(word) => f.write_str(&in_quotes(word)),
             None => fmt::Display::fmt(self, f),
         }
     }

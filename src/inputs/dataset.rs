@@ -417,9 +417,7 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
                 |row| format!("<the label of row {row}>"),
             )
         };
-        (self.spell)(label).map_or_else(unspelled, |text| {
-            crate::outcomes::readable(format_args!("{text:?}"))
-        })
+        (self.spell)(label).map_or_else(unspelled, |text| crate::outcomes::in_quotes(&text))
     }
 
     /// The sorted classes and the checked rows, of which a fit needs two classes.

@@ -3,8 +3,9 @@
 use std::collections::VecDeque;
 
 use super::lines::Lines;
-use super::records::{Record, Records, Tokenizer, open_quote, stray_quote};
-use crate::kernel::parallel;
+use super::quotes::{QuoteEvidence, open_quote};
+use super::records::{Record, Records, Tokenizer};
+use crate::kernel::{parallel, reserve};
 use crate::outcomes::{Result, ensure, limits};
 
 /// The bytes that one thread tokenises at a time, which stay in its cache.
@@ -28,61 +29,32 @@ pub(super) struct Body {
 
 impl Body {
     pub fn for_each_batch(
-        mut self,
+        self,
         lines: &mut Lines<'_>,
         tokenizer: Tokenizer,
         visit: &mut dyn FnMut(&[Record<'_>]) -> Result<()>,
     ) -> Result<()> {
+        let bytes = if self.is_streamed {
+            STREAMED_BYTES
+        } else {
+            PIECE * PIECES_TO_A_THREAD * parallel::threads().min(MOST_THREADS)
+        };
+        let mut selection = Selection::new(self);
         let mut waiting = VecDeque::new();
         // Fresh memory for each piece would take a sixth of the time.
         let mut spare = Vec::new();
-        let mut filled = 0;
-        let mut empty_lines = Vec::new();
-        let mut has_data = false;
         loop {
-            for records in tokenize(lines, tokenizer, &mut spare) {
-                filled += records.filled;
-                waiting.push_back(records);
+            for piece in tokenize(lines, tokenizer, &mut spare) {
+                selection.tokenized += piece.filled;
+                waiting.push_back(piece);
             }
-            // A piece waits until those after it have the rows that are to be skipped at the end.
-            let mut data = filled.saturating_sub(self.skip_last);
-            let mut ready = Vec::new();
-            let mut taken = 0;
-            while waiting
-                .front()
-                .is_some_and(|next| lines.is_exhausted || taken + next.filled <= data)
-            {
-                ready.extend(waiting.pop_front());
-                taken += ready[ready.len() - 1].filled;
-            }
-            filled -= taken;
-
-            let mut batch = Vec::with_capacity(taken);
-            for record in ready.iter().flat_map(Records::iter) {
-                if record.marks.is_empty {
-                    let is_blank_line = record.len() == 1 && !record.marks.starts_quoted;
-                    if self.skip_first == 0 && record.len() >= self.width && !is_blank_line {
-                        empty_lines.push(record.line);
-                    }
-                } else if self.skip_first > 0 {
-                    self.skip_first -= 1;
-                    data = data.saturating_sub(1);
-                } else if record.marks.has_stray_quote {
-                    return Err(stray_quote(record.line));
-                } else if data > 0 {
-                    data -= 1;
-                    batch.extend(empty_lines.drain(..).map(Record::empty));
-                    batch.push(record);
-                } else {
-                    filled += 1;
-                }
-            }
-            // In a table of one column, an empty row has quotes, and so is no spreadsheet's padding.
-            if self.width == 1 && self.skip_last == 0 {
-                batch.extend(empty_lines.drain(..).map(Record::empty));
-            }
-            has_data |= !batch.is_empty();
-            visit(&batch)?;
+            let count = if lines.is_exhausted {
+                waiting.len()
+            } else {
+                selection.ready(&waiting)
+            };
+            let mut ready = Vec::from_iter(waiting.drain(..count));
+            visit(&selection.data(&ready)?)?;
             spare.append(&mut ready);
 
             let open = lines.text().len();
@@ -90,20 +62,100 @@ impl Body {
                 return Err(open_quote(lines.before + 1));
             }
             if lines.is_exhausted {
-                ensure!(
-                    self.skip_last == 0 || has_data,
-                    Format,
-                    "the table has only {filled} rows: set `skip_last_rows` to fewer"
-                );
-                return Ok(());
+                return selection.finish();
             }
-            let pieces = PIECES_TO_A_THREAD * parallel::threads().min(MOST_THREADS);
-            lines.read_more(if self.is_streamed {
-                STREAMED_BYTES
-            } else {
-                PIECE * pieces
-            })?;
+            lines.read_more(bytes)?;
         }
+    }
+}
+
+/// Picks the rows of data from a table's pieces, in their order. Its counts are of rows that are not empty.
+struct Selection {
+    body: Body,
+    tokenized: usize,
+    judged: usize,
+    /// Those of the empty rows that wait for more data.
+    empty_lines: Vec<u64>,
+    quotes: QuoteEvidence,
+}
+
+impl Selection {
+    fn new(body: Body) -> Self {
+        Self {
+            body,
+            tokenized: 0,
+            judged: 0,
+            empty_lines: Vec::new(),
+            quotes: QuoteEvidence::default(),
+        }
+    }
+
+    /// The rows that cannot be among those to skip at the end.
+    fn end(&self) -> usize {
+        self.tokenized.saturating_sub(self.body.skip_last)
+    }
+
+    /// How many of the waiting pieces have only such rows.
+    fn ready(&self, waiting: &VecDeque<Records>) -> usize {
+        let mut rows = self.judged;
+        let is_ready = |piece: &&Records| {
+            rows += piece.filled;
+            rows <= self.end()
+        };
+        waiting.iter().take_while(is_ready).count()
+    }
+
+    fn data<'a>(&mut self, pieces: &'a [Records]) -> Result<Vec<Record<'a>>> {
+        let Body {
+            skip_first,
+            skip_last,
+            width,
+            ..
+        } = self.body;
+        let mut batch = Vec::with_capacity(pieces.iter().map(|piece| piece.filled).sum());
+        for record in pieces.iter().flat_map(Records::iter) {
+            let is_below_header = self.judged >= skip_first;
+            if record.marks.is_empty {
+                let is_blank_line = record.len() == 1 && !record.marks.starts_quoted;
+                if is_below_header && record.len() >= width && !is_blank_line {
+                    reserve(&mut self.empty_lines, 1)?;
+                    self.empty_lines.push(record.line);
+                }
+                continue;
+            }
+            self.judged += 1;
+            if is_below_header {
+                self.quotes.add(record)?;
+                if self.judged <= self.end() {
+                    self.take_empty_rows(&mut batch)?;
+                    batch.push(record);
+                }
+            }
+        }
+        // In a table of one column, an empty row has quotes, and so is no spreadsheet's padding.
+        if width == 1 && skip_last == 0 {
+            self.take_empty_rows(&mut batch)?;
+        }
+        Ok(batch)
+    }
+
+    #[inline]
+    fn take_empty_rows(&mut self, batch: &mut Vec<Record<'_>>) -> Result<()> {
+        if !self.empty_lines.is_empty() {
+            reserve(batch, self.empty_lines.len() + 1)?;
+            batch.extend(self.empty_lines.drain(..).map(Record::empty));
+        }
+        Ok(())
+    }
+
+    fn finish(&self) -> Result<()> {
+        let rows = self.judged.saturating_sub(self.body.skip_first);
+        ensure!(
+            self.body.skip_last == 0 || rows > self.body.skip_last,
+            Format,
+            "the table has only {rows} rows: set `skip_last_rows` to fewer"
+        );
+        self.quotes.conclude()
     }
 }
 

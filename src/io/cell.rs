@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use unicode_normalization::UnicodeNormalization;
 
-use crate::outcomes::{Error, Result, fail, readable};
+use crate::outcomes::{Error, Result, fail, in_quotes};
 
 /// The words that stand for a missing value, unless the user lists others.
 pub(crate) const MISSING: [&str; 7] = ["na", "n/a", "#n/a", "nan", "null", "?", "."];
@@ -108,5 +108,5 @@ pub(crate) fn quoted(cell: &[u8]) -> String {
         .chars()
         .take(40)
         .collect();
-    readable(format_args!("{shown:?}"))
+    in_quotes(&shown)
 }

@@ -12,7 +12,7 @@ use super::meaning::Words;
 use super::notation::Notation;
 use super::padding::{spelled, telling};
 use crate::inputs::INEXACT;
-use crate::kernel::reserve;
+use crate::kernel::{no_memory, reserve};
 use crate::outcomes::{Error, Result, fail, limits};
 
 /// The code of a missing word.
@@ -32,6 +32,22 @@ pub(crate) enum Values {
 pub(crate) struct Coded {
     pub codes: Arc<Vec<u32>>,
     pub words: Arc<Vec<Spelling>>,
+}
+
+impl Coded {
+    /// The words that some row has.
+    pub fn used_words(&self) -> impl Iterator<Item = &str> {
+        let mut is_used = vec![false; self.words.len()];
+        for &code in self.codes.iter().filter(|&&code| code != GAP) {
+            is_used[code as usize] = true;
+        }
+        let used = self
+            .words
+            .iter()
+            .zip(is_used)
+            .filter(|(_, is_used)| *is_used);
+        used.map(|(word, _)| word.text.as_str())
+    }
 }
 
 /// Why a column cannot be used in some ways.
@@ -233,6 +249,7 @@ impl Column {
             .filter(|(_, number)| !number.is_nan())
         {
             let padding = telling(number, self.padding.get(row).copied().unwrap_or(0));
+            paddings.try_reserve(1).map_err(|_| no_memory())?;
             let first = *paddings.entry(number.to_bits()).or_insert(padding);
             if first != padding {
                 let [first, later] =

@@ -48,10 +48,32 @@ pub(crate) struct Matching<'a> {
     pub merge: Option<bool>,
 }
 
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Key {
+/// What is the same for all spellings of a level.
+#[derive(PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Likeness {
     Number(Class),
     Word(String),
+}
+
+impl Likeness {
+    /// Of a level's name, which spells a number plainly.
+    #[cfg(feature = "frames")]
+    pub fn of_name(name: &str) -> Self {
+        Self::new(
+            name,
+            Class::from(name).as_number().and_then(Class::of_number),
+        )
+    }
+
+    fn new(text: &str, number: Option<Class>) -> Self {
+        if let Some(number) = number {
+            return Self::Number(number);
+        }
+        let word = fold(text);
+        truth(word.as_bytes())
+            .and_then(Class::of_number)
+            .map_or(Self::Word(word), Self::Number)
+    }
 }
 
 /// A number without a plus sign, or the zeros that a program adds when it stores a whole number as a float. Other zeros
@@ -73,18 +95,10 @@ impl Matching<'_> {
             .and_then(Class::of_number)
     }
 
-    fn key(&self, text: &str) -> Key {
+    fn key(&self, text: &str) -> Likeness {
         match self.merge {
-            Some(false) => Key::Word(text.to_owned()),
-            _ => match self.number(text) {
-                Some(number) => Key::Number(number),
-                None => {
-                    let word = fold(text);
-                    truth(word.as_bytes())
-                        .and_then(Class::of_number)
-                        .map_or(Key::Word(word), Key::Number)
-                }
-            },
+            Some(false) => Likeness::Word(text.to_owned()),
+            _ => Likeness::new(text, self.number(text)),
         }
     }
 
@@ -94,7 +108,7 @@ impl Matching<'_> {
         &self,
         spellings: &[&'s Spelling],
     ) -> Result<Vec<&'s str>, (Error, Place)> {
-        let mut levels: BTreeMap<Key, BTreeMap<&str, usize>> = BTreeMap::new();
+        let mut levels: BTreeMap<Likeness, BTreeMap<&str, usize>> = BTreeMap::new();
         for Spelling { text, count, first } in spellings {
             let key = self.key(text);
             let is_number = self.merge.is_none() && self.number(text).is_some();

@@ -18,7 +18,7 @@
 // cells to a `Builder`, as `tables::frame::arrow` does.
 //
 // A delimited table passes through these:
-// - `source` and `lines` make whole lines of UTF-8, and `records` and `batches` rows of cells.
+// - `source` and `lines` make whole lines of UTF-8, and `records`, `quotes` and `batches` rows of cells.
 // - `layout`, with `reading` and `header`, finds the delimiter, the titles and the names, and `schema` each column's role.
 // - `scan` gives each cell to its column's `builder`. That, with `notation`, `levels` and `meaning`, decides what a cell means.
 // - `whole` and `column` make a frame's columns. `complete` and `indicators` make a `Table` or a `Spool`.
@@ -45,6 +45,7 @@ mod meaning;
 mod notation;
 mod options;
 mod padding;
+mod quotes;
 mod ranges;
 mod reading;
 mod records;
@@ -77,7 +78,7 @@ pub(crate) use {
     column::{Coded, Column, GAP, Values},
     complete::in_last_row,
     header::{heading_key, is_made_up},
-    levels::{Matching, Place},
+    levels::{Likeness, Matching, Place},
     meaning::looks_like_identifier,
     notation::Notation,
     source::from_path,

@@ -5,7 +5,8 @@ use super::coding::Scheme;
 use super::distinct::distinct;
 use super::header::{Row, heading, heading_key, is_number, is_word};
 use super::lines::{Lines, count_lines};
-use super::records::{Records, open_quote};
+use super::quotes::open_quote;
+use super::records::Records;
 use crate::kernel::number;
 use crate::outcomes::Result;
 

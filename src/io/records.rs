@@ -5,8 +5,7 @@ use std::borrow::Cow;
 use csv_core::{ReadRecordResult, Terminator};
 
 use super::cell::trimmed;
-use super::header::is_number;
-use crate::outcomes::{Error, fail};
+use super::quotes::Quoting;
 
 #[derive(Clone, Copy)]
 pub(super) struct Tokenizer {
@@ -46,8 +45,7 @@ struct RowSpan {
 pub(super) struct RowMarks {
     pub is_empty: bool,
     pub starts_quoted: bool,
-    /// Whether a quote that was meant as text has likely joined several rows.
-    pub has_stray_quote: bool,
+    pub quoting: Quoting,
 }
 
 /// One row of a table.
@@ -96,78 +94,21 @@ impl Tokenizer {
             let height = parser.line() - line;
             let mut span = records.append(&ends[..cells], is_spaced);
             let record = records.record(&span);
+            // Each cell is followed by one byte, so any more were quotes.
+            let has_quotes = length > record.unparted().len() + cells;
             span.marks = RowMarks {
                 is_empty: record.cells().all(<[u8]>::is_empty),
                 starts_quoted: Some(rest[0]) == self.quote,
-                has_stray_quote: height > 1 && self.has_stray_quote(&rest[..length], record),
+                quoting: if has_quotes {
+                    self.quoting(&rest[..length], record)
+                } else {
+                    Quoting::Absent
+                },
             };
             records.filled += usize::from(!span.marks.is_empty);
             records.rows.push(span);
             records.bytes += length;
             records.lines += height;
-        }
-    }
-
-    /// For a row of several lines. A proper quote ends where its cell does, and what it holds does not look like rows.
-    #[cold]
-    fn has_stray_quote(self, written: &[u8], record: Record<'_>) -> bool {
-        let Some(quote) = self.quote else {
-            return false;
-        };
-        let is_closed_at_its_end = |cell: &[u8]| {
-            let mut spelled = vec![quote];
-            for &byte in cell.trim_ascii_end() {
-                spelled.extend(std::iter::repeat_n(byte, 1 + usize::from(byte == quote)));
-            }
-            memchr::memmem::find(written, &spelled).is_some()
-        };
-        let cells = record
-            .bounds
-            .windows(2)
-            .map(|pair| &record.text[pair[0] as usize..pair[1] as usize]);
-        let are_closed = cells
-            .filter(|cell| cell.contains(&b'\n'))
-            .all(is_closed_at_its_end);
-        !are_closed || !self.is_quote_named && record.len() > 1 && self.are_rows(written, record)
-    }
-
-    /// Whether the lines of a record look like rows of its table. A text may well have as many commas as a row does, so that alone
-    /// says little. But it seldom has tabs, or numbers where the record has its own.
-    fn are_rows(self, written: &[u8], record: Record<'_>) -> bool {
-        /// So many lines of a text do not nearly all have the same number of commas.
-        const TELLING_LINES: usize = 8;
-        let width = record.len();
-        let quoted = record
-            .cells()
-            .position(|cell| cell.contains(&b'\n'))
-            .unwrap_or(0);
-        let numbers = Vec::from_iter((0..width).filter(|&j| is_number(record.cell(j))));
-        let is_row = |line: &&[u8]| {
-            let cells = Vec::from_iter(line.split(|&byte| byte == self.delimiter));
-            // Its own text may have delimiters, so the cells after that are counted from the end.
-            let cell = |j: usize| {
-                cells[if j < quoted {
-                    j
-                } else {
-                    j + cells.len() - width
-                }]
-                .trim_ascii()
-            };
-            if numbers.is_empty() {
-                cells.len() == width
-            } else {
-                cells.len() >= width && numbers.iter().all(|&j| is_number(cell(j)))
-            }
-        };
-        let lines = written
-            .split(|&byte| byte == b'\n')
-            .filter(|line| !line.is_empty());
-        let count = lines.clone().count();
-        let rows = lines.filter(is_row).count();
-        if numbers.is_empty() && self.delimiter != b'\t' {
-            count >= TELLING_LINES && 10 * rows >= 9 * count
-        } else {
-            2 * rows > count
         }
     }
 }
@@ -293,6 +234,18 @@ impl<'a> Record<'a> {
         }
     }
 
+    /// All cells, end to end.
+    #[inline]
+    pub fn unparted(&self) -> &'a [u8] {
+        &self.text[self.bounds[0] as usize..self.bounds[self.len()] as usize]
+    }
+
+    pub fn untrimmed_cells(self) -> impl Iterator<Item = &'a [u8]> {
+        self.bounds
+            .windows(2)
+            .map(|ends| &self.text[ends[0] as usize..ends[1] as usize])
+    }
+
     pub fn cells(self) -> impl Iterator<Item = &'a [u8]> {
         (0..self.len()).map(move |j| self.cell(j))
     }
@@ -304,18 +257,4 @@ fn unquoted(cell: &[u8], quote: Option<u8>) -> &[u8] {
         (Some(b' '), [open, inner @ .., close]) if open == close && Some(*open) == quote => inner,
         _ => cell,
     }
-}
-
-pub(super) fn open_quote(line: u64) -> Error {
-    fail!(
-        Format,
-        "line {line}: a quote opens here and is not closed. Close or remove it, or if quotes are text, set `without_quotes`"
-    )
-}
-
-pub(super) fn stray_quote(line: u64) -> Error {
-    fail!(
-        Format,
-        "line {line}: a quote opens here and takes in the lines below. If quotes are text, set `without_quotes`; if those lines are one cell, end it with its quote and set `quote`"
-    )
 }

@@ -17,6 +17,11 @@ pub(crate) fn listing(items: impl IntoIterator<Item = impl Display>) -> String {
     }
 }
 
+/// A user's text in quotes, for a message.
+pub(crate) fn in_quotes(text: &str) -> String {
+    readable(format_args!("{text:?}"))
+}
+
 /// Text as `{:?}` gives it, but with the marks that Thai, Hindi and other scripts put on their letters as they were written.
 pub(crate) fn readable(escaped: impl Display) -> String {
     let mark_at = |text: &str| {

@@ -9,7 +9,7 @@ use crate::learners::{
 };
 use crate::losses::Loss;
 use crate::models::{Linear, Model, MultilabelModel};
-use crate::outcomes::{Result, StopFlag, ensure, readable};
+use crate::outcomes::{Result, StopFlag, ensure, in_quotes};
 
 /// Any binary learner, fitted once for each label, for rows that can have several labels or none. The fits run in parallel on
 /// one matrix.
@@ -142,7 +142,7 @@ fn observe<'a, T: Real, L: Label, Y: Label + AsRef<[L]>>(
         .unzip();
 
     let name = |(number, label): (usize, &&L)| match spell(*label) {
-        Some(text) => readable(format_args!("{text:?}")),
+        Some(text) => in_quotes(&text),
         None => format!("number {number}"),
     };
     let places = |list: &BTreeSet<&L>| -> Arc<[usize]> {

@@ -174,10 +174,7 @@ impl SentSurvey {
         let parse = |text: &str| text.parse::<L>().map_err(|_| out_of_step());
         let named = |classes: Vec<(String, f64)>| {
             let each = classes.iter().map(|(text, number)| {
-                Ok((
-                    parse(text)?,
-                    (crate::outcomes::readable(format_args!("{text:?}")), *number),
-                ))
+                Ok((parse(text)?, (crate::outcomes::in_quotes(text), *number)))
             });
             each.collect::<Result<BTreeMap<_, _>>>()
         };

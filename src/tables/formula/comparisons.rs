@@ -5,7 +5,7 @@ use super::call::Call;
 use super::levels::Levels;
 use super::plan::{Plan, Variables};
 use super::rows::{Rows, shown};
-use crate::io::{Coded, GAP, Values, fold};
+use crate::io::{Values, fold};
 use crate::outcomes::{Result, ensure, fail, listing};
 use crate::tables::frame::{Cell, Frame};
 
@@ -39,14 +39,7 @@ fn check_call(call: &Call, text: &str, names: &[String], frame: &Frame) -> Resul
 /// Some row has to match, and no two spellings that the frame keeps apart may match the same text.
 fn check_matches(levels: &Levels, rows: &Rows<'_>, count: usize) -> Result<()> {
     let cells: Vec<Cell<'_>> = match rows.values(0) {
-        Some(Values::Words(Coded { codes, words })) => {
-            let mut is_used = vec![false; words.len()];
-            for &code in codes.iter().filter(|&&code| code != GAP) {
-                is_used[code as usize] = true;
-            }
-            let used = words.iter().zip(is_used).filter(|(_, is_used)| *is_used);
-            used.map(|(word, _)| word.text.as_str().into()).collect()
-        }
+        Some(Values::Words(coded)) => coded.used_words().map(Cell::from).collect(),
         _ => {
             let matching = (0..count)
                 .map(|row| rows.cell(0, row))

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::response::Response;
 use super::rows::{Rows, inexact, shown};
 use crate::inputs::{Class, INEXACT, Weights};
-use crate::io::{Coded, GAP, Values, fold, plain, truth};
+use crate::io::{Coded, GAP, Likeness, Values, fold, plain};
 use crate::outcomes::{Result, fail, listing};
 use crate::tables::frame::{Cell, shortest};
 
@@ -183,13 +183,13 @@ impl LevelCounts {
             .zip(0..)
             .collect();
         let theirs: HashSet<&String> = other.found.iter().map(|(name, _)| name).collect();
-        let only_here: HashMap<String, &String> = places
+        let only_here: HashMap<Likeness, &String> = places
             .keys()
             .filter(|name| !theirs.contains(name))
-            .map(|name| (likeness(name), name))
+            .map(|name| (Likeness::of_name(name), name))
             .collect();
         for (name, tally) in &other.found {
-            match (places.get(name), only_here.get(&likeness(name))) {
+            match (places.get(name), only_here.get(&Likeness::of_name(name))) {
                 (Some(&place), _) => self.found[place].1.add(*tally),
                 (None, Some(alike)) => {
                     return Err(fail!(
@@ -207,15 +207,6 @@ impl LevelCounts {
         self.has_sampling_weights |= other.has_sampling_weights;
         Ok(())
     }
-}
-
-/// What is the same for all spellings of a level.
-pub(crate) fn likeness(name: &str) -> String {
-    let word = fold(name);
-    let number = Class::from(name)
-        .as_number()
-        .or_else(|| truth(word.as_bytes()));
-    number.map_or(word, |number| number.to_string())
 }
 
 /// The level of a computed factor: the label in some place, or without labels the number.
@@ -279,7 +270,7 @@ impl Levels {
     pub(super) fn of_texts(texts: impl Iterator<Item = String>) -> Self {
         let mut names = Vec::from_iter(texts.map(|text| plain(&text).into_owned()));
         let mut seen = HashSet::new();
-        names.retain(|name| seen.insert(likeness(name)));
+        names.retain(|name| seen.insert(Likeness::of_name(name)));
         let shares = vec![0.0; names.len()];
         Self::new(names, [false; 2], shares)
     }

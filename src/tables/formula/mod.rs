@@ -37,7 +37,7 @@ pub(crate) use details::RowDetails;
 pub(crate) use encoder::{Encoder, Scratch, Shortcut};
 pub use fitted::FittedFormula;
 pub(crate) use layout::Space;
-pub(crate) use levels::likeness;
+
 pub use predictor::Predictor;
 pub(crate) use response::{Roles, complete_groups};
 pub(crate) use rows::{Entry, Rows};

@@ -9,14 +9,17 @@ use serde::Serialize;
 use super::model::PipelineModel;
 use super::prediction::Prediction;
 use crate::inputs::{Class, place_of};
-
-use crate::kernel::{check_memory, parallel};
+use crate::io::Likeness;
+use crate::kernel::{check_headroom, check_memory, parallel, reserve};
 use crate::outcomes::{Result, ensure, fail, limits};
-use crate::tables::formula::{Entry, Guess, Rows, Scratch, Shortcut, Space, likeness};
+use crate::tables::formula::{Entry, Guess, Rows, Scratch, Shortcut, Space};
 use crate::tables::frame::Frame;
 
 /// About the multiply-adds that one term of one row takes as long as.
 const TERM_WORK: usize = 30;
+
+/// An answer keeps its row's features. So many of them fit in the memory that is checked to be spare, on each thread.
+const ANSWERS_IN_HEADROOM: usize = 128;
 
 impl PipelineModel {
     /// Scores a struct, a map, or pairs of a name and a value. Other fields are passed over, and `None` or null is a gap.
@@ -36,27 +39,35 @@ impl PipelineModel {
     /// Scores each row by itself, so that a bad one fails alone.
     ///
     /// # Errors
-    /// For the whole frame, only if a column is absent or unreadable, or the model is conditional.
+    /// For the whole frame, only if a column is absent or unreadable, the model is conditional, or the answers
+    /// do not fit in memory.
     pub fn score_frame(&self, frame: &Frame) -> Result<Vec<Result<Prediction<'_>>>> {
         self.model.require_classes()?;
         let rows = self.formula.encoder.rows(frame)?;
-        let (shortcuts, parts) = (
-            self.formula.encoder.shortcuts(&rows, frame.rows()),
-            self.parts(frame.rows())?,
-        );
-        let part = |part: Range<usize>| {
+        let shortcuts = self.formula.encoder.shortcuts(&rows, frame.rows());
+        let score = |part: Range<usize>| {
             let mut scratch = Scratch::default();
-            Vec::from_iter(part.map(|row| self.prediction((&rows, &shortcuts), row, &mut scratch)))
+            let mut answers = Vec::new();
+            reserve(&mut answers, part.len())?;
+            for row in part {
+                if (row + 1).is_multiple_of(ANSWERS_IN_HEADROOM) {
+                    check_headroom()?;
+                }
+                answers.push(self.prediction((&rows, &shortcuts), row, &mut scratch));
+            }
+            Ok(answers)
         };
-        Ok(parallel::reduce(
+        parallel::reduce(
             0..frame.rows(),
-            parts,
-            &part,
-            |mut first, second| {
+            self.parts(frame.rows())?,
+            &score,
+            |first, second| {
+                let (mut first, second) = (first?, second?);
+                reserve(&mut first, second.len())?;
                 first.extend(second);
-                first
+                Ok(first)
             },
-        ))
+        )
     }
 
     /// Each row's class.
@@ -149,10 +160,10 @@ impl PipelineModel {
     pub fn labels(&self, frame: &Frame) -> Result<Vec<Option<Class>>> {
         let (classes, mut matched) = (self.classes(), BTreeMap::new());
         let alike = |label: &Class| {
-            let key = likeness(&label.to_string());
+            let key = Likeness::of_name(&label.to_string());
             let mut alike = classes
                 .iter()
-                .filter(|class| likeness(&class.to_string()) == key);
+                .filter(|class| Likeness::of_name(&class.to_string()) == key);
             alike
                 .next()
                 .filter(|_| alike.next().is_none())

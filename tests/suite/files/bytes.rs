@@ -146,6 +146,36 @@ fn a_quote_that_is_text_swallows_no_lines() {
 }
 
 #[test]
+fn lines_that_may_be_rows_are_one_cell_only_in_a_file_that_uses_quotes() {
+    let rows = |text: &str| {
+        TableReader::new()
+            .read_frame_from(text.as_bytes())
+            .map(|frame| frame.rows())
+    };
+    let doubtful = "y,text\nno,fine\nyes,\"so good\nno,it is 12\"\nyes,fine\nno,\"bad\"\nno,ok\n";
+    for delimiter in [",", ";", "|"] {
+        let text = doubtful.replace(',', delimiter);
+        assert_refused(rows(&text), "line 3|`without_quotes`|`quote`");
+        assert_eq!(
+            rows(&format!("{text}yes{delimiter}\"one{delimiter} two\"\n")).unwrap(),
+            6
+        );
+    }
+    assert_refused(rows("text\nfine\n\"so good\nit is 12\"\nbad\n"), "line 3");
+    assert_refused(
+        rows("y,text\n0,fine\n1,\"so good\n,it is 12\"\n1,bad\n"),
+        "line 3",
+    );
+    let all_quoted =
+        "\"y\",\"text\"\n\"no\",\"fine\"\n\"yes\",\"Hi\nthanks, bye\"\n\"no\",\"ok\"\n";
+    assert_eq!(rows(all_quoted).unwrap(), 3);
+    assert_eq!(
+        rows("y,text\n0,fine\n1,\"Hi\nthanks, bye\"\n0,ok\n").unwrap(),
+        3
+    );
+}
+
+#[test]
 fn a_table_that_is_predicted_keeps_every_row() {
     let train = TableReader::new()
         .read(&b"x,y\n1,a\n2,b\n3,a\n"[..])
@@ -202,6 +232,22 @@ fn memory_that_is_refused_is_an_error() {
             Ok(count)
         }
     }
+    /// The rows take 16 MB, and their answers 700 MB.
+    fn score_many_rows() -> logitron::Result<()> {
+        use logitron::{Formula, Frame, Pipeline};
+        let train = Frame::new()
+            .with("x", 0..20)?
+            .with("y", [0, 1].repeat(10))?;
+        let model = Pipeline::new(
+            Formula::new("y ~ poly(x, 9)")?,
+            LogisticRegression::new().l2(0.1),
+        )
+        .fit(&train)?;
+        model
+            .score_frame(&Frame::new().with("x", (0..2_000_000).map(|row| row % 20))?)
+            .map(drop)
+    }
+
     if std::env::var_os("LOGITRON_SMALL_MEMORY").is_none() {
         let mut command = std::process::Command::new("sh");
         command.args([
@@ -233,6 +279,7 @@ fn memory_that_is_refused_is_an_error() {
             .read(endless("1 1:1 2:1 3:1 4:1\n"))
             .map(drop),
         logitron::Frame::new().with("x", 0..i64::MAX).map(drop),
+        score_many_rows(),
     ] {
         assert_eq!(result.unwrap_err().kind(), ErrorKind::TooLarge);
     }
