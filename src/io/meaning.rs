@@ -5,6 +5,7 @@ use super::formatted::{Amount, is_formatted};
 use super::levels::Spelling;
 use super::notation::Notation;
 use crate::inputs::INEXACT;
+use crate::kernel::sort_by;
 use crate::outcomes::{Error, Result, fail, limits};
 
 /// More levels than this, all with one unit, are measurements. Fewer may be choices, such as loans of 36 or 60 months.
@@ -141,7 +142,7 @@ fn have_one_unit(spellings: &[&Spelling]) -> bool {
         .filter(|it| !it.has_prefix && !is_code(&it.unit))
         .map(|it| it.unit)
         .collect();
-    units.sort();
+    sort_by(&mut units, Ord::cmp);
     let most = units
         .chunk_by(|a, b| a == b)
         .map(<[String]>::len)

@@ -2,7 +2,7 @@
 
 use super::cell::{is_missing, quoted, text};
 use super::formatted::is_formatted;
-use crate::kernel::number;
+use crate::kernel::{number, sort_by_key};
 use crate::outcomes::{Error, Result, fail};
 
 /// What the options and the coding say about a table's cells.
@@ -257,7 +257,7 @@ pub(super) fn decimal_comma(
             .map(|(name, seen)| (comma, name, seen))
     };
     let mut found: Vec<_> = [false, true].into_iter().filter_map(best).collect();
-    found.sort_by_key(|(.., seen)| (!seen.sure, seen.line));
+    sort_by_key(&mut found, |(.., seen)| (!seen.sure, seen.line));
     let Some(&(comma, name, Sighting { line, cell, sure })) = found.last() else {
         return Ok(None);
     };

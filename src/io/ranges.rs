@@ -9,6 +9,7 @@ use encoding_rs::Encoding;
 use serde::{Deserialize, Serialize};
 
 use super::source::{decompressed, is_compressed, with_file};
+use crate::kernel::sort_by;
 use crate::outcomes::{Result, ensure};
 use crate::scale::stream::{Workers, digest};
 
@@ -123,7 +124,7 @@ fn files(path: &Path) -> Result<Vec<(PathBuf, u64)>> {
     };
     let mut files =
         list().map_err(|error| crate::outcomes::Error::from(error).within(path.display()))?;
-    files.sort_by(|a, b| a.0.cmp(&b.0));
+    sort_by(&mut files, |a, b| a.0.cmp(&b.0));
     for (file, facts) in &files {
         ensure!(
             facts.is_file(),

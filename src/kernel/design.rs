@@ -215,13 +215,15 @@ impl<'a> Design<'a> {
         let row = self.stored_row(row);
         by_storage!(
             self,
-            x => match &self.centre {
-                Some(centre) => (0..x.columns).zip(centre.iter()).for_each(|(j, c)| visit(j, x.get(row, j).wide() - c)),
-                None => (0..x.columns).for_each(|j| visit(j, x.get(row, j).wide())),
+            x => for j in 0..x.columns {
+                let centre = self.centre.as_ref().map_or(0.0, |centre| centre[j]);
+                visit(j, x.get(row, j).wide() - centre);
             },
             x => {
                 let (indices, values) = x.row(row);
-                indices.iter().zip(values).for_each(|(&j, value)| visit(j as usize, value.wide()));
+                for (&j, value) in indices.iter().zip(values) {
+                    visit(j as usize, value.wide());
+                }
             }
         )
     }

@@ -33,6 +33,7 @@ mod real;
 mod rounded;
 mod row;
 mod simd;
+mod sort;
 mod sparse;
 mod sweep;
 #[cfg(feature = "io")]
@@ -68,6 +69,7 @@ pub(crate) use real::Slice;
 pub(crate) use rounded::Rounded;
 #[cfg(feature = "serde")]
 pub(crate) use simd::instructions;
+pub(crate) use sort::{sort_by, sort_by_key};
 pub(crate) use sparse::{Buffer, Pattern};
 pub(crate) use sweep::{Precision, Sweep};
 

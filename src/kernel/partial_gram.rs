@@ -8,6 +8,7 @@ use super::dense::Dense;
 use super::design::{Design, by_storage};
 use super::gram::{add_outer_product, fills_tiles, outer_products};
 use super::simd::Scalar;
+use super::sort_by_key;
 
 /// Against a plain multiply-add, one that is scattered takes this many times as long, and one in a tile as many times less.
 const SCATTERED_COST: usize = 4;
@@ -85,7 +86,7 @@ impl<'a> Unknowns<'a> {
             .map(|unknown| unknown % roots_to_a_row)
             .collect();
         let mut by_column = Vec::from_iter(0..unknowns.len());
-        by_column.sort_by_key(|&place| unknowns[place]);
+        sort_by_key(&mut by_column, |&place| unknowns[place]);
         let mut starts = vec![0; design.columns() + 1];
         for &j in &columns {
             starts[j + 1] += 1;

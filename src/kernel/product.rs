@@ -182,6 +182,11 @@ const fn fits(registers: usize, height: usize) -> bool {
     height <= 4 || registers == 32
 }
 
+/// Whether a line has so few vectors that those left over from the large blocks are worth blocks of their own.
+const fn is_wide<S: Lanes<T>, T>() -> bool {
+    size_of::<S::Vector>() > 16
+}
+
 /// Whether to take a block of `height` of the outputs that are `left`.
 #[inline(always)]
 fn repays(height: usize, left: usize) -> bool {
@@ -382,10 +387,14 @@ fn combine_with<S: Lanes<T>, T: Scalar, const MODE: u8>(
     }
     if a.rows == 1 {
         blocks!(8 vectors by 1);
-        blocks!(4 vectors by 1);
+        if const { is_wide::<S, T>() } {
+            blocks!(4 vectors by 1);
+        }
     }
     blocks!(3 vectors by 8, 5, 4, 2, 1);
-    blocks!(2 vectors by 4, 1);
+    if const { is_wide::<S, T>() } {
+        blocks!(2 vectors by 4, 1);
+    }
     blocks!(1 vectors by 8, 4, 1);
 }
 

@@ -5,6 +5,7 @@
 use std::sync::{Mutex, PoisonError};
 
 use super::{Family, Fitting, Settings, Solution};
+use crate::kernel::sort_by_key;
 use crate::outcomes::{Method, Result, StopFlag, Termination};
 use crate::solver::Risk;
 
@@ -43,7 +44,7 @@ impl dyn Source + '_ {
             Ok(())
         })?;
         let mut results = results.into_inner().unwrap_or_else(PoisonError::into_inner);
-        results.sort_by_key(|(problem, _)| *problem);
+        sort_by_key(&mut results, |(problem, _)| *problem);
         Ok(results.into_iter().map(|(_, result)| result).collect())
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::inputs::Observations;
-use crate::kernel::Random;
+use crate::kernel::{Random, sort_by, sort_by_key};
 use crate::outcomes::{Result, ensure};
 
 pub(super) fn check_count(k: usize, units: usize, unit: &str) -> Result<()> {
@@ -83,7 +83,7 @@ pub(super) fn held_out(share: f64, rows: usize) -> Result<impl Fn(usize) -> usiz
 /// Each row's block of time, out of `blocks` that have about as many rows each. Rows of one time stay together.
 pub(super) fn cut_times(blocks: usize, times: &[usize]) -> Result<Vec<usize>> {
     let mut line: Vec<usize> = (0..times.len()).collect();
-    line.sort_by_key(|&row| times[row]);
+    sort_by_key(&mut line, |&row| times[row]);
     let moments: Vec<&[usize]> = line.chunk_by(|&a, &b| times[a] == times[b]).collect();
     ensure!(
         (2..=moments.len()).contains(&blocks),
@@ -121,7 +121,7 @@ pub(super) fn deal_groups(
     let mut order = Vec::from_iter((0..profiles.len()).filter(|&group| profiles[group].rows > 0));
     check_count(k, order.len(), "groups")?;
     random.shuffle(&mut order);
-    order.sort_by(|&a, &b| {
+    sort_by(&mut order, |&a, &b| {
         profiles[b]
             .largest_share()
             .total_cmp(&profiles[a].largest_share())

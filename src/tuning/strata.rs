@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::assignment::{Assignment, FoldPlan};
 use super::cases::{Cases, most_cases};
 use crate::inputs::{Observations, Weights};
+use crate::kernel::sort_by_key;
 use crate::learners::Matching;
 use crate::outcomes::{Result, ensure, fail};
 
@@ -28,7 +29,7 @@ impl StratumCases {
         // Strata come in the order of their first rows, so that their names do not decide the folds.
         let mut sets = matching.sets();
         sets.retain(has_both);
-        sets.sort_by_key(|set| set[0]);
+        sort_by_key(&mut sets, |set| set[0]);
 
         let count = |row: usize| match matching.stratum_weight(data, row) {
             Some(weight) if are_counted => weight,

@@ -7,7 +7,7 @@ use nalgebra::{DMatrix, DVector};
 use super::facial_reduction::{Existence, FacialReduction, median};
 use super::margin_checks::{ClassGains, Gains, separated_by_margins};
 use super::thresholds::threshold_directions;
-use crate::kernel::{Cholesky, vector};
+use crate::kernel::{Cholesky, sort_by, vector};
 use crate::losses::Derivatives;
 use crate::outcomes::{Error, Result, fail, listing};
 use crate::solver::penalty::Penalty;
@@ -279,7 +279,9 @@ impl Separation<'_> {
             return Ok(());
         };
         let mut columns = vector::non_zeros(&direction[..joint.info.columns()]);
-        columns.sort_by(|&a, &b| direction[b].abs().total_cmp(&direction[a].abs()));
+        sort_by(&mut columns, |&a, &b| {
+            direction[b].abs().total_cmp(&direction[a].abs())
+        });
         for &column in columns.iter().take(SINGLE_CANDIDATES) {
             let mut alone = vec![0.0; direction.len()];
             alone[column] = direction[column];

@@ -1,7 +1,7 @@
 //! Rows of *high leverage*, whose values dwarf those of the others, as after a mistake in units.
 
 use super::{MemoryBudget, Shard};
-use crate::kernel::{Precision, Random};
+use crate::kernel::{Precision, Random, sort_by};
 
 /// The rows from which each column's usual size is taken, and the scores from which their own is.
 const PROBED_ROWS: usize = 32;
@@ -48,7 +48,7 @@ impl Shard<'_> {
         let held_scores = (budget.for_rows() / MATRICES / MemoryBudget::matrix(1)).isqrt();
         let held_rows = MOST_SCORES.min(held_scores) / self.layout().outputs;
         let few_rows = (LARGEST_SHARE * self.rows() as f64).ceil() as usize;
-        rows.sort_by(|&a, &b| sizes[b].total_cmp(&sizes[a]));
+        sort_by(&mut rows, |&a, &b| sizes[b].total_cmp(&sizes[a]));
         rows.truncate(held_rows.min(few_rows));
         rows.sort_unstable();
         rows

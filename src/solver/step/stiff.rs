@@ -3,6 +3,7 @@
 //! A ridge bounds the gap along any direction among the columns that it holds, explored or not. It is of no use on a stiff
 //! column, and an unpenalised one has none. Those two kinds are few, and make the *exact block*.
 
+use crate::kernel::sort_by;
 use crate::outcomes::limits;
 use crate::solver::penalty::Penalty;
 use crate::solver::risk::MemoryBudget;
@@ -30,7 +31,7 @@ pub(crate) fn stiffest(
     let (_, &mut median, _) =
         sorted.select_nth_unstable_by((curvatures.len() - 1) / 2, f64::total_cmp);
     stiff.retain(|&j| curvatures[j] > STIFF * median);
-    stiff.sort_by(|&a, &b| curvatures[b].total_cmp(&curvatures[a]));
+    sort_by(&mut stiff, |&a, &b| curvatures[b].total_cmp(&curvatures[a]));
     stiff.truncate(most);
     stiff.sort_unstable();
     stiff

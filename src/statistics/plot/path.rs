@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::axis::{Axis, label};
 use super::panel::{BELOW, Panel};
 use super::picture::{Anchor, COLOURS, GREY, Picture, Stroke, width_of};
+use crate::kernel::sort_by;
 use crate::models::Coefficients;
 use crate::tuning::{Tuned, Validation};
 
@@ -63,7 +64,7 @@ fn traces(models: &[&dyn Coefficients]) -> Vec<Trace> {
         }
     }
     let mut places = Vec::from_iter(sizes.keys().copied());
-    places.sort_by(|a, b| sizes[b].total_cmp(&sizes[a]));
+    sort_by(&mut places, |a, b| sizes[b].total_cmp(&sizes[a]));
     places.truncate(MOST_LINES);
 
     let rows = models[0].row_names();

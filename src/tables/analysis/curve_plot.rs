@@ -1,4 +1,5 @@
 use super::Curve;
+use crate::kernel::sort_by;
 use crate::statistics::plot::{Axis, COLOURS, Panel, Picture, Stroke, width_of};
 
 impl Curve {
@@ -49,7 +50,7 @@ impl Curve {
         );
 
         let mut order = Vec::from_iter(0..count);
-        order.sort_by(|&a, &b| place(a).total_cmp(&place(b)));
+        sort_by(&mut order, |&a, &b| place(a).total_cmp(&place(b)));
         for (k, (&(class, _), colour)) in self
             .shown
             .iter()

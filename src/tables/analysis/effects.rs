@@ -2,7 +2,7 @@
 
 use super::fit::Analysis;
 use super::variable::{Study, Variable};
-use crate::kernel::parallel;
+use crate::kernel::{parallel, sort_by_key};
 use crate::outcomes::{Result, ensure, fail};
 use crate::statistics::{Average, Heading, Scale, Term, Terms};
 use crate::tables::formula::Reading;
@@ -153,7 +153,9 @@ impl Study<'_> {
     /// Puts each class's lines together.
     fn table(self, mut lines: Vec<Term>, heading: Heading) -> Terms {
         let classes = self.fit.listed_classes();
-        lines.sort_by_key(|line| classes.iter().position(|&class| class == line.class()));
+        sort_by_key(&mut lines, |line| {
+            classes.iter().position(|&class| class == line.class())
+        });
         self.fit.table(lines, heading)
     }
 }

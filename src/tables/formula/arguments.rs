@@ -141,7 +141,7 @@ impl Source<'_> {
         let numbers: Option<Vec<f64>> =
             self.constants(node)?.iter().map(Constant::number).collect();
         let mut numbers = numbers.unwrap_or_default();
-        numbers.sort_by(f64::total_cmp);
+        numbers.sort_unstable_by(f64::total_cmp);
         if !count.contains(&numbers.len()) || !numbers.is_sorted_by(|a, b| a < b) {
             let (least, most) = count.into_inner();
             return Err(self.mistake(

@@ -5,6 +5,7 @@ use hashbrown::{HashMap, HashSet};
 use super::call::Call;
 use super::reader::{Resolve, read_call};
 use super::syntax::{Node, NodeKind, Operator, Source, spelled};
+use crate::kernel::sort_by_key;
 use crate::outcomes::{Error, Result, fail, limits};
 
 /// Products that repeat a term do not count towards the limit, so this bounds the work: a fraction of a second.
@@ -52,7 +53,7 @@ impl<'a, 'r> Expansion<'a, 'r> {
     /// Main effects come first, then pairs, and so on. An offset is a term of its own.
     pub fn terms(&mut self, node: &Node) -> Result<Vec<Term>> {
         let mut terms = self.expand(node)?.list;
-        terms.sort_by_key(Vec::len);
+        sort_by_key(&mut terms, Vec::len);
         let is_offset = |&atom: &usize| matches!(self.atoms[atom].0, Call::Offset(_));
         match terms
             .iter()

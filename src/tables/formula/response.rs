@@ -10,7 +10,7 @@ use crate::inputs::{
     Class, Dataset, Features, INEXACT, Weights, check_counts, check_no_shares, check_weight,
 };
 use crate::io::{Coded, Coding, GAP, Values, are_totals};
-use crate::kernel::{Buffer, can_reserve, no_memory};
+use crate::kernel::{Buffer, can_reserve, no_memory, sort_by_key};
 use crate::outcomes::{Result, ensure, fail};
 use crate::tables::frame::{Cell, Directory, Frame};
 
@@ -125,7 +125,7 @@ pub(super) fn complete_rows(
     let codes = strata.map(|name| group_codes(frame, name)).transpose()?;
     let mut lacking = gaps_in(plan.trials.as_deref(), trials.as_deref());
     lacking.extend(gaps_in(strata, codes.as_deref()));
-    lacking.sort_by_key(|&(row, _)| row);
+    sort_by_key(&mut lacking, |&(row, _)| row);
     for (row, name) in lacking {
         let weight = &mut weights.get_or_insert_with(|| vec![1.0; count])[row];
         if *weight > 0.0 {

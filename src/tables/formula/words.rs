@@ -9,6 +9,7 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use super::hashing::bucket;
 use super::rows::Entry;
+use crate::kernel::sort_by;
 
 /// What is counted in a text, and how.
 #[derive(Clone, Debug, PartialEq)]
@@ -120,7 +121,7 @@ impl WordCounts {
         });
         fn sorted<K: Ord>(counts: Counts<K>) -> Vec<(K, u64)> {
             let mut list = Vec::from_iter(counts.into_iter().map(|(key, (count, _))| (key, count)));
-            list.sort();
+            sort_by(&mut list, Ord::cmp);
             list
         }
         Self {
@@ -133,7 +134,7 @@ impl WordCounts {
     pub fn merge(&mut self, other: Self) {
         fn join<K: Ord>(own: &mut Vec<(K, u64)>, other: Vec<(K, u64)>) {
             own.extend(other);
-            own.sort();
+            sort_by(own, Ord::cmp);
             own.dedup_by(|next, kept| {
                 kept.1 += if next.0 == kept.0 { next.1 } else { 0 };
                 next.0 == kept.0

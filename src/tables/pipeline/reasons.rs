@@ -5,6 +5,7 @@ use std::ops::Deref;
 
 use super::PipelineModel;
 use crate::inputs::Class;
+use crate::kernel::sort_by;
 use crate::tables::formula::{Entry, RowDetails, Space};
 
 /// A scored row.
@@ -29,7 +30,7 @@ impl Explained<'_> {
         let encoder = &self.model.formula.encoder;
         let mut parts = self.parts(&self.lead(class));
         parts.retain(|part| part.weight.abs() > 0.0);
-        parts.sort_by(|a, b| b.weight.abs().total_cmp(&a.weight.abs()));
+        sort_by(&mut parts, |a, b| b.weight.abs().total_cmp(&a.weight.abs()));
         let reason = |Contribution { term, word, weight }: Contribution| {
             let feature = match word {
                 Some(slot) => Some(encoder.name_at_word(slot, self.details)),

@@ -10,7 +10,7 @@ use super::free_factor::FreeFactor;
 use super::matrix_model::{Direction, ModelPoint};
 use super::model_step::floored;
 use super::sweep::{SLOPE_ROUNDING, sweep};
-use crate::kernel::{Cholesky, vector};
+use crate::kernel::{Cholesky, sort_by, vector};
 
 /// Each round frees or pins an unknown, and few go back and forth. More rounds than these are cycling on rounding.
 const SPARE_ROUNDS: usize = 20;
@@ -79,7 +79,7 @@ fn violators(point: &ModelPoint<'_>) -> Vec<usize> {
             gains.push((violation * violation / curvature, j));
         }
     }
-    gains.sort_by(|(a, _), (b, _)| b.total_cmp(a));
+    sort_by(&mut gains, |(a, _), (b, _)| b.total_cmp(a));
     gains.into_iter().map(|(_, j)| j).collect()
 }
 
