@@ -50,9 +50,13 @@ impl Tokenizer {
             .split(|&byte| byte == b'\n')
             .filter(|line| !line.is_empty());
         let count = lines.clone().count();
-        let rows = lines
-            .filter(|line| self.is_row(line, record, &numbers))
-            .count();
+        let rows_with = |is_value: fn(&[u8]) -> bool| {
+            lines
+                .clone()
+                .filter(|line| self.is_row(line, record, &numbers, is_value))
+                .count()
+        };
+        let rows = rows_with(is_number);
         let is_telling = if numbers.is_empty() && self.delimiter != b'\t' {
             count >= TELLING_LINES && 10 * rows >= 9 * count
         } else {
@@ -60,7 +64,7 @@ impl Tokenizer {
         };
         if is_telling && record.len() > 1 {
             Quoting::Stray
-        } else if rows == count {
+        } else if rows_with(|cell| cell.is_empty() || is_number(cell)) == count {
             Quoting::Doubtful
         } else {
             Quoting::Needed
@@ -84,8 +88,14 @@ impl Tokenizer {
             .all(is_written_whole)
     }
 
-    /// Whether one of a record's lines looks like a row: it has a number, or nothing, where the record has its `numbers`.
-    fn is_row(self, line: &[u8], record: Record<'_>, numbers: &[usize]) -> bool {
+    /// Whether one of a record's lines looks like a row: it has a value where the record has its `numbers`.
+    fn is_row(
+        self,
+        line: &[u8],
+        record: Record<'_>,
+        numbers: &[usize],
+        is_value: fn(&[u8]) -> bool,
+    ) -> bool {
         let cells = Vec::from_iter(line.split(|&byte| byte == self.delimiter));
         let Some(surplus) = cells.len().checked_sub(record.len()) else {
             return false;
@@ -97,7 +107,7 @@ impl Tokenizer {
         let quoted = record.cells().position(|cell| cell.contains(&b'\n'));
         numbers.iter().all(|&j| {
             let cell = cells[if Some(j) < quoted { j } else { j + surplus }].trim_ascii();
-            cell.is_empty() || is_number(cell)
+            is_value(cell)
         })
     }
 }
@@ -130,7 +140,7 @@ impl QuoteEvidence {
         let Some(line) = self.first_doubt else {
             return Ok(());
         };
-        let are_usual = 2 * (self.quoted_rows - 1) >= self.rows;
+        let are_usual = 2 * self.quoted_rows >= self.rows;
         if self.are_needed || are_usual {
             Ok(())
         } else {

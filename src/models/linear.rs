@@ -183,9 +183,15 @@ impl Linear<f64> {
     /// The same scores in any scalar type, and with a marker.
     pub(crate) fn narrowed<T: Real, F>(self) -> Result<Linear<T, F>> {
         let (outputs, features) = self.coefficients.shape();
-        let mut unknowns = Vec::from(self.coefficients.data);
-        unknowns.extend(&self.intercepts);
-        let linear = Linear::from_unknowns(unknowns, features, outputs, self.report)?;
+        let intercepts =
+            Linear::<T>::from_unknowns(self.intercepts.data.into(), 0, outputs, self.report)?;
+        let mut linear = Linear::from_unknowns(
+            self.coefficients.data.into(),
+            features,
+            outputs,
+            intercepts.report,
+        )?;
+        linear.intercepts = intercepts.intercepts;
         Ok(linear.with_link(self.link))
     }
 }
