@@ -1,4 +1,4 @@
-//! Times ten-fold tuning along a lasso path: `cargo bench --bench tuning -- FILE L1,L1,…`. `tuning.py` runs it beside glmnet.
+//! Times the ten-fold tuning of a lasso: `cargo bench --bench tuning -- FILE`. `race/tuning.py` runs it beside glmnet.
 
 use std::time::Instant;
 
@@ -6,45 +6,40 @@ use logitron::io::{LibsvmReader, TableReader};
 use logitron::{Folds, Grid, LogisticRegression};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let arguments: Vec<String> = std::env::args()
+    let Some(path) = std::env::args()
         .skip(1)
-        .filter(|argument| argument != "--bench")
-        .collect();
-    let [path, values] = &arguments[..] else {
-        println!("skipped: give a file, and values of l1");
+        .find(|argument| argument != "--bench")
+    else {
+        println!("skipped: give a file");
         return Ok(());
     };
-    let file = std::fs::File::open(path)?;
+    let file = std::fs::File::open(&path)?;
     let table = if path.ends_with(".csv") {
         TableReader::new().read(file)?
     } else {
         LibsvmReader::new().read(file)?
     };
-    let grid = Grid::l1(
-        values
-            .split(',')
-            .map(str::parse)
-            .collect::<Result<Vec<f64>, _>>()?,
-    );
-    let (data, folds, learner) = (
-        table.dataset()?,
-        Folds::stratified(10),
-        LogisticRegression::new().tolerance(1e-6),
-    );
-    let (mut seconds, mut best) = (f64::INFINITY, 0);
+    let data = table.dataset()?;
+    let folds = Folds::stratified(10);
+
+    let mut seconds = f64::INFINITY;
+    let mut loss = 0.0;
     for _ in 0..3 {
         let clock = Instant::now();
-        best = learner.tune(&data, &grid, &folds)?.best_index();
+        let tuned = LogisticRegression::new().tune(&data, &Grid::lasso(), &folds)?;
         seconds = seconds.min(clock.elapsed().as_secs_f64());
+        loss = tuned.curve()[tuned.best_index()].mean();
     }
-    let tested: Vec<_> = folds
-        .row_numbers(&data)?
-        .into_iter()
-        .map(|[_, test]| test)
-        .collect();
+
+    let mut homes = vec![0; table.features().rows()];
+    for (fold, [_, tested]) in folds.row_numbers(&data)?.into_iter().enumerate() {
+        for row in tested {
+            homes[row] = fold + 1;
+        }
+    }
     println!(
         "{}",
-        serde_json::json!({"seconds": seconds, "best": best, "tested": tested})
+        serde_json::json!({"seconds": seconds, "loss": loss, "folds": homes})
     );
     Ok(())
 }
