@@ -14,8 +14,9 @@ use common::Random;
 use logitron::{CrossEntropy, Dataset, Features, LinearClassifier, Loss, Softmax, Termination};
 
 /// Each axis, with its levels. A density of 1 is stored densely, and `C` is `1/(l2·rows)`. The columns' scales are spread
-/// over a factor of `scaling`, and `wild` rows are a million times too large.
-const AXES: [(&str, &[f64]); 10] = [
+/// over a factor of `scaling`, and `wild` rows are a million times too large. The `penalty` is a ridge, a lasso or a group lasso
+/// on fives. A `rare` class has one row. `hashed` columns are spread over so many bits, which leaves most of those empty.
+const AXES: [(&str, &[f64]); 13] = [
     ("rows", &[100.0, 300.0, 1e3, 3e3, 1e4, 3e4, 1e5, 3e5]),
     (
         "columns",
@@ -29,6 +30,9 @@ const AXES: [(&str, &[f64]); 10] = [
     ("weights", &[0.0, 1.0]),
     ("standardize", &[0.0, 1.0]),
     ("wild", &[0.0, 5.0]),
+    ("penalty", &[0.0, 1.0, 2.0]),
+    ("rare", &[0.0, 1.0]),
+    ("hashed", &[0.0, 20.0]),
 ];
 
 /// The work of the problems that are run. A smaller one takes no time, and a larger one holds up the sweep.
@@ -47,11 +51,19 @@ struct Timing {
     account: String,
 }
 
+fn place(name: &str) -> usize {
+    AXES.iter()
+        .position(|axis| axis.0 == name)
+        .expect("an axis has the name")
+}
+
 impl Point {
-    /// Half are dense. Wild rows are only ever one step away.
+    /// Half are dense. Wild rows and hashes are only ever one step away.
     fn draw(random: &mut Random) -> Self {
         let mut levels = AXES.map(|(_, levels)| random.below(levels.len()));
-        (levels[2], levels[9]) = (levels[2] * random.below(2), 0);
+        levels[place("density")] *= random.below(2);
+        levels[place("wild")] = 0;
+        levels[place("hashed")] = 0;
         Self(levels)
     }
 
@@ -71,6 +83,10 @@ impl Point {
         std::array::from_fn(|axis| AXES[axis].1[self.0[axis]])
     }
 
+    fn value(self, name: &str) -> f64 {
+        self.values()[place(name)]
+    }
+
     fn entries(self) -> f64 {
         let [rows, columns, density, ..] = self.values();
         rows * columns * density
@@ -88,7 +104,12 @@ impl Point {
 
     fn is_run(self) -> bool {
         let [rows, _, _, classes, ..] = self.values();
-        WORK.contains(&self.work()) && self.entries() >= 3.0 * rows && rows >= 10.0 * classes
+        let may_hash =
+            self.value("density") < 1.0 && self.value("penalty") < 2.0 && classes <= 10.0;
+        WORK.contains(&self.work())
+            && (may_hash || self.value("hashed") == 0.0)
+            && self.entries() >= 3.0 * rows
+            && rows >= 10.0 * classes
     }
 
     fn neighbours(self) -> impl Iterator<Item = (usize, Self)> {
@@ -149,6 +170,9 @@ impl Point {
             weighted,
             _,
             wild,
+            _,
+            rare,
+            hashed,
         ] = self.values();
         let (rows, columns, classes, mut random) = (
             rows as usize,
@@ -179,7 +203,7 @@ impl Point {
             labels.push(if i < classes {
                 i
             } else {
-                (0..classes)
+                (0..classes - usize::from(rare > 0.0 && classes > 2))
                     .max_by(|&a, &b| scores[a].total_cmp(&scores[b]))
                     .unwrap()
             });
@@ -188,10 +212,14 @@ impl Point {
             values.extend(row.iter().map(|&(j, x)| unit * scales[j as usize] * x));
             offsets.push(values.len());
         }
+        let spacing = ((1 << hashed as u32) / columns as u32).max(1);
+        for index in &mut indices {
+            *index *= spacing;
+        }
         let x = if density == 1.0 {
             Features::row_major(&values, columns)
         } else {
-            Features::csr(columns, &offsets, &indices, &values)
+            Features::csr(columns * spacing as usize, &offsets, &indices, &values)
         };
         let weights: Vec<f64> = (0..rows)
             .map(|_| (weighted * random.normal()).exp())
@@ -205,15 +233,27 @@ impl Point {
         }
     }
 
+    /// A lasso's strength is a multiple of a useless column's slope, and 1 at a `C` of 1.
+    fn learner<F: Loss>(self, loss: F) -> LinearClassifier<F> {
+        let [rows, columns, density, classes, c, ..] = self.values();
+        let learner = LinearClassifier::with_loss(loss).tolerance(1e-6);
+        let l1 = (density / (classes * rows)).sqrt() * c.powf(-0.25);
+        let fives = (0..columns as usize / 5).map(|group| Vec::from_iter(5 * group..5 * group + 5));
+        let learner = match self.value("penalty") {
+            0.0 => learner.l2(1.0 / (c * rows)),
+            1.0 => learner.l1(l1),
+            _ => learner.l1(l1).groups(fives),
+        };
+        if self.value("standardize") > 0.0 {
+            learner.standardize()
+        } else {
+            learner
+        }
+    }
+
     fn best_fit<F: Loss + Copy>(self, loss: F, data: &Dataset<'_, f64, usize>) -> Timing {
-        let [rows, _, _, _, c, _, _, _, standardize, _] = self.values();
         let fit = || {
-            let (learner, clock) = (
-                LinearClassifier::with_loss(loss)
-                    .l2(1.0 / (c * rows))
-                    .tolerance(1e-6),
-                Instant::now(),
-            );
+            let clock = Instant::now();
             let watch = move |_: &_| {
                 if clock.elapsed() > PATIENCE {
                     ControlFlow::Break(())
@@ -221,14 +261,7 @@ impl Point {
                     ControlFlow::Continue(())
                 }
             };
-            let account = match if standardize > 0.0 {
-                learner.standardize()
-            } else {
-                learner
-            }
-            .observer(watch)
-            .fit_with(data)
-            {
+            let account = match self.learner(loss).observer(watch).fit_with(data) {
                 Ok(model) if model.report().termination() == Termination::Stopped => {
                     "out of patience".to_owned()
                 }
