@@ -1,0 +1,25 @@
+"""Runs the reference data's checks of `train` on the tests' build of it, which spares them a release build of their own.
+
+    judge.py SHARED TRAIN
+"""
+
+import importlib
+import runpy
+import sys
+
+
+def main(shared: str, train: str) -> None:
+    sys.dont_write_bytecode = True
+    sys.path.insert(0, shared)
+    vars(importlib.import_module("command")).update(EXAMPLE=train, BINARY="/dev/null/absent", build=lambda: None)
+    for check in ("analyses", "cases", "quality"):
+        sys.argv = [f"{shared}/{check}/check.py"]
+        try:
+            runpy.run_path(sys.argv[0], run_name="__main__")
+        except SystemExit as end:
+            if end.code:
+                raise
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
