@@ -121,6 +121,33 @@ impl Column<'_> {
 }
 
 impl Design<'_> {
+    /// Some centred columns, or none if they are sparse.
+    pub(super) fn dense_copies(&self, columns: &[usize]) -> Vec<Vec<f64>> {
+        by_storage!(self, x => self.copies_of(x, columns), _ => Vec::new())
+    }
+
+    fn copies_of<T: Scalar>(&self, x: &Dense<'_, T>, columns: &[usize]) -> Vec<Vec<f64>> {
+        let height = self.rows();
+        let mut copies = vec![vec![0.0; height]; columns.len()];
+        let centre = |&j: &usize| self.centre.as_ref().map_or(0.0, |centre| centre[j]);
+        let centres = Vec::from_iter(columns.iter().map(centre));
+        let mut tile = vec![0.0; ROWS_AT_ONCE * columns.len()];
+        for first in (0..height).step_by(ROWS_AT_ONCE) {
+            let rows = first..height.min(first + ROWS_AT_ONCE);
+            for (n, row) in rows.clone().enumerate() {
+                let row = self.stored_row(row);
+                let places = tile[n..].iter_mut().step_by(ROWS_AT_ONCE);
+                for ((value, &j), centre) in places.zip(columns).zip(&centres) {
+                    *value = x.get(row, j).wide() - centre;
+                }
+            }
+            for (copy, own) in copies.iter_mut().zip(tile.chunks_exact(ROWS_AT_ONCE)) {
+                copy[rows.clone()].copy_from_slice(&own[..rows.len()]);
+            }
+        }
+        copies
+    }
+
     /// `Σᵢ xᵢ·v[i]` for one feature, without a copy. It is quick only for a few dense rows.
     pub fn column_dot(&self, feature: usize, v: &[f64]) -> f64 {
         let v = &v[..self.rows()];
@@ -185,27 +212,11 @@ impl Columns {
         }
         by_storage!(
             design,
-            x => self.fetch_dense(design, x, &wanted),
+            _ => for (&j, copy) in wanted.iter().zip(design.dense_copies(&wanted)) {
+                self.keep(j, Stored::Dense(copy));
+            },
             x => self.fetch_sparse(design, x, &wanted)
         )
-    }
-
-    fn fetch_dense<T: Scalar>(&mut self, design: &Design<'_>, x: &Dense<'_, T>, wanted: &[usize]) {
-        let mut copies: Vec<Vec<f64>> = wanted
-            .iter()
-            .map(|_| Vec::with_capacity(self.height))
-            .collect();
-        for first in (0..self.height).step_by(ROWS_AT_ONCE) {
-            let rows = first..self.height.min(first + ROWS_AT_ONCE);
-            for (copy, &j) in copies.iter_mut().zip(wanted) {
-                let centre = design.centre.as_ref().map_or(0.0, |centre| centre[j]);
-                let centred = |row| x.get(design.stored_row(row), j).wide() - centre;
-                copy.extend(rows.clone().map(centred));
-            }
-        }
-        for (&j, copy) in wanted.iter().zip(copies) {
-            self.keep(j, Stored::Dense(copy));
-        }
     }
 
     fn fetch_sparse<T: Scalar>(

@@ -35,6 +35,7 @@ mod row;
 mod simd;
 mod sort;
 mod sparse;
+mod split_columns;
 mod sweep;
 #[cfg(feature = "io")]
 mod tape;
@@ -71,6 +72,7 @@ pub(crate) use rounded::Rounded;
 pub(crate) use simd::instructions;
 pub(crate) use sort::{sort_by, sort_by_key};
 pub(crate) use sparse::{Buffer, Pattern};
+pub(crate) use split_columns::{SplitColumn, SplitColumns, add_products, push_move, rough_dot};
 pub(crate) use sweep::{Precision, Sweep};
 
 #[cfg(feature = "io")]

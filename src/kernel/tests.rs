@@ -340,3 +340,47 @@ fn an_updated_factor_solves_like_a_new_one() {
         }
     });
 }
+
+#[test]
+fn split_columns_give_exact_products_and_rough_ones_within_their_bounds() {
+    at_every_level(|| {
+        let mut random = Random::new(3);
+        for rows in [1, 7, 45, 2100] {
+            let units = [1.0, 1e-200, 1e150, 0.0, 3e9];
+            let x = DMatrix::from_fn(rows, 5, |_, j| units[j] * (2.0 + random.unit()));
+            let v = DVector::from_fn(rows, |_, _| random.unit() - 0.4);
+            let by_rows = x.transpose();
+            let design =
+                Design::dense(Dense::row_major(by_rows.as_slice(), rows, 5)).with_intercept(true);
+            let mut columns = SplitColumns::new(&design);
+            columns.fetch(&design, &[1, 4]);
+            columns.fetch(&design, &[0, 1, 2, 3]);
+            assert!(columns.holds_all());
+
+            for (j, [rough, error]) in columns
+                .bounded_dots(&[0, 1, 2, 3, 4], v.as_slice())
+                .into_iter()
+                .enumerate()
+            {
+                let column = columns.get(j);
+                let product = x.column(j).dot(&v);
+                let rounding = 1e-13 * units[j] * rows as f64;
+                assert!(
+                    (column.centred_dot(v.as_slice()) + column.mean * v.sum() - product).abs()
+                        <= rounding
+                );
+                assert!(
+                    (rough - product).abs() <= error + rounding
+                        && error <= 1e-4 * units[j] * rows as f64
+                );
+                let mut copy = vec![column.mean; rows];
+                column.add_centred(1.0, 0, &mut copy);
+                assert!(
+                    copy.iter()
+                        .zip(x.column(j))
+                        .all(|(copy, x)| (copy - x).abs() <= 4e-15 * units[j])
+                );
+            }
+        }
+    });
+}

@@ -8,7 +8,7 @@ use crate::kernel::{check_memory, parallel};
 use crate::losses::is_least_squares;
 use crate::optimizers::problem::Problem;
 use crate::outcomes::{Report, Result, Termination, ensure};
-use crate::solver::Risk;
+use crate::solver::{Penalty, Risk};
 
 /// A problem and its current point, which is in centred coordinates.
 pub(crate) struct Fitting<'a> {
@@ -25,10 +25,20 @@ impl<'a> Fitting<'a> {
         risk: &dyn Risk,
         job: impl FnOnce(Fitting<'_>) -> Result<R> + Send,
     ) -> Result<R> {
+        Self::with_penalty(settings, risk, None, job)
+    }
+
+    /// The same, where an earlier fitting may have worked out the penalty on these rows.
+    pub fn with_penalty<R: Send>(
+        settings: &Settings,
+        risk: &dyn Risk,
+        known: Option<&Penalty>,
+        job: impl FnOnce(Fitting<'_>) -> Result<R> + Send,
+    ) -> Result<R> {
         let threaded = risk
             .given_rows()
             .is_some_and(|shard| shard.design.parts(shard.layout().outputs, 0) > 1);
-        let result = parallel::enter(threaded, || job(Fitting::new(settings, risk)?));
+        let result = parallel::enter(threaded, || job(Fitting::new(settings, risk, known)?));
         risk.info().check_failure()?;
         result.map_err(|error| {
             let row = error.row();
@@ -38,11 +48,12 @@ impl<'a> Fitting<'a> {
         })
     }
 
-    fn new(settings: &'a Settings, risk: &'a dyn Risk) -> Result<Self> {
+    fn new(settings: &'a Settings, risk: &'a dyn Risk, known: Option<&Penalty>) -> Result<Self> {
         /// About what an optimizer needs, with the certificate. The default one asks by itself for any more.
         const VECTORS: usize = 10;
         check_memory(risk.layout().unknowns().saturating_mul(VECTORS), "the fit")?;
-        let mut problem = Problem::of_risk(risk, settings.penalty(risk)?, settings.stopping());
+        let penalty = known.cloned().map_or_else(|| settings.penalty(risk), Ok)?;
+        let mut problem = Problem::of_risk(risk, penalty, settings.stopping());
         if let Some(save) = &settings.checkpoint {
             ensure!(
                 !settings.values.firth,

@@ -21,6 +21,8 @@ pub(crate) struct Settings {
     pub job: Option<StopFlag>,
     /// What holds if the user has asked for neither standardised nor raw units.
     pub default_units: Units,
+    /// For a fit that only serves a search, and so needs no proof.
+    pub takes_estimates: bool,
 }
 
 pub(crate) type Checkpoint = Arc<dyn Fn(&Linear<f64>) -> Result<()> + Send + Sync>;
@@ -72,6 +74,7 @@ impl Settings {
             allow_unconverged: self.values.allow_unconverged,
             observer: self.observer.clone(),
             job: self.job.clone(),
+            takes_estimates: self.takes_estimates,
         }
     }
 

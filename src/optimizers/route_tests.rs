@@ -190,7 +190,9 @@ impl Case {
         const ROUNDING: [f64; 2] = [1e-13, 2e-9];
         let tolerance = 10_f64.powf(-2.0 - 6.0 * random.unit());
         let needs_sparse = forced.1 == Some(SetMethod::Owlqn);
-        let sparse = needs_sparse || self.x.nrows() > 1000 || random.below(2) == 0;
+        let needs_dense = forced.1 == Some(SetMethod::BlockDescent);
+        let sparse =
+            (needs_sparse || self.x.nrows() > 1000 || random.below(2) == 0) && !needs_dense;
         let what = format!(
             "{forced:?} on {:?} of {}, stiff {}, sparse {sparse}, l1 {:e}, l2 {:e}, factors {}, tolerance {tolerance:e}",
             self.x.shape(),
@@ -268,6 +270,7 @@ fn check_every_route<F: Loss + Copy>(seed: u64, loss: F, classes: usize, formula
         .collect();
     let solvers = [
         SetMethod::Owlqn,
+        SetMethod::BlockDescent,
         SetMethod::CoordinateDescent,
         SetMethod::ActiveSet,
     ];
@@ -302,8 +305,12 @@ fn check_every_route<F: Loss + Copy>(seed: u64, loss: F, classes: usize, formula
             (case.l1, case.l2, case.factors) = (l1, l2, factors);
             let optimum = case.optimum(loss, formula);
             let applies = |forced: &&Forced| match forced {
-                // This is written for a penalty on every column.
-                Forced(_, Some(SetMethod::Owlqn)) if case.factors.is_some() => false,
+                // These are written for a penalty on every column.
+                Forced(_, Some(SetMethod::Owlqn | SetMethod::BlockDescent))
+                    if case.factors.is_some() =>
+                {
+                    false
+                }
                 Forced(Route::RowSpace, _) => size[0] <= 1000,
                 // Many rows are for the routes that sample them. On stiff columns, the others would take a minute.
                 Forced(Route::WorkingSet | Route::Lbfgs, _) => !(stiff && size[0] > 1000),
@@ -313,7 +320,13 @@ fn check_every_route<F: Loss + Copy>(seed: u64, loss: F, classes: usize, formula
                 .iter()
                 .filter(applies)
             {
-                last_methods.insert(case.check(loss, formula, optimum, forced, &mut random));
+                let is_block_descent = forced.1 == Some(SetMethod::BlockDescent);
+                let random = if is_block_descent {
+                    &mut random.clone()
+                } else {
+                    &mut random
+                };
+                last_methods.insert(case.check(loss, formula, optimum, forced, random));
             }
         }
     }
@@ -328,6 +341,7 @@ fn check_every_route<F: Loss + Copy>(seed: u64, loss: F, classes: usize, formula
         "subsampled-lbfgs",
         "proximal-newton",
         "owlqn",
+        "block-descent",
         "coordinate-descent",
         "active-set",
     ];

@@ -250,6 +250,7 @@ pub fn goal<'a>(whole: &'a Composite<'a>, tolerance: f64) -> Goal<'a> {
     Goal {
         tolerance,
         floor: 0.0,
+        takes_estimates: false,
         watcher: &Patient,
         whole,
     }

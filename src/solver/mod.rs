@@ -43,6 +43,6 @@ pub(crate) use risk::{
 };
 pub use risk::{Objective, check_objective};
 pub(crate) use step::{
-    Composite, Cuts, HessianFactor, Jacobi, LOOSE, LazyIterate, Point, RowSpace, SecantPairs,
-    Smooth, backtrack, damped_newton, wolfe,
+    Composite, Cuts, HessianFactor, Jacobi, LOOSE, LazyIterate, Point, RowBasis, RowSpace,
+    SecantPairs, Smooth, backtrack, damped_newton, wolfe,
 };

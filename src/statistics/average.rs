@@ -5,7 +5,7 @@ use nalgebra::DMatrix;
 use super::fit::Fit;
 use super::table::Estimate;
 use crate::kernel::softmax_row;
-use crate::losses::{Band, BandLoss, logistic};
+use crate::losses::{Band, BandLoss, LinkFunction, logistic};
 use crate::outcomes::{Result, ensure};
 
 /// What is summed.
@@ -25,6 +25,8 @@ pub(crate) struct Average<'f> {
     /// Of a model with one score. A binary one has its event below a threshold of 0, and its score turned round.
     bands: Vec<(usize, Band)>,
     sign: f64,
+    /// Whether it is binary with the logit link, which takes a quarter of the time that bands do.
+    is_plain_logit: bool,
     /// The columns that have a centre, and the row in hand without it.
     centred: Vec<(usize, f64)>,
     row: Vec<(usize, f64)>,
@@ -64,6 +66,9 @@ impl<'f> Average<'f> {
             scale,
             bands,
             sign,
+            is_plain_logit: fit.ordinal().is_none()
+                && !info.layout().is_multinomial()
+                && info.properties.link_or_logit() == LinkFunction::Logit,
             centred,
             row: Vec::new(),
             values: vec![0.0; classes],
@@ -81,14 +86,17 @@ impl<'f> Average<'f> {
     ) {
         self.load(entries);
         let (fit, layout) = (self.fit, self.fit.risk.layout());
-        let mut scores = Vec::from_iter((0..layout.outputs).map(|k| {
-            offset
-                + self
-                    .row
-                    .iter()
-                    .map(|&(j, x)| x * fit.w[layout.unknown(j, k)])
-                    .sum::<f64>()
-        }));
+        let score = |output: usize| {
+            let terms = self
+                .row
+                .iter()
+                .map(|&(j, x)| x * fit.w[layout.unknown(j, output)]);
+            offset + terms.sum::<f64>()
+        };
+        if self.scale == Scale::Probability && self.is_plain_logit {
+            return self.add_log_odds(score(0), factor);
+        }
+        let mut scores = Vec::from_iter((0..layout.outputs).map(score));
         if self.scale == Scale::Score {
             for (output, score) in scores
                 .into_iter()
@@ -143,6 +151,22 @@ impl<'f> Average<'f> {
             .extend(layout.intercept.then_some((layout.features, 1.0)));
     }
 
+    fn add_log_odds(&mut self, score: f64, factor: f64) {
+        let odds = (-score.abs()).exp();
+        let likelier = (1.0 + odds).recip();
+        let rarer = odds * likelier;
+        let [event, other] = if score >= 0.0 {
+            [likelier, rarer]
+        } else {
+            [rarer, likelier]
+        };
+        let class = self.fit.class_of(0);
+        for (class, probability, sign) in [(class, event, 1.0), (1 - class, other, -1.0)] {
+            self.values[class] += factor * probability;
+            self.add_slope(class, 0, sign * factor * rarer * likelier);
+        }
+    }
+
     fn add_band(&mut self, rank: usize, score: f64, factor: f64) {
         let (class, band) = self.bands[rank];
         let BandLoss {
@@ -168,11 +192,9 @@ impl<'f> Average<'f> {
     }
 
     fn add_slope(&mut self, class: usize, output: usize, slope: f64) {
-        for (unknown, x) in self
-            .row
-            .iter()
-            .map(|&(j, x)| (self.fit.risk.layout().unknown(j, output), x))
-        {
+        let layout = self.fit.risk.layout();
+        for &(j, x) in &self.row {
+            let unknown = layout.unknown(j, output);
             self.gradients[(unknown, class)] += slope * x;
             self.sizes[unknown] += (slope * x).abs();
         }

@@ -29,7 +29,8 @@ impl<F: Loss> LinearClassifier<F> {
 
     /// Chooses the penalty by the cross-validated loss, with the folds in parallel. See [`Tuned`].
     ///
-    /// The grid is made from all rows. Unless you set a `tolerance`, the folds' own fits stop at a gap of `1e-6`.
+    /// The grid is made from all rows. An automatic [`Grid`] is searched, and its folds are solved only as far as the choice needs. On
+    /// any other, they stop at your `tolerance`, or else at a gap of `1e-6`.
     ///
     /// # Errors
     /// As for [`path`](Self::path) and [`Folds::split`], or if an observer stops it.

@@ -2,8 +2,8 @@
 
 use nalgebra::DVector;
 
-use crate::learners::Fitting;
-use crate::learners::{Settings, Units};
+use super::resume::Resume;
+use crate::learners::{Fitting, Settings, Units};
 use crate::optimizers::Auto;
 use crate::optimizers::problem::Problem;
 use crate::outcomes::Result;
@@ -13,7 +13,7 @@ pub(super) struct Extent {
     /// The strength at which the grid starts.
     pub first: f64,
     /// The fit that this is read off.
-    pub null_fit: DVector<f64>,
+    pub null_fit: Resume,
     /// Whether there are more columns than rows.
     pub is_wide: bool,
     /// How much further a penalty on raw units has to fall for the smallest column than for the largest.
@@ -34,7 +34,13 @@ impl Extent {
             } else {
                 overwhelming_ridge(&unit, &risk.hessian_diagonal(null_fit.as_slice())?)
             };
-            Ok((first * MARGIN, null_fit))
+            Ok((
+                first * MARGIN,
+                Resume {
+                    penalty: Some(penalty.clone()),
+                    ..Resume::at(null_fit)
+                },
+            ))
         })?;
         let info = risk.info();
         let width = info

@@ -1,12 +1,16 @@
 use super::extent::{Extent, fit_null};
 use super::points::{GridExtension, PathOptions, Points, default_span};
+
+use super::trials::Wanted;
 use crate::learners::{Fitting, Settings, Source};
+use crate::optimizers::Capability;
 use crate::outcomes::{Result, ensure, non_negative};
 
 /// The penalties of a path, from the strongest to the weakest: given, or spaced evenly in their logarithm.
 ///
-/// An automatic grid reaches the scale of every column, whatever its unit. In tuning it then goes on, until the held-out
-/// curve has turned or is flat.
+/// An automatic grid reaches the scale of every column, whatever its unit. Tuning by the loss searches it, coarsely and then finely,
+/// and fits about ten of its points. With any setting of its own it is fitted whole. Either way, tuning goes past its end until the
+/// held-out curve has turned or is flat.
 ///
 /// The examples of [`Path`](crate::Path) and [`Tuned`](crate::Tuned) show it in use.
 #[derive(Clone, Debug, PartialEq)]
@@ -135,6 +139,17 @@ impl Grid {
         self
     }
 
+    /// What a search has to deliver, unless the user has shaped the grid, which is then fitted whole.
+    pub(super) fn wanted_of_search(&self) -> Option<Wanted> {
+        let is_shaped =
+            self.points.is_some() || self.span.is_some() || self.options != PathOptions::default();
+        (!is_shaped).then_some(if self.is_implied {
+            Wanted::Best
+        } else {
+            Wanted::Path
+        })
+    }
+
     pub(super) fn lay_out(&self, settings: &Settings, source: &dyn Source) -> Result<Points> {
         ensure!(
             !settings.values.firth,
@@ -261,8 +276,10 @@ impl Grid {
                 .collect(),
         );
         points.extension = Some(extension);
-        if alpha > 0.0 {
-            points.null_fits = extents.into_iter().map(|own| own.null_fit).collect();
+        if alpha > 0.0
+            || settings.start.is_none() && settings.optimizer().supports(Capability::WarmStart)
+        {
+            points.starts = extents.into_iter().map(|own| Some(own.null_fit)).collect();
         }
         Ok(points)
     }
@@ -272,8 +289,8 @@ impl Grid {
 fn null_loss(points: &Points, settings: &Settings, source: &dyn Source) -> Result<f64> {
     let losses = source.map(settings, &|problem, settings, risk| {
         Fitting::with(settings, risk, |fitting| {
-            let w = match points.null_fits.get(problem) {
-                Some(known) => known.clone(),
+            let w = match points.start(problem) {
+                Some(known) => known.w.clone(),
                 None => fit_null(&fitting.problem.function.penalty, risk)?,
             };
             Ok(risk.evaluate(w.as_slice())?.0)

@@ -14,7 +14,7 @@ use crate::outcomes::{ErrorKind, Result, ensure, fail};
 use crate::solver::{ProblemInfo, Shard};
 
 /// Turns a scorer of a fold's features into one of its slots.
-pub(crate) type ToSlots = Box<dyn Fn(&Linear<f64>) -> Result<Linear<f64>> + Sync>;
+pub(crate) type ToSlots = Box<dyn Fn(&Linear<f64>) -> Result<Linear<f64>> + Send + Sync>;
 
 pub(super) struct TestRows<'a> {
     whole: &'a InMemory<'a>,

@@ -1,11 +1,11 @@
 //! Choosing a penalty: grids, paths, folds and cross-validation.
 
-// `verbs.rs` has `path` and `tune` for every learner, and `doors.rs` the calls that lead to them. It may use `learners`,
+// `verbs.rs` has `path` and `tune` for every learner, and `doors.rs` the calls that lead to them. `walk.rs` fits a grid whole, and
+// `search.rs` with `trials.rs` only some of its points. It may use `learners`,
 // `measures` and all that those use.
 
 mod assigner;
 mod assignment;
-
 mod cases;
 mod criterion;
 mod cross_validation;
@@ -20,9 +20,12 @@ mod leave_one_out;
 mod path;
 mod points;
 mod relaxed;
+mod resume;
+mod search;
 mod settling;
 mod strata;
 mod table;
+mod trials;
 mod tuned;
 mod validation;
 mod verbs;
@@ -38,7 +41,7 @@ pub use walk::PathEnd;
 pub(crate) use {
     assigner::FoldAssigner,
     points::Points,
-    verbs::{HeldOut, PathSource},
+    verbs::{FoldJob, HeldOut, PathSource},
     walk::{Walk, Walked, check_size},
 };
 #[cfg(feature = "frames")]

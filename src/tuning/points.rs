@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use nalgebra::DVector;
+use super::resume::{Resume, Resumes};
 
 use crate::outcomes::{Result, ensure};
 
@@ -10,8 +10,10 @@ use crate::outcomes::{Result, ensure};
 pub(crate) struct Points {
     /// Each point's `(l1, l2)`.
     pub penalties: Vec<(f64, f64)>,
-    /// Each problem's solution at the first, if those are known. From any other start, a fit could stop beside its exact zeros.
-    pub(super) null_fits: Arc<[DVector<f64>]>,
+    /// Where each problem starts, if that is known. From any start but its null fit, a lasso's first fit could stop beside its exact zeros.
+    pub(super) starts: Arc<[Option<Resume>]>,
+    /// Whether a later walk will go on from this one.
+    pub(super) is_resumed: bool,
     pub(super) options: PathOptions,
     /// The loss with every penalised coefficient at zero, if the options need it.
     pub(super) null_loss: f64,
@@ -47,6 +49,19 @@ impl Points {
             penalties,
             ..Self::default()
         }
+    }
+
+    /// One penalty of a search.
+    pub(super) fn resumed(penalty: (f64, f64), starts: Resumes) -> Self {
+        Self {
+            starts: starts.into(),
+            is_resumed: true,
+            ..Self::of(vec![penalty])
+        }
+    }
+
+    pub(super) fn start(&self, problem: usize) -> Option<&Resume> {
+        self.starts.get(problem)?.as_ref()
     }
 
     /// The first `count`, where the path of all rows has ended.

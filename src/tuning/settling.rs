@@ -2,10 +2,10 @@
 
 use super::points::{GridExtension, Points};
 use super::{PathEnd, Tuned};
-use crate::outcomes::{Result, ensure};
+use crate::outcomes::{Error, Result, fail};
 
 /// A curve is flat once a tenfold weaker penalty gains less than this share of its highest value.
-const FLAT: f64 = 1e-4;
+pub(super) const FLAT: f64 = 1e-4;
 
 /// After this many extensions the penalty is below rounding, so a curve that still falls has another cause.
 const MOST_EXTENSIONS: usize = 12;
@@ -29,15 +29,21 @@ pub(super) fn until_settled<M>(
             tuned.path.end = PathEnd::Flat;
             return Ok(tuned);
         }
-        ensure!(
-            extensions < MOST_EXTENSIONS,
-            NotConverged,
-            "the held-out measure still falls at a penalty of {:.1e}: look for a column that gives the label away",
-            extension.strength(points.penalties[curve.len() - 1])
-        );
+        if extensions == MOST_EXTENSIONS {
+            return Err(still_falling(
+                extension.strength(points.penalties[curve.len() - 1]),
+            ));
+        }
         points.extend(extension);
         extensions += 1;
     }
+}
+
+pub(super) fn still_falling(strength: f64) -> Error {
+    fail!(
+        NotConverged,
+        "the held-out measure still falls at a penalty of {strength:.1e}: look for a column that gives the label away"
+    )
 }
 
 /// A curve is level too before a column's coefficient begins to move, so that counts only once all have.

@@ -32,7 +32,7 @@ impl<M: Coefficients> fmt::Display for Tuned<M> {
             PathEnd::Separation => "the last before separation ended the path",
             PathEnd::MaxNonZero => "the last before the cap on coefficients ended the path",
             PathEnd::Complete => "at the end of the grid: try smaller values, or an automatic grid",
-            PathEnd::Flat | PathEnd::Stopped => return Ok(()),
+            PathEnd::Flat | PathEnd::Turned | PathEnd::Stopped => return Ok(()),
         };
         writeln!(f, "The best penalty is {place}")
     }

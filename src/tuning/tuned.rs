@@ -90,7 +90,8 @@ impl<M> Tuned<M> {
             .unwrap_or(0))
     }
 
-    /// The penalties, and their models on all rows.
+    /// The penalties that were measured, and their models on all rows. Where a grid was searched, the two chosen models are within
+    /// the tolerance, and the others within a proved gap of `1e-4`.
     pub fn path(&self) -> &Path<M> {
         &self.path
     }
@@ -111,14 +112,10 @@ impl<M> Tuned<M> {
             path.models.truncate(shortest);
             path = Path::new(&path.penalties, path.models, PathEnd::Separation);
         }
-        let total: f64 = folds.iter().map(|fold| fold.weight).sum();
-        let shares = Vec::from_iter(folds.iter().map(|fold| fold.weight / total));
-        let at = |point: usize| {
-            let values = folds.iter().map(|fold| fold.values[point]);
-            Validation::of_folds(values.collect(), &shares)
-        };
         Self {
-            curve: (0..path.models.len()).map(at).collect(),
+            curve: (0..path.models.len())
+                .map(|point| Validation::at(folds, point))
+                .collect(),
             path,
         }
     }

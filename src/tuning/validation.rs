@@ -1,5 +1,7 @@
 use std::fmt;
 
+use super::HeldOut;
+
 /// A measure on held-out rows, and how much it varies. The example of [`Folds`](crate::Folds) shows it in use.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Validation {
@@ -9,6 +11,16 @@ pub struct Validation {
 }
 
 impl Validation {
+    /// At one point of the folds' paths.
+    pub(super) fn at(folds: &[HeldOut], point: usize) -> Self {
+        let total: f64 = folds.iter().map(|fold| fold.weight).sum();
+        let shares = Vec::from_iter(folds.iter().map(|fold| fold.weight / total));
+        Self::of_folds(
+            folds.iter().map(|fold| fold.values[point]).collect(),
+            &shares,
+        )
+    }
+
     /// Takes each fold's value, and its share of the tested weight.
     pub(crate) fn of_folds(folds: Vec<f64>, shares: &[f64]) -> Self {
         let mean: f64 = folds

@@ -1,8 +1,11 @@
 //! `path` and `tune`, for any learner on any source of rows.
 
+use super::resume::Resumes;
 use super::settling::until_settled;
-use super::{Grid, Path, PathEnd, Points, Tuned, Walk, Walked, check_size};
+use super::trials::tune_by_search;
+use super::{Criterion, Grid, Path, PathEnd, Points, Tuned, Walk, Walked, check_size};
 use crate::learners::{InMemory, Posed, Settings, Solution, Source};
+use crate::optimizers::Capability;
 use crate::outcomes::{Result, StopFlag};
 
 /// A fold's models only have to rank the penalties.
@@ -29,11 +32,13 @@ impl PathSource for InMemory<'_> {
 pub(crate) struct HeldOut {
     pub values: Vec<f64>,
     pub weight: f64,
+    /// Where its problems have ended, in a search.
+    pub resumes: Resumes,
 }
 
 impl HeldOut {
     /// The weighted mean of some members' values, as far as all have them.
-    pub fn pooled(members: &[Self]) -> Self {
+    pub fn pooled(members: Vec<Self>) -> Self {
         let weight: f64 = members.iter().map(|member| member.weight).sum();
         let length = members.iter().map(|member| member.values.len()).min();
         let mean = |point: usize| {
@@ -41,12 +46,29 @@ impl HeldOut {
             members.iter().map(term).sum()
         };
         let values = (0..length.unwrap_or(0)).map(mean).collect();
-        Self { values, weight }
+        let resumes = members
+            .into_iter()
+            .flat_map(|member| member.resumes)
+            .collect();
+        Self {
+            values,
+            weight,
+            resumes,
+        }
     }
 }
 
-/// Measures each fold along some points, given the solutions on all rows.
-pub(crate) type Validate<'a> = &'a dyn Fn(&Settings, &Points, &[Solutions]) -> Result<Vec<HeldOut>>;
+/// What every fold is to fit and measure.
+pub(crate) struct FoldJob<'a> {
+    pub settings: &'a Settings,
+    pub points: &'a Points,
+    /// The solutions on all rows.
+    pub path: &'a [Solutions],
+    /// Those of a fold's problems.
+    pub starts: &'a (dyn Fn(usize) -> Resumes + Sync),
+}
+
+pub(crate) type Validate<'a> = &'a dyn Fn(&FoldJob<'_>) -> Result<Vec<HeldOut>>;
 
 impl<'a, S: PathSource, M: 'a> Posed<'a, S, M> {
     pub fn path(&self, grid: &Grid) -> Result<Path<M>> {
@@ -55,8 +77,13 @@ impl<'a, S: PathSource, M: 'a> Posed<'a, S, M> {
         path.try_map(|solutions| self.model(solutions))
     }
 
-    pub fn tune_with(&self, grid: &Grid, validate: Validate<'_>) -> Result<Tuned<Solutions>> {
-        let tuned = tune(&self.source, &self.settings, grid, validate);
+    pub fn tune_with(
+        &self,
+        grid: &Grid,
+        criterion: Criterion,
+        validate: Validate<'_>,
+    ) -> Result<Tuned<Solutions>> {
+        let tuned = tune(&self.source, &self.settings, grid, criterion, validate);
         self.source
             .agreed(tuned, |tuned| last_solutions(tuned.path()))
     }
@@ -82,27 +109,50 @@ fn tune(
     source: &dyn PathSource,
     settings: &Settings,
     grid: &Grid,
+    criterion: Criterion,
     validate: Validate<'_>,
 ) -> Result<Tuned<Solutions>> {
     let settings = settings.for_trials(&StopFlag::default());
+    let points = grid.lay_out(&settings, source)?;
+    // Any other criterion is too ragged to be searched, and an optimizer that takes no starts needs short steps.
+    if criterion == Criterion::Loss
+        && settings.optimizer().supports(Capability::WarmStart)
+        && let (Some(extension), Some(wanted)) = (points.extension, grid.wanted_of_search())
+    {
+        return tune_by_search(source, &settings, &points, extension, wanted, validate);
+    }
+
     let rough =
         settings.with(|values| values.tolerance = values.tolerance.or(Some(FOLD_TOLERANCE)));
-    until_settled(grid.lay_out(&settings, source)?, |points| {
+    until_settled(points, |points| {
         let path = path_along(source, &settings, points)?;
         if path.end == PathEnd::Stopped {
             return Err(StopFlag::error());
         }
-        let folds = validate(&rough, &points.for_folds(path.models.len()), &path.models)?;
+        let folds = validate(&FoldJob {
+            settings: &rough,
+            points: &points.for_folds(path.models.len()),
+            path: &path.models,
+            starts: &|_| Vec::new(),
+        })?;
         Ok(Tuned::of_folds(path, &folds))
     })
 }
 
-/// It ends where its shortest problem does.
 pub(super) fn path_along(
     source: &dyn PathSource,
     settings: &Settings,
     points: &Points,
 ) -> Result<Path<Solutions>> {
+    walked_path(source, settings, points).map(|(path, _)| path)
+}
+
+/// It ends where its shortest problem does.
+pub(super) fn walked_path(
+    source: &dyn PathSource,
+    settings: &Settings,
+    points: &Points,
+) -> Result<(Path<Solutions>, Resumes)> {
     let walks = source.walk(settings, points)?;
     if walks.len() > 1 && walks.iter().any(|walk| walk.end == PathEnd::Stopped) {
         return Err(StopFlag::error());
@@ -113,7 +163,9 @@ pub(super) fn path_along(
     });
 
     let mut models = vec![Vec::new(); length];
+    let mut resumes = Vec::new();
     for walk in walks {
+        resumes.push(walk.resume);
         for (model, solution) in models.iter_mut().zip(walk.results) {
             model.push(solution);
         }
@@ -131,7 +183,7 @@ pub(super) fn path_along(
             }
         }
     }
-    Ok(Path::new(&points.penalties, models, end))
+    Ok((Path::new(&points.penalties, models, end), resumes))
 }
 
 fn non_zeros(solutions: &[Solution]) -> usize {

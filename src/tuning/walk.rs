@@ -1,14 +1,17 @@
 //! Fitting the penalties of a grid one after the other.
 
+use std::sync::Arc;
+
 use nalgebra::DVector;
 
 use super::Points;
 use super::relaxed::{Refit, chosen};
+use super::resume::Resume;
 use crate::kernel::vector;
 use crate::learners::{Fitting, Settings, Solution};
 use crate::optimizers::Capability;
 use crate::outcomes::{Report, Result, Termination, ensure, limits};
-use crate::solver::{Risk, extrapolate};
+use crate::solver::{Risk, RowSpace, extrapolate};
 
 /// No solver works further ahead than this many penalties.
 const LOOK_AHEAD: usize = 16;
@@ -38,6 +41,8 @@ pub enum PathEnd {
     /// The deviance has stopped falling, by the rule of [`Grid::until_flat`](crate::Grid::until_flat); or in tuning, the held-out
     /// curve has.
     Flat,
+    /// Tuning has searched the grid, and the held-out curve has passed its lowest point.
+    Turned,
     /// The next model's columns separate the classes, so [`Grid::relax`](crate::Grid::relax) finds no refit. In tuning, the
     /// rows of one fold are enough.
     Separation,
@@ -66,6 +71,8 @@ pub(crate) fn check_size(risk: &dyn Risk, problems: usize, points: &Points) -> R
 pub(crate) struct Walked<R> {
     pub results: Vec<R>,
     pub end: PathEnd,
+    /// If the points ask for it.
+    pub resume: Option<Resume>,
 }
 
 /// One problem's way along a grid.
@@ -78,6 +85,7 @@ pub(crate) struct Walk<'a> {
     pub points: &'a Points,
     /// At each penalty, the solutions of a like family.
     pub guide: Option<&'a [Vec<Solution>]>,
+    pub start: Option<&'a Resume>,
 }
 
 type Visit<'a, R> = &'a (dyn Fn(&Fitting<'_>, Report) -> Result<R> + Sync);
@@ -95,6 +103,7 @@ impl<'a> Walk<'a> {
             risk,
             points,
             guide: None,
+            start: points.start(problem),
         }
     }
 
@@ -105,13 +114,20 @@ impl<'a> Walk<'a> {
     /// Solves for each penalty in turn, and keeps what `visit` makes of each solution.
     pub fn map<R: Send>(self, visit: Visit<'_, R>) -> Result<Walked<R>> {
         let penalties = &self.points.penalties;
-        Fitting::with(self.settings, self.risk, |fitting| {
+        let known = self.start.and_then(|start| start.penalty.as_ref());
+        Fitting::with_penalty(self.settings, self.risk, known, |fitting| {
             let mut walker = Walker::new(self, fitting);
             let mut results = Vec::new();
             for (index, &(l1, l2)) in penalties.iter().enumerate() {
                 match walker.advance(index, visit, &mut results) {
                     Ok(None) => {}
-                    Ok(Some(end)) => return Ok(Walked { results, end }),
+                    Ok(Some(end)) => {
+                        return Ok(Walked {
+                            results,
+                            end,
+                            resume: None,
+                        });
+                    }
                     Err(error) if penalties.len() == 1 => return Err(error),
                     Err(error) => {
                         return Err(
@@ -120,8 +136,11 @@ impl<'a> Walk<'a> {
                     }
                 }
             }
-            let end = PathEnd::Complete;
-            Ok(Walked { results, end })
+            Ok(Walked {
+                results,
+                end: PathEnd::Complete,
+                resume: self.points.is_resumed.then(|| walker.into_resume()),
+            })
         })
     }
 }
@@ -132,7 +151,9 @@ struct Walker<'a, 'f> {
     /// The guide's last point.
     guided: DVector<f64>,
     /// The coefficients that these rows say nothing of, once a guide has needed them.
-    uninformed: Option<Vec<usize>>,
+    uninformed: Option<Arc<[usize]>>,
+    /// That of the last solution.
+    objective: f64,
     /// The solution before the last, less the guide's.
     previous: DVector<f64>,
     refit: Option<Refit>,
@@ -142,21 +163,49 @@ struct Walker<'a, 'f> {
 
 impl<'a, 'f> Walker<'a, 'f> {
     fn new(walk: Walk<'a>, mut fitting: Fitting<'f>) -> Self {
-        if let Some(null_fit) = walk.points.null_fits.get(walk.problem) {
-            fitting.w.copy_from(null_fit);
+        if let Some(start) = walk.start {
+            fitting.w.copy_from(&start.w);
+            if let (Some(basis), Some(shard)) = (
+                &start.row_basis,
+                fitting
+                    .problem
+                    .function
+                    .risk()
+                    .and_then(<dyn Risk>::in_memory),
+            ) {
+                fitting.problem.row_space = RowSpace::with_basis(shard, basis.clone());
+            }
         }
-        let guided = match walk.guide {
-            Some(_) => fitting.w.clone(),
-            None => DVector::zeros(0),
+        let guided = match (walk.guide, walk.start) {
+            (Some(_), Some(_)) => DVector::zeros(fitting.w.len()),
+            (Some(_), None) => fitting.w.clone(),
+            (None, _) => DVector::zeros(0),
         };
         Self {
             walk,
             fitting,
             guided,
-            uninformed: None,
+            uninformed: walk.start.and_then(|start| start.uninformed.clone()),
+            objective: 0.0,
             previous: DVector::zeros(0),
             refit: None,
             losses: Vec::new(),
+        }
+    }
+
+    fn into_resume(self) -> Resume {
+        let Fitting { problem, mut w, .. } = self.fitting;
+        let penalty = problem.function.penalty;
+        let loss = self.objective - penalty.value(w.as_slice());
+        if self.walk.guide.is_some() {
+            w -= self.guided;
+        }
+        Resume {
+            w,
+            loss,
+            penalty: Some(penalty),
+            uninformed: self.uninformed,
+            row_basis: problem.row_space.map(|space| space.basis),
         }
     }
 
@@ -172,6 +221,7 @@ impl<'a, 'f> Walker<'a, 'f> {
         } = self.walk;
         let options = points.options;
         let report = self.solve(index)?;
+        self.objective = report.objective();
         if options.max_non_zero.is_some() && options.has_too_many(index, self.non_zeros())? {
             return Ok(Some(PathEnd::MaxNonZero));
         }
@@ -248,7 +298,7 @@ impl<'a, 'f> Walker<'a, 'f> {
             self.uninformed = Some(coefficients.filter(|&j| gradient[j] == 0.0).collect());
         }
 
-        for &j in self.uninformed.iter().flatten() {
+        for &j in self.uninformed.as_deref().unwrap_or_default() {
             self.guided[j] = 0.0;
         }
         Ok(())

@@ -85,7 +85,10 @@ fn stride(settings: &Settings, risk: &dyn Risk, points: &Points) -> usize {
 }
 
 /// The lanes' results in the order of the grid, up to the first at which a lane has ended early.
-fn interleave<R>(lanes: Vec<Walked<R>>) -> Walked<R> {
+fn interleave<R>(mut lanes: Vec<Walked<R>>) -> Walked<R> {
+    if lanes.len() == 1 {
+        return lanes.swap_remove(0);
+    }
     let mut lanes = Vec::from_iter(
         lanes
             .into_iter()
@@ -96,11 +99,19 @@ fn interleave<R>(lanes: Vec<Walked<R>>) -> Walked<R> {
         for (own, end) in &mut lanes {
             let Some(result) = own.next() else {
                 let end = PathEnd::Complete;
-                return Walked { results, end };
+                return Walked {
+                    results,
+                    end,
+                    resume: None,
+                };
             };
             results.push(result);
             if own.len() == 0 && *end != PathEnd::Complete {
-                return Walked { results, end: *end };
+                return Walked {
+                    results,
+                    end: *end,
+                    resume: None,
+                };
             }
         }
     }

@@ -7,11 +7,11 @@ use nalgebra::DVector;
 use super::source::Stream;
 use super::streamed::Streamed;
 use crate::inputs::Observations;
-use crate::learners::{Posed, Settings, Source};
+use crate::learners::{Posed, Source};
 use crate::outcomes::{Result, StopFlag, ensure};
 use crate::solver::{RowSum, Shard};
 use crate::tuning::{
-    Criterion, FoldAssigner, Folds, Grid, HeldOut, PathEnd, Points, Tuned, Walk, Walked,
+    Criterion, FoldAssigner, FoldJob, Folds, Grid, HeldOut, PathEnd, Tuned, Walk, Walked,
 };
 
 /// The models of a fold that are kept, and then tested in one pass.
@@ -23,9 +23,7 @@ impl<'a, M: 'a> Posed<'a, Stream<'a>, M> {
             Ok(validation) => validation,
             Err(error) => return self.source.agreed(Err(error), |_| &[]),
         };
-        self.models(self.tune_with(grid, &|settings, points, _| {
-            validation.measure(settings, points)
-        })?)
+        self.models(self.tune_with(grid, criterion, &|job| validation.measure(job))?)
     }
 }
 
@@ -62,42 +60,51 @@ impl<'a> CrossValidation<'a> {
         })
     }
 
-    fn measure(&self, settings: &Settings, points: &Points) -> Result<Vec<HeldOut>> {
+    fn measure(&self, job: &FoldJob<'_>) -> Result<Vec<HeldOut>> {
+        let starts = Vec::from_iter((0..self.assigner.folds).map(job.starts));
         let problems = self.stream.family.problems();
         let fits = self.assigner.folds * problems;
         let weights = vec![OnceLock::new(); fits];
-        let walks =
-            self.stream
-                .walk_together(settings, points, fits, &|fit, settings, rows, points| {
-                    let fold = fit / problems;
-                    let walked = self
-                        .stream
-                        .with_problem(fit % problems, settings, rows, |risk| {
-                            let (walked, weight) =
-                                self.measure_fold(fold, settings, risk, points)?;
-                            weights[fit].get_or_init(|| weight);
-                            Ok(walked)
-                        });
-                    walked.map_err(|error| error.within(format_args!("fold {fold}")))
-                })?;
+        let walks = self.stream.walk_together(
+            job.settings,
+            job.points,
+            fits,
+            &|fit, settings, rows, points| {
+                let fold = fit / problems;
+                let walked = self
+                    .stream
+                    .with_problem(fit % problems, settings, rows, |risk| {
+                        let start = starts[fold].get(fit % problems).and_then(Option::as_ref);
+                        let walk = Walk {
+                            start,
+                            ..Walk::new(0, settings, risk, points)
+                        };
+                        let (walked, weight) = self.measure_fold(fold, risk, walk)?;
+                        weights[fit].get_or_init(|| weight);
+                        Ok(walked)
+                    });
+                walked.map_err(|error| error.within(format_args!("fold {fold}")))
+            },
+        )?;
         if walks.iter().any(|walk| walk.end == PathEnd::Stopped) {
             return Err(StopFlag::error());
         }
         let held_out = |(walk, weight): (Walked<f64>, OnceLock<f64>)| HeldOut {
             values: walk.results,
             weight: weight.into_inner().unwrap_or_default(),
+            resumes: vec![walk.resume],
         };
-        let members = Vec::from_iter(walks.into_iter().zip(weights).map(held_out));
-        Ok(members.chunks(problems).map(HeldOut::pooled).collect())
+        let mut members = walks.into_iter().zip(weights).map(held_out);
+        let of_next_fold = |_| HeldOut::pooled(members.by_ref().take(problems).collect());
+        Ok((0..self.assigner.folds).map(of_next_fold).collect())
     }
 
     /// The criterion of each penalty, and the weight that is tested before any balancing.
     fn measure_fold(
         &self,
         fold: usize,
-        settings: &Settings,
         risk: &Streamed<'_>,
-        points: &Points,
+        walk: Walk<'_>,
     ) -> Result<(Walked<f64>, f64)> {
         let rows = |is_test: bool, shard: usize, data: &Observations<'_>| {
             let homes = self.assigner.homes(data, &self.earlier[shard]);
@@ -109,7 +116,11 @@ impl<'a> CrossValidation<'a> {
         let test = risk.of_rows(&tested, false)?;
 
         let waiting = Mutex::new(Vec::new());
-        let walked = Walk::new(0, settings, &train, points).map(&|fitting, _| {
+        let walked = Walk {
+            risk: &train,
+            ..walk
+        }
+        .map(&|fitting, _| {
             let mut waiting = waiting.lock().unwrap_or_else(PoisonError::into_inner);
             waiting.push(fitting.w.clone());
             if waiting.len() < TESTED_TOGETHER {
@@ -128,6 +139,7 @@ impl<'a> CrossValidation<'a> {
             Walked {
                 results,
                 end: walked.end,
+                resume: walked.resume,
             },
             weight,
         ))

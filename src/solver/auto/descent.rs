@@ -8,7 +8,7 @@ use super::proximal_lbfgs::run_proximal_lbfgs;
 use crate::kernel::Precision;
 use crate::outcomes::{Method, Result, Termination};
 use crate::solver::certify::{
-    ExactNewton, Findings, Step, looseness, preconditioned_newton, ridge_gap,
+    Evidence, ExactNewton, Excess, Findings, Step, looseness, preconditioned_newton, ridge_gap,
 };
 use crate::solver::monitor::Monitor;
 use crate::solver::risk::{Ray, Risk, Shard, is_cold};
@@ -41,6 +41,8 @@ enum Aim {
 /// How the steps with one preconditioner ended.
 enum Outcome {
     Ended(Termination),
+    /// The same, after a last step whose end has not been evaluated.
+    Estimated(Termination),
     /// The optimum is near, and Newton's steps are cheap.
     Near,
     /// This method has faltered, so Newton's should take over.
@@ -141,6 +143,7 @@ impl<'a> Descent<'a> {
                     }
                     return Ok(Some(end));
                 }
+                Outcome::Estimated(end) => return Ok(Some(end)),
                 Outcome::HandOver if self.on_copy => self.refresh(monitor, here)?,
                 Outcome::HandOver if self.has_unsettled_rows() => {}
                 Outcome::HandOver | Outcome::Near => break,
@@ -164,12 +167,16 @@ impl<'a> Descent<'a> {
         if let Some(ray) = self.ray(here) {
             ray.note_hessians(here.w.as_slice());
         }
-        let built = match self.preconditioners.build(here, self.steps) {
-            Ok(Some(built)) => built,
-            // What overflows in a rounded copy may not in the data.
-            Err(error) if !self.on_copy => return Err(error),
-            Ok(None) | Err(_) => return Ok(None),
-        };
+        let built =
+            match self
+                .preconditioners
+                .build(here, self.steps, monitor.stopping.takes_estimates)
+            {
+                Ok(Some(built)) => built,
+                // What overflows in a rounded copy may not in the data.
+                Err(error) if !self.on_copy => return Err(error),
+                Ok(None) | Err(_) => return Ok(None),
+            };
         if built.stiff.len() > 1 {
             monitor.ran(Method::StiffBlock);
         }
@@ -223,6 +230,9 @@ impl<'a> Descent<'a> {
             let distance = self.distance(here, &direction, exact.as_deref());
             distances.push(distance);
             let target = monitor.goal(function).target(here.value) / self.proof_looseness();
+            if let Some(end) = self.end_on_estimate(monitor, here, &direction, built)? {
+                return Ok(Outcome::Estimated(end));
+            }
             let mut step = Step::new(direction, Findings::default());
             if distance <= target {
                 if self.aim == Aim::Start {
@@ -259,6 +269,32 @@ impl<'a> Descent<'a> {
                 return Ok(Outcome::Kink);
             }
         }
+    }
+
+    /// Ends a fit that needs no proof, if the decrement is within the goal. So short a step is taken on trust.
+    fn end_on_estimate(
+        &self,
+        monitor: &mut Monitor<'_>,
+        here: &mut Point,
+        direction: &DVector<f64>,
+        built: &Built,
+    ) -> Result<Option<Termination>> {
+        let function = self.function;
+        let gain = 0.5 * here.decrement(direction);
+        let is_near = (0.0..=monitor.goal(function).target(here.value)).contains(&gain);
+        // Without a ridge on every column, a small step may be one toward separation.
+        if !(monitor.goal(function).takes_estimates && is_near && built.pivots.full_rank)
+            || function.penalty.leaves_any_free()
+        {
+            return Ok(None);
+        }
+        here.w += direction;
+        here.value -= gain;
+        let excess = Excess {
+            value: gain,
+            evidence: Evidence::SolvedStep,
+        };
+        monitor.conclude(function, &here.w, here.value, Findings::of(Some(excess)))
     }
 
     /// About the gap that a proof would find here.

@@ -42,6 +42,7 @@ pub(crate) fn run_preconditioned_lbfgs(
     function.descend(w, |here| {
         // A start that was worked out for this very problem needs no preconditioner and no copy.
         if is_given
+            && !monitor.stopping.takes_estimates
             && let Some(step) = prove_by_gradient(function, here, monitor.goal(function))?
             && let Some(end) = monitor.conclude(function, &here.w, here.value, step.findings)?
         {

@@ -167,8 +167,8 @@ impl Plan {
             fits
         };
         let scores = shape.score_bytes().saturating_mul(2);
-        // A matrix makes the full step nearly the best. A diagonal does not, and there an exact step costs no more.
-        let ray = self.form == Form::Jacobi && grant(scores);
+        // A matrix makes the full step nearly the best. A diagonal does not, and there an exact step costs only more losses.
+        let ray = self.form == Form::Jacobi && shape.is_loss_cheap() && grant(scores);
         let copy = copy_bytes > 0 && self.repays_copy(shape) && grant(copy_bytes);
         let pair_bytes = unknowns.saturating_mul(2 * size_of::<f64>());
         // The first pair is among the vectors that every fit has.

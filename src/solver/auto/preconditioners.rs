@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use nalgebra::DMatrix;
+
 use super::plan::{Form, Plan};
 use crate::kernel::{Cholesky, Precision, vector};
 use crate::outcomes::Result;
-use crate::solver::risk::{Risk, is_cold};
+use crate::solver::risk::{Risk, Shard, is_cold};
 use crate::solver::step::{
     BlockJacobi, Composite, HessianFactor, Kronecker, Point, Pooled, Preconditioner,
 };
@@ -73,6 +75,8 @@ pub(super) struct Preconditioners<'a> {
     pub plan: Plan,
     pub sample: Option<Box<dyn Risk + 'a>>,
     pooled: Option<Arc<Pooled>>,
+    /// The rows that keep the Hessian for a later fit, if any.
+    keeper: Option<&'a Shard<'a>>,
     /// Whether the next one needs a new sample.
     redraw: bool,
     /// The objective when the last one was built.
@@ -95,15 +99,30 @@ impl<'a> Preconditioners<'a> {
             redraw: sample.is_none(),
             sample,
             pooled: None,
+            keeper: None,
             built_at_value: 0.0,
             built_at_step: 0,
         }
     }
 
     /// One for the point that some `steps` have led to. `None` if it overflows.
-    pub fn build(&mut self, here: &Point, steps: usize) -> Result<Option<Built>> {
+    ///
+    /// A fit that `is_trial` is one of many nearby. It leaves its Hessian for the next, and takes over that of the last.
+    pub fn build(&mut self, here: &Point, steps: usize, is_trial: bool) -> Result<Option<Built>> {
+        let is_first = self.built_at_value == 0.0;
         self.built_at_value = here.value;
         self.built_at_step = steps;
+        self.keeper = self
+            .risk
+            .in_memory()
+            .filter(|_| is_trial && self.plan.form == Form::Hessian);
+        if is_first
+            && let Some(kept) = self
+                .keeper
+                .and_then(|shard| shard.lagged_hessian(self.loss(here)))
+        {
+            return Ok(Some(self.factored(kept)));
+        }
         self.draw(here)?;
         let built = self.build_as_planned(here)?;
         let in_f32 = self.plan.precision == Precision::Fast && !self.risk.shape().sparse;
@@ -159,12 +178,23 @@ impl<'a> Preconditioners<'a> {
         if !vector::all_finite(hessian.as_slice()) {
             return Ok(None);
         }
+        if let Some(shard) = self.keeper {
+            shard.keep_hessian(self.loss(here), hessian.clone());
+        }
+        Ok(Some(self.factored(hessian)))
+    }
+
+    fn factored(&self, hessian: DMatrix<f64>) -> Built {
         let factor = HessianFactor::new(hessian, &self.function.penalty);
-        Ok(Some(Built {
+        Built {
             pivots: Pivots::of(std::slice::from_ref(&factor.cholesky)),
             stiff: Vec::new(),
             preconditioner: Box::new(factor),
-        }))
+        }
+    }
+
+    fn loss(&self, here: &Point) -> f64 {
+        here.value - self.function.penalty.value(here.w.as_slice())
     }
 
     fn kronecker(&mut self, here: &Point) -> Result<Option<Built>> {

@@ -45,7 +45,7 @@ pub(super) fn run_proximal_lbfgs(
     let capacity = plan.extras(shard.shape(), 0)?.pairs.min(MOST_PAIRS);
     let mut smooth_here = smooth.point(here.w.clone())?;
     let mut steps = 0;
-    while let Some(built) = preconditioners.build(&smooth_here, steps)? {
+    while let Some(built) = preconditioners.build(&smooth_here, steps, false)? {
         let model = LeverageModel::new(&far, &*built.preconditioner, &function.penalty);
         let mut gains = Vec::new();
         loop {

@@ -58,14 +58,48 @@ impl DualPoint {
         w: &[f64],
         gradient: &[f64],
     ) -> Result<Balanced> {
+        let measured = match risk.in_memory() {
+            Some(shard) => {
+                let correlate = &mut |slopes: &[f64]| gathered(&shard.correlate(slopes), members);
+                return Ok(Self::balanced_at(
+                    shard,
+                    penalty,
+                    members,
+                    w,
+                    shard.scores(w),
+                    correlate,
+                ));
+            }
+            None => Measured::by_sums(risk, penalty, members, w, gradient)?,
+        };
+        Ok(Self::judge(measured, risk, penalty, members, w))
+    }
+
+    /// The same for rows in memory whose `scores` are known, where `correlate` gives `Xᵀa` for the members.
+    pub fn balanced_at(
+        shard: &Shard<'_>,
+        penalty: &Penalty,
+        members: &[usize],
+        w: &[f64],
+        scores: Vec<f64>,
+        correlate: &mut dyn FnMut(&[f64]) -> Vec<f64>,
+    ) -> Balanced {
+        let measured = Measured::in_memory(&Expansion::of(shard, scores), correlate);
+        Self::judge(measured, shard, penalty, members, w)
+    }
+
+    fn judge(
+        measured: Measured,
+        risk: &dyn Risk,
+        penalty: &Penalty,
+        members: &[usize],
+        w: &[f64],
+    ) -> Balanced {
         let Measured {
             dual,
             mut sums,
             curvatures,
-        } = match risk.in_memory() {
-            Some(shard) => Measured::in_memory(shard, members, w),
-            None => Measured::by_sums(risk, penalty, members, w, gradient)?,
-        };
+        } = measured;
         let [loss, loss_gap, pearson, infeasible_shards] = split_off_sums(&mut sums);
         let value = loss + penalty.value(w);
         let coordinates: Vec<_> = members
@@ -84,11 +118,11 @@ impl DualPoint {
         };
         let mut excess = duality_gap(value, loss_gap, pearson, &coordinates);
         excess.evidence = excess.evidence.min(Evidence::best_for(Some(risk)));
-        Ok(Balanced {
+        Balanced {
             value,
             dual,
             excess: (infeasible_shards == 0.0 && excess.value < value).then_some(excess),
-        })
+        }
     }
 
     /// For the rows of a shard: weighted, and one output after the other.
@@ -138,14 +172,14 @@ struct Measured {
 
 impl Measured {
     /// Balances the intercepts, whose step follows from the rows' derivatives without a further product.
-    fn in_memory(shard: &Shard<'_>, members: &[usize], w: &[f64]) -> Self {
-        let expansion = Expansion::at(shard, w);
+    fn in_memory(expansion: &Expansion<'_>, correlate: &mut dyn FnMut(&[f64]) -> Vec<f64>) -> Self {
         let (changes, of_intercepts) = expansion.intercept_step();
         let slopes = expansion.predicted_slopes(&changes);
-        let mut curvatures = vec![0.0; members.len() - of_intercepts.len()];
+        let products = correlate(&slopes);
+        let mut curvatures = vec![0.0; products.len() - of_intercepts.len()];
         curvatures.extend(of_intercepts);
         Self {
-            sums: expansion.sums(&changes, &slopes, members),
+            sums: expansion.sums(&changes, &slopes, products),
             dual: DualPoint::Slopes(slopes),
             curvatures,
         }
@@ -184,7 +218,12 @@ impl Measured {
         let sums = risk.summed()?.sum_curvature(0, &|shard| {
             let expansion = Expansion::at(shard, w);
             let changes = formula.score_changes(shard);
-            expansion.sums(&changes, &expansion.predicted_slopes(&changes), members)
+            let slopes = expansion.predicted_slopes(&changes);
+            expansion.sums(
+                &changes,
+                &slopes,
+                gathered(&shard.correlate(&slopes), members),
+            )
         })?;
         Ok(Self {
             dual: DualPoint::Formula(formula),
@@ -204,8 +243,11 @@ struct Expansion<'a> {
 
 impl<'a> Expansion<'a> {
     fn at(shard: &'a Shard<'a>, w: &[f64]) -> Self {
+        Self::of(shard, shard.scores(w))
+    }
+
+    fn of(shard: &'a Shard<'a>, scores: Vec<f64>) -> Self {
         let rows = 0..shard.rows();
-        let scores = shard.scores(w);
         let mut loss = Derivatives::default();
         shard.loss_at(rows.clone(), &scores, &mut loss);
         shard.weigh(rows.clone(), &mut loss.slopes);
@@ -252,9 +294,9 @@ impl<'a> Expansion<'a> {
         slopes
     }
 
-    /// For the slopes `a` that some changes predict: `Xᵀa` for each member, and then the mean loss, `dᵀHd`, `Σ a²/ℓ″`, and 1
+    /// For the slopes `a` that some changes predict: the members' `sums` `Xᵀa`, and then the mean loss, `dᵀHd`, `Σ a²/ℓ″`, and 1
     /// if the step is not dual feasible.
-    fn sums(&self, changes: &[f64], slopes: &[f64], members: &[usize]) -> Vec<f64> {
+    fn sums(&self, changes: &[f64], slopes: &[f64], mut sums: Vec<f64>) -> Vec<f64> {
         let rows = 0..self.shard.rows();
         let loss = self.shard.mean(rows.clone(), &self.loss.values);
         let loss_gap = vector::dot(changes, &self.slope_changes(changes));
@@ -269,11 +311,13 @@ impl<'a> Expansion<'a> {
             .shard
             .is_dual_feasible(rows, &self.scores, changes, scratch);
 
-        let all = self.shard.correlate(slopes);
-        let mut sums: Vec<f64> = members.iter().map(|&unknown| all[unknown]).collect();
         sums.extend([loss, loss_gap, pearson, f64::from(!is_dual_feasible)]);
         sums
     }
+}
+
+fn gathered(all: &[f64], members: &[usize]) -> Vec<f64> {
+    members.iter().map(|&unknown| all[unknown]).collect()
 }
 
 /// Takes the sums that a pass returns behind its vector.
@@ -318,7 +362,9 @@ mod tests {
         let members = [0, 1, 2, 3];
         let w = [0.5, 0.0, -1.0, 0.3];
         let (_, gradient) = (&shard as &dyn Risk).evaluate(&w).unwrap();
-        let listed = Measured::in_memory(&shard, &members, &w);
+        let listed = Measured::in_memory(&Expansion::at(&shard, &w), &mut |slopes| {
+            shard.correlate(slopes)
+        });
         let formula =
             Measured::by_sums(&shard, &lasso(&shard, 0.1), &members, &w, &gradient).unwrap();
         let slopes = listed.dual.slopes(&shard);

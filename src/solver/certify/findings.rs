@@ -17,6 +17,8 @@ pub(crate) struct Goal<'a> {
     pub tolerance: f64,
     /// The least that the objective counts for. It gives the tolerance a meaning where the minimum is 0.
     pub floor: f64,
+    /// Whether a method may stop on its own estimate, where a proof would take more passes.
+    pub takes_estimates: bool,
     pub watcher: &'a dyn Watcher,
     /// The whole problem, of which a step may see only a sample or some columns.
     pub whole: &'a Composite<'a>,

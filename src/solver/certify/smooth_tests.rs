@@ -24,6 +24,7 @@ fn a_proved_gap_lies_between_the_true_one_and_a_few_times_that() {
         let goal = Goal {
             tolerance: 0.01,
             floor: 0.0,
+            takes_estimates: false,
             watcher: &Patient,
             whole: &function,
         };

@@ -7,6 +7,11 @@ use crate::kernel::vector;
 /// The most that a move is stretched. The path has kinks, so a line says little of a point that is far beyond its own.
 const LONGEST_STRETCH: f64 = 1.5;
 
+/// How many times the move between the first two strengths is to be made for the third.
+pub(super) fn stretch([first, second, third]: [f64; 3]) -> f64 {
+    ((second / third).ln() / (first / second).ln()).min(LONGEST_STRETCH)
+}
+
 /// Continues the last move of the non-zero unknowns, which are nearly linear in the logarithm of the penalty.
 ///
 /// `previous` and `w` are the solutions for the first two strengths, and become those for the last two. The first unknowns,
@@ -14,10 +19,10 @@ const LONGEST_STRETCH: f64 = 1.5;
 pub(crate) fn extrapolate(
     w: &mut DVector<f64>,
     previous: &mut DVector<f64>,
-    [first, second, third]: [f64; 3],
+    strengths: [f64; 3],
     kinked: usize,
 ) {
-    let stretch = ((second / third).ln() / (first / second).ln()).min(LONGEST_STRETCH);
+    let stretch = stretch(strengths);
     let support = vector::non_zeros(w.as_slice());
     let predicted: Vec<f64> = support
         .iter()

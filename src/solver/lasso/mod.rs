@@ -5,8 +5,10 @@
 //! | `subproblem` | the minimum of a quadratic model plus the penalty |
 //! | `newton` | proximal Newton: the one loop of steps, and its two kinds of model |
 //! | `owlqn` | L-BFGS within an orthant |
+//! | `blocks` | block coordinate descent on dense columns |
 //! | `sets` | working sets: who is in one, what solves it, and the check on all the others |
 
+mod blocks;
 mod extrapolation;
 mod newton;
 mod owlqn;

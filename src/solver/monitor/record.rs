@@ -134,6 +134,7 @@ impl Monitor<'_> {
             allow_unconverged: self.stopping.allow_unconverged,
             observer: self.stopping.observer.clone().map(unproved),
             job: Some(self.stop.clone()),
+            takes_estimates: self.stopping.takes_estimates,
         };
         Monitor {
             step_limit: self.step_limit,
@@ -213,6 +214,7 @@ impl Monitor<'_> {
         Goal {
             tolerance: self.stopping.tolerance.unwrap_or(default),
             floor: floor.max(LEAST_FLOOR),
+            takes_estimates: self.stopping.takes_estimates,
             watcher: self,
             whole: function,
         }

@@ -17,6 +17,8 @@ pub(crate) struct Stopping {
     pub observer: Option<Observer>,
     /// Of the job that this fit is part of, if any.
     pub job: Option<StopFlag>,
+    /// Whether a method may stop on its own estimate of the gap, where a proof would take more passes.
+    pub takes_estimates: bool,
 }
 
 impl Stopping {
@@ -51,7 +53,7 @@ impl fmt::Debug for Stopping {
             max_iterations,
             allow_unconverged,
             observer,
-            job: _,
+            ..
         } = self;
         let mut fields = f.debug_struct("Stopping");
         fields

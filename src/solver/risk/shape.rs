@@ -74,6 +74,16 @@ impl Shape {
         self.rows as f64 * (entries * entry + 4.0 * outputs)
     }
 
+    /// Whether the products take most of a pass. With many classes on short rows, the loss does.
+    pub fn is_loss_cheap(self) -> bool {
+        2.0 * Self {
+            row_length: 0,
+            ..self
+        }
+        .pass_cost()
+            < self.pass_cost()
+    }
+
     /// The time for one row's part of a Hessian with `outputs` scores to a row.
     pub fn hessian_row_cost(self, outputs: usize, precision: Precision) -> f64 {
         if self.sparse && fills_tiles(self.row_length, self.layout.features) {

@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+use nalgebra::DMatrix;
+
 use super::Shape;
 use super::info::ProblemInfo;
 use super::layout::Layout;
@@ -27,6 +29,8 @@ pub(crate) struct Shard<'a> {
     pub(super) high_leverage: OnceLock<Vec<usize>>,
     /// Kept for the next fit of a path.
     pub(super) rounded: Mutex<Option<Rounded>>,
+    /// Likewise, with the mean loss where it was formed.
+    pub(super) lagged: Mutex<Option<(f64, DMatrix<f64>)>>,
 }
 
 /// What the visitor of a pass works with, on one thread.
@@ -72,6 +76,7 @@ impl<'a> Shard<'a> {
             boosts: OnceLock::new(),
             high_leverage: OnceLock::new(),
             rounded: Mutex::new(None),
+            lagged: Mutex::new(None),
         }
     }
 
@@ -148,6 +153,18 @@ impl<'a> Shard<'a> {
 
     pub fn keep_rounded(&self, copy: Option<Rounded>) {
         *self.rounded.lock().unwrap_or_else(PoisonError::into_inner) = copy;
+    }
+
+    pub fn keep_hessian(&self, loss: f64, hessian: DMatrix<f64>) {
+        *self.lagged.lock().unwrap_or_else(PoisonError::into_inner) = Some((loss, hessian));
+    }
+
+    /// The one that was kept, if the mean `loss` has changed so little since that the rows' curvatures cannot have changed much.
+    pub fn lagged_hessian(&self, loss: f64) -> Option<DMatrix<f64>> {
+        const CHANGE: f64 = 0.03;
+        let kept = self.lagged.lock().unwrap_or_else(PoisonError::into_inner);
+        let (then, hessian) = kept.as_ref()?;
+        ((loss - then).abs() <= CHANGE * then).then(|| hessian.clone())
     }
 
     pub fn shape(&self) -> Shape {

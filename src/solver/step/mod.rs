@@ -38,6 +38,6 @@ pub(crate) use lazy_sgd::LazyIterate;
 pub(crate) use leverage_model::LeverageModel;
 pub(crate) use line_search::{LOOSE, STRICT, exact_step, wolfe};
 pub(crate) use preconditioner::Preconditioner;
-pub(crate) use row_space::RowSpace;
+pub(crate) use row_space::{RowBasis, RowSpace};
 pub(crate) use secant::SecantPairs;
 pub(crate) use stiff::{exact_columns, stiffest};

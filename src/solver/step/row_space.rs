@@ -14,12 +14,24 @@ use crate::solver::risk::{ProblemInfo, Shard};
 pub(crate) struct RowSpace<'a> {
     /// Its features are the columns of `R`, and then the free ones.
     pub shard: Shard<'a>,
+    pub basis: Arc<RowBasis>,
+}
+
+/// The part that takes the time, and borrows nothing.
+pub(crate) struct RowBasis {
+    design: Design<'static>,
     /// `Λ⁻¹`, with 0 for a free feature.
     inverses: Vec<f64>,
     free: Vec<usize>,
     cholesky: Cholesky,
     /// The curvature that rounding `K` may have added to each row or lost, in rising order.
     rounding: Vec<f64>,
+}
+
+impl RowBasis {
+    pub fn bytes(&self) -> usize {
+        2 * self.design.bytes()
+    }
 }
 
 impl<'a> RowSpace<'a> {
@@ -71,18 +83,29 @@ impl<'a> RowSpace<'a> {
             rows,
             columns.ncols(),
         ));
+        Self::with_basis(
+            shard,
+            Arc::new(RowBasis {
+                design,
+                inverses,
+                free,
+                cholesky,
+                rounding,
+            }),
+        )
+    }
+
+    /// From that of an earlier one for the same rows and factors.
+    pub fn with_basis(shard: &Shard<'a>, basis: Arc<RowBasis>) -> Option<Self> {
         let data = Observations {
-            design,
+            design: basis.design.clone(),
             ..shard.data.clone()
         };
         let mut info = ProblemInfo::new(&data, shard.info.loss, shard.layout().intercept).ok()?;
         info.shape.budget = shard.shape().budget.halved();
         Some(Self {
             shard: Shard::new(info, data),
-            inverses,
-            free,
-            cholesky,
-            rounding,
+            basis,
         })
     }
 
@@ -92,9 +115,10 @@ impl<'a> RowSpace<'a> {
         /// Rounding below this share of the ridge leaves the optimum two digits, which a start needs.
         const SMALL: f64 = 1e-2;
         let resolved = self
+            .basis
             .rounding
             .partition_point(|&rounding| rounding < SMALL * l2);
-        resolved as f64 >= share * self.rounding.len() as f64
+        resolved as f64 >= share * self.basis.rounding.len() as f64
     }
 
     /// The stand-in for the whole matrix's penalty.
@@ -108,7 +132,7 @@ impl<'a> RowSpace<'a> {
             )
         };
         Penalty {
-            factors: (!self.free.is_empty()).then(factors),
+            factors: (!self.basis.free.is_empty()).then(factors),
             layout,
             ..whole.clone()
         }
@@ -127,7 +151,7 @@ impl<'a> RowSpace<'a> {
             let mut scores = whole
                 .design
                 .scores(&penalised, layout.outputs, Precision::Full);
-            self.cholesky.forward(&mut scores);
+            self.basis.cholesky.forward(&mut scores);
             for (n, &score) in scores.iter().enumerate() {
                 v[layout.unknown(n % rows, n / rows)] = score;
             }
@@ -142,9 +166,9 @@ impl<'a> RowSpace<'a> {
         let mut alphas: Vec<f64> = (0..rows * layout.outputs)
             .map(|n| v[layout.unknown(n % rows, n / rows)])
             .collect();
-        self.cholesky.backward(&mut alphas);
+        self.basis.cholesky.backward(&mut alphas);
         let mut w = whole.correlate(&alphas);
-        for (column, inverse) in w.chunks_exact_mut(layout.outputs).zip(&self.inverses) {
+        for (column, inverse) in w.chunks_exact_mut(layout.outputs).zip(&self.basis.inverses) {
             for w in column {
                 *w *= inverse;
             }
@@ -158,7 +182,7 @@ impl<'a> RowSpace<'a> {
     /// The places here and in the `whole` matrix of the free features and the intercept.
     fn shared_columns(&self, whole: &Shard<'_>) -> impl Iterator<Item = (usize, usize)> {
         let intercept = whole.layout().features..whole.layout().columns();
-        let in_whole = self.free.iter().copied().chain(intercept);
+        let in_whole = self.basis.free.iter().copied().chain(intercept);
         (self.shard.rows()..).zip(in_whole)
     }
 }

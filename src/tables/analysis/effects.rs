@@ -105,9 +105,9 @@ impl Study<'_> {
             },
             Reading::Levels(levels) if levels.len() > 1 => {
                 variable.check_size(levels.len())?;
-                let base = variable.at(&levels[0], Scale::Probability)?;
-                for level in &levels[1..] {
-                    let change = variable.at(level, Scale::Probability)?.since(&base);
+                let means = self.means(variable.place, &levels, Scale::Probability)?;
+                for (level, mean) in levels.iter().zip(&means).skip(1) {
+                    let change = mean.since(&means[0]);
                     lines.extend(
                         lines_of(name, &change, &classes)?
                             .into_iter()
@@ -135,10 +135,7 @@ impl Study<'_> {
             "`{name}` has {} levels, past the limit of {MOST_CONTRASTED} for contrasts: pool the rare ones",
             levels.len()
         );
-        let means = levels
-            .iter()
-            .map(|level| variable.at(level, Scale::Score))
-            .collect::<Result<Vec<_>>>()?;
+        let means = self.means(variable.place, &levels, Scale::Score)?;
         let (classes, mut lines) = (self.fit.scored_classes(), Vec::new());
         for (a, b) in (0..levels.len()).flat_map(|a| (a + 1..levels.len()).map(move |b| (a, b))) {
             lines.extend(lines_of(

@@ -2,6 +2,7 @@
 
 use super::fit::Analysis;
 use crate::inputs::{Class, Dataset};
+use crate::kernel::parallel;
 use crate::outcomes::{Error, Result, ensure, limits};
 use crate::statistics::{Average, Fit, Scale};
 use crate::tables::formula::{Entry, FittedFormula, Reading, Varied};
@@ -29,6 +30,8 @@ impl<S> Analysis<'_, S> {
 
 pub(super) struct Variable<'a> {
     pub name: &'a str,
+    /// Among the formula's variables.
+    pub place: usize,
     pub reading: Reading,
     /// Its numbers in the rows that were fitted, sorted, if it is read as one.
     pub numbers: Vec<f64>,
@@ -43,6 +46,29 @@ impl<'a> Study<'a> {
     pub fn named(self, name: &str) -> Result<Variable<'a>> {
         let place = Directory::new(self.formula.variables().iter().map(String::as_str)).find(name);
         self.variable(place.map_err(|error| error.within("among the formula's variables"))?)
+    }
+
+    /// The mean at each of some values of a variable, side by side.
+    pub fn means(
+        self,
+        place: usize,
+        values: &[Cell<'static>],
+        scale: Scale,
+    ) -> Result<Vec<Average<'a>>> {
+        /// Each share reads the variable's rows anew.
+        const VALUES_TO_A_SHARE: usize = 8;
+        let shares = Vec::from_iter(values.chunks(VALUES_TO_A_SHARE));
+        let of_share = |share: usize| -> Result<Vec<_>> {
+            let mut variable = self.variable(place)?;
+            shares[share]
+                .iter()
+                .map(|value| variable.at(value, scale))
+                .collect()
+        };
+        Ok(parallel::try_map(shares.len(), &of_share)?
+            .into_iter()
+            .flatten()
+            .collect())
     }
 
     /// A number that is only ever 0 or 1 is read as a factor.
@@ -66,6 +92,7 @@ impl<'a> Study<'a> {
         }
         Ok(Variable {
             name: &self.formula.variables()[place],
+            place,
             reading,
             numbers,
             fit: self.fit,
@@ -114,7 +141,7 @@ impl<'a> Variable<'a> {
             Average::new(self.fit, scale)?,
             self.rows.iter().map(|row| row.1).sum::<f64>(),
         );
-        self.varied.set(value.clone());
+        self.varied.set_for_all(value.clone());
         for n in 0..self.rows.len() {
             let (row, weight) = self.rows[n];
             self.add(&mut average, row, false, weight / total)

@@ -59,7 +59,11 @@ impl Scratch {
 
 /// How an atom's entry is read straight from a frame's column, in all rows but those that need more.
 pub(crate) enum Shortcut {
-    Numbers(Arc<Vec<f64>>),
+    /// With what fills a gap, if anything.
+    Numbers(Arc<Vec<f64>>, Option<f64>),
+    IsMissing(Arc<Vec<f64>>),
+    /// The one that all rows have been set to.
+    Level(u32),
     /// Each row's word, and each word's level or `GAP`.
     Levels(Arc<Vec<u32>>, Vec<u32>),
     None,
@@ -69,11 +73,14 @@ impl Shortcut {
     #[inline(always)]
     fn entry(&self, row: usize) -> Option<Entry> {
         match self {
-            Self::Numbers(numbers) => numbers[row].is_finite().then(|| (0, numbers[row])),
+            Self::Numbers(numbers, fill) if numbers[row].is_nan() => fill.map(|fill| (0, fill)),
+            Self::Numbers(numbers, _) => numbers[row].is_finite().then(|| (0, numbers[row])),
+            Self::IsMissing(numbers) => Some((0, f64::from(numbers[row].is_nan()))),
             Self::Levels(codes, levels) => levels
                 .get(codes[row] as usize)
                 .filter(|&&level| level != GAP)
                 .map(|&level| (level, 1.0)),
+            Self::Level(level) => Some((*level, 1.0)),
             Self::None => None,
         }
     }
@@ -129,6 +136,38 @@ impl Encoder {
 
     pub fn name(&self, space: Space, column: usize) -> String {
         self.layout(space).name(&self.plan, &self.bases, column)
+    }
+
+    /// Whether a fold's encoder gives every row of its frame the features that the `whole` frame's does.
+    pub fn encodes_as(&self, whole: &Self) -> bool {
+        // A fold has a fill only where the frame has gaps.
+        let fills_alike = self
+            .fills
+            .iter()
+            .zip(&whole.fills)
+            .all(|(own, whole)| own.is_none() || own == whole);
+        fills_alike
+            && self.has_columns_of(whole)
+            && self
+                .bases
+                .iter()
+                .zip(&whole.bases)
+                .all(|(own, whole)| matches!(own, Basis::Levels(_)) || own == whole)
+    }
+
+    /// Whether each feature has the meaning that it has in another encoder of the same formula, if not quite the same values.
+    pub fn has_columns_of(&self, other: &Self) -> bool {
+        let is_alike = |(own, other): (&Basis, &Basis)| match (own, other) {
+            (Basis::Levels(own), Basis::Levels(other)) => {
+                (&own.names, own.has_rare, own.has_missing)
+                    == (&other.names, other.has_rare, other.has_missing)
+            }
+            (Basis::Words(_), _) => own == other,
+            _ => own.width() == other.width(),
+        };
+        self.plan.atoms == other.plan.atoms
+            && self.plan.terms == other.plan.terms
+            && self.bases.iter().zip(&other.bases).all(is_alike)
     }
 
     /// The features' coefficients, `outputs` to each, for the slots.
@@ -218,7 +257,13 @@ impl Encoder {
     pub fn shortcuts(&self, rows: &Rows<'_>, count: usize) -> Vec<Shortcut> {
         let shortcut = |(atom, basis): (&Atom, &Basis)| match (&atom.call, basis) {
             (&Call::Number(Expression::Variable(variable)), _) => match rows.values(variable) {
-                Some(Values::Numbers(numbers)) => Shortcut::Numbers(numbers.clone()),
+                Some(Values::Numbers(numbers)) => {
+                    Shortcut::Numbers(numbers.clone(), rows.fills.get(variable).copied().flatten())
+                }
+                _ => Shortcut::None,
+            },
+            (&Call::IsMissing(variable), _) => match rows.values(variable) {
+                Some(Values::Numbers(numbers)) => Shortcut::IsMissing(numbers.clone()),
                 _ => Shortcut::None,
             },
             (&Call::Factor { variable, .. }, Basis::Levels(levels)) => {

@@ -122,7 +122,7 @@ impl<Load: Fn(usize) -> Result<Frame> + Sync> FrameShards<'_, Load> {
         let mut medians = Vec::new();
         if self.formula.options.impute {
             let known = self.summarize(&|training| {
-                training.imputed(training.weights.as_deref(), |known| known)
+                training.imputed(training.weights.as_deref(), false, |known| known)
             })?;
             medians = known
                 .0
@@ -134,7 +134,7 @@ impl<Load: Fn(usize) -> Result<Frame> + Sync> FrameShards<'_, Load> {
         let with_fills = |training: &Training<'_>| match self.formula.options.impute {
             true => training.with_fills(&medians, false),
             false => training.with_fills(
-                &training.imputed(training.weights.as_deref(), Known::median)?,
+                &training.imputed(training.weights.as_deref(), false, Known::median)?,
                 false,
             ),
         };

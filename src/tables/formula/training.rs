@@ -77,7 +77,8 @@ impl<'a> Training<'a> {
     }
 
     fn learn(&self, weights: Option<&[f64]>, is_fold: bool) -> Result<FittedFormula> {
-        let (mut plan, fills) = self.with_fills(&self.imputed(weights, Known::median)?, is_fold)?;
+        let medians = self.imputed(weights, is_fold, Known::median)?;
+        let (mut plan, fills) = self.with_fills(&medians, is_fold)?;
         plan.options.average_unseen |= is_fold;
         let bases = self.see(&plan, &fills, weights, &|atom, seen| {
             Basis::fit(&plan, atom, seen, is_fold)
@@ -92,9 +93,12 @@ impl<'a> Training<'a> {
     }
 
     /// What `keep` makes of the values of each variable that is to be imputed. Without `impute`, a gap is an error.
+    ///
+    /// A fold scores only this frame, so it passes over the variables that have no gap there.
     pub(super) fn imputed<R: Send>(
         &self,
         weights: Option<&[f64]>,
+        is_fold: bool,
         keep: fn(Known) -> R,
     ) -> Result<Vec<Option<R>>> {
         let (plan, rows, count) = (&self.plan, self.rows()?, self.frame.rows());
@@ -108,7 +112,9 @@ impl<'a> Training<'a> {
         }
         let uses = imputed_uses(plan)?;
         parallel::try_map(uses.len(), &|variable| {
+            let is_needed = !is_fold || gaps(&rows, variable, count).next().is_some();
             let known = uses[variable]
+                .filter(|_| is_needed)
                 .map(|how| Known::of(&rows, variable, how, (0..count).filter(is_used)));
             Ok(known.transpose()?.map(keep))
         })

@@ -96,6 +96,19 @@ impl<'a> Varied<'a> {
         self.changed.set = Some((self.variable, cell));
     }
 
+    /// The same for a value that all rows are to have, whose level is then looked up once. It holds until the next such call.
+    pub fn set_for_all(&mut self, cell: Cell<'static>) {
+        let atoms = self.encoder.plan.atoms.iter().zip(&self.encoder.bases);
+        for (shortcut, (atom, basis)) in self.shortcuts.iter_mut().zip(atoms) {
+            if let (&Call::Factor { variable, .. }, Basis::Levels(levels)) = (&atom.call, basis)
+                && variable == self.variable
+            {
+                *shortcut = levels.find(&cell).map_or(Shortcut::None, Shortcut::Level);
+            }
+        }
+        self.set(cell);
+    }
+
     /// Writes a row's entries, and returns its offset. For a slope, bins and comparisons are to `stay` where they are.
     pub fn encode(&mut self, row: usize, stay: bool, out: &mut Vec<Entry>) -> Result<f64> {
         let Self {

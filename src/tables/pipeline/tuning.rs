@@ -145,7 +145,8 @@ impl<E: Tunable> Pipeline<E> {
         let goes_by_column = self.learner.clone().settings_mut().goes_by_column();
         let recoder = Recoder {
             training: &training,
-            same_columns_as: goes_by_column.then_some(&formula),
+            whole: &formula,
+            goes_by_column,
             groups_terms: self.group.is_some(),
             has_lists: E::HAS_LISTS,
         };
@@ -188,18 +189,22 @@ impl<E: Tunable> Pipeline<E> {
 /// Makes each fold's own features.
 struct Recoder<'a> {
     training: &'a Training<'a>,
-    /// The formula of all rows, if a setting goes by its columns.
-    same_columns_as: Option<&'a FittedFormula>,
+    /// The formula of all rows.
+    whole: &'a FittedFormula,
+    /// Whether a setting does.
+    goes_by_column: bool,
     groups_terms: bool,
     has_lists: bool,
 }
 
 impl Recoder<'_> {
-    fn recode(&self, fold: Fold) -> Result<Recoded> {
+    fn recode(&self, fold: Fold) -> Result<Option<Recoded>> {
         let formula = self.training.fit_fold(&fold.weights)?;
+        if formula.encoder.encodes_as(&self.whole.encoder) {
+            return Ok(None);
+        }
         ensure!(
-            self.same_columns_as
-                .is_none_or(|whole| formula.term_columns() == whole.term_columns()),
+            !self.goes_by_column || formula.term_columns() == self.whole.term_columns(),
             Unsupported,
             "its rows make other columns than all rows do, so a setting that goes by the column does not fit them"
         );
@@ -217,13 +222,14 @@ impl Recoder<'_> {
         let (test, test_offsets) =
             encoder.matrix(&rows, (fold.tested.len(), &tested), Space::Slots)?;
         let encoder = encoder.clone();
-        Ok(Recoded {
+        Ok(Some(Recoded {
+            has_same_columns: encoder.has_columns_of(&self.whole.encoder),
             train,
             groups,
             test: test.design,
             test_offsets,
             to_slots: Box::new(move |scorer| in_slots(&encoder, scorer)),
-        })
+        }))
     }
 }
 

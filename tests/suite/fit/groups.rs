@@ -311,7 +311,7 @@ fn many_sparse_groups_need_no_matrix() {
 #[test]
 #[ignore = "takes many seconds"]
 fn large_sets_of_dense_groups_need_no_matrix() {
-    fn check<F: Loss + Default>(sample: Sample, share: f64, last: f64) {
+    fn check<F: Loss + Default>(sample: Sample, share: f64, last: f64, method: &str) {
         let (columns, values) = (
             sample.x.ncols(),
             Vec::from_iter((0..8).rev().map(|n| last * 1.2_f64.powi(n))),
@@ -327,14 +327,21 @@ fn large_sets_of_dense_groups_need_no_matrix() {
             }
             .assert_optimal(&sample, model, 2e-6);
         }
-        assert_eq!(
-            path.models()[7].report().methods(),
-            ["working-set", "owlqn"]
-        );
+        assert_eq!(path.models()[7].report().methods(), ["working-set", method]);
     }
-    check::<CrossEntropy>(Sample::draw(21, 400, 1200, 2, 1.0), 0.0, 0.008);
-    check::<CrossEntropy>(Sample::draw(22, 400, 1200, 2, 1.0), 0.4, 0.008);
-    check::<Softmax>(Sample::draw(23, 400, 600, 4, 1.0), 0.0, 0.015);
+    check::<CrossEntropy>(
+        Sample::draw(21, 400, 1200, 2, 1.0),
+        0.0,
+        0.008,
+        "block-descent",
+    );
+    check::<CrossEntropy>(
+        Sample::draw(22, 400, 1200, 2, 1.0),
+        0.4,
+        0.008,
+        "block-descent",
+    );
+    check::<Softmax>(Sample::draw(23, 400, 600, 4, 1.0), 0.0, 0.015, "owlqn");
 }
 
 #[test]

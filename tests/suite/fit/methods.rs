@@ -115,7 +115,7 @@ fn a_lasso_on_many_columns_gets_working_sets() {
         Sample::draw(14, 500, 1000, 2, 1.0),
         Layout::Rows,
         0.02,
-        &["working-set", "active-set", "coordinate-descent"],
+        &["working-set", "active-set", "block-descent"],
     );
     assert_lasso_runs(
         Sample::draw(9, 3000, 3000, 2, 0.03),

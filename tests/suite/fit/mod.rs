@@ -1,6 +1,7 @@
 //! Learners, optimizers and fitted models, checked against published figures and naive implementations.
 
 mod bad_input;
+mod blocks;
 mod cases;
 mod conjugates;
 mod course;

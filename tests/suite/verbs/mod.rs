@@ -3,6 +3,7 @@
 mod every;
 mod held_out;
 mod labels;
+mod search;
 mod strata;
 
 use logitron::nalgebra::DMatrix;

@@ -19,7 +19,7 @@ const LARGEST_STREAMED_MATRIX: usize = 400;
 const OWLQN_PASS: f64 = 5e4;
 
 /// One quick solve, such as that for a late member, says little of the next. This much of the earlier count stands.
-const OWLQN_COUNT_DECAY: f64 = 0.8;
+const COUNT_DECAY: f64 = 0.8;
 
 /// The share of OWL-QN's passes that a matrix saves. Its own steps take the rest.
 const SAVED_SHARE: f64 = 0.7;
@@ -28,10 +28,20 @@ const SAVED_SHARE: f64 = 0.7;
 const FEWEST_SAVED: f64 = 24.0;
 const FEWEST_SAVED_WITH_GROUPS: f64 = 8.0;
 
+/// Block descent runs on one thread, so each of its passes counts as this many.
+const SERIAL: f64 = 3.0;
+
+/// Those that a penalty takes with a matrix too. Block descent needs no more on easy data.
+const PASSES_BESIDE_A_MATRIX: f64 = 3.0;
+
+/// Once it has crawled, it gets another turn where a matrix costs this many times the passes that it was allowed.
+const AFTER_CRAWLING: f64 = 3.0;
+
 /// From the quickest on a large set to the surest.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub(crate) enum SetMethod {
     Owlqn,
+    BlockDescent,
     CoordinateDescent,
     ActiveSet,
 }
@@ -42,36 +52,32 @@ pub(super) struct Choice {
     pub method: SetMethod,
     /// Whether a set whose matrix is cheap gets that in its place.
     pub prefers_matrix: bool,
-    /// The passes that OWL-QN has lately taken for a penalty.
-    owlqn_passes: f64,
-}
-
-/// About what a round takes by each method, as measured on the race's workloads. A rough round stops early. On a path, one matrix
-/// serves about five penalties, and OWL-QN's count is known from the penalties before.
-struct RoundCost {
-    /// The matrices that an active-set solve forms.
-    matrices: f64,
-    /// The passes of OWL-QN that those would save.
-    owlqn_passes: f64,
-    /// Serial sweeps, in the time of as many passes.
-    sweep_passes: f64,
+    /// The passes that it has lately taken for a penalty.
+    passes: f64,
+    /// What block descent is taken to need at least, since it has crawled.
+    crawling: f64,
 }
 
 impl Choice {
-    /// OWL-QN's proof needs a loss with a closed gap, and a penalty on every feature. Dense columns without groups are
-    /// quicker by sweeps.
+    /// OWL-QN and block descent need a penalty on every feature for their proofs, and a loss with a closed gap.
     pub fn new(info: &ProblemInfo<'_>, penalty: &Penalty) -> Self {
+        let shape = info.shape;
         let is_provable = info.properties.has_closed_gap() && !penalty.leaves_any_free();
-        let is_quick =
-            (info.shape.sparse || penalty.groups.is_some()) && info.shape.pass_cost() > OWLQN_PASS;
+        let is_dense = shape.in_memory && !shape.sparse && penalty.l1 > 0.0;
+        // Moving a softmax's group updates every class's rows, which takes longer than its few columns do.
+        let suits_owlqn =
+            shape.sparse || (penalty.groups.is_some() && (!is_dense || shape.layout.outputs > 1));
         Self {
-            method: if is_provable && is_quick {
+            method: if is_provable && suits_owlqn && shape.pass_cost() > OWLQN_PASS {
                 SetMethod::Owlqn
+            } else if is_provable && is_dense {
+                SetMethod::BlockDescent
             } else {
                 SetMethod::CoordinateDescent
             },
             prefers_matrix: true,
-            owlqn_passes: 0.0,
+            passes: 0.0,
+            crawling: 0.0,
         }
     }
 
@@ -85,8 +91,8 @@ impl Choice {
             || self.method == SetMethod::ActiveSet || (self.prefers_matrix && repays());
         if permits_matrix(shard.shape(), round.penalty, set.len()) && wants_matrix() {
             SetMethod::ActiveSet
-        } else if self.method == SetMethod::Owlqn {
-            SetMethod::Owlqn
+        } else if self.method < SetMethod::CoordinateDescent {
+            self.method
         } else {
             SetMethod::CoordinateDescent
         }
@@ -107,46 +113,43 @@ impl Choice {
 
     /// Whether a matrix is quicker than the method that does without.
     fn repays_matrix(&self, set: SetShape, penalty: &Penalty, task: Task) -> bool {
-        let round = self.round_cost(penalty, task);
-        let passes = if self.method == SetMethod::Owlqn {
-            round.owlqn_passes
-        } else {
-            round.sweep_passes
-        };
-        let cost =
-            round.matrices * set.newton_cost + SOLVE_COST_PER_ENTRY * (set.members as f64).powi(2);
+        let without = self.passes_of_a_round(penalty, task) * set.columns.pass_cost();
         set.columns.budget.holds_matrix(set.members)
-            && cost <= QUICK_MATRIX.max(passes * set.columns.pass_cost())
+            && matrix_cost(set, task) <= QUICK_MATRIX.max(without)
     }
 
-    fn round_cost(&self, penalty: &Penalty, task: Task) -> RoundCost {
+    /// About the passes that a matrix would save, as measured on the race's workloads. A rough round stops early, and on a path the
+    /// count is known from the penalties before.
+    fn passes_of_a_round(&self, penalty: &Penalty, task: Task) -> f64 {
         let fewest_saved = if penalty.groups.is_some() {
             FEWEST_SAVED_WITH_GROUPS
         } else {
             FEWEST_SAVED
         };
+        let [rough, last, on_a_path] = match self.method {
+            SetMethod::Owlqn => [10.0, 80.0, (SAVED_SHARE * self.passes).max(fewest_saved)],
+            SetMethod::BlockDescent => [8.0, 40.0, SERIAL * (self.passes - PASSES_BESIDE_A_MATRIX)]
+                .map(|passes| passes.max(self.crawling)),
+            // Serial sweeps, in the time of as many passes.
+            SetMethod::CoordinateDescent | SetMethod::ActiveSet => [30.0, 240.0, 400.0],
+        };
         match task {
-            Task::Rough => RoundCost {
-                matrices: 2.0,
-                owlqn_passes: 10.0,
-                sweep_passes: 30.0,
-            },
-            Task::Final => RoundCost {
-                matrices: 1.5,
-                owlqn_passes: 80.0,
-                sweep_passes: 240.0,
-            },
-            Task::OnAPath => RoundCost {
-                matrices: 0.2,
-                owlqn_passes: (SAVED_SHARE * self.owlqn_passes).max(fewest_saved),
-                sweep_passes: 400.0,
-            },
+            Task::Rough => rough,
+            Task::Final => last,
+            Task::OnAPath => on_a_path,
         }
     }
 
-    /// Takes note of what OWL-QN has needed for a penalty of a path.
-    pub fn note_owlqn_passes(&mut self, passes: f64) {
-        self.owlqn_passes = passes.max(OWLQN_COUNT_DECAY * self.owlqn_passes);
+    /// Takes note of what a method without a matrix has needed for a penalty of a path.
+    pub fn note_passes(&mut self, passes: f64) {
+        self.passes = passes.max(COUNT_DECAY * self.passes);
+    }
+
+    /// Takes note that block descent has faltered on a set. Returns whether that set now gets a matrix.
+    pub fn note_crawl(&mut self, shard: &Shard<'_>, set: &[usize], round: Round<'_>) -> bool {
+        let allowed = most_block_passes(shard, round.penalty, set, round.task);
+        self.crawling = self.crawling.max(AFTER_CRAWLING * allowed);
+        self.in_memory(shard, set, round) == SetMethod::ActiveSet
     }
 
     /// Goes over to a method, if it is a surer one than this. Returns whether it is.
@@ -179,4 +182,36 @@ pub(super) fn sweeps_allowed(shape: Shape, penalty: &Penalty, members: usize) ->
         10 + members / 30 + members * members / (20 * shape.rows)
     };
     permits_matrix(shape, penalty, members).then_some(sweeps)
+}
+
+/// The passes over a set after which block descent counts as crawling: as many as a round with the matrix would cost.
+pub(super) fn most_block_passes(
+    shard: &Shard<'_>,
+    penalty: &Penalty,
+    set: &[usize],
+    task: Task,
+) -> f64 {
+    const WITHOUT_MATRIX: f64 = 2000.0;
+    if !permits_matrix(shard.shape(), penalty, set.len()) {
+        return WITHOUT_MATRIX;
+    }
+    // A path that changes over has to form its first matrix.
+    let task = if task == Task::Rough {
+        task
+    } else {
+        Task::Final
+    };
+    let set = SetShape::of(shard, set);
+    2.0 * PASSES_BESIDE_A_MATRIX + matrix_cost(set, task) / set.columns.pass_cost()
+}
+
+/// The time for a round by the active-set method.
+fn matrix_cost(set: SetShape, task: Task) -> f64 {
+    // On a path, one matrix serves about five penalties.
+    let matrices = match task {
+        Task::Rough => 2.0,
+        Task::Final => 1.5,
+        Task::OnAPath => 0.2,
+    };
+    matrices * set.newton_cost + SOLVE_COST_PER_ENTRY * (set.members as f64).powi(2)
 }

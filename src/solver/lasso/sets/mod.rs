@@ -12,6 +12,7 @@ mod narrow;
 mod round;
 mod schedule;
 mod screening;
+mod set_blocks;
 mod set_newton;
 mod set_owlqn;
 mod set_shape;

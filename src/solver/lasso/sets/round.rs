@@ -2,7 +2,7 @@
 
 use super::slopes::Candidate;
 use crate::outcomes::Method;
-use crate::solver::certify::{DualPoint, Excess, Goal};
+use crate::solver::certify::{DualPoint, Evidence, Excess, Goal};
 use crate::solver::penalty::Penalty;
 
 /// What one solve on a set, with its check, is to reach.
@@ -72,13 +72,30 @@ pub(crate) struct Verdict {
 
 impl Verdict {
     /// The set's own gap has dealt with its members, so only the `violators` outside it can still spoil the dual point.
-    pub(super) fn new(solution: &SetSolution, method: Method, violators: &[Candidate]) -> Self {
+    pub(super) fn new(
+        solution: &SetSolution,
+        method: Method,
+        violators: &[Candidate],
+        goal: Goal<'_>,
+    ) -> Self {
+        /// An estimate stands beside one slight violator to so many members, as those would hardly move a score.
+        const MEMBERS_TO_A_VIOLATOR: usize = 50;
+        const SLIGHT: f64 = 0.1;
         let violations = violators.iter().map(|violator| violator.ratio - 1.0);
+        let worst_violation = violations.fold(0.0, f64::max);
+        let are_slight = goal.takes_estimates
+            && violators.len() <= solution.w.len() / MEMBERS_TO_A_VIOLATOR
+            && worst_violation <= SLIGHT;
+        let excess = match solution.excess {
+            Some(excess) if violators.is_empty() => Some(excess),
+            Some(excess) if are_slight && excess.evidence == Evidence::SolvedStep => Some(excess),
+            _ => None,
+        };
         Self {
             value: solution.value,
-            excess: solution.excess.filter(|_| violators.is_empty()),
+            excess,
             violators: violators.len(),
-            worst_violation: violations.fold(0.0, f64::max),
+            worst_violation,
             method,
         }
     }

@@ -3,12 +3,14 @@
 use super::choice::{Choice, SetMethod, permits_matrix};
 use super::narrow::Narrow;
 use super::round::{Round, SetSolution, Task};
+use super::set_blocks::SetBlocks;
 use super::set_newton::SetNewton;
 use super::set_owlqn::SetOwlqn;
 use super::set_sweeps::SetSweeps;
 use super::slopes::Slopes;
 use crate::outcomes::{Method, Result};
-use crate::solver::certify::Goal;
+use crate::solver::certify::{Evidence, Excess, Goal};
+use crate::solver::lasso::blocks::BlockDescent;
 use crate::solver::lasso::subset::Subset;
 use crate::solver::penalty::Penalty;
 use crate::solver::risk::{Risk, Shard};
@@ -24,10 +26,14 @@ const LIKELY_RATIO: f64 = 0.6;
 const FETCHED_TO_A_MEMBER: usize = 4;
 const FEWEST_FETCHED: usize = 1000;
 
+/// With so many penalties to come, one copy of all dense columns takes less than the gathers and the checks that it spares.
+const UPCOMING_FOR_A_WHOLE_COPY: usize = 10;
+
 /// A solver with its members, its copy of their columns and what it has learnt of them.
 pub(super) enum SetSolver<'a> {
     Newton(Box<SetNewton<'a>>),
     Owlqn(Box<SetOwlqn<'a>>),
+    Blocks(Box<SetBlocks<'a>>),
     Sweeps(SetSweeps<'a>),
 }
 
@@ -36,6 +42,7 @@ impl<'a> SetSolver<'a> {
         match self {
             Self::Newton(_) => Method::ActiveSet,
             Self::Owlqn(_) => Method::Owlqn,
+            Self::Blocks(_) => Method::BlockDescent,
             Self::Sweeps(_) => Method::CoordinateDescent,
         }
     }
@@ -45,6 +52,7 @@ impl<'a> SetSolver<'a> {
         match self {
             Self::Newton(newton) => &newton.narrow.members,
             Self::Owlqn(owlqn) => &owlqn.narrow.members,
+            Self::Blocks(blocks) => &blocks.descent.members,
             Self::Sweeps(sweeps) => &sweeps.members,
         }
     }
@@ -53,7 +61,24 @@ impl<'a> SetSolver<'a> {
         match self {
             Self::Newton(newton) => Some(&newton.narrow),
             Self::Owlqn(owlqn) => Some(&owlqn.narrow),
-            Self::Sweeps(_) => None,
+            Self::Blocks(_) | Self::Sweeps(_) => None,
+        }
+    }
+
+    /// If it has every column, and so checks the others by itself.
+    pub fn with_all_columns(&self) -> Option<&BlockDescent<'a>> {
+        match self {
+            Self::Blocks(blocks) if blocks.descent.has_all_columns() => Some(&blocks.descent),
+            _ => None,
+        }
+    }
+
+    /// What its last solve took, in passes over its members' columns, if a matrix could have spared it those.
+    pub fn passes(&self) -> Option<f64> {
+        match self {
+            Self::Owlqn(owlqn) => Some(owlqn.passes()),
+            Self::Blocks(blocks) => Some(blocks.descent.passes),
+            Self::Newton(_) | Self::Sweeps(_) => None,
         }
     }
 
@@ -65,9 +90,35 @@ impl<'a> SetSolver<'a> {
         goal: Goal<'_>,
         task: Task,
     ) -> Result<SetSolution> {
+        /// Without a Newton step, a gap goes with the slopes' violations, and the objective with their squares. So at a trial's
+        /// tolerance the gap overstates by more than this factor.
+        const OVERSTATED: f64 = 50.0;
+        if !goal.takes_estimates || task == Task::Rough || self.passes().is_none() {
+            return self.solve_to_gap(penalty, w, goal, task);
+        }
+        let looser = Goal {
+            tolerance: OVERSTATED * goal.tolerance,
+            ..goal
+        };
+        let mut solution = self.solve_to_gap(penalty, w, looser, task)?;
+        solution.excess = solution.excess.map(|excess| Excess {
+            value: excess.value / OVERSTATED,
+            evidence: excess.evidence.min(Evidence::SolvedStep),
+        });
+        Ok(solution)
+    }
+
+    fn solve_to_gap(
+        &mut self,
+        penalty: &Penalty,
+        w: Vec<f64>,
+        goal: Goal<'_>,
+        task: Task,
+    ) -> Result<SetSolution> {
         match self {
             Self::Newton(newton) => newton.solve(penalty, w, goal, task),
             Self::Owlqn(owlqn) => owlqn.solve(penalty, w, goal, task),
+            Self::Blocks(blocks) => Ok(blocks.solve(penalty, w, goal, task)),
             Self::Sweeps(sweeps) => sweeps.solve(penalty, w, goal, task),
         }
     }
@@ -104,6 +155,7 @@ impl SolverRequest<'_> {
         Ok(match self.choice.in_memory(shard, self.set, self.round) {
             SetMethod::ActiveSet => SetSolver::Newton(Box::new(self.newton(shard, earlier)?)),
             SetMethod::Owlqn => SetSolver::Owlqn(Box::new(self.owlqn(whole, earlier)?)),
+            SetMethod::BlockDescent => SetSolver::Blocks(self.blocks(shard, earlier)),
             SetMethod::CoordinateDescent => SetSolver::Sweeps(self.sweeps(shard, earlier)),
         })
     }
@@ -180,6 +232,34 @@ impl SolverRequest<'_> {
             Some(earlier) => earlier.follow(whole, self.set, likely),
             None => Narrow::new(whole, self.set, &likely()).map(SetOwlqn::new),
         }
+    }
+
+    fn blocks<'a>(
+        &self,
+        shard: &'a Shard<'a>,
+        earlier: Option<SetSolver<'a>>,
+    ) -> Box<SetBlocks<'a>> {
+        let mut blocks = match earlier {
+            Some(SetSolver::Blocks(blocks)) => blocks,
+            _ => Box::new(SetBlocks::new(shard)),
+        };
+        let is_on_a_path = self.round.task == Task::OnAPath;
+        let shape = shard.shape();
+        let has_room =
+            shape.rows * shape.layout.features * size_of::<f64>() <= shape.budget.for_method();
+        if is_on_a_path
+            && self.round.upcoming.len() >= UPCOMING_FOR_A_WHOLE_COPY
+            && has_room
+            && !blocks.descent.has_all_columns()
+        {
+            blocks.descent.copy_all_columns();
+        }
+        let looks_ahead = is_on_a_path && !blocks.descent.has_all_columns();
+        let set = self.ahead_of(self.set, looks_ahead, MEMBERS_AHEAD);
+        blocks.descent.follow(self.round.penalty, &set, || {
+            self.ahead_of(&set, looks_ahead, COLUMNS_AHEAD)
+        });
+        blocks
     }
 
     fn sweeps<'a>(&self, shard: &'a Shard<'a>, earlier: Option<SetSolver<'a>>) -> SetSweeps<'a> {

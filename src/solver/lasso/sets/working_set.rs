@@ -179,7 +179,7 @@ impl<'a> WorkingSet<'a> {
                 .attempt(round, w)
                 .map_err(|error| self.locate(error, w))?;
             let has_faltered = batch.solutions.last().is_some_and(|last| last.has_faltered);
-            let has_fallen_back = has_faltered && self.fall_back(round.penalty);
+            let has_fallen_back = has_faltered && self.fall_back(round);
             // An upcoming penalty gets its second attempt in its own turn.
             if !has_fallen_back || batch.solutions.len() > 1 {
                 return Ok(batch);
@@ -202,16 +202,19 @@ impl<'a> WorkingSet<'a> {
         let shape = self.risk.shape();
         let look_ahead = match solver {
             _ if !shape.in_memory => streamed_look_ahead(round),
-            SetSolver::Newton(_) => look_ahead_in_memory(round, shape, &self.slopes, &self.members),
+            _ if solver.with_all_columns().is_some() => 0,
+            SetSolver::Newton(_) | SetSolver::Blocks(_) => {
+                look_ahead_in_memory(round, shape, &self.slopes, &self.members)
+            }
             // Their own solves take far longer than a check.
             SetSolver::Owlqn(_) | SetSolver::Sweeps(_) => 0,
         };
         let start = solver.members().gather(w);
         let batch = Batch::solve(solver, round, start, look_ahead, !shape.in_memory)?;
-        if let SetSolver::Owlqn(owlqn) = solver
+        if let Some(passes) = solver.passes()
             && round.task == Task::OnAPath
         {
-            self.choice.note_owlqn_passes(owlqn.passes());
+            self.choice.note_passes(passes);
         }
         w.fill(0.0);
         solver.members().write(&batch.solutions[0].w, w);
@@ -219,13 +222,18 @@ impl<'a> WorkingSet<'a> {
     }
 
     /// Goes over to a surer method than the one that has faltered. Returns whether there is one.
-    fn fall_back(&mut self, penalty: &Penalty) -> bool {
-        match &self.solver {
-            Some(SetSolver::Owlqn(_)) if self.risk.shape().in_memory => {
+    fn fall_back(&mut self, round: Round<'_>) -> bool {
+        match (&self.solver, self.risk.in_memory()) {
+            (Some(SetSolver::Blocks(_)), Some(shard))
+                if self.choice.note_crawl(shard, &self.members, round) =>
+            {
+                true
+            }
+            (Some(SetSolver::Owlqn(_) | SetSolver::Blocks(_)), Some(_)) => {
                 self.choice.fall_back_on(SetMethod::CoordinateDescent)
             }
             _ => {
-                permits_matrix(self.risk.shape(), penalty, self.size())
+                permits_matrix(self.risk.shape(), round.penalty, self.size())
                     && self.choice.fall_back_on(SetMethod::ActiveSet)
             }
         }
@@ -251,7 +259,15 @@ impl<'a> WorkingSet<'a> {
             .map(|solution| &solution.dual)
             .collect();
         let narrow = self.solver.as_ref().and_then(SetSolver::narrow);
-        let mut pass = FullPass::new(self.risk, narrow, &duals, self.screen.as_mut())?;
+        let mut pass = match (
+            self.solver.as_ref().and_then(SetSolver::with_all_columns),
+            &duals[..],
+        ) {
+            (Some(descent), [DualPoint::Slopes(dual)]) if self.screen.is_none() => {
+                FullPass::Taken(descent.correlate(round.penalty, dual))
+            }
+            _ => FullPass::new(self.risk, narrow, &duals, self.screen.as_mut())?,
+        };
         let mut judge = |index: usize| {
             let penalty = &batch.penalties[index];
             pass.read(index, penalty, &mut self.slopes);
@@ -264,6 +280,7 @@ impl<'a> WorkingSet<'a> {
                 &batch.solutions[index],
                 batch.method,
                 &violators,
+                round.goal,
             ))
         };
 
@@ -300,6 +317,7 @@ mod tests {
         let shard = table.shard();
         for (method, name) in [
             (SetMethod::Owlqn, Method::Owlqn),
+            (SetMethod::BlockDescent, Method::BlockDescent),
             (SetMethod::CoordinateDescent, Method::CoordinateDescent),
             (SetMethod::ActiveSet, Method::ActiveSet),
         ] {

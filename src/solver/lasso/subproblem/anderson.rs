@@ -6,7 +6,7 @@ use crate::kernel::{Cholesky, vector};
 
 /// A point of coordinate descent, and the image of the move to it. A following intercept is left out of both.
 #[derive(Clone)]
-pub(super) struct SweepPoint {
+pub(crate) struct SweepPoint {
     pub x: Vec<f64>,
     /// With the digits that `x` has no room for.
     pub step: Vec<f64>,
@@ -14,7 +14,7 @@ pub(super) struct SweepPoint {
 }
 
 /// The mix of two or more points whose mix of moves is shortest, in the metric of a `diagonal`.
-pub(super) fn extrapolate(points: &[SweepPoint], diagonal: &[f64]) -> SweepPoint {
+pub(crate) fn extrapolate(points: &[SweepPoint], diagonal: &[f64]) -> SweepPoint {
     let scaled_move = |(from, to): (&SweepPoint, &SweepPoint)| {
         let entry = |(j, h): (usize, &f64)| (to.x[j] - from.x[j]) * h.sqrt();
         Vec::from_iter(diagonal.iter().enumerate().map(entry))

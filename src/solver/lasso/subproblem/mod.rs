@@ -18,10 +18,12 @@ mod quadratic;
 mod radial;
 mod sweep;
 
+pub(super) use anderson::{SweepPoint, extrapolate};
 pub(super) use coordinate_descent::coordinate_descent;
 pub(super) use free_factor::FreeFactor;
 pub(super) use matrix_model::MatrixModel;
 pub(super) use matrix_step::{LARGEST_MATRIX, matrix_step};
-pub(super) use model_step::{ModelStep, VALUE_ROUNDING};
+pub(super) use model_step::{ModelStep, VALUE_ROUNDING, floored};
 pub(super) use norms::Norms;
 pub(super) use quadratic::{Member, Quadratic};
+pub(super) use sweep::{Axes, Axis, Swept, group_violation, sweep};

@@ -75,7 +75,7 @@ impl ModelStep {
 }
 
 /// Keeps a coordinate whose rows have lost their curvature from promising a decrease far beyond the objective.
-pub(super) fn floored(curvature: f64, slope: f64, value: f64) -> f64 {
+pub(crate) fn floored(curvature: f64, slope: f64, value: f64) -> f64 {
     let promise = (LARGEST_PROMISE * value.abs()).max(SMALLEST_PROMISE);
     curvature.max(slope * slope / promise)
 }

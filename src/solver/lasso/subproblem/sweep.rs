@@ -10,7 +10,7 @@ pub(super) const SLOPE_ROUNDING: f64 = 1e-14;
 const TOLERATED_CURVATURE: f64 = 1.5;
 
 /// A quadratic plus a penalty, as one coordinate sees it.
-pub(super) struct Axis {
+pub(crate) struct Axis {
     pub term: PenaltyTerm,
     pub x: f64,
     pub slope: f64,
@@ -21,7 +21,7 @@ pub(super) struct Axis {
 }
 
 /// A point on a quadratic, whose Hessian may be a matrix or be read from columns.
-pub(super) trait Axes {
+pub(crate) trait Axes {
     fn axis(&mut self, j: usize) -> Axis;
 
     fn set(&mut self, j: usize, to: f64);
@@ -29,7 +29,7 @@ pub(super) trait Axes {
 
 /// What a sweep has found and done.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Swept {
+pub(crate) struct Swept {
     /// The largest violation of the KKT conditions, relative to `l1` or else to the slope's natural size.
     pub violation: f64,
     pub gain: f64,
@@ -39,7 +39,7 @@ pub(super) struct Swept {
 
 /// Minimises along each of some coordinates in turn, which are in no group. `value` is the objective.
 #[inline]
-pub(super) fn sweep(
+pub(crate) fn sweep(
     model: &mut impl Axes,
     coordinates: impl Iterator<Item = usize>,
     value: f64,
@@ -108,13 +108,13 @@ impl Block {
 
     /// Of the KKT conditions, relative to the group's weights.
     pub fn violation(&self, model: &mut impl Axes, value: f64) -> f64 {
-        violation(&self.axes(model), value)
+        group_violation(&self.axes(model), value)
     }
 
     /// Takes a proximal step in the metric of the diagonal, and adds what it did to `swept`.
     pub fn step(&mut self, model: &mut impl Axes, value: f64, swept: &mut Swept) {
         let start = self.axes(model);
-        let violation = violation(&start, value);
+        let violation = group_violation(&start, value);
         if violation == 0.0 {
             return;
         }
@@ -159,7 +159,7 @@ impl Block {
 }
 
 /// Of a group's KKT conditions, relative to its weights. What rounding could explain is left out.
-fn violation(axes: &[Axis], value: f64) -> f64 {
+pub(crate) fn group_violation(axes: &[Axis], value: f64) -> f64 {
     let size = group_norm(axes.iter().map(|at| (at.term, at.x)));
     let of_member = |at: &Axis| {
         let slope = at.term.at_norm(size).pseudo_gradient(at.x, at.slope).abs();

@@ -1,0 +1,83 @@
+//! Block coordinate descent on dense columns, against the same rows stored sparsely, which other methods solve.
+
+use logitron::nalgebra::DMatrix;
+use logitron::{
+    CrossEntropy, Dataset, Features, Grid, Linear, LinearClassifier, Loss, Model, Softmax,
+    SquaredHinge,
+};
+
+use crate::common::Random;
+
+const ROWS: usize = 400;
+const COLUMNS: usize = 600;
+
+#[track_caller]
+fn assert_same_path<F: Loss + Clone>(learner: LinearClassifier<F>, classes: usize, grid: Grid) {
+    let mut random = Random::new(11);
+    let mut x = DMatrix::from_fn(COLUMNS, ROWS, |_, _| random.normal());
+    let class = |row: usize| {
+        let scores =
+            (0..classes).map(|k| (x[(k, row)] + x[(10 * k + 7, row)] + random.normal(), k));
+        scores.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap().1
+    };
+    let y = Vec::from_iter((0..ROWS).map(class));
+    for (j, mut column) in x.row_iter_mut().enumerate() {
+        column.apply(|x| *x = (*x + (j % 3) as f64) * 10_f64.powi(j as i32 % 5 - 2));
+    }
+    let weights = Vec::from_iter((0..ROWS).map(|_| 0.2 + random.uniform()));
+    let starts = Vec::from_iter((0..=ROWS).map(|row| row * COLUMNS));
+    let indices = Vec::from_iter((0..x.len()).map(|at| (at % COLUMNS) as u32));
+    let dense = Features::row_major(x.as_slice(), COLUMNS).unwrap();
+    let sparse = Features::csr(COLUMNS, &starts, &indices, x.as_slice()).unwrap();
+    let data = |x| Dataset::new(x, &y).unwrap().weights(&weights);
+    let learner = learner.standardize();
+    let path = learner
+        .path(&data(&dense), &grid.points(24).span(0.04))
+        .unwrap();
+    assert!(
+        path.models()
+            .iter()
+            .all(|model| model.report().gap().unwrap().is_proved())
+    );
+
+    let is_by_blocks = |(_, model): &(_, &Model<_, Linear<_, F>>)| {
+        model.report().methods().last() == Some(&"block-descent")
+    };
+    let ((l1, l2), own) = path.iter().rfind(is_by_blocks).unwrap();
+    let other = learner
+        .l1(l1)
+        .l2(l2)
+        .start(own)
+        .tolerance(1e-11)
+        .fit_with(&data(&sparse))
+        .unwrap();
+    assert!((own.report().objective() / other.report().objective() - 1.0).abs() < 2e-10);
+    assert!((own.scores(&dense).unwrap() - other.scores(&dense).unwrap()).amax() < 1e-3);
+}
+
+fn fives() -> Vec<Vec<usize>> {
+    (0..COLUMNS / 5)
+        .map(|group| (5 * group..5 * group + 5).collect())
+        .collect()
+}
+
+#[test]
+fn lassos_reach_the_optimum_of_other_methods() {
+    let logistic = LinearClassifier::with_loss(CrossEntropy);
+    assert_same_path(logistic.clone(), 2, Grid::lasso());
+    assert_same_path(
+        logistic.clone().lower_bounds(vec![0.0; COLUMNS]),
+        2,
+        Grid::elastic_net(0.5),
+    );
+    assert_same_path(LinearClassifier::with_loss(SquaredHinge), 2, Grid::lasso());
+    assert_same_path(LinearClassifier::with_loss(Softmax), 3, Grid::lasso());
+}
+
+#[test]
+fn group_lassos_reach_the_optimum_of_other_methods() {
+    let logistic = LinearClassifier::with_loss(CrossEntropy).groups(fives());
+    assert_same_path(logistic.clone(), 2, Grid::lasso());
+    assert_same_path(logistic.clone(), 2, Grid::elastic_net(0.7));
+    assert_same_path(logistic.lasso_share(0.3), 2, Grid::lasso());
+}
