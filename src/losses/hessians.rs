@@ -28,6 +28,15 @@ impl RowHessians {
         }
     }
 
+    /// Zeros, with no room for couplings.
+    pub fn of_diagonals(rows: usize, outputs: usize) -> Self {
+        Self {
+            rows,
+            diagonal: zeros(rows * outputs),
+            couplings: Vec::new(),
+        }
+    }
+
     /// Makes room for some rows, with unspecified values.
     pub fn resize(&mut self, rows: usize, outputs: usize) {
         self.rows = rows;

@@ -7,7 +7,7 @@ use nalgebra::DMatrix;
 
 use super::sample::Draw;
 use super::shard::{Gather, Shard, is_cold};
-use crate::kernel::{Design, Precision, Sweep, long, parallel, vector};
+use crate::kernel::{Design, Precision, Sweep, long, parallel, vector, zeros};
 use crate::losses::{Derivatives, RowHessians};
 
 /// Single precision is slow on subnormal numbers, and rows whose roots are this faint change nothing in it.
@@ -49,23 +49,43 @@ impl Shard<'_> {
 
     /// Each row's Hessian at `w`, times its share of the mean.
     pub fn row_hessians(&self, w: &[f64]) -> Arc<RowHessians> {
-        self.hessians_from(w, None)
+        self.hessians_from(w, None, true)
+    }
+
+    /// The same for those who read only the diagonals. A softmax's couplings take as much again, and may be left out.
+    pub(super) fn row_diagonals(&self, w: &[f64]) -> Arc<RowHessians> {
+        self.hessians_from(w, None, false)
     }
 
     /// The same, which takes no pass if all rows' `scores` are given.
-    pub(super) fn hessians_from(&self, w: &[f64], scores: Option<&[f64]>) -> Arc<RowHessians> {
+    pub(super) fn hessians_from(
+        &self,
+        w: &[f64],
+        scores: Option<&[f64]>,
+        needs_couplings: bool,
+    ) -> Arc<RowHessians> {
+        let is_coupled = needs_couplings && self.layout().outputs > 1;
         let cache = || self.hessians.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, known)) = cache().as_ref().filter(|(at, _)| vector::equal(at, w)) {
+        if let Some((_, known)) = cache()
+            .as_ref()
+            .filter(|(at, known)| (known.is_coupled() || !is_coupled) && vector::equal(at, w))
+        {
             return known.clone();
         }
         // Fresh memory for each step would take a tenth of a softmax fit.
         let spare = cache().take().and_then(|(_, old)| Arc::into_inner(old));
-        let hessians = Arc::new(
-            self.collect_hessians(w, scores, spare, |rows, scores, loss| {
-                self.loss_at(rows.clone(), scores, loss);
-                self.weigh_hessians(rows, &mut loss.hessians);
-            }),
-        );
+        let mut room =
+            spare.unwrap_or_else(|| RowHessians::of_diagonals(self.rows(), self.layout().outputs));
+        if is_coupled != room.is_coupled() {
+            room.couplings = zeros(if is_coupled { room.diagonal.len() } else { 0 });
+        }
+        let hessians =
+            Arc::new(
+                self.collect_hessians(w, scores, Some(room), |rows, scores, loss| {
+                    self.loss_at(rows.clone(), scores, loss);
+                    self.weigh_hessians(rows, &mut loss.hessians);
+                }),
+            );
         *cache() = Some((long::scaled(1.0, w), hessians.clone()));
         hessians
     }
@@ -213,12 +233,12 @@ impl Shard<'_> {
 
     /// The sum of the rows' mean curvatures over the directions that softmax can see.
     pub(super) fn pooled_curvature(&self, w: &[f64]) -> f64 {
-        long::sum(&self.row_hessians(w).diagonal) / self.seen_directions()
+        long::sum(&self.row_diagonals(w).diagonal) / self.seen_directions()
     }
 
     /// The Hessian for one class, as if each row had its mean curvature.
     pub(super) fn pooled_hessian(&self, w: &[f64], precision: Precision) -> DMatrix<f64> {
-        weighted_gram(&self.design, &self.row_hessians(w).traces(), precision)
+        weighted_gram(&self.design, &self.row_diagonals(w).traces(), precision)
             / self.seen_directions()
     }
 
@@ -235,7 +255,7 @@ impl Shard<'_> {
         } else {
             Precision::Full
         };
-        let hessians = self.row_hessians(w);
+        let hessians = self.row_diagonals(w);
         let block = |output: usize| {
             let own = hessians.diagonal_of(output, 0..self.rows());
             let factor = wanted / vector::sum(own).max(1e-300);
@@ -261,7 +281,7 @@ impl Shard<'_> {
 
     /// Each unknown's `Σ h·x` or `Σ h·x²`, where `h` is its output's entry on a row's diagonal. `Σ h²` follows.
     pub fn gather_curvature(&self, w: &[f64], gather: Gather) -> Vec<f64> {
-        let hessians = self.row_hessians(w);
+        let hessians = self.row_diagonals(w);
         self.pass(&[], gather, 1, &|tile| {
             self.copy_rows(&hessians.diagonal, tile.rows, tile.scores);
             tile.extras[0] += vector::dot(tile.scores, tile.scores);

@@ -40,7 +40,7 @@ impl<'a> Ray<'a> {
     /// Leaves the rows' Hessians at the start, which is `w`, for the shard to find, if it has room for them.
     pub fn note_hessians(&self, w: &[f64]) {
         if self.shard.holds_hessians() {
-            self.shard.hessians_from(w, Some(&self.scores));
+            self.shard.hessians_from(w, Some(&self.scores), true);
         }
     }
 

@@ -142,7 +142,7 @@ impl<'a> Shard<'a> {
         let by_importance = (1.0 - EVEN) * share * self.rows() as f64;
         match (w, &self.data.targets) {
             (Some(w), _) => {
-                let traces = self.row_hessians(w).traces();
+                let traces = self.row_diagonals(w).traces();
                 let factor = by_importance / vector::sum(&traces).max(1e-300);
                 Draw::stratified(self.rows(), |row| least(row) + factor * traces[row])
             }
