@@ -137,7 +137,8 @@ pub(super) fn in_given_columns(
         return Ok(narrow);
     };
     check_memory(kept.width * outputs, "the model")?;
-    let mut all = DMatrix::zeros(outputs, kept.width);
+    // The system gives these zeros without writing them.
+    let mut all = DMatrix::from_vec(outputs, kept.width, vec![0.0; outputs * kept.width]);
     for (place, &column) in kept.columns.iter().enumerate() {
         all.set_column(column as usize, &narrow.coefficients.column(place));
     }

@@ -11,7 +11,7 @@ use super::restriction::Restriction;
 use super::table::ChiSquaredTest;
 use crate::kernel::{Cholesky, Precision, vector};
 use crate::learners::{Likelihood, Moves, Strata};
-use crate::outcomes::{Result, ensure, fail};
+use crate::outcomes::{Error, Result, ensure, fail};
 
 const RATIO: &str = "a likelihood-ratio test";
 
@@ -201,32 +201,43 @@ impl Fit<'_> {
             free: free.clone(),
             ..self.likelihood()
         };
-        let (mut starts, mut maximum) = (vec![DVector::zeros(w.len())], self.maximum);
+        let climb = |start| {
+            let (best, is_exact) =
+                likelihood.maximize(start, Moves::Only(&rest), &mut |_, _| {
+                    ControlFlow::Continue(())
+                })?;
+            Ok::<_, Error>(is_exact.then_some(-best.value))
+        };
+        // The smaller model's peak, if the likelihood were a parabola.
+        let mut multipliers = w.select_rows(held);
+        Cholesky::new(covariance.select_rows(held).select_columns(held))
+            .solve(multipliers.as_mut_slice());
+        let wald = multipliers.dot(&w.select_rows(held));
+        let mut nearest = w - covariance.select_columns(held) * multipliers;
+        for &unknown in held {
+            nearest[unknown] = 0.0;
+        }
+
+        let mut starts = vec![DVector::zeros(w.len())];
+        let mut maximum = self.maximum;
         if self.firth {
             // The prior's level depends on which of some aliased columns are estimated.
             maximum = -likelihood.at(w.clone(), None)?.ok_or_else(lost)?.value;
-            // The likelihood can have several peaks, so the one nearest to the full fit is tried too.
-            let mut multipliers = w.select_rows(held);
-            Cholesky::new(covariance.select_rows(held).select_columns(held))
-                .solve(multipliers.as_mut_slice());
-            let mut nearest = w - covariance.select_columns(held) * multipliers;
-            held.iter().for_each(|&unknown| nearest[unknown] = 0.0);
-            starts = self
-                .other_multiples()
-                .iter()
-                .chain(&[1.0])
-                .map(|&multiple| multiple * &nearest)
-                .collect();
+            // The likelihood can have several peaks, so several multiples of that one are tried.
+            let multiples = self.other_multiples().iter().chain(&[1.0]);
+            starts = multiples.map(|&multiple| multiple * &nearest).collect();
+        } else if let Some(start) = likelihood.at(nearest, None)?
+            // A parabola would have lost half of this. A start that has lost more may have saturated scores.
+            && maximum + start.value <= wald
+            && let Some(peak) = climb(start)?
+        {
+            return Ok(maximum - peak);
         }
         let mut peaks = Vec::new();
         for start in starts {
-            let Some(start) = likelihood.at(start, None)? else {
-                continue;
-            };
-            let (best, exact) = likelihood.maximize(start, Moves::Only(&rest), &mut |_, _| {
-                ControlFlow::Continue(())
-            })?;
-            peaks.extend(exact.then_some(-best.value));
+            if let Some(start) = likelihood.at(start, None)? {
+                peaks.extend(climb(start)?);
+            }
         }
         peaks
             .into_iter()

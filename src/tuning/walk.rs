@@ -9,6 +9,7 @@ use super::relaxed::{Refit, chosen};
 use super::resume::Resume;
 use crate::kernel::vector;
 use crate::learners::{Fitting, Settings, Solution};
+use crate::models::Linear;
 use crate::optimizers::Capability;
 use crate::outcomes::{Report, Result, Termination, ensure, limits};
 use crate::solver::{Risk, RowSpace, extrapolate};
@@ -291,7 +292,7 @@ impl<'a, 'f> Walker<'a, 'f> {
     /// where they start, and so let a fold learn from the rows that it tests.
     fn follow(&mut self, guide: &Solution) -> Result<()> {
         let risk = self.walk.risk;
-        self.guided = in_own_terms(risk, &guide.linear.unknowns());
+        self.guided = in_own_terms(risk, &guide.linear);
         if self.uninformed.is_none() {
             let (_, gradient) = risk.evaluate(self.guided.as_slice())?;
             let coefficients = 0..risk.layout().coefficients();
@@ -364,14 +365,14 @@ impl<'a, 'f> Walker<'a, 'f> {
 }
 
 /// A scorer's unknowns, for the risk's columns and centre.
-fn in_own_terms(risk: &dyn Risk, all: &[f64]) -> DVector<f64> {
+fn in_own_terms(risk: &dyn Risk, linear: &Linear<f64>) -> DVector<f64> {
     let info = risk.info();
     let layout = info.layout();
     let mut own = Vec::with_capacity(layout.unknowns());
     for column in 0..layout.features {
-        own.extend(&all[layout.span(info.names.given_column(column))]);
+        own.extend(linear.coefficients.column(info.names.given_column(column)));
     }
-    own.extend(&all[all.len() - layout.intercepts().len()..]);
+    own.extend(linear.intercepts.iter().take(layout.intercepts().len()));
     info.shift_intercepts(&mut own, 1.0);
     own.into()
 }
