@@ -12,7 +12,7 @@ pub(super) enum Quoting {
     Absent,
     /// Without quotes it would have the same cells.
     Optional,
-    /// Without quotes it would fall apart.
+    /// It has a delimiter, a line end or a doubled quote within quotes.
     Needed,
     /// Without quotes each of its lines would be a whole row.
     Doubtful,
@@ -23,12 +23,16 @@ pub(super) enum Quoting {
 impl Tokenizer {
     /// Judges a row by what was `written`, from which some quotes have been taken.
     pub fn quoting(self, written: &[u8], record: Record<'_>) -> Quoting {
-        if memchr::memchr2(self.delimiter, b'\n', record.unparted()).is_none() {
-            Quoting::Optional
-        } else if record.unparted().contains(&b'\n') {
+        let text = record.unparted();
+        let has_doubled_quote = |quote: u8| {
+            text.contains(&quote) && memchr::memmem::find(written, &[quote; 2]).is_some()
+        };
+        if text.contains(&b'\n') {
             self.quoting_of_lines(written, record)
-        } else {
+        } else if text.contains(&self.delimiter) || self.quote.is_some_and(has_doubled_quote) {
             Quoting::Needed
+        } else {
+            Quoting::Optional
         }
     }
 
@@ -64,11 +68,20 @@ impl Tokenizer {
         };
         if is_telling && record.len() > 1 {
             Quoting::Stray
-        } else if rows_with(|cell| cell.is_empty() || is_number(cell)) == count {
+        } else if rows_with(|cell| cell.is_empty() || is_number(cell)) == count
+            && !self.is_prose(record)
+        {
             Quoting::Doubtful
         } else {
             Quoting::Needed
         }
+    }
+
+    /// Whether a delimiter in its cells stands as punctuation does: before a space, or at the end of a line.
+    fn is_prose(self, record: Record<'_>) -> bool {
+        let mut pairs = record.untrimmed_cells().flat_map(|cell| cell.windows(2));
+        self.delimiter != b' '
+            && pairs.any(|pair| pair[0] == self.delimiter && pair[1].is_ascii_whitespace())
     }
 
     fn quotes_end_their_cells(self, written: &[u8], record: Record<'_>) -> bool {

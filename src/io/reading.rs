@@ -58,7 +58,8 @@ impl<'a> Head<'a> {
 
     /// Whether a row has every heading that is asked for.
     fn is_wanted(&self, cells: &[Vec<u8>]) -> bool {
-        let keys = distinct(cells.iter().map(|cell| heading_key(&heading(cell))));
+        let named = cells.iter().filter(|cell| !cell.is_empty());
+        let keys = distinct(named.map(|cell| heading_key(&heading(cell))));
         self.wanted
             .iter()
             .all(|key| keys.binary_search(key).is_ok())

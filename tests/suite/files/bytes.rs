@@ -166,6 +166,26 @@ fn lines_that_may_be_rows_are_one_cell_only_in_a_file_that_uses_quotes() {
         rows("y,text\n0,fine\n1,\"so good\n,it is 12\"\n1,bad\n"),
         "line 3",
     );
+    let plain = "good film,1\nbad film,0\n".repeat(4);
+    for letter in ["Hi John,\nthanks for it", "Hello, John\nthanks for it"] {
+        assert_eq!(
+            rows(&format!("text,y\n{plain}\"{letter}\",1\n")).unwrap(),
+            9
+        );
+        assert_eq!(
+            rows(
+                &format!("text,y\n{plain}\"{letter}\",1\n")
+                    .replace('1', "yes")
+                    .replace('0', "no")
+            )
+            .unwrap(),
+            9
+        );
+    }
+    assert_eq!(
+        rows(&format!("{doubtful}no,\"say \"\"hi\"\"\"\nno,ok\n")).unwrap(),
+        7
+    );
     let all_quoted =
         "\"y\",\"text\"\n\"no\",\"fine\"\n\"yes\",\"Hi\nthanks, bye\"\n\"no\",\"ok\"\n";
     assert_eq!(rows(all_quoted).unwrap(), 3);
@@ -173,6 +193,17 @@ fn lines_that_may_be_rows_are_one_cell_only_in_a_file_that_uses_quotes() {
         rows("y,text\n0,fine\n1,\"Hi\nthanks, bye\"\n0,ok\n").unwrap(),
         3
     );
+}
+
+#[test]
+fn an_empty_cell_of_a_title_is_no_column_of_a_coding() {
+    let text = ",x\nx,,#,,y\n1,,2,,a\n2,,4,,b\n3,,1,,a\n".as_bytes();
+    let train = TableReader::new().read(text).unwrap();
+    let again = TableReader::new()
+        .coding(train.coding())
+        .read(text)
+        .unwrap();
+    assert_eq!(again.features().to_matrix(), train.features().to_matrix());
 }
 
 #[test]
