@@ -1,7 +1,8 @@
 //! Dense columns for block coordinate descent, each as the sum of two in `f32`.
 //!
 //! Sweeps read the leading part alone, in half the bytes and twice the lanes. Both together have 48 bits, so a product with them is
-//! as exact as its own sum in `f64`, and a proof can rest on it. That takes the memory of one copy.
+//! as exact as its own sum in `f64`, and a proof can rest on it. That takes the memory of one copy. It does not hold for a *wild* column,
+//! whose largest value is so far above its usual ones that those lose their digits to its mean.
 
 use std::ops::Range;
 
@@ -37,6 +38,7 @@ struct Stored {
     mean: f64,
     /// Of the leading part.
     norm: f32,
+    is_wild: bool,
 }
 
 /// Copies of the columns that have been asked for so far.
@@ -44,6 +46,8 @@ pub(crate) struct SplitColumns {
     height: usize,
     stored: Vec<Option<Stored>>,
     batches: Vec<Vec<f32>>,
+    /// Whether some column is wild, so that the copies do not serve.
+    pub has_wild_column: bool,
 }
 
 impl SplitColumns {
@@ -61,6 +65,7 @@ impl SplitColumns {
             height,
             stored,
             batches: vec![ones],
+            has_wild_column: false,
         }
     }
 
@@ -92,6 +97,7 @@ impl SplitColumns {
                         scale,
                         mean,
                         norm,
+                        is_wild: is_wild(column),
                     });
                 }
             }
@@ -102,6 +108,7 @@ impl SplitColumns {
         let stored =
             parallel::fill_and_reduce(&mut values, length, parts, &copy, |a, b| [a, b].concat());
         for (j, stored) in wanted.into_iter().zip(stored) {
+            self.has_wild_column |= stored.is_wild;
             self.stored[j] = Some(stored);
         }
         self.batches.push(values);
@@ -205,6 +212,25 @@ impl SplitColumns {
             combine(factors, lines, 0..self.height, out, 0)
         });
     }
+}
+
+/// Compares the largest exponent with the mean one, among the values that are not zero.
+fn is_wild(column: &[f64]) -> bool {
+    const MOST_BITS_APART: u32 = 16;
+    #[inline(always)]
+    fn run(column: &[f64]) -> bool {
+        let mut largest = 0;
+        let mut sum = 0;
+        let mut count = 0;
+        for x in column {
+            let exponent = (x.to_bits() >> 52) as u32 & 0x7ff;
+            largest = largest.max(exponent);
+            sum += u64::from(exponent);
+            count += u64::from(exponent > 0);
+        }
+        u64::from(largest.saturating_sub(MOST_BITS_APART)) * count > sum
+    }
+    vectorized!(_ => run(column))
 }
 
 /// Writes a column's two parts, and returns its scale and its mean.

@@ -154,6 +154,12 @@ impl GridExtension {
         }
     }
 
+    /// The steps from the `first` penalty that a grid takes beyond its default span, to reach every column's scale.
+    pub fn steps_past_default(self, first: (f64, f64)) -> usize {
+        let default_end = self.strength(first) * default_span(self.alpha, true);
+        ((self.reach / default_end).ln() / self.step.ln()) as usize
+    }
+
     pub fn penalty(self, strength: f64) -> (f64, f64) {
         (
             self.fixed_l1 + self.alpha * strength,

@@ -12,7 +12,7 @@ pub(crate) struct Resume {
     pub w: DVector<f64>,
     /// The mean loss there.
     pub loss: f64,
-    /// These three took passes to find, and are the same at any strength.
+    /// With its scales. Like the next two, those took passes to find, and are the same at any strength.
     pub penalty: Option<Penalty>,
     pub uninformed: Option<Arc<[usize]>>,
     pub row_basis: Option<Arc<RowBasis>>,

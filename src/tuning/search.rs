@@ -8,12 +8,16 @@ use super::{PathEnd, Validation};
 use crate::outcomes::Result;
 
 /// The grid's points to a coarse step: a tenth of the ridge, or a third of the lasso.
-const STRIDE: usize = 6;
+pub(super) const STRIDE: usize = 6;
 
-/// Rows whose own loss is below this share of the held-out one are all but separated, so a weaker penalty only stretches the scores.
+/// Rows whose own loss is below this share of the least held-out one are all but separated, so a weaker penalty only stretches the
+/// scores.
 const SEPARATED: f64 = 0.1;
 
-/// A point between two others is measured if it should gain this share of the loss, which is far below any standard error.
+/// A fall in their own loss of this share is always worth testing the folds for.
+const LARGE_FALL: f64 = 0.05;
+
+/// A point between two others is measured if it should lower the held-out loss by this share, which is far below any standard error.
 const WORTH_A_POINT: f64 = 4e-4;
 
 /// After a single step that gained this share, the next is likely to be worth its point too.
@@ -36,37 +40,47 @@ pub(super) trait Trials {
     fn curve(&self) -> &Curve;
 }
 
-/// Scans from the first point on. By the point `reach`, every column's coefficient has begun to move.
+/// The points of a grid that a scan has to pass.
+#[derive(Clone, Copy)]
+pub(super) struct Landmarks {
+    /// Where the largest column's coefficient begins to move.
+    pub first_move: usize,
+    /// Where the smallest column's has.
+    pub last_move: usize,
+    pub end: usize,
+}
+
+/// Scans from the first point on.
 ///
 /// A curve that has turned or is level can fall again, once a small column or the difference of two like ones gets its say. But then
-/// the loss of the fitted rows falls as far. So the scan goes on with those alone, and tests the folds only where they have gained enough.
-pub(super) fn scan(trials: &mut dyn Trials, reach: usize, is_ridge: bool) -> Result<PathEnd> {
+/// the loss of the fitted rows falls too. So the scan goes on with those alone, and tests the folds only where they have gained enough.
+pub(super) fn scan(trials: &mut dyn Trials, landmarks: Landmarks) -> Result<PathEnd> {
     let mut point = 0;
     let mut measured_loss = f64::INFINITY;
     let mut is_falling = true;
     loop {
         let loss = trials.fit(point)?;
         let before = Standing::of(trials.curve());
-        if is_falling || measured_loss - loss > before.rise().max(before.flat()) {
+        let telling_fall = before.rise().min(LARGE_FALL * loss).max(before.flat());
+        if is_falling || measured_loss - loss > telling_fall {
             trials.measure(point)?;
             measured_loss = loss;
         }
         let now = Standing::of(trials.curve());
-        is_falling = before.least - now.least > now.flat();
+        is_falling = before.last - now.last > now.flat();
 
         let has_turned = now.rise() > 0.0;
-        let cannot_recover = loss < now.rise().max(SEPARATED * now.last);
-        if has_turned && (cannot_recover || point >= reach) {
+        let is_separated = loss < SEPARATED * now.least && point >= landmarks.last_move;
+        if !is_falling && has_turned && (is_separated || point >= landmarks.end) {
             return Ok(PathEnd::Turned);
         }
-        if !is_falling && point >= reach {
+        if !is_falling && point >= landmarks.end {
             return Ok(PathEnd::Flat);
         }
         // The weaker a penalty, the dearer its fits, so the last step is a short one.
         let turns_soon = is_falling && turns_before(trials.curve(), point + STRIDE / 2);
         point += match point {
-            // A ridge starts a hundred times too strong.
-            0 if is_ridge => 2 * STRIDE,
+            0 => landmarks.first_move,
             _ if turns_soon => STRIDE / 2,
             _ => STRIDE,
         };
@@ -226,7 +240,15 @@ mod tests {
 
     fn searched(losses: fn(f64) -> [f64; 2]) -> (Curve, PathEnd) {
         let mut trials = Known(losses, Curve::new());
-        let end = scan(&mut trials, 49, false).unwrap();
+        let end = scan(
+            &mut trials,
+            Landmarks {
+                first_move: STRIDE,
+                last_move: STRIDE,
+                end: 49,
+            },
+        )
+        .unwrap();
         refine_best(&mut trials).unwrap();
         refine_one_standard_error(&mut trials).unwrap();
         (trials.1, end)

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use super::points::{GridExtension, Points};
 use super::resume::{Resume, Resumes};
-use super::search::{self, Curve, Trials};
+use super::search::{self, Curve, Landmarks, STRIDE, Trials};
 use super::settling::still_falling;
 use super::verbs::{FoldJob, PathSource, Solutions, Validate, walked_path};
 use super::{Path, PathEnd, Tuned, Validation};
-use crate::learners::{Settings, Solution};
+use crate::learners::{Family, Settings, Solution};
 use crate::outcomes::{Result, StopFlag};
 
 /// The estimated gap at which a trial stops. Its last step then takes it nearer still.
@@ -49,11 +49,18 @@ pub(super) fn tune_by_search(
         folds: BTreeMap::new(),
         curve: Curve::new(),
     };
-    let end = search::scan(
-        &mut trials,
-        points.penalties.len() - 2,
-        extension.alpha == 0.0,
-    )?;
+    // A ridge starts a hundred times too strong. A grid is longer than usual by as much as its columns' scales lie apart.
+    let first_move = if extension.alpha == 0.0 {
+        2 * STRIDE
+    } else {
+        STRIDE
+    };
+    let landmarks = Landmarks {
+        first_move,
+        last_move: first_move + STRIDE + extension.steps_past_default(points.penalties[0]),
+        end: points.penalties.len() - 2,
+    };
+    let end = search::scan(&mut trials, landmarks)?;
     search::refine_best(&mut trials)?;
     if wanted == Wanted::Path {
         search::refine_one_standard_error(&mut trials)?;
@@ -190,8 +197,11 @@ impl GridTrials<'_> {
     }
 
     /// How much of their last move the coefficients should make again, before a point. On separated rows they grow with the logarithm of
-    /// the penalty, and on others they settle. A lasso's would be moved across their kinks.
+    /// the penalty, and on others they settle. A lasso's would be moved across their kinks, and thresholds across each other.
     fn momentum(&self, point: usize) -> f64 {
+        if matches!(self.source.family(), Family::Ordinal(_)) {
+            return 0.0;
+        }
         let size = |(&point, fitted): (&usize, &Fitted)| {
             let sizes = fitted.resumes.iter().flatten().filter_map(|resume| {
                 let unit = resume.penalty.as_ref()?.with_strengths(0.0, 1.0);

@@ -64,7 +64,7 @@ pub(crate) struct FoldJob<'a> {
     pub points: &'a Points,
     /// The solutions on all rows.
     pub path: &'a [Solutions],
-    /// Those of a fold's problems.
+    /// Where each of a fold's problems starts.
     pub starts: &'a (dyn Fn(usize) -> Resumes + Sync),
 }
 

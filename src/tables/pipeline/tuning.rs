@@ -191,7 +191,7 @@ struct Recoder<'a> {
     training: &'a Training<'a>,
     /// The formula of all rows.
     whole: &'a FittedFormula,
-    /// Whether a setting does.
+    /// Whether a setting refers to columns by their place.
     goes_by_column: bool,
     groups_terms: bool,
     has_lists: bool,

@@ -81,3 +81,27 @@ fn group_lassos_reach_the_optimum_of_other_methods() {
     assert_same_path(logistic.clone(), 2, Grid::elastic_net(0.7));
     assert_same_path(logistic.lasso_share(0.3), 2, Grid::lasso());
 }
+
+#[test]
+fn one_huge_cell_costs_a_path_few_more_passes() {
+    let mut random = Random::new(12);
+    let mut x = DMatrix::from_fn(ROWS, COLUMNS, |_, _| random.normal());
+    let mut y = Vec::from_iter(x.column(0).iter().map(|x| x + random.normal() > 0.0));
+    y[0] = true;
+    let grid = Grid::l1(Vec::from_iter((0..14).map(|n| 0.1 * 0.8_f64.powi(n))));
+    let [large, huge] = [1e4, 1e20].map(|cell| {
+        x[(0, 0)] = cell;
+        let learner = LinearClassifier::with_loss(CrossEntropy).max_iterations(200);
+        learner
+            .path(&Dataset::new(&x, &y).unwrap(), &grid)
+            .unwrap()
+            .into_models()
+    });
+    let passes = |path: &[Model<_, Linear<_, _>>]| {
+        path.iter()
+            .map(|model| model.report().passes())
+            .sum::<f64>()
+    };
+    assert!(passes(&huge) < 10.0 * passes(&large));
+    assert!((huge[13].coefficients() - large[13].coefficients()).amax() < 1e-4);
+}

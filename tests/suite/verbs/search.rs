@@ -107,6 +107,24 @@ fn a_signal_in_the_difference_of_two_columns_is_found_past_the_first_turn() {
 }
 
 #[test]
+fn a_small_column_is_reached_past_the_noise_that_overfits_before_it() {
+    for seed in 0..4 {
+        let mut random = Random::new(seed);
+        let mut x = DMatrix::from_fn(100, 30, |_, _| random.normal());
+        let y = labels(&mut random, x.column(0).iter().map(|x| 20.0 * x));
+        x.column_mut(0).scale_mut(1e-3);
+        let data = Dataset::new(&x, &y).unwrap();
+        let least = |grid: Grid| {
+            let tuned = LogisticRegression::new()
+                .tune(&data, &grid, &Folds::stratified(5))
+                .unwrap();
+            tuned.curve()[tuned.best_index()].mean()
+        };
+        assert!(least(Grid::ridge()) <= 1.03 * least(Grid::ridge().points(70)));
+    }
+}
+
+#[test]
 fn the_folds_of_a_text_learn_nothing_from_the_rows_that_they_test() {
     const WORDS: usize = 4000;
     let mut random = Random::new(6);

@@ -54,7 +54,7 @@ pub(crate) struct BlockDescent<'a> {
     /// At those scores, and weighted.
     loss: Derivatives,
     value: f64,
-    /// Its part in that.
+    /// The penalty's part of the value.
     penalty: f64,
     /// Those of the last solve, as passes over the members' columns.
     pub passes: f64,
@@ -130,8 +130,13 @@ impl<'a> BlockDescent<'a> {
         );
     }
 
+    /// Whether its copies have kept the digits that a proof needs.
+    pub fn suits_its_columns(&self) -> bool {
+        !self.model.columns.has_wild_column
+    }
+
     pub fn has_all_columns(&self) -> bool {
-        self.model.columns.holds_all()
+        self.model.columns.holds_all() && self.suits_its_columns()
     }
 
     /// `Xᵀ·dual` at the end of a solve, or for an unknown that is zero, a little more in size. It needs all the columns.

@@ -19,20 +19,20 @@ const EASING: f64 = 0.8;
 pub(super) struct Group {
     pub columns: Vec<usize>,
     /// For each output, once the group has moved.
-    shapes: Vec<Shape>,
+    hessians: Vec<BlockHessian>,
     /// What multiplies their curvatures. It follows the rows' as they change, and makes up for what a diagonal misses.
     stretch: f64,
     pub is_awake: bool,
 }
 
 /// The Hessian on a group's columns for one output.
-struct Shape {
+struct BlockHessian {
     /// Its eigenvectors, for coefficients in units in which all have the first one's penalty. Without them, it is the diagonal.
     rotation: Option<DMatrix<f64>>,
     curvatures: DVector<f64>,
 }
 
-impl Shape {
+impl BlockHessian {
     fn new(model: &mut RowModel, columns: &[usize], terms: &[PenaltyTerm], output: usize) -> Self {
         let size = columns.len();
         if (2..=WIDEST_ROTATED).contains(&size) && is_round(terms) {
@@ -128,7 +128,7 @@ impl Group {
     pub fn new(columns: Vec<usize>) -> Self {
         Self {
             columns,
-            shapes: Vec::new(),
+            hessians: Vec::new(),
             stretch: 1.0,
             is_awake: true,
         }
@@ -168,16 +168,17 @@ impl Group {
         }
         swept.violation = swept.violation.max(violation);
 
-        if self.shapes.is_empty() {
-            self.shapes.extend(
-                (0..layout.outputs).map(|output| Shape::new(model, &self.columns, &terms, output)),
+        if self.hessians.is_empty() {
+            self.hessians.extend(
+                (0..layout.outputs)
+                    .map(|output| BlockHessian::new(model, &self.columns, &terms, output)),
             );
             // What one class gains the others lose.
             self.stretch = layout.outputs as f64 / (layout.outputs - 1).max(1) as f64;
         }
         let mut parabolas = Vec::with_capacity(axes.len());
-        for (shape, axes) in self.shapes.iter().zip(axes.chunks_exact(size)) {
-            shape.parabolas(&terms, axes, self.stretch, &mut parabolas);
+        for (hessian, axes) in self.hessians.iter().zip(axes.chunks_exact(size)) {
+            hessian.parabolas(&terms, axes, self.stretch, &mut parabolas);
         }
         let ends = group_minimizer(&parabolas);
         let assumed: f64 = parabolas
@@ -195,8 +196,9 @@ impl Group {
     /// Returns the move's `dᵀHd`.
     fn move_to(&self, model: &mut RowModel, terms: &[PenaltyTerm], ends: &[f64]) -> f64 {
         let size = self.columns.len();
-        let shapes = self.shapes.iter().zip(ends.chunks_exact(size));
-        let mut values = Vec::from_iter(shapes.map(|(shape, ends)| shape.values(terms, ends)));
+        let hessians = self.hessians.iter().zip(ends.chunks_exact(size));
+        let mut values =
+            Vec::from_iter(hessians.map(|(hessian, ends)| hessian.values(terms, ends)));
         // A softmax ignores what its classes share, and the penalty is least without it.
         for member in
             (0..size).filter(|&member| model.layout.is_multinomial() && terms[member].l1 == 0.0)

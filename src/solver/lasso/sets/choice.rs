@@ -55,7 +55,7 @@ pub(super) struct Choice {
     /// The passes that it has lately taken for a penalty.
     passes: f64,
     /// What block descent is taken to need at least, since it has crawled.
-    crawling: f64,
+    crawling_passes: f64,
 }
 
 impl Choice {
@@ -77,7 +77,7 @@ impl Choice {
             },
             prefers_matrix: true,
             passes: 0.0,
-            crawling: 0.0,
+            crawling_passes: 0.0,
         }
     }
 
@@ -129,7 +129,7 @@ impl Choice {
         let [rough, last, on_a_path] = match self.method {
             SetMethod::Owlqn => [10.0, 80.0, (SAVED_SHARE * self.passes).max(fewest_saved)],
             SetMethod::BlockDescent => [8.0, 40.0, SERIAL * (self.passes - PASSES_BESIDE_A_MATRIX)]
-                .map(|passes| passes.max(self.crawling)),
+                .map(|passes| passes.max(self.crawling_passes)),
             // Serial sweeps, in the time of as many passes.
             SetMethod::CoordinateDescent | SetMethod::ActiveSet => [30.0, 240.0, 400.0],
         };
@@ -148,7 +148,7 @@ impl Choice {
     /// Takes note that block descent has faltered on a set. Returns whether that set now gets a matrix.
     pub fn note_crawl(&mut self, shard: &Shard<'_>, set: &[usize], round: Round<'_>) -> bool {
         let allowed = most_block_passes(shard, round.penalty, set, round.task);
-        self.crawling = self.crawling.max(AFTER_CRAWLING * allowed);
+        self.crawling_passes = self.crawling_passes.max(AFTER_CRAWLING * allowed);
         self.in_memory(shard, set, round) == SetMethod::ActiveSet
     }
 

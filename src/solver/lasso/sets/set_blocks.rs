@@ -2,7 +2,7 @@
 
 use super::choice::most_block_passes;
 use super::round::{SetSolution, Task};
-use crate::solver::certify::Goal;
+use crate::solver::certify::{DualPoint, Goal};
 use crate::solver::lasso::blocks::{BlockDescent, Scored};
 use crate::solver::lasso::extrapolation::stretch;
 use crate::solver::penalty::Penalty;
@@ -32,6 +32,16 @@ impl<'a> SetBlocks<'a> {
         goal: Goal<'_>,
         task: Task,
     ) -> SetSolution {
+        if !self.descent.suits_its_columns() {
+            let dual = DualPoint::unproved(self.shard, &self.descent.members.scatter(&w));
+            return SetSolution {
+                w,
+                value: f64::INFINITY,
+                dual,
+                excess: None,
+                has_faltered: true,
+            };
+        }
         let (start, near) = match self.on_the_line(penalty.l1) {
             Some(line) => (self.short_of_kinks(penalty, &line.w), Some(line)),
             None => (w, self.solved.last().map(|(_, last)| last.clone())),

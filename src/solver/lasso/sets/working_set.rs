@@ -224,8 +224,9 @@ impl<'a> WorkingSet<'a> {
     /// Goes over to a surer method than the one that has faltered. Returns whether there is one.
     fn fall_back(&mut self, round: Round<'_>) -> bool {
         match (&self.solver, self.risk.in_memory()) {
-            (Some(SetSolver::Blocks(_)), Some(shard))
-                if self.choice.note_crawl(shard, &self.members, round) =>
+            (Some(SetSolver::Blocks(blocks)), Some(shard))
+                if blocks.descent.suits_its_columns()
+                    && self.choice.note_crawl(shard, &self.members, round) =>
             {
                 true
             }
