@@ -71,7 +71,7 @@ fn factors(random: &mut Random, rows: usize, count: usize, levels: usize) -> Res
     frame = frame.with("x", (0..rows).map(|_| random.normal()))?;
     for factor in 0..count {
         frame = frame.with(
-            &format!("f{factor}"),
+            format!("f{factor}"),
             (0..rows).map(|_| format!("level{}", random.below(levels))),
         )?;
     }

@@ -119,8 +119,13 @@ impl Tokenizer {
         // Its own text may have delimiters, so the cells after that are counted from the end.
         let quoted = record.cells().position(|cell| cell.contains(&b'\n'));
         numbers.iter().all(|&j| {
-            let cell = cells[if Some(j) < quoted { j } else { j + surplus }].trim_ascii();
-            is_value(cell)
+            if Some(j) < quoted {
+                // The record has no space after this delimiter, as `12, High Street` has.
+                is_value(cells[j].trim_ascii())
+                    && !(Some(j + 1) == quoted && cells[j + 1].starts_with(b" "))
+            } else {
+                is_value(cells[j + surplus].trim_ascii())
+            }
         })
     }
 }

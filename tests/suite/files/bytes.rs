@@ -186,6 +186,10 @@ fn lines_that_may_be_rows_are_one_cell_only_in_a_file_that_uses_quotes() {
         rows(&format!("{doubtful}no,\"say \"\"hi\"\"\"\nno,ok\n")).unwrap(),
         7
     );
+    assert_eq!(
+        rows("y,text\n0,fine\n1,\"Flat 2\n12, High Street\"\n0,ok\n").unwrap(),
+        3
+    );
     let all_quoted =
         "\"y\",\"text\"\n\"no\",\"fine\"\n\"yes\",\"Hi\nthanks, bye\"\n\"no\",\"ok\"\n";
     assert_eq!(rows(all_quoted).unwrap(), 3);
