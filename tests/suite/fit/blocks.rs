@@ -55,9 +55,9 @@ fn assert_same_path<F: Loss + Clone>(learner: LinearClassifier<F>, classes: usiz
     assert!((own.scores(&dense).unwrap() - other.scores(&dense).unwrap()).amax() < 1e-3);
 }
 
-fn fives() -> Vec<Vec<usize>> {
-    (0..COLUMNS / 5)
-        .map(|group| (5 * group..5 * group + 5).collect())
+fn runs(size: usize) -> Vec<Vec<usize>> {
+    (0..COLUMNS / size)
+        .map(|group| (size * group..size * (group + 1)).collect())
         .collect()
 }
 
@@ -76,10 +76,10 @@ fn lassos_reach_the_optimum_of_other_methods() {
 
 #[test]
 fn group_lassos_reach_the_optimum_of_other_methods() {
-    let logistic = LinearClassifier::with_loss(CrossEntropy).groups(fives());
+    let logistic = LinearClassifier::with_loss(CrossEntropy).groups(runs(5));
     assert_same_path(logistic.clone(), 2, Grid::lasso());
     assert_same_path(logistic.clone(), 2, Grid::elastic_net(0.7));
-    assert_same_path(logistic.lasso_share(0.3), 2, Grid::lasso());
+    assert_same_path(logistic.groups(runs(40)), 2, Grid::lasso());
 }
 
 #[test]

@@ -335,12 +335,7 @@ fn large_sets_of_dense_groups_need_no_matrix() {
         0.008,
         "block-descent",
     );
-    check::<CrossEntropy>(
-        Sample::draw(22, 400, 1200, 2, 1.0),
-        0.4,
-        0.008,
-        "block-descent",
-    );
+    check::<CrossEntropy>(Sample::draw(22, 400, 1200, 2, 1.0), 0.4, 0.008, "owlqn");
     check::<Softmax>(Sample::draw(23, 400, 600, 4, 1.0), 0.0, 0.015, "owlqn");
 }
 

@@ -64,9 +64,14 @@ impl Choice {
         let shape = info.shape;
         let is_provable = info.properties.has_closed_gap() && !penalty.leaves_any_free();
         let is_dense = shape.in_memory && !shape.sparse && penalty.l1 > 0.0;
-        // Moving a softmax's group updates every class's rows, which takes longer than its few columns do.
-        let suits_owlqn =
-            shape.sparse || (penalty.groups.is_some() && (!is_dense || shape.layout.outputs > 1));
+        // Block descent suits a group that it can diagonalise, on one output. A softmax's moves every class's rows.
+        let has_own_l1 =
+            |column| penalty.column(column).is_grouped() && penalty.column(column).l1 > 0.0;
+        let has_awkward_groups = penalty.groups.is_some()
+            && (!is_dense
+                || shape.layout.outputs > 1
+                || (0..shape.layout.features).any(has_own_l1));
+        let suits_owlqn = shape.sparse || has_awkward_groups;
         Self {
             method: if is_provable && suits_owlqn && shape.pass_cost() > OWLQN_PASS {
                 SetMethod::Owlqn

@@ -132,6 +132,8 @@ pub(super) struct SolverRequest<'r> {
     pub slopes: &'r Slopes,
     /// Whether an earlier penalty has been solved.
     pub on_a_path: bool,
+    /// Whether a screen spares most checks their pass.
+    pub is_screened: bool,
 }
 
 impl SolverRequest<'_> {
@@ -247,11 +249,9 @@ impl SolverRequest<'_> {
         let shape = shard.shape();
         let has_room =
             shape.rows * shape.layout.features * size_of::<f64>() <= shape.budget.for_method();
-        if is_on_a_path
-            && self.round.upcoming.len() >= UPCOMING_FOR_A_WHOLE_COPY
-            && has_room
-            && !blocks.descent.has_all_columns()
-        {
+        let repays_copy =
+            self.round.upcoming.len() >= UPCOMING_FOR_A_WHOLE_COPY && !self.is_screened;
+        if is_on_a_path && repays_copy && has_room && !blocks.descent.has_all_columns() {
             blocks.descent.copy_all_columns();
         }
         let looks_ahead = is_on_a_path && !blocks.descent.has_all_columns();

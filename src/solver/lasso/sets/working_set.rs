@@ -194,6 +194,7 @@ impl<'a> WorkingSet<'a> {
             choice: &self.choice,
             slopes: &self.slopes,
             on_a_path: self.on_a_path,
+            is_screened: self.screen.is_some(),
         };
         let solver = request.solver(self.risk, self.solver.take())?;
         let solver = self.solver.insert(solver);
