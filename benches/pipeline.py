@@ -19,7 +19,7 @@ import pandas as pd
 import polars as pl
 from sklearn.compose import ColumnTransformer
 from sklearn.linear_model import LogisticRegression
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 NUMBERS = [f"amount{j}" for j in range(10)]
 WORDS = [f"kind{j}" for j in range(10)]
@@ -51,7 +51,8 @@ def ours(binary: str, path: Path) -> tuple[dict[str, Any], int]:
 def scikit_learn(path: Path, optimum: float) -> tuple[float, str]:
     start = time.perf_counter()
     table = pd.read_csv(path)
-    steps = [("numbers", "passthrough", NUMBERS), ("words", OneHotEncoder(drop="first"), WORDS)]
+    # As in a penalised pipeline, numbers are in standard deviations and every level has a column.
+    steps = [("numbers", StandardScaler(), NUMBERS), ("words", OneHotEncoder(), WORDS)]
     x, y = ColumnTransformer(steps, sparse_threshold=1).fit_transform(table), table["y"].to_numpy()
     preparing, fits = time.perf_counter() - start, []
     for solver in ("lbfgs", "newton-cg", "newton-cholesky"):
