@@ -3,12 +3,17 @@
 //! Its centred columns are those of `step/jacobi.rs`. But it has an entry for each member alone, which is all that
 //! workers exchange, and the L1 term bounds each entry where that one blends in a ridge.
 
+use std::mem::take;
+use std::ops::Range;
+
 use nalgebra::DVector;
 
+use super::class_shifts::ColumnClasses;
+use crate::kernel::vector;
 use crate::outcomes::Result;
 use crate::solver::certify::{Coordinate, duality_gap};
 use crate::solver::penalty::{PenaltyTerm, TINY};
-use crate::solver::risk::{Gather, Risk};
+use crate::solver::risk::{Gather, Layout, Risk};
 use crate::solver::step::CentredColumn;
 
 /// An unknown whose rows have lost their curvature is kept from a step whose L1 term costs more than the objective over this.
@@ -30,6 +35,8 @@ pub(super) struct CentredJacobi {
     pub inverses: Vec<f64>,
     /// For each coefficient. It is empty without intercepts.
     centres: Vec<Centre>,
+    /// It is empty but for a softmax.
+    pub classes: Vec<ColumnClasses>,
     /// The objective when it was formed.
     pub value: f64,
 }
@@ -49,15 +56,25 @@ impl CentredJacobi {
         } else {
             &[Gather::Squares]
         };
+        let runs = shared_columns(layout, places);
         let mut diagonal = risk.summed()?.sum_curvature(0, &|shard| {
             let mut moments = Vec::new();
             for &gather in gathers {
-                let all = shard.gather_curvature(w, gather);
-                moments.extend(places.iter().map(|&place| all[place]));
+                let mut all = shard.gather_curvature(w, gather);
+                moments.extend(places.iter().map(|&place| take(&mut all[place])));
+                if gather == Gather::Squares {
+                    let of_others = |run: &Range<usize>| {
+                        vector::sum(&all[layout.span(layout.column(places[run.start]))])
+                    };
+                    moments.extend(runs.iter().map(of_others));
+                }
             }
             moments
         })?;
-        let sums = diagonal.split_off(places.len());
+        let sums = diagonal.split_off(places.len() + runs.len());
+        let others = diagonal.split_off(places.len());
+        let column = |(places, others)| ColumnClasses { places, others };
+        let classes = runs.into_iter().zip(others).map(column).collect();
 
         let mut centres = Vec::new();
         if layout.intercept {
@@ -77,6 +94,7 @@ impl CentredJacobi {
         Ok(Self {
             inverses: diagonal.iter().zip(terms).map(inverse).collect(),
             centres,
+            classes,
             value,
         })
     }
@@ -121,4 +139,17 @@ impl CentredJacobi {
         }
         duality_gap(value, loss_gap, USUAL_PEARSON, &coordinates).value
     }
+}
+
+/// The places, among some rising unknowns, of each feature that has several there.
+fn shared_columns(layout: Layout, unknowns: &[usize]) -> Vec<Range<usize>> {
+    let mut runs = Vec::new();
+    let mut first = 0;
+    for run in unknowns.chunk_by(|&a, &b| layout.column(a) == layout.column(b)) {
+        if run.len() > 1 && layout.feature(run[0]).is_some() {
+            runs.push(first..first + run.len());
+        }
+        first += run.len();
+    }
+    runs
 }

@@ -13,7 +13,7 @@ use crate::solver::lasso::subproblem::VALUE_ROUNDING;
 use crate::solver::lasso::subset::Subset;
 use crate::solver::penalty::{Penalty, PenaltyTerm, group_norm, groups};
 use crate::solver::risk::Risk;
-use crate::solver::step::{HALVE, Point, SecantPairs, backtrack, dot};
+use crate::solver::step::{Cuts, HALVE, Point, SecantPairs, backtrack, dot};
 
 /// The steps allowed for each digit are as many as some matrices would cost, within a range.
 const MATRICES_TO_A_DIGIT: f64 = 2.0;
@@ -37,8 +37,11 @@ const TARGET_SHARE: f64 = 0.95;
 const EARLY_ESTIMATE: f64 = 2.0;
 const LATEST_ESTIMATE: f64 = 1e-3;
 
-/// The projection may cut off most of the predicted decrease, so the line search counts on this share of it.
-const PROJECTED_SHARE: f64 = 0.01;
+/// The line search is given only the rise, so it cannot tell a step that is far too long.
+const CUTS: Cuts = Cuts {
+    kept_if_far: HALVE.kept,
+    ..HALVE
+};
 
 /// A step that had to be shortened is usually followed by another. So the next is tried at this many times its length, but at
 /// no less than this share of a whole one.
@@ -210,31 +213,49 @@ impl Owlqn {
                 next_estimate = decrement * fall.clamp(LATEST_ESTIMATE, 1.0);
             }
 
-            let predicted = PROJECTED_SHARE * first_length * decrement;
-            let rounding = columns.value_rounding() * here.value.abs();
-            let lower = backtrack(here.value, predicted, rounding, HALVE, |share| {
+            let lower = backtrack(0.0, 0.0, 0.0, CUTS, |share| {
                 let length = share * first_length;
-                let point = self.point(columns, orthant.projected(length, &direction))?;
-                Ok((point.value, (point, length)))
+                let point = self.point(columns, orthant.downhill(length, &direction))?;
+                Ok((self.rise(columns, &orthant, here, &point), (point, length)))
             })?;
             let Some((next, length)) = lower else { break };
             self.passes += if columns.rounded.is_some() { 0.5 } else { 1.0 };
-            self.remember(here, &next, memory);
+            let (s, y) = self.secant(here, &next);
+            self.pairs.push(s, y, memory);
             *here = next;
             first_length = (LENGTH_GROWTH * length).clamp(SHORTEST_FIRST_LENGTH, 1.0);
         }
         Ok(false)
     }
 
-    /// Adds the secant pair of a step, for the loss and the ridge on the unknowns that were free.
-    fn remember(&mut self, from: &Point, to: &Point, memory: usize) {
+    /// The change in the objective over a step. Where the values have lost its digits, the gradients still have them.
+    fn rise(
+        &self,
+        columns: SetColumns<'_>,
+        orthant: &Orthant<'_>,
+        from: &Point,
+        to: &Point,
+    ) -> f64 {
+        let rise = to.value - from.value;
+        if !to.is_finite() || rise.abs() > columns.value_rounding() * from.value.abs() {
+            return rise;
+        }
+        let (s, mut y) = self.secant(from, to);
+        orthant
+            .norms
+            .add_product(1.0, s.as_slice(), y.as_mut_slice());
+        dot(&orthant.pseudo_gradient, &s) + 0.5 * dot(&s, &y)
+    }
+
+    /// The secant pair of a step, for the loss and the ridge on the unknowns that were free.
+    fn secant(&self, from: &Point, to: &Point) -> (DVector<f64>, DVector<f64>) {
         let s = &to.w - &from.w;
         let change = |j: usize| {
             f64::from(self.was_free[j])
                 * (to.gradient[j] - from.gradient[j] + self.terms[j].l2 * s[j])
         };
         let y = DVector::from_vec((0..s.len()).map(change).collect());
-        self.pairs.push(s, y, memory);
+        (s, y)
     }
 
     fn memory(&self, columns: SetColumns<'_>) -> usize {

@@ -4,6 +4,7 @@
 //! no restart for each Newton step, and along a path it keeps what it has learnt.
 
 mod centred_jacobi;
+mod class_shifts;
 mod descent;
 mod orthant;
 

@@ -6,6 +6,7 @@
 use nalgebra::DVector;
 
 use super::centred_jacobi::CentredJacobi;
+use super::class_shifts::ClassShifts;
 use crate::solver::lasso::subproblem::Norms;
 use crate::solver::penalty::{Interval, Parabola, PenaltyTerm, group_minimizer, norm};
 use crate::solver::step::{Point, SecantPairs, axpy, dot};
@@ -25,10 +26,14 @@ const SCALE_FACTOR: f64 = 1.5;
 const CORRECTIONS: usize = 3;
 const WORTH_CORRECTING: f64 = 0.01;
 
+/// The projection has to leave a step this share of its predicted decrease.
+const PROJECTED_SHARE: f64 = 0.01;
+
 pub(super) struct Orthant<'a> {
     w: &'a DVector<f64>,
-    jacobi: &'a CentredJacobi,
-    norms: Norms<'a>,
+    pub terms: &'a [PenaltyTerm],
+    pub jacobi: &'a CentredJacobi,
+    pub norms: Norms<'a>,
     pub pseudo_gradient: DVector<f64>,
     /// Where each unknown may move, unless a kink or a bound holds it.
     pub pieces: Vec<Option<Interval>>,
@@ -56,6 +61,7 @@ impl<'a> Orthant<'a> {
         }
         Self {
             w: &here.w,
+            terms,
             jacobi,
             norms,
             pseudo_gradient: pseudo_gradient.into(),
@@ -67,20 +73,15 @@ impl<'a> Orthant<'a> {
     /// others make up for that, which merely cutting the step short there would not do.
     pub fn direction(&self, pairs: &SecantPairs) -> DVector<f64> {
         let scale = self.initial_scale(pairs);
-        let if_free =
-            |(inverse, piece): (&f64, &Option<Interval>)| piece.map_or(0.0, |_| scale * inverse);
-        let inverses: Vec<f64> = self
-            .jacobi
-            .inverses
-            .iter()
-            .zip(&self.pieces)
-            .map(if_free)
-            .collect();
+        let inverses = self.free_inverses(scale);
+        let shifts = ClassShifts::new(self, scale);
         let initial = |q: DVector<f64>| {
-            self.jacobi.in_centred_columns(q.as_slice(), |r| {
+            let mut step = self.jacobi.in_centred_columns(q.as_slice(), |r| {
                 multiply(&inverses, r);
                 self.norms.update_solution(|j| inverses[j], r);
-            })
+            });
+            shifts.add(q.as_slice(), step.as_mut_slice());
+            step
         };
         let with_norms;
         let pairs = if self.norms.groups.is_empty() {
@@ -105,6 +106,15 @@ impl<'a> Orthant<'a> {
             break;
         }
         direction
+    }
+
+    /// How far an unknown can move like a `direction` and stay on its piece. One that is held stops no other.
+    pub fn room(&self, j: usize, direction: f64) -> f64 {
+        match self.pieces[j] {
+            Some(piece) if direction > 0.0 => piece.upper - self.w[j],
+            Some(piece) => self.w[j] - piece.lower,
+            None => f64::INFINITY,
+        }
     }
 
     /// Adds to the `slopes` that gave a direction the multipliers that would keep each unknown on its piece, if it moved
@@ -132,9 +142,42 @@ impl<'a> Orthant<'a> {
         }
     }
 
+    /// The end of a step of some length, toward which the objective starts downhill. The projection may cut off all that a
+    /// direction gains. Then the step is shorter, or else the diagonal's.
+    pub fn downhill(&self, length: f64, direction: &DVector<f64>) -> DVector<f64> {
+        let decrement = -dot(&self.pseudo_gradient, direction);
+        for length in [length, 0.5 * length, 0.25 * length] {
+            let end = self.projected(length, direction);
+            let gain = -dot(&self.pseudo_gradient, &(&end - self.w));
+            if gain > PROJECTED_SHARE * length * decrement {
+                return end;
+            }
+        }
+        let inverses = self.free_inverses(-FIRST_SCALE);
+        let divide = |r: &mut [f64]| multiply(&inverses, r);
+        self.projected(
+            length,
+            &self
+                .jacobi
+                .in_centred_columns(self.pseudo_gradient.as_slice(), divide),
+        )
+    }
+
+    /// The inverse diagonal times a `scale`, and zero where an unknown is held.
+    fn free_inverses(&self, scale: f64) -> Vec<f64> {
+        let if_free =
+            |(inverse, piece): (&f64, &Option<Interval>)| piece.map_or(0.0, |_| scale * inverse);
+        self.jacobi
+            .inverses
+            .iter()
+            .zip(&self.pieces)
+            .map(if_free)
+            .collect()
+    }
+
     /// The point at some length along a direction, with each unknown brought back to its piece. A group that has passed
     /// through zero stays there.
-    pub fn projected(&self, length: f64, direction: &DVector<f64>) -> DVector<f64> {
+    fn projected(&self, length: f64, direction: &DVector<f64>) -> DVector<f64> {
         let mut point = self.w.clone();
         axpy(length, direction, &mut point);
         let to = point.as_mut_slice();

@@ -26,9 +26,8 @@ const FEW_VIOLATORS: usize = 4;
 const MEMBERS_TO_A_VIOLATOR: usize = 30;
 
 /// A new member sets OWL-QN back by all the digits that it has gained. So it stops at this accuracy to look for members once
-/// more, if it is on the way to a tolerance that is below this share of it.
+/// more.
 const OWLQN_PAUSE: f64 = 1e-5;
-const MUCH_FINER: f64 = 0.01;
 
 /// The settings of the next round for one penalty.
 pub(crate) struct Schedule {
@@ -74,8 +73,7 @@ impl Schedule {
     pub fn advance(&mut self, verdict: &Verdict, members: usize, is_by_owlqn: bool) {
         let has_gained = self.last_value - verdict.value > ROUGH_GAIN * verdict.value.abs();
         let many_will_join = verdict.violators > FEW_VIOLATORS + members / MEMBERS_TO_A_VIOLATOR;
-        let pauses =
-            is_by_owlqn && self.accuracy > OWLQN_PAUSE && self.tolerance < MUCH_FINER * OWLQN_PAUSE;
+        let pauses = is_by_owlqn && self.accuracy > OWLQN_PAUSE && self.tolerance < OWLQN_PAUSE;
         self.accuracy = if many_will_join && has_gained {
             (ROUGHEST_ACCURACY * verdict.worst_violation.min(1.0)).max(self.tolerance)
         } else if pauses {
