@@ -4,12 +4,11 @@ use std::mem::take;
 
 use super::group::Group;
 use super::model::{Anchor, RowModel};
-use crate::kernel::{SplitColumns, parallel, vector};
+use super::single::{AWAKE_RATIO, Single, SingleAxes};
+use crate::kernel::SplitColumns;
 use crate::losses::Derivatives;
-use crate::solver::certify::{Balanced, DualPoint, Goal};
-use crate::solver::lasso::subproblem::{
-    Axes, Axis, SweepPoint, Swept, extrapolate, floored, sweep,
-};
+use crate::solver::certify::{Balanced, Goal};
+use crate::solver::lasso::subproblem::{SweepPoint, Swept, extrapolate, sweep};
 use crate::solver::lasso::subset::Subset;
 use crate::solver::penalty::{Penalty, groups, total};
 use crate::solver::risk::Shard;
@@ -17,8 +16,7 @@ use crate::solver::risk::Shard;
 /// The sweeps between two extrapolations.
 const WINDOW: usize = 4;
 
-/// A member at zero is passed over while its slope is below this share of what would move it, but for every so many sweeps.
-const AWAKE_RATIO: f64 = 0.9;
+/// Members that are not awake are visited once in so many sweeps.
 const SWEEPS_TO_A_WAKING: usize = 12;
 
 /// A proof that fails is tried again at this share of the violation, and at most so often.
@@ -34,23 +32,19 @@ const ROUNDED_RISE: f64 = 1e-6;
 /// A sweep that has raised the objective is halved at most this often.
 const MOST_HALVINGS: usize = 20;
 
-/// A sweep reads its entries once, in half their bytes. A product in `f64` is half a pass.
+/// A sweep reads its entries once, in half their bytes. So each counts for this share of a pass.
 const SWEPT_ENTRY: f64 = 0.35;
-const EXACT_ENTRY: f64 = 0.5;
 
 /// Forming the model anew takes as long for each output as sweeping this many members.
 const MEMBERS_TO_A_MODEL: usize = 60;
 
-/// A shorter piece of a column would end before the processor had begun to fetch ahead.
-const ROWS_TO_A_THREAD: usize = 1024;
-
 pub(crate) struct BlockDescent<'a> {
-    shard: &'a Shard<'a>,
+    pub(super) shard: &'a Shard<'a>,
     pub members: Subset,
-    model: RowModel,
+    pub(super) model: RowModel,
     singles: Vec<Single>,
     groups: Vec<Group>,
-    scores: Vec<f64>,
+    pub(super) scores: Vec<f64>,
     /// At those scores, and weighted.
     loss: Derivatives,
     value: f64,
@@ -58,17 +52,6 @@ pub(crate) struct BlockDescent<'a> {
     penalty: f64,
     /// Those of the last solve, as passes over the members' columns.
     pub passes: f64,
-}
-
-/// A member that is in no group.
-#[derive(Clone, Copy)]
-struct Single {
-    unknown: usize,
-    column: usize,
-    output: usize,
-    /// Its curvature when that was last measured, over the model's total then. It is 0 until it has moved.
-    curvature_share: f64,
-    is_awake: bool,
 }
 
 /// All the unknowns, and their scores.
@@ -137,45 +120,6 @@ impl<'a> BlockDescent<'a> {
 
     pub fn has_all_columns(&self) -> bool {
         self.model.columns.holds_all() && self.suits_its_columns()
-    }
-
-    /// `Xᵀ·dual` at the end of a solve, or for an unknown that is zero, a little more in size. It needs all the columns.
-    pub fn correlate(&self, penalty: &Penalty, dual: &[f64]) -> Vec<f64> {
-        /// A slope whose error may be this share of its penalty is worked out exactly.
-        const LARGEST_ERROR: f64 = 0.01;
-        let RowModel {
-            layout, w, columns, ..
-        } = &self.model;
-        let mut slopes = vec![0.0; layout.unknowns()];
-        for (output, dual) in dual.chunks_exact(self.shard.rows()).enumerate() {
-            let unused = Vec::from_iter(
-                (0..layout.features).filter(|&j| w[layout.unknown(j, output)] == 0.0),
-            );
-            self.shard
-                .info
-                .rows_read
-                .add(self.shard.rows() * unused.len() / (2 * layout.unknowns()));
-            for (&j, [slope, error]) in unused.iter().zip(columns.bounded_dots(&unused, dual)) {
-                let term = penalty.column(j);
-                slopes[layout.unknown(j, output)] =
-                    if error <= LARGEST_ERROR * term.l1.max(term.weight) {
-                        slope + error.copysign(slope)
-                    } else {
-                        let column = columns.get(j);
-                        column.centred_dot(dual) + column.mean * vector::sum(dual)
-                    };
-            }
-        }
-        // The proof has found the others.
-        for &unknown in self
-            .members
-            .places
-            .iter()
-            .filter(|&&unknown| w[unknown] != 0.0)
-        {
-            slopes[unknown] = self.model.anchor.unknowns[unknown];
-        }
-        slopes
     }
 
     /// Goes over to another set, whose members keep their curvatures. If it needs more columns, it also copies those that are
@@ -471,139 +415,11 @@ impl<'a> BlockDescent<'a> {
         sizes.fold(0.0, f64::max)
     }
 
-    /// Measures the gap on the members from their exact scores and slopes, which then anchor the model.
-    fn prove(&mut self, penalty: &Penalty) -> Balanced {
-        self.scores = self.exact_scores(None);
-        let mut anchor = Anchor::default();
-        let correlate = &mut |rows: &[f64]| {
-            let (centred, whole) = self.exact_slopes(rows);
-            anchor = Anchor {
-                rows: rows.to_vec(),
-                unknowns: self.members.scatter(&centred),
-            };
-            whole
-        };
-        let proof = DualPoint::balanced_at(
-            self.shard,
-            penalty,
-            &self.members.places,
-            &self.model.w,
-            self.scores.clone(),
-            correlate,
-        );
-        self.model.anchor = anchor;
-        self.count(EXACT_ENTRY, self.members.len());
-        proof
-    }
-
-    /// The scores of the present point, by a product for the unknowns in which it differs from one that is `known`.
-    fn exact_scores(&mut self, known: Option<Scored>) -> Vec<f64> {
-        let layout = self.model.layout;
-        let rows = self.shard.rows();
-        let mut steps = self.model.w.clone();
-        let mut scores = vec![0.0; rows * layout.outputs];
-        match known {
-            Some(known) => {
-                vector::axpy(-1.0, &known.w, &mut steps);
-                scores = known.scores;
-            }
-            None => self.shard.add_offsets(0..rows, &mut scores),
-        }
-        let moved = vector::non_zeros(&steps);
-        let parts = parallel::parts(rows * moved.len(), 0).min(rows.div_ceil(ROWS_TO_A_THREAD));
-        parallel::fill_planes([&mut scores], rows, parts, &|part, planes| {
-            let mut shifts = vec![0.0; layout.outputs];
-            for &unknown in &moved {
-                let column = self.model.column(unknown);
-                column.add_centred(steps[unknown], part.start, planes[layout.output(unknown)]);
-                shifts[layout.output(unknown)] += steps[unknown] * column.mean;
-            }
-            for (plane, shift) in planes.iter_mut().zip(shifts) {
-                for score in plane.iter_mut() {
-                    *score += shift;
-                }
-            }
-        });
-        self.count(EXACT_ENTRY, moved.len());
-        scores
-    }
-
-    /// Each member's product with the rows' `slopes`: that of its centred column, and that of the column itself.
-    fn exact_slopes(&self, slopes: &[f64]) -> (Vec<f64>, Vec<f64>) {
-        let layout = self.model.layout;
-        let planes = Vec::from_iter(slopes.chunks_exact(self.shard.rows()));
-        let sums = Vec::from_iter(planes.iter().map(|plane| vector::sum(plane)));
-        let places = &self.members.places;
-        let mut centred = vec![0.0; places.len()];
-        parallel::fill(
-            &mut centred,
-            1,
-            parallel::parts(self.shard.rows() * places.len(), 0),
-            &|part, out| {
-                for (out, &unknown) in out.iter_mut().zip(&places[part]) {
-                    *out = self
-                        .model
-                        .column(unknown)
-                        .centred_dot(planes[layout.output(unknown)]);
-                }
-            },
-        );
-        let with_mean = |(&unknown, centred): (&usize, &f64)| {
-            centred + self.model.column(unknown).mean * sums[layout.output(unknown)]
-        };
-        let whole = places.iter().zip(&centred).map(with_mean).collect();
-        (centred, whole)
-    }
-
     /// Counts the columns of some members towards the passes, each for a `share` of one.
-    fn count(&mut self, share: f64, members: usize) {
+    pub(super) fn count(&mut self, share: f64, members: usize) {
         let read = share * members as f64;
         self.passes += read / self.members.len().max(1) as f64;
         let rows = read * self.shard.rows() as f64 / self.model.layout.unknowns() as f64;
         self.shard.info.rows_read.add(rows as usize);
-    }
-}
-
-/// The members that move one by one.
-struct SingleAxes<'s> {
-    model: &'s mut RowModel,
-    singles: &'s mut [Single],
-    penalty: &'s Penalty,
-    /// Whether a softmax's curvatures are to be measured anew, as its moves do not show them.
-    is_stale: bool,
-}
-
-impl Axes for SingleAxes<'_> {
-    #[inline]
-    fn axis(&mut self, place: usize) -> Axis {
-        let Self { model, singles, .. } = self;
-        let single = &mut singles[place];
-        let layout = model.layout;
-        let term = self.penalty.column(single.column);
-        let x = model.w[single.unknown];
-        let slope = model.slope(single.column, single.output);
-        single.is_awake = x != 0.0 || slope.abs() >= AWAKE_RATIO * term.l1;
-        let is_unknown = single.curvature_share == 0.0 || (self.is_stale && layout.outputs > 1);
-        if is_unknown && (x != 0.0 || slope.abs() > term.l1) {
-            single.curvature_share =
-                model.curvatures(single.column, &[single.column], single.output)[0]
-                    / model.total_curvature;
-        }
-        let curvature = floored(single.curvature_share * model.total_curvature, slope, 1.0);
-        Axis {
-            term,
-            x,
-            slope,
-            curvature,
-            diagonal: curvature,
-        }
-    }
-
-    #[inline]
-    fn set(&mut self, place: usize, to: f64) {
-        let single = &mut self.singles[place];
-        if let Some(curvature) = self.model.set(single.column, single.output, to) {
-            single.curvature_share = curvature / self.model.total_curvature;
-        }
     }
 }

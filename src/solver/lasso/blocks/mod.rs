@@ -4,7 +4,9 @@
 //! which takes only the rows' scores. So there is no matrix, and no inner loop to restart.
 
 mod descent;
+mod exact;
 mod group;
 mod model;
+mod single;
 
 pub(super) use descent::{BlockDescent, Scored};
