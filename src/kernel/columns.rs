@@ -3,12 +3,15 @@
 use super::dense::Dense;
 use super::design::{Design, by_storage};
 use super::narrow::RowOrder;
-use super::simd::Scalar;
+use super::simd::{Scalar, prefetch};
 use super::sparse::{Pattern, Sparse};
 use super::vector;
 
 /// The rows of dense columns that are copied together, whose cache lines then serve the neighbouring columns too.
 const ROWS_AT_ONCE: usize = 64;
+
+/// The processor does not foresee rows that lie far apart, so each is asked for this much earlier.
+const ROWS_AHEAD: usize = 12;
 
 /// A column's sums against the rows' slopes `a` and curvatures `h`.
 #[derive(Default)]
@@ -135,6 +138,10 @@ impl Design<'_> {
         for first in (0..height).step_by(ROWS_AT_ONCE) {
             let rows = first..height.min(first + ROWS_AT_ONCE);
             for (n, row) in rows.clone().enumerate() {
+                let later = self.stored_row((row + ROWS_AHEAD).min(height - 1));
+                for &j in columns.iter().step_by(64 / size_of::<T>()) {
+                    prefetch(x.address(later, j));
+                }
                 let row = self.stored_row(row);
                 let places = tile[n..].iter_mut().step_by(ROWS_AT_ONCE);
                 for ((value, &j), centre) in places.zip(columns).zip(&centres) {

@@ -2,6 +2,8 @@
 //!
 //! What the system has free never chooses a method, so it cannot change a result.
 
+use std::ops::{Deref, DerefMut};
+
 #[cfg(feature = "io")]
 use bytemuck::Zeroable;
 
@@ -10,6 +12,42 @@ use crate::outcomes::{Result, ensure};
 /// A vector of zeros.
 pub(crate) fn zeros<T: Clone + Default>(length: usize) -> Vec<T> {
     with_huge_pages(vec![T::default(); length])
+}
+
+/// Zeros that begin with a cache line, so that no vector of them lies across two.
+pub(crate) struct Aligned {
+    values: Vec<f32>,
+    padding: usize,
+}
+
+impl Aligned {
+    /// The values in a cache line.
+    pub const LINE: usize = 16;
+
+    pub fn zeros(length: usize) -> Self {
+        let mut values = zeros::<f32>(length + Self::LINE);
+        let padding = values
+            .as_ptr()
+            .align_offset(Self::LINE * size_of::<f32>())
+            .min(Self::LINE);
+        values.truncate(padding + length);
+        Self { values, padding }
+    }
+}
+
+impl Deref for Aligned {
+    type Target = [f32];
+    #[inline]
+    fn deref(&self) -> &[f32] {
+        &self.values[self.padding..]
+    }
+}
+
+impl DerefMut for Aligned {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [f32] {
+        &mut self.values[self.padding..]
+    }
 }
 
 /// The same, or `None` if the system refuses the memory.

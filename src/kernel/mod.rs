@@ -58,7 +58,7 @@ pub(crate) use logistic::{
 pub(crate) use matrix::{combination, times_transposed};
 #[cfg(feature = "frames")]
 pub(crate) use memory::check_headroom;
-pub(crate) use memory::{can_reserve, check_memory, zeros};
+pub(crate) use memory::{Aligned, can_reserve, check_memory, zeros};
 #[cfg(feature = "io")]
 pub(crate) use memory::{no_memory, reserve, try_zeros};
 #[cfg(feature = "io")]

@@ -9,10 +9,10 @@ use std::ops::Range;
 use fearless_simd::prelude::*;
 
 use super::design::Design;
-use super::memory::zeros;
+use super::memory::Aligned;
 use super::parallel;
 use super::product::{Centre, Factors, Lines, combine, dots};
-use super::simd::vectorized;
+use super::simd::{prefetch, vectorized};
 use super::vector;
 
 /// The columns that one thread copies together, which share the cache lines of their rows.
@@ -45,7 +45,8 @@ struct Stored {
 pub(crate) struct SplitColumns {
     height: usize,
     stored: Vec<Option<Stored>>,
-    batches: Vec<Vec<f32>>,
+    /// The leading parts of columns that were fetched together, and their other parts.
+    batches: Vec<[Aligned; 2]>,
     /// Whether some column is wild, so that the copies do not serve.
     pub has_wild_column: bool,
 }
@@ -59,12 +60,12 @@ impl SplitColumns {
             scale: 1.0,
             ..Stored::default()
         }));
-        let mut ones = vec![1.0; height];
-        ones.resize(2 * height, 0.0);
+        let mut ones = Aligned::zeros(height);
+        ones.fill(1.0);
         Self {
             height,
             stored,
-            batches: vec![ones],
+            batches: vec![[ones, Aligned::zeros(height)]],
             has_wild_column: false,
         }
     }
@@ -80,38 +81,43 @@ impl SplitColumns {
     /// Copies those of the columns that are not yet here. Only beside an intercept can a mean be taken out.
     pub fn fetch(&mut self, design: &Design<'_>, columns: &[usize]) {
         let wanted = Vec::from_iter(columns.iter().copied().filter(|&j| !self.holds(j)));
-        let length = 2 * self.height;
+        let height = self.height;
+        let length = height.next_multiple_of(Aligned::LINE).max(1);
         let batch = self.batches.len();
-        let mut values = zeros(wanted.len() * length);
-        let copy = |places: Range<usize>, values: &mut [f32]| {
+        let [mut highs, mut lows] = [(); 2].map(|()| Aligned::zeros(wanted.len() * length));
+        let mut outs = Vec::from_iter(
+            highs
+                .chunks_exact_mut(length)
+                .zip(lows.chunks_exact_mut(length)),
+        );
+        let copy = |places: Range<usize>, outs: &mut [(&mut [f32], &mut [f32])]| {
             let mut stored = Vec::new();
-            let mut outs = places.clone().zip(values.chunks_exact_mut(length));
+            let mut outs = places.clone().zip(outs);
             for together in wanted[places].chunks(COPIED_TOGETHER) {
-                for (column, (place, out)) in design.dense_copies(together).iter().zip(&mut outs) {
-                    let [scale, mean] = split(column, design.intercept, out);
-                    let high = &out[..self.height];
-                    let norm = rough_dot(high, high).sqrt();
+                for (column, (place, (high, low))) in
+                    design.dense_copies(together).iter().zip(&mut outs)
+                {
+                    let [scale, mean] = split(column, design.intercept, high, low);
                     stored.push(Stored {
                         batch,
                         start: place * length,
                         scale,
                         mean,
-                        norm,
+                        norm: rough_dot(high, high).sqrt(),
                         is_wild: is_wild(column),
                     });
                 }
             }
             stored
         };
-        let parts =
-            parallel::parts(4 * values.len(), 0).min(wanted.len().div_ceil(COPIED_TOGETHER));
-        let stored =
-            parallel::fill_and_reduce(&mut values, length, parts, &copy, |a, b| [a, b].concat());
+        let parts = parallel::parts(8 * height * wanted.len(), 0)
+            .min(wanted.len().div_ceil(COPIED_TOGETHER));
+        let stored = parallel::fill_and_reduce(&mut outs, 1, parts, &copy, |a, b| [a, b].concat());
         for (j, stored) in wanted.into_iter().zip(stored) {
             self.has_wild_column |= stored.is_wild;
             self.stored[j] = Some(stored);
         }
-        self.batches.push(values);
+        self.batches.push([highs, lows]);
     }
 
     /// A column that has been fetched.
@@ -124,10 +130,10 @@ impl SplitColumns {
             mean,
             ..
         } = self.stored[column].expect("the column has been fetched");
-        let (high, low) = self.batches[batch][start..][..2 * self.height].split_at(self.height);
+        let [highs, lows] = &self.batches[batch];
         SplitColumn {
-            high,
-            low,
+            high: &highs[start..][..self.height],
+            low: &lows[start..][..self.height],
             scale,
             mean,
         }
@@ -234,7 +240,7 @@ fn is_wild(column: &[f64]) -> bool {
 }
 
 /// Writes a column's two parts, and returns its scale and its mean.
-fn split(column: &[f64], is_centred: bool, out: &mut [f32]) -> [f64; 2] {
+fn split(column: &[f64], is_centred: bool, high: &mut [f32], low: &mut [f32]) -> [f64; 2] {
     /// The bits of a number's exponent. A power of two scales without rounding.
     const EXPONENT: u64 = 0x7ff << 52;
     let mean = if is_centred {
@@ -242,7 +248,7 @@ fn split(column: &[f64], is_centred: bool, out: &mut [f32]) -> [f64; 2] {
     } else {
         0.0
     };
-    let (high, low) = out.split_at_mut(column.len());
+
     vectorized!(_ => {
         let mut largest = f64::MIN_POSITIVE.to_bits() as i64;
         for x in column {
@@ -260,6 +266,15 @@ fn split(column: &[f64], is_centred: bool, out: &mut [f32]) -> [f64; 2] {
 }
 
 impl SplitColumn<'_> {
+    /// Asks for the start of the leading part. The processor follows a longer column by itself.
+    #[inline]
+    pub fn prefetch(&self) {
+        const LINES: usize = 48;
+        for line in self.high.chunks(Aligned::LINE).take(LINES) {
+            prefetch(line.as_ptr());
+        }
+    }
+
     /// `Σᵢ (xᵢ − mean)·v[i]`
     pub fn centred_dot(&self, v: &[f64]) -> f64 {
         /// So many are joined at a time, and stay in the first-level cache.

@@ -94,6 +94,8 @@ struct CrossValidation<'a> {
 struct FoldRows<'a> {
     train: InMemory<'a>,
     test: TestRows<'a>,
+    /// What it counts for among the folds.
+    weight: f64,
     groups: Option<Vec<Vec<usize>>>,
     has_same_columns: bool,
 }
@@ -179,6 +181,9 @@ impl<'a> CrossValidation<'a> {
         train.is_fold = true;
         Ok(FoldRows {
             train,
+            weight: test
+                .weight_of_strata()?
+                .unwrap_or(self.assignment.shares[fold]),
             test,
             groups,
             has_same_columns,
@@ -186,13 +191,16 @@ impl<'a> CrossValidation<'a> {
     }
 
     fn measure_fold(&self, job: &FoldJob<'_>, fold: usize, rows: &FoldRows<'_>) -> Result<HeldOut> {
-        let FoldRows { train, test, .. } = rows;
+        let &FoldRows {
+            ref train,
+            ref test,
+            weight,
+            ..
+        } = rows;
         let settings = &job
             .settings
             .with(|values| values.groups = rows.groups.clone());
-        let weight = test
-            .weight_of_strata()?
-            .unwrap_or(self.assignment.shares[fold]);
+
         if test.needs_all_members() {
             let models = path_along(train, settings, job.points)?
                 .into_models()
@@ -220,27 +228,20 @@ impl<'a> CrossValidation<'a> {
                 ..Walk::new(problem, settings, risk, job.points)
             };
             let walked = walk.map(&|fitting, report| test.measure(fitting.solution(report)?))?;
-            let own = HeldOut {
+            Ok(Some(HeldOut {
                 values: walked.results,
                 weight: test.weight,
-                resumes: Vec::new(),
-            };
-            Ok(Some((own, (problem, walked.resume))))
+                resumes: vec![walked.resume],
+            }))
         })?;
-        let (members, ends): (Vec<_>, Vec<_>) = members.into_iter().flatten().unzip();
         ensure!(
-            !members.is_empty(),
+            members.iter().any(Option::is_some),
             Classes,
             "no label is both learnt and tested in it: use fewer folds, or get more rows of each label"
         );
-        let mut resumes = vec![None; train.family.problems()];
-        for (problem, resume) in ends {
-            resumes[problem] = resume;
-        }
         Ok(HeldOut {
-            values: HeldOut::pooled(members).values,
             weight,
-            resumes,
+            ..HeldOut::pooled(members)
         })
     }
 }

@@ -37,23 +37,21 @@ pub(crate) struct HeldOut {
 }
 
 impl HeldOut {
-    /// The weighted mean of some members' values, as far as all have them.
-    pub fn pooled(members: Vec<Self>) -> Self {
-        let weight: f64 = members.iter().map(|member| member.weight).sum();
-        let length = members.iter().map(|member| member.values.len()).min();
+    /// The weighted mean of the values of those members that were measured, as far as all have them.
+    pub fn pooled(members: Vec<Option<Self>>) -> Self {
+        let measured = || members.iter().flatten();
+        let weight: f64 = measured().map(|member| member.weight).sum();
+        let length = measured().map(|member| member.values.len()).min();
         let mean = |point: usize| {
             let term = |member: &Self| member.weight / weight * member.values[point];
-            members.iter().map(term).sum()
+            measured().map(term).sum()
         };
         let values = (0..length.unwrap_or(0)).map(mean).collect();
-        let resumes = members
-            .into_iter()
-            .flat_map(|member| member.resumes)
-            .collect();
+        let resumes = |member: Option<Self>| member.map_or(vec![None], |member| member.resumes);
         Self {
             values,
             weight,
-            resumes,
+            resumes: members.into_iter().flat_map(resumes).collect(),
         }
     }
 }

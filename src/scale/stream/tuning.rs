@@ -94,7 +94,7 @@ impl<'a> CrossValidation<'a> {
             weight: weight.into_inner().unwrap_or_default(),
             resumes: vec![walk.resume],
         };
-        let mut members = walks.into_iter().zip(weights).map(held_out);
+        let mut members = walks.into_iter().zip(weights).map(held_out).map(Some);
         let of_next_fold = |_| HeldOut::pooled(members.by_ref().take(problems).collect());
         Ok((0..self.assigner.folds).map(of_next_fold).collect())
     }

@@ -96,6 +96,7 @@ fn run_rounds(
             return Ok(end);
         }
     }
+    sets.survey(penalty, w.as_slice());
     let mut schedule = Schedule::new(penalty.l1, sets.last_l1, monitor.goal(function).tolerance);
     loop {
         let task = schedule.task(sets.on_a_path);

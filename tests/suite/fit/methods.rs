@@ -126,6 +126,21 @@ fn a_lasso_on_many_columns_gets_working_sets() {
 }
 
 #[test]
+fn a_rare_class_costs_a_sparse_softmax_lasso_few_more_passes() {
+    let even = Sample::draw(15, 6000, 600, 3, 0.05);
+    let mut rare = Sample::draw(15, 6000, 600, 2, 0.05);
+    rare.y[0] = 2;
+    let [even, rare] = [even, rare].map(|sample| default_fit(&sample, Layout::Csr, 5e-4, 0.0));
+    assert_eq!(rare.methods().last(), Some(&"owlqn"));
+    assert!(
+        rare.passes() < 4.0 * even.passes(),
+        "{} against {}",
+        rare.passes(),
+        even.passes()
+    );
+}
+
+#[test]
 fn a_chosen_optimizer_comes_first_in_its_report() {
     let optimizers: [(Box<dyn Optimizer>, _); 6] = [
         (Box::new(GradientDescent::new(1.0)), "gradient-descent"),

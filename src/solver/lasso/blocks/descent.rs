@@ -8,7 +8,7 @@ use super::single::{AWAKE_RATIO, Single, SingleAxes};
 use crate::kernel::SplitColumns;
 use crate::losses::Derivatives;
 use crate::solver::certify::{Balanced, Goal};
-use crate::solver::lasso::subproblem::{SweepPoint, Swept, extrapolate, sweep};
+use crate::solver::lasso::subproblem::{AndersonMix, Swept, sweep};
 use crate::solver::lasso::subset::Subset;
 use crate::solver::penalty::{Penalty, groups, total};
 use crate::solver::risk::Shard;
@@ -48,8 +48,7 @@ pub(crate) struct BlockDescent<'a> {
     /// At those scores, and weighted.
     loss: Derivatives,
     value: f64,
-    /// The penalty's part of the value.
-    penalty: f64,
+    penalty_value: f64,
     /// Those of the last solve, as passes over the members' columns.
     pub passes: f64,
 }
@@ -59,6 +58,12 @@ pub(crate) struct BlockDescent<'a> {
 pub(crate) struct Scored {
     pub w: Vec<f64>,
     pub scores: Vec<f64>,
+}
+
+/// The members alone, and their scores.
+struct SweepPoint {
+    x: Vec<f64>,
+    scores: Vec<f64>,
 }
 
 /// Where a solve has ended.
@@ -100,7 +105,7 @@ impl<'a> BlockDescent<'a> {
             scores: Vec::new(),
             loss: Derivatives::default(),
             value: 0.0,
-            penalty: 0.0,
+            penalty_value: 0.0,
             passes: 0.0,
         }
     }
@@ -244,7 +249,7 @@ impl<'a> BlockDescent<'a> {
             let gap = if is_rough {
                 swept.gain / ROUGH_GAIN
             } else {
-                left * self.penalty
+                left * self.penalty_value
             };
             let target = goal.target(self.value);
             if gap <= target
@@ -285,10 +290,11 @@ impl<'a> BlockDescent<'a> {
         let mut axes = SingleAxes {
             model: &mut self.model,
             singles: &mut self.singles,
+            visits: &awake,
             penalty,
             is_stale: wakes_all,
         };
-        let mut swept = sweep(&mut axes, awake.into_iter(), self.value);
+        let mut swept = sweep(&mut axes, 0..awake.len(), self.value);
         for group in self
             .groups
             .iter_mut()
@@ -321,8 +327,8 @@ impl<'a> BlockDescent<'a> {
             for ((score, from), &moved) in self
                 .scores
                 .iter_mut()
-                .zip(&from.image)
-                .zip(&self.model.moves)
+                .zip(&from.scores)
+                .zip(self.model.moves.iter())
             {
                 *score = from + length * f64::from(moved);
             }
@@ -347,7 +353,11 @@ impl<'a> BlockDescent<'a> {
             .places
             .iter()
             .map(|&unknown| self.model.column(unknown).scale.powi(2));
-        let jump = extrapolate(window, &Vec::from_iter(metric));
+        let mix = AndersonMix::new(window, |at| &at.x, &Vec::from_iter(metric));
+        let jump = SweepPoint {
+            x: mix.of(window, |at| &at.x),
+            scores: mix.of(window, |at| &at.scores),
+        };
         let terms = self
             .members
             .places
@@ -368,14 +378,13 @@ impl<'a> BlockDescent<'a> {
     fn point(&self) -> SweepPoint {
         SweepPoint {
             x: self.members.gather(&self.model.w),
-            step: Vec::new(),
-            image: self.scores.clone(),
+            scores: self.scores.clone(),
         }
     }
 
     fn go_to(&mut self, penalty: &Penalty, point: &SweepPoint) {
         self.members.write(&point.x, &mut self.model.w);
-        self.scores.clone_from(&point.image);
+        self.scores.clone_from(&point.scores);
         self.evaluate(penalty);
     }
 
@@ -392,12 +401,12 @@ impl<'a> BlockDescent<'a> {
             .places
             .iter()
             .map(|&unknown| (unknown, self.model.w[unknown]));
-        self.penalty = total(
+        self.penalty_value = total(
             members
                 .filter(|&(_, w)| w != 0.0)
                 .map(|(unknown, w)| (penalty.term(unknown), w)),
         );
-        self.value = self.shard.mean(rows, &self.loss.values) + self.penalty;
+        self.value = self.shard.mean(rows, &self.loss.values) + self.penalty_value;
     }
 
     /// The violation that a unit of the model's rounding can feign.

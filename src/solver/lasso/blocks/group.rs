@@ -209,12 +209,12 @@ impl Group {
             }
         }
 
-        let mut mean_moves = model.mean_moves.clone();
+        let mut mean_moves = model.mean_moves.to_vec();
         let mut curvature = 0.0;
         for (output, values) in values.iter().enumerate() {
             curvature += model.set_together(&self.columns, output, values);
         }
-        for (before, now) in mean_moves.iter_mut().zip(&model.mean_moves) {
+        for (before, now) in mean_moves.iter_mut().zip(model.mean_moves.iter()) {
             *before -= now;
         }
         curvature - f64::from(rough_dot(&mean_moves, &mean_moves))

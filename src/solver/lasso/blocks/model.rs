@@ -4,7 +4,9 @@
 
 use std::ops::Range;
 
-use crate::kernel::{SplitColumn, SplitColumns, add_products, push_move, rough_dot, vector};
+use crate::kernel::{
+    Aligned, SplitColumn, SplitColumns, add_products, push_move, rough_dot, vector,
+};
 use crate::losses::Derivatives;
 use crate::solver::risk::Layout;
 
@@ -28,14 +30,14 @@ pub(super) struct RowModel {
     pub w: Vec<f64>,
     pub anchor: Anchor,
     /// The scores' moves in this sweep. This and the next three hold one output after the other.
-    pub moves: Vec<f32>,
+    pub moves: Aligned,
     /// Less the anchor's. A row's Hessian is `D − uuᵀ`, and they leave out the part of the `u`.
-    slopes: Vec<f32>,
-    diagonal: Vec<f32>,
-    couplings: Vec<f32>,
+    slopes: Aligned,
+    diagonal: Aligned,
+    couplings: Aligned,
     /// Each row's `uᵀ·moves`, if it has couplings.
-    pub mean_moves: Vec<f32>,
-    scratch: Vec<f32>,
+    pub mean_moves: Aligned,
+    scratch: Aligned,
     /// The sum of the Hessians' diagonals.
     pub total_curvature: f64,
 }
@@ -43,19 +45,20 @@ pub(super) struct RowModel {
 impl RowModel {
     pub fn new(columns: SplitColumns, layout: Layout, rows: usize) -> Self {
         let scores = rows * layout.outputs;
-        let if_coupled = |length: usize| vec![0.0; if layout.outputs > 1 { length } else { 0 }];
+        let if_coupled =
+            |length: usize| Aligned::zeros(if layout.outputs > 1 { length } else { 0 });
         Self {
             columns,
             layout,
             rows,
             w: vec![0.0; layout.unknowns()],
             anchor: Anchor::default(),
-            moves: vec![0.0; scores],
-            slopes: vec![0.0; scores],
-            diagonal: vec![0.0; scores],
+            moves: Aligned::zeros(scores),
+            slopes: Aligned::zeros(scores),
+            diagonal: Aligned::zeros(scores),
             couplings: if_coupled(scores),
             mean_moves: if_coupled(rows),
-            scratch: vec![0.0; rows],
+            scratch: Aligned::zeros(rows),
             total_curvature: 0.0,
         }
     }
@@ -89,7 +92,7 @@ impl RowModel {
         for ((own, diagonal), &u) in self
             .couplings
             .iter_mut()
-            .zip(&mut self.diagonal)
+            .zip(self.diagonal.iter_mut())
             .zip(&hessians.couplings)
         {
             *own = if u * u < FAINT { 0.0 } else { u as f32 };
@@ -119,7 +122,7 @@ impl RowModel {
     fn couple_slopes(&mut self, output: usize) {
         if !self.couplings.is_empty() {
             let plane = self.plane(output);
-            let products = [&self.couplings[plane.clone()], &self.mean_moves];
+            let products = [&self.couplings[plane.clone()], &self.mean_moves[..]];
             add_products(-1.0, products, Some(&self.slopes[plane]), &mut self.scratch);
         }
     }

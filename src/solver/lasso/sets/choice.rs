@@ -86,12 +86,25 @@ impl Choice {
         }
     }
 
-    pub fn in_memory(&self, shard: &Shard<'_>, set: &[usize], round: Round<'_>) -> SetMethod {
+    /// Block descent that `has_all_columns` also spares each check its pass, which a matrix then has to repay too.
+    pub fn in_memory(
+        &self,
+        shard: &Shard<'_>,
+        set: &[usize],
+        round: Round<'_>,
+        has_all_columns: bool,
+    ) -> SetMethod {
         if set.is_empty() {
             // Only sweeps can do without a member.
             return SetMethod::CoordinateDescent;
         }
-        let repays = || self.repays_matrix(SetShape::of(shard, set), round.penalty, round.task);
+        let spared = if has_all_columns {
+            shard.shape().pass_cost()
+        } else {
+            0.0
+        };
+        let repays =
+            || self.repays_matrix(SetShape::of(shard, set), round.penalty, round.task, spared);
         let wants_matrix =
             || self.method == SetMethod::ActiveSet || (self.prefers_matrix && repays());
         if permits_matrix(shard.shape(), round.penalty, set.len()) && wants_matrix() {
@@ -112,15 +125,15 @@ impl Choice {
         };
         let is_quicker = self.method != SetMethod::Owlqn
             || (set.members <= LARGEST_STREAMED_MATRIX
-                && self.repays_matrix(set, round.penalty, task));
+                && self.repays_matrix(set, round.penalty, task, 0.0));
         is_quicker && permits_matrix(set.columns, round.penalty, set.members)
     }
 
-    /// Whether a matrix is quicker than the method that does without.
-    fn repays_matrix(&self, set: SetShape, penalty: &Penalty, task: Task) -> bool {
+    /// Whether a matrix is quicker than the method that does without, and that has `spared` some other time.
+    fn repays_matrix(&self, set: SetShape, penalty: &Penalty, task: Task, spared: f64) -> bool {
         let without = self.passes_of_a_round(penalty, task) * set.columns.pass_cost();
         set.columns.budget.holds_matrix(set.members)
-            && matrix_cost(set, task) <= QUICK_MATRIX.max(without)
+            && spared + matrix_cost(set, task) <= QUICK_MATRIX.max(without)
     }
 
     /// About the passes that a matrix would save, as measured on the race's workloads. A rough round stops early, and on a path the
@@ -154,7 +167,7 @@ impl Choice {
     pub fn note_crawl(&mut self, shard: &Shard<'_>, set: &[usize], round: Round<'_>) -> bool {
         let allowed = most_block_passes(shard, round.penalty, set, round.task);
         self.crawling_passes = self.crawling_passes.max(AFTER_CRAWLING * allowed);
-        self.in_memory(shard, set, round) == SetMethod::ActiveSet
+        self.in_memory(shard, set, round, false) == SetMethod::ActiveSet
     }
 
     /// Goes over to a method, if it is a surer one than this. Returns whether it is.

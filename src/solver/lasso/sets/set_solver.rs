@@ -154,12 +154,21 @@ impl SolverRequest<'_> {
             }
             other => other,
         };
-        Ok(match self.choice.in_memory(shard, self.set, self.round) {
-            SetMethod::ActiveSet => SetSolver::Newton(Box::new(self.newton(shard, earlier)?)),
-            SetMethod::Owlqn => SetSolver::Owlqn(Box::new(self.owlqn(whole, earlier)?)),
-            SetMethod::BlockDescent => SetSolver::Blocks(self.blocks(shard, earlier)),
-            SetMethod::CoordinateDescent => SetSolver::Sweeps(self.sweeps(shard, earlier)),
-        })
+        let has_all_columns = earlier
+            .as_ref()
+            .and_then(SetSolver::with_all_columns)
+            .is_some();
+        Ok(
+            match self
+                .choice
+                .in_memory(shard, self.set, self.round, has_all_columns)
+            {
+                SetMethod::ActiveSet => SetSolver::Newton(Box::new(self.newton(shard, earlier)?)),
+                SetMethod::Owlqn => SetSolver::Owlqn(Box::new(self.owlqn(whole, earlier)?)),
+                SetMethod::BlockDescent => SetSolver::Blocks(self.blocks(shard, earlier)),
+                SetMethod::CoordinateDescent => SetSolver::Sweeps(self.sweeps(shard, earlier)),
+            },
+        )
     }
 
     /// The columns of streamed rows are copied before the choice, since only the copy shows what a pass costs. OWL-QN holds the

@@ -118,14 +118,36 @@ impl<'a> WorkingSet<'a> {
         }
     }
 
+    /// Finds the slopes at a start, which spares rows in memory a round on its support alone.
+    pub fn survey(&mut self, penalty: &Penalty, w: &[f64]) {
+        let Some(shard) = self.risk.in_memory().filter(|_| self.last_l1.is_none()) else {
+            return;
+        };
+        let slopes = shard.correlate(&DualPoint::unproved(shard, w).slopes(shard));
+        if vector::all_finite(&slopes) {
+            self.slopes.values = slopes;
+            // At this `l1`, no unknown would leave zero.
+            let violators = self
+                .slopes
+                .candidates(penalty, &self.support(penalty, w), 1.0);
+            let ratios = violators.iter().map(|violator| violator.ratio);
+            self.last_l1 = Some(penalty.l1 * ratios.fold(1.0, f64::max)).filter(|&l1| l1 > 0.0);
+        }
+    }
+
+    /// The intercepts and the unknowns that are not zero, with their whole groups.
+    fn support(&self, penalty: &Penalty, w: &[f64]) -> Vec<usize> {
+        let mut support = vector::non_zeros(&w[..penalty.layout.coefficients()]);
+        support.extend(penalty.layout.intercepts());
+        self.slopes.with_whole_groups(penalty, support)
+    }
+
     /// Makes the set the unknowns of `w` that are not zero, and the strongest of those whose slope is above `entry_ratio`
     /// times their `l1`.
     pub fn screen(&mut self, round: Round<'_>, w: &[f64], entry_ratio: f64) -> Result<()> {
         let penalty = round.penalty;
         let shape = self.risk.shape();
-        let mut support = vector::non_zeros(&w[..penalty.layout.coefficients()]);
-        support.extend(penalty.layout.intercepts());
-        let support = self.slopes.with_whole_groups(penalty, support);
+        let support = self.support(penalty, w);
 
         let growth = if self.method() == SetMethod::Owlqn {
             OWLQN_GROWTH
@@ -229,6 +251,9 @@ impl<'a> WorkingSet<'a> {
                 if blocks.descent.suits_its_columns()
                     && self.choice.note_crawl(shard, &self.members, round) =>
             {
+                // Its copy of all columns would outbid the matrix again.
+                self.solver
+                    .take_if(|solver| solver.with_all_columns().is_some());
                 true
             }
             (Some(SetSolver::Owlqn(_) | SetSolver::Blocks(_)), Some(_)) => {

@@ -4,46 +4,37 @@ use nalgebra::DMatrix;
 
 use crate::kernel::{Cholesky, vector};
 
-/// A point of coordinate descent, and the image of the move to it. A following intercept is left out of both.
-#[derive(Clone)]
-pub(crate) struct SweepPoint {
-    pub x: Vec<f64>,
-    /// With the digits that `x` has no room for.
-    pub step: Vec<f64>,
-    pub image: Vec<f64>,
-}
+/// The shares of some points whose mix of moves is shortest. The first point only begins a move, and has no share.
+pub(crate) struct AndersonMix(Vec<f64>);
 
-/// The mix of two or more points whose mix of moves is shortest, in the metric of a `diagonal`.
-pub(crate) fn extrapolate(points: &[SweepPoint], diagonal: &[f64]) -> SweepPoint {
-    let scaled_move = |(from, to): (&SweepPoint, &SweepPoint)| {
-        let entry = |(j, h): (usize, &f64)| (to.x[j] - from.x[j]) * h.sqrt();
-        Vec::from_iter(diagonal.iter().enumerate().map(entry))
-    };
-    let ends = &points[1..];
-    let moves: Vec<Vec<f64>> = points.iter().zip(ends).map(scaled_move).collect();
-    let gram = DMatrix::from_fn(moves.len(), moves.len(), |a, b| {
-        vector::dot(&moves[a], &moves[b])
-    });
-    let mut shares = vec![1.0; moves.len()];
-    Cholesky::new(gram).solve(&mut shares);
-    let total: f64 = shares.iter().sum();
-
-    // Mixing differences from the last point leaves exactly where it is an unknown that has not moved.
-    let last = &points[points.len() - 1];
-    let mut mix = last.clone();
-    for (point, share) in ends.iter().zip(shares) {
-        let share = share / total;
-        add_difference(share, &point.x, &last.x, &mut mix.x);
-        add_difference(share, &point.step, &last.step, &mut mix.step);
-        add_difference(share, &point.image, &last.image, &mut mix.image);
+impl AndersonMix {
+    /// Of two or more points, in the metric of a `diagonal`.
+    pub fn new<P>(points: &[P], x: fn(&P) -> &[f64], diagonal: &[f64]) -> Self {
+        let scaled_move = |pair: &[P]| {
+            let entry = |(j, h): (usize, &f64)| (x(&pair[1])[j] - x(&pair[0])[j]) * h.sqrt();
+            Vec::from_iter(diagonal.iter().enumerate().map(entry))
+        };
+        let moves = Vec::from_iter(points.windows(2).map(scaled_move));
+        let gram = DMatrix::from_fn(moves.len(), moves.len(), |a, b| {
+            vector::dot(&moves[a], &moves[b])
+        });
+        let mut shares = vec![1.0; moves.len()];
+        Cholesky::new(gram).solve(&mut shares);
+        let total: f64 = shares.iter().sum();
+        Self(shares.iter().map(|share| share / total).collect())
     }
-    mix
-}
 
-/// `to += factor·(a − b)`
-fn add_difference(factor: f64, a: &[f64], b: &[f64], to: &mut [f64]) {
-    for ((to, a), b) in to.iter_mut().zip(a).zip(b) {
-        *to += factor * (a - b);
+    /// The mix of a `part` of the same points, which is linear in them.
+    pub fn of<P>(&self, points: &[P], part: fn(&P) -> &[f64]) -> Vec<f64> {
+        // Mixing differences from the last point leaves exactly where it is an unknown that has not moved.
+        let last = part(&points[points.len() - 1]);
+        let mut mix = last.to_vec();
+        for (point, share) in points[1..].iter().zip(&self.0) {
+            for ((mix, own), last) in mix.iter_mut().zip(part(point)).zip(last) {
+                *mix += share * (own - last);
+            }
+        }
+        mix
     }
 }
 
@@ -54,17 +45,9 @@ mod tests {
 
     #[test]
     fn an_oscillation_cancels_and_a_still_unknown_stays() {
-        let point = |n: i32| {
-            let x = vec![1.0 + 0.9_f64.powi(n), 2.0 + (-0.9_f64).powi(n), 7.0];
-            SweepPoint {
-                step: x.clone(),
-                image: x.clone(),
-                x,
-            }
-        };
-        let mix = extrapolate(&[point(0), point(1), point(2)], &[1.0; 3]);
-        assert_near(&mix.x[1..2], &[2.0], 0.01);
-        assert_eq!(mix.x[2], 7.0);
-        assert_eq!(mix.image, mix.x);
+        let points = [0, 1, 2].map(|n| [1.0 + 0.9_f64.powi(n), 2.0 + (-0.9_f64).powi(n), 7.0]);
+        let mix = AndersonMix::new(&points, |x| x, &[1.0; 3]).of(&points, |x| x);
+        assert_near(&mix[1..2], &[2.0], 0.01);
+        assert_eq!(mix[2], 7.0);
     }
 }

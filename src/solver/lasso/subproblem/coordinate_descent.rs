@@ -6,7 +6,7 @@
 
 use nalgebra::DMatrix;
 
-use super::anderson::{SweepPoint, extrapolate};
+use super::anderson::AndersonMix;
 use super::matrix_model::MatrixModel;
 use super::matrix_step::{LARGEST_MATRIX, matrix_step};
 use super::model_step::ModelStep;
@@ -88,7 +88,12 @@ pub(crate) fn coordinate_descent(
 
         window.push(descent.at.clone());
         if window.len() > WINDOW {
-            let jump = extrapolate(&window, &model.diagonal);
+            let mix = AndersonMix::new(&window, |at| &at.x, &model.diagonal);
+            let jump = SweepPoint {
+                x: mix.of(&window, |at| &at.x),
+                step: mix.of(&window, |at| &at.step),
+                image: mix.of(&window, |at| &at.image),
+            };
             if descent.value(&jump) < descent.value(&descent.at) {
                 descent.at = jump;
             }
@@ -137,6 +142,15 @@ struct Coupling {
     across: f64,
     /// The intercept's own.
     own: f64,
+}
+
+/// A point, and the image of the move to it. A following intercept is left out of both.
+#[derive(Clone)]
+struct SweepPoint {
+    x: Vec<f64>,
+    /// With the digits that `x` has no room for.
+    step: Vec<f64>,
+    image: Vec<f64>,
 }
 
 struct Descent<'a> {

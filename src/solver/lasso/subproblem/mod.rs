@@ -18,7 +18,7 @@ mod quadratic;
 mod radial;
 mod sweep;
 
-pub(super) use anderson::{SweepPoint, extrapolate};
+pub(super) use anderson::AndersonMix;
 pub(super) use coordinate_descent::coordinate_descent;
 pub(super) use free_factor::FreeFactor;
 pub(super) use matrix_model::MatrixModel;
