@@ -12,7 +12,7 @@ use super::design::Design;
 use super::memory::Aligned;
 use super::parallel;
 use super::product::{Centre, Factors, Lines, combine, dots};
-use super::simd::{prefetch, vectorized};
+use super::simd::vectorized;
 use super::vector;
 
 /// The columns that one thread copies together, which share the cache lines of their rows.
@@ -266,14 +266,7 @@ fn split(column: &[f64], is_centred: bool, high: &mut [f32], low: &mut [f32]) ->
 }
 
 impl SplitColumn<'_> {
-    /// Asks for the start of the leading part. The processor follows a longer column by itself.
-    #[inline]
-    pub fn prefetch(&self) {
-        const LINES: usize = 48;
-        for line in self.high.chunks(Aligned::LINE).take(LINES) {
-            prefetch(line.as_ptr());
-        }
-    }
+
 
     /// `Σᵢ (xᵢ − mean)·v[i]`
     pub fn centred_dot(&self, v: &[f64]) -> f64 {

@@ -290,11 +290,11 @@ impl<'a> BlockDescent<'a> {
         let mut axes = SingleAxes {
             model: &mut self.model,
             singles: &mut self.singles,
-            visits: &awake,
+            
             penalty,
             is_stale: wakes_all,
         };
-        let mut swept = sweep(&mut axes, 0..awake.len(), self.value);
+        let mut swept = sweep(&mut axes, awake.into_iter(), self.value);
         for group in self
             .groups
             .iter_mut()

@@ -22,8 +22,6 @@ pub(super) struct Single {
 pub(super) struct SingleAxes<'s> {
     pub model: &'s mut RowModel,
     pub singles: &'s mut [Single],
-    /// The places of those that this sweep visits.
-    pub visits: &'s [usize],
     pub penalty: &'s Penalty,
     /// Whether a softmax's curvatures are to be measured anew, as its moves do not show them.
     pub is_stale: bool,
@@ -31,17 +29,9 @@ pub(super) struct SingleAxes<'s> {
 
 impl Axes for SingleAxes<'_> {
     #[inline]
-    fn axis(&mut self, visit: usize) -> Axis {
-        let Self {
-            model,
-            singles,
-            visits,
-            ..
-        } = self;
-        if let Some(&next) = visits.get(visit + 1) {
-            model.columns.get(singles[next].column).prefetch();
-        }
-        let single = &mut singles[visits[visit]];
+    fn axis(&mut self, place: usize) -> Axis {
+        let Self { model, singles, .. } = self;
+        let single = &mut singles[place];
         let layout = model.layout;
         let term = self.penalty.column(single.column);
         let x = model.w[single.unknown];
@@ -64,8 +54,8 @@ impl Axes for SingleAxes<'_> {
     }
 
     #[inline]
-    fn set(&mut self, visit: usize, to: f64) {
-        let single = &mut self.singles[self.visits[visit]];
+    fn set(&mut self, place: usize, to: f64) {
+        let single = &mut self.singles[place];
         if let Some(curvature) = self.model.set(single.column, single.output, to) {
             single.curvature_share = curvature / self.model.total_curvature;
         }
