@@ -266,8 +266,6 @@ fn split(column: &[f64], is_centred: bool, high: &mut [f32], low: &mut [f32]) ->
 }
 
 impl SplitColumn<'_> {
-
-
     /// `Σᵢ (xᵢ − mean)·v[i]`
     pub fn centred_dot(&self, v: &[f64]) -> f64 {
         /// So many are joined at a time, and stay in the first-level cache.

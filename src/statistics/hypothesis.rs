@@ -7,7 +7,7 @@ use nalgebra::DVector;
 use super::Inference;
 use super::errors::Errors;
 use super::fit::{Fit, sum_given};
-use super::restriction::Restriction;
+use super::restriction::{Conditioned, Restriction};
 use super::table::ChiSquaredTest;
 use crate::kernel::{Cholesky, Precision, vector};
 use crate::learners::{Likelihood, Moves, Strata};
@@ -156,28 +156,51 @@ impl Fit<'_> {
 
     /// Likewise.
     pub(crate) fn wald_test(&self, chosen: &[bool]) -> Result<ChiSquaredTest> {
-        let Restriction {
-            tested,
-            w,
-            covariance,
-            ..
-        } = self.without(chosen)?;
-        let factor = Cholesky::new(covariance.select_rows(&tested).select_columns(&tested));
+        let smaller = self.without(chosen)?;
+        let conditioned = Conditioned::new(&smaller);
+        let tested = &smaller.tested;
         // The groups' scores sum to zero, so their covariance has a rank below their number, whatever rounding shows.
         let few_groups = matches!(self.errors, Errors::Clustered(groups) if groups <= tested.len());
         ensure!(
-            factor.weak().is_empty() && !few_groups,
+            !conditioned.is_singular() && !few_groups,
             Numerical,
             "the covariance of these {} coefficients is singular with {}: test fewer at once",
             tested.len(),
             self.errors
         );
-        let mut w = w.select_rows(&tested);
-        factor.forward(w.as_mut_slice());
+
         Ok(ChiSquaredTest {
-            statistic: w.norm_squared(),
+            statistic: conditioned.distance(&smaller.w),
             degrees_of_freedom: tested.len(),
         })
+    }
+
+    /// The smaller model's greatest log-likelihood by the chord method, which is Newton's with the full model's Hessian
+    /// throughout. `None` unless that converges quickly.
+    fn peak_by_chords(
+        &self,
+        conditioned: &Conditioned<'_>,
+        mut w: DVector<f64>,
+    ) -> Result<Option<f64>> {
+        /// Each step has to leave at most this share of the decrement.
+        const CONTRACTION: f64 = 0.25;
+        let observations = self.total_weight();
+        let mut last = f64::INFINITY;
+        loop {
+            let (mean, gradient) = self.risk.evaluate(w.as_slice())?;
+            let gradient = observations * DVector::from_vec(gradient);
+            let step = conditioned.solve(&gradient);
+            let decrement = gradient.dot(&step);
+            if !(0.0..CONTRACTION * last).contains(&decrement) {
+                return Ok(None);
+            }
+            // Only a fall has shown that the Hessian still holds.
+            if last.is_finite() && decrement <= f64::EPSILON * mean * observations {
+                return Ok(Some(-mean * observations));
+            }
+            last = decrement;
+            w -= step;
+        }
     }
 
     /// How far the greatest log-likelihood, with any prior, is above the smaller model's.
@@ -186,7 +209,7 @@ impl Fit<'_> {
             free,
             tested: held,
             w,
-            covariance,
+            ..
         } = smaller;
         let lost = || {
             fail!(
@@ -209,13 +232,13 @@ impl Fit<'_> {
             Ok::<_, Error>(is_exact.then_some(-best.value))
         };
         // The smaller model's peak, if the likelihood were a parabola.
-        let mut multipliers = w.select_rows(held);
-        Cholesky::new(covariance.select_rows(held).select_columns(held))
-            .solve(multipliers.as_mut_slice());
-        let wald = multipliers.dot(&w.select_rows(held));
-        let mut nearest = w - covariance.select_columns(held) * multipliers;
-        for &unknown in held {
-            nearest[unknown] = 0.0;
+        let conditioned = Conditioned::new(smaller);
+        let nearest = conditioned.projected(w.clone());
+        let wald = conditioned.distance(w);
+        if !self.firth
+            && let Some(peak) = self.peak_by_chords(&conditioned, nearest.clone())?
+        {
+            return Ok(self.maximum - peak);
         }
 
         let mut starts = vec![DVector::zeros(w.len())];

@@ -8,6 +8,7 @@ use std::ops::Range;
 use nalgebra::{DMatrix, DVector};
 
 use super::fit::Fit;
+use crate::kernel::Cholesky;
 use crate::outcomes::{Result, ensure, listing};
 
 /// A column's part in a relation is rounding below this share of the largest part.
@@ -19,6 +20,59 @@ pub(super) struct Restriction {
     pub tested: Vec<usize>,
     pub w: DVector<f64>,
     pub covariance: DMatrix<f64>,
+}
+
+/// The estimates' normal distribution, given that the tested ones are zero.
+pub(super) struct Conditioned<'r> {
+    restriction: &'r Restriction,
+    /// Of the tested ones' covariance.
+    factor: Cholesky,
+}
+
+impl<'r> Conditioned<'r> {
+    pub fn new(restriction: &'r Restriction) -> Self {
+        let Restriction {
+            tested, covariance, ..
+        } = restriction;
+        Self {
+            restriction,
+            factor: Cholesky::new(covariance.select_rows(tested).select_columns(tested)),
+        }
+    }
+
+    pub fn is_singular(&self) -> bool {
+        !self.factor.weak().is_empty()
+    }
+
+    /// The squared distance of a point from the hypothesis, in standard errors. For the estimates it is Wald's statistic.
+    pub fn distance(&self, w: &DVector<f64>) -> f64 {
+        let mut tested = w.select_rows(&self.restriction.tested);
+        self.factor.forward(tested.as_mut_slice());
+        tested.norm_squared()
+    }
+
+    /// The point of the hypothesis at that distance.
+    pub fn projected(&self, mut w: DVector<f64>) -> DVector<f64> {
+        let Restriction {
+            tested, covariance, ..
+        } = self.restriction;
+        let mut multipliers = w.select_rows(tested);
+        self.factor.solve(multipliers.as_mut_slice());
+        w -= covariance.select_columns(tested) * multipliers;
+        for &unknown in tested {
+            w[unknown] = 0.0;
+        }
+        w
+    }
+
+    /// Divides a gradient by the information of the unknowns that are not tested.
+    pub fn solve(&self, gradient: &DVector<f64>) -> DVector<f64> {
+        let mut gradient = gradient.clone();
+        for &unknown in &self.restriction.tested {
+            gradient[unknown] = 0.0;
+        }
+        self.projected(&self.restriction.covariance * gradient)
+    }
 }
 
 impl Fit<'_> {

@@ -290,7 +290,7 @@ impl<'a> BlockDescent<'a> {
         let mut axes = SingleAxes {
             model: &mut self.model,
             singles: &mut self.singles,
-            
+
             penalty,
             is_stale: wakes_all,
         };
