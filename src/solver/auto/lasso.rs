@@ -7,10 +7,11 @@ use super::route::Route;
 use crate::outcomes::{Method, Result, Termination};
 use crate::solver::certify::{Findings, Goal, Keep};
 use crate::solver::lasso::{
-    ByMatrix, Iterate, KeptHessian, OnGradientSets, PathHistory, Position, Proofs, Round, Schedule,
-    SetMethod, StoppingRule, Subset, Task, WorkingSet, proximal_newton,
+    ByMatrix, Continuation, Iterate, KeptHessian, OnGradientSets, PathHistory, Position, Proofs,
+    Round, Schedule, SetMethod, StoppingRule, Subset, Task, WorkingSet, proximal_newton,
 };
 use crate::solver::monitor::Monitor;
+use crate::solver::penalty::Penalty;
 use crate::solver::step::Composite;
 
 /// The rounds without a fall after which the working sets have stalled.
@@ -97,6 +98,7 @@ fn run_rounds(
         }
     }
     sets.survey(penalty, w.as_slice());
+    approach(function, monitor, sets, w)?;
     let mut schedule = Schedule::new(penalty.l1, sets.last_l1, monitor.goal(function).tolerance);
     loop {
         let task = schedule.task(sets.on_a_path);
@@ -129,6 +131,42 @@ fn run_rounds(
         }
         schedule.advance(&verdict, sets.size(), sets.method() == SetMethod::Owlqn);
     }
+}
+
+/// Moves `w` near the solution by continuation, if it is far and the rows are in memory.
+fn approach(
+    function: &Composite<'_>,
+    monitor: &Monitor<'_>,
+    sets: &mut WorkingSet<'_>,
+    w: &mut DVector<f64>,
+) -> Result<()> {
+    let Penalty { l1, l2, .. } = function.penalty;
+    let is_in_memory = function.shape().is_some_and(|shape| shape.in_memory);
+    let Some(last) = sets.last_l1.filter(|_| is_in_memory) else {
+        return Ok(());
+    };
+    let mut continuation = Continuation::new(l1, last);
+    while continuation.l1 > l1 {
+        let round = Round {
+            penalty: &function.penalty.with_strengths(continuation.l1, l2),
+            upcoming: &[],
+            goal: Goal {
+                tolerance: Continuation::ACCURACY,
+                ..monitor.goal(function)
+            },
+            task: Task::Rough,
+        };
+        sets.screen(round, w.as_slice(), Continuation::ENTRY_RATIO)?;
+        let batch = sets.solve(round, w.as_mut_slice())?;
+        let verdict = sets.check(round, batch)?;
+        if round.goal.is_interrupted(verdict.value) {
+            break;
+        }
+        continuation.advance(&verdict);
+        // A rough set is not yet complete, however near its penalty is.
+        sets.last_l1 = None;
+    }
+    Ok(())
 }
 
 /// For a user's objective a pass costs about as much as a matrix, and steps that are counted should each be a full one.

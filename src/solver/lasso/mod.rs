@@ -20,5 +20,5 @@ pub(crate) use extrapolation::extrapolate;
 pub(crate) use newton::{
     ByMatrix, Iterate, KeptHessian, PathHistory, Position, Proofs, StoppingRule, proximal_newton,
 };
-pub(crate) use sets::{OnGradientSets, Round, Schedule, SetMethod, Task, WorkingSet};
+pub(crate) use sets::{Continuation, OnGradientSets, Round, Schedule, SetMethod, Task, WorkingSet};
 pub(crate) use subset::Subset;

@@ -121,7 +121,7 @@ fn a_lasso_on_many_columns_gets_working_sets() {
         Sample::draw(9, 3000, 3000, 2, 0.03),
         Layout::Csr,
         5e-4,
-        &["working-set", "active-set", "owlqn"],
+        &["working-set", "owlqn"],
     );
 }
 
@@ -137,6 +137,21 @@ fn a_rare_class_costs_a_sparse_softmax_lasso_few_more_passes() {
         "{} against {}",
         rare.passes(),
         even.passes()
+    );
+}
+
+#[test]
+fn a_weak_lasso_on_rare_words_does_not_crawl() {
+    let sample = Sample::draw(16, 300, 4000, 30, 0.002);
+    let learner = SoftmaxRegression::new()
+        .standardize()
+        .l1(2e-4)
+        .tolerance(1e-6);
+    let model = sample.fit::<f64, _>(&learner, Layout::Csr).unwrap();
+    assert!(
+        model.report().passes() < 1500.0,
+        "{}",
+        model.report().passes()
     );
 }
 

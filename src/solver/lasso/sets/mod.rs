@@ -24,5 +24,5 @@ mod working_set;
 pub(crate) use choice::SetMethod;
 pub(crate) use gradient_sets::OnGradientSets;
 pub(crate) use round::{Round, Task};
-pub(crate) use schedule::Schedule;
+pub(crate) use schedule::{Continuation, Schedule};
 pub(crate) use working_set::WorkingSet;

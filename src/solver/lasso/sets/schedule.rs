@@ -29,6 +29,38 @@ const MEMBERS_TO_A_VIOLATOR: usize = 30;
 /// more.
 const OWLQN_PAUSE: f64 = 1e-5;
 
+/// Continuation lowers `l1` to this share of the level at which its last round had no violator, and by half at least.
+const CONTINUATION_STEP: f64 = 0.25;
+const LEAST_CONTINUATION: f64 = 0.5;
+
+/// It begins at no more than this many times the fit's `l1`. An unknown without a penalty violates every level.
+const FURTHEST_CONTINUATION: f64 = 1e8;
+
+/// Rough rounds under stronger penalties, which lead up to a far one (Hale, Yin and Zhang 2008).
+///
+/// A small set under a weak penalty separates whatever rows it can. That leaves a singular Hessian, on which every solver crawls.
+pub(crate) struct Continuation {
+    /// That of the next round, if it is above the fit's own.
+    pub l1: f64,
+}
+
+impl Continuation {
+    pub const ACCURACY: f64 = FIRST_ACCURACY;
+    pub const ENTRY_RATIO: f64 = ENTRY_RATIO;
+
+    /// Toward an `l1`, from a point that suits the `last` one.
+    pub fn new(l1: f64, last: f64) -> Self {
+        Self {
+            l1: (CONTINUATION_STEP * last).min(FURTHEST_CONTINUATION * l1),
+        }
+    }
+
+    pub fn advance(&mut self, verdict: &Verdict) {
+        let level = 1.0 + verdict.worst_violation;
+        self.l1 *= (CONTINUATION_STEP * level).min(LEAST_CONTINUATION);
+    }
+}
+
 /// The settings of the next round for one penalty.
 pub(crate) struct Schedule {
     pub entry_ratio: f64,
@@ -89,7 +121,25 @@ impl Schedule {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::outcomes::Method;
     use crate::solver::fixtures::assert_near;
+
+    #[test]
+    fn continuation_falls_by_half_at_least_and_by_more_without_violators() {
+        let verdict = |worst_violation| Verdict {
+            value: 1.0,
+            excess: None,
+            violators: 0,
+            worst_violation,
+            method: Method::Owlqn,
+        };
+        let mut continuation = Continuation::new(1e-3, 1.0);
+        continuation.advance(&verdict(0.0));
+        assert_eq!(continuation.l1, 1.0 / 16.0);
+        continuation.advance(&verdict(f64::INFINITY));
+        assert_eq!(continuation.l1, 1.0 / 32.0);
+        assert!(Continuation::new(1.0, f64::INFINITY).l1.is_finite());
+    }
 
     #[test]
     fn the_first_round_of_a_short_step_follows_the_strong_rule_and_is_final() {

@@ -59,7 +59,7 @@ pub(super) fn solve_active_set(point: &mut ModelPoint<'_>, kept: &mut Option<Fre
                 has_changed = true;
             }
         }
-        if (is_solved && !has_changed) || !point.is_convex() {
+        if (is_solved && !has_changed) || !point.is_convex() || point.is_spent() {
             break;
         }
         is_solved = solve_free(point, kept);
@@ -89,6 +89,9 @@ fn solve_free(point: &mut ModelPoint<'_>, kept: &mut Option<FreeFactor>) -> bool
         if newton(point, kept) {
             return true;
         }
+        if point.is_spent() {
+            break;
+        }
     }
     false
 }
@@ -105,12 +108,17 @@ fn newton(point: &mut ModelPoint<'_>, kept: &mut Option<FreeFactor>) -> bool {
     let ridge = |i: usize, j: usize| if i == j { terms[j].l2 } else { 0.0 };
     let factor = FreeFactor::of(point, free, &ridge, kept.take());
     let factor = &*kept.insert(factor);
+    point.solves += 1;
     if !solve_strong(point, factor) {
         return false;
     }
 
     let mut curved = Vec::new();
     for &pivot in factor.cholesky.weak() {
+        point.solves += 1;
+        if point.is_spent() {
+            return false;
+        }
         match follow_weak(point, factor, pivot, &curved) {
             WeakDirection::Settled => {}
             WeakDirection::Blocked => return false,

@@ -41,6 +41,9 @@ const BISECTIONS: usize = 20;
 /// The whole step is taken unless the slope at its end is this share of that at its start.
 const OVERSHOT: f64 = 0.1;
 
+/// A new factor takes as long as one solve for so many of its unknowns.
+const UNKNOWNS_TO_A_FACTOR_SOLVE: usize = 30;
+
 /// `kept` is a factor of the same matrix, if there is one.
 pub(super) fn solve_groups(point: &mut ModelPoint<'_>, target: f64, kept: &mut Option<FreeFactor>) {
     let mut blocks = Block::all(point.model.terms.iter().copied());
@@ -57,7 +60,7 @@ pub(super) fn solve_groups(point: &mut ModelPoint<'_>, target: f64, kept: &mut O
         let first_violation = *first_violation.get_or_insert(violation);
         let is_close_enough = point.step_curvature() > FAR * target
             && violation <= FORCING * first_violation.min(1.0);
-        if is_close_enough || !point.is_convex() {
+        if is_close_enough || !point.is_convex() || point.is_spent() {
             return;
         }
         if (SWEPT * violation).powi(2) <= accuracy && finish(point, &blocks) <= accuracy {
@@ -223,6 +226,7 @@ fn sure_newton(point: &mut ModelPoint<'_>, blocks: &[Block]) {
     }
     .start();
     solve_active_set(&mut solved, &mut None);
+    point.solves += solved.solves + terms.len() / UNKNOWNS_TO_A_FACTOR_SOLVE;
     if !solved.is_convex() {
         return;
     }

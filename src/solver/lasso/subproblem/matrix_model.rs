@@ -7,7 +7,7 @@ use nalgebra::DMatrix;
 use super::model_step::VALUE_ROUNDING;
 use super::sweep::{Axes, Axis};
 use crate::kernel::{combination, vector};
-use crate::solver::penalty::{Interval, PenaltyTerm};
+use crate::solver::penalty::{Interval, PenaltyTerm, total};
 
 /// `H·z` through the data, if there is any. It has twice the digits of the matrix where columns nearly cancel.
 pub(crate) type Product<'a> = &'a dyn Fn(&[f64]) -> Option<Vec<f64>>;
@@ -33,6 +33,8 @@ pub(super) struct ModelPoint<'a> {
     pub step: Vec<f64>,
     /// The quadratic's gradient at `x`.
     pub slopes: Vec<f64>,
+    /// The work so far, as solves with a factor.
+    pub solves: usize,
 }
 
 /// A direction `z` among the free unknowns, with `H·z` for all unknowns.
@@ -61,6 +63,7 @@ impl<'a> MatrixModel<'a> {
             x: self.w.to_vec(),
             step: vec![0.0; self.w.len()],
             slopes: self.gradient.to_vec(),
+            solves: 0,
         }
     }
 
@@ -111,6 +114,25 @@ impl Axes for ModelPoint<'_> {
 }
 
 impl ModelPoint<'_> {
+    /// Whether the work has been long, on a step that is too large to be the last. A new model then gains more than this one's
+    /// exact minimum would.
+    pub fn is_spent(&self) -> bool {
+        /// About two factorisations, and as many solves as a small problem ever needs.
+        const UNKNOWNS_TO_A_SOLVE: usize = 20;
+        const FEW_SOLVES: usize = 30;
+        const LARGE_GAIN: f64 = 1e-5;
+        let model = self.model;
+        let penalty = |x: &[f64]| total(model.terms.iter().copied().zip(x.iter().copied()));
+        let gain = || {
+            penalty(model.w)
+                - penalty(&self.x)
+                - vector::dot(model.gradient, &self.step)
+                - 0.5 * self.step_curvature()
+        };
+        self.solves > FEW_SOLVES + self.x.len() / UNKNOWNS_TO_A_SOLVE
+            && gain() > LARGE_GAIN * model.value.abs()
+    }
+
     /// `dᵀHd`
     pub fn step_curvature(&self) -> f64 {
         (0..self.x.len())

@@ -20,7 +20,8 @@ const FIRST_DAMPING: f64 = 1e-12;
 /// Each try takes a factorisation, so four of them go all the way to doubling the diagonal.
 const DAMPING_GROWTH: f64 = 1e4;
 
-/// Without groups it is exact. With them, it is as close as is useful for reaching a gap of `target`.
+/// Without groups it is exact, unless it is large and would take long. With them, it is as close as is useful for reaching a gap
+/// of `target`.
 ///
 /// `kept` is a factor that an earlier solve with the same matrix has left.
 pub(crate) fn matrix_step(
