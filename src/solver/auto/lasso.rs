@@ -133,7 +133,7 @@ fn run_rounds(
     }
 }
 
-/// Moves `w` near the solution by continuation, if it is far and the rows are in memory.
+/// Moves `w` near the solution by continuation, if it is far.
 fn approach(
     function: &Composite<'_>,
     monitor: &Monitor<'_>,
@@ -141,8 +141,10 @@ fn approach(
     w: &mut DVector<f64>,
 ) -> Result<()> {
     let Penalty { l1, l2, .. } = function.penalty;
-    let is_in_memory = function.shape().is_some_and(|shape| shape.in_memory);
-    let Some(last) = sets.last_l1.filter(|_| is_in_memory) else {
+    let Some(last) = sets
+        .last_l1
+        .filter(|_| sets.needs_continuation(&function.penalty))
+    else {
         return Ok(());
     };
     let mut continuation = Continuation::new(l1, last);

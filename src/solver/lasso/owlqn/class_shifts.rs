@@ -16,7 +16,7 @@ const DAMPING: f64 = 0.4;
 const SHARE_OF_THE_WAY: f64 = 0.2;
 
 /// Secant pairs may turn it either way, so the nearest kink also counts as a curvature: this much of `l1` over its distance.
-const KINK_CURVATURE: f64 = 0.05;
+const KINK_CURVATURE: f64 = 0.01;
 
 /// The members of a column that has several.
 pub(super) struct ColumnClasses {

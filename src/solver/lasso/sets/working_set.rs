@@ -103,6 +103,12 @@ impl<'a> WorkingSet<'a> {
         self.choice.method
     }
 
+    /// A round on streamed rows is too dear for it. OWL-QN and block descent take a binary lasso a fifth sooner without it.
+    pub fn needs_continuation(&self, penalty: &Penalty) -> bool {
+        let is_plain = !penalty.layout.is_multinomial() && penalty.groups.is_none();
+        self.risk.shape().in_memory && !(is_plain && self.method() < SetMethod::CoordinateDescent)
+    }
+
     /// Moves `w` to the solution for a penalty, if an earlier round has found it.
     pub fn take_solved(&mut self, penalty: &Penalty, w: &mut [f64]) -> Option<Verdict> {
         match (self.ahead.pop_front(), &self.solver) {
