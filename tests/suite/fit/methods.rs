@@ -126,17 +126,24 @@ fn a_lasso_on_many_columns_gets_working_sets() {
 }
 
 #[test]
-fn a_rare_class_costs_a_sparse_softmax_lasso_few_more_passes() {
-    let even = Sample::draw(15, 6000, 600, 3, 0.05);
-    let mut rare = Sample::draw(15, 6000, 600, 2, 0.05);
-    rare.y[0] = 2;
-    let [even, rare] = [even, rare].map(|sample| default_fit(&sample, Layout::Csr, 5e-4, 0.0));
-    assert_eq!(rare.methods().last(), Some(&"owlqn"));
+fn a_sparse_softmax_group_lasso_takes_few_more_passes_than_its_ridge() {
+    let sample = Sample::draw(15, 3000, 100, 30, 0.1);
+    let learner = SoftmaxRegression::new().tolerance(1e-6);
+    let fives = (0..20).map(|group| Vec::from_iter(5 * group..5 * group + 5));
+    let [ridge, groups] =
+        [learner.clone().l2(3e-6), learner.l1(3e-4).groups(fives)].map(|learner| {
+            sample
+                .fit::<f64, _>(&learner, Layout::Csr)
+                .unwrap()
+                .report()
+                .clone()
+        });
+    assert_eq!(groups.methods().last(), Some(&"owlqn"));
     assert!(
-        rare.passes() < 4.0 * even.passes(),
+        groups.passes() < 4.0 * ridge.passes(),
         "{} against {}",
-        rare.passes(),
-        even.passes()
+        groups.passes(),
+        ridge.passes()
     );
 }
 

@@ -6,6 +6,7 @@
 
 use std::ops::Range;
 
+use super::centred_jacobi::CentredJacobi;
 use super::orthant::Orthant;
 use crate::kernel::vector;
 
@@ -84,4 +85,22 @@ impl ClassShifts {
             vector::axpy(length, shares, &mut step[places.clone()]);
         }
     }
+}
+
+/// The members at zero whose slope would be gone once their column's others had moved. Where two classes have nearly all rows,
+/// those would come and go at every step.
+pub(super) fn false_starters(jacobi: &CentredJacobi, w: &[f64], slopes: &[f64]) -> Vec<usize> {
+    let mut found = Vec::new();
+    for ColumnClasses { places, others } in &jacobi.classes {
+        let zeros = || places.clone().filter(|&j| w[j] == 0.0);
+        let behind = others + zeros().map(|j| jacobi.inverses[j].recip()).sum::<f64>();
+        let of_moving: f64 = places
+            .clone()
+            .filter(|&j| w[j] != 0.0)
+            .map(|j| slopes[j])
+            .sum();
+        let reduced = |j: usize| slopes[j] + of_moving / (jacobi.inverses[j] * behind);
+        found.extend(zeros().filter(|&j| slopes[j] * reduced(j) < 0.0));
+    }
+    found
 }

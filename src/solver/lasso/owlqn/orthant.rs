@@ -6,7 +6,7 @@
 use nalgebra::DVector;
 
 use super::centred_jacobi::CentredJacobi;
-use super::class_shifts::ClassShifts;
+use super::class_shifts::{ClassShifts, false_starters};
 use crate::solver::lasso::subproblem::Norms;
 use crate::solver::penalty::{Interval, Parabola, PenaltyTerm, group_minimizer, norm};
 use crate::solver::step::{Point, SecantPairs, axpy, dot};
@@ -57,6 +57,12 @@ impl<'a> Orthant<'a> {
             if norms.sizes[j] != 0.0 {
                 pseudo_gradient[j] = term.pseudo_gradient(w[j], gradient[j] + norms.slopes[j]);
                 pieces[j] = term.piece(w[j], -pseudo_gradient[j]);
+            }
+        }
+        if groups.is_empty() {
+            for j in false_starters(jacobi, w, &pseudo_gradient) {
+                pseudo_gradient[j] = 0.0;
+                pieces[j] = None;
             }
         }
         Self {
