@@ -72,8 +72,13 @@ impl Choice {
                 || shape.layout.outputs > 1
                 || (0..shape.layout.features).any(has_own_l1));
         let suits_owlqn = shape.sparse || has_awkward_groups;
+        // They cannot shift a column's classes together.
+        let sweeps_crawl = shape.layout.is_multinomial();
         Self {
-            method: if is_provable && suits_owlqn && shape.pass_cost() > OWLQN_PASS {
+            method: if is_provable
+                && suits_owlqn
+                && (shape.pass_cost() > OWLQN_PASS || sweeps_crawl)
+            {
                 SetMethod::Owlqn
             } else if is_provable && is_dense {
                 SetMethod::BlockDescent
