@@ -32,7 +32,7 @@ const RIDGE_MARGIN: f64 = 1.1;
 
 /// What the descent is to reach.
 #[derive(Clone, Copy, PartialEq)]
-enum Aim {
+enum Goal {
     /// A point near the optimum, from which another fit starts.
     Start,
     Proof,
@@ -55,7 +55,7 @@ enum Outcome {
 pub(super) struct Descent<'a> {
     function: &'a Composite<'a>,
     risk: &'a dyn Risk,
-    aim: Aim,
+    goal: Goal,
     /// They hold the rows that the steps are taken on.
     preconditioners: Preconditioners<'a>,
     /// Whether those are a rounded copy, as they may be at first.
@@ -84,7 +84,7 @@ impl<'a> Descent<'a> {
         Self {
             function,
             risk,
-            aim: Aim::Start,
+            goal: Goal::Start,
             preconditioners: Preconditioners::new(function, risk, plan, sample),
             on_copy: false,
             plan,
@@ -102,7 +102,7 @@ impl<'a> Descent<'a> {
         Self {
             function,
             risk,
-            aim: Aim::Proof,
+            goal: Goal::Proof,
             on_copy: self.extras.copy,
             unsearched: risk.in_memory(),
             ..self
@@ -235,7 +235,7 @@ impl<'a> Descent<'a> {
             }
             let mut step = Step::new(direction, Findings::default());
             if distance <= target {
-                if self.aim == Aim::Start {
+                if self.goal == Goal::Start {
                     return Ok(Outcome::Ended(Termination::Converged));
                 }
                 if self.risk.shape().has_quick_newton() {
@@ -355,7 +355,7 @@ impl<'a> Descent<'a> {
 
     /// The sample, if the proof is to come from it. The Kronecker form needs many products, and they must be of all rows.
     fn proof_sample(&self) -> Option<&dyn Risk> {
-        if self.aim == Aim::Start
+        if self.goal == Goal::Start
             || self.plan.form != Form::Hessian
             || self.risk.shape().has_quick_newton()
         {
