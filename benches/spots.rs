@@ -10,7 +10,8 @@ use common::Random;
 use logitron::io::{LibsvmReader, TableReader};
 use logitron::nalgebra::DMatrix;
 use logitron::{
-    Dataset, Folds, Formula, Frame, Grid, LogisticRegression, Pipeline, Result, SoftmaxRegression,
+    Dataset, Folds, Formula, Frame, Grid, LogisticRegression, Online, OnlinePipeline, Pipeline,
+    Result, SoftmaxRegression,
 };
 
 fn time<R>(name: &str, job: impl FnOnce() -> Result<R>) -> Result<R> {
@@ -93,6 +94,50 @@ fn analyses(random: &mut Random) -> Result<()> {
     Ok(())
 }
 
+fn report(random: &mut Random) -> Result<()> {
+    let x = Vec::from_iter((0..1_000_000).map(|_| random.normal()));
+    let y = Vec::from_iter(x.iter().map(|x| x + 1.5 * random.normal() > 1.0));
+    let frame = factors(random, x.len(), 3, 5)?.with("x", x)?.with("y", y)?;
+    let model = Pipeline::new(Formula::new("y ~ .")?, LogisticRegression::new()).fit(&frame)?;
+    time("scoring a million rows, and printing their report", || {
+        Ok(model.evaluate(&frame)?.to_string())
+    })?;
+    Ok(())
+}
+
+/// Clicks with seven hashed identifiers, whose frequencies fall off as real ones do.
+fn online(random: &mut Random) -> Result<()> {
+    const ROWS: usize = 100_000;
+    let mut frame = Frame::new().with("y", (0..ROWS).map(|_| random.uniform() < 0.2))?;
+    for column in 0..7 {
+        let identifiers = (0..ROWS).map(|_| format!("id{:.0}", 5500_f64.powf(random.uniform())));
+        frame = frame.with(format!("c{column}"), identifiers)?;
+    }
+    let terms = Vec::from_iter((0..7).map(|column| format!("hash(c{column})")));
+    let formula = Formula::new(format!("y ~ {}", terms.join(" + ")))?;
+
+    let mut bare = Online::logistic();
+    bare.learn_with(&formula.fit(&frame)?.dataset(&frame)?)?;
+    let mut pipeline = OnlinePipeline::new(formula, Online::logistic());
+    time("an online pipeline on 100,000 rows of seven hashes", || {
+        pipeline.learn(&frame)
+    })?;
+
+    let seen = bare
+        .model()?
+        .coefficients()
+        .iter()
+        .filter(|&&w| w != 0.0)
+        .count();
+    let saved = [serde_json::to_vec(&bare), serde_json::to_vec(&pipeline)];
+    let [alone, whole] =
+        saved.map(|bytes| bytes.map_or(f64::NAN, |bytes| bytes.len() as f64 / 1e6));
+    println!(
+        "  with {seen} non-zeros, its learner saves in {alone:.2} MB and all of it in {whole:.2} MB"
+    );
+    Ok(())
+}
+
 fn main() -> Result<()> {
     match std::env::var_os("LOGITRON_SHARED") {
         Some(shared) => files(PathBuf::from(shared).join("faults"))?,
@@ -100,5 +145,7 @@ fn main() -> Result<()> {
     }
     let mut random = Random::new(1);
     softmax_lasso(&mut random)?;
-    analyses(&mut random)
+    analyses(&mut random)?;
+    report(&mut random)?;
+    online(&mut random)
 }

@@ -21,7 +21,7 @@
 //! | name the event, or add weights, offsets or names | [`Dataset`] |
 //! | predict | [`Model`] |
 //! | choose a penalty in your own way | [`Grid`], [`Folds`] |
-//! | measure a model | [`Truth`] |
+//! | measure a model, or choose its threshold | [`Evaluation`] |
 //! | get standard errors, tests and odds ratios | [`Inference`] |
 //! | learn what went wrong | [`Error`] |
 //!
@@ -80,10 +80,9 @@ pub use tables::*;
 pub use {
     inputs::Dataset,
     learners::{LinearClassifier, LogisticRegression, SoftmaxRegression},
-    measures::Truth,
     models::Model,
     outcomes::Error,
-    statistics::Inference,
+    statistics::{Evaluation, Inference},
     tuning::{Folds, Grid},
 };
 #[doc(no_inline)]
@@ -100,6 +99,7 @@ pub use {
 #[doc = include_str!("../docs/choosing.md")]
 #[doc = include_str!("../docs/lasso.md")]
 #[doc = include_str!("../docs/tuning.md")]
+#[doc = include_str!("../docs/judging.md")]
 #[doc = include_str!("../docs/inference.md")]
 #[doc = include_str!("../docs/analysis.md")]
 #[doc = include_str!("../docs/family.md")]

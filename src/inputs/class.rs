@@ -9,11 +9,14 @@ use crate::outcomes::{Result, ensure, fail, in_quotes};
 
 /// A label from a file: a number or a word. Numbers sort as numbers and come first, so `1`, `+1` and `1.0` are one class.
 ///
+/// It compares with text, in which letter case counts, and with numbers. It equals a Boolean that it spells, or that it is the 1 or 0 of.
+///
 /// ```
 /// use logitron::io::Class;
 ///
 /// assert!(Class::from("2") < Class::from("10") && Class::from("10") < Class::from("cat"));
 /// assert_eq!(Class::from("+1.0").to_string(), "1");
+/// assert!(Class::from("cat") == "cat" && Class::from("1") == 1 && Class::from("TRUE") == true);
 /// ```
 #[derive(Clone)]
 pub struct Class {
@@ -146,6 +149,42 @@ impl PartialEq for Class {
 }
 
 impl Eq for Class {}
+
+impl PartialEq<str> for Class {
+    fn eq(&self, text: &str) -> bool {
+        self.cmp(&Self::from(text)).is_eq()
+    }
+}
+
+/// Compares a class, and a reference to one, with values of some types.
+macro_rules! equal_to {
+    ($($type:ty => $is_equal:expr;)+) => {$(
+        impl PartialEq<$type> for Class {
+            fn eq(&self, value: &$type) -> bool {
+                let is_equal: fn(&Class, &$type) -> bool = $is_equal;
+                is_equal(self, value)
+            }
+        }
+
+        impl PartialEq<$type> for &Class {
+            fn eq(&self, value: &$type) -> bool {
+                **self == *value
+            }
+        }
+    )+};
+}
+equal_to! {
+    String => |class, text| class == text.as_str();
+    f64 => |class, &number| class.as_number() == Some(number);
+    i32 => |class, &number| *class == f64::from(number);
+    bool => |class, &value| *class == i32::from(value) || class.to_string().eq_ignore_ascii_case(&value.to_string());
+}
+
+impl PartialEq<&str> for Class {
+    fn eq(&self, text: &&str) -> bool {
+        self == *text
+    }
+}
 
 impl Ord for Class {
     #[inline]

@@ -327,6 +327,19 @@ impl<'a, T: Real, L: Label> Dataset<'a, T, L> {
         }
     }
 
+    /// The label of a row in view, or both of a soft one, each with the cases that have it. The weights must have been checked.
+    pub(crate) fn cases(&self, row: usize) -> impl Iterator<Item = (&L, f64)> {
+        let total = self.count(row) * self.trials_of(row);
+        let cases = match self.soft.as_ref().zip(self.share(row)) {
+            Some(((_, classes), share)) => [
+                (&classes[0], total - total * share),
+                (&classes[1], total * share),
+            ],
+            None => [total, 0.0].map(|cases| (&self.labels[self.stored(row)], cases)),
+        };
+        cases.into_iter().filter(|(_, cases)| *cases > 0.0)
+    }
+
     /// Each row's [`count`](Self::count).
     pub(crate) fn counts(&self) -> Vec<f64> {
         (0..self.rows()).map(|row| self.count(row)).collect()

@@ -86,6 +86,12 @@ fn whole(number: &str) -> &str {
         .unwrap_or(number)
 }
 
+/// Whether two spellings of a level are so close that nobody has to say that they are one.
+#[cfg(feature = "frames")]
+pub(crate) fn are_spelled_alike(a: &str, b: &str) -> bool {
+    a == b || (Class::from(a).as_number().is_some() && whole(a) == whole(b))
+}
+
 impl Matching<'_> {
     /// The text as a number, if it is one that keeps all its digits.
     pub fn number(&self, text: &str) -> Option<Class> {

@@ -65,7 +65,7 @@ impl<'a> Words<'a> {
             } else {
                 fail!(
                     Ambiguous,
-                    "column `{name}` is text with numbers in it: write `I({name})` for numbers, or `factor({name})` for levels"
+                    "column `{name}` is text with numbers in it: write `I({name})` for numbers, or `factor({name})` for levels. After `.`, also write `- {name}`"
                 )
             });
         };

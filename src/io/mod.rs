@@ -64,6 +64,8 @@ mod width;
 pub use crate::inputs::class::Class;
 pub use coding::Coding;
 pub(crate) use coding::{Feature, Scheme, Style};
+#[cfg(feature = "frames")]
+pub(crate) use levels::are_spelled_alike;
 pub use libsvm::{LibsvmReader, write_libsvm};
 pub use options::TableReader;
 pub use source::open;

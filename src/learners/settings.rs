@@ -125,6 +125,20 @@ impl Settings {
             || self.start.is_some()
     }
 
+    /// The same, with those of the `other` settings that go by the column.
+    pub fn on_columns_of(&self, other: &Self) -> Self {
+        let mut own = self.with(|values| {
+            values
+                .penalty_factors
+                .clone_from(&other.values.penalty_factors);
+            values.groups.clone_from(&other.values.groups);
+            values.lower_bounds.clone_from(&other.values.lower_bounds);
+            values.upper_bounds.clone_from(&other.values.upper_bounds);
+        });
+        own.start.clone_from(&other.start);
+        own
+    }
+
     /// All that decides which steps a fit takes, as text.
     #[cfg(feature = "serde")]
     pub fn fingerprint(&self) -> String {

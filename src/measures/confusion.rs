@@ -19,6 +19,12 @@ pub struct Confusion<L> {
     counts: DMatrix<f64>,
 }
 
+impl<L> Confusion<L> {
+    pub(crate) fn of_counts(classes: Vec<L>, counts: DMatrix<f64>) -> Self {
+        Self { classes, counts }
+    }
+}
+
 impl<L: Label> Confusion<L> {
     pub(super) fn new<'a>(
         classes: Vec<&'a L>,

@@ -14,4 +14,6 @@ pub use measure::{Measure, generalization_bound};
 pub use multilabel::{LabelScores, Retrieval};
 pub use platt::Platt;
 pub use ranking::{Ranking, Threshold};
+#[cfg(feature = "plot")]
+pub(crate) use truth::check_probability;
 pub use truth::{CalibrationBin, Truth};

@@ -168,6 +168,7 @@ impl<T: Real, L: Label, F> Model<L, Linear<T, F>> {
         held_out: &Dataset<'_, T, L>,
     ) -> Result<Model<L, Linear<T, CrossEntropy>>> {
         self.require_classes()?;
+        self.check_no_threshold("calibration")?;
         ensure!(
             !self.needs_offsets,
             Unsupported,

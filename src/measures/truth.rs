@@ -24,9 +24,9 @@ use crate::outcomes::{Result, ensure, fail};
 pub struct Truth<'a, L> {
     pub(super) labels: Vec<&'a L>,
     weights: Option<Vec<f64>>,
-    pub(super) weight_kind: Option<Weights>,
+    pub(crate) weight_kind: Option<Weights>,
     classes: Option<&'a [L]>,
-    event: Option<L>,
+    pub(crate) event: Option<L>,
 }
 
 /// The rows whose predicted probabilities fall in one range. See [`Truth::calibration`].
@@ -227,13 +227,7 @@ impl<'a, L: Label> Truth<'a, L> {
         );
         let mut sums = vec![[0.0; 3]; bins];
         for (row, (p, target, weight)) in self.binary(probabilities)?.into_iter().enumerate() {
-            if !(0.0..=1.0).contains(&p) {
-                let error = fail!(
-                    InvalidValue,
-                    "row {row}: {p} is not a probability. Give probabilities, not scores"
-                );
-                return Err(error.at(Some(row), None));
-            }
+            check_probability(row, p)?;
             // The product can round across an end, as 0.07 × 100 does, so the nearest end itself is compared.
             let end = (p * bins as f64).round();
             let sums = &mut sums
@@ -288,7 +282,7 @@ impl<'a, L: Label> Truth<'a, L> {
     }
 
     /// The model's classes, or else those of the rows that have weight.
-    fn sorted_classes(&self, weights: &[f64]) -> Result<Vec<L>> {
+    pub(crate) fn sorted_classes(&self, weights: &[f64]) -> Result<Vec<L>> {
         let present = self
             .labels
             .iter()
@@ -367,7 +361,10 @@ impl<'a, L: Label> Truth<'a, L> {
     }
 
     /// Each row's column and weight.
-    fn columns<T: Real>(&self, probabilities: &DMatrix<T>) -> Result<(Vec<usize>, Vec<f64>)> {
+    pub(crate) fn columns<T: Real>(
+        &self,
+        probabilities: &DMatrix<T>,
+    ) -> Result<(Vec<usize>, Vec<f64>)> {
         let weights = self.checked_weights(probabilities.nrows())?;
         for (row, p) in probabilities.row_iter().enumerate() {
             if !(p.iter().all(|p| (0.0..=1.0).contains(&p.to_f64()))
@@ -382,7 +379,7 @@ impl<'a, L: Label> Truth<'a, L> {
     }
 
     /// Each row's score, whether it has the event, and its weight.
-    pub(super) fn binary<T: Real>(&self, scores: &[T]) -> Result<Vec<(f64, f64, f64)>> {
+    pub(crate) fn binary<T: Real>(&self, scores: &[T]) -> Result<Vec<(f64, f64, f64)>> {
         let weights = self.checked_weights(scores.len())?;
         check_finite(scores, scores.len())?;
         let (classes, event) = self.classes_and_event(&weights)?;
@@ -417,6 +414,17 @@ fn run_against_targets(rows: &[(f64, f64, f64)]) -> bool {
     let standard_error = ((events + others + 1.0) / (12.0 * events * others)).sqrt();
     Ranking::new(rows.to_vec())
         .is_ok_and(|ranking| ranking.auc() < 0.5 - STANDARD_ERRORS * standard_error)
+}
+
+pub(crate) fn check_probability(row: usize, p: f64) -> Result<()> {
+    if (0.0..=1.0).contains(&p) {
+        return Ok(());
+    }
+    let error = fail!(
+        InvalidValue,
+        "row {row}: {p} is not a probability. Give probabilities, not scores"
+    );
+    Err(error.at(Some(row), None))
 }
 
 /// Checks scores that lie column after column.

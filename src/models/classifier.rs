@@ -4,6 +4,7 @@ use nalgebra::{DMatrix, DVector};
 
 use super::linear::wrong_width;
 use super::scorer::add_offsets;
+use super::threshold::DecisionThreshold;
 use super::{Ensemble, Linear, Scorer};
 use crate::inputs::{AsFeatures, Features, Label, Names, Observations, implied_event, place_of};
 use crate::kernel::{Real, vector};
@@ -38,6 +39,7 @@ pub struct Model<L, S> {
     pub(crate) needs_offsets: bool,
     /// Whether its scores only compare rows within a stratum.
     pub(crate) is_conditional: bool,
+    pub(crate) threshold: Option<DecisionThreshold>,
 }
 
 impl<L, S> Model<L, S> {
@@ -51,6 +53,7 @@ impl<L, S> Model<L, S> {
             event: names.event,
             needs_offsets: names.has_offsets,
             is_conditional: false,
+            threshold: None,
         }
     }
 
@@ -72,6 +75,7 @@ impl<L, S> Model<L, S> {
             event: self.event,
             needs_offsets: self.needs_offsets,
             is_conditional: self.is_conditional,
+            threshold: None,
         }
     }
 
@@ -86,6 +90,7 @@ impl<L, S> Model<L, S> {
             event,
             needs_offsets,
             is_conditional,
+            threshold,
         } = self;
         let scorer = convert(scorer);
         Model {
@@ -97,6 +102,7 @@ impl<L, S> Model<L, S> {
             event,
             needs_offsets,
             is_conditional,
+            threshold,
         }
     }
 
@@ -145,6 +151,9 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T>> Model<L, S> {
     /// The class that a single score stands for.
     #[inline]
     fn side(&self, score: T) -> usize {
+        if let Some(class) = self.decided(1, |_| score.to_f64()) {
+            return class;
+        }
         let (even, scored) = (T::of(self.scorer.link().median()), self.scored_class());
         let wins_ties = self
             .tie_order
@@ -154,16 +163,17 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T>> Model<L, S> {
         if wins { scored } else { 1 - scored }
     }
 
-    /// The number of scores to a row, which a row of zeros shows.
+    /// The number of scores to a row.
     pub(crate) fn score_count(&self) -> Result<usize> {
-        Ok(self
-            .scores(&Features::csr::<u32, u32>(
-                self.features,
-                &[0, 0],
-                &[],
-                &[],
-            )?)?
-            .ncols())
+        Ok(self.at_zeros(S::scores)?.ncols())
+    }
+
+    /// The scores or the logits of a row of zeros.
+    pub(super) fn at_zeros(&self, score: Score<S, T>) -> Result<DMatrix<T>> {
+        self.checked(
+            &Features::csr::<u32, u32>(self.features, &[0, 0], &[], &[])?,
+            score,
+        )
     }
 
     /// The sorted class labels.
@@ -189,12 +199,15 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T>> Model<L, S> {
     ///
     /// # Errors
     /// If there is no such class; or if the other class's score is not the negative, as under the complementary log-log link
-    /// or with offsets.
+    /// or with offsets. Also if it has a threshold for the other class.
     pub fn with_event(mut self, class: impl Into<L>) -> Result<Self>
     where
         L: Label,
     {
         let event = place_of(&self.classes, &class.into())?;
+        if event != self.scored_class() {
+            self.check_no_threshold("another event")?;
+        }
         if event != self.scored_class() && self.score_count()? == 1 {
             self.scorer = self.scorer.reversed().filter(|_| !self.needs_offsets).ok_or_else(|| {
                 fail!(Unsupported, "this model's score cannot be turned to the other class: set `event`, and fit again")
@@ -239,10 +252,10 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T>> Model<L, S> {
         self.checked(&x.as_features()?, S::scores)
     }
 
-    /// Each row's class. A single score of exactly 0 goes against the class that it speaks of, and any other tie to the
+    /// Each row's class, by any [`threshold`](Self::threshold). Without one, a single score of exactly 0 goes against the class that it speaks of, and any other tie to the
     /// first class. In a model read from LIBLINEAR, ties go where its own `predict` sends them.
     pub fn predict<X: AsFeatures<Scalar = T> + ?Sized>(&self, x: &X) -> Result<Vec<L>> {
-        Ok(self.winners(&self.predicted(&x.as_features()?, S::scores)?))
+        Ok(self.labels_of(&self.predicted(&x.as_features()?, S::scores)?))
     }
 
     /// Each row's `k` classes with the highest scores, from the predicted one down; or all, if there are fewer.
@@ -259,8 +272,7 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T>> Model<L, S> {
     ) -> Result<Vec<Vec<L>>> {
         let scores = self.predicted(&x.as_features()?, S::scores)?;
         let top = |row: usize| {
-            if scores.ncols() == 1 {
-                let winner = self.side(scores[row]);
+            if let Some(winner) = self.of_two(&scores, row) {
                 return [winner, 1 - winner]
                     .into_iter()
                     .take(k)
@@ -285,7 +297,7 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T>> Model<L, S> {
     pub fn predict_from_scores(&self, scores: &DMatrix<T>) -> Result<Vec<L>> {
         self.require_classes()?;
         self.check_scores(scores, scores.nrows())?;
-        Ok(self.winners(scores))
+        Ok(self.labels_of(scores))
     }
 
     /// The scores or the logits behind a prediction.
@@ -354,12 +366,25 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T>> Model<L, S> {
         }
     }
 
-    fn winners(&self, scores: &DMatrix<T>) -> Vec<L> {
-        if scores.ncols() == 1 {
-            return scores
-                .as_slice()
-                .iter()
-                .map(|&score| self.classes[self.side(score)].clone())
+    /// A row's class, if a single score or a threshold decides it.
+    #[inline]
+    fn of_two(&self, scores: &DMatrix<T>, row: usize) -> Option<usize> {
+        match scores.ncols() {
+            1 => Some(self.side(scores[row])),
+            count => self.decided(count, |k| scores[(row, k)].to_f64()),
+        }
+    }
+
+    fn labels_of(&self, scores: &DMatrix<T>) -> Vec<L> {
+        let winners = self.winners(scores).into_iter();
+        winners.map(|class| self.classes[class].clone()).collect()
+    }
+
+    /// The place of each row's class.
+    pub(super) fn winners(&self, scores: &DMatrix<T>) -> Vec<usize> {
+        if scores.ncols() == 1 || self.threshold.is_some() {
+            return (0..scores.nrows())
+                .filter_map(|row| self.of_two(scores, row))
                 .collect();
         }
         let (rows, first) = (scores.nrows(), self.in_tie_order(0));
@@ -370,7 +395,7 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T>> Model<L, S> {
                 .zip(column(k))
                 .for_each(|(best, &score)| *best = if score > best.0 { (score, k) } else { *best });
         }
-        best.iter().map(|&(_, k)| self.classes[k].clone()).collect()
+        best.iter().map(|&(_, k)| k).collect()
     }
 }
 
@@ -486,6 +511,12 @@ impl<T: Real, L: Clone, F> Model<L, Linear<T, F>> {
         self.check_predictable(false)?;
         if self.intercepts().len() == 1 {
             return Ok(&self.classes[self.side(self.scorer.score(row, 0)?)]);
+        }
+        if self.threshold.is_some() {
+            let scores = [self.scorer.score(row, 0)?, self.scorer.score(row, 1)?];
+            if let Some(class) = self.decided(2, |k| scores[k].to_f64()) {
+                return Ok(&self.classes[class]);
+            }
         }
         let mut best = (
             self.scorer.score(row, self.in_tie_order(0))?,

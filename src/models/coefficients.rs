@@ -18,6 +18,13 @@ pub(crate) trait Coefficients {
     fn row_names(&self) -> Vec<String>;
 
     fn column_name(&self, column: usize) -> String;
+
+    /// What the model predicts, if one name says it.
+    fn outcome(&self) -> Option<String> {
+        <[String; 1]>::try_from(self.row_names())
+            .ok()
+            .map(|[name]| name)
+    }
 }
 
 /// What the one row of an ordinal model speaks for.

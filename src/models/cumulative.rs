@@ -112,6 +112,10 @@ impl<T: Real> Scorer for Cumulative<T> {
         unbalance(self.scores(x)?, &self.linear.report)
     }
 
+    fn has_log_odds(&self) -> bool {
+        true
+    }
+
     fn adds_offsets(&self) -> bool {
         true
     }

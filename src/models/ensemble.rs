@@ -319,6 +319,10 @@ impl<T: Real, S: Scorer<Scalar = T>> Scorer for Ensemble<S> {
         self.class_logits(x, Wanted::UnbalancedLogits)
     }
 
+    fn has_log_odds(&self) -> bool {
+        self.members().iter().all(S::has_log_odds)
+    }
+
     fn adds_offsets(&self) -> bool {
         true
     }

@@ -10,10 +10,12 @@ mod ensemble;
 pub(crate) mod export;
 mod linear;
 mod multilabel;
+mod predictions;
 mod probabilities;
 #[cfg(feature = "serde")]
 pub(crate) mod saved;
 mod scorer;
+mod threshold;
 
 #[cfg(feature = "serde")]
 pub(crate) use classifier::event_of_given;
@@ -30,8 +32,10 @@ pub(crate) use ensemble::several_scores;
 pub use linear::Linear;
 pub(crate) use linear::{softplus, wrong_width};
 pub use multilabel::MultilabelModel;
+pub(crate) use predictions::Predictions;
 #[cfg(feature = "serde")]
 pub use saved::{AnyModel, AnyScorer, load, save};
 pub use scorer::Scorer;
 #[cfg(feature = "frames")]
 pub(crate) use scorer::not_balanced;
+pub(crate) use threshold::log_odds;

@@ -2,11 +2,11 @@
 
 use nalgebra::DMatrix;
 
-use super::{Linear, Model, Scorer};
-use crate::inputs::{AsFeatures, Label, place_of, which_event};
+use super::{Linear, Model, Scorer, log_odds};
+use crate::inputs::{AsFeatures, Label, place_of};
 use crate::kernel::{Real, probabilities};
 use crate::losses::LogOdds;
-use crate::outcomes::{Result, ensure};
+use crate::outcomes::Result;
 
 impl<T: Real, L: Clone, S: Scorer<Scalar = T> + LogOdds> Model<L, S> {
     /// A row for each row, and a column for each of the sorted [`classes`](Self::classes). Each row sums to 1.
@@ -73,7 +73,8 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T> + LogOdds> Model<L, S> {
         ))
     }
 
-    /// The [`event`](Self::event) where its probability is above `threshold`, and else the other class.
+    /// The [`event`](Self::event) where its probability is above `threshold`, and else the other class. To keep a threshold with the
+    /// model, use [`with_threshold`](Self::with_threshold).
     ///
     /// # Errors
     /// Also if there are more than two classes, the event is not known, or the threshold is not in `[0, 1]`.
@@ -82,23 +83,9 @@ impl<T: Real, L: Clone, S: Scorer<Scalar = T> + LogOdds> Model<L, S> {
         x: &X,
         threshold: f64,
     ) -> Result<Vec<L>> {
-        ensure!(
-            (0.0..=1.0).contains(&threshold),
-            InvalidSetting,
-            "the threshold is {threshold}: give a probability in [0, 1]"
-        );
-        ensure!(
-            self.classes.len() == 2,
-            Classes,
-            "a threshold needs two classes, but the model has {}: use `probabilities`",
-            self.classes.len()
-        );
-        let way_out = "Set `event` on the dataset, or use the model's `with_event`";
-        let event = self
-            .event
-            .ok_or_else(|| which_event(&self.classes, "a threshold", way_out))?;
+        let event = self.check_threshold(threshold)?;
         let odds = self.event_odds(&self.predicted(&x.as_features()?, S::logits)?);
-        let cut = (threshold / (1.0 - threshold)).ln();
+        let cut = log_odds(threshold);
         let class = |odds: T| {
             if odds.to_f64() > cut {
                 event

@@ -3,7 +3,7 @@ use nalgebra::DMatrix;
 use super::linear::{Linear, finite, unusable, wrong_width};
 use crate::inputs::Features;
 use crate::kernel::{Design, Precision, Real, vector};
-use crate::losses::LinkFunction;
+use crate::losses::{CrossEntropy, LinkFunction, ScaledCrossEntropy, Softmax};
 use crate::outcomes::{Error, Report, Result, Termination, ensure, fail, limits};
 
 /// The part of a fitted model that turns rows into scores. A [`Model`](crate::Model) adds the class labels.
@@ -45,6 +45,12 @@ pub trait Scorer: Send + Sync {
         false
     }
 
+    /// Whether it is known to be [`LogOdds`](crate::LogOdds), for a call that takes any scorer.
+    #[doc(hidden)]
+    fn has_log_odds(&self) -> bool {
+        false
+    }
+
     /// The logits as they would be had the classes kept their own shares.
     #[doc(hidden)]
     fn unbalanced_logits(&self, _: &Features<'_, Self::Scalar>) -> Result<DMatrix<Self::Scalar>> {
@@ -71,6 +77,16 @@ pub trait Scorer: Send + Sync {
     fn link(&self) -> LinkFunction {
         LinkFunction::Logit
     }
+}
+
+/// Whether a marker is one of the losses whose scores are known to be log-odds.
+pub(super) fn gives_probabilities<F>() -> bool {
+    [
+        typeid::of::<CrossEntropy>(),
+        typeid::of::<ScaledCrossEntropy>(),
+        typeid::of::<Softmax>(),
+    ]
+    .contains(&typeid::of::<F>())
 }
 
 pub(crate) fn not_balanced() -> Error {
@@ -214,6 +230,10 @@ impl<T: Real, F> Scorer for Linear<T, F> {
 
     fn logits_are_scores(&self) -> bool {
         self.link == LinkFunction::Logit
+    }
+
+    fn has_log_odds(&self) -> bool {
+        gives_probabilities::<F>() || self.link != LinkFunction::Logit
     }
 
     fn link(&self) -> LinkFunction {

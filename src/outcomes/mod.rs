@@ -16,4 +16,4 @@ pub(crate) use error::{ensure, fail, non_negative, positive};
 pub(crate) use method::Method;
 pub use report::{Gap, Progress, Report, Termination};
 pub(crate) use stop::StopFlag;
-pub(crate) use text::{in_quotes, listing, readable, write_table};
+pub(crate) use text::{escape_controls, in_quotes, listing, readable, write_table};

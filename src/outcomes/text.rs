@@ -52,20 +52,9 @@ pub(crate) fn readable(escaped: impl Display) -> String {
 
 /// Writes aligned columns: the first to the left, the others to the right. A control character in a cell is escaped.
 pub(crate) fn write_table(f: &mut fmt::Formatter<'_>, rows: &[Vec<String>]) -> fmt::Result {
-    let escape = |cell: &String| {
-        cell.chars()
-            .map(|c| {
-                if c.is_control() {
-                    c.escape_default().to_string()
-                } else {
-                    c.into()
-                }
-            })
-            .collect()
-    };
     let rows: Vec<Vec<String>> = rows
         .iter()
-        .map(|row| row.iter().map(escape).collect())
+        .map(|row| row.iter().map(|cell| escape_controls(cell)).collect())
         .collect();
     let width = |column: usize| {
         rows.iter()
@@ -93,4 +82,16 @@ pub(crate) fn write_table(f: &mut fmt::Formatter<'_>, rows: &[Vec<String>]) -> f
         writeln!(f, "{}", cells.collect::<String>().trim_end())?;
     }
     Ok(())
+}
+
+/// A user's text as it can be printed on one line of a terminal.
+pub(crate) fn escape_controls(text: &str) -> String {
+    let escape = |c: char| {
+        if c.is_control() {
+            c.escape_default().to_string()
+        } else {
+            c.into()
+        }
+    };
+    text.chars().map(escape).collect()
 }

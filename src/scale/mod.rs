@@ -4,7 +4,7 @@
 
 #[cfg(any(feature = "cluster", feature = "mpi"))]
 mod cluster;
-mod online;
+pub(crate) mod online;
 pub(crate) mod stream;
 
 #[cfg(feature = "cluster")]

@@ -200,6 +200,23 @@ impl<'f> Average<'f> {
         }
     }
 
+    /// The logarithms of these mean probabilities.
+    #[cfg(feature = "frames")]
+    pub fn logarithms(mut self) -> Self {
+        let least = self
+            .values
+            .iter()
+            .copied()
+            .fold(1.0, f64::min)
+            .max(f64::EPSILON);
+        self.sizes.iter_mut().for_each(|size| *size /= least);
+        for (value, mut gradient) in self.values.iter_mut().zip(self.gradients.column_iter_mut()) {
+            gradient /= *value;
+            *value = value.ln();
+        }
+        self
+    }
+
     /// These sums less those of a `base`.
     #[cfg(feature = "frames")]
     pub fn since(&self, base: &Self) -> Self {

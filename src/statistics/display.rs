@@ -67,7 +67,7 @@ impl Terms {
                 figures.extend(
                     [at.value(), low, high]
                         .into_iter()
-                        .filter(|_| !term.is_baseline)
+                        .filter(|_| !term.is_baseline())
                         .map(|own| Figure::Number(own.exp())),
                 );
             }
@@ -156,6 +156,15 @@ impl fmt::Display for Terms {
         } else {
             format!("P>|{statistic}|")
         };
+        if let Some(ratio) = self.heading.ratio.filter(|_| self.prints_ratios) {
+            let cells = |at: Estimate| {
+                (
+                    vec![number(at.value().exp()), p_value(at.p_value())],
+                    at.interval().map(f64::exp),
+                )
+            };
+            return self.write(f, &self.heading.ratio_title(), &[ratio, &p_heading], cells);
+        }
         self.write(
             f,
             self.heading.title,
@@ -309,7 +318,7 @@ impl<L, S> Inference<'_, L, S> {
     /// A binary fit with the complementary log-log link has hazard ratios instead.
     pub fn odds_ratios(&self) -> impl fmt::Display + use<L, S> {
         let (mut terms, note) = self.fit.printed_terms();
-        terms.lines.retain(|term| !term.is_baseline);
+        terms.lines.retain(|term| !term.is_baseline());
         OddsRatios(terms, note)
     }
 }

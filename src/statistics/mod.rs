@@ -8,6 +8,7 @@ mod display;
 mod distribution;
 mod effects;
 mod errors;
+mod evaluation;
 mod fit;
 mod hypothesis;
 mod influence;
@@ -28,6 +29,8 @@ mod units;
 
 pub use dispersion::Overdispersion;
 pub use errors::Robust;
+pub use evaluation::{Aim, Evaluation};
+pub(crate) use fit::Fit;
 pub use fit::Inference;
 pub use influence::Influence;
 #[cfg(feature = "plot")]
@@ -41,7 +44,7 @@ pub use table::{ChiSquaredTest, Estimate, Term, Terms};
 pub(crate) use {
     average::{Average, Scale},
     display::limit_names,
-    fit::Fit,
-    sheet::{Figure, Sheet},
-    table::Heading,
+    evaluation::{Outcome, Tested},
+    sheet::{Figure, Sheet, number},
+    table::{Heading, Role},
 };

@@ -4,11 +4,9 @@ use nalgebra::{DMatrix, DVector};
 
 use super::fit::{Fit, Inference};
 use super::sheet::unquoted;
-use super::table::{Estimate, Heading, Term, Terms};
+use super::table::{Estimate, Heading, ODDS_RATIO, Role, Term, Terms};
 use crate::inputs::feature_name;
 use crate::losses::LinkFunction;
-
-const ODDS_RATIO: &str = "odds ratio";
 
 impl Fit<'_> {
     /// The unknown behind each line of the table. An ordinal fit's intercept stands for its first threshold.
@@ -100,15 +98,10 @@ impl Fit<'_> {
 
     pub(crate) fn table(&self, mut lines: Vec<Term>, heading: Heading) -> Terms {
         for estimate in lines.iter_mut().filter_map(|line| line.estimate.as_mut()) {
-            estimate.is_log_odds = heading.ratio == Some(ODDS_RATIO);
+            estimate.ratio = heading.ratio;
             estimate.freedom = self.freedom;
         }
-        Terms {
-            lines,
-            classes: self.sorted_names(),
-            heading,
-            level: self.level,
-        }
+        Terms::new(lines, self.sorted_names(), heading, self.level)
     }
 
     pub(super) fn terms(&self) -> Terms {
@@ -135,7 +128,9 @@ impl Fit<'_> {
                 self.class_of(layout.output(unknown)),
                 estimate,
             );
-            term.is_baseline = !self.is_slope(unknown);
+            if !self.is_slope(unknown) {
+                term.role = Role::Baseline;
+            }
             term
         };
         self.table(self.lines().map(term).collect(), self.heading())

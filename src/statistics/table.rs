@@ -13,12 +13,18 @@ use crate::outcomes::{Result, ensure, fail, listing};
 /// The example of [`Inference`](crate::Inference) shows it in use.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Terms {
-    pub(super) lines: Vec<Term>,
+    pub(crate) lines: Vec<Term>,
     /// Ready to print.
     pub(crate) classes: Arc<[String]>,
     pub(crate) heading: Heading,
     pub(crate) level: f64,
+    /// What it is for a row to have each class, such as `churn = yes`, if a formula names the response.
+    pub(crate) outcomes: Option<Vec<String>>,
+    /// Whether it prints the ratios in place of their logarithms.
+    pub(crate) prints_ratios: bool,
 }
+
+pub(super) const ODDS_RATIO: &str = "odds ratio";
 
 /// What the estimates of a table are.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -38,6 +44,20 @@ impl Heading {
         ratio: None,
     };
 
+    #[cfg(feature = "frames")]
+    pub const RISK_DIFFERENCES: Self = Self {
+        title: "Differences in the risk of",
+        base: None,
+        ratio: None,
+    };
+
+    #[cfg(feature = "frames")]
+    pub const RISK_RATIOS: Self = Self {
+        title: "Log-risk of",
+        base: None,
+        ratio: Some("risk ratio"),
+    };
+
     /// The title of a table of the ratios, if there are such.
     pub fn ratio_title(self) -> String {
         let rest = self
@@ -52,6 +72,22 @@ impl Heading {
 }
 
 impl Terms {
+    pub(super) fn new(
+        lines: Vec<Term>,
+        classes: Arc<[String]>,
+        heading: Heading,
+        level: f64,
+    ) -> Self {
+        Self {
+            lines,
+            classes,
+            heading,
+            level,
+            outcomes: None,
+            prints_ratios: false,
+        }
+    }
+
     /// The estimate of the term with this name.
     ///
     /// # Errors
@@ -108,13 +144,26 @@ impl<'a> IntoIterator for &'a Terms {
 /// A line of a table: a coefficient or a marginal effect. The example of [`Inference`](crate::Inference) shows it in use.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Term {
-    pub(super) name: String,
+    pub(crate) name: String,
     pub(super) class: usize,
     pub(super) estimate: Option<Estimate>,
-    /// Whether it is an intercept or a threshold, which is no effect.
-    pub(crate) is_baseline: bool,
-    /// The length of the variable's part of the name, if a level follows.
-    variable: Option<usize>,
+    pub(crate) role: Role,
+    /// The name of the base level, if this is the first line that is set against it.
+    pub(crate) reference: Option<String>,
+    variable: Option<String>,
+    level: Option<String>,
+    subgroup: Option<String>,
+}
+
+/// What a line stands for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Role {
+    Effect,
+    /// An intercept or a threshold.
+    Baseline,
+    /// One of a curve's columns, which means nothing by itself.
+    #[cfg(feature = "frames")]
+    Basis,
 }
 
 impl Term {
@@ -123,33 +172,65 @@ impl Term {
             name,
             class,
             estimate,
-            is_baseline: false,
+            role: Role::Effect,
+            reference: None,
             variable: None,
+            level: None,
+            subgroup: None,
         }
     }
 
-    /// The same for a level of its variable.
+    pub(super) fn is_baseline(&self) -> bool {
+        self.role == Role::Baseline
+    }
+
+    /// The same for a value of its variable. The name also says what that is `against`, if this is given.
     #[cfg(feature = "frames")]
-    pub(crate) fn at_level(self, level: &str) -> Self {
+    pub(crate) fn at_level(self, level: &str, against: Option<&str>) -> Self {
+        let against = against
+            .map(|reference| format!(" vs {reference}"))
+            .unwrap_or_default();
         Self {
-            variable: Some(self.name.len()),
-            name: format!("{}={level}", self.name),
+            name: format!("{}={level}{against}", self.name),
+            variable: Some(self.name),
+            level: Some(level.to_owned()),
             ..self
         }
+    }
+
+    /// The same within a subgroup, if there is one.
+    #[cfg(feature = "frames")]
+    pub(crate) fn within(self, subgroup: Option<&str>) -> Self {
+        let Some(subgroup) = subgroup else {
+            return self;
+        };
+        let named = |name: &str| format!("{name} | {subgroup}");
+        Self {
+            name: named(&self.name),
+            reference: self.reference.as_deref().map(named),
+            variable: self.variable.or(Some(self.name)),
+            subgroup: Some(subgroup.to_owned()),
+            ..self
+        }
+    }
+
+    /// The subgroup that the line is for, such as `sex=female`. The example of `Variable` shows it in use.
+    pub fn subgroup(&self) -> Option<&str> {
+        self.subgroup.as_deref()
     }
 
     /// For an effect by variable, its name without the [`level`](Self::level). Any other line has its whole name.
     ///
     /// The example of `Analysis::effects` shows it in use.
     pub fn variable(&self) -> &str {
-        &self.name[..self.variable.unwrap_or(self.name.len())]
+        self.variable.as_ref().unwrap_or(&self.name)
     }
 
     /// For an effect by variable, the level that is set against the base. A slope has none.
     ///
     /// The example of `Analysis::effects` shows it in use.
     pub fn level(&self) -> Option<&str> {
-        self.variable.map(|length| &self.name[length + 1..])
+        self.level.as_deref()
     }
 
     /// `intercept`, the feature's name, or `x0`, `x1` and so on.
@@ -176,7 +257,8 @@ pub struct Estimate {
     critical: f64,
     /// In a table that is to be printed, what takes the place of Wald's limits and p-value.
     pub(super) profile: Option<([f64; 2], f64)>,
-    pub(super) is_log_odds: bool,
+    /// What `e^value` is, if anything.
+    pub(super) ratio: Option<&'static str>,
     /// Student's, if it is not normal.
     pub(super) freedom: Option<f64>,
 }
@@ -188,7 +270,7 @@ impl Estimate {
             error: variance.max(0.0).sqrt(),
             critical,
             profile: None,
-            is_log_odds: false,
+            ratio: None,
             freedom: None,
         }
     }
@@ -230,15 +312,36 @@ impl Estimate {
         self.profile.map_or(wald, |(limits, _)| limits)
     }
 
+    /// The odds ratio, risk ratio or hazard ratio whose logarithm this is. The example of `Variable` shows it in use.
+    ///
+    /// # Errors
+    /// If it is no such logarithm.
+    pub fn ratio(self) -> Result<f64> {
+        ensure!(
+            self.ratio.is_some(),
+            Unsupported,
+            "this estimate is no logarithm of a ratio: use `value`"
+        );
+        Ok(self.value.exp())
+    }
+
+    /// The confidence interval of the ratio.
+    ///
+    /// # Errors
+    /// As for [`ratio`](Self::ratio).
+    pub fn ratio_interval(self) -> Result<[f64; 2]> {
+        self.ratio().map(|_| self.interval().map(f64::exp))
+    }
+
     /// For a coefficient, the factor on the odds for one more unit of the feature: `e^value`.
     ///
     /// # Errors
     /// If the estimate is no difference of log-odds: under another link than the logit, or for an effect on a probability.
     pub fn odds_ratio(self) -> Result<f64> {
         ensure!(
-            self.is_log_odds,
+            self.ratio == Some(ODDS_RATIO),
             Unsupported,
-            "only a coefficient of the logit link has an odds ratio: use `value`. Under the complementary log-log link, its exponential is a hazard ratio"
+            "only a coefficient of the logit link has an odds ratio: use `value`, or `ratio` for a hazard ratio or a risk ratio"
         );
         Ok(self.value.exp())
     }

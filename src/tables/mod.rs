@@ -7,9 +7,10 @@ mod formula;
 mod frame;
 mod pipeline;
 
-pub use analysis::{Analysis, Curve, TermTest, TermTests};
+pub use analysis::{Analysis, Curve, DoseResponse, TermTest, TermTests, Variable};
 pub use formula::{FittedFormula, Formula, Guess, Predictor};
 pub use frame::{Cell, Frame};
 pub use pipeline::{
-    LabelsModel, Learner, Pipeline, PipelineModel, Prediction, Reason, Reasons, Streamable, Tunable,
+    LabelsModel, Learner, OnlinePipeline, Pipeline, PipelineModel, Prediction, Reason, Reasons,
+    Streamable, Tunable,
 };

@@ -21,8 +21,8 @@ const KEPT_FOLDS: usize = 512 << 20;
 /// A fold's rows in features that were made from its training part alone.
 pub(crate) struct Recoded {
     pub train: Observations<'static>,
-    /// In place of the learner's.
-    pub groups: Option<Vec<Vec<usize>>>,
+    /// Those that go by the column replace the learner's.
+    pub settings: Settings,
     /// The tested rows, in slots: the features, and further columns for what training has not seen.
     pub test: Design<'static>,
     pub test_offsets: Option<Vec<f64>>,
@@ -96,7 +96,8 @@ struct FoldRows<'a> {
     test: TestRows<'a>,
     /// What it counts for among the folds.
     weight: f64,
-    groups: Option<Vec<Vec<usize>>>,
+    /// Those that go by the column hold for this fold.
+    settings: Settings,
     has_same_columns: bool,
 }
 
@@ -167,16 +168,16 @@ impl<'a> CrossValidation<'a> {
             None => None,
         };
         let has_same_columns = recoded.as_ref().is_none_or(|own| own.has_same_columns);
-        let mut groups = settings.values.groups.clone();
+        let mut settings = settings.clone();
         let (rows, train) = match recoded {
             None => (trained.rows.clone(), trained.of(data)),
             Some(recoded) => {
                 test.recode(recoded.test, recoded.test_offsets, recoded.to_slots);
-                groups = recoded.groups.or(groups);
+                settings = settings.on_columns_of(&recoded.settings);
                 (distinct_rows(trained), recoded.train)
             }
         };
-        let settings = settings.with(|values| values.groups = groups.clone());
+
         let mut train = InMemory::new(&settings, family.on_rows(&rows, &train), train)?;
         train.is_fold = true;
         Ok(FoldRows {
@@ -185,7 +186,7 @@ impl<'a> CrossValidation<'a> {
                 .weight_of_strata()?
                 .unwrap_or(self.assignment.shares[fold]),
             test,
-            groups,
+            settings,
             has_same_columns,
         })
     }
@@ -197,9 +198,7 @@ impl<'a> CrossValidation<'a> {
             weight,
             ..
         } = rows;
-        let settings = &job
-            .settings
-            .with(|values| values.groups = rows.groups.clone());
+        let settings = &job.settings.on_columns_of(&rows.settings);
 
         if test.needs_all_members() {
             let models = path_along(train, settings, job.points)?

@@ -1,8 +1,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Validation;
 use super::assigner::FoldAssigner;
-use super::assignment::{Assignment, FoldPlan, Subset};
+use super::assignment::{Assignment, FoldPlan};
 use super::cases::{Cases, SumOverRows, check_heavy_rows};
 use super::dealing::{
     check_count, cut_times, deal_automatically, deal_classes, deal_groups, held_out,
@@ -12,7 +11,7 @@ use crate::inputs::{Dataset, Label, Observations, RowWeights, Weights, check_row
 use crate::kernel::{Random, Real};
 use crate::learners::multiclass::Members;
 use crate::learners::{Family, Matching};
-use crate::outcomes::{Result, ensure, fail, limits};
+use crate::outcomes::{Result, ensure, fail};
 
 /// A seeded way to split rows into a part for training and a part for testing, once or several times.
 ///
@@ -36,6 +35,8 @@ use crate::outcomes::{Result, ensure, fail, limits};
 pub struct Folds {
     kind: FoldScheme,
     seed: u64,
+    /// The column that stands for the classes, until a frame has been read.
+    strata: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -46,6 +47,8 @@ enum FoldScheme {
     /// Until a pipeline has read that column.
     #[cfg(feature = "frames")]
     GroupedBy(usize, String),
+    #[cfg(feature = "frames")]
+    OrderedBy(usize, String),
     Grouped(usize, Vec<usize>),
     HoldOut(f64),
     Counts(usize),
@@ -55,12 +58,17 @@ enum FoldScheme {
 }
 
 impl Folds {
+    fn of(kind: FoldScheme) -> Self {
+        Self {
+            kind,
+            seed: 0,
+            strata: None,
+        }
+    }
+
     /// `k` folds, each with its share of every class.
     pub fn stratified(k: usize) -> Self {
-        Self {
-            kind: FoldScheme::Stratified(k),
-            seed: 0,
-        }
+        Self::of(FoldScheme::Stratified(k))
     }
 
     /// `k` folds that keep each group's rows together, and share out every class as evenly as that allows. Give a group for
@@ -71,13 +79,13 @@ impl Folds {
             let next = numbers.len();
             *numbers.entry(group).or_insert(next)
         };
-        Self {
-            kind: FoldScheme::Grouped(k, groups.iter().map(&mut number).collect()),
-            seed: 0,
-        }
+        Self::of(FoldScheme::Grouped(
+            k,
+            groups.iter().map(&mut number).collect(),
+        ))
     }
 
-    /// The same for a [`Pipeline`](crate::Pipeline), in the groups of one of its frame's columns.
+    /// The same for a [`Frame`](crate::Frame), in the groups of one of its columns.
     ///
     /// ```
     /// use logitron::{Criterion, Folds, Formula, Frame, LogisticRegression, Pipeline};
@@ -89,39 +97,135 @@ impl Folds {
     /// ```
     #[cfg(feature = "frames")]
     pub fn grouped_by(k: usize, column: impl Into<String>) -> Self {
+        Self::of(FoldScheme::GroupedBy(k, column.into()))
+    }
+
+    /// As [`by_time`](Self::by_time) for a [`Frame`](crate::Frame), by one of its columns: of numbers, or of dates in ISO 8601.
+    ///
+    /// ```
+    /// use logitron::{Folds, Frame};
+    ///
+    /// let sales = Frame::new().with("day", ["2025-03-01", "2024-12-31", "2025-01-15"])?;
+    /// assert_eq!(Folds::ordered_by(2, "day").row_numbers(&sales)?, [[vec![1], vec![2]], [vec![1, 2], vec![0]]]);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    #[cfg(feature = "frames")]
+    pub fn ordered_by(k: usize, column: impl Into<String>) -> Self {
+        Self::of(FoldScheme::OrderedBy(k, column.into()))
+    }
+
+    /// Names the label's column of a [`Frame`](crate::Frame), so that each part gets its share of every class. Without it, a frame's
+    /// hold-out is a plain random sample. A pipeline knows its own label.
+    ///
+    /// ```
+    /// use logitron::{Folds, Frame};
+    ///
+    /// let customers = Frame::new().with("left", (0..100).map(|i| i % 20 == 0))?.with("months", 0..100)?;
+    /// let [train, test] = Folds::hold_out(0.2).stratify_by("left").split_once(&customers)?;
+    /// assert!(train.rows() == 80 && test.column("left")?.filter(|cell| *cell == true.into()).count() == 1);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    #[cfg(feature = "frames")]
+    pub fn stratify_by(self, column: impl Into<String>) -> Self {
         Self {
-            kind: FoldScheme::GroupedBy(k, column.into()),
-            seed: 0,
+            strata: Some(column.into()),
+            ..self
         }
     }
 
-    /// The same folds, with the `groups` of any column that they name.
+    /// The same folds, with the `groups` or the `times` of any column that they name, and the classes of a `label`.
     #[cfg(feature = "frames")]
-    pub(crate) fn with_groups<G: Ord>(
+    pub(crate) fn with_columns<G: Ord>(
         &self,
+        label: &str,
         groups: impl Fn(&str) -> Result<Vec<G>>,
+        times: impl Fn(&str) -> Result<Vec<G>>,
     ) -> Result<Self> {
-        match &self.kind {
-            FoldScheme::GroupedBy(k, column) => {
-                Ok(Self::grouped(*k, &groups(column)?).seed(self.seed))
-            }
-            _ => Ok(self.clone()),
+        if let Some(column) = &self.strata {
+            ensure!(
+                column.to_lowercase() == label.trim_matches('`').to_lowercase(),
+                Unsupported,
+                "a pipeline's folds share out the classes of `{label}`, and cannot also do so for `{column}`: leave out `stratify_by`"
+            );
+        }
+        let folds = match &self.kind {
+            FoldScheme::GroupedBy(k, column) => Self::grouped(*k, &groups(column)?),
+            FoldScheme::OrderedBy(k, column) => Self::by_time(*k, &times(column)?),
+            kind => Self::of(kind.clone()),
+        };
+        Ok(folds.seed(self.seed))
+    }
+
+    /// The column that is to stand for a bare frame's classes, if any.
+    #[cfg(feature = "frames")]
+    pub(crate) fn label_of_frame(&self) -> Result<Option<&str>> {
+        ensure!(
+            !matches!(self.kind, FoldScheme::Counts(_)),
+            Unsupported,
+            "a frame does not know its counts, so its rows cannot be shared out: give these folds to a pipeline"
+        );
+        ensure!(
+            self.strata.is_some() || !matches!(self.kind, FoldScheme::Stratified(_)),
+            InvalidSetting,
+            "a frame does not know which column is its label: name it with `stratify_by`"
+        );
+        ensure!(
+            self.strata.is_none()
+                || !matches!(
+                    self.kind,
+                    FoldScheme::OrderedBy(..) | FoldScheme::ByTime(..) | FoldScheme::Given(_)
+                ),
+            Unsupported,
+            "these folds have no choice of rows: leave out `stratify_by`"
+        );
+        Ok(self.strata.as_deref())
+    }
+
+    /// Divides rows that have nothing but their labels, which may all be the same.
+    #[cfg(feature = "frames")]
+    pub(crate) fn divide_labels<L: Label>(
+        &self,
+        data: &Dataset<'_, f64, L>,
+    ) -> Result<super::Division> {
+        self.assign_for(None, data, &data.encode()?.1)
+            .map(super::Division)
+    }
+
+    /// Fails if a row would count several times among the pooled predictions, which would narrow their intervals.
+    pub(crate) fn check_tests_once(&self) -> Result<()> {
+        let FoldScheme::Given(splits) = &self.kind else {
+            return Ok(());
+        };
+        let mut tested = Vec::from_iter(splits.iter().flat_map(|[_, test]| test.iter().copied()));
+        tested.sort_unstable();
+        match tested.windows(2).find(|pair| pair[0] == pair[1]) {
+            Some(pair) => Err(fail!(
+                InvalidSetting,
+                "row {} is tested more than once, and would count as several: evaluate one round of folds at a time, or use `cross_validate`",
+                pair[0]
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// Fails if it names a column, which only a frame has.
+    fn check_no_strata(&self) -> Result<()> {
+        match &self.strata {
+            Some(column) => Err(fail!(
+                Unsupported,
+                "a dataset has no column `{column}`, and is stratified by its labels: leave out `stratify_by`"
+            )),
+            None => Ok(()),
         }
     }
 
     pub(crate) fn automatic() -> Self {
-        Self {
-            kind: FoldScheme::Automatic,
-            seed: 0,
-        }
+        Self::of(FoldScheme::Automatic)
     }
 
     /// One split, which tests on this share of every class.
     pub fn hold_out(share: f64) -> Self {
-        Self {
-            kind: FoldScheme::HoldOut(share),
-            seed: 0,
-        }
+        Self::of(FoldScheme::HoldOut(share))
     }
 
     /// `k` stratified folds for rows whose weights are counts. Each count is split between the folds, as that many copies
@@ -137,10 +241,7 @@ impl Folds {
     /// # Ok::<(), logitron::Error>(())
     /// ```
     pub fn counts(k: usize) -> Self {
-        Self {
-            kind: FoldScheme::Counts(k),
-            seed: 0,
-        }
+        Self::of(FoldScheme::Counts(k))
     }
 
     /// `k` folds that train on the past and test on what comes next. Give a time for each row, in any order.
@@ -162,10 +263,10 @@ impl Folds {
             .into_iter()
             .zip(0..)
             .collect();
-        Self {
-            kind: FoldScheme::ByTime(k, times.iter().map(|time| ranks[time]).collect()),
-            seed: 0,
-        }
+        Self::of(FoldScheme::ByTime(
+            k,
+            times.iter().map(|time| ranks[time]).collect(),
+        ))
     }
 
     /// Splits of your own, each as the numbers of its rows: `[train, test]`.
@@ -179,89 +280,12 @@ impl Folds {
     /// # Ok::<(), logitron::Error>(())
     /// ```
     pub fn given(splits: impl IntoIterator<Item = [Vec<usize>; 2]>) -> Self {
-        Self {
-            kind: FoldScheme::Given(splits.into_iter().collect()),
-            seed: 0,
-        }
+        Self::of(FoldScheme::Given(splits.into_iter().collect()))
     }
 
     /// Seeds the shuffle. The default is 0. Folds by time and given ones have no shuffle, and refuse another seed.
     pub fn seed(self, seed: u64) -> Self {
         Self { seed, ..self }
-    }
-
-    /// Each split as `[train, test]`. They are views, so no values are copied.
-    ///
-    /// # Errors
-    /// If there are too few rows or groups, or a class would be missing from a training part, which it names; or past
-    /// [`limits::SPLIT_ROWS`].
-    pub fn split<'a, T: Real, L: Label>(
-        &self,
-        data: &Dataset<'a, T, L>,
-    ) -> Result<Vec<[Dataset<'a, T, L>; 2]>> {
-        let assignment = self.assign_all(data)?;
-        (0..assignment.shares.len())
-            .map(|fold| views(&assignment, fold, data))
-            .collect()
-    }
-
-    /// Each split as the numbers of its rows in the dataset: `[train, test]`. The example of [`by_time`](Self::by_time)
-    /// shows it in use. With [`counts`](Self::counts), a row can be in both.
-    ///
-    /// # Errors
-    /// As for [`split`](Self::split).
-    pub fn row_numbers<T: Real, L: Label>(
-        &self,
-        data: &Dataset<'_, T, L>,
-    ) -> Result<Vec<[Vec<usize>; 2]>> {
-        let assignment = self.assign_all(data)?;
-        let numbers = |part: Subset| part.rows.iter().map(|&row| assignment.kept[row]).collect();
-        Ok((0..assignment.shares.len())
-            .map(|fold| assignment.parts(fold).map(numbers))
-            .collect())
-    }
-
-    /// The first split alone, as `[train, test]`: all that a hold-out has, or one `k`-th of the groups for testing.
-    ///
-    /// ```
-    /// use logitron::{Dataset, Folds};
-    ///
-    /// let data = Dataset::new(&[[1.0]; 8], &[0, 0, 0, 0, 1, 1, 1, 1])?;
-    /// let [train, test] = Folds::hold_out(0.25).split_once(&data)?;
-    /// assert!(train.rows() == 6 && test.labels().eq(&[0, 1]));
-    /// # Ok::<(), logitron::Error>(())
-    /// ```
-    ///
-    /// # Errors
-    /// As for [`split`](Self::split), but with no limit.
-    pub fn split_once<'a, T: Real, L: Label>(
-        &self,
-        data: &Dataset<'a, T, L>,
-    ) -> Result<[Dataset<'a, T, L>; 2]> {
-        views(&self.assign(data, &data.observe()?.1)?, 0, data)
-    }
-
-    /// Measures any learner on each split, in parallel. `measure` gets the training part and the test part.
-    ///
-    /// # Errors
-    /// As for [`split`](Self::split), but with no limit; or the first from `measure`, with its fold in front.
-    pub fn cross_validate<'a, T: Real, L: Label + Send + Sync>(
-        &self,
-        data: &Dataset<'a, T, L>,
-        measure: impl Fn(&Dataset<'a, T, L>, &Dataset<'a, T, L>) -> Result<f64> + Sync,
-    ) -> Result<Validation> {
-        let assignment = self.assign(data, &data.observe()?.1)?;
-        let values = assignment.map(&|fold| {
-            let [train, test] = views(&assignment, fold, data)?;
-            let value = measure(&train, &test)?;
-            ensure!(
-                value.is_finite(),
-                InvalidValue,
-                "its measure is {value}, which cannot be averaged"
-            );
-            Ok(value)
-        })?;
-        Ok(Validation::of_folds(values, &assignment.shares))
     }
 
     /// What a job makes of each fold, in parallel, and the folds' shares of the tested weight.
@@ -272,7 +296,7 @@ impl Folds {
         job: &(dyn Fn(super::assignment::Fold) -> Result<R> + Sync),
     ) -> Result<(Vec<R>, Vec<f64>)> {
         let (_, observed) = data.observe()?;
-        let assignment = self.assign(data, &observed)?;
+        let assignment = self.assign_for(None, data, &observed)?;
         let counts = data.counts();
         Ok((
             assignment.map(&|fold| job(assignment.fold(fold, &observed, &counts)))?,
@@ -280,36 +304,14 @@ impl Folds {
         ))
     }
 
-    /// The assignment, if the rows of all its folds can be listed at once.
-    fn assign_all<T: Real, L: Label>(&self, data: &Dataset<'_, T, L>) -> Result<Assignment> {
-        let assignment = self.assign(data, &data.observe()?.1)?;
-        let count = assignment.shares.len();
-        let rows = assignment.kept.len();
-        ensure!(
-            count == 1 || count.saturating_mul(rows) <= limits::SPLIT_ROWS,
-            TooLarge,
-            "{count} folds of {rows} rows are past the limit of {} in all: use fewer, or `cross_validate`",
-            limits::SPLIT_ROWS
-        );
-        Ok(assignment)
-    }
-
-    /// Deals out a dataset's observations.
-    fn assign<T: Real, L: Label>(
-        &self,
-        dataset: &Dataset<'_, T, L>,
-        data: &Observations<'_>,
-    ) -> Result<Assignment> {
-        self.assign_for(None, dataset, data)
-    }
-
-    /// The same as a family of problems needs it: by each row's rarest label, or by whole strata.
+    /// Deals out a dataset's observations as any family of problems needs it: by each row's rarest label, or by whole strata.
     pub(super) fn assign_for<T: Real, L: Label>(
         &self,
         family: Option<&Family<'_>>,
         dataset: &Dataset<'_, T, L>,
         data: &Observations<'_>,
     ) -> Result<Assignment> {
+        self.check_no_strata()?;
         let kept = dataset.weighted_rows()?;
         if let Some(Family::Conditional(matching)) = family {
             return self.assign_strata(matching, data, kept, dataset.rows());
@@ -390,6 +392,7 @@ impl Folds {
         weights: RowWeights,
         sum: SumOverRows<'_>,
     ) -> Result<FoldAssigner> {
+        self.check_no_strata()?;
         ensure!(
             !self.splits_rows(weights, sum)?,
             Unsupported,
@@ -486,6 +489,11 @@ impl Folds {
                 Unsupported,
                 "a dataset has no column `{column}` to group by: use `Folds::grouped`"
             )),
+            #[cfg(feature = "frames")]
+            FoldScheme::OrderedBy(_, column) => Err(fail!(
+                Unsupported,
+                "a dataset has no column `{column}` to order by: use `Folds::by_time`"
+            )),
             _ => Err(fail!(Unsupported, "shuffled folds follow no list")),
         }
     }
@@ -510,22 +518,4 @@ fn check_given(splits: &[[Vec<usize>; 2]], rows: usize) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// A fold's two parts as views of the dataset.
-fn views<'a, T: Real, L: Label>(
-    assignment: &Assignment,
-    fold: usize,
-    data: &Dataset<'a, T, L>,
-) -> Result<[Dataset<'a, T, L>; 2]> {
-    let view = |Subset { rows, portions }: Subset| -> Result<Dataset<'a, T, L>> {
-        let rows = Vec::from_iter(rows.iter().map(|&row| assignment.kept[row]));
-        let view = data.select_rows(&rows)?.part_of(data);
-        Ok(match portions {
-            Some(portions) => view.portioned(portions),
-            None => view,
-        })
-    };
-    let [train, test] = assignment.parts(fold);
-    Ok([view(train)?, view(test)?])
 }

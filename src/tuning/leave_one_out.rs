@@ -82,7 +82,7 @@ fn tune(
         })?;
         let (models, curve) = walked.results.into_iter().unzip();
         let path = Path::new(&points.penalties, models, walked.end);
-        Ok(Tuned { path, curve })
+        Ok(Tuned::new(path, curve))
     })
 }
 

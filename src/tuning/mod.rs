@@ -11,6 +11,7 @@ mod criterion;
 mod cross_validation;
 mod dealing;
 mod deletions;
+mod division;
 mod doors;
 mod extent;
 mod folds;
@@ -45,4 +46,9 @@ pub(crate) use {
     walk::{Walk, Walked, check_size},
 };
 #[cfg(feature = "frames")]
-pub(crate) use {assignment::Fold, cross_validation::Recoded, verbs::Solutions};
+pub(crate) use {
+    assignment::Fold,
+    cross_validation::Recoded,
+    division::{Divisible, Division},
+    verbs::Solutions,
+};

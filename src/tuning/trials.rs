@@ -237,10 +237,8 @@ impl GridTrials<'_> {
         self.folds.clear();
         let points = Vec::from_iter(self.curve.keys().copied());
         let penalties = Vec::from_iter(points.iter().map(|&point| self.penalty(point)));
-        let mut tuned = Tuned {
-            path: Path::new(&penalties, vec![Vec::new(); points.len()], end),
-            curve: self.curve.values().cloned().collect(),
-        };
+        let path = Path::new(&penalties, vec![Vec::new(); points.len()], end);
+        let mut tuned = Tuned::new(path, self.curve.values().cloned().collect());
         let mut chosen = vec![tuned.best_index()];
         if wanted == Wanted::Path {
             chosen.extend(tuned.one_standard_error_index());

@@ -1,7 +1,7 @@
-use super::{HeldOut, Path, PathEnd, Validation};
+use super::{Criterion, HeldOut, Path, PathEnd, Validation};
 use crate::outcomes::{Result, fail};
 
-/// A path fitted on all rows, with each penalty's held-out [`Criterion`](crate::Criterion).
+/// A path fitted on all rows, with each penalty's held-out [`Criterion`].
 ///
 /// ```
 /// use logitron::{Dataset, Folds, Grid, LogisticRegression};
@@ -17,10 +17,17 @@ use crate::outcomes::{Result, fail};
 pub struct Tuned<M> {
     pub(super) path: Path<M>,
     pub(super) curve: Vec<Validation>,
+    pub(crate) criterion: Criterion,
+    /// Each problem's standard deviation of each column, where those are known.
+    #[cfg_attr(
+        not(feature = "plot"),
+        allow(dead_code, reason = "only a picture shows them")
+    )]
+    pub(crate) deviations: Vec<Vec<f64>>,
 }
 
 impl<M> Tuned<M> {
-    /// The model with the least held-out [`Criterion`](crate::Criterion).
+    /// The model with the least held-out [`Criterion`].
     pub fn best(&self) -> &M {
         &self.path.models[self.best_index()]
     }
@@ -96,13 +103,22 @@ impl<M> Tuned<M> {
         &self.path
     }
 
-    /// Each penalty's held-out [`Criterion`](crate::Criterion).
+    /// Each penalty's held-out [`Criterion`].
     pub fn curve(&self) -> &[Validation] {
         &self.curve
     }
 }
 
 impl<M> Tuned<M> {
+    pub(super) fn new(path: Path<M>, curve: Vec<Validation>) -> Self {
+        Self {
+            path,
+            curve,
+            criterion: Criterion::Loss,
+            deviations: Vec::new(),
+        }
+    }
+
     /// The path ends where the shortest fold does.
     pub(super) fn of_folds(mut path: Path<M>, folds: &[HeldOut]) -> Self {
         let shortest = folds.iter().map(|fold| fold.values.len()).min();
@@ -112,12 +128,10 @@ impl<M> Tuned<M> {
             path.models.truncate(shortest);
             path = Path::new(&path.penalties, path.models, PathEnd::Separation);
         }
-        Self {
-            curve: (0..path.models.len())
-                .map(|point| Validation::at(folds, point))
-                .collect(),
-            path,
-        }
+        let curve = (0..path.models.len())
+            .map(|point| Validation::at(folds, point))
+            .collect();
+        Self::new(path, curve)
     }
 
     pub(crate) fn into_best(mut self) -> M {

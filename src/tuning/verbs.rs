@@ -81,7 +81,8 @@ impl<'a, S: PathSource, M: 'a> Posed<'a, S, M> {
         criterion: Criterion,
         validate: Validate<'_>,
     ) -> Result<Tuned<Solutions>> {
-        let tuned = tune(&self.source, &self.settings, grid, criterion, validate);
+        let tuned = tune(&self.source, &self.settings, grid, criterion, validate)
+            .map(|tuned| Tuned { criterion, ..tuned });
         self.source
             .agreed(tuned, |tuned| last_solutions(tuned.path()))
     }
@@ -90,8 +91,24 @@ impl<'a, S: PathSource, M: 'a> Posed<'a, S, M> {
         Ok(Tuned {
             path: tuned.path.try_map(|solutions| self.model(solutions))?,
             curve: tuned.curve,
+            criterion: tuned.criterion,
+            deviations: deviations(&self.source, &self.settings),
         })
     }
+}
+
+/// Each problem's, for a picture of the path. There are none for a kind of risk that has no rows of its own.
+fn deviations(source: &dyn Source, settings: &Settings) -> Vec<Vec<f64>> {
+    if !cfg!(feature = "plot") {
+        return Vec::new();
+    }
+    let of_problem = source.map(settings, &|_, _, risk| {
+        let deviations = risk.deviations()?.into_iter();
+        Ok(deviations
+            .map(|deviation| deviation.unwrap_or(0.0))
+            .collect())
+    });
+    of_problem.unwrap_or_default()
 }
 
 fn last_solutions(path: &Path<Solutions>) -> &[Solution] {

@@ -3,6 +3,7 @@
 use prost::Message;
 
 use crate::kernel::Real;
+use crate::models::threshold::DecisionThreshold;
 use crate::outcomes::{Result, ensure};
 
 // The numbers of element types and of attribute types in `onnx.proto`.
@@ -35,6 +36,7 @@ pub(crate) struct Head<'a> {
     pub event: Option<usize>,
     pub outputs: usize,
     pub tie_order: Option<&'a [usize]>,
+    pub threshold: Option<DecisionThreshold>,
     pub probabilities: bool,
     /// Whether each score is a binary model's own.
     pub one_vs_all: bool,
@@ -194,14 +196,21 @@ impl Graph {
                 tie_order = tie_order.or(Some(&[1, 0]));
             }
         }
-        let class = match tie_order {
-            Some(order) => {
+        let class = match (head.threshold, tie_order) {
+            (Some(threshold), _) => {
+                metadata.push(Entry {
+                    key: "threshold".into(),
+                    value: threshold.probability.to_string(),
+                });
+                self.decided::<T>(&logits, head.event.unwrap_or(1), threshold.cut)
+            }
+            (None, Some(order)) => {
                 let order = self.integers(&Vec::from_iter(order.iter().map(|&k| k as i64)));
                 let ordered = self.add("Gather", &[&logits, &order], &[("axis", 1)]);
                 let place = self.add("ArgMax", &[&ordered], &first_largest);
                 self.add("Gather", &[&order, &place], &[])
             }
-            None => self.add("ArgMax", &[&logits], &first_largest),
+            (None, None) => self.add("ArgMax", &[&logits], &first_largest),
         };
         let classes = self.constant(&[count], STRING, Vec::new(), head.classes);
         let label = self.add("Gather", &[&classes, &class], &[]);
@@ -248,6 +257,25 @@ impl Graph {
             "the model is larger than the 2 GiB that an ONNX file can hold"
         );
         Ok(file.encode_to_vec())
+    }
+
+    /// The place of the `event` where its logit leads the other's by more than the `cut`, and else the other's.
+    fn decided<T: Real>(&mut self, logits: &str, event: usize, cut: f64) -> String {
+        let logits = if T::SINGLE {
+            self.add("Cast", &[logits], &[("to", DOUBLE.into())])
+        } else {
+            logits.to_owned()
+        };
+        let signs = self.numbers(
+            &[2],
+            &[0, 1].map(|class| if class == event { 1.0 } else { -1.0 }),
+        );
+        let lead = self.add("MatMul", &[&logits, &signs], &[]);
+        let cut = self.numbers(&[], &[cut]);
+        let is_event = self.add("Greater", &[&lead, &cut], &[]);
+        let side = self.add("Cast", &[&is_event], &[("to", INT64.into())]);
+        let classes = self.integers(&[1 - event as i64, event as i64]);
+        self.add("Gather", &[&classes, &side], &[])
     }
 
     /// `ln θ(s) = min(s, 0) − ln(1 + e^−|s|)`, from operators that runtimes also have in double precision.

@@ -5,10 +5,11 @@ use std::io::{BufWriter, Read, Write};
 
 use nalgebra::{DMatrix, DVector};
 
-use super::support::{check_link, check_self_contained, gives_probabilities, one_vs_all};
+use super::support::{check_link, check_self_contained, one_vs_all};
 use crate::inputs::Label;
 use crate::kernel::Real;
 use crate::losses::LinkFunction;
+use crate::models::scorer::gives_probabilities;
 use crate::models::{Decoder, Ensemble, Linear, Model};
 use crate::outcomes::{Result, ensure, fail, limits};
 
@@ -122,6 +123,7 @@ fn write<T: Real, F, S>(
         .map(|place| model.in_tie_order(place))
         .collect();
     check_self_contained(model)?;
+    model.check_no_threshold("LIBLINEAR's format")?;
     let scored = model.scored_class();
     // Its single score is positive for the label that comes first, and 0 goes to the other.
     if scorer.intercepts().len() == 1 && model.tie_order.is_none() {

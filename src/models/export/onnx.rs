@@ -3,8 +3,9 @@
 use std::fmt::Display;
 
 use super::graph::{Graph, Head, real};
-use super::support::{check_link, check_self_contained, gives_probabilities, one_vs_all};
+use super::support::{check_link, check_self_contained, one_vs_all};
 use crate::kernel::Real;
+use crate::models::scorer::gives_probabilities;
 use crate::models::{Ensemble, Linear, Model};
 use crate::outcomes::Result;
 
@@ -66,6 +67,7 @@ fn encode<T: Real, F, S>(
             event: model.event,
             outputs,
             tie_order: model.tie_order.as_deref(),
+            threshold: model.threshold,
             probabilities,
             one_vs_all,
         },

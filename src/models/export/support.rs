@@ -1,19 +1,9 @@
 //! Which models the other formats can hold.
 
 use crate::kernel::Real;
-use crate::losses::{CrossEntropy, LinkFunction, ScaledCrossEntropy, Softmax};
+use crate::losses::LinkFunction;
 use crate::models::{Decoder, Ensemble, Linear, Model};
 use crate::outcomes::{Result, ensure};
-
-/// Whether a marker is one of the losses whose scores are known to be log-odds.
-pub(super) fn gives_probabilities<F>() -> bool {
-    [
-        typeid::of::<CrossEntropy>(),
-        typeid::of::<ScaledCrossEntropy>(),
-        typeid::of::<Softmax>(),
-    ]
-    .contains(&typeid::of::<F>())
-}
 
 /// Other programs take a score's sign for its class.
 pub(crate) fn check_link(link: LinkFunction) -> Result<()> {

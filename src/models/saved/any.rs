@@ -168,10 +168,6 @@ impl AnyScorer {
             ByScalar::Double(kind) => shifts(kind),
         }
     }
-
-    pub(crate) fn has_log_odds(&self) -> bool {
-        is_log_odds(&self.loss)
-    }
 }
 
 impl Scorer for AnyScorer {
@@ -200,6 +196,17 @@ impl Scorer for AnyScorer {
                 .unbalanced_logits(&x.cast())
                 .map(DMatrix::cast),
             ByScalar::Double(kind) => kind.scorer().unbalanced_logits(x),
+        }
+    }
+
+    fn has_log_odds(&self) -> bool {
+        is_log_odds(&self.loss)
+    }
+
+    fn logits_are_scores(&self) -> bool {
+        match &self.scores {
+            ByScalar::Single(kind) => kind.scorer().logits_are_scores(),
+            ByScalar::Double(kind) => kind.scorer().logits_are_scores(),
         }
     }
 

@@ -31,6 +31,8 @@ struct WireModel<C, S> {
     needs_offsets: Since<bool>,
     #[serde(default, skip_serializing_if = "Since::is_absent")]
     conditional: Since<bool>,
+    #[serde(default, skip_serializing_if = "Since::is_absent")]
+    threshold: Since<Option<f64>>,
 }
 
 impl<'de, C: Deserialize<'de>, S: Deserialize<'de>> Versioned<'de> for WireModel<C, S> {
@@ -45,6 +47,7 @@ impl<'de, C: Deserialize<'de>, S: Deserialize<'de>> Versioned<'de> for WireModel
         "event",
         "needs_offsets",
         "conditional",
+        "threshold",
     ];
 
     fn from_items<A: SeqAccess<'de>>(items: &mut A) -> Result<Self, A::Error> {
@@ -59,6 +62,7 @@ impl<'de, C: Deserialize<'de>, S: Deserialize<'de>> Versioned<'de> for WireModel
             event: Since::read(logitron_model.0 >= 3, items)?,
             needs_offsets: Since::read(logitron_model.0 >= 3, items)?,
             conditional: Since::read(logitron_model.0 >= 3, items)?,
+            threshold: Since::read(logitron_model.0 >= 3, items)?,
         })
     }
 }
@@ -137,7 +141,11 @@ impl<L: Serialize, S: Serialize> Serialize for Model<L, S> {
         let is_plain_event = self
             .event
             .is_none_or(|event| event == 1 && event_of_given(&self.classes, 1) == Some(1));
-        let version = if !is_plain_event || self.needs_offsets || self.is_conditional {
+        let version = if !is_plain_event
+            || self.needs_offsets
+            || self.is_conditional
+            || self.threshold.is_some()
+        {
             3
         } else if self.tie_order.is_some() {
             2
@@ -154,6 +162,7 @@ impl<L: Serialize, S: Serialize> Serialize for Model<L, S> {
             event: Since::new(version >= 3, self.event),
             needs_offsets: Since::new(version >= 3, self.needs_offsets),
             conditional: Since::new(version >= 3, self.is_conditional),
+            threshold: Since::new(version >= 3, self.threshold.map(|own| own.probability)),
         }
         .serialize(out)
     }
@@ -231,7 +240,10 @@ impl<'de, L: Ord + Clone + Deserialize<'de>, S: Scorer + Deserialize<'de>> Deser
                 );
                 model.event = event_of_given(&model.classes, scores);
             }
-            Ok(model)
+            match wire.threshold.or_default() {
+                Some(threshold) => model.deciding_at(threshold),
+                None => Ok(model),
+            }
         };
         open(WireModel::read(input)?).map_err(D::Error::custom)
     }

@@ -15,7 +15,7 @@ use crate::models::{Linear, Model, wrong_width};
 use crate::outcomes::{Report, Result, Termination, ensure, fail, limits};
 
 /// Values up to this size cannot overflow any sum that the rules keep.
-const LARGEST: f64 = 1e50;
+pub(crate) const LARGEST: f64 = 1e50;
 
 /// A learner that takes rows as they come, in one pass, and gives a model at any time.
 ///
@@ -46,6 +46,14 @@ pub struct Online<T, L, F = ()> {
     pub(super) class_factors: Vec<f64>,
     pub(super) state: RuleState,
     pub(super) types: PhantomData<fn() -> (T, F)>,
+}
+
+/// How a model's scores are read from a learner's outputs.
+#[derive(Clone, Debug)]
+pub(crate) struct Readout {
+    event: Option<usize>,
+    /// The output and the sign of each: one for each sorted class, or one for the event.
+    scores: Vec<(usize, f64)>,
 }
 
 impl<T: Real, L: Label, F: Loss + 'static> Online<T, L, F> {
@@ -394,20 +402,12 @@ impl<T: Real, L: Label, F> Online<T, L, F> {
             loss,
             ..
         } = self.state;
-        ensure!(
-            self.classes.len() >= 2,
-            Classes,
-            "a model needs two classes, but the {rows} rows so far have {}: feed more rows",
-            self.classes.len()
-        );
-        let classes = Vec::from_iter(self.classes.keys().cloned());
-        let event =
-            settle_event(&classes, self.event.as_ref()).map_err(|error| error.within("`event`"))?;
-        let scores = self.unscaled_scores(event);
-        let outputs = scores.len();
-        // Adding 0 takes the sign off a zero.
-        let of_column = |column: usize| scores.iter().map(move |w| w[column] + 0.0);
-        let w = (0..=features).flat_map(of_column).collect();
+        let readout = self.readout()?;
+        let (classes, event) = (Vec::from_iter(self.classes.keys().cloned()), readout.event);
+        let outputs = readout.scores.len();
+        let mut w =
+            Vec::from_iter((0..features).flat_map(|column| self.coefficients_at(&readout, column)));
+        w.extend(self.intercepts(&readout));
 
         let mut report = Report::new(Termination::StepsSpent);
         report.last.iterations = rows as usize;
@@ -438,22 +438,80 @@ impl<T: Real, L: Label, F> Online<T, L, F> {
         Ok(Model::new(classes, scorer, features, &names))
     }
 
-    /// The coefficients and the intercept of each sorted class, or of the one at the place of the `event`.
-    fn unscaled_scores(&self, event: Option<usize>) -> Vec<Vec<f64>> {
-        let unscaled = |output: usize| self.state.unscaled(&self.rule, output);
+    /// It holds until a class or an event is added.
+    pub(crate) fn readout(&self) -> Result<Readout> {
+        ensure!(
+            self.classes.len() >= 2,
+            Classes,
+            "a model needs two classes, but the {} rows so far have {}: feed more rows",
+            self.state.rows,
+            self.classes.len()
+        );
+        let classes = Vec::from_iter(self.classes.keys().cloned());
+        let event =
+            settle_event(&classes, self.event.as_ref()).map_err(|error| error.within("`event`"))?;
         let mut places = self.classes.values().copied();
-        if !self.task.is_multinomial() {
-            let is_scored = self.task.is_lopsided() || places.nth(event.unwrap_or(1)) == Some(1);
-            let sign = if is_scored { 1.0 } else { -1.0 };
-            return vec![unscaled(0).iter().map(|w| sign * w).collect()];
+        let scores = if self.task.is_multinomial() {
+            places.map(|place| (place, 1.0)).collect()
+        } else if self.task.is_lopsided() || places.nth(event.unwrap_or(1)) == Some(1) {
+            vec![(0, 1.0)]
+        } else {
+            vec![(0, -1.0)]
+        };
+        Ok(Readout { event, scores })
+    }
+
+    /// A feature's coefficient in each of the model's scores.
+    pub(crate) fn coefficients_at(
+        &self,
+        readout: &Readout,
+        feature: usize,
+    ) -> impl Iterator<Item = f64> {
+        // Adding 0 takes the sign off a zero.
+        readout.scores.iter().map(move |&(output, sign)| {
+            sign * self.state.unscaled(&self.rule, output, feature) + 0.0
+        })
+    }
+
+    /// Those of a softmax have a mean of 0.
+    pub(crate) fn intercepts(&self, readout: &Readout) -> Vec<f64> {
+        let own = |&(output, sign): &(usize, f64)| sign * self.state.intercept(&self.rule, output);
+        let all = Vec::from_iter(readout.scores.iter().map(own));
+        let mean = if self.task.is_multinomial() {
+            all.iter().sum::<f64>() / all.len() as f64
+        } else {
+            0.0
+        };
+        all.iter().map(|intercept| intercept - mean + 0.0).collect()
+    }
+
+    /// The sorted classes so far.
+    #[cfg(feature = "frames")]
+    pub(crate) fn classes(&self) -> Vec<L> {
+        self.classes.keys().cloned().collect()
+    }
+
+    #[cfg(feature = "frames")]
+    pub(crate) fn features(&self) -> usize {
+        self.state.features
+    }
+
+    /// Learns from rows that may have further features, which have been 0 in every row so far.
+    #[cfg(feature = "frames")]
+    pub(crate) fn learn_wider(&mut self, data: &Dataset<'_, T, L>) -> Result<()> {
+        let (rows, features, wider) = (
+            self.state.rows,
+            self.state.features,
+            data.features().columns(),
+        );
+        let outputs = self.state.outputs.len();
+        check_memory(2 * (outputs + 1) * (wider - features), "the learner")?;
+        self.state.resize(wider);
+        let outcome = self.learn_with(data);
+        if self.state.rows == rows {
+            self.state.resize(features);
         }
-        let mut scores = Vec::from_iter(places.map(unscaled));
-        let intercept = self.state.features;
-        let mean = scores.iter().map(|w| w[intercept]).sum::<f64>() / scores.len() as f64;
-        for w in &mut scores {
-            w[intercept] -= mean;
-        }
-        scores
+        outcome
     }
 }
 

@@ -9,4 +9,6 @@ mod scaler;
 mod task;
 
 pub use learner::Online;
+#[cfg(feature = "frames")]
+pub(crate) use learner::{LARGEST, Readout};
 pub use rule::UpdateRule;

@@ -171,12 +171,35 @@ impl RuleState {
         }
     }
 
-    /// One output's coefficients in the user's units, and then its intercept.
-    pub fn unscaled(&self, rule: &UpdateRule, output: usize) -> Vec<f64> {
-        let mut w: Vec<f64> = (0..=self.features)
-            .map(|column| self.coefficient(rule, output, column))
-            .collect();
-        self.scaler.iter().for_each(|scaler| scaler.unscale(&mut w));
-        w
+    /// A feature's coefficient in the user's units.
+    pub fn unscaled(&self, rule: &UpdateRule, output: usize, feature: usize) -> f64 {
+        let spread = self
+            .scaler
+            .as_ref()
+            .map_or(1.0, |scaler| scaler.spread(feature));
+        self.coefficient(rule, output, feature) / spread
+    }
+
+    /// The intercept that goes with those.
+    pub fn intercept(&self, rule: &UpdateRule, output: usize) -> f64 {
+        let means = self.scaler.iter().flat_map(|scaler| &scaler.means);
+        let at_centre: f64 = means
+            .map(|&(feature, mean)| self.unscaled(rule, output, feature) * mean)
+            .sum();
+        self.coefficient(rule, output, self.features) - at_centre
+    }
+
+    /// Adds or removes features at the end, of which nothing has been learnt.
+    #[cfg(feature = "frames")]
+    pub fn resize(&mut self, features: usize) {
+        for columns in &mut self.outputs {
+            let intercept = columns.pop();
+            columns.resize(features, [0.0; 2]);
+            columns.extend(intercept);
+        }
+        if let Some(scaler) = &mut self.scaler {
+            scaler.moments.resize(features, [0.0; 2]);
+        }
+        self.features = features;
     }
 }

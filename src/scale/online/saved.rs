@@ -9,7 +9,7 @@ use super::rule::{RuleKind, RuleState};
 use super::scaler::Scaler;
 use super::task::Task;
 use super::{Online, UpdateRule};
-use crate::kernel::Real;
+use crate::kernel::{Real, check_memory};
 use crate::losses::Loss;
 use crate::models::saved::{Since, Version, Versioned, check_scalar, loss_name, next, scalar_name};
 use crate::outcomes::{Result, ensure, fail, limits};
@@ -35,6 +35,9 @@ struct WireOnline<L> {
     event: Since<Option<L>>,
     #[serde(default, skip_serializing_if = "Since::is_absent")]
     class_factors: Since<Vec<f64>>,
+    /// If the outputs and the moments list only some features: how many were passed over before each.
+    #[serde(default, skip_serializing_if = "Since::is_absent")]
+    skipped: Since<Option<Vec<usize>>>,
 }
 
 impl<'de, L: Deserialize<'de>> Versioned<'de> for WireOnline<L> {
@@ -54,6 +57,7 @@ impl<'de, L: Deserialize<'de>> Versioned<'de> for WireOnline<L> {
         "scaler",
         "event",
         "class_factors",
+        "skipped",
     ];
 
     fn from_items<A: SeqAccess<'de>>(items: &mut A) -> Result<Self, A::Error> {
@@ -73,6 +77,7 @@ impl<'de, L: Deserialize<'de>> Versioned<'de> for WireOnline<L> {
             scaler: next(items)?,
             event: Since::read(logitron_online.0 >= 2, items)?,
             class_factors: Since::read(logitron_online.0 >= 2, items)?,
+            skipped: Since::read(logitron_online.0 >= 2, items)?,
         })
     }
 }
@@ -106,6 +111,20 @@ fn named<V: Copy>(table: &[(V, &str)], name: &str, what: &str) -> Result<V> {
         .ok_or_else(|| fail!(Format, "{name:?} is no {what} of an online learner"))
 }
 
+impl RuleState {
+    /// Those of which anything has been learnt.
+    fn seen_features(&self) -> Vec<usize> {
+        let lists = || {
+            self.outputs
+                .iter()
+                .chain(self.scaler.as_ref().map(|scaler| &scaler.moments))
+        };
+        let is_seen =
+            |&feature: &usize| lists().any(|all| all[feature].map(f64::to_bits) != [0; 2]);
+        (0..self.features).filter(is_seen).collect()
+    }
+}
+
 impl<T: Real, L: Serialize, F> Serialize for Online<T, L, F> {
     fn serialize<W: Serializer>(&self, out: W) -> Result<W::Ok, W::Error> {
         if size_of::<F>() > 0 {
@@ -118,7 +137,20 @@ impl<T: Real, L: Serialize, F> Serialize for Online<T, L, F> {
             l1,
             l2,
         } = self.rule;
-        let state = self.state.clone();
+        let state = &self.state;
+        let seen = state.seen_features();
+        let is_sparse = 2 * seen.len() < state.features;
+        let listed = |all: &Vec<[f64; 2]>| match is_sparse {
+            true => Vec::from_iter(
+                seen.iter()
+                    .map(|&feature| all[feature])
+                    .chain(all.get(state.features).copied()),
+            ),
+            false => all.clone(),
+        };
+        let skipped = seen.iter().scan(0, |next, &feature| {
+            Some(feature - std::mem::replace(next, feature + 1))
+        });
         let name = METHODS
             .iter()
             .filter(|entry| entry.0 == method)
@@ -130,11 +162,12 @@ impl<T: Real, L: Serialize, F> Serialize for Online<T, L, F> {
             .map(|(class, &place)| (place, class))
             .collect();
         let event = self.event.as_ref();
-        let is_new = event.is_some() || !self.class_factors.is_empty();
+        let is_new = event.is_some() || !self.class_factors.is_empty() || is_sparse;
         let wire = WireOnline {
             logitron_online: Version(1 + u32::from(is_new)),
             event: Since::new(is_new, event),
             class_factors: Since::new(is_new, self.class_factors.clone()),
+            skipped: Since::new(is_new, is_sparse.then(|| skipped.collect())),
             scalar: scalar_name::<T>().into(),
             loss: loss_name::<F>().into(),
             rule: WireRule { name, rate, l1, l2 },
@@ -144,10 +177,14 @@ impl<T: Real, L: Serialize, F> Serialize for Online<T, L, F> {
             rows: state.rows,
             weight_sum: state.weight,
             loss_sum: state.loss,
-            outputs: state.outputs,
+            outputs: state.outputs.iter().map(listed).collect(),
             scaler: state
                 .scaler
-                .map(|Scaler { moments, means }| WireScaler { moments, means }),
+                .as_ref()
+                .map(|Scaler { moments, means }| WireScaler {
+                    moments: listed(moments),
+                    means: means.clone(),
+                }),
         };
         wire.serialize(out)
     }
@@ -173,7 +210,48 @@ impl<'de, T: Real, L: Ord + Deserialize<'de>> Deserialize<'de> for Online<T, L> 
 }
 
 impl<L: Ord> WireOnline<L> {
-    fn open<T: Real, F>(self, task: Task) -> Result<Online<T, L, F>> {
+    /// Puts zeros in the place of any features that were passed over.
+    fn list_all_features(&mut self) -> Result<()> {
+        let Some(skipped) = std::mem::take(&mut self.skipped).or_default() else {
+            return Ok(());
+        };
+        let (features, size) = (
+            self.features,
+            self.outputs.len().max(1).saturating_mul(self.features),
+        );
+        let reached = skipped
+            .iter()
+            .fold(skipped.len(), |sum, &more| sum.saturating_add(more));
+        ensure!(
+            size <= limits::COEFFICIENTS && reached <= features,
+            Format,
+            "the features that it lists do not fit its width"
+        );
+        check_memory(2 * (size + features), "the learner")?;
+        for listed in self
+            .outputs
+            .iter_mut()
+            .chain(self.scaler.as_mut().map(|scaler| &mut scaler.moments))
+        {
+            ensure!(
+                listed.len() >= skipped.len(),
+                Format,
+                "it lacks the numbers of a feature that it lists"
+            );
+            let mut all = Vec::with_capacity(features + 1);
+            for (&skipped, &own) in skipped.iter().zip(&*listed) {
+                all.resize(all.len() + skipped, [0.0; 2]);
+                all.push(own);
+            }
+            all.resize(features, [0.0; 2]);
+            all.extend(&listed[skipped.len()..]);
+            *listed = all;
+        }
+        Ok(())
+    }
+
+    fn open<T: Real, F>(mut self, task: Task) -> Result<Online<T, L, F>> {
+        self.list_all_features()?;
         check_scalar::<T>(&self.scalar)?;
         let (saved, asked) = (&self.loss, loss_name::<F>());
         ensure!(

@@ -19,7 +19,7 @@ impl Scaler {
     }
 
     /// The size of the deviations that matter. The standard deviation of a rare indicator is far below its one jump.
-    fn spread(&self, feature: usize) -> f64 {
+    pub fn spread(&self, feature: usize) -> f64 {
         /// Below this, a sum of cubes has lost its digits to underflow.
         const LEAST_CUBES: f64 = 1e-290;
         let [squares, cubes] = self.moments[feature];
@@ -65,18 +65,5 @@ impl Scaler {
             *mean += (*x - *mean) / so_many;
             *x -= *mean;
         }
-    }
-
-    /// Turns the coefficients of scaled entries, with the intercept last, into those of the columns as they came.
-    pub fn unscale(&self, w: &mut [f64]) {
-        let features = self.moments.len();
-        for (feature, own) in w[..features].iter_mut().enumerate() {
-            *own /= self.spread(feature);
-        }
-        w[features] -= self
-            .means
-            .iter()
-            .map(|&(feature, mean)| w[feature] * mean)
-            .sum::<f64>();
     }
 }

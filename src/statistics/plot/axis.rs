@@ -64,6 +64,28 @@ impl Axis {
         }
     }
 
+    /// From 0 to the `greatest` value. Its places are the square roots of what its ticks say, which spreads the small ones out.
+    pub fn root(title: &str, greatest: f64) -> Self {
+        let (end, top) = (greatest.sqrt(), greatest.log10().floor());
+        let falling = (0..4).flat_map(|n| {
+            [5.0, 2.0, 1.0].map(|multiple| multiple * 10_f64.powf(top - f64::from(n)))
+        });
+        let mut ticks = vec![(0.0, label(0.0))];
+        for value in falling.filter(|&value| value <= greatest) {
+            if ticks
+                .iter()
+                .all(|tick: &(f64, String)| (tick.0 - value.sqrt()).abs() > end / TICKS)
+            {
+                ticks.push((value.sqrt(), label(value)));
+            }
+        }
+        Self {
+            ends: span([0.0, end]),
+            ticks,
+            title: title.to_owned(),
+        }
+    }
+
     /// A place for each name, from 0 on.
     pub fn named(title: &str, names: impl IntoIterator<Item = String>) -> Self {
         let ticks = Vec::from_iter((0..).map(f64::from).zip(names));
@@ -86,6 +108,11 @@ impl Axis {
         let [first, last] = self.ends.map(|end| end / 2.0);
         ((value / 2.0 - first) / (last - first)).clamp(0.0, 1.0)
     }
+}
+
+/// The title of an axis of estimates and their limits.
+pub(crate) fn with_interval(estimate: &str, level: f64) -> String {
+    format!("{estimate}, with {}% interval", label(100.0 * level))
 }
 
 /// From the least value to the greatest, with a margin.

@@ -1,89 +1,146 @@
-use super::axis::Axis;
-use super::panel::{INK, Panel};
-use super::picture::{Anchor, COLOURS, GREY, LINE, Picture, Stroke, width_of};
+//! The forest plot.
+
+use super::axis::{Axis, with_interval};
+use super::panel::Panel;
+use super::picture::Picture;
+use super::style::{Anchor, GREY, INK, LINE, Stroke, Style, width_of};
+use crate::statistics::table::Role;
 use crate::statistics::{Estimate, Term, Terms, unquoted};
 
+/// What one line of the picture shows.
+enum Shown {
+    Estimate(Estimate),
+    Reference,
+    Aliased,
+}
+
 impl Terms {
-    /// Each line's estimate and interval, without any intercepts and thresholds. Odds and hazard ratios get a logarithmic axis.
+    /// Each line's estimate and interval, without any intercepts and thresholds. Ratios get a logarithmic axis.
     ///
-    /// The example of [`Picture`] shows it in use.
+    /// In a formula's table, a factor's base level has a line too. The columns of a spline or a polynomial have none, and
+    /// nor has a term that is crossed with one, since they mean nothing one by one: draw the variable's own `odds_ratios` or
+    /// `dose_response`. The example of [`Picture`] shows it in use.
     pub fn forest_plot(&self) -> Picture {
-        let lines = Vec::from_iter(self.iter().filter(|term| !term.is_baseline));
-        let (ratio, class) = (self.heading.ratio, |term: &Term| {
-            unquoted(&self.classes[term.class()])
-        });
-        let has_classes = lines.iter().any(|term| term.class() != lines[0].class());
-        let name = |term: &&Term| {
-            if has_classes {
-                format!("{}: {}", class(term), term.name())
-            } else {
-                term.name().to_owned()
-            }
-        };
-        let limits = lines
+        let effects = Vec::from_iter(self.iter().filter(|term| term.role == Role::Effect));
+        let class = effects
+            .first()
+            .map(|first| first.class())
+            .filter(|&class| effects.iter().all(|term| term.class() == class));
+        let (names, lines): (Vec<String>, Vec<Shown>) = effects
+            .iter()
+            .flat_map(|term| self.lines_for(term, class.is_none()))
+            .unzip();
+
+        let limits = effects
             .iter()
             .filter_map(|term| term.estimate())
             .flat_map(Estimate::interval)
             .chain([0.0]);
-        let caption = format!(
-            "{}, with {}% interval",
-            ratio.unwrap_or("estimate"),
-            super::axis::label(100.0 * self.level)
-        );
-        let x = if ratio.is_some() {
-            Axis::logarithmic(&caption, limits)
-        } else {
-            Axis::linear(&caption, limits)
+        let x = match self.heading.ratio {
+            Some(ratio) => Axis::logarithmic(&with_interval(ratio, self.level), limits),
+            None => Axis::linear(&with_interval("estimate", self.level), limits),
         };
         let panel = Panel::new(
             x,
-            Axis::named("", lines.iter().map(name)).reversed(),
+            Axis::named("", names).reversed(),
             [360.0, LINE * lines.len().max(1) as f64],
         );
-
-        let shown = |value: f64| three_digits(if ratio.is_some() { value.exp() } else { value });
-        let figures = |at: Estimate| {
-            format!(
-                "{} ({} to {})",
-                shown(at.value()),
-                shown(at.interval()[0]),
-                shown(at.interval()[1])
-            )
-        };
-        let notes = Vec::from_iter(lines.iter().map(|term| {
-            term.estimate()
-                .map_or_else(|| "aliased".to_owned(), figures)
-        }));
-        let whose = lines
-            .first()
-            .filter(|_| !has_classes)
-            .map_or_else(|| "each class".to_owned(), |term| class(term));
-        let against = self
-            .heading
-            .base
-            .map(|base| format!(" against {}", unquoted(&self.classes[base])))
-            .unwrap_or_default();
-        let title = format!("{} {whose}{against}", self.heading.ratio_title());
-        let mut picture = panel.picture(&title, width_of(notes.iter().map(String::as_str)));
+        let notes = Vec::from_iter(lines.iter().map(|line| self.note(line)));
+        let mut picture = panel.picture(
+            &self.title(class),
+            width_of(notes.iter().map(String::as_str)),
+        );
         panel.mark(&mut picture, 0.0);
-        for ((term, note), y) in lines.iter().zip(&notes).zip((0..).map(f64::from)) {
-            let colour = term.estimate().map_or(GREY, |_| INK);
+        for ((line, note), y) in lines.iter().zip(&notes).zip((0..).map(f64::from)) {
+            let colour = if matches!(line, Shown::Estimate(_)) {
+                INK
+            } else {
+                GREY
+            };
             picture.text(
                 [panel.right() + 12.0, panel.at([0.0, y])[1]],
                 Anchor::Start,
                 colour,
                 note,
             );
-            let Some(at) = term.estimate() else { continue };
-            picture.line(
-                at.interval().map(|x| panel.at([x, y])),
-                COLOURS[0],
-                Stroke::Thick,
-            );
-            picture.dot(panel.at([at.value(), y]), 4.0, COLOURS[0]);
+            match line {
+                Shown::Estimate(at) => {
+                    picture.line(
+                        at.interval().map(|x| panel.at([x, y])),
+                        Style(0).colour(),
+                        Stroke::Thick,
+                    );
+                    picture.marker(panel.at([at.value(), y]), Style(0));
+                }
+                Shown::Reference => picture.dot(panel.at([0.0, y]), 2.5, GREY),
+                Shown::Aliased => {}
+            }
         }
         picture
     }
+
+    /// A term's own, after that of any reference.
+    fn lines_for(&self, term: &Term, names_class: bool) -> Vec<(String, Shown)> {
+        let named = |name: &str| match names_class {
+            true => format!("{}: {name}", unquoted(&self.classes[term.class()])),
+            false => name.to_owned(),
+        };
+        let reference = term
+            .reference
+            .as_ref()
+            .map(|reference| (named(reference), Shown::Reference));
+        let own = (
+            named(term.name()),
+            term.estimate().map_or(Shown::Aliased, Shown::Estimate),
+        );
+        reference.into_iter().chain([own]).collect()
+    }
+
+    fn note(&self, line: &Shown) -> String {
+        let shown = |value: f64| {
+            three_digits(if self.heading.ratio.is_some() {
+                value.exp()
+            } else {
+                value
+            })
+        };
+        match line {
+            Shown::Estimate(at) => {
+                let [lower, upper] = at.interval().map(shown);
+                format!("{} ({lower} to {upper})", shown(at.value()))
+            }
+            Shown::Reference => "reference".to_owned(),
+            Shown::Aliased => "aliased".to_owned(),
+        }
+    }
+
+    /// For lines that are all of one `class`, or else of each.
+    fn title(&self, class: Option<usize>) -> String {
+        let whose = match (class, &self.outcomes) {
+            (Some(class), Some(outcomes)) => outcomes[class].clone(),
+            (Some(class), None) => unquoted(&self.classes[class]),
+            (None, outcomes) => each_class(outcomes.as_deref().unwrap_or_default()),
+        };
+        // Of a named outcome's two classes, the other goes without saying.
+        let base = self
+            .heading
+            .base
+            .filter(|_| self.outcomes.is_none() || self.classes.len() > 2);
+        let against = base
+            .map(|base| format!(" against {}", unquoted(&self.classes[base])))
+            .unwrap_or_default();
+        format!("{} {whose}{against}", self.heading.ratio_title())
+    }
+}
+
+/// What a title says of all of some outcomes, such as `grade = a` and `grade = b`.
+pub(crate) fn each_class(outcomes: &[String]) -> String {
+    let response = outcomes
+        .first()
+        .and_then(|outcome| outcome.split_once(" = "));
+    response.map_or("each class".to_owned(), |(response, _)| {
+        format!("each class of {response}")
+    })
 }
 
 fn three_digits(value: f64) -> String {

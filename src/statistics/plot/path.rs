@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use super::axis::{Axis, label};
-use super::panel::{BELOW, Panel};
-use super::picture::{Anchor, COLOURS, GREY, Picture, Stroke, width_of};
+use super::panel::{BELOW, Panel, legend_width};
+use super::picture::Picture;
+use super::style::{Anchor, GREY, Stroke, Style};
 use crate::kernel::sort_by;
 use crate::models::Coefficients;
-use crate::tuning::{Tuned, Validation};
+use crate::tuning::{Criterion, Tuned, Validation};
 
 /// More lines than this hide each other.
 const MOST_LINES: usize = 200;
@@ -21,7 +22,8 @@ struct Trace {
 #[expect(private_bounds, reason = "every model that can be tuned has it")]
 impl<M: Coefficients> Tuned<M> {
     /// Each coefficient along the path, and below it the held-out criterion with its standard error. Dashed lines mark the two
-    /// choices. It draws the 200 coefficients that grow largest, in their columns' own units, and names the first seven.
+    /// choices. It draws the 200 coefficients that weigh most, each for one standard deviation of its column, and names the
+    /// first seven.
     ///
     /// ```
     /// use logitron::{Dataset, Folds, Grid, LogisticRegression};
@@ -35,22 +37,37 @@ impl<M: Coefficients> Tuned<M> {
     /// ```
     pub fn plot(&self) -> Picture {
         let models = self.path().models();
-        let caption = match &models[0].row_names()[..] {
-            [event] => format!("coefficient for {event}"),
-            _ => "coefficient".to_owned(),
+        let title = match models[0].outcome() {
+            Some(outcome) => format!("Penalty path for {outcome}"),
+            None => "Penalty path".to_owned(),
         };
-        let traces = traces(&Vec::from_iter(models.iter().map(|model| model as _)));
-        draw(
+        let caption = if self.deviations.is_empty() {
+            "coefficient"
+        } else {
+            "coefficient per standard deviation"
+        };
+        let traces = traces(
+            &Vec::from_iter(models.iter().map(|model| model as _)),
+            &self.deviations,
+        );
+        let picture = draw(
             self.path().penalties(),
-            (&traces, &caption),
-            self.curve(),
+            &traces,
+            (self.curve(), self.criterion),
             &self.choices(),
-        )
+        );
+        picture.title(title).y_label(caption)
     }
 }
 
 /// Those that grow largest come first.
-fn traces(models: &[&dyn Coefficients]) -> Vec<Trace> {
+fn traces(models: &[&dyn Coefficients], deviations: &[Vec<f64>]) -> Vec<Trace> {
+    let rows = models[0].row_names();
+    // The scores of a softmax are one problem.
+    let unit = |place: usize| {
+        let own = deviations.get(place % rows.len()).or(deviations.first());
+        own.map_or(1.0, |own| own[place / rows.len()])
+    };
     let mut sizes = BTreeMap::<usize, f64>::new();
     for model in models {
         for (place, w) in model
@@ -60,14 +77,13 @@ fn traces(models: &[&dyn Coefficients]) -> Vec<Trace> {
             .filter(|(_, w)| **w != 0.0)
         {
             let size = sizes.entry(place).or_default();
-            *size = size.max(w.abs());
+            *size = size.max(w.abs() * unit(place));
         }
     }
     let mut places = Vec::from_iter(sizes.keys().copied());
     sort_by(&mut places, |a, b| sizes[b].total_cmp(&sizes[a]));
     places.truncate(MOST_LINES);
 
-    let rows = models[0].row_names();
     let empty_trace = |&place: &usize| {
         let mut name = models[0].column_name(place / rows.len());
         if rows.len() > 1 {
@@ -80,7 +96,7 @@ fn traces(models: &[&dyn Coefficients]) -> Vec<Trace> {
     for model in models {
         let matrix = model.matrix();
         for (trace, &place) in traces.iter_mut().zip(&places) {
-            trace.values.push(matrix[place]);
+            trace.values.push(matrix[place] * unit(place));
         }
     }
     traces
@@ -88,14 +104,18 @@ fn traces(models: &[&dyn Coefficients]) -> Vec<Trace> {
 
 fn draw(
     penalties: &[(f64, f64)],
-    (traces, caption): (&[Trace], &str),
-    curve: &[Validation],
+    traces: &[Trace],
+    (curve, criterion): (&[Validation], Criterion),
     choices: &[(usize, &str)],
 ) -> Picture {
     let by_l1 =
         penalties.iter().any(|penalty| penalty.0 != penalties[0].0) || penalties[0].1 == 0.0;
     let (title, strengths) = (
-        if by_l1 { "l1" } else { "l2" },
+        if by_l1 {
+            "lasso penalty (l1)"
+        } else {
+            "ridge penalty (l2)"
+        },
         Vec::from_iter(
             penalties
                 .iter()
@@ -130,10 +150,15 @@ fn draw(
         .iter()
         .flat_map(|trace| trace.values.iter().copied())
         .chain([0.0]);
-    let mut upper = Panel::new(x(), Axis::linear(caption, all), [480.0, 240.0]);
+    let held_out = match criterion {
+        Criterion::Loss => "held-out loss",
+        Criterion::ErrorRate => "held-out error rate",
+        Criterion::OneMinusAuc => "held-out 1 − AUC",
+    };
+    let mut upper = Panel::new(x(), Axis::linear("", all), [480.0, 240.0]);
     let mut lower = Panel::new(
         x(),
-        Axis::linear("held out", curve.iter().flat_map(limits)),
+        Axis::linear(held_out, curve.iter().flat_map(limits)),
         [480.0, 160.0],
     );
     upper.corner[0] = upper.corner[0].max(lower.corner[0]);
@@ -142,17 +167,21 @@ fn draw(
         upper.corner[1] + upper.size[1] + BELOW + 16.0,
     ];
 
-    let named = || traces.iter().map(|trace| trace.name.as_str()).zip(COLOURS);
-    let mut picture = lower.picture(
-        "The path, and its cross-validation",
-        width_of(named().map(|(name, _)| name)),
+    let names = Vec::from_iter(
+        traces
+            .iter()
+            .take(Style::COUNT)
+            .map(|trace| trace.name.clone()),
     );
+    let mut picture = lower.picture("", legend_width(&names));
     upper.draw(&mut picture);
-    upper.legend(&mut picture, named());
+    upper.legend(&mut picture, &names, false);
     for (n, trace) in traces.iter().enumerate().rev() {
-        let (colour, stroke) = COLOURS
-            .get(n)
-            .map_or(("#bbbbbb", Stroke::Thin), |colour| (colour, Stroke::Thick));
+        let (colour, stroke) = if n < names.len() {
+            (Style(n).colour(), Stroke::Of(Style(n)))
+        } else {
+            ("#bbbbbb", Stroke::Thin)
+        };
         picture.line(
             places
                 .iter()
@@ -164,7 +193,7 @@ fn draw(
     }
     for (&x, at) in places.iter().zip(curve) {
         picture.line(limits(at).map(|y| lower.at([x, y])), GREY, Stroke::Thin);
-        picture.dot(lower.at([x, at.mean()]), 2.5, COLOURS[1]);
+        picture.dot(lower.at([x, at.mean()]), 2.5, Style(1).colour());
     }
     for (&(choice, name), anchor) in choices.iter().zip([Anchor::Start, Anchor::End]) {
         [&upper, &lower]

@@ -3,14 +3,15 @@ use std::fmt;
 use nalgebra::DMatrix;
 
 use super::fit::Analysis;
-use super::variable::{Study, Variable};
+use super::question::Variable;
+use super::variable::{Study, Varying};
 use crate::outcomes::{Result, ensure, fail};
 use crate::statistics::{Figure, ProbabilityIntervals, Scale, Sheet, limit_names};
 use crate::tables::formula::Reading;
 use crate::tables::frame::Cell;
 
 /// The values at which a number's curve is worked out, which are enough for a smooth picture.
-const POINTS: usize = 50;
+pub(super) const POINTS: usize = 50;
 
 /// Predicted probabilities over the values of one variable. It prints as a table, and has a [`plot`](Self::plot).
 ///
@@ -20,16 +21,34 @@ pub struct Curve {
     pub(crate) variable: String,
     values: Vec<Cell<'static>>,
     intervals: ProbabilityIntervals,
-    /// The classes to show, each with its name.
-    pub(crate) shown: Vec<(usize, String)>,
-    pub(crate) has_levels: bool,
-    level: f64,
+    subgroups: Vec<String>,
+    /// Those of the classes that are shown.
+    pub(super) series: Vec<Series>,
+    pub(super) has_levels: bool,
+    /// What it is for a row to have each class.
+    pub(super) outcomes: Vec<String>,
+    pub(super) rug: Vec<f64>,
+    pub(super) level: f64,
+}
+
+/// One class's curve within one subgroup.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Series {
+    pub class: usize,
+    pub subgroup: Option<String>,
+    /// Each value, with its estimate and the limits of that.
+    pub points: Vec<(Cell<'static>, [f64; 3])>,
 }
 
 impl Curve {
-    /// The variable's values.
+    /// The variable's values, subgroup after subgroup if there are such.
     pub fn values(&self) -> &[Cell<'static>] {
         &self.values
+    }
+
+    /// The subgroup of each of the values, such as `sex=female`. It is empty without [`Variable::by`].
+    pub fn subgroups(&self) -> &[String] {
+        &self.subgroups
     }
 
     /// A row for each value, and a column for each of the fit's sorted classes, which it names.
@@ -47,42 +66,37 @@ impl Curve {
         self.sheet().csv()
     }
 
-    /// A class's probability at one of the values, and its limits.
-    pub(crate) fn at(&self, value: usize, class: usize) -> [f64; 3] {
-        [
-            self.intervals.probabilities(),
-            self.intervals.lower(),
-            self.intervals.upper(),
-        ]
-        .map(|all| all[(value, class)])
-    }
-
     fn sheet(&self) -> Sheet {
-        let row = |(class, name): &(usize, String), (n, value): (usize, &Cell<'_>)| {
-            let (mut names, mut figures) = (vec![name.clone()], Vec::new());
-            match value.as_number().filter(|_| !self.has_levels) {
-                Some(number) => figures.push(Figure::Number(number)),
-                None => names.push(value.to_string()),
+        let mut rows = Vec::new();
+        for Series {
+            class,
+            subgroup,
+            points,
+        } in &self.series
+        {
+            for (value, estimates) in points {
+                let (mut names, mut figures) =
+                    (vec![self.intervals.classes[*class].clone()], Vec::new());
+                names.extend(subgroup.clone());
+                match value.as_number().filter(|_| !self.has_levels) {
+                    Some(number) => figures.push(Figure::Number(number)),
+                    None => names.push(value.to_string()),
+                }
+                figures.extend(estimates.map(Figure::Number));
+                rows.push((names, figures));
             }
-            figures.extend(self.at(n, *class).map(Figure::Number));
-            (names, figures)
-        };
+        }
+        let subgroup = (!self.subgroups.is_empty()).then_some("subgroup");
+        let names = ["class"]
+            .into_iter()
+            .chain(subgroup)
+            .chain([self.variable.as_str(), "probability"]);
         Sheet {
-            header: ["class", &self.variable, "probability"]
+            header: names
                 .map(str::to_owned)
-                .into_iter()
                 .chain(limit_names(self.level))
                 .collect(),
-            rows: self
-                .shown
-                .iter()
-                .flat_map(|class| {
-                    self.values
-                        .iter()
-                        .enumerate()
-                        .map(move |value| row(class, value))
-                })
-                .collect(),
+            rows,
         }
     }
 }
@@ -95,9 +109,9 @@ impl fmt::Display for Curve {
 
 impl<S> Analysis<'_, S> {
     /// The mean probability if every row had the same value of one variable and kept its others, with Wald's interval for its
-    /// log-odds. The values are a factor's levels, or 50 that span a number's range.
+    /// log-odds. The values are a factor's levels, or 50 that span a number's range and follow its rows.
     ///
-    /// For one chosen case instead, give its rows to [`probability_intervals`](Self::probability_intervals).
+    /// By subgroup, see [`variable`](Self::variable). For one chosen case, give its rows to [`probability_intervals`](Self::probability_intervals).
     ///
     /// ```
     /// use logitron::{Formula, Frame, Pipeline, ProbitRegression};
@@ -118,24 +132,7 @@ impl<S> Analysis<'_, S> {
     /// If the formula reads no such variable as a number or a factor; if a value's probability rests on an aliased column; or
     /// for a conditional fit.
     pub fn curve(&self, variable: &str) -> Result<Curve> {
-        let variable = self.study().named(variable)?;
-        let values = match (&variable.reading, &variable.numbers[..]) {
-            (Reading::Levels(levels), _) => levels.clone(),
-            (_, &[first, .., last]) => {
-                let at = |share: f64| ((1.0 - share) * first + share * last).clamp(first, last);
-                (0..POINTS)
-                    .map(|n| at(n as f64 / (POINTS - 1) as f64).into())
-                    .collect()
-            }
-            _ => {
-                return Err(fail!(
-                    Unsupported,
-                    "`{}` has no range and no levels: name its values in `curve_at`",
-                    variable.name
-                ));
-            }
-        };
-        self.study().curve(variable, values)
+        self.variable(variable)?.curve()
     }
 
     /// The same at values of your own.
@@ -147,57 +144,116 @@ impl<S> Analysis<'_, S> {
         variable: &str,
         values: impl IntoIterator<Item: Into<Cell<'c>>>,
     ) -> Result<Curve> {
-        let values = values
-            .into_iter()
-            .map(|value| value.into().into_owned())
-            .collect();
-        self.study().curve(self.study().named(variable)?, values)
+        self.variable(variable)?.at(values).curve()
+    }
+}
+
+impl Variable<'_> {
+    /// The mean probability at each value, as [`Analysis::curve`] has it. A subgroup's curve spans its own rows.
+    ///
+    /// # Errors
+    /// As for that, or if a reference was chosen.
+    pub fn curve(&self) -> Result<Curve> {
+        ensure!(
+            self.reference.is_none(),
+            InvalidSetting,
+            "a curve of probabilities has no reference: leave out `against`, or use `dose_response`"
+        );
+        let whole = self.whole();
+        let (variable, classes) = (whole.variable(self.place)?, whole.fit.class_names());
+        self.values
+            .iter()
+            .flatten()
+            .try_for_each(|value| variable.check_value(value))?;
+        let subgroups = self.in_each_subgroup(|study| {
+            study.series(study.variable(self.place)?, self.values.as_deref())
+        })?;
+        let of_class = |class: usize| subgroups.iter().map(move |all| &all[class]);
+        let points = |class: usize| of_class(class).flat_map(|series| &series.points);
+
+        let values = Vec::from_iter(points(0).map(|(value, _)| value.clone()));
+        let [probabilities, lower, upper] = [0, 1, 2].map(|which| {
+            let all = (0..classes.len())
+                .flat_map(points)
+                .map(|(_, estimates)| estimates[which]);
+            DMatrix::from_vec(values.len(), classes.len(), all.collect())
+        });
+        let subgroup_of_each = |series: &Series| {
+            Vec::from_iter(series.points.iter().filter_map(|_| series.subgroup.clone()))
+        };
+        Ok(Curve {
+            variable: variable.name.to_owned(),
+            has_levels: !matches!(variable.reading, Reading::Number { .. })
+                || values.iter().any(|value| value.as_number().is_none()),
+            values,
+            subgroups: of_class(0).flat_map(subgroup_of_each).collect(),
+            series: whole
+                .fit
+                .listed_classes()
+                .into_iter()
+                .flat_map(of_class)
+                .cloned()
+                .collect(),
+            intervals: ProbabilityIntervals {
+                probabilities,
+                lower,
+                upper,
+                classes,
+            },
+            outcomes: whole.outcomes(),
+            rug: variable.rug(),
+            level: whole.fit.level,
+        })
     }
 }
 
 impl Study<'_> {
-    fn curve(self, mut variable: Variable<'_>, values: Vec<Cell<'static>>) -> Result<Curve> {
+    /// One for each class.
+    fn series(
+        self,
+        mut variable: Varying<'_>,
+        chosen: Option<&[Cell<'static>]>,
+    ) -> Result<Vec<Series>> {
+        let values = match (chosen, &variable.reading) {
+            (Some(values), _) => values.to_vec(),
+            (None, Reading::Levels(levels)) => levels.clone(),
+            _ if variable.numbers.is_empty() => {
+                return Err(fail!(
+                    Unsupported,
+                    "`{}` has no range and no levels: name its values in `curve_at`",
+                    variable.name
+                ));
+            }
+            _ => variable
+                .points(POINTS)
+                .into_iter()
+                .map(Cell::from)
+                .collect(),
+        };
         ensure!(
             !values.is_empty(),
             InvalidSetting,
             "a curve needs one or more values"
         );
         variable.check_size(values.len())?;
-        let names = self.fit.class_names();
-        let mut all = [(); 3].map(|()| DMatrix::zeros(values.len(), names.len()));
-        for (n, value) in values.iter().enumerate() {
-            let average = variable.at(value, Scale::Probability)?;
-            for class in 0..names.len() {
+        let empty = |class: usize| Series {
+            class,
+            subgroup: self.subgroup_name().map(str::to_owned),
+            points: Vec::new(),
+        };
+        let mut all = Vec::from_iter((0..self.fit.class_names().len()).map(empty));
+        for value in values {
+            let average = variable.at(&value, Scale::Probability)?;
+            for Series { class, points, .. } in &mut all {
                 ensure!(
-                    average.is_estimable(class),
+                    average.is_estimable(*class),
                     Unsupported,
                     "with `{}` at {value}, the rows break the relation that made a column aliased, so the data cannot predict them",
                     variable.name
                 );
-                all.iter_mut()
-                    .zip(average.limits(class)?)
-                    .for_each(|(all, own)| all[(n, class)] = own);
+                points.push((value.clone(), average.limits(*class)?));
             }
         }
-        let [probabilities, lower, upper] = all;
-        Ok(Curve {
-            variable: variable.name.to_owned(),
-            has_levels: !matches!(variable.reading, Reading::Number { .. })
-                || values.iter().any(|value| value.as_number().is_none()),
-            values,
-            intervals: ProbabilityIntervals {
-                probabilities,
-                lower,
-                upper,
-                classes: names.clone(),
-            },
-            shown: self
-                .fit
-                .listed_classes()
-                .into_iter()
-                .map(|class| (class, names[class].clone()))
-                .collect(),
-            level: self.fit.level,
-        })
+        Ok(all)
     }
 }

@@ -1,14 +1,14 @@
 //! Average effects and contrasts, by variable.
 
 use super::fit::Analysis;
-use super::variable::{Study, Variable};
+use super::variable::{Study, Varying};
 use crate::kernel::{parallel, sort_by_key};
 use crate::outcomes::{Result, ensure, fail};
 use crate::statistics::{Average, Heading, Scale, Term, Terms};
 use crate::tables::formula::Reading;
 
 /// With more, the pairs are more than anyone reads: 100 levels make 4,950.
-const MOST_CONTRASTED: usize = 100;
+pub(super) const MOST_CONTRASTED: usize = 100;
 
 impl<S> Analysis<'_, S> {
     /// Each variable's average effect on the probabilities, through every term that reads it, as R's `avg_slopes` gives.
@@ -44,19 +44,12 @@ impl<S> Analysis<'_, S> {
         self.effects()
     }
 
-    /// The same for one variable.
+    /// The same for one variable. By subgroup, see [`variable`](Self::variable).
     ///
     /// # Errors
     /// Also if the formula has no such variable, or it has no line or no slope.
     pub fn effect(&self, variable: &str) -> Result<Terms> {
-        let study = self.study();
-        let lines = study.effect(study.named(variable)?, false)?;
-        ensure!(
-            !lines.is_empty(),
-            Unsupported,
-            "`{variable}` has no slope, and no levels to compare"
-        );
-        Ok(study.table(lines, Heading::EFFECTS))
+        self.variable(variable)?.effects()
     }
 
     /// The difference in the score between each two levels of a factor, named like `b vs a`. Under the logit link, its
@@ -91,7 +84,7 @@ impl Study<'_> {
     }
 
     /// `among_others`, a variable that has no slope gets lines without figures.
-    fn effect(self, mut variable: Variable<'_>, among_others: bool) -> Result<Vec<Term>> {
+    pub fn effect(self, mut variable: Varying<'_>, among_others: bool) -> Result<Vec<Term>> {
         let (name, classes, mut lines) = (variable.name, self.fit.listed_classes(), Vec::new());
         match std::mem::replace(&mut variable.reading, Reading::Other) {
             Reading::Number { is_smooth: true } => match variable.slope() {
@@ -106,22 +99,29 @@ impl Study<'_> {
             Reading::Levels(levels) if levels.len() > 1 => {
                 variable.check_size(levels.len())?;
                 let means = self.means(variable.place, &levels, Scale::Probability)?;
-                for (level, mean) in levels.iter().zip(&means).skip(1) {
+                let reference = format!("{name}={}", levels[0]);
+                for (n, (level, mean)) in levels.iter().zip(&means).skip(1).enumerate() {
                     let change = mean.since(&means[0]);
                     lines.extend(
                         lines_of(name, &change, &classes)?
                             .into_iter()
-                            .map(|line| line.at_level(&level.to_string())),
+                            .map(|mut line| {
+                                line.reference = (n == 0).then(|| reference.clone());
+                                line.at_level(&level.to_string(), None)
+                            }),
                     );
                 }
             }
             _ => {}
         }
-        Ok(lines)
+        Ok(lines
+            .into_iter()
+            .map(|line| line.within(self.subgroup_name()))
+            .collect())
     }
 
     fn contrasts(self, name: &str) -> Result<Terms> {
-        let mut variable = self.named(name)?;
+        let mut variable = self.variable(self.place_of(name)?)?;
         let Reading::Levels(levels) = std::mem::replace(&mut variable.reading, Reading::Other)
         else {
             return Err(fail!(
@@ -148,16 +148,27 @@ impl Study<'_> {
     }
 
     /// Puts each class's lines together.
-    fn table(self, mut lines: Vec<Term>, heading: Heading) -> Terms {
+    pub fn table(self, mut lines: Vec<Term>, heading: Heading) -> Terms {
         let classes = self.fit.listed_classes();
         sort_by_key(&mut lines, |line| {
             classes.iter().position(|&class| class == line.class())
         });
-        self.fit.table(lines, heading)
+        let mut table = self.fit.table(lines, heading);
+        table.outcomes = Some(self.outcomes());
+        table
+    }
+
+    /// What it is for a row to have each class.
+    pub fn outcomes(self) -> Vec<String> {
+        self.fit
+            .class_names()
+            .iter()
+            .map(|class| self.formula.outcome(class))
+            .collect()
     }
 }
 
-fn lines_of(name: &str, average: &Average<'_>, classes: &[usize]) -> Result<Vec<Term>> {
+pub(super) fn lines_of(name: &str, average: &Average<'_>, classes: &[usize]) -> Result<Vec<Term>> {
     let line = |&class: &usize| {
         Ok(Term::new(
             name.to_owned(),

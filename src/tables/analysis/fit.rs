@@ -7,13 +7,13 @@ use crate::losses::{CrossEntropy, Link};
 use crate::models::saved::AnyModel;
 use crate::models::{Cumulative, Linear, Model};
 use crate::outcomes::Result;
-use crate::statistics::{Inference, ProbabilityIntervals, Robust};
+use crate::statistics::{Inference, ProbabilityIntervals, Robust, Role, Terms};
 use crate::tables::formula::{FittedFormula, Space, complete_groups};
 use crate::tables::frame::Frame;
 use crate::tables::pipeline::{Pipeline, PipelineModel, strata_of};
 
 /// The [`Inference`] of a [`Pipeline`], which knows its formula and borrows its frame. It has all that an `Inference` has,
-/// and adds tests by term, and effects, contrasts and curves by variable.
+/// and adds tests by term, and effects, ratios and curves by [`variable`](Self::variable).
 ///
 /// ```
 /// use logitron::{Formula, Frame, LogisticRegression, Pipeline, Robust};
@@ -123,6 +123,37 @@ impl<S> Analysis<'_, S> {
     /// The terms, and the features that each has.
     pub fn formula(&self) -> &FittedFormula {
         &self.formula
+    }
+
+    /// As [`Inference::terms`]. Their forest plot shows each factor's base level, and leaves out the columns of a curve.
+    pub fn terms(&self) -> Terms {
+        self.described(self.inference.terms())
+    }
+
+    /// The same for [`Inference::table`].
+    pub fn table(&self) -> Terms {
+        self.described(self.inference.table())
+    }
+
+    /// With what the formula knows of each line.
+    fn described(&self, mut table: Terms) -> Terms {
+        let layout = self.formula.encoder.layout(Space::Features);
+        let in_curves =
+            Vec::from_iter((0..layout.terms.len()).map(|term| self.formula.is_part_of_curve(term)));
+        let slopes = table
+            .lines
+            .iter_mut()
+            .filter(|line| line.role == Role::Effect);
+        for (line, column) in slopes.zip((0..layout.width).cycle()) {
+            let term = layout.term_of(column);
+            if in_curves[term] {
+                line.role = Role::Basis;
+            } else if column == layout.terms[term].0.start {
+                line.reference = self.formula.base_level(term);
+            }
+        }
+        table.outcomes = Some(self.study().outcomes());
+        table
     }
 
     /// The fitted pipeline, to score records with or to save. Its coefficients are the table's.

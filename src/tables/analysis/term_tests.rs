@@ -16,6 +16,19 @@ pub struct TermTest {
 }
 
 impl TermTest {
+    /// That the `chosen` columns have no effect.
+    pub(super) fn of(fit: &Fit<'_>, term: String, chosen: &[bool]) -> Result<Self> {
+        let ratio = fit.is_model_based().then(|| {
+            fit.ratio_test(chosen)
+                .map_err(|error| error.within(format_args!("`{term}`")))
+        });
+        Ok(Self {
+            likelihood_ratio: ratio.transpose()?,
+            wald: fit.wald_test(chosen).ok(),
+            term,
+        })
+    }
+
     /// The term's name.
     pub fn term(&self) -> &str {
         &self.term
@@ -29,6 +42,12 @@ impl TermTest {
     /// From the current covariance. There is none where that is singular, as with fewer clusters than the term has columns.
     pub fn wald(&self) -> Option<ChiSquaredTest> {
         self.wald
+    }
+}
+
+impl fmt::Display for TermTest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        TermTests(vec![self.clone()]).fmt(f)
     }
 }
 
@@ -117,8 +136,7 @@ impl fmt::Display for TermTests {
 
 impl<S> Analysis<'_, S> {
     /// A likelihood-ratio and a Wald test of each term that no other contains, as R's `drop1` gives. A main effect within an
-    /// interaction depends on the base level, and so is not tested. To test both at once, fit without them, and use
-    /// [`test_against`](crate::Inference::test_against).
+    /// interaction depends on the base level, and so is not tested. [`Variable::test`](crate::Variable::test) tests both at once.
     ///
     /// ```
     /// use logitron::{Formula, Frame, LogisticRegression, Pipeline};
@@ -208,30 +226,15 @@ fn named_columns(fit: &Fit<'_>, formula: &FittedFormula, names: &[String]) -> Re
 
 fn term_tests(fit: &Fit<'_>, formula: &FittedFormula) -> Result<TermTests> {
     let (plan, columns) = (&formula.encoder.plan, formula.term_columns());
-    let contains = |outer: usize, inner: usize| {
-        let (outer, inner) = (&plan.terms[outer], &plan.terms[inner]);
-        outer.len() > inner.len()
-            && inner
-                .iter()
-                .all(|part| outer.iter().any(|other| other.atom == part.atom))
-    };
     let outermost: Vec<usize> = (0..columns.len())
-        .filter(|&term| !(0..columns.len()).any(|other| contains(other, term)))
+        .filter(|&term| !(0..columns.len()).any(|other| plan.contains(other, term)))
         .collect();
     let test = |n: usize| {
-        let (term, chosen) = (
+        TermTest::of(
+            fit,
             plan.term_name(outermost[n]),
-            fit.within(columns[outermost[n]].clone()),
-        );
-        let ratio = fit.is_model_based().then(|| {
-            fit.ratio_test(&chosen)
-                .map_err(|error| error.within(format_args!("`{term}`")))
-        });
-        Ok(TermTest {
-            likelihood_ratio: ratio.transpose()?,
-            wald: fit.wald_test(&chosen).ok(),
-            term,
-        })
+            &fit.within(columns[outermost[n]].clone()),
+        )
     };
     parallel::try_map(outermost.len(), &test).map(TermTests)
 }

@@ -2,8 +2,8 @@
 
 use super::fit::Analysis;
 use crate::inputs::{Class, Dataset};
-use crate::kernel::parallel;
-use crate::outcomes::{Error, Result, ensure, limits};
+use crate::kernel::{parallel, sort_by};
+use crate::outcomes::{Error, Result, ensure, fail, limits};
 use crate::statistics::{Average, Fit, Scale};
 use crate::tables::formula::{Entry, FittedFormula, Reading, Varied};
 use crate::tables::frame::{Cell, Directory, Frame};
@@ -13,8 +13,16 @@ use crate::tables::frame::{Cell, Directory, Frame};
 pub(super) struct Study<'a> {
     pub fit: &'a Fit<'a>,
     pub formula: &'a FittedFormula,
-    frame: &'a Frame,
-    data: &'a Dataset<'static, f64, Class>,
+    pub frame: &'a Frame,
+    pub data: &'a Dataset<'static, f64, Class>,
+    /// The rows that the means are over, if they are not all.
+    pub subgroup: Option<&'a Subgroup>,
+}
+
+/// The fitted rows that share a level of some column.
+pub(super) struct Subgroup {
+    pub name: String,
+    pub rows: Vec<usize>,
 }
 
 impl<S> Analysis<'_, S> {
@@ -24,11 +32,12 @@ impl<S> Analysis<'_, S> {
             formula: &self.formula,
             frame: self.frame,
             data: &self.data,
+            subgroup: None,
         }
     }
 }
 
-pub(super) struct Variable<'a> {
+pub(super) struct Varying<'a> {
     pub name: &'a str,
     /// Among the formula's variables.
     pub place: usize,
@@ -43,9 +52,14 @@ pub(super) struct Variable<'a> {
 }
 
 impl<'a> Study<'a> {
-    pub fn named(self, name: &str) -> Result<Variable<'a>> {
+    pub fn subgroup_name(self) -> Option<&'a str> {
+        self.subgroup.map(|subgroup| subgroup.name.as_str())
+    }
+
+    /// A variable's place among the formula's.
+    pub fn place_of(self, name: &str) -> Result<usize> {
         let place = Directory::new(self.formula.variables().iter().map(String::as_str)).find(name);
-        self.variable(place.map_err(|error| error.within("among the formula's variables"))?)
+        place.map_err(|error| error.within("among the formula's variables"))
     }
 
     /// The mean at each of some values of a variable, side by side.
@@ -72,25 +86,34 @@ impl<'a> Study<'a> {
     }
 
     /// A number that is only ever 0 or 1 is read as a factor.
-    pub fn variable(self, place: usize) -> Result<Variable<'a>> {
+    pub fn variable(self, place: usize) -> Result<Varying<'a>> {
         let varied = Varied::new(&self.formula.encoder, self.frame, place)?;
-        let rows = Vec::from_iter(
-            self.data
-                .weighted_rows()?
-                .into_iter()
-                .map(|row| (row, self.data.count(row))),
-        );
+        let rows = match self.subgroup {
+            Some(subgroup) => subgroup.rows.clone(),
+            None => self.data.weighted_rows()?,
+        };
+        let rows = Vec::from_iter(rows.into_iter().map(|row| (row, self.data.count(row))));
         let (mut reading, mut numbers) = (varied.reading(), Vec::new());
         if matches!(reading, Reading::Number { .. }) {
             rows.iter().try_for_each(|&(row, _)| {
                 varied.number(row).map(|number| numbers.extend(number))
             })?;
             numbers.sort_unstable_by(f64::total_cmp);
-            if numbers.iter().all(|&number| number == 0.0 || number == 1.0) {
+            let is_flag = |number: f64| number == 0.0 || number == 1.0;
+            // A subgroup reads it as all rows do.
+            let is_read_so = || -> Result<bool> {
+                let whole = Self {
+                    subgroup: None,
+                    ..self
+                };
+                Ok(self.subgroup.is_none()
+                    || matches!(whole.variable(place)?.reading, Reading::Levels(_)))
+            };
+            if numbers.iter().copied().all(is_flag) && is_read_so()? {
                 reading = Reading::Levels(vec![0.into(), 1.into()]);
             }
         }
-        Ok(Variable {
+        Ok(Varying {
             name: &self.formula.variables()[place],
             place,
             reading,
@@ -103,7 +126,7 @@ impl<'a> Study<'a> {
     }
 }
 
-impl<'a> Variable<'a> {
+impl<'a> Varying<'a> {
     /// Refuses to predict every row at too many `values`.
     pub fn check_size(&self, values: usize) -> Result<()> {
         ensure!(
@@ -133,6 +156,75 @@ impl<'a> Variable<'a> {
             factor,
         );
         Ok(())
+    }
+
+    /// Its own in the rows.
+    pub fn cells(&self) -> impl Iterator<Item = Cell<'_>> {
+        self.rows.iter().map(|&(row, _)| self.varied.cell(row))
+    }
+
+    /// Its least number that has some `share` of the weight at or below it.
+    pub fn quantile(&self, share: f64) -> Result<f64> {
+        let mut known = Vec::new();
+        for &(row, weight) in &self.rows {
+            known.extend(self.varied.number(row)?.map(|x| (x, weight)));
+        }
+        sort_by(&mut known, |a, b| a.0.total_cmp(&b.0));
+        let mut left = share * known.iter().map(|own| own.1).sum::<f64>();
+        let reached = known.iter().find(|own| {
+            left -= own.1;
+            left <= 0.0
+        });
+        let no_values = || {
+            fail!(
+                Unsupported,
+                "`{}` has no range and no levels: name its values with `at`",
+                self.name
+            )
+        };
+        reached
+            .or(known.last())
+            .map(|own| own.0)
+            .ok_or_else(no_values)
+    }
+
+    /// Values that span its numbers, and lie closer where more of those do.
+    pub fn points(&self, count: usize) -> Vec<f64> {
+        /// The rest of the points are spread evenly, so that a long tail stays smooth.
+        const BY_RANK: f64 = 2.0 / 3.0;
+        let mut distinct = self.numbers.clone();
+        distinct.dedup();
+        let [first, .., last] = distinct[..] else {
+            return distinct;
+        };
+        let along = |rank: usize| {
+            let by_size = (distinct[rank] / 2.0 - first / 2.0) / (last / 2.0 - first / 2.0);
+            BY_RANK * rank as f64 / (distinct.len() - 1) as f64 + (1.0 - BY_RANK) * by_size
+        };
+        let places = Vec::from_iter((0..distinct.len()).map(along));
+        let point = |n: usize| {
+            let place = n as f64 / (count - 1) as f64;
+            let above = places
+                .partition_point(|&other| other < place)
+                .clamp(1, places.len() - 1);
+            let share = (place - places[above - 1]) / (places[above] - places[above - 1]);
+            ((1.0 - share) * distinct[above - 1] + share * distinct[above]).clamp(first, last)
+        };
+        [first]
+            .into_iter()
+            .chain((1..count - 1).map(point))
+            .chain([last])
+            .collect()
+    }
+
+    /// Enough of its numbers to show where they lie.
+    pub fn rug(&self) -> Vec<f64> {
+        const TUFTS: usize = 200;
+        let last = self.numbers.len().saturating_sub(1);
+        let mut rug =
+            Vec::from_iter((0..=TUFTS).filter_map(|n| self.numbers.get(n * last / TUFTS).copied()));
+        rug.dedup();
+        rug
     }
 
     /// The mean if all rows had one value.

@@ -8,7 +8,7 @@ use super::encoder::Encoder;
 use super::labels::Labels;
 use super::layout::{Axis, Space};
 use super::plan::Part;
-use super::response::{Response, Roles, complete_rows};
+use super::response::{Response, Roles, WeightColumn, complete_rows};
 use crate::inputs::{Class, ColumnKind, ColumnKinds, Dataset, Features};
 use crate::io::TableReader;
 use crate::kernel::Buffer;
@@ -41,6 +41,7 @@ pub struct FittedFormula {
     /// The one that was named.
     pub(crate) event: Option<Class>,
     pub(super) dropped: usize,
+    pub(crate) weight_column: Option<WeightColumn>,
 }
 
 impl PartialEq for FittedFormula {
@@ -156,6 +157,41 @@ impl FittedFormula {
             .enumerate()
             .map(|(row, label)| gaps.binary_search(&row).is_err().then_some(label))
             .collect())
+    }
+
+    /// The response of a frame's rows, and their weights by the column that it was fitted with. A shard may have no complete row.
+    pub(crate) fn response(
+        &self,
+        frame: &Frame,
+        is_shard: bool,
+    ) -> Result<(Response, Option<Vec<f64>>)> {
+        let column = self.weight_column.as_ref();
+        if let Some(WeightColumn { name, .. }) = column {
+            let lacking = |error: Error| {
+                error.within("the model was fitted with weights, so these rows need them too, if only as ones")
+            };
+            frame.column(name).map(drop).map_err(lacking)?;
+        }
+        let roles = Roles {
+            weight: column.map(|column| column.name.as_str()),
+            declared_weights: column.and_then(|column| column.declared),
+            is_shard,
+            ..Roles::default()
+        };
+        let (response, weights, _) =
+            complete_rows(&self.encoder.plan, frame, &self.encoder.coding, roles)?;
+        Ok((response, weights))
+    }
+
+    /// What it is for a row to have a class, such as `churn = yes`.
+    pub(crate) fn outcome(&self, class: &str) -> String {
+        let plan = &self.encoder.plan;
+        let response = plan.response.trim_matches('`');
+        match (&plan.trials, class) {
+            (Some(_), "1") => response.to_owned(),
+            (Some(_), _) => format!("not {response}"),
+            (None, _) => format!("{response} = {class}"),
+        }
     }
 
     /// The features with their labels, offsets and names, for a learner's `fit_with`. Under `drop_incomplete`, an incomplete row

@@ -119,6 +119,20 @@ impl TermLayout {
         })
     }
 
+    /// The column of a term that these of its atoms' own columns go into, if there is one.
+    pub fn column_of(&self, term: usize, own: impl Iterator<Item = usize>) -> Option<usize> {
+        let (columns, axes) = &self.terms[term];
+        let (mut column, mut stride) = (columns.start, 1);
+        for (axis, own) in axes.iter().zip(own) {
+            column += stride
+                * own
+                    .checked_sub(axis.skipped)
+                    .filter(|&own| own < axis.width)?;
+            stride *= axis.width;
+        }
+        Some(column)
+    }
+
     pub fn name(&self, plan: &Plan, bases: &[Basis], column: usize) -> String {
         Vec::from_iter(
             self.factors(column)

@@ -256,6 +256,15 @@ impl Plan {
         }
     }
 
+    /// Whether one term is an interaction of another.
+    pub fn contains(&self, outer: usize, inner: usize) -> bool {
+        let (outer, inner) = (&self.terms[outer], &self.terms[inner]);
+        outer.len() > inner.len()
+            && inner
+                .iter()
+                .all(|part| outer.iter().any(|other| other.atom == part.atom))
+    }
+
     pub fn term_name(&self, term: usize) -> String {
         Vec::from_iter(self.terms[term].iter().map(|part| self.label(part.atom))).join(":")
     }

@@ -1,7 +1,9 @@
 //! Each row's label and weight, and which rows are complete.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
 
 use super::labels::Labels;
 use super::plan::Plan;
@@ -9,7 +11,7 @@ use super::rows::{Rows, inexact};
 use crate::inputs::{
     Class, Dataset, Features, INEXACT, Weights, check_counts, check_no_shares, check_weight,
 };
-use crate::io::{Coded, Coding, GAP, Values, are_totals};
+use crate::io::{Coded, Coding, GAP, Likeness, Values, are_totals};
 use crate::kernel::{Buffer, can_reserve, no_memory, sort_by_key};
 use crate::outcomes::{Result, ensure, fail};
 use crate::tables::frame::{Cell, Directory, Frame};
@@ -28,7 +30,25 @@ pub(crate) struct Roles<'a> {
     pub has_lists: bool,
 }
 
+/// The weights that a formula was fitted with, which its model is then measured with. This is also how it is saved.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct WeightColumn {
+    pub name: String,
+    pub declared: Option<Weights>,
+}
+
+impl WeightColumn {
+    pub(super) fn of(roles: Roles<'_>, response: &Response) -> Option<Self> {
+        roles.weight.map(|name| Self {
+            name: name.to_owned(),
+            declared: response.settled_weights(),
+        })
+    }
+}
+
 /// All that a fit needs of each row but its features and its weight.
+#[derive(Clone)]
 pub(crate) struct Response {
     /// With trials, the more frequent outcome.
     labels: Buffer<'static, Class>,
@@ -46,20 +66,40 @@ impl Response {
         self.labels.iter().collect()
     }
 
+    /// Spells its labels as some `known` classes do.
+    pub fn respell(&mut self, known: &[Class]) {
+        let own = self
+            .classes()
+            .into_iter()
+            .filter(|label| known.binary_search(label).is_err());
+        let changed =
+            BTreeMap::from_iter(own.map(|label| (label.clone(), as_spelled_in(known, label))));
+        if changed.iter().any(|(old, new)| old != new) {
+            let respelled = self
+                .labels
+                .iter()
+                .map(|label| changed.get(label).unwrap_or(label).clone());
+            self.labels = Vec::from_iter(respelled).into();
+        }
+    }
+
+    /// What the weights stand for in any part of the rows, whose own may happen to be whole.
+    fn settled_weights(&self) -> Option<Weights> {
+        self.declared_weights
+            .or(self.weight_kind.filter(|&kind| kind == Weights::Sampling))
+    }
+
     pub fn dataset(&self, x: Features<'static, f64>) -> Result<Dataset<'static, f64, Class>> {
         let mut data = Dataset::of(x, self.labels.clone())?;
         data.strata = self.strata.clone();
         data.order = self.order.clone();
-        // A fold's own weights may happen to be whole.
-        data.declared_weights = self
-            .declared_weights
-            .or(self.weight_kind.filter(|&kind| kind == Weights::Sampling));
+        data.declared_weights = self.settled_weights();
         Ok(self.counts.iter().fold(data, |data, counts| {
             data.with_counts(counts, [0, 1].map(Class::from))
         }))
     }
 
-    pub(super) fn trials(&self, row: usize) -> f64 {
+    pub fn trials(&self, row: usize) -> f64 {
         self.counts.as_ref().map_or(1.0, |counts| counts[row][1])
     }
 
@@ -72,6 +112,19 @@ impl Response {
             None => vec![(self.labels[row].clone(), 1.0)],
         }
     }
+}
+
+/// The one class that a label is in any letter case, or as a Boolean is its 1 or 0; and without one, the label itself.
+pub(crate) fn as_spelled_in(classes: &[Class], label: &Class) -> Class {
+    let key = Likeness::of_name(&label.to_string());
+    let mut alike = classes
+        .iter()
+        .filter(|class| Likeness::of_name(&class.to_string()) == key);
+    alike
+        .next()
+        .filter(|_| alike.next().is_none())
+        .unwrap_or(label)
+        .clone()
 }
 
 /// The response, any weights, and the number of incomplete rows, which have a weight of 0.

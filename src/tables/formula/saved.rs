@@ -13,6 +13,7 @@ use super::fitted::FittedFormula;
 use super::levels::Levels;
 use super::plan::{Atom, Options, Part, Plan, Variables};
 use super::polynomial::Polynomial;
+use super::response::WeightColumn;
 use super::spline::Spline;
 use super::words::{Tokenizing, Words};
 use crate::inputs::Class;
@@ -40,6 +41,8 @@ struct WireFormula {
     /// From version 2.
     #[serde(default, skip_serializing_if = "Since::is_absent")]
     event: Since<Option<Class>>,
+    #[serde(default, skip_serializing_if = "Since::is_absent")]
+    weight: Since<Option<WeightColumn>>,
 }
 
 impl<'de> Versioned<'de> for WireFormula {
@@ -57,6 +60,7 @@ impl<'de> Versioned<'de> for WireFormula {
         "coding",
         "trials",
         "event",
+        "weight",
     ];
 
     fn from_items<A: SeqAccess<'de>>(items: &mut A) -> Result<Self, A::Error> {
@@ -74,6 +78,7 @@ impl<'de> Versioned<'de> for WireFormula {
             coding: next(items)?,
             trials: next(items)?,
             event: Since::read(logitron_formula.0 >= 2, items)?,
+            weight: Since::read(logitron_formula.0 >= 2, items)?,
         })
     }
 }
@@ -318,14 +323,16 @@ impl Serialize for FittedFormula {
                 WireBasis::Tokens { .. } | WireBasis::Hashed | WireBasis::List { .. }
             )
         };
-        let version = if atoms.iter().any(is_new) || self.event.is_some() {
-            2
-        } else {
-            1
-        };
+        let version =
+            if atoms.iter().any(is_new) || self.event.is_some() || self.weight_column.is_some() {
+                2
+            } else {
+                1
+            };
         let wire = WireFormula {
             logitron_formula: Version(version),
             event: Since::new(version >= 2, self.event.clone()),
+            weight: Since::new(version >= 2, self.weight_column.clone()),
             text: plan.text.clone(),
             response: plan.response.clone(),
             intercept: plan.intercept,
@@ -437,6 +444,7 @@ fn open(wire: WireFormula) -> Result<FittedFormula> {
     Ok(FittedFormula {
         encoder,
         event: wire.event.or_default(),
+        weight_column: wire.weight.or_default(),
         dropped: wire.dropped_rows,
     })
 }

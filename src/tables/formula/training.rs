@@ -13,7 +13,7 @@ use super::fitted::FittedFormula;
 use super::levels::Fitted;
 use super::plan::{Atom, Part, Plan};
 use super::quantiles::{Sketch, median};
-use super::response::{Response, Roles, complete_groups, complete_rows, gaps};
+use super::response::{Response, Roles, WeightColumn, complete_rows, gaps};
 use super::rows::Rows;
 use super::syntax::spelled;
 use crate::inputs::{Class, Dataset};
@@ -21,9 +21,10 @@ use crate::io::Values;
 use crate::kernel::{Buffer, parallel};
 use crate::outcomes::{Result, ensure, fail};
 use crate::tables::frame::Frame;
-use crate::tuning::Fold;
+use crate::tuning::{Fold, Folds};
 
 /// A row that is left out keeps its place, with a weight of 0. So folds and errors count the frame's own rows.
+#[derive(Clone)]
 pub(crate) struct Training<'a> {
     pub(super) plan: Plan,
     /// The variables whose flags the formula sees to itself.
@@ -33,6 +34,8 @@ pub(crate) struct Training<'a> {
     pub weights: Option<Buffer<'static, f64>>,
     event: Option<Class>,
     pub(super) dropped: usize,
+    weight_column: Option<WeightColumn>,
+    is_fold: bool,
 }
 
 impl<'a> Training<'a> {
@@ -48,6 +51,7 @@ impl<'a> Training<'a> {
             "`pool_rare` pools no level below 2 cases: make it larger"
         );
         let (response, weights, dropped) = complete_rows(&plan, frame, &frame.coding, roles)?;
+        let weight_column = WeightColumn::of(roles, &response);
         Ok(Self {
             plan,
             flagged,
@@ -56,6 +60,8 @@ impl<'a> Training<'a> {
             weights: weights.map(Into::into),
             event,
             dropped,
+            weight_column,
+            is_fold: false,
         })
     }
 
@@ -68,7 +74,7 @@ impl<'a> Training<'a> {
 
     /// On all rows.
     pub fn fit(&self) -> Result<FittedFormula> {
-        self.learn(self.weights.as_deref(), false)
+        self.learn(self.weights.as_deref(), self.is_fold)
     }
 
     /// On the rows that have `weights`. The levels of the others are then scored as the average.
@@ -76,9 +82,35 @@ impl<'a> Training<'a> {
         self.learn(Some(weights), true)
     }
 
+    /// On the first rows of a stream. Later ones may have gaps, so each imputed variable gets its flag.
+    pub(super) fn fit_first_rows(&self) -> Result<FittedFormula> {
+        let expecting_gaps = |known: Known| Median {
+            has_gaps: true,
+            ..known.median()
+        };
+        let weights = self.weights.as_deref();
+        self.learn_filled(
+            weights,
+            false,
+            &self.imputed(weights, false, expecting_gaps)?,
+        )
+    }
+
     fn learn(&self, weights: Option<&[f64]>, is_fold: bool) -> Result<FittedFormula> {
-        let medians = self.imputed(weights, is_fold, Known::median)?;
-        let (mut plan, fills) = self.with_fills(&medians, is_fold)?;
+        self.learn_filled(
+            weights,
+            is_fold,
+            &self.imputed(weights, is_fold, Known::median)?,
+        )
+    }
+
+    fn learn_filled(
+        &self,
+        weights: Option<&[f64]>,
+        is_fold: bool,
+        medians: &[Option<Median>],
+    ) -> Result<FittedFormula> {
+        let (mut plan, fills) = self.with_fills(medians, is_fold)?;
         plan.options.average_unseen |= is_fold;
         let bases = self.see(&plan, &fills, weights, &|atom, seen| {
             Basis::fit(&plan, atom, seen, is_fold)
@@ -196,6 +228,7 @@ impl<'a> Training<'a> {
             encoder: Arc::new(Encoder::new(plan, bases, fills, coding)?),
             event: self.event.clone(),
             dropped,
+            weight_column: self.weight_column.clone(),
         })
     }
 
@@ -210,12 +243,27 @@ impl<'a> Training<'a> {
         Ok(data)
     }
 
-    /// Each row's group in a column, which a row that is fitted has to have.
-    pub fn groups(&self, column: &str) -> Result<Vec<Option<u64>>> {
-        complete_groups(self.frame, column, |row| {
+    /// Some folds, with the values of any column that they name.
+    pub fn folds(&self, folds: &Folds) -> Result<Folds> {
+        let is_fitted = |row: usize| {
             self.weights
                 .as_ref()
                 .is_none_or(|weights| weights[row] > 0.0)
+        };
+        folds.on_frame(self.frame, &self.plan.response, &is_fitted)
+    }
+
+    /// A fold's training part, as if the frame had no other rows. Their levels are scored as the average.
+    pub fn within(&self, fold: &Fold) -> Result<Self> {
+        ensure!(
+            fold.tilts.is_none(),
+            Unsupported,
+            "trials that one fold has shared out cannot be shared out again: set the penalty, and use `cross_evaluate`"
+        );
+        Ok(Self {
+            weights: Some(fold.weights.clone().into()),
+            is_fold: true,
+            ..self.clone()
         })
     }
 

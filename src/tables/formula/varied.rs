@@ -87,6 +87,10 @@ impl<'a> Varied<'a> {
             .map_or_else(|| name.to_owned().into(), Cell::Number)
     }
 
+    pub fn cell(&self, row: usize) -> Cell<'_> {
+        self.given.cell(self.variable, row)
+    }
+
     /// The variable's own number in a row, unless that is a gap.
     pub fn number(&self, row: usize) -> Result<Option<f64>> {
         self.given.known_number(self.variable, row)

@@ -47,9 +47,9 @@ impl<E: Learner> Pipeline<E> {
             Unsupported,
             "Platt scaling needs one score to a row, but this model has one for each class"
         );
-        let folds = folds.with_groups(|column| training.groups(column))?;
+        let folds = training.folds(folds)?;
         let (held_out, _) = folds.map(&data, &|fold| {
-            let (rows, labels, tested) = outcomes(&training, &fold.tested);
+            let (rows, labels, tested) = outcomes(&training.response, &fold.tested);
             Ok((
                 self.fit_fold(&training, &fold)?
                     .member_scores(frame, Some(&rows))?,

@@ -1,9 +1,10 @@
+use super::by_term::ByTerm;
 use super::{Learner, PipelineModel};
 use crate::inputs::{Class, Dataset, Weights};
 use crate::learners::Conditional;
 use crate::measures::Truth;
 use crate::outcomes::{Result, ensure};
-use crate::tables::formula::{FittedFormula, Formula, Roles, Training};
+use crate::tables::formula::{FittedFormula, Formula, Response, Roles, Training};
 use crate::tables::frame::Frame;
 use crate::tuning::{Criterion, Fold, Folds, Validation};
 
@@ -38,8 +39,7 @@ pub struct Pipeline<E> {
     declared_weights: Option<Weights>,
     strata: Option<String>,
     pub(crate) allows_imputed: bool,
-    /// Makes the learner's groups a formula's terms.
-    pub(super) group: Option<fn(&E, &FittedFormula) -> Result<E>>,
+    pub(super) by_term: Option<ByTerm<E>>,
 }
 
 impl<E> Pipeline<E> {
@@ -53,7 +53,7 @@ impl<E> Pipeline<E> {
             declared_weights: None,
             strata: None,
             allows_imputed: false,
-            group: None,
+            by_term: None,
         }
     }
 
@@ -114,14 +114,14 @@ impl<E> Pipeline<E> {
         }
     }
 
-    /// Runs a job on the learner, with the formula's terms as its groups if that is asked for.
+    /// Runs a job on the learner, with any settings that go by term laid out on the formula's columns.
     pub(super) fn with_learner<R>(
         &self,
         formula: &FittedFormula,
         job: impl FnOnce(&E) -> Result<R>,
     ) -> Result<R> {
-        let result = match self.group {
-            Some(group) => job(&group(&self.learner, formula)?),
+        let result = match &self.by_term {
+            Some(by_term) => job(&by_term.apply(&self.learner, formula)?),
             None => job(&self.learner),
         };
         result.map_err(|error| formula.explain(error))
@@ -183,10 +183,10 @@ impl<E: Learner> Pipeline<E> {
         let training = self.training(frame)?;
         // Faults of the whole frame are not to be blamed on a fold.
         let data = training.dataset(&training.fit()?, training.weights.clone())?;
-        let folds = folds.with_groups(|column| training.groups(column))?;
+        let folds = training.folds(folds)?;
         let (values, shares) = folds.map(&data, &|fold| {
             let model = self.fit_fold(&training, &fold)?;
-            let (rows, labels, weights) = outcomes(&training, &fold.tested);
+            let (rows, labels, weights) = outcomes(&training.response, &fold.tested);
             let (truth, scores) = (
                 Truth::new(&labels)
                     .weights(&weights)
@@ -252,11 +252,11 @@ impl<E: Learner> Pipeline<E> {
 
 /// The tested rows, their labels and their weights. One with trials stands twice, for its failures and its successes.
 pub(super) fn outcomes(
-    training: &Training<'_>,
+    response: &Response,
     tested: &[(usize, [f64; 2])],
 ) -> (Vec<usize>, Vec<Class>, Vec<f64>) {
     let each = |&(row, weights): &(usize, [f64; 2])| {
-        let outcomes = training.response.outcomes(row).into_iter().zip(weights);
+        let outcomes = response.outcomes(row).into_iter().zip(weights);
         outcomes.map(move |((label, count), weight)| (row, label, weight * count))
     };
     tested

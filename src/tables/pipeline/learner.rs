@@ -28,7 +28,7 @@ use crate::tables::formula::FittedFormula;
 /// }
 ///
 /// let frame = Frame::new().with("y", [0, 1, 0, 1])?.with("x", [1, 2, 3, 4])?.with("z", [0, 5, 1, 4])?;
-/// assert_eq!(Pipeline::new(Formula::new("y ~ x + z")?, FirstFree).fit(&frame)?.predict(&frame)?[1], 1.into());
+/// assert_eq!(Pipeline::new(Formula::new("y ~ x + z")?, FirstFree).fit(&frame)?.predict(&frame)?[1], 1);
 /// # Ok::<(), logitron::Error>(())
 /// ```
 pub trait Learner: Sync {

@@ -1,11 +1,15 @@
 //! A formula and a learner as one: fitting, tuning and serving.
 
+mod by_term;
 mod calibration;
+mod coefficients;
 mod encoded;
+mod evaluation;
 mod fitting;
 mod learner;
 mod model;
 mod multilabel;
+mod online;
 #[cfg(feature = "onnx")]
 mod onnx;
 mod prediction;
@@ -21,6 +25,7 @@ pub use learner::Learner;
 pub(crate) use learner::strata_of;
 pub use model::PipelineModel;
 pub use multilabel::LabelsModel;
+pub use online::OnlinePipeline;
 pub use prediction::Prediction;
 pub use reasons::{Reason, Reasons};
 pub use tunable::{Streamable, Tunable};

@@ -5,7 +5,7 @@ use nalgebra::DMatrix;
 
 use crate::inputs::{Class, Dataset};
 use crate::models::saved::AnyModel;
-use crate::models::{Coefficients, HIGHER_CLASSES, not_balanced};
+use crate::models::{Coefficients, HIGHER_CLASSES, Scorer, not_balanced};
 use crate::outcomes::{Result, ensure};
 use crate::tables::formula::{FittedFormula, Space};
 
@@ -98,6 +98,21 @@ impl Coefficients for PipelineModel {
 
     fn column_name(&self, column: usize) -> String {
         self.formula.encoder.name(Space::Features, column)
+    }
+
+    fn outcome(&self) -> Option<String> {
+        Some(match self.has_one_score() {
+            true => self
+                .formula
+                .outcome(&self.classes()[self.model.scored_class()].to_string()),
+            false => self
+                .formula
+                .encoder
+                .plan
+                .response
+                .trim_matches('`')
+                .to_owned(),
+        })
     }
 }
 
@@ -198,6 +213,24 @@ impl PipelineModel {
         Ok(Self::of(formula, model, baselines))
     }
 
+    /// As [`Model::with_threshold`](crate::Model::with_threshold). It then holds for every record and frame. The example of
+    /// [`evaluate`](Self::evaluate) shows it in use.
+    ///
+    /// # Errors
+    /// As for that.
+    pub fn with_threshold(self, threshold: f64) -> Result<Self> {
+        self.check_log_odds()?;
+        Ok(Self {
+            model: self.model.with_threshold(threshold)?,
+            ..self
+        })
+    }
+
+    /// The one that [`with_threshold`](Self::with_threshold) has set.
+    pub fn threshold(&self) -> Option<f64> {
+        self.model.threshold()
+    }
+
     /// The terms, the features' names, and the columns that a record needs.
     pub fn formula(&self) -> &FittedFormula {
         &self.formula
@@ -246,8 +279,11 @@ impl PipelineModel {
         scores.into()
     }
 
-    /// The class with the highest score. Ties go as in a [`Model`](crate::Model).
+    /// The class that any threshold gives, or that with the highest score. Ties go as in a [`Model`](crate::Model).
     pub(super) fn winner(&self, members: &[f64]) -> usize {
+        if let Some(class) = self.model.decided(members.len(), |k| members[k]) {
+            return class;
+        }
         match *self.class_scores(members) {
             [score] if score > self.model.scorer.member_link().median() => {
                 self.model.scored_class()
@@ -277,13 +313,8 @@ impl PipelineModel {
             .ok_or_else(not_balanced)
     }
 
-    /// One row's probabilities, into zeros. Any `shifts` are taken from its logits.
-    pub(super) fn write_probabilities(
-        &self,
-        members: &[f64],
-        shifts: Option<&[f64]>,
-        out: &mut [f64],
-    ) {
+    /// One row's logit for each class, into zeros. Any `shifts` are taken from them.
+    pub(super) fn write_logits(&self, members: &[f64], shifts: Option<&[f64]>, out: &mut [f64]) {
         let shift = |logit: usize| shifts.map_or(0.0, |shifts| shifts[logit]);
         let log_odds = |member: usize| {
             self.model.scorer.member_link().log_odds(members[member]) - shift(member)
@@ -301,6 +332,16 @@ impl PipelineModel {
                 *out = log_odds(class);
             }
         }
+    }
+
+    /// The same for its probabilities.
+    pub(super) fn write_probabilities(
+        &self,
+        members: &[f64],
+        shifts: Option<&[f64]>,
+        out: &mut [f64],
+    ) {
+        self.write_logits(members, shifts, out);
         let top = out.iter().copied().fold(f64::NEG_INFINITY, f64::max);
         out.iter_mut()
             .for_each(|logit| *logit = libm::exp(*logit - top));

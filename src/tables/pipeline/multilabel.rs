@@ -36,8 +36,8 @@ const SEPARATORS: [char; 3] = ['|', ';', ','];
 /// let learner = Multilabel::new(LogisticRegression::new().l2(0.01));
 /// let model: LabelsModel = Pipeline::new(Formula::new("tags ~ words(text)")?, learner).fit(&posts)?;
 ///
-/// assert_eq!(model.labels(), ["politics".into(), "sport".into()]);
-/// assert_eq!(model.predict_record(&[("text", "What a goal!")])?, ["sport".into()]);
+/// assert_eq!(model.labels(), ["politics", "sport"]);
+/// assert_eq!(model.predict_record(&[("text", "What a goal!")])?, ["sport"]);
 /// assert!(model.predict(&posts)?[3].is_empty() && model.probabilities(&posts)?[(2, 0)] > 0.5);
 /// assert!(model.scores(&posts)?[(0, 0)] < 0.0 && model.model().members().len() == 2);
 /// assert!(model.formula().feature_count() > 3 && model.with_thresholds([99.0; 2])?.predict(&posts)?[0].is_empty());

@@ -1,7 +1,7 @@
 use std::fmt;
 
 use super::PipelineModel;
-use super::reasons::{Explained, Reasons};
+use super::reasons::{Explained, Reasons, Weighing};
 use crate::inputs::{Class, place_of, which_event};
 use crate::outcomes::Result;
 use crate::tables::formula::{Entry, Guess, RowDetails};
@@ -14,12 +14,12 @@ use crate::tables::formula::{Entry, Guess, RowDetails};
 /// let loans = Frame::new().with("repaid", [0, 0, 1, 1])?.with("income", [10, 20, 30, 40])?.with("home", ["rent", "own", "rent", "own"])?;
 /// let model = Pipeline::new(Formula::new("repaid ~ .")?, LogisticRegression::new().l2(0.1)).fit(&loans)?;
 /// let answer = model.score_record(&serde_json::json!({"income": 5, "home": "rent"}))?;
-/// assert!(*answer.label() == 0.into() && answer.scores()[0] < 0.0);
+/// assert!(answer.label() == 0 && answer.scores()[0] < 0.0);
 /// assert!(answer.probability()? < 0.1 && answer.confidence()? > 0.9);
 /// assert_eq!(answer.probability_of(0)?, answer.probabilities()?[0]);
 ///
 /// let reasons = answer.reasons(1);
-/// assert!(*reasons.class() == 1.into() && reasons[0].term() == "income" && reasons[0].weight() < 0.0);
+/// assert!(reasons.class() == 1 && reasons[0].term() == "income" && reasons[0].weight() < 0.0);
 /// assert!(answer.reasons_for(0, 1)?[0].weight() > 0.0);
 /// println!("{reasons}");
 /// # Ok::<(), logitron::Error>(())
@@ -27,6 +27,7 @@ use crate::tables::formula::{Entry, Guess, RowDetails};
 #[derive(Clone)]
 pub struct Prediction<'a> {
     model: &'a PipelineModel,
+    weighing: &'a dyn Weighing,
     entries: Vec<Entry>,
     members: Vec<f64>,
     details: RowDetails,
@@ -36,6 +37,7 @@ pub struct Prediction<'a> {
 impl<'a> Prediction<'a> {
     pub(super) fn new(
         model: &'a PipelineModel,
+        weighing: &'a dyn Weighing,
         entries: Vec<Entry>,
         members: Vec<f64>,
         details: RowDetails,
@@ -43,13 +45,14 @@ impl<'a> Prediction<'a> {
         Self {
             class: model.winner(&members),
             model,
+            weighing,
             entries,
             members,
             details,
         }
     }
 
-    /// The class with the highest score.
+    /// The class that the model's [threshold](PipelineModel::with_threshold) gives, or without one the likeliest.
     pub fn label(&self) -> &'a Class {
         &self.model.classes()[self.class]
     }
@@ -171,6 +174,7 @@ impl<'a> Prediction<'a> {
     fn explained(&self) -> Explained<'_> {
         Explained {
             model: self.model,
+            weighing: self.weighing,
             entries: &self.entries,
             members: &self.members,
             details: &self.details,

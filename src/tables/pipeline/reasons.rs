@@ -1,16 +1,38 @@
 //! The parts that a prediction's score is made of.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::ops::Deref;
 
 use super::PipelineModel;
 use crate::inputs::Class;
 use crate::kernel::sort_by;
+use crate::outcomes::escape_controls;
 use crate::tables::formula::{Entry, RowDetails, Space};
+
+/// The coefficients behind a prediction: a model's own, or those that a learner has reached.
+pub(super) trait Weighing: Sync {
+    /// A slot's coefficient in each linear score.
+    fn of_slot(&self, slot: usize) -> Cow<'_, [f64]>;
+
+    /// A term's mean part in each, over the training rows.
+    fn baseline(&self, term: usize) -> Cow<'_, [f64]>;
+}
+
+impl Weighing for PipelineModel {
+    fn of_slot(&self, slot: usize) -> Cow<'_, [f64]> {
+        self.slots()[slot * self.outputs()..][..self.outputs()].into()
+    }
+
+    fn baseline(&self, term: usize) -> Cow<'_, [f64]> {
+        self.baselines[term * self.outputs()..][..self.outputs()].into()
+    }
+}
 
 /// A scored row.
 pub(super) struct Explained<'a> {
     pub model: &'a PipelineModel,
+    pub weighing: &'a dyn Weighing,
     pub entries: &'a [Entry],
     pub members: &'a [f64],
     pub details: &'a RowDetails,
@@ -51,21 +73,16 @@ impl Explained<'_> {
 
     /// They add up to the row's lead less that of the average training row.
     fn parts(&self, lead: &[f64]) -> Vec<Contribution> {
-        let (model, encoder) = (self.model, &self.model.formula.encoder);
-        let along = |all: &[f64], place: usize| -> f64 {
-            lead.iter()
-                .zip(&all[place * lead.len()..])
-                .map(|(lead, w)| lead * w)
-                .sum()
-        };
+        let encoder = &self.model.formula.encoder;
+        let along = |own: &[f64]| -> f64 { lead.iter().zip(own).map(|(lead, w)| lead * w).sum() };
         let (mut parts, mut rest) = (Vec::new(), self.entries);
         for (term, (slots, _)) in encoder.layout(Space::Slots).terms.iter().enumerate() {
             let (own, later) =
                 rest.split_at(rest.partition_point(|entry| (entry.0 as usize) < slots.end));
             rest = later;
-            let mut whole = -along(&model.baselines, term);
+            let mut whole = -along(&self.weighing.baseline(term));
             for &(slot, value) in own {
-                let weight = value * along(model.slots(), slot as usize);
+                let weight = value * along(&self.weighing.of_slot(slot as usize));
                 if encoder.has_words(term) {
                     parts.push(Contribution {
                         term,
@@ -145,7 +162,7 @@ impl Reason {
 /// Such as `sex=male +1.31`. Control characters are escaped.
 impl fmt::Display for Reason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write_escaped(f, self.feature().unwrap_or(&self.term))?;
+        f.write_str(&escape_controls(self.feature().unwrap_or(&self.term)))?;
         write!(f, " {:+.*}", f.precision().unwrap_or(2), self.weight)
     }
 }
@@ -174,21 +191,11 @@ impl Deref for Reasons {
 /// Such as `toward yes: sex=male +1.31, age -0.20`.
 impl fmt::Display for Reasons {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write_escaped(f, &format!("toward {}:", self.class))?;
+        write!(f, "toward {}:", escape_controls(&self.class.to_string()))?;
         for (place, reason) in self.iter().enumerate() {
             f.write_str(if place > 0 { ", " } else { " " })?;
             reason.fmt(f)?;
         }
         Ok(())
     }
-}
-
-fn write_escaped(f: &mut fmt::Formatter<'_>, text: &str) -> fmt::Result {
-    text.chars().try_for_each(|c| {
-        if c.is_control() {
-            write!(f, "{}", c.escape_default())
-        } else {
-            write!(f, "{c}")
-        }
-    })
 }

@@ -9,10 +9,10 @@ use serde::Serialize;
 use super::model::PipelineModel;
 use super::prediction::Prediction;
 use crate::inputs::{Class, place_of};
-use crate::io::Likeness;
+
 use crate::kernel::{check_headroom, check_memory, parallel, reserve};
 use crate::outcomes::{Result, ensure, fail, limits};
-use crate::tables::formula::{Entry, Guess, Rows, Scratch, Shortcut, Space};
+use crate::tables::formula::{Entry, Guess, Rows, Scratch, Shortcut, Space, as_spelled_in};
 use crate::tables::frame::Frame;
 
 /// About the multiply-adds that one term of one row takes as long as.
@@ -158,21 +158,16 @@ impl PipelineModel {
     /// # Errors
     /// If the response's column is absent or unreadable.
     pub fn labels(&self, frame: &Frame) -> Result<Vec<Option<Class>>> {
-        let (classes, mut matched) = (self.classes(), BTreeMap::new());
-        let alike = |label: &Class| {
-            let key = Likeness::of_name(&label.to_string());
-            let mut alike = classes
-                .iter()
-                .filter(|class| Likeness::of_name(&class.to_string()) == key);
-            alike
-                .next()
-                .filter(|_| alike.next().is_none())
-                .unwrap_or(label)
+        let (labels, mut matched) = (self.formula.labels(frame)?, BTreeMap::new());
+        let mut class = |label: Class| {
+            matched
+                .entry(label)
+                .or_insert_with_key(|label| as_spelled_in(self.classes(), label))
                 .clone()
         };
-        let labels = self.formula.labels(frame)?.into_iter();
         Ok(labels
-            .map(|label| Some(matched.entry(label?).or_insert_with_key(alike).clone()))
+            .into_iter()
+            .map(|label| label.map(&mut class))
             .collect())
     }
 
@@ -268,6 +263,7 @@ impl PipelineModel {
         self.score_row(source, row, scratch, &mut entries, &mut members)?;
         Ok(Prediction::new(
             self,
+            self,
             entries,
             members,
             self.formula.encoder.details(source.0, row, scratch),
@@ -298,15 +294,17 @@ impl PipelineModel {
                 .zip(&slots[slot as usize * outputs..])
                 .for_each(|(score, w)| *score += w * value);
         }
-        match out.iter().all(|score| score.is_finite()) {
-            true => Ok(()),
-            false => Err(source.0.in_row(
-                fail!(
-                    Numerical,
-                    "the score overflows. Look for values far outside those in training"
-                ),
-                row,
-            )),
-        }
+        check_finite(out, source.0, row)
     }
+}
+
+pub(super) fn check_finite(scores: &[f64], rows: &Rows<'_>, row: usize) -> Result<()> {
+    if scores.iter().all(|score| score.is_finite()) {
+        return Ok(());
+    }
+    let error = fail!(
+        Numerical,
+        "the score overflows. Look for values far outside those in training"
+    );
+    Err(rows.in_row(error, row))
 }

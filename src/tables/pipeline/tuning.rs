@@ -4,21 +4,12 @@ use nalgebra::DMatrix;
 
 use super::{Pipeline, Tunable};
 use crate::inputs::{Class, Dataset};
-use crate::learners::PosedInMemory;
+use crate::learners::{PosedInMemory, Settings};
 use crate::models::Linear;
 use crate::outcomes::{Result, ensure};
 use crate::tables::formula::{Encoder, FittedFormula, Roles, Space, Training};
 use crate::tables::frame::Frame;
 use crate::tuning::{Criterion, Fold, Folds, Grid, Path, Recoded, Solutions, Tuned};
-
-fn term_groups(formula: &FittedFormula) -> Vec<Vec<usize>> {
-    formula
-        .term_columns()
-        .into_iter()
-        .filter(|columns| !columns.is_empty())
-        .map(Vec::from_iter)
-        .collect()
-}
 
 impl<E: Tunable> Pipeline<E> {
     /// Fits a model with the ridge penalty that predicts held-out rows best, as [`LinearClassifier::fit_tuned`](crate::LinearClassifier::fit_tuned) does.
@@ -37,39 +28,17 @@ impl<E: Tunable> Pipeline<E> {
     /// # Errors
     /// As for [`tune`](Self::tune).
     pub fn fit_tuned(&self, frame: &Frame) -> Result<E::Model> {
+        self.best_of(&self.training_on_path(frame)?)
+    }
+
+    pub(super) fn best_of(&self, training: &Training<'_>) -> Result<E::Model> {
         self.with_tuned(
-            frame,
+            training,
             &Grid::implied(),
             &Folds::automatic(),
             Criterion::Loss,
             |posed, tuned| posed.model(tuned.into_best()),
         )
-    }
-
-    /// Makes the learner's `l1` a group lasso, which keeps or drops each term as a whole.
-    ///
-    /// ```
-    /// use logitron::{Formula, Frame, LogisticRegression, Pipeline};
-    ///
-    /// let frame = Frame::new().with("y", (0..60).map(|i| i % 3 == 1))?.with("a", (0..60).map(|i| i % 3))?.with("b", (0..60).map(|i| i % 4))?;
-    /// let pipeline = Pipeline::new(Formula::new("y ~ factor(a) + factor(b)")?, LogisticRegression::new().l1(0.01)).group_terms();
-    /// let model = pipeline.fit(&frame)?;
-    /// assert!(model.model().coefficients().iter().map(|&w| w != 0.0).eq([true, true, true, false, false, false, false]));
-    /// # Ok::<(), logitron::Error>(())
-    /// ```
-    pub fn group_terms(mut self) -> Self {
-        self.group = Some(|learner, formula| {
-            let mut learner = learner.clone();
-            let groups = &mut learner.settings_mut().values.groups;
-            ensure!(
-                groups.is_none(),
-                Unsupported,
-                "the terms are the groups here: leave out the learner's `groups`"
-            );
-            *groups = Some(term_groups(formula));
-            Ok(learner)
-        });
-        self
     }
 
     /// Fits a model for each penalty of a grid, as [`LinearClassifier::path`](crate::LinearClassifier::path) does.
@@ -97,8 +66,8 @@ impl<E: Tunable> Pipeline<E> {
     /// ```
     ///
     /// # Errors
-    /// As for that, and for [`Formula::fit`](crate::Formula::fit). Also if a setting goes by the column, and a fold has other
-    /// columns.
+    /// As for that, and for [`Formula::fit`](crate::Formula::fit). Also if one of the learner's settings goes by the column, and a fold has
+    /// other columns: set it on the pipeline, by term.
     pub fn tune(&self, frame: &Frame, grid: &Grid, folds: &Folds) -> Result<Tuned<E::Model>> {
         self.tune_by(frame, grid, folds, Criterion::Loss)
     }
@@ -124,30 +93,33 @@ impl<E: Tunable> Pipeline<E> {
         folds: &Folds,
         criterion: Criterion,
     ) -> Result<Tuned<E::Model>> {
-        self.with_tuned(frame, grid, folds, criterion, |posed, tuned| {
-            posed.models(tuned)
-        })
+        self.with_tuned(
+            &self.training_on_path(frame)?,
+            grid,
+            folds,
+            criterion,
+            |posed, tuned| posed.models(tuned),
+        )
     }
 
     /// Tunes, and leaves it to `finish` which models are made.
     fn with_tuned<R>(
         &self,
-        frame: &Frame,
+        training: &Training<'_>,
         grid: &Grid,
         folds: &Folds,
         criterion: Criterion,
         finish: impl FnOnce(&PosedInMemory<'_, E::Model>, Tuned<Solutions>) -> Result<R>,
     ) -> Result<R> {
-        let training = self.training_on_path(frame)?;
-        let folds = folds.with_groups(|column| training.groups(column))?;
-        let (formula, data, learner) = self.encoded(&training)?;
+        let folds = training.folds(folds)?;
+        let (formula, data, learner) = self.encoded(training)?;
         let posed = learner.pose_features(&data, &formula)?;
         let goes_by_column = self.learner.clone().settings_mut().goes_by_column();
         let recoder = Recoder {
-            training: &training,
+            training,
             whole: &formula,
             goes_by_column,
-            groups_terms: self.group.is_some(),
+            settings_for: &|formula| Ok(self.learner_for(formula)?.settings_mut().clone()),
             has_lists: E::HAS_LISTS,
         };
         let tuned = posed.cross_validate(
@@ -160,7 +132,7 @@ impl<E: Tunable> Pipeline<E> {
         finish(&posed, tuned)
     }
 
-    fn training_on_path<'a>(&self, frame: &'a Frame) -> Result<Training<'a>> {
+    pub(super) fn training_on_path<'a>(&self, frame: &'a Frame) -> Result<Training<'a>> {
         let roles = Roles {
             has_lists: E::HAS_LISTS,
             ..self.roles(true)
@@ -193,7 +165,8 @@ struct Recoder<'a> {
     whole: &'a FittedFormula,
     /// Whether a setting refers to columns by their place.
     goes_by_column: bool,
-    groups_terms: bool,
+    /// The learner's, on a formula's columns.
+    settings_for: &'a (dyn Fn(&FittedFormula) -> Result<Settings> + Sync),
     has_lists: bool,
 }
 
@@ -206,7 +179,7 @@ impl Recoder<'_> {
         ensure!(
             !self.goes_by_column || formula.term_columns() == self.whole.term_columns(),
             Unsupported,
-            "its rows make other columns than all rows do, so a setting that goes by the column does not fit them"
+            "its rows make other columns than all rows do, so a setting that goes by the column does not fit them: set it on the pipeline, by term"
         );
         let data = self.training.fold_dataset(&formula, &fold)?;
         let train = if self.has_lists {
@@ -214,7 +187,7 @@ impl Recoder<'_> {
         } else {
             data.observe()?.1
         };
-        let groups = self.groups_terms.then(|| term_groups(&formula));
+        let settings = (self.settings_for)(&formula)?;
 
         let encoder = formula.encoder;
         let rows = encoder.rows(self.training.frame)?;
@@ -225,7 +198,7 @@ impl Recoder<'_> {
         Ok(Some(Recoded {
             has_same_columns: encoder.has_columns_of(&self.whole.encoder),
             train,
-            groups,
+            settings,
             test: test.design,
             test_offsets,
             to_slots: Box::new(move |scorer| in_slots(&encoder, scorer)),

@@ -462,5 +462,5 @@ fn an_ordinal_models_outputs_name_their_classes() {
         );
     }
     let reasons = answer.reasons(1);
-    assert!(reasons.class().to_string() == "severe" && reasons[0].weight() > 0.0);
+    assert!(reasons.class() == "severe" && reasons[0].weight() > 0.0);
 }

@@ -166,7 +166,7 @@ fn version_1_models_predict_their_closed_forms() {
     let softmax: Model<Class, Linear<f32, Softmax>> = load_fixture("softmax");
     let p = softmax.probabilities(&[[2.0, 1.0]]).unwrap().cast::<f64>();
     common::assert_close(p.as_slice(), &shares([2.0, 1.5, -3.0].map(f64::exp)), 1e-6);
-    assert_eq!(softmax.classes(), [2.into(), 10.into(), "other".into()]);
+    assert_eq!(softmax.classes(), ["2", "10", "other"]);
 
     // The members of each ensemble score 2, 1 and −3.
     let all: Joined = load_fixture("one_vs_all");

@@ -192,10 +192,7 @@ fn an_ordered_categorical_keeps_its_order() {
     );
     let path = ordinal.path(&frame, &logitron::Grid::l2([0.1])).unwrap();
     for model in [&ordinal.fit(&frame).unwrap(), &path.models()[0]] {
-        assert_eq!(
-            model.model().order().unwrap(),
-            [&"none".into(), &"mild".into(), &"severe".into()]
-        );
+        assert_eq!(model.model().order().unwrap(), ["none", "mild", "severe"]);
     }
 }
 

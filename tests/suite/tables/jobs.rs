@@ -36,7 +36,7 @@ fn the_titanic_job() -> Result<()> {
         answer.probability()?,
         answer.reasons(3)
     );
-    assert!(auc >= 0.85 && *answer.label() == 1.into());
+    assert!(auc >= 0.85 && answer.label() == 1);
     Ok(())
 }
 
@@ -65,7 +65,7 @@ fn the_sentiment_job() -> Result<()> {
     );
     assert!(reviews.rows() == 1000 && tuned.curve()[tuned.best_index()].mean() < 0.2);
     assert!(
-        *answer.label() == 1.into()
+        answer.label() == 1
             && answer.reasons(1)[0].feature() == Some("words(x1, pairs = TRUE)=great")
     );
     Ok(())

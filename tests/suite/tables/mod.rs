@@ -4,20 +4,26 @@ mod analyses;
 #[cfg(feature = "parquet")]
 mod arrow;
 mod bases;
+mod by_term;
 mod cells;
 mod dates;
+mod decisions;
+mod evaluations;
 mod frames;
 mod grammar;
 mod jobs;
+mod online;
 #[cfg(feature = "onnx")]
 mod onnx;
 mod pictures;
 mod pipelines;
+mod questions;
 mod recoding;
 mod serving;
 mod shards;
 #[cfg(feature = "parquet")]
 mod sources;
+mod splits;
 mod terms;
 
 use crate::common::Random;
@@ -39,6 +45,29 @@ fn data(name: &str) -> std::path::PathBuf {
 
 fn file(name: &str) -> Frame {
     TableReader::new().read_frame(data(name)).unwrap()
+}
+
+/// What R makes of `judged.csv`, as `judged.R` has stored it.
+fn answer(name: &str) -> Vec<f64> {
+    let all = std::fs::read_to_string(data("judged_answers.csv")).unwrap();
+    let values = all
+        .lines()
+        .filter_map(|line| line.strip_prefix(name)?.strip_prefix(','));
+    values.map(|value| value.parse().unwrap()).collect()
+}
+
+/// The rows in which a column has some value.
+fn rows_with<'a>(frame: &Frame, column: &str, value: impl Into<Cell<'a>>) -> Frame {
+    let (cells, value) = (Vec::from_iter(frame.column(column).unwrap()), value.into());
+    frame
+        .select_rows(&Vec::from_iter(
+            (0..cells.len()).filter(|&row| cells[row] == value),
+        ))
+        .unwrap()
+}
+
+fn reloaded<V: serde::Serialize + serde::de::DeserializeOwned>(value: &V) -> V {
+    serde_json::from_str(&serde_json::to_string(value).unwrap()).unwrap()
 }
 
 /// Without a penalty, and to all digits.

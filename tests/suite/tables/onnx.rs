@@ -143,6 +143,29 @@ fn onnxruntime_gives_the_same_scores_and_refuses_the_same_rows() {
 }
 
 #[test]
+#[ignore = "needs LOGITRON_PYTHON"]
+fn a_graph_keeps_its_models_threshold() {
+    let frame = super::patients(80);
+    for event in ["yes", "no"] {
+        let text = formula("cured ~ dose + arm").event(event);
+        let models = [
+            Pipeline::new(text.clone(), logitron::LogisticRegression::new()).fit(&frame),
+            Pipeline::new(text.clone(), logitron::CloglogRegression::new()).fit(&frame),
+            Pipeline::new(text, logitron::SoftmaxRegression::new().l2(0.01)).fit(&frame),
+        ];
+        for (model, threshold) in models.into_iter().zip([0.2, 0.8, 0.15]) {
+            let (plain, frames) = (model.unwrap(), std::slice::from_ref(&frame));
+            let model = plain.clone().with_threshold(threshold).unwrap();
+            assert_ne!(
+                model.predict(&frame).unwrap(),
+                plain.predict(&frame).unwrap()
+            );
+            assert_runs_alike(&model, frames);
+        }
+    }
+}
+
+#[test]
 fn a_term_without_an_operator_is_refused_by_name() {
     let (frame, learner) = (patients(60), LogisticRegression::new().l2(0.1));
     for term in ["words(note)", "hash(id, 6)"] {

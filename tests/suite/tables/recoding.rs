@@ -118,10 +118,7 @@ fn cut_has_the_intervals_of_r_in_their_order() {
         Ordinal::new(LogisticRegression::new().l2(0.1)),
     );
     let model = ordinal.fit(&people()).unwrap();
-    assert_eq!(
-        model.model().order().unwrap(),
-        [&"young".into(), &"adult".into(), &"old".into()]
-    );
+    assert_eq!(model.model().order().unwrap(), ["young", "adult", "old"]);
 }
 
 #[test]

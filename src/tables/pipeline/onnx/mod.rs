@@ -13,8 +13,8 @@ use self::builder::Builder;
 use super::PipelineModel;
 use crate::inputs::Class;
 use crate::losses::LinkFunction;
-use crate::models::Decoder;
 use crate::models::export::{Head, check_link};
+use crate::models::{Decoder, Scorer};
 use crate::outcomes::{Result, ensure, limits};
 use crate::tables::formula::{Axis, Space};
 
@@ -107,6 +107,7 @@ impl PipelineModel {
                 event: self.model.event,
                 outputs,
                 tie_order: None,
+                threshold: self.model.threshold,
                 probabilities,
                 one_vs_all: decoder.is_some(),
             },
