@@ -4,17 +4,16 @@
 
 use std::collections::BTreeMap;
 use std::error::Error;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
 use logitron::io::LibsvmReader;
 use logitron::{
-    Dataset, Features, Folds, Grid, Label, Linear, LinearClassifier, LogOdds, LogisticRegression,
-    Loss, Model, SoftmaxRegression, Truth, Tuned,
+    Dataset, Features, Folds, Grid, Label, LinearClassifier, LogisticRegression, Loss,
+    SoftmaxRegression,
 };
-use plotters::coord::Shift;
-use plotters::prelude::*;
+
 use rand_xoshiro::Xoshiro256PlusPlus;
 use rand_xoshiro::rand_core::{Rng, SeedableRng};
 
@@ -66,7 +65,7 @@ fn run(options: &Options) -> Outcome {
     }
 }
 
-fn tune<F: Loss + LogOdds, L: Label + std::fmt::Display>(
+fn tune<F: Loss, L: Label>(
     learner: LinearClassifier<F>,
     data: &Dataset<'_, f64, L>,
     options: &Options,
@@ -82,169 +81,18 @@ fn tune<F: Loss + LogOdds, L: Label + std::fmt::Display>(
         train.rows(),
         train.features().columns()
     );
-    if tuned.best_index() + 1 == tuned.curve().len() {
+    if tuned.is_best_at_end() {
         println!("The weakest penalty is the best, so a grid with a smaller span may do better.\n");
     }
 
-    let model = tuned.one_standard_error()?;
-    let (truth, x) = (Truth::of(&test)?.classes(model.classes()), test.features());
-    let (confusion, probabilities) = (
-        truth.confusion(&model.predict(&x)?)?,
-        model.probabilities(&x)?,
-    );
-    println!(
-        "The one-standard-error model, on {} rows that tuning never saw:\n\n{confusion}",
-        test.rows()
-    );
-    println!(
-        "accuracy  {:.4}\nmacro F1  {:.4}",
-        confusion.accuracy(),
-        confusion.macro_f1()
-    );
-    println!("log-loss  {:.4}", truth.log_loss(&probabilities)?);
-    if model.classes().len() == 2 {
-        println!(
-            "AUC       {:.4}",
-            truth.ranking(probabilities.column(1).as_slice())?.auc()
-        );
-    }
+    let report = tuned.one_standard_error()?.evaluate(&test)?;
+    println!("The one-standard-error model, on rows that tuning never saw:\n\n{report}");
 
     std::fs::create_dir_all(&options.out)?;
     let picture = options.out.join("tuning.svg");
-    draw(&tuned, &picture)?;
-    println!("\nDrew {}", picture.display());
+    tuned.plot().save(&picture)?;
+    println!("Drew {}", picture.display());
     Ok(())
-}
-
-const FONT: (&str, u32) = ("sans-serif", 16);
-const COLOURS: [RGBColor; 6] = [
-    RGBColor(0, 114, 178),
-    RGBColor(213, 94, 0),
-    RGBColor(0, 158, 115),
-    RGBColor(204, 121, 167),
-    RGBColor(230, 159, 0),
-    RGBColor(86, 180, 233),
-];
-
-/// A line of a panel: a value for each penalty. Those with a name stand out.
-struct Line {
-    name: Option<String>,
-    values: Vec<f64>,
-}
-
-fn draw<L: Label, F>(tuned: &Tuned<Model<L, Linear<f64, F>>>, picture: &Path) -> Outcome {
-    let (models, chosen) = (tuned.path().models(), tuned.one_standard_error()?);
-    let size = |model: &Model<L, Linear<f64, F>>, place: usize| model.coefficients()[place].abs();
-    let mut used: Vec<usize> = (0..chosen.coefficients().len())
-        .filter(|&at| size(tuned.best(), at) > 0.0)
-        .collect();
-    used.sort_by(|&a, &b| size(chosen, b).total_cmp(&size(chosen, a)));
-    let name = |place: usize| {
-        let column = place / chosen.coefficients().nrows();
-        chosen
-            .feature_names()
-            .map_or_else(|| format!("column {column}"), |names| names[column].clone())
-    };
-    let path = used.iter().take(60).enumerate().map(|(rank, &place)| Line {
-        name: (rank < COLOURS.len()).then(|| name(place)),
-        values: models
-            .iter()
-            .map(|model| model.coefficients()[place])
-            .collect(),
-    });
-    let curve = [0.0, -1.0, 1.0].map(|side| Line {
-        name: (side == 0.0).then(|| "mean of 5 folds, ± 1 s.e.".to_owned()),
-        values: tuned
-            .curve()
-            .iter()
-            .map(|point| point.mean() + side * point.standard_error().unwrap_or(0.0))
-            .collect(),
-    });
-
-    let canvas = SVGBackend::new(picture, (760, 720)).into_drawing_area();
-    canvas.fill(&WHITE)?;
-    let (upper, lower) = canvas.split_vertically(400);
-    panel(&upper, tuned, "coefficient", &path.collect::<Vec<_>>())?;
-    panel(&lower, tuned, "held-out log-loss", &curve)?;
-    Ok(canvas.present()?)
-}
-
-/// Draws lines against the penalty, and marks the two choices.
-fn panel<M>(
-    area: &DrawingArea<SVGBackend<'_>, Shift>,
-    tuned: &Tuned<M>,
-    title: &str,
-    lines: &[Line],
-) -> Outcome {
-    let strengths: Vec<f64> = tuned
-        .path()
-        .penalties()
-        .iter()
-        .map(|(l1, l2)| l1 + l2)
-        .collect();
-    let values = || lines.iter().flat_map(|line| &line.values).copied();
-    let (least, most) = (
-        values().reduce(f64::min).unwrap_or(-1.0),
-        values().reduce(f64::max).unwrap_or(1.0),
-    );
-    let (low, high) = (least - 0.05 * (most - least), most + 0.12 * (most - least));
-    let mut chart = ChartBuilder::on(area)
-        .margin(16)
-        .x_label_area_size(44)
-        .y_label_area_size(64)
-        .build_cartesian_2d(
-            (strengths[strengths.len() - 1]..strengths[0]).log_scale(),
-            low..high,
-        )?;
-    let mut axes = chart.configure_mesh();
-    axes.max_light_lines(0)
-        .bold_line_style(BLACK.mix(0.08))
-        .label_style(FONT)
-        .x_desc("penalty")
-        .y_desc(title);
-    axes.x_labels(5)
-        .x_label_formatter(&|strength| format!("{strength:.0e}"))
-        .draw()?;
-
-    let points = |line: &Line| {
-        strengths
-            .iter()
-            .copied()
-            .zip(line.values.clone())
-            .collect::<Vec<_>>()
-    };
-    for line in lines.iter().filter(|line| line.name.is_none()) {
-        chart.draw_series(LineSeries::new(points(line), BLACK.mix(0.25)))?;
-    }
-    for ((line, name), colour) in lines
-        .iter()
-        .filter_map(|line| Some((line, line.name.as_ref()?)))
-        .zip(COLOURS)
-    {
-        chart
-            .draw_series(LineSeries::new(points(line), colour.stroke_width(2)))?
-            .label(name)
-            .legend(move |(x, y)| PathElement::new([(x, y), (x + 20, y)], colour.stroke_width(2)));
-    }
-    for (point, mark, side) in [
-        (tuned.best_index(), "best", -36),
-        (tuned.one_standard_error_index()?, "1 s.e.", 5),
-    ] {
-        let at = strengths[point];
-        chart.draw_series(DashedLineSeries::new(
-            [(at, low), (at, high)],
-            4,
-            4,
-            BLACK.into(),
-        ))?;
-        chart.draw_series([EmptyElement::at((at, high)) + Text::new(mark, (side, 2), FONT)])?;
-    }
-    let mut legend = chart.configure_series_labels();
-    Ok(legend
-        .position(SeriesLabelPosition::LowerRight)
-        .background_style(WHITE.mix(0.85))
-        .label_font(FONT)
-        .draw()?)
 }
 
 /// Generated messages as rows of word counts, damped by a logarithm and scaled to length 1.
