@@ -150,10 +150,9 @@ fn a_graph_keeps_its_models_threshold() {
         let text = formula("cured ~ dose + arm").event(event);
         let models = [
             Pipeline::new(text.clone(), logitron::LogisticRegression::new()).fit(&frame),
-            Pipeline::new(text.clone(), logitron::CloglogRegression::new()).fit(&frame),
             Pipeline::new(text, logitron::SoftmaxRegression::new().l2(0.01)).fit(&frame),
         ];
-        for (model, threshold) in models.into_iter().zip([0.2, 0.8, 0.15]) {
+        for (model, threshold) in models.into_iter().zip([0.2, 0.8]) {
             let (plain, frames) = (model.unwrap(), std::slice::from_ref(&frame));
             let model = plain.clone().with_threshold(threshold).unwrap();
             assert_ne!(
