@@ -4,6 +4,7 @@ mod auc;
 mod calibration;
 mod decision;
 mod doors;
+mod judged;
 mod means;
 mod measures;
 mod report;

@@ -3,8 +3,8 @@
 use std::fmt;
 
 use super::calibration::Coefficient;
+use super::judged::Judged;
 use super::means::Mean;
-use super::measures::Judged;
 use crate::kernel::parallel;
 use crate::measures::Confusion;
 use crate::outcomes::{Result, escape_controls, write_table};
