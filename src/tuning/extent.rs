@@ -6,7 +6,7 @@ use super::resume::Resume;
 use crate::learners::{Fitting, Settings, Units};
 use crate::optimizers::Auto;
 use crate::optimizers::problem::Problem;
-use crate::outcomes::Result;
+use crate::outcomes::{Gap, Report, Result};
 use crate::solver::{Penalty, PenaltyTerm, Risk, Stopping, dual_norm, groups};
 
 pub(super) struct Extent {
@@ -84,8 +84,33 @@ pub(super) fn fit_null(penalty: &Penalty, risk: &dyn Risk) -> Result<DVector<f64
         ..Stopping::default()
     };
     let mut w = DVector::zeros(risk.layout().unknowns());
-    Problem::of_risk(risk, held, stopping).solve(&Auto::new(), &mut w)?;
-    Ok(w)
+    let report = Problem::of_risk(risk, held.clone(), stopping).solve(&Auto::new(), &mut w)?;
+    Ok(polished(&w, &report, held, risk).unwrap_or(w))
+}
+
+/// The grid is read off the null fit's slopes, whose error is the root of its gap. So a step or two more are taken, if they gain.
+fn polished(
+    w: &DVector<f64>,
+    report: &Report,
+    held: Penalty,
+    risk: &dyn Risk,
+) -> Option<DVector<f64>> {
+    const NINE_DIGITS: f64 = 1e-18;
+    let gap = report
+        .gap()
+        .map(Gap::value)
+        .filter(|&gap| gap > NINE_DIGITS)?;
+    let stopping = Stopping {
+        tolerance: Some(NINE_DIGITS),
+        max_iterations: Some(2),
+        allow_unconverged: true,
+        ..Stopping::default()
+    };
+    let mut w = w.clone();
+    let report = Problem::of_risk(risk, held, stopping)
+        .solve(&Auto::new(), &mut w)
+        .ok()?;
+    (report.gap()?.value() < gap).then_some(w)
 }
 
 /// λ_max: the least strength at which the null fit, which has this `gradient`, is optimal.
