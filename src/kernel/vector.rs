@@ -138,3 +138,9 @@ pub(crate) fn beyond(values: &[f64], factor: f64, margins: &[f64], floor: f64) -
     }
     vectorized!(simd => run(simd, values, factor, margins, floor))
 }
+
+/// The place of the first of the largest values.
+#[inline]
+pub(crate) fn first_largest(values: &[f64]) -> usize {
+    (1..values.len()).fold(0, |best, k| if values[k] > values[best] { k } else { best })
+}

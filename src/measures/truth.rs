@@ -24,7 +24,7 @@ use crate::outcomes::{Result, ensure, fail};
 pub struct Truth<'a, L> {
     pub(super) labels: Vec<&'a L>,
     weights: Option<Vec<f64>>,
-    pub(crate) weight_kind: Option<Weights>,
+    pub(super) weight_kind: Option<Weights>,
     classes: Option<&'a [L]>,
     pub(crate) event: Option<L>,
 }
@@ -247,6 +247,12 @@ impl<'a, L: Label> Truth<'a, L> {
                 weight,
             })
             .collect())
+    }
+
+    /// Whether it has sampling weights, as was said or as their fractions show.
+    pub(crate) fn is_sampled(&self) -> bool {
+        let guessed = || Weights::guess(self.weights.iter().flatten().copied());
+        self.weight_kind.unwrap_or_else(guessed) == Weights::Sampling
     }
 
     pub(super) fn checked_weights(&self, predictions: usize) -> Result<Vec<f64>> {

@@ -5,7 +5,7 @@ use nalgebra::DMatrix;
 use super::Evaluation;
 use super::tested::{Outcome, Tested};
 use crate::inputs::{AsFeatures, Dataset, Label, Weights, settle_event};
-use crate::kernel::Real;
+use crate::kernel::{Real, vector};
 use crate::measures::Truth;
 use crate::models::{Model, Predictions, Scorer};
 use crate::outcomes::{Result, ensure, fail};
@@ -139,26 +139,20 @@ impl<L: Label> Truth<'_, L> {
                 .iter()
                 .flat_map(|outcome| (0..count).map(|class| logit(outcome.row, class))),
         );
-        let likeliest = |row: &[f64]| {
-            (1..count).fold(
-                0,
-                |best, class| if row[class] > row[best] { class } else { best },
-            )
-        };
         let predictions = Predictions {
             classes: count,
-            predicted: scores.chunks_exact(count).map(likeliest).collect(),
+            predicted: scores
+                .chunks_exact(count)
+                .map(vector::first_largest)
+                .collect(),
             scores,
             are_logits: true,
             event: settle_event(&classes, self.event.as_ref())?,
             threshold: None,
         };
-        let kind = self
-            .weight_kind
-            .unwrap_or_else(|| Weights::guess(weights.iter().copied()));
         Evaluation::new(
             classes,
-            Tested::new(outcomes, kind == Weights::Sampling, predictions),
+            Tested::new(outcomes, self.is_sampled(), predictions),
             &str::to_owned,
         )
     }

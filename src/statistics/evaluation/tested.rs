@@ -1,8 +1,8 @@
 //! Predictions beside the classes that came true.
 
-use crate::kernel::sort_by_key;
+use crate::kernel::{sort_by_key, vector};
 use crate::losses::logistic;
-use crate::models::Predictions;
+use crate::models::{Predictions, softplus};
 use crate::outcomes::{Result, ensure};
 
 /// A class that a row has. A row of trials has both of two.
@@ -120,10 +120,7 @@ impl Tested {
 
     /// Each outcome's `−ln p`.
     pub fn log_losses(&self) -> Vec<f64> {
-        let loss = |(n, outcome): (usize, &Outcome)| {
-            let lead = self.lead(n, outcome.class);
-            (-lead).max(0.0) + (-lead.abs()).exp().ln_1p()
-        };
+        let loss = |(n, outcome): (usize, &Outcome)| softplus(-self.lead(n, outcome.class));
         self.outcomes.iter().enumerate().map(loss).collect()
     }
 
@@ -152,7 +149,7 @@ impl Tested {
 fn into_leads(scores: &mut [f64], are_logits: bool) {
     /// Sums of the squares of such leads stay finite.
     const LARGEST: f64 = 1e100;
-    let top = (1..scores.len()).fold(0, |top, k| if scores[k] > scores[top] { k } else { top });
+    let top = vector::first_largest(scores);
     let others = || (0..scores.len()).filter(|&k| k != top).map(|k| scores[k]);
     let (best, second) = (scores[top], others().fold(f64::MIN, f64::max));
     let pools_rivals = are_logits && scores.len() > 2;

@@ -4,7 +4,7 @@ use super::axis::{Axis, with_interval};
 use super::panel::Panel;
 use super::picture::Picture;
 use super::style::{Stroke, Style};
-use crate::inputs::{Label, Weights};
+use crate::inputs::Label;
 use crate::kernel::{Real, sort_by};
 use crate::losses::logistic;
 use crate::measures::{Truth, check_probability};
@@ -183,13 +183,10 @@ impl<L: Label> Truth<'_, L> {
         rows.iter()
             .enumerate()
             .try_for_each(|(n, row)| check_probability(n, row.0))?;
-        let kind = self
-            .weight_kind
-            .unwrap_or_else(|| Weights::guess(rows.iter().map(|row| row.2)));
         plot(
             rows,
             bins,
-            kind == Weights::Sampling,
+            self.is_sampled(),
             0.95,
             self.event_name()?.as_deref(),
         )

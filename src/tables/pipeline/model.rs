@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 use nalgebra::DMatrix;
 
 use crate::inputs::{Class, Dataset};
+use crate::kernel::vector;
 use crate::models::saved::AnyModel;
 use crate::models::{Coefficients, HIGHER_CLASSES, Scorer, not_balanced};
 use crate::outcomes::{Result, ensure};
@@ -289,9 +290,7 @@ impl PipelineModel {
                 self.model.scored_class()
             }
             [_] => 1 - self.model.scored_class(),
-            ref scores => {
-                (1..scores.len()).fold(0, |best, k| if scores[k] > scores[best] { k } else { best })
-            }
+            ref scores => vector::first_largest(scores),
         }
     }
 
