@@ -191,6 +191,14 @@ impl Folds {
             .map(super::Division)
     }
 
+    /// The number of each row's group, if these folds keep groups together.
+    pub(crate) fn groups(&self) -> Option<&[usize]> {
+        match &self.kind {
+            FoldScheme::Grouped(_, groups) => Some(groups),
+            _ => None,
+        }
+    }
+
     /// Fails if a row would count several times among the pooled predictions, which would narrow their intervals.
     pub(crate) fn check_tests_once(&self) -> Result<()> {
         let FoldScheme::Given(splits) = &self.kind else {

@@ -53,9 +53,8 @@ impl Tested {
                 ErrorKind::Separation => no_slope("separate the classes: measure on more rows"),
                 _ => error.within("calibration"),
             })?;
-        let rows = Vec::from_iter(self.outcomes.iter().map(|outcome| outcome.row));
-        if self.is_sampled && rows.windows(2).any(|pair| pair[0] == pair[1]) {
-            fit = fit.clustered(&rows)?;
+        if let Some(clusters) = &self.clusters {
+            fit = fit.clustered(clusters)?;
         }
         let terms = fit.level(level)?.terms();
         let mut estimate = terms[usize::from(has_slope)]

@@ -96,7 +96,7 @@ impl Folds {
         );
         evaluation(
             classes.remove(0),
-            Tested::pooled(&folds)?,
+            Tested::pooled(&folds, self.groups())?,
             data.event.as_ref(),
         )
     }

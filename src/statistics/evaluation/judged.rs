@@ -112,6 +112,8 @@ impl Judged {
         let less = |own: Vec<f64>, theirs: Vec<f64>| {
             Vec::from_iter(own.iter().zip(theirs).map(|(a, b)| a - b))
         };
+        // One side's folds may be all that tells of the rows' groups.
+        let rows = if own.clusters.is_some() { own } else { theirs };
         let mut differences = Vec::new();
         if let Ok(class) = self.either() {
             ensure!(
@@ -121,7 +123,7 @@ impl Judged {
             );
             differences.push((
                 "AUC",
-                own.area(
+                rows.area(
                     class,
                     &less(own.placements(class), theirs.placements(class)),
                 ),
@@ -131,11 +133,11 @@ impl Judged {
             own.require_log_odds().and(theirs.require_log_odds())?;
             differences.push((
                 "log-loss",
-                own.mean(&less(own.log_losses(), theirs.log_losses())),
+                rows.mean(&less(own.log_losses(), theirs.log_losses())),
             ));
             differences.push((
                 "Brier score",
-                own.mean(&less(own.squared_errors(), theirs.squared_errors())),
+                rows.mean(&less(own.squared_errors(), theirs.squared_errors())),
             ));
         }
         let line = |(name, mean): (&str, Mean)| {

@@ -1,5 +1,7 @@
 //! Weighted means over the tested rows, with their variances.
 
+use std::collections::BTreeMap;
+
 use super::tested::Tested;
 
 #[derive(Clone, Copy)]
@@ -25,7 +27,7 @@ impl Tested {
 
     /// The mean on the first side, with the variance of the sum of all sides' means. Each class is on some side.
     ///
-    /// A count is so many cases. Under sampling weights a row is one case, with all its trials.
+    /// A count is so many cases, and a sampling weight is one. The deviations within a cluster are added up before they are squared.
     pub(super) fn mean_by_side<const SIDES: usize>(
         &self,
         values: &[f64],
@@ -49,29 +51,41 @@ impl Tested {
                 side.weight
             }
         };
-        let (mut variance, mut of_row) = (0.0, 0.0);
-        for (n, (outcome, value)) in self.outcomes.iter().zip(values).enumerate() {
+        let deviations = self.outcomes.iter().zip(values).map(|(outcome, value)| {
             let side = &sides[side_of(outcome.class)];
-            let (share, deviation) = (outcome.weight / side.weight, value - side.mean);
-            if !self.is_sampled {
-                variance += share * deviation.powi(2) / (cases(side) - 1.0);
-                continue;
-            }
-            of_row += share * deviation * (cases(side) / (cases(side) - 1.0)).sqrt();
-            if self
-                .outcomes
-                .get(n + 1)
-                .is_none_or(|next| next.row != outcome.row)
-            {
-                variance += std::mem::take(&mut of_row).powi(2);
-            }
-        }
+            (outcome.weight / side.weight, value - side.mean, cases(side))
+        });
+        let variance = match &self.clusters {
+            Some(clusters) => clustered(
+                clusters,
+                deviations.map(|(share, deviation, _)| share * deviation),
+            ),
+            None if self.is_sampled => Some(
+                deviations
+                    .map(|(share, deviation, cases)| {
+                        (share * deviation).powi(2) * cases / (cases - 1.0)
+                    })
+                    .sum(),
+            ),
+            None => Some(
+                deviations
+                    .map(|(share, deviation, cases)| share * deviation.powi(2) / (cases - 1.0))
+                    .sum(),
+            ),
+        };
         Mean {
             value: sides[0].mean,
-            variance: sides
-                .iter()
-                .all(|side| cases(side) > 1.0)
-                .then_some(variance),
+            variance: variance.filter(|_| sides.iter().all(|side| cases(side) > 1.0)),
         }
     }
+}
+
+/// The variance of the sum of some `parts`, each of which is in a cluster. One cluster shows none.
+fn clustered(clusters: &[usize], parts: impl Iterator<Item = f64>) -> Option<f64> {
+    let mut sums = BTreeMap::<usize, f64>::new();
+    for (&cluster, part) in clusters.iter().zip(parts) {
+        *sums.entry(cluster).or_default() += part;
+    }
+    let count = sums.len() as f64;
+    (count > 1.0).then(|| sums.values().map(|sum| sum * sum).sum::<f64>() * count / (count - 1.0))
 }

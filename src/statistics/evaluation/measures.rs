@@ -17,7 +17,7 @@ use crate::statistics::{Estimate, Fit, Terms};
 /// models, and chooses a threshold.
 ///
 /// Counts weigh as copies of their rows, and [sampling weights](crate::Weights) leave each row one case. Intervals take the
-/// model as given and the rows as independent. So those of cross-validation leave out how its models vary, and are a little narrow.
+/// model as given. After folds by groups they are clustered in those, and else they take the rows as independent.
 ///
 /// ```
 /// use logitron::{Dataset, Folds, LogisticRegression};

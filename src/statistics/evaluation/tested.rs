@@ -24,6 +24,8 @@ pub(crate) struct Tested {
     pub has_log_odds: bool,
     /// Whether the weights are sampling weights, and so no counts.
     pub is_sampled: bool,
+    /// The number of each outcome's cluster, unless all cases are independent.
+    pub clusters: Option<Vec<usize>>,
     /// The model's own.
     pub event: Option<usize>,
     /// Each one that a model has predicted by.
@@ -44,8 +46,11 @@ impl Tested {
         for row in scores.chunks_exact_mut(classes) {
             into_leads(row, are_logits);
         }
+        // Under sampling weights a row is one case, with all its trials.
+        let shares_rows = is_sampled && outcomes.windows(2).any(|pair| pair[0].row == pair[1].row);
         Self {
             classes,
+            clusters: shares_rows.then(|| outcomes.iter().map(|outcome| outcome.row).collect()),
             outcomes,
             predicted,
             leads: scores,
@@ -56,8 +61,8 @@ impl Tested {
         }
     }
 
-    /// The rows of one or more folds, in the order of the whole.
-    pub fn pooled(folds: &[Self]) -> Result<Self> {
+    /// The rows of one or more folds, in the order of the whole. Any `groups` have one for each of its rows.
+    pub fn pooled(folds: &[Self], groups: Option<&[usize]>) -> Result<Self> {
         let first = &folds[0];
         let kind = |fold: &Self| (fold.classes, fold.has_log_odds, fold.event);
         ensure!(
@@ -73,7 +78,14 @@ impl Tested {
         sort_by_key(&mut all, |&(fold, n)| {
             (fold.outcomes[n].row, fold.outcomes[n].class)
         });
+        let has_clusters = groups.is_some() || folds.iter().any(|fold| fold.clusters.is_some());
+        let cluster = |row: usize| groups.map_or(row, |groups| groups[row]);
         Ok(Self {
+            clusters: has_clusters.then(|| {
+                all.iter()
+                    .map(|&(fold, n)| cluster(fold.outcomes[n].row))
+                    .collect()
+            }),
             outcomes: all.iter().map(|&(fold, n)| fold.outcomes[n]).collect(),
             predicted: all.iter().map(|&(fold, n)| fold.predicted[n]).collect(),
             leads: all

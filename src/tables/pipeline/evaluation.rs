@@ -122,7 +122,8 @@ fn out_of_fold(
     // Faults of the whole frame are not to be blamed on a fold.
     let formula = training.fit()?;
     let data = training.dataset(&formula, training.weights.clone())?;
-    let (parts, _) = training.folds(folds)?.map(&data, &|fold| {
+    let folds = training.folds(folds)?;
+    let (parts, _) = folds.map(&data, &|fold| {
         let model = fit(&fold)?;
         model.model.require_classes()?;
         Ok((
@@ -131,7 +132,11 @@ fn out_of_fold(
         ))
     })?;
     let (mut classes, parts): (Vec<_>, Vec<_>) = parts.into_iter().unzip();
-    evaluation(&formula, classes.swap_remove(0), Tested::pooled(&parts)?)
+    evaluation(
+        &formula,
+        classes.swap_remove(0),
+        Tested::pooled(&parts, folds.groups())?,
+    )
 }
 
 impl<E: Learner> Pipeline<E> {

@@ -352,3 +352,34 @@ fn a_sampled_row_is_one_case_with_all_its_trials() -> Result<()> {
     );
     Ok(())
 }
+
+#[test]
+fn copies_of_a_row_in_one_group_narrow_no_interval() -> Result<()> {
+    let once = patients(150);
+    let copied = once.select_rows(&Vec::from_iter((0..600).map(|row| row / 4)))?;
+    let errors = |frame: &Frame, folds: &Folds| -> Result<[f64; 3]> {
+        let held_out = |text: &str| exactly(formula(text)).cross_evaluate(frame, folds);
+        let report = held_out("cured ~ dose")?;
+        let ([lower, upper], gain) = (
+            report.auc_interval()?,
+            report.compare(&held_out("cured ~ arm")?)?,
+        );
+        Ok([
+            upper - lower,
+            report.calibration_slope()?.standard_error(),
+            gain.estimate("log-loss")?.standard_error(),
+        ])
+    };
+    let (single, grouped) = (
+        errors(&once, &Folds::stratified(5))?,
+        errors(&copied, &Folds::grouped_by(5, "id"))?,
+    );
+    assert!(
+        single
+            .iter()
+            .zip(grouped)
+            .all(|(single, grouped)| (0.8..1.25).contains(&(grouped / single))),
+        "{single:?} {grouped:?}"
+    );
+    Ok(())
+}
