@@ -40,7 +40,7 @@ pub(crate) fn toward_label<T: Real>(by_score: &[T]) -> f64 {
 
 impl<L, S> Model<L, S> {
     /// What each of so many linear scores speaks for, where a strategy may join them by a `decoder`.
-    pub(crate) fn score_names(&self, scores: usize, decoder: Option<&Decoder>) -> Vec<String> {
+    pub(crate) fn names_of_scores(&self, scores: usize, decoder: Option<&Decoder>) -> Vec<String> {
         let name =
             |class: usize| spell(&self.classes[class]).unwrap_or_else(|| format!("class {class}"));
         match decoder {
@@ -70,7 +70,7 @@ impl<T: Real, L, F> Coefficients for Model<L, Linear<T, F>> {
     }
 
     fn row_names(&self) -> Vec<String> {
-        self.score_names(self.scorer.intercepts.len(), None)
+        self.names_of_scores(self.scorer.intercepts.len(), None)
     }
 
     fn column_name(&self, column: usize) -> String {
@@ -84,7 +84,7 @@ impl<T: Real, L, F> Coefficients for Model<L, Ensemble<Linear<T, F>>> {
     }
 
     fn row_names(&self) -> Vec<String> {
-        self.score_names(self.scorer.members().len(), Some(&self.scorer.decoder))
+        self.names_of_scores(self.scorer.members().len(), Some(&self.scorer.decoder))
     }
 
     fn column_name(&self, column: usize) -> String {

@@ -9,6 +9,8 @@ use super::support::{check_link, check_self_contained, one_vs_all};
 use crate::inputs::Label;
 use crate::kernel::Real;
 use crate::losses::LinkFunction;
+#[cfg(feature = "serde")]
+use crate::models::saved::{AnyModel, ByScalar, ScorerKind};
 use crate::models::scorer::gives_probabilities;
 use crate::models::{Decoder, Ensemble, Linear, Model};
 use crate::outcomes::{Result, ensure, fail, limits};
@@ -101,15 +103,54 @@ impl<T: Real, L: Display, F> Model<L, Ensemble<Linear<T, F>>> {
     /// # Errors
     /// For another strategy, if a label is not an integer, or if writing fails.
     pub fn write_liblinear(&self, out: impl Write) -> Result<()> {
-        let (all, logistic) = (one_vs_all(&self.scorer)?, gives_probabilities::<F>());
-        // The format has one score for two classes. That keeps the probabilities if the two members mirror each other.
-        let is_mirrored = |pair: &[f64]| (pair[0] + pair[1]).abs() <= 1e-9 * pair[1].abs();
-        match self.scorer.members() {
-            pair @ [_, _] if all.unknowns().chunks(2).all(is_mirrored) => {
-                write(out, self, &pair[self.scored_class()], logistic)
-            }
-            members => write(out, self, all, logistic && members.len() > 2),
+        write_ensemble(out, self, &self.scorer, gives_probabilities::<F>())
+    }
+}
+
+#[cfg(feature = "serde")]
+impl<L: Display> AnyModel<L> {
+    /// Writes a binary, softmax or one-vs-all model for LIBLINEAR's `predict`.
+    ///
+    /// # Errors
+    /// As for a model of its own type, or if it is ordinal.
+    pub fn write_liblinear(&self, out: impl Write) -> Result<()> {
+        match &self.scorer.scores {
+            ByScalar::Single(kind) => write_any(out, self, kind),
+            ByScalar::Double(kind) => write_any(out, self, kind),
         }
+    }
+}
+
+#[cfg(feature = "serde")]
+fn write_any<T: Real>(
+    out: impl Write,
+    model: &AnyModel<impl Display>,
+    kind: &ScorerKind<T>,
+) -> Result<()> {
+    let logistic = model.scorer.is_logistic();
+    match kind {
+        ScorerKind::Linear(linear) => {
+            write(out, model, linear, logistic && model.classes.len() == 2)
+        }
+        ScorerKind::Ensemble(ensemble) => write_ensemble(out, model, ensemble, logistic),
+        ScorerKind::Cumulative(_) => Err(super::support::no_thresholds()),
+    }
+}
+
+fn write_ensemble<T: Real, F, S>(
+    out: impl Write,
+    model: &Model<impl Display, S>,
+    ensemble: &Ensemble<Linear<T, F>>,
+    logistic: bool,
+) -> Result<()> {
+    let all = one_vs_all(ensemble)?;
+    // The format has one score for two classes. That keeps the probabilities if the two members mirror each other.
+    let is_mirrored = |pair: &[f64]| (pair[0] + pair[1]).abs() <= 1e-9 * pair[1].abs();
+    match ensemble.members() {
+        pair @ [_, _] if all.unknowns().chunks(2).all(is_mirrored) => {
+            write(out, model, &pair[model.scored_class()], logistic)
+        }
+        members => write(out, model, all, logistic && members.len() > 2),
     }
 }
 

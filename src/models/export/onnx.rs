@@ -5,6 +5,8 @@ use std::fmt::Display;
 use super::graph::{Graph, Head, real};
 use super::support::{check_link, check_self_contained, one_vs_all};
 use crate::kernel::Real;
+#[cfg(feature = "serde")]
+use crate::models::saved::{AnyModel, ByScalar, ScorerKind};
 use crate::models::scorer::gives_probabilities;
 use crate::models::{Ensemble, Linear, Model};
 use crate::outcomes::Result;
@@ -42,6 +44,30 @@ impl<T: Real, L: Display, F> Model<L, Ensemble<Linear<T, F>>> {
             true,
         )
     }
+}
+
+#[cfg(feature = "serde")]
+impl<L: Display> AnyModel<L> {
+    /// A binary, softmax or one-vs-all model as the bytes of an ONNX file, in the scalar type that it was fitted in.
+    ///
+    /// # Errors
+    /// As for a model of its own type, or if it is ordinal.
+    pub fn to_onnx(&self) -> Result<Vec<u8>> {
+        match &self.scorer.scores {
+            ByScalar::Single(kind) => encode_any(self, kind),
+            ByScalar::Double(kind) => encode_any(self, kind),
+        }
+    }
+}
+
+#[cfg(feature = "serde")]
+fn encode_any<T: Real>(model: &AnyModel<impl Display>, kind: &ScorerKind<T>) -> Result<Vec<u8>> {
+    let (scorer, is_ensemble) = match kind {
+        ScorerKind::Linear(linear) => (linear, false),
+        ScorerKind::Ensemble(ensemble) => (one_vs_all(ensemble)?, true),
+        ScorerKind::Cumulative(_) => return Err(super::support::no_thresholds()),
+    };
+    encode(model, scorer, model.scorer.is_logistic(), is_ensemble)
 }
 
 fn encode<T: Real, F, S>(

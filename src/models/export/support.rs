@@ -34,3 +34,11 @@ pub(super) fn check_self_contained<L, S>(model: &Model<L, S>) -> Result<()> {
     );
     model.require_classes()
 }
+
+#[cfg(feature = "serde")]
+pub(super) fn no_thresholds() -> crate::outcomes::Error {
+    crate::outcomes::fail!(
+        Unsupported,
+        "this format cannot hold an ordinal model: save it as JSON"
+    )
+}

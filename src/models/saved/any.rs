@@ -9,13 +9,12 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
 use super::model::Marked;
-use super::tags::{is_log_odds, loss_name, named_by};
+use super::tags::{is_log_odds, link_of, loss_name, named_by};
 use crate::inputs::Features;
 use crate::kernel::Real;
 use crate::losses::{CrossEntropy, LinkFunction, LogOdds};
-#[cfg(feature = "frames")]
 use crate::models::Decoder;
-use crate::models::{Cumulative, Cuts, Ensemble, Linear, Model, Scorer};
+use crate::models::{Cumulative, Cuts, Ensemble, HIGHER_CLASSES, Linear, Model, Scorer};
 use crate::outcomes::{Report, Result, ensure};
 
 /// A model of any learner, strategy and scalar type. Every model that was saved as JSON loads as this, and a fitted one
@@ -41,19 +40,19 @@ pub type AnyModel<L> = Model<L, AnyScorer>;
 /// The scorer of an [`AnyModel`], whose example shows it in use. It loads only from a format that names its fields.
 #[derive(Clone, Debug, PartialEq)]
 pub struct AnyScorer {
-    scores: ByScalar,
+    pub(crate) scores: ByScalar,
     /// As it is saved.
     loss: String,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-enum ByScalar {
+pub(crate) enum ByScalar {
     Single(ScorerKind<f32>),
     Double(ScorerKind<f64>),
 }
 
 #[derive(Clone, Debug, PartialEq)]
-enum ScorerKind<T: Real> {
+pub(crate) enum ScorerKind<T: Real> {
     Linear(Linear<T>),
     Ensemble(Ensemble<Linear<T>>),
     Cumulative(Cumulative<T>),
@@ -117,6 +116,11 @@ impl AnyScorer {
         Ok(())
     }
 
+    /// Whether its probabilities are the logistic function, or the softmax, of its scores.
+    pub(crate) fn is_logistic(&self) -> bool {
+        is_log_odds(&self.loss) && link_of(&self.loss) == LinkFunction::Logit
+    }
+
     /// Those of an ordinal model.
     pub(crate) fn cuts(&self) -> Option<&Cuts> {
         match &self.scores {
@@ -125,10 +129,7 @@ impl AnyScorer {
             _ => None,
         }
     }
-}
 
-#[cfg(feature = "frames")]
-impl AnyScorer {
     /// That of an ensemble.
     pub(crate) fn decoder(&self) -> Option<&Decoder> {
         match &self.scores {
@@ -137,7 +138,10 @@ impl AnyScorer {
             _ => None,
         }
     }
+}
 
+#[cfg(feature = "frames")]
+impl AnyScorer {
     /// That of the linear scores, also within an ensemble.
     pub(crate) fn member_link(&self) -> LinkFunction {
         match &self.scores {
@@ -267,6 +271,45 @@ impl<L> AnyModel<L> {
         match &self.scorer.scores {
             ByScalar::Single(kind) => kind.stacked().intercepts().map(f64::from),
             ByScalar::Double(kind) => kind.stacked().intercepts().clone(),
+        }
+    }
+
+    /// What each row of coefficients speaks for: a class, one class against another, or the higher classes.
+    ///
+    /// ```
+    /// use logitron::{AnyModel, LinearSvm, OneVsOne};
+    ///
+    /// let model: AnyModel<&str> = OneVsOne::new(LinearSvm::new().l2(0.1)).fit(&[[0.0], [1.0], [2.0]], &["a", "b", "c"])?.into();
+    /// assert_eq!(model.score_names(), ["b against a", "c against a", "c against b"]);
+    /// assert_eq!(model.description(), "linear SVM, one-vs-one");
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    pub fn score_names(&self) -> Vec<String> {
+        match self.scorer.cuts() {
+            Some(_) => vec![HIGHER_CLASSES.to_owned()],
+            None => self.names_of_scores(self.intercepts().len(), self.scorer.decoder()),
+        }
+    }
+
+    /// What kind of model it is, in words for a reader. The example of [`score_names`](Self::score_names) shows it in use.
+    pub fn description(&self) -> String {
+        let learner = match self.scorer.loss.as_str() {
+            _ if self.is_conditional => "conditional logistic regression",
+            _ if self.report().methods().contains(&"perceptron") => "perceptron",
+            "cross-entropy" | "scaled-cross-entropy" => "logistic regression",
+            "softmax" => "softmax regression",
+            "probit" => "probit regression",
+            "cloglog" => "complementary log-log regression",
+            "squared" => "least squares",
+            "squared-hinge" => "linear SVM",
+            _ => "linear classifier",
+        };
+        match self.scorer.decoder() {
+            _ if self.scorer.cuts().is_some() => format!("ordinal {learner}"),
+            None => learner.to_owned(),
+            Some(Decoder::Largest) => format!("{learner}, one-vs-all"),
+            Some(Decoder::Votes) => format!("{learner}, one-vs-one"),
+            Some(Decoder::Codes(_)) => format!("{learner}, with output codes"),
         }
     }
 

@@ -12,6 +12,7 @@ mod report;
 mod tags;
 
 pub use any::{AnyModel, AnyScorer};
+pub(crate) use any::{ByScalar, ScorerKind};
 pub(crate) use fields::{Since, Versioned, next};
 pub use file::{load, save};
 pub(crate) use tags::{Version, check_scalar, loss_name, scalar_name};

@@ -79,6 +79,17 @@ impl FittedFormula {
             .collect()
     }
 
+    /// One of those, or `None` past the last. With a hash, there may be millions.
+    ///
+    /// ```
+    /// let frame = logitron::Frame::new().with("y", [0, 1])?.with("arm", ["a", "b"])?;
+    /// assert_eq!(logitron::Formula::new("y ~ arm")?.fit(&frame)?.feature_name(0).unwrap(), "arm=b");
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    pub fn feature_name(&self, column: usize) -> Option<String> {
+        (column < self.feature_count()).then(|| self.encoder.name(Space::Features, column))
+    }
+
     /// The terms: main effects first, then interactions, and last the flags of imputed numbers. An offset is none.
     pub fn term_names(&self) -> Vec<String> {
         (0..self.encoder.plan.terms.len())

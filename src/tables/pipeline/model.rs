@@ -6,7 +6,7 @@ use nalgebra::DMatrix;
 use crate::inputs::{Class, Dataset};
 use crate::kernel::vector;
 use crate::models::saved::AnyModel;
-use crate::models::{Coefficients, HIGHER_CLASSES, Scorer, not_balanced};
+use crate::models::{Coefficients, Scorer, not_balanced};
 use crate::outcomes::{Result, ensure};
 use crate::tables::formula::{FittedFormula, Space};
 
@@ -89,12 +89,7 @@ impl Coefficients for PipelineModel {
     }
 
     fn row_names(&self) -> Vec<String> {
-        match self.model.scorer.cuts() {
-            Some(_) => vec![HIGHER_CLASSES.to_owned()],
-            None => self
-                .model
-                .score_names(self.outputs(), self.model.scorer.decoder()),
-        }
+        self.model.score_names()
     }
 
     fn column_name(&self, column: usize) -> String {
