@@ -16,7 +16,12 @@ const PIECES_TO_A_THREAD: usize = 8;
 const MOST_THREADS: usize = 16;
 
 /// A spool is to take little memory on any machine.
-const STREAMED_BYTES: usize = 1 << 17;
+pub(super) const SPOOLED_BYTES: usize = 1 << 17;
+
+/// The bytes of a batch that keeps all threads busy.
+pub(super) fn bytes_for_all_threads() -> usize {
+    PIECE * PIECES_TO_A_THREAD * parallel::threads().min(MOST_THREADS)
+}
 
 /// Which rows are data. Empty ones are not counted among those to skip.
 pub(super) struct Body {
@@ -24,7 +29,8 @@ pub(super) struct Body {
     pub skip_last: usize,
     /// An empty row is data if it has this many cells, and more data follows.
     pub width: usize,
-    pub is_streamed: bool,
+    /// About what one batch has of the file.
+    pub bytes: usize,
 }
 
 impl Body {
@@ -34,11 +40,7 @@ impl Body {
         tokenizer: Tokenizer,
         visit: &mut dyn FnMut(&[Record<'_>]) -> Result<()>,
     ) -> Result<()> {
-        let bytes = if self.is_streamed {
-            STREAMED_BYTES
-        } else {
-            PIECE * PIECES_TO_A_THREAD * parallel::threads().min(MOST_THREADS)
-        };
+        let bytes = self.bytes;
         let mut selection = Selection::new(self);
         let mut waiting = VecDeque::new();
         // Fresh memory for each piece would take a sixth of the time.

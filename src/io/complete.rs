@@ -17,7 +17,7 @@ use crate::outcomes::{Error, Result, ensure, fail, limits};
 
 /// Some rows as they were read. Words stand as their spellings, because types and levels are known only at the end.
 #[derive(Default)]
-pub(super) struct Batch {
+pub(super) struct StoredRows {
     pub cells: Vec<f64>,
     pub padding: Vec<u8>,
     pub labels: Vec<u32>,
@@ -27,14 +27,14 @@ pub(super) struct Batch {
 }
 
 /// Takes each batch as it comes.
-pub(super) type Sink<'a> = &'a mut dyn FnMut(&Batch) -> Result<()>;
+pub(super) type Sink<'a> = &'a mut dyn FnMut(&StoredRows) -> Result<()>;
 
 /// Gives back the features' cells in a range of rows, as they were stored.
 pub(super) type Stored<'a> = &'a dyn Fn(Range<usize>) -> Result<Vec<f64>>;
 
 pub(super) struct CompleteRows<'a> {
     pub scan: Scan<'a>,
-    pub batch: Batch,
+    pub batch: StoredRows,
     pub dropped: usize,
     /// For each column, the sum of its numbers in the rows that were left out.
     pub dropped_sums: Vec<f64>,
@@ -73,15 +73,7 @@ impl TableReader {
         } else {
             Purpose::Table
         };
-        let scan = Scan::new(self, layout, purpose)?;
-        let mut rows = CompleteRows {
-            batch: Batch::default(),
-            dropped: 0,
-            dropped_sums: vec![0.0; scan.schema.columns.len()],
-            has_numbers: vec![false; scan.schema.width],
-            first: None,
-            scan,
-        };
+        let mut rows = CompleteRows::new(Scan::new(self, layout, purpose)?);
         let read = Scan::for_each_batch(&mut rows, lines, |rows, records| {
             rows.read(records)?;
             match &mut sink {
@@ -102,7 +94,18 @@ impl<'a> AsMut<Scan<'a>> for CompleteRows<'a> {
     }
 }
 
-impl CompleteRows<'_> {
+impl<'a> CompleteRows<'a> {
+    pub fn new(scan: Scan<'a>) -> Self {
+        Self {
+            batch: StoredRows::default(),
+            dropped: 0,
+            dropped_sums: vec![0.0; scan.schema.columns.len()],
+            has_numbers: vec![false; scan.schema.width],
+            first: None,
+            scan,
+        }
+    }
+
     fn read(&mut self, records: &[Record<'_>]) -> Result<()> {
         if self.first.is_none()
             && let Some(first) = records.iter().find(|record| !record.marks.is_empty)
@@ -114,11 +117,18 @@ impl CompleteRows<'_> {
             };
             self.first = Some((first.line, first.len() > 1 && first.cells().all(is_word)));
         }
+        if self.scan.reader.drop_incomplete {
+            self.require_what_has_come(records);
+        }
+        self.read_predicted(records)
+    }
+
+    /// Here a row is complete without a label or a weight that is optional, whatever the other rows have.
+    pub fn read_predicted(&mut self, records: &[Record<'_>]) -> Result<()> {
         let reader = self.scan.reader;
         // An empty row has nothing to learn from, but a file that is predicted has to keep its rows in line.
         let is_predicted = reader.coding.is_some() && self.scan.purpose == Purpose::Table;
         let kept = if reader.drop_incomplete {
-            self.require_what_has_come(records);
             self.without_incomplete(records)?
         } else {
             records
@@ -146,9 +156,9 @@ impl CompleteRows<'_> {
         }
         if has_come {
             self.dropped += std::mem::take(&mut self.scan.rows);
-            self.batch = Batch {
+            self.batch = StoredRows {
                 dropped: (0..self.dropped).collect(),
-                ..Batch::default()
+                ..StoredRows::default()
             };
             columns.iter_mut().for_each(Builder::forget_cells);
         }

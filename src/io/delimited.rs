@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::path::Path;
 
-use super::complete::Batch;
+use super::complete::{CompleteRows, StoredRows};
 use super::source::from_path;
 use super::{Table, TableReader};
 use crate::kernel::reserve;
@@ -16,20 +16,33 @@ impl TableReader {
     /// With the line and the column: a missing cell, a word among numbers, an unseen level, or a row of another width.
     /// Also for an ambiguous layout, a column that looks like an identifier, and labels that look continuous.
     pub fn read(&self, mut source: impl Read) -> Result<Table> {
-        let mut complete = self.complete_rows(&mut source, None)?;
-        let Batch {
+        self.complete_rows(&mut source, None)?.into_table()
+    }
+
+    /// Reads a table from a file, which may be compressed as `.gz`.
+    ///
+    /// # Errors
+    /// As for [`read`](Self::read), with the path in front.
+    pub fn read_path(&self, path: impl AsRef<Path>) -> Result<Table> {
+        from_path(path.as_ref(), |file| self.read(file))
+    }
+}
+
+impl CompleteRows<'_> {
+    pub fn into_table(mut self) -> Result<Table> {
+        let StoredRows {
             mut cells,
             padding,
             labels: codes,
             weights,
             dropped,
-        } = std::mem::take(&mut complete.batch);
-        complete.respell(0, &mut cells, &padding)?;
+        } = std::mem::take(&mut self.batch);
+        self.respell(0, &mut cells, &padding)?;
         drop(padding);
-        let rows = complete.scan.rows;
-        let width = complete.scan.schema.width;
+        let rows = self.scan.rows;
+        let width = self.scan.schema.width;
         let summary =
-            complete.settle(&|rows| Ok(cells[rows.start * width..rows.end * width].to_vec()))?;
+            self.settle(&|rows| Ok(cells[rows.start * width..rows.end * width].to_vec()))?;
 
         let mut labels = Vec::new();
         reserve(&mut labels, codes.len())?;
@@ -46,13 +59,5 @@ impl TableReader {
             dropped,
             unfit: summary.unfit,
         })
-    }
-
-    /// Reads a table from a file, which may be compressed as `.gz`.
-    ///
-    /// # Errors
-    /// As for [`read`](Self::read), with the path in front.
-    pub fn read_path(&self, path: impl AsRef<Path>) -> Result<Table> {
-        from_path(path.as_ref(), |file| self.read(file))
     }
 }

@@ -1,5 +1,7 @@
 //! Where a table's data starts, and what its columns are called.
 
+use std::sync::Arc;
+
 use super::cell::{not_text, quoted};
 use super::header::{Row, has_header, headings, is_number};
 use super::lines::Lines;
@@ -7,6 +9,7 @@ use super::reading::{Head, Reading, filled, is_commented};
 use super::{LibsvmReader, TableReader};
 use crate::outcomes::{Error, ErrorKind, Result, ensure, fail};
 
+#[derive(Clone)]
 pub(super) struct Layout {
     pub delimiter: u8,
     /// The rows before the data: titles and the header.
@@ -16,7 +19,7 @@ pub(super) struct Layout {
     /// Whether the header is one short, and the first column is taken for R's row names.
     pub has_row_names: bool,
     /// The first rows of data.
-    pub sample: Vec<Row>,
+    pub sample: Arc<[Row]>,
     /// The error for a cell in single quotes, if the first rows have one.
     single_quotes: Option<Error>,
 }
@@ -129,7 +132,7 @@ impl Layout {
             skipped,
             names,
             has_row_names,
-            sample,
+            sample: sample.into(),
             single_quotes: None,
         })
     }

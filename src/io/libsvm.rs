@@ -2,6 +2,7 @@ use std::fmt::Display;
 use std::io::{BufWriter, Read, Write};
 use std::path::Path;
 
+use super::batch::{Batch, Content};
 use super::cell::{is_missing, quoted, text};
 use super::coding::Scheme;
 use super::lines::{Lines, count_lines};
@@ -37,14 +38,14 @@ pub struct LibsvmReader {
 }
 
 /// Some lines, with their indices as they were written.
-pub(crate) struct Batch {
+pub(crate) struct ParsedLines {
     pub starts: Vec<usize>,
     pub indices: Vec<u32>,
     pub values: Vec<f64>,
     pub labels: Vec<Class>,
 }
 
-impl Default for Batch {
+impl Default for ParsedLines {
     fn default() -> Self {
         Self {
             starts: vec![0],
@@ -99,20 +100,12 @@ impl LibsvmReader {
     /// With the line: a malformed or non-finite entry, a repeated index, several labels or none, or an index that is
     /// past the width or [`limits::FEATURES`].
     pub fn read(&self, mut source: impl Read) -> Result<Table> {
-        let mut whole = Batch::default();
+        let mut whole = ParsedLines::default();
         let coding = self.parse(&mut source, 0, usize::MAX, &mut |batch| {
             whole = batch;
             Ok(())
         })?;
-        let labels = std::mem::take(&mut whole.labels);
-        Ok(Table {
-            features: whole.into_features(&coding)?,
-            labels,
-            weights: None,
-            coding,
-            dropped: Vec::new(),
-            unfit: None,
-        })
+        whole.into_table(coding)
     }
 
     /// Reads from a file, which may be compressed as `.gz`.
@@ -121,6 +114,45 @@ impl LibsvmReader {
     /// As for [`read`](Self::read), with the path in front.
     pub fn read_path(&self, path: impl AsRef<Path>) -> Result<Table> {
         from_path(path.as_ref(), |file| self.read(file))
+    }
+
+    /// Reads text of any length in constant memory, as [`TableReader::read_batches`](super::TableReader::read_batches) does.
+    ///
+    /// ```
+    /// let (reader, mut rows) = (logitron::io::LibsvmReader::new().zero_based(false).feature_count(2), 0);
+    /// reader.read_batches("+1 2:0.5\n-1 1:2\n".as_bytes(), |batch| batch.table().map(|table| rows += table.labels().len()))?;
+    /// assert_eq!(rows, 2);
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Those of `visit`, or if the source fails.
+    pub fn read_batches(
+        &self,
+        source: impl Read,
+        mut visit: impl FnMut(Batch<'_>) -> Result<()>,
+    ) -> Result<()> {
+        for_each_block(Lines::new(source, None, 0), &mut |_, lines| {
+            visit(Batch(Content::Libsvm(self, lines)))
+        })
+    }
+
+    pub(super) fn table_of(&self, lines: &[(u64, &[u8])]) -> Result<Table> {
+        let (Some(first), Some(width)) = self.range()? else {
+            return Err(fail!(
+                Unsupported,
+                "each batch would have features of its own: give the reader a coding, or both `zero_based` and `feature_count`"
+            ));
+        };
+        let allowed = u64::from(first)..width as u64 + u64::from(first);
+        let mut parsed = ParsedLines::default();
+        for &line in lines {
+            self.add_line(line, &allowed, &mut parsed)?;
+        }
+        parsed.into_table(Coding {
+            scheme: Scheme::Indices { first, width },
+            style: None,
+        })
     }
 
     /// The first index and the width, as far as they are set.
@@ -165,50 +197,40 @@ impl LibsvmReader {
         source: &mut dyn Read,
         lines_before: u64,
         entries: usize,
-        sink: &mut dyn FnMut(Batch) -> Result<()>,
+        sink: &mut dyn FnMut(ParsedLines) -> Result<()>,
     ) -> Result<Coding> {
         let (first, width) = self.range()?;
         // Until the first index is known, either may hold.
         let allowed = u64::from(first.unwrap_or(0))
             ..width.unwrap_or(limits::FEATURES) as u64 + u64::from(first.unwrap_or(1));
-        let mut lines = Lines::new(source, None, lines_before);
-        let mut batch = Batch::default();
+
+        let mut batch = ParsedLines::default();
         let mut least = u32::MAX;
         let mut most = None;
-        let mut flush = |batch: Batch| check_discrete(&batch.labels).and_then(|()| sink(batch));
-        while !lines.is_exhausted {
-            lines.read_more(BLOCK)?;
-            let block = lines.text();
-            // Only a batch that takes all the lines grows with the file.
-            if entries == usize::MAX {
-                batch.reserve(block)?;
-            }
-            let mut line_start = 0;
-            let mut count = 0;
-            for line_end in memchr::memchr_iter(b'\n', block) {
-                let line = &block[line_start..line_end];
-                line_start = line_end + 1;
-                count += 1;
-                let line = line[..memchr::memchr(b'#', line).unwrap_or(line.len())].trim_ascii();
-                if line.is_empty() {
-                    continue;
+        let mut flush =
+            |batch: ParsedLines| check_discrete(&batch.labels).and_then(|()| sink(batch));
+        for_each_block(
+            Lines::new(source, None, lines_before),
+            &mut |block, lines| {
+                // Only a batch that takes all the lines grows with the file.
+                if entries == usize::MAX {
+                    batch.reserve(block)?;
                 }
-                let start = batch.indices.len();
-                if let Err(error) = self.parse_line(line, &allowed, &mut batch) {
-                    let cause = text(line).err().unwrap_or(error);
-                    return Err(cause.within(format_args!("line {}", lines.before + count)));
+                for &line in lines {
+                    let start = batch.indices.len();
+                    self.add_line(line, &allowed, &mut batch)?;
+                    least = batch
+                        .indices
+                        .get(start)
+                        .map_or(least, |&index| index.min(least));
+                    most = most.max(batch.indices.last().copied());
+                    if batch.indices.len() + batch.labels.len() >= entries {
+                        flush(std::mem::take(&mut batch))?;
+                    }
                 }
-                least = batch
-                    .indices
-                    .get(start)
-                    .map_or(least, |&index| index.min(least));
-                most = most.max(batch.indices.last().copied());
-                if batch.indices.len() + batch.labels.len() >= entries {
-                    flush(std::mem::take(&mut batch))?;
-                }
-            }
-            lines.consume(block.len(), count);
-        }
+                Ok(())
+            },
+        )?;
         flush(batch)?;
         let first = first.unwrap_or(least.min(1));
         let needed = most.map_or(0, |most| (most + 1 - first) as usize);
@@ -231,12 +253,27 @@ impl LibsvmReader {
         })
     }
 
+    fn add_line(
+        &self,
+        (number, line): (u64, &[u8]),
+        allowed: &std::ops::Range<u64>,
+        batch: &mut ParsedLines,
+    ) -> Result<()> {
+        let blame = |error| {
+            text(line)
+                .err()
+                .unwrap_or(error)
+                .within(format_args!("line {number}"))
+        };
+        self.parse_line(line, allowed, batch).map_err(blame)
+    }
+
     /// Adds a line that has no comment and no white space at its ends.
     fn parse_line(
         &self,
         line: &[u8],
         allowed: &std::ops::Range<u64>,
-        batch: &mut Batch,
+        batch: &mut ParsedLines,
     ) -> Result<()> {
         let (start, mut at) = (batch.indices.len(), word(line).len());
         batch.labels.push(class(&line[..at])?);
@@ -276,7 +313,32 @@ impl LibsvmReader {
     }
 }
 
-fn word(text: &[u8]) -> &[u8] {
+type VisitBlock<'a> = &'a mut dyn FnMut(&[u8], &[(u64, &[u8])]) -> Result<()>;
+
+/// Visits each block of text with those of its lines that have data. They are numbered, and have no comments.
+fn for_each_block(mut lines: Lines<'_>, visit: VisitBlock<'_>) -> Result<()> {
+    while !lines.is_exhausted {
+        lines.read_more(BLOCK)?;
+        let block = lines.text();
+        let mut filled = Vec::new();
+        let mut start = 0;
+        let mut count = 0;
+        for end in memchr::memchr_iter(b'\n', block) {
+            let line = &block[start..end];
+            start = end + 1;
+            count += 1;
+            let line = line[..memchr::memchr(b'#', line).unwrap_or(line.len())].trim_ascii();
+            if !line.is_empty() {
+                filled.push((lines.before + count, line));
+            }
+        }
+        visit(block, &filled)?;
+        lines.consume(block.len(), count);
+    }
+    Ok(())
+}
+
+pub(super) fn word(text: &[u8]) -> &[u8] {
     &text[..text
         .iter()
         .position(u8::is_ascii_whitespace)
@@ -347,7 +409,7 @@ fn class(label: &[u8]) -> Result<Class> {
     })
 }
 
-impl Batch {
+impl ParsedLines {
     /// Makes room for all that some lines can hold.
     fn reserve(&mut self, lines: &[u8]) -> Result<()> {
         let entries = memchr::memchr_iter(b':', lines).count();
@@ -379,6 +441,18 @@ impl Batch {
         self.indices.extend(entries.iter().map(|entry| entry.0));
         self.values.extend(entries.iter().map(|entry| entry.1));
         Ok(())
+    }
+
+    fn into_table(mut self, coding: Coding) -> Result<Table> {
+        let labels = std::mem::take(&mut self.labels);
+        Ok(Table {
+            features: self.into_features(&coding)?,
+            labels,
+            weights: None,
+            coding,
+            dropped: Vec::new(),
+            unfit: None,
+        })
     }
 
     pub fn into_features(mut self, coding: &Coding) -> Result<Features<'static, f64>> {

@@ -22,9 +22,11 @@
 // - `layout`, with `reading` and `header`, finds the delimiter, the titles and the names, and `schema` each column's role.
 // - `scan` gives each cell to its column's `builder`. That, with `notation`, `levels` and `meaning`, decides what a cell means.
 // - `whole` and `column` make a frame's columns. `complete` and `indicators` make a `Table` or a `Spool`.
+// - `streaming` does all that for one `batch` at a time.
 
 mod across;
 mod agreement;
+mod batch;
 mod batches;
 mod builder;
 mod cell;
@@ -44,6 +46,8 @@ mod lines;
 mod meaning;
 mod notation;
 mod options;
+#[cfg(feature = "frames")]
+mod origin;
 mod padding;
 mod quotes;
 mod ranges;
@@ -55,6 +59,7 @@ mod schema;
 mod source;
 mod spellings;
 mod spool;
+mod streaming;
 mod table;
 mod totals;
 #[cfg(feature = "frames")]
@@ -62,6 +67,8 @@ mod whole;
 mod width;
 
 pub use crate::inputs::class::Class;
+pub use crate::outcomes::text::csv_cell;
+pub use batch::Batch;
 pub use coding::Coding;
 pub(crate) use coding::{Feature, Scheme, Style};
 #[cfg(feature = "frames")]
@@ -83,7 +90,8 @@ pub(crate) use {
     levels::{Likeness, Matching, Place},
     meaning::looks_like_identifier,
     notation::Notation,
+    origin::{Numbering, Origin},
     source::from_path,
     totals::are_totals,
-    whole::Origin,
+    whole::WholeTable,
 };

@@ -200,7 +200,7 @@ impl Marks {
     }
 
     #[inline]
-    fn is_sure(&self, comma: bool) -> bool {
+    pub fn is_sure(&self, comma: bool) -> bool {
         self.0[usize::from(comma)]
             .as_ref()
             .is_some_and(|seen| seen.sure)

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::batches::Body;
+use super::batches::{Body, SPOOLED_BYTES, bytes_for_all_threads};
 use super::builder::{Builder, Declared};
 use super::coding::Style;
 use super::layout::Layout;
@@ -82,32 +82,44 @@ impl<'a> Scan<'a> {
             skip_first: if lines.before == 0 { layout.skipped } else { 0 },
             skip_last: reader.skip_last.unwrap_or(0),
             width: layout.names.len(),
-            is_streamed: *purpose == Purpose::Fitting,
+            bytes: if *purpose == Purpose::Fitting {
+                SPOOLED_BYTES
+            } else {
+                bytes_for_all_threads()
+            },
         };
         let mut is_first = true;
         body.for_each_batch(lines, tokenizer, &mut |batch| {
-            let Self {
-                schema: Schema {
-                    notation, unread, ..
-                },
-                other_marks,
-                ..
-            } = owner.as_mut();
-            let unread = if notation.decimal_comma.is_none() {
-                &unread[..]
-            } else {
-                &[]
-            };
+            let scan = owner.as_mut();
             for record in batch.iter().filter(|record| !record.marks.is_empty) {
-                width.check(record, is_first, notation)?;
+                width.check(record, is_first, &scan.schema.notation)?;
                 is_first = false;
-                for &position in unread {
-                    other_marks.glance(record.cell(position), record.line, notation);
-                }
+                scan.glance_at_unread(record);
             }
             visit(owner, batch)
         })?;
         width.check_row_names()
+    }
+
+    /// Notes the decimal marks in the cells that no column has.
+    #[inline]
+    pub fn glance_at_unread(&mut self, record: &Record<'_>) {
+        let Schema {
+            notation, unread, ..
+        } = &self.schema;
+        if notation.decimal_comma.is_none() {
+            for &position in unread {
+                self.other_marks
+                    .glance(record.cell(position), record.line, notation);
+            }
+        }
+    }
+
+    /// Whether some cell has a mark that cannot be one between thousands.
+    pub fn has_sure_mark(&self) -> bool {
+        let all = self.schema.columns.iter().map(|column| &column.marks);
+        all.chain([&self.other_marks])
+            .any(|marks| marks.is_sure(true) || marks.is_sure(false))
     }
 
     /// Gives each column its cells, on all threads.

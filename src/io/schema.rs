@@ -34,7 +34,7 @@ pub(super) enum Purpose {
     Frame,
 }
 
-struct Headings<'a> {
+pub(super) struct Headings<'a> {
     names: &'a [String],
     /// The positions of each folded heading.
     places: HashMap<String, Vec<usize>>,
@@ -43,7 +43,19 @@ struct Headings<'a> {
 /// The features, the label and the weight.
 type Roles = (Vec<Builder>, Option<Builder>, Option<Builder>);
 
-impl Headings<'_> {
+impl<'a> Headings<'a> {
+    pub fn new(names: &'a [String]) -> Self {
+        let mut places = HashMap::<_, Vec<_>>::new();
+        for (j, name) in names
+            .iter()
+            .enumerate()
+            .filter(|(_, name)| !name.is_empty())
+        {
+            places.entry(heading_key(name)).or_default().push(j);
+        }
+        Self { names, places }
+    }
+
     fn named(&self) -> impl DoubleEndedIterator<Item = usize> {
         (0..self.names.len()).filter(|&j| !self.names[j].is_empty())
     }
@@ -52,7 +64,7 @@ impl Headings<'_> {
         self.places.contains_key(&heading_key(name))
     }
 
-    fn find(&self, name: &str) -> Result<usize> {
+    pub fn find(&self, name: &str) -> Result<usize> {
         let names = self.names;
         let alike = self
             .places
@@ -291,22 +303,7 @@ fn amounts(coding: &Coding, name: &str) -> Option<Declared> {
 
 impl Schema {
     pub fn new(layout: &Layout, options: &TableReader, purpose: Purpose) -> Result<Self> {
-        let mut headings = Headings {
-            names: &layout.names,
-            places: HashMap::new(),
-        };
-        for (j, name) in layout
-            .names
-            .iter()
-            .enumerate()
-            .filter(|(_, name)| !name.is_empty())
-        {
-            headings
-                .places
-                .entry(heading_key(name))
-                .or_default()
-                .push(j);
-        }
+        let headings = Headings::new(&layout.names);
         let (mut features, mut label, mut weight) = match &options.coding {
             #[cfg(feature = "frames")]
             _ if purpose == Purpose::Frame => (headings.all(options)?, None, None),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::coding::Scheme;
 use super::complete::{self, CompleteRows, Sink};
 use super::indicators::Summary;
-use super::libsvm::Batch;
+use super::libsvm::ParsedLines;
 use super::{Coding, LibsvmReader, TableReader};
 use crate::inputs::{Class, ColumnKinds, Dataset, Features, Weights, check_weight};
 use crate::kernel::Tape;
@@ -77,7 +77,7 @@ impl Spool {
         let mut values = Tape::new()?;
         let mut padding = Tape::new()?;
         let mut weights = Tape::new()?;
-        let mut take = |batch: &complete::Batch| {
+        let mut take = |batch: &complete::StoredRows| {
             ensure!(
                 !batch.labels.is_empty() || batch.cells.is_empty(),
                 Shape,
@@ -329,7 +329,7 @@ impl Spool {
                 let starts = std::iter::once(0).chain(ends).collect();
                 let (values, indices) =
                     (self.values.read(entries.clone())?, indices.read(entries)?);
-                let batch = Batch {
+                let batch = ParsedLines {
                     values,
                     indices,
                     starts,

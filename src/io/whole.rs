@@ -2,6 +2,7 @@
 
 use std::io::Read;
 
+use super::batch::{Batch, Content};
 use super::builder::{Declared, keeps_digits};
 use super::cell::not_text;
 use super::coding::{Feature, Scheme, Style};
@@ -9,11 +10,16 @@ use super::column::Column;
 use super::layout::Layout;
 use super::levels::Matching;
 use super::lines::{Lines, count_lines};
+use super::origin::{Numbering, Origin};
+use super::records::Record;
 use super::scan::Scan;
 use super::schema::Purpose;
 use super::{Coding, TableReader};
-use crate::kernel::{can_reserve, check_headroom, reserve};
-use crate::outcomes::{Result, ensure};
+use crate::kernel::{can_reserve, check_headroom};
+use crate::outcomes::{Result, ensure, fail};
+
+/// A batch judges by fewer of the first rows than a whole table, since each does so anew.
+const SAMPLE_OF_A_BATCH: usize = 16;
 
 /// All that a table held.
 pub(crate) struct WholeTable {
@@ -27,56 +33,8 @@ pub(crate) struct WholeTable {
     pub drops_incomplete: bool,
 }
 
-/// Where a frame's rows were in their file.
-#[derive(Clone, Default)]
-pub(crate) struct Origin {
-    /// Each row that is not on the line after the row before it, with its line.
-    jumps: Vec<(usize, u64)>,
-    /// The rows of bare delimiters, rising.
-    pub empty_rows: Vec<usize>,
-    /// Whether the last row is the file's, and the reader was not told what that is.
-    pub may_end_in_totals: bool,
-}
-
-impl Origin {
-    /// `None` if the rows came from no file.
-    pub fn line(&self, row: usize) -> Option<u64> {
-        let after = self.jumps.partition_point(|&(first, _)| first <= row);
-        let (first, line) = self.jumps[after.checked_sub(1)?];
-        Some(line + (row - first) as u64)
-    }
-
-    /// Notes the row after those so far.
-    fn push(&mut self, row: usize, line: u64, is_empty: bool) -> Result<()> {
-        if self
-            .jumps
-            .last()
-            .is_none_or(|&(first, start)| start + (row - first) as u64 != line)
-        {
-            reserve(&mut self.jumps, 1)?;
-            self.jumps.push((row, line));
-        }
-        if is_empty {
-            reserve(&mut self.empty_rows, 1)?;
-            self.empty_rows.push(row);
-        }
-        Ok(())
-    }
-
-    pub fn select(&self, rows: &[usize]) -> Result<Self> {
-        let mut selected = Self::default();
-        for (place, row) in rows.iter().enumerate() {
-            if let Some(line) = self.line(*row) {
-                selected.push(place, line, self.empty_rows.binary_search(row).is_ok())?;
-            }
-        }
-        Ok(selected)
-    }
-}
-
 impl TableReader {
-    /// The source has about so many `bytes`, or more.
-    pub(crate) fn read_whole(&self, source: &mut dyn Read, bytes: u64) -> Result<WholeTable> {
+    fn check_suits_a_frame(&self) -> Result<()> {
         ensure!(
             self.label.is_none() && self.weight.is_none(),
             Unsupported,
@@ -89,6 +47,16 @@ impl TableReader {
             Unsupported,
             "a frame is not read into features: leave out `coding`"
         );
+        Ok(())
+    }
+
+    pub(super) fn suits_a_frame(&self) -> bool {
+        self.check_suits_a_frame().is_ok()
+    }
+
+    /// The source has about so many `bytes`, or more.
+    pub(crate) fn read_whole(&self, source: &mut dyn Read, bytes: u64) -> Result<WholeTable> {
+        self.check_suits_a_frame()?;
         let mut lines = Lines::new(source, self.named_encoding()?, 0);
         let layout = Layout::detect(&mut lines, self)?;
         let mut scan = Scan::new(self, layout, Purpose::Frame)?;
@@ -97,25 +65,51 @@ impl TableReader {
     }
 }
 
+impl Batch<'_> {
+    /// The named `columns`, or else those that the reader would give a frame.
+    pub(crate) fn read_whole(&self, columns: Option<&[String]>) -> Result<WholeTable> {
+        let Content::Delimited(rows) = self.0 else {
+            return Err(fail!(
+                Unsupported,
+                "LIBSVM text has no named columns: read it as a `table`"
+            ));
+        };
+        rows.reader.check_suits_a_frame()?;
+        let reader = columns
+            .into_iter()
+            .fold(rows.reader.clone(), TableReader::columns);
+        let mut scan = rows.scan(&reader, Purpose::Frame)?;
+        scan.foresee_text(SAMPLE_OF_A_BATCH);
+        let mut origin = Origin::new(Numbering::Lines);
+        scan.read_with_origin(rows.records, &mut origin)?;
+        scan.finish(origin)
+    }
+}
+
 impl Scan<'_> {
     fn whole(&mut self, lines: &mut Lines<'_>, bytes: u64) -> Result<WholeTable> {
-        self.foresee_text();
+        self.foresee_text(usize::MAX);
         self.foresee_rows(lines.text(), bytes);
-        let mut origin = Origin {
-            may_end_in_totals: self.reader.skip_last.is_none(),
-            ..Origin::default()
-        };
+        let mut origin = Origin::default();
+        origin.may_end_in_totals = self.reader.skip_last.is_none();
         Self::for_each_batch(self, lines, |scan, records| {
-            for (record, row) in records.iter().zip(scan.rows..) {
-                origin.push(row, record.line, record.marks.is_empty)?;
-            }
             // The first lines are few.
             if scan.rows > 0 && !records.is_empty() {
                 check_headroom()?;
             }
-            scan.read(records)
+            scan.read_with_origin(records, &mut origin)
         })?;
+        self.finish(origin)
+    }
 
+    fn read_with_origin(&mut self, records: &[Record<'_>], origin: &mut Origin) -> Result<()> {
+        for (record, row) in records.iter().zip(self.rows..) {
+            origin.push(row, record.line, record.marks.is_empty)?;
+        }
+        self.read(records)
+    }
+
+    fn finish(&mut self, origin: Origin) -> Result<WholeTable> {
         let mark = self.decimal_mark();
         let style = self.style(mark.found)?;
         let notation = &self.schema.notation;
@@ -160,7 +154,7 @@ impl Scan<'_> {
 
     /// Takes a column as text from its first cell on if the first rows have a word, so that an identifier such as `12e3` stays as
     /// it was written.
-    fn foresee_text(&mut self) {
+    fn foresee_text(&mut self, most_rows: usize) {
         let notation = &self.schema.notation;
         let is_word = |cell: &Vec<u8>| {
             !notation.is_missing(cell)
@@ -174,7 +168,8 @@ impl Scan<'_> {
             .sample
             .iter()
             .rev()
-            .skip(self.reader.skip_last.unwrap_or(0));
+            .skip(self.reader.skip_last.unwrap_or(0))
+            .take(most_rows);
         for column in self
             .schema
             .columns

@@ -137,6 +137,14 @@ impl Width {
         Ok(())
     }
 
+    /// For a file that is read in constant memory. The names that follow then only have to differ from each other.
+    pub fn forget_row_names(&mut self) {
+        if let Some(names) = &mut self.row_names {
+            names.earlier += names.seen.len() as u64;
+            names.seen.clear();
+        }
+    }
+
     /// The part of the check that needs all the rows.
     pub fn check_row_names(&self) -> Result<()> {
         let Some(RowNames {

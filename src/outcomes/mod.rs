@@ -8,7 +8,7 @@ pub mod limits;
 mod method;
 mod report;
 mod stop;
-mod text;
+pub(crate) mod text;
 
 pub use certificate::Certificate;
 pub use error::{Error, ErrorKind, Result};
@@ -16,4 +16,4 @@ pub(crate) use error::{ensure, fail, non_negative, positive};
 pub(crate) use method::Method;
 pub use report::{Gap, Progress, Report, Termination};
 pub(crate) use stop::StopFlag;
-pub(crate) use text::{escape_controls, in_quotes, listing, readable, write_table};
+pub(crate) use text::{csv_cell, escape_controls, in_quotes, listing, readable, write_table};

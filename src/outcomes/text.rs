@@ -1,5 +1,6 @@
 //! Laying out text for messages and tables.
 
+use std::borrow::Cow;
 use std::fmt::{self, Display};
 
 /// Joins the first few items for a message, and counts the rest.
@@ -94,4 +95,30 @@ pub(crate) fn escape_controls(text: &str) -> String {
         }
     };
     text.chars().map(escape).collect()
+}
+
+/// Some text as a cell of a CSV file, in quotes if it needs them.
+///
+/// An apostrophe keeps a spreadsheet from running it as a formula, and likewise each part that would be a cell of its own where
+/// semicolons or tabs are the delimiter. A number needs none.
+///
+/// ```
+/// # #[cfg(feature = "io")]
+/// assert_eq!(["Oslo", "a, b", "=1+1", "-1"].map(logitron::io::csv_cell), ["Oslo", "\"a, b\"", "\"'=1+1\"", "-1"]);
+/// ```
+pub fn csv_cell(text: &str) -> Cow<'_, str> {
+    let is_formula = |part: &str| {
+        let start = part.trim_start_matches(|letter: char| letter.is_whitespace() || letter == '"');
+        start.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
+            && !text.parse().is_ok_and(f64::is_finite)
+    };
+    if !is_formula(text) && !text.bytes().any(|byte| b",;\"\t\n\r".contains(&byte)) {
+        return text.into();
+    }
+    let mut cell = String::from('"');
+    for part in text.split_inclusive([';', '\t', '\n', '\r']) {
+        cell.extend(is_formula(part).then_some('\''));
+        cell.push_str(&part.replace('"', "\"\""));
+    }
+    (cell + "\"").into()
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::outcomes::write_table;
+use crate::outcomes::{csv_cell, write_table};
 
 /// Five significant digits.
 pub(crate) fn number(value: f64) -> String {
@@ -125,20 +125,12 @@ fn markdown_text(text: &str) -> String {
     escaped.replace("://", r"\://").replace("www.", r"www\.")
 }
 
-/// Quotes it. An apostrophe keeps a spreadsheet from running it as a formula, and likewise each part that would be a cell of its
-/// own where semicolons or tabs are the delimiter.
+/// Text is always in quotes.
 fn csv_text(text: &str) -> String {
-    let mut cell = String::new();
-    for part in text.split_inclusive([';', '\t', '\n', '\r']) {
-        let start = part.trim_start_matches(|letter: char| letter.is_whitespace() || letter == '"');
-        if start.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
-            && text.parse::<f64>().is_err()
-        {
-            cell.push('\'');
-        }
-        cell.push_str(&part.replace('"', "\"\""));
+    match csv_cell(text) {
+        cell if cell.starts_with('"') => cell.into_owned(),
+        cell => format!("\"{cell}\""),
     }
-    format!("\"{cell}\"")
 }
 
 /// A class's name without the quotes that messages give it.

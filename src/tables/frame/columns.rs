@@ -252,17 +252,13 @@ impl Frame {
 
     /// Puts a row, with its line in any file, and perhaps a column in front of an error.
     pub(crate) fn blame(&self, error: Error, row: usize, column: Option<&str>) -> Error {
-        let line = self
-            .origin
-            .line(row)
-            .map(|line| format!("line {line}, "))
-            .unwrap_or_default();
+        let place = self.origin.place(row);
         let column = column
             .map(|name| format!(", column `{name}`"))
             .unwrap_or_default();
         self.explain(
             error
-                .within(format_args!("{line}row {row}{column}"))
+                .within(format_args!("{place}{column}"))
                 .at(Some(row), None),
         )
     }

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReaderBuilder};
@@ -10,11 +11,14 @@ use percent_encoding::percent_decode_str;
 use super::Frame;
 use super::arrow::ArrowTable;
 use super::builder::TypedColumn;
-use crate::io::{Declared, Notation, with_file};
+use crate::io::{Declared, Notation, Numbering, Origin, with_file};
 use crate::outcomes::{Error, Result, ensure, fail};
 
 /// The folder's name that Hive, Spark and pyarrow give to a missing value.
 const NO_VALUE: &str = "__HIVE_DEFAULT_PARTITION__";
+
+/// Enough to repay setting a frame up.
+const BATCH_ROWS: usize = 8192;
 
 /// Folders lie no deeper than this, unless a link leads in a circle.
 const DEEPEST: usize = 32;
@@ -40,26 +44,76 @@ impl Frame {
     /// # Errors
     /// With the path, if a file cannot be read as Parquet, fails a checksum, or has other columns than the first.
     pub fn read_parquet(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        let mut files = Vec::new();
-        list_files(path, 0, &mut files).map_err(|error| error.within(path.display()))?;
-        ensure!(
-            !files.is_empty(),
-            Io,
-            "{}: this folder has no files",
-            path.display()
-        );
         let mut table = ArrowTable::new();
-        for file in files {
-            let partition = partition_of(file.strip_prefix(path).unwrap_or(&file));
-            with_file(&file, |file| {
-                let first_row = table.rows;
-                append_file(&mut table, file)?;
-                append_partition(&mut table, first_row, &partition)
-            })?;
-        }
+        for_each_batch(path.as_ref(), &mut |batch, partition| {
+            append(&mut table, batch, partition)
+        })?;
         table.finish()
     }
+
+    /// Reads the same rows in constant memory, and gives them to `visit` some thousands at a time. There is at least one frame,
+    /// and any may be empty. Errors number the rows through the whole file.
+    ///
+    /// ```no_run
+    /// let mut rows = 0;
+    /// logitron::Frame::read_parquet_batches("clicks.parquet", |frame| Ok(rows += frame.rows()))?;
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// With the path: those of `visit`, or if a file cannot be read as Parquet.
+    pub fn read_parquet_batches(
+        path: impl AsRef<Path>,
+        mut visit: impl FnMut(Self) -> Result<()>,
+    ) -> Result<()> {
+        let mut earlier = 0;
+        for_each_batch(path.as_ref(), &mut |batch, partition| {
+            let mut table = ArrowTable::new();
+            append(&mut table, batch, partition)?;
+            let frame = table.finish()?.after_rows(earlier)?;
+            earlier += frame.rows as u64;
+            visit(frame)
+        })
+    }
+
+    /// Makes its errors count the `earlier` rows of its file.
+    fn after_rows(mut self, earlier: u64) -> Result<Self> {
+        let mut origin = Origin::new(Numbering::Rows);
+        origin.push(0, earlier, false)?;
+        self.origin = origin.into();
+        for column in self.columns.iter_mut().filter(|_| earlier > 0) {
+            let fault = &mut Arc::make_mut(column).faults.in_any_way;
+            *fault = fault
+                .take()
+                .map(|error| error.within(format_args!("counting from row {earlier}")));
+        }
+        Ok(self)
+    }
+}
+
+/// The names and the values in the folders of a file's path.
+type Partition = [(String, Vec<u8>)];
+
+/// Visits each file's batches, of which the first is empty.
+fn for_each_batch(
+    path: &Path,
+    visit: &mut dyn FnMut(&RecordBatch, &Partition) -> Result<()>,
+) -> Result<()> {
+    let mut files = Vec::new();
+    list_files(path, 0, &mut files).map_err(|error| error.within(path.display()))?;
+    ensure!(
+        !files.is_empty(),
+        Io,
+        "{}: this folder has no files",
+        path.display()
+    );
+    for file in files {
+        let partition = partition_of(file.strip_prefix(path).unwrap_or(&file));
+        with_file(&file, |file| {
+            read_file(&file, &mut |batch| visit(batch, &partition))
+        })?;
+    }
+    Ok(())
 }
 
 fn list_files(path: &Path, depth: usize, files: &mut Vec<PathBuf>) -> Result<()> {
@@ -84,7 +138,6 @@ fn list_files(path: &Path, depth: usize, files: &mut Vec<PathBuf>) -> Result<()>
     Ok(())
 }
 
-/// The names and the values in the folders of a file's path.
 fn partition_of(file: &Path) -> Vec<(String, Vec<u8>)> {
     let pair = |folder: &std::ffi::OsStr| {
         let (name, value) = folder.to_str()?.split_once('=')?;
@@ -101,30 +154,29 @@ fn partition_of(file: &Path) -> Vec<(String, Vec<u8>)> {
         .collect()
 }
 
-fn append_file(table: &mut ArrowTable, file: File) -> Result<()> {
-    let metadata = ArrowReaderMetadata::load(&file, Default::default()).map_err(unreadable)?;
-    table.append(&RecordBatch::new_empty(metadata.schema().clone()))?;
+fn read_file(file: &File, visit: &mut dyn FnMut(&RecordBatch) -> Result<()>) -> Result<()> {
+    let metadata = ArrowReaderMetadata::load(file, Default::default()).map_err(unreadable)?;
+    visit(&RecordBatch::new_empty(metadata.schema().clone()))?;
     // A batch that spans two groups of rows would lose the order of its dictionaries.
     for group in 0..metadata.metadata().num_row_groups() {
         let reader =
             ParquetRecordBatchReaderBuilder::new_with_metadata(file.try_clone()?, metadata.clone());
         for batch in reader
             .with_row_groups(vec![group])
+            .with_batch_size(BATCH_ROWS)
             .build()
             .map_err(unreadable)?
         {
-            table.append(&batch.map_err(unreadable)?)?;
+            visit(&batch.map_err(unreadable)?)?;
         }
     }
     Ok(())
 }
 
-/// Gives the rows from some one on their folders' values, which are read as a delimited file's cells would be.
-fn append_partition(
-    table: &mut ArrowTable,
-    first_row: usize,
-    partition: &[(String, Vec<u8>)],
-) -> Result<()> {
+/// Adds some rows with their folders' values, which are read as a delimited file's cells would be.
+fn append(table: &mut ArrowTable, batch: &RecordBatch, partition: &Partition) -> Result<()> {
+    let first_row = table.rows;
+    table.append(batch)?;
     let notation = Notation::new(Some(false), None, None);
     for (name, value) in partition {
         let known = table
