@@ -18,7 +18,7 @@
 // cells to a `Builder`, as `tables::frame::arrow` does.
 //
 // A delimited table passes through these:
-// - `source` and `lines` make whole lines of UTF-8, and `records`, `quotes` and `batches` rows of cells.
+// - `source` and `lines` make whole lines of UTF-8, and `records`, `quotes` and `body` rows of cells.
 // - `layout`, with `reading` and `header`, finds the delimiter, the titles and the names, and `schema` each column's role.
 // - `scan` gives each cell to its column's `builder`. That, with `notation`, `levels` and `meaning`, decides what a cell means.
 // - `whole` and `column` make a frame's columns. `complete` and `indicators` make a `Table` or a `Spool`.
@@ -27,7 +27,7 @@
 mod across;
 mod agreement;
 mod batch;
-mod batches;
+mod body;
 mod builder;
 mod cell;
 mod coding;

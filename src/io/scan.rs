@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::batches::{Body, SPOOLED_BYTES, bytes_for_all_threads};
+use super::body::{Body, SPOOLED_BYTES, bytes_for_all_threads};
 use super::builder::{Builder, Declared};
 use super::coding::Style;
 use super::layout::Layout;

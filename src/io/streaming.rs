@@ -4,7 +4,7 @@ use std::io::Read;
 
 use super::TableReader;
 use super::batch::{Batch, Content, Delimited};
-use super::batches::Body;
+use super::body::Body;
 use super::layout::Layout;
 use super::lines::Lines;
 use super::records::Record;

@@ -1,15 +1,23 @@
 //! Fits a linear classifier to a file from the command line. Run it with `--help` for the flags.
 
+#[path = "fit/family.rs"]
 mod family;
+#[path = "fit/frames.rs"]
 mod frames;
 mod input;
+#[path = "fit/learner.rs"]
 mod learner;
+#[path = "args/fit.rs"]
 mod options;
+#[path = "fit/summary.rs"]
 mod output;
+#[path = "fit/request.rs"]
 mod request;
 mod saved;
+#[path = "fit/inference.rs"]
 mod tables;
 #[cfg(test)]
+#[path = "../tests/command/fits.rs"]
 mod tests;
 
 use std::collections::BTreeSet;

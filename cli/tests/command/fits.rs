@@ -16,7 +16,7 @@ impl Folder {
     fn new() -> Self {
         let folder = Self(tempfile::tempdir().unwrap());
         folder.write("trial.csv", TRIAL);
-        folder.write("iris.csv", include_str!("../data/iris.csv"));
+        folder.write("iris.csv", include_str!("../../../examples/data/iris.csv"));
         folder.write("small.txt", "1 1:1\n-1 2:1\n1 1:2\n-1 2:2\n");
         folder
     }
@@ -440,7 +440,7 @@ fn a_formula_is_fitted_saved_and_used_on_a_raw_file() {
 #[test]
 fn a_formula_of_all_columns_gives_what_the_table_does() {
     let folder = Folder::new();
-    let label = include_str!("../data/iris.csv")
+    let label = include_str!("../../../examples/data/iris.csv")
         .lines()
         .next()
         .unwrap()

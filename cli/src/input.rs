@@ -39,7 +39,7 @@ impl Reader {
     }
 
     pub fn read(&self, file: Option<&Path>) -> logitron::Result<Table> {
-        let embedded = &include_bytes!("../data/wdbc.csv")[..];
+        let embedded = &include_bytes!("../../examples/data/wdbc.csv")[..];
         match self {
             Self::Table(reader) => {
                 file.map_or_else(|| reader.read(embedded), |file| reader.read_path(file))
