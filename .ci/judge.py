@@ -1,6 +1,6 @@
-"""Runs the reference data's checks of `train` on the tests' build of it, which spares them a release build of their own.
+"""Runs the reference data's checks of the command on the tests' build of it, which spares them a release build of their own.
 
-    judge.py SHARED TRAIN
+    judge.py SHARED COMMAND
 """
 
 import importlib
@@ -8,10 +8,10 @@ import runpy
 import sys
 
 
-def main(shared: str, train: str) -> None:
+def main(shared: str, binary: str) -> None:
     sys.dont_write_bytecode = True
     sys.path.insert(0, shared)
-    vars(importlib.import_module("command")).update(EXAMPLE=train, BINARY="/dev/null/absent", build=lambda: None)
+    vars(importlib.import_module("command")).update(BINARY=binary, build=lambda: None)
     for check in ("analyses", "cases", "quality"):
         sys.argv = [f"{shared}/{check}/check.py"]
         try:

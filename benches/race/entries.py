@@ -52,7 +52,7 @@ def timed(solve: Solve, tolerance: float, repeat: int) -> tuple[float, list[Fit]
 
 
 def logitron(p: Problem, name: str, repeat: int, tolerance: float = GAP) -> tuple[float, list[Fit]]:
-    command = [str(ROOT / "target/release/examples/train"), str(p.write(name)), "--json", *p.flags()]
+    command = [str(ROOT / "target/release/logitron"), "fit", str(p.write(name)), "--json", *p.flags()]
     command += ["--tolerance", str(tolerance), "--repeat", str(repeat)]
     result = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
     return result["fit_seconds"], [(np.array(f["coefficients"]), np.array(f["intercept"])) for f in result["fits"]]

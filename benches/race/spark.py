@@ -38,7 +38,7 @@ def written(name: str, problem: Problem) -> Path:
 
 def logitron(problem: Problem, path: Path) -> tuple[float, float]:
     """The seconds and the objective."""
-    command = ["cargo", "run", "--quiet", "--release", "--example", "train", "--", str(path), *problem.flags()]
+    command = ["cargo", "run", "--quiet", "--release", "--", "fit", str(path), *problem.flags()]
     flags = ["--stream", "--json", "--repeat", "3", "--tolerance", str(GAP)]
     result = json.loads(subprocess.run(command + flags, check=True, stdout=subprocess.PIPE).stdout)
     fit = result["fits"][0]

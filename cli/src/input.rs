@@ -1,235 +1,192 @@
-//! Reading files, and storing their features as asked.
+//! A file of rows: where it comes from, which format it has, and reading it under a bar.
 
-use std::path::Path;
+use std::fmt;
+use std::io::{self, Cursor, Read};
+use std::path::{Path, PathBuf};
 
-use logitron::io::{Coding, LibsvmReader, Table, TableReader};
-use logitron::{AsFeatures, Features, Real, limits};
+use logitron::io::TableReader;
+use logitron::{Error, Frame, Result};
 
-use crate::Outcome;
-use crate::options::{Format, Layout, Options};
+use crate::advice::{refuse_if, within};
+use crate::args::Format;
+use crate::progress::{self, Bar};
 
-pub enum Reader {
-    Table(Box<TableReader>),
-    Libsvm(LibsvmReader),
+const BUILT_IN: &[u8] = include_bytes!("../data/wdbc.csv");
+
+pub struct Input {
+    pub format: Format,
+    name: String,
+    /// Unless it is standard input or made in memory.
+    path: Option<PathBuf>,
+    /// Empty for Parquet, which is not read from its start.
+    bytes: Box<dyn Read + Send>,
+    /// Their number, if it is known.
+    size: Option<u64>,
 }
 
-impl Reader {
-    /// The reader of the training file, or with its coding, of a later one.
-    pub fn new(options: &Options, coding: Option<&Coding>) -> Outcome<Self> {
-        let ending = options.file.as_deref().map(ending_of);
-        let named =
-            ending.is_none_or(|ending| ["csv", "tsv", "dat"].iter().any(|known| ending == *known));
-        let implied = coding.map_or(named, |coding| coding.feature_names().is_some());
-        match options.format.map_or(implied, |format| format == Format::Table) {
-            true if options.zero_based.is_some() || options.drop_unseen_features => {
-                Err("the file is read as a table, which takes no flags for LIBSVM text: add --format libsvm".into())
-            }
-            true => Ok(Self::Table(Box::new(table_reader(options, coding)))),
-            false if options.describes_a_table() => {
-                Err("the file is read as LIBSVM text, which takes no flags for tables: add --format table".into())
-            }
-            false => Ok(Self::Libsvm(match coding {
-                Some(coding) if options.drop_unseen_features => {
-                    LibsvmReader::new().coding(coding).drop_unseen_features()
-                }
-                Some(coding) => LibsvmReader::new().coding(coding),
-                None => options.zero_based.into_iter().fold(LibsvmReader::new(), LibsvmReader::zero_based),
-            })),
+impl Input {
+    pub fn built_in(format: Option<Format>) -> Result<Self> {
+        refuse_if(
+            format.is_some_and(|format| format != Format::Table),
+            "the built-in data is a table: name a file, or leave out --format",
+        )?;
+        Ok(Self::of_table(
+            "the built-in data".into(),
+            BUILT_IN,
+            BUILT_IN.len() as u64,
+        ))
+    }
+
+    pub fn of_table(name: String, bytes: impl Read + Send + 'static, size: u64) -> Self {
+        Self {
+            format: Format::Table,
+            name,
+            path: None,
+            bytes: Box::new(bytes),
+            size: Some(size),
         }
     }
 
-    pub fn read(&self, file: Option<&Path>) -> logitron::Result<Table> {
-        let embedded = &include_bytes!("../../examples/data/wdbc.csv")[..];
-        match self {
-            Self::Table(reader) => {
-                file.map_or_else(|| reader.read(embedded), |file| reader.read_path(file))
-            }
-            Self::Libsvm(reader) => {
-                file.map_or_else(|| reader.read(embedded), |file| reader.read_path(file))
-            }
-        }
-    }
-}
-
-/// In lower case, and before any `.gz`.
-fn ending_of(file: &Path) -> std::ffi::OsString {
-    let ending = file.extension().unwrap_or_default().to_ascii_lowercase();
-    if ending == "gz" {
-        ending_of(&file.with_extension(""))
-    } else {
-        ending
-    }
-}
-
-/// Applies the flags that say how a table is written.
-pub fn with_dialect(options: &Options, mut reader: TableReader) -> TableReader {
-    reader = options
-        .delimiter
-        .into_iter()
-        .fold(reader, TableReader::delimiter);
-    reader = options
-        .decimal_comma
-        .into_iter()
-        .fold(reader, TableReader::decimal_comma);
-    reader = options.header.into_iter().fold(reader, TableReader::header);
-    reader = options
-        .skip_rows
-        .into_iter()
-        .fold(reader, TableReader::skip_rows);
-    reader = options
-        .merge_spellings
-        .into_iter()
-        .fold(reader, TableReader::merge_spellings);
-    reader = options.missing.iter().fold(reader, TableReader::missing);
-    reader = options
-        .thousands
-        .into_iter()
-        .fold(reader, TableReader::thousands);
-    reader = options.quote.into_iter().fold(reader, TableReader::quote);
-    reader = options
-        .skip_last_rows
-        .into_iter()
-        .fold(reader, TableReader::skip_last_rows);
-    reader = options.encoding.iter().fold(reader, TableReader::encoding);
-    if options.without_quotes {
-        reader = reader.without_quotes();
-    }
-    if options.fill_short_rows {
-        reader.fill_short_rows()
-    } else {
-        reader
-    }
-}
-
-/// Applies the flags that choose a training table's columns.
-pub fn with_columns(options: &Options, reader: TableReader) -> TableReader {
-    let reader = reader
-        .categorical(&options.categorical)
-        .exclude(&options.exclude);
-    // A frame that is read for want of a formula needs the columns that other flags name too.
-    let roles = options.label.iter().chain(options.roles());
-    let roles = roles.filter(|role| {
-        options.reads_a_frame() && options.formula.is_none() && !options.columns.contains(role)
-    });
-    if options.columns.is_empty() {
-        reader
-    } else {
-        reader.columns(options.columns.iter().chain(roles))
-    }
-}
-
-fn table_reader(options: &Options, coding: Option<&Coding>) -> TableReader {
-    let mut reader = with_dialect(
-        options,
-        options
-            .label
-            .iter()
-            .fold(TableReader::new(), TableReader::label),
-    );
-    if options.drop_incomplete {
-        reader = reader.drop_incomplete();
-    }
-    // A test file may lack the weights of the training file, and the coding finds them if it has them.
-    if coding.is_none() || options.load.is_some() {
-        reader = options
-            .weight
-            .iter()
-            .fold(reader, TableReader::weight)
-            .amounts(&options.amounts);
-    }
-    match coding {
-        Some(coding) => reader.coding(coding),
-        None => with_columns(options, reader),
-    }
-}
-
-/// Plain arrays, as a caller of the library would hold them.
-pub struct Stored<T> {
-    layout: Layout,
-    shape: (usize, usize),
-    offsets: Vec<usize>,
-    indices: Vec<u32>,
-    values: Vec<T>,
-}
-
-impl<T: Real> Stored<T> {
-    /// Without a `layout`, a table is stored by rows and LIBSVM text as CSR.
-    pub fn new(table: &Table, layout: Option<Layout>) -> Outcome<Self> {
-        let (x, own) = (
-            table.features(),
-            if table.feature_names().is_some() {
-                Layout::Rows
+    /// Its format is the `given` one, or Parquet by its name, or the one that is `expected`, or else what its name or its first
+    /// line suggests.
+    pub fn open(path: &Path, given: Option<Format>, expected: Option<Format>) -> Result<Self> {
+        let is_piped = path == Path::new("-");
+        let named = format_by_name(path);
+        let known = given
+            .or(named.filter(|&format| format == Format::Parquet))
+            .or(expected)
+            .or(named);
+        let mut input = Self {
+            format: known.unwrap_or(Format::Table),
+            name: if is_piped {
+                "standard input".into()
             } else {
-                Layout::Csr
+                path.display().to_string()
             },
-        );
-        let (rows, columns) = (x.rows(), x.columns());
-        // A dense slice without values cannot tell its shape.
-        let layout = if rows * columns == 0 {
-            Layout::Csr
-        } else {
-            layout.unwrap_or(own)
+            path: (!is_piped).then(|| path.to_owned()),
+            bytes: Box::new(io::empty()),
+            size: path
+                .metadata()
+                .ok()
+                .filter(|facts| facts.is_file() && !has_ending(path, "gz"))
+                .map(|facts| facts.len()),
         };
-        let mut stored = Self {
-            layout,
-            shape: (rows, columns),
-            offsets: Vec::new(),
-            indices: Vec::new(),
-            values: Vec::new(),
-        };
-        let entries = (0..rows).flat_map(|i| x.row(i).map(move |(j, value)| (i, j, T::of(value))));
-        if matches!(layout, Layout::Rows | Layout::Columns) {
-            if rows * columns > limits::SCORES
-                || stored.values.try_reserve_exact(rows * columns).is_err()
-            {
-                return Err(format!(
-                    "{rows} rows of {columns} features are too many to store densely: use --layout csr"
-                )
-                .into());
-            }
-            stored.values.resize(rows * columns, T::zero());
-            entries.for_each(|(i, j, value)| {
-                stored.values[if layout == Layout::Rows {
-                    i * columns + j
-                } else {
-                    j * rows + i
-                }] = value
-            });
-            return Ok(stored);
+        if input.format == Format::Parquet {
+            refuse_if(
+                is_piped,
+                "Parquet is read from its end, and so cannot be piped: give the name of a file",
+            )?;
+            return Ok(input);
         }
-        let by_rows = layout == Layout::Csr;
-        let mut entries: Vec<_> = entries
-            .filter(|entry| entry.2 != T::zero())
-            .map(|(i, j, value)| {
-                if by_rows {
-                    (i, j, value)
-                } else {
-                    (j, i, value)
-                }
-            })
-            .collect();
-        entries.sort_by_key(|entry| entry.0);
-        stored.offsets = (0..=if by_rows { rows } else { columns })
-            .map(|line| entries.partition_point(|entry| entry.0 < line))
-            .collect();
-        (stored.indices, stored.values) = entries
-            .iter()
-            .map(|&(_, index, value)| (index as u32, value))
-            .unzip();
-        Ok(stored)
+        input.bytes = if is_piped {
+            Box::new(io::stdin())
+        } else {
+            logitron::io::open(path)?
+        };
+        if known.is_none() {
+            input
+                .look_at_first_line()
+                .map_err(|error| within(&input, error))?;
+        }
+        Ok(input)
+    }
+
+    fn look_at_first_line(&mut self) -> io::Result<()> {
+        /// Enough to get past any comments.
+        const HEAD: u64 = 1 << 16;
+        let mut head = Vec::new();
+        self.bytes.by_ref().take(HEAD).read_to_end(&mut head)?;
+        if is_libsvm(&String::from_utf8_lossy(&head)) {
+            self.format = Format::Libsvm;
+        }
+        let rest = std::mem::replace(&mut self.bytes, Box::new(io::empty()));
+        self.bytes = Box::new(Cursor::new(head).chain(rest));
+        Ok(())
+    }
+
+    pub fn path(&self) -> &Path {
+        self.path.as_deref().unwrap_or(Path::new("-"))
+    }
+
+    pub fn bar(&self) -> Bar {
+        if self.format == Format::Parquet {
+            Bar::of_waiting("reading")
+        } else {
+            Bar::of_reading(self.size)
+        }
+    }
+
+    /// Gives its bytes to a job, and puts its name in front of any error.
+    pub fn read<R>(self, job: impl FnOnce(&mut dyn Read) -> Result<R>) -> Result<R> {
+        let bar = self.bar();
+        self.read_under(&bar, job)
+    }
+
+    pub fn read_under<R>(
+        self,
+        bar: &Bar,
+        job: impl FnOnce(&mut dyn Read) -> Result<R>,
+    ) -> Result<R> {
+        job(&mut bar.counting(self.bytes)).map_err(|error: Error| within(self.name, error))
+    }
+
+    pub fn read_frame(self, reader: &TableReader) -> Result<Frame> {
+        match &self.path {
+            // From a path the library knows the size, and takes less time and memory.
+            Some(path) if path.is_file() && !progress::is_shown() => reader.read_frame(path),
+            _ => self.read(|bytes| reader.read_frame_from(bytes)),
+        }
     }
 }
 
-impl<T: Real> AsFeatures for Stored<T> {
-    type Scalar = T;
+impl fmt::Display for Input {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)
+    }
+}
 
-    fn as_features(&self) -> logitron::Result<Features<'_, T>> {
-        let (rows, columns) = self.shape;
-        match self.layout {
-            Layout::Rows => Features::row_major(&self.values, columns),
-            Layout::Columns => Features::column_major(&self.values, rows),
-            Layout::Csr => Features::csr(columns, &self.offsets, &self.indices, &self.values),
-            Layout::Csc => Features::csc(rows, &self.offsets, &self.indices, &self.values),
+pub fn has_ending(path: &Path, ending: &str) -> bool {
+    path.extension()
+        .is_some_and(|own| own.eq_ignore_ascii_case(ending))
+}
+
+fn format_by_name(path: &Path) -> Option<Format> {
+    let has_any = |endings: &[&str]| endings.iter().any(|ending| has_ending(path, ending));
+    if path.is_dir() || has_any(&["parquet", "pq"]) {
+        Some(Format::Parquet)
+    } else if has_any(&["gz"]) {
+        format_by_name(&path.with_extension(""))
+    } else if has_any(&["csv", "tsv", "dat"]) {
+        Some(Format::Table)
+    } else if has_any(&["libsvm", "svm", "svmlight"]) {
+        Some(Format::Libsvm)
+    } else {
+        None
+    }
+}
+
+/// Whether the first line of data is a number alone, or a number and then `index:value`.
+fn is_libsvm(head: &str) -> bool {
+    let mut lines = head
+        .trim_start_matches('\u{feff}')
+        .split(['\n', '\r'])
+        .map(|line| line.split('#').next().unwrap_or(line));
+    let mut words = lines
+        .find(|line| !line.trim().is_empty())
+        .unwrap_or_default()
+        .split_whitespace();
+    let is_entry = |word: &str| {
+        word.split_once(':')
+            .is_some_and(|(index, _)| index == "qid" || index.parse::<u64>().is_ok())
+    };
+    match (words.next(), words.next()) {
+        (Some(label), None) => label.parse::<f64>().is_ok(),
+        (Some(label), Some(second)) => {
+            is_entry(second)
+                && label
+                    .trim_start_matches(['+', '-'])
+                    .starts_with(|first: char| first.is_ascii_digit())
         }
+        _ => false,
     }
 }

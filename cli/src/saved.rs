@@ -1,199 +1,186 @@
-//! Predicting from a saved model.
+//! A model with what turns a file's rows into its features, as it is saved.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use logitron::io::{Class, Coding};
-use logitron::{AnyModel, Frame, Guess, PipelineModel};
+use logitron::{AnyModel, Error, ErrorKind, PipelineModel, Result, Scorer};
 use serde::de::IgnoredAny;
-use serde_json::{Value, json};
 
-use crate::input::Reader;
-use crate::options::{Format, Options};
-use crate::{Outcome, error_rate, frames, shares_a_class};
+use crate::advice::{refuse_if, within};
+use crate::args::Decision;
+use crate::files;
 
-/// A row's label, and its probabilities if the model has them.
-type Row = (Class, Option<Vec<f64>>);
-
-pub struct Predicted {
-    /// A row that was left out keeps its place, so that the predictions line up with the file.
-    pub rows: Vec<Option<Row>>,
-    pub error: Option<f64>,
-    pub columns: Vec<(usize, String)>,
-    /// Each with its number of rows.
-    pub guesses: BTreeMap<Guess, usize>,
+pub enum Saved {
+    Formula(PipelineModel),
+    /// A program may have saved the model without a coding.
+    Coded(Option<Coding>, AnyModel<Class>),
 }
 
-pub fn warn_of_guesses(guesses: &BTreeMap<Guess, usize>) {
-    const MOST_SHOWN: usize = 10;
-    for (guess, rows) in guesses.iter().take(MOST_SHOWN) {
-        eprintln!("in {rows} of the rows, {guess}");
-    }
-    if guesses.len() > MOST_SHOWN {
-        eprintln!("and {} more such guesses", guesses.len() - MOST_SHOWN);
-    }
-}
-
-fn guesses_as_json(guesses: &BTreeMap<Guess, usize>) -> Value {
-    let line = |(guess, rows): (&Guess, &usize)| match guess {
-        Guess::Unseen { variable, level } => {
-            json!({"variable": variable, "unseen": level, "rows": rows})
+impl Saved {
+    pub fn load(path: &Path) -> Result<Self> {
+        // A coding with its model is saved as a list, and all else as an object that names its kind.
+        let Ok(fields) = logitron::load::<BTreeMap<String, IgnoredAny>>(path) else {
+            let not_a_model =
+                |error: Error| match path.is_file() && !has_saved_part(&files::head_of(path)?) {
+                    true => Err(within(
+                        path.display(),
+                        Error::new(
+                            ErrorKind::Format,
+                            "this is no saved model. Name the model first, and then any rows",
+                        ),
+                    )),
+                    false => Err(error),
+                };
+            return logitron::load(path)
+                .map(|(coding, model)| Self::Coded(Some(coding), model))
+                .or_else(not_a_model);
+        };
+        if fields.contains_key("logitron_model") {
+            return logitron::load(path).map(|model| Self::Coded(None, model));
         }
-        Guess::Filled { variable } => json!({"variable": variable, "filled": true, "rows": rows}),
-        other => json!({"guess": other.to_string(), "rows": rows}),
-    };
-    guesses.iter().map(line).collect()
-}
-
-/// The classes as the output lists them, each with its place among the model's. An ordinal model's go from low to high.
-pub fn columns(model: &AnyModel<Class>) -> Vec<(usize, String)> {
-    let listed = model
-        .order()
-        .unwrap_or_else(|| model.classes().iter().collect());
-    listed
-        .into_iter()
-        .map(|class| {
-            (
-                model.classes().partition_point(|other| other < class),
-                class.to_string(),
-            )
-        })
-        .collect()
-}
-
-pub fn predict(options: &Options, path: &Path, file: &Path) -> Outcome<String> {
-    // A pipeline is saved as an object, and a coding with its model as a list.
-    let is_pipeline = logitron::load::<BTreeMap<String, IgnoredAny>>(path).is_ok();
-    if !is_pipeline {
-        return print(options, by_coding(options, path, file)?);
-    }
-    let model: PipelineModel = logitron::load(path)?;
-    if options.label.is_some()
-        || options.drop_unseen_features
-        || options.format == Some(Format::Libsvm)
-    {
-        return Err(
-            "this model has a formula, which takes no --label and no flags for LIBSVM text".into(),
-        );
-    }
-    let frame = frames::read_later(options, &model, file)?;
-    if model.model().is_conditional() {
-        return print_scores(options, &model, &frame);
-    }
-    print(options, frames::predict(options, &model, &frame)?)
-}
-
-/// A conditional model has no classes to predict.
-fn print_scores(options: &Options, model: &PipelineModel, frame: &Frame) -> Outcome<String> {
-    if options.weight.is_some() || options.drop_incomplete {
-        return Err(
-            "a conditional model gives a score for every row, and takes no --weight or --drop-incomplete".into()
-        );
-    }
-    let (scores, guesses) = (model.scores(frame)?, model.count_guesses(frame)?);
-    let scored = model.event().unwrap_or(&model.classes()[1]).to_string();
-    if options.json {
-        let guesses = guesses_as_json(&guesses);
-        let object = json!({"rows": frame.rows(), "scores": scores.as_slice(), "scores_for": scored, "guesses": guesses});
-        return Ok(format!("{object}\n"));
-    }
-    warn_of_guesses(&guesses);
-    eprintln!("scores for {scored:?}, which only compare rows within a stratum");
-    Ok(scores.iter().map(|score| format!("{score}\n")).collect())
-}
-
-fn print(
-    options: &Options,
-    Predicted {
-        rows,
-        error,
-        columns,
-        guesses,
-    }: Predicted,
-) -> Outcome<String> {
-    let (kept, labels) = (
-        rows.iter().flatten().count(),
-        rows.iter()
-            .map(|row| row.as_ref().map(|(label, _)| label.to_string())),
-    );
-    if options.json {
-        let mut object = json!({"rows": kept, "predictions": labels.collect::<Value>()});
-        if rows
+        if ["labels_pipeline", "multilabel", "online"]
             .iter()
-            .flatten()
-            .any(|(_, probabilities)| probabilities.is_some())
+            .any(|kind| fields.contains_key(&format!("logitron_{kind}")))
         {
-            let listed = |all: &Vec<f64>| {
-                columns
-                    .iter()
-                    .map(|&(place, _)| all[place])
-                    .collect::<Value>()
+            let message = "this holds an online learner or a model of several labels to a row, which only the library opens";
+            return Err(within(
+                path.display(),
+                Error::new(ErrorKind::Unsupported, message),
+            ));
+        }
+        logitron::load(path).map(Self::Formula)
+    }
+
+    pub fn save(&self, path: &Path) -> Result<()> {
+        files::uninterrupted(|| match self {
+            Self::Formula(model) => logitron::save(path, model),
+            Self::Coded(Some(coding), model) => logitron::save(path, &(coding, model)),
+            Self::Coded(None, model) => logitron::save(path, model),
+        })
+    }
+
+    pub fn decided_by(self, Decision { event, threshold }: &Decision) -> Result<Self> {
+        refuse_if(
+            threshold.is_some_and(|threshold| !(threshold > 0.0 && threshold < 1.0)),
+            "--threshold is a probability: give a number between 0 and 1",
+        )?;
+        Ok(match self {
+            Self::Formula(model) => {
+                let model = event
+                    .as_deref()
+                    .into_iter()
+                    .try_fold(model, PipelineModel::with_event)?;
+                Self::Formula(
+                    threshold
+                        .iter()
+                        .copied()
+                        .try_fold(model, PipelineModel::with_threshold)?,
+                )
+            }
+            Self::Coded(coding, model) => {
+                let model = event
+                    .as_deref()
+                    .into_iter()
+                    .try_fold(model, AnyModel::with_event)?;
+                Self::Coded(
+                    coding,
+                    threshold
+                        .iter()
+                        .copied()
+                        .try_fold(model, AnyModel::with_threshold)?,
+                )
+            }
+        })
+    }
+
+    pub fn model(&self) -> &AnyModel<Class> {
+        match self {
+            Self::Formula(pipeline) => pipeline.model(),
+            Self::Coded(_, model) => model,
+        }
+    }
+
+    pub fn has_probabilities(&self) -> bool {
+        self.model().scorer().has_log_odds() && !self.model().is_conditional()
+    }
+
+    /// The classes' places, as every output lists them. An ordinal model's go from low to high.
+    pub fn listed_classes(&self) -> Vec<usize> {
+        match self.model().order() {
+            Some(order) => order
+                .into_iter()
+                .map(|class| self.place_of(class))
+                .collect(),
+            None => (0..self.model().classes().len()).collect(),
+        }
+    }
+
+    pub fn listed_names(&self) -> Vec<String> {
+        self.listed_classes()
+            .into_iter()
+            .map(|place| self.model().classes()[place].to_string())
+            .collect()
+    }
+
+    /// Of one of its own classes.
+    pub fn place_of(&self, class: &Class) -> usize {
+        self.model()
+            .classes()
+            .partition_point(|other| other < class)
+    }
+
+    /// The place of the class that a single score speaks for.
+    pub fn scored_class(&self) -> usize {
+        self.model().event().map_or(1, |event| self.place_of(event))
+    }
+
+    /// Gives each feature's name. A hash has too many to list them in advance.
+    pub fn feature_namer(&self) -> impl Fn(usize) -> String {
+        let listed = match self {
+            Self::Coded(Some(coding), _) => coding.feature_names(),
+            _ => self.model().feature_names().map(<[String]>::to_vec),
+        };
+        move |column| {
+            let name = match self {
+                Self::Formula(pipeline) => pipeline.formula().feature_name(column),
+                Self::Coded(..) => listed.as_ref().and_then(|names| names.get(column).cloned()),
             };
-            object["probabilities"] = rows
-                .iter()
-                .map(|row| row.as_ref().and_then(|row| row.1.as_ref().map(listed)))
+            name.unwrap_or_else(|| unnamed_feature(column))
+        }
+    }
+
+    /// The named constants of its scores, with a value for each: an intercept, or an ordinal model's thresholds.
+    pub fn constants(&self) -> Vec<(String, Vec<f64>)> {
+        let model = self.model();
+        if let Some(thresholds) = model.thresholds() {
+            let names = self.listed_names();
+            return names
+                .windows(2)
+                .zip(thresholds)
+                .map(|(pair, &value)| (pair.join("|"), vec![value]))
                 .collect();
-            object["classes"] = columns.iter().map(|(_, name)| name.as_str()).collect();
         }
-        if options.drop_incomplete {
-            object["dropped_rows"] = (rows.len() - kept).into();
-        }
-        if let Some(error) = error {
-            object["test_error"] = error.into();
-        }
-        if !guesses.is_empty() {
-            object["guesses"] = guesses_as_json(&guesses);
-        }
-        return Ok(format!("{object}\n"));
+        let has_none = model.is_conditional()
+            || matches!(self, Self::Formula(pipeline) if !pipeline.formula().has_intercept());
+        Vec::from_iter((!has_none).then(|| {
+            (
+                "intercept".to_owned(),
+                model.intercepts().as_slice().to_vec(),
+            )
+        }))
     }
-    warn_of_guesses(&guesses);
-    if options.drop_incomplete {
-        eprintln!("left out {} incomplete rows", rows.len() - kept);
-    }
-    if let Some(error) = error {
-        eprintln!("test error {:.2}%", 100.0 * error);
-    }
-    Ok(labels
-        .map(|line| line.unwrap_or_default().replace('\n', " ") + "\n")
-        .collect())
 }
 
-fn by_coding(options: &Options, path: &Path, file: &Path) -> Outcome<Predicted> {
-    let (coding, model): (Coding, AnyModel<Class>) = logitron::load(path)?;
-    let table = &Reader::new(options, Some(&coding))?.read(Some(file))?;
-    let (predicted, probabilities) = (
-        model.predict(table)?,
-        options
-            .json
-            .then(|| model.probabilities(table).ok())
-            .flatten(),
-    );
-    let error = shares_a_class(table, model.classes())
-        .then(|| error_rate(table, model.classes(), &predicted))
-        .transpose()?;
-    let row = |(row, label): (usize, &Class)| {
-        (
-            label.clone(),
-            probabilities
-                .as_ref()
-                .map(|all| all.row(row).iter().copied().collect()),
-        )
-    };
-    let (mut kept, dropped) = (
-        predicted.iter().enumerate().map(row),
-        table.dropped_positions(),
-    );
-    let rows = (0..predicted.len() + dropped.len()).map(|row| {
-        if dropped.binary_search(&row).is_ok() {
-            None
-        } else {
-            kept.next()
-        }
-    });
-    Ok(Predicted {
-        rows: rows.collect(),
-        error,
-        columns: columns(&model),
-        guesses: BTreeMap::new(),
-    })
+pub fn unnamed_feature(column: usize) -> String {
+    format!("x{column}")
+}
+
+/// Whether a file's first bytes are those of something that the library has saved.
+pub fn has_saved_part(head: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(head);
+    text.trim_start_matches('\u{feff}')
+        .trim_start()
+        .starts_with(['{', '['])
+        && text.contains("\"logitron_")
 }

@@ -1,253 +1,243 @@
-//! The command line.
+//! The flags of `fit`.
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use clap::{Parser, ValueEnum};
-use logitron::Weights;
+use clap::{Args, ValueEnum};
+use logitron::{Aim, Weights};
 
-/// Fits a linear classifier to a file, or without one to the Wisconsin breast-cancer data.
-#[derive(Parser)]
-#[command(
-    allow_negative_numbers = true,
-    after_help = "Errors name the library's options: its `skip_rows` is --skip-rows here, and so on."
-)]
-pub struct Options {
-    /// A delimited table (.csv, .tsv, .dat), or else LIBSVM text
+use super::reading::{Reading, first_given};
+
+const COLUMNS: &str = "Columns";
+const FORMULA: &str = "Formula (without one, these flags imply \"LABEL ~ .\")";
+const MODEL: &str = "Model";
+const PENALTY: &str = "Penalty";
+const TUNING: &str = "Tuning";
+const DECISION: &str = "Threshold";
+const INFERENCE: &str = "Inference";
+const OUTPUT: &str = "Output";
+const OPTIMIZER: &str = "Optimizer";
+const RUNNING: &str = "Running";
+
+/// The built-in classes can be separated, and so have no fit without a penalty.
+const BUILT_IN_RIDGE: f64 = 1e-3;
+
+#[derive(Args)]
+pub struct FitArgs {
+    /// A delimited table, LIBSVM text or Parquet, or - for standard input
     pub file: Option<PathBuf>,
-    /// Overrides the format that the file's name suggests
-    #[arg(long)]
-    pub format: Option<Format>,
-    /// Also reports the error rate on this file
-    #[arg(long)]
-    pub test: Option<PathBuf>,
 
     /// The column of labels [default: `label`, else the last]
-    #[arg(long, help_heading = "Tables")]
+    #[arg(long, value_name = "COLUMN", conflicts_with = "formula", help_heading = COLUMNS)]
     pub label: Option<String>,
-    /// The column of weights
-    #[arg(long, help_heading = "Tables")]
-    pub weight: Option<String>,
-    /// What the weights or the trials stand for [default: whole numbers are counts, and fractions sampling weights]
-    #[arg(long, help_heading = "Tables")]
-    pub weights_are: Option<WeightKind>,
+    /// The class that coefficients, odds ratios and thresholds speak of [default: the greater number; yes, true, positive or case]
+    #[arg(long, value_name = "CLASS", allow_hyphen_values = true, help_heading = COLUMNS)]
+    pub event: Option<String>,
     /// The columns of features [default: all others]
-    #[arg(long, value_delimiter = ',', help_heading = "Tables")]
+    #[arg(long, value_delimiter = ',', help_heading = COLUMNS)]
     pub columns: Vec<String>,
     /// Columns to leave out
-    #[arg(long, value_delimiter = ',', help_heading = "Tables")]
+    #[arg(long, value_name = "COLUMNS", value_delimiter = ',', help_heading = COLUMNS)]
     pub exclude: Vec<String>,
-    /// Columns of prices, percentages or other numbers with a unit
-    #[arg(long, value_delimiter = ',', help_heading = "Tables")]
-    pub amounts: Vec<String>,
     /// Columns of numbers to turn into indicators
-    #[arg(long, value_delimiter = ',', help_heading = "Tables")]
+    #[arg(long, value_name = "COLUMNS", value_delimiter = ',', help_heading = COLUMNS)]
     pub categorical: Vec<String>,
-    /// The words or numbers that mean a missing value [default: NA, N/A, #N/A, NaN, null, ?, .]
-    #[arg(
-        long,
-        value_delimiter = ',',
-        allow_hyphen_values = true,
-        help_heading = "Tables"
-    )]
-    pub missing: Option<Vec<String>>,
-    /// Leaves out rows with a missing cell
-    #[arg(long, help_heading = "Tables")]
-    pub drop_incomplete: bool,
-    /// The delimiter, or `tab` [default: detected]
-    #[arg(long, value_parser = delimiter, help_heading = "Tables")]
-    pub delimiter: Option<u8>,
-    /// Whether the decimal mark is a comma [default: detected]
-    #[arg(long, help_heading = "Tables")]
-    pub decimal_comma: Option<bool>,
-    /// The mark between groups of digits
-    #[arg(long, help_heading = "Tables")]
-    pub thousands: Option<char>,
-    /// The quotation mark [default: "]
-    #[arg(long, value_parser = delimiter, help_heading = "Tables")]
-    pub quote: Option<u8>,
-    /// Whether the first row names the columns [default: detected]
-    #[arg(long, help_heading = "Tables")]
-    pub header: Option<bool>,
-    /// The rows of titles above the table [default: detected]
-    #[arg(long, help_heading = "Tables")]
-    pub skip_rows: Option<usize>,
-    /// The rows of totals or notes below the table
-    #[arg(long, help_heading = "Tables")]
-    pub skip_last_rows: Option<usize>,
-    /// Takes the last cells of a row that ends early as empty
-    #[arg(long, help_heading = "Tables")]
-    pub fill_short_rows: bool,
-    /// Takes quotation marks as text
-    #[arg(long, help_heading = "Tables")]
-    pub without_quotes: bool,
-    /// That of a file which is not UTF-8, such as windows-1252
-    #[arg(long, help_heading = "Tables")]
-    pub encoding: Option<String>,
-    /// Whether `Yes` and `yes.` are one word
-    #[arg(long, help_heading = "Tables")]
-    pub merge_spellings: Option<bool>,
+    /// The column of weights
+    #[arg(long, value_name = "COLUMN", help_heading = COLUMNS)]
+    pub weight: Option<String>,
+    /// What the weights or the trials stand for [default: whole numbers are counts, and fractions sampling weights]
+    #[arg(long, value_name = "KIND", help_heading = COLUMNS)]
+    pub weights_are: Option<WeightKind>,
 
     /// The response and the terms, as in "y ~ a * b + ns(age, 4)". Other columns are not checked
-    #[arg(long, requires = "file", help_heading = "Formulas", conflicts_with_all = ["label", "groups", "f32", "layout", "stream", "load"])]
+    #[arg(long, help_heading = FORMULA)]
     pub formula: Option<String>,
-    /// Fills gaps in: with the median and a flag, or a level of their own
-    #[arg(long, requires = "formula", help_heading = "Formulas")]
+    /// Fills missing values in: with the median and a flag, or a level of their own
+    #[arg(long, help_heading = FORMULA)]
     pub impute: bool,
-    /// Lets --inference go on where --impute has filled values in, which can bias it
-    #[arg(long, help_heading = "Formulas")]
-    pub allow_imputed: bool,
     /// Joins the levels of fewer cases than this, and unseen ones, into one
-    #[arg(long, requires = "formula", help_heading = "Formulas")]
+    #[arg(long, value_name = "N", help_heading = FORMULA)]
     pub pool_rare: Option<usize>,
     /// Scores an unseen level as the average
-    #[arg(long, requires = "formula", help_heading = "Formulas")]
+    #[arg(long, help_heading = FORMULA)]
     pub average_unseen: bool,
-    /// Makes --l1 keep or drop each term as a whole
-    #[arg(long, requires = "formula", help_heading = "Formulas")]
+    /// Makes the lasso keep or drop each term as a whole
+    #[arg(long, help_heading = FORMULA)]
     pub group_terms: bool,
-
-    /// Whether the indices start at 0 [default: only if a 0 occurs]
-    #[arg(long, help_heading = "LIBSVM text")]
-    pub zero_based: Option<bool>,
-    /// With --test or --load, passes over indices that the training file did not reach
-    #[arg(long, help_heading = "LIBSVM text")]
-    pub drop_unseen_features: bool,
-
-    /// The kind of classifier
-    #[arg(long, default_value = "logistic", help_heading = "Model")]
-    pub model: Kind,
-    /// The class that coefficients and odds ratios speak of [default: the greater number; yes, true, positive or case]
-    #[arg(
-        long,
-        value_name = "CLASS",
-        allow_hyphen_values = true,
-        help_heading = "Model"
-    )]
-    pub event: Option<String>,
-    /// For logistic and ordinal models, what turns a score into a probability [default: logit]
-    #[arg(long, help_heading = "Model")]
-    pub link: Option<Link>,
-    /// An ordinal model's classes, from low to high. Numbers need none
-    #[arg(
-        long,
-        value_delimiter = ',',
-        allow_hyphen_values = true,
-        help_heading = "Model"
-    )]
-    pub order: Vec<String>,
     /// The label counts the successes out of this column's trials
-    #[arg(
-        long,
-        requires = "file",
-        conflicts_with = "test",
-        help_heading = "Model"
-    )]
+    #[arg(long, value_name = "COLUMN", conflicts_with = "test", help_heading = FORMULA)]
     pub trials: Option<String>,
     /// The column of matched sets, for conditional logistic regression
-    #[arg(long, requires = "file", conflicts_with_all = ["test", "firth"], help_heading = "Model")]
+    #[arg(long, value_name = "COLUMN", conflicts_with_all = ["test", "firth", "calibrate"], help_heading = FORMULA)]
     pub strata: Option<String>,
-    /// The weights count whole strata, as in a table of matched pairs
-    #[arg(long, conflicts_with = "row_counts", help_heading = "Model")]
-    pub stratum_weights: bool,
-    /// The weights count copies of each row within its stratum
-    #[arg(long, help_heading = "Model")]
-    pub row_counts: bool,
+    /// The column of groups whose rows are correlated: folds keep them whole, and --inference gives sandwich errors
+    #[arg(long, value_name = "COLUMN", conflicts_with = "robust", help_heading = FORMULA)]
+    pub cluster: Option<String>,
+    /// The column of times or dates: folds train on the past, and test on what follows
+    #[arg(long, value_name = "COLUMN", conflicts_with = "cluster", help_heading = FORMULA)]
+    pub time: Option<String>,
+    /// Turns the scores into probabilities by Platt scaling on held-out folds, as an SVM needs
+    #[arg(long, conflicts_with_all = ["inference", "recall", "precision", "costs"], help_heading = FORMULA)]
+    pub calibrate: bool,
+
+    /// The kind of classifier
+    #[arg(long, value_name = "KIND", default_value = "logistic", help_heading = MODEL)]
+    pub model: Kind,
+    /// For logistic and ordinal models, what turns a score into a probability [default: logit]
+    #[arg(long, help_heading = MODEL)]
+    pub link: Option<Link>,
     /// For three or more classes [default: softmax for logistic, else ova]
-    #[arg(long, help_heading = "Model")]
+    #[arg(long, help_heading = MODEL)]
     pub strategy: Option<Strategy>,
+    /// An ordinal model's classes, from low to high. Numbers need none
+    #[arg(long, value_name = "CLASSES", value_delimiter = ',', allow_hyphen_values = true, help_heading = MODEL)]
+    pub order: Vec<String>,
+    /// Gives every class the same total weight
+    #[arg(long, help_heading = MODEL)]
+    pub balanced: bool,
+    /// Keeps a term's or a column's coefficients within a range, as in age=0.. or dose=-1..1. It may be repeated
+    #[arg(long, value_name = "TERM=LOW..HIGH", value_parser = bounds, help_heading = MODEL)]
+    pub bounds: Vec<Bounds>,
+    /// Fits no intercept
+    #[arg(long, conflicts_with = "strata", help_heading = MODEL)]
+    pub no_intercept: bool,
+    /// Uses Firth's bias-reduced fit
+    #[arg(long, help_heading = MODEL)]
+    pub firth: bool,
+    /// With --strata, the weights count whole strata, as in a table of matched pairs
+    #[arg(long, conflicts_with = "row_counts", help_heading = MODEL)]
+    pub stratum_weights: bool,
+    /// With --strata, the weights count copies of each row within its stratum
+    #[arg(long, help_heading = MODEL)]
+    pub row_counts: bool,
+
     /// The ridge penalty [default: 0, or 1e-3 for the built-in data]
-    #[arg(long, help_heading = "Model")]
+    #[arg(long, help_heading = PENALTY)]
     pub l2: Option<f64>,
     /// The lasso penalty; several falling values make a path
-    #[arg(
-        long,
-        value_delimiter = ',',
-        default_value = "0",
-        help_heading = "Model"
-    )]
+    #[arg(long, value_delimiter = ',', default_value = "0", help_heading = PENALTY)]
     pub l1: Vec<f64>,
-    /// The sizes of runs of columns, which --l1 then keeps or drops as wholes
-    #[arg(long, value_delimiter = ',', help_heading = "Model")]
+    /// Fits a path of lasso penalties, down from the one that leaves no coefficient
+    #[arg(long, conflicts_with = "l1", help_heading = PENALTY)]
+    pub lasso: bool,
+    /// Makes --lasso an elastic net, in which the lasso has this share
+    #[arg(long, value_name = "SHARE", conflicts_with = "l2", help_heading = PENALTY)]
+    pub alpha: Option<f64>,
+    /// Ends a path before it has more coefficients than this
+    #[arg(long, value_name = "N", help_heading = PENALTY)]
+    pub max_non_zero: Option<usize>,
+    /// The sizes of runs of columns, which the lasso then keeps or drops as wholes
+    #[arg(long, value_name = "SIZES", value_delimiter = ',', help_heading = PENALTY)]
     pub groups: Vec<usize>,
+    /// Multiplies the penalty on a term or a column. At 0 it is free. It may be repeated
+    #[arg(long, value_name = "TERM=FACTOR", value_parser = factor, help_heading = PENALTY)]
+    pub penalty_factor: Vec<(String, f64)>,
     /// Penalises each number's coefficient in its standard deviations [default: only with a formula]
-    #[arg(long, help_heading = "Model")]
+    #[arg(long, help_heading = PENALTY)]
     pub standardize: bool,
     /// Penalises each coefficient in its column's own unit, also with a formula
-    #[arg(long, conflicts_with = "standardize", help_heading = "Model")]
+    #[arg(long, conflicts_with = "standardize", help_heading = PENALTY)]
     pub raw_units: bool,
-    /// Chooses among the values of --l1 by this many folds, or if there are not several, the ridge penalty
-    #[arg(long, value_name = "K", conflicts_with_all = ["inference", "firth"], help_heading = "Model")]
+
+    /// Chooses the penalty by K folds: that of a lasso's path, or without one the ridge
+    #[arg(long, value_name = "K", conflicts_with_all = ["inference", "firth"], help_heading = TUNING)]
     pub cv: Option<usize>,
-    /// Uses Firth's bias-reduced fit
-    #[arg(long, help_heading = "Model")]
-    pub firth: bool,
-    /// Adds the coefficient table
-    #[arg(long, help_heading = "Model")]
+    /// What --cv goes by [default: loss]
+    #[arg(long, value_name = "MEASURE", help_heading = TUNING)]
+    pub criterion: Option<Measure>,
+    /// Takes the strongest penalty that is within one standard error of the best
+    #[arg(long, help_heading = TUNING)]
+    pub one_standard_error: bool,
+    /// Seeds the folds and sgd's draws, or shuffles a perceptron's rows
+    #[arg(long, help_heading = TUNING)]
+    pub seed: Option<u64>,
+
+    /// Predicts the event above this probability
+    #[arg(long, value_name = "P", group = "decision", help_heading = DECISION)]
+    pub threshold: Option<f64>,
+    /// Chooses the threshold that finds this share of the events, on held-out folds
+    #[arg(long, value_name = "SHARE", group = "decision", help_heading = DECISION)]
+    pub recall: Option<f64>,
+    /// Chooses the one at which this share of the alarms is right
+    #[arg(long, value_name = "SHARE", group = "decision", help_heading = DECISION)]
+    pub precision: Option<f64>,
+    /// Chooses the one of least cost, from those of a false alarm and of a missed event
+    #[arg(long, value_name = "ALARM,MISS", value_parser = costs, group = "decision", help_heading = DECISION)]
+    pub costs: Option<Aim>,
+
+    /// Adds the table of coefficients, with their standard errors and tests
+    #[arg(long, help_heading = INFERENCE)]
     pub inference: bool,
     /// Sandwich errors with each row as a unit, or each case of --weights-are counts; or for --trials quasi-binomial ones
-    #[arg(long, help_heading = "Model")]
+    #[arg(long, value_name = "KIND", help_heading = INFERENCE)]
     pub robust: Option<Sandwich>,
-    /// The column of groups whose rows are correlated: --cv keeps them whole, and --inference gives sandwich errors
-    #[arg(
-        long,
-        requires = "file",
-        conflicts_with = "robust",
-        help_heading = "Model"
-    )]
-    pub cluster: Option<String>,
+    /// Goes on where --impute has filled values in, which can bias the table
+    #[arg(long, help_heading = INFERENCE)]
+    pub allow_imputed: bool,
 
-    /// The method that minimises the objective
-    #[arg(long, default_value = "auto", help_heading = "Optimizer")]
-    pub optimizer: Method,
-    /// The learning rate of gd and sgd [default: 0.1]
-    #[arg(long, help_heading = "Optimizer")]
-    pub rate: Option<f64>,
-    /// The most steps, or a perceptron's updates [default for sgd: 10 epochs]
-    #[arg(long, help_heading = "Optimizer")]
-    pub steps: Option<usize>,
-    /// Visits the rows in the file's order
-    #[arg(long, conflicts_with = "seed", help_heading = "Optimizer")]
-    pub cyclic: bool,
-    /// Seeds sgd's draws, or shuffles a perceptron's rows
-    #[arg(long, help_heading = "Optimizer")]
-    pub seed: Option<u64>,
-    /// The relative objective gap [default: 1e-10, or 1e-6 with --f32]
-    #[arg(long, help_heading = "Optimizer")]
-    pub tolerance: Option<f64>,
-
-    /// Stores the features in single precision
-    #[arg(long, help_heading = "Running")]
-    pub f32: bool,
-    /// How to store the features [default: as read]
-    #[arg(long, help_heading = "Running")]
-    pub layout: Option<Layout>,
-    /// Fits without holding the file in memory
-    #[arg(long, conflicts_with_all = ["f32", "layout"], requires = "file", help_heading = "Running")]
-    pub stream: bool,
-    /// Fits this many times, and reports the shortest time
-    #[arg(long, default_value = "1", help_heading = "Running")]
-    pub repeat: std::num::NonZeroUsize,
-    /// Prints one JSON object and nothing else
-    #[arg(long, help_heading = "Running")]
-    pub json: bool,
-    /// Saves the model, or a path's last, with the file's coding or the formula
-    #[arg(long, help_heading = "Running")]
+    /// Saves the model, or a path's last, with all that scoring a file needs
+    #[arg(long, value_name = "MODEL", help_heading = OUTPUT)]
     pub save: Option<PathBuf>,
-    /// Prints a saved model's prediction for each row of the file, in place of fitting
-    #[arg(long, requires = "file", help_heading = "Running", conflicts_with_all = [
-        "test", "model", "strategy", "l2", "l1", "groups", "firth", "inference", "optimizer", "rate", "steps", "cyclic",
-        "seed", "tolerance", "f32", "layout", "stream", "repeat", "save", "columns", "exclude", "categorical", "zero_based",
-        "standardize", "cv", "link", "order", "trials", "strata", "robust", "cluster", "event", "weights_are",
-        "raw_units", "stratum_weights", "row_counts", "impute", "allow_imputed", "pool_rare", "average_unseen", "group_terms",
+    /// Also reports how well the model predicts this file
+    #[arg(long, value_name = "FILE", help_heading = OUTPUT)]
+    pub test: Option<PathBuf>,
+    /// Draws the tuning, the inference, the ROC curve and the calibration into this folder, as SVG
+    #[arg(long, value_name = "FOLDER", help_heading = OUTPUT)]
+    pub plot: Option<PathBuf>,
+    /// Prints one JSON object with every coefficient, in place of the summary
+    #[arg(long, help_heading = OUTPUT)]
+    pub json: bool,
+    /// Prints a saved model's label for each row, in place of fitting. `logitron predict` gives more
+    #[arg(long, value_name = "MODEL", requires = "file", help_heading = OUTPUT, conflicts_with_all = [
+        "event", "columns", "exclude", "categorical", "weights_are", "formula", "impute", "pool_rare", "average_unseen",
+        "group_terms", "trials", "strata", "cluster", "time", "calibrate", "model", "link", "strategy", "order", "balanced",
+        "bounds", "no_intercept", "firth", "stratum_weights", "row_counts", "l2", "l1", "lasso", "alpha", "max_non_zero",
+        "groups", "penalty_factor", "standardize", "raw_units", "cv", "criterion", "one_standard_error", "seed", "decision",
+        "inference", "robust", "allow_imputed", "save", "test", "plot", "optimizer", "rate", "steps", "cyclic", "tolerance",
+        "max_iterations", "allow_unconverged", "f32", "layout", "stream", "memory_limit", "repeat",
     ])]
     pub load: Option<PathBuf>,
-}
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Format {
-    #[value(aliases = ["csv", "tsv", "dat"])]
-    Table,
-    Libsvm,
+    #[command(flatten)]
+    pub reading: Reading,
+
+    /// The method that minimises the objective
+    #[arg(long, value_name = "METHOD", default_value = "auto", help_heading = OPTIMIZER)]
+    pub optimizer: Method,
+    /// The learning rate of gd and sgd [default: 0.1]
+    #[arg(long, help_heading = OPTIMIZER)]
+    pub rate: Option<f64>,
+    /// The most steps, or a perceptron's updates [default for sgd: 10 epochs]
+    #[arg(long, value_name = "N", help_heading = OPTIMIZER)]
+    pub steps: Option<usize>,
+    /// Visits the rows in the file's order
+    #[arg(long, conflicts_with = "seed", help_heading = OPTIMIZER)]
+    pub cyclic: bool,
+    /// The relative objective gap [default: 1e-10, or 1e-6 with --f32]
+    #[arg(long, value_name = "GAP", help_heading = OPTIMIZER)]
+    pub tolerance: Option<f64>,
+    /// The iterations after which to give up with an error [default: 10000]
+    #[arg(long, value_name = "N", help_heading = OPTIMIZER)]
+    pub max_iterations: Option<usize>,
+    /// Takes the last model in place of an error, if the tolerance is not met
+    #[arg(long, help_heading = OPTIMIZER)]
+    pub allow_unconverged: bool,
+
+    /// Stores the features in single precision
+    #[arg(long, help_heading = RUNNING)]
+    pub f32: bool,
+    /// How to store the features [default: as read]
+    #[arg(long, help_heading = RUNNING)]
+    pub layout: Option<Layout>,
+    /// Fits without holding the file in memory
+    #[arg(long, conflicts_with_all = ["f32", "layout"], help_heading = RUNNING)]
+    pub stream: bool,
+    /// The bytes that a fit may take beyond its data
+    #[arg(long, value_name = "BYTES", help_heading = RUNNING)]
+    pub memory_limit: Option<usize>,
+    /// Fits this many times, and reports the shortest time
+    #[arg(long, value_name = "N", default_value = "1", help_heading = RUNNING)]
+    pub repeat: NonZeroUsize,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -307,64 +297,115 @@ pub enum Layout {
     Csc,
 }
 
-fn delimiter(text: &str) -> Result<u8, &'static str> {
-    match text.as_bytes() {
-        b"tab" | br"\t" => Ok(b'\t'),
-        [byte] => Ok(*byte),
-        _ => Err("give one ASCII character, or `tab`"),
-    }
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Measure {
+    Loss,
+    Error,
+    Auc,
 }
 
-impl Options {
-    /// Whether any flag for tables is given.
-    pub fn describes_a_table(&self) -> bool {
-        let named = [&self.label, &self.weight]
-            .iter()
-            .any(|name| name.is_some());
-        let listed = [
-            &self.columns,
-            &self.exclude,
-            &self.amounts,
-            &self.categorical,
-        ]
-        .iter()
-        .any(|list| !list.is_empty());
-        let switched = self
-            .header
-            .or(self.decimal_comma)
-            .or(self.merge_spellings)
-            .is_some();
-        let marked = self.delimiter.or(self.quote).is_some()
-            || self.thousands.is_some()
-            || self.missing.is_some();
-        let skipped = self.skip_rows.or(self.skip_last_rows).is_some()
-            || self.drop_incomplete
-            || self.fill_short_rows;
-        let spelled = self.without_quotes || self.encoding.is_some();
-        named || listed || switched || marked || skipped || spelled
+#[derive(Clone)]
+pub struct Bounds {
+    pub term: String,
+    pub low: f64,
+    pub high: f64,
+}
+
+fn bounds(text: &str) -> Result<Bounds, &'static str> {
+    let end = |text: &str, open: f64| {
+        if text.trim().is_empty() {
+            Some(open)
+        } else {
+            text.trim().parse().ok()
+        }
+    };
+    let parse = || {
+        let (term, range) = text.rsplit_once('=')?;
+        let (low, high) = range.split_once("..").filter(|_| !range.contains("..."))?;
+        Some(Bounds {
+            term: term.trim().to_owned(),
+            low: end(low, f64::NEG_INFINITY)?,
+            high: end(high, f64::INFINITY)?,
+        })
+    };
+    parse()
+        .filter(|bounds| bounds.low <= bounds.high)
+        .ok_or("write it as age=0.., dose=..1 or dose=-1..1")
+}
+
+fn factor(text: &str) -> Result<(String, f64), &'static str> {
+    let parse =
+        |(term, factor): (&str, &str)| Some((term.trim().to_owned(), factor.trim().parse().ok()?));
+    text.rsplit_once('=')
+        .and_then(parse)
+        .ok_or("write it as age=0 or dose=2.5")
+}
+
+fn costs(text: &str) -> Result<Aim, &'static str> {
+    let parse = |(alarm, miss): (&str, &str)| {
+        Some(Aim::Costs {
+            false_positive: alarm.trim().parse().ok()?,
+            false_negative: miss.trim().parse().ok()?,
+        })
+    };
+    text.split_once(',')
+        .and_then(parse)
+        .ok_or("give two numbers, as in 1,5")
+}
+
+impl FitArgs {
+    /// The first flag that needs a formula, or else implies one.
+    pub fn formula_flag(&self) -> Option<&str> {
+        first_given([
+            ("--formula", self.formula.is_some()),
+            ("--impute", self.impute),
+            ("--pool-rare", self.pool_rare.is_some()),
+            ("--average-unseen", self.average_unseen),
+            ("--group-terms", self.group_terms),
+            ("--trials", self.trials.is_some()),
+            ("--strata", self.strata.is_some()),
+            ("--cluster", self.cluster.is_some()),
+            ("--time", self.time.is_some()),
+            ("--calibrate", self.calibrate),
+        ])
     }
 
-    /// Whether a flag names a column that only a frame keeps.
-    pub fn reads_a_frame(&self) -> bool {
-        [&self.formula, &self.trials, &self.strata, &self.cluster]
-            .iter()
-            .any(|flag| flag.is_some())
+    /// The first flag that chooses the features' columns or their types.
+    pub fn feature_flag(&self) -> Option<&str> {
+        first_given([
+            ("--columns", !self.columns.is_empty()),
+            ("--exclude", !self.exclude.is_empty()),
+            ("--categorical", !self.categorical.is_empty()),
+        ])
+    }
+
+    /// The first flag that only a file with named columns can honour.
+    pub fn column_flag(&self) -> Option<&str> {
+        first_given([
+            ("--label", self.label.is_some()),
+            ("--weight", self.weight.is_some()),
+        ])
+        .or(self.feature_flag())
+        .or(self.formula_flag())
     }
 
     /// The columns that a flag gives a part other than the label's or a predictor's.
     pub fn roles(&self) -> impl Iterator<Item = &String> {
-        [&self.weight, &self.trials, &self.strata, &self.cluster]
-            .into_iter()
-            .flatten()
+        [
+            &self.weight,
+            &self.trials,
+            &self.strata,
+            &self.cluster,
+            &self.time,
+        ]
+        .into_iter()
+        .flatten()
     }
 
     pub fn weights_are(&self) -> Option<Weights> {
-        self.weights_are.map(|kind| {
-            if kind == WeightKind::Counts {
-                Weights::Counts
-            } else {
-                Weights::Sampling
-            }
+        self.weights_are.map(|kind| match kind {
+            WeightKind::Counts => Weights::Counts,
+            WeightKind::Sampling => Weights::Sampling,
         })
     }
 
@@ -373,146 +414,43 @@ impl Options {
     }
 
     pub fn l2(&self) -> f64 {
-        let penalised = self.file.is_none()
-            && !self.firth
-            && !self.inference
-            && !self.is_perceptron()
-            && !self.tunes_ridge();
-        self.l2.unwrap_or(if penalised { 1e-3 } else { 0.0 })
+        let needs_none = self.firth
+            || self.inference
+            || self.is_perceptron()
+            || self.tunes_ridge()
+            || self.lasso;
+        self.l2.unwrap_or(if self.file.is_some() || needs_none {
+            0.0
+        } else {
+            BUILT_IN_RIDGE
+        })
+    }
+
+    pub fn has_lasso(&self) -> bool {
+        self.lasso || self.l1 != [0.0]
+    }
+
+    pub fn has_lasso_path(&self) -> bool {
+        self.lasso || self.l1.len() > 1
     }
 
     pub fn tunes_ridge(&self) -> bool {
-        self.cv.is_some() && self.l1.len() == 1
+        self.cv.is_some() && !self.has_lasso_path()
     }
 
     pub fn is_perceptron(&self) -> bool {
         matches!(self.model, Kind::Perceptron | Kind::Pocket)
     }
 
-    /// Refuses a flag that would have no effect.
-    pub fn check(&self) -> Result<(), String> {
-        let (perceptron, logistic, method) = (
-            self.is_perceptron(),
-            self.model == Kind::Logistic,
-            self.optimizer,
-        );
-        let penalised = self.l2() != 0.0 || self.l1 != [0.0];
-        let (ordinal, logit) = (self.model == Kind::Ordinal, self.link() == Link::Logit);
-        let has_formula_flag =
-            self.impute || self.pool_rare.is_some() || self.average_unseen || self.group_terms;
-        // clap waives a flag's `requires` where what it requires conflicts with another flag.
-        let rules = [
-            (
-                has_formula_flag && self.formula.is_none(),
-                "--impute, --pool-rare, --average-unseen and --group-terms need --formula",
-            ),
-            (
-                self.allow_imputed && !(self.impute && self.inference),
-                "--allow-imputed needs --impute and --inference",
-            ),
-            (
-                self.weights_are.is_some() && self.weight.is_none() && self.trials.is_none(),
-                "--weights-are needs --weight or --trials",
-            ),
-            (
-                self.robust.is_some() && !self.inference,
-                "--robust needs --inference",
-            ),
-            (
-                self.cluster.is_some() && !self.inference && self.cv.is_none(),
-                "--cluster needs --inference or --cv",
-            ),
-            (
-                (self.stratum_weights || self.row_counts)
-                    && (self.strata.is_none() || self.weight.is_none()),
-                "--stratum-weights and --row-counts need --strata and --weight",
-            ),
-            (
-                !logistic && !ordinal && (self.link.is_some() || self.inference),
-                "--link and --inference need --model logistic or ordinal",
-            ),
-            (
-                !ordinal && !self.order.is_empty(),
-                "--order needs --model ordinal",
-            ),
-            (
-                (ordinal || self.strata.is_some()) && self.strategy.is_some(),
-                "--model ordinal and --strata take no --strategy",
-            ),
-            (
-                self.reads_a_frame()
-                    && (self.f32
-                        || self.layout.is_some()
-                        || self.stream
-                        || !self.groups.is_empty()),
-                "--trials, --strata and --cluster take no --f32, --layout, --stream or --groups",
-            ),
-            (
-                perceptron && (penalised || method != Method::Auto || self.tolerance.is_some()),
-                "a perceptron takes no --l1, --l2, --optimizer or --tolerance",
-            ),
-            (
-                self.rate.is_some() && !matches!(method, Method::Gd | Method::Sgd),
-                "--rate needs --optimizer gd or sgd",
-            ),
-            (
-                (self.cyclic || self.seed.is_some()) && !perceptron && method != Method::Sgd,
-                "--cyclic and --seed need --optimizer sgd or a perceptron",
-            ),
-            (
-                self.steps.is_some() && !perceptron && method == Method::Auto,
-                "--steps needs an --optimizer other than auto",
-            ),
-            (
-                !(logistic && logit)
-                    && (self.firth
-                        || self.strata.is_some()
-                        || self.strategy == Some(Strategy::Softmax)),
-                "--firth, --strata and softmax need --model logistic, with the logit link",
-            ),
-            (
-                self.stream && perceptron,
-                "a perceptron needs the rows in memory: leave out --stream",
-            ),
-            (
-                !self.groups.is_empty() && self.l1 == [0.0],
-                "--groups needs --l1",
-            ),
-            (
-                self.group_terms && self.l1 == [0.0],
-                "--group-terms needs --l1",
-            ),
-            (
-                perceptron && (self.standardize || self.raw_units || self.cv.is_some()),
-                "a perceptron has no penalty for --standardize, --raw-units or --cv",
-            ),
-            (
-                self.tunes_ridge() && self.l2.is_some(),
-                "--cv chooses --l2: leave that out, or give several values of --l1 to choose among",
-            ),
-            (
-                self.reads_a_frame()
-                    && (self.format == Some(Format::Libsvm)
-                        || self.zero_based.is_some()
-                        || self.drop_unseen_features),
-                "--formula needs a table, as do --trials, --strata and --cluster, and takes no flags for LIBSVM text",
-            ),
-            (
-                !self.l1.is_sorted_by(|a, b| a > b),
-                "give the values of --l1 in falling order",
-            ),
-            (
-                self.inference && self.l1.len() > 1,
-                "--inference needs one fit: give no path of --l1 values",
-            ),
-            (
-                self.drop_unseen_features && self.test.is_none() && self.load.is_none(),
-                "--drop-unseen-features needs --test or --load",
-            ),
-        ];
-        rules
-            .iter()
-            .find(|(broken, _)| *broken)
-            .map_or(Ok(()), |(_, rule)| Err((*rule).to_owned()))
+    /// What the threshold is to be chosen for.
+    pub fn aim(&self) -> Option<Aim> {
+        self.recall
+            .map(Aim::Recall)
+            .or(self.precision.map(Aim::Precision))
+            .or(self.costs)
+    }
+
+    pub fn has_folds(&self) -> bool {
+        self.cv.is_some() || self.calibrate || self.aim().is_some()
     }
 }

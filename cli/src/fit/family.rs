@@ -1,133 +1,127 @@
-//! Fitting and inferring with each link: plain, ordinal and conditional.
+//! The models that have a likelihood, and so a table of coefficients: plain, softmax, ordinal and conditional.
 
 use logitron::io::Class;
 use logitron::{
-    Conditional, LinearClassifier, Link, LogisticRegression, Ordinal, Pipeline, Real,
+    ChiSquaredTest, Conditional, LinearClassifier, Link, LogisticRegression, Ordinal, Real, Result,
     SoftmaxRegression,
 };
 use serde_json::json;
 
-use crate::Outcome;
-use crate::frames::pipeline;
-use crate::learner::{Rows, Trained};
-use crate::options::{Kind, Options, Strategy};
-use crate::request::{Request, linear, on_dataset};
-use crate::tables::{Tables, of_features, of_formula};
+use super::inference::{Tables, of_features, of_formula};
+use super::request::{Request, Rows, linear, on_dataset};
+use super::trained::Trained;
+use crate::advice::wrong_call;
+use crate::args::Kind;
 
-fn ordinal<F: Link>(options: &Options, learner: LinearClassifier<F>) -> Ordinal<Class> {
-    let learner = Ordinal::new(learner);
-    if options.order.is_empty() {
-        learner
-    } else {
-        learner.order(options.order.iter().map(|class| class.trim()))
+/// Adds the tables, if they are asked for.
+fn with_inference(
+    request: &Request<'_>,
+    mut trained: Trained,
+    infer: impl FnOnce() -> Result<Tables>,
+) -> Result<Trained> {
+    if request.args.inference && request.is_main {
+        let mut tables = infer()?;
+        trained.pipeline = tables.model.take().or(trained.pipeline);
+        trained
+            .pictures
+            .append(std::mem::take(&mut tables.pictures));
+        trained.inference = Some(tables);
     }
+    Ok(trained)
+}
+
+/// `infer` is each learner's own call.
+macro_rules! fit_and_infer {
+    ($request:expr, $learner:expr, $rows:expr) => {
+        with_inference(
+            $request,
+            linear($request, $learner.clone(), $rows)?,
+            || match $rows {
+                Rows::Streamed(spool) => of_features($request.args, $learner.infer_shards(*spool)?),
+                Rows::Frame(frame, formula) => of_formula(
+                    $request.args,
+                    $request.pipeline_by_term(formula, $learner).infer(frame)?,
+                ),
+                Rows::InMemory(dataset) => of_features($request.args, $learner.infer(&dataset()?)?),
+            },
+        )
+    };
 }
 
 pub fn fit<T: Real, F: Link>(
-    options: &Options,
-    learner: &LinearClassifier<F>,
-    strategy: Option<Strategy>,
-    rows: &Rows<'_, T>,
-) -> Outcome<Trained> {
-    if options.model != Kind::Ordinal {
-        return linear(options, learner, strategy, rows);
-    }
-    let (request, learner) = Request::of(options, learner);
-    let learner = ordinal(options, learner);
-    match rows {
-        Rows::Frame(frame, formula) => {
-            request.on_frame(options, pipeline(options, formula, learner), frame)
-        }
-        _ => Ok(on_dataset!(&request, learner, &rows.dataset()?)),
-    }
-}
-
-pub fn infer<T: Real, F: Link>(
-    options: &Options,
+    request: &Request<'_>,
     learner: LinearClassifier<F>,
     rows: &Rows<'_, T>,
-) -> Outcome<Tables> {
-    if options.model != Kind::Ordinal {
-        return match rows {
-            Rows::Streamed(spool) => of_features(options, learner.infer_shards(*spool)?),
-            Rows::Frame(frame, formula) => {
-                of_formula(options, pipeline(options, formula, learner).infer(frame)?)
-            }
-            Rows::InMemory(dataset) => of_features(options, learner.infer(&dataset()?)?),
-        };
+) -> Result<Trained> {
+    if request.args.model == Kind::Ordinal {
+        return fit_ordinal(request, Ordinal::new(learner), rows);
     }
-    let (test, mut tables) = if let Rows::Frame(frame, formula) = rows {
-        let fit = pipeline(options, formula, ordinal(options, learner)).infer(frame)?;
-        (fit.proportional_odds_test(), of_formula(options, fit)?)
-    } else {
-        let fit = ordinal(options, learner).infer(&rows.dataset()?)?;
-        (fit.proportional_odds_test(), of_features(options, fit)?)
-    };
-    if let Some(test) = test
-        .ok()
-        .filter(|_| options.robust.is_none() && options.cluster.is_none())
-    {
-        let json = json!({"df": test.degrees_of_freedom(), "chi_squared": test.statistic()});
-        tables.add(
-            "proportional_odds",
-            json,
-            &format_args!("The same effects at every threshold: {test}\n"),
-        );
-    }
-    Ok(tables)
+    fit_and_infer!(request, learner, rows)
 }
 
-pub fn infer_softmax<T: Real>(
-    options: &Options,
+pub fn fit_softmax<T: Real>(
+    request: &Request<'_>,
     learner: SoftmaxRegression,
     rows: &Rows<'_, T>,
-) -> Outcome<Tables> {
-    match rows {
-        Rows::Streamed(spool) => of_features(options, learner.infer_shards(*spool)?),
-        Rows::Frame(frame, formula) => {
-            of_formula(options, pipeline(options, formula, learner).infer(frame)?)
-        }
-        Rows::InMemory(dataset) => of_features(options, learner.infer(&dataset()?)?),
-    }
+) -> Result<Trained> {
+    fit_and_infer!(request, learner, rows)
 }
 
-fn conditional<'a, T>(
-    options: &Options,
-    learner: LogisticRegression,
-    rows: &Rows<'a, T>,
-) -> Outcome<(Pipeline<Conditional>, &'a logitron::Frame)> {
-    let (Rows::Frame(frame, formula), Some(column)) = (rows, &options.strata) else {
-        return Err("--strata needs a table".into());
+fn fit_ordinal<T: Real>(
+    request: &Request<'_>,
+    mut learner: Ordinal<Class>,
+    rows: &Rows<'_, T>,
+) -> Result<Trained> {
+    let args = request.args;
+    if !args.order.is_empty() {
+        learner = learner.order(args.order.iter().map(|class| class.trim()));
+    }
+    // The test assumes that the model's own errors hold.
+    let add_test = |test: Result<ChiSquaredTest>, mut tables: Tables| {
+        if let Some(test) = test
+            .ok()
+            .filter(|_| args.robust.is_none() && args.cluster.is_none())
+        {
+            let json = json!({"df": test.degrees_of_freedom(), "chi_squared": test.statistic()});
+            tables.add(
+                "proportional_odds",
+                json,
+                &format_args!("The same effects at every threshold: {test}\n"),
+            );
+        }
+        Ok(tables)
     };
-    let learner = Conditional::new(learner);
-    let learner = if options.stratum_weights {
-        learner.stratum_weights()
-    } else {
-        learner
-    };
-    let learner = if options.row_counts {
-        learner.row_counts()
-    } else {
-        learner
-    };
-    Ok((pipeline(options, formula, learner).strata(column), frame))
+    if let Rows::Frame(frame, formula) = rows {
+        let pipeline = request.pipeline_by_term(formula, learner);
+        return with_inference(request, request.on_frame(&pipeline, frame)?, || {
+            let fit = pipeline.infer(frame)?;
+            add_test(fit.proportional_odds_test(), of_formula(args, fit)?)
+        });
+    }
+    with_inference(request, on_dataset!(request, &learner, rows)?, || {
+        let fit = learner.infer(&rows.dataset()?)?;
+        add_test(fit.proportional_odds_test(), of_features(args, fit)?)
+    })
 }
 
 pub fn fit_conditional<T>(
-    options: &Options,
-    learner: &LogisticRegression,
-    rows: &Rows<'_, T>,
-) -> Outcome<Trained> {
-    let (request, learner) = Request::of(options, learner);
-    let (pipeline, frame) = conditional(options, learner, rows)?;
-    request.on_frame(options, pipeline, frame)
-}
-
-pub fn infer_conditional<T>(
-    options: &Options,
+    request: &Request<'_>,
     learner: LogisticRegression,
+    strata: &str,
     rows: &Rows<'_, T>,
-) -> Outcome<Tables> {
-    let (pipeline, frame) = conditional(options, learner, rows)?;
-    of_formula(options, pipeline.infer(frame)?)
+) -> Result<Trained> {
+    let Rows::Frame(frame, formula) = rows else {
+        return Err(wrong_call("--strata needs a table"));
+    };
+    let mut learner = Conditional::new(learner);
+    if request.args.stratum_weights {
+        learner = learner.stratum_weights();
+    }
+    if request.args.row_counts {
+        learner = learner.row_counts();
+    }
+    let pipeline = request.pipeline_by_term(formula, learner).strata(strata);
+    with_inference(request, request.on_frame(&pipeline, frame)?, || {
+        of_formula(request.args, pipeline.infer(frame)?)
+    })
 }

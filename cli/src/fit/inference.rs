@@ -2,12 +2,14 @@
 
 use logitron::io::Class;
 use logitron::{
-    Analysis, AnyModel, Estimate, Inference, Model, PipelineModel, Robust, Term, TermTest,
+    Analysis, AnyModel, Estimate, Inference, Model, PipelineModel, Result, Robust, Term, TermTest,
 };
 use serde_json::{Value, json};
 
-use crate::Outcome;
-use crate::options::{Options, Sandwich, WeightKind};
+use crate::advice::with_flags;
+use crate::args::{FitArgs, Sandwich, WeightKind};
+use crate::console;
+use crate::pictures::{MOST_OF_A_KIND, Pictures};
 
 /// What `--inference` adds to the output. Only the form that will be printed is made.
 #[derive(Default)]
@@ -16,12 +18,13 @@ pub struct Tables {
     pub text: String,
     /// With a formula, the model of the table's own estimates, which have all their digits.
     pub model: Option<PipelineModel>,
+    pub pictures: Pictures,
 }
 
 /// Each row is a unit, as in R's `vcovHC`, unless the weights are said to be counts.
-fn robust(options: &Options) -> Option<Robust> {
-    let by_row = options.weights_are != Some(WeightKind::Counts);
-    options.robust.map(|kind| match (kind, by_row) {
+fn robust(args: &FitArgs) -> Option<Robust> {
+    let by_row = args.weights_are != Some(WeightKind::Counts);
+    args.robust.map(|kind| match (kind, by_row) {
         (Sandwich::Hc0, true) => Robust::Hc0ByRow,
         (Sandwich::Hc1, true) => Robust::Hc1ByRow,
         (Sandwich::Hc2, true) => Robust::Hc2ByRow,
@@ -34,17 +37,19 @@ fn robust(options: &Options) -> Option<Robust> {
     })
 }
 
-pub fn of_features<S>(options: &Options, fit: Inference<'_, Class, S>) -> Outcome<Tables> {
-    Ok(coefficients(
-        options,
-        &robust(options)
-            .into_iter()
-            .try_fold(fit, Inference::robust)?,
-    ))
+pub fn of_features<S>(args: &FitArgs, fit: Inference<'_, Class, S>) -> Result<Tables> {
+    let fit = robust(args).into_iter().try_fold(fit, Inference::robust)?;
+    let mut tables = coefficients(args, &fit);
+    if args.plot.is_some() {
+        tables
+            .pictures
+            .add("coefficients", Ok(fit.table().forest_plot()));
+    }
+    Ok(tables)
 }
 
-fn coefficients<S>(options: &Options, fit: &Inference<'_, Class, S>) -> Tables {
-    if !options.json {
+fn coefficients<S>(args: &FitArgs, fit: &Inference<'_, Class, S>) -> Tables {
+    if !args.json {
         return Tables {
             text: fit.to_string(),
             ..Tables::default()
@@ -74,11 +79,7 @@ fn coefficients<S>(options: &Options, fit: &Inference<'_, Class, S>) -> Tables {
         json["strata"] =
             json!({"used": strata.used(), "dropped": strata.dropped(), "constant": constant});
     }
-    if let Some(spread) = options
-        .trials
-        .as_ref()
-        .and_then(|_| fit.overdispersion().ok())
-    {
+    if let Some(spread) = args.trials.as_ref().and_then(|_| fit.overdispersion().ok()) {
         json["dispersion"] = spread.ratio().into();
     }
     Tables {
@@ -87,25 +88,39 @@ fn coefficients<S>(options: &Options, fit: &Inference<'_, Class, S>) -> Tables {
     }
 }
 
-/// What a fit cannot give is left out, with a warning.
-pub fn of_formula<S: Send>(options: &Options, fit: Analysis<'_, S>) -> Outcome<Tables>
+/// What a fit cannot give is left out, with a note.
+pub fn of_formula<S: Send>(args: &FitArgs, fit: Analysis<'_, S>) -> Result<Tables>
 where
     Model<Class, S>: Into<AnyModel<Class>>,
 {
-    let fit = robust(options)
-        .into_iter()
-        .try_fold(fit, Analysis::robust)?;
-    let fit = options
+    let fit = robust(args).into_iter().try_fold(fit, Analysis::robust)?;
+    let fit = args
         .cluster
         .iter()
         .try_fold(fit, |fit, column| fit.clustered(column))?;
     let mut tables = Tables {
         model: Some(fit.model()?),
-        ..coefficients(options, &fit)
+        ..coefficients(args, &fit)
     };
+    if args.plot.is_some() {
+        tables
+            .pictures
+            .add("coefficients", Ok(fit.table().forest_plot()));
+        let variables = fit
+            .formula()
+            .variables()
+            .iter()
+            .filter(|_| fit.strata().is_none());
+        for variable in variables.take(MOST_OF_A_KIND) {
+            tables.pictures.add(
+                &format!("effect-{variable}"),
+                fit.curve(variable).map(|curve| curve.plot()),
+            );
+        }
+    }
     if let Ok(tests) = fit
         .term_tests()
-        .inspect_err(|error| eprintln!("warning: no tests by term: {error}"))
+        .inspect_err(|error| console::note(format_args!("no tests by term: {}", with_flags(error))))
     {
         let line = |test: &TermTest| {
             let (ratio, wald) = (test.likelihood_ratio(), test.wald());
@@ -118,7 +133,7 @@ where
     }
     let effects = || {
         fit.effects()
-            .inspect_err(|error| eprintln!("warning: no effects: {error}"))
+            .inspect_err(|error| console::note(format_args!("no effects: {}", with_flags(error))))
     };
     if let Some(Ok(effects)) = (fit.classes().len() == 2 && fit.strata().is_none()).then(effects) {
         let line = |line: &Term| {

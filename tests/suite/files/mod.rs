@@ -2,6 +2,7 @@
 
 #[cfg(feature = "ndarray")]
 mod arrays;
+mod batches;
 mod bytes;
 mod columns;
 mod family;
