@@ -12,9 +12,13 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::advice::{refuse_if, within};
 use crate::console;
+use crate::input::has_ending;
 
 /// A file's kind shows in so many of its first bytes, even behind a header of many classes.
 const HEAD: u64 = 1 << 20;
+
+/// Endings that would make other programs misread the file.
+const OTHER_FORMS: [&str; 8] = ["gz", "zip", "zst", "parquet", "pq", "tsv", "xls", "xlsx"];
 
 /// Where a subcommand's result goes.
 pub struct Output(Option<PathBuf>);
@@ -28,7 +32,16 @@ impl Output {
     ) -> Result<Self> {
         let path = path.filter(|&path| path != Path::new("-"));
         match path {
-            Some(path) => check_target(path, inputs, is_own)?,
+            Some(path) => {
+                refuse_if(
+                    OTHER_FORMS.iter().any(|ending| has_ending(path, ending)),
+                    format_args!(
+                        "{} names a form that is not written: end its name in another way, such as .csv",
+                        path.display()
+                    ),
+                )?;
+                check_target(path, inputs, is_own)?;
+            }
             None => check_standard_output(inputs)?,
         }
         Ok(Self(path.map(Path::to_owned)))

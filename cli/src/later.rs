@@ -83,15 +83,18 @@ impl<'a> LaterFile<'a> {
             .or(truth.weight.as_ref().map(|_| "--weight"));
         reading.check(format, column_flag)?;
 
+        let is_typed = format == Format::Parquet
+            && matches!(saved, Saved::Formula(_))
+            && reading.amounts.is_empty();
+        if format == Format::Parquet && !is_typed {
+            input = parquet::as_table(&input, true, |_| Use::Possible)?;
+        }
         let reader = match saved {
-            Saved::Formula(_) if format == Format::Parquet => Reader::TypedFrames,
+            Saved::Formula(_) if is_typed => Reader::TypedFrames,
             Saved::Formula(model) => {
                 Reader::Frames(reading.table_reader(model.formula().reader(), format))
             }
             Saved::Coded(Some(coding), _) if is_of_a_table => {
-                if format == Format::Parquet {
-                    input = parquet::as_table(&input, |_| Use::Possible)?;
-                }
                 let mut reader = reading.table_reader(TableReader::new().coding(coding), format);
                 reader = truth.label.iter().fold(reader, TableReader::label);
                 reader = truth.weight.iter().fold(reader, TableReader::weight);

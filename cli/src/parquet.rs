@@ -5,7 +5,6 @@ use std::path::Path;
 
 use logitron::{Cell, Error, ErrorKind, Frame, Result};
 
-use crate::advice::refuse_if;
 use crate::args::Reading;
 use crate::input::Input;
 
@@ -33,7 +32,6 @@ fn read_batches(path: &Path, _: &mut dyn FnMut(Frame) -> Result<()>) -> Result<(
 }
 
 pub fn read_frame(input: &Input, reading: &Reading) -> Result<Frame> {
-    check_typed(reading)?;
     let _bar = input.bar();
     as_flags_say(read_whole(input.path())?, reading)
 }
@@ -43,17 +41,9 @@ pub fn for_each_frame(
     reading: &Reading,
     mut visit: impl FnMut(Frame) -> Result<()>,
 ) -> Result<()> {
-    check_typed(reading)?;
     read_batches(input.path(), &mut |frame| {
         visit(as_flags_say(frame, reading)?)
     })
-}
-
-fn check_typed(reading: &Reading) -> Result<()> {
-    refuse_if(
-        !reading.amounts.is_empty(),
-        "a formula reads Parquet's columns by their types, and so takes no --amounts",
-    )
 }
 
 fn as_flags_say(frame: Frame, reading: &Reading) -> Result<Frame> {
@@ -90,7 +80,14 @@ pub enum Use {
 }
 
 /// Writes the file out as a delimited table, which has no name. Every flag for tables then means the same for both.
-pub fn as_table(input: &Input, use_of: impl Fn(&str) -> Use) -> Result<Input> {
+///
+/// A table's last rows are dropped if all their cells are empty. A further column `keeps_empty_rows`.
+pub fn as_table(
+    input: &Input,
+    keeps_empty_rows: bool,
+    use_of: impl Fn(&str) -> Use,
+) -> Result<Input> {
+    let filler = keeps_empty_rows.then_some(Cell::from("(row)"));
     let _bar = input.bar();
     let mut out = BufWriter::new(tempfile::tempfile()?);
     let mut header: Option<Vec<String>> = None;
@@ -99,7 +96,13 @@ pub fn as_table(input: &Input, use_of: impl Fn(&str) -> Use) -> Result<Input> {
         if header.is_none() {
             let is_kept = |name: &&str| use_of(name) != Use::Possible || frame.column(name).is_ok();
             let names = header.insert(frame.names().filter(is_kept).map(str::to_owned).collect());
-            write_row(&mut out, names.iter().map(|name| name.as_str().into()))?;
+            write_row(
+                &mut out,
+                names
+                    .iter()
+                    .map(|name| name.as_str().into())
+                    .chain(filler.clone()),
+            )?;
         }
         let mut columns = Vec::new();
         for name in header.iter().flatten() {
@@ -113,14 +116,14 @@ pub fn as_table(input: &Input, use_of: impl Fn(&str) -> Use) -> Result<Input> {
             );
         }
         for _ in 0..frame.rows() {
+            let cells = columns
+                .iter_mut()
+                .map(|cells| cells.as_mut().and_then(Iterator::next));
             write_row(
                 &mut out,
-                columns.iter_mut().map(|cells| {
-                    cells
-                        .as_mut()
-                        .and_then(Iterator::next)
-                        .unwrap_or(Cell::Missing)
-                }),
+                cells
+                    .map(|cell| cell.unwrap_or(Cell::Missing))
+                    .chain(filler.clone()),
             )?;
         }
         Ok(())

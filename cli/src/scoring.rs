@@ -106,10 +106,27 @@ impl<'a> Scoring<'a> {
         };
         let reasons = self.reasons.map(|count| prediction.reasons(count));
         Ok(Answer {
-            class: Some(self.saved.place_of(prediction.label())),
+            class: Some(self.class_of(prediction.label(), &figures)),
             figures,
             reasons,
         })
+    }
+
+    /// The answer has to agree with the probabilities beside it.
+    fn class_of(&self, label: &Class, figures: &[f64]) -> usize {
+        let own = self.saved.place_of(label);
+        let likelier = |best: usize, class: usize| {
+            if figures[class] > figures[best] {
+                class
+            } else {
+                best
+            }
+        };
+        if self.is_unbalanced {
+            (0..figures.len()).fold(own, likelier)
+        } else {
+            own
+        }
     }
 
     /// A single score speaks for one of two classes as much as against the other.
@@ -159,10 +176,13 @@ impl<'a> Scoring<'a> {
         } else {
             model.scores(table)?
         };
-        let mut answers = figures.row_iter().enumerate().map(|(row, figures)| Answer {
-            class: labels.get(row).map(|label| self.saved.place_of(label)),
-            figures: self.for_each_class(figures.iter().copied().collect()),
-            reasons: None,
+        let mut answers = figures.row_iter().enumerate().map(|(row, figures)| {
+            let figures = self.for_each_class(figures.iter().copied().collect());
+            Answer {
+                class: labels.get(row).map(|label| self.class_of(label, &figures)),
+                figures,
+                reasons: None,
+            }
         });
         let dropped = table.dropped_positions();
         let outcome = |row: usize| {

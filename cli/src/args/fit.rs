@@ -426,6 +426,10 @@ impl FitArgs {
         })
     }
 
+    pub fn is_penalized(&self) -> bool {
+        self.has_lasso() || self.l2() != 0.0 || self.cv.is_some()
+    }
+
     pub fn has_lasso(&self) -> bool {
         self.lasso || self.l1 != [0.0]
     }

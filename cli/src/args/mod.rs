@@ -103,7 +103,7 @@ pub struct PredictArgs {
     /// Adds the N terms or words that weighed most. The model needs a formula
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1000))]
     pub reasons: Option<u16>,
-    /// For a model that was fitted with --balanced, gives the probabilities at the classes' true shares
+    /// For a model that was fitted with --balanced, gives the answers at the classes' true shares
     #[arg(long)]
     pub unbalanced: bool,
     /// What to do about a row that cannot be scored. Either way its line is reported

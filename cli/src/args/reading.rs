@@ -148,10 +148,14 @@ impl Reading {
     }
 
     /// The flags of a training file, as far as its coding has not settled them.
-    pub fn of_the_test_file(&self) -> Self {
+    pub fn of_the_test_file(&self, has_formula: bool) -> Self {
         Self {
             zero_based: None,
-            amounts: Vec::new(),
+            amounts: if has_formula {
+                self.amounts.clone()
+            } else {
+                Vec::new()
+            },
             ..self.clone()
         }
     }

@@ -120,9 +120,9 @@ impl FitArgs {
             self.max_non_zero.is_some() && !self.has_lasso_path(),
             "--max-non-zero needs --lasso, or several values of --l1",
         )?;
-        let is_penalized = self.has_lasso() || self.l2() != 0.0 || self.cv.is_some();
+
         refuse_if(
-            !self.penalty_factor.is_empty() && !is_penalized,
+            !self.penalty_factor.is_empty() && !self.is_penalized(),
             "--penalty-factor needs --l1, --l2, --lasso or --cv",
         )?;
         refuse_if(

@@ -52,12 +52,8 @@ pub fn fit(args: &FitArgs, input: Input) -> Result<Fitted> {
 }
 
 fn read(args: &FitArgs, input: Input) -> Result<Frame> {
-    if input.format == Format::Parquet && args.formula.is_some() {
-        if let Some(flag) = args.feature_flag() {
-            return Err(wrong_call(format_args!(
-                "with Parquet, --formula alone chooses the columns and their types: leave out {flag}"
-            )));
-        }
+    let changes_columns = args.feature_flag().is_some() || !args.reading.amounts.is_empty();
+    if input.format == Format::Parquet && !changes_columns {
         return parquet::read_frame(&input, &args.reading);
     }
     // As numbers, the strata or the clusters `1.1` and `1.10` would be one.

@@ -60,6 +60,9 @@ pub fn run(args: &FitArgs) -> Result<()> {
         .as_deref()
         .map_or(Ok(()), pictures::check_folder)?;
 
+    if (args.standardize || args.raw_units) && !args.is_penalized() {
+        console::note("--standardize and --raw-units change only a penalty, and this fit has none");
+    }
     let input = match &args.file {
         Some(path) => Input::open(path, args.reading.format, None)?,
         None => {
@@ -104,19 +107,24 @@ pub fn run(args: &FitArgs) -> Result<()> {
 }
 
 fn test(args: &FitArgs, saved: &Saved, path: &Path) -> Result<Tested> {
-    // A test file may lack the weights of the training file. A coding finds them if it has them.
+    // A test file may lack the weights of the training file. Its rows then count alike.
     let truth = TruthColumns {
         label: args.label.clone(),
         weight: None,
     };
-    let reading = args.reading.of_the_test_file();
+    let reading = args
+        .reading
+        .of_the_test_file(matches!(saved, Saved::Formula(_)));
     let file = LaterFile::open(path, saved, &reading, &truth)?;
     let name = file.name();
-    let rows = file.read_whole()?;
-    let weights = args
-        .weight
-        .as_deref()
-        .filter(|name| matches!(&rows, Rows::Frame(frame) if frame.column(name).is_ok()));
+    let weights = args.weight.as_deref();
+    let rows = match (file.read_whole()?, weights) {
+        (Rows::Frame(frame), Some(name)) if frame.column(name).is_err() => {
+            let ones = std::iter::repeat_n(1, frame.rows());
+            Rows::Frame(frame.with(name, ones)?)
+        }
+        (rows, _) => rows,
+    };
     let tested = || {
         let judged = truth::judge(
             Scoring::new(saved, args.reading.drop_incomplete),

@@ -74,7 +74,7 @@ pub fn as_text(args: &FitArgs, input: Input) -> Result<Input> {
             .chain(&args.reading.amounts)
             .cloned(),
     );
-    parquet::as_table(&input, |column| match column {
+    parquet::as_table(&input, false, |column| match column {
         _ if lists(&args.exclude, column) => Use::Excluded,
         _ if lists(&declared, column)
             || args.label.is_none() && column.eq_ignore_ascii_case("label") =>

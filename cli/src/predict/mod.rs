@@ -43,6 +43,10 @@ pub fn run(args: &PredictArgs) -> Result<()> {
             && !is_conditional,
         "--event needs --threshold or --reasons, since every class has its own column",
     )?;
+    refuse_if(
+        args.unbalanced && saved.model().threshold().is_some(),
+        "a threshold is on the balanced probabilities, which --unbalanced does not show: leave one out",
+    )?;
     if is_balanced && !args.unbalanced {
         console::note(
             "the probabilities are those of balanced classes. For the true shares, add --unbalanced",

@@ -116,10 +116,22 @@ fn an_interrupted_run_leaves_no_file() {
 #[test]
 fn a_picture_does_not_replace_another_file() {
     let folder = with_a_model();
-    folder.write("roc.svg", "my own notes");
+    let drawing = "<svg xmlns=\"http://www.w3.org/2000/svg\"><text>mine</text></svg>";
+    folder.write("roc.svg", drawing);
     assert_has(
         &folder.refusal("test model.json small.txt --plot ."),
         "roc.svg",
     );
-    assert_eq!(folder.read("roc.svg"), "my own notes");
+    assert_eq!(folder.read("roc.svg"), drawing);
+}
+
+#[test]
+fn an_ending_that_promises_another_form_is_refused() {
+    let folder = with_a_model();
+    for name in ["answers.csv.gz", "answers.parquet", "answers.TSV"] {
+        assert_has(
+            &folder.refusal(&format!("predict model.json small.txt --output {name}")),
+            "end its name",
+        );
+    }
 }

@@ -129,7 +129,7 @@ fn every_learner_with_a_penalty_is_tuned() {
     };
     folder.write(
         "pairs.csv",
-        &format!("pair,dose,ill\n{}", String::from_iter((0..60).map(pair))),
+        format!("pair,dose,ill\n{}", String::from_iter((0..60).map(pair))),
     );
     let order = "--order setosa,versicolor,virginica";
     for (flags, scores) in [

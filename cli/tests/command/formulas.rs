@@ -96,10 +96,7 @@ fn a_test_error_leaves_no_row_out_unasked() {
         ("0,,no\n", "row 2: its label or its weight"),
         ("0,two,no\n", "\"two\""),
     ] {
-        folder.write(
-            "test.csv",
-            &format!("dose,n,cured\n1,3,YES\n1,1,no\n{rows}"),
-        );
+        folder.write("test.csv", format!("dose,n,cured\n1,3,YES\n1,1,no\n{rows}"));
         assert!(folder.fit(flags).unwrap_err().contains(cause), "{rows}");
     }
     folder.write("test.csv", "dose,n,cured\n1,3,YES\n1,1,no\n0,1,\n");
@@ -117,7 +114,7 @@ fn cross_validation_keeps_clusters_whole() {
     let folder = Folder::new();
     folder.write(
         "visits.csv",
-        &format!("id,ward,ill\n{}", visits.collect::<String>()),
+        format!("id,ward,ill\n{}", visits.collect::<String>()),
     );
     let least = |flags: &str| {
         let out = folder
@@ -133,4 +130,12 @@ fn cross_validation_keeps_clusters_whole() {
             .fold(f64::INFINITY, f64::min)
     };
     assert!(least("") < 0.3 && least("--cluster id") > 0.69);
+}
+
+#[test]
+fn a_test_file_may_lack_the_weights() {
+    let folder = Folder::new();
+    folder.write("test.csv", "dose,cured\n1,yes\n0,no\n0,yes\n0,no\n");
+    let out = folder.json("fit trial.csv --formula cured~dose --weight n --test test.csv");
+    assert_near(&out["test"]["accuracy"], 0.75, 1e-12);
 }

@@ -202,3 +202,27 @@ fn answers_are_the_same_on_any_number_of_threads() {
     );
     assert!(alone.lines().count() == 20_001 && alone == answers(5));
 }
+
+#[test]
+fn an_unbalanced_answer_agrees_with_its_probabilities() {
+    let folder = Folder::new();
+    folder.write(
+        "uneven.csv",
+        "dose,n,cured\n0,150,no\n0,10,yes\n1,50,no\n1,30,yes\n",
+    );
+    for route in ROUTES {
+        folder.printed(&format!(
+            "fit uneven.csv --weight n --balanced --save model.json {route}"
+        ));
+        let answers = |flags: &str| {
+            rounded(
+                &folder
+                    .piped(&format!("predict model.json {flags}"), "dose\n1\n")
+                    .out,
+            )
+        };
+        assert_eq!(answers("")[1], "yes,0.250,0.750");
+        assert_eq!(answers("--unbalanced")[1], "no,0.625,0.375");
+        assert!(answers("--unbalanced --threshold 0.3").is_empty());
+    }
+}

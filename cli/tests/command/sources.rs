@@ -105,13 +105,62 @@ fn a_file_may_be_compressed_or_piped() {
     }
 }
 
+/// With the column `size`, and some of text.
 #[cfg(feature = "parquet")]
-#[test]
-fn parquet_gives_what_its_csv_does() {
+fn parquet_of(sizes: &[Option<f64>], texts: &[(&str, &[&str])]) -> Vec<u8> {
     use std::sync::Arc;
 
     use arrow_array::{ArrayRef, Float64Array, RecordBatch, StringArray};
 
+    let mut columns = vec![(
+        "size",
+        Arc::new(Float64Array::from(sizes.to_vec())) as ArrayRef,
+    )];
+    for (name, cells) in texts {
+        columns.push((name, Arc::new(StringArray::from(cells.to_vec()))));
+    }
+    let batch = RecordBatch::try_from_iter(columns).unwrap();
+    let mut writer =
+        parquet::arrow::ArrowWriter::try_new(Vec::new(), batch.schema(), None).unwrap();
+    writer.write(&batch).unwrap();
+    writer.into_inner().unwrap()
+}
+
+#[cfg(feature = "parquet")]
+#[test]
+fn every_row_of_parquet_has_an_answer() {
+    let folder = Folder::new();
+    folder.write("shop.csv", "size,sold\n1,no\n2,yes\n3,no\n");
+    folder.write("new.parquet", parquet_of(&[Some(1.0), None, None], &[]));
+    for route in ["", "--formula sold~size"] {
+        folder.printed(&format!("fit shop.csv --save model.json {route}"));
+        assert_eq!(
+            folder
+                .printed("predict model.json new.parquet --bad-rows blank")
+                .lines()
+                .count(),
+            4
+        );
+    }
+}
+
+#[cfg(feature = "parquet")]
+#[test]
+fn parquet_may_have_amounts() {
+    let folder = Folder::new();
+    let texts: [(&str, &[&str]); 2] = [
+        ("price", &["$1", "$2", "$3"]),
+        ("sold", &["no", "yes", "no"]),
+    ];
+    folder.write("shop.parquet", parquet_of(&[None; 3], &texts));
+    folder.printed("fit shop.parquet --formula sold~price --amounts price --test shop.parquet --save model.json");
+    let answers = folder.json("predict model.json shop.parquet --amounts price");
+    assert_near(&answers["probabilities"][0][1], 1.0 / 3.0, 1e-5);
+}
+
+#[cfg(feature = "parquet")]
+#[test]
+fn parquet_gives_what_its_csv_does() {
     let folder = Folder::new();
     let sizes = [1.5, 2.0, 3.0, 0.25, 9.0, 4.0];
     let cities = ["Oslo", "Rome, IT", "Oslo", "Rome, IT", "Oslo", "Oslo"];
@@ -121,19 +170,10 @@ fn parquet_gives_what_its_csv_does() {
         "shop.csv",
         format!("size,city,sold\n{}", String::from_iter((0..6).map(line))),
     );
-    let batch = RecordBatch::try_from_iter([
-        (
-            "size",
-            Arc::new(Float64Array::from(sizes.to_vec())) as ArrayRef,
-        ),
-        ("city", Arc::new(StringArray::from(cities.to_vec()))),
-        ("sold", Arc::new(StringArray::from(sold.to_vec()))),
-    ])
-    .unwrap();
-    let mut writer =
-        parquet::arrow::ArrowWriter::try_new(Vec::new(), batch.schema(), None).unwrap();
-    writer.write(&batch).unwrap();
-    folder.write("shop.parquet", writer.into_inner().unwrap());
+    folder.write(
+        "shop.parquet",
+        parquet_of(&sizes.map(Some), &[("city", &cities), ("sold", &sold)]),
+    );
 
     for route in ["", "--stream", "--formula sold~size+city", "--impute"] {
         let outcome = |file: &str| {

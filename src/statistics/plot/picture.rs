@@ -92,7 +92,9 @@ impl Picture {
     /// # Errors
     /// If the file cannot be written, is there and holds something else, or is named for another format, such as PNG.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        const START: &[u8] = b"<svg";
+        /// How its first line ends. That line is shorter than `HEAD`.
+        const SIGNATURE: &str = r#" role="img" font-family="sans-serif" font-size="12">"#;
+        const HEAD: u64 = 256;
         let path = path.as_ref();
         let write = || {
             let ending = path.extension().unwrap_or_default().to_ascii_lowercase();
@@ -105,11 +107,12 @@ impl Picture {
             );
             if path.is_file() {
                 let mut head = Vec::new();
-                File::open(path)?
-                    .take(START.len() as u64)
-                    .read_to_end(&mut head)?;
+                File::open(path)?.take(HEAD).read_to_end(&mut head)?;
                 ensure!(
-                    head.is_empty() || head == START,
+                    String::from_utf8_lossy(&head)
+                        .lines()
+                        .next()
+                        .is_none_or(|line| line.ends_with(SIGNATURE)),
                     Io,
                     "this file is no picture of logitron's, and would be lost: give another name, or remove it first"
                 );
