@@ -12,8 +12,8 @@ def main(shared: str, binary: str) -> None:
     sys.dont_write_bytecode = True
     sys.path.insert(0, shared)
     vars(importlib.import_module("command")).update(BINARY=binary, build=lambda: None)
-    for check in ("analyses", "cases", "quality"):
-        sys.argv = [f"{shared}/{check}/check.py"]
+    for check, *arguments in (["analyses"], ["analyses", f"{shared}/additive"], ["cases"], ["quality"], ["quality", "--auto"]):
+        sys.argv = [f"{shared}/{check}/check.py", *arguments]
         try:
             runpy.run_path(sys.argv[0], run_name="__main__")
         except SystemExit as end:

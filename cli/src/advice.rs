@@ -76,6 +76,12 @@ const PHRASES: &[(&str, &str)] = &[
     ("`Auto`", "the optimizer"),
     ("`Newton`", "--optimizer newton"),
     ("`GradientDescent`", "--optimizer gd"),
+    (
+        ", in a pipeline: use that, with no grid of penalties,",
+        ": use that, without --cv, --lasso or --strategy,",
+    ),
+    ("`penalty_factor`", "--penalty-factor"),
+    ("compare `aic()`", "compare the AIC"),
     ("`fit_tuned`", "--cv 5"),
     ("`tune_shards`", "--cv 5"),
     ("`weights_are(Weights::Counts)`", "--weights-are counts"),

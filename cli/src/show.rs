@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use logitron::io::Class;
-use logitron::{Gap, Report, Result};
+use logitron::{Gap, OwnPenalty, Report, Result};
 use serde_json::{Value, json};
 
 use crate::args::ShowArgs;
@@ -14,6 +14,9 @@ use crate::saved::Saved;
 const FEW_FEATURES: usize = 40;
 const FEW_SCORES: usize = 6;
 const LARGEST: usize = 20;
+
+const OWN_PENALTIES: &str =
+    "as listed by term. Those strengths are a local optimum, and the proof is for the fit at them";
 
 const MOST_CLASSES: usize = 12;
 
@@ -128,10 +131,11 @@ fn penalty(report: &Report) -> String {
         .into_iter()
         .filter(|&(_, strength)| strength > 0.0);
     let parts = Vec::from_iter(given.map(|(name, strength)| format!("{name} = {strength:.3e}")));
-    if parts.is_empty() {
-        "none recorded".to_owned()
-    } else {
-        parts.join(", ")
+    match (parts.join(", "), report.own_penalties()) {
+        (given, []) if given.is_empty() => "none recorded".to_owned(),
+        (given, []) => given,
+        (given, _) if given.is_empty() => OWN_PENALTIES.to_owned(),
+        (given, _) => format!("{OWN_PENALTIES}; on the others, {given}"),
     }
 }
 
@@ -159,9 +163,12 @@ pub fn write_coefficients(
     let model = saved.model();
     let (scores, name) = (model.score_names(), saved.feature_namer());
     writeln!(out)?;
-    if largest.is_none() && model.feature_count() <= FEW_FEATURES && scores.len() <= FEW_SCORES {
+    write_own_penalties(out, model.report().own_penalties())?;
+    let plain = plain_columns(saved);
+    if largest.is_none() && plain.clone().nth(FEW_FEATURES).is_none() && scores.len() <= FEW_SCORES
+    {
         let coefficients = model.coefficients();
-        let of_features = (0..model.feature_count()).map(|column| {
+        let of_features = plain.map(|column| {
             (
                 name(column),
                 coefficients.column(column).as_slice().to_vec(),
@@ -197,6 +204,64 @@ pub fn write_coefficients(
     )
 }
 
+/// Those whose coefficients can be read one by one, as a curve's and the groups' cannot.
+fn plain_columns(saved: &Saved) -> impl Iterator<Item = usize> + Clone {
+    let own = saved.model().report().own_penalties().iter();
+    let others = Vec::from_iter(
+        own.filter(|own| own.is_curve() || own.group().is_some())
+            .map(OwnPenalty::columns),
+    );
+    (0..saved.model().feature_count())
+        .filter(move |column| !others.iter().any(|columns| columns.contains(column)))
+}
+
+fn write_own_penalties(out: &mut dyn Write, penalties: &[OwnPenalty]) -> Result<()> {
+    if penalties.is_empty() {
+        return Ok(());
+    }
+    let line = |own: &OwnPenalty| {
+        let tuned = own.cross_validated_l2().map(|l2| format!("l2 = {l2:.3e}"));
+        let edf = own.edf().map(|edf| format!("{edf:.2}"));
+        vec![
+            own.term().to_owned(),
+            edf.unwrap_or_default(),
+            own.deviation().map(decimal).or(tuned).unwrap_or_default(),
+        ]
+    };
+    let header = ["term", "edf", "deviation"].map(str::to_owned).to_vec();
+    write_columns(
+        out,
+        &Vec::from_iter([header].into_iter().chain(penalties.iter().map(line))),
+    )?;
+    Ok(writeln!(out)?)
+}
+
+/// Gives an object the lists `random_effects`, `smooths` and `ridges`, if any term has its own penalty.
+pub fn add_own_penalties(object: &mut Value, penalties: &[OwnPenalty]) {
+    if penalties.is_empty() {
+        return;
+    }
+    let list = |is_wanted: fn(&OwnPenalty) -> bool, entry: fn(&OwnPenalty) -> Value| {
+        penalties
+            .iter()
+            .filter(|own| is_wanted(own))
+            .map(entry)
+            .collect()
+    };
+    object["random_effects"] = list(
+        |own| own.group().is_some(),
+        |own| json!({"term": own.term(), "group": own.group(), "deviation": own.deviation(), "edf": own.edf()}),
+    );
+    object["smooths"] = list(
+        OwnPenalty::is_curve,
+        |own| json!({"term": own.term(), "edf": own.edf()}),
+    );
+    object["ridges"] = list(
+        |own| own.group().is_none() && !own.is_curve(),
+        |own| json!({"term": own.term(), "deviation": own.deviation(), "edf": own.edf(), "l2": own.cross_validated_l2()}),
+    );
+}
+
 struct Coefficient {
     column: usize,
     score: usize,
@@ -206,7 +271,9 @@ struct Coefficient {
 fn largest_coefficients(saved: &Saved, count: usize) -> Vec<Coefficient> {
     let matrix = saved.model().coefficients();
     let values = matrix.as_slice();
-    let mut places = Vec::from_iter((0..values.len()).filter(|&place| values[place] != 0.0));
+    let all = plain_columns(saved)
+        .flat_map(|column| column * matrix.nrows()..(column + 1) * matrix.nrows());
+    let mut places = Vec::from_iter(all.filter(|&place| values[place] != 0.0));
     places.sort_by(|&a, &b| values[b].abs().total_cmp(&values[a].abs()));
     let coefficient = |place: usize| Coefficient {
         column: place / matrix.nrows(),
@@ -243,6 +310,7 @@ fn json(saved: &Saved, largest: usize) -> Value {
         "gap_proved": report.gap().is_some_and(Gap::is_proved),
         "largest": Value::from_iter(largest_coefficients(saved, largest).iter().map(entry)),
     });
+    add_own_penalties(&mut object, report.own_penalties());
     match saved {
         Saved::Formula(pipeline) => {
             object["formula"] = pipeline.formula().text().into();

@@ -26,6 +26,8 @@ pub(crate) struct ColumnKinds {
     pub by_formula: bool,
     /// Whether some column is a function of a variable, or shares one with another, and so has no slope of its own.
     pub are_derived: bool,
+    /// A term that has a penalty or bounds of its own, which a plain fit of the columns would lose.
+    pub own_term: Option<Arc<str>>,
 }
 
 impl ColumnKinds {

@@ -75,6 +75,8 @@ pub(crate) use coding::{Feature, Scheme, Style};
 pub(crate) use levels::are_spelled_alike;
 pub use libsvm::{LibsvmReader, write_libsvm};
 pub use options::TableReader;
+#[cfg(feature = "parquet")]
+pub(crate) use origin::Numbering;
 pub use source::open;
 #[cfg(feature = "parquet")]
 pub(crate) use source::with_file;
@@ -90,7 +92,7 @@ pub(crate) use {
     levels::{Likeness, Matching, Place},
     meaning::looks_like_identifier,
     notation::Notation,
-    origin::{Numbering, Origin},
+    origin::Origin,
     source::from_path,
     totals::are_totals,
     whole::WholeTable,

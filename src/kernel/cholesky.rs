@@ -282,6 +282,33 @@ impl Cholesky {
         })
     }
 
+    /// `U⁻ᵀ`
+    pub fn inverse_root(&self) -> DMatrix<f64> {
+        let size = self.size();
+        let mut root = DMatrix::identity(size, size);
+        // A few columns at a time stay in cache while the factor streams past.
+        parallel::fill(
+            root.as_mut_slice(),
+            size,
+            parallel::parts(size.pow(3) / 8, 0),
+            &|_, columns| {
+                for few in columns.chunks_mut(16 * size.max(1)) {
+                    self.forward(few);
+                }
+            },
+        );
+        root
+    }
+
+    /// The inverse of the matrix's part for so many leading unknowns, with zeros for the others and for the weak ones.
+    #[cfg(feature = "frames")]
+    pub fn leading_inverse(&self, leading: usize) -> DMatrix<f64> {
+        let (size, root) = (self.size(), self.inverse_root().transpose());
+        let counts = Vec::from_iter((0..size).map(|row| f64::from(row < leading)));
+        let rows = super::Dense::row_major(root.as_slice(), size, size);
+        super::Design::dense(rows).gram(&counts, 1, super::Precision::Full)
+    }
+
     /// `b ← A⁻¹b` with the weak unknowns held at zero, for each of the vectors in `b`.
     pub fn solve(&self, b: &mut [f64]) {
         self.each_on_threads(b, &|b| {

@@ -186,16 +186,21 @@ pub(crate) fn fill_planes<const N: usize>(
 
 /// Runs `count` independent jobs of about `work` multiply-adds each, and returns their results in order.
 pub(crate) fn map<R: Send>(count: usize, work: usize, job: &(dyn Fn(usize) -> R + Sync)) -> Vec<R> {
-    let joined = |mut left: Vec<R>, right| {
+    concatenated(0..count, parts(count.saturating_mul(work), 0), &|jobs| {
+        jobs.map(job).collect()
+    })
+}
+
+/// The lists that `parts` pieces of `range` give, one after the other.
+pub(crate) fn concatenated<R: Send>(
+    range: Range<usize>,
+    parts: usize,
+    list: &(dyn Fn(Range<usize>) -> Vec<R> + Sync),
+) -> Vec<R> {
+    reduce(range, parts, list, |mut left, right| {
         left.extend(right);
         left
-    };
-    reduce(
-        0..count,
-        parts(count.saturating_mul(work), 0),
-        &|jobs| jobs.map(job).collect(),
-        joined,
-    )
+    })
 }
 
 /// Runs `count` independent jobs, and returns their results in order or the first error in that order.

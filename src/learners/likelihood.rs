@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 use nalgebra::{DMatrix, DVector};
 
 use crate::inputs::Weights;
-use crate::kernel::{Cholesky, Precision, parallel, vector};
+use crate::kernel::{Cholesky, Precision, vector};
 use crate::outcomes::{Error, Result, ensure, fail, limits};
 use crate::solver::{Cuts, ProblemInfo, Risk, backtrack, damped_newton};
 
@@ -150,7 +150,7 @@ impl<'a> Likelihood<'a> {
 
     /// The rows `Z` for which `ZᵀZ` is the inverse of the information, with a column for every unknown.
     pub fn whitener(&self, information: &Cholesky) -> DMatrix<f64> {
-        let root = inverse_root(information);
+        let root = information.inverse_root();
         let mut whitener = DMatrix::zeros(self.free.len(), self.risk.layout().unknowns());
         for (&unknown, column) in self.free.iter().zip(root.column_iter()) {
             whitener.set_column(unknown, &column);
@@ -314,24 +314,6 @@ fn nearly_aliased(info: &ProblemInfo<'_>, column: usize) -> Error {
     error.at(None, Some(column))
 }
 
-/// `U⁻ᵀ`
-fn inverse_root(factor: &Cholesky) -> DMatrix<f64> {
-    let size = factor.size();
-    let mut root = DMatrix::identity(size, size);
-    // A few columns at a time stay in cache while the factor streams past.
-    parallel::fill(
-        root.as_mut_slice(),
-        size,
-        parallel::parts(size.pow(3) / 8, 0),
-        &|_, columns| {
-            for few in columns.chunks_mut(16 * size.max(1)) {
-                factor.forward(few);
-            }
-        },
-    );
-    root
-}
-
 /// A factor in which every unknown whose pivot is mostly rounding is weak.
 ///
 /// The pivot of a small difference of large columns, such as a duration beside its start and its end, has the rounding
@@ -340,7 +322,7 @@ fn strict_factor(mut matrix: DMatrix<f64>) -> Cholesky {
     loop {
         let factor = Cholesky::new(matrix.clone());
         let mut magnified = DVector::zeros(matrix.nrows());
-        for (column, diagonal) in inverse_root(&factor).column_iter().zip(factor.diagonal()) {
+        for (column, diagonal) in factor.inverse_root().column_iter().zip(factor.diagonal()) {
             magnified.zip_apply(&column, |sum: &mut f64, entry| {
                 *sum += (entry * diagonal.sqrt()).powi(2)
             });

@@ -51,6 +51,8 @@ pub use named::{
 };
 pub(crate) use ordinal::Ordering;
 pub use ordinal::Ordinal;
+#[cfg(feature = "frames")]
+pub(crate) use penalty::needs_a_likelihood;
 pub use perceptron::Perceptron;
 pub use samples::Samples;
 pub(crate) use settings::Settings;

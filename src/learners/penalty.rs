@@ -4,8 +4,16 @@ use std::sync::Arc;
 
 use super::Settings;
 use crate::inputs::Names;
-use crate::outcomes::{Result, ensure, non_negative};
+use crate::outcomes::{Error, Result, ensure, fail, non_negative};
 use crate::solver::{Penalty, Risk};
+
+/// The error for a fit that cannot honour a term's own penalty or direction.
+pub(crate) fn needs_a_likelihood(term: &str) -> Error {
+    fail!(
+        Unsupported,
+        "`{term}` takes one whole fit of a logistic, probit, cloglog or softmax regression, in a pipeline: use that, with no grid of penalties, or write a plain term, such as `ns(x, 4)`"
+    )
+}
 
 impl Settings {
     pub fn penalty(&self, risk: &dyn Risk) -> Result<Penalty> {
@@ -13,6 +21,9 @@ impl Settings {
             return Ok(self.penalty(&joint.given)?.widened(risk.layout()));
         }
         let names = &risk.info().names;
+        if let Some(term) = &names.kinds.own_term {
+            return Err(needs_a_likelihood(term));
+        }
         let columns = 0..risk.layout().features;
         self.check_lengths(columns.len())?;
         let mut penalty = Penalty {

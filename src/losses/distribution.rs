@@ -98,6 +98,17 @@ impl LinkFunction {
         }
     }
 
+    /// The slope of that.
+    #[cfg(feature = "frames")]
+    pub(crate) fn information_slope(self, s: f64) -> f64 {
+        let (below, above) = (self.below(s), self.above(s));
+        if below.hazard == 0.0 || above.hazard == 0.0 {
+            0.0
+        } else {
+            below.hazard * above.curvature - above.hazard * below.curvature
+        }
+    }
+
     /// The score that has some log-odds, by bisection.
     pub(crate) fn score_at(self, log_odds: f64) -> f64 {
         /// These halve the widest bracket down to rounding.

@@ -34,6 +34,9 @@ pub const TERMS: usize = 100_000;
 /// The most columns that a formula may make of its terms.
 pub const FORMULA_COLUMNS: usize = 1 << 26;
 
+/// The most strengths that a formula's terms may choose for themselves. A curve has two, and a random effect one.
+pub const OWN_PENALTIES: usize = 1000;
+
 /// The most brackets, signs and powers of a formula that may lie within each other.
 pub const NESTING: usize = 32;
 

@@ -133,6 +133,7 @@ pub struct Report {
     pub(crate) aliased: Vec<usize>,
     pub(crate) methods: Vec<Cow<'static, str>>,
     pub(crate) penalty: Option<(f64, f64)>,
+    pub(crate) own_penalties: Vec<super::OwnPenalty>,
     /// What the weights of each class were multiplied by. For a single score, the second is the event's.
     pub(crate) class_factors: Option<Arc<[f64]>>,
 }
@@ -175,6 +176,7 @@ impl Report {
             aliased: Vec::new(),
             methods: Vec::new(),
             penalty: None,
+            own_penalties: Vec::new(),
             class_factors: None,
         }
     }
@@ -281,6 +283,15 @@ impl Report {
         self.penalty
     }
 
+    /// What each of a formula's curves, random effects, `ridge(..)` terms and monotone terms has come to. The example of
+    /// [`OwnPenalty`](crate::OwnPenalty) shows it in use.
+    ///
+    /// The [`gap`](Self::gap) then holds for these strengths, and with random effects for the fixed coefficients as they are. Those
+    /// are a local optimum of Laplace's approximation of the marginal likelihood, for which there is no proof.
+    pub fn own_penalties(&self) -> &[super::OwnPenalty] {
+        &self.own_penalties
+    }
+
     /// Whether `balanced` or `class_weights` changed the classes' shares, which the model's probabilities then reflect. The
     /// example of [`Model::unbalanced_probabilities`](crate::Model::unbalanced_probabilities) shows it in use.
     pub fn is_balanced(&self) -> bool {
@@ -329,6 +340,16 @@ impl fmt::Display for Report {
                     write!(f, "; {name} = {strength:.3e}")?;
                 }
             }
+        }
+        if self
+            .own_penalties
+            .iter()
+            .any(|own| own.is_curve || own.deviation.is_some())
+        {
+            write!(
+                f,
+                "; that is for the terms' own penalties as chosen, which are a local optimum"
+            )?;
         }
         if self.is_balanced() {
             write!(f, "; with the classes balanced or reweighted")?;

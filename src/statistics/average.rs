@@ -84,7 +84,7 @@ impl<'f> Average<'f> {
         offset: f64,
         factor: f64,
     ) {
-        self.load(entries);
+        let offset = offset + self.load(entries);
         let (fit, layout) = (self.fit, self.fit.risk.layout());
         let score = |output: usize| {
             let terms = self
@@ -129,13 +129,19 @@ impl<'f> Average<'f> {
     }
 
     /// Subtracts the centre within each entry, since the sums would have lost the digits of a column of Unix times.
-    fn load(&mut self, entries: impl IntoIterator<Item = (usize, f64)>) {
+    /// It returns what any random effects add to the score.
+    fn load(&mut self, entries: impl IntoIterator<Item = (usize, f64)>) -> f64 {
+        let mut of_groups = 0.0;
         let (layout, mut centred) = (
             self.fit.risk.layout(),
             self.centred.iter().copied().peekable(),
         );
         self.row.clear();
         for (j, mut x) in entries {
+            if let Some(group) = j.checked_sub(layout.features) {
+                of_groups += x * self.fit.group_effects()[group];
+                continue;
+            }
             while let Some((column, centre)) = centred.next_if(|&(column, _)| column <= j) {
                 if column == j {
                     x -= centre
@@ -149,6 +155,7 @@ impl<'f> Average<'f> {
             .extend(centred.map(|(column, centre)| (column, -centre)));
         self.row
             .extend(layout.intercept.then_some((layout.features, 1.0)));
+        of_groups
     }
 
     fn add_log_odds(&mut self, score: f64, factor: f64) {

@@ -51,6 +51,7 @@ impl<L, S> Inference<'_, L, S> {
 
 impl Fit<'_> {
     pub(super) fn overdispersion(&self) -> Result<Overdispersion> {
+        self.require_no_shrinkage("tests of overdispersion")?;
         ensure!(
             !self.is_sampled,
             Unsupported,

@@ -327,6 +327,9 @@ impl fmt::Display for Errors {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::ModelBased => write!(f, "model-based standard errors"),
+            Self::OwnPenalties => {
+                write!(f, "standard errors that allow for the terms' own penalties")
+            }
             Self::Robust(Robust::SamplingWeights) => {
                 write!(f, "standard errors for sampling weights")
             }
@@ -354,6 +357,8 @@ impl<L, S> fmt::Display for Inference<'_, L, S> {
         let fit = &self.fit;
         let method = if fit.firth {
             "Firth's penalised likelihood"
+        } else if fit.shrinkage.is_some() {
+            "marginal likelihood"
         } else {
             "maximum likelihood"
         };
@@ -393,6 +398,18 @@ impl<L, S> fmt::Display for Inference<'_, L, S> {
         }
         let (terms, note) = fit.printed_terms();
         write!(f, "\n{terms}{note}")?;
+        if fit.shrinkage.is_some() {
+            super::own_penalties::write_own_penalties(f, self.own_penalties())?;
+            let inner = if fit.report.gap().is_some_and(|gap| gap.is_proved()) {
+                "proved"
+            } else {
+                "estimated"
+            };
+            writeln!(
+                f,
+                "The strengths are a local optimum of Laplace's approximation. The fit at those strengths is {inner} to be optimal"
+            )?;
+        }
         if fit.is_sampled {
             // A survey's weighted likelihood is no true one, and its criteria are no basis for tests.
             return Ok(());

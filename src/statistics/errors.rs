@@ -64,4 +64,10 @@ pub(super) enum Errors {
     Robust(Robust),
     /// In this many groups.
     Clustered(usize),
+    /// From the posterior in which each term's own penalty is its prior.
+    #[cfg_attr(
+        not(feature = "frames"),
+        expect(dead_code, reason = "only a formula has such terms")
+    )]
+    OwnPenalties,
 }

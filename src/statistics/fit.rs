@@ -8,6 +8,7 @@ use nalgebra::{DMatrix, DVector};
 
 use super::distribution::{critical_value, student_critical_value};
 use super::errors::Errors;
+use super::own_penalties::Shrinkage;
 use crate::inputs::{Grouped, Targets, Weights};
 use crate::kernel::Cholesky;
 use crate::learners::{Alias, Fitting, Likelihood, Moves, Settings, Strata};
@@ -16,7 +17,7 @@ use crate::models::{Linear, Model};
 use crate::optimizers::Auto;
 use crate::optimizers::problem::Problem;
 use crate::outcomes::{Report, Result, Termination, ensure, fail};
-use crate::solver::{JointRisk, Layout, Penalty, Risk, Shard, Stopping, Summand, Tie};
+use crate::solver::{JointRisk, Layout, Penalty, ProblemInfo, Risk, Shard, Stopping, Summand, Tie};
 
 /// A maximum-likelihood or Firth fit, with all that can be read from it. Print it for the coefficient table.
 ///
@@ -86,6 +87,7 @@ pub(crate) struct Fit<'a> {
     /// Student's degrees of freedom, if the errors rest on an estimated dispersion.
     pub(super) freedom: Option<f64>,
     pub(crate) level: f64,
+    pub(super) shrinkage: Option<Shrinkage>,
 }
 
 impl<'a> Fit<'a> {
@@ -95,16 +97,7 @@ impl<'a> Fit<'a> {
         base: usize,
         origin: Origin,
     ) -> Result<Self> {
-        ensure!(
-            !settings.is_constrained(),
-            Unsupported,
-            "standard errors are not valid for a penalised or bounded fit, which is biased: leave out the penalty and the bounds, and use `.firth()` under separation"
-        );
-        ensure!(
-            risk.info().names.class_factors.is_none(),
-            Unsupported,
-            "standard errors are not valid with balanced classes, whose weights are no frequencies: leave out `.balanced()` and `class_weights`"
-        );
+        Self::check_settings(settings, risk.info())?;
         let is_sampled = risk.info().names.weights == Some(Weights::Sampling);
         ensure!(
             !(is_sampled && settings.values.firth),
@@ -183,8 +176,46 @@ impl<'a> Fit<'a> {
             is_sampled,
             freedom: None,
             level: 0.95,
+            shrinkage: None,
         };
         fit.check_covariance().map(|()| fit)
+    }
+
+    pub(super) fn check_settings(settings: &Settings, info: &ProblemInfo<'_>) -> Result<()> {
+        ensure!(
+            !settings.is_constrained(),
+            Unsupported,
+            "standard errors are not valid for a penalised or bounded fit, which is biased: leave out the penalty and the bounds, and use `.firth()` under separation"
+        );
+        ensure!(
+            info.names.class_factors.is_none(),
+            Unsupported,
+            "standard errors are not valid with balanced classes, whose weights are no frequencies: leave out `.balanced()` and `class_weights`"
+        );
+        Ok(())
+    }
+
+    /// Fails for `what` needs the coefficients to be free.
+    pub(super) fn require_no_shrinkage(&self, what: &str) -> Result<()> {
+        ensure!(
+            self.shrinkage.is_none(),
+            Unsupported,
+            "{what} are not offered where terms find their own penalties: write plain terms, such as `ns(x, 4)`, or for groups use `(1 | g)` alone"
+        );
+        Ok(())
+    }
+
+    /// Whether a column has a penalty of its own. Those of random effects lie past the fit's.
+    pub(crate) fn is_shrunk(&self, column: usize) -> bool {
+        self.shrinkage
+            .as_ref()
+            .is_some_and(|own| own.is_shrunk.get(column) == Some(&true))
+    }
+
+    pub(super) fn group_effects(&self) -> &[f64] {
+        self.shrinkage
+            .as_ref()
+            .map_or(&[], |own| &own.group_effects)
     }
 
     pub(super) fn check_covariance(&self) -> Result<()> {
@@ -259,6 +290,7 @@ impl<'a> Fit<'a> {
     }
 
     pub(super) fn in_memory(&self, what: &str) -> Result<&Shard<'_>> {
+        self.require_no_shrinkage(what)?;
         ensure!(
             self.risk.joint().is_none(),
             Unsupported,
@@ -357,7 +389,7 @@ pub(super) fn sum_given(risk: &dyn Risk, term: Summand<'_>) -> Result<Vec<f64>> 
 }
 
 /// The least mean loss with only the intercepts and the offsets, and with a free score for every row.
-fn extreme_losses(risk: &dyn Risk) -> Result<[f64; 2]> {
+pub(super) fn extreme_losses(risk: &dyn Risk) -> Result<[f64; 2]> {
     let sums = sum_given(risk, &|shard| {
         let saturated = match &shard.data.targets {
             Targets::Soft(soft) => soft
@@ -440,6 +472,8 @@ impl<L: Clone, S> Inference<'_, L, S> {
     where
         S: Send,
     {
+        self.fit
+            .require_no_shrinkage("models of the bare features")?;
         let (fit, info, scorer) = (&self.fit, self.fit.risk.info(), self.scorer);
         let scorer = Fitting::with(&Settings::default(), &*fit.risk, |mut fitting| {
             fitting.w.copy_from(&fit.w);

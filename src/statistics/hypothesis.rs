@@ -142,6 +142,15 @@ impl Fit<'_> {
         })
     }
 
+    pub(crate) fn require_testable(&self, chosen: &[bool]) -> Result<()> {
+        ensure!(
+            !(0..chosen.len()).any(|column| chosen[column] && self.is_shrunk(column)),
+            Unsupported,
+            "a term that has found its own penalty has no test: look at its `edf` and its curve's band, or compare `aic()`"
+        );
+        Ok(())
+    }
+
     /// Of the columns that are `chosen`.
     pub(crate) fn ratio_test(&self, chosen: &[bool]) -> Result<ChiSquaredTest> {
         self.trust_likelihood(RATIO)?;
@@ -156,6 +165,7 @@ impl Fit<'_> {
 
     /// Likewise.
     pub(crate) fn wald_test(&self, chosen: &[bool]) -> Result<ChiSquaredTest> {
+        self.require_testable(chosen)?;
         let smaller = self.without(chosen)?;
         let conditioned = Conditioned::new(&smaller);
         let tested = &smaller.tested;

@@ -151,12 +151,12 @@ fn infer_linear<'a, T: Real, L: Label, F>(
 }
 
 /// A softmax's table is not to be against the event.
-fn default_base(names: &Names) -> usize {
+pub(super) fn default_base(names: &Names) -> usize {
     usize::from(names.event == Some(0))
 }
 
 impl Origin {
-    fn of<T: Real, L: Label>(data: &Dataset<'_, T, L>) -> Result<Self> {
+    pub(super) fn of<T: Real, L: Label>(data: &Dataset<'_, T, L>) -> Result<Self> {
         let (places, grouped) = (data.weighted_rows()?, data.grouped());
         let has_copies = grouped.is_some() && data.weight_kind() == Some(Weights::Counts);
         let copies = has_copies.then(|| places.iter().map(|&row| data.count(row)).collect());
@@ -173,7 +173,7 @@ impl Origin {
 }
 
 impl<'a, L, F> Inference<'a, L, Linear<f64, F>> {
-    fn linear(classes: Vec<L>, fit: Fit<'a>) -> Result<Self> {
+    pub(crate) fn linear(classes: Vec<L>, fit: Fit<'a>) -> Result<Self> {
         Self {
             classes,
             fit,

@@ -14,8 +14,11 @@ mod hypothesis;
 mod influence;
 mod information;
 mod learners;
+mod own_penalties;
 #[cfg(feature = "plot")]
 pub(crate) mod plot;
+#[cfg(feature = "frames")]
+mod posterior;
 mod prediction;
 mod profile;
 mod proportional;
@@ -45,6 +48,7 @@ pub(crate) use {
     average::{Average, Scale},
     display::limit_names,
     evaluation::{Outcome, Tested},
+    own_penalties::write_own_penalties,
     sheet::{Figure, Sheet, number},
     table::{Heading, Role},
 };

@@ -102,8 +102,9 @@ impl Fit<'_> {
     ) -> Result<ProbabilityIntervals> {
         self.require_probabilities()?;
         let (info, classes) = (self.risk.info(), self.risk.info().names.classes.len());
-        if x.features() != info.columns() {
-            return Err(wrong_width(x.features(), info.columns()));
+        let width = info.columns() + self.group_effects().len();
+        if x.features() != width {
+            return Err(wrong_width(x.features(), width));
         }
         ensure!(
             x.rows().saturating_mul(3 * classes) <= limits::SCORES,
@@ -129,9 +130,14 @@ impl Fit<'_> {
             [(); 3].map(|()| DMatrix::zeros(x.rows(), classes));
         for row in 0..x.rows() {
             let entries = self.centred_row(x, row)?;
-            let offsets = Vec::from_iter(
+            let mut offsets = Vec::from_iter(
                 (0..outputs).map(|k| offsets.map_or(0.0, |all| all[k * x.rows() + row])),
             );
+            x.for_each(row, |j, value| {
+                if let Some(group) = j.checked_sub(info.columns()) {
+                    offsets[0] += value * self.group_effects()[group];
+                }
+            });
             let all = match self.ordinal() {
                 Some(_) => self.ordinal_limits(x.dense_row(row), offsets[0]),
                 None => self.limits(&entries, &offsets),
@@ -192,8 +198,13 @@ impl Fit<'_> {
     /// A row's non-zero entries, each with its column's first unknown. The centre is subtracted here, in `f64`, since
     /// the rows' own type may not hold it.
     fn centred_row(&self, x: &Design<'_>, row: usize) -> Result<Vec<(usize, f64)>> {
-        let (info, mut raw) = (self.risk.info(), x.dense_row(row));
-        raw.resize(info.layout().features, 0.0);
+        let info = self.risk.info();
+        let mut raw = vec![0.0; info.layout().features];
+        x.for_each(row, |j, value| {
+            if j < info.columns() {
+                raw[j] = value;
+            }
+        });
         raw.extend(info.layout().intercept.then_some(1.0));
         let centred = |j: usize| {
             raw[j]

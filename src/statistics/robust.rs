@@ -33,6 +33,7 @@ impl<L, S> Inference<'_, L, S> {
     /// For Firth's fit; if there are no more observations than parameters; or if the sandwich has lost rank, because some
     /// coefficient rests on a single unit.
     pub fn robust(mut self, kind: Robust) -> Result<Self> {
+        self.fit.require_no_shrinkage("sandwich errors")?;
         self.fit.is_sampled |= kind == Robust::SamplingWeights;
         self.fit.freedom = None;
         let fit = &self.fit;
@@ -122,6 +123,7 @@ impl<L, S> Inference<'_, L, S> {
     /// # Errors
     /// As for `robust`; or if the length is wrong, there are fewer than two groups, or the rows are streamed.
     pub fn clustered<G: Ord>(mut self, groups: &[G]) -> Result<Self> {
+        self.fit.require_no_shrinkage("clustered errors")?;
         let (fit, scores) = (&self.fit, RowScores::new(&self.fit)?);
         let Origin {
             places,

@@ -13,6 +13,7 @@ impl Fit<'_> {
     pub(super) fn lines(&self) -> impl Iterator<Item = usize> {
         let thresholds = self.risk.info().threshold_unknowns();
         let mut lines: Vec<usize> = self.risk.layout().identifiable(self.base).collect();
+        lines.retain(|&unknown| !self.is_shrunk(self.risk.layout().column(unknown)));
         if !thresholds.is_empty() {
             lines[1..].rotate_right(thresholds.len());
         }
@@ -152,7 +153,11 @@ impl<L, S> Inference<'_, L, S> {
             .filter(|unknown| self.fit.free.contains(unknown))
             .flat_map(|unknown| Vec::from(self.fit.contrast(unknown).0.data))
             .collect();
-        let contrasts = DMatrix::from_vec(self.fit.w.len(), self.fit.free.len(), contrasts);
+        let contrasts = DMatrix::from_vec(
+            self.fit.w.len(),
+            contrasts.len() / self.fit.w.len().max(1),
+            contrasts,
+        );
         contrasts.transpose() * &self.fit.covariance * contrasts
     }
 
@@ -162,13 +167,21 @@ impl<L, S> Inference<'_, L, S> {
         self.fit.weight_scale() * self.fit.total_weight()
     }
 
-    /// The number of coefficients that are estimated.
+    /// The number of coefficients that are estimated. A curve counts by its effective degrees of freedom, which are rounded here
+    /// but not in the criteria. With random effects, each deviation and each of a curve's strengths counts as one, as in lme4.
     pub fn parameters(&self) -> usize {
-        self.fit.free.len()
+        self.effective_parameters().round() as usize
+    }
+
+    fn effective_parameters(&self) -> f64 {
+        self.fit
+            .shrinkage
+            .as_ref()
+            .map_or(self.fit.free.len() as f64, |own| own.parameters)
     }
 
     /// The log-likelihood, without Firth's penalty. A soft target counts as its two weighted rows, and successes
-    /// out of trials have their binomial coefficients.
+    /// out of trials have their binomial coefficients. With random effects it is Laplace's approximation of the marginal one.
     pub fn log_likelihood(&self) -> f64 {
         self.fit.weight_scale() * (self.fit.log_likelihood + self.fit.orderings())
     }
@@ -199,12 +212,12 @@ impl<L, S> Inference<'_, L, S> {
 
     /// Akaike's criterion: `−2·ln L`, plus 2 for each parameter.
     pub fn aic(&self) -> f64 {
-        2.0 * (self.parameters() as f64 - self.log_likelihood())
+        2.0 * (self.effective_parameters() - self.log_likelihood())
     }
 
     /// Schwarz's criterion: `−2·ln L`, plus `ln N` for each parameter.
     pub fn bic(&self) -> f64 {
-        self.observations().ln() * self.parameters() as f64 - 2.0 * self.log_likelihood()
+        self.observations().ln() * self.effective_parameters() - 2.0 * self.log_likelihood()
     }
 
     /// McFadden's pseudo-R², `1 − ln L / ln L₀`.

@@ -1,8 +1,8 @@
 //! Choosing a penalty: grids, paths, folds and cross-validation.
 
 // `verbs.rs` has `path` and `tune` for every learner, and `doors.rs` the calls that lead to them. `walk.rs` fits a grid whole, and
-// `search.rs` with `trials.rs` only some of its points. It may use `learners`,
-// `measures` and all that those use.
+// `search.rs` with `trials.rs` only some of its points. `marginal` chooses a penalty for each term, without folds. It may
+// use `learners`, `measures` and all that those use.
 
 mod assigner;
 mod assignment;
@@ -18,6 +18,8 @@ mod folds;
 mod grid;
 mod held_out;
 mod leave_one_out;
+#[cfg(feature = "frames")]
+pub(crate) mod marginal;
 mod path;
 mod points;
 mod relaxed;

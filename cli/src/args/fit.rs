@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use logitron::{Aim, Weights};
+use logitron::{Aim, Formula, Weights};
 
 use super::reading::{Reading, first_given};
 
@@ -49,7 +49,10 @@ pub struct FitArgs {
     #[arg(long, value_name = "KIND", help_heading = COLUMNS)]
     pub weights_are: Option<WeightKind>,
 
-    /// The response and the terms, as in "y ~ a * b + ns(age, 4)". Other columns are not checked
+    /// Writes the formula from the table, with curves for numbers and a penalty chosen for each term, and prints it
+    #[arg(long, conflicts_with_all = ["formula", "cv", "l1", "l2", "lasso", "firth", "strata"], help_heading = FORMULA)]
+    pub auto: bool,
+    /// The response and the terms, as in "y ~ a * b + s(age) + (1 | clinic)". Other columns are not checked
     #[arg(long, help_heading = FORMULA)]
     pub formula: Option<String>,
     /// Fills missing values in: with the median and a flag, or a level of their own
@@ -189,7 +192,7 @@ pub struct FitArgs {
     pub json: bool,
     /// Prints a saved model's label for each row, in place of fitting. `logitron predict` gives more
     #[arg(long, value_name = "MODEL", requires = "file", help_heading = OUTPUT, conflicts_with_all = [
-        "event", "columns", "exclude", "categorical", "weights_are", "formula", "impute", "pool_rare", "average_unseen",
+        "event", "columns", "exclude", "categorical", "weights_are", "formula", "auto", "impute", "pool_rare", "average_unseen",
         "group_terms", "trials", "strata", "cluster", "time", "calibrate", "model", "link", "strategy", "order", "balanced",
         "bounds", "no_intercept", "firth", "stratum_weights", "row_counts", "l2", "l1", "lasso", "alpha", "max_non_zero",
         "groups", "penalty_factor", "standardize", "raw_units", "cv", "criterion", "one_standard_error", "seed", "decision",
@@ -358,6 +361,7 @@ impl FitArgs {
     pub fn formula_flag(&self) -> Option<&str> {
         first_given([
             ("--formula", self.formula.is_some()),
+            ("--auto", self.auto),
             ("--impute", self.impute),
             ("--pool-rare", self.pool_rare.is_some()),
             ("--average-unseen", self.average_unseen),
@@ -414,7 +418,11 @@ impl FitArgs {
     }
 
     pub fn l2(&self) -> f64 {
-        let needs_none = self.firth
+        let has_own =
+            |text: &String| Formula::new(text).is_ok_and(|formula| formula.has_own_penalties());
+        let needs_none = self.auto
+            || self.formula.as_ref().is_some_and(has_own)
+            || self.firth
             || self.inference
             || self.is_perceptron()
             || self.tunes_ridge()

@@ -26,7 +26,7 @@ const MOST_THREADS: i64 = 4096;
     version,
     help_template = TEMPLATE,
     before_help = "Example:
-  logitron fit train.csv --formula \"left ~ .\" --impute --cv 5 --save model.json
+  logitron fit train.csv --label left --auto --save model.json
   logitron predict model.json new.csv --keep id > answers.csv",
     after_help = "The exit status is 1 if the data or the fit fails, and 2 for a wrong call."
 )]
@@ -42,6 +42,7 @@ pub struct Cli {
 pub enum Command {
     /// Fits a model to a file, or without one to the Wisconsin breast-cancer data
     #[command(help_template = TEMPLATE, allow_negative_numbers = true, before_help = "Example:
+  logitron fit train.csv --label left --auto --save model.json
   logitron fit train.csv --formula \"left ~ plan + words(note)\" --impute --cv 5 --save model.json
   logitron fit trial.csv --label cured --inference --plot pictures
   logitron fit news.libsvm.gz --lasso --cv 10 --test later.libsvm")]

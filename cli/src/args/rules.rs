@@ -88,7 +88,7 @@ impl FitArgs {
             "--robust needs --inference",
         )?;
         refuse_if(
-            self.allow_imputed && !(self.impute && self.inference),
+            self.allow_imputed && !((self.impute || self.auto) && self.inference),
             "--allow-imputed needs --impute and --inference",
         )?;
         refuse_if(

@@ -11,6 +11,7 @@ use super::request::{Request, Rows, Verb};
 use super::tables::{as_text, column_reader};
 use crate::advice::wrong_call;
 use crate::args::{FitArgs, Format};
+use crate::console::{self, printable};
 use crate::input::Input;
 use crate::progress::Bar;
 use crate::saved::Saved;
@@ -25,6 +26,7 @@ pub fn fit(args: &FitArgs, input: Input) -> Result<Fitted> {
     let (classes, has_intercept) = survey(&request, &formula, &frame)?;
     request.strategy = strategy(args, classes)?;
     request.has_intercept = has_intercept;
+    request.is_search = formula.has_own_penalties();
 
     let rows = Rows::<f64>::Frame(&frame, &formula);
     let mut trained = train(&request, &rows)?;
@@ -97,6 +99,10 @@ fn rows_with_a_fold(args: &FitArgs, frame: &Frame) -> Result<Frame> {
 fn formula(args: &FitArgs, frame: &Frame) -> Result<Formula> {
     let mut text = match &args.formula {
         Some(text) => text.clone(),
+        None if args.auto => {
+            let others = Vec::from_iter(args.roles().map(String::as_str));
+            Formula::automatic_without(frame, label(args, frame)?, &others)?.to_string()
+        }
         None => Formula::of(label(args, frame)?, Predictor::all_columns())?.to_string(),
     };
     let has_all_columns = text
@@ -109,6 +115,12 @@ fn formula(args: &FitArgs, frame: &Frame) -> Result<Formula> {
     }
     if args.no_intercept {
         text += " - 1";
+    }
+    if args.auto {
+        console::note(format_args!(
+            "--auto stands for: --impute --average-unseen --formula '{}'",
+            printable(&text).replace('\'', r"'\''")
+        ));
     }
     Ok(with_options(args, Formula::new(text)?))
 }
@@ -138,13 +150,13 @@ fn with_options(args: &FitArgs, mut formula: Formula) -> Formula {
         .into_iter()
         .fold(formula, Formula::event);
     formula = args.trials.iter().fold(formula, Formula::trials);
-    if args.impute {
+    if args.impute || args.auto {
         formula = formula.impute();
     }
     if args.reading.drop_incomplete {
         formula = formula.drop_incomplete();
     }
-    if args.average_unseen {
+    if args.average_unseen || args.auto {
         formula = formula.average_unseen();
     }
     formula

@@ -2,7 +2,8 @@
 
 use logitron::io::Class;
 use logitron::{
-    Analysis, AnyModel, Estimate, Inference, Model, PipelineModel, Result, Robust, Term, TermTest,
+    Analysis, AnyModel, Estimate, Inference, Model, OwnPenalty, PipelineModel, Result, Robust,
+    Term, TermTest,
 };
 use serde_json::{Value, json};
 
@@ -10,6 +11,7 @@ use crate::advice::with_flags;
 use crate::args::{FitArgs, Sandwich, WeightKind};
 use crate::console;
 use crate::pictures::{MOST_OF_A_KIND, Pictures};
+use crate::show::add_own_penalties;
 
 /// What `--inference` adds to the output. Only the form that will be printed is made.
 #[derive(Default)]
@@ -70,6 +72,7 @@ fn coefficients<S>(args: &FitArgs, fit: &Inference<'_, Class, S>) -> Tables {
         "log_likelihood": fit.log_likelihood(),
         "deviance": fit.deviance(),
     });
+    add_own_penalties(&mut json, fit.own_penalties());
     if let Some(strata) = fit.strata() {
         let constant: Value = strata
             .constant_columns()
@@ -111,7 +114,16 @@ where
             .variables()
             .iter()
             .filter(|_| fit.strata().is_none());
-        for variable in variables.take(MOST_OF_A_KIND) {
+        let groups = Vec::from_iter(
+            fit.own_penalties()
+                .iter()
+                .filter_map(OwnPenalty::group)
+                .flat_map(|group| group.split(':')),
+        );
+        for variable in variables
+            .filter(|variable| !groups.contains(&variable.as_str()))
+            .take(MOST_OF_A_KIND)
+        {
             tables.pictures.add(
                 &format!("effect-{variable}"),
                 fit.curve(variable).map(|curve| curve.plot()),
@@ -129,7 +141,11 @@ where
             wald.inspect(|test| line["wald_chi_squared"] = test.statistic().into());
             line
         };
-        tables.add("term_tests", tests.iter().map(line).collect(), &tests);
+        tables.add(
+            "term_tests",
+            tests.iter().map(line).collect(),
+            if tests.is_empty() { &"" } else { &tests },
+        );
     }
     let effects = || {
         fit.effects()

@@ -9,6 +9,7 @@ use super::trained::Penalty;
 use super::{Fitted, Tested};
 use crate::args::FitArgs;
 use crate::saved::Saved;
+use crate::show::add_own_penalties;
 use crate::{console, judge};
 
 /// The items of the iterator that a function makes.
@@ -57,6 +58,7 @@ fn fit(((l1, l2), model): &(Penalty, AnyModel<Class>)) -> Fit<'_> {
         "gap": report.gap().map(Gap::value),
         "gap_proved": report.gap().is_some_and(Gap::is_proved),
     });
+    add_own_penalties(&mut facts, report.own_penalties());
     if let Some(thresholds) = model.thresholds() {
         facts["thresholds"] = thresholds.into();
     }

@@ -109,7 +109,7 @@ impl Watch {
             _ if !request.is_main || !progress::is_shown() => Self::Unobserved {
                 _bar: Bar::hidden(),
             },
-            _ if has_members || args.is_perceptron() => Self::Unobserved {
+            _ if has_members || args.is_perceptron() || request.is_search => Self::Unobserved {
                 _bar: Bar::of_waiting("fitting"),
             },
             Verb::Tune(_) => Self::ManyFits(Bar::of_fits(

@@ -56,6 +56,8 @@ pub struct Request<'a> {
     pub by_column: &'a ByColumn,
     /// Whether it is the one that the user waits for, and no fold of another.
     pub is_main: bool,
+    /// Whether the terms find their own penalties, in fits whose number is not known.
+    pub is_search: bool,
 }
 
 impl<'a> Request<'a> {
@@ -88,6 +90,7 @@ impl<'a> Request<'a> {
             has_intercept: !args.no_intercept,
             by_column,
             is_main: true,
+            is_search: false,
         }
     }
 

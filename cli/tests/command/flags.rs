@@ -194,6 +194,7 @@ fn no_flag_of_fit_is_ignored() {
         "three.csv --json --l2 0.01 --model ordinal",
         "three.csv --json --l2 0.01 --model svm --formula y~plan+x+z",
         "two.csv --json --load formula.json",
+        "two.csv --json --formula y~s(x)+z+(1|plan)",
     ];
     let flags = [
         "--label plan",
@@ -204,6 +205,7 @@ fn no_flag_of_fit_is_ignored() {
         "--weight n",
         "--weights-are sampling",
         "--formula y~x",
+        "--auto",
         "--pool-rare 50",
         "--group-terms",
         "--trials n",

@@ -139,3 +139,23 @@ fn a_test_file_may_lack_the_weights() {
     let out = folder.json("fit trial.csv --formula cured~dose --weight n --test test.csv");
     assert_near(&out["test"]["accuracy"], 0.75, 1e-12);
 }
+
+#[test]
+fn auto_prints_a_formula_that_gives_the_same_model() {
+    let folder = Folder::new();
+    let automatic = folder.run("fit iris.csv --auto --json");
+    let (_, formula) = automatic
+        .notes
+        .split_once("stands for: ")
+        .expect(&automatic.notes);
+    assert!(formula.contains("s("), "{formula}");
+    let formula = formula.split('\'').nth(1).expect(formula).replace(' ', "");
+    let typed = folder.json(&format!(
+        "fit iris.csv --formula {formula} --impute --average-unseen --json"
+    ));
+    assert_eq!(
+        serde_json::from_str::<Value>(&automatic.out).unwrap()["coefficients"],
+        typed["coefficients"]
+    );
+    assert_eq!(typed["smooths"].as_array().unwrap().len(), 4);
+}

@@ -22,6 +22,8 @@ struct Named {
     methods: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     penalty: Option<(f64, f64)>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    own_penalties: Vec<crate::outcomes::OwnPenalty>,
 }
 
 /// All that a binary format holds. It need not name its fields, so their number can never change.
@@ -79,6 +81,7 @@ impl<'de> Deserialize<'de> for WireReport {
             aliased_columns,
             methods: Vec::new(),
             penalty: None,
+            own_penalties: Vec::new(),
         }))
     }
 }
@@ -172,6 +175,7 @@ impl WireReport {
             aliased_columns: report.aliased.clone(),
             methods: report.methods.iter().map(ToString::to_string).collect(),
             penalty: report.penalty,
+            own_penalties: report.own_penalties.clone(),
         })
     }
 
@@ -197,6 +201,7 @@ impl WireReport {
             aliased: wire.aliased_columns,
             methods: wire.methods.into_iter().map(Into::into).collect(),
             penalty: wire.penalty,
+            own_penalties: wire.own_penalties,
             class_factors: None,
         })
     }

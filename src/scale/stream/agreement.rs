@@ -226,6 +226,7 @@ impl SentColumns {
                 runs: self.kinds.into(),
                 by_formula: self.by_formula,
                 are_derived: self.are_derived,
+                own_term: None,
             },
         }
     }

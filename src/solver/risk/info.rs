@@ -149,6 +149,45 @@ impl<'a> ProblemInfo<'a> {
         }
     }
 
+    /// The same for a loss that lives longer.
+    #[cfg(feature = "frames")]
+    pub fn with_loss<'b>(self, loss: &'b dyn Loss) -> ProblemInfo<'b> {
+        let Self {
+            properties,
+            convex,
+            shape,
+            thresholds,
+            single,
+            scale,
+            observations,
+            inflation,
+            mean_inflation,
+            centre,
+            names,
+            rows_read,
+            failure,
+            precision,
+            ..
+        } = self;
+        ProblemInfo {
+            loss,
+            properties,
+            convex,
+            shape,
+            thresholds,
+            single,
+            scale,
+            observations,
+            inflation,
+            mean_inflation,
+            centre,
+            names,
+            rows_read,
+            failure,
+            precision,
+        }
+    }
+
     /// The same, with a count of the rows read that starts anew.
     pub fn with_own_count(&self) -> Self {
         Self {

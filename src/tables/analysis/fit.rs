@@ -3,14 +3,16 @@ use std::ops::Deref;
 
 use crate::inputs::{Class, Dataset};
 use crate::learners::{Conditional, LinearClassifier, Ordinal, SoftmaxRegression};
+use crate::losses::Loss;
 use crate::losses::{CrossEntropy, Link};
 use crate::models::saved::AnyModel;
 use crate::models::{Cumulative, Linear, Model};
-use crate::outcomes::Result;
+use crate::outcomes::{Result, fail};
 use crate::statistics::{Inference, ProbabilityIntervals, Robust, Role, Terms};
 use crate::tables::formula::{FittedFormula, Space, complete_groups};
 use crate::tables::frame::Frame;
 use crate::tables::pipeline::{Pipeline, PipelineModel, strata_of};
+use crate::tables::pipeline::{Purpose, fit_own_penalties};
 
 /// The [`Inference`] of a [`Pipeline`], which knows its formula and borrows its frame. It has all that an `Inference` has,
 /// and adds tests by term, and effects, ratios and curves by [`variable`](Self::variable).
@@ -41,6 +43,8 @@ pub struct Analysis<'a, S = Linear<f64, CrossEntropy>> {
     pub(super) formula: FittedFormula,
     pub(super) frame: &'a Frame,
     pub(super) data: Dataset<'static, f64, Class>,
+    /// Where terms have their own penalties, the inference lacks the random effects' columns, and so cannot make it.
+    model: Option<AnyModel<Class>>,
 }
 
 impl<F: Link> Pipeline<LinearClassifier<F>> {
@@ -50,8 +54,7 @@ impl<F: Link> Pipeline<LinearClassifier<F>> {
     /// As for the learner's own `infer`, and for [`Formula::fit`](crate::Formula::fit). Also if the formula has filled a value
     /// in, unless you [`allow_imputed`](Self::allow_imputed).
     pub fn infer<'a>(&self, frame: &'a Frame) -> Result<Analysis<'a, Linear<f64, F>>> {
-        let (formula, data, learner) = self.encoded(&self.training(frame)?)?;
-        self.analysis(formula, frame, data, |data| learner.infer(data))
+        self.infer_linear(frame, |learner, data| learner.infer(data))
     }
 }
 
@@ -61,8 +64,7 @@ impl Pipeline<SoftmaxRegression> {
     /// # Errors
     /// As for [`SoftmaxRegression::infer`], and for [`Formula::fit`](crate::Formula::fit).
     pub fn infer<'a>(&self, frame: &'a Frame) -> Result<Analysis<'a>> {
-        let (formula, data, learner) = self.encoded(&self.training(frame)?)?;
-        self.analysis(formula, frame, data, |data| learner.infer(data))
+        self.infer_linear(frame, |learner, data| learner.infer(data))
     }
 }
 
@@ -100,6 +102,36 @@ impl Pipeline<Conditional> {
     }
 }
 
+/// A learner's own `infer`.
+type Infer<F, G> = fn(
+    &LinearClassifier<F>,
+    &Dataset<'static, f64, Class>,
+) -> Result<Inference<'static, Class, Linear<f64, G>>>;
+
+impl<F: Loss + Clone> Pipeline<LinearClassifier<F>> {
+    fn infer_linear<'a, G>(
+        &self,
+        frame: &'a Frame,
+        infer: Infer<F, G>,
+    ) -> Result<Analysis<'a, Linear<f64, G>>> {
+        let (formula, data, learner) = self.encoded(&self.training(frame)?)?;
+        if formula.encoder.plan.own_atom().is_none() {
+            return self.analysis(formula, frame, data, |data| infer(&learner, data));
+        }
+        let mut model = None;
+        let analysis = self.analysis(formula.clone(), frame, data, |data| {
+            let mut fit = fit_own_penalties(&learner, data, &formula, Purpose::Infer)
+                .map_err(|error| formula.explain(error))?;
+            let inference = fit
+                .inference
+                .take()
+                .ok_or_else(|| fail!(Unsupported, "this fit has no covariance"))?;
+            Inference::linear(model.insert(fit.erased()).classes().to_vec(), inference)
+        })?;
+        Ok(Analysis { model, ..analysis })
+    }
+}
+
 impl<E> Pipeline<E> {
     fn analysis<'a, S>(
         &self,
@@ -115,6 +147,7 @@ impl<E> Pipeline<E> {
             formula,
             frame,
             data,
+            model: None,
         })
     }
 }
@@ -144,7 +177,8 @@ impl<S> Analysis<'_, S> {
             .lines
             .iter_mut()
             .filter(|line| line.role == Role::Effect);
-        for (line, column) in slopes.zip((0..layout.width).cycle()) {
+        let is_listed = |&column: &usize| !self.formula.encoder.plan.is_own(layout.term_of(column));
+        for (line, column) in slopes.zip((0..layout.width).filter(is_listed).cycle()) {
             let term = layout.term_of(column);
             if in_curves[term] {
                 line.role = Role::Basis;
@@ -165,11 +199,11 @@ impl<S> Analysis<'_, S> {
         S: Send,
         Model<Class, S>: Into<AnyModel<Class>>,
     {
-        PipelineModel::new(
-            self.formula.clone(),
-            self.inference.model()?.into(),
-            &self.data,
-        )
+        let model = match &self.model {
+            Some(model) => model.clone(),
+            None => self.inference.model()?.into(),
+        };
+        PipelineModel::new(self.formula.clone(), model, &self.data)
     }
 
     /// As [`Inference::level`].

@@ -140,12 +140,12 @@ impl<'a> Variable<'a> {
         );
         let Study { fit, formula, .. } = self.study;
         let mut chosen = fit.within(0..0);
-        for (columns, variables) in formula
+        let terms = formula
             .term_columns()
             .into_iter()
-            .zip(formula.term_variables())
-        {
-            if variables.contains(&self.name()) {
+            .zip(formula.term_variables());
+        for (parts, (columns, variables)) in formula.encoder.plan.terms.iter().zip(terms) {
+            if variables.contains(&self.name()) && !formula.encoder.plan.is_random(parts) {
                 chosen[columns].fill(true);
             }
         }
@@ -155,6 +155,7 @@ impl<'a> Variable<'a> {
             "no term has a coefficient for `{}`, so there is nothing to test",
             self.name()
         );
+        fit.require_testable(&chosen)?;
         TermTest::of(fit, self.name().to_owned(), &chosen)
     }
 

@@ -209,7 +209,9 @@ fn named_columns(fit: &Fit<'_>, formula: &FittedFormula, names: &[String]) -> Re
     };
     let chosen = fit.named(names.iter().flat_map(own_features))?;
     for (term, variables) in formula.term_variables().iter().enumerate() {
-        let is_left_out = columns[term].clone().any(|column| !chosen[column]);
+        let plan = &formula.encoder.plan;
+        let is_left_out = !plan.is_random(&plan.terms[term])
+            && columns[term].clone().any(|column| !chosen[column]);
         if let Some(variable) = names
             .iter()
             .find(|name| is_left_out && variables.contains(&name.as_str()))
@@ -226,8 +228,9 @@ fn named_columns(fit: &Fit<'_>, formula: &FittedFormula, names: &[String]) -> Re
 
 fn term_tests(fit: &Fit<'_>, formula: &FittedFormula) -> Result<TermTests> {
     let (plan, columns) = (&formula.encoder.plan, formula.term_columns());
-    let outermost: Vec<usize> = (0..columns.len())
-        .filter(|&term| !(0..columns.len()).any(|other| plan.contains(other, term)))
+    let fixed = || (0..columns.len()).filter(|&term| !plan.is_own(term));
+    let outermost: Vec<usize> = fixed()
+        .filter(|&term| !fixed().any(|other| plan.contains(other, term)))
         .collect();
     let test = |n: usize| {
         TermTest::of(

@@ -3,11 +3,13 @@
 use serde::{Deserialize, Serialize};
 
 use super::call::{Call, Knots, Recoding};
+use super::groups::Groups;
 use super::levels::{Fitted, LevelCounts, Levels};
 use super::plan::Plan;
 use super::polynomial::Polynomial;
-use super::quantiles::{Sketch, bin_name, cuts};
+use super::quantiles::{Sketch, bin_name, cuts, shortened};
 use super::rows::Rows;
+use super::smooth::{self, FEWEST_VALUES};
 use super::spline::Spline;
 use super::words::{WordCounts, Words};
 use crate::io::looks_like_identifier;
@@ -31,6 +33,11 @@ pub(crate) enum Basis {
     Bins(Vec<f64>),
     Polynomial(Polynomial),
     Spline(Spline),
+    /// A penalised one, which its knots do not determine.
+    Smooth(Spline),
+    /// With a column for each cut.
+    Steps(Vec<f64>),
+    Groups(Box<Groups>),
     Words(Box<Words>),
 }
 
@@ -41,6 +48,7 @@ pub(super) enum Seen {
     Values(Sketch),
     Levels(LevelCounts),
     Words(WordCounts),
+    Groups(Vec<Vec<String>>, Vec<u64>),
     /// That of the first list.
     Length(usize),
 }
@@ -48,7 +56,12 @@ pub(super) enum Seen {
 impl Seen {
     pub fn in_rows(plan: &Plan, atom: usize, rows: &Rows<'_>, fitted: Fitted<'_>) -> Result<Self> {
         Ok(match plan.atoms[atom].call {
-            Call::Scaled(_) | Call::Polynomial(..) | Call::Spline(..) | Call::Bins(..) => {
+            Call::Scaled(_)
+            | Call::Polynomial(..)
+            | Call::Spline(..)
+            | Call::Bins(..)
+            | Call::Smooth { .. }
+            | Call::Steps(..) => {
                 let values = fitted.rows().map(|row| finite_value(plan, atom, rows, row));
                 Self::Values(Sketch::of(values.collect::<Result<_>>()?))
             }
@@ -76,6 +89,10 @@ impl Seen {
                 };
                 let value = |row: usize| finite_value(plan, atom, rows, row).map(Some);
                 Self::Levels(LevelCounts::of_numbers(&value, labels, order, fitted)?)
+            }
+            Call::Group(ref variables) => {
+                let (names, keys) = Groups::see(rows, variables, fitted)?;
+                Self::Groups(names, keys)
             }
             Call::List(variable) => {
                 let first = fitted
@@ -152,6 +169,29 @@ impl Basis {
                 );
                 curve(Spline::new([&[least], &inside[..], &[most]].concat()).map(Self::Spline))?
             }
+            (
+                &Call::Smooth {
+                    knots, is_monotone, ..
+                },
+                Seen::Values(values),
+            ) => {
+                let smooth = smooth::basis(&sorted(values), knots, is_monotone).map(Self::Smooth);
+                curve(smooth).map_err(|_| fail!(InvalidValue, "`{text}` needs {FEWEST_VALUES} or more distinct values for a curve: use the number as it is, or its levels by `ridge(factor(..))`"))?
+            }
+            (Call::Steps(_, count), Seen::Values(values)) => curve(
+                Some(cuts(&sorted(values), *count))
+                    .filter(|cuts| !cuts.is_empty())
+                    .map(Self::Steps),
+            )?,
+            (_, Seen::Groups(names, keys)) => {
+                let too_many = || {
+                    fail!(
+                        TooLarge,
+                        "the levels of `{text}` have too many combinations to number: give the groups a column of their own"
+                    )
+                };
+                Self::Groups(Box::new(Groups::new(names, keys).ok_or_else(too_many)?))
+            }
             (Call::Bins(_, count), Seen::Values(values)) => match cuts(&sorted(values), *count) {
                 cuts if cuts.is_empty() && !is_fold => curve(None)?,
                 cuts => Self::Bins(cuts),
@@ -201,16 +241,23 @@ impl Basis {
             Self::Levels(levels) => levels.count(),
             Self::Bins(cuts) => cuts.len() + 1,
             Self::Polynomial(polynomial) => polynomial.norms.len(),
-            Self::Spline(spline) => spline.width(),
+            Self::Spline(spline) | Self::Smooth(spline) => spline.width(),
+            Self::Steps(cuts) => cuts.len(),
+            Self::Groups(groups) => groups.keys.len(),
             Self::Words(words) => words.width(),
         }
+    }
+
+    /// Whether a row has just one of its columns, which names the row's level.
+    pub fn has_levels(&self) -> bool {
+        matches!(self, Self::Levels(_) | Self::Bins(_) | Self::Groups(_))
     }
 
     /// Whether most of its columns are zero in a row.
     pub fn is_sparse(&self) -> bool {
         !matches!(
             self,
-            Self::Plain | Self::List(_) | Self::Polynomial(_) | Self::Spline(_)
+            Self::Plain | Self::List(_) | Self::Polynomial(_) | Self::Spline(_) | Self::Smooth(_)
         )
     }
 
@@ -228,7 +275,18 @@ impl Basis {
             (Self::Words(words), _) if !words.names.is_empty() => {
                 format!("{label}={}", words.names[column])
             }
-            (Self::Polynomial(_) | Self::Spline(_), _) => format!("{label}[{}]", column + 1),
+            (Self::Steps(cuts), _) => format!("{label}>{}", shortened(cuts[column])),
+            (Self::Groups(groups), Call::Group(variables)) => {
+                let levels = variables.iter().zip(groups.names(column));
+                Vec::from_iter(
+                    levels
+                        .map(|(&variable, level)| format!("{}={level}", plan.variables[variable])),
+                )
+                .join(":")
+            }
+            (Self::Polynomial(_) | Self::Spline(_) | Self::Smooth(_), _) => {
+                format!("{label}[{}]", column + 1)
+            }
             _ => format!("{label}[{column}]"),
         }
     }

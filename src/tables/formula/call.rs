@@ -19,6 +19,16 @@ pub(crate) enum Call {
     Polynomial(Expression, usize),
     Spline(Expression, Knots),
     Bins(Expression, usize),
+    /// A penalised spline. A monotone one has a basis of its own.
+    Smooth {
+        x: Expression,
+        knots: usize,
+        is_monotone: bool,
+    },
+    /// Monotone bins, with a column for each cut that is 1 above it.
+    Steps(Expression, usize),
+    /// A random effect's groups, which are the combinations of some variables' levels.
+    Group(Vec<usize>),
     Offset(Expression),
     Hash {
         variables: Vec<usize>,
@@ -30,6 +40,19 @@ pub(crate) enum Call {
         min_count: usize,
     },
     IsMissing(usize),
+}
+
+/// The calls around an atom that say what its coefficients may be, and leave its meaning as it is.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Wrappers {
+    pub is_ridge: bool,
+    pub direction: Option<Direction>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Direction {
+    Rising,
+    Falling,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -58,7 +81,9 @@ impl Call {
             | Self::Scaled(x)
             | Self::Polynomial(x, _)
             | Self::Spline(x, _)
-            | Self::Bins(x, _) => Some(x),
+            | Self::Bins(x, _)
+            | Self::Smooth { x, .. }
+            | Self::Steps(x, _) => Some(x),
             Self::Recoded(recoding) => Some(&recoding.value),
             _ => None,
         }
@@ -74,6 +99,11 @@ impl Call {
         }
     }
 
+    /// Whether it has no slope.
+    pub fn is_stepwise(&self) -> bool {
+        self.is_factor() || matches!(self, Self::Steps(..))
+    }
+
     /// The level that the formula names as a factor's base.
     pub fn base(&self) -> Option<&str> {
         match self {
@@ -85,7 +115,7 @@ impl Call {
     /// Each mention of a variable.
     pub fn uses(&self) -> Vec<(usize, Use<'_>)> {
         match *self {
-            Self::Hash { ref variables, .. } => variables
+            Self::Hash { ref variables, .. } | Self::Group(ref variables) => variables
                 .iter()
                 .map(|&variable| (variable, Use::Level))
                 .collect(),

@@ -7,7 +7,8 @@ use super::response::Roles;
 use super::syntax::spelled;
 use super::{FittedFormula, Predictor, Training};
 use crate::inputs::Class;
-use crate::outcomes::{Error, Result};
+use crate::learners::needs_a_likelihood;
+use crate::outcomes::{Error, Result, fail};
 use crate::tables::frame::Frame;
 
 /// A description of a model's response and terms, in R's grammar. A [`Pipeline`](crate::Pipeline) joins it to a learner.
@@ -23,6 +24,10 @@ use crate::tables::frame::Frame;
 /// | a column of lists | their numbers, which keep their scale |
 /// | `poly(x, degree)`, `ns(x, df)`, `ns(x, knots = c(..))` | R's orthogonal polynomial and natural cubic spline |
 /// | `bins(x, k)` | a factor of up to `k` quantile bins |
+/// | `s(x)`, `s(x, k = 20)`, `s(x, by = g)` | a curve that finds its own smoothness; on `k` knots in place of 10; for each level of `g` |
+/// | `(1 \| g)`, `(1 \| a/b)`, `(1 + x \|\| g)` | random intercepts, nested ones, and uncorrelated random slopes |
+/// | `ridge(term)` | any term, under a ridge whose strength is chosen for it. Around a curve, that goes for its slope |
+/// | `rising(..)`, `falling(..)` | around `s(x)`, `bins(x, k)` or a number, a term that goes only one way |
 /// | `offset(x)` | a known term of the score |
 /// | `is.na(x)` | 1 where `x` is missing |
 /// | `hash(x, bits)`, `hash(a:b, bits)` | `2^bits` hashed indicators, for identifiers. The default is 18 |
@@ -48,6 +53,8 @@ pub struct Formula {
     pub(super) options: Options,
     trials: Option<String>,
     event: Option<Class>,
+    /// Whether it was written from a table, and so has every column that it was not told to leave out.
+    is_automatic: bool,
 }
 
 impl Formula {
@@ -63,6 +70,7 @@ impl Formula {
             options,
             trials: None,
             event: None,
+            is_automatic: false,
         })
     }
 
@@ -176,6 +184,18 @@ impl Formula {
         }
     }
 
+    /// Whether some term finds its own penalty or has a direction, as `s(x)`, `(1 | g)`, `ridge(..)` and `rising(..)` do. Such a formula
+    /// takes a pipeline's `fit`, `fit_tuned` or `infer`, and no grid of penalties.
+    ///
+    /// ```
+    /// assert!(logitron::Formula::new("y ~ s(age) + sex")?.has_own_penalties());
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    pub fn has_own_penalties(&self) -> bool {
+        Plan::new(&self.text, self.options, None, &[])
+            .is_ok_and(|(plan, _)| plan.own_atom().is_some())
+    }
+
     /// Fixes the levels, knots, fill values and word weights from some training rows.
     ///
     /// # Errors
@@ -183,6 +203,13 @@ impl Formula {
     /// past [`limits::FORMULA_COLUMNS`](crate::limits::FORMULA_COLUMNS).
     pub fn fit(&self, frame: &Frame) -> Result<FittedFormula> {
         self.training(frame, Roles::default())?.fit()
+    }
+
+    pub(super) fn written_from_a_table(self) -> Self {
+        Self {
+            is_automatic: true,
+            ..self
+        }
     }
 
     pub(crate) fn training<'a>(&self, frame: &'a Frame, roles: Roles<'_>) -> Result<Training<'a>> {
@@ -196,6 +223,22 @@ impl Formula {
             ..self.options
         };
         let (mut plan, flagged) = Plan::new(&self.text, options, Some(frame), &reserved)?;
+        if let Some(term) = plan.own_atom().filter(|_| roles.is_shard) {
+            return Err(needs_a_likelihood(term));
+        }
+        let is_read = |name: &&&str| {
+            self.is_automatic
+                && plan
+                    .variables
+                    .iter()
+                    .any(|variable| variable.eq_ignore_ascii_case(name))
+        };
+        if let Some(name) = reserved.iter().find(is_read) {
+            return Err(fail!(
+                InvalidSetting,
+                "the automatic formula reads `{name}`, which has another part here: make it with `Formula::automatic_without`"
+            ));
+        }
         if !roles.is_shard && frame.rows() > 0 {
             check_comparisons(&plan, frame)?;
         }

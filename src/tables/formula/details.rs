@@ -16,7 +16,8 @@ use crate::tables::frame::Cell;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Guess {
-    /// A level that has no coefficient of its own was scored as the average, or as the pooled ones.
+    /// A level that has no coefficient of its own was scored as the average, or as the pooled ones. A new group of a random
+    /// effect was scored at the mean.
     Unseen {
         /// The column.
         variable: String,
@@ -84,6 +85,18 @@ impl Encoder {
                         guesses.push(guess);
                     }
                 }
+                (Call::Group(variables), Basis::Groups(groups))
+                    if levels[atom] as usize == groups.keys.len() =>
+                {
+                    let cells =
+                        Vec::from_iter(variables.iter().map(|&variable| rows.cell(variable, row)));
+                    if !cells.contains(&Cell::Missing) {
+                        guesses.push(Guess::Unseen {
+                            variable: Vec::from_iter(variables.iter().copied().map(name)).join(":"),
+                            level: Vec::from_iter(cells.iter().map(Cell::to_string)).join(":"),
+                        });
+                    }
+                }
                 (&Call::Words { variable, .. }, Basis::Words(words))
                     if words.tokenizing.bits.is_some() =>
                 {
@@ -116,8 +129,7 @@ impl Encoder {
 
     /// A term's name with the row's levels, base levels too, if it has any.
     pub fn name_at_levels(&self, term: usize, details: &RowDetails) -> Option<String> {
-        let has_levels =
-            |atom: usize| matches!(self.bases[atom], Basis::Levels(_) | Basis::Bins(_));
+        let has_levels = |atom: usize| self.bases[atom].has_levels();
         let name = |atom: usize| match has_levels(atom) {
             true => self.bases[atom].name(&self.plan, atom, details.levels[atom] as usize),
             false => self.plan.label(atom).to_owned(),

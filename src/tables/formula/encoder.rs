@@ -103,7 +103,10 @@ impl Encoder {
         let slots = TermLayout::new(
             &plan,
             &bases,
-            impute || average_unseen || pool_rare.is_some(),
+            impute
+                || average_unseen
+                || pool_rare.is_some()
+                || bases.iter().any(|basis| matches!(basis, Basis::Groups(_))),
         )?;
         let notation = Notation::new(None, None, coding.missing());
         let imputed = if impute {
@@ -187,6 +190,10 @@ impl Encoder {
                 (&Call::Factor { variable: own, .. }, Basis::Levels(levels)) if own == variable => {
                     Some(&**levels)
                 }
+                (Call::Group(variables), Basis::Groups(groups)) => variables
+                    .iter()
+                    .position(|&own| own == variable)
+                    .map(|place| &groups.factors[place]),
                 _ => None,
             })
     }
@@ -272,6 +279,19 @@ impl Encoder {
                         let found = words
                             .iter()
                             .map(|word| levels.find(&word.text.as_str().into()).unwrap_or(GAP));
+                        Shortcut::Levels(codes.clone(), found.collect())
+                    }
+                    _ => Shortcut::None,
+                }
+            }
+            (Call::Group(variables), Basis::Groups(groups)) => {
+                match (&variables[..], rows.values(variables[0])) {
+                    ([_], Some(Values::Words(Coded { codes, words }))) if words.len() <= count => {
+                        let found = words.iter().map(|word| {
+                            groups
+                                .find([word.text.as_str().into()].into_iter())
+                                .unwrap_or(GAP)
+                        });
                         Shortcut::Levels(codes.clone(), found.collect())
                     }
                     _ => Shortcut::None,
@@ -377,7 +397,23 @@ impl Encoder {
             }
             (_, Basis::Bins(cuts)) => own.push((bin(cuts, x()?) as u32, 1.0)),
             (_, Basis::Polynomial(polynomial)) => own.extend((0..).zip(polynomial.values(x()?))),
-            (_, Basis::Spline(spline)) => own.extend((0..).zip(spline.values(x()?))),
+            (_, Basis::Spline(spline) | Basis::Smooth(spline)) => {
+                own.extend((0..).zip(spline.values(x()?)))
+            }
+            (_, Basis::Steps(cuts)) => {
+                own.extend((0..bin(cuts, x()?) as u32).map(|cut| (cut, 1.0)))
+            }
+            (Call::Group(variables), Basis::Groups(groups)) => {
+                variables
+                    .iter()
+                    .try_for_each(|&variable| rows.present(variable, row).map(drop))?;
+                let group = groups.find(variables.iter().map(|&variable| rows.cell(variable, row)));
+                own.extend(
+                    group
+                        .or((space == Space::Slots).then_some(groups.keys.len() as u32))
+                        .map(|group| (group, 1.0)),
+                );
+            }
             _ => {}
         }
         Ok(0.0)

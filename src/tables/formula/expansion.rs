@@ -3,13 +3,17 @@
 use hashbrown::{HashMap, HashSet};
 
 use super::call::Call;
-use super::reader::{Resolve, read_call};
+use super::plan::Atom;
+use super::random::{Bar, groupings, split_by};
+use super::reader::{Resolve, read_atom};
 use super::syntax::{Node, NodeKind, Operator, Source, spelled};
 use crate::kernel::sort_by_key;
 use crate::outcomes::{Error, Result, fail, limits};
 
 /// Products that repeat a term do not count towards the limit, so this bounds the work: a fraction of a second.
 const MOST_STEPS: usize = 30 * limits::TERMS;
+
+pub(super) const CORRELATED: &str = "random slopes that are correlated with each other or with the intercept are not offered: write `||` for uncorrelated ones, as in `(1 + x || g)`";
 
 /// The rising numbers of the atoms that it multiplies.
 pub(super) type Term = Vec<usize>;
@@ -26,8 +30,10 @@ pub(super) struct Expansion<'a, 'r> {
     resolve: Resolve<'r>,
     /// The names that `.` stands for.
     dot: &'a [&'a str],
-    /// Each call and its text, in the order of their first mention.
-    pub atoms: Vec<(Call, String)>,
+    /// In the order of their first mention.
+    pub atoms: Vec<Atom>,
+    /// The atoms that are slopes before a single bar, which lme4 would correlate if they had several columns.
+    pub lone_slopes: Vec<usize>,
     numbers: HashMap<String, usize>,
     pub intercept: bool,
     /// Whether the terms at hand are being taken away.
@@ -45,6 +51,7 @@ impl<'a, 'r> Expansion<'a, 'r> {
             atoms,
             numbers,
             intercept: true,
+            lone_slopes: Vec::new(),
             is_removing: false,
             steps: 0,
         }
@@ -54,7 +61,7 @@ impl<'a, 'r> Expansion<'a, 'r> {
     pub fn terms(&mut self, node: &Node) -> Result<Vec<Term>> {
         let mut terms = self.expand(node)?.list;
         sort_by_key(&mut terms, Vec::len);
-        let is_offset = |&atom: &usize| matches!(self.atoms[atom].0, Call::Offset(_));
+        let is_offset = |&atom: &usize| matches!(self.atoms[atom].call, Call::Offset(_));
         match terms
             .iter()
             .any(|term| term.len() > 1 && term.iter().any(is_offset))
@@ -69,6 +76,20 @@ impl<'a, 'r> Expansion<'a, 'r> {
 
     fn expand(&mut self, node: &Node) -> Result<Terms> {
         let mut terms = Terms::default();
+        if let Some(bar) = Bar::of(self.source, node) {
+            return self.random(&bar, node);
+        }
+        if let Some((curve, by)) = split_by(node) {
+            // Each curve is centred, so its level needs a coefficient of its own.
+            let (mut terms, curve) = (self.expand(&by)?, self.expand(&curve)?);
+            if terms.list.is_empty() {
+                return Err(self.arithmetic(&by));
+            }
+            let levels = terms.list.clone();
+            return self
+                .cross(&mut terms, &curve.list, &levels, node)
+                .map(|()| terms);
+        }
         match &node.kind {
             NodeKind::Number(one @ (0.0 | 1.0)) => {
                 self.intercept = (*one == 1.0) != self.is_removing
@@ -80,7 +101,10 @@ impl<'a, 'r> Expansion<'a, 'r> {
                 for name in self.dot {
                     let (variable, _) = (self.resolve)(name)
                         .map_err(|error| self.source.locate(&node.span, error))?;
-                    let atom = self.atom((Call::Column(variable), spelled(name)));
+                    let atom = self.atom(Atom {
+                        is_bare: true,
+                        ..Atom::plain(Call::Column(variable), spelled(name))
+                    });
                     self.add(&mut terms, vec![atom], node)?;
                 }
             }
@@ -91,8 +115,8 @@ impl<'a, 'r> Expansion<'a, 'r> {
                 }
             }
             _ => {
-                let call = read_call(self.source, node, self.resolve)?;
-                let atom = self.atom(call);
+                let atom = read_atom(self.source, node, self.resolve)?;
+                let atom = self.atom(atom);
                 self.add(&mut terms, vec![atom], node)?;
             }
         }
@@ -106,11 +130,52 @@ impl<'a, 'r> Expansion<'a, 'r> {
         )
     }
 
-    fn atom(&mut self, (call, text): (Call, String)) -> usize {
-        *self.numbers.entry_ref(&text).or_insert_with(|| {
-            self.atoms.push((call, text.clone()));
+    fn atom(&mut self, atom: Atom) -> usize {
+        *self.numbers.entry(atom.text.clone()).or_insert_with(|| {
+            self.atoms.push(atom);
             self.atoms.len() - 1
         })
+    }
+
+    /// Each grouping by itself unless there is a `0 +`, and times each slope.
+    fn random(&mut self, bar: &Bar<'_>, node: &Node) -> Result<Terms> {
+        let outer = (
+            std::mem::replace(&mut self.intercept, true),
+            std::mem::take(&mut self.is_removing),
+        );
+        let mut slopes = self.expand(bar.slopes)?.list;
+        if self.intercept {
+            slopes.insert(0, Vec::new());
+        }
+        (self.intercept, self.is_removing) = outer;
+        if slopes.is_empty() {
+            return Err(self.source.mistake(
+                &bar.slopes.span,
+                format_args!(
+                    "this leaves nothing to vary between the groups: write `1` for their intercepts"
+                ),
+            ));
+        }
+        if !bar.is_double && slopes.len() > 1 {
+            return Err(self
+                .source
+                .mistake(&node.span, format_args!("{CORRELATED}")));
+        }
+        self.lone_slopes
+            .extend(slopes.iter().flatten().filter(|_| !bar.is_double));
+
+        let mut terms = Terms::default();
+        for columns in groupings(self.source, bar.groups)? {
+            let mut names = Vec::new();
+            for column in columns {
+                names.push(read_atom(self.source, column, self.resolve)?.text);
+            }
+            let text = format!("(1 | {})", names.join(":"));
+            let group = read_atom(Source(&text), &Source(&text).parse()?, self.resolve)?;
+            let group = [vec![self.atom(group)]];
+            self.cross(&mut terms, &slopes, &group, node)?;
+        }
+        Ok(terms)
     }
 
     fn removed(&mut self, node: &Node) -> Result<Terms> {
@@ -124,7 +189,7 @@ impl<'a, 'r> Expansion<'a, 'r> {
             Operator::Power => return self.power(left, node),
             Operator::Or => {
                 let message = format_args!(
-                    "a formula has no `|` between terms. As a condition it belongs inside `I(...)`"
+                    "a random effect stands in brackets, as in `(1 | g)`, and a condition inside `I(...)`"
                 );
                 return Err(self.source.mistake(&node.span, message));
             }

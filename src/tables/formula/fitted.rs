@@ -90,7 +90,7 @@ impl FittedFormula {
         (column < self.feature_count()).then(|| self.encoder.name(Space::Features, column))
     }
 
-    /// The terms: main effects first, then interactions, and last the flags of imputed numbers. An offset is none.
+    /// The terms: main effects first, then interactions, the flags of imputed numbers, and last the random effects. An offset is none.
     pub fn term_names(&self) -> Vec<String> {
         (0..self.encoder.plan.terms.len())
             .map(|term| self.encoder.plan.term_name(term))
@@ -296,6 +296,7 @@ impl FittedFormula {
             runs: runs.into(),
             by_formula: true,
             are_derived: !plan.terms.iter().all(is_variable),
+            own_term: plan.own_atom().map(Arc::from),
         }
     }
 

@@ -37,7 +37,9 @@ impl TermLayout {
         for (term, parts) in plan.terms.iter().enumerate() {
             let axes = Vec::from_iter(parts.iter().map(|part| {
                 let (basis, skipped) = (&bases[part.atom], usize::from(part.has_base));
-                let average = usize::from(has_averages && matches!(basis, Basis::Levels(_)));
+                let average = usize::from(
+                    has_averages && matches!(basis, Basis::Levels(_) | Basis::Groups(_)),
+                );
                 Axis {
                     atom: part.atom,
                     skipped,
@@ -156,8 +158,13 @@ impl TermLayout {
                 outputs,
             );
             for (n, (axis, wider)) in axes.iter().zip(wider).enumerate() {
-                if let (Basis::Levels(levels), true) = (&bases[axis.atom], wider.width > axis.width)
-                {
+                if wider.width > axis.width {
+                    // A new group is at the mean of all groups, which is 0.
+                    let shares = if let Basis::Levels(levels) = &bases[axis.atom] {
+                        &levels.shares[axis.skipped..]
+                    } else {
+                        &[]
+                    };
                     let (outer, block) = (
                         axes[n + 1..].iter().map(|axis| axis.width).product(),
                         inner * axis.width,
@@ -169,7 +176,7 @@ impl TermLayout {
                                 .iter()
                                 .skip(i)
                                 .step_by(inner)
-                                .zip(&levels.shares[axis.skipped..])
+                                .zip(shares)
                                 .map(|(w, share)| w * share)
                                 .sum::<f64>()
                         };

@@ -161,6 +161,19 @@ impl LevelCounts {
         }
     }
 
+    /// Sorts the levels by any order of their own, and then numbers before words.
+    fn sort(&mut self) {
+        let ranks: HashMap<&String, usize> = self.order.iter().zip(0..).collect();
+        let rank = |name: &String| ranks.get(name).copied().unwrap_or(usize::MAX);
+        self.found
+            .sort_by_cached_key(|(name, _)| (rank(name), Class::from(name.as_str()), name.clone()));
+    }
+
+    pub fn into_sorted_names(mut self) -> Vec<String> {
+        self.sort();
+        self.found.into_iter().map(|(name, _)| name).collect()
+    }
+
     /// Some classes, only to compare how they are spelled.
     pub fn of_classes<'c>(classes: impl IntoIterator<Item = &'c Class>) -> Self {
         Self {
@@ -276,17 +289,16 @@ impl Levels {
     }
 
     /// The sorted levels, of which those with fewer than `least` cases are pooled. Also the cases that have one.
-    pub(super) fn fit(
-        LevelCounts {
+    pub(super) fn fit(mut counts: LevelCounts, least: usize) -> (Self, usize) {
+        /// A fold's share of a count may fall this far short of a whole number.
+        const ROUNDING: f64 = 1e-6;
+        counts.sort();
+        let LevelCounts {
             mut found,
             gaps,
             has_sampling_weights,
-            order,
-        }: LevelCounts,
-        least: usize,
-    ) -> (Self, usize) {
-        /// A fold's share of a count may fall this far short of a whole number.
-        const ROUNDING: f64 = 1e-6;
+            ..
+        } = counts;
         let cases = |tally: &Tally| {
             ROUNDING
                 + if has_sampling_weights {
@@ -295,10 +307,6 @@ impl Levels {
                     tally.weighted_trials
                 }
         };
-        let ranks: HashMap<&String, usize> = order.iter().zip(0..).collect();
-        let rank = |name: &String| ranks.get(name).copied().unwrap_or(usize::MAX);
-        found
-            .sort_by_cached_key(|(name, _)| (rank(name), Class::from(name.as_str()), name.clone()));
         let known: f64 = found
             .iter()
             .map(|(_, tally)| cases(tally).max(tally.rows as f64))

@@ -83,11 +83,18 @@ impl FittedFormula {
         })
     }
 
+    pub(crate) fn is_smooth(&self, term: usize) -> bool {
+        self.has_basis(term, |basis| matches!(basis, Basis::Smooth(_)))
+    }
+
     /// Whether a term's coefficients only make up a curve together with others: it is a curve, or one is crossed with it.
     pub(crate) fn is_part_of_curve(&self, term: usize) -> bool {
         let plan = &self.encoder.plan;
         let is_curve = |basis: &Basis| {
-            matches!(basis, Basis::Spline(_) | Basis::Polynomial(_)) && basis.width() > 1
+            matches!(
+                basis,
+                Basis::Spline(_) | Basis::Polynomial(_) | Basis::Smooth(_)
+            ) && basis.width() > 1
         };
         (0..plan.terms.len()).any(|other| {
             (other == term || plan.contains(other, term)) && self.has_basis(other, is_curve)

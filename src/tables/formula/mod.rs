@@ -2,6 +2,7 @@
 
 mod arguments;
 mod arithmetic;
+mod automatic;
 mod basis;
 mod calendar;
 mod call;
@@ -11,6 +12,7 @@ mod details;
 mod encoder;
 mod expansion;
 mod fitted;
+mod groups;
 mod growing;
 mod hashing;
 mod labels;
@@ -18,15 +20,18 @@ mod layout;
 mod levels;
 mod matching;
 mod matrix;
+mod own_terms;
 mod plan;
 mod polynomial;
 mod predictor;
 mod quantiles;
+mod random;
 mod reader;
 mod response;
 mod rows;
 mod saved;
 mod sharded;
+mod smooth;
 mod spline;
 mod splitting;
 mod syntax;
@@ -52,6 +57,7 @@ pub(crate) use {
     arithmetic::{Expression, Function, Use, apply, combine},
     basis::Basis,
     call::{Call, Recoding},
+    groups::Groups,
     layout::Axis,
     levels::Levels,
     polynomial::Polynomial,

@@ -4,9 +4,10 @@ use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::arithmetic::{Expression, Use};
-use super::call::{Call, Recoding};
-use super::expansion::{Expansion, contrasts};
-use super::reader::read_call;
+use super::call::{Call, Recoding, Wrappers};
+use super::expansion::{CORRELATED, Expansion, contrasts};
+use super::own_terms::check_own_terms;
+use super::reader::read_atom;
 use super::rows::list_in;
 use super::syntax::{Node, NodeKind, Operator, Source};
 use crate::io::{Column, Values};
@@ -26,6 +27,7 @@ pub(crate) struct Options {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Atom {
     pub call: Call,
+    pub wrappers: Wrappers,
     /// As the grammar reads it.
     pub text: String,
     /// Whether that is only a name.
@@ -73,13 +75,8 @@ impl Variables {
 
     /// An atom from its own text.
     pub fn atom(&mut self, text: &str) -> Result<Atom> {
-        let (call, text) = read_call(Source(text), &Source(text).parse()?, &mut |name| {
+        read_atom(Source(text), &Source(text).parse()?, &mut |name| {
             Ok(self.number(name))
-        })?;
-        Ok(Atom {
-            is_bare: matches!(call, Call::Column(_)),
-            call,
-            text,
         })
     }
 }
@@ -122,10 +119,16 @@ impl Plan {
                 .map(|place| (place, names[place].to_owned())),
             None => Ok(mentioned.number(name)),
         };
-        let (response, response_text) = read_call(source, left, resolve)?;
+        let Atom {
+            call: response,
+            text: response_text,
+            wrappers,
+            ..
+        } = read_atom(source, left, resolve)?;
         let is_sum = matches!(&left.kind, NodeKind::Chain(_, rest) if rest[0].0 == Operator::Plus);
         let mut outcomes = response.variables();
         if is_sum
+            || wrappers != Wrappers::default()
             || outcomes.is_empty()
             || !matches!(
                 response,
@@ -157,14 +160,13 @@ impl Plan {
             vec![".1", ".2"]
         };
         let mut expansion = Expansion::new(source, resolve, &dot);
-        let (
-            mut terms,
-            Expansion {
-                atoms: all,
-                intercept,
-                ..
-            },
-        ) = (expansion.terms(right)?, expansion);
+        let mut terms = expansion.terms(right)?;
+        let Expansion {
+            atoms: all,
+            intercept,
+            lone_slopes,
+            ..
+        } = expansion;
 
         // What has been taken away is not read at all, so the rest is numbered anew.
         let (mut used, mut variables) = (terms.concat(), Variables::default());
@@ -172,13 +174,13 @@ impl Plan {
         used.dedup();
         if let Some(&atom) = used
             .iter()
-            .find(|&&atom| all[atom].0.variables().iter().any(is_outcome))
+            .find(|&&atom| all[atom].call.variables().iter().any(is_outcome))
         {
             return Err(source.mistake(
                 &right.span,
                 format_args!(
                     "`{}` reads the response, and so cannot predict it",
-                    all[atom].1
+                    all[atom].text
                 ),
             ));
         }
@@ -188,7 +190,7 @@ impl Plan {
             .for_each(|atom| *atom = used.partition_point(|other| other < atom));
         let mut atoms = used
             .iter()
-            .map(|&atom| variables.atom(&all[atom].1))
+            .map(|&atom| variables.atom(&all[atom].text))
             .collect::<Result<Vec<_>>>()?;
         if let Some(frame) = frame {
             let places = variables
@@ -201,7 +203,32 @@ impl Plan {
                 .try_for_each(|atom| atom.settle(frame, &places))?;
         }
         terms.retain(|term| !matches!(atoms[term[0]].call, Call::Offset(_)));
-        let is_factor = Vec::from_iter(atoms.iter().map(|atom| atom.call.is_factor()));
+        let is_lone_slope = |&(atom, _): &(&usize, &Atom)| lone_slopes.contains(atom);
+        if let Some((_, atom)) = used
+            .iter()
+            .zip(&atoms)
+            .filter(is_lone_slope)
+            .find(|(_, atom)| atom.call.is_factor())
+        {
+            return Err(source.mistake(
+                &right.span,
+                format_args!(
+                    "`{}` has a slope for each level, and {CORRELATED}",
+                    atom.text
+                ),
+            ));
+        }
+        // Inference takes the random effects' columns to be the last.
+        crate::kernel::sort_by_key(&mut terms, |term| {
+            term.iter()
+                .any(|&atom| matches!(atoms[atom].call, Call::Group(_)))
+        });
+        // A penalty settles what a base level would.
+        let is_factor = Vec::from_iter(
+            atoms
+                .iter()
+                .map(|atom| atom.call.is_factor() && !atom.has_own_penalty()),
+        );
         let parts = |(term, bases): (&Vec<usize>, Vec<bool>)| {
             term.iter()
                 .zip(bases)
@@ -213,7 +240,7 @@ impl Plan {
             .zip(contrasts(&terms, &is_factor, intercept))
             .map(parts)
             .collect();
-        let flagged = |(call, _): &(Call, String)| {
+        let flagged = |Atom { call, .. }: &Atom| {
             if let Call::IsMissing(place) = call {
                 names.get(*place).map(|&name| name.to_owned())
             } else {
@@ -230,6 +257,7 @@ impl Plan {
             intercept,
             options,
         };
+        check_own_terms(&plan).map_err(|error| source.locate(&right.span, error))?;
         Ok((plan, all.iter().filter_map(flagged).collect()))
     }
 
@@ -300,6 +328,24 @@ impl Plan {
 }
 
 impl Atom {
+    pub(super) fn plain(call: Call, text: String) -> Self {
+        Self {
+            call,
+            wrappers: Wrappers::default(),
+            text,
+            is_bare: false,
+        }
+    }
+
+    pub fn has_own_penalty(&self) -> bool {
+        self.wrappers.is_ridge || matches!(self.call, Call::Smooth { .. } | Call::Group(_))
+    }
+
+    /// Whether it has a penalty or a direction of its own.
+    pub fn is_own(&self) -> bool {
+        self.has_own_penalty() || self.wrappers.direction.is_some()
+    }
+
     /// Gives a bare name its column's type, and fails if a column cannot be used as asked. `places` has each variable's.
     pub(super) fn settle(&mut self, frame: &Frame, places: &[usize]) -> Result<()> {
         if let Call::Column(variable) = self.call {
@@ -314,10 +360,14 @@ impl Atom {
                 },
             };
         }
-        match self.call {
-            Call::Factor { variable, .. } => frame
+        let check = |&variable: &usize| {
+            frame
                 .usable(places[variable])?
-                .check_as_levels(frame.merge_spellings),
+                .check_as_levels(frame.merge_spellings)
+        };
+        match &self.call {
+            Call::Factor { variable, .. } => check(variable),
+            Call::Group(variables) => variables.iter().try_for_each(check),
             _ => Ok(()),
         }
     }
@@ -335,7 +385,7 @@ fn with_ways_out(doubt: &Error, name: &str) -> Error {
 }
 
 /// Whether a column has lists, or its first texts spell lists of one length. Two numbers in brackets may name an interval.
-fn holds_lists(column: &Column, rows: usize) -> bool {
+pub(super) fn holds_lists(column: &Column, rows: usize) -> bool {
     const SHOWING: usize = 100;
     if !matches!(column.values, Values::Words(_)) {
         return matches!(column.values, Values::Lists(..));

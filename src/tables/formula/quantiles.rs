@@ -130,14 +130,17 @@ pub(super) fn bin(cuts: &[f64], value: f64) -> usize {
     cuts.partition_point(|&cut| cut < value)
 }
 
+/// Twelve digits hide the rounding of an interpolated cut.
+pub(super) fn shortened(cut: f64) -> f64 {
+    format!("{cut:.11e}").parse().unwrap_or(cut)
+}
+
 pub(super) fn bin_name(cuts: &[f64], bin: usize) -> String {
-    // Twelve digits hide the rounding of an interpolated cut.
-    let short = |cut: f64| format!("{cut:.11e}").parse().unwrap_or(cut);
     let lower = bin
         .checked_sub(1)
-        .map_or(f64::NEG_INFINITY, |below| short(cuts[below]));
+        .map_or(f64::NEG_INFINITY, |below| shortened(cuts[below]));
     format!(
         "({lower}, {}]",
-        cuts.get(bin).map_or(f64::INFINITY, |&cut| short(cut))
+        cuts.get(bin).map_or(f64::INFINITY, |&cut| shortened(cut))
     )
 }

@@ -6,8 +6,10 @@ use std::ops::RangeInclusive;
 use super::arguments::{Constant, constant};
 use super::arithmetic::{Expression, FUNCTIONS, Function};
 use super::calendar::{DATE_PARTS, Moment, When};
-use super::call::{Call, Knots, Recoding};
+use super::call::{Call, Direction, Knots, Recoding, Wrappers};
 use super::levels::Levels;
+use super::plan::Atom;
+use super::random::Bar;
 use super::syntax::{Node, NodeKind, Operator, Source};
 use super::words::Tokenizing;
 use crate::io::plain;
@@ -23,6 +25,9 @@ const HIGHEST_DEGREE: usize = 20;
 const MOST_KNOTS: usize = 100;
 const MOST_BINS: usize = 1000;
 
+/// As in mgcv. A curve uses only as many of their degrees of freedom as its rows call for.
+const KNOTS: usize = 10;
+
 /// A longer run of characters is a word of its own.
 const LONGEST_GRAM: usize = 8;
 
@@ -30,27 +35,31 @@ const LONGEST_GRAM: usize = 8;
 const OTHER_FUNCTIONS: [&str; 6] = ["I", "is.na", "ifelse", "pmin", "pmax", "days"];
 
 /// Those that make a term.
-const TERMS: [&str; 9] = [
-    "factor", "cut", "scale", "poly", "ns", "bins", "offset", "hash", "words",
+const TERMS: [&str; 13] = [
+    "s", "ridge", "rising", "falling", "factor", "cut", "scale", "poly", "ns", "bins", "offset",
+    "hash", "words",
 ];
 
 /// Gives a name's variable, and the name as its column spells it.
 pub(super) type Resolve<'a> = &'a mut dyn FnMut(&str) -> Result<(usize, String)>;
 
-/// The call that a node is, and its text with the columns' own names.
-pub(super) fn read_call(
-    source: Source<'_>,
-    node: &Node,
-    resolve: Resolve<'_>,
-) -> Result<(Call, String)> {
+/// The atom that a node is. Its text has the columns' own names.
+pub(super) fn read_atom(source: Source<'_>, node: &Node, resolve: Resolve<'_>) -> Result<Atom> {
     let mut reader = Reader {
         source,
         resolve,
         names: BTreeMap::new(),
     };
-    let (call, mut text) = (reader.call(node)?, String::new());
+    let (mut wrappers, mut text) = (Wrappers::default(), String::new());
+    let call = reader.wrapped(node, &mut wrappers)?;
     node.write(&mut text, &|start| reader.names.get(&start).cloned());
-    Ok((call, text))
+    let is_bare = matches!(call, Call::Column(_)) && wrappers == Wrappers::default();
+    Ok(Atom {
+        call,
+        wrappers,
+        text,
+        is_bare,
+    })
 }
 
 struct Reader<'a, 'r> {
@@ -61,10 +70,79 @@ struct Reader<'a, 'r> {
 }
 
 impl Reader<'_, '_> {
+    /// The call within any `ridge`, `rising` and `falling`.
+    fn wrapped(&mut self, node: &Node, wrappers: &mut Wrappers) -> Result<Call> {
+        let function = match &node.kind {
+            NodeKind::Call(function, _)
+                if ["ridge", "rising", "falling"].contains(&function.as_str()) =>
+            {
+                function.as_str()
+            }
+            _ => return self.call(node),
+        };
+        let inner = self.source.arguments(node, [])?.0;
+        if matches!(inner.kind, NodeKind::Chain(..)) {
+            return Err(self.mistake(
+                inner,
+                "this takes one term: wrap each by itself, and put arithmetic inside `I(...)`",
+            ));
+        }
+        let call = self.wrapped(inner, wrappers)?;
+        if function == "ridge" {
+            if std::mem::replace(&mut wrappers.is_ridge, true)
+                || matches!(
+                    call,
+                    Call::Smooth {
+                        is_monotone: true,
+                        ..
+                    } | Call::Group(_)
+                        | Call::Offset(_)
+                )
+            {
+                return Err(self.mistake(
+                    inner,
+                    "this has a penalty of its own already, or no coefficient: leave out `ridge`",
+                ));
+            }
+            return Ok(call);
+        }
+        let direction = if function == "rising" {
+            Direction::Rising
+        } else {
+            Direction::Falling
+        };
+        match (wrappers.direction.replace(direction), call) {
+            (None, Call::Smooth { x, knots, .. }) => Ok(Call::Smooth {
+                x,
+                knots,
+                is_monotone: true,
+            }),
+            (None, Call::Bins(x, count)) => Ok(Call::Steps(x, count)),
+            (None, Call::Column(variable)) => Ok(Call::Number(Expression::Variable(variable))),
+            (None, Call::Number(x)) if !x.is_logical() => Ok(Call::Number(x)),
+            _ => Err(self.mistake(
+                inner,
+                "only `s(x)`, `bins(x, k)` or a number can have a direction, and only one",
+            )),
+        }
+    }
+
     fn call(&mut self, node: &Node) -> Result<Call> {
         let source = self.source;
         if let Some(recoding) = self.recoding(node)? {
             return Ok(Call::Recoded(recoding));
+        }
+        if let Some(Bar {
+            slopes:
+                Node {
+                    kind: NodeKind::Number(1.0),
+                    ..
+                },
+            groups,
+            ..
+        }) = Bar::of(source, node)
+        {
+            return self.crossed(groups).map(Call::Group);
         }
         let NodeKind::Call(function, _) = &node.kind else {
             return match node.kind {
@@ -77,6 +155,7 @@ impl Reader<'_, '_> {
             "scale" => Call::Scaled(self.only_argument(node)?),
             "poly" => self.sized(node, "degree", 1..=HIGHEST_DEGREE, Call::Polynomial)?,
             "ns" => self.spline(node)?,
+            "s" => self.smooth(node)?,
             "bins" => self.sized(node, "k", 2..=MOST_BINS, Call::Bins)?,
             "offset" => Call::Offset(self.only_argument(node)?),
             "is.na" => Call::IsMissing(self.variable(source.arguments(node, [])?.0)?),
@@ -173,6 +252,21 @@ impl Reader<'_, '_> {
             }
         };
         Ok(Call::Spline(self.expression(x)?, knots))
+    }
+
+    fn smooth(&mut self, node: &Node) -> Result<Call> {
+        let (x, [knots, by]) = self.source.arguments(node, ["k", "by"])?;
+        if let Some(by) = by {
+            return Err(self.mistake(by, "name this argument, as in `s(x, by = g)`"));
+        }
+        let knots = knots.map_or(Ok(KNOTS), |knots| {
+            self.source.count(knots, "k", 3..=MOST_KNOTS)
+        })?;
+        Ok(Call::Smooth {
+            x: self.expression(x)?,
+            knots,
+            is_monotone: false,
+        })
     }
 
     fn words(&mut self, node: &Node) -> Result<Call> {
@@ -551,7 +645,8 @@ fn unknown(name: &str) -> String {
     // These are what R and patsy users type.
     let meant = match name {
         "C" | "relevel" => Some("factor"),
-        "bs" | "s" | "cr" | "rcs" | "spline" => Some("ns"),
+        "te" | "ti" | "pspline" => Some("s"),
+        "bs" | "cr" | "rcs" | "spline" => Some("ns"),
         "min" => Some("pmin"),
         "max" => Some("pmax"),
         "wday" | "weekdays" => Some("weekday"),

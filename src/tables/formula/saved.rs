@@ -10,6 +10,7 @@ use super::basis::Basis;
 use super::call::{Call, Knots};
 use super::encoder::Encoder;
 use super::fitted::FittedFormula;
+use super::groups::Groups;
 use super::levels::Levels;
 use super::plan::{Atom, Options, Part, Plan, Variables};
 use super::polynomial::Polynomial;
@@ -123,6 +124,16 @@ enum WireBasis {
     List {
         length: usize,
     },
+    /// From version 2: for each stretch, each column's cubic.
+    Smooth {
+        knots: Vec<f64>,
+        pieces: Vec<Vec<[f64; 4]>>,
+    },
+    /// From version 2: each variable's levels, and the combinations of those that are groups.
+    Groups {
+        levels: Vec<Vec<String>>,
+        keys: Vec<u64>,
+    },
 }
 
 impl From<&Basis> for WireBasis {
@@ -140,7 +151,19 @@ impl From<&Basis> for WireBasis {
                 missing: it.has_missing,
                 shares: it.shares.clone(),
             },
-            Basis::Bins(cuts) => Self::Bins { cuts: cuts.clone() },
+            Basis::Bins(cuts) | Basis::Steps(cuts) => Self::Bins { cuts: cuts.clone() },
+            Basis::Smooth(it) => Self::Smooth {
+                knots: it.knots.clone(),
+                pieces: it.pieces.clone(),
+            },
+            Basis::Groups(it) => Self::Groups {
+                levels: it
+                    .factors
+                    .iter()
+                    .map(|levels| levels.names.clone())
+                    .collect(),
+                keys: it.keys.clone(),
+            },
             Basis::Polynomial(it) => Self::Polynomial {
                 centre: it.centre,
                 scale: it.scale,
@@ -235,6 +258,17 @@ impl WireBasis {
                     norms,
                 }))
             }
+            (Self::Bins { cuts }, Call::Steps(_, count)) => (cuts.len() < *count
+                && cuts.is_sorted_by(|a, b| a < b))
+            .then_some(Basis::Steps(cuts)),
+            (Self::Smooth { knots, pieces }, Call::Smooth { .. }) => {
+                Spline::of_pieces(knots, pieces).map(Basis::Smooth)
+            }
+            (Self::Groups { levels, keys }, Call::Group(variables))
+                if levels.len() == variables.len() =>
+            {
+                Groups::new(levels, keys).map(|groups| Basis::Groups(Box::new(groups)))
+            }
             (Self::Spline { knots }, Call::Spline(_, asked)) => {
                 let most = match asked {
                     Knots::Count(df) => df + 1,
@@ -323,12 +357,15 @@ impl Serialize for FittedFormula {
                 WireBasis::Tokens { .. } | WireBasis::Hashed | WireBasis::List { .. }
             )
         };
-        let version =
-            if atoms.iter().any(is_new) || self.event.is_some() || self.weight_column.is_some() {
-                2
-            } else {
-                1
-            };
+        let version = if atoms.iter().any(is_new)
+            || plan.own_atom().is_some()
+            || self.event.is_some()
+            || self.weight_column.is_some()
+        {
+            2
+        } else {
+            1
+        };
         let wire = WireFormula {
             logitron_formula: Version(version),
             event: Since::new(version >= 2, self.event.clone()),

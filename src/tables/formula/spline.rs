@@ -3,7 +3,7 @@
 use super::quantiles::quantile;
 
 /// The coefficients of `1`, `u`, `u²` and `u³`.
-type Cubic = [f64; 4];
+pub(super) type Cubic = [f64; 4];
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Spline {
@@ -108,12 +108,30 @@ impl Spline {
             .then_some(Self { knots, pieces })
     }
 
+    /// `None` unless the knots rise, and each stretch has as many finite cubics.
+    pub(super) fn of_pieces(knots: Vec<f64>, pieces: Vec<Vec<Cubic>>) -> Option<Self> {
+        let width = pieces.first()?.len();
+        let has_shape = knots.len() > 1
+            && pieces.len() == knots.len() + 1
+            && pieces.iter().all(|piece| piece.len() == width);
+        let is_sound = has_shape
+            && knots.is_sorted_by(|a, b| a < b)
+            && pieces
+                .iter()
+                .flatten()
+                .flatten()
+                .all(|value| value.is_finite());
+        is_sound
+            .then_some(Self { knots, pieces })
+            .filter(|spline| spline.range().is_finite())
+    }
+
     pub fn width(&self) -> usize {
-        self.knots.len() - 1
+        self.pieces[0].len()
     }
 
     pub fn range(&self) -> f64 {
-        self.knots[self.width()] - self.knots[0]
+        self.knots[self.knots.len() - 1] - self.knots[0]
     }
 
     #[inline]
@@ -127,7 +145,7 @@ impl Spline {
 }
 
 /// All B-splines but the first, on the stretch that starts at `knots[stretch + 3]`, by the recursion of Cox and de Boor.
-fn b_splines(knots: &[f64], stretch: usize) -> Vec<Cubic> {
+pub(super) fn b_splines(knots: &[f64], stretch: usize) -> Vec<Cubic> {
     let (start, mut splines) = (knots[stretch + 3], vec![[0.0; 4]; knots.len()]);
     splines[stretch + 3][0] = 1.0;
     // A cubic times the line that is 0 at one knot and 1 at another.

@@ -29,8 +29,9 @@ pub(crate) enum Operator {
 }
 
 /// Each operator's spelling, and how tightly it binds. One that begins like another comes before it.
-const OPERATORS: [(&str, Operator, u8); 17] = [
+const OPERATORS: [(&str, Operator, u8); 18] = [
     ("~", Operator::Tilde, 0),
+    ("||", Operator::Or, 1),
     ("|", Operator::Or, 1),
     ("&", Operator::And, 2),
     ("==", Operator::Equal, COMPARISON),
@@ -69,14 +70,14 @@ const POWER: u8 = 8;
 /// `!` binds less tightly than this.
 const COMPARISON: u8 = 3;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Node {
     pub kind: NodeKind,
     /// In the text's bytes.
     pub span: Range<usize>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) enum NodeKind {
     Name(String),
     Number(f64),
@@ -400,10 +401,11 @@ impl Node {
             NodeKind::Chain(first, rest) => {
                 first.write(out, rename);
                 for (operator, operand) in rest {
-                    let sign = OPERATORS
-                        .iter()
-                        .find(|(_, known, _)| known == operator)
-                        .map_or("", |known| known.0);
+                    let spellings = OPERATORS.iter().filter(|(_, known, _)| known == operator);
+                    let sign = spellings
+                        .map(|known| known.0)
+                        .min_by_key(|sign| sign.len())
+                        .unwrap_or_default();
                     let space = if matches!(operator, Operator::Power | Operator::Colon) {
                         ""
                     } else {

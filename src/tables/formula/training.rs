@@ -65,6 +65,11 @@ impl<'a> Training<'a> {
         })
     }
 
+    /// The first that has a penalty or a direction of its own.
+    pub fn own_atom(&self) -> Option<&str> {
+        self.plan.own_atom()
+    }
+
     /// Whether no row has weight.
     pub(super) fn is_empty(&self) -> bool {
         self.weights
@@ -174,16 +179,18 @@ impl<'a> Training<'a> {
             );
             fills.push(has_fill.then(|| value.unwrap_or(1.0)));
             if has_gaps && !self.flagged.contains(name) {
-                plan.terms.push(vec![Part {
-                    atom: plan.atoms.len(),
-                    has_base: false,
-                }]);
-                let text = format!("is.na({})", spelled(name));
-                plan.atoms.push(Atom {
-                    call: Call::IsMissing(variable),
-                    text,
-                    is_bare: false,
-                });
+                let place = plan.terms.partition_point(|parts| !plan.is_random(parts));
+                plan.terms.insert(
+                    place,
+                    vec![Part {
+                        atom: plan.atoms.len(),
+                        has_base: false,
+                    }],
+                );
+                plan.atoms.push(Atom::plain(
+                    Call::IsMissing(variable),
+                    format!("is.na({})", spelled(name)),
+                ));
             }
         }
         Ok((plan, fills))

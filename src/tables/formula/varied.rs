@@ -70,7 +70,7 @@ impl<'a> Varied<'a> {
                 _ => {
                     let was_smooth = matches!(reading, Reading::Number { is_smooth: true });
                     reading = Reading::Number {
-                        is_smooth: was_smooth || !atom.call.is_factor(),
+                        is_smooth: was_smooth || !atom.call.is_stepwise(),
                     };
                 }
             }
@@ -124,7 +124,7 @@ impl<'a> Varied<'a> {
             ..
         } = self;
         let rows_of = |atom: usize| {
-            if stay && encoder.plan.atoms[atom].call.is_factor() {
+            if stay && encoder.plan.atoms[atom].call.is_stepwise() {
                 &*given
             } else {
                 &*changed

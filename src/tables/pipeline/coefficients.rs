@@ -6,7 +6,7 @@ use super::PipelineModel;
 use crate::kernel::sort_by;
 use crate::models::Coefficients;
 use crate::outcomes::{Report, Result, escape_controls, fail, listing, write_table};
-use crate::statistics::number;
+use crate::statistics::{number, write_own_penalties};
 use crate::tables::frame::nearest;
 
 /// Of a term with more coefficients, only so many of the largest are printed.
@@ -146,7 +146,18 @@ impl fmt::Display for PipelineModel {
             _ => "coefficient".to_owned(),
         };
         let mut rows = vec![vec![String::new(), heading]];
-        for mut term in self.by_term() {
+        // A curve's coefficients mean nothing one by one.
+        let is_printed = |place: &usize| {
+            place
+                .checked_sub(1)
+                .is_none_or(|term| !self.formula.is_smooth(term))
+        };
+        for (_, mut term) in self
+            .by_term()
+            .into_iter()
+            .enumerate()
+            .filter(|(place, _)| is_printed(place))
+        {
             let unprinted = term.len().saturating_sub(PRINTED);
             if unprinted > 0 {
                 sort_by(&mut term, |a, b| b.value.abs().total_cmp(&a.value.abs()));
@@ -158,6 +169,7 @@ impl fmt::Display for PipelineModel {
             );
             rows.extend((unprinted > 0).then(|| vec![format!("  and {unprinted} smaller")]));
         }
-        write_table(f, &rows)
+        write_table(f, &rows)?;
+        write_own_penalties(f, self.report().own_penalties())
     }
 }

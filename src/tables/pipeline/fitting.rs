@@ -1,7 +1,7 @@
 use super::by_term::ByTerm;
 use super::{Learner, PipelineModel};
 use crate::inputs::{Class, Dataset, Weights};
-use crate::learners::Conditional;
+use crate::learners::{Conditional, needs_a_likelihood};
 use crate::measures::Truth;
 use crate::outcomes::{Result, ensure};
 use crate::tables::formula::{FittedFormula, Formula, Response, Roles, Training};
@@ -246,6 +246,14 @@ impl<E: Learner> Pipeline<E> {
         data: &Dataset<'_, f64, Class>,
     ) -> Result<PipelineModel> {
         let model = self.with_learner(&formula, |learner| learner.learn(data, &formula))?;
+        if let Some(term) = formula
+            .encoder
+            .plan
+            .own_atom()
+            .filter(|_| model.report().own_penalties().is_empty())
+        {
+            return Err(needs_a_likelihood(term));
+        }
         PipelineModel::new(formula, model, data)
     }
 }

@@ -1,3 +1,4 @@
+use super::own_penalties::{Purpose, fit_own_penalties};
 use super::tunable::Poses;
 use crate::inputs::{Class, Dataset};
 use crate::learners::multiclass::{OneVsAll, OneVsOne, OutputCodes};
@@ -66,6 +67,9 @@ impl<F: Loss + Clone> Learner for LinearClassifier<F> {
     ) -> Result<AnyModel<Class>> {
         let mut learner = self.clone();
         learner.adapt(formula)?;
+        if formula.encoder.plan.own_atom().is_some() {
+            return Ok(fit_own_penalties(&learner, data, formula, Purpose::Fit)?.erased());
+        }
         learner.fit_with(data).map(Into::into)
     }
 

@@ -12,6 +12,7 @@ mod multilabel;
 mod online;
 #[cfg(feature = "onnx")]
 mod onnx;
+mod own_penalties;
 mod prediction;
 mod reasons;
 mod saved;
@@ -26,6 +27,7 @@ pub(crate) use learner::strata_of;
 pub use model::PipelineModel;
 pub use multilabel::LabelsModel;
 pub use online::OnlinePipeline;
+pub(crate) use own_penalties::{Purpose, fit_own_penalties};
 pub use prediction::Prediction;
 pub use reasons::{Reason, Reasons};
 pub use tunable::{Streamable, Tunable};

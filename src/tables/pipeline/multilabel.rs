@@ -69,6 +69,9 @@ impl<F, B: BinaryClassifier<f64, Scorer = Linear<f64, F>>> Pipeline<Multilabel<B
         };
         let training = self.formula.training(frame, roles)?;
         let formula = training.fit()?;
+        if let Some(term) = formula.encoder.plan.own_atom() {
+            return Err(crate::learners::needs_a_likelihood(term));
+        }
         let data = with_label_lists(&training.dataset(&formula, training.weights.clone())?)?;
         let model = self.with_learner(&formula, |learner| learner.fit_with(&data))?;
         let model = LabelsModel::new(formula.clone(), model);

@@ -4,10 +4,11 @@ use super::PipelineModel;
 use super::learner::{check_intercept, check_thresholds, strata_of};
 use super::model::column_means;
 use super::multilabel::{LabelsModel, with_label_lists};
+use super::own_penalties::{Purpose, fit_own_penalties};
 use crate::inputs::{Class, Dataset};
 use crate::learners::{
     Additive, Conditional, LinearClassifier, Multilabel, OneVsAll, OneVsOne, Ordinal, OutputCodes,
-    PosedInMemory, Settings,
+    PosedInMemory, Settings, needs_a_likelihood,
 };
 use crate::losses::Loss;
 use crate::models::Model;
@@ -62,6 +63,16 @@ pub(crate) trait Poses<M>: Clone + Sync {
         data: &Dataset<'static, f64, Class>,
         formula: &'a FittedFormula,
     ) -> Result<PosedInMemory<'a, M>>;
+
+    /// `fit_tuned` for a formula in which a `term` has its own penalty.
+    fn tune_beside(
+        &self,
+        term: &str,
+        _: &Dataset<'static, f64, Class>,
+        _: &FittedFormula,
+    ) -> Result<M> {
+        Err(needs_a_likelihood(term))
+    }
 }
 
 pub(crate) trait Erases: Additive {
@@ -78,9 +89,9 @@ fn with_formula<'a, M: Into<AnyModel<Class>> + 'a>(
     Ok(posed.map(move |model| PipelineModel::with_means(formula.clone(), model.into(), &means)))
 }
 
-/// Takes each learner, and the fields that lead to its classifier's settings.
+/// Takes each learner, the fields that lead to its classifier's settings, and any further methods.
 macro_rules! streamable {
-    ($($learner:ty => $($field:ident).+;)+) => {$(
+    ($($learner:ty => $($field:ident).+ $({ $($more:tt)* })?;)+) => {$(
         impl<F: Loss + Clone> Tunable for $learner {
             type Model = PipelineModel;
         }
@@ -99,6 +110,8 @@ macro_rules! streamable {
             ) -> Result<PosedInMemory<'a, PipelineModel>> {
                 with_formula(self.pose(data)?, data, formula)
             }
+
+            $($($more)*)?
         }
 
         impl<F: Loss> Erases for $learner {
@@ -109,7 +122,17 @@ macro_rules! streamable {
     )+};
 }
 streamable! {
-    LinearClassifier<F> => settings;
+    LinearClassifier<F> => settings {
+        fn tune_beside(
+            &self,
+            _: &str,
+            data: &Dataset<'static, f64, Class>,
+            formula: &FittedFormula,
+        ) -> Result<PipelineModel> {
+            let fit = fit_own_penalties(self, data, formula, Purpose::FitTuned)?;
+            PipelineModel::new(formula.clone(), fit.erased(), data)
+        }
+    };
     OneVsAll<LinearClassifier<F>> => learner.settings;
     OneVsOne<LinearClassifier<F>> => learner.settings;
     OutputCodes<LinearClassifier<F>> => learner.settings;

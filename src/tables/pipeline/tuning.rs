@@ -32,6 +32,12 @@ impl<E: Tunable> Pipeline<E> {
     }
 
     pub(super) fn best_of(&self, training: &Training<'_>) -> Result<E::Model> {
+        if let Some(term) = training.own_atom() {
+            let (formula, data, learner) = self.encoded(training)?;
+            return learner
+                .tune_beside(term, &data, &formula)
+                .map_err(|error| formula.explain(error));
+        }
         self.with_tuned(
             training,
             &Grid::implied(),

@@ -3,15 +3,18 @@
 mod analyses;
 #[cfg(feature = "parquet")]
 mod arrow;
+mod automatic;
 mod bases;
 mod by_term;
 mod cells;
+mod curves;
 mod dates;
 mod decisions;
 mod evaluations;
 mod frames;
 mod grammar;
 mod jobs;
+mod mixed;
 mod online;
 #[cfg(feature = "onnx")]
 mod onnx;
@@ -47,9 +50,11 @@ fn file(name: &str) -> Frame {
     TableReader::new().read_frame(data(name)).unwrap()
 }
 
-/// What R makes of `judged.csv`, as `judged.R` has stored it.
+/// What R makes of `judged.csv` or `mixed.csv`, as the script of the same name has stored it.
 fn answer(name: &str) -> Vec<f64> {
-    let all = std::fs::read_to_string(data("judged_answers.csv")).unwrap();
+    let all = ["judged_answers.csv", "mixed_answers.csv"]
+        .map(|name| std::fs::read_to_string(data(name)).unwrap())
+        .concat();
     let values = all
         .lines()
         .filter_map(|line| line.strip_prefix(name)?.strip_prefix(','));

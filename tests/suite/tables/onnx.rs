@@ -403,3 +403,19 @@ fn what_a_graph_could_get_wrong_is_not_exported() {
         assert_refused(model.to_onnx(), &format!("{term}|{cause}"));
     }
 }
+
+#[test]
+#[ignore = "needs LOGITRON_PYTHON"]
+fn curves_steps_and_groups_run_alike() {
+    let frame = super::file("mixed.csv");
+    let new = read("x,o,arm,school,room\n-9,-1,a,s1,r9\n9,0.1,b,new,r1\n0.3,2,b,S2,r2\n");
+    for text in [
+        "y ~ s(x, by = arm) + rising(bins(o, 4)) + (1 | school/room)",
+        "y ~ rising(s(x)) + ridge(arm) + (1 + o || school)",
+    ] {
+        let model = Pipeline::new(formula(text), LogisticRegression::new())
+            .fit(&frame)
+            .unwrap();
+        assert_runs_alike(&model, &[frame.clone(), new.clone()]);
+    }
+}

@@ -36,6 +36,11 @@ impl<'a> Builder<'a> {
                 (&Call::Factor { variable, .. }, Basis::Levels(levels)) => {
                     inputs[variable].is_text |= !are_numbers(levels)
                 }
+                (Call::Group(variables), Basis::Groups(groups)) => {
+                    for (&variable, levels) in variables.iter().zip(&groups.factors) {
+                        inputs[variable].is_text |= !are_numbers(levels);
+                    }
+                }
                 (&Call::List(variable), &Basis::List(length)) => {
                     inputs[variable].length = Some(length)
                 }

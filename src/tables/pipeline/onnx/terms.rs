@@ -5,7 +5,7 @@ use super::edges::{Edge, is_exact};
 use super::numbers::inexact;
 use super::text::{MISSING, UNSEEN};
 use crate::outcomes::{Result, fail};
-use crate::tables::formula::{Basis, Call, Levels, Polynomial, Recoding, Space, Spline};
+use crate::tables::formula::{Basis, Call, Groups, Levels, Polynomial, Recoding, Space, Spline};
 use crate::tables::frame::Cell;
 
 /// An atom in the graph.
@@ -33,6 +33,19 @@ impl Builder<'_> {
                 let bin = self.count_holding(x, cuts.iter().copied().map(Edge::above).collect())?;
                 return Ok(Value::Level(self.index(&bin)));
             }
+            (_, Basis::Steps(cuts), Some(x)) => {
+                let bin = self.count_holding(x, cuts.iter().copied().map(Edge::above).collect())?;
+                let bin = self.index(&bin);
+                let steps = (0..=cuts.len())
+                    .flat_map(|bin| (0..cuts.len()).map(move |cut| f64::from(cut < bin)));
+                let table = self
+                    .graph
+                    .numbers(&[cuts.len() + 1, cuts.len()], &Vec::from_iter(steps));
+                return Ok(Value::Numbers(self.apply("Gather", &[&table, &bin])));
+            }
+            (Call::Group(variables), Basis::Groups(groups), _) => {
+                return Ok(self.group(variables, groups));
+            }
             (&Call::IsMissing(variable), ..) => self.is_missing(variable),
             (&Call::List(variable), ..) => self.list(variable),
             (.., Some(x)) => self.expression(x)?,
@@ -53,7 +66,7 @@ impl Builder<'_> {
         }
         Ok(Value::Numbers(match basis {
             Basis::Polynomial(polynomial) => self.polynomial(polynomial, &numbers),
-            Basis::Spline(spline) => self.spline(spline, &numbers),
+            Basis::Spline(spline) | Basis::Smooth(spline) => self.spline(spline, &numbers),
             _ => numbers,
         }))
     }
@@ -158,6 +171,39 @@ impl Builder<'_> {
         let is_equal = self.apply("Equal", &[value, &numbers]);
         let change = self.weighted_count(&is_equal, &changes);
         self.with("Add", &change, UNSEEN)
+    }
+
+    /// A new group comes after all the others. So does a missing one, if those are imputed.
+    fn group(&mut self, variables: &[usize], groups: &Groups) -> Value {
+        // A level that is not known takes the key below 0, whatever the others add.
+        const NO_KEY: f64 = -1e18;
+        let missing = if self.encoder.plan.options.impute {
+            NO_KEY
+        } else {
+            f64::NAN
+        };
+        let mut key = self.constant(0.0);
+        for (&variable, levels) in variables.iter().zip(&groups.factors) {
+            let found = self.level_of_variable(variable, levels);
+            let mut level = found.clone();
+            for (code, stand_in) in [(UNSEEN, NO_KEY), (MISSING, missing)] {
+                let has_code = self.with("Equal", &found, code);
+                level = self.unless(&has_code, stand_in, &level);
+            }
+            let shifted = self.with("Mul", &key, levels.count() as f64);
+            key = self.apply("Add", &[&shifted, &level]);
+        }
+        let mut group = key.clone();
+        if !groups.keys.iter().copied().eq(0..groups.keys.len() as u64) || variables.len() > 1 {
+            group = self.level_of_number(
+                &key,
+                groups.keys.iter().map(|&key| key as f64).zip(0..).collect(),
+            );
+            group = self.spoiled_by(&group, &key);
+        }
+        let is_new = self.with("Less", &group, 0.0);
+        let group = self.unless(&is_new, groups.keys.len() as f64, &group);
+        Value::Level(self.index(&group))
     }
 
     /// Does with an unseen level and a missing value what the formula says. The average comes after all the levels.
