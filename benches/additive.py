@@ -3,15 +3,15 @@
     python benches/additive.py VERBAGG CARDS [COMMAND]
 
 Run it from the project's root, with NumPy and pandas installed. VERBAGG is lme4's VerbAgg as CSV, and CARDS is three quarters of
-UCI's "Default of credit card clients". LOGITRON_RSCRIPT names an Rscript that has those three packages. logitron's times are of
-the whole command, which also reads the file; R's are of the fit alone.
+UCI's "Default of credit card clients". LOGITRON_RSCRIPT names an Rscript that has those three packages. Each time is from the table
+in memory to the fitted model.
 """
 
+import json
 import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -23,9 +23,7 @@ ROWS_IN_A_GROUP = 10
 
 
 def seconds(command: list[str]) -> float:
-    start = time.perf_counter()
-    subprocess.run(command, check=True, capture_output=True)
-    return time.perf_counter() - start
+    return float(json.loads(subprocess.run([*command, "--json"], check=True, capture_output=True).stdout)["fit_seconds"])
 
 
 def write_groups(path: Path, rows: int) -> None:
@@ -37,7 +35,7 @@ def write_groups(path: Path, rows: int) -> None:
 
 
 def against_r(verbagg: str, cards: str, binary: str) -> None:
-    mixed = [binary, "fit", verbagg, "--formula", "r2 ~ Anger + Gender + btype + situ + (1 | id) + (1 | item)", "--inference"]
+    mixed = [binary, "fit", verbagg, "--formula", "r2 ~ Anger + Gender + btype + situ + (1 | id) + (1 | item)"]
     additive = [binary, "fit", cards, "--label", "default.payment.next.month", "--auto"]
     script = [os.environ.get("LOGITRON_RSCRIPT", "Rscript"), "benches/additive.R", verbagg, cards]
     for line in subprocess.check_output(script, text=True, env=os.environ | {"OPENBLAS_NUM_THREADS": "1"}).splitlines():

@@ -179,6 +179,17 @@ impl<'a> Design<'a> {
         Some(design).filter(|design| design.features() == features)
     }
 
+    /// A view of all columns but the last, if they are dense.
+    #[cfg(feature = "frames")]
+    pub fn without_last_column(&self) -> Option<Self> {
+        let mut design = self.clone();
+        let Storage::Dense64(x) = &mut design.storage else {
+            return None;
+        };
+        x.columns = x.columns.checked_sub(1)?;
+        Some(design)
+    }
+
     /// The columns that have entries, and the matrix of those alone, if it is wide and sparse and most have none.
     pub fn occupied(&self) -> Option<(Vec<u32>, Self)> {
         /// Fewer columns cost a fit little, however empty.
@@ -342,8 +353,23 @@ impl<'a> Design<'a> {
         Design::sparse(pattern, values.into()).with_intercept(self.intercept)
     }
 
-    /// The same rows, copied together if they are dense and scattered, for a sample that is read many times.
+    /// The same rows, copied together if they are scattered, for reading them many times.
     pub fn compacted(self) -> Self {
+        fn gather<T: Scalar>(x: &Sparse<'_, T>, view: &[usize]) -> Sparse<'static, T> {
+            let (indices, values): (Vec<_>, Vec<_>) = view.iter().map(|&row| x.row(row)).unzip();
+            let mut starts = vec![0];
+            for row in &indices {
+                starts.push(starts[starts.len() - 1] + row.len());
+            }
+            let (pattern, _) = Pattern::new(
+                starts.into(),
+                indices.concat().into(),
+                x.pattern.width(),
+                ["row", "column"],
+            )
+            .expect("the rows come from a checked pattern");
+            Sparse::new(pattern, values.concat().into())
+        }
         fn copy<T: Scalar + Default>(x: &Dense<'_, T>, view: &[usize]) -> Dense<'static, T> {
             let mut values = zeros(view.len() * x.columns);
             let parts = super::parallel::parts(8 * values.len(), 0);
@@ -375,6 +401,8 @@ impl<'a> Design<'a> {
             _ if self.features() == 0 => return self,
             (Storage::Dense32(x), Some(view)) => Storage::Dense32(copy(x, view)),
             (Storage::Dense64(x), Some(view)) => Storage::Dense64(copy(x, view)),
+            (Storage::Sparse32(x), Some(view)) => Storage::Sparse32(gather(x, view)),
+            (Storage::Sparse64(x), Some(view)) => Storage::Sparse64(gather(x, view)),
             _ => return self,
         };
         Self {

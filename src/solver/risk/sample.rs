@@ -126,7 +126,7 @@ impl<'a> Shard<'a> {
         const CACHED: usize = 32 << 20;
         let view = self.design.select(rows);
         // Rows that lie together by themselves are only worth a copy if it stays in the last cache.
-        let repays = !view.is_by_rows() || view.bytes() <= CACHED;
+        let repays = !view.is_sparse() && (!view.is_by_rows() || view.bytes() <= CACHED);
         let fits = view.bytes() <= self.shape().budget.for_method() / 2;
         if repays && fits {
             view.compacted()

@@ -23,22 +23,23 @@ struct Block {
 }
 
 impl Encoder {
-    fn list_columns(&self) -> usize {
-        let lists = self
+    /// The columns of lists and curves, which every row fills.
+    fn full_columns(&self) -> usize {
+        let full = self
             .bases
             .iter()
-            .filter(|basis| matches!(basis, Basis::List(_)));
-        lists.map(Basis::width).sum()
+            .filter(|basis| matches!(basis, Basis::List(_) | Basis::Smooth(_)));
+        full.map(Basis::width).sum()
     }
 
-    /// Beside lists a few indicators are stored too, as long as that takes less room than the lists' indices would.
+    /// Beside those a few indicators are stored too, as long as that takes less room than their indices would.
     fn is_dense(&self, space: Space) -> bool {
         let width = self.layout(space).width;
         let are_all_dense = !self.bases.iter().any(Basis::is_sparse);
         width > 0
             && (are_all_dense
                 || size_of::<f64>() * width
-                    <= (size_of::<f64>() + size_of::<u32>()) * self.list_columns())
+                    <= (size_of::<f64>() + size_of::<u32>()) * self.full_columns())
     }
 
     /// Also the offsets, if the formula has any.
@@ -51,7 +52,7 @@ impl Encoder {
         let (width, shortcuts) = (self.layout(space).width, self.shortcuts(rows, count));
         let is_dense = self.is_dense(space);
         let height =
-            (BLOCK_ENTRIES / (self.plan.terms.len() + self.list_columns()).max(1)).clamp(1, 2048);
+            (BLOCK_ENTRIES / (self.plan.terms.len() + self.full_columns()).max(1)).clamp(1, 2048);
         let block = |first: usize| -> Result<Block> {
             let (mut block, mut scratch) = (Block::default(), Scratch::default());
             block.entries.reserve(height * self.plan.terms.len());

@@ -91,16 +91,26 @@ impl Request<'_> {
 
         let is_inner =
             |role: Role| role != Role::LeftOut && !(columns.is_mixed && role == Role::Fixed);
+        let (rows, tail, chosen) = (
+            Rows::new(&columns, &data.design)?,
+            columns.tail(),
+            columns.with_role(is_inner),
+        );
+        let is_tail = columns.head.is_empty() && !columns.is_mixed && chosen.len() == tail.len();
+        let copy = match rows.shared_tail().filter(|_| is_tail) {
+            Some(design) => (tail, design),
+            None => (chosen.clone(), columns.copy(&data.design, &chosen, None)?),
+        };
         let inner = RidgeFit::new(
             self.settings,
             loss,
             &data,
             &columns,
-            columns.with_role(is_inner),
+            copy,
             layout.intercept && !columns.is_mixed,
-        )?;
+        );
         let criterion = Criterion {
-            rows: Rows::new(&columns, &data.design)?,
+            rows,
             unknowns: unknowns(&columns, &setup.ridges),
             loss,
             link: risk.info.properties.link_or_logit(),
@@ -119,28 +129,15 @@ impl Request<'_> {
         let mut point = Point {
             variances: Vec::new(),
             w: setup.w.clone(),
+            freedoms: Vec::new(),
         };
-        let mut freedoms = vec![0.0; layout.features];
-        let mut report = if columns.blocks.is_empty() {
-            search.solve(&mut point)?
-        } else {
+        if !columns.blocks.is_empty() {
             point = search.run(&point.w)?;
-            let (report, expansion, at) = search.settle(&mut point)?;
-            let pinned = search.pinned(&point.w);
-            for (block, unknowns) in search.criterion.unknowns.blocks.iter().enumerate() {
-                for &unknown in unknowns.iter().filter(|unknown| {
-                    !search.is_zero(&point, block) && pinned.binary_search(unknown).is_err()
-                }) {
-                    freedoms[layout.column(search.criterion.unknowns.places[unknown])] +=
-                        expansion.freedom(&at, unknown);
-                }
-            }
-            report
-        };
+        }
+        let mut report = search.settle(&mut point)?;
         let finding = Finding {
             search: &search,
             point: &point,
-            freedoms: &freedoms,
             tuned_l2: setup.tuned_l2,
         };
         report.own_penalties = self
@@ -160,7 +157,7 @@ impl Request<'_> {
             .unwrap_or(layout.features);
         let posterior = self
             .needs_covariance
-            .then(|| search.posterior(&point, covered, &data, freedoms.iter().sum()))
+            .then(|| search.posterior(&point, covered, &data))
             .transpose()?;
         columns.shift_intercepts(&mut point.w, -1.0);
         report.elapsed = clock.elapsed();
@@ -297,14 +294,16 @@ impl Request<'_> {
             data.rows() as f64 * data.weight_unit * self.weight_scale,
         );
         let fit = |columns: &Columns<'_>| {
+            let chosen = columns.with_role(|role| role == Role::Fixed);
+            let design = columns.copy(&data.design, &chosen, None)?;
             let fixed = RidgeFit::new(
                 self.settings,
                 loss,
                 data,
                 columns,
-                columns.with_role(|role| role == Role::Fixed),
+                (chosen, design),
                 layout.intercept,
-            )?;
+            );
             let mut w = vec![0.0; setup.w.len()];
             let penalty_of = |column: usize| (setup.ridges[column] / cases, NO_BOUNDS);
             let report = (!fixed.is_empty())
@@ -385,8 +384,6 @@ fn unknowns(columns: &Columns<'_>, ridges: &[f64]) -> Unknowns {
 struct Finding<'a> {
     search: &'a Search<'a>,
     point: &'a Point,
-    /// Each column's effective degrees of freedom.
-    freedoms: &'a [f64],
     tuned_l2: f64,
 }
 
@@ -419,10 +416,9 @@ impl Finding<'_> {
             }
             (Some(Role::Own(block)), _) => {
                 found.edf = Some(
-                    columns()
-                        .map(|column| self.freedoms[column])
-                        .sum::<f64>()
-                        .max(0.0),
+                    self.point.freedoms[block..][..part.blocks.len()]
+                        .iter()
+                        .sum(),
                 );
                 let variance = if self.search.is_zero(self.point, block) {
                     0.0

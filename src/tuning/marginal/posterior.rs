@@ -39,7 +39,6 @@ impl Search<'_> {
         point: &Point,
         features: usize,
         data: &Observations<'_>,
-        freedom: f64,
     ) -> Result<Posterior> {
         let (columns, unknowns) = (self.columns, &self.criterion.unknowns);
         let expansion = self.expansion(&point.w)?;
@@ -114,7 +113,7 @@ impl Search<'_> {
                 + if columns.is_mixed {
                     columns.blocks.len() as f64
                 } else {
-                    freedom
+                    point.freedoms.iter().sum()
                 },
         })
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::columns::Columns;
 use crate::inputs::Observations;
-use crate::kernel::{Precision, vector};
+use crate::kernel::{Design, Precision, vector};
 use crate::learners::{Fitting, Settings};
 use crate::losses::Loss;
 use crate::outcomes::{Report, Result, StopFlag, Termination, fail};
@@ -27,20 +27,21 @@ pub(super) type PenaltyOf<'f> = &'f dyn Fn(usize) -> (f64, [f64; 2]);
 pub(super) const NO_BOUNDS: [f64; 2] = [f64::NEG_INFINITY, f64::INFINITY];
 
 impl<'a> RidgeFit<'a> {
+    /// `design` is a centred copy of the `chosen` columns.
     pub fn new(
         settings: &Settings,
         loss: &'a dyn Loss,
         data: &Observations<'a>,
         columns: &Columns<'_>,
-        chosen: Vec<usize>,
+        (chosen, design): (Vec<usize>, Design<'static>),
         has_intercept: bool,
-    ) -> Result<Self> {
+    ) -> Self {
         let layout = columns.layout;
         let with_intercept = chosen
             .iter()
             .copied()
             .chain(has_intercept.then_some(layout.features));
-        Ok(Self {
+        Self {
             settings: Settings {
                 start: None,
                 ..settings
@@ -51,13 +52,13 @@ impl<'a> RidgeFit<'a> {
                 .flat_map(|column| layout.span(column))
                 .collect(),
             data: Observations {
-                design: columns.copy(&data.design, &chosen, None)?,
+                design,
                 names: data.names.on_columns(&chosen, layout.features),
                 ..data.clone()
             },
             chosen,
             outputs: layout.outputs,
-        })
+        }
     }
 
     pub fn is_empty(&self) -> bool {

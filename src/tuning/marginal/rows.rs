@@ -8,7 +8,7 @@ use super::arrowhead::{Arrowhead, Sparsity, entries, for_each_product};
 use super::columns::Columns;
 use crate::inputs::Observations;
 use crate::kernel::{
-    Dense, Design, Pattern, Precision, fills_tiles, no_memory, parallel, sort_by_key, try_zeros,
+    Dense, Design, Pattern, Precision, fills_tiles, no_memory, parallel, try_zeros,
 };
 use crate::outcomes::Result;
 
@@ -31,19 +31,28 @@ impl Columns<'_> {
             return data.clone();
         };
         let group_of = |row: usize| {
-            let mut group = usize::MAX;
+            let mut group = self.roles.len();
             data.design.for_each(row, |column, _| {
                 group = group.min(column.wrapping_sub(first))
             });
-            (group, row)
+            group
         };
-        let mut rows = Vec::from_iter((0..data.rows()).map(group_of));
-        sort_by_key(&mut rows, |&(group, _)| group);
-        let mut sorted = data.select(&Vec::from_iter(rows.into_iter().map(|(_, row)| row)));
-        // Several copies are made from them, and each would else jump about in memory.
-        if !sorted.design.is_cached() {
-            sorted.design = sorted.design.copied::<f64>();
+        // A counting sort.
+        let groups = Vec::from_iter((0..data.rows()).map(group_of));
+        let mut next = vec![0; self.roles.len() + 2];
+        for &group in &groups {
+            next[group + 1] += 1;
         }
+        for group in 1..next.len() {
+            next[group] += next[group - 1];
+        }
+        let mut rows = vec![0; groups.len()];
+        for (row, &group) in groups.iter().enumerate() {
+            rows[next[group]] = row;
+            next[group] += 1;
+        }
+        let mut sorted = data.select(&rows);
+        sorted.design = sorted.design.compacted();
         sorted
     }
 
@@ -166,6 +175,11 @@ impl Rows {
             tail,
             sparsity,
         })
+    }
+
+    /// The tail without the intercept's column, where that takes no copy.
+    pub fn shared_tail(&self) -> Option<Design<'static>> {
+        self.tail.without_last_column()
     }
 
     fn size(&self) -> usize {

@@ -1,7 +1,7 @@
 //! Rounds of a ridge fit and an expansion around it, until the criterion stops falling.
 
 use super::columns::{Columns, Role};
-use super::laplace::{Criterion, Expansion, Factored};
+use super::laplace::{Criterion, Expansion};
 use super::ridge::{NO_BOUNDS, RidgeFit};
 use super::scoring::minimize;
 use super::terms::BlockKind;
@@ -46,6 +46,8 @@ pub(super) struct Point {
     pub variances: Vec<f64>,
     /// All coefficients, and then the intercepts.
     pub w: Vec<f64>,
+    /// Each block's effective degrees of freedom, as the latest expansion had them.
+    pub freedoms: Vec<f64>,
 }
 
 /// A ridge fit with the criterion there, and the point that its expansion proposes.
@@ -54,7 +56,6 @@ struct Visit {
     value: f64,
     next: Point,
     gain: f64,
-    freedoms: Vec<f64>,
 }
 
 impl Visit {
@@ -62,7 +63,7 @@ impl Visit {
     fn moves(&self) -> impl Iterator<Item = f64> {
         let variances = self.point.variances.iter().zip(&self.next.variances);
         variances
-            .zip(&self.freedoms)
+            .zip(&self.next.freedoms)
             .map(|((now, next), freedom)| (next - now) / (next + now) * freedom.max(0.1).sqrt())
     }
 }
@@ -94,6 +95,7 @@ impl Point {
                 .zip(&other.w)
                 .map(|(&a, &b)| between(a, b))
                 .collect(),
+            freedoms: other.freedoms.clone(),
         }
     }
 }
@@ -163,7 +165,7 @@ impl Search<'_> {
         let (floors, first) = self.start(w)?;
         self.floors = floors;
         let mut here = self.visit(first, f64::INFINITY, &self.floors)?;
-        let least = self.with_free_lines(&here.freedoms);
+        let least = self.with_free_lines(&here.next.freedoms);
         if least != self.floors {
             here.next
                 .variances
@@ -296,13 +298,15 @@ impl Search<'_> {
             Point {
                 variances: proposal.variances,
                 w: self.with_unknowns(w, &proposal.unknowns),
+                freedoms: proposal.freedoms,
             },
         ))
     }
 
-    /// The fit has to be far closer than the `gain` that is at stake.
+    /// The fit has to be closer than the `gain` that is at stake: far closer where the criterion's values are compared.
     fn visit(&self, mut point: Point, gain: f64, least: &[f64]) -> Result<Visit> {
-        let tolerance = (1e-3 * gain / self.cases()).clamp(1e-12, 1e-5);
+        let share = if self.columns.is_mixed { 1e-3 } else { 3e-2 };
+        let tolerance = (share * gain / self.cases()).clamp(1e-12, 1e-2 * share);
         let penalty_of = |column: usize| match self.columns.roles[column] {
             Role::Own(block) => (point.variances[block].recip() / self.cases(), NO_BOUNDS),
             Role::Given { .. } => (self.ridges[column] / self.cases(), self.bounds[column]),
@@ -327,13 +331,13 @@ impl Search<'_> {
         let next = Point {
             w: self.with_unknowns(&point.w, &proposal.unknowns),
             variances: proposal.variances,
+            freedoms: proposal.freedoms,
         };
         Ok(Visit {
             point,
             value,
             next,
             gain: value - proposal.value,
-            freedoms: proposal.freedoms,
         })
     }
 
@@ -342,7 +346,7 @@ impl Search<'_> {
     }
 
     /// The ridge fit within its bounds, to the learner's tolerance.
-    pub fn solve(&self, point: &mut Point) -> Result<Report> {
+    fn solve(&self, point: &mut Point) -> Result<Report> {
         let variance = |block: usize| {
             if self.is_zero(point, block) {
                 ZERO * self.floors[block]
@@ -358,6 +362,7 @@ impl Search<'_> {
         let held = self.held_scores(&point.w);
         let report = self.inner.solve(&mut point.w, held, &penalty_of, None)?;
         for block in (0..variances.len()).filter(|&block| variances[block] < self.floors[block]) {
+            point.freedoms[block] = 0.0;
             for &column in &self.columns.blocks[block].columns {
                 let [lower, upper] = self.bounds[column];
                 point.w[self.columns.layout.span(column)].fill(0.0_f64.clamp(lower, upper));
@@ -376,26 +381,40 @@ impl Search<'_> {
         (0..places.len()).filter(is_pinned).collect()
     }
 
-    /// The final fit, with its expansion. Where bounds have moved it, the held coefficients follow.
-    pub fn settle(&self, point: &mut Point) -> Result<(Report, Expansion<'_>, Factored<'_>)> {
+    /// The final fit. Where bounds have moved it, the degrees of freedom and the held coefficients follow.
+    pub fn settle(&self, point: &mut Point) -> Result<Report> {
         const MOST_ROUNDS: usize = 30;
-        let mut rounds = 0;
-        loop {
+        for _ in 0..MOST_ROUNDS {
             let report = self.solve(point)?;
             let pinned = self.pinned(&point.w);
+            if pinned.is_empty() || self.columns.blocks.is_empty() {
+                return Ok(report);
+            }
             let mut expansion = self.expansion(&point.w)?;
-            pinned.iter().for_each(|&unknown| expansion.pin(unknown));
+            for &unknown in &pinned {
+                expansion.pin(unknown);
+            }
             let at = expansion.factored(point.variances.clone());
-            rounds += 1;
-            if pinned.is_empty() || !self.columns.is_mixed || rounds == MOST_ROUNDS {
-                return Ok((report, expansion, at));
+            for (block, unknowns) in self.criterion.unknowns.blocks.iter().enumerate() {
+                if !self.is_zero(point, block) {
+                    let free = unknowns
+                        .iter()
+                        .filter(|unknown| pinned.binary_search(unknown).is_err());
+                    point.freedoms[block] = free
+                        .map(|&unknown| expansion.freedom(&at, unknown))
+                        .fold(0.0, |sum, own| sum + own.max(0.0));
+                }
+            }
+            if !self.columns.is_mixed {
+                return Ok(report);
             }
             let expansion = expansion.tilted(&at);
             let minimum = expansion.minimum(&at);
             if minimum.value_here - minimum.value <= self.enough() {
-                return Ok((report, expansion, at));
+                return Ok(report);
             }
             point.w = self.with_unknowns(&point.w, &expansion.step(&at, &minimum.slopes));
         }
+        self.solve(point)
     }
 }
