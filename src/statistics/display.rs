@@ -32,6 +32,19 @@ impl Terms {
         self.sheet().csv()
     }
 
+    /// The heading and the cells of each column, for a data frame. Names are as they were written.
+    ///
+    /// ```
+    /// let data = logitron::Dataset::new(&[[1.0], [2.0], [3.0], [4.0]], &[0, 1, 0, 1])?;
+    /// let columns = logitron::LogisticRegression::new().infer(&data)?.table().to_columns();
+    /// assert_eq!(columns[0].1[0].as_text(), Some("intercept"));
+    /// # Ok::<(), logitron::Error>(())
+    /// ```
+    #[cfg(feature = "frames")]
+    pub fn to_columns(&self) -> Vec<(String, Vec<crate::Cell<'static>>)> {
+        self.sheet().columns()
+    }
+
     /// Each line has its class and any that it is against, and any ratio with its limits.
     fn sheet(&self) -> Sheet {
         let (base, limits) = (

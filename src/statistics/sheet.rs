@@ -91,6 +91,25 @@ impl Sheet {
             .collect()
     }
 
+    #[cfg(feature = "frames")]
+    pub fn columns(&self) -> Vec<(String, Vec<crate::Cell<'static>>)> {
+        let mut columns = Vec::from_iter(self.header.iter().map(|name| (name.clone(), Vec::new())));
+        for (names, figures) in &self.rows {
+            let names = names
+                .iter()
+                .map(|name| crate::Cell::Text(name.clone().into()));
+            let figures = figures.iter().map(|&figure| match figure {
+                Figure::Number(value) | Figure::PValue(value) => value.into(),
+                Figure::Count(count) => count.into(),
+                Figure::Absent => crate::Cell::Missing,
+            });
+            for ((_, cells), cell) in columns.iter_mut().zip(names.chain(figures)) {
+                cells.push(cell);
+            }
+        }
+        columns
+    }
+
     pub fn csv(&self) -> String {
         self.cells(csv_text, Figure::exact)
             .iter()

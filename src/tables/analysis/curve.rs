@@ -66,6 +66,11 @@ impl Curve {
         self.sheet().csv()
     }
 
+    /// As [`Terms::to_columns`](crate::Terms::to_columns).
+    pub fn to_columns(&self) -> Vec<(String, Vec<crate::Cell<'static>>)> {
+        self.sheet().columns()
+    }
+
     fn sheet(&self) -> Sheet {
         let mut rows = Vec::new();
         for Series {

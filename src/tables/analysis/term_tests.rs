@@ -80,6 +80,11 @@ impl TermTests {
         self.sheet().csv()
     }
 
+    /// As [`Terms::to_columns`](crate::Terms::to_columns).
+    pub fn to_columns(&self) -> Vec<(String, Vec<crate::Cell<'static>>)> {
+        self.sheet().columns()
+    }
+
     fn sheet(&self) -> Sheet {
         let row = |TermTest {
                        term,
