@@ -1,4 +1,4 @@
-"""Times the release build of a crate that holds the README's first example, with logitron 0.1.0 and with this tree.
+"""Times the release build of a crate that holds the first example of 0.2.0's README, with that release and with this tree.
 
     python3 benches/build.py
 
@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-FIRST_RELEASE = "f6a61cf"
+LAST_RELEASE = "59c8ce0"
 
 
 def build(crate: Path) -> float:
@@ -23,7 +23,8 @@ def build(crate: Path) -> float:
 
 def measure(dependency: str) -> tuple[float, float]:
     """The seconds from clean, and after an edit."""
-    example = re.findall(r"```rust\n(.*?)```", (ROOT / "README.md").read_text(encoding="utf-8"), re.DOTALL)[0]
+    readme = subprocess.check_output(["git", "show", f"{LAST_RELEASE}:README.md"], cwd=ROOT, encoding="utf-8")
+    example = re.findall(r"```rust\n(.*?)```", readme, re.DOTALL)[0]
     with tempfile.TemporaryDirectory() as folder:
         crate, main = Path(folder), Path(folder, "src/main.rs")
         main.parent.mkdir()
@@ -39,7 +40,7 @@ def measure(dependency: str) -> tuple[float, float]:
 def main() -> None:
     print("| logitron | from clean, s | after an edit, s |\n|---|---|---|")
     for name, dependency in {
-        "0.1.0": f'git = "{ROOT.as_uri()}", rev = "{FIRST_RELEASE}"',
+        "0.2.0": f'git = "{ROOT.as_uri()}", rev = "{LAST_RELEASE}"',
         "default features": f"path = '{ROOT}'",
         "only `parallel`": f"path = '{ROOT}', default-features = false, features = ['parallel']",
     }.items():

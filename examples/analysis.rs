@@ -71,8 +71,19 @@ fn main() -> Result<(), Box<dyn Error>> {
     bent.curve("mean_texture")?
         .plot()
         .save(options.out.join("probability.svg"))?;
+    let curves = "label ~ mean_radius + s(mean_texture) + s(mean_smoothness) + s(texture_error)";
+    let smooth = Pipeline::new(
+        Formula::new(curves)?.event("malignant"),
+        LogisticRegression::new(),
+    )
+    .infer(&masses)?;
+    println!("# What if each curve finds its own smoothness?\n\n{smooth}");
+    smooth
+        .curve("mean_texture")?
+        .plot()
+        .save(options.out.join("smooth.svg"))?;
     println!(
-        "Drew forest.svg and probability.svg in {}",
+        "Drew forest.svg, probability.svg and smooth.svg in {}",
         options.out.display()
     );
     Ok(())

@@ -12,7 +12,7 @@
 //!
 //! # Where to start
 //!
-//! Most programs need only these ten names. For a raw table, with its gaps, categories and text, start at `Pipeline`.
+//! Most programs need only these ten names. For a raw table, with its missing values, categories and text, start at `Pipeline`.
 //!
 //! | to | use |
 //! |---|---|
@@ -27,21 +27,7 @@
 //!
 //! The [modules](#modules) group all names by topic. Each name, but for those in `io`, can also be imported from the root.
 //!
-//! # Cargo features
-//!
-//! | feature | default | adds |
-//! |---|---|---|
-//! | `parallel` | yes | threads, on the current rayon pool |
-//! | `sparse` | yes | nalgebra-sparse matrices as input |
-//! | `io` | yes | the `io` module, which reads tables and LIBSVM text |
-//! | `serde` | yes | `save`, `load`, serde for models and settings, and the `_across` calls |
-//! | `frames` | yes | `Frame`, `Formula` and `Pipeline` |
-//! | `plot` | yes | `Picture`, and the calls that draw one |
-//! | `arrow`, `parquet` | no | frames from Arrow record batches, and from Parquet files |
-//! | `ndarray` | no | ndarray arrays as input |
-//! | `onnx` | no | `Model::to_onnx` |
-//! | `cluster` | no | `Cluster` and `Engine::timely`, which fit across machines on timely dataflow |
-//! | `mpi` | no | `Engine::mpi`, which does so under `mpirun` or Slurm. It needs Open MPI or MPICH, and libclang |
+//! The manual, in the repository's `docs`, goes by task. Its page of guarantees lists the limits and the Cargo features.
 
 pub mod inputs;
 #[cfg(feature = "io")]
@@ -96,14 +82,12 @@ pub use {
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/guide.md")]
 #[doc = include_str!("../docs/tables.md")]
-#[doc = include_str!("../docs/choosing.md")]
-#[doc = include_str!("../docs/lasso.md")]
+#[doc = include_str!("../docs/curves.md")]
 #[doc = include_str!("../docs/tuning.md")]
 #[doc = include_str!("../docs/judging.md")]
 #[doc = include_str!("../docs/inference.md")]
-#[doc = include_str!("../docs/analysis.md")]
-#[doc = include_str!("../docs/family.md")]
-#[doc = include_str!("../docs/formats.md")]
+#[doc = include_str!("../docs/models.md")]
+#[doc = include_str!("../docs/files.md")]
 #[doc = include_str!("../docs/scale.md")]
 #[doc = include_str!("../docs/extending.md")]
 #[doc = include_str!("../docs/guarantees.md")]

@@ -63,6 +63,8 @@ pub enum AnyRows<'py> {
     Single(Rows<'py, f32>),
 }
 
+type Fitted<T, F> = Model<i64, Linear<T, F>>;
+
 /// What to fit.
 trait Task: Sync {
     fn run<T: Real, F: Loss + Clone>(
@@ -164,7 +166,7 @@ type PyFits<'py> = (
 );
 
 impl Fits {
-    fn push<T: Real, F>(&mut self, model: &Model<i64, Linear<T, F>>, note: Note) {
+    fn push<T: Real, F>(&mut self, model: &Fitted<T, F>, note: Note) {
         let wide = |value: &T| value.to_f64();
         self.classes = model.classes().to_vec();
         self.coefficients
@@ -173,7 +175,7 @@ impl Fits {
         self.notes.push(note);
     }
 
-    fn of_path<T: Real, F>(path: &logitron::Path<Model<i64, Linear<T, F>>>) -> Self {
+    fn of_path<T: Real, F>(path: &logitron::Path<Fitted<T, F>>) -> Self {
         let mut fits = Self::default();
         fits.coefficients.reserve(
             path.models()
@@ -218,7 +220,7 @@ impl Lenient {
         &self,
         learner: LinearClassifier<F>,
         data: &Dataset<'_, T, i64>,
-    ) -> Result<(Model<i64, Linear<T, F>>, Proof, Option<String>)> {
+    ) -> Result<(Fitted<T, F>, Proof, Option<String>)> {
         /// Newton's steps double the digits, so few are needed. A gap this small is past what rounding allows.
         const POLISHING: (usize, f64) = (3, 1e-22);
         let model = match learner.fit_with(data) {
@@ -240,7 +242,7 @@ impl Lenient {
             .tolerance(POLISHING.1)
             .allow_unconverged();
         let polished = self.polish.then(|| polisher.fit_with(data).ok()).flatten();
-        let is_no_worse = |polished: &Model<i64, Linear<T, F>>| {
+        let is_no_worse = |polished: &Fitted<T, F>| {
             polished.report().objective() <= model.report().objective() * (1.0 + 1e-14)
         };
         Ok((polished.filter(is_no_worse).unwrap_or(model), proof, None))

@@ -1,4 +1,13 @@
 //! Matrices, dense or sparse, and the labels, weights and names that go with their rows.
+//!
+//! ```
+//! use logitron::inputs::{Dataset, Features};
+//!
+//! let x = Features::csr(3, &[0, 1, 3], &[0, 1, 2], &[1.0, 0.5, 2.0])?;
+//! let data = Dataset::new(&x, &["ham", "spam"])?.event("spam").weights(&[9.0, 1.0]);
+//! assert_eq!((data.rows(), data.features().columns()), (2, 3));
+//! # Ok::<(), logitron::Error>(())
+//! ```
 
 // It may use `outcomes` and `kernel`.
 

@@ -21,6 +21,8 @@ impl Spool {
     /// each column of words. Files whose names start with `.` or `_` are passed over. A file that is compressed, or is not UTF-8,
     /// goes to one worker whole.
     ///
+    /// Each range settles by itself which columns have words. Where they disagree, `categorical` or a coding settles it beforehand.
+    ///
     /// ```
     /// use logitron::io::{LibsvmReader, Spool, TableReader};
     /// use logitron::{AllReduce, LogisticRegression, Result};

@@ -16,7 +16,7 @@ use crate::kernel::{no_memory, reserve};
 use crate::outcomes::{Error, Result, fail, limits};
 
 /// The code of a missing word.
-pub(crate) const GAP: u32 = u32::MAX;
+pub(crate) const MISSING_CODE: u32 = u32::MAX;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Values {
@@ -38,7 +38,7 @@ impl Coded {
     /// The words that some row has.
     pub fn used_words(&self) -> impl Iterator<Item = &str> {
         let mut is_used = vec![false; self.words.len()];
-        for &code in self.codes.iter().filter(|&&code| code != GAP) {
+        for &code in self.codes.iter().filter(|&&code| code != MISSING_CODE) {
             is_used[code as usize] = true;
         }
         let used = self
@@ -176,12 +176,13 @@ impl Column {
 
         // Each spelling stands for itself, for no value, or for the spelling that names its level.
         let is_missing = |spelling: &Spelling| notation.is_missing(spelling.text.as_bytes());
-        let mut meanings = Vec::from_iter(
-            spellings
-                .iter()
-                .zip(0..)
-                .map(|(spelling, code)| if is_missing(spelling) { GAP } else { code }),
-        );
+        let mut meanings = Vec::from_iter(spellings.iter().zip(0..).map(|(spelling, code)| {
+            if is_missing(spelling) {
+                MISSING_CODE
+            } else {
+                code
+            }
+        }));
         if words.spellings.len() <= limits::CLASSES || matching.merge == Some(true) {
             match matching.names(&words.spellings) {
                 Ok(names) => {

@@ -83,14 +83,14 @@ impl Layout {
             && options
                 .header
                 .map_or_else(|| has_header(*line, first, rest, options), Ok)?;
-        // Without a header below it, a supposed title may be a row of data with gaps.
-        let gappy = |(_, cells): &&Row| {
+        // Without a header below it, a supposed title may be a row of data with missing values.
+        let incomplete_column = |(_, cells): &&Row| {
             !header && cells.len() == reading.width && filled(cells) > 1 && !is_commented(cells)
         };
-        if let Some((line, _)) = reading.rows[..titles].iter().find(gappy) {
+        if let Some((line, _)) = reading.rows[..titles].iter().find(incomplete_column) {
             return Err(fail!(
                 Format,
-                "line {line} could be a title or a row with gaps: set `skip_rows` to say which"
+                "line {line} could be a title or a row with missing values: set `skip_rows` to say which"
             ));
         }
         let sample = reading.rows[titles + usize::from(header)..].to_vec();

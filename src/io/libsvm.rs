@@ -20,6 +20,10 @@ const BLOCK: usize = 1 << 18;
 /// Comments, blank lines and `qid` are passed over, and indices may be in any order. They are taken to start at 1
 /// unless a 0 occurs.
 ///
+/// The largest index gives the width. A file read with a coding has the training file's first index and width. An index past
+/// that width is an error, unless `drop_unseen_features` is set. A repeated index, a line with several labels or none,
+/// XGBoost's `label:weight` and a value that is not finite are errors. `write_libsvm` counts from 1 and keeps every digit.
+///
 /// ```
 /// use logitron::io::LibsvmReader;
 ///

@@ -86,7 +86,7 @@ pub use table::Table;
 pub(crate) use {
     builder::{Builder, Declared},
     cell::{MISSING, fold, is_missing, plain, quoted, truth},
-    column::{Coded, Column, GAP, Values},
+    column::{Coded, Column, MISSING_CODE, Values},
     complete::in_last_row,
     header::{heading_key, is_made_up},
     levels::{Likeness, Matching, Place},

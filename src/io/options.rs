@@ -21,6 +21,62 @@ use crate::outcomes::{Result, ensure, fail};
 /// assert_eq!(table.dropped_rows(), 1);
 /// # Ok::<(), logitron::Error>(())
 /// ```
+///
+/// # What it reads
+///
+/// It looks for the delimiter, titles and header in the first 1,000 rows. Lines may end in LF, CRLF or CR.
+///
+/// | what | read without an option | option |
+/// |---|---|---|
+/// | delimiter | comma, semicolon, tab, bar, or runs of white space | `delimiter` |
+/// | decimal mark | point or comma; `1,250` is ambiguous unless another cell shows the mark, as is `1.250` between semicolons | `decimal_comma`, `thousands` |
+/// | titles | short rows, `#` notes and Excel's `sep=` line above the table | `skip_rows` |
+/// | header | a first row of words, also behind NumPy's `# `; without one, the columns are `x1`, `x2` and so on | `header` |
+/// | row names | a first column without a name, or named `Unnamed: 0` by pandas, is left out | `columns`, for several |
+/// | quotes | double quotes, which may hold delimiters, line ends and doubled quotes | `quote`, `without_quotes` |
+/// | blank lines, and empty unnamed columns | left out | |
+/// | label | the column `label`, else the last | `label` |
+/// | features | all other columns; names match in any letter case | `columns`, `exclude`, `weight` |
+/// | missing values | an empty cell, `NA`, `N/A`, `#N/A`, `NaN`, `null`, `?` or `.` is an error | `missing`, `drop_incomplete` |
+///
+/// A column is text if most of its cells are words, and at least half of its distinct ones. It becomes indicators named
+/// `column=level`, with the first sorted level as the base. A penalty shrinks the others toward that one, so for a penalised
+/// fit prefer a pipeline. `1` and `1.0` are one level, and so are spellings that look the same, such as a composed and a
+/// decomposed `é`.
+///
+/// With a coding, columns may come in any order, other columns are passed over, and any labels may be absent. Levels and labels
+/// match the training file's in any letter case, and a Boolean matches 1 or 0. Its decimal mark and `thousands` hold too,
+/// unless the delimiter shows that the file comes from elsewhere: commas after decimal commas, or semicolons after decimal
+/// points.
+///
+/// `drop_incomplete` looks only at the columns in use. A frame keeps every row, and leaves that to its formula.
+/// `Table::dropped_rows` counts the rows that it left out, and `Table::dropped_positions` lists them.
+///
+/// A row of bare delimiters above the last row of data is a row whose cells are all missing. A fit passes over it. In a frame,
+/// or a table that is read with a coding, it keeps its place, so that predictions line up with the file.
+///
+/// # What it refuses
+///
+/// | refused | way out |
+/// |---|---|
+/// | a word in a column of numbers | correct it, or list it in `missing`, or list the column in `categorical` |
+/// | grouped digits | set `thousands` |
+/// | prices, percentages, and over 8 numbers with one unit, such as `12 kg` | list the column in `amounts`, or in `categorical` |
+/// | dates and times | use a formula, or list the column in `categorical` |
+/// | words in one column that differ only in letter case, width, spacing or a final point; categorical codes such as `01` and `1` | set `merge_spellings` |
+/// | an identifier: over 8 levels, and over two for every three rows | `exclude` it, or list it in `categorical` |
+/// | a last column, taken as the label, with over 20 values and under three rows for each | set `label` |
+/// | a level that the coding lacks | recode or drop the row |
+/// | a note below the table, or a row alone in its class that holds the others' totals or means | set `skip_last_rows` |
+/// | a row that ends early | set `fill_short_rows` |
+/// | a quote that is not closed, or that takes in lines which look like rows | set `without_quotes`; or `quote`, if those lines are one cell |
+/// | a row that is too long | correct the line |
+///
+/// If each line of a quoted cell would be a whole row without the quotes, it is still one cell if its commas stand before
+/// spaces or line ends, if another row needs its quotes, or if half the rows have some. Otherwise the file is refused.
+///
+/// Some things cannot be told from data. `exclude` a numeric identifier, and months that are named in another language than
+/// English. Remove a second row of headings from a table that is all text.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct TableReader {
@@ -124,7 +180,7 @@ impl TableReader {
 
     /// Leaves out and counts the rows with a missing cell in a column that is used, in place of an error.
     ///
-    /// A frame keeps them, and the formula that is fitted to it leaves out those with a gap in a column of its own.
+    /// A frame keeps them, and the formula that is fitted to it leaves out those with a missing value in a column of its own.
     pub fn drop_incomplete(self) -> Self {
         Self {
             drop_incomplete: true,

@@ -416,10 +416,10 @@ impl Schema {
             .is_some_and(|label| heading_key(&label.name) == "label")
     }
 
-    /// The error for a table without one complete row. It names the column that has the most gaps.
+    /// The error for a table without one complete row. It names the column that has the most missing values.
     pub fn all_dropped(&self, layout: &Layout, rows: usize) -> Error {
-        let gaps = |column: &&Builder| {
-            let is_gap = |cells: &[Vec<u8>]| {
+        let missing_values = |column: &&Builder| {
+            let is_missing_value = |cells: &[Vec<u8>]| {
                 cells
                     .get(column.position)
                     .is_none_or(|c| self.notation.is_missing(c))
@@ -427,10 +427,10 @@ impl Schema {
             layout
                 .sample
                 .iter()
-                .filter(|(_, cells)| is_gap(cells))
+                .filter(|(_, cells)| is_missing_value(cells))
                 .count()
         };
-        let worst = self.columns.iter().max_by_key(gaps);
+        let worst = self.columns.iter().max_by_key(missing_values);
         fail!(
             InvalidValue,
             "all {rows} rows have a missing cell, most often in column `{}`: fill it in, or leave it out with `exclude` or `columns`",

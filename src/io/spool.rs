@@ -21,6 +21,10 @@ const SHARD: usize = 1 << 17;
 /// They take 8 bytes for each cell of a table, or 12 for each sparse entry. They lie in the system's temporary folder
 /// (`TMPDIR`) and have no names, so they go when this is dropped or the process ends, however it ends.
 ///
+/// An array or `Vec` of spools fits as one, if the files agree on what their columns mean. So give the later readers the first
+/// spool's `coding()` if there are columns of words, and set `zero_based` for LIBSVM text. A table with no rows still needs its
+/// header.
+///
 /// ```
 /// use logitron::LogisticRegression;
 /// use logitron::io::{Spool, TableReader};

@@ -82,6 +82,8 @@ impl<F: Loss> LinearClassifier<F> {
     /// scale each coefficient within the norm, and a factor of 0 or infinity takes a column out of its group. Groups must not
     /// overlap, and their columns take no bounds.
     ///
+    /// Columns are not made orthonormal within a group, as R's grpreg makes them. Each member of one-vs-all has groups of its own.
+    ///
     /// ```
     /// let x = [[1.0, 0.0, 0.3, 0.1], [0.9, 0.2, 0.1, 0.2], [0.1, 1.0, 0.2, 0.2], [0.0, 0.7, 0.3, 0.1]];
     /// let model = logitron::LogisticRegression::new().l1(0.05).groups([0..2, 2..4]).fit(&x, &[0, 0, 1, 1])?;
@@ -200,6 +202,10 @@ impl<F: Loss> LinearClassifier<F> {
     /// matrices that make it quicker. Those that would pass the limit are not made, and if the fit cannot do without one,
     /// it fails. Where members or folds are fitted side by side, each has this limit. A streamed lasso holds up to about 30%
     /// of it in columns, and 16 MB by default.
+    ///
+    /// Without a limit, a fit goes past that default only for a Hessian that it cannot do without, for the lasso's columns and
+    /// slopes, or for a sparse matrix that has to be centred. A limit does not cover the tables of inference, or the vectors of an
+    /// optimizer that you choose. Another limit can change a model's last digits, but the memory that the system has free cannot.
     ///
     /// ```
     /// let learner = logitron::LogisticRegression::new().l2(0.1).memory_limit(50_000_000);

@@ -14,6 +14,10 @@ use crate::outcomes::{Result, ensure, listing};
 ///
 /// It takes its settings from a [`LogisticRegression`]. The objective is the mean over the rows of the [`Strata`] that are used.
 ///
+/// A column that is constant within every stratum is named, and not estimated. A weight counts copies of its row within its
+/// stratum. Weights that are equal within every stratum could also be those of whole strata, so the fit then asks. The strata
+/// are the units of sandwich errors, and folds keep them whole.
+///
 /// ```
 /// use logitron::{Conditional, LogisticRegression};
 ///

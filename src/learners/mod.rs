@@ -1,5 +1,13 @@
 //! What fits a model: binary learners, softmax, ordinal and conditional regression, and strategies for many classes around any
 //! binary learner.
+//!
+//! ```
+//! use logitron::learners::{LinearSvm, OneVsOne};
+//!
+//! let (x, y) = ([[0.0], [1.0], [2.0]], ['a', 'b', 'c']);
+//! assert_eq!(OneVsOne::new(LinearSvm::new().l2(1e-3)).fit(&x, &y)?.predict(&x)?, y);
+//! # Ok::<(), logitron::Error>(())
+//! ```
 
 // A learner poses a `Family` of problems on a `Source` of rows, and makes a model of their `Solution`s: `source.rs` is the place to
 // start. A new learner is a file here that builds a `Posed`. It may use `optimizers`, `models` and all that those use.

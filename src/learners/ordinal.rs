@@ -11,6 +11,9 @@ use crate::solver::{JointRisk, Tie};
 /// It takes its link `G` and all its settings from a binary learner. With the logit link it is the proportional-odds model.
 /// The thresholds `θₖ` take the intercept's place, and have no penalty.
 ///
+/// A class in its `order` that no row has is an error, as is one that the order lacks. With few rows of a class for each
+/// feature, the score test of proportional odds rejects too often.
+///
 /// ```
 /// use logitron::{Ordinal, ProbitRegression};
 ///

@@ -1,5 +1,14 @@
 //! The built-in losses, and what you need to write your own. A loss maps a block of scores to their values, slopes and curvatures,
 //! and never sees a feature.
+//!
+//! ```
+//! use logitron::LinearClassifier;
+//! use logitron::losses::SquaredHinge;
+//!
+//! let model = LinearClassifier::with_loss(SquaredHinge).l2(0.1).fit(&[[-1.0], [1.0]], &[false, true])?;
+//! assert_eq!(model.predict(&[[3.0]])?, [true]);
+//! # Ok::<(), logitron::Error>(())
+//! ```
 
 // It may use `outcomes` and `kernel`. A new built-in loss is one file here, like `squared.rs`, with a learner's name in
 // `learners/named.rs` and a tag in `models/saved/tags.rs`. `band` serves the ordinal loss, `flips` the conditional one, and the other

@@ -1,4 +1,13 @@
 //! Measuring predictions against true labels, and calibrating scores.
+//!
+//! ```
+//! use logitron::measures::Truth;
+//!
+//! let truth = Truth::new(&[0, 0, 1, 1]);
+//! assert_eq!(truth.accuracy(&[0, 1, 1, 1])?, 0.75);
+//! assert_eq!(truth.ranking(&[0.1, 0.6, 0.7, 0.9])?.auc(), 1.0);
+//! # Ok::<(), logitron::Error>(())
+//! ```
 
 // It may use `learners`, to fit a calibration, and all that those use.
 

@@ -10,6 +10,19 @@ use crate::outcomes::{Result, ensure, fail};
 /// A weight of 3 equals three copies of a row, and 0 equals no row. Every measure returns an error if a length is wrong,
 /// a value is not finite, no row has weight, or the labels do not match the classes that the predictions are for.
 ///
+/// | call | takes | gives |
+/// |---|---|---|
+/// | `accuracy` | labels | the share that is right |
+/// | `top_k_accuracy` | a matrix of scores or probabilities | the share whose class is among the `k` highest |
+/// | `confusion` | labels | a matrix to print, with `balanced_accuracy`, `precision`, `recall`, `f1` and `macro_f1` |
+/// | `log_loss`, `brier_score` | a matrix of probabilities | the mean |
+/// | `ranking` | a score for each row | `auc`, `average_precision`, and the `thresholds` of the ROC and precision-recall curves |
+/// | `calibration` | each row's probability of the event | predicted against observed shares, in bins of equal width |
+/// | `mean_error` | a `Measure`, and a score for each row | the mean 0/1, squared, cross-entropy or scaled cross-entropy error |
+///
+/// Unlike in scikit-learn, a measure that is undefined, such as the precision of a class that is never predicted, is `None` and
+/// not 0.
+///
 /// ```
 /// use logitron::Truth;
 ///

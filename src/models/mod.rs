@@ -1,4 +1,13 @@
 //! Fitted models: predicting, saving, loading and exporting. They are plain data, with nothing of the optimizer left in them.
+//!
+//! ```
+//! use logitron::LogisticRegression;
+//! use logitron::models::LogisticModel;
+//!
+//! let model: LogisticModel<bool> = LogisticRegression::new().l2(0.1).fit(&[[-1.0], [1.0]], &[false, true])?;
+//! assert!(model.coefficients()[0] > 0.0 && model.probability_of(&[[2.0]], true)?[0] > 0.9);
+//! # Ok::<(), logitron::Error>(())
+//! ```
 
 // It may use `inputs` and `losses`, but not `solver`. A new file format for models goes in `export`.
 

@@ -1,4 +1,13 @@
 //! The built-in optimizers, and what you need to write your own or to minimise your own function.
+//!
+//! ```
+//! use logitron::optimizers::Newton;
+//!
+//! let (x, y) = ([[1.0], [2.0], [3.0], [4.0]], [0, 1, 0, 1]);
+//! let model = logitron::LogisticRegression::new().optimizer(Newton::new()).fit(&x, &y)?;
+//! assert!(model.report().iterations() < 10);
+//! # Ok::<(), logitron::Error>(())
+//! ```
 
 // Each optimizer is one file. They may use `solver` and what that uses, and know nothing of labels or models.
 

@@ -1,4 +1,9 @@
 //! The sizes past which a request is refused, before any memory is set aside for it.
+//!
+//! ```
+//! let labels = Vec::from_iter(0..=logitron::limits::CLASSES);
+//! assert!(logitron::SoftmaxRegression::new().fit(&vec![[0.0]; labels.len()], &labels).is_err());
+//! ```
 
 /// The most classes that a target may have.
 pub const CLASSES: usize = 10_000;

@@ -1,4 +1,14 @@
 //! How a fit went: its report and its gap, or its error. Also the limits that every part keeps to.
+//!
+//! ```
+//! use logitron::LogisticRegression;
+//! use logitron::outcomes::{ErrorKind, Termination};
+//!
+//! let (x, y) = ([[1.0], [2.0], [3.0], [4.0]], [0, 1, 0, 1]);
+//! assert_eq!(LogisticRegression::new().fit(&x, &y)?.report().termination(), Termination::Converged);
+//! assert_eq!(LogisticRegression::new().fit(&x, &[0, 0, 1, 1]).unwrap_err().kind(), ErrorKind::Separation);
+//! # Ok::<(), logitron::Error>(())
+//! ```
 
 // It uses no other module.
 

@@ -50,6 +50,9 @@ impl fmt::Display for Termination {
 }
 
 /// How far an objective `F` is above its minimum `F*`, as the ratio `(F − F*)/F`.
+///
+/// A proved gap is never below the true one, up to rounding: an entry of the gradient counts as zero within 1e-13 of the size
+/// of its terms, or 1e-6 where products run in `f32`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Gap {
     pub(crate) value: f64,
@@ -312,6 +315,9 @@ impl Report {
     ///
     /// If there are any, the scores are unique but the coefficients are not. Of a wide sparse matrix in which most columns
     /// are empty, those are not listed.
+    ///
+    /// Columns count as collinear if they agree to within the rounding of their stored values, which in `f32` is about six digits.
+    /// With more than 8,192 unpenalised coefficients, none are listed.
     pub fn aliased_columns(&self) -> &[usize] {
         &self.aliased
     }

@@ -1,4 +1,15 @@
 //! Beyond one machine's memory: online learners, shards and clusters.
+//!
+//! ```
+//! use logitron::scale::Online;
+//!
+//! let mut online = Online::logistic();
+//! for (x, y) in [(1.0, false), (9.0, true), (2.0, false), (8.0, true)] {
+//!     online.learn_row(&[x], &y)?;
+//! }
+//! assert_eq!(online.model()?.predict(&[[10.0]])?, [true]);
+//! # Ok::<(), logitron::Error>(())
+//! ```
 
 // Shards are one more source of rows for the learners. It may use every module but `io` and `tables`.
 

@@ -1,6 +1,26 @@
 //! The kinds of standard error.
 
 /// A kind of sandwich standard error for independent rows. See [`Inference::robust`](crate::Inference::robust).
+///
+/// | call | factor on the variance | statsmodels' `cov_type` |
+/// |---|---|---|
+/// | `robust(Robust::Hc0)` | 1 | `"HC0"` |
+/// | `robust(Robust::Hc1)` | N/(N − k) | none: `Logit` gives HC0 for `"HC1"` too |
+/// | `robust(Robust::Hc0ByRow)` | 1 | none; R's `vcovHC` |
+/// | `robust(Robust::Hc1ByRow)` | n/(n − k) | |
+/// | `robust(Robust::Hc2)`, `Hc2ByRow` | 1/(1 − h) for each unit | R's `vcovHC` is `ByRow` |
+/// | `robust(Robust::Hc3)`, `Hc3ByRow` | 1/(1 − h)² for each unit | the same |
+/// | `robust(Robust::SamplingWeights)` | n/(n − 1) | `"HC0"` with `var_weights`, apart from the factor |
+/// | `clustered(&groups)` | G/(G − 1) · (N − 1)/(N − k) | `"cluster"` |
+///
+/// N is the number of observations, n the number of rows, k that of parameters, G that of groups and h the leverage. HC2 and
+/// HC3 take a binary fit, and HC3 is the safest with few rows. Clustered errors are too small unless there are some dozens of
+/// groups.
+///
+/// A row of trials is one unit, which allows for overdispersion, and so is a row with a sampling weight. A row whose weight is
+/// a count of 3 is three units, or one for the `ByRow` kinds. `Robust::QuasiBinomial` scales the model's own variance instead,
+/// and tests by Student's `t`. The table says which. With sampling weights, the likelihood, its criteria and the influences are
+/// those of the weights scaled to a mean of 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Robust {

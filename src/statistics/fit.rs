@@ -39,6 +39,36 @@ use crate::solver::{JointRisk, Layout, Penalty, ProblemInfo, Risk, Shard, Stoppi
 /// assert!(fit.null_test()?.p_value() < 1e-5);
 /// # Ok::<(), logitron::Error>(())
 /// ```
+///
+/// # Beside R and statsmodels
+///
+/// - Marginal effects are derivatives for every column, indicators included, as by default in statsmodels.
+/// - R's `BIC` and its `quasibinomial` count rows, and not their weights.
+/// - The log-likelihood of soft targets lacks the binomial coefficients, so it and the AIC differ from R's by a constant. That
+///   of `Dataset::trials` has them.
+/// - Standard errors come from the expected information, as in `glm`, and for ordered classes from the observed one, as in
+///   `clm`.
+/// - P-values keep their relative precision down to 1e-300.
+///
+/// # Aliased columns
+///
+/// A new row that breaks an aliased column's combination gets an error in place of an interval. A test compares the model with
+/// the one that lacks the named columns, so their order does not matter. If the others can stand in for them all, it has 0
+/// degrees of freedom and prints as not testable. At a variance inflation factor of 1e9, standard errors keep about six digits.
+///
+/// # What is refused
+///
+/// | request | reason |
+/// |---|---|
+/// | a penalty or bounds | the estimates are biased, so Wald's intervals would not cover. |
+/// | `balanced()`, `class_weights` | they are neither counts nor chances of selection |
+/// | Firth's fit with sampling weights | its errors and limits take counts |
+/// | values that a formula has filled in | they can bias every estimate |
+/// | a fit that was stopped or did not converge | the errors hold only at the maximum |
+/// | sandwich errors or `test_against` for Firth's fit | use `profile_interval` or `likelihood_ratio_test` |
+/// | sandwich errors where a coefficient rests on one group or row, as when a column marks a cluster | that unit shows no spread, so the error would be 0 |
+/// | a column that is nearly, but not exactly, aliased | once about 1e-10 of its information is its own, rounding spoils its variance |
+/// | more than 8,192 coefficients | `limits::HESSIAN` |
 #[derive(Clone)]
 pub struct Inference<'a, L, S = Linear<f64, CrossEntropy>> {
     pub(super) classes: Vec<L>,

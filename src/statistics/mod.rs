@@ -1,4 +1,13 @@
 //! Reading a fit as a statistician does: standard errors, tests, intervals, effects, influence and pictures.
+//!
+//! ```
+//! use logitron::{Dataset, LogisticRegression};
+//!
+//! let data = Dataset::trials(&[[0.0], [1.0]], &[10, 30], &[40, 40])?.feature_names(["treated"]);
+//! let treated = LogisticRegression::new().infer(&data)?.terms().estimate("treated")?;
+//! assert!((treated.odds_ratio()? - 9.0).abs() < 1e-6 && treated.p_value() < 1e-4);
+//! # Ok::<(), logitron::Error>(())
+//! ```
 
 // It may use `tuning` and all that that uses.
 

@@ -16,8 +16,7 @@ use crate::outcomes::{Result, StopFlag, ensure, fail};
 use crate::solver::Shard;
 
 /// Each lasso's penalty, as a share of the largest slope that noise alone would give. A larger one misses true columns, which
-/// draws a logistic coefficient towards zero. A smaller one fits noise, which pushes it away. docs/inference.md has the
-/// simulations in which these balance.
+/// draws a logistic coefficient towards zero. A smaller one fits noise, which pushes it away.
 const OUTCOME_SHARE: f64 = 0.8;
 const COLUMN_SHARE: f64 = 1.0;
 
@@ -59,6 +58,10 @@ impl LogisticRegression {
     ///
     /// Name them before you look at a fit. Plain [`infer`](Self::infer) on the columns that a lasso has kept gives intervals
     /// that are too narrow. These hold if few columns matter, to the outcome and to each column of interest.
+    ///
+    /// It uses double selection, and the interval is Wald's, from Firth's fit. Each lasso's penalty follows from the spread of its
+    /// own residuals. The outcome's is 0.8 of the largest slope that noise would give: in simulations of 400 rows and 600 columns,
+    /// 95% intervals then cover about 93% to 96%, and at 0.65 or 1 as little as 91% or 88%.
     ///
     /// ```
     /// use logitron::{Dataset, LogisticRegression};

@@ -32,6 +32,9 @@ impl<F: Loss> LinearClassifier<F> {
     /// The grid is made from all rows. An automatic [`Grid`] is searched, and its folds are solved only as far as the choice needs. On
     /// any other, they stop at your `tolerance`, or else at a gap of `1e-6`.
     ///
+    /// Of penalties that tie, the strongest wins. Each fold standardises with its own training rows. With `balanced`, each fold
+    /// balances its own training rows, and the held-out rows keep the weights that balance all rows.
+    ///
     /// # Errors
     /// As for [`path`](Self::path) and [`Folds::split`], or if an observer stops it.
     pub fn tune<T: Real, L: Label>(

@@ -18,6 +18,8 @@ use crate::outcomes::{Result, ensure, fail};
 /// A row stays whole unless its weight or its trials are said to be counts, and rows of weight zero are left out. Where single
 /// rows would fill much of a fold or of a level, and nothing says what the [`Weights`] are, splitting fails with that question.
 ///
+/// That is so if one row would fill over a tenth of a test part, or if many rows each hold most of some level's weight.
+///
 /// ```
 /// use logitron::{Dataset, Folds, Perceptron, Truth};
 ///

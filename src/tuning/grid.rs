@@ -13,6 +13,20 @@ use crate::outcomes::{Result, ensure, non_negative};
 /// held-out curve has turned or is flat.
 ///
 /// The examples of [`Path`](crate::Path) and [`Tuned`](crate::Tuned) show it in use.
+///
+/// # How a grid is searched
+///
+/// An automatic grid has 50 points. It falls to 1e-4 of its first penalty, to 1e-3 with more features than rows, and to 1e-8
+/// for ridge. Where the columns' scales lie far apart it has more, and falls until it has reached the smallest.
+///
+/// Tuning by the loss measures about ten of those points. It takes every sixth until the held-out curve has turned, or a step
+/// gains under 1e-4 of its height, which may be past the grid's end. Then it closes in on the best point, and on the first
+/// within one standard error. A curve can fall a second time, as when the signal lies in the difference of two like columns. So
+/// all rows are still fitted to the end of the grid, unless they are already separated, and the folds are tested wherever that
+/// fit has gained enough to matter.
+///
+/// The folds stop on an estimated gap of 1e-4, which leaves their loss right to about three digits. The two chosen models are
+/// solved to the learner's `tolerance`, and the others on the path to a proved gap of 1e-4.
 #[derive(Clone, Debug, PartialEq)]
 #[must_use]
 pub struct Grid {

@@ -19,6 +19,9 @@ impl<F: Loss> LinearClassifier<F> {
     /// A row is left out with its whole weight, or with one of its cases if the weights are said to be
     /// [`Weights::Counts`].
     ///
+    /// It estimates each row's left-out score by one Newton step from the full fit (Rad and Maleki 2020). On many rows, `tune` is
+    /// quicker.
+    ///
     /// ```
     /// use logitron::{Dataset, Grid, LogisticRegression};
     ///

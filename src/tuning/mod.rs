@@ -1,4 +1,15 @@
 //! Choosing a penalty: grids, paths, folds and cross-validation.
+//!
+//! ```
+//! use logitron::tuning::{Folds, Grid};
+//! use logitron::{Dataset, LogisticRegression};
+//!
+//! let x = Vec::from_iter((0..100).map(|i| [f64::from(i)]));
+//! let y = Vec::from_iter((0..100).map(|i| i + i * i % 61 > 80));
+//! let tuned = LogisticRegression::new().tune(&Dataset::new(&x, &y)?, &Grid::lasso(), &Folds::stratified(5))?;
+//! assert!(tuned.best().coefficients()[0] > 0.0);
+//! # Ok::<(), logitron::Error>(())
+//! ```
 
 // `verbs.rs` has `path` and `tune` for every learner, and `doors.rs` the calls that lead to them. `walk.rs` fits a grid whole, and
 // `search.rs` with `trials.rs` only some of its points. `marginal` chooses a penalty for each term, without folds. It may

@@ -73,8 +73,7 @@ class Options(TypedDict, total=False):
 
 
 def label_text(label: Label | np.generic) -> str:
-    """A Boolean is its 1 or 0, as it is in a table."""
-    return str(int(label) if isinstance(label, bool | np.bool_) else label)
+    return str(label).lower() if isinstance(label, bool | np.bool_) else str(label)
 
 
 def completed(options: Options) -> dict[str, Any]:

@@ -14,6 +14,9 @@ use crate::outcomes::{Result, StopFlag, ensure, in_quotes};
 /// Any binary learner, fitted once for each label, for rows that can have several labels or none. The fits run in parallel on
 /// one matrix.
 ///
+/// A label that every row has gets a probability of 1. In tuning, a label that a fold cannot both learn and test has no say in
+/// that fold.
+///
 /// ```
 /// use logitron::{Dataset, LogisticRegression, Multilabel, Truth};
 ///

@@ -30,6 +30,10 @@ impl<T: Real, L: Label + From<i32>, F> Model<L, Linear<T, F>> {
     ///
     /// With the marker `CrossEntropy`, it must be a logistic model of two classes. With none, any classifier will do.
     ///
+    /// The files of its eight classifiers, `-s 0` to `-s 7`, are read, with any bias. Ties go where its `predict` sends them, also
+    /// after saving or exporting. A logistic model of three or more classes gives probabilities as an `Ensemble<Linear<T,
+    /// CrossEntropy>>`.
+    ///
     /// ```
     /// use logitron::{LogisticModel, LogisticRegression};
     ///

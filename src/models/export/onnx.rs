@@ -18,6 +18,8 @@ impl<T: Real, L: Display, F> Model<L, Linear<T, F>> {
     /// `class` (the label's place), `scores`, and for a built-in logistic loss, `probabilities`. Its metadata names each class by
     /// its place, the class that a single score speaks of, and the event.
     ///
+    /// It uses the standard operators of opset 13.
+    ///
     /// ```
     /// let model = logitron::LogisticRegression::new().l2(0.1).fit(&[[0.0_f32], [1.0]], &["no", "yes"])?;
     /// assert!(!model.to_onnx()?.is_empty());

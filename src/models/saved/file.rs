@@ -105,6 +105,18 @@ fn may_replace(path: &Path, value: &impl Serialize) -> Result<bool> {
 
 /// Loads what [`save`] wrote, and checks it. A loaded model predicts the same bits.
 ///
+/// | fitted by | loads as, with labels `L` and scalar `T` |
+/// |---|---|
+/// | a `Pipeline` | `PipelineModel`, or with `Multilabel` a `LabelsModel` |
+/// | `Multilabel` | `MultilabelModel<L, S>`, for its learner's scorer `S` |
+/// | any of those below | `AnyModel<L>`, which takes `f64` rows. With `L = Class`, the labels may be numbers, words or Booleans |
+/// | `LogisticRegression` | `LogisticModel<L>`, or `LogisticModel<L, f32>` |
+/// | `SoftmaxRegression` | `SoftmaxModel<L>`, or `SoftmaxModel<L, f32>` |
+/// | `ProbitRegression`, `CloglogRegression` | `Model<L, Linear<T, Probit>>`, `Model<L, Linear<T, Cloglog>>` |
+/// | `Ordinal` | `OrdinalModel<L>`, or `OrdinalModel<L, f32>` |
+/// | `Conditional`; any linear learner, without probabilities | `Model<L, Linear<T>>` |
+/// | `OneVsAll`, `OneVsOne`, `OutputCodes` | `Model<L, Ensemble<Linear<T>>>`; with `Linear<T, CrossEntropy>` for probabilities |
+///
 /// # Errors
 /// If the file cannot be read, is cut short or inconsistent, holds another type, or is from a newer version.
 pub fn load<V: DeserializeOwned>(path: impl AsRef<Path>) -> Result<V> {

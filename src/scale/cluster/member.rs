@@ -29,6 +29,11 @@ use crate::scale::stream::{AllReduce, check_worker};
 ///
 /// Let it drop before the process exits: that sends what the others are still waiting for.
 ///
+/// Two jobs with one key can take each other's workers, and a phrase can be guessed from an overheard handshake. Pass the key
+/// in the environment, since `ps` would show a flag to every user. A worker that is only slow is waited for, and one that never
+/// joins for a minute. Each keeps a connection and two threads for every other, which suits hundreds of workers but not many
+/// thousands.
+///
 /// ```
 /// use logitron::{Cluster, Dataset, LogisticRegression};
 ///

@@ -21,6 +21,9 @@ impl<'a> Engine<'a> {
     /// others' fits fail with its number, and the job is aborted unless they have ended ten seconds later. If it is
     /// killed, the launcher ends the job.
     ///
+    /// Open MPI 5 under `srun --mpi=pmi2` makes every process rank 0 of 1, with no warning; `srun --mpi=list` shows the other
+    /// choices. With several MPIs installed, `MPICC` names the compiler of the one to build with.
+    ///
     /// ```
     /// use logitron::{AllReduce, Dataset, Engine, LogisticRegression, mpi};
     ///

@@ -22,6 +22,13 @@ pub(crate) const LARGEST: f64 = 1e50;
 /// The result depends on the order of the rows, but not on how they are cut into batches. A class may first appear at
 /// any point. With the `serde` feature the state can be saved, and resuming gives the same bits as never stopping.
 ///
+/// - A row costs its non-zeros times the number of scores. The adaptive rule adds the columns that were not zero in the very
+///   first row, which are those that it centres.
+/// - A weight of 3 acts much as three copies of the row in a run. One below 1 multiplies its gradient. Scale the weights so
+///   that the lightest common one is about 1.
+/// - The width is set by the first row. Values and weights may be up to `1e50`.
+/// - A batch with any fault is refused whole, and leaves the learner as it was.
+///
 /// ```
 /// use logitron::Online;
 ///

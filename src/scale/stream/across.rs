@@ -43,6 +43,8 @@ impl<F: Loss> LinearClassifier<F> {
     /// Workers may differ in their observers and checkpoints, and if one's observer stops the fit, all stop. The example
     /// of [`AllReduce`] shows it in use.
     ///
+    /// All workers need the same version, scalar type and vector instructions, so on unlike machines set the same `LOGITRON_SIMD`.
+    ///
     /// # Errors
     /// As for [`fit_shards`](Self::fit_shards), or if the workers' settings differ or one is lost. A failure on any worker
     /// is returned by all, with that worker's cause. For this to cover opening the shards, pass their `Result`.

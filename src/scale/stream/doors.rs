@@ -29,6 +29,11 @@ impl<F: Loss> LinearClassifier<F> {
 
     /// The same as [`path`](Self::path), for rows that need not fit in memory. Neighbouring penalties share each pass.
     ///
+    /// A lasso copies the columns that are in play, solves on that copy, and checks all others in one pass. What its memory cannot
+    /// hold of the copy goes to temporary files, which needs the `io` feature. Up to eight penalties go side by side, of which a
+    /// `checkpoint` sees only one; a `memory_limit`, or an option that can end the path early, makes them go one by one. To resume,
+    /// give the checkpoint to `start`, with the penalties that are left.
+    ///
     /// ```
     /// use logitron::{Dataset, Grid, LogisticRegression};
     ///

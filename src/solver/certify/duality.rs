@@ -2,7 +2,7 @@
 //!
 //! Take any step `d`, and the slopes `a = ℓ′ + ℓ″·X·d` that the quadratic model predicts at its end. If the step is
 //! dual feasible, `a` is a dual point. The loss's part of its gap is at most `dᵀHd`, and the penalty's part depends only on
-//! the negative gradient `c = −Xᵀa = −(∇f + H·d)`. docs/architecture.md has the derivation.
+//! the negative gradient `c = −Xᵀa = −(∇f + H·d)`. src/README.md has the derivation.
 
 use super::findings::{Evidence, Excess};
 use crate::solver::penalty::{PenaltyTerm, group_norm, groups, norm, total};

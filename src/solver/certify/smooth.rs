@@ -2,7 +2,7 @@
 //!
 //! Take any dual feasible step `d`, whose residual in Newton's equation is `r = −∇F − (H + l2)·d`. If `r` is zero on the exact
 //! block of `step/stiff.rs`, then `F − F* ≤ dᵀHd + Σⱼ (l2ⱼ·dⱼ + rⱼ)²/(2·l2ⱼ)`. These are the loss's and the ridge's
-//! Fenchel–Young gaps at the step's predicted slopes. docs/architecture.md has the derivation.
+//! Fenchel–Young gaps at the step's predicted slopes. src/README.md has the derivation.
 
 use std::ops::Range;
 

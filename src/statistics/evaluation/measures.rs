@@ -19,6 +19,8 @@ use crate::statistics::{Estimate, Fit, Terms};
 /// Counts weigh as copies of their rows, and [sampling weights](crate::Weights) leave each row one case. Intervals take the
 /// model as given. After folds by groups they are clustered in those, and else they take the rows as independent.
 ///
+/// Rows count with their weights or trials, but not with class weights. The AUC's interval and test are DeLong's.
+///
 /// ```
 /// use logitron::{Dataset, Folds, LogisticRegression};
 ///

@@ -7,6 +7,9 @@ use crate::outcomes::{Error, Result, ensure};
 
 /// A picture. It prints as the text of an SVG file, which has no script and no link, and in which every name stays text.
 ///
+/// A forest plot leaves out a spline and what is crossed with one: draw its `odds_ratios` instead. A path is drawn in standard
+/// deviations.
+///
 /// ```
 /// use logitron::{Dataset, LogisticRegression};
 ///

@@ -17,6 +17,12 @@ use crate::tables::pipeline::{Purpose, fit_own_penalties};
 /// The [`Inference`] of a [`Pipeline`], which knows its formula and borrows its frame. It has all that an `Inference` has,
 /// and adds tests by term, and effects, ratios and curves by [`variable`](Self::variable).
 ///
+/// - An effect is a change from the base level for a factor or a column of 0 and 1, and else a slope. A slope leaves out the
+///   jumps of `bins` and comparisons, and a number that only those read has none. Its curve shows them.
+/// - Means are over the fitted rows, each with its weight, whatever its trials. So within an interaction, a contrast is
+///   averaged over the rows, where `emmeans` takes a balanced grid.
+/// - Beside sandwich errors, only Wald's tests are given.
+///
 /// ```
 /// use logitron::{Formula, Frame, LogisticRegression, Pipeline, Robust};
 ///
@@ -231,7 +237,7 @@ impl<S> Analysis<'_, S> {
     /// As [`Inference::clustered`], in the groups of one of the frame's columns.
     ///
     /// # Errors
-    /// As for that; or if the column is absent, or has a gap in a row that was fitted.
+    /// As for that; or if the column is absent, or has a missing value in a row that was fitted.
     pub fn clustered(self, column: &str) -> Result<Self> {
         let fitted = self.data.weighted_rows()?;
         let groups = complete_groups(self.frame, column, |row| fitted.binary_search(&row).is_ok())?;

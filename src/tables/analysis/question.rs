@@ -17,6 +17,9 @@ use crate::tables::frame::{Cell, Directory, Frame};
 /// Each answer is a mean over the fitted rows, which keep their other values. Errors come from the fit's covariance by the delta
 /// method, and take those rows as fixed, as R's marginaleffects does.
 ///
+/// Where an interaction makes an odds ratio differ between rows, it is their geometric mean. A ratio's `Estimate` is its
+/// logarithm.
+///
 /// ```
 /// use logitron::{Formula, Frame, LogisticRegression, Pipeline};
 ///

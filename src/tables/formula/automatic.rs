@@ -6,7 +6,7 @@ use super::calendar::{DatePart, Moment};
 use super::description::Formula;
 use super::plan::holds_lists;
 use super::syntax::{in_quotes, spelled};
-use crate::io::{Column, GAP, Values, looks_like_identifier};
+use crate::io::{Column, MISSING_CODE, Values, looks_like_identifier};
 use crate::kernel::parallel;
 use crate::outcomes::{Error, Result, ensure, fail};
 use crate::tables::frame::{Cell, Directory, Frame};
@@ -55,7 +55,7 @@ enum Kind {
     Date(Option<String>, usize, Vec<&'static str>),
 }
 
-/// A number for each distinct value of a column, from 0 up, and `GAP` for a missing one.
+/// A number for each distinct value of a column, from 0 up, and `MISSING_CODE` for a missing one.
 struct Codes {
     codes: Vec<u32>,
     count: usize,
@@ -208,7 +208,7 @@ impl Codes {
         let mut known = HashMap::new();
         let mut code = |key: Option<u64>| {
             let next = known.len() as u32;
-            key.map_or(GAP, |key| *known.entry(key).or_insert(next))
+            key.map_or(MISSING_CODE, |key| *known.entry(key).or_insert(next))
         };
         let codes = match &column.values {
             Values::Numbers(numbers) => numbers
@@ -218,7 +218,7 @@ impl Codes {
             Values::Words(words) => words
                 .codes
                 .iter()
-                .map(|&word| code((word != GAP).then_some(word.into())))
+                .map(|&word| code((word != MISSING_CODE).then_some(word.into())))
                 .collect(),
             Values::Lists(..) => (0..rows)
                 .map(|row| code((Cell::of(column, row) != Cell::Missing).then_some(row as u64)))
@@ -231,14 +231,17 @@ impl Codes {
     }
 
     fn present(&self) -> usize {
-        self.codes.iter().filter(|&&code| code != GAP).count()
+        self.codes
+            .iter()
+            .filter(|&&code| code != MISSING_CODE)
+            .count()
     }
 
     fn outside_commonest(&self) -> usize {
         let mut rows = vec![0; self.count];
         self.codes
             .iter()
-            .filter(|&&code| code != GAP)
+            .filter(|&&code| code != MISSING_CODE)
             .for_each(|&code| rows[code as usize] += 1);
         self.present() - rows.into_iter().max().unwrap_or(0)
     }
@@ -250,7 +253,7 @@ impl Codes {
             .codes
             .iter()
             .zip(&labels.codes)
-            .filter(|&(_, &label)| label != GAP);
+            .filter(|&(_, &label)| label != MISSING_CODE);
         labelled.all(|(&code, &label)| *known.entry(key(code)).or_insert(label) == label)
     }
 }
@@ -261,7 +264,7 @@ fn survey(frame: &Frame, column: &Column, labels: &Codes) -> Result<(Kind, bool)
     let (present, labelled) = (own.present(), labels.present());
     // Values that each have only a few rows could all agree with the label by chance.
     let copies = 5 * own.count <= labelled && own.determine(labels, |code| code)
-        || own.determine(labels, |code| u32::from(code == GAP));
+        || own.determine(labels, |code| u32::from(code == MISSING_CODE));
     if copies && labels.count > 1 && labelled >= TELLING_ROWS {
         let name = &column.name;
         return Err(fail!(

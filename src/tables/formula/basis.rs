@@ -308,7 +308,7 @@ pub(super) fn finite_value(plan: &Plan, atom: usize, rows: &Rows<'_>, row: usize
     }
 }
 
-/// A gap is empty.
+/// A missing value is empty.
 pub(super) fn text_of<'a>(cell: &'a Cell<'_>) -> std::borrow::Cow<'a, str> {
     cell.as_number().map_or_else(
         || cell.as_text().unwrap_or_default().into(),

@@ -15,23 +15,28 @@ use crate::tables::frame::Frame;
 ///
 /// | written | means |
 /// |---|---|
-/// | `a + b`, `a:b`, `a * b`, `a / b`, `(a + b + c)^2`, `.`, `- a`, `0 +` | as in R |
-/// | `` `Total Charges` `` | a name with spaces or signs |
-/// | a column of text, `factor(x)`, `factor(x, "base")` | indicators against the first sorted level, or the one named. Under a penalty only a named base lacks a column |
-/// | `log`, `log1p`, `log2`, `log10`, `exp`, `sqrt`, `abs`, `I(arithmetic)` | of each value. A comparison is a factor |
-/// | `==` with text, `%in% c(..)`, `&`, `\|`, `!`, within `I(..)`; `ifelse`, `pmin`, `pmax`, `scale`, `cut(x, breaks)` | as in R |
+/// | `a + b`, `a:b`, `a * b`, `a / b`, `b %in% a`, `(a + b + c)^2` | as in R, with its rule for when a factor keeps all its levels |
+/// | `.`, `- a`, `0 +` | every column but the response and the weights; without a term; without the intercept |
+/// | `` `Total Charges` `` | a name with spaces or signs. Names match in any letter case |
+/// | a column of text, `factor(x)`, `factor(x, "base")` | indicators against the first level, or the one named; under a penalty, one for each level. Numbers sort first, and then words by their bytes |
+/// | `log`, `log1p`, `log2`, `log10`, `exp`, `sqrt`, `abs`, `I(arithmetic)` | of each value. A comparison is a factor of `false` and `true`. Within arithmetic it is 0 or 1, and so it is as the response: `I(quality > 6) ~ .` |
+/// | `x == "a"`, `x != "a"`, `x %in% c("a", "b")`, `&`, `\|`, `!` | conditions, within `I(..)` or another call. Texts match as levels do. One that looks mistyped, or a condition that no training row can meet, is an error |
+/// | `ifelse(condition, a, b)`, `pmin(a, b)`, `pmax(a, b)` | as in R. With texts for `a` and `b`, `ifelse` is a factor. `ifelse(is.na(x), 0, x)` needs no value of `x` |
+/// | `cut(x, c(0, 18, Inf))`, `factor(pmin(x, 3))` | a factor of intervals, with R's `labels`, `right` and `include.lowest`; or of computed values. A value outside the breaks is an error |
+/// | `scale(x)` | standard deviations from the training mean |
+/// | `poly(x, degree)` | R's orthogonal polynomial |
+/// | `ns(x, df)`, `ns(x, knots = c(..))` | R's natural cubic spline, which is linear beyond the range or the `Boundary.knots`. `df` puts `df − 1` inner knots at quantiles. If those all fall on the ends, the rows between the ends give them |
+/// | `bins(x, k)` | a factor of `k` quantile bins, or fewer where values tie |
+/// | `offset(x)` | a known term of the score, in fitting and in prediction |
+/// | `is.na(x)` | 1 where `x` is missing |
+/// | `hash(x, bits)`, `hash(a:b, bits)` | `2^bits` indicators, for identifiers. The default is 18 |
+/// | `words(x, pairs = FALSE, bits, min_count = 1, chars, sublinear = FALSE)` | TF-IDF of the words, and perhaps of their pairs, that `min_count` texts have. `chars = 3:5` adds runs of so many characters. With `bits` they are hashed |
 /// | `year(x)`, `month(x)`, `weekday(x)`, `hour(x)`, `days(from, to)` | numbers from ISO 8601 dates, or from those of a `format` such as `"%d/%m/%Y"` |
 /// | a column of lists | their numbers, which keep their scale |
-/// | `poly(x, degree)`, `ns(x, df)`, `ns(x, knots = c(..))` | R's orthogonal polynomial and natural cubic spline |
-/// | `bins(x, k)` | a factor of up to `k` quantile bins |
 /// | `s(x)`, `s(x, k = 20)`, `s(x, by = g)` | a curve that finds its own smoothness; on `k` knots in place of 10; for each level of `g` |
 /// | `(1 \| g)`, `(1 \| a/b)`, `(1 + x \|\| g)` | random intercepts, nested ones, and uncorrelated random slopes |
 /// | `ridge(term)` | any term, under a ridge whose strength is chosen for it. Around a curve, that goes for its slope |
 /// | `rising(..)`, `falling(..)` | around `s(x)`, `bins(x, k)` or a number, a term that goes only one way |
-/// | `offset(x)` | a known term of the score |
-/// | `is.na(x)` | 1 where `x` is missing |
-/// | `hash(x, bits)`, `hash(a:b, bits)` | `2^bits` hashed indicators, for identifiers. The default is 18 |
-/// | `words(x, pairs = FALSE, bits, min_count = 1, chars, sublinear = FALSE)` | TF-IDF of lower-cased words and emoji, and of runs of `chars` characters, hashed if `bits` is given |
 ///
 /// A missing value, or a level that training has not seen, is an error unless an option says what to do with it.
 ///
@@ -46,6 +51,22 @@ use crate::tables::frame::Frame;
 /// assert!(mistake.to_string().contains("Did you mean `arm`?"));
 /// # Ok::<(), logitron::Error>(())
 /// ```
+///
+/// # Details
+///
+/// - A hash is the low bits of XXH64, with seed 0, of the value's UTF-8. The values of `a:b` are joined by the byte 0x1F. Text
+///   that is a number counts as that number, so `007` is `7`. Letter case counts. Each term has columns of its own.
+/// - Words are those of Unicode's annex 29, in lower case, and each emoji. A word's count, or with `sublinear` `1 + ln count`,
+///   is multiplied by `ln((1 + texts)/(1 + texts with it)) + 1`, and each text is scaled to a length of 1, as in scikit-learn.
+/// - A hashed word that training has not seen has the weight of a word in no text, so an online learner can still learn it.
+/// - A term needs a value in every column that it names, unless it asks `is.na` of that column. R keeps more rows: there `%in%`
+///   is false for a missing value, and a branch that is not taken may have one.
+/// - Knots, cuts and medians come from the rows that are fitted, each counted once. R also counts those that it drops.
+/// - A formula with a factor, a hash or words gives sparse rows, unless lists and curves make up two thirds of its columns.
+/// - Dates go by the clock where they happened, and Monday is 1. `days` counts with fractions, and either end may be a fixed
+///   date in quotes, as it may in `I(x >= "2024-01-01")`.
+/// - Outside `factor()`, a column with over 8 levels may have at most two for every three rows. More are taken for an
+///   identifier.
 #[derive(Clone, Debug, PartialEq)]
 #[must_use]
 pub struct Formula {
@@ -118,10 +139,10 @@ impl Formula {
         }
     }
 
-    /// Fills gaps in. A number gets its column's median, and a term `is.na(x)` flags those rows. In a factor or a hash a gap is a
+    /// Fills missing values in. A number gets its column's median, and a term `is.na(x)` flags those rows. In a factor or a hash a missing value is a
     /// level of its own, and in `words` an empty text.
     ///
-    /// Where training had no gap, there is no flag, and a factor's gap is scored as its average level.
+    /// Where training had no missing value, there is no flag, and a factor's missing value is scored as its average level.
     pub fn impute(self) -> Self {
         Self {
             options: Options {
@@ -132,7 +153,7 @@ impl Formula {
         }
     }
 
-    /// Leaves out the training rows with a gap in a column that is used. With [`impute`](Self::impute), those are only the
+    /// Leaves out the training rows with a missing value in a column that is used. With [`impute`](Self::impute), those are only the
     /// rows that lack a response or a weight. A row that is to be predicted cannot be left out, and is an error.
     pub fn drop_incomplete(self) -> Self {
         Self {
@@ -199,7 +220,7 @@ impl Formula {
     /// Fixes the levels, knots, fill values and word weights from some training rows.
     ///
     /// # Errors
-    /// If a column is absent or cannot be used as asked, with the nearest name or the way out; or for a row's gap. Also
+    /// If a column is absent or cannot be used as asked, with the nearest name or the way out; or for a row's missing value. Also
     /// past [`limits::FORMULA_COLUMNS`](crate::limits::FORMULA_COLUMNS).
     pub fn fit(&self, frame: &Frame) -> Result<FittedFormula> {
         self.training(frame, Roles::default())?.fit()

@@ -15,7 +15,7 @@ use super::plan::{Atom, Options, Plan};
 use super::quantiles::bin;
 use super::rows::{Entry, Record, Rows, in_free_text, inexact, shown};
 use crate::inputs::INEXACT;
-use crate::io::{Coded, Coding, GAP, Notation, Values};
+use crate::io::{Coded, Coding, MISSING_CODE, Notation, Values};
 use crate::outcomes::{Error, Result, ensure, fail};
 use crate::tables::frame::{Cell, Directory, Frame, read_record};
 
@@ -25,11 +25,11 @@ pub(crate) struct Encoder {
     pub plan: Plan,
     /// For each atom.
     pub bases: Vec<Basis>,
-    /// For each variable, if gaps are imputed and it is read as a number.
+    /// For each variable, if missing values are imputed and it is read as a number.
     pub fills: Vec<Option<f64>>,
     /// How the training file was written.
     pub coding: Coding,
-    /// The variables whose gaps are filled in.
+    /// The variables whose missing values are filled in.
     pub(super) imputed: Vec<usize>,
     features: TermLayout,
     slots: TermLayout,
@@ -59,12 +59,12 @@ impl Scratch {
 
 /// How an atom's entry is read straight from a frame's column, in all rows but those that need more.
 pub(crate) enum Shortcut {
-    /// With what fills a gap, if anything.
+    /// With what fills a missing value, if anything.
     Numbers(Arc<Vec<f64>>, Option<f64>),
     IsMissing(Arc<Vec<f64>>),
     /// The one that all rows have been set to.
     Level(u32),
-    /// Each row's word, and each word's level or `GAP`.
+    /// Each row's word, and each word's level or `MISSING_CODE`.
     Levels(Arc<Vec<u32>>, Vec<u32>),
     None,
 }
@@ -78,7 +78,7 @@ impl Shortcut {
             Self::IsMissing(numbers) => Some((0, f64::from(numbers[row].is_nan()))),
             Self::Levels(codes, levels) => levels
                 .get(codes[row] as usize)
-                .filter(|&&level| level != GAP)
+                .filter(|&&level| level != MISSING_CODE)
                 .map(|&level| (level, 1.0)),
             Self::Level(level) => Some((*level, 1.0)),
             Self::None => None,
@@ -143,7 +143,7 @@ impl Encoder {
 
     /// Whether a fold's encoder gives every row of its frame the features that the `whole` frame's does.
     pub fn encodes_as(&self, whole: &Self) -> bool {
-        // A fold has a fill only where the frame has gaps.
+        // A fold has a fill only where the frame has missing values.
         let fills_alike = self
             .fills
             .iter()
@@ -209,7 +209,7 @@ impl Encoder {
         Rows::of_plan(frame, &self.plan, &self.fills, &self.coding)
     }
 
-    /// A record has to have every variable, since a mistyped name would otherwise pass for a gap.
+    /// A record has to have every variable, since a mistyped name would otherwise pass for a missing value.
     pub fn record(&self, record: &(impl Serialize + ?Sized)) -> Result<Rows<'_>> {
         let names = &self.plan.variables;
         let variables = self
@@ -276,9 +276,11 @@ impl Encoder {
             (&Call::Factor { variable, .. }, Basis::Levels(levels)) => {
                 match rows.values(variable) {
                     Some(Values::Words(Coded { codes, words })) if words.len() <= count => {
-                        let found = words
-                            .iter()
-                            .map(|word| levels.find(&word.text.as_str().into()).unwrap_or(GAP));
+                        let found = words.iter().map(|word| {
+                            levels
+                                .find(&word.text.as_str().into())
+                                .unwrap_or(MISSING_CODE)
+                        });
                         Shortcut::Levels(codes.clone(), found.collect())
                     }
                     _ => Shortcut::None,
@@ -290,7 +292,7 @@ impl Encoder {
                         let found = words.iter().map(|word| {
                             groups
                                 .find([word.text.as_str().into()].into_iter())
-                                .unwrap_or(GAP)
+                                .unwrap_or(MISSING_CODE)
                         });
                         Shortcut::Levels(codes.clone(), found.collect())
                     }
@@ -377,7 +379,7 @@ impl Encoder {
                     return Err(rows.at(error, variable, row));
                 }
                 None if self.plan.options.impute => {}
-                None => return Err(rows.gap(variable, row)),
+                None => return Err(rows.missing_value(variable, row)),
             },
             (Call::Hash { variables, bits }, &Basis::Hashed { reads_booleans, .. }) => {
                 text.clear();

@@ -133,7 +133,7 @@ impl FittedFormula {
         self.dropped
     }
 
-    /// A reader for later files. It knows the training file's words for a gap, its decimal mark, and its columns of amounts and of text.
+    /// A reader for later files. It knows the training file's words for a missing value, its decimal mark, and its columns of amounts and of text.
     pub fn reader(&self) -> TableReader {
         TableReader::new().coding(&self.encoder.coding)
     }
@@ -141,7 +141,7 @@ impl FittedFormula {
     /// The features of a frame's rows, without any offsets, which [`dataset`](Self::dataset) has. They are sparse if there is a factor, a hash or words.
     ///
     /// # Errors
-    /// If a column is absent; or with its row, for a gap, an unseen level or a value outside a function's domain.
+    /// If a column is absent; or with its row, for a missing value, an unseen level or a value outside a function's domain.
     pub fn features(&self, frame: &Frame) -> Result<Features<'static, f64>> {
         let (x, _) = self.encoder.matrix(
             &self.encoder.rows(frame)?,
@@ -151,7 +151,7 @@ impl FittedFormula {
         Ok(x.named(self.short_names()))
     }
 
-    /// The response of each row, unless that is a gap.
+    /// The response of each row, unless that is a missing value.
     pub(crate) fn labels(&self, frame: &Frame) -> Result<Vec<Option<Class>>> {
         ensure!(
             self.encoder.plan.trials.is_none(),
@@ -160,13 +160,13 @@ impl FittedFormula {
         );
         let Labels {
             classes: labels,
-            missing: gaps,
+            missing: missing_values,
             ..
         } = Labels::read(&self.encoder.plan, frame, &self.encoder.coding, &|_| true)?;
         Ok(labels
             .into_iter()
             .enumerate()
-            .map(|(row, label)| gaps.binary_search(&row).is_err().then_some(label))
+            .map(|(row, label)| missing_values.binary_search(&row).is_err().then_some(label))
             .collect())
     }
 

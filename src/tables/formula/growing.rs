@@ -201,7 +201,7 @@ impl Encoder {
         )))
     }
 
-    /// Where a feature lies once this encoder has `grown`. The level of gaps is its factor's last, and so moves.
+    /// Where a feature lies once this encoder has `grown`. The level of missing values is its factor's last, and so moves.
     pub fn feature_when(&self, grown: &Self, feature: usize) -> Option<usize> {
         let own = |(atom, own): (usize, usize)| match (&self.bases[atom], &grown.bases[atom]) {
             (Basis::Levels(old), Basis::Levels(new)) if own == old.names.len() => new.names.len(),

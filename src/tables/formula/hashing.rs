@@ -17,7 +17,7 @@ pub(super) fn bucket(text: &str, bits: usize) -> u32 {
     (xxh64(text.as_bytes(), 0) & ((1 << bits) - 1)) as u32
 }
 
-/// Appends a cell's text, which for a gap is empty. Text that is a number counts as that number, since a file of a few rows
+/// Appends a cell's text, which for a missing value is empty. Text that is a number counts as that number, since a file of a few rows
 /// cannot show that `007` is among words. So does a Boolean, if the hash `reads_booleans`.
 #[inline]
 pub(super) fn spell(cell: &Cell<'_>, reads_booleans: bool, out: &mut String) {

@@ -6,13 +6,13 @@ use serde::{Deserialize, Serialize};
 use super::response::Response;
 use super::rows::{Rows, inexact, shown};
 use crate::inputs::{Class, INEXACT, Weights};
-use crate::io::{Coded, GAP, Likeness, Values, fold, plain};
+use crate::io::{Coded, Likeness, MISSING_CODE, Values, fold, plain};
 use crate::outcomes::{Result, fail, listing};
 use crate::tables::frame::{Cell, shortest};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Levels {
-    /// The base comes first. After these come the pooled level and that of gaps, if there are such.
+    /// The base comes first. After these come the pooled level and that of missing values, if there are such.
     pub names: Vec<String>,
     pub has_rare: bool,
     pub has_missing: bool,
@@ -46,7 +46,7 @@ impl Tally {
 #[derive(Serialize, Deserialize)]
 pub(super) struct LevelCounts {
     found: Vec<(String, Tally)>,
-    gaps: Tally,
+    missing_values: Tally,
     has_sampling_weights: bool,
     /// The levels from low to high, if they have an order of their own.
     order: Vec<String>,
@@ -95,10 +95,10 @@ impl LevelCounts {
             return Self::of_numbers(&number, &[], order, fitted);
         };
         let mut tallies = vec![Tally::default(); words.len()];
-        let mut gaps = Tally::default();
+        let mut missing_values = Tally::default();
         for row in fitted.rows() {
-            let tally = if codes[row] == GAP {
-                &mut gaps
+            let tally = if codes[row] == MISSING_CODE {
+                &mut missing_values
             } else {
                 &mut tallies[codes[row] as usize]
             };
@@ -111,7 +111,7 @@ impl LevelCounts {
         let found = used
             .map(|(word, tally)| (word.text.clone(), tally))
             .collect();
-        Ok(Self::new(found, gaps, order, fitted))
+        Ok(Self::new(found, missing_values, order, fitted))
     }
 
     /// Each row's `number` is the place of its label, or without `labels` its level.
@@ -128,7 +128,7 @@ impl LevelCounts {
                 .map(|label| labels.iter().position(|other| other == label)),
         );
         let mut tallies = HashMap::<u64, Tally>::new();
-        let mut gaps = Tally::default();
+        let mut missing_values = Tally::default();
         for row in fitted.rows() {
             let tally = match number(row)? {
                 Some(number) => {
@@ -136,26 +136,26 @@ impl LevelCounts {
                     let key = place.map_or(number + 0.0, |place| place as f64);
                     tallies.entry(key.to_bits()).or_default()
                 }
-                None => &mut gaps,
+                None => &mut missing_values,
             };
             tally.add(fitted.tally(row));
         }
         let found = tallies
             .into_iter()
             .map(|(bits, tally)| (labelled(f64::from_bits(bits), labels).to_string(), tally));
-        Ok(Self::new(found.collect(), gaps, order, fitted))
+        Ok(Self::new(found.collect(), missing_values, order, fitted))
     }
 
     fn new(
         found: Vec<(String, Tally)>,
-        gaps: Tally,
+        missing_values: Tally,
         order: Vec<String>,
         fitted: Fitted<'_>,
     ) -> Self {
         let has_sampling_weights = fitted.response.weight_kind == Some(Weights::Sampling);
         Self {
             found,
-            gaps,
+            missing_values,
             has_sampling_weights,
             order,
         }
@@ -181,7 +181,7 @@ impl LevelCounts {
                 .into_iter()
                 .map(|class| (class.to_string(), Tally::default()))
                 .collect(),
-            gaps: Tally::default(),
+            missing_values: Tally::default(),
             has_sampling_weights: false,
             order: Vec::new(),
         }
@@ -216,7 +216,7 @@ impl LevelCounts {
         if other.order.len() > self.order.len() {
             self.order = other.order;
         }
-        self.gaps.add(other.gaps);
+        self.missing_values.add(other.missing_values);
         self.has_sampling_weights |= other.has_sampling_weights;
         Ok(())
     }
@@ -295,7 +295,7 @@ impl Levels {
         counts.sort();
         let LevelCounts {
             mut found,
-            gaps,
+            missing_values,
             has_sampling_weights,
             ..
         } = counts;
@@ -316,11 +316,15 @@ impl Levels {
             rare.add(tally);
         }
         let (names, mut tallies): (Vec<_>, Vec<_>) = found.into_iter().unzip();
-        tallies.extend([rare, gaps].into_iter().filter(|tally| tally.rows > 0));
+        tallies.extend(
+            [rare, missing_values]
+                .into_iter()
+                .filter(|tally| tally.rows > 0),
+        );
         let total: f64 = tallies.iter().map(|tally| tally.weight).sum();
         let shares = tallies.iter().map(|tally| tally.weight / total).collect();
         (
-            Self::new(names, [rare.rows > 0, gaps.rows > 0], shares),
+            Self::new(names, [rare.rows > 0, missing_values.rows > 0], shares),
             known as usize,
         )
     }

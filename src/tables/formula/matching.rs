@@ -16,7 +16,7 @@ fn bare(name: &str) -> String {
 }
 
 impl FittedFormula {
-    /// The features of the term with this name. The flag of an imputed variable has none, where the rows have no gap.
+    /// The features of the term with this name. The flag of an imputed variable has none, where the rows have no missing value.
     pub(crate) fn columns_of(&self, term: &str) -> Result<Range<usize>> {
         let names = self.term_names();
         let exact = names.iter().position(|name| name == term);

@@ -14,7 +14,7 @@ use crate::io::{Column, Values};
 use crate::outcomes::{Error, ErrorKind, Result};
 use crate::tables::frame::{Cell, Directory, Frame};
 
-/// What to do with gaps and with levels that training has not seen. This is also how it is saved.
+/// What to do with missing values and with levels that training has not seen. This is also how it is saved.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Options {

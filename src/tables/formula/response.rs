@@ -11,7 +11,7 @@ use super::rows::{Rows, inexact};
 use crate::inputs::{
     Class, Dataset, Features, INEXACT, Weights, check_counts, check_no_shares, check_weight,
 };
-use crate::io::{Coded, Coding, GAP, Likeness, Values, are_totals};
+use crate::io::{Coded, Coding, Likeness, MISSING_CODE, Values, are_totals};
 use crate::kernel::{Buffer, can_reserve, no_memory, sort_by_key};
 use crate::outcomes::{Result, ensure, fail};
 use crate::tables::frame::{Cell, Directory, Frame};
@@ -162,7 +162,7 @@ pub(super) fn complete_rows(
     let rows = Rows::of_plan(frame, plan, &[], coding)?;
     if options.drop_incomplete && !options.impute {
         for variable in plan.needed() {
-            gaps(&rows, variable, count).for_each(&mut leave_out);
+            missing_values(&rows, variable, count).for_each(&mut leave_out);
         }
     }
     if !options.drop_incomplete {
@@ -176,8 +176,8 @@ pub(super) fn complete_rows(
         .map(|name| read_numbers(frame, name))
         .transpose()?;
     let codes = strata.map(|name| group_codes(frame, name)).transpose()?;
-    let mut lacking = gaps_in(plan.trials.as_deref(), trials.as_deref());
-    lacking.extend(gaps_in(strata, codes.as_deref()));
+    let mut lacking = missing_in(plan.trials.as_deref(), trials.as_deref());
+    lacking.extend(missing_in(strata, codes.as_deref()));
     sort_by_key(&mut lacking, |&(row, _)| row);
     for (row, name) in lacking {
         let weight = &mut weights.get_or_insert_with(|| vec![1.0; count])[row];
@@ -223,13 +223,13 @@ pub(super) fn complete_rows(
         let worst = plan
             .needed()
             .filter(|_| !options.impute)
-            .max_by_key(|&variable| gaps(&rows, variable, count).count());
+            .max_by_key(|&variable| missing_values(&rows, variable, count).count());
         let name = worst
-            .filter(|&worst| gaps(&rows, worst, count).next().is_some())
+            .filter(|&worst| missing_values(&rows, worst, count).next().is_some())
             .map_or(&plan.response, |worst| &plan.variables[worst]);
         return Err(fail!(
             InvalidValue,
-            "all {count} rows have a gap, most often in `{name}`: fill it in, or leave it out"
+            "all {count} rows have a missing value, most often in `{name}`: fill it in, or leave it out"
         ));
     }
     ensure!(
@@ -271,8 +271,8 @@ pub(super) fn complete_rows(
     ))
 }
 
-/// The rows in which a column has a gap, each with that column's name, if there is such a column.
-fn gaps_in<'n, V>(name: Option<&'n str>, cells: Option<&[Option<V>]>) -> Vec<(usize, &'n str)> {
+/// The rows in which a column has a missing value, each with that column's name, if there is such a column.
+fn missing_in<'n, V>(name: Option<&'n str>, cells: Option<&[Option<V>]>) -> Vec<(usize, &'n str)> {
     let Some((name, cells)) = name.zip(cells) else {
         return Vec::new();
     };
@@ -311,7 +311,7 @@ fn count_successes(
     labels.iter_mut().enumerate().map(counts).collect()
 }
 
-/// A column's numbers and gaps.
+/// A column's numbers and missing values.
 fn read_numbers(frame: &Frame, name: &str) -> Result<Vec<Option<f64>>> {
     let names = [name.to_owned()];
     let rows = Rows::of_frame(frame, &names, &frame.coding)?;
@@ -320,7 +320,7 @@ fn read_numbers(frame: &Frame, name: &str) -> Result<Vec<Option<f64>>> {
         .collect()
 }
 
-/// The same as [`group_codes`], where a row that `is_fitted` may have no gap.
+/// The same as [`group_codes`], where a row that `is_fitted` may have no missing value.
 pub(crate) fn complete_groups(
     frame: &Frame,
     name: &str,
@@ -337,7 +337,7 @@ pub(crate) fn complete_groups(
     Ok(groups)
 }
 
-/// A number for each row that is the same within a group, as a column's levels are; or `None` for a gap.
+/// A number for each row that is the same within a group, as a column's levels are; or `None` for a missing value.
 fn group_codes(frame: &Frame, name: &str) -> Result<Vec<Option<u64>>> {
     let names = [name.to_owned()];
     let rows = Rows::of_frame(frame, &names, &frame.coding)?;
@@ -394,7 +394,7 @@ fn check_totals(plan: &Plan, frame: &Frame, labels: &[Class]) -> Result<()> {
 }
 
 /// The rows in which a variable is missing.
-pub(super) fn gaps<'r>(
+pub(super) fn missing_values<'r>(
     rows: &'r Rows<'_>,
     variable: usize,
     count: usize,
@@ -403,14 +403,14 @@ pub(super) fn gaps<'r>(
         Some(Values::Numbers(numbers)) => numbers
             .iter()
             .fold(false, |any, number| any | number.is_nan()),
-        Some(Values::Words(Coded { codes, .. })) => codes.contains(&GAP),
+        Some(Values::Words(Coded { codes, .. })) => codes.contains(&MISSING_CODE),
         _ => true,
     };
     (0..if has_any { count } else { 0 })
         .filter(move |&row| rows.cell(variable, row) == Cell::Missing)
 }
 
-/// NaN for a gap, if those may be `dropped`.
+/// NaN for a missing value, if those may be `dropped`.
 fn read_weights(frame: &Frame, name: &str, dropped: bool) -> Result<Vec<f64>> {
     let names = [name.to_owned()];
     let rows = Rows::of_frame(frame, &names, &frame.coding)?;

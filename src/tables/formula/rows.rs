@@ -28,7 +28,7 @@ pub(super) struct Record {
 
 #[derive(Clone)]
 enum Field {
-    /// NaN is a gap.
+    /// NaN is a missing value.
     Number(f64),
     Text(Range<usize>),
     List(Vec<f64>),
@@ -81,7 +81,7 @@ pub(crate) struct Rows<'a> {
     /// What stands in for each variable's missing number.
     pub fills: &'a [Option<f64>],
     notation: Cow<'a, Notation>,
-    /// Whether a row with a gap could be left out.
+    /// Whether a row with a missing value could be left out.
     pub is_training: bool,
     /// Whether a missing value is to be filled in.
     imputes: bool,
@@ -224,7 +224,7 @@ impl<'a> Rows<'a> {
     #[inline]
     pub fn present(&self, variable: usize, row: usize) -> Result<Cell<'_>> {
         match self.cell(variable, row) {
-            Cell::Missing if !self.imputes => Err(self.gap(variable, row)),
+            Cell::Missing if !self.imputes => Err(self.missing_value(variable, row)),
             Cell::List(_) => Err(self.at(
                 fail!(InvalidValue, "this is a list: give one value"),
                 variable,
@@ -256,7 +256,7 @@ impl<'a> Rows<'a> {
         let fill = || Moment::of_days((*self.fills.get(variable)?)?);
         self.known_moment(variable, format, row)?
             .or_else(fill)
-            .ok_or_else(|| self.gap(variable, row))
+            .ok_or_else(|| self.missing_value(variable, row))
     }
 
     pub fn known_moment(
@@ -315,10 +315,10 @@ impl<'a> Rows<'a> {
         let fill = self.fills.get(variable).copied().flatten();
         self.known_number(variable, row)?
             .or(fill)
-            .ok_or_else(|| self.gap(variable, row))
+            .ok_or_else(|| self.missing_value(variable, row))
     }
 
-    /// A finite number, or `None` for a gap. Text is read as a file's would be.
+    /// A finite number, or `None` for a missing value. Text is read as a file's would be.
     pub fn known_number(&self, variable: usize, row: usize) -> Result<Option<f64>> {
         let cell = self.cell(variable, row);
         let value = match &cell {
@@ -334,7 +334,7 @@ impl<'a> Rows<'a> {
         let unusable = || {
             fail!(
                 InvalidValue,
-                "{} is not a usable number: correct it, or make it a gap",
+                "{} is not a usable number: correct it, or make it a missing value",
                 shown(&cell)
             )
         };
@@ -345,7 +345,7 @@ impl<'a> Rows<'a> {
     }
 
     #[cold]
-    pub fn gap(&self, variable: usize, row: usize) -> Error {
+    pub fn missing_value(&self, variable: usize, row: usize) -> Error {
         let error = match self.is_training {
             true => fail!(
                 InvalidValue,

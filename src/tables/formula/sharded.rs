@@ -61,7 +61,7 @@ impl Mergeable for Option<Known> {
     fn merge(&mut self, other: Self) -> Result<()> {
         if let (Some(own), Some(other)) = (self, other) {
             own.values.merge(other.values);
-            own.has_gaps |= other.has_gaps;
+            own.has_missing_values |= other.has_missing_values;
         }
         Ok(())
     }
@@ -243,6 +243,6 @@ impl<Load: Fn(usize) -> Result<Frame> + Sync> FrameShards<'_, Load> {
 fn no_rows() -> Error {
     fail!(
         Shape,
-        "there are no rows to fit, or each has a gap or a weight of zero"
+        "there are no rows to fit, or each has a missing value or a weight of zero"
     )
 }

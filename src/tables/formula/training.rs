@@ -13,7 +13,7 @@ use super::fitted::FittedFormula;
 use super::levels::Fitted;
 use super::plan::{Atom, Part, Plan};
 use super::quantiles::{Sketch, median};
-use super::response::{Response, Roles, WeightColumn, complete_rows, gaps};
+use super::response::{Response, Roles, WeightColumn, complete_rows, missing_values};
 use super::rows::Rows;
 use super::syntax::spelled;
 use crate::inputs::{Class, Dataset};
@@ -87,17 +87,17 @@ impl<'a> Training<'a> {
         self.learn(Some(weights), true)
     }
 
-    /// On the first rows of a stream. Later ones may have gaps, so each imputed variable gets its flag.
+    /// On the first rows of a stream. Later ones may have missing values, so each imputed variable gets its flag.
     pub(super) fn fit_first_rows(&self) -> Result<FittedFormula> {
-        let expecting_gaps = |known: Known| Median {
-            has_gaps: true,
+        let expecting_missing = |known: Known| Median {
+            has_missing_values: true,
             ..known.median()
         };
         let weights = self.weights.as_deref();
         self.learn_filled(
             weights,
             false,
-            &self.imputed(weights, false, expecting_gaps)?,
+            &self.imputed(weights, false, expecting_missing)?,
         )
     }
 
@@ -129,9 +129,9 @@ impl<'a> Training<'a> {
         Ok(rows)
     }
 
-    /// What `keep` makes of the values of each variable that is to be imputed. Without `impute`, a gap is an error.
+    /// What `keep` makes of the values of each variable that is to be imputed. Without `impute`, a missing value is an error.
     ///
-    /// A fold scores only this frame, so it passes over the variables that have no gap there.
+    /// A fold scores only this frame, so it passes over the variables that have no missing value there.
     pub(super) fn imputed<R: Send>(
         &self,
         weights: Option<&[f64]>,
@@ -141,15 +141,17 @@ impl<'a> Training<'a> {
         let (plan, rows, count) = (&self.plan, self.rows()?, self.frame.rows());
         let is_used = |row: &usize| weights.is_none_or(|weights| weights[*row] > 0.0);
         if !plan.options.impute {
-            let first_gap = plan
+            let first_missing_value = plan
                 .needed()
-                .filter_map(|j| Some((gaps(&rows, j, count).find(is_used)?, j)))
+                .filter_map(|j| Some((missing_values(&rows, j, count).find(is_used)?, j)))
                 .min();
-            first_gap.map_or(Ok(()), |(row, variable)| Err(rows.gap(variable, row)))?;
+            first_missing_value.map_or(Ok(()), |(row, variable)| {
+                Err(rows.missing_value(variable, row))
+            })?;
         }
         let uses = imputed_uses(plan)?;
         parallel::try_map(uses.len(), &|variable| {
-            let is_needed = !is_fold || gaps(&rows, variable, count).next().is_some();
+            let is_needed = !is_fold || missing_values(&rows, variable, count).next().is_some();
             let known = uses[variable]
                 .filter(|_| is_needed)
                 .map(|how| Known::of(&rows, variable, how, (0..count).filter(is_used)));
@@ -157,7 +159,7 @@ impl<'a> Training<'a> {
         })
     }
 
-    /// The plan with a flag for each imputed variable that has gaps, and the values that fill them.
+    /// The plan with a flag for each imputed variable that has missing values, and the values that fill them.
     pub(super) fn with_fills(
         &self,
         medians: &[Option<Median>],
@@ -166,7 +168,11 @@ impl<'a> Training<'a> {
         let (mut plan, mut fills) = (self.plan.clone(), Vec::new());
         let uses = imputed_uses(&self.plan)?;
         for (variable, (name, median)) in self.plan.variables.iter().zip(medians).enumerate() {
-            let Some(Median { value, has_gaps }) = *median else {
+            let Some(Median {
+                value,
+                has_missing_values,
+            }) = *median
+            else {
                 fills.push(None);
                 continue;
             };
@@ -178,7 +184,7 @@ impl<'a> Training<'a> {
                 "column `{name}` has no value to impute from: leave it out"
             );
             fills.push(has_fill.then(|| value.unwrap_or(1.0)));
-            if has_gaps && !self.flagged.contains(name) {
+            if has_missing_values && !self.flagged.contains(name) {
                 let place = plan.terms.partition_point(|parts| !plan.is_random(parts));
                 plan.terms.insert(
                     place,
@@ -311,11 +317,11 @@ fn imputed_uses(plan: &Plan) -> Result<Vec<Option<Use<'_>>>> {
     Ok(uses)
 }
 
-/// A variable's values in some rows, and whether it has gaps there.
+/// A variable's values in some rows, and whether it has missing values there.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Known {
     pub values: Sketch,
-    pub has_gaps: bool,
+    pub has_missing_values: bool,
 }
 
 impl Known {
@@ -325,19 +331,19 @@ impl Known {
         how: Use<'_>,
         used: impl Iterator<Item = usize>,
     ) -> Result<Self> {
-        let (mut values, mut has_gaps) = (Vec::new(), false);
+        let (mut values, mut has_missing_values) = (Vec::new(), false);
         for row in used {
             let number = match how {
                 Use::Number => rows.known_number(variable, row)?,
                 Use::Date(format) => rows.known_moment(variable, format, row)?.map(Moment::days),
                 _ => None,
             };
-            has_gaps |= rows.is_missing(variable, row);
+            has_missing_values |= rows.is_missing(variable, row);
             values.extend(number);
         }
         Ok(Self {
             values: Sketch::of(values),
-            has_gaps,
+            has_missing_values,
         })
     }
 
@@ -345,7 +351,7 @@ impl Known {
         let mut values = self.values.into_values();
         Median {
             value: (!values.is_empty()).then(|| median(&mut values)),
-            has_gaps: self.has_gaps,
+            has_missing_values: self.has_missing_values,
         }
     }
 }
@@ -353,5 +359,5 @@ impl Known {
 #[derive(Clone, Copy)]
 pub(super) struct Median {
     value: Option<f64>,
-    has_gaps: bool,
+    has_missing_values: bool,
 }

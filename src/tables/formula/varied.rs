@@ -91,7 +91,7 @@ impl<'a> Varied<'a> {
         self.given.cell(self.variable, row)
     }
 
-    /// The variable's own number in a row, unless that is a gap.
+    /// The variable's own number in a row, unless that is a missing value.
     pub fn number(&self, row: usize) -> Result<Option<f64>> {
         self.given.known_number(self.variable, row)
     }

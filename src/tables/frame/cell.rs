@@ -3,7 +3,7 @@ use std::fmt;
 use std::io::Write;
 
 use crate::inputs::INEXACT;
-use crate::io::{Coded, Column, GAP, Values};
+use crate::io::{Coded, Column, MISSING_CODE, Values};
 
 /// One value of a [`Frame`](crate::Frame). Numbers, strings, Booleans, lists of floats and their options convert into it.
 ///
@@ -22,7 +22,7 @@ use crate::io::{Coded, Column, GAP, Values};
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Cell<'a> {
-    /// A gap.
+    /// A missing value.
     Missing,
     /// A number.
     Number(f64),
@@ -37,7 +37,7 @@ impl<'a> Cell<'a> {
     pub(crate) fn of(column: &'a Column, row: usize) -> Self {
         match &column.values {
             Values::Numbers(numbers) => numbers[row].into(),
-            Values::Words(Coded { codes, .. }) if codes[row] == GAP => Self::Missing,
+            Values::Words(Coded { codes, .. }) if codes[row] == MISSING_CODE => Self::Missing,
             Values::Words(Coded { codes, words }) => {
                 Self::Text(words[codes[row] as usize].text.as_str().into())
             }
@@ -83,7 +83,7 @@ impl Cell<'_> {
     }
 }
 
-/// A gap is shown as `NA`.
+/// A missing value is shown as `NA`.
 impl fmt::Display for Cell<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

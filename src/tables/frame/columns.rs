@@ -28,6 +28,21 @@ use crate::outcomes::{Error, Result, ensure, limits, write_table};
 /// assert_eq!(frame.select_rows(&[1])?.to_string(), "row  age  city\n0     NA  Rome\n");
 /// # Ok::<(), logitron::Error>(())
 /// ```
+///
+/// # What a cell means
+///
+/// - `NA` and the reader's other words for a missing value are missing, as are null, NaN and `""`. To list your own, use
+///   `missing` on the reader or the frame. A model keeps its training rows' list. In `words`, a lone `?` or `.` is text.
+/// - `Yes` beside `yes` in a factor is an error until `merge_spellings` says whether they are one. So are the codes `250.1` and
+///   `250.10`: to keep those apart, also list their column in the reader's `categorical`. `1` and `1.0` are one level.
+/// - A Boolean is its 1 or 0, as a number, a level, a hash or a label.
+/// - An `f32` or a decimal is the number that it prints as. Whole numbers of over 15 digits stay text, so that identifiers stay
+///   distinct.
+/// - A string of digits in a typed source may be a code, so the formula has to say `I(x)` or `factor(x)`.
+/// - A list of numbers, such as an embedding, is one variable with a column for each number. In a delimited file it is written
+///   `[0.5, 2, -1]`, with at least three numbers.
+/// - An ordered categorical keeps its order: its first level is the base, and `Ordinal` needs no `order`. An index that pandas
+///   has saved without a name is left out.
 #[derive(Clone)]
 pub struct Frame {
     pub(crate) columns: Vec<Arc<Column>>,

@@ -17,6 +17,10 @@ use crate::tuning::{Criterion, Fold, Folds, Validation};
 /// Wherever it splits the rows, each fold learns its own levels, knots, fill values and word weights, so nothing leaks from
 /// the rows that it tests. A level that a fold has not seen is scored as the average.
 ///
+/// For a number with two values, their distance stands in for the deviation, and within an interaction with a factor, the root
+/// mean square of the values that are not zero. The origin of a number changes a penalised model if that number is crossed with
+/// a factor, or there is no intercept; and under `log`, a unit is an origin.
+///
 /// ```
 /// use logitron::{Formula, Frame, LogisticRegression, Pipeline};
 ///

@@ -133,6 +133,9 @@ impl Explained<'_> {
 }
 
 /// One term's or one word's part in a [`Prediction`](crate::Prediction), whose example shows it in use.
+///
+/// Its weight is what it adds to its class's lead over the strongest other class, beyond what its term adds for the average
+/// training row.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reason {
     term: String,

@@ -22,10 +22,13 @@ const TERM_WORK: usize = 30;
 const ANSWERS_IN_HEADROOM: usize = 128;
 
 impl PipelineModel {
-    /// Scores a struct, a map, or pairs of a name and a value. Other fields are passed over, and `None` or null is a gap.
+    /// Scores a struct, a map, or pairs of a name and a value. Other fields are passed over, and `None` or null is a missing value.
+    ///
+    /// In a struct with `#[serde(flatten)]`, serde does not tell of a field that `skip_serializing_if` leaves out. Such a field is
+    /// absent, so let it be written as null.
     ///
     /// # Errors
-    /// If a field is absent; or for a gap or an unseen level that the formula has no option for, or an unusable number.
+    /// If a field is absent; or for a missing value or an unseen level that the formula has no option for, or an unusable number.
     /// Also for a conditional model, which has only [`scores`](Self::scores).
     pub fn score_record(&self, record: &(impl Serialize + ?Sized)) -> Result<Prediction<'_>> {
         self.model.require_classes()?;
@@ -153,7 +156,7 @@ impl PipelineModel {
         Ok(self.all_scores(&self.member_scores(frame, None)?))
     }
 
-    /// Each row's true label, or `None` for a gap. A word matches a class in any letter case, and a Boolean its 1 or 0.
+    /// Each row's true label, or `None` for a missing value. A word matches a class in any letter case, and a Boolean its 1 or 0.
     ///
     /// # Errors
     /// If the response's column is absent or unreadable.

@@ -1,4 +1,4 @@
-"""Prints what scikit-learn makes of the rows on standard input, for each line of docs/migrating.md that names it."""
+"""Prints what scikit-learn makes of the rows on standard input, for each line of docs/guide.md that names it."""
 
 import json
 import sys

@@ -1,4 +1,4 @@
-//! Each equivalence that docs/migrating.md claims for scikit-learn.
+//! Each equivalence that docs/guide.md claims for scikit-learn.
 
 use std::process::Stdio;
 

@@ -1,4 +1,4 @@
-//! Every learner through every verb. docs/architecture.md has the table, with the reason for each cell that is left out.
+//! Every learner through every verb. src/README.md has the table, with the reason for each cell that is left out.
 
 mod every;
 mod held_out;

@@ -19,6 +19,9 @@ use crate::tables::frame::Frame;
 /// Its memory and its saved state grow with the features that it has seen, however wide its hashes are. Resuming gives the same bits
 /// as never stopping.
 ///
+/// A first record that has a number as text needs `I(x)`. `words` needs `bits`, so that it can learn new words. Offsets, `0 +`
+/// and `pool_rare` are refused, and scoring is an error until two classes have appeared.
+///
 /// ```
 /// use logitron::{Formula, Online, OnlinePipeline};
 ///

@@ -25,6 +25,15 @@ impl PipelineModel {
     /// has the shape `[rows, length]`. A missing value is NaN, the empty string, or any word or number that stands for one. The
     /// graph gives this model's answer, or stops the run.
     ///
+    /// A variable that is named like an output has `input_` in front. A graph with strings needs opset 20, and so onnxruntime 1.17.
+    /// It stops with an index out of range; on a runtime that does not check that, its scores are NaN.
+    ///
+    /// The graph knows the model's missing values, and matches a level in any letter case and spacing. It fails on a string that it
+    /// cannot be sure of: one that is not spelled as in training and has letters beyond the common Latin, Cyrillic, Chinese,
+    /// Japanese and Korean ones, or is a number with an exponent or over 15 digits.
+    ///
+    /// A comparison with a constant, such as `I(log10(x) >= 3)`, is exact, while `I(log(a) > log(b))` is refused.
+    ///
     /// ```
     /// use logitron::{Formula, Frame, LogisticRegression, Pipeline};
     ///
