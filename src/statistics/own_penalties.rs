@@ -8,10 +8,6 @@ use crate::outcomes::{OwnPenalty, write_table};
 
 /// What a fit with such terms has beyond any other.
 #[derive(Clone)]
-#[cfg_attr(
-    not(feature = "frames"),
-    expect(dead_code, reason = "only a formula has such terms")
-)]
 pub(super) struct Shrinkage {
     /// For each column. Such a one has no line in the table.
     pub is_shrunk: Vec<bool>,

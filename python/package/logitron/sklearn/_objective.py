@@ -21,7 +21,7 @@ from .._jobs import run
 # The crate's own tolerances, and the least that it is asked to prove.
 DOUBLE_GAP, SINGLE_GAP, LEAST_GAP = 1e-10, 1e-6, 1e-12
 
-# On so few entries, the last digits of the optimum cost about a millisecond.
+# On so few entries times scores, the last digits of the optimum cost about a millisecond.
 POLISHED_ENTRIES = 2**18
 
 # The share of the weight with which a class that has none stays in the model.
@@ -35,9 +35,13 @@ class Objective:
         if y is None:
             raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None")
         self.estimator = estimator
-        # The library looks for NaN and infinities as it reads the rows.
-        self.X = validate_data(estimator, X, accept_sparse=["csr", "csc"], dtype=scalars, ensure_all_finite=False)
-        self.y = column_or_1d(y, warn=True)
+        # The library looks for NaN and infinities as it reads the rows. Checking what needs no change would add half to a small fit.
+        is_matrix = type(X) is np.ndarray or sparse.issparse(X) and X.format in ("csr", "csc")
+        if is_matrix and X.ndim == 2 and X.dtype in scalars and all(X.shape):
+            self.X = validate_data(estimator, X, skip_check_array=True)
+        else:
+            self.X = validate_data(estimator, X, accept_sparse=["csr", "csc"], dtype=scalars, ensure_all_finite=False)
+        self.y = y if type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biu" else column_or_1d(y, warn=True)
         check_consistent_length(self.X, self.y)
         if self.y.dtype.kind not in "biu":
             check_classification_targets(self.y)
@@ -73,7 +77,8 @@ class Objective:
         """At each of some rising values of C. It warns of a fit that stops short, and keeps its last model."""
         estimator = self.estimator
         x, codes, weights, rows = self.with_every_class(rows)
-        is_polished = x.size <= POLISHED_ENTRIES or estimator.tol**2 < LEAST_GAP and x.dtype == np.float64
+        is_small = x.size <= POLISHED_ENTRIES and x.size * (len(np.unique(codes)) - 1) <= POLISHED_ENTRIES
+        is_polished = is_small or estimator.tol**2 < LEAST_GAP and x.dtype == np.float64
         x = x.astype(np.float64, copy=False) if is_polished else x
 
         # LIBLINEAR's intercept is the coefficient of a constant column, and so has a penalty.
