@@ -10,6 +10,7 @@ import sys
 from xml.etree import ElementTree
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
@@ -53,13 +54,26 @@ def test_every_source_gives_the_same_model(root, customers, tmp_path):
         pl.from_pandas(customers),
         pa.table(customers),
         customers.to_dict("list"),
+        customers.set_index(customers.index[::-1]).to_dict(),
+        customers.assign(unused=[1, "mixed"] * 150, band=pd.qcut(customers["months"], 3)),
+        pl.from_pandas(customers).with_columns(unused=None),
         customers.to_dict("records"),
         dict(customers.items()),
     ]
     model = logitron.fit(FORMULA, customers, impute=True)
     for source in sources:
         assert_array_equal(logitron.fit(FORMULA, source, impute=True).probability(source), model.probability(customers))
-    assert model.probability(customers.iloc[7].to_dict()) == model.probability(customers)[7]
+    assert model.probability(customers.iloc[7].to_dict()) == model.probability(customers.iloc[7]) == model.probability(customers)[7]
+    with pytest.raises(logitron.DataError, match="different indexes"):
+        model.probability(dict(customers.items()) | {"plan": customers["plan"][::-1]})
+
+
+def test_categories_and_periods_are_levels():
+    months = pd.period_range("2025-01", periods=2, freq="M").repeat(3)
+    table = pd.DataFrame({"shop": pd.Categorical([10, 20, 35] * 2), "month": months, "y": [0, 1, 0, 1, 1, 0]})
+    model = logitron.fit("y ~ shop + factor(month)", table, l2=0.1)
+    assert list(model.coefficients)[1:] == ["shop=10", "shop=20", "shop=35", "month=2025-01", "month=2025-02"]
+    assert model.probability({"shop": 20, "month": "2025-01"}) == model.probability(table)[1]
 
 
 def test_the_index_is_no_column_and_predictions_go_row_for_row(customers):
@@ -77,10 +91,11 @@ def test_dates_and_lists_are_the_same_from_arrow_and_from_records():
     assert models[0].coefficients == models[1].coefficients
 
 
-@pytest.mark.parametrize("labels", [[False, True], [0, 1], [2.5, 7.0], ["no", "yes"]])
-def test_labels_come_back_as_they_went_in(labels):
+@pytest.mark.parametrize("labels", [[False, True], [0, 1], [2.5, 7.0], ["no", "yes"], ["0", "1"], ["01", "02"], ["False", "True"]])
+@pytest.mark.parametrize("source", [dict, pd.DataFrame, pl.DataFrame, pa.table, lambda table: pd.DataFrame(table).to_dict("records")])
+def test_labels_come_back_as_they_went_in(labels, source):
     table = {"x": [1, 2, 3, 4], "y": np.repeat(labels, 2)}
-    model = logitron.fit("y ~ x", table, l2=0.01, event=table["y"][0])
+    model = pickle.loads(pickle.dumps(logitron.fit("y ~ x", source(table), l2=0.01, event=table["y"][0])))
     assert model.predict(table).tolist() == table["y"].tolist() and type(model.event) is type(labels[0])
     assert model.event == labels[0] and model.coefficients["x"] < 0
     assert_allclose(model.probability(table, of=labels[1]), 1 - model.probability(table))

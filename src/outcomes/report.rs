@@ -336,7 +336,11 @@ impl fmt::Display for Report {
             "{} after {iterations} iterations and {passes:.1} passes",
             self.termination
         )?;
-        write!(f, " in {:.1?}; objective {objective:.9}", self.elapsed)?;
+        // A model that was loaded has no time.
+        if !self.elapsed.is_zero() {
+            write!(f, " in {:.1?}", self.elapsed)?;
+        }
+        write!(f, "; objective {objective:.9}")?;
         if let Some(gap) = gap {
             write!(f, ", gap {gap}")?;
         }

@@ -429,7 +429,12 @@ impl<L, S> fmt::Display for Inference<'_, L, S> {
         }
         writeln!(
             f,
-            "\nLog-likelihood {:.4}, deviance {:.4}, null deviance {:.4}",
+            "\n{} {:.4}, deviance {:.4}, null deviance {:.4}",
+            if fit.shrinkage.is_some() {
+                "Marginal log-likelihood"
+            } else {
+                "Log-likelihood"
+            },
             self.log_likelihood(),
             self.deviance(),
             self.null_deviance()

@@ -130,14 +130,17 @@ impl Fit<'_> {
             [(); 3].map(|()| DMatrix::zeros(x.rows(), classes));
         for row in 0..x.rows() {
             let entries = self.centred_row(x, row)?;
-            let mut offsets = Vec::from_iter(
+            let offsets = Vec::from_iter(
                 (0..outputs).map(|k| offsets.map_or(0.0, |all| all[k * x.rows() + row])),
             );
+            let mut has_known_group = false;
             x.for_each(row, |j, value| {
-                if let Some(group) = j.checked_sub(info.columns()) {
-                    offsets[0] += value * self.group_effects()[group];
-                }
+                has_known_group |= j >= info.columns() && value != 0.0
             });
+            if has_known_group {
+                let cause = "a random effect gives no intervals for its known groups. For a group whose effect is 0, give the row a new one";
+                return Err(fail!(Unsupported, "row {row}: {cause}").at(Some(row), None));
+            }
             let all = match self.ordinal() {
                 Some(_) => self.ordinal_limits(x.dense_row(row), offsets[0]),
                 None => self.limits(&entries, &offsets),

@@ -181,7 +181,8 @@ impl<L, S> Inference<'_, L, S> {
     }
 
     /// The log-likelihood, without Firth's penalty. A soft target counts as its two weighted rows, and successes
-    /// out of trials have their binomial coefficients. With random effects it is Laplace's approximation of the marginal one.
+    /// out of trials have their binomial coefficients. Where terms have their own penalties, it is Laplace's
+    /// approximation of the marginal one, and each of their variances counts as a parameter in the criteria.
     pub fn log_likelihood(&self) -> f64 {
         self.fit.weight_scale() * (self.fit.log_likelihood + self.fit.orderings())
     }

@@ -194,7 +194,7 @@ fn no_flag_of_fit_is_ignored() {
         "three.csv --json --l2 0.01 --model ordinal",
         "three.csv --json --l2 0.01 --model svm --formula y~plan+x+z",
         "two.csv --json --load formula.json",
-        "two.csv --json --formula y~s(x)+z+(1|plan)",
+        "two.csv --json --formula y~plan+x+s(z)+(1|set)",
     ];
     let flags = [
         "--label plan",

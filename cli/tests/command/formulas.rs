@@ -151,7 +151,7 @@ fn auto_prints_a_formula_that_gives_the_same_model() {
     assert!(formula.contains("s("), "{formula}");
     let formula = formula.split('\'').nth(1).expect(formula).replace(' ', "");
     let typed = folder.json(&format!(
-        "fit iris.csv --formula {formula} --impute --average-unseen --json"
+        "fit iris.csv --formula {formula} --impute --average-unseen"
     ));
     assert_eq!(
         serde_json::from_str::<Value>(&automatic.out).unwrap()["coefficients"],

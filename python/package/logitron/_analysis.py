@@ -25,19 +25,14 @@ class Question(TypedDict, total=False):
 
 
 class Analysis(Printed):
-    """What `infer` returns. It prints as a summary with the table of coefficients."""
+    """What `infer` returns. It prints as a summary with the table of coefficients, and its `model` predicts."""
 
-    def __init__(self, inner: _logitron.Analysis) -> None:
-        self._inner = inner
+    def __init__(self, inner: _logitron.Analysis, model: Model) -> None:
+        self._inner, self.model = inner, model
         self.log_likelihood, self.aic, self.bic = inner.criteria()
 
     def __str__(self) -> str:
         return run(self._inner.summary)
-
-    @property
-    def model(self) -> Model:
-        """To predict with, or to save."""
-        return Model(run(self._inner.model))
 
     def table(self) -> Table:
         """The coefficients, with their errors, tests and intervals."""

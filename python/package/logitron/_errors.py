@@ -62,6 +62,10 @@ NAMES = {
     "`Grid::l1` or `Grid::l2`": "`l1` or `l2`",
     "`Weights::Counts`": '`weights_are="counts"`',
     "`Weights::Sampling`": '`weights_are="sampling"`',
+    "`curve_at`": "`at`",
+    "`probability_of`": "`probability(.., of=..)`",
+    "list the column in `amounts` if it holds prices or percentages, or in `categorical`": "write `factor(..)`",
+    "list the column in `categorical`": "write `factor(..)`",
     "`penalty_factor`": "`penalty_factors`",
     ". `allow_unconverged()` returns the model as it is": "",
 }

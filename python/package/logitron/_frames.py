@@ -1,11 +1,13 @@
 """From whatever holds a table to the extension's frame."""
 
+import contextlib
 import datetime
 import decimal
 import importlib.util
 import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Set as AbstractSet
 from typing import Any, Protocol
 
 import numpy as np
@@ -25,36 +27,79 @@ Data = str | os.PathLike[str] | ArrowStream | Mapping[str, Any] | Sequence[Mappi
 
 
 def frame_of(data: Data, model: _logitron.Model | None = None) -> _logitron.Frame:
-    pandas = sys.modules.get("pandas")
     if isinstance(data, str | os.PathLike):
         return run(_logitron.Frame.read, os.path.expanduser(data), model)
-    if pandas is not None and isinstance(data, pandas.DataFrame):
+    if is_a(data, "pandas", "DataFrame"):
         return of_pandas(data)
+    if is_a(data, "pandas", "Series"):
+        return of_records([dict(data.items())])  # type: ignore[union-attr]
+    if is_a(data, "polars", "DataFrame"):
+        return of_stream(readable_polars(data))
     if isinstance(data, Mapping):
-        is_record = any(value is None or isinstance(value, str) or not isinstance(value, Iterable) for value in data.values())
-        return of_records([data]) if is_record else of_columns(data.items())
+        return of_mapping(data)
     if hasattr(data, "__arrow_c_stream__"):
-        return run(_logitron.Frame.of_stream, data.__arrow_c_stream__())
+        return of_stream(data)
     if isinstance(data, Sequence) and all(isinstance(record, Mapping) for record in data):
         return of_records(data)  # type: ignore[arg-type]
-    raise TypeError(
-        f"a {type(data).__name__} is no table: pass a file's name, a data frame, a dict of columns or a list of records. "
-        "For an array, use `logitron.sklearn` or `lasso_path`"
-    )
+    advice = "call its `collect()`" if hasattr(data, "collect") else "for an array, use `logitron.sklearn` or `lasso_path`"
+    raise TypeError(f"a {type(data).__name__} is no file's name, data frame, dict of columns or list of records: {advice}")
+
+
+def is_a(value: Any, package: str, name: str) -> bool:
+    """Without importing the package."""
+    return isinstance(value, getattr(sys.modules.get(package), name, ()))
+
+
+def of_stream(table: Any) -> _logitron.Frame:
+    return run(_logitron.Frame.of_stream, table.__arrow_c_stream__())
+
+
+def readable_polars(table: Any) -> Any:
+    """Arrow's reader takes neither Polars' columns of nulls nor its widest integers."""
+    import polars
+
+    return table.cast({polars.Null: polars.Float64, polars.Int128: polars.String})
 
 
 def of_pandas(table: Any) -> _logitron.Frame:
-    """Its index is no column. Arrow is quicker, but pandas needs pyarrow for it, and cannot put mixed types in it."""
+    """Its index is no column. Arrow is quicker, but pandas needs pyarrow for it, and cannot put every column in it."""
     table = table.reset_index(drop=True).rename(columns=str)
-    has_arrow = importlib.util.find_spec("pyarrow") is not None
-    if has_arrow:
+    for place in range(table.shape[1]):
+        table.isetitem(place, readable_series(table.iloc[:, place]))
+    if importlib.util.find_spec("pyarrow") is not None:
         import pyarrow
 
-        try:
-            return run(_logitron.Frame.of_stream, table.__arrow_c_stream__())
-        except (pyarrow.ArrowException, OverflowError, TypeError, ValueError):
-            pass
+        with contextlib.suppress(pyarrow.ArrowException, OverflowError, TypeError, ValueError):
+            return of_stream(table)
     return of_columns(table.items())
+
+
+def readable_series(values: Any) -> Any:
+    """Categories are levels, whatever their type. Periods, intervals and numbers among text are read as they print."""
+    import pandas
+
+    if isinstance(values.dtype, pandas.CategoricalDtype):
+        return values.cat.rename_categories(str)
+    is_mixed = values.dtype == object and pandas.api.types.infer_dtype(values).startswith("mixed")
+    if isinstance(values.dtype, pandas.PeriodDtype | pandas.IntervalDtype) or is_mixed and any(isinstance(own, str) for own in values):
+        return values.astype(object).map(str, na_action="ignore")
+    return values
+
+
+def of_mapping(data: Mapping[str, Any]) -> _logitron.Frame:
+    columns = list(data.values())
+    if any(value is None or isinstance(value, str) or not isinstance(value, Iterable) for value in columns):
+        return of_records([data])
+    series = [column for column in columns if is_a(column, "pandas", "Series")]
+    if not all(own.index.equals(series[0].index) for own in series):
+        raise DataError("the columns have different indexes: make a data frame of them, which aligns them")
+    if series:
+        return of_pandas(sys.modules["pandas"].DataFrame(dict(data)))
+    if columns and all(isinstance(column, Mapping) for column in columns):
+        # As from pandas' `to_dict`, each column goes by the rows' keys.
+        keys = dict.fromkeys(key for column in columns for key in column)
+        return of_records([{name: column[key] for name, column in data.items() if key in column} for key in keys])
+    return of_columns(data.items())
 
 
 def of_records(records: Sequence[Mapping[str, Any]]) -> _logitron.Frame:
@@ -71,8 +116,10 @@ def of_columns(columns: Iterable[tuple[Any, Any]]) -> _logitron.Frame:
 
 def column_of(name: str, values: Any) -> Any:
     kind = getattr(values, "dtype", None)
+    if isinstance(values, Mapping | AbstractSet):
+        raise DataError(f"column `{name}` is a {type(values).__name__}: give its values in the order of the rows")
     if getattr(kind, "ordered", False):
-        raise DataError(f"the order of column `{name}` needs Arrow: install pyarrow, and pass a data frame with no column of mixed types")
+        raise DataError(f"the order of column `{name}` needs Arrow: install pyarrow, and pass only the columns that are used")
     is_plain = isinstance(kind, np.dtype) and values.ndim == 1 and not np.ma.isMaskedArray(values)
     if is_plain and kind in (np.float64, np.float32, np.int64):
         return packed(values, None)

@@ -10,40 +10,32 @@ from . import _logitron
 from ._errors import SettingError
 from ._frames import Data, frame_of
 from ._jobs import run
+from ._labels import as_read
 from ._logitron import Picture
 from ._options import Label, label_text
 from ._reports import Printed, Proof
 
-# A float holds every whole number below this.
-EXACT = 2**53
-
 
 class Model(Printed):
-    """What `fit`, `tune` and `load` return. It can be pickled, and each of its predictions has one answer for each row."""
+    """What `fit`, `tune` and `load` return. It can be pickled, and each of its predictions has one answer for each row.
 
-    def __init__(self, inner: _logitron.Model, tuning: tuple[str, Picture] | None = None) -> None:
+    `classes` has the sorted classes, in the type of the training labels.
+    """
+
+    def __init__(self, inner: _logitron.Model, classes: NDArray[Any] | None = None, tuning: tuple[str, Picture] | None = None) -> None:
         self._inner, self._tuning = inner, tuning
+        self.classes = as_read(inner.classes()) if classes is None else classes
 
     def __str__(self) -> str:
         return self._inner.summary() + (f"\n{self._tuning[0]}" if self._tuning else "")
 
-    def __reduce__(self) -> tuple[Any, tuple[str]]:
-        return from_json, (run(self._inner.to_json),)
+    def __reduce__(self) -> tuple[Any, tuple[str, NDArray[Any]]]:
+        return from_json, (run(self._inner.to_json), self.classes)
 
     @property
     def formula(self) -> str:
         """As it was given, or as it was written for you."""
         return self._inner.formula()
-
-    @property
-    def classes(self) -> NDArray[Any]:
-        """The sorted classes: Booleans or numbers if they all are, and else text."""
-        texts, numbers = zip(*self._inner.classes(), strict=True)
-        if [text.lower() for text in texts] == ["false", "true"]:
-            return np.array([False, True])
-        if any(number is None or abs(number) >= EXACT for number in numbers):
-            return np.array(texts, dtype=object)
-        return np.array(numbers, dtype=int if all(number.is_integer() for number in numbers) else float)
 
     @property
     def event(self) -> Label | None:
@@ -99,16 +91,16 @@ class Model(Printed):
         return Evaluation(run(self._inner.evaluate, self._frame(data)))
 
     def with_event(self, event: Label) -> "Model":
-        return Model(self._inner.with_event(label_text(event)))
+        return Model(self._inner.with_event(label_text(event)), self.classes, self._tuning)
 
     def with_threshold(self, threshold: float) -> "Model":
         """The same model, predicting the event wherever its probability is above this."""
-        return Model(self._inner.with_threshold(threshold))
+        return Model(self._inner.with_threshold(threshold), self.classes, self._tuning)
 
     def tuning_plot(self) -> Picture:
         """The coefficients and the held-out loss along the penalties that `tune` has tried."""
         if self._tuning is None:
-            raise SettingError("this model has kept no held-out curve: call `tune` with `folds`")
+            raise SettingError("only a model that `tune` has made with `folds` has a held-out curve, and it is not saved or pickled")
         return self._tuning[1]
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -127,8 +119,8 @@ def load(path: str | os.PathLike[str]) -> Model:
     return Model(run(_logitron.Model.load, os.path.expanduser(path)))
 
 
-def from_json(text: str) -> Model:
-    return Model(run(_logitron.Model.from_json, text))
+def from_json(text: str, classes: NDArray[Any]) -> Model:
+    return Model(run(_logitron.Model.from_json, text), classes)
 
 
 class Evaluation(Printed):

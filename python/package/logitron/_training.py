@@ -7,6 +7,7 @@ from . import _logitron
 from ._analysis import Analysis
 from ._frames import Data, frame_of
 from ._jobs import run
+from ._labels import as_trained
 from ._model import Model
 from ._options import Options, completed
 
@@ -18,7 +19,7 @@ def fit(formula: str, data: Data, **options: Unpack[Options]) -> Model:
 
     Given only the label's name, it writes a formula in which each term finds its own penalty. `Model.formula` has it.
     """
-    return Model(train(_logitron.fit, formula, data, options))
+    return model_of(train(_logitron.fit, formula, data, options), data)
 
 
 def tune(
@@ -46,7 +47,8 @@ def tune(
         "seed": seed,
         "one_standard_error": one_standard_error,
     }
-    return Model(*train(_logitron.tune, formula, data, options, tuning))
+    model, curve = train(_logitron.tune, formula, data, options, tuning)
+    return model_of(model, data, curve)
 
 
 def infer(
@@ -59,12 +61,18 @@ def infer(
     **options: Unpack[Options],
 ) -> Analysis:
     """Fits a formula for its standard errors, tests and effects. They can be `robust`, or allow for a column's clusters."""
-    return Analysis(train(_logitron.infer, formula, data, options, {"robust": robust, "cluster": cluster, "level": level}))
+    errors = {"robust": robust, "cluster": cluster, "level": level}
+    analysis = train(_logitron.infer, formula, data, options, errors)
+    return Analysis(analysis, model_of(run(analysis.model), data))
+
+
+def model_of(inner: _logitron.Model, data: Data, tuning: tuple[str, _logitron.Picture] | None = None) -> Model:
+    return Model(inner, as_trained(inner.classes(), inner.formula(), data), tuning)
 
 
 def train(call: Callable[..., R], formula: str, data: Data, options: Options, *others: dict[str, Any]) -> R:
     if not isinstance(formula, str):
-        raise TypeError("the formula or the label's name comes first, and then the table")
+        raise TypeError("the formula or the label's name comes first, as a string, and then the table")
     every = completed(options)
     frame = run(frame_of(data).understood, every["missing"], every["merge_spellings"])
     return run(call, formula, frame, every, *others, progress=every["progress"])

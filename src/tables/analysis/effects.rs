@@ -78,7 +78,11 @@ impl Study<'_> {
     fn effects(self) -> Result<Terms> {
         self.fit.require_probabilities()?;
         let lines = parallel::try_map(self.formula.variables().len(), &|place| {
-            self.effect(self.variable(place)?, true)
+            if self.is_grouping(place) {
+                Ok(Vec::new())
+            } else {
+                self.effect(self.variable(place)?, true)
+            }
         })?;
         Ok(self.table(lines.concat(), Heading::EFFECTS))
     }
@@ -121,7 +125,9 @@ impl Study<'_> {
     }
 
     fn contrasts(self, name: &str) -> Result<Terms> {
-        let mut variable = self.variable(self.place_of(name)?)?;
+        let place = self.place_of(name)?;
+        self.require_no_grouping(place)?;
+        let mut variable = self.variable(place)?;
         let Reading::Levels(levels) = std::mem::replace(&mut variable.reading, Reading::Other)
         else {
             return Err(fail!(

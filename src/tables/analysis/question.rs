@@ -57,11 +57,13 @@ impl<S> Analysis<'_, S> {
     /// Starts a question about one variable: its odds ratios, risk ratios, curves or joint test. See [`Variable`].
     ///
     /// # Errors
-    /// If the formula has no such variable.
+    /// If the formula has no such variable, or it makes the groups of a random effect.
     pub fn variable(&self, name: &str) -> Result<Variable<'_>> {
         let study = self.study();
+        let place = study.place_of(name)?;
+        study.require_no_grouping(place)?;
         Ok(Variable {
-            place: study.place_of(name)?,
+            place,
             study,
             values: None,
             reference: None,
@@ -99,7 +101,8 @@ impl<'a> Variable<'a> {
         }
     }
 
-    /// Gives all rows one value of another of the formula's variables.
+    /// Gives all rows one value of another of the formula's variables. For a random effect's groups that has to be a new one, which
+    /// stands for a group whose effect is 0.
     pub fn given<'c>(mut self, variable: impl Into<String>, value: impl Into<Cell<'c>>) -> Self {
         self.fixed
             .push((variable.into(), value.into().into_owned()));
@@ -184,6 +187,9 @@ impl<'a> Variable<'a> {
         let Some(column) = &self.subgroups else {
             return Ok(vec![job(study)?]);
         };
+        if let Ok(place) = study.place_of(column) {
+            study.require_no_grouping(place)?;
+        }
         let within = |subgroup: &Subgroup| {
             job(Study {
                 subgroup: Some(subgroup),
@@ -212,7 +218,14 @@ impl<'a> Variable<'a> {
                 InvalidSetting,
                 "`{name}` cannot both part the rows and be the same in all: leave out `by` or `given`"
             );
-            self.study.variable(place)?.check_value(value)?;
+            let variable = self.study.variable(place)?;
+            let level = |cell: &Cell<'_>| Class::from(cell.to_string().trim().to_lowercase());
+            if self.study.is_grouping(place)
+                && variable.cells().any(|cell| level(&cell) == level(value))
+            {
+                self.study.require_no_grouping(place)?;
+            }
+            variable.check_value(value)?;
             let cells = std::iter::repeat_n(value.clone(), frame.rows());
             frame = frame.with(&self.study.formula.variables()[place], cells)?;
         }

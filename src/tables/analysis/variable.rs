@@ -62,6 +62,22 @@ impl<'a> Study<'a> {
         place.map_err(|error| error.within("among the formula's variables"))
     }
 
+    /// Whether a random effect has its groups by this variable.
+    pub fn is_grouping(self, place: usize) -> bool {
+        self.formula.encoder.plan.is_grouping(place)
+    }
+
+    /// The covariance leaves out the groups' own effects, so an interval for one group would be far too narrow.
+    pub fn require_no_grouping(self, place: usize) -> Result<()> {
+        let name = &self.formula.variables()[place];
+        ensure!(
+            !self.is_grouping(place),
+            Unsupported,
+            "`{name}` has a random effect, which gives no intervals for single groups: to ask about those, write `ridge(factor({name}))` in its place"
+        );
+        Ok(())
+    }
+
     /// The mean at each of some values of a variable, side by side.
     pub fn means(
         self,

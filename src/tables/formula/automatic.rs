@@ -8,7 +8,7 @@ use super::plan::holds_lists;
 use super::syntax::{in_quotes, spelled};
 use crate::io::{Column, MISSING_CODE, Values, looks_like_identifier};
 use crate::kernel::parallel;
-use crate::outcomes::{Error, Result, ensure, fail};
+use crate::outcomes::{Error, Result, ensure};
 use crate::tables::frame::{Cell, Directory, Frame};
 
 /// A number with fewer distinct values is fitted as a line with a departure at each.
@@ -45,14 +45,16 @@ enum Kind {
     Useless,
     /// With so many distinct values.
     Number(usize),
+    /// A number with a few values that recur.
+    Steps,
     /// Numbers that name things.
     Codes,
     Levels,
     /// With their mean number in a text, and the number of distinct texts.
     Words(f64, usize),
     List,
-    /// With the first day, the number of distinct moments, and the parts that vary.
-    Date(Option<String>, usize, Vec<&'static str>),
+    /// With any first day and the days from that to the last, the number of distinct moments, and the parts that vary.
+    Date(Option<(String, f64)>, usize, Vec<&'static str>),
 }
 
 /// A number for each distinct value of a column, from 0 up, and `MISSING_CODE` for a missing one.
@@ -125,7 +127,7 @@ impl Formula {
             terms.extend(kind.terms(&name, &room));
             match kind {
                 Kind::Useless => left_out += &format!(" - {name}"),
-                Kind::Number(_) | Kind::List | Kind::Date(..) if *has_missing => {
+                Kind::Number(_) | Kind::Steps | Kind::List | Kind::Date(..) if *has_missing => {
                     terms.push(format!("ridge(is.na({name}))"))
                 }
                 _ => {}
@@ -176,7 +178,7 @@ impl Kind {
     fn terms(&self, name: &str, room: &Room) -> Vec<String> {
         match *self {
             Self::Useless => Vec::new(),
-            Self::Number(3..CURVE_VALUES) => {
+            Self::Steps => {
                 vec![format!("ridge({name})"), format!("ridge(factor({name}))")]
             }
             Self::Number(values) => vec![room.trend(name, values)],
@@ -189,8 +191,12 @@ impl Kind {
             }
             Self::Words(..) => vec![format!("ridge(words({name}, sublinear = TRUE))")],
             Self::Date(ref first, values, ref parts) => {
-                let days = first.iter().map(|first| {
-                    room.trend(&format!("days({}, {name})", in_quotes(first, '"')), values)
+                // New rows mostly lie after the last day, and a trend's last slope says little about them.
+                let days = first.iter().map(|(first, span)| {
+                    room.trend(
+                        &format!("pmin(days({}, {name}), {span})", in_quotes(first, '"')),
+                        values,
+                    )
                 });
                 days.chain(
                     parts
@@ -246,6 +252,21 @@ impl Codes {
         self.present() - rows.into_iter().max().unwrap_or(0)
     }
 
+    /// Whether each code has a range of some numbers to itself, with too many rows in each for that to be chance.
+    fn lie_apart_in(&self, numbers: &[f64]) -> bool {
+        const TELLING_CASES: usize = 5;
+        let mut ranges = vec![(f64::INFINITY, f64::NEG_INFINITY, 0); self.count];
+        for (&code, &number) in self.codes.iter().zip(numbers) {
+            if code != MISSING_CODE && !number.is_nan() {
+                let (least, greatest, rows) = ranges[code as usize];
+                ranges[code as usize] = (least.min(number), greatest.max(number), rows + 1);
+            }
+        }
+        crate::kernel::sort_by(&mut ranges, |a, b| a.0.total_cmp(&b.0));
+        ranges.iter().all(|range| range.2 >= TELLING_CASES)
+            && ranges.windows(2).all(|pair| pair[0].1 < pair[1].0)
+    }
+
     /// Whether all rows that have the same `key` of their code have the same label.
     fn determine(&self, labels: &Self, key: impl Fn(u32) -> u32) -> bool {
         let mut known = HashMap::new();
@@ -265,13 +286,16 @@ fn survey(frame: &Frame, column: &Column, labels: &Codes) -> Result<(Kind, bool)
     // Values that each have only a few rows could all agree with the label by chance.
     let copies = 5 * own.count <= labelled && own.determine(labels, |code| code)
         || own.determine(labels, |code| u32::from(code == MISSING_CODE));
-    if copies && labels.count > 1 && labelled >= TELLING_ROWS {
-        let name = &column.name;
-        return Err(fail!(
+    let require_no_leak = |leaks: bool| {
+        ensure!(
+            !leaks || labels.count < 2 || labelled < TELLING_ROWS,
             InvalidValue,
-            "column `{name}` gives the label away in every row, so a model would learn nothing else: leave it out with `exclude`, or write a formula"
-        ));
-    }
+            "column `{}` gives the label away in every row, so a model would learn nothing else: leave it out with `exclude`, or write a formula",
+            column.name
+        );
+        Ok(())
+    };
+    require_no_leak(copies)?;
     let kind = match &column.values {
         _ if own.count == 0 || own.count == 1 && present == frame.rows() => Kind::Useless,
         _ if holds_lists(column, frame.rows()) => Kind::List,
@@ -281,6 +305,13 @@ fn survey(frame: &Frame, column: &Column, labels: &Codes) -> Result<(Kind, bool)
             of_texts(column, &texts, present).map_err(|error| frame.explain(error))?
         }
         Values::Lists(..) => Kind::List,
+    };
+    if let (Kind::Number(_), Values::Numbers(numbers)) = (&kind, &column.values) {
+        require_no_leak(labels.lie_apart_in(numbers))?;
+    }
+    let kind = match kind {
+        Kind::Number(values @ 3..CURVE_VALUES) if 2 * values <= present => Kind::Steps,
+        kind => kind,
     };
     Ok((kind, present < frame.rows()))
 }
@@ -363,11 +394,14 @@ fn of_dates(moments: &[Moment], texts: &[&str]) -> Kind {
     let has_days = moments
         .iter()
         .all(|moment| moment.part(DatePart::Year).is_ok());
-    let first = texts
-        .iter()
-        .min()
-        .filter(|_| has_days)
-        .map(|&text| text.to_owned());
+    let in_order = || moments.iter().zip(texts);
+    let by_time = |a: &(&Moment, _), b: &(&Moment, _)| a.0.days().total_cmp(&b.0.days());
+    let ends = in_order()
+        .min_by(by_time)
+        .zip(in_order().max_by(by_time))
+        .filter(|_| has_days);
+    let first =
+        ends.map(|((&first, &text), (&last, _))| (text.to_owned(), first.days_until(last).ceil()));
     Kind::Date(
         first,
         moments.len(),

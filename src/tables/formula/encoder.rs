@@ -17,7 +17,7 @@ use super::rows::{Entry, Record, Rows, in_free_text, inexact, shown};
 use crate::inputs::INEXACT;
 use crate::io::{Coded, Coding, MISSING_CODE, Notation, Values};
 use crate::outcomes::{Error, Result, ensure, fail};
-use crate::tables::frame::{Cell, Directory, Frame, read_record};
+use crate::tables::frame::{Cell, Directory, Frame, nearest, read_record};
 
 /// A plan, and all that it has learnt.
 #[derive(Debug)]
@@ -246,9 +246,17 @@ impl Encoder {
             fields.retain(|(name, _)| !variables.contains_key(name));
             let directory = Directory::new(fields.iter().map(|(name, _)| name.as_str()));
             for variable in absent {
-                let lacking =
-                    |error: Error| error.within("a record needs each field, if only as null");
-                let place = directory.find(&names[variable]).map_err(lacking)?;
+                let name = &names[variable];
+                let place = match directory.find(name) {
+                    Ok(place) => place,
+                    Err(error) if directory.has(name) => return Err(error),
+                    Err(_) => {
+                        return Err(lacking_field(
+                            name,
+                            fields.iter().map(|(name, _)| name.as_str()),
+                        ));
+                    }
+                };
                 cells.set(variable, &fields[place].1.clone()?, notation(variable));
             }
         }
@@ -474,4 +482,13 @@ impl Encoder {
             ),
         })
     }
+}
+
+fn lacking_field<'a>(name: &str, unread: impl Iterator<Item = &'a str>) -> Error {
+    let hint = nearest(name, unread).map(|near| format!(". Is its `{near}` meant for that?"));
+    fail!(
+        Shape,
+        "the record lacks `{name}`, and a record needs each field, if only as null{}",
+        hint.unwrap_or_default()
+    )
 }

@@ -19,6 +19,12 @@ impl Plan {
             .any(|atom| matches!(atom.call, Call::Group(_)))
     }
 
+    pub fn is_grouping(&self, variable: usize) -> bool {
+        self.atoms.iter().any(
+            |atom| matches!(&atom.call, Call::Group(variables) if variables.contains(&variable)),
+        )
+    }
+
     pub fn is_own(&self, term: usize) -> bool {
         self.atoms_of(&self.terms[term]).any(Atom::is_own)
     }

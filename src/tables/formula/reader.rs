@@ -155,6 +155,9 @@ impl Reader<'_, '_> {
             "scale" => Call::Scaled(self.only_argument(node)?),
             "poly" => self.sized(node, "degree", 1..=HIGHEST_DEGREE, Call::Polynomial)?,
             "ns" => self.spline(node)?,
+            "s" if has_second_variable(node) => {
+                return Err(self.mistake(node, "a curve has one variable: for two, write `s(x) + s(z)`, and `s(x):s(z)` for their interaction"));
+            }
             "s" => self.smooth(node)?,
             "bins" => self.sized(node, "k", 2..=MOST_BINS, Call::Bins)?,
             "offset" => Call::Offset(self.only_argument(node)?),
@@ -661,4 +664,9 @@ fn unknown(name: &str) -> String {
         Some(near) => format!("there is no function `{name}`. Did you mean `{near}`?"),
         None => format!("there is no function `{name}`, but only {}", known.join(", ")),
     }
+}
+
+/// Whether a call's second argument is a bare name, as in mgcv's `s(x, z)`.
+fn has_second_variable(call: &Node) -> bool {
+    matches!(&call.kind, NodeKind::Call(_, arguments) if matches!(arguments.get(1), Some((None, Node { kind: NodeKind::Name(_), .. }))))
 }

@@ -37,15 +37,7 @@ impl<'a> Directory<'a> {
     }
 
     pub fn find(&self, name: &str) -> Result<usize> {
-        let alike = || {
-            self.alike
-                .get_or_init(|| index(self.names.iter().map(|name| heading_key(name))))
-        };
-        match self
-            .exact
-            .get(name)
-            .or_else(|| alike().get(&heading_key(name)))
-        {
+        match self.entry(name) {
             Some(Some(place)) => Ok(*place),
             Some(None) => Err(fail!(Shape, "two columns are named `{name}`: rename one")),
             None => Err(match nearest(name, self.names.iter().copied()) {
@@ -58,6 +50,21 @@ impl<'a> Directory<'a> {
                 ),
             }),
         }
+    }
+
+    /// Whether one column or several have that name.
+    pub fn has(&self, name: &str) -> bool {
+        self.entry(name).is_some()
+    }
+
+    fn entry(&self, name: &str) -> Option<&Option<usize>> {
+        let alike = || {
+            self.alike
+                .get_or_init(|| index(self.names.iter().map(|name| heading_key(name))))
+        };
+        self.exact
+            .get(name)
+            .or_else(|| alike().get(&heading_key(name)))
     }
 }
 

@@ -263,6 +263,21 @@ impl<'a> Expansion<'a> {
         self
     }
 
+    /// Laplace's approximation of the log-likelihood, with only the coefficients that have a variance integrated out. Unlike the
+    /// criterion, it is on one scale for every formula, and at variances of zero it is that of a plain fit.
+    pub fn log_likelihood(&self, at: &Factored<'_>) -> f64 {
+        let Criterion { rows, unknowns, .. } = self.criterion;
+        let factor = self
+            .information
+            .as_ref()
+            .unwrap_or(&self.curvature)
+            .factor(&rows.sparsity, &at.ridges);
+        let own = unknowns.blocks.iter().map(Vec::len).sum();
+        let of_fixed =
+            0.5 * (factor.log_determinant(unknowns.integrated) - factor.log_determinant(own));
+        of_fixed + unknowns.pooling.penalty(&at.variances) - self.value_at_origin(at)
+    }
+
     /// Keeps an unknown from moving, as a bound does.
     pub fn pin(&mut self, unknown: usize) {
         const STIFFNESS: f64 = 1e14;

@@ -7,10 +7,10 @@ use super::columns::{Columns, Role};
 use super::laplace::{Expansion, Factored};
 use super::search::{FREE_LINE, Point, Search};
 use super::terms::{Block, BlockKind};
-use crate::inputs::Observations;
+use crate::inputs::{Observations, Targets};
 use crate::kernel::{Cholesky, Precision, vector};
 use crate::learners::Alias;
-use crate::outcomes::{Result, fail};
+use crate::outcomes::{Result, ensure, fail};
 
 /// A finite difference's step, in standard errors or in the logarithm of a variance.
 const STEP: f64 = 1e-3;
@@ -26,9 +26,9 @@ pub(crate) struct Posterior {
     pub aliases: Vec<Alias>,
     /// The coefficients of the later columns.
     pub group_effects: Vec<f64>,
-    /// With random effects it is Laplace's, and otherwise that of the coefficients as they are.
+    /// The marginal one.
     pub log_likelihood: f64,
-    /// The fixed coefficients, and with random effects the variances or without them the degrees of freedom.
+    /// The fixed coefficients and the variances.
     pub parameters: f64,
 }
 
@@ -49,6 +49,7 @@ impl Search<'_> {
             expansion
         };
         self.check_pivots(&at, data)?;
+        self.check_overlap(point)?;
 
         // A slope that has shrunk away is not known to be zero.
         let widened = |(block, variance): (&&Block, &f64)| {
@@ -104,18 +105,36 @@ impl Search<'_> {
                 .collect(),
             aliases: aliases(columns, data, features)?,
             group_effects: point.w[first_left_out..first_intercept].to_vec(),
-            log_likelihood: -if columns.is_mixed {
-                expansion.value_at_origin(&at) - unknowns.pooling.penalty(&at.variances)
-            } else {
-                expansion.loss
-            },
-            parameters: fixed
-                + if columns.is_mixed {
-                    columns.blocks.len() as f64
-                } else {
-                    point.freedoms.iter().sum()
-                },
+            log_likelihood: expansion.log_likelihood(&at),
+            parameters: fixed + columns.blocks.len() as f64,
         })
+    }
+
+    /// Where a fit gets every row right, only its penalty keeps it finite, so its estimates and errors would tell of that alone.
+    fn check_overlap(&self, point: &Point) -> Result<()> {
+        let data = &self.criterion.data;
+        if self.columns.layout.is_multinomial() || !matches!(data.targets, Targets::Classes(_)) {
+            return Ok(());
+        }
+        let (mut highest_other, mut lowest_event) = (f64::NEG_INFINITY, f64::INFINITY);
+        for (row, score) in self
+            .scores(&point.w)
+            .into_iter()
+            .enumerate()
+            .filter(|&(row, _)| data.weight(row) > 0.0)
+        {
+            if data.targets.get(row) > 0.5 {
+                lowest_event = lowest_event.min(score);
+            } else {
+                highest_other = highest_other.max(score);
+            }
+        }
+        ensure!(
+            lowest_event <= highest_other,
+            Separation,
+            "the terms separate the classes completely, so standard errors would tell only of their penalties: look for a column that gives the label away, and leave it out"
+        );
+        Ok(())
     }
 
     /// Of a softmax's classes the last is always weak, since only their differences count.

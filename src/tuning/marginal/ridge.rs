@@ -111,9 +111,10 @@ impl<'a> RidgeFit<'a> {
         )?;
         let (ridges, bounds): (Vec<_>, Vec<_>) =
             self.chosen.iter().map(|&column| penalty_of(column)).unzip();
+        let has_ridge = ridges.iter().any(|&ridge| ridge > 0.0);
         let penalty = Penalty {
-            l2: f64::from(ridges.iter().any(|&ridge| ridge > 0.0)),
-            factors: Some(Arc::new(ridges.iter().map(|&ridge| [ridge; 2]).collect())),
+            l2: f64::from(has_ridge),
+            factors: has_ridge.then(|| Arc::new(ridges.iter().map(|&ridge| [ridge; 2]).collect())),
             bounds: bounds
                 .iter()
                 .any(|&own| own != NO_BOUNDS)

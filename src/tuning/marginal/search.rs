@@ -144,6 +144,10 @@ impl Search<'_> {
             .then(|| rows.last_scores(&Vec::from_iter(held.iter().map(|&place| w[place]))))
     }
 
+    pub fn scores(&self, w: &[f64]) -> Vec<f64> {
+        self.inner.scores(w, self.held_scores(w))
+    }
+
     pub fn expansion(&self, w: &[f64]) -> Result<Expansion<'_>> {
         let layout = self.columns.layout;
         let given = self
@@ -152,10 +156,9 @@ impl Search<'_> {
         let penalty = |column: usize| {
             0.5 * self.ridges[column] * w[layout.span(column)].iter().map(|w| w * w).sum::<f64>()
         };
-        let scores = self.inner.scores(w, self.held_scores(w));
         self.criterion.expansion(
             self.unknowns_in(w),
-            &scores,
+            &self.scores(w),
             given.into_iter().map(penalty).sum(),
         )
     }

@@ -101,6 +101,13 @@ fn a_column_that_gives_the_label_away_is_refused() -> Result<()> {
         Formula::automatic(&status, "left"),
         "`status`|gives the label away",
     );
+    let refund = labels()
+        .zip(1..)
+        .map(|(left, row)| if left { f64::from(row) / 7.0 } else { 0.0 });
+    assert_refused(
+        Formula::automatic(&frame.clone().with("refund", refund)?, "left"),
+        "`refund`",
+    );
     let last_day = labels().zip(0..).map(|(left, row)| left.then_some(row));
     assert_refused(
         Formula::automatic(&frame.clone().with("last_day", last_day)?, "left"),
@@ -111,5 +118,19 @@ fn a_column_that_gives_the_label_away_is_refused() -> Result<()> {
         "only identifiers",
     );
     assert_refused(Formula::automatic(&frame, "lft"), "`left`");
+    Ok(())
+}
+
+#[test]
+fn a_dates_trend_stays_level_after_the_last_day() -> Result<()> {
+    let days = (0..336).map(|day| format!("2025-{:02}-{:02}", 1 + day / 28, 1 + day % 28));
+    let frame = Frame::new()
+        .with("day", days)?
+        .with("y", (0..336).map(|day| day + day * day % 331 > 330))?;
+    let model =
+        Pipeline::new(Formula::automatic(&frame, "y")?, LogisticRegression::new()).fit(&frame)?;
+    // All three are Mondays in January.
+    let risks = risks(&model, &read("day\n2025-01-06\n2026-01-05\n2031-01-06\n"));
+    assert!(risks[0] < risks[1] && risks[1] == risks[2], "{risks:?}");
     Ok(())
 }

@@ -211,6 +211,11 @@ fn a_softmax_has_a_curve_for_each_class() -> Result<()> {
 fn what_a_curve_cannot_be_is_refused() {
     let frame = file("mixed.csv");
     assert_refused(logistic("y ~ s(n)").fit(&frame), "distinct|factor");
+    assert_refused(logistic("y ~ s(x, o)").fit(&frame), "one variable");
+    assert_refused(
+        logistic("I(x > 0) ~ s(x)").infer(&frame),
+        "separate the classes",
+    );
     assert_refused(logistic("y ~ s(arm)").fit(&frame), "arm");
     assert_refused(logistic("arm ~ rising(s(x))").fit(&frame), "event");
     assert_refused(logistic("y ~ rising(x):o").fit(&frame), "rise");

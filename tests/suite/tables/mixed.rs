@@ -119,6 +119,56 @@ fn a_new_group_is_scored_at_the_mean_and_the_prediction_says_so() -> Result<()> 
 }
 
 #[test]
+fn a_single_group_gets_no_interval() -> Result<()> {
+    let frame = file("mixed.csv");
+    let fit = logistic(CROSSED).infer(&frame)?;
+    assert_refused(fit.variable("school"), "`school`|single groups");
+    assert_refused(fit.variable("x")?.by("school").curve(), "single groups");
+    assert_refused(
+        fit.variable("x")?.given("school", "S1").curve(),
+        "single groups",
+    );
+    assert_refused(fit.probability_intervals(&frame), "row 0|known groups");
+
+    let typical = fit
+        .variable("x")?
+        .at([0])
+        .given("arm", "a")
+        .given("school", "new")
+        .given("rater", "new")
+        .curve()?;
+    let lower = answer("crossed estimates")[0] - 1.959964 * answer("crossed errors")[0];
+    let of_row = fit.probability_intervals(&read("x,arm,school,rater\n0,a,new,new\n"))?;
+    assert_close(
+        &[typical.intervals().lower()[(0, 1)], of_row.lower()[(0, 1)]],
+        &[1.0 / (1.0 + (-lower).exp()); 2],
+        1e-3,
+    );
+    Ok(())
+}
+
+#[test]
+fn a_variance_of_zero_costs_two_in_the_aic_whatever_the_other_terms() -> Result<()> {
+    // Each half has the same rows, so the halves cannot differ.
+    let frame = file("mixed.csv")
+        .select_rows(&Vec::from_iter((0..960).map(|row| row % 480)))?
+        .with("half", (0..960).map(|row| row / 480))?;
+    for terms in ["x", "o + s(x)", "x + ridge(school)"] {
+        let [without, with] = ["", "+ (1 | half)"].map(|more| {
+            logistic(&format!("y ~ {terms} {more}"))
+                .infer(&frame)
+                .unwrap()
+                .aic()
+        });
+        assert!(
+            (with - without - 2.0).abs() < 0.3,
+            "{terms}: {without}, {with}"
+        );
+    }
+    Ok(())
+}
+
+#[test]
 fn a_copy_of_a_fixed_column_changes_no_prediction() -> Result<()> {
     let frame = file("mixed.csv");
     let [plain, copied] =
