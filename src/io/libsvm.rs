@@ -434,7 +434,7 @@ impl ParsedLines {
             .drain(start..)
             .zip(self.values.drain(start..))
             .collect();
-        entries.sort_unstable_by_key(|entry| entry.0);
+        crate::kernel::sort_entries(&mut entries);
         if let Some(pair) = entries.windows(2).find(|pair| pair[0].0 == pair[1].0) {
             return Err(fail!(
                 Format,

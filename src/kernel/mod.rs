@@ -70,7 +70,9 @@ pub(crate) use real::Slice;
 pub(crate) use rounded::Rounded;
 #[cfg(feature = "serde")]
 pub(crate) use simd::instructions;
-pub(crate) use sort::{sort_by, sort_by_key};
+#[cfg(feature = "io")]
+pub(crate) use sort::sort_entries;
+pub(crate) use sort::{ranks, sort_by, sort_by_key};
 pub(crate) use sparse::{Buffer, Pattern};
 pub(crate) use split_columns::{SplitColumn, SplitColumns, add_products, push_move, rough_dot};
 pub(crate) use sweep::{Precision, Sweep};

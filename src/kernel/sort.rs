@@ -14,10 +14,31 @@ pub(crate) fn sort_by_key<T, K: Ord>(items: &mut [T], key: impl Fn(&T) -> K) {
     sort_by(items, |a, b| key(a).cmp(&key(b)));
 }
 
+/// Each item's place among the distinct ones, in rising order.
+pub(crate) fn ranks<T: Ord>(items: &[T]) -> Vec<usize> {
+    let order = rising(items.len(), &|a, b| items[a].cmp(&items[b]));
+    let mut ranks = vec![0; items.len()];
+    for pair in order.windows(2) {
+        ranks[pair[1]] = ranks[pair[0]] + usize::from(items[pair[0]] < items[pair[1]]);
+    }
+    ranks
+}
+
+/// Puts a sparse row's entries in the order of their columns.
+#[cfg(feature = "io")]
+pub(crate) fn sort_entries(entries: &mut [(u32, f64)]) {
+    entries.sort_unstable_by_key(|entry| entry.0);
+}
+
+fn rising(count: usize, compare: &dyn Fn(usize, usize) -> Ordering) -> Vec<usize> {
+    let mut order = Vec::from_iter(0..count);
+    order.sort_by(|&a, &b| compare(a, b));
+    order
+}
+
 /// For each place in turn, where its item lies once the places before it have been filled by swapping.
 fn swaps(count: usize, compare: &dyn Fn(usize, usize) -> Ordering) -> Vec<usize> {
-    let mut origins = Vec::from_iter(0..count);
-    origins.sort_by(|&a, &b| compare(a, b));
+    let mut origins = rising(count, compare);
     let mut places = Vec::from_iter(0..count);
     let mut holders = places.clone();
     for (place, origin) in origins.iter_mut().enumerate() {
@@ -32,6 +53,11 @@ fn swaps(count: usize, compare: &dyn Fn(usize, usize) -> Ordering) -> Vec<usize>
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn equal_items_share_a_rank() {
+        assert_eq!(ranks(&["c", "a", "c", "x", "a"]), [1, 0, 1, 2, 0]);
+    }
 
     #[test]
     fn the_order_is_that_of_a_stable_sort() {

@@ -1,7 +1,5 @@
 //! Which rows of a conditional fit belong together, and the risk that they make.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use super::Settings;
 use super::strata::{Arrangement, Strata, shifted};
 use crate::inputs::{Names, Observations};
@@ -27,9 +25,8 @@ pub(crate) struct MatchedRisk<'a> {
 
 impl Matching {
     pub(super) fn new<G: Ord>(strata: &[G]) -> Self {
-        let ranks: BTreeMap<&G, usize> = BTreeSet::from_iter(strata).into_iter().zip(0..).collect();
         Self {
-            strata: strata.iter().map(|stratum| ranks[stratum]).collect(),
+            strata: crate::kernel::ranks(strata),
             trials: None,
         }
     }

@@ -50,7 +50,10 @@ impl Threshold {
 impl Ranking {
     /// Takes each row's score, target and weight.
     pub(crate) fn new(rows: impl IntoIterator<Item = (f64, f64, f64)>) -> Result<Self> {
-        let mut rows: Vec<_> = rows.into_iter().filter(|row| row.2 > 0.0).collect();
+        Self::of_weighted(rows.into_iter().filter(|row| row.2 > 0.0).collect())
+    }
+
+    fn of_weighted(mut rows: Vec<(f64, f64, f64)>) -> Result<Self> {
         rows.sort_by(|a, b| b.0.total_cmp(&a.0));
         let (mut positive, mut negative) = (0.0, 0.0);
         let mut thresholds = vec![Threshold {

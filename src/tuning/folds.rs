@@ -267,16 +267,7 @@ impl Folds {
     /// # Ok::<(), logitron::Error>(())
     /// ```
     pub fn by_time<G: Ord>(k: usize, times: &[G]) -> Self {
-        let ranks: BTreeMap<&G, usize> = times
-            .iter()
-            .collect::<BTreeSet<_>>()
-            .into_iter()
-            .zip(0..)
-            .collect();
-        Self::of(FoldScheme::ByTime(
-            k,
-            times.iter().map(|time| ranks[time]).collect(),
-        ))
+        Self::of(FoldScheme::ByTime(k, crate::kernel::ranks(times)))
     }
 
     /// Splits of your own, each as the numbers of its rows: `[train, test]`.

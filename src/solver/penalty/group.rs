@@ -47,11 +47,16 @@ pub(crate) fn total(unknowns: impl Iterator<Item = (PenaltyTerm, f64)>) -> f64 {
             members.push((term.group, term.weight * w));
         }
     }
+    own + sum_of_norms(members)
+}
+
+/// From each member's group and weighted value. It is apart from its generic caller so that the sort is compiled once.
+fn sum_of_norms(mut members: Vec<(u32, f64)>) -> f64 {
     members.sort_by_key(|&(group, _)| group);
-    let norms = members
+    members
         .chunk_by(|(a, _), (b, _)| a == b)
-        .map(|group| norm(group.iter().map(|&(_, weighted)| weighted)));
-    own + norms.sum::<f64>()
+        .map(|group| norm(group.iter().map(|&(_, weighted)| weighted)))
+        .sum()
 }
 
 /// The factor by which `l1` would have to grow to just hold a group at zero, from its members' terms and slopes.

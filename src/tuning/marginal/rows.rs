@@ -125,7 +125,7 @@ impl Columns<'_> {
                     Err(_) => own.push((place, value)),
                 }
             });
-            own.sort_unstable_by_key(|entry| entry.0);
+            crate::kernel::sort_entries(&mut own);
             crate::kernel::reserve(&mut values, own.len())?;
             indices.extend(own.iter().map(|entry| entry.0));
             values.extend(own.iter().map(|entry| entry.1));

@@ -124,7 +124,7 @@ impl Learnt {
                     None => *added.entry(*feature).or_insert_with(new_column),
                 };
             }
-            batch.entries[first..].sort_unstable_by_key(|entry| entry.0);
+            crate::kernel::sort_entries(&mut batch.entries[first..]);
         }
         batch.starts.resize(count + 1, batch.entries.len());
         Ok(batch)
