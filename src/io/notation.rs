@@ -118,7 +118,7 @@ impl Notation {
             ),
             (Ok(text), ..) if is_formatted(&text) => fail!(
                 Format,
-                "{shown} is a date or a formatted number. Save it as a plain number, or list the column in `amounts` if it holds prices or percentages, or in `categorical`. A formula reads dates by their format, as in `month(x, \"%d/%m/%Y\")`"
+                "{shown} is a date or a formatted number. Save it as a plain number, or list the column in `amounts` if it holds prices or percentages, or in `categorical`. A formula can read a date, given its format"
             ),
             _ => fail!(
                 Format,

@@ -37,7 +37,8 @@ impl Terms {
     /// ```
     /// let data = logitron::Dataset::new(&[[1.0], [2.0], [3.0], [4.0]], &[0, 1, 0, 1])?;
     /// let columns = logitron::LogisticRegression::new().infer(&data)?.table().to_columns();
-    /// assert_eq!(columns[0].1[0].as_text(), Some("intercept"));
+    /// let (_, names) = columns.iter().find(|(heading, _)| heading == "term").unwrap();
+    /// assert_eq!(names[0].as_text(), Some("intercept"));
     /// # Ok::<(), logitron::Error>(())
     /// ```
     #[cfg(feature = "frames")]

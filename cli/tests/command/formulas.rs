@@ -153,9 +153,7 @@ fn auto_prints_a_formula_that_gives_the_same_model() {
     let typed = folder.json(&format!(
         "fit iris.csv --formula {formula} --impute --average-unseen"
     ));
-    assert_eq!(
-        serde_json::from_str::<Value>(&automatic.out).unwrap()["coefficients"],
-        typed["coefficients"]
-    );
-    assert_eq!(typed["smooths"].as_array().unwrap().len(), 4);
+    let automatic: Value = serde_json::from_str(&automatic.out).unwrap();
+    assert_eq!(automatic["fits"], typed["fits"]);
+    assert_eq!(typed["fits"][0]["smooths"].as_array().unwrap().len(), 4);
 }

@@ -25,7 +25,7 @@ fn a_doubtful_layout() {
     follow!("no table was found", reader().skip_rows(3).read(t) => reader().skip_rows(0).read(t));
     follow!("rows: set `skip_last_rows` to fewer", reader().skip_last_rows(2).read(t) => reader().skip_last_rows(1).read(t));
     let t = &b"a,,,1\nb,2,3,0\na,4,5,1\nb,6,7,0\n"[..];
-    follow!("a title or a row with gaps", reader().read(t) => reader().skip_rows(1).read(t), reader().skip_rows(0).drop_incomplete().read(t));
+    follow!("a title or a row with missing values", reader().read(t) => reader().skip_rows(1).read(t), reader().skip_rows(0).drop_incomplete().read(t));
     let t = &b"0,1,2\n5,6,1\n7,8,0\n"[..];
     follow!("a header or a row of data", reader().read(t) => reader().header(true).read(t), reader().header(false).read(t));
     let t = &b"Report, May, draft\nx,z,y\n1,2,0\n3,4,1\n5,6,0\n"[..];

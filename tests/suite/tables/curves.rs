@@ -211,7 +211,7 @@ fn a_softmax_has_a_curve_for_each_class() -> Result<()> {
 fn what_a_curve_cannot_be_is_refused() {
     let frame = file("mixed.csv");
     assert_refused(logistic("y ~ s(n)").fit(&frame), "distinct|factor");
-    assert_refused(logistic("y ~ s(x, o)").fit(&frame), "one variable");
+    assert_refused(Formula::new("y ~ s(x, o)"), "one variable");
     assert_refused(
         logistic("I(x > 0) ~ s(x)").infer(&frame),
         "separate the classes",

@@ -196,7 +196,7 @@ fn what_a_mixed_model_cannot_be_is_refused() -> Result<()> {
     );
     assert_refused(
         Pipeline::new(formula(CROSSED), logitron::LinearSvm::new().l2(0.1)).fit(&frame),
-        "likelihood",
+        "logistic, probit, cloglog or softmax",
     );
     assert_refused(
         Pipeline::new(formula("n ~ (1 | school)"), SoftmaxRegression::new()).fit(&frame),

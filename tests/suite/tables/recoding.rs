@@ -168,7 +168,7 @@ fn a_comparison_that_cannot_be_what_was_meant_is_refused() {
         "two codes",
     );
     for (terms, parts) in [
-        ("y ~ age + (1 | town)", "no `|`"),
+        ("y ~ age + (age | town)", "correlated"),
         ("y ~ !age", "I(...)"),
         ("y ~ I(sex > 'f')", "no date"),
         ("y ~ ifelse(age > 1, 'a', 2)", "each of its branches"),

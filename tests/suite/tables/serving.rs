@@ -189,7 +189,7 @@ fn a_record_may_be_written_in_any_way() {
     for (record, parts) in [
         (
             json!({"doze": 7, "arm": "y", "ward": 10}),
-            "no column `dose`|`doze`",
+            "lacks `dose`|`doze`",
         ),
         (
             json!({"dose": null, "arm": "y", "ward": 10}),
