@@ -162,6 +162,7 @@ const BEFORE_AN_OPTION: &[&str] = &[
     "with ",
     " or ",
     " it in ",
+    " or in ",
     "column in ",
     "is not in ",
     "place of ",

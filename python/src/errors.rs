@@ -1,6 +1,6 @@
 //! The library's errors as Python's exceptions.
 
-use logitron::{Error, ErrorKind};
+use logitron::{Error, ErrorKind, Result};
 use pyo3::prelude::*;
 
 /// The exception of `logitron._errors` for the error's kind.
@@ -24,4 +24,12 @@ pub fn raised(error: Error) -> PyErr {
 
 pub fn invalid_setting(message: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::InvalidSetting, message)
+}
+
+pub fn refuse_if(is_wrong: bool, message: &str) -> Result<()> {
+    if is_wrong {
+        Err(invalid_setting(message))
+    } else {
+        Ok(())
+    }
 }

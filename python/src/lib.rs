@@ -2,10 +2,13 @@
 
 mod analysis;
 mod arrays;
+mod drop_in;
 mod errors;
 mod frames;
 mod job;
 mod models;
+mod options;
+mod path;
 mod pipelines;
 mod reports;
 
@@ -18,10 +21,11 @@ mod _logitron {
     #[pymodule_export]
     use crate::{
         analysis::Analysis,
-        arrays::{fit_arrays, path_of_arrays},
+        drop_in::fit_arrays,
         frames::Frame,
         job::{Job, Pool},
         models::{Evaluation, Model},
+        path::path_of_arrays,
         pipelines::{fit, infer, tune},
         reports::Picture,
     };
