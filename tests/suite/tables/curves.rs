@@ -212,8 +212,13 @@ fn what_a_curve_cannot_be_is_refused() {
     let frame = file("mixed.csv");
     assert_refused(logistic("y ~ s(n)").fit(&frame), "distinct|factor");
     assert_refused(Formula::new("y ~ s(x, o)"), "one variable");
+    let is_positive = frame
+        .column("x")
+        .unwrap()
+        .map(|x| x.as_number() > Some(0.0));
+    let separated = frame.clone().with("y", is_positive).unwrap();
     assert_refused(
-        logistic("I(x > 0) ~ s(x)").infer(&frame),
+        logistic("y ~ s(x)").infer(&separated),
         "separate the classes",
     );
     assert_refused(logistic("y ~ s(arm)").fit(&frame), "arm");

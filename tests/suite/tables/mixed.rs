@@ -198,12 +198,22 @@ fn what_a_mixed_model_cannot_be_is_refused() -> Result<()> {
         Pipeline::new(formula(CROSSED), logitron::LinearSvm::new().l2(0.1)).fit(&frame),
         "logistic, probit, cloglog or softmax",
     );
+    let separated = frame.clone().with("copy", frame.column("y")?)?;
     assert_refused(
-        Pipeline::new(formula("n ~ (1 | school)"), SoftmaxRegression::new()).fit(&frame),
-        "ridge(",
+        logistic("y ~ copy + (1 | school)").fit(&separated),
+        "`copy`|separates",
     );
-    assert_refused(logistic("y ~ I(y > 0) + (1 | school)").fit(&frame), "y");
     Ok(())
+}
+
+#[test]
+fn a_softmax_takes_groups_as_a_penalised_factor() {
+    let frame = file("mixed.csv");
+    let [groups, ridge] = ["k ~ x + (1 | school)", "k ~ x + ridge(school)"].map(|text| {
+        let model = Pipeline::new(formula(text), SoftmaxRegression::new()).fit(&frame);
+        model.and_then(|model| model.probabilities(&frame)).unwrap()
+    });
+    assert_close(groups.as_slice(), ridge.as_slice(), 1e-3);
 }
 
 #[test]
