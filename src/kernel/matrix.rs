@@ -28,6 +28,17 @@ pub(crate) fn times_transposed(a: &DMatrix<f64>, b: &DMatrix<f64>) -> DMatrix<f6
     )
 }
 
+/// `aᵀ·a`
+pub(crate) fn cross_product(a: &DMatrix<f64>) -> DMatrix<f64> {
+    let transposed = a.transpose();
+    times_transposed(&transposed, &transposed)
+}
+
+/// `a·middle·aᵀ`, for a symmetric `middle`.
+pub(crate) fn congruence(a: &DMatrix<f64>, middle: &DMatrix<f64>) -> DMatrix<f64> {
+    times_transposed(&times_transposed(a, middle), a)
+}
+
 /// `Σ factors[n]·matrix[.., columns[n]]`
 pub(crate) fn combination(matrix: &DMatrix<f64>, columns: &[usize], factors: &[f64]) -> Vec<f64> {
     /// As many streams as the processor's prefetcher follows.

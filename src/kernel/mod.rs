@@ -55,7 +55,7 @@ pub(crate) use lockstep::{Lane, Request, in_lockstep};
 pub(crate) use logistic::{
     Outputs, cross_entropy, probabilities, softmax, softmax_row, softmax_slopes,
 };
-pub(crate) use matrix::{combination, times_transposed};
+pub(crate) use matrix::{combination, congruence, cross_product, times_transposed};
 #[cfg(feature = "frames")]
 pub(crate) use memory::check_headroom;
 pub(crate) use memory::{Aligned, can_reserve, check_memory, zeros};

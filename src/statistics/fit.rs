@@ -10,7 +10,7 @@ use super::distribution::{critical_value, student_critical_value};
 use super::errors::Errors;
 use super::own_penalties::Shrinkage;
 use crate::inputs::{Grouped, Targets, Weights};
-use crate::kernel::Cholesky;
+use crate::kernel::{Cholesky, cross_product};
 use crate::learners::{Alias, Fitting, Likelihood, Moves, Settings, Strata};
 use crate::losses::{CrossEntropy, CumulativeLoss};
 use crate::models::{Linear, Model};
@@ -200,7 +200,7 @@ impl<'a> Fit<'a> {
             report,
             log_likelihood: best.plain,
             maximum: -best.value,
-            covariance: whitener.transpose() * &whitener,
+            covariance: cross_product(&whitener),
             whitener,
             errors: Errors::ModelBased,
             is_sampled,
@@ -267,6 +267,10 @@ impl<'a> Fit<'a> {
     /// The sum of the weights, as they were given.
     pub(super) fn total_weight(&self) -> f64 {
         self.risk.info().observations
+    }
+
+    pub(super) fn observations(&self) -> f64 {
+        self.weight_scale() * self.total_weight()
     }
 
     /// What turns a total over the given weights into one over observations. The scale of sampling weights means nothing,

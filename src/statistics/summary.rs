@@ -6,6 +6,7 @@ use super::fit::{Fit, Inference};
 use super::sheet::unquoted;
 use super::table::{Estimate, Heading, ODDS_RATIO, Role, Term, Terms};
 use crate::inputs::feature_name;
+use crate::kernel::congruence;
 use crate::losses::LinkFunction;
 
 impl Fit<'_> {
@@ -158,13 +159,13 @@ impl<L, S> Inference<'_, L, S> {
             contrasts.len() / self.fit.w.len().max(1),
             contrasts,
         );
-        contrasts.transpose() * &self.fit.covariance * contrasts
+        congruence(&contrasts.transpose(), &self.fit.covariance)
     }
 
     /// The number of observations: the sum of the weights. Sampling weights are first scaled to a mean of 1, for this and
     /// for every figure that comes from the likelihood.
     pub fn observations(&self) -> f64 {
-        self.fit.weight_scale() * self.fit.total_weight()
+        self.fit.observations()
     }
 
     /// The number of coefficients that are estimated. A curve counts by its effective degrees of freedom, which are rounded here
