@@ -1,6 +1,7 @@
 """The native calls."""
 
 import datetime
+import decimal
 import json
 import os
 import pickle
@@ -74,6 +75,14 @@ def test_categories_and_periods_are_levels():
     model = logitron.fit("y ~ shop + factor(month)", table, l2=0.1)
     assert list(model.coefficients)[1:] == ["shop=10", "shop=20", "shop=35", "month=2025-01", "month=2025-02"]
     assert model.probability({"shop": 20, "month": "2025-01"}) == model.probability(table)[1]
+
+
+@pytest.mark.parametrize("source", [dict, pd.DataFrame, pl.DataFrame])
+def test_long_identifiers_stay_distinct_as_decimals(source):
+    ids = [90071992547409921, 90071992547409922]
+    table = {"shop": [decimal.Decimal(f"{own}.00") for own in ids * 2], "y": [0, 1, 0, 1]}
+    model = logitron.fit("y ~ factor(shop)", source(table), l2=0.1)
+    assert list(model.coefficients)[1:] == [f"shop={own}" for own in ids]
 
 
 def test_the_index_is_no_column_and_predictions_go_row_for_row(customers):

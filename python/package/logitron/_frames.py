@@ -3,6 +3,7 @@
 import contextlib
 import datetime
 import decimal
+import math
 import importlib.util
 import os
 import sys
@@ -138,6 +139,9 @@ def cell_of(value: Any) -> Any:
         return None if np.isnat(value) else str(value)
     if isinstance(value, datetime.date | datetime.time):
         return value.isoformat()
+    if isinstance(value, decimal.Decimal) and math.isfinite(value) and value == int(value):
+        # Databases give long identifiers in this type.
+        return int(value)
     if isinstance(value, np.floating | decimal.Decimal):
         # As in the crate, a short float is the decimal that it prints as.
         return float(str(value))

@@ -264,16 +264,17 @@ fn primitives<'a, T: ArrowPrimitiveType<Native: Into<Cell<'a>>>>(
     typed(|row| array.value(row))
 }
 
-/// Through their digits, which round as those in a file do.
+/// Through their digits, which round as those in a file do. A whole number is an integer whatever its scale, so that long
+/// identifiers stay distinct.
 fn decimals<T: DecimalType>(array: &dyn Array) -> Cells<'_> {
     let array = array.as_primitive::<T>();
     typed(|row| {
         let digits = array.value_as_string(row);
+        let (whole, fraction) = digits.split_once('.').unwrap_or((&digits, ""));
+        let is_whole = fraction.bytes().all(|digit| digit == b'0');
         match digits.parse::<f64>() {
-            Ok(number) if array.scale() > 0 || number.abs() < crate::inputs::INEXACT => {
-                Cell::from(number)
-            }
-            _ => Cell::from(digits),
+            Ok(number) if !is_whole || number.abs() < crate::inputs::INEXACT => Cell::from(number),
+            _ => Cell::from(whole.to_owned()),
         }
     })
 }

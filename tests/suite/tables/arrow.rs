@@ -154,6 +154,21 @@ fn floats_and_decimals_are_the_numbers_that_they_print_as() {
     }
 }
 
+/// Spark and Oracle write their integers with a scale of 10 or 18.
+#[test]
+fn long_identifiers_stay_distinct_as_decimals_of_any_scale() {
+    let ids = [90_071_992_547_409_921, 90_071_992_547_409_922, 7];
+    for scale in [0, 10, 18] {
+        let column = Decimal128Array::from_iter_values(ids.map(|id| id * 10_i128.pow(scale)))
+            .with_precision_and_scale(38, scale as i8)
+            .unwrap();
+        let batch = RecordBatch::try_from_iter([("id", Arc::new(column) as ArrayRef)]).unwrap();
+        let frame = Frame::from_arrow([batch]).unwrap();
+        let read = Vec::from_iter(frame.column("id").unwrap().map(|cell| cell.to_string()));
+        assert_eq!(read, ids.map(|id| id.to_string()));
+    }
+}
+
 /// pyarrow wrote the file, with Brotli and in two groups of rows.
 #[test]
 fn the_columns_that_real_files_have_are_read() {
