@@ -39,10 +39,18 @@ def test_numpy_makes_no_copy_of_the_matrix(storage):
     assert peak < X.nbytes / 10
 
 
-def test_ctrl_c_ends_a_fit_and_its_thread():
+@pytest.fixture
+def press_ctrl_c():
+    """Another thread sends the signal, which also shows that a job does not hold the GIL."""
+    # A shell starts its background commands with the signal ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield lambda delay: threading.Timer(delay, os.kill, [os.getpid(), signal.SIGINT]).start()
+    signal.signal(signal.SIGINT, before)
+
+
+def test_ctrl_c_ends_a_fit_and_its_thread(press_ctrl_c):
     X, y = problem(2000, 200)
-    # Another thread sends it, so that also shows that the fit does not hold the GIL.
-    threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
+    press_ctrl_c(0.3)
     with pytest.raises(KeyboardInterrupt):
         logitron.lasso_path(X, y, l1=np.geomspace(1e-2, 1e-5, 10_000))
     for worker in threading.enumerate():
@@ -51,9 +59,9 @@ def test_ctrl_c_ends_a_fit_and_its_thread():
             assert not worker.is_alive()
 
 
-def test_a_job_that_cannot_stop_does_not_hold_up_ctrl_c():
+def test_a_job_that_cannot_stop_does_not_hold_up_ctrl_c(press_ctrl_c):
     is_released = threading.Event()
-    threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
+    press_ctrl_c(0.1)
     with pytest.raises(KeyboardInterrupt):
         _jobs.run(lambda job: is_released.wait())
     is_released.set()
