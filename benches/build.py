@@ -2,7 +2,8 @@
 
     python3 benches/build.py
 
-Each build starts from nothing but the downloads, with the newest dependencies, as a user's would.
+Each build starts from nothing but the downloads, with the newest dependencies, as a user's would. The builds take turns, and
+the best time of each counts.
 """
 
 import re
@@ -13,6 +14,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 LAST_RELEASE = "59c8ce0"
+ROUNDS = 2
 
 
 def build(crate: Path) -> float:
@@ -38,14 +40,16 @@ def measure(dependency: str) -> tuple[float, float]:
 
 
 def main() -> None:
-    print("| logitron | from clean, s | after an edit, s |\n|---|---|---|")
-    for name, dependency in {
+    dependencies = {
         "0.2.0": f'git = "{ROOT.as_uri()}", rev = "{LAST_RELEASE}"',
         "default features": f"path = '{ROOT}'",
         "only `parallel`": f"path = '{ROOT}', default-features = false, features = ['parallel']",
-    }.items():
-        clean, edited = measure(dependency)
-        print(f"| {name} | {clean:.0f} | {edited:.1f} |", flush=True)
+    }
+    rounds = [{name: measure(dependency) for name, dependency in dependencies.items()} for _ in range(ROUNDS)]
+    print("| logitron | from clean, s | after an edit, s |\n|---|---|---|")
+    for name in dependencies:
+        clean, edited = map(min, zip(*(times[name] for times in rounds), strict=True))
+        print(f"| {name} | {clean:.0f} | {edited:.1f} |")
 
 
 if __name__ == "__main__":
