@@ -3,8 +3,8 @@
 import contextlib
 import datetime
 import decimal
-import math
 import importlib.util
+import math
 import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
